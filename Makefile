@@ -1,0 +1,65 @@
+# `make help` lists the targets. Everything that is made goes to $(BUILD).
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+RE2C ?= re2c
+BISON ?= bison
+
+VERSION := $(shell sed -n 's/^\#define PTXFIX_VERSION "\(.*\)"/\1/p' include/ptxfix.h)
+SONAME := libptxfix.so.0
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings -Wformat=2 -Wundef -Wvla
+LANGUAGE := -std=c11 -D_GNU_SOURCE
+INCLUDES := -I. -Iinclude -I$(BUILD)/generated
+COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC \
+	-fvisibility=hidden -pthread -MMD -MP
+LIBS := -pthread -ldl -lm
+
+LIBRARY_FOLDERS := support lexer ir parser passes passes/* tools/cuda tools/emulator tools/run api
+LIBRARY_SOURCES := $(sort $(wildcard $(LIBRARY_FOLDERS:%=%/*.c)))
+GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
+COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tools/cli/*.c)))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/ptxfix $(BUILD)/libptxfix.a $(BUILD)/libptxfix.so ## the command and both libraries
+
+$(BUILD)/generated/scanner.c: lexer/scanner.re
+	@mkdir -p $(@D)
+	$(RE2C) -W --no-generation-date -o $@ $<
+
+$(BUILD)/generated/grammar.c: parser/grammar.y
+	@mkdir -p $(@D)
+	$(BISON) -Wall -Werror -o $@ $<
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+	$(COMPILE) -c -o $@ $<
+
+# The command sees the public header and nothing else of the library.
+$(COMMAND_OBJECTS): INCLUDES := -Iinclude
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+# One object with its inner names made local, so that they cannot clash with a program's own.
+$(BUILD)/libptxfix.a: $(LIBRARY_OBJECTS)
+	$(CC) -r -nostdlib -o $(BUILD)/ptxfix.o $^
+	objcopy --localize-hidden $(BUILD)/ptxfix.o
+	rm -f $@ && $(AR) rcs $@ $(BUILD)/ptxfix.o
+
+$(BUILD)/libptxfix.so: $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) -o $@ $^ $(LIBS)
+	ln -sf libptxfix.so $(BUILD)/$(SONAME)
+
+$(BUILD)/ptxfix: $(COMMAND_OBJECTS) $(BUILD)/libptxfix.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+clean: ## remove what was built
+	rm -rf $(BUILD)
+
+include $(sort $(wildcard mk/*.mk))
+-include $(LIBRARY_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)

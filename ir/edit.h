@@ -1,0 +1,79 @@
+/* Edits to a module. They are only recorded, in any order; the emitter then copies the source and
+ * splices them in. An edit inside a span that another one replaces is dropped with it, and
+ * insertions at one place keep their order.
+ *
+ * In new text, '\n' becomes the file's line end followed by the indentation of the place, and a
+ * '\t' that starts a line becomes one more level of the file's indentation. */
+#ifndef IR_EDIT_H
+#define IR_EDIT_H
+
+#include "ir/module.h"
+
+struct editor;
+
+struct editor *editor_new(struct arena *arena, const struct module *module);
+bool editor_has_edits(const struct editor *editor);
+
+/* ---- Tokens, by a span from the IR. An empty span inserts. ---- */
+
+void edit_replace(struct editor *editor, struct span span, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Takes the blanks after it too, and its lines if nothing else stands on them. */
+void edit_remove(struct editor *editor, struct span span);
+
+/* ---- Instructions ---- */
+
+/* The whole dotted opcode. */
+void edit_opcode(struct editor *editor, const struct statement *instruction, const char *format,
+                 ...) PRINTF_LIKE(3, 4);
+/* Only the name before the modifiers. */
+void edit_mnemonic(struct editor *editor, const struct statement *instruction, const char *name);
+/* Modifier number `index`; "" drops it. */
+void edit_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
+                   const char *modifier);
+/* Before modifier number `index`, which may be their count. */
+void edit_add_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
+                       const char *modifier);
+void edit_operand(struct editor *editor, const struct operand *operand, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* With the comma before it; `index` is not 0. */
+void edit_remove_operand(struct editor *editor, const struct statement *instruction,
+                         uint32_t index);
+
+/* ---- Statements. Replace or remove one by its span. ---- */
+
+/* New lines, given without a last '\n'. */
+void edit_insert_before(struct editor *editor, const struct statement *statement,
+                        const char *format, ...) PRINTF_LIKE(3, 4);
+void edit_insert_after(struct editor *editor, const struct statement *statement, const char *format,
+                       ...) PRINTF_LIKE(3, 4);
+/* Before the first statement of a body that has one: the place for new declarations. */
+void edit_insert_at_top(struct editor *editor, const struct function *function, const char *format,
+                        ...) PRINTF_LIKE(3, 4);
+/* Inserts at `offset` a copy of `span` with the edits of `inner`, another editor of this module.
+ * Diagnostics about the copy point to the lines that it was copied from. */
+void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inner,
+                      struct span span);
+
+/* ---- Declarations. These cope with `.global .u32 a, b;`, and concern one declaration of the
+ * name, not all. ---- */
+
+void edit_remove_symbol(struct editor *editor, const struct body *body,
+                        const struct symbol *symbol);
+/* `space` is ignored for a function. */
+void edit_qualify_symbol(struct editor *editor, const struct body *body,
+                         const struct symbol *symbol, enum linkage linkage, enum space space);
+
+/* `wanted`, or that with a number added: a name that no scope of the module has, and that this
+ * editor has not given out before. */
+const char *edit_fresh_name(struct editor *editor, const char *wanted);
+
+/* ---- The emitter ---- */
+
+/* The edited text, as slices of the source and of the edits. */
+text_vector emit_pieces(struct editor *editor);
+/* The edited text in one piece, which remembers where each byte came from. The text is allocated in
+ * `text_arena`; the rest, which diagnostics need for longer, in the editor's. */
+const struct source *emit_source(struct editor *editor, struct arena *text_arena);
+
+#endif

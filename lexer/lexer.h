@@ -1,0 +1,74 @@
+/* The scanner: one token at a time from NUL-terminated text, with no state but its position. */
+#ifndef LEXER_LEXER_H
+#define LEXER_LEXER_H
+
+#include "support/source.h"
+
+/* Any other character that PTX uses is its own token kind. */
+enum token_kind {
+    TOKEN_END = 0,
+    TOKEN_WORD = 258, /* a name or opcode with whatever is dotted to it: ld.shared::cta, %tid.x */
+    TOKEN_DOT_WORD,   /* one of .u32, .maxntid, ... that is no keyword below */
+    TOKEN_INTEGER,
+    TOKEN_F32,     /* 0f3F800000 */
+    TOKEN_F64,     /* 0d3FF0000000000000 */
+    TOKEN_DECIMAL, /* 1.5, 1e3 */
+    TOKEN_STRING,
+    TOKEN_DWARF, /* a whole @@DWARF line */
+    TOKEN_SHIFT_LEFT,
+    TOKEN_SHIFT_RIGHT,
+    TOKEN_LESS_EQUAL,
+    TOKEN_GREATER_EQUAL,
+    TOKEN_EQUAL,
+    TOKEN_NOT_EQUAL,
+    TOKEN_AND,
+    TOKEN_OR,
+    /* Keywords. */
+    TOKEN_WARP_SIZE,
+    TOKEN_FUNCTION_NAME,
+    TOKEN_INLINED_AT,
+    TOKEN_REG,
+    TOKEN_SPACE,   /* .global .shared .local .const .param .tex */
+    TOKEN_LINKAGE, /* .visible .extern .weak .common */
+    TOKEN_ALIGN,
+    TOKEN_ATTRIBUTE,
+    TOKEN_PTR,
+    TOKEN_ENTRY,
+    TOKEN_FUNC,
+    TOKEN_ALIAS,
+    TOKEN_CALLPROTOTYPE,
+    TOKEN_CALLTARGETS,
+    TOKEN_BRANCHTARGETS,
+    TOKEN_VERSION,
+    TOKEN_TARGET,
+    TOKEN_ADDRESS_SIZE,
+    TOKEN_PRAGMA,
+    TOKEN_FILE,
+    TOKEN_LOC,
+    TOKEN_SECTION,
+    /* Only if the lexer keeps comments. */
+    TOKEN_COMMENT,     /* of either kind; a line comment is without its line end */
+    TOKEN_LINE_MARKER, /* #line 9 "file", which is otherwise skipped like a comment */
+    /* Faults. */
+    TOKEN_OPEN_COMMENT,
+    TOKEN_OPEN_STRING,
+    TOKEN_PREPROCESSOR, /* #include and the like */
+    TOKEN_STRAY,        /* any other character */
+};
+
+struct lexer {
+    const char *text;
+    uint32_t cursor;
+    uint32_t limit; /* TOKEN_END comes here, which must not be inside a token */
+    bool keep_comments;
+};
+
+int lexer_next(struct lexer *lexer, struct span *span);
+/* From just after a '{', moves past its '}'. If there is none, moves to the limit and is false. */
+bool lexer_skip_block(struct lexer *lexer);
+/* Moves past a run of "literal," items, as in a large table, and returns how many there were. */
+uint32_t lexer_skip_numbers(struct lexer *lexer);
+/* The bits of a TOKEN_INTEGER, TOKEN_F32, TOKEN_F64 or TOKEN_DECIMAL. */
+uint64_t lexer_number(int kind, struct text token);
+
+#endif

@@ -1,0 +1,32 @@
+/* From bytes to the IR. Syntax errors are reported here. Undeclared and repeated names are only
+ * recorded in the IR, for `check`, so that an excerpt can still be rewritten. */
+#ifndef PARSER_PARSER_H
+#define PARSER_PARSER_H
+
+#include "ir/module.h"
+#include "support/job.h"
+
+/* Parses what a user gave: names other kinds of file, and cleans the bytes that ptxas refuses.
+ * `bytes` is NUL-terminated; it and `name` outlive the module, which lives in `arena`. NULL after
+ * an error. */
+const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
+                                 struct text bytes);
+/* Parses text that is known to be clean, such as the emitter's. */
+const struct module *parse_source(struct job *job, struct arena *arena,
+                                  const struct source *source);
+
+/* One scalar of an initializer. */
+struct initial_value {
+    uint64_t index;         /* counts scalars from the variable's start; may lie past its end */
+    enum operand_kind kind; /* OPERAND_INTEGER, OPERAND_F32 or OPERAND_F64 */
+    uint64_t bits;
+    const struct reference *reference; /* instead of the bits, or NULL */
+};
+
+/* Initializers can be huge, so the IR keeps only their references. This reads one again. */
+void parse_initializer(struct arena *arena, const struct body *body,
+                       const struct variable *variable,
+                       void (*visit)(void *context, const struct initial_value *value),
+                       void *context);
+
+#endif

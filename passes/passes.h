@@ -1,0 +1,30 @@
+/* Every pass and every check. pipeline.c and check.c say in which order they run. */
+#ifndef PASSES_PASSES_H
+#define PASSES_PASSES_H
+
+#include "ir/edit.h"
+#include "support/options.h"
+
+/* A pass records edits or reports errors. After an error, all edits are thrown away. */
+typedef void pass_function(struct job *job, const struct module *module, struct editor *editor);
+
+pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_entry_calls;
+pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
+pass_function pass_launch_bounds, pass_header;
+
+/* A check only reports. */
+typedef void check_function(struct job *job, const struct module *module);
+
+check_function check_declarations, check_header, check_debug, check_names, check_externs;
+check_function check_launch_bounds, check_entry_calls, check_spaces, check_races;
+
+/* The canonical symbol that an option names. If there is none, reports that with the nearest name
+ * and returns NULL. */
+const struct symbol *pass_find_symbol(struct job *job, const struct module *module,
+                                      enum option_id option, const char *name);
+
+/* Under "explain", says why an edit is made, and returns true so that notes can follow. */
+bool pass_explain(struct job *job, const struct module *module, struct span span,
+                  const char *format, ...) PRINTF_LIKE(4, 5);
+
+#endif

@@ -1,0 +1,15 @@
+/* The passes that a job's options ask for, in their fixed order. */
+#ifndef PASSES_PIPELINE_H
+#define PASSES_PIPELINE_H
+
+#include "ir/edit.h"
+#include "support/job.h"
+
+/* The last pass's editor, ready for the emitter; NULL after an error. */
+struct editor *pipeline_edit(struct job *job, const struct module *module);
+/* The rewritten module, parsed, in the job's arena; `module` itself if nothing changed. */
+const struct module *pipeline_module(struct job *job, const struct module *module);
+/* Runs every check, and ends with the command that makes the safe repairs. */
+void pipeline_check(struct job *job, const struct module *module);
+
+#endif

@@ -1,0 +1,12 @@
+/* Whole files in and out. "-" is a standard stream. Failures are reported as unavailable. */
+#ifndef SUPPORT_FILE_H
+#define SUPPORT_FILE_H
+
+#include "support/job.h"
+
+/* The contents, in `arena` and NUL-terminated. Refuses more than LIMIT_INPUT_BYTES. */
+bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents);
+/* Writes the joined pieces as ptxfix_write_file promises. */
+bool file_write(struct job *job, const char *path, const struct text *pieces, size_t count);
+
+#endif

@@ -1,0 +1,15 @@
+/* What the front end refuses at once. Each is far above what compilers produce. */
+#ifndef SUPPORT_LIMITS_H
+#define SUPPORT_LIMITS_H
+
+#define LIMIT_INPUT_BYTES (UINT32_C(1) << 30)
+#define LIMIT_NESTING 1000                       /* braces or parentheses */
+#define LIMIT_REGISTERS (UINT32_C(1) << 24)      /* declared in one function */
+#define LIMIT_VARIABLE_BYTES (UINT64_C(1) << 48) /* one variable */
+#define LIMIT_NESTED_OPERANDS 30000              /* inside one instruction's brackets */
+#define LIMIT_OPERAND_BYTES ((UINT32_C(1) << 23) - 1)
+#define LIMIT_MODIFIERS 64    /* on one opcode */
+#define LIMIT_DIAGNOSTICS 100 /* errors, and again warnings, in one call */
+#define LIMIT_THREADS 64
+
+#endif

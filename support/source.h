@@ -1,0 +1,58 @@
+/* Immutable source text, and the way back from rewritten text to the user's own. */
+#ifndef SUPPORT_SOURCE_H
+#define SUPPORT_SOURCE_H
+
+#include "support/text.h"
+
+/* Bytes [start, end). An absent token is an empty span. */
+struct span {
+    uint32_t start, end;
+};
+
+/* From `start` on, rewritten text comes from `origin` in its parent: byte for byte if `copied`,
+ * otherwise as new text written at that place. */
+struct segment {
+    uint32_t start, origin;
+    bool copied;
+};
+
+struct source {
+    const char *name;
+    const char *text; /* text[size] is NUL */
+    uint32_t size;
+    const struct source *parent; /* what this was rewritten from; NULL for the user's own text */
+    const struct segment *segments;
+    uint32_t segment_count;
+};
+
+/* Where a diagnostic points. */
+struct place {
+    const struct source *source;
+    struct span span;
+};
+
+#define NOWHERE ((struct place){0})
+
+/* The file as a whole, with no line. */
+static inline struct place place_of_file(const struct source *source) {
+    return (struct place){source, {NO_INDEX, NO_INDEX}};
+}
+
+static inline bool span_is_empty(struct span span) {
+    return span.start == span.end;
+}
+
+static inline struct text source_text(const struct source *source, struct span span) {
+    return (struct text){source->text + span.start, span.end - span.start};
+}
+
+/* The same place in the user's own text. */
+struct place place_origin(struct place place);
+/* The line around `offset`, without its line end. */
+struct span source_line_at(const struct source *source, uint32_t offset);
+/* Line `number` (from 1), or the last line if there are fewer. */
+struct span source_line_numbered(const struct source *source, uint32_t number);
+/* The first offset from `offset` on that is neither white space nor in a comment. */
+uint32_t source_skip_trivia(const struct source *source, uint32_t offset);
+
+#endif

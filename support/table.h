@@ -1,0 +1,17 @@
+/* A hash table from text to an index. Keys are not copied. All zero is empty. */
+#ifndef SUPPORT_TABLE_H
+#define SUPPORT_TABLE_H
+
+#include "support/text.h"
+
+struct table {
+    struct table_entry *entries;
+    uint32_t count, capacity;
+};
+
+/* NO_INDEX if absent. */
+uint32_t table_get(const struct table *table, struct text key);
+/* Where the key's value is kept, until the next insertion; a new key holds NO_INDEX. */
+uint32_t *table_slot(struct arena *arena, struct table *table, struct text key);
+
+#endif
