@@ -16,7 +16,8 @@ COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC 
 	-fvisibility=hidden -pthread -MMD -MP
 LIBS := -pthread -ldl -lm
 
-LIBRARY_FOLDERS := support lexer ir parser passes passes/* tools/cuda tools/emulator tools/run api
+LIBRARY_FOLDERS := support lexer ir parser passes passes/* api \
+	tools/cuda tools/emulator tools/info tools/run
 LIBRARY_SOURCES := $(sort $(wildcard $(LIBRARY_FOLDERS:%=%/*.c)))
 GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
