@@ -1,14 +1,21 @@
-/* Where a kernel's parameters lie in its parameter buffer. */
+/* Where a kernel's parameters lie in its parameter buffer.
+ *
+ * ptxas aligns a parameter's address in constant memory, not its offset, and the buffer starts at
+ * a different address on each generation of GPU. So the offsets depend on the architecture as soon
+ * as one parameter is aligned to more than PORTABLE_ALIGNMENT. */
 #ifndef IR_LAYOUT_H
 #define IR_LAYOUT_H
 
 #include "ir/module.h"
 
+#define PORTABLE_ALIGNMENT 16
+#define LAYOUT_MAX_BYTES 32764 /* what any GPU takes */
+
 struct parameter {
     struct text name;
     enum type type; /* of an aggregate, its elements' */
     bool is_aggregate;
-    uint64_t offset, size;
+    uint64_t offset, size; /* a texture, sampler or surface reference takes no room */
     uint32_t alignment;
     const struct symbol *symbol; /* NULL for a template's */
 };
@@ -19,6 +26,14 @@ struct layout {
     uint64_t size;
 };
 
+/* When assembled for architecture number `sm`, such as 90. */
+struct layout kernel_layout_on(struct arena *arena, const struct function *kernel, uint32_t sm);
+/* When assembled for the module's own .target. */
 struct layout kernel_layout(struct arena *arena, const struct function *kernel);
+/* On every architecture, once no parameter asks for more than PORTABLE_ALIGNMENT. */
+struct layout kernel_layout_portable(struct arena *arena, const struct function *kernel);
+
+/* The first parameter that makes the layout depend on the architecture, or NULL. */
+const struct parameter *layout_over_aligned(const struct layout *layout);
 
 #endif
