@@ -1,0 +1,123 @@
+/* What the files of the command share. Of the library, they see only the public header. */
+#ifndef TOOLS_CLI_CLI_H
+#define TOOLS_CLI_CLI_H
+
+#include <ptxfix.h>
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* ---- Commands ---- */
+
+enum command_bit {
+    REWRITE = 1 << 0,
+    CHECK = 1 << 1,
+    INFO = 1 << 2,
+    ASSEMBLE = 1 << 3,
+    BIND = 1 << 4,
+    RUN = 1 << 5,
+};
+
+/* A parsed command line. */
+struct invocation {
+    const struct command *command;
+    ptxfix_options *options;
+    ptxfix_report *report; /* what has not been shown yet */
+    const char **files;
+    size_t file_count;
+    const char *output; /* of -o, or NULL */
+    bool help, version, in_place, diff, json;
+};
+
+struct command {
+    const char *name;
+    enum command_bit bit;
+    const char *operands, *summary, *example;
+    bool takes_many_files;
+    /* Judges the command line as a whole before any file is opened. May be NULL. */
+    ptxfix_status (*validate)(const struct invocation *invocation);
+    /* What is done with each file. A command has one or the other. */
+    ptxfix_status (*produce)(const ptxfix_module *module, const ptxfix_options *options,
+                             ptxfix_buffer *result, ptxfix_report *report);
+    ptxfix_status (*process)(const struct invocation *invocation, const char *path,
+                             const ptxfix_module *module);
+};
+
+extern const struct command rewrite_command, check_command, info_command, assemble_command,
+    bind_command, run_command;
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* ---- Options (flags.c) ---- */
+
+struct flag {
+    const char *spelling; /* with its dashes */
+    const char *name;     /* as the library knows it, if it does */
+    const char *value;    /* what --help calls the value; NULL if there is none */
+    unsigned commands;    /* the command_bits of those that take it */
+    const char *help;
+};
+
+struct flag_group {
+    const char *title;
+    const struct flag *flags; /* ends with an empty one */
+};
+
+/* Ends with an empty one. */
+extern const struct flag_group flag_groups[];
+
+/* The option spelled as the first `length` bytes of `word` that one of `among` takes, or NULL. */
+const struct flag *flag_find(const char *word, size_t length, unsigned among);
+/* Whether any option has that name. */
+bool flag_is_named(const char *name, size_t length);
+
+/* ---- The command line (words.c, arguments.c, suggest.c, help.c) ---- */
+
+/* The arguments, with the words of each @FILE in its place. */
+struct words {
+    char **arguments;
+    struct word_file *reading, *finished;
+};
+
+/* Sets `word` to NULL at the end. "@FILE" is opened only if `expand` is set. A word lasts until
+ * words_free. */
+ptxfix_status words_next(struct words *words, bool expand, const char **word);
+void words_free(struct words *words);
+
+ptxfix_status parse_arguments(struct words *words, struct invocation *invocation);
+
+/* These explain a word that means nothing here, and return PTXFIX_USAGE. */
+ptxfix_status reject_command(const char *word);
+ptxfix_status reject_option(const struct command *command, const char *word);
+
+/* `command` is NULL for the overview. */
+void print_help(FILE *stream, const struct command *command);
+
+/* ---- Output (output.c) ---- */
+
+/* Shows an error of the command's own, and returns `status`. */
+ptxfix_status fail(ptxfix_status status, const char *format, ...) PRINTF_LIKE(2, 3);
+void note(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Shows the report on standard error, or as JSON on standard output, and starts a new one. */
+ptxfix_status flush_report(struct invocation *invocation, bool as_json);
+
+static inline ptxfix_status worse(ptxfix_status a, ptxfix_status b) {
+    return a > b ? a : b;
+}
+
+static inline bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Writes whatever the command's `produce` gives to the file of -o, or to standard output. */
+ptxfix_status write_result(const struct invocation *invocation, const ptxfix_module *module);
+/* Refuses an -o that would replace the input with something that is not PTX. */
+ptxfix_status protect_input(const struct invocation *invocation);
+/* Requires an -o that is neither a terminal nor the input. */
+ptxfix_status validate_binary_output(const struct invocation *invocation);
+
+#endif

@@ -1,0 +1,75 @@
+/* The ptxfix command: parse the arguments, then give each file to the chosen command. */
+#include "cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+const struct command *const commands[] = {
+    &rewrite_command, &check_command, &info_command, &assemble_command,
+    &bind_command,    &run_command,   NULL,
+};
+
+static ptxfix_status process_file(const struct invocation *invocation, const char *path) {
+    const struct command *command = invocation->command;
+    ptxfix_module *module = NULL;
+    ptxfix_status status = ptxfix_open_file(path, invocation->options, &module, invocation->report);
+    if (status != PTXFIX_OK)
+        return status;
+    status = command->process ? command->process(invocation, path, module)
+                              : write_result(invocation, module);
+    ptxfix_close(module);
+    return status;
+}
+
+/* One file's failure does not stop the next; the worst status stands. */
+static ptxfix_status process_files(struct invocation *invocation) {
+    bool one_document = invocation->json && invocation->command->bit == CHECK;
+    ptxfix_status status = PTXFIX_OK;
+    for (size_t i = 0; i < invocation->file_count && status != PTXFIX_NO_MEMORY; i++) {
+        status = worse(status, process_file(invocation, invocation->files[i]));
+        if (!one_document)
+            status = worse(status, flush_report(invocation, false));
+    }
+    return one_document ? worse(status, flush_report(invocation, true)) : status;
+}
+
+static ptxfix_status execute(struct invocation *invocation) {
+    if (invocation->version) {
+        printf("ptxfix %s\n", ptxfix_version());
+    } else if (invocation->help) {
+        print_help(stdout, invocation->command);
+    } else if (invocation->command) {
+        return process_files(invocation);
+    } else {
+        print_help(stderr, NULL);
+        return PTXFIX_USAGE;
+    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return fail(PTXFIX_UNAVAILABLE, "cannot write to standard output: %s", strerror(errno));
+    return PTXFIX_OK;
+}
+
+int main(int count, char **arguments) {
+    /* A file size limit then fails like a full disk, and the temporary file is removed. */
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct words words = {.arguments = arguments + (count > 0)};
+    struct invocation invocation = {.options = ptxfix_options_new(), .report = ptxfix_report_new()};
+    ptxfix_status status = PTXFIX_NO_MEMORY;
+    if (invocation.options && invocation.report)
+        status = parse_arguments(&words, &invocation);
+    if (status == PTXFIX_OK)
+        status = execute(&invocation);
+    if (invocation.report)
+        status = worse(status, flush_report(&invocation, false));
+    if (status == PTXFIX_NO_MEMORY)
+        status = fail(PTXFIX_UNAVAILABLE, "out of memory");
+
+    free(invocation.files);
+    ptxfix_report_free(invocation.report);
+    ptxfix_options_free(invocation.options);
+    words_free(&words);
+    return (int)status;
+}

@@ -1,0 +1,110 @@
+/* Messages, reports and results. */
+#include "cli.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LONGEST_MESSAGE = 1024 };
+
+static bool wants_color(void) {
+    const char *no_color = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(no_color && *no_color) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+PRINTF_LIKE(3, 0)
+static void say(const char *severity, const char *color, const char *format, va_list arguments) {
+    char message[LONGEST_MESSAGE];
+    vsnprintf(message, sizeof message, format, arguments);
+    /* The message quotes arguments, which must not steer the terminal. */
+    for (char *at = message; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
+    if (wants_color())
+        fprintf(stderr, "\033[1mptxfix: \033[%sm%s:\033[0m %s\n", color, severity, message);
+    else
+        fprintf(stderr, "ptxfix: %s: %s\n", severity, message);
+}
+
+ptxfix_status fail(ptxfix_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say("error", "31", format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+void note(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say("note", "36", format, arguments);
+    va_end(arguments);
+}
+
+ptxfix_status flush_report(struct invocation *invocation, bool as_json) {
+    if (!as_json && !ptxfix_report_get(invocation->report, 0))
+        return PTXFIX_OK;
+    ptxfix_style text_style = wants_color() ? PTXFIX_COLOR : PTXFIX_PLAIN;
+    ptxfix_buffer text = {0};
+    ptxfix_status status =
+        ptxfix_report_format(invocation->report, as_json ? PTXFIX_JSON : text_style, &text);
+    ptxfix_report_free(invocation->report);
+    invocation->report = ptxfix_report_new();
+    if (status == PTXFIX_OK && as_json)
+        status = ptxfix_write_file("-", text.data, text.size, invocation->report);
+    else if (status == PTXFIX_OK)
+        fwrite(text.data, 1, text.size, stderr);
+    ptxfix_buffer_free(&text);
+    return invocation->report ? status : PTXFIX_NO_MEMORY;
+}
+
+ptxfix_status write_result(const struct invocation *invocation, const ptxfix_module *module) {
+    ptxfix_buffer result = {0};
+    ptxfix_status status =
+        invocation->command->produce(module, invocation->options, &result, invocation->report);
+    if (result.size > 0)
+        status = worse(status, ptxfix_write_file(invocation->output ? invocation->output : "-",
+                                                 result.data, result.size, invocation->report));
+    ptxfix_buffer_free(&result);
+    return status;
+}
+
+/* "-" stands for the file that `stream` is open on. */
+static bool identify(const char *path, int stream, struct stat *identity) {
+    return (strcmp(path, "-") == 0 ? fstat(stream, identity) : stat(path, identity)) == 0;
+}
+
+ptxfix_status protect_input(const struct invocation *invocation) {
+    struct stat input;
+    struct stat output;
+    if (identify(invocation->files[0], STDIN_FILENO, &input) && S_ISREG(input.st_mode) &&
+        identify(invocation->output, STDOUT_FILENO, &output) && same_file(&input, &output))
+        return fail(PTXFIX_USAGE, "-o '%s' would overwrite the input; name another file",
+                    invocation->output);
+    return PTXFIX_OK;
+}
+
+/* Sees through other names for the terminal too, such as /dev/stdout. */
+static bool is_terminal(const char *path) {
+    struct stat output;
+    struct stat other;
+    if (!identify(path, STDOUT_FILENO, &output))
+        return false;
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (isatty(stream) && fstat(stream, &other) == 0 && same_file(&output, &other))
+            return true;
+    return stat("/dev/tty", &other) == 0 && same_file(&output, &other);
+}
+
+ptxfix_status validate_binary_output(const struct invocation *invocation) {
+    if (!invocation->output)
+        return fail(PTXFIX_USAGE, "'%s' needs -o OUT (- is standard output)",
+                    invocation->command->name);
+    if (is_terminal(invocation->output))
+        return fail(PTXFIX_USAGE, "a cubin is not written to a terminal; give -o a file");
+    return protect_input(invocation);
+}
