@@ -1,0 +1,28 @@
+# tests/run.py runs everything. `make test ONLY="format diff"` picks tests by their paths.
+
+PYTHON ?= python3
+CMOCKA_LIBS ?= -lcmocka
+
+UNIT_SOURCES := $(sort $(wildcard tests/unit/test_*.c))
+UNIT_PROGRAMS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+UNIT_HELPERS := $(BUILD)/tests/unit/helpers.o
+picked = $(if $(ONLY),$(foreach path,$1,$(if $(strip \
+	$(foreach word,$(ONLY),$(findstring $(word),$(path)))),$(path))),$1)
+PICKED_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(call picked,$(UNIT_SOURCES)))
+
+# Tests that compile a program against the library need the flags that it was built with.
+RUN_TESTS = CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' \
+	$(PYTHON) tests/run.py --build $(BUILD) $(TESTFLAGS) $(ONLY)
+
+.PHONY: test test-gpu
+
+test: all $(PICKED_PROGRAMS) ## run the tests, launching on the CPU device (ONLY=WORD picks some)
+	@$(RUN_TESTS)
+
+test-gpu: all $(PICKED_PROGRAMS) ## the same on a GPU; without one, everything is skipped
+	@$(RUN_TESTS) --device gpu
+
+$(UNIT_PROGRAMS): %: %.o $(UNIT_HELPERS) $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(CMOCKA_LIBS) $(LIBS)
+
+-include $(UNIT_PROGRAMS:=.d) $(UNIT_HELPERS:.o=.d)

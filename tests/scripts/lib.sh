@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# For test scripts: `. tests/scripts/lib.sh` gives strict mode, a $scratch folder and these helpers.
+set -euo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
+
+fail() {
+    echo "line ${BASH_LINENO[-2]}: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*"
+    exit 77
+}
+
+# needs PROGRAM...: skips the test if one is missing.
+needs() {
+    local program
+    for program; do
+        command -v "$program" >/dev/null || skip "$program is not installed"
+    done
+}
+
+# exits STATUS COMMAND...: runs it, keeping its output in $scratch/stdout and $scratch/stderr.
+exits() {
+    local wanted=$1 found=0
+    shift
+    "$@" >"$scratch/stdout" 2>"$scratch/stderr" || found=$?
+    [ "$found" = "$wanted" ] || fail "exit $found, not $wanted: $*"$'\n'"$(cat "$scratch/stderr")"
+}
+
+# has FILE TEXT, lacks FILE TEXT
+has() {
+    grep -qF -- "$2" "$1" || fail "$1 lacks '$2':"$'\n'"$(head -40 "$1")"
+}
+
+lacks() {
+    ! grep -F -- "$2" "$1" || fail "$1 has '$2'"
+}
+
+# says TEXT, prints TEXT: about the standard error and output of the last `exits`.
+says() {
+    has "$scratch/stderr" "$1"
+}
+
+prints() {
+    has "$scratch/stdout" "$1"
+}
