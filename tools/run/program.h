@@ -1,0 +1,27 @@
+/* The code that `run` launches, PTX or a template, with the addresses of --bind put into it. */
+#ifndef TOOLS_RUN_PROGRAM_H
+#define TOOLS_RUN_PROGRAM_H
+
+#include "tools/cuda/template.h"
+#include "tools/run/device.h"
+#include "tools/run/plan.h"
+
+struct program {
+    const struct module *module;           /* as the user gave it; NULL for a template */
+    const struct cubin_template *bindable; /* NULL for PTX */
+    const ptxfix_options *passes;          /* NULL for none */
+    bool *binds;                           /* for each --bind, whether it concerns this program */
+};
+
+bool program_read(struct job *job, const char *path, struct program *program);
+const struct source *program_source(const struct program *program);
+bool program_has_symbol(const struct program *program, const char *name);
+
+/* Finds every fault that program_build would, before there are buffers. Sets the launch's code,
+ * though to something that must not run. */
+bool program_rehearse(struct job *job, const struct program *program, struct launch *launch);
+/* Sets the launch's code, after program_rehearse. `addresses` has one for each --bind. */
+bool program_build(struct job *job, const struct program *program, const uint64_t *addresses,
+                   struct launch *launch);
+
+#endif
