@@ -25,4 +25,7 @@ test-gpu: all $(PICKED_PROGRAMS) ## the same on a GPU; without one, everything i
 $(UNIT_PROGRAMS): %: %.o $(UNIT_HELPERS) $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(CMOCKA_LIBS) $(LIBS)
 
+$(UNIT_PROGRAMS:=.o) $(UNIT_HELPERS): | $(BUILD)/has-build $(BUILD)/has-test
+test test-gpu: | $(BUILD)/has-test
+
 -include $(UNIT_PROGRAMS:=.d) $(UNIT_HELPERS:.o=.d)
