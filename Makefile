@@ -28,6 +28,16 @@ COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tools/cli/*.c))
 
 all: $(BUILD)/ptxfix $(BUILD)/libptxfix.a $(BUILD)/libptxfix.so ## the command and both libraries
 
+# A release tarball brings the generated sources, which serve until what they came from is edited.
+GENERATOR_CHECKSUMS := cksum lexer/scanner.re parser/grammar.y
+SHIPPED := $(if $(wildcard generated/checksums),$(shell \
+	$(GENERATOR_CHECKSUMS) | cmp -s - generated/checksums && echo yes))
+
+ifdef SHIPPED
+$(GENERATED): $(BUILD)/%: %
+	@mkdir -p $(@D)
+	cp $< $@
+else
 $(BUILD)/generated/scanner.c: lexer/scanner.re
 	@mkdir -p $(@D)
 	$(RE2C) -W --no-generation-date -o $@ $<
@@ -35,6 +45,7 @@ $(BUILD)/generated/scanner.c: lexer/scanner.re
 $(BUILD)/generated/grammar.c: parser/grammar.y
 	@mkdir -p $(@D)
 	$(BISON) -Wall -Werror -o $@ $<
+endif
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(COMPILE) -c -o $@ $<

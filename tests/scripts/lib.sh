@@ -49,3 +49,11 @@ says() {
 prints() {
     has "$scratch/stdout" "$1"
 }
+
+# Installs the build under test into $prefix, and puts it where tools look.
+install_copy() {
+    prefix=$scratch/prefix
+    make -s install BUILD="$BUILD" PREFIX="$prefix" >/dev/null
+    export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig CMAKE_PREFIX_PATH=$prefix
+    export LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+}

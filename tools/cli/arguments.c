@@ -14,7 +14,7 @@ static ptxfix_status add_file(struct invocation *invocation, const char *path) {
     if (full) {
         const char **files = realloc(invocation->files, (count ? 2 * count : 1) * sizeof *files);
         if (!files)
-            return PTXFIX_NO_MEMORY;
+            return out_of_memory();
         invocation->files = files;
     }
     invocation->files[invocation->file_count++] = path;

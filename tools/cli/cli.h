@@ -101,6 +101,7 @@ void print_help(FILE *stream, const struct command *command);
 
 /* Shows an error of the command's own, and returns `status`. */
 ptxfix_status fail(ptxfix_status status, const char *format, ...) PRINTF_LIKE(2, 3);
+ptxfix_status out_of_memory(void);
 void note(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Shows the report on standard error, or as JSON on standard output, and starts a new one. */
 ptxfix_status flush_report(struct invocation *invocation, bool as_json);
@@ -115,6 +116,8 @@ static inline bool same_file(const struct stat *a, const struct stat *b) {
 
 /* Writes whatever the command's `produce` gives to the file of -o, or to standard output. */
 ptxfix_status write_result(const struct invocation *invocation, const ptxfix_module *module);
+/* The library leaves a file alone if it is right already, but Make must see that -o is fresh. */
+void touch_output(const struct invocation *invocation);
 /* Refuses an -o that would replace the input with something that is not PTX. */
 ptxfix_status protect_input(const struct invocation *invocation);
 /* Requires an -o that is neither a terminal nor the input. */

@@ -20,6 +20,8 @@ static ptxfix_status process_file(const struct invocation *invocation, const cha
     status = command->process ? command->process(invocation, path, module)
                               : write_result(invocation, module);
     ptxfix_close(module);
+    if (status == PTXFIX_OK)
+        touch_output(invocation);
     return status;
 }
 
@@ -32,7 +34,8 @@ static ptxfix_status process_files(struct invocation *invocation) {
         if (!one_document)
             status = worse(status, flush_report(invocation, false));
     }
-    return one_document ? worse(status, flush_report(invocation, true)) : status;
+    return one_document && invocation->report ? worse(status, flush_report(invocation, true))
+                                              : status;
 }
 
 static ptxfix_status execute(struct invocation *invocation) {
@@ -57,19 +60,17 @@ int main(int count, char **arguments) {
 
     struct words words = {.arguments = arguments + (count > 0)};
     struct invocation invocation = {.options = ptxfix_options_new(), .report = ptxfix_report_new()};
-    ptxfix_status status = PTXFIX_NO_MEMORY;
-    if (invocation.options && invocation.report)
-        status = parse_arguments(&words, &invocation);
+    ptxfix_status status = invocation.options && invocation.report
+                               ? parse_arguments(&words, &invocation)
+                               : out_of_memory();
     if (status == PTXFIX_OK)
         status = execute(&invocation);
     if (invocation.report)
         status = worse(status, flush_report(&invocation, false));
-    if (status == PTXFIX_NO_MEMORY)
-        status = fail(PTXFIX_UNAVAILABLE, "out of memory");
 
     free(invocation.files);
     ptxfix_report_free(invocation.report);
     ptxfix_options_free(invocation.options);
     words_free(&words);
-    return (int)status;
+    return (int)(status == PTXFIX_NO_MEMORY ? PTXFIX_UNAVAILABLE : status);
 }

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,31 +18,32 @@ static bool wants_color(void) {
 }
 
 PRINTF_LIKE(3, 0)
-static void say(const char *severity, const char *color, const char *format, va_list arguments) {
+static void say(const char *label, const char *colored, const char *format, va_list arguments) {
     char message[LONGEST_MESSAGE];
     vsnprintf(message, sizeof message, format, arguments);
     /* The message quotes arguments, which must not steer the terminal. */
     for (char *at = message; *at; at++)
         if (iscntrl((unsigned char)*at))
             *at = '?';
-    if (wants_color())
-        fprintf(stderr, "\033[1mptxfix: \033[%sm%s:\033[0m %s\n", color, severity, message);
-    else
-        fprintf(stderr, "ptxfix: %s: %s\n", severity, message);
+    fprintf(stderr, "%s %s\n", wants_color() ? colored : label, message);
 }
 
 ptxfix_status fail(ptxfix_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    say("error", "31", format, arguments);
+    say("ptxfix: error:", "\033[1mptxfix: \033[31merror:\033[0m", format, arguments);
     va_end(arguments);
     return status;
+}
+
+ptxfix_status out_of_memory(void) {
+    return fail(PTXFIX_NO_MEMORY, "out of memory");
 }
 
 void note(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    say("note", "36", format, arguments);
+    say("note:", "\033[1;36mnote:\033[0m", format, arguments);
     va_end(arguments);
 }
 
@@ -54,12 +56,14 @@ ptxfix_status flush_report(struct invocation *invocation, bool as_json) {
         ptxfix_report_format(invocation->report, as_json ? PTXFIX_JSON : text_style, &text);
     ptxfix_report_free(invocation->report);
     invocation->report = ptxfix_report_new();
-    if (status == PTXFIX_OK && as_json)
+    if (status != PTXFIX_OK || !invocation->report)
+        status = out_of_memory();
+    else if (as_json)
         status = ptxfix_write_file("-", text.data, text.size, invocation->report);
-    else if (status == PTXFIX_OK)
+    else
         fwrite(text.data, 1, text.size, stderr);
     ptxfix_buffer_free(&text);
-    return invocation->report ? status : PTXFIX_NO_MEMORY;
+    return status;
 }
 
 ptxfix_status write_result(const struct invocation *invocation, const ptxfix_module *module) {
@@ -71,6 +75,13 @@ ptxfix_status write_result(const struct invocation *invocation, const ptxfix_mod
                                                  result.data, result.size, invocation->report));
     ptxfix_buffer_free(&result);
     return status;
+}
+
+void touch_output(const struct invocation *invocation) {
+    const char *path = invocation->output;
+    struct stat output;
+    if (path && strcmp(path, "-") != 0 && stat(path, &output) == 0 && S_ISREG(output.st_mode))
+        utimensat(AT_FDCWD, path, NULL, 0);
 }
 
 /* "-" stands for the file that `stream` is open on. */

@@ -20,7 +20,7 @@ static ptxfix_status read_text(FILE *stream, struct word_file *file) {
     for (size_t capacity = BUFSIZ;; capacity *= 2) {
         char *grown = realloc(file->text, capacity + 1);
         if (!grown)
-            return PTXFIX_NO_MEMORY;
+            return out_of_memory();
         file->text = file->cursor = grown;
         size += fread(grown + size, 1, capacity - size, stream);
         grown[size] = '\0';
@@ -46,7 +46,7 @@ static ptxfix_status open_file(struct words *words, const char *path) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     struct word_file *file = calloc(1, sizeof *file);
     if (!file)
-        return PTXFIX_NO_MEMORY;
+        return out_of_memory();
     file->path = path;
     file->next = words->reading;
     words->reading = file;

@@ -1,0 +1,36 @@
+#!/bin/bash
+# --help, the man page and the completion cover every option of the library, and invent none.
+. tests/scripts/lib.sh
+. packaging/completion.bash
+
+complete_words() {
+    COMP_WORDS=("$PTXFIX" "$@")
+    COMP_CWORD=$#
+    _ptxfix "$PTXFIX"
+    printf '%s\n' "${COMPREPLY[@]}"
+}
+
+{
+    sed -n 's/^OPTION([A-Z_]*, "\([^"]*\)".*/--\1/p' support/options.def | sed 's/^--X/-X/'
+    printf '%s\n' -h -i -j -o --help --version
+} | sort >"$scratch/wanted"
+
+commands=$(complete_words '' | grep -v '^-' | xargs)
+test "$commands" = "rewrite check info assemble bind run"
+for command in $commands; do
+    exits 0 "$PTXFIX" "$command" --help
+    prints "Example:"
+    prints "  ptxfix $command "
+    grep -oE '^  -[-A-Za-z]+' "$scratch/stdout" | tr -d ' ' >>"$scratch/help"
+    complete_words "$command" - >>"$scratch/completion"
+    has "$BUILD/ptxfix.1" ".SH ${command^^}"
+done
+sed 's/\\-/-/g' "$BUILD/ptxfix.1" | grep -oP '\\fB\K-[-A-Za-z]*[a-z]' >"$scratch/manual"
+for place in help completion manual; do
+    sort -u "$scratch/$place" | diff "$scratch/wanted" - || fail "the $place differs"
+done
+
+test "$(complete_words run --device c)" = cpu
+test "$(complete_words rewrite --entry-calls = | xargs)" = "reject clone launch"
+test "$(complete_words rewrite --entry-calls = cl)" = clone
+test -z "$(complete_words rewrite kern)"

@@ -1,0 +1,50 @@
+"""Runs the commands in the README's console blocks, and looks for the output shown beneath them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+BLOCK = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def lines(text):
+    """The lines that say something, with their white space evened out."""
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip() not in ("", "...")]
+
+
+def check(command, shown, folder):
+    path = f"{Path(os.environ['PTXFIX']).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", command],
+        cwd=folder,
+        env={**os.environ, "PATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    shows_failure = re.search(r"\b(error|fatal)\b", shown)
+    if done.returncode and not shows_failure:
+        sys.exit(f"$ {command}\nexits {done.returncode}:\n{done.stdout}")
+    rest = iter(lines(done.stdout))
+    for line in lines(shown):
+        if not any(line in found for found in rest):
+            sys.exit(f"$ {command}\ndoes not print '{line}' in its place:\n{done.stdout}")
+
+
+if not Path("README.md").exists():
+    print("there is no README.md")
+    sys.exit(77)
+blocks = BLOCK.findall(Path("README.md").read_text())
+commands = [found for block in blocks for found in COMMAND.findall(block)]
+assert commands, "the README shows no command"
+with tempfile.TemporaryDirectory() as scratch:
+    copy = Path(scratch, "ptxfix")
+    shutil.copytree(".", copy, ignore=shutil.ignore_patterns(".*", "build", "target"))
+    (copy / "build").symlink_to(Path(os.environ["PTXFIX"]).parent)
+    for command, shown in commands:
+        check(command, shown, copy)
