@@ -1,0 +1,177 @@
+/* Floating-point arithmetic. Every format is computed as a double and then rounded: a double is
+ * over twice as precise as the others, so for + - * / and sqrt rounding twice changes nothing. */
+#include "tools/emulator/forms.h"
+
+#include <math.h>
+
+static double flushed(const struct float_format *format, double value) {
+    return fabs(value) < float_least_normal(format) ? copysign(0, value) : value;
+}
+
+/* In a conversion, .ftz is about the f32 side alone. */
+static bool flushes(const struct instruction *instruction, const struct float_format *format) {
+    return (instruction->modifiers & MOD_FTZ) &&
+           (format == &FORMAT_F32 || instruction->statement->opcode->mnemonic != OP_CVT);
+}
+
+double float_source(const struct instruction *instruction, const struct float_format *format,
+                    uint64_t bits) {
+    const double value = float_value(format, bits);
+    return flushes(instruction, format) ? flushed(format, value) : value;
+}
+
+uint64_t float_result(const struct instruction *instruction, const struct float_format *format,
+                      double value) {
+    const uint32_t modifiers = instruction->modifiers;
+    if (modifiers & MOD_SAT)
+        value = value > 0 ? fmin(value, 1) : 0;
+    if ((modifiers & MOD_RELU) && value <= 0)
+        value = 0;
+    if ((modifiers & MOD_SATFINITE) && fabs(value) > float_largest(format))
+        value = copysign(float_largest(format), value);
+    const uint64_t bits = float_bits(format, value);
+    if (!flushes(instruction, format))
+        return bits;
+    return float_bits(format, flushed(format, float_value(format, bits)));
+}
+
+static double source(const struct instruction *instruction, uint64_t bits) {
+    return float_source(instruction, instruction->type.format, bits);
+}
+
+static uint64_t result(const struct instruction *instruction, double value) {
+    return float_result(instruction, instruction->type.format, value);
+}
+
+/* An operation that is an expression of its sources, A and B. */
+#define A source(instruction, in[0])
+#define B source(instruction, in[1])
+#define FORMULA(name, expression)                                                                  \
+    OPERATION(name) {                                                                              \
+        return result(instruction, expression);                                                    \
+    }
+
+SHARED_OPERATION(compute_float_add) {
+    return result(instruction, A + B);
+}
+
+FORMULA(subtract, (A - B))
+FORMULA(multiply, (A * B))
+FORMULA(divide, (A / B))
+FORMULA(negate, -A)
+FORMULA(absolute, fabs(A))
+FORMULA(reciprocal, 1 / A)
+FORMULA(root, sqrt(A))
+FORMULA(reciprocal_root, 1 / sqrt(A))
+FORMULA(sine, sin(A))
+FORMULA(cosine, cos(A))
+FORMULA(logarithm, log2(A))
+FORMULA(power, exp2(A))
+FORMULA(hyperbolic_tangent, tanh(A))
+/* div.approx multiplies by the reciprocal, which it flushes. */
+FORMULA(divide_fast, (A * flushed(&FORMAT_F32, 1 / B)))
+
+/* The product of two narrow numbers is exact. If the sum is not, it is made odd, and so cannot lie
+ * on a tie of the narrow format. The two-sum needs rounding to nearest, all that halves have. */
+static double narrow_fma(double a, double b, double c) {
+    const double product = a * b;
+    const double sum = product + c;
+    const double c_part = sum - product;
+    const double error = (product - (sum - c_part)) + (c - c_part);
+    if (!isfinite(sum) || error == 0 || (float_bits(&FORMAT_F64, sum) & 1))
+        return sum;
+    return nextafter(sum, copysign(INFINITY, error));
+}
+
+OPERATION(fused) {
+    const double c = source(instruction, in[2]);
+    if (instruction->type.format == &FORMAT_F32)
+        return result(instruction, fmaf((float)A, (float)B, (float)c));
+    return result(instruction,
+                  instruction->type.format == &FORMAT_F64 ? fma(A, B, c) : narrow_fma(A, B, c));
+}
+
+OPERATION(copy_sign) {
+    const uint64_t sign = top_bit(instruction->type.bits);
+    return (in[0] & sign) | (in[1] & ~sign);
+}
+
+static double extreme_of(const struct instruction *instruction, double a, double b, bool least) {
+    if (isnan(a) || isnan(b)) {
+        if (instruction->modifiers & MOD_NAN)
+            return NAN;
+        return isnan(a) ? b : a;
+    }
+    const bool a_is_less = a < b || (a == b && signbit(a));
+    return a_is_less == least ? a : b;
+}
+
+static uint64_t extreme(const struct instruction *instruction, const uint64_t *in, bool least) {
+    const bool has_third =
+        instruction->source_count == 3 && instruction->type.format == &FORMAT_F32;
+    const uint64_t sign = top_bit(instruction->type.bits);
+    const uint64_t kept = instruction->modifiers & MOD_ABS ? ~sign : UINT64_MAX;
+    double value = source(instruction, in[0] & kept);
+    for (int i = 1; i < 2 + has_third; i++)
+        value = extreme_of(instruction, value, source(instruction, in[i] & kept), least);
+    if ((instruction->modifiers & MOD_XORSIGN) && ((in[0] ^ in[1]) & sign))
+        value = -value;
+    return result(instruction, value);
+}
+
+SHARED_OPERATION(compute_float_min) {
+    return extreme(instruction, in, true);
+}
+
+SHARED_OPERATION(compute_float_max) {
+    return extreme(instruction, in, false);
+}
+
+#define TEST(name, expression)                                                                     \
+    OPERATION(name) {                                                                              \
+        return (expression) != 0;                                                                  \
+    }
+TEST(is_finite, isfinite(A))
+TEST(is_infinite, isinf(A))
+TEST(is_number, !isnan(A))
+TEST(is_not_a_number, isnan(A))
+/* To testp, zero is normal. */
+TEST(is_subnormal, A != 0 && fabs(A) < float_least_normal(instruction->type.format))
+TEST(is_normal, isfinite(A) && !is_subnormal(instruction, in))
+
+#define ARITHMETIC (MOD_ROUND | MOD_FTZ | MOD_SAT)
+#define EXTREME (MOD_FTZ | MOD_NAN | MOD_ABS | MOD_XORSIGN)
+
+const struct form FLOAT_FORMS[] = {
+    {"add", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", compute_float_add, NULL},
+    {"sub", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", subtract, NULL},
+    {"mul", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", multiply, NULL},
+    {"fma", ALL_FLOATS, UNTYPED, ARITHMETIC | MOD_RELU, "t=ttt", fused, NULL},
+    {"mad", FLOATS, UNTYPED, ARITHMETIC, "t=ttt", fused, NULL},
+    {"div", FLOATS, UNTYPED, MOD_ROUND | MOD_FTZ, "t=tt", divide, NULL},
+    {"rcp", FLOATS, UNTYPED, MOD_ROUND | MOD_FTZ, "t=t", reciprocal, NULL},
+    {"sqrt", FLOATS, UNTYPED, MOD_ROUND | MOD_FTZ, "t=t", root, NULL},
+    {"neg", ALL_FLOATS, UNTYPED, MOD_FTZ, "t=t", negate, NULL},
+    {"abs", ALL_FLOATS, UNTYPED, MOD_FTZ, "t=t", absolute, NULL},
+    {"copysign", FLOATS, UNTYPED, 0, "t=tt", copy_sign, NULL},
+    {"min", ALL_FLOATS, UNTYPED, EXTREME, "t=tt?t", compute_float_min, NULL},
+    {"max", ALL_FLOATS, UNTYPED, EXTREME, "t=tt?t", compute_float_max, NULL},
+    {"testp.finite", FLOATS, UNTYPED, 0, "p=t", is_finite, NULL},
+    {"testp.infinite", FLOATS, UNTYPED, 0, "p=t", is_infinite, NULL},
+    {"testp.number", FLOATS, UNTYPED, 0, "p=t", is_number, NULL},
+    {"testp.notanumber", FLOATS, UNTYPED, 0, "p=t", is_not_a_number, NULL},
+    {"testp.normal", FLOATS, UNTYPED, 0, "p=t", is_normal, NULL},
+    {"testp.subnormal", FLOATS, UNTYPED, 0, "p=t", is_subnormal, NULL},
+    /* The GPU approximates these; here they are as exact as the host's libm. */
+    {"div.full", T(F32), UNTYPED, MOD_FTZ, "t=tt", divide, NULL},
+    {"div.approx", T(F32), UNTYPED, MOD_FTZ, "t=tt", divide_fast, NULL},
+    {"rcp.approx", FLOATS, UNTYPED, MOD_FTZ, "t=t", reciprocal, NULL},
+    {"sqrt.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", root, NULL},
+    {"rsqrt.approx", FLOATS, UNTYPED, MOD_FTZ, "t=t", reciprocal_root, NULL},
+    {"sin.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", sine, NULL},
+    {"cos.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", cosine, NULL},
+    {"lg2.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", logarithm, NULL},
+    {"ex2.approx", ALL_FLOATS, UNTYPED, MOD_FTZ, "t=t", power, NULL},
+    {"tanh.approx", ALL_FLOATS, UNTYPED, 0, "t=t", hyperbolic_tangent, NULL},
+    {0},
+};

@@ -1,0 +1,222 @@
+/* Finds the region behind an address, and says what is wrong if an access may not go there. */
+#include "tools/emulator/memory.h"
+
+#include <inttypes.h>
+
+#define NEAR_BYTES (UINT64_C(1) << 32) /* further off than this, naming a region would mislead */
+#define NULL_PAGE_BYTES 4096
+
+static struct view view_of(const struct region *region) {
+    if (!region)
+        return (struct view){0};
+    return (struct view){region->label, region->space,       region->address,
+                         region->size,  region->padded_size, region->bytes,
+                         NULL};
+}
+
+static struct view local_view(const struct thread *thread, uint64_t address) {
+    const struct frame *frame = &thread->frames.items[thread->frames.count - 1];
+    while (frame > thread->frames.items && frame->address > address)
+        frame--;
+    uint8_t *storage = thread->storage.items;
+    if (frame->is_alloca) {
+        const uint64_t size = frame->end_offset - frame->offset;
+        return (struct view){
+            "an alloca", SPACE_LOCAL, frame->address, size, size, storage + frame->offset, NULL};
+    }
+    const struct region *region = area_nearest(
+        &frame->routine->locals, address < frame->address ? 0 : address - frame->address);
+    struct view view = view_of(region);
+    if (region) {
+        view.address += frame->address;
+        view.bytes = storage + frame->offset + region->offset;
+    }
+    return view;
+}
+
+static struct view shared_view(const struct warp *warp, uint64_t address) {
+    const bool negative = address >= UINT32_MAX - LOCAL_START;
+    const struct region *region =
+        area_nearest(&warp->machine->program.shared, negative ? 0 : address);
+    struct view view = view_of(region);
+    if (region) {
+        view.bytes = warp->block->shared + region->offset;
+        view.written = warp->block->written + region->offset;
+    }
+    return view;
+}
+
+/* The region of a named space that is nearest to one of its own addresses. */
+static struct view nearest_in(const struct warp *warp, uint32_t lane, enum space space,
+                              uint64_t address) {
+    const struct program *program = &warp->machine->program;
+    switch (space) {
+    case SPACE_SHARED:
+        return shared_view(warp, address);
+    case SPACE_LOCAL:
+        return local_view(&warp->threads[lane], address);
+    case SPACE_CONST:
+        return view_of(area_nearest(&program->constant, address));
+    case SPACE_PARAM:
+        if (space_of_range(address) != SPACE_LOCAL)
+            return view_of(area_nearest(&program->parameters, address));
+        /* A function's parameters are in its frame, and have local addresses. */
+        const struct view view = local_view(&warp->threads[lane], address);
+        return view.space == SPACE_PARAM ? view : (struct view){0};
+    default:
+        return view_of(area_nearest(address < GLOBAL_START - NEAR_BYTES ? warp->machine->buffers
+                                                                        : &program->global,
+                                    address));
+    }
+}
+
+static struct view nearest_view(const struct warp *warp, uint32_t lane, enum space space,
+                                uint64_t address) {
+    if (space != SPACE_GENERIC)
+        return nearest_in(warp, lane, space, address);
+    space = space_of_generic(address);
+    const uint64_t window = space_window(space);
+    struct view view = nearest_in(warp, lane, space, address - window);
+    view.address += window;
+    return view;
+}
+
+static bool view_holds(const struct view *view, uint64_t address) {
+    return address - view->address < view->size;
+}
+
+static const char *space_word(enum space space) {
+    return space == SPACE_GENERIC ? "generic" : space_name(space);
+}
+
+/* Such as ".global store of 4 bytes". */
+static const char *describe(const struct access *access) {
+    static const char *const KINDS[] = {
+        [ACCESS_LOAD] = "load", [ACCESS_STORE] = "store", [ACCESS_UPDATE] = "atomic"};
+    return text_format(access->warp->machine->arena, "%s %s of %" PRIu64 " byte%s",
+                       space_word(access->space), KINDS[access->kind], access->size,
+                       access->size == 1 ? "" : "s");
+}
+
+static _Noreturn void fault_at(const struct access *access, uint32_t lane, uint64_t address,
+                               const char *code, const char *problem, const char *remedy) {
+    const struct view *view = &access->last;
+    /* Shared offsets wrap at 32 bits. */
+    const int64_t offset = access->space == SPACE_SHARED
+                               ? (int32_t)(uint32_t)(address - view->address)
+                               : (int64_t)(address - view->address);
+    fault(access->warp, lane, code, remedy,
+          "%s %s: offset %" PRId64 " of %s (%" PRIu64 " bytes of %s memory)", describe(access),
+          problem, offset, view->label, view->size, space_name(view->space));
+}
+
+/* Stops if `original`, from which the address may have been made, points into some space. */
+static void check_origin(const struct access *access, uint32_t lane, uint64_t original,
+                         const char *history) {
+    const enum space own = space_of_range(original);
+    const struct view view = nearest_view(access->warp, lane, own, original);
+    if (!view.label || original - view.address > view.size || (own == access->space && !*history))
+        return;
+    const bool is_generic = own == SPACE_GENERIC;
+    if (own == SPACE_GLOBAL && access->space == SPACE_GENERIC && !*history)
+        return;
+    const char *remedy =
+        original == 0 ? "use the memory's own space or convert with cvta, unless this is a null "
+                        "pointer: shared offsets start at 0"
+                      : "name the memory's own space in the instruction, or convert the address "
+                        "with cvta";
+    fault(access->warp, lane, "address-space", remedy,
+          "%s through %s address of %s, which is %s memory%s", describe(access),
+          is_generic ? "the generic"
+                     : text_format(access->warp->machine->arena, "the %s", space_name(own)),
+          view.label, space_name(view.space), history);
+}
+
+static void check_space(const struct access *access, uint32_t lane, uint64_t address) {
+    static const enum space WINDOWED[] = {SPACE_SHARED, SPACE_LOCAL, SPACE_CONST, SPACE_PARAM};
+    check_origin(access, lane, address, "");
+    for (size_t i = 0; i < COUNT_OF(WINDOWED); i++) {
+        struct arena *arena = access->warp->machine->arena;
+        const char *name = space_name(WINDOWED[i]);
+        const uint64_t window = space_window(WINDOWED[i]);
+        if (space_of_range(address - window) != WINDOWED[i])
+            check_origin(access, lane, address - window,
+                         text_format(arena, ", after cvta%s", name));
+        if (space_of_generic(address + window) != WINDOWED[i])
+            check_origin(access, lane, address + window,
+                         text_format(arena, ", after cvta.to%s", name));
+    }
+}
+
+static _Noreturn void fault_outside(const struct access *access, uint32_t lane, uint64_t address) {
+    const struct view *view = &access->last;
+    check_space(access, lane, address);
+    if (view->label && address - view->address + NEAR_BYTES < 2 * NEAR_BYTES + view->size)
+        fault_at(access, lane, address, "out-of-bounds", "is out of bounds",
+                 view->space == SPACE_SHARED
+                     ? "check the index; --shared-bytes sets the size of an unsized array"
+                     : "check the index, and the size that the memory was given");
+    fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
+          "%s is out of bounds: address 0x%" PRIx64 " is %s", describe(access), address,
+          address < NULL_PAGE_BYTES ? "a null pointer, or just above one"
+                                    : "in no buffer or variable");
+}
+
+static void find_region(struct access *access, uint32_t lane, uint64_t address) {
+    access->last = nearest_view(access->warp, lane, access->space, address);
+    const struct view *view = &access->last;
+    if (!view_holds(view, address))
+        fault_outside(access, lane, address);
+    if (!view->bytes)
+        fault_at(access, lane, address, "use-after-free", "comes after free", NULL);
+    const bool in_kernel_parameter =
+        view->space == SPACE_PARAM && space_of_range(address & UINT32_MAX) == SPACE_PARAM;
+    if ((access->kind & ACCESS_STORE) && (view->space == SPACE_CONST || in_kernel_parameter))
+        fault_at(access, lane, address, "read-only", "is to read-only memory", NULL);
+    if (access->kind == ACCESS_UPDATE && view->space != SPACE_GLOBAL && view->space != SPACE_SHARED)
+        fault_at(access, lane, address, "address-space", "needs .global or .shared memory", NULL);
+}
+
+/* One written byte is enough: compilers load padding and unused neighbours along with a value. */
+static void track_shared(const struct access *access, uint32_t lane, uint64_t address) {
+    uint8_t *written = access->last.written + (address - access->last.address);
+    if ((access->kind & ACCESS_LOAD) && !written[0] && !memchr(written, true, access->size))
+        fault_at(access, lane, address, "uninitialized", "reads memory that nothing wrote",
+                 "shared memory starts undefined: write it first, with a barrier between if "
+                 "another thread does");
+    if (access->kind & ACCESS_STORE)
+        memset(written, true, access->size);
+}
+
+uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
+    const struct view *view = &access->last;
+    const bool is_private = view->space == SPACE_LOCAL || view->space == SPACE_PARAM;
+    if (is_private || !view_holds(view, address))
+        find_region(access, lane, address);
+    const uint64_t offset = address - view->address;
+    if (offset + access->size > (access->kind == ACCESS_LOAD ? view->padded_size : view->size))
+        fault_outside(access, lane, address);
+    if (address & (access->alignment - 1))
+        fault_at(access, lane, address, "misaligned", "is misaligned",
+                 "an address must be a multiple of the size of the access");
+    if (view->written)
+        track_shared(access, lane, address);
+    return view->bytes + offset;
+}
+
+uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size) {
+    struct access access = {warp, SPACE_GENERIC, ACCESS_LOAD, size, size, {0}};
+    return scalar_at(access_bytes(&access, lane, address), size);
+}
+
+const char *memory_string(struct warp *warp, uint32_t lane, uint64_t address, uint64_t limit,
+                          struct arena *arena) {
+    struct builder string = {.arena = arena};
+    while (string.size < limit) {
+        const char byte = (char)memory_load(warp, lane, address + string.size, 1);
+        if (!byte)
+            break;
+        builder_repeat(&string, byte, 1);
+    }
+    return builder_text(&string).data;
+}

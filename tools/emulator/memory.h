@@ -1,0 +1,75 @@
+/* Checked access to the memory of a running thread. */
+#ifndef TOOLS_EMULATOR_MEMORY_H
+#define TOOLS_EMULATOR_MEMORY_H
+
+#include "tools/emulator/machine.h"
+
+#include <string.h>
+
+enum access_kind { ACCESS_LOAD = 1, ACCESS_STORE = 2, ACCESS_UPDATE = ACCESS_LOAD | ACCESS_STORE };
+
+/* A region as one thread sees it. */
+struct view {
+    const char *label;
+    enum space space;
+    uint64_t address, size, padded_size;
+    uint8_t *bytes;
+    uint8_t *written; /* only of shared memory */
+};
+
+/* Set the first five. One may serve many lanes, and remembers the region that it last found. */
+struct access {
+    struct warp *warp;
+    enum space space;
+    enum access_kind kind;
+    uint64_t size, alignment;
+    struct view last;
+};
+
+/* The host's bytes for an access, valid until the thread's stack grows. Any fault stops here. */
+uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address);
+/* A naturally aligned value at a generic address. */
+uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size);
+/* The string at a generic address, cut at `limit` bytes, as a copy in `arena`. */
+const char *memory_string(struct warp *warp, uint32_t lane, uint64_t address, uint64_t limit,
+                          struct arena *arena);
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "device memory is copied as it lies");
+
+/* Each size has its own copy, which compiles to one move. */
+static inline void copy_scalar(void *to, const void *from, uint64_t size) {
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, size);
+}
+
+static inline uint64_t scalar_at(const uint8_t *bytes, uint64_t size) {
+    if (size == 4) {
+        uint32_t word;
+        memcpy(&word, bytes, sizeof word);
+        return word;
+    }
+    uint64_t value = 0;
+    copy_scalar(&value, bytes, size);
+    return value;
+}
+
+/* Between `count` slots and as many consecutive values of `size` bytes. */
+static inline void slots_from_bytes(struct warp *warp, uint32_t lane, const struct slot *slots,
+                                    uint32_t count, const uint8_t *bytes, uint32_t size) {
+    for (uint32_t i = 0; i < count; i++, bytes += size)
+        slot_write(warp, &slots[i], lane, scalar_at(bytes, size));
+}
+
+static inline void slots_to_bytes(const struct warp *warp, uint32_t lane, const struct slot *slots,
+                                  uint32_t count, uint8_t *bytes, uint32_t size) {
+    for (uint32_t i = 0; i < count; i++, bytes += size) {
+        const uint64_t value = slot_read(warp, &slots[i], lane);
+        copy_scalar(bytes, &value, size);
+    }
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* Values as bits: integer widths, and floating-point formats seen through the host's double. */
+#ifndef TOOLS_EMULATOR_SCALAR_H
+#define TOOLS_EMULATOR_SCALAR_H
+
+#include "ir/module.h"
+
+struct float_format {
+    int exponent_bits, fraction_bits;
+    bool finite; /* has no infinity, and uses its top exponent for numbers too */
+};
+
+extern const struct float_format FORMAT_F64, FORMAT_F32, FORMAT_TF32, FORMAT_F16, FORMAT_BF16,
+    FORMAT_E4M3, FORMAT_E5M2;
+
+/* A type, or one half of a packed type. */
+struct scalar {
+    const struct float_format *format; /* NULL for an integer */
+    uint32_t bits;
+    bool is_signed, is_packed;
+};
+
+struct scalar scalar_of(enum type type);
+
+static inline uint64_t low_bits(uint64_t count) {
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+static inline uint64_t top_bit(uint32_t bits) {
+    return low_bits(bits) ^ (low_bits(bits) >> 1);
+}
+
+/* The low `bits` of a value, extended to 64. */
+static inline uint64_t extended(uint64_t value, uint32_t bits, bool is_signed) {
+    const uint64_t sign = is_signed ? top_bit(bits) : 0;
+    return ((value & low_bits(bits)) ^ sign) - sign;
+}
+
+double float_value(const struct float_format *format, uint64_t bits);
+/* Rounds in the host's current direction. */
+uint64_t float_bits(const struct float_format *format, double value);
+double float_largest(const struct float_format *format);
+double float_least_normal(const struct float_format *format);
+
+/* A literal, as an operand or an initial value of that type. */
+uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type);
+
+#endif
