@@ -4,6 +4,7 @@
 
 #include "ptxfix.h"
 #include "support/source.h"
+#include "support/table.h"
 
 struct job {
     struct arena *arena; /* freed when the call returns */
@@ -13,6 +14,9 @@ struct job {
     uint32_t errors, warnings;
     bool muted;               /* the latest diagnostic was over the limit, and so are its notes */
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
+    text_vector repairs;      /* what report_repair was given, each once */
+    struct table known_repairs;
+    struct late_symbols *late; /* set only while a template is made */
 };
 
 /* Runs `work` with a fresh job, and turns a failed allocation into PTXFIX_NO_MEMORY. */
@@ -26,6 +30,9 @@ static inline bool job_failed(const struct job *job) {
 /* Each takes a place in any text, rewritten or not, and reports it in the user's own. `code` is a
  * string literal. Messages start in lower case and quote names 'like this'. Not for worker
  * threads: collect findings there, and report them in order afterwards. */
+
+/* The code of the remark whose message is a command to run, and is shown on a line of its own. */
+#define COMMAND_CODE "repair"
 
 /* The input is at fault: PTXFIX_REFUSED. */
 void report_error(struct job *job, struct place place, const char *code, const char *format, ...)

@@ -3,8 +3,9 @@
 #define SUPPORT_LIMITS_H
 
 #define LIMIT_INPUT_BYTES (UINT32_C(1) << 30)
-#define LIMIT_NESTING 1000                       /* braces or parentheses */
-#define LIMIT_REGISTERS (UINT32_C(1) << 24)      /* declared in one function */
+#define LIMIT_NESTING 1000                  /* braces or parentheses */
+#define LIMIT_REGISTERS (UINT32_C(1) << 24) /* declared in one function */
+#define LIMIT_RANGE_VARIABLES 1024 /* declared as name<N> in one function, registers aside */
 #define LIMIT_VARIABLE_BYTES (UINT64_C(1) << 48) /* one variable */
 #define LIMIT_NESTED_OPERANDS 30000              /* inside one instruction's brackets */
 #define LIMIT_OPERAND_BYTES ((UINT32_C(1) << 23) - 1)

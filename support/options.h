@@ -21,6 +21,12 @@ struct option {
     double real;
     uint64_t offset; /* of NAME+OFFSET=; `name` is without it */
     bool late;
+    char *spelling; /* room for `text`, if options_put_address wrote it */
+};
+
+struct ptxfix_options {
+    struct arena *arena;
+    VECTOR(struct option) given[OPTION_COUNT];
 };
 
 struct option_list {
@@ -38,6 +44,8 @@ ptxfix_options *options_copy(struct job *job, const ptxfix_options *options, enu
 
 /* These report a malformed value as wrong usage. */
 void options_add(struct job *job, ptxfix_options *options, const char *name, const char *value);
+/* OPTION_COUNT if there is no such option. */
+enum option_id option_named(struct job *job, const char *name);
 /* `symbol` is NAME or NAME+OFFSET; its earlier value, if any, is replaced. */
 void options_put_address(struct job *job, ptxfix_options *options, enum option_id id,
                          const char *symbol, uint64_t address);

@@ -16,6 +16,8 @@ struct segment {
     bool copied;
 };
 
+#define STANDARD_INPUT_NAME "<stdin>"
+
 struct source {
     const char *name;
     const char *text; /* text[size] is NUL */

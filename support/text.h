@@ -29,6 +29,8 @@ char *text_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3
 char *text_vformat(struct arena *arena, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 /* All of `text` as a decimal or 0x number that fits 64 bits. */
 bool text_to_u64(struct text text, uint64_t *value);
+/* strtod with a '.' whatever the host program's locale; true if it read all of `string`. */
+bool text_to_double(const char *string, double *value);
 /* The length of the valid UTF-8 sequence that starts `text`, or 0. */
 size_t text_decode_utf8(struct text text, uint32_t *code_point);
 

@@ -1,0 +1,216 @@
+#include "support/file.h"
+
+#include "support/limits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BUFFER_BYTES ((size_t)64 << 10)
+#define MOST_LINKS 40
+
+static bool fail(struct job *job, const char *verb, const char *path, int error) {
+    char buffer[128];
+    if (strcmp(path, "-") == 0)
+        path = *verb == 'r' ? "standard input" : "standard output";
+    report_unavailable(job, NOWHERE, "file", "cannot %s '%s': %s", verb, path,
+                       strerror_r(error, buffer, sizeof buffer));
+    return false;
+}
+
+static void close_descriptor(void *descriptor) {
+    if (*(int *)descriptor >= 0)
+        close(*(int *)descriptor);
+}
+
+/* Reads until `size` bytes or the end. */
+static ssize_t read_fully(int descriptor, char *bytes, size_t size) {
+    size_t done = 0;
+    while (done < size) {
+        const ssize_t got = read(descriptor, bytes + done, size - done);
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return -1;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return (ssize_t)done;
+}
+
+/* A copy, not a mapping: a module must survive its file being rewritten. Returns an errno. */
+static int read_all(struct arena *arena, int descriptor, struct text *contents) {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return errno;
+    const size_t expected = S_ISREG(status.st_mode) ? (size_t)status.st_size : BUFFER_BYTES;
+    char *data = NULL;
+    size_t size = 0, capacity = 0;
+    while (size == capacity) {
+        if (size > LIMIT_INPUT_BYTES || expected > LIMIT_INPUT_BYTES)
+            return EFBIG;
+        size_t grown = capacity ? 2 * capacity : expected + 1;
+        grown = grown > LIMIT_INPUT_BYTES ? LIMIT_INPUT_BYTES + 1 : grown;
+        data = arena_resize(arena, data, capacity, grown);
+        capacity = grown;
+        const ssize_t got = read_fully(descriptor, data + size, capacity - size);
+        if (got < 0)
+            return errno;
+        size += (size_t)got;
+    }
+    data[size] = '\0';
+    *contents = (struct text){data, size};
+    return 0;
+}
+
+void file_report_too_large(struct job *job, const char *name) {
+    report_error(job, NOWHERE, "limit", "'%s' is larger than the limit of %u MiB", name,
+                 LIMIT_INPUT_BYTES >> 20);
+}
+
+bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
+    const bool standard = strcmp(path, "-") == 0;
+    struct arena *guard = arena_child(job->arena);
+    int *descriptor = NEW(guard, int);
+    *descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    int error = *descriptor < 0 ? errno : 0;
+    if (!standard)
+        arena_defer(guard, close_descriptor, descriptor);
+    if (!error)
+        error = read_all(arena, *descriptor, contents);
+    arena_free(guard);
+    if (error == EFBIG)
+        file_report_too_large(job, path);
+    else if (error)
+        fail(job, "read", path, error);
+    return !error;
+}
+
+struct contents {
+    const struct text *pieces;
+    size_t count;
+    char *buffer; /* BUFFER_BYTES of working space */
+};
+
+static int write_fully(int descriptor, const char *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t put = write(descriptor, bytes + done, size - done);
+        if (put < 0 && errno != EINTR)
+            return errno;
+        done += put > 0 ? (size_t)put : 0;
+    }
+    return 0;
+}
+
+/* Gathers small pieces, and sends large ones as they are. Returns an errno. */
+static int write_contents(int descriptor, const struct contents *contents) {
+    size_t held = 0;
+    int error = 0;
+    for (size_t i = 0; i < contents->count && !error; i++) {
+        const struct text piece = contents->pieces[i];
+        if (held + piece.size > BUFFER_BYTES) {
+            error = write_fully(descriptor, contents->buffer, held);
+            held = 0;
+        }
+        if (piece.size > BUFFER_BYTES) {
+            error = error ? error : write_fully(descriptor, piece.data, piece.size);
+        } else if (piece.size) {
+            memcpy(contents->buffer + held, piece.data, piece.size);
+            held += piece.size;
+        }
+    }
+    return error ? error : write_fully(descriptor, contents->buffer, held);
+}
+
+static int write_and_close(int descriptor, const struct contents *contents) {
+    const int error = write_contents(descriptor, contents);
+    return close(descriptor) != 0 && !error ? errno : error;
+}
+
+static bool already_holds(const char *path, size_t size, const struct contents *contents) {
+    for (size_t i = 0; i < contents->count; i++)
+        size -= contents->pieces[i].size;
+    const int descriptor = size == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool same = descriptor >= 0;
+    for (size_t i = 0; i < contents->count && same; i++) {
+        const struct text piece = contents->pieces[i];
+        for (size_t at = 0, part; at < piece.size && same; at += part) {
+            part = piece.size - at < BUFFER_BYTES ? piece.size - at : BUFFER_BYTES;
+            same = read_fully(descriptor, contents->buffer, part) == (ssize_t)part &&
+                   memcmp(contents->buffer, piece.data + at, part) == 0;
+        }
+    }
+    if (descriptor >= 0)
+        close(descriptor);
+    return same;
+}
+
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* Unlike realpath, this also follows a link to a file that is still to be made. */
+static const char *follow_links(struct arena *arena, const char *path) {
+    char target[PATH_MAX];
+    for (int hops = 0; hops < MOST_LINKS; hops++) {
+        const ssize_t size = readlink(path, target, sizeof target);
+        if (size <= 0)
+            break;
+        path = text_format(arena, "%.*s%.*s", target[0] == '/' ? 0 : folder_length(path), path,
+                           (int)size, target);
+    }
+    return path;
+}
+
+/* `old` is NULL for a new file, whose mode the umask decides; mkstemp would not let it. */
+static int replace(struct arena *arena, const char *path, const struct stat *old,
+                   const struct contents *contents) {
+    const char *temporary;
+    int descriptor;
+    uint32_t attempt = 0;
+    do {
+        temporary = text_format(arena, "%.*s.ptxfix-%ld-%u", folder_length(path), path,
+                                (long)getpid(), attempt++);
+        descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+    } while (descriptor < 0 && errno == EEXIST);
+    if (descriptor < 0)
+        return errno;
+    if (old) {
+        /* Only a privileged user can keep another's ownership; set-ID bits go with it. */
+        const mode_t kept = fchown(descriptor, old->st_uid, old->st_gid) == 0 ? 07777 : 0777;
+        fchmod(descriptor, old->st_mode & kept);
+    }
+    int error = write_and_close(descriptor, contents);
+    if (!error && rename(temporary, path) != 0)
+        error = errno;
+    if (error)
+        unlink(temporary);
+    return error;
+}
+
+static int write_path(struct arena *arena, const char *path, const struct contents *contents) {
+    struct stat old;
+    if (stat(path, &old) != 0)
+        return errno == ENOENT ? replace(arena, follow_links(arena, path), NULL, contents) : errno;
+    /* A device, a pipe or an open descriptor must be written to, never replaced. */
+    if (!S_ISREG(old.st_mode) || strcmp(path, "/dev/stdout") == 0 ||
+        text_starts_with(text_of(path), "/dev/fd/")) {
+        const int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+        return descriptor < 0 ? errno : write_and_close(descriptor, contents);
+    }
+    if (already_holds(path, (size_t)old.st_size, contents))
+        return 0;
+    return replace(arena, follow_links(arena, path), &old, contents);
+}
+
+bool file_write(struct job *job, const char *path, const struct text *pieces, size_t count) {
+    const struct contents contents = {pieces, count,
+                                      arena_alloc_uninitialized(job->arena, BUFFER_BYTES, 1)};
+    const int error = strcmp(path, "-") == 0 ? write_contents(STDOUT_FILENO, &contents)
+                                             : write_path(job->arena, path, &contents);
+    return !error || fail(job, "write", path, error);
+}

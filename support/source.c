@@ -1,0 +1,63 @@
+#include "support/source.h"
+
+#include <string.h>
+
+static const struct segment *segment_at(const struct source *source, uint32_t offset) {
+    uint32_t low = 0, high = source->segment_count;
+    while (high - low > 1) {
+        const uint32_t middle = low + (high - low) / 2;
+        *(source->segments[middle].start <= offset ? &low : &high) = middle;
+    }
+    return &source->segments[low];
+}
+
+struct place place_origin(struct place place) {
+    for (; place.source && place.source->parent; place.source = place.source->parent) {
+        if (place.span.start == NO_INDEX)
+            continue;
+        const struct segment *segment = segment_at(place.source, place.span.start);
+        const struct segment *last = place.source->segments + place.source->segment_count - 1;
+        const uint32_t limit = segment < last ? segment[1].start : place.source->size;
+        const uint32_t end = place.span.end < limit ? place.span.end : limit;
+        const uint32_t shift = segment->origin - segment->start;
+        place.span = segment->copied ? (struct span){place.span.start + shift, end + shift}
+                                     : (struct span){segment->origin, segment->origin};
+    }
+    return place;
+}
+
+struct span source_line_at(const struct source *source, uint32_t offset) {
+    const char *text = source->text;
+    const char *before = memrchr(text, '\n', offset);
+    const char *after = memchr(text + offset, '\n', source->size - offset);
+    struct span line = {before ? (uint32_t)(before + 1 - text) : 0,
+                        after ? (uint32_t)(after - text) : source->size};
+    line.end -= line.end > line.start && text[line.end - 1] == '\r';
+    return line;
+}
+
+struct span source_line_numbered(const struct source *source, uint32_t number) {
+    uint32_t start = 0;
+    for (; number > 1; number--) {
+        const char *end = memchr(source->text + start, '\n', source->size - start);
+        if (!end || end + 1 == source->text + source->size)
+            break;
+        start = (uint32_t)(end + 1 - source->text);
+    }
+    return source_line_at(source, start);
+}
+
+uint32_t source_skip_trivia(const struct source *source, uint32_t offset) {
+    const char *at = source->text + offset;
+    for (;;) {
+        at += strspn(at, " \t\r\n\f\x1a");
+        if (at[0] == '#' || (at[0] == '/' && at[1] == '/')) {
+            at += strcspn(at, "\n");
+        } else if (at[0] == '/' && at[1] == '*') {
+            const char *end = strstr(at + 2, "*/");
+            at = end ? end + 2 : source->text + source->size;
+        } else {
+            return (uint32_t)(at - source->text);
+        }
+    }
+}
