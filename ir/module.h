@@ -100,7 +100,10 @@ struct variable {
     enum type type;
     uint32_t vector_length; /* 1 for a scalar */
     uint32_t align;         /* as written; 0 if it is not: see variable_alignment */
-    uint32_t range;         /* N of name<N>; 0 for a single name */
+    /* Any other range than of registers becomes one symbol for each name. They share their spans,
+     * so they cannot be edited one by one. */
+    bool from_range;
+    uint32_t range; /* N of name<N>; 0 for a single name */
     uint32_t rank;
     const uint64_t *dimensions; /* an open first one is taken from the initializer, or is 0 */
     uint64_t size;              /* in bytes; 0 for an unsized array */
@@ -172,6 +175,7 @@ struct body {
     const struct reference *references;
     const uint64_t *constants;
     uint32_t statement_count, operand_count, symbol_count, register_count, reference_count;
+    uint32_t call_count;
 };
 
 /* Between a header and its body: ".maxntid 64, 1, 1", ".noreturn", ".pragma "...";". */

@@ -1,0 +1,194 @@
+/* Edits to tokens, instructions and statements. */
+#include "ir/editor.h"
+
+#include <string.h>
+
+/* How far back the start of a line is looked for, so that one huge line costs no more. */
+#define LOOK_BACK 256
+
+/* The blanks that start the line of `offset`; false if that start is out of sight. */
+static bool find_indentation(const struct source *source, uint32_t offset, struct text *blanks) {
+    const uint32_t window = offset < LOOK_BACK ? offset : LOOK_BACK;
+    const char *line = memrchr(source->text + offset - window, '\n', window);
+    if (!line && window < offset)
+        return false;
+    line = line ? line + 1 : source->text;
+    const size_t size = strspn(line, " \t"), room = (size_t)(source->text + offset - line);
+    *blanks = (struct text){line, size < room ? size : room};
+    return true;
+}
+
+static struct text find_indent_unit(const struct module *module) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        struct text inner, outer;
+        if (function->body.statement_count &&
+            find_indentation(module->source, function->body.statements[0].span.start, &inner) &&
+            find_indentation(module->source, function->header_span.start, &outer) &&
+            inner.size > outer.size)
+            return (struct text){inner.data + outer.size, inner.size - outer.size};
+    }
+    return text_of("\t");
+}
+
+struct editor *editor_new(struct arena *arena, const struct module *module) {
+    struct editor *editor = NEW(arena, struct editor);
+    editor->arena = arena;
+    editor->module = module;
+    return editor;
+}
+
+bool editor_has_edits(const struct editor *editor) {
+    return editor->splices.count || editor->redeclarations.count;
+}
+
+static void learn_layout(struct editor *editor) {
+    const struct source *source = editor->module->source;
+    const char *first = memchr(source->text, '\n', source->size < 65536 ? source->size : 65536);
+    editor->line_end = first && first > source->text && first[-1] == '\r' ? "\r\n" : "\n";
+    editor->indent_unit = find_indent_unit(editor->module);
+}
+
+/* Gives `text` the file's line ends, and the indentation of the line of `anchor`. */
+static struct text lay_out(struct editor *editor, const char *text, uint32_t anchor) {
+    if (!strchr(text, '\n'))
+        return text_of(text);
+    if (!editor->line_end)
+        learn_layout(editor);
+    struct text indentation = editor->indent_unit;
+    find_indentation(editor->module->source, anchor, &indentation);
+    struct builder out = {.arena = editor->arena};
+    for (const char *end; *(end = strchrnul(text, '\n')); text = end) {
+        builder_append(&out, (struct text){text, (size_t)(end - text)});
+        builder_puts(&out, editor->line_end);
+        if (*++end != '\n')
+            builder_append(&out, indentation);
+        for (; *end == '\t'; end++)
+            builder_append(&out, editor->indent_unit);
+    }
+    builder_puts(&out, text);
+    return builder_text(&out);
+}
+
+static void add_splice(struct editor *editor, struct span span, struct piece piece, bool tidy) {
+    VECTOR_PUSH(editor->arena, &editor->splices,
+                (struct splice){span, piece, editor->splices.count, tidy});
+}
+
+/* Diagnostics about the new text will point to `anchor`. */
+static void put(struct editor *editor, struct span span, const char *text, uint32_t anchor) {
+    add_splice(editor, span, (struct piece){lay_out(editor, text, anchor), anchor, false}, false);
+}
+
+#define FORMAT_INTO(text)                                                                          \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    const char *const text = text_vformat(editor->arena, format, arguments);                       \
+    va_end(arguments)
+
+void edit_replace(struct editor *editor, struct span span, const char *format, ...) {
+    FORMAT_INTO(text);
+    put(editor, span, text, span.start);
+}
+
+void edit_remove(struct editor *editor, struct span span) {
+    if (!span_is_empty(span))
+        add_splice(editor, span, (struct piece){{"", 0}, span.start, false}, true);
+}
+
+/* Word 0 is the mnemonic, and the modifiers follow; comments may stand between them. */
+static struct span opcode_word(const struct editor *editor, const struct statement *instruction,
+                               uint32_t index) {
+    const struct source *source = editor->module->source;
+    const struct operand *guard = statement_guard(instruction);
+    const uint32_t start =
+        guard ? source_skip_trivia(source, operand_span(guard).end) : instruction->span.start;
+    struct span word = {start, start + (uint32_t)instruction->opcode->name.size};
+    for (uint32_t i = 0; i < index; i++) {
+        word.start = source_skip_trivia(source, word.end);
+        word.end = word.start + (uint32_t)instruction->opcode->modifiers[i].size;
+    }
+    return word;
+}
+
+void edit_opcode(struct editor *editor, const struct statement *instruction, const char *format,
+                 ...) {
+    FORMAT_INTO(text);
+    const uint32_t start = opcode_word(editor, instruction, 0).start;
+    const uint32_t end = opcode_word(editor, instruction, instruction->opcode->modifier_count).end;
+    put(editor, (struct span){start, end}, text, start);
+}
+
+void edit_mnemonic(struct editor *editor, const struct statement *instruction, const char *name) {
+    edit_replace(editor, opcode_word(editor, instruction, 0), "%s", name);
+}
+
+void edit_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
+                   const char *modifier) {
+    edit_replace(editor, opcode_word(editor, instruction, index + 1), "%s", modifier);
+}
+
+void edit_add_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
+                       const char *modifier) {
+    const uint32_t at = opcode_word(editor, instruction, index).end;
+    edit_replace(editor, (struct span){at, at}, "%s", modifier);
+}
+
+void edit_operand(struct editor *editor, const struct operand *operand, const char *format, ...) {
+    FORMAT_INTO(text);
+    put(editor, operand_span(operand), text, operand->start);
+}
+
+void edit_remove_operand(struct editor *editor, const struct statement *instruction,
+                         uint32_t index) {
+    const uint32_t comma = source_skip_trivia(editor->module->source,
+                                              operand_span(&instruction->operands[index - 1]).end);
+    put(editor, (struct span){comma, operand_span(&instruction->operands[index]).end}, "", comma);
+}
+
+static void insert_before(struct editor *editor, uint32_t at, const char *text) {
+    put(editor, (struct span){at, at}, text_format(editor->arena, "%s\n", text), at);
+}
+
+void edit_insert_before(struct editor *editor, const struct statement *statement,
+                        const char *format, ...) {
+    FORMAT_INTO(text);
+    insert_before(editor, statement->span.start, text);
+}
+
+void edit_insert_after(struct editor *editor, const struct statement *statement, const char *format,
+                       ...) {
+    FORMAT_INTO(text);
+    /* A comment that ends the statement's line stays with it. */
+    const char *source = editor->module->source->text;
+    uint32_t at = statement->span.end;
+    const char *rest = source + at + strspn(source + at, " \t");
+    if (rest[0] == '/' && rest[1] == '/') {
+        at = (uint32_t)(strchrnul(rest, '\n') - source);
+        at -= source[at - 1] == '\r';
+    }
+    put(editor, (struct span){at, at}, text_format(editor->arena, "\n%s", text),
+        statement->span.start);
+}
+
+void edit_insert_at_top(struct editor *editor, const struct function *function, const char *format,
+                        ...) {
+    FORMAT_INTO(text);
+    /* Just inside the brace, so that it precedes whatever is inserted before the first statement.
+     */
+    const uint32_t brace = function->body_span.start + 1;
+    const uint32_t anchor =
+        function->body.statement_count ? function->body.statements[0].span.start : brace;
+    const char *source = editor->module->source->text;
+    const char *rest = source + brace + strspn(source + brace, " \t");
+    const bool joined = brace == anchor || (*rest != '\r' && *rest != '\n');
+    put(editor, (struct span){brace, brace},
+        text_format(editor->arena, "\n%s%s", text, joined ? "\n" : ""), anchor);
+}
+
+void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inner,
+                      struct span span) {
+    const piece_vector pieces = editor_render(inner, span);
+    for (uint32_t i = 0; i < pieces.count; i++)
+        add_splice(editor, (struct span){offset, offset}, pieces.items[i], false);
+}

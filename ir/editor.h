@@ -1,0 +1,47 @@
+/* What the files that implement edit.h share. */
+#ifndef IR_EDITOR_H
+#define IR_EDITOR_H
+
+#include "ir/edit.h"
+
+/* A run of the output: new text, or text copied from `origin` in the source. */
+struct piece {
+    struct text text;
+    uint32_t origin;
+    bool copied;
+};
+
+typedef VECTOR(struct piece) piece_vector;
+
+struct splice {
+    struct span span;
+    struct piece piece;
+    uint32_t order;
+    bool tidy; /* a removal that takes its blanks and its lines along */
+};
+
+/* A wish for one name of a declaration that has several. */
+struct redeclaration {
+    const struct body *body;
+    const struct symbol *symbol;
+    enum linkage linkage;
+    enum space space;
+    bool removed;
+};
+
+struct editor {
+    struct arena *arena;
+    const struct module *module;
+    VECTOR(struct splice) splices;
+    VECTOR(struct redeclaration) redeclarations;
+    const char *line_end;
+    struct text indent_unit;
+    struct table taken_names; /* filled for the first fresh name */
+};
+
+/* Turns the redeclarations into splices. */
+void editor_settle_declarations(struct editor *editor);
+/* The part `span` of the source, with the edits that lie within it. */
+piece_vector editor_render(struct editor *editor, struct span span);
+
+#endif

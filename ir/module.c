@@ -1,0 +1,149 @@
+#include "ir/module.h"
+
+#include <string.h>
+
+const struct symbol *module_find(const struct module *module, struct text name) {
+    const uint32_t index = table_get(&module->names, name);
+    return index == NO_INDEX ? NULL : &module->top.symbols[index];
+}
+
+const char *linkage_name(enum linkage linkage) {
+    static const char *const names[] = {
+        [LINKAGE_INTERNAL] = "",      [LINKAGE_VISIBLE] = ".visible", [LINKAGE_WEAK] = ".weak",
+        [LINKAGE_EXTERN] = ".extern", [LINKAGE_COMMON] = ".common",
+    };
+    return names[linkage];
+}
+
+uint32_t variable_alignment(const struct variable *variable) {
+    const uint32_t natural = type_size(variable->type) * variable->vector_length;
+    return variable->align ? variable->align : natural ? natural : 1;
+}
+
+const struct directive *function_directive(const struct function *function, const char *name) {
+    for (uint32_t i = function->directive_count; i-- > 0;)
+        if (text_is(function->directives[i].name, name))
+            return &function->directives[i];
+    return NULL;
+}
+
+uint64_t operand_constant(const struct body *body, const struct operand *operand) {
+    if (operand->flags & OPERAND_POOLED)
+        return body->constants[operand->value];
+    return operand->kind == OPERAND_INTEGER ? (uint64_t)(int32_t)operand->value : operand->value;
+}
+
+const struct symbol *operand_symbol(const struct body *body, const struct operand *operand) {
+    switch (operand->kind) {
+    case OPERAND_REGISTER:
+        return &body->symbols[body->registers[operand->value].symbol];
+    case OPERAND_MODULE_SYMBOL:
+        return &body->module->top.symbols[operand->value];
+    case OPERAND_LOCAL_SYMBOL:
+        return &body->symbols[operand->value];
+    default:
+        return NULL;
+    }
+}
+
+struct span operand_name_span(const struct body *body, const struct operand *operand) {
+    const struct source *source = body->module->source;
+    struct span span = operand_span(operand);
+    if (operand->flags & (OPERAND_NOT | OPERAND_MINUS))
+        span.start = source_skip_trivia(source, span.start + 1);
+    if (operand->flags & OPERAND_SUFFIX) {
+        /* A name may itself hold dots, so the search for its end starts after what is declared. */
+        const struct symbol *symbol = operand_symbol(body, operand);
+        const uint32_t known = span.start + (symbol ? (uint32_t)symbol->name.size : 0);
+        span.end = known + (uint32_t)strcspn(source->text + known, ". \t\r\n\f/");
+    }
+    return span;
+}
+
+struct text operand_suffix(const struct body *body, const struct operand *operand) {
+    const struct text text = module_text(body->module, operand_span(operand));
+    const char *dot = operand->flags & OPERAND_SUFFIX ? memrchr(text.data, '.', text.size) : NULL;
+    return dot ? (struct text){dot, (size_t)(text.data + text.size - dot)} : (struct text){"", 0};
+}
+
+/* Of a sum or an address; anything else is its own base. */
+static struct location base_and_offset(const struct body *body, const struct operand *operand) {
+    if (operand->kind != OPERAND_SUM && operand->kind != OPERAND_ADDRESS)
+        return (struct location){.base = operand};
+    const struct operand *items = operand_items(operand);
+    const uint64_t offset = operand_count(operand) > 1 ? operand_constant(body, &items[1]) : 0;
+    return (struct location){.base = items, .offset = (int64_t)offset};
+}
+
+struct location operand_location(const struct body *body, const struct operand *operand) {
+    if (operand->kind != OPERAND_ELEMENT)
+        return base_and_offset(body, operand);
+    const struct operand *items = operand_items(operand);
+    const struct symbol *array = operand_symbol(body, &items[0]);
+    /* ptxas counts in scalars, even in an array of vectors. */
+    const uint32_t scale =
+        array && array->kind == SYMBOL_VARIABLE ? type_size(array->variable->type) : 1;
+    const struct location index = base_and_offset(body, &items[1]);
+    const bool fixed = operand_is_constant(index.base);
+    const uint64_t elements = fixed ? operand_constant(body, index.base) : (uint64_t)index.offset;
+    return (struct location){items, fixed ? NULL : index.base, (int64_t)(elements * scale), scale};
+}
+
+static bool is_address(const struct operand *operand) {
+    return operand->kind >= OPERAND_ADDRESS && operand->kind <= OPERAND_TUPLE;
+}
+
+const struct operand *statement_result(const struct statement *statement) {
+    if (statement->kind != STATEMENT_INSTRUCTION || statement->operand_count == 0 ||
+        !(statement->opcode->effects & EFFECT_RESULT))
+        return NULL;
+    const struct operand *first = statement->operands;
+    if (statement->opcode->mnemonic == OP_CALL)
+        return first->kind == OPERAND_LIST ? first : NULL;
+    return is_address(first) || operand_is_constant(first) ? NULL : first;
+}
+
+const struct operand *statement_address(const struct statement *statement) {
+    for (uint32_t i = 0; i < statement->operand_count; i++)
+        if (is_address(&statement->operands[i]))
+            return &statement->operands[i];
+    return NULL;
+}
+
+const struct statement *operand_statement(const struct body *body, const struct operand *operand) {
+    uint32_t low = 0, high = body->statement_count;
+    while (high - low > 1) {
+        const uint32_t middle = low + (high - low) / 2;
+        *(body->statements[middle].span.start <= operand->start ? &low : &high) = middle;
+    }
+    return &body->statements[low];
+}
+
+const struct function *symbol_function(const struct module *module, const struct symbol *symbol) {
+    if (!symbol || symbol->kind != SYMBOL_FUNCTION)
+        return NULL;
+    /* ptxas allows no chain of aliases, and one that loops must not hold us. */
+    const struct function *function = symbol->function;
+    for (int hops = 0; hops < 8 && function->alias_of != NO_INDEX; hops++)
+        function = module->top.symbols[function->alias_of].function;
+    return function;
+}
+
+struct call statement_call(const struct body *body, const struct statement *statement) {
+    struct call call = {0};
+    const struct operand *operand = statement->operands, *end = operand + statement->operand_count;
+    if (operand < end && operand->kind == OPERAND_LIST) {
+        call.results = operand_items(operand);
+        call.result_count = operand_count(operand++);
+    }
+    if (operand == end || !operand_symbol(body, operand))
+        return call;
+    call.target = operand++;
+    call.callee = symbol_function(body->module, operand_symbol(body, call.target));
+    if (operand < end && operand->kind == OPERAND_LIST) {
+        call.arguments = operand_items(operand);
+        call.argument_count = operand_count(operand++);
+    }
+    call.table = operand < end ? operand : NULL;
+    return call;
+}
