@@ -1,0 +1,58 @@
+/* The parts of the lexer that need no automaton. */
+#include "lexer/lexer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Past the comment, string or line-long token that starts at `at`, or just past its first byte. */
+static const char *skip_opaque(const char *at) {
+    if (at[0] == '#' || (at[0] == '/' && at[1] == '/') || (at[0] == '@' && at[1] == '@'))
+        return strchrnul(at, '\n');
+    if (at[0] == '/' && at[1] == '*') {
+        const char *end = strstr(at + 2, "*/");
+        return end ? end + 2 : strchr(at, '\0');
+    }
+    const char *quote = at[0] == '"' ? strchr(at + 1, '"') : NULL;
+    return quote ? quote + 1 : at + 1;
+}
+
+bool lexer_skip_block(struct lexer *lexer) {
+    const char *at = lexer->text + lexer->cursor;
+    for (uint32_t depth = 1; depth > 0;) {
+        at += strcspn(at, "{}/\"#@");
+        if (!*at) {
+            lexer->cursor = lexer->limit;
+            return false;
+        }
+        depth += (uint32_t)((*at == '{') - (*at == '}'));
+        at = skip_opaque(at);
+    }
+    lexer->cursor = (uint32_t)(at - lexer->text);
+    return true;
+}
+
+/* As in ptxas, what does not fit 64 bits wraps. */
+static uint64_t digits_value(const char *at, const char *end, uint32_t base) {
+    uint64_t value = 0;
+    for (; at < end && *at != 'U'; at++)
+        value = value * base + (uint32_t)(*at <= '9' ? *at - '0' : (*at | 32) - 'a' + 10);
+    return value;
+}
+
+uint64_t lexer_number(int kind, struct text token) {
+    const char *at = token.data, *end = at + token.size;
+    if (kind == TOKEN_DECIMAL) {
+        double real;
+        uint64_t bits;
+        /* The token is the longest number there, so the conversion stops at its end. */
+        text_to_double(at, &real);
+        memcpy(&bits, &real, sizeof bits);
+        return bits;
+    }
+    if (at[0] != '0' || token.size == 1)
+        return digits_value(at, end, 10);
+    const int letter = at[1] | 32;
+    if (kind != TOKEN_INTEGER || letter == 'x')
+        return digits_value(at + 2, end, 16);
+    return letter == 'b' ? digits_value(at + 2, end, 2) : digits_value(at, end, 8);
+}

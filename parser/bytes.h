@@ -1,0 +1,22 @@
+/* What comes before the lexer: is this PTX at all, and is it in bytes that ptxas takes? */
+#ifndef PARSER_BYTES_H
+#define PARSER_BYTES_H
+
+#include "ir/module.h"
+#include "support/job.h"
+
+struct clean_text {
+    const struct source *source; /* ASCII without NULs, with the lines of the original */
+    const struct byte_fault *faults;
+    uint32_t fault_count;
+};
+
+/* `bytes` is NUL-terminated. False after an error. */
+bool bytes_clean(struct job *job, struct arena *arena, const char *name, struct text bytes,
+                 struct clean_text *clean);
+
+/* Each reports a file of another kind, with the way to get PTX from it, and is then true. */
+bool foreign_binary(struct job *job, const struct source *source);
+bool foreign_text(struct job *job, const struct source *source);
+
+#endif

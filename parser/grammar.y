@@ -1,0 +1,504 @@
+/* The grammar of PTX. Opcodes and modifiers are not in it, so newer ones parse. The actions only
+ * hand their pieces on; parser/state.h says where. */
+
+%require "3.6"
+%define api.pure full
+%define api.prefix {ptx_}
+%define api.token.prefix {T_}
+%define api.location.type {struct span}
+%define api.value.type union
+%define parse.error custom
+%locations
+%param {struct parser *parser}
+%expect 0
+
+%code top {
+#include "parser/state.h"
+
+#define YYLLOC_DEFAULT(result, parts, count)                                                       \
+    ((result) = (struct span){(count) ? YYRHSLOC(parts, 1).start : YYRHSLOC(parts, 0).end,         \
+                              YYRHSLOC(parts, count).end})
+/* The stack never grows, so leaving by longjmp leaks nothing. A level takes up to four entries. */
+#define YYINITDEPTH (4 * LIMIT_NESTING + 32)
+#define YYMAXDEPTH YYINITDEPTH
+}
+
+%code {
+static int ptx_lex(PTX_STYPE *value, struct span *span, struct parser *parser);
+static void ptx_error(const struct span *span, struct parser *parser, const char *message);
+
+#define NONE ((struct span){0})
+#define ZERO ((struct constant){.kind = OPERAND_INTEGER})
+#define LITERAL(kind, span) constant_literal(parser, kind, span)
+#define UNARY(operation, value, span) constant_unary(parser, operation, value, span)
+#define BINARY(operation, left, right, span) constant_binary(parser, operation, left, right, span)
+}
+
+/* In the order of enum token_kind. */
+%token END 0 "end of input"
+%token WORD "a name" DOT_WORD "a directive or modifier" INTEGER "an integer"
+%token F32 "an f32 constant" F64 "an f64 constant" DECIMAL "a decimal number" STRING "a string"
+%token DWARF SHIFT_LEFT SHIFT_RIGHT LESS_EQUAL GREATER_EQUAL EQUAL NOT_EQUAL AND OR
+%token WARP_SIZE FUNCTION_NAME "'function_name'" INLINED_AT "'inlined_at'"
+%token REG "'.reg'" SPACE "a state space" LINKAGE ALIGN "'.align'" ATTRIBUTE "'.attribute'" PTR
+%token ENTRY "'.entry'" FUNC "'.func'" ALIAS CALLPROTOTYPE CALLTARGETS BRANCHTARGETS
+%token VERSION TARGET ADDRESS_SIZE PRAGMA FILE LOC SECTION
+/* Made by ptx_lex. A function's body is one token at first, and is parsed later by any thread. */
+%token BODY "'{' of a body" GOAL_MODULE GOAL_BODY GOAL_INITIALIZER
+
+%type <struct constant> constant addend
+%type <const struct opcode *> opcode
+%type <uint64_t> integer
+%type <uint32_t> operands optional_operands offset_name
+
+/* A prototype needs no ';', so a directive after a header could also stand alone: it joins. */
+%precedence HEADER_ALONE
+%precedence DOT_WORD PRAGMA
+/* `(1)` is a constant; add_instruction makes it a list again in a call. */
+%precedence OPERAND
+%precedence ')'
+%right '?' ':'
+%left OR
+%left AND
+%left '|'
+%left '^'
+%left '&'
+%left EQUAL NOT_EQUAL
+%left '<' '>' LESS_EQUAL GREATER_EQUAL
+%left SHIFT_LEFT SHIFT_RIGHT
+%left '+' '-'
+%left '*' '/' '%'
+%precedence UNARY
+
+%%
+
+goal
+    : GOAL_MODULE items
+    | GOAL_BODY statements
+    | GOAL_INITIALIZER initializer
+    ;
+
+/* ---- The module ---- */
+
+items
+    : %empty
+    | items item
+    ;
+
+item
+    : VERSION DECIMAL           { set_version(parser, @2);
+                                  add_statement(parser, STATEMENT_VERSION, @$); }
+    | ADDRESS_SIZE integer      { set_address_size(parser, $2, @2);
+                                  add_statement(parser, STATEMENT_ADDRESS_SIZE, @$); }
+    | ALIAS plain_name ',' plain_name ';'
+                                { add_statement(parser, STATEMENT_ALIAS, @$); }
+    | SECTION section_name '{' section_lines '}'
+                                { add_statement(parser, STATEMENT_SECTION, @$); }
+    | DOT_WORD directive_values { add_statement(parser, STATEMENT_OTHER, @$); }
+    | header BODY               { add_function(parser, @2, true); }
+    | header %prec HEADER_ALONE { add_function(parser, (struct span){@1.end, @1.end}, false); }
+    | anywhere
+    | error BODY                { abandon_statement(parser); yyerrok; }
+    ;
+
+/* What may stand both in a module and in a body. */
+anywhere
+    : linkage variable_qualifiers declarators ';'
+                                { const uint32_t start = span_is_empty(@1) ? @2.start : @1.start;
+                                  add_statement(parser, STATEMENT_VARIABLES,
+                                                (struct span){start, @4.end}); }
+    | header ';'                { add_function(parser, @2, false); }
+    | TARGET targets            { add_statement(parser, STATEMENT_TARGET, @$); }
+    | PRAGMA strings ';'        { add_statement(parser, STATEMENT_PRAGMA, @$); }
+    | FILE INTEGER file_path file_stamps
+                                { add_statement(parser, STATEMENT_FILE, @$); }
+    | DWARF                     { add_dwarf_line(parser, @1); }
+    | error ';'                 { abandon_statement(parser); yyerrok; }
+    ;
+
+targets
+    : WORD                      { add_target(parser, @1); }
+    | targets ',' WORD          { add_target(parser, @3); }
+    ;
+
+strings: STRING | strings ',' STRING;
+file_path: STRING | STRING STRING;
+file_stamps: %empty | file_stamps ',' INTEGER;
+integer: INTEGER                { $$ = LITERAL(TOKEN_INTEGER, @1).bits; };
+
+/* ---- Debug data ---- */
+
+section_name: DOT_WORD | section_name DOT_WORD;
+
+section_lines
+    : %empty
+    | section_lines WORD ':'    { add_label(parser, @2); }
+    | section_lines DOT_WORD section_values
+    ;
+
+section_values: section_value | section_values ',' section_value;
+
+section_value
+    : constant                  { (void)$1; }
+    | STRING
+    | debug_address
+    | debug_name '-' debug_name
+    ;
+
+debug_address
+    : debug_name
+    | debug_name '+' constant   { (void)$3; }
+    ;
+
+debug_name
+    : WORD                      { begin_reference(parser, REFERENCE_DEBUG, @1, @1); }
+    | DOT_WORD
+    ;
+
+location: INTEGER INTEGER INTEGER;
+inlining: %empty | ',' FUNCTION_NAME debug_address ',' INLINED_AT location;
+
+/* ---- Variables ---- */
+
+linkage
+    : %empty                    { begin_declaration(parser, NONE); }
+    | LINKAGE                   { begin_declaration(parser, @1); }
+    ;
+
+variable_qualifiers: qualifiers { end_qualifiers(parser, @1); };
+
+qualifiers
+    : storage
+    | qualifiers storage
+    | qualifiers DOT_WORD       { qualify_word(parser, @2); }
+    | qualifiers PTR            { parser->declaration.variable.pointer_span = @2; }
+    ;
+
+storage
+    : REG                       { qualify_space(parser, @1); }
+    | SPACE                     { qualify_space(parser, @1); }
+    | ALIGN integer             { qualify_align(parser, $2, @$); }
+    | attribute_list
+    ;
+
+attribute_list: ATTRIBUTE '(' attributes ')';
+attributes: attribute | attributes ',' attribute;
+
+attribute
+    : DOT_WORD                  { qualify_word(parser, @1); }
+    | DOT_WORD '(' INTEGER ',' INTEGER ')'
+    ;
+
+declarators: declarator | declarators ',' declarator;
+
+declarator
+    : WORD dimensions           { add_variable(parser, @1, NONE, @$); }
+    | WORD dimensions '=' initializer
+                                { add_variable(parser, @1, @4, @$); }
+    | WORD '<' integer '>'      { add_range(parser, @1, $3, @$); }
+    ;
+
+dimensions
+    : %empty
+    | dimensions '[' ']'        { add_dimension(parser, 0); }
+    | dimensions '[' integer ']' { add_dimension(parser, $3); }
+    ;
+
+initializer
+    : constant                  { add_value(parser, $1, 0); }
+    | integer '(' constant ')'  { add_value(parser, $3, $1); }
+    | reference addend          { end_reference(parser, $2, 0, @$); }
+    | integer '(' reference addend ')'
+                                { end_reference(parser, $4, $1, @$); }
+    | open_row '}'              { close_row(parser); }
+    | open_row initializers '}' { close_row(parser); }
+    | open_row fields '}'       { close_row(parser); }
+    ;
+
+open_row: '{'                   { open_row(parser); };
+initializers: initializer | initializers ',' initializer;
+
+/* Of a texture, sampler or surface. */
+fields: field | fields ',' field;
+field: WORD '=' WORD | WORD '=' constant { (void)$3; };
+
+reference
+    : WORD                      { begin_reference(parser, REFERENCE_INITIALIZER, @1, @$); }
+    | WORD '(' WORD ')'         { begin_reference(parser, REFERENCE_INITIALIZER, @3, @$);
+                                  set_generic(parser, @1); }
+    ;
+
+addend
+    : %empty                    { $$ = ZERO; }
+    | '+' constant              { $$ = $2; }
+    ;
+
+/* ---- Functions ---- */
+
+header
+    : signature
+    | header directive
+    ;
+
+signature
+    : linkage keyword function_attributes results WORD parameter_list
+                                { end_header(parser, @5, @6); }
+    ;
+
+keyword
+    : ENTRY                     { begin_function(parser, @1, true); }
+    | FUNC                      { begin_function(parser, @1, false); }
+    ;
+
+function_attributes: %empty | attribute_list;
+results: parameter_list         { end_results(parser, @1); };
+parameter_list: %empty | '(' ')' | '(' parameters ')';
+parameters: parameter | parameters ',' parameter;
+
+parameter
+    : parameter_qualifiers parameter_name dimensions
+                                { add_parameter(parser, @2, (struct span){@2.start, @3.end}); }
+    ;
+
+parameter_qualifiers: no_linkage variable_qualifiers;
+no_linkage: %empty              { begin_declaration(parser, NONE); };
+parameter_name: %empty | WORD | '_';
+
+directive
+    : DOT_WORD                  { add_directive(parser, @1, @$); }
+    | DOT_WORD directive_values { add_directive(parser, @1, @$); }
+    | PRAGMA strings ';'        { add_directive(parser, @1, @$); }
+    ;
+
+directives: %empty | directives directive;
+directive_values: directive_value | directive_values ',' directive_value;
+directive_value: STRING | integer { add_directive_value(parser, $1); };
+
+/* ---- Statements ---- */
+
+statements
+    : %empty
+    | statements opcode optional_operands ';'
+                                { (void)$3;
+                                  add_instruction(parser, $2, (struct span){@2.start, @4.end}); }
+    | statements guard opcode optional_operands ';'
+                                { (void)$4;
+                                  add_instruction(parser, $3, (struct span){@2.start, @5.end}); }
+    | statements statement
+    ;
+
+statement
+    : label                     { add_statement(parser, STATEMENT_LABEL, @$); }
+    | label CALLTARGETS names ';'
+                                { add_statement(parser, STATEMENT_CALL_TARGETS, @$); }
+    | label BRANCHTARGETS names ';'
+                                { add_statement(parser, STATEMENT_BRANCH_TARGETS, @$); }
+    | label prototype directives ';'
+                                { add_call_prototype(parser, @$); }
+    | '{'                       { scope_open(parser, @1);
+                                  add_statement(parser, STATEMENT_OPEN, @$); }
+    | '}'                       { scope_close(parser);
+                                  add_statement(parser, STATEMENT_CLOSE, @$); }
+    | LOC location inlining     { add_statement(parser, STATEMENT_LOC, @$); }
+    | anywhere
+    ;
+
+label: WORD ':'                 { add_label(parser, @1); };
+
+prototype
+    : prototype_keyword results prototype_name parameter_list
+                                { end_header(parser, @3, @4); }
+    ;
+
+prototype_keyword: CALLPROTOTYPE { begin_declaration(parser, NONE);
+                                   begin_function(parser, @1, false); };
+prototype_name: WORD | '_';
+
+names: listed_name | names ',' listed_name;
+
+listed_name
+    : plain_name
+    | WORD '<' integer '>'      { push_name_range(parser, @1, $3, @$); }
+    ;
+
+guard
+    : '@' WORD                  { push_name(parser, @2, @2, 0);
+                                  take_guard(parser); }
+    | '@' '!' WORD              { push_name(parser, @3, (struct span){@2.start, @3.end}, OPERAND_NOT);
+                                  take_guard(parser); }
+    ;
+
+opcode
+    : WORD                      { $$ = intern_opcode(parser, parser_text(parser, @1), @1); }
+    | spaced_opcode             { $$ = intern_opcode(parser, builder_text(&parser->spelling), @1); }
+    ;
+
+spaced_opcode
+    : WORD modifier             { parser->spelling.size = 0;
+                                  extend_spelling(parser, @1);
+                                  extend_spelling(parser, @2); }
+    | spaced_opcode modifier    { extend_spelling(parser, @2); }
+    ;
+
+modifier: DOT_WORD | SPACE | LINKAGE | ALIAS;
+
+/* ---- Operands. They gather on a stack, and a list's value is its length. ---- */
+
+optional_operands
+    : %empty                    { $$ = 0; }
+    | operands
+    ;
+
+operands
+    : operand                   { $$ = 1; }
+    | operands ',' operand      { $$ = $1 + 1; }
+    ;
+
+operand
+    : WORD                      { push_name(parser, @1, @1, 0); }
+    | constant %prec OPERAND    { push_constant(parser, $1, @1); }
+    | WORD DOT_WORD             { push_name(parser, @1, @$, OPERAND_SUFFIX); }
+    | '!' WORD                  { push_name(parser, @2, @$, OPERAND_NOT); }
+    | '-' WORD                  { push_name(parser, @2, @$, OPERAND_MINUS); }
+    | '-' WORD DOT_WORD         { push_name(parser, @2, @$, OPERAND_MINUS | OPERAND_SUFFIX); }
+    | sink
+    | vector
+    | sum
+    | address
+    | address DOT_WORD          { add_suffix(parser, @2); }
+    | plain_name '[' index ']'  { push_compound(parser, OPERAND_ELEMENT, 2, @$); }
+    | '[' plain_name ',' operands ']'
+                                { push_compound(parser, OPERAND_TUPLE, 1 + $4, @$); }
+    | '(' ')'                   { push_compound(parser, OPERAND_LIST, 0, @$); }
+    | '(' operands ')'          { push_compound(parser, OPERAND_LIST, $2, @$); }
+    | pair_first '|' pair_second
+                                { push_compound(parser, OPERAND_PAIR, 2, @$); }
+    ;
+
+plain_name: WORD                { push_name(parser, @1, @1, 0); };
+sink: '_'                       { push_sink(parser, @1); };
+vector: '{' operands '}'        { push_compound(parser, OPERAND_VECTOR, $2, @$); };
+sum: plain_name '+' offset      { push_compound(parser, OPERAND_SUM, 2, @$); };
+offset: constant                { push_offset(parser, $1, @1); };
+address: '[' offset_name ']'    { push_compound(parser, OPERAND_ADDRESS, $2, @$); };
+
+offset_name
+    : plain_name                { $$ = 1; }
+    | offset                    { $$ = 1; }
+    | plain_name '+' offset     { $$ = 2; }
+    ;
+
+index: plain_name | offset | sum;
+pair_first: plain_name | sink | vector;
+pair_second: plain_name | sink;
+
+/* ---- Constant expressions ---- */
+
+constant
+    : INTEGER                           { $$ = LITERAL(TOKEN_INTEGER, @1); }
+    | F32                               { $$ = LITERAL(TOKEN_F32, @1); }
+    | F64                               { $$ = LITERAL(TOKEN_F64, @1); }
+    | DECIMAL                           { $$ = LITERAL(TOKEN_DECIMAL, @1); }
+    | WARP_SIZE                         { $$ = (struct constant){32, OPERAND_INTEGER, false}; }
+    | '(' constant ')'                  { $$ = $2; }
+    | '(' DOT_WORD ')' constant %prec UNARY { $$ = constant_cast(parser, @2, $4); }
+    | '+' constant %prec UNARY          { $$ = $2; }
+    | '-' constant %prec UNARY          { $$ = UNARY('-', $2, @1); }
+    | '!' constant %prec UNARY          { $$ = UNARY('!', $2, @1); }
+    | '~' constant %prec UNARY          { $$ = UNARY('~', $2, @1); }
+    | constant '*' constant             { $$ = BINARY('*', $1, $3, @2); }
+    | constant '/' constant             { $$ = BINARY('/', $1, $3, @2); }
+    | constant '%' constant             { $$ = BINARY('%', $1, $3, @2); }
+    | constant '+' constant             { $$ = BINARY('+', $1, $3, @2); }
+    | constant '-' constant             { $$ = BINARY('-', $1, $3, @2); }
+    | constant SHIFT_LEFT constant      { $$ = BINARY(TOKEN_SHIFT_LEFT, $1, $3, @2); }
+    | constant SHIFT_RIGHT constant     { $$ = BINARY(TOKEN_SHIFT_RIGHT, $1, $3, @2); }
+    | constant '<' constant             { $$ = BINARY('<', $1, $3, @2); }
+    | constant '>' constant             { $$ = BINARY('>', $1, $3, @2); }
+    | constant LESS_EQUAL constant      { $$ = BINARY(TOKEN_LESS_EQUAL, $1, $3, @2); }
+    | constant GREATER_EQUAL constant   { $$ = BINARY(TOKEN_GREATER_EQUAL, $1, $3, @2); }
+    | constant EQUAL constant           { $$ = BINARY(TOKEN_EQUAL, $1, $3, @2); }
+    | constant NOT_EQUAL constant       { $$ = BINARY(TOKEN_NOT_EQUAL, $1, $3, @2); }
+    | constant '&' constant             { $$ = BINARY('&', $1, $3, @2); }
+    | constant '^' constant             { $$ = BINARY('^', $1, $3, @2); }
+    | constant '|' constant             { $$ = BINARY('|', $1, $3, @2); }
+    | constant AND constant             { $$ = BINARY(TOKEN_AND, $1, $3, @2); }
+    | constant OR constant              { $$ = BINARY(TOKEN_OR, $1, $3, @2); }
+    | constant '?' constant ':' constant { $$ = $1.bits ? $3 : $5; }
+    ;
+
+%%
+
+_Static_assert((int)T_WORD == TOKEN_WORD && (int)T_WARP_SIZE == TOKEN_WARP_SIZE &&
+                   (int)T_SECTION == TOKEN_SECTION,
+               "the grammar numbers its tokens as the lexer does");
+
+/* Inside an initializer or a section, runs of plain numbers are counted, not parsed. */
+static void follow_data(struct parser *parser, int kind) {
+    struct token_state *tokens = &parser->tokens;
+    if (kind == '{' && ++tokens->data_depth == 1)
+        tokens->data_items = 1;
+    if (kind == '}' && tokens->data_depth)
+        tokens->data_depth--;
+    if ((kind == ',' || kind == '{') && tokens->data_depth && parser->goal != GOAL_INITIALIZER) {
+        const uint32_t skipped = lexer_skip_numbers(&parser->lexer);
+        if (tokens->data_depth == 1)
+            tokens->data_items += skipped + (kind == ',');
+    }
+    if (kind == ';' || (kind == '}' && tokens->in_section)) {
+        tokens->in_data = tokens->in_section = false;
+        tokens->data_depth = 0;
+    }
+}
+
+static int ptx_lex(PTX_STYPE *value, struct span *span, struct parser *parser) {
+    (void)value;
+    struct token_state *tokens = &parser->tokens;
+    if (tokens->first || parser->stopped) {
+        const int kind = tokens->first;
+        tokens->first = T_END;
+        *span = (struct span){parser->lexer.cursor, parser->lexer.cursor};
+        return kind;
+    }
+    tokens->previous = *span;
+    const int kind = lexer_next(&parser->lexer, span);
+    if (kind > TOKEN_SECTION) {
+        parser_bad_token(parser, kind, *span);
+        return T_PTX_error;
+    }
+    if (tokens->in_data) {
+        follow_data(parser, kind);
+    } else if (kind == '=' || kind == TOKEN_SECTION) {
+        tokens->in_data = true;
+        tokens->in_section = kind == TOKEN_SECTION;
+    } else if (kind == '{' && parser->goal == GOAL_MODULE) {
+        tokens->unclosed_body = lexer_skip_block(&parser->lexer) ? NO_INDEX : span->start;
+        span->end = parser->lexer.cursor;
+        return T_BODY;
+    }
+    return kind;
+}
+
+/* Called only when the stack is full. */
+static void ptx_error(const struct span *span, struct parser *parser, const char *message) {
+    (void)message;
+    parser_over_limit(parser, *span, "levels of nesting", LIMIT_NESTING);
+}
+
+static int yyreport_syntax_error(const yypcontext_t *context, struct parser *parser) {
+    yysymbol_kind_t kinds[YYNTOKENS];
+    const char *names[YYNTOKENS];
+    const int count = yypcontext_expected_tokens(context, kinds, YYNTOKENS);
+    for (int i = 0; i < count; i++)
+        names[i] = kinds[i] == YYSYMBOL_BODY ? "'{'" : yysymbol_name(kinds[i]);
+    parser_unexpected(parser, *yypcontext_location(context), names, count > 0 ? (size_t)count : 0);
+    return 0;
+}
+
+void run_grammar(struct parser *parser) {
+    parser->tokens = (struct token_state){.first = T_GOAL_MODULE + (int)parser->goal,
+                                          .unclosed_body = NO_INDEX};
+    parser->stopped = false;
+    abandon_statement(parser);
+    ptx_parse(parser);
+}

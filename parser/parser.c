@@ -1,0 +1,165 @@
+/* The two stages of a parse: the module's own level, then the bodies, on several threads. */
+#include "parser/state.h"
+
+#include "parser/bytes.h"
+#include "support/parallel.h"
+
+#include <stdlib.h>
+
+struct bodies {
+    const struct module *module;
+    struct function *const *functions;
+    error_vector *errors; /* by function */
+    uint32_t unclosed_body;
+};
+
+static struct parser *new_parser(struct arena *arena, struct arena *work,
+                                 const struct module *module, enum goal goal) {
+    struct parser *parser = NEW(work, struct parser);
+    parser->arena = arena;
+    parser->work = parser->spelling.arena = work;
+    parser->scratch = arena_child(work);
+    parser->module = module;
+    parser->goal = goal;
+    parser->lexer = (struct lexer){.text = module->source->text, .limit = module->source->size};
+    return parser;
+}
+
+static void begin_body(struct parser *parser, const struct function *function, bool is_closed) {
+    const struct span span = function->body_span;
+    struct draft *draft = &parser->draft;
+    draft->statements.count = draft->operands.count = draft->symbols.count = 0;
+    draft->registers.count = draft->references.count = draft->constants.count = 0;
+    draft->call_count = parser->declaration.range_variables = 0;
+    parser->declaration.range_labels = 0;
+    arena_reset(parser->scratch);
+    parser->scope = (struct scope){.near_limit = span.end - span.start};
+    parser->errors = (error_vector){0};
+    parser->stopped = false;
+    parser->lexer.cursor = span.start + 1;
+    parser->lexer.limit = span.end - is_closed;
+    for (uint32_t i = 0; i < function->body.symbol_count; i++)
+        scope_declare(parser, function->body.symbols[i]);
+}
+
+/* Such a body swallows the rest of the file, so only its first error means anything. */
+static void explain_unclosed(struct parser *parser, const struct function *function) {
+    const struct span brace = {function->body_span.start, function->body_span.start + 1};
+    const char *message = text_format(parser->arena, "the body of '%.*s' has no closing '}'",
+                                      TEXT_ARGS(function->name));
+    if (parser->errors.count == 0) {
+        parser_error(parser, brace, "%s", message);
+    } else if (!parser->errors.items[0].note) {
+        parser->errors.items[0].note = message;
+        parser->errors.items[0].note_span = brace;
+    }
+    parser->errors.count = 1;
+}
+
+static void parse_body(struct worker *worker, uint32_t index) {
+    const struct bodies *bodies = worker->shared;
+    struct function *function = bodies->functions[index];
+    if (!function->is_defined)
+        return;
+    if (!worker->state)
+        worker->state = new_parser(worker->arena, worker->scratch, bodies->module, GOAL_BODY);
+    struct parser *parser = worker->state;
+    const bool is_closed = function->body_span.start != bodies->unclosed_body;
+    begin_body(parser, function, is_closed);
+    run_grammar(parser);
+    if (!is_closed)
+        explain_unclosed(parser, function);
+    if (parser->errors.count)
+        bodies->errors[index] = parser->errors;
+    else
+        finish_body(parser, &function->body);
+}
+
+static void link_aliases(const struct body *top, struct function *const *functions) {
+    for (uint32_t i = 0; i < top->statement_count; i++) {
+        const struct statement *statement = &top->statements[i];
+        if (statement->kind != STATEMENT_ALIAS)
+            continue;
+        const struct symbol *alias = operand_symbol(top, &statement->operands[0]);
+        const struct symbol *target = operand_symbol(top, &statement->operands[1]);
+        if (alias->kind == SYMBOL_FUNCTION && target->kind == SYMBOL_FUNCTION &&
+            !alias->function->is_defined)
+            functions[alias->function->index]->alias_of = target->canonical;
+    }
+}
+
+static void report_syntax_error(struct job *job, const struct module *module,
+                                const struct syntax_error *error) {
+    report_error(job, place_in(module, error->span), error->code, "%s", error->message);
+    if (error->note)
+        report_note(job,
+                    span_is_empty(error->note_span) ? NOWHERE : place_in(module, error->note_span),
+                    "%s", error->note);
+}
+
+/* Merges the errors of the top level with those of the bodies, in the order of the text. */
+static bool report_errors(struct job *job, const error_vector *top, const struct bodies *bodies) {
+    const struct module *module = bodies->module;
+    uint32_t next = 0;
+    bool any = top->count > 0;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        for (uint32_t j = 0; j < bodies->errors[i].count; j++) {
+            const struct syntax_error *error = &bodies->errors[i].items[j];
+            for (; next < top->count && top->items[next].span.start < error->span.start; next++)
+                report_syntax_error(job, module, &top->items[next]);
+            report_syntax_error(job, module, error);
+            any = true;
+        }
+    }
+    for (; next < top->count; next++)
+        report_syntax_error(job, module, &top->items[next]);
+    return any;
+}
+
+static struct module *parse(struct job *job, struct arena *arena, const struct source *source) {
+    struct module *module = NEW(arena, struct module);
+    module->source = source;
+    module->original = (struct text){source->text, source->size};
+    module->header.address_size = 32;
+
+    struct arena *work = arena_child(arena);
+    struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
+    top->building = module;
+    run_grammar(top);
+    module->functions = (const struct function *const *)top->functions.items;
+    module->function_count = top->functions.count;
+    if (top->errors.count == 0) {
+        finish_body(top, &module->top);
+        link_aliases(&module->top, top->functions.items);
+    } else {
+        module->top.symbols = top->draft.symbols.items;
+    }
+
+    struct bodies bodies = {module, top->functions.items,
+                            NEW_ARRAY(work, error_vector, module->function_count),
+                            top->tokens.unclosed_body};
+    parallel_for(arena, parallel_threads(job, source->size), module->function_count, parse_body,
+                 &bodies);
+    const bool failed = report_errors(job, &top->errors, &bodies);
+    arena_free(work);
+    return failed ? NULL : module;
+}
+
+const struct module *parse_source(struct job *job, struct arena *arena,
+                                  const struct source *source) {
+    return parse(job, arena, source);
+}
+
+const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
+                                 struct text bytes) {
+    struct clean_text clean;
+    if (!bytes_clean(job, arena, name, bytes, &clean))
+        return NULL;
+    struct module *module = parse(job, arena, clean.source);
+    if (module) {
+        module->original = bytes;
+        module->byte_faults = clean.faults;
+        module->byte_fault_count = clean.fault_count;
+    }
+    return module;
+}

@@ -1,0 +1,184 @@
+/* What the grammar's actions work on. Each thread has a parser of its own. */
+#ifndef PARSER_STATE_H
+#define PARSER_STATE_H
+
+#include "lexer/lexer.h"
+#include "parser/parser.h"
+#include "parser/scope.h"
+#include "support/limits.h"
+
+/* A name that may be a label still to come; its value indexes the scope's forward uses. */
+#define OPERAND_FORWARD (OPERAND_PAIR + 1)
+
+enum goal { GOAL_MODULE, GOAL_BODY, GOAL_INITIALIZER };
+
+struct constant {
+    uint64_t bits;
+    uint8_t kind; /* OPERAND_INTEGER, OPERAND_F32 or OPERAND_F64 */
+    bool is_unsigned;
+};
+
+struct syntax_error {
+    struct span span;
+    const char *code, *message;
+    struct span note_span;
+    const char *note; /* or NULL */
+};
+
+typedef VECTOR(struct syntax_error) error_vector;
+
+/* A body while it grows. The arrays are used again for the next one. */
+struct draft {
+    VECTOR(struct statement) statements;
+    VECTOR(struct operand) operands;
+    VECTOR(struct symbol) symbols;
+    VECTOR(struct reg) registers;
+    VECTOR(struct reference) references;
+    VECTOR(uint64_t) constants;
+    uint32_t call_count;
+};
+
+/* What the tokens so far say about the next one. */
+struct token_state {
+    int first;                /* the token that selects the goal, until it has been given */
+    bool in_data, in_section; /* after an '=', or a .section */
+    uint32_t data_depth;
+    uint64_t data_items; /* in the outermost braces of the latest initializer */
+    struct span previous;
+    uint32_t unclosed_body; /* where a body starts that runs to the end, or NO_INDEX */
+};
+
+struct declaration_state {
+    enum linkage linkage;
+    struct variable variable; /* the qualifiers, then the current name's own parts too */
+    VECTOR(uint64_t) dimensions;
+    uint32_t range_variables;
+    uint64_t range_labels;
+    struct function function; /* the header being read */
+    struct span function_name;
+    enum linkage function_linkage;
+    VECTOR(struct symbol) parameters;
+    VECTOR(struct directive) directives;
+    struct directive directive;
+};
+
+/* Only for GOAL_INITIALIZER. */
+struct value_walk {
+    void (*visit)(void *context, const struct initial_value *value);
+    void *context;
+    const struct variable *variable;
+    const struct reference *next_reference;
+    uint64_t index;
+    VECTOR(uint64_t) row_starts;
+};
+
+struct parser {
+    struct arena *arena;   /* for the IR */
+    struct arena *work;    /* for the parser's own arrays */
+    struct arena *scratch; /* emptied for each body */
+    const struct module *module;
+    struct module *building; /* the same, but only for GOAL_MODULE */
+    enum goal goal;
+    struct lexer lexer;
+    struct token_state tokens;
+    struct draft draft;
+    struct scope scope;
+    VECTOR(struct operand) pending;       /* operands whose statement or brackets are still open */
+    uint32_t first_operand, first_symbol; /* of the statement being read */
+    bool guarded;
+    struct table opcode_indices;
+    VECTOR(const struct opcode *) opcodes;
+    struct builder spelling; /* of an opcode that is written with spaces */
+    struct declaration_state declaration;
+    struct value_walk walk;
+    VECTOR(struct function *) functions;
+    VECTOR(struct span) targets;
+    error_vector errors;
+    bool stopped; /* the rest of the text is not read */
+};
+
+static inline struct text parser_text(const struct parser *parser, struct span span) {
+    return (struct text){parser->lexer.text + span.start, span.end - span.start};
+}
+
+/* grammar.y */
+void run_grammar(struct parser *parser);
+
+/* errors.c */
+void parser_error(struct parser *parser, struct span span, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Also stops the parser. */
+void parser_over_limit(struct parser *parser, struct span span, const char *what, uint64_t limit);
+void parser_unexpected(struct parser *parser, struct span span, const char *const *expected,
+                       size_t count);
+void parser_bad_token(struct parser *parser, int kind, struct span span);
+
+/* constants.c */
+struct constant constant_literal(const struct parser *parser, int kind, struct span span);
+struct constant constant_unary(struct parser *parser, int operation, struct constant value,
+                               struct span span);
+struct constant constant_binary(struct parser *parser, int operation, struct constant left,
+                                struct constant right, struct span span);
+struct constant constant_cast(struct parser *parser, struct span type, struct constant value);
+
+/* operands.c */
+void push_name(struct parser *parser, struct span name, struct span whole, uint32_t flags);
+void push_sink(struct parser *parser, struct span span);
+void push_constant(struct parser *parser, struct constant value, struct span span);
+void push_offset(struct parser *parser, struct constant value, struct span span);
+/* name<N>, in a list of branch targets. */
+void push_name_range(struct parser *parser, struct span stem, uint64_t count, struct span whole);
+/* Replaces the last `count` operands with one that holds them. */
+void push_compound(struct parser *parser, enum operand_kind kind, uint32_t count, struct span span);
+void add_suffix(struct parser *parser, struct span suffix);
+void take_guard(struct parser *parser);
+/* Moves the pending operands to the draft, as the statement's own. */
+void take_operands(struct parser *parser, struct statement *statement);
+
+/* statements.c */
+const struct opcode *intern_opcode(struct parser *parser, struct text spelling, struct span span);
+void extend_spelling(struct parser *parser, struct span word);
+void add_instruction(struct parser *parser, const struct opcode *opcode, struct span span);
+void add_statement(struct parser *parser, enum statement_kind kind, struct span span);
+void abandon_statement(struct parser *parser);
+void set_version(struct parser *parser, struct span number);
+void add_target(struct parser *parser, struct span word);
+void set_address_size(struct parser *parser, uint64_t bits, struct span span);
+void add_dwarf_line(struct parser *parser, struct span line);
+/* Resolves what is still open, and moves the draft to `body`. */
+void finish_body(struct parser *parser, struct body *body);
+
+/* declarations.c */
+struct symbol new_symbol(const struct parser *parser, enum symbol_kind kind, struct span name);
+void begin_declaration(struct parser *parser, struct span linkage);
+void qualify_space(struct parser *parser, struct span word);
+void qualify_word(struct parser *parser, struct span word);
+void qualify_align(struct parser *parser, uint64_t align, struct span span);
+void end_qualifiers(struct parser *parser, struct span qualifiers);
+void add_dimension(struct parser *parser, uint64_t size);
+void add_variable(struct parser *parser, struct span name, struct span initializer,
+                  struct span declarator);
+void add_range(struct parser *parser, struct span stem, uint64_t count, struct span declarator);
+void add_parameter(struct parser *parser, struct span name, struct span declarator);
+void add_label(struct parser *parser, struct span name);
+
+/* functions.c */
+void begin_function(struct parser *parser, struct span keyword, bool is_kernel);
+void end_results(struct parser *parser, struct span results);
+void add_directive_value(struct parser *parser, uint64_t value);
+void add_directive(struct parser *parser, struct span name, struct span span);
+void end_header(struct parser *parser, struct span name, struct span parameters);
+/* `ending` is the body, the ';', or empty. */
+void add_function(struct parser *parser, struct span ending, bool is_defined);
+void add_call_prototype(struct parser *parser, struct span span);
+
+/* values.c */
+void begin_reference(struct parser *parser, enum reference_kind kind, struct span name,
+                     struct span whole);
+void set_generic(struct parser *parser, struct span keyword);
+void end_reference(struct parser *parser, struct constant addend, uint64_t mask, struct span whole);
+void add_value(struct parser *parser, struct constant value, uint64_t mask);
+void open_row(struct parser *parser);
+void close_row(struct parser *parser);
+
+#endif

@@ -1,0 +1,137 @@
+/* Statements, the header directives, and the finished body. */
+#include "parser/state.h"
+
+#include <string.h>
+
+const struct opcode *intern_opcode(struct parser *parser, struct text spelling, struct span span) {
+    uint32_t index = table_get(&parser->opcode_indices, spelling);
+    if (index == NO_INDEX) {
+        const struct opcode *opcode = opcode_decode(parser->arena, spelling);
+        if (opcode->modifier_count > LIMIT_MODIFIERS) {
+            parser_over_limit(parser, span, "modifiers on one opcode", LIMIT_MODIFIERS);
+            return opcode;
+        }
+        index = parser->opcodes.count;
+        *table_slot(parser->work, &parser->opcode_indices, opcode->spelling) = index;
+        VECTOR_PUSH(parser->work, &parser->opcodes, opcode);
+    }
+    return parser->opcodes.items[index];
+}
+
+void extend_spelling(struct parser *parser, struct span word) {
+    builder_append(&parser->spelling, parser_text(parser, word));
+}
+
+static struct statement *append(struct parser *parser, enum statement_kind kind, struct span span) {
+    VECTOR_PUSH(parser->work, &parser->draft.statements,
+                (struct statement){.span = span, .kind = (uint8_t)kind});
+    return &parser->draft.statements.items[parser->draft.statements.count - 1];
+}
+
+void add_instruction(struct parser *parser, const struct opcode *opcode, struct span span) {
+    struct statement *statement = append(parser, STATEMENT_INSTRUCTION, span);
+    statement->opcode = opcode;
+    take_operands(parser, statement);
+}
+
+void add_statement(struct parser *parser, enum statement_kind kind, struct span span) {
+    struct statement *statement = append(parser, kind, span);
+    statement->symbol = parser->first_symbol;
+    statement->symbol_count = parser->draft.symbols.count - parser->first_symbol;
+    parser->first_symbol = parser->draft.symbols.count;
+    take_operands(parser, statement);
+}
+
+void abandon_statement(struct parser *parser) {
+    parser->pending.count = 0;
+    parser->first_operand = parser->draft.operands.count;
+    parser->first_symbol = parser->draft.symbols.count;
+    parser->guarded = false;
+}
+
+void set_version(struct parser *parser, struct span number) {
+    const struct text text = parser_text(parser, number);
+    const char *dot = memchr(text.data, '.', text.size);
+    const size_t major_size = dot ? (size_t)(dot - text.data) : 0;
+    struct header *header = &parser->building->header;
+    uint64_t major, minor;
+    if (!dot || !text_to_u64((struct text){text.data, major_size}, &major) ||
+        !text_to_u64((struct text){dot + 1, text.size - major_size - 1}, &minor) || major == 0 ||
+        major > 99 || minor > 99) {
+        parser_error(parser, number, "expected a version such as 8.0");
+    } else if (header->version) {
+        parser_error(parser, number, "a module has only one .version; were two files joined?");
+    } else {
+        header->version = (uint32_t)(100 * major + minor);
+        header->version_span = number;
+    }
+}
+
+void add_target(struct parser *parser, struct span word) {
+    if (!parser->building)
+        return;
+    VECTOR_PUSH(parser->arena, &parser->targets, word);
+    struct header *header = &parser->building->header;
+    header->targets = parser->targets.items;
+    header->target_count = parser->targets.count;
+    const struct text text = parser_text(parser, word);
+    if (!span_is_empty(header->architecture) ||
+        !(text_starts_with(text, "sm_") || text_starts_with(text, "compute_")))
+        return;
+    const char *digits = strchr(text.data, '_') + 1;
+    uint64_t sm;
+    header->architecture = word;
+    if (text_to_u64((struct text){digits, strspn(digits, "0123456789")}, &sm) && sm < 100000)
+        header->sm = (uint32_t)sm;
+}
+
+void set_address_size(struct parser *parser, uint64_t bits, struct span span) {
+    if (bits == 32 || bits == 64)
+        parser->building->header.address_size = (uint32_t)bits;
+    else
+        parser_error(parser, span, "the address size must be 32 or 64");
+}
+
+void add_dwarf_line(struct parser *parser, struct span line) {
+    /* A lexer may read past its limit, so a quote or comment that is left open gets a copy. */
+    const uint32_t start = line.start + (uint32_t)strlen("@@DWARF");
+    struct lexer words = {
+        .text = text_copy(parser->scratch, parser_text(parser, (struct span){start, line.end})),
+        .limit = line.end - start};
+    struct span span;
+    for (int kind; (kind = lexer_next(&words, &span)) != TOKEN_END;) {
+        const struct span word = {start + span.start, start + span.end};
+        if (kind == TOKEN_WORD)
+            begin_reference(parser, REFERENCE_DEBUG, word, word);
+    }
+    add_statement(parser, STATEMENT_DWARF, line);
+}
+
+#define KEEP(vector)                                                                               \
+    arena_copy(parser->arena, (vector).items, (vector).count, sizeof *(vector).items)
+
+void finish_body(struct parser *parser, struct body *body) {
+    scope_finish(parser);
+    const struct draft *draft = &parser->draft;
+    const struct operand *operands = KEEP(draft->operands), *next = operands;
+    for (uint32_t i = 0; i < draft->statements.count; i++) {
+        struct statement *statement = &draft->statements.items[i];
+        statement->operands = next + statement->nested_count;
+        next = statement->operands + statement->operand_count;
+    }
+    *body = (struct body){
+        .module = parser->module,
+        .statements = KEEP(draft->statements),
+        .operands = operands,
+        .symbols = KEEP(draft->symbols),
+        .registers = KEEP(draft->registers),
+        .references = KEEP(draft->references),
+        .constants = KEEP(draft->constants),
+        .statement_count = draft->statements.count,
+        .operand_count = draft->operands.count,
+        .symbol_count = draft->symbols.count,
+        .register_count = draft->registers.count,
+        .reference_count = draft->references.count,
+        .call_count = draft->call_count,
+    };
+}

@@ -1,0 +1,94 @@
+/* Initializers and debug data. The first parse keeps only the names in them; parse_initializer
+ * reads one again, for its values. */
+#include "parser/state.h"
+
+static uint64_t apply_mask(uint64_t bits, uint64_t mask) {
+    return mask ? (bits & mask) >> __builtin_ctzll(mask) : bits;
+}
+
+static struct reference *latest_reference(struct parser *parser) {
+    return &parser->draft.references.items[parser->draft.references.count - 1];
+}
+
+void begin_reference(struct parser *parser, enum reference_kind kind, struct span name,
+                     struct span whole) {
+    VECTOR_PUSH(parser->work, &parser->draft.references,
+                (struct reference){.kind = kind,
+                                   .statement = parser->draft.statements.count,
+                                   .span = whole,
+                                   .name = name});
+    if (parser->goal == GOAL_BODY)
+        scope_resolve_reference(parser, latest_reference(parser));
+}
+
+void set_generic(struct parser *parser, struct span keyword) {
+    if (!text_is(parser_text(parser, keyword), "generic"))
+        parser_error(parser, keyword, "expected 'generic' or a mask before '('");
+    latest_reference(parser)->generic = true;
+}
+
+static void visit(struct value_walk *walk, struct initial_value value) {
+    value.index = walk->index++;
+    walk->visit(walk->context, &value);
+}
+
+void end_reference(struct parser *parser, struct constant addend, uint64_t mask,
+                   struct span whole) {
+    struct reference *reference = latest_reference(parser);
+    if (addend.kind != OPERAND_INTEGER)
+        parser_error(parser, whole, "an offset must be an integer");
+    reference->addend = (int64_t)addend.bits;
+    reference->mask = mask;
+    reference->span = whole;
+    if (parser->goal == GOAL_INITIALIZER)
+        visit(&parser->walk, (struct initial_value){.kind = OPERAND_INTEGER,
+                                                    .reference = parser->walk.next_reference++});
+}
+
+void add_value(struct parser *parser, struct constant value, uint64_t mask) {
+    if (parser->goal == GOAL_INITIALIZER)
+        visit(&parser->walk,
+              (struct initial_value){.kind = value.kind, .bits = apply_mask(value.bits, mask)});
+}
+
+void open_row(struct parser *parser) {
+    if (parser->goal == GOAL_INITIALIZER)
+        VECTOR_PUSH(parser->work, &parser->walk.row_starts, parser->walk.index);
+}
+
+/* What a row leaves out stays zero, so the next one starts a whole row later. */
+void close_row(struct parser *parser) {
+    if (parser->goal != GOAL_INITIALIZER)
+        return;
+    struct value_walk *walk = &parser->walk;
+    const uint32_t depth = --walk->row_starts.count;
+    uint64_t length = walk->variable->vector_length;
+    for (uint32_t i = depth; i < walk->variable->rank; i++)
+        length *= walk->variable->dimensions[i];
+    const uint64_t end = walk->row_starts.items[depth] + length;
+    walk->index = walk->index > end ? walk->index : end;
+}
+
+void parse_initializer(struct arena *arena, const struct body *body,
+                       const struct variable *variable,
+                       void (*visitor)(void *context, const struct initial_value *value),
+                       void *context) {
+    if (span_is_empty(variable->initializer))
+        return;
+    struct arena *work = arena_child(arena);
+    struct parser parser = {
+        .arena = work,
+        .work = work,
+        .scratch = work,
+        .module = body->module,
+        .goal = GOAL_INITIALIZER,
+        .lexer = {body->module->source->text, variable->initializer.start,
+                  variable->initializer.end, false},
+        .walk = {.visit = visitor,
+                 .context = context,
+                 .variable = variable,
+                 .next_reference = body->references + variable->first_reference},
+    };
+    run_grammar(&parser);
+    arena_free(work);
+}
