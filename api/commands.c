@@ -1,0 +1,166 @@
+/* The public functions that work on a module: one for each command. */
+#include "api/handle.h"
+#include "passes/format.h"
+#include "passes/pipeline.h"
+#include "support/diff.h"
+#include "support/file.h"
+#include "support/options.h"
+#include "tools/cuda/ptxas.h"
+#include "tools/info/describe.h"
+#include "tools/run/run.h"
+
+struct command {
+    const ptxfix_module *module;
+    ptxfix_buffer *result; /* NULL if it goes to `path`, or if there is none */
+    const char *path;
+};
+
+static ptxfix_status perform(void (*work)(struct job *job, void *context), struct command command,
+                             const ptxfix_options *options, ptxfix_report *report) {
+    if (command.result)
+        *command.result = (ptxfix_buffer){0};
+    return job_run(options, report, work, &command);
+}
+
+static void publish(struct job *job, const struct command *command, struct text text) {
+    job_publish(job, &text, 1, command->result);
+}
+
+/* NULL, with an error, for a template. */
+static const struct module *need_ptx(struct job *job, const struct command *command) {
+    if (command->module->bindable) {
+        report_error(job, place_of_file(command->module->bindable->source), "not-ptx",
+                     "this is a template, not PTX");
+        report_note(job, NOWHERE, "'bind', 'info' and 'run' take a template");
+    }
+    return command->module->ptx;
+}
+
+static text_vector only_piece(struct job *job, struct text text) {
+    text_vector pieces = {0};
+    VECTOR_PUSH(job->arena, &pieces, text);
+    return pieces;
+}
+
+static text_vector rewritten_text(struct job *job, const struct module *module) {
+    if (!options_get(job->options, OPTION_FORMAT)) {
+        struct editor *editor = pipeline_edit(job, module);
+        return editor ? emit_pieces(editor) : (text_vector){0};
+    }
+    const struct module *rewritten = pipeline_module(job, module);
+    return rewritten ? only_piece(job, format_module(job->arena, rewritten)) : (text_vector){0};
+}
+
+static text_vector as_diff(struct job *job, const struct module *module, text_vector pieces) {
+    struct builder after = {.arena = job->arena};
+    for (uint32_t i = 0; i < pieces.count; i++)
+        builder_append(&after, pieces.items[i]);
+    return only_piece(
+        job, diff_texts(job->arena, module->source->name, module->original, builder_text(&after)));
+}
+
+static void rewrite(struct job *job, void *context) {
+    const struct command *command = context;
+    const struct module *module = need_ptx(job, command);
+    text_vector pieces = module ? rewritten_text(job, module) : (text_vector){0};
+    if (!module || job_failed(job))
+        return;
+    if (options_get(job->options, OPTION_DIFF))
+        pieces = as_diff(job, module, pieces);
+    if (command->result)
+        job_publish(job, pieces.items, pieces.count, command->result);
+    else
+        file_write(job, command->path, pieces.items, pieces.count);
+}
+
+ptxfix_status ptxfix_rewrite(const ptxfix_module *module, const ptxfix_options *options,
+                             ptxfix_buffer *text, ptxfix_report *report) {
+    return perform(rewrite, (struct command){module, text, NULL}, options, report);
+}
+
+ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_options *options,
+                                  const char *path, ptxfix_report *report) {
+    return perform(rewrite, (struct command){module, NULL, path}, options, report);
+}
+
+static void check(struct job *job, void *context) {
+    const struct module *module = need_ptx(job, context);
+    if (module)
+        pipeline_check(job, module);
+}
+
+ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *options,
+                           ptxfix_report *report) {
+    return perform(check, (struct command){module, NULL, NULL}, options, report);
+}
+
+static void describe(struct job *job, void *context) {
+    const struct command *command = context;
+    struct builder out = {.arena = job->arena};
+    if (command->module->bindable) {
+        describe_template(job, command->module->bindable, &out);
+    } else {
+        const struct module *rewritten = pipeline_module(job, command->module->ptx);
+        if (rewritten)
+            describe_module(job, rewritten, &out);
+    }
+    if (!job_failed(job))
+        publish(job, command, builder_text(&out));
+}
+
+ptxfix_status ptxfix_describe(const ptxfix_module *module, const ptxfix_options *options,
+                              ptxfix_buffer *text, ptxfix_report *report) {
+    return perform(describe, (struct command){module, text, NULL}, options, report);
+}
+
+static void assemble(struct job *job, void *context) {
+    const struct module *module = need_ptx(job, context);
+    struct assembly assembly = {0};
+    if (!module)
+        return;
+    if (template_wanted && template_wanted(job)) {
+        template_make(job, module, &assembly.cubin);
+    } else {
+        const struct module *rewritten = pipeline_module(job, module);
+        if (rewritten)
+            ptxas_assemble(job, rewritten, &assembly);
+    }
+    if (!job_failed(job))
+        publish(job, context, assembly.cubin);
+}
+
+ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options *options,
+                              ptxfix_buffer *image, ptxfix_report *report) {
+    return perform(assemble, (struct command){module, image, NULL}, options, report);
+}
+
+static void bind(struct job *job, void *context) {
+    const struct command *command = context;
+    const struct cubin_template *bindable = command->module->bindable;
+    if (!bindable) {
+        report_error(job, place_of_file(command->module->ptx->source), "template",
+                     "this is PTX, not a template");
+        report_note(job, NOWHERE, "make one with 'ptxfix assemble --address NAME=late'");
+        return;
+    }
+    char *cubin = arena_alloc_uninitialized(job->arena, bindable->cubin.size, 1);
+    if (template_bind(job, bindable, cubin))
+        publish(job, command, (struct text){cubin, bindable->cubin.size});
+}
+
+ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_options *options,
+                          ptxfix_buffer *cubin, ptxfix_report *report) {
+    return perform(bind, (struct command){module, cubin, NULL}, options, report);
+}
+
+static void run(struct job *job, void *context) {
+    const struct command *command = context;
+    struct builder output = {.arena = job->arena};
+    run_kernel(job, command->module->ptx, command->module->bindable, &output);
+    publish(job, command, builder_text(&output));
+}
+
+ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
+                         ptxfix_buffer *output, ptxfix_report *report) {
+    return perform(run, (struct command){module, output, NULL}, options, report);
+}

@@ -1,0 +1,114 @@
+/* The public functions for buffers, reports and options. */
+#include "support/file.h"
+#include "support/options.h"
+#include "support/report.h"
+
+#include <stdlib.h>
+
+const char *ptxfix_version(void) {
+    return PTXFIX_VERSION;
+}
+
+void ptxfix_buffer_free(ptxfix_buffer *buffer) {
+    if (!buffer)
+        return;
+    free(buffer->data);
+    *buffer = (ptxfix_buffer){0};
+}
+
+ptxfix_report *ptxfix_report_new(void) {
+    ptxfix_report *report = calloc(1, sizeof *report);
+    if (report && (report->arena = arena_new()) != NULL)
+        return report;
+    free(report);
+    return NULL;
+}
+
+void ptxfix_report_free(ptxfix_report *report) {
+    arena_free(report ? report->arena : NULL);
+    free(report);
+}
+
+const ptxfix_diagnostic *ptxfix_report_get(const ptxfix_report *report, size_t index) {
+    const struct report_entry *entry = report_entry(report, index);
+    return entry ? &entry->diagnostic : NULL;
+}
+
+struct formatting {
+    const ptxfix_report *report;
+    ptxfix_style style;
+    ptxfix_buffer *text;
+};
+
+static void format_report(struct job *job, void *context) {
+    const struct formatting *call = context;
+    struct builder out = {.arena = job->arena};
+    report_format(call->report, call->style, &out);
+    const struct text text = builder_text(&out);
+    job_publish(job, &text, 1, call->text);
+}
+
+ptxfix_status ptxfix_report_format(const ptxfix_report *report, ptxfix_style style,
+                                   ptxfix_buffer *text) {
+    *text = (ptxfix_buffer){0};
+    return job_run(NULL, NULL, format_report, &(struct formatting){report, style, text});
+}
+
+ptxfix_options *ptxfix_options_new(void) {
+    ptxfix_options *options = calloc(1, sizeof *options);
+    if (options && (options->arena = arena_new()) != NULL)
+        return options;
+    free(options);
+    return NULL;
+}
+
+void ptxfix_options_free(ptxfix_options *options) {
+    arena_free(options ? options->arena : NULL);
+    free(options);
+}
+
+struct setting {
+    ptxfix_options *options;
+    const char *name, *value;
+    uint64_t address;
+};
+
+static void set_option(struct job *job, void *context) {
+    const struct setting *call = context;
+    arena_fail_through(call->options->arena, job->arena);
+    options_add(job, call->options, call->name, call->value);
+}
+
+ptxfix_status ptxfix_options_set(ptxfix_options *options, const char *name, const char *value,
+                                 ptxfix_report *report) {
+    return job_run(NULL, report, set_option, &(struct setting){options, name, value, 0});
+}
+
+static void set_address(struct job *job, void *context) {
+    const struct setting *call = context;
+    const enum option_id id = option_named(job, call->name);
+    arena_fail_through(call->options->arena, job->arena);
+    if (id != OPTION_COUNT)
+        options_put_address(job, call->options, id, call->value, call->address);
+}
+
+ptxfix_status ptxfix_options_set_address(ptxfix_options *options, const char *name,
+                                         const char *symbol, uint64_t address,
+                                         ptxfix_report *report) {
+    return job_run(NULL, report, set_address, &(struct setting){options, name, symbol, address});
+}
+
+struct writing {
+    const char *path;
+    struct text contents;
+};
+
+static void write_file(struct job *job, void *context) {
+    const struct writing *call = context;
+    file_write(job, call->path, &call->contents, 1);
+}
+
+ptxfix_status ptxfix_write_file(const char *path, const void *data, size_t size,
+                                ptxfix_report *report) {
+    return job_run(NULL, report, write_file, &(struct writing){path, {data, size}});
+}

@@ -1,0 +1,1 @@
+$(LIBRARY_OBJECTS): INCLUDES += -include passes/unlanded.h

@@ -1,0 +1,50 @@
+/* `check`: every check in turn, then the one command that makes the safe repairs. */
+#include "passes/pipeline.h"
+
+#include "passes/passes.h"
+
+#include <string.h>
+
+static void check_bytes(struct job *job, const struct module *module) {
+    for (uint32_t i = 0; i < module->byte_fault_count; i++) {
+        const struct byte_fault *fault = &module->byte_faults[i];
+        report_error(job, place_in(module, (struct span){fault->offset, fault->offset}), "bytes",
+                     "ptxas refuses %s", fault->what);
+        report_note(job, NOWHERE, "any 'ptxfix rewrite' cleans this");
+        report_repair(job, NULL, NULL);
+    }
+}
+
+static void check_races_if_asked(struct job *job, const struct module *module) {
+    if (options_get(job->options, OPTION_RACES) && check_races)
+        check_races(job, module);
+}
+
+static check_function *const checks[] = {
+    check_bytes,   check_header,        check_declarations, check_names,  check_debug,
+    check_externs, check_launch_bounds, check_entry_calls,  check_spaces, check_races_if_asked,
+};
+
+static void report_command(struct job *job, const struct source *source) {
+    struct builder command = {.arena = job->arena};
+    builder_puts(&command, "ptxfix rewrite");
+    for (uint32_t i = 0; i < job->repairs.count; i++)
+        if (job->repairs.items[i].size)
+            builder_printf(&command, " %.*s", TEXT_ARGS(job->repairs.items[i]));
+    if (strcmp(source->name, STANDARD_INPUT_NAME) == 0) {
+        builder_puts(&command, " -");
+    } else {
+        builder_puts(&command,
+                     source->name[0] == '-' || source->name[0] == '@' ? " -i ./" : " -i ");
+        builder_shell_word(&command, text_of(source->name));
+    }
+    report_remark(job, NOWHERE, COMMAND_CODE, "%s", builder_text(&command).data);
+}
+
+void pipeline_check(struct job *job, const struct module *module) {
+    for (size_t i = 0; i < COUNT_OF(checks); i++)
+        if (checks[i])
+            checks[i](job, module);
+    if (job->repairs.count)
+        report_command(job, module->source);
+}
