@@ -1,0 +1,36 @@
+/* What a module's instructions and directives demand of its .version and .target. The tables hold
+ * only what is certain, so ptxas may still refuse a header that they allow. */
+#ifndef IR_FEATURES_H
+#define IR_FEATURES_H
+
+#include "ir/module.h"
+#include "ir/versions.h"
+
+struct requirement {
+    uint32_t version, sm;
+    uint32_t families; /* if not 0, only the suffixed targets of these have it */
+    /* If `removed_version` is not 0, it is gone from that version on, for `removed_sm` and up. */
+    uint32_t removed_version, removed_sm;
+    const char *successor; /* what to write then */
+};
+
+/* The first use of one opcode, special register or directive. */
+struct feature {
+    struct text name;
+    struct span span;
+    struct requirement needs;
+    bool is_debug; /* it goes with the debug data */
+};
+
+typedef VECTOR(struct feature) feature_vector;
+
+/* Those that demand anything. */
+feature_vector module_features(struct arena *arena, const struct module *module);
+
+static inline bool feature_is_removed(const struct feature *feature, uint32_t version,
+                                      struct target target) {
+    return feature->needs.removed_version && version >= feature->needs.removed_version &&
+           target.sm >= feature->needs.removed_sm;
+}
+
+#endif

@@ -1,0 +1,90 @@
+/* --stub: a function's last prototype becomes its definition, since none may follow that. */
+#include "passes/externs.h"
+#include "passes/passes.h"
+#include "passes/symbols.h"
+
+static bool wants_stub(struct job *job, const struct module *module, const struct symbol *symbol,
+                       const struct option *option) {
+    bool is_named = text_is(symbol->name, option->text);
+    struct place place = place_in(module, symbol->span);
+    if (symbol->kind != SYMBOL_FUNCTION || symbol->function->is_kernel) {
+        if (is_named) {
+            report_error(job, place, "stub", "cannot stub '%s', which is no .func", option->text);
+            report_note(job, NOWHERE, "--stub is for functions that are declared without a body");
+        }
+        return false;
+    }
+    if (!symbol_is_undefined_function(symbol)) {
+        if (is_named)
+            report_remark(job, place, "stub", "'%s' is defined already, and stays as it is",
+                          option->text);
+        return false;
+    }
+    struct extern_origin origin = extern_origin(text_copy(job->arena, symbol->name));
+    if (origin.supplier == SUPPLIER_LIBRARY && !is_named) {
+        report_warning(job, place, "stub", "'%.*s' is no failure handler, but a call now traps",
+                       TEXT_ARGS(symbol->name));
+        report_note(job, NOWHERE, "%s", origin.advice);
+    }
+    return origin.supplier != SUPPLIER_DRIVER || is_named;
+}
+
+/* A prototype may repeat or omit a parameter's name; a definition may not. */
+static void make_parameters_distinct(struct job *job, const struct function *function,
+                                     struct editor *editor) {
+    struct table seen = {0};
+    for (uint32_t i = 0; i < function->result_count + function->parameter_count; i++) {
+        const struct symbol *parameter = &function->body.symbols[i];
+        uint32_t *slot = table_slot(job->arena, &seen, parameter->name);
+        if (*slot != NO_INDEX || parameter->name.size == 0 || text_is(parameter->name, "_"))
+            edit_replace(editor, parameter->span, "%s%s", parameter->name.size ? "" : " ", edit_fresh_name(editor, "unused"));
+        *slot = i;
+    }
+}
+
+static void define(struct job *job, const struct module *module, const struct symbol *symbol,
+                   struct editor *editor) {
+    const struct function *function = symbol->function;
+    make_parameters_distinct(job, function, editor);
+    if (!span_is_empty(function->body_span))
+        edit_remove(editor, function->body_span);
+    edit_insert_after(editor, &module->top.statements[symbol->statement], "{\n\ttrap;\n}");
+    pass_explain(job, module, symbol->span, "'%.*s' has no body, and gets one that traps",
+                 TEXT_ARGS(symbol->name));
+}
+
+/* `definitions` holds, for each canonical symbol, the prototype that gets a body, or NULL. */
+static void drop_extern(const struct body *body, const struct symbol **definitions,
+                        struct editor *editor) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        uint32_t index = symbol_in_module(body, symbol);
+        if (index == NO_INDEX || !definitions[index])
+            continue;
+        if (body != &body->module->top && symbol->span.start > definitions[index]->span.start)
+            edit_remove_symbol(editor, body, symbol);
+        else if (symbol->linkage == LINKAGE_EXTERN)
+            edit_qualify_symbol(editor, body, symbol, LINKAGE_INTERNAL, SPACE_GENERIC);
+    }
+}
+
+void pass_stub(struct job *job, const struct module *module, struct editor *editor) {
+    const struct body *top = &module->top;
+    const struct option **chosen = symbols_matching(job, module, OPTION_STUB);
+    for (uint32_t i = 0; i < top->symbol_count; i++)
+        if (chosen[i] && !wants_stub(job, module, &top->symbols[i], chosen[i]))
+            chosen[i] = NULL;
+
+    const struct symbol **definitions =
+        NEW_ARRAY(job->arena, const struct symbol *, top->symbol_count);
+    for (uint32_t i = 0; i < top->symbol_count; i++)
+        if (top->symbols[i].kind == SYMBOL_FUNCTION && chosen[top->symbols[i].canonical])
+            definitions[top->symbols[i].canonical] = &top->symbols[i];
+    for (uint32_t i = 0; i < top->symbol_count; i++)
+        if (definitions[i])
+            define(job, module, definitions[i], editor);
+
+    drop_extern(top, definitions, editor);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        drop_extern(&module->functions[i]->body, definitions, editor);
+}

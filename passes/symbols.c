@@ -1,0 +1,82 @@
+#include "passes/symbols.h"
+
+#include "passes/passes.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+uint32_t symbol_in_module(const struct body *body, const struct symbol *symbol) {
+    const struct module *module = body->module;
+    if (body == &module->top)
+        return symbol->kind == SYMBOL_UNDECLARED ? NO_INDEX : symbol->canonical;
+    return symbol->kind == SYMBOL_FUNCTION ? table_get(&module->names, symbol->name) : NO_INDEX;
+}
+
+uint32_t operand_in_module(const struct body *body, const struct operand *operand) {
+    if (operand->kind == OPERAND_MODULE_SYMBOL)
+        return operand->value;
+    if (operand->kind == OPERAND_LOCAL_SYMBOL)
+        return symbol_in_module(body, &body->symbols[operand->value]);
+    return NO_INDEX;
+}
+
+uint32_t reference_in_module(const struct body *body, const struct reference *reference) {
+    if (reference->symbol == NO_INDEX)
+        return NO_INDEX;
+    return reference->local ? symbol_in_module(body, &body->symbols[reference->symbol])
+                            : reference->symbol;
+}
+
+bool symbol_is_undefined_function(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION && !symbol->function->is_defined &&
+           symbol->function->alias_of == NO_INDEX;
+}
+
+static void choose(struct job *job, const struct module *module, enum option_id id,
+                   const char *name, const struct option *option, const struct option **chosen) {
+    const struct symbol *symbol = pass_find_symbol(job, module, id, name);
+    if (symbol)
+        chosen[symbol->canonical] = option;
+}
+
+const struct option **symbols_named(struct job *job, const struct module *module,
+                                    enum option_id id) {
+    const struct option **chosen =
+        NEW_ARRAY(job->arena, const struct option *, module->top.symbol_count);
+    struct option_list options = options_all(job->options, id);
+    for (uint32_t i = 0; i < options.count; i++)
+        choose(job, module, id, options.items[i].name, &options.items[i], chosen);
+    return chosen;
+}
+
+static bool choose_matches(struct job *job, const struct module *module,
+                           const struct option *pattern, const struct option **chosen) {
+    struct builder name = {.arena = job->arena};
+    bool found = false;
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol_in_module(&module->top, symbol) != i)
+            continue;
+        name.size = 0;
+        builder_append(&name, symbol->name);
+        if (fnmatch(pattern->text, builder_text(&name).data, 0) != 0)
+            continue;
+        found = true;
+        if (!chosen[i])
+            chosen[i] = pattern;
+    }
+    return found;
+}
+
+const struct option **symbols_matching(struct job *job, const struct module *module,
+                                       enum option_id id) {
+    const struct option **chosen =
+        NEW_ARRAY(job->arena, const struct option *, module->top.symbol_count);
+    struct option_list options = options_all(job->options, id);
+    for (uint32_t i = 0; i < options.count; i++) {
+        const struct option *option = &options.items[i];
+        if (!strpbrk(option->text, "*?[") || !choose_matches(job, module, option, chosen))
+            choose(job, module, id, option->text, option, chosen);
+    }
+    return chosen;
+}

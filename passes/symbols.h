@@ -1,0 +1,26 @@
+/* Questions about module-level symbols that several repairs ask. */
+#ifndef PASSES_SYMBOLS_H
+#define PASSES_SYMBOLS_H
+
+#include "ir/module.h"
+#include "support/options.h"
+
+/* The canonical module symbol that `symbol` of `body` declares, or NO_INDEX if it is private to a
+ * function. A prototype inside a function declares the module's function of that name. */
+uint32_t symbol_in_module(const struct body *body, const struct symbol *symbol);
+/* The canonical module symbol that these name, or NO_INDEX. */
+uint32_t operand_in_module(const struct body *body, const struct operand *operand);
+uint32_t reference_in_module(const struct body *body, const struct reference *reference);
+
+/* Whether a canonical symbol is a function with neither a body nor an .alias. */
+bool symbol_is_undefined_function(const struct symbol *symbol);
+
+/* For each canonical symbol, the last occurrence of a NAME=... option that names it, or NULL. A
+ * name that the module lacks is reported. */
+const struct option **symbols_named(struct job *job, const struct module *module,
+                                    enum option_id id);
+/* Likewise for an option whose value is a glob. An exact name wins over a pattern. */
+const struct option **symbols_matching(struct job *job, const struct module *module,
+                                       enum option_id id);
+
+#endif
