@@ -161,6 +161,8 @@ static void print_code(struct printer *printer) {
         widen(printer, GAP_LINE);
     else if (needs_space(printer))
         widen(printer, GAP_SPACE);
+    else if (printer->gap == GAP_SPACE && is_one_of(token, ",;)]}"))
+        printer->gap = GAP_NONE; /* a comment asked for it */
     close_gap(printer, printer->indent);
     builder_append(&printer->out, text);
 
