@@ -129,7 +129,7 @@ SHARED_OPERATION(compute_float_max) {
 
 #define TEST(name, expression)                                                                     \
     OPERATION(name) {                                                                              \
-        return (expression) != 0;                                                                  \
+        return (bool)(expression);                                                                 \
     }
 TEST(is_finite, isfinite(A))
 TEST(is_infinite, isinf(A))
