@@ -15,7 +15,7 @@ TIDY_SKIPPED = $(if $(CUDA_INCLUDE),,$(NEED_CUDA))
 TIDY_FILES = $(filter-out $(TIDY_SKIPPED),$(filter %.c,$(FILES)))
 TIDY = clang-tidy --quiet
 TIDY_FLAGS = $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(addprefix -isystem ,$(CUDA_INCLUDE))
-DEVICE_C = $(shell grep -l __nvvm_ /dev/null $(TIDY_FILES))
+DEVICE_C = $(shell grep -l __nvvm_ /dev/null $(filter examples/%,$(TIDY_FILES)))
 
 .PHONY: lint lint-format lint-tidy lint-scripts format
 
