@@ -1,0 +1,114 @@
+/* Calls to kernels. Either remedy leaves a call a call, and sends it to a private function that
+ * stands in for the kernel: a copy of its body, or a stub that launches it. So guards, recursion
+ * and calls from functions need no care of their own. */
+#ifndef PASSES_ENTRY_CALLS_PLAN_H
+#define PASSES_ENTRY_CALLS_PLAN_H
+
+#include "passes/passes.h"
+
+/* In the order of the option's words. */
+enum remedy { REMEDY_NONE, REMEDY_CLONE, REMEDY_LAUNCH };
+
+/* Why a remedy does not apply; `why` is NULL if it does. */
+struct obstacle {
+    struct span span;
+    const char *why;
+};
+
+/* What an argument needs before ptxas takes it for the stand-in's parameter. */
+enum passing {
+    PASS_AS_WRITTEN,
+    PASS_REDECLARED, /* its .param variable is declared anew */
+    PASS_STAGED,     /* it is stored to a new .param variable */
+};
+
+struct entry_call {
+    const struct function *caller;
+    const struct statement *statement;
+    struct call call;
+    enum passing *passing; /* by argument */
+    struct obstacle misfit;
+    const struct symbol *misfit_parameter; /* NULL if the call as a whole is at fault */
+};
+
+/* An .alias of a kernel. */
+struct entry_alias {
+    const struct statement *statement;
+    const struct symbol *symbol;
+    const struct function *kernel;
+};
+
+struct function_plan {
+    uint32_t first_call, call_count; /* the calls that it makes, in plan->calls */
+    /* The rest concerns kernels. */
+    const struct function *first_caller;
+    const char *stand_in;
+    const char **hoisted; /* by symbol: the name of a variable that moved to module scope */
+};
+
+struct plan {
+    struct job *job;
+    const struct module *module;
+    struct editor *editor;
+    VECTOR(struct entry_call) calls;
+    VECTOR(struct entry_alias) aliases;
+    struct function_plan *functions; /* by index */
+    bool has_debug_names;
+    struct table debug_names;   /* what debug data names inside functions */
+    struct table hoisted_names; /* from a variable's old name, into `new_names` */
+    VECTOR(const char *) new_names;
+};
+
+/* ---- plan.c ---- */
+
+/* False if the module neither calls nor aliases a kernel. */
+bool plan_find(struct plan *plan, struct job *job, const struct module *module);
+/* The module-level statement that declares a function. */
+const struct statement *declaration_of(const struct function *function);
+struct place name_place(const struct function *function);
+
+/* ---- arguments.c ---- */
+
+/* Fills in how each call of one function passes its arguments, or why it cannot. */
+void arguments_match(struct plan *plan, const struct function *caller);
+/* Sends the calls that `caller` makes to the stand-ins, in its own text or in a copy. */
+void redirect_calls(struct plan *plan, struct editor *editor, const struct function *caller);
+/* ".func NAME(PARAMETERS)" for a kernel's stand-in. With a `prefix`, the parameters are numbered
+ * after it; otherwise they keep their names. */
+const char *stand_in_header(struct plan *plan, const struct function *kernel, const char *prefix);
+/* The widest access, of 8 bytes at most, that copies the start of `remaining` aligned bytes. */
+uint32_t copy_width(uint64_t remaining, uint32_t alignment);
+
+/* ---- obstacles.c ---- */
+
+/* By function index, for each kernel that is called. */
+const struct obstacle *find_obstacles(const struct plan *plan, enum remedy remedy);
+/* An `exit` that is not merely the end of a trap, or NULL. */
+const struct statement *find_exit(const struct function *kernel);
+
+/* ---- copy.c ---- */
+
+/* Inserts after the kernel a .func with its body. */
+void insert_clone(struct plan *plan, const struct function *kernel);
+/* Inserts after the kernel a private twin with the portable layout, and returns its name. */
+const char *insert_portable_twin(struct plan *plan, const struct function *kernel);
+void aliases_to_kernels(struct plan *plan);
+/* Makes debug data follow the variables that the functions above moved. */
+void rename_hoisted_in_debug_data(struct plan *plan);
+
+/* ---- launch.c ---- */
+
+/* Reports what forbids the launches, or else inserts a stub after each kernel that is called. */
+void insert_launch_stubs(struct plan *plan);
+
+/* ---- launch_checks.c ---- */
+
+struct geometry {
+    uint64_t grid[3], block[3], shared_bytes;
+};
+
+/* Reads the "child-" options, and reports those that no GPU, or no kernel called, can take. */
+struct geometry child_geometry(const struct plan *plan);
+void refuse_private_addresses(const struct plan *plan);
+
+#endif
