@@ -157,8 +157,12 @@ void messages_relay(struct job *job, const struct module *module, const char *to
                     const char *log) {
     struct relay relay = {.job = job, .module = module, .tool = tool};
     char *rest = NULL;
-    for (const char *line = strtok_r(text_copy(job->arena, text_of(log)), "\r\n", &rest); line;
+    for (char *line = strtok_r(text_copy(job->arena, text_of(log)), "\r\n", &rest); line;
          line = strtok_r(NULL, "\r\n", &rest)) {
+        /* nvlink ends a message with the name of our temporary file. */
+        char *file = strstr(line, " in '");
+        if (file && strstr(file, ".cubin'"))
+            *file = '\0';
         const struct message message = parse_message(line);
         const bool sums_up = job_failed(job) && strstr(line, "assembly aborted due to errors");
         if (*message.text && !sums_up)

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_PARAMETER_BYTES = 32764, MOST_KERNELS_LISTED = 8 };
+enum { MOST_KERNELS_LISTED = 8 };
 
 static text_vector kernel_names(struct job *job, const struct trial *trial) {
     const struct module *module = trial->launch.module;
@@ -87,10 +87,10 @@ static void report_argument_count(struct job *job, const struct launch *launch, 
 static bool pass_arguments(struct job *job, const struct plan *plan, struct place kernel,
                            struct trial *trial) {
     struct launch *launch = &trial->launch;
-    if (launch->layout.size > MOST_PARAMETER_BYTES) {
+    if (launch->layout.size > LAYOUT_MAX_BYTES) {
         report_error(job, kernel, "limit",
                      "the parameters of '%s' take %" PRIu64 " bytes, but the limit is %d",
-                     launch->kernel, launch->layout.size, MOST_PARAMETER_BYTES);
+                     launch->kernel, launch->layout.size, LAYOUT_MAX_BYTES);
         return false;
     }
     if (launch->layout.count != plan->argument_count) {
