@@ -134,16 +134,19 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
 CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device) {
     if (misbehaves("no-context"))
         return OUT_OF_MEMORY;
-    *context = calloc(1, sizeof **context);
+    /* As in the real driver, a context that is never destroyed stays within reach. */
+    static struct CUctx_st contexts[4];
+    static size_t count;
+    require(count < COUNT_OF(contexts), "few contexts");
+    *context = &contexts[count++];
     return cuCtxPushCurrent_v2(*context);
 }
 
 CUresult cuCtxDestroy_v2(CUcontext context) {
-    if (misbehaves("stuck-destroy"))
+    if (context->state == CUDA_ERROR_NOT_READY)
         never_return();
     for (size_t i = 0; i < context->owned_count; i++)
         free(context->owned[i]);
-    free(context);
     (void)fputs("mock: context destroyed\n", stderr);
     return CUDA_SUCCESS;
 }

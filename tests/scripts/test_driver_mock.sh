@@ -42,10 +42,8 @@ says "cannot put argument 0 (4 bytes) on the GPU: out of memory"
 for fault in none blocking; do
     MOCK_FAULT=$fault exits 1 "$PTXFIX" run $kernels --kernel fault --arg 8
     says "kernel 'fault' faulted on the GPU: it went wrong (MOCK_ERROR_700) [fault]"
-    says "'room' has no room"
+    says "if it uses 'room'"
     prints "device: gpu"
-done
-for fault in none blocking stuck-destroy; do
     MOCK_FAULT=$fault exits 1 timeout 60 "$PTXFIX" run $kernels --kernel spin --arg 8 --timeout 0.1
     says "kernel 'spin' timed out: it did not finish in 0.1 s [timeout]"
 done

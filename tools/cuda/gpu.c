@@ -1,11 +1,7 @@
 /* Opening and closing the GPU, and its memory. */
 #include "tools/cuda/gpu.h"
 
-#include "tools/cuda/deadline.h"
-
 #include <inttypes.h>
-
-enum { CLOSING_SECONDS = 5 };
 
 bool gpu_check(struct gpu *gpu, CUresult result, const char *action) {
     if (result != CUDA_SUCCESS)
@@ -32,18 +28,14 @@ static bool gpu_read(struct device *device, uint64_t address, void *bytes, size_
     return gpu_check(gpu, gpu->driver.download(bytes, address, size), "read a buffer from the GPU");
 }
 
-static void destroy_context(void *state) {
-    const struct gpu *gpu = state;
-    gpu->driver.context_destroy(gpu->context);
-}
-
-/* The context takes its memory, modules and any running kernel with it. */
+/* The context takes its memory and modules with it. Destroying it would wait for a running kernel,
+ * which only the end of the process stops. */
 static void close_gpu(void *resource) {
     struct gpu *gpu = resource;
     CUcontext popped = NULL;
     gpu->driver.context_pop(&popped);
     if (!gpu->is_stuck)
-        deadline_call(destroy_context, gpu, sizeof *gpu, CLOSING_SECONDS);
+        gpu->driver.context_destroy(gpu->context);
 }
 
 static CUresult read_properties(struct gpu *gpu, CUdevice device) {

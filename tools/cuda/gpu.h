@@ -19,7 +19,7 @@ struct gpu {
     uint32_t sm;
     int most_shared_bytes;
     VECTOR(struct gpu_buffer) fresh; /* allocated since the last launch */
-    bool is_stuck;                   /* a thread that we gave up on is still inside the driver */
+    bool is_stuck;                   /* a kernel that we gave up on is still running */
 };
 
 struct gpu_kernel {

@@ -97,7 +97,7 @@ static void report_fault(struct gpu *gpu, const struct launch *launch, CUresult 
     const struct symbol *array = dynamic_shared_array(launch->module);
     if (array && launch->shared_bytes == 0)
         report_note(job, place_in(launch->module, array->span),
-                    "'%.*s' has no room: give its size with --shared-bytes",
+                    "if it uses '%.*s', give that array's size with --shared-bytes",
                     TEXT_ARGS(array->name));
     report_note(job, NOWHERE, "--device cpu names the instruction and the thread");
 }
@@ -136,7 +136,7 @@ static bool run_once(struct gpu *gpu, const struct launch *launch, CUfunction fu
         deadline_call(fly, &flight, sizeof flight, launch->timeout + GRACE_SECONDS);
     if (outcome == DEADLINE_NO_THREAD)
         arena_fail(gpu->job->arena);
-    gpu->is_stuck = outcome == DEADLINE_MISSED;
+    gpu->is_stuck = flight.result == CUDA_ERROR_NOT_READY;
     *microseconds = 1000.0 * flight.milliseconds;
     if (flight.result != CUDA_SUCCESS)
         report_failure(gpu, &flight);
