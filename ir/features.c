@@ -7,13 +7,15 @@
 
 static const struct {
     const char *pattern;
-    uint16_t version, sm, families;
+    uint16_t version, sm, families, backported_version;
 } instructions[] = {
-#define NEEDS(pattern, version, sm) {pattern, version, sm, 0},
-#define ONLY(pattern, version, sm, families) {pattern, version, sm, families},
+#define NEEDS(pattern, version, sm) {pattern, version, sm, 0, 0},
+#define ONLY(pattern, version, sm, families) {pattern, version, sm, families, 0},
+#define BACKPORTED(pattern, version, sm, later) {pattern, version, sm, 0, later},
 #include "ir/features.def"
 #undef NEEDS
 #undef ONLY
+#undef BACKPORTED
 };
 
 /* Instructions that PTX has dropped, unless they have one of certain modifiers. */
@@ -122,6 +124,8 @@ static struct requirement opcode_requirement(const struct opcode *opcode) {
             needs.sm = instructions[i].sm;
         if (instructions[i].families)
             needs.families = instructions[i].families;
+        if (instructions[i].backported_version)
+            needs.backported_version = instructions[i].backported_version;
     }
     for (size_t i = 0; i < COUNT_OF(dropped_instructions); i++) {
         if (!opcode_matches(opcode, dropped_instructions[i].pattern) ||

@@ -9,6 +9,7 @@
 struct requirement {
     uint32_t version, sm;
     uint32_t families; /* if not 0, only the suffixed targets of these have it */
+    uint32_t backported_version; /* if not 0, what `sm` itself needs: it got the feature later */
     /* If `removed_version` is not 0, it is gone from that version on, for `removed_sm` and up. */
     uint32_t removed_version, removed_sm;
     const char *successor; /* what to write then */
@@ -26,6 +27,13 @@ typedef VECTOR(struct feature) feature_vector;
 
 /* Those that demand anything. */
 feature_vector module_features(struct arena *arena, const struct module *module);
+
+static inline uint32_t feature_version(const struct feature *feature, struct target target) {
+    const struct requirement *needs = &feature->needs;
+    return target.sm == needs->sm && needs->backported_version > needs->version
+               ? needs->backported_version
+               : needs->version;
+}
 
 static inline bool feature_is_removed(const struct feature *feature, uint32_t version,
                                       struct target target) {

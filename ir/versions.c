@@ -16,9 +16,6 @@ static const struct {
     {1305, 905},
 };
 
-/* No release came with these, but ptxas accepts them. */
-static const uint16_t unreleased_versions[] = {105, 501};
-
 /* In rising order. */
 static const struct target targets[] = {
     {10, 0, 100, 0},  {11, 0, 100, 0},             {12, 0, 102, 0},
@@ -26,7 +23,7 @@ static const struct target targets[] = {
     {30, 0, 300, 0},  {32, 0, 400, 0},             {35, 0, 301, 0},
     {37, 0, 401, 0},  {50, 0, 400, 0},             {52, 0, 401, 0},
     {53, 0, 402, 0},  {60, 0, 500, 0},             {61, 0, 500, 0},
-    {62, 0, 500, 0},  {70, 0, 501, 0},             {72, 0, 601, 0},
+    {62, 0, 500, 0},  {70, 0, 600, 0},             {72, 0, 601, 0},
     {75, 0, 603, 0},  {80, 0, 700, 0},             {82, 0, 602, 0},
     {86, 0, 701, 0},  {87, 0, 704, 0},             {88, 0, 900, 0},
     {89, 0, 708, 0},  {90, 0, 708, 0},             {90, 'a', 800, FAMILY_90},
@@ -44,10 +41,11 @@ uint32_t version_newest(void) {
 }
 
 bool version_exists(uint32_t version) {
-    for (size_t i = 0; i < COUNT_OF(unreleased_versions); i++)
-        if (unreleased_versions[i] == version)
-            return true;
-    return version_at_most(version) == version;
+    return version_at_most(version_meant(version)) == version_meant(version);
+}
+
+uint32_t version_meant(uint32_t version) {
+    return version == 501 ? 600 : version == 105 ? 104 : version;
 }
 
 uint32_t version_at_most(uint32_t version) {

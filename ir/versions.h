@@ -11,6 +11,8 @@
 uint32_t version_newest(void);
 /* True also of any that is newer than the table. */
 bool version_exists(uint32_t version);
+/* No release came with 1.5 or 5.1, but ptxas takes them for a neighbour. Any other is itself. */
+uint32_t version_meant(uint32_t version);
 /* The nearest that exists at or below `version`, or the first of all. */
 uint32_t version_at_most(uint32_t version);
 /* The first CUDA release that accepts a version; 0 if it is newer than the table. */

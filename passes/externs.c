@@ -104,19 +104,22 @@ static void advise(struct externs *externs, const struct symbol *symbol,
                    struct extern_origin origin, bool is_used) {
     struct job *job = externs->job;
     const char *name = name_after_fixing(job->arena, externs->module, &externs->fixes, symbol->name);
+    struct builder quoted = {.arena = job->arena};
+    builder_shell_word(&quoted, text_of(name));
+    const char *word = builder_text(&quoted).data;
     if (symbol->function->is_kernel) {
         report_note(job, NOWHERE, "define it, or link the module that does");
     } else if (is_used && origin.supplier == SUPPLIER_LIBRARY) {
         report_note(job, NOWHERE, "%s", origin.advice);
     } else if (!is_used || origin.supplier == SUPPLIER_HANDLER ||
                function_directive(symbol->function, ".noreturn")) {
-        report_note(job, NOWHERE, "--stub %s gives it a body that traps", name);
+        report_note(job, NOWHERE, "--stub %s gives it a body that traps", word);
         report_repair(job, option_name(OPTION_STUB), name);
     } else {
         report_note(job, NOWHERE,
                     "link the module that defines it; or, if it never runs, --stub %s gives it a "
                     "body that traps",
-                    name);
+                    word);
     }
 }
 

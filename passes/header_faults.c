@@ -33,6 +33,7 @@ static const char *too_new(struct arena *arena, struct text name, uint32_t neede
 static void judge_feature(struct arena *arena, const struct feature *feature,
                           struct header_choice header, header_fault_vector *faults) {
     struct requirement needs = feature->needs;
+    uint32_t version = feature_version(feature, header.target);
     struct header_fault fault = {.span = feature->span, .feature = feature};
     if (header.target.sm && !target_provides(header.target, needs.sm, needs.families)) {
         fault.blame = BLAME_TARGET;
@@ -40,9 +41,9 @@ static void judge_feature(struct arena *arena, const struct feature *feature,
                                     targets_with(arena, needs), target_name(arena, header.target));
         VECTOR_PUSH(arena, faults, fault);
     }
-    if (header.version && header.version < needs.version) {
+    if (header.version && header.version < version) {
         fault.blame = BLAME_VERSION;
-        fault.message = too_new(arena, feature->name, needs.version, header.version);
+        fault.message = too_new(arena, feature->name, version, header.version);
         VECTOR_PUSH(arena, faults, fault);
     }
     if (feature_is_removed(feature, header.version, header.target)) {
@@ -62,6 +63,7 @@ static void judge_feature(struct arena *arena, const struct feature *feature,
 header_fault_vector header_faults(struct arena *arena, const struct module *module,
                                   feature_vector features, struct header_choice header) {
     header_fault_vector faults = {0};
+    header.version = version_meant(header.version);
     if (header.version && header.version < header.target.version) {
         struct header_fault fault = {.blame = BLAME_VERSION, .span = module->header.architecture};
         fault.message = too_new(arena, text_of(target_name(arena, header.target)),
@@ -76,8 +78,8 @@ header_fault_vector header_faults(struct arena *arena, const struct module *modu
 uint32_t header_least_version(feature_vector features, struct target target) {
     uint32_t version = target.version;
     for (uint32_t i = 0; i < features.count; i++)
-        if (features.items[i].needs.version > version)
-            version = features.items[i].needs.version;
+        if (feature_version(&features.items[i], target) > version)
+            version = feature_version(&features.items[i], target);
     return version;
 }
 

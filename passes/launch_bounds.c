@@ -42,12 +42,14 @@ static void set_directive(const struct kernel *kernel, const char *name, uint64_
     if (old) {
         edit_replace(kernel->editor, old->span, "%s", text);
     } else {
-        /* Directly before the brace, so that it lines up with it. */
+        /* On a line of its own if the brace is, and lined up with that. */
+        uint32_t end = function->header_span.end;
         uint32_t brace = function->body_span.start;
-        bool starts_line = source_line_at(kernel->module->source, brace).start >=
-                           function->header_span.end;
-        edit_replace(kernel->editor, (struct span){brace, brace}, starts_line ? "%s\n" : " %s ",
-                     text);
+        bool starts_line = source_line_at(kernel->module->source, brace).start >= end;
+        if (starts_line)
+            edit_replace(kernel->editor, (struct span){brace, brace}, "%s\n", text);
+        else
+            edit_replace(kernel->editor, (struct span){end, end}, " %s", text);
     }
     pass_explain(kernel->job, kernel->module, old ? old->span : function->keyword_span,
                  "'%.*s' gets %s", TEXT_ARGS(function->name), text);
@@ -142,7 +144,7 @@ static void check_block_size(const struct kernel *kernel, const struct renaming 
         }
         const char *name = name_after_fixing(job->arena, kernel->module, fixes, function->name);
         const char *value = text_format(job->arena, "%s=%u", name, (unsigned)threads);
-        report_note(job, NOWHERE, "--launch-bounds %s keeps only the stricter .reqntid", value);
+        report_note(job, NOWHERE, "--launch-bounds with %u threads keeps only the stricter .reqntid", (unsigned)threads);
         report_repair(job, option_name(OPTION_LAUNCH_BOUNDS), value);
     } else if (required && thread_count(required) > MOST_THREADS) {
         report_warning(job, place_in(kernel->module, required->span), "launch-bounds",

@@ -44,7 +44,8 @@ static void strip_body(struct stripper *stripper, const struct body *body) {
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
         const char *reason = NULL;
-        if (is_debug_statement(statement)) {
+        if (is_debug_statement(statement) ||
+            (statement->kind == STATEMENT_LABEL && body == &body->module->top)) {
             reason = "this is debug data";
         } else if (statement->kind == STATEMENT_LABEL &&
                    table_get(&stripper->debug_names, body->symbols[statement->symbol].name) == 0) {
@@ -146,7 +147,19 @@ static void check_debug_target(struct job *job, const struct module *module) {
     suggest_stripping(job);
 }
 
+/* LLVM marks the end of its code like this for .debug_aranges, which rustc -g asks for. */
+static void check_stray_labels(struct job *job, const struct module *module) {
+    for (uint32_t i = 0; i < module->top.statement_count; i++) {
+        if (module->top.statements[i].kind != STATEMENT_LABEL)
+            continue;
+        report_error(job, place_in(module, module->top.statements[i].span), "debug-data",
+                     "ptxas refuses a label outside any function or section");
+        suggest_stripping(job);
+    }
+}
+
 void check_debug(struct job *job, const struct module *module) {
+    check_stray_labels(job, module);
     check_debug_target(job, module);
     check_files(job, module);
     check_inlined_names(job, module);
