@@ -54,18 +54,28 @@ static const struct template_symbol *find_in_template(const struct cubin_templat
     return NULL;
 }
 
-/* Options use the names that --rename gives. */
-static const struct symbol *find_in_module(const struct program *program, struct slot slot) {
+void program_learn_names(struct job *job, struct program *program) {
     const struct option_list renames = options_all(program->passes, OPTION_RENAME);
+    const bool fixes = options_get(program->passes, OPTION_FIX_NAMES) != NULL;
+    program->renamed = program->module;
+    if (!program->module || (renames.count == 0 && !fixes))
+        return;
+    ptxfix_options *options = options_copy(job, NULL, OPTION_COUNT);
     for (uint32_t i = 0; i < renames.count; i++)
-        if (text_is(slot.name, renames.items[i].value))
-            return module_find(program->module, text_of(renames.items[i].name));
-    return module_find(program->module, slot.name);
+        options_add(job, options, option_name(OPTION_RENAME), renames.items[i].text);
+    if (fixes)
+        options_add(job, options, option_name(OPTION_FIX_NAMES), NULL);
+    options_add(job, options, option_name(OPTION_ENTRY_CALLS), "clone");
+    /* The real rewrite reports any fault. */
+    struct job silent = {.arena = job->arena, .options = options};
+    const struct module *renamed = pipeline_module(&silent, program->module);
+    if (renamed)
+        program->renamed = renamed;
 }
 
 bool program_has_symbol(const struct program *program, const char *name) {
     const struct slot slot = slot_named(name);
-    return program->module ? find_in_module(program, slot) != NULL
+    return program->module ? module_find(program->renamed, slot.name) != NULL
                            : find_in_template(program->bindable, slot) != NULL;
 }
 
@@ -95,8 +105,9 @@ static enum option_id binding_option(const struct program *program, struct slot 
     if (find_option(program->passes, OPTION_POINTER, slot) || slot.has_offset)
         return OPTION_POINTER;
     if (program->module)
-        return is_pointer_variable(program->module, find_in_module(program, slot)) ? OPTION_POINTER
-                                                                                   : OPTION_ADDRESS;
+        return is_pointer_variable(program->module, module_find(program->renamed, slot.name))
+                   ? OPTION_POINTER
+                   : OPTION_ADDRESS;
     const struct template_symbol *symbol = find_in_template(program->bindable, slot);
     return symbol && symbol->is_pointer ? OPTION_POINTER : OPTION_ADDRESS;
 }

@@ -10,11 +10,14 @@ struct program {
     const struct module *module;           /* as the user gave it; NULL for a template */
     const struct cubin_template *bindable; /* NULL for PTX */
     const ptxfix_options *passes;          /* NULL for none */
+    const struct module *renamed;          /* `module` with the names that options use */
     bool *binds;                           /* for each --bind, whether it concerns this program */
 };
 
 bool program_read(struct job *job, const char *path, struct program *program);
 const struct source *program_source(const struct program *program);
+/* Must come before any --bind is looked at. */
+void program_learn_names(struct job *job, struct program *program);
 bool program_has_symbol(const struct program *program, const char *name);
 
 /* Finds every fault that program_build would, before there are buffers. Sets the launch's code,

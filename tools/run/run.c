@@ -41,6 +41,10 @@ static void share_bindings(struct run *run) {
     const uint32_t count = run->plan.input_count - run->plan.argument_count;
     struct program *first = &run->trials[0].program;
     struct program *other = &run->trials[1].program;
+    if (count > 0) {
+        program_learn_names(run->job, first);
+        program_learn_names(run->job, other);
+    }
     first->binds = NEW_ARRAY(run->job->arena, bool, count);
     other->binds = NEW_ARRAY(run->job->arena, bool, count);
     for (uint32_t i = 0; i < count; i++) {
