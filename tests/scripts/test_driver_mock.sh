@@ -15,7 +15,7 @@ mkdir "$scratch/broken" && touch "$scratch/broken/libcuda.so.1"
 export LD_LIBRARY_PATH=$scratch/whole
 
 kernels=tests/cases/run/kernels.ptx
-add=("$PTXFIX" run tests/cases/run/buffers.ptx --arg u32:1 --arg u32:1=30 --arg 7 --expect 0=37)
+add=("$PTXFIX" run tests/cases/run/buffers.ptx --arg u32:1 --arg u32:1=30 --arg 7 --expect=0=37)
 no_ptxas=(env -u PTXAS -u CUDA_HOME -u CUDA_PATH PATH=/nonexistent)
 
 # A launch, on the device that `auto` prefers.

@@ -1,6 +1,7 @@
 #include "tools/run/program.h"
 
 #include "parser/parser.h"
+#include "passes/passes.h"
 #include "passes/pipeline.h"
 #include "support/file.h"
 
@@ -68,14 +69,16 @@ void program_learn_names(struct job *job, struct program *program) {
     options_add(job, options, option_name(OPTION_ENTRY_CALLS), "clone");
     /* The real rewrite reports any fault. */
     struct job silent = {.arena = job->arena, .options = options};
-    const struct module *renamed = pipeline_module(&silent, program->module);
-    if (renamed)
-        program->renamed = renamed;
+    program->renamed = pipeline_module(&silent, program->module);
+}
+
+static const struct symbol *find_in_module(const struct program *program, struct slot slot) {
+    return program->renamed ? module_find(program->renamed, slot.name) : NULL;
 }
 
 bool program_has_symbol(const struct program *program, const char *name) {
     const struct slot slot = slot_named(name);
-    return program->module ? module_find(program->renamed, slot.name) != NULL
+    return program->module ? find_in_module(program, slot) != NULL
                            : find_in_template(program->bindable, slot) != NULL;
 }
 
@@ -105,9 +108,8 @@ static enum option_id binding_option(const struct program *program, struct slot 
     if (find_option(program->passes, OPTION_POINTER, slot) || slot.has_offset)
         return OPTION_POINTER;
     if (program->module)
-        return is_pointer_variable(program->module, module_find(program->renamed, slot.name))
-                   ? OPTION_POINTER
-                   : OPTION_ADDRESS;
+        return is_pointer_variable(program->module, find_in_module(program, slot)) ? OPTION_POINTER
+                                                                                   : OPTION_ADDRESS;
     const struct template_symbol *symbol = find_in_template(program->bindable, slot);
     return symbol && symbol->is_pointer ? OPTION_POINTER : OPTION_ADDRESS;
 }
@@ -132,8 +134,11 @@ static const ptxfix_options *bound_options(struct job *job, const struct program
         if (!program->binds[i])
             continue;
         const char *name = bindings.items[i].name;
-        const enum option_id id = binding_option(program, slot_named(name));
-        const struct option *earlier = find_option(program->passes, id, slot_named(name));
+        const struct slot slot = slot_named(name);
+        if (program->renamed)
+            pass_find_symbol(job, program->renamed, OPTION_BIND, text_copy(job->arena, slot.name));
+        const enum option_id id = binding_option(program, slot);
+        const struct option *earlier = find_option(program->passes, id, slot);
         if (earlier && !earlier->late)
             report_usage(job, NOWHERE, "'%s' has both --bind and --%s", name, option_name(id));
         options_put_address(job, options, id, name,

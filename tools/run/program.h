@@ -10,7 +10,7 @@ struct program {
     const struct module *module;           /* as the user gave it; NULL for a template */
     const struct cubin_template *bindable; /* NULL for PTX */
     const ptxfix_options *passes;          /* NULL for none */
-    const struct module *renamed;          /* `module` with the names that options use */
+    const struct module *renamed;          /* `module` with the names that options use, or NULL */
     bool *binds;                           /* for each --bind, whether it concerns this program */
 };
 
