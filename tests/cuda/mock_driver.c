@@ -11,6 +11,7 @@
 
 /* The driver sets the signatures. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter) */
 
 #define CONSTANT(name, value)
 #define FUNCTION(member, symbol, parameters) CUresult symbol parameters;
@@ -262,3 +263,4 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
     is_warm = true;
     return CUDA_SUCCESS;
 }
+/* NOLINTEND(misc-unused-parameters, readability-non-const-parameter) */

@@ -3,9 +3,17 @@
 . tests/scripts/lib.sh
 needs nvcc nvlink
 
+# An older ptxas would refuse this nvcc's PTX.
+PTXAS=$(dirname "$(command -v nvcc)")/ptxas
+export PTXAS
+
 nvcc -rdc=true -arch=sm_80 -ptx -o "$scratch/new.ptx" tests/cuda/launcher.cu ||
     skip "nvcc does not work here"
 sed 's/__cudaCDP2/cuda/' "$scratch/new.ptx" >"$scratch/old.ptx"
+if ! "$PTXFIX" assemble "$scratch/new.ptx" -o "$scratch/again.cubin" 2>"$scratch/stderr"; then
+    says "libcudadevrt.a"
+    skip "nvcc's toolkit has no libcudadevrt.a"
+fi
 for names in new old; do
     exits 0 "$PTXFIX" assemble "$scratch/$names.ptx" -o "$scratch/$names.cubin"
     # Only the library calls the driver's cnp functions.
@@ -16,7 +24,6 @@ for names in new old; do
     fi
 done
 
-exits 0 "$PTXFIX" assemble "$scratch/new.ptx" -o "$scratch/again.cubin"
 cmp "$scratch/new.cubin" "$scratch/again.cubin"
 
 sed 's/CDP2LaunchDeviceV2/CDP2Absent/' "$scratch/new.ptx" >"$scratch/absent.ptx"

@@ -100,6 +100,8 @@ with_target 2 sm_52 --arch hopper
 
 # The device runtime.
 printf '.version 8.0\n.target sm_90\n.address_size 64\n.extern .func cudaFree();\n' >"$input"
+assemble 0 "PATH=$scratch/home/bin" --
+echo '.entry k() { call cudaFree; }' >>"$input"
 assemble 3 "PATH=$scratch/home/bin" --
 says "cannot find nvlink"
 says "target.ptx:4:15: note: 'cudaFree' must be linked"
@@ -112,3 +114,6 @@ fake home/lib64/libcudadevrt.a
 assemble 0 "PATH=$scratch/path" "PTXAS=$scratch/home/bin/ptxas" --
 has "$out" "/home/bin/nvlink][-arch=sm_90]"
 has "$out" "/lib64/libcudadevrt.a]"
+fake home/bin/nvlink "echo 'nvlink fatal   : ABI version 8 is incompatible with target ABI'; exit 1"
+assemble 3 "PATH=$scratch/home/bin" --
+says "must come from one toolkit"

@@ -106,6 +106,8 @@ static struct place place_of_message(struct relay *relay, struct message message
     return symbol ? place_in(relay->module, symbol->span) : place_of_file(relay->module->source);
 }
 
+#define ONE_TOOLKIT "ptxas, nvlink and libcudadevrt.a must come from one toolkit"
+
 /* Messages that mean more than "the input is at fault". */
 static const struct advice {
     const char *phrase;
@@ -124,8 +126,8 @@ static const struct advice {
     {"for option '", PTXFIX_USAGE, "`ptxas --help` lists the values that it takes"},
     {"Memory allocation failure", PTXFIX_UNAVAILABLE, NULL},
     {"could not be opened", PTXFIX_UNAVAILABLE, NULL},
-    {"newer than toolkit", PTXFIX_UNAVAILABLE,
-     "ptxas, nvlink and libcudadevrt.a must come from one toolkit"},
+    {"newer than toolkit", PTXFIX_UNAVAILABLE, ONE_TOOLKIT},
+    {"incompatible with target ABI", PTXFIX_UNAVAILABLE, ONE_TOOLKIT},
 };
 
 static struct advice advice_for(const char *text) {

@@ -29,15 +29,32 @@ static bool is_runtime_name(struct text name) {
             isupper((unsigned char)name.data[stem]));
 }
 
-const struct symbol *ptxas_device_runtime_use(const struct module *module) {
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct text name = module->functions[i]->name;
-        const struct symbol *symbol = is_runtime_name(name) ? module_find(module, name) : NULL;
-        if (symbol && symbol->kind == SYMBOL_FUNCTION && symbol->linkage == LINKAGE_EXTERN &&
-            !symbol->function->is_defined)
+static bool is_runtime_function(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION && !symbol->function->is_defined &&
+           is_runtime_name(symbol->name);
+}
+
+static const struct symbol *runtime_use_in(const struct body *body) {
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        const struct symbol *symbol = operand_symbol(body, &body->operands[i]);
+        if (symbol && is_runtime_function(symbol))
             return symbol;
     }
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct reference *reference = &body->references[i];
+        const struct body *owner = reference->local ? body : &body->module->top;
+        if (reference->symbol != NO_INDEX &&
+            is_runtime_function(&owner->symbols[reference->symbol]))
+            return &owner->symbols[reference->symbol];
+    }
     return NULL;
+}
+
+const struct symbol *ptxas_device_runtime_use(const struct module *module) {
+    const struct symbol *use = runtime_use_in(&module->top);
+    for (uint32_t i = 0; i < module->function_count && !use; i++)
+        use = runtime_use_in(&module->functions[i]->body);
+    return use;
 }
 
 /* ---- The command line ---- */

@@ -16,7 +16,7 @@ struct assembly {
 
 /* Assembles a module that is already rewritten. Messages come back at the user's own lines. */
 bool ptxas_assemble(struct job *job, const struct module *module, struct assembly *assembly);
-/* The first function of libcudadevrt that the module declares and does not define, or NULL. */
+/* The first function of libcudadevrt that the module uses and does not define, or NULL. */
 const struct symbol *ptxas_device_runtime_use(const struct module *module);
 
 #endif

@@ -157,12 +157,12 @@ static bool build(struct job *job, const struct program *program, const uint64_t
         return false;
     const ptxfix_options *own = job->options;
     job->options = options;
-    if (program->module) {
-        launch->module = pipeline_module(job, program->module);
-    } else {
+    if (program->bindable) {
         char *cubin = arena_alloc(job->arena, program->bindable->cubin.size, 1);
         launch->cubin = (struct text){cubin, program->bindable->cubin.size};
         template_bind(job, program->bindable, cubin);
+    } else {
+        launch->module = pipeline_module(job, program->module);
     }
     job->options = own;
     return !job_failed(job);
