@@ -254,9 +254,9 @@ static void survey_directive(struct survey *survey, const struct statement *stat
     else if (statement->kind == STATEMENT_SECTION && statement->symbol_count)
         add_debug(survey, ".section with labels", span, (struct requirement){.version = 700});
     else if (statement->kind == STATEMENT_DWARF)
-        add_debug(survey, "@@DWARF", span,
-                  (struct requirement){.removed_version = 200,
-                                       .successor = "--strip-debug removes it"});
+        add_debug(
+            survey, "@@DWARF", span,
+            (struct requirement){.removed_version = 200, .successor = "--strip-debug removes it"});
 
     if (statement->kind == STATEMENT_ADDRESS_SIZE && survey->module->header.address_size == 32)
         add(survey, (struct feature){text_of(".address_size 32"),

@@ -8,7 +8,7 @@
 
 struct requirement {
     uint32_t version, sm;
-    uint32_t families; /* if not 0, only the suffixed targets of these have it */
+    uint32_t families;           /* if not 0, only the suffixed targets of these have it */
     uint32_t backported_version; /* if not 0, what `sm` itself needs: it got the feature later */
     /* If `removed_version` is not 0, it is gone from that version on, for `removed_sm` and up. */
     uint32_t removed_version, removed_sm;

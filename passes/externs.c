@@ -103,7 +103,8 @@ static struct span first_use(struct externs *externs, const struct symbol *symbo
 static void advise(struct externs *externs, const struct symbol *symbol,
                    struct extern_origin origin, bool is_used) {
     struct job *job = externs->job;
-    const char *name = name_after_fixing(job->arena, externs->module, &externs->fixes, symbol->name);
+    const char *name =
+        name_after_fixing(job->arena, externs->module, &externs->fixes, symbol->name);
     struct builder quoted = {.arena = job->arena};
     builder_shell_word(&quoted, text_of(name));
     const char *word = builder_text(&quoted).data;

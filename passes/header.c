@@ -56,7 +56,8 @@ static void refuse_impossible_request(struct job *job, const struct module *modu
         header.version <= version_newest()) {
         report_error(job, place, "header", "no PTX ISA up to %u.%u has a target '%s'",
                      VERSION_ARGS(version_newest()), target_name(job->arena, header.target));
-        report_note(job, NOWHERE, "if it is newer, give the version that has it with --ptx-version");
+        report_note(job, NOWHERE,
+                    "if it is newer, give the version that has it with --ptx-version");
     }
 }
 
@@ -64,7 +65,7 @@ static void advise(struct job *job, const struct header_fault *fault, struct hea
     struct target former = target_former(header.target);
     if (fault->feature && fault->feature->is_debug)
         report_note(job, NOWHERE, "--strip-debug removes it");
-    else if (fault->blame == BLAME_BOTH)
+    else if (fault->feature && fault->blame == BLAME_BOTH)
         report_note(job, NOWHERE, "%s", fault->feature->needs.successor);
     else if (fault->feature)
         report_note(job, NOWHERE, "ask for a %s that has it, or compile the source for this one",

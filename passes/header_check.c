@@ -60,7 +60,8 @@ static void prescribe(const struct doctor *doctor, enum option_id id) {
                         : id == OPTION_PTX_VERSION ? version
                                                    : options_get(job->options, id)->text;
     report_note(job, NOWHERE, "--%s %s sets %s %s", option_name(id), value,
-                id == OPTION_TARGET ? ".target" : ".version", id == OPTION_TARGET ? target : version);
+                id == OPTION_TARGET ? ".target" : ".version",
+                id == OPTION_TARGET ? target : version);
     report_repair(job, option_name(id), value);
 }
 

@@ -47,10 +47,10 @@ static void judge_feature(struct arena *arena, const struct feature *feature,
         VECTOR_PUSH(arena, faults, fault);
     }
     if (feature_is_removed(feature, header.version, header.target)) {
-        const char *since = needs.removed_version > 100
-                                ? text_format(arena, " from PTX ISA %u.%u on",
-                                              VERSION_ARGS(needs.removed_version))
-                                : "";
+        const char *since =
+            needs.removed_version > 100
+                ? text_format(arena, " from PTX ISA %u.%u on", VERSION_ARGS(needs.removed_version))
+                : "";
         const char *where =
             needs.removed_sm ? text_format(arena, " for sm_%u and later", needs.removed_sm) : "";
         fault.blame = BLAME_BOTH;

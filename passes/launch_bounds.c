@@ -64,8 +64,9 @@ static void keep_required_size(const struct kernel *kernel, const struct directi
         report_error(kernel->job, place, "launch-bounds",
                      "'%s' requires blocks of %u threads, which is more than %u", option->name,
                      threads, (unsigned)option->numbers[0]);
-        report_note(kernel->job, NOWHERE, "its code may rely on that size; use --launch-bounds %s=%u",
-                    option->name, threads);
+        report_note(kernel->job, NOWHERE,
+                    "its code may rely on that size; use --launch-bounds %s=%u", option->name,
+                    threads);
         return;
     }
     remove_directives(kernel, ".maxntid", NULL);
@@ -108,7 +109,8 @@ void pass_launch_bounds(struct job *job, const struct module *module, struct edi
         if (symbol->kind != SYMBOL_FUNCTION || !symbol->function->is_kernel ||
             !symbol->function->is_defined) {
             report_error(job, place_in(module, symbol->span), "launch-bounds",
-                         "'%.*s' is not a kernel that this module defines", TEXT_ARGS(symbol->name));
+                         "'%.*s' is not a kernel that this module defines",
+                         TEXT_ARGS(symbol->name));
             report_note(job, NOWHERE, "only an .entry with a body takes such directives");
             continue;
         }
@@ -144,7 +146,9 @@ static void check_block_size(const struct kernel *kernel, const struct renaming 
         }
         const char *name = name_after_fixing(job->arena, kernel->module, fixes, function->name);
         const char *value = text_format(job->arena, "%s=%u", name, (unsigned)threads);
-        report_note(job, NOWHERE, "--launch-bounds with %u threads keeps only the stricter .reqntid", (unsigned)threads);
+        report_note(job, NOWHERE,
+                    "--launch-bounds with %u threads keeps only the stricter .reqntid",
+                    (unsigned)threads);
         report_repair(job, option_name(OPTION_LAUNCH_BOUNDS), value);
     } else if (required && thread_count(required) > MOST_THREADS) {
         report_warning(job, place_in(kernel->module, required->span), "launch-bounds",

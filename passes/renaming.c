@@ -119,8 +119,8 @@ static void rename_in_function(const struct renamer *renamer, const struct body 
             rename_declarations(renamer, &body->symbols[i].function->body);
 }
 
-void renaming_apply(struct job *job, const struct renaming *renaming,
-                    const struct module *module, struct editor *editor) {
+void renaming_apply(struct job *job, const struct renaming *renaming, const struct module *module,
+                    struct editor *editor) {
     if (renaming->names.count == 0)
         return;
     struct renamer renamer = {job, renaming, editor, arena_child(job->arena), NULL};

@@ -29,8 +29,8 @@ void renaming_add(struct arena *arena, struct renaming *renaming, struct new_nam
 /* NULL if the name stays. */
 const char *renaming_find(const struct renaming *renaming, struct text name);
 /* Edits every declaration and every use. */
-void renaming_apply(struct job *job, const struct renaming *renaming,
-                    const struct module *module, struct editor *editor);
+void renaming_apply(struct job *job, const struct renaming *renaming, const struct module *module,
+                    struct editor *editor);
 
 /* For a check that suggests an option: --fix-names runs first, so others need the name that it
  * gives. `*fixes` starts as NULL, and keeps the renaming between calls. */

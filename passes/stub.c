@@ -37,7 +37,8 @@ static void make_parameters_distinct(struct job *job, const struct function *fun
         const struct symbol *parameter = &function->body.symbols[i];
         uint32_t *slot = table_slot(job->arena, &seen, parameter->name);
         if (*slot != NO_INDEX || parameter->name.size == 0 || text_is(parameter->name, "_"))
-            edit_replace(editor, parameter->span, "%s%s", parameter->name.size ? "" : " ", edit_fresh_name(editor, "unused"));
+            edit_replace(editor, parameter->span, "%s%s", parameter->name.size ? "" : " ",
+                         edit_fresh_name(editor, "unused"));
         *slot = i;
     }
 }

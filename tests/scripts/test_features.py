@@ -1,4 +1,4 @@
-"""The header that `check` suggests for each line of features.txt is the least that ptxas accepts."""
+"""For each line of features.txt, `check` suggests the least header that ptxas accepts."""
 
 import os
 import re
@@ -14,7 +14,7 @@ VERSIONS = "2.3 3.0 3.1 3.2 4.0 4.1 4.2 4.3 5.0 6.0 6.1 6.2 6.3 6.4 6.5".split()
 VERSIONS += [f"{n / 10}" for n in range(70, 96) if n % 10 != 9]
 # Each target that brought something, and the best of those before it.
 TARGETS = "20 30 32 35 50 52 53 60 61 70 72 75 80 86 89 90 90a 100 100a".split()
-OLDER_TARGETS = dict(zip(TARGETS[1:], TARGETS)) | {"107a": "103a", "120a": "100a"}
+OLDER_TARGETS = dict(zip(TARGETS[1:], TARGETS, strict=False)) | {"107a": "103a", "120a": "100a"}
 REGISTERS = ".reg .pred p; .reg .b8 b; .reg .b16 h; .reg .b32 r; .reg .b64 d;"
 FIRST_LINE = 4
 
