@@ -13,7 +13,8 @@ CUDA_INCLUDE ?= $(patsubst %/cuda.h,%,$(firstword $(wildcard \
 NEED_CUDA = $(shell grep -lE 'include [<"](cuda|nvrtc)\.h' /dev/null $(LINT_C))
 TIDY_SKIPPED = $(if $(CUDA_INCLUDE),,$(NEED_CUDA))
 TIDY_FILES = $(filter-out $(TIDY_SKIPPED),$(filter %.c,$(FILES)))
-TIDY = clang-tidy --quiet
+# The analyzer explores fewer paths than by default, which would take seconds for each file.
+TIDY = clang-tidy --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=30000)
 TIDY_FLAGS = $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(addprefix -isystem ,$(CUDA_INCLUDE))
 DEVICE_C = $(shell grep -l __nvvm_ /dev/null $(filter examples/%,$(TIDY_FILES)))
 

@@ -1,6 +1,7 @@
 /* @FILE: arguments in a file, quoted as for a POSIX shell, with # comments and no expansions. */
 #include "cli.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -110,6 +111,7 @@ static ptxfix_status take_word(struct word_file *file, const char **word) {
 static ptxfix_status next_unexpanded(struct words *words, const char **word) {
     while (words->reading) {
         struct word_file *file = words->reading;
+        assert(file->cursor); /* nothing is read after a file failed to open */
         file->cursor = skip_blanks(file->cursor);
         if (*file->cursor)
             return take_word(file, word);
