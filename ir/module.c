@@ -110,13 +110,17 @@ const struct operand *statement_address(const struct statement *statement) {
     return NULL;
 }
 
-const struct statement *operand_statement(const struct body *body, const struct operand *operand) {
+const struct statement *body_statement_at(const struct body *body, uint32_t offset) {
     uint32_t low = 0, high = body->statement_count;
     while (high - low > 1) {
         const uint32_t middle = low + (high - low) / 2;
-        *(body->statements[middle].span.start <= operand->start ? &low : &high) = middle;
+        *(body->statements[middle].span.start <= offset ? &low : &high) = middle;
     }
     return &body->statements[low];
+}
+
+const struct statement *operand_statement(const struct body *body, const struct operand *operand) {
+    return body_statement_at(body, operand->start);
 }
 
 const struct function *symbol_function(const struct module *module, const struct symbol *symbol) {

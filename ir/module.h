@@ -252,6 +252,11 @@ static inline bool variable_is_unsized(const struct variable *variable) {
     return variable->rank > 0 && variable->size == 0;
 }
 
+static inline bool symbol_is_unsized_extern(const struct symbol *symbol, enum space space) {
+    return symbol->kind == SYMBOL_VARIABLE && symbol->linkage == LINKAGE_EXTERN &&
+           symbol->variable->space == space && variable_is_unsized(symbol->variable);
+}
+
 static inline const struct symbol *function_parameters(const struct function *function) {
     return function->body.symbols + function->result_count;
 }
@@ -311,6 +316,8 @@ static inline const struct operand *statement_guard(const struct statement *stat
 const struct operand *statement_result(const struct statement *statement);
 /* The first operand that is an address, an element or a tuple, or NULL. */
 const struct operand *statement_address(const struct statement *statement);
+/* The last statement that starts at or before `offset`, in a body that has any. */
+const struct statement *body_statement_at(const struct body *body, uint32_t offset);
 /* The statement that one of body->operands belongs to. */
 const struct statement *operand_statement(const struct body *body, const struct operand *operand);
 

@@ -194,6 +194,11 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) {
     return memset(arena_alloc_uninitialized(arena, count, size), 0, count * size);
 }
 
+uint32_t *no_indices(struct arena *arena, size_t count) {
+    return memset(arena_alloc_uninitialized(arena, count, sizeof(uint32_t)), 0xff,
+                  count * sizeof(uint32_t));
+}
+
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size) {
     void *copy = arena_alloc_uninitialized(arena, count, size);
     return count ? memcpy(copy, items, count * size) : copy;

@@ -65,4 +65,7 @@ typedef VECTOR(uint32_t) index_vector;
 /* "No such index", wherever a uint32_t indexes an array. */
 #define NO_INDEX UINT32_MAX
 
+/* An array that holds NO_INDEX throughout. */
+uint32_t *no_indices(struct arena *arena, size_t count);
+
 #endif
