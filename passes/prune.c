@@ -43,9 +43,8 @@ static void follow(struct pruner *pruner, const struct symbol *symbol) {
 
 /* `symbol` is any declaration: a definition inherits the linkage of its prototype. */
 static bool is_root(const struct module *module, const struct symbol *symbol) {
-    /* Uses of a range's members are not traced to it. */
     if (symbol->kind == SYMBOL_LABEL ||
-        (symbol->kind == SYMBOL_VARIABLE && symbol->variable->range))
+        (symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range))
         return true;
     if (symbol_is_undefined_function(&module->top.symbols[symbol->canonical]))
         return false;

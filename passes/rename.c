@@ -9,30 +9,30 @@ struct scope {
     struct table singles, ranges;
 };
 
-static uint32_t range_of(const struct symbol *symbol) {
+static uint32_t range_of(const struct scope *scope, uint32_t index) {
+    const struct symbol *symbol = &scope->body->symbols[index];
     return symbol->kind == SYMBOL_VARIABLE ? symbol->variable->range : 0;
 }
 
 static void scope_add(struct arena *arena, struct scope *scope, struct text name, uint32_t index) {
-    const struct symbol *symbols = scope->body->symbols;
-    uint32_t range = range_of(&symbols[index]);
+    uint32_t range = range_of(scope, index);
     uint32_t *slot = table_slot(arena, range ? &scope->ranges : &scope->singles, name);
-    if (*slot == NO_INDEX || range > range_of(&symbols[*slot]))
+    if (*slot == NO_INDEX || range > range_of(scope, *slot))
         *slot = index;
 }
 
-static const struct symbol *scope_find(const struct scope *scope, struct text name) {
+/* The symbol that declares the name, or NO_INDEX. */
+static uint32_t scope_find(const struct scope *scope, struct text name) {
     uint32_t index = table_get(&scope->singles, name);
     if (index != NO_INDEX)
-        return &scope->body->symbols[index];
+        return index;
     struct text stem = name_stem(name);
     uint64_t number;
     index = table_get(&scope->ranges, stem);
     if (index == NO_INDEX ||
         !text_to_u64((struct text){name.data + stem.size, name.size - stem.size}, &number))
-        return NULL;
-    const struct symbol *range = &scope->body->symbols[index];
-    return number < range_of(range) ? range : NULL;
+        return NO_INDEX;
+    return number < range_of(scope, index) ? index : NO_INDEX;
 }
 
 static void check_options(struct job *job) {
@@ -66,16 +66,13 @@ static void refuse_collisions(struct job *job, const struct module *module,
         if (!chosen[i])
             continue;
         struct place place = place_in(module, top->symbols[i].span);
-        const struct symbol *other = scope_find(&after, text_of(chosen[i]->value));
-        if (range_of(&top->symbols[i])) {
-            report_error(job, place, "rename", "cannot rename '%s', which is a range of names",
-                         chosen[i]->name);
-        } else if (other) {
+        uint32_t other = scope_find(&after, text_of(chosen[i]->value));
+        if (other != NO_INDEX) {
             report_error(job, place, "name-collision", "cannot rename '%s': '%s' is taken",
                          chosen[i]->name, chosen[i]->value);
-            report_note(job, place_in(module, other->span),
-                        chosen[other->canonical] ? "this is given the same name; choose another"
-                                                 : "choose another name, or rename this one too");
+            report_note(job, place_in(module, top->symbols[other].span),
+                        chosen[other] ? "this is given the same name; choose another"
+                                      : "choose another name, or rename this one too");
         } else {
             scope_add(job->arena, &after, text_of(chosen[i]->value), i);
         }
@@ -102,13 +99,13 @@ static void refuse_capture(struct captures *captures, const struct body *body, u
                 body->symbols[i].kind != SYMBOL_UNDECLARED)
                 scope_add(captures->scratch, &captures->scope, body->symbols[i].name, i);
     }
-    const struct symbol *inner = scope_find(&captures->scope, text_of(option->value));
-    if (!inner)
+    uint32_t inner = scope_find(&captures->scope, text_of(option->value));
+    if (inner == NO_INDEX)
         return;
     report_error(captures->job, place_in(body->module, use), "name-collision",
                  "cannot rename '%s': this function uses it, and has a '%s' of its own",
                  option->name, option->value);
-    report_note(captures->job, place_in(body->module, inner->span),
+    report_note(captures->job, place_in(body->module, body->symbols[inner].span),
                 "this would hide it; choose another name");
     captures->unreported[symbol] = NULL;
 }

@@ -28,7 +28,8 @@ bool name_is_well_formed(struct text name) {
 
 bool name_is_predeclared(struct text name) {
     /* No document mentions A7, but every ptxas from 11.8 to 13.5 refuses it. */
-    return text_is(name, "A7") || special_named(name) != SPECIAL_NONE;
+    return text_is(name, "A7") ||
+           (text_starts_with(name, "%") && special_named(name) != SPECIAL_NONE);
 }
 
 struct text name_stem(struct text name) {
@@ -63,6 +64,14 @@ static void replace_name(const struct renamer *renamer, uint32_t start, struct t
                      new_name);
 }
 
+static void refuse_range(const struct renamer *renamer, const struct body *body,
+                         const struct symbol *symbol, struct span range) {
+    report_error(renamer->job, place_in(body->module, range), "rename",
+                 "cannot rename '%.*s', which is named here as part of a range",
+                 TEXT_ARGS(symbol->name));
+    report_note(renamer->job, NOWHERE, "list the range's names one by one");
+}
+
 static const char **rename_declarations(const struct renamer *renamer, const struct body *body) {
     const char **names = NEW_ARRAY(renamer->scratch, const char *, body->symbol_count);
     for (uint32_t i = 0; i < body->symbol_count; i++) {
@@ -71,7 +80,10 @@ static const char **rename_declarations(const struct renamer *renamer, const str
             (!renamer->renaming->every_scope && symbol_in_module(body, symbol) == NO_INDEX))
             continue;
         names[i] = renaming_find(renamer->renaming, symbol->name);
-        replace_name(renamer, symbol->span.start, symbol->name, names[i]);
+        if (names[i] && symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range)
+            refuse_range(renamer, body, symbol, symbol->span);
+        else
+            replace_name(renamer, symbol->span.start, symbol->name, names[i]);
     }
     return names;
 }
@@ -80,14 +92,10 @@ static void rename_operand(const struct renamer *renamer, const struct body *bod
                            const struct operand *operand, const struct symbol *symbol,
                            const char *name) {
     struct span span = operand_span(operand);
-    if (body->module->source->text[span.end - 1] != '>') {
+    if (body->module->source->text[span.end - 1] == '>')
+        refuse_range(renamer, body, symbol, span);
+    else
         replace_name(renamer, operand_name_span(body, operand).start, symbol->name, name);
-        return;
-    }
-    report_error(renamer->job, place_in(body->module, span), "rename",
-                 "cannot rename '%.*s', which this table names as part of a range",
-                 TEXT_ARGS(symbol->name));
-    report_note(renamer->job, NOWHERE, "list the table's names one by one");
 }
 
 static void rename_uses(const struct renamer *renamer, const struct body *body,
