@@ -43,11 +43,13 @@ includes() {
     printf '#include <%s>\n' "$1" | $CC ${CPPFLAGS:-} -E -
 }
 
-# One that PTXAS names is taken as it is. Any other must know the PTX of CUDA 13.
+# Any ptxas will do for a check, but setup supplies one that knows the PTX of CUDA 13.
 has_ptxas() {
     [ -z "${PTXAS:-}" ] || return 0
+    release='(1[3-9]|[2-9][0-9])\.'
+    [ "$action" = install ] || release=
     PATH=$PATH${CUDA_HOME:+:$CUDA_HOME/bin}${CUDA_PATH:+:$CUDA_PATH/bin} ptxas --version |
-        grep -E 'release (1[3-9]|[2-9][0-9])\.'
+        grep -E "release $release"
 }
 
 # missing SOURCE: the packages from there that the chosen groups lack.
@@ -115,7 +117,7 @@ install() {
 }
 
 check() {
-    lacking=$(missing apt)$(missing pip | sed 's/nvidia-cuda-nvcc[^ ]*/ptxas (13.0 or later)/')
+    lacking=$(missing apt)$(missing pip | sed 's/nvidia-cuda-nvcc[^ ]*/ptxas/')
     case "$groups " in
     *" lint "*) remedy="make setup lint" ;;
     *) remedy="make setup" ;;

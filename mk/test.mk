@@ -26,6 +26,6 @@ $(UNIT_PROGRAMS): %: %.o $(UNIT_HELPERS) $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(CMOCKA_LIBS) $(LIBS)
 
 $(UNIT_PROGRAMS:=.o) $(UNIT_HELPERS): | $(BUILD)/has-build $(BUILD)/has-test
-test test-gpu: | $(BUILD)/has-test
+test test-gpu: | $(BUILD)/has-test $(BUILD)/has-ptxas
 
 -include $(UNIT_PROGRAMS:=.d) $(UNIT_HELPERS:.o=.d)
