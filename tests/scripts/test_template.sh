@@ -1,0 +1,71 @@
+#!/bin/bash
+# Templates through the command: making, binding, refusals and, on a GPU, running.
+. tests/scripts/lib.sh
+
+stored=tests/template/version1.template
+forms=tests/cases/address/forms.ptx
+good=(--address table=0x7f0012340000 --pointer slots+8=0x7f0056780001)
+
+exits 0 "$PTXFIX" info $stored
+prints slots+8
+exits 0 "$PTXFIX" bind $stored "${good[@]}" -o "$scratch/good"
+[ "$(cksum <"$scratch/good")" = "2737197735 3688" ] || fail "a version 1 template binds differently"
+
+refused() {
+    local message=$1
+    shift
+    exits 1 "$PTXFIX" "$@" -o "$scratch/none"
+    says "$message"
+    [ ! -e "$scratch/none" ] || fail "it wrote a file"
+}
+
+refused "the address of 'slots+8' is missing" bind $stored --address table=0x1000
+refused "no late symbol 'tabel'" bind $stored "${good[@]}" --address tabel=0x1000
+says "did you mean 'table'"
+refused "is null" bind $stored --address table=0 --pointer slots+8=0x1000
+refused misaligned bind $stored --address table=0x1002 --pointer slots+8=0x1000
+exits 2 "$PTXFIX" bind $stored "${good[@]}" --address table=0x2000 -o "$scratch/none"
+exits 2 "$PTXFIX" bind $stored --address table=late --pointer slots+8=8 -o "$scratch/none"
+head -c 1000 $stored >"$scratch/short"
+refused truncated bind "$scratch/short" "${good[@]}"
+cat $stored "$scratch/short" >"$scratch/long"
+refused altered bind "$scratch/long" "${good[@]}"
+
+needs "${PTXAS:-ptxas}"
+late=(--address table=late --address other=late)
+refused "still to be linked" assemble $forms "${late[@]}" -Xptxas -c
+if [[ $("${PTXAS:-ptxas}" --help) = *sm_100* ]]; then
+    refused "sm_100 is not verified" assemble $forms "${late[@]}" --arch sm_100
+    says "inline the addresses in the text"
+fi
+refused "needs '.address_size 64'" assemble tests/cases/address/narrow.ptx --address table=late
+
+# A fixed address is no longer the template's to bind; an unused late one still is.
+exits 0 "$PTXFIX" assemble $forms --address table=late --address other=0x1000 -o "$scratch/mixed"
+exits 0 "$PTXFIX" bind "$scratch/mixed" --address table=0x2000 -o "$scratch/cubin"
+refused "no late symbol 'other'" bind "$scratch/mixed" --address table=0x2000 --address other=0x1000
+for prune in "" --prune; do
+    exits 0 "$PTXFIX" assemble tests/cases/address/declarations.ptx --address zeros=late $prune \
+        -o "$scratch/unused"
+    exits 0 "$PTXFIX" bind "$scratch/unused" --address zeros=0x1000 -o "$scratch/cubin"
+    refused "'zeros' is missing" bind "$scratch/unused" --address first=0x1000
+done
+
+[ "$DEVICE" = gpu ] || exit 0
+architecture=$("$PTXFIX" run --device gpu $forms --bind table=u32:32 --bind other=u32:4 \
+    --arg u32:16 --arg 3 | grep -o 'sm_[0-9]*')
+[ "${architecture#sm_}" -le 90 ] || skip "$architecture has no templates"
+
+# run_late FILE PASS-OPTIONS...: the file's own `run` line must hold for its template too.
+run_late() {
+    local arguments flag
+    read -ra arguments < <(sed -n 's|^// RUN: run ||p' "$1")
+    for flag in -O3 -O0 -g -lineinfo; do
+        exits 0 "$PTXFIX" assemble "$@" --arch "$architecture" -Xptxas $flag -o "$scratch/template"
+        exits 0 "$PTXFIX" run --device gpu "$scratch/template" "${arguments[@]}"
+    done
+}
+
+run_late $forms "${late[@]}"
+run_late tests/cases/pointer/loads.ptx --pointer single=late --pointer slots+8=late \
+    --pointer slots+16=late --pointer slots+24=late
