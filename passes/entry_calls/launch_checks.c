@@ -5,10 +5,6 @@
 
 #include <inttypes.h>
 
-#pragma weak flow_of_module
-#pragma weak flow_kinds
-#pragma weak flow_note_origin
-
 #define MAX_BLOCK_THREADS 1024
 
 static const uint64_t max_grid[3] = {INT32_MAX, 65535, 65535};
@@ -127,8 +123,6 @@ static void check_call(const struct plan *plan, const struct flow *flow,
 }
 
 void refuse_private_addresses(const struct plan *plan) {
-    if (!flow_of_module)
-        return;
     const struct flow *flow = flow_of_module(plan->job, plan->module);
     for (uint32_t i = 0; i < plan->calls.count; i++)
         check_call(plan, flow, &plan->calls.items[i]);
