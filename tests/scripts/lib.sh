@@ -50,8 +50,14 @@ prints() {
     has "$scratch/stdout" "$1"
 }
 
+# For a test of more than the command, which may have been copied here alone.
+needs_build() {
+    [ -e "$BUILD/libptxfix.a" ] || skip "the command was not built in $BUILD"
+}
+
 # Installs the build under test into $prefix, and puts it where tools look.
 install_copy() {
+    needs_build
     prefix=$scratch/prefix
     make -s install BUILD="$BUILD" PREFIX="$prefix" >/dev/null
     export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig CMAKE_PREFIX_PATH=$prefix

@@ -1,6 +1,7 @@
 #!/bin/bash
 # A copy installed from the tarball, and one from a fresh clone, do the main job far from the source.
 . tests/scripts/lib.sh
+needs_build
 unset CFLAGS LDFLAGS
 cp examples/demo/demo.ptx "$scratch"
 

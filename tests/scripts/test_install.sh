@@ -1,6 +1,7 @@
 #!/bin/bash
 # A staged install has every part, exports only the API, and uninstalls cleanly.
 . tests/scripts/lib.sh
+needs_build
 
 stage="$scratch/a stage"
 place=(BUILD="$BUILD" DESTDIR="$stage" PREFIX=/opt/p LIBDIR=/opt/p/lib64)

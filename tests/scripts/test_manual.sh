@@ -1,6 +1,7 @@
 #!/bin/bash
 # The man page renders without a warning, and with no Markdown left in it.
 . tests/scripts/lib.sh
+needs_build
 needs groff
 
 exits 0 groff -man -ww -Tascii -P-cbou "$BUILD/ptxfix.1"

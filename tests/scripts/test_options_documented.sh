@@ -1,6 +1,7 @@
 #!/bin/bash
 # --help, the man page and the completion cover every option of the library, and invent none.
 . tests/scripts/lib.sh
+needs_build
 . packaging/completion.bash
 
 complete_words() {
