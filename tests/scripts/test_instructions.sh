@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# The CPU device gives a GPU's bits: those in the table, or under DEVICE=gpu those of this GPU.
+. tests/scripts/lib.sh
+
+python3 -B tests/instructions/compare.py --ptxfix "$PTXFIX" --device "$DEVICE"
