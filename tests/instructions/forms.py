@@ -41,6 +41,8 @@ COMPARE = "{eq,ne,lt,le,gt,ge,equ,neu,ltu,leu,gtu,geu,num,nan}"
 # A second result goes to `extra`. Here it is the carry flag, which is first set from e.
 CARRY = "add.cc.u32 x, e, e; OP d, {}; addc.u32 x, 0, 0; cvt.u64.u32 extra, x;"
 PAIR = "OP d|p, {}; selp.u64 extra, 1, 0, p;"
+# Where the 1.0 of a `set` is only widened, ptxas 13.0 can turn it into the integer 1.
+STORED = "OP d, a, b; st.volatile.BITS [global_cell], d; ld.volatile.BITS d, [global_cell];"
 # Lanes with a true c do it together, and so do the others, at another line.
 SPLIT = "vote.sync.ballot.b32 x, c, -1; @c bra A; not.b32 x, x; {0} bra B; A: {0} B:"
 
@@ -117,9 +119,9 @@ def comparison():
     yield from forms("setp.{lt,geu}{.f16,.ftz.f16,.bf16}", "pred T T")
     combined = "setp.lt.{and,or,xor}.{s32,f32,f16x2}"
     yield from forms(combined, "pred T T pred", PAIR.format("a, b, !c"))
-    yield from forms("set.{lt,ne}.{u32,s32,f32,f16,bf16}.{s32,u64,f32,f64}", "D T T")
+    yield from forms("set.{lt,ne}.{u32,s32,f32,f16,bf16}.{s32,u64,f32,f64}", "D T T", STORED)
     yield from forms("set.gtu{,.ftz}.{u32,f16x2}.f16x2", "D T T")
-    yield from forms("set.le.{u16,u32,f16}.f16", "D T T")
+    yield from forms("set.le.{u16,u32,f16}.f16", "D T T", STORED)
     yield from forms("set.le.xor.{u32.f32,u32.f16x2}", "D T T pred")
     yield from forms("selp.{b16,s32,f32,u64}", "T T T pred")
     yield from forms("slct{.b32.s32,.u64.f32,.ftz.b16.f32}", "D D D T")
@@ -138,10 +140,11 @@ def conversion():
     yield from forms("cvt.{rn,rz}.bf16.{s16,u32,s64}", "D T")
     yield from forms("cvt.rn{,.sat}.{f16,f32,f64}.{s8,u16}", "D T")
     yield from forms(f"cvt.{ROUND}." + "{f32.f64,ftz.f32.f64,f16.f32,f16.f64,bf16.f32}", "D T")
-    yield from forms("cvt.{rn,rp}.{sat.f32.f64,ftz.f16.f32,sat.f16.f32,bf16.f64}", "D T")
+    yield from forms("cvt.{rn,rp}.{sat.f32.f64,ftz.f16.f32,ftz.bf16.f32,sat.f16.f32,bf16.f64}", "D T")
     yield from forms(f"cvt.{TO_INTEGER}." + "{f16.f16,f32.f32,ftz.f32.f32,f64.f64}", "D T")
     yield from forms("cvt{,.ftz,.sat}.{f32.f32,f64.f32,f32.f16}", "D T")
     yield from forms("cvt.{f64.f16,f32.bf16,f64.bf16,sat.f64.f64,rn.bf16.f16,rn.f16.bf16}", "D T")
+    yield from forms("cvt.ftz.f32.bf16", "D T")
     yield from forms("cvt.{rn,rz}{.relu,.satfinite}.{f16,bf16}.f32", "D T")
     yield from forms("cvt.{rn,rz}{,.relu}.{f16x2,bf16x2}.f32", "D T T")
     yield from forms("cvt.{rna,rn,rz,rn.relu,rna.satfinite}.tf32.f32", "f32 T")

@@ -39,7 +39,10 @@ def float_edges(exponent_bits, fraction_bits):
     signed = [0, 1, unit - 1, unit, one - unit, one - 1, one, one + unit + unit // 4]
     signed += [min(one + 31 * unit, infinity - 2), infinity - 1, infinity]
     large = [min(one + power * unit, infinity - 3) for power in (32, 63, 64)]
-    others = [unit + 1, one + 1, one + unit // 2, one - (fraction_bits + 1) * unit, one + unit]
+    others = [unit + 1, one + 1, one + unit // 2, one - (fraction_bits + 1) * unit, one - 2]
+    if fraction_bits > FLOATS["f32"][1]:
+        # Just below the least normal f32, where .ftz shows whether it looks before rounding.
+        others[2:] = [one - 126 * unit - step for step in (1, 2**28, 2**29)]
     return signed + [sign + v for v in signed] + large + others + [sign - 1, infinity + 1]
 
 

@@ -63,6 +63,15 @@ OPERATION(funnel_right) {
     return (in[1] << 32 | in[0]) >> amount(instruction, in[2]);
 }
 
+/* The two video shifts that CUB is written with. */
+OPERATION(shift_left_add) {
+    return (in[0] << amount(instruction, in[1])) + in[2];
+}
+
+OPERATION(shift_right_add) {
+    return (in[0] >> amount(instruction, in[1])) + in[2];
+}
+
 /* ---- Counting and fields ---- */
 
 static uint32_t bit_length(uint64_t value) {
@@ -105,16 +114,22 @@ OPERATION(reverse) {
     return result;
 }
 
+/* The ISA allows a field's start and length up to 255. Beyond, only the 32-bit forms wrap. */
+static uint32_t field_number(const struct instruction *instruction, uint64_t given) {
+    return (uint32_t)(instruction->type.bits == 32 ? given & 0xff : given);
+}
+
 OPERATION(extract_field) {
-    const uint64_t shifted = shift_right(instruction, (uint64_t[]){in[0], in[1] & 0xff});
-    return extended(shifted, (uint32_t)(in[2] & 0xff), instruction->type.is_signed);
+    const uint64_t shift[] = {in[0], field_number(instruction, in[1])};
+    return extended(shift_right(instruction, shift), field_number(instruction, in[2]),
+                    instruction->type.is_signed);
 }
 
 OPERATION(insert_field) {
-    const uint64_t start = in[2] & 0xff;
+    const uint64_t start = field_number(instruction, in[2]);
     if (start >= 64)
         return in[1];
-    const uint64_t field = low_bits(in[3] & 0xff) << start;
+    const uint64_t field = low_bits(field_number(instruction, in[3])) << start;
     return (in[1] & ~field) | (in[0] << start & field);
 }
 
@@ -169,6 +184,8 @@ const struct form BIT_FORMS[] = {
     {"shr", BITS | INTEGERS, UNTYPED, 0, "t=tu", shift_right, NULL},
     {"shf.l", T(B32), UNTYPED, AMOUNT, "t=ttu", funnel_left, NULL},
     {"shf.r", T(B32), UNTYPED, AMOUNT, "t=ttu", funnel_right, NULL},
+    {"vshl.u32.add", T(U32), T(U32), AMOUNT, "t=ttt", shift_left_add, NULL},
+    {"vshr.u32.add", T(U32), T(U32), AMOUNT, "t=ttt", shift_right_add, NULL},
     {"popc", WORDS, UNTYPED, 0, "u=t", count_ones, NULL},
     {"clz", WORDS, UNTYPED, 0, "u=t", count_leading_zeros, NULL},
     {"bfind", FIELDS, UNTYPED, 0, "u=t", find_top, NULL},

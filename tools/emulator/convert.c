@@ -67,10 +67,12 @@ OPERATION(to_tf32) {
     return float_result(instruction, &FORMAT_TF32, source(instruction, in[0])) << TF32_UNUSED_BITS;
 }
 
-/* Ties go away from zero: the lowest bit lifts one off the tie, and moves nothing else across. */
+/* Ties go away from zero. A NaN is merely cut short, which can make it an infinity. */
 OPERATION(to_tf32_away) {
-    const uint64_t lifted = in[0] | (isfinite(source(instruction, in[0])) != 0);
-    return to_tf32(instruction, &lifted);
+    const uint64_t step = UINT64_C(1) << TF32_UNUSED_BITS;
+    const uint64_t bits = (in[0] + (isfinite(source(instruction, in[0])) ? step / 2 : 0)) & -step;
+    const bool saturates = instruction->modifiers & MOD_SATFINITE;
+    return saturates && isinf(source(instruction, bits)) ? bits - step : bits;
 }
 
 /* Two f32 sources, or the halves of one packed source; the first goes to the upper half. */

@@ -111,6 +111,8 @@ static void decode_letter(struct decoder *decoder, const struct code_map *map, c
         decode_value(decoder, &operand_items(operand)[1], TYPE_PRED);
     } else if (*letter == 'v' || *letter == 'm') {
         decode_pieces(decoder, operand, opcode->types[0], opcode->vector_length, *letter == 'm');
+    } else if (*letter == 'x' && operand->kind == OPERAND_VECTOR) {
+        decode_pieces(decoder, operand, TYPE_B32, operand_count(operand), false);
     } else if (*letter == 'a' || *letter == 'g') {
         decode_address(decoder, operand, opcode->spaces[*letter == 'g']);
     } else if (*letter == 'j') {
@@ -215,6 +217,17 @@ static void decode_signature(struct decoder *decoder, struct routine *routine) {
     routine->signature = (struct signature){items, function->result_count, count};
 }
 
+static void rank_code(struct loader *loader, const struct body *body, const struct code_map *map) {
+    struct arena *scratch = arena_child(loader->arena);
+    uint32_t *ranks = NEW_ARRAY(scratch, uint32_t, body->statement_count + 1);
+    rank_statements(scratch, body, ranks);
+    ranks[body->statement_count] = body->statement_count;
+    for (uint32_t i = 0; i <= body->statement_count; i++)
+        map->code[map->positions[i]].rank = loader->next_rank + ranks[i];
+    loader->next_rank += body->statement_count + 1;
+    arena_free(scratch);
+}
+
 void decode_routine(struct loader *loader, const struct scope *scope) {
     struct arena *arena = loader->arena;
     const struct body *body = scope->body;
@@ -225,7 +238,9 @@ void decode_routine(struct loader *loader, const struct scope *scope) {
         map.positions[i] = count;
         count += body->statements[i].kind == STATEMENT_INSTRUCTION;
     }
+    map.positions[body->statement_count] = count;
     routine->code = map.code = NEW_ARRAY(arena, struct instruction, count + 1);
+    routine->code_length = count;
     routine->row_count = ROW_FRAME_ADDRESS + 1;
 
     struct decoder decoder = {
@@ -243,6 +258,5 @@ void decode_routine(struct loader *loader, const struct scope *scope) {
         decode_instruction(&decoder, &map, &body->statements[i]);
     }
     map.code[count] = final_return(arena, routine->function);
-    for (uint32_t i = 0; i <= count; i++)
-        map.code[i].rank = loader->next_rank++;
+    rank_code(loader, body, &map);
 }

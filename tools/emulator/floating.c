@@ -2,16 +2,25 @@
  * over twice as precise as the others, so for + - * / and sqrt rounding twice changes nothing. */
 #include "tools/emulator/forms.h"
 
+#include <fenv.h>
 #include <math.h>
 
 static double flushed(const struct float_format *format, double value) {
     return fabs(value) < float_least_normal(format) ? copysign(0, value) : value;
 }
 
-/* In a conversion, .ftz is about the f32 side alone. */
+/* In a conversion, .ftz is about the f32 side alone, and does nothing on the way to f16. */
 static bool flushes(const struct instruction *instruction, const struct float_format *format) {
-    return (instruction->modifiers & MOD_FTZ) &&
-           (format == &FORMAT_F32 || instruction->statement->opcode->mnemonic != OP_CVT);
+    if (!(instruction->modifiers & MOD_FTZ))
+        return false;
+    return instruction->statement->opcode->mnemonic != OP_CVT ||
+           (format == &FORMAT_F32 && instruction->type.format != &FORMAT_F16);
+}
+
+/* A result is flushed if it is below the normal range after rounding at full precision. */
+static bool is_tiny(const struct float_format *format, double value) {
+    const double doubled = float_value(format, float_bits(format, 2 * value));
+    return fabs(doubled) < 2 * float_least_normal(format);
 }
 
 double float_source(const struct instruction *instruction, const struct float_format *format,
@@ -29,10 +38,9 @@ uint64_t float_result(const struct instruction *instruction, const struct float_
         value = 0;
     if ((modifiers & MOD_SATFINITE) && fabs(value) > float_largest(format))
         value = copysign(float_largest(format), value);
-    const uint64_t bits = float_bits(format, value);
-    if (!flushes(instruction, format))
-        return bits;
-    return float_bits(format, flushed(format, float_value(format, bits)));
+    if (flushes(instruction, format) && is_tiny(format, value))
+        value = copysign(0, value);
+    return float_bits(format, value);
 }
 
 static double source(const struct instruction *instruction, uint64_t bits) {
@@ -71,24 +79,25 @@ FORMULA(hyperbolic_tangent, tanh(A))
 /* div.approx multiplies by the reciprocal, which it flushes. */
 FORMULA(divide_fast, (A * flushed(&FORMAT_F32, 1 / B)))
 
-/* The product of two narrow numbers is exact. If the sum is not, it is made odd, and so cannot lie
- * on a tie of the narrow format. The two-sum needs rounding to nearest, all that halves have. */
-static double narrow_fma(double a, double b, double c) {
-    const double product = a * b;
-    const double sum = product + c;
-    const double c_part = sum - product;
-    const double error = (product - (sum - c_part)) + (c - c_part);
-    if (!isfinite(sum) || error == 0 || (float_bits(&FORMAT_F64, sum) & 1))
+/* Rounds to odd: an inexact sum then never lies on a tie of a narrower format. */
+static double sticky_sum(double a, double b) {
+    const double sum = a + b;
+    const double b_part = sum - a;
+    const double error = (a - (sum - b_part)) + (b - b_part);
+    if (error == 0 || !isfinite(sum) || (float_bits(&FORMAT_F64, sum) & 1))
         return sum;
     return nextafter(sum, copysign(INFINITY, error));
 }
 
+/* The product of two narrow numbers is exact, and rounding twice in one direction is harmless. */
 OPERATION(fused) {
     const double c = source(instruction, in[2]);
-    if (instruction->type.format == &FORMAT_F32)
+    if (instruction->type.format == &FORMAT_F64)
+        return result(instruction, fma(A, B, c));
+    if (instruction->type.format == &FORMAT_F32 && !(instruction->modifiers & MOD_FTZ))
         return result(instruction, fmaf((float)A, (float)B, (float)c));
     return result(instruction,
-                  instruction->type.format == &FORMAT_F64 ? fma(A, B, c) : narrow_fma(A, B, c));
+                  instruction->rounding == FE_TONEAREST ? sticky_sum(A * B, c) : A * B + c);
 }
 
 OPERATION(copy_sign) {

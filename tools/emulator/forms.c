@@ -6,7 +6,7 @@
 
 static const struct form *const TABLES[] = {
     INTEGER_FORMS, BIT_FORMS,    FLOAT_FORMS,   COMPARE_FORMS,
-    CONVERT_FORMS, ACCESS_FORMS, CONTROL_FORMS, COLLECTIVE_FORMS,
+    CONVERT_FORMS, ACCESS_FORMS, CONTROL_FORMS, COLLECTIVE_FORMS, MATRIX_FORMS,
 };
 
 static const struct meaning {
@@ -60,6 +60,7 @@ static const struct meaning {
      ".L1::evict_normal.L1::evict_unchanged.L1::evict_first.L1::evict_last"
      ".L2::evict_normal.L2::evict_unchanged.L2::evict_first.L2::evict_last",
      MOD_CACHE, 0},
+    {".x1.x2.x4.trans", MOD_MATRICES, 0},
     {".uni.aligned", MOD_UNIFORM, 0},
 };
 
@@ -114,7 +115,7 @@ static const struct text *foreign_modifier(const struct form *form, const struct
     uint32_t type_count = 0;
     for (uint32_t i = 0; i < opcode->modifier_count; i++) {
         const struct text word = opcode->modifiers[i];
-        if (has_word(form->spelling, word) || (type_named(word) != TYPE_NONE && type_count++ < 2))
+        if ((type_named(word) != TYPE_NONE && type_count++ < 2) || has_word(form->spelling, word))
             continue;
         const struct meaning *meaning = meaning_of(word);
         if (!meaning || !(meaning->modifier & form->modifiers))

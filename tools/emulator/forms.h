@@ -27,6 +27,7 @@
  *   v      a vector of the first type           m   the first type, whole or in pieces
  *   a      an address                           g   the same, of global memory
  *   j      a label or a table of labels         c   all the operands of a call
+ *   x      a vector of any number of words
  * '|' allows a predicate to be paired with the result before it; those after '?' are optional. */
 struct form {
     const char *spelling; /* the mnemonic, and the modifiers that must be there */
@@ -39,7 +40,7 @@ struct form {
 
 /* Each ends with a row of zeros. */
 extern const struct form INTEGER_FORMS[], BIT_FORMS[], FLOAT_FORMS[], COMPARE_FORMS[],
-    CONVERT_FORMS[], ACCESS_FORMS[], CONTROL_FORMS[], COLLECTIVE_FORMS[];
+    CONVERT_FORMS[], ACCESS_FORMS[], CONTROL_FORMS[], COLLECTIVE_FORMS[], MATRIX_FORMS[];
 
 /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
 const struct form *form_select(struct arena *arena, const struct opcode *opcode,

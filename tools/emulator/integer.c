@@ -113,6 +113,29 @@ OPERATION(dot2_high) {
     return dot_product(instruction, in, 2, 2);
 }
 
+/* The one SIMD video instruction that GPUs still have, and so the one that compilers emit. */
+static uint64_t byte_difference(const struct instruction *instruction, const uint64_t *in,
+                                uint32_t byte) {
+    const bool is_signed = instruction->type.is_signed;
+    const uint64_t bytes[] = {extended(in[0] >> (8 * byte), 8, is_signed),
+                              extended(in[1] >> (8 * byte), 8, is_signed), 0};
+    return sum_of_difference(instruction, bytes);
+}
+
+OPERATION(byte_differences) {
+    uint64_t result = 0;
+    for (uint32_t byte = 0; byte < 4; byte++)
+        result |= byte_difference(instruction, in, byte) << (8 * byte);
+    return result;
+}
+
+OPERATION(sum_of_byte_differences) {
+    uint64_t sum = in[2];
+    for (uint32_t byte = 0; byte < 4; byte++)
+        sum += byte_difference(instruction, in, byte);
+    return sum;
+}
+
 /* ---- Division. The ISA leaves a zero divisor to the machine, which gives all ones. ---- */
 
 OPERATION(divide) {
@@ -179,6 +202,10 @@ const struct form INTEGER_FORMS[] = {
     {"dp4a", INT32S, INT32S, 0, "u=uuu", dot4, NULL},
     {"dp2a.lo", INT32S, INT32S, 0, "u=uuu", dot2_low, NULL},
     {"dp2a.hi", INT32S, INT32S, 0, "u=uuu", dot2_high, NULL},
+    {"vabsdiff4.u32", T(U32), T(U32), 0, "t=ttt", byte_differences, NULL},
+    {"vabsdiff4.s32", T(S32), T(S32), 0, "t=ttt", byte_differences, NULL},
+    {"vabsdiff4.u32.add", T(U32), T(U32), 0, "t=ttt", sum_of_byte_differences, NULL},
+    {"vabsdiff4.s32.add", T(S32), T(S32), 0, "t=ttt", sum_of_byte_differences, NULL},
     {"div", INTEGERS, UNTYPED, 0, "t=tt", divide, NULL},
     {"rem", INTEGERS, UNTYPED, 0, "t=tt", modulo, NULL},
     {"add.cc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},

@@ -5,20 +5,14 @@
 #include <stdint.h>
 
 /* As on an sm_90 GPU. */
-#define LIMIT_BLOCK_THREADS 1024
-#define LIMIT_BLOCK_Z 64
-#define LIMIT_GRID_X INT32_MAX
-#define LIMIT_GRID_YZ 65535
 #define LIMIT_SHARED_BYTES (UINT64_C(227) << 10)
 #define LIMIT_CONST_BYTES (UINT64_C(64) << 10)
-#define LIMIT_PARAMETER_BYTES UINT64_C(32764)
 #define LIMIT_STACK_BYTES (UINT64_C(512) << 10) /* local memory of one thread */
 #define LIMIT_HEAP_BYTES (UINT64_C(8) << 20)    /* beyond it, malloc returns null */
 
 /* The interpreter's own. */
 #define LIMIT_LAUNCH_THREADS (UINT64_C(1) << 30)
-#define LIMIT_BUFFER_BYTES (UINT64_C(4) << 30)    /* all buffers together */
-#define LIMIT_GLOBAL_BYTES (UINT64_C(1) << 30)    /* all .global variables that a kernel reaches */
+#define LIMIT_GLOBAL_BYTES (UINT64_C(4) << 30) /* all buffers, and again all .global variables */
 #define LIMIT_WORKING_BYTES (UINT64_C(384) << 20) /* registers and stacks of the running threads   \
                                                    */
 #define LIMIT_CALL_DEPTH 4096

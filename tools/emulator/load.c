@@ -5,6 +5,7 @@
 #include "tools/emulator/machine.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct place place_at(const struct loader *loader, struct span span) {
@@ -88,7 +89,11 @@ static uint64_t place_stored(struct loader *loader, const struct scope *scope,
     struct region *region = add_variable(loader, area, limit, symbol, variable->size);
     if (!region)
         return 0;
-    region->bytes = NEW_ARRAY(loader->arena, uint8_t, region->padded_size + 1);
+    /* Unlike the arena, calloc leaves the pages of a huge array alone until they are used. */
+    region->bytes = calloc(region->padded_size + 1, 1);
+    if (!region->bytes)
+        arena_fail(loader->arena);
+    arena_defer(loader->arena, free, region->bytes);
     if (!span_is_empty(variable->initializer))
         VECTOR_PUSH(loader->arena, &loader->initializers,
                     (struct pending_initializer){scope, variable, region->bytes});
@@ -100,7 +105,7 @@ static uint64_t place_parameter(struct loader *loader, const struct scope *scope
     struct area *area = &loader->program->parameters;
     const struct parameter *parameter =
         &loader->launch->layout.parameters[symbol - function_parameters(scope->routine->function)];
-    const uint64_t address = place_stored(loader, scope, symbol, area, 2 * LIMIT_PARAMETER_BYTES);
+    const uint64_t address = place_stored(loader, scope, symbol, area, LIMIT_CONST_BYTES);
     if (address)
         memcpy(area_nearest(area, address)->bytes, loader->launch->parameters + parameter->offset,
                symbol->variable->size);
@@ -203,7 +208,8 @@ bool program_load(struct job *job, struct arena *arena, const struct launch *lau
     /* Code and initializers each name more of both. */
     for (uint32_t i = 0; i < program->routines.count && job->errors == earlier_errors; i++) {
         struct routine *routine = program->routines.items[i];
-        if (routine->function->is_defined) {
+        /* Another kernel can have its address taken, but cannot be called. */
+        if (routine->function->is_defined && (i == 0 || !routine->function->is_kernel)) {
             struct scope *scope = NEW(arena, struct scope);
             *scope = scope_of(arena, &routine->function->body, routine);
             decode_routine(&loader, scope);

@@ -53,6 +53,8 @@ uint64_t loader_address(struct loader *loader, const struct scope *scope,
                         const struct symbol *symbol, struct span use);
 bool lives_in_frame(const struct scope *scope, const struct symbol *symbol);
 void decode_routine(struct loader *loader, const struct scope *scope);
+/* Gives each statement its place, from 0, in the order in which diverged lanes should run. */
+void rank_statements(struct arena *arena, const struct body *body, uint32_t *ranks);
 
 /* Each adds slots to the decoder, or else sets the instruction's problem. */
 void decode_value(struct decoder *decoder, const struct operand *operand, enum type type);

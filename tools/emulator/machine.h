@@ -81,6 +81,10 @@ struct machine {
     jmp_buf stop;
 };
 
+static inline uint64_t volume(const uint32_t extent[3]) {
+    return (uint64_t)extent[0] * extent[1] * extent[2];
+}
+
 static inline uint32_t lowest_lane(uint32_t lanes) {
     return (uint32_t)__builtin_ctz(lanes);
 }

@@ -5,6 +5,8 @@
 
 #define NEAR_BYTES (UINT64_C(1) << 32) /* further off than this, naming a region would mislead */
 #define NULL_PAGE_BYTES 4096
+#define PADDING_GRAIN 8
+#define COPY_REACH 16 /* in instructions */
 
 static struct view view_of(const struct region *region) {
     if (!region)
@@ -177,10 +179,38 @@ static void find_region(struct access *access, uint32_t lane, uint64_t address) 
         fault_at(access, lane, address, "address-space", "needs .global or .shared memory", NULL);
 }
 
-/* One written byte is enough: compilers load padding and unused neighbours along with a value. */
+/* Whether a load nearby reads the bytes just below the current one's, through the same register. */
+static bool follows_a_member(const struct warp *warp, uint32_t lane) {
+    const struct thread *thread = &warp->threads[lane];
+    const struct routine *routine = thread->frames.items[thread->frames.count - 1].routine;
+    const struct slot *address = warp->current->sources;
+    const uint32_t here = (uint32_t)(warp->current - routine->code);
+    for (uint32_t i = here > COPY_REACH ? here - COPY_REACH : 0;
+         i < here + COPY_REACH && i < routine->code_length; i++) {
+        const struct instruction *other = &routine->code[i];
+        if (other->execute == warp->current->execute && other->sources->row == address->row &&
+            other->sources->in_frame == address->in_frame &&
+            address->addend - other->sources->addend - 1 < PADDING_GRAIN - 1)
+            return true;
+    }
+    return false;
+}
+
+/* Compilers copy a structure's padding with it: in one wide load, in bytes, or member by member.
+ * Padding shares an aligned 8 bytes with a member, which has been written. */
+static bool may_be_padding(const struct access *access, uint32_t lane, uint64_t offset) {
+    const struct view *view = &access->last;
+    const uint64_t grain = offset - offset % PADDING_GRAIN;
+    if (memchr(view->written + offset, true, access->size))
+        return true;
+    return access->kind == ACCESS_LOAD && memchr(view->written + grain, true, offset - grain) &&
+           (access->size < 4 || follows_a_member(access->warp, lane));
+}
+
 static void track_shared(const struct access *access, uint32_t lane, uint64_t address) {
-    uint8_t *written = access->last.written + (address - access->last.address);
-    if ((access->kind & ACCESS_LOAD) && !written[0] && !memchr(written, true, access->size))
+    const uint64_t offset = address - access->last.address;
+    uint8_t *written = access->last.written + offset;
+    if ((access->kind & ACCESS_LOAD) && !written[0] && !may_be_padding(access, lane, offset))
         fault_at(access, lane, address, "uninitialized", "reads memory that nothing wrote",
                  "shared memory starts undefined: write it first, with a barrier between if "
                  "another thread does");

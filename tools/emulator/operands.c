@@ -8,10 +8,16 @@ static const struct body *body_of(const struct decoder *decoder) {
 }
 
 void decode_problem(struct decoder *decoder, const struct operand *operand) {
-    const struct text text = module_text(decoder->loader->launch->module, operand_span(operand));
+    const struct module *module = decoder->loader->launch->module;
+    const struct operand *base = operand_location(body_of(decoder), operand).base;
+    const struct symbol *symbol = operand_symbol(body_of(decoder), base);
+    if (symbol && symbol->kind == SYMBOL_UNDECLARED)
+        report_error(decoder->loader->job, place_in(module, operand_span(base)), "undeclared",
+                     "'%.*s' is not declared", TEXT_ARGS(symbol->name));
     if (!decoder->instruction->problem)
         decoder->instruction->problem =
-            text_format(decoder->loader->arena, " with the operand '%.*s'", TEXT_ARGS(text));
+            text_format(decoder->loader->arena, " with the operand '%.*s'",
+                        TEXT_ARGS(module_text(module, operand_span(operand))));
 }
 
 static void push(struct decoder *decoder, struct slot slot) {

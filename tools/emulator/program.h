@@ -7,7 +7,7 @@
 #include "tools/run/device.h"
 
 #define WARP_SIZE 32
-#define MAX_SLOTS 12 /* of one instruction: eight elements, an address, an index, a hint */
+#define MAX_SLOTS 16 /* of one instruction: a move of eight elements has most */
 
 struct warp;
 struct instruction;
@@ -70,6 +70,7 @@ enum modifier {
     MOD_UNIFORM = 1 << 18,
     MOD_SYNC = 1 << 19,
     MOD_CTA = 1 << 20,
+    MOD_MATRICES = 1 << 21, /* how many, and .trans */
 };
 
 /* A comparison is the set of relations for which it holds. */
@@ -115,6 +116,7 @@ struct instruction {
 struct routine {
     const struct function *function;
     const struct instruction *code; /* NULL if it has no body */
+    uint32_t code_length;
     builtin *builtin;
     struct signature signature;
     struct area locals; /* its .local and .param variables, from address 0 */

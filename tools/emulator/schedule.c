@@ -158,10 +158,6 @@ static void split_index(uint64_t index, const uint32_t extent[3], uint32_t id[3]
     }
 }
 
-static uint64_t volume(const uint32_t extent[3]) {
-    return (uint64_t)extent[0] * extent[1] * extent[2];
-}
-
 static void number_lanes(struct warp *warp) {
     FOR_EACH_LANE(lane, UINT32_MAX) {
         uint32_t tid[3];
