@@ -77,7 +77,9 @@ def form_code(index, form):
 def write_inputs(folder):
     labels = ", ".join(f"form{i}" for i in range(len(FORMS)))
     forms = "\n".join(form_code(i, form) for i, form in enumerate(FORMS))
-    kernel = KERNEL.format(block=BLOCK, cell_bytes=16 * BLOCK, cases=CASES, labels=labels, forms=forms)
+    kernel = KERNEL.format(
+        block=BLOCK, cell_bytes=16 * BLOCK, cases=CASES, labels=labels, forms=forms
+    )
     (folder / "forms.ptx").write_text(kernel)
     (folder / "inputs.bin").write_bytes(b"".join(array("Q", c) for c in COLUMNS.values()))
 

@@ -140,7 +140,9 @@ def conversion():
     yield from forms("cvt.{rn,rz}.bf16.{s16,u32,s64}", "D T")
     yield from forms("cvt.rn{,.sat}.{f16,f32,f64}.{s8,u16}", "D T")
     yield from forms(f"cvt.{ROUND}." + "{f32.f64,ftz.f32.f64,f16.f32,f16.f64,bf16.f32}", "D T")
-    yield from forms("cvt.{rn,rp}.{sat.f32.f64,ftz.f16.f32,ftz.bf16.f32,sat.f16.f32,bf16.f64}", "D T")
+    yield from forms(
+        "cvt.{rn,rp}.{sat.f32.f64,ftz.f16.f32,ftz.bf16.f32,sat.f16.f32,bf16.f64}", "D T"
+    )
     yield from forms(f"cvt.{TO_INTEGER}." + "{f16.f16,f32.f32,ftz.f32.f32,f64.f64}", "D T")
     yield from forms("cvt{,.ftz,.sat}.{f32.f32,f64.f32,f32.f16}", "D T")
     yield from forms("cvt.{f64.f16,f32.bf16,f64.bf16,sat.f64.f64,rn.bf16.f16,rn.f16.bf16}", "D T")

@@ -23,8 +23,8 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
         fault(warp, lowest_lane(lanes), "member-mask", NULL,
               "'%.*s' needs a whole warp, and moves up to four matrices", TEXT_ARGS(opcode->name));
 
-    struct access access = {
-        warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES, ROW_BYTES, {0}};
+    struct access access = {warp,      instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE,
+                            ROW_BYTES, ROW_BYTES,          {0}};
     uint8_t *rows[WARP_SIZE] = {0};
     for (uint32_t lane = 0; lane < count * SIDE; lane++)
         rows[lane] = access_bytes(

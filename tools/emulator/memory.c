@@ -117,21 +117,21 @@ static void check_origin(const struct access *access, uint32_t lane, uint64_t or
                          const char *history) {
     const enum space own = space_of_range(original);
     const struct view view = nearest_view(access->warp, lane, own, original);
-    if (!view.label || original - view.address > view.size || (own == access->space && !*history))
+    if (!view.label || original - view.address > view.size)
         return;
-    const bool is_generic = own == SPACE_GENERIC;
-    if (own == SPACE_GLOBAL && access->space == SPACE_GENERIC && !*history)
+    const bool is_right = own == access->space ||
+                          (own == SPACE_LOCAL && view.space == access->space) ||
+                          (own == SPACE_GLOBAL && access->space == SPACE_GENERIC);
+    if (is_right && !*history)
         return;
-    const char *remedy =
-        original == 0 ? "use the memory's own space or convert with cvta, unless this is a null "
-                        "pointer: shared offsets start at 0"
-                      : "name the memory's own space in the instruction, or convert the address "
-                        "with cvta";
+    const char *remedy = text_format(
+        access->warp->machine->arena, "%s%s",
+        "name the memory's own space in the instruction, or convert the address with cvta",
+        original < NULL_PAGE_BYTES ? " (a null pointer looks the same: shared offsets start at 0)"
+                                   : "");
     fault(access->warp, lane, "address-space", remedy,
-          "%s through %s address of %s, which is %s memory%s", describe(access),
-          is_generic ? "the generic"
-                     : text_format(access->warp->machine->arena, "the %s", space_name(own)),
-          view.label, space_name(view.space), history);
+          "%s through the %s address of %s, which is %s memory%s", describe(access),
+          space_word(own), view.label, space_name(view.space), history);
 }
 
 static void check_space(const struct access *access, uint32_t lane, uint64_t address) {

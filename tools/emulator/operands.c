@@ -91,6 +91,9 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
     const uint32_t component = selects ? component_of(decoder, operand) : 0;
     if (component >= variable->vector_length || selects != (rows_of(variable) > 1))
         return false;
+    /* ptxas converts such a value by rules of its own, where the ISA says to cut it. */
+    if (type == TYPE_F32 && type_size(variable->type) == 8)
+        return false;
     /* A register may be wider than the type, never narrower. */
     const bool is_narrower = type_size(variable->type) < type_size(type);
     const enum type held = variable->type == TYPE_PRED || is_narrower ? variable->type : type;
