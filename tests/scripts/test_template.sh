@@ -46,7 +46,7 @@ exits 0 "$PTXFIX" bind "$scratch/mixed" --address table=0x2000 -o "$scratch/cubi
 refused "no late symbol 'other'" bind "$scratch/mixed" --address table=0x2000 --address other=0x1000
 for prune in "" --prune; do
     exits 0 "$PTXFIX" assemble tests/cases/address/declarations.ptx --address zeros=late $prune \
-        -o "$scratch/unused"
+        --address twice=0x1000 -o "$scratch/unused"
     exits 0 "$PTXFIX" bind "$scratch/unused" --address zeros=0x1000 -o "$scratch/cubin"
     refused "'zeros' is missing" bind "$scratch/unused" --address first=0x1000
 done
@@ -66,6 +66,7 @@ run_late() {
     done
 }
 
+run_late tests/cases/address/alone.ptx --address table=late
 run_late $forms "${late[@]}"
 run_late tests/cases/pointer/loads.ptx --pointer single=late --pointer slots+8=late \
     --pointer slots+16=late --pointer slots+24=late

@@ -114,6 +114,7 @@ static bool read_symbols(struct arena *arena, const struct cubin_section *table,
             !string_at(names, entry.st_name, &symbols[i].name)) {
             return false;
         }
+        symbols[i].entry_offset = table->header.sh_offset + i * sizeof entry;
         symbols[i].section = entry.st_shndx;
         symbols[i].is_section = ELF64_ST_TYPE(entry.st_info) == STT_SECTION;
     }

@@ -15,6 +15,7 @@ struct cubin_section {
 
 struct cubin_symbol {
     struct text name;
+    size_t entry_offset; /* in the file */
     uint16_t section;
     bool is_section;
 };
