@@ -64,7 +64,7 @@ again:
         "WARP_SZ"                       { TOKEN(TOKEN_WARP_SIZE); }
         "function_name"                 { TOKEN(TOKEN_FUNCTION_NAME); }
         "inlined_at"                    { TOKEN(TOKEN_INLINED_AT); }
-        name (dot_word | bank)*         { TOKEN(TOKEN_WORD); }
+        name ("."* dot_word | bank)*       { TOKEN(TOKEN_WORD); }
 
         integer                         { TOKEN(TOKEN_INTEGER); }
         f32                             { TOKEN(TOKEN_F32); }

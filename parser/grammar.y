@@ -98,6 +98,7 @@ item
     | header BODY               { add_function(parser, @2, true); }
     | header %prec HEADER_ALONE { add_function(parser, (struct span){@1.end, @1.end}, false); }
     | anywhere
+    | label                     { add_statement(parser, STATEMENT_LABEL, @$); }
     | error BODY                { abandon_statement(parser); yyerrok; }
     ;
 
@@ -134,6 +135,7 @@ section_lines
     : %empty
     | section_lines WORD ':'    { add_label(parser, @2); }
     | section_lines DOT_WORD section_values
+    | section_lines DOT_WORD ',' section_values /* LLVM's `.b84,255`; ptxas refuses it */
     ;
 
 section_values: section_value | section_values ',' section_value;
@@ -147,13 +149,12 @@ section_value
 
 debug_address
     : debug_name
-    | debug_name '+' constant   { (void)$3; }
+    | debug_symbol '+' constant { end_reference(parser, $3, 0, @$); }
+    | DOT_WORD '+' constant     { (void)$3; }
     ;
 
-debug_name
-    : WORD                      { begin_reference(parser, REFERENCE_DEBUG, @1, @1); }
-    | DOT_WORD
-    ;
+debug_name: debug_symbol | DOT_WORD;
+debug_symbol: WORD              { begin_reference(parser, REFERENCE_DEBUG, @1, @1); };
 
 location: INTEGER INTEGER INTEGER;
 inlining: %empty | ',' FUNCTION_NAME debug_address ',' INLINED_AT location;
