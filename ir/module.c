@@ -89,10 +89,6 @@ struct location operand_location(const struct body *body, const struct operand *
     return (struct location){items, fixed ? NULL : index.base, (int64_t)(elements * scale), scale};
 }
 
-static bool is_address(const struct operand *operand) {
-    return operand->kind >= OPERAND_ADDRESS && operand->kind <= OPERAND_TUPLE;
-}
-
 const struct operand *statement_result(const struct statement *statement) {
     if (statement->kind != STATEMENT_INSTRUCTION || statement->operand_count == 0 ||
         !(statement->opcode->effects & EFFECT_RESULT))
@@ -100,12 +96,12 @@ const struct operand *statement_result(const struct statement *statement) {
     const struct operand *first = statement->operands;
     if (statement->opcode->mnemonic == OP_CALL)
         return first->kind == OPERAND_LIST ? first : NULL;
-    return is_address(first) || operand_is_constant(first) ? NULL : first;
+    return operand_is_address(first) || operand_is_constant(first) ? NULL : first;
 }
 
 const struct operand *statement_address(const struct statement *statement) {
     for (uint32_t i = 0; i < statement->operand_count; i++)
-        if (is_address(&statement->operands[i]))
+        if (operand_is_address(&statement->operands[i]))
             return &statement->operands[i];
     return NULL;
 }

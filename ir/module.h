@@ -276,6 +276,10 @@ static inline bool operand_is_compound(const struct operand *operand) {
     return operand->kind >= OPERAND_SUM;
 }
 
+static inline bool operand_is_address(const struct operand *operand) {
+    return operand->kind >= OPERAND_ADDRESS && operand->kind <= OPERAND_TUPLE;
+}
+
 /* A compound's value is its count above its distance back to the first item. */
 static inline uint32_t operand_count(const struct operand *compound) {
     return compound->value >> 16;

@@ -53,7 +53,7 @@ static void survey_instruction(struct arena *arena, const struct flow *flow,
                                struct findings *findings) {
     for (uint32_t i = 0, nth = 0; i < statement->operand_count; i++) {
         const struct operand *operand = &statement->operands[i];
-        if (operand->kind != OPERAND_ADDRESS && operand->kind != OPERAND_TUPLE)
+        if (!operand_is_address(operand))
             continue;
         const enum space space = opcode_address_space(statement->opcode, nth++);
         /* ptxas itself judges a variable that is named in the brackets. */

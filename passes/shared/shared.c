@@ -1,0 +1,164 @@
+/* --shared and --shared-all: which variables move, and their declarations. */
+#include "passes/shared/repair.h"
+
+#include <inttypes.h>
+
+#define STATIC_SHARED_BYTES (48U << 10)
+
+static const char *why_not_shared(const struct symbol *symbol) {
+    if (symbol->kind != SYMBOL_VARIABLE)
+        return "it is not a variable";
+    const struct variable *variable = symbol->variable;
+    if (variable->space == SPACE_SHARED)
+        return NULL;
+    if (variable->space != SPACE_GLOBAL)
+        return "it is not in '.global' memory";
+    if (type_class(variable->type) == CLASS_OPAQUE)
+        return "it is a texture, sampler or surface";
+    if (variable->managed)
+        return "it is managed memory, which the host shares";
+    if (!span_is_empty(variable->initializer))
+        return "it has an initializer, and shared memory cannot";
+    if (variable->size > STATIC_SHARED_BYTES)
+        return "static shared memory ends at 48 KiB; an unsized '.extern' array can have more";
+    return NULL;
+}
+
+static void track(struct job *job, const struct module *module, const struct symbol *symbol,
+                  bool *tracked) {
+    const char *why = why_not_shared(symbol);
+    if (why)
+        report_error(job, place_in(module, symbol->span), "shared", "cannot make '%.*s' shared: %s",
+                     TEXT_ARGS(symbol->name), why);
+    else
+        tracked[symbol->canonical] = true;
+}
+
+static void track_all(struct job *job, const struct module *module, bool *tracked) {
+    bool *addressed = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    const struct option_list addresses = options_all(job->options, OPTION_ADDRESS);
+    for (uint32_t i = 0; i < addresses.count; i++) {
+        const struct symbol *symbol = module_find(module, text_of(addresses.items[i].name));
+        if (symbol)
+            addressed[symbol->canonical] = true;
+    }
+    bool any = false;
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->canonical == i && !addressed[i] &&
+            symbol_is_unsized_extern(symbol, SPACE_GLOBAL)) {
+            track(job, module, symbol, tracked);
+            any = true;
+        }
+    }
+    if (!any)
+        report_remark(job, place_of_file(module->source), "shared",
+                      "--shared-all found no unsized '.extern .global' array to move");
+}
+
+static const bool *find_tracked(struct job *job, const struct module *module) {
+    bool *tracked = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    const struct option_list names = options_all(job->options, OPTION_SHARED);
+    for (uint32_t i = 0; i < names.count; i++) {
+        const struct symbol *symbol =
+            pass_find_symbol(job, module, OPTION_SHARED, names.items[i].text);
+        if (symbol)
+            track(job, module, symbol, tracked);
+    }
+    if (options_get(job->options, OPTION_SHARED_ALL))
+        track_all(job, module, tracked);
+    return tracked;
+}
+
+static void refuse_initializers(struct job *job, const struct body *body, const bool *tracked) {
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct reference *reference = &body->references[i];
+        if (reference->kind != REFERENCE_INITIALIZER || reference->local ||
+            reference->symbol == NO_INDEX || !tracked[reference->symbol])
+            continue;
+        report_error(job, place_in(body->module, reference->span), "shared",
+                     "cannot move '%.*s' to shared memory: an initializer holds its address",
+                     TEXT_ARGS(module_text(body->module, reference->name)));
+        report_note(job, NOWHERE,
+                    "a shared address exists only in a launch; take it in the kernel");
+    }
+}
+
+static void tell_of_launch(struct job *job, const struct module *module,
+                           const struct symbol *symbol) {
+    const struct place file = place_of_file(module->source);
+    if (!variable_is_unsized(symbol->variable))
+        report_remark(job, file, "shared",
+                      "'%.*s' is now %" PRIu64 " bytes of static shared memory: each block has its "
+                      "own, which starts undefined and which the host cannot reach",
+                      TEXT_ARGS(symbol->name), symbol->variable->size);
+    else if (!options_get(job->options, OPTION_SHARED_BYTES))
+        report_remark(job, file, "shared",
+                      "a launch now needs dynamic shared bytes for '%.*s' (--shared-bytes, or "
+                      "sharedMemBytes of cuLaunchKernel)",
+                      TEXT_ARGS(symbol->name));
+}
+
+static void move_declarations(struct job *job, const struct module *module, struct editor *editor,
+                              const bool *tracked) {
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        const struct symbol *canonical = &module->top.symbols[symbol->canonical];
+        if (!tracked[symbol->canonical] || symbol->kind != SYMBOL_VARIABLE ||
+            symbol->variable->space == SPACE_SHARED)
+            continue;
+        pass_explain(job, module, symbol->span, "'%.*s' moves to shared memory",
+                     TEXT_ARGS(symbol->name));
+        if (variable_is_unsized(canonical->variable)) {
+            edit_qualify_symbol(editor, &module->top, symbol, LINKAGE_EXTERN, SPACE_SHARED);
+        } else if (symbol == canonical && symbol->linkage == LINKAGE_EXTERN) {
+            edit_qualify_symbol(editor, &module->top, symbol, LINKAGE_INTERNAL, SPACE_SHARED);
+        } else {
+            const enum linkage linkage =
+                symbol->linkage == LINKAGE_COMMON ? LINKAGE_WEAK : symbol->linkage;
+            edit_qualify_symbol(editor, &module->top, symbol, linkage, SPACE_SHARED);
+        }
+        if (symbol == canonical)
+            tell_of_launch(job, module, symbol);
+    }
+}
+
+/* The spaces, as bits, that the tracked variables which a group names are declared in. */
+static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
+    const struct module *module = plan->groups.module;
+    const struct adjacency members = plan->groups.members;
+    uint32_t spaces = 0;
+    for (uint32_t i = members.first[group]; i < members.first[group + 1]; i++) {
+        const struct body *body = &module->functions[members.nodes[i]]->body;
+        for (uint32_t j = 0; j < body->operand_count; j++) {
+            const struct operand *operand = &body->operands[j];
+            if (operand->kind == OPERAND_MODULE_SYMBOL && plan->tracked[operand->value])
+                spaces |= 1U << module->top.symbols[operand->value].variable->space;
+        }
+    }
+    return spaces;
+}
+
+void pass_shared(struct job *job, const struct module *module, struct editor *editor) {
+    const bool *tracked = find_tracked(job, module);
+    refuse_initializers(job, &module->top, tracked);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        refuse_initializers(job, &module->functions[i]->body, tracked);
+
+    const struct flow_plan plan = flow_plan(job->arena, module, tracked);
+    struct repair repair = {.job = job, .editor = editor, .module = module};
+    struct arena *scratch = arena_child(job->arena);
+    for (uint32_t group = 0; group < plan.groups.count; group++) {
+        const uint32_t spaces = spaces_named(&plan, group);
+        if (!spaces)
+            continue;
+        arena_reset(scratch);
+        repair.flow = flow_of_group(scratch, &plan, group);
+        repair_group(&repair, scratch, spaces & 1U << SPACE_GLOBAL);
+    }
+    arena_free(scratch);
+    if (job_failed(job))
+        return;
+    move_declarations(job, module, editor, tracked);
+    warn_of_overlap(job, &plan);
+}
