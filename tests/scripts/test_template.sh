@@ -51,6 +51,17 @@ for prune in "" --prune; do
     refused "'zeros' is missing" bind "$scratch/unused" --address first=0x1000
 done
 
+# Placeholders take no device memory, but a section that holds a real variable keeps its size.
+variable_bytes() {
+    exits 0 "$PTXFIX" assemble "$@" --arch sm_90 -o "$scratch/template"
+    exits 0 "$PTXFIX" bind "$scratch/template" --address "${3%late}0x1000" -o "$scratch/cubin"
+    readelf -SW "$scratch/cubin" 2>/dev/null | sed -n 's/.* \.nv\.global  *NOBITS  *\w* \w* \(\w*\).*/\1/p'
+}
+
+needs readelf
+[ "$(variable_bytes tests/cases/address/alone.ptx --address table=late)" = 000000 ]
+[ $((16#$(variable_bytes tests/cases/address/declarations.ptx --address twice=late))) -ge 40 ]
+
 [ "$DEVICE" = gpu ] || exit 0
 architecture=$("$PTXFIX" run --device gpu $forms --bind table=u32:32 --bind other=u32:4 \
     --arg u32:16 --arg 3 | grep -o 'sm_[0-9]*')

@@ -33,6 +33,7 @@ struct extractor {
     struct cubin cubin;
     char *copy;        /* of the image, which loses the relocations */
     uint32_t *late_of; /* by ELF symbol: an index in `late`, SECTION_OF_PLACEHOLDERS or NO_INDEX */
+    uint32_t home; /* the section that holds the placeholders, or NO_INDEX */
     VECTOR(struct template_patch) patches;
 };
 
@@ -75,14 +76,16 @@ static void find_placeholders(struct extractor *extractor) {
     for (uint32_t i = 0; i < extractor->late->list.count; i++) {
         *table_slot(arena, &placeholders, text_of(extractor->late->list.items[i].placeholder)) = i;
     }
-    uint32_t section = NO_INDEX;
+    extractor->home = NO_INDEX;
     extractor->late_of = NEW_ARRAY(arena, uint32_t, cubin->symbol_count);
     for (uint32_t i = 0; i < cubin->symbol_count; i++) {
         extractor->late_of[i] = table_get(&placeholders, cubin->symbols[i].name);
-        section = extractor->late_of[i] != NO_INDEX ? cubin->symbols[i].section : section;
+        if (extractor->late_of[i] != NO_INDEX) {
+            extractor->home = cubin->symbols[i].section;
+        }
     }
     for (uint32_t i = 0; i < cubin->symbol_count; i++) {
-        if (cubin->symbols[i].is_section && cubin->symbols[i].section == section) {
+        if (cubin->symbols[i].is_section && cubin->symbols[i].section == extractor->home) {
             extractor->late_of[i] = SECTION_OF_PLACEHOLDERS;
         }
     }
@@ -145,6 +148,27 @@ static bool extract_section(struct extractor *extractor, const struct cubin_sect
     return true;
 }
 
+/* Allocating a module's variables is most of what its load costs, so placeholders that have their
+ * section to themselves go. Only a driver can tell that this is safe, and it has for sm_90. */
+static void drop_placeholders(const struct extractor *extractor) {
+    const struct cubin *cubin = &extractor->cubin;
+    if (cubin->sm != 90 || extractor->home >= cubin->section_count) {
+        return;
+    }
+    for (uint32_t i = 0; i < cubin->symbol_count; i++) {
+        if (extractor->late_of[i] == NO_INDEX && cubin->symbols[i].section == extractor->home) {
+            return;
+        }
+    }
+    for (uint32_t i = 0; i < cubin->symbol_count; i++) {
+        if (extractor->late_of[i] < SECTION_OF_PLACEHOLDERS) {
+            memset(extractor->copy + cubin->symbols[i].entry_offset, 0, sizeof(Elf64_Sym));
+        }
+    }
+    const size_t header = cubin->sections[extractor->home].header_offset;
+    memset(extractor->copy + header + offsetof(Elf64_Shdr, sh_size), 0, sizeof(Elf64_Xword));
+}
+
 static bool check_cubin(struct extractor *extractor, struct text image, const char *architecture) {
     const struct cubin *cubin = &extractor->cubin;
     if (!cubin_read(extractor->job->arena, image, &extractor->cubin) || cubin->sm == 0) {
@@ -175,6 +199,7 @@ bool template_extract(struct job *job, struct text image, const struct late_symb
             return false;
         }
     }
+    drop_placeholders(&extractor);
     bindable->patches = extractor.patches.items;
     bindable->patch_count = extractor.patches.count;
     bindable->cubin = (struct text){extractor.copy, image.size};
