@@ -59,6 +59,19 @@ static bool is_remark(struct token token) {
            token.kind == TOKEN_DWARF;
 }
 
+static bool is_data_type(struct text word) {
+    return text_is(word, ".b8") || text_is(word, ".b16") || text_is(word, ".b32") ||
+           text_is(word, ".b64");
+}
+
+static bool ends_value(const struct printer *printer, struct token token) {
+    if (token.kind == TOKEN_DOT_WORD) /* the name of a section is one */
+        return printer->statement == STATEMENT_SECTION && !is_data_type(spelling(printer, token));
+    return token.kind == TOKEN_WORD || token.kind == TOKEN_WARP_SIZE ||
+           token.kind == TOKEN_ATTRIBUTE ||
+           (token.kind >= TOKEN_INTEGER && token.kind <= TOKEN_DECIMAL) || is_one_of(token, ")]_");
+}
+
 /* Whether a dotted word continues what is before it, as in "[a].unified" or ".nv.info". Those of a
  * declaration, as in ".reg.b32", are separate words. */
 static bool continues_word(const struct printer *printer) {
@@ -84,10 +97,7 @@ static bool needs_space(const struct printer *printer) {
         return printer->open_conditions > 0;
     if (printer->after_opcode)
         return true;
-    bool ends_value =
-        left.kind == TOKEN_WORD || left.kind == TOKEN_WARP_SIZE || left.kind == TOKEN_ATTRIBUTE ||
-        (left.kind >= TOKEN_INTEGER && left.kind <= TOKEN_DECIMAL) || is_one_of(left, ")]");
-    return !(ends_value && is_one_of(right, "([+-*|"));
+    return !(ends_value(printer, left) && is_one_of(right, "([+-*|"));
 }
 
 /* ---- Output ---- */
@@ -213,11 +223,6 @@ static void begin_outdented(struct printer *printer, uint32_t depth) {
 }
 
 /* ---- Statements ---- */
-
-static bool is_data_type(struct text word) {
-    return text_is(word, ".b8") || text_is(word, ".b16") || text_is(word, ".b32") ||
-           text_is(word, ".b64");
-}
 
 /* The IR keeps a section as one statement: its labels and rows of data are told by their tokens. */
 static void print_section(struct printer *printer, const struct statement *statement) {
