@@ -4,13 +4,13 @@
 
 #include <inttypes.h>
 
-static uint64_t address_in(const struct warp *warp, const struct instruction *instruction,
-                           uint32_t lane) {
-    uint64_t address = slot_read(warp, instruction->sources, lane);
-    if (instruction->index_scale)
-        address += instruction->index_scale *
-                   slot_read(warp, &instruction->sources[instruction->source_count - 1], lane);
-    return address & instruction->address_mask;
+static void read_addresses(const struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes, uint64_t *addresses) {
+    slot_read_row(warp, instruction->sources, lanes, addresses);
+    FOR_EACH_LANE(lane, instruction->index_scale ? lanes : 0) {
+        const struct slot *index = &instruction->sources[instruction->source_count - 1];
+        addresses[lane] += instruction->index_scale * slot_read(warp, index, lane);
+    }
 }
 
 static uint32_t total_size(const struct instruction *instruction) {
@@ -51,8 +51,11 @@ static void execute_move(struct warp *warp, const struct instruction *instructio
 static void execute_load(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     struct access access = access_of(warp, instruction, ACCESS_LOAD);
     const uint32_t piece = piece_size(instruction);
+    uint64_t addresses[WARP_SIZE];
+    read_addresses(warp, instruction, lanes, addresses);
     FOR_EACH_LANE(lane, lanes) {
-        const uint8_t *bytes = access_bytes(&access, lane, address_in(warp, instruction, lane));
+        const uint8_t *bytes =
+            access_bytes(&access, lane, addresses[lane] & instruction->address_mask);
         slots_from_bytes(warp, lane, instruction->results, instruction->result_count, bytes, piece);
     }
     if (instruction->modifiers & MOD_ORDER)
@@ -63,9 +66,11 @@ static void execute_store(struct warp *warp, const struct instruction *instructi
                           uint32_t lanes) {
     struct access access = access_of(warp, instruction, ACCESS_STORE);
     const uint32_t piece = piece_size(instruction);
+    uint64_t addresses[WARP_SIZE];
+    read_addresses(warp, instruction, lanes, addresses);
     const uint32_t count = total_size(instruction) / piece;
     FOR_EACH_LANE(lane, lanes) {
-        uint8_t *bytes = access_bytes(&access, lane, address_in(warp, instruction, lane));
+        uint8_t *bytes = access_bytes(&access, lane, addresses[lane] & instruction->address_mask);
         slots_to_bytes(warp, lane, instruction->sources + 1, count, bytes, piece);
     }
 }
@@ -108,6 +113,8 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     struct access access = access_of(warp, instruction, overwrites ? ACCESS_STORE : ACCESS_UPDATE);
     const uint32_t size = total_size(instruction);
     const uint32_t piece = piece_size(instruction);
+    uint64_t addresses[WARP_SIZE];
+    read_addresses(warp, instruction, lanes, addresses);
     /* The adder in front of global memory flushes f32 subnormals; shared memory has none. */
     struct instruction in_global = *instruction;
     if (instruction->type.format == &FORMAT_F32)
@@ -116,7 +123,7 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     FOR_EACH_LANE(lane, lanes) {
         uint8_t old[MAX_SLOTS * sizeof(uint64_t)];
         uint8_t operands[MAX_SLOTS * sizeof(uint64_t)];
-        uint8_t *bytes = access_bytes(&access, lane, address_in(warp, instruction, lane));
+        uint8_t *bytes = access_bytes(&access, lane, addresses[lane] & instruction->address_mask);
         slots_to_bytes(warp, lane, instruction->sources + 1, instruction->source_count - 1,
                        operands, piece);
         memcpy(old, bytes, size);

@@ -39,14 +39,16 @@ static void complete_if_full(struct block *block, uint32_t number) {
     *barrier = (struct barrier){0};
 }
 
-static void count_lane(struct warp *warp, uint32_t lane, struct barrier *barrier) {
-    const struct instruction *instruction = awaited_instruction(warp, lane);
-    uint64_t in[MAX_SLOTS] = {0};
-    warp_use_frame(warp, warp->threads[lane].first_row);
-    read_sources(warp, instruction, lane, in);
-    barrier->expected = has_thread_count(instruction) ? (uint32_t)in[1] : 0;
-    barrier->votes += instruction->result_count > 0 && in[instruction->source_count - 1];
-    barrier->voters++;
+static void count_votes(struct warp *warp, struct barrier *barrier) {
+    FOR_EACH_LANE(lane, warp->live) {
+        const struct instruction *instruction = awaited_instruction(warp, lane);
+        if (instruction->result_count == 0)
+            continue;
+        warp_use_frame(warp, warp->threads[lane].first_row);
+        barrier->votes +=
+            slot_read(warp, &instruction->sources[instruction->source_count - 1], lane) != 0;
+        barrier->voters++;
+    }
 }
 
 static void arrive_if_whole(struct warp *warp) {
@@ -59,12 +61,15 @@ static void arrive_if_whole(struct warp *warp) {
             return;
     }
     struct barrier *barrier = &warp->block->barriers[number];
-    FOR_EACH_LANE(lane, warp->live) {
-        count_lane(warp, lane, barrier);
-    }
+    const struct instruction *instruction = awaited_instruction(warp, first);
+    warp_use_frame(warp, warp->threads[first].first_row);
+    barrier->expected = has_thread_count(instruction)
+                            ? (uint32_t)slot_read(warp, &instruction->sources[1], first)
+                            : 0;
+    count_votes(warp, barrier);
     barrier->arrived += WARP_SIZE;
     warp->at_barrier = 0;
-    if (opcode_has(awaited_instruction(warp, first)->statement->opcode, ".arrive"))
+    if (opcode_has(instruction->statement->opcode, ".arrive"))
         warp->ready = warp->live;
     else
         warp->arrived = warp->live;

@@ -97,13 +97,29 @@ static inline uint64_t slot_apply(const struct slot *slot, uint64_t value) {
     return ((value & slot->mask) ^ slot->flip) + slot->addend;
 }
 
+static inline uint64_t *slot_lanes(const struct warp *warp, const struct slot *slot) {
+    return warp->banks[slot->in_frame][slot->row].lanes;
+}
+
 static inline uint64_t slot_read(const struct warp *warp, const struct slot *slot, uint32_t lane) {
-    return slot_apply(slot, warp->banks[slot->in_frame][slot->row].lanes[lane]);
+    return slot_apply(slot, slot_lanes(warp, slot)[lane]);
 }
 
 static inline void slot_write(struct warp *warp, const struct slot *slot, uint32_t lane,
                               uint64_t value) {
-    warp->banks[slot->in_frame][slot->row].lanes[lane] = slot_apply(slot, value);
+    slot_lanes(warp, slot)[lane] = slot_apply(slot, value);
+}
+
+/* Reads for many lanes at once. Unless there is only one, vector instructions do all 32 faster. */
+static inline void slot_read_row(const struct warp *warp, const struct slot *slot, uint32_t lanes,
+                                 uint64_t *restrict values) {
+    const struct slot copy = *slot;
+    const uint64_t *restrict row = slot_lanes(warp, slot);
+    if (lanes & (lanes - 1))
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+            values[lane] = slot_apply(&copy, row[lane]);
+    else
+        values[lowest_lane(lanes)] = slot_apply(&copy, row[lowest_lane(lanes)]);
 }
 
 static inline void read_sources(const struct warp *warp, const struct instruction *instruction,

@@ -11,29 +11,46 @@
 static struct view view_of(const struct region *region) {
     if (!region)
         return (struct view){0};
-    return (struct view){region->label, region->space,       region->address,
-                         region->size,  region->padded_size, region->bytes,
-                         NULL};
+    return (struct view){.label = region->label,
+                         .space = region->space,
+                         .address = region->address,
+                         .size = region->size,
+                         .padded_size = region->padded_size,
+                         .bytes = region->bytes};
 }
 
 static struct view local_view(const struct thread *thread, uint64_t address) {
-    const struct frame *frame = &thread->frames.items[thread->frames.count - 1];
-    while (frame > thread->frames.items && frame->address > address)
-        frame--;
-    uint8_t *storage = thread->storage.items;
-    if (frame->is_alloca) {
-        const uint64_t size = frame->end_offset - frame->offset;
-        return (struct view){
-            "an alloca", SPACE_LOCAL, frame->address, size, size, storage + frame->offset, NULL};
-    }
-    const struct region *region = area_nearest(
-        &frame->routine->locals, address < frame->address ? 0 : address - frame->address);
+    uint32_t depth = thread->frames.count - 1;
+    while (depth > 0 && thread->frames.items[depth].address > address)
+        depth--;
+    const struct frame *frame = &thread->frames.items[depth];
+    const uint64_t size = frame->end_offset - frame->offset;
+    const struct region whole = {"an alloca", SPACE_LOCAL, 0, size, size, 0, NULL};
+    const uint64_t within = address < frame->address ? 0 : address - frame->address;
+    const struct region *region =
+        frame->is_alloca ? &whole : area_nearest(&frame->routine->locals, within);
     struct view view = view_of(region);
     if (region) {
         view.address += frame->address;
-        view.bytes = storage + frame->offset + region->offset;
+        view.bytes = thread->storage.items + frame->offset + region->offset;
+        view.owner = thread;
+        view.depth = depth;
     }
     return view;
+}
+
+/* Lanes that run together mostly have stacks of one shape, which saves looking again. */
+static bool adopt_view(struct view *view, const struct thread *thread) {
+    if (!view->owner || view->depth >= thread->frames.count)
+        return false;
+    const struct frame *theirs = &view->owner->frames.items[view->depth];
+    const struct frame *ours = &thread->frames.items[view->depth];
+    if (ours->routine != theirs->routine || ours->address != theirs->address ||
+        ours->offset != theirs->offset || ours->is_alloca || theirs->is_alloca)
+        return false;
+    view->bytes = thread->storage.items + (view->bytes - view->owner->storage.items);
+    view->owner = thread;
+    return true;
 }
 
 static struct view shared_view(const struct warp *warp, uint64_t address) {
@@ -171,9 +188,8 @@ static void find_region(struct access *access, uint32_t lane, uint64_t address) 
         fault_outside(access, lane, address);
     if (!view->bytes)
         fault_at(access, lane, address, "use-after-free", "comes after free", NULL);
-    const bool in_kernel_parameter =
-        view->space == SPACE_PARAM && space_of_range(address & UINT32_MAX) == SPACE_PARAM;
-    if ((access->kind & ACCESS_STORE) && (view->space == SPACE_CONST || in_kernel_parameter))
+    const bool is_kernel_parameter = view->space == SPACE_PARAM && !view->owner;
+    if ((access->kind & ACCESS_STORE) && (view->space == SPACE_CONST || is_kernel_parameter))
         fault_at(access, lane, address, "read-only", "is to read-only memory", NULL);
     if (access->kind == ACCESS_UPDATE && view->space != SPACE_GLOBAL && view->space != SPACE_SHARED)
         fault_at(access, lane, address, "address-space", "needs .global or .shared memory", NULL);
@@ -218,10 +234,9 @@ static void track_shared(const struct access *access, uint32_t lane, uint64_t ad
         memset(written, true, access->size);
 }
 
-uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
+uint8_t *access_bytes_anywhere(struct access *access, uint32_t lane, uint64_t address) {
     const struct view *view = &access->last;
-    const bool is_private = view->space == SPACE_LOCAL || view->space == SPACE_PARAM;
-    if (is_private || !view_holds(view, address))
+    if (!view_holds(view, address) || !adopt_view(&access->last, &access->warp->threads[lane]))
         find_region(access, lane, address);
     const uint64_t offset = address - view->address;
     if (offset + access->size > (access->kind == ACCESS_LOAD ? view->padded_size : view->size))
@@ -231,6 +246,8 @@ uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
                  "an address must be a multiple of the size of the access");
     if (view->written)
         track_shared(access, lane, address);
+    if (!view->owner && view->size >= access->size)
+        access->last.reusable = view->size - access->size + 1;
     return view->bytes + offset;
 }
 

@@ -14,7 +14,10 @@ struct view {
     enum space space;
     uint64_t address, size, padded_size;
     uint8_t *bytes;
-    uint8_t *written; /* only of shared memory */
+    uint8_t *written;           /* only of shared memory */
+    const struct thread *owner; /* only of a region on a stack, as is the next */
+    uint32_t depth;
+    uint64_t reusable; /* the offsets below this suit the access in every lane */
 };
 
 /* Set the first five. One may serve many lanes, and remembers the region that it last found. */
@@ -26,8 +29,20 @@ struct access {
     struct view last;
 };
 
+uint8_t *access_bytes_anywhere(struct access *access, uint32_t lane, uint64_t address);
+
 /* The host's bytes for an access, valid until the thread's stack grows. Any fault stops here. */
-uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address);
+static inline uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
+    const struct view *view = &access->last;
+    const uint64_t offset = address - view->address;
+    if (offset >= view->reusable || (address & (access->alignment - 1)) ||
+        (view->written && access->kind != ACCESS_STORE && !view->written[offset]))
+        return access_bytes_anywhere(access, lane, address);
+    if (view->written && access->kind != ACCESS_LOAD)
+        memset(view->written + offset, true, access->size);
+    return view->bytes + offset;
+}
+
 /* A naturally aligned value at a generic address. */
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size);
 /* The string at a generic address, cut at `limit` bytes, as a copy in `arena`. */

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <time.h>
 
+#define MAX_OPERATION_SOURCES 4
+
 /* A turn is long, so that lanes which merely have more work still meet the others where their
  * paths join. Polling shortens it, so that lanes which spin soon let the others go on. */
 #define TURN_INSTRUCTIONS (1 << 18)
@@ -44,12 +46,21 @@ void warp_poll(struct warp *warp) {
 }
 
 void execute_operation(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    uint64_t in[MAX_SLOTS] = {0};
+    static const struct row ZEROS;
+    struct row rows[MAX_OPERATION_SOURCES];
+    const uint64_t *from[MAX_OPERATION_SOURCES];
+    for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) {
+        from[i] = i < instruction->source_count ? rows[i].lanes : ZEROS.lanes;
+        if (i < instruction->source_count)
+            slot_read_row(warp, &instruction->sources[i], lanes, rows[i].lanes);
+    }
+    const struct slot result = *instruction->results;
+    uint64_t *to = slot_lanes(warp, &result);
     if (instruction->rounding != FE_TONEAREST)
         fesetround(instruction->rounding);
     FOR_EACH_LANE(lane, lanes) {
-        read_sources(warp, instruction, lane, in);
-        slot_write(warp, instruction->results, lane, instruction->compute(instruction, in));
+        const uint64_t in[] = {from[0][lane], from[1][lane], from[2][lane], from[3][lane]};
+        to[lane] = slot_apply(&result, instruction->compute(instruction, in));
     }
     if (instruction->rounding != FE_TONEAREST)
         fesetround(FE_TONEAREST);
