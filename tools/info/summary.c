@@ -14,7 +14,7 @@ struct survey {
     edge_vector edges;
     uint32_t *marks; /* by symbol: who met it last, so that nothing is counted twice */
     struct adjacency uses, users;
-    bool *leads_to_shared;
+    uint32_t *leads; /* by symbol: where to look for the shared memory it reaches, or NO_INDEX */
 };
 
 static bool is_shared_variable(const struct symbol *symbol) {
@@ -50,7 +50,8 @@ static void add_uses(struct survey *survey, uint32_t user) {
     if (symbol->kind == SYMBOL_VARIABLE) {
         add_references(survey, user, top, symbol->variable->first_reference,
                        symbol->variable->reference_count);
-        survey->leads_to_shared[user] = is_shared_variable(symbol);
+        if (is_shared_variable(symbol))
+            survey->leads[user] = user;
     } else if (symbol->kind == SYMBOL_FUNCTION) {
         const struct body *body = &symbol->function->body;
         add_use(survey, user, symbol->function->alias_of);
@@ -58,24 +59,46 @@ static void add_uses(struct survey *survey, uint32_t user) {
         for (uint32_t i = 0; i < body->operand_count; i++)
             add_use(survey, user, operand_in_module(body, &body->operands[i]));
         for (uint32_t i = 0; i < body->symbol_count; i++)
-            survey->leads_to_shared[user] |= is_shared_variable(&body->symbols[i]);
+            if (is_shared_variable(&body->symbols[i]) && !is_kernel(symbol))
+                survey->leads[user] = user;
     }
 }
 
-/* Keeps each kernel's search to the few functions that can matter. */
+/* The one symbol through which `user` reaches shared memory, or NO_INDEX if there are several. */
+static uint32_t only_lead(const struct survey *survey, uint32_t user) {
+    uint32_t only = NO_INDEX;
+    for (uint32_t i = survey->uses.first[user]; i < survey->uses.first[user + 1]; i++) {
+        const uint32_t lead = survey->leads[survey->uses.nodes[i]];
+        if (lead != NO_INDEX && only != NO_INDEX && lead != only)
+            return NO_INDEX;
+        only = lead != NO_INDEX ? lead : only;
+    }
+    return only;
+}
+
+/* Keeps each kernel's search to the symbols that matter, and skips chains of mere callers. Another
+ * kernel that it names is launched, with memory of its own, so that leads nowhere. */
 static void spread_leads(struct survey *survey) {
-    index_vector pending = {0};
-    for (uint32_t i = 0; i < survey->module->top.symbol_count; i++)
-        if (survey->leads_to_shared[i])
-            VECTOR_PUSH(survey->arena, &pending, i);
-    while (pending.count > 0) {
-        const uint32_t used = pending.items[--pending.count];
+    const struct body *top = &survey->module->top;
+    index_vector order = {0};
+    for (uint32_t i = 0; i < top->symbol_count; i++)
+        if (survey->leads[i] != NO_INDEX)
+            VECTOR_PUSH(survey->arena, &order, i);
+    const uint32_t owner_count = order.count;
+    for (uint32_t next = 0; next < order.count; next++) {
+        const uint32_t used = order.items[next];
         for (uint32_t i = survey->users.first[used]; i < survey->users.first[used + 1]; i++) {
             const uint32_t user = survey->users.nodes[i];
-            if (!survey->leads_to_shared[user])
-                VECTOR_PUSH(survey->arena, &pending, user);
-            survey->leads_to_shared[user] = true;
+            if (survey->leads[user] != NO_INDEX || is_kernel(&top->symbols[user]))
+                continue;
+            survey->leads[user] = user;
+            VECTOR_PUSH(survey->arena, &order, user);
         }
+    }
+    for (uint32_t next = owner_count; next < order.count; next++) {
+        const uint32_t only = only_lead(survey, order.items[next]);
+        if (only != NO_INDEX)
+            survey->leads[order.items[next]] = only;
     }
 }
 
@@ -84,7 +107,7 @@ static struct survey survey_module(struct arena *arena, const struct module *mod
     struct survey survey = {.arena = arena,
                             .module = module,
                             .marks = NEW_ARRAY(arena, uint32_t, count),
-                            .leads_to_shared = NEW_ARRAY(arena, bool, count)};
+                            .leads = no_indices(arena, count)};
     for (uint32_t i = 0; i < count; i++)
         if (module->top.symbols[i].canonical == i)
             add_uses(&survey, i);
@@ -103,17 +126,15 @@ static int compare_indices(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-/* In the order of the file. Another kernel that it names is launched, with memory of its own. */
+/* In the order of the file. */
 static void find_reached(struct survey *survey, uint32_t kernel, index_vector *reached) {
-    const struct symbol *symbols = survey->module->top.symbols;
     reached->count = 0;
     VECTOR_PUSH(survey->arena, reached, kernel);
     for (uint32_t next = 0; next < reached->count; next++) {
         const uint32_t user = reached->items[next];
         for (uint32_t i = survey->uses.first[user]; i < survey->uses.first[user + 1]; i++) {
-            const uint32_t used = survey->uses.nodes[i];
-            if (survey->leads_to_shared[used] && !is_kernel(&symbols[used]) &&
-                mark(survey, used, kernel))
+            const uint32_t used = survey->leads[survey->uses.nodes[i]];
+            if (used != NO_INDEX && mark(survey, used, kernel))
                 VECTOR_PUSH(survey->arena, reached, used);
         }
     }
