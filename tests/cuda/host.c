@@ -37,10 +37,13 @@ int main(int count, char **words) {
         cuMemAlloc_v2(&address, sizeof written) ||
         cuMemcpyHtoD_v2(address, &written, sizeof written))
         return 2;
-    printf("status %d\n", (int)run(words[1], words[2], words[3]));
+    const ptxfix_status status = run(words[1], words[2], words[3]);
+    printf("status %d\n", (int)status);
     cuCtxGetCurrent(&current);
     const CUresult result = cuMemcpyDtoH_v2(&found, address, sizeof found);
     printf("reading gives result %u\n", result);
-    cuCtxDestroy_v2(own);
+    /* The driver would wait here for a kernel that timed out, though it is in another context. */
+    if (status == PTXFIX_OK)
+        cuCtxDestroy_v2(own);
     return current != own || result != CUDA_SUCCESS || found != written;
 }

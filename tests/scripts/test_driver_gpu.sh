@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# On a real GPU: a host program's context outlives ptxfix_run, and nothing hangs.
+# On a real GPU: a host program's context outlives ptxfix_run, and a timeout ends the command.
 . tests/scripts/lib.sh
 [ "$DEVICE" = gpu ] || skip "it needs a GPU"
 
