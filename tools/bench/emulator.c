@@ -3,6 +3,7 @@
 #include "parser/parser.h"
 
 #include <stdio.h>
+#include <time.h>
 
 enum { WORDS = 4096, BLOCKS = 32, THREADS = 128, TILES = 64, ROUNDS = 5 };
 
@@ -43,10 +44,12 @@ static void measure(struct job *job, void *context) {
     struct builder output = {.arena = job->arena};
     double best = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        double microseconds = 0;
-        if (!device->launch(device, &launch, &output, &microseconds) ||
+        /* Processor time, which other work on the machine disturbs least. */
+        const clock_t start = clock();
+        if (!device->launch(device, &launch, &output, NULL) ||
             !device->read(device, arguments[1], results, contents.size))
             return;
+        const double microseconds = (double)(clock() - start) * 1e6 / CLOCKS_PER_SEC;
         best = round == 0 || microseconds < best ? microseconds : best;
     }
     for (uint32_t i = 0; i < WORDS; i++) {

@@ -247,9 +247,20 @@ static void run_grid(struct machine *machine) {
     }
 }
 
+/* Refuses a block whose first frames alone are too large, before any memory is spent on it. */
+static void check_first_frames(struct machine *machine) {
+    const struct routine *kernel = machine->program.routines.items[0];
+    const uint64_t threads = volume(machine->launch->block);
+    const uint64_t bytes = threads * kernel->locals.storage_size +
+                           aligned_up(threads, WARP_SIZE) * kernel->row_count * sizeof(uint64_t);
+    machine_reserve(machine, bytes);
+    machine->working_bytes -= bytes;
+}
+
 bool machine_run(struct machine *machine) {
     if (setjmp(machine->stop))
         return false;
+    check_first_frames(machine);
     run_grid(machine);
     return true;
 }
