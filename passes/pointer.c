@@ -139,7 +139,7 @@ static void write_move(struct folder *folder, struct builder *out, const char *g
     if (slot->placeholder == NULL) {
         const uint64_t mask = UINT64_MAX >> (64 - loaded);
         uint64_t value = (slot->option->numbers[0] >> (8 * skip)) & mask;
-        if (is_signed && value >> (loaded - 1) != 0) {
+        if (is_signed && bits > loaded && value >> (loaded - 1) != 0) {
             value |= ~mask & (UINT64_MAX >> (64 - bits));
         }
         builder_printf(out, "%smov.b%" PRIu32 " %.*s, 0x%" PRIx64 ";\n", guard, bits,

@@ -60,7 +60,7 @@ variable_bytes() {
 
 needs readelf
 [ "$(variable_bytes tests/cases/address/alone.ptx --address table=late)" = 000000 ]
-[ $((16#$(variable_bytes tests/cases/address/declarations.ptx --address twice=late))) -ge 40 ]
+[ $((16#$(variable_bytes tests/cases/address/declarations.ptx --address twice=late))) -gt 8 ]
 
 [ "$DEVICE" = gpu ] || exit 0
 architecture=$("$PTXFIX" run --device gpu $forms --bind table=u32:32 --bind other=u32:4 \

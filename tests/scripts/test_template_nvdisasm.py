@@ -73,8 +73,7 @@ def compare(scratch, architecture, flags, case):
 
     before, after = output("nvdisasm", scratch / "original"), output("nvdisasm", bound)
     expected = [RELOCATED.sub(value, line) for line in instructions(before)]
-    assert len(expected) == len(instructions(after))
-    for wanted, found in zip(expected, instructions(after)):
+    for wanted, found in zip(expected, instructions(after), strict=True):
         assert wanted == found, f"{architecture} {flags} {path}: {found}, not {wanted}"
     assert len(seen) == 2 * len(names), f"{architecture} {flags} {path}: only {seen}"
     for offset in initial_offsets:

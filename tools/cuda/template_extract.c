@@ -33,7 +33,7 @@ struct extractor {
     struct cubin cubin;
     char *copy;        /* of the image, which loses the relocations */
     uint32_t *late_of; /* by ELF symbol: an index in `late`, SECTION_OF_PLACEHOLDERS or NO_INDEX */
-    uint32_t home; /* the section that holds the placeholders, or NO_INDEX */
+    uint32_t home;     /* the section that holds the placeholders, or NO_INDEX */
     VECTOR(struct template_patch) patches;
 };
 
