@@ -118,7 +118,9 @@ PTXFIX_API ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxf
 /* Makes a loadable cubin from a template and the "address" and "pointer" options. */
 PTXFIX_API ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_options *options,
                                      ptxfix_buffer *cubin, ptxfix_report *report);
-/* What `ptxfix run` does. `output` receives what it prints, even when a comparison fails. */
+/* What `ptxfix run` does. `output` receives what it prints, even when a comparison fails.
+ * On a GPU, a kernel that faults ruins every context that the process has there, and one that
+ * outlasts "timeout" runs on until the process ends. */
 PTXFIX_API ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                                     ptxfix_buffer *output, ptxfix_report *report);
 

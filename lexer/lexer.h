@@ -25,8 +25,6 @@ enum token_kind {
     TOKEN_OR,
     /* Keywords. */
     TOKEN_WARP_SIZE,
-    TOKEN_FUNCTION_NAME,
-    TOKEN_INLINED_AT,
     TOKEN_REG,
     TOKEN_SPACE,   /* .global .shared .local .const .param .tex */
     TOKEN_LINKAGE, /* .visible .extern .weak .common */

@@ -62,9 +62,8 @@ again:
         }
 
         "WARP_SZ"                       { TOKEN(TOKEN_WARP_SIZE); }
-        "function_name"                 { TOKEN(TOKEN_FUNCTION_NAME); }
-        "inlined_at"                    { TOKEN(TOKEN_INLINED_AT); }
-        name ("."* dot_word | bank)*       { TOKEN(TOKEN_WORD); }
+        // Doubled dots and '@' are illegal, but only a name that parses can be repaired.
+        name ("."* dot_word | "@" follow+ | bank)*       { TOKEN(TOKEN_WORD); }
 
         integer                         { TOKEN(TOKEN_INTEGER); }
         f32                             { TOKEN(TOKEN_F32); }

@@ -39,7 +39,7 @@ static void ptx_error(const struct span *span, struct parser *parser, const char
 %token WORD "a name" DOT_WORD "a directive or modifier" INTEGER "an integer"
 %token F32 "an f32 constant" F64 "an f64 constant" DECIMAL "a decimal number" STRING "a string"
 %token DWARF SHIFT_LEFT SHIFT_RIGHT LESS_EQUAL GREATER_EQUAL EQUAL NOT_EQUAL AND OR
-%token WARP_SIZE FUNCTION_NAME "'function_name'" INLINED_AT "'inlined_at'"
+%token WARP_SIZE
 %token REG "'.reg'" SPACE "a state space" LINKAGE ALIGN "'.align'" ATTRIBUTE "'.attribute'" PTR
 %token ENTRY "'.entry'" FUNC "'.func'" ALIAS CALLPROTOTYPE CALLTARGETS BRANCHTARGETS
 %token VERSION TARGET ADDRESS_SIZE PRAGMA FILE LOC SECTION
@@ -157,7 +157,8 @@ debug_name: debug_symbol | DOT_WORD;
 debug_symbol: WORD              { begin_reference(parser, REFERENCE_DEBUG, @1, @1); };
 
 location: INTEGER INTEGER INTEGER;
-inlining: %empty | ',' FUNCTION_NAME debug_address ',' INLINED_AT location;
+/* , function_name LABEL, inlined_at 1 2 3 */
+inlining: %empty | ',' WORD debug_address ',' WORD location;
 
 /* ---- Variables ---- */
 
