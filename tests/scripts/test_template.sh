@@ -4,7 +4,7 @@
 
 stored=tests/template/version1.template
 forms=tests/cases/address/forms.ptx
-good=(--address table=0x7f0012340000 --pointer slots+8=0x7f0056780001)
+good=(--address "table=0x7f0012340000" --pointer "slots+8=0x7f0056780001")
 
 exits 0 "$PTXFIX" info $stored
 prints slots+8
