@@ -212,12 +212,11 @@ initializer
     | reference addend          { end_reference(parser, $2, 0, @$); }
     | integer '(' reference addend ')'
                                 { end_reference(parser, $4, $1, @$); }
-    | open_row '}'              { close_row(parser); }
-    | open_row initializers '}' { close_row(parser); }
-    | open_row fields '}'       { close_row(parser); }
+    | '{' '}'
+    | '{' initializers '}'
+    | '{' fields '}'
     ;
 
-open_row: '{'                   { open_row(parser); };
 initializers: initializer | initializers ',' initializer;
 
 /* Of a texture, sampler or surface. */

@@ -66,10 +66,8 @@ struct declaration_state {
 struct value_walk {
     void (*visit)(void *context, const struct initial_value *value);
     void *context;
-    const struct variable *variable;
     const struct reference *next_reference;
     uint64_t index;
-    VECTOR(uint64_t) row_starts;
 };
 
 struct parser {
@@ -178,7 +176,5 @@ void begin_reference(struct parser *parser, enum reference_kind kind, struct spa
 void set_generic(struct parser *parser, struct span keyword);
 void end_reference(struct parser *parser, struct constant addend, uint64_t mask, struct span whole);
 void add_value(struct parser *parser, struct constant value, uint64_t mask);
-void open_row(struct parser *parser);
-void close_row(struct parser *parser);
 
 #endif

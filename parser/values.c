@@ -27,6 +27,7 @@ void set_generic(struct parser *parser, struct span keyword) {
     latest_reference(parser)->generic = true;
 }
 
+/* Whatever the ISA says of short rows, ptxas packs the values and pads only at the end. */
 static void visit(struct value_walk *walk, struct initial_value value) {
     value.index = walk->index++;
     walk->visit(walk->context, &value);
@@ -51,24 +52,6 @@ void add_value(struct parser *parser, struct constant value, uint64_t mask) {
               (struct initial_value){.kind = value.kind, .bits = apply_mask(value.bits, mask)});
 }
 
-void open_row(struct parser *parser) {
-    if (parser->goal == GOAL_INITIALIZER)
-        VECTOR_PUSH(parser->work, &parser->walk.row_starts, parser->walk.index);
-}
-
-/* What a row leaves out stays zero, so the next one starts a whole row later. */
-void close_row(struct parser *parser) {
-    if (parser->goal != GOAL_INITIALIZER)
-        return;
-    struct value_walk *walk = &parser->walk;
-    const uint32_t depth = --walk->row_starts.count;
-    uint64_t length = walk->variable->vector_length;
-    for (uint32_t i = depth; i < walk->variable->rank; i++)
-        length *= walk->variable->dimensions[i];
-    const uint64_t end = walk->row_starts.items[depth] + length;
-    walk->index = walk->index > end ? walk->index : end;
-}
-
 void parse_initializer(struct arena *arena, const struct body *body,
                        const struct variable *variable,
                        void (*visitor)(void *context, const struct initial_value *value),
@@ -86,7 +69,7 @@ void parse_initializer(struct arena *arena, const struct body *body,
                   variable->initializer.end, false},
         .walk = {.visit = visitor,
                  .context = context,
-                 .variable = variable,
+
                  .next_reference = body->references + variable->first_reference},
     };
     run_grammar(&parser);

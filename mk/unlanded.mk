@@ -1,1 +1,0 @@
-$(LIBRARY_OBJECTS): INCLUDES += -include passes/unlanded.h
