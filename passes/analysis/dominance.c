@@ -1,6 +1,8 @@
 /* Dominators by the method of Lengauer and Tarjan, and dominance frontiers. */
 #include "passes/analysis/cfg.h"
 
+#define FRONTIER_PER_NODE 64
+
 /* Indexed by depth-first number, as are all its members but `node`. */
 struct vertex {
     uint32_t node, tree_parent, semi, dominator;
@@ -83,6 +85,20 @@ static void find_dominators(const struct search *search, struct adjacency backwa
             vertices[at].dominator = vertices[vertices[at].dominator].dominator;
 }
 
+/* Leads from every node to the next one where paths join, and so on to all of them. */
+static void chain_joins(struct arena *arena, uint32_t node_count, struct adjacency backward,
+                        edge_vector *pairs) {
+    pairs->count = 0;
+    uint32_t join = NO_INDEX;
+    for (int lap = 0; lap < 2; lap++) {
+        for (uint32_t node = node_count; node-- > 0;) {
+            if (lap == 1 && join != NO_INDEX)
+                VECTOR_PUSH(arena, pairs, (struct edge){node, join});
+            join = backward.first[node + 1] - backward.first[node] > 1 ? node : join;
+        }
+    }
+}
+
 static struct adjacency find_frontiers(struct arena *arena, uint32_t node_count,
                                        const struct search *search, const uint32_t *parent,
                                        struct adjacency backward) {
@@ -96,6 +112,10 @@ static struct adjacency find_frontiers(struct arena *arena, uint32_t node_count,
                 latest[at] = node;
                 VECTOR_PUSH(arena, &pairs, (struct edge){at, node});
             }
+        }
+        if (pairs.count / FRONTIER_PER_NODE > node_count) {
+            chain_joins(arena, node_count, backward, &pairs);
+            break;
         }
     }
     return adjacency_build(arena, node_count, &pairs, false);
