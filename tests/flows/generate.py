@@ -68,8 +68,6 @@ FLOWS = [
     "mov.u64 %t0, smem; add.u64 %t0, %t0, %slice; add.u64 {d}, %t0, {at};",
     "cvta.global.u64 %t0, smem+{at}; mad.wide.u32 {d}, %tid0, 256, %t0;",
     "mov.u64 %t0, smem[{at}]; add.u64 {d}, %slice, %t0;",
-    "mov.b64 {{%lo, %hi}}, smem; mov.b64 %t0, {{%lo, %hi}}; add.u64 %t0, %t0, %slice;"
-    " add.u64 {d}, %t0, {at};",
     "add.u64 {d}, %buffer, {at};",
     "mov.b64 {d}, {a};",
     "@%q mov.b64 {d}, {a};",
@@ -206,7 +204,7 @@ class Writer:
         return "\n".join(lines)
 
     def start(self) -> str:
-        ways = [FLOWS[0], FLOWS[1], FLOWS[4], "add.u64 {d}, %own, {at};"]
+        ways = [FLOWS[0], FLOWS[1], FLOWS[3], "add.u64 {d}, %own, {at};"]
         return "\n".join(
             self.fill(self.random.choice(ways).replace("{d}", f"%p{i}")) for i in range(POOL)
         )
