@@ -118,7 +118,7 @@ static void assemble(struct job *job, void *context) {
     struct assembly assembly = {0};
     if (!module)
         return;
-    if (template_wanted && template_wanted(job)) {
+    if (template_wanted(job)) {
         template_make(job, module, &assembly.cubin);
     } else {
         const struct module *rewritten = pipeline_module(job, module);

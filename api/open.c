@@ -16,7 +16,7 @@ struct opening {
 static void adopt(struct job *job, struct arena *arena, const struct opening *call) {
     const char *name = text_copy(arena, text_of(call->name));
     ptxfix_module *module = NEW(arena, ptxfix_module);
-    if (template_recognize && template_recognize(call->bytes))
+    if (template_recognize(call->bytes))
         module->bindable = template_read(job, arena, name, call->bytes);
     else
         module->ptx = parse_bytes(job, arena, name, call->bytes);

@@ -16,7 +16,7 @@ static void check_bytes(struct job *job, const struct module *module) {
 }
 
 static void check_races_if_asked(struct job *job, const struct module *module) {
-    if (options_get(job->options, OPTION_RACES) && check_races)
+    if (options_get(job->options, OPTION_RACES))
         check_races(job, module);
 }
 
@@ -43,8 +43,7 @@ static void report_command(struct job *job, const struct source *source) {
 
 void pipeline_check(struct job *job, const struct module *module) {
     for (size_t i = 0; i < COUNT_OF(checks); i++)
-        if (checks[i])
-            checks[i](job, module);
+        checks[i](job, module);
     if (job->repairs.count)
         report_command(job, module->source);
 }

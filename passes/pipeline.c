@@ -59,7 +59,7 @@ static bool run_passes(struct job *job, const struct module *module, struct stag
                       "cleaned %s, which ptxas refuses", module->byte_faults[i].what);
     *stage = (struct stage){module, editor_new(job->arena, module), NULL};
     for (size_t i = 0; i < COUNT_OF(passes) && !job_failed(job); i++)
-        if (is_wanted(job, &passes[i]) && passes[i].run && apply_edits(job, stage))
+        if (is_wanted(job, &passes[i]) && apply_edits(job, stage))
             passes[i].run(job, stage->module, stage->editor);
     return !job_failed(job);
 }
