@@ -1,0 +1,59 @@
+#!/usr/bin/env python3
+"""Makes a fuzz target's seeds and dictionary from the project's own files.
+
+Usage: seed.py TARGET FOLDER PTXFIX. The dictionary is FOLDER.dict.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+CASES = sorted([*Path("tests/cases").glob("*/*.ptx"), *Path("examples").glob("*/*.ptx")])
+NUMBERS = "0 -1 1024 32768 65536 0x7fffffff 0x80000000 4294967295 4294967296 0xffffffffffffffff"
+NUMBERS += " 0x7fffffffffffffff 0x8000000000000000 0f7F800000 0d7FF8000000000000 1e999"
+
+
+def quoted_in(*paths):
+    text = "".join(Path(path).read_text() for path in paths)
+    return re.findall(r'"([!#-\[\]-~]{2,30})"', text)
+
+
+def ptx():
+    seeds = [re.sub(rb"(?m)^// [A-Z-]+:.*\n", b"", path.read_bytes()) for path in CASES]
+    shortest = min(seeds, key=len)
+    seeds += [shortest.decode(errors="replace").encode("utf-16"), shortest + "// é\0".encode()]
+    words = quoted_in("lexer/scanner.re", "ir/opcode.def", "ir/features.def", "ir/types.c")
+    modifiers = re.findall(r"[.%][a-z][\w:]+", b"".join(seeds).decode(errors="ignore"))
+    return seeds, [*words, *modifiers, "generic(", "%r<4>", "[]", "[2]", "/*", "*/", "@!%p1 "]
+
+
+def binaries():
+    seeds = [Path("tests/template/version1.template").read_bytes()]
+    for case in ("address/alone", "address/forms", "pointer/loads", "address/declarations"):
+        for architecture in ("sm_80", "sm_90"):
+            command = [ptxfix, "assemble", f"tests/cases/{case}.ptx", "--arch", architecture]
+            for more in (["-Xptxas", "-pic=false"], ["--address", "table=late"]):
+                done = subprocess.run([*command, *more, "-o", "-"], capture_output=True, check=False)
+                seeds += [done.stdout] if done.returncode == 0 else []
+    return seeds, quoted_in("ir/types.c")
+
+
+def arguments():
+    seeds = []
+    for path in CASES:
+        for line in re.findall(r"// RUN: \w+(.*)", path.read_text(errors="ignore")):
+            options = " ".join(["", *shlex.split(line)]).split(" --")[1:]
+            seeds.append("\n".join(option.replace(" ", "=", 1) for option in options).encode())
+    seeds += [f"arg={word}".encode() for word in quoted_in("tests/unit/test_argument.c")]
+    return seeds, quoted_in("support/options.def", "tools/run/argument.c", "tools/run/element.c")
+
+
+target, folder, ptxfix = sys.argv[1:]
+seeds, words = {"binaries": binaries, "arguments": arguments}.get(target, ptx)()
+Path(folder).mkdir(parents=True, exist_ok=True)
+for number, seed in enumerate(seeds):
+    Path(folder, f"seed{number}").write_bytes(seed)
+entries = sorted({word for word in [*words, *NUMBERS.split()] if word.isascii()})
+Path(f"{folder}.dict").write_text("".join(f'"{word}"\n' for word in entries))
