@@ -1,0 +1,120 @@
+/* Any number of threads gives the same results. `make test-threads` runs this under TSan. */
+#include "tests/unit/helpers.h"
+
+#include "support/parallel.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#define KERNELS 1500
+#define CALLERS 3
+
+/* Every 7th kernel calls a function, and so shares its analysis; every 11th has the `flaw`. */
+static const char *large_module(const char *flaw) {
+    struct builder out = {.arena = test_arena()};
+    builder_puts(&out, TEST_HEADER ".extern .global .align 4 .b8 tile[];\n"
+                                   ".extern .global .align 4 .b8 table[];\n"
+                                   ".shared .align 4 .b8 near[64];\n");
+    for (int i = 0; i < KERNELS; i++) {
+        builder_printf(&out,
+                       ".func f%d(.reg .b64 %%p)\n{\n\tst.u32 [%%p], 1;\n\tret;\n}\n"
+                       ".visible .entry k%d()\n{\n\t// %600d\n"
+                       "\t.reg .b64 %%rd<3>;\n\t.reg .b32 %%r;\n"
+                       "\tmov.u64 %%rd0, tile;\n\tld.global.u32 %%r, [table+4];\n"
+                       "\tst.global.u32 [%%rd0], %%r;\n\tcvta.global.u64 %%rd1, %%rd0;\n",
+                       i, i, i);
+        if (i % 7 == 0)
+            builder_printf(&out, "\tcall f%d, (%%rd1);\n", i / 2);
+        builder_printf(&out, "%s\tret;\n}\n", i % 11 == 0 ? flaw : "");
+    }
+    return builder_text(&out).data;
+}
+
+static const char passes[] = "shared=tile address=table=0x1000 prune";
+
+/* Returns what one thread gives. */
+static struct outcome agreed(struct outcome (*call)(const char *, const char *), const char *text,
+                             const char *options) {
+    const struct job job = {.options = test_options("jobs=4")};
+    assert_int_equal(parallel_threads(&job, strlen(text)), 4);
+    const struct outcome alone = call(text, text_format(test_arena(), "jobs=1 %s", options));
+    for (int jobs = 2; jobs <= 4; jobs += 2) {
+        const struct outcome found =
+            call(text, text_format(test_arena(), "jobs=%d %s", jobs, options));
+        assert_int_equal(found.status, alone.status);
+        assert_true(strcmp(found.text, alone.text) == 0);
+        assert_string_equal(found.diagnostics, alone.diagnostics);
+    }
+    return alone;
+}
+
+static void output_is_the_same(void **state) {
+    (void)state;
+    assert_contains(agreed(test_rewrite, large_module(""), passes).text, "st.shared.u32 [%rd0]");
+}
+
+static void syntax_errors_are_the_same(void **state) {
+    (void)state;
+    const char *text = large_module("\tadd.u32 %r, , ;\n");
+    assert_contains(agreed(test_rewrite, text, "").diagnostics, "only the first 100 errors");
+}
+
+static void findings_are_the_same(void **state) {
+    (void)state;
+    const char *text = large_module("\tmov.u64 %rd2, near;\n\tld.global.u32 %r, [%rd2];\n");
+    assert_contains(agreed(test_check, text, "races").diagnostics, "[address-space]");
+}
+
+struct caller {
+    const ptxfix_module *module;
+    const ptxfix_options *options;
+    ptxfix_buffer text, description;
+    ptxfix_status checked;
+    pthread_t thread;
+};
+
+static void *use_module(void *context) {
+    struct caller *caller = context;
+    ptxfix_report *report = ptxfix_report_new();
+    ptxfix_rewrite(caller->module, caller->options, &caller->text, report);
+    ptxfix_describe(caller->module, NULL, &caller->description, report);
+    caller->checked = ptxfix_check(caller->module, caller->options, report);
+    ptxfix_report_free(report);
+    return NULL;
+}
+
+static void callers_share_a_module_and_options(void **state) {
+    (void)state;
+    const char *text = large_module("");
+    const ptxfix_options *options = test_options(passes);
+    ptxfix_module *module;
+    assert_int_equal(ptxfix_open(text, strlen(text), NULL, NULL, &module, NULL), PTXFIX_OK);
+    struct caller callers[CALLERS];
+    for (int i = 0; i < CALLERS; i++) {
+        callers[i] = (struct caller){.module = module, .options = options};
+        assert_int_equal(pthread_create(&callers[i].thread, NULL, use_module, &callers[i]), 0);
+    }
+    const char *expected = test_rewrite(text, passes).text;
+    for (int i = 0; i < CALLERS; i++) {
+        pthread_join(callers[i].thread, NULL);
+        assert_true(callers[i].text.data && strcmp(callers[i].text.data, expected) == 0);
+        assert_true(callers[i].description.size > 0);
+        assert_int_equal(callers[i].description.size, callers[0].description.size);
+        assert_int_equal(callers[i].checked, callers[0].checked);
+    }
+    for (int i = 0; i < CALLERS; i++) {
+        ptxfix_buffer_free(&callers[i].text);
+        ptxfix_buffer_free(&callers[i].description);
+    }
+    ptxfix_close(module);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(output_is_the_same),
+        cmocka_unit_test(syntax_errors_are_the_same),
+        cmocka_unit_test(findings_are_the_same),
+        cmocka_unit_test(callers_share_a_module_and_options),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
