@@ -43,9 +43,13 @@ static struct text keep(struct session *session, ptxfix_buffer *buffer) {
 
 /* Frees the report. */
 static void judge(struct session *session, ptxfix_status status, ptxfix_report *report) {
-    bool has_error = false;
-    for (size_t i = 0; ptxfix_report_get(report, i); i++)
-        has_error |= ptxfix_report_get(report, i)->severity == PTXFIX_ERROR;
+    bool has_error = false, blames_a_pass = false;
+    const ptxfix_diagnostic *each;
+    for (size_t i = 0; (each = ptxfix_report_get(report, i)) != NULL; i++) {
+        has_error |= each->severity == PTXFIX_ERROR;
+        blames_a_pass |= !each->code && text_starts_with(text_of(each->message),
+                                                         "this is in the text that a pass wrote");
+    }
     ptxfix_buffer buffer;
     ptxfix_report_format(report, session_choose(session, 8) ? PTXFIX_PLAIN : PTXFIX_JSON, &buffer);
     ptxfix_report_free(report);
@@ -54,7 +58,7 @@ static void judge(struct session *session, ptxfix_status status, ptxfix_report *
     REQUIRE(session, status != PTXFIX_NO_MEMORY);
     REQUIRE(session, has_error == (status != PTXFIX_OK));
     REQUIRE(session, is_printable(shown));
-    REQUIRE(session, !strstr(shown.data, "note: this is in the text that a pass wrote"));
+    REQUIRE(session, !blames_a_pass);
 }
 
 static void free_options(void *options) {
