@@ -115,6 +115,9 @@ uint32_t vector_length_named(struct text word);
     X(TOTAL_SMEM_SIZE, "%total_smem_size")                                                         \
     X(AGGR_SMEM_SIZE, "%aggr_smem_size")                                                           \
     X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size")                                                     \
+    X(LOCALITY_DOMAIN_ID, "%locality_domain_id")                                                   \
+    X(PERCTAMEMORYOFFSET, "%perctamemoryoffset")                                                   \
+    X(PERCTAMEMORYSIZE, "%perctamemorysize")                                                       \
     X(CURRENT_GRAPH_EXEC, "%current_graph_exec")
 
 enum special {
