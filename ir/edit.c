@@ -18,8 +18,11 @@ static bool find_indentation(const struct source *source, uint32_t offset, struc
     return true;
 }
 
+/* A pass may make an editor for each function, so this must not look at them all. */
 static struct text find_indent_unit(const struct module *module) {
-    for (uint32_t i = 0; i < module->function_count; i++) {
+    enum { MOST_SAMPLES = 256 };
+    const uint32_t stride = module->function_count / MOST_SAMPLES + 1;
+    for (uint32_t i = 0; i < module->function_count; i += stride) {
         const struct function *function = module->functions[i];
         struct text inner, outer;
         if (function->body.statement_count &&
