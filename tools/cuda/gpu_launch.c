@@ -133,7 +133,7 @@ static bool run_once(struct gpu *gpu, const struct launch *launch, CUfunction fu
                             .parameters = parameter_pointers(gpu->job->arena, launch),
                             .result = CUDA_ERROR_NOT_READY};
     const enum deadline_outcome outcome =
-        deadline_call(fly, &flight, sizeof flight, launch->timeout + GRACE_SECONDS);
+        deadline_call(fly, &flight, sizeof flight, launch->timeout + (double)GRACE_SECONDS);
     if (outcome == DEADLINE_NO_THREAD)
         arena_fail(gpu->job->arena);
     gpu->is_stuck = flight.result == CUDA_ERROR_NOT_READY;
@@ -161,7 +161,7 @@ static int compare_doubles(const void *left, const void *right) {
 /* Every sample starts from the same buffers, and so does the launch after them. */
 static bool measure(struct gpu *gpu, const struct launch *launch, CUfunction function,
                     double *microseconds) {
-    const double end = deadline_now() + SAMPLING_SECONDS;
+    const double end = deadline_now() + (double)SAMPLING_SECONDS;
     double samples[MOST_SAMPLES];
     size_t count = 0;
     while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && deadline_now() < end))

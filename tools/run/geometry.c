@@ -39,7 +39,7 @@ bool geometry_read(struct job *job, struct launch *launch) {
     const struct option *shared = options_get(job->options, OPTION_SHARED_BYTES);
     const struct option *timeout = options_get(job->options, OPTION_TIMEOUT);
     launch->shared_bytes = shared ? (uint32_t)shared->numbers[0] : 0;
-    launch->timeout = timeout ? timeout->real : DEFAULT_TIMEOUT_SECONDS;
+    launch->timeout = timeout ? timeout->real : (double)DEFAULT_TIMEOUT_SECONDS;
     if (launch->timeout <= 0)
         report_usage(job, NOWHERE, "--timeout takes a number of seconds above 0");
     if (read_size(job, OPTION_GRID, largest_grid, launch->grid) &&
