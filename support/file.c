@@ -207,10 +207,30 @@ static int write_path(struct arena *arena, const char *path, const struct conten
     return replace(arena, follow_links(arena, path), &old, contents);
 }
 
+/* A comment, or what a kernel prints, must not steer the terminal. */
+static struct text for_terminal(struct arena *arena, const struct text *pieces, size_t count) {
+    struct builder joined = {.arena = arena}, shown = {.arena = arena};
+    for (size_t i = 0; i < count; i++)
+        builder_append(&joined, pieces[i]);
+    for (size_t at = 0, size; at < joined.size; at += size + 1) {
+        const char *line = joined.data + at, *end = memchr(line, '\n', joined.size - at);
+        size = end ? (size_t)(end - line) : joined.size - at;
+        builder_printable(&shown, (struct text){line, size - (end && size && end[-1] == '\r')});
+        builder_puts(&shown, end ? "\n" : "");
+    }
+    return builder_text(&shown);
+}
+
 bool file_write(struct job *job, const char *path, const struct text *pieces, size_t count) {
-    const struct contents contents = {pieces, count,
-                                      arena_alloc_uninitialized(job->arena, BUFFER_BYTES, 1)};
-    const int error = strcmp(path, "-") == 0 ? write_contents(STDOUT_FILENO, &contents)
-                                             : write_path(job->arena, path, &contents);
+    const bool standard = strcmp(path, "-") == 0;
+    struct contents contents = {pieces, count,
+                                arena_alloc_uninitialized(job->arena, BUFFER_BYTES, 1)};
+    struct text shown;
+    if (standard && isatty(STDOUT_FILENO)) {
+        shown = for_terminal(job->arena, pieces, count);
+        contents = (struct contents){&shown, 1, contents.buffer};
+    }
+    const int error = standard ? write_contents(STDOUT_FILENO, &contents)
+                               : write_path(job->arena, path, &contents);
     return !error || fail(job, "write", path, error);
 }

@@ -44,11 +44,9 @@ static const index_vector *line_starts(struct job *job, const struct source *sou
     struct line_index *index = NEW(job->arena, struct line_index);
     *index = (struct line_index){.source = source, .next = job->lines};
     const char *end = source->text + source->size;
-    for (const char *line = source->text; line;) {
-        VECTOR_PUSH(job->arena, &index->starts, (uint32_t)(line - source->text));
-        line = memchr(line, '\n', (size_t)(end - line));
-        line = line ? line + 1 : NULL;
-    }
+    VECTOR_PUSH(job->arena, &index->starts, 0);
+    for (const char *at = source->text; (at = memchr(at, '\n', (size_t)(end - at))) != NULL; at++)
+        VECTOR_PUSH(job->arena, &index->starts, (uint32_t)(at + 1 - source->text));
     job->lines = index;
     return &index->starts;
 }
@@ -96,6 +94,21 @@ static bool is_over_limit(struct job *job, ptxfix_severity severity, struct plac
     return count > LIMIT_DIAGNOSTICS;
 }
 
+/* A name can be as long as the file. */
+static const char *shorten_words(struct arena *arena, const char *message) {
+    enum { KEPT_BYTES = 100 };
+    struct builder out = {.arena = arena};
+    for (size_t size; *message; message += size) {
+        size = strcspn(message + 1, " ") + 1;
+        if (size > LIMIT_QUOTED_BYTES)
+            builder_printf(&out, "%.*s...%.*s", KEPT_BYTES, message, KEPT_BYTES,
+                           message + size - KEPT_BYTES);
+        else
+            builder_append(&out, (struct text){message, size});
+    }
+    return builder_text(&out).data;
+}
+
 PRINTF_LIKE(6, 0)
 static void diagnose(struct job *job, ptxfix_severity severity, ptxfix_status status,
                      struct place place, const char *code, const char *format, va_list arguments) {
@@ -103,8 +116,11 @@ static void diagnose(struct job *job, ptxfix_severity severity, ptxfix_status st
         job->status = status;
     if (code)
         job->muted = is_over_limit(job, severity, place);
-    if (!job->muted && job->report)
-        add(job, severity, place, code, text_vformat(job->arena, format, arguments));
+    if (job->muted || !job->report)
+        return;
+    const char *message = text_vformat(job->arena, format, arguments);
+    const bool is_remark = severity == PTXFIX_NOTE && code;
+    add(job, severity, place, code, is_remark ? message : shorten_words(job->arena, message));
 }
 
 #define DIAGNOSE(severity, status, code)                                                           \

@@ -9,8 +9,9 @@
 #define LIMIT_VARIABLE_BYTES (UINT64_C(1) << 48) /* one variable */
 #define LIMIT_NESTED_OPERANDS 30000              /* inside one instruction's brackets */
 #define LIMIT_OPERAND_BYTES ((UINT32_C(1) << 23) - 1)
-#define LIMIT_MODIFIERS 64    /* on one opcode */
-#define LIMIT_DIAGNOSTICS 100 /* errors, and again warnings, in one call */
+#define LIMIT_MODIFIERS 64      /* on one opcode */
+#define LIMIT_DIAGNOSTICS 100   /* errors, and again warnings, in one call */
+#define LIMIT_QUOTED_BYTES 1000 /* of one word in an error, a warning or their notes */
 #define LIMIT_THREADS 64
 
 #endif

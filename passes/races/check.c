@@ -1,6 +1,7 @@
 /* --races: the stores that make a kernel wrong for any launch of more than one thread. */
 #include "passes/passes.h"
 #include "passes/races/trace.h"
+#include "support/limits.h"
 
 #include <stdlib.h>
 
@@ -105,6 +106,7 @@ void check_races(struct job *job, const struct module *module) {
     struct function_facts *facts =
         NEW_ARRAY(job->arena, struct function_facts, module->function_count);
     uint64_t allowance = module_allowance(module);
+    uint32_t unfinished = 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *kernel = module->functions[i];
         if (!kernel->is_kernel || !kernel->is_defined)
@@ -115,7 +117,7 @@ void check_races(struct job *job, const struct module *module) {
         allowance -= trace->work;
         for (uint32_t k = 0; k < trace->stores.count; k++)
             check_store(&checker, kernel, trace, &trace->stores.items[k]);
-        if (trace->incomplete)
+        if (trace->incomplete && unfinished++ < LIMIT_DIAGNOSTICS)
             report_remark(job, place_in(module, module->top.symbols[kernel->symbol].span), "race",
                           "kernel '%.*s' makes too many calls to follow them all for races",
                           TEXT_ARGS(kernel->name));
