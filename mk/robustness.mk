@@ -9,4 +9,4 @@ test-threads: ## run the tests of threads under ThreadSanitizer
 	@$(MAKE) -s test ONLY=test_threads BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
 
 bench-limits: $(BUILD)/ptxfix ## seconds and memory on hostile input (ONLY=WORD picks some)
-	@$(PYTHON) tools/bench/limits.py $< $(ONLY)
+	@$(PYTHON) -B tools/bench/limits.py $< $(ONLY)

@@ -35,7 +35,9 @@ def binaries():
         for architecture in ("sm_80", "sm_90"):
             command = [ptxfix, "assemble", f"tests/cases/{case}.ptx", "--arch", architecture]
             for more in (["-Xptxas", "-pic=false"], ["--address", "table=late"]):
-                done = subprocess.run([*command, *more, "-o", "-"], capture_output=True, check=False)
+                done = subprocess.run(
+                    [*command, *more, "-o", "-"], capture_output=True, check=False
+                )
                 seeds += [done.stdout] if done.returncode == 0 else []
     return seeds, quoted_in("ir/types.c")
 

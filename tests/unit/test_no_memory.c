@@ -1,5 +1,5 @@
-/* Each allocation of each command fails in turn. mk/robustness.mk sends the library's calls of malloc
- * here. Under AddressSanitizer every allocation from an arena is one of them. */
+/* Each allocation of each command fails in turn. mk/robustness.mk sends the library's calls of
+ * malloc here. Under AddressSanitizer every allocation from an arena is one of them. */
 #include "tests/unit/helpers.h"
 
 #include "support/file.h"
