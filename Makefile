@@ -40,7 +40,7 @@ $(GENERATED): $(BUILD)/%: %
 else
 $(BUILD)/generated/scanner.c: lexer/scanner.re
 	@mkdir -p $(@D)
-	$(RE2C) -W --no-generation-date -o $@ $<
+	$(RE2C) -W -b --no-generation-date -o $@ $<
 
 $(BUILD)/generated/grammar.c: parser/grammar.y
 	@mkdir -p $(@D)

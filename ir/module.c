@@ -36,7 +36,7 @@ uint64_t operand_constant(const struct body *body, const struct operand *operand
 const struct symbol *operand_symbol(const struct body *body, const struct operand *operand) {
     switch (operand->kind) {
     case OPERAND_REGISTER:
-        return &body->symbols[body->registers[operand->value].symbol];
+        return &body->symbols[body->registers[operand->value]];
     case OPERAND_MODULE_SYMBOL:
         return &body->module->top.symbols[operand->value];
     case OPERAND_LOCAL_SYMBOL:

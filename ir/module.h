@@ -136,11 +136,6 @@ struct symbol {
     };
 };
 
-/* A register that is used: symbols[symbol], or number `index` of that range. */
-struct reg {
-    uint32_t symbol, index;
-};
-
 /* ---- Names in data ---- */
 
 enum reference_kind {
@@ -171,7 +166,7 @@ struct body {
     const struct statement *statements;
     const struct operand *operands; /* of all statements, in their order */
     const struct symbol *symbols;   /* a function's results, its parameters, then the rest */
-    const struct reg *registers;
+    const uint32_t *registers;      /* the symbol of each one that is used */
     const struct reference *references;
     const uint64_t *constants;
     uint32_t statement_count, operand_count, symbol_count, register_count, reference_count;

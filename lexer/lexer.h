@@ -66,6 +66,30 @@ int lexer_next(struct lexer *lexer, struct span *span);
 bool lexer_skip_block(struct lexer *lexer);
 /* Moves past a run of "literal," items, as in a large table, and returns how many there were. */
 uint32_t lexer_skip_numbers(struct lexer *lexer);
+
+/* An operand of a plain instruction. `kind` is TOKEN_WORD, a kind of number or '_'; '!' or '-' for
+ * a word or integer with that sign; or ']', '}' or '|' for one that holds the next `count` items.
+ */
+struct part {
+    struct span span;
+    int kind;
+    uint32_t count;
+};
+
+#define MOST_PARTS 32
+
+/* An instruction as compilers write it: on one line, with no comment and no expression. */
+struct plain_instruction {
+    struct span span, opcode;
+    bool guarded; /* by the first item */
+    uint32_t item_count, operand_count;
+    struct part items[MOST_PARTS], operands[MOST_PARTS];
+};
+
+/* Each is false, having read nothing, if the next statement is anything else. */
+bool lexer_plain_label(struct lexer *lexer, struct span *name);
+bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *instruction);
+
 /* The bits of a TOKEN_INTEGER, TOKEN_F32, TOKEN_F64 or TOKEN_DECIMAL. */
 uint64_t lexer_number(int kind, struct text token);
 

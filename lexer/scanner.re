@@ -2,6 +2,8 @@
  * check. */
 #include "lexer/lexer.h"
 
+#include "support/limits.h"
+
 #include <string.h>
 
 /*!re2c
@@ -129,4 +131,134 @@ uint32_t lexer_skip_numbers(struct lexer *lexer) {
             "" { lexer->cursor = (uint32_t)(at - text); return count; }
         */
     }
+}
+
+/* ---- Plain instructions. A function that moves through the text returns NULL to give up. ---- */
+
+#define PART(result)                                                                               \
+    do {                                                                                           \
+        *part = (struct part){{(uint32_t)(start - text), (uint32_t)(at - text)}, result, 0};       \
+        return at;                                                                                 \
+    } while (0)
+
+/* What follows is not looked at: the caller gives up on anything but a separator. */
+static ALWAYS_INLINE const uint8_t *
+scan_scalar(const uint8_t *text, const uint8_t *start, struct part *part) {
+    const uint8_t *at = start, *marker = at;
+    /*!re2c
+        "!"? "WARP_SZ"                  { return NULL; }
+        name ("." [xyz])?               { PART(TOKEN_WORD); }
+        "!" name                        { PART('!'); }
+        "_"                             { PART('_'); }
+        integer                         { PART(TOKEN_INTEGER); }
+        "-" integer                     { PART('-'); }
+        f32                             { PART(TOKEN_F32); }
+        f64                             { PART(TOKEN_F64); }
+        *                               { return NULL; }
+    */
+}
+
+static const uint8_t *scan_item(const uint8_t *text, const uint8_t *at,
+                                struct plain_instruction *plain) {
+    return plain->item_count < MOST_PARTS ? scan_scalar(text, at, &plain->items[plain->item_count++])
+                                          : NULL;
+}
+
+static bool last_item_is(const struct plain_instruction *plain, int kind, int other_kind) {
+    const int last = plain->items[plain->item_count - 1].kind;
+    return last == kind || last == other_kind;
+}
+
+static const uint8_t *past_comma(const uint8_t *comma) {
+    return comma + 1 + (comma[1] == ' ');
+}
+
+/* [name], [name+4], {a, b} or name|name. */
+static const uint8_t *scan_compound(const uint8_t *text, const uint8_t *start,
+                                    struct plain_instruction *plain, struct part *part) {
+    const uint32_t first = plain->item_count;
+    const int kind = *start == '[' ? ']' : *start == '{' ? '}' : '|';
+    const uint8_t *at = scan_item(text, start + (kind != '|'), plain);
+    if (kind == '}') {
+        while (at && *at == ',')
+            at = scan_item(text, past_comma(at), plain);
+    } else if (!at || !last_item_is(plain, TOKEN_WORD, TOKEN_WORD)) {
+        return NULL;
+    } else if (*at == (kind == ']' ? '+' : '|')) {
+        at = scan_item(text, at + 1, plain);
+        if (at && !(kind == ']' ? last_item_is(plain, TOKEN_INTEGER, '-')
+                                : last_item_is(plain, TOKEN_WORD, '_')))
+            return NULL;
+    }
+    if (!at || (kind != '|' && *at++ != kind))
+        return NULL;
+    *part = (struct part){
+        {(uint32_t)(start - text), (uint32_t)(at - text)}, kind, plain->item_count - first};
+    return at;
+}
+
+static inline const uint8_t *past_gap(const uint8_t *at) {
+    for (const uint8_t *marker = at;;) {
+        /*!re2c
+            blank+ | "//" rest          { continue; }
+            ""                          { return at; }
+        */
+    }
+}
+
+static inline const uint8_t *past_opcode(const uint8_t *at) {
+    const uint8_t *marker = at;
+    /*!re2c
+        [a-z] follow* dot_word* / [ \t;] { return at; }
+        *                               { return NULL; }
+    */
+}
+
+bool lexer_plain_label(struct lexer *lexer, struct span *name) {
+    const uint8_t *const text = (const uint8_t *)lexer->text;
+    const uint8_t *const start = past_gap(text + lexer->cursor), *at = start, *marker = at;
+    /*!re2c
+        "$" follow+ / ":"               { goto found; }
+        *                               { return false; }
+    */
+found:
+    /* A directive after a label may belong to it. */
+    if (strchr("./#", *past_gap(at + 1)))
+        return false;
+    *name = (struct span){(uint32_t)(start - text), (uint32_t)(at - text)};
+    lexer->cursor = name->end + 1;
+    return true;
+}
+
+bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plain) {
+    const uint8_t *const text = (const uint8_t *)lexer->text;
+    const uint8_t *const start = past_gap(text + lexer->cursor), *opcode = start;
+    plain->item_count = 0;
+    plain->guarded = *start == '@';
+    if (plain->guarded) {
+        opcode = scan_item(text, start + 1, plain);
+        if (!opcode || !last_item_is(plain, TOKEN_WORD, '!') || *opcode++ != ' ')
+            return false;
+    }
+    const uint8_t *at = past_opcode(opcode);
+    if (!at)
+        return false;
+    plain->opcode = (struct span){(uint32_t)(opcode - text), (uint32_t)(at - text)};
+    while (*at == ' ' || *at == '\t')
+        at++;
+    uint32_t count = 0;
+    for (bool more = *at != ';'; more; at = more ? past_comma(at) : at) {
+        struct part *part = &plain->operands[count++];
+        const uint8_t *end = scan_scalar(text, at, part);
+        at = (end ? *end == '|' : *at == '[' || *at == '{') ? scan_compound(text, at, plain, part) : end;
+        if (!at)
+            return false;
+        more = *at == ',' && count < MOST_PARTS;
+    }
+    if (*at != ';' || at - start > LIMIT_OPERAND_BYTES)
+        return false;
+    lexer->cursor = (uint32_t)(at + 1 - text);
+    plain->span = (struct span){(uint32_t)(start - text), lexer->cursor};
+    plain->operand_count = count;
+    return true;
 }

@@ -49,7 +49,7 @@ static void ptx_error(const struct span *span, struct parser *parser, const char
 %type <struct constant> constant addend
 %type <const struct opcode *> opcode
 %type <uint64_t> integer
-%type <uint32_t> operands optional_operands offset_name
+%type <uint32_t> operands offset_name
 
 /* A prototype needs no ';', so a directive after a header could also stand alone: it joins. */
 %precedence HEADER_ALONE
@@ -279,17 +279,17 @@ directive_value: STRING | integer { add_directive_value(parser, $1); };
 
 statements
     : %empty
-    | statements opcode optional_operands ';'
-                                { (void)$3;
-                                  add_instruction(parser, $2, (struct span){@2.start, @4.end}); }
-    | statements guard opcode optional_operands ';'
-                                { (void)$4;
-                                  add_instruction(parser, $3, (struct span){@2.start, @5.end}); }
-    | statements statement
+    | statements statement      { /* A shortcut to the same IR, unless a token is already read. */
+                                  if (yychar == T_PTX_EMPTY)
+                                      add_plain_statements(parser); }
     ;
 
 statement
-    : label                     { add_statement(parser, STATEMENT_LABEL, @$); }
+    : opcode optional_operands ';'
+                                { add_instruction(parser, $1, @$); }
+    | guard opcode optional_operands ';'
+                                { add_instruction(parser, $2, @$); }
+    | label                     { add_statement(parser, STATEMENT_LABEL, @$); }
     | label CALLTARGETS names ';'
                                 { add_statement(parser, STATEMENT_CALL_TARGETS, @$); }
     | label BRANCHTARGETS names ';'
@@ -345,10 +345,7 @@ modifier: DOT_WORD | SPACE | LINKAGE | ALIAS;
 
 /* ---- Operands. They gather on a stack, and a list's value is its length. ---- */
 
-optional_operands
-    : %empty                    { $$ = 0; }
-    | operands
-    ;
+optional_operands: %empty | operands { (void)$1; };
 
 operands
     : operand                   { $$ = 1; }

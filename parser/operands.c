@@ -36,12 +36,7 @@ void push_sink(struct parser *parser, struct span span) {
 }
 
 void push_constant(struct parser *parser, struct constant value, struct span span) {
-    const bool fits = value.kind == OPERAND_INTEGER ? value.bits == (uint64_t)(int32_t)value.bits
-                                                    : value.bits <= UINT32_MAX;
-    push(parser, value.kind, fits ? 0 : OPERAND_POOLED, span)->value =
-        fits ? (uint32_t)value.bits : parser->draft.constants.count;
-    if (!fits)
-        VECTOR_PUSH(parser->work, &parser->draft.constants, value.bits);
+    set_constant(parser, push(parser, value.kind, 0, span), value);
 }
 
 void push_offset(struct parser *parser, struct constant value, struct span span) {

@@ -32,6 +32,10 @@ static struct level current_level(const struct scope *scope) {
     return scope->levels.count ? scope->levels.items[scope->levels.count - 1] : (struct level){0};
 }
 
+static void forget_recent(struct scope *scope) {
+    memset(scope->recent, 0, sizeof scope->recent);
+}
+
 void scope_open(struct parser *parser, struct span brace) {
     struct scope *scope = &parser->scope;
     if (scope->levels.count == LIMIT_NESTING)
@@ -46,6 +50,8 @@ void scope_close(struct parser *parser) {
     if (scope->levels.count == 0)
         return;
     const struct level level = scope->levels.items[--scope->levels.count];
+    if (scope->bindings.count > level.first_binding)
+        forget_recent(scope);
     while (scope->bindings.count > level.first_binding) {
         const struct binding *binding = &scope->bindings.items[--scope->bindings.count];
         struct name *name = &scope->names.items[binding->name];
@@ -150,6 +156,8 @@ static void bind(struct parser *parser, struct symbol *symbol) {
     struct scope *scope = &parser->scope;
     const struct variable *variable = symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
     struct text stem = symbol->name;
+    if (variable || symbol->name.size <= sizeof(uint64_t))
+        forget_recent(scope);
     struct binding binding = {.symbol = symbol->canonical,
                               .name = intern(parser, symbol->name),
                               .range = variable ? variable->range : 0,
@@ -236,9 +244,25 @@ static inline uint32_t register_index(struct parser *parser, const struct bindin
     uint32_t *known = slot < near->count ? &near->items[slot] : find_slot(parser, slot);
     if (*known == NO_INDEX) {
         *known = parser->draft.registers.count;
-        VECTOR_PUSH(parser->work, &parser->draft.registers, (struct reg){binding->symbol, index});
+        VECTOR_PUSH(parser->work, &parser->draft.registers, binding->symbol);
     }
     return *known;
+}
+
+bool scope_recall_range(struct parser *parser, struct text name, struct recent_range *recent) {
+    const struct scope *scope = &parser->scope;
+    const uint32_t index =
+        split_number(&name) == NO_INDEX ? NO_INDEX : table_get(&scope->indices, name);
+    if (index == NO_INDEX || scope->names.items[index].range == NO_INDEX ||
+        scope->names.items[index].numbered != NO_INDEX)
+        return false;
+    const struct binding *binding = &scope->bindings.items[scope->names.items[index].range];
+    if (binding->first_slot + binding->range > scope->near_limit)
+        return false;
+    if (binding->first_slot + binding->range > scope->near_slots.count)
+        find_slot(parser, binding->first_slot + binding->range - 1);
+    *recent = (struct recent_range){0, binding->symbol, binding->range, binding->first_slot};
+    return true;
 }
 
 static void set(struct operand *operand, uint32_t kind, uint32_t value) {
@@ -349,7 +373,7 @@ static uint32_t undeclared_register(struct parser *parser, struct table *seen,
         symbol.statement = NO_INDEX;
         symbol.canonical = draft->symbols.count;
         *index = draft->registers.count;
-        VECTOR_PUSH(parser->work, &draft->registers, (struct reg){symbol.canonical, 0});
+        VECTOR_PUSH(parser->work, &draft->registers, symbol.canonical);
         VECTOR_PUSH(parser->work, &draft->symbols, symbol);
     }
     return *index;

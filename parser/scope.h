@@ -7,7 +7,16 @@
 
 struct parser;
 
+#define RECENT_RANGE_BITS 4
+
+/* A range of registers that alone has its stem in sight. */
+struct recent_range {
+    uint64_t stem;                      /* its bytes; 0 if the entry is free */
+    uint32_t symbol, range, first_slot; /* all of its slots are near */
+};
+
 struct scope {
+    struct recent_range recent[1 << RECENT_RANGE_BITS];
     struct table indices; /* into `names` */
     VECTOR(struct name) names;
     VECTOR(struct binding) bindings; /* those in sight, innermost last */
@@ -23,6 +32,8 @@ void scope_open(struct parser *parser, struct span brace);
 void scope_close(struct parser *parser);
 /* Adds the symbol to the draft, and brings it into sight. */
 void scope_declare(struct parser *parser, struct symbol symbol);
+/* Fills in all but the stem, if the name's is that of such a range. */
+bool scope_recall_range(struct parser *parser, struct text name, struct recent_range *recent);
 /* Sets the kind and value of an operand, and OPERAND_SUFFIX if the name ends in one. */
 void scope_resolve(struct parser *parser, struct text name, struct operand *operand);
 /* Says where in the draft an OPERAND_FORWARD has come to rest. */

@@ -32,7 +32,7 @@ struct draft {
     VECTOR(struct statement) statements;
     VECTOR(struct operand) operands;
     VECTOR(struct symbol) symbols;
-    VECTOR(struct reg) registers;
+    index_vector registers;
     VECTOR(struct reference) references;
     VECTOR(uint64_t) constants;
     uint32_t call_count;
@@ -99,6 +99,17 @@ static inline struct text parser_text(const struct parser *parser, struct span s
     return (struct text){parser->lexer.text + span.start, span.end - span.start};
 }
 
+static inline void set_constant(struct parser *parser, struct operand *operand,
+                                struct constant value) {
+    operand->value = (uint32_t)value.bits;
+    if (value.kind == OPERAND_INTEGER ? value.bits == (uint64_t)(int32_t)value.bits
+                                      : value.bits <= UINT32_MAX)
+        return;
+    operand->flags |= OPERAND_POOLED;
+    operand->value = parser->draft.constants.count;
+    VECTOR_PUSH(parser->work, &parser->draft.constants, value.bits);
+}
+
 /* grammar.y */
 void run_grammar(struct parser *parser);
 
@@ -132,6 +143,9 @@ void add_suffix(struct parser *parser, struct span suffix);
 void take_guard(struct parser *parser);
 /* Moves the pending operands to the draft, as the statement's own. */
 void take_operands(struct parser *parser, struct statement *statement);
+
+/* plain.c */
+void add_plain_statements(struct parser *parser);
 
 /* statements.c */
 const struct opcode *intern_opcode(struct parser *parser, struct text spelling, struct span span);

@@ -4,6 +4,7 @@
 #include "support/options.h"
 #include "support/report.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,7 @@ static const index_vector *line_starts(struct job *job, const struct source *sou
 uint32_t job_line_number(struct job *job, struct place place) {
     place = place_origin(place);
     const index_vector *starts = line_starts(job, place.source);
+    assert(starts->count > 0);
     uint32_t low = 0, high = starts->count;
     while (high - low > 1) {
         const uint32_t middle = low + (high - low) / 2;

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-/* The parser looks up nearly every word, and most are short. An entry therefore holds the first
- * bytes of its key, which settle such a comparison without touching the text. */
+/* The parser looks up every opcode. An entry therefore holds both ends of its key, which settle
+ * the comparison of a short one without touching the text. */
 struct table_entry {
-    uint64_t head;
+    uint64_t head, tail;
     const char *key; /* NULL if the entry is free */
     uint32_t size, value;
 };
@@ -22,16 +22,19 @@ static uint64_t load32(const char *bytes) {
     return word;
 }
 
-/* Together with its size, this identifies a key of up to 8 bytes. */
-static inline uint64_t head_of(struct text key) {
+static inline struct table_entry entry_for(struct text key) {
     const uint8_t *bytes = (const uint8_t *)key.data;
-    if (key.size >= 8)
-        return load64(key.data);
-    if (key.size >= 4)
-        return load32(key.data) | load32(key.data + key.size - 4) << 32;
-    return key.size
-               ? bytes[0] | (uint64_t)bytes[key.size / 2] << 8 | (uint64_t)bytes[key.size - 1] << 16
-               : 0;
+    struct table_entry entry = {0, 0, key.data ? key.data : "", (uint32_t)key.size, NO_INDEX};
+    if (key.size >= 8) {
+        entry.head = load64(key.data);
+        entry.tail = load64(key.data + key.size - 8);
+    } else if (key.size >= 4) {
+        entry.head = load32(key.data) | load32(key.data + key.size - 4) << 32;
+    } else if (key.size) {
+        entry.head =
+            bytes[0] | (uint64_t)bytes[key.size / 2] << 8 | (uint64_t)bytes[key.size - 1] << 16;
+    }
+    return entry;
 }
 
 static inline uint64_t mix(uint64_t hash, uint64_t word) {
@@ -39,24 +42,24 @@ static inline uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 32;
 }
 
-static inline struct table_entry *find(const struct table *table, struct text key) {
-    const uint64_t head = head_of(key);
-    uint64_t hash = mix(key.size << 56, head);
-    if (key.size > 8) {
-        for (size_t at = 8; at + 8 < key.size; at += 8)
-            hash = mix(hash, load64(key.data + at));
-        hash = mix(hash, load64(key.data + key.size - 8));
-    }
-    for (hash = mix(hash, 0);; hash++) {
+static ALWAYS_INLINE struct table_entry *find(const struct table *table,
+                                              struct table_entry wanted) {
+    uint64_t hash = mix((uint64_t)wanted.size << 56, wanted.head);
+    for (size_t at = 8; at + 8 < wanted.size; at += 8)
+        hash = mix(hash, load64(wanted.key + at));
+    /* Only the top bits of a product depend on all of its factors' bits. */
+    for (hash = __builtin_bswap64(mix(hash, wanted.tail));; hash++) {
         struct table_entry *entry = &table->entries[hash & (table->capacity - 1)];
-        if (!entry->key || (entry->head == head && entry->size == key.size &&
-                            (key.size <= 8 || memcmp(entry->key, key.data, key.size) == 0)))
+        if (!entry->key ||
+            (entry->head == wanted.head && entry->tail == wanted.tail &&
+             entry->size == wanted.size &&
+             (wanted.size <= 16 || memcmp(entry->key, wanted.key, wanted.size) == 0)))
             return entry;
     }
 }
 
 uint32_t table_get(const struct table *table, struct text key) {
-    const struct table_entry *entry = table->count ? find(table, key) : NULL;
+    const struct table_entry *entry = table->count ? find(table, entry_for(key)) : NULL;
     return entry && entry->key ? entry->value : NO_INDEX;
 }
 
@@ -69,7 +72,7 @@ static void grow(struct arena *arena, struct table *table) {
     for (uint32_t i = 0; i < table->capacity; i++) {
         const struct table_entry *entry = &table->entries[i];
         if (entry->key)
-            *find(&grown, (struct text){entry->key, entry->size}) = *entry;
+            *find(&grown, *entry) = *entry;
     }
     *table = grown;
 }
@@ -77,10 +80,10 @@ static void grow(struct arena *arena, struct table *table) {
 uint32_t *table_slot(struct arena *arena, struct table *table, struct text key) {
     if (table->count >= table->capacity / 2)
         grow(arena, table);
-    struct table_entry *entry = find(table, key);
+    const struct table_entry wanted = entry_for(key);
+    struct table_entry *entry = find(table, wanted);
     if (!entry->key) {
-        *entry = (struct table_entry){head_of(key), key.data ? key.data : "", (uint32_t)key.size,
-                                      NO_INDEX};
+        *entry = wanted;
         table->count++;
     }
     return &entry->value;

@@ -139,7 +139,7 @@ void add_boundary_flow(const struct site *site) {
                        node);
         if (value->kind != VALUE_ENTRY)
             continue;
-        const uint32_t symbol = site->body->registers[value->reg].symbol;
+        const uint32_t symbol = site->body->registers[value->reg];
         site->graph->nodes.items[node].may_be_unwritten = true;
         if (symbol < function->result_count || symbol >= formals)
             continue;

@@ -295,7 +295,7 @@ struct values values_build(struct arena *arena, const struct function *function)
     find_writes(&search);
     for (uint32_t reg = 0; reg < body->register_count; reg++) {
         /* The caller's write of a parameter counts too. */
-        const uint32_t symbol = body->registers[reg].symbol;
+        const uint32_t symbol = body->registers[reg];
         if (symbol - function->result_count < function->parameter_count && search.write_counts[reg])
             search.write_counts[reg] = 2;
         if (search.write_counts[reg] > 1)
@@ -305,9 +305,9 @@ struct values values_build(struct arena *arena, const struct function *function)
         if (body->statements[i].kind == STATEMENT_INSTRUCTION)
             note_instruction(&search, &body->statements[i], search.cfg.block_of[i]);
     for (uint32_t reg = 0; function->result_count && reg < body->register_count; reg++)
-        if (body->registers[reg].symbol < function->result_count)
+        if (body->registers[reg] < function->result_count)
             note_read(&search, reg,
-                      (struct event){EVENT_RETURN, body->registers[reg].symbol, search.cfg.exit});
+                      (struct event){EVENT_RETURN, body->registers[reg], search.cfg.exit});
     if (search.events.count)
         settle_all(&search);
     return (struct values){

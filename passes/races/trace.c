@@ -84,7 +84,7 @@ static void link_values(struct taint_graph *graph, struct activation *activation
             taint_edge(graph, activation->values + values->inputs[value->first_input + k], node);
         if (value->kind != VALUE_ENTRY)
             continue;
-        const uint32_t symbol = function->body.registers[value->reg].symbol;
+        const uint32_t symbol = function->body.registers[value->reg];
         if (activation->caller && symbol >= function->result_count &&
             symbol < function->result_count + function->parameter_count) {
             taint_edge(graph, activation->formals[symbol].node, node);

@@ -1,0 +1,135 @@
+/* The shortcut past the grammar. Nine statements in ten are plain instructions or labels, and this
+ * gives them the same IR in a third of the time; tests/unit/test_plain.c holds the two ways
+ * together. */
+#include "parser/state.h"
+
+#include <endian.h>
+#include <string.h>
+
+/* Splits a name of up to eight bytes into its stem and its number, without a branch. Nearly every
+ * operand comes here, and the lengths of their numbers are what a processor cannot predict. */
+static inline uint64_t split_short_name(const char *name, uint32_t size, uint32_t *number) {
+    const uint64_t ones = UINT64_MAX / 0xff;
+    uint64_t bytes;
+    memcpy(&bytes, name, sizeof bytes);
+    bytes = le64toh(bytes) << (64 - 8 * size);
+    /* Of the characters in names, only digits have bit 4 set and bit 6 clear. */
+    const uint64_t others = (bytes | ~bytes << 2) & ones * 0x40;
+    const int digit_bits = __builtin_clzll(others | 1) & 56;
+    uint64_t digits = bytes & ~(UINT64_MAX >> digit_bits) & ones * 0x0f;
+    digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
+    digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
+    *number = digit_bits ? (uint32_t)((digits * (UINT64_C(10000) << 32 | 1)) >> 32) : NO_INDEX;
+    return bytes << digit_bits;
+}
+
+/* The index of a register such as `%rd12`, or NO_INDEX if it takes the full search. */
+static ALWAYS_INLINE uint32_t recent_register(struct parser *parser, struct span name) {
+    const uint32_t size = name.end - name.start;
+    if (size > sizeof(uint64_t) || name.start + sizeof(uint64_t) > parser->lexer.limit)
+        return NO_INDEX;
+    uint32_t number;
+    const uint64_t stem = split_short_name(parser->lexer.text + name.start, size, &number);
+    struct recent_range *recent =
+        &parser->scope
+             .recent[(stem >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_RANGE_BITS)];
+    if (recent->stem != stem) {
+        if (!scope_recall_range(parser, parser_text(parser, name), recent))
+            return NO_INDEX;
+        recent->stem = stem;
+    }
+    if (number >= recent->range)
+        return NO_INDEX;
+    uint32_t *known = &parser->scope.near_slots.items[recent->first_slot + number];
+    if (*known == NO_INDEX) {
+        *known = parser->draft.registers.count;
+        VECTOR_PUSH(parser->work, &parser->draft.registers, recent->symbol);
+    }
+    return *known;
+}
+
+static inline struct operand new_operand(struct span span, uint32_t kind, uint32_t value) {
+    return (struct operand){span.start, value, (span.end - span.start) & LIMIT_OPERAND_BYTES,
+                            kind & 31, 0};
+}
+
+static void set_other_scalar(struct parser *parser, const struct part *part,
+                             struct operand *operand) {
+    const bool has_sign = part->kind == '!' || part->kind == '-';
+    const struct span bare = {part->span.start + has_sign, part->span.end};
+    if (part->kind == '_') {
+        *operand = new_operand(part->span, OPERAND_SINK, 0);
+    } else if (part->kind == TOKEN_WORD || part->kind == '!') {
+        *operand = new_operand(part->span, OPERAND_REGISTER, 0);
+        operand->flags = has_sign ? OPERAND_NOT : 0;
+        scope_resolve(parser, parser_text(parser, bare), operand);
+        if (operand->kind == OPERAND_FORWARD)
+            scope_place_forward(parser, (uint32_t)(operand - parser->draft.operands.items));
+    } else {
+        struct constant value =
+            constant_literal(parser, has_sign ? TOKEN_INTEGER : part->kind, bare);
+        value.bits = has_sign ? -value.bits : value.bits;
+        *operand = new_operand(part->span, value.kind, 0);
+        set_constant(parser, operand, value);
+    }
+}
+
+static ALWAYS_INLINE void set_scalar(struct parser *parser, const struct part *part,
+                                     struct operand *operand) {
+    const uint32_t reg = part->kind == TOKEN_WORD ? recent_register(parser, part->span) : NO_INDEX;
+    if (reg != NO_INDEX)
+        *operand = new_operand(part->span, OPERAND_REGISTER, reg);
+    else
+        set_other_scalar(parser, part, operand);
+}
+
+static void add_plain(struct parser *parser, const struct plain_instruction *plain) {
+    struct draft *draft = &parser->draft;
+    VECTOR_RESERVE(parser->work, &draft->operands, 2 * MOST_PARTS);
+    struct operand *items = draft->operands.items + draft->operands.count;
+    struct operand *operands = items + plain->item_count;
+    draft->operands.count += plain->item_count + plain->operand_count;
+    for (uint32_t i = 0; i < plain->item_count; i++)
+        set_scalar(parser, &plain->items[i], &items[i]);
+    for (uint32_t i = 0, item = plain->guarded; i < plain->operand_count; i++) {
+        const struct part *part = &plain->operands[i];
+        if (!part->count) {
+            set_scalar(parser, part, &operands[i]);
+            continue;
+        }
+        const uint32_t kind = part->kind == ']'   ? OPERAND_ADDRESS
+                              : part->kind == '}' ? OPERAND_VECTOR
+                                                  : OPERAND_PAIR;
+        operands[i] =
+            new_operand(part->span, kind, part->count << 16 | (plain->item_count + i - item));
+        item += part->count;
+    }
+    const struct opcode *opcode =
+        intern_opcode(parser, parser_text(parser, plain->opcode), plain->opcode);
+    draft->call_count += opcode->mnemonic == OP_CALL;
+    VECTOR_PUSH(parser->work, &draft->statements,
+                (struct statement){.span = plain->span,
+                                   .opcode = opcode,
+                                   .operand_count = plain->operand_count,
+                                   .nested_count = (uint16_t)plain->item_count,
+                                   .kind = STATEMENT_INSTRUCTION,
+                                   .guarded = plain->guarded});
+}
+
+static bool add_plain_label(struct parser *parser) {
+    struct span name;
+    if (!lexer_plain_label(&parser->lexer, &name))
+        return false;
+    add_label(parser, name);
+    add_statement(parser, STATEMENT_LABEL, (struct span){name.start, name.end + 1});
+    return true;
+}
+
+void add_plain_statements(struct parser *parser) {
+    struct plain_instruction plain;
+    do {
+        while (!parser->stopped && lexer_plain_instruction(&parser->lexer, &plain))
+            add_plain(parser, &plain);
+        parser->first_operand = parser->draft.operands.count;
+    } while (!parser->stopped && add_plain_label(parser));
+}
