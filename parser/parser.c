@@ -4,13 +4,14 @@
 #include "parser/bytes.h"
 #include "support/parallel.h"
 
-#include <stdlib.h>
+#define BYTES_PER_STATEMENT 24 /* a little under what compilers write */
 
 struct bodies {
     const struct module *module;
     struct function *const *functions;
     error_vector *errors; /* by function */
     uint32_t unclosed_body;
+    uint32_t largest; /* in bytes */
 };
 
 static struct parser *new_parser(struct arena *arena, struct arena *work,
@@ -23,6 +24,26 @@ static struct parser *new_parser(struct arena *arena, struct arena *work,
     parser->goal = goal;
     parser->lexer = (struct lexer){.text = module->source->text, .limit = module->source->size};
     return parser;
+}
+
+/* Room that is never touched costs nothing, while arrays that grow leave their old selves behind.
+ */
+static struct parser *new_body_parser(const struct worker *worker, const struct bodies *bodies) {
+    struct parser *parser = new_parser(worker->arena, worker->scratch, bodies->module, GOAL_BODY);
+    const uint32_t statements = bodies->largest / BYTES_PER_STATEMENT;
+    VECTOR_RESERVE(parser->work, &parser->draft.statements, statements);
+    VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements);
+    VECTOR_RESERVE(parser->work, &parser->draft.registers, statements);
+    return parser;
+}
+
+static uint32_t largest_body(const struct module *module) {
+    uint32_t largest = 0;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct span span = module->functions[i]->body_span;
+        largest = span.end - span.start > largest ? span.end - span.start : largest;
+    }
+    return largest;
 }
 
 static void begin_body(struct parser *parser, const struct function *function, bool is_closed) {
@@ -62,7 +83,7 @@ static void parse_body(struct worker *worker, uint32_t index) {
     if (!function->is_defined)
         return;
     if (!worker->state)
-        worker->state = new_parser(worker->arena, worker->scratch, bodies->module, GOAL_BODY);
+        worker->state = new_body_parser(worker, bodies);
     struct parser *parser = worker->state;
     const bool is_closed = function->body_span.start != bodies->unclosed_body;
     begin_body(parser, function, is_closed);
@@ -137,7 +158,7 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
 
     struct bodies bodies = {module, top->functions.items,
                             NEW_ARRAY(work, error_vector, module->function_count),
-                            top->tokens.unclosed_body};
+                            top->tokens.unclosed_body, largest_body(module)};
     parallel_for(arena, parallel_threads(job, source->size), module->function_count, parse_body,
                  &bodies);
     const bool failed = report_errors(job, &top->errors, &bodies);
