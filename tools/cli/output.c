@@ -1,12 +1,13 @@
 /* Messages, reports and results. */
 #include "cli.h"
 
-#include <ctype.h>
 #include <fcntl.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <wctype.h>
 
 enum { LONGEST_MESSAGE = 1024 };
 
@@ -17,14 +18,25 @@ static bool wants_color(void) {
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+/* A message quotes arguments, which must not steer the terminal. */
+static void make_printable(char *message) {
+    setlocale(LC_CTYPE, "C.UTF-8");
+    for (int size; *message; message += size) {
+        wchar_t character;
+        size = mbtowc(&character, message, strlen(message));
+        if (size < 0 || iswcntrl((wint_t)character)) {
+            *message = '?';
+            size = 1;
+        }
+    }
+    setlocale(LC_CTYPE, "C");
+}
+
 PRINTF_LIKE(3, 0)
 static void say(const char *label, const char *colored, const char *format, va_list arguments) {
     char message[LONGEST_MESSAGE];
     vsnprintf(message, sizeof message, format, arguments);
-    /* The message quotes arguments, which must not steer the terminal. */
-    for (char *at = message; *at; at++)
-        if (iscntrl((unsigned char)*at))
-            *at = '?';
+    make_printable(message);
     fprintf(stderr, "%s %s\n", wants_color() ? colored : label, message);
 }
 
