@@ -13,7 +13,7 @@ enum { CHECKSUM_AT = 12, SIZE_AT = 16, HEADER_BYTES = 20 };
 static uint32_t crc32(const char *data, size_t size) {
     uint32_t crc = UINT32_MAX;
     for (size_t bit = 0; bit < 8 * size; bit++)
-        crc = crc >> 1 ^ ((crc ^ (uint8_t)data[bit / 8] >> bit % 8) & 1) * UINT32_C(0xedb88320);
+        crc = crc >> 1 ^ ((crc ^ (uint32_t)data[bit / 8] >> bit % 8) & 1) * UINT32_C(0xedb88320);
     return ~crc;
 }
 
