@@ -29,3 +29,9 @@ $(UNIT_PROGRAMS:=.o) $(UNIT_HELPERS): | $(BUILD)/has-build $(BUILD)/has-test
 test test-gpu: | $(BUILD)/has-test $(BUILD)/has-ptxas
 
 -include $(UNIT_PROGRAMS:=.d) $(UNIT_HELPERS:.o=.d)
+
+FLOW_PROGRAMS ?= 20000
+
+.PHONY: test-flows
+test-flows: $(BUILD)/ptxfix ## a long run of random programs through --shared (FLOW_PROGRAMS=N)
+	@PTXFIX=$< $(PYTHON) -B tests/scripts/test_random_flows.py $(FLOW_PROGRAMS) $(FIRST_SEED)

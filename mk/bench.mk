@@ -1,0 +1,22 @@
+# docs/performance.md says what each benchmark measures.
+
+EMULATOR_BENCH := $(BUILD)/tools/bench/emulator
+
+.PHONY: bench bench-speed bench-growth bench-emulator
+
+bench: ## run every benchmark that needs no GPU, one at a time
+	@$(MAKE) -s -j1 bench-speed bench-growth bench-limits bench-emulator
+
+bench-speed: $(BUILD)/ptxfix ## speed and memory on cuSPARSE and cuRAND (or on PTX="FILE...")
+	@$(PYTHON) -B tools/bench/speed.py $< $(BUILD)/bench $(PTX)
+
+bench-growth: $(BUILD)/ptxfix ## time and memory at ten times the input (ONLY=WORD picks some)
+	@$(PYTHON) -B tools/bench/growth.py $< $(ONLY)
+
+bench-emulator: $(EMULATOR_BENCH) ## thread-instructions a second on the CPU device
+	@$(EMULATOR_BENCH)
+
+$(EMULATOR_BENCH): $(EMULATOR_BENCH).o $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+-include $(EMULATOR_BENCH).d

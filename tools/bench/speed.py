@@ -1,0 +1,108 @@
+"""Speed and memory on real PTX, beside cat, sed and ptxas. Usage: speed.py PTXFIX FOLDER [FILE...]
+
+Without files, it extracts the largest modules of the toolkit's cuSPARSE and cuRAND into FOLDER.
+"""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from growth import HEADER, huge_function
+from measure import Command, measure
+
+ROUNDS = 9
+PTXAS_ROUNDS = 1
+KERNEL_START = re.compile(rb"\.entry\b[^{;]*\{")
+ARRAY_USE = b"\n{ .reg .b64 %bench; mov.u64 %bench, bench_array; st.global.u8 [%bench], 0; }"
+
+
+def largest_module(library: str, folder: Path) -> Path:
+    toolkit = Path(os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda")
+    found = sorted(toolkit.glob(f"lib*/lib{library}.so.*"))
+    if not found or not shutil.which("cuobjdump"):
+        sys.exit(f"this needs cuobjdump and lib{library}.so; or name files with PTX=...")
+    folder /= library
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        extract: Command = ["cuobjdump", "-xptx", "all", found[0]]
+        subprocess.run(extract, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return max(folder.glob("*.ptx"), key=lambda path: path.stat().st_size)
+
+
+def with_array(path: Path, folder: Path) -> Path:
+    """A copy in which every kernel uses one extern array, so that a pass can skip none."""
+    text = KERNEL_START.sub(lambda start: start[0] + ARRAY_USE, path.read_bytes())
+    header = b".address_size 64"
+    copy = folder / "with-array.ptx"
+    copy.write_bytes(text.replace(header, header + b"\n.extern .global .b8 bench_array[];", 1))
+    return copy
+
+
+def report_file(ptxfix: str, path: Path, folder: Path) -> None:
+    patched = with_array(path, folder)
+    uses: dict[str, Command] = {
+        "rewrite": ["rewrite", path],
+        "rewrite --shared": ["rewrite", "--shared", "bench_array", patched],
+        "rewrite --address": ["rewrite", "--address", "bench_array=0x7f0000000000", patched],
+        "check": ["check", path],
+    }
+    rows: dict[str, Command] = {"cat": ["cat", path], "sed": ["sed", "s/.global/.shared/", path]}
+    for name, words in uses.items():
+        rows |= {f"{name} -j1": [ptxfix, *words, "-j1"], name: [ptxfix, *words]}
+    costs = dict(zip(rows, measure(list(rows.values()), ROUNDS), strict=True))
+    target = re.search(rb"\.target\s+sm_(\w+)", path.read_bytes())
+    if target and shutil.which("ptxas"):
+        parse_only: Command = ["ptxas", f"-arch=compute_{target[1].decode()}", path]
+        costs["ptxas, parse only"] = measure([parse_only], PTXAS_ROUNDS)[0]
+
+    size = path.stat().st_size
+    print(f"\n{path.name}: {size / 1e6:.1f} MB, {len(os.sched_getaffinity(0))} cores")
+    print(f"{'':22} {'ms':>7} {'MB/s':>7} {'x sed':>6} {'memory / input':>15}")
+    for name, cost in costs.items():
+        if cost.status:
+            sys.exit(f"{name} exits {cost.status}")
+        print(
+            f"{name:22} {cost.seconds * 1e3:7.0f} {size / cost.seconds / 1e6:7.1f}"
+            f" {costs['sed'].seconds / cost.seconds:6.2f} {cost.peak_bytes / size:15.2f}"
+        )
+
+
+def whole_process(*command: str) -> float:
+    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+    started = time.perf_counter()
+    _, status = os.waitpid(os.posix_spawnp(command[0], command, os.environ, file_actions=quiet), 0)
+    if status:
+        sys.exit(f"{command[0]} failed")
+    return time.perf_counter() - started
+
+
+def report_small(ptxfix: str, folder: Path) -> None:
+    small = folder / "small.ptx"
+    small.write_text(HEADER + huge_function(200))
+    commands = {
+        "cat": ["cat"],
+        "rewrite": [ptxfix, "rewrite"],
+        "rewrite --shared": [ptxfix, "rewrite", "--shared", "smem"],
+    }
+    print(f"\na kernel of {small.stat().st_size} bytes, as a whole process")
+    for name, command in commands.items():
+        times = [whole_process(*command, str(small)) for _ in range(201)]
+        print(f"{name:22} {statistics.median(times) * 1e3:7.2f} ms")
+
+
+def main(ptxfix: str, folder_name: str, *files: str) -> None:
+    folder = Path(folder_name)
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [Path(file) for file in files]
+    for path in paths or [largest_module(library, folder) for library in ("cusparse", "curand")]:
+        report_file(ptxfix, path, folder)
+    report_small(ptxfix, folder)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
