@@ -15,7 +15,8 @@ COMMANDS = ["rewrite --shared smem", "check"]
 def kernel(name: str, registers: int, body: str) -> str:
     return (
         f".visible .entry {name}(.param .u64 out)\n{{\n.reg .pred %p;\n.reg .b32 %r;\n"
-        f".reg .b64 %rd<{registers + 1}>;\nmov.u32 %r, %tid.x;\nmov.u64 %rd0, smem;\n{body}ret;\n}}\n"
+        f".reg .b64 %rd<{registers + 1}>;\nmov.u32 %r, %tid.x;\nmov.u64 %rd0, smem;\n"
+        f"{body}ret;\n}}\n"
     )
 
 
