@@ -33,8 +33,45 @@ static void check_spans(struct session *session, const struct body *body, struct
     }
 }
 
+/* Registers and constants may be numbered in another order. */
+static uint64_t meaning(const struct body *body, const struct operand *operand) {
+    if (operand->kind == OPERAND_REGISTER)
+        return operand_symbol(body, operand)->statement;
+    return operand_is_constant(operand) ? operand_constant(body, operand) : operand->value;
+}
+
+static void compare_bodies(struct session *session, const struct body *a, const struct body *b) {
+    REQUIRE(session, a->statement_count == b->statement_count && a->call_count == b->call_count);
+    REQUIRE(session, a->operand_count == b->operand_count && a->symbol_count == b->symbol_count);
+    REQUIRE(session, a->register_count == b->register_count);
+    for (uint32_t i = 0; i < a->operand_count; i++) {
+        const struct operand *x = &a->operands[i], *y = &b->operands[i];
+        REQUIRE(session, x->kind == y->kind && x->flags == y->flags);
+        REQUIRE(session, meaning(a, x) == meaning(b, y));
+    }
+}
+
+/* A space before its ';' sends an instruction through the grammar, not through parser/plain.c. */
+static void compare_with_grammar(struct session *session, struct text input,
+                                 const ptxfix_module *opened) {
+    /* What ranges may stand for depends on the length of the text. */
+    if (!is_printable(input) || strstr(session->latest, " range"))
+        return;
+    struct builder spaced = {.arena = session->arena};
+    char *rest = text_copy(session->arena, input);
+    while (rest) {
+        builder_puts(&spaced, strsep(&rest, ";"));
+        builder_puts(&spaced, rest ? " ;" : "");
+    }
+    const ptxfix_module *other = session_open(session, builder_text(&spaced));
+    REQUIRE(session, !other == !opened);
+    for (uint32_t i = 0; opened && other && i < opened->ptx->function_count; i++)
+        compare_bodies(session, &opened->ptx->functions[i]->body, &other->ptx->functions[i]->body);
+}
+
 void fuzz(struct session *session, struct text input) {
     const ptxfix_module *opened = session_open(session, input);
+    compare_with_grammar(session, input, opened);
     if (!opened || !opened->ptx)
         return;
     const struct module *module = opened->ptx;
