@@ -1,16 +1,9 @@
-/* Values as bits: integer widths, and floating-point formats seen through the host's double. */
+/* Values as bits: the widths and formats of types. */
 #ifndef TOOLS_EMULATOR_SCALAR_H
 #define TOOLS_EMULATOR_SCALAR_H
 
 #include "ir/module.h"
-
-struct float_format {
-    int exponent_bits, fraction_bits;
-    bool finite; /* has no infinity, and uses its top exponent for numbers too */
-};
-
-extern const struct float_format FORMAT_F64, FORMAT_F32, FORMAT_TF32, FORMAT_F16, FORMAT_BF16,
-    FORMAT_E4M3, FORMAT_E5M2;
+#include "tools/run/floats.h"
 
 /* A type, or one half of a packed type. */
 struct scalar {
@@ -34,12 +27,6 @@ static inline uint64_t extended(uint64_t value, uint32_t bits, bool is_signed) {
     const uint64_t sign = is_signed ? top_bit(bits) : 0;
     return ((value & low_bits(bits)) ^ sign) - sign;
 }
-
-double float_value(const struct float_format *format, uint64_t bits);
-/* Rounds in the host's current direction. */
-uint64_t float_bits(const struct float_format *format, double value);
-double float_largest(const struct float_format *format);
-double float_least_normal(const struct float_format *format);
 
 /* A literal, as an operand or an initial value of that type. */
 uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type);

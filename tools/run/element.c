@@ -1,5 +1,7 @@
 #include "tools/run/element.h"
 
+#include "tools/run/floats.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -15,23 +17,15 @@ static const enum type element_types[] = {
     TYPE_B8, TYPE_B16, TYPE_B32, TYPE_B64, TYPE_F16, TYPE_BF16, TYPE_F32, TYPE_F64,
 };
 
-struct float_format {
-    int fraction_bits, bias;
+static const struct {
+    const struct float_format *format;
     int digits; /* decimal digits that always survive a round trip */
+} floats[] = {
+    [TYPE_F16] = {&FORMAT_F16, 3},
+    [TYPE_BF16] = {&FORMAT_BF16, 2},
+    [TYPE_F32] = {&FORMAT_F32, 6},
+    [TYPE_F64] = {&FORMAT_F64, 15},
 };
-
-static struct float_format float_format(enum type type) {
-    switch (type) {
-    case TYPE_F16:
-        return (struct float_format){10, 15, 3};
-    case TYPE_BF16:
-        return (struct float_format){7, 127, 2};
-    case TYPE_F32:
-        return (struct float_format){23, 127, 6};
-    default:
-        return (struct float_format){52, 1023, 15};
-    }
-}
 
 static uint64_t sign_bit(enum type type) {
     return UINT64_C(1) << (8 * type_size(type) - 1);
@@ -50,39 +44,6 @@ enum type element_type_named(struct text name) {
 
 const char *element_type_name(enum type type) {
     return type_name(type) + 1;
-}
-
-static double float_value(enum type type, uint64_t bits) {
-    const struct float_format format = float_format(type);
-    const uint64_t unit = UINT64_C(1) << format.fraction_bits;
-    const uint64_t fraction = bits & (unit - 1);
-    const int exponent = (int)((bits & ~sign_bit(type)) >> format.fraction_bits);
-    double magnitude = fraction ? NAN : INFINITY;
-    if (exponent == 0)
-        magnitude = ldexp((double)fraction, 1 - format.bias - format.fraction_bits);
-    else if (exponent <= 2 * format.bias)
-        magnitude = ldexp((double)(unit + fraction), exponent - format.bias - format.fraction_bits);
-    return bits & sign_bit(type) ? -magnitude : magnitude;
-}
-
-/* Rounds to nearest even. */
-static uint64_t float_bits(enum type type, double value) {
-    const struct float_format format = float_format(type);
-    const uint64_t sign = signbit(value) ? sign_bit(type) : 0;
-    const uint64_t infinity = (uint64_t)(2 * format.bias + 1) << format.fraction_bits;
-    if (isnan(value))
-        return sign | infinity | UINT64_C(1) << (format.fraction_bits - 1);
-    if (value == 0)
-        return sign;
-    int exponent = ilogb(value);
-    if (exponent > format.bias)
-        return sign | infinity;
-    if (exponent < 1 - format.bias)
-        exponent = 1 - format.bias;
-    /* The leading one, and any carry out of the fraction, add themselves to the exponent. */
-    const double significand = nearbyint(ldexp(fabs(value), format.fraction_bits - exponent));
-    return sign | (((uint64_t)(exponent + format.bias - 1) << format.fraction_bits) +
-                   (uint64_t)significand);
 }
 
 static bool is_made_of(const char *string, const char *alphabet) {
@@ -107,8 +68,12 @@ static enum element_fault parse_float(enum type type, const char *string, uint64
     const bool means_infinity = isinf(value) && errno != ERANGE;
     if (end == string || *end != '\0')
         return ELEMENT_MALFORMED;
-    *bits = float_bits(type, value);
-    return isinf(float_value(type, *bits)) && !means_infinity ? ELEMENT_OUT_OF_RANGE : ELEMENT_OK;
+    const struct float_format *format = floats[type].format;
+    /* "nan" has the bits that it has in C, not those that a GPU computes. */
+    const uint64_t quiet = UINT64_C(1) << (format->fraction_bits - 1);
+    *bits = isnan(value) ? float_bits(format, copysign(INFINITY, value)) | quiet
+                         : float_bits(format, value);
+    return isinf(float_value(format, *bits)) && !means_infinity ? ELEMENT_OUT_OF_RANGE : ELEMENT_OK;
 }
 
 static enum element_fault parse_integer(enum type type, const char *string, uint64_t *bits) {
@@ -144,9 +109,9 @@ enum element_fault element_parse(enum type type, struct text text, uint64_t *bit
 }
 
 static void print_float(struct builder *out, enum type type, uint64_t bits) {
-    const double value = float_value(type, bits);
+    const double value = float_value(floats[type].format, bits);
     char string[32] = "nan";
-    for (int digits = float_format(type).digits; digits <= 17 && !isnan(value); digits++) {
+    for (int digits = floats[type].digits; digits <= 17 && !isnan(value); digits++) {
         uint64_t parsed = 0;
         (void)snprintf(string, sizeof string, "%.*g", digits, value);
         if (parse_float(type, string, &parsed) == ELEMENT_OK && parsed == bits)
@@ -167,22 +132,22 @@ void element_print(struct builder *out, enum type type, uint64_t bits) {
 }
 
 uint64_t element_from_index(enum type type, uint64_t index) {
-    return type_class(type) == CLASS_FLOAT ? float_bits(type, (double)index)
+    return type_class(type) == CLASS_FLOAT ? float_bits(floats[type].format, (double)index)
                                            : index & all_bits(type);
 }
 
 uint64_t element_from_random(enum type type, uint64_t random) {
     if (type_class(type) != CLASS_FLOAT)
         return random & all_bits(type);
-    const int precision = float_format(type).fraction_bits + 1;
-    return float_bits(type, ldexp((double)(random >> (64 - precision)), -precision));
+    const int precision = floats[type].format->fraction_bits + 1;
+    return float_bits(floats[type].format, ldexp((double)(random >> (64 - precision)), -precision));
 }
 
 bool element_agrees(enum type type, uint64_t found, uint64_t wanted, const double *tolerance) {
     if (found == wanted || type_class(type) != CLASS_FLOAT)
         return found == wanted;
-    const double value = float_value(type, found);
-    const double reference = float_value(type, wanted);
+    const double value = float_value(floats[type].format, found);
+    const double reference = float_value(floats[type].format, wanted);
     if (!isfinite(value) || !isfinite(reference))
         return isnan(value) && isnan(reference);
     return tolerance && fabs(value - reference) <= *tolerance * fmax(1, fabs(reference));
