@@ -1,5 +1,7 @@
 #include "tools/cuda/deadline.h"
 
+#include "support/clock.h"
+
 #include <math.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -17,12 +19,6 @@ struct errand {
     void (*work)(void *state);
     max_align_t state[];
 };
-
-double deadline_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static struct errand *errand_new(void (*work)(void *state), const void *state, size_t size) {
     struct errand *errand = calloc(1, sizeof *errand + size);
@@ -60,7 +56,7 @@ static void *errand_run(void *argument) {
 
 /* If this gives false, the errand belongs to its thread. */
 static bool errand_await(struct errand *errand, double seconds) {
-    const double end = deadline_now() + fmin(seconds, LONGEST_WAIT_SECONDS);
+    const double end = clock_seconds() + fmin(seconds, LONGEST_WAIT_SECONDS);
     const struct timespec until = {(time_t)end, (long)(1e9 * (end - floor(end)))};
     pthread_mutex_lock(&errand->lock);
     while (!errand->is_done && pthread_cond_timedwait(&errand->ended, &errand->lock, &until) == 0)

@@ -10,7 +10,5 @@ enum deadline_outcome { DEADLINE_MET, DEADLINE_MISSED, DEADLINE_NO_THREAD };
  * Otherwise the thread is left to itself, and frees the copy if it ever ends. */
 enum deadline_outcome deadline_call(void (*work)(void *state), void *state, size_t size,
                                     double seconds);
-/* Seconds on a clock that never jumps. */
-double deadline_now(void);
 
 #endif

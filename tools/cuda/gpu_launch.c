@@ -1,4 +1,5 @@
 /* Launching a kernel on the GPU, waiting for it, and timing it. */
+#include "support/clock.h"
 #include "tools/cuda/deadline.h"
 #include "tools/cuda/gpu.h"
 
@@ -33,9 +34,9 @@ static bool is_kernel_fault(const struct flight *flight) {
 }
 
 static CUresult await_kernel(const struct flight *flight) {
-    const double end = deadline_now() + flight->launch.timeout;
+    const double end = clock_seconds() + flight->launch.timeout;
     CUresult result = flight->gpu.driver.event_query(flight->gpu.stop);
-    while (result == CUDA_ERROR_NOT_READY && deadline_now() < end) {
+    while (result == CUDA_ERROR_NOT_READY && clock_seconds() < end) {
         nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
         result = flight->gpu.driver.event_query(flight->gpu.stop);
     }
@@ -161,10 +162,10 @@ static int compare_doubles(const void *left, const void *right) {
 /* Every sample starts from the same buffers, and so does the launch after them. */
 static bool measure(struct gpu *gpu, const struct launch *launch, CUfunction function,
                     double *microseconds) {
-    const double end = deadline_now() + (double)SAMPLING_SECONDS;
+    const double end = clock_seconds() + (double)SAMPLING_SECONDS;
     double samples[MOST_SAMPLES];
     size_t count = 0;
-    while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && deadline_now() < end))
+    while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && clock_seconds() < end))
         if (!run_once(gpu, launch, function, &samples[count++]) || !restore_buffers(gpu))
             return false;
     qsort(samples, count, sizeof *samples, compare_doubles);

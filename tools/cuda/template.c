@@ -3,6 +3,7 @@
 
 #include "passes/bindings.h"
 #include "passes/pipeline.h"
+#include "support/bytes.h"
 #include "tools/cuda/cubin.h"
 #include "tools/cuda/ptxas.h"
 
@@ -149,9 +150,7 @@ bool template_bind(struct job *job, const struct cubin_template *bindable, char 
     for (uint32_t i = 0; i < bindable->patch_count; i++) {
         const struct template_patch *patch = &bindable->patches[i];
         const uint64_t address = given[patch->symbol]->numbers[0] + (uint64_t)patch->addend;
-        for (uint32_t j = 0; j < patch->width; j++) {
-            cubin[patch->offset + j] = (char)(address >> (8 * (patch->first + j)));
-        }
+        little_endian_store(cubin + patch->offset, patch->width, address >> (8 * patch->first));
     }
     return true;
 }

@@ -1,4 +1,5 @@
 /* A template's bytes, as docs/addresses.md lays them out. Version 1 must stay readable for good. */
+#include "support/bytes.h"
 #include "tools/cuda/template.h"
 
 #include <inttypes.h>
@@ -33,15 +34,9 @@ static uint32_t checksum(const char *data, size_t size) {
 
 /* ---- Writing ---- */
 
-static void store_u32(char *bytes, uint64_t value) {
-    for (int i = 0; i < 4; i++) {
-        bytes[i] = (char)(value >> (8 * i));
-    }
-}
-
 static void put_u32(struct builder *out, uint64_t value) {
     char bytes[4];
-    store_u32(bytes, value);
+    little_endian_store(bytes, 4, value);
     builder_append(out, (struct text){bytes, sizeof bytes});
 }
 
@@ -92,8 +87,9 @@ struct text template_write(struct arena *arena, const struct cubin_template *bin
         put_kernel(&out, &bindable->kernels[i]);
     }
     put_text(&out, bindable->cubin);
-    store_u32(out.data + SIZE_AT, out.size);
-    store_u32(out.data + CHECKSUM_AT, checksum(out.data + SIZE_AT, out.size - SIZE_AT));
+    little_endian_store(out.data + SIZE_AT, 4, out.size);
+    little_endian_store(out.data + CHECKSUM_AT, 4,
+                        checksum(out.data + SIZE_AT, out.size - SIZE_AT));
     return builder_text(&out);
 }
 
@@ -119,11 +115,7 @@ static struct text take(struct reader *reader, size_t size) {
 
 static uint32_t take_u32(struct reader *reader) {
     const struct text bytes = take(reader, 4);
-    uint32_t value = 0;
-    for (size_t i = 0; i < bytes.size; i++) {
-        value |= (uint32_t)(uint8_t)bytes.data[i] << (8 * i);
-    }
-    return value;
+    return (uint32_t)little_endian_load(bytes.data, bytes.size);
 }
 
 static bool take_flag(struct reader *reader) {

@@ -4,6 +4,7 @@
 #define TOOLS_EMULATOR_REGIONS_H
 
 #include "ir/types.h"
+#include "support/bytes.h"
 
 /* Shared offsets start at 0. All but global addresses fit in 32 bits, as on a GPU. */
 #define LOCAL_START UINT64_C(0x10000000)
@@ -32,10 +33,6 @@ struct area {
     VECTOR(struct region) regions;
     uint64_t next_address, storage_size;
 };
-
-static inline uint64_t aligned_up(uint64_t value, uint64_t alignment) {
-    return (value + alignment - 1) / alignment * alignment;
-}
 
 /* Gives `region` its address, padding and offset. The result is valid until the next call. */
 struct region *area_add(struct arena *arena, struct area *area, struct region region,

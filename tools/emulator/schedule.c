@@ -1,4 +1,5 @@
 /* Decides what runs next, the same way every time. */
+#include "support/clock.h"
 #include "tools/emulator/forms.h"
 #include "tools/emulator/limits.h"
 #include "tools/emulator/machine.h"
@@ -6,7 +7,6 @@
 #include <fenv.h>
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
 
 #define MAX_OPERATION_SOURCES 4
 
@@ -16,9 +16,7 @@
 #define POLL_COST (TURN_INSTRUCTIONS / 128)
 
 double machine_seconds(const struct machine *machine) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - machine->started;
+    return clock_seconds() - machine->started;
 }
 
 void machine_reserve(struct machine *machine, uint64_t bytes) {

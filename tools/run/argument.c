@@ -1,5 +1,6 @@
 #include "tools/run/argument.h"
 
+#include "support/bytes.h"
 #include "tools/run/element.h"
 
 #include <inttypes.h>
@@ -25,10 +26,6 @@ static bool take(const char **cursor, char wanted) {
     if (*next == wanted)
         *cursor = next + 1;
     return *next == wanted;
-}
-
-static size_t padding(size_t size, size_t alignment) {
-    return alignment > 1 ? (alignment - size % alignment) % alignment : 0;
 }
 
 static bool parse_type(struct job *job, const char *label, struct text name, enum type *type) {
@@ -76,7 +73,8 @@ struct structure {
 };
 
 static void align_member(struct structure *structure, size_t alignment) {
-    builder_repeat(&structure->bytes, 0, padding(structure->bytes.size, alignment));
+    const size_t size = structure->bytes.size;
+    builder_repeat(&structure->bytes, 0, aligned_up(size, alignment) - size);
     if (alignment > structure->alignment)
         structure->alignment = alignment;
 }
@@ -232,10 +230,11 @@ static bool encode_scalar(struct job *job, const struct argument *argument,
 static bool encode_bytes(struct job *job, const struct argument *argument,
                          const struct parameter *parameter, uint8_t *slot) {
     const size_t size = argument->bytes.size;
-    const size_t padded = size + padding(size, argument->alignment);
+    const size_t padded =
+        argument->kind == ARGUMENT_AGGREGATE ? aligned_up(size, argument->alignment) : size;
     /* An over-aligned structure has more tail padding than its members ask for. */
     const bool fits_padded = argument->kind == ARGUMENT_AGGREGATE && parameter->is_aggregate &&
-                             padded + padding(padded, parameter->alignment) == parameter->size;
+                             aligned_up(padded, parameter->alignment) == parameter->size;
     if (size != parameter->size && padded != parameter->size && !fits_padded) {
         report_usage(job, NOWHERE, "%s: '%s' has size %zu, but the parameter has size %" PRIu64,
                      argument->label, argument->text, padded, parameter->size);

@@ -1,5 +1,6 @@
 #include "tools/run/element.h"
 
+#include "support/bytes.h"
 #include "tools/run/floats.h"
 
 #include <ctype.h>
@@ -155,16 +156,10 @@ bool element_agrees(enum type type, uint64_t found, uint64_t wanted, const doubl
 
 uint64_t element_load(enum type type, const void *elements, size_t index) {
     const size_t size = type_size(type);
-    const uint8_t *bytes = (const uint8_t *)elements + index * size;
-    uint64_t bits = 0;
-    for (size_t i = 0; i < size; i++)
-        bits |= (uint64_t)bytes[i] << (8 * i);
-    return bits;
+    return little_endian_load((const char *)elements + index * size, size);
 }
 
 void element_store(enum type type, void *elements, size_t index, uint64_t bits) {
     const size_t size = type_size(type);
-    uint8_t *bytes = (uint8_t *)elements + index * size;
-    for (size_t i = 0; i < size; i++)
-        bytes[i] = (uint8_t)(bits >> (8 * i));
+    little_endian_store((char *)elements + index * size, size, bits);
 }
