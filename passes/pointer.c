@@ -98,14 +98,16 @@ static void refuse(const struct folder *folder, struct span span, uint32_t symbo
                 TEXT_ARGS(name));
 }
 
-static void keep_load(const struct folder *folder, const struct statement *load, uint32_t symbol,
-                      const char *reason) {
-    const struct text name = variable_named(folder, symbol)->name;
+static void keep_load(const struct folder *folder, const struct statement *load,
+                      struct variable_address address, const char *reason) {
+    const struct text name = variable_named(folder, address.symbol)->name;
+    const bool several = address.certainty == POINTS_SEVERAL;
     report_warning(folder->job, place_in(folder->module, load->span), "pointer-kept",
-                   "this still reads '%.*s' from memory, because %s", TEXT_ARGS(name), reason);
+                   "this still reads '%.*s'%s from memory, because %s", TEXT_ARGS(name),
+                   several ? " or another variable of --pointer" : "", reason);
     report_note(folder->job, NOWHERE,
-                "the host must go on setting '%.*s', after every load of the module",
-                TEXT_ARGS(name));
+                "the host must go on setting '%.*s'%s, after every load of the module",
+                TEXT_ARGS(name), several ? " and the others" : "");
 }
 
 /* ---- Loads ---- */
@@ -203,7 +205,7 @@ static void fold_load(struct folder *folder, const struct statement *load,
     }
     const struct text text = {moves.data, moves.size > 0 ? moves.size - 1 : 0};
     if (unfit) {
-        keep_load(folder, load, address.symbol, "no move can fill its destination");
+        keep_load(folder, load, address, "no move can fill its destination");
     } else if (text.size > 0 && needed) {
         edit_insert_after(folder->editor, load, "%.*s", TEXT_ARGS(text));
     } else if (text.size > 0) {
@@ -228,11 +230,11 @@ static void visit_access(struct folder *folder, const struct statement *statemen
     if ((opcode->effects & EFFECT_STORES) != 0 && !copies_from) {
         refuse(folder, statement->span, address.symbol, false);
     } else if (!loads) {
-        keep_load(folder, statement, address.symbol, "it is no plain load");
+        keep_load(folder, statement, address, "it is no plain load");
     } else if (address.certainty != POINTS_EXACTLY) {
-        keep_load(folder, statement, address.symbol, "its address is known only at run time");
+        keep_load(folder, statement, address, "its address is known only at run time");
     } else if (is_ordered(opcode)) {
-        keep_load(folder, statement, address.symbol, "it expects the value to change");
+        keep_load(folder, statement, address, "it expects the value to change");
     } else {
         fold_load(folder, statement, address);
     }

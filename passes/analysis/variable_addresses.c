@@ -1,7 +1,8 @@
 #include "passes/analysis/variable_addresses.h"
 
 /* A reader is a merge, or a statement numbered after the values. A value only ever moves
- * from "elsewhere" to "exactly" to "perhaps", so each is passed on at most twice. */
+ * from "elsewhere" to "exactly" to "perhaps" to "several", so each is passed on at most three
+ * times. */
 struct solver {
     struct arena *arena;
     struct variable_addresses *addresses;
@@ -28,9 +29,10 @@ static struct variable_address joined(struct variable_address a, struct variable
     if (a.certainty == POINTS_ELSEWHERE || b.certainty == POINTS_ELSEWHERE) {
         return a.certainty == POINTS_ELSEWHERE ? b : a;
     }
-    return b.certainty == POINTS_EXACTLY && a.symbol == b.symbol && a.offset == b.offset
-               ? a
-               : blurred(a);
+    if (a.symbol != b.symbol || b.certainty == POINTS_SEVERAL) {
+        a.certainty = POINTS_SEVERAL;
+    }
+    return b.certainty == POINTS_EXACTLY && a.offset == b.offset ? a : blurred(a);
 }
 
 struct variable_address variable_address_of(const struct variable_addresses *addresses,

@@ -8,6 +8,7 @@ enum certainty {
     POINTS_ELSEWHERE,
     POINTS_EXACTLY, /* at `offset` in `symbol`, on every path */
     POINTS_PERHAPS, /* is, or may be, made from the address of `symbol` */
+    POINTS_SEVERAL, /* likewise, but also from that of some other watched variable */
 };
 
 struct variable_address {
