@@ -158,13 +158,19 @@ const struct binding *binding_of_reference(const struct bindings *bindings, cons
     return binding_of_symbol(bindings, body->module->top.symbols[reference->symbol].canonical);
 }
 
-/* A module with late addresses has one, and it comes before every declaration. */
-static const struct statement *address_size_directive(const struct module *module) {
-    const struct statement *statement = module->top.statements;
-    while (statement->kind != STATEMENT_ADDRESS_SIZE) {
-        statement++;
+static bool is_header(const struct statement *statement) {
+    return statement->kind == STATEMENT_VERSION || statement->kind == STATEMENT_TARGET ||
+           statement->kind == STATEMENT_ADDRESS_SIZE;
+}
+
+/* Of a module that declares something, so that it has a statement. */
+static const struct statement *end_of_header(const struct module *module) {
+    const struct body *top = &module->top;
+    uint32_t last = 0;
+    while (last + 1 < top->statement_count && is_header(&top->statements[last + 1])) {
+        last++;
     }
-    return statement;
+    return &top->statements[last];
 }
 
 /* ptxas merges neighbouring accesses as far as a variable's alignment allows, so that must be
@@ -174,7 +180,7 @@ void binding_define_placeholder(struct job *job, const struct module *module, st
                                 struct binding *binding, enum option_id id, uint32_t alignment) {
     const char *wanted = text_format(job->arena, "__ptxfix_late_%" PRIu32, job->late->list.count);
     binding->placeholder = text_copy(job->arena, text_of(edit_fresh_name(editor, wanted)));
-    edit_insert_after(editor, address_size_directive(module),
+    edit_insert_after(editor, end_of_header(module),
                       ".visible .global .align %" PRIu32 " .b8 %s[1];", alignment,
                       binding->placeholder);
     VECTOR_PUSH(job->arena, &job->late->list,
