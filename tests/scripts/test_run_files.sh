@@ -16,6 +16,14 @@ exits 2 "${add[@]}" --arg u32:2 --arg "bytes=@$scratch/in"
 says "has size 8, but the parameter has size 4"
 exits 3 "${add[@]}" --arg u32:2 --arg 5 --save "0=$scratch/absent/out"
 
+# A slip of the shell's completion must not cost the kernel.
+cp tests/cases/run/buffers.ptx "$scratch/kernel.ptx"
+save=(--arg u32:2 --arg 5 --save "0=$scratch/./kernel.ptx")
+exits 2 "$PTXFIX" run "$scratch/kernel.ptx" --arg u32:2 "${save[@]}"
+says "would overwrite"
+exits 2 "${add[@]}" "${save[@]}" --against "$scratch/kernel.ptx"
+cmp "$scratch/kernel.ptx" tests/cases/run/buffers.ptx
+
 # A failed comparison still saves, so that the result can be looked at.
 exits 1 "${add[@]}" --arg u32:2=1,2 --arg 5 --expect "0=@$scratch/in" --save "0=$scratch/failed"
 cmp "$scratch/failed" "$scratch/sum"

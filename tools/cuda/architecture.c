@@ -30,13 +30,19 @@ bool architecture_fits_device(struct job *job, const struct module *module, uint
     return false;
 }
 
+bool architecture_check_option(struct job *job) {
+    const struct option *option = options_get(job->options, OPTION_ARCH);
+    if (!option || target_named(text_of(option->text)).sm != 0)
+        return true;
+    report_usage(job, NOWHERE, "--arch takes a name such as sm_90 or sm_90a, not '%s'",
+                 option->text);
+    return false;
+}
+
 static const char *architecture_of_option(struct job *job, const char *name) {
-    const struct target architecture = target_named(text_of(name));
-    if (architecture.sm == 0) {
-        report_usage(job, NOWHERE, "--arch takes a name such as sm_90 or sm_90a, not '%s'", name);
+    if (!architecture_check_option(job))
         return NULL;
-    }
-    const char *real = target_name(job->arena, architecture);
+    const char *real = target_name(job->arena, target_named(text_of(name)));
     if (text_starts_with(text_of(name), "compute_"))
         report_remark(job, NOWHERE, "architecture", "%s has no machine code, so %s stands in", name,
                       real);

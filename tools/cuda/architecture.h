@@ -5,6 +5,8 @@
 #include "ir/module.h"
 #include "support/job.h"
 
+/* Whether --arch is absent or well formed; reported if not. */
+bool architecture_check_option(struct job *job);
 /* Whether a GPU of that number can run the module's .target; reported if not. */
 bool architecture_fits_device(struct job *job, const struct module *module, uint32_t device_sm);
 /* That of --arch, else the GPU's (unless `device_sm` is 0), else the .target. NULL after an

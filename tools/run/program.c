@@ -114,6 +114,14 @@ static enum option_id binding_option(const struct program *program, struct slot 
     return symbol && symbol->is_pointer ? OPTION_POINTER : OPTION_ADDRESS;
 }
 
+const struct symbol *program_bound_storage(const struct program *program, const char *name) {
+    const struct slot slot = slot_named(name);
+    const struct symbol *symbol = find_in_module(program, slot);
+    const bool is_storage = symbol && symbol->kind == SYMBOL_VARIABLE &&
+                            binding_option(program, slot) == OPTION_ADDRESS;
+    return is_storage ? symbol : NULL;
+}
+
 /* ---- Building ---- */
 
 static void refuse_late(struct job *job, const ptxfix_options *options, enum option_id id) {

@@ -19,6 +19,8 @@ const struct source *program_source(const struct program *program);
 /* Must come before any --bind is looked at. */
 void program_learn_names(struct job *job, struct program *program);
 bool program_has_symbol(const struct program *program, const char *name);
+/* The variable of `renamed` whose storage a bound buffer is; NULL for a pointer or a template. */
+const struct symbol *program_bound_storage(const struct program *program, const char *name);
 
 /* Finds every fault that program_build would, before there are buffers. Sets the launch's code,
  * though to something that must not run. */

@@ -1,13 +1,16 @@
 #include "tools/run/run.h"
 
 #include "support/file.h"
+#include "tools/cuda/architecture.h"
 #include "tools/run/compare.h"
 #include "tools/run/element.h"
 #include "tools/run/geometry.h"
 #include "tools/run/trial.h"
 
+#include <inttypes.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* In the order of the option's words. */
 enum device_choice { DEVICE_AUTO, DEVICE_GPU, DEVICE_CPU };
@@ -54,6 +57,40 @@ static void share_bindings(struct run *run) {
     }
 }
 
+/* A GPU would let the kernel run past such a buffer unnoticed. */
+static void warn_of_short_bindings(const struct run *run, const struct program *program) {
+    const struct plan *plan = &run->plan;
+    for (uint32_t i = plan->argument_count; i < plan->input_count; i++) {
+        const struct argument *buffer = &plan->inputs[i];
+        const size_t size = buffer->count * type_size(buffer->type);
+        const struct symbol *symbol =
+            program_bound_storage(program, plan->bindings[i - plan->argument_count].name);
+        if (!symbol || variable_is_unsized(symbol->variable) || symbol->variable->size <= size)
+            continue;
+        report_warning(run->job, place_in(program->renamed, symbol->span), "short-buffer",
+                       "%s is declared with %" PRIu64 " bytes, but its buffer has %zu",
+                       buffer->label, symbol->variable->size, size);
+        report_note(run->job, NOWHERE, "give --bind a larger count");
+    }
+}
+
+static bool saves_spare(const struct run *run, const struct program *program) {
+    struct stat input;
+    struct stat output;
+    if (stat(program_source(program)->name, &input) != 0 || !S_ISREG(input.st_mode))
+        return true;
+    for (uint32_t i = 0; i < run->plan.requests.count; i++) {
+        const char *path = run->plan.requests.items[i].path;
+        if (path && stat(path, &output) == 0 && output.st_dev == input.st_dev &&
+            output.st_ino == input.st_ino) {
+            report_usage(run->job, NOWHERE,
+                         "--save would overwrite the kernel's file '%s'; name another", path);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool is_compared(const struct run *run, uint32_t input) {
     if (input < run->plan.argument_count)
         return run->plan.inputs[input].kind == ARGUMENT_BUFFER;
@@ -78,11 +115,17 @@ static bool prepare(struct run *run) {
     struct job *job = run->job;
     const struct option *against = options_get(job->options, OPTION_AGAINST);
     run->trial_count = against ? 2 : 1;
-    if (!geometry_read(job, &run->trials[0].launch) || !plan_read(job, &run->plan) ||
+    if (!architecture_check_option(job) || !geometry_read(job, &run->trials[0].launch) ||
+        !plan_read(job, &run->plan) ||
         (against && !program_read(job, against->text, &run->trials[1].program)))
         return false;
     run->trials[1].launch = run->trials[0].launch;
     share_bindings(run);
+    for (uint32_t i = 0; i < run->trial_count; i++) {
+        if (!saves_spare(run, &run->trials[i].program))
+            return false;
+        warn_of_short_bindings(run, &run->trials[i].program);
+    }
     return trial_prepare(job, &run->plan, NULL, &run->trials[0]) &&
            (!against || prepare_against(run));
 }
