@@ -26,6 +26,8 @@ refused "is null" bind $stored --address table=0 --pointer slots+8=0x1000
 refused misaligned bind $stored --address table=0x1002 --pointer slots+8=0x1000
 exits 2 "$PTXFIX" bind $stored "${good[@]}" --address table=0x2000 -o "$scratch/none"
 exits 2 "$PTXFIX" bind $stored --address table=late --pointer slots+8=8 -o "$scratch/none"
+refused "is not a template" bind "$scratch/good" "${good[@]}"
+says "NAME=late"
 head -c 1000 $stored >"$scratch/short"
 refused truncated bind "$scratch/short" "${good[@]}"
 cat $stored "$scratch/short" >"$scratch/long"

@@ -11,12 +11,25 @@ const struct command *const commands[] = {
     &bind_command,    &run_command,   NULL,
 };
 
-static ptxfix_status process_file(const struct invocation *invocation, const char *path) {
+/* The library tells how to get PTX from a cubin, which is of no use to 'bind'. */
+static ptxfix_status explain_foreign_file(struct invocation *invocation, const char *path,
+                                          ptxfix_status status) {
+    const ptxfix_diagnostic *first = ptxfix_report_get(invocation->report, 0);
+    if (!first || strcmp(first->code, "not-ptx") != 0)
+        return status;
+    fail(status, "'%s' is not a template", path);
+    note("'ptxfix assemble' makes one only if an address is late: --address NAME=late");
+    ptxfix_report_free(invocation->report);
+    invocation->report = ptxfix_report_new();
+    return invocation->report ? status : out_of_memory();
+}
+
+static ptxfix_status process_file(struct invocation *invocation, const char *path) {
     const struct command *command = invocation->command;
     ptxfix_module *module = NULL;
     ptxfix_status status = ptxfix_open_file(path, invocation->options, &module, invocation->report);
     if (status != PTXFIX_OK)
-        return status;
+        return command->bit == BIND ? explain_foreign_file(invocation, path, status) : status;
     status = command->process ? command->process(invocation, path, module)
                               : write_result(invocation, module);
     ptxfix_close(module);
