@@ -217,7 +217,7 @@ static void take_contents(struct reader *reader, struct cubin_template *bindable
     require(reader, reader->rest.size == 0 && bindable->cubin.size > 0);
     for (uint32_t i = 0; i < bindable->patch_count && !reader->faulty; i++) {
         const struct template_patch *patch = &bindable->patches[i];
-        require(reader, patch->symbol < bindable->symbol_count &&
+        require(reader, patch->symbol < bindable->symbol_count && patch->width > 0 &&
                             (uint64_t)patch->first + patch->width <= sizeof(uint64_t) &&
                             (uint64_t)patch->offset + patch->width <= bindable->cubin.size);
         if (!reader->faulty) {
