@@ -14,11 +14,19 @@ static uint32_t range_of(const struct scope *scope, uint32_t index) {
     return symbol->kind == SYMBOL_VARIABLE ? symbol->variable->range : 0;
 }
 
-static void scope_add(struct arena *arena, struct scope *scope, struct text name, uint32_t index) {
-    uint32_t range = range_of(scope, index);
-    uint32_t *slot = table_slot(arena, range ? &scope->ranges : &scope->singles, name);
-    if (*slot == NO_INDEX || range > range_of(scope, *slot))
+static uint32_t *scope_slot(struct arena *arena, struct scope *scope, struct text name,
+                            uint32_t index) {
+    return table_slot(arena, range_of(scope, index) ? &scope->ranges : &scope->singles, name);
+}
+
+/* Returns what the name led to before. */
+static uint32_t scope_add(struct arena *arena, struct scope *scope, struct text name,
+                          uint32_t index) {
+    uint32_t *slot = scope_slot(arena, scope, name, index);
+    uint32_t before = *slot;
+    if (before == NO_INDEX || range_of(scope, index) > range_of(scope, before))
         *slot = index;
+    return before;
 }
 
 /* The symbol that declares the name, or NO_INDEX. */
@@ -79,27 +87,45 @@ static void refuse_collisions(struct job *job, const struct module *module,
     }
 }
 
+/* A declaration in sight; `symbol` is NO_INDEX for the brace that opens a scope. */
+struct sighting {
+    uint32_t symbol, hidden;
+};
+
+/* A walk through one function, for the uses that would find another declaration afterwards. */
 struct captures {
     struct job *job;
     const struct option **unreported; /* by module symbol */
+    struct table new_names;           /* to module symbols */
     struct arena *scratch;
-    struct scope scope; /* one function's own names, gathered when it first uses a renamed one */
+    struct scope scope; /* the function's own names in sight */
+    VECTOR(struct sighting) sightings;
 };
 
-static void refuse_capture(struct captures *captures, const struct body *body, uint32_t symbol,
-                           struct span use) {
-    const struct option *option = symbol == NO_INDEX ? NULL : captures->unreported[symbol];
-    if (!option)
-        return;
-    if (captures->scope.body != body) {
-        arena_reset(captures->scratch);
-        captures->scope = (struct scope){.body = body};
-        for (uint32_t i = 0; i < body->symbol_count; i++)
-            if (symbol_in_module(body, &body->symbols[i]) == NO_INDEX &&
-                body->symbols[i].kind != SYMBOL_UNDECLARED)
-                scope_add(captures->scratch, &captures->scope, body->symbols[i].name, i);
+static void declare(struct captures *captures, uint32_t first, uint32_t count) {
+    const struct body *body = captures->scope.body;
+    for (uint32_t i = first; i < first + count; i++) {
+        if (symbol_in_module(body, &body->symbols[i]) != NO_INDEX)
+            continue;
+        uint32_t hidden = scope_add(captures->scratch, &captures->scope, body->symbols[i].name, i);
+        VECTOR_PUSH(captures->scratch, &captures->sightings, (struct sighting){i, hidden});
     }
-    uint32_t inner = scope_find(&captures->scope, text_of(option->value));
+}
+
+static void close_scope(struct captures *captures) {
+    while (captures->sightings.count) {
+        struct sighting last = captures->sightings.items[--captures->sightings.count];
+        if (last.symbol == NO_INDEX)
+            return;
+        struct text name = captures->scope.body->symbols[last.symbol].name;
+        *scope_slot(captures->scratch, &captures->scope, name, last.symbol) = last.hidden;
+    }
+}
+
+static void refuse_if_hidden(struct captures *captures, uint32_t symbol, struct span use) {
+    const struct body *body = captures->scope.body;
+    const struct option *option = symbol == NO_INDEX ? NULL : captures->unreported[symbol];
+    uint32_t inner = option ? scope_find(&captures->scope, text_of(option->value)) : NO_INDEX;
     if (inner == NO_INDEX)
         return;
     report_error(captures->job, place_in(body->module, use), "name-collision",
@@ -110,19 +136,63 @@ static void refuse_capture(struct captures *captures, const struct body *body, u
     captures->unreported[symbol] = NULL;
 }
 
+/* Ahead of a label, ptxas takes its name for the module's symbol, if it has seen one. */
+static void refuse_if_label_is_lost(struct captures *captures, const struct operand *operand) {
+    const struct body *body = captures->scope.body;
+    const struct symbol *label = &body->symbols[operand->value];
+    if (label->kind != SYMBOL_LABEL || label->span.start < operand->start)
+        return;
+    uint32_t symbol = table_get(&captures->new_names, label->name);
+    const struct option *option = symbol == NO_INDEX ? NULL : captures->unreported[symbol];
+    if (!option || body->module->top.symbols[symbol].first_declared > operand->start)
+        return;
+    report_error(captures->job, place_in(body->module, operand_span(operand)), "name-collision",
+                 "cannot rename '%s': ptxas would take this '%s' for it", option->name,
+                 option->value);
+    report_note(captures->job, place_in(body->module, label->span),
+                "it means this label; choose another name");
+    captures->unreported[symbol] = NULL;
+}
+
+static void visit_statement(struct captures *captures, const struct statement *statement) {
+    const struct body *body = captures->scope.body;
+    if (statement->kind == STATEMENT_OPEN)
+        VECTOR_PUSH(captures->scratch, &captures->sightings, (struct sighting){NO_INDEX, NO_INDEX});
+    else if (statement->kind == STATEMENT_CLOSE)
+        close_scope(captures);
+    else if (statement->kind != STATEMENT_INSTRUCTION)
+        declare(captures, statement->symbol, statement->symbol_count);
+    for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++) {
+        const struct operand *operand = &statement->operands[i];
+        refuse_if_hidden(captures, operand_in_module(body, operand), operand_span(operand));
+        if (operand->kind == OPERAND_LOCAL_SYMBOL)
+            refuse_if_label_is_lost(captures, operand);
+    }
+}
+
+static void visit_function(struct captures captures, const struct function *function) {
+    const struct body *body = &function->body;
+    captures.scope.body = body;
+    declare(&captures, 0, function->result_count + function->parameter_count);
+    uint32_t next = 0;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        visit_statement(&captures, &body->statements[i]);
+        for (; next < body->reference_count && body->references[next].statement <= i; next++)
+            refuse_if_hidden(&captures, reference_in_module(body, &body->references[next]),
+                             body->references[next].name);
+    }
+    arena_reset(captures.scratch);
+}
+
 static void refuse_captures(struct job *job, const struct module *module,
                             const struct option **chosen) {
     struct captures captures = {.job = job, .unreported = chosen};
+    for (uint32_t i = 0; i < module->top.symbol_count; i++)
+        if (chosen[i])
+            *table_slot(job->arena, &captures.new_names, text_of(chosen[i]->value)) = i;
     captures.scratch = arena_child(job->arena);
-    for (uint32_t f = 0; f < module->function_count; f++) {
-        const struct body *body = &module->functions[f]->body;
-        for (uint32_t i = 0; i < body->operand_count; i++)
-            refuse_capture(&captures, body, operand_in_module(body, &body->operands[i]),
-                           operand_span(&body->operands[i]));
-        for (uint32_t i = 0; i < body->reference_count; i++)
-            refuse_capture(&captures, body, reference_in_module(body, &body->references[i]),
-                           body->references[i].name);
-    }
+    for (uint32_t i = 0; i < module->function_count; i++)
+        visit_function(captures, module->functions[i]);
     arena_free(captures.scratch);
 }
 
