@@ -44,6 +44,6 @@ static void report_command(struct job *job, const struct source *source) {
 void pipeline_check(struct job *job, const struct module *module) {
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         checks[i](job, module);
-    if (job->repairs.count)
+    if (job->repairs.count && entry_calls_have_repair(job, module))
         report_command(job, module->source);
 }

@@ -10,13 +10,16 @@ typedef void pass_function(struct job *job, const struct module *module, struct 
 
 pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_entry_calls;
 pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
-pass_function pass_launch_bounds, pass_header;
+pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 
 /* A check only reports. */
 typedef void check_function(struct job *job, const struct module *module);
 
 check_function check_declarations, check_header, check_debug, check_names, check_externs;
 check_function check_launch_bounds, check_entry_calls, check_spaces, check_races;
+
+/* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
+bool entry_calls_have_repair(struct job *job, const struct module *module);
 
 /* The canonical symbol that an option names. If there is none, reports that with the nearest name
  * and returns NULL. */

@@ -1,6 +1,7 @@
 /* The kernels that a remedy cannot serve. */
 #include "ir/layout.h"
 #include "passes/entry_calls/plan.h"
+#include "passes/externs.h"
 
 static const struct {
     uint32_t version, sm;
@@ -131,14 +132,31 @@ const struct obstacle *find_obstacles(const struct plan *plan, enum remedy remed
     return obstacles;
 }
 
-const struct statement *find_exit(const struct function *kernel) {
-    bool after_trap = false;
-    for (uint32_t i = 0; i < kernel->body.statement_count; i++) {
-        const struct statement *statement = &kernel->body.statements[i];
-        if (statement_is(statement, OP_EXIT) && !after_trap)
+static bool never_goes_on(struct arena *arena, const struct body *body,
+                          const struct statement *instruction) {
+    if (instruction->guarded || !statement_is(instruction, OP_CALL))
+        return !instruction->guarded && statement_is(instruction, OP_TRAP);
+    const struct function *callee = statement_call(body, instruction).callee;
+    return callee &&
+           (function_directive(callee, ".noreturn") || text_is(callee->name, "__assertfail") ||
+            extern_origin(text_copy(arena, callee->name)).supplier == SUPPLIER_HANDLER);
+}
+
+const struct statement *find_exit(struct arena *arena, const struct function *kernel) {
+    const struct body *body = &kernel->body;
+    bool *is_named = NEW_ARRAY(arena, bool, body->symbol_count);
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (body->operands[i].kind == OPERAND_LOCAL_SYMBOL)
+            is_named[body->operands[i].value] = true;
+    bool reachable = true;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        if (statement->kind == STATEMENT_LABEL)
+            reachable |= is_named[statement->symbol];
+        else if (reachable && statement_is(statement, OP_EXIT))
             return statement;
-        if (statement->kind == STATEMENT_INSTRUCTION)
-            after_trap = statement_is(statement, OP_TRAP) && !statement->guarded;
+        else if (reachable && statement->kind == STATEMENT_INSTRUCTION)
+            reachable = !never_goes_on(arena, body, statement);
     }
     return NULL;
 }

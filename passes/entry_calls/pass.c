@@ -62,7 +62,7 @@ static void declare_stand_in(struct plan *plan, const struct function *kernel, e
 }
 
 static void warn_of_exit(const struct plan *plan, const struct function *kernel) {
-    const struct statement *exit_statement = find_exit(kernel);
+    const struct statement *exit_statement = find_exit(plan->job->arena, kernel);
     if (!exit_statement)
         return;
     report_warning(plan->job, place_in(plan->module, exit_statement->span), "entry-exit",

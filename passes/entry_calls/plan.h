@@ -83,8 +83,9 @@ uint32_t copy_width(uint64_t remaining, uint32_t alignment);
 
 /* By function index, for each kernel that is called. */
 const struct obstacle *find_obstacles(const struct plan *plan, enum remedy remedy);
-/* An `exit` that is not merely the end of a trap, or NULL. */
-const struct statement *find_exit(const struct function *kernel);
+/* An `exit` that may run, or NULL. LLVM puts one that cannot after each trap and failure handler.
+ */
+const struct statement *find_exit(struct arena *arena, const struct function *kernel);
 
 /* ---- copy.c ---- */
 

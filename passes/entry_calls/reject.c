@@ -40,29 +40,39 @@ static void reject_alias(const struct plan *plan, const struct entry_alias *alia
                 TEXT_ARGS(alias->symbol->name));
 }
 
-/* The option concerns the whole module, so it is safe for every call or for none. */
-static bool clone_is_safe(const struct plan *plan) {
+/* The first thing that stops a clone. The option concerns the whole module, so it serves every call
+ * or none. */
+static struct obstacle first_obstacle(const struct plan *plan) {
     const struct obstacle *obstacles = find_obstacles(plan, REMEDY_CLONE);
-    for (uint32_t i = 0; i < plan->module->function_count; i++)
-        if (plan->functions[i].first_caller &&
-            (obstacles[i].why || find_exit(plan->module->functions[i])))
-            return false;
-    for (uint32_t i = 0; i < plan->calls.count; i++)
-        if (plan->calls.items[i].misfit.why)
-            return false;
+    for (uint32_t i = 0; i < plan->calls.count; i++) {
+        const struct entry_call *entry = &plan->calls.items[i];
+        if (obstacles[entry->call.callee->index].why)
+            return obstacles[entry->call.callee->index];
+        if (entry->misfit.why)
+            return entry->misfit;
+    }
     for (uint32_t i = 0; i < plan->aliases.count; i++)
         if (!plan->aliases.items[i].kernel->is_defined)
-            return false;
-    return true;
+            return (struct obstacle){name_place(plan->aliases.items[i].kernel).span,
+                                     "this kernel's body is in another module"};
+    return (struct obstacle){0};
+}
+
+bool entry_calls_have_repair(struct job *job, const struct module *module) {
+    struct plan plan;
+    return !plan_find(&plan, job, module) || !first_obstacle(&plan).why;
 }
 
 void check_entry_calls(struct job *job, const struct module *module) {
     struct plan plan;
     if (!plan_find(&plan, job, module))
         return;
-    const bool safe = clone_is_safe(&plan);
+    const struct obstacle obstacle = first_obstacle(&plan);
     for (uint32_t i = 0; i < plan.calls.count; i++)
-        reject_call(&plan, &plan.calls.items[i], safe);
+        reject_call(&plan, &plan.calls.items[i], !obstacle.why);
     for (uint32_t i = 0; i < plan.aliases.count; i++)
-        reject_alias(&plan, &plan.aliases.items[i], safe);
+        reject_alias(&plan, &plan.aliases.items[i], !obstacle.why);
+    if (obstacle.why)
+        report_note(job, place_in(module, obstacle.span), "but 'clone' is refused as it stands: %s",
+                    obstacle.why);
 }
