@@ -13,6 +13,7 @@ static const struct pass {
     {pass_fix_names, 1, {OPTION_FIX_NAMES}},
     {pass_rename, 1, {OPTION_RENAME}},
     {pass_strip_debug, 1, {OPTION_STRIP_DEBUG}},
+    {pass_declare_stubs, 1, {OPTION_STUB}},
     {pass_stub, 1, {OPTION_STUB}},
     {pass_entry_calls, 0, {0}},
     {pass_linkage, 1, {OPTION_LINKAGE}},

@@ -19,26 +19,19 @@ static void reach(struct pruner *pruner, uint32_t symbol) {
     VECTOR_PUSH(pruner->job->arena, &pruner->pending, symbol);
 }
 
-static void follow_references(struct pruner *pruner, const struct body *body, uint32_t first,
-                              uint32_t count) {
-    for (uint32_t i = first; i < first + count; i++)
-        if (body->references[i].kind == REFERENCE_INITIALIZER)
-            reach(pruner, reference_in_module(body, &body->references[i]));
+static void reach_use(void *pruner, uint32_t used, struct span use) {
+    (void)use;
+    reach(pruner, used);
 }
 
 static void follow(struct pruner *pruner, const struct symbol *symbol) {
-    if (symbol->kind == SYMBOL_VARIABLE) {
-        follow_references(pruner, &pruner->module->top, symbol->variable->first_reference,
-                          symbol->variable->reference_count);
-    } else if (symbol->kind == SYMBOL_FUNCTION) {
-        const struct body *body = &symbol->function->body;
-        reach(pruner, symbol->function->alias_of);
-        for (uint32_t i = 0; i < body->operand_count; i++)
-            reach(pruner, operand_in_module(body, &body->operands[i]));
-        for (uint32_t i = 0; i < body->symbol_count; i++)
-            reach(pruner, symbol_in_module(body, &body->symbols[i]));
-        follow_references(pruner, body, 0, body->reference_count);
-    }
+    symbol_visit_uses(pruner->module, symbol, reach_use, pruner);
+    if (symbol->kind != SYMBOL_FUNCTION)
+        return;
+    /* Without the module's function, a prototype in this body would be unresolved. */
+    const struct body *body = &symbol->function->body;
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        reach(pruner, symbol_in_module(body, &body->symbols[i]));
 }
 
 /* `symbol` is any declaration: a definition inherits the linkage of its prototype. */

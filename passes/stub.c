@@ -3,6 +3,41 @@
 #include "passes/passes.h"
 #include "passes/symbols.h"
 
+#include <fnmatch.h>
+
+static bool some_option_matches(struct job *job, struct text name) {
+    const char *word = text_copy(job->arena, name);
+    bool is_supplied = extern_origin(word).supplier == SUPPLIER_DRIVER;
+    struct option_list options = options_all(job->options, OPTION_STUB);
+    for (uint32_t i = 0; i < options.count; i++)
+        if (is_supplied ? text_is(name, options.items[i].text)
+                        : fnmatch(options.items[i].text, word, 0) == 0)
+            return true;
+    return false;
+}
+
+/* A function that only bodies declare first needs a prototype in the module. */
+void pass_declare_stubs(struct job *job, const struct module *module, struct editor *editor) {
+    struct table seen = {0};
+    for (uint32_t f = 0; f < module->function_count; f++) {
+        const struct function *function = module->functions[f];
+        const struct body *body = &function->body;
+        for (uint32_t i = 0; i < body->symbol_count; i++) {
+            const struct symbol *symbol = &body->symbols[i];
+            if (!symbol_is_inner_function(body, symbol) ||
+                table_get(&seen, symbol->name) != NO_INDEX)
+                continue;
+            *table_slot(job->arena, &seen, symbol->name) = i;
+            if (!some_option_matches(job, symbol->name))
+                continue;
+            uint32_t at = function->header_span.start;
+            edit_insert_copy(editor, at, editor_new(job->arena, module),
+                             symbol->function->header_span);
+            edit_replace(editor, (struct span){at, at}, ";\n\n");
+        }
+    }
+}
+
 static bool wants_stub(struct job *job, const struct module *module, const struct symbol *symbol,
                        const struct option *option) {
     bool is_named = text_is(symbol->name, option->text);

@@ -12,6 +12,7 @@ struct survey {
     struct arena *arena;
     const struct module *module;
     edge_vector edges;
+    uint32_t user;   /* whose edges are being added */
     uint32_t *marks; /* by symbol: who met it last, so that nothing is counted twice */
     struct adjacency uses, users;
     uint32_t *leads; /* by symbol: where to look for the shared memory it reaches, or NO_INDEX */
@@ -32,36 +33,21 @@ static bool mark(struct survey *survey, uint32_t used, uint32_t value) {
     return is_new;
 }
 
-static void add_use(struct survey *survey, uint32_t user, uint32_t used) {
-    if (used != NO_INDEX && mark(survey, used, user))
-        VECTOR_PUSH(survey->arena, &survey->edges, (struct edge){user, used});
+static void add_use(void *context, uint32_t used, struct span use) {
+    struct survey *survey = context;
+    (void)use;
+    if (mark(survey, used, survey->user))
+        VECTOR_PUSH(survey->arena, &survey->edges, (struct edge){survey->user, used});
 }
 
-static void add_references(struct survey *survey, uint32_t user, const struct body *body,
-                           uint32_t first, uint32_t count) {
-    for (uint32_t i = first; i < first + count; i++)
-        if (body->references[i].kind == REFERENCE_INITIALIZER)
-            add_use(survey, user, reference_in_module(body, &body->references[i]));
-}
-
-static void add_uses(struct survey *survey, uint32_t user) {
-    const struct body *top = &survey->module->top;
-    const struct symbol *symbol = &top->symbols[user];
-    if (symbol->kind == SYMBOL_VARIABLE) {
-        add_references(survey, user, top, symbol->variable->first_reference,
-                       symbol->variable->reference_count);
-        if (is_shared_variable(symbol))
-            survey->leads[user] = user;
-    } else if (symbol->kind == SYMBOL_FUNCTION) {
-        const struct body *body = &symbol->function->body;
-        add_use(survey, user, symbol->function->alias_of);
-        add_references(survey, user, body, 0, body->reference_count);
-        for (uint32_t i = 0; i < body->operand_count; i++)
-            add_use(survey, user, operand_in_module(body, &body->operands[i]));
-        for (uint32_t i = 0; i < body->symbol_count; i++)
-            if (is_shared_variable(&body->symbols[i]) && !is_kernel(symbol))
-                survey->leads[user] = user;
-    }
+static bool owns_shared_memory(const struct symbol *symbol) {
+    if (symbol->kind != SYMBOL_FUNCTION || is_kernel(symbol))
+        return is_shared_variable(symbol);
+    const struct body *body = &symbol->function->body;
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        if (is_shared_variable(&body->symbols[i]))
+            return true;
+    return false;
 }
 
 /* The one symbol through which `user` reaches shared memory, or NO_INDEX if there are several. */
@@ -108,9 +94,15 @@ static struct survey survey_module(struct arena *arena, const struct module *mod
                             .module = module,
                             .marks = NEW_ARRAY(arena, uint32_t, count),
                             .leads = no_indices(arena, count)};
-    for (uint32_t i = 0; i < count; i++)
-        if (module->top.symbols[i].canonical == i)
-            add_uses(&survey, i);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->canonical != i)
+            continue;
+        survey.user = i;
+        symbol_visit_uses(module, symbol, add_use, &survey);
+        if (owns_shared_memory(symbol))
+            survey.leads[i] = i;
+    }
     survey.uses = adjacency_build(arena, count, &survey.edges, false);
     survey.users = adjacency_build(arena, count, &survey.edges, true);
     survey.marks = NEW_ARRAY(arena, uint32_t, count);
@@ -194,6 +186,28 @@ static struct extern_summary summarize_extern(const struct survey *survey, uint3
     return summary;
 }
 
+/* Adds the externs that only prototypes inside this function declare. `listed` finds them again. */
+static void add_inner_externs(struct arena *arena, struct summary *summary, struct table *listed,
+                              const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        const char *kind =
+            symbol_is_inner_function(body, symbol) ? unresolved_kind(arena, symbol) : NULL;
+        if (!kind)
+            continue;
+        uint32_t *index = table_slot(arena, listed, symbol->name);
+        if (*index == NO_INDEX) {
+            *index = summary->externs.count;
+            VECTOR_PUSH(arena, &summary->externs,
+                        (struct extern_summary){.symbol = symbol, .kind = kind});
+        }
+        text_vector *users = &summary->externs.items[*index].users;
+        if (users->count == 0 || !text_equal(users->items[users->count - 1], function->name))
+            VECTOR_PUSH(arena, users, function->name);
+    }
+}
+
 struct summary summarize(struct arena *arena, const struct module *module) {
     struct survey survey = survey_module(arena, module);
     struct summary summary = {.module = module};
@@ -210,6 +224,9 @@ struct summary summarize(struct arena *arena, const struct module *module) {
         if (symbol->kind == SYMBOL_VARIABLE)
             VECTOR_PUSH(arena, &summary.variables, symbol);
     }
+    struct table listed = {0};
+    for (uint32_t i = 0; i < module->function_count; i++)
+        add_inner_externs(arena, &summary, &listed, module->functions[i]);
     return summary;
 }
 
