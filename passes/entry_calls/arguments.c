@@ -2,6 +2,7 @@
  * alike, and crashes on a load from a staged argument, so one that differs is declared anew. */
 #include "ir/layout.h"
 #include "passes/entry_calls/plan.h"
+#include "passes/symbols.h"
 
 #include <inttypes.h>
 
@@ -320,8 +321,23 @@ static void redirect_call(struct plan *plan, struct editor *editor,
     }
 }
 
+/* ptxas refuses a kernel that was declared as a .func, and the calls need that no longer. */
+static void remove_false_prototypes(struct editor *editor, const struct body *body) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        const uint32_t outer = symbol_in_module(body, symbol);
+        if (outer == NO_INDEX || symbol->function->is_kernel)
+            continue;
+        const struct function *meant =
+            symbol_function(body->module, &body->module->top.symbols[outer]);
+        if (meant && meant->is_kernel)
+            edit_remove_symbol(editor, body, symbol);
+    }
+}
+
 void redirect_calls(struct plan *plan, struct editor *editor, const struct function *caller) {
     const struct function_plan *own = &plan->functions[caller->index];
     for (uint32_t i = 0; i < own->call_count; i++)
         redirect_call(plan, editor, &plan->calls.items[own->first_call + i]);
+    remove_false_prototypes(editor, &caller->body);
 }

@@ -234,11 +234,12 @@ static void define_alias(struct plan *plan, const struct entry_alias *alias) {
                  TEXT_ARGS(alias->symbol->name), TEXT_ARGS(kernel->name));
 }
 
-/* An alias's prototype stays, as a kernel's, for whatever takes its address ahead of the body. */
-static void redeclare_alias(struct plan *plan, const struct function *prototype) {
+/* The prototype of an alias, or a .func one of a kernel, stays as a kernel's, for whatever takes
+ * its address ahead of the body. */
+static void redeclare_as_kernel(struct plan *plan, const struct function *prototype) {
     const struct symbol *symbol = module_find(plan->module, prototype->name);
     const struct function *kernel = symbol ? symbol_function(plan->module, symbol) : NULL;
-    if (!kernel || !kernel->is_kernel || kernel == symbol->function)
+    if (!kernel || !kernel->is_kernel || (kernel == symbol->function && prototype->is_kernel))
         return;
     const struct span span = declaration_of(prototype)->span;
     edit_replace(plan->editor, span, "%s", alias_header(plan, symbol));
@@ -248,9 +249,9 @@ static void redeclare_alias(struct plan *plan, const struct function *prototype)
 }
 
 void aliases_to_kernels(struct plan *plan) {
-    for (uint32_t i = 0; plan->aliases.count > 0 && i < plan->module->function_count; i++)
+    for (uint32_t i = 0; i < plan->module->function_count; i++)
         if (!plan->module->functions[i]->is_defined)
-            redeclare_alias(plan, plan->module->functions[i]);
+            redeclare_as_kernel(plan, plan->module->functions[i]);
     for (uint32_t i = 0; i < plan->aliases.count; i++)
         define_alias(plan, &plan->aliases.items[i]);
 }
