@@ -21,8 +21,9 @@ static void check_races_if_asked(struct job *job, const struct module *module) {
 }
 
 static check_function *const checks[] = {
-    check_bytes,   check_header,        check_declarations, check_names,  check_debug,
-    check_externs, check_launch_bounds, check_entry_calls,  check_spaces, check_races_if_asked,
+    check_bytes,       check_header,  check_declarations,   check_names,
+    check_debug,       check_externs, check_linkage,        check_launch_bounds,
+    check_entry_calls, check_spaces,  check_races_if_asked,
 };
 
 static void report_command(struct job *job, const struct source *source) {

@@ -16,7 +16,7 @@ pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 typedef void check_function(struct job *job, const struct module *module);
 
 check_function check_declarations, check_header, check_debug, check_names, check_externs;
-check_function check_launch_bounds, check_entry_calls, check_spaces, check_races;
+check_function check_linkage, check_launch_bounds, check_entry_calls, check_spaces, check_races;
 
 /* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
 bool entry_calls_have_repair(struct job *job, const struct module *module);

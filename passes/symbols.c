@@ -64,6 +64,10 @@ bool symbol_is_undefined_function(const struct symbol *symbol) {
            symbol->function->alias_of == NO_INDEX;
 }
 
+const char *linkage_word(enum linkage linkage) {
+    return linkage == LINKAGE_INTERNAL ? "internal" : linkage_name(linkage) + 1;
+}
+
 static void choose(struct job *job, const struct module *module, enum option_id id,
                    const char *name, const struct option *option, const struct option **chosen) {
     const struct symbol *symbol = pass_find_symbol(job, module, id, name);

@@ -23,6 +23,9 @@ bool symbol_is_inner_function(const struct body *body, const struct symbol *symb
 /* Whether a canonical symbol is a function with neither a body nor an .alias. */
 bool symbol_is_undefined_function(const struct symbol *symbol);
 
+/* "visible"; "internal" where nothing is written. */
+const char *linkage_word(enum linkage linkage);
+
 /* For each canonical symbol, the last occurrence of a NAME=... option that names it, or NULL. A
  * name that the module lacks is reported. */
 const struct option **symbols_named(struct job *job, const struct module *module,

@@ -232,10 +232,6 @@ struct summary summarize(struct arena *arena, const struct module *module) {
 
 /* ---- Words that the table and the JSON share ---- */
 
-const char *linkage_word(enum linkage linkage) {
-    return linkage == LINKAGE_INTERNAL ? "internal" : linkage_name(linkage) + 1;
-}
-
 const char *element_word(struct arena *arena, enum type type, uint32_t vector_length) {
     const char *name = type == TYPE_NONE ? "unknown" : type_name(type) + 1;
     return vector_length > 1 ? text_format(arena, "v%" PRIu32 ".%s", vector_length, name) : name;

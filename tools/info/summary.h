@@ -2,6 +2,7 @@
 #ifndef TOOLS_INFO_SUMMARY_H
 #define TOOLS_INFO_SUMMARY_H
 
+#include "passes/symbols.h"
 #include "tools/info/describe.h"
 
 struct kernel_summary {
@@ -26,8 +27,6 @@ struct summary {
 
 struct summary summarize(struct arena *arena, const struct module *module);
 
-/* "visible"; "internal" where nothing is written. */
-const char *linkage_word(enum linkage linkage);
 /* "u32", "v4.f32": of one element. */
 const char *element_word(struct arena *arena, enum type type, uint32_t vector_length);
 const char *parameter_element_word(struct arena *arena, const struct parameter *parameter);
