@@ -197,7 +197,7 @@ static void add_inner_externs(struct arena *arena, struct summary *summary, stru
         if (!kind)
             continue;
         uint32_t *index = table_slot(arena, listed, symbol->name);
-        if (*index == NO_INDEX) {
+        if (*index >= summary->externs.count) {
             *index = summary->externs.count;
             VECTOR_PUSH(arena, &summary->externs,
                         (struct extern_summary){.symbol = symbol, .kind = kind});
