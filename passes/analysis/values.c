@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+/* Thousands of registers that are all live across thousands of joins need their product in merges.
+ * Past this many steps, the remaining registers get one merge each, which is less exact. */
+#define FREE_STEPS (1U << 20)
+#define STEPS_PER_OPERAND 16
+
 enum event_kind {
     EVENT_READ,   /* `subject` is an operand */
     EVENT_INPUT,  /* a read by the merge after a guarded write; `subject` indexes the inputs */
@@ -42,6 +47,7 @@ struct search {
     VECTOR(struct event) events;
     edge_vector events_of_registers;
 
+    uint64_t steps;
     uint32_t reg;
     struct block_state *blocks;
     VECTOR(struct stretch) marked, stretches; /* the blocks with a write or merge */
@@ -178,6 +184,7 @@ static void place_merges(struct search *search) {
     const struct adjacency frontier = search->dominance.frontier;
     for (uint32_t i = 0; i < search->marked.count; i++) {
         const uint32_t block = search->marked.items[i].block;
+        search->steps += 1 + frontier.first[block + 1] - frontier.first[block];
         for (uint32_t j = frontier.first[block]; j < frontier.first[block + 1]; j++)
             mark(search, frontier.nodes[j])->has_merge = true;
     }
@@ -230,6 +237,7 @@ static void fill_merges(struct search *search) {
     while (search->unfilled.count) {
         const uint32_t block = search->unfilled.items[--search->unfilled.count];
         const uint32_t first = search->inputs.count;
+        search->steps += predecessors.first[block + 1] - predecessors.first[block];
         for (uint32_t i = predecessors.first[block]; i < predecessors.first[block + 1]; i++) {
             const uint32_t input = value_after(search, predecessors.nodes[i]);
             if (search->inputs.count == first ||
@@ -240,6 +248,17 @@ static void fill_merges(struct search *search) {
         merge->first_input = first;
         merge->input_count = search->inputs.count - first;
     }
+}
+
+/* Whatever the register holds on entry, or at the end of a block that writes it. */
+static uint32_t merge_of_all(struct search *search, uint32_t block) {
+    const uint32_t first = search->inputs.count, entry = sole_value(search, search->reg);
+    VECTOR_PUSH(search->arena, &search->inputs, entry);
+    for (uint32_t i = 0; i < search->marked.count; i++)
+        VECTOR_PUSH(search->arena, &search->inputs,
+                    search->blocks[search->marked.items[i].block].last_write);
+    return add_value(search, (struct value){VALUE_MERGE, search->reg, search->cfg.starts[block],
+                                            true, first, search->inputs.count - first});
 }
 
 /* `order` lists the register's events as the text has them, and is used up. */
@@ -255,8 +274,15 @@ static void settle(struct search *search, uint32_t *order, uint32_t count) {
         else
             order[exposed++] = order[i];
     }
-    if (exposed)
-        place_merges(search);
+    if (!exposed)
+        return;
+    if (search->steps > FREE_STEPS + (uint64_t)STEPS_PER_OPERAND * search->body->operand_count) {
+        const uint32_t merge = merge_of_all(search, search->events.items[order[0]].block);
+        for (uint32_t i = 0; i < exposed; i++)
+            deliver(search, search->events.items[order[i]], merge);
+        return;
+    }
+    place_merges(search);
     for (uint32_t i = 0; i < exposed; i++) {
         const struct event event = search->events.items[order[i]];
         deliver(search, event, value_before(search, event.block));

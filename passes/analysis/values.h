@@ -21,7 +21,8 @@ struct value {
 };
 
 /* A register that only one instruction writes has that value wherever it is read, even where it
- * could still be unwritten. Merges exist only where something reads them. */
+ * could still be unwritten. Merges exist only where something reads them. In a function that would
+ * need quadratically many, a merge may also list writes that cannot reach it. */
 struct values {
     const struct function *function;
     struct cfg cfg;

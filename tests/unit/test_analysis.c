@@ -121,11 +121,37 @@ static void overlapping_loops_keep_frontiers_small_and_reads_exact(void **state)
     compare_reads(function);
 }
 
+static void nested_loops_keep_merges_few_and_lose_no_write(void **state) {
+    (void)state;
+    const uint32_t depth = 3000;
+    struct builder text = {.arena = test_arena()};
+    builder_printf(&text, TEST_HEADER ".entry k() { .reg .b32 r<%u>; .reg .pred p;\n", depth);
+    for (uint32_t i = 0; i < depth; i++)
+        builder_printf(&text, "mov.b32 r%u, 0;\n", i);
+    for (uint32_t i = 0; i < depth; i++)
+        builder_printf(&text, "L%u: not.b32 r%u, r%u;\n", i, i, i);
+    for (uint32_t i = depth; i-- > 0;)
+        builder_printf(&text, "@p bra L%u;\n", i);
+    builder_puts(&text, "}");
+    const struct function *function = test_parse(builder_text(&text).data)->functions[0];
+    const struct values values = values_build(test_arena(), function);
+    assert_true(values.count < depth * depth / 8);
+
+    const struct statement *innermost =
+        &function->body.statements[function->body.statement_count - depth - 1];
+    const struct value *merge = &values.items[value_read(&values, &innermost->operands[1])];
+    uint32_t writes = 0;
+    for (uint32_t i = 0; i < merge->input_count; i++)
+        writes += values.items[values.inputs[merge->first_input + i]].kind == VALUE_WRITE;
+    assert_int_equal(writes, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dominator_is_on_every_path),
         cmocka_unit_test(a_read_sees_exactly_the_writes_that_reach_it),
         cmocka_unit_test(overlapping_loops_keep_frontiers_small_and_reads_exact),
+        cmocka_unit_test(nested_loops_keep_merges_few_and_lose_no_write),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
