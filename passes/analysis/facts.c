@@ -74,6 +74,13 @@ static uint32_t combine(enum rule rule, uint32_t left, uint32_t right) {
     }
 }
 
+/* An element of a null pointer is no address either, so `p ? p[i] : 0` is always the array. */
+static uint32_t indexed(uint32_t base, uint32_t index) {
+    const uint32_t others = base & ~(uint32_t)FACT_NULL;
+    return when(others, combine(RULE_ADD, others, as_number(index))) |
+           when(base & FACT_NULL, FACT_NULL | (as_number(index) & ~(uint32_t)FACT_PLAIN));
+}
+
 /* A conversion to `offset` from `generic`. An address of another space keeps its kind, so that
  * the access through it is seen to be wrong. */
 static uint32_t to_space(uint32_t facts, uint32_t generic, uint32_t offset) {
@@ -83,11 +90,15 @@ static uint32_t to_space(uint32_t facts, uint32_t generic, uint32_t offset) {
            (facts & ADDRESS_SEEN & ~(generic | ADDRESS_OFFSETS));
 }
 
+/* Only an offset is the same address at either width. */
+static uint32_t resized_kinds(uint32_t facts) {
+    return (facts & (ADDRESS_OFFSETS | ADDRESS_UNKNOWN)) |
+           when(pointers(facts) & ~(uint32_t)ADDRESS_OFFSETS, ADDRESS_MIXED);
+}
+
 static uint32_t transform(enum rule rule, uint32_t facts) {
     const uint32_t array_facts = facts & ~(uint32_t)ADDRESS_KINDS;
     const uint32_t opaque = FACTS_OF_INTEGER | when(may_be_array(facts), FACT_TANGLED);
-    const uint32_t resized = (facts & (ADDRESS_OFFSETS | ADDRESS_UNKNOWN)) |
-                             when(pointers(facts) & ~(uint32_t)ADDRESS_OFFSETS, ADDRESS_MIXED);
     switch (rule) {
     case RULE_NEGATE:
         facts = as_number(facts);
@@ -96,9 +107,11 @@ static uint32_t transform(enum rule rule, uint32_t facts) {
     case RULE_LOW_BITS:
         return FACTS_OF_INTEGER | when(tangles(facts) | (facts & FACT_FRAGMENT), FACT_FRAGMENT);
     case RULE_TRUNCATE:
-        return array_facts | resized;
+        return array_facts | (facts & ADDRESS_GLOBAL) |
+               resized_kinds(facts & ~(uint32_t)ADDRESS_GLOBAL);
     case RULE_WIDEN:
-        return (facts & (CARRIED | FACT_PLAIN | FACT_NULL)) | resized | (opaque & FACT_TANGLED);
+        return (facts & (CARRIED | FACT_PLAIN | FACT_NULL)) | resized_kinds(facts) |
+               (opaque & FACT_TANGLED);
     case RULE_HIGH_HALF:
         return ADDRESS_UNKNOWN | (facts & (FACT_PLAIN | FACT_NULL | FACT_FRAGMENT)) |
                when(facts & FACT_ARRAY, FACT_HIGH_HALF) |
@@ -107,7 +120,7 @@ static uint32_t transform(enum rule rule, uint32_t facts) {
         return array_facts | (facts & ADDRESS_SEEN) |
                when(facts & (ADDRESS_UNKNOWN | ADDRESS_MIXED), ADDRESS_GLOBAL);
     case RULE_FROM_SHARED:
-        return ADDRESS_GENERIC_SHARED | when(facts & FACT_BARE, facts & FACT_DEPENDS) |
+        return ADDRESS_GENERIC_SHARED | when(may_pass_for_offset(facts), facts & FACT_DEPENDS) |
                when(facts & (FACT_PLAIN | FACT_NULL), FACT_PLAIN) |
                when(facts & FACT_CONVERTED, FACT_PLAIN);
     case RULE_OPAQUE:
@@ -136,8 +149,9 @@ uint32_t facts_after(enum rule rule, uint32_t left, uint32_t right) {
     const bool binary = rule_is_binary(rule);
     if (!left || (binary && !right))
         return 0;
-    const uint32_t facts =
-        binary ? combine(rule, as_number(left), as_number(right)) : transform(rule, left);
+    const uint32_t facts = rule == RULE_INDEX ? indexed(left, right)
+                           : binary           ? combine(rule, as_number(left), as_number(right))
+                                              : transform(rule, left);
     const bool bare = (left | when(binary, right)) & FACT_BARE;
     return (facts & ~(uint32_t)FACT_BARE) |
            when(bare && rule != RULE_FROM_SHARED && (facts & (FACT_DEPENDS | FACT_FRAGMENT)),

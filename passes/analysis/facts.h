@@ -36,7 +36,7 @@ enum array_fact {
     FACT_TWO = 1 << 20,
     FACT_HIGH_HALF = 1 << 21, /* of a pointer into the array */
     FACT_TANGLED = 1 << 22,   /* any other function of it */
-    FACT_NULL = 1 << 23,      /* zero, or never written: nothing is accessed through it */
+    FACT_NULL = 1 << 23,      /* zero, near it, or unwritten: no access goes through it */
     /* A few bytes of the address, as a narrow load may give. Used as an index it is no pointer, but
      * it becomes one again when it is stored, packed or shifted up. */
     FACT_FRAGMENT = 1 << 24,
@@ -60,9 +60,16 @@ static inline bool is_always_array(uint32_t facts) {
     return (facts & (FACT_DEPENDS | FACT_PLAIN)) == FACT_ARRAY;
 }
 
+/* Whether a cvta.shared of it may be a half patch: the array's address as mov gave it. */
+static inline bool may_pass_for_offset(uint32_t facts) {
+    return may_be_array(facts) &&
+           ((facts & FACT_BARE) || ((facts & FACT_ARRAY) && (facts & ADDRESS_GLOBAL)));
+}
+
 enum rule {
     /* Of two inputs. */
     RULE_ADD,
+    RULE_INDEX, /* an addition whose right input is too small to be an address */
     RULE_SUBTRACT,
     RULE_COMBINE, /* or, xor */
     RULE_EQUAL,

@@ -213,6 +213,48 @@ static uint32_t product(const struct site *site) {
     return node;
 }
 
+static bool is_small_constant(const struct site *site, const struct operand *operand,
+                              uint64_t limit) {
+    return operand->kind == OPERAND_INTEGER &&
+           operand_constant(site->body, operand) + limit <= 2 * limit;
+}
+
+/* The instruction that alone gives a register operand its value, or NULL. */
+static const struct statement *writer_of(const struct site *site, const struct operand *operand) {
+    const uint32_t read = value_read(&site->flow->values, operand);
+    const struct value *value = read == NO_INDEX ? NULL : &site->flow->values.items[read];
+    return value && value->kind == VALUE_WRITE ? &site->body->statements[value->statement] : NULL;
+}
+
+/* Of a mul or mad: whether it scales a 32-bit index by the size of an element. */
+static bool scales_index(const struct site *site, const struct statement *statement) {
+    return (statement->opcode->traits & TRAIT_WIDE) && statement->operand_count > 2 &&
+           is_small_constant(site, &statement->operands[2], SMALL_MASK);
+}
+
+/* Whether a 64-bit operand is a small constant, or a 32-bit integer that is at most scaled. */
+static bool is_index(const struct site *site, const struct operand *operand) {
+    const struct statement *writer = writer_of(site, operand);
+    if (writer && statement_is(writer, OP_SHL) && writer->operand_count == 3 &&
+        is_small_constant(site, &writer->operands[2], REBUILDING_SHIFT))
+        writer = writer_of(site, &writer->operands[1]);
+    if (!writer)
+        return is_small_constant(site, operand, SMALL_MASK);
+    return statement_is(writer, OP_CVT)
+               ? type_size(writer->opcode->types[1]) <= 4
+               : statement_is(writer, OP_MUL) && scales_index(site, writer);
+}
+
+static bool add_sum(const struct site *site) {
+    const struct operand *operands = site->statement->operands;
+    const uint32_t left = source(site, 1), right = source(site, 2);
+    const bool looks = site->graph->tracks_arrays && width(site) == 8 && site->address_bytes == 8;
+    if (looks && is_index(site, &operands[2]))
+        return add_binary(site, RULE_INDEX, left, right);
+    return looks && is_index(site, &operands[1]) ? add_binary(site, RULE_INDEX, right, left)
+                                                 : add_binary(site, RULE_ADD, left, right);
+}
+
 static bool add_choice(const struct site *site, enum rule rule) {
     if (statement_is(site->statement, OP_SLCT))
         derive(site, RULE_DISCARD, source(site, 3));
@@ -241,12 +283,11 @@ static bool add_arithmetic(const struct site *site) {
     case OP_NOT:
         return count == 2 && add_unary(site, RULE_NEGATE, source(site, 1));
     case OP_ADD:
+        return count == 3 && add_sum(site);
     case OP_SUB:
     case OP_OR:
     case OP_XOR: {
-        const enum rule rule = statement_is(site->statement, OP_ADD)   ? RULE_ADD
-                               : statement_is(site->statement, OP_SUB) ? RULE_SUBTRACT
-                                                                       : RULE_COMBINE;
+        const enum rule rule = statement_is(site->statement, OP_SUB) ? RULE_SUBTRACT : RULE_COMBINE;
         const uint32_t left = source(site, 1);
         return count == 3 && add_binary(site, rule, left, source(site, 2));
     }
@@ -256,7 +297,10 @@ static bool add_arithmetic(const struct site *site) {
         return count == 3 && add_unary(site, RULE_CELL, product(site));
     case OP_MAD: {
         const uint32_t scaled = count == 4 ? product(site) : NO_INDEX;
-        return count == 4 && add_binary(site, RULE_ADD, scaled, source(site, 3));
+        const bool indexes = site->graph->tracks_arrays && site->address_bytes == 8 &&
+                             scales_index(site, site->statement);
+        return count == 4 &&
+               add_binary(site, indexes ? RULE_INDEX : RULE_ADD, source(site, 3), scaled);
     }
     case OP_MIN:
     case OP_MAX:

@@ -46,7 +46,7 @@ static const char *why_refused(const struct repair *repair, const struct stateme
         return is_bare(facts) ? "it may rely on a shared offset, in code that is only half patched"
                               : NULL;
     case OP_CVTA:
-        return is_conversion(statement, SPACE_SHARED, false) && is_bare(facts) &&
+        return is_conversion(statement, SPACE_SHARED, false) && may_pass_for_offset(facts) &&
                        !is_always_array(facts)
                    ? "it already converts a shared offset, but may also see another address"
                    : NULL;
@@ -136,7 +136,7 @@ void pointer_repair(struct repair *repair, const struct statement *statement) {
     const bool names_array = flow_node(repair->flow, repair->function, source) == NO_INDEX;
     const bool from_global = is_conversion(statement, SPACE_GLOBAL, false);
     const bool from_shared = is_conversion(statement, SPACE_SHARED, false) &&
-                             (names_array || is_bare(facts_of(repair, source)));
+                             may_pass_for_offset(facts_of(repair, source));
     const bool is_whole = 8 * bytes >= repair->module->header.address_size && bytes <= 8;
     const char *reason = NULL;
     if (names_array && result_is_generic(repair, statement)) {
