@@ -201,7 +201,7 @@ struct function {
 
 struct header {
     uint32_t version;           /* 100 * major + minor; 0 if the file has no .version */
-    uint32_t address_size;      /* in bits; 32 if the file does not say */
+    uint32_t address_size;      /* in bits; 64, as for ptxas, if the file does not say */
     struct span version_span;   /* the number */
     const struct span *targets; /* each word of the module-level .target directives */
     uint32_t target_count;

@@ -141,7 +141,7 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     struct module *module = NEW(arena, struct module);
     module->source = source;
     module->original = (struct text){source->text, source->size};
-    module->header.address_size = 32;
+    module->header.address_size = 64;
 
     struct arena *work = arena_child(arena);
     struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
