@@ -122,6 +122,18 @@ void add_variable(struct parser *parser, struct span name, struct span initializ
     scope_declare(parser, symbol);
 }
 
+/* A few bytes must not stand for gigabytes. Functions share the spare room evenly, so that the
+ * outcome does not depend on the order in which threads take them. */
+bool may_expand_range(struct parser *parser, struct span stem, uint64_t count, struct span whole) {
+    const uint64_t text_bytes = parser->building ? parser->lexer.limit : parser->scope.near_limit;
+    const uint64_t room = LIMIT_RANGE_GROWTH * text_bytes +
+                          LIMIT_RANGE_BYTES / ((uint64_t)parser->module->function_count + 1);
+    parser->declaration.range_bytes += count * (stem.end - stem.start + sizeof "999");
+    if (parser->declaration.range_bytes > room)
+        parser_over_limit(parser, whole, "bytes in the names that these ranges stand for", room);
+    return parser->declaration.range_bytes <= room;
+}
+
 void add_range(struct parser *parser, struct span stem, uint64_t count, struct span declarator) {
     struct variable *variable;
     struct symbol symbol = make_variable(parser, stem, declarator, &variable);
@@ -133,7 +145,7 @@ void add_range(struct parser *parser, struct span stem, uint64_t count, struct s
     } else if (count > LIMIT_RANGE_VARIABLES - *expanded) {
         parser_over_limit(parser, declarator, "variables declared as ranges",
                           LIMIT_RANGE_VARIABLES);
-    } else {
+    } else if (may_expand_range(parser, stem, count, declarator)) {
         variable->from_range = true;
         *expanded += (uint32_t)count;
         for (uint32_t i = 0; i < count; i++) {

@@ -24,6 +24,8 @@ void push_name_range(struct parser *parser, struct span stem, uint64_t count, st
         parser_error(parser, whole, "this range names more labels than the function has");
         return;
     }
+    if (!may_expand_range(parser, stem, count, whole))
+        return;
     for (uint32_t i = 0; i < count; i++) {
         const char *name =
             text_format(parser->arena, "%.*s%u", TEXT_ARGS(parser_text(parser, stem)), i);

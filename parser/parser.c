@@ -52,7 +52,7 @@ static void begin_body(struct parser *parser, const struct function *function, b
     draft->statements.count = draft->operands.count = draft->symbols.count = 0;
     draft->registers.count = draft->references.count = draft->constants.count = 0;
     draft->call_count = parser->declaration.range_variables = 0;
-    parser->declaration.range_labels = 0;
+    parser->declaration.range_labels = parser->declaration.range_bytes = 0;
     arena_reset(parser->scratch);
     parser->scope = (struct scope){.near_limit = span.end - span.start};
     parser->errors = (error_vector){0};

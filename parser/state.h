@@ -54,6 +54,7 @@ struct declaration_state {
     VECTOR(uint64_t) dimensions;
     uint32_t range_variables;
     uint64_t range_labels;
+    uint64_t range_bytes;     /* of the names that ranges stand for */
     struct function function; /* the header being read */
     struct span function_name;
     enum linkage function_linkage;
@@ -170,6 +171,7 @@ void end_qualifiers(struct parser *parser, struct span qualifiers);
 void add_dimension(struct parser *parser, uint64_t size);
 void add_variable(struct parser *parser, struct span name, struct span initializer,
                   struct span declarator);
+bool may_expand_range(struct parser *parser, struct span stem, uint64_t count, struct span whole);
 void add_range(struct parser *parser, struct span stem, uint64_t count, struct span declarator);
 void add_parameter(struct parser *parser, struct span name, struct span declarator);
 void add_label(struct parser *parser, struct span name);

@@ -9,6 +9,7 @@ from typing import NamedTuple
 MILLION = 10**6
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 NESTING = "limit of 1000 levels of nesting"
+RANGES = "bytes in the names that these ranges stand for"
 TOO_MANY = "only the first 100 errors are shown"
 RUN = "run --device cpu"
 
@@ -53,6 +54,12 @@ CASES = {
         "",
         "check --races",
         0,
+    ),
+    "variable-ranges": Case(
+        lambda: HEADER + numbered(".func f#(){.local .u32 v<1024>;}\n", 5000), RANGES
+    ),
+    "long-label-range": Case(
+        lambda: kernel(f"table: .branchtargets {'L' * 30000}<30000>;"), RANGES
     ),
     "array-size": Case(
         lambda: HEADER + ".global .u64 a[4294967296][4294967296];", "bytes in one variable"
