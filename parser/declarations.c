@@ -94,6 +94,12 @@ static uint64_t size_of(struct parser *parser, const struct variable *variable) 
 static struct symbol make_variable(struct parser *parser, struct span name, struct span declarator,
                                    struct variable **made) {
     struct declaration_state *state = &parser->declaration;
+    if (state->variable.type == TYPE_NONE) {
+        const char *dotted =
+            text_format(parser->scratch, ".%.*s", TEXT_ARGS(parser_text(parser, name)));
+        if (type_named(text_of(dotted)) != TYPE_NONE)
+            parser_error(parser, name, "a type starts with a dot: '%s'", dotted);
+    }
     struct variable *variable = arena_copy(parser->arena, &state->variable, 1, sizeof *variable);
     variable->declarator = declarator;
     variable->rank = state->dimensions.count;

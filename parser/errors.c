@@ -72,13 +72,15 @@ void parser_unexpected(struct parser *parser, struct span span, const char *cons
                              memchr(text + previous.end, '\n', span.start - previous.end) != NULL;
     if (text[span.start] == '{')
         span.end = span.start + 1;
-    if (count == 2 && expects(expected, count, "a string") && text[previous.start] == '.')
+    if (count == 3 && expects(expected, count, "a string") && text[previous.start] == '.')
         parser_error(parser, previous, "unexpected %s", quote(parser, previous));
     else if (text[span.start] == '{' && text[previous.start] == ')' && parser->goal == GOAL_BODY)
         parser_error(parser, span, "a function cannot be defined inside another");
     else if (expects(expected, count, "';'") && on_new_line)
         parser_error(parser, (struct span){previous.end, previous.end}, "expected ';' after %s",
                      quote(parser, previous));
+    else if (count == 1 && expects(expected, count, "';'") && parser->pending.count)
+        parser_error(parser, span, "expected ',' or ';' before %s", found);
     else if (wanted)
         parser_error(parser, span, "expected %s before %s", wanted, found);
     else

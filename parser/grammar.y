@@ -27,6 +27,7 @@
 static int ptx_lex(PTX_STYPE *value, struct span *span, struct parser *parser);
 static void ptx_error(const struct span *span, struct parser *parser, const char *message);
 
+#define THREADS_PER_WARP 32
 #define NONE ((struct span){0})
 #define ZERO ((struct constant){.kind = OPERAND_INTEGER})
 #define LITERAL(kind, span) constant_literal(parser, kind, span)
@@ -39,7 +40,7 @@ static void ptx_error(const struct span *span, struct parser *parser, const char
 %token WORD "a name" DOT_WORD "a directive or modifier" INTEGER "an integer"
 %token F32 "an f32 constant" F64 "an f64 constant" DECIMAL "a decimal number" STRING "a string"
 %token DWARF SHIFT_LEFT SHIFT_RIGHT LESS_EQUAL GREATER_EQUAL EQUAL NOT_EQUAL AND OR
-%token WARP_SIZE
+%token WARP_SIZE "'WARP_SZ'"
 %token REG "'.reg'" SPACE "a state space" LINKAGE ALIGN "'.align'" ATTRIBUTE "'.attribute'" PTR
 %token ENTRY "'.entry'" FUNC "'.func'" ALIAS CALLPROTOTYPE CALLTARGETS BRANCHTARGETS
 %token VERSION TARGET ADDRESS_SIZE PRAGMA FILE LOC SECTION
@@ -125,7 +126,11 @@ targets
 strings: STRING | strings ',' STRING;
 file_path: STRING | STRING STRING;
 file_stamps: %empty | file_stamps ',' INTEGER;
-integer: INTEGER                { $$ = LITERAL(TOKEN_INTEGER, @1).bits; };
+
+integer
+    : INTEGER                   { $$ = LITERAL(TOKEN_INTEGER, @1).bits; }
+    | WARP_SIZE                 { $$ = THREADS_PER_WARP; }
+    ;
 
 /* ---- Debug data ---- */
 
@@ -397,7 +402,8 @@ constant
     | F32                               { $$ = LITERAL(TOKEN_F32, @1); }
     | F64                               { $$ = LITERAL(TOKEN_F64, @1); }
     | DECIMAL                           { $$ = LITERAL(TOKEN_DECIMAL, @1); }
-    | WARP_SIZE                         { $$ = (struct constant){32, OPERAND_INTEGER, false}; }
+    | WARP_SIZE                         { $$ = (struct constant){.bits = THREADS_PER_WARP,
+                                                                 .kind = OPERAND_INTEGER}; }
     | '(' constant ')'                  { $$ = $2; }
     | '(' DOT_WORD ')' constant %prec UNARY { $$ = constant_cast(parser, @2, $4); }
     | '+' constant %prec UNARY          { $$ = $2; }

@@ -93,6 +93,10 @@ static bool check_symbols(struct checker *checker, const struct body *body) {
         has_prototype |= symbol->kind == SYMBOL_FUNCTION;
         if (symbol->kind == SYMBOL_UNDECLARED)
             report_undeclared(checker, body, symbol->name, symbol->span);
+        if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->type == TYPE_NONE)
+            report_warning(checker->job, place_in(checker->module, symbol->variable->head),
+                           "unknown-type", "'%.*s' has no known type; ptxas has the last word",
+                           TEXT_ARGS(symbol->name));
         if (symbol->clashes_with == NO_INDEX)
             continue;
         report_error(checker->job, place_in(checker->module, symbol->span), "duplicate",
