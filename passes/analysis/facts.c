@@ -19,7 +19,7 @@ static uint32_t negated_multiples(uint32_t facts) {
 }
 
 static uint32_t tangles(uint32_t facts) {
-    return when(facts & (FACT_HIGH_HALF | FACT_TANGLED), FACT_TANGLED);
+    return when(facts & (FACT_HIGH_HALF | FACT_TANGLED | FACT_MASKED), FACT_TANGLED);
 }
 
 /* Every sum of a multiple from each set. */
@@ -64,6 +64,12 @@ static uint32_t combine(enum rule rule, uint32_t left, uint32_t right) {
         return kinds_of_sum(left, right) | when(left & FACT_PLAIN, right & FACT_MULTIPLES) |
                when(right & FACT_PLAIN, left & FACT_MULTIPLES) | tangles(both) | (both & CARRIED) |
                when(may_be_array(left) && may_be_array(right), FACT_TANGLED);
+    case RULE_MASK:
+        return ADDRESS_UNKNOWN | (left & right & FACT_PLAIN) | (both & FACT_FRAGMENT) |
+               when(both & FACT_ARRAY, FACT_MASKED) |
+               when(may_be_array(both & ~(uint32_t)FACT_ARRAY) ||
+                        (may_be_array(left) && may_be_array(right)),
+                    FACT_TANGLED);
     case RULE_PACK:
         return ADDRESS_UNKNOWN | (right & FACT_PLAIN) | when(right & FACT_HIGH_HALF, FACT_ARRAY) |
                when((right & FACT_DEPENDS & ~(uint32_t)FACT_HIGH_HALF) || (both & FACT_FRAGMENT) ||
@@ -76,8 +82,9 @@ static uint32_t combine(enum rule rule, uint32_t left, uint32_t right) {
 
 /* An element of a null pointer is no address either, so `p ? p[i] : 0` is always the array. */
 static uint32_t indexed(uint32_t base, uint32_t index) {
-    const uint32_t others = base & ~(uint32_t)FACT_NULL;
+    const uint32_t others = base & ~(uint32_t)(FACT_NULL | FACT_MASKED);
     return when(others, combine(RULE_ADD, others, as_number(index))) |
+           when(base & FACT_MASKED, FACT_MASKED | when(may_be_array(index), FACT_TANGLED)) |
            when(base & FACT_NULL, FACT_NULL | (as_number(index) & ~(uint32_t)FACT_PLAIN));
 }
 
@@ -165,5 +172,5 @@ bool rule_suits_offsets(enum rule rule, uint32_t left, uint32_t right) {
         return is_always_array(left | right) && !((left | right) & FACT_NULL);
     if (rule == RULE_LOW_BITS)
         return is_always_array(left);
-    return rule != RULE_PACK && rule < RULE_CELL;
+    return rule != RULE_MASK && rule != RULE_PACK && rule < RULE_CELL;
 }

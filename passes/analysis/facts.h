@@ -44,9 +44,12 @@ enum array_fact {
     FACT_BARE = 1 << 25,
     /* The program itself made a shared offset of it, which stays one whatever we do. */
     FACT_CONVERTED = 1 << 26,
+    /* The address under a mask that is only known at run time. Accessed as it is, or with an index,
+     * it was being aligned; in any other sum it may be an offset, or one side of a choice. */
+    FACT_MASKED = 1 << 27,
 
     FACT_MULTIPLES = FACT_MINUS_TWO | FACT_MINUS_ONE | FACT_PLAIN | FACT_ARRAY | FACT_TWO,
-    FACT_DEPENDS = (FACT_MULTIPLES & ~FACT_PLAIN) | FACT_HIGH_HALF | FACT_TANGLED,
+    FACT_DEPENDS = (FACT_MULTIPLES & ~FACT_PLAIN) | FACT_HIGH_HALF | FACT_TANGLED | FACT_MASKED,
 };
 
 #define FACTS_OF_INTEGER ((uint32_t)FACT_PLAIN | ADDRESS_UNKNOWN)
@@ -57,7 +60,8 @@ static inline bool may_be_array(uint32_t facts) {
 
 /* Wherever it is used as an address, that is. */
 static inline bool is_always_array(uint32_t facts) {
-    return (facts & (FACT_DEPENDS | FACT_PLAIN)) == FACT_ARRAY;
+    const uint32_t within = FACT_ARRAY | FACT_MASKED;
+    return (facts & within) && !(facts & (FACT_DEPENDS | FACT_PLAIN) & ~within);
 }
 
 /* Whether a cvta.shared of it may be a half patch: the array's address as mov gave it. */
@@ -73,6 +77,7 @@ enum rule {
     RULE_SUBTRACT,
     RULE_COMBINE, /* or, xor */
     RULE_EQUAL,
+    RULE_MASK, /* and, of two registers */
     RULE_PACK, /* the low half and the high */
     /* Of any number of inputs, each taken by itself. */
     RULE_COPY, /* also a choice, and a mask that aligns */
@@ -86,7 +91,7 @@ enum rule {
     RULE_HIGH_HALF,
     RULE_OPAQUE,
     RULE_REBUILD, /* opaque, and able to make an address of fragments */
-    RULE_PART,    /* a load of less than an address */
+    RULE_PART,    /* a load of less than an address, or a remainder */
     RULE_MEMORY,  /* a store to who knows where */
     RULE_TO_SHARED,
     RULE_TO_LOCAL,

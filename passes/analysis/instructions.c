@@ -188,6 +188,10 @@ static bool add_mask(const struct site *site) {
     uint64_t mask;
     const uint32_t masked = constant_at(site, 2, &mask) ? 1 : constant_at(site, 1, &mask) ? 2 : 0;
     const uint64_t all = width(site) == 4 ? UINT32_MAX : UINT64_MAX;
+    if (!masked && site->graph->tracks_arrays) {
+        const uint32_t left = source(site, 1);
+        return add_binary(site, RULE_MASK, left, source(site, 2));
+    }
     if (masked && (mask & all) <= SMALL_MASK)
         return add_unary(site, RULE_LOW_BITS, source(site, masked));
     return masked && (~mask & all) <= SMALL_MASK &&
@@ -336,6 +340,8 @@ static enum rule opaque_rule(const struct site *site) {
                        (!constant_at(site, 2, &shift) || shift >= REBUILDING_SHIFT)
                    ? RULE_REBUILD
                    : RULE_OPAQUE;
+    if (statement_is(site->statement, OP_REM))
+        return RULE_PART;
     const bool places_bits =
         statement_is(site->statement, OP_MOV) || statement_is(site->statement, OP_BFI) ||
         statement_is(site->statement, OP_PRMT) || statement_is(site->statement, OP_SHF);

@@ -32,6 +32,14 @@ bool pointer_is_broken(const struct repair *repair, const struct statement *stat
             (is_conversion(statement, SPACE_SHARED, true) && is_bare(facts_of(repair, source))));
 }
 
+/* It belongs right after .version and .target. */
+static bool states_address_size(const struct module *module) {
+    for (uint32_t i = 0; i < module->top.statement_count && i < 8; i++)
+        if (module->top.statements[i].kind == STATEMENT_ADDRESS_SIZE)
+            return true;
+    return false;
+}
+
 /* Why the instruction cannot be given this operand, which may be the array; or NULL. */
 static const char *why_refused(const struct repair *repair, const struct statement *statement,
                                const struct operand *operand) {
@@ -45,6 +53,12 @@ static const char *why_refused(const struct repair *repair, const struct stateme
     case OP_TCGEN05:
         return is_bare(facts) ? "it may rely on a shared offset, in code that is only half patched"
                               : NULL;
+    case OP_MOV:
+        return operand->kind == OPERAND_MODULE_SYMBOL && !is_bare(facts) &&
+                       type_size(statement->opcode->types[0]) == 4 &&
+                       !states_address_size(repair->module)
+                   ? "it takes 32 bits of it; if addresses have 32, add '.address_size 32'"
+                   : NULL;
     case OP_CVTA:
         return is_conversion(statement, SPACE_SHARED, false) && may_pass_for_offset(facts) &&
                        !is_always_array(facts)

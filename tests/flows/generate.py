@@ -76,6 +76,11 @@ FLOWS = [
     "@!%q cvta.global.u64 {d}, {a};",
     "and.b64 {d}, {a}, -16;",
     "xor.b64 {d}, {a}, 20;",
+    "selp.b64 %t0, -8, -32, %q; and.b64 {d}, {a}, %t0;",
+    "selp.b64 %t0, 8, 32, %q; rem.u64 %t0, {a}, %t0; sub.u64 {d}, {a}, %t0;",
+    "selp.b64 %t0, -1, 0, %q; and.b64 %t1, {a}, %t0; not.b64 %t0, %t0; and.b64 %t0, {b}, %t0;"
+    " add.u64 {d}, %t0, %t1;",
+    "mov.b64 %t0, 255; and.b64 %t0, {a}, %t0; add.u64 {d}, %buffer, %t0;",
     "and.b32 %v, %sum, 60; cvt.u64.u32 %t0, %v; or.b64 {d}, %t0, {a};",
     "shr.u64 %t0, {a}, 3; shl.b64 {d}, %t0, 3;",
     "sub.s64 %t0, {b}, {a}; add.s64 {d}, {a}, %t0;",
