@@ -89,7 +89,8 @@ static void old_headers_are_refused_unless_raised(void **state) {
     const char *tesla = text_format(test_arena(), ".version 1.4\n.target sm_13\n%s", kernels);
     const char *kepler =
         text_format(test_arena(), ".version 3.1\n.target sm_30\n.address_size 64\n%s", kernels);
-    const char *narrow = text_format(test_arena(), ".version 6.0\n.target sm_60\n%s", kernels);
+    const char *narrow =
+        text_format(test_arena(), ".version 6.0\n.target sm_60\n.address_size 32\n%s", kernels);
     assert_refused(test_rewrite(tesla, "entry-calls=clone"), "needs PTX 2.0 and sm_20");
     assert_refused(test_rewrite(kepler, "entry-calls=launch"), "needs PTX 3.1 and sm_35");
     assert_refused(test_rewrite(narrow, "entry-calls=launch"), "needs '.address_size 64'");
