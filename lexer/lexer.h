@@ -74,6 +74,8 @@ struct part {
     struct span span;
     int kind;
     uint32_t count;
+    /* Of a word such as `%rd12`: its letters, packed, and its number. Any other has stem 0. */
+    uint32_t stem, number;
 };
 
 #define MOST_PARTS 32

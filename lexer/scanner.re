@@ -135,15 +135,18 @@ uint32_t lexer_skip_numbers(struct lexer *lexer) {
 
 /* ---- Plain instructions. A function that moves through the text returns NULL to give up. ---- */
 
+static inline struct span span_of(const uint8_t *text, const uint8_t *start, const uint8_t *end) {
+    return (struct span){(uint32_t)(start - text), (uint32_t)(end - text)};
+}
+
 #define PART(result)                                                                               \
     do {                                                                                           \
-        *part = (struct part){{(uint32_t)(start - text), (uint32_t)(at - text)}, result, 0};       \
+        *part = (struct part){.span = span_of(text, start, at), .kind = (result)};                 \
         return at;                                                                                 \
     } while (0)
 
 /* What follows is not looked at: the caller gives up on anything but a separator. */
-static ALWAYS_INLINE const uint8_t *
-scan_scalar(const uint8_t *text, const uint8_t *start, struct part *part) {
+static const uint8_t *scan_token(const uint8_t *text, const uint8_t *start, struct part *part) {
     const uint8_t *at = start, *marker = at;
     /*!re2c
         "!"? "WARP_SZ"                  { return NULL; }
@@ -158,7 +161,26 @@ scan_scalar(const uint8_t *text, const uint8_t *start, struct part *part) {
     */
 }
 
-static const uint8_t *scan_item(const uint8_t *text, const uint8_t *at,
+/* Three operands in four are registers such as `%rd12`, so these are taken apart as they are read. */
+static ALWAYS_INLINE const uint8_t *scan_scalar(const uint8_t *text, const uint8_t *start,
+                                                struct part *part) {
+    if (*start != '%')
+        return scan_token(text, start, part);
+    const uint8_t *at = start + 1;
+    uint32_t stem = 0, number = 0;
+    for (; (uint8_t)(*at - 'a') < 26; at++)
+        stem = stem << 8 | *at;
+    const uint8_t *const digits = at;
+    for (; (uint8_t)(*at - '0') < 10; at++)
+        number = 10 * number + *at - '0';
+    if ((size_t)(digits - start) - 2 >= sizeof stem || (size_t)(at - digits) - 1 >= 9 ||
+        !(*at == ',' || *at == ';' || *at == ']' || *at == '+' || *at == ' ' || *at == '}'))
+        return scan_token(text, start, part);
+    *part = (struct part){span_of(text, start, at), TOKEN_WORD, 0, stem, number};
+    return at;
+}
+
+static ALWAYS_INLINE const uint8_t *scan_item(const uint8_t *text, const uint8_t *at,
                                 struct plain_instruction *plain) {
     return plain->item_count < MOST_PARTS ? scan_scalar(text, at, &plain->items[plain->item_count++])
                                           : NULL;
@@ -192,8 +214,7 @@ static const uint8_t *scan_compound(const uint8_t *text, const uint8_t *start,
     }
     if (!at || (kind != '|' && *at++ != kind))
         return NULL;
-    *part = (struct part){
-        {(uint32_t)(start - text), (uint32_t)(at - text)}, kind, plain->item_count - first};
+    *part = (struct part){span_of(text, start, at), kind, plain->item_count - first, 0, 0};
     return at;
 }
 
@@ -225,7 +246,7 @@ found:
     /* A directive after a label may belong to it. */
     if (strchr("./#", *past_gap(at + 1)))
         return false;
-    *name = (struct span){(uint32_t)(start - text), (uint32_t)(at - text)};
+    *name = span_of(text, start, at);
     lexer->cursor = name->end + 1;
     return true;
 }
@@ -243,14 +264,15 @@ bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plai
     const uint8_t *at = past_opcode(opcode);
     if (!at)
         return false;
-    plain->opcode = (struct span){(uint32_t)(opcode - text), (uint32_t)(at - text)};
+    plain->opcode = span_of(text, opcode, at);
     while (*at == ' ' || *at == '\t')
         at++;
     uint32_t count = 0;
     for (bool more = *at != ';'; more; at = more ? past_comma(at) : at) {
         struct part *part = &plain->operands[count++];
-        const uint8_t *end = scan_scalar(text, at, part);
-        at = (end ? *end == '|' : *at == '[' || *at == '{') ? scan_compound(text, at, plain, part) : end;
+        const bool opens = *at == '[' || *at == '{';
+        const uint8_t *end = opens ? NULL : scan_scalar(text, at, part);
+        at = opens || (end && *end == '|') ? scan_compound(text, at, plain, part) : end;
         if (!at)
             return false;
         more = *at == ',' && count < MOST_PARTS;

@@ -3,44 +3,18 @@
  * together. */
 #include "parser/state.h"
 
-#include <endian.h>
-#include <string.h>
-
-/* Splits a name of up to eight bytes into its stem and its number, without a branch. Nearly every
- * operand comes here, and the lengths of their numbers are what a processor cannot predict. */
-static inline uint64_t split_short_name(const char *name, uint32_t size, uint32_t *number) {
-    const uint64_t ones = UINT64_MAX / 0xff;
-    uint64_t bytes;
-    memcpy(&bytes, name, sizeof bytes);
-    bytes = le64toh(bytes) << (64 - 8 * size);
-    /* Of the characters in names, only digits have bit 4 set and bit 6 clear. */
-    const uint64_t others = (bytes | ~bytes << 2) & ones * 0x40;
-    const int digit_bits = __builtin_clzll(others | 1) & 56;
-    uint64_t digits = bytes & ~(UINT64_MAX >> digit_bits) & ones * 0x0f;
-    digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
-    digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
-    *number = digit_bits ? (uint32_t)((digits * (UINT64_C(10000) << 32 | 1)) >> 32) : NO_INDEX;
-    return bytes << digit_bits;
-}
-
 /* The index of a register such as `%rd12`, or NO_INDEX if it takes the full search. */
-static ALWAYS_INLINE uint32_t recent_register(struct parser *parser, struct span name) {
-    const uint32_t size = name.end - name.start;
-    if (size > sizeof(uint64_t) || name.start + sizeof(uint64_t) > parser->lexer.limit)
-        return NO_INDEX;
-    uint32_t number;
-    const uint64_t stem = split_short_name(parser->lexer.text + name.start, size, &number);
+static ALWAYS_INLINE uint32_t recent_register(struct parser *parser, const struct part *name) {
     struct recent_range *recent =
-        &parser->scope
-             .recent[(stem >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_RANGE_BITS)];
-    if (recent->stem != stem) {
-        if (!scope_recall_range(parser, parser_text(parser, name), recent))
+        &parser->scope.recent[name->stem * 0x9e3779b1U >> (32 - RECENT_RANGE_BITS)];
+    if (recent->stem != name->stem) {
+        if (!scope_recall_range(parser, parser_text(parser, name->span), recent))
             return NO_INDEX;
-        recent->stem = stem;
+        recent->stem = name->stem;
     }
-    if (number >= recent->range)
+    if (name->number >= recent->range)
         return NO_INDEX;
-    uint32_t *known = &parser->scope.near_slots.items[recent->first_slot + number];
+    uint32_t *known = &parser->scope.near_slots.items[recent->first_slot + name->number];
     if (*known == NO_INDEX) {
         *known = parser->draft.registers.count;
         VECTOR_PUSH(parser->work, &parser->draft.registers, recent->symbol);
@@ -76,7 +50,7 @@ static void set_other_scalar(struct parser *parser, const struct part *part,
 
 static ALWAYS_INLINE void set_scalar(struct parser *parser, const struct part *part,
                                      struct operand *operand) {
-    const uint32_t reg = part->kind == TOKEN_WORD ? recent_register(parser, part->span) : NO_INDEX;
+    const uint32_t reg = part->stem ? recent_register(parser, part) : NO_INDEX;
     if (reg != NO_INDEX)
         *operand = new_operand(part->span, OPERAND_REGISTER, reg);
     else

@@ -156,7 +156,7 @@ static void bind(struct parser *parser, struct symbol *symbol) {
     struct scope *scope = &parser->scope;
     const struct variable *variable = symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
     struct text stem = symbol->name;
-    if (variable || symbol->name.size <= sizeof(uint64_t))
+    if (symbol->name.data[0] == '%')
         forget_recent(scope);
     struct binding binding = {.symbol = symbol->canonical,
                               .name = intern(parser, symbol->name),

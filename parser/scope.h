@@ -7,11 +7,11 @@
 
 struct parser;
 
-#define RECENT_RANGE_BITS 4
+#define RECENT_RANGE_BITS 5
 
 /* A range of registers that alone has its stem in sight. */
 struct recent_range {
-    uint64_t stem;                      /* its bytes; 0 if the entry is free */
+    uint32_t stem;                      /* as the lexer packs it; 0 if the entry is free */
     uint32_t symbol, range, first_slot; /* all of its slots are near */
 };
 
