@@ -19,7 +19,7 @@
 #define LARGEST_CHUNK ((size_t)32 << 20)
 /* A resizable allocation of this size has its own block, which realloc can move without a copy. */
 #define OWN_BLOCK ((size_t)256 << 10)
-#define HUGE_PAGE ((size_t)2 << 20)
+#define PREFAULT_STEP ((size_t)256 << 10)
 #define PAGE ((uintptr_t)4096)
 
 struct block {
@@ -35,7 +35,7 @@ struct cleanup {
 
 struct arena {
     char *cursor;
-    size_t room, chunk_size;
+    size_t room, chunk_size, prefaulted;
     struct block *blocks, *chunk;
     struct cleanup *cleanups;
     struct arena *parent, *children, *sibling, **link;
@@ -135,21 +135,33 @@ _Noreturn void arena_fail(struct arena *arena) {
     longjmp(*arena->escape, 1);
 }
 
-/* Page faults would otherwise be a third of the time that a large module takes. */
-static void prefer_huge_pages(struct block *block, size_t size) {
-#ifdef MADV_HUGEPAGE
-    const size_t slack = (uintptr_t)block % PAGE;
-    if (size >= 2 * HUGE_PAGE)
-        madvise((char *)block - slack, size + slack + sizeof *block, MADV_HUGEPAGE);
+/* One call maps many pages for much less than their faults cost. Huge pages would be cheaper still,
+ * but not in virtual machines that hand free ones back to the host, as build machines often do. */
+void memory_prefault(void *memory, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    const size_t slack = (uintptr_t)memory % PAGE;
+    if (size >= PREFAULT_STEP)
+        madvise((char *)memory - slack, size + slack, MADV_POPULATE_WRITE);
+#else
+    (void)memory;
+    (void)size;
 #endif
+}
+
+/* Keeps ahead of the cursor, but not so far that much goes unused. */
+static void prefault_chunk(struct arena *arena) {
+    const size_t used = arena->chunk_size - arena->room;
+    if (used <= arena->prefaulted)
+        return;
+    const size_t end = used + (arena->room < PREFAULT_STEP ? arena->room : PREFAULT_STEP);
+    memory_prefault((char *)(arena->chunk + 1) + arena->prefaulted, end - arena->prefaulted);
+    arena->prefaulted = end;
 }
 
 static struct block *try_block(struct arena *arena, size_t size) {
     struct block *block = malloc(sizeof *block + size);
-    if (block) {
-        prefer_huge_pages(block, size);
+    if (block)
         link_block(arena, block);
-    }
     return block;
 }
 
@@ -169,9 +181,11 @@ static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
         arena->chunk = chunk;
         arena->cursor = (char *)(chunk + 1);
         arena->room = arena->chunk_size = chunk_size;
+        arena->prefaulted = 0;
     }
     arena->cursor += size;
     arena->room -= size;
+    prefault_chunk(arena);
     return arena->cursor - size;
 }
 
@@ -208,7 +222,6 @@ static void *resize_block(struct arena *arena, struct block *block, size_t size)
     block = realloc(block, sizeof *block + size);
     if (!block)
         arena_fail(arena);
-    prefer_huge_pages(block, size);
     *block->link = block;
     if (block->next)
         block->next->link = &block->next;

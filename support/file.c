@@ -1,16 +1,19 @@
 #include "support/file.h"
 
 #include "support/limits.h"
+#include "support/parallel.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES ((size_t)64 << 10)
+#define SLICE_BYTES ((size_t)512 << 10)
 #define MOST_LINKS 40
 
 static bool fail(struct job *job, const char *verb, const char *path, int error) {
@@ -41,8 +44,34 @@ static ssize_t read_fully(int descriptor, char *bytes, size_t size) {
     return (ssize_t)done;
 }
 
+struct slices {
+    int descriptor;
+    char *data;
+    size_t size;
+    atomic_bool failed;
+};
+
+static void read_slice(struct worker *worker, uint32_t index) {
+    struct slices *slices = worker->shared;
+    const size_t start = index * SLICE_BYTES, rest = slices->size - start;
+    const size_t size = rest < SLICE_BYTES ? rest : SLICE_BYTES;
+    memory_prefault(slices->data + start, size);
+    if (pread(slices->descriptor, slices->data + start, size, (off_t)start) != (ssize_t)size)
+        atomic_store(&slices->failed, true);
+}
+
+/* Reads a large file on all threads. Returns `size`, or 0 to leave it to a plain read. */
+static size_t read_slices(struct job *job, int descriptor, char *data, size_t size) {
+    if (size < SLICE_BYTES || lseek(descriptor, 0, SEEK_CUR) != 0)
+        return 0;
+    struct slices slices = {descriptor, data, size, false};
+    parallel_for(job->arena, parallel_threads(job, size), (uint32_t)((size - 1) / SLICE_BYTES + 1),
+                 read_slice, &slices);
+    return !atomic_load(&slices.failed) && lseek(descriptor, (off_t)size, SEEK_SET) > 0 ? size : 0;
+}
+
 /* A copy, not a mapping: a module must survive its file being rewritten. Returns an errno. */
-static int read_all(struct arena *arena, int descriptor, struct text *contents) {
+static int read_all(struct job *job, struct arena *arena, int descriptor, struct text *contents) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
@@ -56,6 +85,8 @@ static int read_all(struct arena *arena, int descriptor, struct text *contents) 
         grown = grown > LIMIT_INPUT_BYTES ? LIMIT_INPUT_BYTES + 1 : grown;
         data = arena_resize(arena, data, capacity, grown);
         capacity = grown;
+        if (size == 0)
+            size = read_slices(job, descriptor, data, expected);
         const ssize_t got = read_fully(descriptor, data + size, capacity - size);
         if (got < 0)
             return errno;
@@ -80,7 +111,7 @@ bool file_read(struct job *job, struct arena *arena, const char *path, struct te
     if (!standard)
         arena_defer(guard, close_descriptor, descriptor);
     if (!error)
-        error = read_all(arena, *descriptor, contents);
+        error = read_all(job, arena, *descriptor, contents);
     arena_free(guard);
     if (error == EFBIG)
         file_report_too_large(job, path);
