@@ -151,7 +151,7 @@ void memory_prefault(void *memory, size_t size) {
 /* Keeps ahead of the cursor, but not so far that much goes unused. */
 static void prefault_chunk(struct arena *arena) {
     const size_t used = arena->chunk_size - arena->room;
-    if (used <= arena->prefaulted)
+    if (used <= arena->prefaulted || arena->chunk_size < 4 * PREFAULT_STEP)
         return;
     const size_t end = used + (arena->room < PREFAULT_STEP ? arena->room : PREFAULT_STEP);
     memory_prefault((char *)(arena->chunk + 1) + arena->prefaulted, end - arena->prefaulted);

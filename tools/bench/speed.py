@@ -85,13 +85,14 @@ def report_small(ptxfix: str, folder: Path) -> None:
     small = folder / "small.ptx"
     small.write_text(HEADER + huge_function(200))
     commands = {
-        "cat": ["cat"],
+        "true": [shutil.which("true") or "true"],
+        "cat": [shutil.which("cat") or "cat"],
         "rewrite": [ptxfix, "rewrite"],
         "rewrite --shared": [ptxfix, "rewrite", "--shared", "smem"],
     }
     print(f"\na kernel of {small.stat().st_size} bytes, as a whole process")
-    for name, command in commands.items():
-        times = [whole_process(*command, str(small)) for _ in range(201)]
+    laps = [[whole_process(*each, str(small)) for each in commands.values()] for _ in range(501)]
+    for name, times in zip(commands, zip(*laps, strict=True), strict=True):
         print(f"{name:22} {statistics.median(times) * 1e3:7.2f} ms")
 
 
