@@ -15,7 +15,7 @@ from pathlib import Path
 from growth import HEADER, huge_function
 from measure import Command, measure
 
-ROUNDS = 9
+ROUNDS = 25
 PTXAS_ROUNDS = 1
 KERNEL_START = re.compile(rb"\.entry\b[^{;]*\{")
 ARRAY_USE = b"\n{ .reg .b64 %bench; mov.u64 %bench, bench_array; st.global.u8 [%bench], 0; }"
