@@ -137,7 +137,7 @@ _Noreturn void arena_fail(struct arena *arena) {
 
 /* One call maps many pages for much less than their faults cost. Huge pages would be cheaper still,
  * but not in virtual machines that hand free ones back to the host, as build machines often do. */
-void memory_prefault(void *memory, size_t size) {
+static void prefault(void *memory, size_t size) {
 #ifdef MADV_POPULATE_WRITE
     const size_t slack = (uintptr_t)memory % PAGE;
     if (size >= PREFAULT_STEP)
@@ -154,7 +154,7 @@ static void prefault_chunk(struct arena *arena) {
     if (used <= arena->prefaulted || arena->chunk_size < 4 * PREFAULT_STEP)
         return;
     const size_t end = used + (arena->room < PREFAULT_STEP ? arena->room : PREFAULT_STEP);
-    memory_prefault((char *)(arena->chunk + 1) + arena->prefaulted, end - arena->prefaulted);
+    prefault((char *)(arena->chunk + 1) + arena->prefaulted, end - arena->prefaulted);
     arena->prefaulted = end;
 }
 

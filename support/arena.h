@@ -37,9 +37,6 @@ void *arena_copy(struct arena *arena, const void *items, size_t count, size_t si
 /* Resizes what an earlier arena_resize returned (or NULL). New bytes are not zeroed. */
 void *arena_resize(struct arena *arena, void *memory, size_t old_size, size_t new_size);
 
-/* Says that all of this memory is about to be written. */
-void memory_prefault(void *memory, size_t size);
-
 #define NEW(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))
 #define NEW_ARRAY(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
 

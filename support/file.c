@@ -1,19 +1,18 @@
 #include "support/file.h"
 
 #include "support/limits.h"
-#include "support/parallel.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES ((size_t)64 << 10)
-#define SLICE_BYTES ((size_t)512 << 10)
+#define MAPPED_BYTES (8 << 20)
 #define MOST_LINKS 40
 
 static bool fail(struct job *job, const char *verb, const char *path, int error) {
@@ -44,34 +43,31 @@ static ssize_t read_fully(int descriptor, char *bytes, size_t size) {
     return (ssize_t)done;
 }
 
-struct slices {
-    int descriptor;
-    char *data;
-    size_t size;
-    atomic_bool failed;
-};
-
-static void read_slice(struct worker *worker, uint32_t index) {
-    struct slices *slices = worker->shared;
-    const size_t start = index * SLICE_BYTES, rest = slices->size - start;
-    const size_t size = rest < SLICE_BYTES ? rest : SLICE_BYTES;
-    memory_prefault(slices->data + start, size);
-    if (pread(slices->descriptor, slices->data + start, size, (off_t)start) != (ssize_t)size)
-        atomic_store(&slices->failed, true);
+static void unmap(void *resource) {
+    const struct text *mapping = resource;
+    munmap((void *)mapping->data, mapping->size);
 }
 
-/* Reads a large file on all threads. Returns `size`, or 0 to leave it to a plain read. */
-static size_t read_slices(struct job *job, int descriptor, char *data, size_t size) {
-    if (size < SLICE_BYTES || lseek(descriptor, 0, SEEK_CUR) != 0)
-        return 0;
-    struct slices slices = {descriptor, data, size, false};
-    parallel_for(job->arena, parallel_threads(job, size), (uint32_t)((size - 1) / SLICE_BYTES + 1),
-                 read_slice, &slices);
-    return !atomic_load(&slices.failed) && lseek(descriptor, (off_t)size, SEEK_SET) > 0 ? size : 0;
+/* Laid over zeros that run one byte further, which gives the text its terminator. */
+static bool map_all(struct arena *arena, int descriptor, struct text *contents) {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size < MAPPED_BYTES || status.st_size > LIMIT_INPUT_BYTES)
+        return false;
+    const size_t size = (size_t)status.st_size;
+    struct text *mapping = NEW(arena, struct text);
+    char *data = mmap(NULL, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return false;
+    *mapping = (struct text){data, size + 1};
+    arena_defer(arena, unmap, mapping);
+    *contents = (struct text){data, size};
+    return mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, descriptor, 0) !=
+           MAP_FAILED;
 }
 
-/* A copy, not a mapping: a module must survive its file being rewritten. Returns an errno. */
-static int read_all(struct job *job, struct arena *arena, int descriptor, struct text *contents) {
+/* Returns an errno. */
+static int read_all(struct arena *arena, int descriptor, struct text *contents) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
@@ -85,8 +81,6 @@ static int read_all(struct job *job, struct arena *arena, int descriptor, struct
         grown = grown > LIMIT_INPUT_BYTES ? LIMIT_INPUT_BYTES + 1 : grown;
         data = arena_resize(arena, data, capacity, grown);
         capacity = grown;
-        if (size == 0)
-            size = read_slices(job, descriptor, data, expected);
         const ssize_t got = read_fully(descriptor, data + size, capacity - size);
         if (got < 0)
             return errno;
@@ -102,7 +96,8 @@ void file_report_too_large(struct job *job, const char *name) {
                  LIMIT_INPUT_BYTES >> 20);
 }
 
-bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
+static bool load(struct job *job, struct arena *arena, const char *path, bool may_map,
+                 struct text *contents) {
     const bool standard = strcmp(path, "-") == 0;
     struct arena *guard = arena_child(job->arena);
     int *descriptor = NEW(guard, int);
@@ -110,14 +105,22 @@ bool file_read(struct job *job, struct arena *arena, const char *path, struct te
     int error = *descriptor < 0 ? errno : 0;
     if (!standard)
         arena_defer(guard, close_descriptor, descriptor);
-    if (!error)
-        error = read_all(job, arena, *descriptor, contents);
+    if (!error && !(may_map && !standard && map_all(arena, *descriptor, contents)))
+        error = read_all(arena, *descriptor, contents);
     arena_free(guard);
     if (error == EFBIG)
         file_report_too_large(job, path);
     else if (error)
         fail(job, "read", path, error);
     return !error;
+}
+
+bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
+    return load(job, arena, path, false, contents);
+}
+
+bool file_map(struct job *job, struct arena *arena, const char *path, struct text *contents) {
+    return load(job, arena, path, true, contents);
 }
 
 struct contents {

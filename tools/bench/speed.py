@@ -75,7 +75,7 @@ def report_file(ptxfix: str, path: Path, folder: Path) -> None:
 def whole_process(*command: str) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
     started = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawnp(command[0], command, os.environ, file_actions=quiet), 0)
+    _, status = os.waitpid(os.posix_spawn(command[0], command, {}, file_actions=quiet), 0)
     if status:
         sys.exit(f"{command[0]} failed")
     return time.perf_counter() - started
