@@ -24,7 +24,7 @@ static uint64_t load32(const char *bytes) {
 
 static inline struct table_entry entry_for(struct text key) {
     const uint8_t *bytes = (const uint8_t *)key.data;
-    struct table_entry entry = {0, 0, key.data ? key.data : "", (uint32_t)key.size, NO_INDEX};
+    struct table_entry entry = {0, 0, key.size ? key.data : "", (uint32_t)key.size, NO_INDEX};
     if (key.size >= 8) {
         entry.head = load64(key.data);
         entry.tail = load64(key.data + key.size - 8);

@@ -7,13 +7,14 @@
 struct bench {
     const struct module *module;
     struct editor *editor;
-    const struct statement *code; /* of the first function */
+    const struct statement *code; /* of the first function, if there is one */
 };
 
 static struct bench open_bench(const char *text) {
     const struct module *module = test_parse(text);
-    return (struct bench){module, editor_new(test_arena(), module),
-                          module->function_count ? module->functions[0]->body.statements : NULL};
+    return (struct bench){
+        module, editor_new(test_arena(), module),
+        (module->function_count ? &module->functions[0]->body : &module->top)->statements};
 }
 
 static const char *emitted(const struct bench *bench) {
