@@ -30,6 +30,7 @@ static struct parser *new_parser(struct arena *arena, struct arena *work,
  */
 static struct parser *new_body_parser(const struct worker *worker, const struct bodies *bodies) {
     struct parser *parser = new_parser(worker->arena, worker->scratch, bodies->module, GOAL_BODY);
+    parser->recent_opcodes = NEW_ARRAY(parser->work, struct recent_opcode, 1 << RECENT_OPCODE_BITS);
     const uint32_t statements = bodies->largest / BYTES_PER_STATEMENT;
     VECTOR_RESERVE(parser->work, &parser->draft.statements, statements);
     VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements);

@@ -3,6 +3,8 @@
  * together. */
 #include "parser/state.h"
 
+#include <string.h>
+
 /* The index of a register such as `%rd12`, or NO_INDEX if it takes the full search. */
 static ALWAYS_INLINE uint32_t recent_register(struct parser *parser, const struct part *name) {
     struct recent_range *recent =
@@ -57,6 +59,24 @@ static ALWAYS_INLINE void set_scalar(struct parser *parser, const struct part *p
         set_other_scalar(parser, part, operand);
 }
 
+/* Has no branch that depends on the opcode's length, which a processor cannot predict. */
+static ALWAYS_INLINE const struct opcode *recent_opcode(struct parser *parser, struct span span) {
+    static const char kept[32] = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff";
+    const struct text spelling = parser_text(parser, span);
+    uint64_t words[2], masks[2];
+    if (spelling.size > sizeof words || span.start + sizeof words > parser->lexer.limit)
+        return intern_opcode(parser, spelling, span);
+    memcpy(words, spelling.data, sizeof words);
+    memcpy(masks, kept + sizeof words - spelling.size, sizeof masks);
+    const uint64_t first = words[0] & masks[0], second = words[1] & masks[1];
+    const uint64_t hash =
+        first * UINT64_C(0x9e3779b97f4a7c15) + second * UINT64_C(0xc2b2ae3d27d4eb4f);
+    struct recent_opcode *recent = &parser->recent_opcodes[hash >> (64 - RECENT_OPCODE_BITS)];
+    if (recent->words[0] != first || recent->words[1] != second)
+        *recent = (struct recent_opcode){{first, second}, intern_opcode(parser, spelling, span)};
+    return recent->opcode;
+}
+
 static void add_plain(struct parser *parser, const struct plain_instruction *plain) {
     struct draft *draft = &parser->draft;
     VECTOR_RESERVE(parser->work, &draft->operands, 2 * MOST_PARTS);
@@ -78,8 +98,7 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
             new_operand(part->span, kind, part->count << 16 | (plain->item_count + i - item));
         item += part->count;
     }
-    const struct opcode *opcode =
-        intern_opcode(parser, parser_text(parser, plain->opcode), plain->opcode);
+    const struct opcode *opcode = recent_opcode(parser, plain->opcode);
     draft->call_count += opcode->mnemonic == OP_CALL;
     VECTOR_PUSH(parser->work, &draft->statements,
                 (struct statement){.span = plain->span,

@@ -71,6 +71,14 @@ struct value_walk {
     uint64_t index;
 };
 
+#define RECENT_OPCODE_BITS 9
+
+/* An opcode of up to 16 bytes, padded with zeros. */
+struct recent_opcode {
+    uint64_t words[2];
+    const struct opcode *opcode;
+};
+
 struct parser {
     struct arena *arena;   /* for the IR */
     struct arena *work;    /* for the parser's own arrays */
@@ -85,6 +93,7 @@ struct parser {
     VECTOR(struct operand) pending;       /* operands whose statement or brackets are still open */
     uint32_t first_operand, first_symbol; /* of the statement being read */
     bool guarded;
+    struct recent_opcode *recent_opcodes; /* only for GOAL_BODY */
     struct table opcode_indices;
     VECTOR(const struct opcode *) opcodes;
     struct builder spelling; /* of an opcode that is written with spaces */
