@@ -165,6 +165,8 @@ void add_range(struct parser *parser, struct span stem, uint64_t count, struct s
 void add_parameter(struct parser *parser, struct span name, struct span declarator) {
     struct variable *variable;
     struct symbol symbol = make_variable(parser, name, declarator, &variable);
+    if (variable->space != SPACE_PARAM && variable->space != SPACE_REG)
+        parser_error(parser, variable->head, "a parameter must be '.param' or '.reg'");
     symbol.statement = NO_INDEX;
     symbol.canonical = parser->declaration.parameters.count;
     VECTOR_PUSH(parser->work, &parser->declaration.parameters, symbol);
