@@ -36,17 +36,6 @@ struct span source_line_at(const struct source *source, uint32_t offset) {
     return line;
 }
 
-struct span source_line_numbered(const struct source *source, uint32_t number) {
-    uint32_t start = 0;
-    for (; number > 1; number--) {
-        const char *end = memchr(source->text + start, '\n', source->size - start);
-        if (!end || end + 1 == source->text + source->size)
-            break;
-        start = (uint32_t)(end + 1 - source->text);
-    }
-    return source_line_at(source, start);
-}
-
 uint32_t source_skip_trivia(const struct source *source, uint32_t offset) {
     const char *at = source->text + offset;
     for (;;) {

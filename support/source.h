@@ -52,8 +52,6 @@ static inline struct text source_text(const struct source *source, struct span s
 struct place place_origin(struct place place);
 /* The line around `offset`, without its line end. */
 struct span source_line_at(const struct source *source, uint32_t offset);
-/* Line `number` (from 1), or the last line if there are fewer. */
-struct span source_line_numbered(const struct source *source, uint32_t number);
 /* The first offset from `offset` on that is neither white space nor in a comment. */
 uint32_t source_skip_trivia(const struct source *source, uint32_t offset);
 
