@@ -16,9 +16,9 @@ COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC 
 	-fvisibility=hidden -pthread -MMD -MP
 LIBS := -pthread -ldl -lm
 
-LIBRARY_FOLDERS := support lexer ir parser passes passes/* api \
-	tools/cuda tools/emulator tools/info tools/run
-LIBRARY_SOURCES := $(sort $(wildcard $(LIBRARY_FOLDERS:%=%/*.c)))
+# From the lowest to the highest: a file includes only from its own layer and those before it.
+LAYERS := support api/options isa lexer ir parser analysis passes checks binary device api
+LIBRARY_SOURCES := $(sort $(wildcard $(LAYERS:%=%/*.c) $(LAYERS:%=%/*/*.c)))
 GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
 COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tools/cli/*.c)))

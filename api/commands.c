@@ -1,13 +1,13 @@
 /* The public functions that work on a module: one for each command. */
 #include "api/handle.h"
+#include "api/info/describe.h"
+#include "api/options/options.h"
+#include "api/run/run.h"
+#include "binary/ptxas/ptxas.h"
 #include "passes/format.h"
 #include "passes/pipeline.h"
 #include "support/diff.h"
 #include "support/file.h"
-#include "support/options.h"
-#include "tools/cuda/ptxas.h"
-#include "tools/info/describe.h"
-#include "tools/run/run.h"
 
 struct command {
     const ptxfix_module *module;

@@ -2,7 +2,7 @@
 #ifndef API_HANDLE_H
 #define API_HANDLE_H
 
-#include "tools/cuda/template.h"
+#include "binary/template/template.h"
 
 /* Of `ptx` and `bindable`, one is NULL. */
 struct ptxfix_module {

@@ -1,6 +1,6 @@
 /* The public functions for buffers, reports and options. */
+#include "api/options/options.h"
 #include "support/file.h"
-#include "support/options.h"
 #include "support/report.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef IR_MODULE_H
 #define IR_MODULE_H
 
-#include "ir/opcode.h"
+#include "isa/opcode.h"
 #include "support/source.h"
 #include "support/table.h"
 

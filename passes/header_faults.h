@@ -2,8 +2,8 @@
 #ifndef PASSES_HEADER_FAULTS_H
 #define PASSES_HEADER_FAULTS_H
 
-#include "ir/features.h"
-#include "support/options.h"
+#include "analysis/features.h"
+#include "api/options/options.h"
 
 struct header_choice {
     uint32_t version;

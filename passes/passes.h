@@ -2,8 +2,8 @@
 #ifndef PASSES_PASSES_H
 #define PASSES_PASSES_H
 
+#include "api/options/options.h"
 #include "ir/edit.h"
-#include "support/options.h"
 
 /* A pass records edits or reports errors. After an error, all edits are thrown away. */
 typedef void pass_function(struct job *job, const struct module *module, struct editor *editor);

@@ -1,6 +1,6 @@
 /* --pointer: loads of a pointer that device code only reads become an immediate. The variable
  * stays, so a load that cannot be replaced is still right for as long as the host sets it. */
-#include "passes/analysis/variable_addresses.h"
+#include "analysis/variable_addresses.h"
 #include "passes/bindings.h"
 
 #include <inttypes.h>

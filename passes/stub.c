@@ -1,5 +1,5 @@
 /* --stub: a function's last prototype becomes its definition, since none may follow that. */
-#include "passes/externs.h"
+#include "isa/externs.h"
 #include "passes/passes.h"
 #include "passes/symbols.h"
 

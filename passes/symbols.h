@@ -2,8 +2,8 @@
 #ifndef PASSES_SYMBOLS_H
 #define PASSES_SYMBOLS_H
 
+#include "api/options/options.h"
 #include "ir/module.h"
-#include "support/options.h"
 
 /* The canonical module symbol that `symbol` of `body` declares, or NO_INDEX if it is private to a
  * function. A prototype inside a function declares the module's function of that name. */

@@ -1,7 +1,7 @@
 #include "support/job.h"
 
+#include "api/options/options.h"
 #include "support/limits.h"
-#include "support/options.h"
 #include "support/report.h"
 
 #include <assert.h>

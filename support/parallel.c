@@ -1,7 +1,7 @@
 #include "support/parallel.h"
 
+#include "api/options/options.h"
 #include "support/limits.h"
-#include "support/options.h"
 
 #include <pthread.h>
 #include <sched.h>

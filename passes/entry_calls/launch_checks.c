@@ -1,6 +1,6 @@
 /* Launches that could only fail: a geometry that is not allowed, or an address that a child grid
  * cannot use. */
-#include "passes/analysis/flow.h"
+#include "analysis/flow.h"
 #include "passes/entry_calls/plan.h"
 
 #include <inttypes.h>

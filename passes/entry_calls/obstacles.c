@@ -1,7 +1,7 @@
 /* The kernels that a remedy cannot serve. */
 #include "ir/layout.h"
+#include "isa/externs.h"
 #include "passes/entry_calls/plan.h"
-#include "passes/externs.h"
 
 static const struct {
     uint32_t version, sm;

@@ -1,5 +1,5 @@
 /* What becomes of an instruction that takes, converts or hands on the array's address. */
-#include "passes/analysis/frame.h"
+#include "analysis/frame.h"
 #include "passes/shared/repair.h"
 
 static uint32_t facts_of(const struct repair *repair, const struct operand *operand) {

@@ -5,7 +5,7 @@
 #ifndef PASSES_SHARED_REPAIR_H
 #define PASSES_SHARED_REPAIR_H
 
-#include "passes/analysis/flow.h"
+#include "analysis/flow.h"
 #include "passes/passes.h"
 
 /* The repair of one group of functions. */

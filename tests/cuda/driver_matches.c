@@ -11,9 +11,9 @@ extern __typeof__(*(PFN_cuCtxCreate_v3020)0) cuCtxCreate_v2;
 
 #define CONSTANT(name, value) _Static_assert((name) == (value), #name);
 #define FUNCTION(member, symbol, parameters) SAME(__typeof__(symbol), CUresult parameters);
-#include "tools/cuda/driver.def"
+#include "device/cuda/driver.def"
 
-/* The types of tools/cuda/driver.h. */
+/* The types of device/cuda/driver.h. */
 SAME(CUresult, unsigned);
 SAME(CUdevice_attribute, unsigned);
 SAME(CUfunction_attribute, unsigned);

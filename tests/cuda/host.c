@@ -1,13 +1,13 @@
 /* host FILE KERNEL ARGUMENT: calls ptxfix_run while holding a context of its own, and prints the
  * call's status. Fails unless that context is still current and its memory intact. */
+#include "device/cuda/driver.h"
 #include "ptxfix.h"
-#include "tools/cuda/driver.h"
 
 #include <stdio.h>
 
 #define CONSTANT(name, value)
 #define FUNCTION(member, symbol, parameters) CUresult symbol parameters;
-#include "tools/cuda/driver.def"
+#include "device/cuda/driver.def"
 CUresult cuCtxGetCurrent(CUcontext *context);
 
 static ptxfix_status run(const char *path, const char *kernel, const char *argument) {

@@ -2,7 +2,7 @@
  *
  * MOCK_FAULT names one way to misbehave, and MOCK_SM the GPU. It ends the process if it is used
  * against the real driver's rules, and tells of a few events on standard error. */
-#include "tools/cuda/driver.h"
+#include "device/cuda/driver.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@
 
 #define CONSTANT(name, value)
 #define FUNCTION(member, symbol, parameters) CUresult symbol parameters;
-#include "tools/cuda/driver.def"
+#include "device/cuda/driver.def"
 CUresult cuCtxGetCurrent(CUcontext *context);
 
 enum { OUT_OF_MEMORY = 2, MISMATCHED_DRIVER = 803, DEFAULT_SHARED = 49152, MOST_SHARED = 100000 };

@@ -1,9 +1,9 @@
 /* The values of options, and above all those of `run`. The input is lines of NAME=VALUE. */
 #include "tests/fuzz/target.h"
 
-#include "tools/run/element.h"
-#include "tools/run/geometry.h"
-#include "tools/run/plan.h"
+#include "api/run/element.h"
+#include "api/run/geometry.h"
+#include "api/run/plan.h"
 
 #include <string.h>
 

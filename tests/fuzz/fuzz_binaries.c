@@ -1,8 +1,8 @@
 /* The readers of templates and cubins, and all that trusts what they accept. */
 #include "tests/fuzz/target.h"
 
+#include "binary/cubin.h"
 #include "passes/bindings.h"
-#include "tools/cuda/cubin.h"
 
 #include <endian.h>
 #include <string.h>

@@ -24,7 +24,7 @@ def ptx():
     seeds = [re.sub(rb"(?m)^// [A-Z-]+:.*\n", b"", path.read_bytes()) for path in CASES]
     shortest = min(seeds, key=len)
     seeds += [shortest.decode(errors="replace").encode("utf-16"), shortest + "// é\0".encode()]
-    words = quoted_in("lexer/scanner.re", "ir/opcode.def", "ir/features.def", "ir/types.c")
+    words = quoted_in("lexer/scanner.re", "isa/opcode.def", "isa/features.def", "isa/types.c")
     modifiers = re.findall(r"[.%][a-z][\w:]+", b"".join(seeds).decode(errors="ignore"))
     return seeds, [*words, *modifiers, "generic(", "%r<4>", "[]", "[2]", "/*", "*/", "@!%p1 "]
 
@@ -39,7 +39,7 @@ def binaries():
                     [*command, *more, "-o", "-"], capture_output=True, check=False
                 )
                 seeds += [done.stdout] if done.returncode == 0 else []
-    return seeds, quoted_in("ir/types.c")
+    return seeds, quoted_in("isa/types.c")
 
 
 def arguments():
@@ -49,7 +49,7 @@ def arguments():
             options = " ".join(["", *shlex.split(line)]).split(" --")[1:]
             seeds.append("\n".join(option.replace(" ", "=", 1) for option in options).encode())
     seeds += [f"arg={word}".encode() for word in quoted_in("tests/unit/test_argument.c")]
-    return seeds, quoted_in("support/options.def", "tools/run/argument.c", "tools/run/element.c")
+    return seeds, quoted_in("api/options/options.def", "api/run/argument.c", "api/run/element.c")
 
 
 target, folder, ptxfix = sys.argv[1:]

@@ -8,9 +8,9 @@ for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" "$beside_ptxas" /usr/local/cuda /u
     exits 0 "${CC:-cc}" -std=c11 -fsyntax-only -I. -I"$root/include" tests/cuda/driver_matches.c
 
     # A wrong row is noticed.
-    mkdir -p "$scratch/tools/cuda"
-    sed 's/NOT_READY, 600/NOT_READY, 601/; s/(unsigned flags)/(long flags)/' tools/cuda/driver.def \
-        >"$scratch/tools/cuda/driver.def"
+    mkdir -p "$scratch/device/cuda"
+    sed 's/NOT_READY, 600/NOT_READY, 601/; s/(unsigned flags)/(long flags)/' device/cuda/driver.def \
+        >"$scratch/device/cuda/driver.def"
     exits 1 "${CC:-cc}" -std=c11 -fsyntax-only -I"$scratch" -I"$root/include" \
         tests/cuda/driver_matches.c
     says '"CUDA_ERROR_NOT_READY"'

@@ -1,5 +1,5 @@
 /* Dominance and reaching definitions, compared with their definitions on random programs. */
-#include "passes/analysis/values.h"
+#include "analysis/values.h"
 #include "tests/unit/helpers.h"
 
 #define REGISTERS 3

@@ -1,7 +1,7 @@
 #include "tests/unit/helpers.h"
 
-#include "tools/run/element.h"
-#include "tools/run/plan.h"
+#include "api/run/element.h"
+#include "api/run/plan.h"
 
 static void scalars_parse_to_their_bits(void **state) {
     (void)state;

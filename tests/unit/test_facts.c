@@ -1,5 +1,5 @@
 /* The rules of pointer flow, one at a time: a program rarely depends on one of them alone. */
-#include "passes/analysis/facts.h"
+#include "analysis/facts.h"
 #include "tests/unit/helpers.h"
 
 #define INTEGER FACTS_OF_INTEGER

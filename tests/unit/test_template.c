@@ -1,9 +1,9 @@
 /* Damaged templates and cubins. None of this needs ptxas. */
+#include "binary/cubin.h"
+#include "binary/template/template.h"
 #include "passes/bindings.h"
 #include "support/file.h"
 #include "tests/unit/helpers.h"
-#include "tools/cuda/cubin.h"
-#include "tools/cuda/template.h"
 
 static struct text stored;
 static const struct cubin_template *sample;

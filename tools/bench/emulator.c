@@ -1,5 +1,5 @@
 /* How fast the CPU device runs matmul.ptx on one core. The result is checked. */
-#include "tools/emulator/emulator.h"
+#include "device/cpu/emulator.h"
 #include "parser/parser.h"
 
 #include <stdio.h>

@@ -1,0 +1,102 @@
+#include "analysis/groups.h"
+
+uint32_t set_find(uint32_t *parents, uint32_t member) {
+    while (parents[member] != NO_INDEX) {
+        const uint32_t parent = parents[member];
+        if (parents[parent] != NO_INDEX)
+            parents[member] = parents[parent];
+        member = parents[member];
+    }
+    return member;
+}
+
+void set_join(uint32_t *parents, uint32_t a, uint32_t b) {
+    a = set_find(parents, a);
+    b = set_find(parents, b);
+    if (a != b)
+        parents[a > b ? a : b] = a > b ? b : a;
+}
+
+bool call_leaves_module(const struct call *call) {
+    static const char *const from_driver[] = {"vprintf", "malloc", "free", "__assertfail"};
+    if (!call->callee)
+        return true;
+    for (size_t i = 0; !call->callee->is_defined && i < COUNT_OF(from_driver); i++)
+        if (text_is(call->callee->name, from_driver[i]))
+            return false;
+    return !call->callee->is_defined;
+}
+
+static void expose(const struct module *module, bool *exposed, const struct symbol *symbol) {
+    const struct function *function = symbol_function(module, symbol);
+    if (function && function->is_defined && !function->is_kernel)
+        exposed[function->index] = true;
+}
+
+static void expose_taken(const struct body *body, bool *exposed) {
+    const struct module *module = body->module;
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct reference *reference = &body->references[i];
+        if (reference->kind == REFERENCE_INITIALIZER && reference->symbol != NO_INDEX)
+            expose(module, exposed,
+                   &(reference->local ? body : &module->top)->symbols[reference->symbol]);
+    }
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        const struct operand *operand = &body->operands[i];
+        if (operand->kind != OPERAND_MODULE_SYMBOL ||
+            module->top.symbols[operand->value].kind != SYMBOL_FUNCTION)
+            continue;
+        const struct statement *statement = operand_statement(body, operand);
+        if (!statement_is(statement, OP_CALL) || statement_call(body, statement).target != operand)
+            expose(module, exposed, &module->top.symbols[operand->value]);
+    }
+}
+
+static void find_calls(struct arena *arena, const struct function *caller, edge_vector *calls) {
+    const struct body *body = &caller->body;
+    for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
+        if (!statement_is(&body->statements[i], OP_CALL))
+            continue;
+        const struct call call = statement_call(body, &body->statements[i]);
+        if (call_leaves_module(&call))
+            VECTOR_PUSH(arena, calls, (struct edge){caller->index, body->module->function_count});
+        else if (call.callee->is_defined)
+            VECTOR_PUSH(arena, calls, (struct edge){caller->index, call.callee->index});
+    }
+}
+
+struct groups groups_find(struct arena *arena, const struct module *module) {
+    const uint32_t outside = module->function_count;
+    bool *exposed = NEW_ARRAY(arena, bool, outside);
+    struct groups groups = {.module = module, .exposed = exposed};
+    bool has_callee = false;
+    for (uint32_t i = 0; i < outside; i++)
+        has_callee |= module->functions[i]->is_defined && !module->functions[i]->is_kernel;
+    expose_taken(&module->top, exposed);
+    for (uint32_t i = 0; i < outside; i++) {
+        const struct function *function = module->functions[i];
+        const struct symbol *symbol = &module->top.symbols[function->symbol];
+        if (symbol->linkage != LINKAGE_INTERNAL)
+            expose(module, exposed, &module->top.symbols[symbol->canonical]);
+        if (has_callee)
+            expose_taken(&function->body, exposed);
+        find_calls(arena, function, &groups.calls);
+    }
+    for (uint32_t i = 0; i < outside; i++)
+        if (exposed[i])
+            VECTOR_PUSH(arena, &groups.calls, (struct edge){outside, i});
+
+    uint32_t *parents = no_indices(arena, outside + 1), *numbers = no_indices(arena, outside + 1);
+    for (uint32_t i = 0; i < groups.calls.count; i++)
+        set_join(parents, groups.calls.items[i].from, groups.calls.items[i].to);
+    edge_vector members = {0};
+    for (uint32_t i = 0; i < outside; i++) {
+        if (!module->functions[i]->is_defined)
+            continue;
+        uint32_t *number = &numbers[set_find(parents, i)];
+        *number = *number == NO_INDEX ? groups.count++ : *number;
+        VECTOR_PUSH(arena, &members, (struct edge){*number, i});
+    }
+    groups.members = adjacency_build(arena, groups.count, &members, false);
+    return groups;
+}

@@ -1,0 +1,27 @@
+/* The parts of a module between which no shared, local or parameter address can pass. Such an
+ * address dies with its launch, so only functions that may run in one launch belong together. */
+#ifndef ANALYSIS_GROUPS_H
+#define ANALYSIS_GROUPS_H
+
+#include "analysis/cfg.h"
+
+struct groups {
+    const struct module *module;
+    uint32_t count;
+    struct adjacency members; /* the indices of each group's defined functions, in order */
+    /* By function: whether code that we cannot see may call it, by name or through a pointer. */
+    const bool *exposed;
+    /* From caller to callee. Node function_count stands for all code that we cannot see. */
+    edge_vector calls;
+};
+
+struct groups groups_find(struct arena *arena, const struct module *module);
+
+/* Whether a call goes to code that we cannot see, and that could keep or return its arguments. */
+bool call_leaves_module(const struct call *call);
+
+/* Disjoint sets. parents[n] starts as NO_INDEX, and a set is named by its least member. */
+uint32_t set_find(uint32_t *parents, uint32_t member);
+void set_join(uint32_t *parents, uint32_t a, uint32_t b);
+
+#endif

@@ -1,0 +1,39 @@
+/* The syntax of --arg, --bind and --expect. Nothing here opens a file or allocates more than a
+ * small multiple of the text's size. Faults are wrong usage; `label` starts their messages. */
+#ifndef API_RUN_ARGUMENT_H
+#define API_RUN_ARGUMENT_H
+
+#include "ir/layout.h"
+#include "support/job.h"
+
+#define LIMIT_BUFFER_BYTES (UINT64_C(1) << 32)
+#define LIMIT_AGGREGATE_DEPTH 16
+
+enum argument_kind { ARGUMENT_SCALAR, ARGUMENT_AGGREGATE, ARGUMENT_BYTES, ARGUMENT_BUFFER };
+enum fill { FILL_ZERO, FILL_IOTA, FILL_RANDOM, FILL_VALUES, FILL_FILE };
+
+struct argument {
+    const char *label; /* "argument 1", or "'table'" */
+    const char *text;
+    enum argument_kind kind;
+    struct text bytes; /* of an aggregate, without its tail padding; of FILL_VALUES, the values */
+    size_t alignment;  /* of an aggregate */
+    const char *path;  /* of ARGUMENT_BYTES and FILL_FILE; the caller reads it into `bytes` */
+    /* Of a buffer. */
+    enum type type;
+    size_t count;
+    enum fill fill;
+};
+
+bool argument_parse(struct job *job, const char *label, const char *text,
+                    struct argument *argument);
+/* "V,V,..." as elements of that type. */
+bool argument_parse_values(struct job *job, const char *label, enum type type, struct text list,
+                           struct text *bytes);
+/* Checks that the argument suits the parameter, which is declared at `place`. Unless it is a
+ * buffer, also writes it to `slot`, which is parameter->size zeroed bytes. */
+bool argument_pass(struct job *job, const struct argument *argument,
+                   const struct parameter *parameter, struct place place, uint32_t address_bytes,
+                   uint8_t *slot);
+
+#endif

@@ -1,0 +1,33 @@
+/* The scalars of buffers and arguments: their text, their bits and their equality. */
+#ifndef API_RUN_ELEMENT_H
+#define API_RUN_ELEMENT_H
+
+#include "isa/types.h"
+
+#define ELEMENT_TYPE_NAMES "u8 u16 u32 u64 s8 s16 s32 s64 b8 b16 b32 b64 f16 bf16 f32 f64"
+
+/* Of one of ELEMENT_TYPE_NAMES; otherwise TYPE_NONE. */
+enum type element_type_named(struct text name);
+/* Without a dot. */
+const char *element_type_name(enum type type);
+
+enum element_fault { ELEMENT_OK, ELEMENT_MALFORMED, ELEMENT_OUT_OF_RANGE };
+
+/* A .b type takes any integer that fits, or a float of its width. */
+enum element_fault element_parse(enum type type, struct text text, uint64_t *bits);
+/* Writes text that element_parse turns into the same bits, but for a NaN's payload. */
+void element_print(struct builder *out, enum type type, uint64_t bits);
+
+/* Integers wrap, and floats round. */
+uint64_t element_from_index(enum type type, uint64_t index);
+/* Integers take their whole range, and floats lie in [0, 1). */
+uint64_t element_from_random(enum type type, uint64_t random);
+
+/* Any NaN equals any other. `tolerance` concerns only floats; if it is NULL, the bits decide. */
+bool element_agrees(enum type type, uint64_t found, uint64_t wanted, const double *tolerance);
+
+/* Devices are little-endian. */
+uint64_t element_load(enum type type, const void *elements, size_t index);
+void element_store(enum type type, void *elements, size_t index, uint64_t bits);
+
+#endif

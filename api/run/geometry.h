@@ -1,0 +1,11 @@
+/* The shape of a launch, against what every GPU allows and what the kernel asks for. */
+#ifndef API_RUN_GEOMETRY_H
+#define API_RUN_GEOMETRY_H
+
+#include "device/device.h"
+
+/* Sets the grid, the block, the shared bytes and the timeout from the job's options. */
+bool geometry_read(struct job *job, struct launch *launch);
+bool geometry_suits(struct job *job, const struct launch *launch, const struct function *kernel);
+
+#endif

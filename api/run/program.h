@@ -1,0 +1,32 @@
+/* The code that `run` launches, PTX or a template, with the addresses of --bind put into it. */
+#ifndef API_RUN_PROGRAM_H
+#define API_RUN_PROGRAM_H
+
+#include "api/run/plan.h"
+#include "binary/template/template.h"
+#include "device/device.h"
+
+struct program {
+    const struct module *module;           /* as the user gave it; NULL for a template */
+    const struct cubin_template *bindable; /* NULL for PTX */
+    const ptxfix_options *passes;          /* NULL for none */
+    const struct module *renamed;          /* `module` with the names that options use, or NULL */
+    bool *binds;                           /* for each --bind, whether it concerns this program */
+};
+
+bool program_read(struct job *job, const char *path, struct program *program);
+const struct source *program_source(const struct program *program);
+/* Must come before any --bind is looked at. */
+void program_learn_names(struct job *job, struct program *program);
+bool program_has_symbol(const struct program *program, const char *name);
+/* The variable of `renamed` whose storage a bound buffer is; NULL for a pointer or a template. */
+const struct symbol *program_bound_storage(const struct program *program, const char *name);
+
+/* Finds every fault that program_build would, before there are buffers. Sets the launch's code,
+ * though to something that must not run. */
+bool program_rehearse(struct job *job, const struct program *program, struct launch *launch);
+/* Sets the launch's code, after program_rehearse. `addresses` has one for each --bind. */
+bool program_build(struct job *job, const struct program *program, const uint64_t *addresses,
+                   struct launch *launch);
+
+#endif

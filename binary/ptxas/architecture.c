@@ -1,0 +1,101 @@
+#include "binary/ptxas/architecture.h"
+
+#include "api/options/options.h"
+#include "isa/versions.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static struct target target_of(const struct module *module) {
+    return target_named(module_text(module, module->header.architecture));
+}
+
+static struct place target_place(const struct module *module) {
+    return span_is_empty(module->header.architecture)
+               ? place_of_file(module->source)
+               : place_in(module, module->header.architecture);
+}
+
+bool architecture_fits_device(struct job *job, const struct module *module, uint32_t device_sm) {
+    const struct target target = target_of(module);
+    if (target.sm <= device_sm && (target.suffix != 'a' || target.sm == device_sm) &&
+        (target.suffix != 'f' || target.sm / 10 == device_sm / 10))
+        return true;
+    report_unavailable(job, target_place(module), "device",
+                       "this GPU is sm_%" PRIu32 " and cannot run code for %s", device_sm,
+                       target_name(job->arena, target));
+    report_note(job, NOWHERE,
+                "if the code needs nothing that the GPU lacks, add --target sm_%" PRIu32,
+                device_sm);
+    return false;
+}
+
+bool architecture_check_option(struct job *job) {
+    const struct option *option = options_get(job->options, OPTION_ARCH);
+    if (!option || target_named(text_of(option->text)).sm != 0)
+        return true;
+    report_usage(job, NOWHERE, "--arch takes a name such as sm_90 or sm_90a, not '%s'",
+                 option->text);
+    return false;
+}
+
+static const char *architecture_of_option(struct job *job, const char *name) {
+    if (!architecture_check_option(job))
+        return NULL;
+    const char *real = target_name(job->arena, target_named(text_of(name)));
+    if (text_starts_with(text_of(name), "compute_"))
+        report_remark(job, NOWHERE, "architecture", "%s has no machine code, so %s stands in", name,
+                      real);
+    return real;
+}
+
+const char *architecture_wanted(struct job *job, const struct module *module, uint32_t device_sm) {
+    const struct option *option = options_get(job->options, OPTION_ARCH);
+    if (option)
+        return architecture_of_option(job, option->text);
+    struct target architecture = target_of(module);
+    if (device_sm)
+        architecture.sm = device_sm;
+    if (architecture.sm)
+        return target_name(job->arena, architecture);
+    report_error(job, target_place(module), "header", "the file has no .target to assemble for");
+    report_note(job, NOWHERE, "set one with --target sm_NN");
+    return NULL;
+}
+
+/* A file's code runs on later chips, and a GPU runs the code of earlier ones. */
+static bool is_nearer(uint32_t offered, uint32_t best, uint32_t wanted, bool for_device) {
+    return for_device ? offered < wanted && offered > best
+                      : offered > wanted && (best == 0 || offered < best);
+}
+
+const char *architecture_stand_in(struct job *job, const struct module *module, uint32_t device_sm,
+                                  const char *wanted, const char *help) {
+    const struct target missing = target_named(text_of(wanted));
+    struct target best = missing;
+    best.sm = 0;
+    struct builder known = {.arena = job->arena};
+    for (const char *at = strstr(help, "'sm_"); at; at = strstr(at + 1, "'sm_")) {
+        const struct target offered = target_named((struct text){at + 1, strcspn(at + 1, "'")});
+        const char *word = text_format(job->arena, " %s ", target_name(job->arena, offered));
+        if (offered.sm && !strstr(text_format(job->arena, "%s ", builder_text(&known).data), word))
+            builder_printf(&known, " %s", target_name(job->arena, offered));
+        if (offered.sm && offered.suffix == missing.suffix &&
+            is_nearer(offered.sm, best.sm, missing.sm, device_sm != 0))
+            best = offered;
+    }
+    if (options_get(job->options, OPTION_ARCH)) {
+        report_usage(job, NOWHERE, "--arch: this ptxas does not know %s", wanted);
+    } else if (best.sm == 0) {
+        report_unavailable(job, target_place(module), "toolkit", "this ptxas does not know %s",
+                           wanted);
+    } else {
+        report_remark(job, place_of_file(module->source), "architecture",
+                      "this ptxas does not know %s, so %s stands in; --arch chooses another",
+                      wanted, target_name(job->arena, best));
+        return target_name(job->arena, best);
+    }
+    report_note(job, NOWHERE, "name another ptxas with --ptxas; this one knows:%s",
+                builder_text(&known).data);
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* Which machine code ptxas is asked for. */
+#ifndef BINARY_PTXAS_ARCHITECTURE_H
+#define BINARY_PTXAS_ARCHITECTURE_H
+
+#include "ir/module.h"
+#include "support/job.h"
+
+/* Whether --arch is absent or well formed; reported if not. */
+bool architecture_check_option(struct job *job);
+/* Whether a GPU of that number can run the module's .target; reported if not. */
+bool architecture_fits_device(struct job *job, const struct module *module, uint32_t device_sm);
+/* That of --arch, else the GPU's (unless `device_sm` is 0), else the .target. NULL after an
+ * error. */
+const char *architecture_wanted(struct job *job, const struct module *module, uint32_t device_sm);
+/* What stands in for one that ptxas does not know, given ptxas's --help. Says so, or reports that
+ * nothing can and returns NULL. */
+const char *architecture_stand_in(struct job *job, const struct module *module, uint32_t device_sm,
+                                  const char *wanted, const char *help);
+
+#endif

@@ -1,0 +1,209 @@
+#include "binary/ptxas/ptxas.h"
+
+#include "api/options/options.h"
+#include "binary/ptxas/architecture.h"
+#include "binary/ptxas/messages.h"
+#include "binary/ptxas/toolkit.h"
+#include "support/file.h"
+#include "support/process.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+struct assembler {
+    struct job *job;
+    const struct module *module;
+    struct assembly *assembly;
+    command_line options; /* of ptxas, beyond its files and the architecture */
+    const char *ptxas, *nvlink, *device_runtime;
+    struct workshop *workshop;
+};
+
+/* The runtime's functions are cudaLaunchDevice and the like; since CUDA 12, __cudaCDP2Launch.... */
+static bool is_runtime_name(struct text name) {
+    const size_t stem = strlen("cuda");
+    return text_starts_with(name, "__cudaCDP") ||
+           text_starts_with(name, "__cudaDeviceSynchronize") ||
+           (text_starts_with(name, "cuda") && name.size > stem &&
+            isupper((unsigned char)name.data[stem]));
+}
+
+static bool is_runtime_function(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION && !symbol->function->is_defined &&
+           is_runtime_name(symbol->name);
+}
+
+static const struct symbol *runtime_use_in(const struct body *body) {
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        const struct symbol *symbol = operand_symbol(body, &body->operands[i]);
+        if (symbol && is_runtime_function(symbol))
+            return symbol;
+    }
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct reference *reference = &body->references[i];
+        const struct body *owner = reference->local ? body : &body->module->top;
+        if (reference->symbol != NO_INDEX &&
+            is_runtime_function(&owner->symbols[reference->symbol]))
+            return &owner->symbols[reference->symbol];
+    }
+    return NULL;
+}
+
+const struct symbol *ptxas_device_runtime_use(const struct module *module) {
+    const struct symbol *use = runtime_use_in(&module->top);
+    for (uint32_t i = 0; i < module->function_count && !use; i++)
+        use = runtime_use_in(&module->functions[i]->body);
+    return use;
+}
+
+/* ---- The command line ---- */
+
+static bool has_option(command_line options, const char *short_name, const char *long_name) {
+    for (uint32_t i = 0; i < options.count; i++) {
+        const struct text name = {options.items[i], strcspn(options.items[i], "=")};
+        if (text_is(name, short_name) || text_is(name, long_name))
+            return true;
+    }
+    return false;
+}
+
+/* As with nvcc, one -Xptxas may hold several options: "-O1,-v". */
+static void add_user_options(struct arena *arena, command_line *options, const char *list) {
+    for (const char *comma = strstr(list, ",-"); comma; comma = strstr(list, ",-")) {
+        VECTOR_PUSH(arena, options, text_copy(arena, (struct text){list, (size_t)(comma - list)}));
+        list = comma + 1;
+    }
+    VECTOR_PUSH(arena, options, list);
+}
+
+static bool read_options(struct assembler *assembler) {
+    struct job *job = assembler->job;
+    const struct option_list given = options_all(job->options, OPTION_XPTXAS);
+    for (uint32_t i = 0; i < given.count; i++)
+        add_user_options(job->arena, &assembler->options, given.items[i].text);
+    if (has_option(assembler->options, "-arch", "--gpu-name") ||
+        has_option(assembler->options, "-o", "--output-file")) {
+        report_usage(job, NOWHERE, "-Xptxas cannot set the architecture or the output file");
+        report_note(job, NOWHERE, "use ptxfix's own --arch and -o");
+        return false;
+    }
+    if (assembler->assembly->extra_option)
+        VECTOR_PUSH(job->arena, &assembler->options, assembler->assembly->extra_option);
+    return true;
+}
+
+static bool find_tools(struct assembler *assembler) {
+    struct job *job = assembler->job;
+    assembler->ptxas = toolkit_ptxas(job);
+    if (!assembler->ptxas)
+        return false;
+    const struct symbol *use = ptxas_device_runtime_use(assembler->module);
+    /* Whoever asks for relocatable code links it. */
+    if (!use || has_option(assembler->options, "-c", "--compile-only"))
+        return true;
+    assembler->nvlink = toolkit_nvlink(job, assembler->ptxas);
+    if (assembler->nvlink)
+        assembler->device_runtime =
+            toolkit_device_runtime(job, assembler->ptxas, assembler->nvlink);
+    if (!assembler->device_runtime) {
+        report_note(job, place_in(assembler->module, use->span),
+                    "'%.*s' must be linked from the device runtime: set CUDA_HOME to a toolkit "
+                    "that has nvlink and libcudadevrt.a",
+                    TEXT_ARGS(use->name));
+        return false;
+    }
+    assembler->assembly->linked = true;
+    VECTOR_PUSH(job->arena, &assembler->options, "-c");
+    return true;
+}
+
+/* ---- Running the tools ---- */
+
+/* ptxas and nvlink take the same form of command. */
+static bool run_tool(struct assembler *assembler, const char *program, command_line options,
+                     const char *input, const char *output, struct outcome *outcome) {
+    struct arena *arena = assembler->job->arena;
+    command_line command = {0};
+    VECTOR_PUSH(arena, &command, program);
+    VECTOR_PUSH(arena, &command, text_format(arena, "-arch=%s", assembler->assembly->architecture));
+    VECTOR_PUSH(arena, &command, "-o");
+    VECTOR_PUSH(arena, &command, output);
+    VECTOR_PUSH(arena, &command, input);
+    for (uint32_t i = 0; i < options.count; i++)
+        VECTOR_PUSH(arena, &command, options.items[i]);
+    return workshop_run(assembler->workshop, command, outcome);
+}
+
+static bool accept_outcome(struct assembler *assembler, const char *tool, const char *program,
+                           const char *output, struct outcome outcome) {
+    struct job *job = assembler->job;
+    messages_relay(job, assembler->module, tool, outcome.log.data);
+    if (job_failed(job))
+        return false;
+    if (outcome.status != 0)
+        report_unavailable(job, NOWHERE, "toolkit", "'%s' failed with exit status %d", program,
+                           outcome.status);
+    else if (access(output, R_OK) != 0)
+        report_unavailable(job, NOWHERE, "toolkit", "'%s' wrote no cubin", program);
+    return !job_failed(job);
+}
+
+static bool choose_stand_in(struct assembler *assembler) {
+    const char *words[] = {assembler->ptxas, "--help"};
+    struct assembly *assembly = assembler->assembly;
+    struct outcome help;
+    if (!workshop_run(assembler->workshop, (command_line){words, COUNT_OF(words), 0}, &help))
+        return false;
+    assembly->architecture =
+        architecture_stand_in(assembler->job, assembler->module, assembly->device_sm,
+                              assembly->architecture, help.log.data);
+    return assembly->architecture != NULL;
+}
+
+static bool run_ptxas(struct assembler *assembler, const char *input, const char *output) {
+    struct outcome outcome;
+    if (!run_tool(assembler, assembler->ptxas, assembler->options, input, output, &outcome))
+        return false;
+    /* Asking first what ptxas knows would cost every run a second process. */
+    if (strstr(outcome.log.data, "is not defined for option 'gpu-name'") &&
+        !(choose_stand_in(assembler) &&
+          run_tool(assembler, assembler->ptxas, assembler->options, input, output, &outcome)))
+        return false;
+    return accept_outcome(assembler, "ptxas", assembler->ptxas, output, outcome);
+}
+
+static bool run_nvlink(struct assembler *assembler, const char *input, const char *output) {
+    const command_line libraries = {&assembler->device_runtime, 1, 0};
+    struct outcome outcome;
+    return run_tool(assembler, assembler->nvlink, libraries, input, output, &outcome) &&
+           accept_outcome(assembler, "nvlink", assembler->nvlink, output, outcome);
+}
+
+static bool make_cubin(struct assembler *assembler, struct arena *scratch) {
+    struct job *job = assembler->job;
+    struct workshop *workshop = workshop_open(job, scratch);
+    if (!workshop)
+        return false;
+    assembler->workshop = workshop;
+    const bool links = assembler->assembly->linked;
+    const char *input = workshop_path(workshop, "module.ptx");
+    const char *assembled = workshop_path(workshop, "module.cubin");
+    const char *result = links ? workshop_path(workshop, "linked.cubin") : assembled;
+    return workshop_write(workshop, input, messages_input(scratch, assembler->module)) &&
+           run_ptxas(assembler, input, assembled) &&
+           (!links || run_nvlink(assembler, assembled, result)) &&
+           file_read(job, job->arena, result, &assembler->assembly->cubin);
+}
+
+bool ptxas_assemble(struct job *job, const struct module *module, struct assembly *assembly) {
+    struct assembler assembler = {.job = job, .module = module, .assembly = assembly};
+    assembly->linked = false;
+    assembly->architecture = architecture_wanted(job, module, assembly->device_sm);
+    if (!assembly->architecture || !read_options(&assembler) || !find_tools(&assembler))
+        return false;
+    struct arena *scratch = arena_child(job->arena);
+    const bool made = make_cubin(&assembler, scratch);
+    arena_free(scratch);
+    return made;
+}

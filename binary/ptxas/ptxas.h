@@ -1,0 +1,22 @@
+/* Finding and running ptxas. */
+#ifndef BINARY_PTXAS_PTXAS_H
+#define BINARY_PTXAS_PTXAS_H
+
+#include "ir/module.h"
+#include "support/job.h"
+
+struct assembly {
+    uint32_t device_sm;       /* the GPU that it is for; 0 to follow "arch" or the .target */
+    const char *extra_option; /* for ptxas, or NULL */
+    /* Results. */
+    struct text cubin;
+    const char *architecture; /* such as "sm_90a" */
+    bool linked;              /* with the device runtime */
+};
+
+/* Assembles a module that is already rewritten. Messages come back at the user's own lines. */
+bool ptxas_assemble(struct job *job, const struct module *module, struct assembly *assembly);
+/* The first function of libcudadevrt that the module uses and does not define, or NULL. */
+const struct symbol *ptxas_device_runtime_use(const struct module *module);
+
+#endif

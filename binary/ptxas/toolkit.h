@@ -1,0 +1,16 @@
+/* Where the parts of the CUDA toolkit are. */
+#ifndef BINARY_PTXAS_TOOLKIT_H
+#define BINARY_PTXAS_TOOLKIT_H
+
+#include "support/job.h"
+
+/* False if the user named no ptxas and there is none to find. Reports nothing. */
+bool toolkit_offers_ptxas(struct job *job);
+
+/* Each gives a path, or reports what is missing and returns NULL. */
+const char *toolkit_ptxas(struct job *job);
+/* These two look beside `ptxas` first, so that the versions match. */
+const char *toolkit_nvlink(struct job *job, const char *ptxas);
+const char *toolkit_device_runtime(struct job *job, const char *ptxas, const char *nvlink);
+
+#endif

@@ -1,0 +1,148 @@
+/* Checks that every name is declared once, before its use, and that every opcode is known. */
+#include "passes/passes.h"
+
+/* Suggestions compare with every name in sight, so only the first faults get one. */
+#define MOST_SUGGESTIONS 20
+
+struct checker {
+    struct job *job;
+    const struct module *module;
+    struct table unknown_opcodes, late_names;
+    uint32_t suggestions;
+};
+
+static void offer_names(struct nearest *nearest, const struct body *body) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        if (symbol->kind != SYMBOL_UNDECLARED &&
+            !(symbol->kind == SYMBOL_VARIABLE && symbol->variable->range))
+            nearest_offer(nearest, symbol->name);
+    }
+}
+
+/* The declaration that the name would match, if it were long enough or in sight. */
+static bool note_near_miss(const struct checker *checker, const struct body *body,
+                           struct text name) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        const struct text stem = symbol->name;
+        const uint32_t range = symbol->kind == SYMBOL_VARIABLE ? symbol->variable->range : 0;
+        const struct place place = place_in(checker->module, symbol->span);
+        uint64_t number = 0;
+        if (symbol->kind == SYMBOL_UNDECLARED || stem.size > name.size ||
+            !text_equal(stem, (struct text){name.data, range ? stem.size : name.size}) ||
+            (range &&
+             !text_to_u64((struct text){name.data + stem.size, name.size - stem.size}, &number)))
+            continue;
+        if (range && number >= range)
+            report_note(checker->job, place, "this range ends at '%.*s%u'", TEXT_ARGS(stem),
+                        range - 1);
+        else
+            report_note(checker->job, place, "this declaration comes later, or in another scope");
+        return true;
+    }
+    return false;
+}
+
+static void report_undeclared(struct checker *checker, const struct body *body, struct text name,
+                              struct span span) {
+    report_error(checker->job, place_in(checker->module, span), "undeclared",
+                 "'%.*s' is not declared", TEXT_ARGS(name));
+    if (checker->suggestions++ >= MOST_SUGGESTIONS || note_near_miss(checker, body, name))
+        return;
+    struct nearest nearest = {.wanted = name};
+    offer_names(&nearest, body);
+    offer_names(&nearest, &checker->module->top);
+    report_nearest(checker->job, &nearest);
+}
+
+static void check_order(struct checker *checker, const struct symbol *symbol, struct span use) {
+    if (symbol->first_declared < use.start)
+        return;
+    uint32_t *seen = table_slot(checker->job->arena, &checker->late_names, symbol->name);
+    if (*seen != NO_INDEX)
+        return;
+    *seen = 0;
+    report_error(checker->job, place_in(checker->module, use), "undeclared",
+                 "'%.*s' is used before it is declared", TEXT_ARGS(symbol->name));
+    report_note(checker->job, place_in(checker->module, symbol->span), "%s",
+                symbol->kind == SYMBOL_FUNCTION ? "put a prototype of this before the use"
+                                                : "move this before the use");
+}
+
+static void check_opcode(struct checker *checker, const struct statement *statement) {
+    const struct text name = statement->opcode->name;
+    uint32_t *seen = table_slot(checker->job->arena, &checker->unknown_opcodes, name);
+    if (*seen != NO_INDEX)
+        return;
+    *seen = 0;
+    report_warning(checker->job, place_in(checker->module, statement->span), "unknown-instruction",
+                   "unknown instruction '%.*s'; ptxas has the last word", TEXT_ARGS(name));
+    struct nearest nearest = {.wanted = name};
+#define OPCODE(id, mnemonic, effects) nearest_offer(&nearest, text_of(mnemonic));
+#include "isa/opcode.def"
+#undef OPCODE
+    report_nearest(checker->job, &nearest);
+}
+
+/* True if the body has a prototype of its own, which lets it call what comes later. */
+static bool check_symbols(struct checker *checker, const struct body *body) {
+    bool has_prototype = false;
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        has_prototype |= symbol->kind == SYMBOL_FUNCTION;
+        if (symbol->kind == SYMBOL_UNDECLARED)
+            report_undeclared(checker, body, symbol->name, symbol->span);
+        if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->type == TYPE_NONE)
+            report_warning(checker->job, place_in(checker->module, symbol->variable->head),
+                           "unknown-type", "'%.*s' has no known type; ptxas has the last word",
+                           TEXT_ARGS(symbol->name));
+        if (symbol->clashes_with == NO_INDEX)
+            continue;
+        report_error(checker->job, place_in(checker->module, symbol->span), "duplicate",
+                     "'%.*s' is declared twice in one scope", TEXT_ARGS(symbol->name));
+        report_note(checker->job,
+                    place_in(checker->module, body->symbols[symbol->clashes_with].span),
+                    "the first declaration is here");
+    }
+    return has_prototype && body != &checker->module->top;
+}
+
+static void check_body(struct checker *checker, const struct body *body) {
+    const struct symbol *module_symbols = checker->module->top.symbols;
+    const bool has_prototype = check_symbols(checker, body);
+    for (uint32_t i = 0; i < body->statement_count; i++)
+        if (statement_is(&body->statements[i], OP_UNKNOWN))
+            check_opcode(checker, &body->statements[i]);
+    for (uint32_t i = 0; i < body->operand_count && !has_prototype; i++) {
+        const struct operand *operand = &body->operands[i];
+        if (operand->kind != OPERAND_MODULE_SYMBOL)
+            continue;
+        /* A call to a kernel is a fault of its own, whose repairs supply the prototype. */
+        const struct symbol *symbol = &module_symbols[operand->value];
+        if (!(symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel &&
+              statement_is(operand_statement(body, operand), OP_CALL)))
+            check_order(checker, symbol, operand_span(operand));
+    }
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct reference *reference = &body->references[i];
+        if (reference->kind != REFERENCE_INITIALIZER || reference->local)
+            continue;
+        if (reference->symbol == NO_INDEX)
+            report_undeclared(checker, body, module_text(checker->module, reference->name),
+                              reference->name);
+        else
+            check_order(checker, &module_symbols[reference->symbol], reference->name);
+    }
+}
+
+void check_declarations(struct job *job, const struct module *module) {
+    struct checker checker = {.job = job, .module = module};
+    check_body(&checker, &module->top);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        check_body(&checker, &module->functions[i]->body);
+    for (uint32_t i = 0; i < module->top.statement_count; i++)
+        if (module->top.statements[i].kind == STATEMENT_OTHER)
+            report_warning(job, place_in(module, module->top.statements[i].span),
+                           "unknown-directive", "unknown directive; ptxas has the last word");
+}

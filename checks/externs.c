@@ -1,0 +1,127 @@
+/* The check for what a module declares and nothing defines. */
+#include "isa/externs.h"
+#include "passes/passes.h"
+#include "passes/renaming.h"
+#include "passes/symbols.h"
+
+struct externs {
+    struct job *job;
+    const struct module *module;
+    struct span *first_uses;  /* by module symbol; NULL until a function is found missing */
+    struct table inner_names; /* those reported already */
+    const struct renaming *fixes;
+};
+
+static void note_use(void *first_uses, uint32_t used, struct span use) {
+    struct span *first = (struct span *)first_uses + used;
+    if (span_is_empty(*first))
+        *first = use;
+}
+
+static struct span first_use(struct externs *externs, const struct symbol *symbol) {
+    const struct body *top = &externs->module->top;
+    if (!externs->first_uses) {
+        externs->first_uses = NEW_ARRAY(externs->job->arena, struct span, top->symbol_count);
+        for (uint32_t i = 0; i < top->symbol_count; i++)
+            symbol_visit_uses(externs->module, &top->symbols[i], note_use, externs->first_uses);
+    }
+    return externs->first_uses[symbol->canonical];
+}
+
+static void advise(struct externs *externs, const struct symbol *symbol,
+                   struct extern_origin origin, bool is_used) {
+    struct job *job = externs->job;
+    const char *name =
+        name_after_fixing(job->arena, externs->module, &externs->fixes, symbol->name);
+    struct builder quoted = {.arena = job->arena};
+    builder_shell_word(&quoted, text_of(name));
+    const char *word = builder_text(&quoted).data;
+    if (symbol->function->is_kernel) {
+        report_note(job, NOWHERE, "define it, or link the module that does");
+    } else if (is_used && origin.supplier == SUPPLIER_LIBRARY) {
+        report_note(job, NOWHERE, "%s", origin.advice);
+    } else if (!is_used || origin.supplier == SUPPLIER_HANDLER ||
+               function_directive(symbol->function, ".noreturn")) {
+        report_note(job, NOWHERE, "--stub %s gives it a body that traps", word);
+        report_repair(job, option_name(OPTION_STUB), name);
+    } else {
+        report_note(job, NOWHERE,
+                    "link the module that defines it; or, if it never runs, --stub %s gives it a "
+                    "body that traps",
+                    word);
+    }
+}
+
+static void check_function_symbol(struct externs *externs, const struct symbol *symbol,
+                                  struct span use) {
+    struct job *job = externs->job;
+    const char *name = text_copy(job->arena, symbol->name);
+    struct extern_origin origin = extern_origin(name);
+    if (origin.supplier == SUPPLIER_DRIVER)
+        return;
+    struct place place = place_in(externs->module, symbol->span);
+    if (symbol->linkage != LINKAGE_EXTERN)
+        report_error(job, place, "unresolved-extern", "'%s' has no body, and is not .extern", name);
+    else if (!span_is_empty(use))
+        report_warning(job, place, "unresolved-extern",
+                       "'%s' is used but not defined, so this module cannot be loaded alone", name);
+    else
+        return;
+    if (!span_is_empty(use))
+        report_note(job, place_in(externs->module, use), "it is used here");
+    advise(externs, symbol, origin, !span_is_empty(use));
+}
+
+/* Shared arrays without a size are dynamic memory, and global ones are check_spaces's concern. */
+static void check_variable(const struct externs *externs, const struct symbol *symbol) {
+    const struct variable *variable = symbol->variable;
+    bool unsized = variable_is_unsized(variable);
+    if (unsized && variable->space != SPACE_CONST)
+        return;
+    report_warning(externs->job, place_in(externs->module, symbol->span), "unresolved-extern",
+                   "'%.*s' is not defined, so %s", TEXT_ARGS(symbol->name),
+                   unsized ? "this module cannot be loaded alone"
+                           : "ptxas gives it storage of its own unless it is linked");
+    if (variable->space == SPACE_GLOBAL)
+        report_note(externs->job, NOWHERE,
+                    "link the module that defines it, or place it with --address %.*s=0xADDRESS",
+                    TEXT_ARGS(symbol->name));
+    else
+        report_note(externs->job, NOWHERE, "link the module that defines it");
+}
+
+/* Functions that only prototypes inside this body declare. */
+static void check_inner_functions(struct externs *externs, const struct body *body) {
+    struct arena *arena = externs->job->arena;
+    struct span *uses = NULL; /* by symbol of the body */
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        if (!symbol_is_inner_function(body, symbol) ||
+            table_get(&externs->inner_names, symbol->name) != NO_INDEX)
+            continue;
+        if (!uses) {
+            uses = NEW_ARRAY(arena, struct span, body->symbol_count);
+            for (uint32_t k = 0; k < body->operand_count; k++)
+                if (body->operands[k].kind == OPERAND_LOCAL_SYMBOL)
+                    note_use(uses, body->operands[k].value, operand_span(&body->operands[k]));
+        }
+        if (symbol->linkage != LINKAGE_EXTERN || !span_is_empty(uses[i]))
+            *table_slot(arena, &externs->inner_names, symbol->name) = i;
+        check_function_symbol(externs, symbol, uses[i]);
+    }
+}
+
+void check_externs(struct job *job, const struct module *module) {
+    struct externs externs = {.job = job, .module = module};
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->canonical != i)
+            continue;
+        if (symbol_is_undefined_function(symbol))
+            check_function_symbol(&externs, symbol, first_use(&externs, symbol));
+        else if (symbol->kind == SYMBOL_VARIABLE && symbol->linkage == LINKAGE_EXTERN)
+            check_variable(&externs, symbol);
+    }
+    for (uint32_t i = 0; i < module->function_count; i++)
+        check_inner_functions(&externs, &module->functions[i]->body);
+}

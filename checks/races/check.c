@@ -1,0 +1,127 @@
+/* --races: the stores that make a kernel wrong for any launch of more than one thread. */
+#include "checks/races/trace.h"
+#include "passes/passes.h"
+#include "support/limits.h"
+
+#include <stdlib.h>
+
+/* Following calls can multiply the code without end, so it has an allowance, in statements. */
+#define KERNEL_ALLOWANCE (UINT64_C(1) << 19)
+#define MODULE_ALLOWANCE (UINT64_C(1) << 22)
+#define ALLOWANCE_PER_STATEMENT 8
+
+struct checker {
+    struct job *job;
+    const struct module *module;
+    struct table reported; /* stores, by the bytes of their span */
+};
+
+static int compare_to_load(const void *node, const void *load) {
+    const uint32_t wanted = *(const uint32_t *)node;
+    const uint32_t value = ((const struct access *)load)->value;
+    return (wanted > value) - (wanted < value);
+}
+
+static bool overlap(const struct access *a, const struct access *b) {
+    const struct term x = a->address.term;
+    const struct term y = b->address.term;
+    return x.root == y.root && (x.offset - y.offset < b->size || y.offset - x.offset < a->size);
+}
+
+/* The load from the store's own address that its value is computed from, or NULL. */
+static const struct access *find_reload(const struct trace *trace, const struct access *store) {
+    uint32_t slice[TAINT_SLICE_LIMIT];
+    const uint32_t count = taint_slice(&trace->graph, store->value, slice);
+    for (uint32_t i = 0; i < count && trace->loads.count > 0; i++) {
+        const struct access *load = bsearch(&slice[i], trace->loads.items, trace->loads.count,
+                                            sizeof *load, compare_to_load);
+        if (load && overlap(load, store))
+            return load;
+    }
+    return NULL;
+}
+
+static void report_race(struct checker *checker, const struct function *kernel,
+                        const struct access *store, const struct access *load, bool is_shared) {
+    struct job *job = checker->job;
+    const struct module *module = checker->module;
+    const struct span *span = &store->statement->span;
+    uint32_t *seen =
+        table_slot(job->arena, &checker->reported, (struct text){(const char *)span, sizeof *span});
+    if (*seen != NO_INDEX)
+        return;
+    *seen = kernel->index;
+    report_warning(job, place_in(module, *span), "race",
+                   "every thread of kernel '%.*s' %s the same %s address, so they race",
+                   TEXT_ARGS(kernel->name), load ? "updates" : "stores its own value to",
+                   is_shared ? "shared" : "global");
+    if (load)
+        report_note(job, place_in(module, load->statement->span), "the old value is loaded here");
+    if (store->entry)
+        report_note(job, place_in(module, store->entry->span), "reached through this call");
+    report_note(job, NOWHERE,
+                "unless it is launched with one thread, give each thread its own element, let "
+                "only one store, or use an atomic");
+}
+
+static bool has_one_thread_a_block(const struct function *kernel) {
+    const struct directive *limit = function_directive(kernel, ".reqntid");
+    if (!limit)
+        limit = function_directive(kernel, ".maxntid");
+    for (uint32_t i = 0; limit && i < limit->value_count; i++)
+        if (limit->values[i] != 1)
+            return false;
+    return limit != NULL;
+}
+
+static void check_store(struct checker *checker, const struct function *kernel,
+                        const struct trace *trace, const struct access *store) {
+    const struct node *nodes = trace->graph.nodes.items;
+    const uint32_t address = nodes[store->address.node].taint;
+    if (nodes[store->condition].taint != 0 || (address & (TAINT_VARIES | TAINT_STACK)))
+        return;
+    const enum space space = store->statement->opcode->spaces[0];
+    const bool is_shared =
+        space == SPACE_SHARED || (space == SPACE_GENERIC && (address & TAINT_SHARED));
+    /* Each block has its own shared memory. */
+    const uint32_t differs =
+        (has_one_thread_a_block(kernel) ? 0U : TAINT_THREAD) | (is_shared ? 0U : TAINT_BLOCK);
+    if (differs == 0)
+        return;
+    const struct access *load = find_reload(trace, store);
+    if (load || (nodes[store->value].taint & differs))
+        report_race(checker, kernel, store, load, is_shared);
+}
+
+static uint64_t module_allowance(const struct module *module) {
+    uint64_t allowance = MODULE_ALLOWANCE;
+    for (uint32_t i = 0; i < module->function_count; i++)
+        allowance += (uint64_t)ALLOWANCE_PER_STATEMENT * module->functions[i]->body.statement_count;
+    return allowance;
+}
+
+void check_races(struct job *job, const struct module *module) {
+    struct checker checker = {.job = job, .module = module};
+    struct arena *scratch = arena_child(job->arena);
+    struct function_facts *facts =
+        NEW_ARRAY(job->arena, struct function_facts, module->function_count);
+    uint64_t allowance = module_allowance(module);
+    uint32_t unfinished = 0;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *kernel = module->functions[i];
+        if (!kernel->is_kernel || !kernel->is_defined)
+            continue;
+        const struct trace *trace =
+            trace_kernel(job->arena, scratch, facts, kernel,
+                         allowance < KERNEL_ALLOWANCE ? allowance : KERNEL_ALLOWANCE);
+        allowance -= trace->work;
+        for (uint32_t k = 0; k < trace->stores.count; k++)
+            check_store(&checker, kernel, trace, &trace->stores.items[k]);
+        if (trace->incomplete && unfinished++ < LIMIT_DIAGNOSTICS)
+            report_remark(job, place_in(module, module->top.symbols[kernel->symbol].span), "race",
+                          "kernel '%.*s' makes too many calls to follow them all for races",
+                          TEXT_ARGS(kernel->name));
+        arena_reset(scratch);
+    }
+    arena_free(scratch);
+}

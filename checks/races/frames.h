@@ -1,0 +1,46 @@
+/* A thread's own memory, byte by byte: stack slots, and the .param variables of calls.
+ * Unoptimised code keeps every value there. */
+#ifndef CHECKS_RACES_FRAMES_H
+#define CHECKS_RACES_FRAMES_H
+
+#include "checks/races/taint.h"
+
+/* A value as `root + offset`, where the root is a hash of how it was computed. Two values with
+ * equal terms are equal. */
+struct term {
+    uint64_t root;
+    uint64_t offset;
+    bool in_frame; /* the root is the start of a variable in the thread's own memory */
+};
+
+struct item {
+    uint32_t node;
+    struct term term;
+};
+
+uint64_t mix_hash(uint64_t hash, uint64_t value);
+
+/* An access at a term that is `in_frame`. Code that runs straight through has one `run`. */
+struct frame_access {
+    struct term address;
+    uint32_t size;
+    uint32_t run; /* NO_INDEX under a guard */
+};
+
+struct frames {
+    struct taint_graph *graph;
+    const struct frames *first_try; /* of the same code, or NULL: see frames_finish */
+    struct table index;
+    VECTOR(struct cell) cells;
+};
+
+/* Both in the order of the code. */
+void frames_store(struct frames *frames, struct frame_access access, struct item value);
+/* Makes `result` depend on the bytes, and gives it their term if one store supplied them. */
+void frames_load(struct frames *frames, struct frame_access access, struct item *result);
+
+/* A first try takes a byte that was stored once so far to be stored only once. False if that was
+ * wrong, and the graph must be built again with this as the `first_try`. */
+bool frames_finish(struct frames *frames);
+
+#endif

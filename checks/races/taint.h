@@ -1,0 +1,53 @@
+/* A dependence graph over values and conditions, which tells how each varies between threads. */
+#ifndef CHECKS_RACES_TAINT_H
+#define CHECKS_RACES_TAINT_H
+
+#include "analysis/cfg.h"
+
+/* A node with none of these is the same in every thread of the grid. */
+enum taint {
+    TAINT_THREAD = 1 << 0,  /* made from the thread's place in its block */
+    TAINT_BLOCK = 1 << 1,   /* made from the block's place in the grid */
+    TAINT_UNKNOWN = 1 << 2, /* may vary, or not: no warning rests on either */
+    TAINT_SIGNAL = 1 << 3,  /* read from another thread by an atomic or ordered access */
+    TAINT_STACK = 1 << 4,   /* may be an address in the thread's own memory */
+    TAINT_SHARED = 1 << 5,  /* may be an address in shared memory */
+};
+
+#define TAINT_VARIES (TAINT_THREAD | TAINT_BLOCK | TAINT_UNKNOWN)
+
+/* What a node makes of the taints that reach it. */
+enum filter {
+    FILTER_NONE,
+    FILTER_CONDITION, /* decides whether code runs: only variation passes */
+    FILTER_BLUR,      /* may or may not even out what varies */
+    FILTER_LOAD,      /* what memory holds at the address that reaches it */
+    FILTER_LOCK,      /* unknown if a signal reaches it: threads may be taking turns */
+    FILTER_CLOBBER,   /* unknown if a stack address reaches it */
+};
+
+struct node {
+    uint8_t taint, filter;
+};
+
+/* Start as `struct taint_graph graph = {.arena = arena}`. */
+struct taint_graph {
+    struct arena *arena;
+    VECTOR(struct node) nodes;
+    edge_vector edges;
+    struct adjacency sources; /* after taint_solve */
+};
+
+uint32_t taint_node(struct taint_graph *graph, uint32_t taint, enum filter filter);
+/* The first of `count` nodes with no taint. */
+uint32_t taint_nodes(struct taint_graph *graph, uint32_t count, enum filter filter);
+void taint_edge(struct taint_graph *graph, uint32_t from, uint32_t to);
+void taint_solve(struct taint_graph *graph);
+
+#define TAINT_SLICE_LIMIT 128
+
+/* The nearest values that `node` is computed from, itself included; returns how many. */
+uint32_t taint_slice(const struct taint_graph *graph, uint32_t node,
+                     uint32_t slice[TAINT_SLICE_LIMIT]);
+
+#endif

@@ -1,0 +1,318 @@
+/* Walks a kernel in the order of its text, stepping into calls, and records what decides whether
+ * each statement runs. A value written under a condition takes on the condition's taints, which
+ * also covers the merges after a branch. */
+#include "checks/races/trace.h"
+
+#define MAX_SCALAR_BYTES 16
+
+struct walk {
+    struct arena *arena; /* for facts */
+    struct function_facts *facts;
+    struct trace *trace;
+    struct activation *top;
+    uint64_t allowance;
+    uint32_t activation_count, run_count;
+};
+
+static void learn(struct arena *arena, struct function_facts *facts,
+                  const struct function *function) {
+    facts->values = values_build(arena, function);
+    const struct cfg *cfg = &facts->values.cfg;
+    facts->post_dominance =
+        dominance_build(arena, cfg->block_count, cfg->exit, cfg->predecessors, cfg->successors);
+    facts->ready = true;
+}
+
+/* ---- Control ---- */
+
+static bool never_returns(const struct function_facts *facts, uint32_t block) {
+    return block != facts->values.cfg.exit && facts->post_dominance.parent[block] == NO_INDEX;
+}
+
+/* Makes `decision` depend on what chooses between the block's successors. */
+static void link_branch(struct taint_graph *graph, const struct activation *activation,
+                        uint32_t block, uint32_t decision) {
+    const struct values *values = &activation->facts->values;
+    const struct cfg *cfg = &values->cfg;
+    taint_edge(graph, activation->conditions + block, decision);
+    if (cfg->successors.first[block + 1] - cfg->successors.first[block] < 2 ||
+        cfg->starts[block] >= cfg->starts[block + 1])
+        return;
+    const struct statement *last =
+        &activation->function->body.statements[cfg->starts[block + 1] - 1];
+    const uint32_t lock = taint_node(graph, 0, FILTER_LOCK);
+    taint_edge(graph, lock, activation->departures + block);
+    for (const struct operand *operand = last->operands - last->nested_count;
+         operand < last->operands + last->operand_count; operand++) {
+        const uint32_t value = value_read(values, operand);
+        if (value == NO_INDEX)
+            continue;
+        taint_edge(graph, activation->values + value, decision);
+        taint_edge(graph, activation->values + value, lock);
+    }
+}
+
+static void link_blocks(struct taint_graph *graph, const struct activation *activation) {
+    const struct function_facts *facts = activation->facts;
+    const struct cfg *cfg = &facts->values.cfg;
+    const struct adjacency deciders = facts->post_dominance.frontier;
+    const uint32_t decisions = taint_nodes(graph, cfg->block_count, FILTER_CONDITION);
+    for (uint32_t block = 0; block < cfg->block_count; block++) {
+        const uint32_t departure = activation->departures + block;
+        link_branch(graph, activation, block, decisions + block);
+        taint_edge(graph, activation->condition, activation->conditions + block);
+        for (uint32_t i = deciders.first[block]; i < deciders.first[block + 1]; i++)
+            taint_edge(graph, decisions + deciders.nodes[i], activation->conditions + block);
+        for (uint32_t i = cfg->successors.first[block]; i < cfg->successors.first[block + 1]; i++) {
+            const uint32_t next = cfg->successors.nodes[i];
+            taint_edge(graph, departure, activation->departures + next);
+            taint_edge(graph, departure, activation->conditions + next);
+            if (never_returns(facts, next)) /* post-dominance does not see such a branch */
+                taint_edge(graph, decisions + block, departure);
+        }
+    }
+    taint_edge(graph, activation->departures + cfg->exit, activation->departure);
+}
+
+static void link_values(struct taint_graph *graph, struct activation *activation) {
+    const struct function *function = activation->function;
+    const struct values *values = &activation->facts->values;
+    for (uint32_t i = 0; i < values->count; i++) {
+        const struct value *value = &values->items[i];
+        const uint32_t node = activation->values + i;
+        for (uint32_t k = 0; value->kind == VALUE_MERGE && k < value->input_count; k++)
+            taint_edge(graph, activation->values + values->inputs[value->first_input + k], node);
+        if (value->kind != VALUE_ENTRY)
+            continue;
+        const uint32_t symbol = function->body.registers[value->reg];
+        if (activation->caller && symbol >= function->result_count &&
+            symbol < function->result_count + function->parameter_count) {
+            taint_edge(graph, activation->formals[symbol].node, node);
+            activation->terms[i] = activation->formals[symbol].term;
+        } else {
+            graph->nodes.items[node].taint = TAINT_UNKNOWN;
+        }
+    }
+}
+
+static struct activation *push(struct walk *walk, const struct function *function,
+                               uint32_t condition) {
+    struct taint_graph *graph = &walk->trace->graph;
+    struct function_facts *facts = &walk->facts[function->index];
+    struct activation *activation = NEW(graph->arena, struct activation);
+    const uint32_t formal_count = function->result_count + function->parameter_count;
+    facts->active = true;
+    activation->function = function;
+    activation->facts = facts;
+    activation->caller = walk->top;
+    activation->identity = walk->activation_count++;
+    activation->formals = NEW_ARRAY(graph->arena, struct item, formal_count);
+    activation->terms = NEW_ARRAY(graph->arena, struct term, facts->values.count);
+    activation->values = taint_nodes(graph, facts->values.count, FILTER_NONE);
+    activation->conditions = taint_nodes(graph, facts->values.cfg.block_count, FILTER_CONDITION);
+    activation->departures = taint_nodes(graph, facts->values.cfg.block_count, FILTER_CONDITION);
+    activation->departure = taint_node(graph, 0, FILTER_CONDITION);
+    activation->condition = condition;
+    activation->block = CFG_ENTRY;
+    link_blocks(graph, activation);
+    walk->top = activation;
+    return activation;
+}
+
+/* ---- Calls ---- */
+
+static struct frame_access scalar_access(struct term address, const struct symbol *formal,
+                                         uint32_t run) {
+    const uint64_t size = formal->variable->size;
+    return (struct frame_access){address,
+                                 size < MAX_SCALAR_BYTES ? (uint32_t)size : MAX_SCALAR_BYTES, run};
+}
+
+static struct item load_scalar(struct trace *trace, const struct activation *activation,
+                               struct term address, const struct symbol *formal) {
+    const uint32_t node = taint_node(&trace->graph, 0, FILTER_NONE);
+    struct item value = {node, unique_term(activation, node)};
+    frames_load(&trace->frames, scalar_access(address, formal, activation->run), &value);
+    return value;
+}
+
+/* A .param formal is the caller's own variable, if it passes one. */
+static void bind_formal(struct trace *trace, struct activation *callee, uint32_t index,
+                        const struct operand *actual) {
+    const struct symbol *formal = &callee->function->body.symbols[index];
+    const bool is_result = index < callee->function->result_count;
+    const bool in_register = formal->variable->space == SPACE_REG;
+    const bool is_staged = actual->kind == OPERAND_LOCAL_SYMBOL;
+    const struct item given = operand_item(trace, callee->caller, actual);
+    if (in_register) {
+        callee->formals[index] =
+            is_staged && !is_result ? load_scalar(trace, callee, given.term, formal) : given;
+    } else if (is_staged) {
+        callee->formals[index] = given;
+    } else {
+        callee->formals[index] = symbol_item(trace, callee, formal);
+        if (!is_result)
+            frames_store(&trace->frames,
+                         scalar_access(callee->formals[index].term, formal, callee->run), given);
+    }
+}
+
+static void return_result(struct trace *trace, const struct activation *callee, uint32_t index,
+                          const struct operand *actual) {
+    const struct symbol *formal = &callee->function->body.symbols[index];
+    const uint32_t returned = callee->facts->values.returned[index];
+    const struct term address = callee->formals[index].term;
+    if (returned == NO_INDEX) {
+        if (actual->kind == OPERAND_REGISTER)
+            write_register(trace, callee->caller, actual,
+                           load_scalar(trace, callee, address, formal));
+        return;
+    }
+    const struct item value = {callee->values + returned, callee->terms[returned]};
+    if (actual->kind == OPERAND_REGISTER)
+        write_register(trace, callee->caller, actual, value);
+    else
+        frames_store(&trace->frames, scalar_access(address, formal, NO_INDEX), value);
+}
+
+static void pop(struct walk *walk) {
+    struct taint_graph *graph = &walk->trace->graph;
+    const struct activation *callee = walk->top;
+    struct activation *caller = callee->caller;
+    walk->facts[callee->function->index].active = false;
+    walk->top = caller;
+    if (!caller)
+        return;
+    const struct call call = statement_call(&caller->function->body, callee->site);
+    for (uint32_t i = 0; i < call.result_count; i++)
+        return_result(walk->trace, callee, i, &call.results[i]);
+    const uint32_t after = taint_node(graph, 0, FILTER_CONDITION);
+    taint_edge(graph, caller->condition, after);
+    taint_edge(graph, callee->departure, after);
+    taint_edge(graph, callee->departure, caller->departures + caller->block);
+    caller->condition = after;
+}
+
+static bool can_follow(struct walk *walk, const struct call *call) {
+    const struct function *callee = call->callee;
+    if (!callee || !callee->is_defined || callee->index == NO_INDEX ||
+        walk->facts[callee->index].active || callee->result_count != call->result_count ||
+        callee->parameter_count != call->argument_count)
+        return false;
+    const uint64_t work =
+        walk->trace->work + callee->body.statement_count + call->argument_count + 1;
+    if (work > walk->allowance) {
+        walk->trace->incomplete = true;
+        return false;
+    }
+    walk->trace->work = work;
+    return true;
+}
+
+static void enter_call(struct walk *walk, const struct statement *site, const struct call *call,
+                       uint32_t condition) {
+    if (!walk->facts[call->callee->index].ready)
+        learn(walk->arena, &walk->facts[call->callee->index], call->callee);
+    const struct activation *caller = walk->top;
+    struct activation *callee = push(walk, call->callee, condition);
+    callee->site = site;
+    callee->entry = caller->entry ? caller->entry : site;
+    callee->run = site->guarded ? walk->run_count++ : caller->run;
+    for (uint32_t i = 0; i < call->result_count; i++)
+        bind_formal(walk->trace, callee, i, &call->results[i]);
+    for (uint32_t i = 0; i < call->argument_count; i++)
+        bind_formal(walk->trace, callee, call->result_count + i, &call->arguments[i]);
+    link_values(&walk->trace->graph, callee);
+}
+
+/* The callee may write to any stack address that it is given; printf is known not to. */
+static void skip_call(struct trace *trace, struct activation *caller, const struct call *call) {
+    const bool only_reads = call->callee && text_is(call->callee->name, "vprintf");
+    for (uint32_t i = 0; i < call->argument_count && !only_reads; i++) {
+        const struct operand *argument = &call->arguments[i];
+        const struct symbol *symbol = operand_symbol(&caller->function->body, argument);
+        struct item given = operand_item(trace, caller, argument);
+        if (given.term.in_frame && argument->kind == OPERAND_LOCAL_SYMBOL)
+            given = load_scalar(trace, caller, given.term, symbol);
+        taint_edge(&trace->graph, given.node, trace->clobber);
+    }
+    const uint32_t unknown = taint_node(&trace->graph, TAINT_UNKNOWN, FILTER_NONE);
+    for (uint32_t i = 0; i < call->result_count; i++)
+        write_register(trace, caller, &call->results[i], (struct item){.node = unknown});
+}
+
+/* ---- The walk ---- */
+
+static void enter_block(struct walk *walk, struct activation *activation, uint32_t block) {
+    const struct adjacency before = activation->facts->values.cfg.predecessors;
+    const bool continues_call =
+        activation->next == 0 && before.first[block + 1] - before.first[block] == 1;
+    if (!continues_call)
+        activation->run = walk->run_count++;
+    activation->block = block;
+    activation->condition = activation->conditions + block;
+}
+
+static void step(struct walk *walk) {
+    struct trace *trace = walk->trace;
+    struct activation *activation = walk->top;
+    const struct body *body = &activation->function->body;
+    const uint32_t block = activation->facts->values.cfg.block_of[activation->next];
+    if (block != activation->block)
+        enter_block(walk, activation, block);
+    const struct statement *statement = &body->statements[activation->next++];
+    if (statement->kind != STATEMENT_INSTRUCTION)
+        return;
+    uint32_t condition = activation->condition;
+    if (statement->guarded) {
+        condition = taint_node(&trace->graph, 0, FILTER_CONDITION);
+        taint_edge(&trace->graph, activation->condition, condition);
+        taint_edge(&trace->graph, operand_item(trace, activation, statement_guard(statement)).node,
+                   condition);
+    }
+    if (!statement_is(statement, OP_CALL)) {
+        trace_instruction(trace, activation, statement, condition);
+        return;
+    }
+    const struct call call = statement_call(body, statement);
+    if (can_follow(walk, &call))
+        enter_call(walk, statement, &call, condition);
+    else
+        skip_call(trace, activation, &call);
+}
+
+static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
+                                 const struct function *kernel, const struct frames *first_try) {
+    struct trace *trace = NEW(scratch, struct trace);
+    trace->graph.arena = scratch;
+    trace->frames = (struct frames){.graph = &trace->graph, .first_try = first_try};
+    trace->clobber = taint_node(&trace->graph, 0, FILTER_CLOBBER);
+    walk.trace = trace;
+    link_values(&trace->graph, push(&walk, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
+    while (walk.top) {
+        if (walk.top->next < walk.top->function->body.statement_count)
+            step(&walk);
+        else
+            pop(&walk);
+    }
+    return trace;
+}
+
+const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
+                                 struct function_facts *facts, const struct function *kernel,
+                                 uint64_t allowance) {
+    /* Kernels are most of a module, and are seldom called, so their facts are not kept. */
+    const struct function_facts kept = facts[kernel->index];
+    if (!kept.ready)
+        learn(scratch, &facts[kernel->index], kernel);
+    const struct walk walk = {
+        .arena = arena, .facts = facts, .allowance = allowance, .run_count = 1};
+    struct trace *trace = walk_kernel(walk, scratch, kernel, NULL);
+    if (!frames_finish(&trace->frames)) {
+        trace = walk_kernel(walk, scratch, kernel, &trace->frames);
+        frames_finish(&trace->frames);
+    }
+    taint_solve(&trace->graph);
+    facts[kernel->index] = kept;
+    return trace;
+}

@@ -1,0 +1,139 @@
+/* The barriers of a block. As on a GPU, they count whole warps: a warp arrives once all of its live
+ * lanes have. */
+#include "device/cpu/machine.h"
+
+#include <inttypes.h>
+
+static const struct instruction *awaited_instruction(const struct warp *warp, uint32_t lane) {
+    return warp->threads[lane].next - 1;
+}
+
+/* bar.red has a predicate after the barrier and the optional count. */
+static bool has_thread_count(const struct instruction *instruction) {
+    return instruction->source_count - instruction->result_count == 2;
+}
+
+static void release_warp(struct warp *warp, const struct barrier *barrier) {
+    const uint64_t tally[] = {barrier->votes, barrier->voters};
+    FOR_EACH_LANE(lane, warp->arrived) {
+        const struct instruction *instruction = awaited_instruction(warp, lane);
+        if (instruction->result_count == 0)
+            continue;
+        warp_use_frame(warp, warp->threads[lane].first_row);
+        slot_write(warp, instruction->results, lane, instruction->compute(instruction, tally));
+    }
+    warp->ready |= warp->arrived;
+    warp->arrived = 0;
+}
+
+static void complete_if_full(struct block *block, uint32_t number) {
+    struct barrier *barrier = &block->barriers[number];
+    const uint32_t expected = barrier->expected ? barrier->expected : block->live_warps * WARP_SIZE;
+    if (barrier->arrived == 0 || barrier->arrived < expected)
+        return;
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        struct warp *warp = &block->warps[i];
+        if (warp->arrived && warp->threads[lowest_lane(warp->arrived)].awaited == number)
+            release_warp(warp, barrier);
+    }
+    *barrier = (struct barrier){0};
+}
+
+static void count_votes(struct warp *warp, struct barrier *barrier) {
+    FOR_EACH_LANE(lane, warp->live) {
+        const struct instruction *instruction = awaited_instruction(warp, lane);
+        if (instruction->result_count == 0)
+            continue;
+        warp_use_frame(warp, warp->threads[lane].first_row);
+        barrier->votes +=
+            slot_read(warp, &instruction->sources[instruction->source_count - 1], lane) != 0;
+        barrier->voters++;
+    }
+}
+
+static void arrive_if_whole(struct warp *warp) {
+    if (warp->at_barrier != warp->live)
+        return;
+    const uint32_t first = lowest_lane(warp->live);
+    const uint64_t number = warp->threads[first].awaited;
+    FOR_EACH_LANE(lane, warp->live) {
+        if (warp->threads[lane].awaited != number)
+            return;
+    }
+    struct barrier *barrier = &warp->block->barriers[number];
+    const struct instruction *instruction = awaited_instruction(warp, first);
+    warp_use_frame(warp, warp->threads[first].first_row);
+    barrier->expected = has_thread_count(instruction)
+                            ? (uint32_t)slot_read(warp, &instruction->sources[1], first)
+                            : 0;
+    count_votes(warp, barrier);
+    barrier->arrived += WARP_SIZE;
+    warp->at_barrier = 0;
+    if (opcode_has(instruction->statement->opcode, ".arrive"))
+        warp->ready = warp->live;
+    else
+        warp->arrived = warp->live;
+    complete_if_full(warp->block, (uint32_t)number);
+}
+
+void settle_barriers(struct warp *warp) {
+    if (warp->live) {
+        arrive_if_whole(warp);
+        return;
+    }
+    for (uint32_t number = 0; number < BARRIER_COUNT; number++)
+        complete_if_full(warp->block, number);
+}
+
+void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    uint64_t in[MAX_SLOTS] = {0};
+    FOR_EACH_LANE(lane, lanes) {
+        read_sources(warp, instruction, lane, in);
+        if (in[0] >= BARRIER_COUNT)
+            fault(warp, lane, "barrier", "barriers are numbered from 0 to 15",
+                  "there is no barrier %" PRIu64, in[0]);
+        if (has_thread_count(instruction) && in[1] % WARP_SIZE != 0)
+            fault(warp, lane, "barrier", "a barrier counts whole warps of 32 threads",
+                  "barrier %" PRIu64 " is given a count of %" PRIu64, in[0], in[1]);
+        warp->threads[lane].awaited = in[0];
+    }
+    warp_divert(warp, lanes, instruction + 1);
+    warp->ready &= ~lanes;
+    warp->at_barrier |= lanes;
+    settle_barriers(warp);
+}
+
+/* Names some thread that waits at another line, which is usually the cause. */
+static const char *other_waiter(const struct block *block, const struct instruction *here) {
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        const struct warp *warp = &block->warps[i];
+        struct machine *machine = warp->machine;
+        FOR_EACH_LANE(lane, warp->live) {
+            const struct instruction *there = awaited_instruction(warp, lane);
+            const struct place place = place_in(machine->launch->module, there->statement->span);
+            if (there != here)
+                return text_format(machine->arena, "thread %u of the block waits at line %u",
+                                   i * WARP_SIZE + lane, job_line_number(machine->job, place));
+        }
+    }
+    return "every live thread waits here: check the barrier's number, count or mask";
+}
+
+void fault_deadlock(struct block *block) {
+    struct warp *warp = block->warps;
+    while (!warp->live)
+        warp++;
+    const uint32_t lane = lowest_lane(warp->live);
+    const uint64_t awaited = warp->threads[lane].awaited;
+    warp->current = awaited_instruction(warp, lane);
+    const char *remedy = other_waiter(block, warp->current);
+    if (warp->at_collective & lane_bit(lane))
+        fault(warp, lane, "deadlock", remedy,
+              "'%.*s' can never complete: not all lanes of mask 0x%08" PRIx64 " reach it",
+              TEXT_ARGS(warp->current->statement->opcode->spelling), awaited);
+    const struct barrier *barrier = &block->barriers[awaited];
+    fault(warp, lane, "deadlock", remedy,
+          "barrier %" PRIu64 " can never complete: %u of its %u warps have arrived", awaited,
+          barrier->arrived / WARP_SIZE,
+          barrier->expected ? barrier->expected / WARP_SIZE : block->live_warps);
+}

@@ -1,0 +1,207 @@
+/* Logic, shifts and bit fields. */
+#include "device/cpu/forms.h"
+
+static uint64_t at_most(uint64_t value, uint64_t limit) {
+    return value < limit ? value : limit;
+}
+
+SHARED_OPERATION(compute_and) {
+    return in[0] & in[1];
+}
+
+SHARED_OPERATION(compute_or) {
+    return in[0] | in[1];
+}
+
+SHARED_OPERATION(compute_xor) {
+    return in[0] ^ in[1];
+}
+
+OPERATION(complement) {
+    return ~in[0];
+}
+
+OPERATION(is_zero) {
+    return in[0] == 0;
+}
+
+OPERATION(lookup3) {
+    uint64_t result = 0;
+    for (uint32_t row = 0; row < 8; row++)
+        if (in[3] >> row & 1)
+            result |= (row & 4 ? in[0] : ~in[0]) & (row & 2 ? in[1] : ~in[1]) &
+                      (row & 1 ? in[2] : ~in[2]);
+    return result;
+}
+
+/* ---- Shifts ---- */
+
+/* All ones if the value is negative. */
+static uint64_t sign_fill(const struct instruction *instruction, uint64_t value) {
+    return instruction->type.is_signed ? -(value >> 63) : 0;
+}
+
+/* An amount of up to 32 bits, under .wrap or .clamp. */
+static uint64_t amount(const struct instruction *instruction, uint64_t given) {
+    return instruction->modifiers & MOD_WRAP ? given % 32 : at_most(given, 32);
+}
+
+OPERATION(shift_left) {
+    return in[1] < 64 ? in[0] << in[1] : 0;
+}
+
+OPERATION(shift_right) {
+    const uint64_t fill = sign_fill(instruction, in[0]);
+    return in[1] < 64 ? ((in[0] ^ fill) >> in[1]) ^ fill : fill;
+}
+
+OPERATION(funnel_left) {
+    return (in[1] << 32 | in[0]) << amount(instruction, in[2]) >> 32;
+}
+
+OPERATION(funnel_right) {
+    return (in[1] << 32 | in[0]) >> amount(instruction, in[2]);
+}
+
+/* The two video shifts that CUB is written with. */
+OPERATION(shift_left_add) {
+    return (in[0] << amount(instruction, in[1])) + in[2];
+}
+
+OPERATION(shift_right_add) {
+    return (in[0] >> amount(instruction, in[1])) + in[2];
+}
+
+/* ---- Counting and fields ---- */
+
+static uint32_t bit_length(uint64_t value) {
+    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
+}
+
+OPERATION(count_ones) {
+    return (uint64_t)__builtin_popcountll(in[0]);
+}
+
+OPERATION(count_leading_zeros) {
+    return instruction->type.bits - bit_length(in[0]);
+}
+
+OPERATION(find_top) {
+    return bit_length(in[0] ^ sign_fill(instruction, in[0])) - 1;
+}
+
+OPERATION(find_top_shift) {
+    const uint64_t top = find_top(instruction, in);
+    return top == UINT32_MAX ? top : instruction->type.bits - 1 - top;
+}
+
+OPERATION(find_nth) {
+    const int64_t offset = (int64_t)extended(in[2], 32, true);
+    if (offset == 0)
+        return in[1] < 32 && (in[0] >> in[1] & 1) ? in[1] : UINT32_MAX;
+    const int64_t step = offset < 0 ? -1 : 1;
+    int64_t left = offset * step;
+    for (uint64_t at = in[1]; at < 32; at += (uint64_t)step)
+        if ((in[0] >> at & 1) && --left == 0)
+            return at;
+    return UINT32_MAX;
+}
+
+OPERATION(reverse) {
+    uint64_t result = 0;
+    for (uint32_t i = 0; i < instruction->type.bits; i++)
+        result = result << 1 | (in[0] >> i & 1);
+    return result;
+}
+
+/* The ISA allows a field's start and length up to 255. Beyond, only the 32-bit forms wrap. */
+static uint32_t field_number(const struct instruction *instruction, uint64_t given) {
+    return (uint32_t)(instruction->type.bits == 32 ? given & 0xff : given);
+}
+
+OPERATION(extract_field) {
+    const uint64_t shift[] = {in[0], field_number(instruction, in[1])};
+    return extended(shift_right(instruction, shift), field_number(instruction, in[2]),
+                    instruction->type.is_signed);
+}
+
+OPERATION(insert_field) {
+    const uint64_t start = field_number(instruction, in[2]);
+    if (start >= 64)
+        return in[1];
+    const uint64_t field = low_bits(field_number(instruction, in[3])) << start;
+    return (in[1] & ~field) | (in[0] << start & field);
+}
+
+OPERATION(make_mask) {
+    return low_bits(amount(instruction, in[1])) << amount(instruction, in[0]);
+}
+
+OPERATION(extend_field) {
+    return extended(in[0], (uint32_t)amount(instruction, in[1]), instruction->type.is_signed);
+}
+
+/* ---- prmt ---- */
+
+/* Each nibble picks one of the eight bytes; its top bit asks for that byte's sign instead. */
+static uint64_t pick_bytes(const uint64_t *in, uint64_t selectors) {
+    uint64_t result = 0;
+    for (uint32_t i = 0; i < 4; i++, selectors >>= 4) {
+        const uint64_t byte = (in[1] << 32 | in[0]) >> (8 * (selectors & 7)) & 0xff;
+        result |= (selectors & 8 ? (byte >> 7) * 0xff : byte) << (8 * i);
+    }
+    return result;
+}
+
+OPERATION(permute) {
+    return pick_bytes(in, in[2]);
+}
+
+/* A mode is four fixed sets of selectors, of which the third source picks one. */
+#define PERMUTATION(name, ...)                                                                     \
+    OPERATION(name) {                                                                              \
+        return pick_bytes(in, (const uint16_t[]){__VA_ARGS__}[in[2] & 3]);                         \
+    }
+PERMUTATION(forward4, 0x3210, 0x4321, 0x5432, 0x6543)
+PERMUTATION(backward4, 0x5670, 0x6701, 0x7012, 0x0123)
+PERMUTATION(replicate8, 0x0000, 0x1111, 0x2222, 0x3333)
+PERMUTATION(clamp_left, 0x3210, 0x3211, 0x3222, 0x3333)
+PERMUTATION(clamp_right, 0x0000, 0x1110, 0x2210, 0x3210)
+PERMUTATION(replicate16, 0x1010, 0x3232, 0x1010, 0x3232)
+
+#define LOGICAL (BITS | T(PRED))
+#define FIELDS (INT32S | INT64S)
+#define AMOUNT (MOD_WRAP | MOD_CLAMP)
+
+const struct form BIT_FORMS[] = {
+    {"and", LOGICAL, UNTYPED, 0, "t=tt", compute_and, NULL},
+    {"or", LOGICAL, UNTYPED, 0, "t=tt", compute_or, NULL},
+    {"xor", LOGICAL, UNTYPED, 0, "t=tt", compute_xor, NULL},
+    {"not", LOGICAL, UNTYPED, 0, "t=t", complement, NULL},
+    {"cnot", BITS, UNTYPED, 0, "t=t", is_zero, NULL},
+    {"lop3", T(B32), UNTYPED, 0, "t=tttu", lookup3, NULL},
+    {"shl", BITS, UNTYPED, 0, "t=tu", shift_left, NULL},
+    {"shr", BITS | INTEGERS, UNTYPED, 0, "t=tu", shift_right, NULL},
+    {"shf.l", T(B32), UNTYPED, AMOUNT, "t=ttu", funnel_left, NULL},
+    {"shf.r", T(B32), UNTYPED, AMOUNT, "t=ttu", funnel_right, NULL},
+    {"vshl.u32.add", T(U32), T(U32), AMOUNT, "t=ttt", shift_left_add, NULL},
+    {"vshr.u32.add", T(U32), T(U32), AMOUNT, "t=ttt", shift_right_add, NULL},
+    {"popc", WORDS, UNTYPED, 0, "u=t", count_ones, NULL},
+    {"clz", WORDS, UNTYPED, 0, "u=t", count_leading_zeros, NULL},
+    {"bfind", FIELDS, UNTYPED, 0, "u=t", find_top, NULL},
+    {"bfind.shiftamt", FIELDS, UNTYPED, 0, "u=t", find_top_shift, NULL},
+    {"fns", T(B32), UNTYPED, 0, "t=tuu", find_nth, NULL},
+    {"brev", WORDS, UNTYPED, 0, "t=t", reverse, NULL},
+    {"bfe", FIELDS, UNTYPED, 0, "t=tuu", extract_field, NULL},
+    {"bfi", WORDS, UNTYPED, 0, "t=ttuu", insert_field, NULL},
+    {"bmsk", T(B32), UNTYPED, AMOUNT, "t=uu", make_mask, NULL},
+    {"szext", INT32S, UNTYPED, AMOUNT, "t=tu", extend_field, NULL},
+    {"prmt", T(B32), UNTYPED, 0, "t=ttt", permute, NULL},
+    {"prmt.f4e", T(B32), UNTYPED, 0, "t=ttt", forward4, NULL},
+    {"prmt.b4e", T(B32), UNTYPED, 0, "t=ttt", backward4, NULL},
+    {"prmt.rc8", T(B32), UNTYPED, 0, "t=ttt", replicate8, NULL},
+    {"prmt.ecl", T(B32), UNTYPED, 0, "t=ttt", clamp_left, NULL},
+    {"prmt.ecr", T(B32), UNTYPED, 0, "t=ttt", clamp_right, NULL},
+    {"prmt.rc16", T(B32), UNTYPED, 0, "t=ttt", replicate16, NULL},
+    {0},
+};

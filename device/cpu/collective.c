@@ -1,0 +1,223 @@
+/* What the lanes of a warp do together. Each waits until every live lane of its mask has reached
+ * the same kind of instruction, which need not be the same line. */
+#include "device/cpu/forms.h"
+#include "device/cpu/machine.h"
+
+#include <inttypes.h>
+
+/* What `compute` sees here: the lane's own sources, then these. */
+enum {
+    IN_LANE = MAX_SLOTS,
+    IN_MEMBERS,
+    IN_VALUES, /* the first source of each lane; 0 for one that takes no part */
+    IN_COUNT = IN_VALUES + WARP_SIZE
+};
+
+/* Results are 32 bits wide, and this bit goes to the predicate that may be paired with one. */
+#define PAIRED_BIT (UINT64_C(1) << 32)
+
+static const struct instruction *enter_waiting_lane(struct warp *warp, uint32_t lane) {
+    warp_use_frame(warp, warp->threads[lane].first_row);
+    return warp->threads[lane].next - 1;
+}
+
+static void complete(struct warp *warp, uint32_t members) {
+    uint64_t in[IN_COUNT] = {[IN_MEMBERS] = members};
+    FOR_EACH_LANE(lane, members) {
+        const struct instruction *instruction = enter_waiting_lane(warp, lane);
+        if (instruction->source_count > 0)
+            in[IN_VALUES + lane] = slot_read(warp, instruction->sources, lane);
+    }
+    FOR_EACH_LANE(lane, members) {
+        const struct instruction *instruction = enter_waiting_lane(warp, lane);
+        if (instruction->result_count == 0)
+            continue;
+        in[IN_LANE] = lane;
+        read_sources(warp, instruction, lane, in);
+        const uint64_t result = instruction->compute(instruction, in);
+        for (uint32_t i = 0; i < instruction->result_count; i++)
+            slot_write(warp, &instruction->results[i], lane, result >> (32 * i));
+    }
+    warp->at_collective &= ~members;
+    warp->ready |= members;
+}
+
+static bool waits_alike(const struct thread *a, const struct thread *b) {
+    return a->awaited == b->awaited && a->next[-1].compute == b->next[-1].compute;
+}
+
+void settle_collectives(struct warp *warp) {
+    uint32_t left = warp->at_collective;
+    while (left) {
+        const struct thread *leader = &warp->threads[lowest_lane(left)];
+        uint32_t alike = 0;
+        FOR_EACH_LANE(lane, left) {
+            alike |= waits_alike(leader, &warp->threads[lane]) ? lane_bit(lane) : 0;
+        }
+        if (alike == (leader->awaited & warp->live))
+            complete(warp, alike);
+        left &= ~alike;
+    }
+}
+
+/* Without .sync, the members are whichever lanes are here. With it, the last source names them. */
+static void execute_collective(struct warp *warp, const struct instruction *instruction,
+                               uint32_t lanes) {
+    FOR_EACH_LANE(lane, lanes) {
+        uint64_t members = lanes;
+        if (instruction->modifiers & MOD_SYNC)
+            members = slot_read(warp, &instruction->sources[instruction->source_count - 1], lane);
+        if (!(members & lane_bit(lane)))
+            fault(warp, lane, "member-mask", "every lane that runs it must be in its mask",
+                  "lane %u is not in the mask 0x%08" PRIx64 " of '%.*s'", lane, members,
+                  TEXT_ARGS(instruction->statement->opcode->spelling));
+        warp->threads[lane].awaited = members;
+    }
+    warp_divert(warp, lanes, instruction + 1);
+    warp->ready &= ~lanes;
+    warp->at_collective |= lanes;
+    settle_collectives(warp);
+}
+
+/* ---- shfl: the value, a lane or a distance, and a clamp below a segment mask ---- */
+
+struct segment_lanes {
+    int64_t own, given, first, bound;
+};
+
+static struct segment_lanes segment_of(const uint64_t *in) {
+    const int64_t own = (int64_t)in[IN_LANE];
+    const int64_t fixed = (int64_t)(in[2] >> 8 & 31);
+    return (struct segment_lanes){own, (int64_t)(in[1] & 31), own & fixed,
+                                  (own & fixed) | ((int64_t)(in[2] & 31) & ~fixed)};
+}
+
+static uint64_t shuffled(const uint64_t *in, int64_t lane, bool in_range) {
+    return in_range ? in[IN_VALUES + lane] | PAIRED_BIT : in[0];
+}
+
+OPERATION(shuffle_up) {
+    const struct segment_lanes lanes = segment_of(in);
+    return shuffled(in, lanes.own - lanes.given, lanes.own - lanes.given >= lanes.bound);
+}
+
+OPERATION(shuffle_down) {
+    const struct segment_lanes lanes = segment_of(in);
+    return shuffled(in, lanes.own + lanes.given, lanes.own + lanes.given <= lanes.bound);
+}
+
+OPERATION(shuffle_butterfly) {
+    const struct segment_lanes lanes = segment_of(in);
+    return shuffled(in, lanes.own ^ lanes.given, (lanes.own ^ lanes.given) <= lanes.bound);
+}
+
+OPERATION(shuffle_index) {
+    const struct segment_lanes lanes = segment_of(in);
+    const int64_t lane = lanes.first | (lanes.given & ~(int64_t)(in[2] >> 8));
+    return shuffled(in, lane, lane <= lanes.bound);
+}
+
+/* ---- vote, match, redux, elect ---- */
+
+static uint64_t lanes_holding(const uint64_t *in, uint64_t value) {
+    uint64_t lanes = 0;
+    FOR_EACH_LANE(lane, (uint32_t)in[IN_MEMBERS]) {
+        lanes |= in[IN_VALUES + lane] == value ? lane_bit(lane) : 0;
+    }
+    return lanes;
+}
+
+OPERATION(active_mask) {
+    return in[IN_MEMBERS];
+}
+
+OPERATION(vote_ballot) {
+    return lanes_holding(in, true);
+}
+
+OPERATION(vote_any) {
+    return lanes_holding(in, true) != 0;
+}
+
+OPERATION(vote_all) {
+    return lanes_holding(in, false) == 0;
+}
+
+OPERATION(vote_uniform) {
+    return lanes_holding(in, in[0]) == in[IN_MEMBERS];
+}
+
+OPERATION(match_any) {
+    return lanes_holding(in, in[0]);
+}
+
+OPERATION(match_all) {
+    return vote_uniform(instruction, in) ? in[IN_MEMBERS] | PAIRED_BIT : 0;
+}
+
+OPERATION(elect) {
+    const uint32_t leader = lowest_lane((uint32_t)in[IN_MEMBERS]);
+    return leader | (leader == in[IN_LANE] ? PAIRED_BIT : 0);
+}
+
+static uint64_t reduce(const struct instruction *instruction, const uint64_t *in,
+                       operation *combine) {
+    const uint32_t members = (uint32_t)in[IN_MEMBERS];
+    uint64_t pair[2] = {in[IN_VALUES + lowest_lane(members)]};
+    FOR_EACH_LANE(lane, members & (members - 1)) {
+        pair[1] = in[IN_VALUES + lane];
+        pair[0] = combine(instruction, pair);
+    }
+    return pair[0];
+}
+
+#define REDUCTION(name)                                                                            \
+    OPERATION(reduce_##name) {                                                                     \
+        return reduce(instruction, in, compute_##name);                                            \
+    }
+REDUCTION(add)
+REDUCTION(min)
+REDUCTION(max)
+REDUCTION(and)
+REDUCTION(or)
+REDUCTION(xor)
+
+/* ---- bar.red: the number of true predicates, and of all ---- */
+
+OPERATION(barrier_all) {
+    return in[0] == in[1];
+}
+
+OPERATION(barrier_any) {
+    return in[0] != 0;
+}
+
+#define BARRIER (MOD_UNIFORM | MOD_CTA)
+
+const struct form COLLECTIVE_FORMS[] = {
+    {"bar.sync", UNTYPED, UNTYPED, BARRIER, "=u?u", NULL, execute_barrier},
+    {"bar.arrive", UNTYPED, UNTYPED, BARRIER, "=uu", NULL, execute_barrier},
+    {"bar.red.popc", T(U32), UNTYPED, BARRIER, "t=uu?u", compute_first, execute_barrier},
+    {"bar.red.and", T(PRED), UNTYPED, BARRIER, "t=uu?u", barrier_all, execute_barrier},
+    {"bar.red.or", T(PRED), UNTYPED, BARRIER, "t=uu?u", barrier_any, execute_barrier},
+    {"bar.warp.sync", UNTYPED, UNTYPED, MOD_SYNC, "=u", NULL, execute_collective},
+    {"activemask", T(B32), UNTYPED, 0, "t=", active_mask, execute_collective},
+    {"shfl.up", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_up, execute_collective},
+    {"shfl.down", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_down, execute_collective},
+    {"shfl.bfly", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_butterfly, execute_collective},
+    {"shfl.idx", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_index, execute_collective},
+    {"vote.ballot", T(B32), UNTYPED, MOD_SYNC, "t=p?u", vote_ballot, execute_collective},
+    {"vote.any", T(PRED), UNTYPED, MOD_SYNC, "t=p?u", vote_any, execute_collective},
+    {"vote.all", T(PRED), UNTYPED, MOD_SYNC, "t=p?u", vote_all, execute_collective},
+    {"vote.uni", T(PRED), UNTYPED, MOD_SYNC, "t=p?u", vote_uniform, execute_collective},
+    {"match.any.sync", WORDS, UNTYPED, MOD_SYNC, "u=tu", match_any, execute_collective},
+    {"match.all.sync", WORDS, UNTYPED, MOD_SYNC, "u|=tu", match_all, execute_collective},
+    {"elect.sync", UNTYPED, UNTYPED, MOD_SYNC, "u|=u", elect, execute_collective},
+    {"redux.sync.add", INT32S, UNTYPED, MOD_SYNC, "t=tu", reduce_add, execute_collective},
+    {"redux.sync.min", INT32S, UNTYPED, MOD_SYNC, "t=tu", reduce_min, execute_collective},
+    {"redux.sync.max", INT32S, UNTYPED, MOD_SYNC, "t=tu", reduce_max, execute_collective},
+    {"redux.sync.and", T(B32), UNTYPED, MOD_SYNC, "t=tu", reduce_and, execute_collective},
+    {"redux.sync.or", T(B32), UNTYPED, MOD_SYNC, "t=tu", reduce_or, execute_collective},
+    {"redux.sync.xor", T(B32), UNTYPED, MOD_SYNC, "t=tu", reduce_xor, execute_collective},
+    {0},
+};

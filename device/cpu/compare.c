@@ -1,0 +1,73 @@
+/* Comparison and selection. */
+#include "device/cpu/forms.h"
+#include "device/cpu/machine.h"
+
+#include <math.h>
+
+static enum relation relation_of(const struct instruction *instruction, uint64_t a, uint64_t b) {
+    const struct scalar *type = &instruction->source_type;
+    if (type->format) {
+        const double x = float_source(instruction, type->format, a);
+        const double y = float_source(instruction, type->format, b);
+        if (isunordered(x, y))
+            return UNORDERED;
+        if (x == y)
+            return EQUAL;
+        return x < y ? LESS : GREATER;
+    }
+    if (a == b)
+        return EQUAL;
+    return (type->is_signed ? (int64_t)a < (int64_t)b : a < b) ? LESS : GREATER;
+}
+
+static bool holds(const struct instruction *instruction, uint64_t a, uint64_t b) {
+    return instruction->relations & relation_of(instruction, a, b);
+}
+
+static bool combined(const struct instruction *instruction, bool outcome, uint64_t other) {
+    if (!(instruction->modifiers & MOD_COMBINE))
+        return outcome;
+    return instruction->truth_table >> (outcome ? 2 + other : other) & 1;
+}
+
+/* A second predicate gets the opposite outcome, or that of the upper halves. */
+static void execute_set_predicate(struct warp *warp, const struct instruction *instruction,
+                                  uint32_t lanes) {
+    uint64_t in[MAX_SLOTS] = {0};
+    FOR_EACH_LANE(lane, lanes) {
+        read_sources(warp, instruction, lane, in);
+        const bool first = holds(instruction, in[0], in[1]);
+        slot_write(warp, instruction->results, lane, combined(instruction, first, in[2]));
+        if (instruction->result_count < 2)
+            continue;
+        const bool second =
+            instruction->type.is_packed ? holds(instruction, in[0] >> 16, in[1] >> 16) : !first;
+        slot_write(warp, &instruction->results[1], lane, combined(instruction, second, in[2]));
+    }
+}
+
+OPERATION(set) {
+    if (!combined(instruction, holds(instruction, in[0], in[1]), in[2]))
+        return 0;
+    return instruction->type.format ? float_bits(instruction->type.format, 1) : UINT64_MAX;
+}
+
+OPERATION(select_by_predicate) {
+    return in[2] ? in[0] : in[1];
+}
+
+OPERATION(select_by_sign) {
+    return relation_of(instruction, in[2], 0) & (EQUAL | GREATER) ? in[0] : in[1];
+}
+
+#define SELECTED (BITS | INTEGERS | FLOATS)
+#define COMPARED (SELECTED | HALVES | PACKED_HALVES)
+#define COMPARISON (MOD_COMPARE | MOD_COMBINE | MOD_FTZ)
+
+const struct form COMPARE_FORMS[] = {
+    {"setp", COMPARED, UNTYPED, COMPARISON, "p|=tt?p", NULL, execute_set_predicate},
+    {"set", COMPARED, COMPARED, COMPARISON, "t=ss?p", set, NULL},
+    {"selp", SELECTED, UNTYPED, 0, "t=ttp", select_by_predicate, NULL},
+    {"slct", SELECTED, T(S32) | T(F32), MOD_FTZ, "t=tts", select_by_sign, NULL},
+    {0},
+};

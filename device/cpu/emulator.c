@@ -1,0 +1,135 @@
+/* The CPU device: its buffers, and what it checks before a launch. */
+#include "device/cpu/emulator.h"
+#include "device/cpu/limits.h"
+#include "device/cpu/machine.h"
+
+#include <fenv.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct emulator {
+    struct device device; /* first, so that its address is the emulator's */
+    struct job *job;
+    struct area buffers;
+    uint64_t instruction_count;
+};
+
+static bool allocate_buffer(struct device *device, const char *label, struct text contents,
+                            uint64_t *address) {
+    struct emulator *emulator = (struct emulator *)device;
+    struct arena *arena = emulator->job->arena;
+    if (contents.size > LIMIT_GLOBAL_BYTES - emulator->buffers.storage_size) {
+        report_unavailable(emulator->job, NOWHERE, "limit",
+                           "%s does not fit: the CPU device has %" PRIu64 " GiB for all buffers",
+                           label, LIMIT_GLOBAL_BYTES >> 30);
+        return false;
+    }
+    const struct region buffer = {.label = text_copy(arena, text_of(label)),
+                                  .space = SPACE_GLOBAL,
+                                  .size = contents.size,
+                                  .bytes = (uint8_t *)text_copy(arena, contents)};
+    *address = area_add(arena, &emulator->buffers, buffer, 1)->address;
+    return true;
+}
+
+static bool read_buffer(struct device *device, uint64_t address, void *bytes, size_t size) {
+    const struct emulator *emulator = (const struct emulator *)device;
+    const struct region *buffer = area_nearest(&emulator->buffers, address);
+    if (!buffer || size > buffer->size || address - buffer->address > buffer->size - size) {
+        report_error(emulator->job, NOWHERE, "out-of-bounds",
+                     "no buffer has %zu bytes at 0x%" PRIx64, size, address);
+        return false;
+    }
+    memcpy(bytes, buffer->bytes + (address - buffer->address), size);
+    return true;
+}
+
+/* The kernel, or NULL after saying why not. The caller has checked what any device requires. */
+static const struct function *runnable_kernel(struct job *job, const struct launch *launch) {
+    if (!launch->module) {
+        report_unavailable(job, NOWHERE, "unsupported", "the CPU device runs PTX, not a cubin");
+        return NULL;
+    }
+    const struct function *kernel = module_find(launch->module, text_of(launch->kernel))->function;
+    const struct directive *cluster = function_directive(kernel, ".reqnctapercluster");
+    bool is_clustered = false;
+    for (uint32_t axis = 0; cluster && axis < cluster->value_count; axis++)
+        is_clustered |= cluster->values[axis] > 1;
+
+    if (is_clustered)
+        report_unavailable(job, place_in(launch->module, cluster->span), "unsupported",
+                           "the CPU device cannot run clusters of blocks");
+    else if (launch->shared_bytes > LIMIT_SHARED_BYTES)
+        report_unavailable(job, NOWHERE, "limit",
+                           "--shared-bytes is %u, but the CPU device's limit is %" PRIu64,
+                           launch->shared_bytes, LIMIT_SHARED_BYTES);
+    else if (volume(launch->grid) > LIMIT_LAUNCH_THREADS / volume(launch->block))
+        report_unavailable(job, NOWHERE, "limit",
+                           "the launch has %" PRIu64 " blocks of %" PRIu64
+                           " threads, but the CPU device's limit is %" PRIu64 " threads in all",
+                           volume(launch->grid), volume(launch->block), LIMIT_LAUNCH_THREADS);
+    else
+        return kernel;
+    return NULL;
+}
+
+struct attempt {
+    struct machine machine;
+    const struct function *kernel;
+    bool succeeded;
+    double seconds;
+};
+
+static void load_and_run(void *context) {
+    struct attempt *attempt = context;
+    struct machine *machine = &attempt->machine;
+    if (!program_load(machine->job, machine->arena, machine->launch, attempt->kernel,
+                      &machine->program))
+        return;
+    machine->started = machine_seconds(machine);
+    attempt->succeeded = machine_run(machine);
+    attempt->seconds = machine_seconds(machine);
+}
+
+static bool launch_kernel(struct device *device, const struct launch *launch,
+                          struct builder *output, double *microseconds) {
+    struct emulator *emulator = (struct emulator *)device;
+    struct job *job = emulator->job;
+    const struct function *kernel = runnable_kernel(job, launch);
+    if (!kernel)
+        return false;
+    struct attempt attempt = {
+        .machine = {.job = job, .launch = launch, .buffers = &emulator->buffers, .output = output},
+        .kernel = kernel,
+    };
+    attempt.machine.arena = arena_child(job->arena);
+    attempt.machine.scratch = arena_child(attempt.machine.arena);
+
+    /* The caller's rounding mode, traps and flags are neither used nor changed. */
+    fenv_t host;
+    fegetenv(&host);
+    fesetenv(FE_DFL_ENV);
+    const bool had_memory = arena_try(job->arena, load_and_run, &attempt);
+    fesetenv(&host);
+
+    heap_release(&attempt.machine);
+    arena_free(attempt.machine.arena);
+    if (!had_memory)
+        arena_fail(job->arena);
+    emulator->instruction_count = attempt.machine.clock;
+    if (microseconds)
+        *microseconds = attempt.seconds * 1e6;
+    return attempt.succeeded;
+}
+
+uint64_t emulator_instruction_count(const struct device *device) {
+    return ((const struct emulator *)device)->instruction_count;
+}
+
+struct device *emulator_open(struct job *job) {
+    struct emulator *emulator = NEW(job->arena, struct emulator);
+    emulator->device = (struct device){"cpu", allocate_buffer, read_buffer, launch_kernel};
+    emulator->job = job;
+    emulator->buffers.next_address = BUFFER_START;
+    return &emulator->device;
+}

@@ -1,0 +1,63 @@
+/* Ends a launch with the line, the thread and the calls that led there. */
+#include "device/cpu/forms.h"
+#include "device/cpu/machine.h"
+
+#include <inttypes.h>
+
+#define CALLERS_SHOWN 8
+
+static struct place place_of(const struct warp *warp, const struct instruction *instruction) {
+    return place_in(warp->machine->launch->module, instruction->statement->span);
+}
+
+static const char *thread_name(const struct warp *warp, uint32_t lane) {
+    const uint32_t *block = warp->block->id;
+    const struct row *tid = &warp->fixed[ROW_TID];
+    return text_format(
+        warp->machine->arena, "block (%u,%u,%u), thread (%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")",
+        block[0], block[1], block[2], tid[0].lanes[lane], tid[1].lanes[lane], tid[2].lanes[lane]);
+}
+
+static _Noreturn void stop(struct warp *warp, uint32_t lane, const char *remedy) {
+    struct job *job = warp->machine->job;
+    const struct thread *thread = &warp->threads[lane];
+    uint32_t shown = 0;
+    for (uint32_t i = thread->frames.count; i-- > 0 && shown < CALLERS_SHOWN;) {
+        const struct frame *frame = &thread->frames.items[i];
+        if (frame->caller && !frame->is_alloca) {
+            report_note(job, place_of(warp, frame->caller), "'%.*s' was called from here",
+                        TEXT_ARGS(frame->routine->function->name));
+            shown++;
+        }
+    }
+    if (remedy)
+        report_note(job, NOWHERE, "%s", remedy);
+    longjmp(warp->machine->stop, 1);
+}
+
+void fault(struct warp *warp, uint32_t lane, const char *code, const char *remedy,
+           const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = text_vformat(warp->machine->arena, format, arguments);
+    va_end(arguments);
+    report_error(warp->machine->job, place_of(warp, warp->current), code, "%s, in %s", message,
+                 thread_name(warp, lane));
+    stop(warp, lane, remedy);
+}
+
+void fault_unavailable(struct warp *warp, uint32_t lane, const char *code, const char *format,
+                       ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = text_vformat(warp->machine->arena, format, arguments);
+    va_end(arguments);
+    report_unavailable(warp->machine->job, place_of(warp, warp->current), code, "%s; reached in %s",
+                       message, thread_name(warp, lane));
+    stop(warp, lane, "run this kernel with --device gpu");
+}
+
+void execute_problem(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    fault_unavailable(warp, lowest_lane(lanes), "unsupported", "the CPU device cannot run '%.*s'%s",
+                      TEXT_ARGS(instruction->statement->opcode->spelling), instruction->problem);
+}

@@ -1,0 +1,220 @@
+/* Integer arithmetic. Sources come extended to 64 bits, and the result's slot cuts it to size. */
+#include "device/cpu/forms.h"
+#include "device/cpu/machine.h"
+
+static bool is_less(const struct instruction *instruction, uint64_t a, uint64_t b) {
+    return instruction->type.is_signed ? (int64_t)a < (int64_t)b : a < b;
+}
+
+static bool is_negative(const struct instruction *instruction, uint64_t value) {
+    return is_less(instruction, value, 0);
+}
+
+/* .sat exists for .s32 alone, so the exact result fits. */
+static uint64_t saturated(const struct instruction *instruction, uint64_t value) {
+    if (!(instruction->modifiers & MOD_SAT) || value == extended(value, 32, true))
+        return value;
+    return (int64_t)value < 0 ? top_bit(32) : INT32_MAX;
+}
+
+static uint64_t rectified(const struct instruction *instruction, uint64_t value) {
+    return (instruction->modifiers & MOD_RELU) && is_negative(instruction, value) ? 0 : value;
+}
+
+SHARED_OPERATION(compute_first) {
+    return in[0];
+}
+
+SHARED_OPERATION(compute_add) {
+    return saturated(instruction, in[0] + in[1]);
+}
+
+SHARED_OPERATION(compute_min) {
+    return rectified(instruction, is_less(instruction, in[0], in[1]) ? in[0] : in[1]);
+}
+
+SHARED_OPERATION(compute_max) {
+    return rectified(instruction, is_less(instruction, in[0], in[1]) ? in[1] : in[0]);
+}
+
+OPERATION(subtract) {
+    return saturated(instruction, in[0] - in[1]);
+}
+
+OPERATION(negate) {
+    return -in[0];
+}
+
+OPERATION(absolute) {
+    return is_negative(instruction, in[0]) ? -in[0] : in[0];
+}
+
+OPERATION(sum_of_difference) {
+    return in[2] + (is_less(instruction, in[0], in[1]) ? in[1] - in[0] : in[0] - in[1]);
+}
+
+/* ---- Products. An absent third source is 0, so mul is mad. ---- */
+
+OPERATION(product_low) {
+    return in[0] * in[1];
+}
+
+OPERATION(product_high) {
+    __extension__ typedef unsigned __int128 uint128;
+    if (instruction->type.bits < 64)
+        return extended(in[0] * in[1] >> instruction->type.bits, instruction->type.bits,
+                        instruction->type.is_signed);
+    return (uint64_t)((uint128)in[0] * in[1] >> 64) -
+           (is_negative(instruction, in[0]) ? in[1] : 0) -
+           (is_negative(instruction, in[1]) ? in[0] : 0);
+}
+
+OPERATION(multiply_low) {
+    return in[0] * in[1] + in[2];
+}
+
+OPERATION(multiply_high) {
+    return saturated(instruction, product_high(instruction, in) + in[2]);
+}
+
+OPERATION(product24) {
+    const bool is_signed = instruction->type.is_signed;
+    return extended(in[0], 24, is_signed) * extended(in[1], 24, is_signed);
+}
+
+OPERATION(multiply24_low) {
+    return product24(instruction, in) + in[2];
+}
+
+OPERATION(multiply24_high) {
+    const uint64_t high = product24(instruction, in) >> 16;
+    return saturated(instruction, extended(high, 32, instruction->type.is_signed) + in[2]);
+}
+
+static uint64_t dot_product(const struct instruction *instruction, const uint64_t *in,
+                            uint32_t count, uint32_t first_byte) {
+    const uint32_t bits = 32 / count;
+    uint64_t sum = in[2];
+    for (uint32_t i = 0; i < count; i++)
+        sum += extended(in[0] >> (bits * i), bits, instruction->type.is_signed) *
+               extended(in[1] >> (8 * (first_byte + i)), 8, instruction->source_type.is_signed);
+    return sum;
+}
+
+OPERATION(dot4) {
+    return dot_product(instruction, in, 4, 0);
+}
+
+OPERATION(dot2_low) {
+    return dot_product(instruction, in, 2, 0);
+}
+
+OPERATION(dot2_high) {
+    return dot_product(instruction, in, 2, 2);
+}
+
+/* The one SIMD video instruction that GPUs still have, and so the one that compilers emit. */
+static uint64_t byte_difference(const struct instruction *instruction, const uint64_t *in,
+                                uint32_t byte) {
+    const bool is_signed = instruction->type.is_signed;
+    const uint64_t bytes[] = {extended(in[0] >> (8 * byte), 8, is_signed),
+                              extended(in[1] >> (8 * byte), 8, is_signed), 0};
+    return sum_of_difference(instruction, bytes);
+}
+
+OPERATION(byte_differences) {
+    uint64_t result = 0;
+    for (uint32_t byte = 0; byte < 4; byte++)
+        result |= byte_difference(instruction, in, byte) << (8 * byte);
+    return result;
+}
+
+OPERATION(sum_of_byte_differences) {
+    uint64_t sum = in[2];
+    for (uint32_t byte = 0; byte < 4; byte++)
+        sum += byte_difference(instruction, in, byte);
+    return sum;
+}
+
+/* ---- Division. The ISA leaves a zero divisor to the machine, which gives all ones. ---- */
+
+OPERATION(divide) {
+    if (in[1] == 0)
+        return UINT64_MAX;
+    if (!instruction->type.is_signed)
+        return in[0] / in[1];
+    return in[1] == UINT64_MAX ? -in[0] : (uint64_t)((int64_t)in[0] / (int64_t)in[1]);
+}
+
+OPERATION(modulo) {
+    return in[1] == 0 ? UINT64_MAX : in[0] - divide(instruction, in) * in[1];
+}
+
+/* ---- Carry chains ---- */
+
+/* Adds the last source to what `compute` makes of the others. The machine subtracts by adding the
+ * complement, so after a subtraction the flag means "no borrow". */
+static void execute_carry(struct warp *warp, const struct instruction *instruction,
+                          uint32_t lanes) {
+    const enum mnemonic mnemonic = instruction->statement->opcode->mnemonic;
+    const bool subtracts = mnemonic == OP_SUB || mnemonic == OP_SUBC;
+    const bool continues = mnemonic == OP_ADDC || mnemonic == OP_SUBC || mnemonic == OP_MADC;
+    const uint64_t mask = low_bits(instruction->type.bits);
+    uint64_t in[MAX_SLOTS] = {0};
+    FOR_EACH_LANE(lane, lanes) {
+        uint64_t *flag = &warp->fixed[ROW_CARRY].lanes[lane];
+        read_sources(warp, instruction, lane, in);
+        const uint64_t last = in[instruction->source_count - 1];
+        const uint64_t first = instruction->compute(instruction, in) & mask;
+        const uint64_t carry = continues ? *flag : subtracts;
+        const uint64_t sum = (first + (subtracts ? ~last : last) + carry) & mask;
+        slot_write(warp, instruction->results, lane, sum);
+        if (instruction->modifiers & MOD_CC)
+            *flag = carry ? sum <= first : sum < first;
+    }
+}
+
+#define CHAINED (INT32S | INT64S)
+#define NARROW (T(U16) | T(S16) | INT32S)
+#define SIGNED (T(S16) | T(S32) | T(S64))
+
+const struct form INTEGER_FORMS[] = {
+    {"add", INTEGERS | PACKED_INTEGERS, UNTYPED, 0, "t=tt", compute_add, NULL},
+    {"add", T(S32), UNTYPED, MOD_SAT, "t=tt", compute_add, NULL},
+    {"sub", INTEGERS, UNTYPED, 0, "t=tt", subtract, NULL},
+    {"sub", T(S32), UNTYPED, MOD_SAT, "t=tt", subtract, NULL},
+    {"neg", SIGNED, UNTYPED, 0, "t=t", negate, NULL},
+    {"abs", SIGNED, UNTYPED, 0, "t=t", absolute, NULL},
+    {"min", INTEGERS | PACKED_INTEGERS, UNTYPED, MOD_RELU, "t=tt", compute_min, NULL},
+    {"max", INTEGERS | PACKED_INTEGERS, UNTYPED, MOD_RELU, "t=tt", compute_max, NULL},
+    {"sad", INTEGERS, UNTYPED, 0, "t=ttt", sum_of_difference, NULL},
+    {"mul.lo", INTEGERS, UNTYPED, 0, "t=tt", multiply_low, NULL},
+    {"mul.hi", INTEGERS, UNTYPED, 0, "t=tt", multiply_high, NULL},
+    {"mul.wide", NARROW, UNTYPED, 0, "w=tt", multiply_low, NULL},
+    {"mad.lo", INTEGERS, UNTYPED, 0, "t=ttt", multiply_low, NULL},
+    {"mad.hi", INTEGERS, UNTYPED, 0, "t=ttt", multiply_high, NULL},
+    {"mad.hi", T(S32), UNTYPED, MOD_SAT, "t=ttt", multiply_high, NULL},
+    {"mad.wide", NARROW, UNTYPED, 0, "w=ttw", multiply_low, NULL},
+    {"mul24.lo", INT32S, UNTYPED, 0, "t=tt", multiply24_low, NULL},
+    {"mul24.hi", INT32S, UNTYPED, 0, "t=tt", multiply24_high, NULL},
+    {"mad24.lo", INT32S, UNTYPED, 0, "t=ttt", multiply24_low, NULL},
+    {"mad24.hi", INT32S, UNTYPED, MOD_SAT, "t=ttt", multiply24_high, NULL},
+    {"dp4a", INT32S, INT32S, 0, "u=uuu", dot4, NULL},
+    {"dp2a.lo", INT32S, INT32S, 0, "u=uuu", dot2_low, NULL},
+    {"dp2a.hi", INT32S, INT32S, 0, "u=uuu", dot2_high, NULL},
+    {"vabsdiff4.u32", T(U32), T(U32), 0, "t=ttt", byte_differences, NULL},
+    {"vabsdiff4.s32", T(S32), T(S32), 0, "t=ttt", byte_differences, NULL},
+    {"vabsdiff4.u32.add", T(U32), T(U32), 0, "t=ttt", sum_of_byte_differences, NULL},
+    {"vabsdiff4.s32.add", T(S32), T(S32), 0, "t=ttt", sum_of_byte_differences, NULL},
+    {"div", INTEGERS, UNTYPED, 0, "t=tt", divide, NULL},
+    {"rem", INTEGERS, UNTYPED, 0, "t=tt", modulo, NULL},
+    {"add.cc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
+    {"sub.cc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
+    {"addc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
+    {"subc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
+    {"mad.lo.cc", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_low, execute_carry},
+    {"mad.hi.cc", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_high, execute_carry},
+    {"madc.lo", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_low, execute_carry},
+    {"madc.hi", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_high, execute_carry},
+    {0},
+};

@@ -1,0 +1,23 @@
+/* What the CPU device refuses. docs/cpu-device.md lists these for users. */
+#ifndef DEVICE_CPU_LIMITS_H
+#define DEVICE_CPU_LIMITS_H
+
+#include <stdint.h>
+
+/* As on an sm_90 GPU. */
+#define LIMIT_SHARED_BYTES (UINT64_C(227) << 10)
+#define LIMIT_CONST_BYTES (UINT64_C(64) << 10)
+#define LIMIT_STACK_BYTES (UINT64_C(512) << 10) /* local memory of one thread */
+#define LIMIT_HEAP_BYTES (UINT64_C(8) << 20)    /* beyond it, malloc returns null */
+
+/* The interpreter's own. */
+#define LIMIT_LAUNCH_THREADS (UINT64_C(1) << 30)
+#define LIMIT_GLOBAL_BYTES (UINT64_C(4) << 30) /* all buffers, and again all .global variables */
+#define LIMIT_WORKING_BYTES                                                                        \
+    (UINT64_C(384) << 20) /* registers and stacks of the running threads                           \
+                           */
+#define LIMIT_CALL_DEPTH 4096
+#define LIMIT_RESIDENT_BLOCKS 1024
+#define LIMIT_OUTPUT_BYTES (UINT64_C(64) << 20)
+
+#endif

@@ -1,0 +1,225 @@
+/* Gives the variables and functions that a kernel reaches their addresses and contents. */
+#include "device/cpu/limits.h"
+#include "device/cpu/loader.h"
+#include "device/cpu/machine.h"
+#include "parser/parser.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct place place_at(const struct loader *loader, struct span span) {
+    return place_in(loader->launch->module, span);
+}
+
+static void report_unresolved(struct loader *loader, const struct symbol *symbol, struct span use,
+                              const char *remedy) {
+    report_error(loader->job, place_at(loader, use), "unresolved-extern",
+                 "'%.*s' is used, but this module does not define it", TEXT_ARGS(symbol->name));
+    report_note(loader->job, NOWHERE, "%s", remedy);
+}
+
+/* The device runtime is linked in on a GPU, so only reaching such a call is a fault here. */
+static bool is_device_runtime(struct text name) {
+    return text_starts_with(name, "cuda") || text_starts_with(name, "__cuda");
+}
+
+static uint64_t place_function(struct loader *loader, const struct symbol *symbol,
+                               struct span use) {
+    struct routine *routine = NEW(loader->arena, struct routine);
+    routine->function = symbol->function;
+    routine->alignment = REGION_ALIGNMENT;
+    if (!symbol->function->is_defined) {
+        routine->builtin = builtin_find(symbol->function);
+        if (!routine->builtin && !is_device_runtime(symbol->name))
+            report_unresolved(loader, symbol, use, "--stub gives it a body that traps");
+    }
+    VECTOR_PUSH(loader->arena, &loader->program->routines, routine);
+    return CODE_START + (uint64_t)(loader->program->routines.count - 1) * CODE_STRIDE;
+}
+
+bool lives_in_frame(const struct scope *scope, const struct symbol *symbol) {
+    if (!scope->routine || symbol->kind != SYMBOL_VARIABLE)
+        return false;
+    const bool is_kernel_parameter =
+        scope->routine->function->is_kernel && symbol->statement == NO_INDEX;
+    return symbol->variable->space == SPACE_LOCAL ||
+           (symbol->variable->space == SPACE_PARAM && !is_kernel_parameter);
+}
+
+/* NULL after reporting that the variable does not fit. */
+static struct region *add_variable(struct loader *loader, struct area *area, uint64_t limit,
+                                   const struct symbol *symbol, uint64_t size) {
+    const struct variable *variable = symbol->variable;
+    const uint64_t alignment = variable_alignment(variable);
+    if (size > limit || area->storage_size + size > limit || alignment > limit) {
+        report_unavailable(loader->job, place_at(loader, symbol->span), "limit",
+                           "'%.*s' (%" PRIu64 " bytes) does not fit: the CPU device has %" PRIu64
+                           " bytes for all %s variables",
+                           TEXT_ARGS(symbol->name), size, limit, space_name(variable->space));
+        return NULL;
+    }
+    const struct region region = {
+        .label = text_format(loader->arena, "'%.*s'", TEXT_ARGS(symbol->name)),
+        .space = variable->space,
+        .size = size,
+    };
+    return area_add(loader->arena, area, region, alignment);
+}
+
+static uint64_t address_of(const struct region *region) {
+    return region ? region->address : 0;
+}
+
+/* Every unsized shared array is the launch's dynamic shared memory. */
+static uint64_t place_shared(struct loader *loader, const struct symbol *symbol) {
+    struct area *area = &loader->program->shared;
+    if (!variable_is_unsized(symbol->variable))
+        return address_of(
+            add_variable(loader, area, LIMIT_SHARED_BYTES, symbol, symbol->variable->size));
+    if (!loader->dynamic_shared)
+        loader->dynamic_shared = 1 + address_of(add_variable(loader, area, LIMIT_SHARED_BYTES,
+                                                             symbol, loader->launch->shared_bytes));
+    return loader->dynamic_shared - 1;
+}
+
+static uint64_t place_stored(struct loader *loader, const struct scope *scope,
+                             const struct symbol *symbol, struct area *area, uint64_t limit) {
+    const struct variable *variable = symbol->variable;
+    struct region *region = add_variable(loader, area, limit, symbol, variable->size);
+    if (!region)
+        return 0;
+    /* Unlike the arena, calloc leaves the pages of a huge array alone until they are used. */
+    region->bytes = calloc(region->padded_size + 1, 1);
+    if (!region->bytes)
+        arena_fail(loader->arena);
+    arena_defer(loader->arena, free, region->bytes);
+    if (!span_is_empty(variable->initializer))
+        VECTOR_PUSH(loader->arena, &loader->initializers,
+                    (struct pending_initializer){scope, variable, region->bytes});
+    return region->address;
+}
+
+static uint64_t place_parameter(struct loader *loader, const struct scope *scope,
+                                const struct symbol *symbol) {
+    struct area *area = &loader->program->parameters;
+    const struct parameter *parameter =
+        &loader->launch->layout.parameters[symbol - function_parameters(scope->routine->function)];
+    const uint64_t address = place_stored(loader, scope, symbol, area, LIMIT_CONST_BYTES);
+    if (address)
+        memcpy(area_nearest(area, address)->bytes, loader->launch->parameters + parameter->offset,
+               symbol->variable->size);
+    return address;
+}
+
+static uint64_t place_variable(struct loader *loader, const struct scope *scope,
+                               const struct symbol *symbol, struct span use) {
+    struct program *program = loader->program;
+    const struct variable *variable = symbol->variable;
+    if (lives_in_frame(scope, symbol)) {
+        struct routine *routine = scope->routine;
+        if (variable_alignment(variable) > routine->alignment)
+            routine->alignment = variable_alignment(variable);
+        return address_of(
+            add_variable(loader, &routine->locals, LIMIT_STACK_BYTES, symbol, variable->size));
+    }
+    if (variable->space == SPACE_SHARED)
+        return place_shared(loader, symbol);
+    if (variable->space == SPACE_PARAM && scope->routine)
+        return place_parameter(loader, scope, symbol);
+    if (variable_is_unsized(variable) && symbol->linkage == LINKAGE_EXTERN)
+        report_unresolved(loader, symbol, use,
+                          "--bind gives it a buffer, and --shared makes it shared memory");
+    if (variable->space == SPACE_CONST)
+        return place_stored(loader, scope, symbol, &program->constant, LIMIT_CONST_BYTES);
+    return place_stored(loader, scope, symbol, &program->global, LIMIT_GLOBAL_BYTES);
+}
+
+uint64_t loader_address(struct loader *loader, const struct scope *scope,
+                        const struct symbol *symbol, struct span use) {
+    const struct module *module = loader->launch->module;
+    if (symbol->kind == SYMBOL_FUNCTION) {
+        const struct symbol *outer = module_find(module, symbol_function(module, symbol)->name);
+        if (outer && outer->kind == SYMBOL_FUNCTION) {
+            scope = &loader->top;
+            symbol = outer;
+        }
+    }
+    uint64_t *place = &scope->places[symbol - scope->body->symbols];
+    if (!*place)
+        *place = 1 + (symbol->kind == SYMBOL_FUNCTION ? place_function(loader, symbol, use)
+                                                      : place_variable(loader, scope, symbol, use));
+    return *place - 1;
+}
+
+/* ---- Initializers ---- */
+
+struct filling {
+    struct loader *loader;
+    struct pending_initializer target;
+};
+
+static uint64_t referenced_bits(const struct filling *filling, const struct reference *reference) {
+    struct loader *loader = filling->loader;
+    const struct scope *scope = reference->local ? filling->target.scope : &loader->top;
+    const struct symbol *symbol =
+        reference->symbol == NO_INDEX ? NULL : &scope->body->symbols[reference->symbol];
+    if (!symbol || (symbol->kind != SYMBOL_VARIABLE && symbol->kind != SYMBOL_FUNCTION)) {
+        report_error(loader->job, place_at(loader, reference->name), "undeclared",
+                     "this name is not that of a variable or a function");
+        return 0;
+    }
+    uint64_t address =
+        loader_address(loader, scope, symbol, reference->name) + (uint64_t)reference->addend;
+    if (reference->generic && symbol->kind == SYMBOL_VARIABLE)
+        address += space_window(symbol->variable->space);
+    if (reference->mask)
+        return (address & reference->mask) >> __builtin_ctzll(reference->mask);
+    return address;
+}
+
+static void fill_value(void *context, const struct initial_value *value) {
+    const struct filling *filling = context;
+    const struct variable *variable = filling->target.variable;
+    const uint64_t size = type_size(variable->type);
+    if (size == 0 || value->index >= variable->size / size)
+        return;
+    const uint64_t bits = value->reference ? referenced_bits(filling, value->reference)
+                                           : literal_bits(value->kind, value->bits, variable->type);
+    memcpy(filling->target.bytes + value->index * size, &bits, size < 8 ? size : 8);
+}
+
+static struct scope scope_of(struct arena *arena, const struct body *body,
+                             struct routine *routine) {
+    return (struct scope){body, NEW_ARRAY(arena, uint64_t, body->symbol_count + 1), routine};
+}
+
+bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
+                  const struct function *kernel, struct program *program) {
+    const struct body *top = &launch->module->top;
+    const uint32_t earlier_errors = job->errors;
+    struct loader loader = {.job = job, .arena = arena, .launch = launch, .program = program};
+    loader.top = scope_of(arena, top, NULL);
+    program->global.next_address = GLOBAL_START;
+    program->constant.next_address = CONST_START;
+    program->parameters.next_address = PARAM_START;
+    loader_address(&loader, &loader.top, &top->symbols[kernel->symbol], kernel->header_span);
+
+    /* Code and initializers each name more of both. */
+    for (uint32_t i = 0; i < program->routines.count && job->errors == earlier_errors; i++) {
+        struct routine *routine = program->routines.items[i];
+        /* Another kernel can have its address taken, but cannot be called. */
+        if (routine->function->is_defined && (i == 0 || !routine->function->is_kernel)) {
+            struct scope *scope = NEW(arena, struct scope);
+            *scope = scope_of(arena, &routine->function->body, routine);
+            decode_routine(&loader, scope);
+        }
+        while (loader.initializers.count > 0) {
+            struct filling filling = {&loader,
+                                      loader.initializers.items[--loader.initializers.count]};
+            parse_initializer(arena, filling.target.scope->body, filling.target.variable,
+                              fill_value, &filling);
+        }
+    }
+    return job->errors == earlier_errors;
+}

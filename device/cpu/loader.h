@@ -1,0 +1,69 @@
+/* What the parts of program_load share. Only what the kernel can reach is loaded. */
+#ifndef DEVICE_CPU_LOADER_H
+#define DEVICE_CPU_LOADER_H
+
+#include "device/cpu/forms.h"
+
+/* Where the symbols of one body were put; 0 for one that has no place yet, else the address + 1. */
+struct scope {
+    const struct body *body;
+    uint64_t *places;
+    struct routine *routine; /* NULL at the top level */
+};
+
+struct pending_initializer {
+    const struct scope *scope;
+    const struct variable *variable;
+    uint8_t *bytes;
+};
+
+/* An opcode, matched once for all its instructions. */
+struct matched {
+    const struct form *form;
+    struct instruction instruction;
+};
+
+struct loader {
+    struct job *job;
+    struct arena *arena;
+    const struct launch *launch;
+    struct program *program;
+    struct scope top;
+    uint64_t dynamic_shared; /* a place, as in a scope */
+    VECTOR(struct pending_initializer) initializers;
+    struct table spellings;
+    VECTOR(struct matched) matches;
+    uint32_t next_rank;
+};
+
+/* Decodes one function. */
+struct decoder {
+    struct loader *loader;
+    const struct scope *scope;
+    uint32_t *register_rows; /* by register of the body; 0 if it has none yet */
+    uint32_t *symbol_rows;   /* by symbol, for registers that are declared singly */
+    struct instruction *instruction;
+    struct slot slots[MAX_SLOTS]; /* of that instruction so far */
+    uint32_t slot_count;
+};
+
+/* The address of a variable or function in its own space, placing it on first use. That of a
+ * variable in a frame counts from the frame's start. `use` is where an error points. */
+uint64_t loader_address(struct loader *loader, const struct scope *scope,
+                        const struct symbol *symbol, struct span use);
+bool lives_in_frame(const struct scope *scope, const struct symbol *symbol);
+void decode_routine(struct loader *loader, const struct scope *scope);
+/* Gives each statement its place, from 0, in the order in which diverged lanes should run. */
+void rank_statements(struct arena *arena, const struct body *body, uint32_t *ranks);
+
+/* Each adds slots to the decoder, or else sets the instruction's problem. */
+void decode_value(struct decoder *decoder, const struct operand *operand, enum type type);
+void decode_pieces(struct decoder *decoder, const struct operand *operand, enum type type,
+                   uint32_t vector_length, bool any_split);
+void decode_address(struct decoder *decoder, const struct operand *operand, enum space space);
+void decode_problem(struct decoder *decoder, const struct operand *operand);
+/* A parameter or result of the function itself, and an operand of a call. */
+struct passed decode_formal(struct decoder *decoder, const struct symbol *symbol);
+struct passed decode_actual(struct decoder *decoder, const struct operand *operand, enum type type);
+
+#endif

@@ -1,0 +1,332 @@
+/* From the IR's operands to slots. */
+#include "device/cpu/loader.h"
+
+#include <string.h>
+
+static const struct body *body_of(const struct decoder *decoder) {
+    return decoder->scope->body;
+}
+
+void decode_problem(struct decoder *decoder, const struct operand *operand) {
+    const struct module *module = decoder->loader->launch->module;
+    const struct operand *base = operand_location(body_of(decoder), operand).base;
+    const struct symbol *symbol = operand_symbol(body_of(decoder), base);
+    if (symbol && symbol->kind == SYMBOL_UNDECLARED)
+        report_error(decoder->loader->job, place_in(module, operand_span(base)), "undeclared",
+                     "'%.*s' is not declared", TEXT_ARGS(symbol->name));
+    if (!decoder->instruction->problem)
+        decoder->instruction->problem =
+            text_format(decoder->loader->arena, " with the operand '%.*s'",
+                        TEXT_ARGS(module_text(module, operand_span(operand))));
+}
+
+static void push(struct decoder *decoder, struct slot slot) {
+    if (decoder->slot_count < MAX_SLOTS)
+        decoder->slots[decoder->slot_count++] = slot;
+    else
+        decoder->instruction->problem = " with so many operands";
+}
+
+static struct slot row_slot(uint32_t row, bool in_frame, enum type type) {
+    const uint32_t bits = type == TYPE_PRED ? 1 : 8 * type_size(type);
+    const uint64_t sign = type_class(type) == CLASS_SIGNED ? top_bit(bits) : 0;
+    return (struct slot){low_bits(bits), sign, -sign, row, in_frame};
+}
+
+static struct slot constant_slot(uint64_t value, enum type type) {
+    const struct slot typed = row_slot(ROW_ZERO, false, type);
+    return (struct slot){.addend = ((value & typed.mask) ^ typed.flip) + typed.addend};
+}
+
+/* ---- Registers ---- */
+
+static bool is_register(const struct symbol *symbol) {
+    return symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_REG;
+}
+
+static uint32_t rows_of(const struct variable *variable) {
+    return variable->vector_length * (variable->type == TYPE_B128 ? 2 : 1);
+}
+
+static uint32_t claim_rows(struct decoder *decoder, uint32_t *first, const struct symbol *symbol) {
+    if (!*first) {
+        *first = decoder->scope->routine->row_count;
+        decoder->scope->routine->row_count += rows_of(symbol->variable);
+    }
+    return *first;
+}
+
+static uint32_t first_row(struct decoder *decoder, const struct operand *operand) {
+    const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
+    return claim_rows(decoder,
+                      symbol->variable->range
+                          ? &decoder->register_rows[operand->value]
+                          : &decoder->symbol_rows[symbol - body_of(decoder)->symbols],
+                      symbol);
+}
+
+/* What a register operand is declared as, or NULL. */
+static const struct variable *register_of(const struct decoder *decoder,
+                                          const struct operand *operand) {
+    if (operand->kind != OPERAND_REGISTER)
+        return NULL;
+    const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
+    return is_register(symbol) ? symbol->variable : NULL;
+}
+
+/* 0 for .x or .r, and so on; NO_INDEX for any other suffix. */
+static uint32_t component_of(const struct decoder *decoder, const struct operand *operand) {
+    static const char LETTERS[] = "xyzwrgba";
+    const struct text suffix = operand_suffix(body_of(decoder), operand);
+    const char *letter = suffix.size == 2 ? strchr(LETTERS, suffix.data[1]) : NULL;
+    return letter ? (uint32_t)(letter - LETTERS) % 4 : NO_INDEX;
+}
+
+static bool decode_register(struct decoder *decoder, const struct operand *operand,
+                            enum type type) {
+    const struct variable *variable = register_of(decoder, operand);
+    if (!variable)
+        return false;
+    const bool selects = operand->flags & OPERAND_SUFFIX;
+    const uint32_t component = selects ? component_of(decoder, operand) : 0;
+    if (component >= variable->vector_length || selects != (rows_of(variable) > 1))
+        return false;
+    /* ptxas converts such a value by rules of its own, where the ISA says to cut it. */
+    if (type == TYPE_F32 && type_size(variable->type) == 8)
+        return false;
+    /* A register may be wider than the type, never narrower. */
+    const bool is_narrower = type_size(variable->type) < type_size(type);
+    const enum type held = variable->type == TYPE_PRED || is_narrower ? variable->type : type;
+    struct slot slot = row_slot(first_row(decoder, operand) + component, true, held);
+    slot.flip ^= (operand->flags & OPERAND_NOT) != 0;
+    push(decoder, slot);
+    return true;
+}
+
+/* ---- Special registers ---- */
+
+static bool decode_special(struct decoder *decoder, const struct operand *operand, uint32_t axis,
+                           enum type type) {
+    /* Every cluster is one block, and every block runs on the one multiprocessor. */
+    static const struct {
+        enum special special;
+        enum fixed_row row;
+        uint32_t constant;
+        bool has_axes;
+    } SPECIALS[] = {
+        {SPECIAL_TID, ROW_TID, 0, true},
+        {SPECIAL_CTAID, ROW_CTAID, 0, true},
+        {SPECIAL_CLUSTERID, ROW_CTAID, 0, true},
+        {SPECIAL_LANEID, ROW_LANEID, 0, false},
+        {SPECIAL_WARPID, ROW_WARPID, 0, false},
+        {SPECIAL_LANEMASK_EQ, ROW_LANEMASK_EQ, 0, false},
+        {SPECIAL_LANEMASK_LE, ROW_LANEMASK_LE, 0, false},
+        {SPECIAL_LANEMASK_LT, ROW_LANEMASK_LT, 0, false},
+        {SPECIAL_LANEMASK_GE, ROW_LANEMASK_GE, 0, false},
+        {SPECIAL_LANEMASK_GT, ROW_LANEMASK_GT, 0, false},
+        {SPECIAL_CLOCK, ROW_CLOCK, 0, false},
+        {SPECIAL_CLOCK64, ROW_CLOCK, 0, false},
+        {SPECIAL_CLOCK_HI, ROW_CLOCK_HI, 0, false},
+        {SPECIAL_GLOBALTIMER, ROW_CLOCK, 0, false},
+        {SPECIAL_GLOBALTIMER_LO, ROW_CLOCK, 0, false},
+        {SPECIAL_GLOBALTIMER_HI, ROW_CLOCK_HI, 0, false},
+        {SPECIAL_NWARPID, ROW_ZERO, 64, false},
+        {SPECIAL_SMID, ROW_ZERO, 0, false},
+        {SPECIAL_NSMID, ROW_ZERO, 1, false},
+        {SPECIAL_GRIDID, ROW_ZERO, 1, false},
+        {SPECIAL_IS_EXPLICIT_CLUSTER, ROW_ZERO, 0, false},
+        {SPECIAL_CLUSTER_CTAID, ROW_ZERO, 0, false},
+        {SPECIAL_CLUSTER_NCTAID, ROW_ZERO, 1, false},
+        {SPECIAL_CLUSTER_CTARANK, ROW_ZERO, 0, false},
+        {SPECIAL_CLUSTER_NCTARANK, ROW_ZERO, 1, false},
+    };
+    const struct launch *launch = decoder->loader->launch;
+    const enum special special = (enum special)operand->value;
+    if (special == SPECIAL_DYNAMIC_SMEM_SIZE) {
+        push(decoder, constant_slot(launch->shared_bytes, type));
+        return true;
+    }
+    if (special == SPECIAL_NTID || special == SPECIAL_NCTAID || special == SPECIAL_NCLUSTERID) {
+        const uint32_t *extent = special == SPECIAL_NTID ? launch->block : launch->grid;
+        push(decoder, constant_slot(axis < 3 ? extent[axis] : 0, type));
+        return axis != NO_INDEX;
+    }
+    for (size_t i = 0; i < COUNT_OF(SPECIALS); i++) {
+        const uint32_t row = SPECIALS[i].row;
+        if (SPECIALS[i].special != special)
+            continue;
+        decoder->instruction->reads_clock |= row == ROW_CLOCK || row == ROW_CLOCK_HI;
+        if (row == ROW_ZERO || (SPECIALS[i].has_axes && axis >= 3))
+            push(decoder, constant_slot(SPECIALS[i].constant, type));
+        else
+            push(decoder, row_slot(row + (SPECIALS[i].has_axes ? axis : 0), false, type));
+        return !SPECIALS[i].has_axes || axis != NO_INDEX;
+    }
+    return false;
+}
+
+/* ---- Names of variables and functions ---- */
+
+static struct slot symbol_slot(struct decoder *decoder, const struct scope *scope,
+                               const struct symbol *symbol, struct span use) {
+    const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
+    if (lives_in_frame(scope, symbol))
+        return (struct slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, true};
+    return (struct slot){.addend = address};
+}
+
+static bool has_address(const struct scope *scope, const struct symbol *symbol) {
+    if (symbol->kind != SYMBOL_VARIABLE)
+        return symbol->kind == SYMBOL_FUNCTION;
+    const enum space space = symbol->variable->space;
+    return type_class(symbol->variable->type) != CLASS_OPAQUE && space != SPACE_TEX &&
+           space != SPACE_REG && symbol->variable->range == 0 &&
+           (scope->routine || (space != SPACE_LOCAL && space != SPACE_PARAM));
+}
+
+static bool decode_symbol(struct decoder *decoder, const struct operand *operand, bool generic) {
+    const struct scope *scope =
+        operand->kind == OPERAND_MODULE_SYMBOL ? &decoder->loader->top : decoder->scope;
+    const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
+    if (!has_address(scope, symbol))
+        return false;
+    struct slot slot = symbol_slot(decoder, scope, symbol, operand_span(operand));
+    if (generic && symbol->kind == SYMBOL_VARIABLE)
+        slot.addend += space_window(slot.in_frame ? SPACE_LOCAL : symbol->variable->space);
+    push(decoder, slot);
+    return true;
+}
+
+/* ---- Operands ---- */
+
+static bool decode_simple(struct decoder *decoder, const struct operand *operand, enum type type,
+                          bool generic) {
+    if (operand_is_constant(operand)) {
+        const uint64_t bits = operand_constant(body_of(decoder), operand);
+        push(decoder, constant_slot(literal_bits(operand->kind, bits, type), type));
+        return true;
+    }
+    if (operand->flags & OPERAND_MINUS)
+        return false;
+    switch (operand->kind) {
+    case OPERAND_REGISTER:
+        return decode_register(decoder, operand, type);
+    case OPERAND_SPECIAL:
+        return decode_special(decoder, operand, component_of(decoder, operand), type);
+    case OPERAND_MODULE_SYMBOL:
+    case OPERAND_LOCAL_SYMBOL:
+        return decode_symbol(decoder, operand, generic);
+    case OPERAND_SINK:
+        push(decoder, row_slot(ROW_SINK, false, type));
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool decode_located(struct decoder *decoder, struct location location, enum type type,
+                           bool generic) {
+    if (!decode_simple(decoder, location.base, type, generic))
+        return false;
+    decoder->slots[decoder->slot_count - 1].addend += (uint64_t)location.offset;
+    return true;
+}
+
+void decode_value(struct decoder *decoder, const struct operand *operand, enum type type) {
+    const struct location location = operand_location(body_of(decoder), operand);
+    if (operand->kind == OPERAND_ADDRESS || location.index ||
+        !decode_located(decoder, location, type, false))
+        decode_problem(decoder, operand);
+}
+
+void decode_address(struct decoder *decoder, const struct operand *operand, enum space space) {
+    const struct location location = operand_location(body_of(decoder), operand);
+    const struct variable *base = register_of(decoder, location.base);
+    const bool is_narrow = base && type_size(base->type) < 8;
+    if (is_narrow)
+        decoder->instruction->address_mask = UINT32_MAX;
+    if (!decode_located(decoder, location, is_narrow ? TYPE_U32 : TYPE_U64, space == SPACE_GENERIC))
+        decode_problem(decoder, operand);
+}
+
+/* The type of a part of a value that is `size` bytes long. */
+static enum type piece_type(enum type whole, uint32_t size) {
+    static const enum type BY_SIZE[] = {
+        [1] = TYPE_B8, [2] = TYPE_B16, [4] = TYPE_B32, [8] = TYPE_B64};
+    if (size >= COUNT_OF(BY_SIZE))
+        return TYPE_NONE;
+    return size == type_size(whole) ? whole : BY_SIZE[size];
+}
+
+static uint32_t count_pieces(const struct decoder *decoder, const struct operand *operand,
+                             uint32_t vector_length) {
+    const struct variable *variable = register_of(decoder, operand);
+    if (operand->kind == OPERAND_VECTOR)
+        return operand_count(operand);
+    if (operand->flags & OPERAND_SUFFIX)
+        return 1;
+    if (operand->kind == OPERAND_SPECIAL || operand->kind == OPERAND_SINK)
+        return vector_length;
+    return variable ? rows_of(variable) : 1;
+}
+
+void decode_pieces(struct decoder *decoder, const struct operand *operand, enum type type,
+                   uint32_t vector_length, bool any_split) {
+    const uint32_t size = type_size(type) * vector_length;
+    const uint32_t natural = vector_length * (type == TYPE_B128 ? 2 : 1);
+    const uint32_t count = count_pieces(decoder, operand, natural);
+    const enum type piece = count && size % count == 0 ? piece_type(type, size / count) : TYPE_NONE;
+    if (piece == TYPE_NONE || (count != natural && !any_split)) {
+        decode_problem(decoder, operand);
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (operand->kind == OPERAND_VECTOR)
+            decode_value(decoder, &operand_items(operand)[i], piece);
+        else if (count == 1 || operand->kind == OPERAND_SINK)
+            decode_value(decoder, operand, piece);
+        else if (operand->kind == OPERAND_REGISTER)
+            push(decoder, row_slot(first_row(decoder, operand) + i, true, piece));
+        else if (!decode_special(decoder, operand, i, piece))
+            decode_problem(decoder, operand);
+    }
+}
+
+/* ---- Calls ---- */
+
+static struct passed take_passed(struct decoder *decoder, bool in_memory, uint64_t size) {
+    const uint32_t count = decoder->slot_count;
+    decoder->slot_count = 0;
+    const struct slot *slots =
+        arena_copy(decoder->loader->arena, decoder->slots, count, sizeof *slots);
+    return (struct passed){slots, in_memory ? 0 : count, count ? size : 0};
+}
+
+struct passed decode_formal(struct decoder *decoder, const struct symbol *symbol) {
+    const struct variable *variable = symbol->variable;
+    if (!is_register(symbol)) {
+        push(decoder, symbol_slot(decoder, decoder->scope, symbol, symbol->span));
+        return take_passed(decoder, true, variable->size);
+    }
+    const enum type type = variable->type == TYPE_B128 ? TYPE_B64 : variable->type;
+    const uint32_t row =
+        claim_rows(decoder, &decoder->symbol_rows[symbol - body_of(decoder)->symbols], symbol);
+    for (uint32_t i = 0; i < rows_of(variable); i++)
+        push(decoder, row_slot(row + i, true, type));
+    return take_passed(decoder, false, (uint64_t)decoder->slot_count * type_size(type));
+}
+
+struct passed decode_actual(struct decoder *decoder, const struct operand *operand,
+                            enum type type) {
+    const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
+    const struct variable *variable = register_of(decoder, operand);
+    if (symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_PARAM) {
+        decode_value(decoder, operand, TYPE_U64);
+        return take_passed(decoder, true, symbol->variable->size);
+    }
+    const uint32_t length =
+        variable && !(operand->flags & OPERAND_SUFFIX) ? variable->vector_length : 1;
+    type = variable ? variable->type : type;
+    decode_pieces(decoder, operand, type, length, false);
+    return take_passed(decoder, false, (uint64_t)length * type_size(type));
+}

@@ -1,0 +1,136 @@
+/* A kernel and all that it reaches, decoded for the interpreter. */
+#ifndef DEVICE_CPU_PROGRAM_H
+#define DEVICE_CPU_PROGRAM_H
+
+#include "device/cpu/regions.h"
+#include "device/cpu/scalar.h"
+#include "device/device.h"
+
+#define WARP_SIZE 32
+#define MAX_SLOTS 16 /* of one instruction: a move of eight elements has most */
+
+struct warp;
+struct instruction;
+
+/* Runs an instruction for some lanes of a warp. */
+typedef void executor(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
+/* One thread's result from its sources, which come extended to 64 bits by their types. */
+typedef uint64_t operation(const struct instruction *instruction, const uint64_t *in);
+/* A function that the driver supplies. */
+typedef uint64_t builtin(struct warp *warp, uint32_t lane, const uint64_t *arguments);
+
+/* A row holds one register for every lane. Rows come from the running frame, or from these. */
+enum fixed_row {
+    ROW_ZERO,
+    ROW_SINK,
+    ROW_CARRY,
+    ROW_CLOCK,
+    ROW_CLOCK_HI,
+    ROW_TID,
+    ROW_CTAID = ROW_TID + 3,
+    ROW_LANEID = ROW_CTAID + 3,
+    ROW_WARPID,
+    ROW_LANEMASK_EQ,
+    ROW_LANEMASK_LE,
+    ROW_LANEMASK_LT,
+    ROW_LANEMASK_GE,
+    ROW_LANEMASK_GT,
+    FIXED_ROW_COUNT
+};
+
+#define ROW_FRAME_ADDRESS 0 /* of every frame: the local address of its variables */
+
+/* Any operand is ((row & mask) ^ flip) + addend. That one formula gives sign extension, !p,
+ * constants (from ROW_ZERO), register+offset, and the address of a local variable. */
+struct slot {
+    uint64_t mask, flip, addend;
+    uint32_t row;
+    bool in_frame;
+};
+
+enum modifier {
+    MOD_ROUND = 1 << 0,         /* .rn, .rz, .rm, .rp */
+    MOD_ROUND_INTEGER = 1 << 1, /* .rni, .rzi, .rmi, .rpi */
+    MOD_FTZ = 1 << 2,
+    MOD_SAT = 1 << 3,
+    MOD_SATFINITE = 1 << 4,
+    MOD_RELU = 1 << 5,
+    MOD_NAN = 1 << 6,
+    MOD_ABS = 1 << 7,
+    MOD_XORSIGN = 1 << 8,
+    MOD_CC = 1 << 9,
+    MOD_WRAP = 1 << 10,
+    MOD_CLAMP = 1 << 11,
+    MOD_COMPARE = 1 << 12,
+    MOD_COMBINE = 1 << 13, /* .and, .or, .xor */
+    MOD_SPACE = 1 << 14,
+    MOD_VECTOR = 1 << 15,
+    MOD_ORDER = 1 << 16, /* ordering and scope: the interpreter is sequentially consistent */
+    MOD_CACHE = 1 << 17, /* hints, which change no result */
+    MOD_UNIFORM = 1 << 18,
+    MOD_SYNC = 1 << 19,
+    MOD_CTA = 1 << 20,
+    MOD_MATRICES = 1 << 21, /* how many, and .trans */
+};
+
+/* A comparison is the set of relations for which it holds. */
+enum relation { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
+
+/* An argument, a parameter or a result: registers, or a .param variable at slots[0]. */
+struct passed {
+    const struct slot *slots;
+    uint32_t slot_count; /* 0 for a variable */
+    uint64_t size;
+};
+
+/* Results, then parameters. */
+struct signature {
+    const struct passed *items;
+    uint32_t result_count, count;
+};
+
+struct instruction {
+    executor *execute;
+    operation *compute;
+    operation *compute_half; /* what `compute` applies to each half of a packed type */
+    const struct slot *results, *sources;
+    uint32_t result_count, source_count;
+    struct slot guard;
+    bool guarded, reads_clock;
+    uint32_t rank; /* of diverged lanes, those at the lowest rank run first */
+    uint32_t modifiers;
+    int rounding;        /* FE_TONEAREST or another */
+    uint8_t relations;   /* of MOD_COMPARE */
+    uint8_t truth_table; /* of MOD_COMBINE: bit 2a+b is the result */
+    enum space space;
+    struct scalar type, source_type;
+    uint64_t address_mask; /* an address in a 32-bit register wraps */
+    uint32_t index_scale;  /* of name[register], whose register is the last source */
+    const struct instruction *const *targets;
+    uint32_t target_count;
+    struct signature call;
+    const char *problem; /* why it cannot run */
+    const struct statement *statement;
+};
+
+struct routine {
+    const struct function *function;
+    const struct instruction *code; /* NULL if it has no body */
+    uint32_t code_length;
+    builtin *builtin;
+    struct signature signature;
+    struct area locals; /* its .local and .param variables, from address 0 */
+    uint64_t alignment; /* that their addresses need */
+    uint32_t row_count;
+};
+
+struct program {
+    VECTOR(struct routine *) routines; /* by address; the kernel is the first */
+    struct area global, shared, constant, parameters;
+};
+
+/* False after reporting why not. */
+bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
+                  const struct function *kernel, struct program *program);
+
+#endif

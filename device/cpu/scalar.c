@@ -1,0 +1,32 @@
+#include "device/cpu/scalar.h"
+
+struct scalar scalar_of(enum type type) {
+    static const struct scalar SPECIAL[] = {
+        [TYPE_U16X2] = {NULL, 16, false, true},
+        [TYPE_S16X2] = {NULL, 16, true, true},
+        [TYPE_F16] = {&FORMAT_F16, 16, false, false},
+        [TYPE_F16X2] = {&FORMAT_F16, 16, false, true},
+        [TYPE_BF16] = {&FORMAT_BF16, 16, false, false},
+        [TYPE_BF16X2] = {&FORMAT_BF16, 16, false, true},
+        [TYPE_F32] = {&FORMAT_F32, 32, false, false},
+        [TYPE_F32X2] = {&FORMAT_F32, 32, false, true},
+        [TYPE_F64] = {&FORMAT_F64, 64, false, false},
+        [TYPE_PRED] = {NULL, 1, false, false},
+    };
+    if (type < COUNT_OF(SPECIAL) && SPECIAL[type].bits)
+        return SPECIAL[type];
+    return (struct scalar){NULL, 8 * type_size(type), type_class(type) == CLASS_SIGNED, false};
+}
+
+uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type) {
+    const struct scalar scalar = scalar_of(type);
+    if (type == TYPE_PRED)
+        return bits != 0;
+    const struct float_format *written = kind == OPERAND_F32 ? &FORMAT_F32 : &FORMAT_F64;
+    const struct float_format *wanted = scalar.is_packed ? NULL : scalar.format;
+    if (kind == OPERAND_INTEGER)
+        return wanted && scalar.bits >= 32 ? float_bits(wanted, (double)(int64_t)bits) : bits;
+    if (!wanted)
+        wanted = type_size(type) == 8 ? &FORMAT_F64 : &FORMAT_F32;
+    return wanted == written ? bits : float_bits(wanted, float_value(written, bits));
+}

@@ -1,0 +1,34 @@
+/* Values as bits: the widths and formats of types. */
+#ifndef DEVICE_CPU_SCALAR_H
+#define DEVICE_CPU_SCALAR_H
+
+#include "ir/module.h"
+#include "isa/floats.h"
+
+/* A type, or one half of a packed type. */
+struct scalar {
+    const struct float_format *format; /* NULL for an integer */
+    uint32_t bits;
+    bool is_signed, is_packed;
+};
+
+struct scalar scalar_of(enum type type);
+
+static inline uint64_t low_bits(uint64_t count) {
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+static inline uint64_t top_bit(uint32_t bits) {
+    return low_bits(bits) ^ (low_bits(bits) >> 1);
+}
+
+/* The low `bits` of a value, extended to 64. */
+static inline uint64_t extended(uint64_t value, uint32_t bits, bool is_signed) {
+    const uint64_t sign = is_signed ? top_bit(bits) : 0;
+    return ((value & low_bits(bits)) ^ sign) - sign;
+}
+
+/* A literal, as an operand or an initial value of that type. */
+uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type);
+
+#endif

@@ -1,0 +1,264 @@
+/* Decides what runs next, the same way every time. */
+#include "device/cpu/forms.h"
+#include "device/cpu/limits.h"
+#include "device/cpu/machine.h"
+#include "support/clock.h"
+
+#include <fenv.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define MAX_OPERATION_SOURCES 4
+
+/* A turn is long, so that lanes which merely have more work still meet the others where their
+ * paths join. Polling shortens it, so that lanes which spin soon let the others go on. */
+#define TURN_INSTRUCTIONS (1 << 18)
+#define POLL_COST (TURN_INSTRUCTIONS / 128)
+
+double machine_seconds(const struct machine *machine) {
+    return clock_seconds() - machine->started;
+}
+
+void machine_reserve(struct machine *machine, uint64_t bytes) {
+    machine->working_bytes += bytes;
+    if (machine->working_bytes <= LIMIT_WORKING_BYTES)
+        return;
+    report_unavailable(machine->job, place_of_file(machine->launch->module->source), "limit",
+                       "the threads' registers and stacks need more than the CPU device's %" PRIu64
+                       " MiB",
+                       LIMIT_WORKING_BYTES >> 20);
+    report_note(machine->job, NOWHERE, "use a smaller --block, or --device gpu");
+    longjmp(machine->stop, 1);
+}
+
+void warp_divert(struct warp *warp, uint32_t lanes, const struct instruction *next) {
+    FOR_EACH_LANE(lane, lanes) {
+        warp->threads[lane].next = next;
+    }
+    warp->active &= ~lanes;
+    warp->rejoin_rank = 0;
+}
+
+void warp_poll(struct warp *warp) {
+    warp->patience -= POLL_COST;
+}
+
+void execute_operation(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    static const struct row ZEROS;
+    struct row rows[MAX_OPERATION_SOURCES];
+    const uint64_t *from[MAX_OPERATION_SOURCES];
+    for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) {
+        from[i] = i < instruction->source_count ? rows[i].lanes : ZEROS.lanes;
+        if (i < instruction->source_count)
+            slot_read_row(warp, &instruction->sources[i], lanes, rows[i].lanes);
+    }
+    const struct slot result = *instruction->results;
+    uint64_t *to = slot_lanes(warp, &result);
+    if (instruction->rounding != FE_TONEAREST)
+        fesetround(instruction->rounding);
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t in[] = {from[0][lane], from[1][lane], from[2][lane], from[3][lane]};
+        to[lane] = slot_apply(&result, instruction->compute(instruction, in));
+    }
+    if (instruction->rounding != FE_TONEAREST)
+        fesetround(FE_TONEAREST);
+}
+
+static void check_timeout(struct warp *warp, uint32_t lane) {
+    const double timeout = warp->machine->launch->timeout;
+    if (timeout > 0 && machine_seconds(warp->machine) > timeout)
+        fault(warp, lane, "timeout", "if the kernel only needs longer, raise --timeout",
+              "the kernel timed out after %g s and was stopped here", timeout);
+}
+
+/* Lanes in a callee go first, then those that are furthest behind. */
+static bool runs_before(const struct thread *a, const struct thread *b) {
+    if (a->first_row != b->first_row)
+        return a->first_row > b->first_row;
+    return a->next->rank < b->next->rank;
+}
+
+static void gather_group(struct warp *warp, uint32_t candidates) {
+    const struct thread *leader = &warp->threads[lowest_lane(candidates)];
+    FOR_EACH_LANE(lane, candidates) {
+        if (runs_before(&warp->threads[lane], leader))
+            leader = &warp->threads[lane];
+    }
+    warp->active = 0;
+    warp->next = leader->next;
+    warp->rejoin_rank = UINT32_MAX;
+    warp_use_frame(warp, leader->first_row);
+    FOR_EACH_LANE(lane, warp->ready) {
+        const struct thread *thread = &warp->threads[lane];
+        if (thread->first_row != leader->first_row)
+            continue;
+        if (thread->next == leader->next)
+            warp->active |= lane_bit(lane);
+        else if (thread->next->rank > leader->next->rank && thread->next->rank < warp->rejoin_rank)
+            warp->rejoin_rank = thread->next->rank;
+    }
+}
+
+static uint32_t guarded_lanes(const struct warp *warp, const struct slot *guard) {
+    uint32_t lanes = 0;
+    FOR_EACH_LANE(lane, warp->active) {
+        lanes |= (uint32_t)slot_read(warp, guard, lane) << lane;
+    }
+    return lanes;
+}
+
+static void set_clock(struct warp *warp) {
+    FOR_EACH_LANE(lane, warp->active) {
+        warp->fixed[ROW_CLOCK].lanes[lane] = warp->machine->clock;
+        warp->fixed[ROW_CLOCK_HI].lanes[lane] = warp->machine->clock >> 32;
+    }
+}
+
+static void run_group(struct warp *warp) {
+    const uint64_t width = (uint64_t)__builtin_popcount(warp->active);
+    do {
+        const struct instruction *instruction = warp->current = warp->next++;
+        const uint32_t lanes =
+            instruction->guarded ? guarded_lanes(warp, &instruction->guard) : warp->active;
+        warp->machine->clock += width;
+        if (instruction->reads_clock)
+            set_clock(warp);
+        if (lanes)
+            instruction->execute(warp, instruction, lanes);
+    } while (--warp->patience > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
+    warp_divert(warp, warp->active, warp->next);
+}
+
+/* Runs until every lane has ended, waits, or has used up a turn; true if one did the last. */
+static bool run_warp(struct warp *warp) {
+    warp->deferred = 0;
+    while (warp->ready & ~warp->deferred) {
+        gather_group(warp, warp->ready & ~warp->deferred);
+        const uint32_t group = warp->active;
+        run_group(warp);
+        if (warp->patience <= 0) {
+            check_timeout(warp, lowest_lane(group));
+            warp->deferred |= group;
+            warp->patience = TURN_INSTRUCTIONS;
+        }
+    }
+    return warp->deferred != 0;
+}
+
+/* True if the block has ended; false if it may be waiting for another. */
+static bool run_block(struct block *block) {
+    bool used_a_turn = false;
+    while (block->live_warps > 0 && !used_a_turn) {
+        bool ran = false;
+        for (uint32_t i = 0; i < block->warp_count; i++) {
+            ran |= block->warps[i].ready != 0;
+            used_a_turn |= run_warp(&block->warps[i]);
+        }
+        if (!ran)
+            fault_deadlock(block);
+    }
+    return block->live_warps == 0;
+}
+
+static void split_index(uint64_t index, const uint32_t extent[3], uint32_t id[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        id[axis] = (uint32_t)(index % extent[axis]);
+        index /= extent[axis];
+    }
+}
+
+static void number_lanes(struct warp *warp) {
+    FOR_EACH_LANE(lane, UINT32_MAX) {
+        uint32_t tid[3];
+        const uint32_t below = lane_bit(lane) - 1;
+        split_index(warp->index * WARP_SIZE + lane, warp->machine->launch->block, tid);
+        for (int axis = 0; axis < 3; axis++)
+            warp->fixed[ROW_TID + axis].lanes[lane] = tid[axis];
+        warp->fixed[ROW_LANEID].lanes[lane] = lane;
+        warp->fixed[ROW_WARPID].lanes[lane] = warp->index;
+        warp->fixed[ROW_LANEMASK_EQ].lanes[lane] = lane_bit(lane);
+        warp->fixed[ROW_LANEMASK_LE].lanes[lane] = below | lane_bit(lane);
+        warp->fixed[ROW_LANEMASK_LT].lanes[lane] = below;
+        warp->fixed[ROW_LANEMASK_GE].lanes[lane] = ~below;
+        warp->fixed[ROW_LANEMASK_GT].lanes[lane] = ~(below | lane_bit(lane));
+    }
+}
+
+static struct block *block_new(struct machine *machine) {
+    const uint64_t shared_size = machine->program.shared.storage_size;
+    struct block *block = NEW(machine->arena, struct block);
+    block->warp_count = (uint32_t)(volume(machine->launch->block) + WARP_SIZE - 1) / WARP_SIZE;
+    machine_reserve(machine, block->warp_count * sizeof(struct warp) + 2 * shared_size);
+    block->warps = NEW_ARRAY(machine->arena, struct warp, block->warp_count);
+    block->shared = NEW_ARRAY(machine->arena, uint8_t, shared_size + 1);
+    block->written = NEW_ARRAY(machine->arena, uint8_t, shared_size + 1);
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        struct warp *warp = &block->warps[i];
+        warp->machine = machine;
+        warp->block = block;
+        warp->index = i;
+        warp->banks[false] = warp->fixed;
+        number_lanes(warp);
+    }
+    return block;
+}
+
+static void block_start(struct machine *machine, struct block *block, uint64_t index) {
+    const struct routine *kernel = machine->program.routines.items[0];
+    split_index(index, machine->launch->grid, block->id);
+    memset(block->written, 0, machine->program.shared.storage_size);
+    memset(block->barriers, 0, sizeof block->barriers);
+    block->live_warps = block->warp_count;
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        struct warp *warp = &block->warps[i];
+        const uint64_t threads = volume(machine->launch->block) - (uint64_t)i * WARP_SIZE;
+        warp->live = warp->ready = (uint32_t)low_bits(threads);
+        warp->patience = TURN_INSTRUCTIONS;
+        warp->current = kernel->code;
+        FOR_EACH_LANE(lane, warp->live) {
+            for (int axis = 0; axis < 3; axis++)
+                warp->fixed[ROW_CTAID + axis].lanes[lane] = block->id[axis];
+            warp->threads[lane].frames.count = 0;
+            thread_enter(warp, lane, kernel, NULL);
+        }
+    }
+    check_timeout(block->warps, 0);
+}
+
+/* Blocks run one after another. Only while none can finish is one more made resident, which lets
+ * a barrier across the grid complete. */
+static void run_grid(struct machine *machine) {
+    const uint64_t total = volume(machine->launch->grid);
+    uint64_t started = 0;
+    VECTOR(struct block *) resident = {0};
+    bool unfinished = true;
+    while (unfinished || started < total) {
+        if (unfinished && started < total && resident.count < LIMIT_RESIDENT_BLOCKS &&
+            machine->working_bytes < LIMIT_WORKING_BYTES / 4)
+            VECTOR_PUSH(machine->arena, &resident, block_new(machine));
+        unfinished = false;
+        for (uint32_t i = 0; i < resident.count; i++) {
+            if (resident.items[i]->live_warps == 0 && started < total)
+                block_start(machine, resident.items[i], started++);
+            unfinished |= !run_block(resident.items[i]);
+        }
+    }
+}
+
+/* Refuses a block whose first frames alone are too large, before any memory is spent on it. */
+static void check_first_frames(struct machine *machine) {
+    const struct routine *kernel = machine->program.routines.items[0];
+    const uint64_t threads = volume(machine->launch->block);
+    const uint64_t bytes = threads * kernel->locals.storage_size +
+                           aligned_up(threads, WARP_SIZE) * kernel->row_count * sizeof(uint64_t);
+    machine_reserve(machine, bytes);
+    machine->working_bytes -= bytes;
+}
+
+bool machine_run(struct machine *machine) {
+    if (setjmp(machine->stop))
+        return false;
+    check_first_frames(machine);
+    run_grid(machine);
+    return true;
+}

@@ -1,0 +1,96 @@
+/* Opening and closing the GPU, and its memory. */
+#include "device/cuda/gpu.h"
+
+#include <inttypes.h>
+
+bool gpu_check(struct gpu *gpu, CUresult result, const char *action) {
+    if (result != CUDA_SUCCESS)
+        report_unavailable(gpu->job, NOWHERE, "driver", "cannot %s: %s", action,
+                           driver_describe(gpu->job->arena, &gpu->driver, result));
+    return result == CUDA_SUCCESS;
+}
+
+static bool gpu_allocate(struct device *device, const char *label, struct text contents,
+                         uint64_t *address) {
+    struct gpu *gpu = (struct gpu *)device;
+    struct arena *arena = gpu->job->arena;
+    struct gpu_buffer buffer = {.contents = contents};
+    const char *action = text_format(arena, "put %s (%zu bytes) on the GPU", label, contents.size);
+    if (!gpu_check(gpu, gpu->driver.allocate(&buffer.address, contents.size), action))
+        return false;
+    VECTOR_PUSH(arena, &gpu->fresh, buffer);
+    *address = buffer.address;
+    return gpu_check(gpu, gpu->driver.upload(buffer.address, contents.data, contents.size), action);
+}
+
+static bool gpu_read(struct device *device, uint64_t address, void *bytes, size_t size) {
+    struct gpu *gpu = (struct gpu *)device;
+    return gpu_check(gpu, gpu->driver.download(bytes, address, size), "read a buffer from the GPU");
+}
+
+/* The context takes its memory and modules with it. Destroying it would wait for a running kernel,
+ * which only the end of the process stops. */
+static void close_gpu(void *resource) {
+    struct gpu *gpu = resource;
+    CUcontext popped = NULL;
+    gpu->driver.context_pop(&popped);
+    if (!gpu->is_stuck)
+        gpu->driver.context_destroy(gpu->context);
+}
+
+static CUresult read_properties(struct gpu *gpu, CUdevice device) {
+    const struct driver *driver = &gpu->driver;
+    char name[256] = "";
+    int major = 0;
+    int minor = 0;
+    const struct {
+        int *value;
+        CUdevice_attribute attribute;
+    } queries[] = {
+        {&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
+        {&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+        {&gpu->most_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
+    };
+    CUresult result = driver->device_name(name, sizeof name - 1, device);
+    for (size_t i = 0; i < COUNT_OF(queries) && result == CUDA_SUCCESS; i++)
+        result = driver->device_attribute(queries[i].value, queries[i].attribute, device);
+    gpu->sm = (uint32_t)(10 * major + minor);
+    gpu->device.name = text_format(gpu->job->arena, "gpu (%s, sm_%" PRIu32 ")", name, gpu->sm);
+    return result;
+}
+
+/* A context of our own, not the primary one, which a host program may be using. */
+static CUresult open_context(struct gpu *gpu) {
+    CUdevice device = 0;
+    CUresult result = gpu->driver.device_get(&device, 0);
+    if (result == CUDA_SUCCESS)
+        result = read_properties(gpu, device);
+    if (result == CUDA_SUCCESS)
+        result = gpu->driver.context_create(&gpu->context, 0, device);
+    if (result != CUDA_SUCCESS)
+        return result;
+    arena_defer(gpu->job->arena, close_gpu, gpu);
+    result = gpu->driver.event_create(&gpu->start, 0);
+    return result == CUDA_SUCCESS ? gpu->driver.event_create(&gpu->stop, 0) : result;
+}
+
+struct device *gpu_open(struct job *job, bool required) {
+    struct gpu *gpu = NEW(job->arena, struct gpu);
+    gpu->job = job;
+    gpu->device = (struct device){.allocate = gpu_allocate, .read = gpu_read, .launch = gpu_launch};
+    struct driver_fault fault = driver_open(job->arena, &gpu->driver);
+    if (!fault.message) {
+        const CUresult result = open_context(gpu);
+        if (result == CUDA_SUCCESS)
+            return &gpu->device;
+        fault.message = text_format(job->arena, "cannot use the GPU: %s",
+                                    driver_describe(job->arena, &gpu->driver, result));
+    }
+    if (required) {
+        report_unavailable(job, NOWHERE, "driver", "%s", fault.message);
+        report_note(job, NOWHERE, "--device cpu runs PTX without a GPU or its driver");
+    } else if (!fault.is_absent) {
+        report_remark(job, NOWHERE, "driver", "%s", fault.message);
+    }
+    return NULL;
+}

@@ -1,0 +1,146 @@
+/* From a launch's code to a function on the GPU. */
+#include "api/options/options.h"
+#include "binary/ptxas/architecture.h"
+#include "binary/ptxas/messages.h"
+#include "binary/ptxas/ptxas.h"
+#include "binary/ptxas/toolkit.h"
+#include "device/cuda/gpu.h"
+
+#include <inttypes.h>
+
+enum { LOG_BYTES = 16384 };
+
+static const char *driver_release(const struct gpu *gpu) {
+    int version = 0;
+    gpu->driver.version(&version);
+    return text_format(gpu->job->arena, "%d.%d", version / 1000, version % 1000 / 10);
+}
+
+static CUresult load_image(const struct gpu *gpu, struct gpu_kernel *kernel) {
+    return gpu->driver.module_load(&kernel->module, kernel->image.data, 0, NULL, NULL);
+}
+
+/* The driver's compiler links nothing and takes none of ptxas's options. */
+static bool driver_may_compile(const struct job *job, const struct module *module) {
+    return !ptxas_device_runtime_use(module) && !options_get(job->options, OPTION_ARCH) &&
+           !options_get(job->options, OPTION_XPTXAS);
+}
+
+static bool compile_in_driver(struct gpu *gpu, const struct module *module, const char *why,
+                              struct gpu_kernel *kernel) {
+    struct job *job = gpu->job;
+    report_remark(job, NOWHERE, "driver", "%s, so the driver compiles the PTX", why);
+    kernel->image = messages_input(job->arena, module);
+    char *log = arena_alloc(job->arena, LOG_BYTES + 1, 1);
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the size in place of a pointer */
+    void *values[] = {log, (void *)(uintptr_t)LOG_BYTES};
+    const CUresult result = gpu->driver.module_load(&kernel->module, kernel->image.data,
+                                                    COUNT_OF(options), options, values);
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
+        report_unavailable(job, place_in(module, module->header.version_span), "driver",
+                           "this PTX is newer than the driver, which is for CUDA %s",
+                           driver_release(gpu));
+        report_note(job, NOWHERE, "lower it with --for-cuda %s, or update the driver",
+                    driver_release(gpu));
+    } else if (result == CUDA_ERROR_INVALID_PTX) {
+        messages_relay(job, module, "driver", log);
+    }
+    return !job_failed(job) && gpu_check(gpu, result, "compile the PTX");
+}
+
+static bool is_foreign_code(CUresult result) {
+    return result == CUDA_ERROR_INVALID_IMAGE || result == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+           result == CUDA_ERROR_INVALID_SOURCE || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+}
+
+static bool accept_cubin(struct gpu *gpu, CUresult result) {
+    if (!gpu_check(gpu, result, "load the cubin") && is_foreign_code(result))
+        report_note(gpu->job, NOWHERE,
+                    "it must be assembled for sm_%" PRIu32 ", by a ptxas that a driver for CUDA %s "
+                    "supports",
+                    gpu->sm, driver_release(gpu));
+    return result == CUDA_SUCCESS;
+}
+
+static bool load_ptx(struct gpu *gpu, const struct module *module, struct gpu_kernel *kernel) {
+    struct job *job = gpu->job;
+    if (!architecture_fits_device(job, module, gpu->sm))
+        return false;
+    const bool may_compile = driver_may_compile(job, module);
+    if (may_compile && !toolkit_offers_ptxas(job))
+        return compile_in_driver(gpu, module, "there is no ptxas", kernel);
+    struct assembly assembly = {.device_sm = gpu->sm};
+    if (!ptxas_assemble(job, module, &assembly))
+        return false;
+    kernel->image = assembly.cubin;
+    const CUresult result = load_image(gpu, kernel);
+    if (may_compile && is_foreign_code(result))
+        return compile_in_driver(
+            gpu, module,
+            text_format(job->arena, "the driver (CUDA %s) cannot load this ptxas's code for %s",
+                        driver_release(gpu), assembly.architecture),
+            kernel);
+    return accept_cubin(gpu, result);
+}
+
+static bool read_attribute(struct gpu *gpu, CUfunction function, CUfunction_attribute attribute,
+                           int *value) {
+    return gpu_check(gpu, gpu->driver.function_attribute(value, attribute, function),
+                     "read the kernel's attributes");
+}
+
+static bool block_fits(struct gpu *gpu, const struct launch *launch, CUfunction function) {
+    int most_threads = 0;
+    int registers = 0;
+    if (!read_attribute(gpu, function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &most_threads) ||
+        !read_attribute(gpu, function, CU_FUNC_ATTRIBUTE_NUM_REGS, &registers))
+        return false;
+    const int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
+    if (threads <= most_threads)
+        return true;
+    report_usage(gpu->job, NOWHERE,
+                 "--block is %" PRId64 " threads, but this GPU runs '%s' with at most %d", threads,
+                 launch->kernel, most_threads);
+    report_note(gpu->job, NOWHERE,
+                "it takes %d registers a thread; --launch-bounds %s=%" PRId64 " makes it fit",
+                registers, launch->kernel, threads);
+    return false;
+}
+
+static bool reserve_shared(struct gpu *gpu, const struct launch *launch, CUfunction function) {
+    int fixed = 0;
+    int allowed = 0;
+    if (!read_attribute(gpu, function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &fixed) ||
+        !read_attribute(gpu, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, &allowed))
+        return false;
+    const int64_t dynamic = launch->shared_bytes;
+    if (dynamic <= allowed)
+        return true;
+    if (dynamic + fixed > gpu->most_shared_bytes) {
+        report_usage(gpu->job, NOWHERE,
+                     "--shared-bytes %" PRId64 " is too large: this GPU gives a block %d bytes, "
+                     "of which '%s' declares %d itself",
+                     dynamic, gpu->most_shared_bytes, launch->kernel, fixed);
+        return false;
+    }
+    return gpu_check(gpu,
+                     gpu->driver.function_set_attribute(
+                         function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)dynamic),
+                     "opt in to more shared memory");
+}
+
+bool gpu_load(struct gpu *gpu, const struct launch *launch, struct gpu_kernel *kernel) {
+    if (kernel->module)
+        gpu->driver.module_unload(kernel->module);
+    else
+        kernel->image = launch->cubin;
+    const bool loaded = kernel->image.size > 0 ? accept_cubin(gpu, load_image(gpu, kernel))
+                                               : load_ptx(gpu, launch->module, kernel);
+    return loaded &&
+           gpu_check(gpu,
+                     gpu->driver.module_function(&kernel->function, kernel->module, launch->kernel),
+                     text_format(gpu->job->arena, "load kernel '%s'", launch->kernel)) &&
+           block_fits(gpu, launch, kernel->function) &&
+           reserve_shared(gpu, launch, kernel->function);
+}

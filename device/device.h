@@ -1,0 +1,37 @@
+/* What `run` needs of a GPU or of the interpreter. A call that returns false has reported why.
+ * A device is released with the job's arena. */
+#ifndef DEVICE_DEVICE_H
+#define DEVICE_DEVICE_H
+
+#include "ir/layout.h"
+#include "support/job.h"
+
+struct launch {
+    const struct module *module; /* rewritten PTX; NULL if there is only a cubin */
+    struct text cubin;           /* a bound template; otherwise empty */
+    const char *kernel;
+    uint32_t grid[3], block[3];
+    uint32_t shared_bytes;
+    struct layout layout;
+    const uint8_t *parameters; /* layout.size bytes */
+    double timeout;            /* in seconds */
+};
+
+struct device {
+    const char *name; /* "cpu", or such as "gpu (NVIDIA H100, sm_90)" */
+    /* Makes a buffer that holds `contents`. `label` names it in messages: "argument 1". */
+    bool (*allocate)(struct device *device, const char *label, struct text contents,
+                     uint64_t *address);
+    bool (*read)(struct device *device, uint64_t address, void *bytes, size_t size);
+    /* Loads the code afresh, runs the kernel once and waits for it. What the kernel prints goes to
+     * `output`. With `microseconds`, also gives its median time, leaving the buffers as the first
+     * run left them. */
+    bool (*launch)(struct device *device, const struct launch *launch, struct builder *output,
+                   double *microseconds);
+};
+
+/* NULL if there is none; that is reported only if `required`. */
+struct device *gpu_open(struct job *job, bool required);
+struct device *emulator_open(struct job *job);
+
+#endif

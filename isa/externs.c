@@ -1,0 +1,63 @@
+#include "isa/externs.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* The first row with a matching glob counts. */
+static const struct {
+    const char *globs;
+    struct extern_origin origin;
+} origins[] = {
+    {"vprintf vfprintf malloc free __assertfail __profile __cuda_syscall* cnp[A-Z]* "
+     "cudaGraphLaunch cudaGraphSetConditional cudaGraphKernelNodeSet*",
+     {SUPPLIER_DRIVER, NULL}},
+    {"__nv_*",
+     {SUPPLIER_LIBRARY, "libdevice should have supplied it: link the toolkit's libdevice.10.bc "
+                        "into the LLVM module before generating PTX"}},
+    {"llvm.* llvm_*",
+     {SUPPLIER_LIBRARY, "this is an LLVM intrinsic that the NVPTX back end should have lowered: "
+                        "use an LLVM that knows it, or call libdevice instead"}},
+    {"__nvvm_reflect*",
+     {SUPPLIER_LIBRARY, "LLVM's nvvm-reflect pass should have replaced it with a constant"}},
+    {"memcpy memmove memset memcmp bcmp strlen",
+     {SUPPLIER_LIBRARY, "the GPU has no libc: the compiler should have expanded it inline, or "
+                        "linked its builtins (compiler-rt, or Rust's compiler_builtins)"}},
+    {"__*[sdt]i[23] __*[sdt]f[23] __fix* __float* __mulo?i4",
+     {SUPPLIER_LIBRARY, "the compiler's builtins should have supplied it: link compiler-rt, or "
+                        "Rust's compiler_builtins"}},
+    {"sin sinf cos cosf tan tanf tanh tanhf exp expf exp2 exp2f log logf log2 log2f pow powf fmod "
+     "fmodf",
+     {SUPPLIER_LIBRARY, "the GPU has no libm: call the __nv_ function of that name, and link "
+                        "libdevice"}},
+    {"printf puts",
+     {SUPPLIER_LIBRARY, "the compiler should have turned it into vprintf, which the driver has"}},
+    {"cuda[A-Z]* __cudaCDP*",
+     {SUPPLIER_LIBRARY, "the device runtime supplies it: assemble with -c, and link with "
+                        "libcudadevrt.a"}},
+    {"_optix_* _rt_*",
+     {SUPPLIER_LIBRARY, "OptiX supplies it: give this module to OptiX, not to ptxas"}},
+    {"*[pP]anic* abort *_abort rust_begin_unwind *unwrap_failed* *expect_failed* "
+     "*slice_*_fail* *slice*len_mismatch_fail* *assert_fail* *handle_alloc_error* "
+     "*capacity_overflow* __cxa_pure_virtual __cxa_throw _ZSt*__throw_* _ZSt9terminatev "
+     "__stack_chk_fail gpu_report_exception* gpu_signal_exception",
+     {SUPPLIER_HANDLER, NULL}},
+};
+
+static bool matches_any(const char *globs, const char *name) {
+    while (*globs) {
+        char glob[32] = {0};
+        size_t length = strcspn(globs, " ");
+        memcpy(glob, globs, length < sizeof glob ? length : sizeof glob - 1);
+        if (fnmatch(glob, name, 0) == 0)
+            return true;
+        globs += length + (globs[length] == ' ');
+    }
+    return false;
+}
+
+struct extern_origin extern_origin(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(origins); i++)
+        if (matches_any(origins[i].globs, name))
+            return origins[i].origin;
+    return (struct extern_origin){SUPPLIER_UNKNOWN, NULL};
+}
