@@ -50,9 +50,6 @@ endif
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(COMPILE) -c -o $@ $<
 
-# The command sees the public header and nothing else of the library.
-$(COMMAND_OBJECTS): INCLUDES := -Iinclude
-
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<

@@ -19,7 +19,7 @@ static ptxfix_status perform(void (*work)(struct job *job, void *context), struc
                              const ptxfix_options *options, ptxfix_report *report) {
     if (command.result)
         *command.result = (ptxfix_buffer){0};
-    return job_run(options, report, work, &command);
+    return job_run(options_settings(options), report, work, &command);
 }
 
 static void publish(struct job *job, const struct command *command, struct text text) {

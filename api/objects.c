@@ -51,7 +51,7 @@ static void format_report(struct job *job, void *context) {
 ptxfix_status ptxfix_report_format(const ptxfix_report *report, ptxfix_style style,
                                    ptxfix_buffer *text) {
     *text = (ptxfix_buffer){0};
-    return job_run(NULL, NULL, format_report, &(struct formatting){report, style, text});
+    return job_run(NO_SETTINGS, NULL, format_report, &(struct formatting){report, style, text});
 }
 
 ptxfix_options *ptxfix_options_new(void) {
@@ -81,7 +81,7 @@ static void set_option(struct job *job, void *context) {
 
 ptxfix_status ptxfix_options_set(ptxfix_options *options, const char *name, const char *value,
                                  ptxfix_report *report) {
-    return job_run(NULL, report, set_option, &(struct setting){options, name, value, 0});
+    return job_run(NO_SETTINGS, report, set_option, &(struct setting){options, name, value, 0});
 }
 
 static void set_address(struct job *job, void *context) {
@@ -95,7 +95,8 @@ static void set_address(struct job *job, void *context) {
 ptxfix_status ptxfix_options_set_address(ptxfix_options *options, const char *name,
                                          const char *symbol, uint64_t address,
                                          ptxfix_report *report) {
-    return job_run(NULL, report, set_address, &(struct setting){options, name, symbol, address});
+    return job_run(NO_SETTINGS, report, set_address,
+                   &(struct setting){options, name, symbol, address});
 }
 
 struct writing {
@@ -110,5 +111,5 @@ static void write_file(struct job *job, void *context) {
 
 ptxfix_status ptxfix_write_file(const char *path, const void *data, size_t size,
                                 ptxfix_report *report) {
-    return job_run(NULL, report, write_file, &(struct writing){path, {data, size}});
+    return job_run(NO_SETTINGS, report, write_file, &(struct writing){path, {data, size}});
 }

@@ -1,5 +1,6 @@
 /* The public functions that open and close a module. */
 #include "api/handle.h"
+#include "api/options/options.h"
 #include "parser/parser.h"
 #include "support/file.h"
 #include "support/limits.h"
@@ -45,7 +46,7 @@ ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
                           const ptxfix_options *options, ptxfix_module **module,
                           ptxfix_report *report) {
     *module = NULL;
-    return job_run(options, report, open_bytes,
+    return job_run(options_settings(options), report, open_bytes,
                    &(struct opening){name ? name : "<memory>", {data, size}, module});
 }
 
@@ -62,7 +63,8 @@ static void open_file(struct job *job, void *context) {
 ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
                                ptxfix_module **module, ptxfix_report *report) {
     *module = NULL;
-    return job_run(options, report, open_file, &(struct opening){.name = path, .module = module});
+    return job_run(options_settings(options), report, open_file,
+                   &(struct opening){.name = path, .module = module});
 }
 
 void ptxfix_close(ptxfix_module *module) {

@@ -18,11 +18,14 @@ TIDY = clang-tidy --quiet $(addprefix --extra-arg=,-Xclang -analyzer-config -Xcl
 TIDY_FLAGS = $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(addprefix -isystem ,$(CUDA_INCLUDE))
 DEVICE_C = $(shell grep -l __nvvm_ /dev/null $(filter examples/%,$(TIDY_FILES)))
 
-.PHONY: lint lint-format lint-tidy lint-scripts format
+.PHONY: lint lint-layers lint-format lint-tidy lint-scripts format
 
-lint: lint-format lint-scripts lint-tidy ## clang-format, clang-tidy, ruff, mypy and ShellCheck
+lint: lint-layers lint-format lint-scripts lint-tidy ## includes, clang-format, clang-tidy, ruff, mypy and ShellCheck
 
 lint-format lint-tidy lint-scripts format: | $(BUILD)/has-lint
+
+lint-layers:
+	@awk -v layers='$(LAYERS)' -f mk/layers.awk /dev/null $(filter %.c %.h %.re %.y,$(FILES))
 
 lint-format:
 	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))

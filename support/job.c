@@ -1,6 +1,5 @@
 #include "support/job.h"
 
-#include "api/options/options.h"
 #include "support/limits.h"
 #include "support/report.h"
 
@@ -25,10 +24,15 @@ static void run_task(void *context) {
     task->work(&task->job, task->context);
 }
 
-ptxfix_status job_run(const ptxfix_options *options, ptxfix_report *report,
+ptxfix_status job_run(struct job_settings settings, ptxfix_report *report,
                       void (*work)(struct job *job, void *context), void *context) {
-    struct task task = {
-        {.arena = arena_new(), .options = options, .report = report}, work, context};
+    struct task task = {{.arena = arena_new(),
+                         .options = settings.options,
+                         .threads = settings.threads,
+                         .warnings_fail = settings.warnings_fail,
+                         .report = report},
+                        work,
+                        context};
     if (report)
         arena_fail_through(report->arena, task.job.arena);
     const bool finished = task.job.arena && arena_try(task.job.arena, run_task, &task);
@@ -146,7 +150,7 @@ void report_unavailable(struct job *job, struct place place, const char *code, c
 
 void report_warning(struct job *job, struct place place, const char *code, const char *format,
                     ...) {
-    const bool fatal = options_get(job->options, OPTION_WERROR) != NULL;
+    const bool fatal = job->warnings_fail;
     DIAGNOSE(fatal ? PTXFIX_ERROR : PTXFIX_WARNING, fatal ? PTXFIX_REFUSED : PTXFIX_OK, code);
 }
 

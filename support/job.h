@@ -9,6 +9,8 @@
 struct job {
     struct arena *arena; /* freed when the call returns */
     const struct ptxfix_options *options;
+    uint32_t threads; /* at most; 0 is one for each core */
+    bool warnings_fail;
     struct ptxfix_report *report; /* may be NULL */
     ptxfix_status status;         /* that of the first error */
     uint32_t errors, warnings;
@@ -19,8 +21,17 @@ struct job {
     struct late_symbols *late; /* set only while a template is made */
 };
 
+/* The first members of a job. It only carries the options, for the layers above. */
+struct job_settings {
+    const struct ptxfix_options *options;
+    uint32_t threads;
+    bool warnings_fail;
+};
+
+#define NO_SETTINGS ((struct job_settings){0})
+
 /* Runs `work` with a fresh job, and turns a failed allocation into PTXFIX_NO_MEMORY. */
-ptxfix_status job_run(const ptxfix_options *options, ptxfix_report *report,
+ptxfix_status job_run(struct job_settings settings, ptxfix_report *report,
                       void (*work)(struct job *job, void *context), void *context);
 
 static inline bool job_failed(const struct job *job) {

@@ -1,6 +1,5 @@
 #include "support/parallel.h"
 
-#include "api/options/options.h"
 #include "support/limits.h"
 
 #include <pthread.h>
@@ -26,9 +25,8 @@ struct thread {
 };
 
 uint32_t parallel_threads(const struct job *job, size_t bytes) {
-    const struct option *jobs = options_get(job->options, OPTION_JOBS);
     const size_t useful = bytes / BYTES_PER_THREAD;
-    uint64_t threads = jobs ? jobs->numbers[0] : 0;
+    uint64_t threads = job->threads;
     cpu_set_t cores;
     if (threads == 0 && useful > 1 && sched_getaffinity(0, sizeof cores, &cores) == 0)
         threads = (uint64_t)CPU_COUNT(&cores);

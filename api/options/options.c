@@ -1,5 +1,6 @@
 #include "api/options/options.h"
 
+#include "api/options/rows.h"
 #include "support/file.h"
 
 #include <inttypes.h>
@@ -22,13 +23,16 @@ enum syntax {
 };
 
 static const struct option_row {
-    const char *name;
+    const char *spelling;
+    enum option_group group;
+    uint32_t commands;
     enum syntax syntax;
     const char *form;
 } rows[] = {
-#define OPTION(id, name, syntax, form) {name, SYNTAX_##syntax, form},
+#define OPTION(id, spelling, group, commands, syntax, value, form, help)                           \
+    {spelling, GROUP_##group, commands, SYNTAX_##syntax, form},
+#define SHORT(...)
 #include "api/options/options.def"
-#undef OPTION
 };
 
 struct option_list options_all(const ptxfix_options *options, enum option_id id) {
@@ -42,7 +46,18 @@ const struct option *options_get(const ptxfix_options *options, enum option_id i
 }
 
 const char *option_name(enum option_id id) {
-    return rows[id].name;
+    return rows[id].spelling + strspn(rows[id].spelling, "-");
+}
+
+bool option_needs_ptx(enum option_id id) {
+    return (rows[id].group == GROUP_PASSES || rows[id].group == GROUP_ASSEMBLER) &&
+           !(rows[id].commands & BIND);
+}
+
+struct job_settings options_settings(const ptxfix_options *options) {
+    const struct option *jobs = options_get(options, OPTION_JOBS);
+    return (struct job_settings){options, jobs ? (uint32_t)jobs->numbers[0] : 0,
+                                 options_get(options, OPTION_WERROR) != NULL};
 }
 
 ptxfix_options *options_copy(struct job *job, const ptxfix_options *options,
@@ -183,11 +198,11 @@ static void add_address_file(struct job *job, ptxfix_options *options, const cha
 
 enum option_id option_named(struct job *job, const char *name) {
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
-        if (strcmp(rows[id].name, name) == 0)
+        if (strcmp(option_name(id), name) == 0)
             return id;
     struct nearest nearest = {.wanted = text_of(name)};
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
-        nearest_offer(&nearest, text_of(rows[id].name));
+        nearest_offer(&nearest, text_of(option_name(id)));
     report_usage(job, NOWHERE, "unknown option '%s'", name);
     report_nearest(job, &nearest);
     return OPTION_COUNT;
@@ -229,11 +244,11 @@ void options_put_address(struct job *job, ptxfix_options *options, enum option_i
     struct text name;
     uint64_t offset;
     if (rows[id].syntax != SYNTAX_ADDRESS) {
-        report_usage(job, NOWHERE, "--%s takes no address", rows[id].name);
+        report_usage(job, NOWHERE, "--%s takes no address", option_name(id));
         return;
     }
     if (!read_symbol(id, symbol, &name, &offset)) {
-        report_usage(job, NOWHERE, "'%s' is no name for --%s", symbol, rows[id].name);
+        report_usage(job, NOWHERE, "'%s' is no name for --%s", symbol, option_name(id));
         return;
     }
     bool found = false;

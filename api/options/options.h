@@ -5,9 +5,9 @@
 #include "support/job.h"
 
 enum option_id {
-#define OPTION(id, name, syntax, form) OPTION_##id,
+#define OPTION(id, ...) OPTION_##id,
+#define SHORT(...)
 #include "api/options/options.def"
-#undef OPTION
     OPTION_COUNT
 };
 
@@ -39,6 +39,10 @@ struct option_list options_all(const ptxfix_options *options, enum option_id id)
 /* The last occurrence, or NULL. */
 const struct option *options_get(const ptxfix_options *options, enum option_id id);
 const char *option_name(enum option_id id);
+/* Whether it is for the passes or for ptxas, and so comes too late for a template. */
+bool option_needs_ptx(enum option_id id);
+/* What a job needs to know of its options. */
+struct job_settings options_settings(const ptxfix_options *options);
 /* A copy in the job's arena, without the option `except` (OPTION_COUNT keeps all). */
 ptxfix_options *options_copy(struct job *job, const ptxfix_options *options, enum option_id except);
 

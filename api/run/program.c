@@ -68,7 +68,7 @@ void program_learn_names(struct job *job, struct program *program) {
         options_add(job, options, option_name(OPTION_FIX_NAMES), NULL);
     options_add(job, options, option_name(OPTION_ENTRY_CALLS), "clone");
     /* The real rewrite reports any fault. */
-    struct job silent = {.arena = job->arena, .options = options};
+    struct job silent = {.arena = job->arena, .options = options, .threads = job->threads};
     program->renamed = pipeline_module(&silent, program->module);
 }
 
@@ -182,10 +182,8 @@ static bool binds_anything(const struct job *job, const struct program *program)
 }
 
 static bool template_takes_options(struct job *job, const struct program *program) {
-    for (enum option_id id = OPTION_SHARED; id <= OPTION_XPTXAS; id++) {
-        const bool applies = id == OPTION_ADDRESS || id == OPTION_ADDRESSES ||
-                             id == OPTION_POINTER || id == OPTION_PTXAS;
-        if (!applies && options_get(program->passes, id)) {
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        if (option_needs_ptx(id) && id != OPTION_PTXAS && options_get(program->passes, id)) {
             report_usage(job, place_of_file(program->bindable->source),
                          "--%s needs PTX, but this is a template", option_name(id));
             report_note(job, NOWHERE, "give the option to `ptxfix assemble` instead");

@@ -14,7 +14,7 @@ static void replay(struct job *job, void *path) {
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         fprintf(stderr, "%s\n", argv[i]);
-        if (job_run(NULL, NULL, replay, argv[i]) != PTXFIX_OK)
+        if (job_run(NO_SETTINGS, NULL, replay, argv[i]) != PTXFIX_OK)
             return 1;
     }
     return argc < 2;

@@ -1,4 +1,5 @@
 #include "tests/fuzz/target.h"
+#include "api/options/options.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,7 +84,7 @@ const ptxfix_options *session_options(struct session *session, const char *lines
 void session_work(struct session *session, const ptxfix_options *options,
                   void (*work)(struct job *job, void *context), void *context) {
     ptxfix_report *report = ptxfix_report_new();
-    judge(session, job_run(options, report, work, context), report);
+    judge(session, job_run(options_settings(options), report, work, context), report);
 }
 
 static void close_module(void *module) {

@@ -14,7 +14,7 @@ POISON = b"\x1b[2J\x07\x08\r\x7f\xc2\x9b\x9b\xe2\x82"
 HEADER = b".version 7.0\n.target sm_75\n.address_size 64\n"
 KERNEL = b".global .u32 v;\n.visible .entry k(.param .u64 p)\n{\n\tret;\n}\n"
 OPTIONS = re.findall(
-    r'^OPTION\(\w+, "(\S+)"', Path("api/options/options.def").read_text(), re.MULTILINE
+    r'^OPTION\(\w+, "-+(\S+)"', Path("api/options/options.def").read_text(), re.MULTILINE
 )
 TEMPLATE = Path("tests/template/version1.template").read_bytes()
 RUN = ["run", "--device", "cpu", "--arg", "u32:1"]

@@ -12,7 +12,7 @@ complete_words() {
 }
 
 {
-    sed -n 's/^OPTION([A-Z_]*, "\([^"]*\)".*/--\1/p' api/options/options.def | sed 's/^--X/-X/'
+    sed -n 's/^OPTION([A-Z_]*, "\([^"]*\)".*/\1/p' api/options/options.def
     printf '%s\n' -h -i -j -o --help --version
 } | sort >"$scratch/wanted"
 

@@ -40,7 +40,7 @@ static void parse(struct job *job, void *context) {
 const struct module *test_parse(const char *text) {
     struct parsing parsing = {.text = text_copy(test_arena(), text_of(text))};
     ptxfix_report *report = ptxfix_report_new();
-    if (job_run(NULL, report, parse, &parsing) != PTXFIX_OK)
+    if (job_run(NO_SETTINGS, report, parse, &parsing) != PTXFIX_OK)
         fail_msg("%s", test_diagnostics(report));
     ptxfix_report_free(report);
     return parsing.module;

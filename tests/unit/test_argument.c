@@ -1,3 +1,4 @@
+#include "api/options/options.h"
 #include "tests/unit/helpers.h"
 
 #include "api/run/element.h"
@@ -128,7 +129,9 @@ static void read_arguments(struct job *job, void *context) {
 
 static struct reading read_options(const char *options) {
     struct reading reading = {0};
-    assert_int_equal(job_run(test_options(options), NULL, read_arguments, &reading), PTXFIX_OK);
+    assert_int_equal(
+        job_run(options_settings(test_options(options)), NULL, read_arguments, &reading),
+        PTXFIX_OK);
     return reading;
 }
 
@@ -179,8 +182,9 @@ static void bad_arguments_are_wrong_usage(void **state) {
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct reading reading = {0};
         ptxfix_report *report = ptxfix_report_new();
-        assert_int_equal(job_run(test_options(rows[i][0]), report, read_arguments, &reading),
-                         PTXFIX_USAGE);
+        assert_int_equal(
+            job_run(options_settings(test_options(rows[i][0])), report, read_arguments, &reading),
+            PTXFIX_USAGE);
         assert_contains(test_diagnostics(report), rows[i][1]);
         ptxfix_report_free(report);
     }

@@ -172,7 +172,7 @@ static void read_padded(struct job *job, void *context) {
 static void every_allocation_may_fail(void **state) {
     const struct scenario *scenario = *state;
     struct text padded = text_of(scenario->path);
-    assert_int_equal(job_run(NULL, NULL, read_padded, &padded), PTXFIX_OK);
+    assert_int_equal(job_run(NO_SETTINGS, NULL, read_padded, &padded), PTXFIX_OK);
     const ptxfix_status status = perform(scenario, padded);
     if (scenario->call == ptxfix_assemble && status == PTXFIX_UNAVAILABLE)
         skip();

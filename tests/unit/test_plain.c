@@ -79,7 +79,7 @@ static void both_ways_give_one_ir(void **state) {
     (void)state;
     glob_t files;
     assert_int_equal(glob("tests/cases/*/*.ptx", 0, NULL, &files), 0);
-    assert_int_not_equal(job_run(NULL, NULL, compare_all, &files), PTXFIX_NO_MEMORY);
+    assert_int_not_equal(job_run(NO_SETTINGS, NULL, compare_all, &files), PTXFIX_NO_MEMORY);
     globfree(&files);
 }
 

@@ -17,7 +17,7 @@ static void read_sample(struct job *job, void *context) {
 
 static int set_up(void **state) {
     (void)state;
-    return job_run(NULL, NULL, read_sample, NULL) != PTXFIX_OK;
+    return job_run(NO_SETTINGS, NULL, read_sample, NULL) != PTXFIX_OK;
 }
 
 static char *copy_of(struct text bytes) {
@@ -96,7 +96,7 @@ static void extract(struct job *job, void *context) {
 static const char *extract_diagnostics(const char *bytes) {
     ptxfix_report *report = ptxfix_report_new();
     struct text image = {bytes, sample->cubin.size};
-    job_run(NULL, report, extract, &image);
+    job_run(NO_SETTINGS, report, extract, &image);
     const char *diagnostics = test_diagnostics(report);
     ptxfix_report_free(report);
     return diagnostics;
@@ -132,10 +132,10 @@ static void test_damaged_cubins_are_read_safely(void **state) {
     size_t refused = 0;
     for (size_t i = 0; i < image.size; i++) {
         struct text start = {bytes, i};
-        job_run(NULL, NULL, extract, &start);
+        job_run(NO_SETTINGS, NULL, extract, &start);
         for (size_t j = 0; j < COUNT_OF(flips); j++) {
             bytes[i] = (char)(sample->cubin.data[i] ^ flips[j]);
-            refused += job_run(NULL, NULL, extract, &image) == PTXFIX_REFUSED;
+            refused += job_run(NO_SETTINGS, NULL, extract, &image) == PTXFIX_REFUSED;
         }
         bytes[i] = sample->cubin.data[i];
     }

@@ -35,7 +35,7 @@ static const char passes[] = "shared=tile address=table=0x1000 prune";
 /* Returns what one thread gives. */
 static struct outcome agreed(struct outcome (*call)(const char *, const char *), const char *text,
                              const char *options) {
-    const struct job job = {.options = test_options("jobs=4")};
+    const struct job job = {.threads = 4};
     assert_int_equal(parallel_threads(&job, strlen(text)), 4);
     const struct outcome alone = call(text, text_format(test_arena(), "jobs=1 %s", options));
     for (int jobs = 2; jobs <= 4; jobs += 2) {

@@ -74,7 +74,7 @@ int main(void) {
     fclose(file);
 
     ptxfix_report *report = ptxfix_report_new();
-    const ptxfix_status status = job_run(NULL, report, measure, &text);
+    const ptxfix_status status = job_run(NO_SETTINGS, report, measure, &text);
     ptxfix_buffer diagnostics = {0};
     if (status != PTXFIX_OK &&
         ptxfix_report_format(report, PTXFIX_PLAIN, &diagnostics) == PTXFIX_OK)

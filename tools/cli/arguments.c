@@ -54,7 +54,7 @@ static const struct flag *match(const struct command *command, const char *word,
 
 /* Whether the word after an option is the next option, so that a value was forgotten. */
 static bool is_no_value(const struct command *command, const struct flag *flag, const char *word) {
-    return !is(flag->name, "Xptxas") && flag_find(word, strcspn(word, "="), command->bit);
+    return !is(flag_name(flag), "Xptxas") && flag_find(word, strcspn(word, "="), command->bit);
 }
 
 static ptxfix_status parse_option(struct words *words, struct invocation *invocation,
@@ -75,7 +75,7 @@ static ptxfix_status parse_option(struct words *words, struct invocation *invoca
     if (flag->value && (!value || !*value))
         return fail(PTXFIX_USAGE, "%s needs a value: %s %s", flag->spelling, flag->spelling,
                     flag->value);
-    return apply(invocation, flag->name, value);
+    return apply(invocation, flag_name(flag), value);
 }
 
 static ptxfix_status parse_command(struct words *words, struct invocation *invocation) {

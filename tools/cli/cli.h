@@ -1,6 +1,9 @@
-/* What the files of the command share. Of the library, they see only the public header. */
+/* What the files of the command share. Of the library, they see only the public header and
+ * the table of options. */
 #ifndef TOOLS_CLI_CLI_H
 #define TOOLS_CLI_CLI_H
+
+#include "api/options/rows.h"
 
 #include <ptxfix.h>
 
@@ -11,15 +14,6 @@
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 /* ---- Commands ---- */
-
-enum command_bit {
-    REWRITE = 1 << 0,
-    CHECK = 1 << 1,
-    INFO = 1 << 2,
-    ASSEMBLE = 1 << 3,
-    BIND = 1 << 4,
-    RUN = 1 << 5,
-};
 
 /* A parsed command line. */
 struct invocation {
@@ -55,21 +49,18 @@ extern const struct command *const commands[];
 /* ---- Options (flags.c) ---- */
 
 struct flag {
-    const char *spelling; /* with its dashes */
-    const char *name;     /* as the library knows it, if it does */
-    const char *value;    /* what --help calls the value; NULL if there is none */
-    unsigned commands;    /* the command_bits of those that take it */
+    const char *spelling, *long_spelling; /* "-j", "--jobs" */
+    const char *value;                    /* what --help calls the value; NULL if there is none */
+    unsigned commands;                    /* the command_bits of those that take it */
+    enum option_group group;
     const char *help;
 };
 
-struct flag_group {
-    const char *title;
-    const struct flag *flags; /* ends with an empty one */
-};
-
 /* Ends with an empty one. */
-extern const struct flag_group flag_groups[];
+extern const struct flag flags[];
 
+/* As the library knows it, if it does: "jobs". */
+const char *flag_name(const struct flag *flag);
 /* The option spelled as the first `length` bytes of `word` that one of `among` takes, or NULL. */
 const struct flag *flag_find(const char *word, size_t length, unsigned among);
 /* Whether any option has that name. */

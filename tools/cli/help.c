@@ -19,13 +19,23 @@ static void print_flag(FILE *stream, const struct flag *flag) {
     }
 }
 
-static void print_group(FILE *stream, const struct flag_group *group, unsigned command) {
+static const char *const titles[] = {
+    [GROUP_LAUNCH] = "Launch",
+    [GROUP_RESULTS] = "Results (I is an argument's index from 0, or a bound name)",
+    [GROUP_ASSEMBLER] = "Assembler",
+    [GROUP_GENERAL] = "Options",
+    [GROUP_PASSES] = "Passes (they run in this order, whatever the order of the options)",
+};
+
+static void print_group(FILE *stream, enum option_group group, unsigned command) {
     bool titled = false;
-    for (const struct flag *flag = group->flags; flag->spelling; flag++) {
-        if (!(flag->commands & command))
+    for (const struct flag *flag = flags; flag->spelling; flag++) {
+        /* To `bind`, which runs no passes, --address is an option like any other. */
+        const bool is_plain = flag->group == GROUP_PASSES && !(command & PASSES);
+        if (!(flag->commands & command) || (is_plain ? GROUP_GENERAL : flag->group) != group)
             continue;
         if (!titled)
-            fprintf(stream, "\n%s:\n", group->title);
+            fprintf(stream, "\n%s:\n", titles[group]);
         titled = true;
         print_flag(stream, flag);
     }
@@ -56,6 +66,6 @@ void print_help(FILE *stream, const struct command *command) {
     }
     fprintf(stream, "Usage: ptxfix %s %s\n\n%s\n\nExample:\n%s", command->name, command->operands,
             command->summary, command->example);
-    for (const struct flag_group *group = flag_groups; group->title; group++)
+    for (enum option_group group = GROUP_LAUNCH; group <= GROUP_PASSES; group++)
         print_group(stream, group, command->bit);
 }

@@ -61,10 +61,9 @@ ptxfix_status reject_command(const char *word) {
 static const char *nearest_option(const struct command *command, const char *word) {
     word += strspn(word, "-");
     struct suggestion suggestion = {.word = word, .length = strcspn(word, "=")};
-    for (const struct flag_group *group = flag_groups; group->title; group++)
-        for (const struct flag *flag = group->flags; flag->spelling; flag++)
-            if (flag->commands & command->bit)
-                offer(&suggestion, flag->name, flag->spelling);
+    for (const struct flag *flag = flags; flag->spelling; flag++)
+        if (flag->commands & command->bit)
+            offer(&suggestion, flag_name(flag), flag->spelling);
     return suggestion.best;
 }
 

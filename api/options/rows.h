@@ -1,0 +1,19 @@
+/* The words that the rows of options.def use. The command includes this too. */
+#ifndef API_OPTIONS_ROWS_H
+#define API_OPTIONS_ROWS_H
+
+enum command_bit {
+    REWRITE = 1 << 0,
+    CHECK = 1 << 1,
+    INFO = 1 << 2,
+    ASSEMBLE = 1 << 3,
+    BIND = 1 << 4,
+    RUN = 1 << 5,
+    PASSES = REWRITE | ASSEMBLE | RUN, /* the commands that run passes */
+    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN,
+};
+
+/* The headings of --help, in their order. */
+enum option_group { GROUP_LAUNCH, GROUP_RESULTS, GROUP_ASSEMBLER, GROUP_GENERAL, GROUP_PASSES };
+
+#endif
