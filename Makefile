@@ -20,7 +20,7 @@ LIBS := -pthread -ldl -lm
 LAYERS := support api/options isa lexer ir parser analysis passes checks binary device api
 LIBRARY_SOURCES := $(sort $(wildcard $(LAYERS:%=%/*.c) $(LAYERS:%=%/*/*.c)))
 GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
-LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o)
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o) $(BUILD)/generated/instructions.o
 COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tools/cli/*.c)))
 
 .PHONY: all clean
@@ -47,10 +47,22 @@ $(BUILD)/generated/grammar.c: parser/grammar.y
 	$(BISON) -Wall -Werror -o $@ $<
 endif
 
-$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+INSTRUCTIONS := $(sort $(wildcard isa/instructions/*.txt))
+INSTRUCTIONS_HEADER := $(BUILD)/generated/instructions.h
+
+$(INSTRUCTIONS_HEADER:.h=.c): isa/table.awk $(INSTRUCTIONS)
+	@mkdir -p $(@D)
+	awk -f $< $(INSTRUCTIONS) >$@
+
+# Most changes to the table leave the header as it is, and then nothing else is compiled again.
+$(INSTRUCTIONS_HEADER): $(INSTRUCTIONS_HEADER:.h=.c)
+	@awk -v header=1 -f isa/table.awk $(INSTRUCTIONS) >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c | $(INSTRUCTIONS_HEADER)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(INSTRUCTIONS_HEADER)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 

@@ -1,74 +1,8 @@
 #include "analysis/features.h"
 
+#include "analysis/legality.h"
 #include "ir/layout.h"
 #include "ir/references.h"
-
-#include <string.h>
-
-static const struct {
-    const char *pattern;
-    uint16_t version, sm, families, backported_version;
-} instructions[] = {
-#define NEEDS(pattern, version, sm) {pattern, version, sm, 0, 0},
-#define ONLY(pattern, version, sm, families) {pattern, version, sm, families, 0},
-#define BACKPORTED(pattern, version, sm, later) {pattern, version, sm, 0, later},
-#include "isa/features.def"
-#undef NEEDS
-#undef ONLY
-#undef BACKPORTED
-};
-
-/* Instructions that PTX has dropped, unless they have one of certain modifiers. */
-static const struct {
-    const char *pattern, *unless;
-    uint16_t version, sm;
-    const char *successor;
-} dropped_instructions[] = {
-    {"shfl|vote", ".sync", 604, 70,
-     "write it with .sync and a mask of the threads that take part, or keep a target below sm_70"},
-    {"wmma", ".aligned", 603, 0, "write it with .aligned"},
-    {"mad.f32|f64", ".rn|rz|rm|rp", 302, 20, "write it with a rounding modifier, such as .rn"},
-    {"div|rcp|sqrt|rsqrt|sin|cos|lg2|ex2.f32|f64", ".approx|full|rn|rz|rm|rp", 104, 0,
-     "write it with .approx or a rounding modifier"},
-};
-
-struct since {
-    uint16_t version, sm;
-};
-
-static const struct since specials[] = {
-    [SPECIAL_NWARPID] = {200, 20},
-    [SPECIAL_NSMID] = {200, 20},
-    [SPECIAL_IS_EXPLICIT_CLUSTER] = {708, 90},
-    [SPECIAL_CLUSTERID] = {708, 90},
-    [SPECIAL_NCLUSTERID] = {708, 90},
-    [SPECIAL_CLUSTER_CTAID] = {708, 90},
-    [SPECIAL_CLUSTER_NCTAID] = {708, 90},
-    [SPECIAL_CLUSTER_CTARANK] = {708, 90},
-    [SPECIAL_CLUSTER_NCTARANK] = {708, 90},
-    [SPECIAL_LANEMASK_EQ] = {200, 20},
-    [SPECIAL_LANEMASK_LE] = {200, 20},
-    [SPECIAL_LANEMASK_LT] = {200, 20},
-    [SPECIAL_LANEMASK_GE] = {200, 20},
-    [SPECIAL_LANEMASK_GT] = {200, 20},
-    [SPECIAL_CLOCK_HI] = {500, 20},
-    [SPECIAL_CLOCK64] = {200, 20},
-    [SPECIAL_PM_64] = {400, 50},
-    [SPECIAL_GLOBALTIMER] = {301, 30},
-    [SPECIAL_GLOBALTIMER_LO] = {301, 30},
-    [SPECIAL_GLOBALTIMER_HI] = {301, 30},
-    [SPECIAL_RESERVED_SMEM_OFFSET_BEGIN] = {706, 80},
-    [SPECIAL_RESERVED_SMEM_OFFSET_END] = {706, 80},
-    [SPECIAL_RESERVED_SMEM_OFFSET_CAP] = {706, 80},
-    [SPECIAL_RESERVED_SMEM_OFFSET] = {706, 80},
-    [SPECIAL_TOTAL_SMEM_SIZE] = {401, 20},
-    [SPECIAL_AGGR_SMEM_SIZE] = {801, 90},
-    [SPECIAL_DYNAMIC_SMEM_SIZE] = {401, 20},
-    [SPECIAL_LOCALITY_DOMAIN_ID] = {905, 100},
-    [SPECIAL_PERCTAMEMORYOFFSET] = {904, 80},
-    [SPECIAL_PERCTAMEMORYSIZE] = {904, 80},
-    [SPECIAL_CURRENT_GRAPH_EXEC] = {800, 50},
-};
 
 static const struct {
     const char *name;
@@ -86,69 +20,17 @@ static const struct {
     {".maxnctapersm", {.removed_version = 201, .successor = "write .minnctapersm"}},
 };
 
-enum { SMALL_PARAMETER_BYTES = 4352, RECENT_OPCODES = 1024 };
-
-/* Whether `word` is among the alternatives at the start of `pattern`. */
-static bool is_alternative(const char *pattern, struct text word) {
-    for (;;) {
-        size_t same = 0;
-        while (same < word.size && pattern[same] == word.data[same])
-            same++;
-        pattern += same;
-        size_t rest = strcspn(pattern, "|.");
-        if (same == word.size && rest == 0)
-            return true;
-        if (pattern[rest] != '|')
-            return false;
-        pattern += rest + 1;
-    }
-}
-
-static bool opcode_matches(const struct opcode *opcode, const char *pattern) {
-    if (pattern[0] != '.' && !is_alternative(pattern, opcode->name))
-        return false;
-    const char *place = strchr(pattern, '.');
-    for (uint32_t i = 0; place && i < opcode->modifier_count; i++) {
-        struct text modifier = opcode->modifiers[i];
-        if (is_alternative(place + 1, (struct text){modifier.data + 1, modifier.size - 1}))
-            place = strchr(place + 1, '.');
-    }
-    return !place;
-}
-
-static struct requirement opcode_requirement(const struct opcode *opcode) {
-    struct requirement needs = {0};
-    for (size_t i = 0; i < COUNT_OF(instructions); i++) {
-        if (!opcode_matches(opcode, instructions[i].pattern))
-            continue;
-        if (instructions[i].version > needs.version)
-            needs.version = instructions[i].version;
-        if (instructions[i].sm > needs.sm)
-            needs.sm = instructions[i].sm;
-        if (instructions[i].families)
-            needs.families = instructions[i].families;
-        if (instructions[i].backported_version)
-            needs.backported_version = instructions[i].backported_version;
-    }
-    for (size_t i = 0; i < COUNT_OF(dropped_instructions); i++) {
-        if (!opcode_matches(opcode, dropped_instructions[i].pattern) ||
-            opcode_matches(opcode, dropped_instructions[i].unless))
-            continue;
-        needs.removed_version = dropped_instructions[i].version;
-        needs.removed_sm = dropped_instructions[i].sm;
-        needs.successor = dropped_instructions[i].successor;
-    }
-    return needs;
-}
+enum { SMALL_PARAMETER_BYTES = 4352, RECENT_FORMS = 1024 };
 
 struct survey {
     struct arena *arena;
     const struct module *module;
+    const struct function *function; /* NULL at the module's level */
     feature_vector features;
     struct table seen; /* names */
     bool retargeted;   /* by a .target inside a function, after which the header's does not bind */
     /* Opcodes are interned, so most instructions are dismissed by their pointer alone. */
-    const struct opcode *recent[RECENT_OPCODES];
+    const struct form *recent[RECENT_FORMS];
 };
 
 static bool is_first_use(struct survey *survey, struct text name) {
@@ -160,7 +42,7 @@ static bool is_first_use(struct survey *survey, struct text name) {
 
 static void record(struct survey *survey, struct feature feature) {
     if (survey->retargeted)
-        feature.needs.sm = feature.needs.families = 0;
+        feature.needs.lacking = feature.needs.sm = 0;
     VECTOR_PUSH(survey->arena, &survey->features, feature);
 }
 
@@ -171,41 +53,55 @@ static void add(struct survey *survey, struct feature feature) {
 
 static void add_since(struct survey *survey, const char *name, struct span span, uint32_t version,
                       uint32_t sm) {
-    add(survey, (struct feature){text_of(name), span, {.version = version, .sm = sm}, false});
+    add(survey, (struct feature){
+                    .name = text_of(name), .span = span, .needs = {.version = version, .sm = sm}});
 }
 
 static void add_debug(struct survey *survey, const char *name, struct span span,
                       struct requirement needs) {
-    add(survey, (struct feature){text_of(name), span, needs, true});
+    add(survey,
+        (struct feature){.name = text_of(name), .span = span, .needs = needs, .is_debug = true});
+}
+
+static void survey_form(struct survey *survey, const struct statement *statement,
+                        const struct form *form) {
+    const struct form **recent = &survey->recent[(uintptr_t)form / 16 % RECENT_FORMS];
+    if (*recent == form)
+        return;
+    *recent = form;
+    const struct opcode *opcode = statement->opcode;
+    const struct requirement *first = &opcode->forms[0].needs;
+    const bool is_plain = form->needs.version == first->version && form->needs.sm == first->sm &&
+                          form->needs.lacking == first->lacking;
+    const struct text key = is_plain
+                                ? opcode->spelling
+                                : text_of(text_format(survey->arena, "%s %td",
+                                                      opcode->spelling.data, form - opcode->forms));
+    if (is_first_use(survey, key))
+        record(survey, (struct feature){.name = opcode->spelling,
+                                        .span = statement->span,
+                                        .needs = form->needs,
+                                        .is_for_operands = !is_plain});
 }
 
 static void survey_instruction(struct survey *survey, const struct statement *statement) {
     const struct opcode *opcode = statement->opcode;
-    const struct opcode **recent = &survey->recent[(uintptr_t)opcode / 16 % RECENT_OPCODES];
-    if (*recent != opcode && is_first_use(survey, opcode->spelling)) {
-        struct feature feature = {opcode->spelling, statement->span, opcode_requirement(opcode),
-                                  false};
-        if (feature.needs.version || feature.needs.removed_version)
-            record(survey, feature);
-    }
-    *recent = opcode;
-
-    if ((opcode->mnemonic == OP_MIN || opcode->mnemonic == OP_MAX) && statement->operand_count == 4)
-        add_since(survey, "min or max of three", statement->span, 808, 100);
+    const struct form *form = opcode->form_count > 1 && survey->function
+                                  ? instruction_form(survey->function, statement)
+                                  : NULL;
+    if (opcode->form_count)
+        survey_form(survey, statement, form ? form : opcode->forms);
 
     /* No other instruction may read a special register. */
     if ((opcode->mnemonic != OP_MOV && opcode->mnemonic != OP_CVT) || statement->operand_count < 2)
         return;
     const struct operand *source = &statement->operands[1];
-    if (source->kind == OPERAND_SPECIAL && source->value < COUNT_OF(specials) &&
-        specials[source->value].version) {
-        struct since since = specials[source->value];
-        struct span span = operand_span(source);
-        add(survey, (struct feature){module_text(survey->module, span),
-                                     span,
-                                     {.version = since.version, .sm = since.sm},
-                                     false});
-    }
+    const struct special_facts *facts =
+        special_facts(source->kind == OPERAND_SPECIAL ? source->value : SPECIAL_NONE);
+    if (facts->version)
+        add(survey, (struct feature){.name = module_text(survey->module, operand_span(source)),
+                                     .span = operand_span(source),
+                                     .needs = {.version = facts->version, .sm = facts->sm}});
 }
 
 static void survey_symbol(struct survey *survey, const struct symbol *symbol) {
@@ -262,12 +158,13 @@ static void survey_directive(struct survey *survey, const struct statement *stat
             (struct requirement){.removed_version = 200, .successor = "--strip-debug removes it"});
 
     if (statement->kind == STATEMENT_ADDRESS_SIZE && survey->module->header.address_size == 32)
-        add(survey, (struct feature){text_of(".address_size 32"),
-                                     span,
-                                     {.removed_version = 100,
-                                      .removed_sm = 90,
-                                      .successor = "compile the source for 64-bit addresses"},
-                                     false});
+        add(survey,
+            (struct feature){.name = text_of(".address_size 32"),
+                             .span = span,
+                             .needs = {.removed_version = 100,
+                                       .removed_sm = 90,
+                                       .successor = "compile the source for 64-bit addresses"},
+                             .removed_release = 1200});
 }
 
 static void survey_body(struct survey *survey, const struct body *body) {
@@ -290,12 +187,14 @@ static void survey_function(struct survey *survey, const struct function *functi
         const struct directive *directive = &function->directives[i];
         for (size_t j = 0; j < COUNT_OF(directives); j++)
             if (text_is(directive->name, directives[j].name))
-                add(survey,
-                    (struct feature){directive->name, directive->span, directives[j].needs, false});
+                add(survey, (struct feature){.name = directive->name,
+                                             .span = directive->span,
+                                             .needs = directives[j].needs});
     }
     if (function->is_kernel && function->is_defined &&
         kernel_layout_portable(survey->arena, function).size > SMALL_PARAMETER_BYTES)
         add_since(survey, ".param beyond 4352 bytes", function->parameters_span, 801, 70);
+    survey->function = function;
     survey_body(survey, &function->body);
 }
 
@@ -307,12 +206,12 @@ static void survey_targets(struct survey *survey) {
         if (text_is(word, "debug"))
             add_debug(survey, "debug", span, (struct requirement){.version = 300});
         else if (text_is(word, "map_f64_to_f32"))
-            add(survey, (struct feature){word,
-                                         span,
-                                         {.removed_version = 100,
-                                          .removed_sm = 13,
-                                          .successor = "remove it; then .f64 is double precision"},
-                                         false});
+            add(survey, (struct feature){
+                            .name = word,
+                            .span = span,
+                            .needs = {.removed_version = 100,
+                                      .removed_sm = 13,
+                                      .successor = "remove it; then .f64 is double precision"}});
     }
 }
 

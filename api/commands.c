@@ -4,6 +4,7 @@
 #include "api/options/options.h"
 #include "api/run/run.h"
 #include "binary/ptxas/ptxas.h"
+#include "checks/checks.h"
 #include "passes/format.h"
 #include "passes/pipeline.h"
 #include "support/diff.h"
@@ -86,7 +87,7 @@ ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_opti
 static void check(struct job *job, void *context) {
     const struct module *module = need_ptx(job, context);
     if (module)
-        pipeline_check(job, module);
+        check_module(job, module);
 }
 
 ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *options,

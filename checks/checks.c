@@ -1,5 +1,5 @@
 /* `check`: every check in turn, then the one command that makes the safe repairs. */
-#include "passes/pipeline.h"
+#include "checks/checks.h"
 
 #include "passes/passes.h"
 
@@ -21,9 +21,9 @@ static void check_races_if_asked(struct job *job, const struct module *module) {
 }
 
 static check_function *const checks[] = {
-    check_bytes,       check_header,  check_declarations,   check_names,
-    check_debug,       check_externs, check_linkage,        check_launch_bounds,
-    check_entry_calls, check_spaces,  check_races_if_asked,
+    check_bytes,         check_header,      check_declarations, check_instructions,
+    check_names,         check_debug,       check_externs,      check_linkage,
+    check_launch_bounds, check_entry_calls, check_spaces,       check_races_if_asked,
 };
 
 static void report_command(struct job *job, const struct source *source) {
@@ -42,7 +42,7 @@ static void report_command(struct job *job, const struct source *source) {
     report_remark(job, NOWHERE, COMMAND_CODE, "%s", builder_text(&command).data);
 }
 
-void pipeline_check(struct job *job, const struct module *module) {
+void check_module(struct job *job, const struct module *module) {
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         checks[i](job, module);
     if (job->repairs.count && entry_calls_have_repair(job, module))

@@ -1,6 +1,6 @@
 /* The check for debug data that ptxas refuses, or that slows the code. */
+#include "checks/checks.h"
 #include "lexer/lexer.h"
-#include "passes/passes.h"
 #include "passes/targets.h"
 
 static void suggest_stripping(struct job *job) {

@@ -1,5 +1,5 @@
-/* Checks that every name is declared once, before its use, and that every opcode is known. */
-#include "passes/passes.h"
+/* Checks that every name is declared once, before its use. */
+#include "checks/checks.h"
 
 /* Suggestions compare with every name in sight, so only the first faults get one. */
 #define MOST_SUGGESTIONS 20
@@ -7,7 +7,7 @@
 struct checker {
     struct job *job;
     const struct module *module;
-    struct table unknown_opcodes, late_names;
+    struct table late_names;
     uint32_t suggestions;
 };
 
@@ -70,21 +70,6 @@ static void check_order(struct checker *checker, const struct symbol *symbol, st
                                                 : "move this before the use");
 }
 
-static void check_opcode(struct checker *checker, const struct statement *statement) {
-    const struct text name = statement->opcode->name;
-    uint32_t *seen = table_slot(checker->job->arena, &checker->unknown_opcodes, name);
-    if (*seen != NO_INDEX)
-        return;
-    *seen = 0;
-    report_warning(checker->job, place_in(checker->module, statement->span), "unknown-instruction",
-                   "unknown instruction '%.*s'; ptxas has the last word", TEXT_ARGS(name));
-    struct nearest nearest = {.wanted = name};
-#define OPCODE(id, mnemonic, effects) nearest_offer(&nearest, text_of(mnemonic));
-#include "isa/opcode.def"
-#undef OPCODE
-    report_nearest(checker->job, &nearest);
-}
-
 /* True if the body has a prototype of its own, which lets it call what comes later. */
 static bool check_symbols(struct checker *checker, const struct body *body) {
     bool has_prototype = false;
@@ -111,9 +96,6 @@ static bool check_symbols(struct checker *checker, const struct body *body) {
 static void check_body(struct checker *checker, const struct body *body) {
     const struct symbol *module_symbols = checker->module->top.symbols;
     const bool has_prototype = check_symbols(checker, body);
-    for (uint32_t i = 0; i < body->statement_count; i++)
-        if (statement_is(&body->statements[i], OP_UNKNOWN))
-            check_opcode(checker, &body->statements[i]);
     for (uint32_t i = 0; i < body->operand_count && !has_prototype; i++) {
         const struct operand *operand = &body->operands[i];
         if (operand->kind != OPERAND_MODULE_SYMBOL)

@@ -1,6 +1,6 @@
 /* The check for what a module declares and nothing defines. */
 #include "isa/externs.h"
-#include "passes/passes.h"
+#include "checks/checks.h"
 #include "passes/renaming.h"
 #include "passes/symbols.h"
 

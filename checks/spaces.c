@@ -1,6 +1,6 @@
 /* Checks for accesses that are provably in the wrong state space, which ptxas lets through. */
 #include "analysis/flow.h"
-#include "passes/passes.h"
+#include "checks/checks.h"
 #include "support/limits.h"
 #include "support/parallel.h"
 

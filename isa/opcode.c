@@ -1,37 +1,8 @@
-#include "isa/opcode.h"
+#include "isa/table.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
-
-enum {
-    RESULT = EFFECT_RESULT,
-    UPDATES = EFFECT_UPDATES,
-    LOADS = EFFECT_LOADS,
-    STORES = EFFECT_STORES,
-    GLOBAL_ONLY = EFFECT_GLOBAL_ONLY,
-    JUMPS = EFFECT_JUMPS,
-    LEAVES = EFFECT_LEAVES,
-    COLLECTIVE = EFFECT_COLLECTIVE,
-};
-
-static const struct {
-    struct text name;
-    uint32_t effects;
-} mnemonics[] = {
-    {{"", 0}, RESULT | UPDATES | LOADS | STORES},
-#define OPCODE(id, mnemonic, effects) {{mnemonic, sizeof(mnemonic) - 1}, effects},
-#include "isa/opcode.def"
-#undef OPCODE
-};
-
-/* Members of a family that do more than its row says. */
-static const struct {
-    const char *modifier;
-    enum mnemonic mnemonic;
-    uint32_t effects;
-} refinements[] = {
-    {".red", OP_BAR, RESULT},  {".red", OP_BARRIER, RESULT}, {".ld", OP_TCGEN05, RESULT},
-    {".load", OP_WMMA, LOADS}, {".store", OP_WMMA, STORES},
-};
 
 static const struct {
     const char *modifier;
@@ -43,11 +14,14 @@ static const struct {
 
 static void decode_modifier(struct opcode *opcode, struct text modifier) {
     const enum space space = space_named(modifier);
-    const enum type type = type_named(modifier);
+    const enum type type = type_spelled((struct text){modifier.data + 1, modifier.size - 1});
     if (space != SPACE_GENERIC && opcode->spaces[1] == SPACE_GENERIC)
         opcode->spaces[opcode->spaces[0] != SPACE_GENERIC] = space;
-    if (type != TYPE_NONE && opcode->types[1] == TYPE_NONE)
-        opcode->types[opcode->types[0] != TYPE_NONE] = type;
+    uint32_t type_count = 0;
+    while (type_count < MOST_TYPES && opcode->types[type_count] != TYPE_NONE)
+        type_count++;
+    if (type_count < MOST_TYPES)
+        opcode->types[type_count] = type;
     if (vector_length_named(modifier))
         opcode->vector_length = vector_length_named(modifier);
     for (size_t i = 0; i < COUNT_OF(traits); i++)
@@ -62,10 +36,9 @@ const struct opcode *opcode_decode(struct arena *arena, struct text spelling) {
     opcode->name = (struct text){at, strcspn(at, ".")};
     opcode->vector_length = 1;
     for (enum mnemonic mnemonic = OP_UNKNOWN + 1; mnemonic < OP_COUNT; mnemonic++)
-        if (opcode->name.size == mnemonics[mnemonic].name.size &&
-            text_equal(opcode->name, mnemonics[mnemonic].name))
+        if (opcode->name.size == mnemonic_rows[mnemonic].name.size &&
+            text_equal(opcode->name, mnemonic_rows[mnemonic].name))
             opcode->mnemonic = mnemonic;
-    opcode->effects = mnemonics[opcode->mnemonic].effects;
 
     text_vector modifiers = {0};
     for (at += opcode->name.size; *at;) {
@@ -76,10 +49,7 @@ const struct opcode *opcode_decode(struct arena *arena, struct text spelling) {
     }
     opcode->modifiers = modifiers.items;
     opcode->modifier_count = modifiers.count;
-    for (size_t i = 0; i < COUNT_OF(refinements); i++)
-        if (refinements[i].mnemonic == opcode->mnemonic &&
-            opcode_has(opcode, refinements[i].modifier))
-            opcode->effects |= refinements[i].effects;
+    find_forms(arena, opcode);
     return opcode;
 }
 
@@ -93,6 +63,22 @@ uint32_t opcode_find(const struct opcode *opcode, const char *modifier) {
 
 bool opcode_has(const struct opcode *opcode, const char *modifier) {
     return opcode_find(opcode, modifier) != NO_INDEX;
+}
+
+uint32_t opcode_number(const struct opcode *opcode, char letter) {
+    if (letter == 'v')
+        return opcode->vector_length;
+    for (uint32_t i = 0; i < opcode->modifier_count; i++) {
+        const struct text word = opcode->modifiers[i];
+        if (letter == 'd' && modifier_is_in(word, SET_DIMENSIONS))
+            return (uint32_t)(word.data[1] - '0');
+        const bool is_count = word.size > 2 && word.data[1] == (letter == 'x' ? 'x' : 'm') &&
+                              isdigit((unsigned char)word.data[2]);
+        const char *at = is_count ? memchr(word.data, letter, word.size) : NULL;
+        if (at)
+            return (uint32_t)strtoul(at + 1, NULL, 10);
+    }
+    return 0;
 }
 
 enum space opcode_address_space(const struct opcode *opcode, uint32_t nth) {

@@ -11,17 +11,17 @@ static const char *const space_names[] = {
 
 static const struct {
     struct text name;
-    uint32_t size;
+    uint32_t bits;
     enum type_class class;
 } types[] = {{{"", 0}, 0, CLASS_NONE},
-#define X(id, spelling, bytes, class) {{spelling, sizeof(spelling) - 1}, bytes, CLASS_##class},
+#define X(id, spelling, bits, class) {{spelling, sizeof(spelling) - 1}, bits, CLASS_##class},
              TYPE_LIST(X)
 #undef X
 };
 
-static const char *const special_names[] = {"",
-#define X(id, spelling) spelling,
-                                            SPECIAL_LIST(X)
+static const struct special_facts specials[] = {{0},
+#define X(id, spelling, type, ...) {spelling, TYPE_##type, __VA_ARGS__},
+                                                SPECIAL_LIST(X)
 #undef X
 };
 
@@ -30,8 +30,8 @@ const char *space_name(enum space space) {
 }
 
 enum space space_named(struct text word) {
-    const char *colon = memchr(word.data, ':', word.size);
-    word.size = colon ? (size_t)(colon - word.data) : word.size;
+    struct text before_colon = text_split(&word, ':');
+    word = text_split(&before_colon, '[');
     for (enum space space = SPACE_REG; space < COUNT_OF(space_names); space++)
         if (text_is(word, space_names[space]))
             return space;
@@ -42,19 +42,63 @@ const char *type_name(enum type type) {
     return types[type].name.data;
 }
 
+uint32_t type_bits(enum type type) {
+    return types[type].bits;
+}
+
 uint32_t type_size(enum type type) {
-    return types[type].size;
+    return (types[type].bits + 7) / 8;
 }
 
 enum type_class type_class(enum type type) {
     return types[type].class;
 }
 
-enum type type_named(struct text word) {
+bool type_is_packed(enum type type) {
+    return types[type].class != CLASS_OPAQUE && strchr(types[type].name.data, 'x') != NULL;
+}
+
+enum type type_of(enum type_class class, uint32_t bits) {
     for (enum type type = TYPE_B8; type < COUNT_OF(types); type++)
-        if (word.size == types[type].name.size && text_equal(word, types[type].name))
+        if (types[type].class == class && types[type].bits == bits && !type_is_packed(type))
             return type;
     return TYPE_NONE;
+}
+
+/* Untyped bits go with everything, and integers with each other. ptxas also takes .f16x2 for one.
+ */
+static bool is_compatible(enum type type, enum type declared) {
+    const enum type_class class = types[type].class, other = types[declared].class;
+    if (class == CLASS_BITS || other == CLASS_BITS || class == CLASS_FLOAT)
+        return class == CLASS_BITS || other == CLASS_BITS || type == declared;
+    return declared == TYPE_F16X2 || (other != CLASS_FLOAT && !type_is_packed(type));
+}
+
+uint32_t type_registers(enum type type, bool may_be_wider) {
+    if (type == TYPE_NONE || type == TYPE_PRED)
+        return type == TYPE_PRED ? 1U << TYPE_PRED : 0;
+    uint32_t registers = 0;
+    for (enum type declared = TYPE_B8; declared < TYPE_PRED; declared++)
+        if ((may_be_wider ? type_size(declared) >= type_size(type)
+                          : type_size(declared) == type_size(type)) &&
+            is_compatible(type, declared))
+            registers |= 1U << declared;
+    return registers;
+}
+
+enum type type_spelled(struct text word) {
+    for (enum type type = TYPE_B8; type < COUNT_OF(types); type++)
+        if (word.size + 1 == types[type].name.size && word.data[0] == types[type].name.data[1] &&
+            memcmp(word.data, types[type].name.data + 1, word.size) == 0)
+            return type;
+    return TYPE_NONE;
+}
+
+enum type type_named(struct text word) {
+    const enum type type = text_starts_with(word, ".")
+                               ? type_spelled((struct text){word.data + 1, word.size - 1})
+                               : TYPE_NONE;
+    return type <= TYPE_SURFREF ? type : TYPE_NONE;
 }
 
 uint32_t vector_length_named(struct text word) {
@@ -77,9 +121,13 @@ static bool matches(const char *pattern, struct text name) {
     return !*pattern && at == name.size;
 }
 
+const struct special_facts *special_facts(enum special special) {
+    return &specials[special];
+}
+
 enum special special_named(struct text name) {
-    for (enum special special = SPECIAL_TID; special < COUNT_OF(special_names); special++)
-        if (matches(special_names[special], name))
+    for (enum special special = SPECIAL_TID; special < COUNT_OF(specials); special++)
+        if (matches(specials[special].spelling, name))
             return special;
     return SPECIAL_NONE;
 }

@@ -17,7 +17,7 @@ enum space {
 
 /* With its dot; "" for SPACE_GENERIC. */
 const char *space_name(enum space space);
-/* Of ".shared" or ".shared::cta"; SPACE_GENERIC for any other word. */
+/* Of ".shared", ".shared::cta" or ".const[2]"; SPACE_GENERIC for any other word. */
 enum space space_named(struct text word);
 
 enum type_class {
@@ -30,103 +30,153 @@ enum type_class {
     CLASS_OPAQUE, /* a texture, sampler or surface reference */
 };
 
-/* X(id, spelling, bytes, class) */
+/* X(id, spelling, bits, class) */
 #define TYPE_LIST(X)                                                                               \
-    X(B8, ".b8", 1, BITS)                                                                          \
-    X(B16, ".b16", 2, BITS)                                                                        \
-    X(B32, ".b32", 4, BITS)                                                                        \
-    X(B64, ".b64", 8, BITS)                                                                        \
-    X(B128, ".b128", 16, BITS)                                                                     \
-    X(U8, ".u8", 1, UNSIGNED)                                                                      \
-    X(U16, ".u16", 2, UNSIGNED)                                                                    \
-    X(U32, ".u32", 4, UNSIGNED)                                                                    \
-    X(U64, ".u64", 8, UNSIGNED)                                                                    \
-    X(U16X2, ".u16x2", 4, UNSIGNED)                                                                \
-    X(S8, ".s8", 1, SIGNED)                                                                        \
-    X(S16, ".s16", 2, SIGNED)                                                                      \
-    X(S32, ".s32", 4, SIGNED)                                                                      \
-    X(S64, ".s64", 8, SIGNED)                                                                      \
-    X(S16X2, ".s16x2", 4, SIGNED)                                                                  \
-    X(F16, ".f16", 2, FLOAT)                                                                       \
-    X(F16X2, ".f16x2", 4, FLOAT)                                                                   \
-    X(BF16, ".bf16", 2, FLOAT)                                                                     \
-    X(BF16X2, ".bf16x2", 4, FLOAT)                                                                 \
-    X(TF32, ".tf32", 4, FLOAT)                                                                     \
-    X(F32, ".f32", 4, FLOAT)                                                                       \
-    X(F32X2, ".f32x2", 8, FLOAT)                                                                   \
-    X(F64, ".f64", 8, FLOAT)                                                                       \
+    X(B8, ".b8", 8, BITS)                                                                          \
+    X(B16, ".b16", 16, BITS)                                                                       \
+    X(B32, ".b32", 32, BITS)                                                                       \
+    X(B64, ".b64", 64, BITS)                                                                       \
+    X(B128, ".b128", 128, BITS)                                                                    \
+    X(U8, ".u8", 8, UNSIGNED)                                                                      \
+    X(U16, ".u16", 16, UNSIGNED)                                                                   \
+    X(U32, ".u32", 32, UNSIGNED)                                                                   \
+    X(U64, ".u64", 64, UNSIGNED)                                                                   \
+    X(U16X2, ".u16x2", 32, UNSIGNED)                                                               \
+    X(S8, ".s8", 8, SIGNED)                                                                        \
+    X(S16, ".s16", 16, SIGNED)                                                                     \
+    X(S32, ".s32", 32, SIGNED)                                                                     \
+    X(S64, ".s64", 64, SIGNED)                                                                     \
+    X(S16X2, ".s16x2", 32, SIGNED)                                                                 \
+    X(F16, ".f16", 16, FLOAT)                                                                      \
+    X(F16X2, ".f16x2", 32, FLOAT)                                                                  \
+    X(BF16, ".bf16", 16, FLOAT)                                                                    \
+    X(BF16X2, ".bf16x2", 32, FLOAT)                                                                \
+    X(TF32, ".tf32", 32, FLOAT)                                                                    \
+    X(F32, ".f32", 32, FLOAT)                                                                      \
+    X(F32X2, ".f32x2", 64, FLOAT)                                                                  \
+    X(F64, ".f64", 64, FLOAT)                                                                      \
     X(PRED, ".pred", 1, PREDICATE)                                                                 \
-    X(TEXREF, ".texref", 8, OPAQUE)                                                                \
-    X(SAMPLERREF, ".samplerref", 8, OPAQUE)                                                        \
-    X(SURFREF, ".surfref", 8, OPAQUE)
+    X(TEXREF, ".texref", 64, OPAQUE)                                                               \
+    X(SAMPLERREF, ".samplerref", 64, OPAQUE)                                                       \
+    X(SURFREF, ".surfref", 64, OPAQUE)                                                             \
+    /* No variable has any of the rest, which only instructions name. */                           \
+    X(B1, ".b1", 1, BITS)                                                                          \
+    X(B2, ".b2", 2, BITS)                                                                          \
+    X(B4, ".b4", 4, BITS)                                                                          \
+    X(B1024, ".b1024", 1024, BITS)                                                                 \
+    X(U2, ".u2", 2, UNSIGNED)                                                                      \
+    X(U4, ".u4", 4, UNSIGNED)                                                                      \
+    X(U8X4, ".u8x4", 32, UNSIGNED)                                                                 \
+    X(S2, ".s2", 2, SIGNED)                                                                        \
+    X(S4, ".s4", 4, SIGNED)                                                                        \
+    X(S8X4, ".s8x4", 32, SIGNED)                                                                   \
+    X(E4M3, ".e4m3", 8, FLOAT)                                                                     \
+    X(E4M3X2, ".e4m3x2", 16, FLOAT)                                                                \
+    X(E4M3X4, ".e4m3x4", 32, FLOAT)                                                                \
+    X(E5M2, ".e5m2", 8, FLOAT)                                                                     \
+    X(E5M2X2, ".e5m2x2", 16, FLOAT)                                                                \
+    X(E5M2X4, ".e5m2x4", 32, FLOAT)                                                                \
+    X(E3M2, ".e3m2", 8, FLOAT)                                                                     \
+    X(E3M2X2, ".e3m2x2", 16, FLOAT)                                                                \
+    X(E3M2X4, ".e3m2x4", 32, FLOAT)                                                                \
+    X(E2M3, ".e2m3", 8, FLOAT)                                                                     \
+    X(E2M3X2, ".e2m3x2", 16, FLOAT)                                                                \
+    X(E2M3X4, ".e2m3x4", 32, FLOAT)                                                                \
+    X(E2M1, ".e2m1", 4, FLOAT)                                                                     \
+    X(E2M1X2, ".e2m1x2", 8, FLOAT)                                                                 \
+    X(E2M1X4, ".e2m1x4", 16, FLOAT)                                                                \
+    X(UE8M0, ".ue8m0", 8, FLOAT)                                                                   \
+    X(UE8M0X2, ".ue8m0x2", 16, FLOAT)                                                              \
+    X(UE4M3, ".ue4m3", 8, FLOAT)                                                                   \
+    X(UE5M3X2, ".ue5m3x2", 16, FLOAT)                                                              \
+    X(S2F6X2, ".s2f6x2", 16, FLOAT)
 
 enum type {
     TYPE_NONE, /* absent, or not in the list */
-#define X(id, spelling, bytes, class) TYPE_##id,
+#define X(id, spelling, bits, class) TYPE_##id,
     TYPE_LIST(X)
 #undef X
 };
 
 const char *type_name(enum type type);
+uint32_t type_bits(enum type type);
+/* In whole bytes. */
 uint32_t type_size(enum type type);
 enum type_class type_class(enum type type);
-/* Of a word with its dot. */
+/* Whether it holds several values, as .f16x2 does. */
+bool type_is_packed(enum type type);
+/* The plain type of that class and size, or TYPE_NONE. */
+enum type type_of(enum type_class class, uint32_t bits);
+/* The types that a register may be declared with to hold a `type`, as 1 << type. */
+uint32_t type_registers(enum type type, bool may_be_wider);
+/* Of a word without its dot. */
+enum type type_spelled(struct text word);
+/* Of a word with its dot, in a declaration. */
 enum type type_named(struct text word);
 /* 4 for ".v4"; 0 for any other kind of word. */
 uint32_t vector_length_named(struct text word);
 
-/* X(id, spelling): the names that need no declaration. '#' stands for a number. */
+/* The names that need no declaration: X(id, then the members of special_facts). */
 #define SPECIAL_LIST(X)                                                                            \
-    X(TID, "%tid")                                                                                 \
-    X(NTID, "%ntid")                                                                               \
-    X(CTAID, "%ctaid")                                                                             \
-    X(NCTAID, "%nctaid")                                                                           \
-    X(LANEID, "%laneid")                                                                           \
-    X(WARPID, "%warpid")                                                                           \
-    X(NWARPID, "%nwarpid")                                                                         \
-    X(SMID, "%smid")                                                                               \
-    X(NSMID, "%nsmid")                                                                             \
-    X(GRIDID, "%gridid")                                                                           \
-    X(IS_EXPLICIT_CLUSTER, "%is_explicit_cluster")                                                 \
-    X(CLUSTERID, "%clusterid")                                                                     \
-    X(NCLUSTERID, "%nclusterid")                                                                   \
-    X(CLUSTER_CTAID, "%cluster_ctaid")                                                             \
-    X(CLUSTER_NCTAID, "%cluster_nctaid")                                                           \
-    X(CLUSTER_CTARANK, "%cluster_ctarank")                                                         \
-    X(CLUSTER_NCTARANK, "%cluster_nctarank")                                                       \
-    X(LANEMASK_EQ, "%lanemask_eq")                                                                 \
-    X(LANEMASK_LE, "%lanemask_le")                                                                 \
-    X(LANEMASK_LT, "%lanemask_lt")                                                                 \
-    X(LANEMASK_GE, "%lanemask_ge")                                                                 \
-    X(LANEMASK_GT, "%lanemask_gt")                                                                 \
-    X(CLOCK, "%clock")                                                                             \
-    X(CLOCK_HI, "%clock_hi")                                                                       \
-    X(CLOCK64, "%clock64")                                                                         \
-    X(PM, "%pm#")                                                                                  \
-    X(PM_64, "%pm#_64")                                                                            \
-    X(ENVREG, "%envreg#")                                                                          \
-    X(GLOBALTIMER, "%globaltimer")                                                                 \
-    X(GLOBALTIMER_LO, "%globaltimer_lo")                                                           \
-    X(GLOBALTIMER_HI, "%globaltimer_hi")                                                           \
-    X(RESERVED_SMEM_OFFSET_BEGIN, "%reserved_smem_offset_begin")                                   \
-    X(RESERVED_SMEM_OFFSET_END, "%reserved_smem_offset_end")                                       \
-    X(RESERVED_SMEM_OFFSET_CAP, "%reserved_smem_offset_cap")                                       \
-    X(RESERVED_SMEM_OFFSET, "%reserved_smem_offset_#")                                             \
-    X(TOTAL_SMEM_SIZE, "%total_smem_size")                                                         \
-    X(AGGR_SMEM_SIZE, "%aggr_smem_size")                                                           \
-    X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size")                                                     \
-    X(LOCALITY_DOMAIN_ID, "%locality_domain_id")                                                   \
-    X(PERCTAMEMORYOFFSET, "%perctamemoryoffset")                                                   \
-    X(PERCTAMEMORYSIZE, "%perctamemorysize")                                                       \
-    X(CURRENT_GRAPH_EXEC, "%current_graph_exec")
+    X(TID, "%tid", U32, 4, true, 0, 0)                                                             \
+    X(NTID, "%ntid", U32, 4, true, 0, 0)                                                           \
+    X(CTAID, "%ctaid", U32, 4, true, 0, 0)                                                         \
+    X(NCTAID, "%nctaid", U32, 4, true, 0, 0)                                                       \
+    X(LANEID, "%laneid", U32, 1, false, 0, 0)                                                      \
+    X(WARPID, "%warpid", U32, 1, false, 0, 0)                                                      \
+    X(NWARPID, "%nwarpid", U32, 1, false, 200, 20)                                                 \
+    X(SMID, "%smid", U32, 1, false, 0, 0)                                                          \
+    X(NSMID, "%nsmid", U32, 1, false, 200, 20)                                                     \
+    X(GRIDID, "%gridid", U64, 1, true, 0, 0)                                                       \
+    X(IS_EXPLICIT_CLUSTER, "%is_explicit_cluster", PRED, 1, false, 708, 90)                        \
+    X(CLUSTERID, "%clusterid", U32, 4, false, 708, 90)                                             \
+    X(NCLUSTERID, "%nclusterid", U32, 4, false, 708, 90)                                           \
+    X(CLUSTER_CTAID, "%cluster_ctaid", U32, 4, false, 708, 90)                                     \
+    X(CLUSTER_NCTAID, "%cluster_nctaid", U32, 4, false, 708, 90)                                   \
+    X(CLUSTER_CTARANK, "%cluster_ctarank", U32, 1, false, 708, 90)                                 \
+    X(CLUSTER_NCTARANK, "%cluster_nctarank", U32, 1, false, 708, 90)                               \
+    X(LANEMASK_EQ, "%lanemask_eq", U32, 1, false, 200, 20)                                         \
+    X(LANEMASK_LE, "%lanemask_le", U32, 1, false, 200, 20)                                         \
+    X(LANEMASK_LT, "%lanemask_lt", U32, 1, false, 200, 20)                                         \
+    X(LANEMASK_GE, "%lanemask_ge", U32, 1, false, 200, 20)                                         \
+    X(LANEMASK_GT, "%lanemask_gt", U32, 1, false, 200, 20)                                         \
+    X(CLOCK, "%clock", U32, 1, false, 0, 0)                                                        \
+    X(CLOCK_HI, "%clock_hi", U32, 1, false, 500, 20)                                               \
+    X(CLOCK64, "%clock64", U64, 1, false, 200, 20)                                                 \
+    X(PM, "%pm#", U32, 1, false, 0, 0)                                                             \
+    X(PM_64, "%pm#_64", U64, 1, false, 400, 50)                                                    \
+    X(ENVREG, "%envreg#", B32, 1, false, 0, 0)                                                     \
+    X(GLOBALTIMER, "%globaltimer", U64, 1, false, 301, 30)                                         \
+    X(GLOBALTIMER_LO, "%globaltimer_lo", U32, 1, false, 301, 30)                                   \
+    X(GLOBALTIMER_HI, "%globaltimer_hi", U32, 1, false, 301, 30)                                   \
+    X(RESERVED_SMEM_OFFSET_BEGIN, "%reserved_smem_offset_begin", B32, 1, false, 706, 80)           \
+    X(RESERVED_SMEM_OFFSET_END, "%reserved_smem_offset_end", B32, 1, false, 706, 80)               \
+    X(RESERVED_SMEM_OFFSET_CAP, "%reserved_smem_offset_cap", B32, 1, false, 706, 80)               \
+    X(RESERVED_SMEM_OFFSET, "%reserved_smem_offset_#", B32, 1, false, 706, 80)                     \
+    X(TOTAL_SMEM_SIZE, "%total_smem_size", U32, 1, false, 401, 20)                                 \
+    X(AGGR_SMEM_SIZE, "%aggr_smem_size", U32, 1, false, 801, 90)                                   \
+    X(DYNAMIC_SMEM_SIZE, "%dynamic_smem_size", U32, 1, false, 401, 20)                             \
+    X(LOCALITY_DOMAIN_ID, "%locality_domain_id", U32, 1, false, 905, 100)                          \
+    X(PERCTAMEMORYOFFSET, "%perctamemoryoffset", U64, 1, false, 904, 80)                           \
+    X(PERCTAMEMORYSIZE, "%perctamemorysize", U64, 1, false, 904, 80)                               \
+    X(CURRENT_GRAPH_EXEC, "%current_graph_exec", U64, 1, false, 800, 50)
 
 enum special {
     SPECIAL_NONE,
-#define X(id, spelling) SPECIAL_##id,
+#define X(id, ...) SPECIAL_##id,
     SPECIAL_LIST(X)
 #undef X
 };
 
+struct special_facts {
+    const char *spelling; /* '#' stands for a number */
+    enum type type;
+    uint32_t length;      /* 4 for a vector such as %tid */
+    bool may_be_narrowed; /* it had fewer bits once, and may still be read so */
+    uint32_t version, sm; /* since when, and from which GPU on */
+};
+
+const struct special_facts *special_facts(enum special special);
 enum special special_named(struct text name);
 
 #endif

@@ -1,5 +1,6 @@
 #include "isa/versions.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Every CUDA release, and the newest ISA that it accepts. */
@@ -18,54 +19,18 @@ static const struct {
 
 /* In rising order. */
 static const struct target targets[] = {
-    {10, 0, 100, 0},
-    {11, 0, 100, 0},
-    {12, 0, 102, 0},
-    {13, 0, 102, 0},
-    {20, 0, 200, 0},
-    {21, 0, 200, 0},
-    {30, 0, 300, 0},
-    {32, 0, 400, 0},
-    {35, 0, 301, 0},
-    {37, 0, 401, 0},
-    {50, 0, 400, 0},
-    {52, 0, 401, 0},
-    {53, 0, 402, 0},
-    {60, 0, 500, 0},
-    {61, 0, 500, 0},
-    {62, 0, 500, 0},
-    {70, 0, 600, 0},
-    {72, 0, 601, 0},
-    {75, 0, 603, 0},
-    {80, 0, 700, 0},
-    {82, 0, 602, 0},
-    {86, 0, 701, 0},
-    {87, 0, 704, 0},
-    {88, 0, 900, 0},
-    {89, 0, 708, 0},
-    {90, 0, 708, 0},
-    {90, 'a', 800, FAMILY_90},
-    {100, 0, 806, 0},
-    {100, 'a', 806, FAMILY_100},
-    {100, 'f', 808, FAMILY_100},
-    {101, 0, 806, 0},
-    {101, 'a', 806, FAMILY_110},
-    {101, 'f', 808, FAMILY_110},
-    {103, 0, 808, 0},
-    {103, 'a', 808, FAMILY_100},
-    {103, 'f', 808, FAMILY_100},
-    {107, 0, 904, 0},
-    {107, 'a', 904, FAMILY_100},
-    {107, 'f', 904, FAMILY_100},
-    {110, 0, 900, 0},
-    {110, 'a', 900, FAMILY_110},
-    {110, 'f', 900, FAMILY_110},
-    {120, 0, 807, 0},
-    {120, 'a', 807, FAMILY_120},
-    {120, 'f', 808, FAMILY_120},
-    {121, 0, 808, 0},
-    {121, 'a', 808, FAMILY_120},
-    {121, 'f', 808, FAMILY_120},
+    {10, 0, 100, 0},      {11, 0, 100, 0},      {12, 0, 102, 0},      {13, 0, 102, 0},
+    {20, 0, 200, 0},      {21, 0, 200, 0},      {30, 0, 300, 0},      {32, 0, 400, 0},
+    {35, 0, 301, 0},      {37, 0, 401, 0},      {50, 0, 400, 0},      {52, 0, 401, 0},
+    {53, 0, 402, 0},      {60, 0, 500, 0},      {61, 0, 500, 0},      {62, 0, 500, 0},
+    {70, 0, 600, 0},      {72, 0, 601, 0},      {75, 0, 603, 0},      {80, 0, 700, 0},
+    {82, 0, 602, 0},      {86, 0, 701, 0},      {87, 0, 704, 0},      {88, 0, 900, 0},
+    {89, 0, 708, 0},      {90, 0, 708, 0},      {90, 'a', 800, 90},   {100, 0, 806, 0},
+    {100, 'a', 806, 100}, {100, 'f', 808, 100}, {101, 0, 806, 0},     {101, 'a', 806, 101},
+    {101, 'f', 808, 101}, {103, 0, 808, 0},     {103, 'a', 808, 100}, {103, 'f', 808, 100},
+    {107, 0, 904, 0},     {107, 'a', 904, 100}, {107, 'f', 904, 100}, {110, 0, 900, 0},
+    {110, 'a', 900, 101}, {110, 'f', 900, 101}, {120, 0, 807, 0},     {120, 'a', 807, 120},
+    {120, 'f', 808, 120}, {121, 0, 808, 0},     {121, 'a', 808, 120}, {121, 'f', 808, 120},
 };
 
 uint32_t version_newest(void) {
@@ -134,17 +99,101 @@ const char *target_name(struct arena *arena, struct target target) {
     return text_format(arena, "sm_%u%.*s", target.sm, target.suffix != 0, &target.suffix);
 }
 
-bool target_provides(struct target target, uint32_t sm, uint32_t families) {
-    if (target.sm < sm)
-        return false;
-    return !families || !target.version || (target.family & families);
+_Static_assert(COUNT_OF(targets) <= 64, "a set of targets is a uint64_t");
+
+static uint64_t target_bit(struct target target) {
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        if (targets[i].sm == target.sm && targets[i].suffix == target.suffix)
+            return UINT64_C(1) << i;
+    return 0;
 }
 
-struct target target_lowest(uint32_t sm, uint32_t families) {
+bool target_provides(struct target target, const struct requirement *needs) {
+    return target.sm >= needs->sm && !(needs->lacking && (needs->lacking & target_bit(target)));
+}
+
+struct target target_lowest(const struct requirement *needs) {
     for (size_t i = 0; i < COUNT_OF(targets); i++)
-        if (target_provides(targets[i], sm, families))
+        if (target_provides(targets[i], needs))
             return targets[i];
     return (struct target){0};
+}
+
+static bool has_features_of(struct target target, struct target other) {
+    if (other.suffix == 'a')
+        return target.sm == other.sm && target.suffix == 'a';
+    return target.sm >= other.sm && (!other.suffix || target.family == other.family);
+}
+
+static void add_targets(struct requirement *needs, struct text names) {
+    uint64_t having = 0;
+    uint32_t oldest = UINT32_MAX;
+    while (names.size) {
+        const struct target named = target_named(text_split(&names, '|'));
+        oldest = named.sm < oldest ? named.sm : oldest;
+        for (size_t i = 0; i < COUNT_OF(targets); i++)
+            having |= (uint64_t)has_features_of(targets[i], named) << i;
+    }
+    needs->sm = oldest > needs->sm ? oldest : needs->sm;
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        if (targets[i].sm >= oldest)
+            needs->lacking |= ~having & UINT64_C(1) << i;
+}
+
+static uint32_t read_version(struct text text) {
+    char *dot;
+    const unsigned long major = strtoul(text.data, &dot, 10);
+    return (uint32_t)(100 * major + strtoul(dot + 1, NULL, 10));
+}
+
+void requirement_add(struct requirement *needs, const char *terms, const char *successor) {
+    for (struct text rest = text_of(terms); rest.size;) {
+        struct text where = text_split(&rest, ' ');
+        const struct text term = text_split(&where, '/'), tail = {term.data + 1, term.size - 1};
+        if (text_starts_with(term, "<sm_")) {
+            needs->removed_sm = target_named(tail).sm;
+        } else if (term.data[0] == '<') {
+            needs->removed_version = read_version(tail);
+            needs->successor = successor;
+        } else if (term.data[0] == 's') {
+            add_targets(needs, term);
+        } else if (where.size) {
+            needs->later_version = read_version(term);
+            while (where.size)
+                needs->later_targets |= target_bit(target_named(text_split(&where, '|')));
+        } else if (read_version(term) > needs->version) {
+            needs->version = read_version(term);
+        }
+    }
+}
+
+uint32_t requirement_version(const struct requirement *needs, struct target target) {
+    return needs->later_version > needs->version && (needs->later_targets & target_bit(target))
+               ? needs->later_version
+               : needs->version;
+}
+
+bool requirement_is_removed(const struct requirement *needs, uint32_t version,
+                            struct target target) {
+    return needs->removed_version && version >= needs->removed_version &&
+           target.sm >= needs->removed_sm;
+}
+
+const char *requirement_targets(struct arena *arena, const struct requirement *needs) {
+    if (!needs->lacking)
+        return text_format(arena, "sm_%u or later", needs->sm);
+    struct builder out = {.arena = arena};
+    struct target family = {0}; /* the latest `f` target in the list, which stands for its family */
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        const struct target target = targets[i], as_family = target_numbered(target.sm, 'f');
+        if (!target_provides(target, needs) || (family.sm && target.family == family.family))
+            continue;
+        const bool is_family = as_family.version && target_provides(as_family, needs);
+        family = is_family ? as_family : family;
+        builder_printf(&out, "%s%s%s", out.size ? " or " : "", target_name(arena, target),
+                       is_family ? " and its family" : "");
+    }
+    return builder_text(&out).data;
 }
 
 struct target target_former(struct target target) {

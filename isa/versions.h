@@ -22,29 +22,44 @@ uint32_t release_newest(void);
 /* The newest version that a CUDA release accepts; 0 if the table has no such release. */
 uint32_t release_version(uint32_t release);
 
-/* GPUs that share instructions which only their `a` and `f` targets may use. */
-enum family {
-    FAMILY_90 = 1 << 0,
-    FAMILY_100 = 1 << 1,
-    FAMILY_110 = 1 << 2,
-    FAMILY_120 = 1 << 3,
-};
-
 struct target {
     uint32_t sm;
     char suffix;      /* 'a', 'f' or 0 */
     uint32_t version; /* the first that has it; 0 if it is not in the table */
-    uint32_t family;  /* 0 without a suffix */
+    uint32_t family;  /* the first GPU of those whose `f` features it has; 0 without a suffix */
 };
+
+/* What an instruction or a directive asks of the header. All zero asks nothing. A set of targets
+ * has a bit for each in the table. */
+struct requirement {
+    uint32_t version, sm;
+    uint64_t lacking;       /* targets that lack it although they are no older than `sm` */
+    uint32_t later_version; /* what `later_targets` need instead, as they got it later */
+    uint64_t later_targets;
+    /* If `removed_version` is not 0, it is gone from that version on, for `removed_sm` and up. */
+    uint32_t removed_version, removed_sm;
+    const char *successor; /* what to write then */
+};
+
+/* Adds terms of the table, which are parted by spaces:
+ *   7.8                that version or later     sm_90     that GPU or later
+ *   sm_90a|sm_100f     one of those, where an `f` stands for later ones of its family too
+ *   8.1/sm_89          the version that this one GPU needs
+ *   <6.4 <sm_70        gone from that version on, for that GPU and later */
+void requirement_add(struct requirement *needs, const char *terms, const char *successor);
+uint32_t requirement_version(const struct requirement *needs, struct target target);
+bool requirement_is_removed(const struct requirement *needs, uint32_t version,
+                            struct target target);
+/* "sm_90 or later", "sm_100a or sm_103a". */
+const char *requirement_targets(struct arena *arena, const struct requirement *needs);
 
 /* Of "sm_90a" or "compute_90a"; `sm` is 0 for a word of any other form. */
 struct target target_named(struct text name);
 const char *target_name(struct arena *arena, struct target target);
-/* Whether it has what came with `sm`, for one of `families` unless that is 0. A target that is not
- * in the table is given the benefit of the doubt. */
-bool target_provides(struct target target, uint32_t sm, uint32_t families);
-/* The first that provides those; `sm` is 0 if none does. */
-struct target target_lowest(uint32_t sm, uint32_t families);
+/* A target that is not in the table is given the benefit of the doubt. */
+bool target_provides(struct target target, const struct requirement *needs);
+/* The first that provides it; `sm` is 0 if none does. */
+struct target target_lowest(const struct requirement *needs);
 /* What the same GPU was called in earlier releases; `sm` is 0 if it was never renamed. */
 struct target target_former(struct target target);
 

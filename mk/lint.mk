@@ -30,7 +30,7 @@ lint-layers:
 lint-format:
 	@$(if $(LINT_C),clang-format --dry-run --Werror $(LINT_C))
 
-lint-tidy: $(GENERATED) | $(BUILD)/has-test
+lint-tidy: $(GENERATED) $(INSTRUCTIONS_HEADER) | $(BUILD)/has-test
 	@$(if $(TIDY_SKIPPED),echo "clang-tidy skips $(TIDY_SKIPPED): there is no cuda.h")
 	@$(if $(DEVICE_C),$(TIDY) $(DEVICE_C) -- --target=nvptx64 -Wno-unknown-attributes)
 	@echo $(filter-out $(DEVICE_C),$(TIDY_FILES)) | xargs -r -n 1 -P $$(nproc) \

@@ -35,3 +35,14 @@ FLOW_PROGRAMS ?= 20000
 .PHONY: test-flows
 test-flows: $(BUILD)/ptxfix ## a long run of random programs through --shared (FLOW_PROGRAMS=N)
 	@PTXFIX=$< $(PYTHON) -B tests/scripts/test_random_flows.py $(FLOW_PROGRAMS) $(FIRST_SEED)
+
+VERDICTS := $(BUILD)/tests/isa/verdicts
+
+$(VERDICTS): $(VERDICTS).o $(BUILD)/libptxfix.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+test test-gpu: $(VERDICTS)
+
+.PHONY: test-instructions
+test-instructions: $(VERDICTS) ## every form and near miss, against the newest ptxas (PTXAS=PATH)
+	@$(PYTHON) -B tests/isa/compare.py $(BUILD) $(ISAFLAGS) $(ONLY)

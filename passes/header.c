@@ -86,7 +86,9 @@ static void refuse_faults(struct job *job, const struct module *module, feature_
     header_fault_vector faults = header_faults(job->arena, module, features, header);
     for (uint32_t i = 0; i < faults.count; i++) {
         const struct header_fault *fault = &faults.items[i];
-        if (fault->blame == BLAME_TARGET ? !sets_target : !sets_version)
+        const bool is_for_release =
+            header.release && fault->feature && fault->feature->removed_release;
+        if (!is_for_release && (fault->blame == BLAME_TARGET ? !sets_target : !sets_version))
             continue;
         report_error(job, place_in(module, fault->span), "header", "%s", fault->message);
         advise(job, fault, header);
@@ -146,7 +148,7 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
     if (job_failed(job))
         return;
     feature_vector features = module_features(job->arena, module);
-    struct header_choice header = choose(header_of(module), request, features);
+    struct header_choice header = choose(header_of(job, module), request, features);
     refuse_impossible_request(job, module, request, header);
     if (!job_failed(job))
         refuse_faults(job, module, features, request, header);

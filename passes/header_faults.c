@@ -1,7 +1,10 @@
 #include "passes/header_faults.h"
 
-struct header_choice header_of(const struct module *module) {
+struct header_choice header_of(const struct job *job, const struct module *module) {
+    const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
     struct header_choice header = {.version = module->header.version};
+    if (release)
+        header.release = (uint32_t)(100 * release->numbers[0] + release->numbers[1]);
     for (uint32_t i = 0; i < module->header.target_count; i++) {
         struct target target = target_named(module_text(module, module->header.targets[i]));
         if (target.sm > header.target.sm)
@@ -10,22 +13,14 @@ struct header_choice header_of(const struct module *module) {
     return header;
 }
 
-static const char *targets_with(struct arena *arena, struct requirement needs) {
-    if (!needs.families)
-        return text_format(arena, "sm_%u or later", needs.sm);
-    struct builder out = {.arena = arena};
-    for (uint32_t family = 1; family <= needs.families; family <<= 1)
-        if (needs.families & family)
-            builder_printf(&out, "%s%s", out.size ? " or " : "",
-                           target_name(arena, target_lowest(needs.sm, family)));
-    if (needs.families != FAMILY_90)
-        builder_puts(&out, " or a relative");
-    return builder_text(&out).data;
+static const char *subject_of(struct arena *arena, const struct feature *feature) {
+    return text_format(arena, "'%.*s'%s", TEXT_ARGS(feature->name),
+                       feature->is_for_operands ? " with these operands" : "");
 }
 
-static const char *too_new(struct arena *arena, struct text name, uint32_t needed,
+static const char *too_new(struct arena *arena, const char *subject, uint32_t needed,
                            uint32_t version) {
-    return text_format(arena, "'%.*s' needs PTX ISA %u.%u (CUDA %u.%u), not %u.%u", TEXT_ARGS(name),
+    return text_format(arena, "%s needs PTX ISA %u.%u (CUDA %u.%u), not %u.%u", subject,
                        VERSION_ARGS(needed), VERSION_ARGS(version_release(needed)),
                        VERSION_ARGS(version));
 }
@@ -33,20 +28,21 @@ static const char *too_new(struct arena *arena, struct text name, uint32_t neede
 static void judge_feature(struct arena *arena, const struct feature *feature,
                           struct header_choice header, header_fault_vector *faults) {
     struct requirement needs = feature->needs;
-    uint32_t version = feature_version(feature, header.target);
+    uint32_t version = requirement_version(&needs, header.target);
     struct header_fault fault = {.span = feature->span, .feature = feature};
-    if (header.target.sm && !target_provides(header.target, needs.sm, needs.families)) {
+    if (header.target.sm && !target_provides(header.target, &needs)) {
         fault.blame = BLAME_TARGET;
-        fault.message = text_format(arena, "'%.*s' needs %s, not %s", TEXT_ARGS(feature->name),
-                                    targets_with(arena, needs), target_name(arena, header.target));
+        fault.message =
+            text_format(arena, "%s needs %s, not %s", subject_of(arena, feature),
+                        requirement_targets(arena, &needs), target_name(arena, header.target));
         VECTOR_PUSH(arena, faults, fault);
     }
     if (header.version && header.version < version) {
         fault.blame = BLAME_VERSION;
-        fault.message = too_new(arena, feature->name, version, header.version);
+        fault.message = too_new(arena, subject_of(arena, feature), version, header.version);
         VECTOR_PUSH(arena, faults, fault);
     }
-    if (feature_is_removed(feature, header.version, header.target)) {
+    if (requirement_is_removed(&needs, header.version, header.target)) {
         const char *since =
             needs.removed_version > 100
                 ? text_format(arena, " from PTX ISA %u.%u on", VERSION_ARGS(needs.removed_version))
@@ -57,6 +53,14 @@ static void judge_feature(struct arena *arena, const struct feature *feature,
         fault.message =
             text_format(arena, "'%.*s' is gone%s%s", TEXT_ARGS(feature->name), since, where);
         VECTOR_PUSH(arena, faults, fault);
+    } else if (feature->removed_release &&
+               (header.release >= feature->removed_release ||
+                header.version >= release_version(feature->removed_release))) {
+        fault.blame = BLAME_BOTH;
+        fault.message =
+            text_format(arena, "'%.*s' is gone from CUDA %u.%u on", TEXT_ARGS(feature->name),
+                        VERSION_ARGS(feature->removed_release));
+        VECTOR_PUSH(arena, faults, fault);
     }
 }
 
@@ -66,8 +70,9 @@ header_fault_vector header_faults(struct arena *arena, const struct module *modu
     header.version = version_meant(header.version);
     if (header.version && header.version < header.target.version) {
         struct header_fault fault = {.blame = BLAME_VERSION, .span = module->header.architecture};
-        fault.message = too_new(arena, text_of(target_name(arena, header.target)),
-                                header.target.version, header.version);
+        fault.message =
+            too_new(arena, text_format(arena, "'%s'", target_name(arena, header.target)),
+                    header.target.version, header.version);
         VECTOR_PUSH(arena, &faults, fault);
     }
     for (uint32_t i = 0; i < features.count; i++)
@@ -78,8 +83,8 @@ header_fault_vector header_faults(struct arena *arena, const struct module *modu
 uint32_t header_least_version(feature_vector features, struct target target) {
     uint32_t version = target.version;
     for (uint32_t i = 0; i < features.count; i++)
-        if (feature_version(&features.items[i], target) > version)
-            version = feature_version(&features.items[i], target);
+        if (requirement_version(&features.items[i].needs, target) > version)
+            version = requirement_version(&features.items[i].needs, target);
     return version;
 }
 

@@ -8,6 +8,7 @@
 struct header_choice {
     uint32_t version;
     struct target target;
+    uint32_t release; /* of --for-cuda, or 0 */
 };
 
 /* The part of the header to blame. */
@@ -27,7 +28,7 @@ struct header_fault {
 typedef VECTOR(struct header_fault) header_fault_vector;
 
 /* What the module says; either part is 0 if it is missing. */
-struct header_choice header_of(const struct module *module);
+struct header_choice header_of(const struct job *job, const struct module *module);
 header_fault_vector header_faults(struct arena *arena, const struct module *module,
                                   feature_vector features, struct header_choice header);
 /* The oldest version that has the target and all of the features. */

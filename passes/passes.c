@@ -31,6 +31,6 @@ bool pass_explain(struct job *job, const struct module *module, struct span span
     va_start(arguments, format);
     const char *reason = text_vformat(job->arena, format, arguments);
     va_end(arguments);
-    report_remark(job, place_in(module, span), "explain", "%s", reason);
+    report_remark(job, place_in(module, span), "explain", "%s (pass '%s')", reason, job->activity);
     return true;
 }

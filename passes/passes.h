@@ -1,4 +1,4 @@
-/* Every pass and every check. pipeline.c and check.c say in which order they run. */
+/* Every pass. pipeline.c says in which order they run. */
 #ifndef PASSES_PASSES_H
 #define PASSES_PASSES_H
 
@@ -12,11 +12,11 @@ pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_ent
 pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
 pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 
-/* A check only reports. */
-typedef void check_function(struct job *job, const struct module *module);
-
-check_function check_declarations, check_header, check_debug, check_names, check_externs;
-check_function check_linkage, check_launch_bounds, check_entry_calls, check_spaces, check_races;
+/* The checks that live beside the pass that repairs what they find. */
+void check_names(struct job *job, const struct module *module);
+void check_linkage(struct job *job, const struct module *module);
+void check_launch_bounds(struct job *job, const struct module *module);
+void check_entry_calls(struct job *job, const struct module *module);
 
 /* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
 bool entry_calls_have_repair(struct job *job, const struct module *module);

@@ -9,7 +9,5 @@
 struct editor *pipeline_edit(struct job *job, const struct module *module);
 /* The rewritten module, parsed, in the job's arena; `module` itself if nothing changed. */
 const struct module *pipeline_module(struct job *job, const struct module *module);
-/* Runs every check, and ends with the command that makes the safe repairs. */
-void pipeline_check(struct job *job, const struct module *module);
 
 #endif

@@ -18,6 +18,7 @@ struct job {
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
     text_vector repairs;      /* what report_repair was given, each once */
     struct table known_repairs;
+    const char *activity;      /* the name of the pass that is running */
     struct late_symbols *late; /* set only while a template is made */
 };
 

@@ -23,6 +23,13 @@ bool text_starts_with(struct text text, const char *prefix) {
     return text.size >= size && text_is((struct text){text.data, size}, prefix);
 }
 
+struct text text_split(struct text *rest, char separator) {
+    const char *end = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
+    const struct text first = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
+    *rest = end ? (struct text){end + 1, rest->size - first.size - 1} : (struct text){"", 0};
+    return first;
+}
+
 char *text_copy(struct arena *arena, struct text text) {
     char *copy = arena_alloc_uninitialized(arena, text.size + 1, 1);
     if (text.size)

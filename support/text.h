@@ -23,6 +23,8 @@ struct text text_of(const char *string);
 bool text_equal(struct text a, struct text b);
 bool text_is(struct text text, const char *string);
 bool text_starts_with(struct text text, const char *prefix);
+/* What comes before the first separator, or all of it. `rest` keeps what comes after. */
+struct text text_split(struct text *rest, char separator);
 /* A NUL-terminated copy. */
 char *text_copy(struct arena *arena, struct text text);
 char *text_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,6 +1,6 @@
 /* --races: the stores that make a kernel wrong for any launch of more than one thread. */
+#include "checks/checks.h"
 #include "checks/races/trace.h"
-#include "passes/passes.h"
 #include "support/limits.h"
 
 #include <stdlib.h>

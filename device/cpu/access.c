@@ -193,7 +193,7 @@ static void execute_nothing(struct warp *warp, const struct instruction *instruc
 #define ATOMIC_INTEGERS (INT32S | INT64S)
 #define ATOMIC_HALVES (HALVES | PACKED_HALVES)
 
-const struct form ACCESS_FORMS[] = {
+const struct semantics ACCESS_FORMS[] = {
     {"mov", STORABLE | T(PRED), UNTYPED, MOD_VECTOR, "m=m", NULL, execute_move},
     {"ld", STORABLE, UNTYPED, ACCESS, "v=a?l", NULL, execute_load},
     {"st", STORABLE, UNTYPED, ACCESS, "=av?l", NULL, execute_store},

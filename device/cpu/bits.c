@@ -173,7 +173,7 @@ PERMUTATION(replicate16, 0x1010, 0x3232, 0x1010, 0x3232)
 #define FIELDS (INT32S | INT64S)
 #define AMOUNT (MOD_WRAP | MOD_CLAMP)
 
-const struct form BIT_FORMS[] = {
+const struct semantics BIT_FORMS[] = {
     {"and", LOGICAL, UNTYPED, 0, "t=tt", compute_and, NULL},
     {"or", LOGICAL, UNTYPED, 0, "t=tt", compute_or, NULL},
     {"xor", LOGICAL, UNTYPED, 0, "t=tt", compute_xor, NULL},

@@ -132,7 +132,7 @@ static const struct routine *callee_of(struct warp *warp, const struct instructi
     return callee;
 }
 
-static void call_builtin(struct warp *warp, uint32_t lane, const struct signature *call,
+static void call_builtin(struct warp *warp, uint32_t lane, const struct call_layout *call,
                          builtin *function) {
     uint64_t arguments[MAX_SLOTS] = {0};
     uint8_t scratch[MAX_SLOTS * sizeof(uint64_t)];
@@ -147,7 +147,7 @@ static void call_builtin(struct warp *warp, uint32_t lane, const struct signatur
 }
 
 void execute_call(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    const struct signature *call = &instruction->call;
+    const struct call_layout *call = &instruction->call;
     const uint32_t caller_row = warp->threads[lowest_lane(lanes)].first_row;
     FOR_EACH_LANE(lane, lanes) {
         const struct routine *callee = callee_of(warp, instruction, lane);
@@ -175,7 +175,7 @@ void execute_return(struct warp *warp, const struct instruction *instruction, ui
         while (top_frame(thread)->is_alloca)
             thread->frames.count--;
         const struct frame *frame = top_frame(thread);
-        const struct signature *call = &frame->caller->call;
+        const struct call_layout *call = &frame->caller->call;
         thread->first_row = frame[-1].first_row;
         pass_values(warp, lane, (struct side){frame->routine->signature.items, frame->first_row},
                     (struct side){call->items, thread->first_row}, call->result_count);

@@ -194,7 +194,7 @@ OPERATION(barrier_any) {
 
 #define BARRIER (MOD_UNIFORM | MOD_CTA)
 
-const struct form COLLECTIVE_FORMS[] = {
+const struct semantics COLLECTIVE_FORMS[] = {
     {"bar.sync", UNTYPED, UNTYPED, BARRIER, "=u?u", NULL, execute_barrier},
     {"bar.arrive", UNTYPED, UNTYPED, BARRIER, "=uu", NULL, execute_barrier},
     {"bar.red.popc", T(U32), UNTYPED, BARRIER, "t=uu?u", compute_first, execute_barrier},

@@ -64,7 +64,7 @@ OPERATION(select_by_sign) {
 #define COMPARED (SELECTED | HALVES | PACKED_HALVES)
 #define COMPARISON (MOD_COMPARE | MOD_COMBINE | MOD_FTZ)
 
-const struct form COMPARE_FORMS[] = {
+const struct semantics COMPARE_FORMS[] = {
     {"setp", COMPARED, UNTYPED, COMPARISON, "p|=tt?p", NULL, execute_set_predicate},
     {"set", COMPARED, COMPARED, COMPARISON, "t=ss?p", set, NULL},
     {"selp", SELECTED, UNTYPED, 0, "t=ttp", select_by_predicate, NULL},

@@ -46,7 +46,7 @@ static void execute_sleep(struct warp *warp, const struct instruction *instructi
     warp_poll(warp);
 }
 
-const struct form CONTROL_FORMS[] = {
+const struct semantics CONTROL_FORMS[] = {
     {"bra", UNTYPED, UNTYPED, MOD_UNIFORM, "=j", NULL, execute_branch},
     {"brx.idx", UNTYPED, UNTYPED, MOD_UNIFORM, "=uj", NULL, execute_indexed_branch},
     {"call", UNTYPED, UNTYPED, MOD_UNIFORM, "=c", NULL, execute_call},

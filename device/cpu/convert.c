@@ -125,7 +125,7 @@ OPERATION(pack_integers) {
 #define TO_FLOAT (NARROWING | MOD_ROUND_INTEGER | MOD_FTZ | MOD_SAT)
 #define TO_INTEGER (MOD_ROUND_INTEGER | MOD_FTZ | MOD_SAT)
 
-const struct form CONVERT_FORMS[] = {
+const struct semantics CONVERT_FORMS[] = {
     {"cvt.rna", T(TF32), T(F32), MOD_SATFINITE, "u=s", to_tf32_away, NULL},
     {"cvt", T(TF32), T(F32), NARROWING, "u=s", to_tf32, NULL},
     {"cvt", ALL_INTEGERS, ALL_INTEGERS, MOD_SAT, "t=s", integer_to_integer, NULL},
@@ -133,8 +133,10 @@ const struct form CONVERT_FORMS[] = {
     {"cvt", SCALAR_FLOATS, ALL_INTEGERS, TO_FLOAT, "t=s", integer_to_float, NULL},
     {"cvt", SCALAR_FLOATS, SCALAR_FLOATS, TO_FLOAT, "t=s", float_to_float, NULL},
     {"cvt", PACKED_HALVES, T(F32), NARROWING, "t=ss", to_halves, NULL},
-    {"cvt.e4m3x2", T(F32) | T(F16X2), UNTYPED, NARROWING, "u=t?t", convert_e4m3, NULL},
-    {"cvt.e5m2x2", T(F32) | T(F16X2), UNTYPED, NARROWING, "u=t?t", convert_e5m2, NULL},
+    {"cvt", T(E4M3X2), T(F32) | T(F16X2), NARROWING, "u=s?s", convert_e4m3, NULL},
+    {"cvt", T(E5M2X2), T(F32) | T(F16X2), NARROWING, "u=s?s", convert_e5m2, NULL},
+    {"cvt", T(F16X2), T(E4M3X2), NARROWING, "u=u", convert_e4m3, NULL},
+    {"cvt", T(F16X2), T(E5M2X2), NARROWING, "u=u", convert_e5m2, NULL},
     {"cvt.pack.sat", T(U16) | T(S16), T(S32), 0, "u=ss", pack_integers, NULL},
     {"cvt.pack.sat.b32", T(U8) | T(S8), T(S32), 0, "u=ssu", pack_integers, NULL},
     {0},

@@ -79,7 +79,7 @@ static void decode_call(struct decoder *decoder, const struct statement *stateme
     for (uint32_t i = 0; i < call.argument_count; i++)
         items[call.result_count + i] =
             decode_actual(decoder, &call.arguments[i], parameter_type(body, &call, i));
-    decoder->instruction->call = (struct signature){items, call.result_count, count};
+    decoder->instruction->call = (struct call_layout){items, call.result_count, count};
     decode_value(decoder, call.target, TYPE_U64);
 }
 
@@ -214,7 +214,7 @@ static void decode_signature(struct decoder *decoder, struct routine *routine) {
     struct passed *items = NEW_ARRAY(decoder->loader->arena, struct passed, count + 1);
     for (uint32_t i = 0; i < count; i++)
         items[i] = decode_formal(decoder, &function->body.symbols[i]);
-    routine->signature = (struct signature){items, function->result_count, count};
+    routine->signature = (struct call_layout){items, function->result_count, count};
 }
 
 static void rank_code(struct loader *loader, const struct body *body, const struct code_map *map) {

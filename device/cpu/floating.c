@@ -151,7 +151,7 @@ TEST(is_normal, isfinite(A) && !is_subnormal(instruction, in))
 #define ARITHMETIC (MOD_ROUND | MOD_FTZ | MOD_SAT)
 #define EXTREME (MOD_FTZ | MOD_NAN | MOD_ABS | MOD_XORSIGN)
 
-const struct form FLOAT_FORMS[] = {
+const struct semantics FLOAT_FORMS[] = {
     {"add", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", compute_float_add, NULL},
     {"sub", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", subtract, NULL},
     {"mul", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", multiply, NULL},

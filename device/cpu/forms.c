@@ -4,7 +4,7 @@
 #include <fenv.h>
 #include <string.h>
 
-static const struct form *const TABLES[] = {
+static const struct semantics *const TABLES[] = {
     INTEGER_FORMS, BIT_FORMS,     FLOAT_FORMS,      COMPARE_FORMS, CONVERT_FORMS,
     ACCESS_FORMS,  CONTROL_FORMS, COLLECTIVE_FORMS, MATRIX_FORMS,
 };
@@ -97,7 +97,7 @@ static struct text table_name(const struct opcode *opcode) {
     }
 }
 
-static bool has_required_words(const struct form *form, const struct opcode *opcode) {
+static bool has_required_words(const struct semantics *form, const struct opcode *opcode) {
     const char *words = form->spelling + word_size(form->spelling);
     for (; *words; words += word_size(words)) {
         const struct text word = {words, word_size(words)};
@@ -111,11 +111,14 @@ static bool has_required_words(const struct form *form, const struct opcode *opc
 }
 
 /* The first modifier that the row does not allow, or NULL. */
-static const struct text *foreign_modifier(const struct form *form, const struct opcode *opcode) {
+static const struct text *foreign_modifier(const struct semantics *form,
+                                           const struct opcode *opcode) {
     uint32_t type_count = 0;
     for (uint32_t i = 0; i < opcode->modifier_count; i++) {
         const struct text word = opcode->modifiers[i];
-        if ((type_named(word) != TYPE_NONE && type_count++ < 2) || has_word(form->spelling, word))
+        if ((type_spelled((struct text){word.data + 1, word.size - 1}) != TYPE_NONE &&
+             type_count++ < 2) ||
+            has_word(form->spelling, word))
             continue;
         const struct meaning *meaning = meaning_of(word);
         if (!meaning || !(meaning->modifier & form->modifiers))
@@ -148,7 +151,7 @@ static uint64_t compute_halves(const struct instruction *instruction, const uint
     return result;
 }
 
-static void apply_form(const struct form *form, const struct opcode *opcode,
+static void apply_form(const struct semantics *form, const struct opcode *opcode,
                        struct instruction *instruction) {
     for (uint32_t i = 0; i < opcode->modifier_count; i++) {
         const struct meaning *meaning = meaning_of(opcode->modifiers[i]);
@@ -167,13 +170,13 @@ static void apply_form(const struct form *form, const struct opcode *opcode,
     }
 }
 
-const struct form *form_select(struct arena *arena, const struct opcode *opcode,
-                               struct instruction *instruction) {
+const struct semantics *form_select(struct arena *arena, const struct opcode *opcode,
+                                    struct instruction *instruction) {
     const struct text name = table_name(opcode);
     const struct text *foreign = NULL;
     *instruction = (struct instruction){.rounding = FE_TONEAREST, .address_mask = UINT64_MAX};
     for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
-        for (const struct form *form = TABLES[i]; form->spelling; form++) {
+        for (const struct semantics *form = TABLES[i]; form->spelling; form++) {
             if (!text_equal(name, (struct text){form->spelling, word_size(form->spelling)}) ||
                 !(form->types >> opcode->types[0] & 1) ||
                 !(form->source_types >> opcode->types[1] & 1) || !has_required_words(form, opcode))

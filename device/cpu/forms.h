@@ -6,7 +6,7 @@
 #include "device/cpu/program.h"
 
 /* Sets of types. */
-#define T(type) (UINT32_C(1) << TYPE_##type)
+#define T(type) (UINT64_C(1) << TYPE_##type)
 #define UNTYPED T(NONE)
 #define BITS (T(B16) | T(B32) | T(B64))
 #define WORDS (T(B32) | T(B64))
@@ -29,9 +29,9 @@
  *   j      a label or a table of labels         c   all the operands of a call
  *   x      a vector of any number of words
  * '|' allows a predicate to be paired with the result before it; those after '?' are optional. */
-struct form {
+struct semantics {
     const char *spelling; /* the mnemonic, and the modifiers that must be there */
-    uint32_t types, source_types;
+    uint64_t types, source_types;
     uint32_t modifiers; /* that may be there */
     const char *operands;
     operation *compute;
@@ -39,12 +39,12 @@ struct form {
 };
 
 /* Each ends with a row of zeros. */
-extern const struct form INTEGER_FORMS[], BIT_FORMS[], FLOAT_FORMS[], COMPARE_FORMS[],
+extern const struct semantics INTEGER_FORMS[], BIT_FORMS[], FLOAT_FORMS[], COMPARE_FORMS[],
     CONVERT_FORMS[], ACCESS_FORMS[], CONTROL_FORMS[], COLLECTIVE_FORMS[], MATRIX_FORMS[];
 
 /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
-const struct form *form_select(struct arena *arena, const struct opcode *opcode,
-                               struct instruction *instruction);
+const struct semantics *form_select(struct arena *arena, const struct opcode *opcode,
+                                    struct instruction *instruction);
 
 /* The head of an operation; most need only one of its parameters. */
 #define SHARED_OPERATION(name)                                                                     \

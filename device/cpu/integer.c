@@ -178,7 +178,7 @@ static void execute_carry(struct warp *warp, const struct instruction *instructi
 #define NARROW (T(U16) | T(S16) | INT32S)
 #define SIGNED (T(S16) | T(S32) | T(S64))
 
-const struct form INTEGER_FORMS[] = {
+const struct semantics INTEGER_FORMS[] = {
     {"add", INTEGERS | PACKED_INTEGERS, UNTYPED, 0, "t=tt", compute_add, NULL},
     {"add", T(S32), UNTYPED, MOD_SAT, "t=tt", compute_add, NULL},
     {"sub", INTEGERS, UNTYPED, 0, "t=tt", subtract, NULL},

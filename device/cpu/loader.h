@@ -19,7 +19,7 @@ struct pending_initializer {
 
 /* An opcode, matched once for all its instructions. */
 struct matched {
-    const struct form *form;
+    const struct semantics *form;
     struct instruction instruction;
 };
 

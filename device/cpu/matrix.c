@@ -47,7 +47,7 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
 
 #define MATRICES (MOD_SYNC | MOD_UNIFORM | MOD_SPACE | MOD_MATRICES)
 
-const struct form MATRIX_FORMS[] = {
+const struct semantics MATRIX_FORMS[] = {
     {"ldmatrix.m8n8", T(B16), UNTYPED, MATRICES, "x=a", NULL, execute_matrices},
     {"stmatrix.m8n8", T(B16), UNTYPED, MATRICES, "=ax", NULL, execute_matrices},
     {0},

@@ -84,7 +84,7 @@ struct passed {
 };
 
 /* Results, then parameters. */
-struct signature {
+struct call_layout {
     const struct passed *items;
     uint32_t result_count, count;
 };
@@ -108,7 +108,7 @@ struct instruction {
     uint32_t index_scale;  /* of name[register], whose register is the last source */
     const struct instruction *const *targets;
     uint32_t target_count;
-    struct signature call;
+    struct call_layout call;
     const char *problem; /* why it cannot run */
     const struct statement *statement;
 };
@@ -118,7 +118,7 @@ struct routine {
     const struct instruction *code; /* NULL if it has no body */
     uint32_t code_length;
     builtin *builtin;
-    struct signature signature;
+    struct call_layout signature;
     struct area locals; /* its .local and .param variables, from address 0 */
     uint64_t alignment; /* that their addresses need */
     uint32_t row_count;

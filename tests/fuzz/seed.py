@@ -24,7 +24,9 @@ def ptx():
     seeds = [re.sub(rb"(?m)^// [A-Z-]+:.*\n", b"", path.read_bytes()) for path in CASES]
     shortest = min(seeds, key=len)
     seeds += [shortest.decode(errors="replace").encode("utf-16"), shortest + "// é\0".encode()]
-    words = quoted_in("lexer/scanner.re", "isa/opcode.def", "isa/features.def", "isa/types.c")
+    words = quoted_in("lexer/scanner.re", "isa/types.h", "isa/types.c")
+    for table in Path("isa/instructions").iterdir():
+        words += re.findall(r"\b[a-z][\w:]*\w", table.read_text())
     modifiers = re.findall(r"[.%][a-z][\w:]+", b"".join(seeds).decode(errors="ignore"))
     return seeds, [*words, *modifiers, "generic(", "%r<4>", "[]", "[2]", "/*", "*/", "@!%p1 "]
 

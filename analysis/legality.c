@@ -1,0 +1,176 @@
+#include "analysis/legality.h"
+
+#include "analysis/operands.h"
+
+static bool has_count(const struct form *form, const struct statement *statement) {
+    return form->role_count == statement->operand_count || statement_is(statement, OP_CALL);
+}
+
+const struct form *instruction_form(const struct function *function,
+                                    const struct statement *statement) {
+    struct operand_judge judge = {.function = function, .statement = statement};
+    for (uint32_t i = 0; i < statement->opcode->form_count; i++) {
+        const struct form *form = &statement->opcode->forms[i];
+        if (has_count(form, statement) && first_misfit(&judge, form) == NO_INDEX)
+            return form;
+    }
+    return NULL;
+}
+
+/* The fewest operands that the opcode takes, and the most. */
+static void count_roles(const struct opcode *opcode, uint32_t *least, uint32_t *most) {
+    *least = UINT32_MAX;
+    *most = 0;
+    for (uint32_t i = 0; i < opcode->form_count; i++) {
+        const uint32_t count = opcode->forms[i].role_count;
+        *least = count < *least ? count : *least;
+        *most = count > *most ? count : *most;
+    }
+}
+
+bool instruction_is_legal(const struct function *function, const struct statement *statement) {
+    if (instruction_form(function, statement))
+        return true;
+    /* New versions bring opcodes, and more operands for old ones, as `min` got a third input. */
+    uint32_t least, most;
+    count_roles(statement->opcode, &least, &most);
+    return function->body.module->header.version > version_newest() &&
+           (most < least || statement->operand_count > most);
+}
+
+static const char *describe_scalar(struct arena *arena, const struct role *role) {
+    const enum type_class class = type_class(role->type);
+    if (class == CLASS_PREDICATE)
+        return "predicate";
+    const bool is_integer =
+        (class == CLASS_SIGNED || class == CLASS_UNSIGNED) && !type_is_packed(role->type);
+    const char *bits = type_name(type_of(CLASS_BITS, 8 * type_size(role->type)));
+    if (is_integer || class == CLASS_BITS)
+        return text_format(arena, "%u-bit%s%s", 8 * type_size(role->type),
+                           role->flags & ROLE_WIDE ? " or wider" : "",
+                           is_integer ? " integer" : "");
+    return role->registers >> role->type & 1
+               ? text_format(arena, "%s or %s", type_name(role->type), bits)
+               : bits;
+}
+
+static const char *describe_role(struct arena *arena, const struct role *role) {
+    static const char *const plain[] = {
+        [ROLE_CONSTANT] = "an integer constant",
+        [ROLE_ADDRESS] = "an address in brackets",
+        [ROLE_HANDLE] = "a handle",
+        [ROLE_LABEL] = "a label",
+        [ROLE_SINK] = "'_'",
+    };
+    const char *values =
+        role->values.size ? text_format(arena, " (%.*s)", TEXT_ARGS(role->values)) : "";
+    if (role->kind == ROLE_TUPLE)
+        return text_format(arena, "brackets around %u items", role->item_count);
+    if (role->kind != ROLE_VALUE)
+        return text_format(arena, "%s%s", plain[role->kind], values);
+    const char *scalar = describe_scalar(arena, role);
+    if (role->flags & ROLE_PIECES)
+        return text_format(arena, "a vector of %u bits in all", type_bits(role->type));
+    if (role->lengths[0] == ANY_LENGTH)
+        return text_format(arena, "a vector of %s registers", scalar);
+    if (role->lengths[0] > 1)
+        return text_format(arena, "a vector of %u %s registers", role->lengths[0], scalar);
+    return text_format(arena, "a %s %s%s%s", scalar, role->flags & ROLE_OUT ? "register" : "value",
+                       values, role->flags & ROLE_PAIRED ? " and '|' and a predicate" : "");
+}
+
+static const char *describe_operand(struct arena *arena, const struct body *body,
+                                    const struct operand *operand) {
+    static const char *const plain[] = {
+        [OPERAND_SPECIAL] = "a special register",
+        [OPERAND_SINK] = "a sink",
+        [OPERAND_INTEGER] = "an integer",
+        [OPERAND_F32] = "a 32-bit float",
+        [OPERAND_F64] = "a 64-bit float",
+        [OPERAND_SUM] = "a sum",
+        [OPERAND_ADDRESS] = "an address",
+        [OPERAND_ELEMENT] = "an element of an array",
+        [OPERAND_LIST] = "a list",
+        [OPERAND_PAIR] = "a pair",
+    };
+    const struct symbol *symbol = operand_symbol(body, operand);
+    if (operand->kind == OPERAND_VECTOR || operand->kind == OPERAND_TUPLE) {
+        const struct operand *first = operand_items(operand);
+        const uint32_t count = operand_count(operand);
+        return text_format(arena, "%u item%s, starting with %s", count, count == 1 ? "" : "s",
+                           count && !operand_is_compound(first)
+                               ? describe_operand(arena, body, first)
+                               : "no register");
+    }
+    if (!symbol)
+        return plain[operand->kind];
+    if (symbol->kind != SYMBOL_VARIABLE)
+        return symbol->kind == SYMBOL_FUNCTION ? "a function"
+               : symbol->kind == SYMBOL_LABEL  ? "a label"
+                                               : "not declared";
+    const struct variable *variable = symbol->variable;
+    if (variable->space != SPACE_REG)
+        return text_format(arena, "a %s variable", space_name(variable->space));
+    return text_format(arena, "a %s %s", type_name(variable->type),
+                       variable->vector_length > 1 ? "vector" : "register");
+}
+
+static void report_misfit(struct job *job, const struct operand_judge *judge) {
+    const struct body *body = &judge->function->body;
+    const struct text opcode = judge->statement->opcode->spelling;
+    const struct span span = judge->operand ? operand_span(judge->operand) : judge->statement->span;
+    if (judge->problem || !judge->operand)
+        report_error(job, place_in(body->module, span), "operand", "in '%.*s': %s",
+                     TEXT_ARGS(opcode), judge->problem);
+    else
+        report_error(job, place_in(body->module, span), "operand",
+                     "'%.*s' needs %s here, but this is %s", TEXT_ARGS(opcode),
+                     describe_role(job->arena, judge->role),
+                     describe_operand(job->arena, body, judge->operand));
+}
+
+static void report_operands(struct job *job, const struct function *function,
+                            const struct statement *statement) {
+    const struct opcode *opcode = statement->opcode;
+    struct operand_judge nearest = {0};
+    uint32_t furthest = 0;
+    for (uint32_t i = 0; i < opcode->form_count; i++) {
+        struct operand_judge judge = {.function = function, .statement = statement};
+        if (!has_count(&opcode->forms[i], statement))
+            continue;
+        /* A form that wants a vector is the nearer one for an operand that is one. */
+        uint32_t reach = 2 * first_misfit(&judge, &opcode->forms[i]) + 1;
+        reach += judge.role && judge.operand && (judge.role->flags & ROLE_PIECES) &&
+                 judge.operand->kind == OPERAND_VECTOR;
+        if (reach > furthest) {
+            furthest = reach;
+            nearest = judge;
+        }
+    }
+    if (furthest) {
+        report_misfit(job, &nearest);
+        return;
+    }
+    uint32_t least, most;
+    count_roles(opcode, &least, &most);
+    const char *range =
+        least == most ? ""
+                      : text_format(job->arena, "%u %s ", least, most == least + 1 ? "or" : "to");
+    report_error(job, place_in(function->body.module, statement->span), "operand",
+                 "'%.*s' takes %s%u operand%s, not %u", TEXT_ARGS(opcode->spelling), range, most,
+                 most == 1 ? "" : "s", statement->operand_count);
+}
+
+void report_illegal(struct job *job, const struct function *function,
+                    const struct statement *statement) {
+    if (statement->opcode->form_count) {
+        report_operands(job, function, statement);
+        return;
+    }
+    const struct explanation why = opcode_explain(job->arena, statement->opcode);
+    report_error(job, place_in(function->body.module, statement->span),
+                 statement_is(statement, OP_UNKNOWN) ? "unknown-instruction" : "instruction", "%s",
+                 why.message);
+    if (why.meant)
+        report_note(job, NOWHERE, "did you mean '%s'?", why.meant);
+}

@@ -1,0 +1,18 @@
+/* Holds an instruction against the table, as ptxas would. Whether the header has the instruction
+ * is for features.h to say, and names that are not declared pass. */
+#ifndef ANALYSIS_LEGALITY_H
+#define ANALYSIS_LEGALITY_H
+
+#include "ir/module.h"
+#include "support/job.h"
+
+/* The first form of its opcode that the operands fit, or NULL. Any thread may ask. */
+const struct form *instruction_form(const struct function *function,
+                                    const struct statement *statement);
+/* Whether it has a form, or may have one in a .version that is newer than the table. */
+bool instruction_is_legal(const struct function *function, const struct statement *statement);
+/* Reports what is wrong with one that is not, and what was probably meant. */
+void report_illegal(struct job *job, const struct function *function,
+                    const struct statement *statement);
+
+#endif

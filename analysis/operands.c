@@ -1,0 +1,368 @@
+#include "analysis/operands.h"
+
+/* What a name or a constant holds. */
+struct shape {
+    enum type type;  /* TYPE_NONE if it is not known, and so fits anything */
+    uint32_t length; /* of a vector; 1 for a scalar */
+};
+
+static const struct role PREDICATE = {.type = TYPE_PRED, .registers = 1U << TYPE_PRED};
+
+static bool refuse(struct operand_judge *judge, const char *problem) {
+    judge->problem = problem;
+    return false;
+}
+
+static const struct variable *variable_named(const struct body *body,
+                                             const struct operand *operand) {
+    const struct symbol *symbol = operand_symbol(body, operand);
+    return symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+}
+
+static bool is_undeclared(const struct body *body, const struct operand *operand) {
+    const struct symbol *symbol = operand_symbol(body, operand);
+    return symbol && symbol->kind == SYMBOL_UNDECLARED;
+}
+
+/* A register at the module's level is a module symbol. */
+static bool is_register(const struct body *body, const struct operand *operand) {
+    const struct variable *variable = variable_named(body, operand);
+    return operand->kind == OPERAND_REGISTER || (variable && variable->space == SPACE_REG);
+}
+
+static struct shape shape_of(const struct body *body, const struct operand *operand) {
+    const struct variable *variable = variable_named(body, operand);
+    struct shape shape = {TYPE_NONE, 1};
+    if (operand->kind == OPERAND_SPECIAL)
+        shape = (struct shape){special_facts(operand->value)->type,
+                               special_facts(operand->value)->length};
+    else if (variable)
+        shape = (struct shape){variable->type, variable->vector_length};
+    if (operand->flags & OPERAND_SUFFIX)
+        shape.length = 1;
+    return shape;
+}
+
+static bool holds_type(const struct role *role, enum type type) {
+    return type == TYPE_NONE || (role->registers >> type & 1);
+}
+
+static bool fits_suffix(struct operand_judge *judge, const struct role *role,
+                        const struct operand *operand) {
+    const struct body *body = &judge->function->body;
+    const struct text suffix = operand_suffix(body, operand);
+    struct operand whole = *operand;
+    whole.flags &= (uint32_t)~OPERAND_SUFFIX & 15;
+    if (shape_of(body, &whole).length > 1 || is_undeclared(body, operand))
+        return modifier_is_in(suffix, SET_COMPONENT) || is_undeclared(body, operand) ||
+               refuse(judge, "a vector has only .x, .y, .z and .w");
+    return ((role->flags & ROLE_PART) && suffix.size > 2 &&
+            (suffix.data[1] == 'b' || suffix.data[1] == 'h')) ||
+           refuse(judge, "this is no vector, so it has no components");
+}
+
+static bool fits_signs(struct operand_judge *judge, const struct role *role,
+                       const struct operand *operand) {
+    if ((operand->flags & OPERAND_NOT) && (role->type != TYPE_PRED || (role->flags & ROLE_OUT)))
+        return refuse(judge, "only a predicate that is read can have a '!'");
+    if ((operand->flags & OPERAND_MINUS) && !(role->flags & ROLE_MINUS))
+        return refuse(judge, "a register cannot have a '-' here; use 'neg'");
+    return !(operand->flags & OPERAND_SUFFIX) || fits_suffix(judge, role, operand);
+}
+
+static bool fits_constant(const struct body *body, const struct role *role,
+                          const struct operand *operand) {
+    const enum type_class class = type_class(role->type);
+    if (operand->kind == OPERAND_INTEGER)
+        return (role->kind == ROLE_CONSTANT ||
+                (class != CLASS_FLOAT && !type_is_packed(role->type))) &&
+               role_allows_integer(role, (int64_t)operand_constant(body, operand));
+    return role->type == TYPE_F32 || role->type == TYPE_F64 ||
+           role->type == (operand->kind == OPERAND_F32 ? TYPE_B32 : TYPE_B64);
+}
+
+/* A variable or a function, which stands for its address. */
+static bool fits_name(struct operand_judge *judge, const struct role *role,
+                      const struct operand *operand) {
+    const struct symbol *symbol = operand_symbol(&judge->function->body, operand);
+    const struct opcode *opcode = judge->statement->opcode;
+    if (!symbol || symbol->kind == SYMBOL_UNDECLARED || symbol->kind == SYMBOL_FUNCTION)
+        return symbol != NULL;
+    if (symbol->kind == SYMBOL_LABEL || type_class(role->type) == CLASS_FLOAT ||
+        role->type == TYPE_PRED)
+        return false;
+    return opcode->mnemonic != OP_CVTA || symbol->variable->space == opcode->spaces[0] ||
+           refuse(judge, "this variable is in another state space");
+}
+
+static bool fits_special(const struct role *role, const struct operand *operand,
+                         struct shape shape) {
+    /* Old code reads some with fewer bits than they have today. */
+    return (role->flags & ROLE_SPECIAL) &&
+           (holds_type(role, shape.type) ||
+            (special_facts(operand->value)->may_be_narrowed &&
+             (holds_type(role, TYPE_U16) || holds_type(role, TYPE_U32))));
+}
+
+/* Anything but braces. A register may hold `length` values. */
+static bool fits_single(struct operand_judge *judge, const struct role *role,
+                        const struct operand *operand, uint32_t length) {
+    const struct body *body = &judge->function->body;
+    if (operand->kind == OPERAND_SINK)
+        return (role->flags & ROLE_SINKS) && !role->lengths[0];
+    if (is_register(body, operand) || operand->kind == OPERAND_SPECIAL) {
+        const struct shape shape = shape_of(body, operand);
+        if (operand->flags && !fits_signs(judge, role, operand))
+            return false;
+        return shape.type == TYPE_NONE ||
+               (shape.length == length &&
+                (operand->kind == OPERAND_SPECIAL ? fits_special(role, operand, shape)
+                                                  : holds_type(role, shape.type)));
+    }
+    if ((role->flags & ROLE_OUT) || length != 1)
+        return false;
+    if (operand_is_constant(operand))
+        return fits_constant(body, role, operand);
+    /* name+4 is a constant to ptxas, and it lets register+4 through unseen. */
+    if (operand->kind == OPERAND_SUM)
+        return is_register(body, operand_items(operand)) ||
+               fits_name(judge, role, operand_items(operand));
+    if (operand->kind == OPERAND_ELEMENT)
+        return (role->flags & ROLE_NAME) && fits_name(judge, role, operand_items(operand));
+    const struct symbol *symbol = operand_symbol(body, operand);
+    return ((role->flags & ROLE_NAME) || (symbol && symbol->kind != SYMBOL_VARIABLE)) &&
+           fits_name(judge, role, operand);
+}
+
+/* What the items of a vector are, taken together. */
+struct items {
+    uint32_t bits; /* of each register; 0 if there is none */
+    bool has_bits, has_integer, has_float, has_value;
+    enum type float_type;
+};
+
+static bool add_item(struct operand_judge *judge, const struct role *role,
+                     const struct operand *item, struct items *items) {
+    const struct body *body = &judge->function->body;
+    if (item->kind == OPERAND_SINK)
+        return (role->flags & ROLE_SINKS) || refuse(judge, "'_' cannot stand here");
+    items->has_value = true;
+    if (operand_is_constant(item)) {
+        *(item->kind == OPERAND_INTEGER ? &items->has_integer : &items->has_float) = true;
+        return !(role->flags & ROLE_OUT) || refuse(judge, "a constant cannot be written to");
+    }
+    const struct shape shape = shape_of(body, item);
+    if (operand_is_compound(item) || shape.length != 1 ||
+        (item->flags & (OPERAND_NOT | OPERAND_MINUS)))
+        return refuse(judge, "a vector holds plain registers and constants");
+    if (shape.type == TYPE_NONE)
+        return true;
+    if (items->bits && items->bits != type_bits(shape.type))
+        return refuse(judge, "the registers of a vector must have one size");
+    items->bits = type_bits(shape.type);
+    const enum type_class class = type_class(shape.type);
+    *(class == CLASS_BITS    ? &items->has_bits
+      : class == CLASS_FLOAT ? &items->has_float
+                             : &items->has_integer) = true;
+    if (class == CLASS_FLOAT)
+        items->float_type = shape.type;
+    return true;
+}
+
+static bool fits_braces(struct operand_judge *judge, const struct role *role,
+                        const struct operand *vector) {
+    const uint32_t count = operand_count(vector);
+    if (!(role->flags & ROLE_PIECES) && role->lengths[0] != ANY_LENGTH &&
+        count != role->lengths[0] && count != role->lengths[1])
+        return false;
+    struct items items = {0};
+    for (uint32_t i = 0; i < count; i++)
+        if (!add_item(judge, role, &operand_items(vector)[i], &items))
+            return false;
+    if (!items.has_value)
+        return refuse(judge, "a vector cannot be all '_'");
+    if (items.has_integer && items.has_float && !items.has_bits)
+        return refuse(judge, "a vector cannot mix integers and floats");
+    if (role->flags & ROLE_PIECES)
+        return (count == 1 || count == 2 || count == 4) &&
+               (!items.bits || items.bits * count == type_bits(role->type));
+    if (!items.bits)
+        return items.has_float
+                   ? type_class(role->type) == CLASS_FLOAT || type_class(role->type) == CLASS_BITS
+                   : !items.has_integer || role->type != TYPE_F32;
+    /* To ptxas, a vector of integers is one of untyped bits. */
+    return holds_type(role, items.float_type && !items.has_bits ? items.float_type
+                                                                : type_of(CLASS_BITS, items.bits));
+}
+
+static bool fits_value(struct operand_judge *judge, const struct role *role,
+                       const struct operand *operand) {
+    if (operand->kind == OPERAND_PAIR) {
+        const struct operand *items = operand_items(operand);
+        struct role first = *role, second = PREDICATE;
+        first.flags &= ~(uint32_t)ROLE_PAIRED;
+        second.flags = role->flags & (ROLE_OUT | ROLE_SINKS);
+        return (role->flags & ROLE_PAIR) && fits_value(judge, &first, &items[0]) &&
+               fits_single(judge, &second, &items[1], 1);
+    }
+    if (role->flags & ROLE_PAIRED)
+        return false;
+    if (operand->kind == OPERAND_VECTOR)
+        return fits_braces(judge, role, operand);
+    const struct shape shape = shape_of(&judge->function->body, operand);
+    if (role->flags & ROLE_PIECES)
+        return shape.length > 1 && shape.length * type_bits(shape.type) == type_bits(role->type);
+    return fits_single(judge, role, operand,
+                       shape.length == role->lengths[1] ? shape.length
+                       : role->lengths[0]               ? role->lengths[0]
+                                                        : 1);
+}
+
+static bool fits_variable(struct operand_judge *judge, const struct role *role,
+                          const struct operand *base) {
+    const struct function *function = judge->function;
+    const enum space space = variable_named(&function->body, base)->space;
+    const bool is_generic = space == SPACE_GLOBAL || space == SPACE_SHARED || space == SPACE_LOCAL;
+    if (role->space == SPACE_GENERIC ? !is_generic : space != role->space)
+        return refuse(judge, "this variable is in another state space");
+    if (base->kind != OPERAND_LOCAL_SYMBOL ||
+        base->value >= function->result_count + function->parameter_count)
+        return true;
+    const bool stores = judge->statement->opcode->effects & EFFECT_STORES;
+    return stores == (base->value < function->result_count) ||
+           refuse(judge, stores ? "a parameter cannot be written to" : "a result cannot be read");
+}
+
+static bool fits_address(struct operand_judge *judge, const struct role *role,
+                         const struct operand *operand) {
+    const struct body *body = &judge->function->body;
+    if (operand->kind != OPERAND_ADDRESS && operand->kind != OPERAND_ELEMENT)
+        return false;
+    const struct operand *base = operand_items(operand);
+    if (operand_is_constant(base))
+        return role->space == SPACE_LOCAL ||
+               refuse(judge, "only .local memory takes a constant address");
+    if (!is_register(body, base) && base->kind != OPERAND_SPECIAL)
+        return variable_named(body, base) ? fits_variable(judge, role, base)
+                                          : is_undeclared(body, base);
+    const struct shape shape = shape_of(body, base);
+    return (shape.length == 1 && type_class(shape.type) <= CLASS_SIGNED &&
+            type_bits(shape.type) <= 64) ||
+           refuse(judge, "an address is held in an integer register");
+}
+
+static bool fits_handle(const struct body *body, const struct operand *operand) {
+    const struct shape shape = shape_of(body, operand_location(body, operand).base);
+    return !is_register(body, operand) ||
+           (type_class(shape.type) <= CLASS_SIGNED && (!shape.type || type_bits(shape.type) >= 32));
+}
+
+static bool fits_role(struct operand_judge *judge, const struct role *role,
+                      const struct operand *operand);
+
+static bool fits_tuple(struct operand_judge *judge, const struct role *role,
+                       const struct operand *operand) {
+    if (operand->kind == OPERAND_ADDRESS && role->item_count == 1)
+        return fits_handle(&judge->function->body, operand_items(operand));
+    if (operand->kind != OPERAND_TUPLE || operand_count(operand) != role->item_count)
+        return false;
+    for (uint32_t i = 0; i < role->item_count; i++)
+        if (!fits_role(judge, &role->items[i], &operand_items(operand)[i]))
+            return false;
+    return true;
+}
+
+static bool fits_role(struct operand_judge *judge, const struct role *role,
+                      const struct operand *operand) {
+    const struct body *body = &judge->function->body;
+    judge->operand = operand;
+    judge->role = role;
+    switch (role->kind) {
+    case ROLE_VALUE:
+        return fits_value(judge, role, operand);
+    case ROLE_CONSTANT:
+        return operand->kind == OPERAND_INTEGER && fits_constant(body, role, operand);
+    case ROLE_ADDRESS:
+        return fits_address(judge, role, operand);
+    case ROLE_TUPLE:
+        return fits_tuple(judge, role, operand);
+    case ROLE_HANDLE:
+        return fits_handle(body, operand);
+    case ROLE_LABEL:
+        return is_undeclared(body, operand) ||
+               (operand_symbol(body, operand) &&
+                operand_symbol(body, operand)->kind == SYMBOL_LABEL);
+    default:
+        return operand->kind == OPERAND_SINK;
+    }
+}
+
+/* Results or arguments, against the symbols that the callee declares for them. */
+static bool fits_arguments(struct operand_judge *judge, const struct operand *arguments,
+                           uint32_t count, const struct symbol *formals) {
+    const struct body *body = &judge->function->body;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct variable *formal = formals[i].variable,
+                              *actual = variable_named(body, &arguments[i]);
+        judge->operand = &arguments[i];
+        if (actual && actual->type && formal->type && !variable_is_unsized(formal) &&
+            !(arguments[i].flags & OPERAND_SUFFIX) && actual->size != formal->size &&
+            (actual->space == SPACE_REG || actual->space == SPACE_PARAM))
+            return refuse(judge, "the function declares this with another size");
+    }
+    return true;
+}
+
+static bool fits_call(struct operand_judge *judge) {
+    const struct body *body = &judge->function->body;
+    const struct statement *statement = judge->statement;
+    const struct call call = statement_call(body, statement);
+    judge->operand = call.target;
+    if (!call.target ||
+        (call.table && call.table != &statement->operands[statement->operand_count - 1]))
+        return refuse(judge, "a call is written 'call (results), function, (arguments)'");
+    if (is_undeclared(body, call.target) || (call.table && is_undeclared(body, call.table)))
+        return true;
+    if (call.callee
+            ? call.table != NULL
+            : !is_register(body, call.target) || !call.table || !operand_symbol(body, call.table))
+        return refuse(judge, "a call names a function, or a register and then its prototype");
+    const struct function *callee = call.callee;
+    /* A call to a kernel is a fault of its own. */
+    if (!callee || callee->is_kernel)
+        return true;
+    const struct symbol *parameters = function_parameters(callee);
+    const uint32_t count = callee->parameter_count;
+    const bool omits_rest =
+        call.argument_count + 1 == count && variable_is_unsized(parameters[count - 1].variable);
+    if (call.result_count != callee->result_count || (call.argument_count != count && !omits_rest))
+        return refuse(judge, "this function has another number of parameters or results");
+    return fits_arguments(judge, call.results, call.result_count, callee->body.symbols) &&
+           fits_arguments(judge, call.arguments, call.argument_count, parameters);
+}
+
+/* Most operands are a plain scalar register of the right type. */
+static inline bool is_plainly_right(const struct body *body, const struct role *role,
+                                    const struct operand *operand) {
+    if (operand->kind != OPERAND_REGISTER || operand->flags || role->lengths[0] > 1 ||
+        (role->flags & (ROLE_PAIRED | ROLE_PIECES)))
+        return false;
+    const struct symbol *symbol = &body->symbols[body->registers[operand->value]];
+    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->vector_length == 1 &&
+           (role->registers >> symbol->variable->type & 1);
+}
+
+uint32_t first_misfit(struct operand_judge *judge, const struct form *form) {
+    const struct body *body = &judge->function->body;
+    const struct statement *statement = judge->statement;
+    const struct operand *guard = statement_guard(statement);
+    if (guard && !is_plainly_right(body, &PREDICATE, guard) && !fits_role(judge, &PREDICATE, guard))
+        return 0;
+    if (statement->opcode->mnemonic == OP_CALL)
+        return fits_call(judge) ? NO_INDEX : 0;
+    for (uint32_t i = 0; i < form->role_count; i++)
+        if (!is_plainly_right(body, &form->roles[i], &statement->operands[i]) &&
+            !fits_role(judge, &form->roles[i], &statement->operands[i]))
+            return i;
+    return NO_INDEX;
+}

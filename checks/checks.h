@@ -1,0 +1,16 @@
+/* Every check. A check only reports; checks.c says in which order they run. */
+#ifndef CHECKS_CHECKS_H
+#define CHECKS_CHECKS_H
+
+#include "api/options/options.h"
+#include "ir/module.h"
+
+typedef void check_function(struct job *job, const struct module *module);
+
+check_function check_declarations, check_instructions, check_header, check_debug;
+check_function check_externs, check_spaces, check_races;
+
+/* Runs every check, and ends with the command that makes the safe repairs. */
+void check_module(struct job *job, const struct module *module);
+
+#endif

@@ -1,0 +1,58 @@
+/* Checks every instruction against the table. */
+#include "analysis/legality.h"
+#include "checks/checks.h"
+#include "support/limits.h"
+#include "support/parallel.h"
+
+struct instruction_check {
+    const struct module *module;
+    uint32_t *first_doubtful; /* for each function, the first statement that has no form */
+};
+
+static uint32_t next_doubtful(const struct function *function, uint32_t from) {
+    const struct body *body = &function->body;
+    for (uint32_t i = from; i < body->statement_count; i++)
+        if (body->statements[i].kind == STATEMENT_INSTRUCTION &&
+            !instruction_form(function, &body->statements[i]))
+            return i;
+    return NO_INDEX;
+}
+
+static void judge_function(struct worker *worker, uint32_t index) {
+    const struct instruction_check *check = worker->shared;
+    check->first_doubtful[index] = next_doubtful(check->module->functions[index], 0);
+}
+
+/* In a version that is newer than the table, once for each name. */
+static void warn_of_unknown(struct job *job, const struct module *module,
+                            const struct statement *statement, struct table *seen) {
+    uint32_t *slot = table_slot(job->arena, seen, statement->opcode->name);
+    if (*slot != NO_INDEX)
+        return;
+    *slot = 0;
+    const struct explanation why = opcode_explain(job->arena, statement->opcode);
+    report_warning(job, place_in(module, statement->span), "unknown-instruction",
+                   "%s; ptxas has the last word", why.message);
+    if (why.meant)
+        report_note(job, NOWHERE, "did you mean '%s'?", why.meant);
+}
+
+void check_instructions(struct job *job, const struct module *module) {
+    struct instruction_check check = {module,
+                                      NEW_ARRAY(job->arena, uint32_t, module->function_count)};
+    parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
+                 judge_function, &check);
+    struct table unknown = {0};
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        for (uint32_t j = check.first_doubtful[i];
+             j != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
+             j = next_doubtful(function, j + 1)) {
+            const struct statement *statement = &function->body.statements[j];
+            if (!instruction_is_legal(function, statement))
+                report_illegal(job, function, statement);
+            else if (statement_is(statement, OP_UNKNOWN) && job->warnings <= LIMIT_DIAGNOSTICS)
+                warn_of_unknown(job, module, statement, &unknown);
+        }
+    }
+}

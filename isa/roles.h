@@ -1,0 +1,50 @@
+/* What an instruction asks of each of its operands. */
+#ifndef ISA_ROLES_H
+#define ISA_ROLES_H
+
+#include "isa/types.h"
+
+enum role_kind {
+    ROLE_VALUE,    /* a register, a vector of them or, unless it is written, a constant */
+    ROLE_CONSTANT, /* an integer */
+    ROLE_ADDRESS,
+    ROLE_TUPLE,  /* [texture, {x, y}] */
+    ROLE_HANDLE, /* a texture, a sampler, a surface or a tensor map */
+    ROLE_LABEL,
+    ROLE_SINK,
+    ROLE_CALL, /* stands for all the operands of a call */
+};
+
+/* Each is a word of the table, in lower case. */
+enum role_flag {
+    ROLE_OUT = 1 << 0,
+    ROLE_INOUT = 1 << 1,   /* read too; ROLE_OUT is also set */
+    ROLE_WIDE = 1 << 2,    /* the register may be wider than the type */
+    ROLE_SINKS = 1 << 3,   /* may be _ */
+    ROLE_PAIR = 1 << 4,    /* may be followed by |p */
+    ROLE_PAIRED = 1 << 5,  /* must be; ROLE_PAIR is also set */
+    ROLE_NAME = 1 << 6,    /* may be a variable or a function, for its address */
+    ROLE_SPECIAL = 1 << 7, /* may be a special register */
+    ROLE_PIECES = 1 << 8,  /* a vector whose items together have the type's size */
+    ROLE_PART = 1 << 9,    /* may select bytes or halves: %r1.b2 */
+    ROLE_MINUS = 1 << 10,  /* may be negated: -%r1 */
+    ROLE_TENSOR_MEMORY = 1 << 11,
+};
+
+#define ANY_LENGTH UINT32_MAX
+
+struct role {
+    enum role_kind kind;
+    uint32_t flags;
+    enum type type;
+    uint32_t registers;       /* the types that a register may be declared with, as 1 << type */
+    uint32_t lengths[2];      /* that a vector may have; both 0 if it is no vector */
+    enum space space;         /* of an address */
+    struct text values;       /* that an integer may have: "4|8|16", "24..256/8"; empty for any */
+    const struct role *items; /* of a tuple */
+    uint32_t item_count;
+};
+
+bool role_allows_integer(const struct role *role, int64_t value);
+
+#endif
