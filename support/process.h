@@ -6,12 +6,12 @@
 
 /* A private folder. While it exists, a signal that would end the process, such as Ctrl-C, ends the
  * child first and takes effect once the folder is gone. */
-struct workshop;
+struct workdir;
 
 /* The folder goes with `arena`. NULL after an error. */
-struct workshop *workshop_open(struct job *job, struct arena *arena);
-const char *workshop_path(const struct workshop *workshop, const char *name);
-bool workshop_write(struct workshop *workshop, const char *path, struct text contents);
+struct workdir *workdir_open(struct job *job, struct arena *arena);
+const char *workdir_path(const struct workdir *workdir, const char *name);
+bool workdir_write(struct workdir *workdir, const char *path, struct text contents);
 
 /* A program's path, then its arguments. */
 typedef VECTOR(const char *) command_line;
@@ -22,6 +22,6 @@ struct outcome {
 };
 
 /* Runs a program, without a shell. False, and reported, if it did not start or did not exit. */
-bool workshop_run(struct workshop *workshop, command_line command, struct outcome *outcome);
+bool workdir_run(struct workdir *workdir, command_line command, struct outcome *outcome);
 
 #endif

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Stand-in addresses are this far apart: aligned for anything, and small enough for 32 bits. */
-#define REHEARSAL_STRIDE (UINT64_C(1) << 20)
+#define DRY_RUN_STRIDE (UINT64_C(1) << 20)
 
 bool program_read(struct job *job, const char *path, struct program *program) {
     struct text bytes;
@@ -150,7 +150,7 @@ static const ptxfix_options *bound_options(struct job *job, const struct program
         if (earlier && !earlier->late)
             report_usage(job, NOWHERE, "'%s' has both --bind and --%s", name, option_name(id));
         options_put_address(job, options, id, name,
-                            addresses ? addresses[i] : (i + 1) * REHEARSAL_STRIDE);
+                            addresses ? addresses[i] : (i + 1) * DRY_RUN_STRIDE);
     }
     refuse_late(job, options, OPTION_ADDRESS);
     refuse_late(job, options, OPTION_POINTER);
@@ -193,7 +193,7 @@ static bool template_takes_options(struct job *job, const struct program *progra
     return true;
 }
 
-bool program_rehearse(struct job *job, const struct program *program, struct launch *launch) {
+bool program_dry_run(struct job *job, const struct program *program, struct launch *launch) {
     if (program->bindable && !template_takes_options(job, program))
         return false;
     if (binds_anything(job, program)) {

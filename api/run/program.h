@@ -24,8 +24,8 @@ const struct symbol *program_bound_storage(const struct program *program, const 
 
 /* Finds every fault that program_build would, before there are buffers. Sets the launch's code,
  * though to something that must not run. */
-bool program_rehearse(struct job *job, const struct program *program, struct launch *launch);
-/* Sets the launch's code, after program_rehearse. `addresses` has one for each --bind. */
+bool program_dry_run(struct job *job, const struct program *program, struct launch *launch);
+/* Sets the launch's code, after program_dry_run. `addresses` has one for each --bind. */
 bool program_build(struct job *job, const struct program *program, const uint64_t *addresses,
                    struct launch *launch);
 

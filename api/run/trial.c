@@ -115,7 +115,7 @@ static const struct symbol *kernel_symbol(const struct launch *launch) {
 bool trial_prepare(struct job *job, const struct plan *plan, const struct trial *peer,
                    struct trial *trial) {
     struct launch *launch = &trial->launch;
-    if (!program_rehearse(job, &trial->program, launch))
+    if (!program_dry_run(job, &trial->program, launch))
         return false;
     const uint32_t chosen = choose_kernel(job, peer, trial);
     if (chosen == NO_INDEX)
@@ -162,10 +162,10 @@ bool trial_launch(struct job *job, const struct plan *plan, const struct text *c
             (is_argument && !pass_address(job, trial, i)))
             return false;
     }
-    const struct module *rehearsed = launch->module;
+    const struct module *dry_run_module = launch->module;
     if (!program_build(job, &trial->program, trial->addresses + plan->argument_count, launch))
         return false;
-    if (launch->module != rehearsed)
+    if (launch->module != dry_run_module)
         launch->layout = kernel_layout(job->arena, kernel_symbol(launch)->function);
     return device->launch(device, launch, output,
                           options_get(job->options, OPTION_TIME) ? &trial->microseconds : NULL);

@@ -17,7 +17,7 @@ struct assembler {
     struct assembly *assembly;
     command_line options; /* of ptxas, beyond its files and the architecture */
     const char *ptxas, *nvlink, *device_runtime;
-    struct workshop *workshop;
+    struct workdir *workdir;
 };
 
 /* The runtime's functions are cudaLaunchDevice and the like; since CUDA 12, __cudaCDP2Launch.... */
@@ -132,7 +132,7 @@ static bool run_tool(struct assembler *assembler, const char *program, command_l
     VECTOR_PUSH(arena, &command, input);
     for (uint32_t i = 0; i < options.count; i++)
         VECTOR_PUSH(arena, &command, options.items[i]);
-    return workshop_run(assembler->workshop, command, outcome);
+    return workdir_run(assembler->workdir, command, outcome);
 }
 
 static bool accept_outcome(struct assembler *assembler, const char *tool, const char *program,
@@ -153,7 +153,7 @@ static bool choose_stand_in(struct assembler *assembler) {
     const char *words[] = {assembler->ptxas, "--help"};
     struct assembly *assembly = assembler->assembly;
     struct outcome help;
-    if (!workshop_run(assembler->workshop, (command_line){words, COUNT_OF(words), 0}, &help))
+    if (!workdir_run(assembler->workdir, (command_line){words, COUNT_OF(words), 0}, &help))
         return false;
     assembly->architecture =
         architecture_stand_in(assembler->job, assembler->module, assembly->device_sm,
@@ -182,15 +182,15 @@ static bool run_nvlink(struct assembler *assembler, const char *input, const cha
 
 static bool make_cubin(struct assembler *assembler, struct arena *scratch) {
     struct job *job = assembler->job;
-    struct workshop *workshop = workshop_open(job, scratch);
-    if (!workshop)
+    struct workdir *workdir = workdir_open(job, scratch);
+    if (!workdir)
         return false;
-    assembler->workshop = workshop;
+    assembler->workdir = workdir;
     const bool links = assembler->assembly->linked;
-    const char *input = workshop_path(workshop, "module.ptx");
-    const char *assembled = workshop_path(workshop, "module.cubin");
-    const char *result = links ? workshop_path(workshop, "linked.cubin") : assembled;
-    return workshop_write(workshop, input, messages_input(scratch, assembler->module)) &&
+    const char *input = workdir_path(workdir, "module.ptx");
+    const char *assembled = workdir_path(workdir, "module.cubin");
+    const char *result = links ? workdir_path(workdir, "linked.cubin") : assembled;
+    return workdir_write(workdir, input, messages_input(scratch, assembler->module)) &&
            run_ptxas(assembler, input, assembled) &&
            (!links || run_nvlink(assembler, assembled, result)) &&
            file_read(job, job->arena, result, &assembler->assembly->cubin);
