@@ -17,10 +17,11 @@ COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC 
 LIBS := -pthread -ldl -lm
 
 # From the lowest to the highest: a file includes only from its own layer and those before it.
-LAYERS := support api/options isa lexer ir parser analysis passes checks binary device api
+LAYERS := support api/options toolkit rules isa lexer ir parser analysis passes checks binary device api
 LIBRARY_SOURCES := $(sort $(wildcard $(LAYERS:%=%/*.c) $(LAYERS:%=%/*/*.c)))
 GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
-LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o) $(BUILD)/generated/instructions.o
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o) \
+	$(BUILD)/generated/instructions.o $(BUILD)/generated/rule_files.o
 COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tools/cli/*.c)))
 
 .PHONY: all clean
@@ -58,6 +59,12 @@ $(INSTRUCTIONS_HEADER:.h=.c): isa/table.awk $(INSTRUCTIONS)
 $(INSTRUCTIONS_HEADER): $(INSTRUCTIONS_HEADER:.h=.c)
 	@awk -v header=1 -f isa/table.awk $(INSTRUCTIONS) >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+RULE_FILES := $(sort $(filter-out %.c %.h %.sh %.md,$(wildcard rules/*.* rules/*/*.*)))
+
+$(BUILD)/generated/rule_files.c: rules/embed.sh $(RULE_FILES)
+	@mkdir -p $(@D)
+	sh $< $(RULE_FILES) >$@
 
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c | $(INSTRUCTIONS_HEADER)
 	$(COMPILE) -c -o $@ $<

@@ -3,9 +3,9 @@
 #include "api/options/options.h"
 #include "binary/ptxas/architecture.h"
 #include "binary/ptxas/messages.h"
-#include "binary/ptxas/toolkit.h"
 #include "support/file.h"
 #include "support/process.h"
+#include "toolkit/toolkit.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include "binary/ptxas/architecture.h"
 #include "binary/ptxas/messages.h"
 #include "binary/ptxas/ptxas.h"
-#include "binary/ptxas/toolkit.h"
 #include "device/cuda/gpu.h"
+#include "toolkit/toolkit.h"
 
 #include <inttypes.h>
 

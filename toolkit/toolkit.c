@@ -1,4 +1,4 @@
-#include "binary/ptxas/toolkit.h"
+#include "toolkit/toolkit.h"
 
 #include "api/options/options.h"
 

@@ -1,6 +1,6 @@
 /* Where the parts of the CUDA toolkit are. */
-#ifndef BINARY_PTXAS_TOOLKIT_H
-#define BINARY_PTXAS_TOOLKIT_H
+#ifndef TOOLKIT_TOOLKIT_H
+#define TOOLKIT_TOOLKIT_H
 
 #include "support/job.h"
 
