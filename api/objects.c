@@ -1,5 +1,6 @@
 /* The public functions for buffers, reports and options. */
 #include "api/options/options.h"
+#include "support/decode.h"
 #include "support/file.h"
 #include "support/report.h"
 
@@ -112,4 +113,21 @@ static void write_file(struct job *job, void *context) {
 ptxfix_status ptxfix_write_file(const char *path, const void *data, size_t size,
                                 ptxfix_report *report) {
     return job_run(NO_SETTINGS, report, write_file, &(struct writing){path, {data, size}});
+}
+
+struct reading {
+    const char *path;
+    ptxfix_buffer *text;
+};
+
+static void read_text(struct job *job, void *context) {
+    const struct reading *call = context;
+    const struct source *source = decode_file(job, job->arena, call->path);
+    if (source)
+        job_publish(job, &(struct text){source->text, source->size}, 1, call->text);
+}
+
+ptxfix_status ptxfix_read_text(const char *path, ptxfix_buffer *text, ptxfix_report *report) {
+    *text = (ptxfix_buffer){0};
+    return job_run(NO_SETTINGS, report, read_text, &(struct reading){path, text});
 }

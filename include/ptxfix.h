@@ -125,6 +125,10 @@ PTXFIX_API ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_o
 PTXFIX_API ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                                     ptxfix_buffer *output, ptxfix_report *report);
 
+/* Reads a text file as ptxfix reads its own: the result is UTF-8 with LF line ends, from UTF-8,
+ * UTF-16 or UTF-32 with any line ends. "-" is standard input. */
+PTXFIX_API ptxfix_status ptxfix_read_text(const char *path, ptxfix_buffer *text,
+                                          ptxfix_report *report);
 /* Replaces a file in one step, keeping its mode and following symbolic links. A file that already
  * holds these bytes is left alone. "-" is standard output. */
 PTXFIX_API ptxfix_status ptxfix_write_file(const char *path, const void *data, size_t size,

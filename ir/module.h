@@ -4,7 +4,7 @@
 #define IR_MODULE_H
 
 #include "isa/opcode.h"
-#include "support/source.h"
+#include "lexer/trivia.h"
 #include "support/table.h"
 
 /* ---- Operands ---- */

@@ -1,20 +1,10 @@
 /* The parts of the lexer that need no automaton. */
 #include "lexer/lexer.h"
 
+#include "lexer/trivia.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-/* Past the comment, string or line-long token that starts at `at`, or just past its first byte. */
-static const char *skip_opaque(const char *at) {
-    if (at[0] == '#' || (at[0] == '/' && at[1] == '/') || (at[0] == '@' && at[1] == '@'))
-        return strchrnul(at, '\n');
-    if (at[0] == '/' && at[1] == '*') {
-        const char *end = strstr(at + 2, "*/");
-        return end ? end + 2 : strchr(at, '\0');
-    }
-    const char *quote = at[0] == '"' ? strchr(at + 1, '"') : NULL;
-    return quote ? quote + 1 : at + 1;
-}
 
 bool lexer_skip_block(struct lexer *lexer) {
     const char *at = lexer->text + lexer->cursor;

@@ -2,7 +2,7 @@
  * check. */
 #include "lexer/lexer.h"
 
-#include "support/limits.h"
+#include "lexer/limits.h"
 
 #include <string.h>
 

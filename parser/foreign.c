@@ -77,9 +77,6 @@ bool foreign_text(struct job *job, const struct source *source) {
     if (source_skip_trivia(source, 0) < source->size || strpbrk(source->text, "#*"))
         return false;
     report_error(job, place_of_file(source), "not-ptx", "there is no PTX in this file");
-    if (strchr(source->text, '\r') && !strchr(source->text, '\n'))
-        report_note(job, NOWHERE, "its lines end in CR alone; convert it with tr '\\r' '\\n'");
-    else
-        report_note(job, NOWHERE, "did the step that should have written it fail?");
+    report_note(job, NOWHERE, "did the step that should have written it fail?");
     return true;
 }

@@ -3,9 +3,9 @@
 #define PARSER_STATE_H
 
 #include "lexer/lexer.h"
+#include "lexer/limits.h"
 #include "parser/parser.h"
 #include "parser/scope.h"
-#include "support/limits.h"
 
 /* A name that may be a label still to come; its value indexes the scope's forward uses. */
 #define OPERAND_FORWARD (OPERAND_PAIR + 1)

@@ -1,18 +1,8 @@
-/* What the front end refuses at once. Each is far above what compilers produce. */
+/* Bounds on any call, whatever it reads. Those on PTX are in lexer/limits.h. */
 #ifndef SUPPORT_LIMITS_H
 #define SUPPORT_LIMITS_H
 
 #define LIMIT_INPUT_BYTES (UINT32_C(1) << 30)
-#define LIMIT_NESTING 1000                  /* braces or parentheses */
-#define LIMIT_REGISTERS (UINT32_C(1) << 24) /* declared in one function */
-#define LIMIT_RANGE_VARIABLES 1024 /* declared as name<N> in one function, registers aside */
-/* The names that such ranges stand for: this many times their text, and this much for a module. */
-#define LIMIT_RANGE_GROWTH 4
-#define LIMIT_RANGE_BYTES (UINT64_C(1) << 20)
-#define LIMIT_VARIABLE_BYTES (UINT64_C(1) << 48) /* one variable */
-#define LIMIT_NESTED_OPERANDS 30000              /* inside one instruction's brackets */
-#define LIMIT_OPERAND_BYTES ((UINT32_C(1) << 23) - 1)
-#define LIMIT_MODIFIERS 64      /* on one opcode */
 #define LIMIT_DIAGNOSTICS 100   /* errors, and again warnings, in one call */
 #define LIMIT_QUOTED_BYTES 1000 /* of one word in an error, a warning or their notes */
 #define LIMIT_THREADS 64

@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+const struct source *source_new(struct arena *arena, const char *name, struct text text) {
+    struct source *source = NEW(arena, struct source);
+    *source = (struct source){.name = name, .text = text.data, .size = (uint32_t)text.size};
+    return source;
+}
+
 static const struct segment *segment_at(const struct source *source, uint32_t offset) {
     uint32_t low = 0, high = source->segment_count;
     while (high - low > 1) {
@@ -34,19 +40,4 @@ struct span source_line_at(const struct source *source, uint32_t offset) {
                         after ? (uint32_t)(after - text) : source->size};
     line.end -= line.end > line.start && text[line.end - 1] == '\r';
     return line;
-}
-
-uint32_t source_skip_trivia(const struct source *source, uint32_t offset) {
-    const char *at = source->text + offset;
-    for (;;) {
-        at += strspn(at, " \t\r\n\f\x1a");
-        if (at[0] == '#' || (at[0] == '/' && at[1] == '/')) {
-            at += strcspn(at, "\n");
-        } else if (at[0] == '/' && at[1] == '*') {
-            const char *end = strstr(at + 2, "*/");
-            at = end ? end + 2 : source->text + source->size;
-        } else {
-            return (uint32_t)(at - source->text);
-        }
-    }
 }

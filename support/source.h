@@ -48,11 +48,11 @@ static inline struct text source_text(const struct source *source, struct span s
     return (struct text){source->text + span.start, span.end - span.start};
 }
 
+/* A user's own text, which is NUL-terminated. Nothing is copied. */
+const struct source *source_new(struct arena *arena, const char *name, struct text text);
 /* The same place in the user's own text. */
 struct place place_origin(struct place place);
 /* The line around `offset`, without its line end. */
 struct span source_line_at(const struct source *source, uint32_t offset);
-/* The first offset from `offset` on that is neither white space nor in a comment. */
-uint32_t source_skip_trivia(const struct source *source, uint32_t offset);
 
 #endif

@@ -1,7 +1,7 @@
 #include "api/options/options.h"
 
 #include "api/options/rows.h"
-#include "support/file.h"
+#include "support/decode.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -168,19 +168,16 @@ static bool add_value(ptxfix_options *options, enum option_id id, const char *va
 
 /* Lines of NAME=ADDRESS or NAME ADDRESS, with blanks and # comments. */
 static void add_address_file(struct job *job, ptxfix_options *options, const char *path) {
-    struct text contents;
-    if (!file_read(job, job->arena, path, &contents))
+    const struct source *source = decode_file(job, job->arena, path);
+    if (!source)
         return;
-    struct source *source = NEW(job->arena, struct source);
-    *source = (struct source){.name = path, .text = contents.data, .size = (uint32_t)contents.size};
     const uint32_t before = options->given[OPTION_ADDRESS].count;
-    for (uint32_t start = text_starts_with(contents, "\xef\xbb\xbf") ? 3 : 0, end;
-         start < source->size; start = end + 1) {
+    for (uint32_t start = 0, end; start < source->size; start = end + 1) {
         const char *name = source->text + start + strspn(source->text + start, " \t");
-        const size_t name_size = strcspn(name, " \t\r\n=#");
+        const size_t name_size = strcspn(name, " \t\n=#");
         const char *value = name + name_size + strspn(name + name_size, " \t=");
-        const size_t value_size = strcspn(value, " \t\r\n#");
-        const char *rest = value + value_size + strspn(value + value_size, " \t\r");
+        const size_t value_size = strcspn(value, " \t\n#");
+        const char *rest = value + value_size + strspn(value + value_size, " \t");
         const char *line_end = memchr(rest, '\n', (size_t)(source->text + source->size - rest));
         end = line_end ? (uint32_t)(line_end - source->text) : source->size;
         const bool is_whole = *rest == '#' || rest == source->text + end;

@@ -30,7 +30,7 @@ says "includes itself"
 echo "'open" >quote
 exits 2 "$PTXFIX" rewrite @quote
 says "inside a ' quote"
-printf -- '-\0i\0' >wide
+printf -- '-i\0\0\0' >wide
 exits 2 "$PTXFIX" rewrite @wide
 says NUL
 

@@ -30,7 +30,13 @@ static const struct sample {
     {BYTES("// A kernel.\n__global__ void k() {}\n"), NULL, "nvcc -ptx"},
     {BYTES("// From __global__ code.\n.version 8.0"), "// From __global__ code.\n.version 8.0", ""},
     {BYTES(""), NULL, "there is no PTX"},
-    {BYTES("// Old Macintosh.\r.version 8.0\r"), NULL, "CR alone"},
+    {BYTES("// Old Macintosh.\r.version 8.0\r"), "// Old Macintosh.\n.version 8.0\n", "CR alone"},
+    {BYTES(".version 8.0\r// Later.\r.a 1\r\n"), ".version 8.0\n// Later.\n.a 1\n", "CR alone"},
+    {BYTES(".version 8.0\r.a 1\r"), ".version 8.0\r.a 1\r", ""},
+    {BYTES(".version 8.0 // One line.\r\n"), ".version 8.0 // One line.\r\n", ""},
+    {BYTES("\xff\xfe\0\0.\0\0\0a\0\0\0 \0\0\0001\0\0\0"), ".a 1", "UTF-32"},
+    {BYTES("\xff\xfe.\0a\0 \0001\0\n"), ".a 1\n", "UTF-16"},
+    {BYTES("\xff\xfe.\0\x3d\xd8.\0"), NULL, "not valid at byte 4"},
 };
 
 static void each_sample_is_cleaned_or_named(void **state) {

@@ -71,6 +71,7 @@ bool flag_is_named(const char *name, size_t length);
 /* The arguments, with the words of each @FILE in its place. */
 struct words {
     char **arguments;
+    ptxfix_report *report; /* for a file that cannot be read */
     struct word_file *reading, *finished;
 };
 

@@ -71,8 +71,8 @@ int main(int count, char **arguments) {
     /* A file size limit then fails like a full disk, and the temporary file is removed. */
     signal(SIGXFSZ, SIG_IGN);
 
-    struct words words = {.arguments = arguments + (count > 0)};
     struct invocation invocation = {.options = ptxfix_options_new(), .report = ptxfix_report_new()};
+    struct words words = {.arguments = arguments + (count > 0), .report = invocation.report};
     ptxfix_status status = invocation.options && invocation.report
                                ? parse_arguments(&words, &invocation)
                                : out_of_memory();

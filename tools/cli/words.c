@@ -7,34 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FILE_MIB = 64 };
-
 struct word_file {
     struct word_file *next;
     const char *path;
     struct stat identity;
-    char *text, *cursor; /* words are unquoted in place, behind the cursor */
+    ptxfix_buffer text;
+    char *cursor; /* words are unquoted in place, behind the cursor */
 };
-
-static ptxfix_status read_text(FILE *stream, struct word_file *file) {
-    size_t size = 0;
-    for (size_t capacity = BUFSIZ;; capacity *= 2) {
-        char *grown = realloc(file->text, capacity + 1);
-        if (!grown)
-            return out_of_memory();
-        file->text = file->cursor = grown;
-        size += fread(grown + size, 1, capacity - size, stream);
-        grown[size] = '\0';
-        if (ferror(stream))
-            return fail(PTXFIX_UNAVAILABLE, "cannot read '@%s': %s", file->path, strerror(errno));
-        if (strlen(grown) < size)
-            return fail(PTXFIX_USAGE, "'@%s' holds a NUL byte; save it as UTF-8 text", file->path);
-        if (size < capacity)
-            return PTXFIX_OK;
-        if (size >= (size_t)MAX_FILE_MIB << 20)
-            return fail(PTXFIX_USAGE, "'@%s' is not under %d MiB", file->path, MAX_FILE_MIB);
-    }
-}
 
 static bool includes_itself(const struct word_file *file) {
     for (const struct word_file *outer = file->next; outer; outer = outer->next)
@@ -44,7 +23,6 @@ static bool includes_itself(const struct word_file *file) {
 }
 
 static ptxfix_status open_file(struct words *words, const char *path) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     struct word_file *file = calloc(1, sizeof *file);
     if (!file)
         return out_of_memory();
@@ -52,24 +30,20 @@ static ptxfix_status open_file(struct words *words, const char *path) {
     file->next = words->reading;
     words->reading = file;
 
-    FILE *stream = fopen(path, "r");
-    if (!stream)
+    if (stat(path, &file->identity) != 0)
         return fail(PTXFIX_UNAVAILABLE, "cannot read '@%s': %s", path, strerror(errno));
-    ptxfix_status status = fstat(fileno(stream), &file->identity) == 0 && includes_itself(file)
-                               ? fail(PTXFIX_USAGE, "'@%s' includes itself", path)
-                               : read_text(stream, file);
-    fclose(stream);
-    if (file->text && strncmp(file->text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        file->cursor += strlen(byte_order_mark);
+    if (includes_itself(file))
+        return fail(PTXFIX_USAGE, "'@%s' includes itself", path);
+    /* "@-" names a file, where the library would read standard input. */
+    const ptxfix_status status =
+        ptxfix_read_text(strcmp(path, "-") == 0 ? "./-" : path, &file->text, words->report);
+    file->cursor = file->text.data;
     return status;
 }
 
 /* The length of a backslash and the line end that it hides, or 0. */
 static size_t continuation(const char *at) {
-    if (at[0] != '\\')
-        return 0;
-    size_t length = at[1] == '\r' ? 2 : 1;
-    return at[length] == '\n' ? length + 1 : 0;
+    return at[0] == '\\' && at[1] == '\n' ? 2 : 0;
 }
 
 static char *skip_blanks(char *at) {
@@ -137,7 +111,7 @@ ptxfix_status words_next(struct words *words, bool expand, const char **word) {
 static void free_files(struct word_file *file) {
     while (file) {
         struct word_file *next = file->next;
-        free(file->text);
+        ptxfix_buffer_free(&file->text);
         free(file);
         file = next;
     }
