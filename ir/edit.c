@@ -38,6 +38,7 @@ struct editor *editor_new(struct arena *arena, const struct module *module) {
     struct editor *editor = NEW(arena, struct editor);
     editor->arena = arena;
     editor->module = module;
+    editor->overlap = NO_INDEX;
     return editor;
 }
 
@@ -75,7 +76,7 @@ static struct text lay_out(struct editor *editor, const char *text, uint32_t anc
 
 static void add_splice(struct editor *editor, struct span span, struct piece piece, bool tidy) {
     VECTOR_PUSH(editor->arena, &editor->splices,
-                (struct splice){span, piece, editor->splices.count, tidy});
+                (struct splice){span, piece, editor->splices.count, tidy, false});
 }
 
 /* Diagnostics about the new text will point to `anchor`. */
@@ -97,6 +98,10 @@ void edit_replace(struct editor *editor, struct span span, const char *format, .
 void edit_remove(struct editor *editor, struct span span) {
     if (!span_is_empty(span))
         add_splice(editor, span, (struct piece){{"", 0}, span.start, false}, true);
+}
+
+void edit_absorb_inner(struct editor *editor) {
+    editor->splices.items[editor->splices.count - 1].absorbs = true;
 }
 
 /* Word 0 is the mnemonic, and the modifiers follow; comments may stand between them. */
@@ -192,6 +197,8 @@ void edit_insert_at_top(struct editor *editor, const struct function *function, 
 void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inner,
                       struct span span) {
     const piece_vector pieces = editor_render(inner, span);
+    if (editor->overlap == NO_INDEX)
+        editor->overlap = inner->overlap;
     for (uint32_t i = 0; i < pieces.count; i++)
         add_splice(editor, (struct span){offset, offset}, pieces.items[i], false);
 }

@@ -1,6 +1,6 @@
 /* Edits to a module. They are only recorded, in any order; the emitter then copies the source and
- * splices them in. An edit inside a span that another one replaces is dropped with it, and
- * insertions at one place keep their order.
+ * splices them in. Insertions at one place keep their order. Two different edits that overlap are
+ * a bug in the pass, which the pipeline reports as an internal error.
  *
  * In new text, '\n' becomes the file's line end followed by the indentation of the place, and a
  * '\t' that starts a line becomes one more level of the file's indentation. */
@@ -20,6 +20,9 @@ void edit_replace(struct editor *editor, struct span span, const char *format, .
     PRINTF_LIKE(3, 4);
 /* Takes the blanks after it too, and its lines if nothing else stands on them. */
 void edit_remove(struct editor *editor, struct span span);
+/* Call right after replacing or removing a span that is not empty, such as a whole function, to say
+ * that other edits inside that span are meant to go with it. */
+void edit_absorb_inner(struct editor *editor);
 
 /* ---- Instructions ---- */
 
@@ -56,7 +59,7 @@ void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inn
                       struct span span);
 
 /* ---- Declarations. These cope with `.global .u32 a, b;`, and concern one declaration of the
- * name, not all. ---- */
+ * name, not all. Edits inside a removed declaration go with it. ---- */
 
 void edit_remove_symbol(struct editor *editor, const struct body *body,
                         const struct symbol *symbol);
@@ -70,6 +73,8 @@ const char *edit_fresh_name(struct editor *editor, const char *wanted);
 
 /* ---- The emitter ---- */
 
+/* The offset in the source at which two edits overlap, or NO_INDEX. */
+uint32_t editor_find_overlap(struct editor *editor);
 /* The edited text, as slices of the source and of the edits. */
 text_vector emit_pieces(struct editor *editor);
 /* The edited text in one piece, which remembers where each byte came from. The text is allocated in

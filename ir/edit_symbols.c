@@ -14,21 +14,23 @@ static void set_linkage(struct editor *editor, struct span present, uint32_t sta
         edit_replace(editor, present, "%s", linkage_name(linkage));
 }
 
-static void set_head(struct editor *editor, const struct redeclaration *wish) {
-    const struct variable *variable = wish->symbol->variable;
-    if (wish->linkage != wish->symbol->linkage)
-        set_linkage(editor, variable->linkage_span, variable->head.start, wish->linkage);
-    if (wish->space != variable->space)
-        edit_replace(editor, variable->space_span, "%s", space_name(wish->space));
+static void set_head(struct editor *editor, const struct redeclaration *change) {
+    const struct variable *variable = change->symbol->variable;
+    if (change->linkage != change->symbol->linkage)
+        set_linkage(editor, variable->linkage_span, variable->head.start, change->linkage);
+    if (change->space != variable->space)
+        edit_replace(editor, variable->space_span, "%s", space_name(change->space));
 }
 
 void edit_remove_symbol(struct editor *editor, const struct body *body,
                         const struct symbol *symbol) {
-    if (symbol->kind != SYMBOL_VARIABLE)
+    if (symbol->kind != SYMBOL_VARIABLE) {
         edit_remove(editor, body->statements[symbol->statement].span);
-    else if (!symbol->variable->from_range)
+        edit_absorb_inner(editor);
+    } else if (!symbol->variable->from_range) {
         VECTOR_PUSH(editor->arena, &editor->redeclarations,
                     (struct redeclaration){.body = body, .symbol = symbol, .removed = true});
+    }
 }
 
 void edit_qualify_symbol(struct editor *editor, const struct body *body,
@@ -42,29 +44,30 @@ void edit_qualify_symbol(struct editor *editor, const struct body *body,
                     (struct redeclaration){body, symbol, linkage, space, false});
 }
 
-/* Ends a declaration at `separator`, and starts another with the wished-for head. */
-static void split(struct editor *editor, struct span separator, const struct redeclaration *wish) {
+/* Ends a declaration at `separator`, and starts another with the changed head. */
+static void split(struct editor *editor, struct span separator,
+                  const struct redeclaration *change) {
     struct editor *head = editor_new(editor->arena, editor->module);
-    set_head(head, wish);
+    set_head(head, change);
     const struct span after = {separator.end, separator.end};
     edit_replace(editor, separator, ";\n");
-    edit_insert_copy(editor, separator.end, head, wish->symbol->variable->head);
+    edit_insert_copy(editor, separator.end, head, change->symbol->variable->head);
     edit_replace(editor, after, " ");
 }
 
-/* Rewrites the declaration that `wish` concerns, and returns the first wish for a later one. */
-static const struct redeclaration *settle(struct editor *editor, const struct redeclaration *wish,
+/* Rewrites the declaration that `change` concerns, and returns the first change for a later one. */
+static const struct redeclaration *settle(struct editor *editor, const struct redeclaration *change,
                                           const struct redeclaration *end) {
-    const struct body *body = wish->body;
-    const struct statement *statement = &body->statements[wish->symbol->statement];
+    const struct body *body = change->body;
+    const struct statement *statement = &body->statements[change->symbol->statement];
     const struct symbol *first = &body->symbols[statement->symbol];
     const struct symbol *last = first + statement->symbol_count - 1;
     struct redeclaration kept = {0};
     for (const struct symbol *symbol = first; symbol <= last; symbol++) {
         const struct variable *variable = symbol->variable;
         struct redeclaration own = {body, symbol, symbol->linkage, variable->space, false};
-        for (; wish < end && wish->symbol == symbol; wish++)
-            own = own.removed ? own : *wish;
+        for (; change < end && change->symbol == symbol; change++)
+            own = own.removed ? own : *change;
         if (own.removed)
             continue;
         if (!kept.symbol) {
@@ -82,7 +85,7 @@ static const struct redeclaration *settle(struct editor *editor, const struct re
     edit_remove(editor, kept.symbol ? (struct span){kept.symbol->variable->declarator.end,
                                                     last->variable->declarator.end}
                                     : statement->span);
-    return wish;
+    return change;
 }
 
 static int by_position(const void *left, const void *right) {
@@ -96,9 +99,13 @@ void editor_settle_declarations(struct editor *editor) {
     if (count == 0)
         return;
     qsort(editor->redeclarations.items, count, sizeof(struct redeclaration), by_position);
-    const struct redeclaration *wish = editor->redeclarations.items, *end = wish + count;
-    while (wish < end)
-        wish = settle(editor, wish, end);
+    const struct redeclaration *change = editor->redeclarations.items, *end = change + count;
+    uint32_t added = editor->splices.count;
+    while (change < end)
+        change = settle(editor, change, end);
+    /* These cover the names that are removed, with their initializers. */
+    for (; added < editor->splices.count; added++)
+        editor->splices.items[added].absorbs = true;
     editor->redeclarations.count = 0;
 }
 

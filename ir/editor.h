@@ -17,10 +17,11 @@ struct splice {
     struct span span;
     struct piece piece;
     uint32_t order;
-    bool tidy; /* a removal that takes its blanks and its lines along */
+    bool tidy;    /* a removal that takes its blanks and its lines along */
+    bool absorbs; /* edits inside its span go with it, and are no overlap */
 };
 
-/* A wish for one name of a declaration that has several. */
+/* A change to one name of a declaration, such as `b` in `.global .u32 a, b;`. */
 struct redeclaration {
     const struct body *body;
     const struct symbol *symbol;
@@ -34,6 +35,8 @@ struct editor {
     const struct module *module;
     VECTOR(struct splice) splices;
     VECTOR(struct redeclaration) redeclarations;
+    uint32_t sorted_count; /* how many splices there were when they were last sorted */
+    uint32_t overlap;      /* where two edits were first found to overlap, or NO_INDEX */
     const char *line_end;
     struct text indent_unit;
     struct table taken_names; /* filled for the first fresh name */

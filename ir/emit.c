@@ -9,6 +9,8 @@ static int by_position(const void *left, const void *right) {
     const struct splice *a = left, *b = right;
     if (a->span.start != b->span.start)
         return a->span.start < b->span.start ? -1 : 1;
+    if (a->span.end == b->span.end && a->absorbs != b->absorbs && !span_is_empty(a->span))
+        return a->absorbs ? -1 : 1;
     if (a->span.end == b->span.end)
         return a->order < b->order ? -1 : 1;
     if (span_is_empty(a->span) || span_is_empty(b->span))
@@ -41,20 +43,49 @@ static void add_copy(struct editor *editor, piece_vector *pieces, struct span sp
                     (struct piece){module_text(editor->module, span), span.start, true});
 }
 
-piece_vector editor_render(struct editor *editor, struct span span) {
+static bool is_repeat(const struct splice *a, const struct splice *b) {
+    return a->span.start == b->span.start && a->span.end == b->span.end &&
+           text_equal(a->piece.text, b->piece.text);
+}
+
+/* Sorts the splices, and drops those that are absorbed or only repeat another. */
+uint32_t editor_find_overlap(struct editor *editor) {
     editor_settle_declarations(editor);
+    struct splice *splices = editor->splices.items;
+    if (editor->splices.count == editor->sorted_count)
+        return editor->overlap;
+    qsort(splices, editor->splices.count, sizeof *splices, by_position);
+    uint32_t kept = 1;
+    for (uint32_t i = 1; i < editor->splices.count; i++) {
+        const struct splice *last = &splices[kept - 1], *next = &splices[i];
+        if (next->span.start >= last->span.end) {
+            splices[kept] = *next;
+            splices[kept].order = kept;
+            kept++;
+        } else if (!(last->absorbs && next->span.end <= last->span.end) && !is_repeat(last, next)) {
+            editor->overlap = editor->overlap == NO_INDEX ? next->span.start : editor->overlap;
+        }
+    }
+    splices[0].order = 0;
+    editor->splices.count = editor->sorted_count = kept;
+    return editor->overlap;
+}
+
+piece_vector editor_render(struct editor *editor, struct span span) {
+    editor_find_overlap(editor);
     const struct splice *splices = editor->splices.items;
     const uint32_t count = editor->splices.count;
-    if (count)
-        qsort(editor->splices.items, count, sizeof *splices, by_position);
     piece_vector pieces = {0};
     uint32_t cursor = span.start;
     for (uint32_t i = 0; i < count;) {
         const struct splice *splice = &splices[i++];
-        if (splice->span.start < cursor || splice->span.end > span.end)
+        if (splice->span.start < span.start || splice->span.end > span.end) {
+            /* An edit that is partly in a copied span can be neither made nor left out. */
+            if (splice->span.start < span.end && splice->span.end > span.start &&
+                (splice->span.start > span.start || splice->span.end < span.end))
+                editor->overlap = splice->span.start;
             continue;
-        while (i < count && splices[i].span.start < splice->span.end)
-            i++;
+        }
         const uint32_t next =
             i < count && splices[i].span.start < span.end ? splices[i].span.start : span.end;
         const struct span gone =

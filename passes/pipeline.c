@@ -61,6 +61,15 @@ static bool apply_edits(struct job *job, struct stage *stage) {
     return !job_failed(job);
 }
 
+static void refuse_overlap(struct job *job, const struct stage *stage) {
+    const uint32_t at = job_failed(job) ? NO_INDEX : editor_find_overlap(stage->editor);
+    if (at == NO_INDEX)
+        return;
+    report_error(job, place_in(stage->module, (struct span){at, at}), "internal",
+                 "internal error: the pass '%s' made two edits that overlap here", job->activity);
+    report_note(job, NOWHERE, "this is a bug in ptxfix, not in your file");
+}
+
 static bool run_passes(struct job *job, const struct module *module, struct stage *stage) {
     for (uint32_t i = 0; i < module->byte_fault_count; i++)
         report_remark(job, place_of_file(module->source), "bytes",
@@ -72,6 +81,7 @@ static bool run_passes(struct job *job, const struct module *module, struct stag
         stage->pass = &passes[i];
         job->activity = passes[i].name;
         passes[i].run(job, stage->module, stage->editor);
+        refuse_overlap(job, stage);
     }
     return !job_failed(job) &&
            (!stage->pass || !stage->pass->writes_instructions || apply_edits(job, stage));
