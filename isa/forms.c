@@ -127,6 +127,14 @@ void place_modifiers(const struct opcode *opcode, const struct form_row *row, ui
             placement->first_empty = i;
 }
 
+bool opcode_fits(const struct opcode *opcode, const char *places, uint32_t *stray) {
+    struct placement placement;
+    place_modifiers(opcode, &(struct form_row){.name = "", .modifiers = places}, 1, &placement);
+    const bool lacks_only_one = placement.stray_count == 1 && !placement.empty_count;
+    *stray = lacks_only_one ? placement.first_stray : NO_INDEX;
+    return !placement.stray_count && !placement.empty_count;
+}
+
 static void add_needs(const struct opcode *opcode, const struct rule_row *rule,
                       struct requirement *needs) {
     for (; rule->condition; rule++)

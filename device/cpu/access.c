@@ -1,77 +1,67 @@
 /* Moves, loads, stores, atomics and address conversions. */
-#include "device/cpu/forms.h"
 #include "device/cpu/memory.h"
+#include "device/cpu/semantics.h"
 
 #include <inttypes.h>
 
-static void read_addresses(const struct warp *warp, const struct instruction *instruction,
-                           uint32_t lanes, uint64_t *addresses) {
-    slot_read_row(warp, instruction->sources, lanes, addresses);
-    FOR_EACH_LANE(lane, instruction->index_scale ? lanes : 0) {
-        const struct slot *index = &instruction->sources[instruction->source_count - 1];
-        addresses[lane] += instruction->index_scale * slot_read(warp, index, lane);
+/* What one slot holds: an element, or half of a .b128. */
+static uint32_t piece_size(const struct instruction *instruction) {
+    const uint32_t bits = instruction->type.bits << instruction->type.is_packed;
+    return bits < 64 ? bits / 8 : 8;
+}
+
+void execute_move(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    const uint32_t from = instruction->source_count;
+    const uint32_t to = instruction->result_count;
+    uint8_t bytes[MAX_SLOTS * sizeof(uint64_t)];
+    FOR_EACH_LANE(lane, lanes) {
+        slots_to_bytes(warp, lane, instruction->sources, from, bytes, instruction->size / from);
+        slots_from_bytes(warp, lane, instruction->results, to, bytes, instruction->size / to);
     }
 }
 
-static uint32_t total_size(const struct instruction *instruction) {
-    const struct opcode *opcode = instruction->statement->opcode;
-    return type_size(opcode->types[0]) * opcode->vector_length;
-}
-
-/* What one slot holds: an element, or half of a .b128. */
-static uint32_t piece_size(const struct instruction *instruction) {
-    const uint32_t size = type_size(instruction->statement->opcode->types[0]);
-    return size < 8 ? size : 8;
-}
-
-static struct access access_of(struct warp *warp, const struct instruction *instruction,
-                               enum access_kind kind) {
-    const uint32_t size = total_size(instruction);
-    return (struct access){warp, instruction->space, kind, size, size, {0}};
-}
-
-static void execute_move(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    const uint32_t from = instruction->source_count;
-    const uint32_t to = instruction->result_count;
-    if (from == 1 && to == 1) {
-        FOR_EACH_LANE(lane, lanes) {
-            slot_write(warp, instruction->results, lane,
-                       slot_read(warp, instruction->sources, lane));
+/* Fills one register with the value at `offset` from each lane's bytes. */
+static void load_piece(struct warp *warp, const struct slot *slot, uint32_t lanes,
+                       uint8_t *const *bytes, uint32_t offset, uint32_t size) {
+    if (size == sizeof(uint32_t) && !slot->is_long && lanes == ALL_LANES) {
+        uint32_t *words = slot_row(warp, slot)->low;
+#pragma GCC unroll 8
+        FOR_ALL_LANES(lane) {
+            memcpy(&words[lane], bytes[lane] + offset, sizeof *words);
         }
         return;
     }
-    const uint32_t size = total_size(instruction);
-    uint8_t bytes[MAX_SLOTS * sizeof(uint64_t)];
+    const struct slot result = *slot;
+    struct row *row = slot_row(warp, slot);
     FOR_EACH_LANE(lane, lanes) {
-        slots_to_bytes(warp, lane, instruction->sources, from, bytes, size / from);
-        slots_from_bytes(warp, lane, instruction->results, to, bytes, size / to);
+        row_set(row, lane, slot_apply(&result, scalar_at(bytes[lane] + offset, size)));
     }
 }
 
 static void execute_load(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    struct access access = access_of(warp, instruction, ACCESS_LOAD);
+    struct access access = access_of(warp, instruction->space, ACCESS_LOAD, instruction->size);
     const uint32_t piece = piece_size(instruction);
-    uint64_t addresses[WARP_SIZE];
-    read_addresses(warp, instruction, lanes, addresses);
-    FOR_EACH_LANE(lane, lanes) {
-        const uint8_t *bytes =
-            access_bytes(&access, lane, addresses[lane] & instruction->address_mask);
-        slots_from_bytes(warp, lane, instruction->results, instruction->result_count, bytes, piece);
-    }
-    if (instruction->modifiers & MOD_ORDER)
+    uint8_t *bytes[WARP_SIZE];
+    access_lanes(&access, instruction->sources, lanes, bytes);
+    for (uint32_t i = 0; i < instruction->result_count; i++)
+        load_piece(warp, &instruction->results[i], lanes, bytes, i * piece, piece);
+    if (instruction->modifiers & MOD_STRONG)
         warp_poll(warp);
 }
 
 static void execute_store(struct warp *warp, const struct instruction *instruction,
                           uint32_t lanes) {
-    struct access access = access_of(warp, instruction, ACCESS_STORE);
+    struct access access = access_of(warp, instruction->space, ACCESS_STORE, instruction->size);
+    const struct operand_slots *value = &instruction->operands[1];
     const uint32_t piece = piece_size(instruction);
-    uint64_t addresses[WARP_SIZE];
-    read_addresses(warp, instruction, lanes, addresses);
-    const uint32_t count = total_size(instruction) / piece;
-    FOR_EACH_LANE(lane, lanes) {
-        uint8_t *bytes = access_bytes(&access, lane, addresses[lane] & instruction->address_mask);
-        slots_to_bytes(warp, lane, instruction->sources + 1, count, bytes, piece);
+    uint8_t *bytes[WARP_SIZE];
+    access_lanes(&access, instruction->sources, lanes, bytes);
+    for (uint32_t i = 0; i < value->count; i++) {
+        uint64_t values[WARP_SIZE];
+        slot_read_longs(warp, &value->slots[i], values);
+        FOR_EACH_LANE(lane, lanes) {
+            copy_scalar(bytes[lane] + (size_t)i * piece, &values[lane], piece);
+        }
     }
 }
 
@@ -110,11 +100,12 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
                            uint32_t lanes) {
     /* An exchange may be what first writes a shared word. */
     const bool overwrites = instruction->compute == exchange;
-    struct access access = access_of(warp, instruction, overwrites ? ACCESS_STORE : ACCESS_UPDATE);
-    const uint32_t size = total_size(instruction);
+    const uint32_t size = instruction->size;
     const uint32_t piece = piece_size(instruction);
-    uint64_t addresses[WARP_SIZE];
-    read_addresses(warp, instruction, lanes, addresses);
+    struct access access =
+        access_of(warp, instruction->space, overwrites ? ACCESS_STORE : ACCESS_UPDATE, size);
+    uint8_t *targets[WARP_SIZE];
+    access_lanes(&access, instruction->sources, lanes, targets);
     /* The adder in front of global memory flushes f32 subnormals; shared memory has none. */
     struct instruction in_global = *instruction;
     if (instruction->type.format == &FORMAT_F32)
@@ -123,11 +114,14 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     FOR_EACH_LANE(lane, lanes) {
         uint8_t old[MAX_SLOTS * sizeof(uint64_t)];
         uint8_t operands[MAX_SLOTS * sizeof(uint64_t)];
-        uint8_t *bytes = access_bytes(&access, lane, addresses[lane] & instruction->address_mask);
+        uint8_t *bytes = targets[lane];
+        const bool is_global =
+            bytes < warp->block->shared ||
+            bytes >= warp->block->shared + warp->machine->program.shared.storage_size;
         slots_to_bytes(warp, lane, instruction->sources + 1, instruction->source_count - 1,
                        operands, piece);
         memcpy(old, bytes, size);
-        update(access.last.space == SPACE_GLOBAL ? &in_global : instruction, bytes, operands, size);
+        update(is_global ? &in_global : instruction, bytes, operands, size);
         changed_all &= memcmp(old, bytes, size) != 0;
         slots_from_bytes(warp, lane, instruction->results, instruction->result_count, old, piece);
     }
@@ -158,7 +152,7 @@ static void execute_copy(struct warp *warp, const struct instruction *instructio
                   "cp.async reads %" PRIu64 " bytes for a copy of %" PRIu64, filled, size);
         struct access from = {warp, SPACE_GLOBAL, ACCESS_LOAD, filled, size, {0}};
         struct access to = {warp, SPACE_SHARED, ACCESS_STORE, size, size, {0}};
-        uint8_t *bytes = access_bytes(&to, lane, in[0] & instruction->address_mask);
+        uint8_t *bytes = access_bytes(&to, lane, slot_address(warp, instruction->sources, lane));
         memset(bytes, 0, size);
         if (filled > 0)
             memcpy(bytes, access_bytes(&from, lane, in[1]), filled);
@@ -182,54 +176,50 @@ OPERATION(is_space) {
            (space == SPACE_PARAM && instruction->space == SPACE_GLOBAL);
 }
 
-static void execute_nothing(struct warp *warp, const struct instruction *instruction,
-                            uint32_t lanes) {
+void execute_nothing(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     (void)warp;
     (void)instruction;
     (void)lanes;
 }
 
-#define ACCESS (MOD_SPACE | MOD_VECTOR | MOD_ORDER | MOD_CTA | MOD_CACHE)
-#define ATOMIC_INTEGERS (INT32S | INT64S)
-#define ATOMIC_HALVES (HALVES | PACKED_HALVES)
+#define ORDER "[" SET_ORDERING "] [mmio] [" SET_SCOPE "] "
+/* These change no result. */
+#define HINTS                                                                                      \
+    "[" SET_LOAD_CACHE "|" SET_STORE_CACHE "] [" SET_L1_EVICTION "] [" SET_L2_EVICTION             \
+    "] [" SET_L2_PREFETCH "] [L2::cache_hint] "
+#define ACCESS ORDER HINTS "[" SET_WINDOW "|param::func] [v2|v4|v8] "
+#define ATOMIC(operation) operation, .execute = execute_atomic
+#define PRIORITIES "[" SET_PRIORITY "] [" SET_PRIORITY "] "
 
-const struct semantics ACCESS_FORMS[] = {
-    {"mov", STORABLE | T(PRED), UNTYPED, MOD_VECTOR, "m=m", NULL, execute_move},
-    {"ld", STORABLE, UNTYPED, ACCESS, "v=a?l", NULL, execute_load},
-    {"st", STORABLE, UNTYPED, ACCESS, "=av?l", NULL, execute_store},
-    {"atom.add", ATOMIC_INTEGERS, UNTYPED, ACCESS, "v=av?l", compute_add, execute_atomic},
-    {"atom.min", ATOMIC_INTEGERS, UNTYPED, ACCESS, "v=av?l", compute_min, execute_atomic},
-    {"atom.max", ATOMIC_INTEGERS, UNTYPED, ACCESS, "v=av?l", compute_max, execute_atomic},
-    {"atom.inc", T(U32), UNTYPED, ACCESS, "v=av?l", increment, execute_atomic},
-    {"atom.dec", T(U32), UNTYPED, ACCESS, "v=av?l", decrement, execute_atomic},
-    {"atom.and", WORDS, UNTYPED, ACCESS, "v=av?l", compute_and, execute_atomic},
-    {"atom.or", WORDS, UNTYPED, ACCESS, "v=av?l", compute_or, execute_atomic},
-    {"atom.xor", WORDS, UNTYPED, ACCESS, "v=av?l", compute_xor, execute_atomic},
-    {"atom.exch", WORDS | T(B128), UNTYPED, ACCESS, "v=av?l", exchange, execute_atomic},
-    {"atom.cas", BITS | T(B128), UNTYPED, ACCESS, "v=avv", NULL, execute_atomic},
-    {"atom.add", FLOATS, UNTYPED, ACCESS, "v=av?l", compute_float_add, execute_atomic},
-    {"atom.add.noftz", ATOMIC_HALVES, UNTYPED, ACCESS, "v=av?l", compute_float_add, execute_atomic},
-    {"atom.min.noftz", ATOMIC_HALVES, UNTYPED, ACCESS, "v=av?l", compute_float_min, execute_atomic},
-    {"atom.max.noftz", ATOMIC_HALVES, UNTYPED, ACCESS, "v=av?l", compute_float_max, execute_atomic},
-    {"cvta", T(U64), UNTYPED, MOD_SPACE, "t=t", to_generic, NULL},
-    {"cvta.to", T(U64), UNTYPED, MOD_SPACE, "t=t", from_generic, NULL},
-    {"isspacep", UNTYPED, UNTYPED, MOD_SPACE, "p=l", is_space, NULL},
-    {"cp.async.global", UNTYPED, UNTYPED, MOD_SPACE | MOD_CACHE, "=agu?ul", NULL, execute_copy},
-    /* What only orders or speeds up accesses, which here take effect one by one and at once. */
-    {"cp.async.commit_group", UNTYPED, UNTYPED, 0, "=", NULL, execute_nothing},
-    {"cp.async.wait_group", UNTYPED, UNTYPED, 0, "=u", NULL, execute_nothing},
-    {"cp.async.wait_all", UNTYPED, UNTYPED, 0, "=", NULL, execute_nothing},
-    {"membar", UNTYPED, UNTYPED, MOD_ORDER | MOD_CTA, "=", NULL, execute_nothing},
-    {"fence", UNTYPED, UNTYPED, MOD_ORDER | MOD_CTA, "=", NULL, execute_nothing},
-    {"fence.proxy.alias", UNTYPED, UNTYPED, 0, "=", NULL, execute_nothing},
-    {"fence.proxy.async", UNTYPED, UNTYPED, MOD_SPACE, "=", NULL, execute_nothing},
-    {"griddepcontrol.wait", UNTYPED, UNTYPED, 0, "=", NULL, execute_nothing},
-    {"griddepcontrol.launch_dependents", UNTYPED, UNTYPED, 0, "=", NULL, execute_nothing},
-    {"prefetch", UNTYPED, UNTYPED, MOD_SPACE | MOD_CACHE, "=a", NULL, execute_nothing},
-    {"prefetchu", UNTYPED, UNTYPED, MOD_CACHE, "=a", NULL, execute_nothing},
-    {"applypriority", UNTYPED, UNTYPED, MOD_SPACE | MOD_CACHE, "=au", NULL, execute_nothing},
-    {"createpolicy.fractional", T(B64), UNTYPED, MOD_CACHE, "t=?u", NULL, execute_nothing},
-    {"createpolicy.range", T(B64), UNTYPED, MOD_SPACE | MOD_CACHE, "t=auu", NULL, execute_nothing},
-    {"createpolicy.cvt", T(B64), UNTYPED, MOD_CACHE, "t=t", NULL, execute_nothing},
+const struct semantics ACCESS_SEMANTICS[] = {
+    {"mov", "[v2|v4] " SET_STORABLE, .execute = execute_move},
+    {"ld|ldu", ACCESS "[nc] " SET_STORABLE, .execute = execute_load},
+    {"st", ACCESS SET_STORABLE, .execute = execute_store},
+    {"atom|red", ACCESS "add " SET_INT, ATOMIC(compute_add)},
+    {"atom|red", ACCESS "min " SET_INT, ATOMIC(compute_min)},
+    {"atom|red", ACCESS "max " SET_INT, ATOMIC(compute_max)},
+    {"atom|red", ACCESS "inc u32", ATOMIC(increment)},
+    {"atom|red", ACCESS "dec u32", ATOMIC(decrement)},
+    {"atom|red", ACCESS "and " SET_BITS, ATOMIC(compute_and)},
+    {"atom|red", ACCESS "or " SET_BITS, ATOMIC(compute_or)},
+    {"atom|red", ACCESS "xor " SET_BITS, ATOMIC(compute_xor)},
+    {"atom", ACCESS "exch " SET_BITS "|b128", ATOMIC(exchange)},
+    {"atom", ACCESS "cas " SET_BITS "|b128", ATOMIC(NULL)},
+    {"atom|red", ACCESS "add " FLOATS, ATOMIC(compute_float_add)},
+    {"atom|red", ACCESS "add noftz " HALVES, ATOMIC(compute_float_add)},
+    {"atom|red", ACCESS "min noftz " HALVES, ATOMIC(compute_float_min)},
+    {"atom|red", ACCESS "max noftz " HALVES, ATOMIC(compute_float_max)},
+    {"cvta", SET_WINDOW " u64", .compute = to_generic},
+    {"cvta", "to " SET_WINDOW " u64", .compute = from_generic},
+    {"isspacep", SET_WINDOW, .compute = is_space},
+    {"cp", "async " HINTS IN_SHARED " global", .execute = execute_copy},
+    {"cp", "async commit_group|wait_group|wait_all", .execute = execute_nothing},
+    {"wgmma", "fence|commit_group|wait_group sync aligned", .execute = execute_nothing},
+    {"membar|fence", ORDER "[gl]", .execute = execute_nothing},
+    {"membar|fence", "proxy alias|async [global|" SET_SHARED "]", .execute = execute_nothing},
+    {"prefetch|prefetchu|applypriority", PRIORITIES "[L1|L2] [global|local]",
+     .execute = execute_nothing},
+    {"createpolicy", "fractional|range|cvt [global|L2] " PRIORITIES "b64",
+     .execute = execute_nothing},
     {0},
 };

@@ -103,6 +103,34 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
     settle_barriers(warp);
 }
 
+void require_whole_warp(struct warp *warp, uint32_t lanes) {
+    if (lanes != ALL_LANES)
+        fault(warp, lowest_lane(lanes), "member-mask", NULL,
+              "'%.*s' needs a whole warp, but only the lanes 0x%08x are here",
+              TEXT_ARGS(warp->current->statement->opcode->name), lanes);
+}
+
+struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instruction,
+                              uint32_t lanes) {
+    const uint32_t first = warp->index - warp->index % WARPGROUP_WARPS;
+    struct warp *group = &warp->block->warps[first];
+    require_whole_warp(warp, lanes);
+    if (first + WARPGROUP_WARPS > warp->block->warp_count)
+        fault(warp, 0, "member-mask", "make the block a multiple of 128 threads",
+              "'%.*s' needs a whole warpgroup", TEXT_ARGS(instruction->statement->opcode->name));
+    warp_divert(warp, lanes, instruction + 1);
+    warp->ready = 0;
+    warp->at_warpgroup = lanes;
+    for (uint32_t i = 0; i < WARPGROUP_WARPS; i++)
+        if (!group[i].at_warpgroup || awaited_instruction(&group[i], 0) != instruction)
+            return NULL;
+    for (uint32_t i = 0; i < WARPGROUP_WARPS; i++) {
+        group[i].at_warpgroup = 0;
+        group[i].ready = ALL_LANES;
+    }
+    return group;
+}
+
 /* Names some thread that waits at another line, which is usually the cause. */
 static const char *other_waiter(const struct block *block, const struct instruction *here) {
     for (uint32_t i = 0; i < block->warp_count; i++) {
@@ -127,6 +155,10 @@ void fault_deadlock(struct block *block) {
     const uint64_t awaited = warp->threads[lane].awaited;
     warp->current = awaited_instruction(warp, lane);
     const char *remedy = other_waiter(block, warp->current);
+    if (warp->at_warpgroup)
+        fault(warp, lane, "deadlock", remedy,
+              "'%.*s' can never complete: not all four warps of the warpgroup reach it",
+              TEXT_ARGS(warp->current->statement->opcode->name));
     if (warp->at_collective & lane_bit(lane))
         fault(warp, lane, "deadlock", remedy,
               "'%.*s' can never complete: not all lanes of mask 0x%08" PRIx64 " reach it",

@@ -1,5 +1,6 @@
 /* Logic, shifts and bit fields. */
-#include "device/cpu/forms.h"
+#include "device/cpu/machine.h"
+#include "device/cpu/semantics.h"
 
 static uint64_t at_most(uint64_t value, uint64_t limit) {
     return value < limit ? value : limit;
@@ -44,10 +45,6 @@ static uint64_t sign_fill(const struct instruction *instruction, uint64_t value)
 /* An amount of up to 32 bits, under .wrap or .clamp. */
 static uint64_t amount(const struct instruction *instruction, uint64_t given) {
     return instruction->modifiers & MOD_WRAP ? given % 32 : at_most(given, 32);
-}
-
-OPERATION(shift_left) {
-    return in[1] < 64 ? in[0] << in[1] : 0;
 }
 
 OPERATION(shift_right) {
@@ -169,39 +166,45 @@ PERMUTATION(clamp_left, 0x3210, 0x3211, 0x3222, 0x3333)
 PERMUTATION(clamp_right, 0x0000, 0x1110, 0x2210, 0x3210)
 PERMUTATION(replicate16, 0x1010, 0x3232, 0x1010, 0x3232)
 
-#define LOGICAL (BITS | T(PRED))
-#define FIELDS (INT32S | INT64S)
-#define AMOUNT (MOD_WRAP | MOD_CLAMP)
+/* lop3.or d|p, a, b, c, table, q also sets p to (d != 0) | q. */
+static void execute_lookup_and_test(struct warp *warp, const struct instruction *instruction,
+                                    uint32_t lanes) {
+    uint64_t in[MAX_SLOTS] = {0};
+    FOR_EACH_LANE(lane, lanes) {
+        read_sources(warp, instruction, lane, in);
+        const uint32_t result = (uint32_t)lookup3(instruction, in);
+        slot_write(warp, &instruction->results[0], lane, result);
+        slot_write(warp, &instruction->results[1], lane,
+                   instruction->truth_table >> (result ? 2 + in[4] : in[4]));
+    }
+}
 
-const struct semantics BIT_FORMS[] = {
-    {"and", LOGICAL, UNTYPED, 0, "t=tt", compute_and, NULL},
-    {"or", LOGICAL, UNTYPED, 0, "t=tt", compute_or, NULL},
-    {"xor", LOGICAL, UNTYPED, 0, "t=tt", compute_xor, NULL},
-    {"not", LOGICAL, UNTYPED, 0, "t=t", complement, NULL},
-    {"cnot", BITS, UNTYPED, 0, "t=t", is_zero, NULL},
-    {"lop3", T(B32), UNTYPED, 0, "t=tttu", lookup3, NULL},
-    {"shl", BITS, UNTYPED, 0, "t=tu", shift_left, NULL},
-    {"shr", BITS | INTEGERS, UNTYPED, 0, "t=tu", shift_right, NULL},
-    {"shf.l", T(B32), UNTYPED, AMOUNT, "t=ttu", funnel_left, NULL},
-    {"shf.r", T(B32), UNTYPED, AMOUNT, "t=ttu", funnel_right, NULL},
-    {"vshl.u32.add", T(U32), T(U32), AMOUNT, "t=ttt", shift_left_add, NULL},
-    {"vshr.u32.add", T(U32), T(U32), AMOUNT, "t=ttt", shift_right_add, NULL},
-    {"popc", WORDS, UNTYPED, 0, "u=t", count_ones, NULL},
-    {"clz", WORDS, UNTYPED, 0, "u=t", count_leading_zeros, NULL},
-    {"bfind", FIELDS, UNTYPED, 0, "u=t", find_top, NULL},
-    {"bfind.shiftamt", FIELDS, UNTYPED, 0, "u=t", find_top_shift, NULL},
-    {"fns", T(B32), UNTYPED, 0, "t=tuu", find_nth, NULL},
-    {"brev", WORDS, UNTYPED, 0, "t=t", reverse, NULL},
-    {"bfe", FIELDS, UNTYPED, 0, "t=tuu", extract_field, NULL},
-    {"bfi", WORDS, UNTYPED, 0, "t=ttuu", insert_field, NULL},
-    {"bmsk", T(B32), UNTYPED, AMOUNT, "t=uu", make_mask, NULL},
-    {"szext", INT32S, UNTYPED, AMOUNT, "t=tu", extend_field, NULL},
-    {"prmt", T(B32), UNTYPED, 0, "t=ttt", permute, NULL},
-    {"prmt.f4e", T(B32), UNTYPED, 0, "t=ttt", forward4, NULL},
-    {"prmt.b4e", T(B32), UNTYPED, 0, "t=ttt", backward4, NULL},
-    {"prmt.rc8", T(B32), UNTYPED, 0, "t=ttt", replicate8, NULL},
-    {"prmt.ecl", T(B32), UNTYPED, 0, "t=ttt", clamp_left, NULL},
-    {"prmt.ecr", T(B32), UNTYPED, 0, "t=ttt", clamp_right, NULL},
-    {"prmt.rc16", T(B32), UNTYPED, 0, "t=ttt", replicate16, NULL},
+const struct semantics BIT_SEMANTICS[] = {
+    {"not", "b64", .compute = complement},
+    {"cnot", SET_BITS, .compute = is_zero},
+    {"lop3", "b32", .compute = lookup3},
+    {"lop3", "and|or b32", .execute = execute_lookup_and_test},
+    {"shr", "s64", .compute = shift_right},
+    {"shf", "l clamp|wrap b32", .compute = funnel_left},
+    {"shf", "r clamp|wrap b32", .compute = funnel_right},
+    {"vshl", "clamp|wrap add u32 u32 u32", .compute = shift_left_add},
+    {"vshr", "clamp|wrap add u32 u32 u32", .compute = shift_right_add},
+    {"popc", SET_BITS, .compute = count_ones},
+    {"clz", SET_BITS, .compute = count_leading_zeros},
+    {"bfind", SET_INT, .compute = find_top},
+    {"bfind", "shiftamt " SET_INT, .compute = find_top_shift},
+    {"fns", "b32", .compute = find_nth},
+    {"brev", SET_BITS, .compute = reverse},
+    {"bfe", SET_INT, .compute = extract_field},
+    {"bfi", SET_BITS, .compute = insert_field},
+    {"bmsk", "clamp|wrap b32", .compute = make_mask},
+    {"szext", "clamp|wrap " SET_INT, .compute = extend_field},
+    {"prmt", "b32", .compute = permute},
+    {"prmt", "f4e b32", .compute = forward4},
+    {"prmt", "b4e b32", .compute = backward4},
+    {"prmt", "rc8 b32", .compute = replicate8},
+    {"prmt", "ecl b32", .compute = clamp_left},
+    {"prmt", "ecr b32", .compute = clamp_right},
+    {"prmt", "rc16 b32", .compute = replicate16},
     {0},
 };

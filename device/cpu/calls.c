@@ -1,7 +1,7 @@
 /* A thread's stack: calls, returns and alloca. */
-#include "device/cpu/forms.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/memory.h"
+#include "device/cpu/semantics.h"
 
 #include <inttypes.h>
 
@@ -53,7 +53,7 @@ void thread_enter(struct warp *warp, uint32_t lane, const struct routine *routin
                &routine->locals, routine->alignment);
     warp->rows.items = grow(warp->machine, warp->rows.items, &warp->rows.capacity,
                             (uint64_t)row + routine->row_count, sizeof(struct row));
-    warp->rows.items[row + ROW_FRAME_ADDRESS].lanes[lane] = top_frame(thread)->address;
+    row_set(&warp->rows.items[row + ROW_FRAME_ADDRESS], lane, top_frame(thread)->address);
     thread->first_row = row;
     thread->next = routine->code;
 }

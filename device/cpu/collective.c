@@ -1,7 +1,7 @@
 /* What the lanes of a warp do together. Each waits until every live lane of its mask has reached
  * the same kind of instruction, which need not be the same line. */
-#include "device/cpu/forms.h"
 #include "device/cpu/machine.h"
+#include "device/cpu/semantics.h"
 
 #include <inttypes.h>
 
@@ -192,32 +192,32 @@ OPERATION(barrier_any) {
     return in[0] != 0;
 }
 
-#define BARRIER (MOD_UNIFORM | MOD_CTA)
+#define BARRIER "[cta] [aligned] "
+#define COLLECTIVE(operation) operation, .execute = execute_collective
 
-const struct semantics COLLECTIVE_FORMS[] = {
-    {"bar.sync", UNTYPED, UNTYPED, BARRIER, "=u?u", NULL, execute_barrier},
-    {"bar.arrive", UNTYPED, UNTYPED, BARRIER, "=uu", NULL, execute_barrier},
-    {"bar.red.popc", T(U32), UNTYPED, BARRIER, "t=uu?u", compute_first, execute_barrier},
-    {"bar.red.and", T(PRED), UNTYPED, BARRIER, "t=uu?u", barrier_all, execute_barrier},
-    {"bar.red.or", T(PRED), UNTYPED, BARRIER, "t=uu?u", barrier_any, execute_barrier},
-    {"bar.warp.sync", UNTYPED, UNTYPED, MOD_SYNC, "=u", NULL, execute_collective},
-    {"activemask", T(B32), UNTYPED, 0, "t=", active_mask, execute_collective},
-    {"shfl.up", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_up, execute_collective},
-    {"shfl.down", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_down, execute_collective},
-    {"shfl.bfly", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_butterfly, execute_collective},
-    {"shfl.idx", T(B32), UNTYPED, MOD_SYNC, "t|=tuu?u", shuffle_index, execute_collective},
-    {"vote.ballot", T(B32), UNTYPED, MOD_SYNC, "t=p?u", vote_ballot, execute_collective},
-    {"vote.any", T(PRED), UNTYPED, MOD_SYNC, "t=p?u", vote_any, execute_collective},
-    {"vote.all", T(PRED), UNTYPED, MOD_SYNC, "t=p?u", vote_all, execute_collective},
-    {"vote.uni", T(PRED), UNTYPED, MOD_SYNC, "t=p?u", vote_uniform, execute_collective},
-    {"match.any.sync", WORDS, UNTYPED, MOD_SYNC, "u=tu", match_any, execute_collective},
-    {"match.all.sync", WORDS, UNTYPED, MOD_SYNC, "u|=tu", match_all, execute_collective},
-    {"elect.sync", UNTYPED, UNTYPED, MOD_SYNC, "u|=u", elect, execute_collective},
-    {"redux.sync.add", INT32S, UNTYPED, MOD_SYNC, "t=tu", reduce_add, execute_collective},
-    {"redux.sync.min", INT32S, UNTYPED, MOD_SYNC, "t=tu", reduce_min, execute_collective},
-    {"redux.sync.max", INT32S, UNTYPED, MOD_SYNC, "t=tu", reduce_max, execute_collective},
-    {"redux.sync.and", T(B32), UNTYPED, MOD_SYNC, "t=tu", reduce_and, execute_collective},
-    {"redux.sync.or", T(B32), UNTYPED, MOD_SYNC, "t=tu", reduce_or, execute_collective},
-    {"redux.sync.xor", T(B32), UNTYPED, MOD_SYNC, "t=tu", reduce_xor, execute_collective},
+const struct semantics COLLECTIVE_SEMANTICS[] = {
+    {"bar|barrier", BARRIER "sync|arrive", .execute = execute_barrier},
+    {"bar|barrier", BARRIER "red popc u32", compute_first, .execute = execute_barrier},
+    {"bar|barrier", BARRIER "red and pred", barrier_all, .execute = execute_barrier},
+    {"bar|barrier", BARRIER "red or pred", barrier_any, .execute = execute_barrier},
+    {"bar", "warp sync", COLLECTIVE(NULL)},
+    {"activemask", "b32", COLLECTIVE(active_mask)},
+    {"shfl", "[sync] up b32", COLLECTIVE(shuffle_up)},
+    {"shfl", "[sync] down b32", COLLECTIVE(shuffle_down)},
+    {"shfl", "[sync] bfly b32", COLLECTIVE(shuffle_butterfly)},
+    {"shfl", "[sync] idx b32", COLLECTIVE(shuffle_index)},
+    {"vote", "[sync] ballot b32", COLLECTIVE(vote_ballot)},
+    {"vote", "[sync] any pred", COLLECTIVE(vote_any)},
+    {"vote", "[sync] all pred", COLLECTIVE(vote_all)},
+    {"vote", "[sync] uni pred", COLLECTIVE(vote_uniform)},
+    {"match", "any sync " SET_BITS, COLLECTIVE(match_any)},
+    {"match", "all sync " SET_BITS, COLLECTIVE(match_all)},
+    {"elect", "sync", COLLECTIVE(elect)},
+    {"redux", "sync add " SET_INT32, COLLECTIVE(reduce_add)},
+    {"redux", "sync min " SET_INT32, COLLECTIVE(reduce_min)},
+    {"redux", "sync max " SET_INT32, COLLECTIVE(reduce_max)},
+    {"redux", "sync and b32", COLLECTIVE(reduce_and)},
+    {"redux", "sync or b32", COLLECTIVE(reduce_or)},
+    {"redux", "sync xor b32", COLLECTIVE(reduce_xor)},
     {0},
 };

@@ -1,6 +1,6 @@
 /* Comparison and selection. */
-#include "device/cpu/forms.h"
 #include "device/cpu/machine.h"
+#include "device/cpu/semantics.h"
 
 #include <math.h>
 
@@ -31,8 +31,8 @@ static bool combined(const struct instruction *instruction, bool outcome, uint64
 }
 
 /* A second predicate gets the opposite outcome, or that of the upper halves. */
-static void execute_set_predicate(struct warp *warp, const struct instruction *instruction,
-                                  uint32_t lanes) {
+void execute_set_predicate(struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes) {
     uint64_t in[MAX_SLOTS] = {0};
     FOR_EACH_LANE(lane, lanes) {
         read_sources(warp, instruction, lane, in);
@@ -52,22 +52,16 @@ OPERATION(set) {
     return instruction->type.format ? float_bits(instruction->type.format, 1) : UINT64_MAX;
 }
 
-OPERATION(select_by_predicate) {
-    return in[2] ? in[0] : in[1];
-}
-
 OPERATION(select_by_sign) {
     return relation_of(instruction, in[2], 0) & (EQUAL | GREATER) ? in[0] : in[1];
 }
 
-#define SELECTED (BITS | INTEGERS | FLOATS)
-#define COMPARED (SELECTED | HALVES | PACKED_HALVES)
-#define COMPARISON (MOD_COMPARE | MOD_COMBINE | MOD_FTZ)
+#define COMPARED SET_BITS "|" SET_INT "|" FLOATS "|" HALVES
+#define COMPARISON SET_UNSIGNED_TEST "|" SET_FLOAT_TEST " [" SET_LOGIC "] [ftz] "
 
-const struct semantics COMPARE_FORMS[] = {
-    {"setp", COMPARED, UNTYPED, COMPARISON, "p|=tt?p", NULL, execute_set_predicate},
-    {"set", COMPARED, COMPARED, COMPARISON, "t=ss?p", set, NULL},
-    {"selp", SELECTED, UNTYPED, 0, "t=ttp", select_by_predicate, NULL},
-    {"slct", SELECTED, T(S32) | T(F32), MOD_FTZ, "t=tts", select_by_sign, NULL},
+const struct semantics COMPARE_SEMANTICS[] = {
+    {"setp", COMPARISON COMPARED, .execute = execute_set_predicate},
+    {"set", COMPARISON COMPARED " " COMPARED, .compute = set},
+    {"slct", "[ftz] " COMPARED " s32|f32", .compute = select_by_sign},
     {0},
 };

@@ -1,6 +1,6 @@
 /* Branches, and the ways in which a thread ends. */
-#include "device/cpu/forms.h"
 #include "device/cpu/machine.h"
+#include "device/cpu/semantics.h"
 
 #include <inttypes.h>
 
@@ -46,17 +46,20 @@ static void execute_sleep(struct warp *warp, const struct instruction *instructi
     warp_poll(warp);
 }
 
-const struct semantics CONTROL_FORMS[] = {
-    {"bra", UNTYPED, UNTYPED, MOD_UNIFORM, "=j", NULL, execute_branch},
-    {"brx.idx", UNTYPED, UNTYPED, MOD_UNIFORM, "=uj", NULL, execute_indexed_branch},
-    {"call", UNTYPED, UNTYPED, MOD_UNIFORM, "=c", NULL, execute_call},
-    {"ret", UNTYPED, UNTYPED, MOD_UNIFORM, "=", NULL, execute_return},
-    {"exit", UNTYPED, UNTYPED, 0, "=", NULL, execute_exit},
-    {"trap", UNTYPED, UNTYPED, 0, "=", NULL, execute_trap},
-    {"brkpt", UNTYPED, UNTYPED, 0, "=", NULL, execute_trap},
-    {"nanosleep", T(U32), UNTYPED, 0, "=t", NULL, execute_sleep},
-    {"alloca", T(U32) | T(U64), UNTYPED, 0, "t=t?u", NULL, execute_alloca},
-    {"stacksave", T(U32) | T(U64), UNTYPED, 0, "t=", NULL, execute_stack_save},
-    {"stackrestore", T(U32) | T(U64), UNTYPED, 0, "=t", NULL, execute_stack_restore},
+const struct semantics CONTROL_SEMANTICS[] = {
+    {"bra", "[uni]", .execute = execute_branch},
+    {"brx", "idx [uni]", .execute = execute_indexed_branch},
+    {"call", "[uni]", .execute = execute_call},
+    {"ret", "[uni]", .execute = execute_return},
+    {"exit", "", .execute = execute_exit},
+    {"trap|brkpt", "", .execute = execute_trap},
+    {"nanosleep", "u32", .execute = execute_sleep},
+    {"alloca", "u32|u64", .execute = execute_alloca},
+    {"stacksave", "u32|u64", .execute = execute_stack_save},
+    {"stackrestore", "u32|u64", .execute = execute_stack_restore},
+    /* For the hardware's scheduler and counters. No earlier launch is still running. */
+    {"setmaxnreg", "inc|dec sync aligned u32", .execute = execute_nothing},
+    {"pmevent", "[mask]", .execute = execute_nothing},
+    {"griddepcontrol", "wait|launch_dependents", .execute = execute_nothing},
     {0},
 };

@@ -1,5 +1,5 @@
 /* cvt. The host is already rounding in the instruction's direction. */
-#include "device/cpu/forms.h"
+#include "device/cpu/semantics.h"
 
 #include <math.h>
 
@@ -20,9 +20,7 @@ static double source(const struct instruction *instruction, uint64_t bits) {
     return float_source(instruction, instruction->source_type.format, bits);
 }
 
-OPERATION(integer_to_integer) {
-    if (!(instruction->modifiers & MOD_SAT))
-        return in[0];
+OPERATION(saturate_integer) {
     return clamped(in[0], instruction->source_type.is_signed, instruction->type.bits,
                    instruction->type.is_signed);
 }
@@ -120,24 +118,22 @@ OPERATION(pack_integers) {
     return result;
 }
 
-#define SCALAR_FLOATS (FLOATS | HALVES)
-#define NARROWING (MOD_ROUND | MOD_RELU | MOD_SATFINITE)
-#define TO_FLOAT (NARROWING | MOD_ROUND_INTEGER | MOD_FTZ | MOD_SAT)
-#define TO_INTEGER (MOD_ROUND_INTEGER | MOD_FTZ | MOD_SAT)
+#define SCALAR_FLOATS FLOATS "|f16|bf16"
+#define NARROWING "[" SET_ROUND "] [relu] [satfinite] "
+#define TO_INTEGER "[" SET_ROUND_INTEGER "] [ftz] [sat] "
 
-const struct semantics CONVERT_FORMS[] = {
-    {"cvt.rna", T(TF32), T(F32), MOD_SATFINITE, "u=s", to_tf32_away, NULL},
-    {"cvt", T(TF32), T(F32), NARROWING, "u=s", to_tf32, NULL},
-    {"cvt", ALL_INTEGERS, ALL_INTEGERS, MOD_SAT, "t=s", integer_to_integer, NULL},
-    {"cvt", ALL_INTEGERS, SCALAR_FLOATS, TO_INTEGER, "t=s", float_to_integer, NULL},
-    {"cvt", SCALAR_FLOATS, ALL_INTEGERS, TO_FLOAT, "t=s", integer_to_float, NULL},
-    {"cvt", SCALAR_FLOATS, SCALAR_FLOATS, TO_FLOAT, "t=s", float_to_float, NULL},
-    {"cvt", PACKED_HALVES, T(F32), NARROWING, "t=ss", to_halves, NULL},
-    {"cvt", T(E4M3X2), T(F32) | T(F16X2), NARROWING, "u=s?s", convert_e4m3, NULL},
-    {"cvt", T(E5M2X2), T(F32) | T(F16X2), NARROWING, "u=s?s", convert_e5m2, NULL},
-    {"cvt", T(F16X2), T(E4M3X2), NARROWING, "u=u", convert_e4m3, NULL},
-    {"cvt", T(F16X2), T(E5M2X2), NARROWING, "u=u", convert_e5m2, NULL},
-    {"cvt.pack.sat", T(U16) | T(S16), T(S32), 0, "u=ss", pack_integers, NULL},
-    {"cvt.pack.sat.b32", T(U8) | T(S8), T(S32), 0, "u=ssu", pack_integers, NULL},
+const struct semantics CONVERT_SEMANTICS[] = {
+    {"cvt", "rna [satfinite] tf32 f32", .compute = to_tf32_away},
+    {"cvt", NARROWING "tf32 f32", .compute = to_tf32},
+    {"cvt", "sat " SET_ANY_INT " " SET_ANY_INT, .compute = saturate_integer},
+    {"cvt", TO_INTEGER SET_ANY_INT " " SCALAR_FLOATS, .compute = float_to_integer},
+    {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SET_ANY_INT, .compute = integer_to_float},
+    {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SCALAR_FLOATS, .compute = float_to_float},
+    {"cvt", NARROWING "f16x2|bf16x2 f32", .compute = to_halves},
+    {"cvt", NARROWING "e4m3x2 f32|f16x2", .compute = convert_e4m3},
+    {"cvt", NARROWING "e5m2x2 f32|f16x2", .compute = convert_e5m2},
+    {"cvt", "rn [relu] f16x2 e4m3x2", .compute = convert_e4m3},
+    {"cvt", "rn [relu] f16x2 e5m2x2", .compute = convert_e5m2},
+    {"cvt", "pack sat u16|s16|u8|s8 s32 [b32]", .compute = pack_integers},
     {0},
 };

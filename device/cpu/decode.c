@@ -1,5 +1,6 @@
 /* From a function's statements to instructions. One that cannot run is decoded as its problem,
  * which is reported only if a thread reaches it. */
+#include "analysis/legality.h"
 #include "device/cpu/loader.h"
 
 #include <string.h>
@@ -14,7 +15,7 @@ static const struct matched *match(struct loader *loader, const struct opcode *o
     uint32_t *index = table_slot(loader->arena, &loader->spellings, opcode->spelling);
     if (*index == NO_INDEX) {
         struct matched matched;
-        matched.form = form_select(loader->arena, opcode, &matched.instruction);
+        matched.semantics = semantics_find(loader->arena, opcode, &matched.instruction);
         *index = loader->matches.count;
         VECTOR_PUSH(loader->arena, &loader->matches, matched);
     }
@@ -83,122 +84,106 @@ static void decode_call(struct decoder *decoder, const struct statement *stateme
     decode_value(decoder, call.target, TYPE_U64);
 }
 
-static enum type letter_type(const struct opcode *opcode, char letter) {
-    const bool is_signed = type_class(opcode->types[0]) == CLASS_SIGNED;
-    switch (letter) {
-    case 't':
-        return opcode->types[0];
-    case 's':
-        return opcode->types[1];
-    case 'w':
-        if (type_size(opcode->types[0]) == 2)
-            return is_signed ? TYPE_S32 : TYPE_U32;
-        return TYPE_U64;
-    case 'u':
-        return TYPE_U32;
-    case 'p':
-        return TYPE_PRED;
-    default:
-        return TYPE_U64;
-    }
-}
-
-static void decode_letter(struct decoder *decoder, const struct code_map *map, const char *letter,
-                          const struct operand *operand) {
-    const struct opcode *opcode = decoder->instruction->statement->opcode;
-    if (letter[1] == '|' && operand->kind == OPERAND_PAIR) {
-        decode_value(decoder, &operand_items(operand)[0], letter_type(opcode, *letter));
-        decode_value(decoder, &operand_items(operand)[1], TYPE_PRED);
-    } else if (*letter == 'v' || *letter == 'm') {
-        decode_pieces(decoder, operand, opcode->types[0], opcode->vector_length, *letter == 'm');
-    } else if (*letter == 'x' && operand->kind == OPERAND_VECTOR) {
-        decode_pieces(decoder, operand, TYPE_B32, operand_count(operand), false);
-    } else if (*letter == 'a' || *letter == 'g') {
-        decode_address(decoder, operand, opcode->spaces[*letter == 'g']);
-    } else if (*letter == 'j') {
-        decode_targets(decoder, map, operand);
-    } else {
-        decode_value(decoder, operand, letter_type(opcode, *letter));
-    }
-}
-
-/* The register of name[register] goes last, where it moves no other source. */
-static void decode_index(struct decoder *decoder, const struct statement *statement) {
-    const struct operand *address = statement_address(statement);
-    if (!address || address->kind != OPERAND_ELEMENT)
-        return;
+/* The register of name[register]. */
+static void decode_index(struct decoder *decoder, const struct operand *address) {
     const struct location location = operand_location(decoder->scope->body, address);
     if (!location.index)
         return;
-    if (statement_is(statement, OP_CP))
-        decode_problem(decoder, address);
+    const uint32_t count = decoder->slots.count;
     decode_value(decoder, location.index, TYPE_S32);
+    if (decoder->slots.count == count)
+        return;
+    /* One instruction has room for one index, which only a plain access adds. */
+    if (!opcode_has_any(decoder->instruction->statement->opcode, "ld|ldu|st|atom|red|prefetch"))
+        decode_problem(decoder, address);
+    decoder->instruction->index =
+        arena_copy(decoder->loader->arena, &decoder->slots.items[--decoder->slots.count], 1,
+                   sizeof(struct slot));
     decoder->instruction->index_scale = location.scale;
 }
 
-static void decode_operands(struct decoder *decoder, const struct code_map *map,
-                            const char *letters) {
-    struct instruction *instruction = decoder->instruction;
-    const struct statement *statement = instruction->statement;
-    uint32_t used = 0;
-    bool optional = false;
-    if (statement_is(statement, OP_RED))
-        letters = strchr(letters, '=');
-    for (; *letters; letters++) {
-        if (*letters == '=') {
-            instruction->result_count = decoder->slot_count;
-        } else if (*letters == '?') {
-            optional = true;
-        } else if (*letters == 'c') {
-            decode_call(decoder, statement);
-            return;
-        } else if (*letters != '|' && used < statement->operand_count) {
-            decode_letter(decoder, map, letters, &statement->operands[used++]);
-        } else if (*letters != '|' && !optional) {
-            instruction->problem = " with so few operands";
-        }
+static void decode_role(struct decoder *decoder, const struct code_map *map,
+                        const struct role *role, const struct operand *operand) {
+    const bool is_split = role->flags & ROLE_PIECES;
+    const bool is_list = operand->kind == OPERAND_VECTOR && !is_split;
+    const uint32_t length = is_list ? operand_count(operand) : role->lengths[0];
+    if (role->kind == ROLE_ADDRESS) {
+        decode_address(decoder, operand, role->space);
+        decode_index(decoder, operand);
+    } else if (role->kind == ROLE_LABEL) {
+        decode_targets(decoder, map, operand);
+    } else if (role->kind == ROLE_CONSTANT || role->kind == ROLE_SINK) {
+        decode_value(decoder, operand, TYPE_S64);
+    } else if (role->kind != ROLE_VALUE || length == ANY_LENGTH) {
+        decode_problem(decoder, operand);
+    } else if (operand->kind == OPERAND_PAIR) {
+        decode_value(decoder, &operand_items(operand)[0], role->type);
+        decode_value(decoder, &operand_items(operand)[1], TYPE_PRED);
+    } else {
+        decode_pieces(decoder, operand, role->type, length ? length : 1, is_split);
     }
-    if (used < statement->operand_count)
-        decode_problem(decoder, &statement->operands[used]);
-    decode_index(decoder, statement);
 }
 
-static bool results_are_writable(const struct decoder *decoder) {
-    for (uint32_t i = 0; i < decoder->instruction->result_count; i++) {
-        const struct slot *slot = &decoder->slots[i];
-        if (slot->in_frame ? slot->row == ROW_FRAME_ADDRESS : slot->row != ROW_SINK)
-            return false;
+static void keep_slots(struct decoder *decoder) {
+    struct instruction *instruction = decoder->instruction;
+    instruction->results = arena_copy(decoder->loader->arena, decoder->slots.items,
+                                      decoder->slots.count, sizeof(struct slot));
+    instruction->sources = instruction->results + instruction->result_count;
+    instruction->source_count = decoder->slots.count - instruction->result_count;
+}
+
+/* In every form that has a row here, the results come first. */
+static void decode_operands(struct decoder *decoder, const struct code_map *map,
+                            const struct form *form) {
+    struct instruction *instruction = decoder->instruction;
+    struct operand_slots *operands =
+        NEW_ARRAY(decoder->loader->arena, struct operand_slots, form->role_count + 1);
+    for (uint32_t i = 0; i < form->role_count; i++) {
+        const uint32_t first = decoder->slots.count;
+        decode_role(decoder, map, &form->roles[i], &instruction->statement->operands[i]);
+        operands[i].count = decoder->slots.count - first;
+        if (form->roles[i].flags & ROLE_OUT)
+            instruction->result_count = decoder->slots.count;
     }
-    return true;
+    keep_slots(decoder);
+    const struct slot *next = instruction->results;
+    for (uint32_t i = 0; i < form->role_count; next += operands[i++].count)
+        operands[i].slots = next;
+    instruction->operands = operands;
+}
+
+static void decode_guard(struct decoder *decoder, const struct operand *guard) {
+    decode_value(decoder, guard, TYPE_PRED);
+    decoder->instruction->guarded = decoder->slots.count == 1;
+    if (decoder->instruction->guarded)
+        decoder->instruction->guard = decoder->slots.items[0];
+    decoder->slots.count = 0;
 }
 
 static void decode_instruction(struct decoder *decoder, const struct code_map *map,
                                const struct statement *statement) {
     struct instruction *instruction = decoder->instruction;
     const struct matched *matched = match(decoder->loader, statement->opcode);
+    const struct semantics *semantics = matched->semantics;
+    const struct form *form = instruction_form(decoder->scope->routine->function, statement);
     *instruction = matched->instruction;
     instruction->statement = statement;
-    if (statement->guarded) {
-        decoder->slot_count = 0;
-        decode_value(decoder, statement_guard(statement), TYPE_PRED);
-        instruction->guard = decoder->slots[0];
-        instruction->guarded = decoder->slot_count == 1 && instruction->guard.mask == 1;
+    decoder->slots.count = 0;
+    decoder->keeps_parts = semantics && semantics->prepare;
+    if (statement->guarded)
+        decode_guard(decoder, statement_guard(statement));
+    if (semantics && statement_is(statement, OP_CALL)) {
+        decode_call(decoder, statement);
+        keep_slots(decoder);
+    } else if (semantics && form) {
+        decode_operands(decoder, map, form);
+    } else if (semantics) {
+        instruction->problem = " with these operands";
     }
-    decoder->slot_count = 0;
-    if (matched->form)
-        decode_operands(decoder, map, matched->form->operands);
-    if (!instruction->problem && !results_are_writable(decoder))
-        instruction->problem = " with a result that is not a register";
-    if (!instruction->problem && instruction->guarded != statement->guarded)
-        decode_problem(decoder, statement_guard(statement));
-    if (instruction->problem) {
+    if (semantics && semantics->prepare && !instruction->problem)
+        semantics->prepare(decoder->loader->arena, decoder->scope->body, instruction);
+    if (instruction->problem)
         instruction->execute = execute_problem;
-        return;
-    }
-    instruction->results = arena_copy(decoder->loader->arena, decoder->slots, decoder->slot_count,
-                                      sizeof(struct slot));
-    instruction->sources = instruction->results + instruction->result_count;
-    instruction->source_count = decoder->slot_count - instruction->result_count;
 }
 
 /* Control that runs off the end of a body returns. */

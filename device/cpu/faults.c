@@ -1,6 +1,6 @@
 /* Ends a launch with the line, the thread and the calls that led there. */
-#include "device/cpu/forms.h"
 #include "device/cpu/machine.h"
+#include "device/cpu/semantics.h"
 
 #include <inttypes.h>
 
@@ -13,9 +13,8 @@ static struct place place_of(const struct warp *warp, const struct instruction *
 static const char *thread_name(const struct warp *warp, uint32_t lane) {
     const uint32_t *block = warp->block->id;
     const struct row *tid = &warp->fixed[ROW_TID];
-    return text_format(
-        warp->machine->arena, "block (%u,%u,%u), thread (%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")",
-        block[0], block[1], block[2], tid[0].lanes[lane], tid[1].lanes[lane], tid[2].lanes[lane]);
+    return text_format(warp->machine->arena, "block (%u,%u,%u), thread (%u,%u,%u)", block[0],
+                       block[1], block[2], tid[0].low[lane], tid[1].low[lane], tid[2].low[lane]);
 }
 
 static _Noreturn void stop(struct warp *warp, uint32_t lane, const char *remedy) {

@@ -1,6 +1,6 @@
 /* Floating-point arithmetic. Every format is computed as a double and then rounded: a double is
  * over twice as precise as the others, so for + - * / and sqrt rounding twice changes nothing. */
-#include "device/cpu/forms.h"
+#include "device/cpu/semantics.h"
 
 #include <fenv.h>
 #include <math.h>
@@ -148,39 +148,36 @@ TEST(is_not_a_number, isnan(A))
 TEST(is_subnormal, A != 0 && fabs(A) < float_least_normal(instruction->type.format))
 TEST(is_normal, isfinite(A) && !is_subnormal(instruction, in))
 
-#define ARITHMETIC (MOD_ROUND | MOD_FTZ | MOD_SAT)
-#define EXTREME (MOD_FTZ | MOD_NAN | MOD_ABS | MOD_XORSIGN)
+#define ARITHMETIC "[" SET_ROUND "] [ftz] [sat|relu] " ALL_FLOATS
+#define EXTREME "[ftz] [NaN] [xorsign] [abs] " ALL_FLOATS
+/* The GPU approximates these; here they are as exact as the host's libm. */
+#define APPROXIMATE "[approx] [ftz] " ALL_FLOATS
 
-const struct semantics FLOAT_FORMS[] = {
-    {"add", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", compute_float_add, NULL},
-    {"sub", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", subtract, NULL},
-    {"mul", ALL_FLOATS, UNTYPED, ARITHMETIC, "t=tt", multiply, NULL},
-    {"fma", ALL_FLOATS, UNTYPED, ARITHMETIC | MOD_RELU, "t=ttt", fused, NULL},
-    {"mad", FLOATS, UNTYPED, ARITHMETIC, "t=ttt", fused, NULL},
-    {"div", FLOATS, UNTYPED, MOD_ROUND | MOD_FTZ, "t=tt", divide, NULL},
-    {"rcp", FLOATS, UNTYPED, MOD_ROUND | MOD_FTZ, "t=t", reciprocal, NULL},
-    {"sqrt", FLOATS, UNTYPED, MOD_ROUND | MOD_FTZ, "t=t", root, NULL},
-    {"neg", ALL_FLOATS, UNTYPED, MOD_FTZ, "t=t", negate, NULL},
-    {"abs", ALL_FLOATS, UNTYPED, MOD_FTZ, "t=t", absolute, NULL},
-    {"copysign", FLOATS, UNTYPED, 0, "t=tt", copy_sign, NULL},
-    {"min", ALL_FLOATS, UNTYPED, EXTREME, "t=tt?t", compute_float_min, NULL},
-    {"max", ALL_FLOATS, UNTYPED, EXTREME, "t=tt?t", compute_float_max, NULL},
-    {"testp.finite", FLOATS, UNTYPED, 0, "p=t", is_finite, NULL},
-    {"testp.infinite", FLOATS, UNTYPED, 0, "p=t", is_infinite, NULL},
-    {"testp.number", FLOATS, UNTYPED, 0, "p=t", is_number, NULL},
-    {"testp.notanumber", FLOATS, UNTYPED, 0, "p=t", is_not_a_number, NULL},
-    {"testp.normal", FLOATS, UNTYPED, 0, "p=t", is_normal, NULL},
-    {"testp.subnormal", FLOATS, UNTYPED, 0, "p=t", is_subnormal, NULL},
-    /* The GPU approximates these; here they are as exact as the host's libm. */
-    {"div.full", T(F32), UNTYPED, MOD_FTZ, "t=tt", divide, NULL},
-    {"div.approx", T(F32), UNTYPED, MOD_FTZ, "t=tt", divide_fast, NULL},
-    {"rcp.approx", FLOATS, UNTYPED, MOD_FTZ, "t=t", reciprocal, NULL},
-    {"sqrt.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", root, NULL},
-    {"rsqrt.approx", FLOATS, UNTYPED, MOD_FTZ, "t=t", reciprocal_root, NULL},
-    {"sin.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", sine, NULL},
-    {"cos.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", cosine, NULL},
-    {"lg2.approx", T(F32), UNTYPED, MOD_FTZ, "t=t", logarithm, NULL},
-    {"ex2.approx", ALL_FLOATS, UNTYPED, MOD_FTZ, "t=t", power, NULL},
-    {"tanh.approx", ALL_FLOATS, UNTYPED, 0, "t=t", hyperbolic_tangent, NULL},
+const struct semantics FLOAT_SEMANTICS[] = {
+    {"add", ARITHMETIC, .compute = compute_float_add},
+    {"sub", ARITHMETIC, .compute = subtract},
+    {"mul", ARITHMETIC, .compute = multiply},
+    {"fma|mad", ARITHMETIC, .compute = fused},
+    {"div", "[full] " ARITHMETIC, .compute = divide},
+    {"rcp", "[approx] " ARITHMETIC, .compute = reciprocal},
+    {"sqrt", "[approx] " ARITHMETIC, .compute = root},
+    {"neg", "[ftz] " ALL_FLOATS, .compute = negate},
+    {"abs", "[ftz] " ALL_FLOATS, .compute = absolute},
+    {"copysign", FLOATS, .compute = copy_sign},
+    {"min", EXTREME, .compute = compute_float_min},
+    {"max", EXTREME, .compute = compute_float_max},
+    {"testp", "finite " FLOATS, .compute = is_finite},
+    {"testp", "infinite " FLOATS, .compute = is_infinite},
+    {"testp", "number " FLOATS, .compute = is_number},
+    {"testp", "notanumber " FLOATS, .compute = is_not_a_number},
+    {"testp", "normal " FLOATS, .compute = is_normal},
+    {"testp", "subnormal " FLOATS, .compute = is_subnormal},
+    {"div", APPROXIMATE, .compute = divide_fast},
+    {"rsqrt", APPROXIMATE, .compute = reciprocal_root},
+    {"sin", APPROXIMATE, .compute = sine},
+    {"cos", APPROXIMATE, .compute = cosine},
+    {"lg2", APPROXIMATE, .compute = logarithm},
+    {"ex2", APPROXIMATE, .compute = power},
+    {"tanh", APPROXIMATE, .compute = hyperbolic_tangent},
     {0},
 };

@@ -1,6 +1,6 @@
 /* Integer arithmetic. Sources come extended to 64 bits, and the result's slot cuts it to size. */
-#include "device/cpu/forms.h"
 #include "device/cpu/machine.h"
+#include "device/cpu/semantics.h"
 
 static bool is_less(const struct instruction *instruction, uint64_t a, uint64_t b) {
     return instruction->type.is_signed ? (int64_t)a < (int64_t)b : a < b;
@@ -67,10 +67,6 @@ OPERATION(product_high) {
     return (uint64_t)((uint128)in[0] * in[1] >> 64) -
            (is_negative(instruction, in[0]) ? in[1] : 0) -
            (is_negative(instruction, in[1]) ? in[0] : 0);
-}
-
-OPERATION(multiply_low) {
-    return in[0] * in[1] + in[2];
 }
 
 OPERATION(multiply_high) {
@@ -162,7 +158,7 @@ static void execute_carry(struct warp *warp, const struct instruction *instructi
     const uint64_t mask = low_bits(instruction->type.bits);
     uint64_t in[MAX_SLOTS] = {0};
     FOR_EACH_LANE(lane, lanes) {
-        uint64_t *flag = &warp->fixed[ROW_CARRY].lanes[lane];
+        uint32_t *flag = &warp->fixed[ROW_CARRY].low[lane];
         read_sources(warp, instruction, lane, in);
         const uint64_t last = in[instruction->source_count - 1];
         const uint64_t first = instruction->compute(instruction, in) & mask;
@@ -174,47 +170,32 @@ static void execute_carry(struct warp *warp, const struct instruction *instructi
     }
 }
 
-#define CHAINED (INT32S | INT64S)
-#define NARROW (T(U16) | T(S16) | INT32S)
-#define SIGNED (T(S16) | T(S32) | T(S64))
+#define INTEGERS SET_INT "|u16x2|s16x2"
+#define WORDS2 SET_INT32 " " SET_INT32
 
-const struct semantics INTEGER_FORMS[] = {
-    {"add", INTEGERS | PACKED_INTEGERS, UNTYPED, 0, "t=tt", compute_add, NULL},
-    {"add", T(S32), UNTYPED, MOD_SAT, "t=tt", compute_add, NULL},
-    {"sub", INTEGERS, UNTYPED, 0, "t=tt", subtract, NULL},
-    {"sub", T(S32), UNTYPED, MOD_SAT, "t=tt", subtract, NULL},
-    {"neg", SIGNED, UNTYPED, 0, "t=t", negate, NULL},
-    {"abs", SIGNED, UNTYPED, 0, "t=t", absolute, NULL},
-    {"min", INTEGERS | PACKED_INTEGERS, UNTYPED, MOD_RELU, "t=tt", compute_min, NULL},
-    {"max", INTEGERS | PACKED_INTEGERS, UNTYPED, MOD_RELU, "t=tt", compute_max, NULL},
-    {"sad", INTEGERS, UNTYPED, 0, "t=ttt", sum_of_difference, NULL},
-    {"mul.lo", INTEGERS, UNTYPED, 0, "t=tt", multiply_low, NULL},
-    {"mul.hi", INTEGERS, UNTYPED, 0, "t=tt", multiply_high, NULL},
-    {"mul.wide", NARROW, UNTYPED, 0, "w=tt", multiply_low, NULL},
-    {"mad.lo", INTEGERS, UNTYPED, 0, "t=ttt", multiply_low, NULL},
-    {"mad.hi", INTEGERS, UNTYPED, 0, "t=ttt", multiply_high, NULL},
-    {"mad.hi", T(S32), UNTYPED, MOD_SAT, "t=ttt", multiply_high, NULL},
-    {"mad.wide", NARROW, UNTYPED, 0, "w=ttw", multiply_low, NULL},
-    {"mul24.lo", INT32S, UNTYPED, 0, "t=tt", multiply24_low, NULL},
-    {"mul24.hi", INT32S, UNTYPED, 0, "t=tt", multiply24_high, NULL},
-    {"mad24.lo", INT32S, UNTYPED, 0, "t=ttt", multiply24_low, NULL},
-    {"mad24.hi", INT32S, UNTYPED, MOD_SAT, "t=ttt", multiply24_high, NULL},
-    {"dp4a", INT32S, INT32S, 0, "u=uuu", dot4, NULL},
-    {"dp2a.lo", INT32S, INT32S, 0, "u=uuu", dot2_low, NULL},
-    {"dp2a.hi", INT32S, INT32S, 0, "u=uuu", dot2_high, NULL},
-    {"vabsdiff4.u32", T(U32), T(U32), 0, "t=ttt", byte_differences, NULL},
-    {"vabsdiff4.s32", T(S32), T(S32), 0, "t=ttt", byte_differences, NULL},
-    {"vabsdiff4.u32.add", T(U32), T(U32), 0, "t=ttt", sum_of_byte_differences, NULL},
-    {"vabsdiff4.s32.add", T(S32), T(S32), 0, "t=ttt", sum_of_byte_differences, NULL},
-    {"div", INTEGERS, UNTYPED, 0, "t=tt", divide, NULL},
-    {"rem", INTEGERS, UNTYPED, 0, "t=tt", modulo, NULL},
-    {"add.cc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
-    {"sub.cc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
-    {"addc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
-    {"subc", CHAINED, UNTYPED, MOD_CC, "t=tt", compute_first, execute_carry},
-    {"mad.lo.cc", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_low, execute_carry},
-    {"mad.hi.cc", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_high, execute_carry},
-    {"madc.lo", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_low, execute_carry},
-    {"madc.hi", CHAINED, UNTYPED, MOD_CC, "t=ttt", product_high, execute_carry},
+const struct semantics INTEGER_SEMANTICS[] = {
+    {"add", INTEGERS, .compute = compute_add},
+    {"add", "sat s32", .compute = compute_add},
+    {"sub", "sat s32", .compute = subtract},
+    {"neg", SET_INT, .compute = negate},
+    {"abs", SET_INT, .compute = absolute},
+    {"min", "[relu] " INTEGERS, .compute = compute_min},
+    {"max", "[relu] " INTEGERS, .compute = compute_max},
+    {"sad", SET_INT, .compute = sum_of_difference},
+    {"mul|mad", "hi [sat] " SET_INT, .compute = multiply_high},
+    {"mul24|mad24", "lo " SET_INT32, .compute = multiply24_low},
+    {"mul24|mad24", "hi [sat] " SET_INT32, .compute = multiply24_high},
+    {"dp4a", WORDS2, .compute = dot4},
+    {"dp2a", "lo " WORDS2, .compute = dot2_low},
+    {"dp2a", "hi " WORDS2, .compute = dot2_high},
+    {"vabsdiff4", "u32 u32 u32", .compute = byte_differences},
+    {"vabsdiff4", "s32 s32 s32", .compute = byte_differences},
+    {"vabsdiff4", "add u32 u32 u32", .compute = sum_of_byte_differences},
+    {"vabsdiff4", "add s32 s32 s32", .compute = sum_of_byte_differences},
+    {"div", SET_INT, .compute = divide},
+    {"rem", SET_INT, .compute = modulo},
+    {"add|sub|addc|subc", "[cc] " SET_INT, compute_first, .execute = execute_carry},
+    {"mad|madc", "lo [cc] " SET_INT, product_low, .execute = execute_carry},
+    {"mad|madc", "hi [cc] " SET_INT, product_high, .execute = execute_carry},
     {0},
 };

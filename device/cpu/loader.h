@@ -2,7 +2,7 @@
 #ifndef DEVICE_CPU_LOADER_H
 #define DEVICE_CPU_LOADER_H
 
-#include "device/cpu/forms.h"
+#include "device/cpu/semantics.h"
 
 /* Where the symbols of one body were put; 0 for one that has no place yet, else the address + 1. */
 struct scope {
@@ -19,7 +19,7 @@ struct pending_initializer {
 
 /* An opcode, matched once for all its instructions. */
 struct matched {
-    const struct semantics *form;
+    const struct semantics *semantics;
     struct instruction instruction;
 };
 
@@ -43,8 +43,8 @@ struct decoder {
     uint32_t *register_rows; /* by register of the body; 0 if it has none yet */
     uint32_t *symbol_rows;   /* by symbol, for registers that are declared singly */
     struct instruction *instruction;
-    struct slot slots[MAX_SLOTS]; /* of that instruction so far */
-    uint32_t slot_count;
+    VECTOR(struct slot) slots; /* of that instruction so far */
+    bool keeps_parts;          /* its row sees to %r1.b2 and -%r1 */
 };
 
 /* The address of a variable or function in its own space, placing it on first use. That of a

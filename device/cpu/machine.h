@@ -8,16 +8,7 @@
 #include <setjmp.h>
 
 #define BARRIER_COUNT 16
-
-/* Declares `lane`, and runs the statement for each one in the mask, lowest first. */
-#define FOR_EACH_LANE(lane, mask)                                                                  \
-    for (uint32_t lane##s_left = (mask), lane = 0;                                                 \
-         lane##s_left && (lane = lowest_lane(lane##s_left), true);                                 \
-         lane##s_left &= lane##s_left - 1)
-
-struct row {
-    uint64_t lanes[WARP_SIZE];
-};
+#define WARPGROUP_WARPS 4
 
 /* One call, or one alloca, on a thread's stack. */
 struct frame {
@@ -41,13 +32,13 @@ struct warp {
     struct machine *machine;
     struct block *block;
     uint32_t index; /* in its block */
-    /* Masks of lanes. A live lane is ready, or waits at `next[-1]` in one of three ways. */
-    uint32_t live, ready, at_collective, at_barrier, arrived;
+    /* Masks of lanes. A live lane is ready, or waits at `next[-1]` in one of four ways. */
+    uint32_t live, ready, at_collective, at_barrier, arrived, at_warpgroup;
     uint32_t active;   /* the ready lanes that run now */
     uint32_t deferred; /* the ready lanes that have used up their turn */
     const struct instruction *current, *next;
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
-    int64_t patience;     /* instructions left in this turn */
+    int64_t time_slice;   /* instructions left in this turn */
     struct row *banks[2]; /* by slot.in_frame */
     VECTOR(struct row) rows;
     struct row fixed[FIXED_ROW_COUNT];
@@ -85,41 +76,55 @@ static inline uint64_t volume(const uint32_t extent[3]) {
     return (uint64_t)extent[0] * extent[1] * extent[2];
 }
 
-static inline uint32_t lowest_lane(uint32_t lanes) {
-    return (uint32_t)__builtin_ctz(lanes);
-}
-
-static inline uint32_t lane_bit(uint32_t lane) {
-    return UINT32_C(1) << lane;
-}
-
-static inline uint64_t slot_apply(const struct slot *slot, uint64_t value) {
-    return ((value & slot->mask) ^ slot->flip) + slot->addend;
-}
-
-static inline uint64_t *slot_lanes(const struct warp *warp, const struct slot *slot) {
-    return warp->banks[slot->in_frame][slot->row].lanes;
+static inline struct row *slot_row(const struct warp *warp, const struct slot *slot) {
+    return &warp->banks[slot->in_frame][slot->row];
 }
 
 static inline uint64_t slot_read(const struct warp *warp, const struct slot *slot, uint32_t lane) {
-    return slot_apply(slot, slot_lanes(warp, slot)[lane]);
+    return slot_apply(slot, row_get(slot_row(warp, slot), lane));
+}
+
+static inline uint64_t slot_address(const struct warp *warp, const struct slot *slot,
+                                    uint32_t lane) {
+    return slot_read(warp, slot, lane) & (slot->wraps ? UINT32_MAX : UINT64_MAX);
 }
 
 static inline void slot_write(struct warp *warp, const struct slot *slot, uint32_t lane,
                               uint64_t value) {
-    slot_lanes(warp, slot)[lane] = slot_apply(slot, value);
+    row_set(slot_row(warp, slot), lane, slot_apply(slot, value));
 }
 
-/* Reads for many lanes at once. Unless there is only one, vector instructions do all 32 faster. */
-static inline void slot_read_row(const struct warp *warp, const struct slot *slot, uint32_t lanes,
-                                 uint64_t *restrict values) {
-    const struct slot copy = *slot;
-    const uint64_t *restrict row = slot_lanes(warp, slot);
-    if (lanes & (lanes - 1))
-        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
-            values[lane] = slot_apply(&copy, row[lane]);
-    else
-        values[lowest_lane(lanes)] = slot_apply(&copy, row[lowest_lane(lanes)]);
+/* These read all 32 lanes: the low 32 bits of each, or all 64. */
+static inline void slot_read_words(const struct warp *warp, const struct slot *slot,
+                                   uint32_t *restrict values) {
+    const struct row *row = slot_row(warp, slot);
+    FOR_ALL_LANES(lane) {
+        values[lane] = slot_apply_word(slot, row->low[lane]);
+    }
+}
+
+static inline void slot_read_longs(const struct warp *warp, const struct slot *slot,
+                                   uint64_t *restrict values) {
+    const struct row *row = slot_row(warp, slot);
+    FOR_ALL_LANES(lane) {
+        values[lane] = slot_apply(slot, row_get(row, lane));
+    }
+}
+
+/* For a register of at most 32 bits. Whoever reads it cuts it to size. */
+static inline void slot_write_words(struct warp *warp, const struct slot *slot, uint32_t lanes,
+                                    const uint32_t *values) {
+    words_merge(slot_row(warp, slot)->low, lanes, values);
+}
+
+static inline void slot_write_longs(struct warp *warp, const struct slot *slot, uint32_t lanes,
+                                    const uint64_t *values) {
+    struct row written;
+    FOR_ALL_LANES(lane) {
+        row_set(&written, lane, slot_apply(slot, values[lane]));
+    }
+    words_merge(slot_row(warp, slot)->low, lanes, written.low);
+    words_merge(slot_row(warp, slot)->high, lanes, written.high);
 }
 
 static inline void read_sources(const struct warp *warp, const struct instruction *instruction,
@@ -153,6 +158,12 @@ executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore
 /* These complete whatever has all the threads that it waits for. */
 void settle_collectives(struct warp *warp);
 void settle_barriers(struct warp *warp);
+/* Stops unless all 32 lanes run the instruction together, as .sync.aligned demands. */
+void require_whole_warp(struct warp *warp, uint32_t lanes);
+/* For wgmma. Makes a warp wait for the other three of its warpgroup, and returns NULL. The last to
+ * come gets the first of the four, and runs the instruction for them all. */
+struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instruction,
+                              uint32_t lanes);
 _Noreturn void fault_deadlock(struct block *block);
 /* NULL if the driver supplies no function of that name and signature. */
 builtin *builtin_find(const struct function *function);

@@ -1,7 +1,7 @@
 /* ldmatrix and stmatrix, which Triton and XLA also use just to move values between lanes. Lanes
  * 8m to 8m+7 give the addresses of the rows of matrix m; each lane holds two of its elements. */
-#include "device/cpu/forms.h"
 #include "device/cpu/memory.h"
+#include "device/cpu/semantics.h"
 
 #define SIDE 8
 #define ELEMENT_BYTES 2
@@ -19,16 +19,12 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
     const bool loads = instruction->result_count > 0;
     const bool transposed = opcode_has(opcode, ".trans");
     const uint32_t count = loads ? instruction->result_count : instruction->source_count - 1;
-    if (lanes != UINT32_MAX || count > WARP_SIZE / SIDE)
-        fault(warp, lowest_lane(lanes), "member-mask", NULL,
-              "'%.*s' needs a whole warp, and moves up to four matrices", TEXT_ARGS(opcode->name));
+    require_whole_warp(warp, lanes);
 
-    struct access access = {warp,      instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE,
-                            ROW_BYTES, ROW_BYTES,          {0}};
-    uint8_t *rows[WARP_SIZE] = {0};
-    for (uint32_t lane = 0; lane < count * SIDE; lane++)
-        rows[lane] = access_bytes(
-            &access, lane, slot_read(warp, instruction->sources, lane) & instruction->address_mask);
+    struct access access =
+        access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES);
+    uint8_t *rows[WARP_SIZE];
+    access_lanes(&access, instruction->sources, (uint32_t)low_bits(count * SIDE), rows);
     for (uint32_t matrix = 0; matrix < count; matrix++) {
         FOR_EACH_LANE(lane, lanes) {
             uint8_t *low = element_of(rows + matrix * SIDE, lane, 0, transposed);
@@ -45,10 +41,8 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
     }
 }
 
-#define MATRICES (MOD_SYNC | MOD_UNIFORM | MOD_SPACE | MOD_MATRICES)
-
-const struct semantics MATRIX_FORMS[] = {
-    {"ldmatrix.m8n8", T(B16), UNTYPED, MATRICES, "x=a", NULL, execute_matrices},
-    {"stmatrix.m8n8", T(B16), UNTYPED, MATRICES, "=ax", NULL, execute_matrices},
+const struct semantics MATRIX_SEMANTICS[] = {
+    {"ldmatrix|stmatrix", "sync aligned m8n8 x1|x2|x4 [trans] b16 " IN_SHARED,
+     .execute = execute_matrices},
     {0},
 };

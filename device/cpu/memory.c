@@ -251,6 +251,81 @@ uint8_t *access_bytes_anywhere(struct access *access, uint32_t lane, uint64_t ad
     return view->bytes + offset;
 }
 
+static void read_addresses(const struct warp *warp, const struct slot *slot, uint32_t lanes,
+                           uint64_t *restrict addresses) {
+    const struct instruction *instruction = warp->current;
+    if (slot->wraps) {
+        const struct row *row = slot_row(warp, slot);
+        FOR_ALL_LANES(lane) {
+            addresses[lane] = slot_apply_word(slot, row->low[lane]);
+        }
+    } else {
+        slot_read_longs(warp, slot, addresses);
+    }
+    FOR_EACH_LANE(lane, instruction->index ? lanes : 0) {
+        addresses[lane] += instruction->index_scale * slot_read(warp, instruction->index, lane);
+    }
+}
+
+/* Whether every address is aligned, and at an offset that the view is good for. */
+static bool all_suit_view(const struct access *access, const uint64_t *addresses) {
+    const uint64_t start = access->last.address, last = access->last.reusable - 1;
+    uint64_t bits = 0, outside = 0;
+    FOR_ALL_LANES(lane) {
+        const uint64_t offset = addresses[lane] - start;
+        bits |= addresses[lane];
+        outside |=
+            offset | (last - offset); /* negative if it is before the first or past the last */
+    }
+    return (int64_t)outside >= 0 && !(bits & (access->alignment - 1));
+}
+
+/* The first lane finds the region. The others mostly lie in it too, which one pass shows. */
+void access_lanes(struct access *access, const struct slot *address, uint32_t lanes,
+                  uint8_t *bytes[WARP_SIZE]) {
+    const uint32_t first = lowest_lane(lanes);
+    uint64_t addresses[WARP_SIZE];
+    read_addresses(access->warp, address, lanes, addresses);
+    bytes[first] = access_bytes_anywhere(access, first, addresses[first]);
+    if (lanes == lane_bit(first))
+        return;
+    FOR_EACH_LANE(lane, ~lanes) {
+        addresses[lane] = addresses[first];
+    }
+    const struct view view = access->last;
+    bool is_plain = all_suit_view(access, addresses);
+    if (is_plain && view.written && (access->kind & ACCESS_LOAD)) {
+        uint8_t all_written = true;
+        FOR_ALL_LANES(lane) {
+            all_written &= view.written[addresses[lane] - view.address];
+        }
+        is_plain = all_written;
+    }
+    if (!is_plain) {
+        FOR_EACH_LANE(lane, lanes & ~lane_bit(first)) {
+            bytes[lane] = access_bytes(access, lane, addresses[lane]);
+        }
+        return;
+    }
+    FOR_ALL_LANES(lane) {
+        bytes[lane] = view.bytes + (addresses[lane] - view.address);
+    }
+    FOR_EACH_LANE(lane, view.written && (access->kind & ACCESS_STORE) ? lanes : 0) {
+        static const uint8_t FLAGS[] = {1, 1, 1, 1, 1, 1, 1, 1};
+        uint8_t *written = view.written + (addresses[lane] - view.address);
+        if (access->size <= sizeof FLAGS)
+            copy_scalar(written, FLAGS, access->size);
+        else
+            memset(written, true, access->size);
+    }
+}
+
+const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size) {
+    struct access access = access_of(warp, SPACE_SHARED, ACCESS_LOAD, size);
+    access.alignment = 16;
+    return access_bytes_anywhere(&access, 0, address);
+}
+
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size) {
     struct access access = {warp, SPACE_GENERIC, ACCESS_LOAD, size, size, {0}};
     return scalar_at(access_bytes(&access, lane, address), size);

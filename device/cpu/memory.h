@@ -20,7 +20,7 @@ struct view {
     uint64_t reusable; /* the offsets below this suit the access in every lane */
 };
 
-/* Set the first five. One may serve many lanes, and remembers the region that it last found. */
+/* One may serve many lanes, and remembers the region that it last found. */
 struct access {
     struct warp *warp;
     enum space space;
@@ -28,6 +28,18 @@ struct access {
     uint64_t size, alignment;
     struct view last;
 };
+
+/* An access that must be aligned to its size. */
+static inline struct access access_of(struct warp *warp, enum space space, enum access_kind kind,
+                                      uint64_t size) {
+    return (struct access){warp, space, kind, size, .alignment = size};
+}
+
+/* The host's bytes for each of the lanes, at the address in a slot. Any fault stops here. */
+void access_lanes(struct access *access, const struct slot *address, uint32_t lanes,
+                  uint8_t *bytes[WARP_SIZE]);
+/* What a wgmma of this warp reads: `size` bytes at a shared address, which is a multiple of 16. */
+const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size);
 
 uint8_t *access_bytes_anywhere(struct access *access, uint32_t lane, uint64_t address);
 

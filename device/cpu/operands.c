@@ -21,16 +21,13 @@ void decode_problem(struct decoder *decoder, const struct operand *operand) {
 }
 
 static void push(struct decoder *decoder, struct slot slot) {
-    if (decoder->slot_count < MAX_SLOTS)
-        decoder->slots[decoder->slot_count++] = slot;
-    else
-        decoder->instruction->problem = " with so many operands";
+    VECTOR_PUSH(decoder->loader->arena, &decoder->slots, slot);
 }
 
 static struct slot row_slot(uint32_t row, bool in_frame, enum type type) {
     const uint32_t bits = type == TYPE_PRED ? 1 : 8 * type_size(type);
     const uint64_t sign = type_class(type) == CLASS_SIGNED ? top_bit(bits) : 0;
-    return (struct slot){low_bits(bits), sign, -sign, row, in_frame};
+    return (struct slot){low_bits(bits), sign, -sign, row, .in_frame = in_frame};
 }
 
 static struct slot constant_slot(uint64_t value, enum type type) {
@@ -87,7 +84,8 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
     const struct variable *variable = register_of(decoder, operand);
     if (!variable)
         return false;
-    const bool selects = operand->flags & OPERAND_SUFFIX;
+    const bool is_part = decoder->keeps_parts && variable->vector_length == 1;
+    const bool selects = (operand->flags & OPERAND_SUFFIX) && !is_part;
     const uint32_t component = selects ? component_of(decoder, operand) : 0;
     if (component >= variable->vector_length || selects != (rows_of(variable) > 1))
         return false;
@@ -98,6 +96,7 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
     const bool is_narrower = type_size(variable->type) < type_size(type);
     const enum type held = variable->type == TYPE_PRED || is_narrower ? variable->type : type;
     struct slot slot = row_slot(first_row(decoder, operand) + component, true, held);
+    slot.is_long = type_size(variable->type) == 8;
     slot.flip ^= (operand->flags & OPERAND_NOT) != 0;
     push(decoder, slot);
     return true;
@@ -171,7 +170,7 @@ static struct slot symbol_slot(struct decoder *decoder, const struct scope *scop
                                const struct symbol *symbol, struct span use) {
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
     if (lives_in_frame(scope, symbol))
-        return (struct slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, true};
+        return (struct slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .in_frame = true};
     return (struct slot){.addend = address};
 }
 
@@ -206,7 +205,7 @@ static bool decode_simple(struct decoder *decoder, const struct operand *operand
         push(decoder, constant_slot(literal_bits(operand->kind, bits, type), type));
         return true;
     }
-    if (operand->flags & OPERAND_MINUS)
+    if ((operand->flags & OPERAND_MINUS) && !decoder->keeps_parts)
         return false;
     switch (operand->kind) {
     case OPERAND_REGISTER:
@@ -228,7 +227,7 @@ static bool decode_located(struct decoder *decoder, struct location location, en
                            bool generic) {
     if (!decode_simple(decoder, location.base, type, generic))
         return false;
-    decoder->slots[decoder->slot_count - 1].addend += (uint64_t)location.offset;
+    decoder->slots.items[decoder->slots.count - 1].addend += (uint64_t)location.offset;
     return true;
 }
 
@@ -243,10 +242,10 @@ void decode_address(struct decoder *decoder, const struct operand *operand, enum
     const struct location location = operand_location(body_of(decoder), operand);
     const struct variable *base = register_of(decoder, location.base);
     const bool is_narrow = base && type_size(base->type) < 8;
-    if (is_narrow)
-        decoder->instruction->address_mask = UINT32_MAX;
     if (!decode_located(decoder, location, is_narrow ? TYPE_U32 : TYPE_U64, space == SPACE_GENERIC))
         decode_problem(decoder, operand);
+    else
+        decoder->slots.items[decoder->slots.count - 1].wraps = is_narrow;
 }
 
 /* The type of a part of a value that is `size` bytes long. */
@@ -295,10 +294,10 @@ void decode_pieces(struct decoder *decoder, const struct operand *operand, enum 
 /* ---- Calls ---- */
 
 static struct passed take_passed(struct decoder *decoder, bool in_memory, uint64_t size) {
-    const uint32_t count = decoder->slot_count;
-    decoder->slot_count = 0;
+    const uint32_t count = decoder->slots.count;
+    decoder->slots.count = 0;
     const struct slot *slots =
-        arena_copy(decoder->loader->arena, decoder->slots, count, sizeof *slots);
+        arena_copy(decoder->loader->arena, decoder->slots.items, count, sizeof *slots);
     return (struct passed){slots, in_memory ? 0 : count, count ? size : 0};
 }
 
@@ -313,7 +312,7 @@ struct passed decode_formal(struct decoder *decoder, const struct symbol *symbol
         claim_rows(decoder, &decoder->symbol_rows[symbol - body_of(decoder)->symbols], symbol);
     for (uint32_t i = 0; i < rows_of(variable); i++)
         push(decoder, row_slot(row + i, true, type));
-    return take_passed(decoder, false, (uint64_t)decoder->slot_count * type_size(type));
+    return take_passed(decoder, false, (uint64_t)decoder->slots.count * type_size(type));
 }
 
 struct passed decode_actual(struct decoder *decoder, const struct operand *operand,

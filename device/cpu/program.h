@@ -4,10 +4,12 @@
 
 #include "device/cpu/regions.h"
 #include "device/cpu/scalar.h"
+#include "device/cpu/slots.h"
 #include "device/device.h"
 
-#define WARP_SIZE 32
-#define MAX_SLOTS 16 /* of one instruction: a move of eight elements has most */
+#define MAX_OPERATION_SOURCES 4
+/* Of any instruction but a matrix product: a vector atomic of eight elements has most. */
+#define MAX_SLOTS 16
 
 struct warp;
 struct instruction;
@@ -40,14 +42,6 @@ enum fixed_row {
 
 #define ROW_FRAME_ADDRESS 0 /* of every frame: the local address of its variables */
 
-/* Any operand is ((row & mask) ^ flip) + addend. That one formula gives sign extension, !p,
- * constants (from ROW_ZERO), register+offset, and the address of a local variable. */
-struct slot {
-    uint64_t mask, flip, addend;
-    uint32_t row;
-    bool in_frame;
-};
-
 enum modifier {
     MOD_ROUND = 1 << 0,         /* .rn, .rz, .rm, .rp */
     MOD_ROUND_INTEGER = 1 << 1, /* .rni, .rzi, .rmi, .rpi */
@@ -60,17 +54,14 @@ enum modifier {
     MOD_XORSIGN = 1 << 8,
     MOD_CC = 1 << 9,
     MOD_WRAP = 1 << 10,
-    MOD_CLAMP = 1 << 11,
-    MOD_COMPARE = 1 << 12,
-    MOD_COMBINE = 1 << 13, /* .and, .or, .xor */
-    MOD_SPACE = 1 << 14,
-    MOD_VECTOR = 1 << 15,
-    MOD_ORDER = 1 << 16, /* ordering and scope: the interpreter is sequentially consistent */
-    MOD_CACHE = 1 << 17, /* hints, which change no result */
-    MOD_UNIFORM = 1 << 18,
-    MOD_SYNC = 1 << 19,
-    MOD_CTA = 1 << 20,
-    MOD_MATRICES = 1 << 21, /* how many, and .trans */
+    MOD_COMPARE = 1 << 11,
+    MOD_COMBINE = 1 << 12, /* .and, .or, .xor */
+    MOD_SYNC = 1 << 13,
+    MOD_STRONG = 1 << 14, /* .volatile, or an ordering: the access is meant for other threads */
+    MOD_ACQUIRE = 1 << 15,
+    MOD_RELEASE = 1 << 16,
+    MOD_CTA = 1 << 17,
+    MOD_NONCOHERENT = 1 << 18,
 };
 
 /* A comparison is the set of relations for which it holds. */
@@ -89,12 +80,21 @@ struct call_layout {
     uint32_t result_count, count;
 };
 
+/* The slots of one operand: one for each item of a vector, two for a .b128 or for d|p. */
+struct operand_slots {
+    const struct slot *slots;
+    uint32_t count;
+};
+
 struct instruction {
     executor *execute;
     operation *compute;
     operation *compute_half; /* what `compute` applies to each half of a packed type */
+    /* What it writes and what it reads, each in the order of the operands. An operand that is
+     * both, as wgmma's accumulator is, counts among the results only. */
     const struct slot *results, *sources;
     uint32_t result_count, source_count;
+    const struct operand_slots *operands; /* the same slots, by the operand's position */
     struct slot guard;
     bool guarded, reads_clock;
     uint32_t rank; /* of diverged lanes, those at the lowest rank run first */
@@ -104,8 +104,10 @@ struct instruction {
     uint8_t truth_table; /* of MOD_COMBINE: bit 2a+b is the result */
     enum space space;
     struct scalar type, source_type;
-    uint64_t address_mask; /* an address in a 32-bit register wraps */
-    uint32_t index_scale;  /* of name[register], whose register is the last source */
+    uint32_t size;        /* in bytes, of the first type times the vector's length */
+    uint32_t index_scale; /* of an address name[register]; otherwise 0 */
+    const struct slot *index;
+    const void *detail; /* whatever its row's `prepare` left here */
     const struct instruction *const *targets;
     uint32_t target_count;
     struct call_layout call;

@@ -1,14 +1,12 @@
 /* Decides what runs next, the same way every time. */
-#include "device/cpu/forms.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/machine.h"
+#include "device/cpu/semantics.h"
 #include "support/clock.h"
 
 #include <fenv.h>
 #include <inttypes.h>
 #include <string.h>
-
-#define MAX_OPERATION_SOURCES 4
 
 /* A turn is long, so that lanes which merely have more work still meet the others where their
  * paths join. Polling shortens it, so that lanes which spin soon let the others go on. */
@@ -40,26 +38,24 @@ void warp_divert(struct warp *warp, uint32_t lanes, const struct instruction *ne
 }
 
 void warp_poll(struct warp *warp) {
-    warp->patience -= POLL_COST;
+    warp->time_slice -= POLL_COST;
 }
 
 void execute_operation(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    static const struct row ZEROS;
-    struct row rows[MAX_OPERATION_SOURCES];
-    const uint64_t *from[MAX_OPERATION_SOURCES];
+    uint64_t from[MAX_OPERATION_SOURCES][WARP_SIZE], to[WARP_SIZE] = {0};
     for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) {
-        from[i] = i < instruction->source_count ? rows[i].lanes : ZEROS.lanes;
         if (i < instruction->source_count)
-            slot_read_row(warp, &instruction->sources[i], lanes, rows[i].lanes);
+            slot_read_longs(warp, &instruction->sources[i], from[i]);
+        else
+            memset(from[i], 0, sizeof from[i]);
     }
-    const struct slot result = *instruction->results;
-    uint64_t *to = slot_lanes(warp, &result);
     if (instruction->rounding != FE_TONEAREST)
         fesetround(instruction->rounding);
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t in[] = {from[0][lane], from[1][lane], from[2][lane], from[3][lane]};
-        to[lane] = slot_apply(&result, instruction->compute(instruction, in));
+        to[lane] = instruction->compute(instruction, in);
     }
+    slot_write_longs(warp, instruction->results, lanes, to);
     if (instruction->rounding != FE_TONEAREST)
         fesetround(FE_TONEAREST);
 }
@@ -100,17 +96,18 @@ static void gather_group(struct warp *warp, uint32_t candidates) {
 }
 
 static uint32_t guarded_lanes(const struct warp *warp, const struct slot *guard) {
-    uint32_t lanes = 0;
-    FOR_EACH_LANE(lane, warp->active) {
-        lanes |= (uint32_t)slot_read(warp, guard, lane) << lane;
+    uint32_t values[WARP_SIZE], lanes = 0;
+    slot_read_words(warp, guard, values);
+    FOR_ALL_LANES(lane) {
+        lanes |= -values[lane] & lane_bit_in_table(lane);
     }
-    return lanes;
+    return lanes & warp->active;
 }
 
 static void set_clock(struct warp *warp) {
     FOR_EACH_LANE(lane, warp->active) {
-        warp->fixed[ROW_CLOCK].lanes[lane] = warp->machine->clock;
-        warp->fixed[ROW_CLOCK_HI].lanes[lane] = warp->machine->clock >> 32;
+        row_set(&warp->fixed[ROW_CLOCK], lane, warp->machine->clock);
+        row_set(&warp->fixed[ROW_CLOCK_HI], lane, warp->machine->clock >> 32);
     }
 }
 
@@ -125,7 +122,7 @@ static void run_group(struct warp *warp) {
             set_clock(warp);
         if (lanes)
             instruction->execute(warp, instruction, lanes);
-    } while (--warp->patience > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
+    } while (--warp->time_slice > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
     warp_divert(warp, warp->active, warp->next);
 }
 
@@ -136,10 +133,10 @@ static bool run_warp(struct warp *warp) {
         gather_group(warp, warp->ready & ~warp->deferred);
         const uint32_t group = warp->active;
         run_group(warp);
-        if (warp->patience <= 0) {
+        if (warp->time_slice <= 0) {
             check_timeout(warp, lowest_lane(group));
             warp->deferred |= group;
-            warp->patience = TURN_INSTRUCTIONS;
+            warp->time_slice = TURN_INSTRUCTIONS;
         }
     }
     return warp->deferred != 0;
@@ -173,14 +170,14 @@ static void number_lanes(struct warp *warp) {
         const uint32_t below = lane_bit(lane) - 1;
         split_index(warp->index * WARP_SIZE + lane, warp->machine->launch->block, tid);
         for (int axis = 0; axis < 3; axis++)
-            warp->fixed[ROW_TID + axis].lanes[lane] = tid[axis];
-        warp->fixed[ROW_LANEID].lanes[lane] = lane;
-        warp->fixed[ROW_WARPID].lanes[lane] = warp->index;
-        warp->fixed[ROW_LANEMASK_EQ].lanes[lane] = lane_bit(lane);
-        warp->fixed[ROW_LANEMASK_LE].lanes[lane] = below | lane_bit(lane);
-        warp->fixed[ROW_LANEMASK_LT].lanes[lane] = below;
-        warp->fixed[ROW_LANEMASK_GE].lanes[lane] = ~below;
-        warp->fixed[ROW_LANEMASK_GT].lanes[lane] = ~(below | lane_bit(lane));
+            warp->fixed[ROW_TID + axis].low[lane] = tid[axis];
+        warp->fixed[ROW_LANEID].low[lane] = lane;
+        warp->fixed[ROW_WARPID].low[lane] = warp->index;
+        warp->fixed[ROW_LANEMASK_EQ].low[lane] = lane_bit(lane);
+        warp->fixed[ROW_LANEMASK_LE].low[lane] = below | lane_bit(lane);
+        warp->fixed[ROW_LANEMASK_LT].low[lane] = below;
+        warp->fixed[ROW_LANEMASK_GE].low[lane] = ~below;
+        warp->fixed[ROW_LANEMASK_GT].low[lane] = ~(below | lane_bit(lane));
     }
 }
 
@@ -213,11 +210,11 @@ static void block_start(struct machine *machine, struct block *block, uint64_t i
         struct warp *warp = &block->warps[i];
         const uint64_t threads = volume(machine->launch->block) - (uint64_t)i * WARP_SIZE;
         warp->live = warp->ready = (uint32_t)low_bits(threads);
-        warp->patience = TURN_INSTRUCTIONS;
+        warp->time_slice = TURN_INSTRUCTIONS;
         warp->current = kernel->code;
         FOR_EACH_LANE(lane, warp->live) {
             for (int axis = 0; axis < 3; axis++)
-                warp->fixed[ROW_CTAID + axis].lanes[lane] = block->id[axis];
+                warp->fixed[ROW_CTAID + axis].low[lane] = block->id[axis];
             warp->threads[lane].frames.count = 0;
             thread_enter(warp, lane, kernel, NULL);
         }

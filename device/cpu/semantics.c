@@ -1,0 +1,126 @@
+/* Finds the row that says what an opcode computes, and reads the modifiers that rows share. */
+#include "device/cpu/semantics.h"
+
+#include <fenv.h>
+
+static const struct semantics *const TABLES[] = {
+    VECTOR_SEMANTICS,     INTEGER_SEMANTICS, BIT_SEMANTICS,    FLOAT_SEMANTICS,
+    COMPARE_SEMANTICS,    CONVERT_SEMANTICS, ACCESS_SEMANTICS, CONTROL_SEMANTICS,
+    COLLECTIVE_SEMANTICS, MATRIX_SEMANTICS,
+};
+
+static const struct meaning {
+    const char *words;
+    enum modifier modifier;
+    int value;
+} MEANINGS[] = {
+    {"rn", MOD_ROUND, FE_TONEAREST},
+    {"rz", MOD_ROUND, FE_TOWARDZERO},
+    {"rm", MOD_ROUND, FE_DOWNWARD},
+    {"rp", MOD_ROUND, FE_UPWARD},
+    {"rni", MOD_ROUND_INTEGER, FE_TONEAREST},
+    {"rzi", MOD_ROUND_INTEGER, FE_TOWARDZERO},
+    {"rmi", MOD_ROUND_INTEGER, FE_DOWNWARD},
+    {"rpi", MOD_ROUND_INTEGER, FE_UPWARD},
+    {"ftz", MOD_FTZ, 0},
+    {"sat", MOD_SAT, 0},
+    {"satfinite", MOD_SATFINITE, 0},
+    {"relu", MOD_RELU, 0},
+    {"NaN", MOD_NAN, 0},
+    {"abs", MOD_ABS, 0},
+    {"xorsign", MOD_XORSIGN, 0},
+    {"cc", MOD_CC, 0},
+    {"wrap", MOD_WRAP, 0},
+    {"sync", MOD_SYNC, 0},
+    {"eq", MOD_COMPARE, EQUAL},
+    {"ne", MOD_COMPARE, LESS | GREATER},
+    {"lt|lo", MOD_COMPARE, LESS},
+    {"le|ls", MOD_COMPARE, LESS | EQUAL},
+    {"gt|hi", MOD_COMPARE, GREATER},
+    {"ge|hs", MOD_COMPARE, GREATER | EQUAL},
+    {"equ", MOD_COMPARE, UNORDERED | EQUAL},
+    {"neu", MOD_COMPARE, UNORDERED | LESS | GREATER},
+    {"ltu", MOD_COMPARE, UNORDERED | LESS},
+    {"leu", MOD_COMPARE, UNORDERED | LESS | EQUAL},
+    {"gtu", MOD_COMPARE, UNORDERED | GREATER},
+    {"geu", MOD_COMPARE, UNORDERED | GREATER | EQUAL},
+    {"num", MOD_COMPARE, LESS | EQUAL | GREATER},
+    {"nan", MOD_COMPARE, UNORDERED},
+    {"and", MOD_COMBINE, 0x8},
+    {"or", MOD_COMBINE, 0xe},
+    {"xor", MOD_COMBINE, 0x6},
+    {SET_STRONG, MOD_STRONG, 0},
+    {"acquire|acq_rel", MOD_ACQUIRE, 0},
+    {"release|acq_rel", MOD_RELEASE, 0},
+    {"cta", MOD_CTA, 0},
+    {"nc", MOD_NONCOHERENT, 0},
+};
+
+static void apply_modifier(struct instruction *instruction, const struct meaning *meaning) {
+    instruction->modifiers |= meaning->modifier;
+    if (meaning->modifier & (MOD_ROUND | MOD_ROUND_INTEGER))
+        instruction->rounding = meaning->value;
+    else if (meaning->modifier == MOD_COMPARE)
+        instruction->relations = (uint8_t)meaning->value;
+    else if (meaning->modifier == MOD_COMBINE)
+        instruction->truth_table = (uint8_t)meaning->value;
+}
+
+static uint64_t compute_halves(const struct instruction *instruction, const uint64_t *in) {
+    const struct scalar half = instruction->source_type;
+    uint64_t result = 0;
+    for (uint32_t shift = 0; shift <= half.bits; shift += half.bits) {
+        uint64_t halves[3];
+        for (size_t i = 0; i < COUNT_OF(halves); i++)
+            halves[i] = extended(in[i] >> shift, half.bits, half.is_signed);
+        if (instruction->modifiers & MOD_COMBINE)
+            halves[2] = in[2];
+        result |= (instruction->compute_half(instruction, halves) & low_bits(half.bits)) << shift;
+    }
+    return result;
+}
+
+static void apply_row(const struct semantics *row, const struct opcode *opcode,
+                      struct instruction *instruction) {
+    for (uint32_t i = 0; i < opcode->modifier_count; i++)
+        for (size_t j = 0; j < COUNT_OF(MEANINGS); j++)
+            if (modifier_is_in(opcode->modifiers[i], MEANINGS[j].words))
+                apply_modifier(instruction, &MEANINGS[j]);
+    instruction->execute = row->execute ? row->execute : execute_operation;
+    instruction->compute = row->compute;
+    instruction->space = opcode->spaces[0];
+    instruction->size = type_size(opcode->types[0]) * opcode->vector_length;
+    instruction->type = scalar_of(opcode->types[0]);
+    instruction->source_type = scalar_of(opcode->types[opcode->types[1] != TYPE_NONE]);
+    if (instruction->source_type.is_packed && opcode->mnemonic != OP_CVT) {
+        instruction->compute_half = row->compute;
+        instruction->compute = compute_halves;
+    }
+}
+
+static bool has_mnemonic(const struct semantics *row, const struct opcode *opcode) {
+    for (struct text rest = text_of(row->mnemonics); rest.size;)
+        if (text_equal(text_split(&rest, '|'), opcode->name))
+            return true;
+    return false;
+}
+
+const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
+                                       struct instruction *instruction) {
+    const char *problem = "";
+    *instruction = (struct instruction){.rounding = FE_TONEAREST};
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
+        for (const struct semantics *row = TABLES[i]; row->mnemonics; row++) {
+            uint32_t stray = NO_INDEX;
+            if (has_mnemonic(row, opcode) && opcode_fits(opcode, row->modifiers, &stray)) {
+                apply_row(row, opcode, instruction);
+                return row;
+            }
+            if (stray != NO_INDEX)
+                problem = text_format(arena, " because of its '%.*s'",
+                                      TEXT_ARGS(opcode->modifiers[stray]));
+        }
+    }
+    instruction->problem = problem;
+    return NULL;
+}

@@ -1,0 +1,56 @@
+/* What instructions compute. Which are legal, and with what operands, is for isa/instructions to
+ * say. An opcode runs by the first row that has a place for every one of its modifiers, types too,
+ * so a modifier whose meaning nobody implemented is refused and never ignored. */
+#ifndef DEVICE_CPU_SEMANTICS_H
+#define DEVICE_CPU_SEMANTICS_H
+
+#include "device/cpu/program.h"
+
+/* Works out once, after the operands are decoded, what `execute` would otherwise work out each
+ * time. It may set the instruction's `detail`, `execute` or `problem`. */
+typedef void preparer(struct arena *arena, const struct body *body,
+                      struct instruction *instruction);
+
+/* For example {"min|max", "[relu] s32|s16x2", .compute = extreme}. */
+struct semantics {
+    const char *mnemonics;
+    const char *modifiers; /* as in isa/instructions: each word is a place, optional in brackets */
+    operation *compute;
+    executor *execute; /* NULL stores what `compute` gives */
+    /* Only a row that has one gets operands such as %r1.b2 and -%r1, as whole registers. */
+    preparer *prepare;
+};
+
+/* Each ends with a row of zeros. */
+extern const struct semantics VECTOR_SEMANTICS[], INTEGER_SEMANTICS[], BIT_SEMANTICS[],
+    FLOAT_SEMANTICS[], COMPARE_SEMANTICS[], CONVERT_SEMANTICS[], ACCESS_SEMANTICS[],
+    CONTROL_SEMANTICS[], COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[];
+
+/* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
+const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
+                                       struct instruction *instruction);
+
+#define FLOATS "f32|f64"
+#define HALVES SET_HALF "|" SET_BHALF
+#define ALL_FLOATS FLOATS "|f32x2|" HALVES
+/* Every cluster is one block, so .shared::cluster is the block's own memory. */
+#define IN_SHARED "[" SET_SHARED "]"
+
+/* The head of an operation; most need only one of its parameters. */
+#define SHARED_OPERATION(name)                                                                     \
+    uint64_t name(const struct instruction *instruction __attribute__((unused)), const uint64_t *in)
+#define OPERATION(name) static SHARED_OPERATION(name)
+
+/* What several tables use. */
+executor execute_operation, execute_set_predicate, execute_move, execute_nothing, execute_call,
+    execute_return, execute_problem;
+operation compute_first, compute_add, compute_min, compute_max, compute_and, compute_or,
+    compute_xor, compute_float_add, compute_float_min, compute_float_max;
+
+/* A source as a number, and a number as a result, under .ftz, .sat and their kin. */
+double float_source(const struct instruction *instruction, const struct float_format *format,
+                    uint64_t bits);
+uint64_t float_result(const struct instruction *instruction, const struct float_format *format,
+                      double value);
+
+#endif
