@@ -1,26 +1,27 @@
 #include "support/file.h"
 
 #include "support/limits.h"
+#include "support/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES ((size_t)64 << 10)
-#define MAPPED_BYTES (8 << 20)
 #define MOST_LINKS 40
+#define TRUNCATED (-1) /* in place of an errno */
 
 static bool fail(struct job *job, const char *verb, const char *path, int error) {
-    char buffer[128];
     if (strcmp(path, "-") == 0)
         path = *verb == 'r' ? "standard input" : "standard output";
     report_unavailable(job, NOWHERE, "file", "cannot %s '%s': %s", verb, path,
-                       strerror_r(error, buffer, sizeof buffer));
+                       error == TRUNCATED ? "it was truncated meanwhile" : strerror(error));
     return false;
 }
 
@@ -43,30 +44,7 @@ static ssize_t read_fully(int descriptor, char *bytes, size_t size) {
     return (ssize_t)done;
 }
 
-static void unmap(void *resource) {
-    const struct text *mapping = resource;
-    munmap((void *)mapping->data, mapping->size);
-}
-
-/* Laid over zeros that run one byte further, which gives the text its terminator. */
-static bool map_all(struct arena *arena, int descriptor, struct text *contents) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size < MAPPED_BYTES || status.st_size > LIMIT_INPUT_BYTES)
-        return false;
-    const size_t size = (size_t)status.st_size;
-    struct text *mapping = NEW(arena, struct text);
-    char *data = mmap(NULL, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED)
-        return false;
-    *mapping = (struct text){data, size + 1};
-    arena_defer(arena, unmap, mapping);
-    *contents = (struct text){data, size};
-    return mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, descriptor, 0) !=
-           MAP_FAILED;
-}
-
-/* Returns an errno. */
+/* Returns an errno. The file is copied, since a mapping would raise SIGBUS if it then shrank. */
 static int read_all(struct arena *arena, int descriptor, struct text *contents) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
@@ -86,6 +64,9 @@ static int read_all(struct arena *arena, int descriptor, struct text *contents) 
             return errno;
         size += (size_t)got;
     }
+    if (S_ISREG(status.st_mode) && size < expected && fstat(descriptor, &status) == 0 &&
+        (size_t)status.st_size != expected)
+        return TRUNCATED;
     data[size] = '\0';
     *contents = (struct text){data, size};
     return 0;
@@ -96,8 +77,7 @@ void file_report_too_large(struct job *job, const char *name) {
                  LIMIT_INPUT_BYTES >> 20);
 }
 
-static bool load(struct job *job, struct arena *arena, const char *path, bool may_map,
-                 struct text *contents) {
+bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
     const bool standard = strcmp(path, "-") == 0;
     struct arena *guard = arena_child(job->arena);
     int *descriptor = NEW(guard, int);
@@ -105,7 +85,7 @@ static bool load(struct job *job, struct arena *arena, const char *path, bool ma
     int error = *descriptor < 0 ? errno : 0;
     if (!standard)
         arena_defer(guard, close_descriptor, descriptor);
-    if (!error && !(may_map && !standard && map_all(arena, *descriptor, contents)))
+    if (!error)
         error = read_all(arena, *descriptor, contents);
     arena_free(guard);
     if (error == EFBIG)
@@ -113,14 +93,6 @@ static bool load(struct job *job, struct arena *arena, const char *path, bool ma
     else if (error)
         fail(job, "read", path, error);
     return !error;
-}
-
-bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
-    return load(job, arena, path, false, contents);
-}
-
-bool file_map(struct job *job, struct arena *arena, const char *path, struct text *contents) {
-    return load(job, arena, path, true, contents);
 }
 
 struct contents {
@@ -187,10 +159,17 @@ static int folder_length(const char *path) {
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
-/* Unlike realpath, this also follows a link to a file that is still to be made. */
+/* /dev/stdout and /dev/stderr are links to such names. */
+static bool names_descriptor(const char *path) {
+    return fnmatch("/dev/fd/*", path, FNM_PATHNAME) == 0 ||
+           fnmatch("/proc/*/fd/*", path, FNM_PATHNAME) == 0;
+}
+
+/* Unlike realpath, this follows a link to a file that is still to be made, and stops at the name
+ * of a descriptor. */
 static const char *follow_links(struct arena *arena, const char *path) {
     char target[PATH_MAX];
-    for (int hops = 0; hops < MOST_LINKS; hops++) {
+    for (int hops = 0; hops < MOST_LINKS && !names_descriptor(path); hops++) {
         const ssize_t size = readlink(path, target, sizeof target);
         if (size <= 0)
             break;
@@ -201,14 +180,14 @@ static const char *follow_links(struct arena *arena, const char *path) {
 }
 
 /* `old` is NULL for a new file, whose mode the umask decides; mkstemp would not let it. */
-static int replace(struct arena *arena, const char *path, const struct stat *old,
-                   const struct contents *contents) {
-    const char *temporary;
+static int write_and_rename(const char *path, const struct stat *old,
+                            const struct contents *contents) {
+    char temporary[PATH_MAX + 64];
     int descriptor;
     uint32_t attempt = 0;
     do {
-        temporary = text_format(arena, "%.*s.ptxfix-%ld-%u", folder_length(path), path,
-                                (long)getpid(), attempt++);
+        snprintf(temporary, sizeof temporary, "%.*s.ptxfix-%ld-%u", folder_length(path), path,
+                 (long)getpid(), attempt++);
         descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
     } while (descriptor < 0 && errno == EEXIST);
     if (descriptor < 0)
@@ -226,19 +205,42 @@ static int replace(struct arena *arena, const char *path, const struct stat *old
     return error;
 }
 
-static int write_path(struct arena *arena, const char *path, const struct contents *contents) {
+/* Ctrl-C takes effect once the temporary file is gone. */
+static int replace(const char *path, const struct stat *old, const struct contents *contents) {
+    const struct held_signals signals = signals_hold();
+    const int error = write_and_rename(path, old, contents);
+    signals_release(&signals);
+    return error;
+}
+
+/* Sharing the position of standard output or error keeps later messages from overwriting this. */
+static int open_stream(const char *path) {
+    const bool is_own =
+        fnmatch("/dev/fd/[12]", path, 0) == 0 || fnmatch("/proc/self/fd/[12]", path, 0) == 0;
+    return is_own ? fcntl(path[strlen(path) - 1] - '0', F_DUPFD_CLOEXEC, 0)
+                  : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+}
+
+static int write_path(struct job *job, const char *path, const struct contents *contents) {
+    const char *target = follow_links(job->arena, path);
     struct stat old;
     if (stat(path, &old) != 0)
-        return errno == ENOENT ? replace(arena, follow_links(arena, path), NULL, contents) : errno;
+        return errno == ENOENT ? replace(target, NULL, contents) : errno;
     /* A device, a pipe or an open descriptor must be written to, never replaced. */
-    if (!S_ISREG(old.st_mode) || strcmp(path, "/dev/stdout") == 0 ||
-        text_starts_with(text_of(path), "/dev/fd/")) {
-        const int descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (!S_ISREG(old.st_mode) || names_descriptor(target)) {
+        const int descriptor = open_stream(target);
         return descriptor < 0 ? errno : write_and_close(descriptor, contents);
     }
     if (already_holds(path, (size_t)old.st_size, contents))
         return 0;
-    return replace(arena, follow_links(arena, path), &old, contents);
+    if (old.st_nlink > 1) {
+        report_warning(job, NOWHERE, "file", "'%s' has other hard links, which keep the old text",
+                       path);
+        report_note(job, NOWHERE, "a symbolic link would follow the change");
+        if (job->warnings_fail)
+            return 0;
+    }
+    return replace(target, &old, contents);
 }
 
 /* A comment, or what a kernel prints, must not steer the terminal. */
@@ -264,7 +266,7 @@ bool file_write(struct job *job, const char *path, const struct text *pieces, si
         shown = for_terminal(job->arena, pieces, count);
         contents = (struct contents){&shown, 1, contents.buffer};
     }
-    const int error = standard ? write_contents(STDOUT_FILENO, &contents)
-                               : write_path(job->arena, path, &contents);
+    const int error =
+        standard ? write_contents(STDOUT_FILENO, &contents) : write_path(job, path, &contents);
     return !error || fail(job, "write", path, error);
 }

@@ -1,5 +1,7 @@
 #include "support/process.h"
 
+#include "support/signals.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,35 +16,13 @@
 
 enum { SIGNAL_CHECK_MILLISECONDS = 50 };
 
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
-
 struct workdir {
     struct job *job;
     char *folder;
-    sigset_t held, earlier_mask;
+    struct held_signals signals;
     pid_t child; /* 0 if none runs */
     int log;     /* the pipe from the child, or -1 */
 };
-
-/* Only those whose effect is to end the process: a host program's handlers are not delayed. */
-static void hold_signals(struct workdir *workdir) {
-    sigemptyset(&workdir->held);
-    pthread_sigmask(SIG_BLOCK, NULL, &workdir->earlier_mask);
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
-        struct sigaction action;
-        if (sigaction(ending_signals[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL &&
-            !sigismember(&workdir->earlier_mask, ending_signals[i]))
-            sigaddset(&workdir->held, ending_signals[i]);
-    }
-    pthread_sigmask(SIG_BLOCK, &workdir->held, NULL);
-}
-
-static bool is_interrupted(const struct workdir *workdir) {
-    sigset_t pending;
-    sigpending(&pending);
-    sigandset(&pending, &pending, &workdir->held);
-    return !sigisemptyset(&pending);
-}
 
 /* The status of waitpid. It is lost, and so 0, if the host program ignores SIGCHLD. */
 static int reap_child(struct workdir *workdir) {
@@ -67,7 +47,7 @@ static void close_workdir(void *resource) {
         closedir(folder);
         rmdir(workdir->folder);
     }
-    pthread_sigmask(SIG_SETMASK, &workdir->earlier_mask, NULL);
+    signals_release(&workdir->signals);
 }
 
 struct workdir *workdir_open(struct job *job, struct arena *arena) {
@@ -77,7 +57,7 @@ struct workdir *workdir_open(struct job *job, struct arena *arena) {
     char *pattern = text_format(arena, "%s/ptxfix-XXXXXX", parent);
     struct workdir *workdir = NEW(arena, struct workdir);
     workdir->job = job;
-    hold_signals(workdir);
+    workdir->signals = signals_hold();
     arena_defer(arena, close_workdir, workdir);
     workdir->folder = mkdtemp(pattern);
     if (workdir->folder)
@@ -109,7 +89,7 @@ static int spawn(struct workdir *workdir, char *const *words, int log) {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&files);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &workdir->earlier_mask);
+    posix_spawnattr_setsigmask(&attributes, &workdir->signals.earlier_mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     int error = ENOMEM;
     pid_t child = 0;
@@ -141,7 +121,7 @@ static int start_child(struct workdir *workdir, command_line command) {
 static struct text collect_log(struct workdir *workdir) {
     struct builder log = {.arena = workdir->job->arena};
     struct pollfd readable = {.fd = workdir->log, .events = POLLIN};
-    while (!is_interrupted(workdir)) {
+    while (!signals_arrived(&workdir->signals)) {
         if (poll(&readable, 1, SIGNAL_CHECK_MILLISECONDS) <= 0)
             continue;
         char chunk[4096];

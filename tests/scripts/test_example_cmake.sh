@@ -23,3 +23,15 @@ done
 sed -i 's/ptxfix 0.1/ptxfix 99.0/' "$scratch/project/CMakeLists.txt"
 exits 1 cmake "$out"
 says 99.0
+
+# finds STATUS RANGE
+finds() {
+    rm -rf "$scratch/range" && mkdir "$scratch/range"
+    printf 'cmake_minimum_required(VERSION 3.19)\nproject(range C)\nfind_package(ptxfix %s REQUIRED)\n' \
+        "$2" >"$scratch/range/CMakeLists.txt"
+    exits "$1" cmake -S "$scratch/range" -B "$scratch/range-out"
+}
+version=$("$PTXFIX" --version | cut -d' ' -f2)
+finds 0 "0.0.1...$version"
+finds 1 "0.0.1...<$version"
+finds 1 0.0.1...0.0.2

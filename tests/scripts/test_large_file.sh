@@ -1,5 +1,5 @@
 #!/bin/bash
-# A file large enough to be mapped ends properly at a page's end, and can be rewritten in place.
+# A large file that ends at a page's end is read whole, and can be rewritten in place.
 . tests/scripts/lib.sh
 
 large=$scratch/large.ptx
