@@ -3,6 +3,7 @@
 #include "analysis/legality.h"
 #include "ir/layout.h"
 #include "ir/references.h"
+#include "isa/limits.h"
 
 static const struct {
     const char *name;
@@ -20,7 +21,7 @@ static const struct {
     {".maxnctapersm", {.removed_version = 201, .successor = "write .minnctapersm"}},
 };
 
-enum { SMALL_PARAMETER_BYTES = 4352, RECENT_FORMS = 1024 };
+enum { RECENT_FORMS = 1024 };
 
 struct survey {
     struct arena *arena;

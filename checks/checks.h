@@ -9,6 +9,7 @@ typedef void check_function(struct job *job, const struct module *module);
 
 check_function check_declarations, check_instructions, check_header, check_debug;
 check_function check_externs, check_spaces, check_races;
+check_function check_names, check_linkage, check_launch_bounds;
 
 /* Runs every check, and ends with the command that makes the safe repairs. */
 void check_module(struct job *job, const struct module *module);

@@ -1,17 +1,5 @@
 #include "ir/layout.h"
 
-/* Where the buffer starts in constant bank 0, as EIATTR_PARAM_CBANK records it in a cubin. */
-static const struct {
-    uint32_t first_sm;
-    uint32_t start, large_start;
-} buffer_starts[] = {
-    {100, 0x380, 0x380},
-    {90, 0x210, 0x210},
-    {70, 0x160, 0x1a80},
-    {0, 0x140, 0x140},
-};
-
-#define LARGE_BUFFER_BYTES 4352 /* above this, counted from address 0, `large_start` holds */
 #define OPAQUE_ALIGNMENT 4
 #define FIRST_VERSION_WITH_PARAMETER_LISTS 104
 
@@ -66,11 +54,9 @@ struct layout kernel_layout_on(struct arena *arena, const struct function *kerne
     const struct layout from_zero = lay_out(arena, kernel, 0, UINT32_MAX);
     if (!layout_over_aligned(&from_zero))
         return from_zero;
-    size_t row = 0;
-    while (sm < buffer_starts[row].first_sm)
-        row++;
-    const bool large = from_zero.size > LARGE_BUFFER_BYTES;
-    const uint32_t start = large ? buffer_starts[row].large_start : buffer_starts[row].start;
+    const struct gpu_limits *limits = gpu_limits(sm);
+    const uint32_t start = from_zero.size > SMALL_PARAMETER_BYTES ? limits->large_parameter_base
+                                                                  : limits->parameter_base;
     return lay_out(arena, kernel, start, UINT32_MAX);
 }
 

@@ -1,15 +1,15 @@
 /* Where a kernel's parameters lie in its parameter buffer.
  *
- * ptxas aligns a parameter's address in constant memory, not its offset, and the buffer starts at
- * a different address on each generation of GPU. So the offsets depend on the architecture as soon
- * as one parameter is aligned to more than PORTABLE_ALIGNMENT. */
+ * From sm_70 to sm_90, ptxas aligns a parameter's address in constant memory, not its offset: after
+ * one byte, an `.align 128` parameter is at offset 32 on sm_80, 112 on sm_90 and 128 on sm_100. Up
+ * to PORTABLE_ALIGNMENT, all GPUs agree. */
 #ifndef IR_LAYOUT_H
 #define IR_LAYOUT_H
 
 #include "ir/module.h"
+#include "isa/limits.h"
 
 #define PORTABLE_ALIGNMENT 16
-#define LAYOUT_MAX_BYTES 32764 /* what any GPU takes */
 
 struct parameter {
     struct text name;

@@ -147,3 +147,12 @@ struct call statement_call(const struct body *body, const struct statement *stat
     call.table = operand < end ? operand : NULL;
     return call;
 }
+
+uint64_t directive_thread_count(const struct directive *directive) {
+    uint64_t threads = 1;
+    for (uint32_t i = 0; i < directive->value_count; i++) {
+        threads *= directive->values[i];
+        threads = threads < UINT32_MAX ? threads : UINT32_MAX;
+    }
+    return threads;
+}

@@ -258,6 +258,8 @@ static inline const struct symbol *function_parameters(const struct function *fu
 
 /* The last directive of that name, given with its dot, or NULL. */
 const struct directive *function_directive(const struct function *function, const char *name);
+/* The product of the sizes in a .maxntid or .reqntid, but at most UINT32_MAX. */
+uint64_t directive_thread_count(const struct directive *directive);
 
 static inline struct span operand_span(const struct operand *operand) {
     return (struct span){operand->start, operand->start + (uint32_t)operand->length};

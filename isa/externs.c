@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+static const char device_runtime[] = "cuda[A-Z]* __cudaCDP* __cudaDeviceSynchronize*";
+
 /* The first row with a matching glob counts. */
 static const struct {
     const char *globs;
@@ -31,7 +33,7 @@ static const struct {
                         "libdevice"}},
     {"printf puts",
      {SUPPLIER_LIBRARY, "the compiler should have turned it into vprintf, which the driver has"}},
-    {"cuda[A-Z]* __cudaCDP*",
+    {device_runtime,
      {SUPPLIER_LIBRARY, "the device runtime supplies it: assemble with -c, and link with "
                         "libcudadevrt.a"}},
     {"_optix_* _rt_*",
@@ -60,4 +62,10 @@ struct extern_origin extern_origin(const char *name) {
         if (matches_any(origins[i].globs, name))
             return origins[i].origin;
     return (struct extern_origin){SUPPLIER_UNKNOWN, NULL};
+}
+
+bool extern_is_in_device_runtime(struct text name) {
+    char start[64] = {0}; /* enough to tell, and this is asked for every call in a module */
+    memcpy(start, name.data, name.size < sizeof start ? name.size : sizeof start - 1);
+    return matches_any(device_runtime, start) && extern_origin(start).supplier != SUPPLIER_DRIVER;
 }

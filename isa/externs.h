@@ -17,5 +17,7 @@ struct extern_origin {
 };
 
 struct extern_origin extern_origin(const char *name);
+/* Whether libcudadevrt.a must be linked for it. */
+bool extern_is_in_device_runtime(struct text name);
 
 #endif

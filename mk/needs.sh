@@ -22,10 +22,14 @@ test        apt  python3                   runs $PYTHON
 test        apt  libcmocka-dev             includes cmocka.h
 test        apt  patch                     runs patch
 ptxas       pip  nvidia-cuda-nvcc==13.0.*  has_ptxas
+other-ptxas pip  nvidia-cuda-nvcc-cu11==11.8.*  runs ptxas-11.8
+other-ptxas pip  nvidia-cuda-nvcc-cu12     runs ptxas-12
+other-ptxas pip  nvidia-cuda-nvcc          runs ptxas-newest
 examples    apt  g++                       runs c++
 examples    apt  cmake                     runs cmake
 examples    apt  pkg-config                runs pkg-config
 examples    apt  groff-base                runs groff
+examples    apt  musl-tools                runs musl-gcc
 lint        apt  clang-format              runs clang-format
 lint        apt  clang-tidy                runs clang-tidy
 lint        apt  shellcheck                runs shellcheck
@@ -79,16 +83,23 @@ apt_install() {
 }
 
 pip_install() {
-    name=${1%%=*}
+    case $1 in
+    nvidia-cuda-nvcc-cu11*) name=ptxas-11.8 ;;
+    nvidia-cuda-nvcc-cu12*) name=ptxas-12 ;;
+    nvidia-cuda-nvcc) name=ptxas-newest ;;
+    nvidia-cuda-nvcc=*) name=ptxas ;;
+    *) name=${1%%=*} ;;
+    esac
     echo "Installing into .tools/: $1"
     rm -rf ".tools/$name"
     mkdir -p .tools/bin
     case $name in
-    nvidia-cuda-nvcc)
+    ptxas*)
         # Its dependencies are the rest of the compiler, which ptxas does not use.
         $PYTHON -m pip install -q --only-binary :all: --target ".tools/$name" --no-deps "$1"
-        chmod +x ".tools/$name/nvidia/cu13/bin/ptxas"
-        ln -sf "../$name/nvidia/cu13/bin/ptxas" .tools/bin/ptxas
+        program=$(cd .tools && find "$name" -name ptxas -type f)
+        chmod +x ".tools/$program"
+        ln -sf "../$program" ".tools/bin/$name"
         ;;
     *)
         $PYTHON -m pip install -q --only-binary :all: --target ".tools/$name" "$1"
@@ -117,9 +128,10 @@ install() {
 }
 
 check() {
-    lacking=$(missing apt)$(missing pip | sed 's/nvidia-cuda-nvcc[^ ]*/ptxas/')
+    lacking=$(missing apt)$(missing pip | sed 's/nvidia-cuda-nvcc==[^ ]*/ptxas/')
     case "$groups " in
     *" lint "*) remedy="make setup lint" ;;
+    *" other-ptxas "*) remedy="make setup test-ptxas" ;;
     *) remedy="make setup" ;;
     esac
     [ -z "$lacking" ] || stop "Missing:$lacking" "On Debian or Ubuntu, '$remedy' installs what is missing."

@@ -46,3 +46,13 @@ test test-gpu: $(VERDICTS)
 .PHONY: test-instructions
 test-instructions: $(VERDICTS) ## every form and near miss, against the newest ptxas (PTXAS=PATH)
 	@$(PYTHON) -B tests/isa/compare.py $(BUILD) $(ISAFLAGS) $(ONLY)
+
+# Each of these gets a folder in .tools/, from NVIDIA's wheel.
+OTHER_PTXAS := ptxas-11.8 ptxas-12 ptxas-newest
+WITH += $(if $(filter test-ptxas,$(MAKECMDGOALS)),other-ptxas)
+
+.PHONY: test-ptxas
+test-ptxas: | $(filter setup,$(MAKECMDGOALS)) ## the tests with ptxas 11.8, 12.x and the newest
+	@$(NEEDS) check other-ptxas
+	@status=0; for name in $(OTHER_PTXAS); do echo "With $$name:"; \
+	    PTXAS=$(CURDIR)/.tools/bin/$$name $(MAKE) -s test || status=1; done; exit $$status

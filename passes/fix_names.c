@@ -1,4 +1,4 @@
-/* --fix-names, and the check that suggests it. An illegal name gets the same new one in every
+/* --fix-names. An illegal name gets the same new one in every
  * scope, and no scope has that yet, so each use still finds the declaration that it found. */
 #include "passes/passes.h"
 #include "passes/renaming.h"
@@ -87,7 +87,7 @@ static void choose_names(struct fixer *fixer, struct editor *editor, bool ranges
     }
 }
 
-static struct renaming renaming_of_illegal_names(struct arena *arena, const struct module *module) {
+struct renaming renaming_of_illegal_names(struct arena *arena, const struct module *module) {
     struct fixer fixer = {.arena = arena, .renaming.every_scope = true};
     visit_symbols(&fixer, module, note_if_illegal);
     if (fixer.ranges.count)
@@ -115,18 +115,5 @@ void pass_fix_names(struct job *job, const struct module *module, struct editor 
         const struct new_name *name = &renaming.names.items[i];
         report_remark(job, place_in(module, name->span), "renamed", "'%.*s' is now '%s'",
                       TEXT_ARGS(name->from), name->to);
-    }
-}
-
-void check_names(struct job *job, const struct module *module) {
-    struct renaming renaming = renaming_of_illegal_names(job->arena, module);
-    for (uint32_t i = 0; i < renaming.names.count; i++) {
-        const struct new_name *name = &renaming.names.items[i];
-        report_error(job, place_in(module, name->span), "illegal-name", "'%.*s' is %s",
-                     TEXT_ARGS(name->from),
-                     name_is_well_formed(name->from) ? "a name that ptxas keeps for itself"
-                                                     : "not a legal name in PTX");
-        report_note(job, NOWHERE, "--fix-names renames it to '%s'", name->to);
-        report_repair(job, option_name(OPTION_FIX_NAMES), NULL);
     }
 }

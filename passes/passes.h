@@ -12,10 +12,7 @@ pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_ent
 pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
 pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 
-/* The checks that live beside the pass that repairs what they find. */
-void check_names(struct job *job, const struct module *module);
-void check_linkage(struct job *job, const struct module *module);
-void check_launch_bounds(struct job *job, const struct module *module);
+/* A check that lives beside its pass, since it makes the same plan. */
 void check_entry_calls(struct job *job, const struct module *module);
 
 /* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */

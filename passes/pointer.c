@@ -213,11 +213,6 @@ static void fold_load(struct folder *folder, const struct statement *load,
     }
 }
 
-static bool is_ordered(const struct opcode *opcode) {
-    return opcode_has(opcode, ".volatile") || opcode_has(opcode, ".relaxed") ||
-           opcode_has(opcode, ".acquire");
-}
-
 static void visit_access(struct folder *folder, const struct statement *statement,
                          const struct operand *operand, struct variable_address address) {
     const struct opcode *opcode = statement->opcode;
@@ -233,7 +228,7 @@ static void visit_access(struct folder *folder, const struct statement *statemen
         keep_load(folder, statement, address, "it is no plain load");
     } else if (address.certainty != POINTS_EXACTLY) {
         keep_load(folder, statement, address, "its address is known only at run time");
-    } else if (is_ordered(opcode)) {
+    } else if (opcode_has_any(opcode, SET_STRONG)) {
         keep_load(folder, statement, address, "it expects the value to change");
     } else {
         fold_load(folder, statement, address);

@@ -36,5 +36,7 @@ void renaming_apply(struct job *job, const struct renaming *renaming, const stru
  * gives. `*fixes` starts as NULL, and keeps the renaming between calls. */
 const char *name_after_fixing(struct arena *arena, const struct module *module,
                               const struct renaming **fixes, struct text name);
+/* What --fix-names would rename. */
+struct renaming renaming_of_illegal_names(struct arena *arena, const struct module *module);
 
 #endif

@@ -1,14 +1,12 @@
 #include "api/run/geometry.h"
 
 #include "api/options/options.h"
+#include "isa/limits.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_THREADS = 1024, DEFAULT_TIMEOUT_SECONDS = 30 };
-
-static const uint32_t largest_grid[3] = {INT32_MAX, 65535, 65535};
-static const uint32_t largest_block[3] = {1024, 1024, 64};
+enum { DEFAULT_TIMEOUT_SECONDS = 30 };
 
 /* Inexact only far above any limit. */
 static double volume(const uint32_t size[3]) {
@@ -42,11 +40,11 @@ bool geometry_read(struct job *job, struct launch *launch) {
     launch->timeout = timeout ? timeout->real : (double)DEFAULT_TIMEOUT_SECONDS;
     if (launch->timeout <= 0)
         report_usage(job, NOWHERE, "--timeout takes a number of seconds above 0");
-    if (read_size(job, OPTION_GRID, largest_grid, launch->grid) &&
-        read_size(job, OPTION_BLOCK, largest_block, launch->block) &&
-        volume(launch->block) > MOST_THREADS)
+    if (read_size(job, OPTION_GRID, max_grid_size, launch->grid) &&
+        read_size(job, OPTION_BLOCK, max_block_size, launch->block) &&
+        volume(launch->block) > MAX_BLOCK_THREADS)
         report_usage(job, NOWHERE, "--block %s is %.0f threads, but the limit is %d",
-                     spelled(job, launch->block), volume(launch->block), MOST_THREADS);
+                     spelled(job, launch->block), volume(launch->block), MAX_BLOCK_THREADS);
     return !job_failed(job);
 }
 

@@ -87,10 +87,10 @@ static void report_argument_count(struct job *job, const struct launch *launch, 
 static bool pass_arguments(struct job *job, const struct plan *plan, struct place kernel,
                            struct trial *trial) {
     struct launch *launch = &trial->launch;
-    if (launch->layout.size > LAYOUT_MAX_BYTES) {
+    if (launch->layout.size > MAX_PARAMETER_BYTES) {
         report_error(job, kernel, "limit",
                      "the parameters of '%s' take %" PRIu64 " bytes, but the limit is %d",
-                     launch->kernel, launch->layout.size, LAYOUT_MAX_BYTES);
+                     launch->kernel, launch->layout.size, MAX_PARAMETER_BYTES);
         return false;
     }
     if (launch->layout.count != plan->argument_count) {

@@ -16,9 +16,16 @@ static struct place target_place(const struct module *module) {
                : place_in(module, module->header.architecture);
 }
 
+/* Such as sm_101a and sm_110a, which CUDA 13 renamed. */
+static bool is_same_gpu(struct target a, struct target b) {
+    return a.sm == b.sm || target_former(a).sm == b.sm || target_former(b).sm == a.sm;
+}
+
 bool architecture_fits_device(struct job *job, const struct module *module, uint32_t device_sm) {
     const struct target target = target_of(module);
-    if (target.sm <= device_sm && (target.suffix != 'a' || target.sm == device_sm) &&
+    if (target.sm && is_same_gpu(target, (struct target){.sm = device_sm}))
+        return true;
+    if (target.sm <= device_sm && target.suffix != 'a' &&
         (target.suffix != 'f' || target.sm / 10 == device_sm / 10))
         return true;
     report_unavailable(job, target_place(module), "device",
@@ -63,14 +70,23 @@ const char *architecture_wanted(struct job *job, const struct module *module, ui
     return NULL;
 }
 
-/* A file's code runs on later chips, and a GPU runs the code of earlier ones. */
-static bool is_nearer(uint32_t offered, uint32_t best, uint32_t wanted, bool for_device) {
-    return for_device ? offered < wanted && offered > best
-                      : offered > wanted && (best == 0 || offered < best);
+/* A file's code runs on later GPUs, and a GPU runs the code of earlier ones. Code for an `a` target
+ * runs on no other, and for an `f` target only within its family. */
+static bool is_better(struct target offered, struct target best, struct target wanted,
+                      bool for_device) {
+    if (offered.suffix != wanted.suffix || (best.sm && is_same_gpu(best, wanted)))
+        return false;
+    if (is_same_gpu(offered, wanted))
+        return true;
+    if (wanted.suffix == 'a' || (wanted.suffix == 'f' && offered.family != wanted.family))
+        return false;
+    return for_device ? offered.sm < wanted.sm && offered.sm > best.sm
+                      : offered.sm > wanted.sm && (best.sm == 0 || offered.sm < best.sm);
 }
 
-const char *architecture_stand_in(struct job *job, const struct module *module, uint32_t device_sm,
-                                  const char *wanted, const char *help) {
+const char *architecture_stand_in(struct job *job, const struct module *module,
+                                  const struct assembly *assembly, const char *help) {
+    const char *wanted = assembly->architecture;
     const struct target missing = target_named(text_of(wanted));
     struct target best = missing;
     best.sm = 0;
@@ -80,10 +96,11 @@ const char *architecture_stand_in(struct job *job, const struct module *module, 
         const char *word = text_format(job->arena, " %s ", target_name(job->arena, offered));
         if (offered.sm && !strstr(text_format(job->arena, "%s ", builder_text(&known).data), word))
             builder_printf(&known, " %s", target_name(job->arena, offered));
-        if (offered.sm && offered.suffix == missing.suffix &&
-            is_nearer(offered.sm, best.sm, missing.sm, device_sm != 0))
+        if (offered.sm && is_better(offered, best, missing, assembly->device_sm != 0))
             best = offered;
     }
+    if (best.sm == 0 && assembly->has_fallback)
+        return NULL;
     if (options_get(job->options, OPTION_ARCH)) {
         report_usage(job, NOWHERE, "--arch: this ptxas does not know %s", wanted);
     } else if (best.sm == 0) {

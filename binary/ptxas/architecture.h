@@ -2,8 +2,7 @@
 #ifndef BINARY_PTXAS_ARCHITECTURE_H
 #define BINARY_PTXAS_ARCHITECTURE_H
 
-#include "ir/module.h"
-#include "support/job.h"
+#include "binary/ptxas/ptxas.h"
 
 /* Whether --arch is absent or well formed; reported if not. */
 bool architecture_check_option(struct job *job);
@@ -13,8 +12,8 @@ bool architecture_fits_device(struct job *job, const struct module *module, uint
  * error. */
 const char *architecture_wanted(struct job *job, const struct module *module, uint32_t device_sm);
 /* What stands in for one that ptxas does not know, given ptxas's --help. Says so, or reports that
- * nothing can and returns NULL. */
-const char *architecture_stand_in(struct job *job, const struct module *module, uint32_t device_sm,
-                                  const char *wanted, const char *help);
+ * nothing can (unless the assembly has a fallback) and returns NULL. */
+const char *architecture_stand_in(struct job *job, const struct module *module,
+                                  const struct assembly *assembly, const char *help);
 
 #endif

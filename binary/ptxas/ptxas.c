@@ -3,11 +3,11 @@
 #include "api/options/options.h"
 #include "binary/ptxas/architecture.h"
 #include "binary/ptxas/messages.h"
+#include "isa/externs.h"
 #include "support/file.h"
 #include "support/process.h"
 #include "toolkit/toolkit.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,18 +20,9 @@ struct assembler {
     struct workdir *workdir;
 };
 
-/* The runtime's functions are cudaLaunchDevice and the like; since CUDA 12, __cudaCDP2Launch.... */
-static bool is_runtime_name(struct text name) {
-    const size_t stem = strlen("cuda");
-    return text_starts_with(name, "__cudaCDP") ||
-           text_starts_with(name, "__cudaDeviceSynchronize") ||
-           (text_starts_with(name, "cuda") && name.size > stem &&
-            isupper((unsigned char)name.data[stem]));
-}
-
 static bool is_runtime_function(const struct symbol *symbol) {
     return symbol->kind == SYMBOL_FUNCTION && !symbol->function->is_defined &&
-           is_runtime_name(symbol->name);
+           extern_is_in_device_runtime(symbol->name);
 }
 
 static const struct symbol *runtime_use_in(const struct body *body) {
@@ -88,8 +79,6 @@ static bool read_options(struct assembler *assembler) {
         report_note(job, NOWHERE, "use ptxfix's own --arch and -o");
         return false;
     }
-    if (assembler->assembly->extra_option)
-        VECTOR_PUSH(job->arena, &assembler->options, assembler->assembly->extra_option);
     return true;
 }
 
@@ -156,21 +145,45 @@ static bool choose_stand_in(struct assembler *assembler) {
     if (!workdir_run(assembler->workdir, (command_line){words, COUNT_OF(words), 0}, &help))
         return false;
     assembly->architecture =
-        architecture_stand_in(assembler->job, assembler->module, assembly->device_sm,
-                              assembly->architecture, help.log.data);
+        architecture_stand_in(assembler->job, assembler->module, assembly, help.log.data);
     return assembly->architecture != NULL;
 }
 
+/* A warning about an option of ours is of no use to the user. */
+static struct text without_line(struct arena *arena, struct text log, const char *phrase) {
+    struct builder kept = {.arena = arena};
+    while (log.size) {
+        const struct text line = text_split(&log, '\n');
+        if (!memmem(line.data, line.size, phrase, strlen(phrase)))
+            builder_printf(&kept, "%.*s\n", TEXT_ARGS(line));
+    }
+    return builder_text(&kept);
+}
+
+/* Tries, and tries again if ptxas objects: asking first what it knows would cost every run a second
+ * process. */
 static bool run_ptxas(struct assembler *assembler, const char *input, const char *output) {
+    struct arena *arena = assembler->job->arena;
+    bool turns_pic_off = assembler->assembly->needs_absolute_addresses, has_stand_in = false;
+    if (turns_pic_off)
+        VECTOR_PUSH(arena, &assembler->options, "-pic=false");
     struct outcome outcome;
-    if (!run_tool(assembler, assembler->ptxas, assembler->options, input, output, &outcome))
-        return false;
-    /* Asking first what ptxas knows would cost every run a second process. */
-    if (strstr(outcome.log.data, "is not defined for option 'gpu-name'") &&
-        !(choose_stand_in(assembler) &&
-          run_tool(assembler, assembler->ptxas, assembler->options, input, output, &outcome)))
-        return false;
-    return accept_outcome(assembler, "ptxas", assembler->ptxas, output, outcome);
+    while (run_tool(assembler, assembler->ptxas, assembler->options, input, output, &outcome)) {
+        if (turns_pic_off && strstr(outcome.log.data, "Unknown option 'pic'")) {
+            /* A ptxas that lacks the option, such as 11.8, makes no such code anyway. */
+            turns_pic_off = false;
+            assembler->options.count--;
+        } else if (!has_stand_in && strstr(outcome.log.data, "not defined for option 'gpu-name'")) {
+            has_stand_in = true;
+            if (!choose_stand_in(assembler))
+                return false;
+        } else {
+            if (turns_pic_off)
+                outcome.log = without_line(arena, outcome.log, "'--position-independent-code'");
+            return accept_outcome(assembler, "ptxas", assembler->ptxas, output, outcome);
+        }
+    }
+    return false;
 }
 
 static bool run_nvlink(struct assembler *assembler, const char *input, const char *output) {

@@ -178,7 +178,7 @@ static void take_patches(struct reader *reader, struct cubin_template *bindable)
 
 static struct layout take_layout(struct reader *reader) {
     struct layout layout = {.size = take_u32(reader)};
-    require(reader, layout.size <= LAYOUT_MAX_BYTES);
+    require(reader, layout.size <= MAX_PARAMETER_BYTES);
     layout.count = take_count(reader);
     struct parameter *parameters = NEW_ARRAY(reader->arena, struct parameter, layout.count);
     for (uint32_t i = 0; i < layout.count && !reader->faulty; i++) {

@@ -60,7 +60,7 @@ bool template_make(struct job *job, const struct module *module, struct text *by
     const struct module *rewritten = pipeline_module(job, module);
     job->late = NULL;
     /* Position-independent code would load each address from a constant bank. */
-    struct assembly assembly = {.extra_option = "-pic=false"};
+    struct assembly assembly = {.needs_absolute_addresses = true};
     if (rewritten == NULL || job_failed(job) || !ptxas_assemble(job, rewritten, &assembly)) {
         return false;
     }

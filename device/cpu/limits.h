@@ -2,11 +2,11 @@
 #ifndef DEVICE_CPU_LIMITS_H
 #define DEVICE_CPU_LIMITS_H
 
-#include <stdint.h>
+#include "isa/limits.h"
 
 /* As on an sm_90 GPU. */
-#define LIMIT_SHARED_BYTES (UINT64_C(227) << 10)
-#define LIMIT_CONST_BYTES (UINT64_C(64) << 10)
+#define LIMIT_SHARED_BYTES ((uint64_t)max_shared_bytes(90))
+#define LIMIT_CONST_BYTES ((uint64_t)MAX_CONST_BYTES)
 #define LIMIT_STACK_BYTES (UINT64_C(512) << 10) /* local memory of one thread */
 #define LIMIT_HEAP_BYTES (UINT64_C(8) << 20)    /* beyond it, malloc returns null */
 

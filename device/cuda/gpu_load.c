@@ -70,9 +70,13 @@ static bool load_ptx(struct gpu *gpu, const struct module *module, struct gpu_ke
     const bool may_compile = driver_may_compile(job, module);
     if (may_compile && !toolkit_offers_ptxas(job))
         return compile_in_driver(gpu, module, "there is no ptxas", kernel);
-    struct assembly assembly = {.device_sm = gpu->sm};
+    struct assembly assembly = {.device_sm = gpu->sm, .has_fallback = may_compile};
     if (!ptxas_assemble(job, module, &assembly))
-        return false;
+        return !job_failed(job) &&
+               compile_in_driver(
+                   gpu, module,
+                   text_format(job->arena, "this ptxas does not know sm_%" PRIu32, gpu->sm),
+                   kernel);
     kernel->image = assembly.cubin;
     const CUresult result = load_image(gpu, kernel);
     if (may_compile && is_foreign_code(result))

@@ -1,22 +1,18 @@
 /* Launches that could only fail: a geometry that is not allowed, or an address that a child grid
  * cannot use. */
 #include "analysis/flow.h"
+#include "isa/limits.h"
 #include "passes/entry_calls/plan.h"
 
 #include <inttypes.h>
 
-#define MAX_BLOCK_THREADS 1024
-
-static const uint64_t max_grid[3] = {INT32_MAX, 65535, 65535};
-static const uint64_t max_block[3] = {1024, 1024, 64};
-
-static void read_dimensions(struct job *job, enum option_id id, const uint64_t limits[3],
+static void read_dimensions(struct job *job, enum option_id id, const uint32_t limits[3],
                             uint64_t sizes[3]) {
     const struct option *option = options_get(job->options, id);
     for (size_t i = 0; i < 3; i++) {
         sizes[i] = option ? option->numbers[i] : 1;
         if (sizes[i] > limits[i])
-            report_usage(job, NOWHERE, "--%s: %c is %" PRIu64 ", and the most is %" PRIu64,
+            report_usage(job, NOWHERE, "--%s: %c is %" PRIu64 ", and the most is %" PRIu32,
                          option_name(id), "XYZ"[i], sizes[i], limits[i]);
     }
 }
@@ -43,8 +39,8 @@ struct geometry child_geometry(const struct plan *plan) {
     struct job *job = plan->job;
     const struct option *shared = options_get(job->options, OPTION_CHILD_SHARED_BYTES);
     struct geometry geometry = {.shared_bytes = shared ? shared->numbers[0] : 0};
-    read_dimensions(job, OPTION_CHILD_GRID, max_grid, geometry.grid);
-    read_dimensions(job, OPTION_CHILD_BLOCK, max_block, geometry.block);
+    read_dimensions(job, OPTION_CHILD_GRID, max_grid_size, geometry.grid);
+    read_dimensions(job, OPTION_CHILD_BLOCK, max_block_size, geometry.block);
     const uint64_t *block = geometry.block;
     if (!job_failed(job) && block[0] * block[1] * block[2] > MAX_BLOCK_THREADS)
         report_usage(job, NOWHERE, "--child-block: a block has at most %d threads",

@@ -78,7 +78,7 @@ static struct obstacle parameter_obstacle(const struct layout *layout) {
             return (struct obstacle){parameter->symbol->span,
                                      "only the host can pass a texture, sampler or surface "
                                      "reference; pass its .u64 handle instead"};
-        if (parameter->offset + parameter->size > LAYOUT_MAX_BYTES)
+        if (parameter->offset + parameter->size > MAX_PARAMETER_BYTES)
             return (struct obstacle){parameter->symbol->span,
                                      "its parameters take more room than any GPU has for them"};
     }

@@ -23,7 +23,7 @@ def output(*command):
 
 
 def random_parameter(rng, name):
-    alignment = rng.choice([1, 2, 4, 8, 16, 32, 64, 128])
+    alignment = 2 ** rng.randrange(10)
     return rng.choice(
         [
             f".param .{rng.choice(SCALARS)} {name}",
@@ -35,13 +35,24 @@ def random_parameter(rng, name):
     )
 
 
-def write_module(path, sm):
-    rng = random.Random(sm)
-    lists = [[random_parameter(rng, f"p{i}") for i in range(rng.randint(1, 9))] for _ in range(40)]
-    # Either side of the size at which ptxas moves the buffer.
-    lists += [[".param .u8 a", f".param .align 128 .b8 b[{size}]"] for size in (4224, 4225)]
-    kernels = [f".visible .entry k{i}({', '.join(p)}) {{ ret; }}\n" for i, p in enumerate(lists)]
-    version = "8.8" if sm >= 100 else "8.1"
+def parameter_lists(rng):
+    lists = [[random_parameter(rng, f"p{i}") for i in range(rng.randint(1, 7))] for _ in range(40)]
+    # Either side of the size at which ptxas moves the buffer, and far beyond it.
+    for alignment in (128, 256, 1024, 4096):
+        for size in (4352 - alignment, 4353 - alignment, 20000):
+            lists.append([".param .u8 a", f".param .align {alignment} .b8 b[{size}]"])
+    return [", ".join(parameters) for parameters in lists]
+
+
+def fits(parameters, sm):
+    """Before sm_70, ptxas refuses a large list."""
+    return sm >= 70 or not parameters.startswith(".param .u8 a,")
+
+
+def write_module(path, sm, lists=None):
+    lists = lists or parameter_lists(random.Random(sm))
+    kernels = [f".entry k{i}({p}) {{ ret; }}\n" for i, p in enumerate(lists) if fits(p, sm)]
+    version = "9.0" if sm in (88, 110) else "8.8" if sm >= 100 else "8.1"
     path.write_text(f".version {version}\n.target sm_{sm}\n.address_size 64\n" + "".join(kernels))
 
 
@@ -51,9 +62,14 @@ def described(path):
     return {k["name"]: [(p["offset"], p["size"]) for p in k["parameters"]] for k in kernels}
 
 
-def assemble(path, sm):
-    ptxas = shutil.which(os.environ.get("PTXAS") or "ptxas") or skip("ptxas is not installed")
-    output(ptxas, f"-arch=sm_{sm}", path, "-o", path.with_suffix(".cubin"))
+def assemble(path, sm, ptxas=None):
+    """None if this ptxas is too old or too new for the module."""
+    ptxas = ptxas or shutil.which(os.environ.get("PTXAS") or "ptxas")
+    command = [ptxas or skip("ptxas is not installed"), f"-arch=sm_{sm}", path]
+    done = subprocess.run([*command, "-o", path.with_suffix(".cubin")], capture_output=True)
+    if b"'gpu-name'" in done.stderr or b"Unsupported .version" in done.stderr:
+        return None
+    assert done.returncode == 0, done.stderr
     return path.with_suffix(".cubin").read_bytes()
 
 

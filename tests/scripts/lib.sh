@@ -50,6 +50,12 @@ prints() {
     has "$scratch/stdout" "$1"
 }
 
+# knows_version 8.3: whether the ptxas under test takes that version of PTX.
+knows_version() {
+    printf '.version %s\n.target sm_75\n' "$1" >"$scratch/version.ptx"
+    "${PTXAS:-ptxas}" -arch=sm_75 "$scratch/version.ptx" -o "$scratch/version.cubin" 2>/dev/null
+}
+
 # For a test of more than the command, which may have been copied here alone.
 needs_build() {
     [ -e "$BUILD/libptxfix.a" ] || skip "the command was not built in $BUILD"

@@ -74,6 +74,12 @@ MOCK_FAULT=old exits 0 "${add[@]}"
 says "the driver (CUDA 12.4) cannot load this ptxas's code for sm_90"
 MOCK_FAULT=older exits 3 "${add[@]}"
 says "--for-cuda 12.4"
+# And for one that does not know so old a GPU.
+printf '.version 6.0\n.target sm_30\n.address_size 64\n.entry k() { ret; }\n' >"$scratch/old.ptx"
+MOCK_SM=30 exits 0 "$PTXFIX" run "$scratch/old.ptx" --device gpu
+says "this ptxas does not know sm_30, so the driver compiles the PTX"
+says "mock: loading PTX"
+MOCK_SM=30 exits 3 "$PTXFIX" run "$scratch/old.ptx" --device gpu -Xptxas -O1
 
 # A host program keeps its context.
 "${CC:-cc}" -std=c11 -I. -Iinclude "${flags[@]}" -o "$scratch/host" tests/cuda/host.c \

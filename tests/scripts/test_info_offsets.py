@@ -1,4 +1,4 @@
-"""`info` gives the offsets and sizes that ptxas records, on each generation of GPU."""
+"""`info` gives the offsets and sizes that ptxas records, for each GPU that it knows."""
 
 import tempfile
 from pathlib import Path
@@ -7,7 +7,11 @@ import layouts
 
 with tempfile.TemporaryDirectory() as scratch:
     path = Path(scratch, "layouts.ptx")
-    for sm in (75, 86, 90, 100, 120):
+    compared = 0
+    for sm in (60, 75, 86, 90, 100, 120):
         layouts.write_module(path, sm)
-        recorded = layouts.recorded(layouts.assemble(path, sm))
-        layouts.compare(layouts.described(path), recorded, f"ptxas for sm_{sm}")
+        if cubin := layouts.assemble(path, sm):
+            layouts.compare(layouts.described(path), layouts.recorded(cubin), f"ptxas for sm_{sm}")
+            compared += 1
+    if not compared:
+        layouts.skip("this ptxas is too old for large parameter lists")

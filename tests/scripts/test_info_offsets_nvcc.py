@@ -21,4 +21,5 @@ with tempfile.TemporaryDirectory() as scratch:
     source, path = Path(scratch, "layouts.cu"), Path(scratch, "layouts.ptx")
     source.write_text(SOURCE)
     layouts.output("nvcc", "-ptx", "-arch=sm_90", source, "-o", path)
-    layouts.compare(layouts.described(path), layouts.recorded(layouts.assemble(path, 90)), "ptxas")
+    cubin = layouts.assemble(path, 90) or layouts.skip("this ptxas is older than nvcc")
+    layouts.compare(layouts.described(path), layouts.recorded(cubin), "ptxas")

@@ -42,6 +42,24 @@ if [[ $("${PTXAS:-ptxas}" --help) = *sm_100* ]]; then
 fi
 refused "needs '.address_size 64'" assemble tests/cases/address/narrow.ptx --address table=late
 
+# The driver supplies this function, so nothing is linked, although its name is like the runtime's.
+cat >"$scratch/graph.ptx" <<'END'
+.version 7.8
+.target sm_75
+.address_size 64
+.extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);
+.extern .global .align 8 .b8 table[];
+.entry k() {
+    .reg .b64 handle;
+    ld.global.b64 handle, [table];
+    call cudaGraphSetConditional, (handle, 1);
+}
+END
+if knows_version 8.3; then
+    exits 0 "$PTXFIX" assemble "$scratch/graph.ptx" --address table=late -o "$scratch/graph"
+    [ ! -s "$scratch/stderr" ] || fail "$(cat "$scratch/stderr")"
+fi
+
 # A fixed address is no longer the template's to bind; an unused late one still is.
 exits 0 "$PTXFIX" assemble $forms --address table=late --address other=0x1000 -o "$scratch/mixed"
 exits 0 "$PTXFIX" bind "$scratch/mixed" --address table=0x2000 -o "$scratch/cubin"

@@ -1,0 +1,89 @@
+/* A kernel's .maxntid, .reqntid, .maxnreg and the like. */
+#include "checks/checks.h"
+#include "isa/limits.h"
+#include "passes/renaming.h"
+
+struct checked_kernel {
+    struct job *job;
+    const struct module *module;
+    const struct function *function;
+};
+
+static bool report_conflict(const struct checked_kernel *kernel, const char *name,
+                            const char *other) {
+    const struct directive *directive = function_directive(kernel->function, name);
+    if (!directive || !function_directive(kernel->function, other))
+        return false;
+    report_error(kernel->job, place_in(kernel->module, directive->span), "launch-bounds",
+                 "'%.*s' has both %s and %s, which ptxas refuses",
+                 TEXT_ARGS(kernel->function->name), name, other);
+    return true;
+}
+
+static void check_block_size(const struct checked_kernel *kernel, const struct renaming **fixes) {
+    struct job *job = kernel->job;
+    const struct function *function = kernel->function;
+    const struct directive *most = function_directive(function, ".maxntid");
+    const struct directive *required = function_directive(function, ".reqntid");
+    const struct directive *blocks = function_directive(function, ".minnctapersm");
+    if (report_conflict(kernel, ".maxntid", ".reqntid")) {
+        uint64_t threads = directive_thread_count(required);
+        if (threads == 0 || threads > directive_thread_count(most) || threads > MAX_BLOCK_THREADS) {
+            report_note(job, NOWHERE, "they disagree; remove the one that is wrong");
+            return;
+        }
+        const char *name = name_after_fixing(job->arena, kernel->module, fixes, function->name);
+        const char *value = text_format(job->arena, "%s=%u", name, (unsigned)threads);
+        report_note(job, NOWHERE,
+                    "--launch-bounds with %u threads keeps only the stricter .reqntid",
+                    (unsigned)threads);
+        report_repair(job, option_name(OPTION_LAUNCH_BOUNDS), value);
+    } else if (required && directive_thread_count(required) > MAX_BLOCK_THREADS) {
+        report_warning(job, place_in(kernel->module, required->span), "launch-bounds",
+                       "'%.*s' can never be launched: a block has at most %d threads",
+                       TEXT_ARGS(function->name), MAX_BLOCK_THREADS);
+    } else if (blocks && !most && !required) {
+        report_warning(job, place_in(kernel->module, blocks->span), "launch-bounds",
+                       "ptxas ignores .minnctapersm when the size of a block is not given");
+        report_note(job, NOWHERE, "give it with --launch-bounds %.*s=THREADS",
+                    TEXT_ARGS(function->name));
+    }
+}
+
+static void check_directive(const struct checked_kernel *kernel,
+                            const struct directive *directive) {
+    struct job *job = kernel->job;
+    struct place place = place_in(kernel->module, directive->span);
+    bool is_size = text_is(directive->name, ".maxntid") || text_is(directive->name, ".reqntid");
+    bool is_registers = text_is(directive->name, ".maxnreg");
+    if (!is_size && !is_registers && !text_is(directive->name, ".minnctapersm"))
+        return;
+    if (!kernel->function->is_kernel) {
+        report_error(job, place, "launch-bounds", "only a kernel can have %.*s",
+                     TEXT_ARGS(directive->name));
+        report_note(job, NOWHERE, "move it to the kernels that call '%.*s'",
+                    TEXT_ARGS(kernel->function->name));
+    } else if (is_size && directive_thread_count(directive) == 0) {
+        report_error(job, place, "launch-bounds", "a block cannot have 0 threads");
+        report_note(job, NOWHERE, "a dimension that is not used is 1");
+    } else if (is_registers && directive->values[0] > MAX_THREAD_REGISTERS) {
+        report_warning(job, place, "launch-bounds", "ptxas ignores a .maxnreg above %d",
+                       MAX_THREAD_REGISTERS);
+        report_note(job, NOWHERE, "set another with --max-registers %.*s=N",
+                    TEXT_ARGS(kernel->function->name));
+    }
+}
+
+void check_launch_bounds(struct job *job, const struct module *module) {
+    const struct renaming *fixes = NULL;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct checked_kernel kernel = {job, module, module->functions[i]};
+        for (uint32_t j = 0; j < kernel.function->directive_count; j++)
+            check_directive(&kernel, &kernel.function->directives[j]);
+        if (!kernel.function->is_kernel)
+            continue;
+        check_block_size(&kernel, &fixes);
+        if (report_conflict(&kernel, ".maxclusterrank", ".reqnctapercluster"))
+            report_note(job, NOWHERE, "remove one of them");
+    }
+}

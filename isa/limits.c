@@ -1,0 +1,25 @@
+#include "isa/limits.h"
+
+const uint32_t max_grid_size[3] = {INT32_MAX, 65535, 65535};
+const uint32_t max_block_size[3] = {1024, 1024, 64};
+
+static const struct gpu_limits generations[] = {
+    {120, 99, 0, 0},     {100, 227, 0, 0},   {90, 227, 0x210, 0x210}, {88, 99, 0x160, 0},
+    {87, 163, 0x160, 0}, {86, 99, 0x160, 0}, {80, 163, 0x160, 0},     {75, 64, 0x160, 0},
+    {70, 96, 0x160, 0},  {0, 48, 0, 0},
+};
+
+const struct gpu_limits *gpu_limits(uint32_t sm) {
+    const struct gpu_limits *row = generations;
+    while (sm < row->first_sm)
+        row++;
+    return row;
+}
+
+uint32_t max_shared_bytes(uint32_t sm) {
+    return gpu_limits(sm)->shared_kib << 10;
+}
+
+uint32_t max_static_shared_bytes(struct target target) {
+    return target.suffix == 'a' ? max_shared_bytes(target.sm) : DEFAULT_SHARED_BYTES;
+}

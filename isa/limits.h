@@ -1,0 +1,33 @@
+/* What a GPU, or ptxas, allows a kernel and its launch. */
+#ifndef ISA_LIMITS_H
+#define ISA_LIMITS_H
+
+#include "isa/versions.h"
+
+#define MAX_BLOCK_THREADS 1024
+#define MAX_THREAD_REGISTERS 255
+#define MAX_CONST_BYTES (UINT32_C(64) << 10)
+#define MAX_PARAMETER_BYTES 32764
+#define SMALL_PARAMETER_BYTES 4352 /* more than this needs PTX 8.1 and sm_70 */
+/* A block gets more only if the launch opts in, or the target has the suffix `a`. */
+#define DEFAULT_SHARED_BYTES (UINT32_C(48) << 10)
+
+/* In x, y and z. */
+extern const uint32_t max_grid_size[3], max_block_size[3];
+
+struct gpu_limits {
+    uint32_t first_sm;
+    uint32_t shared_kib; /* of one block, static and dynamic together, after opting in */
+    /* ptxas aligns each parameter as if the first were at this address: for a parameter list of at
+     * most SMALL_PARAMETER_BYTES, and for a larger one. */
+    uint32_t parameter_base, large_parameter_base;
+};
+
+/* For a number such as 90. A GPU that the table lacks counts as the one before it. */
+const struct gpu_limits *gpu_limits(uint32_t sm);
+/* Static and dynamic together, after opting in. */
+uint32_t max_shared_bytes(uint32_t sm);
+/* What ptxas lets a kernel declare. */
+uint32_t max_static_shared_bytes(struct target target);
+
+#endif
