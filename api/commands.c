@@ -10,25 +10,25 @@
 #include "support/diff.h"
 #include "support/file.h"
 
-struct command {
+struct api_call {
     const ptxfix_module *module;
     ptxfix_buffer *result; /* NULL if it goes to `path`, or if there is none */
     const char *path;
 };
 
-static ptxfix_status perform(void (*work)(struct job *job, void *context), struct command command,
+static ptxfix_status perform(void (*work)(struct job *job, void *context), struct api_call command,
                              const ptxfix_options *options, ptxfix_report *report) {
     if (command.result)
         *command.result = (ptxfix_buffer){0};
     return job_run(options_settings(options), report, work, &command);
 }
 
-static void publish(struct job *job, const struct command *command, struct text text) {
+static void publish(struct job *job, const struct api_call *command, struct text text) {
     job_publish(job, &text, 1, command->result);
 }
 
 /* NULL, with an error, for a template. */
-static const struct module *need_ptx(struct job *job, const struct command *command) {
+static const struct module *need_ptx(struct job *job, const struct api_call *command) {
     if (command->module->bindable) {
         report_error(job, place_of_file(command->module->bindable->source), "not-ptx",
                      "this is a template, not PTX");
@@ -61,7 +61,7 @@ static text_vector as_diff(struct job *job, const struct module *module, text_ve
 }
 
 static void rewrite(struct job *job, void *context) {
-    const struct command *command = context;
+    const struct api_call *command = context;
     const struct module *module = need_ptx(job, command);
     text_vector pieces = module ? rewritten_text(job, module) : (text_vector){0};
     if (!module || job_failed(job))
@@ -76,12 +76,12 @@ static void rewrite(struct job *job, void *context) {
 
 ptxfix_status ptxfix_rewrite(const ptxfix_module *module, const ptxfix_options *options,
                              ptxfix_buffer *text, ptxfix_report *report) {
-    return perform(rewrite, (struct command){module, text, NULL}, options, report);
+    return perform(rewrite, (struct api_call){module, text, NULL}, options, report);
 }
 
 ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_options *options,
                                   const char *path, ptxfix_report *report) {
-    return perform(rewrite, (struct command){module, NULL, path}, options, report);
+    return perform(rewrite, (struct api_call){module, NULL, path}, options, report);
 }
 
 static void check(struct job *job, void *context) {
@@ -92,11 +92,11 @@ static void check(struct job *job, void *context) {
 
 ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *options,
                            ptxfix_report *report) {
-    return perform(check, (struct command){module, NULL, NULL}, options, report);
+    return perform(check, (struct api_call){module, NULL, NULL}, options, report);
 }
 
 static void describe(struct job *job, void *context) {
-    const struct command *command = context;
+    const struct api_call *command = context;
     struct builder out = {.arena = job->arena};
     if (command->module->bindable) {
         describe_template(job, command->module->bindable, &out);
@@ -111,7 +111,7 @@ static void describe(struct job *job, void *context) {
 
 ptxfix_status ptxfix_describe(const ptxfix_module *module, const ptxfix_options *options,
                               ptxfix_buffer *text, ptxfix_report *report) {
-    return perform(describe, (struct command){module, text, NULL}, options, report);
+    return perform(describe, (struct api_call){module, text, NULL}, options, report);
 }
 
 static void assemble(struct job *job, void *context) {
@@ -132,11 +132,11 @@ static void assemble(struct job *job, void *context) {
 
 ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options *options,
                               ptxfix_buffer *image, ptxfix_report *report) {
-    return perform(assemble, (struct command){module, image, NULL}, options, report);
+    return perform(assemble, (struct api_call){module, image, NULL}, options, report);
 }
 
 static void bind(struct job *job, void *context) {
-    const struct command *command = context;
+    const struct api_call *command = context;
     const struct cubin_template *bindable = command->module->bindable;
     if (!bindable) {
         report_error(job, place_of_file(command->module->ptx->source), "template",
@@ -151,11 +151,11 @@ static void bind(struct job *job, void *context) {
 
 ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_options *options,
                           ptxfix_buffer *cubin, ptxfix_report *report) {
-    return perform(bind, (struct command){module, cubin, NULL}, options, report);
+    return perform(bind, (struct api_call){module, cubin, NULL}, options, report);
 }
 
 static void run(struct job *job, void *context) {
-    const struct command *command = context;
+    const struct api_call *command = context;
     struct builder output = {.arena = job->arena};
     run_kernel(job, command->module->ptx, command->module->bindable, &output);
     publish(job, command, builder_text(&output));
@@ -163,5 +163,5 @@ static void run(struct job *job, void *context) {
 
 ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                          ptxfix_buffer *output, ptxfix_report *report) {
-    return perform(run, (struct command){module, output, NULL}, options, report);
+    return perform(run, (struct api_call){module, output, NULL}, options, report);
 }

@@ -4,7 +4,7 @@
 /* Suggestions compare with every name in sight, so only the first faults get one. */
 #define MOST_SUGGESTIONS 20
 
-struct checker {
+struct declaration_checker {
     struct job *job;
     const struct module *module;
     struct table late_names;
@@ -21,7 +21,7 @@ static void offer_names(struct nearest *nearest, const struct body *body) {
 }
 
 /* The declaration that the name would match, if it were long enough or in sight. */
-static bool note_near_miss(const struct checker *checker, const struct body *body,
+static bool note_near_miss(const struct declaration_checker *checker, const struct body *body,
                            struct text name) {
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
@@ -44,8 +44,8 @@ static bool note_near_miss(const struct checker *checker, const struct body *bod
     return false;
 }
 
-static void report_undeclared(struct checker *checker, const struct body *body, struct text name,
-                              struct span span) {
+static void report_undeclared(struct declaration_checker *checker, const struct body *body,
+                              struct text name, struct span span) {
     report_error(checker->job, place_in(checker->module, span), "undeclared",
                  "'%.*s' is not declared", TEXT_ARGS(name));
     if (checker->suggestions++ >= MOST_SUGGESTIONS || note_near_miss(checker, body, name))
@@ -56,7 +56,8 @@ static void report_undeclared(struct checker *checker, const struct body *body, 
     report_nearest(checker->job, &nearest);
 }
 
-static void check_order(struct checker *checker, const struct symbol *symbol, struct span use) {
+static void check_order(struct declaration_checker *checker, const struct symbol *symbol,
+                        struct span use) {
     if (symbol->first_declared < use.start)
         return;
     uint32_t *seen = table_slot(checker->job->arena, &checker->late_names, symbol->name);
@@ -71,7 +72,7 @@ static void check_order(struct checker *checker, const struct symbol *symbol, st
 }
 
 /* True if the body has a prototype of its own, which lets it call what comes later. */
-static bool check_symbols(struct checker *checker, const struct body *body) {
+static bool check_symbols(struct declaration_checker *checker, const struct body *body) {
     bool has_prototype = false;
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
@@ -93,7 +94,7 @@ static bool check_symbols(struct checker *checker, const struct body *body) {
     return has_prototype && body != &checker->module->top;
 }
 
-static void check_body(struct checker *checker, const struct body *body) {
+static void check_body(struct declaration_checker *checker, const struct body *body) {
     const struct symbol *module_symbols = checker->module->top.symbols;
     const bool has_prototype = check_symbols(checker, body);
     for (uint32_t i = 0; i < body->operand_count && !has_prototype; i++) {
@@ -119,7 +120,7 @@ static void check_body(struct checker *checker, const struct body *body) {
 }
 
 void check_declarations(struct job *job, const struct module *module) {
-    struct checker checker = {.job = job, .module = module};
+    struct declaration_checker checker = {.job = job, .module = module};
     check_body(&checker, &module->top);
     for (uint32_t i = 0; i < module->function_count; i++)
         check_body(&checker, &module->functions[i]->body);

@@ -6,7 +6,7 @@
 /* How far back the start of a line is looked for, so that one huge line costs no more. */
 #define LOOK_BACK 256
 
-/* The blanks that start the line of `offset`; false if that start is out of sight. */
+/* The blanks that start the line of `offset`; false if that is over LOOK_BACK bytes away. */
 static bool find_indentation(const struct source *source, uint32_t offset, struct text *blanks) {
     const uint32_t window = offset < LOOK_BACK ? offset : LOOK_BACK;
     const char *line = memrchr(source->text + offset - window, '\n', window);

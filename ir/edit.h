@@ -18,7 +18,7 @@ bool editor_has_edits(const struct editor *editor);
 
 void edit_replace(struct editor *editor, struct span span, const char *format, ...)
     PRINTF_LIKE(3, 4);
-/* Takes the blanks after it too, and its lines if nothing else stands on them. */
+/* Also removes the blanks after the span, and the whole line if that leaves it empty. */
 void edit_remove(struct editor *editor, struct span span);
 /* Call right after replacing or removing a span that is not empty, such as a whole function, to say
  * that other edits inside that span are meant to go with it. */
@@ -26,12 +26,12 @@ void edit_absorb_inner(struct editor *editor);
 
 /* ---- Instructions ---- */
 
-/* The whole dotted opcode. */
+/* Replaces all of `ld.global.u32`. */
 void edit_opcode(struct editor *editor, const struct statement *instruction, const char *format,
                  ...) PRINTF_LIKE(3, 4);
-/* Only the name before the modifiers. */
+/* Replaces only its `ld`. */
 void edit_mnemonic(struct editor *editor, const struct statement *instruction, const char *name);
-/* Modifier number `index`; "" drops it. */
+/* Replaces a modifier, where `.global` has index 0; "" drops it. */
 void edit_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
                    const char *modifier);
 /* Before modifier number `index`, which may be their count. */
@@ -58,8 +58,8 @@ void edit_insert_at_top(struct editor *editor, const struct function *function, 
 void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inner,
                       struct span span);
 
-/* ---- Declarations. These cope with `.global .u32 a, b;`, and concern one declaration of the
- * name, not all. Edits inside a removed declaration go with it. ---- */
+/* ---- Declarations. These can change just `b` in `.global .u32 a, b;`. If a name is declared
+ * twice, call them for each. Edits inside a removed declaration go with it. ---- */
 
 void edit_remove_symbol(struct editor *editor, const struct body *body,
                         const struct symbol *symbol);

@@ -72,11 +72,11 @@ struct statement {
     union {
         const struct opcode *opcode; /* of an instruction */
         struct {
-            uint32_t symbol, symbol_count; /* what any other statement declares in its body */
+            uint32_t symbol, symbol_count; /* of any other kind: its part of body->symbols */
         };
     };
-    /* The guard and the items of compound operands lie just before `operands`, so
-     * operands[-nested_count] up to operands[operand_count - 1] is everything that it names. */
+    /* For `@p ld.u32 r, [a+4];` the body stores p, a, 4, r, [a+4]. `operands` points to r,
+     * operand_count is 2, and nested_count is 3: the guard and the items that come before it. */
     const struct operand *operands;
     uint32_t operand_count;
     uint16_t nested_count;
@@ -100,16 +100,15 @@ struct variable {
     enum type type;
     uint32_t vector_length; /* 1 for a scalar */
     uint32_t align;         /* as written; 0 if it is not: see variable_alignment */
-    /* Any other range than of registers becomes one symbol for each name. They share their spans,
-     * so they cannot be edited one by one. */
+    /* `.global .u32 g<2>;` becomes the symbols g0 and g1, which have this set. They share their
+     * spans, so they cannot be edited one by one. A range of registers stays one symbol. */
     bool from_range;
     uint32_t range; /* N of name<N>; 0 for a single name */
     uint32_t rank;
-    const uint64_t *dimensions; /* an open first one is taken from the initializer, or is 0 */
+    const uint64_t *dimensions; /* for `a[]`, the initializer's length, or 0 without one */
     uint64_t size;              /* in bytes; 0 for an unsized array */
     bool managed;
     enum space pointer_space; /* what .ptr says, if `pointer_span` is not empty */
-    uint32_t pointer_align;
     struct span head;         /* linkage to type; shared by the names of one declaration */
     struct span linkage_span; /* within the head */
     struct span space_span;   /* likewise */
@@ -124,7 +123,8 @@ struct symbol {
     struct span span;   /* of the name; if undeclared, of its first use */
     uint32_t statement; /* that declares it; NO_INDEX for a parameter or an undeclared name */
     /* A module-level name may be declared many times. Every use and every declaration leads to
-     * one of them: the definition if there is one, otherwise the first. Elsewhere, itself. */
+     * one of them: the definition if there is one, otherwise the first. In a function, a
+     * symbol is its own canonical one. */
     uint32_t canonical;
     uint32_t first_declared; /* the offset of the earliest of those declarations */
     uint32_t clashes_with;   /* an earlier symbol that this one illegally repeats, or NO_INDEX */
@@ -155,7 +155,7 @@ struct reference {
     bool local; /* `symbol` is in the reference's own function, not in the module */
     bool generic;
     int64_t addend;
-    uint64_t mask; /* 0 if there is none; the masked byte is shifted down */
+    uint64_t mask; /* 0xFF00 for `0xFF00(name)`, the second byte of the address; or 0 */
 };
 
 /* ---- Functions and modules ---- */
@@ -166,7 +166,7 @@ struct body {
     const struct statement *statements;
     const struct operand *operands; /* of all statements, in their order */
     const struct symbol *symbols;   /* a function's results, its parameters, then the rest */
-    const uint32_t *registers;      /* the symbol of each one that is used */
+    const uint32_t *registers;      /* for each register in use, its index in `symbols` */
     const struct reference *references;
     const uint64_t *constants;
     uint32_t statement_count, operand_count, symbol_count, register_count, reference_count;
@@ -184,7 +184,7 @@ struct directive {
 struct function {
     struct body body; /* of a prototype, only the symbols */
     struct text name;
-    uint32_t symbol; /* this declaration's, in the body that holds it */
+    uint32_t symbol; /* in the symbols of the body that declares it */
     uint32_t index;  /* in module->functions; NO_INDEX if it is declared inside a function */
     bool is_kernel, is_defined;
     uint32_t alias_of; /* the module symbol that an .alias makes this stand for, or NO_INDEX */
@@ -193,7 +193,6 @@ struct function {
     uint32_t directive_count;
     struct span linkage_span;
     struct span keyword_span;    /* ".entry" or ".func" */
-    struct span results_span;    /* with the parentheses */
     struct span parameters_span; /* likewise; empty, at the name's end, if there are none */
     struct span header_span;     /* from the linkage to the last directive */
     struct span body_span;       /* with the braces; of a prototype, its ';' if it has one */
@@ -224,7 +223,7 @@ struct module {
     struct body top;
     const struct function *const *functions; /* prototypes and definitions, in order */
     uint32_t function_count;
-    struct table names; /* to canonical symbols */
+    struct table names; /* from a name to its canonical index in top.symbols */
 };
 
 /* ---- Queries ---- */
@@ -277,7 +276,8 @@ static inline bool operand_is_address(const struct operand *operand) {
     return operand->kind >= OPERAND_ADDRESS && operand->kind <= OPERAND_TUPLE;
 }
 
-/* A compound's value is its count above its distance back to the first item. */
+/* For {a, b}: bits 16-31 of `value` hold the item count (2), and bits 0-15 how many operands back
+ * `a` is stored. */
 static inline uint32_t operand_count(const struct operand *compound) {
     return compound->value >> 16;
 }

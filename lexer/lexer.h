@@ -74,7 +74,7 @@ struct part {
     struct span span;
     int kind;
     uint32_t count;
-    /* Of a word such as `%rd12`: its letters, packed, and its number. Any other has stem 0. */
+    /* For `%rd12`, `stem` packs "%rd" into an integer and `number` is 12. Otherwise `stem` is 0. */
     uint32_t stem, number;
 };
 

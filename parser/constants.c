@@ -90,7 +90,7 @@ static struct constant combine_reals(struct parser *parser, int operation, doubl
 }
 
 static uint64_t divide(uint64_t a, uint64_t b, bool is_unsigned) {
-    /* Negating spares the one signed quotient that overflows. */
+    /* INT64_MIN / -1 would trap, so dividing by -1 is done by negating. */
     return is_unsigned ? a / b : b == UINT64_MAX ? -a : (uint64_t)((int64_t)a / (int64_t)b);
 }
 

@@ -59,7 +59,6 @@ void qualify_align(struct parser *parser, uint64_t align, struct span span) {
     } else if (span_is_empty(variable->pointer_span)) {
         variable->align = (uint32_t)align;
     } else {
-        variable->pointer_align = (uint32_t)align;
         variable->pointer_span.end = span.end;
     }
 }
@@ -128,8 +127,8 @@ void add_variable(struct parser *parser, struct span name, struct span initializ
     scope_declare(parser, symbol);
 }
 
-/* A few bytes must not stand for gigabytes. Functions share the spare room evenly, so that the
- * outcome does not depend on the order in which threads take them. */
+/* Limits how much text the names of a range such as `label<1000000>` expand to. Each function gets
+ * an equal share of the limit, so that the outcome does not depend on the order of threads. */
 bool may_expand_range(struct parser *parser, struct span stem, uint64_t count, struct span whole) {
     const uint64_t text_bytes = parser->building ? parser->lexer.limit : parser->scope.near_limit;
     const uint64_t room = LIMIT_RANGE_GROWTH * text_bytes +

@@ -19,7 +19,6 @@ void begin_function(struct parser *parser, struct span keyword, bool is_kernel) 
 
 void end_results(struct parser *parser, struct span results) {
     struct function *function = &parser->declaration.function;
-    function->results_span = results;
     function->result_count = parser->declaration.parameters.count;
     if (function->is_kernel && !span_is_empty(results))
         parser_error(parser, results, "a kernel returns nothing");

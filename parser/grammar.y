@@ -52,7 +52,7 @@ static void ptx_error(const struct span *span, struct parser *parser, const char
 %type <uint64_t> integer
 %type <uint32_t> operands offset_name
 
-/* A prototype needs no ';', so a directive after a header could also stand alone: it joins. */
+/* A prototype needs no ';', so a directive after a header is ambiguous. It joins the header. */
 %precedence HEADER_ALONE
 %precedence DOT_WORD PRAGMA
 /* `(1)` is a constant; add_instruction makes it a list again in a call. */

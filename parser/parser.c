@@ -4,6 +4,7 @@
 #include "parser/bytes.h"
 #include "support/parallel.h"
 
+#define MOST_OPCODE_CACHE_BITS 9
 #define BYTES_PER_STATEMENT 24 /* a little under what compilers write */
 
 struct bodies {
@@ -26,11 +27,15 @@ static struct parser *new_parser(struct arena *arena, struct arena *work,
     return parser;
 }
 
-/* Room that is never touched costs nothing, while arrays that grow leave their old selves behind.
- */
+/* Reserves for the largest body at once: untouched pages cost nothing, while a vector that grows
+ * leaves its old copy in the arena. */
 static struct parser *new_body_parser(const struct worker *worker, const struct bodies *bodies) {
     struct parser *parser = new_parser(worker->arena, worker->scratch, bodies->module, GOAL_BODY);
-    parser->recent_opcodes = NEW_ARRAY(parser->work, struct recent_opcode, 1 << RECENT_OPCODE_BITS);
+    uint32_t bits = 3; /* a small module has few opcodes, and should not pay for a large cache */
+    while (bits < MOST_OPCODE_CACHE_BITS && bodies->module->source->size >> bits > 64)
+        bits++;
+    parser->recent_opcodes = NEW_ARRAY(parser->work, struct recent_opcode, (size_t)1 << bits);
+    parser->recent_opcode_shift = 64 - bits;
     const uint32_t statements = bodies->largest / BYTES_PER_STATEMENT;
     VECTOR_RESERVE(parser->work, &parser->draft.statements, statements);
     VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements);
@@ -64,7 +69,7 @@ static void begin_body(struct parser *parser, const struct function *function, b
         scope_declare(parser, function->body.symbols[i]);
 }
 
-/* Such a body swallows the rest of the file, so only its first error means anything. */
+/* A body without its '}' runs to the end of the file, so errors after its first are noise. */
 static void explain_unclosed(struct parser *parser, const struct function *function) {
     const struct span brace = {function->body_span.start, function->body_span.start + 1};
     const char *message = text_format(parser->arena, "the body of '%.*s' has no closing '}'",

@@ -1,6 +1,6 @@
-/* The shortcut past the grammar. Nine statements in ten are plain instructions or labels, and this
- * gives them the same IR in a third of the time; tests/unit/test_plain.c holds the two ways
- * together. */
+/* The fast path, which bypasses the grammar. Nine statements in ten are plain instructions or
+ * labels, and this gives them the same IR in a third of the time. tests/unit/test_plain.c checks
+ * that both paths agree. */
 #include "parser/state.h"
 
 #include <string.h>
@@ -16,12 +16,8 @@ static ALWAYS_INLINE uint32_t recent_register(struct parser *parser, const struc
     }
     if (name->number >= recent->range)
         return NO_INDEX;
-    uint32_t *known = &parser->scope.near_slots.items[recent->first_slot + name->number];
-    if (*known == NO_INDEX) {
-        *known = parser->draft.registers.count;
-        VECTOR_PUSH(parser->work, &parser->draft.registers, recent->symbol);
-    }
-    return *known;
+    return number_register(
+        parser, &parser->scope.near_slots.items[recent->first_slot + name->number], recent->symbol);
 }
 
 static inline struct operand new_operand(struct span span, uint32_t kind, uint32_t value) {
@@ -71,7 +67,7 @@ static ALWAYS_INLINE const struct opcode *recent_opcode(struct parser *parser, s
     const uint64_t first = words[0] & masks[0], second = words[1] & masks[1];
     const uint64_t hash =
         first * UINT64_C(0x9e3779b97f4a7c15) + second * UINT64_C(0xc2b2ae3d27d4eb4f);
-    struct recent_opcode *recent = &parser->recent_opcodes[hash >> (64 - RECENT_OPCODE_BITS)];
+    struct recent_opcode *recent = &parser->recent_opcodes[hash >> parser->recent_opcode_shift];
     if (recent->words[0] != first || recent->words[1] != second)
         *recent = (struct recent_opcode){{first, second}, intern_opcode(parser, spelling, span)};
     return recent->opcode;

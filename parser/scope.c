@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* All that is known of one spelling. `%r` stands here both for itself and for `%r<N>`. */
+/* The declarations of one name. The entry for `%r` serves both `%r` and `%r<N>`. */
 struct name {
     uint32_t single, range; /* the innermost binding of each sort */
     uint32_t forward_use;   /* the latest that is unresolved */
@@ -11,7 +11,7 @@ struct name {
     uint32_t numbered;
 };
 
-struct binding {
+struct visible_name {
     uint32_t symbol, name, shadowed;
     uint32_t range, first_slot;
     uint32_t number; /* that ends a single name */
@@ -53,7 +53,7 @@ void scope_close(struct parser *parser) {
     if (scope->bindings.count > level.first_binding)
         forget_recent(scope);
     while (scope->bindings.count > level.first_binding) {
-        const struct binding *binding = &scope->bindings.items[--scope->bindings.count];
+        const struct visible_name *binding = &scope->bindings.items[--scope->bindings.count];
         struct name *name = &scope->names.items[binding->name];
         *(binding->range ? &name->range : &name->single) = binding->shadowed;
     }
@@ -116,27 +116,28 @@ static bool is_in_this_scope(const struct scope *scope, uint32_t binding) {
 }
 
 /* The lowest `stem`N that this scope declares by itself, or NULL. */
-static const struct binding *lowest_numbered(const struct parser *parser, uint32_t stem) {
+static const struct visible_name *lowest_numbered(const struct parser *parser, uint32_t stem) {
     const struct scope *scope = &parser->scope;
     const uint32_t index = scope->names.items[stem].numbered;
     if (!is_in_this_scope(scope, index))
         return NULL;
     /* The binding's place may have been used again since its scope closed. */
-    const struct binding *binding = &scope->bindings.items[index];
+    const struct visible_name *binding = &scope->bindings.items[index];
     struct text name = parser->draft.symbols.items[binding->symbol].name;
     return split_number(&name) != NO_INDEX && table_get(&scope->indices, name) == stem ? binding
                                                                                        : NULL;
 }
 
 static uint32_t find_clash(const struct parser *parser, struct text text,
-                           const struct binding *binding) {
+                           const struct visible_name *binding) {
     const struct scope *scope = &parser->scope;
     uint32_t index;
     const uint32_t earlier = binding->range ? scope->names.items[binding->name].range
                                             : find_binding(scope, text, &index);
     if (is_in_this_scope(scope, earlier))
         return scope->bindings.items[earlier].symbol;
-    const struct binding *lowest = binding->range ? lowest_numbered(parser, binding->name) : NULL;
+    const struct visible_name *lowest =
+        binding->range ? lowest_numbered(parser, binding->name) : NULL;
     return lowest && lowest->number < binding->range ? lowest->symbol : NO_INDEX;
 }
 
@@ -158,11 +159,11 @@ static void bind(struct parser *parser, struct symbol *symbol) {
     struct text stem = symbol->name;
     if (symbol->name.data[0] == '%')
         forget_recent(scope);
-    struct binding binding = {.symbol = symbol->canonical,
-                              .name = intern(parser, symbol->name),
-                              .range = variable ? variable->range : 0,
-                              .first_slot = NO_INDEX,
-                              .number = split_number(&stem)};
+    struct visible_name binding = {.symbol = symbol->canonical,
+                                   .name = intern(parser, symbol->name),
+                                   .range = variable ? variable->range : 0,
+                                   .first_slot = NO_INDEX,
+                                   .number = split_number(&stem)};
     const uint32_t clash = find_clash(parser, symbol->name, &binding);
     if (clash != NO_INDEX && symbol->kind != SYMBOL_FUNCTION)
         symbol->clashes_with = clash;
@@ -174,7 +175,7 @@ static void bind(struct parser *parser, struct symbol *symbol) {
     }
     if (binding.number != NO_INDEX && !binding.range) {
         const uint32_t stem_index = intern(parser, stem);
-        const struct binding *lowest = lowest_numbered(parser, stem_index);
+        const struct visible_name *lowest = lowest_numbered(parser, stem_index);
         if (!lowest || binding.number < lowest->number)
             scope->names.items[stem_index].numbered = scope->bindings.count;
     }
@@ -221,7 +222,7 @@ void scope_declare(struct parser *parser, struct symbol symbol) {
     VECTOR_PUSH(parser->work, &parser->draft.symbols, symbol);
 }
 
-/* Slots are an array as far as the text could fill one; `%r<9999999>` must not cost more. */
+/* Low slots are in an array and the rest in a table, so that `%r<9999999>` costs no memory. */
 static uint32_t *find_slot(struct parser *parser, uint32_t slot) {
     index_vector *near = &parser->scope.near_slots;
     if (slot >= parser->scope.near_limit) {
@@ -237,16 +238,12 @@ static uint32_t *find_slot(struct parser *parser, uint32_t slot) {
     return &near->items[slot];
 }
 
-static inline uint32_t register_index(struct parser *parser, const struct binding *binding,
+static inline uint32_t register_index(struct parser *parser, const struct visible_name *binding,
                                       uint32_t index) {
     const uint32_t slot = binding->first_slot + index;
     const index_vector *near = &parser->scope.near_slots;
     uint32_t *known = slot < near->count ? &near->items[slot] : find_slot(parser, slot);
-    if (*known == NO_INDEX) {
-        *known = parser->draft.registers.count;
-        VECTOR_PUSH(parser->work, &parser->draft.registers, binding->symbol);
-    }
-    return *known;
+    return number_register(parser, known, binding->symbol);
 }
 
 bool scope_recall_range(struct parser *parser, struct text name, struct recent_range *recent) {
@@ -256,7 +253,7 @@ bool scope_recall_range(struct parser *parser, struct text name, struct recent_r
     if (index == NO_INDEX || scope->names.items[index].range == NO_INDEX ||
         scope->names.items[index].numbered != NO_INDEX)
         return false;
-    const struct binding *binding = &scope->bindings.items[scope->names.items[index].range];
+    const struct visible_name *binding = &scope->bindings.items[scope->names.items[index].range];
     if (binding->first_slot + binding->range > scope->near_limit)
         return false;
     if (binding->first_slot + binding->range > scope->near_slots.count)
@@ -307,7 +304,7 @@ static inline bool resolve_in_sight(struct parser *parser, struct text name,
     uint32_t index;
     const uint32_t found = find_binding(&parser->scope, name, &index);
     if (found != NO_INDEX) {
-        const struct binding *binding = &parser->scope.bindings.items[found];
+        const struct visible_name *binding = &parser->scope.bindings.items[found];
         if (binding->first_slot != NO_INDEX)
             set(operand, OPERAND_REGISTER, register_index(parser, binding, index));
         else

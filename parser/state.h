@@ -7,7 +7,7 @@
 #include "parser/parser.h"
 #include "parser/scope.h"
 
-/* A name that may be a label still to come; its value indexes the scope's forward uses. */
+/* A name used before it is declared, as in `bra done;`. Its value indexes scope.forward_uses. */
 #define OPERAND_FORWARD (OPERAND_PAIR + 1)
 
 enum goal { GOAL_MODULE, GOAL_BODY, GOAL_INITIALIZER };
@@ -27,7 +27,7 @@ struct syntax_error {
 
 typedef VECTOR(struct syntax_error) error_vector;
 
-/* A body while it grows. The arrays are used again for the next one. */
+/* The body being parsed. finish_body copies it out, and the next body reuses the arrays. */
 struct draft {
     VECTOR(struct statement) statements;
     VECTOR(struct operand) operands;
@@ -38,7 +38,7 @@ struct draft {
     uint32_t call_count;
 };
 
-/* What the tokens so far say about the next one. */
+/* Context that decides how the next token is read. */
 struct token_state {
     int first;                /* the token that selects the goal, until it has been given */
     bool in_data, in_section; /* after an '=', or a .section */
@@ -71,9 +71,7 @@ struct value_walk {
     uint64_t index;
 };
 
-#define RECENT_OPCODE_BITS 9
-
-/* An opcode of up to 16 bytes, padded with zeros. */
+/* An entry of the opcode cache. The key is the spelling, padded with zeros to 16 bytes. */
 struct recent_opcode {
     uint64_t words[2];
     const struct opcode *opcode;
@@ -94,6 +92,7 @@ struct parser {
     uint32_t first_operand, first_symbol; /* of the statement being read */
     bool guarded;
     struct recent_opcode *recent_opcodes; /* only for GOAL_BODY */
+    uint32_t recent_opcode_shift;         /* turns a 64-bit hash into an index of that cache */
     struct table opcode_indices;
     VECTOR(const struct opcode *) opcodes;
     struct builder spelling; /* of an opcode that is written with spaces */
@@ -107,6 +106,16 @@ struct parser {
 
 static inline struct text parser_text(const struct parser *parser, struct span span) {
     return (struct text){parser->lexer.text + span.start, span.end - span.start};
+}
+
+/* A register gets its index in body->registers at its first use, and `slot` remembers it. */
+static ALWAYS_INLINE uint32_t number_register(struct parser *parser, uint32_t *slot,
+                                              uint32_t symbol) {
+    if (*slot == NO_INDEX) {
+        *slot = parser->draft.registers.count;
+        VECTOR_PUSH(parser->work, &parser->draft.registers, symbol);
+    }
+    return *slot;
 }
 
 static inline void set_constant(struct parser *parser, struct operand *operand,
@@ -167,7 +176,7 @@ void set_version(struct parser *parser, struct span number);
 void add_target(struct parser *parser, struct span word);
 void set_address_size(struct parser *parser, uint64_t bits, struct span span);
 void add_dwarf_line(struct parser *parser, struct span line);
-/* Resolves what is still open, and moves the draft to `body`. */
+/* Resolves forward references, and moves the draft to `body`. */
 void finish_body(struct parser *parser, struct body *body);
 
 /* declarations.c */

@@ -22,7 +22,7 @@ struct inliner {
 };
 
 /* One mention of a bound variable in the current instruction. */
-struct use {
+struct address_use {
     const struct binding *binding;
     const struct operand *whole; /* the name, or the sum, address or element that it starts */
     struct location location;
@@ -114,7 +114,7 @@ static const char *take_scratch(struct inliner *inliner) {
 }
 
 /* Adds the index of name[register] to `address`. As in ptxas, an index counts in 32 bits. */
-static void add_index(struct inliner *inliner, const struct use *use, const char *address) {
+static void add_index(struct inliner *inliner, const struct address_use *use, const char *address) {
     const struct location *location = &use->location;
     const struct symbol *declared = operand_symbol(inliner->body, location->index);
     const enum type type =
@@ -133,7 +133,8 @@ static void add_index(struct inliner *inliner, const struct use *use, const char
 }
 
 /* A register that holds the variable's address plus `offset` just before the instruction. */
-static const char *in_register(struct inliner *inliner, const struct use *use, int64_t offset) {
+static const char *in_register(struct inliner *inliner, const struct address_use *use,
+                               int64_t offset) {
     const char *name = take_scratch(inliner);
     const bool indexed = use->location.index != NULL;
     edit_insert_before(inliner->editor, inliner->statement, "mov.u%" PRIu32 " %s, %s;",
@@ -149,13 +150,13 @@ static bool takes_address(const struct statement *statement) {
     return statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA);
 }
 
-static bool is_access(const struct inliner *inliner, const struct use *use) {
+static bool is_access(const struct inliner *inliner, const struct address_use *use) {
     return use->in_tuple || use->whole->kind == OPERAND_ADDRESS ||
            (use->whole->kind == OPERAND_ELEMENT && !takes_address(inliner->statement));
 }
 
 /* How many bits of the address the instruction looks at. */
-static uint32_t bits_used(const struct inliner *inliner, const struct use *use) {
+static uint32_t bits_used(const struct inliner *inliner, const struct address_use *use) {
     const struct opcode *opcode = inliner->statement->opcode;
     const enum type last = opcode->types[opcode->types[1] != TYPE_NONE];
     const uint32_t bits = 8 * type_size(last);
@@ -165,7 +166,7 @@ static uint32_t bits_used(const struct inliner *inliner, const struct use *use) 
 }
 
 /* With a register in the name's place, ptxas could no longer see these mistakes. */
-static bool check_use(const struct inliner *inliner, const struct use *use) {
+static bool check_use(const struct inliner *inliner, const struct address_use *use) {
     const struct statement *statement = inliner->statement;
     const struct opcode *opcode = statement->opcode;
     const char *name = use->binding->option->name;
@@ -191,7 +192,7 @@ static bool check_use(const struct inliner *inliner, const struct use *use) {
                      bits_used(inliner, use), operand_span(use->whole));
 }
 
-static void inline_value(struct inliner *inliner, const struct use *use) {
+static void inline_value(struct inliner *inliner, const struct address_use *use) {
     const struct statement *statement = inliner->statement;
     const uint32_t bits = bits_used(inliner, use);
     /* ptxas splits only a register correctly into a vector. */
@@ -206,7 +207,7 @@ static void inline_value(struct inliner *inliner, const struct use *use) {
     }
 }
 
-static void inline_use(struct inliner *inliner, const struct use *use) {
+static void inline_use(struct inliner *inliner, const struct address_use *use) {
     if (!check_use(inliner, use)) {
         return;
     }
@@ -224,7 +225,7 @@ static void inline_use(struct inliner *inliner, const struct use *use) {
 /* Returns how many names it has dealt with: none or one. */
 static uint32_t inline_operand(struct inliner *inliner, const struct operand *operand,
                                bool in_tuple) {
-    struct use use = {NULL, operand, operand_location(inliner->body, operand), in_tuple};
+    struct address_use use = {NULL, operand, operand_location(inliner->body, operand), in_tuple};
     use.binding = binding_of_operand(&inliner->bindings, use.location.base);
     if (use.binding != NULL) {
         inline_use(inliner, &use);

@@ -19,7 +19,7 @@ struct token {
     struct span span;
 };
 
-struct printer {
+struct formatter {
     struct builder out;
     size_t line_start; /* in `out` */
     const char *line_end;
@@ -42,7 +42,7 @@ struct printer {
 
 /* ---- Tokens ---- */
 
-static struct text spelling(const struct printer *printer, struct token token) {
+static struct text spelling(const struct formatter *printer, struct token token) {
     return (struct text){printer->lexer.text + token.span.start, token.span.end - token.span.start};
 }
 
@@ -50,7 +50,7 @@ static bool is_one_of(struct token token, const char *characters) {
     return token.kind > 0 && token.kind <= '~' && strchr(characters, token.kind);
 }
 
-static bool is_dotted(const struct printer *printer, struct token token) {
+static bool is_dotted(const struct formatter *printer, struct token token) {
     return printer->lexer.text[token.span.start] == '.' && token.kind != TOKEN_DECIMAL;
 }
 
@@ -64,7 +64,7 @@ static bool is_data_type(struct text word) {
            text_is(word, ".b64");
 }
 
-static bool ends_value(const struct printer *printer, struct token token) {
+static bool ends_value(const struct formatter *printer, struct token token) {
     if (token.kind == TOKEN_DOT_WORD) /* the name of a section is one */
         return printer->statement == STATEMENT_SECTION && !is_data_type(spelling(printer, token));
     return token.kind == TOKEN_WORD || token.kind == TOKEN_WARP_SIZE ||
@@ -74,7 +74,7 @@ static bool ends_value(const struct printer *printer, struct token token) {
 
 /* Whether a dotted word continues what is before it, as in "[a].unified" or ".nv.info". Those of a
  * declaration, as in ".reg.b32", are separate words. */
-static bool continues_word(const struct printer *printer) {
+static bool continues_word(const struct formatter *printer) {
     bool in_declaration = printer->statement == STATEMENT_VARIABLES ||
                           printer->statement == STATEMENT_FUNCTION ||
                           printer->statement == STATEMENT_PROTOTYPE;
@@ -83,7 +83,7 @@ static bool continues_word(const struct printer *printer) {
 }
 
 /* Only brackets, separators and operators that cannot start a longer token go without a space. */
-static bool needs_space(const struct printer *printer) {
+static bool needs_space(const struct formatter *printer) {
     struct token left = printer->previous;
     struct token right = printer->next;
     bool in_declarator = printer->statement == STATEMENT_VARIABLES && !printer->in_initializer;
@@ -102,17 +102,17 @@ static bool needs_space(const struct printer *printer) {
 
 /* ---- Output ---- */
 
-static void widen(struct printer *printer, enum gap gap) {
+static void widen(struct formatter *printer, enum gap gap) {
     if (gap > printer->gap)
         printer->gap = gap;
 }
 
-static void end_line(struct printer *printer) {
+static void end_line(struct formatter *printer) {
     builder_puts(&printer->out, printer->line_end);
     printer->line_start = printer->out.size;
 }
 
-static void close_gap(struct printer *printer, uint32_t indent) {
+static void close_gap(struct formatter *printer, uint32_t indent) {
     if (printer->gap == GAP_SPACE) {
         builder_puts(&printer->out, " ");
     } else if (printer->gap >= GAP_LINE && printer->out.size > 0) {
@@ -125,7 +125,7 @@ static void close_gap(struct printer *printer, uint32_t indent) {
 }
 
 /* Copies the text, but gives each of its lines the file's line end. */
-static void print_lines(struct printer *printer, struct text text) {
+static void print_lines(struct formatter *printer, struct text text) {
     for (;;) {
         const char *newline = memchr(text.data, '\n', text.size);
         size_t length = newline ? (size_t)(newline - text.data) : text.size;
@@ -141,7 +141,7 @@ static void print_lines(struct printer *printer, struct text text) {
 }
 
 /* A comment, a line marker or an @@DWARF line. */
-static void print_remark(struct printer *printer) {
+static void print_remark(struct formatter *printer) {
     struct token token = printer->next;
     struct text text = spelling(printer, token);
     bool is_comment = token.kind == TOKEN_COMMENT;
@@ -158,13 +158,13 @@ static void print_remark(struct printer *printer) {
     widen(printer, trails && text_starts_with(text, "/*") ? GAP_SPACE : GAP_LINE);
 }
 
-static bool wraps_before(const struct printer *printer, struct text text) {
+static bool wraps_before(const struct formatter *printer, struct text text) {
     bool in_data = printer->in_initializer || printer->statement == STATEMENT_SECTION;
     return in_data && printer->previous.kind == ',' &&
            printer->out.size - printer->line_start + text.size + 2 > LIST_WIDTH;
 }
 
-static void print_code(struct printer *printer) {
+static void print_code(struct formatter *printer) {
     struct token token = printer->next;
     struct text text = spelling(printer, token);
     if (wraps_before(printer, text))
@@ -185,13 +185,13 @@ static void print_code(struct printer *printer) {
         token.kind == TOKEN_WORD && printer->words_to_opcode > 0 && --printer->words_to_opcode == 0;
 }
 
-static void advance(struct printer *printer) {
+static void advance(struct formatter *printer) {
     printer->printed_to = printer->next.span.end;
     printer->next.kind = lexer_next(&printer->lexer, &printer->next.span);
 }
 
 /* Prints every token that starts before `end`. */
-static void print_to(struct printer *printer, uint32_t end) {
+static void print_to(struct formatter *printer, uint32_t end) {
     for (; printer->next.kind != TOKEN_END && printer->next.span.start < end; advance(printer)) {
         if (is_remark(printer->next))
             print_remark(printer);
@@ -201,7 +201,7 @@ static void print_to(struct printer *printer, uint32_t end) {
 }
 
 /* The next token that is no comment. */
-static struct token peek(const struct printer *printer, struct lexer *lexer) {
+static struct token peek(const struct formatter *printer, struct lexer *lexer) {
     *lexer = printer->lexer;
     lexer->keep_comments = false;
     struct token token = printer->next;
@@ -211,13 +211,13 @@ static struct token peek(const struct printer *printer, struct lexer *lexer) {
 }
 
 /* The next token begins a line, and so do the comments that have a line of their own above it. */
-static void begin_line(struct printer *printer, uint32_t depth) {
+static void begin_line(struct formatter *printer, uint32_t depth) {
     widen(printer, GAP_LINE);
     printer->depth = printer->indent = printer->comment_indent = depth;
 }
 
 /* The same for a label or a closing brace, which stand one step to the left. */
-static void begin_outdented(struct printer *printer, uint32_t depth) {
+static void begin_outdented(struct formatter *printer, uint32_t depth) {
     begin_line(printer, depth);
     printer->indent = depth > 0 ? depth - 1 : 0;
 }
@@ -225,7 +225,7 @@ static void begin_outdented(struct printer *printer, uint32_t depth) {
 /* ---- Statements ---- */
 
 /* The IR keeps a section as one statement: its labels and rows of data are told by their tokens. */
-static void print_section(struct printer *printer, const struct statement *statement) {
+static void print_section(struct formatter *printer, const struct statement *statement) {
     uint32_t depth = printer->depth;
     for (;;) {
         struct lexer ahead;
@@ -244,7 +244,7 @@ static void print_section(struct printer *printer, const struct statement *state
     }
 }
 
-static void print_header(struct printer *printer, const struct function *function) {
+static void print_header(struct formatter *printer, const struct function *function) {
     uint32_t depth = printer->depth;
     if (function->parameter_count > 0) {
         print_to(printer, function->parameters_span.start + 1);
@@ -270,13 +270,13 @@ static void print_header(struct printer *printer, const struct function *functio
     print_to(printer, function->header_span.end);
 }
 
-static void begin_statement(struct printer *printer, enum statement_kind kind) {
+static void begin_statement(struct formatter *printer, enum statement_kind kind) {
     printer->statement = kind;
     printer->words_to_opcode = printer->open_conditions = 0;
     printer->after_opcode = printer->in_initializer = false;
 }
 
-static void print_statement(struct printer *printer, const struct statement *statement) {
+static void print_statement(struct formatter *printer, const struct statement *statement) {
     begin_statement(printer, (enum statement_kind)statement->kind);
     if (statement->kind == STATEMENT_INSTRUCTION)
         printer->words_to_opcode = statement->guarded ? 2 : 1;
@@ -285,7 +285,7 @@ static void print_statement(struct printer *printer, const struct statement *sta
     print_to(printer, statement->span.end);
 }
 
-static void print_body(struct printer *printer, const struct function *function) {
+static void print_body(struct formatter *printer, const struct function *function) {
     begin_line(printer, 0);
     print_to(printer, function->body_span.start + 1);
     uint32_t depth = 1;
@@ -323,7 +323,7 @@ static const char *line_end_of(const struct source *source) {
 struct text format_module(struct arena *arena, const struct module *module) {
     const struct source *source = module->source;
     const struct body *top = &module->top;
-    struct printer printer = {
+    struct formatter printer = {
         .out = {.arena = arena},
         .line_end = line_end_of(source),
         .lexer = {.text = source->text, .limit = source->size, .keep_comments = true},

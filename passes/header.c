@@ -4,13 +4,13 @@
 #include "passes/targets.h"
 
 /* Each is 0 if it is not asked for. */
-struct request {
+struct header_request {
     uint32_t version, limit;
     struct target target;
 };
 
-static struct request read_request(struct job *job, const struct module *module) {
-    struct request request = {.version = header_option(job, OPTION_PTX_VERSION)};
+static struct header_request read_request(struct job *job, const struct module *module) {
+    struct header_request request = {.version = header_option(job, OPTION_PTX_VERSION)};
     request.limit = header_version_limit(job, module);
     if (request.version && !version_exists(request.version)) {
         report_usage(job, NOWHERE, "--ptx-version: there is no PTX ISA %u.%u",
@@ -28,7 +28,7 @@ static struct request read_request(struct job *job, const struct module *module)
     return request;
 }
 
-static struct header_choice choose(struct header_choice header, struct request request,
+static struct header_choice choose(struct header_choice header, struct header_request request,
                                    feature_vector features) {
     if (request.target.sm) {
         header.target = request.target;
@@ -43,7 +43,7 @@ static struct header_choice choose(struct header_choice header, struct request r
 }
 
 static void refuse_impossible_request(struct job *job, const struct module *module,
-                                      struct request request, struct header_choice header) {
+                                      struct header_request request, struct header_choice header) {
     struct place place = place_of_file(module->source);
     if (request.version > request.limit) {
         report_error(job, place, "header", "CUDA %s accepts no PTX ISA newer than %u.%u",
@@ -80,7 +80,7 @@ static void advise(struct job *job, const struct header_fault *fault, struct hea
 /* A fault in a part of the header that no option concerns was there before, and is left to check.
  */
 static void refuse_faults(struct job *job, const struct module *module, feature_vector features,
-                          struct request request, struct header_choice header) {
+                          struct header_request request, struct header_choice header) {
     bool sets_target = request.target.sm != 0;
     bool sets_version = request.version || sets_target || header.version == request.limit;
     header_fault_vector faults = header_faults(job->arena, module, features, header);
@@ -144,7 +144,7 @@ static void write_target(struct job *job, const struct module *module, struct ed
 }
 
 void pass_header(struct job *job, const struct module *module, struct editor *editor) {
-    struct request request = read_request(job, module);
+    struct header_request request = read_request(job, module);
     if (job_failed(job))
         return;
     feature_vector features = module_features(job->arena, module);

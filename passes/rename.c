@@ -4,23 +4,23 @@
 #include "passes/symbols.h"
 
 /* Names, each to the symbol that declares it; of ranges with one name, to the longest. */
-struct scope {
+struct rename_scope {
     const struct body *body;
     struct table singles, ranges;
 };
 
-static uint32_t range_of(const struct scope *scope, uint32_t index) {
+static uint32_t range_of(const struct rename_scope *scope, uint32_t index) {
     const struct symbol *symbol = &scope->body->symbols[index];
     return symbol->kind == SYMBOL_VARIABLE ? symbol->variable->range : 0;
 }
 
-static uint32_t *scope_slot(struct arena *arena, struct scope *scope, struct text name,
+static uint32_t *scope_slot(struct arena *arena, struct rename_scope *scope, struct text name,
                             uint32_t index) {
     return table_slot(arena, range_of(scope, index) ? &scope->ranges : &scope->singles, name);
 }
 
 /* Returns what the name led to before. */
-static uint32_t scope_add(struct arena *arena, struct scope *scope, struct text name,
+static uint32_t scope_add(struct arena *arena, struct rename_scope *scope, struct text name,
                           uint32_t index) {
     uint32_t *slot = scope_slot(arena, scope, name, index);
     uint32_t before = *slot;
@@ -30,7 +30,7 @@ static uint32_t scope_add(struct arena *arena, struct scope *scope, struct text 
 }
 
 /* The symbol that declares the name, or NO_INDEX. */
-static uint32_t scope_find(const struct scope *scope, struct text name) {
+static uint32_t scope_find(const struct rename_scope *scope, struct text name) {
     uint32_t index = table_get(&scope->singles, name);
     if (index != NO_INDEX)
         return index;
@@ -66,7 +66,7 @@ static void check_options(struct job *job) {
 static void refuse_collisions(struct job *job, const struct module *module,
                               const struct option **chosen) {
     const struct body *top = &module->top;
-    struct scope after = {.body = top};
+    struct rename_scope after = {.body = top};
     for (uint32_t i = 0; i < top->symbol_count; i++)
         if (symbol_in_module(top, &top->symbols[i]) == i && !chosen[i])
             scope_add(job->arena, &after, top->symbols[i].name, i);
@@ -98,7 +98,7 @@ struct captures {
     const struct option **unreported; /* by module symbol */
     struct table new_names;           /* to module symbols */
     struct arena *scratch;
-    struct scope scope; /* the function's own names in sight */
+    struct rename_scope scope; /* the function's own names in sight */
     VECTOR(struct sighting) sightings;
 };
 

@@ -22,9 +22,9 @@
 #define PREFAULT_STEP ((size_t)256 << 10)
 #define PAGE ((uintptr_t)4096)
 
-struct block {
-    alignas(max_align_t) struct block *next;
-    struct block **link; /* what points to this block */
+struct arena_block {
+    alignas(max_align_t) struct arena_block *next;
+    struct arena_block **link; /* what points to this block */
 };
 
 struct cleanup {
@@ -36,7 +36,7 @@ struct cleanup {
 struct arena {
     char *cursor;
     size_t room, chunk_size, prefaulted;
-    struct block *blocks, *chunk;
+    struct arena_block *blocks, *chunk;
     struct cleanup *cleanups;
     struct arena *parent, *children, *sibling, **link;
     struct arena *fallback;
@@ -69,7 +69,7 @@ void arena_detach(struct arena *arena) {
     arena->parent = NULL;
 }
 
-static void link_block(struct arena *arena, struct block *block) {
+static void link_block(struct arena *arena, struct arena_block *block) {
     block->next = arena->blocks;
     if (block->next)
         block->next->link = &block->next;
@@ -77,7 +77,7 @@ static void link_block(struct arena *arena, struct block *block) {
     arena->blocks = block;
 }
 
-static void release_all_but(struct arena *arena, const struct block *kept) {
+static void release_all_but(struct arena *arena, const struct arena_block *kept) {
     for (const struct cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->resource);
     arena->cleanups = NULL;
@@ -87,7 +87,7 @@ static void release_all_but(struct arena *arena, const struct block *kept) {
         free(child);
     }
     arena->children = NULL;
-    for (struct block *block = arena->blocks, *next; block; block = next) {
+    for (struct arena_block *block = arena->blocks, *next; block; block = next) {
         next = block->next;
         if (block != kept)
             free(block);
@@ -148,7 +148,7 @@ static void prefault(void *memory, size_t size) {
 #endif
 }
 
-/* Keeps ahead of the cursor, but not so far that much goes unused. */
+/* Maps pages ahead of the allocations, but not so far ahead that many go unused. */
 static void prefault_chunk(struct arena *arena) {
     const size_t used = arena->chunk_size - arena->room;
     if (used <= arena->prefaulted || arena->chunk_size < 4 * PREFAULT_STEP)
@@ -158,8 +158,8 @@ static void prefault_chunk(struct arena *arena) {
     arena->prefaulted = end;
 }
 
-static struct block *try_block(struct arena *arena, size_t size) {
-    struct block *block = malloc(sizeof *block + size);
+static struct arena_block *try_block(struct arena *arena, size_t size) {
+    struct arena_block *block = malloc(sizeof *block + size);
     if (block)
         link_block(arena, block);
     return block;
@@ -167,7 +167,7 @@ static struct block *try_block(struct arena *arena, size_t size) {
 
 static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
     if (SEPARATE_BLOCKS || own_block) {
-        struct block *block = try_block(arena, size);
+        struct arena_block *block = try_block(arena, size);
         return block ? block + 1 : NULL;
     }
     size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
@@ -175,7 +175,7 @@ static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
         size_t chunk_size = arena->chunk ? 4 * arena->chunk_size : FIRST_CHUNK;
         chunk_size = chunk_size < LARGEST_CHUNK ? chunk_size : LARGEST_CHUNK;
         chunk_size = chunk_size > size ? chunk_size : size;
-        struct block *chunk = try_block(arena, chunk_size);
+        struct arena_block *chunk = try_block(arena, chunk_size);
         if (!chunk)
             return NULL;
         arena->chunk = chunk;
@@ -218,7 +218,7 @@ void *arena_copy(struct arena *arena, const void *items, size_t count, size_t si
     return count ? memcpy(copy, items, count * size) : copy;
 }
 
-static void *resize_block(struct arena *arena, struct block *block, size_t size) {
+static void *resize_block(struct arena *arena, struct arena_block *block, size_t size) {
     block = realloc(block, sizeof *block + size);
     if (!block)
         arena_fail(arena);
@@ -231,7 +231,7 @@ static void *resize_block(struct arena *arena, struct block *block, size_t size)
 void *arena_resize(struct arena *arena, void *memory, size_t old_size, size_t new_size) {
     checked_size(arena, new_size, 1);
     if (memory && (SEPARATE_BLOCKS || old_size >= OWN_BLOCK))
-        return resize_block(arena, (struct block *)memory - 1, new_size);
+        return resize_block(arena, (struct arena_block *)memory - 1, new_size);
     void *moved = try_bytes(arena, new_size, new_size >= OWN_BLOCK);
     if (!moved)
         arena_fail(arena);

@@ -24,10 +24,11 @@ void arena_reset(struct arena *arena);
 
 /* Runs `work`; false if this arena or one below it ran out of memory meanwhile. */
 bool arena_try(struct arena *arena, void (*work)(void *context), void *context);
-/* Makes a failure in the long-lived root `arena` leave through the arena_try of `other`. */
+/* If `arena` (a report's, say) runs out of memory, jump to the arena_try of `other` (the job's). */
 void arena_fail_through(struct arena *arena, struct arena *other);
 _Noreturn void arena_fail(struct arena *arena);
-/* Calls `release` when the arena goes, last registered first; at once if that cannot be noted. */
+/* Calls `release` when the arena is freed, last registered first. If there is no memory to register
+ * it, calls it now and fails. */
 void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource);
 
 /* Zeroed. */

@@ -9,7 +9,7 @@
 
 enum { CONTEXT_LINES = 3, SEARCH_DEPTH = 128 };
 
-struct side {
+struct diff_side {
     VECTOR(const char *) starts; /* of each line, and then the end of the text */
     uint32_t line_count;
     bool *kept; /* for each line, whether it is paired with one of the other side */
@@ -26,7 +26,7 @@ struct point {
 
 struct differ {
     struct arena *arena;
-    struct side before, after;
+    struct diff_side before, after;
     /* furthest[e][i] is how many lines of `before` lie behind the best path with e edits, of
      * which i are insertions. NO_INDEX if there is no such path. */
     uint32_t furthest[SEARCH_DEPTH + 1][SEARCH_DEPTH + 1];
@@ -34,12 +34,12 @@ struct differ {
 
 /* ---- Lines ---- */
 
-static struct text line_of(const struct side *side, uint32_t line) {
+static struct text line_of(const struct diff_side *side, uint32_t line) {
     const char *start = side->starts.items[line];
     return (struct text){start, (size_t)(side->starts.items[line + 1] - start)};
 }
 
-static void split_lines(struct arena *arena, struct side *side, struct text text,
+static void split_lines(struct arena *arena, struct diff_side *side, struct text text,
                         struct table *distinct) {
     const char *end = text.data + text.size;
     for (const char *at = text.data; at != end;) {
@@ -60,14 +60,15 @@ static void split_lines(struct arena *arena, struct side *side, struct text text
     }
 }
 
-static uint32_t *count_occurrences(struct arena *arena, const struct side *side, uint32_t kinds) {
+static uint32_t *count_occurrences(struct arena *arena, const struct diff_side *side,
+                                   uint32_t kinds) {
     uint32_t *counts = NEW_ARRAY(arena, uint32_t, kinds);
     for (uint32_t line = 0; line < side->line_count; line++)
         counts[side->contents[line]]++;
     return counts;
 }
 
-static void drop_unshared(struct side *side, const uint32_t *counts_in_other) {
+static void drop_unshared(struct diff_side *side, const uint32_t *counts_in_other) {
     for (uint32_t line = 0; line < side->line_count; line++) {
         if (counts_in_other[side->contents[line]] > 0) {
             side->contents[side->count] = side->contents[line];
@@ -242,7 +243,8 @@ static void print_name(struct builder *out, const char *mark, const char *name) 
     builder_puts(out, "\"\n");
 }
 
-static void print_line(struct builder *out, char mark, const struct side *side, uint32_t line) {
+static void print_line(struct builder *out, char mark, const struct diff_side *side,
+                       uint32_t line) {
     struct text text = line_of(side, line);
     builder_repeat(out, mark, 1);
     builder_append(out, text);
@@ -274,7 +276,7 @@ static void print_hunk(struct builder *out, const struct differ *differ, struct 
     }
 }
 
-static uint32_t count_changed(const struct side *side, uint32_t from) {
+static uint32_t count_changed(const struct diff_side *side, uint32_t from) {
     uint32_t line = from;
     while (line < side->line_count && !side->kept[line])
         line++;

@@ -22,7 +22,7 @@ struct job {
     struct late_symbols *late; /* set only while a template is made */
 };
 
-/* The first members of a job. It only carries the options, for the layers above. */
+/* What a job starts with. support/ never looks inside `options`; it only passes them on. */
 struct job_settings {
     const struct ptxfix_options *options;
     uint32_t threads;

@@ -18,7 +18,7 @@ struct pool {
     atomic_bool out_of_memory;
 };
 
-struct thread {
+struct worker_thread {
     struct worker worker;
     struct pool *pool;
     pthread_t id;
@@ -35,7 +35,7 @@ uint32_t parallel_threads(const struct job *job, size_t bytes) {
 }
 
 static void drain(void *context) {
-    struct thread *thread = context;
+    struct worker_thread *thread = context;
     struct pool *pool = thread->pool;
     for (;;) {
         const uint64_t first = atomic_fetch_add(&pool->next, pool->run);
@@ -47,7 +47,7 @@ static void drain(void *context) {
 }
 
 static void *run_thread(void *context) {
-    struct thread *thread = context;
+    struct worker_thread *thread = context;
     if (!arena_try(thread->worker.arena, drain, thread))
         atomic_store(&thread->pool->out_of_memory, true);
     return NULL;
@@ -59,10 +59,11 @@ void parallel_for(struct arena *arena, uint32_t threads, uint32_t count,
     if (threads == 0)
         return;
     struct pool pool = {.work = work, .count = count, .run = count / threads / RUNS_PER_THREAD + 1};
-    struct thread *team = NEW_ARRAY(arena, struct thread, threads);
+    struct worker_thread *team = NEW_ARRAY(arena, struct worker_thread, threads);
     for (uint32_t i = 0; i < threads; i++) {
         struct arena *own = arena_child(arena);
-        team[i] = (struct thread){.worker = {own, arena_child(own), shared, NULL}, .pool = &pool};
+        team[i] =
+            (struct worker_thread){.worker = {own, arena_child(own), shared, NULL}, .pool = &pool};
     }
     /* If a thread cannot start, the others do its share. */
     uint32_t started = 1;

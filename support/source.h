@@ -9,8 +9,8 @@ struct span {
     uint32_t start, end;
 };
 
-/* From `start` on, rewritten text comes from `origin` in its parent: byte for byte if `copied`,
- * otherwise as new text written at that place. */
+/* One entry of a source map. The rewritten text from `start` to the next segment was copied from
+ * offset `origin` of the parent or, unless `copied`, is new text that a pass put there. */
 struct segment {
     uint32_t start, origin;
     bool copied;

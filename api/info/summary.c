@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Who names whom, over canonical module symbols. */
-struct survey {
+struct summarizer {
     struct arena *arena;
     const struct module *module;
     edge_vector edges;
@@ -27,14 +27,14 @@ static bool is_kernel(const struct symbol *symbol) {
 }
 
 /* False if `used` already has that mark. */
-static bool mark(struct survey *survey, uint32_t used, uint32_t value) {
+static bool mark(struct summarizer *survey, uint32_t used, uint32_t value) {
     const bool is_new = survey->marks[used] != value + 1;
     survey->marks[used] = value + 1;
     return is_new;
 }
 
 static void add_use(void *context, uint32_t used, struct span use) {
-    struct survey *survey = context;
+    struct summarizer *survey = context;
     (void)use;
     if (mark(survey, used, survey->user))
         VECTOR_PUSH(survey->arena, &survey->edges, (struct edge){survey->user, used});
@@ -51,7 +51,7 @@ static bool owns_shared_memory(const struct symbol *symbol) {
 }
 
 /* The one symbol through which `user` reaches shared memory, or NO_INDEX if there are several. */
-static uint32_t only_lead(const struct survey *survey, uint32_t user) {
+static uint32_t only_lead(const struct summarizer *survey, uint32_t user) {
     uint32_t only = NO_INDEX;
     for (uint32_t i = survey->uses.first[user]; i < survey->uses.first[user + 1]; i++) {
         const uint32_t lead = survey->leads[survey->uses.nodes[i]];
@@ -64,7 +64,7 @@ static uint32_t only_lead(const struct survey *survey, uint32_t user) {
 
 /* Keeps each kernel's search to the symbols that matter, and skips chains of mere callers. Another
  * kernel that it names is launched, with memory of its own, so that leads nowhere. */
-static void spread_leads(struct survey *survey) {
+static void spread_leads(struct summarizer *survey) {
     const struct body *top = &survey->module->top;
     index_vector order = {0};
     for (uint32_t i = 0; i < top->symbol_count; i++)
@@ -88,12 +88,12 @@ static void spread_leads(struct survey *survey) {
     }
 }
 
-static struct survey survey_module(struct arena *arena, const struct module *module) {
+static struct summarizer survey_module(struct arena *arena, const struct module *module) {
     const uint32_t count = module->top.symbol_count;
-    struct survey survey = {.arena = arena,
-                            .module = module,
-                            .marks = NEW_ARRAY(arena, uint32_t, count),
-                            .leads = no_indices(arena, count)};
+    struct summarizer survey = {.arena = arena,
+                                .module = module,
+                                .marks = NEW_ARRAY(arena, uint32_t, count),
+                                .leads = no_indices(arena, count)};
     for (uint32_t i = 0; i < count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
         if (symbol->canonical != i)
@@ -119,7 +119,7 @@ static int compare_indices(const void *a, const void *b) {
 }
 
 /* In the order of the file. */
-static void find_reached(struct survey *survey, uint32_t kernel, index_vector *reached) {
+static void find_reached(struct summarizer *survey, uint32_t kernel, index_vector *reached) {
     reached->count = 0;
     VECTOR_PUSH(survey->arena, reached, kernel);
     for (uint32_t next = 0; next < reached->count; next++) {
@@ -146,7 +146,7 @@ static void count_if_shared(struct arena *arena, struct kernel_summary *kernel,
     kernel->static_shared_bytes += (excess > 0 ? alignment - excess : 0) + symbol->variable->size;
 }
 
-static struct kernel_summary summarize_kernel(struct survey *survey, uint32_t index,
+static struct kernel_summary summarize_kernel(struct summarizer *survey, uint32_t index,
                                               index_vector *reached) {
     const struct symbol *symbols = survey->module->top.symbols;
     struct kernel_summary kernel = {.function = symbols[index].function};
@@ -177,7 +177,7 @@ static const char *unresolved_kind(struct arena *arena, const struct symbol *sym
     return is_kernel(symbol) ? "kernel" : "function";
 }
 
-static struct extern_summary summarize_extern(const struct survey *survey, uint32_t index,
+static struct extern_summary summarize_extern(const struct summarizer *survey, uint32_t index,
                                               const char *kind) {
     const struct symbol *symbols = survey->module->top.symbols;
     struct extern_summary summary = {.symbol = &symbols[index], .kind = kind};
@@ -209,7 +209,7 @@ static void add_inner_externs(struct arena *arena, struct summary *summary, stru
 }
 
 struct summary summarize(struct arena *arena, const struct module *module) {
-    struct survey survey = survey_module(arena, module);
+    struct summarizer survey = survey_module(arena, module);
     struct summary summary = {.module = module};
     index_vector reached = {0};
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {

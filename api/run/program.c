@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* Stand-in addresses are this far apart: aligned for anything, and small enough for 32 bits. */
+/* A dry run's addresses are this far apart: aligned for anything, and small enough for 32 bits. */
 #define DRY_RUN_STRIDE (UINT64_C(1) << 20)
 
 bool program_read(struct job *job, const char *path, struct program *program) {
@@ -101,7 +101,8 @@ static const struct option *find_option(const ptxfix_options *options, enum opti
     return NULL;
 }
 
-/* Whether the buffer is the symbol itself, or what the symbol points to. */
+/* --bind acts as --address for an array such as `table[]`, and as --pointer for a variable that
+ * holds an address. */
 static enum option_id binding_option(const struct program *program, struct slot slot) {
     if (find_option(program->passes, OPTION_ADDRESS, slot))
         return OPTION_ADDRESS;
@@ -157,7 +158,7 @@ static const ptxfix_options *bound_options(struct job *job, const struct program
     return options;
 }
 
-/* With stand-ins if `addresses` is NULL. */
+/* If `addresses` is NULL this is a dry run, with made-up ones. */
 static bool build(struct job *job, const struct program *program, const uint64_t *addresses,
                   struct launch *launch) {
     const ptxfix_options *options = bound_options(job, program, addresses);

@@ -11,8 +11,8 @@ bool architecture_fits_device(struct job *job, const struct module *module, uint
 /* That of --arch, else the GPU's (unless `device_sm` is 0), else the .target. NULL after an
  * error. */
 const char *architecture_wanted(struct job *job, const struct module *module, uint32_t device_sm);
-/* What stands in for one that ptxas does not know, given ptxas's --help. Says so, or reports that
- * nothing can (unless the assembly has a fallback) and returns NULL. */
+/* A substitute for assembly->architecture, which ptxas does not know, from the list in its --help.
+ * Adds a remark. If there is none it returns NULL, with an error unless `has_fallback` is set. */
 const char *architecture_stand_in(struct job *job, const struct module *module,
                                   const struct assembly *assembly, const char *help);
 

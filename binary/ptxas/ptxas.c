@@ -88,7 +88,7 @@ static bool find_tools(struct assembler *assembler) {
     if (!assembler->ptxas)
         return false;
     const struct symbol *use = ptxas_device_runtime_use(assembler->module);
-    /* Whoever asks for relocatable code links it. */
+    /* With -Xptxas -c, linking is left to the user. */
     if (!use || has_option(assembler->options, "-c", "--compile-only"))
         return true;
     assembler->nvlink = toolkit_nvlink(job, assembler->ptxas);

@@ -124,7 +124,8 @@ static bool add_patch(struct extractor *extractor, const struct cubin_section *t
     return true;
 }
 
-/* The relocations that are left for the driver move up, and the section shrinks where it lies. */
+/* Turns the relocations of placeholders into patches, and compacts the rest, in place, for the
+ * driver. */
 static bool extract_section(struct extractor *extractor, const struct cubin_section *section) {
     const size_t entry_size = cubin_relocation_size(section);
     char *entries = extractor->copy + section->header.sh_offset;
@@ -148,8 +149,8 @@ static bool extract_section(struct extractor *extractor, const struct cubin_sect
     return true;
 }
 
-/* Allocating a module's variables is most of what its load costs, so placeholders that have their
- * section to themselves go. Only a driver can tell that this is safe, and it has for sm_90. */
+/* Allocating variables is most of the cost of loading a module, so a section that holds only
+ * placeholders is emptied. That has been verified on a GPU only for sm_90. */
 static void drop_placeholders(const struct extractor *extractor) {
     const struct cubin *cubin = &extractor->cubin;
     if (cubin->sm != 90 || extractor->home >= cubin->section_count) {

@@ -93,7 +93,7 @@ struct text template_write(struct arena *arena, const struct cubin_template *bin
     return builder_text(&out);
 }
 
-/* ---- Reading. A checksum is no signature, so nothing that it covers is trusted. ---- */
+/* ---- Reading. Anyone can recompute the checksum, so every field is validated. ---- */
 
 /* After a fault, every read gives zero or nothing. */
 struct reader {

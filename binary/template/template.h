@@ -46,7 +46,7 @@ struct cubin_template {
 bool template_wanted(const struct job *job);
 /* Rewrites and assembles the user's module, and gives the template's bytes. */
 bool template_make(struct job *job, const struct module *module, struct text *bytes);
-/* Its second half: turns the relocations of the placeholders in ptxas's output into patches, and
+/* The second half of template_make: turns the relocations of the placeholders into patches, and
  * sets bindable->cubin to a copy without them. Reads bindable->source and ->architecture. */
 bool template_extract(struct job *job, struct text image, const struct late_symbols *late,
                       struct cubin_template *bindable);

@@ -20,7 +20,8 @@ struct timed_call {
     max_align_t state[];
 };
 
-static struct timed_call *timed_call_new(void (*work)(void *state), const void *state, size_t size) {
+static struct timed_call *timed_call_new(void (*work)(void *state), const void *state,
+                                         size_t size) {
     struct timed_call *call = calloc(1, sizeof *call + size);
     if (!call)
         return NULL;
@@ -54,7 +55,7 @@ static void *timed_call_run(void *argument) {
     return NULL;
 }
 
-/* If this gives false, the call belongs to its thread. */
+/* False on a timeout, after which the thread frees `call` and the caller must not touch it. */
 static bool timed_call_await(struct timed_call *call, double seconds) {
     const double end = clock_seconds() + fmin(seconds, LONGEST_WAIT_SECONDS);
     const struct timespec until = {(time_t)end, (long)(1e9 * (end - floor(end)))};

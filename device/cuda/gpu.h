@@ -11,7 +11,7 @@ struct gpu_buffer {
 };
 
 struct gpu {
-    struct device device; /* first, so that a device is its gpu */
+    struct device device; /* first, so that a `struct device *` casts to this */
     struct job *job;
     struct driver driver;
     CUcontext context;   /* our own, and current in the caller's thread until the job ends */

@@ -14,8 +14,9 @@ enum {
     POLL_NANOSECONDS = 100000,
 };
 
-/* One launch. It runs on a thread of its own, because under CUDA_LAUNCH_BLOCKING or a profiler the
- * driver does not return before the kernel does. That thread may outlive the job: hence copies. */
+/* One launch. It runs on its own thread, because under CUDA_LAUNCH_BLOCKING or a profiler the
+ * driver blocks until the kernel ends. That thread may outlive the job, so the fields are copies.
+ */
 struct flight {
     struct gpu gpu;
     struct launch launch;
