@@ -27,6 +27,12 @@ DIRECTIVE = re.compile(rf"^[ \t]*// ({KEYS}):(.*)\n?".encode(), re.MULTILINE)
 EMPTY_KERNEL = b".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry k() { ret; }\n"
 OLDEST_ARCHITECTURE = 75
 SKIPPED_STATUS = 77
+# What a ptxas older than OWN_RELEASE says of PTX or a GPU that came after it.
+OWN_RELEASE = 13
+TOO_NEW = re.compile(
+    r"Unsupported \.version [\d.]+"
+    r"|(?:does not know |Value ')sm_(?:90a|88|1\d\d\w?)"
+)
 # A sanitizer's usual status is 1, which a test of refused input would take for success.
 SANITIZER_OPTIONS = "exitcode=99:halt_on_error=1:print_stacktrace=1"
 
@@ -187,6 +193,12 @@ def discover():
             yield str(path), partial(throw, why)
 
 
+def ptxas_is_old():
+    ptxas = find_ptxas()
+    release = ptxas and re.search(rb"release (\d+)", execute([ptxas, "--version"]).stdout)
+    return bool(release) and int(release[1]) < OWN_RELEASE
+
+
 def attempt(test):
     name, function = test
     try:
@@ -194,6 +206,8 @@ def attempt(test):
     except Skipped as why:
         return [("skipped", name, str(why))]
     except (Failed, OSError, ValueError) as why:
+        if (too_new := TOO_NEW.search(str(why))) and ptxas_is_old():
+            return [("skipped", name, f"it needs a newer ptxas: {too_new[0]}")]
         return [("failed", name, str(why))]
 
 

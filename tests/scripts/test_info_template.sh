@@ -4,7 +4,7 @@
 needs "${PTXAS:-ptxas}"
 
 cat >"$scratch/late.ptx" <<'PTX'
-.version 8.0
+.version 7.8
 .target sm_90
 .address_size 64
 .extern .global .align 8 .b8 table[];
