@@ -21,6 +21,8 @@ static const struct {
     {".maxnctapersm", {.removed_version = 201, .successor = "write .minnctapersm"}},
 };
 
+static const char WIDER_ADDRESSES[] = "compile the source for 64-bit addresses";
+
 enum { RECENT_FORMS = 1024 };
 
 struct survey {
@@ -85,24 +87,64 @@ static void survey_form(struct survey *survey, const struct statement *statement
                                         .is_for_operands = !is_plain});
 }
 
+static void survey_special(struct survey *survey, const struct operand *operand) {
+    const struct special_facts *facts = special_facts(operand->value);
+    if (facts->version)
+        add(survey, (struct feature){.name = module_text(survey->module, operand_span(operand)),
+                                     .span = operand_span(operand),
+                                     .needs = {.version = facts->version, .sm = facts->sm}});
+}
+
+/* The size of the register that an operand names; 0 for any other. */
+static uint32_t register_bits(const struct body *body, const struct operand *operand) {
+    const struct symbol *symbol = operand_symbol(body, operand);
+    return symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_REG
+               ? type_bits(symbol->variable->type)
+               : 0;
+}
+
+static void survey_narrow_address(struct survey *survey, const struct opcode *opcode,
+                                  struct span span) {
+    if (survey->module->header.address_size == 64 && opcode_has_any(opcode, SET_FULL_ADDRESS) &&
+        !opcode_has(opcode, ".async"))
+        add(survey, (struct feature){.name = text_of("32-bit address"),
+                                     .span = span,
+                                     .needs = {.successor = WIDER_ADDRESSES},
+                                     .removed_release = 1200});
+}
+
+/* What an operand needs in any instruction that takes it. */
+static void survey_operand(struct survey *survey, const struct opcode *opcode,
+                           const struct role *role, const struct operand *operand) {
+    const struct body *body = &survey->function->body;
+    const struct span span = operand_span(operand);
+    if (operand->kind == OPERAND_SPECIAL)
+        survey_special(survey, operand);
+    if (!operand_is_compound(operand) || !operand_count(operand))
+        return;
+    const struct operand *first = operand_items(operand);
+    if (role->kind == ROLE_ADDRESS && (role->space == SPACE_GENERIC || role->space == SPACE_GLOBAL) &&
+        register_bits(body, first) == 32)
+        survey_narrow_address(survey, opcode, span);
+    else if (role->kind == ROLE_TUPLE && register_bits(body, first))
+        add_since(survey, "texture or surface in a register", span, 301, 20);
+    else if (operand->kind == OPERAND_PAIR && role->lengths[0] > 1)
+        add_since(survey, "texel|predicate", span, 701, 60);
+}
+
 static void survey_instruction(struct survey *survey, const struct statement *statement) {
     const struct opcode *opcode = statement->opcode;
-    const struct form *form = opcode->form_count > 1 && survey->function
-                                  ? instruction_form(survey->function, statement)
-                                  : NULL;
-    if (opcode->form_count)
-        survey_form(survey, statement, form ? form : opcode->forms);
-
-    /* No other instruction may read a special register. */
-    if ((opcode->mnemonic != OP_MOV && opcode->mnemonic != OP_CVT) || statement->operand_count < 2)
+    if (!opcode->form_count || !survey->function)
         return;
-    const struct operand *source = &statement->operands[1];
-    const struct special_facts *facts =
-        special_facts(source->kind == OPERAND_SPECIAL ? source->value : SPECIAL_NONE);
-    if (facts->version)
-        add(survey, (struct feature){.name = module_text(survey->module, operand_span(source)),
-                                     .span = operand_span(source),
-                                     .needs = {.version = facts->version, .sm = facts->sm}});
+    const struct form *form =
+        opcode->form_count > 1 ? instruction_form(survey->function, statement) : NULL;
+    form = form ? form : opcode->forms;
+    survey_form(survey, statement, form);
+    for (uint32_t i = 0; i < form->role_count && i < statement->operand_count; i++)
+        if (statement->operands[i].kind != OPERAND_REGISTER)
+            survey_operand(survey, opcode, &form->roles[i], &statement->operands[i]);
+    if (opcode->mnemonic == OP_CVTA && opcode->types[0] == TYPE_U32)
+        survey_narrow_address(survey, opcode, statement->span);
 }
 
 static void survey_symbol(struct survey *survey, const struct symbol *symbol) {
@@ -164,7 +206,7 @@ static void survey_directive(struct survey *survey, const struct statement *stat
                              .span = span,
                              .needs = {.removed_version = 100,
                                        .removed_sm = 90,
-                                       .successor = "compile the source for 64-bit addresses"},
+                                       .successor = WIDER_ADDRESSES},
                              .removed_release = 1200});
 }
 

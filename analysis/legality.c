@@ -42,6 +42,8 @@ static const char *describe_scalar(struct arena *arena, const struct role *role)
     const enum type_class class = type_class(role->type);
     if (class == CLASS_PREDICATE)
         return "predicate";
+    if (role->flags & ROLE_EXACT)
+        return type_name(role->type);
     const bool is_integer =
         (class == CLASS_SIGNED || class == CLASS_UNSIGNED) && !type_is_packed(role->type);
     const char *bits = type_name(type_of(CLASS_BITS, 8 * type_size(role->type)));
@@ -54,16 +56,33 @@ static const char *describe_scalar(struct arena *arena, const struct role *role)
                : bits;
 }
 
+/* "4|8|16" as " (4, 8 or 16)", and "24..256/8" as " (24 to 256 in steps of 8)". */
+static const char *describe_values(struct arena *arena, struct text values) {
+    struct builder out = {.arena = arena};
+    while (values.size) {
+        struct text step = text_split(&values, '|'), most = text_split(&step, '/');
+        const struct text least = text_split(&most, '.');
+        builder_puts(&out, !out.size ? " (" : values.size ? ", " : " or ");
+        builder_append(&out, least);
+        if (most.size)
+            builder_printf(&out, " to %.*s", (int)most.size - 1, most.data + 1);
+        if (step.size)
+            builder_printf(&out, " in steps of %.*s", TEXT_ARGS(step));
+    }
+    builder_puts(&out, out.size ? ")" : "");
+    return builder_text(&out).data;
+}
+
 static const char *describe_role(struct arena *arena, const struct role *role) {
     static const char *const plain[] = {
         [ROLE_CONSTANT] = "an integer constant",
         [ROLE_ADDRESS] = "an address in brackets",
         [ROLE_HANDLE] = "a handle",
         [ROLE_LABEL] = "a label",
+        [ROLE_TARGETS] = "the label of a .branchtargets",
         [ROLE_SINK] = "'_'",
     };
-    const char *values =
-        role->values.size ? text_format(arena, " (%.*s)", TEXT_ARGS(role->values)) : "";
+    const char *values = describe_values(arena, role->values);
     if (role->kind == ROLE_TUPLE)
         return text_format(arena, "brackets around %u items", role->item_count);
     if (role->kind != ROLE_VALUE)
@@ -75,7 +94,7 @@ static const char *describe_role(struct arena *arena, const struct role *role) {
         return text_format(arena, "a vector of %s registers", scalar);
     if (role->lengths[0] > 1)
         return text_format(arena, "a vector of %u %s registers", role->lengths[0], scalar);
-    return text_format(arena, "a %s %s%s%s", scalar, role->flags & ROLE_OUT ? "register" : "value",
+    return text_format(arena, "a %s %s%s%s", scalar, role->flags & (ROLE_OUT | ROLE_REGISTER) ? "register" : "value",
                        values, role->flags & ROLE_PAIRED ? " and '|' and a predicate" : "");
 }
 
@@ -84,7 +103,6 @@ static const char *describe_operand(struct arena *arena, const struct body *body
     static const char *const plain[] = {
         [OPERAND_SPECIAL] = "a special register",
         [OPERAND_SINK] = "a sink",
-        [OPERAND_INTEGER] = "an integer",
         [OPERAND_F32] = "a 32-bit float",
         [OPERAND_F64] = "a 64-bit float",
         [OPERAND_SUM] = "a sum",
@@ -102,6 +120,8 @@ static const char *describe_operand(struct arena *arena, const struct body *body
                                ? describe_operand(arena, body, first)
                                : "no register");
     }
+    if (operand->kind == OPERAND_INTEGER)
+        return text_format(arena, "the integer %lld", (long long)operand_constant(body, operand));
     if (!symbol)
         return plain[operand->kind];
     if (symbol->kind != SYMBOL_VARIABLE)

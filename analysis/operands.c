@@ -56,9 +56,9 @@ static bool fits_suffix(struct operand_judge *judge, const struct role *role,
     if (shape_of(body, &whole).length > 1 || is_undeclared(body, operand))
         return modifier_is_in(suffix, SET_COMPONENT) || is_undeclared(body, operand) ||
                refuse(judge, "a vector has only .x, .y, .z and .w");
-    return ((role->flags & ROLE_PART) && suffix.size > 2 &&
-            (suffix.data[1] == 'b' || suffix.data[1] == 'h')) ||
-           refuse(judge, "this is no vector, so it has no components");
+    return role_allows_selector(role, suffix) ||
+           refuse(judge, role->selectors.size ? "this operand takes no such selector"
+                                              : "this is no vector, so it has no components");
 }
 
 static bool fits_signs(struct operand_judge *judge, const struct role *role,
@@ -119,7 +119,7 @@ static bool fits_single(struct operand_judge *judge, const struct role *role,
                 (operand->kind == OPERAND_SPECIAL ? fits_special(role, operand, shape)
                                                   : holds_type(role, shape.type)));
     }
-    if ((role->flags & ROLE_OUT) || length != 1)
+    if ((role->flags & (ROLE_OUT | ROLE_REGISTER)) || length != 1)
         return false;
     if (operand_is_constant(operand))
         return fits_constant(body, role, operand);
@@ -172,8 +172,7 @@ static bool add_item(struct operand_judge *judge, const struct role *role,
 static bool fits_braces(struct operand_judge *judge, const struct role *role,
                         const struct operand *vector) {
     const uint32_t count = operand_count(vector);
-    if (!(role->flags & ROLE_PIECES) && role->lengths[0] != ANY_LENGTH &&
-        count != role->lengths[0] && count != role->lengths[1])
+    if (!(role->flags & ROLE_PIECES) && !role_allows_length(role, count))
         return false;
     struct items items = {0};
     for (uint32_t i = 0; i < count; i++)
@@ -213,7 +212,7 @@ static bool fits_value(struct operand_judge *judge, const struct role *role,
     if (role->flags & ROLE_PIECES)
         return shape.length > 1 && shape.length * type_bits(shape.type) == type_bits(role->type);
     return fits_single(judge, role, operand,
-                       shape.length == role->lengths[1] ? shape.length
+                       role_allows_length(role, shape.length) ? shape.length
                        : role->lengths[0]               ? role->lengths[0]
                                                         : 1);
 }
@@ -239,6 +238,9 @@ static bool fits_address(struct operand_judge *judge, const struct role *role,
     if (operand->kind != OPERAND_ADDRESS && operand->kind != OPERAND_ELEMENT)
         return false;
     const struct operand *base = operand_items(operand);
+    if ((role->flags & ROLE_TENSOR_MEMORY) && !is_undeclared(body, base) &&
+        (!is_register(body, base) || type_bits(shape_of(body, base).type) != 32))
+        return refuse(judge, "an address in tensor memory is held in a 32-bit register");
     if (operand_is_constant(base))
         return role->space == SPACE_LOCAL ||
                refuse(judge, "only .local memory takes a constant address");
@@ -253,8 +255,17 @@ static bool fits_address(struct operand_judge *judge, const struct role *role,
 
 static bool fits_handle(const struct body *body, const struct operand *operand) {
     const struct shape shape = shape_of(body, operand_location(body, operand).base);
-    return !is_register(body, operand) ||
-           (type_class(shape.type) <= CLASS_SIGNED && (!shape.type || type_bits(shape.type) >= 32));
+    if (!is_register(body, operand))
+        return operand->kind != OPERAND_F32 && operand->kind != OPERAND_F64;
+    return type_class(shape.type) <= CLASS_SIGNED && (!shape.type || type_bits(shape.type) >= 32);
+}
+
+/* The kind of statement that a label stands on; STATEMENT_OTHER for any other operand. */
+static enum statement_kind labelled_kind(const struct body *body, const struct operand *operand) {
+    const struct symbol *symbol = operand_symbol(body, operand);
+    return operand->kind == OPERAND_LOCAL_SYMBOL && symbol->kind == SYMBOL_LABEL
+               ? body->statements[symbol->statement].kind
+               : STATEMENT_OTHER;
 }
 
 static bool fits_role(struct operand_judge *judge, const struct role *role,
@@ -289,27 +300,57 @@ static bool fits_role(struct operand_judge *judge, const struct role *role,
     case ROLE_HANDLE:
         return fits_handle(body, operand);
     case ROLE_LABEL:
+        return is_undeclared(body, operand) || labelled_kind(body, operand) == STATEMENT_LABEL;
+    case ROLE_TARGETS:
         return is_undeclared(body, operand) ||
-               (operand_symbol(body, operand) &&
-                operand_symbol(body, operand)->kind == SYMBOL_LABEL);
+               labelled_kind(body, operand) == STATEMENT_BRANCH_TARGETS;
     default:
         return operand->kind == OPERAND_SINK;
     }
 }
 
-/* Results or arguments, against the symbols that the callee declares for them. */
-static bool fits_arguments(struct operand_judge *judge, const struct operand *arguments,
-                           uint32_t count, const struct symbol *formals) {
+static bool fits_argument(struct operand_judge *judge, const struct operand *argument,
+                          const struct variable *formal) {
     const struct body *body = &judge->function->body;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct variable *formal = formals[i].variable,
-                              *actual = variable_named(body, &arguments[i]);
-        judge->operand = &arguments[i];
-        if (actual && actual->type && formal->type && !variable_is_unsized(formal) &&
-            !(arguments[i].flags & OPERAND_SUFFIX) && actual->size != formal->size &&
-            (actual->space == SPACE_REG || actual->space == SPACE_PARAM))
-            return refuse(judge, "the function declares this with another size");
-    }
+    const struct variable *actual = variable_named(body, argument);
+    const enum type type = shape_of(body, argument).type;
+    judge->operand = argument;
+    if (argument->kind == OPERAND_INTEGER && type_class(formal->type) == CLASS_FLOAT)
+        return refuse(judge, "the function declares this as a float");
+    if (!actual || !type || !formal->type || variable_is_unsized(formal) ||
+        (argument->flags & OPERAND_SUFFIX))
+        return true;
+    if (actual->space != SPACE_REG && actual->space != SPACE_PARAM)
+        return refuse(judge, "an argument is a register, a constant or a .param variable");
+    if (actual->size != formal->size)
+        return refuse(judge, "the function declares this with another size");
+    if (!actual->rank != !formal->rank)
+        return refuse(judge, formal->rank ? "the function declares this as an array"
+                                          : "the function does not declare this as an array");
+    if (formal->rank)
+        return variable_alignment(actual) == variable_alignment(formal) ||
+               refuse(judge, "the function declares this with another alignment");
+    return actual->vector_length != formal->vector_length || formal->type > TYPE_PRED ||
+           (type_registers(formal->type, false) >> type & 1) ||
+           refuse(judge, "the function declares this with another type");
+}
+
+static bool fits_signature(struct operand_judge *judge, const struct call *call,
+                           const struct function *callee) {
+    const struct symbol *parameters = function_parameters(callee);
+    const uint32_t count = callee->parameter_count;
+    const bool omits_rest =
+        call->argument_count + 1 == count && variable_is_unsized(parameters[count - 1].variable);
+    if (call->result_count != callee->result_count)
+        return refuse(judge, "the function declares another number of results");
+    if (call->argument_count != count && !omits_rest)
+        return refuse(judge, "the function declares another number of parameters");
+    for (uint32_t i = 0; i < call->result_count; i++)
+        if (!fits_argument(judge, &call->results[i], callee->body.symbols[i].variable))
+            return false;
+    for (uint32_t i = 0; i < call->argument_count; i++)
+        if (!fits_argument(judge, &call->arguments[i], parameters[i].variable))
+            return false;
     return true;
 }
 
@@ -323,22 +364,18 @@ static bool fits_call(struct operand_judge *judge) {
         return refuse(judge, "a call is written 'call (results), function, (arguments)'");
     if (is_undeclared(body, call.target) || (call.table && is_undeclared(body, call.table)))
         return true;
-    if (call.callee
-            ? call.table != NULL
-            : !is_register(body, call.target) || !call.table || !operand_symbol(body, call.table))
-        return refuse(judge, "a call names a function, or a register and then its prototype");
-    const struct function *callee = call.callee;
     /* A call to a kernel is a fault of its own. */
-    if (!callee || callee->is_kernel)
-        return true;
-    const struct symbol *parameters = function_parameters(callee);
-    const uint32_t count = callee->parameter_count;
-    const bool omits_rest =
-        call.argument_count + 1 == count && variable_is_unsized(parameters[count - 1].variable);
-    if (call.result_count != callee->result_count || (call.argument_count != count && !omits_rest))
-        return refuse(judge, "this function has another number of parameters or results");
-    return fits_arguments(judge, call.results, call.result_count, callee->body.symbols) &&
-           fits_arguments(judge, call.arguments, call.argument_count, parameters);
+    if (call.callee && !call.table)
+        return call.callee->is_kernel || fits_signature(judge, &call, call.callee);
+    const struct symbol *table = call.table ? operand_symbol(body, call.table) : NULL;
+    if (!table || !is_register(body, call.target) ||
+        labelled_kind(body, call.table) == STATEMENT_LABEL)
+        return refuse(judge, "a call names a function, or a register and then its prototype");
+    const enum type type = shape_of(body, call.target).type;
+    if (type_class(type) > CLASS_SIGNED || type_bits(type) < 32)
+        return refuse(judge, "a function's address is held in an integer register of 32 or 64 bits");
+    return labelled_kind(body, call.table) != STATEMENT_PROTOTYPE ||
+           fits_signature(judge, &call, table->function);
 }
 
 /* Most operands are a plain scalar register of the right type. */

@@ -11,6 +11,9 @@ check_function check_declarations, check_instructions, check_header, check_debug
 check_function check_externs, check_spaces, check_races;
 check_function check_names, check_linkage, check_launch_bounds;
 
+/* Judges the instructions of a kernel and of every function that it names, directly or not. */
+void check_reachable(struct job *job, const struct module *module, const struct symbol *kernel);
+
 /* Runs every check, and ends with the command that makes the safe repairs. */
 void check_module(struct job *job, const struct module *module);
 

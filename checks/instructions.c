@@ -1,6 +1,7 @@
 /* Checks every instruction against the table. */
 #include "analysis/legality.h"
 #include "checks/checks.h"
+#include "passes/symbols.h"
 #include "support/limits.h"
 #include "support/parallel.h"
 
@@ -37,22 +38,52 @@ static void warn_of_unknown(struct job *job, const struct module *module,
         report_note(job, NOWHERE, "did you mean '%s'?", why.meant);
 }
 
+static void report_doubtful(struct job *job, const struct function *function, uint32_t first,
+                            struct table *unknown) {
+    for (uint32_t i = first; i != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
+         i = next_doubtful(function, i + 1)) {
+        const struct statement *statement = &function->body.statements[i];
+        if (!instruction_is_legal(function, statement))
+            report_illegal(job, function, statement);
+        else if (statement_is(statement, OP_UNKNOWN) && job->warnings <= LIMIT_DIAGNOSTICS)
+            warn_of_unknown(job, function->body.module, statement, unknown);
+    }
+}
+
 void check_instructions(struct job *job, const struct module *module) {
     struct instruction_check check = {module,
                                       NEW_ARRAY(job->arena, uint32_t, module->function_count)};
     parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
                  judge_function, &check);
     struct table unknown = {0};
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct function *function = module->functions[i];
-        for (uint32_t j = check.first_doubtful[i];
-             j != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
-             j = next_doubtful(function, j + 1)) {
-            const struct statement *statement = &function->body.statements[j];
-            if (!instruction_is_legal(function, statement))
-                report_illegal(job, function, statement);
-            else if (statement_is(statement, OP_UNKNOWN) && job->warnings <= LIMIT_DIAGNOSTICS)
-                warn_of_unknown(job, module, statement, &unknown);
-        }
+    for (uint32_t i = 0; i < module->function_count; i++)
+        report_doubtful(job, module->functions[i], check.first_doubtful[i], &unknown);
+}
+
+struct worklist {
+    struct arena *arena;
+    bool *reached; /* by canonical symbol */
+    index_vector symbols;
+};
+
+static void reach(void *context, uint32_t symbol, struct span use) {
+    struct worklist *worklist = context;
+    (void)use;
+    if (symbol == NO_INDEX || worklist->reached[symbol])
+        return;
+    worklist->reached[symbol] = true;
+    VECTOR_PUSH(worklist->arena, &worklist->symbols, symbol);
+}
+
+void check_reachable(struct job *job, const struct module *module, const struct symbol *kernel) {
+    struct worklist worklist = {.arena = job->arena,
+                                .reached = NEW_ARRAY(job->arena, bool, module->top.symbol_count)};
+    struct table unknown = {0};
+    reach(&worklist, kernel->canonical, kernel->span);
+    for (uint32_t i = 0; i < worklist.symbols.count; i++) {
+        const struct symbol *symbol = &module->top.symbols[worklist.symbols.items[i]];
+        symbol_visit_uses(module, symbol, reach, &worklist);
+        if (symbol->kind == SYMBOL_FUNCTION)
+            report_doubtful(job, symbol->function, next_doubtful(symbol->function, 0), &unknown);
     }
 }

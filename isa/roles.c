@@ -13,11 +13,13 @@ static const struct {
     {"wide", ROLE_VALUE, ROLE_WIDE},     {"sink", ROLE_VALUE, ROLE_SINKS},
     {"pair", ROLE_VALUE, ROLE_PAIR},     {"paired", ROLE_VALUE, ROLE_PAIR | ROLE_PAIRED},
     {"name", ROLE_VALUE, ROLE_NAME},     {"special", ROLE_VALUE, ROLE_SPECIAL},
-    {"pieces", ROLE_VALUE, ROLE_PIECES}, {"part", ROLE_VALUE, ROLE_PART},
+    {"pieces", ROLE_VALUE, ROLE_PIECES}, {"mask", ROLE_VALUE, ROLE_MASK},
     {"minus", ROLE_VALUE, ROLE_MINUS},   {"const", ROLE_CONSTANT, 0},
     {"handle", ROLE_HANDLE, 0},          {"label", ROLE_LABEL, 0},
     {"_", ROLE_SINK, ROLE_OUT},          {"call", ROLE_CALL, ROLE_OUT},
     {"shared", ROLE_ADDRESS, 0},         {"tmem", ROLE_ADDRESS, ROLE_TENSOR_MEMORY},
+    {"targets", ROLE_TARGETS, 0}, {"register", ROLE_VALUE, ROLE_REGISTER},
+    {"exact", ROLE_VALUE, ROLE_EXACT},
 };
 
 enum { MOST_ROLES = 16 };
@@ -53,8 +55,9 @@ static void read_lengths(const struct opcode *opcode, struct text word, struct r
         role->lengths[0] = role->lengths[1] = ANY_LENGTH;
         return;
     }
-    role->lengths[0] = evaluate(opcode, text_split(&formulas, '|'));
-    role->lengths[1] = formulas.size ? evaluate(opcode, formulas) : role->lengths[0];
+    role->lengths[0] = role->lengths[1] = evaluate(opcode, text_split(&formulas, '|'));
+    while (formulas.size)
+        role->lengths[1] = evaluate(opcode, text_split(&formulas, '|'));
 }
 
 /* "t" is the opcode's first type and "t2" its second; "w" is twice as wide as "t". */
@@ -76,6 +79,8 @@ static void read_word(const struct opcode *opcode, struct text word, struct role
     }
     if (word.data[0] == '{')
         read_lengths(opcode, word, role);
+    else if (word.data[0] == '.')
+        role->selectors = word;
     else if (word.data[0] == '-' || isdigit((unsigned char)word.data[0]))
         role->values = word;
     else
@@ -106,7 +111,7 @@ static const struct role *read_list(struct role_reader *reader, uint32_t *count)
         const struct text word = text_split(&reader->rest, ' ');
         const bool ends_list = word.size == 0 || word.data[0] == ']';
         if (ends_list || word.data[0] == ',') {
-            role.registers = type_registers(role.type, role.flags & ROLE_WIDE);
+            role.registers = role.flags & ROLE_EXACT ? 1U << role.type : type_registers(role.type, role.flags & ROLE_WIDE);
             if (is_present)
                 roles[(*count)++] = role;
             if (ends_list)
@@ -141,4 +146,32 @@ bool role_allows_integer(const struct role *role, int64_t value) {
             return true;
     }
     return role->values.size == 0;
+}
+
+bool role_allows_length(const struct role *role, uint32_t length) {
+    const uint32_t least = role->lengths[0], most = role->lengths[1];
+    return least == ANY_LENGTH || length == least ||
+           (length > least && length <= most && (length & (length - 1)) == 0);
+}
+
+static bool is_subsequence(struct text part, struct text whole) {
+    size_t found = 0;
+    for (size_t i = 0; i < whole.size && found < part.size; i++)
+        found += whole.data[i] == part.data[found];
+    return found == part.size;
+}
+
+bool role_allows_selector(const struct role *role, struct text suffix) {
+    for (struct text rest = role->selectors; rest.size && suffix.size > 2;) {
+        const struct text highest = text_split(&rest, '|');
+        if (suffix.data[1] != highest.data[1])
+            continue;
+        if (role->flags & ROLE_MASK)
+            return is_subsequence(suffix, highest);
+        bool fits = suffix.size == highest.size;
+        for (size_t i = 2; fits && i < suffix.size; i++)
+            fits = suffix.data[i] >= '0' && suffix.data[i] <= highest.data[i];
+        return fits;
+    }
+    return false;
 }

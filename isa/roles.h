@@ -11,6 +11,7 @@ enum role_kind {
     ROLE_TUPLE,  /* [texture, {x, y}] */
     ROLE_HANDLE, /* a texture, a sampler, a surface or a tensor map */
     ROLE_LABEL,
+    ROLE_TARGETS, /* the label of a .branchtargets */
     ROLE_SINK,
     ROLE_CALL, /* stands for all the operands of a call */
 };
@@ -26,9 +27,11 @@ enum role_flag {
     ROLE_NAME = 1 << 6,    /* may be a variable or a function, for its address */
     ROLE_SPECIAL = 1 << 7, /* may be a special register */
     ROLE_PIECES = 1 << 8,  /* a vector whose items together have the type's size */
-    ROLE_PART = 1 << 9,    /* may select bytes or halves: %r1.b2 */
+    ROLE_MASK = 1 << 9,    /* its selector names any of the lanes in `selectors`, in their order */
     ROLE_MINUS = 1 << 10,  /* may be negated: -%r1 */
     ROLE_TENSOR_MEMORY = 1 << 11,
+    ROLE_REGISTER = 1 << 12, /* is never a constant */
+    ROLE_EXACT = 1 << 13,    /* the register is declared with this very type */
 };
 
 #define ANY_LENGTH UINT32_MAX
@@ -38,13 +41,17 @@ struct role {
     uint32_t flags;
     enum type type;
     uint32_t registers;       /* the types that a register may be declared with, as 1 << type */
-    uint32_t lengths[2];      /* that a vector may have; both 0 if it is no vector */
+    uint32_t lengths[2];      /* the least and most that a vector may have; 0 if it is none */
     enum space space;         /* of an address */
     struct text values;       /* that an integer may have: "4|8|16", "24..256/8"; empty for any */
+    struct text selectors;    /* of bytes or halves, each digit at its highest: ".b3|.h1" */
     const struct role *items; /* of a tuple */
     uint32_t item_count;
 };
 
 bool role_allows_integer(const struct role *role, int64_t value);
+bool role_allows_length(const struct role *role, uint32_t length);
+/* `suffix` is the ".b2" of %r1.b2. */
+bool role_allows_selector(const struct role *role, struct text suffix);
 
 #endif

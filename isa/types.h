@@ -84,9 +84,11 @@ enum type_class {
     X(E2M3X4, ".e2m3x4", 32, FLOAT)                                                                \
     X(E2M1, ".e2m1", 4, FLOAT)                                                                     \
     X(E2M1X2, ".e2m1x2", 8, FLOAT)                                                                 \
+    X(E2M1P4X4, ".e2m1p4x4", 32, FLOAT)                                                            \
     X(E2M1X4, ".e2m1x4", 16, FLOAT)                                                                \
     X(UE8M0, ".ue8m0", 8, FLOAT)                                                                   \
     X(UE8M0X2, ".ue8m0x2", 16, FLOAT)                                                              \
+    X(UE8M0X4, ".ue8m0x4", 32, FLOAT)                                                              \
     X(UE4M3, ".ue4m3", 8, FLOAT)                                                                   \
     X(UE5M3X2, ".ue5m3x2", 16, FLOAT)                                                              \
     X(S2F6X2, ".s2f6x2", 16, FLOAT)

@@ -153,6 +153,8 @@ void requirement_add(struct requirement *needs, const char *terms, const char *s
         if (text_starts_with(term, "<sm_")) {
             needs->removed_sm = target_named(tail).sm;
         } else if (term.data[0] == '<') {
+            if (needs->removed_version && needs->removed_version < read_version(tail))
+                continue;
             needs->removed_version = read_version(tail);
             needs->successor = successor;
         } else if (term.data[0] == 's') {
@@ -193,7 +195,7 @@ const char *requirement_targets(struct arena *arena, const struct requirement *n
         builder_printf(&out, "%s%s%s", out.size ? " or " : "", target_name(arena, target),
                        is_family ? " and its family" : "");
     }
-    return builder_text(&out).data;
+    return out.size ? builder_text(&out).data : "a target with all of these modifiers (none has)";
 }
 
 struct target target_former(struct target target) {

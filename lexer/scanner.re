@@ -18,7 +18,7 @@
     line     = (rest [^\r\n\x00])?; // the rest of a line, without the CR of its end
     follow   = [a-zA-Z0-9_$];
     name     = [a-zA-Z] follow* | [_$%] follow+;
-    dot_word = "." follow+ ("::" follow+)*;
+    dot_word = "." follow+ ("::" follow+ (":" [0-9]+)?)*; // .sp::2:4
     bank     = ".const[" [0-9]+ "]";
 
     hex      = [0-9a-fA-F];

@@ -2,6 +2,7 @@
 
 #include "api/run/element.h"
 #include "api/run/geometry.h"
+#include "checks/checks.h"
 
 #include <inttypes.h>
 
@@ -130,8 +131,9 @@ bool trial_prepare(struct job *job, const struct plan *plan, const struct trial 
         report_error(job, place, "duplicate", "'%s' names both this and a kernel", launch->kernel);
         return false;
     }
+    check_reachable(job, launch->module, symbol);
     launch->layout = kernel_layout(job->arena, symbol->function);
-    return pass_arguments(job, plan, place, trial) && geometry_suits(job, launch, symbol->function);
+    return !job_failed(job) && pass_arguments(job, plan, place, trial) && geometry_suits(job, launch, symbol->function);
 }
 
 static bool pass_address(struct job *job, struct trial *trial, uint32_t argument) {

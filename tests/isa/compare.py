@@ -39,7 +39,11 @@ def module(header, lines):
     version, target = header
     wide = ".reg .b128 q;" if any(re.search(r"\bq\b", line) for line in lines) else ""
     head = f".version {version // 100}.{version % 100}\n.target sm_{target}\n"
-    return head + forms.DECLARATIONS + wide + "\n" + "".join(f"{line};\n" for line in lines) + "}\n"
+    body = "".join(
+        f"{{T: .branchtargets L; {line};}}\n" if line.startswith("brx") else f"{{{line};}}\n"
+        for line in lines
+    )
+    return f"{head}{forms.DECLARATIONS}{wide}\n{body}}}\n"
 
 
 def ask_ptxfix(build, cases):
@@ -127,7 +131,7 @@ def boundaries(build, legal):
 
 def generate(arguments):
     rng = random.Random(arguments.seed)
-    rows = [row for row in forms.read_rows(arguments.build) if row.name != "call"]
+    rows = forms.read_rows(arguments.build)
     rows = [row for row in rows if re.match("|".join(arguments.only), row.name)]
     vocabulary = defaultdict(set)
     for row in rows:

@@ -9,7 +9,7 @@ DECLARATIONS = (
     ".reg .b32 r; .reg .b64 d; .reg .u32 u32; .reg .s64 s64; .reg .f32 f32; .reg .f64 f64; "
     ".shared .b32 sh[4]; L:"
 )
-WRONG_OPERANDS = "p b h r d u32 s64 f32 f64 1 1.5 g _ !p %laneid [d] [sh] {r} {r,r} r|p".split()
+WRONG_OPERANDS = "p b h r d u32 s64 f32 f64 1 1.5 g _ !p %laneid [d] [sh] r.b1 {r} {r,r} r|p".split()
 COMMON_MODIFIERS = (
     "ftz sat rn rz rm rni approx global shared v2 sync aligned uni cc relaxed".split()
 )
@@ -27,7 +27,9 @@ def read_rows(build):
     text = Path(build, "generated/instructions.c").read_text()
     for name, slots, operands in re.findall(r'\{"([\w.:]+)", "(.*?)", "(.*?)", \{.*RULES', text):
         choices = [s.strip("[]").split("|") + [""] * s.startswith("[") for s in slots.split()]
-        yield Row(name, choices, operands)
+        # A sampler takes a header of its own, and a call takes declarations: see extra.txt.
+        if name != "call" and "handle , handle" not in operands:
+            yield Row(name, choices, operands)
 
 
 def count(formula, words):
@@ -57,7 +59,7 @@ def operand(parts, words, rng):
         if bool(set(wanted.lstrip("!").split("|")) & set(words)) == wanted.startswith("!"):
             return None
         parts = parts[:-2]
-    plain = {"label": "L", "_": "_", "handle": "d", "tmem": "r", "shared": "r", "call": "k"}
+    plain = {"label": "L", "_": "_", "handle": "d", "tmem": "r", "shared": "r", "targets": "T"}
     if parts[-1] in plain:
         return plain[parts[-1]]
     if "const" in parts:
@@ -69,8 +71,8 @@ def operand(parts, words, rng):
         length = count(rng.choice(formula.split("|")), words)
         if length > 1 or formula != "v":
             text = "{%s}" % ", ".join([text] * length)
-    if "part" in parts and "out" in parts:
-        text += ".b0" if not words[0].endswith("2") else ".h0"
+    for selectors in (part for part in parts if part.startswith(".")):
+        text += rng.choice(selectors.split("|") + [""] * ("out" not in parts))
     return text + "|p" * ("paired" in parts or ("pair" in parts and rng.random() < 0.5))
 
 
