@@ -103,11 +103,9 @@ static uint32_t register_bits(const struct body *body, const struct operand *ope
                : 0;
 }
 
-static void survey_narrow_address(struct survey *survey, const struct opcode *opcode,
-                                  struct span span) {
-    if (survey->module->header.address_size == 64 && opcode_has_any(opcode, SET_FULL_ADDRESS) &&
-        !opcode_has(opcode, ".async"))
-        add(survey, (struct feature){.name = text_of("32-bit address"),
+static void add_narrow_address(struct survey *survey, struct span span) {
+    if (survey->module->header.address_size == 64)
+        add(survey, (struct feature){.name = text_of("a 32-bit address"),
                                      .span = span,
                                      .needs = {.successor = WIDER_ADDRESSES},
                                      .removed_release = 1200});
@@ -123,13 +121,13 @@ static void survey_operand(struct survey *survey, const struct opcode *opcode,
     if (!operand_is_compound(operand) || !operand_count(operand))
         return;
     const struct operand *first = operand_items(operand);
-    if (role->kind == ROLE_ADDRESS && (role->space == SPACE_GENERIC || role->space == SPACE_GLOBAL) &&
+    if ((opcode->effects & EFFECT_FULL_ADDRESS) && role->kind == ROLE_ADDRESS && (role->space == SPACE_GENERIC || role->space == SPACE_GLOBAL) &&
         register_bits(body, first) == 32)
-        survey_narrow_address(survey, opcode, span);
+        add_narrow_address(survey, span);
     else if (role->kind == ROLE_TUPLE && register_bits(body, first))
-        add_since(survey, "texture or surface in a register", span, 301, 20);
+        add_since(survey, "a texture or surface in a register", span, 301, 20);
     else if (operand->kind == OPERAND_PAIR && role->lengths[0] > 1)
-        add_since(survey, "texel|predicate", span, 701, 60);
+        add_since(survey, "a predicate beside a texel", span, 701, 60);
 }
 
 static void survey_instruction(struct survey *survey, const struct statement *statement) {
@@ -143,8 +141,8 @@ static void survey_instruction(struct survey *survey, const struct statement *st
     for (uint32_t i = 0; i < form->role_count && i < statement->operand_count; i++)
         if (statement->operands[i].kind != OPERAND_REGISTER)
             survey_operand(survey, opcode, &form->roles[i], &statement->operands[i]);
-    if (opcode->mnemonic == OP_CVTA && opcode->types[0] == TYPE_U32)
-        survey_narrow_address(survey, opcode, statement->span);
+    if (opcode->types[0] == TYPE_U32 && opcode->mnemonic == OP_CVTA)
+        add_narrow_address(survey, statement->span);
 }
 
 static void survey_symbol(struct survey *survey, const struct symbol *symbol) {

@@ -79,10 +79,11 @@ static const char *describe_role(struct arena *arena, const struct role *role) {
         [ROLE_ADDRESS] = "an address in brackets",
         [ROLE_HANDLE] = "a handle",
         [ROLE_LABEL] = "a label",
-        [ROLE_TARGETS] = "the label of a .branchtargets",
         [ROLE_SINK] = "'_'",
     };
     const char *values = describe_values(arena, role->values);
+    if (role->flags & ROLE_TARGETS)
+        return "the label of a .branchtargets";
     if (role->kind == ROLE_TUPLE)
         return text_format(arena, "brackets around %u items", role->item_count);
     if (role->kind != ROLE_VALUE)
@@ -90,8 +91,6 @@ static const char *describe_role(struct arena *arena, const struct role *role) {
     const char *scalar = describe_scalar(arena, role);
     if (role->flags & ROLE_PIECES)
         return text_format(arena, "a vector of %u bits in all", type_bits(role->type));
-    if (role->lengths[0] == ANY_LENGTH)
-        return text_format(arena, "a vector of %s registers", scalar);
     if (role->lengths[0] > 1)
         return text_format(arena, "a vector of %u %s registers", role->lengths[0], scalar);
     return text_format(arena, "a %s %s%s%s", scalar, role->flags & (ROLE_OUT | ROLE_REGISTER) ? "register" : "value",

@@ -91,7 +91,8 @@ static bool fits_name(struct operand_judge *judge, const struct role *role,
     if (symbol->kind == SYMBOL_LABEL || type_class(role->type) == CLASS_FLOAT ||
         role->type == TYPE_PRED)
         return false;
-    return opcode->mnemonic != OP_CVTA || symbol->variable->space == opcode->spaces[0] ||
+    const enum space window = opcode->spaces[0] ? opcode->spaces[0] : SPACE_SHARED;
+    return !(role->flags & ROLE_WINDOW) || symbol->variable->space == window ||
            refuse(judge, "this variable is in another state space");
 }
 
@@ -300,10 +301,7 @@ static bool fits_role(struct operand_judge *judge, const struct role *role,
     case ROLE_HANDLE:
         return fits_handle(body, operand);
     case ROLE_LABEL:
-        return is_undeclared(body, operand) || labelled_kind(body, operand) == STATEMENT_LABEL;
-    case ROLE_TARGETS:
-        return is_undeclared(body, operand) ||
-               labelled_kind(body, operand) == STATEMENT_BRANCH_TARGETS;
+        return is_undeclared(body, operand) || labelled_kind(body, operand) == (role->flags & ROLE_TARGETS ? STATEMENT_BRANCH_TARGETS : STATEMENT_LABEL);
     default:
         return operand->kind == OPERAND_SINK;
     }

@@ -80,7 +80,8 @@ static void read_slots(const struct form_row *row, struct placement *placement) 
 enum ordered_kind { ANY_ORDER, ORDER_OF_TYPES, ORDER_OF_SPACES, ORDER_OF_LAYOUTS, ORDERED_KINDS };
 
 static enum ordered_kind ordered_kind(struct text modifier) {
-    return type_spelled(without_dot(modifier)) != TYPE_NONE ? ORDER_OF_TYPES
+    const bool is_type = type_spelled(without_dot(modifier)) != TYPE_NONE || modifier_is_in(modifier, SET_PACKED_FORMAT);
+    return is_type ? ORDER_OF_TYPES
            : space_named(modifier) != SPACE_GENERIC         ? ORDER_OF_SPACES
            : modifier_is_in(modifier, SET_LAYOUT)           ? ORDER_OF_LAYOUTS
                                                             : ANY_ORDER;

@@ -68,10 +68,14 @@ bool opcode_has(const struct opcode *opcode, const char *modifier) {
 uint32_t opcode_number(const struct opcode *opcode, char letter) {
     if (letter == 'v')
         return opcode->vector_length;
+    if (letter == 'a' || letter == 'b')
+        return type_bits(opcode->types[letter - 'a']);
     for (uint32_t i = 0; i < opcode->modifier_count; i++) {
         const struct text word = opcode->modifiers[i];
         if (letter == 'd' && modifier_is_in(word, SET_DIMENSIONS))
             return (uint32_t)(word.data[1] - '0');
+        if ((letter == 's' || letter == 't') && modifier_is_in(word, SET_SPARSITY))
+            return (uint32_t)strtoul(word.data + strlen(letter == 's' ? ".sp::" : ".sp::1:"), NULL, 10);
         const bool is_count = word.size > 2 && word.data[1] == (letter == 'x' ? 'x' : 'm') &&
                               isdigit((unsigned char)word.data[2]);
         const char *at = is_count ? memchr(word.data, letter, word.size) : NULL;

@@ -16,6 +16,7 @@ enum effect {
     EFFECT_LEAVES = 1 << 6,       /* the function, or the thread */
     EFFECT_COLLECTIVE = 1 << 7,   /* involves other threads */
     EFFECT_MORE_RESULTS = 1 << 8, /* writes a later operand too: see its roles */
+    EFFECT_FULL_ADDRESS = 1 << 9, /* from CUDA 12 on, its global addresses have 64 bits */
 };
 
 /* Modifiers that analyses ask about for most instructions. opcode_has finds any other. */
@@ -64,7 +65,8 @@ bool opcode_has_any(const struct opcode *opcode, const char *set);
  */
 bool opcode_fits(const struct opcode *opcode, const char *places, uint32_t *stray);
 /* The number after a letter of the opcode's shape or count: 8 for 'n' in .m16n8k16, 4 for 'x' in
- * .x4, 2 for 'd' in .2d, and the vector's length for 'v'. 0 if there is none. */
+ * .x4, 2 for 'd' in .2d, 2 for 's' and 4 for 't' in .sp::2:4; the vector's length for 'v'; the
+ * bits of the first type for 'a', and of the second for 'b'. 0 if there is none. */
 uint32_t opcode_number(const struct opcode *opcode, char letter);
 /* The space of the instruction's address operand number `nth`, counting addresses from 0. */
 enum space opcode_address_space(const struct opcode *opcode, uint32_t nth);

@@ -18,8 +18,8 @@ static const struct {
     {"handle", ROLE_HANDLE, 0},          {"label", ROLE_LABEL, 0},
     {"_", ROLE_SINK, ROLE_OUT},          {"call", ROLE_CALL, ROLE_OUT},
     {"shared", ROLE_ADDRESS, 0},         {"tmem", ROLE_ADDRESS, ROLE_TENSOR_MEMORY},
-    {"targets", ROLE_TARGETS, 0}, {"register", ROLE_VALUE, ROLE_REGISTER},
-    {"exact", ROLE_VALUE, ROLE_EXACT},
+    {"targets", ROLE_LABEL, ROLE_TARGETS}, {"register", ROLE_VALUE, ROLE_REGISTER},
+    {"exact", ROLE_VALUE, ROLE_EXACT}, {"window", ROLE_VALUE, ROLE_NAME | ROLE_WINDOW},
 };
 
 enum { MOST_ROLES = 16 };
@@ -31,7 +31,7 @@ struct role_reader {
     uint32_t address_count;
 };
 
-/* Of "m*k/32" or "d-2", from left to right. */
+/* Of "m*k/32" or "d-2", from left to right; a division rounds up. */
 static uint32_t evaluate(const struct opcode *opcode, struct text formula) {
     uint32_t value = 1;
     char operation = '*';
@@ -42,7 +42,7 @@ static uint32_t evaluate(const struct opcode *opcode, struct text formula) {
             term = opcode_number(opcode, *end++);
         value = operation == '*'   ? value * term
                 : operation == '-' ? value - term
-                : term             ? value / term
+                : term             ? (value + term - 1) / term
                                    : 0;
         at = end;
     }
@@ -51,10 +51,6 @@ static uint32_t evaluate(const struct opcode *opcode, struct text formula) {
 
 static void read_lengths(const struct opcode *opcode, struct text word, struct role *role) {
     struct text formulas = {word.data + 1, word.size - 2};
-    if (text_is(formulas, "*")) {
-        role->lengths[0] = role->lengths[1] = ANY_LENGTH;
-        return;
-    }
     role->lengths[0] = role->lengths[1] = evaluate(opcode, text_split(&formulas, '|'));
     while (formulas.size)
         role->lengths[1] = evaluate(opcode, text_split(&formulas, '|'));
@@ -150,7 +146,7 @@ bool role_allows_integer(const struct role *role, int64_t value) {
 
 bool role_allows_length(const struct role *role, uint32_t length) {
     const uint32_t least = role->lengths[0], most = role->lengths[1];
-    return least == ANY_LENGTH || length == least ||
+    return length == least ||
            (length > least && length <= most && (length & (length - 1)) == 0);
 }
 

@@ -11,7 +11,6 @@ enum role_kind {
     ROLE_TUPLE,  /* [texture, {x, y}] */
     ROLE_HANDLE, /* a texture, a sampler, a surface or a tensor map */
     ROLE_LABEL,
-    ROLE_TARGETS, /* the label of a .branchtargets */
     ROLE_SINK,
     ROLE_CALL, /* stands for all the operands of a call */
 };
@@ -32,9 +31,9 @@ enum role_flag {
     ROLE_TENSOR_MEMORY = 1 << 11,
     ROLE_REGISTER = 1 << 12, /* is never a constant */
     ROLE_EXACT = 1 << 13,    /* the register is declared with this very type */
+    ROLE_WINDOW = 1 << 14, /* a name is of the opcode's state space, or shared if it has none */
+    ROLE_TARGETS = 1 << 15, /* the label is that of a .branchtargets */
 };
-
-#define ANY_LENGTH UINT32_MAX
 
 struct role {
     enum role_kind kind;

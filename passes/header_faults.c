@@ -14,6 +14,9 @@ struct header_choice header_of(const struct job *job, const struct module *modul
 }
 
 static const char *subject_of(struct arena *arena, const struct feature *feature) {
+    /* Not a word of the source, but a description. */
+    if (text_starts_with(feature->name, "a "))
+        return feature->name.data;
     return text_format(arena, "'%.*s'%s", TEXT_ARGS(feature->name),
                        feature->is_for_operands ? " with these operands" : "");
 }
@@ -58,7 +61,7 @@ static void judge_feature(struct arena *arena, const struct feature *feature,
                 header.version >= release_version(feature->removed_release))) {
         fault.blame = BLAME_BOTH;
         fault.message =
-            text_format(arena, "'%.*s' is gone from CUDA %u.%u on", TEXT_ARGS(feature->name),
+            text_format(arena, "%s is gone from CUDA %u.%u on", subject_of(arena, feature),
                         VERSION_ARGS(feature->removed_release));
         VECTOR_PUSH(arena, faults, fault);
     }

@@ -114,7 +114,7 @@ static void decode_role(struct decoder *decoder, const struct code_map *map,
         decode_targets(decoder, map, operand);
     } else if (role->kind == ROLE_CONSTANT || role->kind == ROLE_SINK) {
         decode_value(decoder, operand, TYPE_S64);
-    } else if (role->kind != ROLE_VALUE || length == ANY_LENGTH) {
+    } else if (role->kind != ROLE_VALUE) {
         decode_problem(decoder, operand);
     } else if (operand->kind == OPERAND_PAIR) {
         decode_value(decoder, &operand_items(operand)[0], role->type);

@@ -33,6 +33,36 @@ HOMES = [(ISAS[-1], sm) for sm in ("107a", "120a", "100a", "90a")] + [
     (301, "35"),
 ]
 BATCH = 500
+# Nonsense that ptxas's front end lets through, and that `check` refuses:
+# (how the instruction starts, what `check` says, what ptxas overlooks).
+OVERLOOKED = [
+    (
+        r"cp\.\S*tensor|fabric|(multimem\.)?red",
+        "needs an address in brackets",
+        "a constant, a predicate or a sink in the place of one of these addresses",
+    ),
+    (
+        r"(wg)?mma\S*\.sp|mma\S*block_scale|movmatrix|mbarrier\S*::cluster",
+        r"this is \d items?|can have a '!'|this is a .pred",
+        "a vector or a predicate as metadata, a scale or a count",
+    ),
+    (
+        r"tex|tld4",
+        r"here, but this is|takes \d (or|to) \d operands|takes no '.uni'",
+        "the type and the number of the operands after the coordinates",
+    ),
+    (
+        r"cp\.\S*bulk|multimem\.cp|fabric|fence|prefetch|tcgen05|(wg)?mma",
+        r"takes no '",
+        "a modifier of another form, or a stray type such as .b2, which it ignores",
+    ),
+    (
+        r"fabric|(st|red)\.async|tcgen05\.mma",
+        r"needs '\.(relaxed|mbarrier::)|takes \d operands|a vector of \d 32-bit",
+        "a modifier that the ISA requires, or an operand too many or too few",
+    ),
+    ("cvta", "a 32-bit address", "what only its code generator, which is not run here, refuses"),
+]
 
 
 def module(header, lines):
@@ -149,14 +179,24 @@ def generate(arguments):
         known = sorted(vocabulary[words[0]])
         for _ in range(arguments.misses if home else 0):
             cases.append((home, forms.spell(*forms.near_miss(row, words, known, rng))))
+    if re.match("|".join(arguments.only), "call"):
+        cases += [(HOMES[0], line) for line in forms.calls()]
     return list(dict.fromkeys([*cases, *boundaries(arguments.build, legal)]))
+
+
+def is_overlooked(line, our):
+    return any(re.match(start, line) and re.search(said, our) for start, said, _ in OVERLOOKED)
+
+
+def agree(line, our, their):
+    return bool(our) == bool(their) or is_overlooked(line, our)
 
 
 def differences(cases, ours, theirs):
     """Lines of a report, with a few examples of each kind of difference."""
     kinds = defaultdict(list)
     for ((version, target), line), our, their in zip(cases, ours, theirs, strict=True):
-        if bool(our) != bool(their):
+        if not agree(line, our, their):
             kind = (
                 re.match(r"\w+", line)[0],
                 bool(our),
@@ -182,8 +222,11 @@ def main():
     arguments = parser.parse_args()
     cases = generate(arguments)
     ours, theirs = ask_ptxfix(arguments.build, cases), ask_ptxas(cases)
-    wrong = sum(bool(our) != bool(their) for our, their in zip(ours, theirs, strict=True))
-    print(*differences(cases, ours, theirs), f"{wrong} of {len(cases)} verdicts differ", sep="\n")
+    verdicts = list(zip((line for _, line in cases), ours, theirs, strict=True))
+    wrong = sum(not agree(*verdict) for verdict in verdicts)
+    overlooked = sum(bool(our) != bool(their) for _, our, their in verdicts) - wrong
+    print(*differences(cases, ours, theirs), sep="\n")
+    print(f"{wrong} of {len(cases)} verdicts differ; ptxas overlooks {overlooked} more faults")
     if arguments.record:
         sample = random.Random(arguments.seed).sample(
             list(zip(cases, theirs, strict=True)), arguments.record

@@ -27,22 +27,24 @@ def read_rows(build):
     text = Path(build, "generated/instructions.c").read_text()
     for name, slots, operands in re.findall(r'\{"([\w.:]+)", "(.*?)", "(.*?)", \{.*RULES', text):
         choices = [s.strip("[]").split("|") + [""] * s.startswith("[") for s in slots.split()]
-        # A sampler takes a header of its own, and a call takes declarations: see extra.txt.
+        # A sampler takes a header of its own, and a call takes declarations: see calls().
         if name != "call" and "handle , handle" not in operands:
             yield Row(name, choices, operands)
 
 
 def count(formula, words):
-    numbers = {"v": 1}
+    numbers = {"v": 1} | dict(zip("ab", (BITS[w] for w in words if w in BITS), strict=False))
     for word in words:
         if re.fullmatch(r"([mnkvx]\d+)+", word):
             numbers |= {letter: int(n) for letter, n in re.findall(r"(\D)(\d+)", word)}
+        elif sparsity := re.fullmatch(r"sp::(\d):(\d+)", word):
+            numbers |= {"s": int(sparsity[1]), "t": int(sparsity[2])}
         elif re.fullmatch(r"\dd", word):
             numbers["d"] = int(word[0])
     value = 1
     for operation, term in re.findall(r"(\W)(\w+)", "*" + formula):
         n = int(term) if term.isdigit() else numbers.get(term, 1)
-        value = {"*": value * n, "/": value // n, "-": value - n}[operation]
+        value = {"*": value * n, "/": -(-value // n), "-": value - n}[operation]
     return max(value, 1)
 
 
@@ -136,3 +138,17 @@ def near_miss(row, words, vocabulary, rng):
 
 def spell(opcode, given):
     return f"{opcode} {', '.join(given)}".strip()
+
+
+def calls():
+    """Each kind of argument and result against each kind of declaration."""
+    arrays = [".align 4 .b8 _[4]", ".align 4 .b8 _[8]", ".align 8 .b8 _[8]"]
+    formals = [f".{name} _" for name in "b32 u32 f32 b64".split()] + arrays
+    for formal in formals:
+        takes = f"P: .callprototype _ (.param {formal}); call"
+        gives = f"P: .callprototype (.param {formal}) _ (); call"
+        yield from (f"{takes} d, ({given}), P" for given in [*"p h r d u32 f32 g 1".split(), "r, r"])
+        yield from (f"{takes} {target}, (r), P" for target in "h r f32".split())
+        yield from (f"{gives} ({given}), d, (), P" for given in "h r d u32 f32".split())
+        for actual in (".param " + other.replace("_", "a") for other in formals):
+            yield from (f"{actual}; {takes} d, (a), P", f"{actual}; {gives} (a), d, (), P")
