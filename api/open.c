@@ -53,7 +53,7 @@ ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
 static void open_file(struct job *job, void *context) {
     struct opening *call = context;
     struct arena *arena = arena_child(job->arena);
-    if (!file_read(job, arena, call->name, &call->bytes))
+    if (!file_map(job, arena, call->name, &call->bytes))
         return;
     if (strcmp(call->name, "-") == 0)
         call->name = STANDARD_INPUT_NAME;

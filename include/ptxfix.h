@@ -95,7 +95,8 @@ typedef struct ptxfix_module ptxfix_module;
 PTXFIX_API ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
                                      const ptxfix_options *options, ptxfix_module **module,
                                      ptxfix_report *report);
-/* "-" is standard input. */
+/* "-" is standard input. A file of 8 MiB or more is mapped, so until ptxfix_close it may be
+ * replaced or removed, but not changed in place. */
 PTXFIX_API ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
                                           ptxfix_module **module, ptxfix_report *report);
 PTXFIX_API void ptxfix_close(ptxfix_module *module);

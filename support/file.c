@@ -8,12 +8,14 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES ((size_t)64 << 10)
+#define MAPPED_BYTES (8 << 20)
 #define MOST_LINKS 40
 #define TRUNCATED (-1) /* in place of an errno */
 
@@ -21,7 +23,7 @@ static bool fail(struct job *job, const char *verb, const char *path, int error)
     if (strcmp(path, "-") == 0)
         path = *verb == 'r' ? "standard input" : "standard output";
     report_unavailable(job, NOWHERE, "file", "cannot %s '%s': %s", verb, path,
-                       error == TRUNCATED ? "it was truncated meanwhile" : strerror(error));
+                       error == TRUNCATED ? "the input was truncated meanwhile" : strerror(error));
     return false;
 }
 
@@ -44,7 +46,30 @@ static ssize_t read_fully(int descriptor, char *bytes, size_t size) {
     return (ssize_t)done;
 }
 
-/* Returns an errno. The file is copied, since a mapping would raise SIGBUS if it then shrank. */
+static void unmap(void *resource) {
+    const struct text *mapping = resource;
+    munmap((void *)mapping->data, mapping->size);
+}
+
+/* The file is mapped over zero pages that are one byte longer, so that a NUL follows the text. */
+static bool map_all(struct arena *arena, int descriptor, struct text *contents) {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size < MAPPED_BYTES || status.st_size > LIMIT_INPUT_BYTES)
+        return false;
+    const size_t size = (size_t)status.st_size;
+    struct text *mapping = NEW(arena, struct text);
+    char *data = mmap(NULL, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return false;
+    *mapping = (struct text){data, size + 1};
+    arena_defer(arena, unmap, mapping);
+    *contents = (struct text){data, size};
+    return mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, descriptor, 0) !=
+           MAP_FAILED;
+}
+
+/* Returns an errno. */
 static int read_all(struct arena *arena, int descriptor, struct text *contents) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
@@ -77,7 +102,8 @@ void file_report_too_large(struct job *job, const char *name) {
                  LIMIT_INPUT_BYTES >> 20);
 }
 
-bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
+static bool load(struct job *job, struct arena *arena, const char *path, bool may_map,
+                 struct text *contents) {
     const bool standard = strcmp(path, "-") == 0;
     struct arena *guard = arena_child(job->arena);
     int *descriptor = NEW(guard, int);
@@ -85,7 +111,7 @@ bool file_read(struct job *job, struct arena *arena, const char *path, struct te
     int error = *descriptor < 0 ? errno : 0;
     if (!standard)
         arena_defer(guard, close_descriptor, descriptor);
-    if (!error)
+    if (!error && !(may_map && !standard && map_all(arena, *descriptor, contents)))
         error = read_all(arena, *descriptor, contents);
     arena_free(guard);
     if (error == EFBIG)
@@ -95,40 +121,40 @@ bool file_read(struct job *job, struct arena *arena, const char *path, struct te
     return !error;
 }
 
+bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
+    return load(job, arena, path, false, contents);
+}
+
+bool file_map(struct job *job, struct arena *arena, const char *path, struct text *contents) {
+    return load(job, arena, path, true, contents);
+}
+
 struct contents {
     const struct text *pieces;
     size_t count;
     char *buffer; /* BUFFER_BYTES of working space */
 };
 
-static int write_fully(int descriptor, const char *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        const ssize_t put = write(descriptor, bytes + done, size - done);
-        if (put < 0 && errno != EINTR)
-            return errno;
-        done += put > 0 ? (size_t)put : 0;
-    }
-    return 0;
-}
-
-/* Gathers small pieces, and sends large ones as they are. Returns an errno. */
+/* Returns an errno. Only the kernel reads the pieces, so one from a mapped file that was truncated
+ * gives EFAULT, where SIGBUS would leave the temporary file behind. */
 static int write_contents(int descriptor, const struct contents *contents) {
-    size_t held = 0;
-    int error = 0;
-    for (size_t i = 0; i < contents->count && !error; i++) {
-        const struct text piece = contents->pieces[i];
-        if (held + piece.size > BUFFER_BYTES) {
-            error = write_fully(descriptor, contents->buffer, held);
-            held = 0;
-        }
-        if (piece.size > BUFFER_BYTES) {
-            error = error ? error : write_fully(descriptor, piece.data, piece.size);
-        } else if (piece.size) {
-            memcpy(contents->buffer + held, piece.data, piece.size);
-            held += piece.size;
-        }
+    const struct text *piece = contents->pieces;
+    size_t left = contents->count, written = 0; /* of the first piece that is left */
+    for (;;) {
+        for (; left && written >= piece->size; left--, piece++)
+            written -= piece->size;
+        if (!left)
+            return 0;
+        struct iovec batch[IOV_MAX];
+        batch[0] = (struct iovec){(char *)piece->data + written, piece->size - written};
+        int count = 1;
+        for (; count < IOV_MAX && (size_t)count < left; count++)
+            batch[count] = (struct iovec){(char *)piece[count].data, piece[count].size};
+        const ssize_t put = writev(descriptor, batch, count);
+        if (put < 0 && errno != EINTR)
+            return errno == EFAULT ? TRUNCATED : errno;
+        written += put > 0 ? (size_t)put : 0;
     }
-    return error ? error : write_fully(descriptor, contents->buffer, held);
 }
 
 static int write_and_close(int descriptor, const struct contents *contents) {

@@ -6,6 +6,8 @@
 
 /* The contents, in `arena` and NUL-terminated. Refuses more than LIMIT_INPUT_BYTES. */
 bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents);
+/* The same, but a large file is mapped, and must not change in place while `arena` lasts. */
+bool file_map(struct job *job, struct arena *arena, const char *path, struct text *contents);
 void file_report_too_large(struct job *job, const char *name);
 /* Writes the joined pieces as ptxfix_write_file promises. */
 bool file_write(struct job *job, const char *path, const struct text *pieces, size_t count);

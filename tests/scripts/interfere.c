@@ -1,24 +1,34 @@
 /* Preloaded into ptxfix, this makes an accident happen at an exact moment. */
-#include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-/* $TRUNCATE is cut short just before the first read. */
-ssize_t read(int descriptor, void *bytes, size_t size) {
-    ssize_t (*real)(int, void *, size_t);
-    *(void **)&real = dlsym(RTLD_NEXT, "read");
-    const char *path = getenv("TRUNCATE");
-    if (path && truncate(path, 4096) != 0)
+/* TRUNCATE_AT=read cuts input.ptx short just before a read, and so on. */
+static void truncate_at(const char *call) {
+    const char *wanted = getenv("TRUNCATE_AT");
+    if (wanted && strcmp(wanted, call) == 0 && truncate("input.ptx", 4096) != 0)
         abort();
-    return real(descriptor, bytes, size);
 }
 
-/* With $INTERRUPT, Ctrl-C comes during each write to a file. */
-ssize_t write(int descriptor, const void *bytes, size_t size) {
-    ssize_t (*real)(int, const void *, size_t);
-    *(void **)&real = dlsym(RTLD_NEXT, "write");
-    if (descriptor > STDERR_FILENO && getenv("INTERRUPT"))
-        raise(SIGINT);
-    return real(descriptor, bytes, size);
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc uses reserved names */
+ssize_t read(int descriptor, void *bytes, size_t size) {
+    truncate_at("read");
+    return syscall(SYS_read, descriptor, bytes, size);
 }
+
+int close(int descriptor) {
+    truncate_at("close");
+    return (int)syscall(SYS_close, descriptor);
+}
+
+/* With INTERRUPT set, Ctrl-C comes during each write. */
+ssize_t writev(int descriptor, const struct iovec *pieces, int count) {
+    truncate_at("writev");
+    if (getenv("INTERRUPT"))
+        raise(SIGINT);
+    return syscall(SYS_writev, descriptor, pieces, count);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

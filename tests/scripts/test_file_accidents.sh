@@ -2,7 +2,7 @@
 # Logs, hard links, Ctrl-C during a write, and an input that shrinks.
 . tests/scripts/lib.sh
 needs "${CC:-cc}"
-"${CC:-cc}" -D_GNU_SOURCE -shared -fPIC -o "$scratch/interfere.so" tests/scripts/interfere.c -ldl
+"${CC:-cc}" -D_GNU_SOURCE -shared -fPIC -o "$scratch/interfere.so" tests/scripts/interfere.c
 interfere=(env --default-signal=INT "LD_PRELOAD=$scratch/interfere.so"
     ASAN_OPTIONS=verify_asan_link_order=0)
 cp examples/make/reverse.ptx "$scratch/old.ptx"
@@ -29,7 +29,11 @@ exits 130 "${interfere[@]}" INTERRUPT=1 "$PTXFIX" rewrite --format -i interrupte
 test "$(ls -A interrupted)" = a.ptx
 cmp interrupted/a.ptx new.ptx
 
-cp old.ptx large.ptx
-head -c 9000000 /dev/zero | tr '\0' ' ' >>large.ptx
-exits 3 "${interfere[@]}" TRUNCATE=large.ptx "$PTXFIX" rewrite large.ptx
-says "cannot read 'large.ptx': it was truncated meanwhile"
+# A small file while it is read; a mapped one before it is parsed, and while the result is written.
+mkdir unwritten
+for accident in read:10000 close:9000000 writev:9000000; do
+    head -c "${accident#*:}" /dev/zero | tr '\0' ' ' | cat old.ptx - >input.ptx
+    exits 3 "${interfere[@]}" "TRUNCATE_AT=${accident%:*}" "$PTXFIX" rewrite input.ptx -o unwritten/a
+    says "the input was truncated meanwhile"
+    test -z "$(ls -A unwritten)"
+done
