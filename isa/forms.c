@@ -76,10 +76,7 @@ static void read_slots(const struct form_row *row, struct placement *placement) 
     placement->slot_count = (uint32_t)(slot - placement->slots);
 }
 
-/* Modifiers may come in any order, but for those of one of these kinds among themselves. */
-enum ordered_kind { ANY_ORDER, ORDER_OF_TYPES, ORDER_OF_SPACES, ORDER_OF_LAYOUTS, ORDERED_KINDS };
-
-static enum ordered_kind ordered_kind(struct text modifier) {
+enum ordered_kind modifier_order(struct text modifier) {
     const bool is_type = type_spelled(without_dot(modifier)) != TYPE_NONE || modifier_is_in(modifier, SET_PACKED_FORMAT);
     return is_type ? ORDER_OF_TYPES
            : space_named(modifier) != SPACE_GENERIC         ? ORDER_OF_SPACES
@@ -111,7 +108,7 @@ void place_modifiers(const struct opcode *opcode, const struct form_row *row, ui
     for (uint32_t i = 0; i < opcode->modifier_count && placement->stray_count <= tolerance; i++) {
         const struct text modifier = opcode->modifiers[i];
         uint32_t slot = free_slot(placement, 0, modifier);
-        const enum ordered_kind kind = slot == NO_INDEX ? ANY_ORDER : ordered_kind(modifier);
+        const enum ordered_kind kind = slot == NO_INDEX ? ANY_ORDER : modifier_order(modifier);
         if (kind != ANY_ORDER)
             slot = free_slot(placement, next_of_kind[kind], modifier);
         if (slot != NO_INDEX) {

@@ -108,7 +108,11 @@ function print_header(    i) {
     for (i = 1; i <= set_count; i++)
         if (expand_sets(set_names[i]) !~ / /)
             print "#define SET_" set_names[i] " \"" expand_sets(set_names[i]) "\""
-    print "\n#endif"
+    printf "\n#define EVERY_SET(X)"
+    for (i = 1; i <= set_count; i++)
+        if (expand_sets(set_names[i]) !~ / /)
+            printf " X(%s)", set_names[i]
+    print "\n\n#endif"
 }
 
 function print_rows(    i, id) {

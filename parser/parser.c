@@ -18,7 +18,7 @@ struct bodies {
 static struct parser *new_parser(struct arena *arena, struct arena *work,
                                  const struct module *module, enum goal goal) {
     struct parser *parser = NEW(work, struct parser);
-    parser->arena = arena;
+    parser->arena = parser->opcode_arena = arena;
     parser->work = parser->spelling.arena = work;
     parser->scratch = arena_child(work);
     parser->module = module;
@@ -100,6 +100,29 @@ static void parse_body(struct worker *worker, uint32_t index) {
         bodies->errors[index] = parser->errors;
     else
         finish_body(parser, &function->body);
+}
+
+struct parser *parser_for_bodies(struct arena *arena) {
+    static const struct source empty = {.text = ""};
+    struct parser *parser = new_parser(arena, arena, &(struct module){.source = &empty}, GOAL_BODY);
+    parser->recent_opcodes = NEW_ARRAY(arena, struct recent_opcode, 1 << MOST_OPCODE_CACHE_BITS);
+    parser->recent_opcode_shift = 64 - MOST_OPCODE_CACHE_BITS;
+    return parser;
+}
+
+const char *parse_new_body(struct parser *parser, struct arena *arena, const struct module *module,
+                           struct function *function, struct span *where) {
+    parser->arena = arena;
+    parser->module = module;
+    parser->lexer.text = module->source->text;
+    begin_body(parser, function, true);
+    run_grammar(parser);
+    if (parser->errors.count) {
+        *where = parser->errors.items[0].span;
+        return parser->errors.items[0].message;
+    }
+    finish_body(parser, &function->body);
+    return NULL;
 }
 
 static void link_aliases(const struct body *top, struct function *const *functions) {

@@ -15,6 +15,13 @@ const struct module *parse_bytes(struct job *job, struct arena *arena, const cha
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source);
 
+/* For new text of single functions, on any one thread. It keeps the opcodes that it has seen. */
+struct parser *parser_for_bodies(struct arena *arena);
+/* Parses function->body_span of module->source into a body that holds only its parameters so far.
+ * Returns NULL, or the first syntax error. */
+const char *parse_new_body(struct parser *parser, struct arena *arena, const struct module *module,
+                           struct function *function, struct span *where);
+
 /* One scalar of an initializer. */
 struct initial_value {
     uint64_t index;         /* counts scalars from the variable's start; may lie past its end */

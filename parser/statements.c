@@ -6,7 +6,7 @@
 const struct opcode *intern_opcode(struct parser *parser, struct text spelling, struct span span) {
     uint32_t index = table_get(&parser->opcode_indices, spelling);
     if (index == NO_INDEX) {
-        const struct opcode *opcode = opcode_decode(parser->arena, spelling);
+        const struct opcode *opcode = opcode_decode(parser->opcode_arena, spelling);
         if (opcode->modifier_count > LIMIT_MODIFIERS) {
             parser_over_limit(parser, span, "modifiers on one opcode", LIMIT_MODIFIERS);
             return opcode;

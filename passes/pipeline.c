@@ -2,6 +2,7 @@
 
 #include "parser/parser.h"
 #include "passes/passes.h"
+#include "passes/tally.h"
 #include "passes/written.h"
 
 /* Names are settled first, so that other options can use the new ones; pruning comes after all that
@@ -18,6 +19,7 @@ static const struct pass {
     {"strip-debug", pass_strip_debug, false, 1, {OPTION_STRIP_DEBUG}},
     {"declare-stubs", pass_declare_stubs, false, 1, {OPTION_STUB}},
     {"stub", pass_stub, true, 1, {OPTION_STUB}},
+    {"replace", pass_replace, false, 2, {OPTION_REPLACE, OPTION_RULES}},
     {"entry-calls", pass_entry_calls, true, 0, {0}},
     {"linkage", pass_linkage, false, 1, {OPTION_LINKAGE}},
     {"shared", pass_shared, true, 2, {OPTION_SHARED, OPTION_SHARED_ALL}},
@@ -70,19 +72,28 @@ static void refuse_overlap(struct job *job, const struct stage *stage) {
     report_note(job, NOWHERE, "this is a bug in ptxfix, not in your file");
 }
 
+static void run_pass(struct job *job, const struct pass *pass, struct stage *stage) {
+    job->pass_state = NULL;
+    while (apply_edits(job, stage)) {
+        stage->pass = pass;
+        job->activity = pass->name;
+        pass->run(job, stage->module, stage->editor);
+        refuse_overlap(job, stage);
+        if (!job->pass_state || job_failed(job) || !editor_has_edits(stage->editor))
+            return;
+    }
+}
+
 static bool run_passes(struct job *job, const struct module *module, struct stage *stage) {
     for (uint32_t i = 0; i < module->byte_fault_count; i++)
         report_remark(job, place_of_file(module->source), "bytes",
                       "cleaned %s, which ptxas refuses", module->byte_faults[i].what);
     *stage = (struct stage){module, editor_new(job->arena, module), NULL, NULL};
     for (size_t i = 0; i < COUNT_OF(passes) && !job_failed(job); i++) {
-        if (!is_wanted(job, &passes[i]) || !apply_edits(job, stage))
-            continue;
-        stage->pass = &passes[i];
-        job->activity = passes[i].name;
-        passes[i].run(job, stage->module, stage->editor);
-        refuse_overlap(job, stage);
+        if (is_wanted(job, &passes[i]))
+            run_pass(job, &passes[i], stage);
     }
+    tallies_judge(job);
     return !job_failed(job) &&
            (!stage->pass || !stage->pass->writes_instructions || apply_edits(job, stage));
 }

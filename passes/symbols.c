@@ -116,3 +116,13 @@ const struct option **symbols_matching(struct job *job, const struct module *mod
     }
     return chosen;
 }
+
+const bool *functions_chosen(struct job *job, const struct module *module) {
+    if (!options_get(job->options, OPTION_IN))
+        return NULL;
+    const struct option **named = symbols_matching(job, module, OPTION_IN);
+    bool *chosen = NEW_ARRAY(job->arena, bool, module->function_count);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        chosen[i] = named[module->top.symbols[module->functions[i]->symbol].canonical] != NULL;
+    return chosen;
+}

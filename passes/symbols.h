@@ -33,5 +33,7 @@ const struct option **symbols_named(struct job *job, const struct module *module
 /* Likewise for an option whose value is a glob. An exact name wins over a pattern. */
 const struct option **symbols_matching(struct job *job, const struct module *module,
                                        enum option_id id);
+/* By index, the functions that --in names; NULL without that option. */
+const bool *functions_chosen(struct job *job, const struct module *module);
 
 #endif

@@ -159,7 +159,8 @@ static bool read_value(struct arena *arena, enum option_id id, struct option *op
 }
 
 static bool add_value(ptxfix_options *options, enum option_id id, const char *value) {
-    struct option option = {.text = text_copy(options->arena, text_of(value))};
+    struct option option = {.text = text_copy(options->arena, text_of(value)),
+                            .position = options->given_count++};
     if (!read_value(options->arena, id, &option))
         return false;
     VECTOR_PUSH(options->arena, &options->given[id], option);

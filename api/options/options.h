@@ -21,12 +21,14 @@ struct option {
     double real;
     uint64_t offset; /* of NAME+OFFSET=; `name` is without it */
     bool late;
+    uint32_t position; /* among all the options that were given */
     char *spelling; /* room for `text`, if options_put_address wrote it */
 };
 
 struct ptxfix_options {
     struct arena *arena;
     VECTOR(struct option) given[OPTION_COUNT];
+    uint32_t given_count;
 };
 
 struct option_list {

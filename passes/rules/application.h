@@ -1,0 +1,103 @@
+/* One application of the rules to one module: what its threads share, and what each has. */
+#ifndef PASSES_RULES_APPLICATION_H
+#define PASSES_RULES_APPLICATION_H
+
+#include "parser/parser.h"
+#include "passes/header_faults.h"
+#include "passes/rules/expansion.h"
+
+#include <stdatomic.h>
+
+/* A match, and the text that takes the place of `span`. */
+struct hit {
+    struct rule_match match;
+    struct span span;
+    const char *text;
+    const struct node *note;
+    const struct mark *marks; /* these last only until the next function */
+    uint32_t mark_count;
+    bool is_opcode;
+};
+
+typedef VECTOR(struct hit) hit_vector;
+
+struct outcome {
+    hit_vector hits;
+    bool failed;
+};
+
+struct application {
+    struct rules *rules;
+    const struct module *module;
+    struct rule_request request;
+    bool writes;
+    uint32_t generation;
+    struct header_choice header;
+    struct module context;           /* the module, with the rules' definitions declared too */
+    const struct function **heads;   /* by definition; NULL for a variable */
+    atomic_bool *is_definition_used; /* by definition */
+    atomic_size_t written;
+    struct outcome *outcomes; /* by function */
+};
+
+/* A rule whose opcode fits, with the captures of that. */
+struct candidate {
+    uint32_t rule;
+    struct opcode_match match;
+    const struct value *frame;
+    const struct opcode *respelled; /* once it is known, if the operands have no say in it */
+    const struct node *fault;
+    const char *problem;
+};
+
+struct candidates {
+    const struct opcode *opcode;
+    VECTOR(struct candidate) list;
+};
+
+enum { RECENT_BITS = 10 };
+
+struct matcher {
+    struct application *application;
+    struct job *job; /* NULL on a worker, which only notes that a function failed */
+    struct arena *lasting, *own, *per_function, *per_match;
+    struct parser *parser;
+    const struct function *function;
+    hit_vector hits;
+    bool failed;
+    uint32_t fault_count;
+    struct table known;
+    VECTOR(struct candidates *) opcodes;
+    struct {
+        const struct opcode *opcode;
+        struct candidates *candidates;
+    } recent[1 << RECENT_BITS];
+};
+
+/* apply.c */
+struct matcher *matcher_new(struct application *application, struct arena *lasting,
+                            struct arena *own);
+/* Takes back the memory of the one before. */
+struct expansion expansion_new(struct matcher *matcher, const struct statement *statement);
+void report_fault(struct matcher *matcher, struct place place, const struct node *fault,
+                  const char *problem);
+
+/* candidates.c */
+struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode);
+
+/* judge.c. Each sets matcher->failed. */
+void judge_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode);
+/* All the other hits of matcher->function. */
+void judge_hits(struct matcher *matcher);
+/* A function of the rule file. */
+void judge_definition(struct matcher *matcher, const struct function *head,
+                      const struct expansion *expansion);
+/* A text whose every diagnostic points at `place`. */
+struct source *source_at(struct arena *arena, struct text text, struct place place);
+
+/* definitions.c */
+/* Names them, and makes application->context. False after an error. */
+bool declare_definitions(struct matcher *matcher, struct editor *editor);
+void emit_definitions(struct matcher *matcher, struct editor *editor);
+
+#endif

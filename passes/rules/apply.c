@@ -1,0 +1,338 @@
+/* Finds the matches of each function on any thread, and then records their edits in order. */
+#include "passes/passes.h"
+#include "passes/rules/application.h"
+#include "support/limits.h"
+#include "support/parallel.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct matcher *matcher_new(struct application *application, struct arena *lasting,
+                            struct arena *own) {
+    struct matcher *matcher = NEW(own, struct matcher);
+    matcher->application = application;
+    matcher->lasting = lasting;
+    matcher->own = own;
+    matcher->per_function = arena_child(own);
+    matcher->per_match = arena_child(own);
+    return matcher;
+}
+
+struct expansion expansion_new(struct matcher *matcher, const struct statement *statement) {
+    const struct application *application = matcher->application;
+    arena_reset(matcher->per_match);
+    return (struct expansion){.rules = application->rules,
+                              .module = application->module,
+                              .request = &application->request,
+                              .generation = application->generation,
+                              .arena = matcher->per_match,
+                              .opcode = statement ? statement->opcode : NULL,
+                              .function = matcher->function,
+                              .statement = statement,
+                              .out = {.arena = matcher->per_match}};
+}
+
+void report_fault(struct matcher *matcher, struct place place, const struct node *fault,
+                  const char *problem) {
+    matcher->failed = true;
+    matcher->fault_count++;
+    if (!matcher->job)
+        return;
+    const bool is_limit = text_starts_with(text_of(problem), "more than the limit");
+    report_error(matcher->job, place, is_limit ? "limit" : "rule", "%s", problem);
+    report_note(matcher->job, fault->place, "%s",
+                fault->kind == STEP_REFUSE ? "refused by this rule" : "in this rule");
+}
+
+/* Keeps what the expansion wrote, or reports why it stopped. */
+static void add_hit(struct matcher *matcher, struct expansion *expansion, struct hit hit) {
+    struct application *application = matcher->application;
+    const struct rule *rule = &application->rules->list.items[hit.match.rule];
+    const struct text text = builder_text(&expansion->out);
+    if (expansion->steps && !matcher->job && rule->action != ACTION_OPCODE)
+        atomic_fetch_add(&application->written, text.size + expansion->steps);
+    if (expansion->fault) {
+        report_fault(matcher, place_in(application->module, hit.span), expansion->fault,
+                     expansion->problem);
+        return;
+    }
+    if (application->writes && rule->action != ACTION_OPCODE) {
+        hit.text = text_copy(matcher->lasting, text);
+        hit.note = expansion->note;
+        hit.mark_count = expansion->marks.count;
+        hit.marks = arena_copy(matcher->per_function, expansion->marks.items, hit.mark_count,
+                               sizeof *hit.marks);
+    }
+    for (uint32_t i = 0; i < expansion->definitions.count; i++)
+        atomic_store(&application->is_definition_used[expansion->definitions.items[i]], true);
+    VECTOR_PUSH(matcher->own, &matcher->hits, hit);
+}
+
+static bool meets_condition(struct expansion *expansion, const struct rule *rule,
+                            const struct value *frame) {
+    return !rule->condition || evaluate_condition(expansion, rule->condition, frame) ||
+           expansion->fault;
+}
+
+static void respell(struct matcher *matcher, struct expansion *expansion,
+                    struct candidate *candidate, const struct value *frame, struct hit *hit) {
+    const struct rule *rule = &expansion->rules->list.items[candidate->rule];
+    if (!candidate->respelled || rule->guard) {
+        const struct text spelling = respell_opcode(expansion, rule, candidate->match, frame);
+        if (expansion->fault)
+            return;
+        candidate->respelled = opcode_in_legal_order(matcher->lasting, spelling);
+    }
+    hit->is_opcode = true;
+    hit->text = candidate->respelled->spelling.data;
+    judge_opcode(matcher, hit, candidate->respelled);
+}
+
+static bool try_instruction(struct matcher *matcher, struct candidate *candidate,
+                            const struct statement *statement) {
+    const struct rule *rule = &matcher->application->rules->list.items[candidate->rule];
+    if (rule->subject != SUBJECT_INSTRUCTION)
+        return false;
+    struct expansion expansion = expansion_new(matcher, statement);
+    struct value frame[LIMIT_RULE_CAPTURES];
+    memcpy(frame, candidate->frame, rule->slot_count * sizeof *frame);
+    if (!match_operands(&expansion, rule, frame) ||
+        (rule->condition_reads_operands && !meets_condition(&expansion, rule, frame)))
+        return false;
+    if (candidate->fault)
+        expansion_fail(&expansion, candidate->fault, "%s", candidate->problem);
+    struct hit hit = {.match = {matcher->function, statement, candidate->rule},
+                      .span = statement->span};
+    if (matcher->application->writes && !expansion.fault) {
+        if (rule->action == ACTION_OPCODE)
+            respell(matcher, &expansion, candidate, frame, &hit);
+        else
+            write_replacement(&expansion, rule, frame);
+    }
+    add_hit(matcher, &expansion, hit);
+    return true;
+}
+
+/* For the rules of one operand, such as `1024 => %r5`. They leave offsets and signs alone. */
+static void try_operand(struct matcher *matcher, const struct candidates *candidates,
+                        const struct statement *statement, const struct operand *operand) {
+    if (operand_is_compound(operand)) {
+        const bool has_offset = operand->kind == OPERAND_SUM || operand->kind == OPERAND_ADDRESS;
+        for (uint32_t i = 0; i < (has_offset ? 1 : operand_count(operand)); i++)
+            try_operand(matcher, candidates, statement, &operand_items(operand)[i]);
+        return;
+    }
+    const struct span span = {operand_name_span(&matcher->function->body, operand).start,
+                              operand_span(operand).end};
+    for (uint32_t i = 0; i < candidates->list.count; i++) {
+        const uint32_t index = candidates->list.items[i].rule;
+        const struct rule *rule = &matcher->application->rules->list.items[index];
+        if (rule->subject != SUBJECT_OPERAND)
+            continue;
+        struct expansion expansion = expansion_new(matcher, statement);
+        struct node pattern = *rule->operands;
+        pattern.signs = operand->flags & (OPERAND_NOT | OPERAND_MINUS);
+        if (!match_operand(&expansion, &pattern, operand, NULL) ||
+            !meets_condition(&expansion, rule, NULL))
+            continue;
+        write_pieces(&expansion, matcher->application->writes ? rule->replacement : NULL, NULL);
+        add_hit(matcher, &expansion,
+                (struct hit){.match = {matcher->function, statement, index}, .span = span});
+        return;
+    }
+}
+
+static void try_rules(struct matcher *matcher, struct candidates *candidates,
+                      const struct statement *statement) {
+    for (uint32_t i = 0; i < candidates->list.count; i++)
+        if (try_instruction(matcher, &candidates->list.items[i], statement))
+            return;
+    if (!matcher->application->rules->has_operand_rules)
+        return;
+    if (statement->guarded)
+        try_operand(matcher, candidates, statement, statement_guard(statement));
+    for (uint32_t i = 0; i < statement->operand_count; i++)
+        try_operand(matcher, candidates, statement, &statement->operands[i]);
+}
+
+/* After the declarations, and before any label that could make it part of a loop. */
+static uint32_t entry_offset(const struct function *function) {
+    for (uint32_t i = 0; i < function->body.statement_count; i++)
+        if (function->body.statements[i].kind <= STATEMENT_OPEN)
+            return function->body.statements[i].span.start;
+    return function->body_span.end - 1;
+}
+
+static void try_entry(struct matcher *matcher) {
+    const struct rules *rules = matcher->application->rules;
+    const struct function *function = matcher->function;
+    for (uint32_t i = 0; i < rules->entry_rules.count; i++) {
+        const uint32_t index = rules->entry_rules.items[i], at = entry_offset(function);
+        const struct rule *rule = &rules->list.items[index];
+        struct expansion expansion = expansion_new(matcher, NULL);
+        struct value frame[LIMIT_RULE_CAPTURES];
+        if ((rule->subject == SUBJECT_KERNEL) != function->is_kernel ||
+            !meets_condition(&expansion, rule, frame))
+            continue;
+        if (matcher->application->writes)
+            write_replacement(&expansion, rule, frame);
+        builder_puts(&expansion.out, expansion.out.size ? "\n" : "");
+        add_hit(matcher, &expansion, (struct hit){.match = {function, NULL, index}, .span = {at, at}});
+        return;
+    }
+}
+
+static inline struct candidates *recall_candidates(struct matcher *matcher,
+                                                   const struct opcode *opcode) {
+    const uint64_t hash = (uintptr_t)opcode * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
+    if (matcher->recent[hash].opcode != opcode) {
+        matcher->recent[hash].opcode = opcode;
+        matcher->recent[hash].candidates = find_candidates(matcher, opcode);
+    }
+    return matcher->recent[hash].candidates;
+}
+
+static bool must_stop(const struct matcher *matcher) {
+    return matcher->application->written > LIMIT_RULE_OUTPUT ||
+           (matcher->job && matcher->job->errors > LIMIT_DIAGNOSTICS);
+}
+
+static void match_function(struct matcher *matcher, const struct function *function) {
+    const struct rule_request *request = &matcher->application->request;
+    const struct statement *statement = function->body.statements;
+    matcher->function = function;
+    matcher->hits.count = 0;
+    matcher->failed = false;
+    arena_reset(matcher->per_function);
+    try_entry(matcher);
+    for (uint32_t i = function->body.statement_count; i > 0; i--, statement++) {
+        if (statement->kind != STATEMENT_INSTRUCTION ||
+            (request->picks && !request->picks(request->context, function, statement)))
+            continue;
+        struct candidates *candidates = recall_candidates(matcher, statement->opcode);
+        const uint32_t before = matcher->hits.count + matcher->fault_count;
+        if (candidates->list.count)
+            try_rules(matcher, candidates, statement);
+        if (request->picks && matcher->hits.count + matcher->fault_count == before)
+            VECTOR_PUSH(matcher->own, &matcher->hits,
+                        (struct hit){.match = {function, statement, NO_INDEX}});
+        if (candidates->list.count && must_stop(matcher))
+            return;
+    }
+    judge_hits(matcher);
+}
+
+static void work_on_function(struct worker *worker, uint32_t index) {
+    struct application *application = worker->shared;
+    const struct function *function = application->module->functions[index];
+    if (!function->is_defined ||
+        (application->request.functions && !application->request.functions[index]))
+        return;
+    if (!worker->state)
+        worker->state = matcher_new(application, worker->arena, worker->scratch);
+    struct matcher *matcher = worker->state;
+    match_function(matcher, function);
+    const hit_vector hits = matcher->hits;
+    application->outcomes[index] = (struct outcome){
+        {arena_copy(worker->arena, hits.items, hits.count, sizeof *hits.items), hits.count, 0},
+        matcher->failed};
+}
+
+/* One more than the N of any name `fixN...`, with or without a sign before it. */
+static uint32_t next_generation(const struct body *body, uint32_t generation) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct text name = body->symbols[i].name;
+        const size_t at = name.size && (name.data[0] == '%' || name.data[0] == '$');
+        if (name.size < at + 4 || memcmp(name.data + at, "fix", 3) != 0 ||
+            !isdigit((unsigned char)name.data[at + 3]))
+            continue;
+        const unsigned long long used = strtoull(name.data + at + 3, NULL, 10);
+        generation = used >= generation && used < UINT32_MAX / 2 ? (uint32_t)used + 1 : generation;
+    }
+    return generation;
+}
+
+static uint32_t find_generation(const struct module *module) {
+    uint32_t generation = next_generation(&module->top, 1);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        generation = next_generation(&module->functions[i]->body, generation);
+    return generation;
+}
+
+static void record(struct rules *rules, const struct module *module, struct editor *editor,
+                   const struct hit *hit) {
+    struct job *job = rules->job;
+    const struct statement *statement = hit->match.statement;
+    if (hit->is_opcode && !text_is(statement->opcode->spelling, hit->text))
+        edit_opcode(editor, statement, "%s", hit->text);
+    else if (!hit->text[0])
+        edit_remove(editor, hit->span);
+    else if (!hit->is_opcode)
+        edit_replace(editor, hit->span, "%s", hit->text);
+    if (pass_explain(job, module, hit->span, "%s%s",
+                     !hit->text[0]             ? "removed"
+                     : strchr(hit->text, '\n') ? "a rule writes statements here"
+                                               : "becomes ",
+                     strchr(hit->text, '\n') ? "" : hit->text))
+        report_note(job, rules_place(rules, hit->match.rule), "by this rule");
+    uint32_t *noted = hit->note ? table_slot(job->arena, &rules->noted, hit->note->text) : NULL;
+    if (noted && *noted == NO_INDEX) {
+        *noted = 0;
+        report_remark(job, place_in(module, hit->span), "rule", "%.*s", TEXT_ARGS(hit->note->text));
+    }
+}
+
+/* A worker cannot report, so a function that failed is done again here. */
+static rule_match_vector gather(struct matcher *matcher, struct editor *editor) {
+    const struct application *application = matcher->application;
+    const struct module *module = application->module;
+    rule_match_vector matches = {0};
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct outcome *outcome = &application->outcomes[i];
+        if (outcome->failed && matcher->job->errors <= LIMIT_DIAGNOSTICS)
+            match_function(matcher, module->functions[i]);
+        for (uint32_t j = 0; j < outcome->hits.count; j++) {
+            const struct hit *hit = &outcome->hits.items[j];
+            VECTOR_PUSH(matcher->job->arena, &matches, hit->match);
+            if (hit->text && !job_failed(matcher->job))
+                record(application->rules, module, editor, hit);
+        }
+    }
+    return matches;
+}
+
+rule_match_vector rules_apply(struct rules *rules, const struct module *module,
+                              struct editor *editor, struct rule_request request) {
+    struct job *job = rules->job;
+    struct arena *arena = arena_child(job->arena);
+    struct application application = {
+        .rules = rules,
+        .module = module,
+        .request = request,
+        .writes = editor != NULL,
+        .generation = editor && rules->has_statement_rules ? find_generation(module) : 1,
+        .header = header_of(job, module),
+        .is_definition_used = NEW_ARRAY(arena, atomic_bool, rules->definitions.count),
+        .outcomes = NEW_ARRAY(arena, struct outcome, module->function_count)};
+    struct matcher *matcher = matcher_new(&application, arena, arena);
+    rule_match_vector matches = {0};
+    matcher->job = job;
+    if (editor && ++rules->rounds > LIMIT_RULE_ROUNDS) {
+        report_error(job, place_of_file(module->source), "limit",
+                     "rules still match their own output after the limit of %d rounds",
+                     LIMIT_RULE_ROUNDS);
+    } else if (declare_definitions(matcher, editor)) {
+        parallel_for(arena, parallel_threads(job, module->source->size), module->function_count,
+                     work_on_function, &application);
+        if (application.written > LIMIT_RULE_OUTPUT)
+            report_error(job, place_of_file(module->source), "limit",
+                         "the rules take more than the limit of %u steps and bytes", LIMIT_RULE_OUTPUT);
+        else
+            matches = gather(matcher, editor);
+        if (editor && !job_failed(job))
+            emit_definitions(matcher, editor);
+    }
+    arena_free(arena);
+    return matches;
+}

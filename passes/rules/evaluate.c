@@ -1,0 +1,315 @@
+/* The values of expressions. Integers are signed, have 64 bits, and wrap. */
+#include "lexer/lexer.h"
+#include "passes/rules/expansion.h"
+
+#include <inttypes.h>
+
+void expansion_fail(struct expansion *expansion, const struct node *node, const char *format, ...) {
+    if (expansion->fault)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    expansion->problem = text_vformat(expansion->arena, format, arguments);
+    va_end(arguments);
+    expansion->fault = node;
+}
+
+bool expansion_enter(struct expansion *expansion, const struct node *node) {
+    if (++expansion->depth > LIMIT_RULE_DEPTH)
+        expansion_fail(expansion, node, "more than the limit of %d levels of macros and values",
+                       LIMIT_RULE_DEPTH);
+    if (++expansion->steps > LIMIT_RULE_STEPS || expansion->out.size > LIMIT_RULE_STEPS)
+        expansion_fail(expansion, node, "more than the limit of %u steps or bytes for one match",
+                       LIMIT_RULE_STEPS);
+    return !expansion->fault;
+}
+
+static struct value integer(int64_t number) {
+    return (struct value){.kind = VALUE_INTEGER, .number = number};
+}
+
+static struct value word_after_dot(const char *dotted) {
+    return dotted && *dotted ? (struct value){.kind = VALUE_WORDS, .words = text_of(dotted + 1)}
+                             : (struct value){0};
+}
+
+static bool holds_items(struct value value) {
+    return value.kind == VALUE_OPERAND && value.operand->kind >= OPERAND_TUPLE;
+}
+
+int64_t value_count(struct value value) {
+    return value.kind >= VALUE_VECTOR ? value.number
+           : holds_items(value)       ? operand_count(value.operand)
+                                      : value.kind != VALUE_NONE;
+}
+
+struct value value_item(struct value value, int64_t index) {
+    if (holds_items(value))
+        value.operand = operand_items(value.operand) + index;
+    return value.kind >= VALUE_VECTOR ? value.items[index] : value;
+}
+
+static bool is_constant(struct value value) {
+    return value.kind == VALUE_INTEGER ||
+           (value.kind == VALUE_OPERAND && operand_is_constant(value.operand));
+}
+
+static int64_t bits_of(const struct expansion *expansion, struct value constant) {
+    return constant.kind == VALUE_INTEGER
+               ? constant.number
+               : (int64_t)operand_constant(&expansion->function->body, constant.operand);
+}
+
+/* As it would be written, which does not count as a read or a write. */
+static struct text spell(struct expansion *expansion, struct value value) {
+    if (value.kind == VALUE_WORDS)
+        return value.words;
+    struct expansion copy = *expansion;
+    copy.out = (struct builder){.arena = expansion->arena};
+    copy.definitions = (index_vector){0};
+    copy.other_names = (text_vector){0};
+    copy.uses = NULL;
+    write_value(&copy, value);
+    expansion->steps = copy.steps + (uint32_t)copy.out.size;
+    if (copy.fault)
+        expansion_fail(expansion, copy.fault, "%s", copy.problem);
+    return builder_text(&copy.out);
+}
+
+int64_t evaluate_integer(struct expansion *expansion, const struct node *node,
+                         const struct value *frame) {
+    const struct value value = evaluate(expansion, node, frame);
+    if (is_constant(value))
+        return bits_of(expansion, value);
+    expansion_fail(expansion, node, "the rule needs a constant, and has '%.*s'",
+                   TEXT_ARGS(spell(expansion, value)));
+    return 0;
+}
+
+bool evaluate_condition(struct expansion *expansion, const struct node *node,
+                        const struct value *frame) {
+    const struct value value = evaluate(expansion, node, frame);
+    return !expansion->fault &&
+           (value.kind == VALUE_INTEGER ? value.number : value_count(value)) != 0;
+}
+
+/* False for a division by zero. */
+static bool calculate(int operation, int64_t a, int64_t b, int64_t *result) {
+    const uint64_t x = (uint64_t)a, y = (uint64_t)b;
+    if (operation == '/' || operation == '%') {
+        *result = b == 0 || b == -1 ? (operation == '/' ? (int64_t)-x : 0)
+                                    : (operation == '/' ? a / b : a % b);
+        return b != 0;
+    }
+    *result = (int64_t)(operation == '+'                   ? x + y
+                        : operation == '-'                 ? x - y
+                        : operation == '*'                 ? x * y
+                        : operation == '&'                 ? x & y
+                        : operation == '|'                 ? x | y
+                        : operation == '^'                 ? x ^ y
+                        : operation == '~'                 ? ~y
+                        : operation == TOKEN_SHIFT_LEFT    ? x << y % 64
+                        : operation == TOKEN_SHIFT_RIGHT   ? (uint64_t)(a >> y % 64)
+                        : operation == '<'                 ? a < b
+                        : operation == '>'                 ? a > b
+                        : operation == TOKEN_LESS_EQUAL    ? a <= b
+                        : operation == TOKEN_GREATER_EQUAL ? a >= b
+                        : operation == TOKEN_NOT_EQUAL     ? a != b
+                        : operation == TOKEN_AND           ? a && b
+                        : operation == TOKEN_OR            ? a || b
+                                                           : a == b);
+    return true;
+}
+
+bool fold_constant(const struct node *node, int64_t *number) {
+    int64_t a = 0, b;
+    *number = node->number;
+    if (node->kind == EXPRESSION_UNARY)
+        return fold_constant(node->a, &b) && calculate(node->operation, a, b, number);
+    if (node->kind == EXPRESSION_BINARY)
+        return fold_constant(node->a, &a) && fold_constant(node->b, &b) &&
+               calculate(node->operation, a, b, number);
+    return node->kind == EXPRESSION_INTEGER;
+}
+
+static int64_t evaluate_binary(struct expansion *expansion, const struct node *node,
+                               const struct value *frame) {
+    const int operation = node->operation;
+    if (operation == TOKEN_AND || operation == TOKEN_OR)
+        return evaluate_condition(expansion, node->a, frame) == (operation == TOKEN_OR)
+                   ? operation == TOKEN_OR
+                   : evaluate_condition(expansion, node->b, frame);
+    if (operation == TOKEN_EQUAL || operation == TOKEN_NOT_EQUAL) {
+        const struct value a = evaluate(expansion, node->a, frame);
+        const struct value b = evaluate(expansion, node->b, frame);
+        const bool is_same = is_constant(a) && is_constant(b)
+                                 ? bits_of(expansion, a) == bits_of(expansion, b)
+                                 : text_equal(spell(expansion, a), spell(expansion, b));
+        return is_same == (operation == TOKEN_EQUAL);
+    }
+    int64_t result;
+    const int64_t a = evaluate_integer(expansion, node->a, frame);
+    if (!calculate(operation, a, evaluate_integer(expansion, node->b, frame), &result))
+        expansion_fail(expansion, node, "the rule divides by zero");
+    return result;
+}
+
+static int64_t evaluate_unary(struct expansion *expansion, const struct node *node,
+                              const struct value *frame) {
+    if (node->operation == '!')
+        return !evaluate_condition(expansion, node->a, frame);
+    int64_t result;
+    calculate(node->operation, 0, evaluate_integer(expansion, node->a, frame), &result);
+    return result;
+}
+
+static bool has_items(struct expansion *expansion, const struct node *node, int64_t limit,
+                      int64_t first, int64_t count) {
+    if (first < 0 || count < 0 || first > limit || count > limit - first)
+        expansion_fail(expansion, node,
+                       "the rule asks for %" PRId64 " from item %" PRId64 " on, of %" PRId64, count,
+                       first, limit);
+    return !expansion->fault;
+}
+
+/* Of a vector; or of a name, as t4, t5 for slice(t, 4, 2). */
+static struct value slice(struct expansion *expansion, const struct node *node, struct value whole,
+                          const struct value *frame) {
+    const int64_t first = evaluate_integer(expansion, node->a->next, frame);
+    const int64_t count = evaluate_integer(expansion, node->a->next->next, frame);
+    const bool is_name = whole.kind == VALUE_PIECES && !whole.is_numbered;
+    if (!has_items(expansion, node, is_name ? LIMIT_NESTED_OPERANDS : value_count(whole), first,
+                   count))
+        return (struct value){0};
+    struct value *items = NEW_ARRAY(expansion->arena, struct value, (size_t)count);
+    expansion->steps += (uint32_t)count;
+    for (int64_t i = 0; i < count; i++) {
+        items[i] = value_item(whole, first + i);
+        items[i].is_numbered |= is_name;
+        items[i].number = is_name ? first + i : items[i].number;
+    }
+    return (struct value){.kind = VALUE_VECTOR, .number = count, .items = items};
+}
+
+static const struct variable *variable_of(const struct expansion *expansion, struct value value) {
+    if (value.kind != VALUE_OPERAND)
+        return NULL;
+    const struct body *body = &expansion->function->body;
+    const struct symbol *symbol = operand_symbol(body, operand_location(body, value.operand).base);
+    return symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+}
+
+static enum type type_of_value(const struct expansion *expansion, struct value value) {
+    const struct variable *variable = variable_of(expansion, value);
+    return value.kind == VALUE_WORDS ? type_spelled(value.words)
+           : variable                ? variable->type
+                                     : TYPE_NONE;
+}
+
+/* has(), takes() and shape(), which ask about the opcode that matched. */
+static int64_t ask_opcode(struct expansion *expansion, const struct node *node, struct text word) {
+    const struct opcode *opcode = expansion->opcode;
+    if (!opcode || !word.size)
+        return 0;
+    if (node->operation == FUNCTION_SHAPE)
+        return opcode_number(opcode, word.data[0]);
+    const char *modifier = text_format(expansion->arena, ".%.*s", TEXT_ARGS(word));
+    if (opcode_has(opcode, modifier) || node->operation == FUNCTION_HAS)
+        return opcode_has(opcode, modifier);
+    const char *with = text_format(expansion->arena, "%s%s", opcode->spelling.data, modifier);
+    expansion->steps += LIMIT_RULE_STEPS / 1024;
+    return opcode_in_legal_order(expansion->arena, text_of(with))->form_count != 0;
+}
+
+static struct value evaluate_function(struct expansion *expansion, const struct node *node,
+                                      const struct value *frame) {
+    const struct value value = node->a ? evaluate(expansion, node->a, frame) : (struct value){0};
+    const struct variable *variable = variable_of(expansion, value);
+    const enum type type = type_of_value(expansion, value);
+    const struct header *header = &expansion->module->header;
+    const struct rule_request *request = expansion->request;
+    switch ((enum rule_function)node->operation) {
+    case FUNCTION_COUNT:
+        return integer(value_count(value));
+    case FUNCTION_SLICE:
+        return slice(expansion, node, value, frame);
+    case FUNCTION_BITS:
+        return integer(type_bits(type));
+    case FUNCTION_TYPE:
+        return word_after_dot(type ? type_name(type) : NULL);
+    case FUNCTION_SPACE:
+        return word_after_dot(variable ? space_name(variable->space) : NULL);
+    case FUNCTION_CONSTANT:
+        return integer(is_constant(value));
+    case FUNCTION_REGISTER:
+        return integer(value.kind == VALUE_OPERAND && value.operand->kind == OPERAND_REGISTER &&
+                       value.number == 0);
+    case FUNCTION_SM:
+        return integer(request->sm ? request->sm : header->sm);
+    case FUNCTION_VERSION:
+        return integer(request->version ? request->version : header->version);
+    case FUNCTION_ADDRESS_BITS:
+        return integer(header->address_size);
+    default:
+        return integer(ask_opcode(expansion, node, spell(expansion, value)));
+    }
+}
+
+static struct value evaluate_vector(struct expansion *expansion, const struct node *node,
+                                    const struct value *frame) {
+    struct value *items = NEW_ARRAY(expansion->arena, struct value, (size_t)node->number);
+    int64_t count = 0;
+    for (const struct node *item = node->a; item; item = item->next)
+        items[count++] = evaluate(expansion, item, frame);
+    return (struct value){.kind = VALUE_VECTOR, .number = count, .items = items};
+}
+
+static struct value evaluate_item(struct expansion *expansion, const struct node *node,
+                                  const struct value *frame) {
+    const struct value whole = evaluate(expansion, node->a, frame);
+    const int64_t index = evaluate_integer(expansion, node->b, frame);
+    return has_items(expansion, node, value_count(whole), index, 1) ? value_item(whole, index)
+                                                                    : (struct value){0};
+}
+
+static struct value evaluate_node(struct expansion *expansion, const struct node *node,
+                                  const struct value *frame) {
+    switch (node->kind) {
+    case EXPRESSION_WORD:
+        return (struct value){.kind = VALUE_WORDS, .words = node->text};
+    case EXPRESSION_CAPTURE:
+        return frame[node->slot];
+    case EXPRESSION_THIS:
+        if (!expansion->statement)
+            expansion_fail(expansion, node, "there is no instruction here for '?this' to be");
+        return (struct value){.kind = expansion->statement ? VALUE_THIS : VALUE_NONE};
+    case EXPRESSION_PIECES:
+        return (struct value){.kind = VALUE_PIECES, .pieces = node->a, .frame = frame};
+    case EXPRESSION_VECTOR:
+        return evaluate_vector(expansion, node, frame);
+    case EXPRESSION_UNARY:
+        return integer(evaluate_unary(expansion, node, frame));
+    case EXPRESSION_BINARY:
+        return integer(evaluate_binary(expansion, node, frame));
+    case EXPRESSION_CHOICE:
+        return evaluate(expansion,
+                        evaluate_condition(expansion, node->a, frame) ? node->b : node->c, frame);
+    case EXPRESSION_ITEM:
+        return evaluate_item(expansion, node, frame);
+    case EXPRESSION_IN:
+        return integer(word_is_among(spell(expansion, evaluate(expansion, node->a, frame)), node->b));
+    case EXPRESSION_FUNCTION:
+        return evaluate_function(expansion, node, frame);
+    default:
+        return integer(node->number);
+    }
+}
+
+struct value evaluate(struct expansion *expansion, const struct node *node,
+                      const struct value *frame) {
+    const struct value value = expansion_enter(expansion, node)
+                                   ? evaluate_node(expansion, node, frame)
+                                   : (struct value){0};
+    expansion->depth--;
+    return value;
+}

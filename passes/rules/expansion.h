@@ -1,0 +1,114 @@
+/* One rule at one place: what it captured, and the text that it writes. */
+#ifndef PASSES_RULES_EXPANSION_H
+#define PASSES_RULES_EXPANSION_H
+
+#include "passes/rules/syntax.h"
+
+enum value_kind {
+    VALUE_NONE, /* something optional that is absent */
+    VALUE_INTEGER,
+    VALUE_WORDS,   /* an opcode's name, or modifiers without their first dot: "global.nc" */
+    VALUE_OPERAND, /* plus `number`, for the inside of [name+4] */
+    VALUE_THIS,
+    VALUE_PIECES, /* followed by `number` if `is_numbered` */
+    VALUE_VECTOR,
+    VALUE_LIST, /* a vector without braces */
+};
+
+struct value {
+    enum value_kind kind;
+    bool is_unsigned; /* the pattern took the operand's '!' or '-' */
+    bool is_numbered;
+    int64_t number; /* of a vector or a list, its length */
+    union {
+        struct text words;
+        const struct operand *operand;
+        const struct value *items;
+        struct {
+            const struct node *pieces;
+            const struct value *frame;
+        };
+    };
+};
+
+/* Where a statement starts in the text, and what wrote it. */
+struct mark {
+    uint32_t offset;
+    const struct node *step;
+};
+
+enum operand_use { USE_PLAIN, USE_OVERWRITTEN, USE_OVERWRITES };
+
+struct expansion {
+    const struct rules *rules;
+    const struct module *module;
+    const struct rule_request *request;
+    uint32_t generation; /* the N of the names `fixN_...`, which the module has none of */
+    struct arena *arena;
+    /* Each is NULL where it has no meaning, as at a function's entry. */
+    const struct opcode *opcode;
+    const struct function *function;
+    const struct statement *statement;
+
+    struct builder out;
+    VECTOR(struct mark) marks;
+    index_vector definitions; /* that the text names */
+    text_vector other_names;  /* likewise, in a definition: those that may be the module's */
+    const struct node *note;
+    const struct node *fault; /* stops the expansion */
+    const char *problem;
+    uint32_t steps, depth, indent;
+
+    /* For `add %r1, %r1, 4`: by operand, whether it is a source that a destination overwrites. */
+    const enum operand_use *uses;
+    uint32_t first_write, last_read; /* in marks, from 1; 0 for none */
+    bool has_label, reads_copies;
+};
+
+/* evaluate.c */
+void expansion_fail(struct expansion *expansion, const struct node *node, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Counts a step and a level of depth, which the caller takes off again. False past a limit. */
+bool expansion_enter(struct expansion *expansion, const struct node *node);
+struct value evaluate(struct expansion *expansion, const struct node *node,
+                      const struct value *frame);
+int64_t evaluate_integer(struct expansion *expansion, const struct node *node,
+                         const struct value *frame);
+bool evaluate_condition(struct expansion *expansion, const struct node *node,
+                        const struct value *frame);
+/* Of an expression that has only numbers in it. */
+bool fold_constant(const struct node *node, int64_t *number);
+/* Anything but a vector or a list is its own only item. */
+int64_t value_count(struct value value);
+struct value value_item(struct value value, int64_t index);
+
+/* write.c */
+void write_value(struct expansion *expansion, struct value value);
+void write_pieces(struct expansion *expansion, const struct node *piece, const struct value *frame);
+/* What replaces the whole statement, guard and all; empty if nothing does. */
+void write_replacement(struct expansion *expansion, const struct rule *rule, struct value *frame);
+void write_definition(struct expansion *expansion, const struct definition *definition);
+
+/* match.c */
+bool word_is_among(struct text word, const struct node *choices);
+
+struct opcode_match {
+    const struct opcode *opcode; /* with its modifiers in the table's order */
+    uint64_t named;              /* those of them that the pattern's terms stand for */
+};
+/* Each fills its own captures of the frame, which starts as all zero. */
+bool match_opcode(struct expansion *expansion, const struct rule *rule, struct opcode_match *match,
+                  struct value *frame);
+bool match_operands(struct expansion *expansion, const struct rule *rule, struct value *frame);
+bool match_operand(struct expansion *expansion, const struct node *pattern,
+                   const struct operand *operand, struct value *frame);
+
+/* respell.c */
+/* The legal spelling if there is one, or else `spelling` as it is. */
+const struct opcode *opcode_in_legal_order(struct arena *arena, struct text spelling);
+const struct opcode *opcode_in_table_order(struct arena *arena, const struct opcode *opcode);
+/* What `div.rn => div.approx` makes of the matched opcode. */
+struct text respell_opcode(struct expansion *expansion, const struct rule *rule,
+                                    struct opcode_match match, const struct value *frame);
+
+#endif

@@ -1,0 +1,263 @@
+/* Holds what rules write against the parser and the instruction table. Only the functions that
+ * change are parsed again, each while it is at hand, and none for a new opcode alone. */
+#include "analysis/legality.h"
+#include "passes/rules/application.h"
+
+#include <string.h>
+
+struct source *source_at(struct arena *arena, struct text text, struct place place) {
+    struct segment *segment = NEW(arena, struct segment);
+    struct source *source = NEW(arena, struct source);
+    segment->origin = place.span.start;
+    *source = (struct source){place.source->name, text.data, (uint32_t)text.size,
+                              place.source,       segment,   1};
+    return source;
+}
+
+/* One statement that a rule wrote. */
+struct verdict {
+    struct matcher *matcher;
+    const struct function *function;
+    const struct statement *statement;
+    const struct statement *original; /* in matcher->function, or NULL */
+    uint32_t module_offset;           /* what is declared after it is out of sight */
+};
+
+/* Notes the failure, and says whether to report it. */
+static struct job *failing(struct matcher *matcher) {
+    matcher->failed = true;
+    return matcher->job;
+}
+
+static struct place place_of(const struct verdict *verdict) {
+    return place_in(verdict->function->body.module, verdict->statement->span);
+}
+
+static bool header_has(const struct header_choice *header, const struct form *form) {
+    return (!header->target.sm || target_provides(header->target, &form->needs)) &&
+           (!header->version ||
+            header->version >= requirement_version(&form->needs, header->target)) &&
+           !requirement_is_removed(&form->needs, header->version, header->target);
+}
+
+static bool suits_header(const struct verdict *verdict, const struct form *form) {
+    const struct application *application = verdict->matcher->application;
+    if (!application->request.keeps_to_header || header_has(&application->header, form))
+        return true;
+    const struct form *old =
+        verdict->original ? instruction_form(verdict->matcher->function, verdict->original) : NULL;
+    if (old && !header_has(&application->header, old))
+        return true;
+    struct job *job = failing(verdict->matcher);
+    if (!job)
+        return false;
+    struct feature feature = {.name = verdict->statement->opcode->spelling, .needs = form->needs};
+    const header_fault_vector faults = header_faults(
+        job->arena, application->module, (feature_vector){&feature, 1, 1}, application->header);
+    uint32_t first = 0;
+    while (!faults.items[first].feature)
+        first++;
+    report_error(job, place_of(verdict), "header", "%s", faults.items[first].message);
+    report_note(job, NOWHERE, "--target and --ptx-version change the header");
+    return false;
+}
+
+/* A rule may carry over a fault that the instruction had before. */
+static bool is_legal(const struct verdict *verdict) {
+    const struct statement *statement = verdict->statement, *original = verdict->original;
+    const struct form *form = instruction_form(verdict->function, statement);
+    if (form)
+        return suits_header(verdict, form);
+    if (original && !instruction_form(verdict->matcher->function, original) &&
+        (statement_is(statement, OP_UNKNOWN)
+             ? text_equal(statement->opcode->name, original->opcode->name)
+             : text_equal(statement->opcode->spelling, original->opcode->spelling)))
+        return true;
+    if (instruction_is_legal(verdict->function, statement))
+        return true;
+    if (failing(verdict->matcher))
+        report_illegal(verdict->matcher->job, verdict->function, statement);
+    return false;
+}
+
+static bool original_names(const struct verdict *verdict, struct text name) {
+    const struct statement *original = verdict->original;
+    if (!original)
+        return false;
+    for (int i = -original->nested_count; i < (int)original->operand_count; i++) {
+        const struct symbol *symbol =
+            operand_symbol(&verdict->matcher->function->body, &original->operands[i]);
+        if (symbol && text_equal(symbol->name, name))
+            return true;
+    }
+    return false;
+}
+
+static bool has_sound_names(const struct verdict *verdict) {
+    const struct statement *statement = verdict->statement;
+    const struct body *body = &verdict->function->body;
+    const struct symbol *symbol = NULL;
+    const char *problem = NULL;
+    for (int i = -statement->nested_count; !problem && i < (int)statement->operand_count; i++) {
+        symbol = operand_symbol(body, &statement->operands[i]);
+        if (symbol && symbol->kind == SYMBOL_UNDECLARED)
+            problem = "is not declared";
+        else if (symbol && statement->operands[i].kind == OPERAND_MODULE_SYMBOL &&
+                 symbol->first_declared > verdict->module_offset)
+            problem = "is declared only further down";
+        problem = problem && !original_names(verdict, symbol->name) ? problem : NULL;
+    }
+    for (uint32_t i = 0;
+         !problem && statement->kind != STATEMENT_INSTRUCTION && i < statement->symbol_count; i++) {
+        symbol = &body->symbols[statement->symbol + i];
+        problem = symbol->clashes_with == NO_INDEX ? NULL : "is declared twice";
+    }
+    if (problem && failing(verdict->matcher))
+        report_error(verdict->matcher->job, place_of(verdict), "rule", "'%.*s' %s",
+                     TEXT_ARGS(symbol->name), problem);
+    return !problem;
+}
+
+void judge_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode) {
+    struct statement statement = *hit->match.statement;
+    statement.opcode = opcode;
+    const struct verdict verdict = {matcher, matcher->function, &statement, hit->match.statement, 0};
+    if (!is_legal(&verdict) && matcher->job)
+        report_note(matcher->job, rules_place(matcher->application->rules, hit->match.rule),
+                    "this rule writes '%s'", opcode->spelling.data);
+}
+
+/* A body with its replacements in it. */
+struct draft_body {
+    struct matcher *matcher;
+    struct source *source;
+    struct module module;
+    struct function function;
+    const struct hit *hits;
+    const struct span *spans; /* of each hit's text */
+    uint32_t count;
+    uint32_t module_offset;
+};
+
+/* The place in the rule that wrote the text at `offset`. */
+static struct place author(const struct draft_body *draft, uint32_t index, uint32_t offset) {
+    const struct hit *hit = &draft->hits[index];
+    uint32_t count = hit->mark_count;
+    while (count > 1 && draft->spans[index].start + hit->marks[count - 1].offset > offset)
+        count--;
+    return count ? hit->marks[count - 1].step->place
+                 : rules_place(draft->matcher->application->rules, hit->match.rule);
+}
+
+/* Makes the next error point at the line that matched or, in a definition, at the rule file. */
+static void aim(struct draft_body *draft, uint32_t index, uint32_t offset) {
+    const struct hit *hit = &draft->hits[index];
+    if (!draft->matcher->job)
+        return;
+    const struct place place = hit->match.function
+                                   ? place_in(draft->matcher->application->module, hit->span)
+                                   : author(draft, index, offset);
+    *draft->source = *source_at(draft->matcher->per_function,
+                                (struct text){draft->source->text, draft->source->size}, place);
+}
+
+static void blame_rule(const struct draft_body *draft, uint32_t index, struct span span) {
+    if (draft->matcher->job && draft->hits[index].match.function)
+        report_note(draft->matcher->job, author(draft, index, span.start), "this rule writes: %.*s",
+                    TEXT_ARGS(source_text(draft->source, span)));
+}
+
+static void judge_statements(struct draft_body *draft) {
+    const struct body *body = &draft->function.body;
+    uint32_t index = 0;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        while (index < draft->count && draft->spans[index].end <= statement->span.start)
+            index++;
+        if (index == draft->count || draft->spans[index].start >= statement->span.end)
+            continue;
+        const struct verdict verdict = {draft->matcher, &draft->function, statement,
+                                        draft->hits[index].match.statement, draft->module_offset};
+        aim(draft, index, statement->span.start);
+        if (has_sound_names(&verdict) &&
+            (statement->kind != STATEMENT_INSTRUCTION || is_legal(&verdict)))
+            continue;
+        blame_rule(draft, index, statement->span);
+        /* One error for each match is enough. */
+        if (!draft->matcher->job || draft->matcher->job->muted || ++index == draft->count)
+            return;
+    }
+}
+
+static void judge_draft(struct draft_body *draft, struct text text, uint32_t start) {
+    struct matcher *matcher = draft->matcher;
+    draft->source = NEW(matcher->per_function, struct source);
+    *draft->source = (struct source){.text = text.data, .size = (uint32_t)text.size};
+    draft->module = matcher->application->context;
+    draft->module.source = draft->source;
+    draft->function.body_span = (struct span){start, (uint32_t)text.size};
+    draft->function.body.symbol_count =
+        draft->function.result_count + draft->function.parameter_count;
+    if (!matcher->parser)
+        matcher->parser = parser_for_bodies(matcher->own);
+    struct span span;
+    const char *problem = parse_new_body(matcher->parser, matcher->per_function, &draft->module,
+                                         &draft->function, &span);
+    if (!problem) {
+        judge_statements(draft);
+    } else if (failing(matcher)) {
+        uint32_t index = 0;
+        while (index + 1 < draft->count && draft->spans[index + 1].start <= span.start)
+            index++;
+        aim(draft, index, span.start);
+        report_error(matcher->job, (struct place){draft->source, span}, "syntax", "%s", problem);
+        struct span line = source_line_at(draft->source, span.start);
+        line.start += (uint32_t)strspn(text.data + line.start, " \t");
+        blame_rule(draft, index, line);
+    }
+}
+
+void judge_hits(struct matcher *matcher) {
+    const struct function *function = matcher->function;
+    const struct module *module = matcher->application->module;
+    struct arena *arena = matcher->per_function;
+    struct builder text = {.arena = arena};
+    hit_vector hits = {0};
+    VECTOR(struct span) spans = {0};
+    uint32_t cursor = function->body_span.start;
+    for (uint32_t i = 0; i < matcher->hits.count; i++) {
+        const struct hit *hit = &matcher->hits.items[i];
+        if (hit->is_opcode || !hit->text || !hit->text[0])
+            continue;
+        builder_append(&text, module_text(module, (struct span){cursor, hit->span.start}));
+        const uint32_t start = (uint32_t)text.size;
+        builder_puts(&text, hit->text);
+        VECTOR_PUSH(arena, &hits, *hit);
+        VECTOR_PUSH(arena, &spans, (struct span){start, (uint32_t)text.size});
+        cursor = hit->span.end;
+    }
+    if (hits.count == 0)
+        return;
+    builder_append(&text, module_text(module, (struct span){cursor, function->body_span.end}));
+    struct draft_body draft = {.matcher = matcher,
+                               .function = *function,
+                               .hits = hits.items,
+                               .spans = spans.items,
+                               .count = hits.count,
+                               .module_offset = function->body_span.start};
+    judge_draft(&draft, builder_text(&text), 0);
+}
+
+void judge_definition(struct matcher *matcher, const struct function *head,
+                      const struct expansion *expansion) {
+    const struct text text = {expansion->out.data, expansion->out.size};
+    const struct hit hit = {.marks = expansion->marks.items, .mark_count = expansion->marks.count};
+    const struct span span = {0, (uint32_t)text.size};
+    struct draft_body draft = {.matcher = matcher,
+                               .function = *head,
+                               .hits = &hit,
+                               .spans = &span,
+                               .count = 1,
+                               .module_offset = UINT32_MAX};
+    judge_draft(&draft, text, (uint32_t)strcspn(text.data, "{"));
+}

@@ -1,0 +1,327 @@
+/* Whether a pattern matches an instruction, and what it captures. */
+#include "analysis/legality.h"
+#include "passes/rules/expansion.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* ---- Opcodes ---- */
+
+bool word_is_among(struct text word, const struct node *choices) {
+    char copy[128];
+    for (; choices; choices = choices->next) {
+        if (text_equal(word, choices->text))
+            return true;
+        if (word.size == 0 || word.size >= sizeof copy || !strchr(choices->text.data, '*'))
+            continue;
+        *(char *)mempcpy(copy, word.data, word.size) = '\0';
+        if (fnmatch(choices->text.data, copy, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The modifiers of a kind such as the types keep their order, and so do those of plain captures. */
+struct order {
+    uint32_t next_of_kind[ORDERED_KINDS], next_plain;
+    uint64_t taken;
+    const struct node *rest;
+};
+
+struct search {
+    struct expansion *expansion;
+    const struct opcode *opcode;
+    struct value *frame;
+    bool allows_others;
+    struct order found;
+};
+
+static struct value words(struct text text) {
+    return (struct value){.kind = VALUE_WORDS, .words = text};
+}
+
+static struct text undotted(struct text modifier) {
+    return (struct text){modifier.data + 1, modifier.size - 1};
+}
+
+static bool match_terms(struct search *search, const struct node *term, struct order order);
+
+static bool try_modifier(struct search *search, const struct node *term, struct order order,
+                         uint32_t index) {
+    const struct text modifier = search->opcode->modifiers[index];
+    if ((order.taken >> index & 1) ||
+        (term->a ? !word_is_among(undotted(modifier), term->a) : index < order.next_plain))
+        return false;
+    const enum ordered_kind kind = modifier_order(modifier);
+    if (kind != ANY_ORDER && index < order.next_of_kind[kind])
+        return false;
+    order.next_of_kind[kind] = index + 1;
+    order.next_plain = term->a ? order.next_plain : index + 1;
+    order.taken |= UINT64_C(1) << index;
+    if (!match_terms(search, term->next, order))
+        return false;
+    if (term->slot != NO_INDEX)
+        search->frame[term->slot] = words(undotted(modifier));
+    return true;
+}
+
+static bool match_terms(struct search *search, const struct node *term, struct order order) {
+    const uint32_t count = search->opcode->modifier_count;
+    for (; term && term->kind == TERM_REST; term = term->next)
+        order.rest = term;
+    if (!term) {
+        search->found = order;
+        return search->allows_others || order.rest ||
+               (uint32_t)__builtin_popcountll(order.taken) == count;
+    }
+    const bool may_go_on = expansion_enter(search->expansion, term);
+    search->expansion->depth--;
+    search->expansion->steps += count;
+    /* The `.?t` that ends `ld.global.?t` means the type, whatever stands before that. */
+    const bool from_end = !term->a && (order.rest || !term->next);
+    for (uint32_t i = 0; may_go_on && i < count; i++)
+        if (try_modifier(search, term, order, from_end ? count - 1 - i : i))
+            return true;
+    return may_go_on && term->is_optional && match_terms(search, term->next, order);
+}
+
+bool match_opcode(struct expansion *expansion, const struct rule *rule, struct opcode_match *match,
+                  struct value *frame) {
+    const struct opcode *opcode = match->opcode;
+    struct search search = {expansion, opcode, frame, !rule->has_operands, {.rest = NULL}};
+    if ((rule->name && rule->name->a && !word_is_among(opcode->name, rule->name->a)) ||
+        !match_terms(&search, rule->terms, search.found))
+        return false;
+    if (rule->name && rule->name->slot != NO_INDEX)
+        frame[rule->name->slot] = words(opcode->name);
+    match->named = search.found.taken;
+    if (!search.found.rest)
+        return true;
+    struct builder others = {.arena = expansion->arena};
+    for (uint32_t i = 0; i < opcode->modifier_count; i++)
+        if (!(match->named >> i & 1))
+            builder_append(&others, opcode->modifiers[i]);
+    if (search.found.rest->slot != NO_INDEX) {
+        frame[search.found.rest->slot] =
+            others.size ? words(undotted(builder_text(&others))) : (struct value){0};
+        match->named = UINT64_MAX;
+    }
+    return true;
+}
+
+/* ---- Constants ---- */
+
+struct constant {
+    uint32_t kind;
+    uint64_t bits;
+};
+
+/* The type in which the instruction reads an operand; TYPE_NONE if that is not known. */
+static enum type type_read(const struct expansion *expansion, const struct operand *operand) {
+    const struct statement *statement = expansion->statement;
+    const struct form *form = instruction_form(expansion->function, statement);
+    for (uint32_t i = 0; form && i < form->role_count && i < statement->operand_count; i++) {
+        const struct operand *outer = &statement->operands[i];
+        const struct role *role = &form->roles[i];
+        if (operand->start < outer->start || operand->start >= operand_span(outer).end ||
+            role->kind != ROLE_VALUE || outer->kind == OPERAND_SUM)
+            continue;
+        return (role->flags & ROLE_PIECES) && outer->kind == OPERAND_VECTOR
+                   ? type_of(CLASS_BITS, type_bits(role->type) / operand_count(outer))
+                   : role->type;
+    }
+    return TYPE_NONE;
+}
+
+/* -1 and 0xffffffff are one .u32, and 2.0 and 0f40000000 are one .f32. */
+static uint64_t bits_as(struct constant constant, enum type type) {
+    union {
+        uint64_t bits;
+        double real;
+    } wide = {constant.bits};
+    union {
+        uint32_t bits;
+        float real;
+    } narrow = {(uint32_t)constant.bits};
+    const uint32_t size = type == TYPE_NONE ? 64 : type_bits(type);
+    if (constant.kind == OPERAND_F32 && size == 64)
+        wide.real = narrow.real;
+    if (constant.kind == OPERAND_F64 && size == 32) {
+        narrow.real = (float)wide.real;
+        return narrow.bits;
+    }
+    return size >= 8 && size < 64 ? wide.bits & ((UINT64_C(1) << size) - 1) : wide.bits;
+}
+
+static bool is_same_constant(const struct expansion *expansion, struct constant wanted,
+                             const struct operand *operand) {
+    if (!operand_is_constant(operand))
+        return false;
+    const struct constant found = {operand->kind,
+                                   operand_constant(&expansion->function->body, operand)};
+    if (wanted.kind == found.kind && wanted.bits == found.bits)
+        return true;
+    if (wanted.kind == OPERAND_INTEGER && found.kind == OPERAND_INTEGER &&
+        (uint8_t)wanted.bits != (uint8_t)found.bits)
+        return false;
+    const enum type type = type_read(expansion, operand);
+    return bits_as(wanted, type) == bits_as(found, type);
+}
+
+/* ---- Operands ---- */
+
+static struct value whole(const struct operand *operand) {
+    return (struct value){.kind = VALUE_OPERAND, .operand = operand};
+}
+
+static uint32_t signs_of(struct value value) {
+    return value.is_unsigned ? 0 : value.operand->flags & (OPERAND_NOT | OPERAND_MINUS);
+}
+
+static bool is_same_value(const struct expansion *expansion, struct value a, struct value b);
+
+static bool is_same_operand(const struct expansion *expansion, struct value a, struct value b) {
+    const struct body *body = &expansion->function->body;
+    const struct operand *x = a.operand, *y = b.operand;
+    if (operand_is_constant(x))
+        return is_same_constant(expansion, (struct constant){x->kind, operand_constant(body, x)}, y);
+    if (x->kind != y->kind || a.number != b.number || signs_of(a) != signs_of(b) ||
+        !text_equal(operand_suffix(body, x), operand_suffix(body, y)))
+        return false;
+    if (x->kind == OPERAND_SPECIAL)
+        return text_equal(module_text(body->module, operand_name_span(body, x)),
+                          module_text(body->module, operand_name_span(body, y)));
+    if (!operand_is_compound(x))
+        return x->value == y->value;
+    if (x->kind == OPERAND_ADDRESS)
+        return operand_location(body, x).offset == operand_location(body, y).offset &&
+               is_same_value(expansion, whole(operand_items(x)), whole(operand_items(y)));
+    bool is_same = operand_count(x) == operand_count(y);
+    for (uint32_t i = 0; is_same && i < operand_count(x); i++)
+        is_same = is_same_value(expansion, whole(operand_items(x) + i), whole(operand_items(y) + i));
+    return is_same;
+}
+
+static bool is_same_value(const struct expansion *expansion, struct value a, struct value b) {
+    if (a.kind == VALUE_OPERAND && b.kind == VALUE_OPERAND)
+        return is_same_operand(expansion, a, b);
+    if (a.kind == VALUE_INTEGER && b.kind == VALUE_OPERAND)
+        return is_same_constant(expansion, (struct constant){OPERAND_INTEGER, (uint64_t)a.number},
+                                b.operand);
+    if (a.kind == VALUE_OPERAND && b.kind == VALUE_INTEGER)
+        return is_same_value(expansion, b, a);
+    bool is_same = a.kind == b.kind && a.number == b.number;
+    for (int64_t i = 0; is_same && a.kind == VALUE_LIST && i < a.number; i++)
+        is_same = is_same_value(expansion, a.items[i], b.items[i]);
+    return is_same;
+}
+
+/* A name that is captured twice must be the same operand both times. */
+static bool capture(const struct expansion *expansion, const struct node *pattern,
+                    struct value value, struct value *frame) {
+    if (pattern->slot == NO_INDEX)
+        return true;
+    if (frame[pattern->slot].kind != VALUE_NONE)
+        return is_same_value(expansion, frame[pattern->slot], value);
+    frame[pattern->slot] = value;
+    return true;
+}
+
+static bool match_list(struct expansion *expansion, const struct node *pattern,
+                       const struct operand *operands, uint32_t count, struct value *frame) {
+    uint32_t required = 0, at = 0;
+    for (const struct node *item = pattern; item; item = item->next)
+        required += item->kind != PATTERN_REST && !item->is_optional;
+    if (count < required)
+        return false;
+    for (uint32_t spare = count - required; pattern; pattern = pattern->next) {
+        if (pattern->kind == PATTERN_REST) {
+            struct value *items = NEW_ARRAY(expansion->arena, struct value, spare);
+            const struct value rest = {.kind = VALUE_LIST, .number = spare, .items = items};
+            for (; spare; spare--)
+                *items++ = whole(&operands[at++]);
+            if (!capture(expansion, pattern, rest, frame))
+                return false;
+        } else if (!pattern->is_optional || spare) {
+            spare -= pattern->is_optional;
+            if (!match_operand(expansion, pattern, &operands[at++], frame))
+                return false;
+        }
+    }
+    return at == count;
+}
+
+/* [a], [a+0] and a[0] are one address. A lone capture takes the offset along. */
+static bool match_location(struct expansion *expansion, const struct node *base,
+                           const struct operand *operand, struct value *frame) {
+    const struct location location = operand_location(&expansion->function->body, operand);
+    const struct node *offset = base->next;
+    struct value inside = whole(location.base);
+    if (location.index)
+        return false;
+    if (!offset && (base->kind == PATTERN_ANY || base->kind == PATTERN_REST)) {
+        inside.number = location.offset;
+        return capture(expansion, base, inside, frame);
+    }
+    if (!match_operand(expansion, base, location.base, frame))
+        return false;
+    if (offset && offset->kind == PATTERN_ANY)
+        return capture(expansion, offset,
+                       (struct value){.kind = VALUE_INTEGER, .number = location.offset}, frame);
+    return offset ? offset->kind == PATTERN_CONSTANT && offset->number == location.offset
+                  : location.offset == 0;
+}
+
+static bool match_compound(struct expansion *expansion, const struct node *pattern,
+                           const struct operand *operand, struct value *frame) {
+    const enum operand_kind kind = (enum operand_kind)pattern->operation;
+    if (kind == OPERAND_ADDRESS)
+        return (operand->kind == OPERAND_ADDRESS || operand->kind == OPERAND_ELEMENT) &&
+               !(operand->flags & OPERAND_SUFFIX) &&
+               match_location(expansion, pattern->a, operand, frame);
+    if (kind == OPERAND_SUM)
+        return operand->kind <= OPERAND_SUM && match_location(expansion, pattern->a, operand, frame);
+    if (operand->kind == kind)
+        return match_list(expansion, pattern->a, operand_items(operand), operand_count(operand),
+                          frame);
+    /* `?d{|?p}` also matches a plain operand. */
+    return kind == OPERAND_PAIR && match_list(expansion, pattern->a, operand, 1, frame);
+}
+
+static bool has_name(const struct body *body, const struct operand *operand, struct text name) {
+    if (operand->kind > OPERAND_SINK)
+        return false;
+    const struct text own = module_text(body->module, operand_name_span(body, operand));
+    return own.size <= name.size && memcmp(own.data, name.data, own.size) == 0 &&
+           text_equal(operand_suffix(body, operand),
+                      (struct text){name.data + own.size, name.size - own.size});
+}
+
+bool match_operand(struct expansion *expansion, const struct node *pattern,
+                   const struct operand *operand, struct value *frame) {
+    struct value value = whole(operand);
+    switch (pattern->kind) {
+    case PATTERN_COMPOUND:
+        return match_compound(expansion, pattern, operand, frame);
+    case PATTERN_CONSTANT:
+        return is_same_constant(
+            expansion, (struct constant){(uint32_t)pattern->operation, (uint64_t)pattern->number},
+            operand);
+    case PATTERN_NAME:
+        return signs_of(value) == pattern->signs &&
+               has_name(&expansion->function->body, operand, pattern->text);
+    default:
+        if (pattern->signs && pattern->signs != signs_of(value))
+            return false;
+        value.is_unsigned = pattern->signs != 0;
+        return capture(expansion, pattern, value, frame);
+    }
+}
+
+bool match_operands(struct expansion *expansion, const struct rule *rule, struct value *frame) {
+    const struct statement *statement = expansion->statement;
+    const struct operand *guard = statement_guard(statement);
+    return (!rule->has_operands || match_list(expansion, rule->operands, statement->operands,
+                                              statement->operand_count, frame)) &&
+           (!rule->guard || (guard && match_operand(expansion, rule->guard, guard, frame)));
+}

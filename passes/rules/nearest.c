@@ -1,0 +1,85 @@
+/* For a rule that matched nothing: the instruction that its writer most likely meant. */
+#include "passes/rules/application.h"
+
+/* How near an instruction comes; each is nearer than any count of common modifiers before it. */
+enum {
+    SIMILAR_NAME = 1 * 4 * LIMIT_MODIFIERS,
+    SAME_NAME = 2 * 4 * LIMIT_MODIFIERS,
+    SAME_OPCODE = 3 * 4 * LIMIT_MODIFIERS,
+    SAME_OPERANDS = 4 * 4 * LIMIT_MODIFIERS,
+    WHOLE_MATCH,
+};
+
+static uint32_t score_opcode(struct expansion *expansion, const struct rule *rule,
+                             struct value *frame) {
+    const struct opcode *opcode = expansion->opcode;
+    struct opcode_match match = {opcode_in_table_order(expansion->arena, opcode), 0};
+    if (match_opcode(expansion, rule, &match, frame))
+        return SAME_OPCODE;
+    uint32_t score = SAME_NAME;
+    if (rule->name && rule->name->a && !word_is_among(opcode->name, rule->name->a)) {
+        struct nearest nearest = {.wanted = rule->name->a->text};
+        nearest_offer(&nearest, opcode->name);
+        if (!nearest.best.size)
+            return 0;
+        score = SIMILAR_NAME;
+    }
+    for (uint32_t i = 0; i < opcode->modifier_count; i++) {
+        const struct text word = {opcode->modifiers[i].data + 1, opcode->modifiers[i].size - 1};
+        const struct node *term = rule->terms;
+        while (term && !word_is_among(word, term->a))
+            term = term->next;
+        score = term ? score + 2 : score - 1;
+    }
+    return rule->name || score > SAME_NAME - opcode->modifier_count ? score : 0;
+}
+
+static uint32_t score_operands(struct expansion *expansion, const struct rule *rule) {
+    const struct statement *statement = expansion->statement;
+    struct value frame[LIMIT_RULE_CAPTURES] = {0};
+    if (match_operands(expansion, rule, frame))
+        return rule->condition ? SAME_OPERANDS : WHOLE_MATCH;
+    uint32_t score = SAME_OPCODE, i = 0;
+    for (const struct node *pattern = rule->operands;
+         pattern && i < statement->operand_count && i < LIMIT_MODIFIERS; pattern = pattern->next)
+        score += match_operand(expansion, pattern, &statement->operands[i++], frame);
+    return score;
+}
+
+static const char *reason(uint32_t score, bool is_chosen) {
+    return score < SAME_OPCODE     ? "its opcode differs"
+           : score < SAME_OPERANDS ? "its operands differ"
+           : !is_chosen            ? "it is outside the functions of --in"
+           : score < WHOLE_MATCH   ? "it fails the condition, or an earlier rule takes it"
+                                   : "an earlier rule takes it";
+}
+
+struct near_miss rules_nearest_miss(struct rules *rules, uint32_t index,
+                                    const struct module *module, struct rule_request request) {
+    const struct rule *rule = &rules->list.items[index];
+    struct arena *arena = arena_child(rules->job->arena);
+    struct application application = {.rules = rules, .module = module, .request = request};
+    struct matcher *matcher = matcher_new(&application, arena, arena);
+    struct table scores = {0};
+    struct near_miss miss = {0};
+    for (uint32_t i = 0; rule->subject == SUBJECT_INSTRUCTION && i < module->function_count; i++) {
+        matcher->function = module->functions[i];
+        for (uint32_t j = 0; j < matcher->function->body.statement_count; j++) {
+            const struct statement *statement = &matcher->function->body.statements[j];
+            if (statement->kind != STATEMENT_INSTRUCTION)
+                continue;
+            uint32_t *known = table_slot(arena, &scores, statement->opcode->spelling);
+            if (*known != NO_INDEX && *known != SAME_OPCODE && *known <= miss.score)
+                continue;
+            struct expansion expansion = expansion_new(matcher, statement);
+            if (*known == NO_INDEX)
+                *known = score_opcode(&expansion, rule, (struct value[LIMIT_RULE_CAPTURES]){0});
+            const uint32_t score = *known == SAME_OPCODE ? score_operands(&expansion, rule) : *known;
+            if (score > miss.score)
+                miss = (struct near_miss){
+                    statement, reason(score, !request.functions || request.functions[i]), score};
+        }
+    }
+    arena_free(arena);
+    return miss;
+}

@@ -1,0 +1,202 @@
+/* Reads conditions and computed values, which have C's operators. */
+#include "passes/rules/reader.h"
+
+#define THREADS_PER_WARP 32
+
+static struct node *read_capture(struct reader *reader) {
+    struct node *node = new_node(reader, EXPRESSION_CAPTURE);
+    node->text = read_capture_name(reader);
+    node->slot = find_capture(reader, node->text);
+    reader->reads_operands |= node->slot >= reader->operand_slots;
+    if (text_is(node->text, "this")) {
+        node->kind = EXPRESSION_THIS;
+    } else if (node->slot == NO_INDEX && !reader->failed) {
+        struct nearest nearest = {.wanted = node->text};
+        for (uint32_t i = 0; i < reader->captures.count; i++)
+            nearest_offer(&nearest, reader->captures.items[i]);
+        reader_fail(reader, end_node(reader, node)->place.span, "nothing captures '?%.*s'",
+                    TEXT_ARGS(node->text));
+        report_nearest(reader->rules->job, &nearest);
+    }
+    return end_node(reader, node);
+}
+
+static struct node *combine(struct reader *reader, enum node_kind kind, struct node *left) {
+    struct node *node = new_node(reader, kind);
+    node->operation = take(reader)->kind;
+    node->place.span.start = left->place.span.start;
+    node->a = left;
+    reader_descend(reader);
+    return node;
+}
+
+struct node *read_value(struct reader *reader) {
+    const uint32_t depth = reader->depth;
+    struct node *node;
+    if (is_joined(reader, 1, '(')) {
+        reader->token += 2;
+        node = read_expression(reader);
+        expect(reader, ")");
+    } else {
+        node = read_capture(reader);
+    }
+    while (is_joined(reader, 0, '[')) {
+        node = combine(reader, EXPRESSION_ITEM, node);
+        node->b = read_expression(reader);
+        expect(reader, "]");
+        end_node(reader, node);
+    }
+    reader->depth = depth;
+    return node;
+}
+
+static struct node *read_operand_pieces(struct reader *reader, enum piece_end end) {
+    struct node *node = new_node(reader, EXPRESSION_PIECES);
+    node->a = read_pieces(reader, end);
+    return end_node(reader, node);
+}
+
+struct node *read_arguments(struct reader *reader, const char *closer, uint32_t *count) {
+    struct node *first = NULL, **link = &first;
+    for (*count = 0; *count ? take_if(reader, ",") : !next_is(reader, closer); ++*count) {
+        /* Here `!p` is an operand, and not a condition. */
+        *link = next_is(reader, "!") ? read_operand_pieces(reader, END_OF_ARGUMENT)
+                                     : read_expression(reader);
+        link = &(*link)->next;
+    }
+    expect(reader, closer);
+    return first;
+}
+
+static struct node *read_function(struct reader *reader) {
+#define X(id, name, count) {name, count},
+    static const struct {
+        const char *name;
+        uint32_t count;
+    } functions[] = {RULE_FUNCTIONS(X)};
+#undef X
+    struct node *node = new_node(reader, EXPRESSION_FUNCTION);
+    struct nearest nearest = {.wanted = node->text};
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        nearest_offer(&nearest, text_of(functions[i].name));
+        if (!take_if(reader, functions[i].name))
+            continue;
+        uint32_t count;
+        take(reader);
+        node->operation = (int)i;
+        node->a = read_arguments(reader, ")", &count);
+        if (count != functions[i].count)
+            reader_fail(reader, node->place.span, "'%s' takes %u argument%s", functions[i].name,
+                        functions[i].count, functions[i].count == 1 ? "" : "s");
+        return end_node(reader, node);
+    }
+    reader_fail(reader, node->place.span, "rules have no function '%.*s'", TEXT_ARGS(node->text));
+    report_nearest(reader->rules->job, &nearest);
+    return node;
+}
+
+static struct node *read_word(struct reader *reader) {
+    struct node *node = new_node(reader, EXPRESSION_WORD);
+    while (take(reader) && is_joined(reader, 0, TOKEN_DOT_WORD))
+        continue;
+    end_node(reader, node);
+    node->text = source_text(reader->source,
+                             (struct span){node->place.span.start + 1, node->place.span.end});
+    return node;
+}
+
+static struct node *read_primary(struct reader *reader) {
+    const struct token *token = reader->token;
+    struct node *node = new_node(reader, EXPRESSION_INTEGER);
+    uint32_t count;
+    switch (token->kind) {
+    case TOKEN_INTEGER:
+    case TOKEN_WARP_SIZE:
+        node->number = take(reader)->kind == TOKEN_INTEGER
+                           ? (int64_t)lexer_number(TOKEN_INTEGER, node->text)
+                           : THREADS_PER_WARP;
+        return node;
+    case '?':
+        return read_value(reader);
+    case '.':
+        take(reader);
+        return next_is(reader, "?") ? read_value(reader) : read_capture(reader);
+    case TOKEN_DOT_WORD:
+        return read_word(reader);
+    case '(':
+        take(reader);
+        node = read_expression(reader);
+        expect(reader, ")");
+        return node;
+    case '{':
+        take(reader);
+        node->kind = EXPRESSION_VECTOR;
+        node->a = read_arguments(reader, "}", &count);
+        node->number = count;
+        return end_node(reader, node);
+    case '[':
+        return read_operand_pieces(reader, END_OF_ARGUMENT);
+    case TOKEN_WORD:
+    case TOKEN_F32:
+    case TOKEN_F64:
+    case TOKEN_DECIMAL:
+    case '_':
+        return token->kind == TOKEN_WORD && is_joined(reader, 1, '(')
+                   ? read_function(reader)
+                   : read_operand_pieces(reader, END_OF_WORD);
+    default:
+        reader_expected(reader, "a value");
+        return node;
+    }
+}
+
+static struct node *read_unary(struct reader *reader) {
+    if (!next_is(reader, "!") && !next_is(reader, "-") && !next_is(reader, "~"))
+        return read_primary(reader);
+    struct node *node = new_node(reader, EXPRESSION_UNARY);
+    node->operation = take(reader)->kind;
+    reader_descend(reader);
+    node->a = read_unary(reader);
+    reader->depth--;
+    return end_node(reader, node);
+}
+
+/* As in C, from 1; 0 if the next token is no binary operator. */
+static uint32_t precedence(const struct reader *reader) {
+    static const char *const levels[][4] = {
+        {"||"},       {"&&"},     {"|"},           {"^"}, {"&"}, {"==", "!=", "in"}, {"<", ">", "<=", ">="},
+        {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"},
+    };
+    for (uint32_t i = 0; i < COUNT_OF(levels); i++)
+        for (size_t j = 0; j < COUNT_OF(levels[i]) && levels[i][j]; j++)
+            if (next_is(reader, levels[i][j]))
+                return i + 1;
+    return 0;
+}
+
+static struct node *read_binary(struct reader *reader, uint32_t least) {
+    const uint32_t depth = reader->depth;
+    struct node *node = read_unary(reader);
+    for (uint32_t level; (level = precedence(reader)) >= least; end_node(reader, node)) {
+        const bool is_in = next_is(reader, "in");
+        node = combine(reader, is_in ? EXPRESSION_IN : EXPRESSION_BINARY, node);
+        node->b = is_in ? read_choices(reader) : read_binary(reader, level + 1);
+    }
+    reader->depth = depth;
+    return node;
+}
+
+struct node *read_expression(struct reader *reader) {
+    const uint32_t depth = reader->depth;
+    reader_descend(reader);
+    struct node *node = read_binary(reader, 1);
+    if (next_is(reader, "?") && peek(reader, 1)->is_spaced) {
+        node = combine(reader, EXPRESSION_CHOICE, node);
+        node->b = read_expression(reader);
+        expect(reader, ":");
+        node->c = read_expression(reader);
+        end_node(reader, node);
+    }
+    reader->depth = depth;
+    return node;
+}

@@ -1,0 +1,235 @@
+/* Reads the left side of a rule: `@?p add{.ftz}.?t(f32|f64) ?d, ?a, 1.0 if ...`. */
+#include "passes/rules/expansion.h"
+#include "passes/rules/reader.h"
+
+static uint32_t capture_word(struct reader *reader) {
+    const struct span span = peek(reader, 1)->span;
+    const struct text name = read_capture_name(reader);
+    if (text_is(name, "_"))
+        return NO_INDEX;
+    if (find_capture(reader, name) != NO_INDEX)
+        reader_fail(reader, span, "'?%.*s' is captured twice; compare two names with 'if'",
+                    TEXT_ARGS(name));
+    return add_capture(reader, name);
+}
+
+/* What follows a dot, or stands for the opcode's name: `?t`, `?t(a|b)`, `(a|b)`, `*`, `?rest*`. */
+static struct node *read_open_term(struct reader *reader) {
+    struct node *term = new_node(reader, TERM_ONE);
+    const bool captures = next_is(reader, "?");
+    if (captures)
+        term->slot = capture_word(reader);
+    if (captures ? is_joined(reader, 0, '*') : next_is(reader, "*")) {
+        take(reader);
+        term->kind = TERM_REST;
+    } else if (!captures || is_joined(reader, 0, '(')) {
+        term->a = read_choices(reader);
+    }
+    return term;
+}
+
+static struct node *read_plain_term(struct reader *reader) {
+    struct node *term = new_node(reader, TERM_ONE);
+    term->a = new_node(reader, EXPRESSION_WORD);
+    const size_t dot = take(reader)->kind == TOKEN_DOT_WORD;
+    term->a->text = text_of(text_copy(reader->arena, term->text) + dot);
+    return term;
+}
+
+static struct node *read_term(struct reader *reader) {
+    const bool is_optional = take_if(reader, "{");
+    struct node *term;
+    if (reader->token->kind == TOKEN_DOT_WORD) {
+        term = read_plain_term(reader);
+        if (is_optional && find_capture(reader, term->a->text) == NO_INDEX)
+            term->slot = add_capture(reader, term->a->text);
+    } else {
+        expect(reader, ".");
+        term = read_open_term(reader);
+    }
+    term->is_optional = is_optional;
+    if (is_optional)
+        expect(reader, "}");
+    return term;
+}
+
+static bool is_at_term(const struct reader *reader) {
+    const int kind = peek(reader, next_is(reader, "{"))->kind;
+    return kind == '.' ? !is_joined(reader, 1, '.') : kind == TOKEN_DOT_WORD;
+}
+
+static void read_opcode(struct reader *reader, struct rule *rule) {
+    if (reader->token->kind == TOKEN_WORD)
+        rule->name = read_plain_term(reader);
+    else if (next_is(reader, "?") || next_is(reader, "(") || next_is(reader, "*"))
+        rule->name = read_open_term(reader);
+    else if (!is_at_term(reader))
+        reader_expected(reader, "an opcode");
+    struct node *first = NULL, **link = &first;
+    for (uint32_t count = 1; is_at_term(reader); link = &(*link)->next, count++) {
+        *link = read_term(reader);
+        if (count > LIMIT_MODIFIERS)
+            reader_fail(reader, (*link)->place.span, "more than the limit of %d modifiers",
+                        LIMIT_MODIFIERS);
+    }
+    rule->terms = first;
+}
+
+static bool is_float(int kind) {
+    return kind == TOKEN_F32 || kind == TOKEN_F64 || kind == TOKEN_DECIMAL;
+}
+
+static struct node *read_constant(struct reader *reader) {
+    struct node *node = new_node(reader, PATTERN_CONSTANT);
+    const bool is_negative = next_is(reader, "-");
+    const struct token *token = peek(reader, is_negative);
+    if (is_float(token->kind)) {
+        reader->token = token + 1;
+        const uint64_t sign = (uint64_t)is_negative << (token->kind == TOKEN_F32 ? 31 : 63);
+        node->operation = token->kind == TOKEN_F32 ? OPERAND_F32 : OPERAND_F64;
+        node->number = (int64_t)(lexer_number(token->kind, token_text(reader, token)) ^ sign);
+        return node;
+    }
+    const struct node *expression = read_expression(reader);
+    node->operation = OPERAND_INTEGER;
+    if (!reader->failed && !fold_constant(expression, &node->number))
+        reader_fail(reader, end_node(reader, node)->place.span,
+                    "this is no constant; capture the operand, and compare it after 'if'");
+    return node;
+}
+
+static bool take_dots(struct reader *reader) {
+    if (!next_is(reader, ".") || !is_joined(reader, 1, '.') || !is_joined(reader, 2, '.'))
+        return false;
+    reader->token += 3;
+    return true;
+}
+
+static struct node *read_scalar(struct reader *reader) {
+    const bool is_signed = next_is(reader, "!") || next_is(reader, "-");
+    const int kind = peek(reader, is_signed)->kind;
+    if (kind != '?' && kind != '_' && kind != TOKEN_WORD)
+        return read_constant(reader);
+    struct node *node = new_node(reader, kind == '?' ? PATTERN_ANY : PATTERN_NAME);
+    if (is_signed)
+        node->signs = take(reader)->kind == '!' ? OPERAND_NOT : OPERAND_MINUS;
+    if (kind == '?') {
+        const struct text name = read_capture_name(reader);
+        node->slot = find_capture(reader, name);
+        if (node->slot == NO_INDEX && !text_is(name, "_"))
+            node->slot = add_capture(reader, name);
+        node->kind = take_dots(reader) ? PATTERN_REST : PATTERN_ANY;
+        return node;
+    }
+    struct span span = take(reader)->span;
+    while (is_joined(reader, 0, TOKEN_DOT_WORD))
+        span.end = take(reader)->span.end;
+    node->text = source_text(reader->source, span);
+    return node;
+}
+
+static struct node *compound(struct reader *reader, enum operand_kind kind, struct node *items) {
+    struct node *node = new_node(reader, PATTERN_COMPOUND);
+    node->operation = (int)kind;
+    node->a = items;
+    return node;
+}
+
+/* Takes "," or "{,", and likewise for "|". */
+static bool take_separator(struct reader *reader, char separator, bool *is_optional) {
+    *is_optional = next_is(reader, "{");
+    if (peek(reader, *is_optional)->kind != separator)
+        return false;
+    reader->token += 1 + *is_optional;
+    return true;
+}
+
+static struct node *read_operands(struct reader *reader);
+
+static struct node *read_brackets(struct reader *reader) {
+    const int opener = take(reader)->kind;
+    const char *closer = opener == '[' ? "]" : opener == '{' ? "}" : ")";
+    reader_descend(reader);
+    struct node *items = opener == '(' && next_is(reader, ")") ? NULL : read_operands(reader);
+    reader->depth--;
+    expect(reader, closer);
+    if (opener != '[')
+        return compound(reader, opener == '{' ? OPERAND_VECTOR : OPERAND_LIST, items);
+    if (items->next)
+        return compound(reader, OPERAND_TUPLE, items);
+    const bool is_sum = items->kind == PATTERN_COMPOUND && items->operation == OPERAND_SUM;
+    return compound(reader, OPERAND_ADDRESS, is_sum ? items->a : items);
+}
+
+static struct node *read_operand(struct reader *reader) {
+    if (take_dots(reader))
+        return new_node(reader, PATTERN_REST);
+    const bool opens = next_is(reader, "[") || next_is(reader, "{") || next_is(reader, "(");
+    struct node *node = opens ? read_brackets(reader) : read_scalar(reader);
+    bool is_optional;
+    if (take_if(reader, "+")) {
+        node->next = read_scalar(reader);
+        return compound(reader, OPERAND_SUM, node);
+    }
+    if (!take_separator(reader, '|', &is_optional))
+        return node;
+    node->next = read_scalar(reader);
+    node->next->is_optional = is_optional;
+    if (is_optional)
+        expect(reader, "}");
+    return compound(reader, OPERAND_PAIR, node);
+}
+
+static struct node *read_operands(struct reader *reader) {
+    struct node *first = read_operand(reader), *last = first;
+    bool has_rest = first->kind == PATTERN_REST;
+    for (bool is_optional; take_separator(reader, ',', &is_optional);) {
+        const struct span span = reader->token->span;
+        last = last->next = read_operand(reader);
+        last->is_optional = is_optional;
+        if (has_rest && (last->kind == PATTERN_REST || is_optional))
+            reader_fail(reader, span, "only operands that must be there can follow a '...'");
+        has_rest |= last->kind == PATTERN_REST;
+        if (is_optional)
+            expect(reader, "}");
+    }
+    return first;
+}
+
+static bool is_at_end(const struct reader *reader, uint32_t ahead) {
+    const struct token *token = peek(reader, ahead);
+    return token->kind == TOKEN_ARROW || token == reader->end ||
+           text_is(token_text(reader, token), "if");
+}
+
+static void read_instruction(struct reader *reader, struct rule *rule) {
+    if (take_if(reader, "@"))
+        rule->guard = read_scalar(reader);
+    read_opcode(reader, rule);
+    reader->operand_slots = rule->guard ? 0 : reader->captures.count;
+    rule->has_operands = !is_at_end(reader, 0);
+    if (rule->has_operands && !next_is(reader, ";"))
+        rule->operands = read_operands(reader);
+    take_if(reader, ";");
+}
+
+void read_pattern(struct reader *reader, struct rule *rule) {
+    struct node *whole = new_node(reader, PATTERN_ANY);
+    const int kind = reader->token->kind;
+    if ((next_is(reader, ".entry") || next_is(reader, ".func")) && is_at_end(reader, 1)) {
+        rule->subject = next_is(reader, ".entry") ? SUBJECT_KERNEL : SUBJECT_FUNCTION;
+        take(reader);
+    } else if (kind == TOKEN_INTEGER || kind == '-' || is_float(kind) ||
+               text_starts_with(whole->text, "%")) {
+        rule->subject = SUBJECT_OPERAND;
+        rule->operands = read_scalar(reader);
+    } else {
+        read_instruction(reader, rule);
+    }
+    rule->slot_count = reader->captures.count;
+    reader->reads_operands = false;
+    if (take_if(reader, "if"))
+        rule->condition = read_expression(reader);
+    rule->condition_reads_operands = reader->reads_operands;
+    rule->place = end_node(reader, whole)->place;
+}

@@ -1,0 +1,59 @@
+/* The rule engine: reads rules (docs/patches.md), finds what they match, and writes the edits. */
+#ifndef PASSES_RULES_RULES_H
+#define PASSES_RULES_RULES_H
+
+#include "ir/edit.h"
+#include "support/job.h"
+
+/* The rules, macros and definitions of any number of texts, in the order of their reading. They
+ * live in the job's arena, and serve one module and what is rewritten from it. */
+struct rules;
+
+struct rules *rules_new(struct job *job);
+/* Each is false after an error. The source must outlive the rules. */
+bool rules_read(struct rules *rules, const struct source *source);
+/* The files of rules/ whose names match, such as "rules/lower/[a-z]*.rules", in the order of their names. */
+bool rules_read_builtin(struct rules *rules, const char *glob);
+/* A pattern and its condition, as a rule that changes nothing. */
+bool rules_read_pattern(struct rules *rules, const struct source *source);
+
+uint32_t rules_count(const struct rules *rules);
+/* Where the pattern of rule number `rule` is written. */
+struct place rules_place(const struct rules *rules, uint32_t rule);
+
+/* All zero asks for every instruction of the module. */
+struct rule_request {
+    /* Whether the rules should see this instruction. Called on many threads at once. */
+    bool (*picks)(const void *context, const struct function *function,
+                  const struct statement *statement);
+    const void *context;
+    const bool *functions; /* by index: those to work in */
+    uint32_t sm, version;  /* what sm() and version() give; 0 for the module's own */
+    bool keeps_to_header;  /* refuse to write what the module's .version or .target lacks */
+};
+
+struct rule_match {
+    const struct function *function;
+    const struct statement *statement; /* NULL at the function's entry */
+    uint32_t rule; /* NO_INDEX for an instruction that `picks` chose and no rule matched */
+};
+
+typedef VECTOR(struct rule_match) rule_match_vector;
+
+/* The matches, in the order of the text. With an editor, also records their edits, explains them,
+ * and reports every refusal and all that is written wrong: the text needs no other judge.
+ *
+ * To chain rules, a pass keeps them in job->pass_state, and so runs again on its own output. */
+rule_match_vector rules_apply(struct rules *rules, const struct module *module,
+                              struct editor *editor, struct rule_request request);
+
+/* The instruction that comes nearest to a rule that matched nothing, and what keeps it away. */
+struct near_miss {
+    const struct statement *statement; /* NULL if nothing is near */
+    const char *reason;
+    uint32_t score; /* higher is nearer */
+};
+struct near_miss rules_nearest_miss(struct rules *rules, uint32_t rule, const struct module *module,
+                                    struct rule_request request);
+
+#endif

@@ -1,0 +1,67 @@
+#include "passes/tally.h"
+
+#include "api/options/options.h"
+
+#include <inttypes.h>
+
+struct tallies {
+    struct table keys;
+    VECTOR(struct tally *) list;
+};
+
+struct tally *tally_add(struct job *job, const char *key, uint64_t count) {
+    if (options_get(job->options, OPTION_IF_PRESENT))
+        return NULL;
+    if (!job->tallies)
+        job->tallies = NEW(job->arena, struct tallies);
+    struct tallies *tallies = job->tallies;
+    uint32_t *index = table_slot(job->arena, &tallies->keys, text_of(key));
+    if (*index == NO_INDEX) {
+        *index = tallies->list.count;
+        VECTOR_PUSH(job->arena, &tallies->list, NEW(job->arena, struct tally));
+    }
+    struct tally *tally = tallies->list.items[*index];
+    tally->count += count;
+    return tally->count ? NULL : tally;
+}
+
+void tally_offer_place(struct job *job, struct tally *tally, uint32_t score, struct place place,
+                       const char *remark) {
+    if (score <= tally->note_score)
+        return;
+    struct builder line = {.arena = job->arena};
+    builder_one_line(&line, source_text(place.source, place.span));
+    tally->note_score = score;
+    tally->note = text_format(job->arena, "%s: %s:%u: %s", remark, place.source->name,
+                              job_line_number(job, place), builder_text(&line).data);
+}
+
+static void judge_count(struct job *job) {
+    const struct option *count = options_get(job->options, OPTION_COUNT_MATCHES);
+    const bool has_rules =
+        options_get(job->options, OPTION_REPLACE) || options_get(job->options, OPTION_RULES);
+    if (!has_rules && count)
+        report_usage(job, NOWHERE, "--count needs --replace or --rules");
+    else if (count && count->numbers[0] != job->rule_matches)
+        report_error(job, NOWHERE, "count",
+                     "the rules match %" PRIu64 " time%s, and --count asks for %" PRIu64,
+                     job->rule_matches, job->rule_matches == 1 ? "" : "s", count->numbers[0]);
+}
+
+void tallies_judge(struct job *job) {
+    const struct option *count = options_get(job->options, OPTION_COUNT_MATCHES);
+    if (job_failed(job))
+        return;
+    for (uint32_t i = 0; job->tallies && i < job->tallies->list.count; i++) {
+        const struct tally *tally = job->tallies->list.items[i];
+        /* `--count 0` asks for just that. */
+        if (tally->count || (count && count->numbers[0] == 0 && tally->place.source))
+            continue;
+        report_error(job, tally->place, tally->code, "%s", tally->message);
+        if (tally->note)
+            report_note(job, NOWHERE, "%s", tally->note);
+    }
+    judge_count(job);
+    job->tallies = NULL;
+    job->rule_matches = 0;
+}

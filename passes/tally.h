@@ -1,0 +1,26 @@
+/* What must match somewhere: a rule, a name or a glob. A file may hold many modules, so the passes
+ * only count, and tallies_judge has the verdict once they have seen every module. */
+#ifndef PASSES_TALLY_H
+#define PASSES_TALLY_H
+
+#include "support/job.h"
+
+struct tally {
+    uint64_t count;
+    /* The error if it stays 0. None of these may point into a module, which can be gone by then. */
+    struct place place;
+    const char *code, *message;
+    const char *note; /* or NULL */
+    uint32_t note_score;
+};
+
+/* Counts for the tally of that key. Returns it if it may still end in an error, for the caller to
+ * describe that; otherwise NULL. */
+struct tally *tally_add(struct job *job, const char *key, uint64_t count);
+/* Makes this line the note, unless another module had a better one. */
+void tally_offer_place(struct job *job, struct tally *tally, uint32_t score, struct place place,
+                       const char *remark);
+/* Reports each tally that is 0, and holds the rules' matches against --count. */
+void tallies_judge(struct job *job);
+
+#endif
