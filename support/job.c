@@ -120,6 +120,10 @@ static void diagnose(struct job *job, ptxfix_severity severity, ptxfix_status st
                      struct place place, const char *code, const char *format, va_list arguments) {
     if (job->status == PTXFIX_OK)
         job->status = status;
+    if (job->only_notes) {
+        severity = PTXFIX_NOTE;
+        code = NULL;
+    }
     if (code)
         job->muted = is_over_limit(job, severity, place);
     if (job->muted || !job->report)

@@ -11,6 +11,7 @@ struct job {
     const struct ptxfix_options *options;
     uint32_t threads; /* at most; 0 is one for each core */
     bool warnings_fail;
+    bool only_notes; /* whatever is reported explains an earlier diagnostic, as its notes */
     struct ptxfix_report *report; /* may be NULL */
     ptxfix_status status;         /* that of the first error */
     uint32_t errors, warnings;

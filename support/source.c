@@ -32,6 +32,17 @@ struct place place_origin(struct place place) {
     return place;
 }
 
+bool place_is_edited(struct place place) {
+    for (; place.source->parent; place.source = place.source->parent) {
+        const struct segment *segment = segment_at(place.source, place.span.start);
+        if (!segment->copied || segment != segment_at(place.source, place.span.end - 1))
+            return true;
+        const uint32_t shift = segment->origin - segment->start;
+        place.span = (struct span){place.span.start + shift, place.span.end + shift};
+    }
+    return false;
+}
+
 struct span source_line_at(const struct source *source, uint32_t offset) {
     const char *text = source->text;
     const char *before = memrchr(text, '\n', offset);

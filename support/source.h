@@ -52,6 +52,8 @@ static inline struct text source_text(const struct source *source, struct span s
 const struct source *source_new(struct arena *arena, const char *name, struct text text);
 /* The same place in the user's own text. */
 struct place place_origin(struct place place);
+/* Whether any rewrite changed the text of the place. */
+bool place_is_edited(struct place place);
 /* The line around `offset`, without its line end. */
 struct span source_line_at(const struct source *source, uint32_t offset);
 

@@ -65,90 +65,46 @@ bool argument_parse_values(struct job *job, const char *label, enum type type, s
     return true;
 }
 
-/* ---- Aggregates ---- */
+/* ---- Buffers ---- */
 
-struct structure {
-    struct builder bytes;
-    size_t alignment;
-};
-
-static void align_member(struct structure *structure, size_t alignment) {
-    const size_t size = structure->bytes.size;
-    builder_repeat(&structure->bytes, 0, aligned_up(size, alignment) - size);
-    if (alignment > structure->alignment)
-        structure->alignment = alignment;
+/* Gives the bits of a 64-bit integer. The type must hold that number less `margin`. */
+static bool parse_bound(struct job *job, const struct argument *buffer, struct text text,
+                        uint64_t margin, uint64_t *bound) {
+    struct builder bytes = {.arena = job->arena};
+    const bool is_unsigned = type_class(buffer->type) == CLASS_UNSIGNED;
+    if (!append_value(job, buffer->label, is_unsigned ? TYPE_U64 : TYPE_S64, text, &bytes))
+        return false;
+    *bound = element_load(TYPE_U64, bytes.data, 0);
+    const char *value = is_unsigned ? text_format(job->arena, "%" PRIu64, *bound - margin)
+                                    : text_format(job->arena, "%" PRId64, (int64_t)(*bound - margin));
+    return append_value(job, buffer->label, buffer->type, text_of(value), &bytes);
 }
 
-static bool bad_aggregate(struct job *job, const char *label, const char *wanted, const char *at) {
-    report_usage(job, NOWHERE, "%s: expected %s %s", label, wanted,
-                 *at ? text_format(job->arena, "before '%s'", at) : "at the end");
-    report_note(job, NOWHERE, "an aggregate is written like '{u8=2,f64=0.5}', in quotes");
+/* The cursor is past "randint". */
+static bool parse_range(struct job *job, const char *cursor, struct argument *buffer) {
+    const bool opens = take(&cursor, '(');
+    const struct text low = take_until(&cursor, ",)");
+    const bool has_two = take(&cursor, ',');
+    const struct text high = take_until(&cursor, ")");
+    uint64_t end = 0;
+    if (opens && has_two && take(&cursor, ')') && !*cursor) {
+        if (!parse_bound(job, buffer, low, 0, &buffer->low) ||
+            !parse_bound(job, buffer, high, 1, &end))
+            return false;
+        buffer->span = end - buffer->low;
+        if (type_class(buffer->type) == CLASS_UNSIGNED ? buffer->low < end
+                                                       : (int64_t)buffer->low < (int64_t)end)
+            return true;
+    }
+    report_usage(job, NOWHERE, "%s: write randint(LO,HI), for the integers from LO to below HI",
+                 buffer->label);
     return false;
 }
 
-static bool parse_field(struct job *job, const char *label, const char **cursor,
-                        struct structure *structure) {
-    const char *start = *cursor;
-    const struct text name = take_until(cursor, "=,{}");
-    enum type type = TYPE_NONE;
-    if (!take(cursor, '='))
-        return bad_aggregate(job, label, "TYPE=VALUE", start);
-    if (!parse_type(job, label, name, &type))
-        return false;
-    align_member(structure, type_size(type));
-    return append_value(job, label, type, take_until(cursor, ",{}"), &structure->bytes);
-}
-
-static void close_structure(struct structure *outer, struct structure *inner) {
-    align_member(inner, inner->alignment);
-    align_member(outer, inner->alignment);
-    builder_append(&outer->bytes, builder_text(&inner->bytes));
-}
-
-/* The cursor is past the first brace. */
-static bool parse_aggregate(struct job *job, const char *cursor, struct argument *argument) {
-    const struct structure empty = {{.arena = job->arena}, 1};
-    struct structure open[LIMIT_AGGREGATE_DEPTH] = {empty};
-    size_t depth = 0;
-    do {
-        while (take(&cursor, '{')) {
-            if (++depth == LIMIT_AGGREGATE_DEPTH) {
-                report_usage(job, NOWHERE, "%s: aggregates nest at most %d deep", argument->label,
-                             LIMIT_AGGREGATE_DEPTH);
-                return false;
-            }
-            open[depth] = empty;
-        }
-        if (!parse_field(job, argument->label, &cursor, &open[depth]))
-            return false;
-        for (; depth > 0 && take(&cursor, '}'); depth--)
-            close_structure(&open[depth - 1], &open[depth]);
-    } while (take(&cursor, ','));
-    if (!take(&cursor, '}'))
-        return bad_aggregate(job, argument->label, "',' or '}'", cursor);
-    if (trimmed(text_of(cursor)).size > 0)
-        return bad_aggregate(job, argument->label, "the end", cursor);
-    argument->bytes = builder_text(&open[0].bytes);
-    argument->alignment = open[0].alignment;
-    return true;
-}
-
-/* ---- Buffers ---- */
-
-static bool parse_fill(struct job *job, const char *contents, struct argument *buffer) {
-    if (take(&contents, '@')) {
-        buffer->fill = FILL_FILE;
-        buffer->path = contents;
-        return true;
-    }
-    const struct text word = trimmed(text_of(contents));
-    if (text_is(word, "iota") || text_is(word, "random")) {
-        buffer->fill = text_is(word, "iota") ? FILL_IOTA : FILL_RANDOM;
-        return true;
-    }
-    buffer->fill = FILL_VALUES;
-    if (!argument_parse_values(job, buffer->label, buffer->type, word, &buffer->bytes)) {
-        report_note(job, NOWHERE, "a buffer's contents are iota, random, V,V,... or @FILE");
+static bool parse_list(struct job *job, struct text list, struct argument *buffer) {
+    if (!argument_parse_values(job, buffer->label, buffer->type, list, &buffer->bytes)) {
+        report_note(job, NOWHERE,
+                    "a buffer's contents are iota, random, normal, randint(LO,HI), V,V,... or @FILE");
         return false;
     }
     const size_t given = buffer->bytes.size / type_size(buffer->type);
@@ -158,12 +114,30 @@ static bool parse_fill(struct job *job, const char *contents, struct argument *b
     return given <= buffer->count;
 }
 
-static bool parse_buffer(struct job *job, const char *cursor, struct argument *buffer) {
-    if (!parse_type(job, buffer->label, take_until(&cursor, ":"), &buffer->type))
+static bool parse_fill(struct job *job, const char *contents, struct argument *buffer) {
+    if (take(&contents, '@')) {
+        buffer->fill = FILL_FILE;
+        buffer->path = contents;
+        return true;
+    }
+    const struct text word = trimmed(text_of(contents));
+    buffer->fill = text_is(word, "iota")                ? FILL_IOTA
+                   : text_is(word, "random")            ? FILL_RANDOM
+                   : text_is(word, "normal")            ? FILL_NORMAL
+                   : text_starts_with(word, "randint") ? FILL_RANDINT
+                                                        : FILL_VALUES;
+    if (buffer->fill == FILL_NORMAL && type_class(buffer->type) != CLASS_FLOAT) {
+        report_usage(job, NOWHERE, "%s: 'normal' fills floats; for integers use randint(LO,HI)",
+                     buffer->label);
         return false;
-    cursor++;
-    const struct text digits = take_until(&cursor, "=");
-    const uint64_t most = LIMIT_BUFFER_BYTES / type_size(buffer->type);
+    }
+    if (buffer->fill == FILL_RANDINT)
+        return parse_range(job, text_copy(job->arena, word) + strlen("randint"), buffer);
+    return buffer->fill != FILL_VALUES || parse_list(job, word, buffer);
+}
+
+static bool parse_count(struct job *job, struct text digits, uint64_t most,
+                        struct argument *buffer) {
     uint64_t count = 0;
     if (!text_to_u64(digits, &count) || count == 0 || count > most) {
         report_usage(job, NOWHERE, "%s: the count '%.*s' is not a number from 1 to %" PRIu64,
@@ -171,24 +145,154 @@ static bool parse_buffer(struct job *job, const char *cursor, struct argument *b
         return false;
     }
     buffer->count = count;
-    return !take(&cursor, '=') || parse_fill(job, cursor, buffer);
+    return true;
 }
 
-bool argument_parse(struct job *job, const char *label, const char *text,
+/* TYPE:COUNT[=CONTENTS], or @FILE.npy. */
+static bool parse_buffer(struct job *job, const char *cursor, struct argument *buffer) {
+    buffer->kind = ARGUMENT_BUFFER;
+    if (*cursor == '@')
+        return parse_fill(job, cursor, buffer);
+    return parse_type(job, buffer->label, take_until(&cursor, ":"), &buffer->type) &&
+           take(&cursor, ':') &&
+           parse_count(job, take_until(&cursor, "="), LIMIT_BUFFER_BYTES / type_size(buffer->type),
+                       buffer) &&
+           (!take(&cursor, '=') || parse_fill(job, cursor, buffer));
+}
+
+/* ---- Aggregates ---- */
+
+struct reader {
+    struct job *job;
+    const char *cursor;
+    enum type pointer_type;
+    uint32_t depth;
+};
+
+static bool bad_aggregate(const struct reader *reader, const char *label, const char *wanted) {
+    struct job *job = reader->job;
+    report_usage(job, NOWHERE, "%s: expected %s %s", label, wanted,
+                 *reader->cursor ? text_format(job->arena, "before '%s'", reader->cursor)
+                                 : "at the end");
+    report_note(job, NOWHERE, "an aggregate is written like '{u8=2,f64=0.5,f32:16=iota}', in quotes");
+    return false;
+}
+
+/* Up to the next member or brace: in "u32:4=1,2,u64=4", all before ",u64". */
+static const char *take_buffer_text(struct reader *reader) {
+    const char *start = reader->cursor;
+    for (;;) {
+        take_until(&reader->cursor, ",{}");
+        const char *next = reader->cursor;
+        if (!take(&next, ',') || !strchr(",}", next[strcspn(next, "=:@&{,}")]))
+            return text_copy(reader->job->arena,
+                             trimmed((struct text){start, (size_t)(reader->cursor - start)}));
+        reader->cursor = next;
+    }
+}
+
+static bool parse_aggregate(struct reader *reader, struct argument *aggregate);
+
+/* The cursor is past the '&'. */
+static bool parse_pointed(struct reader *reader, struct argument *buffer) {
+    if (!take(&reader->cursor, '{'))
+        return bad_aggregate(reader, buffer->label, "'{'");
+    if (!parse_aggregate(reader, buffer))
+        return false;
+    buffer->kind = ARGUMENT_BUFFER;
+    buffer->fill = FILL_AGGREGATE;
+    buffer->type = TYPE_B8;
+    buffer->count = aligned_up(buffer->bytes.size, buffer->alignment);
+    return true;
+}
+
+/* Reads a scalar or a pointer as an aggregate of one member. */
+static bool parse_field(struct reader *reader, struct argument *field) {
+    struct job *job = reader->job;
+    struct builder bytes = {.arena = job->arena};
+    struct member member = {.path = "", .type = reader->pointer_type};
+    const char *after = reader->cursor;
+    const struct text name = take_until(&after, "=:@&,{}");
+    if (take(&after, '=')) {
+        reader->cursor = after;
+        if (!parse_type(job, field->label, name, &member.type) ||
+            !append_value(job, field->label, member.type, take_until(&reader->cursor, ",{}"),
+                          &bytes))
+            return false;
+    } else if (*after == ':' || (name.size == 0 && (*after == '@' || *after == '&'))) {
+        member.target = NEW(job->arena, struct argument);
+        member.target->label = field->label;
+        if (take(&reader->cursor, '&') ? !parse_pointed(reader, member.target)
+                                       : !parse_buffer(job, take_buffer_text(reader), member.target))
+            return false;
+        builder_repeat(&bytes, 0, type_size(member.type));
+    } else {
+        return bad_aggregate(reader, field->label, "TYPE=VALUE");
+    }
+    field->bytes = builder_text(&bytes);
+    field->alignment = bytes.size;
+    VECTOR_PUSH(job->arena, &field->members, member);
+    return true;
+}
+
+static void append_field(struct builder *bytes, struct argument *outer, const char *step,
+                         const struct argument *field) {
+    builder_repeat(bytes, 0, aligned_up(bytes->size, field->alignment) - bytes->size);
+    for (uint32_t i = 0; i < field->members.count; i++) {
+        struct member member = field->members.items[i];
+        member.path = text_format(bytes->arena, "%s%s", step, member.path);
+        member.offset += bytes->size;
+        VECTOR_PUSH(bytes->arena, &outer->members, member);
+    }
+    builder_append(bytes, field->bytes);
+    builder_repeat(bytes, 0, aligned_up(bytes->size, field->alignment) - bytes->size);
+    if (field->alignment > outer->alignment)
+        outer->alignment = field->alignment;
+}
+
+/* The cursor is past the first brace. */
+static bool parse_aggregate(struct reader *reader, struct argument *aggregate) {
+    struct arena *arena = reader->job->arena;
+    if (++reader->depth > LIMIT_AGGREGATE_DEPTH) {
+        report_usage(reader->job, NOWHERE, "%s: aggregates nest at most %d deep", aggregate->label,
+                     LIMIT_AGGREGATE_DEPTH);
+        return false;
+    }
+    struct builder bytes = {.arena = arena};
+    uint32_t position = 0;
+    do {
+        const char *step = text_format(arena, ".%" PRIu32, position++);
+        struct argument field = {.label = text_format(arena, "%s%s", aggregate->label, step)};
+        if (take(&reader->cursor, '{') ? !parse_aggregate(reader, &field)
+                                       : !parse_field(reader, &field))
+            return false;
+        append_field(&bytes, aggregate, step, &field);
+    } while (take(&reader->cursor, ','));
+    reader->depth--;
+    aggregate->kind = ARGUMENT_AGGREGATE;
+    aggregate->bytes = builder_text(&bytes);
+    return take(&reader->cursor, '}') || bad_aggregate(reader, aggregate->label, "',' or '}'");
+}
+
+bool argument_parse(struct job *job, const char *label, const char *text, uint32_t address_bytes,
                     struct argument *argument) {
     *argument = (struct argument){.label = label, .text = text, .kind = ARGUMENT_SCALAR};
-    if (take(&text, '{')) {
-        argument->kind = ARGUMENT_AGGREGATE;
-        return parse_aggregate(job, text, argument);
+    struct reader reader = {job, text, address_bytes == 4 ? TYPE_B32 : TYPE_B64, 0};
+    const bool is_pointed = take(&reader.cursor, '&');
+    if (is_pointed || take(&reader.cursor, '{'))
+        return (is_pointed ? parse_pointed : parse_aggregate)(&reader, argument) &&
+               (trimmed(text_of(reader.cursor)).size == 0 ||
+                bad_aggregate(&reader, label, "the end"));
+    if (text_starts_with(text_of(text), "shared:")) {
+        argument->kind = ARGUMENT_SHARED;
+        return parse_count(job, trimmed(text_of(strchr(text, ':') + 1)), INT32_MAX, argument);
     }
     if (text_starts_with(text_of(text), "bytes=@")) {
         argument->kind = ARGUMENT_BYTES;
         argument->path = strchr(text, '@') + 1;
-    } else if (strchr(text, ':')) {
-        argument->kind = ARGUMENT_BUFFER;
-        return parse_buffer(job, text, argument);
+        return true;
     }
-    return true;
+    return (text[0] != '@' && !strchr(text, ':')) || parse_buffer(job, text, argument);
 }
 
 /* ---- Passing ---- */
@@ -246,7 +350,17 @@ static bool encode_bytes(struct job *job, const struct argument *argument,
 
 static bool takes_address(struct job *job, const struct argument *argument,
                           const struct parameter *parameter, uint32_t address_bytes) {
-    if (parameter->size == address_bytes && type_class(parameter->type) != CLASS_FLOAT)
+    const struct variable *declared = parameter->symbol ? parameter->symbol->variable : NULL;
+    const enum space space = declared ? declared->pointer_space : SPACE_GENERIC;
+    const bool is_shared = argument->kind == ARGUMENT_SHARED;
+    if (space != SPACE_GENERIC && is_shared != (space == SPACE_SHARED)) {
+        report_usage(job, NOWHERE, "%s: the parameter points to %s memory, so it takes %s",
+                     argument->label, space_name(space), is_shared ? "TYPE:COUNT" : "shared:BYTES");
+        return false;
+    }
+    /* A shared address may be short. */
+    if ((parameter->size == address_bytes || (is_shared && parameter->size == 4)) &&
+        type_class(parameter->type) != CLASS_FLOAT)
         return true;
     report_usage(job, NOWHERE,
                  "%s: '%s' is a buffer, but the parameter cannot hold a %" PRIu32 "-bit pointer",
@@ -258,7 +372,7 @@ bool argument_pass(struct job *job, const struct argument *argument,
                    const struct parameter *parameter, struct place place, uint32_t address_bytes,
                    uint8_t *slot) {
     bool suits = false;
-    if (argument->kind == ARGUMENT_BUFFER)
+    if (argument->kind == ARGUMENT_BUFFER || argument->kind == ARGUMENT_SHARED)
         suits = takes_address(job, argument, parameter, address_bytes);
     else if (argument->kind == ARGUMENT_SCALAR)
         suits = encode_scalar(job, argument, parameter, slot);

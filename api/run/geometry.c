@@ -74,6 +74,23 @@ static const struct rule {
     {".reqnctapercluster", OPTION_GRID, is_multiple, "a multiple of"},
 };
 
+static void read_stated(const struct directive *directive, uint32_t size[3]) {
+    for (uint32_t axis = 0; axis < 3; axis++)
+        size[axis] = axis < directive->value_count ? directive->values[axis] : 1;
+}
+
+bool geometry_default_block(struct job *job, struct launch *launch, const struct function *kernel) {
+    const struct directive *required = function_directive(kernel, ".reqntid");
+    if (!required || options_get(job->options, OPTION_BLOCK))
+        return true;
+    read_stated(required, launch->block);
+    if (volume(launch->block) >= 1 && volume(launch->block) <= MOST_THREADS)
+        return true;
+    report_error(job, place_in(kernel->body.module, required->span), "limit",
+                 "a block has from 1 to %d threads", MOST_THREADS);
+    return false;
+}
+
 bool geometry_suits(struct job *job, const struct launch *launch, const struct function *kernel) {
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
         const struct directive *directive = function_directive(kernel, rule->directive);
@@ -82,8 +99,7 @@ bool geometry_suits(struct job *job, const struct launch *launch, const struct f
             (rule->option == OPTION_GRID && function_directive(kernel, ".blocksareclusters")))
             continue;
         uint32_t stated[3];
-        for (uint32_t axis = 0; axis < 3; axis++)
-            stated[axis] = axis < directive->value_count ? directive->values[axis] : 1;
+        read_stated(directive, stated);
         const uint32_t *size = rule->option == OPTION_GRID ? launch->grid : launch->block;
         if (rule->holds(size, stated))
             continue;

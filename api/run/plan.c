@@ -1,84 +1,165 @@
 #include "api/run/plan.h"
 
-#include "api/run/element.h"
+#include "api/run/fill.h"
+#include "api/run/npy.h"
 #include "support/file.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* A file that holds exactly the buffer's elements. */
-static bool read_elements(struct job *job, const struct argument *buffer, const char *path,
-                          struct text *bytes) {
-    if (!file_read(job, job->arena, path, bytes))
+/* ---- Files ---- */
+
+static bool read_array(struct job *job, struct argument *buffer) {
+    struct npy array;
+    const char *fault = npy_recognize(buffer->bytes) ? npy_read(job->arena, buffer->bytes, &array)
+                                                     : "it is not a .npy file; write TYPE:COUNT=@FILE";
+    if (fault) {
+        report_usage(job, NOWHERE, "%s: cannot use '%s': %s", buffer->label, buffer->path, fault);
+        return false;
+    }
+    const size_t count = array.elements.size / type_size(array.type);
+    if (buffer->type == TYPE_NONE) {
+        buffer->type = array.type;
+        buffer->count = count;
+    }
+    buffer->bytes = array.elements;
+    buffer->shape = array.shape;
+    if (npy_holds(&array, buffer->type) && count == buffer->count)
+        return true;
+    report_usage(job, NOWHERE, "%s: '%s' holds %s:%zu, not %s:%zu", buffer->label, buffer->path,
+                 element_type_name(array.type), count, element_type_name(buffer->type),
+                 buffer->count);
+    return false;
+}
+
+/* The buffer's file holds exactly its elements. */
+static bool read_elements(struct job *job, struct argument *buffer) {
+    if (!file_read(job, job->arena, buffer->path, &buffer->bytes))
         return false;
     const size_t size = buffer->count * type_size(buffer->type);
-    if (bytes->size != size) {
+    if (buffer->type == TYPE_NONE || (npy_recognize(buffer->bytes) &&
+                                      (npy_is_named(buffer->path) || buffer->bytes.size != size)))
+        return read_array(job, buffer);
+    if (buffer->bytes.size != size) {
         report_usage(job, NOWHERE, "%s: '%s' has %zu bytes, but %s:%zu takes %zu", buffer->label,
-                     path, bytes->size, element_type_name(buffer->type), buffer->count, size);
+                     buffer->path, buffer->bytes.size, element_type_name(buffer->type),
+                     buffer->count, size);
         report_note(job, NOWHERE, "the file holds raw little-endian elements, as --save writes");
     }
-    return bytes->size == size;
+    return buffer->bytes.size == size;
 }
 
-static void read_input(struct job *job, const char *label, const char *text,
-                       struct argument *input) {
-    if (!argument_parse(job, label, text, input) || !input->path)
-        return;
-    if (input->kind == ARGUMENT_BUFFER)
-        read_elements(job, input, input->path, &input->bytes);
-    else
-        file_read(job, job->arena, input->path, &input->bytes);
-}
+/* ---- Inputs ---- */
 
-static uint32_t find_binding(const struct plan *plan, const char *name) {
-    for (uint32_t i = plan->argument_count; i < plan->input_count; i++)
-        if (strcmp(plan->bindings[i - plan->argument_count].name, name) == 0)
+static uint32_t find_input(const struct plan *plan, const char *name) {
+    for (uint32_t i = 0; i < plan->inputs.count; i++)
+        if (strcmp(plan->inputs.items[i].name, name) == 0)
             return i;
     return NO_INDEX;
 }
 
-static void read_binding(struct job *job, struct plan *plan, const struct option *binding) {
-    if (find_binding(plan, binding->name) != NO_INDEX)
-        report_usage(job, NOWHERE, "'%s' is bound twice", binding->name);
-    struct argument *input = &plan->inputs[plan->input_count++];
-    if (binding->value[0] == '{' || binding->value[strcspn(binding->value, ":=")] != ':')
-        report_usage(job, NOWHERE, "--bind takes NAME=TYPE:COUNT[=CONTENTS], not '%s'",
-                     binding->text);
-    else
-        read_input(job, text_format(job->arena, "'%s'", binding->name), binding->value, input);
+static void add_option(struct job *job, struct plan *plan, const char *name, const char *label,
+                       const char *text) {
+    struct input input = {.name = name, .root = plan->inputs.count};
+    argument_parse(job, label, text, plan->address_bytes, &input.given);
+    VECTOR_PUSH(job->arena, &plan->inputs, input);
 }
 
-static uint32_t find_buffer(struct job *job, const struct plan *plan, enum option_id option,
-                            const char *name) {
-    uint64_t index = 0;
-    if (!text_to_u64(text_of(name), &index))
-        index = find_binding(plan, name);
-    else if (index >= plan->argument_count)
-        index = NO_INDEX;
-    if (index != NO_INDEX && plan->inputs[index].kind == ARGUMENT_BUFFER)
-        return (uint32_t)index;
+static void add_binding(struct job *job, struct plan *plan, const struct option *binding) {
+    const uint32_t earlier = find_input(plan, binding->name);
+    if (earlier != NO_INDEX && earlier >= plan->argument_count)
+        report_usage(job, NOWHERE, "'%s' is bound twice", binding->name);
+    const uint32_t errors = job->errors;
+    add_option(job, plan, binding->name, text_format(job->arena, "'%s'", binding->name),
+               binding->value);
+    if (job->errors == errors &&
+        plan->inputs.items[plan->inputs.count - 1].given.kind != ARGUMENT_BUFFER)
+        report_usage(job, NOWHERE, "--bind takes NAME=TYPE:COUNT[=CONTENTS], not '%s'",
+                     binding->text);
+}
 
+/* Reads the input's file, and adds the buffers that it points to. */
+static void complete_input(struct job *job, struct plan *plan, uint32_t index) {
+    struct argument *given = &plan->inputs.items[index].given;
+    if (given->path && given->kind == ARGUMENT_BUFFER)
+        read_elements(job, given);
+    else if (given->path)
+        file_read(job, job->arena, given->path, &given->bytes);
+    plan->inputs.items[index].first_target = plan->inputs.count;
+    const struct input owner = plan->inputs.items[index];
+    for (uint32_t i = 0; i < owner.given.members.count; i++) {
+        const struct member *member = &owner.given.members.items[i];
+        if (member->target)
+            VECTOR_PUSH(job->arena, &plan->inputs,
+                        (struct input){.given = *member->target,
+                                       .name = text_format(job->arena, "%s%s", owner.name, member->path),
+                                       .root = owner.root});
+    }
+}
+
+/* ---- Requests ---- */
+
+struct view plan_view(struct arena *arena, const struct plan *plan, uint32_t input,
+                      const struct member *member) {
+    const struct argument *buffer = &plan->inputs.items[input].given;
+    if (!member)
+        return (struct view){buffer->label, input, buffer->type, 0, buffer->count};
+    const char *label = text_format(arena, "%s%s%s", member->target ? "the pointer " : "",
+                                    buffer->label, member->path);
+    return (struct view){label, input, member->type, member->offset, 1};
+}
+
+static bool find_view(struct arena *arena, const struct plan *plan, const char *name,
+                      struct view *view) {
+    uint64_t number = 0;
+    if (text_to_u64(text_of(name), &number))
+        name = text_format(arena, "%" PRIu64, number);
+    const uint32_t whole = find_input(plan, name);
+    if (whole != NO_INDEX) {
+        *view = plan_view(arena, plan, whole, NULL);
+        return plan->inputs.items[whole].given.kind == ARGUMENT_BUFFER;
+    }
+    for (uint32_t i = 0; i < plan->inputs.count; i++) {
+        const struct input *input = &plan->inputs.items[i];
+        if (input->given.kind != ARGUMENT_BUFFER || !text_starts_with(text_of(name), input->name))
+            continue;
+        for (uint32_t j = 0; j < input->given.members.count; j++) {
+            if (strcmp(name + strlen(input->name), input->given.members.items[j].path) == 0) {
+                *view = plan_view(arena, plan, i, &input->given.members.items[j]);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void report_no_buffer(struct job *job, const struct plan *plan, enum option_id option,
+                             const char *name) {
     struct builder buffers = {.arena = job->arena};
-    for (uint32_t i = 0; i < plan->input_count; i++)
-        if (plan->inputs[i].kind == ARGUMENT_BUFFER)
-            builder_printf(&buffers, "%s%s", buffers.size ? ", " : "", plan->inputs[i].label);
+    for (uint32_t i = 0; i < plan->inputs.count; i++)
+        if (plan->inputs.items[i].given.kind == ARGUMENT_BUFFER)
+            builder_printf(&buffers, "%s%s", buffers.size ? ", " : "",
+                           plan->inputs.items[i].given.label);
     report_usage(job, NOWHERE, "--%s: '%s' is not a buffer", option_name(option), name);
     if (buffers.size)
         report_note(job, NOWHERE, "the buffers are: %s", builder_text(&buffers).data);
     else
         report_note(job, NOWHERE, "make one with --arg TYPE:COUNT or --bind NAME=TYPE:COUNT");
-    return NO_INDEX;
 }
 
-static void read_expectation(struct job *job, const struct argument *buffer, const char *values,
+static void read_expectation(struct job *job, const struct view *view, const char *values,
                              struct text *expected) {
-    const char *label = text_format(job->arena, "--expect of %s", buffer->label);
-    if (values[0] == '@')
-        read_elements(job, buffer, values + 1, expected);
-    else if (argument_parse_values(job, label, buffer->type, text_of(values), expected) &&
-             expected->size / type_size(buffer->type) > buffer->count)
+    const char *label = text_format(job->arena, "--expect of %s", view->label);
+    if (values[0] == '@') {
+        struct argument file = {
+            .label = view->label, .path = values + 1, .type = view->type, .count = view->count};
+        read_elements(job, &file);
+        *expected = file.bytes;
+    } else if (argument_parse_values(job, label, view->type, text_of(values), expected) &&
+               expected->size / type_size(view->type) > view->count) {
         report_usage(job, NOWHERE, "%s: %zu values, but the buffer holds %zu", label,
-                     expected->size / type_size(buffer->type), buffer->count);
+                     expected->size / type_size(view->type), view->count);
+    }
 }
 
 static void read_requests(struct job *job, struct plan *plan, enum option_id id) {
@@ -86,31 +167,48 @@ static void read_requests(struct job *job, struct plan *plan, enum option_id id)
     for (uint32_t i = 0; i < options.count; i++) {
         const struct option *option = &options.items[i];
         const char *name = id == OPTION_PRINT ? option->text : option->name;
-        struct request request = {.option = id, .input = find_buffer(job, plan, id, name)};
-        if (request.input == NO_INDEX)
+        struct request request = {.option = id};
+        if (!find_view(job->arena, plan, name, &request.view)) {
+            report_no_buffer(job, plan, id, name);
             continue;
+        }
+        plan->inputs.items[request.view.input].is_read_back = true;
         if (id == OPTION_SAVE)
             request.path = option->value;
         if (id == OPTION_EXPECT)
-            read_expectation(job, &plan->inputs[request.input], option->value, &request.expected);
+            read_expectation(job, &request.view, option->value, &request.expected);
         VECTOR_PUSH(job->arena, &plan->requests, request);
     }
 }
 
-bool plan_read(struct job *job, struct plan *plan) {
+static const struct tolerance *read_tolerance(struct job *job) {
+    const struct option *mixed = options_get(job->options, OPTION_TOLERANCE);
+    const struct option *relative = options_get(job->options, OPTION_RTOL);
+    const struct option *absolute = options_get(job->options, OPTION_ATOL);
+    if (mixed && (relative || absolute))
+        report_usage(job, NOWHERE, "give either --tolerance, or --rtol and --atol");
+    const struct tolerance tolerance =
+        mixed ? (struct tolerance){.relative = mixed->real, .floor = 1}
+              : (struct tolerance){absolute ? absolute->real : 0, relative ? relative->real : 0, 0};
+    return mixed || relative || absolute ? arena_copy(job->arena, &tolerance, 1, sizeof tolerance)
+                                         : NULL;
+}
+
+bool plan_read(struct job *job, uint32_t address_bytes, struct plan *plan) {
     const struct option_list arguments = options_all(job->options, OPTION_ARG);
     const struct option_list bindings = options_all(job->options, OPTION_BIND);
-    *plan = (struct plan){
-        .inputs = NEW_ARRAY(job->arena, struct argument, (size_t)arguments.count + bindings.count),
-        .input_count = arguments.count,
-        .argument_count = arguments.count,
-        .bindings = bindings.items,
-    };
+    *plan = (struct plan){.argument_count = arguments.count,
+                          .binding_count = bindings.count,
+                          .address_bytes = address_bytes,
+                          .bindings = bindings.items,
+                          .tolerance = read_tolerance(job)};
     for (uint32_t i = 0; i < arguments.count; i++)
-        read_input(job, text_format(job->arena, "argument %" PRIu32, i), arguments.items[i].text,
-                   &plan->inputs[i]);
+        add_option(job, plan, text_format(job->arena, "%" PRIu32, i),
+                   text_format(job->arena, "argument %" PRIu32, i), arguments.items[i].text);
     for (uint32_t i = 0; i < bindings.count; i++)
-        read_binding(job, plan, &bindings.items[i]);
+        add_binding(job, plan, &bindings.items[i]);
+    for (uint32_t i = 0; i < plan->inputs.count && !job_failed(job); i++)
+        complete_input(job, plan, i);
     if (job_failed(job))
         return false;
     read_requests(job, plan, OPTION_PRINT);
@@ -119,32 +217,55 @@ bool plan_read(struct job *job, struct plan *plan) {
     return !job_failed(job);
 }
 
-/* The output function of SplitMix64, at that position of its sequence. */
-static uint64_t random_at(uint64_t position) {
-    uint64_t bits = (position + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ (bits >> 31);
+/* ---- On the device ---- */
+
+void plan_store_pointers(const struct plan *plan, const struct input *aggregate, void *bytes) {
+    uint32_t target = aggregate->first_target;
+    for (uint32_t i = 0; i < aggregate->given.members.count; i++) {
+        const struct member *member = &aggregate->given.members.items[i];
+        if (member->target)
+            element_store(member->type, (char *)bytes + member->offset, 0,
+                          plan->inputs.items[target++].address);
+    }
 }
 
-static uint64_t generated(const struct argument *buffer, uint32_t input, size_t index) {
-    if (buffer->fill == FILL_IOTA)
-        return element_from_index(buffer->type, index);
-    if (buffer->fill == FILL_RANDOM)
-        return element_from_random(buffer->type, random_at(input * LIMIT_BUFFER_BYTES + index));
-    return element_load(buffer->type, buffer->bytes.data, 0);
+static bool allocate(struct job *job, struct plan *plan, uint32_t index, struct device *device) {
+    struct input *input = &plan->inputs.items[index];
+    if (input->given.kind != ARGUMENT_BUFFER)
+        return true;
+    if (input->contents.size == 0)
+        input->contents = fill_buffer(job->arena, &input->given, index);
+    if (input->given.fill == FILL_AGGREGATE) {
+        char *bytes = text_copy(job->arena, input->contents);
+        plan_store_pointers(plan, input, bytes);
+        input->contents.data = bytes;
+    }
+    if (!device->allocate(device, input->given.label, input->contents, &input->address))
+        return false;
+    if (plan->address_bytes == sizeof input->address || input->address <= UINT32_MAX)
+        return true;
+    report_unavailable(job, NOWHERE, "device", "this device's addresses do not fit 32 bits");
+    report_note(job, NOWHERE, "compile the kernel for '.address_size 64'");
+    return false;
 }
 
-struct text plan_contents(struct arena *arena, const struct plan *plan, uint32_t input) {
-    const struct argument *buffer = &plan->inputs[input];
-    if (buffer->fill == FILL_FILE)
-        return buffer->bytes;
-    const size_t size = type_size(buffer->type);
-    char *elements = arena_alloc(arena, buffer->count, size);
-    if (buffer->bytes.size > size)
-        memcpy(elements, buffer->bytes.data, buffer->bytes.size);
-    else if (buffer->fill != FILL_ZERO)
-        for (size_t i = 0; i < buffer->count; i++)
-            element_store(buffer->type, elements, i, generated(buffer, input, i));
-    return (struct text){elements, buffer->count * size};
+bool plan_allocate(struct job *job, struct plan *plan, struct device *device) {
+    const uint32_t roots = plan->argument_count + plan->binding_count;
+    /* What is pointed to comes first. */
+    for (uint32_t i = plan->inputs.count; i-- > roots;)
+        if (!allocate(job, plan, i, device))
+            return false;
+    for (uint32_t i = 0; i < roots; i++)
+        if (!allocate(job, plan, i, device))
+            return false;
+    return true;
+}
+
+bool plan_restore(const struct plan *plan, struct device *device) {
+    for (uint32_t i = 0; i < plan->inputs.count; i++) {
+        const struct input *input = &plan->inputs.items[i];
+        if (input->address && !device->write(device, input->address, input->contents))
+            return false;
+    }
+    return true;
 }

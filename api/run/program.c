@@ -25,6 +25,10 @@ const struct source *program_source(const struct program *program) {
     return program->module ? program->module->source : program->bindable->source;
 }
 
+uint32_t program_address_bytes(const struct program *program) {
+    return program->module && program->module->header.address_size == 32 ? 4 : 8;
+}
+
 /* ---- What a bound name stands for ---- */
 
 /* NAME or NAME+OFFSET. */

@@ -16,6 +16,7 @@ struct program {
 
 bool program_read(struct job *job, const char *path, struct program *program);
 const struct source *program_source(const struct program *program);
+uint32_t program_address_bytes(const struct program *program);
 /* Must come before any --bind is looked at. */
 void program_learn_names(struct job *job, struct program *program);
 bool program_has_symbol(const struct program *program, const char *name);

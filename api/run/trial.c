@@ -1,10 +1,11 @@
 #include "api/run/trial.h"
 
-#include "api/run/element.h"
 #include "api/run/geometry.h"
 #include "checks/checks.h"
+#include "support/bytes.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { MOST_KERNELS_LISTED = 8 };
 
@@ -98,13 +99,16 @@ static bool pass_arguments(struct job *job, const struct plan *plan, struct plac
         report_argument_count(job, launch, kernel, plan->argument_count);
         return false;
     }
-    const uint32_t address_bytes = launch->module ? launch->module->header.address_size / 8 : 8;
     trial->parameters = arena_alloc(job->arena, launch->layout.size, 1);
     launch->parameters = trial->parameters;
     for (uint32_t i = 0; i < plan->argument_count; i++) {
         const struct parameter *parameter = &launch->layout.parameters[i];
-        argument_pass(job, &plan->inputs[i], parameter, parameter_place(trial, parameter),
-                      address_bytes, trial->parameters + parameter->offset);
+        const struct argument *given = &plan->inputs.items[i].given;
+        argument_pass(job, given, parameter, parameter_place(trial, parameter),
+                      program_address_bytes(&trial->program), trial->parameters + parameter->offset);
+        if (given->kind == ARGUMENT_SHARED)
+            VECTOR_PUSH(job->arena, &launch->shared_pointers,
+                        (struct shared_pointer){given->label, i, (uint32_t)given->count});
     }
     return !job_failed(job);
 }
@@ -116,6 +120,8 @@ static const struct symbol *kernel_symbol(const struct launch *launch) {
 bool trial_prepare(struct job *job, const struct plan *plan, const struct trial *peer,
                    struct trial *trial) {
     struct launch *launch = &trial->launch;
+    if (peer)
+        memcpy(launch->block, peer->launch.block, sizeof launch->block);
     if (!program_dry_run(job, &trial->program, launch))
         return false;
     const uint32_t chosen = choose_kernel(job, peer, trial);
@@ -133,42 +139,81 @@ bool trial_prepare(struct job *job, const struct plan *plan, const struct trial 
     }
     check_reachable(job, launch->module, symbol);
     launch->layout = kernel_layout(job->arena, symbol->function);
-    return !job_failed(job) && pass_arguments(job, plan, place, trial) && geometry_suits(job, launch, symbol->function);
+    return !job_failed(job) && pass_arguments(job, plan, place, trial) && geometry_default_block(job, launch, symbol->function) && geometry_suits(job, launch, symbol->function);
 }
 
-static bool pass_address(struct job *job, struct trial *trial, uint32_t argument) {
-    const struct parameter *parameter = &trial->launch.layout.parameters[argument];
-    const uint64_t address = trial->addresses[argument];
-    const bool is_narrow = parameter->size < sizeof address;
-    if (is_narrow && address > UINT32_MAX) {
-        report_unavailable(job, parameter_place(trial, parameter), "device",
-                           "this device's addresses do not fit 32 bits");
-        report_note(job, NOWHERE, "compile the kernel for '.address_size 64'");
-        return false;
-    }
-    element_store(is_narrow ? TYPE_U32 : TYPE_U64, trial->parameters + parameter->offset, 0,
-                  address);
-    return true;
-}
-
-bool trial_launch(struct job *job, const struct plan *plan, const struct text *contents,
-                  struct device *device, struct trial *trial, struct builder *output) {
+bool trial_build(struct job *job, const struct plan *plan, struct trial *trial) {
     struct launch *launch = &trial->launch;
-    trial->addresses = NEW_ARRAY(job->arena, uint64_t, plan->input_count);
-    for (uint32_t i = 0; i < plan->input_count; i++) {
-        const bool is_argument = i < plan->argument_count;
-        if (is_argument ? plan->inputs[i].kind != ARGUMENT_BUFFER
-                        : !trial->program.binds[i - plan->argument_count])
-            continue;
-        if (!device->allocate(device, plan->inputs[i].label, contents[i], &trial->addresses[i]) ||
-            (is_argument && !pass_address(job, trial, i)))
-            return false;
+    for (uint32_t i = 0; i < plan->argument_count; i++) {
+        const struct input *input = &plan->inputs.items[i];
+        const struct parameter *parameter = &launch->layout.parameters[i];
+        uint8_t *slot = trial->parameters + parameter->offset;
+        if (input->given.kind == ARGUMENT_BUFFER)
+            little_endian_store(slot, parameter->size, input->address);
+        else
+            plan_store_pointers(plan, input, slot);
     }
+    uint64_t *bound = NEW_ARRAY(job->arena, uint64_t, plan->binding_count);
+    for (uint32_t i = 0; i < plan->binding_count; i++)
+        bound[i] = plan->inputs.items[plan->argument_count + i].address;
     const struct module *dry_run_module = launch->module;
-    if (!program_build(job, &trial->program, trial->addresses + plan->argument_count, launch))
+    if (!program_build(job, &trial->program, bound, launch))
         return false;
     if (launch->module != dry_run_module)
         launch->layout = kernel_layout(job->arena, kernel_symbol(launch)->function);
-    return device->launch(device, launch, output,
-                          options_get(job->options, OPTION_TIME) ? &trial->microseconds : NULL);
+    return true;
+}
+
+static bool is_defined_global(const struct module *module, const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_GLOBAL &&
+           symbol->linkage != LINKAGE_EXTERN && symbol->variable->size > 0 &&
+           type_class(symbol->variable->type) != CLASS_OPAQUE &&
+           module_find(module, symbol->name) == symbol;
+}
+
+bool trial_has_side_effects(const struct trial *trial) {
+    const struct module *module = trial->launch.module;
+    for (uint32_t i = 0; module && i < module->top.symbol_count; i++)
+        if (is_defined_global(module, &module->top.symbols[i]))
+            return true;
+    return module && module_find(module, text_of("vprintf"));
+}
+
+void trial_observe(struct arena *arena, struct trial *trial, bool side_effects, bool coverage) {
+    const struct module *module = trial->launch.module;
+    struct observation *observation = &trial->observation;
+    trial->launch.observation = observation;
+    observation->needs_output = side_effects;
+    if (!module)
+        return;
+    for (uint32_t i = 0; side_effects && i < module->top.symbol_count; i++)
+        if (is_defined_global(module, &module->top.symbols[i]))
+            VECTOR_PUSH(arena, &observation->variables,
+                        (struct watched_variable){.symbol = &module->top.symbols[i]});
+    if (coverage)
+        observation->reached = NEW_ARRAY(arena, bool *, module->function_count);
+    for (uint32_t i = 0; coverage && i < module->function_count; i++)
+        observation->reached[i] = NEW_ARRAY(arena, bool, module->functions[i]->body.statement_count);
+}
+
+bool trial_launch(struct job *job, const struct plan *plan, struct device *device,
+                  struct trial *trial) {
+    trial->output.arena = job->arena;
+    if (!device->launch(device, &trial->launch, &trial->output,
+                        options_get(job->options, OPTION_TIME) ? &trial->microseconds : NULL))
+        return false;
+    trial->results = NEW_ARRAY(job->arena, char *, plan->inputs.count);
+    for (uint32_t i = 0; i < plan->inputs.count; i++) {
+        const struct input *input = &plan->inputs.items[i];
+        if (!input->is_read_back)
+            continue;
+        trial->results[i] = arena_alloc_uninitialized(job->arena, input->contents.size, 1);
+        if (!device->read(device, input->address, trial->results[i], input->contents.size))
+            return false;
+    }
+    return true;
+}
+
+const char *trial_name(const struct trial *trial) {
+    return program_source(&trial->program)->name;
 }

@@ -18,7 +18,7 @@ static bool gpu_allocate(struct device *device, const char *label, struct text c
     const char *action = text_format(arena, "put %s (%zu bytes) on the GPU", label, contents.size);
     if (!gpu_check(gpu, gpu->driver.allocate(&buffer.address, contents.size), action))
         return false;
-    VECTOR_PUSH(arena, &gpu->fresh, buffer);
+    VECTOR_PUSH(arena, &gpu->buffers, buffer);
     *address = buffer.address;
     return gpu_check(gpu, gpu->driver.upload(buffer.address, contents.data, contents.size), action);
 }
@@ -26,6 +26,12 @@ static bool gpu_allocate(struct device *device, const char *label, struct text c
 static bool gpu_read(struct device *device, uint64_t address, void *bytes, size_t size) {
     struct gpu *gpu = (struct gpu *)device;
     return gpu_check(gpu, gpu->driver.download(bytes, address, size), "read a buffer from the GPU");
+}
+
+static bool gpu_write(struct device *device, uint64_t address, struct text bytes) {
+    struct gpu *gpu = (struct gpu *)device;
+    return gpu_check(gpu, gpu->driver.upload(address, bytes.data, bytes.size),
+                     "restore a buffer between launches");
 }
 
 /* The context takes its memory and modules with it. Destroying it would wait for a running kernel,
@@ -50,6 +56,7 @@ static CUresult read_properties(struct gpu *gpu, CUdevice device) {
         {&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
         {&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
         {&gpu->most_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
+        {&gpu->reserved_shared_bytes, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK},
     };
     CUresult result = driver->device_name(name, sizeof name - 1, device);
     for (size_t i = 0; i < COUNT_OF(queries) && result == CUDA_SUCCESS; i++)
@@ -77,7 +84,7 @@ static CUresult open_context(struct gpu *gpu) {
 struct device *gpu_open(struct job *job, bool required) {
     struct gpu *gpu = NEW(job->arena, struct gpu);
     gpu->job = job;
-    gpu->device = (struct device){.allocate = gpu_allocate, .read = gpu_read, .launch = gpu_launch};
+    gpu->device = (struct device){.allocate = gpu_allocate, .read = gpu_read, .write = gpu_write, .launch = gpu_launch};
     struct driver_fault fault = driver_open(job->arena, &gpu->driver);
     if (!fault.message) {
         const CUresult result = open_context(gpu);

@@ -119,21 +119,21 @@ static void report_failure(struct gpu *gpu, const struct flight *flight) {
     }
 }
 
-static void **parameter_pointers(struct arena *arena, const struct launch *launch) {
-    uint8_t *bytes = arena_copy(arena, launch->parameters, launch->layout.size, 1);
+static void **parameter_pointers(struct arena *arena, const struct launch *launch, uint8_t *bytes) {
     void **pointers = NEW_ARRAY(arena, void *, launch->layout.count);
     for (uint32_t i = 0; i < launch->layout.count; i++)
         pointers[i] = bytes + launch->layout.parameters[i].offset;
     return pointers;
 }
 
-static bool run_once(struct gpu *gpu, const struct launch *launch, CUfunction function,
+static bool run_once(struct gpu *gpu, const struct launch *launch, const struct gpu_kernel *kernel,
                      double *microseconds) {
     struct flight flight = {.gpu = *gpu,
                             .launch = *launch,
-                            .function = function,
-                            .parameters = parameter_pointers(gpu->job->arena, launch),
+                            .function = kernel->function,
+                            .parameters = parameter_pointers(gpu->job->arena, launch, kernel->parameters),
                             .result = CUDA_ERROR_NOT_READY};
+    flight.launch.shared_bytes = kernel->shared_bytes;
     const enum deadline_outcome outcome =
         deadline_call(fly, &flight, sizeof flight, launch->timeout + (double)GRACE_SECONDS);
     if (outcome == DEADLINE_NO_THREAD)
@@ -146,12 +146,11 @@ static bool run_once(struct gpu *gpu, const struct launch *launch, CUfunction fu
 }
 
 static bool restore_buffers(struct gpu *gpu) {
-    CUresult result = CUDA_SUCCESS;
-    for (uint32_t i = 0; i < gpu->fresh.count && result == CUDA_SUCCESS; i++) {
-        const struct gpu_buffer *buffer = &gpu->fresh.items[i];
-        result = gpu->driver.upload(buffer->address, buffer->contents.data, buffer->contents.size);
-    }
-    return gpu_check(gpu, result, "restore a buffer between launches");
+    for (uint32_t i = 0; i < gpu->buffers.count; i++)
+        if (!gpu->device.write(&gpu->device, gpu->buffers.items[i].address,
+                               gpu->buffers.items[i].contents))
+            return false;
+    return true;
 }
 
 static int compare_doubles(const void *left, const void *right) {
@@ -161,31 +160,66 @@ static int compare_doubles(const void *left, const void *right) {
 }
 
 /* Every sample starts from the same buffers, and so does the launch after them. */
-static bool measure(struct gpu *gpu, const struct launch *launch, CUfunction function,
+static bool measure(struct gpu *gpu, const struct launch *launch, const struct gpu_kernel *kernel,
                     double *microseconds) {
     const double end = clock_seconds() + (double)SAMPLING_SECONDS;
     double samples[MOST_SAMPLES];
     size_t count = 0;
     while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && clock_seconds() < end))
-        if (!run_once(gpu, launch, function, &samples[count++]) || !restore_buffers(gpu))
+        if (!run_once(gpu, launch, kernel, &samples[count++]) || !restore_buffers(gpu))
             return false;
     qsort(samples, count, sizeof *samples, compare_doubles);
     *microseconds = samples[count / 2];
     return true;
 }
 
+static bool read_variables(struct gpu *gpu, struct observation *observation, CUmodule module,
+                           bool is_after) {
+    struct arena *arena = gpu->job->arena;
+    for (uint32_t i = 0; i < observation->variables.count; i++) {
+        struct watched_variable *variable = &observation->variables.items[i];
+        CUdeviceptr address = 0;
+        size_t size = 0;
+        const CUresult result = gpu->driver.module_variable(
+            &address, &size, module, text_copy(arena, variable->symbol->name));
+        if (result == CUDA_ERROR_NOT_FOUND)
+            continue;
+        char *bytes = arena_alloc_uninitialized(arena, size, 1);
+        if (!gpu_check(gpu, result, "find a variable on the GPU") ||
+            !gpu->device.read(&gpu->device, address, bytes, size))
+            return false;
+        variable->address = address;
+        *(is_after ? &variable->after : &variable->before) = (struct text){bytes, size};
+    }
+    return true;
+}
+
+static bool run_observed(struct gpu *gpu, const struct launch *launch,
+                         const struct gpu_kernel *kernel, struct builder *output) {
+    struct observation *observation = launch->observation;
+    const bool captures = observation->needs_output &&
+                          (!launch->module || module_find(launch->module, text_of("vprintf")));
+    struct capture *capture = NEW(gpu->job->arena, struct capture);
+    if (!read_variables(gpu, observation, kernel->module, false) ||
+        (captures && !capture_begin(gpu->job, capture)))
+        return false;
+    double unused = 0;
+    const bool finished = run_once(gpu, launch, kernel, &unused);
+    if (captures)
+        capture_end(capture, output);
+    return finished && read_variables(gpu, observation, kernel->module, true);
+}
+
 bool gpu_launch(struct device *device, const struct launch *launch, struct builder *output,
                 double *microseconds) {
-    (void)output; /* The driver writes a kernel's printf to standard output itself. */
     struct gpu *gpu = (struct gpu *)device;
     struct gpu_kernel kernel = {0};
     if (!gpu_load(gpu, launch, &kernel))
         return false;
     /* Loading again resets the module's variables. */
     if (microseconds &&
-        !(measure(gpu, launch, kernel.function, microseconds) && gpu_load(gpu, launch, &kernel)))
+        !(measure(gpu, launch, &kernel, microseconds) && gpu_load(gpu, launch, &kernel)))
         return false;
-    gpu->fresh.count = 0;
     double unused = 0;
-    return run_once(gpu, launch, kernel.function, &unused);
+    return launch->observation ? run_observed(gpu, launch, &kernel, output) : run_once(gpu, launch, &kernel, &unused);
 }

@@ -4,6 +4,9 @@
 #include "binary/ptxas/messages.h"
 #include "binary/ptxas/ptxas.h"
 #include "device/cuda/gpu.h"
+#include "ir/edit.h"
+#include "parser/parser.h"
+#include "support/bytes.h"
 #include "toolkit/toolkit.h"
 
 #include <inttypes.h>
@@ -63,9 +66,26 @@ static bool accept_cubin(struct gpu *gpu, CUresult result) {
     return result == CUDA_SUCCESS;
 }
 
+/* The CUDA driver refuses a module in which a kernel's parameter is `.ptr .shared`. That is only
+ * a hint, so it is left out. NULL after an error. */
+static const struct module *without_shared_hints(struct job *job, const struct module *module) {
+    struct editor *editor = editor_new(job->arena, module);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        for (uint32_t j = 0; function->is_kernel && j < function->parameter_count; j++) {
+            const struct variable *parameter = function_parameters(function)[j].variable;
+            if (parameter->pointer_space == SPACE_SHARED)
+                edit_remove(editor, parameter->pointer_span);
+        }
+    }
+    return editor_has_edits(editor) ? parse_source(job, job->arena, emit_source(editor, job->arena))
+                                    : module;
+}
+
 static bool load_ptx(struct gpu *gpu, const struct module *module, struct gpu_kernel *kernel) {
     struct job *job = gpu->job;
-    if (!architecture_fits_device(job, module, gpu->sm))
+    module = without_shared_hints(job, module);
+    if (!module || !architecture_fits_device(job, module, gpu->sm))
         return false;
     const bool may_compile = driver_may_compile(job, module);
     if (may_compile && !toolkit_offers_ptxas(job))
@@ -112,20 +132,40 @@ static bool block_fits(struct gpu *gpu, const struct launch *launch, CUfunction 
     return false;
 }
 
-static bool reserve_shared(struct gpu *gpu, const struct launch *launch, CUfunction function) {
+/* Puts what the shared pointers point to after all else, and gives the dynamic bytes in all. The
+ * memory that the driver reserves is stepped over, as some GPUs have it at address 0. */
+static int64_t place_shared_pointers(const struct gpu *gpu, const struct launch *launch, int fixed,
+                                     uint8_t *parameters) {
+    if (launch->shared_pointers.count == 0)
+        return launch->shared_bytes;
+    uint64_t end = (uint64_t)gpu->reserved_shared_bytes + (uint64_t)fixed + launch->shared_bytes;
+    for (uint32_t i = 0; i < launch->shared_pointers.count; i++) {
+        const struct shared_pointer *pointer = &launch->shared_pointers.items[i];
+        const struct parameter *parameter = &launch->layout.parameters[pointer->parameter];
+        end = aligned_up(end, SHARED_POINTER_ALIGNMENT);
+        little_endian_store(parameters + parameter->offset, parameter->size, end);
+        end += pointer->size;
+    }
+    return (int64_t)end - fixed;
+}
+
+static bool reserve_shared(struct gpu *gpu, const struct launch *launch, struct gpu_kernel *kernel) {
+    CUfunction function = kernel->function;
     int fixed = 0;
     int allowed = 0;
     if (!read_attribute(gpu, function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &fixed) ||
         !read_attribute(gpu, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, &allowed))
         return false;
-    const int64_t dynamic = launch->shared_bytes;
+    kernel->parameters = arena_copy(gpu->job->arena, launch->parameters, launch->layout.size, 1);
+    const int64_t dynamic = place_shared_pointers(gpu, launch, fixed, kernel->parameters);
+    kernel->shared_bytes = (uint32_t)dynamic;
     if (dynamic <= allowed)
         return true;
     if (dynamic + fixed > gpu->most_shared_bytes) {
         report_usage(gpu->job, NOWHERE,
-                     "--shared-bytes %" PRId64 " is too large: this GPU gives a block %d bytes, "
+                     "%s %" PRId64 " is too large: this GPU gives a block %d bytes, "
                      "of which '%s' declares %d itself",
-                     dynamic, gpu->most_shared_bytes, launch->kernel, fixed);
+                     launch->shared_pointers.count ? "the dynamic shared memory of size" : "--shared-bytes", dynamic, gpu->most_shared_bytes, launch->kernel, fixed);
         return false;
     }
     return gpu_check(gpu,
@@ -146,5 +186,5 @@ bool gpu_load(struct gpu *gpu, const struct launch *launch, struct gpu_kernel *k
                      gpu->driver.module_function(&kernel->function, kernel->module, launch->kernel),
                      text_format(gpu->job->arena, "load kernel '%s'", launch->kernel)) &&
            block_fits(gpu, launch, kernel->function) &&
-           reserve_shared(gpu, launch, kernel->function);
+           reserve_shared(gpu, launch, kernel);
 }

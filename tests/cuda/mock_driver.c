@@ -107,7 +107,7 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     const char *setting = getenv("MOCK_SM");
     const int sm = setting ? (int)strtol(setting, NULL, 10) : 90;
-    *value = MOST_SHARED;
+    *value = attribute == CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK ? 1024 : MOST_SHARED;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
         *value = sm / 10;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
@@ -201,6 +201,11 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     (*function)->shared_bytes = DEFAULT_SHARED;
     (void)snprintf((*function)->name, sizeof(*function)->name, "%s", name);
     return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module,
+                              const char *name) {
+    return CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {

@@ -2,6 +2,7 @@
 #include "tests/fuzz/target.h"
 
 #include "api/run/element.h"
+#include "api/run/fill.h"
 #include "api/run/geometry.h"
 #include "api/run/plan.h"
 
@@ -34,14 +35,14 @@ static void read_plan(struct job *job, void *context) {
     struct session *session = context;
     struct plan plan;
     geometry_read(job, &(struct launch){0});
-    if (!plan_read(job, &plan))
+    if (!plan_read(job, 8, &plan))
         return;
-    for (uint32_t i = 0; i < plan.input_count; i++) {
-        const struct argument *input = &plan.inputs[i];
+    for (uint32_t i = 0; i < plan.inputs.count; i++) {
+        const struct argument *input = &plan.inputs.items[i].given;
         pass_somewhere(job, session, input);
         if (input->kind != ARGUMENT_BUFFER || input->count > LARGEST_FILLED)
             continue;
-        const struct text contents = plan_contents(job->arena, &plan, i);
+        const struct text contents = fill_buffer(job->arena, input, i);
         REQUIRE(session, contents.size == input->count * type_size(input->type));
         for (size_t j = 0; j < input->count; j++)
             check_printing(session, input->type, element_load(input->type, contents.data, j));
@@ -49,7 +50,7 @@ static void read_plan(struct job *job, void *context) {
 }
 
 static void parse_only(struct job *job, void *text) {
-    argument_parse(job, "argument 0", text, &(struct argument){0});
+    argument_parse(job, "argument 0", text, 8, &(struct argument){0});
 }
 
 void fuzz(struct session *session, struct text input) {

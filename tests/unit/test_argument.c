@@ -2,7 +2,10 @@
 #include "tests/unit/helpers.h"
 
 #include "api/run/element.h"
+#include "api/run/fill.h"
 #include "api/run/plan.h"
+
+#include <math.h>
 
 static void scalars_parse_to_their_bits(void **state) {
     (void)state;
@@ -35,6 +38,8 @@ static void scalars_parse_to_their_bits(void **state) {
         {"6e-8", 1, TYPE_F16},
         {"nan", 0x7e00, TYPE_F16},
         {"1.999", 0x4000, TYPE_BF16},
+        {"448", 0x7e, TYPE_E4M3},
+        {"-inf", 0xfc, TYPE_E5M2},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         uint64_t bits = 0;
@@ -57,6 +62,8 @@ static void bad_scalars_are_told_apart(void **state) {
         {"4294967296", TYPE_B32, ELEMENT_OUT_OF_RANGE},
         {"18446744073709551616", TYPE_U64, ELEMENT_OUT_OF_RANGE},
         {"65520", TYPE_F16, ELEMENT_OUT_OF_RANGE},
+        {"480", TYPE_E4M3, ELEMENT_OUT_OF_RANGE},
+        {"inf", TYPE_E4M3, ELEMENT_OUT_OF_RANGE},
         {"1e999", TYPE_F64, ELEMENT_OUT_OF_RANGE},
         {"", TYPE_U32, ELEMENT_MALFORMED},
         {"0x", TYPE_U32, ELEMENT_MALFORMED},
@@ -74,7 +81,7 @@ static void bad_scalars_are_told_apart(void **state) {
 static void printed_values_parse_back(void **state) {
     (void)state;
     static const enum type types[] = {TYPE_S8,   TYPE_S64, TYPE_B32, TYPE_F16,
-                                      TYPE_BF16, TYPE_F32, TYPE_F64};
+                                      TYPE_BF16, TYPE_F32, TYPE_F64, TYPE_E4M3, TYPE_E5M2};
     struct builder text = {.arena = test_arena()};
     for (size_t t = 0; t < COUNT_OF(types); t++)
         for (uint64_t i = 0; i <= UINT16_MAX; i++) {
@@ -89,7 +96,7 @@ static void printed_values_parse_back(void **state) {
         }
 }
 
-static bool floats_agree(const char *found, const char *wanted, const double *tolerance) {
+static bool floats_agree(const char *found, const char *wanted, const struct tolerance *tolerance) {
     uint64_t bits[2];
     assert_int_equal(element_parse(TYPE_F32, text_of(found), &bits[0]), ELEMENT_OK);
     assert_int_equal(element_parse(TYPE_F32, text_of(wanted), &bits[1]), ELEMENT_OK);
@@ -98,8 +105,8 @@ static bool floats_agree(const char *found, const char *wanted, const double *to
 
 static void tolerance_is_absolute_then_relative(void **state) {
     (void)state;
-    const double none = 0;
-    const double some = 0.01;
+    const struct tolerance none = {0};
+    const struct tolerance some = {.relative = 0.01, .floor = 1};
     assert_true(floats_agree("0.009", "0", &some));
     assert_false(floats_agree("0.011", "0", &some));
     assert_true(floats_agree("1009", "1000", &some));
@@ -118,11 +125,11 @@ struct reading {
 static void read_arguments(struct job *job, void *context) {
     struct reading *reading = context;
     struct plan plan;
-    const bool is_valid = plan_read(job, &plan);
-    for (uint32_t i = 0; is_valid && i < plan.input_count; i++) {
-        const struct text bytes = plan.inputs[i].kind == ARGUMENT_BUFFER
-                                      ? plan_contents(job->arena, &plan, i)
-                                      : plan.inputs[i].bytes;
+    const bool is_valid = plan_read(job, 8, &plan);
+    for (uint32_t i = 0; is_valid && i < plan.argument_count; i++) {
+        const struct argument *given = &plan.inputs.items[i].given;
+        const struct text bytes =
+            given->kind == ARGUMENT_BUFFER ? fill_buffer(job->arena, given, i) : given->bytes;
         reading->bytes[i] = (struct text){text_copy(test_arena(), bytes), bytes.size};
     }
 }
@@ -144,6 +151,8 @@ static void aggregates_are_laid_out_as_in_c(void **state) {
     assert_bytes("arg={u8=1,u32=2,u16=3}", "\1\0\0\0\2\0\0\0\3\0");
     assert_bytes("arg={u8=1,{u8=2,u16=3,u8=4},u8=5}", "\1\0\2\0\3\0\4\0\5");
     assert_bytes("arg={{{s8=-1}}}", "\xff");
+    assert_bytes("arg={u8=1,u8:3=1,2,3,u8=2}", "\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\2");
+    assert_bytes("arg=&{u16=1,u8=2}", "\1\0\2\0");
 }
 
 static void buffers_are_filled(void **state) {
@@ -159,6 +168,24 @@ static void buffers_are_filled(void **state) {
     assert_false(text_equal(two.bytes[0], two.bytes[1]));
     for (size_t i = 0; i < 1000; i++)
         assert_true(element_load(TYPE_F16, two.bytes[0].data, i) < 0x3c00);
+}
+
+static void fills_have_their_distributions(void **state) {
+    (void)state;
+    enum { COUNT = 40000 };
+    const struct reading two = read_options("arg=f32:40000=normal arg=s8:40000=randint(-2,2)");
+    double sum = 0, squares = 0, beyond_two = 0, counts[256] = {0};
+    for (size_t i = 0; i < COUNT; i++) {
+        const double value = element_real(TYPE_F32, element_load(TYPE_F32, two.bytes[0].data, i));
+        sum += value;
+        squares += value * value;
+        beyond_two += fabs(value) > 2;
+        counts[(uint8_t)(two.bytes[1].data[i] + 2)]++;
+    }
+    assert_true(fabs(sum / COUNT) < 0.02 && fabs(squares / COUNT - 1) < 0.03);
+    assert_true(fabs(beyond_two / COUNT - 0.0455) < 0.005);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        assert_true(i < 4 ? fabs(counts[i] / COUNT - 0.25) < 0.01 : counts[i] == 0);
 }
 
 static void bad_arguments_are_wrong_usage(void **state) {
@@ -177,6 +204,13 @@ static void bad_arguments_are_wrong_usage(void **state) {
         {"arg=u64:0x2000000000000000", "from 1 to 536870912"},
         {"arg=u32:2=1,2,3", "3 values do not fit a buffer of 2"},
         {"arg=u32:2=1,,3", "'' is not a value of type u32"},
+        {"arg=u32:2=normal", "for integers use randint"},
+        {"arg=u8:2=randint(3,3)", "from LO to below HI"},
+        {"arg=u8:2=randint(3)", "from LO to below HI"},
+        {"arg=u8:2=randint(0,257)", "'256' is out of range for u8"},
+        {"arg=&u32:4", "expected '{'"},
+        {"arg={u8=1,{u8:0}}", "argument 0.1.0: the count '0'"},
+        {"arg=shared:0", "the count '0'"},
         {"arg=u32:2=iotas", "iota, random"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -198,6 +232,7 @@ int main(void) {
         cmocka_unit_test(tolerance_is_absolute_then_relative),
         cmocka_unit_test(aggregates_are_laid_out_as_in_c),
         cmocka_unit_test(buffers_are_filled),
+        cmocka_unit_test(fills_have_their_distributions),
         cmocka_unit_test(bad_arguments_are_wrong_usage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

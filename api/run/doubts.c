@@ -1,0 +1,132 @@
+#include "api/run/doubts.h"
+
+#include "binary/ptxas/ptxas.h"
+#include "binary/ptxas/toolkit.h"
+
+#include <inttypes.h>
+
+enum { MOST_SHOWN = 5 };
+
+/* ---- Edits that were not reached ---- */
+
+/* All the instructions that came from one line of the user's. One that is reached speaks for the
+ * rest, since a replacement may have branches of its own. */
+struct edit {
+    struct place place;
+    bool is_reached, is_in_other_kernel;
+};
+
+typedef VECTOR(struct edit) edit_vector;
+
+static edit_vector find_edits(struct job *job, const struct trial *trial) {
+    const struct module *module = trial->launch.module;
+    edit_vector edits = {0};
+    uint32_t last_line = 0;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        const bool is_other = function->is_kernel && !text_is(function->name, trial->launch.kernel);
+        for (uint32_t j = 0; j < function->body.statement_count; j++) {
+            const struct statement *statement = &function->body.statements[j];
+            const struct place place = place_in(module, statement->span);
+            if (statement->kind != STATEMENT_INSTRUCTION || !place_is_edited(place))
+                continue;
+            const uint32_t line = job_line_number(job, place);
+            if (line != last_line)
+                VECTOR_PUSH(job->arena, &edits, (struct edit){place, false, is_other});
+            last_line = line;
+            edits.items[edits.count - 1].is_reached |= trial->observation.reached[i][j];
+        }
+    }
+    return edits;
+}
+
+void doubt_edits(struct job *job, const struct trial *trial) {
+    if (!trial->observation.reached)
+        return;
+    const edit_vector edits = find_edits(job, trial);
+    uint32_t reached = 0;
+    for (uint32_t i = 0; i < edits.count; i++)
+        reached += edits.items[i].is_reached;
+    /* Other kernels are for other runs, unless this one has tried no edit at all. */
+    edit_vector missed = {0};
+    for (uint32_t i = 0; i < edits.count; i++)
+        if (!edits.items[i].is_reached && (reached == 0 || !edits.items[i].is_in_other_kernel))
+            VECTOR_PUSH(job->arena, &missed, edits.items[i]);
+    if (missed.count == 0)
+        return;
+    report_warning(job, missed.items[0].place, "unreached",
+                   "a pass edited this instruction, but the launch never reached it (%" PRIu32
+                   " of %" PRIu32 " edits were not reached)",
+                   missed.count, missed.count + reached);
+    for (uint32_t i = 1; i < missed.count && i < MOST_SHOWN; i++)
+        report_note(job, missed.items[i].place, "nor this one");
+}
+
+/* ---- Approximations ---- */
+
+struct approximation {
+    const struct opcode *opcode;
+    uint32_t counts[2]; /* in each trial */
+    struct place last[2];
+};
+
+struct approximations {
+    VECTOR(struct approximation) all;
+    struct table by_spelling;
+};
+
+static void count_approximations(struct arena *arena, struct approximations *found,
+                                 const struct trial *trial, uint32_t side) {
+    const struct module *module = trial->launch.module;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        for (uint32_t j = 0; j < body->statement_count; j++) {
+            const struct statement *statement = &body->statements[j];
+            if (!trial->observation.reached[i][j] || statement->kind != STATEMENT_INSTRUCTION ||
+                !opcode_has_any(statement->opcode, "approx|full"))
+                continue;
+            uint32_t *index = table_slot(arena, &found->by_spelling, statement->opcode->spelling);
+            if (*index == NO_INDEX) {
+                *index = found->all.count;
+                VECTOR_PUSH(arena, &found->all, (struct approximation){.opcode = statement->opcode});
+            }
+            found->all.items[*index].counts[side]++;
+            found->all.items[*index].last[side] = place_in(module, statement->span);
+        }
+    }
+}
+
+void doubt_approximations(struct job *job, const struct trial *ours, const struct trial *theirs) {
+    struct approximations found = {0};
+    count_approximations(job->arena, &found, ours, 0);
+    count_approximations(job->arena, &found, theirs, 1);
+    for (uint32_t i = 0; i < found.all.count; i++) {
+        const struct approximation *each = &found.all.items[i];
+        if (each->counts[0] == each->counts[1])
+            continue;
+        report_warning(job, each->last[each->counts[1] > each->counts[0]], "approx",
+                       "the two sides differ in '%.*s' (%" PRIu32 " against %" PRIu32
+                       "), which the CPU device computes exactly",
+                       TEXT_ARGS(each->opcode->spelling), each->counts[0], each->counts[1]);
+        report_note(job, NOWHERE, "only --device gpu shows the error of the approximation");
+    }
+}
+
+/* ---- Assembly ---- */
+
+void doubt_assembly(struct job *job, const struct trial *trial) {
+    if (!toolkit_offers_ptxas(job))
+        return;
+    /* Optimizing takes most of the time, and nobody runs this cubin. */
+    struct assembly assembly = {.extra_option = options_get(job->options, OPTION_XPTXAS) ? NULL : "-O0"};
+    const struct job fresh = {.arena = job->arena, .options = job->options, .threads = job->threads};
+    struct job attempt = fresh;
+    if (ptxas_assemble(&attempt, trial->launch.module, &assembly))
+        return;
+    report_warning(job, place_of_file(trial->launch.module->source), "ptxas",
+                   "this ran on the CPU device, but ptxas does not assemble it");
+    attempt = fresh;
+    attempt.report = job->report;
+    attempt.only_notes = true;
+    ptxas_assemble(&attempt, trial->launch.module, &assembly);
+}
