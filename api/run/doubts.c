@@ -1,7 +1,7 @@
 #include "api/run/doubts.h"
 
-#include "binary/ptxas/ptxas.h"
-#include "binary/ptxas/toolkit.h"
+#include "toolkit/ptxas.h"
+#include "toolkit/toolkit.h"
 
 #include <inttypes.h>
 

@@ -236,11 +236,14 @@ void decode_routine(struct loader *loader, const struct scope *scope) {
         .instruction = map.code,
     };
     decode_signature(&decoder, routine);
+    const struct observation *observation = loader->launch->observation;
     for (uint32_t i = 0; i < body->statement_count; i++) {
         if (body->statements[i].kind != STATEMENT_INSTRUCTION)
             continue;
         decoder.instruction = &map.code[map.positions[i]];
         decode_instruction(&decoder, &map, &body->statements[i]);
+        if (observation && observation->reached)
+            decoder.instruction->reached = &observation->reached[routine->function->index][i];
     }
     map.code[count] = final_return(arena, routine->function);
     rank_code(loader, body, &map);

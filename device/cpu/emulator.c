@@ -32,16 +32,29 @@ static bool allocate_buffer(struct device *device, const char *label, struct tex
     return true;
 }
 
-static bool read_buffer(struct device *device, uint64_t address, void *bytes, size_t size) {
+/* NULL after reporting that no buffer has them. */
+static uint8_t *buffer_bytes(struct device *device, uint64_t address, size_t size) {
     const struct emulator *emulator = (const struct emulator *)device;
     const struct region *buffer = area_nearest(&emulator->buffers, address);
-    if (!buffer || size > buffer->size || address - buffer->address > buffer->size - size) {
-        report_error(emulator->job, NOWHERE, "out-of-bounds",
-                     "no buffer has %zu bytes at 0x%" PRIx64, size, address);
-        return false;
-    }
-    memcpy(bytes, buffer->bytes + (address - buffer->address), size);
-    return true;
+    if (buffer && size <= buffer->size && address - buffer->address <= buffer->size - size)
+        return buffer->bytes + (address - buffer->address);
+    report_error(emulator->job, NOWHERE, "out-of-bounds", "no buffer has %zu bytes at 0x%" PRIx64,
+                 size, address);
+    return NULL;
+}
+
+static bool read_buffer(struct device *device, uint64_t address, void *bytes, size_t size) {
+    const uint8_t *from = buffer_bytes(device, address, size);
+    if (from)
+        memcpy(bytes, from, size);
+    return from != NULL;
+}
+
+static bool write_buffer(struct device *device, uint64_t address, struct text bytes) {
+    uint8_t *to = buffer_bytes(device, address, bytes.size);
+    if (to)
+        memcpy(to, bytes.data, bytes.size);
+    return to != NULL;
 }
 
 /* The kernel, or NULL after saying why not. The caller has checked what any device requires. */
@@ -80,15 +93,29 @@ struct attempt {
     double seconds;
 };
 
+static void read_variables(const struct machine *machine, bool is_after) {
+    const struct observation *observation = machine->launch->observation;
+    for (uint32_t i = 0; observation && i < observation->variables.count; i++) {
+        struct watched_variable *variable = &observation->variables.items[i];
+        if (!variable->address)
+            continue;
+        const struct region *region = area_nearest(&machine->program.global, variable->address);
+        *(is_after ? &variable->after : &variable->before) = (struct text){
+            arena_copy(machine->job->arena, region->bytes, region->size, 1), region->size};
+    }
+}
+
 static void load_and_run(void *context) {
     struct attempt *attempt = context;
     struct machine *machine = &attempt->machine;
     if (!program_load(machine->job, machine->arena, machine->launch, attempt->kernel,
                       &machine->program))
         return;
+    read_variables(machine, false);
     machine->started = machine_seconds(machine);
     attempt->succeeded = machine_run(machine);
     attempt->seconds = machine_seconds(machine);
+    read_variables(machine, true);
 }
 
 static bool launch_kernel(struct device *device, const struct launch *launch,
@@ -128,7 +155,7 @@ uint64_t emulator_instruction_count(const struct device *device) {
 
 struct device *emulator_open(struct job *job) {
     struct emulator *emulator = NEW(job->arena, struct emulator);
-    emulator->device = (struct device){"cpu", allocate_buffer, read_buffer, launch_kernel};
+    emulator->device = (struct device){"cpu", true, allocate_buffer, read_buffer, write_buffer, launch_kernel};
     emulator->job = job;
     emulator->buffers.next_address = BUFFER_START;
     return &emulator->device;

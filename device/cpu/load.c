@@ -100,6 +100,30 @@ static uint64_t place_stored(struct loader *loader, const struct scope *scope,
     return region->address;
 }
 
+/* Gives each shared pointer its memory, in a copy of the parameters. */
+static void place_pointers(struct loader *loader) {
+    const struct launch *launch = loader->launch;
+    struct area *area = &loader->program->shared;
+    loader->parameters = arena_copy(loader->arena, launch->parameters, launch->layout.size, 1);
+    for (uint32_t i = 0; i < launch->layout.count; i++) {
+        const struct symbol *symbol = launch->layout.parameters[i].symbol;
+        loader->program->has_constant_pointers |= symbol->variable->pointer_space == SPACE_CONST;
+    }
+    for (uint32_t i = 0; i < launch->shared_pointers.count; i++) {
+        const struct shared_pointer *pointer = &launch->shared_pointers.items[i];
+        const struct parameter *parameter = &launch->layout.parameters[pointer->parameter];
+        const struct variable memory = {
+            .space = SPACE_SHARED, .type = TYPE_B8, .align = SHARED_POINTER_ALIGNMENT};
+        struct symbol symbol = *parameter->symbol;
+        symbol.variable = &memory;
+        struct region *region = add_variable(loader, area, LIMIT_SHARED_BYTES, &symbol, pointer->size);
+        if (!region)
+            return;
+        region->label = pointer->label;
+        little_endian_store(loader->parameters + parameter->offset, parameter->size, region->address);
+    }
+}
+
 static uint64_t place_parameter(struct loader *loader, const struct scope *scope,
                                 const struct symbol *symbol) {
     struct area *area = &loader->program->parameters;
@@ -107,7 +131,7 @@ static uint64_t place_parameter(struct loader *loader, const struct scope *scope
         &loader->launch->layout.parameters[symbol - function_parameters(scope->routine->function)];
     const uint64_t address = place_stored(loader, scope, symbol, area, LIMIT_CONST_BYTES);
     if (address)
-        memcpy(area_nearest(area, address)->bytes, loader->launch->parameters + parameter->offset,
+        memcpy(area_nearest(area, address)->bytes, loader->parameters + parameter->offset,
                symbol->variable->size);
     return address;
 }
@@ -203,6 +227,7 @@ bool program_load(struct job *job, struct arena *arena, const struct launch *lau
     program->global.next_address = GLOBAL_START;
     program->constant.next_address = CONST_START;
     program->parameters.next_address = PARAM_START;
+    place_pointers(&loader);
     loader_address(&loader, &loader.top, &top->symbols[kernel->symbol], kernel->header_span);
 
     /* Code and initializers each name more of both. */
@@ -220,6 +245,11 @@ bool program_load(struct job *job, struct arena *arena, const struct launch *lau
             parse_initializer(arena, filling.target.scope->body, filling.target.variable,
                               fill_value, &filling);
         }
+    }
+    for (uint32_t i = 0; launch->observation && i < launch->observation->variables.count; i++) {
+        struct watched_variable *variable = &launch->observation->variables.items[i];
+        const uint64_t place = loader.top.places[variable->symbol - top->symbols];
+        variable->address = place ? place - 1 : 0;
     }
     return job->errors == earlier_errors;
 }

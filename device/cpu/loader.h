@@ -29,6 +29,7 @@ struct loader {
     const struct launch *launch;
     struct program *program;
     struct scope top;
+    uint8_t *parameters; /* the launch's, with its shared pointers */
     uint64_t dynamic_shared; /* a place, as in a scope */
     VECTOR(struct pending_initializer) initializers;
     struct table spellings;

@@ -69,6 +69,8 @@ static struct view shared_view(const struct warp *warp, uint64_t address) {
 static struct view nearest_in(const struct warp *warp, uint32_t lane, enum space space,
                               uint64_t address) {
     const struct program *program = &warp->machine->program;
+    if (space == SPACE_CONST && program->has_constant_pointers && address >= BUFFER_START)
+        space = SPACE_GLOBAL;
     switch (space) {
     case SPACE_SHARED:
         return shared_view(warp, address);

@@ -113,6 +113,7 @@ struct instruction {
     struct call_layout call;
     const char *problem; /* why it cannot run */
     const struct statement *statement;
+    bool *reached; /* set when it runs, or NULL */
 };
 
 struct routine {
@@ -129,6 +130,7 @@ struct routine {
 struct program {
     VECTOR(struct routine *) routines; /* by address; the kernel is the first */
     struct area global, shared, constant, parameters;
+    bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
 };
 
 /* False after reporting why not. */

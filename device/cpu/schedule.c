@@ -120,6 +120,8 @@ static void run_group(struct warp *warp) {
         warp->machine->clock += width;
         if (instruction->reads_clock)
             set_clock(warp);
+        if (instruction->reached && lanes)
+            *instruction->reached = true;
         if (lanes)
             instruction->execute(warp, instruction, lanes);
     } while (--warp->time_slice > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
