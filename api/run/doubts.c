@@ -1,6 +1,6 @@
 #include "api/run/doubts.h"
 
-#include "toolkit/ptxas.h"
+#include "binary/ptxas/ptxas.h"
 #include "toolkit/toolkit.h"
 
 #include <inttypes.h>
