@@ -117,8 +117,7 @@ void doubt_approximations(struct job *job, const struct trial *ours, const struc
 void doubt_assembly(struct job *job, const struct trial *trial) {
     if (!toolkit_offers_ptxas(job))
         return;
-    /* Optimizing takes most of the time, and nobody runs this cubin. */
-    struct assembly assembly = {.extra_option = options_get(job->options, OPTION_XPTXAS) ? NULL : "-O0"};
+    struct assembly assembly = {.is_only_checked = true};
     const struct job fresh = {.arena = job->arena, .options = job->options, .threads = job->threads};
     struct job attempt = fresh;
     if (ptxas_assemble(&attempt, trial->launch.module, &assembly))

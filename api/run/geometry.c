@@ -84,10 +84,10 @@ bool geometry_default_block(struct job *job, struct launch *launch, const struct
     if (!required || options_get(job->options, OPTION_BLOCK))
         return true;
     read_stated(required, launch->block);
-    if (volume(launch->block) >= 1 && volume(launch->block) <= MOST_THREADS)
+    if (volume(launch->block) >= 1 && volume(launch->block) <= MAX_BLOCK_THREADS)
         return true;
     report_error(job, place_in(kernel->body.module, required->span), "limit",
-                 "a block has from 1 to %d threads", MOST_THREADS);
+                 "a block has from 1 to %d threads", MAX_BLOCK_THREADS);
     return false;
 }
 

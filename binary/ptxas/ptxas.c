@@ -73,6 +73,8 @@ static bool read_options(struct assembler *assembler) {
     const struct option_list given = options_all(job->options, OPTION_XPTXAS);
     for (uint32_t i = 0; i < given.count; i++)
         add_user_options(job->arena, &assembler->options, given.items[i].text);
+    if (assembler->assembly->is_only_checked && given.count == 0)
+        VECTOR_PUSH(job->arena, &assembler->options, "-O0");
     if (has_option(assembler->options, "-arch", "--gpu-name") ||
         has_option(assembler->options, "-o", "--output-file")) {
         report_usage(job, NOWHERE, "-Xptxas cannot set the architecture or the output file");

@@ -60,15 +60,6 @@ OPERATION(funnel_right) {
     return (in[1] << 32 | in[0]) >> amount(instruction, in[2]);
 }
 
-/* The two video shifts that CUB is written with. */
-OPERATION(shift_left_add) {
-    return (in[0] << amount(instruction, in[1])) + in[2];
-}
-
-OPERATION(shift_right_add) {
-    return (in[0] >> amount(instruction, in[1])) + in[2];
-}
-
 /* ---- Counting and fields ---- */
 
 static uint32_t bit_length(uint64_t value) {
@@ -187,8 +178,6 @@ const struct semantics BIT_SEMANTICS[] = {
     {"shr", "s64", .compute = shift_right},
     {"shf", "l clamp|wrap b32", .compute = funnel_left},
     {"shf", "r clamp|wrap b32", .compute = funnel_right},
-    {"vshl", "clamp|wrap add u32 u32 u32", .compute = shift_left_add},
-    {"vshr", "clamp|wrap add u32 u32 u32", .compute = shift_right_add},
     {"popc", SET_BITS, .compute = count_ones},
     {"clz", SET_BITS, .compute = count_leading_zeros},
     {"bfind", SET_INT, .compute = find_top},

@@ -134,6 +134,6 @@ const struct semantics CONVERT_SEMANTICS[] = {
     {"cvt", NARROWING "e5m2x2 f32|f16x2", .compute = convert_e5m2},
     {"cvt", "rn [relu] f16x2 e4m3x2", .compute = convert_e4m3},
     {"cvt", "rn [relu] f16x2 e5m2x2", .compute = convert_e5m2},
-    {"cvt", "pack sat u16|s16|u8|s8 s32 [b32]", .compute = pack_integers},
+    {"cvt", "pack sat u16|s16|u8|s8|u4|s4|u2|s2 s32 [b32]", .compute = pack_integers},
     {0},
 };

@@ -109,29 +109,6 @@ OPERATION(dot2_high) {
     return dot_product(instruction, in, 2, 2);
 }
 
-/* The one SIMD video instruction that GPUs still have, and so the one that compilers emit. */
-static uint64_t byte_difference(const struct instruction *instruction, const uint64_t *in,
-                                uint32_t byte) {
-    const bool is_signed = instruction->type.is_signed;
-    const uint64_t bytes[] = {extended(in[0] >> (8 * byte), 8, is_signed),
-                              extended(in[1] >> (8 * byte), 8, is_signed), 0};
-    return sum_of_difference(instruction, bytes);
-}
-
-OPERATION(byte_differences) {
-    uint64_t result = 0;
-    for (uint32_t byte = 0; byte < 4; byte++)
-        result |= byte_difference(instruction, in, byte) << (8 * byte);
-    return result;
-}
-
-OPERATION(sum_of_byte_differences) {
-    uint64_t sum = in[2];
-    for (uint32_t byte = 0; byte < 4; byte++)
-        sum += byte_difference(instruction, in, byte);
-    return sum;
-}
-
 /* ---- Division. The ISA leaves a zero divisor to the machine, which gives all ones. ---- */
 
 OPERATION(divide) {
@@ -188,10 +165,6 @@ const struct semantics INTEGER_SEMANTICS[] = {
     {"dp4a", WORDS2, .compute = dot4},
     {"dp2a", "lo " WORDS2, .compute = dot2_low},
     {"dp2a", "hi " WORDS2, .compute = dot2_high},
-    {"vabsdiff4", "u32 u32 u32", .compute = byte_differences},
-    {"vabsdiff4", "s32 s32 s32", .compute = byte_differences},
-    {"vabsdiff4", "add u32 u32 u32", .compute = sum_of_byte_differences},
-    {"vabsdiff4", "add s32 s32 s32", .compute = sum_of_byte_differences},
     {"div", SET_INT, .compute = divide},
     {"rem", SET_INT, .compute = modulo},
     {"add|sub|addc|subc", "[cc] " SET_INT, compute_first, .execute = execute_carry},

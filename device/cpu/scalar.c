@@ -11,11 +11,14 @@ struct scalar scalar_of(enum type type) {
         [TYPE_F32] = {&FORMAT_F32, 32, false, false},
         [TYPE_F32X2] = {&FORMAT_F32, 32, false, true},
         [TYPE_F64] = {&FORMAT_F64, 64, false, false},
+        [TYPE_TF32] = {&FORMAT_TF32, 32, false, false},
+        [TYPE_E4M3] = {&FORMAT_E4M3, 8, false, false},
+        [TYPE_E5M2] = {&FORMAT_E5M2, 8, false, false},
         [TYPE_PRED] = {NULL, 1, false, false},
     };
     if (type < COUNT_OF(SPECIAL) && SPECIAL[type].bits)
         return SPECIAL[type];
-    return (struct scalar){NULL, 8 * type_size(type), type_class(type) == CLASS_SIGNED, false};
+    return (struct scalar){NULL, type_bits(type), type_class(type) == CLASS_SIGNED, false};
 }
 
 uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type) {
@@ -23,7 +26,7 @@ uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type) {
     if (type == TYPE_PRED)
         return bits != 0;
     const struct float_format *written = kind == OPERAND_F32 ? &FORMAT_F32 : &FORMAT_F64;
-    const struct float_format *wanted = scalar.is_packed ? NULL : scalar.format;
+    const struct float_format *wanted = scalar.is_packed || type == TYPE_TF32 ? NULL : scalar.format;
     if (kind == OPERAND_INTEGER)
         return wanted && scalar.bits >= 32 ? float_bits(wanted, (double)(int64_t)bits) : bits;
     if (!wanted)

@@ -1,0 +1,97 @@
+/* From a matrix instruction to its plan, and between registers and matrices. */
+#include "device/cpu/product.h"
+
+static uint16_t offset_of(const struct matrix_product *shape, enum matrix matrix,
+                          struct cell cell) {
+    if (matrix == MATRIX_A)
+        return (uint16_t)((cell.product * shape->m + cell.m) * shape->k + cell.k);
+    const uint32_t rows = matrix == MATRIX_B ? shape->k : shape->m;
+    const uint32_t strip = cell.product + cell.n / STRIP;
+    return (uint16_t)((strip * rows + cell.m + cell.k) * STRIP + cell.n % STRIP);
+}
+
+static struct placement placement_of(const struct matrix_product *shape, enum matrix matrix) {
+    const struct fragment fragment = fragment_of(shape, matrix);
+    struct placement placement = {.element_count = fragment.element_count,
+                                  .bits = type_bits(shape->types[matrix])};
+    FOR_ALL_LANES(lane) {
+        placement.lanes[lane] = offset_of(shape, matrix, fragment_cell(&fragment, lane, 0));
+    }
+    for (uint32_t i = 0; i < fragment.element_count; i++)
+        placement.elements[i] = offset_of(shape, matrix, fragment_cell(&fragment, 0, i));
+    return placement;
+}
+
+/* What ptxas makes of the forms that sm_90 has no one instruction for shows in their rounding. */
+static void plan_floats(struct product_plan *plan, enum mnemonic mnemonic) {
+    const struct matrix_product *shape = &plan->shape;
+    const bool is_fp8 = type_bits(shape->types[MATRIX_A]) == 8;
+    plan->method = shape->types[MATRIX_A] == TYPE_F64 ? DOUBLE_CHAIN
+                   : shape->count > 1                 ? FLOAT_CHAIN
+                                                      : FUSED_SUM;
+    plan->sum_type = shape->types[MATRIX_C] == TYPE_F32 ? TYPE_F32 : shape->types[MATRIX_D];
+    plan->kept_bits = is_fp8 && mnemonic == OP_WGMMA ? 13 : 25;
+    /* mma widens fp8 to f16, and multiplies the low halves of the registers, then the high. */
+    plan->adds_last = is_fp8 && mnemonic == OP_MMA;
+    const bool is_halved = plan->adds_last || (shape->is_wmma && shape->types[MATRIX_A] == TYPE_TF32);
+    plan->depth = is_halved ? shape->k / 2 : shape->k;
+    for (uint32_t k = 0; k < shape->k; k++)
+        plan->order[plan->adds_last ? k / 2 % 2 * plan->depth + k / 4 * 2 + k % 2 : k] = (uint8_t)k;
+}
+
+struct product_plan product_plan_of(const struct opcode *opcode) {
+    struct product_plan plan = {.shape = matrix_product_of(opcode), .method = INTEGER_SUM};
+    struct matrix_product *shape = &plan.shape;
+    if (shape->types[MATRIX_A] == TYPE_B1) {
+        plan.method = BIT_COUNT;
+        shape->types[MATRIX_A] = shape->types[MATRIX_B] = TYPE_U8;
+        shape->k /= 8;
+    } else if (type_class(shape->types[MATRIX_A]) == CLASS_FLOAT) {
+        plan_floats(&plan, opcode->mnemonic);
+    }
+    struct matrix_product part = *shape;
+    if (opcode->mnemonic == OP_WGMMA) {
+        part.m /= WARPGROUP_WARPS;
+        part.n = STRIP;
+    }
+    for (enum matrix matrix = MATRIX_A; matrix < MATRIX_COUNT; matrix++)
+        plan.placements[matrix] = placement_of(&part, matrix);
+    return plan;
+}
+
+static uint32_t per_register(const struct placement *placement) {
+    return placement->bits < 32 ? 32 / placement->bits : 1;
+}
+
+void fragment_gather(const struct warp *warp, const struct placement *placement,
+                     const struct slot *slots, uint64_t *matrix) {
+    const uint64_t mask = low_bits(placement->bits);
+    for (uint32_t element = 0; element < placement->element_count;) {
+        uint64_t values[WARP_SIZE];
+        slot_read_longs(warp, slots++, values);
+        for (uint32_t i = 0; i < per_register(placement); i++) {
+            uint64_t *first = matrix + placement->elements[element++];
+            const uint32_t shift = i * placement->bits;
+#pragma GCC unroll 8
+            FOR_ALL_LANES(lane) {
+                first[placement->lanes[lane]] = values[lane] >> shift & mask;
+            }
+        }
+    }
+}
+
+void fragment_scatter(struct warp *warp, const struct placement *placement,
+                      const struct slot *slots, const uint64_t *matrix) {
+    for (uint32_t element = 0; element < placement->element_count;) {
+        uint64_t values[WARP_SIZE] = {0};
+        for (uint32_t i = 0; i < per_register(placement); i++) {
+            const uint64_t *first = matrix + placement->elements[element++];
+            const uint32_t shift = i * placement->bits;
+#pragma GCC unroll 8
+            FOR_ALL_LANES(lane) {
+                values[lane] |= first[placement->lanes[lane]] << shift;
+            }
+        }
+        slot_write_longs(warp, slots++, ALL_LANES, values);
+    }
+}
