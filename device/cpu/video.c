@@ -1,4 +1,6 @@
-/* The video instructions, whose operands select bytes and halves: vadd %r1.h1, %r2.b0, %r3, %r4. */
+/* The video instructions, whose operands select bytes and halves: vadd %r1.h1, %r2.b0, %r3, %r4.
+ * GPUs no longer have them, and what ptxas puts in their place departs from the ISA's text where
+ * noted. The results here are the GPU's. */
 #include "device/cpu/semantics.h"
 
 __extension__ typedef __int128 int128;
@@ -47,7 +49,7 @@ static int64_t operate(const struct instruction *instruction, enum video_operati
     case AVERAGE:
         return (a + b + (a + b >= 0)) >> 1;
     case SHL:
-        return (int64_t)extended((uint64_t)a << distance, 34, true);
+        return (int64_t)((uint64_t)a << distance);
     case SHR:
         return a >> distance;
     default:
@@ -60,14 +62,40 @@ static uint64_t merged(uint64_t into, uint32_t part, uint32_t bits, int64_t valu
     return (into & ~field) | ((uint64_t)value << (part * bits) & field);
 }
 
+static int64_t saturated(const struct video *video, int64_t value) {
+    const struct selection *d = &video->d;
+    if (video->operation == SHL)
+        value = (int64_t)extended((uint64_t)value, 34, true);
+    /* Against the ISA: a byte or a half takes its largest value for a negative one too, and an
+     * unsigned sum wraps at the top. */
+    if (d->bits < 32)
+        return clamped((uint64_t)value, d->bits, d->is_signed);
+    if (!d->is_signed && video->operation <= DIFFERENCE)
+        return value < 0 ? 0 : (uint32_t)value;
+    return clamped(value, d->bits, d->is_signed);
+}
+
+static int64_t combined(const struct video *video, int64_t value, int64_t c) {
+    if (video->second == ADD)
+        return (int64_t)((uint64_t)value + (uint64_t)c);
+    /* Against the ISA: a sum is cut to a signed word first. */
+    if (video->operation <= SUBTRACT)
+        value = (int32_t)value;
+    const bool is_less = video->d.is_signed ? value < c : (uint64_t)value < (uint64_t)c;
+    return is_less == (video->second == LEAST) ? value : c;
+}
+
 OPERATION(scalar_video) {
     const struct video *video = instruction->detail;
     int64_t value = operate(instruction, video->operation, part_of(&video->a, in[0], 0),
                             part_of(&video->b, in[1], 0));
     if (instruction->modifiers & MOD_SAT)
-        value = clamped(value, video->d.bits, video->d.is_signed);
+        value = saturated(video, value);
     if (video->second != NONE)
-        return (uint64_t)operate(instruction, video->second, value, part_of(&video->c, in[2], 0));
+        return (uint64_t)combined(video, value, part_of(&video->c, in[2], 0));
+    /* Against the ISA: .h1 takes the upper half of the result. */
+    if (video->d.bits == 16 && video->d.parts[0] == 1)
+        value >>= 16;
     return merged(in[2], video->d.parts[0], video->d.bits, value);
 }
 
@@ -91,10 +119,13 @@ OPERATION(multiply_add) {
     const struct video *video = instruction->detail;
     const bool negates = video->a.is_negated != video->b.is_negated;
     const bool is_signed = video->a.is_signed || video->b.is_signed || negates || video->c.is_negated;
-    const int128 product = (int128)part_of(&video->a, in[0], 0) * part_of(&video->b, in[1], 0);
-    const int64_t addend = (int64_t)extended(in[2], 32, is_signed);
-    const int128 sum = ((negates ? -product : product) + (video->c.is_negated ? -addend : addend) +
-                        video->plus_one) >> video->shift;
+    /* Against the ISA: whole words are signed, whatever their types. */
+    const int64_t product = (int64_t)(int32_t)part_of(&video->a, in[0], 0) *
+                            (int32_t)part_of(&video->b, in[1], 0);
+    const int64_t addend = (int32_t)in[2];
+    int64_t sum = (negates ? -product : product) + (video->c.is_negated ? -addend : addend) +
+                  video->plus_one;
+    sum = is_signed ? sum >> video->shift : (int64_t)((uint64_t)sum >> video->shift);
     return (uint64_t)(instruction->modifiers & MOD_SAT ? clamped(sum, 32, is_signed) : sum);
 }
 
@@ -135,7 +166,7 @@ static void prepare_video(struct arena *arena, const struct body *body,
     video->lanes = last == '2' ? 2 : last == '4' ? 4 : 1;
     video->plus_one = opcode_has(opcode, ".po");
     video->shift = opcode_has(opcode, ".shr7") ? 7 : opcode_has(opcode, ".shr15") ? 15 : 0;
-    const enum type result = video->operation == SET ? TYPE_U32 : opcode->types[0];
+    const enum type result = opcode->types[0]; /* for vset, that of a */
     const enum type *sources = opcode->types + (video->operation != SET);
     const struct operand *operands = statement->operands;
     video->d = selection_of(body, &operands[0], video->lanes, 0, result);
