@@ -121,7 +121,8 @@ static void survey_operand(struct survey *survey, const struct opcode *opcode,
     if (!operand_is_compound(operand) || !operand_count(operand))
         return;
     const struct operand *first = operand_items(operand);
-    if ((opcode->effects & EFFECT_FULL_ADDRESS) && role->kind == ROLE_ADDRESS && (role->space == SPACE_GENERIC || role->space == SPACE_GLOBAL) &&
+    if ((opcode->effects & EFFECT_FULL_ADDRESS) && role->kind == ROLE_ADDRESS &&
+        (role->space == SPACE_GENERIC || role->space == SPACE_GLOBAL) &&
         register_bits(body, first) == 32)
         add_narrow_address(survey, span);
     else if (role->kind == ROLE_TUPLE && register_bits(body, first))
@@ -200,12 +201,11 @@ static void survey_directive(struct survey *survey, const struct statement *stat
 
     if (statement->kind == STATEMENT_ADDRESS_SIZE && survey->module->header.address_size == 32)
         add(survey,
-            (struct feature){.name = text_of(".address_size 32"),
-                             .span = span,
-                             .needs = {.removed_version = 100,
-                                       .removed_sm = 90,
-                                       .successor = WIDER_ADDRESSES},
-                             .removed_release = 1200});
+            (struct feature){
+                .name = text_of(".address_size 32"),
+                .span = span,
+                .needs = {.removed_version = 100, .removed_sm = 90, .successor = WIDER_ADDRESSES},
+                .removed_release = 1200});
 }
 
 static void survey_body(struct survey *survey, const struct body *body) {

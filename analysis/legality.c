@@ -93,8 +93,9 @@ static const char *describe_role(struct arena *arena, const struct role *role) {
         return text_format(arena, "a vector of %u bits in all", type_bits(role->type));
     if (role->lengths[0] > 1)
         return text_format(arena, "a vector of %u %s registers", role->lengths[0], scalar);
-    return text_format(arena, "a %s %s%s%s", scalar, role->flags & (ROLE_OUT | ROLE_REGISTER) ? "register" : "value",
-                       values, role->flags & ROLE_PAIRED ? " and '|' and a predicate" : "");
+    return text_format(arena, "a %s %s%s%s", scalar,
+                       role->flags & (ROLE_OUT | ROLE_REGISTER) ? "register" : "value", values,
+                       role->flags & ROLE_PAIRED ? " and '|' and a predicate" : "");
 }
 
 static const char *describe_operand(struct arena *arena, const struct body *body,

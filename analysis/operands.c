@@ -212,10 +212,13 @@ static bool fits_value(struct operand_judge *judge, const struct role *role,
     const struct shape shape = shape_of(&judge->function->body, operand);
     if (role->flags & ROLE_PIECES)
         return shape.length > 1 && shape.length * type_bits(shape.type) == type_bits(role->type);
+    if (role->lengths[0] == 1 && shape.length == 1 && !(role->flags & ROLE_BARE))
+        return is_undeclared(&judge->function->body, operand) ||
+               refuse(judge, "this is a vector of one item, so it needs braces");
     return fits_single(judge, role, operand,
                        role_allows_length(role, shape.length) ? shape.length
-                       : role->lengths[0]               ? role->lengths[0]
-                                                        : 1);
+                       : role->lengths[0]                     ? role->lengths[0]
+                                                              : 1);
 }
 
 static bool fits_variable(struct operand_judge *judge, const struct role *role,
@@ -257,7 +260,8 @@ static bool fits_address(struct operand_judge *judge, const struct role *role,
 static bool fits_handle(const struct body *body, const struct operand *operand) {
     const struct shape shape = shape_of(body, operand_location(body, operand).base);
     if (!is_register(body, operand))
-        return operand->kind != OPERAND_F32 && operand->kind != OPERAND_F64;
+        return operand->kind != OPERAND_SINK && operand->kind != OPERAND_F32 &&
+               operand->kind != OPERAND_F64;
     return type_class(shape.type) <= CLASS_SIGNED && (!shape.type || type_bits(shape.type) >= 32);
 }
 
@@ -301,7 +305,9 @@ static bool fits_role(struct operand_judge *judge, const struct role *role,
     case ROLE_HANDLE:
         return fits_handle(body, operand);
     case ROLE_LABEL:
-        return is_undeclared(body, operand) || labelled_kind(body, operand) == (role->flags & ROLE_TARGETS ? STATEMENT_BRANCH_TARGETS : STATEMENT_LABEL);
+        return is_undeclared(body, operand) ||
+               labelled_kind(body, operand) ==
+                   (role->flags & ROLE_TARGETS ? STATEMENT_BRANCH_TARGETS : STATEMENT_LABEL);
     default:
         return operand->kind == OPERAND_SINK;
     }
@@ -313,6 +319,8 @@ static bool fits_argument(struct operand_judge *judge, const struct operand *arg
     const struct variable *actual = variable_named(body, argument);
     const enum type type = shape_of(body, argument).type;
     judge->operand = argument;
+    if (operand_is_constant(argument) && formal->rank && !variable_is_unsized(formal))
+        return refuse(judge, "the function declares this as an array");
     if (argument->kind == OPERAND_INTEGER && type_class(formal->type) == CLASS_FLOAT)
         return refuse(judge, "the function declares this as a float");
     if (!actual || !type || !formal->type || variable_is_unsized(formal) ||
@@ -371,7 +379,8 @@ static bool fits_call(struct operand_judge *judge) {
         return refuse(judge, "a call names a function, or a register and then its prototype");
     const enum type type = shape_of(body, call.target).type;
     if (type_class(type) > CLASS_SIGNED || type_bits(type) < 32)
-        return refuse(judge, "a function's address is held in an integer register of 32 or 64 bits");
+        return refuse(judge,
+                      "a function's address is held in an integer register of 32 or 64 bits");
     return labelled_kind(body, call.table) != STATEMENT_PROTOTYPE ||
            fits_signature(judge, &call, table->function);
 }
@@ -379,7 +388,8 @@ static bool fits_call(struct operand_judge *judge) {
 /* Most operands are a plain scalar register of the right type. */
 static inline bool is_plainly_right(const struct body *body, const struct role *role,
                                     const struct operand *operand) {
-    if (operand->kind != OPERAND_REGISTER || operand->flags || role->lengths[0] > 1 ||
+    if (operand->kind != OPERAND_REGISTER || operand->flags ||
+        role->lengths[0] > (role->flags & ROLE_BARE ? 1 : 0) ||
         (role->flags & (ROLE_PAIRED | ROLE_PIECES)))
         return false;
     const struct symbol *symbol = &body->symbols[body->registers[operand->value]];

@@ -1,6 +1,8 @@
 /* Says why an opcode fits no row of the table, by the row that it comes nearest to. */
 #include "isa/table.h"
 
+#include "support/table.h"
+
 enum { MOST_LISTED = 8 };
 
 static struct text spell_in_slot_order(struct arena *arena, const struct opcode *opcode,
@@ -85,6 +87,11 @@ static struct explanation explain_stray(struct arena *arena, const struct opcode
                                                 TEXT_ARGS(opcode->name), TEXT_ARGS(stray)),
                                     text_format(arena, ".%.*s", TEXT_ARGS(nearest.best))};
     if (placement->empty_count) {
+        if (modifier_is_in(stray,
+                           text_copy(arena, placement->slots[placement->first_empty].choices)))
+            return (struct explanation){text_format(arena, "'%.*s' has '%.*s' in the wrong place",
+                                                    TEXT_ARGS(opcode->spelling), TEXT_ARGS(stray)),
+                                        NULL};
         /* and.u32 was meant to be and.b32. */
         struct text choices = placement->slots[placement->first_empty].choices;
         struct explanation explanation = {text_format(arena, "'%.*s' has '%.*s' where it needs %s",
@@ -118,6 +125,27 @@ static const char *explain_rule(struct arena *arena, const struct opcode *opcode
         opcode_word_among(opcode, (struct text){term.data + 1, term.size - 1});
     return text_format(arena, "'%.*s'%s takes no '.%.*s'", TEXT_ARGS(opcode->name), with,
                        TEXT_ARGS(banned));
+}
+
+/* Every modifier that alone would complete the opcode in any row: "lo|hi|wide" for mul.s32. */
+static struct text completions(struct arena *arena, const struct opcode *opcode) {
+    const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
+    struct builder out = {.arena = arena};
+    struct table seen = {0};
+    for (uint32_t i = 0; i < mnemonic->form_count; i++) {
+        struct placement placement;
+        place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
+        if (placement.stray_count || placement.empty_count != 1)
+            continue;
+        for (struct text rest = placement.slots[placement.first_empty].choices; rest.size;) {
+            const struct text word = text_split(&rest, '|');
+            uint32_t *slot = table_slot(arena, &seen, word);
+            if (*slot == NO_INDEX)
+                builder_printf(&out, "%s%.*s", out.size ? "|" : "", TEXT_ARGS(word));
+            *slot = 0;
+        }
+    }
+    return builder_text(&out);
 }
 
 static struct explanation explain_mnemonic(struct arena *arena, const struct opcode *opcode) {
@@ -155,7 +183,9 @@ struct explanation opcode_explain(struct arena *arena, const struct opcode *opco
     if (best.empty_count)
         return (struct explanation){
             text_format(arena, "'%.*s' needs %s", TEXT_ARGS(opcode->spelling),
-                        list_choices(arena, best.slots[best.first_empty].choices)),
+                        list_choices(arena, best.empty_count == 1
+                                                ? completions(arena, opcode)
+                                                : best.slots[best.first_empty].choices)),
             NULL};
     if (!best.is_out_of_order)
         return (struct explanation){explain_rule(arena, opcode, row), NULL};

@@ -77,11 +77,13 @@ static void read_slots(const struct form_row *row, struct placement *placement) 
 }
 
 enum ordered_kind modifier_order(struct text modifier) {
-    const bool is_type = type_spelled(without_dot(modifier)) != TYPE_NONE || modifier_is_in(modifier, SET_PACKED_FORMAT);
-    return is_type ? ORDER_OF_TYPES
-           : space_named(modifier) != SPACE_GENERIC         ? ORDER_OF_SPACES
-           : modifier_is_in(modifier, SET_LAYOUT)           ? ORDER_OF_LAYOUTS
-                                                            : ANY_ORDER;
+    const bool is_type = type_spelled(without_dot(modifier)) != TYPE_NONE ||
+                         modifier_is_in(modifier, SET_PACKED_FORMAT);
+    return is_type                                       ? ORDER_OF_TYPES
+           : space_named(modifier) != SPACE_GENERIC      ? ORDER_OF_SPACES
+           : modifier_is_in(modifier, SET_LAYOUT)        ? ORDER_OF_LAYOUTS
+           : modifier_is_in(modifier, SET_BIT_OPERATION) ? ORDER_OF_OPERATIONS
+                                                         : ANY_ORDER;
 }
 
 static uint32_t free_slot(const struct placement *placement, uint32_t first, struct text modifier) {

@@ -75,7 +75,8 @@ uint32_t opcode_number(const struct opcode *opcode, char letter) {
         if (letter == 'd' && modifier_is_in(word, SET_DIMENSIONS))
             return (uint32_t)(word.data[1] - '0');
         if ((letter == 's' || letter == 't') && modifier_is_in(word, SET_SPARSITY))
-            return (uint32_t)strtoul(word.data + strlen(letter == 's' ? ".sp::" : ".sp::1:"), NULL, 10);
+            return (uint32_t)strtoul(word.data + strlen(letter == 's' ? ".sp::" : ".sp::1:"), NULL,
+                                     10);
         const bool is_count = word.size > 2 && word.data[1] == (letter == 'x' ? 'x' : 'm') &&
                               isdigit((unsigned char)word.data[2]);
         const char *at = is_count ? memchr(word.data, letter, word.size) : NULL;

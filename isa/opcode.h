@@ -72,7 +72,14 @@ uint32_t opcode_number(const struct opcode *opcode, char letter);
 enum space opcode_address_space(const struct opcode *opcode, uint32_t nth);
 
 /* Modifiers may come in any order, but for those of one of these kinds among themselves. */
-enum ordered_kind { ANY_ORDER, ORDER_OF_TYPES, ORDER_OF_SPACES, ORDER_OF_LAYOUTS, ORDERED_KINDS };
+enum ordered_kind {
+    ANY_ORDER,
+    ORDER_OF_TYPES,
+    ORDER_OF_SPACES,
+    ORDER_OF_LAYOUTS,
+    ORDER_OF_OPERATIONS,
+    ORDERED_KINDS
+};
 enum ordered_kind modifier_order(struct text modifier);
 
 /* The legal opcode that has the same words in another order, or NULL: mul.lo.u32 for mul.u32.lo. */

@@ -9,17 +9,29 @@ static const struct {
     enum role_kind kind;
     uint32_t flags;
 } keywords[] = {
-    {"out", ROLE_VALUE, ROLE_OUT},       {"inout", ROLE_VALUE, ROLE_OUT | ROLE_INOUT},
-    {"wide", ROLE_VALUE, ROLE_WIDE},     {"sink", ROLE_VALUE, ROLE_SINKS},
-    {"pair", ROLE_VALUE, ROLE_PAIR},     {"paired", ROLE_VALUE, ROLE_PAIR | ROLE_PAIRED},
-    {"name", ROLE_VALUE, ROLE_NAME},     {"special", ROLE_VALUE, ROLE_SPECIAL},
-    {"pieces", ROLE_VALUE, ROLE_PIECES}, {"mask", ROLE_VALUE, ROLE_MASK},
-    {"minus", ROLE_VALUE, ROLE_MINUS},   {"const", ROLE_CONSTANT, 0},
-    {"handle", ROLE_HANDLE, 0},          {"label", ROLE_LABEL, 0},
-    {"_", ROLE_SINK, ROLE_OUT},          {"call", ROLE_CALL, ROLE_OUT},
-    {"shared", ROLE_ADDRESS, 0},         {"tmem", ROLE_ADDRESS, ROLE_TENSOR_MEMORY},
-    {"targets", ROLE_LABEL, ROLE_TARGETS}, {"register", ROLE_VALUE, ROLE_REGISTER},
-    {"exact", ROLE_VALUE, ROLE_EXACT}, {"window", ROLE_VALUE, ROLE_NAME | ROLE_WINDOW},
+    {"out", ROLE_VALUE, ROLE_OUT},
+    {"inout", ROLE_VALUE, ROLE_OUT | ROLE_INOUT},
+    {"wide", ROLE_VALUE, ROLE_WIDE},
+    {"sink", ROLE_VALUE, ROLE_SINKS},
+    {"pair", ROLE_VALUE, ROLE_PAIR},
+    {"paired", ROLE_VALUE, ROLE_PAIR | ROLE_PAIRED},
+    {"name", ROLE_VALUE, ROLE_NAME},
+    {"special", ROLE_VALUE, ROLE_SPECIAL},
+    {"pieces", ROLE_VALUE, ROLE_PIECES},
+    {"mask", ROLE_VALUE, ROLE_MASK},
+    {"minus", ROLE_VALUE, ROLE_MINUS},
+    {"const", ROLE_CONSTANT, 0},
+    {"handle", ROLE_HANDLE, 0},
+    {"label", ROLE_LABEL, 0},
+    {"_", ROLE_SINK, ROLE_OUT},
+    {"call", ROLE_CALL, ROLE_OUT},
+    {"shared", ROLE_ADDRESS, 0},
+    {"tmem", ROLE_ADDRESS, ROLE_TENSOR_MEMORY},
+    {"targets", ROLE_LABEL, ROLE_TARGETS},
+    {"register", ROLE_VALUE, ROLE_REGISTER},
+    {"bare", ROLE_VALUE, ROLE_BARE},
+    {"exact", ROLE_VALUE, ROLE_EXACT},
+    {"window", ROLE_VALUE, ROLE_NAME | ROLE_WINDOW},
 };
 
 enum { MOST_ROLES = 16 };
@@ -51,6 +63,7 @@ static uint32_t evaluate(const struct opcode *opcode, struct text formula) {
 
 static void read_lengths(const struct opcode *opcode, struct text word, struct role *role) {
     struct text formulas = {word.data + 1, word.size - 2};
+    role->flags |= text_is(formulas, "v") ? ROLE_BARE : 0;
     role->lengths[0] = role->lengths[1] = evaluate(opcode, text_split(&formulas, '|'));
     while (formulas.size)
         role->lengths[1] = evaluate(opcode, text_split(&formulas, '|'));
@@ -107,7 +120,9 @@ static const struct role *read_list(struct role_reader *reader, uint32_t *count)
         const struct text word = text_split(&reader->rest, ' ');
         const bool ends_list = word.size == 0 || word.data[0] == ']';
         if (ends_list || word.data[0] == ',') {
-            role.registers = role.flags & ROLE_EXACT ? 1U << role.type : type_registers(role.type, role.flags & ROLE_WIDE);
+            role.registers = role.flags & ROLE_EXACT
+                                 ? 1U << role.type
+                                 : type_registers(role.type, role.flags & ROLE_WIDE);
             if (is_present)
                 roles[(*count)++] = role;
             if (ends_list)
@@ -146,8 +161,7 @@ bool role_allows_integer(const struct role *role, int64_t value) {
 
 bool role_allows_length(const struct role *role, uint32_t length) {
     const uint32_t least = role->lengths[0], most = role->lengths[1];
-    return length == least ||
-           (length > least && length <= most && (length & (length - 1)) == 0);
+    return length == least || (length > least && length <= most && (length & (length - 1)) == 0);
 }
 
 static bool is_subsequence(struct text part, struct text whole) {

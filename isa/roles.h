@@ -31,8 +31,9 @@ enum role_flag {
     ROLE_TENSOR_MEMORY = 1 << 11,
     ROLE_REGISTER = 1 << 12, /* is never a constant */
     ROLE_EXACT = 1 << 13,    /* the register is declared with this very type */
-    ROLE_WINDOW = 1 << 14, /* a name is of the opcode's state space, or shared if it has none */
-    ROLE_TARGETS = 1 << 15, /* the label is that of a .branchtargets */
+    ROLE_WINDOW = 1 << 14,   /* a name is of the opcode's state space, or shared if it has none */
+    ROLE_TARGETS = 1 << 15,  /* the label is that of a .branchtargets */
+    ROLE_BARE = 1 << 16,     /* a vector of one item needs no braces */
 };
 
 struct role {

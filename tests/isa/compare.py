@@ -37,7 +37,7 @@ BATCH = 500
 # (how the instruction starts, what `check` says, what ptxas overlooks).
 OVERLOOKED = [
     (
-        r"cp\.\S*tensor|fabric|(multimem\.)?red",
+        r"cp\.\S*bulk|fabric|(multimem\.)?red",
         "needs an address in brackets",
         "a constant, a predicate or a sink in the place of one of these addresses",
     ),
@@ -48,11 +48,11 @@ OVERLOOKED = [
     ),
     (
         r"tex|tld4",
-        r"here, but this is|takes \d (or|to) \d operands|takes no '.uni'",
-        "the type and the number of the operands after the coordinates",
+        r"a vector of \d 32-bit integer|takes \d (or|to) \d operands|takes no '.uni'",
+        "the length of an offset, and operands after the last",
     ),
     (
-        r"cp\.\S*bulk|multimem\.cp|fabric|fence|prefetch|tcgen05|(wg)?mma",
+        r"cp\.\S*bulk|multimem\.cp|createpolicy|tensormap|ldmatrix|fabric|fence|prefetch|tcgen05|(wg)?mma",
         r"takes no '",
         "a modifier of another form, or a stray type such as .b2, which it ignores",
     ),
@@ -61,6 +61,15 @@ OVERLOOKED = [
         r"needs '\.(relaxed|mbarrier::)|takes \d operands|a vector of \d 32-bit",
         "a modifier that the ISA requires, or an operand too many or too few",
     ),
+    (r"tcgen05\.(ld\.red|mma)", r"is a .pred|needs a predicate|takes \d or", "the last operands"),
+    (
+        r"tex|v\w+\.",
+        r"this is 1 item|register here, but this is the int",
+        "braces; a constant result",
+    ),
+    ("tcgen05.cp", "32-bit register", "the size of this one address"),
+    ("tensormap", "in the wrong place", "the order of the two types"),
+    (r"mma|\S*x4", r"has '.ue4m3'|needs a .b32 (value|register)", "one narrow float for another"),
     ("cvta", "a 32-bit address", "what only its code generator, which is not run here, refuses"),
 ]
 

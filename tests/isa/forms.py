@@ -9,7 +9,9 @@ DECLARATIONS = (
     ".reg .b32 r; .reg .b64 d; .reg .u32 u32; .reg .s64 s64; .reg .f32 f32; .reg .f64 f64; "
     ".shared .b32 sh[4]; L:"
 )
-WRONG_OPERANDS = "p b h r d u32 s64 f32 f64 1 1.5 g _ !p %laneid [d] [sh] r.b1 {r} {r,r} r|p".split()
+WRONG_OPERANDS = (
+    "p b h r d u32 s64 f32 f64 1 1.5 g _ !p %laneid [d] [sh] r.b1 {r} {r,r} r|p".split()
+)
 COMMON_MODIFIERS = (
     "ftz sat rn rz rm rni approx global shared v2 sync aligned uni cc relaxed".split()
 )
@@ -147,7 +149,9 @@ def calls():
     for formal in formals:
         takes = f"P: .callprototype _ (.param {formal}); call"
         gives = f"P: .callprototype (.param {formal}) _ (); call"
-        yield from (f"{takes} d, ({given}), P" for given in [*"p h r d u32 f32 g 1".split(), "r, r"])
+        yield from (
+            f"{takes} d, ({given}), P" for given in [*"p h r d u32 f32 g 1".split(), "r, r"]
+        )
         yield from (f"{takes} {target}, (r), P" for target in "h r f32".split())
         yield from (f"{gives} ({given}), d, (), P" for given in "h r d u32 f32".split())
         for actual in (".param " + other.replace("_", "a") for other in formals):

@@ -1,0 +1,54 @@
+/* What a pass writes is judged; what it leaves alone, or found illegal, is not. */
+#include "ir/edit.h"
+#include "parser/parser.h"
+#include "passes/written.h"
+#include "tests/unit/helpers.h"
+
+static const char KERNEL[] = TEST_HEADER ".entry k() {\n.reg .b32 r;\nadd.s32 r, r, 1;\n"
+                                         "add.s64 r, r, 2;\n}\n";
+enum { LEGAL = 1, ILLEGAL = 2 };
+
+struct change {
+    uint32_t statement;
+    const char *replacement;
+};
+
+static void change_and_judge(struct job *job, void *context) {
+    const struct change *change = context;
+    const struct module *before = test_parse(KERNEL);
+    struct editor *editor = editor_new(test_arena(), before);
+    edit_replace(editor, before->functions[0]->body.statements[change->statement].span, "%s",
+                 change->replacement);
+    judge_written(job, "example", before,
+                  parse_source(job, test_arena(), emit_source(editor, test_arena())));
+}
+
+static const char *judged(uint32_t statement, const char *replacement) {
+    ptxfix_report *report = ptxfix_report_new();
+    job_run(NO_SETTINGS, report, change_and_judge, &(struct change){statement, replacement});
+    const char *said = test_diagnostics(report);
+    ptxfix_report_free(report);
+    return said;
+}
+
+static void an_illegal_instruction_is_refused(void **state) {
+    (void)state;
+    const char *said = judged(LEGAL, "add.f64 r, r, r;");
+    assert_contains(said, "error: 'add.f64' needs");
+    assert_contains(said, "the pass 'example' wrote this as: add.f64 r, r, r;");
+    assert_lacks(said, "add.s64");
+}
+
+static void a_fault_of_the_input_is_not_blamed_on_the_pass(void **state) {
+    (void)state;
+    assert_string_equal(judged(LEGAL, "sub.s32 r, r, 1;"), "");
+    assert_string_equal(judged(ILLEGAL, "sub.s64 r, r, 2;"), "");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_illegal_instruction_is_refused),
+        cmocka_unit_test(a_fault_of_the_input_is_not_blamed_on_the_pass),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
