@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).parents[1] / "isa"))
-import compare
+import compare  # noqa: E402
 
 rows = [row.split(" ", 3) for row in compare.ANSWERS.read_text().splitlines()]
 cases = [((int(version), target), line) for _, version, target, line in rows]
