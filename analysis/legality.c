@@ -139,7 +139,7 @@ static void report_misfit(struct job *job, const struct operand_judge *judge) {
     const struct body *body = &judge->function->body;
     const struct text opcode = judge->statement->opcode->spelling;
     const struct span span = judge->operand ? operand_span(judge->operand) : judge->statement->span;
-    if (judge->problem || !judge->operand)
+    if (judge->problem || !judge->operand || !judge->role)
         report_error(job, place_in(body->module, span), "operand", "in '%.*s': %s",
                      TEXT_ARGS(opcode), judge->problem);
     else
