@@ -46,6 +46,10 @@ bool editor_has_edits(const struct editor *editor) {
     return editor->splices.count || editor->redeclarations.count;
 }
 
+void editor_take_over(struct editor *editor, const struct editor *last) {
+    *editor = *last;
+}
+
 static void learn_layout(struct editor *editor) {
     const struct source *source = editor->module->source;
     const char *first = memchr(source->text, '\n', source->size < 65536 ? source->size : 65536);

@@ -13,6 +13,9 @@ struct editor;
 
 struct editor *editor_new(struct arena *arena, const struct module *module);
 bool editor_has_edits(const struct editor *editor);
+/* For a pass that works in rounds: the edits of `last`, whose module was rewritten from the
+ * editor's own, become the pass's result. */
+void editor_take_over(struct editor *editor, const struct editor *last);
 
 /* ---- Tokens, by a span from the IR. An empty span inserts. ---- */
 

@@ -18,13 +18,10 @@ static struct header_request read_request(struct job *job, const struct module *
         report_note(job, NOWHERE, "the one before it is %u.%u",
                     VERSION_ARGS(version_at_most(request.version)));
     }
-    const struct option *target = options_get(job->options, OPTION_TARGET);
-    if (target) {
-        request.target = target_named(text_of(target->text));
-        if (!request.target.sm)
-            report_usage(job, NOWHERE, "--target takes a name such as sm_90 or sm_90a, not '%s'",
-                         target->text);
-    }
+    request.target = header_target_option(job);
+    /* What --lower wrote may need a newer version, as a new target may. */
+    if (!request.target.sm && options_get(job->options, OPTION_LOWER))
+        request.target = header_of(job, module).target;
     return request;
 }
 
@@ -160,6 +157,6 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
                       : header.version < module->header.version
                           ? "the newest that this CUDA release accepts"
                           : "the oldest that has this target and all that the code uses");
-    if (request.target.sm)
+    if (options_get(job->options, OPTION_TARGET))
         write_target(job, module, editor, target_name(job->arena, header.target));
 }

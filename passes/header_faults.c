@@ -83,6 +83,12 @@ header_fault_vector header_faults(struct arena *arena, const struct module *modu
     return faults;
 }
 
+bool header_provides(struct header_choice header, const struct requirement *needs) {
+    return (!header.target.sm || target_provides(header.target, needs)) &&
+           (!header.version || header.version >= requirement_version(needs, header.target)) &&
+           !requirement_is_removed(needs, header.version, header.target);
+}
+
 uint32_t header_least_version(feature_vector features, struct target target) {
     uint32_t version = target.version;
     for (uint32_t i = 0; i < features.count; i++)
@@ -99,6 +105,15 @@ uint32_t header_option(struct job *job, enum option_id id) {
         return (uint32_t)(option->numbers[0] * 100 + option->numbers[1]);
     report_usage(job, NOWHERE, "--%s: there is no version %s", option_name(id), option->text);
     return 0;
+}
+
+struct target header_target_option(struct job *job) {
+    const struct option *option = options_get(job->options, OPTION_TARGET);
+    const struct target target = option ? target_named(text_of(option->text)) : (struct target){0};
+    if (option && !target.sm)
+        report_usage(job, NOWHERE, "--target takes a name such as sm_90 or sm_90a, not '%s'",
+                     option->text);
+    return target;
 }
 
 uint32_t header_version_limit(struct job *job, const struct module *module) {

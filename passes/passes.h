@@ -11,7 +11,7 @@ typedef void pass_function(struct job *job, const struct module *module, struct 
 pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_entry_calls;
 pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
 pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
-pass_function pass_replace;
+pass_function pass_lower, pass_replace;
 
 /* A check that lives beside its pass, since it makes the same plan. */
 void check_entry_calls(struct job *job, const struct module *module);

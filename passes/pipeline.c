@@ -12,7 +12,7 @@ static const struct pass {
     pass_function *run;
     bool writes_instructions; /* rather than names, declarations or directives alone */
     uint32_t option_count;
-    enum option_id options[3]; /* any of them asks for it; with none, it always runs */
+    enum option_id options[4]; /* any of them asks for it; with none, it always runs */
 } passes[] = {
     {"fix-names", pass_fix_names, false, 1, {OPTION_FIX_NAMES}},
     {"rename", pass_rename, false, 1, {OPTION_RENAME}},
@@ -27,7 +27,12 @@ static const struct pass {
     {"address", pass_address, true, 1, {OPTION_ADDRESS}},
     {"prune", pass_prune, false, 2, {OPTION_PRUNE, OPTION_KEEP}},
     {"launch-bounds", pass_launch_bounds, false, 2, {OPTION_LAUNCH_BOUNDS, OPTION_MAX_REGISTERS}},
-    {"header", pass_header, false, 3, {OPTION_PTX_VERSION, OPTION_FOR_CUDA, OPTION_TARGET}},
+    {"lower", pass_lower, false, 1, {OPTION_LOWER}},
+    {"header",
+     pass_header,
+     false,
+     4,
+     {OPTION_PTX_VERSION, OPTION_FOR_CUDA, OPTION_TARGET, OPTION_LOWER}},
 };
 
 struct stage {

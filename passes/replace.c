@@ -1,6 +1,8 @@
 /* --replace and --rules, with --in and --count. */
+#include "passes/replace.h"
+
+#include "passes/lower/lower.h"
 #include "passes/passes.h"
-#include "passes/rules/rules.h"
 #include "passes/symbols.h"
 #include "passes/tally.h"
 #include "support/decode.h"
@@ -28,9 +30,27 @@ static bool read_rules(struct job *job, struct rules *rules) {
             return false;
         }
     }
-    if (rules_count(rules) == 0 && !options_get(job->options, OPTION_IF_PRESENT))
+    if (texts.count + files.count && rules_count(rules) == 0 &&
+        !options_get(job->options, OPTION_IF_PRESENT))
         report_error(job, NOWHERE, "rule", "there is no rule in what --rules and --replace give");
     return !job_failed(job);
+}
+
+struct rules *replace_read_rules(struct job *job) {
+    struct rules *rules = rules_new(job);
+    if (options_get(job->options, OPTION_LOWER) && !rules_read_builtin(rules, LOWERING_RULES))
+        return NULL;
+    rules_set_aside(rules);
+    return read_rules(job, rules) ? rules : NULL;
+}
+
+static struct tally *tally_rule(struct job *job, uint32_t rule, uint32_t count) {
+    job->rule_matches += count;
+    return tally_add(job, text_format(job->arena, "rule %u", rule), count);
+}
+
+void replace_count_match(struct job *job, uint32_t rule) {
+    tally_rule(job, rule, 1);
 }
 
 static void tally_rules(struct job *job, const struct module *module, struct rules *rules,
@@ -38,9 +58,8 @@ static void tally_rules(struct job *job, const struct module *module, struct rul
     uint32_t *counts = NEW_ARRAY(job->arena, uint32_t, rules_count(rules));
     for (uint32_t i = 0; i < matches.count; i++)
         counts[matches.items[i].rule]++;
-    job->rule_matches += matches.count;
     for (uint32_t i = 0, misses = 0; i < rules_count(rules); i++) {
-        struct tally *tally = tally_add(job, text_format(job->arena, "rule %u", i), counts[i]);
+        struct tally *tally = tally_rule(job, i, counts[i]);
         if (!tally)
             continue;
         tally->place = rules_place(rules, i);
@@ -56,12 +75,13 @@ static void tally_rules(struct job *job, const struct module *module, struct rul
 }
 
 void pass_replace(struct job *job, const struct module *module, struct editor *editor) {
-    struct rules *rules = rules_new(job);
-    if (!read_rules(job, rules))
+    struct rules *rules = replace_read_rules(job);
+    if (!rules)
         return;
     const struct rule_request request = {
         .functions = functions_chosen(job, module),
         .keeps_to_header = !options_get(job->options, OPTION_TARGET) &&
+                           !options_get(job->options, OPTION_LOWER) &&
                            !options_get(job->options, OPTION_PTX_VERSION)};
     const rule_match_vector matches = rules_apply(rules, module, editor, request);
     if (!job_failed(job))

@@ -17,6 +17,11 @@ static const struct segment *segment_at(const struct source *source, uint32_t of
     return &source->segments[low];
 }
 
+uint32_t source_parent_offset(const struct source *source, uint32_t offset) {
+    const struct segment *segment = segment_at(source, offset);
+    return segment->origin + (segment->copied ? offset - segment->start : 0);
+}
+
 struct place place_origin(struct place place) {
     for (; place.source && place.source->parent; place.source = place.source->parent) {
         if (place.span.start == NO_INDEX)

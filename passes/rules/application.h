@@ -13,7 +13,6 @@ struct hit {
     struct rule_match match;
     struct span span;
     const char *text;
-    const struct node *note;
     const struct mark *marks; /* these last only until the next function */
     uint32_t mark_count;
     bool is_opcode;

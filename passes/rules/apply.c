@@ -52,6 +52,12 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
     const struct text text = builder_text(&expansion->out);
     if (expansion->steps && !matcher->job && rule->action != ACTION_OPCODE)
         atomic_fetch_add(&application->written, text.size + expansion->steps);
+    if (expansion->fault && expansion->fault->kind == STEP_REFUSE &&
+        application->request.is_tentative) {
+        hit.match.refusal = text_copy(matcher->lasting, expansion->fault->text);
+        VECTOR_PUSH(matcher->own, &matcher->hits, hit);
+        return;
+    }
     if (expansion->fault) {
         report_fault(matcher, place_in(application->module, hit.span), expansion->fault,
                      expansion->problem);
@@ -59,7 +65,7 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
     }
     if (application->writes && rule->action != ACTION_OPCODE) {
         hit.text = text_copy(matcher->lasting, text);
-        hit.note = expansion->note;
+        hit.match.note = expansion->note ? expansion->note->text : (struct text){0};
         hit.mark_count = expansion->marks.count;
         hit.marks = arena_copy(matcher->per_function, expansion->marks.items, hit.mark_count,
                                sizeof *hit.marks);
@@ -67,6 +73,12 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
     for (uint32_t i = 0; i < expansion->definitions.count; i++)
         atomic_store(&application->is_definition_used[expansion->definitions.items[i]], true);
     VECTOR_PUSH(matcher->own, &matcher->hits, hit);
+}
+
+static bool is_allowed(const struct matcher *matcher, const struct statement *statement,
+                       uint32_t rule) {
+    const struct rule_request *request = &matcher->application->request;
+    return !request->allows || request->allows(request->context, statement, rule);
 }
 
 static bool meets_condition(struct expansion *expansion, const struct rule *rule,
@@ -92,7 +104,7 @@ static void respell(struct matcher *matcher, struct expansion *expansion,
 static bool try_instruction(struct matcher *matcher, struct candidate *candidate,
                             const struct statement *statement) {
     const struct rule *rule = &matcher->application->rules->list.items[candidate->rule];
-    if (rule->subject != SUBJECT_INSTRUCTION)
+    if (rule->subject != SUBJECT_INSTRUCTION || !is_allowed(matcher, statement, candidate->rule))
         return false;
     struct expansion expansion = expansion_new(matcher, statement);
     struct value frame[LIMIT_RULE_CAPTURES];
@@ -102,7 +114,7 @@ static bool try_instruction(struct matcher *matcher, struct candidate *candidate
         return false;
     if (candidate->fault)
         expansion_fail(&expansion, candidate->fault, "%s", candidate->problem);
-    struct hit hit = {.match = {matcher->function, statement, candidate->rule},
+    struct hit hit = {.match = {matcher->function, statement, .rule = candidate->rule},
                       .span = statement->span};
     if (matcher->application->writes && !expansion.fault) {
         if (rule->action == ACTION_OPCODE)
@@ -128,7 +140,7 @@ static void try_operand(struct matcher *matcher, const struct candidates *candid
     for (uint32_t i = 0; i < candidates->list.count; i++) {
         const uint32_t index = candidates->list.items[i].rule;
         const struct rule *rule = &matcher->application->rules->list.items[index];
-        if (rule->subject != SUBJECT_OPERAND)
+        if (rule->subject != SUBJECT_OPERAND || !is_allowed(matcher, statement, index))
             continue;
         struct expansion expansion = expansion_new(matcher, statement);
         struct node pattern = *rule->operands;
@@ -138,7 +150,7 @@ static void try_operand(struct matcher *matcher, const struct candidates *candid
             continue;
         write_pieces(&expansion, matcher->application->writes ? rule->replacement : NULL, NULL);
         add_hit(matcher, &expansion,
-                (struct hit){.match = {matcher->function, statement, index}, .span = span});
+                (struct hit){.match = {matcher->function, statement, .rule = index}, .span = span});
         return;
     }
 }
@@ -173,12 +185,13 @@ static void try_entry(struct matcher *matcher) {
         struct expansion expansion = expansion_new(matcher, NULL);
         struct value frame[LIMIT_RULE_CAPTURES];
         if ((rule->subject == SUBJECT_KERNEL) != function->is_kernel ||
+            !is_allowed(matcher, NULL, index) ||
             !meets_condition(&expansion, rule, frame))
             continue;
         if (matcher->application->writes)
             write_replacement(&expansion, rule, frame);
         builder_puts(&expansion.out, expansion.out.size ? "\n" : "");
-        add_hit(matcher, &expansion, (struct hit){.match = {function, NULL, index}, .span = {at, at}});
+        add_hit(matcher, &expansion, (struct hit){.match = {function, .rule = index}, .span = {at, at}});
         return;
     }
 }
@@ -216,7 +229,7 @@ static void match_function(struct matcher *matcher, const struct function *funct
             try_rules(matcher, candidates, statement);
         if (request->picks && matcher->hits.count + matcher->fault_count == before)
             VECTOR_PUSH(matcher->own, &matcher->hits,
-                        (struct hit){.match = {function, statement, NO_INDEX}});
+                        (struct hit){.match = {function, statement, .rule = NO_INDEX}});
         if (candidates->list.count && must_stop(matcher))
             return;
     }
@@ -260,9 +273,15 @@ static uint32_t find_generation(const struct module *module) {
     return generation;
 }
 
-static void record(struct rules *rules, const struct module *module, struct editor *editor,
-                   const struct hit *hit) {
-    struct job *job = rules->job;
+void rules_show_note(struct rules *rules, struct place place, struct text note) {
+    uint32_t *noted = note.size ? table_slot(rules->job->arena, &rules->noted, note) : NULL;
+    if (noted && *noted == NO_INDEX) {
+        *noted = 0;
+        report_remark(rules->job, place, "rule", "%.*s", TEXT_ARGS(note));
+    }
+}
+
+static void record(struct editor *editor, const struct hit *hit) {
     const struct statement *statement = hit->match.statement;
     if (hit->is_opcode && !text_is(statement->opcode->spelling, hit->text))
         edit_opcode(editor, statement, "%s", hit->text);
@@ -270,17 +289,16 @@ static void record(struct rules *rules, const struct module *module, struct edit
         edit_remove(editor, hit->span);
     else if (!hit->is_opcode)
         edit_replace(editor, hit->span, "%s", hit->text);
-    if (pass_explain(job, module, hit->span, "%s%s",
+}
+
+static void explain(struct rules *rules, const struct module *module, const struct hit *hit) {
+    if (pass_explain(rules->job, module, hit->span, "%s%s",
                      !hit->text[0]             ? "removed"
                      : strchr(hit->text, '\n') ? "a rule writes statements here"
                                                : "becomes ",
                      strchr(hit->text, '\n') ? "" : hit->text))
-        report_note(job, rules_place(rules, hit->match.rule), "by this rule");
-    uint32_t *noted = hit->note ? table_slot(job->arena, &rules->noted, hit->note->text) : NULL;
-    if (noted && *noted == NO_INDEX) {
-        *noted = 0;
-        report_remark(job, place_in(module, hit->span), "rule", "%.*s", TEXT_ARGS(hit->note->text));
-    }
+        report_note(rules->job, rules_place(rules, hit->match.rule), "by this rule");
+    rules_show_note(rules, place_in(module, hit->span), hit->match.note);
 }
 
 /* A worker cannot report, so a function that failed is done again here. */
@@ -294,9 +312,15 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
             match_function(matcher, module->functions[i]);
         for (uint32_t j = 0; j < outcome->hits.count; j++) {
             const struct hit *hit = &outcome->hits.items[j];
-            VECTOR_PUSH(matcher->job->arena, &matches, hit->match);
-            if (hit->text && !job_failed(matcher->job))
-                record(application->rules, module, editor, hit);
+            struct rule_match match = hit->match;
+            if (match.refusal)
+                match.refusal = text_copy(matcher->job->arena, text_of(match.refusal));
+            VECTOR_PUSH(matcher->job->arena, &matches, match);
+            if (!hit->text || job_failed(matcher->job))
+                continue;
+            record(editor, hit);
+            if (!application->request.is_tentative)
+                explain(application->rules, module, hit);
         }
     }
     return matches;

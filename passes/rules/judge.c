@@ -33,20 +33,13 @@ static struct place place_of(const struct verdict *verdict) {
     return place_in(verdict->function->body.module, verdict->statement->span);
 }
 
-static bool header_has(const struct header_choice *header, const struct form *form) {
-    return (!header->target.sm || target_provides(header->target, &form->needs)) &&
-           (!header->version ||
-            header->version >= requirement_version(&form->needs, header->target)) &&
-           !requirement_is_removed(&form->needs, header->version, header->target);
-}
-
 static bool suits_header(const struct verdict *verdict, const struct form *form) {
     const struct application *application = verdict->matcher->application;
-    if (!application->request.keeps_to_header || header_has(&application->header, form))
+    if (!application->request.keeps_to_header || header_provides(application->header, &form->needs))
         return true;
     const struct form *old =
         verdict->original ? instruction_form(verdict->matcher->function, verdict->original) : NULL;
-    if (old && !header_has(&application->header, old))
+    if (old && !header_provides(application->header, &old->needs))
         return true;
     struct job *job = failing(verdict->matcher);
     if (!job)

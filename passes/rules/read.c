@@ -20,6 +20,25 @@ struct place rules_place(const struct rules *rules, uint32_t rule) {
     return rules->list.items[rule].place;
 }
 
+void rules_set_aside(struct rules *rules) {
+    rules->set_aside = rules->list;
+    rules->list = (rule_vector){0};
+    rules->entry_rules.count = 0;
+    rules->macros_set_aside = rules->macros.count;
+    rules->definitions_set_aside = rules->definitions.count;
+}
+
+void rules_bring_back(struct rules *rules) {
+    for (uint32_t i = 0; i < rules->set_aside.count; i++)
+        VECTOR_PUSH(rules->job->arena, &rules->list, rules->set_aside.items[i]);
+}
+
+void rules_restart(struct rules *rules) {
+    rules->rounds = 0;
+    for (uint32_t i = 0; i < rules->definitions.count; i++)
+        rules->definitions.items[i].is_emitted = false;
+}
+
 /* Whether the replacement is one word, such as `ld.global.nc` or `.ftz.f32`, and not `?this`. */
 static bool is_opcode(const struct node *step) {
     if (step->kind != STEP_INSTRUCTION && step->kind != STEP_DIRECTIVE)
@@ -67,9 +86,9 @@ static void read_rule(struct reader *reader) {
 }
 
 static void add_name(struct reader *reader, struct table *names, const struct node *name,
-                     uint32_t index) {
+                     uint32_t index, uint32_t set_aside) {
     uint32_t *slot = table_slot(reader->arena, names, name->text);
-    if (*slot != NO_INDEX)
+    if (*slot != NO_INDEX && *slot >= set_aside)
         reader_fail(reader, name->place.span, "'%.*s' is defined twice", TEXT_ARGS(name->text));
     *slot = index;
 }
@@ -86,7 +105,7 @@ static void read_macro(struct reader *reader) {
     expect(reader, ")");
     reader->owner = OWNER_MACRO + rules->macros.count;
     const struct macro macro = {reader->captures.count, read_block(reader)};
-    add_name(reader, &rules->macro_names, name, rules->macros.count);
+    add_name(reader, &rules->macro_names, name, rules->macros.count, rules->macros_set_aside);
     VECTOR_PUSH(reader->arena, &rules->macros, macro);
 }
 
@@ -130,7 +149,8 @@ static void read_definition(struct reader *reader) {
     if (rules->definitions.count == LIMIT_RULE_DEFINITIONS)
         reader_fail(reader, name->place.span, "more than the limit of %d definitions",
                     LIMIT_RULE_DEFINITIONS);
-    add_name(reader, &rules->definition_names, name, rules->definitions.count);
+    add_name(reader, &rules->definition_names, name, rules->definitions.count,
+             rules->definitions_set_aside);
     VECTOR_PUSH(reader->arena, &rules->definitions, definition);
 }
 

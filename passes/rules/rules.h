@@ -17,6 +17,16 @@ bool rules_read_builtin(struct rules *rules, const char *glob);
 /* A pattern and its condition, as a rule that changes nothing. */
 bool rules_read_pattern(struct rules *rules, const struct source *source);
 
+/* Takes the rules that were read so far out of use. Their macros and definitions stay, and later
+ * ones may have the same names. */
+void rules_set_aside(struct rules *rules);
+/* Puts them back, after the others. */
+void rules_bring_back(struct rules *rules);
+/* Forgets all that was written, for another start on the same module. */
+void rules_restart(struct rules *rules);
+/* Shows the text of a .note, unless it is empty or was shown before. */
+void rules_show_note(struct rules *rules, struct place place, struct text note);
+
 uint32_t rules_count(const struct rules *rules);
 /* Where the pattern of rule number `rule` is written. */
 struct place rules_place(const struct rules *rules, uint32_t rule);
@@ -26,16 +36,21 @@ struct rule_request {
     /* Whether the rules should see this instruction. Called on many threads at once. */
     bool (*picks)(const void *context, const struct function *function,
                   const struct statement *statement);
+    /* Likewise, whether this rule may match it. The statement is NULL at a function's entry. */
+    bool (*allows)(const void *context, const struct statement *statement, uint32_t rule);
     const void *context;
     const bool *functions; /* by index: those to work in */
     uint32_t sm, version;  /* what sm() and version() give; 0 for the module's own */
     bool keeps_to_header;  /* refuse to write what the module's .version or .target lacks */
+    bool is_tentative;     /* return refusals and notes, and explain nothing */
 };
 
 struct rule_match {
     const struct function *function;
     const struct statement *statement; /* NULL at the function's entry */
     uint32_t rule; /* NO_INDEX for an instruction that `picks` chose and no rule matched */
+    const char *refusal; /* these two only if the request is tentative */
+    struct text note;
 };
 
 typedef VECTOR(struct rule_match) rule_match_vector;

@@ -119,6 +119,8 @@ struct rule {
     const struct node *replacement;
 };
 
+typedef VECTOR(struct rule) rule_vector;
+
 struct macro {
     uint32_t parameter_count;
     struct node *block;
@@ -135,7 +137,8 @@ struct definition {
 
 struct rules {
     struct job *job;
-    VECTOR(struct rule) list;
+    rule_vector list, set_aside;
+    uint32_t macros_set_aside, definitions_set_aside; /* how many, from the first on */
     VECTOR(struct macro) macros;
     VECTOR(struct definition) definitions;
     struct table macro_names, definition_names;

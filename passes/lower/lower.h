@@ -1,0 +1,49 @@
+/* --lower: replaces what a header lacks, by the rules in rules/lower/ (docs/lowering.md). */
+#ifndef PASSES_LOWER_LOWER_H
+#define PASSES_LOWER_LOWER_H
+
+#include "passes/header_faults.h"
+#include "passes/rules/rules.h"
+
+#define LOWERING_RULES "rules/lower/*.rules"
+
+/* One application of the rules. Its module is what the round before it wrote. */
+struct round {
+    const struct module *module;
+    struct editor *editor;
+    rule_match_vector matches;
+};
+
+/* An instruction of the input that cannot reach the target. */
+struct obstacle {
+    const struct function *function;
+    const struct statement *statement;
+    const char *reason; /* NULL if no rule matches it */
+};
+
+struct lowering {
+    VECTOR(struct round) rounds; /* nothing is lacking after the last, unless there are obstacles */
+    VECTOR(struct obstacle) obstacles;
+};
+
+/* chain.c */
+/* What the instruction needs that the header lacks; its name is empty if there is nothing. */
+struct feature lacking_feature(struct header_choice header, const struct function *function,
+                               const struct statement *statement);
+/* "'elect.sync' needs sm_90 or later, not sm_75". */
+const char *lacking_message(struct arena *arena, const struct module *module,
+                            struct header_choice header, struct feature feature);
+/* The first `own_count` rules are the user's. Reports only the faults of rules. */
+struct lowering lower_instructions(struct job *job, struct rules *rules, uint32_t own_count,
+                                   const struct module *module, struct header_choice header);
+
+/* directives.c */
+/* Whether the directive behind this feature can go, or be respelled, without a change of meaning. */
+bool directive_can_be_lowered(const struct module *module, struct header_choice header,
+                              const struct feature *feature);
+
+/* pass.c */
+/* The target that the options ask for, and the newest version that they allow. */
+struct header_choice lowering_goal(struct job *job, const struct module *module);
+
+#endif

@@ -1,0 +1,97 @@
+/* The pass --lower: reads the rules, runs their chain, and reports what came of it. */
+#include "passes/lower/lower.h"
+#include "passes/passes.h"
+#include "passes/replace.h"
+
+struct header_choice lowering_goal(struct job *job, const struct module *module) {
+    struct header_choice header = header_of(job, module);
+    const struct option *target = options_get(job->options, OPTION_TARGET);
+    const uint32_t version = header_option(job, OPTION_PTX_VERSION);
+    const uint32_t limit = release_version(header.release);
+    if (target)
+        header.target = header_target_option(job);
+    if (version || limit)
+        header.version = version ? version : limit;
+    else if (header.version < version_newest())
+        header.version = version_newest();
+    return header;
+}
+
+static void report_obstacle(struct job *job, struct header_choice header,
+                            const struct obstacle *obstacle) {
+    const struct module *module = obstacle->function->body.module;
+    const struct feature feature = lacking_feature(header, obstacle->function, obstacle->statement);
+    report_error(job, place_in(module, feature.span), "lower", "%s, and cannot be lowered",
+                 lacking_message(job->arena, module, header, feature));
+    report_note(job, NOWHERE, "%s",
+                obstacle->reason ? obstacle->reason
+                                 : "there is no rule for it; --rules FILE can give one");
+}
+
+/* One error for each opcode and reason, so that a thousand of one kind hide no other. */
+static void report_obstacles(struct job *job, struct header_choice header,
+                             const struct lowering *lowering) {
+    struct table seen = {0};
+    for (uint32_t i = 0; i < lowering->obstacles.count; i++) {
+        const struct obstacle *obstacle = &lowering->obstacles.items[i];
+        const struct text name =
+            lacking_feature(header, obstacle->function, obstacle->statement).name;
+        const char *key = text_format(job->arena, "%.*s %s", TEXT_ARGS(name),
+                                      obstacle->reason ? obstacle->reason : "");
+        uint32_t *slot = table_slot(job->arena, &seen, text_of(key));
+        if (*slot == NO_INDEX)
+            report_obstacle(job, header, obstacle);
+        *slot = 0;
+    }
+}
+
+/* The rules that were used count as matched, and say what they have to. */
+static void report_rounds(struct job *job, struct rules *rules, uint32_t own_count,
+                          const struct lowering *lowering) {
+    for (uint32_t i = 0; i < lowering->rounds.count; i++) {
+        const struct round *round = &lowering->rounds.items[i];
+        for (uint32_t j = 0; j < round->matches.count; j++) {
+            const struct rule_match *match = &round->matches.items[j];
+            const struct statement *statement = match->statement;
+            if (match->rule < own_count)
+                replace_count_match(job, match->rule);
+            if (pass_explain(job, round->module, statement->span, "'%s' is lowered",
+                             statement->opcode->spelling.data))
+                report_note(job, rules_place(rules, match->rule), "by this rule");
+            rules_show_note(rules, place_in(round->module, statement->span), match->note);
+        }
+    }
+}
+
+static bool lacks_anything(const struct module *module, struct header_choice header) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        for (uint32_t j = 0; j < body->statement_count; j++)
+            if (body->statements[j].kind == STATEMENT_INSTRUCTION &&
+                lacking_feature(header, module->functions[i], &body->statements[j]).name.size)
+                return true;
+    }
+    return false;
+}
+
+void pass_lower(struct job *job, const struct module *module, struct editor *editor) {
+    const struct header_choice header = lowering_goal(job, module);
+    if (!job_failed(job) && !header.target.sm)
+        report_error(job, place_of_file(module->source), "header",
+                     "the module has no .target, so --lower needs --target");
+    if (job_failed(job) || !lacks_anything(module, header))
+        return;
+    struct rules *rules = replace_read_rules(job);
+    if (!rules)
+        return;
+    const uint32_t own_count = rules_count(rules);
+    rules_bring_back(rules);
+    const struct lowering lowering = lower_instructions(job, rules, own_count, module, header);
+    report_obstacles(job, header, &lowering);
+    if (job_failed(job))
+        return;
+    report_rounds(job, rules, own_count, &lowering);
+    /* The last round found nothing to do. */
+    if (lowering.rounds.count > 1)
+        editor_take_over(editor, lowering.rounds.items[lowering.rounds.count - 2].editor);
+}
