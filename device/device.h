@@ -40,6 +40,7 @@ struct launch {
     const uint8_t *parameters; /* layout.size bytes */
     VECTOR(struct shared_pointer) shared_pointers; /* the device writes these parameters */
     struct observation *observation; /* or NULL */
+    bool finds_races;          /* only on the CPU device */
     double timeout;            /* in seconds */
 };
 

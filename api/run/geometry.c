@@ -37,6 +37,7 @@ bool geometry_read(struct job *job, struct launch *launch) {
     const struct option *shared = options_get(job->options, OPTION_SHARED_BYTES);
     const struct option *timeout = options_get(job->options, OPTION_TIMEOUT);
     launch->shared_bytes = shared ? (uint32_t)shared->numbers[0] : 0;
+    launch->finds_races = options_get(job->options, OPTION_RACES) != NULL;
     launch->timeout = timeout ? timeout->real : (double)DEFAULT_TIMEOUT_SECONDS;
     if (launch->timeout <= 0)
         report_usage(job, NOWHERE, "--timeout takes a number of seconds above 0");

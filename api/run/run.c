@@ -108,7 +108,14 @@ static bool prepare(struct run *run) {
 static struct device *open_device(const struct run *run) {
     struct job *job = run->job;
     const struct option *option = options_get(job->options, OPTION_DEVICE);
-    const uint64_t choice = option ? option->numbers[0] : DEVICE_AUTO;
+    uint64_t choice = option ? option->numbers[0] : DEVICE_AUTO;
+    if (options_get(job->options, OPTION_RACES)) {
+        if (choice == DEVICE_GPU) {
+            report_usage(job, NOWHERE, "--races needs the CPU device, not --device gpu");
+            return NULL;
+        }
+        choice = DEVICE_CPU;
+    }
     const struct cubin_template *bindable = run->trials[0].program.bindable;
     if (!bindable)
         bindable = run->trials[1].program.bindable;

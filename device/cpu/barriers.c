@@ -1,6 +1,6 @@
 /* The barriers of a block. As on a GPU, they count whole warps: a warp arrives once all of its live
  * lanes have. */
-#include "device/cpu/machine.h"
+#include "device/cpu/races.h"
 
 #include <inttypes.h>
 
@@ -13,12 +13,14 @@ static bool has_thread_count(const struct instruction *instruction) {
     return instruction->source_count - instruction->result_count == 2;
 }
 
+static bool reduces(const struct instruction *instruction) {
+    return instruction->result_count > 0;
+}
+
 static void release_warp(struct warp *warp, const struct barrier *barrier) {
     const uint64_t tally[] = {barrier->votes, barrier->voters};
-    FOR_EACH_LANE(lane, warp->arrived) {
+    FOR_EACH_LANE(lane, reduces(barrier->first) ? warp->arrived : 0) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
-        if (instruction->result_count == 0)
-            continue;
         warp_use_frame(warp, warp->threads[lane].first_row);
         slot_write(warp, instruction->results, lane, instruction->compute(instruction, tally));
     }
@@ -33,17 +35,18 @@ static void complete_if_full(struct block *block, uint32_t number) {
         return;
     for (uint32_t i = 0; i < block->warp_count; i++) {
         struct warp *warp = &block->warps[i];
-        if (warp->arrived && warp->threads[lowest_lane(warp->arrived)].awaited == number)
+        if (warp->arrived && warp->threads[lowest_lane(warp->arrived)].awaited == number) {
+            order_pass_barrier(warp, number, barrier->expected == 0);
             release_warp(warp, barrier);
+        }
     }
+    order_reset_barrier(block, number);
     *barrier = (struct barrier){0};
 }
 
 static void count_votes(struct warp *warp, struct barrier *barrier) {
     FOR_EACH_LANE(lane, warp->live) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
-        if (instruction->result_count == 0)
-            continue;
         warp_use_frame(warp, warp->threads[lane].first_row);
         barrier->votes +=
             slot_read(warp, &instruction->sources[instruction->source_count - 1], lane) != 0;
@@ -51,34 +54,55 @@ static void count_votes(struct warp *warp, struct barrier *barrier) {
     }
 }
 
-static void arrive_if_whole(struct warp *warp) {
+static void check_same_kind(struct warp *warp, uint32_t lane, const struct instruction *first) {
+    const struct instruction *instruction = awaited_instruction(warp, lane);
+    if (reduces(instruction) == reduces(first))
+        return;
+    const struct place place = place_in(warp->machine->launch->module, first->statement->span);
+    warp->current = instruction;
+    fault(warp, lane, "barrier", "give the reduction a barrier of its own",
+          "'%.*s' meets the '%.*s' of line %u at barrier %" PRIu64,
+          TEXT_ARGS(instruction->statement->opcode->spelling),
+          TEXT_ARGS(first->statement->opcode->spelling), job_line_number(warp->machine->job, place),
+          warp->threads[lane].awaited);
+}
+
+/* `alike` are lanes that are known to wait in the same way; only the lowest has `awaited` set. */
+static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     if (warp->at_barrier != warp->live)
         return;
     const uint32_t first = lowest_lane(warp->live);
-    const uint64_t number = warp->threads[first].awaited;
-    FOR_EACH_LANE(lane, warp->live) {
+    const uint32_t distinct = (warp->live & ~alike) | lane_bit(first);
+    const uint32_t number = (uint32_t)warp->threads[first].awaited;
+    FOR_EACH_LANE(lane, distinct) {
         if (warp->threads[lane].awaited != number)
             return;
     }
     struct barrier *barrier = &warp->block->barriers[number];
     const struct instruction *instruction = awaited_instruction(warp, first);
+    barrier->first = barrier->first ? barrier->first : instruction;
+    FOR_EACH_LANE(lane, distinct) {
+        check_same_kind(warp, lane, barrier->first);
+    }
     warp_use_frame(warp, warp->threads[first].first_row);
     barrier->expected = has_thread_count(instruction)
                             ? (uint32_t)slot_read(warp, &instruction->sources[1], first)
                             : 0;
-    count_votes(warp, barrier);
+    if (reduces(instruction))
+        count_votes(warp, barrier);
+    order_arrive_at_barrier(warp, number);
     barrier->arrived += WARP_SIZE;
     warp->at_barrier = 0;
-    if (opcode_has(instruction->statement->opcode, ".arrive"))
+    if (instruction->modifiers & MOD_ARRIVE)
         warp->ready = warp->live;
     else
         warp->arrived = warp->live;
-    complete_if_full(warp->block, (uint32_t)number);
+    complete_if_full(warp->block, number);
 }
 
 void settle_barriers(struct warp *warp) {
     if (warp->live) {
-        arrive_if_whole(warp);
+        arrive_if_whole(warp, 0);
         return;
     }
     for (uint32_t number = 0; number < BARRIER_COUNT; number++)
@@ -86,8 +110,11 @@ void settle_barriers(struct warp *warp) {
 }
 
 void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    uint64_t in[MAX_SLOTS] = {0};
-    FOR_EACH_LANE(lane, lanes) {
+    /* Mostly the whole warp is here, and the number and the count are constants. */
+    const bool is_uniform = lanes == warp->live && !instruction->sources[0].mask &&
+                            !(has_thread_count(instruction) && instruction->sources[1].mask);
+    uint64_t in[MAX_OPERATION_SOURCES] = {0};
+    FOR_EACH_LANE(lane, is_uniform ? lanes & -lanes : lanes) {
         read_sources(warp, instruction, lane, in);
         if (in[0] >= BARRIER_COUNT)
             fault(warp, lane, "barrier", "barriers are numbered from 0 to 15",
@@ -95,13 +122,50 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
         if (has_thread_count(instruction) && in[1] % WARP_SIZE != 0)
             fault(warp, lane, "barrier", "a barrier counts whole warps of 32 threads",
                   "barrier %" PRIu64 " is given a count of %" PRIu64, in[0], in[1]);
+        if ((instruction->modifiers & MOD_ARRIVE) && in[1] == 0)
+            fault(warp, lane, "barrier", "give the number of all threads that arrive or wait",
+                  "bar.arrive is given a count of 0");
         warp->threads[lane].awaited = in[0];
     }
     warp_divert(warp, lanes, instruction + 1);
     warp->ready &= ~lanes;
     warp->at_barrier |= lanes;
-    settle_barriers(warp);
+    arrive_if_whole(warp, is_uniform ? lanes : 0);
 }
+
+/* ---- barrier.cluster, which counts threads, and has two halves ---- */
+
+void execute_cluster_arrive(struct warp *warp, const struct instruction *instruction,
+                            uint32_t lanes) {
+    struct block *block = warp->block;
+    FOR_EACH_LANE(lane, lanes) {
+        warp->threads[lane].cluster_phase = block->cluster_phase;
+    }
+    if (!opcode_has(instruction->statement->opcode, ".relaxed"))
+        order_release(warp, &block->cluster_arrivals);
+    block->cluster_arrivals += (uint32_t)__builtin_popcount(lanes);
+    block->mbarrier_updates++;
+}
+
+void execute_cluster_wait(struct warp *warp, const struct instruction *instruction,
+                          uint32_t lanes) {
+    struct block *block = warp->block;
+    uint32_t live_threads = 0;
+    for (uint32_t i = 0; i < block->warp_count; i++)
+        live_threads += (uint32_t)__builtin_popcount(block->warps[i].live);
+    if (block->cluster_arrivals >= live_threads) {
+        block->cluster_arrivals = 0;
+        block->cluster_phase++;
+    }
+    if (warp->threads[lowest_lane(lanes)].cluster_phase != block->cluster_phase) {
+        order_acquire(warp, &block->cluster_arrivals);
+        return;
+    }
+    warp_divert(warp, lanes, instruction);
+    warp->time_slice = 0;
+}
+
+/* ---- Whole warps and warpgroups ---- */
 
 void require_whole_warp(struct warp *warp, uint32_t lanes) {
     if (lanes != ALL_LANES)

@@ -1,6 +1,7 @@
 /* The functions that the driver supplies to every module. */
 #include "device/cpu/limits.h"
 #include "device/cpu/memory.h"
+#include "device/cpu/races.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -38,6 +39,12 @@ static uint64_t builtin_malloc(struct warp *warp, uint32_t lane, const uint64_t 
     return region->address;
 }
 
+static void forget_history(struct machine *machine, struct region *region) {
+    free(region->written);
+    region->written = NULL;
+    races_forget(machine, region);
+}
+
 static uint64_t builtin_free(struct warp *warp, uint32_t lane, const uint64_t *arguments) {
     const uint64_t address = arguments[0];
     struct region *region = area_nearest(&warp->machine->program.global, address);
@@ -49,14 +56,20 @@ static uint64_t builtin_free(struct warp *warp, uint32_t lane, const uint64_t *a
     warp->machine->heap_bytes -= aligned_up(region->size, HEAP_GRAIN);
     free(region->bytes);
     region->bytes = NULL;
+    forget_history(warp->machine, region);
     return 0;
 }
 
-void heap_release(struct machine *machine) {
-    const struct area *area = &machine->program.global;
-    for (uint32_t i = 0; i < area->regions.count; i++)
-        if (area->regions.items[i].label == HEAP_LABEL)
-            free(area->regions.items[i].bytes);
+void global_memory_release(struct machine *machine) {
+    const struct area *const areas[] = {machine->buffers, &machine->program.global};
+    for (size_t i = 0; i < COUNT_OF(areas); i++) {
+        for (uint32_t j = 0; j < areas[i]->regions.count; j++) {
+            struct region *region = &areas[i]->regions.items[j];
+            forget_history(machine, region);
+            if (region->label == HEAP_LABEL)
+                free(region->bytes);
+        }
+    }
 }
 
 builtin *builtin_find(const struct function *function) {

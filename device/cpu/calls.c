@@ -48,7 +48,7 @@ static void push_frame(struct warp *warp, uint32_t lane, struct frame frame,
 void thread_enter(struct warp *warp, uint32_t lane, const struct routine *routine,
                   const struct instruction *caller) {
     struct thread *thread = &warp->threads[lane];
-    const uint32_t row = caller ? thread->first_row + top_frame(thread)->routine->row_count : 0;
+    const uint32_t row = caller ? thread->first_row + thread_routine(thread)->row_count : 0;
     push_frame(warp, lane, (struct frame){.routine = routine, .caller = caller, .first_row = row},
                &routine->locals, routine->alignment);
     warp->rows.items = grow(warp->machine, warp->rows.items, &warp->rows.capacity,
@@ -67,7 +67,7 @@ struct side {
 
 static uint8_t *variable_bytes(struct warp *warp, uint32_t lane, const struct passed *passed,
                                enum access_kind kind) {
-    struct access access = {warp, SPACE_PARAM, kind, passed->size, 1, {0}};
+    struct access access = {warp, SPACE_PARAM, kind, passed->size, .alignment = 1};
     return access_bytes(&access, lane, slot_read(warp, passed->slots, lane));
 }
 

@@ -1,5 +1,5 @@
 /* Branches, and the ways in which a thread ends. */
-#include "device/cpu/machine.h"
+#include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 
 #include <inttypes.h>
@@ -28,8 +28,11 @@ void execute_exit(struct warp *warp, const struct instruction *instruction, uint
     warp_divert(warp, lanes, instruction);
     warp->live &= ~lanes;
     warp->ready &= ~lanes;
-    if (!warp->live)
+    if (!warp->live) {
+        copies_complete_all(warp);
+        order_exit(warp);
         warp->block->live_warps--;
+    }
     /* Nothing waits for a thread that has ended. */
     settle_collectives(warp);
     settle_barriers(warp);

@@ -213,6 +213,33 @@ static void rank_code(struct loader *loader, const struct body *body, const stru
     arena_free(scratch);
 }
 
+/* What the checks on memory need to know of the code beforehand. */
+static void survey_accesses(struct loader *loader, const struct routine *routine,
+                            struct instruction *code) {
+    bool *is_read = NEW_ARRAY(loader->arena, bool, routine->row_count);
+    for (uint32_t i = 0; i < routine->code_length; i++) {
+        for (uint32_t j = 0; j < code[i].source_count; j++)
+            is_read[code[i].sources[j].in_frame ? code[i].sources[j].row : 0] = true;
+        for (uint32_t j = 0; j < code[i].call.count; j++)
+            if (code[i].call.items[j].slot_count > 0 && code[i].call.items[j].slots->in_frame)
+                is_read[code[i].call.items[j].slots->row] = true;
+    }
+    for (uint32_t i = 0; i < routine->signature.result_count; i++)
+        is_read[routine->signature.items[i].slots->row] = true;
+    for (struct instruction *at = code; at < code + routine->code_length; at++) {
+        bool has_use = false;
+        for (uint32_t j = 0; j < at->result_count; j++)
+            has_use |= at->results[j].in_frame && is_read[at->results[j].row];
+        const bool is_atomic =
+            statement_is(at->statement, OP_ATOM) || statement_is(at->statement, OP_RED);
+        if (is_atomic && !has_use)
+            at->modifiers |= MOD_RESULT_UNUSED;
+        else if (is_atomic || statement_is(at->statement, OP_LD))
+            loader->program->has_strong_loads |= (at->modifiers & MOD_STRONG) != 0;
+        loader->program->has_noncoherent_loads |= (at->modifiers & MOD_NONCOHERENT) != 0;
+    }
+}
+
 void decode_routine(struct loader *loader, const struct scope *scope) {
     struct arena *arena = loader->arena;
     const struct body *body = scope->body;
@@ -246,5 +273,6 @@ void decode_routine(struct loader *loader, const struct scope *scope) {
             decoder.instruction->reached = &observation->reached[routine->function->index][i];
     }
     map.code[count] = final_return(arena, routine->function);
+    survey_accesses(loader, routine, map.code);
     rank_code(loader, body, &map);
 }

@@ -139,7 +139,7 @@ static bool launch_kernel(struct device *device, const struct launch *launch,
     const bool had_memory = arena_try(job->arena, load_and_run, &attempt);
     fesetenv(&host);
 
-    heap_release(&attempt.machine);
+    global_memory_release(&attempt.machine);
     arena_free(attempt.machine.arena);
     if (!had_memory)
         arena_fail(job->arena);

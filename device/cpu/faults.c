@@ -2,22 +2,25 @@
 #include "device/cpu/machine.h"
 #include "device/cpu/semantics.h"
 
-#include <inttypes.h>
-
 #define CALLERS_SHOWN 8
 
 static struct place place_of(const struct warp *warp, const struct instruction *instruction) {
     return place_in(warp->machine->launch->module, instruction->statement->span);
 }
 
-static const char *thread_name(const struct warp *warp, uint32_t lane) {
-    const uint32_t *block = warp->block->id;
-    const struct row *tid = &warp->fixed[ROW_TID];
-    return text_format(warp->machine->arena, "block (%u,%u,%u), thread (%u,%u,%u)", block[0],
-                       block[1], block[2], tid[0].low[lane], tid[1].low[lane], tid[2].low[lane]);
+const char *thread_name(const struct machine *machine, uint32_t block, uint32_t thread) {
+    uint32_t ctaid[3], tid[3];
+    split_index(block, machine->launch->grid, ctaid);
+    split_index(thread, machine->launch->block, tid);
+    return text_format(machine->arena, "block (%u,%u,%u), thread (%u,%u,%u)", ctaid[0], ctaid[1],
+                       ctaid[2], tid[0], tid[1], tid[2]);
 }
 
-static _Noreturn void stop(struct warp *warp, uint32_t lane, const char *remedy) {
+static const char *lane_name(const struct warp *warp, uint32_t lane) {
+    return thread_name(warp->machine, warp->block->index, warp->index * WARP_SIZE + lane);
+}
+
+void fault_stop(struct warp *warp, uint32_t lane, const char *remedy) {
     struct job *job = warp->machine->job;
     const struct thread *thread = &warp->threads[lane];
     uint32_t shown = 0;
@@ -41,8 +44,8 @@ void fault(struct warp *warp, uint32_t lane, const char *code, const char *remed
     const char *message = text_vformat(warp->machine->arena, format, arguments);
     va_end(arguments);
     report_error(warp->machine->job, place_of(warp, warp->current), code, "%s, in %s", message,
-                 thread_name(warp, lane));
-    stop(warp, lane, remedy);
+                 lane_name(warp, lane));
+    fault_stop(warp, lane, remedy);
 }
 
 void fault_unavailable(struct warp *warp, uint32_t lane, const char *code, const char *format,
@@ -52,8 +55,8 @@ void fault_unavailable(struct warp *warp, uint32_t lane, const char *code, const
     const char *message = text_vformat(warp->machine->arena, format, arguments);
     va_end(arguments);
     report_unavailable(warp->machine->job, place_of(warp, warp->current), code, "%s; reached in %s",
-                       message, thread_name(warp, lane));
-    stop(warp, lane, "run this kernel with --device gpu");
+                       message, lane_name(warp, lane));
+    fault_stop(warp, lane, "run this kernel with --device gpu");
 }
 
 void execute_problem(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {

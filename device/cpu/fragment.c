@@ -72,7 +72,6 @@ void fragment_gather(const struct warp *warp, const struct placement *placement,
         for (uint32_t i = 0; i < per_register(placement); i++) {
             uint64_t *first = matrix + placement->elements[element++];
             const uint32_t shift = i * placement->bits;
-#pragma GCC unroll 8
             FOR_ALL_LANES(lane) {
                 first[placement->lanes[lane]] = values[lane] >> shift & mask;
             }
@@ -87,7 +86,6 @@ void fragment_scatter(struct warp *warp, const struct placement *placement,
         for (uint32_t i = 0; i < per_register(placement); i++) {
             const uint64_t *first = matrix + placement->elements[element++];
             const uint32_t shift = i * placement->bits;
-#pragma GCC unroll 8
             FOR_ALL_LANES(lane) {
                 values[lane] |= first[placement->lanes[lane]] << shift;
             }

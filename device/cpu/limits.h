@@ -13,9 +13,9 @@
 /* The interpreter's own. */
 #define LIMIT_LAUNCH_THREADS (UINT64_C(1) << 30)
 #define LIMIT_GLOBAL_BYTES (UINT64_C(4) << 30) /* all buffers, and again all .global variables */
-#define LIMIT_WORKING_BYTES                                                                        \
-    (UINT64_C(384) << 20) /* registers and stacks of the running threads                           \
-                           */
+/* Registers and stacks of the running threads, and their copies in flight. */
+#define LIMIT_WORKING_BYTES (UINT64_C(384) << 20)
+#define LIMIT_RACE_BYTES (UINT64_C(2) << 30) /* what --races remembers */
 #define LIMIT_CALL_DEPTH 4096
 #define LIMIT_RESIDENT_BLOCKS 1024
 #define LIMIT_OUTPUT_BYTES (UINT64_C(64) << 20)

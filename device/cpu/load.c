@@ -49,7 +49,7 @@ bool lives_in_frame(const struct scope *scope, const struct symbol *symbol) {
 
 /* NULL after reporting that the variable does not fit. */
 static struct region *add_variable(struct loader *loader, struct area *area, uint64_t limit,
-                                   const struct symbol *symbol, uint64_t size) {
+                                   const struct symbol *symbol, uint64_t size, uint64_t skew) {
     const struct variable *variable = symbol->variable;
     const uint64_t alignment = variable_alignment(variable);
     if (size > limit || area->storage_size + size > limit || alignment > limit) {
@@ -63,6 +63,7 @@ static struct region *add_variable(struct loader *loader, struct area *area, uin
         .label = text_format(loader->arena, "'%.*s'", TEXT_ARGS(symbol->name)),
         .space = variable->space,
         .size = size,
+        .skew = (uint32_t)skew,
     };
     return area_add(loader->arena, area, region, alignment);
 }
@@ -71,22 +72,91 @@ static uint64_t address_of(const struct region *region) {
     return region ? region->address : 0;
 }
 
-/* Every unsized shared array is the launch's dynamic shared memory. */
-static uint64_t place_shared(struct loader *loader, const struct symbol *symbol) {
+/* A variable gets the alignment that it declares and no more, so that an access which needs more
+ * fails here, as it may on a GPU. */
+static uint64_t skew_of(const struct variable *variable) {
+    const uint64_t widest_access = variable->space == SPACE_GLOBAL ? 32 : 16;
+    const uint64_t alignment = variable_alignment(variable);
+    return variable->space != SPACE_PARAM && alignment < widest_access ? alignment : 0;
+}
+
+/* ---- Shared memory. Programs lean on where ptxas puts it, so it has that alignment. ---- */
+
+static int compare_order(const void *a, const void *b) {
+    const struct shared_variable *first = a, *second = b;
+    if (first->order != second->order)
+        return first->order < second->order ? -1 : 1;
+    return (first->symbol > second->symbol) - (first->symbol < second->symbol);
+}
+
+static void lay_out_shared(struct shared_layout *layout) {
+    if (layout->variables.count > 0)
+        qsort(layout->variables.items, layout->variables.count, sizeof(struct shared_variable),
+              compare_order);
+    for (uint32_t i = 0; i < layout->variables.count; i++) {
+        struct shared_variable *shared = &layout->variables.items[i];
+        shared->offset =
+            aligned_up(layout->static_size, variable_alignment(shared->symbol->variable));
+        layout->static_size = shared->offset + shared->symbol->variable->size;
+    }
+    layout->is_known = true;
+}
+
+/* The kernel's own variables come first, then the module's, then those of functions. */
+static uint64_t static_offset(struct loader *loader, const struct scope *scope,
+                              const struct symbol *symbol) {
+    struct shared_layout *layout = loader->shared;
+    const uint64_t group = !scope->routine ? 1 : scope->routine->function->is_kernel ? 0 : 2;
+    const struct shared_variable key = {symbol, .order = group << 32 | symbol->span.start};
+    if (!layout->is_known) {
+        VECTOR_PUSH(loader->arena, &layout->variables, key);
+        return 0;
+    }
+    const struct shared_variable *found =
+        bsearch(&key, layout->variables.items, layout->variables.count, sizeof key, compare_order);
+    return found->offset;
+}
+
+static uint64_t add_shared(struct loader *loader, const struct symbol *symbol, uint64_t size,
+                           uint64_t offset) {
     struct area *area = &loader->program->shared;
+    loader->shared->is_needed |= area->regions.count > 0;
+    return address_of(
+        add_variable(loader, area, LIMIT_SHARED_BYTES, symbol, size, offset % SHARED_ALIGNMENT));
+}
+
+/* Every unsized array is the launch's dynamic shared memory, which follows the rest. */
+static uint64_t place_shared(struct loader *loader, const struct scope *scope,
+                             const struct symbol *symbol) {
+    struct shared_layout *layout = loader->shared;
     if (!variable_is_unsized(symbol->variable))
-        return address_of(
-            add_variable(loader, area, LIMIT_SHARED_BYTES, symbol, symbol->variable->size));
+        return add_shared(loader, symbol, symbol->variable->size,
+                          static_offset(loader, scope, symbol));
+    if (variable_alignment(symbol->variable) > layout->dynamic_alignment)
+        layout->dynamic_alignment = variable_alignment(symbol->variable);
     if (!loader->dynamic_shared)
-        loader->dynamic_shared = 1 + address_of(add_variable(loader, area, LIMIT_SHARED_BYTES,
-                                                             symbol, loader->launch->shared_bytes));
+        loader->dynamic_shared =
+            1 + add_shared(loader, symbol, loader->launch->shared_bytes,
+                           aligned_up(layout->static_size, layout->dynamic_alignment));
     return loader->dynamic_shared - 1;
 }
+
+uint64_t loader_reserved_shared(struct loader *loader) {
+    const struct region region = {"the reserved shared memory", SPACE_SHARED,
+                                  .size = RESERVED_SHARED_BYTES};
+    if (!loader->reserved_shared)
+        loader->reserved_shared =
+            1 + area_add(loader->arena, &loader->program->shared, region, 1)->address;
+    return loader->reserved_shared - 1;
+}
+
+/* ---- Other variables ---- */
 
 static uint64_t place_stored(struct loader *loader, const struct scope *scope,
                              const struct symbol *symbol, struct area *area, uint64_t limit) {
     const struct variable *variable = symbol->variable;
-    struct region *region = add_variable(loader, area, limit, symbol, variable->size);
+    struct region *region =
+        add_variable(loader, area, limit, symbol, variable->size, skew_of(variable));
     if (!region)
         return 0;
     /* Unlike the arena, calloc leaves the pages of a huge array alone until they are used. */
@@ -116,7 +186,7 @@ static void place_pointers(struct loader *loader) {
             .space = SPACE_SHARED, .type = TYPE_B8, .align = SHARED_POINTER_ALIGNMENT};
         struct symbol symbol = *parameter->symbol;
         symbol.variable = &memory;
-        struct region *region = add_variable(loader, area, LIMIT_SHARED_BYTES, &symbol, pointer->size);
+        struct region *region = add_variable(loader, area, LIMIT_SHARED_BYTES, &symbol, pointer->size, 0);
         if (!region)
             return;
         region->label = pointer->label;
@@ -144,11 +214,11 @@ static uint64_t place_variable(struct loader *loader, const struct scope *scope,
         struct routine *routine = scope->routine;
         if (variable_alignment(variable) > routine->alignment)
             routine->alignment = variable_alignment(variable);
-        return address_of(
-            add_variable(loader, &routine->locals, LIMIT_STACK_BYTES, symbol, variable->size));
+        return address_of(add_variable(loader, &routine->locals, LIMIT_STACK_BYTES, symbol,
+                                       variable->size, skew_of(variable)));
     }
     if (variable->space == SPACE_SHARED)
-        return place_shared(loader, symbol);
+        return place_shared(loader, scope, symbol);
     if (variable->space == SPACE_PARAM && scope->routine)
         return place_parameter(loader, scope, symbol);
     if (variable_is_unsized(variable) && symbol->linkage == LINKAGE_EXTERN)
@@ -218,11 +288,14 @@ static struct scope scope_of(struct arena *arena, const struct body *body,
     return (struct scope){body, NEW_ARRAY(arena, uint64_t, body->symbol_count + 1), routine};
 }
 
-bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
-                  const struct function *kernel, struct program *program) {
+static bool load_reachable(struct job *job, struct arena *arena, const struct launch *launch,
+                           const struct function *kernel, struct shared_layout *shared,
+                           struct program *program) {
     const struct body *top = &launch->module->top;
     const uint32_t earlier_errors = job->errors;
-    struct loader loader = {.job = job, .arena = arena, .launch = launch, .program = program};
+    struct loader loader = {
+        .job = job, .arena = arena, .launch = launch, .program = program, .shared = shared};
+    *program = (struct program){0};
     loader.top = scope_of(arena, top, NULL);
     program->global.next_address = GLOBAL_START;
     program->constant.next_address = CONST_START;
@@ -252,4 +325,14 @@ bool program_load(struct job *job, struct arena *arena, const struct launch *lau
         variable->address = place ? place - 1 : 0;
     }
     return job->errors == earlier_errors;
+}
+
+bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
+                  const struct function *kernel, struct program *program) {
+    enum { LEAST_DYNAMIC_ALIGNMENT = 16 };
+    struct shared_layout shared = {.dynamic_alignment = LEAST_DYNAMIC_ALIGNMENT};
+    if (!load_reachable(job, arena, launch, kernel, &shared, program))
+        return false;
+    lay_out_shared(&shared);
+    return !shared.is_needed || load_reachable(job, arena, launch, kernel, &shared, program);
 }

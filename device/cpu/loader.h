@@ -23,6 +23,19 @@ struct matched {
     struct instruction instruction;
 };
 
+/* Where ptxas puts the kernel's shared variables. Only the low bits of an offset are used here. */
+struct shared_variable {
+    const struct symbol *symbol;
+    uint64_t order, offset;
+};
+
+struct shared_layout {
+    VECTOR(struct shared_variable) variables;
+    uint64_t static_size, dynamic_alignment;
+    bool is_known; /* it takes one load to find the variables, and another to use their offsets */
+    bool is_needed;
+};
+
 struct loader {
     struct job *job;
     struct arena *arena;
@@ -30,7 +43,8 @@ struct loader {
     struct program *program;
     struct scope top;
     uint8_t *parameters; /* the launch's, with its shared pointers */
-    uint64_t dynamic_shared; /* a place, as in a scope */
+    struct shared_layout *shared;
+    uint64_t dynamic_shared, reserved_shared; /* places, as in a scope */
     VECTOR(struct pending_initializer) initializers;
     struct table spellings;
     VECTOR(struct matched) matches;
@@ -52,6 +66,9 @@ struct decoder {
  * variable in a frame counts from the frame's start. `use` is where an error points. */
 uint64_t loader_address(struct loader *loader, const struct scope *scope,
                         const struct symbol *symbol, struct span use);
+/* The shared memory that a GPU sets aside for libraries such as cooperative groups. */
+#define RESERVED_SHARED_BYTES 1024
+uint64_t loader_reserved_shared(struct loader *loader);
 bool lives_in_frame(const struct scope *scope, const struct symbol *symbol);
 void decode_routine(struct loader *loader, const struct scope *scope);
 /* Gives each statement its place, from 0, in the order in which diverged lanes should run. */

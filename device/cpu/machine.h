@@ -3,12 +3,16 @@
 #ifndef DEVICE_CPU_MACHINE_H
 #define DEVICE_CPU_MACHINE_H
 
+#include "device/cpu/clocks.h"
 #include "device/cpu/program.h"
 
 #include <setjmp.h>
 
 #define BARRIER_COUNT 16
 #define WARPGROUP_WARPS 4
+
+/* What commit_group and wait_group count. */
+enum queue { QUEUE_COPIES, QUEUE_BULK_COPIES, QUEUE_PRODUCTS, QUEUE_COUNT };
 
 /* One call, or one alloca, on a thread's stack. */
 struct frame {
@@ -25,7 +29,9 @@ struct thread {
     uint32_t first_row;             /* of its innermost frame */
     VECTOR(struct frame) frames;
     VECTOR(uint8_t) storage;
-    uint64_t awaited; /* while it waits: the mask of lanes, or the barrier */
+    uint64_t awaited;                /* while it waits: the mask of lanes, or the barrier */
+    uint32_t cluster_phase;          /* in which it last arrived at barrier.cluster */
+    uint32_t committed[QUEUE_COUNT]; /* groups so far */
 };
 
 struct warp {
@@ -34,28 +40,34 @@ struct warp {
     uint32_t index; /* in its block */
     /* Masks of lanes. A live lane is ready, or waits at `next[-1]` in one of four ways. */
     uint32_t live, ready, at_collective, at_barrier, arrived, at_warpgroup;
-    uint32_t active;   /* the ready lanes that run now */
-    uint32_t deferred; /* the ready lanes that have used up their turn */
+    uint32_t active;    /* the ready lanes that run now */
+    uint32_t converged; /* lanes that are known to have the same `next` and frame */
+    uint32_t deferred;  /* the ready lanes that have used up their turn */
     const struct instruction *current, *next;
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
     int64_t time_slice;   /* instructions left in this turn */
     struct row *banks[2]; /* by slot.in_frame */
     VECTOR(struct row) rows;
+    VECTOR(struct transfer *) transfers; /* the asynchronous copies in flight, oldest first */
     struct row fixed[FIXED_ROW_COUNT];
     struct thread threads[WARP_SIZE];
 };
 
 struct barrier {
-    uint32_t arrived, expected; /* in threads; 0 expects the whole block */
-    uint32_t votes, voters;     /* for bar.red */
+    uint32_t arrived, expected;      /* in threads; 0 expects the whole block */
+    uint32_t votes, voters;          /* for bar.red */
+    const struct instruction *first; /* by which a warp arrived */
 };
 
 struct block {
-    uint32_t id[3];
+    uint32_t index, id[3];
     struct warp *warps;
     uint32_t warp_count, live_warps;
-    uint8_t *shared, *written; /* a flag for each byte */
+    struct area shared; /* the program's regions, with this block's bytes */
     struct barrier barriers[BARRIER_COUNT];
+    uint32_t cluster_arrivals, cluster_phase; /* for barrier.cluster */
+    uint32_t mbarrier_updates;                /* a sign that waiting threads may get further */
+    struct block_order *order;                /* the race detector's */
 };
 
 struct machine {
@@ -64,6 +76,8 @@ struct machine {
     struct arena *scratch; /* emptied after each use */
     const struct launch *launch;
     const struct area *buffers;
+    struct races *races; /* NULL without --races */
+    struct transfer *spare_transfers;
     struct program program;
     struct builder *output;
     uint64_t working_bytes, heap_bytes;
@@ -74,6 +88,13 @@ struct machine {
 
 static inline uint64_t volume(const uint32_t extent[3]) {
     return (uint64_t)extent[0] * extent[1] * extent[2];
+}
+
+static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_t id[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        id[axis] = (uint32_t)(index % extent[axis]);
+        index /= extent[axis];
+    }
 }
 
 static inline struct row *slot_row(const struct warp *warp, const struct slot *slot) {
@@ -94,7 +115,18 @@ static inline void slot_write(struct warp *warp, const struct slot *slot, uint32
     row_set(slot_row(warp, slot), lane, slot_apply(slot, value));
 }
 
-/* These read all 32 lanes: the low 32 bits of each, or all 64. */
+/* The low 32 bits of all lanes: the register itself if that will do, or else `buffer`. */
+static ALWAYS_INLINE const uint32_t *slot_words(const struct warp *warp, const struct slot *slot,
+                                                uint32_t *restrict buffer) {
+    const struct row *row = slot_row(warp, slot);
+    if ((uint32_t)slot->mask == UINT32_MAX && (uint32_t)(slot->flip + slot->addend) == 0)
+        return row->low;
+    FOR_ALL_LANES(lane) {
+        buffer[lane] = slot_apply_word(slot, row->low[lane]);
+    }
+    return buffer;
+}
+
 static inline void slot_read_words(const struct warp *warp, const struct slot *slot,
                                    uint32_t *restrict values) {
     const struct row *row = slot_row(warp, slot);
@@ -127,6 +159,10 @@ static inline void slot_write_longs(struct warp *warp, const struct slot *slot, 
     words_merge(slot_row(warp, slot)->high, lanes, written.high);
 }
 
+static inline const struct routine *thread_routine(const struct thread *thread) {
+    return thread->frames.items[thread->frames.count - 1].routine;
+}
+
 static inline void read_sources(const struct warp *warp, const struct instruction *instruction,
                                 uint32_t lane, uint64_t *in) {
     for (uint32_t i = 0; i < instruction->source_count; i++)
@@ -154,7 +190,8 @@ void warp_poll(struct warp *warp);
 
 void thread_enter(struct warp *warp, uint32_t lane, const struct routine *routine,
                   const struct instruction *caller);
-executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore, execute_barrier;
+executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore, execute_barrier,
+    execute_cluster_arrive, execute_cluster_wait;
 /* These complete whatever has all the threads that it waits for. */
 void settle_collectives(struct warp *warp);
 void settle_barriers(struct warp *warp);
@@ -168,15 +205,34 @@ _Noreturn void fault_deadlock(struct block *block);
 /* NULL if the driver supplies no function of that name and signature. */
 builtin *builtin_find(const struct function *function);
 builtin builtin_vprintf;
-/* Frees what the kernel did not. */
-void heap_release(struct machine *machine);
+/* Frees what the kernel took with malloc, and what the launch has noted about global memory. */
+void global_memory_release(struct machine *machine);
+
+/* ---- async.c, mbarrier.c ---- */
+
+bool copies_are_pending(const struct block *block);
+/* Completes every copy that a warp has in flight, or those of a block that an mbarrier tracks. */
+void copies_complete_all(struct warp *warp);
+void copies_complete_for(struct block *block, const uint8_t *mbarrier);
+/* The state of the mbarrier at an address, for a lane of the current instruction. */
+uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, enum space space, uint64_t address);
+/* Counts arrivals and transferred bytes, and ends the phase when none are outstanding. Negative
+ * numbers add to what is outstanding. */
+void mbarrier_count(struct warp *warp, uint32_t lane, uint8_t *mbarrier, int64_t arrivals,
+                    int64_t bytes);
+/* Names the mbarrier's current phase to the race detector. */
+const void *mbarrier_phase_key(const uint8_t *mbarrier);
 
 /* ---- faults.c ---- */
 
+/* "block (0,0,0), thread (3,0,0)", from their numbers in the grid and in the block. */
+const char *thread_name(const struct machine *machine, uint32_t block, uint32_t thread);
 /* Reports an error at the warp's current instruction, and ends the launch. */
 _Noreturn void fault(struct warp *warp, uint32_t lane, const char *code, const char *remedy,
                      const char *format, ...) PRINTF_LIKE(5, 6);
-/* The same for what a GPU might do and the interpreter cannot. */
+/* Ends the launch after an error that the caller has reported. */
+_Noreturn void fault_stop(struct warp *warp, uint32_t lane, const char *remedy);
+/* The same as `fault`, for what a GPU might do and the interpreter cannot. */
 _Noreturn void fault_unavailable(struct warp *warp, uint32_t lane, const char *code,
                                  const char *format, ...) PRINTF_LIKE(4, 5);
 

@@ -1,12 +1,8 @@
-/* Finds the region behind an address, and says what is wrong if an access may not go there. */
+/* Finds the region behind an address, and checks that an access may go there. */
 #include "device/cpu/memory.h"
+#include "device/cpu/races.h"
 
-#include <inttypes.h>
-
-#define NEAR_BYTES (UINT64_C(1) << 32) /* further off than this, naming a region would mislead */
-#define NULL_PAGE_BYTES 4096
-#define PADDING_GRAIN 8
-#define COPY_REACH 16 /* in instructions */
+#include <stdlib.h>
 
 static struct view view_of(const struct region *region) {
     if (!region)
@@ -25,7 +21,7 @@ static struct view local_view(const struct thread *thread, uint64_t address) {
         depth--;
     const struct frame *frame = &thread->frames.items[depth];
     const uint64_t size = frame->end_offset - frame->offset;
-    const struct region whole = {"an alloca", SPACE_LOCAL, 0, size, size, 0, NULL};
+    const struct region whole = {"an alloca", SPACE_LOCAL, .size = size, .padded_size = size};
     const uint64_t within = address < frame->address ? 0 : address - frame->address;
     const struct region *region =
         frame->is_alloca ? &whole : area_nearest(&frame->routine->locals, within);
@@ -53,140 +49,62 @@ static bool adopt_view(struct view *view, const struct thread *thread) {
     return true;
 }
 
-static struct view shared_view(const struct warp *warp, uint64_t address) {
-    const bool negative = address >= UINT32_MAX - LOCAL_START;
-    const struct region *region =
-        area_nearest(&warp->machine->program.shared, negative ? 0 : address);
-    struct view view = view_of(region);
-    if (region) {
-        view.bytes = warp->block->shared + region->offset;
-        view.written = warp->block->written + region->offset;
-    }
-    return view;
-}
-
-/* The region of a named space that is nearest to one of its own addresses. */
-static struct view nearest_in(const struct warp *warp, uint32_t lane, enum space space,
-                              uint64_t address) {
-    const struct program *program = &warp->machine->program;
-    if (space == SPACE_CONST && program->has_constant_pointers && address >= BUFFER_START)
-        space = SPACE_GLOBAL;
+/* The area of an address in a named space; NULL if it is on a stack. */
+static const struct area *area_of(const struct warp *warp, enum space space, uint64_t address) {
+    const struct machine *machine = warp->machine;
     switch (space) {
     case SPACE_SHARED:
-        return shared_view(warp, address);
+        return &warp->block->shared;
     case SPACE_LOCAL:
-        return local_view(&warp->threads[lane], address);
+        return NULL;
     case SPACE_CONST:
-        return view_of(area_nearest(&program->constant, address));
+        if (machine->program.has_constant_pointers && address >= BUFFER_START)
+            return area_of(warp, SPACE_GLOBAL, address);
+        return &machine->program.constant;
     case SPACE_PARAM:
-        if (space_of_range(address) != SPACE_LOCAL)
-            return view_of(area_nearest(&program->parameters, address));
         /* A function's parameters are in its frame, and have local addresses. */
-        const struct view view = local_view(&warp->threads[lane], address);
-        return view.space == SPACE_PARAM ? view : (struct view){0};
+        return space_of_range(address) == SPACE_LOCAL ? NULL : &machine->program.parameters;
     default:
-        return view_of(area_nearest(address < GLOBAL_START - NEAR_BYTES ? warp->machine->buffers
-                                                                        : &program->global,
-                                    address));
+        return address < GLOBAL_START - NEAR_BYTES ? machine->buffers : &machine->program.global;
     }
 }
 
-static struct view nearest_view(const struct warp *warp, uint32_t lane, enum space space,
-                                uint64_t address) {
-    if (space != SPACE_GENERIC)
-        return nearest_in(warp, lane, space, address);
-    space = space_of_generic(address);
-    const uint64_t window = space_window(space);
-    struct view view = nearest_in(warp, lane, space, address - window);
+/* The space that an access reaches. The window of a kernel's parameters lies in global memory,
+ * which is how a __grid_constant__ is read. */
+static enum space reached_space(enum space space, uint64_t address, uint64_t *window) {
+    const bool has_windows = space == SPACE_GENERIC || space == SPACE_GLOBAL;
+    const enum space own = has_windows ? space_of_generic(address) : space;
+    const enum space reached = space == SPACE_GENERIC || own == SPACE_PARAM ? own : space;
+    *window = reached == space ? 0 : space_window(reached);
+    return reached;
+}
+
+struct view view_near(const struct warp *warp, uint32_t lane, enum space space, uint64_t address) {
+    uint64_t window;
+    space = reached_space(space, address, &window);
+    address -= window;
+    const struct area *area = area_of(warp, space, address);
+    struct view view;
+    if (area) {
+        const bool is_negative = space == SPACE_SHARED && address >= UINT32_MAX - LOCAL_START;
+        struct region *region = area_nearest(area, is_negative ? 0 : address);
+        view = view_of(region);
+        view.region = region;
+    } else {
+        view = local_view(&warp->threads[lane], address);
+        if (space == SPACE_PARAM && view.space != SPACE_PARAM)
+            return (struct view){0};
+    }
     view.address += window;
     return view;
 }
 
-static bool view_holds(const struct view *view, uint64_t address) {
-    return address - view->address < view->size;
-}
-
-static const char *space_word(enum space space) {
-    return space == SPACE_GENERIC ? "generic" : space_name(space);
-}
-
-/* Such as ".global store of 4 bytes". */
-static const char *describe(const struct access *access) {
-    static const char *const KINDS[] = {
-        [ACCESS_LOAD] = "load", [ACCESS_STORE] = "store", [ACCESS_UPDATE] = "atomic"};
-    return text_format(access->warp->machine->arena, "%s %s of %" PRIu64 " byte%s",
-                       space_word(access->space), KINDS[access->kind], access->size,
-                       access->size == 1 ? "" : "s");
-}
-
-static _Noreturn void fault_at(const struct access *access, uint32_t lane, uint64_t address,
-                               const char *code, const char *problem, const char *remedy) {
-    const struct view *view = &access->last;
-    /* Shared offsets wrap at 32 bits. */
-    const int64_t offset = access->space == SPACE_SHARED
-                               ? (int32_t)(uint32_t)(address - view->address)
-                               : (int64_t)(address - view->address);
-    fault(access->warp, lane, code, remedy,
-          "%s %s: offset %" PRId64 " of %s (%" PRIu64 " bytes of %s memory)", describe(access),
-          problem, offset, view->label, view->size, space_name(view->space));
-}
-
-/* Stops if `original`, from which the address may have been made, points into some space. */
-static void check_origin(const struct access *access, uint32_t lane, uint64_t original,
-                         const char *history) {
-    const enum space own = space_of_range(original);
-    const struct view view = nearest_view(access->warp, lane, own, original);
-    if (!view.label || original - view.address > view.size)
-        return;
-    const bool is_right = own == access->space ||
-                          (own == SPACE_LOCAL && view.space == access->space) ||
-                          (own == SPACE_GLOBAL && access->space == SPACE_GENERIC);
-    if (is_right && !*history)
-        return;
-    const char *remedy = text_format(
-        access->warp->machine->arena, "%s%s",
-        "name the memory's own space in the instruction, or convert the address with cvta",
-        original < NULL_PAGE_BYTES ? " (a null pointer looks the same: shared offsets start at 0)"
-                                   : "");
-    fault(access->warp, lane, "address-space", remedy,
-          "%s through the %s address of %s, which is %s memory%s", describe(access),
-          space_word(own), view.label, space_name(view.space), history);
-}
-
-static void check_space(const struct access *access, uint32_t lane, uint64_t address) {
-    static const enum space WINDOWED[] = {SPACE_SHARED, SPACE_LOCAL, SPACE_CONST, SPACE_PARAM};
-    check_origin(access, lane, address, "");
-    for (size_t i = 0; i < COUNT_OF(WINDOWED); i++) {
-        struct arena *arena = access->warp->machine->arena;
-        const char *name = space_name(WINDOWED[i]);
-        const uint64_t window = space_window(WINDOWED[i]);
-        if (space_of_range(address - window) != WINDOWED[i])
-            check_origin(access, lane, address - window,
-                         text_format(arena, ", after cvta%s", name));
-        if (space_of_generic(address + window) != WINDOWED[i])
-            check_origin(access, lane, address + window,
-                         text_format(arena, ", after cvta.to%s", name));
-    }
-}
-
-static _Noreturn void fault_outside(const struct access *access, uint32_t lane, uint64_t address) {
-    const struct view *view = &access->last;
-    check_space(access, lane, address);
-    if (view->label && address - view->address + NEAR_BYTES < 2 * NEAR_BYTES + view->size)
-        fault_at(access, lane, address, "out-of-bounds", "is out of bounds",
-                 view->space == SPACE_SHARED
-                     ? "check the index; --shared-bytes sets the size of an unsized array"
-                     : "check the index, and the size that the memory was given");
-    fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
-          "%s is out of bounds: address 0x%" PRIx64 " is %s", describe(access), address,
-          address < NULL_PAGE_BYTES ? "a null pointer, or just above one"
-                                    : "in no buffer or variable");
-}
+/* ---- One lane ---- */
 
 static void find_region(struct access *access, uint32_t lane, uint64_t address) {
-    access->last = nearest_view(access->warp, lane, access->space, address);
+    access->last = view_near(access->warp, lane, access->space, address);
     const struct view *view = &access->last;
-    if (!view_holds(view, address))
+    if (address - view->address >= view->size)
         fault_outside(access, lane, address);
     if (!view->bytes)
         fault_at(access, lane, address, "use-after-free", "comes after free", NULL);
@@ -197,139 +115,205 @@ static void find_region(struct access *access, uint32_t lane, uint64_t address) 
         fault_at(access, lane, address, "address-space", "needs .global or .shared memory", NULL);
 }
 
-/* Whether a load nearby reads the bytes just below the current one's, through the same register. */
-static bool follows_a_member(const struct warp *warp, uint32_t lane) {
-    const struct thread *thread = &warp->threads[lane];
-    const struct routine *routine = thread->frames.items[thread->frames.count - 1].routine;
-    const struct slot *address = warp->current->sources;
-    const uint32_t here = (uint32_t)(warp->current - routine->code);
-    for (uint32_t i = here > COPY_REACH ? here - COPY_REACH : 0;
-         i < here + COPY_REACH && i < routine->code_length; i++) {
-        const struct instruction *other = &routine->code[i];
-        if (other->execute == warp->current->execute && other->sources->row == address->row &&
-            other->sources->in_frame == address->in_frame &&
-            address->addend - other->sources->addend - 1 < PADDING_GRAIN - 1)
-            return true;
+static bool is_noncoherent(const struct access *access) {
+    return access->warp->current->modifiers & MOD_NONCOHERENT;
+}
+
+static bool writes_now(const struct access *access) {
+    return (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
+}
+
+/* In global memory, only a kernel that has a .nc load needs to know what it has written. */
+static bool tracks_writes(const struct access *access, struct region *region) {
+    struct machine *machine = access->warp->machine;
+    if (!region->written && machine->program.has_noncoherent_loads) {
+        region->written = calloc(region->padded_size + 1, 1);
+        if (!region->written)
+            arena_fail(machine->arena);
     }
-    return false;
+    return region->written;
 }
 
-/* Compilers copy a structure's padding with it: in one wide load, in bytes, or member by member.
- * Padding shares an aligned 8 bytes with a member, which has been written. */
-static bool may_be_padding(const struct access *access, uint32_t lane, uint64_t offset) {
-    const struct view *view = &access->last;
-    const uint64_t grain = offset - offset % PADDING_GRAIN;
-    if (memchr(view->written + offset, true, access->size))
-        return true;
-    return access->kind == ACCESS_LOAD && memchr(view->written + grain, true, offset - grain) &&
-           (access->size < 4 || follows_a_member(access->warp, lane));
-}
-
-static void track_shared(const struct access *access, uint32_t lane, uint64_t address) {
+static void check_history(const struct access *access, uint32_t lane, uint64_t address) {
+    struct region *region = access->last.region;
     const uint64_t offset = address - access->last.address;
-    uint8_t *written = access->last.written + offset;
-    if ((access->kind & ACCESS_LOAD) && !written[0] && !may_be_padding(access, lane, offset))
-        fault_at(access, lane, address, "uninitialized", "reads memory that nothing wrote",
-                 "shared memory starts undefined: write it first, with a barrier between if "
-                 "another thread does");
-    if (access->kind & ACCESS_STORE)
-        memset(written, true, access->size);
+    if (access->warp->machine->races)
+        races_note(access, region, lane, offset);
+    if (region->space == SPACE_SHARED && (access->kind & ACCESS_LOAD) && !region->written[offset])
+        check_unwritten(access, lane, address);
+    if (is_noncoherent(access) && region->written &&
+        memchr(region->written + offset, true, access->size))
+        fault_at(access, lane, address, "stale-read", "uses .nc on what this kernel wrote",
+                 ".nc goes through a cache that stores do not update, so a GPU may give the old "
+                 "value: drop the .nc");
+    if (writes_now(access) && tracks_writes(access, region))
+        memset(region->written + offset, true, access->size);
 }
 
-uint8_t *access_bytes_anywhere(struct access *access, uint32_t lane, uint64_t address) {
+uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
     const struct view *view = &access->last;
-    if (!view_holds(view, address) || !adopt_view(&access->last, &access->warp->threads[lane]))
+    if (address - view->address >= view->size ||
+        (view->owner && !adopt_view(&access->last, &access->warp->threads[lane])))
         find_region(access, lane, address);
     const uint64_t offset = address - view->address;
     if (offset + access->size > (access->kind == ACCESS_LOAD ? view->padded_size : view->size))
         fault_outside(access, lane, address);
     if (address & (access->alignment - 1))
-        fault_at(access, lane, address, "misaligned", "is misaligned",
-                 "an address must be a multiple of the size of the access");
-    if (view->written)
-        track_shared(access, lane, address);
-    if (!view->owner && view->size >= access->size)
-        access->last.reusable = view->size - access->size + 1;
+        fault_misaligned(access, lane, address);
+    if (view->region)
+        check_history(access, lane, address);
     return view->bytes + offset;
 }
 
-static void read_addresses(const struct warp *warp, const struct slot *slot, uint32_t lanes,
-                           uint64_t *restrict addresses) {
-    const struct instruction *instruction = warp->current;
-    if (slot->wraps) {
-        const struct row *row = slot_row(warp, slot);
-        FOR_ALL_LANES(lane) {
-            addresses[lane] = slot_apply_word(slot, row->low[lane]);
-        }
-    } else {
-        slot_read_longs(warp, slot, addresses);
-    }
-    FOR_EACH_LANE(lane, instruction->index ? lanes : 0) {
-        addresses[lane] += instruction->index_scale * slot_read(warp, instruction->index, lane);
-    }
+/* ---- A warp at once. Whatever may be a fault is left for access_bytes to name. ---- */
+
+/* The region that holds an address, if the access is of a kind that may go there. */
+static struct region *plain_region(const struct access *access, uint64_t address, uint64_t *start) {
+    const enum space space = reached_space(access->space, address, start);
+    const struct area *area = area_of(access->warp, space, address - *start);
+    struct region *region = area ? area_nearest(area, address - *start) : NULL;
+    if (!region || !region->bytes || region->size > INT32_MAX)
+        return NULL;
+    *start += region->address;
+    const bool is_writable = space == SPACE_GLOBAL || space == SPACE_SHARED;
+    const bool may_be_stale = region->written && is_noncoherent(access);
+    return address - *start < region->size && !may_be_stale &&
+                   (is_writable || access->kind == ACCESS_LOAD)
+               ? region
+               : NULL;
 }
 
-/* Whether every address is aligned, and at an offset that the view is good for. */
-static bool all_suit_view(const struct access *access, const uint64_t *addresses) {
-    const uint64_t start = access->last.address, last = access->last.reusable - 1;
-    uint64_t bits = 0, outside = 0;
+/* Whether the same 32-bit arithmetic gives the offset of each lane as that of the first. */
+static bool lie_near(const struct row *row, uint32_t lanes) {
+    const uint32_t low = row->low[lowest_lane(lanes)], high = row->high[lowest_lane(lanes)];
+    uint32_t apart = 0;
     FOR_ALL_LANES(lane) {
-        const uint64_t offset = addresses[lane] - start;
-        bits |= addresses[lane];
-        outside |=
-            offset | (last - offset); /* negative if it is before the first or past the last */
+        apart |= ((row->high[lane] ^ high) | (row->low[lane] ^ low) >> 31) & lane_fill(lanes, lane);
     }
-    return (int64_t)outside >= 0 && !(bits & (access->alignment - 1));
+    return apart == 0;
 }
 
-/* The first lane finds the region. The others mostly lie in it too, which one pass shows. */
+/* Whether `size` bytes at each offset end within `limit`, which is below 2^31. */
+static bool all_within(const uint32_t *offsets, uint64_t size, uint64_t limit) {
+    const uint32_t last = (uint32_t)(limit - size);
+    uint32_t signs = 0;
+    FOR_ALL_LANES(lane) {
+        signs |= offsets[lane] | (last - offsets[lane]);
+    }
+    return size <= limit && !(signs >> 31);
+}
+
+/* Most arrays are filled from their start, and then need no look at each byte's flag. */
+static bool all_in_written_prefix(struct region *region, const uint32_t *offsets, uint64_t size) {
+    if (region->written[region->written_prefix]) {
+        const uint8_t *flags = region->written + region->written_prefix;
+        region->written_prefix += strlen((const char *)flags);
+    }
+    return all_within(offsets, size, region->written_prefix);
+}
+
+static bool all_written(const struct region *region, const uint32_t *offsets) {
+    uint8_t all = true;
+    FOR_ALL_LANES(lane) {
+        all &= region->written[offsets[lane]];
+    }
+    return all;
+}
+
+static void mark_written(struct region *region, const uint32_t *offsets, uint64_t size) {
+    static const uint8_t FLAGS[] = {1, 1, 1, 1, 1, 1, 1, 1};
+    uint8_t *written = region->written;
+    FOR_EACH_LANE(lane, ALL_LANES) {
+        if (size <= sizeof FLAGS)
+            copy_scalar(written + offsets[lane], FLAGS, size);
+        else
+            memset(written + offsets[lane], true, size);
+    }
+}
+
+/* Idle lanes get the first one's offset. Returns the union of the offsets' bits. */
+static uint32_t find_offsets(const struct row *row, uint32_t lanes, uint32_t first_offset,
+                             uint32_t *restrict offsets) {
+    const uint32_t first = row->low[lowest_lane(lanes)];
+    uint32_t bits = 0;
+    if (lanes == ALL_LANES) {
+        FOR_ALL_LANES(lane) {
+            bits |= offsets[lane] = row->low[lane] - first + first_offset;
+        }
+        return bits;
+    }
+    FOR_ALL_LANES(lane) {
+        bits |= offsets[lane] = ((row->low[lane] - first) & lane_fill(lanes, lane)) + first_offset;
+    }
+    return bits;
+}
+
+/* The addresses are the row's values plus a constant; `address` is that of the first lane. */
+static uint8_t *together(struct access *access, const struct row *row, uint64_t address,
+                         uint32_t lanes, uint32_t *offsets) {
+    uint64_t start;
+    struct region *region = plain_region(access, address, &start);
+    if (!region || ((find_offsets(row, lanes, (uint32_t)(address - start), offsets) | start) &
+                    (access->alignment - 1)))
+        return NULL;
+    const bool is_shared = region->space == SPACE_SHARED;
+    const bool is_filled = is_shared && all_in_written_prefix(region, offsets, access->size);
+    if (!is_filled &&
+        (!all_within(offsets, access->size, region->size) ||
+         (is_shared && (access->kind & ACCESS_LOAD) && !all_written(region, offsets))))
+        return NULL;
+    if (access->warp->machine->races)
+        races_note_lanes(access, region, lanes, offsets);
+    if (!is_filled && writes_now(access) && tracks_writes(access, region))
+        mark_written(region, offsets, access->size);
+    return region->bytes;
+}
+
+uint8_t *access_together(struct access *access, const struct slot *address, uint32_t lanes,
+                         uint32_t offsets[WARP_SIZE]) {
+    const struct warp *warp = access->warp;
+    const struct row *row = slot_row(warp, address);
+    const bool is_word = address->mask == UINT32_MAX;
+    if (warp->current->index || !(is_word || (!address->wraps && lie_near(row, lanes))))
+        return NULL;
+    return together(access, row, slot_address(warp, address, lowest_lane(lanes)), lanes, offsets);
+}
+
+void slot_read_addresses(const struct warp *warp, const struct slot *slot, struct row *addresses) {
+    const struct instruction *instruction = warp->current;
+    const uint64_t mask = slot->wraps ? UINT32_MAX : UINT64_MAX;
+    uint64_t values[WARP_SIZE];
+    slot_read_longs(warp, slot, values);
+    FOR_EACH_LANE(lane, instruction->index ? ALL_LANES : 0) {
+        values[lane] += instruction->index_scale * slot_read(warp, instruction->index, lane);
+    }
+    FOR_ALL_LANES(lane) {
+        row_set(addresses, lane, values[lane] & mask);
+    }
+}
+
+void access_row(struct access *access, const struct row *addresses, uint32_t lanes,
+                uint8_t *bytes[WARP_SIZE]) {
+    uint32_t offsets[WARP_SIZE];
+    uint8_t *base =
+        lanes && lie_near(addresses, lanes)
+            ? together(access, addresses, row_get(addresses, lowest_lane(lanes)), lanes, offsets)
+            : NULL;
+    FOR_EACH_LANE(lane, lanes) {
+        bytes[lane] =
+            base ? base + offsets[lane] : access_bytes(access, lane, row_get(addresses, lane));
+    }
+}
+
 void access_lanes(struct access *access, const struct slot *address, uint32_t lanes,
                   uint8_t *bytes[WARP_SIZE]) {
-    const uint32_t first = lowest_lane(lanes);
-    uint64_t addresses[WARP_SIZE];
-    read_addresses(access->warp, address, lanes, addresses);
-    bytes[first] = access_bytes_anywhere(access, first, addresses[first]);
-    if (lanes == lane_bit(first))
-        return;
-    FOR_EACH_LANE(lane, ~lanes) {
-        addresses[lane] = addresses[first];
-    }
-    const struct view view = access->last;
-    bool is_plain = all_suit_view(access, addresses);
-    if (is_plain && view.written && (access->kind & ACCESS_LOAD)) {
-        uint8_t all_written = true;
-        FOR_ALL_LANES(lane) {
-            all_written &= view.written[addresses[lane] - view.address];
-        }
-        is_plain = all_written;
-    }
-    if (!is_plain) {
-        FOR_EACH_LANE(lane, lanes & ~lane_bit(first)) {
-            bytes[lane] = access_bytes(access, lane, addresses[lane]);
-        }
-        return;
-    }
-    FOR_ALL_LANES(lane) {
-        bytes[lane] = view.bytes + (addresses[lane] - view.address);
-    }
-    FOR_EACH_LANE(lane, view.written && (access->kind & ACCESS_STORE) ? lanes : 0) {
-        static const uint8_t FLAGS[] = {1, 1, 1, 1, 1, 1, 1, 1};
-        uint8_t *written = view.written + (addresses[lane] - view.address);
-        if (access->size <= sizeof FLAGS)
-            copy_scalar(written, FLAGS, access->size);
-        else
-            memset(written, true, access->size);
-    }
-}
-
-const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size) {
-    struct access access = access_of(warp, SPACE_SHARED, ACCESS_LOAD, size);
-    access.alignment = 16;
-    return access_bytes_anywhere(&access, 0, address);
+    struct row addresses;
+    slot_read_addresses(access->warp, address, &addresses);
+    access_row(access, &addresses, lanes, bytes);
 }
 
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size) {
-    struct access access = {warp, SPACE_GENERIC, ACCESS_LOAD, size, size, {0}};
+    struct access access = access_of(warp, SPACE_GENERIC, ACCESS_LOAD, size);
     return scalar_at(access_bytes(&access, lane, address), size);
 }
 

@@ -4,9 +4,10 @@
 
 #include "device/cpu/machine.h"
 
-#include <string.h>
-
 enum access_kind { ACCESS_LOAD = 1, ACCESS_STORE = 2, ACCESS_UPDATE = ACCESS_LOAD | ACCESS_STORE };
+
+/* An asynchronous copy makes each access twice: when it starts, and when it is waited for. */
+enum access_stage { STAGE_AT_ONCE, STAGE_STARTED, STAGE_COMPLETED, STAGE_MATRIX_OPERAND };
 
 /* A region as one thread sees it. */
 struct view {
@@ -14,10 +15,9 @@ struct view {
     enum space space;
     uint64_t address, size, padded_size;
     uint8_t *bytes;
-    uint8_t *written;           /* only of shared memory */
-    const struct thread *owner; /* only of a region on a stack, as is the next */
+    struct region *region;      /* NULL on a stack */
+    const struct thread *owner; /* only on a stack, as is the next */
     uint32_t depth;
-    uint64_t reusable; /* the offsets below this suit the access in every lane */
 };
 
 /* One may serve many lanes, and remembers the region that it last found. */
@@ -26,6 +26,9 @@ struct access {
     enum space space;
     enum access_kind kind;
     uint64_t size, alignment;
+    enum access_stage stage;
+    struct epoch completion; /* for the race detector, from STAGE_COMPLETED on */
+    bool is_mbarrier;        /* which is strong, whatever instruction names it */
     struct view last;
 };
 
@@ -35,31 +38,46 @@ static inline struct access access_of(struct warp *warp, enum space space, enum 
     return (struct access){warp, space, kind, size, .alignment = size};
 }
 
-/* The host's bytes for each of the lanes, at the address in a slot. Any fault stops here. */
+/* ---- memory.c. The host's bytes are valid until the thread's stack grows. Any fault stops. ----
+ */
+
+uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address);
+/* For each of the lanes, at the address in a slot, or in a row. */
 void access_lanes(struct access *access, const struct slot *address, uint32_t lanes,
                   uint8_t *bytes[WARP_SIZE]);
-/* What a wgmma of this warp reads: `size` bytes at a shared address, which is a multiple of 16. */
-const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size);
-
-uint8_t *access_bytes_anywhere(struct access *access, uint32_t lane, uint64_t address);
-
-/* The host's bytes for an access, valid until the thread's stack grows. Any fault stops here. */
-static inline uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
-    const struct view *view = &access->last;
-    const uint64_t offset = address - view->address;
-    if (offset >= view->reusable || (address & (access->alignment - 1)) ||
-        (view->written && access->kind != ACCESS_STORE && !view->written[offset]))
-        return access_bytes_anywhere(access, lane, address);
-    if (view->written && access->kind != ACCESS_LOAD)
-        memset(view->written + offset, true, access->size);
-    return view->bytes + offset;
-}
+void access_row(struct access *access, const struct row *addresses, uint32_t lanes,
+                uint8_t *bytes[WARP_SIZE]);
+/* The quick way, for lanes that all go to one buffer or variable: gives its bytes, and an offset
+ * for all 32 lanes. NULL, with nothing done, if it takes access_lanes to tell. */
+uint8_t *access_together(struct access *access, const struct slot *address, uint32_t lanes,
+                         uint32_t offsets[WARP_SIZE]);
+/* The addresses that a slot holds. */
+void slot_read_addresses(const struct warp *warp, const struct slot *slot, struct row *addresses);
+/* The region of a space, or of the generic one, that is nearest to an address. */
+struct view view_near(const struct warp *warp, uint32_t lane, enum space space, uint64_t address);
 
 /* A naturally aligned value at a generic address. */
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size);
 /* The string at a generic address, cut at `limit` bytes, as a copy in `arena`. */
 const char *memory_string(struct warp *warp, uint32_t lane, uint64_t address, uint64_t limit,
                           struct arena *arena);
+
+/* ---- memory_faults.c. These describe the access by the region that it last found. ---- */
+
+_Noreturn void fault_at(const struct access *access, uint32_t lane, uint64_t address,
+                        const char *code, const char *problem, const char *remedy);
+_Noreturn void fault_outside(const struct access *access, uint32_t lane, uint64_t address);
+_Noreturn void fault_misaligned(const struct access *access, uint32_t lane, uint64_t address);
+/* Stops unless the load, whose first byte nothing wrote, is of a structure's padding. */
+void check_unwritten(const struct access *access, uint32_t lane, uint64_t address);
+
+/* ---- atomics.c, async.c ---- */
+
+/* Combines `size` bytes of operands into memory, as an atom, a red or a cp.reduce says. */
+void atomic_update(const struct instruction *instruction, enum space space, uint8_t *bytes,
+                   const uint8_t *operands, uint64_t size);
+/* What a wgmma of this warp reads: `size` bytes at a shared address, which is a multiple of 16. */
+const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size);
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "device memory is copied as it lies");
 
@@ -82,6 +100,12 @@ static inline uint64_t scalar_at(const uint8_t *bytes, uint64_t size) {
     uint64_t value = 0;
     copy_scalar(&value, bytes, size);
     return value;
+}
+
+/* What one slot holds: an element, or half of a .b128. */
+static inline uint32_t piece_size(const struct instruction *instruction) {
+    const uint32_t bits = instruction->type.bits << instruction->type.is_packed;
+    return bits < 64 ? bits / 8 : 8;
 }
 
 /* Between `count` slots and as many consecutive values of `size` bytes. */

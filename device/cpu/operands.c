@@ -89,8 +89,9 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
     const uint32_t component = selects ? component_of(decoder, operand) : 0;
     if (component >= variable->vector_length || selects != (rows_of(variable) > 1))
         return false;
-    /* ptxas converts such a value by rules of its own, where the ISA says to cut it. */
-    if (type == TYPE_F32 && type_size(variable->type) == 8)
+    /* ptxas stores the f32 nearest to such a register's integer, where the ISA says to cut it. */
+    if (type == TYPE_F32 && type_size(variable->type) == 8 &&
+        (variable->type != TYPE_B64 || statement_is(decoder->instruction->statement, OP_ST)))
         return false;
     /* A register may be wider than the type, never narrower. */
     const bool is_narrower = type_size(variable->type) < type_size(type);
@@ -103,6 +104,30 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
 }
 
 /* ---- Special registers ---- */
+
+static bool describes_shared_memory(struct loader *loader, enum special special, uint64_t *value) {
+    enum { ALLOCATION_UNIT = 128 };
+    switch (special) {
+    case SPECIAL_DYNAMIC_SMEM_SIZE:
+        *value = loader->launch->shared_bytes;
+        return true;
+    case SPECIAL_TOTAL_SMEM_SIZE:
+    case SPECIAL_AGGR_SMEM_SIZE:
+        loader->shared->is_needed = true;
+        *value = aligned_up(loader->shared->static_size + loader->launch->shared_bytes,
+                            ALLOCATION_UNIT) +
+                 (special == SPECIAL_AGGR_SMEM_SIZE ? RESERVED_SHARED_BYTES : 0);
+        return true;
+    case SPECIAL_RESERVED_SMEM_OFFSET:
+    case SPECIAL_RESERVED_SMEM_OFFSET_BEGIN:
+    case SPECIAL_RESERVED_SMEM_OFFSET_END:
+        *value = loader_reserved_shared(loader) +
+                 (special == SPECIAL_RESERVED_SMEM_OFFSET_END ? RESERVED_SHARED_BYTES : 0);
+        return true;
+    default:
+        return false;
+    }
+}
 
 static bool decode_special(struct decoder *decoder, const struct operand *operand, uint32_t axis,
                            enum type type) {
@@ -133,6 +158,9 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
         {SPECIAL_SMID, ROW_ZERO, 0, false},
         {SPECIAL_NSMID, ROW_ZERO, 1, false},
         {SPECIAL_GRIDID, ROW_ZERO, 1, false},
+        {SPECIAL_ENVREG, ROW_ZERO, 0, false},
+        {SPECIAL_CURRENT_GRAPH_EXEC, ROW_ZERO, 0, false},
+        {SPECIAL_RESERVED_SMEM_OFFSET_CAP, ROW_ZERO, RESERVED_SHARED_BYTES, false},
         {SPECIAL_IS_EXPLICIT_CLUSTER, ROW_ZERO, 0, false},
         {SPECIAL_CLUSTER_CTAID, ROW_ZERO, 0, false},
         {SPECIAL_CLUSTER_NCTAID, ROW_ZERO, 1, false},
@@ -141,8 +169,9 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
     };
     const struct launch *launch = decoder->loader->launch;
     const enum special special = (enum special)operand->value;
-    if (special == SPECIAL_DYNAMIC_SMEM_SIZE) {
-        push(decoder, constant_slot(launch->shared_bytes, type));
+    uint64_t value;
+    if (describes_shared_memory(decoder->loader, special, &value)) {
+        push(decoder, constant_slot(value, type));
         return true;
     }
     if (special == SPECIAL_NTID || special == SPECIAL_NCTAID || special == SPECIAL_NCLUSTERID) {
@@ -154,7 +183,8 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
         const uint32_t row = SPECIALS[i].row;
         if (SPECIALS[i].special != special)
             continue;
-        decoder->instruction->reads_clock |= row == ROW_CLOCK || row == ROW_CLOCK_HI;
+        if (row == ROW_CLOCK || row == ROW_CLOCK_HI)
+            decoder->instruction->modifiers |= MOD_READS_CLOCK;
         if (row == ROW_ZERO || (SPECIALS[i].has_axes && axis >= 3))
             push(decoder, constant_slot(SPECIALS[i].constant, type));
         else

@@ -62,6 +62,12 @@ enum modifier {
     MOD_RELEASE = 1 << 16,
     MOD_CTA = 1 << 17,
     MOD_NONCOHERENT = 1 << 18,
+    MOD_ALIGNED = 1 << 19,
+    MOD_ARRIVE = 1 << 20,
+    /* The rest are not written, but follow from the opcode or the operands. */
+    MOD_READS_CLOCK = 1 << 21,
+    MOD_PLAIN_ATOMIC = 1 << 22,  /* an atom or a red that names no ordering */
+    MOD_RESULT_UNUSED = 1 << 23, /* of an atom */
 };
 
 /* A comparison is the set of relations for which it holds. */
@@ -96,7 +102,7 @@ struct instruction {
     uint32_t result_count, source_count;
     const struct operand_slots *operands; /* the same slots, by the operand's position */
     struct slot guard;
-    bool guarded, reads_clock;
+    bool guarded;
     uint32_t rank; /* of diverged lanes, those at the lowest rank run first */
     uint32_t modifiers;
     int rounding;        /* FE_TONEAREST or another */
@@ -131,6 +137,8 @@ struct program {
     VECTOR(struct routine *) routines; /* by address; the kernel is the first */
     struct area global, shared, constant, parameters;
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
+    bool has_noncoherent_loads;
+    bool has_strong_loads; /* by which one thread could learn what another has done */
 };
 
 /* False after reporting why not. */

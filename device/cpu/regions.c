@@ -3,6 +3,7 @@
 #define GLOBAL_GAP (UINT64_C(1) << 24)
 #define LOCAL_GAP 256
 #define OTHER_GAP 4096
+#define HALF_OF_32_BITS (UINT64_C(1) << 31)
 
 /* A window reaches this far to both sides, so that a pointer just before an array is in it. */
 #define WINDOW_REACH (UINT64_C(1) << 33)
@@ -28,7 +29,13 @@ struct region *area_add(struct arena *arena, struct area *area, struct region re
                         uint64_t alignment) {
     enum { WIDEST_LOAD = 16 };
     alignment = alignment ? alignment : 1;
-    region.address = aligned_up(aligned_up(area->next_address, REGION_ALIGNMENT), alignment);
+    const uint64_t round = region.space == SPACE_SHARED ? SHARED_ALIGNMENT : REGION_ALIGNMENT;
+    /* Cut to 32 bits, a global address must not pass for one of another space. */
+    if (region.space == SPACE_GLOBAL &&
+        (uint32_t)(area->next_address + region.size) < HALF_OF_32_BITS)
+        area->next_address =
+            ((area->next_address + region.size) & ~(uint64_t)UINT32_MAX) | HALF_OF_32_BITS;
+    region.address = aligned_up(aligned_up(area->next_address, round), alignment) + region.skew;
     region.padded_size = aligned_up(region.size, alignment < WIDEST_LOAD ? alignment : WIDEST_LOAD);
     region.offset = area->storage_size;
     area->next_address = region.address + region.padded_size + gap_after(&region);
@@ -64,6 +71,8 @@ uint64_t space_window(enum space space) {
 }
 
 enum space space_of_generic(uint64_t address) {
+    if (address < GLOBAL_END)
+        return SPACE_GLOBAL;
     for (size_t i = 0; i < COUNT_OF(RANGES); i++)
         if (address - RANGES[i].window + WINDOW_REACH < 2 * WINDOW_REACH)
             return RANGES[i].space;

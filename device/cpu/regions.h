@@ -15,8 +15,10 @@
 #define GLOBAL_START UINT64_C(0x200000000000)
 #define GLOBAL_END UINT64_C(0x700000000000)
 
-#define CODE_STRIDE 16       /* between the addresses of two functions */
-#define REGION_ALIGNMENT 256 /* the least, as cuMemAlloc gives */
+#define NEAR_BYTES (UINT64_C(1) << 32) /* further off than this, naming a region would mislead */
+#define CODE_STRIDE 16                 /* between the addresses of two functions */
+#define REGION_ALIGNMENT 256           /* the least, as cuMemAlloc gives */
+#define SHARED_ALIGNMENT 1024          /* of a block's shared memory on a GPU */
 
 /* A buffer or a variable. */
 struct region {
@@ -25,7 +27,12 @@ struct region {
     uint64_t address, size;
     uint64_t padded_size; /* to its alignment: compilers widen loads into this padding */
     uint64_t offset;      /* in the storage of a block or a frame, if it is shared or local */
-    uint8_t *bytes;       /* the storage of any other; NULL once it is freed */
+    uint8_t *bytes;       /* NULL in a frame, and once it is freed */
+    uint32_t skew;        /* how far past a round address it is to start */
+    /* What the running launch has done here. A flag for each byte, and then a 0. */
+    uint8_t *written;
+    uint64_t written_prefix;     /* of shared memory: so many flags, at least, are set */
+    struct shadow_page **shadow; /* the race detector's */
 };
 
 /* Regions in the order of their addresses. */

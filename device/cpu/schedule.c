@@ -1,6 +1,6 @@
 /* Decides what runs next, the same way every time. */
 #include "device/cpu/limits.h"
-#include "device/cpu/machine.h"
+#include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 #include "support/clock.h"
 
@@ -12,6 +12,8 @@
  * paths join. Polling shortens it, so that lanes which spin soon let the others go on. */
 #define TURN_INSTRUCTIONS (1 << 18)
 #define POLL_COST (TURN_INSTRUCTIONS / 128)
+/* How often a block's warps may take turns at their mbarriers before another block has one. */
+#define MBARRIER_ROUNDS 1024
 
 double machine_seconds(const struct machine *machine) {
     return clock_seconds() - machine->started;
@@ -30,9 +32,16 @@ void machine_reserve(struct machine *machine, uint64_t bytes) {
 }
 
 void warp_divert(struct warp *warp, uint32_t lanes, const struct instruction *next) {
-    FOR_EACH_LANE(lane, lanes) {
-        warp->threads[lane].next = next;
+    if (lanes == ALL_LANES) {
+        FOR_ALL_LANES(lane) {
+            warp->threads[lane].next = next;
+        }
+    } else {
+        FOR_EACH_LANE(lane, lanes) {
+            warp->threads[lane].next = next;
+        }
     }
+    warp->converged = lanes ? lanes : warp->converged;
     warp->active &= ~lanes;
     warp->rejoin_rank = 0;
 }
@@ -76,15 +85,16 @@ static bool runs_before(const struct thread *a, const struct thread *b) {
 
 static void gather_group(struct warp *warp, uint32_t candidates) {
     const struct thread *leader = &warp->threads[lowest_lane(candidates)];
-    FOR_EACH_LANE(lane, candidates) {
+    const bool is_converged = warp->ready == warp->converged;
+    FOR_EACH_LANE(lane, is_converged ? 0 : candidates) {
         if (runs_before(&warp->threads[lane], leader))
             leader = &warp->threads[lane];
     }
-    warp->active = 0;
+    warp->active = is_converged ? warp->ready : 0;
     warp->next = leader->next;
     warp->rejoin_rank = UINT32_MAX;
     warp_use_frame(warp, leader->first_row);
-    FOR_EACH_LANE(lane, warp->ready) {
+    FOR_EACH_LANE(lane, warp->ready & ~warp->active) {
         const struct thread *thread = &warp->threads[lane];
         if (thread->first_row != leader->first_row)
             continue;
@@ -111,19 +121,33 @@ static void set_clock(struct warp *warp) {
     }
 }
 
+/* Lanes that gave way while they polled are still to come to an .aligned instruction. */
+static bool waits_for_deferred(struct warp *warp, const struct instruction *instruction) {
+    if (!(instruction->modifiers & MOD_ALIGNED) || !(warp->ready & warp->deferred & ~warp->active))
+        return false;
+    warp->deferred |= warp->active;
+    return true;
+}
+
 static void run_group(struct warp *warp) {
+    struct machine *machine = warp->machine;
     const uint64_t width = (uint64_t)__builtin_popcount(warp->active);
     do {
-        const struct instruction *instruction = warp->current = warp->next++;
+        const struct instruction *instruction = warp->current = warp->next;
+        if (waits_for_deferred(warp, instruction))
+            break;
         const uint32_t lanes =
             instruction->guarded ? guarded_lanes(warp, &instruction->guard) : warp->active;
-        warp->machine->clock += width;
-        if (instruction->reads_clock)
+        warp->next++;
+        machine->clock += width;
+        if (instruction->modifiers & MOD_READS_CLOCK)
             set_clock(warp);
         if (instruction->reached && lanes)
             *instruction->reached = true;
         if (lanes)
             instruction->execute(warp, instruction, lanes);
+        if (machine->races)
+            races_compare_stores(machine);
     } while (--warp->time_slice > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
     warp_divert(warp, warp->active, warp->next);
 }
@@ -146,24 +170,20 @@ static bool run_warp(struct warp *warp) {
 
 /* True if the block has ended; false if it may be waiting for another. */
 static bool run_block(struct block *block) {
-    bool used_a_turn = false;
-    while (block->live_warps > 0 && !used_a_turn) {
-        bool ran = false;
+    for (uint32_t rounds = 0; block->live_warps > 0 && rounds < MBARRIER_ROUNDS;) {
+        const uint32_t updates = block->mbarrier_updates;
+        bool ran = false, used_a_turn = false;
         for (uint32_t i = 0; i < block->warp_count; i++) {
             ran |= block->warps[i].ready != 0;
             used_a_turn |= run_warp(&block->warps[i]);
         }
         if (!ran)
             fault_deadlock(block);
+        if (used_a_turn && block->mbarrier_updates == updates)
+            break;
+        rounds += used_a_turn;
     }
     return block->live_warps == 0;
-}
-
-static void split_index(uint64_t index, const uint32_t extent[3], uint32_t id[3]) {
-    for (int axis = 0; axis < 3; axis++) {
-        id[axis] = (uint32_t)(index % extent[axis]);
-        index /= extent[axis];
-    }
 }
 
 static void number_lanes(struct warp *warp) {
@@ -189,8 +209,12 @@ static struct block *block_new(struct machine *machine) {
     block->warp_count = (uint32_t)(volume(machine->launch->block) + WARP_SIZE - 1) / WARP_SIZE;
     machine_reserve(machine, block->warp_count * sizeof(struct warp) + 2 * shared_size);
     block->warps = NEW_ARRAY(machine->arena, struct warp, block->warp_count);
-    block->shared = NEW_ARRAY(machine->arena, uint8_t, shared_size + 1);
-    block->written = NEW_ARRAY(machine->arena, uint8_t, shared_size + 1);
+    for (uint32_t i = 0; i < machine->program.shared.regions.count; i++) {
+        struct region region = machine->program.shared.regions.items[i];
+        region.bytes = NEW_ARRAY(machine->arena, uint8_t, region.padded_size + 1);
+        region.written = NEW_ARRAY(machine->arena, uint8_t, region.padded_size + 1);
+        VECTOR_PUSH(machine->arena, &block->shared.regions, region);
+    }
     for (uint32_t i = 0; i < block->warp_count; i++) {
         struct warp *warp = &block->warps[i];
         warp->machine = machine;
@@ -205,19 +229,28 @@ static struct block *block_new(struct machine *machine) {
 static void block_start(struct machine *machine, struct block *block, uint64_t index) {
     const struct routine *kernel = machine->program.routines.items[0];
     split_index(index, machine->launch->grid, block->id);
-    memset(block->written, 0, machine->program.shared.storage_size);
+    block->index = (uint32_t)index;
+    block->cluster_arrivals = 0;
+    for (uint32_t i = 0; i < block->shared.regions.count; i++) {
+        struct region *region = &block->shared.regions.items[i];
+        memset(region->written, false, region->padded_size);
+        region->written_prefix = 0;
+        races_forget(machine, region);
+    }
+    order_start(machine, block);
     memset(block->barriers, 0, sizeof block->barriers);
     block->live_warps = block->warp_count;
     for (uint32_t i = 0; i < block->warp_count; i++) {
         struct warp *warp = &block->warps[i];
         const uint64_t threads = volume(machine->launch->block) - (uint64_t)i * WARP_SIZE;
-        warp->live = warp->ready = (uint32_t)low_bits(threads);
+        warp->live = warp->ready = warp->converged = (uint32_t)low_bits(threads);
         warp->time_slice = TURN_INSTRUCTIONS;
         warp->current = kernel->code;
         FOR_EACH_LANE(lane, warp->live) {
             for (int axis = 0; axis < 3; axis++)
                 warp->fixed[ROW_CTAID + axis].low[lane] = block->id[axis];
             warp->threads[lane].frames.count = 0;
+            warp->threads[lane].committed[QUEUE_PRODUCTS] = 0;
             thread_enter(warp, lane, kernel, NULL);
         }
     }
@@ -258,6 +291,8 @@ bool machine_run(struct machine *machine) {
     if (setjmp(machine->stop))
         return false;
     check_first_frames(machine);
+    if (machine->launch->finds_races)
+        races_start(machine);
     run_grid(machine);
     return true;
 }

@@ -6,7 +6,7 @@
 static const struct semantics *const TABLES[] = {
     VECTOR_SEMANTICS,     INTEGER_SEMANTICS, BIT_SEMANTICS,    FLOAT_SEMANTICS,
     COMPARE_SEMANTICS,    CONVERT_SEMANTICS, ACCESS_SEMANTICS, CONTROL_SEMANTICS,
-    COLLECTIVE_SEMANTICS, MATRIX_SEMANTICS, MMA_SEMANTICS, WGMMA_SEMANTICS, VIDEO_SEMANTICS,
+    ATOMIC_SEMANTICS, ASYNC_SEMANTICS, COLLECTIVE_SEMANTICS, MATRIX_SEMANTICS, MMA_SEMANTICS, WGMMA_SEMANTICS, VIDEO_SEMANTICS,
 };
 
 static const struct meaning {
@@ -54,6 +54,8 @@ static const struct meaning {
     {"release|acq_rel", MOD_RELEASE, 0},
     {"cta", MOD_CTA, 0},
     {"nc", MOD_NONCOHERENT, 0},
+    {"arrive", MOD_ARRIVE, 0},
+    {"aligned", MOD_ALIGNED, 0},
 };
 
 static void apply_modifier(struct instruction *instruction, const struct meaning *meaning) {
@@ -80,12 +82,33 @@ static uint64_t compute_halves(const struct instruction *instruction, const uint
     return result;
 }
 
+/* What an instruction means where it names no ordering or no scope. */
+static uint32_t default_ordering(const struct opcode *opcode) {
+    const bool has_ordering = opcode_has_any(opcode, SET_SCOPED);
+    switch (opcode->mnemonic) {
+    case OP_ATOM:
+    case OP_RED:
+        return has_ordering ? 0 : MOD_STRONG | MOD_PLAIN_ATOMIC;
+    case OP_MBARRIER:
+        return opcode_has(opcode, ".init") || has_ordering ? 0
+                                                           : MOD_STRONG | MOD_ACQUIRE | MOD_RELEASE;
+    case OP_FENCE:
+    case OP_MEMBAR:
+        return has_ordering ? 0 : MOD_ACQUIRE | MOD_RELEASE;
+    case OP_CP:
+        return opcode_has_any(opcode, "reduce|mbarrier") ? MOD_STRONG : 0;
+    default:
+        return 0;
+    }
+}
+
 static void apply_row(const struct semantics *row, const struct opcode *opcode,
                       struct instruction *instruction) {
     for (uint32_t i = 0; i < opcode->modifier_count; i++)
         for (size_t j = 0; j < COUNT_OF(MEANINGS); j++)
             if (modifier_is_in(opcode->modifiers[i], MEANINGS[j].words))
                 apply_modifier(instruction, &MEANINGS[j]);
+    instruction->modifiers |= default_ordering(opcode);
     instruction->execute = row->execute ? row->execute : execute_operation;
     instruction->compute = row->compute;
     instruction->space = opcode->spaces[0];

@@ -24,7 +24,7 @@ struct semantics {
 /* Each ends with a row of zeros. */
 extern const struct semantics VECTOR_SEMANTICS[], INTEGER_SEMANTICS[], BIT_SEMANTICS[],
     FLOAT_SEMANTICS[], COMPARE_SEMANTICS[], CONVERT_SEMANTICS[], ACCESS_SEMANTICS[],
-    CONTROL_SEMANTICS[], COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[], VIDEO_SEMANTICS[];
+    CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[], COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[], VIDEO_SEMANTICS[];
 
 /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
 const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
@@ -35,6 +35,11 @@ const struct semantics *semantics_find(struct arena *arena, const struct opcode 
 #define ALL_FLOATS FLOATS "|f32x2|" HALVES
 /* Every cluster is one block, so .shared::cluster is the block's own memory. */
 #define IN_SHARED "[" SET_SHARED "]"
+#define ORDERED "[" SET_ORDERING "] [mmio] [" SET_SCOPE "] "
+/* These change no result. */
+#define HINTS                                                                                      \
+    "[" SET_LOAD_CACHE "|" SET_STORE_CACHE "] [" SET_L1_EVICTION "] [" SET_L2_EVICTION             \
+    "] [" SET_L2_PREFETCH "] [L2::cache_hint] "
 
 /* The head of an operation; most need only one of its parameters. */
 #define SHARED_OPERATION(name)                                                                     \
@@ -43,9 +48,11 @@ const struct semantics *semantics_find(struct arena *arena, const struct opcode 
 
 /* What several tables use. */
 executor execute_operation, execute_set_predicate, execute_move, execute_nothing, execute_call,
-    execute_return, execute_problem;
-operation compute_first, compute_add, compute_min, compute_max, compute_and, compute_or,
-    compute_xor, compute_float_add, compute_float_min, compute_float_max;
+    execute_return, execute_problem, execute_bulk_copy, execute_async_store;
+executor execute_mbarrier_init, execute_mbarrier_arrive, execute_mbarrier_transact,
+    execute_mbarrier_wait;
+operation mbarrier_pending_count, compute_first, compute_add, compute_min, compute_max, compute_and,
+    compute_or, compute_xor, compute_float_add, compute_float_min, compute_float_max;
 
 /* A source as a number, and a number as a result, under .ftz, .sat and their kin. */
 double float_source(const struct instruction *instruction, const struct float_format *format,

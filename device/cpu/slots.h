@@ -16,7 +16,8 @@
          lane##s_left && (lane = lowest_lane(lane##s_left), true);                                 \
          lane##s_left &= lane##s_left - 1)
 /* The same for all 32, active or not: the kind of loop that a compiler vectorizes. */
-#define FOR_ALL_LANES(lane) for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+#define UNROLLED _Pragma("GCC unroll 8")
+#define FOR_ALL_LANES(lane) UNROLLED for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
 
 /* One register of a warp. Most have 32 bits or fewer, and never touch `high`. */
 struct row {

@@ -11,23 +11,34 @@
 #define F32_INFINITY 0x7f800000
 #define F32_NAN UINT32_C(0x7fffffff)
 
-/* An executor whose result is an expression of the first `count` of the sources A, B and C. */
-#define LANEWISE(name, type, unit, count, expression)                                              \
-    static void name(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {   \
-        type in[count][WARP_SIZE], out[WARP_SIZE];                                                 \
-        for (uint32_t i = 0; i < (count); i++)                                                     \
-            slot_read_##unit(warp, &instruction->sources[i], in[i]);                               \
+/* Executors whose result is an expression of the first `count` of the sources A, B and C: for
+ * values of up to 32 bits, and of 64. */
+#define EXECUTOR(name)                                                                             \
+    static void name(struct warp *warp, const struct instruction *instruction, uint32_t lanes)
+#define WORDS(name, count, expression)                                                             \
+    EXECUTOR(name##_words) {                                                                       \
+        uint32_t buffers[count][WARP_SIZE], out[WARP_SIZE];                                        \
+        const uint32_t *in[count];                                                                 \
+        UNROLLED for (uint32_t i = 0; i < (count); i++) in[i] =                                    \
+            slot_words(warp, &instruction->sources[i], buffers[i]);                                \
         FOR_ALL_LANES(lane) {                                                                      \
             out[lane] = (expression);                                                              \
         }                                                                                          \
-        slot_write_##unit(warp, instruction->results, lanes, out);                                 \
+        slot_write_words(warp, instruction->results, lanes, out);                                  \
+    }
+#define LONGS(name, count, expression)                                                             \
+    EXECUTOR(name##_longs) {                                                                       \
+        uint64_t in[count][WARP_SIZE], out[WARP_SIZE];                                             \
+        for (uint32_t i = 0; i < (count); i++)                                                     \
+            slot_read_longs(warp, &instruction->sources[i], in[i]);                                \
+        FOR_ALL_LANES(lane) {                                                                      \
+            out[lane] = (expression);                                                              \
+        }                                                                                          \
+        slot_write_longs(warp, instruction->results, lanes, out);                                  \
     }
 #define A in[0][lane]
 #define B in[1][lane]
 #define C in[2][lane]
-/* Of up to 32 bits, and of 64. */
-#define WORDS(name, count, expression) LANEWISE(name##_words, uint32_t, words, count, expression)
-#define LONGS(name, count, expression) LANEWISE(name##_longs, uint64_t, longs, count, expression)
 #define BOTH(name, count, expression) WORDS(name, count, expression) LONGS(name, count, expression)
 
 BOTH(copy, 1, A)

@@ -1,0 +1,314 @@
+/* Asynchronous copies. Each is checked when it starts, and moves its bytes as late as a GPU may:
+ * when it is waited for, or when its warp ends. So a missing wait shows. */
+#include "device/cpu/races.h"
+#include "device/cpu/semantics.h"
+
+#include <inttypes.h>
+
+#define BULK_ALIGNMENT 16
+
+/* What one instruction of a warp has in flight. */
+struct transfer {
+    const struct instruction *instruction;
+    uint32_t lanes; /* that are still in flight */
+    enum queue queue;
+    uint64_t size, alignment; /* a size of 0 is a cp.async.mbarrier.arrive */
+    struct row to, from;
+    uint32_t filled[WARP_SIZE]; /* the bytes that come from the source; zeros follow */
+    uint32_t group[WARP_SIZE];
+    uint8_t *mbarrier; /* that tracks it in place of a group, or NULL */
+    struct transfer *next_spare;
+};
+
+static struct transfer *transfer_new(struct warp *warp, uint32_t lanes, enum queue queue) {
+    struct machine *machine = warp->machine;
+    struct transfer *transfer = machine->spare_transfers;
+    if (transfer) {
+        machine->spare_transfers = transfer->next_spare;
+    } else {
+        machine_reserve(machine, sizeof *transfer);
+        transfer = NEW(machine->arena, struct transfer);
+    }
+    *transfer = (struct transfer){warp->current, lanes, .queue = queue};
+    FOR_EACH_LANE(lane, lanes) {
+        transfer->group[lane] = warp->threads[lane].committed[queue];
+    }
+    VECTOR_PUSH(machine->arena, &warp->transfers, transfer);
+    return transfer;
+}
+
+/* Makes both accesses of a copy, for one of its two stages. */
+static void access_ends(struct access access, const struct transfer *transfer, uint32_t lanes,
+                        uint8_t **to, uint8_t **from) {
+    const struct instruction *instruction = transfer->instruction;
+    access.size = transfer->size;
+    access.alignment = transfer->alignment;
+    struct access source = access;
+    source.space = instruction->statement->opcode->spaces[1];
+    source.kind = ACCESS_LOAD;
+    uint32_t partial = 0;
+    FOR_EACH_LANE(lane, lanes) {
+        partial |= transfer->filled[lane] < transfer->size ? lane_bit(lane) : 0;
+    }
+    access_row(&source, &transfer->from, lanes & ~partial, from);
+    FOR_EACH_LANE(lane, partial) {
+        source.size = transfer->filled[lane];
+        from[lane] =
+            source.size ? access_bytes(&source, lane, row_get(&transfer->from, lane)) : NULL;
+    }
+    access.space = instruction->space;
+    access.kind = instruction->compute ? ACCESS_UPDATE : ACCESS_STORE;
+    access_row(&access, &transfer->to, lanes, to);
+}
+
+static void start_copy(struct warp *warp, struct transfer *transfer) {
+    uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
+    slot_read_addresses(warp, &transfer->instruction->sources[0], &transfer->to);
+    slot_read_addresses(warp, &transfer->instruction->sources[1], &transfer->from);
+    access_ends((struct access){warp, .stage = STAGE_STARTED}, transfer, transfer->lanes, to, from);
+}
+
+/* `completion` is who can be said to have done it, for the race detector. */
+static void complete_copy(struct warp *warp, struct transfer *transfer, uint32_t lanes,
+                          struct epoch completion) {
+    const struct instruction *instruction = transfer->instruction, *running = warp->current;
+    uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
+    warp->current = instruction;
+    access_ends((struct access){warp, .stage = STAGE_COMPLETED, .completion = completion}, transfer,
+                lanes, to, from);
+    FOR_EACH_LANE(lane, lanes) {
+        const uint32_t filled = transfer->filled[lane];
+        if (instruction->compute)
+            atomic_update(instruction, instruction->space, to[lane], from[lane], filled);
+        else if (filled > 0)
+            memmove(to[lane], from[lane], filled);
+        memset(to[lane] + filled, 0, transfer->size - filled);
+    }
+    warp->current = running;
+    transfer->lanes &= ~lanes;
+}
+
+static void drop_completed(struct warp *warp) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < warp->transfers.count; i++) {
+        struct transfer *transfer = warp->transfers.items[i];
+        if (transfer->lanes) {
+            warp->transfers.items[kept++] = transfer;
+        } else {
+            transfer->next_spare = warp->machine->spare_transfers;
+            warp->machine->spare_transfers = transfer;
+        }
+    }
+    warp->transfers.count = kept;
+}
+
+/* ---- Completion by an mbarrier ---- */
+
+static void complete_tracked(struct warp *warp, uint32_t position) {
+    struct transfer *transfer = warp->transfers.items[position];
+    const uint32_t lanes = transfer->lanes;
+    const struct epoch completion = order_completion(warp, transfer->mbarrier);
+    if (transfer->size > 0)
+        complete_copy(warp, transfer, lanes, completion);
+    /* cp.async.mbarrier.arrive stands for all the cp.async of its threads before it. */
+    for (uint32_t i = 0; i < position && transfer->size == 0; i++) {
+        struct transfer *earlier = warp->transfers.items[i];
+        if (earlier->queue == QUEUE_COPIES && earlier->size > 0 && (earlier->lanes & lanes))
+            complete_copy(warp, earlier, earlier->lanes & lanes, completion);
+    }
+    const struct instruction *running = warp->current;
+    warp->current = transfer->instruction;
+    FOR_EACH_LANE(lane, lanes) {
+        mbarrier_count(warp, lane, transfer->mbarrier, transfer->size == 0,
+                       (int64_t)transfer->size);
+    }
+    warp->current = running;
+    transfer->lanes = 0;
+}
+
+/* It stops at the end of the phase: later copies belong to the next one. */
+void copies_complete_for(struct block *block, const uint8_t *mbarrier) {
+    const void *phase = mbarrier_phase_key(mbarrier);
+    for (struct warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
+        for (uint32_t i = 0; i < warp->transfers.count; i++)
+            if (warp->transfers.items[i]->mbarrier == mbarrier &&
+                mbarrier_phase_key(mbarrier) == phase)
+                complete_tracked(warp, i);
+        drop_completed(warp);
+    }
+}
+
+void copies_complete_all(struct warp *warp) {
+    for (uint32_t i = 0; i < warp->transfers.count; i++)
+        if (warp->transfers.items[i]->mbarrier)
+            complete_tracked(warp, i);
+    for (uint32_t i = 0; i < warp->transfers.count; i++) {
+        struct transfer *transfer = warp->transfers.items[i];
+        if (transfer->lanes)
+            complete_copy(warp, transfer, transfer->lanes, NEVER);
+    }
+    drop_completed(warp);
+}
+
+bool copies_are_pending(const struct block *block) {
+    for (uint32_t i = 0; i < block->warp_count; i++)
+        if (block->warps[i].transfers.count > 0)
+            return true;
+    return false;
+}
+
+/* ---- Completion by groups ---- */
+
+static enum queue queue_of(const struct instruction *instruction) {
+    const struct opcode *opcode = instruction->statement->opcode;
+    if (opcode->mnemonic == OP_WGMMA)
+        return QUEUE_PRODUCTS;
+    return opcode_has(opcode, ".bulk") ? QUEUE_BULK_COPIES : QUEUE_COPIES;
+}
+
+static void execute_commit(struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes) {
+    const enum queue queue = queue_of(instruction);
+    FOR_EACH_LANE(lane, lanes) {
+        warp->threads[lane].committed[queue]++;
+    }
+}
+
+/* `wait_group N` leaves the N latest groups in flight, and what is in no group yet. */
+static void execute_wait(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    const enum queue queue = queue_of(instruction);
+    const bool waits_for_all = instruction->source_count == 0;
+    const uint64_t left = waits_for_all ? 0 : slot_read(warp, instruction->sources, 0);
+    if (waits_for_all)
+        execute_commit(warp, instruction, lanes);
+    if (queue == QUEUE_PRODUCTS && warp->threads[0].committed[queue] > left)
+        order_products_done(warp, warp->threads[0].committed[queue] - (uint32_t)left);
+    for (uint32_t i = 0; i < warp->transfers.count; i++) {
+        struct transfer *transfer = warp->transfers.items[i];
+        uint32_t due = 0;
+        FOR_EACH_LANE(lane, transfer->queue == queue ? transfer->lanes & lanes : 0) {
+            const uint32_t age = warp->threads[lane].committed[queue] - transfer->group[lane];
+            due |= age > left ? lane_bit(lane) : 0;
+        }
+        if (due && !transfer->mbarrier)
+            complete_copy(warp, transfer, due, order_now(warp));
+    }
+    drop_completed(warp);
+}
+
+/* ---- The instructions ---- */
+
+/* After the size may come the number of bytes to read, or a predicate that says to read none. */
+static uint64_t bytes_to_read(const struct warp *warp, const struct instruction *instruction,
+                              uint32_t lane, uint64_t size) {
+    const uint64_t given = slot_read(warp, &instruction->sources[3], lane);
+    return instruction->sources[3].mask != 1 ? given : given ? 0 : size;
+}
+
+static void execute_copy(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    const uint32_t has_hint = opcode_has(instruction->statement->opcode, ".L2::cache_hint");
+    const bool is_whole = instruction->source_count - has_hint < 4;
+    const uint64_t size = slot_read(warp, &instruction->sources[2], 0);
+    struct transfer *transfer = transfer_new(warp, lanes, QUEUE_COPIES);
+    transfer->size = transfer->alignment = size;
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t filled = is_whole ? size : bytes_to_read(warp, instruction, lane, size);
+        if (filled > size)
+            fault(warp, lane, "operand", "it copies 4, 8 or 16 bytes, and reads no more than that",
+                  "cp.async reads %" PRIu64 " bytes for a copy of %" PRIu64, filled, size);
+        transfer->filled[lane] = (uint32_t)filled;
+    }
+    start_copy(warp, transfer);
+}
+
+static void execute_copy_arrive(struct warp *warp, const struct instruction *instruction,
+                                uint32_t lanes) {
+    const bool counts_itself = !opcode_has(instruction->statement->opcode, ".noinc");
+    struct transfer *transfer = NULL;
+    FOR_EACH_LANE(lane, lanes) {
+        uint8_t *mbarrier = mbarrier_at(warp, lane, instruction->space,
+                                        slot_address(warp, instruction->sources, lane));
+        mbarrier_count(warp, lane, mbarrier, -(int64_t)counts_itself, 0);
+        if (!transfer || transfer->mbarrier != mbarrier)
+            transfer = transfer_new(warp, 0, QUEUE_COPIES);
+        transfer->mbarrier = mbarrier;
+        transfer->lanes |= lane_bit(lane);
+    }
+}
+
+void execute_bulk_copy(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t size = slot_read(warp, &instruction->sources[2], lane);
+        if (size % BULK_ALIGNMENT != 0)
+            fault(warp, lane, "operand", "its size and both addresses are multiples of 16",
+                  "a bulk copy is given a size of %" PRIu64, size);
+        if (size == 0)
+            continue;
+        struct transfer *transfer = transfer_new(warp, lane_bit(lane), QUEUE_BULK_COPIES);
+        transfer->size = size;
+        transfer->alignment = BULK_ALIGNMENT;
+        transfer->filled[lane] = (uint32_t)size;
+        if (instruction->space == SPACE_SHARED)
+            transfer->mbarrier = mbarrier_at(warp, lane, SPACE_SHARED,
+                                             slot_address(warp, &instruction->sources[3], lane));
+        start_copy(warp, transfer);
+    }
+}
+
+/* st.async and red.async, whose value is in registers, take effect at once. */
+void execute_async_store(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    const struct operand_slots *value = &instruction->operands[1];
+    const enum access_kind kind = instruction->compute ? ACCESS_UPDATE : ACCESS_STORE;
+    struct access access = access_of(warp, instruction->space, kind, instruction->size);
+    uint8_t *targets[WARP_SIZE], bytes[MAX_SLOTS * sizeof(uint64_t)];
+    access_lanes(&access, instruction->sources, lanes, targets);
+    FOR_EACH_LANE(lane, lanes) {
+        slots_to_bytes(warp, lane, value->slots, value->count, bytes, piece_size(instruction));
+        if (instruction->compute)
+            atomic_update(instruction, SPACE_SHARED, targets[lane], bytes, instruction->size);
+        else
+            memcpy(targets[lane], bytes, instruction->size);
+        uint8_t *mbarrier = mbarrier_at(warp, lane, instruction->space,
+                                        slot_address(warp, instruction->operands[2].slots, lane));
+        order_release(warp, mbarrier_phase_key(mbarrier));
+        mbarrier_count(warp, lane, mbarrier, 0, instruction->size);
+    }
+}
+
+/* The product is computed at once, but its operands count as being read until the wait. */
+const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size) {
+    struct access access = {warp,
+                            SPACE_SHARED,
+                            ACCESS_LOAD,
+                            size,
+                            BULK_ALIGNMENT,
+                            STAGE_MATRIX_OPERAND,
+                            .completion = order_products(warp)};
+    return access_bytes(&access, 0, address);
+}
+
+#define MBARRIER ORDERED IN_SHARED " b64"
+
+const struct semantics ASYNC_SEMANTICS[] = {
+    {"cp", "async " HINTS IN_SHARED " global", .execute = execute_copy},
+    {"cp", "async mbarrier arrive [noinc] " MBARRIER, .execute = execute_copy_arrive},
+    {"cp", "async bulk " SET_SHARED " global|" SET_SHARED " " SET_COMPLETE_TX " [weak] " HINTS,
+     .execute = execute_bulk_copy},
+    {"cp", "async bulk global " SET_SHARED " bulk_group [weak] " HINTS,
+     .execute = execute_bulk_copy},
+    {"cp", "async bulk prefetch L2 global " HINTS, .execute = execute_nothing},
+    {"cp|wgmma", "[async] [bulk] commit_group [sync] [aligned]", .execute = execute_commit},
+    {"cp|wgmma", "[async] [bulk] wait_group|wait_all [read] [sync] [aligned]",
+     .execute = execute_wait},
+    {"wgmma", "fence sync aligned", .execute = execute_nothing},
+    {"st", "async [weak|cluster] " IN_SHARED " " SET_COMPLETE_TX " [v2|v4] " SET_STORABLE,
+     .execute = execute_async_store},
+    {"mbarrier", "init " MBARRIER, .execute = execute_mbarrier_init},
+    {"mbarrier", "inval " MBARRIER, .execute = execute_nothing},
+    {"mbarrier", "arrive|arrive_drop [expect_tx|noComplete] " MBARRIER,
+     .execute = execute_mbarrier_arrive},
+    {"mbarrier", "expect_tx|complete_tx " MBARRIER, .execute = execute_mbarrier_transact},
+    {"mbarrier", "test_wait|try_wait [parity] " MBARRIER, .execute = execute_mbarrier_wait},
+    {"mbarrier", "pending_count b64", .compute = mbarrier_pending_count},
+    {0},
+};

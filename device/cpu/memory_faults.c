@@ -1,0 +1,163 @@
+/* Says what is wrong with an access, in terms of the memory that was probably meant. */
+#include "analysis/flow.h"
+#include "device/cpu/memory.h"
+
+#include <inttypes.h>
+
+#define NULL_PAGE_BYTES 4096
+#define PADDING_GRAIN 8
+#define COPY_REACH 16 /* in instructions */
+
+static const char *space_word(enum space space) {
+    return space == SPACE_GENERIC ? "generic" : space_name(space);
+}
+
+/* Such as ".global store of 4 bytes". */
+static const char *describe(const struct access *access) {
+    static const char *const KINDS[] = {
+        [ACCESS_LOAD] = "load", [ACCESS_STORE] = "store", [ACCESS_UPDATE] = "atomic"};
+    return text_format(access->warp->machine->arena, "%s %s of %" PRIu64 " byte%s",
+                       space_word(access->space), KINDS[access->kind], access->size,
+                       access->size == 1 ? "" : "s");
+}
+
+void fault_at(const struct access *access, uint32_t lane, uint64_t address, const char *code,
+              const char *problem, const char *remedy) {
+    const struct view *view = &access->last;
+    /* Shared offsets wrap at 32 bits. */
+    const int64_t offset = access->space == SPACE_SHARED
+                               ? (int32_t)(uint32_t)(address - view->address)
+                               : (int64_t)(address - view->address);
+    fault(access->warp, lane, code, remedy,
+          "%s %s: offset %" PRId64 " of %s (%" PRIu64 " bytes of %s memory)", describe(access),
+          problem, offset, view->label, view->size, space_name(view->space));
+}
+
+void fault_misaligned(const struct access *access, uint32_t lane, uint64_t address) {
+    const struct view *view = &access->last;
+    const char *remedy = "an address must be a multiple of the size of the access";
+    if (view->address & (access->alignment - 1))
+        remedy = text_format(access->warp->machine->arena,
+                             "%s need not start at a multiple of %" PRIu64
+                             ": declare it with .align %" PRIu64,
+                             view->label, access->alignment, access->alignment);
+    fault_at(access, lane, address, "misaligned", "is misaligned", remedy);
+}
+
+/* Stops if `original`, from which the address may have been made, points into some space. */
+static void check_origin(const struct access *access, uint32_t lane, uint64_t original,
+                         const char *history) {
+    const enum space own = space_of_range(original);
+    const struct view view = view_near(access->warp, lane, own, original);
+    if (!view.label || original - view.address > view.size)
+        return;
+    const bool is_right = own == access->space ||
+                          (own == SPACE_LOCAL && view.space == access->space) ||
+                          (own == SPACE_GLOBAL && access->space == SPACE_GENERIC);
+    if (is_right && !*history)
+        return;
+    fault(access->warp, lane, "address-space",
+          "name the memory's own space in the instruction, or convert the address with cvta",
+          "%s through the %s address of %s, which is %s memory%s", describe(access),
+          space_word(own), view.label, space_name(view.space), history);
+}
+
+static void check_space(const struct access *access, uint32_t lane, uint64_t address) {
+    static const enum space WINDOWED[] = {SPACE_SHARED, SPACE_LOCAL, SPACE_CONST, SPACE_PARAM};
+    check_origin(access, lane, address, "");
+    for (size_t i = 0; i < COUNT_OF(WINDOWED); i++) {
+        struct arena *arena = access->warp->machine->arena;
+        const char *name = space_name(WINDOWED[i]);
+        const uint64_t window = space_window(WINDOWED[i]);
+        if (space_of_range(address - window) != WINDOWED[i])
+            check_origin(access, lane, address - window,
+                         text_format(arena, ", after cvta%s", name));
+        if (space_of_generic(address + window) != WINDOWED[i])
+            check_origin(access, lane, address + window,
+                         text_format(arena, ", after cvta.to%s", name));
+    }
+}
+
+static void check_cut_pointer(const struct access *access, uint32_t lane, uint64_t address) {
+    struct machine *machine = access->warp->machine;
+    const struct area *const areas[] = {machine->buffers, &machine->program.global};
+    for (size_t i = 0; i < COUNT_OF(areas) && address <= UINT32_MAX; i++) {
+        for (uint32_t j = 0; j < areas[i]->regions.count; j++) {
+            const struct region *region = &areas[i]->regions.items[j];
+            if ((uint32_t)(address - region->address) < region->size)
+                fault(access->warp, lane, "address-space",
+                      "keep a global pointer in 64 bits, and use it with .global or generically",
+                      "%s through the address of %s, which is .global memory, cut to 32 bits",
+                      describe(access), region->label);
+        }
+    }
+}
+
+/* Shared offsets start at 0, so only where a small address came from tells them from null. */
+static bool is_null(const struct access *access, uint32_t lane, uint64_t address) {
+    const struct warp *warp = access->warp;
+    if (address >= NULL_PAGE_BYTES || access->space == SPACE_SHARED)
+        return false;
+    const struct operand *operand = statement_address(warp->current->statement);
+    if (!operand || warp->block->shared.regions.count == 0)
+        return true;
+    const struct flow *flow = flow_of_module(warp->machine->job, warp->machine->launch->module);
+    const struct function *function = thread_routine(&warp->threads[lane])->function;
+    return !(flow_kinds(flow, function, operand) & (ADDRESS_SHARED | ADDRESS_GENERIC_SHARED));
+}
+
+void fault_outside(const struct access *access, uint32_t lane, uint64_t address) {
+    const struct view *view = &access->last;
+    if (is_null(access, lane, address))
+        fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
+              "%s is out of bounds: address 0x%" PRIx64 " is a null pointer, or just above one",
+              describe(access), address);
+    check_space(access, lane, address);
+    check_cut_pointer(access, lane, address);
+    if (view->label && address - view->address + NEAR_BYTES < 2 * NEAR_BYTES + view->size)
+        fault_at(access, lane, address, "out-of-bounds", "is out of bounds",
+                 view->space == SPACE_SHARED
+                     ? "check the index; --shared-bytes sets the size of an unsized array"
+                     : "check the index, and the size that the memory was given");
+    fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
+          "%s is out of bounds: address 0x%" PRIx64 " is in no buffer or variable",
+          describe(access), address);
+}
+
+/* Whether a load nearby reads the bytes just below the current one's, through the same register. */
+static bool follows_a_member(const struct warp *warp, uint32_t lane) {
+    const struct routine *routine = thread_routine(&warp->threads[lane]);
+    const struct slot *address = warp->current->sources;
+    const uint32_t here = (uint32_t)(warp->current - routine->code);
+    for (uint32_t i = here > COPY_REACH ? here - COPY_REACH : 0;
+         i < here + COPY_REACH && i < routine->code_length; i++) {
+        const struct instruction *other = &routine->code[i];
+        if (other->execute == warp->current->execute && other->sources->row == address->row &&
+            other->sources->in_frame == address->in_frame &&
+            address->addend - other->sources->addend - 1 < PADDING_GRAIN - 1)
+            return true;
+    }
+    return false;
+}
+
+/* Compilers copy a structure's padding with it: in one wide load, in bytes, or member by member.
+ * Padding shares an aligned 8 bytes with a member, which has been written. */
+static bool may_be_padding(const struct access *access, uint32_t lane, uint64_t offset) {
+    const uint8_t *written = access->last.region->written;
+    const uint64_t grain = offset - offset % PADDING_GRAIN;
+    if (memchr(written + offset, true, access->size))
+        return true;
+    return access->kind == ACCESS_LOAD && memchr(written + grain, true, offset - grain) &&
+           (access->size < 4 || follows_a_member(access->warp, lane));
+}
+
+void check_unwritten(const struct access *access, uint32_t lane, uint64_t address) {
+    if (may_be_padding(access, lane, address - access->last.address))
+        return;
+    fault_at(access, lane, address, "uninitialized", "reads memory that nothing wrote",
+             copies_are_pending(access->warp->block)
+                 ? "an asynchronous copy has written nothing until it is waited for; shared memory "
+                   "starts undefined"
+                 : "shared memory starts undefined: write it first, with a barrier between if "
+                   "another thread does");
+}

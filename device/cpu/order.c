@@ -1,0 +1,295 @@
+/* What happens before what: barriers, mbarriers, fences, atomics, acquire and release. */
+#include "device/cpu/races.h"
+
+static struct warp_order *order_of(const struct warp *warp) {
+    return &warp->block->order->warps[warp->index];
+}
+
+static struct clock_store *store_of(const struct warp *warp) {
+    return &warp->machine->races->clocks;
+}
+
+/* What the warp does after a release is not part of it. */
+static void tick(struct warp *warp) {
+    order_of(warp)->now.times[warp->index]++;
+}
+
+static void warp_order_clear(struct clock_store *store, struct warp_order *order) {
+    clock_clear(store, &order->now);
+    clock_clear(store, &order->fenced);
+    clock_clear(store, &order->observed);
+    tree_drop(store, order->fenced_for_grid);
+    order->fenced_for_grid = NULL;
+}
+
+void order_start(struct machine *machine, struct block *block) {
+    if (!machine->races)
+        return;
+    struct clock_store *store = &machine->races->clocks;
+    if (!block->order) {
+        block->order = NEW(machine->arena, struct block_order);
+        block->order->warps = NEW_ARRAY(machine->arena, struct warp_order, block->warp_count);
+        block->order->arena = arena_child(machine->arena);
+    }
+    struct block_order *order = block->order;
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        warp_order_clear(store, &order->warps[i]);
+        order->warps[i].now.times[i] = 1;
+    }
+    for (uint32_t i = 0; i < BARRIER_COUNT; i++)
+        order_reset_barrier(block, i);
+    clock_clear(store, &order->exited);
+    for (uint32_t i = 0; i < order->released.clocks.count; i++)
+        tree_drop(store, order->released.clocks.items[i]->others);
+    machine->races->bytes -= order->released.clocks.count * sizeof(struct clock);
+    arena_reset(order->arena);
+    order->released = (struct released){0};
+    order->mbarrier_agents = (struct table){0};
+    order->completions = 0;
+}
+
+/* ---- Barriers. A warp that has ended counts as having arrived. ---- */
+
+void order_exit(struct warp *warp) {
+    if (warp->block->order)
+        clock_join(store_of(warp), &warp->block->order->exited, &order_of(warp)->now);
+}
+
+void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
+    if (!warp->block->order)
+        return;
+    struct warp_order *barrier = &warp->block->order->barriers[number];
+    clock_join(store_of(warp), &barrier->now, &order_of(warp)->now);
+    if (warp->machine->program.has_strong_loads)
+        clock_join(store_of(warp), &barrier->observed, &order_of(warp)->observed);
+    tick(warp);
+}
+
+void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block) {
+    const struct block *block = warp->block;
+    if (!block->order)
+        return;
+    const struct warp_order *barrier = &block->order->barriers[number];
+    clock_join(store_of(warp), &order_of(warp)->now, &barrier->now);
+    if (warp->machine->program.has_strong_loads)
+        clock_join(store_of(warp), &order_of(warp)->observed, &barrier->observed);
+    if (is_whole_block && block->live_warps < block->warp_count)
+        clock_join(store_of(warp), &order_of(warp)->now, &block->order->exited);
+}
+
+void order_reset_barrier(struct block *block, uint32_t number) {
+    if (!block->order)
+        return;
+    clock_clear(store_of(block->warps), &block->order->barriers[number].now);
+    clock_clear(store_of(block->warps), &block->order->barriers[number].observed);
+}
+
+/* ---- Fences ---- */
+
+static bool is_for_block(const struct warp *warp) {
+    return warp->current->modifiers & MOD_CTA;
+}
+
+void order_fence(struct warp *warp) {
+    if (!warp->block->order)
+        return;
+    struct warp_order *order = order_of(warp);
+    struct clock_store *store = store_of(warp);
+    if (warp->current->modifiers & MOD_ACQUIRE) {
+        struct clock observed = order->observed;
+        observed.others = is_for_block(warp) ? NULL : observed.others;
+        clock_join(store, &order->now, &observed);
+    }
+    if (!(warp->current->modifiers & MOD_RELEASE))
+        return;
+    clock_join(store, &order->fenced, &order->now);
+    if (!is_for_block(warp)) {
+        tree_drop(store, order->fenced_for_grid);
+        order->fenced_for_grid = clock_export(store, &order->now, warp->block->index);
+        races_reserve(warp->machine, 0);
+    }
+    tick(warp);
+}
+
+void order_proxy_fence(struct warp *warp) {
+    if (!warp->block->order)
+        return;
+    uint32_t *times = order_of(warp)->now.times;
+    memcpy(&times[FIRST_PROXIED], times, FIRST_WARPGROUP * sizeof *times);
+    tick(warp);
+}
+
+/* ---- Objects that a clock is released into ---- */
+
+static uint32_t find_key(const struct table *table, uint64_t key) {
+    return table_get(table, (struct text){(const char *)&key, sizeof key});
+}
+
+/* The key's position among those of the table, which it joins if it is new. */
+static uint32_t intern_key(struct arena *arena, struct table *table, uint64_t key) {
+    const uint32_t found = find_key(table, key);
+    if (found != NO_INDEX)
+        return found;
+    const struct text kept = {arena_copy(arena, &key, 1, sizeof key), sizeof key};
+    const uint32_t index = table->count;
+    return *table_slot(arena, table, kept) = index;
+}
+
+static struct clock *block_clock(struct warp *warp, uint64_t key) {
+    struct block_order *order = warp->block->order;
+    const uint32_t index = intern_key(order->arena, &order->released.indices, key);
+    if (index == order->released.clocks.count) {
+        races_reserve(warp->machine, sizeof(struct clock));
+        VECTOR_PUSH(order->arena, &order->released.clocks, NEW(order->arena, struct clock));
+    }
+    return order->released.clocks.items[index];
+}
+
+static struct clock_tree **grid_tree(struct machine *machine, uint64_t key) {
+    enum { ENTRY_BYTES = 64 };
+    struct released *released = &machine->races->released;
+    const uint32_t index = intern_key(machine->arena, &released->indices, key);
+    if (index == released->trees.count) {
+        races_reserve(machine, ENTRY_BYTES);
+        VECTOR_PUSH(machine->arena, &released->trees, NULL);
+    }
+    return &released->trees.items[index];
+}
+
+static void acquire_in_block(struct warp *warp, uint64_t key, struct clock *into) {
+    const struct released *released = &warp->block->order->released;
+    const uint32_t index = find_key(&released->indices, key);
+    if (index != NO_INDEX)
+        clock_join(store_of(warp), into, released->clocks.items[index]);
+}
+
+/* The top bit keeps the host's addresses apart from the device's. */
+static uint64_t host_key(const void *key) {
+    return (uintptr_t)key | top_bit(64);
+}
+
+static bool is_relaxed(const struct warp *warp) {
+    return opcode_has(warp->current->statement->opcode, ".relaxed");
+}
+
+void order_release(struct warp *warp, const void *key) {
+    if (!warp->block->order)
+        return;
+    const struct warp_order *order = order_of(warp);
+    clock_join(store_of(warp), block_clock(warp, host_key(key)),
+               is_relaxed(warp) ? &order->fenced : &order->now);
+    tick(warp);
+}
+
+void order_acquire(struct warp *warp, const void *key) {
+    if (warp->block->order)
+        acquire_in_block(warp, host_key(key),
+                         is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now);
+}
+
+/* ---- Strong accesses ---- */
+
+/* The generic addresses of the current instruction; returns the lanes without a repeat. */
+static uint32_t distinct_addresses(const struct warp *warp, uint32_t lanes, uint64_t *addresses) {
+    const uint64_t window = space_window(warp->current->space);
+    struct row row;
+    slot_read_addresses(warp, warp->current->sources, &row);
+    uint32_t distinct = 0, previous = 0;
+    FOR_EACH_LANE(lane, lanes) {
+        addresses[lane] = row_get(&row, lane) + window;
+        distinct |= !distinct || addresses[lane] != addresses[previous] ? lane_bit(lane) : 0;
+        previous = lane;
+    }
+    return distinct;
+}
+
+static void acquire_lanes(struct warp *warp, uint32_t lanes, struct clock *into) {
+    const struct released *grid = &warp->machine->races->released;
+    const struct clock_tree *previous = NULL;
+    uint64_t addresses[WARP_SIZE];
+    FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
+        acquire_in_block(warp, addresses[lane], into);
+        const uint32_t index = find_key(&grid->indices, addresses[lane]);
+        if (index == NO_INDEX || grid->trees.items[index] == previous)
+            continue;
+        previous = grid->trees.items[index];
+        clock_import(store_of(warp), into, grid->trees.items[index], warp->block->index,
+                     is_for_block(warp));
+    }
+}
+
+/* `for_block` goes to the threads of this block, and `for_grid` to all. Either may be NULL. */
+static void release_lanes(struct warp *warp, uint32_t lanes, const struct clock *for_block,
+                          struct clock_tree *for_grid, bool grid_has_all) {
+    uint64_t addresses[WARP_SIZE];
+    FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
+        const bool goes_to_grid = for_grid && space_of_generic(addresses[lane]) == SPACE_GLOBAL;
+        if (goes_to_grid)
+            tree_join(store_of(warp), grid_tree(warp->machine, addresses[lane]), for_grid);
+        if (!goes_to_grid || !grid_has_all)
+            clock_join(store_of(warp), block_clock(warp, addresses[lane]), for_block);
+    }
+    races_reserve(warp->machine, 0);
+}
+
+/* An atomic whose result nothing reads tells its thread nothing. */
+void order_before_access(struct warp *warp, uint32_t lanes) {
+    const uint32_t modifiers = warp->current->modifiers;
+    if (warp->block->order && !(modifiers & (MOD_RESULT_UNUSED | MOD_PLAIN_ATOMIC)))
+        acquire_lanes(warp, lanes,
+                      modifiers & MOD_ACQUIRE ? &order_of(warp)->now : &order_of(warp)->observed);
+}
+
+/* An atomic that names no ordering both acquires and releases. It acquires only now, so that it
+ * still races with a plain store to its own word. */
+void order_after_access(struct warp *warp, uint32_t lanes) {
+    const uint32_t modifiers = warp->current->modifiers;
+    if (!warp->block->order || !warp->machine->program.has_strong_loads)
+        return;
+    struct warp_order *order = order_of(warp);
+    if ((modifiers & MOD_PLAIN_ATOMIC) && !(modifiers & MOD_RESULT_UNUSED))
+        acquire_lanes(warp, lanes, &order->now);
+    const bool stays_in_block = is_for_block(warp) || warp->current->space == SPACE_SHARED;
+    if (modifiers & (MOD_RELEASE | MOD_PLAIN_ATOMIC)) {
+        struct clock_tree *tree =
+            stays_in_block ? NULL : clock_export(store_of(warp), &order->now, warp->block->index);
+        release_lanes(warp, lanes, &order->now, tree, true);
+        tree_drop(store_of(warp), tree);
+        tick(warp);
+    } else if (order->fenced.times[warp->index] > 0) {
+        release_lanes(warp, lanes, &order->fenced, stays_in_block ? NULL : order->fenced_for_grid,
+                      false);
+    }
+}
+
+/* ---- Asynchronous operations ---- */
+
+struct epoch order_now(const struct warp *warp) {
+    if (!warp->block->order)
+        return NEVER;
+    return (struct epoch){warp->index, order_of(warp)->now.times[warp->index]};
+}
+
+/* Past 24 mbarriers in a block, some share an agent, which can only hide a race. */
+struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier) {
+    struct block_order *order = warp->block->order;
+    if (!order)
+        return NEVER;
+    const uint32_t index = intern_key(order->arena, &order->mbarrier_agents, host_key(mbarrier));
+    const struct epoch epoch = {FIRST_MBARRIER + index % (FIRST_PROXIED - FIRST_MBARRIER),
+                                ++order->completions};
+    block_clock(warp, host_key(mbarrier_phase_key(mbarrier)))->times[epoch.agent] = epoch.time;
+    return epoch;
+}
+
+struct epoch order_products(const struct warp *warp) {
+    return (struct epoch){FIRST_WARPGROUP + warp->index / WARPGROUP_WARPS,
+                          warp->threads[0].committed[QUEUE_PRODUCTS] + 1};
+}
+
+void order_products_done(struct warp *warp, uint32_t groups) {
+    if (!warp->block->order)
+        return;
+    uint32_t *time = &order_of(warp)->now.times[order_products(warp).agent];
+    *time = groups > *time ? groups : *time;
+}

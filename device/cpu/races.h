@@ -1,0 +1,79 @@
+/* run --races. Two accesses race if they overlap, one writes, they are not both atomic or strong,
+ * and neither happens before the other. The unit of order is the warp, whose lanes run in step.
+ * order.c follows what happens before what, and races.c holds each access against earlier ones. */
+#ifndef DEVICE_CPU_RACES_H
+#define DEVICE_CPU_RACES_H
+
+#include "device/cpu/memory.h"
+
+struct warp_order {
+    struct clock now;
+    /* What a relaxed store releases: the clock at the last fence, for the block and for the grid.
+     */
+    struct clock fenced;
+    struct clock_tree *fenced_for_grid;
+    struct clock observed; /* what relaxed loads have seen, which the next fence acquires */
+};
+
+/* The clocks that were released at some addresses. */
+struct released {
+    struct table indices;
+    VECTOR(struct clock *) clocks;     /* of a block's */
+    VECTOR(struct clock_tree *) trees; /* of the grid's */
+};
+
+struct block_order {
+    struct warp_order *warps;
+    struct warp_order barriers[BARRIER_COUNT]; /* `now` and `observed` of those that arrived */
+    struct clock exited;
+    struct arena *arena; /* of `released`; emptied for each block */
+    struct released released;
+    struct table mbarrier_agents;
+    uint32_t completions;
+};
+
+struct races {
+    struct clock_store clocks;
+    struct released released;
+    VECTOR(struct doubtful_store) doubtful;
+    struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
+    uint64_t bytes;
+};
+
+/* ---- races.c ---- */
+
+void races_start(struct machine *machine);
+/* Accounts for memory, and stops if that passes the limit. */
+void races_reserve(struct machine *machine, uint64_t bytes);
+void races_note(const struct access *access, struct region *region, uint32_t lane, uint64_t offset);
+void races_note_lanes(const struct access *access, struct region *region, uint32_t lanes,
+                      const uint32_t *offsets);
+/* After each instruction: two stores race only if the second changed what the first wrote. */
+void races_compare_stores(struct machine *machine);
+void races_forget(struct machine *machine, struct region *region);
+
+/* ---- order.c. Without --races, these do nothing. They go by the warp's current instruction. ----
+ */
+
+void order_start(struct machine *machine, struct block *block);
+void order_exit(struct warp *warp);
+void order_arrive_at_barrier(struct warp *warp, uint32_t number);
+void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block);
+void order_reset_barrier(struct block *block, uint32_t number);
+void order_fence(struct warp *warp);
+void order_proxy_fence(struct warp *warp);
+/* Around a strong load, a strong store or an atomic, at the instruction's address. */
+void order_before_access(struct warp *warp, uint32_t lanes);
+void order_after_access(struct warp *warp, uint32_t lanes);
+/* Through an object of the block, such as a phase of an mbarrier, which `key` names. */
+void order_release(struct warp *warp, const void *key);
+void order_acquire(struct warp *warp, const void *key);
+
+struct epoch order_now(const struct warp *warp);
+/* Of copies that complete now, and that those who wait for the mbarrier's phase will know of. */
+struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier);
+/* Of the warp's wgmma group that is still open, and the wait for that many groups. */
+struct epoch order_products(const struct warp *warp);
+void order_products_done(struct warp *warp, uint32_t groups);
+
+#endif
