@@ -3,6 +3,7 @@
 #include "api/info/describe.h"
 #include "api/options/options.h"
 #include "api/run/run.h"
+#include "api/search/search.h"
 #include "binary/ptxas/ptxas.h"
 #include "checks/checks.h"
 #include "passes/format.h"
@@ -112,6 +113,54 @@ static void describe(struct job *job, void *context) {
 ptxfix_status ptxfix_describe(const ptxfix_module *module, const ptxfix_options *options,
                               ptxfix_buffer *text, ptxfix_report *report) {
     return perform(describe, (struct api_call){module, text, NULL}, options, report);
+}
+
+struct search {
+    struct api_call call, other;
+    size_t *count;
+};
+
+static ptxfix_status perform_search(void (*work)(struct job *job, void *context),
+                                    struct search search, const ptxfix_options *options,
+                                    ptxfix_report *report) {
+    *search.call.result = (ptxfix_buffer){0};
+    *search.count = 0;
+    return job_run(options_settings(options), report, work, &search);
+}
+
+static void grep(struct job *job, void *context) {
+    const struct search *search = context;
+    const struct module *module = need_ptx(job, &search->call);
+    struct builder out = {.arena = job->arena};
+    const size_t count = module ? grep_module(job, module, &out) : 0;
+    if (job_failed(job))
+        return;
+    publish(job, &search->call, grep_finish(job, builder_text(&out)));
+    *search->count = count;
+}
+
+ptxfix_status ptxfix_grep(const ptxfix_module *module, const ptxfix_options *options,
+                          ptxfix_buffer *text, size_t *count, ptxfix_report *report) {
+    return perform_search(grep, (struct search){{module, text, NULL}, {0}, count}, options, report);
+}
+
+static void diff(struct job *job, void *context) {
+    const struct search *search = context;
+    const struct module *before = need_ptx(job, &search->call);
+    const struct module *after = need_ptx(job, &search->other);
+    struct builder out = {.arena = job->arena};
+    const size_t count = before && after ? diff_modules(job, before, after, &out) : 0;
+    if (job_failed(job))
+        return;
+    publish(job, &search->call, builder_text(&out));
+    *search->count = count;
+}
+
+ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *after,
+                          const ptxfix_options *options, ptxfix_buffer *text, size_t *count,
+                          ptxfix_report *report) {
+    const struct search search = {{before, text, NULL}, {after, NULL, NULL}, count};
+    return perform_search(diff, search, options, report);
 }
 
 static void assemble(struct job *job, void *context) {

@@ -113,6 +113,13 @@ PTXFIX_API ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_
 /* What `ptxfix info` prints: a table, or JSON with the option "json". */
 PTXFIX_API ptxfix_status ptxfix_describe(const ptxfix_module *module, const ptxfix_options *options,
                                          ptxfix_buffer *text, ptxfix_report *report);
+/* What `ptxfix grep` prints for the option "pattern". `count` receives the number of matches. */
+PTXFIX_API ptxfix_status ptxfix_grep(const ptxfix_module *module, const ptxfix_options *options,
+                                     ptxfix_buffer *text, size_t *count, ptxfix_report *report);
+/* What `ptxfix diff` prints. `count` receives the number of parts that differ. */
+PTXFIX_API ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *after,
+                                     const ptxfix_options *options, ptxfix_buffer *text,
+                                     size_t *count, ptxfix_report *report);
 /* Rewrites and runs ptxas. Gives a cubin, or a template if any address is "late". */
 PTXFIX_API ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options *options,
                                          ptxfix_buffer *image, ptxfix_report *report);

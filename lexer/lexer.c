@@ -46,3 +46,12 @@ uint64_t lexer_number(int kind, struct text token) {
         return digits_value(at + 2, end, 16);
     return letter == 'b' ? digits_value(at + 2, end, 2) : digits_value(at, end, 8);
 }
+
+void lexer_one_line(struct builder *out, const struct source *source, struct span span) {
+    struct lexer lexer = {.text = source->text, .cursor = span.start, .limit = span.end};
+    struct span token;
+    for (uint32_t end = span.start; lexer_next(&lexer, &token) != TOKEN_END; end = token.end) {
+        builder_puts(out, token.start > end ? " " : "");
+        builder_append(out, source_text(source, token));
+    }
+}

@@ -92,6 +92,9 @@ struct plain_instruction {
 bool lexer_plain_label(struct lexer *lexer, struct span *name);
 bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *instruction);
 
+/* The tokens of `span`, with one space for each gap, and so without comments. */
+void lexer_one_line(struct builder *out, const struct source *source, struct span span);
+
 /* The bits of a TOKEN_INTEGER, TOKEN_F32, TOKEN_F64 or TOKEN_DECIMAL. */
 uint64_t lexer_number(int kind, struct text token);
 

@@ -78,7 +78,7 @@ struct recent_opcode {
 };
 
 struct parser {
-    struct arena *arena;   /* for the IR */
+    struct arena *arena; /* for the IR */
     struct arena *opcode_arena;
     struct arena *work;    /* for the parser's own arrays */
     struct arena *scratch; /* emptied for each body */

@@ -1,4 +1,5 @@
 #include "passes/bindings.h"
+#include "passes/symbols.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -101,6 +102,7 @@ static struct bindings resolve(struct job *job, const struct module *module, enu
         if (symbol == NULL) {
             continue;
         }
+        option = option_for_symbol(job, option, symbol);
         if (rivals[symbol->canonical] != NULL) {
             report_usage(job, NOWHERE, "'%s' is given to both --%s and --%s", option->name,
                          option_name(id), rivals[symbol->canonical]);

@@ -1,9 +1,28 @@
 /* What every pass may need. */
 #include "passes/passes.h"
 
+#include "passes/names.h"
+#include "passes/symbols.h"
+
+static void report_ambiguous(struct job *job, const struct module *module, enum option_id option,
+                             const char *glob, index_vector found) {
+    const struct symbol *symbols = module->top.symbols;
+    report_error(job, place_of_file(module->source), "name",
+                 "--%s needs one name, but '%s' matches %u, such as '%.*s' and '%.*s'",
+                 option_name(option), glob, found.count, TEXT_ARGS(symbols[found.items[0]].name),
+                 TEXT_ARGS(symbols[found.items[1]].name));
+}
+
 const struct symbol *pass_find_symbol(struct job *job, const struct module *module,
                                       enum option_id option, const char *name) {
-    const struct symbol *symbol = module_find(module, text_of(name));
+    const index_vector found =
+        is_glob(name) ? symbols_of_glob(job->arena, module, option, name) : (index_vector){0};
+    if (found.count > 1) {
+        report_ambiguous(job, module, option, name, found);
+        return NULL;
+    }
+    const struct symbol *symbol =
+        found.count ? &module->top.symbols[found.items[0]] : module_find(module, text_of(name));
     if (symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range) {
         report_error(job, place_in(module, symbol->variable->declarator), "name",
                      "--%s cannot change '%s' alone, since it is one of a range",
@@ -11,15 +30,17 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
         report_note(job, NOWHERE, "declare it by itself");
         return NULL;
     }
-    if (symbol)
+    if (symbol || options_get(job->options, OPTION_IF_PRESENT))
         return symbol;
     report_error(job, place_of_file(module->source), "name",
-                 "--%s names '%s', which this module does not declare", option_name(option), name);
-    struct nearest nearest = {.wanted = text_of(name)};
+                 is_glob(name) ? "--%s names '%s', which matches nothing that it can apply to"
+                               : "--%s names '%s', which this module does not declare",
+                 option_name(option), name);
+    text_vector names = {0};
     for (uint32_t i = 0; i < module->top.symbol_count && !job->muted; i++)
         if (module->top.symbols[i].kind != SYMBOL_UNDECLARED)
-            nearest_offer(&nearest, module->top.symbols[i].name);
-    report_nearest(job, &nearest);
+            VECTOR_PUSH(job->arena, &names, module->top.symbols[i].name);
+    report_nearest_names(job, name, names);
     return NULL;
 }
 

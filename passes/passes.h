@@ -12,6 +12,7 @@ pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_ent
 pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
 pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 pass_function pass_lower, pass_replace;
+pass_function pass_set, pass_entry, pass_strip_debug_target;
 
 /* A check that lives beside its pass, since it makes the same plan. */
 void check_entry_calls(struct job *job, const struct module *module);
@@ -19,8 +20,8 @@ void check_entry_calls(struct job *job, const struct module *module);
 /* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
 bool entry_calls_have_repair(struct job *job, const struct module *module);
 
-/* The canonical symbol that an option names. If there is none, reports that with the nearest name
- * and returns NULL. */
+/* The one canonical symbol that an option's name or glob stands for. If there is none, reports that
+ * with the nearest names, unless "if-present" is set, and returns NULL. */
 const struct symbol *pass_find_symbol(struct job *job, const struct module *module,
                                       enum option_id option, const char *name);
 

@@ -34,11 +34,13 @@ static void follow(struct pruner *pruner, const struct symbol *symbol) {
         reach(pruner, symbol_in_module(body, &body->symbols[i]));
 }
 
+static bool is_fixed(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_LABEL ||
+           (symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range);
+}
+
 /* `symbol` is any declaration: a definition inherits the linkage of its prototype. */
 static bool is_root(const struct module *module, const struct symbol *symbol) {
-    if (symbol->kind == SYMBOL_LABEL ||
-        (symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range))
-        return true;
     if (symbol_is_undefined_function(&module->top.symbols[symbol->canonical]))
         return false;
     if (symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel)
@@ -46,11 +48,14 @@ static bool is_root(const struct module *module, const struct symbol *symbol) {
     return symbol->linkage != LINKAGE_INTERNAL && symbol->linkage != LINKAGE_EXTERN;
 }
 
-static void mark(struct pruner *pruner, const struct option **kept) {
+/* With --only, those kernels take the place of all kernels and visible symbols. */
+static void mark(struct pruner *pruner, const struct option **kept, const struct option **only) {
     const struct body *top = &pruner->module->top;
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         uint32_t symbol = symbol_in_module(top, &top->symbols[i]);
-        if (symbol != NO_INDEX && (kept[symbol] || is_root(pruner->module, &top->symbols[i])))
+        if (symbol != NO_INDEX &&
+            (kept[symbol] || is_fixed(&top->symbols[i]) ||
+             (only ? only[symbol] != NULL : is_root(pruner->module, &top->symbols[i]))))
             reach(pruner, symbol);
     }
     while (pruner->pending.count)
@@ -136,16 +141,18 @@ static void clear_debug_references(const struct pruner *pruner) {
 }
 
 void pass_prune(struct job *job, const struct module *module, struct editor *editor) {
-    if (!options_get(job->options, OPTION_PRUNE)) {
-        report_usage(job, NOWHERE, "--keep has a meaning only with --prune");
+    const struct option **only =
+        options_get(job->options, OPTION_ONLY) ? symbols_named(job, module, OPTION_ONLY) : NULL;
+    if (!only && !options_get(job->options, OPTION_PRUNE)) {
+        report_usage(job, NOWHERE, "--keep has a meaning only with --prune or --only");
         return;
     }
-    const struct option **kept = symbols_matching(job, module, OPTION_KEEP);
+    const struct option **kept = symbols_named(job, module, OPTION_KEEP);
     if (job_failed(job))
         return;
     struct pruner pruner = {.job = job, .module = module, .editor = editor};
     pruner.reached = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
-    mark(&pruner, kept);
+    mark(&pruner, kept, only);
     sweep(&pruner);
     if (editor_has_edits(editor))
         clear_debug_references(&pruner);

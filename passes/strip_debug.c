@@ -1,4 +1,4 @@
-/* --strip-debug. */
+/* --strip-debug and --strip-debug-target. */
 #include "passes/passes.h"
 #include "passes/targets.h"
 
@@ -62,12 +62,16 @@ static void strip_body(struct stripper *stripper, const struct body *body) {
         arena_reset(stripper->scratch);
 }
 
-void pass_strip_debug(struct job *job, const struct module *module, struct editor *editor) {
+void pass_strip_debug_target(struct job *job, const struct module *module, struct editor *editor) {
     struct span word = targets_find(module, "debug");
     if (!span_is_empty(word)) {
         targets_remove(editor, module, is_debug_word);
-        pass_explain(job, module, word, "removed: ptxas allows it only with debug data");
+        pass_explain(job, module, word, "removed: it asks ptxas for code that is not optimized");
     }
+}
+
+void pass_strip_debug(struct job *job, const struct module *module, struct editor *editor) {
+    pass_strip_debug_target(job, module, editor);
     struct stripper stripper = {.job = job, .editor = editor, .scratch = arena_child(job->arena)};
     note_debug_names(&stripper, &module->top);
     for (uint32_t i = 0; i < module->function_count; i++)

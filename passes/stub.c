@@ -106,7 +106,7 @@ static void drop_extern(const struct body *body, const struct symbol **definitio
 
 void pass_stub(struct job *job, const struct module *module, struct editor *editor) {
     const struct body *top = &module->top;
-    const struct option **chosen = symbols_matching(job, module, OPTION_STUB);
+    const struct option **chosen = symbols_named(job, module, OPTION_STUB);
     for (uint32_t i = 0; i < top->symbol_count; i++)
         if (chosen[i] && !wants_stub(job, module, &top->symbols[i], chosen[i]))
             chosen[i] = NULL;

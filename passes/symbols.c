@@ -1,9 +1,7 @@
 #include "passes/symbols.h"
 
+#include "passes/names.h"
 #include "passes/passes.h"
-
-#include <fnmatch.h>
-#include <string.h>
 
 uint32_t symbol_in_module(const struct body *body, const struct symbol *symbol) {
     const struct module *module = body->module;
@@ -68,51 +66,84 @@ const char *linkage_word(enum linkage linkage) {
     return linkage == LINKAGE_INTERNAL ? "internal" : linkage_name(linkage) + 1;
 }
 
-static void choose(struct job *job, const struct module *module, enum option_id id,
-                   const char *name, const struct option *option, const struct option **chosen) {
-    const struct symbol *symbol = pass_find_symbol(job, module, id, name);
+/* What a glob of that option can stand for. An exact name of anything else is the pass's to refuse.
+ */
+static bool suits_option(const struct symbol *symbol, enum option_id id) {
+    const struct function *function = symbol->kind == SYMBOL_FUNCTION ? symbol->function : NULL;
+    const struct variable *variable = symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+    if (variable && variable->from_range)
+        return id == OPTION_KEEP;
+    switch (id) {
+    case OPTION_LAUNCH_BOUNDS:
+    case OPTION_MAX_REGISTERS:
+    case OPTION_ONLY:
+        return function && function->is_defined && function->is_kernel;
+    case OPTION_IN:
+    case OPTION_ENTRY:
+        return function && function->is_defined;
+    case OPTION_LINKAGE:
+        return function ? !symbol_is_undefined_function(symbol)
+                        : variable && symbol->linkage != LINKAGE_EXTERN;
+    case OPTION_STUB:
+    case OPTION_KEEP:
+    case OPTION_RENAME:
+        return function || variable;
+    default:
+        return variable != NULL;
+    }
+}
+
+index_vector symbols_of_glob(struct arena *arena, const struct module *module, enum option_id id,
+                             const char *glob) {
+    index_vector found = {0};
+    struct arena *scratch = arena_child(arena);
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->canonical == i && suits_option(symbol, id) &&
+            name_matches(scratch, glob, symbol->name))
+            VECTOR_PUSH(arena, &found, i);
+    }
+    arena_free(scratch);
+    return found;
+}
+
+index_vector symbols_called(struct job *job, const struct module *module, enum option_id id,
+                            const char *name) {
+    index_vector found = {0};
+    if (is_glob(name))
+        found = symbols_of_glob(job->arena, module, id, name);
+    const struct symbol *symbol = found.count ? NULL : pass_find_symbol(job, module, id, name);
     if (symbol)
-        chosen[symbol->canonical] = option;
+        VECTOR_PUSH(job->arena, &found, symbol->canonical);
+    return found;
+}
+
+const struct option *option_for_symbol(struct job *job, const struct option *option,
+                                       const struct symbol *symbol) {
+    if (!option->name || !is_glob(option->name))
+        return option;
+    struct option *copy = arena_copy(job->arena, option, 1, sizeof *option);
+    copy->name = text_copy(job->arena, symbol->name);
+    return copy;
 }
 
 const struct option **symbols_named(struct job *job, const struct module *module,
                                     enum option_id id) {
     const struct option **chosen =
         NEW_ARRAY(job->arena, const struct option *, module->top.symbol_count);
-    struct option_list options = options_all(job->options, id);
-    for (uint32_t i = 0; i < options.count; i++)
-        choose(job, module, id, options.items[i].name, &options.items[i], chosen);
-    return chosen;
-}
-
-static bool choose_matches(struct job *job, const struct module *module,
-                           const struct option *pattern, const struct option **chosen) {
-    struct builder name = {.arena = job->arena};
-    bool found = false;
-    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
-        const struct symbol *symbol = &module->top.symbols[i];
-        if (symbol_in_module(&module->top, symbol) != i)
-            continue;
-        name.size = 0;
-        builder_append(&name, symbol->name);
-        if (fnmatch(pattern->text, builder_text(&name).data, 0) != 0)
-            continue;
-        found = true;
-        if (!chosen[i])
-            chosen[i] = pattern;
-    }
-    return found;
-}
-
-const struct option **symbols_matching(struct job *job, const struct module *module,
-                                       enum option_id id) {
-    const struct option **chosen =
-        NEW_ARRAY(job->arena, const struct option *, module->top.symbol_count);
-    struct option_list options = options_all(job->options, id);
+    bool *is_exact = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    const struct option_list options = options_all(job->options, id);
     for (uint32_t i = 0; i < options.count; i++) {
         const struct option *option = &options.items[i];
-        if (!strpbrk(option->text, "*?[") || !choose_matches(job, module, option, chosen))
-            choose(job, module, id, option->text, option, chosen);
+        const char *name = option->name ? option->name : option->text;
+        const index_vector found = symbols_called(job, module, id, name);
+        for (uint32_t j = 0; j < found.count; j++) {
+            const uint32_t index = found.items[j];
+            if (is_exact[index] && is_glob(name))
+                continue;
+            is_exact[index] = !is_glob(name);
+            chosen[index] = option_for_symbol(job, option, &module->top.symbols[index]);
+        }
     }
     return chosen;
 }
@@ -120,7 +151,7 @@ const struct option **symbols_matching(struct job *job, const struct module *mod
 const bool *functions_chosen(struct job *job, const struct module *module) {
     if (!options_get(job->options, OPTION_IN))
         return NULL;
-    const struct option **named = symbols_matching(job, module, OPTION_IN);
+    const struct option **named = symbols_named(job, module, OPTION_IN);
     bool *chosen = NEW_ARRAY(job->arena, bool, module->function_count);
     for (uint32_t i = 0; i < module->function_count; i++)
         chosen[i] = named[module->top.symbols[module->functions[i]->symbol].canonical] != NULL;

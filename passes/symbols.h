@@ -26,13 +26,19 @@ bool symbol_is_undefined_function(const struct symbol *symbol);
 /* "visible"; "internal" where nothing is written. */
 const char *linkage_word(enum linkage linkage);
 
-/* For each canonical symbol, the last occurrence of a NAME=... option that names it, or NULL. A
- * name that the module lacks is reported. */
+/* The canonical symbols that match, of the kind that the option is for. Reports nothing. */
+index_vector symbols_of_glob(struct arena *arena, const struct module *module, enum option_id id,
+                             const char *glob);
+/* Those that an option's name or glob stands for. Having none is reported. */
+index_vector symbols_called(struct job *job, const struct module *module, enum option_id id,
+                            const char *name);
+/* The option, with the symbol's own name in the place of a glob. */
+const struct option *option_for_symbol(struct job *job, const struct option *option,
+                                       const struct symbol *symbol);
+/* For each canonical symbol, the last occurrence of the option that stands for it, or NULL. An
+ * exact name wins over a glob. */
 const struct option **symbols_named(struct job *job, const struct module *module,
                                     enum option_id id);
-/* Likewise for an option whose value is a glob. An exact name wins over a pattern. */
-const struct option **symbols_matching(struct job *job, const struct module *module,
-                                       enum option_id id);
 /* By index, the functions that --in names; NULL without that option. */
 const bool *functions_chosen(struct job *job, const struct module *module);
 

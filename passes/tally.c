@@ -1,6 +1,7 @@
 #include "passes/tally.h"
 
 #include "api/options/options.h"
+#include "lexer/lexer.h"
 
 #include <inttypes.h>
 
@@ -30,7 +31,7 @@ void tally_offer_place(struct job *job, struct tally *tally, uint32_t score, str
     if (score <= tally->note_score)
         return;
     struct builder line = {.arena = job->arena};
-    builder_one_line(&line, source_text(place.source, place.span));
+    lexer_one_line(&line, place.source, place.span);
     tally->note_score = score;
     tally->note = text_format(job->arena, "%s: %s:%u: %s", remark, place.source->name,
                               job_line_number(job, place), builder_text(&line).data);

@@ -222,6 +222,15 @@ static void pair_lines(struct differ *differ, struct text before, struct text af
     pair_around_anchors(differ, unique);
 }
 
+void diff_pair_lines(struct arena *arena, struct text before, struct text after,
+                     const bool **paired_before, const bool **paired_after) {
+    struct differ *differ = NEW(arena, struct differ);
+    differ->arena = arena;
+    pair_lines(differ, before, after);
+    *paired_before = differ->before.kept;
+    *paired_after = differ->after.kept;
+}
+
 /* ---- Printing ---- */
 
 /* A name that `patch` would cut short or misread is quoted as in C. */

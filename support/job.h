@@ -19,9 +19,9 @@ struct job {
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
     text_vector repairs;      /* what report_repair was given, each once */
     struct table known_repairs;
-    const char *activity;      /* the name of the pass that is running */
-    void *pass_state;          /* a pass that sets it runs again, for as long as it makes edits */
-    struct tallies *tallies;   /* see passes/tally.h */
+    const char *activity;    /* the name of the pass that is running */
+    void *pass_state;        /* a pass that sets it runs again, for as long as it makes edits */
+    struct tallies *tallies; /* see passes/tally.h */
     uint64_t rule_matches;
     struct late_symbols *late; /* set only while a template is made */
 };

@@ -210,16 +210,6 @@ void builder_printable(struct builder *builder, struct text text) {
     }
 }
 
-void builder_one_line(struct builder *builder, struct text text) {
-    for (size_t i = 0, start = 0; i <= text.size; i++) {
-        if (i < text.size && !strchr(" \t\r\n", text.data[i]))
-            continue;
-        builder_append(builder, (struct text){text.data + start, i - start});
-        builder_puts(builder, i > start && i < text.size ? " " : "");
-        start = i + 1;
-    }
-}
-
 void builder_json_string(struct builder *builder, struct text text) {
     builder_puts(builder, "\"");
     for (size_t at = 0, size; at < text.size; at += size ? size : 1) {

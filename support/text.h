@@ -58,8 +58,6 @@ void builder_vprintf(struct builder *builder, const char *format, va_list argume
     PRINTF_LIKE(2, 0);
 /* With control characters (but tab) and invalid UTF-8 as \xNN, so that a terminal can show it. */
 void builder_printable(struct builder *builder, struct text text);
-/* With each run of white space as one space. */
-void builder_one_line(struct builder *builder, struct text text);
 /* A quoted JSON string, valid whatever the bytes are. */
 void builder_json_string(struct builder *builder, struct text text);
 /* One word for a POSIX shell, quoted only if it needs to be. */

@@ -15,6 +15,15 @@ static void open_item(struct builder *out, uint32_t index, size_t indent, struct
     builder_json_string(out, name);
 }
 
+static void open_symbol(struct builder *out, uint32_t index, const struct demangled *demangled,
+                        struct text name) {
+    open_item(out, index, 4, name);
+    if (demangled_name(demangled, name).size == 0)
+        return;
+    builder_puts(out, ", \"demangled\": ");
+    builder_json_string(out, demangled_name(demangled, name));
+}
+
 static void close_list(struct builder *out, uint32_t count, size_t indent) {
     if (count > 0) {
         builder_puts(out, "\n");
@@ -75,7 +84,7 @@ static void write_kernels(struct builder *out, const struct summary *summary) {
     for (uint32_t i = 0; i < summary->kernels.count; i++) {
         const struct kernel_summary *kernel = &summary->kernels.items[i];
         const struct symbol *symbol = &summary->module->top.symbols[kernel->function->symbol];
-        open_item(out, i, 4, symbol->name);
+        open_symbol(out, i, &summary->demangled, symbol->name);
         builder_printf(out, ", \"linkage\": \"%s\"", linkage_word(symbol->linkage));
         write_directives(out, kernel->function);
         builder_printf(out, ",\n     \"static_shared_bytes\": %" PRIu64 ", \"dynamic_shared\": ",
@@ -92,7 +101,7 @@ static void write_variables(struct builder *out, const struct summary *summary) 
     for (uint32_t i = 0; i < summary->variables.count; i++) {
         const struct symbol *symbol = summary->variables.items[i];
         const struct variable *variable = symbol->variable;
-        open_item(out, i, 4, symbol->name);
+        open_symbol(out, i, &summary->demangled, symbol->name);
         builder_printf(out,
                        ", \"linkage\": \"%s\", \"space\": \"%s\", \"type\": \"%s\", \"size\": %s"
                        ", \"alignment\": %" PRIu32 ", \"initialized\": %s, \"managed\": %s}",
@@ -111,7 +120,7 @@ static void write_externs(struct builder *out, const struct summary *summary) {
     builder_puts(out, ",\n  \"externs\": [");
     for (uint32_t i = 0; i < summary->externs.count; i++) {
         const struct extern_summary *missing = &summary->externs.items[i];
-        open_item(out, i, 4, missing->symbol->name);
+        open_symbol(out, i, &summary->demangled, missing->symbol->name);
         builder_printf(out, ", \"kind\": \"%s\", \"used_by\": ", missing->kind);
         write_names(out, &missing->users);
         builder_puts(out, "}");
@@ -138,14 +147,15 @@ void module_as_json(const struct summary *summary, struct builder *out) {
     builder_puts(out, "\n}\n");
 }
 
-void template_as_json(const struct cubin_template *bindable, struct builder *out) {
+void template_as_json(const struct cubin_template *bindable, const struct demangled *demangled,
+                      struct builder *out) {
     builder_printf(out, "{\n  \"kind\": \"template\",\n  \"format_version\": %" PRIu32,
                    bindable->format_version);
     builder_puts(out, ",\n  \"architecture\": ");
     builder_json_string(out, text_of(bindable->architecture));
     builder_puts(out, ",\n  \"kernels\": [");
     for (uint32_t i = 0; i < bindable->kernel_count; i++) {
-        open_item(out, i, 4, text_of(bindable->kernels[i].name));
+        open_symbol(out, i, demangled, text_of(bindable->kernels[i].name));
         write_layout(out, &bindable->kernels[i].layout);
         builder_puts(out, "}");
     }

@@ -10,6 +10,14 @@ static void write_name(struct builder *out, const char *before, struct text name
     builder_puts(out, after);
 }
 
+static void write_demangled(struct builder *out, const char *indent,
+                            const struct demangled *demangled, struct text name) {
+    if (demangled_name(demangled, name).size == 0)
+        return;
+    builder_puts(out, indent);
+    write_name(out, "demangled: ", demangled_name(demangled, name), "\n");
+}
+
 static void write_names(struct builder *out, const text_vector *names) {
     for (uint32_t i = 0; i < names->count; i++)
         write_name(out, i > 0 ? ", " : "", names->items[i], "");
@@ -44,11 +52,13 @@ static void write_layout(struct builder *out, const struct layout *layout) {
     }
 }
 
-static void write_kernel(struct builder *out, const struct module *module,
+static void write_kernel(struct builder *out, const struct summary *summary,
                          const struct kernel_summary *kernel) {
+    const struct module *module = summary->module;
     const struct function *function = kernel->function;
     write_name(out, "\nkernel ", function->name, "");
     builder_printf(out, " (%s)\n", linkage_word(module->top.symbols[function->symbol].linkage));
+    write_demangled(out, "  ", &summary->demangled, function->name);
     for (uint32_t i = 0; i < function->directive_count; i++) {
         const struct directive *directive = &function->directives[i];
         if (!is_launch_directive(function, directive))
@@ -92,13 +102,15 @@ static void write_header(struct builder *out, const struct module *module) {
 void module_as_table(const struct summary *summary, struct builder *out) {
     write_header(out, summary->module);
     for (uint32_t i = 0; i < summary->kernels.count; i++)
-        write_kernel(out, summary->module, &summary->kernels.items[i]);
+        write_kernel(out, summary, &summary->kernels.items[i]);
     if (summary->kernels.count == 0)
         builder_puts(out, "\nno kernels\n");
     if (summary->variables.count > 0)
         builder_puts(out, "\nvariables\n  space   linkage         size  align  type     name\n");
-    for (uint32_t i = 0; i < summary->variables.count; i++)
+    for (uint32_t i = 0; i < summary->variables.count; i++) {
         write_variable(out, summary->variables.items[i]);
+        write_demangled(out, "    ", &summary->demangled, summary->variables.items[i]->name);
+    }
     if (summary->externs.count > 0)
         builder_puts(out, "\nunresolved externs\n");
     for (uint32_t i = 0; i < summary->externs.count; i++) {
@@ -108,14 +120,17 @@ void module_as_table(const struct summary *summary, struct builder *out) {
                    missing->users.count > 0 ? ", used by " : ", not used");
         write_names(out, &missing->users);
         builder_puts(out, "\n");
+        write_demangled(out, "    ", &summary->demangled, missing->symbol->name);
     }
 }
 
-void template_as_table(const struct cubin_template *bindable, struct builder *out) {
+void template_as_table(const struct cubin_template *bindable, const struct demangled *demangled,
+                       struct builder *out) {
     write_name(out, "template for ", text_of(bindable->architecture), "");
     builder_printf(out, ", format %" PRIu32 "\n", bindable->format_version);
     for (uint32_t i = 0; i < bindable->kernel_count; i++) {
         write_name(out, "\nkernel ", text_of(bindable->kernels[i].name), "\n");
+        write_demangled(out, "  ", demangled, text_of(bindable->kernels[i].name));
         write_layout(out, &bindable->kernels[i].layout);
     }
     builder_puts(out, "\nleft to bind\n  option     align  patches  name\n");

@@ -22,7 +22,7 @@ struct option {
     uint64_t offset; /* of NAME+OFFSET=; `name` is without it */
     bool late;
     uint32_t position; /* among all the options that were given */
-    char *spelling; /* room for `text`, if options_put_address wrote it */
+    char *spelling;    /* room for `text`, if options_put_address wrote it */
 };
 
 struct ptxfix_options {

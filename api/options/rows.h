@@ -9,8 +9,10 @@ enum command_bit {
     ASSEMBLE = 1 << 3,
     BIND = 1 << 4,
     RUN = 1 << 5,
+    GREP = 1 << 6,
+    DIFF = 1 << 7,
     PASSES = REWRITE | ASSEMBLE | RUN, /* the commands that run passes */
-    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN,
+    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF,
 };
 
 /* The headings of --help, in their order. */

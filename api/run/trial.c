@@ -2,6 +2,7 @@
 
 #include "api/run/geometry.h"
 #include "checks/checks.h"
+#include "passes/names.h"
 #include "support/bytes.h"
 
 #include <inttypes.h>
@@ -30,11 +31,8 @@ static void report_no_kernel(struct job *job, struct place file, text_vector nam
         return;
     }
     if (wanted) {
-        struct nearest nearest = {.wanted = text_of(wanted)};
-        for (uint32_t i = 0; i < names.count; i++)
-            nearest_offer(&nearest, names.items[i]);
         report_error(job, file, "unknown-name", "there is no kernel named '%s'", wanted);
-        report_nearest(job, &nearest);
+        report_nearest_names(job, wanted, names);
     } else {
         report_usage(job, file, "there are %" PRIu32 " kernels: choose one with --kernel",
                      names.count);
@@ -53,9 +51,17 @@ static uint32_t choose_kernel(struct job *job, const struct trial *peer, struct 
     const char *wanted = peer ? peer->launch.kernel : named;
     const text_vector names = kernel_names(job, trial);
     uint32_t chosen = names.count == 1 && (peer || !wanted) ? 0 : NO_INDEX;
-    for (uint32_t i = 0; wanted && i < names.count; i++)
-        if (text_is(names.items[i], wanted))
-            chosen = i;
+    for (uint32_t i = 0, first = NO_INDEX; wanted && i < names.count; i++) {
+        if (!name_matches(job->arena, wanted, names.items[i]))
+            continue;
+        if (first != NO_INDEX && is_glob(wanted)) {
+            report_usage(job, NOWHERE,
+                         "--kernel needs one name, but '%s' matches '%.*s' and '%.*s'", wanted,
+                         TEXT_ARGS(names.items[first]), TEXT_ARGS(names.items[i]));
+            return NO_INDEX;
+        }
+        chosen = first = i;
+    }
     if (chosen == NO_INDEX)
         report_no_kernel(job, place_of_file(program_source(&trial->program)), names, wanted);
     else

@@ -20,7 +20,7 @@ struct hit {
 
 typedef VECTOR(struct hit) hit_vector;
 
-struct outcome {
+struct function_hits {
     hit_vector hits;
     bool failed;
 };
@@ -36,7 +36,7 @@ struct application {
     const struct function **heads;   /* by definition; NULL for a variable */
     atomic_bool *is_definition_used; /* by definition */
     atomic_size_t written;
-    struct outcome *outcomes; /* by function */
+    struct function_hits *by_function; /* by function */
 };
 
 /* A rule whose opcode fits, with the captures of that. */

@@ -247,7 +247,7 @@ static void work_on_function(struct worker *worker, uint32_t index) {
     struct matcher *matcher = worker->state;
     match_function(matcher, function);
     const hit_vector hits = matcher->hits;
-    application->outcomes[index] = (struct outcome){
+    application->by_function[index] = (struct function_hits){
         {arena_copy(worker->arena, hits.items, hits.count, sizeof *hits.items), hits.count, 0},
         matcher->failed};
 }
@@ -307,11 +307,11 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     const struct module *module = application->module;
     rule_match_vector matches = {0};
     for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct outcome *outcome = &application->outcomes[i];
-        if (outcome->failed && matcher->job->errors <= LIMIT_DIAGNOSTICS)
+        const struct function_hits *found = &application->by_function[i];
+        if (found->failed && matcher->job->errors <= LIMIT_DIAGNOSTICS)
             match_function(matcher, module->functions[i]);
-        for (uint32_t j = 0; j < outcome->hits.count; j++) {
-            const struct hit *hit = &outcome->hits.items[j];
+        for (uint32_t j = 0; j < found->hits.count; j++) {
+            const struct hit *hit = &found->hits.items[j];
             struct rule_match match = hit->match;
             if (match.refusal)
                 match.refusal = text_copy(matcher->job->arena, text_of(match.refusal));
@@ -338,7 +338,7 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
         .generation = editor && rules->has_statement_rules ? find_generation(module) : 1,
         .header = header_of(job, module),
         .is_definition_used = NEW_ARRAY(arena, atomic_bool, rules->definitions.count),
-        .outcomes = NEW_ARRAY(arena, struct outcome, module->function_count)};
+        .by_function = NEW_ARRAY(arena, struct function_hits, module->function_count)};
     struct matcher *matcher = matcher_new(&application, arena, arena);
     rule_match_vector matches = {0};
     matcher->job = job;

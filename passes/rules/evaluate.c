@@ -297,7 +297,8 @@ static struct value evaluate_node(struct expansion *expansion, const struct node
     case EXPRESSION_ITEM:
         return evaluate_item(expansion, node, frame);
     case EXPRESSION_IN:
-        return integer(word_is_among(spell(expansion, evaluate(expansion, node->a, frame)), node->b));
+        return integer(
+            word_is_among(spell(expansion, evaluate(expansion, node->a, frame)), node->b));
     case EXPRESSION_FUNCTION:
         return evaluate_function(expansion, node, frame);
     default:

@@ -109,6 +109,6 @@ const struct opcode *opcode_in_legal_order(struct arena *arena, struct text spel
 const struct opcode *opcode_in_table_order(struct arena *arena, const struct opcode *opcode);
 /* What `div.rn => div.approx` makes of the matched opcode. */
 struct text respell_opcode(struct expansion *expansion, const struct rule *rule,
-                                    struct opcode_match match, const struct value *frame);
+                           struct opcode_match match, const struct value *frame);
 
 #endif

@@ -114,7 +114,8 @@ static bool has_sound_names(const struct verdict *verdict) {
 void judge_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode) {
     struct statement statement = *hit->match.statement;
     statement.opcode = opcode;
-    const struct verdict verdict = {matcher, matcher->function, &statement, hit->match.statement, 0};
+    const struct verdict verdict = {matcher, matcher->function, &statement, hit->match.statement,
+                                    0};
     if (!is_legal(&verdict) && matcher->job)
         report_note(matcher->job, rules_place(matcher->application->rules, hit->match.rule),
                     "this rule writes '%s'", opcode->spelling.data);

@@ -184,7 +184,8 @@ static bool is_same_operand(const struct expansion *expansion, struct value a, s
     const struct body *body = &expansion->function->body;
     const struct operand *x = a.operand, *y = b.operand;
     if (operand_is_constant(x))
-        return is_same_constant(expansion, (struct constant){x->kind, operand_constant(body, x)}, y);
+        return is_same_constant(expansion, (struct constant){x->kind, operand_constant(body, x)},
+                                y);
     if (x->kind != y->kind || a.number != b.number || signs_of(a) != signs_of(b) ||
         !text_equal(operand_suffix(body, x), operand_suffix(body, y)))
         return false;
@@ -198,7 +199,8 @@ static bool is_same_operand(const struct expansion *expansion, struct value a, s
                is_same_value(expansion, whole(operand_items(x)), whole(operand_items(y)));
     bool is_same = operand_count(x) == operand_count(y);
     for (uint32_t i = 0; is_same && i < operand_count(x); i++)
-        is_same = is_same_value(expansion, whole(operand_items(x) + i), whole(operand_items(y) + i));
+        is_same =
+            is_same_value(expansion, whole(operand_items(x) + i), whole(operand_items(y) + i));
     return is_same;
 }
 
@@ -280,7 +282,8 @@ static bool match_compound(struct expansion *expansion, const struct node *patte
                !(operand->flags & OPERAND_SUFFIX) &&
                match_location(expansion, pattern->a, operand, frame);
     if (kind == OPERAND_SUM)
-        return operand->kind <= OPERAND_SUM && match_location(expansion, pattern->a, operand, frame);
+        return operand->kind <= OPERAND_SUM &&
+               match_location(expansion, pattern->a, operand, frame);
     if (operand->kind == kind)
         return match_list(expansion, pattern->a, operand_items(operand), operand_count(operand),
                           frame);

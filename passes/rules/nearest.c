@@ -74,7 +74,8 @@ struct near_miss rules_nearest_miss(struct rules *rules, uint32_t index,
             struct expansion expansion = expansion_new(matcher, statement);
             if (*known == NO_INDEX)
                 *known = score_opcode(&expansion, rule, (struct value[LIMIT_RULE_CAPTURES]){0});
-            const uint32_t score = *known == SAME_OPCODE ? score_operands(&expansion, rule) : *known;
+            const uint32_t score =
+                *known == SAME_OPCODE ? score_operands(&expansion, rule) : *known;
             if (score > miss.score)
                 miss = (struct near_miss){
                     statement, reason(score, !request.functions || request.functions[i]), score};

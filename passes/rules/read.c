@@ -172,8 +172,8 @@ static bool is_at_definition(const struct reader *reader) {
 static bool start(struct reader *reader, struct rules *rules, const struct source *source) {
     rules->bytes_read += source->size;
     if (rules->bytes_read > LIMIT_RULE_BYTES) {
-        report_error(rules->job, place_of_file(source), "limit", "more than the limit of %u bytes of rules",
-                     LIMIT_RULE_BYTES);
+        report_error(rules->job, place_of_file(source), "limit",
+                     "more than the limit of %u bytes of rules", LIMIT_RULE_BYTES);
         return false;
     }
     reader_start(reader, rules, source);
@@ -186,7 +186,8 @@ bool rules_read(struct rules *rules, const struct source *source) {
         return false;
     if (take_if(&reader, ".rules") && !take_if(&reader, RULES_FORMAT))
         reader_fail(&reader, reader.token->span,
-                    "this ptxfix reads only '.rules " RULES_FORMAT "'; is the file for a newer one?");
+                    "this ptxfix reads only '.rules " RULES_FORMAT
+                    "'; is the file for a newer one?");
     while (reader.token != reader.end) {
         reader.captures.count = reader.names.count = 0;
         if (take_if(&reader, ".macro"))

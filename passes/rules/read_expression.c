@@ -164,8 +164,16 @@ static struct node *read_unary(struct reader *reader) {
 /* As in C, from 1; 0 if the next token is no binary operator. */
 static uint32_t precedence(const struct reader *reader) {
     static const char *const levels[][4] = {
-        {"||"},       {"&&"},     {"|"},           {"^"}, {"&"}, {"==", "!=", "in"}, {"<", ">", "<=", ">="},
-        {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"},
+        {"||"},
+        {"&&"},
+        {"|"},
+        {"^"},
+        {"&"},
+        {"==", "!=", "in"},
+        {"<", ">", "<=", ">="},
+        {"<<", ">>"},
+        {"+", "-"},
+        {"*", "/", "%"},
     };
     for (uint32_t i = 0; i < COUNT_OF(levels); i++)
         for (size_t j = 0; j < COUNT_OF(levels[i]) && levels[i][j]; j++)

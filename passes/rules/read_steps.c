@@ -62,7 +62,8 @@ struct node *read_pieces(struct reader *reader, enum piece_end end) {
         last = piece;
     }
     if (!first) {
-        reader_expected(reader, end == END_OF_LINE ? "a replacement ('{}' for none)" : "a statement");
+        reader_expected(reader,
+                        end == END_OF_LINE ? "a replacement ('{}' for none)" : "a statement");
         first = new_node(reader, PIECE_TEXT);
     }
     first->is_spaced = false;

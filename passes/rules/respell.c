@@ -59,7 +59,7 @@ static uint32_t first_named(const struct opcode *old, const enum fate *fates) {
 }
 
 struct text respell_opcode(struct expansion *expansion, const struct rule *rule,
-                                    struct opcode_match match, const struct value *frame) {
+                           struct opcode_match match, const struct value *frame) {
     struct arena *arena = expansion->arena;
     const struct opcode *old = expansion->opcode;
     write_pieces(expansion, rule->replacement, frame);

@@ -12,7 +12,8 @@ struct rules;
 struct rules *rules_new(struct job *job);
 /* Each is false after an error. The source must outlive the rules. */
 bool rules_read(struct rules *rules, const struct source *source);
-/* The files of rules/ whose names match, such as "rules/lower/[a-z]*.rules", in the order of their names. */
+/* The files of rules/ whose names match, such as "rules/lower/[a-z]*.rules", in the order of their
+ * names. */
 bool rules_read_builtin(struct rules *rules, const char *glob);
 /* A pattern and its condition, as a rule that changes nothing. */
 bool rules_read_pattern(struct rules *rules, const struct source *source);

@@ -102,7 +102,7 @@ enum rule_subject {
 
 enum rule_action {
     ACTION_NONE,
-    ACTION_OPCODE,    /* the replacement is pieces, as it is for ACTION_OPERAND */
+    ACTION_OPCODE, /* the replacement is pieces, as it is for ACTION_OPERAND */
     ACTION_OPERAND,
     ACTION_STATEMENTS /* it is a block */
 };

@@ -152,9 +152,7 @@ struct text read_capture_name(struct reader *reader) {
 /* The words of one of the instruction table's sets, or else `name` itself. */
 static struct text expand_set(struct text name) {
 #define X(set) {#set, SET_##set},
-    static const struct {
-        const char *name, *words;
-    } sets[] = {EVERY_SET(X)};
+    static const struct { const char *name, *words; } sets[] = {EVERY_SET(X)};
 #undef X
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         if (text_is(name, sets[i].name))

@@ -86,8 +86,9 @@ static void put_operand(struct expansion *expansion, struct value value) {
         span.start = operand_name_span(&expansion->function->body, value.operand).start;
     /* `?n*2` must double all of `1+2`. */
     const char *text = expansion->module->source->text + span.start;
-    const bool is_expression = value.operand->kind == OPERAND_INTEGER &&
-                               1 + strspn(text + 1, "0123456789abcdefABCDEFxXU") < span.end - span.start;
+    const bool is_expression =
+        value.operand->kind == OPERAND_INTEGER &&
+        1 + strspn(text + 1, "0123456789abcdefABCDEFxXU") < span.end - span.start;
     builder_puts(&expansion->out, is_expression ? "(" : "");
     put_source(expansion, put_copies(expansion, value.operand, span.start), span.end);
     builder_puts(&expansion->out, is_expression ? ")" : "");

@@ -1,5 +1,6 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
 #include "passes/shared/repair.h"
+#include "passes/symbols.h"
 
 #include <inttypes.h>
 
@@ -60,10 +61,9 @@ static const bool *find_tracked(struct job *job, const struct module *module) {
     bool *tracked = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     const struct option_list names = options_all(job->options, OPTION_SHARED);
     for (uint32_t i = 0; i < names.count; i++) {
-        const struct symbol *symbol =
-            pass_find_symbol(job, module, OPTION_SHARED, names.items[i].text);
-        if (symbol)
-            track(job, module, symbol, tracked);
+        const index_vector found = symbols_called(job, module, OPTION_SHARED, names.items[i].text);
+        for (uint32_t j = 0; j < found.count; j++)
+            track(job, module, &module->top.symbols[found.items[j]], tracked);
     }
     if (options_get(job->options, OPTION_SHARED_ALL))
         track_all(job, module, tracked);

@@ -32,6 +32,7 @@ static ptxfix_status apply(struct invocation *invocation, const char *name, cons
         invocation->version = true;
     else {
         invocation->diff |= is(name, "diff");
+        invocation->has_pattern |= is(name, "pattern");
         invocation->json |= is(name, "json");
         return ptxfix_options_set(invocation->options, name, value, invocation->report);
     }

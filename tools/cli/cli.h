@@ -23,7 +23,7 @@ struct invocation {
     const char **files;
     size_t file_count;
     const char *output; /* of -o, or NULL */
-    bool help, version, in_place, diff, json;
+    bool help, version, in_place, diff, json, has_pattern;
 };
 
 struct command {
@@ -38,10 +38,12 @@ struct command {
                              ptxfix_buffer *result, ptxfix_report *report);
     ptxfix_status (*process)(const struct invocation *invocation, const char *path,
                              const ptxfix_module *module);
+    /* Instead of either, for a command that takes its files together. */
+    ptxfix_status (*execute)(struct invocation *invocation);
 };
 
 extern const struct command rewrite_command, check_command, info_command, assemble_command,
-    bind_command, run_command;
+    bind_command, run_command, grep_command, diff_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -1,0 +1,13 @@
+/* Names and globs, as options give them. */
+#ifndef PASSES_NAMES_H
+#define PASSES_NAMES_H
+
+#include "support/job.h"
+
+bool is_glob(const char *wanted);
+/* `wanted` is a name or a glob. */
+bool name_matches(struct arena *arena, const char *wanted, struct text name);
+/* Adds the few names that come nearest as notes. A mangled name is near the plain one in it. */
+void report_nearest_names(struct job *job, const char *wanted, text_vector names);
+
+#endif
