@@ -1,4 +1,7 @@
-"""Runs the commands in the README's console blocks, and looks for the output shown beneath them."""
+"""Runs the commands in the README's console blocks, and looks for the output shown beneath them.
+
+With the arguments FOLDER PAGE..., does so for those pages, in a copy of that folder.
+"""
 
 import os
 import re
@@ -36,15 +39,16 @@ def check(command, shown, folder):
             sys.exit(f"$ {command}\ndoes not print '{line}' in its place:\n{done.stdout}")
 
 
-if not Path("README.md").exists():
-    print("there is no README.md")
+folder, *pages = sys.argv[1:] or [".", "README.md"]
+if not Path(pages[0]).exists():
+    print(f"there is no {pages[0]}")
     sys.exit(77)
-blocks = BLOCK.findall(Path("README.md").read_text())
+blocks = [block for page in pages for block in BLOCK.findall(Path(page).read_text())]
 commands = [found for block in blocks for found in COMMAND.findall(block)]
 assert commands, "the README shows no command"
 with tempfile.TemporaryDirectory() as scratch:
     copy = Path(scratch, "ptxfix")
-    shutil.copytree(".", copy, ignore=shutil.ignore_patterns(".*", "build", "target"))
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(".*", "build", "target"))
     (copy / "build").symlink_to(Path(os.environ["PTXFIX"]).parent)
     for command, shown in commands:
         check(command, shown, copy)
