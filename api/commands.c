@@ -2,6 +2,7 @@
 #include "api/handle.h"
 #include "api/info/describe.h"
 #include "api/options/options.h"
+#include "api/repair.h"
 #include "api/run/run.h"
 #include "api/search/search.h"
 #include "binary/ptxas/ptxas.h"
@@ -45,6 +46,8 @@ static text_vector only_piece(struct job *job, struct text text) {
 }
 
 static text_vector rewritten_text(struct job *job, const struct module *module) {
+    if (!repair_plan(job, module, false))
+        return (text_vector){0};
     if (!options_get(job->options, OPTION_FORMAT)) {
         struct editor *editor = pipeline_edit(job, module);
         return editor ? emit_pieces(editor) : (text_vector){0};
@@ -101,7 +104,7 @@ static void describe(struct job *job, void *context) {
     struct builder out = {.arena = job->arena};
     if (command->module->bindable) {
         describe_template(job, command->module->bindable, &out);
-    } else {
+    } else if (repair_plan(job, command->module->ptx, false)) {
         const struct module *rewritten = pipeline_module(job, command->module->ptx);
         if (rewritten)
             describe_module(job, rewritten, &out);
@@ -166,7 +169,7 @@ ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *afte
 static void assemble(struct job *job, void *context) {
     const struct module *module = need_ptx(job, context);
     struct assembly assembly = {0};
-    if (!module)
+    if (!module || !repair_plan(job, module, true))
         return;
     if (template_wanted(job)) {
         template_make(job, module, &assembly.cubin);

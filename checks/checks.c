@@ -21,17 +21,17 @@ static void check_races_if_asked(struct job *job, const struct module *module) {
 }
 
 static check_function *const checks[] = {
-    check_bytes,         check_header,      check_declarations, check_instructions,
-    check_names,         check_debug,       check_externs,      check_linkage,
-    check_launch_bounds, check_entry_calls, check_spaces,       check_races_if_asked,
+    check_header,      check_declarations, check_instructions,   check_names,
+    check_debug,       check_externs,      check_linkage,        check_launch_bounds,
+    check_entry_calls, check_spaces,       check_races_if_asked,
 };
 
 static void report_command(struct job *job, const struct source *source) {
     struct builder command = {.arena = job->arena};
     builder_puts(&command, "ptxfix rewrite");
     for (uint32_t i = 0; i < job->repairs.count; i++)
-        if (job->repairs.items[i].size)
-            builder_printf(&command, " %.*s", TEXT_ARGS(job->repairs.items[i]));
+        if (job->repairs.items[i].option)
+            builder_printf(&command, " %.*s", TEXT_ARGS(job->repairs.items[i].words));
     if (strcmp(source->name, STANDARD_INPUT_NAME) == 0) {
         builder_puts(&command, " -");
     } else {
@@ -42,9 +42,18 @@ static void report_command(struct job *job, const struct source *source) {
     report_remark(job, NOWHERE, COMMAND_CODE, "%s", builder_text(&command).data);
 }
 
-void check_module(struct job *job, const struct module *module) {
+reporter *report_unlinked(const struct job *job) {
+    return options_get(job->options, OPTION_REPAIR) ? report_error : report_warning;
+}
+
+void check_faults(struct job *job, const struct module *module) {
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         checks[i](job, module);
+}
+
+void check_module(struct job *job, const struct module *module) {
+    check_bytes(job, module);
+    check_faults(job, module);
     if (job->repairs.count && entry_calls_have_repair(job, module))
         report_command(job, module->source);
 }

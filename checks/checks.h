@@ -14,6 +14,13 @@ check_function check_names, check_linkage, check_launch_bounds;
 /* Judges the instructions of a kernel and of every function that it names, directly or not. */
 void check_reachable(struct job *job, const struct module *module, const struct symbol *kernel);
 
+typedef void reporter(struct job *job, struct place place, const char *code, const char *format,
+                      ...) PRINTF_LIKE(4, 5);
+/* For what ptxas refuses unless more is linked later: a warning, but an error under --repair. */
+reporter *report_unlinked(const struct job *job);
+
+/* Every check of the text, as it is once its bytes are cleaned. */
+void check_faults(struct job *job, const struct module *module);
 /* Runs every check, and ends with the command that makes the safe repairs. */
 void check_module(struct job *job, const struct module *module);
 

@@ -1,12 +1,8 @@
 /* The check for debug data that ptxas refuses, or that slows the code. */
 #include "checks/checks.h"
 #include "lexer/lexer.h"
+#include "passes/debug_faults.h"
 #include "passes/targets.h"
-
-static void suggest_stripping(struct job *job) {
-    report_note(job, NOWHERE, "--strip-debug removes it, and all other debug data");
-    report_repair(job, option_name(OPTION_STRIP_DEBUG), NULL);
-}
 
 static struct span file_number(const struct module *module, const struct statement *file) {
     struct lexer lexer = {module->source->text, file->span.start, file->span.end, false};
@@ -25,66 +21,63 @@ static void check_files(struct job *job, const struct module *module) {
         struct span span = file_number(module, statement);
         struct text number = module_text(module, span);
         uint32_t *earlier = table_slot(job->arena, &numbers, number);
-        if (*earlier != NO_INDEX) {
+        if (*earlier != NO_INDEX &&
+            !text_equal(module_text(module, module->top.statements[*earlier].span),
+                        module_text(module, statement->span))) {
             report_error(job, place_in(module, span), "debug-data", "file %.*s is declared twice",
                          TEXT_ARGS(number));
             report_note(job, place_in(module, module->top.statements[*earlier].span),
                         "the other is here");
-            suggest_stripping(job);
+            report_note(job, NOWHERE, "--strip-debug removes it, and all other debug data");
+            report_repair(job, option_name(OPTION_STRIP_DEBUG), NULL);
         }
         *earlier = i;
     }
 }
 
-/* Cutting the sections out by hand leaves these behind. */
-static void check_inlined_names(struct job *job, const struct module *module) {
-    for (uint32_t f = 0; f < module->function_count; f++) {
-        const struct body *body = &module->functions[f]->body;
-        for (uint32_t i = 0; i < body->reference_count; i++) {
-            const struct reference *reference = &body->references[i];
-            struct text name = module_text(module, reference->name);
-            if (reference->symbol != NO_INDEX ||
-                body->statements[reference->statement].kind != STATEMENT_LOC)
-                continue;
-            report_error(job, place_in(module, reference->name), "debug-data",
-                         "this .loc names '%.*s', which no section defines", TEXT_ARGS(name));
-            suggest_stripping(job);
-            return;
-        }
+/* True if there was any. */
+static bool check_mendable(struct job *job, const struct module *module) {
+    static const char *const messages[] = {
+        [DEBUG_STRAY_LABEL] = "ptxas refuses a label outside any function or section",
+        [DEBUG_RANGES] = "ptxas refuses this index of address ranges",
+        [DEBUG_NO_SECTIONS] = "the target says 'debug', but the module has no debug sections",
+        [DEBUG_REPEATED_FILE] = "this file is declared twice",
+        [DEBUG_LOST_INLINING] = "this .loc names a label that no section defines",
+        [DEBUG_LOST_NAME] = "debug data names something that the module lacks",
+    };
+    const debug_fault_vector faults = debug_faults(job->arena, module);
+    bool told[COUNT_OF(messages)] = {0};
+    for (uint32_t i = 0; i < faults.count; i++) {
+        const struct debug_fault *fault = &faults.items[i];
+        if (told[fault->kind])
+            continue;
+        told[fault->kind] = true;
+        report_error(job, place_in(module, fault->span), "debug-data", "%s", messages[fault->kind]);
+        report_note(
+            job, NOWHERE,
+            "--repair mends this, and keeps the lines; --strip-debug removes all debug data");
+        report_repair(job, option_name(OPTION_REPAIR), NULL);
     }
+    return faults.count > 0;
 }
 
-static void check_debug_target(struct job *job, const struct module *module) {
+/* --repair keeps what it can of the debug data, so stripping is not offered beside it. */
+static void check_debug_target(struct job *job, const struct module *module, bool is_mended) {
     struct span word = targets_find(module, "debug");
-    if (span_is_empty(word))
-        return;
-    bool has_data = false;
-    for (uint32_t i = 0; i < module->top.statement_count; i++)
-        has_data |= module->top.statements[i].kind == STATEMENT_SECTION ||
-                    module->top.statements[i].kind == STATEMENT_DWARF;
-    if (has_data)
+    for (uint32_t i = 0; i < module->top.statement_count && !span_is_empty(word); i++) {
+        if (module->top.statements[i].kind != STATEMENT_SECTION &&
+            module->top.statements[i].kind != STATEMENT_DWARF)
+            continue;
         report_warning(job, place_in(module, word), "debug-data",
                        "'debug' turns optimisation off, and ptxas refuses it with -O3");
-    else
-        report_error(job, place_in(module, word), "debug-data",
-                     "the target says 'debug', but the module has no debug sections");
-    suggest_stripping(job);
-}
-
-/* LLVM marks the end of its code like this for .debug_aranges, which rustc -g asks for. */
-static void check_stray_labels(struct job *job, const struct module *module) {
-    for (uint32_t i = 0; i < module->top.statement_count; i++) {
-        if (module->top.statements[i].kind != STATEMENT_LABEL)
-            continue;
-        report_error(job, place_in(module, module->top.statements[i].span), "debug-data",
-                     "ptxas refuses a label outside any function or section");
-        suggest_stripping(job);
+        report_note(job, NOWHERE, "--strip-debug removes it, and all other debug data");
+        if (!is_mended && !options_get(job->options, OPTION_REPAIR))
+            report_repair(job, option_name(OPTION_STRIP_DEBUG), NULL);
+        return;
     }
 }
 
 void check_debug(struct job *job, const struct module *module) {
-    check_stray_labels(job, module);
-    check_debug_target(job, module);
+    check_debug_target(job, module, check_mendable(job, module));
     check_files(job, module);
-    check_inlined_names(job, module);
 }

@@ -1,5 +1,6 @@
 /* Checks that every name is declared once, before its use. */
 #include "checks/checks.h"
+#include "passes/odd_widths.h"
 
 /* Suggestions compare with every name in sight, so only the first faults get one. */
 #define MOST_SUGGESTIONS 20
@@ -58,17 +59,45 @@ static void report_undeclared(struct declaration_checker *checker, const struct 
 
 static void check_order(struct declaration_checker *checker, const struct symbol *symbol,
                         struct span use) {
-    if (symbol->first_declared < use.start)
+    /* A variable is not declared until its initializer has ended. */
+    const bool is_own =
+        symbol->kind == SYMBOL_VARIABLE && symbol->first_declared == symbol->span.start &&
+        symbol->span.start < use.start && use.start < symbol->variable->declarator.end;
+    if (symbol->first_declared < use.start && !is_own)
         return;
     uint32_t *seen = table_slot(checker->job->arena, &checker->late_names, symbol->name);
     if (*seen != NO_INDEX)
         return;
     *seen = 0;
     report_error(checker->job, place_in(checker->module, use), "undeclared",
-                 "'%.*s' is used before it is declared", TEXT_ARGS(symbol->name));
-    report_note(checker->job, place_in(checker->module, symbol->span), "%s",
-                symbol->kind == SYMBOL_FUNCTION ? "put a prototype of this before the use"
-                                                : "move this before the use");
+                 is_own ? "'%.*s' is used in its own initializer"
+                        : "'%.*s' is used before it is declared",
+                 TEXT_ARGS(symbol->name));
+    if (symbol->kind == SYMBOL_LABEL)
+        return;
+    report_note(checker->job, place_in(checker->module, symbol->span), "--repair %s",
+                symbol->kind == SYMBOL_FUNCTION ? "puts a prototype of this before the use"
+                : is_own                        ? "declares it .extern first"
+                                                : "moves this before the use");
+    report_repair(checker->job, option_name(OPTION_REPAIR), NULL);
+}
+
+static void check_type(const struct declaration_checker *checker, const struct symbol *symbol) {
+    struct job *job = checker->job;
+    const struct module *module = checker->module;
+    const struct odd_type odd = odd_type_of(module, symbol->variable);
+    if (!span_is_empty(odd.span)) {
+        report_error(job, place_in(module, odd.span), "odd-width",
+                     "'%.*s' has the type %.*s, which PTX lacks%s", TEXT_ARGS(symbol->name),
+                     TEXT_ARGS(module_text(module, odd.span)),
+                     symbol->variable->type == TYPE_PRED ? " outside registers" : "");
+        report_note(job, NOWHERE, "--repair makes it .%c%u", odd.letter, odd.wider);
+        report_repair(job, option_name(OPTION_REPAIR), NULL);
+    } else if (symbol->variable->type == TYPE_NONE) {
+        report_warning(job, place_in(module, symbol->variable->head), "unknown-type",
+                       "'%.*s' has no known type; ptxas has the last word",
+                       TEXT_ARGS(symbol->name));
+    }
 }
 
 /* True if the body has a prototype of its own, which lets it call what comes later. */
@@ -79,10 +108,8 @@ static bool check_symbols(struct declaration_checker *checker, const struct body
         has_prototype |= symbol->kind == SYMBOL_FUNCTION;
         if (symbol->kind == SYMBOL_UNDECLARED)
             report_undeclared(checker, body, symbol->name, symbol->span);
-        if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->type == TYPE_NONE)
-            report_warning(checker->job, place_in(checker->module, symbol->variable->head),
-                           "unknown-type", "'%.*s' has no known type; ptxas has the last word",
-                           TEXT_ARGS(symbol->name));
+        if (symbol->kind == SYMBOL_VARIABLE)
+            check_type(checker, symbol);
         if (symbol->clashes_with == NO_INDEX)
             continue;
         report_error(checker->job, place_in(checker->module, symbol->span), "duplicate",

@@ -1,6 +1,7 @@
 /* The check for what a module declares and nothing defines. */
 #include "isa/externs.h"
 #include "checks/checks.h"
+#include "passes/link/library.h"
 #include "passes/renaming.h"
 #include "passes/symbols.h"
 
@@ -37,16 +38,23 @@ static void advise(struct externs *externs, const struct symbol *symbol,
     builder_shell_word(&quoted, text_of(name));
     const char *word = builder_text(&quoted).data;
     if (symbol->function->is_kernel) {
-        report_note(job, NOWHERE, "define it, or link the module that does");
+        report_note(job, NOWHERE, "define it, or --link the module that does");
+    } else if (is_used && builtins_have(job, symbol->name)) {
+        report_note(job, NOWHERE, "--builtins supplies it");
+        report_repair(job, option_name(OPTION_BUILTINS), NULL);
+    } else if (is_used && libdevice_has(job->arena, symbol->name)) {
+        report_note(job, NOWHERE, "--libdevice supplies it, from the CUDA toolkit");
+        report_repair(job, option_name(OPTION_LIBDEVICE), NULL);
     } else if (is_used && origin.supplier == SUPPLIER_LIBRARY) {
         report_note(job, NOWHERE, "%s", origin.advice);
-    } else if (!is_used || origin.supplier == SUPPLIER_HANDLER ||
+    } else if (!is_used ||
+               (origin.supplier == SUPPLIER_HANDLER && !symbol->function->result_count) ||
                function_directive(symbol->function, ".noreturn")) {
         report_note(job, NOWHERE, "--stub %s gives it a body that traps", word);
         report_repair(job, option_name(OPTION_STUB), name);
     } else {
         report_note(job, NOWHERE,
-                    "link the module that defines it; or, if it never runs, --stub %s gives it a "
+                    "--link the module that defines it; or, if it never runs, --stub %s gives it a "
                     "body that traps",
                     word);
     }
@@ -63,8 +71,9 @@ static void check_function_symbol(struct externs *externs, const struct symbol *
     if (symbol->linkage != LINKAGE_EXTERN)
         report_error(job, place, "unresolved-extern", "'%s' has no body, and is not .extern", name);
     else if (!span_is_empty(use))
-        report_warning(job, place, "unresolved-extern",
-                       "'%s' is used but not defined, so this module cannot be loaded alone", name);
+        (extern_is_in_device_runtime(symbol->name) ? report_warning : report_unlinked(job))(
+            job, place, "unresolved-extern",
+            "'%s' is used but not defined, so this module cannot be loaded alone", name);
     else
         return;
     if (!span_is_empty(use))
@@ -78,16 +87,17 @@ static void check_variable(const struct externs *externs, const struct symbol *s
     bool unsized = variable_is_unsized(variable);
     if (unsized && variable->space != SPACE_CONST)
         return;
-    report_warning(externs->job, place_in(externs->module, symbol->span), "unresolved-extern",
-                   "'%.*s' is not defined, so %s", TEXT_ARGS(symbol->name),
-                   unsized ? "this module cannot be loaded alone"
-                           : "ptxas gives it storage of its own unless it is linked");
+    reporter *report = unsized ? report_unlinked(externs->job) : report_warning;
+    report(externs->job, place_in(externs->module, symbol->span), "unresolved-extern",
+           "'%.*s' is not defined, so %s", TEXT_ARGS(symbol->name),
+           unsized ? "this module cannot be loaded alone"
+                   : "ptxas gives it storage of its own unless it is linked");
     if (variable->space == SPACE_GLOBAL)
         report_note(externs->job, NOWHERE,
-                    "link the module that defines it, or place it with --address %.*s=0xADDRESS",
+                    "--link the module that defines it, or place it with --address %.*s=0xADDRESS",
                     TEXT_ARGS(symbol->name));
     else
-        report_note(externs->job, NOWHERE, "link the module that defines it");
+        report_note(externs->job, NOWHERE, "--link the module that defines it");
 }
 
 /* Functions that only prototypes inside this body declare. */

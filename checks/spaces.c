@@ -128,8 +128,9 @@ static void check_unsized_externs(struct job *job, const struct module *module) 
         const struct symbol *symbol = &module->top.symbols[i];
         if (symbol->canonical != i || !symbol_is_unsized_extern(symbol, SPACE_GLOBAL))
             continue;
-        report_warning(job, place_in(module, symbol->span), "extern-array",
-                       "nothing in this module defines the array '%.*s'", TEXT_ARGS(symbol->name));
+        report_unlinked(job)(job, place_in(module, symbol->span), "extern-array",
+                             "nothing in this module defines the array '%.*s'",
+                             TEXT_ARGS(symbol->name));
         report_note(job, NOWHERE,
                     "if it is dynamic shared memory, use '--shared %.*s'; if it is a buffer, "
                     "'--address %.*s=0x...'",

@@ -85,7 +85,8 @@ static void add_splice(struct editor *editor, struct span span, struct piece pie
 
 /* Diagnostics about the new text will point to `anchor`. */
 static void put(struct editor *editor, struct span span, const char *text, uint32_t anchor) {
-    add_splice(editor, span, (struct piece){lay_out(editor, text, anchor), anchor, false}, false);
+    add_splice(editor, span, (struct piece){lay_out(editor, text, anchor), anchor, false, NULL},
+               false);
 }
 
 #define FORMAT_INTO(text)                                                                          \
@@ -101,7 +102,7 @@ void edit_replace(struct editor *editor, struct span span, const char *format, .
 
 void edit_remove(struct editor *editor, struct span span) {
     if (!span_is_empty(span))
-        add_splice(editor, span, (struct piece){{"", 0}, span.start, false}, true);
+        add_splice(editor, span, (struct piece){{"", 0}, span.start, false, NULL}, true);
 }
 
 void edit_absorb_inner(struct editor *editor) {
@@ -201,8 +202,12 @@ void edit_insert_at_top(struct editor *editor, const struct function *function, 
 void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inner,
                       struct span span) {
     const piece_vector pieces = editor_render(inner, span);
-    if (editor->overlap == NO_INDEX)
-        editor->overlap = inner->overlap;
-    for (uint32_t i = 0; i < pieces.count; i++)
+    const bool is_foreign = inner->module != editor->module;
+    if (editor->overlap == NO_INDEX && inner->overlap != NO_INDEX)
+        editor->overlap = is_foreign ? offset : inner->overlap;
+    for (uint32_t i = 0; i < pieces.count; i++) {
+        if (is_foreign && !pieces.items[i].from)
+            pieces.items[i].from = inner->module->source;
         add_splice(editor, (struct span){offset, offset}, pieces.items[i], false);
+    }
 }

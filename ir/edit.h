@@ -56,7 +56,7 @@ void edit_insert_after(struct editor *editor, const struct statement *statement,
 /* Before the first statement of a body that has one: the place for new declarations. */
 void edit_insert_at_top(struct editor *editor, const struct function *function, const char *format,
                         ...) PRINTF_LIKE(3, 4);
-/* Inserts at `offset` a copy of `span` with the edits of `inner`, another editor of this module.
+/* Inserts at `offset` a copy of `span` with the edits of `inner`, an editor of any module.
  * Diagnostics about the copy point to the lines that it was copied from. */
 void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inner,
                       struct span span);
@@ -69,6 +69,8 @@ void edit_remove_symbol(struct editor *editor, const struct body *body,
 /* `space` is ignored for a function. */
 void edit_qualify_symbol(struct editor *editor, const struct body *body,
                          const struct symbol *symbol, enum linkage linkage, enum space space);
+/* For every name of the declaration. */
+void edit_alignment(struct editor *editor, const struct variable *variable, uint32_t alignment);
 
 /* `wanted`, or that with a number added: a name that no scope of the module has, and that this
  * editor has not given out before. */

@@ -1,5 +1,6 @@
 /* Edits to declarations, and fresh names. */
 #include "ir/editor.h"
+#include "lexer/lexer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -42,6 +43,20 @@ void edit_qualify_symbol(struct editor *editor, const struct body *body,
              (linkage != symbol->linkage || space != symbol->variable->space))
         VECTOR_PUSH(editor->arena, &editor->redeclarations,
                     (struct redeclaration){body, symbol, linkage, space, false});
+}
+
+void edit_alignment(struct editor *editor, const struct variable *variable, uint32_t alignment) {
+    struct lexer lexer = {editor->module->source->text, variable->head.start, variable->head.end,
+                          false};
+    struct span span = {variable->space_span.end, variable->space_span.end};
+    if (!variable->align) {
+        edit_replace(editor, span, " .align %u", alignment);
+        return;
+    }
+    while (lexer_next(&lexer, &span) != TOKEN_ALIGN)
+        continue;
+    lexer_next(&lexer, &span);
+    edit_replace(editor, span, "%u", alignment);
 }
 
 /* Ends a declaration at `separator`, and starts another with the changed head. */

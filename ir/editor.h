@@ -9,6 +9,7 @@ struct piece {
     struct text text;
     uint32_t origin;
     bool copied;
+    const struct source *from; /* as in a segment */
 };
 
 typedef VECTOR(struct piece) piece_vector;

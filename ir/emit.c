@@ -40,7 +40,7 @@ static struct span widen(const struct source *source, struct span span, struct s
 static void add_copy(struct editor *editor, piece_vector *pieces, struct span span) {
     if (!span_is_empty(span))
         VECTOR_PUSH(editor->arena, pieces,
-                    (struct piece){module_text(editor->module, span), span.start, true});
+                    (struct piece){module_text(editor->module, span), span.start, true, NULL});
 }
 
 static bool is_repeat(const struct splice *a, const struct splice *b) {
@@ -119,7 +119,7 @@ const struct source *emit_source(struct editor *editor, struct arena *text_arena
     size_t size = 0;
     for (uint32_t i = 0; i < pieces.count; i++) {
         const struct piece *piece = &pieces.items[i];
-        segments[i] = (struct segment){(uint32_t)size, piece->origin, piece->copied};
+        segments[i] = (struct segment){(uint32_t)size, piece->origin, piece->copied, piece->from};
         size += piece->text.size;
     }
     /* Spans are 32 bits wide. */

@@ -13,24 +13,19 @@ static const struct {
     {"vprintf vfprintf malloc free __assertfail __profile __cuda_syscall* cnp[A-Z]* "
      "cudaGraphLaunch cudaGraphSetConditional cudaGraphKernelNodeSet*",
      {SUPPLIER_DRIVER, NULL}},
-    {"__nv_*",
-     {SUPPLIER_LIBRARY, "libdevice should have supplied it: link the toolkit's libdevice.10.bc "
-                        "into the LLVM module before generating PTX"}},
+    {"__nv_*", {SUPPLIER_LIBRARY, "--libdevice supplies it"}},
     {"llvm.* llvm_*",
      {SUPPLIER_LIBRARY, "this is an LLVM intrinsic that the NVPTX back end should have lowered: "
                         "use an LLVM that knows it, or call libdevice instead"}},
     {"__nvvm_reflect*",
      {SUPPLIER_LIBRARY, "LLVM's nvvm-reflect pass should have replaced it with a constant"}},
-    {"memcpy memmove memset memcmp bcmp strlen",
-     {SUPPLIER_LIBRARY, "the GPU has no libc: the compiler should have expanded it inline, or "
-                        "linked its builtins (compiler-rt, or Rust's compiler_builtins)"}},
+    {"memcpy memmove memset memcmp bcmp strlen", {SUPPLIER_LIBRARY, "--builtins supplies it"}},
     {"__*[sdt]i[23] __*[sdt]f[23] __fix* __float* __mulo?i4",
      {SUPPLIER_LIBRARY, "the compiler's builtins should have supplied it: link compiler-rt, or "
                         "Rust's compiler_builtins"}},
     {"sin sinf cos cosf tan tanf tanh tanhf exp expf exp2 exp2f log logf log2 log2f pow powf fmod "
      "fmodf",
-     {SUPPLIER_LIBRARY, "the GPU has no libm: call the __nv_ function of that name, and link "
-                        "libdevice"}},
+     {SUPPLIER_LIBRARY, "--libdevice supplies it"}},
     {"printf puts",
      {SUPPLIER_LIBRARY, "the compiler should have turned it into vprintf, which the driver has"}},
     {device_runtime,

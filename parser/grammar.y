@@ -465,7 +465,9 @@ static int ptx_lex(PTX_STYPE *value, struct span *span, struct parser *parser) {
         return kind;
     }
     tokens->previous = *span;
-    const int kind = lexer_next(&parser->lexer, span);
+    int kind = lexer_next(&parser->lexer, span);
+    if (kind == TOKEN_DOT_WORD || (kind == TOKEN_WORD && parser->lexer.text[span->end] == '-'))
+        kind = widen_odd_name(parser, kind, span);
     if (kind > TOKEN_SECTION) {
         parser_bad_token(parser, kind, *span);
         return T_PTX_error;

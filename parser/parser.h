@@ -22,6 +22,9 @@ struct parser *parser_for_bodies(struct arena *arena);
 const char *parse_new_body(struct parser *parser, struct arena *arena, const struct module *module,
                            struct function *function, struct span *where);
 
+/* The token at `span` with the dots and dashes that follow, as in the illegal name `.L.my-str`. */
+struct span whole_name(const char *text, struct span span);
+
 /* One scalar of an initializer. */
 struct initial_value {
     uint64_t index;         /* counts scalars from the variable's start; may lie past its end */

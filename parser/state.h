@@ -212,4 +212,9 @@ void set_generic(struct parser *parser, struct span keyword);
 void end_reference(struct parser *parser, struct constant addend, uint64_t mask, struct span whole);
 void add_value(struct parser *parser, struct constant value, uint64_t mask);
 
+/* ---- odd_names.c ---- */
+
+/* Makes the token just read a TOKEN_WORD over all of `.str` or `my-kernel`, if it starts one. */
+int widen_odd_name(struct parser *parser, int kind, struct span *span);
+
 #endif

@@ -60,7 +60,8 @@ void set_version(struct parser *parser, struct span number) {
         major > 99 || minor > 99) {
         parser_error(parser, number, "expected a version such as 8.0");
     } else if (header->version) {
-        parser_error(parser, number, "a module has only one .version; were two files joined?");
+        parser_error(parser, number,
+                     "a module has only one .version; join files with --link, not with cat");
     } else {
         header->version = (uint32_t)(100 * major + minor);
         header->version_span = number;

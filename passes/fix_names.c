@@ -52,19 +52,6 @@ static void note_stem(struct fixer *fixer, const struct symbol *symbol, bool at_
     *table_slot(fixer->arena, &fixer->stems, name_stem(symbol->name)) = 0;
 }
 
-/* With LLVM's own spelling, "_$_", for each character that cannot be in a name. */
-static const char *legal_spelling(struct arena *arena, struct text name) {
-    struct builder out = {.arena = arena};
-    for (size_t i = 0; i < name.size; i++) {
-        const char pair[] = {'a', name.data[i]};
-        bool legal = name_is_well_formed((struct text){pair, 2}) || (i == 0 && pair[1] == '%');
-        builder_append(&out, legal ? (struct text){name.data + i, 1} : text_of("_$_"));
-    }
-    if (text_equal(builder_text(&out), name))
-        builder_puts(&out, "_$_");
-    return builder_text(&out).data;
-}
-
 /* A range's name cannot end in a digit, nor be the stem of any other name. */
 static const char *fresh_stem(struct fixer *fixer, const char *wanted) {
     const char *name = wanted;
@@ -81,7 +68,7 @@ static void choose_names(struct fixer *fixer, struct editor *editor, bool ranges
         struct new_name *name = &fixer->renaming.names.items[i];
         if (ranges != (table_get(&fixer->ranges, name->from) != NO_INDEX))
             continue;
-        const char *wanted = legal_spelling(fixer->arena, name->from);
+        const char *wanted = name_made_legal(fixer->arena, name->from);
         name->to = ranges ? fresh_stem(fixer, wanted) : edit_fresh_name(editor, wanted);
         *table_slot(fixer->arena, &fixer->stems, name_stem(text_of(name->to))) = 0;
     }

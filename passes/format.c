@@ -3,6 +3,8 @@
 #include "passes/format.h"
 
 #include "lexer/lexer.h"
+#include "parser/parser.h"
+#include "passes/renaming.h"
 
 #include <string.h>
 
@@ -25,6 +27,7 @@ struct formatter {
     const char *line_end;
 
     struct lexer lexer;
+    struct renaming illegal_names; /* each is one token, whatever the scanner says */
     struct token next;
     struct token previous; /* never a comment */
     uint32_t printed_to;   /* the end of the last token or comment */
@@ -188,6 +191,16 @@ static void print_code(struct formatter *printer) {
 static void advance(struct formatter *printer) {
     printer->printed_to = printer->next.span.end;
     printer->next.kind = lexer_next(&printer->lexer, &printer->next.span);
+    const int kind = printer->next.kind;
+    if (printer->illegal_names.names.count == 0 || (kind != TOKEN_WORD && kind != TOKEN_DOT_WORD) ||
+        (kind == TOKEN_DOT_WORD && printer->printed_to == printer->next.span.start &&
+         is_dotted(printer, printer->previous)))
+        return;
+    const struct token whole = {TOKEN_WORD, whole_name(printer->lexer.text, printer->next.span)};
+    if (renaming_find(&printer->illegal_names, spelling(printer, whole))) {
+        printer->next = whole;
+        printer->lexer.cursor = whole.span.end;
+    }
 }
 
 /* Prints every token that starts before `end`. */
@@ -327,6 +340,7 @@ struct text format_module(struct arena *arena, const struct module *module) {
         .out = {.arena = arena},
         .line_end = line_end_of(source),
         .lexer = {.text = source->text, .limit = source->size, .keep_comments = true},
+        .illegal_names = renaming_of_illegal_names(arena, module),
     };
     advance(&printer);
     for (uint32_t i = 0; i < top->statement_count; i++) {

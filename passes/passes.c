@@ -44,6 +44,12 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
     return NULL;
 }
 
+void pass_note_cleaned_bytes(struct job *job, const struct module *module) {
+    for (uint32_t i = 0; i < module->byte_fault_count; i++)
+        report_remark(job, place_of_file(module->source), "bytes",
+                      "cleaned %s, which ptxas refuses", module->byte_faults[i].what);
+}
+
 bool pass_explain(struct job *job, const struct module *module, struct span span,
                   const char *format, ...) {
     if (!options_get(job->options, OPTION_EXPLAIN))

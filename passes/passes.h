@@ -13,6 +13,8 @@ pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
 pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 pass_function pass_lower, pass_replace;
 pass_function pass_set, pass_entry, pass_strip_debug_target;
+pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
+pass_function pass_declare_first, pass_odd_widths, pass_mend_debug;
 
 /* A check that lives beside its pass, since it makes the same plan. */
 void check_entry_calls(struct job *job, const struct module *module);
@@ -24,6 +26,16 @@ bool entry_calls_have_repair(struct job *job, const struct module *module);
  * with the nearest names, unless "if-present" is set, and returns NULL. */
 const struct symbol *pass_find_symbol(struct job *job, const struct module *module,
                                       enum option_id option, const char *name);
+
+/* A function that only bodies declare needs a prototype in the module before it can get a body. */
+void declare_inner_functions(struct job *job, const struct module *module, struct editor *editor,
+                             bool (*is_wanted)(struct job *job, struct text name));
+/* Removes every declaration of the canonical symbols that are marked, and their aliases. */
+void symbols_remove(struct job *job, const struct module *module, struct editor *editor,
+                    const bool *dropped);
+
+/* Says which bytes were cleaned when the module was read. */
+void pass_note_cleaned_bytes(struct job *job, const struct module *module);
 
 /* Under "explain", says why an edit is made, and returns true so that notes can follow. */
 bool pass_explain(struct job *job, const struct module *module, struct span span,

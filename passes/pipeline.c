@@ -5,15 +5,27 @@
 #include "passes/tally.h"
 #include "passes/written.h"
 
-/* Names are settled first, so that other options can use the new ones; pruning comes after all that
- * can leave something unused; and the header last, to judge the final text. */
+/* Linking comes first, so that every other pass sees the whole program. Then names are settled, so
+ * that other options can use the new ones; pruning comes after all that can leave something unused;
+ * and the header last, to judge the final text. */
 static const struct pass {
     const char *name;
     pass_function *run;
     bool writes_instructions; /* rather than names, declarations or directives alone */
     uint32_t option_count;
-    enum option_id options[4]; /* any of them asks for it; with none, it always runs */
+    enum option_id options[5]; /* any of them asks for it; with none, it always runs */
 } passes[] = {
+    {"link", pass_link, false, 2, {OPTION_LINK, OPTION_OVERRIDE}},
+    {"odd-widths", pass_odd_widths, false, 1, {OPTION_REPAIR}},
+    {"mend-debug", pass_mend_debug, false, 1, {OPTION_REPAIR}},
+    {"declare-supplied", pass_declare_supplied, false, 2, {OPTION_BUILTINS, OPTION_LIBDEVICE}},
+    {"builtins", pass_builtins, false, 1, {OPTION_BUILTINS}},
+    {"libdevice", pass_libdevice, false, 1, {OPTION_LIBDEVICE}},
+    {"declare-first",
+     pass_declare_first,
+     false,
+     5,
+     {OPTION_LINK, OPTION_OVERRIDE, OPTION_BUILTINS, OPTION_LIBDEVICE, OPTION_REPAIR}},
     {"fix-names", pass_fix_names, false, 1, {OPTION_FIX_NAMES}},
     {"rename", pass_rename, false, 1, {OPTION_RENAME}},
     {"strip-debug", pass_strip_debug, false, 1, {OPTION_STRIP_DEBUG}},
@@ -93,9 +105,7 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
 }
 
 static bool run_passes(struct job *job, const struct module *module, struct stage *stage) {
-    for (uint32_t i = 0; i < module->byte_fault_count; i++)
-        report_remark(job, place_of_file(module->source), "bytes",
-                      "cleaned %s, which ptxas refuses", module->byte_faults[i].what);
+    pass_note_cleaned_bytes(job, module);
     *stage = (struct stage){module, editor_new(job->arena, module), NULL, NULL};
     for (size_t i = 0; i < COUNT_OF(passes) && !job_failed(job); i++) {
         if (is_wanted(job, &passes[i]))

@@ -1,13 +1,10 @@
-/* --prune: marks from the roots, then removes the rest. Debug data keeps nothing alive; where it
- * names what goes, it gets 0, as from a linker. */
-#include "ir/references.h"
+/* --prune: marks from the roots, then removes the rest. Debug data keeps nothing alive. */
 #include "passes/passes.h"
 #include "passes/symbols.h"
 
 struct pruner {
     struct job *job;
     const struct module *module;
-    struct editor *editor;
     bool *reached; /* by canonical symbol */
     index_vector pending;
 };
@@ -62,84 +59,6 @@ static void mark(struct pruner *pruner, const struct option **kept, const struct
         follow(pruner, &top->symbols[pruner->pending.items[--pruner->pending.count]]);
 }
 
-static bool is_dropped(const struct pruner *pruner, uint32_t symbol) {
-    return symbol != NO_INDEX && !pruner->reached[symbol];
-}
-
-static bool function_is_dropped(const struct pruner *pruner, const struct function *function) {
-    return is_dropped(pruner, pruner->module->top.symbols[function->symbol].canonical);
-}
-
-static void sweep(const struct pruner *pruner) {
-    const struct body *top = &pruner->module->top;
-    for (uint32_t i = 0; i < top->symbol_count; i++) {
-        const struct symbol *symbol = &top->symbols[i];
-        if (!is_dropped(pruner, symbol_in_module(top, symbol)))
-            continue;
-        edit_remove_symbol(pruner->editor, top, symbol);
-        pass_explain(pruner->job, pruner->module, symbol->span,
-                     "removed: no kernel, visible symbol or --keep reaches '%.*s'",
-                     TEXT_ARGS(symbol->name));
-    }
-    for (uint32_t i = 0; i < top->statement_count; i++) {
-        const struct statement *statement = &top->statements[i];
-        if (statement->kind == STATEMENT_ALIAS &&
-            is_dropped(pruner, operand_in_module(top, &statement->operands[0])))
-            edit_remove(pruner->editor, statement->span);
-    }
-}
-
-/* The labels, parameters and variables of functions, each to 1 if no function that stays has it. */
-static struct table private_names(const struct pruner *pruner) {
-    struct table names = {0};
-    for (uint32_t f = 0; f < pruner->module->function_count; f++) {
-        const struct function *function = pruner->module->functions[f];
-        bool dropped = function_is_dropped(pruner, function);
-        for (uint32_t i = 0; i < function->body.symbol_count; i++) {
-            uint32_t *slot = table_slot(pruner->job->arena, &names, function->body.symbols[i].name);
-            *slot = dropped && *slot != 0;
-        }
-    }
-    return names;
-}
-
-static bool names_dropped(const struct pruner *pruner, const struct table *privates,
-                          const struct reference *reference) {
-    if (reference->symbol != NO_INDEX)
-        return is_dropped(pruner, reference->symbol);
-    return table_get(privates, module_text(pruner->module, reference->name)) == 1;
-}
-
-static void clear_debug_references(const struct pruner *pruner) {
-    const struct body *top = &pruner->module->top;
-    struct table privates = {0};
-    bool has_privates = false;
-    for (uint32_t i = 0; i < top->reference_count; i++) {
-        const struct reference *reference = &top->references[i];
-        if (reference->kind != REFERENCE_DEBUG)
-            continue;
-        if (!has_privates)
-            privates = private_names(pruner);
-        has_privates = true;
-        struct span value = reference->name;
-        bool dropped = names_dropped(pruner, &privates, reference);
-        if (reference_is_minuend(top, reference)) {
-            const struct reference *second = &top->references[++i];
-            value.end = second->name.end;
-            dropped |= names_dropped(pruner, &privates, second);
-        }
-        if (!dropped)
-            continue;
-        /* ptxas takes no 0+4 here, so the number stands alone. */
-        struct span plus = reference_operator(pruner->module, reference, '+');
-        if (span_is_empty(plus))
-            edit_replace(pruner->editor, value, "0");
-        else
-            edit_remove(pruner->editor, (struct span){value.start, plus.end});
-        pass_explain(pruner->job, pruner->module, value, "now 0: what it names is removed");
-    }
-}
-
 void pass_prune(struct job *job, const struct module *module, struct editor *editor) {
     const struct option **only =
         options_get(job->options, OPTION_ONLY) ? symbols_named(job, module, OPTION_ONLY) : NULL;
@@ -150,10 +69,19 @@ void pass_prune(struct job *job, const struct module *module, struct editor *edi
     const struct option **kept = symbols_named(job, module, OPTION_KEEP);
     if (job_failed(job))
         return;
-    struct pruner pruner = {.job = job, .module = module, .editor = editor};
+    struct pruner pruner = {.job = job, .module = module};
     pruner.reached = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     mark(&pruner, kept, only);
-    sweep(&pruner);
-    if (editor_has_edits(editor))
-        clear_debug_references(&pruner);
+    bool *dropped = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        const uint32_t canonical = symbol_in_module(&module->top, symbol);
+        if (canonical == NO_INDEX || pruner.reached[canonical])
+            continue;
+        dropped[canonical] = true;
+        pass_explain(job, module, symbol->span,
+                     "removed: no kernel, visible symbol or --keep reaches '%.*s'",
+                     TEXT_ARGS(symbol->name));
+    }
+    symbols_remove(job, module, editor, dropped);
 }

@@ -32,6 +32,18 @@ bool name_is_predeclared(struct text name) {
            (text_starts_with(name, "%") && special_named(name) != SPECIAL_NONE);
 }
 
+const char *name_made_legal(struct arena *arena, struct text name) {
+    struct builder out = {.arena = arena};
+    for (size_t i = 0; i < name.size; i++) {
+        const char pair[] = {'a', name.data[i]};
+        bool legal = name_is_well_formed((struct text){pair, 2}) || (i == 0 && pair[1] == '%');
+        builder_append(&out, legal ? (struct text){name.data + i, 1} : text_of("_$_"));
+    }
+    if (text_equal(builder_text(&out), name))
+        builder_puts(&out, "_$_");
+    return builder_text(&out).data;
+}
+
 struct text name_stem(struct text name) {
     while (name.size > 0 && is_digit(name.data[name.size - 1]))
         name.size--;

@@ -7,10 +7,6 @@ static bool is_debug_statement(const struct statement *statement) {
            statement->kind == STATEMENT_SECTION || statement->kind == STATEMENT_DWARF;
 }
 
-static bool is_debug_word(const struct module *module, struct span word) {
-    return text_is(module_text(module, word), "debug");
-}
-
 struct stripper {
     struct job *job;
     struct editor *editor;
@@ -65,7 +61,7 @@ static void strip_body(struct stripper *stripper, const struct body *body) {
 void pass_strip_debug_target(struct job *job, const struct module *module, struct editor *editor) {
     struct span word = targets_find(module, "debug");
     if (!span_is_empty(word)) {
-        targets_remove(editor, module, is_debug_word);
+        targets_remove_debug(editor, module);
         pass_explain(job, module, word, "removed: it asks ptxas for code that is not optimized");
     }
 }

@@ -16,8 +16,8 @@ static bool some_option_matches(struct job *job, struct text name) {
     return false;
 }
 
-/* A function that only bodies declare first needs a prototype in the module. */
-void pass_declare_stubs(struct job *job, const struct module *module, struct editor *editor) {
+void declare_inner_functions(struct job *job, const struct module *module, struct editor *editor,
+                             bool (*is_wanted)(struct job *job, struct text name)) {
     struct table seen = {0};
     for (uint32_t f = 0; f < module->function_count; f++) {
         const struct function *function = module->functions[f];
@@ -28,7 +28,7 @@ void pass_declare_stubs(struct job *job, const struct module *module, struct edi
                 table_get(&seen, symbol->name) != NO_INDEX)
                 continue;
             *table_slot(job->arena, &seen, symbol->name) = i;
-            if (!some_option_matches(job, symbol->name))
+            if (!is_wanted(job, symbol->name))
                 continue;
             uint32_t at = function->header_span.start;
             edit_insert_copy(editor, at, editor_new(job->arena, module),
@@ -36,6 +36,10 @@ void pass_declare_stubs(struct job *job, const struct module *module, struct edi
             edit_replace(editor, (struct span){at, at}, ";\n\n");
         }
     }
+}
+
+void pass_declare_stubs(struct job *job, const struct module *module, struct editor *editor) {
+    declare_inner_functions(job, module, editor, some_option_matches);
 }
 
 static bool wants_stub(struct job *job, const struct module *module, const struct symbol *symbol,

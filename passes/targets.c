@@ -40,3 +40,11 @@ void targets_remove(struct editor *editor, const struct module *module,
                 remove_word(editor, module->source, &words[j], j > first_kept);
     }
 }
+
+static bool is_debug_word(const struct module *module, struct span word) {
+    return text_is(module_text(module, word), "debug");
+}
+
+void targets_remove_debug(struct editor *editor, const struct module *module) {
+    targets_remove(editor, module, is_debug_word);
+}

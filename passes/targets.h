@@ -10,5 +10,6 @@ struct span targets_find(const struct module *module, const char *word);
  */
 void targets_remove(struct editor *editor, const struct module *module,
                     bool (*unwanted)(const struct module *module, struct span word));
+void targets_remove_debug(struct editor *editor, const struct module *module);
 
 #endif

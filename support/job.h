@@ -6,6 +6,11 @@
 #include "support/source.h"
 #include "support/table.h"
 
+struct named_repair {
+    const char *option, *value; /* as for report_repair */
+    struct text words;          /* the same for a shell */
+};
+
 struct job {
     struct arena *arena; /* freed when the call returns */
     const struct ptxfix_options *options;
@@ -17,7 +22,7 @@ struct job {
     uint32_t errors, warnings;
     bool muted;               /* the latest diagnostic was over the limit, and so are its notes */
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
-    text_vector repairs;      /* what report_repair was given, each once */
+    VECTOR(struct named_repair) repairs; /* what report_repair was given, each once */
     struct table known_repairs;
     const char *activity;    /* the name of the pass that is running */
     void *pass_state;        /* a pass that sets it runs again, for as long as it makes edits */

@@ -23,9 +23,11 @@ uint32_t source_parent_offset(const struct source *source, uint32_t offset) {
 }
 
 struct place place_origin(struct place place) {
-    for (; place.source && place.source->parent; place.source = place.source->parent) {
-        if (place.span.start == NO_INDEX)
+    while (place.source && place.source->parent) {
+        if (place.span.start == NO_INDEX) {
+            place.source = place.source->parent;
             continue;
+        }
         const struct segment *segment = segment_at(place.source, place.span.start);
         const struct segment *last = place.source->segments + place.source->segment_count - 1;
         const uint32_t limit = segment < last ? segment[1].start : place.source->size;
@@ -33,6 +35,7 @@ struct place place_origin(struct place place) {
         const uint32_t shift = segment->origin - segment->start;
         place.span = segment->copied ? (struct span){place.span.start + shift, end + shift}
                                      : (struct span){segment->origin, segment->origin};
+        place.source = segment->from ? segment->from : place.source->parent;
     }
     return place;
 }

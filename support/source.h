@@ -14,6 +14,7 @@ struct span {
 struct segment {
     uint32_t start, origin;
     bool copied;
+    const struct source *from; /* another module's text in place of the parent, or NULL */
 };
 
 #define STANDARD_INPUT_NAME "<stdin>"

@@ -1,9 +1,12 @@
 #include "toolkit/toolkit.h"
 
 #include "api/options/options.h"
+#include "support/process.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -133,4 +136,79 @@ const char *toolkit_device_runtime(struct job *job, const char *ptxas, const cha
                        "CUDA_PATH",
                        nvlink);
     return NULL;
+}
+
+/* The last match, which of versioned names is the newest; NULL if there is none. */
+static const char *find_match(struct arena *arena, const char *root, const char *pattern) {
+    struct builder escaped = {.arena = arena};
+    for (; *root; root++)
+        builder_printf(&escaped, "%s%c", strchr("*?[\\", *root) ? "\\" : "", *root);
+    builder_printf(&escaped, "/%s", pattern);
+    glob_t matches;
+    char found[PATH_MAX] = "";
+    if (glob(builder_text(&escaped).data, 0, NULL, &matches) == 0) {
+        (void)snprintf(found, sizeof found, "%s", matches.gl_pathv[matches.gl_pathc - 1]);
+        globfree(&matches);
+    }
+    return *found ? text_copy(arena, text_of(found)) : NULL;
+}
+
+/* The folder above that of a program on PATH, or NULL. */
+static const char *prefix_of(struct arena *arena, const char *name) {
+    const char *program = strchr(name, '/') ? name : find_on_path(arena, name);
+    return program ? text_format(arena, "%s/..", folder_of(arena, program)) : NULL;
+}
+
+#define WHEELS "lib*/python3*/*-packages/nvidia/cu*/"
+
+bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode) {
+    /* As NVIDIA's installers and conda, the wheels of CUDA 13, and Debian lay it out. */
+    static const char *const layouts[][2] = {
+        {"nvvm/lib64/libnvvm.so*", "nvvm/libdevice/libdevice.10.bc"},
+        {"lib/libnvvm.so*", "nvvm/libdevice/libdevice.10.bc"},
+        {"lib/*-linux-gnu/libnvvm.so*", "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"},
+        {WHEELS "lib/libnvvm.so*", WHEELS "nvvm/libdevice/libdevice.10.bc"},
+        {WHEELS "nvvm/lib64/libnvvm.so*", WHEELS "nvvm/libdevice/libdevice.10.bc"},
+    };
+    struct arena *arena = job->arena;
+    const struct option *option = options_get(job->options, OPTION_PTXAS);
+    const char *ptxas = option ? option->text : setting("PTXAS");
+    const char *const roots[] = {
+        prefix_of(arena, ptxas ? ptxas : "ptxas"),
+        setting(root_variables[0]),
+        setting(root_variables[1]),
+        prefix_of(arena, "nvcc"),
+        setting("VIRTUAL_ENV"),
+        setting("CONDA_PREFIX"),
+        setting("HOME") ? text_format(arena, "%s/.local", setting("HOME")) : NULL,
+        prefix_of(arena, "python3"),
+        prefix_of(arena, "pip"),
+    };
+    for (size_t root = 0; root < COUNT_OF(roots); root++)
+        for (size_t i = 0; roots[root] && i < COUNT_OF(layouts); i++) {
+            *library = find_match(arena, roots[root], layouts[i][0]);
+            *bitcode = *library ? find_match(arena, roots[root], layouts[i][1]) : NULL;
+            if (*bitcode)
+                return true;
+        }
+    report_unavailable(job, NOWHERE, "toolkit",
+                       "cannot find libnvvm and libdevice.10.bc beside ptxas or nvcc, under "
+                       "CUDA_HOME or CUDA_PATH, or among Python's packages");
+    report_note(job, NOWHERE, "they come with the CUDA toolkit, or with `pip install nvidia-nvvm`");
+    return false;
+}
+
+const char *toolkit_release(struct job *job) {
+    const char *words[] = {toolkit_offers_ptxas(job) ? toolkit_ptxas(job) : NULL, "--version"};
+    struct arena *arena = arena_child(job->arena);
+    struct workdir *workdir = words[0] ? workdir_open(job, arena) : NULL;
+    struct outcome outcome;
+    const char *release = workdir && workdir_run(workdir, (command_line){words, 2, 0}, &outcome)
+                              ? strstr(outcome.log.data, "release ")
+                              : NULL;
+    arena_free(arena);
+    if (!release)
+        return NULL;
+    release += strlen("release ");
+    return text_copy(job->arena, (struct text){release, strspn(release, "0123456789.")});
 }

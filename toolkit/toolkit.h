@@ -12,5 +12,10 @@ const char *toolkit_ptxas(struct job *job);
 /* These two look beside `ptxas` first, so that the versions match. */
 const char *toolkit_nvlink(struct job *job, const char *ptxas);
 const char *toolkit_device_runtime(struct job *job, const char *ptxas, const char *nvlink);
+/* libnvvm and libdevice.10.bc, of one toolkit or wheel. */
+bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode);
+
+/* The CUDA release of the ptxas that would be used, such as "13.0"; NULL if there is none. */
+const char *toolkit_release(struct job *job);
 
 #endif

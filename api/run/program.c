@@ -1,5 +1,6 @@
 #include "api/run/program.h"
 
+#include "api/repair.h"
 #include "parser/parser.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
@@ -60,15 +61,18 @@ static const struct template_symbol *find_in_template(const struct cubin_templat
 }
 
 void program_learn_names(struct job *job, struct program *program) {
-    const struct option_list renames = options_all(program->passes, OPTION_RENAME);
-    const bool fixes = options_get(program->passes, OPTION_FIX_NAMES) != NULL;
+    static const enum option_id naming[] = {OPTION_LINK, OPTION_OVERRIDE, OPTION_RENAME};
     program->renamed = program->module;
-    if (!program->module || (renames.count == 0 && !fixes))
+    if (!program->module || !options_get(job->options, OPTION_BIND))
         return;
     ptxfix_options *options = options_copy(job, NULL, OPTION_COUNT);
-    for (uint32_t i = 0; i < renames.count; i++)
-        options_add(job, options, option_name(OPTION_RENAME), renames.items[i].text);
-    if (fixes)
+    for (size_t i = 0; i < COUNT_OF(naming); i++) {
+        const struct option_list given = options_all(program->passes, naming[i]);
+        for (uint32_t j = 0; j < given.count; j++)
+            options_add(job, options, option_name(naming[i]), given.items[j].text);
+    }
+    if (options_get(program->passes, OPTION_REPAIR) ||
+        options_get(program->passes, OPTION_FIX_NAMES))
         options_add(job, options, option_name(OPTION_FIX_NAMES), NULL);
     options_add(job, options, option_name(OPTION_ENTRY_CALLS), "clone");
     /* The real rewrite reports any fault. */
@@ -174,7 +178,7 @@ static bool build(struct job *job, const struct program *program, const uint64_t
         char *cubin = arena_alloc(job->arena, program->bindable->cubin.size, 1);
         launch->cubin = (struct text){cubin, program->bindable->cubin.size};
         template_bind(job, program->bindable, cubin);
-    } else {
+    } else if (repair_plan(job, program->module, true)) {
         launch->module = pipeline_module(job, program->module);
     }
     job->options = own;

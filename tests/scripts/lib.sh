@@ -69,3 +69,10 @@ install_copy() {
     export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/lib/pkgconfig CMAKE_PREFIX_PATH=$prefix
     export LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
+
+# Skips the test unless ptxfix finds libnvvm and libdevice.
+needs_libdevice() {
+    printf '.version 6.3 .target sm_75 .extern .func expf(.reg .b32 x); .entry k() { call expf, (0); }' |
+        "$PTXFIX" rewrite --libdevice - >/dev/null 2>"$scratch/stderr" ||
+        { says 'cannot find libnvvm' && skip "libnvvm is not installed"; }
+}

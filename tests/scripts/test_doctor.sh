@@ -14,7 +14,7 @@ cure() {
     exits 0 "$PTXFIX" assemble "$scratch/patient.ptx" -o "$scratch/patient.cubin"
 }
 
-for file in header-raise header-family debug-leftovers strip-debug stub fix-names; do
+for file in header-raise header-family debug-leftovers strip-debug fix-names; do
     cure $file.ptx
 done
 cure header-lower.ptx --for-cuda 12.0

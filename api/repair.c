@@ -1,0 +1,115 @@
+/* --repair is the options that `check` names. They are found by dry runs: rewrite, check the
+ * result, add what the checks name, and start again from the user's text. So the passes keep their
+ * one order, and the output is what those options would give on the command line. */
+#include "api/repair.h"
+
+#include "checks/checks.h"
+#include "passes/bindings.h"
+#include "passes/header_faults.h"
+#include "passes/pipeline.h"
+#include "toolkit/toolkit.h"
+
+/* Each round uncovers what the one before hid, such as the memcpy of a linked function. */
+#define MOST_ROUNDS 12
+
+struct planner {
+    struct job *job;
+    ptxfix_options *options;
+    const ptxfix_options *own; /* the user's */
+    struct table made;         /* the repairs so far */
+};
+
+/* A job that reports nothing. It gets an arena of its own, since a module may be large. */
+static struct job dry_run(const struct planner *planner, struct arena *arena) {
+    return (struct job){.arena = arena,
+                        .options = planner->options,
+                        .threads = planner->job->threads,
+                        .late = NEW(arena, struct late_symbols)};
+}
+
+/* The user has chosen already, and the later of two would win. */
+static bool is_settled(const struct planner *planner, enum option_id id) {
+    if (id == OPTION_PTX_VERSION && options_get(planner->own, OPTION_FOR_CUDA))
+        return true;
+    return (id == OPTION_ENTRY_CALLS || id == OPTION_TARGET || id == OPTION_PTX_VERSION ||
+            id == OPTION_FOR_CUDA) &&
+           options_get(planner->own, id);
+}
+
+static bool add_repair(struct planner *planner, const char *option, const char *value) {
+    struct job *job = planner->job;
+    const enum option_id id = option_named(job, option);
+    const char *key = text_format(job->arena, "%s %s", option, value ? value : "");
+    uint32_t *made = table_slot(job->arena, &planner->made, text_of(key));
+    if (*made != NO_INDEX || is_settled(planner, id) || (!value && options_get(planner->own, id)))
+        return false;
+    *made = 0;
+    options_add(job, planner->options, option, value);
+    return true;
+}
+
+static bool add_repairs(struct planner *planner, const struct job *finder) {
+    bool any = false;
+    for (uint32_t i = 0; i < finder->repairs.count; i++)
+        if (finder->repairs.items[i].option)
+            any |= add_repair(planner, finder->repairs.items[i].option,
+                              finder->repairs.items[i].value);
+    return any;
+}
+
+enum round { ROUND_CLEAN, ROUND_PROGRESS, ROUND_STUCK };
+
+static enum round try_options(struct planner *planner, const struct module *module) {
+    struct arena *arena = arena_child(planner->job->arena);
+    struct job rewriter = dry_run(planner, arena), checker = rewriter;
+    const struct module *result = pipeline_module(&rewriter, module);
+    /* A pass may refuse because of a fault that another would have repaired before it. */
+    if (result)
+        check_faults(&checker, result);
+    else if (rewriter.repairs.count == 0)
+        check_faults(&checker, module);
+    const bool progress =
+        add_repairs(planner, result || checker.repairs.count ? &checker : &rewriter);
+    const bool clean = result && !job_failed(&checker);
+    arena_free(arena);
+    return progress ? ROUND_PROGRESS : clean ? ROUND_CLEAN : ROUND_STUCK;
+}
+
+/* A version that is merely too new for the ptxas at hand is lowered, if the code allows it. */
+static void suit_ptxas(struct planner *planner, const struct module *module) {
+    struct job quiet = dry_run(planner, planner->job->arena);
+    const char *release = toolkit_release(&quiet);
+    if (!release || options_get(planner->own, OPTION_PTX_VERSION))
+        return;
+    ptxfix_options *options = options_copy(&quiet, NULL, OPTION_COUNT);
+    options_add(&quiet, options, option_name(OPTION_FOR_CUDA), release);
+    quiet.options = options;
+    const uint32_t limit = header_version_limit(&quiet, module);
+    if (!job_failed(&quiet) && module->header.version > limit)
+        add_repair(planner, option_name(OPTION_FOR_CUDA), release);
+}
+
+bool repair_plan(struct job *job, const struct module *module, bool assembles) {
+    if (!options_get(job->options, OPTION_REPAIR))
+        return true;
+    struct planner planner = {
+        job, options_copy(job, job->options, OPTION_COUNT), job->options, {0}};
+    if (assembles)
+        suit_ptxas(&planner, module);
+    enum round round = ROUND_PROGRESS;
+    for (int i = 0; i < MOST_ROUNDS && round == ROUND_PROGRESS && !job_failed(job); i++)
+        round = try_options(&planner, module);
+    job->options = planner.options;
+    if (round == ROUND_CLEAN || job_failed(job))
+        return !job_failed(job);
+
+    job->late = NEW(job->arena, struct late_symbols);
+    const struct module *result = pipeline_module(job, module);
+    job->late = NULL;
+    if (result)
+        check_faults(job, result);
+    if (result && job_failed(job))
+        report_remark(job, place_of_file(module->source), "unrepaired",
+                      "--repair has no safe repair for the errors above");
+    return !job_failed(job);
+}

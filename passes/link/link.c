@@ -1,0 +1,69 @@
+/* --link and --override. */
+#include "parser/parser.h"
+#include "passes/link/linker.h"
+#include "support/file.h"
+
+static void take_names(struct linker *linker, const struct body *body) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        uint32_t *first = table_slot(linker->job->arena, &linker->names, body->symbols[i].name);
+        if (*first == NO_INDEX)
+            *first = linker->units.count;
+    }
+}
+
+void linker_add(struct linker *linker, const struct module *module, struct editor *editor,
+                bool overrides) {
+    struct arena *arena = linker->job->arena;
+    take_names(linker, &module->top);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        take_names(linker, &module->functions[i]->body);
+    bool *dropped = NEW_ARRAY(arena, bool, module->top.symbol_count);
+    VECTOR_PUSH(arena, &linker->units, (struct unit){module, editor, overrides, dropped});
+}
+
+const char *linker_rename(struct linker *linker, struct unit *unit, struct renaming *renaming,
+                          const struct symbol *symbol) {
+    struct arena *arena = linker->job->arena;
+    const uint32_t index = (uint32_t)(unit - linker->units.items);
+    const char *wanted = text_format(arena, "%.*s_%u", TEXT_ARGS(symbol->name), index), *name;
+    do
+        name = edit_fresh_name(unit->editor, wanted);
+    while (table_get(&linker->names, text_of(name)) != NO_INDEX);
+    *table_slot(arena, &linker->names, text_of(name)) = index;
+    renaming_add(arena, renaming, (struct new_name){symbol->name, name, symbol->span});
+    return name;
+}
+
+static void add_files(struct linker *linker, enum option_id id) {
+    struct job *job = linker->job;
+    const struct option_list paths = options_all(job->options, id);
+    for (uint32_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i].text;
+        struct text bytes;
+        const struct module *module = file_read(job, job->arena, path, &bytes)
+                                          ? parse_bytes(job, job->arena, path, bytes)
+                                          : NULL;
+        if (module) {
+            pass_note_cleaned_bytes(job, module);
+            linker_add(linker, module, editor_new(job->arena, module), id == OPTION_OVERRIDE);
+        }
+    }
+}
+
+void pass_link(struct job *job, const struct module *module, struct editor *editor) {
+    struct linker linker = {.job = job};
+    linker_add(&linker, module, editor, false);
+    add_files(&linker, OPTION_LINK);
+    add_files(&linker, OPTION_OVERRIDE);
+    if (job_failed(job))
+        return;
+    link_headers(&linker);
+    link_symbols(&linker);
+    link_debug_data(&linker);
+    const uint32_t end = module->source->size;
+    for (uint32_t i = 1; i < linker.units.count && !job_failed(job); i++) {
+        const struct unit *unit = &linker.units.items[i];
+        edit_replace(editor, (struct span){end, end}, "\n");
+        edit_insert_copy(editor, end, unit->editor, (struct span){0, unit->module->source->size});
+    }
+}

@@ -1,0 +1,292 @@
+/* Symbol resolution, by the rules of an ELF linker. */
+#include "passes/symbols.h"
+#include "passes/link/linker.h"
+
+/* Of two declarations of a name, the stronger stays. */
+enum strength {
+    STRENGTH_PRIVATE, /* takes no part */
+    STRENGTH_REFERENCE,
+    STRENGTH_WEAK,
+    STRENGTH_COMMON,
+    STRENGTH_DEFINITION,
+    STRENGTH_OVERRIDE,
+};
+
+struct candidate {
+    struct unit *unit;
+    const struct symbol *symbol;
+    enum linkage linkage; /* a definition without one has its prototype's */
+    enum strength strength;
+};
+
+struct resolver {
+    struct linker *linker;
+    struct job *job;
+    struct table overridden;             /* the names that --override modules define or use */
+    VECTOR(struct candidate) candidates; /* every canonical symbol of every unit */
+    struct table winners;                /* of the names that units share, to candidates */
+};
+
+static struct place place_of(const struct candidate *candidate) {
+    return place_in(candidate->unit->module, candidate->symbol->span);
+}
+
+static bool parameters_agree(const struct variable *a, const struct variable *b) {
+    const enum type_class left = type_class(a->type), right = type_class(b->type);
+    if (a->type == TYPE_NONE || b->type == TYPE_NONE)
+        return true; /* such as .u24, which a later pass mends */
+    if (a->size != b->size || (a->rank > 0) != (b->rank > 0))
+        return false;
+    if (a->rank > 0)
+        return variable_alignment(a) == variable_alignment(b);
+    return left == CLASS_BITS || right == CLASS_BITS ||
+           (left == CLASS_FLOAT) == (right == CLASS_FLOAT);
+}
+
+const char *symbols_disagree(struct arena *arena, const struct symbol *a, const struct symbol *b) {
+    if (a->kind != b->kind)
+        return "whether it is a function or a variable";
+    if (a->kind == SYMBOL_VARIABLE)
+        return a->variable->space != b->variable->space ? "its state space" : NULL;
+    const struct function *left = a->function, *right = b->function;
+    if (left->is_kernel != right->is_kernel)
+        return "whether it is a kernel";
+    if (left->parameter_count != right->parameter_count)
+        return "the number of parameters";
+    if (left->result_count != right->result_count)
+        return "its result";
+    for (uint32_t i = 0; i < left->result_count + left->parameter_count; i++)
+        if (!parameters_agree(left->body.symbols[i].variable, right->body.symbols[i].variable))
+            return i < left->result_count
+                       ? "its result"
+                       : text_format(arena, "parameter %u", i - left->result_count + 1);
+    return NULL;
+}
+
+/* Compilers number their string literals and constants in each module anew, so that two of these
+ * with one name have nothing to do with each other. */
+static bool is_anonymous(const struct symbol *symbol) {
+    static const char *const prefixes[] = {"$", ".", "_$_", "__unnamed_", "__anon_", "__const_$_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(symbol->name, prefixes[i]))
+            return true;
+    return symbol->kind == SYMBOL_LABEL;
+}
+
+static enum strength strength_of(const struct resolver *resolver, const struct candidate *own) {
+    const struct symbol *symbol = own->symbol;
+    if (symbol->kind == SYMBOL_FUNCTION ? symbol_is_undefined_function(symbol)
+                                        : symbol->linkage == LINKAGE_EXTERN)
+        return STRENGTH_REFERENCE;
+    if (own->linkage == LINKAGE_INTERNAL &&
+        (is_anonymous(symbol) || table_get(&resolver->overridden, symbol->name) == NO_INDEX))
+        return STRENGTH_PRIVATE;
+    return own->unit->overrides             ? STRENGTH_OVERRIDE
+           : own->linkage == LINKAGE_WEAK   ? STRENGTH_WEAK
+           : own->linkage == LINKAGE_COMMON ? STRENGTH_COMMON
+                                            : STRENGTH_DEFINITION;
+}
+
+static void add_candidates(struct resolver *resolver, struct unit *unit) {
+    const struct body *top = &unit->module->top;
+    enum linkage *linkages = NEW_ARRAY(resolver->job->arena, enum linkage, top->symbol_count);
+    for (const struct symbol *each = top->symbols; each < top->symbols + top->symbol_count; each++)
+        if (each->linkage != LINKAGE_INTERNAL && each->linkage != LINKAGE_EXTERN)
+            linkages[each->canonical] = each->linkage;
+    for (uint32_t i = 0; i < top->symbol_count; i++) {
+        if (symbol_in_module(top, &top->symbols[i]) != i)
+            continue;
+        struct candidate candidate = {unit, &top->symbols[i], linkages[i], STRENGTH_PRIVATE};
+        candidate.strength = strength_of(resolver, &candidate);
+        VECTOR_PUSH(resolver->job->arena, &resolver->candidates, candidate);
+    }
+}
+
+/* Among equals the first stays; but the largest .common, and the most aligned .extern. */
+static bool beats(const struct candidate *new, const struct candidate *old) {
+    if (new->strength != old->strength)
+        return new->strength > old->strength;
+    if (new->symbol->kind != SYMBOL_VARIABLE || old->symbol->kind != SYMBOL_VARIABLE ||
+        (new->strength != STRENGTH_COMMON &&new->strength != STRENGTH_REFERENCE))
+        return false;
+    const struct variable *a = new->symbol->variable, *b = old->symbol->variable;
+    return a->size != b->size ? a->size > b->size : variable_alignment(a) > variable_alignment(b);
+}
+
+static const struct candidate *winner_of(const struct resolver *resolver, struct text name) {
+    const uint32_t index = table_get(&resolver->winners, name);
+    return index == NO_INDEX ? NULL : &resolver->candidates.items[index];
+}
+
+/* Code that was written for the loser must stay within the winner, and find it aligned. */
+static const char *storage_disagrees(const struct candidate *loser,
+                                     const struct candidate *winner) {
+    const struct variable *lost = loser->symbol->variable, *won = winner->symbol->variable;
+    const bool may_grow = loser->strength != STRENGTH_REFERENCE || lost->rank > 0;
+    if (lost->size && won->size && (may_grow ? won->size < lost->size : won->size != lost->size))
+        return "its size";
+    return NULL;
+}
+
+static void refuse_disagreement(struct job *job, const struct candidate *loser,
+                                const struct candidate *winner) {
+    const char *why = symbols_disagree(job->arena, loser->symbol, winner->symbol);
+    if (!why && loser->symbol->kind == SYMBOL_VARIABLE)
+        why = storage_disagrees(loser, winner);
+    if (!why)
+        return;
+    report_error(job, place_of(loser), "link", "two modules disagree about '%.*s': %s",
+                 TEXT_ARGS(loser->symbol->name), why);
+    report_note(job, place_of(winner), "the %s is here",
+                winner->strength == STRENGTH_REFERENCE ? "other declaration" : "definition");
+}
+
+/* What a winner takes over from those that it replaces. */
+struct legacy {
+    enum linkage linkage;
+    uint32_t alignment;
+};
+
+static void lose(struct job *job, const struct candidate *loser, const struct candidate *winner,
+                 struct legacy *legacy) {
+    const struct symbol *symbol = loser->symbol;
+    if (loser->strength == winner->strength && loser->strength >= STRENGTH_DEFINITION) {
+        report_error(job, place_of(loser), "link", "'%.*s' is defined twice",
+                     TEXT_ARGS(symbol->name));
+        report_note(job, place_of(winner), "the other definition is here");
+        if (loser->strength == STRENGTH_DEFINITION)
+            report_note(job, NOWHERE, "--override FILE lets one module's definitions win");
+        return;
+    }
+    if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range) {
+        report_error(job, place_of(loser), "link", "cannot replace '%.*s', which is one of a range",
+                     TEXT_ARGS(symbol->name));
+        return;
+    }
+    refuse_disagreement(job, loser, winner);
+    loser->unit->dropped[symbol->canonical] = true;
+    if (loser->linkage != LINKAGE_INTERNAL && loser->strength != STRENGTH_REFERENCE)
+        legacy->linkage = LINKAGE_VISIBLE;
+    if (symbol->kind == SYMBOL_VARIABLE && variable_alignment(symbol->variable) > legacy->alignment)
+        legacy->alignment = variable_alignment(symbol->variable);
+    if (pass_explain(job, loser->unit->module, symbol->span, "removed: another module has '%.*s'",
+                     TEXT_ARGS(symbol->name)))
+        report_note(job, place_of(winner), "this one stays");
+}
+
+static void bequeath(const struct resolver *resolver, const struct unit *unit,
+                     const struct legacy *legacies) {
+    const struct body *top = &unit->module->top;
+    for (const struct symbol *each = top->symbols; each < top->symbols + top->symbol_count;
+         each++) {
+        const struct candidate *winner = winner_of(resolver, each->name);
+        if (!winner || winner->unit != unit)
+            continue;
+        const struct legacy *legacy = &legacies[winner - resolver->candidates.items];
+        const struct variable *variable = each->kind == SYMBOL_VARIABLE ? each->variable : NULL;
+        if (winner->linkage == LINKAGE_INTERNAL && legacy->linkage != LINKAGE_INTERNAL)
+            edit_qualify_symbol(unit->editor, top, each, legacy->linkage,
+                                variable ? variable->space : SPACE_GENERIC);
+        if (variable && variable_alignment(variable) < legacy->alignment)
+            edit_alignment(unit->editor, variable, legacy->alignment);
+    }
+}
+
+/* A prototype inside a body must not outlive the joining of its definition. */
+static void drop_inner_prototypes(struct resolver *resolver, struct unit *unit,
+                                  const struct body *body) {
+    for (const struct symbol *each = body->symbols; each < body->symbols + body->symbol_count;
+         each++) {
+        if (each->kind != SYMBOL_FUNCTION)
+            continue;
+        const struct candidate *winner = winner_of(resolver, each->name);
+        const uint32_t own = symbol_in_module(body, each);
+        if (!winner || winner->strength == STRENGTH_REFERENCE ||
+            (own != NO_INDEX && !unit->dropped[own]))
+            continue;
+        refuse_disagreement(resolver->job, &(struct candidate){.unit = unit, .symbol = each},
+                            winner);
+        edit_remove_symbol(unit->editor, body, each);
+    }
+}
+
+static void note_renamed(const struct resolver *resolver, const struct candidate *own,
+                         const char *name) {
+    struct job *job = resolver->job;
+    const struct symbol *symbol = own->symbol;
+    const struct candidate *winner = winner_of(resolver, symbol->name);
+    if (winner && winner->strength == STRENGTH_REFERENCE) {
+        report_warning(job, place_of(winner), "link", "'%.*s' stays undefined",
+                       TEXT_ARGS(symbol->name));
+        report_note(job, place_of(own), "this one is private, since it is not .visible");
+    } else if (symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel) {
+        report_remark(job, place_of(own), "renamed", "the private kernel '%.*s' is now '%s'",
+                      TEXT_ARGS(symbol->name), name);
+    } else {
+        pass_explain(job, own->unit->module, symbol->span, "now '%s': another module has the name",
+                     name);
+    }
+}
+
+/* A shared name keeps its spelling, and so does the first unit's among private ones. */
+static void keep_private_names_apart(struct resolver *resolver) {
+    struct linker *linker = resolver->linker;
+    struct arena *arena = resolver->job->arena;
+    struct renaming *renamings = NEW_ARRAY(arena, struct renaming, linker->units.count);
+    struct table kept = {0};
+    for (uint32_t i = 0; i < resolver->candidates.count; i++) {
+        const struct candidate *own = &resolver->candidates.items[i];
+        if (own->strength != STRENGTH_PRIVATE)
+            continue;
+        uint32_t *first = table_slot(arena, &kept, own->symbol->name);
+        if (*first == NO_INDEX && !winner_of(resolver, own->symbol->name))
+            *first = i;
+        else
+            note_renamed(resolver, own,
+                         linker_rename(linker, own->unit,
+                                       &renamings[own->unit - linker->units.items], own->symbol));
+    }
+    for (uint32_t i = 0; i < linker->units.count; i++)
+        renaming_apply(resolver->job, &renamings[i], linker->units.items[i].module,
+                       linker->units.items[i].editor);
+}
+
+static void choose_winners(struct resolver *resolver) {
+    struct arena *arena = resolver->job->arena;
+    struct unit *units = resolver->linker->units.items,
+                *end = units + resolver->linker->units.count;
+    for (const struct unit *unit = units; unit < end; unit++)
+        for (uint32_t i = 0; unit->overrides && i < unit->module->top.symbol_count; i++)
+            *table_slot(arena, &resolver->overridden, unit->module->top.symbols[i].name) = 0;
+    for (struct unit *unit = units; unit < end; unit++)
+        add_candidates(resolver, unit);
+    const struct candidate *candidates = resolver->candidates.items;
+    for (uint32_t i = 0; i < resolver->candidates.count; i++) {
+        if (candidates[i].strength == STRENGTH_PRIVATE)
+            continue;
+        uint32_t *winner = table_slot(arena, &resolver->winners, candidates[i].symbol->name);
+        if (*winner == NO_INDEX || beats(&candidates[i], &candidates[*winner]))
+            *winner = i;
+    }
+}
+
+void link_symbols(struct linker *linker) {
+    struct job *job = linker->job;
+    struct resolver resolver = {.linker = linker, .job = job};
+    choose_winners(&resolver);
+    struct legacy *legacies = NEW_ARRAY(job->arena, struct legacy, resolver.candidates.count);
+    for (uint32_t i = 0; i < resolver.candidates.count; i++) {
+        const struct candidate *own = &resolver.candidates.items[i];
+        const uint32_t winner = table_get(&resolver.winners, own->symbol->name);
+        if (own->strength != STRENGTH_PRIVATE && winner != i)
+            lose(job, own, &resolver.candidates.items[winner], &legacies[winner]);
+    }
+    for (struct unit *unit = linker->units.items; unit < linker->units.items + linker->units.count;
+         unit++) {
+        symbols_remove(job, unit->module, unit->editor, unit->dropped);
+        bequeath(&resolver, unit, legacies);
+        for (uint32_t i = 0; i < unit->module->function_count; i++)
+            drop_inner_prototypes(&resolver, unit, &unit->module->functions[i]->body);
+    }
+    keep_private_names_apart(&resolver);
+}

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# --libdevice under each kind of name, and what it says without a toolkit.
+. tests/scripts/lib.sh
+
+cat >"$scratch/math.ptx" <<'PTX'
+.version 6.3
+.target sm_75
+.address_size 64
+.extern .func (.param .b32 y) __nv_expf(.param .b32 x);
+.extern .func (.param .b32 y) expf(.param .b32 x);
+.extern .func (.reg .f32 y) llvm.sin.f32(.reg .f32 x);
+.extern .func (.param .b32 y) _Z3powff(.param .b32 a, .param .b32 b);
+.extern .func (.param .f64 y) cos(.param .f64 x);
+.visible .entry k(.param .u64 out)
+{
+	.reg .f32 %f<5>;
+	.reg .f64 %d;
+	.reg .b64 %out;
+	call (%f0), __nv_expf, (0f3F800000);
+	call (%f1), expf, (0f40000000);
+	call (%f2), llvm.sin.f32, (0f3F800000);
+	call (%f3), _Z3powff, (0f40000000, 0f40400000);
+	call (%d), cos, (1000000.0);
+	cvt.rn.f32.f64 %f4, %d;
+	ld.param.u64 %out, [out];
+	st.v4.f32 [%out], {%f0, %f1, %f2, %f3};
+	st.f32 [%out+16], %f4;
+	ret;
+}
+PTX
+
+exits 3 env -i "$PTXFIX" rewrite --libdevice "$scratch/math.ptx"
+says 'pip install nvidia-nvvm'
+
+needs_libdevice
+exits 0 "$PTXFIX" assemble --libdevice "$scratch/math.ptx" -o "$scratch/math.cubin"
+exits 0 "$PTXFIX" run --repair --device "$DEVICE" "$scratch/math.ptx" --arg f32:5 \
+    --expect 0=2.718282,7.389056,0.841471,8,0.936752 --tolerance 1e-5
+
+sed 's/__nv_expf/__nv_no_such_function/' "$scratch/math.ptx" >"$scratch/unknown.ptx"
+exits 1 "$PTXFIX" rewrite --libdevice "$scratch/unknown.ptx"
+says "unknown.ptx:4:31: error: this toolkit's libdevice has no '__nv_no_such_function'"
