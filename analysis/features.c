@@ -223,7 +223,7 @@ static void survey_body(struct survey *survey, const struct body *body) {
         survey_reference(survey, body, &body->references[i]);
 }
 
-static void survey_function(struct survey *survey, const struct function *function) {
+static void survey_directives(struct survey *survey, const struct function *function) {
     for (uint32_t i = 0; i < function->directive_count; i++) {
         const struct directive *directive = &function->directives[i];
         for (size_t j = 0; j < COUNT_OF(directives); j++)
@@ -231,6 +231,15 @@ static void survey_function(struct survey *survey, const struct function *functi
                 add(survey, (struct feature){.name = directive->name,
                                              .span = directive->span,
                                              .needs = directives[j].needs});
+    }
+}
+
+static void survey_function(struct survey *survey, const struct function *function) {
+    survey_directives(survey, function);
+    for (uint32_t i = 0; i < function->body.symbol_count; i++) {
+        const struct symbol *symbol = &function->body.symbols[i];
+        if (symbol->kind == SYMBOL_FUNCTION || (symbol->kind == SYMBOL_LABEL && symbol->function))
+            survey_directives(survey, symbol->function);
     }
     if (function->is_kernel && function->is_defined &&
         kernel_layout_portable(survey->arena, function).size > SMALL_PARAMETER_BYTES)

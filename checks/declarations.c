@@ -100,6 +100,38 @@ static void check_type(const struct declaration_checker *checker, const struct s
     }
 }
 
+/* Only what is defined elsewhere, and the last parameter of a .func, can do without. */
+static void check_size(const struct declaration_checker *checker, const struct symbol *symbol,
+                       const struct function *owner) {
+    const struct variable *variable = symbol->variable;
+    if (!variable_is_unsized(variable) || variable->type == TYPE_NONE ||
+        symbol->linkage == LINKAGE_EXTERN || !span_is_empty(variable->initializer) ||
+        (variable->space == SPACE_PARAM &&
+         !(owner && owner->is_kernel && symbol->statement == NO_INDEX)))
+        return;
+    report_error(checker->job, place_in(checker->module, variable->declarator), "unsized",
+                 "'%.*s' has no size", TEXT_ARGS(symbol->name));
+    report_note(checker->job, NOWHERE, "give it one%s",
+                variable->space == SPACE_PARAM ? "" : ", or declare it .extern");
+}
+
+static void check_sizes(const struct declaration_checker *checker, const struct body *body,
+                        const struct function *owner) {
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        if (body->symbols[i].kind == SYMBOL_VARIABLE)
+            check_size(checker, &body->symbols[i], owner);
+}
+
+static void check_kernel(const struct declaration_checker *checker, const struct function *kernel) {
+    const struct directive *directive = function_directive(kernel, ".noreturn");
+    if (!directive)
+        return;
+    report_error(checker->job, place_in(checker->module, directive->span), "directive",
+                 "a kernel cannot be .noreturn");
+    report_note(checker->job, NOWHERE, "--repair removes it");
+    report_repair(checker->job, option_name(OPTION_REPAIR), NULL);
+}
+
 /* True if the body has a prototype of its own, which lets it call what comes later. */
 static bool check_symbols(struct declaration_checker *checker, const struct body *body) {
     bool has_prototype = false;
@@ -149,8 +181,14 @@ static void check_body(struct declaration_checker *checker, const struct body *b
 void check_declarations(struct job *job, const struct module *module) {
     struct declaration_checker checker = {.job = job, .module = module};
     check_body(&checker, &module->top);
-    for (uint32_t i = 0; i < module->function_count; i++)
-        check_body(&checker, &module->functions[i]->body);
+    check_sizes(&checker, &module->top, NULL);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        check_body(&checker, &function->body);
+        check_sizes(&checker, &function->body, function);
+        if (function->is_kernel)
+            check_kernel(&checker, function);
+    }
     for (uint32_t i = 0; i < module->top.statement_count; i++)
         if (module->top.statements[i].kind == STATEMENT_OTHER)
             report_warning(job, place_in(module, module->top.statements[i].span),

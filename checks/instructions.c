@@ -1,6 +1,7 @@
 /* Checks every instruction against the table. */
 #include "analysis/legality.h"
 #include "checks/checks.h"
+#include "passes/spellings.h"
 #include "passes/symbols.h"
 #include "support/limits.h"
 #include "support/parallel.h"
@@ -38,15 +39,41 @@ static void warn_of_unknown(struct job *job, const struct module *module,
         report_note(job, NOWHERE, "did you mean '%s'?", why.meant);
 }
 
+/* Looked for once, at the first illegal instruction, and then read in step with the others. */
+struct mendable {
+    rule_match_vector matches;
+    uint32_t next;
+};
+
+static void offer_spelling(struct job *job, const struct module *module,
+                           const struct statement *statement, struct mendable *mendable) {
+    if (mendable->matches.count == 0) {
+        struct job quiet = {.arena = job->arena, .threads = job->threads};
+        mendable->matches = misspellings(&quiet, module, NULL);
+    }
+    const struct rule_match *match = mendable->matches.items + mendable->next;
+    if (mendable->next == mendable->matches.count || match->statement != statement)
+        return;
+    mendable->next++;
+    if (match->rule == NO_INDEX)
+        return;
+    report_note(job, NOWHERE, "--repair writes this in a legal way");
+    report_repair(job, option_name(OPTION_REPAIR), NULL);
+}
+
+/* `mendable` is NULL if no repair is to be offered. */
 static void report_doubtful(struct job *job, const struct function *function, uint32_t first,
-                            struct table *unknown) {
+                            struct table *unknown, struct mendable *mendable) {
     for (uint32_t i = first; i != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
          i = next_doubtful(function, i + 1)) {
         const struct statement *statement = &function->body.statements[i];
-        if (!instruction_is_legal(function, statement))
+        if (!instruction_is_legal(function, statement)) {
             report_illegal(job, function, statement);
-        else if (statement_is(statement, OP_UNKNOWN) && job->warnings <= LIMIT_DIAGNOSTICS)
+            if (mendable)
+                offer_spelling(job, function->body.module, statement, mendable);
+        } else if (statement_is(statement, OP_UNKNOWN) && job->warnings <= LIMIT_DIAGNOSTICS) {
             warn_of_unknown(job, function->body.module, statement, unknown);
+        }
     }
 }
 
@@ -56,8 +83,9 @@ void check_instructions(struct job *job, const struct module *module) {
     parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
                  judge_function, &check);
     struct table unknown = {0};
+    struct mendable mendable = {0};
     for (uint32_t i = 0; i < module->function_count; i++)
-        report_doubtful(job, module->functions[i], check.first_doubtful[i], &unknown);
+        report_doubtful(job, module->functions[i], check.first_doubtful[i], &unknown, &mendable);
 }
 
 struct worklist {
@@ -84,6 +112,7 @@ void check_reachable(struct job *job, const struct module *module, const struct 
         const struct symbol *symbol = &module->top.symbols[worklist.symbols.items[i]];
         symbol_visit_uses(module, symbol, reach, &worklist);
         if (symbol->kind == SYMBOL_FUNCTION)
-            report_doubtful(job, symbol->function, next_doubtful(symbol->function, 0), &unknown);
+            report_doubtful(job, symbol->function, next_doubtful(symbol->function, 0), &unknown,
+                            NULL);
     }
 }

@@ -14,7 +14,7 @@ pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 pass_function pass_lower, pass_replace;
 pass_function pass_set, pass_entry, pass_strip_debug_target;
 pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
-pass_function pass_declare_first, pass_odd_widths, pass_mend_debug;
+pass_function pass_declare_first, pass_odd_widths, pass_mend_debug, pass_spellings;
 
 /* A check that lives beside its pass, since it makes the same plan. */
 void check_entry_calls(struct job *job, const struct module *module);

@@ -26,6 +26,7 @@ static const struct pass {
      false,
      5,
      {OPTION_LINK, OPTION_OVERRIDE, OPTION_BUILTINS, OPTION_LIBDEVICE, OPTION_REPAIR}},
+    {"spellings", pass_spellings, false, 1, {OPTION_REPAIR}},
     {"fix-names", pass_fix_names, false, 1, {OPTION_FIX_NAMES}},
     {"rename", pass_rename, false, 1, {OPTION_RENAME}},
     {"strip-debug", pass_strip_debug, false, 1, {OPTION_STRIP_DEBUG}},

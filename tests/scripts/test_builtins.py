@@ -20,7 +20,9 @@ def signed(value, bits=128):
 
 
 def integer(bits):
-    edge = random.choice([0, 1, 2, -1, -2, 1 << (bits - 1), (1 << (bits - 1)) - 1, 1 << (bits // 2)])
+    edge = random.choice(
+        [0, 1, 2, -1, -2, 1 << (bits - 1), (1 << (bits - 1)) - 1, 1 << (bits // 2)]
+    )
     scattered = random.getrandbits(random.randint(1, bits))
     # Halfway between two floats, and just off it.
     tie = (1 << random.choice([24, 53]) | random.choice([1, 3])) << random.randint(0, 74)
@@ -29,7 +31,9 @@ def integer(bits):
 
 def real(bits):
     edge = random.choice([0.0, math.inf, math.nan, 0.5, 2.5, 2.0**63, 2.0**64, 2.0**127])
-    value = random.choice([edge, random.uniform(0, 9), math.ldexp(random.random(), random.randint(0, 127))])
+    value = random.choice(
+        [edge, random.uniform(0, 9), math.ldexp(random.random(), random.randint(0, 127))]
+    )
     if bits == 64 and random.random() < 0.05:
         value = 2.0 ** random.choice([128, 129, 900])
     return as_bits(value * random.choice([1, -1]), bits)
@@ -135,7 +139,9 @@ def parameter(name, bits):
 def copy(bits, source, target):
     """`source` and `target` are a space and an address, such as ('.param', 'a0+0')."""
     kind, value = (".v2.b64", "{%w64, %high}") if bits == 128 else (f".b{bits}", f"%w{bits}")
-    return f"ld{source[0]}{kind} {value}, [{source[1]}]; st{target[0]}{kind} [{target[1]}], {value};"
+    return (
+        f"ld{source[0]}{kind} {value}, [{source[1]}]; st{target[0]}{kind} [{target[1]}], {value};"
+    )
 
 
 def call(name, result, arguments, offset):
@@ -198,16 +204,24 @@ def with_pointers(name, result, arguments, pointers, rows):
     """The arguments at the indices `pointers` are offsets into the thread's row."""
     prototype, text = call(name, result, arguments, 0)
     places = [f"[%row+{SLOT * (i + 1)}]" for i in pointers]
-    setup = "".join(f"ld.b64 %w64, {at}; add.u64 %w64, %w64, %row; st.b64 {at}, %w64;\n" for at in places)
+    setup = "".join(
+        f"ld.b64 %w64, {at}; add.u64 %w64, %w64, %row; st.b64 {at}, %w64;\n" for at in places
+    )
     return run(prototype, setup + text, rows)
 
 
 def test_second_results():
-    pairs = [(integer(128), integer(128)) for _ in range(THREADS - 2)] + [(1 << 127, 2**128 - 1), (2**128 - 1, 1 << 127)]
+    pairs = [(integer(128), integer(128)) for _ in range(THREADS - 2)] + [
+        (1 << 127, 2**128 - 1),
+        (2**128 - 1, 1 << 127),
+    ]
     rows = [pack(0, a, b, 4 * SLOT, 0) for a, b in pairs]
     for (a, b), row in zip(pairs, with_pointers("__muloti4", 128, [128, 128, 64], [2], rows)):
         product = signed(a) * signed(b)
-        assert (slot(row, 0), slot(row, 4)) == (product % 2**128, not -(2**127) <= product < 2**127), (a, b)
+        assert (slot(row, 0), slot(row, 4)) == (
+            product % 2**128,
+            not -(2**127) <= product < 2**127,
+        ), (a, b)
     rows = [pack(0, a, b or 1, 4 * SLOT, 0) for a, b in pairs]
     for (a, b), row in zip(pairs, with_pointers("__udivmodti4", 128, [128, 128, 64], [2], rows)):
         assert (slot(row, 0), slot(row, 4)) == divmod(a, b or 1), (a, b)
@@ -217,12 +231,17 @@ def test_memory(name):
     start, length = 4 * SLOT, 96
     rows, cases = [], []
     for _ in range(THREADS):
-        a, b = (start + random.choice([8 * random.randrange(3), random.randrange(24)]) for _ in "ab")
+        a, b = (
+            start + random.choice([8 * random.randrange(3), random.randrange(24)]) for _ in "ab"
+        )
         b = random.getrandbits(12) if name == "memset" else b if name == "memmove" else b + 48
         size = random.randrange(25)
         data = bytes(random.choices([0, 7, 200], [1, 30, 1], k=length - 1)) + b"\0"
         cases.append((a, b, size))
-        rows.append(pack(0, a, b, size) + (random.randbytes(length) if name[3:] in ("cpy", "move") else data))
+        rows.append(
+            pack(0, a, b, size)
+            + (random.randbytes(length) if name[3:] in ("cpy", "move") else data)
+        )
     arguments = {"strlen": [64], "memset": [64, 32, 64]}.get(name, [64, 64, 64])
     pointers = [0] if name in ("strlen", "memset") else [0, 1]
     after = with_pointers(name, 32 if name.endswith("cmp") else 64, arguments, pointers, rows)
