@@ -13,6 +13,7 @@ class Form(NamedTuple):
     result: str
     sources: list
     code: str
+    stand_in: str = ""  # what a GPU runs instead, if the code needs one newer than sm_90
 
 
 def spellings(pattern):
@@ -93,6 +94,32 @@ def bits():
     yield from forms("mov.b64", "b16 T", "OP {_, _, d, _}, a;", "unpack")
 
 
+def video():
+    def selected(pattern, *operands):
+        for text in operands:
+            second = "count" if "vsh" in pattern else "b32"
+            yield from forms(pattern, f"b32 b32 {second} b32", f"OP {text};", text)
+
+    signs = "{u32.u32.u32,s32.s32.s32,u32.s32.u32,s32.u32.s32}"
+    for pattern in (
+        "{vadd,vsub,vabsdiff,vmin,vmax}." + signs + "{,.sat}",
+        "{vshl,vshr}.{u32.u32,s32.s32,u32.s32}.u32{,.sat}.{clamp,wrap}",
+        "vset.{u32.u32,s32.u32}.{lt,ne}",
+    ):
+        yield from selected(pattern, "d, a, b", "d.h1, a.h0, b.b0, c")
+    yield from selected("vsub.{u32,s32}.s32.s32{,.sat}", "d.b2, a.b3, b.h1, c", "d.b0, a, b, c")
+    for pattern in "{vadd,vsub}." + signs + "{,.sat}", "vshl.s32.s32.u32.wrap", "vset.s32.u32.ge":
+        yield from selected(pattern + ".{add,min,max}", "d, a, b, c", "d, a.b1, b.h1, c")
+    yield from selected("vmad." + signs + "{,.po}{,.sat}{,.shr15}", "d, a, b, c")
+    negated = "d, -a.h0, b.h1, c", "d, a.b1, b.h0, -c", "d, -a, -b, c", "d, a, -b, c", "d, a, b, -c"
+    yield from selected("vmad.{u32.u32.u32,s32.s32.u32}{,.sat,.sat.shr7}", *negated)
+    for lanes, mixed in ("2", "d.h1, a.h02, b.h13, c"), ("4", "d.b310, a.b0527, b.b6143, c"):
+        operations = "{vadd,vsub,vavrg,vabsdiff,vmin,vmax}" + lanes
+        yield from selected(operations + ".{u32.u32.u32,s32.s32.u32}{,.sat,.add}", mixed)
+        yield from selected(operations + ".{s32.s32.s32,u32.s32.u32}.sat", "d, a, b, c")
+        yield from selected(f"vset{lanes}." + "{u32.u32,s32.u32}.{le,eq}{,.add}", mixed)
+
+
 def floating():
     yield from forms("{add,sub,mul}." + ROUND + "{.f32,.ftz.f32,.sat.f32,.f64}", "T T T")
     yield from forms("{add,sub,mul}{.f32,.ftz.sat.f32,.f64}", "T T T")
@@ -155,6 +182,7 @@ def conversion():
     yield from forms("cvt.rn{,.relu}.f16x2.{e4m3x2,e5m2x2}", "D b16")
     yield from forms("cvt.pack.sat.{u16,s16}.s32", "b32 T T")
     yield from forms("cvt.pack.sat.{u8,s8}.s32.b32", "T D D T")
+    yield from forms("cvt.pack.sat.{u4,s4,u2,s2}.s32.b32", "T D D T")
 
 
 def memory():
@@ -195,6 +223,7 @@ def warp():
         for kind, code in ("ld", load), ("st", store):
             code = code.replace("ROW", "[shared_cell]").replace("SYNC", "bar.warp.sync -1;")
             yield from forms(kind + matrices, "b32 b32 b32 b32 b32", code)
+    yield from forms("movmatrix.sync.aligned.m8n8.trans.b16", "b32 b32")
     yield from forms("elect.sync", "b32", PAIR.format("-1"))
     yield from forms("bar.red.popc.u32", "T pred", "OP d, 1, a;")
     yield from forms("bar.red.{and,or}.pred", "T pred pred", "OP d, 2, 64, !b;")
@@ -202,5 +231,5 @@ def warp():
         yield from forms("mov.u32", "T", f"OP d, {name};", name)
 
 
-GROUPS = integer, bits, floating, comparison, conversion, memory, warp
+GROUPS = integer, bits, video, floating, comparison, conversion, memory, warp
 FORMS = [form for group in GROUPS for form in group()]
