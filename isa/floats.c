@@ -3,13 +3,16 @@
 #include <fenv.h>
 #include <math.h>
 
-const struct float_format FORMAT_F64 = {11, 52, false};
-const struct float_format FORMAT_F32 = {8, 23, false};
-const struct float_format FORMAT_TF32 = {8, 10, false};
-const struct float_format FORMAT_F16 = {5, 10, false};
-const struct float_format FORMAT_BF16 = {8, 7, false};
-const struct float_format FORMAT_E4M3 = {4, 3, true};
-const struct float_format FORMAT_E5M2 = {5, 2, false};
+const struct float_format FORMAT_F64 = {11, 52, false, false};
+const struct float_format FORMAT_F32 = {8, 23, false, false};
+const struct float_format FORMAT_TF32 = {8, 10, false, false};
+const struct float_format FORMAT_F16 = {5, 10, false, false};
+const struct float_format FORMAT_BF16 = {8, 7, false, false};
+const struct float_format FORMAT_E4M3 = {4, 3, true, false};
+const struct float_format FORMAT_E5M2 = {5, 2, false, false};
+const struct float_format FORMAT_E3M2 = {3, 2, true, true};
+const struct float_format FORMAT_E2M3 = {2, 3, true, true};
+const struct float_format FORMAT_E2M1 = {2, 1, true, true};
 
 union f32 {
     float value;
@@ -31,7 +34,7 @@ static uint64_t sign_bit(const struct float_format *format) {
 
 /* The least magnitude that is not a number: infinity, or NaN in a finite format. */
 static uint64_t first_special(const struct float_format *format) {
-    return sign_bit(format) - (format->finite ? 1 : UINT64_C(1) << format->fraction_bits);
+    return sign_bit(format) - (format->finite ? !format->lacks_nan : UINT64_C(1) << format->fraction_bits);
 }
 
 static double narrow_magnitude(const struct float_format *format, uint64_t bits) {
@@ -76,7 +79,8 @@ uint64_t float_bits(const struct float_format *format, double value) {
         return sign_bit(format) - 1;
     if (format == &FORMAT_F32)
         return (union f32){.value = (float)value}.bits;
-    return narrow_bits(format, value) | (signbit(value) ? sign_bit(format) : 0);
+    const uint64_t magnitude = narrow_bits(format, value);
+    return (magnitude - (magnitude == sign_bit(format))) | (signbit(value) ? sign_bit(format) : 0);
 }
 
 double float_largest(const struct float_format *format) {

@@ -103,6 +103,21 @@ static void execute_store(struct warp *warp, const struct instruction *instructi
         order_after_access(warp, lanes);
 }
 
+/* ---- st.bulk, which only writes zeros ---- */
+
+static void execute_clear(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    enum { GRAIN = 8 };
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t address = slot_address(warp, instruction->sources, lane);
+        const uint64_t size = slot_read(warp, &instruction->sources[1], lane);
+        if (size % GRAIN)
+            fault(warp, lane, "operand", NULL, "the size of st.bulk must be a multiple of %d", GRAIN);
+        struct access access = access_of(warp, instruction->space, ACCESS_STORE, GRAIN);
+        for (uint64_t offset = 0; offset < size; offset += GRAIN)
+            memset(access_bytes(&access, lane, address + offset), 0, GRAIN);
+    }
+}
+
 /* ---- Addresses ---- */
 
 OPERATION(to_generic) {
@@ -149,6 +164,7 @@ const struct semantics ACCESS_SEMANTICS[] = {
     {"mov", "[v2|v4] " SET_STORABLE, .execute = execute_move},
     {"ld|ldu", ACCESS "[nc] " SET_STORABLE, .execute = execute_load},
     {"st", ACCESS SET_STORABLE, .execute = execute_store},
+    {"st", "bulk [weak] [shared::cta]", .execute = execute_clear},
     {"cvta", SET_WINDOW " u64", .compute = to_generic},
     {"cvta", "to " SET_WINDOW " u64", .compute = from_generic},
     {"isspacep", SET_WINDOW, .compute = is_space},

@@ -182,6 +182,21 @@ REDUCTION(and)
 REDUCTION(or)
 REDUCTION(xor)
 
+/* The result meets itself, so that .abs applies to a lane that is alone. */
+static uint64_t reduce_floats(const struct instruction *instruction, const uint64_t *in,
+                              operation *combine) {
+    const uint64_t result = reduce(instruction, in, combine);
+    return combine(instruction, (const uint64_t[]){result, result});
+}
+
+OPERATION(reduce_float_min) {
+    return reduce_floats(instruction, in, compute_float_min);
+}
+
+OPERATION(reduce_float_max) {
+    return reduce_floats(instruction, in, compute_float_max);
+}
+
 /* ---- bar.red: the number of true predicates, and of all ---- */
 
 OPERATION(barrier_all) {
@@ -219,6 +234,8 @@ const struct semantics COLLECTIVE_SEMANTICS[] = {
     {"redux", "sync add " SET_INT32, COLLECTIVE(reduce_add)},
     {"redux", "sync min " SET_INT32, COLLECTIVE(reduce_min)},
     {"redux", "sync max " SET_INT32, COLLECTIVE(reduce_max)},
+    {"redux", "sync min [abs] [NaN] f32", COLLECTIVE(reduce_float_min)},
+    {"redux", "sync max [abs] [NaN] f32", COLLECTIVE(reduce_float_max)},
     {"redux", "sync and b32", COLLECTIVE(reduce_and)},
     {"redux", "sync or b32", COLLECTIVE(reduce_or)},
     {"redux", "sync xor b32", COLLECTIVE(reduce_xor)},

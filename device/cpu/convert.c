@@ -1,6 +1,7 @@
 /* cvt. The host is already rounding in the instruction's direction. */
 #include "device/cpu/semantics.h"
 
+#include <fenv.h>
 #include <math.h>
 
 static uint64_t largest_of(uint32_t bits, bool is_signed) {
@@ -74,39 +75,42 @@ OPERATION(to_tf32_away) {
 }
 
 /* Two f32 sources, or the halves of one packed source; the first goes to the upper half. */
-static uint64_t to_pair(const struct instruction *instruction, const uint64_t *in,
-                        const struct float_format *format) {
-    const bool packed = instruction->source_type.is_packed;
-    const double upper = source(instruction, packed ? in[0] >> 16 : in[0]);
-    const double lower = source(instruction, in[!packed]);
-    const int bits = 1 + format->exponent_bits + format->fraction_bits;
-    return float_result(instruction, format, upper) << bits |
-           float_result(instruction, format, lower);
+static double half_source(const struct instruction *instruction, const uint64_t *in, bool upper) {
+    if (!instruction->source_type.is_packed)
+        return source(instruction, in[!upper]);
+    return source(instruction, upper ? in[0] >> instruction->source_type.bits : in[0]);
 }
 
-static uint64_t from_byte_pair(const struct instruction *instruction, uint64_t bytes,
-                               const struct float_format *format) {
-    return float_result(instruction, &FORMAT_F16, float_value(format, bytes >> 8)) << 16 |
-           float_result(instruction, &FORMAT_F16, float_value(format, bytes));
+OPERATION(to_pair) {
+    const struct scalar *type = &instruction->type;
+    return float_result(instruction, type->format, half_source(instruction, in, true)) << type->bits |
+           float_result(instruction, type->format, half_source(instruction, in, false));
 }
 
-OPERATION(to_halves) {
-    return to_pair(instruction, in, instruction->type.format);
+/* A ue8m0 is an exponent alone, from 2^-127 to 2^127, or NaN. */
+enum { SCALE_BIAS = 127, SCALE_NAN = 255 };
+
+static uint64_t scale_bits(const struct instruction *instruction, double value) {
+    if (isnan(value))
+        return SCALE_NAN;
+    const double magnitude = fmin(fmax(fabs(value), ldexp(1, -SCALE_BIAS)), ldexp(1, SCALE_BIAS + 1));
+    int exponent = ilogb(magnitude);
+    exponent += instruction->rounding == FE_UPWARD && magnitude > ldexp(1, exponent);
+    exponent -= exponent > SCALE_BIAS && (instruction->modifiers & MOD_SATFINITE);
+    return (uint64_t)exponent + SCALE_BIAS;
 }
 
-/* Conversions to the eight-bit formats must say .satfinite, and those from them cannot. */
-static uint64_t convert_bytes(const struct instruction *instruction, const uint64_t *in,
-                              const struct float_format *format) {
-    return instruction->modifiers & MOD_SATFINITE ? to_pair(instruction, in, format)
-                                                  : from_byte_pair(instruction, in[0], format);
+OPERATION(to_scales) {
+    return scale_bits(instruction, half_source(instruction, in, true)) << 8 |
+           scale_bits(instruction, half_source(instruction, in, false));
 }
 
-OPERATION(convert_e4m3) {
-    return convert_bytes(instruction, in, &FORMAT_E4M3);
+static uint64_t from_scale(uint8_t bits) {
+    return float_bits(&FORMAT_BF16, bits == SCALE_NAN ? NAN : ldexp(1, bits - SCALE_BIAS));
 }
 
-OPERATION(convert_e5m2) {
-    return convert_bytes(instruction, in, &FORMAT_E5M2);
+OPERATION(from_scales) {
+    return from_scale((uint8_t)(in[0] >> 8)) << 16 | from_scale((uint8_t)in[0]);
 }
 
 OPERATION(pack_integers) {
@@ -120,6 +124,7 @@ OPERATION(pack_integers) {
 
 #define SCALAR_FLOATS FLOATS "|f16|bf16"
 #define NARROWING "[" SET_ROUND "] [relu] [satfinite] "
+#define PAIRS "f16x2|bf16x2|" SET_FP8X2 "|" SET_FP6_FP4_X2
 #define TO_INTEGER "[" SET_ROUND_INTEGER "] [ftz] [sat] "
 
 const struct semantics CONVERT_SEMANTICS[] = {
@@ -129,11 +134,9 @@ const struct semantics CONVERT_SEMANTICS[] = {
     {"cvt", TO_INTEGER SET_ANY_INT " " SCALAR_FLOATS, .compute = float_to_integer},
     {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SET_ANY_INT, .compute = integer_to_float},
     {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SCALAR_FLOATS, .compute = float_to_float},
-    {"cvt", NARROWING "f16x2|bf16x2 f32", .compute = to_halves},
-    {"cvt", NARROWING "e4m3x2 f32|f16x2", .compute = convert_e4m3},
-    {"cvt", NARROWING "e5m2x2 f32|f16x2", .compute = convert_e5m2},
-    {"cvt", "rn [relu] f16x2 e4m3x2", .compute = convert_e4m3},
-    {"cvt", "rn [relu] f16x2 e5m2x2", .compute = convert_e5m2},
+    {"cvt", NARROWING PAIRS " f32|" PAIRS, .compute = to_pair},
+    {"cvt", NARROWING "ue8m0x2 f32|bf16x2", .compute = to_scales},
+    {"cvt", "rn bf16x2 ue8m0x2", .compute = from_scales},
     {"cvt", "pack sat u16|s16|u8|s8|u4|s4|u2|s2 s32 [b32]", .compute = pack_integers},
     {0},
 };

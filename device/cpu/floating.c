@@ -100,6 +100,22 @@ OPERATION(fused) {
                   instruction->rounding == FE_TONEAREST ? sticky_sum(A * B, c) : A * B + c);
 }
 
+/* In add.f32.f16 and its kin, every source but the last is the narrow type. */
+static uint64_t mixed(const struct instruction *instruction, const uint64_t *in, operation *compute) {
+    uint64_t wide[MAX_OPERATION_SOURCES] = {in[0], in[1], in[2]};
+    for (uint32_t i = 0; i + 1 < instruction->source_count; i++)
+        wide[i] = float_bits(&FORMAT_F32, float_value(instruction->source_type.format, in[i]));
+    return compute(instruction, wide);
+}
+
+#define MIXED(name, compute)                                                                       \
+    OPERATION(name) {                                                                              \
+        return mixed(instruction, in, compute);                                                    \
+    }
+MIXED(mixed_add, compute_float_add)
+MIXED(mixed_subtract, subtract)
+MIXED(mixed_fused, fused)
+
 OPERATION(copy_sign) {
     const uint64_t sign = top_bit(instruction->type.bits);
     return (in[0] & sign) | (in[1] & ~sign);
@@ -149,6 +165,7 @@ TEST(is_subnormal, A != 0 && fabs(A) < float_least_normal(instruction->type.form
 TEST(is_normal, isfinite(A) && !is_subnormal(instruction, in))
 
 #define ARITHMETIC "[" SET_ROUND "] [ftz] [sat|relu] " ALL_FLOATS
+#define MIXED_TYPES "[" SET_ROUND "] [sat] f32 f16|bf16"
 #define EXTREME "[ftz] [NaN] [xorsign] [abs] " ALL_FLOATS
 /* The GPU approximates these; here they are as exact as the host's libm. */
 #define APPROXIMATE "[approx] [ftz] " ALL_FLOATS
@@ -158,6 +175,9 @@ const struct semantics FLOAT_SEMANTICS[] = {
     {"sub", ARITHMETIC, .compute = subtract},
     {"mul", ARITHMETIC, .compute = multiply},
     {"fma|mad", ARITHMETIC, .compute = fused},
+    {"add", MIXED_TYPES, .compute = mixed_add},
+    {"sub", MIXED_TYPES, .compute = mixed_subtract},
+    {"fma", MIXED_TYPES, .compute = mixed_fused},
     {"div", "[full] " ARITHMETIC, .compute = divide},
     {"rcp", "[approx] " ARITHMETIC, .compute = reciprocal},
     {"sqrt", "[approx] " ARITHMETIC, .compute = root},

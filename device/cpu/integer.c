@@ -10,11 +10,13 @@ static bool is_negative(const struct instruction *instruction, uint64_t value) {
     return is_less(instruction, value, 0);
 }
 
-/* .sat exists for .s32 alone, so the exact result fits. */
+/* .sat exists for up to 32 bits, so the exact result fits. */
 static uint64_t saturated(const struct instruction *instruction, uint64_t value) {
-    if (!(instruction->modifiers & MOD_SAT) || value == extended(value, 32, true))
+    const struct scalar *type = &instruction->type;
+    if (!(instruction->modifiers & MOD_SAT) || value == extended(value, type->bits, type->is_signed))
         return value;
-    return (int64_t)value < 0 ? top_bit(32) : INT32_MAX;
+    const uint64_t largest = low_bits(type->bits - type->is_signed);
+    return (int64_t)value < 0 ? ~largest : largest;
 }
 
 static uint64_t rectified(const struct instruction *instruction, uint64_t value) {
@@ -147,14 +149,13 @@ static void execute_carry(struct warp *warp, const struct instruction *instructi
     }
 }
 
-#define INTEGERS SET_INT "|u16x2|s16x2"
+#define INTEGERS SET_INT "|u16x2|s16x2|u8x4|s8x4"
 #define WORDS2 SET_INT32 " " SET_INT32
 
 const struct semantics INTEGER_SEMANTICS[] = {
-    {"add", INTEGERS, .compute = compute_add},
-    {"add", "sat s32", .compute = compute_add},
-    {"sub", "sat s32", .compute = subtract},
-    {"neg", SET_INT, .compute = negate},
+    {"add", "[sat] " INTEGERS, .compute = compute_add},
+    {"sub", "[sat] " INTEGERS, .compute = subtract},
+    {"neg", INTEGERS, .compute = negate},
     {"abs", SET_INT, .compute = absolute},
     {"min", "[relu] " INTEGERS, .compute = compute_min},
     {"max", "[relu] " INTEGERS, .compute = compute_max},

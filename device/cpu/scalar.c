@@ -14,6 +14,13 @@ struct scalar scalar_of(enum type type) {
         [TYPE_TF32] = {&FORMAT_TF32, 32, false, false},
         [TYPE_E4M3] = {&FORMAT_E4M3, 8, false, false},
         [TYPE_E5M2] = {&FORMAT_E5M2, 8, false, false},
+        [TYPE_E4M3X2] = {&FORMAT_E4M3, 8, false, true},
+        [TYPE_E5M2X2] = {&FORMAT_E5M2, 8, false, true},
+        [TYPE_E3M2X2] = {&FORMAT_E3M2, 8, false, true},
+        [TYPE_E2M3X2] = {&FORMAT_E2M3, 8, false, true},
+        [TYPE_E2M1X2] = {&FORMAT_E2M1, 4, false, true},
+        [TYPE_U8X4] = {NULL, 8, false, true},
+        [TYPE_S8X4] = {NULL, 8, true, true},
         [TYPE_PRED] = {NULL, 1, false, false},
     };
     if (type < COUNT_OF(SPECIAL) && SPECIAL[type].bits)

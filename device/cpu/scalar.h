@@ -5,7 +5,7 @@
 #include "ir/module.h"
 #include "isa/floats.h"
 
-/* A type, or one half of a packed type. */
+/* A type, or one element of a packed type. */
 struct scalar {
     const struct float_format *format; /* NULL for an integer */
     uint32_t bits;

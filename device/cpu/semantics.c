@@ -71,7 +71,7 @@ static void apply_modifier(struct instruction *instruction, const struct meaning
 static uint64_t compute_halves(const struct instruction *instruction, const uint64_t *in) {
     const struct scalar half = instruction->source_type;
     uint64_t result = 0;
-    for (uint32_t shift = 0; shift <= half.bits; shift += half.bits) {
+    for (uint32_t shift = 0; shift < (half.bits == 32 ? 64 : 32); shift += half.bits) {
         uint64_t halves[3];
         for (size_t i = 0; i < COUNT_OF(halves); i++)
             halves[i] = extended(in[i] >> shift, half.bits, half.is_signed);

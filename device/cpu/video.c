@@ -3,8 +3,6 @@
  * noted. The results here are the GPU's. */
 #include "device/cpu/semantics.h"
 
-__extension__ typedef __int128 int128;
-
 enum video_operation { ADD, SUBTRACT, DIFFERENCE, LEAST, GREATEST, AVERAGE, SHL, SHR, SET, MAD, NONE };
 
 /* Which part of a register each lane takes. For SIMD, b's parts are numbered on from a's. */
@@ -27,9 +25,9 @@ static int64_t part_of(const struct selection *selection, uint64_t parts, uint32
                              selection->is_signed);
 }
 
-static int64_t clamped(int128 value, uint32_t bits, bool is_signed) {
+static int64_t clamped(int64_t value, uint32_t bits, bool is_signed) {
     const int64_t largest = (int64_t)low_bits(bits - is_signed), least = is_signed ? ~largest : 0;
-    return value < least ? least : value > largest ? largest : (int64_t)value;
+    return value < least ? least : value > largest ? largest : value;
 }
 
 static int64_t operate(const struct instruction *instruction, enum video_operation which, int64_t a,
@@ -64,12 +62,12 @@ static uint64_t merged(uint64_t into, uint32_t part, uint32_t bits, int64_t valu
 
 static int64_t saturated(const struct video *video, int64_t value) {
     const struct selection *d = &video->d;
-    if (video->operation == SHL)
-        value = (int64_t)extended((uint64_t)value, 34, true);
-    /* Against the ISA: a byte or a half takes its largest value for a negative one too, and an
-     * unsigned sum wraps at the top. */
+    /* Against the ISA: a shift saturates to a word, a byte or a half takes its largest value for a
+     * negative one too, and an unsigned sum wraps at the top. */
+    if (video->operation == SHL || video->operation == SHR)
+        return clamped((int64_t)extended((uint64_t)value, 34, true), 32, d->is_signed);
     if (d->bits < 32)
-        return clamped((uint64_t)value, d->bits, d->is_signed);
+        return clamped(value < 0 ? INT64_MAX : value, d->bits, d->is_signed);
     if (!d->is_signed && video->operation <= DIFFERENCE)
         return value < 0 ? 0 : (uint32_t)value;
     return clamped(value, d->bits, d->is_signed);

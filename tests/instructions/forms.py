@@ -4,6 +4,7 @@ A form is a few lines of PTX that compute `d` from `a`, `b`, `c` and `e`, with t
 registers. A type also chooses the values that are tried: see values.py.
 """
 
+import re
 from itertools import product
 from typing import NamedTuple
 
@@ -108,6 +109,12 @@ def video():
     ):
         yield from selected(pattern, "d, a, b", "d.h1, a.h0, b.b0, c")
     yield from selected("vsub.{u32,s32}.s32.s32{,.sat}", "d.b2, a.b3, b.h1, c", "d.b0, a, b, c")
+    narrow = "{vadd,vabsdiff,vmin}.{u32,s32}.s32.s32.sat", "vshl.{u32,s32}.s32.u32.sat.clamp"
+    for pattern in narrow:
+        yield from selected(pattern, "d.h0, a.h1, b.b1, c", "d.b3, a.b0, b.b2, c")
+        yield from selected(pattern + ".max", "d, a, b, c")
+    for pattern in "{vabsdiff,vmax}.{u32.s32,s32.u32}.s32.min", "vset.u32.s32.lt.max":
+        yield from selected(pattern, "d, a, b, c")
     for pattern in "{vadd,vsub}." + signs + "{,.sat}", "vshl.s32.s32.u32.wrap", "vset.s32.u32.ge":
         yield from selected(pattern + ".{add,min,max}", "d, a, b, c", "d, a.b1, b.h1, c")
     yield from selected("vmad." + signs + "{,.po}{,.sat}{,.shr15}", "d, a, b, c")
@@ -231,5 +238,45 @@ def warp():
         yield from forms("mov.u32", "T", f"OP d, {name};", name)
 
 
-GROUPS = integer, bits, video, floating, comparison, conversion, memory, warp
+def newer():
+    """Forms of sm_100 and later, each with what the ISA says that it equals."""
+
+    def pairs(pattern, types, code, stand_in, note=""):
+        for form in forms(pattern, types, code, note):
+            opcode = form.name.split()[0]
+            name, *middle, last = opcode.split(".")
+            words = {"NAME": name, "MIDDLE": "".join("." + word for word in middle), "LAST": last}
+            words |= {"SIGN": last[0] + "32", "LANES": last[-1], "SAT": ".sat" * ("sat" in middle)}
+            yield form._replace(stand_in=re.sub("|".join(words), lambda m: words[m[0]], stand_in))
+
+    packed = ".reg .b64 u, v, w; mov.b64 u, {a, b}; mov.b64 v, {b, c}; mov.b64 w, {c, a}; "
+    for pattern, rest, low, high in (
+        ("{add,sub,mul}.{rn,rz.ftz}.f32x2", "", "a, b", "b, c"),
+        ("fma.{rn,rm.ftz}.f32x2", ", w", "a, b, c", "b, c, a"),
+    ):
+        for note, halves, sources in ("low", "{d, _}", low), ("high", "{_, d}", high):
+            code = f"{packed}OP u, u, v{rest}; mov.b64 {halves}, u;"
+            yield from pairs(pattern, "f32 f32 f32 f32", code, f"NAMEMIDDLE.f32 d, {sources};", note)
+    twice = "NAMEMIDDLE.f32 d, a, b; NAMEMIDDLE.f32 d, d, c;"
+    yield from pairs("{min,max}{,.NaN,.ftz}.f32", "T T T T", None, twice, "of three")
+    absolute = "abs.f32 a, a; abs.f32 b, b; abs.f32 c, c; NAME.f32 d, a, b; NAME.f32 d, d, c;"
+    yield from pairs("{min,max}.abs.f32", "T T T T", None, absolute, "of three")
+    mixed = ".{rn,rz,rp.sat}.f32.{f16,bf16}"
+    yield from pairs("{add,sub}" + mixed, "D T D", None, "cvt.f32.LAST d, a; NAMEMIDDLE d, d, b;")
+    widened = "cvt.f32.LAST d, a; cvt.f32.LAST x, b; NAMEMIDDLE d, d, x, c;"
+    yield from pairs("fma" + mixed, "D T T D", None, widened)
+    for modifiers, nan in ("", ""), (".abs", ""), (".NaN", ".NaN"):
+        steps = (f"shfl.sync.bfly.b32 x, d, {2**i}, 31, -1; NAME{nan}.f32 d, d, x;" for i in range(5))
+        butterfly = ("abs" if "abs" in modifiers else "mov") + ".f32 d, a; " + " ".join(steps)
+        for name in "min", "max":
+            opcode = f"redux.sync.{name}{modifiers}.f32"
+            yield from pairs(opcode, "T T", "OP d, a, -1;", butterfly.replace("NAME", name))
+    by_lanes = "vNAMELANES.SIGN.SIGN.SIGNSAT d, a, b, a;"
+    for pattern in "{add,sub,add.sat,sub.sat,min,max}.{u8x4,s8x4}", "add.sat.{u16x2,s16x2}":
+        yield from pairs(pattern, "b32 b32 b32", None, by_lanes)
+    yield from pairs("neg.s8x4", "b32 b32", None, "mov.b32 x, 0; vsub4.s32.s32.s32 d, x, a, a;")
+    yield from pairs("add.sat.u32", "T T T", None, "not.b32 x, a; min.u32 x, x, b; add.u32 d, a, x;")
+
+
+GROUPS = integer, bits, video, floating, comparison, conversion, memory, warp, newer
 FORMS = [form for group in GROUPS for form in group()]
