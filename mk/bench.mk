@@ -13,7 +13,7 @@ bench-speed: $(BUILD)/ptxfix ## speed and memory on cuSPARSE and cuRAND (or on P
 bench-growth: $(BUILD)/ptxfix ## time and memory at ten times the input (ONLY=WORD picks some)
 	@$(PYTHON) -B tools/bench/growth.py $< $(ONLY)
 
-bench-emulator: $(EMULATOR_BENCH) ## thread-instructions a second on the CPU device
+bench-emulator: $(EMULATOR_BENCH) ## instructions and tensor-core products a second on the CPU device
 	@$(EMULATOR_BENCH)
 
 $(EMULATOR_BENCH): $(EMULATOR_BENCH).o $(LIBRARY_OBJECTS)

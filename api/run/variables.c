@@ -70,21 +70,20 @@ static int locate(const void *key, const void *item) {
     return !theirs->address || address - theirs->address >= theirs->after.size;
 }
 
-/* Their bytes, but ours where the two can differ and mean the same, as each module has its own
- * addresses: in a word that neither kernel changed, and in one that points to the same place. */
+/* Their bytes as they would be in our module, which has addresses of its own: a pointer to one of
+ * their variables points to ours. A word that neither kernel changed is no result, so it is ours. */
 static const char *their_bytes(struct arena *arena, const pair_vector *sorted,
                                const struct pair *pair) {
     char *bytes = text_copy(arena, pair->theirs.after);
     for (size_t i = 0; i < pair->theirs.after.size / sizeof(uint64_t); i++) {
         const uint64_t ours = element_load(TYPE_U64, pair->ours.after.data, i);
         const uint64_t theirs = element_load(TYPE_U64, bytes, i);
-        if (ours == theirs)
-            continue;
         const struct pair *target = bsearch(&theirs, sorted->items, sorted->count, sizeof *pair, locate);
-        if ((target && ours - target->ours.address == theirs - target->theirs.address) ||
-            (ours == element_load(TYPE_U64, pair->ours.before.data, i) &&
-             theirs == element_load(TYPE_U64, pair->theirs.before.data, i)))
+        if (ours == element_load(TYPE_U64, pair->ours.before.data, i) &&
+            theirs == element_load(TYPE_U64, pair->theirs.before.data, i))
             element_store(TYPE_U64, bytes, i, ours);
+        else if (target)
+            element_store(TYPE_U64, bytes, i, theirs - target->theirs.address + target->ours.address);
     }
     return bytes;
 }

@@ -1,13 +1,14 @@
-/* How fast the CPU device runs matmul.ptx on one core. The result is checked. */
+/* How fast the CPU device runs matmul.ptx and mma.ptx on one core. The results are checked. */
 #include "device/cpu/emulator.h"
 #include "parser/parser.h"
+#include "support/file.h"
 
 #include <stdio.h>
 #include <time.h>
 
 enum { WORDS = 4096, BLOCKS = 32, THREADS = 128, TILES = 64, ROUNDS = 5 };
 
-static const char KERNEL_PATH[] = "tools/bench/matmul.ptx";
+enum { MMA_STEPS = 256, MMA_SIZE = 16 * 8 * 16 };
 
 static uint32_t product(const uint32_t *in, uint32_t block, uint32_t thread) {
     uint32_t sum = 0;
@@ -18,9 +19,29 @@ static uint32_t product(const uint32_t *in, uint32_t block, uint32_t thread) {
     return sum;
 }
 
-static void measure(struct job *job, void *context) {
-    const struct module *module =
-        parse_bytes(job, job->arena, KERNEL_PATH, *(const struct text *)context);
+/* A lane's first result is in column 2 * (lane % 4), which four lanes of B hold. */
+static uint32_t tensor_product(const uint32_t *in, uint32_t block, uint32_t thread) {
+    uint32_t sum = 0;
+    for (uint32_t i = 0; i < 4; i++)
+        sum += 4 * (in[block * THREADS + thread / 32 * 32 + thread % 4 * 8 + i] & 7);
+    return sum * MMA_STEPS;
+}
+
+static const struct benchmark {
+    const char *name, *unit;
+    uint32_t (*expected)(const uint32_t *in, uint32_t block, uint32_t thread);
+    double work; /* in units; 0 to count the instructions */
+} BENCHMARKS[] = {
+    {"matmul", "thread-instructions", product, 0},
+    {"mma", "multiply-adds", tensor_product, BLOCKS * THREADS / 32.0 * MMA_STEPS * MMA_SIZE},
+};
+
+static void measure(struct job *job, const struct benchmark *benchmark) {
+    const char *path = text_format(job->arena, "tools/bench/%s.ptx", benchmark->name);
+    struct text source;
+    if (!file_read(job, job->arena, path, &source))
+        return;
+    const struct module *module = parse_bytes(job, job->arena, path, source);
     struct device *device = emulator_open(job);
     uint32_t *words = NEW_ARRAY(job->arena, uint32_t, WORDS);
     uint32_t *results = NEW_ARRAY(job->arena, uint32_t, WORDS);
@@ -53,28 +74,26 @@ static void measure(struct job *job, void *context) {
         best = round == 0 || microseconds < best ? microseconds : best;
     }
     for (uint32_t i = 0; i < WORDS; i++) {
-        if (results[i] != product(words, i / THREADS, i % THREADS)) {
+        if (results[i] != benchmark->expected(words, i / THREADS, i % THREADS)) {
             report_error(job, NOWHERE, "mismatch", "word %u of the product is wrong", i);
             return;
         }
     }
-    const double count = (double)emulator_instruction_count(device);
-    printf("matmul: %.1f M thread-instructions in %.0f ms (best of %d), %.0f M a second\n",
-           count / 1e6, best / 1e3, ROUNDS, count / best);
+    const double count =
+        benchmark->work > 0 ? benchmark->work : (double)emulator_instruction_count(device);
+    printf("%s: %.1f M %s in %.0f ms (best of %d), %.0f M a second\n", benchmark->name, count / 1e6,
+           benchmark->unit, best / 1e3, ROUNDS, count / best);
+}
+
+static void measure_all(struct job *job, void *context) {
+    (void)context;
+    for (size_t i = 0; i < COUNT_OF(BENCHMARKS) && !job_failed(job); i++)
+        measure(job, &BENCHMARKS[i]);
 }
 
 int main(void) {
-    static char source[1 << 16];
-    FILE *file = fopen(KERNEL_PATH, "rb");
-    if (!file) {
-        perror(KERNEL_PATH);
-        return 1;
-    }
-    struct text text = {source, fread(source, 1, sizeof source - 1, file)};
-    fclose(file);
-
     ptxfix_report *report = ptxfix_report_new();
-    const ptxfix_status status = job_run(NO_SETTINGS, report, measure, &text);
+    const ptxfix_status status = job_run(NO_SETTINGS, report, measure_all, NULL);
     ptxfix_buffer diagnostics = {0};
     if (status != PTXFIX_OK &&
         ptxfix_report_format(report, PTXFIX_PLAIN, &diagnostics) == PTXFIX_OK)
