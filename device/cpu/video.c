@@ -73,11 +73,11 @@ static int64_t saturated(const struct video *video, int64_t value) {
     return clamped(value, d->bits, d->is_signed);
 }
 
-static int64_t combined(const struct video *video, int64_t value, int64_t c) {
+static int64_t combined(const struct video *video, bool saturates, int64_t value, int64_t c) {
     if (video->second == ADD)
         return (int64_t)((uint64_t)value + (uint64_t)c);
-    /* Against the ISA: a sum is cut to a signed word first. */
-    if (video->operation <= SUBTRACT)
+    /* Against the ISA: a sum, and a saturated left shift, are cut to a signed word first. */
+    if (video->operation <= SUBTRACT || (saturates && video->operation == SHL))
         value = (int32_t)value;
     const bool is_less = video->d.is_signed ? value < c : (uint64_t)value < (uint64_t)c;
     return is_less == (video->second == LEAST) ? value : c;
@@ -87,10 +87,11 @@ OPERATION(scalar_video) {
     const struct video *video = instruction->detail;
     int64_t value = operate(instruction, video->operation, part_of(&video->a, in[0], 0),
                             part_of(&video->b, in[1], 0));
-    if (instruction->modifiers & MOD_SAT)
+    const bool saturates = instruction->modifiers & MOD_SAT;
+    if (saturates)
         value = saturated(video, value);
     if (video->second != NONE)
-        return (uint64_t)combined(video, value, part_of(&video->c, in[2], 0));
+        return (uint64_t)combined(video, saturates, value, part_of(&video->c, in[2], 0));
     /* Against the ISA: .h1 takes the upper half of the result. */
     if (video->d.bits == 16 && video->d.parts[0] == 1)
         value >>= 16;
