@@ -41,8 +41,8 @@ static void judge_count(struct job *job) {
     const struct option *count = options_get(job->options, OPTION_COUNT_MATCHES);
     const bool has_rules =
         options_get(job->options, OPTION_REPLACE) || options_get(job->options, OPTION_RULES);
-    if (!has_rules && count)
-        report_usage(job, NOWHERE, "--count needs --replace or --rules");
+    if (!has_rules && (count || options_get(job->options, OPTION_IN)))
+        report_usage(job, NOWHERE, "--%s needs --replace or --rules", count ? "count" : "in");
     else if (count && count->numbers[0] != job->rule_matches)
         report_error(job, NOWHERE, "count",
                      "the rules match %" PRIu64 " time%s, and --count asks for %" PRIu64,

@@ -60,11 +60,15 @@ static bool is_at_unpaired(const struct side *side) {
 
 static bool names_agree(struct side *old, struct side *new) {
     const struct listed_line *line = &old->listing.lines.items[old->line];
+    const struct listed_line *other = &new->listing.lines.items[new->line];
+    const uint32_t count = line[1].first_use - line->first_use;
     bool agree = true;
-    for (uint32_t i = 0; i < line[1].first_use - line->first_use; i++) {
+    if (count != other[1].first_use - other->first_use)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
         const uint32_t a = old->listing.uses.items[line->first_use + i];
         const uint32_t b =
-            new->listing.uses.items[new->listing.lines.items[new->line].first_use + i];
+            new->listing.uses.items[other->first_use + i];
         if (old->partners[a] == NO_INDEX && new->partners[b] == NO_INDEX) {
             old->partners[a] = b;
             new->partners[b] = a;

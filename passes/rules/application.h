@@ -34,7 +34,7 @@ struct application {
     struct header_choice header;
     struct module context;           /* the module, with the rules' definitions declared too */
     const struct function **heads;   /* by definition; NULL for a variable */
-    atomic_bool *is_definition_used; /* by definition */
+    atomic_uint *first_users; /* by definition: a function's index, or NO_INDEX */
     atomic_size_t written;
     struct function_hits *by_function; /* by function */
 };
@@ -52,6 +52,10 @@ struct candidate {
 struct candidates {
     const struct opcode *opcode;
     VECTOR(struct candidate) list;
+    /* Positions in `list`. The rules that demand one name or integer are chained by it. */
+    index_vector all, unkeyed;
+    struct table first_by_key;
+    uint32_t *next_by_key;
 };
 
 enum { RECENT_BITS = 10 };
@@ -65,6 +69,7 @@ struct matcher {
     hit_vector hits;
     bool failed;
     uint32_t fault_count;
+    index_vector narrowed;
     struct table known;
     VECTOR(struct candidates *) opcodes;
     struct {
@@ -83,6 +88,9 @@ void report_fault(struct matcher *matcher, struct place place, const struct node
 
 /* candidates.c */
 struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode);
+/* The positions of those that the statement's operands may fit, in order. Valid until the next. */
+index_vector narrow_candidates(struct matcher *matcher, const struct candidates *candidates,
+                               const struct statement *statement);
 
 /* judge.c. Each sets matcher->failed. */
 void judge_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode);

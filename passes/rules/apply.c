@@ -45,6 +45,11 @@ void report_fault(struct matcher *matcher, struct place place, const struct node
                 fault->kind == STEP_REFUSE ? "refused by this rule" : "in this rule");
 }
 
+static void lower_to(atomic_uint *least, uint32_t value) {
+    for (uint32_t seen = *least; value < seen && !atomic_compare_exchange_weak(least, &seen, value);)
+        continue;
+}
+
 /* Keeps what the expansion wrote, or reports why it stopped. */
 static void add_hit(struct matcher *matcher, struct expansion *expansion, struct hit hit) {
     struct application *application = matcher->application;
@@ -71,7 +76,7 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
                                sizeof *hit.marks);
     }
     for (uint32_t i = 0; i < expansion->definitions.count; i++)
-        atomic_store(&application->is_definition_used[expansion->definitions.items[i]], true);
+        lower_to(&application->first_users[expansion->definitions.items[i]], matcher->function->index);
     VECTOR_PUSH(matcher->own, &matcher->hits, hit);
 }
 
@@ -127,18 +132,18 @@ static bool try_instruction(struct matcher *matcher, struct candidate *candidate
 }
 
 /* For the rules of one operand, such as `1024 => %r5`. They leave offsets and signs alone. */
-static void try_operand(struct matcher *matcher, const struct candidates *candidates,
+static void try_operand(struct matcher *matcher, const struct candidates *candidates, index_vector tried,
                         const struct statement *statement, const struct operand *operand) {
     if (operand_is_compound(operand)) {
         const bool has_offset = operand->kind == OPERAND_SUM || operand->kind == OPERAND_ADDRESS;
         for (uint32_t i = 0; i < (has_offset ? 1 : operand_count(operand)); i++)
-            try_operand(matcher, candidates, statement, &operand_items(operand)[i]);
+            try_operand(matcher, candidates, tried, statement, &operand_items(operand)[i]);
         return;
     }
     const struct span span = {operand_name_span(&matcher->function->body, operand).start,
                               operand_span(operand).end};
-    for (uint32_t i = 0; i < candidates->list.count; i++) {
-        const uint32_t index = candidates->list.items[i].rule;
+    for (uint32_t i = 0; i < tried.count; i++) {
+        const uint32_t index = candidates->list.items[tried.items[i]].rule;
         const struct rule *rule = &matcher->application->rules->list.items[index];
         if (rule->subject != SUBJECT_OPERAND || !is_allowed(matcher, statement, index))
             continue;
@@ -157,15 +162,16 @@ static void try_operand(struct matcher *matcher, const struct candidates *candid
 
 static void try_rules(struct matcher *matcher, struct candidates *candidates,
                       const struct statement *statement) {
-    for (uint32_t i = 0; i < candidates->list.count; i++)
-        if (try_instruction(matcher, &candidates->list.items[i], statement))
+    const index_vector tried = narrow_candidates(matcher, candidates, statement);
+    for (uint32_t i = 0; i < tried.count; i++)
+        if (try_instruction(matcher, &candidates->list.items[tried.items[i]], statement))
             return;
     if (!matcher->application->rules->has_operand_rules)
         return;
     if (statement->guarded)
-        try_operand(matcher, candidates, statement, statement_guard(statement));
+        try_operand(matcher, candidates, tried, statement, statement_guard(statement));
     for (uint32_t i = 0; i < statement->operand_count; i++)
-        try_operand(matcher, candidates, statement, &statement->operands[i]);
+        try_operand(matcher, candidates, tried, statement, &statement->operands[i]);
 }
 
 /* After the declarations, and before any label that could make it part of a loop. */
@@ -337,7 +343,7 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
         .writes = editor != NULL,
         .generation = editor && rules->has_statement_rules ? find_generation(module) : 1,
         .header = header_of(job, module),
-        .is_definition_used = NEW_ARRAY(arena, atomic_bool, rules->definitions.count),
+        .first_users = (atomic_uint *)no_indices(arena, rules->definitions.count),
         .by_function = NEW_ARRAY(arena, struct function_hits, module->function_count)};
     struct matcher *matcher = matcher_new(&application, arena, arena);
     rule_match_vector matches = {0};

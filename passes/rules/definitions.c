@@ -83,6 +83,13 @@ static uint32_t declared_by(const struct module *module, struct text name) {
                : 0;
 }
 
+static bool is_parameter(const struct function *head, struct text name) {
+    for (uint32_t i = 0; head && i < head->body.symbol_count; i++)
+        if (text_equal(head->body.symbols[i].name, name))
+            return true;
+    return false;
+}
+
 static uint32_t later(uint32_t a, uint32_t b) {
     return a > b ? a : b;
 }
@@ -120,7 +127,8 @@ static uint32_t emit(struct emission *emission, uint32_t index) {
     for (uint32_t i = 0; i < expansion.definitions.count; i++)
         at = later(at, emit(emission, expansion.definitions.items[i]));
     for (uint32_t i = 0; i < expansion.other_names.count; i++)
-        at = later(at, declared_by(application->module, expansion.other_names.items[i]));
+        if (!is_parameter(application->heads[index], expansion.other_names.items[i]))
+            at = later(at, declared_by(application->module, expansion.other_names.items[i]));
     if (at)
         edit_insert_after(emission->editor, body_statement_at(&application->module->top, at - 1),
                           "\n%s", text.data);
@@ -139,7 +147,16 @@ void emit_definitions(struct matcher *matcher, struct editor *editor) {
          i++)
         emission.header_end = top->statements[i].span.end;
     matcher->function = NULL;
-    for (uint32_t i = 0; i < count; i++)
-        if (application->is_definition_used[i])
-            emit(&emission, i);
+    for (uint32_t i = 0; i < count; i++) {
+        if (application->first_users[i] == NO_INDEX)
+            continue;
+        const struct function *user = application->module->functions[application->first_users[i]];
+        const struct definition *definition = &application->rules->definitions.items[i];
+        if (emit(&emission, i) <= user->body_span.start || definition->linkage == LINKAGE_EXTERN)
+            continue;
+        report_error(matcher->job, definition->head->place, "rule",
+                     "'%.*s' names something that is declared only after its first user",
+                     TEXT_ARGS(definition->name));
+        report_note(matcher->job, place_in(application->module, user->header_span), "that is this");
+    }
 }

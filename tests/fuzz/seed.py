@@ -31,6 +31,15 @@ def ptx():
     return seeds, [*words, *modifiers, "generic(", "%r<4>", "[]", "[2]", "/*", "*/", "@!%p1 "]
 
 
+def rules():
+    files = [*Path("examples").rglob("*.rules"), *Path("tests/cases").rglob("*.rules")]
+    seeds = [path.read_bytes() for path in files]
+    for path in CASES:
+        seeds += re.findall(rb"--replace '([^']*)'", path.read_bytes())
+    words = quoted_in(*Path("passes/rules").glob("read*.c"), "passes/rules/syntax.h")
+    return seeds, [*words, "?this", "...", ".*", "{,", "{|", "?(", ".?t"]
+
+
 def binaries():
     seeds = [Path("tests/template/version1.template").read_bytes()]
     for case in ("address/alone", "address/forms", "pointer/loads", "address/declarations"):
@@ -55,7 +64,7 @@ def arguments():
 
 
 target, folder, ptxfix = sys.argv[1:]
-seeds, words = {"binaries": binaries, "arguments": arguments}.get(target, ptx)()
+seeds, words = {"binaries": binaries, "arguments": arguments, "rules": rules}.get(target, ptx)()
 Path(folder).mkdir(parents=True, exist_ok=True)
 for number, seed in enumerate(seeds):
     Path(folder, f"seed{number}").write_bytes(seed)

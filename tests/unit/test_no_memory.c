@@ -69,6 +69,20 @@ static ptxfix_status save(const ptxfix_module *module, const ptxfix_options *opt
 #define TEMPLATE "tests/template/version1"
 #define CASE(name) "tests/cases/" name ".ptx"
 
+#define PATCHED "examples/patches/scale.ptx"
+
+static ptxfix_status grep(const ptxfix_module *module, const ptxfix_options *options,
+                          ptxfix_buffer *text, ptxfix_report *report) {
+    size_t count;
+    return ptxfix_grep(module, options, text, &count, report);
+}
+
+static ptxfix_status diff(const ptxfix_module *module, const ptxfix_options *options,
+                          ptxfix_buffer *text, ptxfix_report *report) {
+    size_t count;
+    return ptxfix_diff(module, module, options, text, &count, report);
+}
+
 static const struct scenario {
     command *call;
     const char *path, *options;
@@ -89,6 +103,11 @@ static const struct scenario {
     {ptxfix_rewrite, CASE("repairs/launch-bounds"), "launch-bounds=k=128,2", PTXFIX_OK, false},
     {ptxfix_rewrite, CASE("repairs/header-lower"), "ptx-version=1.0", PTXFIX_REFUSED, false},
     {ptxfix_rewrite, DEMO, "addresses=" DEMO, PTXFIX_USAGE, false},
+    {ptxfix_rewrite, PATCHED, "rules=examples/patches/probe.rules in=s* explain", PTXFIX_OK, false},
+    {ptxfix_rewrite, PATCHED, "replace=div=>div.full replace=sqrt=>{}", PTXFIX_REFUSED, false},
+    {ptxfix_rewrite, PATCHED, "set=t*=1 entry=fill only=fill", PTXFIX_OK, false},
+    {grep, PATCHED, "pattern=ld json", PTXFIX_OK, false},
+    {diff, PATCHED, "", PTXFIX_OK, false},
     {check, CASE("repairs/doctor"), "for-cuda=12.4", PTXFIX_REFUSED, false},
     {check, CASE("races/increment"), "races", PTXFIX_OK, false},
     {check, DEMO, "races jobs=2", PTXFIX_REFUSED, true},

@@ -47,6 +47,7 @@ def report_file(ptxfix: str, path: Path, folder: Path) -> None:
     patched = with_array(path, folder)
     uses: dict[str, Command] = {
         "rewrite": ["rewrite", path],
+        "rewrite --replace": ["rewrite", "--replace", "ld.global => ld.global.L2::128B", path],
         "rewrite --shared": ["rewrite", "--shared", "bench_array", patched],
         "rewrite --address": ["rewrite", "--address", "bench_array=0x7f0000000000", patched],
         "check": ["check", path],
