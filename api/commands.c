@@ -1,4 +1,5 @@
 /* The public functions that work on a module: one for each command. */
+#include "api/binary/commands.h"
 #include "api/handle.h"
 #include "api/info/describe.h"
 #include "api/options/options.h"
@@ -29,9 +30,18 @@ static void publish(struct job *job, const struct api_call *command, struct text
     job_publish(job, &text, 1, command->result);
 }
 
-/* NULL, with an error, for a template. */
+static bool refuse_binary(struct job *job, const struct api_call *command) {
+    if (!command->module->binary)
+        return false;
+    report_error(job, binary_place(command->module->binary), "not-ptx",
+                 "this is a fatbin or a host binary, not one module");
+    report_note(job, NOWHERE, "'ptxfix extract FILE -o DIR' writes out the PTX in it");
+    return true;
+}
+
+/* NULL, with an error, for a template or a binary. */
 static const struct module *need_ptx(struct job *job, const struct api_call *command) {
-    if (command->module->bindable) {
+    if (!refuse_binary(job, command) && command->module->bindable) {
         report_error(job, place_of_file(command->module->bindable->source), "not-ptx",
                      "this is a template, not PTX");
         report_note(job, NOWHERE, "'bind', 'info' and 'run' take a template");
@@ -64,18 +74,32 @@ static text_vector as_diff(struct job *job, const struct module *module, text_ve
         job, diff_texts(job->arena, module->source->name, module->original, builder_text(&after)));
 }
 
+static text_vector rewrite_text(struct job *job, const struct module *module) {
+    if (options_get(job->options, OPTION_ADD_ARCH))
+        report_usage(job, place_of_file(module->source),
+                     "--add-arch is for binaries; 'assemble --arch' makes a cubin of text");
+    const text_vector pieces = rewritten_text(job, module);
+    return options_get(job->options, OPTION_DIFF) && !job_failed(job) ? as_diff(job, module, pieces)
+                                                                      : pieces;
+}
+
 static void rewrite(struct job *job, void *context) {
     const struct api_call *command = context;
-    const struct module *module = need_ptx(job, command);
-    text_vector pieces = module ? rewritten_text(job, module) : (text_vector){0};
-    if (!module || job_failed(job))
+    const struct binary *binary = command->module->binary;
+    struct file_origin origin = {0};
+    text_vector pieces = {0};
+    if (binary && !options_get(job->options, OPTION_DIFF))
+        origin = (struct file_origin){binary->mapping, binary->kind == BINARY_LINKED, true};
+    if (binary)
+        pieces = binary_rewrite(job, binary);
+    else if (need_ptx(job, command))
+        pieces = rewrite_text(job, command->module->ptx);
+    if (job_failed(job))
         return;
-    if (options_get(job->options, OPTION_DIFF))
-        pieces = as_diff(job, module, pieces);
     if (command->result)
         job_publish(job, pieces.items, pieces.count, command->result);
     else
-        file_write(job, command->path, pieces.items, pieces.count);
+        file_write_from(job, command->path, pieces.items, pieces.count, origin);
 }
 
 ptxfix_status ptxfix_rewrite(const ptxfix_module *module, const ptxfix_options *options,
@@ -89,9 +113,16 @@ ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_opti
 }
 
 static void check(struct job *job, void *context) {
-    const struct module *module = need_ptx(job, context);
-    if (module)
-        check_module(job, module);
+    const ptxfix_module *module = ((const struct api_call *)context)->module;
+    const bool has_gpu = options_get(job->options, OPTION_TARGET) != NULL;
+    if (module->ptx && has_gpu)
+        module_check_loading(job, module->ptx);
+    if (module->binary && has_gpu)
+        binary_check_loading(job, module->binary);
+    else if (module->binary)
+        binary_check(job, module->binary);
+    else if (need_ptx(job, context))
+        check_module(job, module->ptx);
 }
 
 ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *options,
@@ -104,6 +135,8 @@ static void describe(struct job *job, void *context) {
     struct builder out = {.arena = job->arena};
     if (command->module->bindable) {
         describe_template(job, command->module->bindable, &out);
+    } else if (command->module->binary) {
+        binary_describe(job, command->module->binary, &out);
     } else if (repair_plan(job, command->module->ptx, false)) {
         const struct module *rewritten = pipeline_module(job, command->module->ptx);
         if (rewritten)
@@ -133,9 +166,13 @@ static ptxfix_status perform_search(void (*work)(struct job *job, void *context)
 
 static void grep(struct job *job, void *context) {
     const struct search *search = context;
-    const struct module *module = need_ptx(job, &search->call);
+    const ptxfix_module *module = search->call.module;
     struct builder out = {.arena = job->arena};
-    const size_t count = module ? grep_module(job, module, &out) : 0;
+    size_t count = 0;
+    if (module->binary)
+        count = binary_grep(job, module->binary, &out);
+    else if (need_ptx(job, &search->call))
+        count = grep_module(job, module->ptx, &out);
     if (job_failed(job))
         return;
     publish(job, &search->call, grep_finish(job, builder_text(&out)));
@@ -147,12 +184,21 @@ ptxfix_status ptxfix_grep(const ptxfix_module *module, const ptxfix_options *opt
     return perform_search(grep, (struct search){{module, text, NULL}, {0}, count}, options, report);
 }
 
+static struct diff_operand diff_operand_of(struct job *job, const struct api_call *command) {
+    const struct binary *binary = command->module->binary;
+    return (struct diff_operand){binary, binary ? NULL : need_ptx(job, command)};
+}
+
 static void diff(struct job *job, void *context) {
     const struct search *search = context;
-    const struct module *before = need_ptx(job, &search->call);
-    const struct module *after = need_ptx(job, &search->other);
+    const struct diff_operand before = diff_operand_of(job, &search->call);
+    const struct diff_operand after = diff_operand_of(job, &search->other);
     struct builder out = {.arena = job->arena};
-    const size_t count = before && after ? diff_modules(job, before, after, &out) : 0;
+    size_t count = 0;
+    if (before.text && after.text)
+        count = diff_modules(job, before.text, after.text, &out);
+    else if (!job_failed(job))
+        count = binary_diff(job, before, after, &out);
     if (job_failed(job))
         return;
     publish(job, &search->call, builder_text(&out));
@@ -164,6 +210,20 @@ ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *afte
                           ptxfix_report *report) {
     const struct search search = {{before, text, NULL}, {after, NULL, NULL}, count};
     return perform_search(diff, search, options, report);
+}
+
+static void extract(struct job *job, void *context) {
+    const struct api_call *command = context;
+    if (command->module->binary)
+        binary_extract(job, command->module->binary, command->path);
+    else if (need_ptx(job, command))
+        report_error(job, place_of_file(command->module->ptx->source), "binary",
+                     "this is PTX already, not a binary that holds some");
+}
+
+ptxfix_status ptxfix_extract(const ptxfix_module *module, const ptxfix_options *options,
+                             const char *folder, ptxfix_report *report) {
+    return perform(extract, (struct api_call){module, NULL, folder}, options, report);
 }
 
 static void assemble(struct job *job, void *context) {
@@ -190,6 +250,8 @@ ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options 
 static void bind(struct job *job, void *context) {
     const struct api_call *command = context;
     const struct cubin_template *bindable = command->module->bindable;
+    if (refuse_binary(job, command))
+        return;
     if (!bindable) {
         report_error(job, place_of_file(command->module->ptx->source), "template",
                      "this is PTX, not a template");
@@ -209,6 +271,8 @@ ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_options *opt
 static void run(struct job *job, void *context) {
     const struct api_call *command = context;
     struct builder output = {.arena = job->arena};
+    if (refuse_binary(job, command))
+        return;
     run_kernel(job, command->module->ptx, command->module->bindable, &output);
     publish(job, command, builder_text(&output));
 }

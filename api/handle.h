@@ -2,13 +2,15 @@
 #ifndef API_HANDLE_H
 #define API_HANDLE_H
 
+#include "binary/binary.h"
 #include "binary/template/template.h"
 
-/* Of `ptx` and `bindable`, one is NULL. */
+/* Exactly one of `ptx`, `bindable` and `binary` is set. */
 struct ptxfix_module {
     struct arena *arena;
     const struct module *ptx;
     const struct cubin_template *bindable;
+    const struct binary *binary;
 };
 
 #endif

@@ -100,6 +100,11 @@ ptxfix_status ptxfix_options_set_address(ptxfix_options *options, const char *na
                    &(struct setting){options, name, symbol, address});
 }
 
+void ptxfix_options_set_progress(ptxfix_options *options, ptxfix_progress *progress,
+                                 void *context) {
+    options->progress = (struct progress_display){progress, context};
+}
+
 struct writing {
     const char *path;
     struct text contents;

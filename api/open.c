@@ -4,6 +4,7 @@
 #include "parser/parser.h"
 #include "support/file.h"
 #include "support/limits.h"
+#include "support/mapping.h"
 
 #include <string.h>
 
@@ -11,6 +12,7 @@ struct opening {
     const char *name;
     struct text bytes;
     ptxfix_module **module;
+    bool is_mapped;
 };
 
 /* The arena stays the job's until the end, so that any failure frees it. */
@@ -19,6 +21,8 @@ static void adopt(struct job *job, struct arena *arena, const struct opening *ca
     ptxfix_module *module = NEW(arena, ptxfix_module);
     if (template_recognize(call->bytes))
         module->bindable = template_read(job, arena, name, call->bytes);
+    else if (binary_recognize(call->bytes))
+        module->binary = binary_read(job, arena, name, call->bytes, call->is_mapped);
     else
         module->ptx = parse_bytes(job, arena, name, call->bytes);
     if (job_failed(job))
@@ -47,14 +51,21 @@ ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
                           ptxfix_report *report) {
     *module = NULL;
     return job_run(options_settings(options), report, open_bytes,
-                   &(struct opening){name ? name : "<memory>", {data, size}, module});
+                   &(struct opening){name ? name : "<memory>", {data, size}, module, false});
 }
 
 static void open_file(struct job *job, void *context) {
     struct opening *call = context;
     struct arena *arena = arena_child(job->arena);
-    if (!file_map(job, arena, call->name, &call->bytes))
+    if (!file_map(job, arena, call->name, &call->bytes, &call->is_mapped))
         return;
+    if (call->is_mapped && !binary_recognize(call->bytes)) {
+        if (call->bytes.size > LIMIT_INPUT_BYTES) {
+            file_report_too_large(job, call->name);
+            return;
+        }
+        mapping_prefault(call->bytes);
+    }
     if (strcmp(call->name, "-") == 0)
         call->name = STANDARD_INPUT_NAME;
     adopt(job, arena, call);

@@ -24,6 +24,7 @@ static struct job dry_run(const struct planner *planner, struct arena *arena) {
     return (struct job){.arena = arena,
                         .options = planner->options,
                         .threads = planner->job->threads,
+                        .defers_tallies = planner->job->defers_tallies,
                         .late = NEW(arena, struct late_symbols)};
 }
 

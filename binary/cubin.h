@@ -2,16 +2,7 @@
 #ifndef BINARY_CUBIN_H
 #define BINARY_CUBIN_H
 
-#include "support/text.h"
-
-#include <elf.h>
-
-struct cubin_section {
-    struct text name;
-    Elf64_Shdr header;
-    size_t header_offset; /* in the file */
-    struct text contents; /* empty if it takes no room in the file */
-};
+#include "binary/elf.h"
 
 struct cubin_symbol {
     struct text name;
@@ -23,7 +14,7 @@ struct cubin_symbol {
 struct cubin {
     uint32_t sm;        /* 0 if the header is of a kind that we do not know */
     bool is_executable; /* as opposed to an object that is still to be linked */
-    const struct cubin_section *sections;
+    const struct elf_section *sections;
     uint32_t section_count;
     const struct cubin_symbol *symbols;
     uint32_t symbol_count;
@@ -38,9 +29,7 @@ struct cubin_relocation {
 /* False if the bytes are no well-formed cubin. Otherwise every section lies within them, and
  * every relocation section's sh_info is a section. */
 bool cubin_read(struct arena *arena, struct text bytes, struct cubin *cubin);
-/* The size of one entry of a REL or RELA section; 0 for any other section. */
-size_t cubin_relocation_size(const struct cubin_section *section);
-/* The entry that starts at byte `at` of such a section. Its symbol may be out of range. */
-struct cubin_relocation cubin_relocation_at(const struct cubin_section *section, size_t at);
+/* The entry that starts at byte `at` of a REL or RELA section. Its symbol may be out of range. */
+struct cubin_relocation cubin_relocation_at(const struct elf_section *section, size_t at);
 
 #endif

@@ -26,7 +26,7 @@ static check_function *const checks[] = {
     check_entry_calls, check_spaces,       check_races_if_asked,
 };
 
-static void report_command(struct job *job, const struct source *source) {
+void check_report_command(struct job *job, const struct source *source) {
     struct builder command = {.arena = job->arena};
     builder_puts(&command, "ptxfix rewrite");
     for (uint32_t i = 0; i < job->repairs.count; i++)
@@ -51,9 +51,13 @@ void check_faults(struct job *job, const struct module *module) {
         checks[i](job, module);
 }
 
-void check_module(struct job *job, const struct module *module) {
+bool check_for_repairs(struct job *job, const struct module *module) {
     check_bytes(job, module);
     check_faults(job, module);
-    if (job->repairs.count && entry_calls_have_repair(job, module))
-        report_command(job, module->source);
+    return job->repairs.count && entry_calls_have_repair(job, module);
+}
+
+void check_module(struct job *job, const struct module *module) {
+    if (check_for_repairs(job, module))
+        check_report_command(job, module->source);
 }

@@ -23,5 +23,8 @@ reporter *report_unlinked(const struct job *job);
 void check_faults(struct job *job, const struct module *module);
 /* Runs every check, and ends with the command that makes the safe repairs. */
 void check_module(struct job *job, const struct module *module);
+/* Its two halves. The first is true if job->repairs make a command that will work. */
+bool check_for_repairs(struct job *job, const struct module *module);
+void check_report_command(struct job *job, const struct source *source);
 
 #endif

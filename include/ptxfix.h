@@ -1,7 +1,7 @@
 /* ptxfix: repair, patch, assemble and verify PTX.
  *
  * The library never exits, prints or keeps global state. A module is read-only once opened, and
- * options are read-only in every call but the two that set them, so threads may share both.
+ * options are read-only in every call but those that set them, so threads may share both.
  * A report belongs to one call at a time. Every `const ptxfix_options *` and every
  * `ptxfix_report *` that a call only adds to may be NULL. */
 #ifndef PTXFIX_H
@@ -86,9 +86,16 @@ PTXFIX_API ptxfix_status ptxfix_options_set_address(ptxfix_options *options, con
                                                     const char *symbol, uint64_t address,
                                                     ptxfix_report *report);
 
+/* Told of long work on a binary, on any thread but one call at a time. Each `activity`, such as
+ * "assembling", starts with `done` at 0 and ends with it at `total`. */
+typedef void ptxfix_progress(void *context, const char *activity, uint32_t done, uint32_t total);
+PTXFIX_API void ptxfix_options_set_progress(ptxfix_options *options, ptxfix_progress *progress,
+                                            void *context);
+
 /* ---- Modules ---- */
 
-/* Parsed PTX, or a template that ptxfix_assemble made. */
+/* Parsed PTX, a template that ptxfix_assemble made, or a binary: a fatbin, or an ELF object,
+ * archive, library or program. */
 typedef struct ptxfix_module ptxfix_module;
 
 /* Copies `data`, which may end in NULs. `name` is for diagnostics. */
@@ -120,6 +127,9 @@ PTXFIX_API ptxfix_status ptxfix_grep(const ptxfix_module *module, const ptxfix_o
 PTXFIX_API ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *after,
                                      const ptxfix_options *options, ptxfix_buffer *text,
                                      size_t *count, ptxfix_report *report);
+/* Writes each PTX module of a binary to a file in `folder`, which is made if it is missing. */
+PTXFIX_API ptxfix_status ptxfix_extract(const ptxfix_module *module, const ptxfix_options *options,
+                                        const char *folder, ptxfix_report *report);
 /* Rewrites and runs ptxas. Gives a cubin, or a template if any address is "late". */
 PTXFIX_API ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options *options,
                                          ptxfix_buffer *image, ptxfix_report *report);

@@ -16,6 +16,8 @@ table() {
 compiler    apt  gcc                       runs $CC
 compiler    apt  libc6-dev                 includes stdio.h
 compiler    apt  binutils                  runs objcopy
+codecs      apt  libzstd1                  links libzstd.so.1
+codecs      apt  liblz4-1                  links liblz4.so.1
 generators  apt  re2c                      runs $RE2C
 generators  apt  bison                     runs $BISON
 test        apt  python3                   runs $PYTHON
@@ -45,6 +47,11 @@ runs() {
 includes() {
     # shellcheck disable=SC2086 # both may hold several words
     printf '#include <%s>\n' "$1" | $CC ${CPPFLAGS:-} -E -
+}
+
+links() {
+    # shellcheck disable=SC2086 # it may hold several words
+    echo 'int main(void) { return 0; }' | $CC -x c - -o /dev/null "-l:$1"
 }
 
 # Any ptxas will do for a check, but setup supplies one that knows the PTX of CUDA 13.

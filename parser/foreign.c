@@ -11,7 +11,7 @@ struct kind {
     const char *mark, *what, *remedy;
 };
 
-static const char extract[] = "extract the PTX that it embeds with 'cuobjdump -xptx all FILE'";
+static const char extract[] = "extract the PTX that it embeds with 'ptxfix extract FILE -o DIR'";
 static const char lower[] = "compile it with 'llc -march=nvptx64 -mcpu=sm_75 FILE -o FILE.ptx'";
 static const char compile[] = "compile it with 'nvcc -ptx FILE'";
 
@@ -23,9 +23,12 @@ static const struct kind cubin = {
 static const struct kind binaries[] = {
     {"\177ELF", "a host object, program or library", extract},
     {"\x50\xed\x55\xba", "a fatbin", extract},
-    {"\xb1\x43\x62\x46", "a fatbin", extract},
+    {"\xb1\x43\x62\x46", "a pointer to a fatbin", "give the object or program that it came from"},
     {"!<arch>\n", "a static library", extract},
-    {"MZ\x90", "a Windows program or library", extract},
+    {"!<thin>\n", "a thin archive", "give the objects that it names"},
+    {"MZ\x90", "a Windows program or library", "extract its PTX with 'cuobjdump -xptx all FILE'"},
+    {"PK\3\4", "a wheel or another zip archive",
+     "unpack it with 'python3 -m zipfile -e FILE DIR', and give the libraries in it"},
     {"BC\xc0\xde", "LLVM bitcode", lower},
     {"\xde\xc0\x17\x0b", "LLVM bitcode", lower},
     {"\x1f\x8b", "a gzip archive", "unpack it first"},

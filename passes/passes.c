@@ -3,6 +3,7 @@
 
 #include "passes/names.h"
 #include "passes/symbols.h"
+#include "passes/tally.h"
 
 static void report_ambiguous(struct job *job, const struct module *module, enum option_id option,
                              const char *glob, index_vector found) {
@@ -11,6 +12,16 @@ static void report_ambiguous(struct job *job, const struct module *module, enum 
                  "--%s needs one name, but '%s' matches %u, such as '%.*s' and '%.*s'",
                  option_name(option), glob, found.count, TEXT_ARGS(symbols[found.items[0]].name),
                  TEXT_ARGS(symbols[found.items[1]].name));
+}
+
+void pass_tally_name(struct job *job, enum option_id option, const char *name, bool is_found) {
+    const char *message = text_format(job->arena, "--%s names '%s', which no module declares",
+                                      option_name(option), name);
+    struct tally *tally = tally_add(job, message, is_found);
+    if (tally) {
+        tally->code = "name";
+        tally->message = message;
+    }
 }
 
 const struct symbol *pass_find_symbol(struct job *job, const struct module *module,
@@ -30,7 +41,9 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
         report_note(job, NOWHERE, "declare it by itself");
         return NULL;
     }
-    if (symbol || options_get(job->options, OPTION_IF_PRESENT))
+    if (job->defers_tallies)
+        pass_tally_name(job, option, name, symbol != NULL);
+    if (symbol || job->defers_tallies || options_get(job->options, OPTION_IF_PRESENT))
         return symbol;
     report_error(job, place_of_file(module->source), "name",
                  is_glob(name) ? "--%s names '%s', which matches nothing that it can apply to"

@@ -8,6 +8,7 @@
 struct tallies {
     struct table keys;
     VECTOR(struct tally *) list;
+    uint64_t rule_matches; /* only in a saved copy */
 };
 
 struct tally *tally_add(struct job *job, const char *key, uint64_t count) {
@@ -22,6 +23,7 @@ struct tally *tally_add(struct job *job, const char *key, uint64_t count) {
         VECTOR_PUSH(job->arena, &tallies->list, NEW(job->arena, struct tally));
     }
     struct tally *tally = tallies->list.items[*index];
+    tally->key = key;
     tally->count += count;
     return tally->count ? NULL : tally;
 }
@@ -51,7 +53,7 @@ static void judge_count(struct job *job) {
 
 void tallies_judge(struct job *job) {
     const struct option *count = options_get(job->options, OPTION_COUNT_MATCHES);
-    if (job_failed(job))
+    if (job_failed(job) || job->defers_tallies)
         return;
     for (uint32_t i = 0; job->tallies && i < job->tallies->list.count; i++) {
         const struct tally *tally = job->tallies->list.items[i];
@@ -65,4 +67,35 @@ void tallies_judge(struct job *job) {
     judge_count(job);
     job->tallies = NULL;
     job->rule_matches = 0;
+}
+
+const struct tallies *tallies_save(const struct job *job, struct arena *arena) {
+    struct tallies *saved = NEW(arena, struct tallies);
+    const struct source *source = NULL, *copy = NULL; /* the rules of one file share it */
+    saved->rule_matches = job->rule_matches;
+    for (uint32_t i = 0; job->tallies && i < job->tallies->list.count; i++) {
+        struct tally *tally = arena_copy(arena, job->tallies->list.items[i], 1, sizeof *tally);
+        if (tally->place.source && tally->place.source != source) {
+            source = tally->place.source;
+            const char *text = text_copy(arena, (struct text){source->text, source->size});
+            copy = source_new(arena, string_copy(arena, source->name),
+                              (struct text){text, source->size});
+        }
+        tally->place.source = tally->place.source ? copy : NULL;
+        tally->key = string_copy(arena, tally->key);
+        tally->message = string_copy(arena, tally->message);
+        tally->note = string_copy(arena, tally->note);
+        VECTOR_PUSH(arena, &saved->list, tally);
+    }
+    return saved;
+}
+
+void tallies_merge(struct job *job, const struct tallies *saved) {
+    job->rule_matches += saved->rule_matches;
+    for (uint32_t i = 0; i < saved->list.count; i++) {
+        const struct tally *part = saved->list.items[i];
+        struct tally *tally = tally_add(job, part->key, part->count);
+        if (tally && (!tally->message || part->note_score > tally->note_score))
+            *tally = *part;
+    }
 }

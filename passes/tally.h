@@ -6,6 +6,7 @@
 #include "support/job.h"
 
 struct tally {
+    const char *key;
     uint64_t count;
     /* The error if it stays 0. None of these may point into a module, which can be gone by then. */
     struct place place;
@@ -22,5 +23,10 @@ void tally_offer_place(struct job *job, struct tally *tally, uint32_t score, str
                        const char *remark);
 /* Reports each tally that is 0, and holds the rules' matches against --count. */
 void tallies_judge(struct job *job);
+
+/* A binary's modules have a job each. This copies what one has counted, to outlast it. */
+const struct tallies *tallies_save(const struct job *job, struct arena *arena);
+/* Adds such a copy to the job's own. */
+void tallies_merge(struct job *job, const struct tallies *saved);
 
 #endif

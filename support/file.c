@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include "support/limits.h"
+#include "support/mapping.h"
 #include "support/signals.h"
 
 #include <errno.h>
@@ -9,13 +10,12 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES ((size_t)64 << 10)
-#define MAPPED_BYTES (8 << 20)
+#define WINDOW_BYTES ((size_t)4 << 20) /* of a mapping, written at once */
 #define MOST_LINKS 40
 #define TRUNCATED (-1) /* in place of an errno */
 
@@ -44,29 +44,6 @@ static ssize_t read_fully(int descriptor, char *bytes, size_t size) {
         done += got > 0 ? (size_t)got : 0;
     }
     return (ssize_t)done;
-}
-
-static void unmap(void *resource) {
-    const struct text *mapping = resource;
-    munmap((void *)mapping->data, mapping->size);
-}
-
-/* The file is mapped over zero pages that are one byte longer, so that a NUL follows the text. */
-static bool map_all(struct arena *arena, int descriptor, struct text *contents) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size < MAPPED_BYTES || status.st_size > LIMIT_INPUT_BYTES)
-        return false;
-    const size_t size = (size_t)status.st_size;
-    struct text *mapping = NEW(arena, struct text);
-    char *data = mmap(NULL, size + 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED)
-        return false;
-    *mapping = (struct text){data, size + 1};
-    arena_defer(arena, unmap, mapping);
-    *contents = (struct text){data, size};
-    return mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, descriptor, 0) !=
-           MAP_FAILED;
 }
 
 /* Returns an errno. */
@@ -102,8 +79,8 @@ void file_report_too_large(struct job *job, const char *name) {
                  LIMIT_INPUT_BYTES >> 20);
 }
 
-static bool load(struct job *job, struct arena *arena, const char *path, bool may_map,
-                 struct text *contents) {
+bool file_map(struct job *job, struct arena *arena, const char *path, struct text *contents,
+              bool *is_mapped) {
     const bool standard = strcmp(path, "-") == 0;
     struct arena *guard = arena_child(job->arena);
     int *descriptor = NEW(guard, int);
@@ -111,7 +88,9 @@ static bool load(struct job *job, struct arena *arena, const char *path, bool ma
     int error = *descriptor < 0 ? errno : 0;
     if (!standard)
         arena_defer(guard, close_descriptor, descriptor);
-    if (!error && !(may_map && !standard && map_all(arena, *descriptor, contents)))
+    if (is_mapped)
+        *is_mapped = !error && !standard && mapping_open(arena, *descriptor, contents);
+    if (!error && !(is_mapped && *is_mapped))
         error = read_all(arena, *descriptor, contents);
     arena_free(guard);
     if (error == EFBIG)
@@ -122,17 +101,14 @@ static bool load(struct job *job, struct arena *arena, const char *path, bool ma
 }
 
 bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
-    return load(job, arena, path, false, contents);
-}
-
-bool file_map(struct job *job, struct arena *arena, const char *path, struct text *contents) {
-    return load(job, arena, path, true, contents);
+    return file_map(job, arena, path, contents, NULL);
 }
 
 struct contents {
     const struct text *pieces;
     size_t count;
     char *buffer; /* BUFFER_BYTES of working space */
+    struct file_origin origin;
 };
 
 /* Returns an errno. Only the kernel reads the pieces, so one from a mapped file that was truncated
@@ -148,11 +124,15 @@ static int write_contents(int descriptor, const struct contents *contents) {
         struct iovec batch[IOV_MAX];
         batch[0] = (struct iovec){(char *)piece->data + written, piece->size - written};
         int count = 1;
-        for (; count < IOV_MAX && (size_t)count < left; count++)
+        const struct text mapping = contents->origin.mapping;
+        if (mapping.size && batch[0].iov_len > WINDOW_BYTES)
+            batch[0].iov_len = WINDOW_BYTES;
+        for (; count < IOV_MAX && (size_t)count < left && !mapping.size; count++)
             batch[count] = (struct iovec){(char *)piece[count].data, piece[count].size};
         const ssize_t put = writev(descriptor, batch, count);
         if (put < 0 && errno != EINTR)
             return errno == EFAULT ? TRUNCATED : errno;
+        mapping_release(mapping, (struct text){batch[0].iov_base, batch[0].iov_len});
         written += put > 0 ? (size_t)put : 0;
     }
 }
@@ -173,7 +153,10 @@ static bool already_holds(const char *path, size_t size, const struct contents *
             part = piece.size - at < BUFFER_BYTES ? piece.size - at : BUFFER_BYTES;
             same = read_fully(descriptor, contents->buffer, part) == (ssize_t)part &&
                    memcmp(contents->buffer, piece.data + at, part) == 0;
+            if (at % WINDOW_BYTES == 0 && at > 0)
+                mapping_release(contents->origin.mapping, (struct text){piece.data, at});
         }
+        mapping_release(contents->origin.mapping, piece);
     }
     if (descriptor >= 0)
         close(descriptor);
@@ -210,11 +193,12 @@ static int write_and_rename(const char *path, const struct stat *old,
                             const struct contents *contents) {
     char temporary[PATH_MAX + 64];
     int descriptor;
+    const mode_t mode = old ? 0600 : contents->origin.is_program ? 0777 : 0666;
     uint32_t attempt = 0;
     do {
         snprintf(temporary, sizeof temporary, "%.*s.ptxfix-%ld-%u", folder_length(path), path,
                  (long)getpid(), attempt++);
-        descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+        descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     } while (descriptor < 0 && errno == EEXIST);
     if (descriptor < 0)
         return errno;
@@ -284,13 +268,22 @@ static struct text for_terminal(struct arena *arena, const struct text *pieces, 
 }
 
 bool file_write(struct job *job, const char *path, const struct text *pieces, size_t count) {
+    return file_write_from(job, path, pieces, count, (struct file_origin){0});
+}
+
+bool file_write_from(struct job *job, const char *path, const struct text *pieces, size_t count,
+                     struct file_origin origin) {
     const bool standard = strcmp(path, "-") == 0;
     struct contents contents = {pieces, count,
-                                arena_alloc_uninitialized(job->arena, BUFFER_BYTES, 1)};
+                                arena_alloc_uninitialized(job->arena, BUFFER_BYTES, 1), origin};
     struct text shown;
     if (standard && isatty(STDOUT_FILENO)) {
+        if (origin.is_binary) {
+            report_usage(job, NOWHERE, "a binary is not written to a terminal; give -o a file");
+            return false;
+        }
         shown = for_terminal(job->arena, pieces, count);
-        contents = (struct contents){&shown, 1, contents.buffer};
+        contents = (struct contents){&shown, 1, contents.buffer, origin};
     }
     const int error =
         standard ? write_contents(STDOUT_FILENO, &contents) : write_path(job, path, &contents);

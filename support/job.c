@@ -30,6 +30,7 @@ ptxfix_status job_run(struct job_settings settings, ptxfix_report *report,
                          .options = settings.options,
                          .threads = settings.threads,
                          .warnings_fail = settings.warnings_fail,
+                         .progress = settings.progress,
                          .report = report},
                         work,
                         context};
@@ -164,6 +165,20 @@ void report_remark(struct job *job, struct place place, const char *code, const 
 
 void report_note(struct job *job, struct place place, const char *format, ...) {
     DIAGNOSE(PTXFIX_NOTE, PTXFIX_OK, NULL);
+}
+
+void job_adopt(struct job *job, const ptxfix_report *report, ptxfix_status status) {
+    if (status == PTXFIX_NO_MEMORY)
+        arena_fail(job->arena);
+    if (job->status == PTXFIX_OK)
+        job->status = status;
+    for (uint32_t i = 0; i < report->entries.count; i++) {
+        const struct report_entry *entry = report->entries.items[i];
+        if (entry->diagnostic.code)
+            job->muted = is_over_limit(job, entry->diagnostic.severity, NOWHERE);
+        if (job->report && !job->muted)
+            report_copy(job->report, entry);
+    }
 }
 
 void report_repair(struct job *job, const char *option, const char *value) {

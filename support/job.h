@@ -11,6 +11,12 @@ struct named_repair {
     struct text words;          /* the same for a shell */
 };
 
+/* Where long work is counted, if `show` is not NULL. */
+struct progress_display {
+    ptxfix_progress *show;
+    void *context;
+};
+
 struct job {
     struct arena *arena; /* freed when the call returns */
     const struct ptxfix_options *options;
@@ -29,6 +35,9 @@ struct job {
     struct tallies *tallies; /* see passes/tally.h */
     uint64_t rule_matches;
     struct late_symbols *late; /* set only while a template is made */
+    bool defers_tallies;       /* to the job of the binary that this module is part of */
+    struct progress_display progress;
+    const struct held_signals *signals; /* that the parent of a batch holds, or NULL */
 };
 
 /* What a job starts with. support/ never looks inside `options`; it only passes them on. */
@@ -36,6 +45,7 @@ struct job_settings {
     const struct ptxfix_options *options;
     uint32_t threads;
     bool warnings_fail;
+    struct progress_display progress;
 };
 
 #define NO_SETTINGS ((struct job_settings){0})
@@ -74,6 +84,8 @@ void report_note(struct job *job, struct place place, const char *format, ...) P
 /* Says that `ptxfix rewrite --OPTION VALUE` safely repairs the latest diagnostic. `value` may be
  * NULL, and so may `option` if a plain rewrite does it. Prints nothing: add a note as well. */
 void report_repair(struct job *job, const char *option, const char *value);
+/* Takes over the diagnostics and the status of another job. */
+void job_adopt(struct job *job, const ptxfix_report *report, ptxfix_status status);
 /* Adds "did you mean" as a note, if something was near. */
 void report_nearest(struct job *job, const struct nearest *nearest);
 

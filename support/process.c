@@ -47,7 +47,8 @@ static void close_workdir(void *resource) {
         closedir(folder);
         rmdir(workdir->folder);
     }
-    signals_release(&workdir->signals);
+    if (!workdir->job->signals)
+        signals_release(&workdir->signals);
 }
 
 struct workdir *workdir_open(struct job *job, struct arena *arena) {
@@ -57,7 +58,7 @@ struct workdir *workdir_open(struct job *job, struct arena *arena) {
     char *pattern = text_format(arena, "%s/ptxfix-XXXXXX", parent);
     struct workdir *workdir = NEW(arena, struct workdir);
     workdir->job = job;
-    workdir->signals = signals_hold();
+    workdir->signals = job->signals ? *job->signals : signals_hold();
     arena_defer(arena, close_workdir, workdir);
     workdir->folder = mkdtemp(pattern);
     if (workdir->folder)

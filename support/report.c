@@ -53,6 +53,16 @@ struct report_entry *report_add(ptxfix_report *report, const ptxfix_diagnostic *
     return entry;
 }
 
+void report_copy(ptxfix_report *report, const struct report_entry *entry) {
+    struct report_entry *copy = arena_copy(report->arena, entry, 1, sizeof *entry);
+    copy->diagnostic.message = string_copy(report->arena, entry->diagnostic.message);
+    copy->diagnostic.file = string_copy(report->arena, entry->diagnostic.file);
+    copy->diagnostic.repair = string_copy(report->arena, entry->diagnostic.repair);
+    copy->excerpt = string_copy(report->arena, entry->excerpt);
+    copy->caret = string_copy(report->arena, entry->caret);
+    VECTOR_PUSH(report->arena, &report->entries, copy);
+}
+
 const struct report_entry *report_entry(const ptxfix_report *report, size_t index) {
     static const struct report_entry no_memory = {
         .diagnostic = {.severity = PTXFIX_ERROR, .code = "memory", .message = "out of memory"}};

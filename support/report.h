@@ -19,6 +19,7 @@ struct ptxfix_report {
 /* Copies the strings. `span` lies in `line`, or starts at its end. */
 struct report_entry *report_add(ptxfix_report *report, const ptxfix_diagnostic *diagnostic,
                                 const struct source *source, struct span line, struct span span);
+void report_copy(ptxfix_report *report, const struct report_entry *entry);
 /* NULL past the last. */
 const struct report_entry *report_entry(const ptxfix_report *report, size_t index);
 void report_format(const ptxfix_report *report, ptxfix_style style, struct builder *out);

@@ -44,6 +44,10 @@ char *text_vformat(struct arena *arena, const char *format, va_list arguments) {
     return out.data;
 }
 
+const char *string_copy(struct arena *arena, const char *string) {
+    return string ? text_copy(arena, text_of(string)) : NULL;
+}
+
 char *text_format(struct arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

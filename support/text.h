@@ -27,6 +27,8 @@ bool text_starts_with(struct text text, const char *prefix);
 struct text text_split(struct text *rest, char separator);
 /* A NUL-terminated copy. */
 char *text_copy(struct arena *arena, struct text text);
+/* NULL for NULL. */
+const char *string_copy(struct arena *arena, const char *string);
 char *text_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 char *text_vformat(struct arena *arena, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 /* All of `text` as a decimal or 0x number that fits 64 bits. */

@@ -54,10 +54,18 @@ bool option_needs_ptx(enum option_id id) {
            !(rows[id].commands & BIND);
 }
 
+bool options_ask_for_passes(const ptxfix_options *options) {
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if ((rows[id].group == GROUP_PASSES || id == OPTION_FORMAT) && options_get(options, id))
+            return true;
+    return false;
+}
+
 struct job_settings options_settings(const ptxfix_options *options) {
     const struct option *jobs = options_get(options, OPTION_JOBS);
     return (struct job_settings){options, jobs ? (uint32_t)jobs->numbers[0] : 0,
-                                 options_get(options, OPTION_WERROR) != NULL};
+                                 options_get(options, OPTION_WERROR) != NULL,
+                                 options ? options->progress : (struct progress_display){0}};
 }
 
 ptxfix_options *options_copy(struct job *job, const ptxfix_options *options,

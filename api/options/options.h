@@ -29,6 +29,7 @@ struct ptxfix_options {
     struct arena *arena;
     VECTOR(struct option) given[OPTION_COUNT];
     uint32_t given_count;
+    struct progress_display progress;
 };
 
 struct option_list {
@@ -43,6 +44,8 @@ const struct option *options_get(const ptxfix_options *options, enum option_id i
 const char *option_name(enum option_id id);
 /* Whether it is for the passes or for ptxas, and so comes too late for a template. */
 bool option_needs_ptx(enum option_id id);
+/* Whether they could change any PTX. */
+bool options_ask_for_passes(const ptxfix_options *options);
 /* What a job needs to know of its options. */
 struct job_settings options_settings(const ptxfix_options *options);
 /* A copy in the job's arena, without the option `except` (OPTION_COUNT keeps all). */

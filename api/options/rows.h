@@ -11,8 +11,9 @@ enum command_bit {
     RUN = 1 << 5,
     GREP = 1 << 6,
     DIFF = 1 << 7,
+    EXTRACT = 1 << 8,
     PASSES = REWRITE | ASSEMBLE | RUN, /* the commands that run passes */
-    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF,
+    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF | EXTRACT,
 };
 
 /* The headings of --help, in their order. */

@@ -59,7 +59,7 @@ static bool architecture_is_verified(uint32_t sm) {
     return false;
 }
 
-static const struct relocation_kind *kind_of(uint32_t type, const struct cubin_section *target) {
+static const struct relocation_kind *kind_of(uint32_t type, const struct elf_section *target) {
     const bool in_code = (target->header.sh_flags & SHF_EXECINSTR) != 0;
     for (size_t i = 0; i < COUNT_OF(verified_relocations); i++) {
         if (verified_relocations[i].type == type && verified_relocations[i].in_code == in_code) {
@@ -101,7 +101,7 @@ static bool field_is_blank(const struct relocation_kind *kind, struct text conte
            memcmp(contents.data + offset + kind->skip, zeros, kind->width) == 0;
 }
 
-static bool add_patch(struct extractor *extractor, const struct cubin_section *target,
+static bool add_patch(struct extractor *extractor, const struct elf_section *target,
                       struct cubin_relocation relocation) {
     const uint32_t symbol = extractor->late_of[relocation.symbol];
     if (symbol == SECTION_OF_PLACEHOLDERS) {
@@ -126,8 +126,8 @@ static bool add_patch(struct extractor *extractor, const struct cubin_section *t
 
 /* Turns the relocations of placeholders into patches, and compacts the rest, in place, for the
  * driver. */
-static bool extract_section(struct extractor *extractor, const struct cubin_section *section) {
-    const size_t entry_size = cubin_relocation_size(section);
+static bool extract_section(struct extractor *extractor, const struct elf_section *section) {
+    const size_t entry_size = elf_relocation_size(section);
     char *entries = extractor->copy + section->header.sh_offset;
     Elf64_Shdr header = section->header;
     header.sh_size = 0;
@@ -195,8 +195,8 @@ bool template_extract(struct job *job, struct text image, const struct late_symb
     extractor.copy = arena_copy(job->arena, image.data, image.size, 1);
     find_placeholders(&extractor);
     for (uint32_t i = 0; i < extractor.cubin.section_count; i++) {
-        const struct cubin_section *section = &extractor.cubin.sections[i];
-        if (cubin_relocation_size(section) != 0 && !extract_section(&extractor, section)) {
+        const struct elf_section *section = &extractor.cubin.sections[i];
+        if (elf_relocation_size(section) != 0 && !extract_section(&extractor, section)) {
             return false;
         }
     }

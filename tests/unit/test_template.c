@@ -106,7 +106,7 @@ static void test_unverified_relocations_are_refused(void **state) {
     (void)state;
     struct cubin cubin;
     assert_true(cubin_read(test_arena(), sample->cubin, &cubin));
-    const struct cubin_section *section = cubin.sections;
+    const struct elf_section *section = cubin.sections;
     while (!text_is(section->name, ".rel.text.k")) {
         section++;
     }

@@ -24,6 +24,10 @@ struct invocation {
     size_t file_count;
     const char *output; /* of -o, or NULL */
     bool help, version, in_place, diff, json, has_pattern;
+    struct progress_line {
+        int64_t due; /* when to show it next, in milliseconds */
+        bool is_shown, was_shown;
+    } progress;
 };
 
 struct command {
@@ -43,7 +47,7 @@ struct command {
 };
 
 extern const struct command rewrite_command, check_command, info_command, assemble_command,
-    bind_command, run_command, grep_command, diff_command;
+    bind_command, run_command, grep_command, diff_command, extract_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
@@ -99,6 +103,9 @@ ptxfix_status out_of_memory(void);
 void note(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Shows the report on standard error, or as JSON on standard output, and starts a new one. */
 ptxfix_status flush_report(struct invocation *invocation, bool as_json);
+
+/* Has the library's long work counted on standard error, if that is a terminal (progress.c). */
+void show_progress(struct invocation *invocation);
 
 static inline ptxfix_status worse(ptxfix_status a, ptxfix_status b) {
     return a > b ? a : b;

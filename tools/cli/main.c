@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 const struct command *const commands[] = {
-    &rewrite_command, &check_command, &info_command, &assemble_command, &bind_command, &run_command,
-    &grep_command,    &diff_command,  NULL,
+    &rewrite_command, &check_command, &info_command, &assemble_command, &bind_command,
+    &run_command,     &grep_command,  &diff_command, &extract_command,  NULL,
 };
 
 /* The library tells how to get PTX from a cubin, which is of no use to 'bind'. */
@@ -58,6 +58,7 @@ static ptxfix_status execute(struct invocation *invocation) {
     } else if (invocation->help) {
         print_help(stdout, invocation->command);
     } else if (invocation->command) {
+        show_progress(invocation);
         return invocation->command->execute ? invocation->command->execute(invocation)
                                             : process_files(invocation);
     } else {

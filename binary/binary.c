@@ -1,0 +1,253 @@
+#include "binary/binary.h"
+
+#include "binary/archive.h"
+#include "support/bytes.h"
+#include "support/limits.h"
+#include "support/mapping.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A mapped file is searched this much at a time, and then dropped from memory. */
+#define WINDOW_BYTES ((size_t)4 << 20)
+
+struct reader {
+    struct job *job;
+    struct arena *arena, *scratch;
+    struct binary *binary;
+    uint32_t counts[ENTRY_CUBIN + 1]; /* of PTX, of cubins, and at 0 of the rest */
+    const char *resident;             /* where the bytes that may still be in memory start */
+};
+
+bool binary_recognize(struct text bytes) {
+    uint16_t machine = 0;
+    bytes_copy(bytes, offsetof(Elf64_Ehdr, e_machine), &machine, sizeof machine);
+    return (text_starts_with(bytes, ELFMAG) && machine != EM_CUDA) ||
+           text_starts_with(bytes, ARCHIVE_MAGIC) || text_starts_with(bytes, "\x50\xed\x55\xba");
+}
+
+bool section_is_for_fatbins(const struct elf_section *section) {
+    return text_is(section->name, ".nv_fatbin") || text_is(section->name, "__nv_relfatbin");
+}
+
+static bool refuse(const struct reader *reader, const char *at, const char *what) {
+    report_error(reader->job, binary_place(reader->binary), "binary",
+                 "this file is truncated or damaged: at offset 0x%zx, %s",
+                 (size_t)(at - reader->binary->bytes.data), what);
+    return false;
+}
+
+static void release_up_to(struct reader *reader, const char *at) {
+    if (at < reader->resident + WINDOW_BYTES)
+        return;
+    mapping_release(reader->binary->mapping,
+                    (struct text){reader->resident, (size_t)(at - reader->resident)});
+    reader->resident = at;
+}
+
+static bool add_item(struct reader *reader, struct text *rest) {
+    struct binary *binary = reader->binary;
+    struct item item = {.fatbin = binary->fatbins.count};
+    if (!entry_read(*rest, &item.entry))
+        return refuse(reader, rest->data, "an entry is malformed or runs past its fatbin's end");
+    item.number = ++reader->counts[item.entry.kind <= ENTRY_CUBIN ? item.entry.kind : 0];
+    if (item.entry.size > LIMIT_INPUT_BYTES && entry_is_module(&item.entry))
+        return item_expand(reader->job, reader->scratch, binary, &item,
+                           rest); /* which refuses it */
+    if (entry_is_module(&item.entry))
+        VECTOR_PUSH(reader->arena, &binary->modules, binary->items.count);
+    VECTOR_PUSH(reader->arena, &binary->items, item);
+    *rest = (struct text){rest->data + item.entry.bytes.size, rest->size - item.entry.bytes.size};
+    release_up_to(reader, rest->data);
+    return true;
+}
+
+/* `bytes` start with the magic, and run to the end of the section. */
+static bool read_fatbin(struct reader *reader, struct text bytes, struct fatbin *fatbin) {
+    uint64_t size;
+    struct text rest;
+    if (!bytes_copy(bytes, FATBIN_MAGIC_BYTES, &size, sizeof size) ||
+        !bytes_slice(bytes, FATBIN_HEADER_BYTES, size, &rest))
+        return refuse(reader, bytes.data, "a fatbin claims more bytes than there are");
+    fatbin->bytes = (struct text){bytes.data, FATBIN_HEADER_BYTES + size};
+    fatbin->room = fatbin->bytes.size;
+    fatbin->first_entry = reader->binary->items.count;
+    while (rest.size)
+        if (!add_item(reader, &rest))
+            return false;
+    fatbin->entry_count = reader->binary->items.count - fatbin->first_entry;
+    return true;
+}
+
+/* The offset of the next byte that is not zero, or the size. */
+static size_t skip_zeros(struct reader *reader, struct text bytes, size_t at) {
+    for (; at < bytes.size && !bytes.data[at]; at++)
+        release_up_to(reader, bytes.data + at);
+    return at;
+}
+
+/* The offset of the next fatbin among other data, or the size. */
+static size_t find_fatbin(struct reader *reader, struct text bytes, size_t at) {
+    while (at + FATBIN_HEADER_BYTES <= bytes.size) {
+        const size_t last = bytes.size - FATBIN_HEADER_BYTES;
+        const size_t window = (last - at < WINDOW_BYTES ? last - at : WINDOW_BYTES) + 1;
+        const char *found = memmem(bytes.data + at, window + FATBIN_MAGIC_BYTES - 1, FATBIN_MAGIC,
+                                   FATBIN_MAGIC_BYTES);
+        at = found ? (size_t)(found - bytes.data) : at + window;
+        if (found && entry_is_plausible((struct text){found + FATBIN_HEADER_BYTES, last - at}))
+            return at;
+        at += found != NULL;
+        release_up_to(reader, bytes.data + at);
+    }
+    return bytes.size;
+}
+
+/* `first` has all that the fatbins in `bytes` share, and the address of the first byte. */
+static bool scan(struct reader *reader, struct text bytes, bool only_fatbins, struct fatbin first) {
+    size_t at = only_fatbins ? skip_zeros(reader, bytes, 0) : find_fatbin(reader, bytes, 0);
+    while (at < bytes.size) {
+        const struct text rest = {bytes.data + at, bytes.size - at};
+        struct fatbin fatbin = first;
+        fatbin.address += at;
+        if (rest.size < FATBIN_MAGIC_BYTES ||
+            memcmp(rest.data, FATBIN_MAGIC, FATBIN_MAGIC_BYTES) != 0)
+            return refuse(reader, rest.data, "a fatbin should start, and none does");
+        if (!read_fatbin(reader, rest, &fatbin))
+            return false;
+        const size_t start = at, end = at + fatbin.bytes.size;
+        at = only_fatbins ? skip_zeros(reader, bytes, end) : find_fatbin(reader, bytes, end);
+        fatbin.room = only_fatbins ? at - start : fatbin.room;
+        VECTOR_PUSH(reader->arena, &reader->binary->fatbins, fatbin);
+    }
+    return true;
+}
+
+static int compare_offsets(const void *a, const void *b) {
+    const uint64_t left = (*(const struct elf_section *const *)a)->header.sh_offset;
+    const uint64_t right = (*(const struct elf_section *const *)b)->header.sh_offset;
+    return (left > right) - (left < right);
+}
+
+/* Libraries also keep fatbins in .rodata and .ldata, so every section of data is searched. */
+static bool scan_sections(struct reader *reader, const struct elf *elf, struct fatbin first) {
+    VECTOR(const struct elf_section *) sections = {0};
+    for (uint32_t i = 0; i < elf->section_count; i++) {
+        const Elf64_Shdr *header = &elf->sections[i].header;
+        if (header->sh_type == SHT_PROGBITS && header->sh_size &&
+            !(header->sh_flags & SHF_EXECINSTR) &&
+            !text_starts_with(elf->sections[i].name, ".debug"))
+            VECTOR_PUSH(reader->scratch, &sections, &elf->sections[i]);
+    }
+    if (sections.count)
+        qsort((void *)sections.items, sections.count, sizeof *sections.items, compare_offsets);
+    for (uint64_t i = 0, end = 0; i < sections.count; i++) {
+        const struct elf_section *section = sections.items[i];
+        if (section->header.sh_offset < end)
+            return refuse(reader, section->contents.data, "two sections overlap");
+        end = section->header.sh_offset + section->header.sh_size;
+        first.section = (uint32_t)(section - elf->sections);
+        first.address =
+            elf->header.e_type == ET_REL ? section->header.sh_offset : section->header.sh_addr;
+        first.is_link_input = text_is(section->name, "__nv_relfatbin");
+        if (!scan(reader, section->contents, section_is_for_fatbins(section), first))
+            return false;
+    }
+    return true;
+}
+
+static bool read_elf(struct reader *reader, struct text bytes, struct elf *elf) {
+    if (elf_read(reader->scratch, bytes, elf))
+        return true;
+    if (bytes.size < sizeof elf->header ||
+        (bytes.data[EI_CLASS] == ELFCLASS64 && bytes.data[EI_DATA] == ELFDATA2LSB))
+        return refuse(reader, bytes.data, "an ELF file's header or sections do not lie within it");
+    report_error(reader->job, binary_place(reader->binary), "binary",
+                 "only 64-bit little-endian ELF files are read");
+    return false;
+}
+
+static bool read_member(struct reader *reader, struct text bytes, struct binary_member member) {
+    struct binary *binary = reader->binary;
+    const struct fatbin first = {.member = binary->members.count};
+    struct elf *elf = &member.elf;
+    const bool is_elf = text_starts_with(bytes, ELFMAG);
+    arena_reset(reader->scratch);
+    elf->bytes = bytes;
+    member.first_fatbin = binary->fatbins.count;
+    if ((is_elf && !read_elf(reader, bytes, elf)) ||
+        !(elf->section_count ? scan_sections(reader, elf, first)
+                             : scan(reader, bytes, !is_elf && !member.header, first)))
+        return false;
+    member.fatbin_count = binary->fatbins.count - member.first_fatbin;
+    if (member.fatbin_count == 0 && member.header)
+        return true;
+    elf->sections =
+        arena_copy(reader->arena, elf->sections, elf->section_count, sizeof *elf->sections);
+    wrappers_read(reader->arena, reader->scratch, binary, &member);
+    VECTOR_PUSH(reader->arena, &binary->members, member);
+    return true;
+}
+
+static bool read_archive(struct reader *reader) {
+    struct archive_cursor file = {.archive = reader->binary->bytes};
+    while (archive_next(&file)) {
+        if (!read_member(reader, file.contents,
+                         (struct binary_member){.name = file.name, .header = file.header}))
+            return false;
+        release_up_to(reader, file.contents.data + file.contents.size);
+    }
+    return !file.header || refuse(reader, file.header, "a member of the archive is malformed");
+}
+
+const struct binary *binary_read(struct job *job, struct arena *arena, const char *name,
+                                 struct text bytes, bool is_mapped) {
+    struct binary *binary = NEW(arena, struct binary);
+    *binary = (struct binary){.source = {.name = name, .text = ""},
+                              .bytes = bytes,
+                              .mapping = is_mapped ? bytes : (struct text){0},
+                              .codecs = codecs_load(arena)};
+    struct reader reader = {job, arena, arena_child(job->arena), binary, {0}, bytes.data};
+    const bool is_archive = text_starts_with(bytes, ARCHIVE_MAGIC);
+    if (!(is_archive ? read_archive(&reader)
+                     : read_member(&reader, bytes, (struct binary_member){0})))
+        return NULL;
+    mapping_release(binary->mapping, bytes);
+    binary->kind = is_archive                                             ? BINARY_ARCHIVE
+                   : !text_starts_with(bytes, ELFMAG)                     ? BINARY_FATBIN
+                   : binary->members.items[0].elf.header.e_type == ET_REL ? BINARY_OBJECT
+                                                                          : BINARY_LINKED;
+    return binary;
+}
+
+const char *item_name(struct arena *arena, const struct item *item) {
+    const uint32_t kind = item->entry.kind;
+    return text_format(arena, "%" PRIu32 ".%s.%s", item->number,
+                       target_name(arena, item->entry.target),
+                       kind == ENTRY_PTX      ? "ptx"
+                       : kind == ENTRY_CUBIN  ? "cubin"
+                       : kind == ENTRY_LTO_IR ? "ltoir"
+                                              : "bin");
+}
+
+struct place item_place(struct arena *arena, const struct binary *binary, const struct item *item) {
+    struct source *source = NEW(arena, struct source);
+    source->name = text_format(arena, "%s(%s)", binary->source.name, item_name(arena, item));
+    source->text = "";
+    return place_of_file(source);
+}
+
+const char *fatbin_name(struct arena *arena, const struct binary *binary, uint32_t fatbin) {
+    const struct text member = binary->members.items[binary->fatbins.items[fatbin].member].name;
+    return member.size
+               ? text_format(arena, "fatbin %" PRIu32 " (%.*s)", fatbin + 1, TEXT_ARGS(member))
+               : text_format(arena, "fatbin %" PRIu32, fatbin + 1);
+}
+
+bool item_expand(struct job *job, struct arena *arena, const struct binary *binary,
+                 const struct item *item, struct text *contents) {
+    const bool is_expanded = entry_expand(job, arena, binary->codecs, &item->entry,
+                                          item_place(job->arena, binary, item), contents);
+    mapping_release(binary->mapping, item->entry.bytes);
+    return is_expanded;
+}

@@ -1,0 +1,93 @@
+/* A file that holds fatbins: a .fatbin, or an ELF object, archive, library or program. Reading it
+ * finds and checks every header, and expands nothing. */
+#ifndef BINARY_BINARY_H
+#define BINARY_BINARY_H
+
+#include "binary/elf.h"
+#include "binary/fatbin.h"
+
+#define ARCHIVE_MAGIC "!<arch>\n"
+
+enum binary_kind { BINARY_FATBIN, BINARY_OBJECT, BINARY_ARCHIVE, BINARY_LINKED };
+
+struct fatbin {
+    struct text bytes;
+    size_t room; /* its size, and that of any zeros after it that it may grow into */
+    uint32_t member;
+    uint32_t section; /* 0 if the file has none */
+    uint64_t address; /* in a linked file; in an object, the offset in it */
+    uint32_t first_entry, entry_count;
+    bool has_wrapper;
+    /* With -rdc, each object has relocatable code, and nvlink joins them into one cubin. */
+    bool is_link_input, is_link_output;
+};
+
+/* The record through which the host registers a fatbin with the CUDA runtime. */
+struct wrapper {
+    const char *pointer; /* where in the file its pointer to the fatbin is */
+    const char *addend;  /* where that of the pointer's relocation is, or NULL */
+    uint32_t fatbin;
+};
+
+/* A file of an archive that has fatbins, or else the whole file. */
+struct binary_member {
+    struct text name;   /* empty outside an archive */
+    const char *header; /* in the archive, or NULL */
+    struct elf elf;     /* of a .fatbin, only `bytes` is set */
+    uint32_t first_fatbin, fatbin_count;
+    VECTOR(struct wrapper) wrappers;
+};
+
+/* An entry, and where it is. */
+struct item {
+    struct entry entry;
+    uint32_t fatbin;
+    uint32_t number; /* from 1, among the file's entries of its kind */
+};
+
+struct binary {
+    struct source source; /* only its name is set */
+    struct text bytes;
+    struct text mapping; /* the same if the file is mapped; otherwise empty */
+    enum binary_kind kind;
+    const struct codecs *codecs;
+    VECTOR(struct binary_member) members;
+    VECTOR(struct fatbin) fatbins; /* in the order of the file, as are the rest */
+    VECTOR(struct item) items;
+    index_vector modules; /* the items that are PTX which we can read */
+};
+
+/* By the first bytes. A cubin is no such file. */
+bool binary_recognize(struct text bytes);
+/* `name` and `bytes` outlive the result, which is in `arena`. NULL after an error. */
+const struct binary *binary_read(struct job *job, struct arena *arena, const char *name,
+                                 struct text bytes, bool is_mapped);
+/* Whether nvcc and clang keep nothing but fatbins in the section. */
+bool section_is_for_fatbins(const struct elf_section *section);
+
+static inline struct place binary_place(const struct binary *binary) {
+    return place_of_file(&binary->source);
+}
+
+/* "3.sm_80.ptx" for the third PTX entry. */
+const char *item_name(struct arena *arena, const struct item *item);
+/* For diagnostics: as a file named "lib.so(3.sm_80.ptx)". */
+struct place item_place(struct arena *arena, const struct binary *binary, const struct item *item);
+/* "fatbin 2", or in an archive "fatbin 2 (kernel.o)". */
+const char *fatbin_name(struct arena *arena, const struct binary *binary, uint32_t fatbin);
+/* As entry_expand. */
+bool item_expand(struct job *job, struct arena *arena, const struct binary *binary,
+                 const struct item *item, struct text *contents);
+
+static inline const struct item *fatbin_items(const struct binary *binary,
+                                              const struct fatbin *fatbin) {
+    return fatbin->entry_count ? binary->items.items + fatbin->first_entry : NULL;
+}
+
+/* Sets the member's wrappers, and what its fatbins record of them. */
+void wrappers_read(struct arena *arena, struct arena *scratch, struct binary *binary,
+                   struct binary_member *member);
+/* Whether the host's data has the name as a C string, as it has each one that it registers. */
+bool binary_mentions(const struct binary *binary, const struct fatbin *fatbin, const char *name);
+
+#endif

@@ -1,0 +1,101 @@
+#include "binary/codec.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+enum { ZSTD_USUAL = 6, ZSTD_HARDEST = 19, LZ4_USUAL = 9, LZ4_HARDEST = 12 };
+
+static const struct library {
+    const char *name, *file, *package, *expand, *compress, *bound;
+} libraries[] = {
+    [CODEC_NONE] = {.name = "none"},
+    [CODEC_LZ4] = {"lz4", "liblz4.so.1", "liblz4-1", "LZ4_decompress_safe", "LZ4_compress_HC",
+                   "LZ4_compressBound"},
+    [CODEC_ZSTD] = {"zstd", "libzstd.so.1", "libzstd1", "ZSTD_decompress", "ZSTD_compress",
+                    "ZSTD_compressBound"},
+};
+
+struct codecs {
+    bool is_loaded[COUNT_OF(libraries)];
+    struct {
+        int (*expand)(const char *from, char *to, int size, int room);
+        int (*compress)(const char *from, char *to, int size, int room, int level);
+        int (*bound)(int size);
+    } lz4;
+    struct {
+        size_t (*expand)(void *to, size_t room, const void *from, size_t size);
+        size_t (*compress)(void *to, size_t room, const void *from, size_t size, int level);
+        size_t (*bound)(size_t size);
+    } zstd;
+};
+
+static void unload(void *handle) {
+    dlclose(handle);
+}
+
+/* ISO C has no cast from dlsym's result to a function pointer. */
+static bool find(void *handle, const char *name, void *function) {
+    const void *address = dlsym(handle, name);
+    memcpy(function, (const void *)&address, sizeof address);
+    return address != NULL;
+}
+
+static bool load(struct arena *arena, const struct library *library, void *expand, void *compress,
+                 void *bound) {
+    void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
+    if (!handle)
+        return false;
+    arena_defer(arena, unload, handle);
+    return find(handle, library->expand, expand) && find(handle, library->compress, compress) &&
+           find(handle, library->bound, bound);
+}
+
+const struct codecs *codecs_load(struct arena *arena) {
+    struct codecs *codecs = NEW(arena, struct codecs);
+    codecs->is_loaded[CODEC_NONE] = true;
+    codecs->is_loaded[CODEC_LZ4] = load(arena, &libraries[CODEC_LZ4], (void *)&codecs->lz4.expand,
+                                        (void *)&codecs->lz4.compress, (void *)&codecs->lz4.bound);
+    codecs->is_loaded[CODEC_ZSTD] =
+        load(arena, &libraries[CODEC_ZSTD], (void *)&codecs->zstd.expand,
+             (void *)&codecs->zstd.compress, (void *)&codecs->zstd.bound);
+    return codecs;
+}
+
+const char *codec_name(enum codec codec) {
+    return libraries[codec].name;
+}
+
+bool codec_require(struct job *job, const struct codecs *codecs, enum codec codec,
+                   struct place place) {
+    if (codecs->is_loaded[codec])
+        return true;
+    const struct library *library = &libraries[codec];
+    report_unavailable(job, place, "codec", "this is compressed with %s, and %s cannot be loaded",
+                       library->name, library->file);
+    report_note(job, NOWHERE, "on Debian or Ubuntu, install the package %s", library->package);
+    return false;
+}
+
+bool codec_expand(const struct codecs *codecs, enum codec codec, struct text packed, char *bytes,
+                  size_t size) {
+    if (codec == CODEC_LZ4)
+        return codecs->lz4.expand(packed.data, bytes, (int)packed.size, (int)size) == (int)size;
+    return codecs->zstd.expand(bytes, size, packed.data, packed.size) == size;
+}
+
+struct text codec_compress(struct arena *arena, const struct codecs *codecs, enum codec codec,
+                           struct text bytes, bool hardest) {
+    const bool is_lz4 = codec == CODEC_LZ4;
+    const size_t room =
+        is_lz4 ? (size_t)codecs->lz4.bound((int)bytes.size) : codecs->zstd.bound(bytes.size);
+    char *packed = arena_alloc_uninitialized(arena, room, 1);
+    const size_t size =
+        is_lz4 ? (size_t)codecs->lz4.compress(bytes.data, packed, (int)bytes.size, (int)room,
+                                              hardest ? LZ4_HARDEST : LZ4_USUAL)
+               : codecs->zstd.compress(packed, room, bytes.data, bytes.size,
+                                       hardest ? ZSTD_HARDEST : ZSTD_USUAL);
+    /* With that much room, only a lack of memory makes either fail. */
+    if (size == 0 || size > room)
+        arena_fail(arena);
+    return (struct text){packed, size};
+}

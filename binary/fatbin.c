@@ -1,0 +1,194 @@
+#include "binary/fatbin.h"
+
+#include "binary/elf.h"
+#include "support/bytes.h"
+#include "support/limits.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Offsets count from the header's start. Strings follow it, within `header_bytes`. */
+struct entry_header {
+    uint16_t kind, format;
+    uint32_t header_bytes;
+    uint64_t payload_bytes; /* padded to 8 */
+    uint32_t compressed_bytes;
+    uint32_t extra; /* where a `struct range` is: PTX's options, or a cubin's .nv.compat section */
+    uint16_t minor, major;
+    uint32_t sm;
+    struct range {
+        uint32_t offset, size;
+    } identifier;
+    uint64_t flags, unused;
+    uint64_t expanded_bytes; /* for PTX, with one NUL; 0 if the payload is not compressed */
+};
+
+_Static_assert(sizeof(struct entry_header) == 64, "as in a file");
+
+enum {
+    ENTRY_FORMAT = 0x101,
+    FLAG_LZ4 = 0x2000,
+    FLAG_ZSTD = 0x8000,
+    FLAG_SCRAMBLED = 0x10000,
+    FLAG_SUFFIX_A = 0x100000,
+    FLAG_SUFFIX_F = 0x200000,
+    FLAG_COMPAT = 0x1000000, /* the header repeats .nv.compat, as from sm_100 on it must */
+    FIRST_SM_WITH_COMPAT = 100,
+    LARGEST_SM = 9999,
+};
+
+bool entry_is_plausible(struct text bytes) {
+    uint16_t format;
+    return bytes_copy(bytes, offsetof(struct entry_header, format), &format, sizeof format) &&
+           format == ENTRY_FORMAT;
+}
+
+static struct target target_of(const struct entry_header *header) {
+    const int suffix = header->flags & FLAG_SUFFIX_A   ? 'a'
+                       : header->flags & FLAG_SUFFIX_F ? 'f'
+                                                       : 0;
+    return (struct target){.sm = header->sm, .suffix = (char)suffix};
+}
+
+static bool read_strings(struct text bytes, const struct entry_header *header,
+                         struct entry *entry) {
+    struct range options = {0};
+    if (header->kind == ENTRY_PTX && header->extra &&
+        !bytes_copy(bytes, header->extra, &options, sizeof options))
+        return false;
+    return bytes_slice(bytes, options.offset, options.size, &entry->options) &&
+           bytes_slice(bytes, header->identifier.offset, header->identifier.size,
+                       &entry->identifier);
+}
+
+bool entry_read(struct text bytes, struct entry *entry) {
+    struct entry_header header;
+    *entry = (struct entry){0};
+    if (!bytes_copy(bytes, 0, &header, sizeof header) || header.format != ENTRY_FORMAT ||
+        header.header_bytes < sizeof header || header.sm > LARGEST_SM ||
+        !bytes_slice(bytes, header.header_bytes, header.payload_bytes, &entry->payload))
+        return false;
+    entry->bytes = (struct text){bytes.data, header.header_bytes + header.payload_bytes};
+    entry->kind = header.kind;
+    entry->version = 100U * header.major + header.minor;
+    entry->target = target_of(&header);
+    entry->codec = header.flags & FLAG_ZSTD  ? CODEC_ZSTD
+                   : header.flags & FLAG_LZ4 ? CODEC_LZ4
+                                             : CODEC_NONE;
+    entry->is_opaque =
+        (header.flags & FLAG_SCRAMBLED) || (entry->codec == CODEC_NONE && header.compressed_bytes);
+    entry->size = entry->codec == CODEC_NONE ? header.payload_bytes : header.expanded_bytes;
+    return read_strings((struct text){bytes.data, header.header_bytes}, &header, entry) &&
+           (entry->codec == CODEC_NONE ||
+            bytes_slice(entry->payload, 0, header.compressed_bytes, &entry->payload));
+}
+
+const char *entry_kind_name(const struct entry *entry) {
+    return entry->kind == ENTRY_PTX      ? "PTX"
+           : entry->kind == ENTRY_CUBIN  ? "cubin"
+           : entry->kind == ENTRY_LTO_IR ? "LTO IR"
+                                         : "unknown";
+}
+
+bool entry_expand(struct job *job, struct arena *arena, const struct codecs *codecs,
+                  const struct entry *entry, struct place place, struct text *contents) {
+    if (entry->size > LIMIT_INPUT_BYTES || entry->payload.size > LIMIT_INPUT_BYTES) {
+        report_error(job, place, "limit",
+                     "this entry claims to expand to %" PRIu64 " bytes, past the limit of %u MiB",
+                     entry->size, LIMIT_INPUT_BYTES >> 20);
+        return false;
+    }
+    if (!codec_require(job, codecs, entry->codec, place))
+        return false;
+    char *bytes = arena_alloc_uninitialized(arena, entry->size + 1, 1);
+    if (entry->codec == CODEC_NONE) {
+        memcpy(bytes, entry->payload.data, entry->size);
+    } else if (!codec_expand(codecs, entry->codec, entry->payload, bytes, entry->size)) {
+        report_error(job, place, "binary",
+                     "this entry is damaged: it is not %s data that expands to %" PRIu64 " bytes",
+                     codec_name(entry->codec), entry->size);
+        return false;
+    }
+    bytes[entry->size] = '\0';
+    *contents = (struct text){bytes, entry->kind == ENTRY_PTX ? strlen(bytes) : entry->size};
+    return true;
+}
+
+static struct range add_string(struct builder *out, struct text string) {
+    const struct range range = {(uint32_t)out->size, (uint32_t)string.size};
+    builder_append(out, string);
+    builder_repeat(out, '\0', aligned_up(out->size + 1, FATBIN_ALIGNMENT) - out->size);
+    return range;
+}
+
+/* What follows the fixed part of a cubin's header. */
+static void describe_cubin(struct builder *out, struct entry_header *header,
+                           const struct entry_draft *draft) {
+    struct elf cubin;
+    struct text compat = {0};
+    const bool is_read = elf_read(out->arena, draft->contents, &cubin);
+    const struct elf_section *section = is_read ? elf_section_named(&cubin, ".nv.compat") : NULL;
+    header->major = 1;
+    header->minor = cubin.header.e_ident[EI_ABIVERSION];
+    header->extra = 0;
+    header->identifier =
+        draft->like->identifier.size ? add_string(out, draft->like->identifier) : (struct range){0};
+    header->flags &= ~(uint64_t)FLAG_COMPAT;
+    if (draft->target.sm < FIRST_SM_WITH_COMPAT)
+        return;
+    header->flags |= FLAG_COMPAT;
+    if (!section ||
+        !bytes_slice(cubin.bytes, section->header.sh_offset, section->header.sh_size, &compat))
+        return;
+    header->extra = (uint32_t)out->size;
+    const struct range range = {(uint32_t)(out->size + sizeof range), (uint32_t)compat.size};
+    builder_append(out, (struct text){(const char *)&range, sizeof range});
+    /* fatbinary puts this one's NUL in front, although the range does not allow for it. */
+    builder_repeat(out, '\0', 1);
+    builder_append(out, compat);
+    builder_repeat(out, '\0', aligned_up(out->size, FATBIN_ALIGNMENT) - out->size);
+}
+
+struct entry entry_write(struct arena *arena, struct arena *scratch, const struct codecs *codecs,
+                         const struct entry_draft *draft) {
+    const struct entry *like = draft->like;
+    const bool is_ptx = draft->kind == ENTRY_PTX;
+    struct entry_header header;
+    memcpy(&header, like->bytes.data, sizeof header);
+    struct builder head = {.arena = scratch};
+    builder_append(&head,
+                   (struct text){like->bytes.data, is_ptx ? header.header_bytes : sizeof header});
+    header.kind = (uint16_t)draft->kind;
+    header.major = (uint16_t)(draft->version / 100);
+    header.minor = (uint16_t)(draft->version % 100);
+    header.sm = draft->target.sm;
+    header.flags &= ~(uint64_t)(FLAG_SUFFIX_A | FLAG_SUFFIX_F | FLAG_SCRAMBLED);
+    if (draft->target.suffix)
+        header.flags |= draft->target.suffix == 'a' ? FLAG_SUFFIX_A : FLAG_SUFFIX_F;
+    if (!is_ptx)
+        describe_cubin(&head, &header, draft);
+
+    struct text payload = {draft->contents.data, draft->contents.size + is_ptx};
+    header.expanded_bytes = header.compressed_bytes = 0;
+    if (like->codec != CODEC_NONE) {
+        header.expanded_bytes = payload.size;
+        payload = codec_compress(scratch, codecs, like->codec, payload, draft->hardest);
+        header.compressed_bytes = (uint32_t)payload.size;
+    }
+    header.header_bytes = (uint32_t)head.size;
+    header.payload_bytes = aligned_up(payload.size, FATBIN_ALIGNMENT);
+    memcpy(head.data, &header, sizeof header);
+
+    char *bytes = arena_alloc(arena, head.size + header.payload_bytes, 1);
+    memcpy(mempcpy(bytes, head.data, head.size), payload.data, payload.size);
+    struct entry entry;
+    entry_read((struct text){bytes, head.size + header.payload_bytes}, &entry);
+    return entry;
+}
+
+struct text fatbin_header(struct arena *arena, uint64_t entry_bytes) {
+    char *header = arena_alloc(arena, FATBIN_HEADER_BYTES, 1);
+    little_endian_store(mempcpy(header, FATBIN_MAGIC, FATBIN_MAGIC_BYTES), sizeof entry_bytes,
+                        entry_bytes);
+    return (struct text){header, FATBIN_HEADER_BYTES};
+}

@@ -1,0 +1,59 @@
+/* The format of a fatbin: a header, then entries that each hold the same code in another form. */
+#ifndef BINARY_FATBIN_H
+#define BINARY_FATBIN_H
+
+#include "binary/codec.h"
+#include "isa/versions.h"
+
+/* u32 0xBA55ED50, u16 version 1, u16 header size 16. The u64 size of the entries follows. */
+#define FATBIN_MAGIC "\x50\xed\x55\xba\x01\x00\x10\x00"
+
+enum { FATBIN_MAGIC_BYTES = 8, FATBIN_HEADER_BYTES = 16, FATBIN_ALIGNMENT = 8 };
+
+enum entry_kind { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO_IR = 8 };
+
+struct entry {
+    struct text bytes;   /* the header and the padded payload */
+    struct text payload; /* as it is stored */
+    uint64_t size;       /* of the payload once it is expanded */
+    uint32_t kind;
+    uint32_t version; /* 100 * major + minor: of the ISA for PTX, of the ELF ABI for a cubin */
+    struct target target;
+    enum codec codec;
+    bool is_opaque;         /* scrambled, or compressed in a way that we do not know */
+    struct text identifier; /* the source file, under -G or -lineinfo */
+    struct text options;    /* that ptxas was given; only PTX has them */
+};
+
+/* Reads the entry that `bytes` start with. False if it is malformed, or does not end in them. */
+bool entry_read(struct text bytes, struct entry *entry);
+/* Whether they start as an entry does, which tells a fatbin from a stray copy of the magic. */
+bool entry_is_plausible(struct text bytes);
+/* "PTX", "cubin", "LTO IR" or "unknown". */
+const char *entry_kind_name(const struct entry *entry);
+
+static inline bool entry_is_module(const struct entry *entry) {
+    return entry->kind == ENTRY_PTX && !entry->is_opaque;
+}
+
+/* The payload, NUL-terminated in `arena`; for PTX, up to its first NUL. Reports failure at
+ * `place`. */
+bool entry_expand(struct job *job, struct arena *arena, const struct codecs *codecs,
+                  const struct entry *entry, struct place place, struct text *contents);
+
+/* What a new entry is to be. It takes its codec and all else from `like`. */
+struct entry_draft {
+    const struct entry *like;
+    struct text contents; /* NUL-terminated */
+    enum entry_kind kind;
+    uint32_t version; /* of PTX; a cubin has its own */
+    struct target target;
+    bool hardest; /* see codec_compress */
+};
+
+/* The entry's bytes are allocated in `arena`, and anything else in `scratch`. */
+struct entry entry_write(struct arena *arena, struct arena *scratch, const struct codecs *codecs,
+                         const struct entry_draft *draft);
+struct text fatbin_header(struct arena *arena, uint64_t entry_bytes);
+
+#endif

@@ -1,0 +1,104 @@
+#include "binary/kernels.h"
+
+#include "binary/elf.h"
+#include "lexer/trivia.h"
+#include "support/table.h"
+
+#include <string.h>
+
+enum { STO_CUDA_ENTRY = 0x10 };
+
+#define SPACE " \t\r\n"
+
+/* Where a comment or a string that starts at `at` ends. */
+static const char *past_quoted(const char *at, const char *end) {
+    const char *closing = *at == '"' ? "\"" : at[1] == '/' ? "\n" : at[1] == '*' ? "*/" : NULL;
+    if (!closing)
+        return at + 1;
+    const char *found = strstr(at + (*at == '"' ? 1 : 2), closing);
+    return found ? found + strlen(closing) : end;
+}
+
+static const char *find_byte(const char *at, const char *end, char byte) {
+    const char *found = memchr(at, byte, (size_t)(end - at));
+    return found ? found : end;
+}
+
+/* Hardly any other word has a 'y', so this is many times quicker than a search for all of it. */
+static const char *find_keyword_end(const char *start, const char *at, const char *end) {
+    const size_t stem = strlen(".entr");
+    for (; (at = find_byte(at, end, 'y')) < end; at++)
+        if ((size_t)(at - start) >= stem && memcmp(at - stem, ".entr", stem) == 0 && at[1] &&
+            strchr(SPACE "/", at[1]))
+            return at + 1;
+    return end;
+}
+
+static bool is_extern(const char *start, const char *keyword_end) {
+    const char *at = keyword_end - strlen(".entry");
+    while (at > start && strchr(SPACE, at[-1]))
+        at--;
+    const size_t size = strlen(".extern");
+    return (size_t)(at - start) >= size && memcmp(at - size, ".extern", size) == 0;
+}
+
+text_vector kernels_in_ptx(struct arena *arena, struct text ptx) {
+    const struct source source = {.text = ptx.data, .size = (uint32_t)ptx.size};
+    const char *at = ptx.data, *end = ptx.data + ptx.size;
+    const char *keyword = at, *slash = find_byte(at, end, '/'), *quote = find_byte(at, end, '"');
+    text_vector kernels = {0};
+    struct table seen = {0};
+    while (at < end) {
+        keyword = keyword > at ? keyword : find_keyword_end(ptx.data, at, end);
+        slash = slash >= at ? slash : find_byte(at, end, '/');
+        quote = quote >= at ? quote : find_byte(at, end, '"');
+        if (slash < keyword || quote < keyword) {
+            at = past_quoted(slash < quote ? slash : quote, end);
+            continue;
+        }
+        at = ptx.data + source_skip_trivia(&source, (uint32_t)(keyword - ptx.data));
+        const struct text name = {at, strcspn(at, SPACE "({;/")};
+        at += name.size;
+        if (!name.size || is_extern(ptx.data, keyword) || table_get(&seen, name) != NO_INDEX)
+            continue;
+        *table_slot(arena, &seen, name) = 0;
+        VECTOR_PUSH(arena, &kernels, name);
+    }
+    return kernels;
+}
+
+/* The number of the symbol table; 0 if the bytes have none. */
+static uint32_t read_symbol_table(struct arena *arena, struct text bytes, struct elf *cubin) {
+    const struct elf_section *table =
+        elf_read(arena, bytes, cubin) ? elf_section_named(cubin, ".symtab") : NULL;
+    return table && table->header.sh_link < cubin->section_count
+               ? (uint32_t)(table - cubin->sections)
+               : 0;
+}
+
+text_vector kernels_in_cubin(struct arena *arena, struct text bytes) {
+    struct elf cubin;
+    const uint32_t table = read_symbol_table(arena, bytes, &cubin);
+    text_vector kernels = {0};
+    Elf64_Sym symbol;
+    uint32_t section;
+    struct text name;
+    for (uint64_t i = 0; table && elf_symbol(&cubin, table, i, &symbol, &section); i++)
+        if (section && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+            (symbol.st_other & STO_CUDA_ENTRY) &&
+            bytes_string(cubin.sections[cubin.sections[table].header.sh_link].contents,
+                         symbol.st_name, &name))
+            VECTOR_PUSH(arena, &kernels, name);
+    return kernels;
+}
+
+bool cubin_is_empty(struct arena *arena, struct text bytes) {
+    struct elf cubin;
+    const uint32_t table = read_symbol_table(arena, bytes, &cubin);
+    Elf64_Sym symbol;
+    uint32_t section;
+    for (uint64_t i = 0; table && elf_symbol(&cubin, table, i, &symbol, &section); i++)
+        if (section && symbol.st_size)
+            return false;
+    return table != 0;
+}

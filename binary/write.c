@@ -1,0 +1,100 @@
+#include "binary/write.h"
+
+#include "binary/archive.h"
+
+#include <inttypes.h>
+
+struct writer {
+    struct job *job;
+    const struct binary *binary;
+    const struct rope *ropes;
+    struct splices splices;
+    bool has_grown;
+};
+
+bool fatbin_is_short_of_room(const struct binary *binary, const struct fatbin *fatbin,
+                             uint64_t size) {
+    const struct elf *elf = &binary->members.items[fatbin->member].elf;
+    const bool can_stretch = elf->header.e_type == ET_REL && fatbin->has_wrapper;
+    return size > fatbin->room && binary->kind != BINARY_FATBIN && !can_stretch;
+}
+
+static bool refuse_growth(const struct writer *writer, uint32_t index, const char *obstacle) {
+    const struct binary *binary = writer->binary;
+    report_error(writer->job, binary_place(binary), "no-room",
+                 "%s has grown by %" PRIu64 " bytes and cannot be moved: %s",
+                 fatbin_name(writer->job->arena, binary, index),
+                 writer->ropes[index].size - binary->fatbins.items[index].room, obstacle);
+    report_note(writer->job, NOWHERE, "--drop-cubins or --strip-debug may make room");
+    return false;
+}
+
+static bool refuse_overlap(const struct writer *writer) {
+    report_error(writer->job, binary_place(writer->binary), "binary",
+                 "this file is damaged: its tables overlap, or its index is not GNU ar's");
+    return false;
+}
+
+static bool grow_member(struct writer *writer, const struct binary_member *member, uint32_t grown) {
+    struct splices splices = {.arena = writer->job->arena};
+    const struct growth growth = {member, writer->binary->fatbins.items + member->first_fatbin,
+                                  writer->ropes + member->first_fatbin, &splices};
+    const char *obstacle = member->elf.header.e_type == ET_REL ? grow_object(&growth)
+                           : member->header ? "it is in a linked file inside an archive"
+                                            : grow_linked(&growth);
+    struct rope bytes = {0};
+    if (obstacle)
+        return refuse_growth(writer, grown, obstacle);
+    if (!splices_apply(&splices, member->elf.bytes, &bytes))
+        return refuse_overlap(writer);
+    splice_rope(&writer->splices, member->elf.bytes, bytes);
+    if (member->header)
+        archive_grow_member(&writer->splices, member->header, bytes.size - member->elf.bytes.size);
+    writer->has_grown = true;
+    return true;
+}
+
+static bool write_member(struct writer *writer, const struct binary_member *member) {
+    const struct fatbin *fatbins = writer->binary->fatbins.items;
+    const uint32_t end = member->first_fatbin + member->fatbin_count;
+    uint32_t grown = NO_INDEX;
+    for (uint32_t i = member->first_fatbin; i < end; i++) {
+        if (writer->ropes[i].size <= fatbins[i].room)
+            continue;
+        if (!fatbins[i].has_wrapper)
+            return refuse_growth(writer, i, "no wrapper points to it, so its users are unknown");
+        grown = i;
+    }
+    if (grown != NO_INDEX)
+        return grow_member(writer, member, grown);
+    for (uint32_t i = member->first_fatbin; i < end; i++)
+        if (writer->ropes[i].size)
+            splice_rope(&writer->splices, fatbin_room(&fatbins[i]), writer->ropes[i]);
+    return true;
+}
+
+/* Nothing points into a .fatbin, so it simply takes its new size. */
+static void write_bare(const struct writer *writer, struct rope *file) {
+    for (uint32_t i = 0; i < writer->binary->fatbins.count; i++) {
+        if (writer->ropes[i].size)
+            rope_append(writer->job->arena, file, &writer->ropes[i]);
+        else
+            rope_add(writer->job->arena, file, fatbin_room(&writer->binary->fatbins.items[i]));
+    }
+}
+
+bool binary_write(struct job *job, const struct binary *binary, const struct rope *fatbins,
+                  struct rope *file) {
+    struct writer writer = {job, binary, fatbins, {.arena = job->arena}, false};
+    if (binary->kind == BINARY_FATBIN) {
+        write_bare(&writer, file);
+        return true;
+    }
+    for (uint32_t i = 0; i < binary->members.count; i++)
+        if (!write_member(&writer, &binary->members.items[i]))
+            return false;
+    const bool needs_index = binary->kind == BINARY_ARCHIVE && writer.has_grown;
+    return ((!needs_index || archive_fix_index(&writer.splices, binary->bytes)) &&
+            splices_apply(&writer.splices, binary->bytes, file)) ||
+           refuse_overlap(&writer);
+}

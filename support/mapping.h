@@ -1,0 +1,16 @@
+/* Files too large to copy into memory. A page is read when it is first touched, and touching one
+ * that the file has lost meanwhile raises SIGBUS. */
+#ifndef SUPPORT_MAPPING_H
+#define SUPPORT_MAPPING_H
+
+#include "support/text.h"
+
+/* NUL-terminated, for as long as `arena` lasts. False unless it is a file of 8 MiB or more. */
+bool mapping_open(struct arena *arena, int descriptor, struct text *mapping);
+/* Reads every page now, which costs less than a fault for each. */
+void mapping_prefault(struct text mapping);
+/* Drops the pages around `part` from memory; they can still be read. Does nothing if `part` lies
+ * outside the mapping, which may be empty. */
+void mapping_release(struct text mapping, struct text part);
+
+#endif

@@ -1,0 +1,258 @@
+#!/usr/bin/env python3
+"""Each command on binaries: what it says, what it does to machine code, and what it refuses."""
+
+import json
+import os
+import pty
+import shlex
+import struct
+import subprocess
+import tempfile
+import zipfile
+from pathlib import Path
+
+from containers import (
+    CC,
+    CODECS,
+    CUBIN,
+    LTO,
+    PTX,
+    compile_hosts,
+    compile_object,
+    entry,
+    fatbin,
+    module,
+    read,
+    rule,
+    run,
+)
+
+PTXFIX = os.path.abspath(os.environ["PTXFIX"])
+PTXAS = os.environ.get("PTXAS", "ptxas")
+scratch = tempfile.TemporaryDirectory()
+os.chdir(scratch.name)
+OLD, NEW = struct.pack("<I", 1234567), struct.pack("<I", 7654321)
+PATCH = ["--replace", rule()]
+
+
+def ptxfix(status, *words, says=""):
+    done = subprocess.run([PTXFIX, *map(str, words)], capture_output=True, text=True, check=False)
+    assert done.returncode == status and says in done.stderr, (words, done.returncode, done.stderr)
+    return done
+
+
+def save(*fatbins):
+    Path("in.fatbin").write_bytes(b"".join(fatbins))
+    return "in.fatbin"
+
+
+def rewritten(path, *words):
+    ptxfix(0, "rewrite", *words, path, "-o", "out")
+    return read(Path("out").read_bytes())
+
+
+def refused(path, *words, says):
+    ptxfix(1, "rewrite", *words, path, "-o", "never", says=says)
+    assert not Path("never").exists()
+
+
+def assembled(text, sm, *options):
+    Path("module.ptx").write_bytes(text)
+    run(PTXAS, f"-arch=sm_{sm}", *options, "module.ptx", "-o", "module.cubin")
+    return Path("module.cubin").read_bytes()
+
+
+def shape(entries):
+    return [(each.kind, each.sm) for each in entries]
+
+
+CUBIN_80 = assembled(module(), 80)
+OTHER = fatbin(entry(CUBIN, CUBIN_80), entry(PTX, module("other", 99)))
+
+
+def usual(codec="zstd", **ptx):
+    return fatbin(entry(CUBIN, CUBIN_80, codec=codec), entry(PTX, module(), codec=codec, **ptx))
+
+
+def test_listing():
+    decoys = b'// .entry a\n/* .entry b */\n.file 1 ".entry c"\n.extern .entry d();\n'
+    path = save(usual(options=b"-O1 "), fatbin(entry(PTX, module("other") + decoys)))
+    listing = json.loads(ptxfix(0, "info", "--json", path).stdout)["fatbins"]
+    cubin, ptx = listing[0]["entries"]
+    assert (cubin["name"], cubin["kernels"], cubin["size"]) == (
+        "1.sm_80.cubin",
+        None,
+        len(CUBIN_80),
+    )
+    assert (ptx["version"], ptx["kernels"], ptx["options"]) == ("7.8", ["k"], "-O1 ")
+    assert listing[1]["entries"][0]["kernels"] == ["other"]
+    assert "2 fatbins with 2 PTX modules, 1 cubin\n" in ptxfix(0, "info", path).stdout
+    ptxfix(0, "extract", path, "-o", "new/folder")
+    assert sorted(os.listdir("new/folder")) == ["in.1.sm_80.ptx", "in.2.sm_80.ptx"]
+    assert Path("new/folder/in.1.sm_80.ptx").read_bytes() == module()
+    ptxfix(1, "extract", "new/folder/in.1.sm_80.ptx", "-o", "new", says="PTX already")
+    for command in ["run"], ["assemble", "-o", "never"], ["bind", "-o", "never"]:
+        ptxfix(1, *command, path, says="ptxfix extract")
+
+
+def test_no_ptx():
+    path = save(fatbin(entry(CUBIN, CUBIN_80)))
+    assert "kernel k\n" in ptxfix(0, "info", path, says="1 fatbin with 1 cubin").stdout
+    ptxfix(1, "check", path, says="its code is for sm_80")
+    refused(path, *PATCH, says="no PTX")
+    ptxfix(1, "info", PTXFIX, says="no GPU code at all")
+    with zipfile.ZipFile("a.whl", "w") as wheel:
+        wheel.write(path)
+    ptxfix(1, "info", "a.whl", says="unpack it")
+
+
+def test_check():
+    path = save(usual(), fatbin(entry(PTX, module(version="6.0").replace(b"mul.lo", b"mul"))))
+    done = ptxfix(1, "check", path, says="in.fatbin(2.sm_80.ptx):13:1: error")
+    assert done.stderr.endswith(" -i in.fatbin\n") and "(1.sm_80.ptx)" not in done.stderr
+    assert ptxfix(1, "check", "-j1", path).stderr == done.stderr
+    path = save(usual(), fatbin(entry(PTX, module("other", 99, version="6.0"))))
+    ptxfix(1, "check", path, says="rewrite --repair -i in.fatbin")
+    assert rewritten(path, "--repair", *PATCH, "--count", "1")[1][0].version == (7, 0)
+
+
+def test_search():
+    path = save(OTHER, usual())
+    found = ptxfix(0, "grep", "mul.lo.s32 ?d, ?a, 1234567", path).stdout
+    assert found == "in.fatbin(2.sm_80.ptx):13: mul.lo.s32 %r1, %r1, 1234567;\n"
+    assert len(json.loads(ptxfix(0, "grep", "--json", "mul", path).stdout)) == 2
+    ptxfix(1, "grep", "trap", path)
+    rewritten(path, *PATCH)
+    changes = ptxfix(1, "diff", path, "out").stdout
+    assert "out(2.sm_80.ptx)" in changes and "+13: mul" in changes and "(1.sm" not in changes
+    Path("out").write_bytes(usual("lz4") + OTHER)
+    assert ptxfix(0, "diff", path, "out").stdout == ""
+    Path("out").write_bytes(module())
+    assert ptxfix(1, "diff", path, "out").stdout == "removed module in.fatbin(1.sm_80.ptx)\n"
+
+
+def test_machine_code():
+    for codec in CODECS:
+        path = save(usual(codec, options=b"-O0 -v "), OTHER)
+        (cubin, ptx), others = rewritten(path, *PATCH)
+        assert cubin.codec == ptx.codec == codec and NEW in cubin.data and OLD not in cubin.data
+        assert cubin.data.rstrip(b"\0") == assembled(ptx.data.rstrip(b"\0"), 80, "-O0").rstrip(
+            b"\0"
+        )
+        assert fatbin(*(each.stored for each in others)) == OTHER
+    cubin, ptx = rewritten(path, "--target", "sm_75", "--ptx-version", "7.0")[0]
+    assert cubin.data == CUBIN_80 and (ptx.sm, ptx.version) == (75, (7, 0)) and b"sm_75" in ptx.data
+    assert list(map(len, rewritten(path, *PATCH, "--drop-cubins"))) == [1, 2]
+    assert list(map(len, rewritten(path, "--drop-cubins"))) == [1, 1]
+    added = rewritten(path, "--add-arch", "sm_86", "--add-arch", "sm_80")[0]
+    assert shape(added) == [(CUBIN, 80), (PTX, 80), (CUBIN, 86)] and OLD in added[2].data
+    refused(path, "--add-arch", "sm_75", says="--target sm_75")
+    ptxfix(3, "rewrite", *PATCH, "--ptxas", "/absent", path, "-o", "never", says="--drop-cubins")
+    assert "+mul.lo.s32 %r1, %r1, 7654321" in ptxfix(0, "rewrite", "--diff", *PATCH, path).stdout
+
+
+def test_stale():
+    for stale in entry(CUBIN, CUBIN_80, sm=75), entry(CUBIN, CUBIN_80, sm=81), entry(LTO, b"ir"):
+        path = save(fatbin(stale, entry(PTX, module())))
+        refused(path, *PATCH, says="--drop-cubins")
+        assert shape(rewritten(path, *PATCH, "--drop-cubins")[0]) == [(PTX, 80)]
+    refused(save(usual(options=b"--options-file list")), *PATCH, says="may name a file")
+    # Each cubin comes from the PTX that is nearest to it.
+    newer = entry(PTX, module(factor=99, sm=86), sm=86), entry(CUBIN, b"as it is", sm=86)
+    entries = rewritten(save(fatbin(entry(CUBIN, CUBIN_80), entry(PTX, module()), *newer)), *PATCH)
+    assert NEW in entries[0][0].data and entries[0][3].data == b"as it is"
+
+
+def test_matching():
+    path = save(fatbin(entry(PTX, module("other", 99))), fatbin(entry(PTX, module())))
+    assert b".maxnreg 32" in rewritten(path, "--max-registers", "k=32")[1][0].data
+    refused(path, "--max-registers", "absent=32", says="'absent'")
+    rewritten(path, "--max-registers", "absent=32", "--if-present")
+    rewritten(path, "--replace", "ret => exit", "--count", "2")
+    rewritten(path, "--replace", "ret => exit", "--count", "1", "--in", "oth*")
+    refused(path, "--replace", "ret => exit", "--count", "1", says="match 2 times")
+    refused(path, "--replace", "trap => exit", says="matches nothing")
+
+
+def test_registered_names():
+    path = compile_object(Path("k.o"), "first", fatbin(entry(PTX, module())))
+    for words in ["--rename", "k=j"], ["--rename", "k_registered=j"], ["--prune"]:
+        refused(path, *words, says="the host registers")
+    ptxfix(0, "rewrite", "--rename", "k_private=j", path, "-o", "out.o")
+    assert b".entry j" in rewritten(save(usual()), "--rename", "k=j")[0][1].data
+
+
+def test_loading():
+    path = save(usual(), fatbin(entry(PTX, module(sm=86), sm=86)))
+    said = ptxfix(0, "check", "--target", "sm_86", path).stderr
+    assert "fatbin 1 uses the cubin 1.sm_80.cubin" in said and "fatbin 2 uses the PTX 2." in said
+    for gpu, release, why in ("sm_86", "11.4", "error 222"), ("sm_75", "12.0", "no kernel image"):
+        question = ["check", "--target", gpu, "--for-cuda", release, path]
+        ptxfix(0, *shlex.split(ptxfix(1, *question, says=why).stderr.splitlines()[-1])[1:])
+        ptxfix(0, *question)
+    ptxfix(1, "check", "--target", "sm_90", "--for-cuda", "11.4", path, says="CUDA 11.8 or later")
+    recent = module().replace(b"ret;", b".reg .b16 h; cvt.rn.bf16.f32 h, %r1; cvt.f32.bf16 %r1, h;")
+    path = save(fatbin(entry(PTX, recent)))
+    ptxfix(1, "check", "--target", "sm_80", "--for-cuda", "11.0", path, says="--add-arch sm_80 -i")
+    ptxfix(1, "check", "--target", "sm_75", path, says="--lower")
+    path = save(fatbin(entry(CUBIN, CUBIN_80)))
+    ptxfix(1, "check", "--target", "sm_90", path, says="only a new build")
+    Path("text.ptx").write_bytes(module())
+    ptxfix(1, "check", "--target", "sm_75", "text.ptx", says="does not load on sm_75")
+    ptxfix(0, "check", "--target", "sm_90", "text.ptx")
+
+
+def test_device_link():
+    part = compile_object(Path("a.o"), "first", usual(options=b"-c"), section="__nv_relfatbin")
+    whole = compile_object(Path("b.o"), "second", fatbin(entry(CUBIN, CUBIN_80)), version=2)
+    run(*CC, *compile_hosts(Path()), part, whole, "-o", "program")
+    run("ar", "rcs", "linked.a", part, whole)
+    ptxfix(0, "rewrite", *PATCH, part, "-o", "out.o")
+    refused("linked.a", *PATCH, says="-rdc")
+    ptxfix(0, "rewrite", *PATCH, "--drop-cubins", "-i", "program")
+    assert list(map(shape, read(run("./program")))) == [[(PTX, 80)], []]
+
+
+def test_bad_input():
+    good = fatbin(entry(PTX, module(), codec="zstd"))
+
+    def forged(offset, layout, value):
+        data = bytearray(good)
+        struct.pack_into(layout, data, offset, value)
+        return save(data)
+
+    ptxfix(1, "info", forged(16 + 56, "<Q", 1 << 40), says="past the limit")
+    ptxfix(1, "info", forged(16 + 56, "<Q", 1 << 29), says="damaged")
+    for offset, layout in (8, "<Q"), (20, "<I"), (24, "<Q"), (32, "<I"), (36, "<I"), (84, "<I"):
+        ptxfix(1, "info", forged(offset, layout, 0xFFFFFFF0), says="damaged")
+    compile_object(Path("k.o"), "first", good)
+    run("ar", "rcs", "cut.a", "k.o")
+    for whole in good, Path("k.o").read_bytes(), Path("cut.a").read_bytes():
+        for size in 12, 40, len(whole) // 2, len(whole) - 2:
+            refused(save(whole[:size]), says="truncated")
+
+
+def test_terminal():
+    Path("slow").write_text(f'#!/bin/sh\nsleep 0.4\nexec {PTXAS} "$@"\n')
+    Path("slow").chmod(0o755)
+    words = [PTXFIX, "rewrite", "-j1", *PATCH, "--ptxas", "./slow", save(usual(), usual())]
+    screen, terminal = pty.openpty()
+    assert subprocess.run(words, stdout=terminal, stderr=terminal, check=False).returncode == 2
+    shown = os.read(screen, 1 << 16)
+    assert b"assembling, 1 of 2" in shown and b"not written to a terminal" in shown, shown
+
+
+def test_large_file():
+    """It is mapped, not read, and is larger than text may be."""
+    with open(save(usual()), "ab") as file:
+        padding = bytearray(entry(CUBIN, b""))
+        struct.pack_into("<Q", padding, 8, 3 << 29)
+        file.write(fatbin()[:8] + struct.pack("<Q", 64 + (3 << 29)) + padding)
+        file.truncate(file.tell() + (3 << 29))
+    ptxfix(0, "extract", "in.fatbin", "-o", "large")
+    assert Path("large/in.1.sm_80.ptx").read_bytes() == module()
+
+
+for name, test in list(globals().items()):
+    if name.startswith("test_"):
+        test()
