@@ -237,11 +237,15 @@ static void execute_copy_arrive(struct warp *warp, const struct instruction *ins
 }
 
 void execute_bulk_copy(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    const bool is_multicast = opcode_has(instruction->statement->opcode, ".multicast::cluster");
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t size = slot_read(warp, &instruction->sources[2], lane);
         if (size % BULK_ALIGNMENT != 0)
             fault(warp, lane, "operand", "its size and both addresses are multiples of 16",
                   "a bulk copy is given a size of %" PRIu64, size);
+        if (is_multicast && slot_read(warp, &instruction->sources[4], lane) != 1)
+            fault(warp, lane, "operand", "the cluster is one block, so the mask must be 1",
+                  "the copy is multicast to blocks that do not exist");
         if (size == 0)
             continue;
         struct transfer *transfer = transfer_new(warp, lane_bit(lane), QUEUE_BULK_COPIES);
@@ -287,12 +291,22 @@ const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_
     return access_bytes(&access, 0, address);
 }
 
+static void refuse_reports(struct arena *arena, const struct body *body,
+                           struct instruction *instruction) {
+    (void)arena;
+    (void)body;
+    if (instruction->result_count > 1)
+        instruction->problem = " with a report among its results";
+}
+
 #define MBARRIER ORDERED IN_SHARED " b64"
 
 const struct semantics ASYNC_SEMANTICS[] = {
     {"cp", "async " HINTS IN_SHARED " global", .execute = execute_copy},
     {"cp", "async mbarrier arrive [noinc] " MBARRIER, .execute = execute_copy_arrive},
-    {"cp", "async bulk " SET_SHARED " global|" SET_SHARED " " SET_COMPLETE_TX " [weak] " HINTS,
+    {"cp",
+     "async bulk " SET_SHARED " global|" SET_SHARED " " SET_COMPLETE_TX
+     " [weak] [multicast::cluster] " HINTS,
      .execute = execute_bulk_copy},
     {"cp", "async bulk global " SET_SHARED " bulk_group [weak] " HINTS,
      .execute = execute_bulk_copy},
@@ -303,12 +317,13 @@ const struct semantics ASYNC_SEMANTICS[] = {
     {"wgmma", "fence sync aligned", .execute = execute_nothing},
     {"st", "async [weak|cluster] " IN_SHARED " " SET_COMPLETE_TX " [v2|v4] " SET_STORABLE,
      .execute = execute_async_store},
-    {"mbarrier", "init " MBARRIER, .execute = execute_mbarrier_init},
+    {"mbarrier", "init [layout::v0] " MBARRIER, .execute = execute_mbarrier_init},
     {"mbarrier", "inval " MBARRIER, .execute = execute_nothing},
     {"mbarrier", "arrive|arrive_drop [expect_tx|noComplete] " MBARRIER,
      .execute = execute_mbarrier_arrive},
     {"mbarrier", "expect_tx|complete_tx " MBARRIER, .execute = execute_mbarrier_transact},
-    {"mbarrier", "test_wait|try_wait [parity] " MBARRIER, .execute = execute_mbarrier_wait},
-    {"mbarrier", "pending_count b64", .compute = mbarrier_pending_count},
+    {"mbarrier", "test_wait|try_wait [parity] [phase_type::primary] " MBARRIER,
+     .execute = execute_mbarrier_wait, .prepare = refuse_reports},
+    {"mbarrier", "pending_count [layout::v0] b64", .compute = mbarrier_pending_count},
     {0},
 };

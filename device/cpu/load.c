@@ -143,7 +143,7 @@ static uint64_t place_shared(struct loader *loader, const struct scope *scope,
 
 uint64_t loader_reserved_shared(struct loader *loader) {
     const struct region region = {"the reserved shared memory", SPACE_SHARED,
-                                  .size = RESERVED_SHARED_BYTES};
+                                  .size = RESERVED_SHARED_BYTES, .starts_defined = true};
     if (!loader->reserved_shared)
         loader->reserved_shared =
             1 + area_add(loader->arena, &loader->program->shared, region, 1)->address;
@@ -186,11 +186,13 @@ static void place_pointers(struct loader *loader) {
             .space = SPACE_SHARED, .type = TYPE_B8, .align = SHARED_POINTER_ALIGNMENT};
         struct symbol symbol = *parameter->symbol;
         symbol.variable = &memory;
-        struct region *region = add_variable(loader, area, LIMIT_SHARED_BYTES, &symbol, pointer->size, 0);
+        struct region *region =
+            add_variable(loader, area, LIMIT_SHARED_BYTES, &symbol, pointer->size, 0);
         if (!region)
             return;
         region->label = pointer->label;
-        little_endian_store(loader->parameters + parameter->offset, parameter->size, region->address);
+        little_endian_store(loader->parameters + parameter->offset, parameter->size,
+                            region->address);
     }
 }
 

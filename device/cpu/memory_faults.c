@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#define NULL_PAGE_BYTES 4096
+#define NEAR_NULL_BYTES (1 << 20)
 #define PADDING_GRAIN 8
 #define COPY_REACH 16 /* in instructions */
 
@@ -96,7 +96,10 @@ static void check_cut_pointer(const struct access *access, uint32_t lane, uint64
 /* Shared offsets start at 0, so only where a small address came from tells them from null. */
 static bool is_null(const struct access *access, uint32_t lane, uint64_t address) {
     const struct warp *warp = access->warp;
-    if (address >= NULL_PAGE_BYTES || access->space == SPACE_SHARED)
+    if (access->space != SPACE_GENERIC && address + space_window(access->space) < NEAR_NULL_BYTES &&
+        address >= NEAR_NULL_BYTES)
+        return true; /* after cvta.to */
+    if (address >= NEAR_NULL_BYTES || access->space == SPACE_SHARED)
         return false;
     const struct operand *operand = statement_address(warp->current->statement);
     if (!operand || warp->block->shared.regions.count == 0)
@@ -111,7 +114,7 @@ void fault_outside(const struct access *access, uint32_t lane, uint64_t address)
     if (is_null(access, lane, address))
         fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
               "%s is out of bounds: address 0x%" PRIx64 " is a null pointer, or just above one",
-              describe(access), address);
+              describe(access), address % NEAR_NULL_BYTES);
     check_space(access, lane, address);
     check_cut_pointer(access, lane, address);
     if (view->label && address - view->address + NEAR_BYTES < 2 * NEAR_BYTES + view->size)

@@ -28,6 +28,7 @@ struct region {
     uint64_t padded_size; /* to its alignment: compilers widen loads into this padding */
     uint64_t offset;      /* in the storage of a block or a frame, if it is shared or local */
     uint8_t *bytes;       /* NULL in a frame, and once it is freed */
+    bool starts_defined;  /* shared memory that the system has written */
     uint32_t skew;        /* how far past a round address it is to start */
     /* What the running launch has done here. A flag for each byte, and then a 0. */
     uint8_t *written;

@@ -233,7 +233,9 @@ static void block_start(struct machine *machine, struct block *block, uint64_t i
     block->cluster_arrivals = 0;
     for (uint32_t i = 0; i < block->shared.regions.count; i++) {
         struct region *region = &block->shared.regions.items[i];
-        memset(region->written, false, region->padded_size);
+        memset(region->written, region->starts_defined, region->size);
+        if (region->starts_defined)
+            memset(region->bytes, 0, region->size);
         region->written_prefix = 0;
         races_forget(machine, region);
     }
