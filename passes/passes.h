@@ -19,6 +19,8 @@ pass_function pass_declare_first, pass_odd_widths, pass_mend_debug, pass_spellin
 /* A check that lives beside its pass, since it makes the same plan. */
 void check_entry_calls(struct job *job, const struct module *module);
 
+/* Whether the module calls a kernel, or an option of that pass is given. */
+bool entry_calls_have_work(struct job *job, const struct module *module);
 /* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
 bool entry_calls_have_repair(struct job *job, const struct module *module);
 

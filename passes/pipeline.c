@@ -58,7 +58,10 @@ struct stage {
     const struct pass *pass; /* whose edits the editor holds */
 };
 
-static bool is_wanted(const struct job *job, const struct pass *pass) {
+static bool is_wanted(struct job *job, const struct pass *pass, const struct stage *stage) {
+    /* Rules write no call to a kernel unasked, so a large patch needs no parse to look for one. */
+    if (pass->run == pass_entry_calls && stage->pass && stage->pass->run == pass_replace)
+        return entry_calls_have_work(job, stage->module);
     for (uint32_t i = 0; i < pass->option_count; i++)
         if (options_get(job->options, pass->options[i]))
             return true;
@@ -109,7 +112,7 @@ static bool run_passes(struct job *job, const struct module *module, struct stag
     pass_note_cleaned_bytes(job, module);
     *stage = (struct stage){module, editor_new(job->arena, module), NULL, NULL};
     for (size_t i = 0; i < COUNT_OF(passes) && !job_failed(job); i++) {
-        if (is_wanted(job, &passes[i]))
+        if (is_wanted(job, &passes[i], stage))
             run_pass(job, &passes[i], stage);
     }
     tallies_judge(job);

@@ -8,12 +8,22 @@ static const struct {
     [REMEDY_LAUNCH] = {"launch", "entry-launch", "_launch", "which launches"},
 };
 
+static const enum option_id child_options[] = {OPTION_CHILD_GRID, OPTION_CHILD_BLOCK,
+                                               OPTION_CHILD_SHARED_BYTES};
+
 static void refuse_child_options(struct job *job) {
-    static const enum option_id ids[] = {OPTION_CHILD_GRID, OPTION_CHILD_BLOCK,
-                                         OPTION_CHILD_SHARED_BYTES};
-    for (size_t i = 0; i < COUNT_OF(ids); i++)
-        if (options_get(job->options, ids[i]))
-            report_usage(job, NOWHERE, "--%s needs '--entry-calls launch'", option_name(ids[i]));
+    for (size_t i = 0; i < COUNT_OF(child_options); i++)
+        if (options_get(job->options, child_options[i]))
+            report_usage(job, NOWHERE, "--%s needs '--entry-calls launch'",
+                         option_name(child_options[i]));
+}
+
+bool entry_calls_have_work(struct job *job, const struct module *module) {
+    struct plan plan;
+    for (size_t i = 0; i < COUNT_OF(child_options); i++)
+        if (options_get(job->options, child_options[i]))
+            return true;
+    return options_get(job->options, OPTION_ENTRY_CALLS) || plan_find(&plan, job, module);
 }
 
 static void report_obstacles(const struct plan *plan, enum remedy remedy) {

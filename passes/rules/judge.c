@@ -55,12 +55,31 @@ static bool suits_header(const struct verdict *verdict, const struct form *form)
     return false;
 }
 
+static bool calls_kernel(const struct function *function, const struct statement *statement) {
+    if (!statement || !statement_is(statement, OP_CALL))
+        return false;
+    const struct function *callee = statement_call(&function->body, statement).callee;
+    return callee && callee->is_kernel;
+}
+
+static bool has_sound_callee(const struct verdict *verdict) {
+    struct matcher *matcher = verdict->matcher;
+    if (!calls_kernel(verdict->function, verdict->statement) ||
+        calls_kernel(matcher->function, verdict->original) ||
+        options_get(matcher->application->rules->job->options, OPTION_ENTRY_CALLS))
+        return true;
+    if (failing(matcher))
+        report_error(matcher->job, place_of(verdict), "entry-call",
+                     "a kernel cannot be called; --entry-calls says what such a call becomes");
+    return false;
+}
+
 /* A rule may carry over a fault that the instruction had before. */
 static bool is_legal(const struct verdict *verdict) {
     const struct statement *statement = verdict->statement, *original = verdict->original;
     const struct form *form = instruction_form(verdict->function, statement);
     if (form)
-        return suits_header(verdict, form);
+        return suits_header(verdict, form) && has_sound_callee(verdict);
     if (original && !instruction_form(verdict->matcher->function, original) &&
         (statement_is(statement, OP_UNKNOWN)
              ? text_equal(statement->opcode->name, original->opcode->name)

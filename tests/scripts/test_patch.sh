@@ -30,6 +30,7 @@ refused $'div => {\n?this;\nadd.u32 %f1, %f1, 1;\n}' 'bad.rules:3:1: note: this 
 says 'scale.ptx:35:2: error:'
 refused $'.func f() {\nadd.u32 1;\n}\nret => call f' 'bad.rules:2:1: error:'
 refused '.func f(.reg .b32 x) { ret; } ret => call f' 'another number of parameters'
+refused 'div => call clear, (%rd1)' 'a kernel cannot be called'
 refused '.visible .global .u32 bias; ret => st.u32 [bias], 1' "has a 'bias' already"
 refused '.func f() { .reg .b64 a; mov.u64 a, scale; } ret => call f' 'only after its first user'
 refused "ret => $(repeat '{' 100000)" 'limit of 100 levels of nesting'
