@@ -36,6 +36,7 @@ static const struct {
     {"*[pP]anic* abort *_abort rust_begin_unwind *unwrap_failed* *expect_failed* "
      "*slice_*_fail* *slice*len_mismatch_fail* *assert_fail* *handle_alloc_error* "
      "*capacity_overflow* __cxa_pure_virtual __cxa_throw _ZSt*__throw_* _ZSt9terminatev "
+     "__assert _d_assert* _d_arraybounds* *raw_vec*handle_error* "
      "__stack_chk_fail gpu_report_exception* gpu_signal_exception",
      {SUPPLIER_HANDLER, NULL}},
 };

@@ -102,8 +102,9 @@ pip_install() {
     mkdir -p .tools/bin
     case $name in
     ptxas*)
-        # Its dependencies are the rest of the compiler, which ptxas does not use.
-        $PYTHON -m pip install -q --only-binary :all: --target ".tools/$name" --no-deps "$1"
+        # Its dependencies are the rest of the compiler, of which --libdevice needs only one.
+        [ "$name" != ptxas ] || set -- "$1" "nvidia-nvvm==${1#*==}"
+        $PYTHON -m pip install -q --only-binary :all: --target ".tools/$name" --no-deps "$@"
         program=$(cd .tools && find "$name" -name ptxas -type f)
         chmod +x ".tools/$program"
         ln -sf "../$program" ".tools/bin/$name"

@@ -1,7 +1,7 @@
 /* Puts declarations before their uses, as ptxas wants them. A function gets a prototype. A variable
  * is moved, after those that its initializer names; where they form a cycle, an .extern declaration
  * of one breaks it. */
-#include "passes/passes.h"
+#include "passes/link/linker.h"
 #include "passes/symbols.h"
 
 #include <inttypes.h>
@@ -132,6 +132,21 @@ static void leave(struct sorter *sorter) {
     pass_explain(sorter->job, sorter->module, statement->span, "moved before its first use");
 }
 
+/* GCC declares a helper as .extern inside its caller, which ptxas refuses if the module defines it.
+ */
+static void drop_inner_externs(const struct sorter *sorter, const struct body *body) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        const uint32_t canonical = symbol_in_module(body, symbol);
+        if (canonical == NO_INDEX || symbol->linkage != LINKAGE_EXTERN)
+            continue;
+        const struct symbol *outer = &sorter->module->top.symbols[canonical];
+        if (outer->kind == SYMBOL_FUNCTION && outer->function->is_defined &&
+            !symbols_disagree(sorter->job->arena, symbol, outer))
+            edit_remove_symbol(sorter->editor, body, symbol);
+    }
+}
+
 void pass_declare_first(struct job *job, const struct module *module, struct editor *editor) {
     const struct body *top = &module->top;
     struct sorter sorter = {
@@ -157,4 +172,6 @@ void pass_declare_first(struct job *job, const struct module *module, struct edi
                 declare(&sorter, sorter.uses.items[sorter.uses.count]);
         }
     }
+    for (uint32_t i = 0; i < module->function_count; i++)
+        drop_inner_externs(&sorter, &module->functions[i]->body);
 }
