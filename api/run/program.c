@@ -2,8 +2,10 @@
 
 #include "api/repair.h"
 #include "parser/parser.h"
+#include "passes/names.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
+#include "passes/symbols.h"
 #include "support/file.h"
 
 #include <string.h>
@@ -50,11 +52,13 @@ static bool slot_is(struct slot slot, struct text name, uint64_t offset) {
     return text_equal(slot.name, name) && slot.offset == offset;
 }
 
-static const struct template_symbol *find_in_template(const struct cubin_template *bindable,
+static const struct template_symbol *find_in_template(const struct program *program,
                                                       struct slot slot) {
+    const struct cubin_template *bindable = program->bindable;
+    const char *name = text_copy(program->arena, slot.name);
     for (uint32_t i = 0; i < bindable->symbol_count; i++) {
         const struct slot offered = slot_named(bindable->symbols[i].name);
-        if (slot_is(slot, offered.name, offered.offset))
+        if (slot.offset == offered.offset && name_matches(program->arena, name, offered.name))
             return &bindable->symbols[i];
     }
     return NULL;
@@ -62,6 +66,7 @@ static const struct template_symbol *find_in_template(const struct cubin_templat
 
 void program_learn_names(struct job *job, struct program *program) {
     static const enum option_id naming[] = {OPTION_LINK, OPTION_OVERRIDE, OPTION_RENAME};
+    program->arena = job->arena;
     program->renamed = program->module;
     if (!program->module || !options_get(job->options, OPTION_BIND))
         return;
@@ -81,13 +86,20 @@ void program_learn_names(struct job *job, struct program *program) {
 }
 
 static const struct symbol *find_in_module(const struct program *program, struct slot slot) {
-    return program->renamed ? module_find(program->renamed, slot.name) : NULL;
+    const struct module *module = program->renamed;
+    if (!module)
+        return NULL;
+    const char *name = text_copy(program->arena, slot.name);
+    if (!is_glob(name))
+        return module_find(module, slot.name);
+    const index_vector found = symbols_of_glob(program->arena, module, OPTION_BIND, name);
+    return found.count ? &module->top.symbols[found.items[0]] : NULL;
 }
 
 bool program_has_symbol(const struct program *program, const char *name) {
     const struct slot slot = slot_named(name);
     return program->module ? find_in_module(program, slot) != NULL
-                           : find_in_template(program->bindable, slot) != NULL;
+                           : find_in_template(program, slot) != NULL;
 }
 
 static bool is_pointer_variable(const struct module *module, const struct symbol *symbol) {
@@ -119,7 +131,7 @@ static enum option_id binding_option(const struct program *program, struct slot 
     if (program->module)
         return is_pointer_variable(program->module, find_in_module(program, slot)) ? OPTION_POINTER
                                                                                    : OPTION_ADDRESS;
-    const struct template_symbol *symbol = find_in_template(program->bindable, slot);
+    const struct template_symbol *symbol = find_in_template(program, slot);
     return symbol && symbol->is_pointer ? OPTION_POINTER : OPTION_ADDRESS;
 }
 

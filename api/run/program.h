@@ -11,6 +11,7 @@ struct program {
     const struct cubin_template *bindable; /* NULL for PTX */
     const ptxfix_options *passes;          /* NULL for none */
     const struct module *renamed;          /* `module` with the names that options use, or NULL */
+    struct arena *arena;
     bool *binds;                           /* for each --bind, whether it concerns this program */
 };
 

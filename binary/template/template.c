@@ -4,6 +4,7 @@
 #include "binary/cubin.h"
 #include "binary/ptxas/ptxas.h"
 #include "passes/bindings.h"
+#include "passes/names.h"
 #include "passes/pipeline.h"
 #include "support/bytes.h"
 
@@ -88,11 +89,11 @@ static void report_unknown(struct job *job, const struct cubin_template *bindabl
                            const char *name) {
     report_error(job, place_of_file(bindable->source), "address",
                  "the template has no late symbol '%s'", name);
-    struct nearest nearest = {.wanted = text_of(name)};
+    text_vector names = {0};
     for (uint32_t i = 0; i < bindable->symbol_count && !job->muted; i++) {
-        nearest_offer(&nearest, text_of(bindable->symbols[i].name));
+        VECTOR_PUSH(job->arena, &names, text_of(bindable->symbols[i].name));
     }
-    report_nearest(job, &nearest);
+    report_nearest_names(job, name, names);
     report_note(job, NOWHERE, "'ptxfix info' lists a template's symbols");
 }
 
@@ -100,7 +101,18 @@ static void report_unknown(struct job *job, const struct cubin_template *bindabl
 static void take_option(struct job *job, const struct cubin_template *bindable,
                         const struct option *option, const struct option **given) {
     const char *name = binding_name(job->arena, option);
-    const uint32_t symbol = table_get(&bindable->names, text_of(name));
+    uint32_t symbol = table_get(&bindable->names, text_of(name));
+    for (uint32_t i = 0; is_glob(name) && i < bindable->symbol_count; i++) {
+        if (!name_matches(job->arena, name, text_of(bindable->symbols[i].name))) {
+            continue;
+        }
+        if (symbol != NO_INDEX) {
+            report_usage(job, NOWHERE, "an address needs one name, but '%s' matches '%s' and '%s'",
+                         name, bindable->symbols[symbol].name, bindable->symbols[i].name);
+            return;
+        }
+        symbol = i;
+    }
     if (symbol == NO_INDEX) {
         report_unknown(job, bindable, name);
         return;

@@ -64,6 +64,11 @@ twice='add.u32 ?d, ?a, ?b => { .reg .b32 t; mov.b32 t, ?b; add.u32 ?d, ?a, t; }'
 exits 0 "$PTXFIX" rewrite --replace "$twice" "$scratch/once.ptx"
 prints 'mov.b32 fix2_t, fix1_t;'
 
+for name in table 'tab*'; do
+    "$PTXFIX" bind tests/template/version1.template --address "$name=0x1000" --pointer slots+8=8 -o - |
+        cksum
+done | uniq | test "$(wc -l)" = 1
+
 exits 0 "$PTXFIX" grep --json st.global examples/patches/*.ptx
 python3 -c 'import json, sys; assert len(json.load(sys.stdin)) == 5' <"$scratch/stdout"
 exits 1 "$PTXFIX" grep --json sqrt examples/patches/*.ptx
