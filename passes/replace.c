@@ -78,11 +78,11 @@ void pass_replace(struct job *job, const struct module *module, struct editor *e
     struct rules *rules = replace_read_rules(job);
     if (!rules)
         return;
-    const struct rule_request request = {
-        .functions = functions_chosen(job, module),
-        .keeps_to_header = !options_get(job->options, OPTION_TARGET) &&
-                           !options_get(job->options, OPTION_LOWER) &&
-                           !options_get(job->options, OPTION_PTX_VERSION)};
+    const struct rule_request request = {.functions = functions_chosen(job, module),
+                                         .keeps_to_header =
+                                             !options_get(job->options, OPTION_TARGET) &&
+                                             !options_get(job->options, OPTION_LOWER) &&
+                                             !options_get(job->options, OPTION_PTX_VERSION)};
     const rule_match_vector matches = rules_apply(rules, module, editor, request);
     if (!job_failed(job))
         tally_rules(job, module, rules, request, matches);

@@ -67,8 +67,7 @@ static bool names_agree(struct side *old, struct side *new) {
         return false;
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t a = old->listing.uses.items[line->first_use + i];
-        const uint32_t b =
-            new->listing.uses.items[other->first_use + i];
+        const uint32_t b = new->listing.uses.items[other->first_use + i];
         if (old->partners[a] == NO_INDEX && new->partners[b] == NO_INDEX) {
             old->partners[a] = b;
             new->partners[b] = a;

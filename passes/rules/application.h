@@ -32,9 +32,9 @@ struct application {
     bool writes;
     uint32_t generation;
     struct header_choice header;
-    struct module context;           /* the module, with the rules' definitions declared too */
-    const struct function **heads;   /* by definition; NULL for a variable */
-    atomic_uint *first_users; /* by definition: a function's index, or NO_INDEX */
+    struct module context;         /* the module, with the rules' definitions declared too */
+    const struct function **heads; /* by definition; NULL for a variable */
+    atomic_uint *first_users;      /* by definition: a function's index, or NO_INDEX */
     atomic_size_t written;
     struct function_hits *by_function; /* by function */
 };

@@ -46,7 +46,8 @@ void report_fault(struct matcher *matcher, struct place place, const struct node
 }
 
 static void lower_to(atomic_uint *least, uint32_t value) {
-    for (uint32_t seen = *least; value < seen && !atomic_compare_exchange_weak(least, &seen, value);)
+    for (uint32_t seen = *least;
+         value < seen && !atomic_compare_exchange_weak(least, &seen, value);)
         continue;
 }
 
@@ -76,7 +77,8 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
                                sizeof *hit.marks);
     }
     for (uint32_t i = 0; i < expansion->definitions.count; i++)
-        lower_to(&application->first_users[expansion->definitions.items[i]], matcher->function->index);
+        lower_to(&application->first_users[expansion->definitions.items[i]],
+                 matcher->function->index);
     VECTOR_PUSH(matcher->own, &matcher->hits, hit);
 }
 
@@ -132,8 +134,9 @@ static bool try_instruction(struct matcher *matcher, struct candidate *candidate
 }
 
 /* For the rules of one operand, such as `1024 => %r5`. They leave offsets and signs alone. */
-static void try_operand(struct matcher *matcher, const struct candidates *candidates, index_vector tried,
-                        const struct statement *statement, const struct operand *operand) {
+static void try_operand(struct matcher *matcher, const struct candidates *candidates,
+                        index_vector tried, const struct statement *statement,
+                        const struct operand *operand) {
     if (operand_is_compound(operand)) {
         const bool has_offset = operand->kind == OPERAND_SUM || operand->kind == OPERAND_ADDRESS;
         for (uint32_t i = 0; i < (has_offset ? 1 : operand_count(operand)); i++)
@@ -191,13 +194,13 @@ static void try_entry(struct matcher *matcher) {
         struct expansion expansion = expansion_new(matcher, NULL);
         struct value frame[LIMIT_RULE_CAPTURES];
         if ((rule->subject == SUBJECT_KERNEL) != function->is_kernel ||
-            !is_allowed(matcher, NULL, index) ||
-            !meets_condition(&expansion, rule, frame))
+            !is_allowed(matcher, NULL, index) || !meets_condition(&expansion, rule, frame))
             continue;
         if (matcher->application->writes)
             write_replacement(&expansion, rule, frame);
         builder_puts(&expansion.out, expansion.out.size ? "\n" : "");
-        add_hit(matcher, &expansion, (struct hit){.match = {function, .rule = index}, .span = {at, at}});
+        add_hit(matcher, &expansion,
+                (struct hit){.match = {function, .rule = index}, .span = {at, at}});
         return;
     }
 }
@@ -357,7 +360,8 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
                      work_on_function, &application);
         if (application.written > LIMIT_RULE_OUTPUT)
             report_error(job, place_of_file(module->source), "limit",
-                         "the rules take more than the limit of %u steps and bytes", LIMIT_RULE_OUTPUT);
+                         "the rules take more than the limit of %u steps and bytes",
+                         LIMIT_RULE_OUTPUT);
         else
             matches = gather(matcher, editor);
         if (editor && !job_failed(job))

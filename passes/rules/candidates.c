@@ -29,7 +29,8 @@ static struct text name_key(struct text name) {
     return text_split(&name, '.');
 }
 
-/* Only the low bits, on which -1 and 0xffff agree in every type of the opcode. No name has a NUL. */
+/* Only the low bits, on which -1 and 0xffff agree in every type of the opcode. No name has a NUL.
+ */
 static struct text integer_key(const struct opcode *opcode, uint64_t bits, char key[3]) {
     key[0] = '\0';
     key[1] = (char)bits;

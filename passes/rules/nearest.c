@@ -5,6 +5,7 @@
 enum {
     SIMILAR_NAME = 1 * 4 * LIMIT_MODIFIERS,
     SAME_NAME = 2 * 4 * LIMIT_MODIFIERS,
+    MORE_MODIFIERS = 3 * 4 * LIMIT_MODIFIERS - 1,
     SAME_OPCODE = 3 * 4 * LIMIT_MODIFIERS,
     SAME_OPERANDS = 4 * 4 * LIMIT_MODIFIERS,
     WHOLE_MATCH,
@@ -16,6 +17,10 @@ static uint32_t score_opcode(struct expansion *expansion, const struct rule *rul
     struct opcode_match match = {opcode_in_table_order(expansion->arena, opcode), 0};
     if (match_opcode(expansion, rule, &match, frame))
         return SAME_OPCODE;
+    struct rule without_operands = *rule;
+    without_operands.has_operands = false;
+    if (match_opcode(expansion, &without_operands, &match, frame))
+        return MORE_MODIFIERS;
     uint32_t score = SAME_NAME;
     if (rule->name && rule->name->a && !word_is_among(opcode->name, rule->name->a)) {
         struct nearest nearest = {.wanted = rule->name->a->text};
@@ -47,6 +52,8 @@ static uint32_t score_operands(struct expansion *expansion, const struct rule *r
 }
 
 static const char *reason(uint32_t score, bool is_chosen) {
+    if (score == MORE_MODIFIERS)
+        return "with operands, a pattern must name every modifier, or end its opcode in '.*'";
     return score < SAME_OPCODE     ? "its opcode differs"
            : score < SAME_OPERANDS ? "its operands differ"
            : !is_chosen            ? "it is outside the functions of --in"

@@ -49,7 +49,7 @@ struct rule_request {
 struct rule_match {
     const struct function *function;
     const struct statement *statement; /* NULL at the function's entry */
-    uint32_t rule; /* NO_INDEX for an instruction that `picks` chose and no rule matched */
+    uint32_t rule;       /* NO_INDEX for an instruction that `picks` chose and no rule matched */
     const char *refusal; /* these two only if the request is tentative */
     struct text note;
 };

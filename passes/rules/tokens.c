@@ -15,6 +15,8 @@ static void add_token(struct reader *reader, token_vector *tokens, int kind, str
         last->span.end = span.end;
         return;
     }
+    if (last && last->kind == '-' && kind == '>' && from == span.start)
+        reader_fail(reader, (struct span){last->span.start, span.end}, "a rule's arrow is '=>'");
     if (text[span.start] == '.' && kind != TOKEN_DECIMAL)
         kind = span.end - span.start == 1 ? '.' : TOKEN_DOT_WORD;
     VECTOR_PUSH(reader->arena, tokens,

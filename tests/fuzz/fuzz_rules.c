@@ -2,18 +2,19 @@
 #include "analysis/legality.h"
 #include "tests/fuzz/target.h"
 
-static const char ptx[] = ".version 8.0\n.target sm_90\n.address_size 64\n"
-                          ".global .align 8 .u32 table[4] = {1, 2};\n"
-                          ".func (.reg .b32 y) f(.reg .b32 x) { max.s32 y, x, -1; ret; }\n"
-                          ".visible .entry k(.param .u64 out) {\n"
-                          ".reg .pred %p<3>; .reg .b32 %r<8>; .reg .f32 %f<4>; .reg .b64 %rd<2>;\n"
-                          ".reg .v2 .b32 v;\n"
-                          "ld.param.u64 %rd1, [out]; mov.u32 %r0, %tid.x;\n"
-                          "again: ld.global.nc.v2.u32 {%r1, %r2}, [%rd1+8];\n"
-                          "ld.global.u32 v.x, table[1]; setp.lt.and.u32 %p0|%p1, %r1, 1+2, !%p0;\n"
-                          "@!%p1 mul.lo.u32 %r1, %r1, 0x3; div.rn.f32 %f1, %f1, 2.0;\n"
-                          "shfl.sync.up.b32 %r3|%p2, %r3, 1, 0, -1; mov.b64 %rd0, {%r1, 7};\n"
-                          "call (%r4), f, (%r4); @%p0 bra again; st.global.u32 [%rd1], %r4; ret; }\n";
+static const char ptx[] =
+    ".version 8.0\n.target sm_90\n.address_size 64\n"
+    ".global .align 8 .u32 table[4] = {1, 2};\n"
+    ".func (.reg .b32 y) f(.reg .b32 x) { max.s32 y, x, -1; ret; }\n"
+    ".visible .entry k(.param .u64 out) {\n"
+    ".reg .pred %p<3>; .reg .b32 %r<8>; .reg .f32 %f<4>; .reg .b64 %rd<2>;\n"
+    ".reg .v2 .b32 v;\n"
+    "ld.param.u64 %rd1, [out]; mov.u32 %r0, %tid.x;\n"
+    "again: ld.global.nc.v2.u32 {%r1, %r2}, [%rd1+8];\n"
+    "ld.global.u32 v.x, table[1]; setp.lt.and.u32 %p0|%p1, %r1, 1+2, !%p0;\n"
+    "@!%p1 mul.lo.u32 %r1, %r1, 0x3; div.rn.f32 %f1, %f1, 2.0;\n"
+    "shfl.sync.up.b32 %r3|%p2, %r3, 1, 0, -1; mov.b64 %rd0, {%r1, 7};\n"
+    "call (%r4), f, (%r4); @%p0 bra again; st.global.u32 [%rd1], %r4; ret; }\n";
 
 static ptxfix_status grep(const ptxfix_module *module, const ptxfix_options *options,
                           ptxfix_buffer *text, ptxfix_report *report) {

@@ -17,6 +17,8 @@ repeat() {
 
 refused '.rules 2' "reads only '.rules 1'"
 refused '// nothing' 'there is no rule'
+refused 'div -> mul' "arrow is '=>'"
+refused 'add ?d, ?a, ?b => {}' 'must name every modifier'
 refused 'ret =>' 'expected a replacement'
 refused 'ret => { ret }' "expected ';'"
 refused '# a comment' "a comment starts with '//'"
@@ -64,10 +66,9 @@ twice='add.u32 ?d, ?a, ?b => { .reg .b32 t; mov.b32 t, ?b; add.u32 ?d, ?a, t; }'
 exits 0 "$PTXFIX" rewrite --replace "$twice" "$scratch/once.ptx"
 prints 'mov.b32 fix2_t, fix1_t;'
 
-for name in table 'tab*'; do
-    "$PTXFIX" bind tests/template/version1.template --address "$name=0x1000" --pointer slots+8=8 -o - |
-        cksum
-done | uniq | test "$(wc -l)" = 1
+bind=("$PTXFIX" bind tests/template/version1.template --pointer slots+8=8)
+"${bind[@]}" --address table=0x1000 -o "$scratch/bound.cubin"
+"${bind[@]}" --address 'tab*=0x1000' -o - | cmp - "$scratch/bound.cubin"
 
 exits 0 "$PTXFIX" grep --json st.global examples/patches/*.ptx
 python3 -c 'import json, sys; assert len(json.load(sys.stdin)) == 5' <"$scratch/stdout"

@@ -53,6 +53,15 @@ static void output_is_the_same(void **state) {
     assert_contains(agreed(test_rewrite, large_module(""), passes).text, "st.shared.u32 [%rd0]");
 }
 
+static void patches_are_the_same(void **state) {
+    (void)state;
+    const char *text = large_module("");
+    const char *rules = "rules=examples/patches/probe.rules replace=ld=>ld.nc";
+    assert_contains(agreed(test_rewrite, text, rules).text, "call probe, (1);");
+    assert_contains(agreed(test_rewrite, text, "replace=st=>{?this;st;}").diagnostics,
+                    "only the first 100 errors");
+}
+
 static void syntax_errors_are_the_same(void **state) {
     (void)state;
     const char *text = large_module("\tadd.u32 %r, , ;\n");
@@ -112,6 +121,7 @@ static void callers_share_a_module_and_options(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(output_is_the_same),
+        cmocka_unit_test(patches_are_the_same),
         cmocka_unit_test(syntax_errors_are_the_same),
         cmocka_unit_test(findings_are_the_same),
         cmocka_unit_test(callers_share_a_module_and_options),
