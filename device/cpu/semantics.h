@@ -35,7 +35,7 @@ const struct semantics *semantics_find(struct arena *arena, const struct opcode 
 #define ALL_FLOATS FLOATS "|f32x2|" HALVES
 /* Every cluster is one block, so .shared::cluster is the block's own memory. */
 #define IN_SHARED "[" SET_SHARED "]"
-#define ORDERED "[" SET_ORDERING "] [mmio] [" SET_SCOPE "] "
+#define ORDERED "[mmio] [" SET_ORDERING "] [" SET_SCOPE "] "
 /* These change no result. */
 #define HINTS                                                                                      \
     "[" SET_LOAD_CACHE "|" SET_STORE_CACHE "] [" SET_L1_EVICTION "] [" SET_L2_EVICTION             \

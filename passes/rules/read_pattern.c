@@ -55,7 +55,7 @@ static struct node *read_term(struct reader *reader) {
 
 static bool is_at_term(const struct reader *reader) {
     const int kind = peek(reader, next_is(reader, "{"))->kind;
-    return kind == '.' ? !is_joined(reader, 1, '.') : kind == TOKEN_DOT_WORD;
+    return kind == '.' ? !is_joined(reader, next_is(reader, "{") + 1, '.') : kind == TOKEN_DOT_WORD;
 }
 
 static void read_opcode(struct reader *reader, struct rule *rule) {
