@@ -33,7 +33,7 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
         return NULL;
     }
     const struct symbol *symbol =
-        found.count ? &module->top.symbols[found.items[0]] : module_find(module, text_of(name));
+        module_find(module, found.count ? module->top.symbols[found.items[0]].name : text_of(name));
     if (symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range) {
         report_error(job, place_in(module, symbol->variable->declarator), "name",
                      "--%s cannot change '%s' alone, since it is one of a range",

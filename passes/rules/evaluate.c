@@ -221,13 +221,24 @@ static int64_t ask_opcode(struct expansion *expansion, const struct node *node, 
     return opcode_in_legal_order(expansion->arena, text_of(with))->form_count != 0;
 }
 
-static struct value evaluate_function(struct expansion *expansion, const struct node *node,
-                                      const struct value *frame) {
-    const struct value value = node->a ? evaluate(expansion, node->a, frame) : (struct value){0};
-    const struct variable *variable = variable_of(expansion, value);
-    const enum type type = type_of_value(expansion, value);
+/* sm(), version() and address_bits(). */
+static uint32_t ask_header(const struct expansion *expansion, const struct node *node) {
     const struct header *header = &expansion->module->header;
     const struct rule_request *request = expansion->request;
+    if (node->operation == FUNCTION_SM)
+        return request->sm ? request->sm : header->sm;
+    if (node->operation == FUNCTION_VERSION)
+        return request->version ? request->version : header->version;
+    return header->address_size;
+}
+
+static struct value evaluate_function(struct expansion *expansion, const struct node *node,
+                                      const struct value *frame) {
+    if (!node->a)
+        return integer(ask_header(expansion, node));
+    const struct value value = evaluate(expansion, node->a, frame);
+    const struct variable *variable = variable_of(expansion, value);
+    const enum type type = type_of_value(expansion, value);
     switch ((enum rule_function)node->operation) {
     case FUNCTION_COUNT:
         return integer(value_count(value));
@@ -244,12 +255,6 @@ static struct value evaluate_function(struct expansion *expansion, const struct 
     case FUNCTION_REGISTER:
         return integer(value.kind == VALUE_OPERAND && value.operand->kind == OPERAND_REGISTER &&
                        value.number == 0);
-    case FUNCTION_SM:
-        return integer(request->sm ? request->sm : header->sm);
-    case FUNCTION_VERSION:
-        return integer(request->version ? request->version : header->version);
-    case FUNCTION_ADDRESS_BITS:
-        return integer(header->address_size);
     default:
         return integer(ask_opcode(expansion, node, spell(expansion, value)));
     }

@@ -66,7 +66,7 @@ twice='add.u32 ?d, ?a, ?b => { .reg .b32 t; mov.b32 t, ?b; add.u32 ?d, ?a, t; }'
 exits 0 "$PTXFIX" rewrite --replace "$twice" "$scratch/once.ptx"
 prints 'mov.b32 fix2_t, fix1_t;'
 
-bind=("$PTXFIX" bind tests/template/version1.template --pointer slots+8=8)
+bind=("$PTXFIX" bind tests/template/version1.template --pointer 'slots+8=8')
 "${bind[@]}" --address table=0x1000 -o "$scratch/bound.cubin"
 "${bind[@]}" --address 'tab*=0x1000' -o - | cmp - "$scratch/bound.cubin"
 
