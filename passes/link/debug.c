@@ -84,7 +84,8 @@ static void shift_offsets(struct merger *merger, const struct unit *unit,
         if (offset == NO_INDEX)
             continue;
         struct lexer ahead = lexer;
-        if (lexer_next(&ahead, &next) == '+' && lexer_next(&ahead, &next) == TOKEN_INTEGER) {
+        const bool adds = lexer_next(&ahead, &next) == '+';
+        if (adds && lexer_next(&ahead, &next) == TOKEN_INTEGER) {
             offset += lexer_number(TOKEN_INTEGER, module_text(unit->module, next));
             span.end = next.end;
         }

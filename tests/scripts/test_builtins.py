@@ -90,22 +90,36 @@ FUNCTIONS = {
 def add_functions_of_width(w, letter):
     word, number = (w, lambda: integer(w)), (w, lambda: real(w))
     small = (w, lambda: as_bits(random.randint(-99, 99) / 4 + 0.125, w))
-    FUNCTIONS.update({
-        f"__floatunti{letter}f": (w, [WIDE], lambda a: to_float(a, w)),
-        f"__floatti{letter}f": (w, [WIDE], lambda a: to_float(signed(a), w)),
-        f"__fixuns{letter}fti": (128, [number], lambda x: saturate(as_float(x, w), 0, 2**128 - 1)),
-        f"__fix{letter}fti": (128, [number], lambda x: saturate(as_float(x, w), -(2**127), 2**127 - 1)),
-        f"llvm.ctpop.i{w}": (w, [word], lambda a: bin(a).count("1")),
-        f"llvm.ctlz.i{w}": (w, [word, ZERO], lambda a, _: w - a.bit_length()),
-        f"llvm.cttz.i{w}": (w, [word, ZERO], lambda a, _: w - reverse(a, w).bit_length()),
-        f"llvm.abs.i{w}": (w, [word, ZERO], lambda a, _: abs(signed(a, w))),
-        f"llvm.bitreverse.i{w}": (w, [word], lambda a: reverse(a, w)),
-        f"llvm.bswap.i{w}": (w, [word], lambda a: int.from_bytes(a.to_bytes(w // 8, "big"), "little")),
-        f"llvm.umin.i{w}": (w, [word, word], min),
-        f"llvm.umax.i{w}": (w, [word, word], max),
-        f"llvm.smin.i{w}": (w, [word, word], lambda a, b: min(signed(a, w), signed(b, w))),
-        f"llvm.smax.i{w}": (w, [word, word], lambda a, b: max(signed(a, w), signed(b, w))),
-    })  # fmt: skip
+    FUNCTIONS.update(
+        {
+            f"__floatunti{letter}f": (w, [WIDE], lambda a: to_float(a, w)),
+            f"__floatti{letter}f": (w, [WIDE], lambda a: to_float(signed(a), w)),
+            f"__fixuns{letter}fti": (
+                128,
+                [number],
+                lambda x: saturate(as_float(x, w), 0, 2**128 - 1),
+            ),
+            f"__fix{letter}fti": (
+                128,
+                [number],
+                lambda x: saturate(as_float(x, w), -(2**127), 2**127 - 1),
+            ),
+            f"llvm.ctpop.i{w}": (w, [word], lambda a: bin(a).count("1")),
+            f"llvm.ctlz.i{w}": (w, [word, ZERO], lambda a, _: w - a.bit_length()),
+            f"llvm.cttz.i{w}": (w, [word, ZERO], lambda a, _: w - reverse(a, w).bit_length()),
+            f"llvm.abs.i{w}": (w, [word, ZERO], lambda a, _: abs(signed(a, w))),
+            f"llvm.bitreverse.i{w}": (w, [word], lambda a: reverse(a, w)),
+            f"llvm.bswap.i{w}": (
+                w,
+                [word],
+                lambda a: int.from_bytes(a.to_bytes(w // 8, "big"), "little"),
+            ),
+            f"llvm.umin.i{w}": (w, [word, word], min),
+            f"llvm.umax.i{w}": (w, [word, word], max),
+            f"llvm.smin.i{w}": (w, [word, word], lambda a, b: min(signed(a, w), signed(b, w))),
+            f"llvm.smax.i{w}": (w, [word, word], lambda a, b: max(signed(a, w), signed(b, w))),
+        }
+    )
     halves = (w, lambda: as_bits(random.randint(-99, 99) / 4, w))
     positive = (w, lambda: as_bits(random.uniform(0, 1e6), w))
     floats = {
@@ -216,14 +230,18 @@ def test_second_results():
         (2**128 - 1, 1 << 127),
     ]
     rows = [pack(0, a, b, 4 * SLOT, 0) for a, b in pairs]
-    for (a, b), row in zip(pairs, with_pointers("__muloti4", 128, [128, 128, 64], [2], rows)):
+    for (a, b), row in zip(
+        pairs, with_pointers("__muloti4", 128, [128, 128, 64], [2], rows), strict=True
+    ):
         product = signed(a) * signed(b)
         assert (slot(row, 0), slot(row, 4)) == (
             product % 2**128,
             not -(2**127) <= product < 2**127,
         ), (a, b)
     rows = [pack(0, a, b or 1, 4 * SLOT, 0) for a, b in pairs]
-    for (a, b), row in zip(pairs, with_pointers("__udivmodti4", 128, [128, 128, 64], [2], rows)):
+    for (a, b), row in zip(
+        pairs, with_pointers("__udivmodti4", 128, [128, 128, 64], [2], rows), strict=True
+    ):
         assert (slot(row, 0), slot(row, 4)) == divmod(a, b or 1), (a, b)
 
 
@@ -245,7 +263,7 @@ def test_memory(name):
     arguments = {"strlen": [64], "memset": [64, 32, 64]}.get(name, [64, 64, 64])
     pointers = [0] if name in ("strlen", "memset") else [0, 1]
     after = with_pointers(name, 32 if name.endswith("cmp") else 64, arguments, pointers, rows)
-    for (a, b, size), before, row in zip(cases, rows, after):
+    for (a, b, size), before, row in zip(cases, rows, after, strict=True):
         wanted, result = bytearray(before), slot(row, 0)
         left, right = before[a : a + size], before[b : b + size]
         if name == "strlen":
