@@ -69,7 +69,7 @@ struct near_miss {
     const char *reason;
     uint32_t score; /* higher is nearer */
 };
-struct near_miss rules_nearest_miss(struct rules *rules, uint32_t index, const struct module *module,
-                                    struct rule_request request);
+struct near_miss rules_nearest_miss(struct rules *rules, uint32_t index,
+                                    const struct module *module, struct rule_request request);
 
 #endif
