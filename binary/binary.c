@@ -73,11 +73,13 @@ static bool read_fatbin(struct reader *reader, struct text bytes, struct fatbin 
     fatbin->bytes = (struct text){bytes.data, FATBIN_HEADER_BYTES + size};
     fatbin->room = fatbin->bytes.size;
     fatbin->first_entry = reader->binary->items.count;
-    while (rest.size)
+    for (; rest.size && fatbin->entry_count < LIMIT_FATBIN_ENTRIES; fatbin->entry_count++)
         if (!add_item(reader, &rest))
             return false;
-    fatbin->entry_count = reader->binary->items.count - fatbin->first_entry;
-    return true;
+    if (rest.size)
+        report_error(reader->job, binary_place(reader->binary), "limit",
+                     "a fatbin has more than the limit of %d entries", LIMIT_FATBIN_ENTRIES);
+    return rest.size == 0;
 }
 
 /* The offset of the next byte that is not zero, or the size. */

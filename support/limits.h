@@ -5,6 +5,7 @@
 #define LIMIT_INPUT_BYTES (UINT32_C(1) << 30)
 #define LIMIT_DIAGNOSTICS 100   /* errors, and again warnings, in one call */
 #define LIMIT_QUOTED_BYTES 1000 /* of one word in an error, a warning or their notes */
+#define LIMIT_FATBIN_ENTRIES 1000
 #define LIMIT_THREADS 64
 
 #endif

@@ -14,7 +14,8 @@ static struct text check_one(const struct visit *visit) {
 /* An option would apply to every module, whereas --repair gives each what it needs. */
 void binary_check(struct job *job, const struct binary *binary) {
     atomic_bool has_repairs = false;
-    modules_visit(job, binary, (struct visitor){"checking", check_one, (void *)&has_repairs, false});
+    modules_visit(job, binary,
+                  (struct visitor){"checking", check_one, (void *)&has_repairs, false});
     if (!has_repairs)
         return;
     const struct option *release = options_get(job->options, OPTION_FOR_CUDA);

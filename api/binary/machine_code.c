@@ -21,6 +21,8 @@ struct planner {
     VECTOR(struct target) additions;
     VECTOR(struct build) builds;
     uint32_t changed_link_input; /* a fatbin, or NO_INDEX */
+    const struct item *stranded; /* a dropped cubin that no PTX stands in for, or NULL */
+    bool strands_link_input;
 };
 
 static bool has_fate(const slot_vector *slots, enum fate fate) {
@@ -87,6 +89,18 @@ static void plan_entry(struct planner *planner, uint32_t fatbin, uint32_t index)
     VECTOR_PUSH(planner->job->arena, &planner->builds, (struct build){fatbin, ptx, index});
 }
 
+static void plan_drop(struct planner *planner, uint32_t fatbin, struct slot *slot) {
+    const struct binary *binary = planner->patch->binary;
+    const struct entry *entry = &slot->item.entry;
+    slot->fate = FATE_DROPPED;
+    if (entry->kind != ENTRY_CUBIN || find_ptx(planner, fatbin, entry->target) != NO_INDEX)
+        return;
+    planner->strands_link_input |= binary->fatbins.items[fatbin].is_link_input;
+    if (!planner->stranded || entry->target.sm > planner->stranded->entry.target.sm)
+        planner->stranded = &binary->items.items[binary->fatbins.items[fatbin].first_entry +
+                                                 (slot - planner->patch->fatbins[fatbin].items)];
+}
+
 static void plan_addition(struct planner *planner, uint32_t fatbin, struct target target) {
     struct job *job = planner->job;
     slot_vector *slots = &planner->patch->fatbins[fatbin];
@@ -131,7 +145,7 @@ static void plan_fatbin(struct planner *planner, uint32_t fatbin) {
         if (entry_is_module(&slots->items[i].item.entry))
             continue;
         if (drops)
-            slots->items[i].fate = FATE_DROPPED;
+            plan_drop(planner, fatbin, &slots->items[i]);
         else if (is_stale)
             plan_entry(planner, fatbin, i);
     }
@@ -155,7 +169,8 @@ static void plan_device_link(const struct planner *planner) {
                    binary->fatbins.items[binary->items.items[i].fatbin].is_link_input;
     if (links == 0 && binary->kind != BINARY_LINKED)
         return;
-    const bool can_drop = links == 1 && !has_lto;
+    /* Such as cudadevrt, whose PTX is for the newest GPUs alone. */
+    const bool can_drop = links == 1 && !has_lto && !planner->strands_link_input;
     if (can_drop && planner->drops) {
         for (uint32_t i = 0; i < planner->patch->fatbins[output].count; i++)
             planner->patch->fatbins[output].items[i].fate = FATE_DROPPED;
@@ -244,6 +259,12 @@ bool patch_machine_code(struct job *job, const struct patch *patch) {
         plan_fatbin(&planner, i);
     if (planner.changed_link_input != NO_INDEX)
         plan_device_link(&planner);
+    if (planner.stranded && !job_failed(job)) {
+        report_warning(
+            job, item_place(job->arena, patch->binary, planner.stranded), "load",
+            "no PTX suits the GPU of this dropped cubin, so the file will not load there");
+        report_note(job, NOWHERE, "--target makes the PTX suit an older GPU");
+    }
     return batch_run(job, (struct batch){"assembling", planner.builds.count, build_cubin, &planner,
                                          .stops_at_error = true, .uses_temporary_files = true});
 }

@@ -69,7 +69,8 @@ static struct text rewrite_module(const struct visit *visit) {
     const struct binary *binary = patch->binary;
     const struct item *item = &binary->items.items[visit->item];
     const struct module *before = visit->module;
-    const struct module *after = repair_plan(job, before, false) ? pipeline_module(job, before) : NULL;
+    const struct module *after =
+        repair_plan(job, before, false) ? pipeline_module(job, before) : NULL;
     if (!after)
         return (struct text){0};
     const struct text text = options_get(job->options, OPTION_FORMAT)
@@ -163,7 +164,11 @@ text_vector binary_rewrite(struct job *job, const struct binary *binary) {
                           options_get(job->options, OPTION_DROP_CUBINS);
     struct patch patch = patch_new(job->arena, binary);
     text_vector diffs = {0};
-    if (binary_has_ptx(job, binary, has_work ? PTXFIX_ERROR : PTXFIX_WARNING) && has_passes)
+    if (binary_has_ptx(job, binary,
+                       has_work && !options_get(job->options, OPTION_IF_PRESENT)
+                           ? PTXFIX_ERROR
+                           : PTXFIX_WARNING) &&
+        has_passes)
         diffs =
             modules_visit(job, binary, (struct visitor){"rewriting", rewrite_module, &patch, true});
     if (options_get(job->options, OPTION_DIFF))

@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 CASES = sorted([*Path("tests/cases").glob("*/*.ptx"), *Path("examples").glob("*/*.ptx")])
@@ -53,6 +54,28 @@ def binaries():
     return seeds, quoted_in("isa/types.c")
 
 
+def containers():
+    sys.path.insert(0, "tests/scripts")
+    sys.dont_write_bytecode = True
+    import containers as c
+
+    cubin = Path("tests/template/version1.template").read_bytes().partition(b"\x7fELF")
+    stale = c.entry(c.CUBIN, cubin[1] + cubin[2])
+    seeds = [c.fatbin(stale), c.fatbin(c.entry(c.LTO, b"ir"), c.entry(c.PTX, c.module()))]
+    seeds += [c.fatbin(c.entry(c.PTX, c.module(), codec=codec)) for codec in c.CODECS]
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, name) for name in ("a.o", "a-long-name-in-rodata.o", "c.o", "d.o")]
+        c.compile_object(files[0], "first", seeds[2])
+        c.compile_object(files[1], "second", seeds[4], section=".rodata")
+        c.compile_object(files[2], "third", seeds[3], section="__nv_relfatbin")
+        c.compile_object(files[3], "fourth", c.fatbin(c.entry(c.CUBIN, b"code")), version=2)
+        c.run("ar", "rcs", f"{scratch}/e.a", files[0], *files[2:])
+        small = ["-nostdlib", "-Wl,-z,noseparate-code,-z,norelro"]
+        c.run(*c.CC, "-shared", *small, *files, "-o", f"{scratch}/f.so")
+        seeds += [path.read_bytes() for path in sorted(Path(scratch).glob("*.[aos]*"))]
+    return seeds, quoted_in("binary/binary.c", "binary/wrappers.c", "binary/archive.c")
+
+
 def arguments():
     seeds = []
     for path in CASES:
@@ -64,7 +87,12 @@ def arguments():
 
 
 target, folder, ptxfix = sys.argv[1:]
-seeds, words = {"binaries": binaries, "arguments": arguments, "rules": rules}.get(target, ptx)()
+seeds, words = {
+    "binaries": binaries,
+    "containers": containers,
+    "arguments": arguments,
+    "rules": rules,
+}.get(target, ptx)()
 Path(folder).mkdir(parents=True, exist_ok=True)
 for number, seed in enumerate(seeds):
     Path(folder, f"seed{number}").write_bytes(seed)

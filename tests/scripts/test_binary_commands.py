@@ -100,6 +100,7 @@ def test_no_ptx():
     assert "kernel k\n" in ptxfix(0, "info", path, says="1 fatbin with 1 cubin").stdout
     ptxfix(1, "check", path, says="its code is for sm_80")
     refused(path, *PATCH, says="no PTX")
+    rewritten(path, *PATCH, "--if-present")
     ptxfix(1, "info", PTXFIX, says="no GPU code at all")
     with zipfile.ZipFile("a.whl", "w") as wheel:
         wheel.write(path)
@@ -156,6 +157,8 @@ def test_stale():
         path = save(fatbin(stale, entry(PTX, module())))
         refused(path, *PATCH, says="--drop-cubins")
         assert shape(rewritten(path, *PATCH, "--drop-cubins")[0]) == [(PTX, 80)]
+    path = save(fatbin(entry(CUBIN, CUBIN_80, sm=75), entry(PTX, module())))
+    ptxfix(0, "rewrite", "--drop-cubins", path, "-o", "out", says="will not load there")
     refused(save(usual(options=b"--options-file list")), *PATCH, says="may name a file")
     # Each cubin comes from the PTX that is nearest to it.
     newer = entry(PTX, module(factor=99, sm=86), sm=86), entry(CUBIN, b"as it is", sm=86)
@@ -211,6 +214,9 @@ def test_device_link():
     refused("linked.a", *PATCH, says="-rdc")
     ptxfix(0, "rewrite", *PATCH, "--drop-cubins", "-i", "program")
     assert list(map(shape, read(run("./program")))) == [[(PTX, 80)], []]
+    newer = fatbin(entry(CUBIN, CUBIN_80), entry(PTX, module(sm=86), sm=86))
+    run("ar", "rcs", "linked.a", compile_object(part, "first", newer, section="__nv_relfatbin"))
+    refused("linked.a", *PATCH, "--drop-cubins", says="-rdc")
 
 
 def test_bad_input():
@@ -225,6 +231,7 @@ def test_bad_input():
     ptxfix(1, "info", forged(16 + 56, "<Q", 1 << 29), says="damaged")
     for offset, layout in (8, "<Q"), (20, "<I"), (24, "<Q"), (32, "<I"), (36, "<I"), (84, "<I"):
         ptxfix(1, "info", forged(offset, layout, 0xFFFFFFF0), says="damaged")
+    ptxfix(1, "info", save(fatbin(*[entry(CUBIN, b"")] * 1001)), says="limit of 1000")
     compile_object(Path("k.o"), "first", good)
     run("ar", "rcs", "cut.a", "k.o")
     for whole in good, Path("k.o").read_bytes(), Path("cut.a").read_bytes():

@@ -21,16 +21,18 @@ KERNEL_START = re.compile(rb"\.entry\b[^{;]*\{")
 ARRAY_USE = b"\n{ .reg .b64 %bench; mov.u64 %bench, bench_array; st.global.u8 [%bench], 0; }"
 
 
-def largest_module(library: str, folder: Path) -> Path:
+def toolkit_library(name: str) -> Path:
     toolkit = Path(os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda")
-    found = sorted(toolkit.glob(f"lib*/lib{library}.so.*"))
-    if not found or not shutil.which("cuobjdump"):
-        sys.exit(f"this needs cuobjdump and lib{library}.so; or name files with PTX=...")
+    found = sorted(toolkit.glob(f"lib*/lib{name}.so.*"))
+    if not found:
+        sys.exit(f"this needs the toolkit's lib{name}.so, or other files: see `make help`")
+    return found[0]
+
+
+def largest_module(ptxfix: str, library: str, folder: Path) -> Path:
     folder /= library
     if not folder.exists():
-        folder.mkdir(parents=True)
-        extract: Command = ["cuobjdump", "-xptx", "all", found[0]]
-        subprocess.run(extract, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([ptxfix, "extract", toolkit_library(library), "-o", folder], check=True)
     return max(folder.glob("*.ptx"), key=lambda path: path.stat().st_size)
 
 
@@ -101,7 +103,7 @@ def main(ptxfix: str, folder_name: str, *files: str) -> None:
     folder = Path(folder_name)
     folder.mkdir(parents=True, exist_ok=True)
     paths = [Path(file) for file in files]
-    for path in paths or [largest_module(library, folder) for library in ("cusparse", "curand")]:
+    for path in paths or [largest_module(ptxfix, name, folder) for name in ("cusparse", "curand")]:
         report_file(ptxfix, path, folder)
     report_small(ptxfix, folder)
 
