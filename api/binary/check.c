@@ -15,7 +15,7 @@ static struct text check_one(const struct visit *visit) {
 void binary_check(struct job *job, const struct binary *binary) {
     atomic_bool has_repairs = false;
     modules_visit(job, binary,
-                  (struct visitor){"checking", check_one, (void *)&has_repairs, false});
+                  (struct visitor){"checking", check_one, .context = (void *)&has_repairs});
     if (!has_repairs)
         return;
     const struct option *release = options_get(job->options, OPTION_FOR_CUDA);

@@ -44,7 +44,8 @@ text_vector modules_visit(struct job *job, const struct binary *binary, struct v
                                       .stops_at_error = visitor.stops_at_error}))
         for (uint32_t i = 0; i < count; i++)
             tallies_merge(job, tour.tallies[i]);
-    tallies_judge(job);
+    if (visitor.runs_passes)
+        tallies_judge(job);
     return (text_vector){tour.outputs, count, count};
 }
 

@@ -169,8 +169,8 @@ text_vector binary_rewrite(struct job *job, const struct binary *binary) {
                            ? PTXFIX_ERROR
                            : PTXFIX_WARNING) &&
         has_passes)
-        diffs =
-            modules_visit(job, binary, (struct visitor){"rewriting", rewrite_module, &patch, true});
+        diffs = modules_visit(job, binary,
+                              (struct visitor){"rewriting", rewrite_module, &patch, true, true});
     if (options_get(job->options, OPTION_DIFF))
         return diffs;
     const uint32_t count = binary->fatbins.count;

@@ -15,8 +15,9 @@ static struct text grep_one(const struct visit *visit) {
 
 size_t binary_grep(struct job *job, const struct binary *binary, struct builder *out) {
     atomic_size_t count = 0;
-    const text_vector parts =
-        modules_visit(job, binary, (struct visitor){"searching", grep_one, (void *)&count, true});
+    const text_vector parts = modules_visit(
+        job, binary,
+        (struct visitor){"searching", grep_one, (void *)&count, .stops_at_error = true});
     for (uint32_t i = 0; i < parts.count; i++)
         builder_append(out, parts.items[i]);
     return count;

@@ -123,6 +123,7 @@ def test_search():
     assert found == "in.fatbin(2.sm_80.ptx):13: mul.lo.s32 %r1, %r1, 1234567;\n"
     assert len(json.loads(ptxfix(0, "grep", "--json", "mul", path).stdout)) == 2
     ptxfix(1, "grep", "trap", path)
+    assert ptxfix(0, "grep", "--in", "k", "mul", path).stdout == found
     rewritten(path, *PATCH)
     changes = ptxfix(1, "diff", path, "out").stdout
     assert "out(2.sm_80.ptx)" in changes and "+13: mul" in changes and "(1.sm" not in changes
