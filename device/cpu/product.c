@@ -4,6 +4,7 @@
 #include "device/cpu/product.h"
 
 #include <fenv.h>
+#include <float.h>
 #include <math.h>
 
 #define FOR_EACH_COLUMN(j) for (size_t j = 0; j < STRIP; j++)
@@ -12,6 +13,17 @@ enum {
     EXPONENT_OF_ZERO = -1000,
     LEAST_EXPONENT = -133, /* at which terms are lined up */
     TF32_UNUSED_BITS = 13,
+    VECTOR_WORDS = 4,
+};
+
+union word {
+    float value;
+    uint32_t bits;
+};
+
+union long_word {
+    double value;
+    uint64_t bits;
 };
 
 static const struct float_format *format_of(enum type type) {
@@ -23,33 +35,31 @@ static double real(enum type type, uint64_t bits) {
 }
 
 static double power_of_two(int32_t exponent) {
-    const uint64_t bits = (uint64_t)(uint32_t)(exponent + 1023) << 52;
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return (union long_word){.bits = (uint64_t)(uint32_t)(exponent + 1023) << 52}.value;
 }
 
 /* A subnormal keeps the least exponent of its format. Gives whether any is not finite. */
-static bool split_floats(const struct float_format *format, uint32_t unused, uint32_t count,
+static bool split_floats(const struct float_format *format, uint32_t count,
                          const uint64_t *restrict bits, double *restrict values,
                          int16_t *restrict exponents) {
     const int32_t fraction = format->fraction_bits, bias = (1 << (format->exponent_bits - 1)) - 1;
+    const int32_t unused = format == &FORMAT_TF32 ? TF32_UNUSED_BITS : 0;
     const int32_t sign_at = format->exponent_bits + fraction;
-    const int32_t magnitudes = (int32_t)low_bits((uint64_t)sign_at);
+    const int32_t magnitudes = (int32_t)((1U << sign_at) - 1);
     const int32_t largest = magnitudes - (format->finite ? 1 : 1 << fraction);
+    /* Moved into an f32, a number is right but for the difference of the biases. */
+    const double rebias = power_of_two(127 - bias);
     int32_t special = 0;
     for (; count > 0; count -= STRIP, bits += STRIP, values += STRIP, exponents += STRIP) {
-        FOR_EACH_COLUMN(j) {
-            const uint32_t word = (uint32_t)bits[j] >> unused;
-            const int32_t whole = (int32_t)word & magnitudes, negative = -(int32_t)(word >> sign_at);
-            const int32_t magnitude = whole & -(whole <= largest);
-            const int32_t field = (magnitude >> fraction) + (magnitude >> fraction == 0);
-            const int32_t significand = magnitude - ((field - 1) << fraction);
-            special |= whole ^ magnitude;
-            values[j] = ((significand ^ negative) - negative) * power_of_two(field - bias - fraction);
-            exponents[j] = (int16_t)(field - bias + (EXPONENT_OF_ZERO & -(magnitude == 0)));
-        }
-    }
+FOR_EACH_COLUMN(i) {
+        const uint32_t word = (uint32_t)bits[i] >> unused;
+        const int32_t whole = (int32_t)word & magnitudes;
+        const int32_t magnitude = whole & -(whole <= largest), field = magnitude >> fraction;
+        const uint32_t moved = word >> sign_at << 31 | (uint32_t)magnitude << (23 - fraction);
+        special |= whole ^ magnitude;
+        values[i] = (union word){.bits = moved}.value * rebias;
+        exponents[i] = (int16_t)(field + (field == 0) - bias + (EXPONENT_OF_ZERO & -(magnitude == 0)));
+    }}
     return special != 0;
 }
 
@@ -60,7 +70,7 @@ void factor_read(struct factor *factor, enum type type, const uint64_t *bits, ui
         for (uint32_t i = 0; i < count; i++)
             factor->integers[i] = (int16_t)((bits[i] ^ sign) - sign);
     } else if (type != TYPE_F64) {
-        factor->has_special = split_floats(format_of(type), type == TYPE_TF32 ? TF32_UNUSED_BITS : 0,
+        factor->has_special = split_floats(format_of(type),
                                            count, bits, factor->values, factor->exponents);
     }
 }
@@ -78,12 +88,28 @@ struct row_sum {
 /* ---- Fused sums ---- */
 
 /* Toward zero, though what is too large still becomes an infinity. */
-static uint64_t cut_to_f32(double value, uint32_t kept_bits) {
-    const float nearest = (float)value;
-    uint32_t bits;
-    memcpy(&bits, &nearest, sizeof bits);
-    bits -= (fabs(nearest) > fabs(value)) & (fabs(value) < 0x1p128);
-    return kept_bits < 23 ? bits & UINT32_MAX << (23 - kept_bits) : bits;
+static void cut_to_f32(const double *restrict totals, uint32_t kept_bits, uint64_t *restrict sums) {
+    const uint32_t fraction = kept_bits < 23 ? kept_bits : 23;
+    FOR_EACH_COLUMN(j) {
+        const union long_word cut = {.bits = (union long_word){totals[j]}.bits & UINT64_MAX << (52 - fraction)};
+        sums[j] = (union word){(float)cut.value}.bits;
+    }
+}
+
+/* A subnormal result has fewer bits, and none is -0. */
+static void cut_subnormals(double *totals, uint32_t kept_bits) {
+    const double unit = power_of_two(-126 - (kept_bits < 23 ? (int32_t)kept_bits : 23));
+    FOR_EACH_COLUMN(j) {
+        if (fabs(totals[j]) < FLT_MIN)
+            totals[j] = (int32_t)(totals[j] / unit) * unit;
+    }
+}
+
+static void round_to_f16(const double *totals, uint64_t *sums) {
+    FOR_EACH_COLUMN(j) {
+        const uint64_t bits = float_bits(&FORMAT_F16, totals[j]);
+        sums[j] = bits == top_bit(16) ? 0 : bits;
+    }
 }
 
 static double term(const struct row_sum *row, size_t k, size_t column) {
@@ -93,57 +119,65 @@ static double term(const struct row_sum *row, size_t k, size_t column) {
 }
 
 /* Infinities and NaNs come out as they do anywhere. */
-static void add_specials(const struct row_sum *row, const uint8_t *order, double *totals) {
+static void find_specials(const struct row_sum *row, const uint8_t *order, double *specials) {
     FOR_EACH_COLUMN(j) {
-        double sum = float_value(row->format, row->sums[j]);
+        specials[j] = float_value(row->format, row->sums[j]);
         for (uint32_t i = 0; i < row->plan->depth; i++)
-            sum += term(row, order[i], j);
-        if (!isfinite(sum))
-            totals[j] = sum;
+            specials[j] += term(row, order[i], j);
     }
 }
 
-static void fused_step(const struct row_sum *row, const uint8_t *order) {
-    const uint32_t depth = row->plan->depth, kept_bits = row->plan->kept_bits;
-    const struct factor *a = row->a, *b = row->b;
-    double addends[STRIP], scales[STRIP], totals[STRIP];
-    int16_t top[STRIP];
-    int32_t sums[STRIP] = {0};
-    const bool has_special = split_floats(row->format, 0, STRIP, row->sums, addends, top);
+static void raise_exponents(const struct row_sum *row, const uint8_t *order, int16_t *restrict top) {
     FOR_EACH_COLUMN(j) {
         top[j] = (int16_t)(top[j] > LEAST_EXPONENT ? top[j] : LEAST_EXPONENT);
     }
-    for (uint32_t i = 0; i < depth; i++) {
-        const int16_t own = a->exponents[row->start + order[i]];
-        const int16_t *others = b->exponents + (size_t)order[i] * STRIP;
+    for (uint32_t i = 0; i < row->plan->depth; i++) {
+        const int16_t own = row->a->exponents[row->start + order[i]];
+        const int16_t *others = row->b->exponents + (size_t)order[i] * STRIP;
         FOR_EACH_COLUMN(j) {
             const int16_t exponent = (int16_t)(own + others[j]);
             top[j] = (int16_t)(exponent > top[j] ? exponent : top[j]);
         }
     }
-    FOR_EACH_COLUMN(j) {
-        scales[j] = power_of_two((int32_t)kept_bits - top[j]);
-    }
-    for (uint32_t i = 0; i < depth; i++) {
-        const double own = a->values[row->start + order[i]];
-        const double *others = b->values + (size_t)order[i] * STRIP;
-#pragma GCC unroll 8
-        FOR_EACH_COLUMN(j) {
+}
+
+/* Takes as many columns as one vector register holds sums. A double holds each product exactly, and
+ * the conversion to an integer cuts it. */
+static void add_products(const struct row_sum *row, const uint8_t *order, size_t first,
+                         const int16_t *top, double *restrict totals) {
+    double scales[VECTOR_WORDS];
+    int32_t sums[VECTOR_WORDS] = {0};
+    for (size_t j = 0; j < VECTOR_WORDS; j++)
+        scales[j] = power_of_two((int32_t)row->plan->kept_bits - top[first + j]);
+    for (uint32_t i = 0; i < row->plan->depth; i++) {
+        const double own = row->a->values[row->start + order[i]];
+        const double *others = row->b->values + (size_t)order[i] * STRIP + first;
+        for (size_t j = 0; j < VECTOR_WORDS; j++)
             sums[j] += (int32_t)(own * others[j] * scales[j]);
-        }
     }
-    FOR_EACH_COLUMN(j) {
-        totals[j] = ((double)sums[j] + (int32_t)(addends[j] * scales[j])) / scales[j];
-    }
-    if (has_special || a->has_special || b->has_special)
-        add_specials(row, order, totals);
-    const bool is_f32 = row->format == &FORMAT_F32;
-    const uint64_t minus_zero = top_bit(is_f32 ? 32 : 16);
-    FOR_EACH_COLUMN(j) {
-        const uint64_t bits = is_f32 && !isnan(totals[j]) ? cut_to_f32(totals[j], kept_bits)
-                                                          : float_bits(row->format, totals[j]);
-        row->sums[j] = bits == minus_zero ? 0 : bits;
-    }
+    totals += first;
+    for (size_t j = 0; j < VECTOR_WORDS; j++)
+        totals[j] = ((double)sums[j] + (int32_t)(totals[j] * scales[j])) / scales[j];
+}
+
+static void fused_step(const struct row_sum *row, const uint8_t *order) {
+    double totals[STRIP], specials[STRIP];
+    int16_t top[STRIP];
+    const bool has_special = split_floats(row->format, STRIP, row->sums, totals, top) ||
+                             row->a->has_special || row->b->has_special;
+    if (has_special)
+        find_specials(row, order, specials);
+    raise_exponents(row, order, top);
+    for (size_t first = 0; first < STRIP; first += VECTOR_WORDS)
+        add_products(row, order, first, top, totals);
+    cut_subnormals(totals, row->plan->kept_bits);
+    if (row->format == &FORMAT_F32)
+        cut_to_f32(totals, row->plan->kept_bits, row->sums);
+    else
+        round_to_f16(totals, row->sums);
+    for (size_t j = 0; has_special && j < STRIP; j++)
+        if (!isfinite(specials[j]))
+            row->sums[j] = float_bits(row->format, specials[j]);
 }
 
 static void convert_row(uint64_t *sums, enum type from, enum type to) {

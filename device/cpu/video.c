@@ -60,11 +60,15 @@ static uint64_t merged(uint64_t into, uint32_t part, uint32_t bits, int64_t valu
     return (into & ~field) | ((uint64_t)value << (part * bits) & field);
 }
 
+static bool is_shift(const struct video *video) {
+    return video->operation == SHL || video->operation == SHR;
+}
+
 static int64_t saturated(const struct video *video, int64_t value) {
     const struct selection *d = &video->d;
     /* Against the ISA: a shift saturates to a word, a byte or a half takes its largest value for a
      * negative one too, and an unsigned sum wraps at the top. */
-    if (video->operation == SHL || video->operation == SHR)
+    if (is_shift(video))
         return clamped((int64_t)extended((uint64_t)value, 34, true), 32, d->is_signed);
     if (d->bits < 32)
         return clamped(value < 0 ? INT64_MAX : value, d->bits, d->is_signed);
@@ -76,8 +80,8 @@ static int64_t saturated(const struct video *video, int64_t value) {
 static int64_t combined(const struct video *video, bool saturates, int64_t value, int64_t c) {
     if (video->second == ADD)
         return (int64_t)((uint64_t)value + (uint64_t)c);
-    /* Against the ISA: a sum, and a saturated left shift, are cut to a signed word first. */
-    if (video->operation <= SUBTRACT || (saturates && video->operation == SHL))
+    /* Against the ISA: a sum, and a saturated shift, are cut to a signed word first. */
+    if (video->operation <= SUBTRACT || (saturates && is_shift(video)))
         value = (int32_t)value;
     const bool is_less = video->d.is_signed ? value < c : (uint64_t)value < (uint64_t)c;
     return is_less == (video->second == LEAST) ? value : c;
