@@ -138,7 +138,8 @@ PTXFIX_API ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_o
                                      ptxfix_buffer *cubin, ptxfix_report *report);
 /* What `ptxfix run` does. `output` receives what it prints, even when a comparison fails.
  * On a GPU, a kernel that faults ruins every context that the process has there, and one that
- * outlasts "timeout" runs on until the process ends. */
+ * outlasts "timeout" runs on until the process ends. With "against", the process's standard
+ * output is redirected while a kernel that can print runs there. */
 PTXFIX_API ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                                     ptxfix_buffer *output, ptxfix_report *report);
 

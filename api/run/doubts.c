@@ -18,26 +18,76 @@ struct edit {
 
 typedef VECTOR(struct edit) edit_vector;
 
+struct finder {
+    struct job *job;
+    const struct module *original;
+    VECTOR(struct span) instructions; /* of the original, in order */
+    edit_vector edits;
+    uint32_t last_line;
+};
+
+static void add_edit(struct finder *finder, struct edit edit) {
+    const uint32_t line = job_line_number(finder->job, edit.place);
+    if (line == finder->last_line)
+        finder->edits.items[finder->edits.count - 1].is_reached |= edit.is_reached;
+    else
+        VECTOR_PUSH(finder->job->arena, &finder->edits, edit);
+    finder->last_line = line;
+}
+
+/* An instruction of the original that stood between two that are now neighbours, or NOWHERE. */
+static struct place removed_between(const struct finder *finder, struct place before,
+                                    struct place after) {
+    before = place_origin(before);
+    after = place_origin(after);
+    uint32_t low = 0;
+    for (uint32_t high = finder->instructions.count; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (finder->instructions.items[middle].start > before.span.start)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    if (before.source != finder->original->source || after.source != before.source ||
+        low == finder->instructions.count || finder->instructions.items[low].end > after.span.start)
+        return NOWHERE;
+    return place_in(finder->original, finder->instructions.items[low]);
+}
+
+static void find_in_function(struct finder *finder, const struct body *body, const bool *reached,
+                             bool is_other) {
+    const struct statement *previous = NULL;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        if (statement->kind != STATEMENT_INSTRUCTION)
+            continue;
+        const struct place place = place_in(body->module, statement->span);
+        const struct place removed =
+            previous ? removed_between(finder, place_in(body->module, previous->span), place) : NOWHERE;
+        /* What is gone counts as reached with the next instruction, unless a guard may skip that. */
+        if (removed.source)
+            add_edit(finder, (struct edit){removed, reached[i] || statement->guarded, is_other});
+        if (place_is_edited(place))
+            add_edit(finder, (struct edit){place, reached[i], is_other});
+        previous = statement;
+    }
+}
+
 static edit_vector find_edits(struct job *job, const struct trial *trial) {
+    struct finder finder = {job, .original = trial->program.module};
+    for (uint32_t i = 0; i < finder.original->function_count; i++) {
+        const struct body *body = &finder.original->functions[i]->body;
+        for (uint32_t j = 0; j < body->statement_count; j++)
+            if (body->statements[j].kind == STATEMENT_INSTRUCTION)
+                VECTOR_PUSH(job->arena, &finder.instructions, body->statements[j].span);
+    }
     const struct module *module = trial->launch.module;
-    edit_vector edits = {0};
-    uint32_t last_line = 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
-        const bool is_other = function->is_kernel && !text_is(function->name, trial->launch.kernel);
-        for (uint32_t j = 0; j < function->body.statement_count; j++) {
-            const struct statement *statement = &function->body.statements[j];
-            const struct place place = place_in(module, statement->span);
-            if (statement->kind != STATEMENT_INSTRUCTION || !place_is_edited(place))
-                continue;
-            const uint32_t line = job_line_number(job, place);
-            if (line != last_line)
-                VECTOR_PUSH(job->arena, &edits, (struct edit){place, false, is_other});
-            last_line = line;
-            edits.items[edits.count - 1].is_reached |= trial->observation.reached[i][j];
-        }
+        find_in_function(&finder, &function->body, trial->observation.reached[i],
+                         function->is_kernel && !text_is(function->name, trial->launch.kernel));
     }
-    return edits;
+    return finder.edits;
 }
 
 void doubt_edits(struct job *job, const struct trial *trial) {
