@@ -37,11 +37,11 @@ struct launch {
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
     struct layout layout;
-    const uint8_t *parameters; /* layout.size bytes */
+    const uint8_t *parameters;                     /* layout.size bytes */
     VECTOR(struct shared_pointer) shared_pointers; /* the device writes these parameters */
-    struct observation *observation; /* or NULL */
-    bool finds_races;          /* only on the CPU device */
-    double timeout;            /* in seconds */
+    struct observation *observation;               /* or NULL */
+    bool finds_races;                              /* only on the CPU device */
+    double timeout;                                /* in seconds */
 };
 
 struct device {

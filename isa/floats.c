@@ -34,7 +34,8 @@ static uint64_t sign_bit(const struct float_format *format) {
 
 /* The least magnitude that is not a number: infinity, or NaN in a finite format. */
 static uint64_t first_special(const struct float_format *format) {
-    return sign_bit(format) - (format->finite ? !format->lacks_nan : UINT64_C(1) << format->fraction_bits);
+    return sign_bit(format) -
+           (format->finite ? !format->lacks_nan : UINT64_C(1) << format->fraction_bits);
 }
 
 static double narrow_magnitude(const struct float_format *format, uint64_t bits) {

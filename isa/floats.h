@@ -7,7 +7,7 @@
 
 struct float_format {
     int exponent_bits, fraction_bits;
-    bool finite; /* has no infinity, and uses its top exponent for numbers too */
+    bool finite;    /* has no infinity, and uses its top exponent for numbers too */
     bool lacks_nan; /* every pattern is a number */
 };
 

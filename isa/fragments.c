@@ -73,7 +73,8 @@ static const struct layout_row *find_layout(const struct matrix_product *product
     const uint32_t bits = type_bits(product->types[matrix]);
     enum variant variant = product->is_wmma && product->n == 32 ? WIDE : PLAIN;
     if (product->count > 1)
-        variant = matrix < MATRIX_C && product->is_column_major[matrix] ? FOUR_BY_COLUMN : FOUR_BY_ROW;
+        variant =
+            matrix < MATRIX_C && product->is_column_major[matrix] ? FOUR_BY_COLUMN : FOUR_BY_ROW;
     const struct layout_row *row = LAYOUTS;
     while (row->matrix != (matrix == MATRIX_D ? MATRIX_C : matrix) ||
            (row->variant != variant && row->variant != PLAIN) || (row->bits && row->bits != bits))

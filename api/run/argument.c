@@ -75,8 +75,9 @@ static bool parse_bound(struct job *job, const struct argument *buffer, struct t
     if (!append_value(job, buffer->label, is_unsigned ? TYPE_U64 : TYPE_S64, text, &bytes))
         return false;
     *bound = element_load(TYPE_U64, bytes.data, 0);
-    const char *value = is_unsigned ? text_format(job->arena, "%" PRIu64, *bound - margin)
-                                    : text_format(job->arena, "%" PRId64, (int64_t)(*bound - margin));
+    const char *value = is_unsigned
+                            ? text_format(job->arena, "%" PRIu64, *bound - margin)
+                            : text_format(job->arena, "%" PRId64, (int64_t)(*bound - margin));
     return append_value(job, buffer->label, buffer->type, text_of(value), &bytes);
 }
 
@@ -103,8 +104,9 @@ static bool parse_range(struct job *job, const char *cursor, struct argument *bu
 
 static bool parse_list(struct job *job, struct text list, struct argument *buffer) {
     if (!argument_parse_values(job, buffer->label, buffer->type, list, &buffer->bytes)) {
-        report_note(job, NOWHERE,
-                    "a buffer's contents are iota, random, normal, randint(LO,HI), V,V,... or @FILE");
+        report_note(
+            job, NOWHERE,
+            "a buffer's contents are iota, random, normal, randint(LO,HI), V,V,... or @FILE");
         return false;
     }
     const size_t given = buffer->bytes.size / type_size(buffer->type);
@@ -121,11 +123,11 @@ static bool parse_fill(struct job *job, const char *contents, struct argument *b
         return true;
     }
     const struct text word = trimmed(text_of(contents));
-    buffer->fill = text_is(word, "iota")                ? FILL_IOTA
-                   : text_is(word, "random")            ? FILL_RANDOM
-                   : text_is(word, "normal")            ? FILL_NORMAL
+    buffer->fill = text_is(word, "iota")               ? FILL_IOTA
+                   : text_is(word, "random")           ? FILL_RANDOM
+                   : text_is(word, "normal")           ? FILL_NORMAL
                    : text_starts_with(word, "randint") ? FILL_RANDINT
-                                                        : FILL_VALUES;
+                                                       : FILL_VALUES;
     if (buffer->fill == FILL_NORMAL && type_class(buffer->type) != CLASS_FLOAT) {
         report_usage(job, NOWHERE, "%s: 'normal' fills floats; for integers use randint(LO,HI)",
                      buffer->label);
@@ -174,7 +176,8 @@ static bool bad_aggregate(const struct reader *reader, const char *label, const 
     report_usage(job, NOWHERE, "%s: expected %s %s", label, wanted,
                  *reader->cursor ? text_format(job->arena, "before '%s'", reader->cursor)
                                  : "at the end");
-    report_note(job, NOWHERE, "an aggregate is written like '{u8=2,f64=0.5,f32:16=iota}', in quotes");
+    report_note(job, NOWHERE,
+                "an aggregate is written like '{u8=2,f64=0.5,f32:16=iota}', in quotes");
     return false;
 }
 
@@ -222,8 +225,9 @@ static bool parse_field(struct reader *reader, struct argument *field) {
     } else if (*after == ':' || (name.size == 0 && (*after == '@' || *after == '&'))) {
         member.target = NEW(job->arena, struct argument);
         member.target->label = field->label;
-        if (take(&reader->cursor, '&') ? !parse_pointed(reader, member.target)
-                                       : !parse_buffer(job, take_buffer_text(reader), member.target))
+        if (take(&reader->cursor, '&')
+                ? !parse_pointed(reader, member.target)
+                : !parse_buffer(job, take_buffer_text(reader), member.target))
             return false;
         builder_repeat(&bytes, 0, type_size(member.type));
     } else {

@@ -14,7 +14,8 @@ static const char *value_at(struct arena *arena, enum type type, const char *ele
 }
 
 /* "index 3: got 1, expected 2" */
-static const char *describe(struct arena *arena, const struct comparison *comparison, size_t index) {
+static const char *describe(struct arena *arena, const struct comparison *comparison,
+                            size_t index) {
     return text_format(arena, "index %zu: got %s, %s%s %s", index,
                        value_at(arena, comparison->type, comparison->found, index),
                        comparison->other ? comparison->other : "expected",
@@ -62,7 +63,8 @@ enum evidence compare_evidence(const struct comparison *comparison) {
     bool has_zeroed = false, has_spared = false;
     for (size_t i = 0; i < comparison->count; i++) {
         const uint64_t bits = element_load(type, comparison->found, i);
-        const double value = type_class(type) == CLASS_FLOAT ? element_real(type, bits) : (double)bits;
+        const double value =
+            type_class(type) == CLASS_FLOAT ? element_real(type, bits) : (double)bits;
         if (isnan(value))
             continue;
         if (bits == element_load(type, comparison->before, i))

@@ -63,8 +63,10 @@ static void find_in_function(struct finder *finder, const struct body *body, con
             continue;
         const struct place place = place_in(body->module, statement->span);
         const struct place removed =
-            previous ? removed_between(finder, place_in(body->module, previous->span), place) : NOWHERE;
-        /* What is gone counts as reached with the next instruction, unless a guard may skip that. */
+            previous ? removed_between(finder, place_in(body->module, previous->span), place)
+                     : NOWHERE;
+        /* What is gone counts as reached with the next instruction, unless a guard may skip that.
+         */
         if (removed.source)
             add_edit(finder, (struct edit){removed, reached[i] || statement->guarded, is_other});
         if (place_is_edited(place))
@@ -138,7 +140,8 @@ static void count_approximations(struct arena *arena, struct approximations *fou
             uint32_t *index = table_slot(arena, &found->by_spelling, statement->opcode->spelling);
             if (*index == NO_INDEX) {
                 *index = found->all.count;
-                VECTOR_PUSH(arena, &found->all, (struct approximation){.opcode = statement->opcode});
+                VECTOR_PUSH(arena, &found->all,
+                            (struct approximation){.opcode = statement->opcode});
             }
             found->all.items[*index].counts[side]++;
             found->all.items[*index].last[side] = place_in(module, statement->span);
@@ -168,7 +171,8 @@ void doubt_assembly(struct job *job, const struct trial *trial) {
     if (!toolkit_offers_ptxas(job))
         return;
     struct assembly assembly = {.is_only_checked = true};
-    const struct job fresh = {.arena = job->arena, .options = job->options, .threads = job->threads};
+    const struct job fresh = {
+        .arena = job->arena, .options = job->options, .threads = job->threads};
     struct job attempt = fresh;
     if (ptxas_assemble(&attempt, trial->launch.module, &assembly))
         return;

@@ -14,20 +14,17 @@
 enum { LONGEST_NUMBER = 400 };
 
 static const enum type element_types[] = {
-    TYPE_U8, TYPE_U16, TYPE_U32, TYPE_U64, TYPE_S8,  TYPE_S16,  TYPE_S32, TYPE_S64,
-    TYPE_B8, TYPE_B16, TYPE_B32, TYPE_B64, TYPE_F16, TYPE_BF16, TYPE_F32, TYPE_F64, TYPE_E4M3, TYPE_E5M2,
+    TYPE_U8,  TYPE_U16, TYPE_U32, TYPE_U64, TYPE_S8,   TYPE_S16, TYPE_S32, TYPE_S64,  TYPE_B8,
+    TYPE_B16, TYPE_B32, TYPE_B64, TYPE_F16, TYPE_BF16, TYPE_F32, TYPE_F64, TYPE_E4M3, TYPE_E5M2,
 };
 
 static const struct {
     const struct float_format *format;
     int digits; /* the fewest decimal digits to try */
 } floats[] = {
-    [TYPE_F16] = {&FORMAT_F16, 3},
-    [TYPE_BF16] = {&FORMAT_BF16, 2},
-    [TYPE_F32] = {&FORMAT_F32, 6},
-    [TYPE_F64] = {&FORMAT_F64, 15},
-    [TYPE_E4M3] = {&FORMAT_E4M3, 5},
-    [TYPE_E5M2] = {&FORMAT_E5M2, 5},
+    [TYPE_F16] = {&FORMAT_F16, 3},   [TYPE_BF16] = {&FORMAT_BF16, 2},
+    [TYPE_F32] = {&FORMAT_F32, 6},   [TYPE_F64] = {&FORMAT_F64, 15},
+    [TYPE_E4M3] = {&FORMAT_E4M3, 5}, [TYPE_E5M2] = {&FORMAT_E5M2, 5},
 };
 
 static uint64_t sign_bit(enum type type) {
@@ -156,14 +153,17 @@ uint64_t element_from_random(enum type type, uint64_t random) {
     return float_bits(floats[type].format, ldexp((double)(random >> (64 - precision)), -precision));
 }
 
-bool element_agrees(enum type type, uint64_t found, uint64_t wanted, const struct tolerance *tolerance) {
+bool element_agrees(enum type type, uint64_t found, uint64_t wanted,
+                    const struct tolerance *tolerance) {
     if (found == wanted || type_class(type) != CLASS_FLOAT)
         return found == wanted;
     const double value = float_value(floats[type].format, found);
     const double reference = float_value(floats[type].format, wanted);
     if (!isfinite(value) || !isfinite(reference))
         return isnan(value) && isnan(reference);
-    return tolerance && fabs(value - reference) <= tolerance->absolute + tolerance->relative * fmax(tolerance->floor, fabs(reference));
+    return tolerance &&
+           fabs(value - reference) <=
+               tolerance->absolute + tolerance->relative * fmax(tolerance->floor, fabs(reference));
 }
 
 uint64_t element_load(enum type type, const void *elements, size_t index) {

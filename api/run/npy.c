@@ -93,8 +93,9 @@ struct text npy_header(struct arena *arena, const struct npy *array) {
     const char *code = code_of(array->type);
     struct builder header = {.arena = arena};
     builder_append(&header, (struct text){MAGIC "\1\0\0\0", LENGTH_AT + 2});
-    builder_printf(&header, "{'descr': '%c%s', 'fortran_order': False, 'shape': ",
-                   size == 1 ? '|' : '<', code ? code : text_format(arena, "u%u", size));
+    builder_printf(&header,
+                   "{'descr': '%c%s', 'fortran_order': False, 'shape': ", size == 1 ? '|' : '<',
+                   code ? code : text_format(arena, "u%u", size));
     if (array->shape.size > 0 && array->shape.size < INT16_MAX)
         builder_append(&header, array->shape);
     else

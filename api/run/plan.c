@@ -11,8 +11,9 @@
 
 static bool read_array(struct job *job, struct argument *buffer) {
     struct npy array;
-    const char *fault = npy_recognize(buffer->bytes) ? npy_read(job->arena, buffer->bytes, &array)
-                                                     : "it is not a .npy file; write TYPE:COUNT=@FILE";
+    const char *fault = npy_recognize(buffer->bytes)
+                            ? npy_read(job->arena, buffer->bytes, &array)
+                            : "it is not a .npy file; write TYPE:COUNT=@FILE";
     if (fault) {
         report_usage(job, NOWHERE, "%s: cannot use '%s': %s", buffer->label, buffer->path, fault);
         return false;
@@ -90,10 +91,11 @@ static void complete_input(struct job *job, struct plan *plan, uint32_t index) {
     for (uint32_t i = 0; i < owner.given.members.count; i++) {
         const struct member *member = &owner.given.members.items[i];
         if (member->target)
-            VECTOR_PUSH(job->arena, &plan->inputs,
-                        (struct input){.given = *member->target,
-                                       .name = text_format(job->arena, "%s%s", owner.name, member->path),
-                                       .root = owner.root});
+            VECTOR_PUSH(
+                job->arena, &plan->inputs,
+                (struct input){.given = *member->target,
+                               .name = text_format(job->arena, "%s%s", owner.name, member->path),
+                               .root = owner.root});
     }
 }
 

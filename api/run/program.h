@@ -12,7 +12,7 @@ struct program {
     const ptxfix_options *passes;          /* NULL for none */
     const struct module *renamed;          /* `module` with the names that options use, or NULL */
     struct arena *arena;
-    bool *binds;                           /* for each --bind, whether it concerns this program */
+    bool *binds; /* for each --bind, whether it concerns this program */
 };
 
 bool program_read(struct job *job, const char *path, struct program *program);

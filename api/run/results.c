@@ -58,8 +58,9 @@ static void warn_if_vacuous(struct job *job, enum option_id option, enum evidenc
                    option_name(option),
                    evidence == EVIDENCE_UNCHANGED ? "changed nothing in"
                                                   : "left only zeros or NaNs in");
-    report_note(job, NOWHERE, "check the sizes, --grid and --block, and fill the inputs, as with "
-                              "--arg f32:1024=random");
+    report_note(job, NOWHERE,
+                "check the sizes, --grid and --block, and fill the inputs, as with "
+                "--arg f32:1024=random");
 }
 
 /* ---- --print, --save and --expect ---- */

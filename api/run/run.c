@@ -39,8 +39,7 @@ static void warn_of_short_bindings(const struct run *run, const struct program *
     for (uint32_t i = 0; i < plan->binding_count; i++) {
         const struct argument *buffer = &plan->inputs.items[plan->argument_count + i].given;
         const size_t size = buffer->count * type_size(buffer->type);
-        const struct symbol *symbol =
-            program_bound_storage(program, plan->bindings[i].name);
+        const struct symbol *symbol = program_bound_storage(program, plan->bindings[i].name);
         if (!symbol || variable_is_unsized(symbol->variable) || symbol->variable->size <= size)
             continue;
         report_warning(run->job, place_in(program->renamed, symbol->span), "short-buffer",
@@ -73,8 +72,8 @@ static bool prepare_against(struct run *run) {
     bool has_buffer = false;
     for (uint32_t i = 0; i < run->plan.inputs.count; i++) {
         struct input *input = &run->plan.inputs.items[i];
-        input->is_compared = input->given.kind == ARGUMENT_BUFFER &&
-                             run_trial_has(run, 0, input) && run_trial_has(run, 1, input);
+        input->is_compared = input->given.kind == ARGUMENT_BUFFER && run_trial_has(run, 0, input) &&
+                             run_trial_has(run, 1, input);
         input->is_read_back |= input->is_compared;
         has_buffer |= input->is_compared;
     }

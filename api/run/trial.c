@@ -111,7 +111,8 @@ static bool pass_arguments(struct job *job, const struct plan *plan, struct plac
         const struct parameter *parameter = &launch->layout.parameters[i];
         const struct argument *given = &plan->inputs.items[i].given;
         argument_pass(job, given, parameter, parameter_place(trial, parameter),
-                      program_address_bytes(&trial->program), trial->parameters + parameter->offset);
+                      program_address_bytes(&trial->program),
+                      trial->parameters + parameter->offset);
         if (given->kind == ARGUMENT_SHARED)
             VECTOR_PUSH(job->arena, &launch->shared_pointers,
                         (struct shared_pointer){given->label, i, (uint32_t)given->count});
@@ -145,7 +146,9 @@ bool trial_prepare(struct job *job, const struct plan *plan, const struct trial 
     }
     check_reachable(job, launch->module, symbol);
     launch->layout = kernel_layout(job->arena, symbol->function);
-    return !job_failed(job) && pass_arguments(job, plan, place, trial) && geometry_default_block(job, launch, symbol->function) && geometry_suits(job, launch, symbol->function);
+    return !job_failed(job) && pass_arguments(job, plan, place, trial) &&
+           geometry_default_block(job, launch, symbol->function) &&
+           geometry_suits(job, launch, symbol->function);
 }
 
 bool trial_build(struct job *job, const struct plan *plan, struct trial *trial) {
@@ -199,7 +202,8 @@ void trial_observe(struct arena *arena, struct trial *trial, bool side_effects, 
     if (coverage)
         observation->reached = NEW_ARRAY(arena, bool *, module->function_count);
     for (uint32_t i = 0; coverage && i < module->function_count; i++)
-        observation->reached[i] = NEW_ARRAY(arena, bool, module->functions[i]->body.statement_count);
+        observation->reached[i] =
+            NEW_ARRAY(arena, bool, module->functions[i]->body.statement_count);
 }
 
 bool trial_launch(struct job *job, const struct plan *plan, struct device *device,

@@ -11,7 +11,7 @@ struct trial {
     struct observation observation;
     char **results;        /* for each input that is read back, its bytes after the launch */
     struct builder output; /* what the kernel printed */
-    double microseconds; /* under --time */
+    double microseconds;   /* under --time */
 };
 
 /* Checks all that needs no device. The program and the launch's geometry are set. `peer` is the

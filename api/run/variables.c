@@ -14,7 +14,8 @@ static bool has_changed(const struct watched_variable *variable) {
     return variable->address && !text_equal(variable->before, variable->after);
 }
 
-/* A patch may add a counter of its own, but what only the other file writes may be a lost result. */
+/* A patch may add a counter of its own, but what only the other file writes may be a lost result.
+ */
 static void report_unpaired(struct job *job, const struct trial *owner, const struct trial *other,
                             const struct watched_variable *variable, bool is_lost) {
     if (has_changed(variable))
@@ -71,19 +72,22 @@ static int locate(const void *key, const void *item) {
 }
 
 /* Their bytes as they would be in our module, which has addresses of its own: a pointer to one of
- * their variables points to ours. A word that neither kernel changed is no result, so it is ours. */
+ * their variables points to ours. A word that neither kernel changed is no result, so it is ours.
+ */
 static const char *their_bytes(struct arena *arena, const pair_vector *sorted,
                                const struct pair *pair) {
     char *bytes = text_copy(arena, pair->theirs.after);
     for (size_t i = 0; i < pair->theirs.after.size / sizeof(uint64_t); i++) {
         const uint64_t ours = element_load(TYPE_U64, pair->ours.after.data, i);
         const uint64_t theirs = element_load(TYPE_U64, bytes, i);
-        const struct pair *target = bsearch(&theirs, sorted->items, sorted->count, sizeof *pair, locate);
+        const struct pair *target =
+            bsearch(&theirs, sorted->items, sorted->count, sizeof *pair, locate);
         if (ours == element_load(TYPE_U64, pair->ours.before.data, i) &&
             theirs == element_load(TYPE_U64, pair->theirs.before.data, i))
             element_store(TYPE_U64, bytes, i, ours);
         else if (target)
-            element_store(TYPE_U64, bytes, i, theirs - target->theirs.address + target->ours.address);
+            element_store(TYPE_U64, bytes, i,
+                          theirs - target->theirs.address + target->ours.address);
     }
     return bytes;
 }

@@ -83,7 +83,8 @@ static double half_source(const struct instruction *instruction, const uint64_t 
 
 OPERATION(to_pair) {
     const struct scalar *type = &instruction->type;
-    return float_result(instruction, type->format, half_source(instruction, in, true)) << type->bits |
+    return float_result(instruction, type->format, half_source(instruction, in, true))
+               << type->bits |
            float_result(instruction, type->format, half_source(instruction, in, false));
 }
 
@@ -93,7 +94,8 @@ enum { SCALE_BIAS = 127, SCALE_NAN = 255 };
 static uint64_t scale_bits(const struct instruction *instruction, double value) {
     if (isnan(value))
         return SCALE_NAN;
-    const double magnitude = fmin(fmax(fabs(value), ldexp(1, -SCALE_BIAS)), ldexp(1, SCALE_BIAS + 1));
+    const double magnitude =
+        fmin(fmax(fabs(value), ldexp(1, -SCALE_BIAS)), ldexp(1, SCALE_BIAS + 1));
     int exponent = ilogb(magnitude);
     exponent += instruction->rounding == FE_UPWARD && magnitude > ldexp(1, exponent);
     exponent -= exponent > SCALE_BIAS && (instruction->modifiers & MOD_SATFINITE);

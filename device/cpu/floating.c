@@ -101,7 +101,8 @@ OPERATION(fused) {
 }
 
 /* In add.f32.f16 and its kin, every source but the last is the narrow type. */
-static uint64_t mixed(const struct instruction *instruction, const uint64_t *in, operation *compute) {
+static uint64_t mixed(const struct instruction *instruction, const uint64_t *in,
+                      operation *compute) {
     uint64_t wide[MAX_OPERATION_SOURCES] = {in[0], in[1], in[2]};
     for (uint32_t i = 0; i + 1 < instruction->source_count; i++)
         wide[i] = float_bits(&FORMAT_F32, float_value(instruction->source_type.format, in[i]));

@@ -33,7 +33,8 @@ static void plan_floats(struct product_plan *plan, enum mnemonic mnemonic) {
     plan->kept_bits = is_fp8 && mnemonic == OP_WGMMA ? 13 : 25;
     /* mma widens fp8 to f16, and multiplies the low halves of the registers, then the high. */
     plan->adds_last = is_fp8 && mnemonic == OP_MMA;
-    const bool is_halved = plan->adds_last || (shape->is_wmma && shape->types[MATRIX_A] == TYPE_TF32);
+    const bool is_halved =
+        plan->adds_last || (shape->is_wmma && shape->types[MATRIX_A] == TYPE_TF32);
     plan->depth = is_halved ? shape->k / 2 : shape->k;
     for (uint32_t k = 0; k < shape->k; k++)
         plan->order[plan->adds_last ? k / 2 % 2 * plan->depth + k / 4 * 2 + k % 2 : k] = (uint8_t)k;

@@ -13,7 +13,8 @@ static bool is_negative(const struct instruction *instruction, uint64_t value) {
 /* .sat exists for up to 32 bits, so the exact result fits. */
 static uint64_t saturated(const struct instruction *instruction, uint64_t value) {
     const struct scalar *type = &instruction->type;
-    if (!(instruction->modifiers & MOD_SAT) || value == extended(value, type->bits, type->is_signed))
+    if (!(instruction->modifiers & MOD_SAT) ||
+        value == extended(value, type->bits, type->is_signed))
         return value;
     const uint64_t largest = low_bits(type->bits - type->is_signed);
     return (int64_t)value < 0 ? ~largest : largest;

@@ -69,13 +69,16 @@ static void execute_byte_matrices(struct warp *warp, const struct instruction *i
     const struct opcode *opcode = instruction->statement->opcode;
     const bool loads = instruction->result_count > 0, transposed = opcode_has(opcode, ".trans");
     const struct operand_slots *registers = &instruction->operands[!loads];
-    const uint32_t bits = opcode_has(opcode, ".b4x16_p64") ? 4 : opcode_has(opcode, ".b6x16_p32") ? 6 : 8;
+    const uint32_t bits = opcode_has(opcode, ".b4x16_p64")   ? 4
+                          : opcode_has(opcode, ".b6x16_p32") ? 6
+                                                             : 8;
     require_whole_warp(warp, lanes);
 
     struct access access =
         access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES);
     uint8_t *rows[WARP_SIZE];
-    access_lanes(&access, instruction->sources, (uint32_t)low_bits((uint64_t)registers->count * SIDE), rows);
+    access_lanes(&access, instruction->sources,
+                 (uint32_t)low_bits((uint64_t)registers->count * SIDE), rows);
     FOR_ALL_LANES(lane) {
         uint8_t bytes[4 * sizeof(uint32_t)];
         slots_to_bytes(warp, lane, registers->slots, registers->count, bytes, sizeof(uint32_t));

@@ -83,7 +83,8 @@ static uint64_t element_offset(const struct transfer *transfer, uint32_t lane, u
            transfer->bits / 8;
 }
 
-/* The ISA wants each line aligned to the fragment's size. No GPU moves more than 16 bytes at once. */
+/* The ISA wants each line aligned to the fragment's size. No GPU moves more than 16 bytes at once.
+ */
 static void check_lines(struct warp *warp, uint32_t lane, const struct transfer *transfer,
                         uint64_t address, uint64_t stride) {
     const uint32_t size = transfer->fragment.element_count * transfer->bits / 8;
@@ -99,15 +100,16 @@ static void transfer_lane(struct access *access, const struct transfer *transfer
     const uint64_t address = slot_address(warp, transfer->address, lane);
     const uint64_t stride =
         transfer->stride ? slot_read(warp, transfer->stride, lane) : transfer->line_length;
-    const uint32_t piece_bits = 8 * (uint32_t)access->size, register_bits = piece_bits == 64 ? 64 : 32;
+    const uint32_t piece_bits = 8 * (uint32_t)access->size,
+                   register_bits = piece_bits == 64 ? 64 : 32;
     check_lines(warp, lane, transfer, address, stride);
     for (uint32_t i = 0; i < transfer->registers->count; i++) {
         const struct slot *slot = &transfer->registers->slots[i];
         uint64_t value = access->kind == ACCESS_STORE ? slot_read(warp, slot, lane) : 0;
         for (uint32_t shift = 0; shift < register_bits; shift += piece_bits) {
             const uint32_t element = (i * register_bits + shift) / transfer->bits;
-            uint8_t *bytes =
-                access_bytes(access, lane, address + element_offset(transfer, lane, element, stride));
+            uint8_t *bytes = access_bytes(
+                access, lane, address + element_offset(transfer, lane, element, stride));
             if (access->kind == ACCESS_STORE)
                 little_endian_store(bytes, access->size, value >> shift);
             else

@@ -51,15 +51,17 @@ static bool split_floats(const struct float_format *format, uint32_t count,
     const double rebias = power_of_two(127 - bias);
     int32_t special = 0;
     for (; count > 0; count -= STRIP, bits += STRIP, values += STRIP, exponents += STRIP) {
-FOR_EACH_COLUMN(i) {
-        const uint32_t word = (uint32_t)bits[i] >> unused;
-        const int32_t whole = (int32_t)word & magnitudes;
-        const int32_t magnitude = whole & -(whole <= largest), field = magnitude >> fraction;
-        const uint32_t moved = word >> sign_at << 31 | (uint32_t)magnitude << (23 - fraction);
-        special |= whole ^ magnitude;
-        values[i] = (union word){.bits = moved}.value * rebias;
-        exponents[i] = (int16_t)(field + (field == 0) - bias + (EXPONENT_OF_ZERO & -(magnitude == 0)));
-    }}
+        FOR_EACH_COLUMN(i) {
+            const uint32_t word = (uint32_t)bits[i] >> unused;
+            const int32_t whole = (int32_t)word & magnitudes;
+            const int32_t magnitude = whole & -(whole <= largest), field = magnitude >> fraction;
+            const uint32_t moved = word >> sign_at << 31 | (uint32_t)magnitude << (23 - fraction);
+            special |= whole ^ magnitude;
+            values[i] = (union word){.bits = moved}.value * rebias;
+            exponents[i] =
+                (int16_t)(field + (field == 0) - bias + (EXPONENT_OF_ZERO & -(magnitude == 0)));
+        }
+    }
     return special != 0;
 }
 
@@ -70,8 +72,8 @@ void factor_read(struct factor *factor, enum type type, const uint64_t *bits, ui
         for (uint32_t i = 0; i < count; i++)
             factor->integers[i] = (int16_t)((bits[i] ^ sign) - sign);
     } else if (type != TYPE_F64) {
-        factor->has_special = split_floats(format_of(type),
-                                           count, bits, factor->values, factor->exponents);
+        factor->has_special =
+            split_floats(format_of(type), count, bits, factor->values, factor->exponents);
     }
 }
 
@@ -80,7 +82,7 @@ struct row_sum {
     const struct instruction *instruction;
     const struct product_plan *plan;
     const struct factor *a, *b;
-    size_t start; /* of the row in A */
+    size_t start;                      /* of the row in A */
     const struct float_format *format; /* of the running sum */
     uint64_t *sums;
 };
@@ -91,7 +93,8 @@ struct row_sum {
 static void cut_to_f32(const double *restrict totals, uint32_t kept_bits, uint64_t *restrict sums) {
     const uint32_t fraction = kept_bits < 23 ? kept_bits : 23;
     FOR_EACH_COLUMN(j) {
-        const union long_word cut = {.bits = (union long_word){totals[j]}.bits & UINT64_MAX << (52 - fraction)};
+        const union long_word cut = {.bits = (union long_word){totals[j]}.bits &
+                                             UINT64_MAX << (52 - fraction)};
         sums[j] = (union word){(float)cut.value}.bits;
     }
 }
@@ -127,7 +130,8 @@ static void find_specials(const struct row_sum *row, const uint8_t *order, doubl
     }
 }
 
-static void raise_exponents(const struct row_sum *row, const uint8_t *order, int16_t *restrict top) {
+static void raise_exponents(const struct row_sum *row, const uint8_t *order,
+                            int16_t *restrict top) {
     FOR_EACH_COLUMN(j) {
         top[j] = (int16_t)(top[j] > LEAST_EXPONENT ? top[j] : LEAST_EXPONENT);
     }
@@ -248,7 +252,8 @@ static void bit_count(const struct row_sum *row) {
     FOR_EACH_COLUMN(j) {
         for (size_t k = 0; k < row->plan->shape.k; k++) {
             const uint64_t a = row->a->bits[row->start + k], b = row->b->bits[k * STRIP + j];
-            row->sums[j] = (uint32_t)row->sums[j] + (uint32_t)__builtin_popcountll(is_xor ? a ^ b : a & b);
+            row->sums[j] =
+                (uint32_t)row->sums[j] + (uint32_t)__builtin_popcountll(is_xor ? a ^ b : a & b);
         }
     }
 }

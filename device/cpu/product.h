@@ -8,7 +8,7 @@
 
 enum {
     STRIP = 8,
-    MOST_DEPTH = 64,      /* of k */
+    MOST_DEPTH = 64, /* of k */
     MOST_A_ELEMENTS = 2048,
     MOST_LANE_ELEMENTS = 32,
 };

@@ -33,7 +33,8 @@ uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type) {
     if (type == TYPE_PRED)
         return bits != 0;
     const struct float_format *written = kind == OPERAND_F32 ? &FORMAT_F32 : &FORMAT_F64;
-    const struct float_format *wanted = scalar.is_packed || type == TYPE_TF32 ? NULL : scalar.format;
+    const struct float_format *wanted =
+        scalar.is_packed || type == TYPE_TF32 ? NULL : scalar.format;
     if (kind == OPERAND_INTEGER)
         return wanted && scalar.bits >= 32 ? float_bits(wanted, (double)(int64_t)bits) : bits;
     if (!wanted)

@@ -3,7 +3,19 @@
  * noted. The results here are the GPU's. */
 #include "device/cpu/semantics.h"
 
-enum video_operation { ADD, SUBTRACT, DIFFERENCE, LEAST, GREATEST, AVERAGE, SHL, SHR, SET, MAD, NONE };
+enum video_operation {
+    ADD,
+    SUBTRACT,
+    DIFFERENCE,
+    LEAST,
+    GREATEST,
+    AVERAGE,
+    SHL,
+    SHR,
+    SET,
+    MAD,
+    NONE
+};
 
 /* Which part of a register each lane takes. For SIMD, b's parts are numbered on from a's. */
 struct selection {
@@ -121,13 +133,14 @@ OPERATION(simd_video) {
 OPERATION(multiply_add) {
     const struct video *video = instruction->detail;
     const bool negates = video->a.is_negated != video->b.is_negated;
-    const bool is_signed = video->a.is_signed || video->b.is_signed || negates || video->c.is_negated;
+    const bool is_signed =
+        video->a.is_signed || video->b.is_signed || negates || video->c.is_negated;
     /* Against the ISA: whole words are signed, whatever their types. */
-    const int64_t product = (int64_t)(int32_t)part_of(&video->a, in[0], 0) *
-                            (int32_t)part_of(&video->b, in[1], 0);
+    const int64_t product =
+        (int64_t)(int32_t)part_of(&video->a, in[0], 0) * (int32_t)part_of(&video->b, in[1], 0);
     const int64_t addend = (int32_t)in[2];
-    int64_t sum = (negates ? -product : product) + (video->c.is_negated ? -addend : addend) +
-                  video->plus_one;
+    int64_t sum =
+        (negates ? -product : product) + (video->c.is_negated ? -addend : addend) + video->plus_one;
     sum = is_signed ? sum >> video->shift : (int64_t)((uint64_t)sum >> video->shift);
     return (uint64_t)(instruction->modifiers & MOD_SAT ? clamped(sum, 32, is_signed) : sum);
 }
@@ -146,7 +159,8 @@ static struct selection selection_of(const struct body *body, const struct opera
     selection.bits = suffix.data[1] == 'b' ? 8 : 16;
     selection.mask = 0;
     for (uint32_t lane = 0; lane < lanes && lane < suffix.size - 2; lane++) {
-        selection.parts[lane] = (uint8_t)((uint32_t)(suffix.data[suffix.size - 1 - lane] - '0') % (64 / selection.bits));
+        selection.parts[lane] = (uint8_t)((uint32_t)(suffix.data[suffix.size - 1 - lane] - '0') %
+                                          (64 / selection.bits));
         selection.mask |= 1U << selection.parts[lane];
     }
     return selection;
@@ -185,7 +199,8 @@ static void prepare_video(struct arena *arena, const struct body *body,
 const struct semantics VIDEO_SEMANTICS[] = {
     {"vadd|vsub|vabsdiff|vmin|vmax|vshl|vshr|vset", WORDS "[clamp|wrap] [add|min|max]",
      scalar_video, .prepare = prepare_video},
-    {"vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2|vset2|vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4|vset4",
+    {"vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2|vset2|vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4|"
+     "vset4",
      WORDS "[add]", simd_video, .prepare = prepare_video},
     {"vmad", WORDS "[po] [shr7|shr15]", multiply_add, .prepare = prepare_video},
     {0},

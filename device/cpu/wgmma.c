@@ -9,7 +9,8 @@ enum {
     CHUNK_BYTES = 16, /* what a swizzle moves as one */
 };
 
-/* A or B in shared memory. Its lines, the rows of A or the columns of B, come in groups of eight. */
+/* A or B in shared memory. Its lines, the rows of A or the columns of B, come in groups of eight.
+ */
 struct descriptor {
     uint32_t start, leading, stride; /* in bytes */
     uint32_t base;                   /* where the swizzle's pattern starts, in 128 bytes */
@@ -34,10 +35,12 @@ static void prepare_product(struct arena *arena, const struct body *body,
     product->plan = product_plan_of(statement->opcode);
     product->has_a_in_registers = instruction->operands[1].count > 1;
     uint32_t next = 4;
-    for (enum matrix matrix = MATRIX_A; matrix <= MATRIX_B && next < statement->operand_count; matrix++)
+    for (enum matrix matrix = MATRIX_A; matrix <= MATRIX_B && next < statement->operand_count;
+         matrix++)
         if (instruction->operands[next++].slots->addend != 1)
             product->signs[matrix] = top_bit(product->plan.placements[matrix].bits);
-    for (size_t i = product->has_a_in_registers; i <= MATRIX_B && next < statement->operand_count; i++)
+    for (size_t i = product->has_a_in_registers; i <= MATRIX_B && next < statement->operand_count;
+         i++)
         product->is_transposed[i] = instruction->operands[next++].slots->addend;
     instruction->detail = product;
 }
@@ -105,14 +108,16 @@ static void read_a(struct warp *warps, const struct instruction *instruction, ui
                             instruction->operands[1].slots, bits);
         } else {
             const struct descriptor from = descriptor_of(&warps[i], instruction, MATRIX_A);
-            read_lines(&warps[i], &from, (struct lines){i * WARP_ROWS, WARP_ROWS, depth, depth, 1}, bits);
+            read_lines(&warps[i], &from, (struct lines){i * WARP_ROWS, WARP_ROWS, depth, depth, 1},
+                       bits);
         }
     }
 }
 
 static void accumulate_strip(struct warp *warps, const struct instruction *instruction,
                              const struct factor *a, const struct factor *b, size_t strip) {
-    const struct product_plan *plan = &((const struct warpgroup_product *)instruction->detail)->plan;
+    const struct product_plan *plan =
+        &((const struct warpgroup_product *)instruction->detail)->plan;
     const struct placement *placement = &plan->placements[MATRIX_D];
     const struct slot *slots =
         instruction->results + strip * placement->element_count * placement->bits / 32;
@@ -148,7 +153,8 @@ static void execute_product(struct warp *warp, const struct instruction *instruc
 
 const struct semantics WGMMA_SEMANTICS[] = {
     {"wgmma",
-     "mma_async sync aligned " SET_K8 "|" SET_K16 "|" SET_K32 "|" SET_K256 " [satfinite] [and] [popc] "
+     "mma_async sync aligned " SET_K8 "|" SET_K16 "|" SET_K32 "|" SET_K256
+     " [satfinite] [and] [popc] "
      "f16|f32|s32 " FACTOR " " FACTOR,
      .execute = execute_product, .prepare = prepare_product},
     {0},

@@ -84,7 +84,8 @@ static CUresult open_context(struct gpu *gpu) {
 struct device *gpu_open(struct job *job, bool required) {
     struct gpu *gpu = NEW(job->arena, struct gpu);
     gpu->job = job;
-    gpu->device = (struct device){.allocate = gpu_allocate, .read = gpu_read, .write = gpu_write, .launch = gpu_launch};
+    gpu->device = (struct device){
+        .allocate = gpu_allocate, .read = gpu_read, .write = gpu_write, .launch = gpu_launch};
     struct driver_fault fault = driver_open(job->arena, &gpu->driver);
     if (!fault.message) {
         const CUresult result = open_context(gpu);

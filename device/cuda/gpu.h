@@ -19,7 +19,7 @@ struct gpu {
     uint32_t sm;
     int most_shared_bytes, reserved_shared_bytes; /* of a block */
     VECTOR(struct gpu_buffer) buffers;
-    bool is_stuck;                   /* a kernel that we gave up on is still running */
+    bool is_stuck; /* a kernel that we gave up on is still running */
 };
 
 struct gpu_kernel {

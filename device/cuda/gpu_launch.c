@@ -131,7 +131,8 @@ static bool run_once(struct gpu *gpu, const struct launch *launch, const struct 
     struct flight flight = {.gpu = *gpu,
                             .launch = *launch,
                             .function = kernel->function,
-                            .parameters = parameter_pointers(gpu->job->arena, launch, kernel->parameters),
+                            .parameters =
+                                parameter_pointers(gpu->job->arena, launch, kernel->parameters),
                             .result = CUDA_ERROR_NOT_READY};
     flight.launch.shared_bytes = kernel->shared_bytes;
     const enum deadline_outcome outcome =
@@ -221,5 +222,6 @@ bool gpu_launch(struct device *device, const struct launch *launch, struct build
         !(measure(gpu, launch, &kernel, microseconds) && gpu_load(gpu, launch, &kernel)))
         return false;
     double unused = 0;
-    return launch->observation ? run_observed(gpu, launch, &kernel, output) : run_once(gpu, launch, &kernel, &unused);
+    return launch->observation ? run_observed(gpu, launch, &kernel, output)
+                               : run_once(gpu, launch, &kernel, &unused);
 }

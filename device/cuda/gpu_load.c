@@ -149,7 +149,8 @@ static int64_t place_shared_pointers(const struct gpu *gpu, const struct launch 
     return (int64_t)end - fixed;
 }
 
-static bool reserve_shared(struct gpu *gpu, const struct launch *launch, struct gpu_kernel *kernel) {
+static bool reserve_shared(struct gpu *gpu, const struct launch *launch,
+                           struct gpu_kernel *kernel) {
     CUfunction function = kernel->function;
     int fixed = 0;
     int allowed = 0;
@@ -165,7 +166,9 @@ static bool reserve_shared(struct gpu *gpu, const struct launch *launch, struct 
         report_usage(gpu->job, NOWHERE,
                      "%s %" PRId64 " is too large: this GPU gives a block %d bytes, "
                      "of which '%s' declares %d itself",
-                     launch->shared_pointers.count ? "the dynamic shared memory of size" : "--shared-bytes", dynamic, gpu->most_shared_bytes, launch->kernel, fixed);
+                     launch->shared_pointers.count ? "the dynamic shared memory of size"
+                                                   : "--shared-bytes",
+                     dynamic, gpu->most_shared_bytes, launch->kernel, fixed);
         return false;
     }
     return gpu_check(gpu,
@@ -185,6 +188,5 @@ bool gpu_load(struct gpu *gpu, const struct launch *launch, struct gpu_kernel *k
            gpu_check(gpu,
                      gpu->driver.module_function(&kernel->function, kernel->module, launch->kernel),
                      text_format(gpu->job->arena, "load kernel '%s'", launch->kernel)) &&
-           block_fits(gpu, launch, kernel->function) &&
-           reserve_shared(gpu, launch, kernel);
+           block_fits(gpu, launch, kernel->function) && reserve_shared(gpu, launch, kernel);
 }

@@ -256,7 +256,9 @@ def newer():
     ):
         for note, halves, sources in ("low", "{d, _}", low), ("high", "{_, d}", high):
             code = f"{packed}OP u, u, v{rest}; mov.b64 {halves}, u;"
-            yield from pairs(pattern, "f32 f32 f32 f32", code, f"NAMEMIDDLE.f32 d, {sources};", note)
+            yield from pairs(
+                pattern, "f32 f32 f32 f32", code, f"NAMEMIDDLE.f32 d, {sources};", note
+            )
     twice = "NAMEMIDDLE.f32 d, a, b; NAMEMIDDLE.f32 d, d, c;"
     yield from pairs("{min,max}{,.NaN,.ftz}.f32", "T T T T", None, twice, "of three")
     absolute = "abs.f32 a, a; abs.f32 b, b; abs.f32 c, c; NAME.f32 d, a, b; NAME.f32 d, d, c;"
@@ -266,7 +268,9 @@ def newer():
     widened = "cvt.f32.LAST d, a; cvt.f32.LAST x, b; NAMEMIDDLE d, d, x, c;"
     yield from pairs("fma" + mixed, "D T T D", None, widened)
     for modifiers, nan in ("", ""), (".abs", ""), (".NaN", ".NaN"):
-        steps = (f"shfl.sync.bfly.b32 x, d, {2**i}, 31, -1; NAME{nan}.f32 d, d, x;" for i in range(5))
+        steps = (
+            f"shfl.sync.bfly.b32 x, d, {2**i}, 31, -1; NAME{nan}.f32 d, d, x;" for i in range(5)
+        )
         butterfly = ("abs" if "abs" in modifiers else "mov") + ".f32 d, a; " + " ".join(steps)
         for name in "min", "max":
             opcode = f"redux.sync.{name}{modifiers}.f32"
@@ -275,7 +279,9 @@ def newer():
     for pattern in "{add,sub,add.sat,sub.sat,min,max}.{u8x4,s8x4}", "add.sat.{u16x2,s16x2}":
         yield from pairs(pattern, "b32 b32 b32", None, by_lanes)
     yield from pairs("neg.s8x4", "b32 b32", None, "mov.b32 x, 0; vsub4.s32.s32.s32 d, x, a, a;")
-    yield from pairs("add.sat.u32", "T T T", None, "not.b32 x, a; min.u32 x, x, b; add.u32 d, a, x;")
+    yield from pairs(
+        "add.sat.u32", "T T T", None, "not.b32 x, a; min.u32 x, x, b; add.u32 d, a, x;"
+    )
 
 
 GROUPS = integer, bits, video, floating, comparison, conversion, memory, warp, newer

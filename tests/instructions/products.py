@@ -215,7 +215,9 @@ def wmma_access(opcode: str, kind: str, count: int, stride: str) -> Product:
 
 def copied(kind: str, start: int, size: int) -> str:
     """From the pool to the same place in shared memory."""
-    code = "mad.wide.u32 mine, thread, 16, in; mov.u32 row, tile; mad.lo.u32 row, thread, 16, row;\n"
+    code = (
+        "mad.wide.u32 mine, thread, 16, in; mov.u32 row, tile; mad.lo.u32 row, thread, 16, row;\n"
+    )
     for offset in range(start, start + size, 16 * THREADS):
         code += f"ld.global.v4.b32 {vector('word', 4)}, [mine+{pool_offset(kind, 0) + offset}];\n"
         code += f"st.shared.v4.b32 [row+{offset}], {vector('word', 4)};\n"
@@ -266,7 +268,13 @@ def wgmma() -> Iterator[Product]:
             rest = f"p, 1, 1, {transposes}"
             yield wgmma_product("m64n48k16.f32.f16.f16", rest, f"swizzle {swizzle}", both, both)
         yield wgmma_product("m64n16k32.s32.s8.s8", "p", f"swizzle {swizzle}", both, both)
-    for swizzle, start, base in (128, 96, 0), (128, 384, 0), (128, 384, 3), (64, 160, 1), (32, 128, 1):
+    for swizzle, start, base in (
+        (128, 96, 0),
+        (128, 384, 0),
+        (128, 384, 3),
+        (64, 160, 1),
+        (32, 128, 1),
+    ):
         note = f"swizzle {swizzle} start {start} base {base}"
         yield wgmma_product("m64n16k32.s32.s8.s8", "p", note, b=descriptor(swizzle, start, base))
 

@@ -80,8 +80,8 @@ static void bad_scalars_are_told_apart(void **state) {
 
 static void printed_values_parse_back(void **state) {
     (void)state;
-    static const enum type types[] = {TYPE_S8,   TYPE_S64, TYPE_B32, TYPE_F16,
-                                      TYPE_BF16, TYPE_F32, TYPE_F64, TYPE_E4M3, TYPE_E5M2};
+    static const enum type types[] = {TYPE_S8,  TYPE_S64, TYPE_B32,  TYPE_F16, TYPE_BF16,
+                                      TYPE_F32, TYPE_F64, TYPE_E4M3, TYPE_E5M2};
     struct builder text = {.arena = test_arena()};
     for (size_t t = 0; t < COUNT_OF(types); t++)
         for (uint64_t i = 0; i <= UINT16_MAX; i++) {

@@ -33,7 +33,7 @@ static const struct benchmark {
     double work; /* in units; 0 to count the instructions */
 } BENCHMARKS[] = {
     {"matmul", "thread-instructions", product, 0},
-    {"mma", "multiply-adds", tensor_product, BLOCKS * THREADS / 32.0 * MMA_STEPS * MMA_SIZE},
+    {"mma", "multiply-adds", tensor_product, BLOCKS *THREADS / 32.0 * MMA_STEPS *MMA_SIZE},
 };
 
 static void measure(struct job *job, const struct benchmark *benchmark) {
