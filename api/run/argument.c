@@ -224,7 +224,7 @@ static bool parse_field(struct reader *reader, struct argument *field) {
             return false;
     } else if (*after == ':' || (name.size == 0 && (*after == '@' || *after == '&'))) {
         member.target = NEW(job->arena, struct argument);
-        member.target->label = field->label;
+        *member.target = (struct argument){.label = field->label, .alignment = 1};
         if (take(&reader->cursor, '&')
                 ? !parse_pointed(reader, member.target)
                 : !parse_buffer(job, take_buffer_text(reader), member.target))
@@ -266,7 +266,8 @@ static bool parse_aggregate(struct reader *reader, struct argument *aggregate) {
     uint32_t position = 0;
     do {
         const char *step = text_format(arena, ".%" PRIu32, position++);
-        struct argument field = {.label = text_format(arena, "%s%s", aggregate->label, step)};
+        struct argument field = {.label = text_format(arena, "%s%s", aggregate->label, step),
+                                 .alignment = 1};
         if (take(&reader->cursor, '{') ? !parse_aggregate(reader, &field)
                                        : !parse_field(reader, &field))
             return false;
@@ -280,7 +281,8 @@ static bool parse_aggregate(struct reader *reader, struct argument *aggregate) {
 
 bool argument_parse(struct job *job, const char *label, const char *text, uint32_t address_bytes,
                     struct argument *argument) {
-    *argument = (struct argument){.label = label, .text = text, .kind = ARGUMENT_SCALAR};
+    *argument =
+        (struct argument){.label = label, .text = text, .kind = ARGUMENT_SCALAR, .alignment = 1};
     struct reader reader = {job, text, address_bytes == 4 ? TYPE_B32 : TYPE_B64, 0};
     const bool is_pointed = take(&reader.cursor, '&');
     if (is_pointed || take(&reader.cursor, '{'))

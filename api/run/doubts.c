@@ -28,7 +28,7 @@ struct finder {
 
 static void add_edit(struct finder *finder, struct edit edit) {
     const uint32_t line = job_line_number(finder->job, edit.place);
-    if (line == finder->last_line)
+    if (finder->edits.count > 0 && line == finder->last_line)
         finder->edits.items[finder->edits.count - 1].is_reached |= edit.is_reached;
     else
         VECTOR_PUSH(finder->job->arena, &finder->edits, edit);

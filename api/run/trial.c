@@ -70,8 +70,8 @@ static uint32_t choose_kernel(struct job *job, const struct trial *peer, struct 
 }
 
 static struct place parameter_place(const struct trial *trial, const struct parameter *parameter) {
-    return parameter->symbol ? place_in(trial->launch.module, parameter->symbol->span)
-                             : place_of_file(program_source(&trial->program));
+    return trial->launch.module ? place_in(trial->launch.module, parameter->symbol->span)
+                                : place_of_file(program_source(&trial->program));
 }
 
 static void report_argument_count(struct job *job, const struct launch *launch, struct place kernel,

@@ -50,9 +50,9 @@ static struct descriptor descriptor_of(const struct warp *warp,
     static const uint32_t WIDTHS[] = {CHUNK_BYTES, 128, 64, 32};
     const struct warpgroup_product *product = instruction->detail;
     const uint64_t bits = slot_read(warp, instruction->operands[1 + matrix].slots, 0);
-    return (struct descriptor){.start = (bits & 0x3fff) << 4,
-                               .leading = (bits >> 16 & 0x3fff) << 4,
-                               .stride = (bits >> 32 & 0x3fff) << 4,
+    return (struct descriptor){.start = (uint32_t)(bits & 0x3fff) << 4,
+                               .leading = (uint32_t)(bits >> 16 & 0x3fff) << 4,
+                               .stride = (uint32_t)(bits >> 32 & 0x3fff) << 4,
                                .base = bits >> 49 & 7,
                                .width = WIDTHS[bits >> 62],
                                .element_size = product->plan.placements[matrix].bits / 8,

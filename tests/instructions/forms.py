@@ -4,7 +4,6 @@ A form is a few lines of PTX that compute `d` from `a`, `b`, `c` and `e`, with t
 registers. A type also chooses the values that are tried: see values.py.
 """
 
-import re
 from itertools import product
 from typing import NamedTuple
 
@@ -247,7 +246,10 @@ def newer():
             name, *middle, last = opcode.split(".")
             words = {"NAME": name, "MIDDLE": "".join("." + word for word in middle), "LAST": last}
             words |= {"SIGN": last[0] + "32", "LANES": last[-1], "SAT": ".sat" * ("sat" in middle)}
-            yield form._replace(stand_in=re.sub("|".join(words), lambda m: words[m[0]], stand_in))
+            text = stand_in
+            for word, meaning in words.items():
+                text = text.replace(word, meaning)
+            yield form._replace(stand_in=text)
 
     packed = ".reg .b64 u, v, w; mov.b64 u, {a, b}; mov.b64 v, {b, c}; mov.b64 w, {c, a}; "
     for pattern, rest, low, high in (

@@ -112,8 +112,8 @@ class Verdicts(unittest.TestCase):
             body = f"setp.ge.u32 p, i, {limit}; mov.b32 x, 1;\n@p ld.global.u32 i, [g];"
             path = self.kernel(body, ".global .u32 g;")
             compare(status, says, path, path, "--rename", "g=h")
-            body = f"setp.lt.u32 p, i, {limit}; @p bra end;\nmembar.gl;\nmov.b32 i, 0; end: mov.b32 x, 1;"
-            path = self.kernel(body)
+            body = f"setp.lt.u32 p, i, {limit}; @p bra end;\nmembar.gl;\n"
+            path = self.kernel(body + "mov.b32 i, 0; end: mov.b32 x, 1;")
             compare(status, says, path, path, "--replace", "membar.gl => {}")
 
     @unittest.skipUnless(shutil.which(os.environ.get("PTXAS", "ptxas")), "there is no ptxas")
