@@ -1,150 +1,223 @@
-/* The flow through arguments and results. A function has one set of facts for all of its callers.
- * Calls through pointers and to other modules pass their values through unplaced memory, where the
- * functions that they could reach pick them up. */
+/* The flow through arguments and results. A function's own nodes see the arguments of all of its
+ * callers, since one text must serve them all. Calls through pointers and to other modules pass
+ * their values through unplaced memory, where the functions that they could reach pick them up. */
 #include "analysis/builder.h"
-#include "analysis/frame.h"
 
-/* One side of an argument or a result. */
-struct end {
-    struct frame *frame; /* NULL for code that we cannot see */
-    uint32_t symbol;
-};
+/* A function this small is copied for each call, so that `offset(p, n)` gives back the array to a
+ * caller that passes the array, and a buffer to one that passes a buffer. */
+#define MOST_COPIED_OPERANDS 256
+#define DEEPEST_COPY 3
 
-static bool is_parameter_variable(const struct site *site, const struct operand *operand) {
-    const struct symbol *symbol = operand_symbol(site->body, operand);
+static const uint64_t start_offset = 0;
+
+static bool is_parameter_variable(const struct body *body, const struct operand *operand) {
+    const struct symbol *symbol = operand_symbol(body, operand);
     return operand->kind == OPERAND_LOCAL_SYMBOL && symbol->kind == SYMBOL_VARIABLE &&
            symbol->variable->space == SPACE_PARAM;
 }
 
-static uint32_t all_of(const struct site *site, struct end end, bool written) {
-    if (!end.frame)
-        return written ? NODE_STORED : NODE_LOADED;
-    const struct object *object = frame_object(site->graph, end.frame, end.symbol);
-    return written ? object->any_store : object->any_load;
+/* The driver's functions keep nothing, write no pointer, and return nothing that they were given.
+ */
+static bool calls_driver(const struct call *call) {
+    return !call_leaves_module(call) && !call->callee->is_defined;
 }
 
-static void pass(const struct site *site, uint32_t from, uint32_t to) {
-    graph_link(site->graph, derive(site, RULE_CELL, from), to);
-}
-
-/* A variable that is handed on as it came may get more cells later, so it is passed as a whole. */
-static bool is_relayed(const struct site *site, uint32_t symbol, const struct object *object) {
-    return (object->is_argument && object->is_result) ||
-           symbol < site->function->result_count + site->function->parameter_count;
-}
-
-static void link_variable(const struct site *site, uint32_t symbol, struct end callee,
-                          bool is_argument) {
-    const struct object *own = frame_object(site->graph, site->flow->frame, symbol);
-    if (!callee.frame || is_relayed(site, symbol, own)) {
-        const uint32_t other = all_of(site, callee, is_argument);
-        pass(site, is_argument ? own->any_load : other, is_argument ? other : own->any_store);
-        return;
-    }
-    if (is_argument)
-        pass(site, own->any_store, all_of(site, callee, true));
-    else
-        pass(site, all_of(site, callee, false), own->any_load);
-    for (uint32_t i = 0; i < own->cells.count; i++) {
-        const struct cell cell = own->cells.items[i];
-        const uint32_t other = frame_cell(site->graph, callee.frame, callee.symbol, cell.number);
-        pass(site, is_argument ? cell.node : other, is_argument ? other : cell.node);
-    }
-}
-
-static bool is_narrow(const struct site *site, const struct operand *operand) {
-    const struct symbol *symbol = operand_symbol(site->body, operand);
-    return operand->kind == OPERAND_REGISTER && symbol->kind == SYMBOL_VARIABLE &&
-           symbol->variable->size < site->address_bytes;
-}
-
-static void link_operand(const struct site *site, const struct operand *operand, struct end callee,
-                         bool is_argument) {
-    if (is_parameter_variable(site, operand)) {
-        link_variable(site, operand->value, callee, is_argument);
-    } else if (is_argument) {
-        const enum rule rule = is_narrow(site, operand) ? RULE_REBUILD : RULE_CELL;
-        const uint32_t node = derive(site, rule, input_node(site, operand));
-        graph_link(site->graph, node, all_of(site, callee, true));
-    } else {
-        const uint32_t from = all_of(site, callee, false);
-        graph_link(site->graph, from,
-                   output_node(site, operand, is_narrow(site, operand) ? RULE_PART : RULE_CELL));
-    }
-}
-
-void mark_call_variables(const struct site *site) {
-    const struct call call = statement_call(site->body, site->statement);
-    for (uint32_t i = 0; i < call.result_count + call.argument_count; i++) {
-        const bool is_result = i < call.result_count;
-        const struct operand *operand =
-            is_result ? &call.results[i] : &call.arguments[i - call.result_count];
-        if (!is_parameter_variable(site, operand))
-            continue;
-        struct object *object = frame_object(site->graph, site->flow->frame, operand->value);
-        *(is_result ? &object->is_result : &object->is_argument) = true;
-    }
-}
-
-/* The driver's functions keep nothing, and return nothing that they were given. */
-static void add_driver_call(const struct site *site, const struct call *call) {
-    link_data_reads(site, graph_add(site->graph, RULE_DISCARD, site->statement->span));
-    link_writes(site, NODE_INTEGER, RULE_CELL);
+static void mark_call_variables(struct flow_builder *builder, const struct call *call) {
     for (uint32_t i = 0; i < call->result_count; i++)
-        if (is_parameter_variable(site, &call->results[i]))
-            graph_link(site->graph, NODE_INTEGER,
-                       all_of(site, (struct end){site->flow->frame, call->results[i].value}, true));
+        if (is_parameter_variable(builder->body, &call->results[i]))
+            object_of(builder, builder->flow, call->results[i].value)->is_result = true;
+    for (uint32_t i = 0; i < call->argument_count; i++) {
+        if (!is_parameter_variable(builder->body, &call->arguments[i]))
+            continue;
+        struct object *object = object_of(builder, builder->flow, call->arguments[i].value);
+        *(calls_driver(call) ? &object->goes_to_driver : &object->is_argument) = true;
+    }
 }
 
-void add_call_flow(const struct site *site) {
-    const struct call call = statement_call(site->body, site->statement);
-    const bool leaves = call_leaves_module(&call);
-    if (!leaves && !call.callee->is_defined) {
-        add_driver_call(site, &call);
+/* Naming a .param variable in a call is no escape, and nor is handing a buffer to vprintf. */
+static bool is_harmless_use(const struct flow_builder *builder, const struct operand *use) {
+    const struct statement *statement = operand_statement(builder->body, use);
+    if (statement_is(statement, OP_CALL)) {
+        const struct call call = statement_call(builder->body, statement);
+        return calls_driver(&call) || is_parameter_variable(builder->body, use);
+    }
+    if (!statement_is(statement, OP_ST))
+        return false;
+    const struct operand *base = operand_location(builder->body, statement->operands).base;
+    const struct object *staged =
+        is_parameter_variable(builder->body, base) ? builder->flow->objects[base->value] : NULL;
+    return staged && staged->goes_to_driver && !staged->is_argument;
+}
+
+static void visit_escape(void *builder, const struct operand *name, const struct operand *use) {
+    if (name->kind == OPERAND_LOCAL_SYMBOL && !(use && is_harmless_use(builder, use)))
+        escape(builder, name);
+}
+
+void add_frame_flow(struct flow_builder *builder) {
+    const struct body *body = builder->body;
+    for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
+        if (statement_is(&body->statements[i], OP_CALL)) {
+            const struct call call = statement_call(body, &body->statements[i]);
+            mark_call_variables(builder, &call);
+        }
+    }
+    offsets_visit_escapes(&builder->flow->offsets, visit_escape, builder);
+}
+
+static void pass(struct flow_builder *builder, uint32_t from, uint32_t to) {
+    graph_link(builder->graph, derive(builder, RULE_MOVE, from), to);
+}
+
+/* A variable that is handed on as it came may get more slots later, so it is passed as a whole. */
+static bool is_relayed(const struct flow_builder *builder, uint32_t symbol) {
+    const struct function *function = builder->flow->function;
+    const struct object *object = builder->flow->objects[symbol];
+    return (object->is_argument && object->is_result) ||
+           symbol < function->result_count + function->parameter_count;
+}
+
+static uint32_t operand_bytes(const struct flow_builder *builder, const struct operand *operand,
+                              const struct function_flow *callee, uint32_t formal) {
+    const uint32_t bytes = register_bytes(builder->body, operand);
+    const uint64_t declared = callee ? callee->function->body.symbols[formal].variable->size : 0;
+    return bytes ? bytes : slot_size_is_valid(declared) ? (uint32_t)declared : LARGEST_SLOT;
+}
+
+/* In these two, `callee` is NULL for code that we cannot see. */
+
+static void pass_argument(struct flow_builder *builder, const struct operand *argument,
+                          struct function_flow *callee, uint32_t formal) {
+    struct object *to = callee ? object_of(builder, callee, formal) : NULL;
+    if (!is_parameter_variable(builder->body, argument)) {
+        store_to(builder, to, &start_offset, operand_bytes(builder, argument, callee, formal),
+                 input_node(builder, argument));
         return;
     }
-    /* Unseen code may copy whatever it can reach. */
-    if (leaves)
-        graph_link(site->graph, NODE_LOADED, NODE_STORED);
-    struct frame *frame = leaves ? NULL : site->plan->functions[call.callee->index].frame;
-    const uint32_t results = leaves ? 0 : call.callee->result_count;
-    const uint32_t parameters = leaves ? 0 : call.callee->parameter_count;
-    for (uint32_t i = 0; i < call.result_count; i++)
-        link_operand(site, &call.results[i], (struct end){i < results ? frame : NULL, i}, false);
-    for (uint32_t i = 0; i < call.argument_count; i++)
-        link_operand(site, &call.arguments[i],
-                     (struct end){i < parameters ? frame : NULL, results + i}, true);
+    const struct object *from = builder->flow->objects[argument->value];
+    const bool by_slot = to && !is_relayed(builder, argument->value);
+    pass(builder, by_slot ? from->any_store : from->any_load, to ? to->any_store : NODE_STORED);
+    for (uint32_t i = 0; by_slot && i < from->slots.count; i++) {
+        const struct slot_nodes slot = from->slots.items[i];
+        pass(builder, slot.stored, slot_of(builder, to, slot.offset, slot.size).stored);
+    }
 }
 
-void add_boundary_flow(const struct site *site) {
-    const struct function *function = site->function;
-    const struct values *values = &site->flow->values;
-    const uint32_t formals = function->result_count + function->parameter_count;
-    const bool exposed = site->plan->groups.exposed[function->index];
-    for (uint32_t i = 0; i < formals; i++) {
-        const struct end end = {site->flow->frame, i};
-        if (i >= function->result_count && (exposed || function->is_kernel))
-            graph_link(site->graph, exposed ? NODE_LOADED : NODE_INTEGER, all_of(site, end, true));
-        if (i < function->result_count && exposed)
-            graph_link(site->graph, all_of(site, end, false), NODE_STORED);
-        if (i < function->result_count && values->returned[i] != NO_INDEX)
-            graph_link(site->graph, site->flow->first_node + values->returned[i],
-                       all_of(site, end, true));
+static void pass_result(struct flow_builder *builder, const struct operand *result,
+                        struct function_flow *callee, uint32_t formal) {
+    struct object *from = callee ? object_of(builder, callee, formal) : NULL;
+    if (!is_parameter_variable(builder->body, result)) {
+        write_result(builder, result, RULE_MOVE,
+                     load_from(builder, from, &start_offset,
+                               operand_bytes(builder, result, callee, formal)));
+        return;
     }
+    const struct object *to = builder->flow->objects[result->value];
+    const bool by_slot = from && !is_relayed(builder, result->value);
+    pass(builder, from ? from->any_load : NODE_LOADED, by_slot ? to->any_load : to->any_store);
+    for (uint32_t i = 0; by_slot && i < to->slots.count; i++) {
+        const struct slot_nodes slot = to->slots.items[i];
+        pass(builder, slot_of(builder, from, slot.offset, slot.size).loaded, slot.loaded);
+    }
+}
+
+static void add_driver_call(struct flow_builder *builder, const struct call *call) {
+    derive_from_data(builder, RULE_DISCARD);
+    write_results(builder, NODE_UNKNOWN);
+    for (uint32_t i = 0; i < call->result_count; i++)
+        if (is_parameter_variable(builder->body, &call->results[i]))
+            graph_link(builder->graph, NODE_UNKNOWN,
+                       builder->flow->objects[call->results[i].value]->any_store);
+}
+
+/* Code that we cannot see may make any address, and copy whatever it can reach. */
+static void add_unseen_code(struct flow_builder *builder) {
+    graph_node(builder->graph, NODE_STORED)->facts |= FACT_INDEPENDENT | ADDRESS_MIXED;
+    graph_link(builder->graph, NODE_LOADED, NODE_STORED);
+}
+
+/* A copy of the callee for this call alone, or else the callee itself. */
+static struct function_flow *copy_for_call(struct flow_builder *builder,
+                                           struct function_flow *callee) {
+    const struct body *body = &callee->function->body;
+    const uint64_t cost = (uint64_t)body->operand_count + body->statement_count + body->symbol_count;
+    if (!callee->function->result_count || !callee->function->parameter_count ||
+        body->operand_count > MOST_COPIED_OPERANDS || cost > builder->copy_budget ||
+        builder->flow->depth == DEEPEST_COPY)
+        return callee;
+    builder->copy_budget -= cost;
+    struct function_flow *copy = arena_copy(builder->graph->arena, callee, 1, sizeof *callee);
+    copy->depth = builder->flow->depth + 1;
+    start_function(builder, copy);
+    return copy;
+}
+
+static void pass_arguments(struct flow_builder *builder, const struct call *call,
+                           struct function_flow *callee) {
+    for (uint32_t i = 0; i < call->argument_count; i++) {
+        const bool has_formal = callee && i < callee->function->parameter_count;
+        pass_argument(builder, &call->arguments[i], has_formal ? callee : NULL,
+                      has_formal ? callee->function->result_count + i : 0);
+    }
+}
+
+void add_call_flow(struct flow_builder *builder) {
+    const struct call call = statement_call(builder->body, builder->statement);
+    if (calls_driver(&call)) {
+        add_driver_call(builder, &call);
+        return;
+    }
+    struct function_flow *callee =
+        call_leaves_module(&call) ? NULL : &builder->plan->functions[call.callee->index];
+    struct function_flow *copy = callee ? copy_for_call(builder, callee) : NULL;
+    if (!callee)
+        add_unseen_code(builder);
+    pass_arguments(builder, &call, callee);
+    if (copy != callee)
+        pass_arguments(builder, &call, copy);
+    for (uint32_t i = 0; i < call.result_count; i++)
+        pass_result(builder, &call.results[i],
+                    copy && i < copy->function->result_count ? copy : NULL, i);
+}
+
+static void add_entry_values(struct flow_builder *builder) {
+    struct function_flow *flow = builder->flow;
+    const struct values *values = flow->values;
     for (uint32_t i = 0; i < values->count; i++) {
         const struct value *value = &values->items[i];
-        const uint32_t node = site->flow->first_node + i;
-        for (uint32_t j = 0; j < value->input_count; j++)
-            graph_link(site->graph, site->flow->first_node + values->inputs[value->first_input + j],
-                       node);
+        const uint32_t node = flow->first_node + i;
         if (value->kind != VALUE_ENTRY)
             continue;
-        const uint32_t symbol = site->body->registers[value->reg];
-        site->graph->nodes.items[node].may_be_unwritten = true;
-        if (symbol < function->result_count || symbol >= formals)
+        const uint32_t symbol = builder->body->registers[value->reg];
+        graph_node(builder->graph, node)->may_be_undefined = true;
+        if (symbol - flow->function->result_count >= flow->function->parameter_count)
             continue;
-        const bool narrow = site->body->symbols[symbol].variable->size < site->address_bytes;
-        site->graph->nodes.items[node].rule = narrow ? RULE_PART : RULE_CELL;
-        graph_link(site->graph, all_of(site, (struct end){site->flow->frame, symbol}, false), node);
+        const uint32_t given = load_from(builder, object_of(builder, flow, symbol), &start_offset,
+                                         builder->body->symbols[symbol].variable->size);
+        graph_node(builder->graph, node)->rule = RULE_MOVE;
+        graph_link(builder->graph, given, node);
     }
+}
+
+void add_boundary_flow(struct flow_builder *builder) {
+    struct function_flow *flow = builder->flow;
+    const struct function *function = flow->function;
+    const bool exposed = flow->depth == 0 && builder->plan->groups.exposed[function->index];
+    if (exposed)
+        add_unseen_code(builder);
+    for (uint32_t i = 0; i < function->result_count; i++) {
+        struct object *result = object_of(builder, flow, i);
+        if (exposed)
+            graph_link(builder->graph, result->any_load, NODE_STORED);
+        if (flow->values->returned[i] != NO_INDEX)
+            store_to(builder, result, &start_offset, builder->body->symbols[i].variable->size,
+                     flow->first_node + flow->values->returned[i]);
+    }
+    /* A kernel with calls may hand its own parameter on, without loading it. */
+    const bool relays = function->is_kernel && builder->body->call_count;
+    for (uint32_t i = 0; (exposed || relays) && i < function->parameter_count; i++)
+        graph_link(builder->graph, exposed ? NODE_LOADED : NODE_UNKNOWN,
+                   object_of(builder, flow, function->result_count + i)->any_store);
+    add_entry_values(builder);
+    values_link_merges(flow->values, builder->graph, flow->first_node);
 }

@@ -19,7 +19,7 @@ struct adjacency adjacency_build(struct arena *arena, uint32_t node_count, const
     return (struct adjacency){first, nodes};
 }
 
-struct draft_graph {
+struct cfg_builder {
     struct arena *arena;
     const struct body *body;
     struct cfg cfg;
@@ -43,11 +43,11 @@ static bool ends_block(const struct body *body, const struct statement *statemen
     return statement->opcode->effects & (EFFECT_JUMPS | EFFECT_LEAVES);
 }
 
-static void add_edge(struct draft_graph *graph, uint32_t from, uint32_t to) {
+static void add_edge(struct cfg_builder *graph, uint32_t from, uint32_t to) {
     VECTOR_PUSH(graph->arena, &graph->edges, (struct edge){from, to});
 }
 
-static void jump_anywhere(struct draft_graph *graph, uint32_t block) {
+static void jump_anywhere(struct cfg_builder *graph, uint32_t block) {
     if (graph->any_label == NO_INDEX) {
         graph->any_label = graph->cfg.exit++;
         for (uint32_t i = 0; i < graph->body->statement_count; i++)
@@ -57,7 +57,7 @@ static void jump_anywhere(struct draft_graph *graph, uint32_t block) {
     add_edge(graph, block, graph->any_label);
 }
 
-static bool jump_to_label(struct draft_graph *graph, uint32_t block, const struct operand *target) {
+static bool jump_to_label(struct cfg_builder *graph, uint32_t block, const struct operand *target) {
     const struct statement *label = label_of(graph->body, target);
     if (!label || label->kind != STATEMENT_LABEL)
         return false;
@@ -65,7 +65,7 @@ static bool jump_to_label(struct draft_graph *graph, uint32_t block, const struc
     return true;
 }
 
-static bool jump_through_table(struct draft_graph *graph, uint32_t block,
+static bool jump_through_table(struct cfg_builder *graph, uint32_t block,
                                const struct operand *target) {
     const struct statement *table = label_of(graph->body, target);
     bool known = table && table->kind == STATEMENT_BRANCH_TARGETS &&
@@ -77,7 +77,7 @@ static bool jump_through_table(struct draft_graph *graph, uint32_t block,
 }
 
 /* Until the number of blocks is settled, an edge to the exit goes to NO_INDEX. */
-static void add_successors(struct draft_graph *graph, uint32_t block, uint32_t next) {
+static void add_successors(struct cfg_builder *graph, uint32_t block, uint32_t next) {
     const uint32_t end = graph->cfg.starts[block + 1];
     const struct statement *last =
         end > graph->cfg.starts[block] ? &graph->body->statements[end - 1] : NULL;
@@ -97,7 +97,7 @@ static void add_successors(struct draft_graph *graph, uint32_t block, uint32_t n
 }
 
 /* True if there was any such block. */
-static bool adopt_unreached(struct draft_graph *graph) {
+static bool adopt_unreached(struct cfg_builder *graph) {
     const struct cfg *cfg = &graph->cfg;
     const uint32_t edge_count = graph->edges.count;
     bool *reached = NEW_ARRAY(graph->arena, bool, cfg->block_count);
@@ -138,7 +138,7 @@ struct cfg cfg_build(struct arena *arena, const struct body *body) {
     for (int i = 0; i < 3; i++)
         VECTOR_PUSH(arena, &starts, body->statement_count);
 
-    struct draft_graph graph = {arena,
+    struct cfg_builder graph = {arena,
                                 body,
                                 {.exit = code_blocks, .starts = starts.items, .block_of = block_of},
                                 {0},

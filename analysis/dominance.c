@@ -11,14 +11,14 @@ struct vertex {
     uint32_t next_edge, descendants;
 };
 
-struct search {
+struct depth_first_search {
     struct vertex *vertices;
     uint32_t count;
     uint32_t *number; /* by node */
     uint32_t *stack;
 };
 
-static uint32_t visit(struct search *search, uint32_t node, uint32_t parent, uint32_t first_edge) {
+static uint32_t visit(struct depth_first_search *search, uint32_t node, uint32_t parent, uint32_t first_edge) {
     const uint32_t number = search->number[node] = search->count++;
     search->vertices[number] = (struct vertex){.node = node,
                                                .tree_parent = parent,
@@ -30,7 +30,7 @@ static uint32_t visit(struct search *search, uint32_t node, uint32_t parent, uin
     return number;
 }
 
-static void number_nodes(struct search *search, uint32_t root, struct adjacency forward) {
+static void number_nodes(struct depth_first_search *search, uint32_t root, struct adjacency forward) {
     for (uint32_t at = visit(search, root, NO_INDEX, forward.first[root]); at != NO_INDEX;) {
         struct vertex *vertex = &search->vertices[at];
         if (vertex->next_edge == forward.first[vertex->node + 1]) {
@@ -44,7 +44,7 @@ static void number_nodes(struct search *search, uint32_t root, struct adjacency 
 }
 
 /* The vertex with the least semidominator on the forest's path to `start`. */
-static uint32_t evaluate(const struct search *search, uint32_t start) {
+static uint32_t evaluate(const struct depth_first_search *search, uint32_t start) {
     struct vertex *vertices = search->vertices;
     uint32_t depth = 0;
     for (uint32_t at = start;
@@ -61,7 +61,7 @@ static uint32_t evaluate(const struct search *search, uint32_t start) {
     return vertices[start].best;
 }
 
-static void find_dominators(const struct search *search, struct adjacency backward) {
+static void find_dominators(const struct depth_first_search *search, struct adjacency backward) {
     struct vertex *vertices = search->vertices;
     for (uint32_t at = search->count - 1; at > 0; at--) {
         struct vertex *vertex = &vertices[at], *parent = &vertices[vertex->tree_parent];
@@ -100,7 +100,7 @@ static void chain_joins(struct arena *arena, uint32_t node_count, struct adjacen
 }
 
 static struct adjacency find_frontiers(struct arena *arena, uint32_t node_count,
-                                       const struct search *search, const uint32_t *parent,
+                                       const struct depth_first_search *search, const uint32_t *parent,
                                        struct adjacency backward) {
     edge_vector pairs = {0};
     uint32_t *latest = no_indices(arena, node_count);
@@ -123,7 +123,7 @@ static struct adjacency find_frontiers(struct arena *arena, uint32_t node_count,
 
 struct dominance dominance_build(struct arena *arena, uint32_t node_count, uint32_t root,
                                  struct adjacency forward, struct adjacency backward) {
-    struct search search = {arena_alloc_uninitialized(arena, node_count, sizeof(struct vertex)), 0,
+    struct depth_first_search search = {arena_alloc_uninitialized(arena, node_count, sizeof(struct vertex)), 0,
                             no_indices(arena, node_count), no_indices(arena, node_count)};
     number_nodes(&search, root, forward);
     find_dominators(&search, backward);

@@ -1,13 +1,12 @@
-/* What is known of a value, as a set of possibilities that only grows, and how each operation
- * changes it. */
+/* The domain of pointer flow: what a value may be, and how each operation changes that. It has two
+ * halves. The kind of an address serves `check` and calls to kernels; its dependence on the arrays
+ * that are being moved serves --shared and --global. */
 #ifndef ANALYSIS_FACTS_H
 #define ANALYSIS_FACTS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "analysis/solver.h"
 
-/* What kind of address a value may be. A value is provably one of a set of kinds if its kinds are
- * not empty and lie within the set. */
+/* A value is provably one of a set of kinds if it has no others. */
 enum address_kind {
     ADDRESS_GLOBAL = 1 << 0, /* in global or generic form, which are the same number */
     ADDRESS_SHARED = 1 << 1, /* these four are offsets within their space */
@@ -17,95 +16,105 @@ enum address_kind {
     ADDRESS_GENERIC_SHARED = 1 << 5,
     ADDRESS_GENERIC_LOCAL = 1 << 6,
     ADDRESS_GENERIC_CONST = 1 << 7,
-    ADDRESS_UNKNOWN = 1 << 8, /* an integer, or an address that we did not see being made */
-    ADDRESS_MIXED = 1 << 9,   /* made from addresses in a way that we do not follow */
+    ADDRESS_NONE = 1 << 8,    /* a constant or an index: too few bits for a global address */
+    ADDRESS_UNKNOWN = 1 << 9, /* an integer, or a global address that we did not see being made */
+    ADDRESS_MIXED = 1 << 10,  /* anything, even something made from an address that is not global */
 
-    ADDRESS_KINDS = (1 << 10) - 1,
-    ADDRESS_SEEN = ADDRESS_UNKNOWN - 1,
+    ADDRESS_KINDS = (1 << 11) - 1,
     ADDRESS_OFFSETS = ADDRESS_SHARED | ADDRESS_LOCAL | ADDRESS_CONST | ADDRESS_PARAM,
+    ADDRESS_WINDOWS = ADDRESS_GENERIC_SHARED | ADDRESS_GENERIC_LOCAL | ADDRESS_GENERIC_CONST,
+    ADDRESS_NOT_GLOBAL = ADDRESS_OFFSETS | ADDRESS_WINDOWS | ADDRESS_MIXED,
 };
 
-/* How a value may depend on the address of the tracked arrays. The first five say that it is that
- * address times -2 to 2, plus something else. So a difference of two pointers is plain, and so is
- * `p + (global - array)`, which compilers make when they walk two arrays with one register. */
-enum array_fact {
-    FACT_MINUS_TWO = 1 << 16,
-    FACT_MINUS_ONE = 1 << 17,
-    FACT_PLAIN = 1 << 18,
-    FACT_ARRAY = 1 << 19,
-    FACT_TWO = 1 << 20,
-    FACT_HIGH_HALF = 1 << 21, /* of a pointer into the array */
-    FACT_TANGLED = 1 << 22,   /* any other function of it */
-    FACT_NULL = 1 << 23,      /* zero, near it, or unwritten: no access goes through it */
-    /* A few bytes of the address, as a narrow load may give. Used as an index it is no pointer, but
-     * it becomes one again when it is stored, packed or shifted up. */
-    FACT_FRAGMENT = 1 << 24,
-    /* For an array that is already declared shared: the address is still a bare offset. */
-    FACT_BARE = 1 << 25,
-    /* The program itself made a shared offset of it, which stays one whatever we do. */
-    FACT_CONVERTED = 1 << 26,
-    /* The address under a mask that is only known at run time. Accessed as it is, or with an index,
-     * it was being aligned; in any other sum it may be an offset, or one side of a choice. */
-    FACT_MASKED = 1 << 27,
+/* Say that the array's generic address is G, and its offset in shared memory is O. This fact says
+ * that a value may be g * G + o * O, plus something that depends on neither; g is -2 to 2, and o is
+ * -1 to 1. So `p - q` is (0, 0) for two pointers into the array, and so is `p + (buffer - q)`. */
+#define FACT_LINEAR(g, o) (UINT64_C(1) << (16 + 5 * ((o) + 1) + (g) + 2))
+#define FACT_ANY_LINEAR (((UINT64_C(1) << 15) - 1) << 16)
+#define FACT_INDEPENDENT FACT_LINEAR(0, 0)
+/* The loader may put the array anywhere, so in a correct program these can only point into it. */
+#define FACT_ARRAY FACT_LINEAR(1, 0)
+#define FACT_OFFSET FACT_LINEAR(0, 1)
 
-    FACT_MULTIPLES = FACT_MINUS_TWO | FACT_MINUS_ONE | FACT_PLAIN | FACT_ARRAY | FACT_TWO,
-    FACT_DEPENDS = (FACT_MULTIPLES & ~FACT_PLAIN) | FACT_HIGH_HALF | FACT_TANGLED | FACT_MASKED,
-};
+/* Independent, and made only of small constants and thread numbers, so no address: null, say. */
+#define FACT_NUMBER (UINT64_C(1) << 32)
+/* For a pointer p into the array, and an x that is known only at run time: */
+#define FACT_LOW_HALF (UINT64_C(1) << 33)  /* p & 0xffffffff, in 64 bits */
+#define FACT_HIGH_HALF (UINT64_C(1) << 34) /* p >> 32 */
+#define FACT_TOP_HALF (UINT64_C(1) << 35)  /* p >> 32 << 32 */
+#define FACT_REMAINDER (UINT64_C(1) << 36) /* p % x */
+#define FACT_MASKED (UINT64_C(1) << 37)    /* p & x, p ^ x, p - p % x: the array, or no address */
+#define FACT_NONLINEAR (UINT64_C(1) << 38) /* any other function of G or O */
 
-#define FACTS_OF_INTEGER ((uint32_t)FACT_PLAIN | ADDRESS_UNKNOWN)
+/* These only qualify the others. */
+#define FACT_LOW_BITS (UINT64_C(1) << 39) /* it has G's last bits, which are those of O too */
+#define FACT_RAW (UINT64_C(1) << 40)      /* the array is not global, and no cvta came between */
+#define FACT_LOADED (UINT64_C(1) << 41)   /* it came through memory whose slots we cannot tell apart */
 
-static inline bool may_be_array(uint32_t facts) {
+#define FACT_PIECES                                                                                \
+    (FACT_LOW_HALF | FACT_HIGH_HALF | FACT_TOP_HALF | FACT_REMAINDER | FACT_MASKED | FACT_NONLINEAR)
+#define FACT_DEPENDS ((FACT_ANY_LINEAR & ~FACT_INDEPENDENT) | FACT_PIECES)
+
+#define FACTS_OF_NUMBER (FACT_NUMBER | ADDRESS_NONE)
+#define FACTS_OF_INDEX (FACT_INDEPENDENT | ADDRESS_NONE)
+#define FACTS_OF_UNKNOWN (FACT_INDEPENDENT | ADDRESS_UNKNOWN)
+
+static inline bool depends_on_array(uint64_t facts) {
     return facts & FACT_DEPENDS;
 }
 
-/* Wherever it is used as an address, that is. */
-static inline bool is_always_array(uint32_t facts) {
-    const uint32_t within = FACT_ARRAY | FACT_MASKED;
-    return (facts & within) && !(facts & (FACT_DEPENDS | FACT_PLAIN) & ~within);
+/* Whether it is one of `wanted` whenever it is used as an address. */
+static inline bool is_always(uint64_t facts, uint64_t wanted) {
+    return (facts & wanted) && !(facts & (FACT_DEPENDS | FACT_INDEPENDENT) & ~wanted);
 }
 
-/* Whether a cvta.shared of it may be a half patch: the array's address as mov gave it. */
-static inline bool may_pass_for_offset(uint32_t facts) {
-    return may_be_array(facts) &&
-           ((facts & FACT_BARE) || ((facts & FACT_ARRAY) && (facts & ADDRESS_GLOBAL)));
+static inline bool is_always_array(uint64_t facts) {
+    return is_always(facts, FACT_ARRAY | FACT_MASKED);
+}
+
+static inline bool may_be_raw(uint64_t facts) {
+    return depends_on_array(facts) && (facts & FACT_RAW);
 }
 
 enum rule {
-    /* Of two inputs. */
-    RULE_ADD,
-    RULE_INDEX, /* an addition whose right input is too small to be an address */
-    RULE_SUBTRACT,
-    RULE_COMBINE, /* or, xor */
-    RULE_EQUAL,
-    RULE_MASK, /* and, of two registers */
-    RULE_PACK, /* the low half and the high */
-    /* Of any number of inputs, each taken by itself. */
-    RULE_COPY, /* also a choice, and a mask that aligns */
+    RULE_COPY,  /* also a merge, and a choice */
+    RULE_MOVE,  /* a copy whose bits others may see: a slot, an argument, a shuffle, min and max */
+    RULE_ALIGN, /* changes only the last bits: p & ~15, p ^ 16 */
     RULE_NEGATE,
-    RULE_LOW_BITS,
-    RULE_TRUNCATE,
-    RULE_GLOBAL, /* cvta to or from global */
-    RULE_FROM_SHARED,
-    RULE_CELL, /* a copy that sees all of the bits: memory, an argument, a shuffle, min, max */
+    RULE_LOW_BITS, /* p & 15 */
+    RULE_TRUNCATE, /* to 32 bits */
     RULE_WIDEN,
-    RULE_HIGH_HALF,
-    RULE_OPAQUE,
-    RULE_REBUILD, /* opaque, and able to make an address of fragments */
-    RULE_PART,    /* a load of less than an address, or a remainder */
-    RULE_MEMORY,  /* a store to who knows where */
+    RULE_HIGH_HALF, /* x >> 32 */
+    RULE_TOP_HALF,  /* x << 32 */
+    RULE_OPAQUE,    /* any other arithmetic */
+    RULE_PART,      /* a few bytes of it, as a narrow load gives */
+    RULE_ASSEMBLE,  /* may be put together with other parts into an address */
+    RULE_MEMORY,
+    RULE_DISCARD, /* its bits matter, but do not reach the result: a comparison */
+    RULE_GLOBAL,  /* cvta to or from global */
     RULE_TO_SHARED,
     RULE_TO_LOCAL,
     RULE_TO_CONST,
-    RULE_DISCARD, /* the result is no address, whatever comes in */
+    RULE_TO_PARAM,
+    RULE_FROM_SHARED,
+    RULE_FROM_LOCAL,
+    RULE_FROM_CONST,
+    RULE_FROM_PARAM,
+    /* Binary. */
+    RULE_ADD,
+    RULE_SUBTRACT,
+    RULE_AND,
+    RULE_OR, /* and xor */
+    RULE_REMAINDER,
+    RULE_EQUAL,
 };
 
-static inline bool rule_is_binary(enum rule rule) {
-    return rule <= RULE_PACK;
-}
+/* The first has only kinds. */
+extern const struct domain kind_domain, dependence_domain;
 
-/* `right` is ignored by a rule that is not binary. */
-uint32_t facts_after(enum rule rule, uint32_t left, uint32_t right);
-/* Whether the operation means the same on shared offsets as on generic addresses. */
-bool rule_suits_offsets(enum rule rule, uint32_t left, uint32_t right);
+uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right);
+
+/* Whether a node is still right if its inputs, and so its result, hold O in the place of G. */
+bool rule_suits_offsets(enum rule rule, uint64_t left, uint64_t right);
 
 #endif

@@ -1,85 +1,133 @@
 #include "analysis/builder.h"
-#include "analysis/frame.h"
 
-uint32_t facts_of_name(const struct flow_plan *plan, const struct function *function,
-                       const struct operand *name) {
+/* No allocation lies this near to address 0. */
+#define LARGEST_NUMBER (UINT64_C(1) << 16)
+/* The copies of small functions may add this many operands, and some for each that a group has. */
+#define FREE_COPIES 4096
+#define COPIES_PER_OPERAND 2
+
+static uint64_t facts_of_constant(const struct body *body, const struct operand *constant) {
+    const uint64_t bits = operand_constant(body, constant);
+    if (bits + LARGEST_NUMBER <= 2 * LARGEST_NUMBER)
+        return FACTS_OF_NUMBER;
+    const bool is_narrow = constant->kind == OPERAND_F32 || bits + UINT32_MAX < UINT64_C(2) << 32;
+    return is_narrow && body->module->header.address_size == 64 ? FACTS_OF_INDEX : FACTS_OF_UNKNOWN;
+}
+
+static uint64_t kind_in_space(enum space space) {
     static const uint32_t kinds[SPACE_TEX + 1] = {
         [SPACE_GLOBAL] = ADDRESS_GLOBAL, [SPACE_SHARED] = ADDRESS_SHARED,
         [SPACE_LOCAL] = ADDRESS_LOCAL,   [SPACE_CONST] = ADDRESS_CONST,
         [SPACE_PARAM] = ADDRESS_PARAM,
     };
+    return kinds[space] ? kinds[space] : ADDRESS_UNKNOWN;
+}
+
+uint64_t facts_of_name(const struct flow_plan *plan, const struct body *body,
+                       const struct operand *name) {
     if (operand_is_constant(name))
-        return operand_constant(&function->body, name) ? FACTS_OF_INTEGER : FACT_NULL;
-    const struct symbol *symbol = operand_symbol(&function->body, name);
-    if (!symbol || symbol->kind != SYMBOL_VARIABLE || !kinds[symbol->variable->space] ||
+        return facts_of_constant(body, name);
+    if (name->kind == OPERAND_SPECIAL)
+        return special_facts(name->value)->type == TYPE_U32 ? FACTS_OF_NUMBER : FACTS_OF_UNKNOWN;
+    const struct symbol *symbol = operand_symbol(body, name);
+    if (!symbol || symbol->kind != SYMBOL_VARIABLE ||
         type_class(symbol->variable->type) == CLASS_OPAQUE)
-        return FACTS_OF_INTEGER;
-    const uint32_t kind = kinds[symbol->variable->space];
-    if (name->kind == OPERAND_MODULE_SYMBOL && plan->tracked && plan->tracked[name->value])
-        return kind | FACT_ARRAY | (kind == ADDRESS_SHARED ? FACT_BARE : 0);
-    return kind | FACT_PLAIN;
+        return FACTS_OF_UNKNOWN;
+    const enum space space = symbol->variable->space;
+    if (name->kind != OPERAND_MODULE_SYMBOL || !plan->tracked || !plan->tracked[name->value])
+        return FACT_INDEPENDENT | kind_in_space(space);
+    return space == SPACE_GLOBAL ? FACT_ARRAY | ADDRESS_GENERIC_SHARED
+                                 : FACT_ARRAY | FACT_RAW | kind_in_space(space);
 }
 
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked) {
-    return (struct flow_plan){groups_find(arena, module), tracked,
-                              NEW_ARRAY(arena, struct function_flow, module->function_count)};
+    return (struct flow_plan){
+        .groups = groups_find(arena, module),
+        .tracked = tracked,
+        .functions = NEW_ARRAY(arena, struct function_flow, module->function_count)};
 }
 
-/* True if the function has an isspacep. */
-static bool add_values(struct flow *flow, uint32_t index) {
-    const struct function *function = flow->plan->groups.module->functions[index];
-    const struct statement *statements = function->body.statements;
-    struct function_flow *own = &flow->plan->functions[index];
-    own->values = values_build(flow->graph.arena, function);
-    own->first_node = flow->graph.nodes.count;
-    bool tests_spaces = false;
-    for (uint32_t i = 0; i < own->values.count; i++) {
-        const struct value *value = &own->values.items[i];
-        const struct statement *writer =
-            value->kind == VALUE_WRITE ? &statements[value->statement] : NULL;
-        graph_add(&flow->graph, RULE_COPY, writer ? writer->span : (struct span){0});
-        tests_spaces |= writer && statement_is(writer, OP_ISSPACEP);
+void start_function(struct flow_builder *builder, struct function_flow *flow) {
+    struct arena *arena = builder->graph->arena;
+    const struct body *body = &flow->function->body;
+    flow->first_node = graph_add_many(builder->graph, RULE_COPY, flow->values->count);
+    flow->objects = NEW_ARRAY(arena, struct object *, body->symbol_count);
+    for (uint32_t i = 0; i < flow->values->count; i++) {
+        const struct value *value = &flow->values->items[i];
+        if (value->kind != VALUE_WRITE)
+            continue;
+        const struct statement *writer = &body->statements[value->statement];
+        graph_node(builder->graph, flow->first_node + i)->span = writer->span;
+        builder->tests_spaces |= statement_is(writer, OP_ISSPACEP);
+        builder->tests_local |=
+            statement_is(writer, OP_ISSPACEP) && writer->opcode->spaces[0] == SPACE_LOCAL;
     }
-    own->frame = frame_build(&flow->graph, &own->values);
-    return tests_spaces;
+    VECTOR_PUSH(arena, &builder->worklist, flow);
 }
 
-static void enter(struct site *site, uint32_t index) {
-    site->function = site->plan->groups.module->functions[index];
-    site->body = &site->function->body;
-    site->flow = &site->plan->functions[index];
+static void add_function_flow(struct flow_builder *builder, struct function_flow *flow) {
+    const struct body *body = builder->body = &flow->function->body;
+    builder->flow = flow;
+    builder->statement = NULL;
+    add_frame_flow(builder);
+    add_boundary_flow(builder);
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        builder->statement = &body->statements[i];
+        if (builder->statement->kind == STATEMENT_INSTRUCTION &&
+            !statement_is(builder->statement, OP_CALL))
+            add_instruction_flow(builder);
+    }
+    /* Calls come last, when the slots of their arguments and results are all known. */
+    for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
+        builder->statement = &body->statements[i];
+        if (statement_is(builder->statement, OP_CALL))
+            add_call_flow(builder);
+    }
+}
+
+static void add_fixed_nodes(struct graph *graph, uint64_t initializer_facts) {
+    graph_add_many(graph, RULE_MEMORY, FIXED_NODE_COUNT);
+    graph_node(graph, NODE_NUMBER)->facts = FACTS_OF_NUMBER;
+    graph_node(graph, NODE_INDEX)->facts = FACTS_OF_INDEX;
+    graph_node(graph, NODE_UNKNOWN)->facts = FACTS_OF_UNKNOWN;
+    graph_node(graph, NODE_CONSTANTS)->facts = FACTS_OF_UNKNOWN | initializer_facts;
+    graph_link(graph, NODE_CONSTANTS, NODE_STORED);
+    graph_link(graph, NODE_STORED, NODE_LOADED);
 }
 
 static const struct flow *analyse(struct arena *arena, const struct flow_plan *plan,
                                   const uint32_t *members, uint32_t count) {
     const struct module *module = plan->groups.module;
     struct flow *flow = NEW(arena, struct flow);
-    *flow = (struct flow){.plan = plan, .members = members, .member_count = count};
-    uint32_t size = 0;
+    *flow = (struct flow){
+        .plan = plan,
+        .members = members,
+        .member_count = count,
+        .graph = {.arena = arena, .domain = plan->tracked ? &dependence_domain : &kind_domain}};
+    uint64_t size = 0;
     for (uint32_t i = 0; i < count; i++)
-        size += module->functions[members[i]]->body.statement_count;
-    graph_start(&flow->graph, arena, plan->tracked != NULL, size + size / 2);
-    struct site site = {
-        .plan = plan, .graph = &flow->graph, .address_bytes = module->header.address_size / 8};
-    for (uint32_t i = 0; i < count; i++)
-        site.tests_spaces |= add_values(flow, members[i]);
+        size += module->functions[members[i]]->body.operand_count;
+    VECTOR_RESERVE(arena, &flow->graph.nodes, size / 2);
+    VECTOR_RESERVE(arena, &flow->graph.uses, size);
+    add_fixed_nodes(&flow->graph, plan->initializer_facts);
 
+    struct flow_builder builder = {.plan = plan,
+                                   .graph = &flow->graph,
+                                   .address_bytes = module->header.address_size / 8,
+                                   .frames = {.arena = arena},
+                                   .copy_budget = FREE_COPIES + COPIES_PER_OPERAND * size};
     for (uint32_t i = 0; i < count; i++) {
-        enter(&site, members[i]);
-        for (uint32_t j = 0; j < site.body->statement_count; j++) {
-            site.statement = &site.body->statements[j];
-            if (site.statement->kind == STATEMENT_INSTRUCTION)
-                (statement_is(site.statement, OP_CALL) ? mark_call_variables
-                                                       : add_instruction_flow)(&site);
-        }
-        add_boundary_flow(&site);
-        /* Calls come last, when the cells of their arguments and results are all known. */
-        for (uint32_t j = 0; site.body->call_count && j < site.body->statement_count; j++) {
-            site.statement = &site.body->statements[j];
-            if (statement_is(site.statement, OP_CALL))
-                add_call_flow(&site);
-        }
+        const struct function *function = module->functions[members[i]];
+        struct values *values = NEW(arena, struct values);
+        *values = values_build(arena, function);
+        plan->functions[members[i]] = (struct function_flow){
+            .function = function, .values = values, .offsets = offsets_build(arena, values, 0)};
+        start_function(&builder, &plan->functions[members[i]]);
     }
+    for (uint32_t i = 0; i < builder.worklist.count; i++)
+        add_function_flow(&builder, builder.worklist.items[i]);
+    flow->tests_spaces = builder.tests_spaces;
+    flow->tests_local = builder.tests_local;
     graph_solve(&flow->graph);
     return flow;
 }
@@ -91,32 +139,34 @@ const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *pl
                    members.first[group + 1] - members.first[group]);
 }
 
-const struct flow *flow_of_module(struct job *job, const struct module *module) {
-    struct flow_plan *plan = NEW(job->arena, struct flow_plan);
-    *plan = flow_plan(job->arena, module, NULL);
+const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan) {
     const struct adjacency members = plan->groups.members;
-    return analyse(job->arena, plan, members.nodes, members.first[plan->groups.count]);
+    return analyse(arena, plan, members.nodes, members.first[plan->groups.count]);
 }
 
 uint32_t flow_node(const struct flow *flow, const struct function *function,
                    const struct operand *operand) {
     const struct function_flow *own = &flow->plan->functions[function->index];
-    const uint32_t value =
-        value_read(&own->values, operand_location(&function->body, operand).base);
+    const uint32_t value = value_read(own->values, operand_location(&function->body, operand).base);
     return value == NO_INDEX ? NO_INDEX : own->first_node + value;
 }
 
-uint32_t flow_facts(const struct flow *flow, const struct function *function,
+uint64_t flow_facts(const struct flow *flow, const struct function *function,
                     const struct operand *operand) {
+    const struct location location = operand_location(&function->body, operand);
     const uint32_t node = flow_node(flow, function, operand);
-    return node != NO_INDEX ? flow->graph.nodes.items[node].facts
-                            : facts_of_name(flow->plan, function,
-                                            operand_location(&function->body, operand).base);
+    const uint64_t facts = node != NO_INDEX
+                               ? graph_node(&flow->graph, node)->facts
+                               : facts_of_name(flow->plan, &function->body, location.base);
+    const uint32_t index = location.index ? flow_node(flow, function, location.index) : NO_INDEX;
+    const uint64_t of_index = index == NO_INDEX ? 0 : graph_node(&flow->graph, index)->facts;
+    return depends_on_array(of_index) ? facts | FACT_NONLINEAR : facts;
 }
 
-uint32_t flow_kinds(const struct flow *flow, const struct function *function,
-                    const struct operand *operand) {
-    return flow_facts(flow, function, operand) & ADDRESS_KINDS;
+struct trail flow_trail(const struct flow *flow, const struct function *function,
+                        const struct operand *operand) {
+    const uint32_t node = flow_node(flow, function, operand);
+    return node == NO_INDEX ? (struct trail){0} : graph_trail(&flow->graph, node);
 }
 
 void flow_note_trail(struct job *job, const struct module *module, const struct trail *trail) {
@@ -127,11 +177,17 @@ void flow_note_trail(struct job *job, const struct module *module, const struct 
                                                : "through here");
 }
 
-void flow_note_origin(struct job *job, const struct flow *flow, const struct function *function,
-                      const struct operand *operand) {
-    const uint32_t node = flow_node(flow, function, operand);
-    if (node == NO_INDEX)
-        return;
-    const struct trail trail = graph_trail(&flow->graph, node);
-    flow_note_trail(job, function->body.module, &trail);
+index_vector flow_argument(struct arena *arena, const struct flow *flow,
+                           const struct function *function, const struct operand *argument) {
+    index_vector nodes = {0};
+    const struct object *object =
+        argument->kind == OPERAND_LOCAL_SYMBOL
+            ? flow->plan->functions[function->index].objects[argument->value]
+            : NULL;
+    for (uint32_t i = 0; object && i < object->slots.count; i++)
+        VECTOR_PUSH(arena, &nodes, object->slots.items[i].stored);
+    const uint32_t rest = object ? object->any_store : flow_node(flow, function, argument);
+    if (rest != NO_INDEX)
+        VECTOR_PUSH(arena, &nodes, rest);
+    return nodes;
 }

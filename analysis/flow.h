@@ -2,21 +2,27 @@
 #ifndef ANALYSIS_FLOW_H
 #define ANALYSIS_FLOW_H
 
-#include "analysis/graph.h"
+#include "analysis/facts.h"
 #include "analysis/groups.h"
-#include "analysis/values.h"
+#include "analysis/offsets.h"
 #include "support/job.h"
 
+/* A function's part of the graph. A small function has one more for each call, which gives that
+ * call a result of its own. */
 struct function_flow {
-    struct values values;
-    uint32_t first_node; /* of its values, which keep their order */
-    struct frame *frame;
+    const struct function *function;
+    const struct values *values;
+    struct offsets offsets;
+    uint32_t first_node;     /* of its values, which keep their order */
+    struct object **objects; /* by symbol: its stack and .param variables, once they are used */
+    uint32_t depth;          /* how many calls lead to this copy; 0 for the function itself */
 };
 
 /* What is the same for every group of one module. */
 struct flow_plan {
     struct groups groups;
     const bool *tracked;             /* by module symbol: the arrays to follow; or NULL */
+    uint64_t initializer_facts;      /* what initializers hold of their addresses */
     struct function_flow *functions; /* by index; a group's are valid while its flow is */
 };
 
@@ -25,27 +31,30 @@ struct flow {
     const uint32_t *members;
     uint32_t member_count;
     struct graph graph;
+    bool tests_spaces; /* it has an isspacep, which may keep an instruction from running */
+    bool tests_local;  /* ... an isspacep.local */
 };
 
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked);
 /* Different groups may be analysed at once, on different threads. */
 const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *plan, uint32_t group);
-/* Analyses the whole module, in the job's arena. */
-const struct flow *flow_of_module(struct job *job, const struct module *module);
+const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan);
 
 /* These take an operand that `function` reads: a register, a symbol, a sum or an address. */
 
 /* The node of its base; NO_INDEX if that is no register. */
 uint32_t flow_node(const struct flow *flow, const struct function *function,
                    const struct operand *operand);
-uint32_t flow_facts(const struct flow *flow, const struct function *function,
+uint64_t flow_facts(const struct flow *flow, const struct function *function,
                     const struct operand *operand);
-/* Only the enum address_kind bits of its facts. */
-uint32_t flow_kinds(const struct flow *flow, const struct function *function,
-                    const struct operand *operand);
-/* Adds notes that show how the operand came by its address. */
-void flow_note_origin(struct job *job, const struct flow *flow, const struct function *function,
-                      const struct operand *operand);
+/* How it came by its address. */
+struct trail flow_trail(const struct flow *flow, const struct function *function,
+                        const struct operand *operand);
 void flow_note_trail(struct job *job, const struct module *module, const struct trail *trail);
+
+/* The nodes of all that a call's argument holds: one for a register, and one for each slot of a
+ * .param variable. */
+index_vector flow_argument(struct arena *arena, const struct flow *flow,
+                           const struct function *function, const struct operand *argument);
 
 #endif

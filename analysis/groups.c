@@ -82,6 +82,10 @@ struct groups groups_find(struct arena *arena, const struct module *module) {
             expose_taken(&function->body, exposed);
         find_calls(arena, function, &groups.calls);
     }
+    bool *called = NEW_ARRAY(arena, bool, outside + 1);
+    groups.called = called;
+    for (uint32_t i = 0; i < groups.calls.count; i++)
+        called[groups.calls.items[i].to] = true;
     for (uint32_t i = 0; i < outside; i++)
         if (exposed[i])
             VECTOR_PUSH(arena, &groups.calls, (struct edge){outside, i});

@@ -11,6 +11,7 @@ struct groups {
     struct adjacency members; /* the indices of each group's defined functions, in order */
     /* By function: whether code that we cannot see may call it, by name or through a pointer. */
     const bool *exposed;
+    const bool *called; /* by function: whether a direct call names it */
     /* From caller to callee. Node function_count stands for all code that we cannot see. */
     edge_vector calls;
 };

@@ -1,66 +1,85 @@
 /* The flow through instructions that work on registers. Every register that an instruction reads
- * gets an edge, unless it is a guard or the base of an address: the repair relies on that to see
- * each use of a pointer. */
+ * gets an edge, unless it is a guard or the base of an address: --shared relies on that to see each
+ * use of a pointer. Whatever has no rule of its own is opaque, which is always right. */
 #include "analysis/builder.h"
 
-/* A mask up to this keeps only an offset within a page, and its complement only aligns. */
-#define SMALL_MASK 0xffff
-/* An index is scaled by less, and a fragment of an address is moved into place by more. */
-#define REBUILDING_SHIFT 8
-#define REBUILDING_FACTOR 0x10000
+/* A shared window starts at a multiple of more than this, so these bits of a generic address are
+ * those of the offset. */
+#define LOW_BITS 0xffff
+#define LARGEST_SCALE 0x1000 /* the size of an element, rather than the place of a piece */
+#define MOST_STEPS 4         /* of a search for an operand's bound */
 
-uint32_t derive(const struct site *site, enum rule rule, uint32_t input) {
-    const uint32_t node = graph_add(site->graph, rule, site->statement->span);
-    graph_link(site->graph, input, node);
+static uint32_t new_node(struct flow_builder *builder, enum rule rule) {
+    return graph_add(builder->graph, rule,
+                     builder->statement ? builder->statement->span : (struct span){0});
+}
+
+uint32_t derive(struct flow_builder *builder, enum rule rule, uint32_t input) {
+    const uint32_t node = new_node(builder, rule);
+    graph_link(builder->graph, input, node);
     return node;
 }
 
-static uint32_t name_node(const struct site *site, const struct operand *name) {
-    const uint32_t value = value_read(&site->flow->values, name);
+static uint32_t derive_binary(struct flow_builder *builder, enum rule rule, uint32_t left,
+                              uint32_t right) {
+    const uint32_t node = new_node(builder, rule);
+    graph_combine(builder->graph, node, rule, left, right);
+    return node;
+}
+
+static uint32_t width(const struct flow_builder *builder) {
+    return type_size(builder->statement->opcode->types[0]);
+}
+
+static uint32_t name_node(struct flow_builder *builder, const struct operand *name) {
+    const uint32_t value = value_read(builder->flow->values, name);
     if (value != NO_INDEX)
-        return site->flow->first_node + value;
-    uint32_t facts = facts_of_name(site->plan, site->function, name);
-    if (facts == FACT_NULL || facts == FACTS_OF_INTEGER)
-        return facts == FACT_NULL ? NODE_NULL : NODE_INTEGER;
-    /* Too narrow for any address but a shared offset. */
-    if (may_be_array(facts) && statement_is(site->statement, OP_MOV) &&
-        type_size(site->statement->opcode->types[0]) < site->address_bytes)
-        facts = FACT_PLAIN | FACT_CONVERTED | ADDRESS_SHARED;
-    const uint32_t node = graph_add(site->graph, RULE_COPY, site->statement->span);
-    site->graph->nodes.items[node].facts = facts;
+        return builder->flow->first_node + value;
+    uint64_t facts = facts_of_name(builder->plan, builder->body, name);
+    for (uint32_t fixed = NODE_NUMBER; fixed <= NODE_UNKNOWN; fixed++)
+        if (facts == graph_node(builder->graph, fixed)->facts)
+            return fixed;
+    /* Too narrow for any address but an offset. */
+    if (depends_on_array(facts) && statement_is(builder->statement, OP_MOV) &&
+        width(builder) < builder->address_bytes)
+        facts = FACT_OFFSET | ADDRESS_SHARED;
+    const uint32_t node = new_node(builder, RULE_COPY);
+    graph_node(builder->graph, node)->facts = facts;
     return node;
 }
 
-uint32_t input_node(const struct site *site, const struct operand *operand) {
+uint32_t input_node(struct flow_builder *builder, const struct operand *operand) {
     if (!operand_is_compound(operand))
-        return name_node(site, operand);
-    if (operand->kind >= OPERAND_TUPLE) {
-        const uint32_t node = graph_add(site->graph, RULE_REBUILD, site->statement->span);
-        link_data_reads(site, node);
-        return node;
-    }
-    const struct location location = operand_location(site->body, operand);
-    const uint32_t base = name_node(site, location.base);
-    const uint32_t offset =
-        location.index ? derive(site, RULE_OPAQUE, name_node(site, location.index)) : NODE_INTEGER;
-    const uint32_t sum = graph_add(site->graph, RULE_ADD, site->statement->span);
-    graph_combine(site->graph, sum, RULE_ADD, base, offset);
-    return sum;
+        return name_node(builder, operand);
+    if (operand->kind >= OPERAND_TUPLE)
+        return derive_from_data(builder, RULE_ASSEMBLE);
+    const struct location location = operand_location(builder->body, operand);
+    const uint32_t base = name_node(builder, location.base);
+    return derive_binary(builder, RULE_ADD, base,
+                         location.index
+                             ? derive(builder, RULE_OPAQUE, name_node(builder, location.index))
+                             : NODE_NUMBER);
 }
 
-uint32_t output_node(const struct site *site, const struct operand *operand, enum rule rule) {
-    const uint32_t value = value_written(&site->flow->values, operand);
+/* The node that a register operand is written to, or a new one if it is no register. */
+static uint32_t output_node(struct flow_builder *builder, const struct operand *operand,
+                            enum rule rule) {
+    const uint32_t value = value_written(builder->flow->values, operand);
     if (value == NO_INDEX)
-        return graph_add(site->graph, rule, site->statement->span);
-    site->graph->nodes.items[site->flow->first_node + value].rule = (uint8_t)rule;
-    return site->flow->first_node + value;
+        return new_node(builder, rule);
+    graph_node(builder->graph, builder->flow->first_node + value)->rule = (uint8_t)rule;
+    return builder->flow->first_node + value;
 }
 
-void link_data_reads(const struct site *site, uint32_t node) {
-    const struct statement *statement = site->statement;
-    graph_link(site->graph, NODE_INTEGER, node);
-    if (!site->graph->tracks_arrays)
-        return;
+void write_result(struct flow_builder *builder, const struct operand *operand, enum rule rule,
+                  uint32_t node) {
+    graph_link(builder->graph, node, output_node(builder, operand, rule));
+}
+
+static void link_data(struct flow_builder *builder, uint32_t node) {
+    const struct statement *statement = builder->statement;
+    const struct values *values = builder->flow->values;
+    graph_link(builder->graph, NODE_INDEX, node);
     /* Items come before what holds them, so going backwards meets an address before its base. */
     const struct operand *first =
         statement->operands - statement->nested_count + statement->guarded;
@@ -73,242 +92,236 @@ void link_data_reads(const struct site *site, uint32_t node) {
                 base = operand_items(next_address);
         }
         const bool is_read = operand->kind == OPERAND_REGISTER
-                                 ? value_read(&site->flow->values, operand) != NO_INDEX
-                                 : operand->kind == OPERAND_MODULE_SYMBOL;
+                                 ? value_read(values, operand) != NO_INDEX
+                                 : operand->kind <= OPERAND_LOCAL_SYMBOL;
         if (is_read && operand != base)
-            graph_link(site->graph, name_node(site, operand), node);
+            graph_link(builder->graph, name_node(builder, operand), node);
     }
 }
 
-void link_writes(const struct site *site, uint32_t node, enum rule rule) {
-    const struct statement *statement = site->statement;
-    for (const struct operand *operand = statement->operands - statement->nested_count;
-         operand < statement->operands + statement->operand_count; operand++)
-        if (value_written(&site->flow->values, operand) != NO_INDEX)
-            graph_link(site->graph, node, output_node(site, operand, rule));
-}
-
-static void add_opaque(const struct site *site, enum rule rule) {
-    uint32_t node = NODE_INTEGER;
-    if (site->graph->tracks_arrays) {
-        node = graph_add(site->graph, rule, site->statement->span);
-        link_data_reads(site, node);
-    }
-    link_writes(site, node, RULE_CELL);
-}
-
-/* For operands whose bits matter, but do not reach the result. */
-static void discard_reads(const struct site *site) {
-    if (site->graph->tracks_arrays)
-        link_data_reads(site, graph_add(site->graph, RULE_DISCARD, site->statement->span));
-}
-
-static uint32_t source(const struct site *site, uint32_t position) {
-    return input_node(site, &site->statement->operands[position]);
-}
-
-static bool add_unary(const struct site *site, enum rule rule, uint32_t input) {
-    graph_link(site->graph, input, output_node(site, site->statement->operands, rule));
-    return true;
-}
-
-static bool add_binary(const struct site *site, enum rule rule, uint32_t left, uint32_t right) {
-    graph_combine(site->graph, output_node(site, site->statement->operands, rule), rule, left,
-                  right);
-    return true;
-}
-
-static uint32_t width(const struct site *site) {
-    return type_size(site->statement->opcode->types[0]);
-}
-
-static bool constant_at(const struct site *site, uint32_t position, uint64_t *value) {
-    const struct operand *operand = &site->statement->operands[position];
-    *value = operand->kind == OPERAND_INTEGER ? operand_constant(site->body, operand) : 0;
-    return operand->kind == OPERAND_INTEGER;
-}
-
-static bool add_move(const struct site *site) {
-    const struct lanes to = lanes_of(&site->statement->operands[0]);
-    const struct lanes from = lanes_of(&site->statement->operands[1]);
-    if (to.count == from.count) {
-        for (uint32_t i = 0; i < to.count; i++)
-            graph_link(site->graph, input_node(site, &from.items[i]),
-                       output_node(site, &to.items[i], RULE_COPY));
-        return true;
-    }
-    if (to.count + from.count != 3 || width(site) != 8 ||
-        site->statement->opcode->vector_length > 1)
-        return false;
-    if (from.count == 2) {
-        const uint32_t low = input_node(site, &from.items[0]);
-        return add_binary(site, RULE_PACK, low, input_node(site, &from.items[1]));
-    }
-    const uint32_t whole = input_node(site, from.items);
-    graph_link(site->graph, whole, output_node(site, &to.items[0], RULE_TRUNCATE));
-    graph_link(site->graph, whole, output_node(site, &to.items[1], RULE_HIGH_HALF));
-    return true;
-}
-
-static bool add_conversion(const struct site *site) {
-    const enum type from = site->statement->opcode->types[1];
-    if (type_class(from) == CLASS_FLOAT || type_size(from) < 4)
-        return false;
-    return add_unary(site,
-                     width(site) == type_size(from)  ? RULE_COPY
-                     : width(site) < type_size(from) ? RULE_TRUNCATE
-                                                     : RULE_WIDEN,
-                     source(site, 1));
-}
-
-static bool add_space_conversion(const struct site *site) {
-    static const struct {
-        enum rule to, from;
-        uint32_t offset, generic;
-    } spaces[SPACE_TEX + 1] = {
-        [SPACE_GLOBAL] = {RULE_GLOBAL, RULE_GLOBAL, ADDRESS_GLOBAL, ADDRESS_GLOBAL},
-        [SPACE_SHARED] = {RULE_TO_SHARED, RULE_FROM_SHARED, ADDRESS_SHARED, ADDRESS_GENERIC_SHARED},
-        [SPACE_LOCAL] = {RULE_TO_LOCAL, RULE_DISCARD, ADDRESS_LOCAL, ADDRESS_GENERIC_LOCAL},
-        [SPACE_CONST] = {RULE_TO_CONST, RULE_DISCARD, ADDRESS_CONST, ADDRESS_GENERIC_CONST},
-        [SPACE_PARAM] = {RULE_DISCARD, RULE_DISCARD, ADDRESS_PARAM, ADDRESS_MIXED},
-    };
-    const enum space space = site->statement->opcode->spaces[0];
-    const bool to = site->statement->opcode->traits & TRAIT_TO;
-    if (!spaces[space].offset)
-        return false;
-    const enum rule rule = to ? spaces[space].to : spaces[space].from;
-    const uint32_t node = output_node(site, site->statement->operands, rule);
-    graph_link(site->graph, source(site, 1), node);
-    if (rule == RULE_DISCARD || site->tests_spaces)
-        site->graph->nodes.items[node].facts |= to ? spaces[space].offset : spaces[space].generic;
-    return true;
-}
-
-static bool add_mask(const struct site *site) {
-    uint64_t mask;
-    const uint32_t masked = constant_at(site, 2, &mask) ? 1 : constant_at(site, 1, &mask) ? 2 : 0;
-    const uint64_t all = width(site) == 4 ? UINT32_MAX : UINT64_MAX;
-    if (!masked && site->graph->tracks_arrays) {
-        const uint32_t left = source(site, 1);
-        return add_binary(site, RULE_MASK, left, source(site, 2));
-    }
-    if (masked && (mask & all) <= SMALL_MASK)
-        return add_unary(site, RULE_LOW_BITS, source(site, masked));
-    return masked && (~mask & all) <= SMALL_MASK &&
-           add_unary(site, RULE_COPY, source(site, masked));
-}
-
-static enum rule rule_of_product(const struct site *site) {
-    const bool is_long = width(site) == 8 || (site->statement->opcode->traits & TRAIT_WIDE);
-    for (uint32_t position = 1; is_long && position <= 2; position++) {
-        uint64_t factor;
-        if (constant_at(site, position, &factor) && factor >= REBUILDING_FACTOR &&
-            factor <= INT64_MAX)
-            return RULE_REBUILD;
-    }
-    return RULE_OPAQUE;
-}
-
-static uint32_t product(const struct site *site) {
-    if (!site->graph->tracks_arrays)
-        return NODE_INTEGER;
-    const uint32_t node = derive(site, rule_of_product(site), source(site, 1));
-    graph_link(site->graph, source(site, 2), node);
+uint32_t derive_from_data(struct flow_builder *builder, enum rule rule) {
+    const uint32_t node = new_node(builder, rule);
+    link_data(builder, node);
     return node;
 }
 
-static bool is_small_constant(const struct site *site, const struct operand *operand,
-                              uint64_t limit) {
-    return operand->kind == OPERAND_INTEGER &&
-           operand_constant(site->body, operand) + limit <= 2 * limit;
+void write_results(struct flow_builder *builder, uint32_t node) {
+    const struct statement *statement = builder->statement;
+    for (const struct operand *operand = statement->operands - statement->nested_count;
+         operand < statement->operands + statement->operand_count; operand++)
+        if (value_written(builder->flow->values, operand) != NO_INDEX)
+            write_result(builder, operand, RULE_MOVE, node);
 }
 
-/* The instruction that alone gives a register operand its value, or NULL. */
-static const struct statement *writer_of(const struct site *site, const struct operand *operand) {
-    const uint32_t read = value_read(&site->flow->values, operand);
-    const struct value *value = read == NO_INDEX ? NULL : &site->flow->values.items[read];
-    return value && value->kind == VALUE_WRITE ? &site->body->statements[value->statement] : NULL;
+/* ---- Instructions with one result. Each returns false if it has no rule for this form. ---- */
+
+static uint32_t source(struct flow_builder *builder, uint32_t position) {
+    return input_node(builder, &builder->statement->operands[position]);
 }
 
-/* Of a mul or mad: whether it scales a 32-bit index by the size of an element. */
-static bool scales_index(const struct site *site, const struct statement *statement) {
-    return (statement->opcode->traits & TRAIT_WIDE) && statement->operand_count > 2 &&
-           is_small_constant(site, &statement->operands[2], SMALL_MASK);
+static bool constant_at(const struct flow_builder *builder, uint32_t position, uint64_t *value) {
+    return constant_of(builder->flow->values, &builder->statement->operands[position], value);
 }
 
-/* Whether a 64-bit operand is a small constant, or a 32-bit integer that is at most scaled. */
-static bool is_index(const struct site *site, const struct operand *operand) {
-    const struct statement *writer = writer_of(site, operand);
-    if (writer && statement_is(writer, OP_SHL) && writer->operand_count == 3 &&
-        is_small_constant(site, &writer->operands[2], REBUILDING_SHIFT))
-        writer = writer_of(site, &writer->operands[1]);
-    if (!writer)
-        return is_small_constant(site, operand, SMALL_MASK);
-    return statement_is(writer, OP_CVT)
-               ? type_size(writer->opcode->types[1]) <= 4
-               : statement_is(writer, OP_MUL) && scales_index(site, writer);
-}
-
-static bool add_sum(const struct site *site) {
-    const struct operand *operands = site->statement->operands;
-    const uint32_t left = source(site, 1), right = source(site, 2);
-    const bool looks = site->graph->tracks_arrays && width(site) == 8 && site->address_bytes == 8;
-    if (looks && is_index(site, &operands[2]))
-        return add_binary(site, RULE_INDEX, left, right);
-    return looks && is_index(site, &operands[1]) ? add_binary(site, RULE_INDEX, right, left)
-                                                 : add_binary(site, RULE_ADD, left, right);
-}
-
-static bool add_choice(const struct site *site, enum rule rule) {
-    if (statement_is(site->statement, OP_SLCT))
-        derive(site, RULE_DISCARD, source(site, 3));
-    return add_unary(site, rule, source(site, 1)) && add_unary(site, rule, source(site, 2));
-}
-
-static bool add_shuffle(const struct site *site) {
-    const struct operand *result = site->statement->operands;
-    discard_reads(site);
-    if (result->kind == OPERAND_PAIR) {
-        result = operand_items(result);
-        graph_link(site->graph, NODE_INTEGER, output_node(site, result + 1, RULE_CELL));
-    }
-    graph_link(site->graph, source(site, 1), output_node(site, result, RULE_CELL));
+static bool add_unary(struct flow_builder *builder, enum rule rule, uint32_t input) {
+    write_result(builder, builder->statement->operands, rule, input);
     return true;
 }
 
-static bool add_arithmetic(const struct site *site) {
-    const uint32_t count = site->statement->operand_count;
-    switch (site->statement->opcode->mnemonic) {
-    case OP_CVT:
-        return count == 2 && add_conversion(site);
-    case OP_CVTA:
-        return count == 2 && add_space_conversion(site);
-    case OP_NEG:
-    case OP_NOT:
-        return count == 2 && add_unary(site, RULE_NEGATE, source(site, 1));
+static bool add_binary(struct flow_builder *builder, enum rule rule, uint32_t left,
+                       uint32_t right) {
+    graph_combine(builder->graph, output_node(builder, builder->statement->operands, rule), rule,
+                  left, right);
+    return true;
+}
+
+static bool add_of_both(struct flow_builder *builder, enum rule rule) {
+    const uint32_t left = source(builder, 1);
+    return add_binary(builder, rule, left, source(builder, 2));
+}
+
+static bool add_of_either(struct flow_builder *builder, enum rule rule) {
+    return add_unary(builder, rule, source(builder, 1)) &&
+           add_unary(builder, rule, source(builder, 2));
+}
+
+static bool add_move(struct flow_builder *builder) {
+    const struct lanes to = lanes_of(&builder->statement->operands[0]);
+    const struct lanes from = lanes_of(&builder->statement->operands[1]);
+    if (to.count == from.count) {
+        for (uint32_t i = 0; i < to.count; i++)
+            write_result(builder, &to.items[i], RULE_COPY, input_node(builder, &from.items[i]));
+        return true;
+    }
+    if (to.count + from.count != 3 || width(builder) != 8 ||
+        builder->statement->opcode->vector_length > 1)
+        return false;
+    const uint32_t first = input_node(builder, from.items);
+    if (from.count == 2) {
+        const uint32_t low = derive(builder, RULE_WIDEN, first);
+        return add_binary(builder, RULE_OR, low,
+                          derive(builder, RULE_TOP_HALF, input_node(builder, &from.items[1])));
+    }
+    write_result(builder, &to.items[0], RULE_TRUNCATE, first);
+    write_result(builder, &to.items[1], RULE_HIGH_HALF, first);
+    return true;
+}
+
+/* The registers of a cvt may be wider than its types. */
+static bool add_conversion(struct flow_builder *builder) {
+    const struct operand *operands = builder->statement->operands;
+    const enum type from = builder->statement->opcode->types[1];
+    if (type_class(from) == CLASS_FLOAT || type_size(from) < 4)
+        return false;
+    uint32_t node = source(builder, 1);
+    if (width(builder) == 8 && type_size(from) == 8)
+        return add_unary(builder, RULE_COPY, node);
+    if (width(builder) == 4 && register_bytes(builder->body, operands) != 8)
+        return add_unary(builder, RULE_TRUNCATE, node);
+    if (register_bytes(builder->body, &operands[1]) == 8)
+        node = derive(builder, RULE_TRUNCATE, node);
+    return add_unary(builder, RULE_WIDEN, node);
+}
+
+static bool add_space_conversion(struct flow_builder *builder) {
+    static const enum rule rules[SPACE_TEX + 1][2] = {
+        [SPACE_GLOBAL] = {RULE_GLOBAL, RULE_GLOBAL},
+        [SPACE_SHARED] = {RULE_FROM_SHARED, RULE_TO_SHARED},
+        [SPACE_LOCAL] = {RULE_FROM_LOCAL, RULE_TO_LOCAL},
+        [SPACE_CONST] = {RULE_FROM_CONST, RULE_TO_CONST},
+        [SPACE_PARAM] = {RULE_FROM_PARAM, RULE_TO_PARAM},
+    };
+    const struct opcode *opcode = builder->statement->opcode;
+    const enum rule rule = rules[opcode->spaces[0]][(opcode->traits & TRAIT_TO) != 0];
+    /* After a test of the space, it may run only for addresses that suit it. */
+    return rule != RULE_COPY && add_unary(builder, rule, source(builder, 1)) &&
+           (!builder->tests_spaces || builder->plan->tracked ||
+            add_unary(builder, rule, NODE_UNKNOWN));
+}
+
+/* Whether an operand is at most LOW_BITS, as `(x & 3) << 2` is. */
+static bool is_small(const struct values *values, const struct operand *operand) {
+    uint64_t scale = 1, constant;
+    for (uint32_t steps = 0; steps < MOST_STEPS && scale <= LOW_BITS; steps++) {
+        if (constant_of(values, operand, &constant))
+            return constant <= LOW_BITS / scale;
+        const struct statement *writer = value_writer(values, operand);
+        if (!writer || writer->operand_count < 2 ||
+            type_class(writer->opcode->types[0]) == CLASS_FLOAT)
+            return false;
+        if (writer->operand_count != 3 || !constant_of(values, &writer->operands[2], &constant))
+            constant = UINT64_MAX;
+        operand = &writer->operands[statement_is(writer, OP_AND) ? writer->operand_count - 1 : 1];
+        if (statement_is(writer, OP_SHL) && constant < 16)
+            scale <<= constant;
+        else if (statement_is(writer, OP_MUL) && constant - 1 < LOW_BITS)
+            scale *= constant;
+        else if (!statement_is(writer, OP_AND) &&
+                 !(statement_is(writer, OP_CVT) && type_size(writer->opcode->types[1]) >= 4))
+            return false;
+    }
+    return false;
+}
+
+/* The other operand's bits matter too, and may be those of an address. */
+static bool add_with_small(struct flow_builder *builder, enum rule rule, uint32_t position) {
+    const uint32_t changed = derive(builder, rule, source(builder, position));
+    const uint32_t small = derive(builder, RULE_LOW_BITS, source(builder, 3 - position));
+    return add_binary(builder, RULE_ADD, changed, small);
+}
+
+static bool add_or(struct flow_builder *builder) {
+    for (uint32_t position = 1; position <= 2; position++)
+        if (is_small(builder->flow->values, &builder->statement->operands[3 - position]))
+            return add_with_small(builder, RULE_ALIGN, position);
+    return add_of_both(builder, RULE_OR);
+}
+
+static bool add_mask(struct flow_builder *builder) {
+    uint64_t mask;
+    const uint32_t position = constant_at(builder, 2, &mask)   ? 1
+                              : constant_at(builder, 1, &mask) ? 2
+                                                               : 0;
+    if (!position)
+        return add_of_both(builder, RULE_AND);
+    const uint64_t all = width(builder) == 4 ? UINT32_MAX : UINT64_MAX;
+    const uint32_t input = source(builder, position);
+    if ((mask & all) <= LOW_BITS)
+        return add_unary(builder, RULE_LOW_BITS, input);
+    if ((~mask & all) <= LOW_BITS)
+        return add_unary(builder, RULE_ALIGN, input);
+    if (mask == UINT32_MAX)
+        return add_unary(builder, RULE_WIDEN, derive(builder, RULE_TRUNCATE, input));
+    if (~mask == UINT32_MAX && width(builder) == 8)
+        return add_unary(builder, RULE_TOP_HALF, derive(builder, RULE_HIGH_HALF, input));
+    return add_of_both(builder, RULE_AND);
+}
+
+static bool add_remainder(struct flow_builder *builder) {
+    uint64_t divisor;
+    if (constant_at(builder, 2, &divisor) && divisor - 1 <= LOW_BITS &&
+        !(divisor & (divisor - 1)) &&
+        type_class(builder->statement->opcode->types[0]) == CLASS_UNSIGNED)
+        return add_unary(builder, RULE_LOW_BITS, source(builder, 1));
+    return add_of_both(builder, RULE_REMAINDER);
+}
+
+static bool add_shift(struct flow_builder *builder) {
+    const bool left = statement_is(builder->statement, OP_SHL);
+    uint64_t distance;
+    if (!constant_at(builder, 2, &distance))
+        return false;
+    if (distance == 32 && width(builder) == 8)
+        return add_unary(builder, left ? RULE_TOP_HALF : RULE_HIGH_HALF, source(builder, 1));
+    return (!left || width(builder) < builder->address_bytes ||
+            (distance < 32 && UINT64_C(1) << distance <= LARGEST_SCALE)) &&
+           add_unary(builder, RULE_OPAQUE, source(builder, 1));
+}
+
+static enum rule rule_of_product(const struct flow_builder *builder) {
+    const uint32_t bytes = width(builder) << ((builder->statement->opcode->traits & TRAIT_WIDE) != 0);
+    uint64_t factor;
+    return bytes < builder->address_bytes ||
+                   (constant_at(builder, 2, &factor) && factor + LARGEST_SCALE <= 2 * LARGEST_SCALE)
+               ? RULE_OPAQUE
+               : RULE_ASSEMBLE;
+}
+
+static bool add_product_sum(struct flow_builder *builder) {
+    const uint32_t product = derive(builder, rule_of_product(builder), source(builder, 1));
+    graph_link(builder->graph, source(builder, 2), product);
+    return add_binary(builder, RULE_ADD, source(builder, 3), product);
+}
+
+static bool add_arithmetic(struct flow_builder *builder) {
+    const enum mnemonic mnemonic = builder->statement->opcode->mnemonic;
+    if (builder->statement->operand_count == 2)
+        return mnemonic == OP_CVT    ? add_conversion(builder)
+               : mnemonic == OP_CVTA ? add_space_conversion(builder)
+                                     : (mnemonic == OP_NEG || mnemonic == OP_NOT) &&
+                                           add_unary(builder, RULE_NEGATE, source(builder, 1));
+    if (builder->statement->operand_count != 3)
+        return mnemonic == OP_MAD && add_product_sum(builder);
+    switch (mnemonic) {
     case OP_ADD:
-        return count == 3 && add_sum(site);
+        return add_of_both(builder, RULE_ADD);
     case OP_SUB:
+        return add_of_both(builder, RULE_SUBTRACT);
     case OP_OR:
-    case OP_XOR: {
-        const enum rule rule = statement_is(site->statement, OP_SUB) ? RULE_SUBTRACT : RULE_COMBINE;
-        const uint32_t left = source(site, 1);
-        return count == 3 && add_binary(site, rule, left, source(site, 2));
-    }
+    case OP_XOR:
+        return add_or(builder);
     case OP_AND:
-        return count == 3 && add_mask(site);
+        return add_mask(builder);
+    case OP_REM:
+        return add_remainder(builder);
+    case OP_SHL:
+    case OP_SHR:
+        return add_shift(builder);
     case OP_MUL:
-        return count == 3 && add_unary(site, RULE_CELL, product(site));
-    case OP_MAD: {
-        const uint32_t scaled = count == 4 ? product(site) : NO_INDEX;
-        const bool indexes = site->graph->tracks_arrays && site->address_bytes == 8 &&
-                             scales_index(site, site->statement);
-        return count == 4 &&
-               add_binary(site, indexes ? RULE_INDEX : RULE_ADD, source(site, 3), scaled);
-    }
+        return add_of_either(builder, rule_of_product(builder));
     case OP_MIN:
     case OP_MAX:
-        return count == 3 && add_choice(site, RULE_CELL);
+        return add_of_either(builder, RULE_MOVE);
     default:
         return false;
     }
@@ -317,67 +330,81 @@ static bool add_arithmetic(const struct site *site) {
 /* Whether the instruction treats its operands as whole integers that could hold an address. */
 static bool is_address_arithmetic(const struct opcode *opcode) {
     const enum type type = opcode->types[0];
-    return type_class(type) != CLASS_FLOAT && type != TYPE_U16X2 && type != TYPE_S16X2 &&
+    return type_class(type) != CLASS_FLOAT && !type_is_packed(type) &&
            (type_size(type) == 4 || type_size(type) == 8) &&
            !(opcode->traits & (TRAIT_CC | TRAIT_HI | TRAIT_SAT));
 }
 
-static bool add_comparison(const struct site *site) {
-    const struct statement *statement = site->statement;
-    if (!site->graph->tracks_arrays || !(statement->opcode->traits & TRAIT_EQUALITY) ||
-        statement->operand_count < 3 || !is_address_arithmetic(statement->opcode))
-        return false;
-    const uint32_t left = source(site, 1), right = source(site, 2);
-    graph_combine(site->graph, graph_add(site->graph, RULE_EQUAL, statement->span), RULE_EQUAL,
-                  left, right);
+static bool add_comparison(struct flow_builder *builder) {
+    const struct statement *statement = builder->statement;
+    if (builder->plan->tracked && statement_is(statement, OP_SETP) &&
+        (statement->opcode->traits & TRAIT_EQUALITY) && statement->operand_count >= 3 &&
+        is_address_arithmetic(statement->opcode)) {
+        const uint32_t left = source(builder, 1);
+        derive_binary(builder, RULE_EQUAL, left, source(builder, 2));
+    } else if (builder->plan->tracked) {
+        derive_from_data(builder, RULE_DISCARD);
+    }
+    write_results(builder, NODE_NUMBER);
     return true;
 }
 
-static enum rule opaque_rule(const struct site *site) {
-    uint64_t shift;
-    if (statement_is(site->statement, OP_SHL) && site->statement->operand_count == 3)
-        return width(site) >= site->address_bytes &&
-                       (!constant_at(site, 2, &shift) || shift >= REBUILDING_SHIFT)
-                   ? RULE_REBUILD
-                   : RULE_OPAQUE;
-    if (statement_is(site->statement, OP_REM))
-        return RULE_PART;
-    const bool places_bits =
-        statement_is(site->statement, OP_MOV) || statement_is(site->statement, OP_BFI) ||
-        statement_is(site->statement, OP_PRMT) || statement_is(site->statement, OP_SHF);
-    return places_bits && width(site) >= site->address_bytes ? RULE_REBUILD : RULE_OPAQUE;
+static bool add_shuffle(struct flow_builder *builder) {
+    const struct operand *result = builder->statement->operands;
+    derive_from_data(builder, RULE_DISCARD);
+    if (result->kind == OPERAND_PAIR) {
+        result = operand_items(result);
+        write_result(builder, result + 1, RULE_MOVE, NODE_NUMBER);
+    }
+    write_result(builder, result, RULE_MOVE, source(builder, 1));
+    return true;
 }
 
-/* False if the result is only known to depend on the operands somehow. */
-static bool add_exact(const struct site *site) {
-    const struct statement *statement = site->statement;
+static bool add_by_rule(struct flow_builder *builder) {
+    const struct statement *statement = builder->statement;
     if (statement->operand_count < 2 || !statement_result(statement))
         return false;
     switch (statement->opcode->mnemonic) {
     case OP_MOV:
-        return add_move(site);
+        return add_move(builder);
     case OP_SHFL:
-        return add_shuffle(site);
+        return add_shuffle(builder);
     case OP_SELP:
+        return statement->operand_count == 4 && add_of_either(builder, RULE_COPY);
     case OP_SLCT:
-        return statement->operand_count == 4 && add_choice(site, RULE_COPY);
+        derive_from_data(builder, RULE_DISCARD);
+        return statement->operand_count == 4 && add_of_either(builder, RULE_COPY);
     case OP_SETP:
     case OP_SET:
     case OP_ISSPACEP:
     case OP_GETCTARANK:
-        if (!statement_is(statement, OP_SETP) || !add_comparison(site))
-            discard_reads(site);
-        link_writes(site, NODE_INTEGER, RULE_CELL);
-        return true;
+        return add_comparison(builder);
     default:
         return statement->operands[0].kind == OPERAND_REGISTER &&
-               is_address_arithmetic(statement->opcode) && add_arithmetic(site);
+               is_address_arithmetic(statement->opcode) && add_arithmetic(builder);
     }
 }
 
-void add_instruction_flow(const struct site *site) {
-    if (site->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES))
-        add_memory_flow(site);
-    else if (!add_exact(site))
-        add_opaque(site, opaque_rule(site));
+static void add_opaque(struct flow_builder *builder) {
+    const struct statement *statement = builder->statement;
+    const uint32_t bytes = statement_result(statement) && !statement_is(statement, OP_UNKNOWN) &&
+                                   !(statement->opcode->effects & EFFECT_MORE_RESULTS)
+                               ? register_bytes(builder->body, statement->operands)
+                               : 0;
+    const enum rule rule = bytes && bytes < builder->address_bytes ? RULE_OPAQUE : RULE_ASSEMBLE;
+    if (bytes && !statement_is(statement, OP_ALLOCA) && !statement_is(statement, OP_STACKSAVE)) {
+        link_data(builder, output_node(builder, statement->operands, rule));
+        return;
+    }
+    const uint32_t node = derive_from_data(builder, rule);
+    if (bytes)
+        graph_node(builder->graph, node)->facts |= FACT_INDEPENDENT | ADDRESS_MIXED;
+    write_results(builder, node);
+}
+
+void add_instruction_flow(struct flow_builder *builder) {
+    if (builder->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES))
+        add_memory_flow(builder);
+    else if (!add_by_rule(builder))
+        add_opaque(builder);
 }

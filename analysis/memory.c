@@ -1,132 +1,193 @@
 /* The flow through loads, stores and whatever else touches memory. */
 #include "analysis/builder.h"
-#include "analysis/frame.h"
 
-/* The nodes that one lane of an access touches. */
-struct reach {
-    uint32_t nodes[5];
-    uint32_t count;
-    bool is_whole; /* the lane is exactly one address */
-};
-
-static uint32_t lane_bytes(const struct site *site, struct lanes lanes) {
-    const struct opcode *opcode = site->statement->opcode;
-    return type_size(opcode->types[0]) * (lanes.count == 1 ? opcode->vector_length : 1);
+static uint32_t slot_node(struct flow_builder *builder, enum rule rule) {
+    return graph_add(builder->graph, rule, (struct span){0});
 }
 
-static struct reach find_reach(const struct site *site, struct spot spot, uint32_t lane,
-                               uint32_t bytes, bool stores) {
-    const uint32_t unit = site->address_bytes;
-    struct reach reach = {{stores ? NODE_STORED : NODE_LOADED}, 1, bytes == unit};
-    if (spot.symbol == NO_INDEX)
-        return reach;
-    const uint64_t offset = (uint64_t)spot.offset + (uint64_t)lane * bytes;
-    const uint64_t cells = (offset % unit + bytes + unit - 1) / unit;
-    if (!spot.is_exact || cells == 0 || cells > COUNT_OF(reach.nodes)) {
-        const struct object *object = frame_object(site->graph, site->flow->frame, spot.symbol);
-        reach.nodes[0] = stores ? object->any_store : object->any_load;
-        return reach;
+/* What becomes of bytes that are read with another size, or from another offset, than they were
+ * written. */
+static enum rule rule_of_pieces(const struct flow_builder *builder, uint64_t size) {
+    return size < builder->address_bytes ? RULE_PART : RULE_ASSEMBLE;
+}
+
+struct object *object_of(struct flow_builder *builder, struct function_flow *flow,
+                         uint32_t symbol) {
+    if (flow->objects[symbol])
+        return flow->objects[symbol];
+    struct object *object = flow->objects[symbol] = NEW(builder->graph->arena, struct object);
+    object->any_store = slot_node(builder, RULE_MOVE);
+    object->pieces = slot_node(builder, RULE_ASSEMBLE);
+    object->any_load = slot_node(builder, RULE_MOVE);
+    graph_node(builder->graph, object->any_load)->may_be_undefined = true;
+    graph_link(builder->graph, object->any_store, object->any_load);
+    graph_link(builder->graph, object->pieces, object->any_load);
+    return object;
+}
+
+struct slot_nodes slot_of(struct flow_builder *builder, struct object *object, uint64_t offset,
+                          uint32_t size) {
+    struct graph *graph = builder->graph;
+    const uint32_t number = frames_slot(&builder->frames, object->any_store, offset, size);
+    if (number < builder->slots.count)
+        return builder->slots.items[number];
+    struct slot_nodes slot = {.offset = offset, .size = size};
+    slot.stored = slot_node(builder, RULE_MOVE);
+    slot.pieces = slot_node(builder, rule_of_pieces(builder, size));
+    slot.loaded = slot_node(builder, RULE_MOVE);
+    VECTOR_PUSH(graph->arena, &builder->slots, slot);
+    VECTOR_PUSH(graph->arena, &object->slots, slot);
+    graph_node(graph, slot.loaded)->may_be_undefined = true;
+    graph_link(graph, slot.stored, slot.loaded);
+    graph_link(graph, slot.pieces, slot.loaded);
+    /* Accesses are aligned, so two of an address's size either coincide or do not meet. */
+    const bool is_whole = size == builder->address_bytes;
+    graph_link(graph, object->any_store, is_whole ? slot.loaded : slot.pieces);
+    graph_link(graph, slot.stored, is_whole ? object->any_load : object->pieces);
+    uint32_t others[MOST_OVERLAPS];
+    for (uint32_t i = frames_overlaps(&builder->frames, number, others); i-- > 0;) {
+        graph_link(graph, builder->slots.items[others[i]].stored, slot.pieces);
+        graph_link(graph, slot.stored, builder->slots.items[others[i]].pieces);
     }
-    for (reach.count = 0; reach.count < cells; reach.count++)
-        reach.nodes[reach.count] =
-            frame_cell(site->graph, site->flow->frame, spot.symbol, offset / unit + reach.count);
-    reach.is_whole &= cells == 1;
-    return reach;
+    return slot;
 }
 
-static uint32_t facts_of_kernel_parameter(const struct variable *parameter) {
+static uint32_t resized(struct flow_builder *builder, uint32_t node, uint64_t size) {
+    return size == builder->address_bytes ? node
+                                          : derive(builder, rule_of_pieces(builder, size), node);
+}
+
+uint32_t load_from(struct flow_builder *builder, struct object *object, const uint64_t *offset,
+                   uint64_t size) {
+    return object && offset && slot_size_is_valid(size)
+               ? slot_of(builder, object, *offset, (uint32_t)size).loaded
+               : resized(builder, object ? object->any_load : NODE_LOADED, size);
+}
+
+void store_to(struct flow_builder *builder, struct object *object, const uint64_t *offset,
+              uint64_t size, uint32_t node) {
+    const bool has_slot = object && offset && slot_size_is_valid(size);
+    const uint32_t target = has_slot ? slot_of(builder, object, *offset, (uint32_t)size).stored
+                            : object ? object->any_store
+                                     : NODE_STORED;
+    const enum rule rule = size == builder->address_bytes ? RULE_MOVE
+                           : !has_slot || size > 8        ? RULE_ASSEMBLE
+                           : size == 4                    ? RULE_TRUNCATE
+                                                          : rule_of_pieces(builder, size);
+    graph_link(builder->graph, derive(builder, rule, node), target);
+}
+
+/* A kernel's parameters hold what the host gave, and nothing else unless the kernel is called. */
+static bool is_from_host(const struct flow_builder *builder) {
+    const struct function *function = builder->flow->function;
+    return function->is_kernel && !builder->plan->groups.called[function->index];
+}
+
+static bool is_kernel_parameter(const struct flow_builder *builder, const struct operand *name) {
+    const struct function *function = builder->flow->function;
+    return function->is_kernel && name && name->kind == OPERAND_LOCAL_SYMBOL &&
+           name->value < function->parameter_count;
+}
+
+/* NULL if the variable is not in the frame. */
+static struct object *object_named(struct flow_builder *builder, const struct operand *name) {
+    if (!name || name->kind != OPERAND_LOCAL_SYMBOL)
+        return NULL;
+    const enum space space = builder->body->symbols[name->value].variable->space;
+    return space == SPACE_LOCAL || space == SPACE_PARAM
+               ? object_of(builder, builder->flow, name->value)
+               : NULL;
+}
+
+void escape(struct flow_builder *builder, const struct operand *name) {
+    struct object *object = object_named(builder, name);
+    if (!object || object->has_escaped)
+        return;
+    object->has_escaped = true;
+    graph_link(builder->graph, NODE_STORED, object->any_store);
+    graph_link(builder->graph, object->any_load, NODE_LOADED);
+    /* An index that is computed from its own address could lead anywhere. */
+    graph_link(builder->graph, object->any_store, NODE_STORED);
+    graph_link(builder->graph, NODE_LOADED, object->any_load);
+}
+
+static uint32_t host_node(struct flow_builder *builder, const struct operand *name, uint32_t size) {
     static const uint32_t kinds[SPACE_TEX + 1] = {
         [SPACE_GENERIC] = ADDRESS_GLOBAL, [SPACE_GLOBAL] = ADDRESS_GLOBAL,
         [SPACE_SHARED] = ADDRESS_SHARED,  [SPACE_LOCAL] = ADDRESS_LOCAL,
         [SPACE_CONST] = ADDRESS_CONST,
     };
-    const uint32_t kind =
-        span_is_empty(parameter->pointer_span) ? 0 : kinds[parameter->pointer_space];
-    return kind ? kind | FACT_PLAIN : FACTS_OF_INTEGER;
+    const struct variable *parameter = name ? builder->body->symbols[name->value].variable : NULL;
+    if (size < builder->address_bytes)
+        return NODE_INDEX;
+    if (!parameter || span_is_empty(parameter->pointer_span) || !kinds[parameter->pointer_space])
+        return NODE_UNKNOWN;
+    const uint32_t node = graph_add(builder->graph, RULE_COPY, builder->statement->span);
+    graph_node(builder->graph, node)->facts = FACT_INDEPENDENT | kinds[parameter->pointer_space];
+    return node;
 }
 
-/* What a load gives from memory that only the host writes; 0 if it reads any other. */
-static uint32_t facts_from_host(const struct site *site, struct spot spot) {
-    const enum space space = site->statement->opcode->spaces[0];
-    if (space == SPACE_CONST)
-        return FACTS_OF_INTEGER;
-    if (!site->function->is_kernel || space != SPACE_PARAM)
-        return 0;
-    if (spot.symbol == NO_INDEX)
-        return FACTS_OF_INTEGER;
-    return spot.symbol < site->function->parameter_count
-               ? facts_of_kernel_parameter(site->body->symbols[spot.symbol].variable)
-               : 0;
-}
-
-static void add_load(const struct site *site, struct spot spot) {
-    const struct lanes lanes = lanes_of(&site->statement->operands[0]);
-    const uint32_t bytes = lane_bytes(site, lanes), from_host = facts_from_host(site, spot);
-    for (uint32_t lane = 0; lane < lanes.count; lane++) {
-        if (from_host) {
-            const uint32_t node = output_node(site, &lanes.items[lane], RULE_CELL);
-            site->graph->nodes.items[node].facts |=
-                bytes == site->address_bytes ? from_host : FACTS_OF_INTEGER;
-            continue;
-        }
-        const struct reach reach = find_reach(site, spot, lane, bytes, false);
-        const enum rule rule = reach.is_whole                ? RULE_CELL
-                               : bytes < site->address_bytes ? RULE_PART
-                                                             : RULE_REBUILD;
-        const uint32_t node = output_node(site, &lanes.items[lane], rule);
-        for (uint32_t i = 0; i < reach.count; i++)
-            graph_link(site->graph, reach.nodes[i], node);
+static void add_load(struct flow_builder *builder, struct pointer from) {
+    const struct opcode *opcode = builder->statement->opcode;
+    const struct lanes lanes = lanes_of(&builder->statement->operands[0]);
+    const uint32_t size = lane_bytes(opcode, lanes);
+    const bool reads_parameter =
+        is_kernel_parameter(builder, from.name) ||
+        (builder->flow->function->is_kernel && opcode->spaces[0] == SPACE_PARAM && !from.name);
+    for (uint32_t i = 0; i < lanes.count; i++, from.offset += size) {
+        const struct operand *result = &lanes.items[i];
+        const enum rule rule =
+            size == 4 && register_bytes(builder->body, result) > size ? RULE_WIDEN : RULE_MOVE;
+        if (reads_parameter)
+            write_result(builder, result, rule, host_node(builder, from.name, size));
+        if (opcode->spaces[0] == SPACE_CONST)
+            write_result(builder, result, rule, resized(builder, NODE_CONSTANTS, size));
+        else if (!reads_parameter || !is_from_host(builder) ||
+                 (!from.is_exact && opcode->spaces[0] != SPACE_PARAM))
+            write_result(builder, result, rule,
+                         load_from(builder, object_named(builder, from.name),
+                                   from.is_exact ? &from.offset : NULL, size));
     }
 }
 
-static void add_store(const struct site *site, struct spot spot) {
-    if (spot.symbol == NO_INDEX && !site->graph->tracks_arrays)
-        return;
-    const struct lanes lanes = lanes_of(&site->statement->operands[1]);
-    for (uint32_t lane = 0; lane < lanes.count; lane++) {
-        const struct reach reach = find_reach(site, spot, lane, lane_bytes(site, lanes), true);
-        const uint32_t node = derive(site, reach.is_whole ? RULE_CELL : RULE_REBUILD,
-                                     input_node(site, &lanes.items[lane]));
-        for (uint32_t i = 0; i < reach.count; i++)
-            graph_link(site->graph, node, reach.nodes[i]);
-    }
+static void add_store(struct flow_builder *builder, struct pointer to) {
+    const struct lanes lanes = lanes_of(&builder->statement->operands[1]);
+    const uint32_t size = lane_bytes(builder->statement->opcode, lanes);
+    for (uint32_t i = 0; i < lanes.count; i++, to.offset += size)
+        store_to(builder, object_named(builder, to.name), to.is_exact ? &to.offset : NULL, size,
+                 input_node(builder, &lanes.items[i]));
 }
 
-/* Atomics, copies, matrices, textures and unknown instructions. A frame variable that one of them
- * touches has escaped, so all that they move passes through unplaced memory. */
-static void add_other_access(const struct site *site) {
-    const struct opcode *opcode = site->statement->opcode;
-    uint32_t result = NODE_INTEGER;
-    if (site->graph->tracks_arrays) {
-        const uint32_t data = graph_add(site->graph, RULE_REBUILD, site->statement->span);
-        link_data_reads(site, data);
-        if (opcode->effects & EFFECT_STORES)
-            graph_link(site->graph, data, NODE_STORED);
-        const uint32_t bytes = type_size(opcode->types[0]);
-        result = derive(site, bytes && bytes < site->address_bytes ? RULE_PART : RULE_REBUILD,
-                        NODE_LOADED);
-        if (opcode->effects & EFFECT_UPDATES)
-            graph_link(site->graph, data, result);
-    }
-    link_writes(site, result, RULE_CELL);
+/* Atomics, copies, matrices, textures and unknown instructions. A variable of the frame that one of
+ * them touches escapes, so all that they move passes through memory that we cannot place. */
+static void add_other_access(struct flow_builder *builder) {
+    const struct statement *statement = builder->statement;
+    for (uint32_t i = 0; i < statement->operand_count; i++)
+        if (operand_is_address(&statement->operands[i]))
+            escape(builder, offsets_pointer(&builder->flow->offsets, &statement->operands[i]).name);
+    const uint32_t data = derive_from_data(builder, RULE_ASSEMBLE);
+    const uint32_t size = type_size(statement->opcode->types[0]);
+    const uint32_t result = derive(builder, size ? rule_of_pieces(builder, size) : RULE_ASSEMBLE,
+                                   NODE_LOADED);
+    if (statement->opcode->effects & EFFECT_STORES)
+        graph_link(builder->graph, data, NODE_STORED);
+    if (statement->opcode->effects & EFFECT_UPDATES)
+        graph_link(builder->graph, data, result);
+    write_results(builder, result);
 }
 
-void add_memory_flow(const struct site *site) {
-    const struct statement *statement = site->statement;
+void add_memory_flow(struct flow_builder *builder) {
+    const struct statement *statement = builder->statement;
     const struct operand *address = statement_address(statement);
     const bool loads = statement_is(statement, OP_LD) || statement_is(statement, OP_LDU);
     /* A third operand is a cache policy, or the barrier of an asynchronous store. */
     if (!(loads || statement_is(statement, OP_ST)) || statement->operand_count != 2 ||
         address != &statement->operands[loads] || statement->operands[0].kind > OPERAND_VECTOR) {
-        const struct spot spot =
-            address ? frame_spot(site->flow->frame, address) : (struct spot){.symbol = NO_INDEX};
-        if (spot.symbol != NO_INDEX)
-            frame_escape(site->graph, site->flow->frame, spot.symbol);
-        add_other_access(site);
+        add_other_access(builder);
         return;
     }
-    const struct operand *index = operand_location(site->body, address).index;
+    const struct operand *index = operand_location(builder->body, address).index;
     if (index)
-        derive(site, RULE_DISCARD, input_node(site, index));
-    (loads ? add_load : add_store)(site, frame_spot(site->flow->frame, address));
+        derive(builder, RULE_DISCARD, input_node(builder, index));
+    (loads ? add_load : add_store)(builder, offsets_pointer(&builder->flow->offsets, address));
 }

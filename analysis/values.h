@@ -3,6 +3,7 @@
 #define ANALYSIS_VALUES_H
 
 #include "analysis/cfg.h"
+#include "analysis/solver.h"
 
 enum value_kind {
     VALUE_ENTRY, /* what the register held on entry: a .reg parameter, or nothing */
@@ -34,6 +35,8 @@ struct values {
 };
 
 struct values values_build(struct arena *arena, const struct function *function);
+/* Links each merge to its inputs, in a graph whose nodes from `first_node` on are the values. */
+void values_link_merges(const struct values *values, struct graph *graph, uint32_t first_node);
 
 /* The value that a register operand reads; NO_INDEX if it is no register, or is only written. */
 static inline uint32_t value_read(const struct values *values, const struct operand *operand) {
@@ -43,6 +46,15 @@ static inline uint32_t value_read(const struct values *values, const struct oper
 /* The VALUE_WRITE that a register operand receives, or NO_INDEX. */
 static inline uint32_t value_written(const struct values *values, const struct operand *operand) {
     return values->written[operand - values->function->body.operands];
+}
+
+/* The instruction that alone gives a register operand its value, or NULL. */
+static inline const struct statement *value_writer(const struct values *values,
+                                                   const struct operand *operand) {
+    const uint32_t value = operand->flags ? NO_INDEX : value_read(values, operand);
+    return value != NO_INDEX && values->items[value].kind == VALUE_WRITE
+               ? &values->function->body.statements[values->items[value].statement]
+               : NULL;
 }
 
 #endif

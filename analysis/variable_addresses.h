@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_VARIABLE_ADDRESSES_H
 #define ANALYSIS_VARIABLE_ADDRESSES_H
 
-#include "analysis/values.h"
+#include "analysis/offsets.h"
 
 enum certainty {
     POINTS_ELSEWHERE,
@@ -18,9 +18,9 @@ struct variable_address {
 };
 
 struct variable_addresses {
-    struct values values;
+    struct offsets offsets;
     const uint32_t *watched;
-    struct variable_address *of_value;
+    struct graph graph; /* starts with a node for each value */
 };
 
 /* `watched` is by module symbol, and NO_INDEX for those of no interest. Addresses are followed
@@ -31,6 +31,9 @@ struct variable_addresses variable_addresses_build(struct arena *arena,
 /* Of a register that is read, a symbol, a sum, an address or an element. */
 struct variable_address variable_address_of(const struct variable_addresses *addresses,
                                             const struct operand *operand);
+/* Of a value; never exact. */
+struct variable_address variable_address_in(const struct variable_addresses *addresses,
+                                            uint32_t value);
 /* Whether an instruction's only effect is to put something computed from its operands into
  * registers. */
 bool instruction_only_computes(const struct statement *instruction);

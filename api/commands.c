@@ -138,6 +138,7 @@ static void describe(struct job *job, void *context) {
     } else if (command->module->binary) {
         binary_describe(job, command->module->binary, &out);
     } else if (repair_plan(job, command->module->ptx, false)) {
+        job->allows_entry_calls = true;
         const struct module *rewritten = pipeline_module(job, command->module->ptx);
         if (rewritten)
             describe_module(job, rewritten, &out);

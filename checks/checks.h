@@ -8,6 +8,7 @@
 typedef void check_function(struct job *job, const struct module *module);
 
 check_function check_declarations, check_instructions, check_header, check_debug;
+check_function check_entry_calls, check_capacity;
 check_function check_externs, check_spaces, check_races;
 check_function check_names, check_linkage, check_launch_bounds;
 
@@ -21,6 +22,11 @@ reporter *report_unlinked(const struct job *job);
 
 /* Every check of the text, as it is once its bytes are cleaned. */
 void check_faults(struct job *job, const struct module *module);
+
+
+/* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
+bool entry_calls_have_repair(struct job *job, const struct module *module);
+
 /* Runs every check, and ends with the command that makes the safe repairs. */
 void check_module(struct job *job, const struct module *module);
 /* Its two halves. The first is true if job->repairs make a command that will work. */

@@ -11,6 +11,9 @@ struct externs {
     struct span *first_uses;  /* by module symbol; NULL until a function is found missing */
     struct table inner_names; /* those reported already */
     const struct renaming *fixes;
+    /* By callee's name: 1 if the program goes on after some call to it, 0 if after none. */
+    struct table goes_on;
+    bool has_calls;
 };
 
 static void note_use(void *first_uses, uint32_t used, struct span use) {
@@ -27,6 +30,42 @@ static struct span first_use(struct externs *externs, const struct symbol *symbo
             symbol_visit_uses(externs->module, &top->symbols[i], note_use, externs->first_uses);
     }
     return externs->first_uses[symbol->canonical];
+}
+
+/* Compilers put a trap or an exit after a call that cannot return. */
+static bool ends_thread_after(const struct body *body, const struct statement *call) {
+    const struct statement *next = call + 1, *end = body->statements + body->statement_count;
+    while (next < end && next->kind != STATEMENT_INSTRUCTION)
+        next++;
+    return next < end && !next->guarded &&
+           (statement_is(next, OP_TRAP) || statement_is(next, OP_EXIT));
+}
+
+static void note_calls(struct externs *externs, const struct body *body) {
+    for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        const struct function *callee =
+            statement_is(statement, OP_CALL) ? statement_call(body, statement).callee : NULL;
+        if (!callee || callee->is_defined)
+            continue;
+        uint32_t *goes_on = table_slot(externs->job->arena, &externs->goes_on, callee->name);
+        *goes_on = *goes_on == 1 || !ends_thread_after(body, statement);
+    }
+}
+
+/* Whether a trap can stand in for it. A name such as `should_abort` proves nothing by itself. */
+static bool is_failure_handler(struct externs *externs, const struct symbol *symbol,
+                               struct extern_origin origin) {
+    if (function_directive(symbol->function, ".noreturn"))
+        return true;
+    if (origin.supplier != SUPPLIER_HANDLER)
+        return false;
+    for (uint32_t i = 0; !externs->has_calls && i < externs->module->function_count; i++)
+        note_calls(externs, &externs->module->functions[i]->body);
+    externs->has_calls = true;
+    return table_get(&externs->goes_on, symbol->name) == 0 ||
+           (!symbol->function->result_count &&
+            extern_is_from_language_runtime(text_copy(externs->job->arena, symbol->name)));
 }
 
 static void advise(struct externs *externs, const struct symbol *symbol,
@@ -47,9 +86,7 @@ static void advise(struct externs *externs, const struct symbol *symbol,
         report_repair(job, option_name(OPTION_LIBDEVICE), NULL);
     } else if (is_used && origin.supplier == SUPPLIER_LIBRARY) {
         report_note(job, NOWHERE, "%s", origin.advice);
-    } else if (!is_used ||
-               (origin.supplier == SUPPLIER_HANDLER && !symbol->function->result_count) ||
-               function_directive(symbol->function, ".noreturn")) {
+    } else if (!is_used || is_failure_handler(externs, symbol, origin)) {
         report_note(job, NOWHERE, "--stub %s gives it a body that traps", word);
         report_repair(job, option_name(OPTION_STUB), name);
     } else {

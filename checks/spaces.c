@@ -1,24 +1,29 @@
-/* Checks for accesses that are provably in the wrong state space, which ptxas lets through. */
+/* Accesses that ptxas lets through, and that are proved to go wrong: one in the wrong state space,
+ * an atomic on local memory, and one that needs more alignment than its variable has. */
 #include "analysis/flow.h"
 #include "checks/checks.h"
+#include "passes/accesses.h"
+#include "passes/renaming.h"
 #include "support/limits.h"
 #include "support/parallel.h"
 
-struct finding {
-    const struct function *function;
-    const struct statement *statement;
-    enum space space;
-    uint32_t kinds;
+enum access_fault { FAULT_SPACE, FAULT_LOCAL_ATOMIC, FAULT_ALIGNMENT };
+
+struct access_finding {
+    enum access_fault fault;
+    struct access access;
+    uint64_t kinds;
+    const struct symbol *variable; /* that lacks alignment */
     struct trail trail;
 };
 
-struct findings {
-    VECTOR(struct finding) found;
-};
+typedef VECTOR(struct access_finding) finding_vector;
 
-struct survey {
+struct access_check {
     struct flow_plan plan;
-    struct findings *groups;
+    finding_vector *findings; /* by group */
+    const struct renaming *fixes;
+    struct table realigned; /* by a variable's name: the largest alignment reported so far */
 };
 
 static const struct {
@@ -34,7 +39,7 @@ static const struct {
     {ADDRESS_GENERIC_CONST, "the generic address of const memory"},
 };
 
-static bool is_wrong(enum space space, uint32_t kinds) {
+static bool is_wrong(enum space space, uint64_t kinds) {
     static const uint32_t right[SPACE_TEX + 1] = {
         [SPACE_GENERIC] =
             ADDRESS_GLOBAL | ADDRESS_GENERIC_SHARED | ADDRESS_GENERIC_LOCAL | ADDRESS_GENERIC_CONST,
@@ -45,44 +50,134 @@ static bool is_wrong(enum space space, uint32_t kinds) {
     };
     /* The address of a parameter is local in a function, and constant in a kernel. */
     return right[space] && kinds &&
-           !(kinds & (right[space] | ADDRESS_PARAM | ADDRESS_UNKNOWN | ADDRESS_MIXED));
+           !(kinds & (right[space] | ADDRESS_PARAM | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED));
 }
 
-static void survey_instruction(struct arena *arena, const struct flow *flow,
-                               const struct function *function, const struct statement *statement,
-                               struct findings *findings) {
-    for (uint32_t i = 0, nth = 0; i < statement->operand_count; i++) {
-        const struct operand *operand = &statement->operands[i];
-        if (!operand_is_address(operand))
-            continue;
-        const enum space space = opcode_address_space(statement->opcode, nth++);
-        /* ptxas itself judges a variable that is named in the brackets. */
-        const uint32_t node = flow_node(flow, function, operand);
-        const uint32_t kinds = node == NO_INDEX ? 0 : flow_kinds(flow, function, operand);
-        if (is_wrong(space, kinds) && findings->found.count <= LIMIT_DIAGNOSTICS)
-            VECTOR_PUSH(arena, &findings->found,
-                        (struct finding){function, statement, space, kinds,
-                                         graph_trail(&flow->graph, node)});
+static uint32_t access_bytes(const struct opcode *opcode) {
+    return type_size(opcode->types[0]) * opcode->vector_length;
+}
+
+/* The variables whose address a function computes with, other than by adding to it. */
+struct inspection {
+    const struct body *body;
+    bool *inspected; /* by module symbol, then by the function's own */
+};
+
+static uint32_t inspection_index(const struct body *body, const struct operand *name) {
+    return name->value + (name->kind == OPERAND_LOCAL_SYMBOL ? body->module->top.symbol_count : 0);
+}
+
+static void note_inspection(void *context, const struct operand *name, const struct operand *use) {
+    const struct inspection *inspection = context;
+    const struct statement *statement = use ? operand_statement(inspection->body, use) : NULL;
+    if (statement && statement_result(statement) && !statement_is(statement, OP_SETP) &&
+        !statement_is(statement, OP_CVT))
+        inspection->inspected[inspection_index(inspection->body, name)] = true;
+}
+
+/* A program that masks the address may be aligning it for itself. */
+static const struct symbol *find_underaligned(struct arena *scratch, const struct offsets *offsets,
+                                              const struct access *access,
+                                              struct inspection *inspection) {
+    const struct opcode *opcode = access->statement->opcode;
+    const bool is_sized = opcode->mnemonic == OP_LD || opcode->mnemonic == OP_ST ||
+                          opcode->mnemonic == OP_LDU || opcode->mnemonic == OP_ATOM ||
+                          opcode->mnemonic == OP_RED;
+    const struct pointer pointer = offsets_pointer(offsets, access->address);
+    const struct body *body = inspection->body;
+    const struct symbol *symbol = pointer.name ? operand_symbol(body, pointer.name) : NULL;
+    const uint32_t bytes = access_bytes(opcode);
+    if (!is_sized || !symbol || bytes <= variable_alignment(symbol->variable) ||
+        symbol->variable->space == SPACE_PARAM || (pointer.is_exact && pointer.offset % bytes) ||
+        (access->space != SPACE_GENERIC && access->space != symbol->variable->space) ||
+        (symbol->linkage == LINKAGE_EXTERN && !symbol_is_unsized_extern(symbol, SPACE_SHARED)))
+        return NULL;
+    if (!inspection->inspected) {
+        inspection->inspected =
+            NEW_ARRAY(scratch, bool, (size_t)body->module->top.symbol_count + body->symbol_count);
+        offsets_visit_escapes(offsets, note_inspection, inspection);
     }
+    return pointer.is_exact || !inspection->inspected[inspection_index(body, pointer.name)] ? symbol
+                                                                                           : NULL;
 }
 
-static void survey_group(struct worker *worker, uint32_t group) {
-    const struct survey *survey = worker->shared;
-    arena_reset(worker->scratch);
-    const struct flow *flow = flow_of_group(worker->scratch, &survey->plan, group);
-    for (uint32_t i = 0; i < flow->member_count; i++) {
-        const struct function *function = survey->plan.groups.module->functions[flow->members[i]];
-        for (uint32_t j = 0; j < function->body.statement_count; j++) {
-            const struct statement *statement = &function->body.statements[j];
-            /* The brackets of tcgen05 hold tensor memory, and an unknown one's may hold anything.
-             */
-            if (statement->kind == STATEMENT_INSTRUCTION && statement->nested_count &&
-                (statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES)) &&
-                !statement_is(statement, OP_UNKNOWN) && !statement_is(statement, OP_TCGEN05))
-                survey_instruction(worker->arena, flow, function, statement,
-                                   &survey->groups[group]);
+/* Libraries test the space first, and then do without the atomic. */
+static bool is_local_atomic(const struct flow *flow, const struct access *access, uint64_t kinds) {
+    return (statement_is(access->statement, OP_ATOM) || statement_is(access->statement, OP_RED)) &&
+           access->space == SPACE_GENERIC && (kinds & ADDRESS_GENERIC_LOCAL) &&
+           !(kinds & ADDRESS_MIXED) && !flow->tests_local;
+}
+
+static void check_function_accesses(const struct worker *worker, const struct flow *flow,
+                                    const struct function_flow *own, finding_vector *findings) {
+    const struct function *function = own->function;
+    struct inspection inspection = {.body = &function->body};
+    for (uint32_t i = 0; i < function->body.statement_count; i++) {
+        const struct statement *statement = &function->body.statements[i];
+        /* The brackets of tcgen05 hold tensor memory, and an unknown one's may hold anything. */
+        if (statement->kind != STATEMENT_INSTRUCTION ||
+            !(statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES)) ||
+            statement_is(statement, OP_UNKNOWN) || statement_is(statement, OP_TCGEN05))
+            continue;
+        for (struct access access = {.statement = statement};
+             access_next(&access) && findings->count <= LIMIT_DIAGNOSTICS;) {
+            /* ptxas itself judges the space of a variable that is named in the brackets. */
+            const uint32_t node = flow_node(flow, function, access.address);
+            const uint64_t kinds =
+                node == NO_INDEX ? 0 : graph_node(&flow->graph, node)->facts & ADDRESS_KINDS;
+            const enum access_fault fault = is_wrong(access.space, kinds) ? FAULT_SPACE
+                                            : is_local_atomic(flow, &access, kinds)
+                                                ? FAULT_LOCAL_ATOMIC
+                                                : FAULT_ALIGNMENT;
+            const struct symbol *variable =
+                fault == FAULT_ALIGNMENT
+                    ? find_underaligned(worker->scratch, &own->offsets, &access, &inspection)
+                    : NULL;
+            if (fault != FAULT_ALIGNMENT || variable)
+                VECTOR_PUSH(worker->arena, findings,
+                            (struct access_finding){fault, access, kinds, variable,
+                                                    flow_trail(flow, function, access.address)});
         }
     }
+}
+
+/* Most kernels touch only buffers that they are given, and then nothing can be proved wrong. */
+static bool may_have_fault(const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < function->parameter_count; i++)
+        if (function_parameters(function)[i].variable->pointer_space > SPACE_GLOBAL)
+            return true;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        if (statement->kind != STATEMENT_INSTRUCTION)
+            continue;
+        const enum space space = statement->opcode->spaces[0];
+        if (space > SPACE_GLOBAL && space != SPACE_PARAM)
+            return true;
+        for (int64_t j = -(int64_t)statement->nested_count;
+             space != SPACE_PARAM && j < statement->operand_count; j++) {
+            const struct operand *name = &statement->operands[j];
+            if ((name->kind == OPERAND_MODULE_SYMBOL || name->kind == OPERAND_LOCAL_SYMBOL) &&
+                operand_symbol(body, name)->kind == SYMBOL_VARIABLE)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void check_group(struct worker *worker, uint32_t group) {
+    const struct access_check *check = worker->shared;
+    const struct adjacency members = check->plan.groups.members;
+    bool is_needed = false;
+    for (uint32_t i = members.first[group]; i < members.first[group + 1] && !is_needed; i++)
+        is_needed = may_have_fault(check->plan.groups.module->functions[members.nodes[i]]);
+    if (!is_needed)
+        return;
+    arena_reset(worker->scratch);
+    const struct flow *flow = flow_of_group(worker->scratch, &check->plan, group);
+    for (uint32_t i = 0; i < flow->member_count; i++)
+        check_function_accesses(worker, flow, &check->plan.functions[flow->members[i]],
+                                &check->findings[group]);
 }
 
 /* The module-level shared variable that the address was taken from, or NULL. */
@@ -102,25 +197,56 @@ static const struct symbol *find_shared_origin(const struct module *module,
                : NULL;
 }
 
-static void report_finding(struct job *job, const struct module *module,
-                           const struct finding *finding) {
+static void report_space(struct job *job, const struct module *module, struct access_check *check,
+                         const struct access_finding *finding) {
     struct builder holds = {.arena = job->arena};
     for (size_t i = 0; i < COUNT_OF(kind_names); i++)
         if (finding->kinds & kind_names[i].kind)
             builder_printf(&holds, "%s%s", holds.size ? " or " : "", kind_names[i].name);
     report_error(
-        job, place_in(module, finding->statement->span), "address-space", "%s access through %s",
-        finding->space == SPACE_GENERIC ? "generic" : space_name(finding->space) + 1, holds.data);
+        job, place_in(module, finding->access.statement->span), "address-space", "%s access through %s",
+        finding->access.space == SPACE_GENERIC ? "generic" : space_name(finding->access.space) + 1, holds.data);
     flow_note_trail(job, module, &finding->trail);
     const struct symbol *array =
         finding->trail.count ? find_shared_origin(module, &finding->trail) : NULL;
-    if (array && (finding->space == SPACE_GLOBAL || finding->space == SPACE_GENERIC)) {
+    if (array && (finding->access.space == SPACE_GLOBAL || finding->access.space == SPACE_GENERIC)) {
         report_note(job, NOWHERE, "'ptxfix rewrite --shared %.*s' repairs the accesses to it",
                     TEXT_ARGS(array->name));
-        report_repair(job, "shared", text_copy(job->arena, array->name));
+        report_repair(job, "shared", name_after_fixing(job->arena, module, &check->fixes, array->name));
     } else {
         report_note(job, NOWHERE, "name the address's own space here, or convert it with 'cvta'");
     }
+}
+
+static void report_local_atomic(struct job *job, const struct module *module,
+                                const struct access_finding *finding) {
+    const bool is_certain = finding->kinds == ADDRESS_GENERIC_LOCAL;
+    (is_certain ? report_error : report_warning)(
+        job, place_in(module, finding->access.statement->span), "local-atomic",
+        "this atomic %s on local memory, where a GPU has none", is_certain ? "is" : "may be");
+    flow_note_trail(job, module, &finding->trail);
+    if (!atomic_has_fallback(finding->access.statement))
+        return;
+    report_note(job, NOWHERE, "--local-atomics makes it a load and a store there");
+    report_repair(job, option_name(OPTION_LOCAL_ATOMICS), NULL);
+}
+
+static void report_alignment(struct job *job, const struct module *module,
+                             struct access_check *check, const struct access_finding *finding) {
+    const struct symbol *symbol = finding->variable;
+    const uint32_t bytes = access_bytes(finding->access.statement->opcode);
+    uint32_t *reported = table_slot(job->arena, &check->realigned, symbol->name);
+    if (*reported != NO_INDEX && *reported >= bytes)
+        return;
+    *reported = bytes;
+    const char *repair = text_format(
+        job->arena, "%s=%u", name_after_fixing(job->arena, module, &check->fixes, symbol->name),
+        bytes);
+    report_warning(job, place_in(module, finding->access.statement->span), "alignment",
+                   "this access needs an alignment of %u bytes, and '%.*s' has %u", bytes,
+                   TEXT_ARGS(symbol->name), variable_alignment(symbol->variable));
+    report_note(job, place_in(module, symbol->span), "--align %s raises it", repair);
+    report_repair(job, option_name(OPTION_ALIGN), repair);
 }
 
 static void check_unsized_externs(struct job *job, const struct module *module) {
@@ -141,12 +267,20 @@ static void check_unsized_externs(struct job *job, const struct module *module) 
 void check_spaces(struct job *job, const struct module *module) {
     check_unsized_externs(job, module);
     struct arena *arena = arena_child(job->arena);
-    struct survey survey = {.plan = flow_plan(arena, module, NULL)};
-    const uint32_t count = survey.plan.groups.count;
-    survey.groups = NEW_ARRAY(arena, struct findings, count);
-    parallel_for(arena, parallel_threads(job, module->source->size), count, survey_group, &survey);
-    for (uint32_t group = 0; group < count; group++)
-        for (uint32_t i = 0; i < survey.groups[group].found.count; i++)
-            report_finding(job, module, &survey.groups[group].found.items[i]);
+    struct access_check check = {.plan = flow_plan(arena, module, NULL)};
+    const uint32_t count = check.plan.groups.count;
+    check.findings = NEW_ARRAY(arena, finding_vector, count);
+    parallel_for(arena, parallel_threads(job, module->source->size), count, check_group, &check);
+    for (uint32_t group = 0; group < count; group++) {
+        for (uint32_t i = 0; i < check.findings[group].count; i++) {
+            const struct access_finding *finding = &check.findings[group].items[i];
+            if (finding->fault == FAULT_SPACE)
+                report_space(job, module, &check, finding);
+            else if (finding->fault == FAULT_LOCAL_ATOMIC)
+                report_local_atomic(job, module, finding);
+            else
+                report_alignment(job, module, &check, finding);
+        }
+    }
     arena_free(arena);
 }

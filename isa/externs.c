@@ -65,3 +65,9 @@ bool extern_is_in_device_runtime(struct text name) {
     memcpy(start, name.data, name.size < sizeof start ? name.size : sizeof start - 1);
     return matches_any(device_runtime, start) && extern_origin(start).supplier != SUPPLIER_DRIVER;
 }
+
+bool extern_is_from_language_runtime(const char *name) {
+    return matches_any("*[0-9_]4core[0-9]* _ZN4core[0-9]* *[0-9_]5alloc[0-9]* _ZN5alloc[0-9]* "
+                       "_R*4core9panicking* core[._:]* abort *rust_begin_unwind __* _ZSt* gpu_*",
+                       name);
+}

@@ -19,5 +19,7 @@ struct extern_origin {
 struct extern_origin extern_origin(const char *name);
 /* Whether libcudadevrt.a must be linked for it. */
 bool extern_is_in_device_runtime(struct text name);
+/* Of a handler: whether its name belongs to Rust, C, C++ or Julia, and not to the user's code. */
+bool extern_is_from_language_runtime(const char *name);
 
 #endif

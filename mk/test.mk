@@ -35,6 +35,7 @@ FLOW_PROGRAMS ?= 20000
 .PHONY: test-flows
 test-flows: $(BUILD)/ptxfix ## a long run of random programs through --shared (FLOW_PROGRAMS=N)
 	@PTXFIX=$< $(PYTHON) -B tests/scripts/test_random_flows.py $(FLOW_PROGRAMS) $(FIRST_SEED)
+	@PTXFIX=$< $(PYTHON) -B tests/scripts/test_compiled_flows.py 200 $(FIRST_SEED)
 
 VERDICTS := $(BUILD)/tests/isa/verdicts
 

@@ -15,14 +15,11 @@ pass_function pass_lower, pass_replace;
 pass_function pass_set, pass_entry, pass_strip_debug_target;
 pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
 pass_function pass_declare_first, pass_odd_widths, pass_mend_debug, pass_spellings;
-
-/* A check that lives beside its pass, since it makes the same plan. */
-void check_entry_calls(struct job *job, const struct module *module);
+pass_function pass_entry_launches, pass_global, pass_dynamic, pass_align, pass_local_atomics;
+pass_function pass_size_arrays;
 
 /* Whether the module calls a kernel, or an option of that pass is given. */
 bool entry_calls_have_work(struct job *job, const struct module *module);
-/* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
-bool entry_calls_have_repair(struct job *job, const struct module *module);
 
 /* The one canonical symbol that an option's name or glob stands for. If there is none, reports that
  * with the nearest names, unless "if-present" is set, and returns NULL. */

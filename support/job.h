@@ -34,6 +34,7 @@ struct job {
     void *pass_state;        /* a pass that sets it runs again, for as long as it makes edits */
     struct tallies *tallies; /* see passes/tally.h */
     uint64_t rule_matches;
+    bool allows_entry_calls;   /* the module is only described, so ptxas need not take it */
     struct late_symbols *late; /* set only while a template is made */
     bool defers_tallies;       /* to the job of the binary that this module is part of */
     struct progress_display progress;

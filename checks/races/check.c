@@ -5,12 +5,12 @@
 
 #include <stdlib.h>
 
-/* Following calls can multiply the code without end, so it has an allowance, in statements. */
-#define KERNEL_ALLOWANCE (UINT64_C(1) << 19)
-#define MODULE_ALLOWANCE (UINT64_C(1) << 22)
-#define ALLOWANCE_PER_STATEMENT 8
+/* Following calls can multiply the code without end, so it has a budget, in statements. */
+#define KERNEL_BUDGET (UINT64_C(1) << 19)
+#define MODULE_BUDGET (UINT64_C(1) << 22)
+#define BUDGET_PER_STATEMENT 8
 
-struct checker {
+struct race_checker {
     struct job *job;
     const struct module *module;
     struct table reported; /* stores, by the bytes of their span */
@@ -18,22 +18,22 @@ struct checker {
 
 static int compare_to_load(const void *node, const void *load) {
     const uint32_t wanted = *(const uint32_t *)node;
-    const uint32_t value = ((const struct access *)load)->value;
+    const uint32_t value = ((const struct traced_access *)load)->value;
     return (wanted > value) - (wanted < value);
 }
 
-static bool overlap(const struct access *a, const struct access *b) {
+static bool overlap(const struct traced_access *a, const struct traced_access *b) {
     const struct term x = a->address.term;
     const struct term y = b->address.term;
     return x.root == y.root && (x.offset - y.offset < b->size || y.offset - x.offset < a->size);
 }
 
 /* The load from the store's own address that its value is computed from, or NULL. */
-static const struct access *find_reload(const struct trace *trace, const struct access *store) {
+static const struct traced_access *find_reload(const struct trace *trace, const struct traced_access *store) {
     uint32_t slice[TAINT_SLICE_LIMIT];
-    const uint32_t count = taint_slice(&trace->graph, store->value, slice);
+    const uint32_t count = taint_slice(&trace->graph, trace->sources, store->value, slice);
     for (uint32_t i = 0; i < count && trace->loads.count > 0; i++) {
-        const struct access *load = bsearch(&slice[i], trace->loads.items, trace->loads.count,
+        const struct traced_access *load = bsearch(&slice[i], trace->loads.items, trace->loads.count,
                                             sizeof *load, compare_to_load);
         if (load && overlap(load, store))
             return load;
@@ -41,8 +41,8 @@ static const struct access *find_reload(const struct trace *trace, const struct 
     return NULL;
 }
 
-static void report_race(struct checker *checker, const struct function *kernel,
-                        const struct access *store, const struct access *load, bool is_shared) {
+static void report_race(struct race_checker *checker, const struct function *kernel,
+                        const struct traced_access *store, const struct traced_access *load, bool is_shared) {
     struct job *job = checker->job;
     const struct module *module = checker->module;
     const struct span *span = &store->statement->span;
@@ -74,11 +74,11 @@ static bool has_one_thread_a_block(const struct function *kernel) {
     return limit != NULL;
 }
 
-static void check_store(struct checker *checker, const struct function *kernel,
-                        const struct trace *trace, const struct access *store) {
+static void check_store(struct race_checker *checker, const struct function *kernel,
+                        const struct trace *trace, const struct traced_access *store) {
     const struct node *nodes = trace->graph.nodes.items;
-    const uint32_t address = nodes[store->address.node].taint;
-    if (nodes[store->condition].taint != 0 || (address & (TAINT_VARIES | TAINT_STACK)))
+    const uint64_t address = nodes[store->address.node].facts;
+    if (nodes[store->condition].facts != 0 || (address & (TAINT_VARIES | TAINT_STACK)))
         return;
     const enum space space = store->statement->opcode->spaces[0];
     const bool is_shared =
@@ -88,24 +88,24 @@ static void check_store(struct checker *checker, const struct function *kernel,
         (has_one_thread_a_block(kernel) ? 0U : TAINT_THREAD) | (is_shared ? 0U : TAINT_BLOCK);
     if (differs == 0)
         return;
-    const struct access *load = find_reload(trace, store);
-    if (load || (nodes[store->value].taint & differs))
+    const struct traced_access *load = find_reload(trace, store);
+    if (load || (nodes[store->value].facts & differs))
         report_race(checker, kernel, store, load, is_shared);
 }
 
-static uint64_t module_allowance(const struct module *module) {
-    uint64_t allowance = MODULE_ALLOWANCE;
+static uint64_t module_budget(const struct module *module) {
+    uint64_t budget = MODULE_BUDGET;
     for (uint32_t i = 0; i < module->function_count; i++)
-        allowance += (uint64_t)ALLOWANCE_PER_STATEMENT * module->functions[i]->body.statement_count;
-    return allowance;
+        budget += (uint64_t)BUDGET_PER_STATEMENT * module->functions[i]->body.statement_count;
+    return budget;
 }
 
 void check_races(struct job *job, const struct module *module) {
-    struct checker checker = {.job = job, .module = module};
+    struct race_checker checker = {.job = job, .module = module};
     struct arena *scratch = arena_child(job->arena);
-    struct function_facts *facts =
-        NEW_ARRAY(job->arena, struct function_facts, module->function_count);
-    uint64_t allowance = module_allowance(module);
+    struct function_analysis *facts =
+        NEW_ARRAY(job->arena, struct function_analysis, module->function_count);
+    uint64_t budget = module_budget(module);
     uint32_t unfinished = 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *kernel = module->functions[i];
@@ -113,8 +113,8 @@ void check_races(struct job *job, const struct module *module) {
             continue;
         const struct trace *trace =
             trace_kernel(job->arena, scratch, facts, kernel,
-                         allowance < KERNEL_ALLOWANCE ? allowance : KERNEL_ALLOWANCE);
-        allowance -= trace->work;
+                         budget < KERNEL_BUDGET ? budget : KERNEL_BUDGET);
+        budget -= trace->work;
         for (uint32_t k = 0; k < trace->stores.count; k++)
             check_store(&checker, kernel, trace, &trace->stores.items[k]);
         if (trace->incomplete && unfinished++ < LIMIT_DIAGNOSTICS)

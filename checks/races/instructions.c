@@ -33,8 +33,8 @@ static uint32_t special_taint(enum special special) {
     }
 }
 
-static struct item source_item(struct trace *trace, uint32_t taint, struct term term) {
-    return (struct item){taint_node(&trace->graph, taint, FILTER_NONE), term};
+static struct traced_value source_value(struct trace *trace, uint32_t taint, struct term term) {
+    return (struct traced_value){taint_node(&trace->graph, taint, FILTER_NONE), term};
 }
 
 static uint64_t hash_text(uint64_t hash, struct text text) {
@@ -47,20 +47,20 @@ struct term unique_term(const struct activation *activation, uint32_t node) {
     return (struct term){.root = mix_hash(~activation->identity, node)};
 }
 
-struct item symbol_item(struct trace *trace, const struct activation *activation,
+struct traced_value symbol_value(struct trace *trace, const struct activation *activation,
                         const struct symbol *symbol) {
     const enum space space =
         symbol->kind == SYMBOL_VARIABLE ? symbol->variable->space : SPACE_GLOBAL;
     const uint64_t root = mix_hash(0, symbol->span.start);
     const bool is_kernel_parameter = !activation->caller && symbol->statement == NO_INDEX;
     if (space == SPACE_LOCAL || (space == SPACE_PARAM && !is_kernel_parameter))
-        return source_item(trace, TAINT_STACK,
+        return source_value(trace, TAINT_STACK,
                            (struct term){mix_hash(root, activation->identity), 0, true});
-    return source_item(trace, space == SPACE_SHARED ? TAINT_SHARED : 0,
+    return source_value(trace, space == SPACE_SHARED ? TAINT_SHARED : 0,
                        (struct term){.root = root});
 }
 
-static struct item leaf_item(struct trace *trace, const struct activation *activation,
+static struct traced_value leaf_value(struct trace *trace, const struct activation *activation,
                              const struct operand *operand) {
     const struct function *function = activation->function;
     const struct body *body = &function->body;
@@ -68,43 +68,43 @@ static struct item leaf_item(struct trace *trace, const struct activation *activ
     if (value != NO_INDEX) {
         const uint32_t node = activation->values + value;
         const struct term term = activation->terms[value];
-        return (struct item){node, term.root != 0 ? term : unique_term(activation, node)};
+        return (struct traced_value){node, term.root != 0 ? term : unique_term(activation, node)};
     }
     if (operand_is_constant(operand))
-        return source_item(trace, 0,
+        return source_value(trace, 0,
                            (struct term){CONSTANT_ROOT, operand_constant(body, operand), false});
     if (operand->kind == OPERAND_LOCAL_SYMBOL && activation->caller &&
         operand->value < function->result_count + function->parameter_count)
         return activation->formals[operand->value];
     if (operand->kind == OPERAND_LOCAL_SYMBOL || operand->kind == OPERAND_MODULE_SYMBOL)
-        return symbol_item(trace, activation, operand_symbol(body, operand));
+        return symbol_value(trace, activation, operand_symbol(body, operand));
     const struct text spelling = module_text(body->module, operand_span(operand));
-    return source_item(
+    return source_value(
         trace, operand->kind == OPERAND_SPECIAL ? special_taint(operand->value) : TAINT_UNKNOWN,
         (struct term){.root = hash_text(0, spelling)});
 }
 
-struct item operand_item(struct trace *trace, const struct activation *activation,
+struct traced_value operand_value(struct trace *trace, const struct activation *activation,
                          const struct operand *operand) {
     const struct location location = operand_location(&activation->function->body, operand);
-    struct item item = leaf_item(trace, activation, location.base);
+    struct traced_value item = leaf_value(trace, activation, location.base);
     item.term.offset += (uint64_t)location.offset;
     if (!location.index)
         return item;
     const uint32_t sum = taint_node(&trace->graph, 0, FILTER_NONE);
-    const struct item index = leaf_item(trace, activation, location.index);
-    taint_edge(&trace->graph, item.node, sum);
-    taint_edge(&trace->graph, index.node, sum);
+    const struct traced_value index = leaf_value(trace, activation, location.index);
+    graph_link(&trace->graph, item.node, sum);
+    graph_link(&trace->graph, index.node, sum);
     const uint64_t root = mix_hash(mix_hash(item.term.root, index.term.root), index.term.offset);
-    return (struct item){sum, {root, item.term.offset, false}};
+    return (struct traced_value){sum, {root, item.term.offset, false}};
 }
 
 void write_register(struct trace *trace, struct activation *activation,
-                    const struct operand *operand, struct item value) {
+                    const struct operand *operand, struct traced_value value) {
     const uint32_t written = value_written(&activation->facts->values, operand);
     if (written == NO_INDEX)
         return;
-    taint_edge(&trace->graph, value.node, activation->values + written);
+    graph_link(&trace->graph, value.node, activation->values + written);
     activation->terms[written] = value.term;
 }
 
@@ -112,89 +112,72 @@ void write_register(struct trace *trace, struct activation *activation,
 
 /* Accesses with which threads talk to each other on purpose. */
 static bool is_ordered(const struct opcode *opcode) {
-    static const char *const modifiers[] = {".volatile", ".relaxed", ".acquire",
-                                            ".release",  ".mmio",    ".async"};
-    for (size_t i = 0; i < COUNT_OF(modifiers); i++)
-        if (opcode_has(opcode, modifiers[i]))
-            return true;
-    return false;
+    return opcode_has_any(opcode, SET_STRONG "|async");
 }
 
-/* A scalar is a vector of itself. */
-static const struct operand *elements_of(const struct operand *operand, uint32_t *count) {
-    *count = operand->kind == OPERAND_VECTOR ? operand_count(operand) : 1;
-    return operand->kind == OPERAND_VECTOR ? operand_items(operand) : operand;
-}
-
-static uint32_t element_size(const struct opcode *opcode, uint32_t element_count) {
-    return type_size(opcode->types[0]) * (element_count == 1 ? opcode->vector_length : 1);
-}
-
-static struct item load_from_memory(struct trace *trace, const struct activation *activation,
-                                    const struct statement *statement, struct item address,
+static struct traced_value load_from_memory(struct trace *trace, const struct activation *activation,
+                                    const struct statement *statement, struct traced_value address,
                                     uint32_t size) {
     const enum space space = statement->opcode->spaces[0];
     const uint32_t taint = (space == SPACE_SHARED ? TAINT_UNKNOWN : 0U) |
                            (space == SPACE_LOCAL ? TAINT_UNKNOWN | TAINT_STACK : 0U) |
                            (is_ordered(statement->opcode) ? TAINT_UNKNOWN | TAINT_SIGNAL : 0U);
     const uint32_t node = taint_node(&trace->graph, taint, FILTER_LOAD);
-    taint_edge(&trace->graph, address.node, node);
+    graph_link(&trace->graph, address.node, node);
     VECTOR_PUSH(trace->graph.arena, &trace->loads,
-                (struct access){statement, activation->entry, address, size, node, NO_INDEX});
+                (struct traced_access){statement, activation->entry, address, size, node, NO_INDEX});
     const uint64_t root = mix_hash(mix_hash(address.term.root, address.term.offset), size);
-    return (struct item){node, {.root = root}};
+    return (struct traced_value){node, {.root = root}};
 }
 
-static struct item load_from_frame(struct trace *trace, const struct activation *activation,
+static struct traced_value load_from_frame(struct trace *trace, const struct activation *activation,
                                    const struct statement *statement, struct term address,
                                    uint32_t size) {
     const uint32_t node = taint_node(&trace->graph, 0, FILTER_NONE);
-    struct item result = {node, unique_term(activation, node)};
-    frames_load(&trace->frames, (struct frame_access){address, size, activation->run}, &result);
+    struct traced_value result = {node, unique_term(activation, node)};
+    thread_memory_load(&trace->memory, (struct frame_access){address, size, activation->run}, &result);
     if (statement->opcode->spaces[0] != SPACE_PARAM)
-        taint_edge(&trace->graph, trace->clobber, node);
+        graph_link(&trace->graph, trace->clobber, node);
     return result;
 }
 
 static void trace_load(struct trace *trace, struct activation *activation,
                        const struct statement *statement, uint32_t condition) {
-    uint32_t count = 0;
-    const struct operand *results = elements_of(&statement->operands[0], &count);
-    const uint32_t size = element_size(statement->opcode, count);
-    struct item address = operand_item(trace, activation, &statement->operands[1]);
-    for (uint32_t i = 0; i < count; i++, address.term.offset += size) {
-        const struct item value =
+    const struct lanes results = lanes_of(&statement->operands[0]);
+    const uint32_t size = lane_bytes(statement->opcode, results);
+    struct traced_value address = operand_value(trace, activation, &statement->operands[1]);
+    for (uint32_t i = 0; i < results.count; i++, address.term.offset += size) {
+        const struct traced_value value =
             address.term.in_frame
                 ? load_from_frame(trace, activation, statement, address.term, size)
                 : load_from_memory(trace, activation, statement, address, size);
-        taint_edge(&trace->graph, condition, value.node);
-        write_register(trace, activation, &results[i], value);
+        graph_link(&trace->graph, condition, value.node);
+        write_register(trace, activation, &results.items[i], value);
     }
 }
 
 static void trace_store(struct trace *trace, const struct activation *activation,
                         const struct statement *statement, uint32_t condition) {
-    struct taint_graph *graph = &trace->graph;
+    struct graph *graph = &trace->graph;
     const enum space space = statement->opcode->spaces[0];
-    uint32_t count = 0;
-    const struct operand *values = elements_of(&statement->operands[1], &count);
-    const uint32_t size = element_size(statement->opcode, count);
-    struct item address = operand_item(trace, activation, &statement->operands[0]);
+    const struct lanes values = lanes_of(&statement->operands[1]);
+    const uint32_t size = lane_bytes(statement->opcode, values);
+    struct traced_value address = operand_value(trace, activation, &statement->operands[0]);
     const bool is_private = space == SPACE_LOCAL || space == SPACE_PARAM;
     if (!address.term.in_frame && (is_private || space == SPACE_GENERIC))
-        taint_edge(graph, is_private ? taint_node(graph, TAINT_STACK, FILTER_NONE) : address.node,
+        graph_link(graph, is_private ? taint_node(graph, TAINT_STACK, FILTER_NONE) : address.node,
                    trace->clobber);
-    for (uint32_t i = 0; i < count; i++, address.term.offset += size) {
-        const struct item value = operand_item(trace, activation, &values[i]);
+    for (uint32_t i = 0; i < values.count; i++, address.term.offset += size) {
+        const struct traced_value value = operand_value(trace, activation, &values.items[i]);
         if (address.term.in_frame) {
-            const struct item stored = {taint_node(graph, 0, FILTER_NONE), value.term};
+            const struct traced_value stored = {taint_node(graph, 0, FILTER_NONE), value.term};
             const uint32_t run = statement->guarded ? NO_INDEX : activation->run;
-            taint_edge(graph, value.node, stored.node);
-            taint_edge(graph, condition, stored.node);
-            frames_store(&trace->frames, (struct frame_access){address.term, size, run}, stored);
+            graph_link(graph, value.node, stored.node);
+            graph_link(graph, condition, stored.node);
+            thread_memory_store(&trace->memory, (struct frame_access){address.term, size, run}, stored);
         } else if (!is_private && !is_ordered(statement->opcode)) {
             VECTOR_PUSH(graph->arena, &trace->stores,
-                        (struct access){statement, activation->entry, address, size, value.node,
+                        (struct traced_access){statement, activation->entry, address, size, value.node,
                                         condition});
         }
     }
@@ -202,7 +185,7 @@ static void trace_store(struct trace *trace, const struct activation *activation
 
 /* ---- Everything else ---- */
 
-static uint32_t result_node(struct taint_graph *graph, const struct opcode *opcode) {
+static uint32_t result_node(struct graph *graph, const struct opcode *opcode) {
     switch (opcode->mnemonic) {
     case OP_ATOM:
         return taint_node(graph, TAINT_THREAD | TAINT_SIGNAL, FILTER_LOAD);
@@ -226,19 +209,11 @@ static uint32_t result_node(struct taint_graph *graph, const struct opcode *opco
 /* Sees through copies and constant offsets. Compilers add to an aligned slot with `or`. */
 static struct term result_term(struct trace *trace, const struct activation *activation,
                                const struct statement *statement, struct term opaque) {
-    const enum mnemonic mnemonic = statement->opcode->mnemonic;
-    const struct operand *operands = statement->operands;
-    if (statement->operand_count == 2 && (mnemonic == OP_MOV || mnemonic == OP_CVTA) &&
-        operands[0].kind == OPERAND_REGISTER && operands[1].kind != OPERAND_VECTOR)
-        return operand_item(trace, activation, &operands[1]).term;
-    if (statement->operand_count != 3 || (mnemonic != OP_ADD && mnemonic != OP_OR) ||
-        type_class(statement->opcode->types[0]) == CLASS_FLOAT)
+    const struct displacement step = displacement_of(&activation->facts->values, statement);
+    struct term base = step.base ? operand_value(trace, activation, step.base).term : opaque;
+    if (!step.base || (step.is_or && !base.in_frame))
         return opaque;
-    struct term base = operand_item(trace, activation, &operands[1]).term;
-    const struct term addend = operand_item(trace, activation, &operands[2]).term;
-    if (addend.root != CONSTANT_ROOT || (mnemonic == OP_OR && !base.in_frame))
-        return opaque;
-    base.offset += addend.offset;
+    base.offset += step.distance;
     return base;
 }
 
@@ -248,15 +223,15 @@ static void trace_computation(struct trace *trace, struct activation *activation
     const struct operand *first =
         statement->operands - statement->nested_count + statement->guarded;
     const struct operand *end = statement->operands + statement->operand_count;
-    struct item result = {result_node(&trace->graph, statement->opcode),
+    struct traced_value result = {result_node(&trace->graph, statement->opcode),
                           {.root = hash_text(0, statement->opcode->spelling)}};
-    taint_edge(&trace->graph, condition, result.node);
+    graph_link(&trace->graph, condition, result.node);
     for (const struct operand *operand = first; operand < end; operand++) {
         if (operand_is_compound(operand) || operand->kind == OPERAND_SINK ||
             (value_written(values, operand) != NO_INDEX && value_read(values, operand) == NO_INDEX))
             continue;
-        const struct item input = leaf_item(trace, activation, operand);
-        taint_edge(&trace->graph, input.node, result.node);
+        const struct traced_value input = leaf_value(trace, activation, operand);
+        graph_link(&trace->graph, input.node, result.node);
         result.term.root = mix_hash(mix_hash(result.term.root, input.term.root), input.term.offset);
     }
     result.term = result_term(trace, activation, statement, result.term);
@@ -276,7 +251,7 @@ void trace_instruction(struct trace *trace, struct activation *activation,
     else if (has_two && statement_is(statement, OP_ST))
         trace_store(trace, activation, statement, condition);
     else if (statement_is(statement, OP_EXIT) || statement_is(statement, OP_TRAP))
-        taint_edge(&trace->graph, condition, activation->departure);
+        graph_link(&trace->graph, condition, activation->early_exit);
     else if (statement_result(statement) || statement_is(statement, OP_UNKNOWN))
         trace_computation(trace, activation, statement, condition);
 }

@@ -1,8 +1,9 @@
-/* A dependence graph over values and conditions, which tells how each varies between threads. */
+/* The domain of the race check: how a value or a condition varies between threads. */
 #ifndef CHECKS_RACES_TAINT_H
 #define CHECKS_RACES_TAINT_H
 
 #include "analysis/cfg.h"
+#include "analysis/solver.h"
 
 /* A node with none of these is the same in every thread of the grid. */
 enum taint {
@@ -26,28 +27,16 @@ enum filter {
     FILTER_CLOBBER,   /* unknown if a stack address reaches it */
 };
 
-struct node {
-    uint8_t taint, filter;
-};
+extern const struct domain taint_domain;
 
-/* Start as `struct taint_graph graph = {.arena = arena}`. */
-struct taint_graph {
-    struct arena *arena;
-    VECTOR(struct node) nodes;
-    edge_vector edges;
-    struct adjacency sources; /* after taint_solve */
-};
-
-uint32_t taint_node(struct taint_graph *graph, uint32_t taint, enum filter filter);
-/* The first of `count` nodes with no taint. */
-uint32_t taint_nodes(struct taint_graph *graph, uint32_t count, enum filter filter);
-void taint_edge(struct taint_graph *graph, uint32_t from, uint32_t to);
-void taint_solve(struct taint_graph *graph);
+uint32_t taint_node(struct graph *graph, uint32_t taint, enum filter filter);
+/* The inputs of each node. */
+struct adjacency taint_sources(const struct graph *graph);
 
 #define TAINT_SLICE_LIMIT 128
 
 /* The nearest values that `node` is computed from, itself included; returns how many. */
-uint32_t taint_slice(const struct taint_graph *graph, uint32_t node,
+uint32_t taint_slice(const struct graph *graph, struct adjacency sources, uint32_t node,
                      uint32_t slice[TAINT_SLICE_LIMIT]);
 
 #endif

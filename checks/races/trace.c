@@ -3,18 +3,16 @@
  * also covers the merges after a branch. */
 #include "checks/races/trace.h"
 
-#define MAX_SCALAR_BYTES 16
-
 struct walk {
     struct arena *arena; /* for facts */
-    struct function_facts *facts;
+    struct function_analysis *facts;
     struct trace *trace;
     struct activation *top;
-    uint64_t allowance;
+    uint64_t budget;
     uint32_t activation_count, run_count;
 };
 
-static void learn(struct arena *arena, struct function_facts *facts,
+static void analyse_function(struct arena *arena, struct function_analysis *facts,
                   const struct function *function) {
     facts->values = values_build(arena, function);
     const struct cfg *cfg = &facts->values.cfg;
@@ -25,80 +23,79 @@ static void learn(struct arena *arena, struct function_facts *facts,
 
 /* ---- Control ---- */
 
-static bool never_returns(const struct function_facts *facts, uint32_t block) {
+static bool never_returns(const struct function_analysis *facts, uint32_t block) {
     return block != facts->values.cfg.exit && facts->post_dominance.parent[block] == NO_INDEX;
 }
 
 /* Makes `decision` depend on what chooses between the block's successors. */
-static void link_branch(struct taint_graph *graph, const struct activation *activation,
+static void link_branch(struct graph *graph, const struct activation *activation,
                         uint32_t block, uint32_t decision) {
     const struct values *values = &activation->facts->values;
     const struct cfg *cfg = &values->cfg;
-    taint_edge(graph, activation->conditions + block, decision);
+    graph_link(graph, activation->conditions + block, decision);
     if (cfg->successors.first[block + 1] - cfg->successors.first[block] < 2 ||
         cfg->starts[block] >= cfg->starts[block + 1])
         return;
     const struct statement *last =
         &activation->function->body.statements[cfg->starts[block + 1] - 1];
     const uint32_t lock = taint_node(graph, 0, FILTER_LOCK);
-    taint_edge(graph, lock, activation->departures + block);
+    graph_link(graph, lock, activation->early_exits + block);
     for (const struct operand *operand = last->operands - last->nested_count;
          operand < last->operands + last->operand_count; operand++) {
         const uint32_t value = value_read(values, operand);
         if (value == NO_INDEX)
             continue;
-        taint_edge(graph, activation->values + value, decision);
-        taint_edge(graph, activation->values + value, lock);
+        graph_link(graph, activation->values + value, decision);
+        graph_link(graph, activation->values + value, lock);
     }
 }
 
-static void link_blocks(struct taint_graph *graph, const struct activation *activation) {
-    const struct function_facts *facts = activation->facts;
+static void link_blocks(struct graph *graph, const struct activation *activation) {
+    const struct function_analysis *facts = activation->facts;
     const struct cfg *cfg = &facts->values.cfg;
     const struct adjacency deciders = facts->post_dominance.frontier;
-    const uint32_t decisions = taint_nodes(graph, cfg->block_count, FILTER_CONDITION);
+    const uint32_t decisions = graph_add_many(graph, FILTER_CONDITION, cfg->block_count);
     for (uint32_t block = 0; block < cfg->block_count; block++) {
-        const uint32_t departure = activation->departures + block;
+        const uint32_t early_exit = activation->early_exits + block;
         link_branch(graph, activation, block, decisions + block);
-        taint_edge(graph, activation->condition, activation->conditions + block);
+        graph_link(graph, activation->condition, activation->conditions + block);
         for (uint32_t i = deciders.first[block]; i < deciders.first[block + 1]; i++)
-            taint_edge(graph, decisions + deciders.nodes[i], activation->conditions + block);
+            graph_link(graph, decisions + deciders.nodes[i], activation->conditions + block);
         for (uint32_t i = cfg->successors.first[block]; i < cfg->successors.first[block + 1]; i++) {
             const uint32_t next = cfg->successors.nodes[i];
-            taint_edge(graph, departure, activation->departures + next);
-            taint_edge(graph, departure, activation->conditions + next);
+            graph_link(graph, early_exit, activation->early_exits + next);
+            graph_link(graph, early_exit, activation->conditions + next);
             if (never_returns(facts, next)) /* post-dominance does not see such a branch */
-                taint_edge(graph, decisions + block, departure);
+                graph_link(graph, decisions + block, early_exit);
         }
     }
-    taint_edge(graph, activation->departures + cfg->exit, activation->departure);
+    graph_link(graph, activation->early_exits + cfg->exit, activation->early_exit);
 }
 
-static void link_values(struct taint_graph *graph, struct activation *activation) {
+static void link_values(struct graph *graph, struct activation *activation) {
     const struct function *function = activation->function;
     const struct values *values = &activation->facts->values;
+    values_link_merges(values, graph, activation->values);
     for (uint32_t i = 0; i < values->count; i++) {
         const struct value *value = &values->items[i];
         const uint32_t node = activation->values + i;
-        for (uint32_t k = 0; value->kind == VALUE_MERGE && k < value->input_count; k++)
-            taint_edge(graph, activation->values + values->inputs[value->first_input + k], node);
         if (value->kind != VALUE_ENTRY)
             continue;
         const uint32_t symbol = function->body.registers[value->reg];
         if (activation->caller && symbol >= function->result_count &&
             symbol < function->result_count + function->parameter_count) {
-            taint_edge(graph, activation->formals[symbol].node, node);
+            graph_link(graph, activation->formals[symbol].node, node);
             activation->terms[i] = activation->formals[symbol].term;
         } else {
-            graph->nodes.items[node].taint = TAINT_UNKNOWN;
+            graph->nodes.items[node].facts = TAINT_UNKNOWN;
         }
     }
 }
 
 static struct activation *push(struct walk *walk, const struct function *function,
                                uint32_t condition) {
-    struct taint_graph *graph = &walk->trace->graph;
-    struct function_facts *facts = &walk->facts[function->index];
+    struct graph *graph = &walk->trace->graph;
+    struct function_analysis *facts = &walk->facts[function->index];
     struct activation *activation = NEW(graph->arena, struct activation);
     const uint32_t formal_count = function->result_count + function->parameter_count;
     facts->active = true;
@@ -106,12 +103,12 @@ static struct activation *push(struct walk *walk, const struct function *functio
     activation->facts = facts;
     activation->caller = walk->top;
     activation->identity = walk->activation_count++;
-    activation->formals = NEW_ARRAY(graph->arena, struct item, formal_count);
+    activation->formals = NEW_ARRAY(graph->arena, struct traced_value, formal_count);
     activation->terms = NEW_ARRAY(graph->arena, struct term, facts->values.count);
-    activation->values = taint_nodes(graph, facts->values.count, FILTER_NONE);
-    activation->conditions = taint_nodes(graph, facts->values.cfg.block_count, FILTER_CONDITION);
-    activation->departures = taint_nodes(graph, facts->values.cfg.block_count, FILTER_CONDITION);
-    activation->departure = taint_node(graph, 0, FILTER_CONDITION);
+    activation->values = graph_add_many(graph, FILTER_NONE, facts->values.count);
+    activation->conditions = graph_add_many(graph, FILTER_CONDITION, facts->values.cfg.block_count);
+    activation->early_exits = graph_add_many(graph, FILTER_CONDITION, facts->values.cfg.block_count);
+    activation->early_exit = taint_node(graph, 0, FILTER_CONDITION);
     activation->condition = condition;
     activation->block = CFG_ENTRY;
     link_blocks(graph, activation);
@@ -125,14 +122,14 @@ static struct frame_access scalar_access(struct term address, const struct symbo
                                          uint32_t run) {
     const uint64_t size = formal->variable->size;
     return (struct frame_access){address,
-                                 size < MAX_SCALAR_BYTES ? (uint32_t)size : MAX_SCALAR_BYTES, run};
+                                 size < LARGEST_SLOT ? (uint32_t)size : LARGEST_SLOT, run};
 }
 
-static struct item load_scalar(struct trace *trace, const struct activation *activation,
+static struct traced_value load_scalar(struct trace *trace, const struct activation *activation,
                                struct term address, const struct symbol *formal) {
     const uint32_t node = taint_node(&trace->graph, 0, FILTER_NONE);
-    struct item value = {node, unique_term(activation, node)};
-    frames_load(&trace->frames, scalar_access(address, formal, activation->run), &value);
+    struct traced_value value = {node, unique_term(activation, node)};
+    thread_memory_load(&trace->memory, scalar_access(address, formal, activation->run), &value);
     return value;
 }
 
@@ -143,16 +140,16 @@ static void bind_formal(struct trace *trace, struct activation *callee, uint32_t
     const bool is_result = index < callee->function->result_count;
     const bool in_register = formal->variable->space == SPACE_REG;
     const bool is_staged = actual->kind == OPERAND_LOCAL_SYMBOL;
-    const struct item given = operand_item(trace, callee->caller, actual);
+    const struct traced_value given = operand_value(trace, callee->caller, actual);
     if (in_register) {
         callee->formals[index] =
             is_staged && !is_result ? load_scalar(trace, callee, given.term, formal) : given;
     } else if (is_staged) {
         callee->formals[index] = given;
     } else {
-        callee->formals[index] = symbol_item(trace, callee, formal);
+        callee->formals[index] = symbol_value(trace, callee, formal);
         if (!is_result)
-            frames_store(&trace->frames,
+            thread_memory_store(&trace->memory,
                          scalar_access(callee->formals[index].term, formal, callee->run), given);
     }
 }
@@ -168,15 +165,15 @@ static void return_result(struct trace *trace, const struct activation *callee, 
                            load_scalar(trace, callee, address, formal));
         return;
     }
-    const struct item value = {callee->values + returned, callee->terms[returned]};
+    const struct traced_value value = {callee->values + returned, callee->terms[returned]};
     if (actual->kind == OPERAND_REGISTER)
         write_register(trace, callee->caller, actual, value);
     else
-        frames_store(&trace->frames, scalar_access(address, formal, NO_INDEX), value);
+        thread_memory_store(&trace->memory, scalar_access(address, formal, NO_INDEX), value);
 }
 
 static void pop(struct walk *walk) {
-    struct taint_graph *graph = &walk->trace->graph;
+    struct graph *graph = &walk->trace->graph;
     const struct activation *callee = walk->top;
     struct activation *caller = callee->caller;
     walk->facts[callee->function->index].active = false;
@@ -187,9 +184,9 @@ static void pop(struct walk *walk) {
     for (uint32_t i = 0; i < call.result_count; i++)
         return_result(walk->trace, callee, i, &call.results[i]);
     const uint32_t after = taint_node(graph, 0, FILTER_CONDITION);
-    taint_edge(graph, caller->condition, after);
-    taint_edge(graph, callee->departure, after);
-    taint_edge(graph, callee->departure, caller->departures + caller->block);
+    graph_link(graph, caller->condition, after);
+    graph_link(graph, callee->early_exit, after);
+    graph_link(graph, callee->early_exit, caller->early_exits + caller->block);
     caller->condition = after;
 }
 
@@ -201,7 +198,7 @@ static bool can_follow(struct walk *walk, const struct call *call) {
         return false;
     const uint64_t work =
         walk->trace->work + callee->body.statement_count + call->argument_count + 1;
-    if (work > walk->allowance) {
+    if (work > walk->budget) {
         walk->trace->incomplete = true;
         return false;
     }
@@ -212,7 +209,7 @@ static bool can_follow(struct walk *walk, const struct call *call) {
 static void enter_call(struct walk *walk, const struct statement *site, const struct call *call,
                        uint32_t condition) {
     if (!walk->facts[call->callee->index].ready)
-        learn(walk->arena, &walk->facts[call->callee->index], call->callee);
+        analyse_function(walk->arena, &walk->facts[call->callee->index], call->callee);
     const struct activation *caller = walk->top;
     struct activation *callee = push(walk, call->callee, condition);
     callee->site = site;
@@ -231,14 +228,14 @@ static void skip_call(struct trace *trace, struct activation *caller, const stru
     for (uint32_t i = 0; i < call->argument_count && !only_reads; i++) {
         const struct operand *argument = &call->arguments[i];
         const struct symbol *symbol = operand_symbol(&caller->function->body, argument);
-        struct item given = operand_item(trace, caller, argument);
+        struct traced_value given = operand_value(trace, caller, argument);
         if (given.term.in_frame && argument->kind == OPERAND_LOCAL_SYMBOL)
             given = load_scalar(trace, caller, given.term, symbol);
-        taint_edge(&trace->graph, given.node, trace->clobber);
+        graph_link(&trace->graph, given.node, trace->clobber);
     }
     const uint32_t unknown = taint_node(&trace->graph, TAINT_UNKNOWN, FILTER_NONE);
     for (uint32_t i = 0; i < call->result_count; i++)
-        write_register(trace, caller, &call->results[i], (struct item){.node = unknown});
+        write_register(trace, caller, &call->results[i], (struct traced_value){.node = unknown});
 }
 
 /* ---- The walk ---- */
@@ -266,8 +263,8 @@ static void step(struct walk *walk) {
     uint32_t condition = activation->condition;
     if (statement->guarded) {
         condition = taint_node(&trace->graph, 0, FILTER_CONDITION);
-        taint_edge(&trace->graph, activation->condition, condition);
-        taint_edge(&trace->graph, operand_item(trace, activation, statement_guard(statement)).node,
+        graph_link(&trace->graph, activation->condition, condition);
+        graph_link(&trace->graph, operand_value(trace, activation, statement_guard(statement)).node,
                    condition);
     }
     if (!statement_is(statement, OP_CALL)) {
@@ -282,10 +279,10 @@ static void step(struct walk *walk) {
 }
 
 static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
-                                 const struct function *kernel, const struct frames *first_try) {
+                                 const struct function *kernel, const struct thread_memory *first_walk) {
     struct trace *trace = NEW(scratch, struct trace);
-    trace->graph.arena = scratch;
-    trace->frames = (struct frames){.graph = &trace->graph, .first_try = first_try};
+    trace->graph = (struct graph){.arena = scratch, .domain = &taint_domain};
+    trace->memory = (struct thread_memory){.graph = &trace->graph, .frames = {.arena = scratch}, .first_walk = first_walk};
     trace->clobber = taint_node(&trace->graph, 0, FILTER_CLOBBER);
     walk.trace = trace;
     link_values(&trace->graph, push(&walk, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
@@ -299,20 +296,21 @@ static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
 }
 
 const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
-                                 struct function_facts *facts, const struct function *kernel,
-                                 uint64_t allowance) {
+                                 struct function_analysis *facts, const struct function *kernel,
+                                 uint64_t budget) {
     /* Kernels are most of a module, and are seldom called, so their facts are not kept. */
-    const struct function_facts kept = facts[kernel->index];
+    const struct function_analysis kept = facts[kernel->index];
     if (!kept.ready)
-        learn(scratch, &facts[kernel->index], kernel);
+        analyse_function(scratch, &facts[kernel->index], kernel);
     const struct walk walk = {
-        .arena = arena, .facts = facts, .allowance = allowance, .run_count = 1};
+        .arena = arena, .facts = facts, .budget = budget, .run_count = 1};
     struct trace *trace = walk_kernel(walk, scratch, kernel, NULL);
-    if (!frames_finish(&trace->frames)) {
-        trace = walk_kernel(walk, scratch, kernel, &trace->frames);
-        frames_finish(&trace->frames);
+    if (!thread_memory_finish(&trace->memory)) {
+        trace = walk_kernel(walk, scratch, kernel, &trace->memory);
+        thread_memory_finish(&trace->memory);
     }
-    taint_solve(&trace->graph);
+    graph_solve(&trace->graph);
+    trace->sources = taint_sources(&trace->graph);
     facts[kernel->index] = kept;
     return trace;
 }

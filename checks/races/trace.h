@@ -2,11 +2,11 @@
 #ifndef CHECKS_RACES_TRACE_H
 #define CHECKS_RACES_TRACE_H
 
-#include "analysis/values.h"
-#include "checks/races/frames.h"
+#include "analysis/offsets.h"
+#include "checks/races/memory.h"
 
 /* What the traces of one module share. */
-struct function_facts {
+struct function_analysis {
     bool ready;
     bool active; /* it is being traced, so a call to it is recursion */
     struct values values;
@@ -16,59 +16,60 @@ struct function_facts {
 /* One call of a function, or the kernel itself. */
 struct activation {
     const struct function *function;
-    const struct function_facts *facts;
+    const struct function_analysis *facts;
     struct activation *caller;
     const struct statement *site;  /* the caller's call */
     const struct statement *entry; /* the kernel's call that leads here, or NULL */
     uint64_t identity;
-    struct item *formals; /* by symbol: the address of a .param one, the value of a .reg one */
+    struct traced_value *formals; /* by symbol: the address of a .param one, the value of a .reg one */
     struct term *terms;   /* by value */
     /* Nodes. The first three start a row, by value or by block. */
     uint32_t values;
     uint32_t conditions; /* whether a block runs */
-    uint32_t departures; /* whether threads have left or taken turns by its end */
-    uint32_t departure;  /* the same for the whole call */
+    uint32_t early_exits; /* whether threads have left or taken turns by its end */
+    uint32_t early_exit;  /* the same for the whole call */
     uint32_t condition;  /* whether the current statement runs */
     uint32_t next, block, run;
 };
 
 /* A load or a plain store, in global or shared memory. */
-struct access {
+struct traced_access {
     const struct statement *statement, *entry;
-    struct item address;
+    struct traced_value address;
     uint32_t size;
     uint32_t value, condition; /* nodes */
 };
 
 struct trace {
-    struct taint_graph graph;
-    struct frames frames;
-    VECTOR(struct access) loads; /* by rising `value` */
-    VECTOR(struct access) stores;
+    struct graph graph;
+    struct adjacency sources; /* of each node, once the graph is solved */
+    struct thread_memory memory;
+    VECTOR(struct traced_access) loads; /* by rising `value` */
+    VECTOR(struct traced_access) stores;
     uint32_t clobber; /* a node: the stack may be written where we cannot tell */
     uint64_t work;
-    bool incomplete; /* a call was not followed, to stay within the allowance */
+    bool incomplete; /* a call was not followed, to stay within the budget */
 };
 
 /* ---- trace.c ---- */
 
 /* The solved graph, in `scratch`. `facts` is by function index, and is filled in from `arena`.
- * `allowance` bounds the work on calls, in statements. */
+ * `budget` bounds the work on calls, in statements. */
 const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
-                                 struct function_facts *facts, const struct function *kernel,
-                                 uint64_t allowance);
+                                 struct function_analysis *facts, const struct function *kernel,
+                                 uint64_t budget);
 
 /* ---- instructions.c ---- */
 
 /* A value that equals no other. */
 struct term unique_term(const struct activation *activation, uint32_t node);
-struct item operand_item(struct trace *trace, const struct activation *activation,
+struct traced_value operand_value(struct trace *trace, const struct activation *activation,
                          const struct operand *operand);
-struct item symbol_item(struct trace *trace, const struct activation *activation,
+struct traced_value symbol_value(struct trace *trace, const struct activation *activation,
                         const struct symbol *symbol);
 /* Does nothing unless `operand` is a register that is written. */
 void write_register(struct trace *trace, struct activation *activation,
-                    const struct operand *operand, struct item value);
+                    const struct operand *operand, struct traced_value value);
 /* Any but a call. `condition` includes its guard. */
 void trace_instruction(struct trace *trace, struct activation *activation,
                        const struct statement *statement, uint32_t condition);

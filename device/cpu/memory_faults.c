@@ -104,9 +104,11 @@ static bool is_null(const struct access *access, uint32_t lane, uint64_t address
     const struct operand *operand = statement_address(warp->current->statement);
     if (!operand || warp->block->shared.regions.count == 0)
         return true;
-    const struct flow *flow = flow_of_module(warp->machine->job, warp->machine->launch->module);
+    struct arena *arena = warp->machine->job->arena;
+    const struct flow_plan plan = flow_plan(arena, warp->machine->launch->module, NULL);
+    const struct flow *flow = flow_of_module(arena, &plan);
     const struct function *function = thread_routine(&warp->threads[lane])->function;
-    return !(flow_kinds(flow, function, operand) & (ADDRESS_SHARED | ADDRESS_GENERIC_SHARED));
+    return !(flow_facts(flow, function, operand) & (ADDRESS_SHARED | ADDRESS_GENERIC_SHARED));
 }
 
 void fault_outside(const struct access *access, uint32_t lane, uint64_t address) {

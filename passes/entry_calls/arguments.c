@@ -10,19 +10,19 @@
 #define MAX_FUNCTION_ALIGNMENT 128 /* of a function's parameter */
 
 /* What ptxas compares between an argument and a parameter. */
-struct shape {
+struct parameter_type {
     enum type type;
     uint32_t vector_length, alignment;
     uint64_t size;
     bool is_array;
 };
 
-static uint32_t element_size(struct shape shape) {
+static uint32_t element_size(struct parameter_type shape) {
     return type_size(shape.type) * shape.vector_length;
 }
 
-static struct shape written_shape(const struct variable *variable) {
-    struct shape shape = {variable->type, variable->vector_length, variable->align, variable->size,
+static struct parameter_type written_shape(const struct variable *variable) {
+    struct parameter_type shape = {variable->type, variable->vector_length, variable->align, variable->size,
                           variable->rank > 0};
     if (shape.alignment < element_size(shape))
         shape.alignment = element_size(shape);
@@ -30,10 +30,10 @@ static struct shape written_shape(const struct variable *variable) {
 }
 
 /* The shape that a kernel's parameter has in its stand-in. */
-static struct shape stand_in_shape(const struct variable *parameter) {
-    struct shape shape = written_shape(parameter);
+static struct parameter_type stand_in_shape(const struct variable *parameter) {
+    struct parameter_type shape = written_shape(parameter);
     if (!shape.is_array && shape.size < SLOT_BYTES)
-        return (struct shape){TYPE_B32, 1, SLOT_BYTES, SLOT_BYTES, false};
+        return (struct parameter_type){TYPE_B32, 1, SLOT_BYTES, SLOT_BYTES, false};
     if (!shape.is_array)
         shape.alignment = element_size(shape);
     if (shape.alignment > MAX_FUNCTION_ALIGNMENT)
@@ -50,12 +50,12 @@ static bool mixes_float_and_integer(enum type a, enum type b) {
            (type_class(b) == CLASS_FLOAT && is_integer(a));
 }
 
-static bool shapes_agree(struct shape a, struct shape b) {
+static bool shapes_agree(struct parameter_type a, struct parameter_type b) {
     return a.is_array == b.is_array && a.size == b.size && a.alignment == b.alignment &&
            a.vector_length == b.vector_length && !mixes_float_and_integer(a.type, b.type);
 }
 
-static const char *declare(struct arena *arena, struct shape shape, struct text name) {
+static const char *declare(struct arena *arena, struct parameter_type shape, struct text name) {
     struct builder out = {.arena = arena};
     builder_puts(&out, ".param ");
     if (shape.is_array)
@@ -68,7 +68,7 @@ static const char *declare(struct arena *arena, struct shape shape, struct text 
     return builder_text(&out).data;
 }
 
-const char *stand_in_header(struct plan *plan, const struct function *kernel, const char *prefix) {
+const char *stand_in_header(struct entry_plan *plan, const struct function *kernel, const char *prefix) {
     struct arena *arena = plan->job->arena;
     struct builder out = {.arena = arena};
     builder_printf(&out, ".func %s(", plan->functions[kernel->index].stand_in);
@@ -90,7 +90,7 @@ uint32_t copy_width(uint64_t remaining, uint32_t alignment) {
     return width;
 }
 
-/* ---- Matching. A `misfit` says what the argument is, or is NULL if it fits. ---- */
+/* ---- Matching. A `mismatch` says what the argument is, or is NULL if it fits. ---- */
 
 static bool integer_fits(uint64_t bits, uint64_t size) {
     if (size >= sizeof bits)
@@ -99,7 +99,7 @@ static bool integer_fits(uint64_t bits, uint64_t size) {
     return bits < range || 0 - bits <= range / 2;
 }
 
-static const char *constant_misfit(const struct body *body, const struct operand *argument,
+static const char *constant_mismatch(const struct body *body, const struct operand *argument,
                                    const struct variable *parameter) {
     if (parameter->rank > 0)
         return "a constant";
@@ -138,11 +138,11 @@ static bool is_own_parameter(const struct function *caller, const struct symbol 
     return symbol < function_parameters(caller) + caller->parameter_count;
 }
 
-static const char *argument_misfit(struct arena *arena, const struct function *caller,
+static const char *argument_mismatch(struct arena *arena, const struct function *caller,
                                    const struct operand *argument, const struct variable *parameter,
                                    enum passing *passing) {
     if (operand_is_constant(argument))
-        return constant_misfit(&caller->body, argument, parameter);
+        return constant_mismatch(&caller->body, argument, parameter);
     const struct symbol *symbol = operand_symbol(&caller->body, argument);
     if (symbol && symbol->kind == SYMBOL_UNDECLARED)
         return NULL; /* in an excerpt */
@@ -170,37 +170,37 @@ static void match_call(struct arena *arena, struct entry_call *entry) {
     const struct function *kernel = call->callee;
     entry->passing = NEW_ARRAY(arena, enum passing, call->argument_count);
     if (call->result_count > 0) {
-        entry->misfit = (struct obstacle){operand_span(call->results),
+        entry->mismatch = (struct obstacle){operand_span(call->results),
                                           "it expects a result, and a kernel returns none"};
     } else if (call->argument_count != kernel->parameter_count) {
-        entry->misfit = (struct obstacle){
+        entry->mismatch = (struct obstacle){
             operand_span(call->target),
             text_format(arena, "it passes %" PRIu32 " argument%s, and the kernel takes %" PRIu32,
                         call->argument_count, call->argument_count == 1 ? "" : "s",
                         kernel->parameter_count)};
     }
-    for (uint32_t i = 0; i < call->argument_count && !entry->misfit.why; i++) {
+    for (uint32_t i = 0; i < call->argument_count && !entry->mismatch.why; i++) {
         const struct symbol *parameter = &function_parameters(kernel)[i];
-        const char *misfit = argument_misfit(arena, entry->caller, &call->arguments[i],
+        const char *mismatch = argument_mismatch(arena, entry->caller, &call->arguments[i],
                                              parameter->variable, &entry->passing[i]);
-        if (!misfit)
+        if (!mismatch)
             continue;
-        entry->misfit_parameter = parameter;
-        entry->misfit = (struct obstacle){
+        entry->mismatch_parameter = parameter;
+        entry->mismatch = (struct obstacle){
             operand_span(&call->arguments[i]),
             text_format(arena, "argument %" PRIu32 " is %s, and parameter '%.*s' is %s", i + 1,
-                        misfit, TEXT_ARGS(parameter->name),
+                        mismatch, TEXT_ARGS(parameter->name),
                         variable_type_text(arena, parameter->variable))};
     }
 }
 
 /* What the calls of one function need a .param variable to be. */
-struct demand {
-    struct shape shape;
+struct parameter_use {
+    struct parameter_type shape;
     bool made, disputed, met;
 };
 
-static void make_demands(struct demand *demands, const struct body *body,
+static void note_uses(struct parameter_use *demands, const struct body *body,
                          const struct operand *operands, uint32_t count,
                          const struct function *kernel) {
     for (uint32_t i = 0; i < count; i++) {
@@ -209,43 +209,43 @@ static void make_demands(struct demand *demands, const struct body *body,
         const struct symbol *symbol = operand_symbol(body, &operands[i]);
         if (symbol->kind != SYMBOL_VARIABLE)
             continue;
-        const struct shape shape = kernel && i < kernel->parameter_count
+        const struct parameter_type shape = kernel && i < kernel->parameter_count
                                        ? stand_in_shape(function_parameters(kernel)[i].variable)
                                        : written_shape(symbol->variable);
-        struct demand *demand = &demands[operands[i].value];
+        struct parameter_use *demand = &demands[operands[i].value];
         demand->disputed |= demand->made && !shapes_agree(demand->shape, shape);
         demand->shape = shape;
         demand->made = true;
     }
 }
 
-static struct demand *gather_demands(struct arena *arena, const struct body *body) {
-    struct demand *demands = NEW_ARRAY(arena, struct demand, body->symbol_count);
+static struct parameter_use *find_uses(struct arena *arena, const struct body *body) {
+    struct parameter_use *demands = NEW_ARRAY(arena, struct parameter_use, body->symbol_count);
     for (uint32_t i = 0; i < body->statement_count; i++) {
         if (!statement_is(&body->statements[i], OP_CALL))
             continue;
         const struct call call = statement_call(body, &body->statements[i]);
         const bool to_kernel = call.callee && call.callee->is_kernel;
-        make_demands(demands, body, call.arguments, call.argument_count,
+        note_uses(demands, body, call.arguments, call.argument_count,
                      to_kernel ? call.callee : NULL);
-        make_demands(demands, body, call.results, call.result_count, NULL);
+        note_uses(demands, body, call.results, call.result_count, NULL);
     }
     return demands;
 }
 
-void arguments_match(struct plan *plan, const struct function *caller) {
+void arguments_match(struct entry_plan *plan, const struct function *caller) {
     const struct function_plan *own = &plan->functions[caller->index];
-    struct demand *demands = gather_demands(plan->job->arena, &caller->body);
+    struct parameter_use *demands = find_uses(plan->job->arena, &caller->body);
     for (uint32_t i = 0; i < own->call_count; i++) {
         struct entry_call *entry = &plan->calls.items[own->first_call + i];
         match_call(plan->job->arena, entry);
-        for (uint32_t k = 0; k < entry->call.argument_count && !entry->misfit.why; k++) {
+        for (uint32_t k = 0; k < entry->call.argument_count && !entry->mismatch.why; k++) {
             if (entry->passing[k] != PASS_REDECLARED)
                 continue;
             const struct operand *argument = &entry->call.arguments[k];
-            struct demand *demand = &demands[argument->value];
+            struct parameter_use *demand = &demands[argument->value];
             if (demand->disputed)
-                entry->misfit = (struct obstacle){
+                entry->mismatch = (struct obstacle){
                     operand_span(argument),
                     "this variable also serves a parameter of another size or alignment"};
             if (demand->met)
@@ -258,7 +258,7 @@ void arguments_match(struct plan *plan, const struct function *caller) {
 /* ---- Editing ---- */
 
 static void redeclare(struct arena *arena, struct editor *editor, const struct body *body,
-                      const struct symbol *symbol, struct shape shape) {
+                      const struct symbol *symbol, struct parameter_type shape) {
     const struct statement *statement = &body->statements[symbol->statement];
     const struct variable *variable = symbol->variable;
     if (variable->rank > 0 && variable->vector_length == 1 && shape.vector_length == 1 &&
@@ -274,9 +274,9 @@ static void redeclare(struct arena *arena, struct editor *editor, const struct b
 }
 
 /* Appends the lines that store a register, or one of the caller's parameters, to `staged`. */
-static void stage(struct plan *plan, struct builder *out, const struct body *body,
-                  const struct operand *argument, struct shape shape, const char *staged) {
-    const struct shape given = written_shape(operand_symbol(body, argument)->variable);
+static void stage(struct entry_plan *plan, struct builder *out, const struct body *body,
+                  const struct operand *argument, struct parameter_type shape, const char *staged) {
+    const struct parameter_type given = written_shape(operand_symbol(body, argument)->variable);
     const struct text name = module_text(plan->module, operand_span(argument));
     builder_printf(out, "\n%s;", declare(out->arena, shape, text_of(staged)));
     if (argument->kind == OPERAND_REGISTER) {
@@ -298,7 +298,7 @@ static void stage(struct plan *plan, struct builder *out, const struct body *bod
     }
 }
 
-static void redirect_call(struct plan *plan, struct editor *editor,
+static void redirect_call(struct entry_plan *plan, struct editor *editor,
                           const struct entry_call *entry) {
     const struct body *body = &entry->caller->body;
     const struct function *kernel = entry->call.callee;
@@ -306,7 +306,7 @@ static void redirect_call(struct plan *plan, struct editor *editor,
     edit_operand(editor, entry->call.target, "%s", plan->functions[kernel->index].stand_in);
     for (uint32_t i = 0; i < entry->call.argument_count; i++) {
         const struct operand *argument = &entry->call.arguments[i];
-        const struct shape shape = stand_in_shape(function_parameters(kernel)[i].variable);
+        const struct parameter_type shape = stand_in_shape(function_parameters(kernel)[i].variable);
         if (entry->passing[i] == PASS_REDECLARED) {
             redeclare(staging.arena, editor, body, operand_symbol(body, argument), shape);
         } else if (entry->passing[i] == PASS_STAGED) {
@@ -335,7 +335,7 @@ static void remove_false_prototypes(struct editor *editor, const struct body *bo
     }
 }
 
-void redirect_calls(struct plan *plan, struct editor *editor, const struct function *caller) {
+void redirect_calls(struct entry_plan *plan, struct editor *editor, const struct function *caller) {
     const struct function_plan *own = &plan->functions[caller->index];
     for (uint32_t i = 0; i < own->call_count; i++)
         redirect_call(plan, editor, &plan->calls.items[own->first_call + i]);

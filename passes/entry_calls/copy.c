@@ -6,7 +6,7 @@ static struct span point(uint32_t offset) {
     return (struct span){offset, offset};
 }
 
-static const char *fresh_name(struct plan *plan, struct text name, const char *suffix) {
+static const char *fresh_name(struct entry_plan *plan, struct text name, const char *suffix) {
     return edit_fresh_name(plan->editor,
                            text_format(plan->job->arena, "%.*s%s", TEXT_ARGS(name), suffix));
 }
@@ -32,7 +32,7 @@ static bool must_hoist(const struct function *kernel, const struct symbol *symbo
            (space == SPACE_SHARED && kernel->body.call_count > 0);
 }
 
-static void hoist(struct plan *plan, const struct function *kernel, uint32_t index) {
+static void hoist(struct entry_plan *plan, const struct function *kernel, uint32_t index) {
     const struct body *body = &kernel->body;
     const struct symbol *symbol = &body->symbols[index];
     const struct variable *variable = symbol->variable;
@@ -60,7 +60,7 @@ static void hoist(struct plan *plan, const struct function *kernel, uint32_t ind
                  TEXT_ARGS(symbol->name), names[index], TEXT_ARGS(kernel->name));
 }
 
-static void use_hoisted(struct plan *plan, struct editor *editor, const struct function *kernel) {
+static void use_hoisted(struct entry_plan *plan, struct editor *editor, const struct function *kernel) {
     const char *const *names = plan->functions[kernel->index].hoisted;
     for (uint32_t i = 0; i < kernel->body.symbol_count; i++)
         if (names[i] && !kernel->body.symbols[i].variable->from_range)
@@ -68,7 +68,7 @@ static void use_hoisted(struct plan *plan, struct editor *editor, const struct f
     rename_operands(editor, &kernel->body, names);
 }
 
-static void hoist_variables(struct plan *plan, const struct function *kernel) {
+static void hoist_variables(struct entry_plan *plan, const struct function *kernel) {
     struct function_plan *own = &plan->functions[kernel->index];
     if (own->hoisted)
         return;
@@ -85,7 +85,7 @@ static bool names_a_local(const struct reference *reference) {
     return reference->kind == REFERENCE_DEBUG && reference->symbol == NO_INDEX;
 }
 
-void rename_hoisted_in_debug_data(struct plan *plan) {
+void rename_hoisted_in_debug_data(struct entry_plan *plan) {
     const struct body *top = &plan->module->top;
     for (uint32_t i = 0; plan->new_names.count > 0 && i < top->reference_count; i++) {
         const struct reference *reference = &top->references[i];
@@ -96,7 +96,7 @@ void rename_hoisted_in_debug_data(struct plan *plan) {
     }
 }
 
-static void gather_debug_names(struct plan *plan) {
+static void gather_debug_names(struct entry_plan *plan) {
     const struct body *top = &plan->module->top;
     if (plan->has_debug_names)
         return;
@@ -108,7 +108,7 @@ static void gather_debug_names(struct plan *plan) {
 }
 
 /* The debug data goes on describing the kernel alone. */
-static void rename_debug_labels(struct plan *plan, struct editor *copy, const struct body *body) {
+static void rename_debug_labels(struct entry_plan *plan, struct editor *copy, const struct body *body) {
     const char **names = NEW_ARRAY(plan->job->arena, const char *, body->symbol_count);
     gather_debug_names(plan);
     for (uint32_t i = 0; i < body->symbol_count; i++) {
@@ -124,7 +124,7 @@ static void rename_debug_labels(struct plan *plan, struct editor *copy, const st
 /* ---- Copies ---- */
 
 /* An editor with what every copy of the kernel needs. */
-static struct editor *start_copy(struct plan *plan, const struct function *kernel) {
+static struct editor *start_copy(struct entry_plan *plan, const struct function *kernel) {
     struct editor *copy = editor_new(plan->job->arena, plan->module);
     hoist_variables(plan, kernel);
     use_hoisted(plan, copy, kernel);
@@ -177,9 +177,10 @@ static void localize_parameter_addresses(struct editor *copy, const struct body 
     }
 }
 
-void insert_clone(struct plan *plan, const struct function *kernel) {
+void insert_clone(struct entry_plan *plan, const struct function *kernel) {
     struct editor *copy = start_copy(plan, kernel);
     localize_parameter_addresses(copy, &kernel->body);
+    generalize_accesses(plan, copy, kernel);
     const uint32_t at = kernel->body_span.end;
     edit_replace(plan->editor, point(at), "\n\n%s\n", stand_in_header(plan, kernel, NULL));
     edit_insert_copy(plan->editor, at, copy, kernel->body_span);
@@ -190,7 +191,7 @@ static struct span signature_and_body(const struct function *kernel) {
     return (struct span){name_place(kernel).span.end, kernel->body_span.end};
 }
 
-const char *insert_portable_twin(struct plan *plan, const struct function *kernel) {
+const char *insert_portable_twin(struct entry_plan *plan, const struct function *kernel) {
     struct editor *copy = start_copy(plan, kernel);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const struct variable *variable = function_parameters(kernel)[i].variable;
@@ -210,14 +211,14 @@ const char *insert_portable_twin(struct plan *plan, const struct function *kerne
 
 /* ---- Aliases ---- */
 
-static const char *alias_header(struct plan *plan, const struct symbol *alias) {
+static const char *alias_header(struct entry_plan *plan, const struct symbol *alias) {
     const enum linkage linkage =
         alias->linkage == LINKAGE_EXTERN ? LINKAGE_VISIBLE : alias->linkage;
     return text_format(plan->job->arena, "%s%s.entry %.*s", linkage_name(linkage),
                        linkage == LINKAGE_INTERNAL ? "" : " ", TEXT_ARGS(alias->name));
 }
 
-static void define_alias(struct plan *plan, const struct entry_alias *alias) {
+static void define_alias(struct entry_plan *plan, const struct entry_alias *alias) {
     const struct function *kernel = alias->kernel;
     const char *header = alias_header(plan, alias->symbol);
     uint32_t at = alias->statement->span.end;
@@ -236,7 +237,7 @@ static void define_alias(struct plan *plan, const struct entry_alias *alias) {
 
 /* The prototype of an alias, or a .func one of a kernel, stays as a kernel's, for whatever takes
  * its address ahead of the body. */
-static void redeclare_as_kernel(struct plan *plan, const struct function *prototype) {
+static void redeclare_as_kernel(struct entry_plan *plan, const struct function *prototype) {
     const struct symbol *symbol = module_find(plan->module, prototype->name);
     const struct function *kernel = symbol ? symbol_function(plan->module, symbol) : NULL;
     if (!kernel || !kernel->is_kernel || (kernel == symbol->function && prototype->is_kernel))
@@ -248,7 +249,7 @@ static void redeclare_as_kernel(struct plan *plan, const struct function *protot
     edit_replace(plan->editor, point(span.end), ";");
 }
 
-void aliases_to_kernels(struct plan *plan) {
+void aliases_to_kernels(struct entry_plan *plan) {
     for (uint32_t i = 0; i < plan->module->function_count; i++)
         if (!plan->module->functions[i]->is_defined)
             redeclare_as_kernel(plan, plan->module->functions[i]);

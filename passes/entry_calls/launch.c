@@ -23,8 +23,8 @@ static const struct {
 };
 
 struct launcher {
-    struct plan *plan;
-    struct geometry geometry;
+    struct entry_plan *plan;
+    struct child_launch geometry;
     const char *names[RUNTIME_FUNCTION_COUNT];
     bool declared;
 };
@@ -98,14 +98,14 @@ static void write_arguments(struct builder *out, const struct layout *layout) {
 
 /* The offsets of an over-aligned kernel depend on a GPU that the text does not name. A twin that
  * asks for less alignment has the same ones everywhere. */
-static const char *choose_child(struct plan *plan, const struct function *kernel) {
+static const char *choose_child(struct entry_plan *plan, const struct function *kernel) {
     const struct layout layout = kernel_layout(plan->job->arena, kernel);
     return layout_over_aligned(&layout) ? insert_portable_twin(plan, kernel)
                                         : text_copy(plan->job->arena, kernel->name);
 }
 
 static void insert_stub(struct launcher *launcher, const struct function *kernel) {
-    struct plan *plan = launcher->plan;
+    struct entry_plan *plan = launcher->plan;
     const uint32_t at = declaration_of(kernel)->span.end;
     const struct layout layout = kernel_layout_portable(plan->job->arena, kernel);
     struct builder out = {.arena = plan->job->arena};
@@ -128,7 +128,7 @@ static void insert_stub(struct launcher *launcher, const struct function *kernel
 }
 
 static void warn_of_launch(const struct launcher *launcher, const struct entry_call *entry) {
-    const struct plan *plan = launcher->plan;
+    const struct entry_plan *plan = launcher->plan;
     const uint64_t *grid = launcher->geometry.grid;
     const uint64_t *block = launcher->geometry.block;
     report_warning(plan->job, place_in(plan->module, entry->statement->span), "async-launch",
@@ -141,7 +141,7 @@ static void warn_of_launch(const struct launcher *launcher, const struct entry_c
         grid[0], grid[1], grid[2], block[0], block[1], block[2], TEXT_ARGS(entry->caller->name));
 }
 
-void insert_launch_stubs(struct plan *plan) {
+void insert_launch_stubs(struct entry_plan *plan) {
     struct launcher launcher = {.plan = plan, .geometry = child_geometry(plan)};
     choose_runtime(&launcher);
     refuse_private_addresses(plan);

@@ -1,6 +1,5 @@
 /* Launches that could only fail: a geometry that is not allowed, or an address that a child grid
  * cannot use. */
-#include "analysis/flow.h"
 #include "isa/limits.h"
 #include "passes/entry_calls/plan.h"
 
@@ -35,10 +34,10 @@ static const struct directive *forbidding_directive(const struct function *kerne
     return NULL;
 }
 
-struct geometry child_geometry(const struct plan *plan) {
+struct child_launch child_geometry(const struct entry_plan *plan) {
     struct job *job = plan->job;
     const struct option *shared = options_get(job->options, OPTION_CHILD_SHARED_BYTES);
-    struct geometry geometry = {.shared_bytes = shared ? shared->numbers[0] : 0};
+    struct child_launch geometry = {.shared_bytes = shared ? shared->numbers[0] : 0};
     read_dimensions(job, OPTION_CHILD_GRID, max_grid_size, geometry.grid);
     read_dimensions(job, OPTION_CHILD_BLOCK, max_block_size, geometry.block);
     const uint64_t *block = geometry.block;
@@ -61,65 +60,43 @@ struct geometry child_geometry(const struct plan *plan) {
     return geometry;
 }
 
-static const char *private_space(uint32_t kinds) {
-    const uint32_t shared = ADDRESS_SHARED | ADDRESS_GENERIC_SHARED;
-    const uint32_t local = ADDRESS_LOCAL | ADDRESS_GENERIC_LOCAL;
-    if (kinds == 0 || (kinds & ~(shared | local)))
-        return NULL;
-    if (!(kinds & local))
-        return "shared";
-    return kinds & shared ? "shared or local" : "local";
+/* An address that may be shared is the program's own affair, unless --shared has just made it so.
+ */
+static const char *private_space(const struct job *job, uint64_t facts) {
+    const uint64_t shared = ADDRESS_SHARED | ADDRESS_GENERIC_SHARED;
+    const uint64_t local = ADDRESS_LOCAL | ADDRESS_GENERIC_LOCAL;
+    const uint64_t kinds = facts & ADDRESS_KINDS & ~(uint64_t)ADDRESS_MIXED;
+    if (kinds && !(kinds & ~(shared | local)))
+        return !(kinds & local) ? "shared" : kinds & shared ? "shared or local" : "local";
+    const bool moved =
+        options_get(job->options, OPTION_SHARED) || options_get(job->options, OPTION_SHARED_ALL);
+    return moved && (kinds & ADDRESS_GENERIC_SHARED) ? "possibly shared" : NULL;
 }
 
-static void refuse_if_private(const struct plan *plan, const struct flow *flow,
-                              const struct entry_call *entry, const struct operand *value) {
-    if (value->kind != OPERAND_REGISTER)
-        return;
-    const char *space = private_space(flow_kinds(flow, entry->caller, value));
-    if (!space)
-        return;
-    report_error(plan->job, place_in(plan->module, entry->statement->span), "entry-launch",
-                 "cannot launch kernel '%.*s' with a %s address: a child grid cannot reach it",
-                 TEXT_ARGS(entry->call.callee->name), space);
-    report_note(plan->job, place_in(plan->module, operand_span(value)), "it is passed here");
-    flow_note_origin(plan->job, flow, entry->caller, value);
-    report_note(plan->job, NOWHERE,
-                "pass the data in global memory, or keep the call in its thread with "
-                "'--entry-calls clone'");
-}
-
-static bool stages_argument(const struct entry_call *entry, const struct statement *statement) {
-    if (!statement_is(statement, OP_ST) || statement->opcode->spaces[0] != SPACE_PARAM ||
-        statement->operand_count < 2)
-        return false;
-    const struct operand *base = operand_location(&entry->caller->body, statement->operands).base;
-    for (uint32_t i = 0; base->kind == OPERAND_LOCAL_SYMBOL && i < entry->call.argument_count; i++)
-        if (entry->call.arguments[i].kind == base->kind &&
-            entry->call.arguments[i].value == base->value)
-            return true;
-    return false;
-}
-
-static void check_call(const struct plan *plan, const struct flow *flow,
-                       const struct entry_call *entry) {
-    for (uint32_t i = 0; i < entry->call.argument_count; i++)
-        refuse_if_private(plan, flow, entry, &entry->call.arguments[i]);
-    /* PTX wants the stores of a call's arguments just before it. */
-    for (const struct statement *at = entry->statement; at != entry->caller->body.statements;) {
-        at--;
-        if (statement_is(at, OP_CALL))
-            break;
-        if (!stages_argument(entry, at))
+static void check_argument(struct entry_plan *plan, const struct entry_call *entry,
+                           const struct operand *argument) {
+    struct job *job = plan->job;
+    const struct flow *flow = plan_flow(plan);
+    const index_vector nodes = flow_argument(job->arena, flow, entry->caller, argument);
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        const char *space = private_space(job, graph_node(&flow->graph, nodes.items[i])->facts);
+        if (!space)
             continue;
-        const struct operand *value = &at->operands[1];
-        for (uint32_t i = 0; value->kind == OPERAND_VECTOR && i < operand_count(value); i++)
-            refuse_if_private(plan, flow, entry, &operand_items(value)[i]);
-        refuse_if_private(plan, flow, entry, value);
+        const struct trail trail = graph_trail(&flow->graph, nodes.items[i]);
+        report_error(job, place_in(plan->module, entry->statement->span), "entry-launch",
+                     "cannot launch kernel '%.*s' with a %s address: a child grid cannot reach it",
+                     TEXT_ARGS(entry->call.callee->name), space);
+        report_note(job, place_in(plan->module, operand_span(argument)), "it is passed here");
+        flow_note_trail(job, plan->module, &trail);
+        report_note(job, NOWHERE,
+                    "pass the data in global memory, or keep the call in its thread with "
+                    "'--entry-calls clone'");
+        return;
     }
 }
 
-void refuse_private_addresses(const struct plan *plan) {
-    const struct flow *flow = flow_of_module(plan->job, plan->module);
+void refuse_private_addresses(struct entry_plan *plan) {
     for (uint32_t i = 0; i < plan->calls.count; i++)
-        check_call(plan, flow, &plan->calls.items[i]);
+        for (uint32_t j = 0; j < plan->calls.items[i].call.argument_count; j++)
+            check_argument(plan, &plan->calls.items[i], &plan->calls.items[i].call.arguments[j]);
 }

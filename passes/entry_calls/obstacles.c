@@ -16,7 +16,7 @@ static const struct {
 };
 
 /* The header pass runs later, and checks by itself that the text suits what it is asked for. */
-static struct obstacle header_obstacle(const struct plan *plan, enum remedy remedy) {
+static struct obstacle header_obstacle(const struct entry_plan *plan, enum remedy remedy) {
     const struct header *header = &plan->module->header;
     const ptxfix_options *options = plan->job->options;
     const bool new_target = options_get(options, OPTION_TARGET);
@@ -113,7 +113,7 @@ static struct obstacle launch_obstacle(const struct function *kernel, const stru
                              "differs from GPU to GPU; pass it through a pointer"};
 }
 
-const struct obstacle *find_obstacles(const struct plan *plan, enum remedy remedy) {
+const struct obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
     struct arena *arena = plan->job->arena;
     struct obstacle *obstacles = NEW_ARRAY(arena, struct obstacle, module->function_count);
@@ -129,10 +129,30 @@ const struct obstacle *find_obstacles(const struct plan *plan, enum remedy remed
             obstacles[i] = remedy == REMEDY_CLONE ? clone_obstacle(kernel, need_in_functions)
                                                   : launch_obstacle(kernel, &layout);
     }
+    const uint32_t *kernels = remedy == REMEDY_CLONE ? find_cloned_callers(plan) : NULL;
+    for (uint32_t i = 0; kernels && i < module->function_count; i++)
+        if (kernels[i] != NO_INDEX && !obstacles[kernels[i]].why)
+            obstacles[kernels[i]] = find_global_only_access(plan, module->functions[i]);
     return obstacles;
 }
 
-static bool never_goes_on(struct arena *arena, const struct body *body,
+struct obstacle first_clone_obstacle(struct entry_plan *plan) {
+    const struct obstacle *obstacles = find_obstacles(plan, REMEDY_CLONE);
+    for (uint32_t i = 0; i < plan->calls.count; i++) {
+        const struct entry_call *entry = &plan->calls.items[i];
+        if (obstacles[entry->call.callee->index].why)
+            return obstacles[entry->call.callee->index];
+        if (entry->mismatch.why)
+            return entry->mismatch;
+    }
+    for (uint32_t i = 0; i < plan->aliases.count; i++)
+        if (!plan->aliases.items[i].kernel->is_defined)
+            return (struct obstacle){name_place(plan->aliases.items[i].kernel).span,
+                                     "this kernel's body is in another module"};
+    return (struct obstacle){0};
+}
+
+static bool never_returns(struct arena *arena, const struct body *body,
                           const struct statement *instruction) {
     if (instruction->guarded || !statement_is(instruction, OP_CALL))
         return !instruction->guarded && statement_is(instruction, OP_TRAP);
@@ -156,7 +176,7 @@ const struct statement *find_exit(struct arena *arena, const struct function *ke
         else if (reachable && statement_is(statement, OP_EXIT))
             return statement;
         else if (reachable && statement->kind == STATEMENT_INSTRUCTION)
-            reachable = !never_goes_on(arena, body, statement);
+            reachable = !never_returns(arena, body, statement);
     }
     return NULL;
 }

@@ -19,14 +19,14 @@ static void refuse_child_options(struct job *job) {
 }
 
 bool entry_calls_have_work(struct job *job, const struct module *module) {
-    struct plan plan;
+    struct entry_plan plan;
     for (size_t i = 0; i < COUNT_OF(child_options); i++)
         if (options_get(job->options, child_options[i]))
             return true;
     return options_get(job->options, OPTION_ENTRY_CALLS) || plan_find(&plan, job, module);
 }
 
-static void report_obstacles(const struct plan *plan, enum remedy remedy) {
+static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
     const struct obstacle *obstacles = find_obstacles(plan, remedy);
     for (uint32_t i = 0; i < plan->calls.count; i++) {
@@ -37,12 +37,12 @@ static void report_obstacles(const struct plan *plan, enum remedy remedy) {
             report_error(plan->job, place_in(module, entry->statement->span), remedies[remedy].code,
                          "cannot %s kernel '%.*s'", remedies[remedy].verb, TEXT_ARGS(kernel->name));
             report_note(plan->job, place_in(module, obstacle->span), "%s", obstacle->why);
-        } else if (entry->misfit.why) {
-            report_error(plan->job, place_in(module, entry->misfit.span), "entry-arguments",
+        } else if (entry->mismatch.why) {
+            report_error(plan->job, place_in(module, entry->mismatch.span), "entry-arguments",
                          "this call does not fit kernel '%.*s': %s", TEXT_ARGS(kernel->name),
-                         entry->misfit.why);
+                         entry->mismatch.why);
             report_note(plan->job,
-                        entry->misfit_parameter ? place_in(module, entry->misfit_parameter->span)
+                        entry->mismatch_parameter ? place_in(module, entry->mismatch_parameter->span)
                                                 : name_place(kernel),
                         "make the call agree with this declaration");
         }
@@ -59,7 +59,7 @@ static void report_obstacles(const struct plan *plan, enum remedy remedy) {
 }
 
 /* A stand-in follows its kernel, so a caller that does not follow it needs a prototype. */
-static void declare_stand_in(struct plan *plan, const struct function *kernel, enum remedy remedy) {
+static void declare_stand_in(struct entry_plan *plan, const struct function *kernel, enum remedy remedy) {
     struct function_plan *own = &plan->functions[kernel->index];
     own->stand_in = edit_fresh_name(
         plan->editor,
@@ -71,7 +71,7 @@ static void declare_stand_in(struct plan *plan, const struct function *kernel, e
                  stand_in_header(plan, kernel, NULL));
 }
 
-static void warn_of_exit(const struct plan *plan, const struct function *kernel) {
+static void warn_of_exit(const struct entry_plan *plan, const struct function *kernel) {
     const struct statement *exit_statement = find_exit(plan->job->arena, kernel);
     if (!exit_statement)
         return;
@@ -81,16 +81,19 @@ static void warn_of_exit(const struct plan *plan, const struct function *kernel)
     report_note(plan->job, NOWHERE, "write 'ret' if the caller should go on");
 }
 
-static void insert_clones(struct plan *plan) {
+static void insert_clones(struct entry_plan *plan) {
+    const uint32_t *kernels = find_cloned_callers(plan);
     for (uint32_t i = 0; i < plan->module->function_count; i++) {
         if (plan->functions[i].first_caller) {
             insert_clone(plan, plan->module->functions[i]);
             warn_of_exit(plan, plan->module->functions[i]);
+        } else if (kernels[i] != NO_INDEX) {
+            generalize_accesses(plan, plan->editor, plan->module->functions[i]);
         }
     }
 }
 
-static void apply(struct plan *plan, enum remedy remedy) {
+static void apply(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
     for (uint32_t i = 0; i < module->function_count; i++)
         if (plan->functions[i].first_caller)
@@ -113,20 +116,34 @@ static void apply(struct plan *plan, enum remedy remedy) {
     rename_hoisted_in_debug_data(plan);
 }
 
-void pass_entry_calls(struct job *job, const struct module *module, struct editor *editor) {
+static enum remedy chosen_remedy(const struct job *job) {
     const struct option *option = options_get(job->options, OPTION_ENTRY_CALLS);
-    const enum remedy remedy = option ? (enum remedy)option->numbers[0] : REMEDY_NONE;
-    if (remedy != REMEDY_LAUNCH)
-        refuse_child_options(job);
-    if (job_failed(job))
+    return option ? (enum remedy)option->numbers[0] : REMEDY_NONE;
+}
+
+static void run(struct job *job, const struct module *module, struct editor *editor) {
+    const enum remedy remedy = chosen_remedy(job);
+    struct entry_plan plan;
+    if (job_failed(job) || (remedy == REMEDY_NONE && job->allows_entry_calls) ||
+        !plan_find(&plan, job, module))
         return;
-    struct plan plan;
-    if (remedy == REMEDY_NONE) {
-        check_entry_calls(job, module);
-    } else if (plan_find(&plan, job, module)) {
-        plan.editor = editor;
+    plan.editor = editor;
+    if (remedy == REMEDY_NONE)
+        reject_entry_calls(&plan);
+    else
         report_obstacles(&plan, remedy);
-        if (!job_failed(job))
-            apply(&plan, remedy);
-    }
+    if (!job_failed(job))
+        apply(&plan, remedy);
+}
+
+void pass_entry_calls(struct job *job, const struct module *module, struct editor *editor) {
+    if (chosen_remedy(job) == REMEDY_LAUNCH)
+        return;
+    refuse_child_options(job);
+    run(job, module, editor);
+}
+
+void pass_entry_launches(struct job *job, const struct module *module, struct editor *editor) {
+    if (chosen_remedy(job) == REMEDY_LAUNCH)
+        run(job, module, editor);
 }

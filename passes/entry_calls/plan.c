@@ -15,7 +15,7 @@ static bool is_kernel(const struct function *function) {
     return function && function->is_kernel && function->index != NO_INDEX;
 }
 
-static void find_calls(struct plan *plan, const struct function *caller) {
+static void find_calls(struct entry_plan *plan, const struct function *caller) {
     const struct body *body = &caller->body;
     uint32_t unseen = body->call_count;
     for (uint32_t i = 0; unseen > 0 && i < body->statement_count; i++) {
@@ -30,7 +30,7 @@ static void find_calls(struct plan *plan, const struct function *caller) {
     }
 }
 
-static void find_aliases(struct plan *plan) {
+static void find_aliases(struct entry_plan *plan) {
     const struct body *top = &plan->module->top;
     for (uint32_t i = 0; i < top->statement_count; i++) {
         const struct statement *statement = &top->statements[i];
@@ -46,7 +46,7 @@ static void find_aliases(struct plan *plan) {
     }
 }
 
-static void group_calls(struct plan *plan) {
+static void group_calls(struct entry_plan *plan) {
     const struct module *module = plan->module;
     plan->functions = NEW_ARRAY(plan->job->arena, struct function_plan, module->function_count);
     for (uint32_t i = 0; i < plan->calls.count; i++) {
@@ -60,8 +60,8 @@ static void group_calls(struct plan *plan) {
     }
 }
 
-bool plan_find(struct plan *plan, struct job *job, const struct module *module) {
-    *plan = (struct plan){.job = job, .module = module};
+bool plan_find(struct entry_plan *plan, struct job *job, const struct module *module) {
+    *plan = (struct entry_plan){.job = job, .module = module};
     for (uint32_t i = 0; i < module->function_count; i++)
         find_calls(plan, module->functions[i]);
     find_aliases(plan);

@@ -4,6 +4,7 @@
 #ifndef PASSES_ENTRY_CALLS_PLAN_H
 #define PASSES_ENTRY_CALLS_PLAN_H
 
+#include "analysis/flow.h"
 #include "passes/passes.h"
 
 /* In the order of the option's words. */
@@ -27,8 +28,8 @@ struct entry_call {
     const struct statement *statement;
     struct call call;
     enum passing *passing; /* by argument */
-    struct obstacle misfit;
-    const struct symbol *misfit_parameter; /* NULL if the call as a whole is at fault */
+    struct obstacle mismatch;
+    const struct symbol *mismatch_parameter; /* NULL if the call as a whole is at fault */
 };
 
 /* An .alias of a kernel. */
@@ -46,13 +47,14 @@ struct function_plan {
     const char **hoisted; /* by symbol: the name of a variable that moved to module scope */
 };
 
-struct plan {
+struct entry_plan {
     struct job *job;
     const struct module *module;
     struct editor *editor;
     VECTOR(struct entry_call) calls;
     VECTOR(struct entry_alias) aliases;
     struct function_plan *functions; /* by index */
+    const struct flow *flow;         /* NULL until plan_flow is called */
     bool has_debug_names;
     struct table debug_names;   /* what debug data names inside functions */
     struct table hoisted_names; /* from a variable's old name, into `new_names` */
@@ -62,7 +64,7 @@ struct plan {
 /* ---- plan.c ---- */
 
 /* False if the module neither calls nor aliases a kernel. */
-bool plan_find(struct plan *plan, struct job *job, const struct module *module);
+bool plan_find(struct entry_plan *plan, struct job *job, const struct module *module);
 /* The module-level statement that declares a function. */
 const struct statement *declaration_of(const struct function *function);
 struct place name_place(const struct function *function);
@@ -70,46 +72,66 @@ struct place name_place(const struct function *function);
 /* ---- arguments.c ---- */
 
 /* Fills in how each call of one function passes its arguments, or why it cannot. */
-void arguments_match(struct plan *plan, const struct function *caller);
+void arguments_match(struct entry_plan *plan, const struct function *caller);
 /* Sends the calls that `caller` makes to the stand-ins, in its own text or in a copy. */
-void redirect_calls(struct plan *plan, struct editor *editor, const struct function *caller);
+void redirect_calls(struct entry_plan *plan, struct editor *editor, const struct function *caller);
 /* ".func NAME(PARAMETERS)" for a kernel's stand-in. With a `prefix`, the parameters are numbered
  * after it; otherwise they keep their names. */
-const char *stand_in_header(struct plan *plan, const struct function *kernel, const char *prefix);
+const char *stand_in_header(struct entry_plan *plan, const struct function *kernel, const char *prefix);
 /* The widest access, of 8 bytes at most, that copies the start of `remaining` aligned bytes. */
 uint32_t copy_width(uint64_t remaining, uint32_t alignment);
 
 /* ---- obstacles.c ---- */
 
 /* By function index, for each kernel that is called. */
-const struct obstacle *find_obstacles(const struct plan *plan, enum remedy remedy);
+const struct obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy);
+/* The option concerns the whole module, so it serves every call or none. */
+struct obstacle first_clone_obstacle(struct entry_plan *plan);
 /* An `exit` that may run, or NULL. LLVM puts one that cannot after each trap and failure handler.
  */
 const struct statement *find_exit(struct arena *arena, const struct function *kernel);
 
+/* ---- reject.c ---- */
+
+/* Reports each call and alias, with the remedies. True if a clone would serve. */
+bool reject_entry_calls(struct entry_plan *plan);
+
+/* ---- spaces.c ---- */
+
+const struct flow *plan_flow(struct entry_plan *plan);
+/* By function index: a called kernel that is it, or may call it; or NO_INDEX. The two functions
+ * below need this to have run. */
+const uint32_t *find_cloned_callers(struct entry_plan *plan);
+/* An access that may get an address which is not global, and has no other form. */
+struct obstacle find_global_only_access(const struct entry_plan *plan,
+                                        const struct function *function);
+/* Takes out of a function, or its copy, what holds only for the pointers of a launch. */
+void generalize_accesses(const struct entry_plan *plan, struct editor *editor,
+                         const struct function *function);
+
 /* ---- copy.c ---- */
 
 /* Inserts after the kernel a .func with its body. */
-void insert_clone(struct plan *plan, const struct function *kernel);
+void insert_clone(struct entry_plan *plan, const struct function *kernel);
 /* Inserts after the kernel a private twin with the portable layout, and returns its name. */
-const char *insert_portable_twin(struct plan *plan, const struct function *kernel);
-void aliases_to_kernels(struct plan *plan);
+const char *insert_portable_twin(struct entry_plan *plan, const struct function *kernel);
+void aliases_to_kernels(struct entry_plan *plan);
 /* Makes debug data follow the variables that the functions above moved. */
-void rename_hoisted_in_debug_data(struct plan *plan);
+void rename_hoisted_in_debug_data(struct entry_plan *plan);
 
 /* ---- launch.c ---- */
 
 /* Reports what forbids the launches, or else inserts a stub after each kernel that is called. */
-void insert_launch_stubs(struct plan *plan);
+void insert_launch_stubs(struct entry_plan *plan);
 
 /* ---- launch_checks.c ---- */
 
-struct geometry {
+struct child_launch {
     uint64_t grid[3], block[3], shared_bytes;
 };
 
 /* Reads the "child-" options, and reports those that no GPU, or no kernel called, can take. */
-struct geometry child_geometry(const struct plan *plan);
-void refuse_private_addresses(const struct plan *plan);
+struct child_launch child_geometry(const struct entry_plan *plan);
+void refuse_private_addresses(struct entry_plan *plan);
 
 #endif

@@ -1,10 +1,67 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
-#include "passes/shared/repair.h"
 #include "passes/symbols.h"
+#include "isa/limits.h"
+#include "passes/shared/changes.h"
+#include "passes/shared/overlap.h"
+#include "support/parallel.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <string.h>
 
-#define STATIC_SHARED_BYTES (48U << 10)
+/* The symbols that NAME or NAME=BYTES stands for. */
+static index_vector symbols_of_option(struct job *job, const struct module *module,
+                                      const struct option *option) {
+    struct text rest = text_of(option->text);
+    return symbols_called(job, module, OPTION_SHARED, text_copy(job->arena, text_split(&rest, '=')));
+}
+
+/* Why `bytes` cannot be the symbol's size; or NULL. Sets the first dimension that they make. */
+static const char *why_not_sized(const struct symbol *symbol, uint64_t bytes, uint64_t *dimension) {
+    if (symbol->kind != SYMBOL_VARIABLE || !variable_is_unsized(symbol->variable))
+        return symbol->kind == SYMBOL_VARIABLE && symbol->variable->size == bytes
+                   ? NULL
+                   : "it is not an unsized array";
+    const struct variable *variable = symbol->variable;
+    uint64_t element = (uint64_t)type_size(variable->type) * variable->vector_length;
+    for (uint32_t i = 1; i < variable->rank; i++)
+        element *= variable->dimensions[i];
+    *dimension = element ? bytes / element : 0;
+    return *dimension * element == bytes ? NULL : "that is no whole number of its elements";
+}
+
+/* Writes the size of NAME=BYTES into the brackets. pass_shared then sees an ordinary variable. */
+void pass_size_arrays(struct job *job, const struct module *module, struct editor *editor) {
+    const struct option_list options = options_all(job->options, OPTION_SHARED);
+    uint64_t *sizes = NEW_ARRAY(job->arena, uint64_t, module->top.symbol_count);
+    for (uint32_t i = 0; i < options.count; i++) {
+        const char *equals = strchr(options.items[i].text, '=');
+        uint64_t bytes = 0;
+        if (equals && (!text_to_u64(text_of(equals + 1), &bytes) || !bytes))
+            report_usage(job, NOWHERE, "--shared %s: BYTES must be a number above 0",
+                         options.items[i].text);
+        const index_vector found =
+            bytes ? symbols_of_option(job, module, &options.items[i]) : (index_vector){0};
+        for (uint32_t j = 0; j < found.count; j++)
+            sizes[found.items[j]] = bytes;
+    }
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        const uint64_t bytes = sizes[symbol->canonical];
+        uint64_t dimension = 0;
+        const char *why = bytes ? why_not_sized(symbol, bytes, &dimension) : NULL;
+        if (why) {
+            report_error(job, place_in(module, symbol->span), "shared",
+                         "cannot give '%.*s' %" PRIu64 " bytes: %s", TEXT_ARGS(symbol->name), bytes,
+                         why);
+        } else if (dimension) {
+            const uint32_t open = source_skip_trivia(module->source, symbol->span.end) + 1;
+            const char *close = strchr(module->source->text + open, ']');
+            edit_replace(editor, (struct span){open, (uint32_t)(close - module->source->text)},
+                         "%" PRIu64, dimension);
+        }
+    }
+}
 
 static const char *why_not_shared(const struct symbol *symbol) {
     if (symbol->kind != SYMBOL_VARIABLE)
@@ -20,7 +77,7 @@ static const char *why_not_shared(const struct symbol *symbol) {
         return "it is managed memory, which the host shares";
     if (!span_is_empty(variable->initializer))
         return "it has an initializer, and shared memory cannot";
-    if (variable->size > STATIC_SHARED_BYTES)
+    if (variable->size > DEFAULT_SHARED_BYTES)
         return "static shared memory ends at 48 KiB; an unsized '.extern' array can have more";
     return NULL;
 }
@@ -61,7 +118,7 @@ static const bool *find_tracked(struct job *job, const struct module *module) {
     bool *tracked = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     const struct option_list names = options_all(job->options, OPTION_SHARED);
     for (uint32_t i = 0; i < names.count; i++) {
-        const index_vector found = symbols_called(job, module, OPTION_SHARED, names.items[i].text);
+        const index_vector found = symbols_of_option(job, module, &names.items[i]);
         for (uint32_t j = 0; j < found.count; j++)
             track(job, module, &module->top.symbols[found.items[j]], tracked);
     }
@@ -99,13 +156,26 @@ static void tell_of_launch(struct job *job, const struct module *module,
                       TEXT_ARGS(symbol->name));
 }
 
+static bool has_new_size(struct job *job, const struct symbol *symbol) {
+    const struct option_list options = options_all(job->options, OPTION_SHARED);
+    for (uint32_t i = 0; i < options.count; i++) {
+        struct text rest = text_of(options.items[i].text);
+        const char *glob = text_copy(job->arena, text_split(&rest, '='));
+        if (rest.size && fnmatch(glob, text_copy(job->arena, symbol->name), 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void move_declarations(struct job *job, const struct module *module, struct editor *editor,
                               const bool *tracked) {
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
         const struct symbol *canonical = &module->top.symbols[symbol->canonical];
-        if (!tracked[symbol->canonical] || symbol->kind != SYMBOL_VARIABLE ||
-            symbol->variable->space == SPACE_SHARED)
+        if (!tracked[symbol->canonical] || symbol->kind != SYMBOL_VARIABLE)
+            continue;
+        const bool needs_storage = canonical->linkage == LINKAGE_EXTERN && has_new_size(job, symbol);
+        if (symbol->variable->space == SPACE_SHARED && !needs_storage)
             continue;
         pass_explain(job, module, symbol->span, "'%.*s' moves to shared memory",
                      TEXT_ARGS(symbol->name));
@@ -139,26 +209,46 @@ static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
     return spaces;
 }
 
+struct group_work {
+    struct flow_plan plan;
+    bool explains;
+    change_vector *changes; /* by group */
+};
+
+static void decide_group(struct worker *worker, uint32_t group) {
+    const struct group_work *work = worker->shared;
+    const uint32_t spaces = spaces_named(&work->plan, group);
+    if (!spaces)
+        return;
+    arena_reset(worker->scratch);
+    struct decider decider = {.arena = worker->arena,
+                              .scratch = worker->scratch,
+                              .flow = flow_of_group(worker->scratch, &work->plan, group),
+                              .explains = work->explains};
+    /* Code that already works on shared memory, ours from an earlier run included, stays as is. */
+    if ((spaces & 1U << SPACE_GLOBAL) || is_half_patched(&decider))
+        decide_changes(&decider);
+    work->changes[group] = decider.changes;
+}
+
 void pass_shared(struct job *job, const struct module *module, struct editor *editor) {
     const bool *tracked = find_tracked(job, module);
     refuse_initializers(job, &module->top, tracked);
     for (uint32_t i = 0; i < module->function_count; i++)
         refuse_initializers(job, &module->functions[i]->body, tracked);
 
-    const struct flow_plan plan = flow_plan(job->arena, module, tracked);
-    struct repair repair = {.job = job, .editor = editor, .module = module};
-    struct arena *scratch = arena_child(job->arena);
-    for (uint32_t group = 0; group < plan.groups.count; group++) {
-        const uint32_t spaces = spaces_named(&plan, group);
-        if (!spaces)
-            continue;
-        arena_reset(scratch);
-        repair.flow = flow_of_group(scratch, &plan, group);
-        repair_group(&repair, scratch, spaces & 1U << SPACE_GLOBAL);
-    }
-    arena_free(scratch);
+    struct group_work work = {flow_plan(job->arena, module, tracked),
+                              options_get(job->options, OPTION_EXPLAIN) != NULL, NULL};
+    const uint32_t count = work.plan.groups.count;
+    work.changes = NEW_ARRAY(job->arena, change_vector, count);
+    parallel_for(job->arena, parallel_threads(job, module->source->size), count, decide_group,
+                 &work);
+    apply_changes(job, editor, work.changes, count);
     if (job_failed(job))
         return;
     move_declarations(job, module, editor, tracked);
-    warn_of_overlap(job, &plan);
+    bool *dynamic = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    for (uint32_t i = 0; i < module->top.symbol_count; i++)
+        dynamic[i] = tracked[i] && variable_is_unsized(module->top.symbols[i].variable);
+    warn_of_overlap(job, &work.plan.groups, dynamic);
 }

@@ -6,10 +6,15 @@ its right answer is what it computes with the array left in global memory.
 """
 
 import random
+import re
 
 THREADS = 32
 ARRAY_BYTES = THREADS * 256
 POOL = 5
+BUFFERS = (
+    f"--block {THREADS} --shared-bytes {ARRAY_BYTES + 256} --arg u32:{THREADS} "
+    f"--arg u32:{ARRAY_BYTES // 4}=random --arg u64:{THREADS}"
+)
 
 HELPERS = """
 .func (.param .b64 r) pick(.param .b64 a, .param .b64 b, .param .b32 which)
@@ -50,6 +55,19 @@ TABLE = """
 .func (.param .b64 r) second(.param .b64 a, .param .b64 b)
 { .reg .b64 %a; ld.param.b64 %a, [b]; red.global.add.u32 [%a], 1; st.param.b64 [r], %a; ret; }
 .global .u64 table[2] = {first, second};
+"""
+
+# A kernel that is called. In the reference it is a function, and assumes nothing.
+CHILD = """
+.func add_to(.reg .b64 %a, .reg .b32 %v)
+{ .reg .b32 %w; ld.global.nc.u32 %w, [%a]; add.u32 %w, %w, %v; st.global.u32 [%a], %w; ret; }
+.entry child(.param .u64 from, .param .u64 slot)
+{
+	.reg .b64 %a, %b; .reg .b32 %v;
+	ld.param.u64 %a, [from]; cvta.to.global.u64 %a, %a; ld.global.nc.u32 %v, [%a];
+	ld.param.u64 %b, [slot]; cvta.to.global.u64 %b, %b; ld.global.u64 %b, [%b];
+	cvta.to.global.u64 %b, %b; call add_to, (%b, %v); ret;
+}
 """
 
 # {d} is a pointer to write, {a} and {b} are pointers to read, {off} is an offset that an access may
@@ -97,6 +115,29 @@ FLOWS = [
     " or.b64 {d}, %t0, %t1;",
     "mov.b64 {{%lo, %hi}}, {a}; shl.b32 %v, 1, %tid0; shfl.sync.idx.b32 %lo, %lo, %tid0, 31, %v;"
     " shfl.sync.idx.b32 %hi, %hi, %tid0, 31, %v; mov.b64 {d}, {{%lo, %hi}};",
+    # Pieces.
+    "cvt.u32.u64 %lo, {a}; cvt.u64.u32 %t0, %lo; and.b64 %t1, {a}, -4294967296;"
+    " add.u64 {d}, %t1, %t0;",
+    "rem.u64 %t0, {a}, 24; div.u64 %t1, {a}, 24; mad.lo.u64 {d}, %t1, 24, %t0;",
+    "st.global.u64 [%spare], {a}; ld.global.u32 %t0, [%spare]; ld.global.u32 %hi, [%spare+4];"
+    " mul.wide.u32 %t1, %hi, 256; mul.lo.u64 %t1, %t1, 4096; mad.lo.u64 {d}, %t1, 4096, %t0;",
+    "selp.b64 %t0, -1, 0, %q; or.b64 %t1, {a}, %t0; not.b64 %t0, %t0; or.b64 %t0, {b}, %t0;"
+    " and.b64 {d}, %t0, %t1;",
+    # Differences that travel.
+    "sub.s64 %t0, {b}, {a}; st.global.u64 [%spare], %t0; ld.global.u64 %t1, [%spare];"
+    " add.s64 {d}, {a}, %t1;",
+    "sub.s64 %t0, %own, %buffer; st.local.v2.u64 [stack+16], {{%t0, %t0}};"
+    " ld.local.v2.u32 {{%lo, %hi}}, [stack+16]; mov.b64 %t1, {{%lo, %hi}};"
+    " sub.s64 %t0, %own, %t1; add.u64 {d}, %t0, {at};",
+    # Shared offsets, which the reference counts from the start of the array.
+    "add.u64 %t0, %own, {at}; TO_OFFSET %t0; FROM_OFFSET %t0; mov.b64 {d}, %t0;",
+    "mov.b64 %t0, %own; TO_OFFSET %t0; cvt.u32.u64 %lo, %t0; add.u32 %lo, %lo, {at};"
+    " cvt.u64.u32 %t0, %lo; FROM_OFFSET %t0; sub.u64 %t0, %t0, %own; add.u64 {d}, %buffer, %t0;",
+    "mov.b64 %t0, %own; TO_OFFSET %t0; st.global.u32 [%spare], %t0; ld.global.u32 %t1, [%spare];"
+    " add.u64 %t0, %t0, {at}; sub.u64 %t0, %t0, %t1; add.u64 {d}, %buffer, %t0;",
+    "mov.b64 %t0, %own; TO_OFFSET %t0; and.b64 %t0, %t0, 65535; FROM_OFFSET %t0;"
+    " sub.u64 %t0, %own, %t0; cvt.u32.u64 %lo, %t0; and.b32 %lo, %lo, 255; cvt.u64.u32 %t0, %lo;"
+    " add.u64 %t0, %t0, {at}; add.u64 {d}, %t0, %buffer;",
     # Comparisons and differences.
     "selp.b64 %t0, {a}, 0, %q; setp.ne.u64 %q, %t0, 0; @%q ld{space}.u32 %v, [%t0];"
     " @%q add.u32 %sum, %sum, %v;",
@@ -119,6 +160,9 @@ FLOWS = [
     "mov.u32 %v, board; mad.lo.u32 %v, %tid0, 8, %v; st.shared.u64 [%v], {a};"
     " ld.shared.u64 {d}, [%v];",
     # Calls.
+    "st.local.u64 [stack], {b}; cvta.local.u64 %t0, stack; call child, ({a}, %t0);",
+    "st.global.u64 [%spare], {b}; st.local.u32 [stack+8], %sum; cvta.local.u64 %t0, stack+8;"
+    " call child, (%t0, %spare);",
     "{{ .param .b64 a; .param .b64 b; .param .b32 w; .param .b64 r; selp.b32 %v, 0, 1, %q;"
     " st.param.b64 [a], {a}; st.param.b64 [b], {b}; st.param.b32 [w], %v;"
     " call (r), pick, (a, b, w); ld.param.b64 {d}, [r]; }}",
@@ -215,12 +259,37 @@ class Writer:
         )
 
 
-def program(seed: int, declaration: str) -> str:
+def program(seed: int, declaration: str, is_reference: bool = False) -> str:
     """The program of that seed, with `declaration` for its array `smem`."""
     writer = Writer(seed)
     body = writer.start() + "\n" + writer.code(writer.random.randint(4, 24))
+    child = CHILD if "child" in body else ""
+    to_offset, from_offset = r"cvta.to.shared.u64 \1, \1", r"cvta.shared.u64 \1, \1"
+    if is_reference:
+        child = re.sub(r"\.global|\.nc", "", child.replace("cvta.to", "mov"))
+        child = child.replace(".entry", ".func")
+        to_offset = r"mov.u64 %t1, smem; sub.u64 \1, \1, %t1"
+        from_offset = r"mov.u64 %t1, smem; add.u64 \1, \1, %t1"
+    body = re.sub(r"FROM_OFFSET (%t0)", from_offset, re.sub(r"TO_OFFSET (%t0)", to_offset, body))
     return (
-        f".version 7.4\n.target sm_80\n.address_size 64\n\n{declaration}\n{HELPERS}"
+        f".version 7.4\n.target sm_80\n.address_size 64\n\n{declaration}\n{HELPERS}{child}"
         + (TABLE if "table" in body else "")
         + KERNEL.format(pool=POOL, seed=seed, body=body).replace("; ", ";\n\t")
     )
+
+
+def steps(seed: int) -> list[list[str]]:
+    """The options of one or more rewrites, which between them clone and move the array."""
+    choose = random.Random(seed)
+    shared = choose.choice([["--shared", "smem"]] * 3 + [["--shared", f"smem={ARRAY_BYTES}"]])
+    extras = [["--prune"], ["--format"], ["--strip-debug"], ["--dynamic", "board"]]
+    middle = [shared, *choose.sample(extras, choose.randint(0, 2))]
+    choose.shuffle(middle)
+    if "=" in shared[1] and choose.random() < 0.5:
+        middle.append(["--dynamic", "smem"])
+    rewrites = [["--entry-calls", "clone"]]
+    for options in middle:
+        if choose.random() < 0.3:
+            rewrites.append([])
+        rewrites[-1] += options
+    return rewrites

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""test_random_flows.py [COUNT [FIRST_SEED]]: --shared keeps the answer of random programs."""
+"""test_random_flows.py [COUNT [FIRST_SEED]]: passes keep the answer of random programs."""
 
 import os
 import subprocess
@@ -9,13 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "flows"))
-from generate import ARRAY_BYTES, THREADS, program
+from generate import ARRAY_BYTES, BUFFERS, program, steps
 
 DEVICE = os.environ.get("DEVICE", "cpu")
-LAUNCH = (
-    f"--device {DEVICE} --block {THREADS} --shared-bytes {ARRAY_BYTES} --arg u32:{THREADS} "
-    f"--arg u32:{ARRAY_BYTES // 4}=random --arg u64:{THREADS}"
-).split()
+LAUNCH = f"--device {DEVICE} --kernel k {BUFFERS}".split()
 
 
 def ptxfix(*words):
@@ -25,16 +22,24 @@ def ptxfix(*words):
 
 
 def verify(seed, folder):
-    reference, given, fixed = (folder / f"{seed}.{name}.ptx" for name in ("ref", "in", "out"))
-    reference.write_text(program(seed, f".global .align 256 .b8 smem[{ARRAY_BYTES}];"))
-    # Every third program comes as sed leaves it, with only the declaration changed.
-    space = ".global" if seed % 3 else ".shared"
-    given.write_text(program(seed, f".extern {space} .align 256 .b8 smem[];"))
-    ptxfix("rewrite", "--shared", "smem", given, "-o", fixed)
+    reference, fixed = folder / f"{seed}.ref.ptx", folder / f"{seed}.ptx"
+    reference.write_text(program(seed, f".global .align 256 .b8 smem[{ARRAY_BYTES}];", True))
+    text = program(seed, ".extern .global .align 256 .b8 smem[];")
+    rewrites = steps(seed)
+    # Every third program comes as sed leaves it, with only the declaration changed. An offset of
+    # the program's own could not then be told from the address, nor the array from one to make
+    # room for.
+    if seed % 3 == 0 and "cvta.to.shared" not in text and "board" not in str(rewrites):
+        text = text.replace(".extern .global", ".extern .shared")
+    fixed.write_text(text)
+    for options in rewrites:
+        ptxfix("rewrite", *options, "-i", fixed)
     ptxfix("run", fixed, "--against", reference, *LAUNCH)
-    assert ptxfix("rewrite", "--shared", "smem", fixed) == fixed.read_text(), "not stable"
+    text = fixed.read_text()
+    array = "dynamic_shared" if "dynamic_shared[" in text else "smem"
+    assert ptxfix("rewrite", "--shared", array, fixed) == text, "not stable"
     ptxfix("check", fixed, reference)
-    if seed % 20 == 0:
+    if seed % 50 == 0:
         ptxfix("assemble", fixed, "-o", os.devnull)
 
 

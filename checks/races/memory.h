@@ -1,8 +1,9 @@
 /* A thread's own memory, byte by byte: stack slots, and the .param variables of calls.
  * Unoptimised code keeps every value there. */
-#ifndef CHECKS_RACES_FRAMES_H
-#define CHECKS_RACES_FRAMES_H
+#ifndef CHECKS_RACES_MEMORY_H
+#define CHECKS_RACES_MEMORY_H
 
+#include "analysis/frames.h"
 #include "checks/races/taint.h"
 
 /* A value as `root + offset`, where the root is a hash of how it was computed. Two values with
@@ -13,7 +14,7 @@ struct term {
     bool in_frame; /* the root is the start of a variable in the thread's own memory */
 };
 
-struct item {
+struct traced_value {
     uint32_t node;
     struct term term;
 };
@@ -27,20 +28,20 @@ struct frame_access {
     uint32_t run; /* NO_INDEX under a guard */
 };
 
-struct frames {
-    struct taint_graph *graph;
-    const struct frames *first_try; /* of the same code, or NULL: see frames_finish */
-    struct table index;
-    VECTOR(struct cell) cells;
+struct thread_memory {
+    struct graph *graph;
+    const struct thread_memory *first_walk; /* of the same code, or NULL: see thread_memory_finish */
+    struct frames frames;
+    VECTOR(struct stack_byte) bytes; /* by slot; each slot is one byte */
 };
 
 /* Both in the order of the code. */
-void frames_store(struct frames *frames, struct frame_access access, struct item value);
+void thread_memory_store(struct thread_memory *memory, struct frame_access access, struct traced_value value);
 /* Makes `result` depend on the bytes, and gives it their term if one store supplied them. */
-void frames_load(struct frames *frames, struct frame_access access, struct item *result);
+void thread_memory_load(struct thread_memory *memory, struct frame_access access, struct traced_value *result);
 
-/* A first try takes a byte that was stored once so far to be stored only once. False if that was
- * wrong, and the graph must be built again with this as the `first_try`. */
-bool frames_finish(struct frames *frames);
+/* A first walk takes a byte that was stored once so far to be stored only once. False if that was
+ * wrong, and the graph must be built again with this as the `first_walk`. */
+bool thread_memory_finish(struct thread_memory *memory);
 
 #endif

@@ -1,0 +1,92 @@
+/* What kind of address each operation gives. */
+#include "analysis/facts.h"
+
+#define WHOLE (ADDRESS_GLOBAL | ADDRESS_UNKNOWN)
+
+static uint64_t when(bool condition, uint64_t kinds) {
+    return condition ? kinds : 0;
+}
+
+/* Something computed from it. The windows stay, as a record of what it may have come from. */
+static uint64_t mixed(uint64_t kinds) {
+    return when(kinds & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED | (kinds & ADDRESS_WINDOWS));
+}
+
+/* An offset is small, so `buffer + offset` may well be an element of the buffer. */
+static uint64_t added_to(uint64_t base, uint64_t other) {
+    return when(other & ADDRESS_NONE, base) |
+           when(other & WHOLE, (base & ADDRESS_WINDOWS) | when(base & WHOLE, ADDRESS_UNKNOWN) |
+                                   when(base & (ADDRESS_OFFSETS | ADDRESS_MIXED), ADDRESS_MIXED)) |
+           when(other & ADDRESS_NOT_GLOBAL, mixed(base));
+}
+
+static uint64_t difference(uint64_t left, uint64_t right) {
+    return when(right & ADDRESS_NONE, left) | when(right & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED) |
+           when(right & WHOLE, mixed(left) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_UNKNOWN));
+}
+
+static uint64_t opaque(uint64_t kinds) {
+    return mixed(kinds) | (kinds & ADDRESS_NONE) | when(kinds & WHOLE, ADDRESS_UNKNOWN);
+}
+
+/* An address of another space keeps its kind, so that the access through it is seen to be wrong. */
+static uint64_t to_space(uint64_t kinds, uint64_t generic, uint64_t offset) {
+    return when(kinds & (generic | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED), offset) |
+           when(kinds & ADDRESS_OFFSETS, ADDRESS_MIXED) |
+           (kinds & (ADDRESS_GLOBAL | ADDRESS_WINDOWS) & ~generic);
+}
+
+uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right) {
+    left &= ADDRESS_KINDS;
+    right &= ADDRESS_KINDS;
+    switch ((enum rule)rule) {
+    case RULE_COPY:
+    case RULE_MOVE:
+    case RULE_ALIGN:
+        return left;
+    case RULE_TRUNCATE: /* only an offset is the same address at either width */
+        return (left & ~(uint64_t)ADDRESS_WINDOWS) | mixed(left & ADDRESS_WINDOWS);
+    case RULE_WIDEN:
+        return (left & ADDRESS_OFFSETS) | opaque(left & ~(uint64_t)ADDRESS_OFFSETS);
+    case RULE_LOW_BITS:
+        return ADDRESS_NONE | when(left & (ADDRESS_OFFSETS | ADDRESS_MIXED), ADDRESS_MIXED);
+    case RULE_PART:
+        return mixed(left) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_NONE);
+    case RULE_TOP_HALF:
+    case RULE_ASSEMBLE:
+    case RULE_MEMORY:
+        return mixed(left) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_UNKNOWN);
+    case RULE_DISCARD:
+    case RULE_EQUAL:
+        return ADDRESS_NONE;
+    case RULE_GLOBAL:
+        return (left & ADDRESS_NOT_GLOBAL) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_GLOBAL);
+    case RULE_TO_SHARED:
+        return to_space(left, ADDRESS_GENERIC_SHARED, ADDRESS_SHARED);
+    case RULE_TO_LOCAL:
+        return to_space(left, ADDRESS_GENERIC_LOCAL, ADDRESS_LOCAL);
+    case RULE_TO_CONST:
+        return to_space(left, ADDRESS_GENERIC_CONST, ADDRESS_CONST);
+    case RULE_TO_PARAM:
+        return ADDRESS_PARAM;
+    case RULE_FROM_SHARED:
+        return ADDRESS_GENERIC_SHARED;
+    case RULE_FROM_LOCAL:
+        return ADDRESS_GENERIC_LOCAL;
+    case RULE_FROM_CONST:
+        return ADDRESS_GENERIC_CONST;
+    case RULE_FROM_PARAM:
+        return ADDRESS_MIXED;
+    case RULE_ADD:
+        return added_to(left, right) | added_to(right, left);
+    case RULE_SUBTRACT:
+        return difference(left, right);
+    case RULE_NEGATE:
+        return difference(ADDRESS_NONE, left);
+    default:
+        return opaque(left | right);
+    }
+}
+
+const struct domain kind_domain = {kinds_after, ADDRESS_NONE,
+                                   ADDRESS_GLOBAL | ADDRESS_OFFSETS | ADDRESS_WINDOWS};

@@ -1,0 +1,45 @@
+/* Edits that send an access to another state space, for the passes that move memory. */
+#ifndef PASSES_ACCESSES_H
+#define PASSES_ACCESSES_H
+
+#include "ir/edit.h"
+
+/* One address operand of an instruction. */
+struct access {
+    const struct statement *statement;
+    const struct operand *address;
+    enum space space;
+};
+
+/* Steps to the instruction's next address; start with only `statement` set. */
+bool access_next(struct access *access);
+/* What holds its address: the operand itself, or the handle of [handle, {x, y}]. */
+const struct operand *access_base(const struct access *access);
+
+bool is_prefetch(const struct statement *statement);
+/* Whether the instruction, less its cache hints, has a form with `space`, such as ".shared". */
+bool access_has_form(struct arena *arena, const struct access *access, const char *space);
+/* Why it must not be given the generic address of memory that is not global; or NULL. */
+const char *why_only_global(struct arena *arena, const struct access *access);
+
+/* Names `space` in its opcode, or none if that is "", and drops what only global memory allows.
+ * False if there was nothing to change. */
+bool edit_access_space(struct editor *editor, const struct statement *statement, const char *space);
+/* Makes a load see what the same kernel has written. False if it did. */
+bool edit_coherent_load(struct editor *editor, const struct statement *statement);
+
+/* ---- fallbacks.c: code that runs in an instruction's place, if its address is in a space that it
+ * cannot reach. The space is tested at run time. ---- */
+
+/* Whether an earlier run gave it one. */
+bool follows_fallback(const struct body *body, const struct statement *statement);
+/* A cp.async from global memory, whose source may be shared. */
+bool copy_has_fallback(const struct access *source);
+void edit_copy_fallback(struct arena *arena, struct editor *editor, const struct body *body,
+                        const struct statement *copy);
+/* An atom or red whose generic address may be local. */
+bool atomic_has_fallback(const struct statement *statement);
+void edit_atomic_fallback(struct arena *arena, struct editor *editor, const struct body *body,
+                          const struct statement *atomic);
+
+#endif

@@ -1,0 +1,222 @@
+/* --dynamic: moves static shared variables into dynamic shared memory. They stay in their space, so
+ * no pointer changes its meaning: each use of a name becomes one new array plus an offset. Arrays
+ * that were dynamic already move up, to make room. */
+#include "analysis/groups.h"
+#include "passes/passes.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+/* Where a variable lies; valid for the functions of one group. */
+struct placement {
+    bool moves;
+    uint32_t group; /* plus 1, once it is placed */
+    uint64_t offset;
+};
+
+struct dynamic_layout {
+    struct job *job;
+    const struct module *module;
+    struct editor *editor;
+    const char *array;
+    uint32_t alignment;
+    struct placement *of_module;     /* by module symbol */
+    struct placement **of_functions; /* by function index, then by symbol */
+    struct table moved_names;
+    /* Of the group that is being laid out. */
+    uint32_t group;
+    uint64_t end;
+    uint32_t older_alignment; /* of the arrays that were dynamic already; 0 if it has none */
+};
+
+static uint64_t align_up(uint64_t offset, uint32_t alignment) {
+    return (offset + alignment - 1) / alignment * alignment;
+}
+
+static bool is_static_shared(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED &&
+           symbol->variable->size && !symbol->variable->from_range;
+}
+
+/* Compilers declare most shared variables inside their kernel, so bodies are searched too. */
+static struct placement *choose_in(struct dynamic_layout *layout, const struct body *body,
+                                   bool *matched) {
+    struct arena *arena = layout->job->arena;
+    const struct option_list options = options_all(layout->job->options, OPTION_DYNAMIC);
+    struct placement *placements = NEW_ARRAY(arena, struct placement, body->symbol_count);
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        if (!is_static_shared(symbol) || body->symbols[symbol->canonical].linkage == LINKAGE_EXTERN)
+            continue;
+        for (uint32_t j = 0; j < options.count; j++)
+            if (fnmatch(options.items[j].text, text_copy(arena, symbol->name), 0) == 0)
+                placements[i].moves = matched[j] = true;
+        if (!placements[i].moves)
+            continue;
+        *table_slot(arena, &layout->moved_names, symbol->name) = i;
+        edit_remove_symbol(layout->editor, body, symbol);
+        pass_explain(layout->job, layout->module, symbol->span,
+                     "'%.*s' moves to dynamic shared memory", TEXT_ARGS(symbol->name));
+    }
+    return placements;
+}
+
+static void choose_variables(struct dynamic_layout *layout) {
+    const struct module *module = layout->module;
+    struct job *job = layout->job;
+    const struct option_list options = options_all(job->options, OPTION_DYNAMIC);
+    bool *matched = NEW_ARRAY(job->arena, bool, options.count);
+    layout->of_module = choose_in(layout, &module->top, matched);
+    layout->of_functions = NEW_ARRAY(job->arena, struct placement *, module->function_count);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        layout->of_functions[i] = choose_in(layout, &module->functions[i]->body, matched);
+    for (uint32_t i = 0; i < options.count; i++) {
+        const struct symbol *symbol =
+            matched[i] ? NULL : pass_find_symbol(job, module, OPTION_DYNAMIC, options.items[i].text);
+        if (symbol && !symbol_is_unsized_extern(symbol, SPACE_SHARED))
+            report_error(job, place_in(module, symbol->span), "dynamic",
+                         "cannot make '%s' dynamic: it is no static '.shared' variable of this "
+                         "module",
+                         options.items[i].text);
+    }
+}
+
+static struct placement *placement_of(const struct dynamic_layout *layout,
+                                      const struct function *function, const struct operand *name) {
+    struct placement *placement = name->kind == OPERAND_MODULE_SYMBOL ? &layout->of_module[name->value]
+                                  : name->kind == OPERAND_LOCAL_SYMBOL
+                                      ? &layout->of_functions[function->index][name->value]
+                                      : NULL;
+    return placement && placement->moves ? placement : NULL;
+}
+
+static bool names_older_array(const struct body *body, const struct operand *name) {
+    const struct symbol *symbol = operand_symbol(body, name);
+    return symbol && symbol_is_unsized_extern(symbol, SPACE_SHARED);
+}
+
+static bool reads_dynamic_size(const struct operand *operand) {
+    return operand->kind == OPERAND_SPECIAL && operand->value == SPECIAL_DYNAMIC_SMEM_SIZE;
+}
+
+/* Places, from `end` on, either a kernel's own variables or all the others that it names. */
+static uint64_t place_variables(struct dynamic_layout *layout, const struct function *function,
+                                bool own, uint64_t end) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        const struct operand *name = &body->operands[i];
+        struct placement *placement = placement_of(layout, function, name);
+        if (reads_dynamic_size(name) && !layout->older_alignment)
+            layout->older_alignment = 1;
+        if (!placement && !names_older_array(body, name))
+            continue;
+        const struct variable *variable = operand_symbol(body, name)->variable;
+        const uint32_t alignment = variable_alignment(variable);
+        if (alignment > layout->alignment)
+            layout->alignment = alignment;
+        if (!placement && alignment > layout->older_alignment)
+            layout->older_alignment = alignment;
+        if (!placement || placement->group == layout->group + 1 ||
+            own != (function->is_kernel && name->kind == OPERAND_LOCAL_SYMBOL))
+            continue;
+        *placement = (struct placement){true, layout->group + 1, align_up(end, alignment)};
+        end = placement->offset + variable->size;
+    }
+    return end;
+}
+
+static void redirect_operand(const struct dynamic_layout *layout, const struct function *function,
+                             const struct statement *statement, const struct operand *operand) {
+    const struct location location = operand_location(&function->body, operand);
+    const struct placement *placement = placement_of(layout, function, location.base);
+    const bool takes = statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA);
+    const bool has_brackets = operand_is_address(operand) && !takes;
+    if (reads_dynamic_size(operand) && statement_is(statement, OP_MOV)) {
+        const struct text guard = module_text(
+            layout->module,
+            (struct span){statement->span.start, statement->guarded
+                                                     ? operand_span(statement_guard(statement)).end + 1
+                                                     : statement->span.start});
+        const struct text size = module_text(layout->module, operand_span(statement->operands));
+        edit_insert_after(layout->editor, statement, "%.*ssub.u32 %.*s, %.*s, %" PRIu64 ";",
+                          TEXT_ARGS(guard), TEXT_ARGS(size), TEXT_ARGS(size), layout->end);
+    } else if (!placement && !names_older_array(&function->body, location.base) &&
+               !reads_dynamic_size(operand)) {
+        return;
+    } else if (location.index || reads_dynamic_size(operand)) {
+        report_error(layout->job, place_in(layout->module, operand_span(operand)), "dynamic",
+                     "cannot add an offset to this operand; move it to a register first");
+    } else {
+        edit_operand(layout->editor, operand, "%s%s+%" PRId64 "%s", has_brackets ? "[" : "",
+                     layout->array,
+                     (int64_t)(placement ? placement->offset : layout->end) + location.offset,
+                     has_brackets ? "]" : "");
+    }
+}
+
+static void redirect_uses(const struct dynamic_layout *layout, const struct function *function) {
+    for (uint32_t i = 0; i < function->body.statement_count; i++) {
+        const struct statement *statement = &function->body.statements[i];
+        for (uint32_t j = 0; j < statement->operand_count; j++)
+            redirect_operand(layout, function, statement, &statement->operands[j]);
+    }
+}
+
+/* Only one kernel runs in a launch, so the kernels' own variables may all start at one place. */
+static void lay_out_group(struct dynamic_layout *layout, const uint32_t *members, uint32_t count) {
+    const struct function *const *functions = layout->module->functions;
+    uint64_t *ends = NEW_ARRAY(layout->job->arena, uint64_t, count), common = 0;
+    layout->older_alignment = 0;
+    for (uint32_t i = 0; i < count; i++)
+        common = place_variables(layout, functions[members[i]], false, common);
+    layout->end = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        ends[i] = place_variables(layout, functions[members[i]], true, common);
+        layout->end = ends[i] > layout->end ? ends[i] : layout->end;
+    }
+    const bool has_older = layout->older_alignment != 0;
+    layout->end = has_older ? align_up(layout->end, layout->older_alignment) : layout->end;
+    for (uint32_t i = 0; layout->end && i < count; i++) {
+        const struct function *function = functions[members[i]];
+        redirect_uses(layout, function);
+        if (function->is_kernel && (has_older || ends[i]))
+            report_remark(layout->job, place_of_file(layout->module->source), "dynamic",
+                          "a launch of '%.*s' now needs %" PRIu64 " %sdynamic shared bytes "
+                          "(--shared-bytes, or sharedMemBytes of cuLaunchKernel)",
+                          TEXT_ARGS(function->name), has_older ? layout->end : ends[i],
+                          has_older ? "more " : "");
+    }
+}
+
+static void redirect_debug_data(const struct dynamic_layout *layout) {
+    const struct body *top = &layout->module->top;
+    for (uint32_t i = 0; i < top->reference_count; i++) {
+        const struct reference *reference = &top->references[i];
+        const bool moved =
+            reference->symbol != NO_INDEX
+                ? layout->of_module[reference->symbol].moves
+                : table_get(&layout->moved_names, module_text(layout->module, reference->name)) !=
+                      NO_INDEX;
+        if (moved && reference->kind == REFERENCE_DEBUG)
+            edit_replace(layout->editor, reference->name, "%s", layout->array);
+    }
+}
+
+void pass_dynamic(struct job *job, const struct module *module, struct editor *editor) {
+    struct dynamic_layout layout = {.job = job, .module = module, .editor = editor, .alignment = 16};
+    choose_variables(&layout);
+    if (job_failed(job) || !layout.moved_names.count)
+        return;
+    layout.array = edit_fresh_name(editor, "dynamic_shared");
+    const struct groups groups = groups_find(job->arena, module);
+    const struct adjacency members = groups.members;
+    for (; layout.group < groups.count; layout.group++)
+        lay_out_group(&layout, members.nodes + members.first[layout.group],
+                      members.first[layout.group + 1] - members.first[layout.group]);
+    redirect_debug_data(&layout);
+    const struct statement *first = module->top.statements;
+    while (first->kind != STATEMENT_FUNCTION && first->kind != STATEMENT_VARIABLES)
+        first++;
+    edit_insert_before(editor, first, ".extern .shared .align %u .b8 %s[];", layout.alignment,
+                       layout.array);
+}
