@@ -140,7 +140,8 @@ static void add_unseen_code(struct flow_builder *builder) {
 static struct function_flow *copy_for_call(struct flow_builder *builder,
                                            struct function_flow *callee) {
     const struct body *body = &callee->function->body;
-    const uint64_t cost = (uint64_t)body->operand_count + body->statement_count + body->symbol_count;
+    const uint64_t cost =
+        (uint64_t)body->operand_count + body->statement_count + body->symbol_count;
     if (!callee->function->result_count || !callee->function->parameter_count ||
         body->operand_count > MOST_COPIED_OPERANDS || cost > builder->copy_budget ||
         builder->flow->depth == DEEPEST_COPY)

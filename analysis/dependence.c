@@ -121,7 +121,8 @@ static uint64_t facts_after(uint32_t rule, uint64_t left, uint64_t right) {
     const uint64_t facts = rule == RULE_EQUAL ? FACT_INDEPENDENT
                            : rule >= RULE_ADD ? combine(rule, left, right)
                                               : transform(rule, left);
-    const bool converts = rule == RULE_FROM_SHARED || rule == RULE_FROM_CONST || rule == RULE_TO_SHARED;
+    const bool converts =
+        rule == RULE_FROM_SHARED || rule == RULE_FROM_CONST || rule == RULE_TO_SHARED;
     const uint64_t qualifiers =
         FACT_LOW_BITS | when(facts & FACT_DEPENDS, FACT_LOADED | when(!converts, FACT_RAW));
     return kinds_after(rule, left, right) | facts | ((left | right) & qualifiers);

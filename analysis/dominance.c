@@ -18,7 +18,8 @@ struct depth_first_search {
     uint32_t *stack;
 };
 
-static uint32_t visit(struct depth_first_search *search, uint32_t node, uint32_t parent, uint32_t first_edge) {
+static uint32_t visit(struct depth_first_search *search, uint32_t node, uint32_t parent,
+                      uint32_t first_edge) {
     const uint32_t number = search->number[node] = search->count++;
     search->vertices[number] = (struct vertex){.node = node,
                                                .tree_parent = parent,
@@ -30,7 +31,8 @@ static uint32_t visit(struct depth_first_search *search, uint32_t node, uint32_t
     return number;
 }
 
-static void number_nodes(struct depth_first_search *search, uint32_t root, struct adjacency forward) {
+static void number_nodes(struct depth_first_search *search, uint32_t root,
+                         struct adjacency forward) {
     for (uint32_t at = visit(search, root, NO_INDEX, forward.first[root]); at != NO_INDEX;) {
         struct vertex *vertex = &search->vertices[at];
         if (vertex->next_edge == forward.first[vertex->node + 1]) {
@@ -100,8 +102,8 @@ static void chain_joins(struct arena *arena, uint32_t node_count, struct adjacen
 }
 
 static struct adjacency find_frontiers(struct arena *arena, uint32_t node_count,
-                                       const struct depth_first_search *search, const uint32_t *parent,
-                                       struct adjacency backward) {
+                                       const struct depth_first_search *search,
+                                       const uint32_t *parent, struct adjacency backward) {
     edge_vector pairs = {0};
     uint32_t *latest = no_indices(arena, node_count);
     for (uint32_t node = 0; node < node_count; node++) {
@@ -123,8 +125,9 @@ static struct adjacency find_frontiers(struct arena *arena, uint32_t node_count,
 
 struct dominance dominance_build(struct arena *arena, uint32_t node_count, uint32_t root,
                                  struct adjacency forward, struct adjacency backward) {
-    struct depth_first_search search = {arena_alloc_uninitialized(arena, node_count, sizeof(struct vertex)), 0,
-                            no_indices(arena, node_count), no_indices(arena, node_count)};
+    struct depth_first_search search = {
+        arena_alloc_uninitialized(arena, node_count, sizeof(struct vertex)), 0,
+        no_indices(arena, node_count), no_indices(arena, node_count)};
     number_nodes(&search, root, forward);
     find_dominators(&search, backward);
 

@@ -49,7 +49,8 @@ enum address_kind {
 /* These only qualify the others. */
 #define FACT_LOW_BITS (UINT64_C(1) << 39) /* it has G's last bits, which are those of O too */
 #define FACT_RAW (UINT64_C(1) << 40)      /* the array is not global, and no cvta came between */
-#define FACT_LOADED (UINT64_C(1) << 41)   /* it came through memory whose slots we cannot tell apart */
+#define FACT_LOADED                                                                                \
+    (UINT64_C(1) << 41) /* it came through memory whose slots we cannot tell apart */
 
 #define FACT_PIECES                                                                                \
     (FACT_LOW_HALF | FACT_HIGH_HALF | FACT_TOP_HALF | FACT_REMAINDER | FACT_MASKED | FACT_NONLINEAR)

@@ -41,10 +41,10 @@ uint64_t facts_of_name(const struct flow_plan *plan, const struct body *body,
 }
 
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked) {
-    return (struct flow_plan){
-        .groups = groups_find(arena, module),
-        .tracked = tracked,
-        .functions = NEW_ARRAY(arena, struct function_flow, module->function_count)};
+    return (struct flow_plan){.groups = groups_find(arena, module),
+                              .tracked = tracked,
+                              .functions =
+                                  NEW_ARRAY(arena, struct function_flow, module->function_count)};
 }
 
 void start_function(struct flow_builder *builder, struct function_flow *flow) {

@@ -279,7 +279,8 @@ static bool add_shift(struct flow_builder *builder) {
 }
 
 static enum rule rule_of_product(const struct flow_builder *builder) {
-    const uint32_t bytes = width(builder) << ((builder->statement->opcode->traits & TRAIT_WIDE) != 0);
+    const uint32_t bytes = width(builder)
+                           << ((builder->statement->opcode->traits & TRAIT_WIDE) != 0);
     uint64_t factor;
     return bytes < builder->address_bytes ||
                    (constant_at(builder, 2, &factor) && factor + LARGEST_SCALE <= 2 * LARGEST_SCALE)

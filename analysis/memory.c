@@ -167,8 +167,8 @@ static void add_other_access(struct flow_builder *builder) {
             escape(builder, offsets_pointer(&builder->flow->offsets, &statement->operands[i]).name);
     const uint32_t data = derive_from_data(builder, RULE_ASSEMBLE);
     const uint32_t size = type_size(statement->opcode->types[0]);
-    const uint32_t result = derive(builder, size ? rule_of_pieces(builder, size) : RULE_ASSEMBLE,
-                                   NODE_LOADED);
+    const uint32_t result =
+        derive(builder, size ? rule_of_pieces(builder, size) : RULE_ASSEMBLE, NODE_LOADED);
     if (statement->opcode->effects & EFFECT_STORES)
         graph_link(builder->graph, data, NODE_STORED);
     if (statement->opcode->effects & EFFECT_UPDATES)

@@ -131,7 +131,8 @@ static uint32_t position_of(const struct value *value) {
 
 /* An input that comes later in the text, as in a loop, is not known yet. An optimistic walk takes
  * it to agree with the others, and checks that afterwards. */
-static struct pointer merged_pointer(const struct offset_walk *walk, uint32_t merge, bool skips_later) {
+static struct pointer merged_pointer(const struct offset_walk *walk, uint32_t merge,
+                                     bool skips_later) {
     const struct values *values = walk->offsets.values;
     const struct value *value = &values->items[merge];
     const uint32_t *inputs = values->inputs + value->first_input;

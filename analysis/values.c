@@ -108,14 +108,12 @@ static void find_writes(struct ssa_builder *ssa) {
 
 static uint32_t sole_value(struct ssa_builder *ssa, uint32_t reg) {
     if (ssa->sole_values[reg] == NO_INDEX)
-        ssa->sole_values[reg] =
-            add_value(ssa, (struct value){.kind = VALUE_ENTRY, .reg = reg});
+        ssa->sole_values[reg] = add_value(ssa, (struct value){.kind = VALUE_ENTRY, .reg = reg});
     return ssa->sole_values[reg];
 }
 
 static void add_event(struct ssa_builder *ssa, uint32_t reg, struct event event) {
-    VECTOR_PUSH(ssa->arena, &ssa->events_of_registers,
-                (struct edge){reg, ssa->events.count});
+    VECTOR_PUSH(ssa->arena, &ssa->events_of_registers, (struct edge){reg, ssa->events.count});
     VECTOR_PUSH(ssa->arena, &ssa->events, event);
 }
 
@@ -216,8 +214,8 @@ static void place_merges(struct ssa_builder *ssa) {
 static uint32_t merge_at(struct ssa_builder *ssa, uint32_t block) {
     struct block_state *state = &ssa->blocks[block];
     if (state->merge == NO_INDEX) {
-        state->merge = add_value(ssa, (struct value){VALUE_MERGE, ssa->reg,
-                                                        ssa->cfg.starts[block], true, 0, 0});
+        state->merge = add_value(
+            ssa, (struct value){VALUE_MERGE, ssa->reg, ssa->cfg.starts[block], true, 0, 0});
         VECTOR_PUSH(ssa->arena, &ssa->unfilled, block);
     }
     return state->merge;
@@ -252,8 +250,7 @@ static void fill_merges(struct ssa_builder *ssa) {
         ssa->steps += predecessors.first[block + 1] - predecessors.first[block];
         for (uint32_t i = predecessors.first[block]; i < predecessors.first[block + 1]; i++) {
             const uint32_t input = value_after(ssa, predecessors.nodes[i]);
-            if (ssa->inputs.count == first ||
-                ssa->inputs.items[ssa->inputs.count - 1] != input)
+            if (ssa->inputs.count == first || ssa->inputs.items[ssa->inputs.count - 1] != input)
                 VECTOR_PUSH(ssa->arena, &ssa->inputs, input);
         }
         struct value *merge = &ssa->values.items[ssa->blocks[block].merge];
@@ -267,10 +264,9 @@ static uint32_t merge_of_all(struct ssa_builder *ssa, uint32_t block) {
     const uint32_t first = ssa->inputs.count, entry = sole_value(ssa, ssa->reg);
     VECTOR_PUSH(ssa->arena, &ssa->inputs, entry);
     for (uint32_t i = 0; i < ssa->marked.count; i++)
-        VECTOR_PUSH(ssa->arena, &ssa->inputs,
-                    ssa->blocks[ssa->marked.items[i].block].last_write);
-    return add_value(ssa, (struct value){VALUE_MERGE, ssa->reg, ssa->cfg.starts[block],
-                                            true, first, ssa->inputs.count - first});
+        VECTOR_PUSH(ssa->arena, &ssa->inputs, ssa->blocks[ssa->marked.items[i].block].last_write);
+    return add_value(ssa, (struct value){VALUE_MERGE, ssa->reg, ssa->cfg.starts[block], true, first,
+                                         ssa->inputs.count - first});
 }
 
 /* `order` lists the register's events as the text has them, and is used up. */
@@ -304,10 +300,10 @@ static void resolve_register(struct ssa_builder *ssa, uint32_t *order, uint32_t 
 
 static void resolve_registers(struct ssa_builder *ssa) {
     const struct cfg *cfg = &ssa->cfg;
-    const struct adjacency events = adjacency_build(ssa->arena, ssa->body->register_count,
-                                                    &ssa->events_of_registers, false);
+    const struct adjacency events =
+        adjacency_build(ssa->arena, ssa->body->register_count, &ssa->events_of_registers, false);
     ssa->dominance = dominance_build(ssa->arena, cfg->block_count, CFG_ENTRY, cfg->successors,
-                                        cfg->predecessors);
+                                     cfg->predecessors);
     ssa->blocks = NEW_ARRAY(ssa->arena, struct block_state, cfg->block_count);
     for (uint32_t block = 0; block < cfg->block_count; block++)
         ssa->blocks[block].reg = NO_INDEX;
@@ -315,20 +311,20 @@ static void resolve_registers(struct ssa_builder *ssa) {
         ssa->reg = reg;
         if (events.first[reg] < events.first[reg + 1])
             resolve_register(ssa, (uint32_t *)events.nodes + events.first[reg],
-                   events.first[reg + 1] - events.first[reg]);
+                             events.first[reg + 1] - events.first[reg]);
     }
 }
 
 struct values values_build(struct arena *arena, const struct function *function) {
     const struct body *body = &function->body;
     struct ssa_builder ssa = {.arena = arena,
-                            .body = body,
-                            .cfg = cfg_build(arena, body),
-                            .read = no_indices(arena, body->operand_count),
-                            .written = no_indices(arena, body->operand_count),
-                            .returned = no_indices(arena, function->result_count),
-                            .write_counts = NEW_ARRAY(arena, uint8_t, body->register_count),
-                            .sole_values = no_indices(arena, body->register_count)};
+                              .body = body,
+                              .cfg = cfg_build(arena, body),
+                              .read = no_indices(arena, body->operand_count),
+                              .written = no_indices(arena, body->operand_count),
+                              .returned = no_indices(arena, function->result_count),
+                              .write_counts = NEW_ARRAY(arena, uint8_t, body->register_count),
+                              .sole_values = no_indices(arena, body->register_count)};
     VECTOR_RESERVE(arena, &ssa.values, body->statement_count + body->statement_count / 4);
     find_writes(&ssa);
     for (uint32_t reg = 0; reg < body->register_count; reg++) {
@@ -344,13 +340,11 @@ struct values values_build(struct arena *arena, const struct function *function)
             note_instruction(&ssa, &body->statements[i], ssa.cfg.block_of[i]);
     for (uint32_t reg = 0; function->result_count && reg < body->register_count; reg++)
         if (body->registers[reg] < function->result_count)
-            note_read(&ssa, reg,
-                      (struct event){EVENT_RETURN, body->registers[reg], ssa.cfg.exit});
+            note_read(&ssa, reg, (struct event){EVENT_RETURN, body->registers[reg], ssa.cfg.exit});
     if (ssa.events.count)
         resolve_registers(&ssa);
-    return (struct values){
-        function,    ssa.cfg,     ssa.values.items, ssa.values.count, ssa.inputs.items,
-        ssa.read, ssa.written, ssa.returned};
+    return (struct values){function,         ssa.cfg,  ssa.values.items, ssa.values.count,
+                           ssa.inputs.items, ssa.read, ssa.written,      ssa.returned};
 }
 
 void values_link_merges(const struct values *values, struct graph *graph, uint32_t first_node) {

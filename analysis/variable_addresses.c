@@ -80,9 +80,11 @@ struct variable_addresses variable_addresses_build(struct arena *arena,
                                                    const uint32_t *watched) {
     struct values *values = NEW(arena, struct values);
     *values = values_build(arena, function);
-    struct variable_addresses addresses = {
-        offsets_build(arena, values, OPTIMISTIC_WALKS), watched, {.arena = arena, .domain = &variable_domain}};
-    values_link_merges(values, &addresses.graph, graph_add_many(&addresses.graph, 0, values->count));
+    struct variable_addresses addresses = {offsets_build(arena, values, OPTIMISTIC_WALKS),
+                                           watched,
+                                           {.arena = arena, .domain = &variable_domain}};
+    values_link_merges(values, &addresses.graph,
+                       graph_add_many(&addresses.graph, 0, values->count));
     for (uint32_t i = 0; i < function->body.statement_count; i++)
         add_computation(&addresses, &function->body.statements[i]);
     graph_solve(&addresses.graph);

@@ -102,11 +102,13 @@ static void check_shared(struct job *job, const struct groups *groups) {
     if (most_shared_bytes(module) <= limit)
         return;
     const uint32_t outside = module->function_count;
-    const struct adjacency callees = adjacency_build(job->arena, outside + 1, &groups->calls, false);
+    const struct adjacency callees =
+        adjacency_build(job->arena, outside + 1, &groups->calls, false);
     struct usage_count count = {.module = module,
                                 .space = SPACE_SHARED,
                                 .module_marks = no_indices(job->arena, module->top.symbol_count)};
-    uint32_t *visited = no_indices(job->arena, outside), *worklist = no_indices(job->arena, outside);
+    uint32_t *visited = no_indices(job->arena, outside),
+             *worklist = no_indices(job->arena, outside);
     struct arena *scratch = arena_child(job->arena);
     int64_t budget = (int64_t)module->source->size * 4;
     for (; count.mark < outside && budget > 0; count.mark++) {

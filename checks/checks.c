@@ -21,9 +21,9 @@ static void check_races_if_asked(struct job *job, const struct module *module) {
 }
 
 static check_function *const checks[] = {
-    check_header,      check_declarations, check_instructions,   check_names,
-    check_debug,       check_externs,      check_linkage,        check_launch_bounds,
-    check_entry_calls, check_spaces, check_capacity,       check_races_if_asked,
+    check_header,      check_declarations, check_instructions, check_names,
+    check_debug,       check_externs,      check_linkage,      check_launch_bounds,
+    check_entry_calls, check_spaces,       check_capacity,     check_races_if_asked,
 };
 
 void check_report_command(struct job *job, const struct source *source) {

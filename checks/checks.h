@@ -23,7 +23,6 @@ reporter *report_unlinked(const struct job *job);
 /* Every check of the text, as it is once its bytes are cleaned. */
 void check_faults(struct job *job, const struct module *module);
 
-
 /* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
 bool entry_calls_have_repair(struct job *job, const struct module *module);
 

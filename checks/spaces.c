@@ -50,7 +50,8 @@ static bool is_wrong(enum space space, uint64_t kinds) {
     };
     /* The address of a parameter is local in a function, and constant in a kernel. */
     return right[space] && kinds &&
-           !(kinds & (right[space] | ADDRESS_PARAM | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED));
+           !(kinds &
+             (right[space] | ADDRESS_PARAM | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED));
 }
 
 static uint32_t access_bytes(const struct opcode *opcode) {
@@ -98,7 +99,7 @@ static const struct symbol *find_underaligned(struct arena *scratch, const struc
         offsets_visit_escapes(offsets, note_inspection, inspection);
     }
     return pointer.is_exact || !inspection->inspected[inspection_index(body, pointer.name)] ? symbol
-                                                                                           : NULL;
+                                                                                            : NULL;
 }
 
 /* Libraries test the space first, and then do without the atomic. */
@@ -203,16 +204,20 @@ static void report_space(struct job *job, const struct module *module, struct ac
     for (size_t i = 0; i < COUNT_OF(kind_names); i++)
         if (finding->kinds & kind_names[i].kind)
             builder_printf(&holds, "%s%s", holds.size ? " or " : "", kind_names[i].name);
-    report_error(
-        job, place_in(module, finding->access.statement->span), "address-space", "%s access through %s",
-        finding->access.space == SPACE_GENERIC ? "generic" : space_name(finding->access.space) + 1, holds.data);
+    report_error(job, place_in(module, finding->access.statement->span), "address-space",
+                 "%s access through %s",
+                 finding->access.space == SPACE_GENERIC ? "generic"
+                                                        : space_name(finding->access.space) + 1,
+                 holds.data);
     flow_note_trail(job, module, &finding->trail);
     const struct symbol *array =
         finding->trail.count ? find_shared_origin(module, &finding->trail) : NULL;
-    if (array && (finding->access.space == SPACE_GLOBAL || finding->access.space == SPACE_GENERIC)) {
+    if (array &&
+        (finding->access.space == SPACE_GLOBAL || finding->access.space == SPACE_GENERIC)) {
         report_note(job, NOWHERE, "'ptxfix rewrite --shared %.*s' repairs the accesses to it",
                     TEXT_ARGS(array->name));
-        report_repair(job, "shared", name_after_fixing(job->arena, module, &check->fixes, array->name));
+        report_repair(job, "shared",
+                      name_after_fixing(job->arena, module, &check->fixes, array->name));
     } else {
         report_note(job, NOWHERE, "name the address's own space here, or convert it with 'cvta'");
     }
@@ -239,9 +244,9 @@ static void report_alignment(struct job *job, const struct module *module,
     if (*reported != NO_INDEX && *reported >= bytes)
         return;
     *reported = bytes;
-    const char *repair = text_format(
-        job->arena, "%s=%u", name_after_fixing(job->arena, module, &check->fixes, symbol->name),
-        bytes);
+    const char *repair =
+        text_format(job->arena, "%s=%u",
+                    name_after_fixing(job->arena, module, &check->fixes, symbol->name), bytes);
     report_warning(job, place_in(module, finding->access.statement->span), "alignment",
                    "this access needs an alignment of %u bytes, and '%.*s' has %u", bytes,
                    TEXT_ARGS(symbol->name), variable_alignment(symbol->variable));

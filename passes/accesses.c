@@ -91,8 +91,9 @@ static uint32_t place_for_space(const struct opcode *opcode) {
                              opcode->mnemonic == OP_ST || opcode->mnemonic == OP_ATOM ||
                              opcode->mnemonic == OP_RED;
     uint32_t position = 0;
-    while (position + 1 < opcode->modifier_count &&
-           (!comes_first || modifier_is_in(opcode->modifiers[position], SET_ORDERING "|" SET_SCOPE)))
+    while (
+        position + 1 < opcode->modifier_count &&
+        (!comes_first || modifier_is_in(opcode->modifiers[position], SET_ORDERING "|" SET_SCOPE)))
         position++;
     return position;
 }

@@ -72,7 +72,8 @@ static void choose_variables(struct dynamic_layout *layout) {
         layout->of_functions[i] = choose_in(layout, &module->functions[i]->body, matched);
     for (uint32_t i = 0; i < options.count; i++) {
         const struct symbol *symbol =
-            matched[i] ? NULL : pass_find_symbol(job, module, OPTION_DYNAMIC, options.items[i].text);
+            matched[i] ? NULL
+                       : pass_find_symbol(job, module, OPTION_DYNAMIC, options.items[i].text);
         if (symbol && !symbol_is_unsized_extern(symbol, SPACE_SHARED))
             report_error(job, place_in(module, symbol->span), "dynamic",
                          "cannot make '%s' dynamic: it is no static '.shared' variable of this "
@@ -83,10 +84,10 @@ static void choose_variables(struct dynamic_layout *layout) {
 
 static struct placement *placement_of(const struct dynamic_layout *layout,
                                       const struct function *function, const struct operand *name) {
-    struct placement *placement = name->kind == OPERAND_MODULE_SYMBOL ? &layout->of_module[name->value]
-                                  : name->kind == OPERAND_LOCAL_SYMBOL
-                                      ? &layout->of_functions[function->index][name->value]
-                                      : NULL;
+    struct placement *placement =
+        name->kind == OPERAND_MODULE_SYMBOL  ? &layout->of_module[name->value]
+        : name->kind == OPERAND_LOCAL_SYMBOL ? &layout->of_functions[function->index][name->value]
+                                             : NULL;
     return placement && placement->moves ? placement : NULL;
 }
 
@@ -134,9 +135,9 @@ static void redirect_operand(const struct dynamic_layout *layout, const struct f
     if (reads_dynamic_size(operand) && statement_is(statement, OP_MOV)) {
         const struct text guard = module_text(
             layout->module,
-            (struct span){statement->span.start, statement->guarded
-                                                     ? operand_span(statement_guard(statement)).end + 1
-                                                     : statement->span.start});
+            (struct span){statement->span.start,
+                          statement->guarded ? operand_span(statement_guard(statement)).end + 1
+                                             : statement->span.start});
         const struct text size = module_text(layout->module, operand_span(statement->operands));
         edit_insert_after(layout->editor, statement, "%.*ssub.u32 %.*s, %.*s, %" PRIu64 ";",
                           TEXT_ARGS(guard), TEXT_ARGS(size), TEXT_ARGS(size), layout->end);
@@ -203,7 +204,8 @@ static void redirect_debug_data(const struct dynamic_layout *layout) {
 }
 
 void pass_dynamic(struct job *job, const struct module *module, struct editor *editor) {
-    struct dynamic_layout layout = {.job = job, .module = module, .editor = editor, .alignment = 16};
+    struct dynamic_layout layout = {
+        .job = job, .module = module, .editor = editor, .alignment = 16};
     choose_variables(&layout);
     if (job_failed(job) || !layout.moved_names.count)
         return;

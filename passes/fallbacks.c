@@ -62,8 +62,9 @@ static uint32_t begin(struct fallback *fallback, const struct operand *address, 
 }
 
 static void finish(struct fallback *fallback) {
-    edit_insert_before(fallback->editor, fallback->statement, "%sbra %s;\n%s:",
-                       builder_text(&fallback->code).data, fallback->done, fallback->original);
+    edit_insert_before(fallback->editor, fallback->statement,
+                       "%sbra %s;\n%s:", builder_text(&fallback->code).data, fallback->done,
+                       fallback->original);
     edit_insert_after(fallback->editor, fallback->statement, "%s:\n}", fallback->done);
 }
 
@@ -117,9 +118,9 @@ void edit_copy_fallback(struct arena *arena, struct editor *editor, const struct
                        operand_text(&fallback, limit));
     builder_printf(code, "@%s ld.u8 %s, [%s];\nsetp.lt.u32 %s, %s, %s;\n@%s st%s.u8 [%s], %s;\n",
                    test, byte, fallback.address, test, count, size, test, shared, to, byte);
-    builder_printf(code, "add.u%u %s, %s, 1;\nadd.u%u %s, %s, 1;\nadd.u32 %s, %s, 1;\n@%s bra %s;\n",
-                   from_bits, fallback.address, fallback.address, to_bits, to, to, count, count,
-                   test, loop);
+    builder_printf(
+        code, "add.u%u %s, %s, 1;\nadd.u%u %s, %s, 1;\nadd.u32 %s, %s, 1;\n@%s bra %s;\n",
+        from_bits, fallback.address, fallback.address, to_bits, to, to, count, count, test, loop);
     if (is_bulk)
         builder_printf(code,
                        "fence.acq_rel.cluster;\n"
@@ -131,7 +132,8 @@ void edit_copy_fallback(struct arena *arena, struct editor *editor, const struct
 bool atomic_has_fallback(const struct statement *statement) {
     return (statement_is(statement, OP_ATOM) || statement_is(statement, OP_RED)) &&
            has_plain_addresses(statement) && statement->opcode->vector_length == 1 &&
-           type_size(statement->opcode->types[0]) <= 8 && !opcode_has(statement->opcode, ".async") &&
+           type_size(statement->opcode->types[0]) <= 8 &&
+           !opcode_has(statement->opcode, ".async") &&
            operand_items(statement_address(statement))->kind == OPERAND_REGISTER;
 }
 
@@ -164,7 +166,8 @@ static void write_operation(struct fallback *fallback, const struct operand *dat
 /* No other thread can reach local memory, so a load and a store are atomic there. */
 void edit_atomic_fallback(struct arena *arena, struct editor *editor, const struct body *body,
                           const struct statement *atomic) {
-    struct fallback fallback = {.arena = arena, .editor = editor, .body = body, .statement = atomic};
+    struct fallback fallback = {
+        .arena = arena, .editor = editor, .body = body, .statement = atomic};
     const struct operand *address = statement_address(atomic);
     const char *bits = type_name(type_of(CLASS_BITS, type_bits(atomic->opcode->types[0])));
     begin(&fallback, address, ".local");

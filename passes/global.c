@@ -68,8 +68,8 @@ static const char *why_refused(const struct global_move *move, const struct stat
 
 static void visit_instruction(const struct global_move *move, const struct statement *statement) {
     const struct module *module = move->function->body.module;
-    const bool names_const = statement->opcode->spaces[0] == SPACE_CONST &&
-                             !statement_is(statement, OP_ISSPACEP);
+    const bool names_const =
+        statement->opcode->spaces[0] == SPACE_CONST && !statement_is(statement, OP_ISSPACEP);
     for (uint32_t i = 0; i < statement->operand_count; i++) {
         const struct operand *operand = &statement->operands[i];
         const bool takes_name =

@@ -135,7 +135,8 @@ static void write_move(struct folder *folder, struct builder *out, const char *g
                        const struct operand *target, enum type type, const struct binding *slot,
                        uint32_t skip) {
     const struct text name = module_text(folder->module, operand_span(target));
-    const uint32_t bits = register_bits(&folder->addresses.offsets.values->function->body, target, type);
+    const uint32_t bits =
+        register_bits(&folder->addresses.offsets.values->function->body, target, type);
     const uint32_t loaded = 8 * type_size(type);
     const bool is_signed = type_class(type) == CLASS_SIGNED;
     if (slot->placeholder == NULL) {
@@ -164,7 +165,8 @@ static const char *guard_of(const struct folder *folder, const struct statement 
     if (guard == NULL) {
         return "";
     }
-    const struct span name = operand_name_span(&folder->addresses.offsets.values->function->body, guard);
+    const struct span name =
+        operand_name_span(&folder->addresses.offsets.values->function->body, guard);
     return text_format(folder->job->arena, "@%s%.*s ", (guard->flags & OPERAND_NOT) != 0 ? "!" : "",
                        TEXT_ARGS(module_text(folder->module, name)));
 }
@@ -270,9 +272,10 @@ static void visit_instruction(struct folder *folder, const struct statement *sta
 static void visit_results(const struct folder *folder, const struct function *function) {
     for (uint32_t i = 0; i < function->result_count; i++) {
         const uint32_t value = folder->addresses.offsets.values->returned[i];
-        if (value != NO_INDEX && variable_address_in(&folder->addresses, value).certainty != POINTS_ELSEWHERE) {
-            refuse(folder, function->body.symbols[i].span, variable_address_in(&folder->addresses, value).symbol,
-                   true);
+        if (value != NO_INDEX &&
+            variable_address_in(&folder->addresses, value).certainty != POINTS_ELSEWHERE) {
+            refuse(folder, function->body.symbols[i].span,
+                   variable_address_in(&folder->addresses, value).symbol, true);
         }
     }
 }

@@ -29,12 +29,13 @@ static bool overlap(const struct traced_access *a, const struct traced_access *b
 }
 
 /* The load from the store's own address that its value is computed from, or NULL. */
-static const struct traced_access *find_reload(const struct trace *trace, const struct traced_access *store) {
+static const struct traced_access *find_reload(const struct trace *trace,
+                                               const struct traced_access *store) {
     uint32_t slice[TAINT_SLICE_LIMIT];
     const uint32_t count = taint_slice(&trace->graph, trace->sources, store->value, slice);
     for (uint32_t i = 0; i < count && trace->loads.count > 0; i++) {
-        const struct traced_access *load = bsearch(&slice[i], trace->loads.items, trace->loads.count,
-                                            sizeof *load, compare_to_load);
+        const struct traced_access *load = bsearch(
+            &slice[i], trace->loads.items, trace->loads.count, sizeof *load, compare_to_load);
         if (load && overlap(load, store))
             return load;
     }
@@ -42,7 +43,8 @@ static const struct traced_access *find_reload(const struct trace *trace, const 
 }
 
 static void report_race(struct race_checker *checker, const struct function *kernel,
-                        const struct traced_access *store, const struct traced_access *load, bool is_shared) {
+                        const struct traced_access *store, const struct traced_access *load,
+                        bool is_shared) {
     struct job *job = checker->job;
     const struct module *module = checker->module;
     const struct span *span = &store->statement->span;
@@ -111,9 +113,8 @@ void check_races(struct job *job, const struct module *module) {
         const struct function *kernel = module->functions[i];
         if (!kernel->is_kernel || !kernel->is_defined)
             continue;
-        const struct trace *trace =
-            trace_kernel(job->arena, scratch, facts, kernel,
-                         budget < KERNEL_BUDGET ? budget : KERNEL_BUDGET);
+        const struct trace *trace = trace_kernel(job->arena, scratch, facts, kernel,
+                                                 budget < KERNEL_BUDGET ? budget : KERNEL_BUDGET);
         budget -= trace->work;
         for (uint32_t k = 0; k < trace->stores.count; k++)
             check_store(&checker, kernel, trace, &trace->stores.items[k]);

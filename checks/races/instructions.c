@@ -48,20 +48,20 @@ struct term unique_term(const struct activation *activation, uint32_t node) {
 }
 
 struct traced_value symbol_value(struct trace *trace, const struct activation *activation,
-                        const struct symbol *symbol) {
+                                 const struct symbol *symbol) {
     const enum space space =
         symbol->kind == SYMBOL_VARIABLE ? symbol->variable->space : SPACE_GLOBAL;
     const uint64_t root = mix_hash(0, symbol->span.start);
     const bool is_kernel_parameter = !activation->caller && symbol->statement == NO_INDEX;
     if (space == SPACE_LOCAL || (space == SPACE_PARAM && !is_kernel_parameter))
         return source_value(trace, TAINT_STACK,
-                           (struct term){mix_hash(root, activation->identity), 0, true});
+                            (struct term){mix_hash(root, activation->identity), 0, true});
     return source_value(trace, space == SPACE_SHARED ? TAINT_SHARED : 0,
-                       (struct term){.root = root});
+                        (struct term){.root = root});
 }
 
 static struct traced_value leaf_value(struct trace *trace, const struct activation *activation,
-                             const struct operand *operand) {
+                                      const struct operand *operand) {
     const struct function *function = activation->function;
     const struct body *body = &function->body;
     const uint32_t value = value_read(&activation->facts->values, operand);
@@ -72,7 +72,7 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
     }
     if (operand_is_constant(operand))
         return source_value(trace, 0,
-                           (struct term){CONSTANT_ROOT, operand_constant(body, operand), false});
+                            (struct term){CONSTANT_ROOT, operand_constant(body, operand), false});
     if (operand->kind == OPERAND_LOCAL_SYMBOL && activation->caller &&
         operand->value < function->result_count + function->parameter_count)
         return activation->formals[operand->value];
@@ -85,7 +85,7 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
 }
 
 struct traced_value operand_value(struct trace *trace, const struct activation *activation,
-                         const struct operand *operand) {
+                                  const struct operand *operand) {
     const struct location location = operand_location(&activation->function->body, operand);
     struct traced_value item = leaf_value(trace, activation, location.base);
     item.term.offset += (uint64_t)location.offset;
@@ -115,27 +115,30 @@ static bool is_ordered(const struct opcode *opcode) {
     return opcode_has_any(opcode, SET_STRONG "|async");
 }
 
-static struct traced_value load_from_memory(struct trace *trace, const struct activation *activation,
-                                    const struct statement *statement, struct traced_value address,
-                                    uint32_t size) {
+static struct traced_value load_from_memory(struct trace *trace,
+                                            const struct activation *activation,
+                                            const struct statement *statement,
+                                            struct traced_value address, uint32_t size) {
     const enum space space = statement->opcode->spaces[0];
     const uint32_t taint = (space == SPACE_SHARED ? TAINT_UNKNOWN : 0U) |
                            (space == SPACE_LOCAL ? TAINT_UNKNOWN | TAINT_STACK : 0U) |
                            (is_ordered(statement->opcode) ? TAINT_UNKNOWN | TAINT_SIGNAL : 0U);
     const uint32_t node = taint_node(&trace->graph, taint, FILTER_LOAD);
     graph_link(&trace->graph, address.node, node);
-    VECTOR_PUSH(trace->graph.arena, &trace->loads,
-                (struct traced_access){statement, activation->entry, address, size, node, NO_INDEX});
+    VECTOR_PUSH(
+        trace->graph.arena, &trace->loads,
+        (struct traced_access){statement, activation->entry, address, size, node, NO_INDEX});
     const uint64_t root = mix_hash(mix_hash(address.term.root, address.term.offset), size);
     return (struct traced_value){node, {.root = root}};
 }
 
 static struct traced_value load_from_frame(struct trace *trace, const struct activation *activation,
-                                   const struct statement *statement, struct term address,
-                                   uint32_t size) {
+                                           const struct statement *statement, struct term address,
+                                           uint32_t size) {
     const uint32_t node = taint_node(&trace->graph, 0, FILTER_NONE);
     struct traced_value result = {node, unique_term(activation, node)};
-    thread_memory_load(&trace->memory, (struct frame_access){address, size, activation->run}, &result);
+    thread_memory_load(&trace->memory, (struct frame_access){address, size, activation->run},
+                       &result);
     if (statement->opcode->spaces[0] != SPACE_PARAM)
         graph_link(&trace->graph, trace->clobber, node);
     return result;
@@ -174,11 +177,12 @@ static void trace_store(struct trace *trace, const struct activation *activation
             const uint32_t run = statement->guarded ? NO_INDEX : activation->run;
             graph_link(graph, value.node, stored.node);
             graph_link(graph, condition, stored.node);
-            thread_memory_store(&trace->memory, (struct frame_access){address.term, size, run}, stored);
+            thread_memory_store(&trace->memory, (struct frame_access){address.term, size, run},
+                                stored);
         } else if (!is_private && !is_ordered(statement->opcode)) {
             VECTOR_PUSH(graph->arena, &trace->stores,
-                        (struct traced_access){statement, activation->entry, address, size, value.node,
-                                        condition});
+                        (struct traced_access){statement, activation->entry, address, size,
+                                               value.node, condition});
         }
     }
 }
@@ -224,7 +228,7 @@ static void trace_computation(struct trace *trace, struct activation *activation
         statement->operands - statement->nested_count + statement->guarded;
     const struct operand *end = statement->operands + statement->operand_count;
     struct traced_value result = {result_node(&trace->graph, statement->opcode),
-                          {.root = hash_text(0, statement->opcode->spelling)}};
+                                  {.root = hash_text(0, statement->opcode->spelling)}};
     graph_link(&trace->graph, condition, result.node);
     for (const struct operand *operand = first; operand < end; operand++) {
         if (operand_is_compound(operand) || operand->kind == OPERAND_SINK ||

@@ -25,7 +25,8 @@ static uint32_t slot_at(struct thread_memory *memory, struct frame_access access
     return slot;
 }
 
-void thread_memory_store(struct thread_memory *memory, struct frame_access access, struct traced_value value) {
+void thread_memory_store(struct thread_memory *memory, struct frame_access access,
+                         struct traced_value value) {
     for (uint32_t byte = 0; byte < access.size; byte++) {
         const uint32_t slot = slot_at(memory, access, byte);
         struct stack_byte *cell = &memory->bytes.items[slot];
@@ -45,8 +46,8 @@ static bool stored_again_later(const struct thread_memory *memory, uint32_t slot
     return earlier != NO_INDEX && first->bytes.items[earlier].store_count > 1;
 }
 
-static bool holds_latest_store(const struct thread_memory *memory, struct stack_byte *cell, uint32_t slot,
-                               uint32_t run) {
+static bool holds_latest_store(const struct thread_memory *memory, struct stack_byte *cell,
+                               uint32_t slot, uint32_t run) {
     if (cell->store_count > 0 && run != NO_INDEX && cell->run == run)
         return true;
     if (cell->store_count != 1 || stored_again_later(memory, slot))
@@ -55,7 +56,8 @@ static bool holds_latest_store(const struct thread_memory *memory, struct stack_
     return true;
 }
 
-void thread_memory_load(struct thread_memory *memory, struct frame_access access, struct traced_value *result) {
+void thread_memory_load(struct thread_memory *memory, struct frame_access access,
+                        struct traced_value *result) {
     struct term term = result->term;
     uint32_t bytes_of_term = 0;
     uint32_t previous = NO_INDEX;

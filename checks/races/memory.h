@@ -30,15 +30,18 @@ struct frame_access {
 
 struct thread_memory {
     struct graph *graph;
-    const struct thread_memory *first_walk; /* of the same code, or NULL: see thread_memory_finish */
+    const struct thread_memory
+        *first_walk; /* of the same code, or NULL: see thread_memory_finish */
     struct frames frames;
     VECTOR(struct stack_byte) bytes; /* by slot; each slot is one byte */
 };
 
 /* Both in the order of the code. */
-void thread_memory_store(struct thread_memory *memory, struct frame_access access, struct traced_value value);
+void thread_memory_store(struct thread_memory *memory, struct frame_access access,
+                         struct traced_value value);
 /* Makes `result` depend on the bytes, and gives it their term if one store supplied them. */
-void thread_memory_load(struct thread_memory *memory, struct frame_access access, struct traced_value *result);
+void thread_memory_load(struct thread_memory *memory, struct frame_access access,
+                        struct traced_value *result);
 
 /* A first walk takes a byte that was stored once so far to be stored only once. False if that was
  * wrong, and the graph must be built again with this as the `first_walk`. */

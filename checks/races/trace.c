@@ -13,7 +13,7 @@ struct walk {
 };
 
 static void analyse_function(struct arena *arena, struct function_analysis *facts,
-                  const struct function *function) {
+                             const struct function *function) {
     facts->values = values_build(arena, function);
     const struct cfg *cfg = &facts->values.cfg;
     facts->post_dominance =
@@ -28,8 +28,8 @@ static bool never_returns(const struct function_analysis *facts, uint32_t block)
 }
 
 /* Makes `decision` depend on what chooses between the block's successors. */
-static void link_branch(struct graph *graph, const struct activation *activation,
-                        uint32_t block, uint32_t decision) {
+static void link_branch(struct graph *graph, const struct activation *activation, uint32_t block,
+                        uint32_t decision) {
     const struct values *values = &activation->facts->values;
     const struct cfg *cfg = &values->cfg;
     graph_link(graph, activation->conditions + block, decision);
@@ -107,7 +107,8 @@ static struct activation *push(struct walk *walk, const struct function *functio
     activation->terms = NEW_ARRAY(graph->arena, struct term, facts->values.count);
     activation->values = graph_add_many(graph, FILTER_NONE, facts->values.count);
     activation->conditions = graph_add_many(graph, FILTER_CONDITION, facts->values.cfg.block_count);
-    activation->early_exits = graph_add_many(graph, FILTER_CONDITION, facts->values.cfg.block_count);
+    activation->early_exits =
+        graph_add_many(graph, FILTER_CONDITION, facts->values.cfg.block_count);
     activation->early_exit = taint_node(graph, 0, FILTER_CONDITION);
     activation->condition = condition;
     activation->block = CFG_ENTRY;
@@ -121,12 +122,11 @@ static struct activation *push(struct walk *walk, const struct function *functio
 static struct frame_access scalar_access(struct term address, const struct symbol *formal,
                                          uint32_t run) {
     const uint64_t size = formal->variable->size;
-    return (struct frame_access){address,
-                                 size < LARGEST_SLOT ? (uint32_t)size : LARGEST_SLOT, run};
+    return (struct frame_access){address, size < LARGEST_SLOT ? (uint32_t)size : LARGEST_SLOT, run};
 }
 
 static struct traced_value load_scalar(struct trace *trace, const struct activation *activation,
-                               struct term address, const struct symbol *formal) {
+                                       struct term address, const struct symbol *formal) {
     const uint32_t node = taint_node(&trace->graph, 0, FILTER_NONE);
     struct traced_value value = {node, unique_term(activation, node)};
     thread_memory_load(&trace->memory, scalar_access(address, formal, activation->run), &value);
@@ -150,7 +150,8 @@ static void bind_formal(struct trace *trace, struct activation *callee, uint32_t
         callee->formals[index] = symbol_value(trace, callee, formal);
         if (!is_result)
             thread_memory_store(&trace->memory,
-                         scalar_access(callee->formals[index].term, formal, callee->run), given);
+                                scalar_access(callee->formals[index].term, formal, callee->run),
+                                given);
     }
 }
 
@@ -279,10 +280,12 @@ static void step(struct walk *walk) {
 }
 
 static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
-                                 const struct function *kernel, const struct thread_memory *first_walk) {
+                                 const struct function *kernel,
+                                 const struct thread_memory *first_walk) {
     struct trace *trace = NEW(scratch, struct trace);
     trace->graph = (struct graph){.arena = scratch, .domain = &taint_domain};
-    trace->memory = (struct thread_memory){.graph = &trace->graph, .frames = {.arena = scratch}, .first_walk = first_walk};
+    trace->memory = (struct thread_memory){
+        .graph = &trace->graph, .frames = {.arena = scratch}, .first_walk = first_walk};
     trace->clobber = taint_node(&trace->graph, 0, FILTER_CLOBBER);
     walk.trace = trace;
     link_values(&trace->graph, push(&walk, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
@@ -302,8 +305,7 @@ const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
     const struct function_analysis kept = facts[kernel->index];
     if (!kept.ready)
         analyse_function(scratch, &facts[kernel->index], kernel);
-    const struct walk walk = {
-        .arena = arena, .facts = facts, .budget = budget, .run_count = 1};
+    const struct walk walk = {.arena = arena, .facts = facts, .budget = budget, .run_count = 1};
     struct trace *trace = walk_kernel(walk, scratch, kernel, NULL);
     if (!thread_memory_finish(&trace->memory)) {
         trace = walk_kernel(walk, scratch, kernel, &trace->memory);

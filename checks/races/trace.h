@@ -21,14 +21,15 @@ struct activation {
     const struct statement *site;  /* the caller's call */
     const struct statement *entry; /* the kernel's call that leads here, or NULL */
     uint64_t identity;
-    struct traced_value *formals; /* by symbol: the address of a .param one, the value of a .reg one */
-    struct term *terms;   /* by value */
+    struct traced_value
+        *formals;       /* by symbol: the address of a .param one, the value of a .reg one */
+    struct term *terms; /* by value */
     /* Nodes. The first three start a row, by value or by block. */
     uint32_t values;
-    uint32_t conditions; /* whether a block runs */
+    uint32_t conditions;  /* whether a block runs */
     uint32_t early_exits; /* whether threads have left or taken turns by its end */
     uint32_t early_exit;  /* the same for the whole call */
-    uint32_t condition;  /* whether the current statement runs */
+    uint32_t condition;   /* whether the current statement runs */
     uint32_t next, block, run;
 };
 
@@ -64,9 +65,9 @@ const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
 /* A value that equals no other. */
 struct term unique_term(const struct activation *activation, uint32_t node);
 struct traced_value operand_value(struct trace *trace, const struct activation *activation,
-                         const struct operand *operand);
+                                  const struct operand *operand);
 struct traced_value symbol_value(struct trace *trace, const struct activation *activation,
-                        const struct symbol *symbol);
+                                 const struct symbol *symbol);
 /* Does nothing unless `operand` is a register that is written. */
 void write_register(struct trace *trace, struct activation *activation,
                     const struct operand *operand, struct traced_value value);

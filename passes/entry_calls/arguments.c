@@ -22,8 +22,8 @@ static uint32_t element_size(struct parameter_type shape) {
 }
 
 static struct parameter_type written_shape(const struct variable *variable) {
-    struct parameter_type shape = {variable->type, variable->vector_length, variable->align, variable->size,
-                          variable->rank > 0};
+    struct parameter_type shape = {variable->type, variable->vector_length, variable->align,
+                                   variable->size, variable->rank > 0};
     if (shape.alignment < element_size(shape))
         shape.alignment = element_size(shape);
     return shape;
@@ -68,7 +68,8 @@ static const char *declare(struct arena *arena, struct parameter_type shape, str
     return builder_text(&out).data;
 }
 
-const char *stand_in_header(struct entry_plan *plan, const struct function *kernel, const char *prefix) {
+const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
+                            const char *prefix) {
     struct arena *arena = plan->job->arena;
     struct builder out = {.arena = arena};
     builder_printf(&out, ".func %s(", plan->functions[kernel->index].stand_in);
@@ -100,7 +101,7 @@ static bool integer_fits(uint64_t bits, uint64_t size) {
 }
 
 static const char *constant_mismatch(const struct body *body, const struct operand *argument,
-                                   const struct variable *parameter) {
+                                     const struct variable *parameter) {
     if (parameter->rank > 0)
         return "a constant";
     if (argument->kind != OPERAND_INTEGER) {
@@ -139,8 +140,8 @@ static bool is_own_parameter(const struct function *caller, const struct symbol 
 }
 
 static const char *argument_mismatch(struct arena *arena, const struct function *caller,
-                                   const struct operand *argument, const struct variable *parameter,
-                                   enum passing *passing) {
+                                     const struct operand *argument,
+                                     const struct variable *parameter, enum passing *passing) {
     if (operand_is_constant(argument))
         return constant_mismatch(&caller->body, argument, parameter);
     const struct symbol *symbol = operand_symbol(&caller->body, argument);
@@ -171,7 +172,7 @@ static void match_call(struct arena *arena, struct entry_call *entry) {
     entry->passing = NEW_ARRAY(arena, enum passing, call->argument_count);
     if (call->result_count > 0) {
         entry->mismatch = (struct obstacle){operand_span(call->results),
-                                          "it expects a result, and a kernel returns none"};
+                                            "it expects a result, and a kernel returns none"};
     } else if (call->argument_count != kernel->parameter_count) {
         entry->mismatch = (struct obstacle){
             operand_span(call->target),
@@ -182,7 +183,7 @@ static void match_call(struct arena *arena, struct entry_call *entry) {
     for (uint32_t i = 0; i < call->argument_count && !entry->mismatch.why; i++) {
         const struct symbol *parameter = &function_parameters(kernel)[i];
         const char *mismatch = argument_mismatch(arena, entry->caller, &call->arguments[i],
-                                             parameter->variable, &entry->passing[i]);
+                                                 parameter->variable, &entry->passing[i]);
         if (!mismatch)
             continue;
         entry->mismatch_parameter = parameter;
@@ -201,17 +202,18 @@ struct parameter_use {
 };
 
 static void note_uses(struct parameter_use *demands, const struct body *body,
-                         const struct operand *operands, uint32_t count,
-                         const struct function *kernel) {
+                      const struct operand *operands, uint32_t count,
+                      const struct function *kernel) {
     for (uint32_t i = 0; i < count; i++) {
         if (operands[i].kind != OPERAND_LOCAL_SYMBOL)
             continue;
         const struct symbol *symbol = operand_symbol(body, &operands[i]);
         if (symbol->kind != SYMBOL_VARIABLE)
             continue;
-        const struct parameter_type shape = kernel && i < kernel->parameter_count
-                                       ? stand_in_shape(function_parameters(kernel)[i].variable)
-                                       : written_shape(symbol->variable);
+        const struct parameter_type shape =
+            kernel && i < kernel->parameter_count
+                ? stand_in_shape(function_parameters(kernel)[i].variable)
+                : written_shape(symbol->variable);
         struct parameter_use *demand = &demands[operands[i].value];
         demand->disputed |= demand->made && !shapes_agree(demand->shape, shape);
         demand->shape = shape;
@@ -227,7 +229,7 @@ static struct parameter_use *find_uses(struct arena *arena, const struct body *b
         const struct call call = statement_call(body, &body->statements[i]);
         const bool to_kernel = call.callee && call.callee->is_kernel;
         note_uses(demands, body, call.arguments, call.argument_count,
-                     to_kernel ? call.callee : NULL);
+                  to_kernel ? call.callee : NULL);
         note_uses(demands, body, call.results, call.result_count, NULL);
     }
     return demands;

@@ -60,7 +60,8 @@ static void hoist(struct entry_plan *plan, const struct function *kernel, uint32
                  TEXT_ARGS(symbol->name), names[index], TEXT_ARGS(kernel->name));
 }
 
-static void use_hoisted(struct entry_plan *plan, struct editor *editor, const struct function *kernel) {
+static void use_hoisted(struct entry_plan *plan, struct editor *editor,
+                        const struct function *kernel) {
     const char *const *names = plan->functions[kernel->index].hoisted;
     for (uint32_t i = 0; i < kernel->body.symbol_count; i++)
         if (names[i] && !kernel->body.symbols[i].variable->from_range)
@@ -108,7 +109,8 @@ static void gather_debug_names(struct entry_plan *plan) {
 }
 
 /* The debug data goes on describing the kernel alone. */
-static void rename_debug_labels(struct entry_plan *plan, struct editor *copy, const struct body *body) {
+static void rename_debug_labels(struct entry_plan *plan, struct editor *copy,
+                                const struct body *body) {
     const char **names = NEW_ARRAY(plan->job->arena, const char *, body->symbol_count);
     gather_debug_names(plan);
     for (uint32_t i = 0; i < body->symbol_count; i++) {

@@ -42,8 +42,9 @@ static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
                          "this call does not fit kernel '%.*s': %s", TEXT_ARGS(kernel->name),
                          entry->mismatch.why);
             report_note(plan->job,
-                        entry->mismatch_parameter ? place_in(module, entry->mismatch_parameter->span)
-                                                : name_place(kernel),
+                        entry->mismatch_parameter
+                            ? place_in(module, entry->mismatch_parameter->span)
+                            : name_place(kernel),
                         "make the call agree with this declaration");
         }
     }
@@ -59,7 +60,8 @@ static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
 }
 
 /* A stand-in follows its kernel, so a caller that does not follow it needs a prototype. */
-static void declare_stand_in(struct entry_plan *plan, const struct function *kernel, enum remedy remedy) {
+static void declare_stand_in(struct entry_plan *plan, const struct function *kernel,
+                             enum remedy remedy) {
     struct function_plan *own = &plan->functions[kernel->index];
     own->stand_in = edit_fresh_name(
         plan->editor,

@@ -77,7 +77,8 @@ void arguments_match(struct entry_plan *plan, const struct function *caller);
 void redirect_calls(struct entry_plan *plan, struct editor *editor, const struct function *caller);
 /* ".func NAME(PARAMETERS)" for a kernel's stand-in. With a `prefix`, the parameters are numbered
  * after it; otherwise they keep their names. */
-const char *stand_in_header(struct entry_plan *plan, const struct function *kernel, const char *prefix);
+const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
+                            const char *prefix);
 /* The widest access, of 8 bytes at most, that copies the start of `remaining` aligned bytes. */
 uint32_t copy_width(uint64_t remaining, uint32_t alignment);
 

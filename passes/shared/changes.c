@@ -24,10 +24,11 @@ static const char *temporary(struct applier *applier, uint32_t bytes) {
 static void convert_base(struct applier *applier, const struct change *change) {
     const struct body *body = &change->function->body;
     const struct operand *base = operand_location(body, change->operand).base;
-    const uint32_t bytes = register_bytes(body, base) == 8 ? 8 : body->module->header.address_size / 8;
+    const uint32_t bytes =
+        register_bytes(body, base) == 8 ? 8 : body->module->header.address_size / 8;
     const char *offset = temporary(applier, bytes);
-    edit_insert_before(applier->editor, change->statement, "cvta.to.shared.u%u %s, %.*s;", 8 * bytes,
-                       offset, TEXT_ARGS(module_text(body->module, operand_span(base))));
+    edit_insert_before(applier->editor, change->statement, "cvta.to.shared.u%u %s, %.*s;",
+                       8 * bytes, offset, TEXT_ARGS(module_text(body->module, operand_span(base))));
     edit_operand(applier->editor, base, "%s", offset);
 }
 
@@ -37,8 +38,8 @@ static const char *make_shared(struct applier *applier, const struct change *cha
         edit_remove(applier->editor, statement->span);
         return "always the array, and shared memory has no prefetch: removed";
     }
-    const bool was_shared =
-        statement->opcode->spaces[0] == SPACE_SHARED || statement->opcode->spaces[1] == SPACE_SHARED;
+    const bool was_shared = statement->opcode->spaces[0] == SPACE_SHARED ||
+                            statement->opcode->spaces[1] == SPACE_SHARED;
     if (!was_shared)
         edit_access_space(applier->editor, statement, ".shared");
     if (change->kind == CHANGE_TO_SHARED)
@@ -50,7 +51,8 @@ static const char *make_shared(struct applier *applier, const struct change *cha
 static void take_generic_address(struct applier *applier, const struct change *change) {
     const struct statement *statement = change->statement;
     const uint32_t bits = type_bits(statement->opcode->types[0]);
-    if (statement->operands[0].kind == OPERAND_REGISTER && change->operand->kind != OPERAND_ELEMENT) {
+    if (statement->operands[0].kind == OPERAND_REGISTER &&
+        change->operand->kind != OPERAND_ELEMENT) {
         edit_opcode(applier->editor, statement, "cvta.shared.u%u", bits);
         return;
     }
@@ -76,7 +78,8 @@ static const char *edit(struct applier *applier, const struct change *change) {
     case CHANGE_TO_SHARED_WITH_CVTA:
         return make_shared(applier, change);
     case CHANGE_COPY_FALLBACK:
-        edit_copy_fallback(applier->job->arena, applier->editor, &change->function->body, statement);
+        edit_copy_fallback(applier->job->arena, applier->editor, &change->function->body,
+                           statement);
         return "its source may be the array: if it is, loads and stores make the copy";
     case CHANGE_TAKE_GENERIC:
         take_generic_address(applier, change);

@@ -121,8 +121,8 @@ static bool is_name_in_its_place(const struct body *body, const struct statement
                                  const struct operand *name) {
     for (uint32_t i = 0; i < statement->operand_count; i++) {
         const struct operand *operand = &statement->operands[i];
-        const bool may_name = operand == source_of(statement) ||
-                              operand->kind == OPERAND_ADDRESS || operand->kind == OPERAND_ELEMENT;
+        const bool may_name = operand == source_of(statement) || operand->kind == OPERAND_ADDRESS ||
+                              operand->kind == OPERAND_ELEMENT;
         if (may_name && operand_location(body, operand).base == name)
             return true;
     }
@@ -200,7 +200,8 @@ static void visit_instruction(struct decider *decider, const struct statement *s
         depends = true;
         const char *why = why_refused(&decider->function->body, statement, operand, facts);
         if (why) {
-            add_change(decider, (struct change){CHANGE_REFUSED, NULL, statement, operand, why, NULL});
+            add_change(decider,
+                       (struct change){CHANGE_REFUSED, NULL, statement, operand, why, NULL});
             return;
         }
     }

@@ -40,8 +40,9 @@ static void note_instruction(const struct decider *decider, const struct stateme
         note_use(decider, statement, &statement->operands[1], from, evidence);
     }
     /* The brackets of an instruction that we do not know may well want an offset. */
-    for (struct access access = {.statement = statement};
-         opcode->mnemonic != OP_UNKNOWN && opcode->mnemonic != OP_TCGEN05 && access_next(&access);) {
+    for (struct access access = {.statement = statement}; opcode->mnemonic != OP_UNKNOWN &&
+                                                          opcode->mnemonic != OP_TCGEN05 &&
+                                                          access_next(&access);) {
         const struct operand *base = access_base(&access);
         /* ptxas gives a generic access the generic address of a name. */
         if (access.space != SPACE_GENERIC ||

@@ -11,23 +11,21 @@ static bool add_array(const bool *chosen, struct reached *reached, uint32_t arra
     for (uint32_t i = 0; i < reached->count; i++)
         if (reached->arrays[i] == array)
             return false;
-    if (reached->count == 2 && (!chosen[array] || chosen[reached->arrays[0]] ||
-                                chosen[reached->arrays[1]]))
+    if (reached->count == 2 &&
+        (!chosen[array] || chosen[reached->arrays[0]] || chosen[reached->arrays[1]]))
         return false;
     reached->count += reached->count < 2;
     reached->arrays[reached->count - 1] = array;
     return true;
 }
 
-static void find_named(const bool *chosen, const struct body *body,
-                       struct reached *reached) {
+static void find_named(const bool *chosen, const struct body *body, struct reached *reached) {
     for (uint32_t i = 0; i < body->operand_count; i++) {
         if (body->operands[i].kind != OPERAND_MODULE_SYMBOL)
             continue;
         const uint32_t index = body->operands[i].value;
         const struct symbol *symbol = &body->module->top.symbols[index];
-        if (symbol_is_unsized_extern(symbol, SPACE_SHARED) ||
-            chosen[index])
+        if (symbol_is_unsized_extern(symbol, SPACE_SHARED) || chosen[index])
             add_array(chosen, reached, index);
     }
 }
@@ -52,8 +50,7 @@ void warn_of_overlap(struct job *job, const struct groups *groups, const bool *c
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *kernel = module->functions[i];
         const uint32_t *arrays = reached[i].arrays;
-        if (!kernel->is_kernel || reached[i].count < 2 ||
-            !(chosen[arrays[0]] || chosen[arrays[1]]))
+        if (!kernel->is_kernel || reached[i].count < 2 || !(chosen[arrays[0]] || chosen[arrays[1]]))
             continue;
         report_warning(job, place_in(module, module->top.symbols[kernel->symbol].span),
                        "shared-overlap",

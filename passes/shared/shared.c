@@ -1,8 +1,8 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
-#include "passes/symbols.h"
 #include "isa/limits.h"
 #include "passes/shared/changes.h"
 #include "passes/shared/overlap.h"
+#include "passes/symbols.h"
 #include "support/parallel.h"
 
 #include <fnmatch.h>
@@ -13,7 +13,8 @@
 static index_vector symbols_of_option(struct job *job, const struct module *module,
                                       const struct option *option) {
     struct text rest = text_of(option->text);
-    return symbols_called(job, module, OPTION_SHARED, text_copy(job->arena, text_split(&rest, '=')));
+    return symbols_called(job, module, OPTION_SHARED,
+                          text_copy(job->arena, text_split(&rest, '=')));
 }
 
 /* Why `bytes` cannot be the symbol's size; or NULL. Sets the first dimension that they make. */
@@ -174,7 +175,8 @@ static void move_declarations(struct job *job, const struct module *module, stru
         const struct symbol *canonical = &module->top.symbols[symbol->canonical];
         if (!tracked[symbol->canonical] || symbol->kind != SYMBOL_VARIABLE)
             continue;
-        const bool needs_storage = canonical->linkage == LINKAGE_EXTERN && has_new_size(job, symbol);
+        const bool needs_storage =
+            canonical->linkage == LINKAGE_EXTERN && has_new_size(job, symbol);
         if (symbol->variable->space == SPACE_SHARED && !needs_storage)
             continue;
         pass_explain(job, module, symbol->span, "'%.*s' moves to shared memory",

@@ -282,11 +282,11 @@ def steps(seed: int) -> list[list[str]]:
     """The options of one or more rewrites, which between them clone and move the array."""
     choose = random.Random(seed)
     shared = choose.choice([["--shared", "smem"]] * 3 + [["--shared", f"smem={ARRAY_BYTES}"]])
-    extras = [["--prune"], ["--format"], ["--strip-debug"], ["--dynamic", "board"]]
-    middle = [shared, *choose.sample(extras, choose.randint(0, 2))]
+    middle = [shared, *choose.sample([["--prune"], ["--format"], ["--strip-debug"]], 1)]
     choose.shuffle(middle)
-    if "=" in shared[1] and choose.random() < 0.5:
-        middle.append(["--dynamic", "smem"])
+    # An array that becomes dynamic later would overlap what --dynamic has moved.
+    moved = choose.choice([[], [], ["board"], ["smem"] if "=" in shared[1] else []])
+    middle += [["--dynamic", name] for name in moved if "--prune" not in str(middle)]
     rewrites = [["--entry-calls", "clone"]]
     for options in middle:
         if choose.random() < 0.3:

@@ -26,10 +26,9 @@ def verify(seed, folder):
     reference.write_text(program(seed, f".global .align 256 .b8 smem[{ARRAY_BYTES}];", True))
     text = program(seed, ".extern .global .align 256 .b8 smem[];")
     rewrites = steps(seed)
-    # Every third program comes as sed leaves it, with only the declaration changed. An offset of
-    # the program's own could not then be told from the address, nor the array from one to make
-    # room for.
-    if seed % 3 == 0 and "cvta.to.shared" not in text and "board" not in str(rewrites):
+    # Every third program comes as sed leaves it, with only the declaration changed. An offset that
+    # the program makes for itself could not then be told from the address.
+    if seed % 3 == 0 and "cvta.to.shared" not in text:
         text = text.replace(".extern .global", ".extern .shared")
     fixed.write_text(text)
     for options in rewrites:

@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""test_safe_repairs.py [FOLDER...]: the command that `check` prints keeps a file's meaning.
+
+Its result must draw no new kind of fault. It must assemble, if the file did or if `check` has
+nothing more to say. And each kernel that ran before, on made-up arguments, must give the same.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def ptxfix(*words):
+    command = [os.environ["PTXFIX"], *words]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace")
+
+
+def codes(diagnostics):
+    return set(re.findall(r"(?:error|warning): .*\[([a-z-]+)\]$", diagnostics, re.MULTILINE))
+
+
+def launches(path):
+    described = ptxfix("info", "--json", path)
+    for kernel in json.loads(described.stdout)["kernels"][:3] if described.returncode == 0 else []:
+        words = ["--device", "cpu", "--timeout", "2", "--block", "4", "--kernel", kernel["name"]]
+        for parameter in kernel["parameters"]:
+            words += ["--arg", "u32:1024=iota" if parameter["size"] == 8 else "4"]
+        yield words
+
+
+def verify(path):
+    """None if `check` prints no command; else the faults, and how many kernels were compared."""
+    before = ptxfix("check", path)
+    command = re.search(r"^ *ptxfix (rewrite.*) -i ", before.stderr, re.MULTILINE)
+    if not command:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        fixed = Path(folder, "fixed.ptx")
+        rewritten = ptxfix(*shlex.split(command[1]), path, "-o", fixed)
+        if rewritten.returncode == 3:  # it needs a library that is not installed
+            return None
+        if rewritten.returncode:
+            return [f"{path}: the command fails:\n{rewritten.stderr}"], 0
+        after = codes(ptxfix("check", fixed).stderr)
+        faults = [f"{path}: new fault {code}" for code in after - codes(before.stderr)]
+        refused = ptxfix("assemble", fixed, "-o", os.devnull).returncode
+        if refused and (not after or not ptxfix("assemble", path, "-o", os.devnull).returncode):
+            faults.append(f"{path}: the result does not assemble")
+        ran = [words for words in launches(path) if not ptxfix("run", path, *words).returncode]
+        for words in ran:
+            if ptxfix("run", path, "--against", fixed, *words).returncode:
+                faults.append(f"{path}: {words[7]} gives something else")
+    return faults, len(ran)
+
+
+if not os.environ.get("PTXAS") and not shutil.which("ptxas"):
+    print("ptxas is not installed")
+    sys.exit(77)
+paths = sorted(
+    path for folder in sys.argv[1:] or ["tests/cases"] for path in Path(folder).rglob("*.ptx")
+)
+with ThreadPoolExecutor(os.cpu_count()) as pool:
+    results = [result for result in pool.map(verify, paths) if result]
+faults = [fault for found, _ in results for fault in found]
+compared = sum(count for _, count in results)
+print(*faults, f"{len(results)} files repaired, {compared} kernels compared", sep="\n")
+sys.exit(bool(faults) or not compared)
