@@ -39,13 +39,11 @@ void order_start(struct machine *machine, struct block *block) {
     for (uint32_t i = 0; i < BARRIER_COUNT; i++)
         order_reset_barrier(block, i);
     clock_clear(store, &order->exited);
-    for (uint32_t i = 0; i < order->released.clocks.count; i++)
-        tree_drop(store, order->released.clocks.items[i]->others);
-    machine->races->bytes -= order->released.clocks.count * sizeof(struct clock);
+    for (uint32_t i = 0; i < order->releases.count; i++)
+        tree_drop(store, order->releases.items[i]->others);
+    machine->races->bytes -= order->releases.count * sizeof(struct clock);
     arena_reset(order->arena);
-    order->released = (struct released){0};
-    order->mbarrier_agents = (struct table){0};
-    order->completions = 0;
+    *order = (struct block_order){.warps = order->warps, .arena = order->arena};
 }
 
 /* ---- Barriers. A warp that has ended counts as having arrived. ---- */
@@ -137,30 +135,30 @@ static uint32_t intern_key(struct arena *arena, struct table *table, uint64_t ke
 
 static struct clock *block_clock(struct warp *warp, uint64_t key) {
     struct block_order *order = warp->block->order;
-    const uint32_t index = intern_key(order->arena, &order->released.indices, key);
-    if (index == order->released.clocks.count) {
+    const uint32_t index = intern_key(order->arena, &order->release_indices, key);
+    if (index == order->releases.count) {
         races_reserve(warp->machine, sizeof(struct clock));
-        VECTOR_PUSH(order->arena, &order->released.clocks, NEW(order->arena, struct clock));
+        VECTOR_PUSH(order->arena, &order->releases, NEW(order->arena, struct clock));
     }
-    return order->released.clocks.items[index];
+    return order->releases.items[index];
 }
 
-static struct clock_tree **grid_tree(struct machine *machine, uint64_t key) {
-    enum { ENTRY_BYTES = 64 };
-    struct released *released = &machine->races->released;
-    const uint32_t index = intern_key(machine->arena, &released->indices, key);
-    if (index == released->trees.count) {
+static struct grid_release *grid_release(struct machine *machine, uint64_t key) {
+    enum { ENTRY_BYTES = 96 }; /* with its share of the table */
+    struct races *races = machine->races;
+    const uint32_t index = intern_key(machine->arena, &races->release_indices, key);
+    if (index == races->releases.count) {
         races_reserve(machine, ENTRY_BYTES);
-        VECTOR_PUSH(machine->arena, &released->trees, NULL);
+        VECTOR_PUSH(machine->arena, &races->releases, (struct grid_release){0});
     }
-    return &released->trees.items[index];
+    return &races->releases.items[index];
 }
 
 static void acquire_in_block(struct warp *warp, uint64_t key, struct clock *into) {
-    const struct released *released = &warp->block->order->released;
-    const uint32_t index = find_key(&released->indices, key);
+    const struct block_order *order = warp->block->order;
+    const uint32_t index = find_key(&order->release_indices, key);
     if (index != NO_INDEX)
-        clock_join(store_of(warp), into, released->clocks.items[index]);
+        clock_join(store_of(warp), into, order->releases.items[index]);
 }
 
 /* The top bit keeps the host's addresses apart from the device's. */
@@ -204,29 +202,43 @@ static uint32_t distinct_addresses(const struct warp *warp, uint32_t lanes, uint
 }
 
 static void acquire_lanes(struct warp *warp, uint32_t lanes, struct clock *into) {
-    const struct released *grid = &warp->machine->races->released;
-    const struct clock_tree *previous = NULL;
+    const struct races *races = warp->machine->races;
     uint64_t addresses[WARP_SIZE];
     FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
         acquire_in_block(warp, addresses[lane], into);
-        const uint32_t index = find_key(&grid->indices, addresses[lane]);
-        if (index == NO_INDEX || grid->trees.items[index] == previous)
-            continue;
-        previous = grid->trees.items[index];
-        clock_import(store_of(warp), into, grid->trees.items[index], warp->block->index,
-                     is_for_block(warp));
+        const uint32_t index = find_key(&races->release_indices, addresses[lane]);
+        const struct grid_release *release =
+            index == NO_INDEX ? NULL : &races->releases.items[index];
+        if (release && !order_knows(warp, into, release->block, release->epoch))
+            clock_import(store_of(warp), into, release->tree, warp->block->index,
+                         is_for_block(warp));
     }
 }
 
-/* `for_block` goes to the threads of this block, and `for_grid` to all. Either may be NULL. */
+/* `epoch` is that of a warp which has just released `tree`; NEVER for what it fenced earlier. */
+static void release_to_grid(struct warp *warp, uint64_t address, struct clock_tree *tree,
+                            struct epoch epoch) {
+    struct grid_release *release = grid_release(warp->machine, address);
+    if (epoch.time != NEVER.time &&
+        order_knows(warp, &order_of(warp)->now, release->block, release->epoch)) {
+        tree_drop(store_of(warp), release->tree);
+        *release = (struct grid_release){NULL, warp->block->index, epoch};
+    } else {
+        release->epoch = NEVER;
+    }
+    tree_join(store_of(warp), &release->tree, tree);
+}
+
+/* `for_block` goes to the threads of this block and `for_grid`, if there is one, to all. */
 static void release_lanes(struct warp *warp, uint32_t lanes, const struct clock *for_block,
-                          struct clock_tree *for_grid, bool grid_has_all) {
+                          struct clock_tree *for_grid) {
+    const bool is_current = for_block == &order_of(warp)->now;
     uint64_t addresses[WARP_SIZE];
     FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
         const bool goes_to_grid = for_grid && space_of_generic(addresses[lane]) == SPACE_GLOBAL;
         if (goes_to_grid)
-            tree_join(store_of(warp), grid_tree(warp->machine, addresses[lane]), for_grid);
-        if (!goes_to_grid || !grid_has_all)
+            release_to_grid(warp, addresses[lane], for_grid, is_current ? order_now(warp) : NEVER);
+        if (!goes_to_grid || !is_current)
             clock_join(store_of(warp), block_clock(warp, addresses[lane]), for_block);
     }
     races_reserve(warp->machine, 0);
@@ -253,12 +265,11 @@ void order_after_access(struct warp *warp, uint32_t lanes) {
     if (modifiers & (MOD_RELEASE | MOD_PLAIN_ATOMIC)) {
         struct clock_tree *tree =
             stays_in_block ? NULL : clock_export(store_of(warp), &order->now, warp->block->index);
-        release_lanes(warp, lanes, &order->now, tree, true);
+        release_lanes(warp, lanes, &order->now, tree);
         tree_drop(store_of(warp), tree);
         tick(warp);
     } else if (order->fenced.times[warp->index] > 0) {
-        release_lanes(warp, lanes, &order->fenced, stays_in_block ? NULL : order->fenced_for_grid,
-                      false);
+        release_lanes(warp, lanes, &order->fenced, stays_in_block ? NULL : order->fenced_for_grid);
     }
 }
 

@@ -41,6 +41,11 @@ struct probe {
     const struct clock *clock;
     struct stamp stamp;
     bool needs_proxy_fence;
+    /* The cell that was checked last, as it was found, and what became of it. Its neighbours mostly
+     * hold the same stamps but for their lanes, and then need no check. */
+    struct stamp checked[MOST_STAMPS];
+    uint32_t checked_depth;  /* 0 if there is none */
+    uint32_t place, dropped; /* of the new stamp; and a bit for each other one that went */
 };
 
 /* A store that races with an earlier one unless it leaves `bytes` as they are. */
@@ -196,13 +201,8 @@ static bool covers(const struct stamp *later, const struct stamp *earlier) {
 }
 
 static bool is_known(const struct probe *probe, const struct stamp *earlier) {
-    if (earlier->block == probe->stamp.block)
-        return earlier->time <= probe->clock->times[earlier->agent];
-    if (!probe->clock->others)
-        return false;
-    const uint32_t *times = tree_times(&probe->access->warp->machine->races->clocks,
-                                       probe->clock->others, earlier->block);
-    return times && earlier->time <= times[earlier->agent];
+    return order_knows(probe->access->warp, probe->clock, earlier->block,
+                       (struct epoch){earlier->agent, earlier->time});
 }
 
 static bool is_in_flight(const struct stamp *stamp) {
@@ -259,7 +259,7 @@ static struct stamp *check_cell(const struct probe *probe, struct stamp *cell, u
                 judge(probe, earlier, offset, size);
             continue;
         }
-        earlier->flags = 0;
+        *earlier = (struct stamp){0};
         vacant = vacant ? vacant : earlier;
     }
     return vacant;
@@ -277,22 +277,66 @@ static struct stamp *cell_at(struct shadow_page *page, uint64_t offset) {
     return &page->stamps[(offset % PAGE_BYTES >> page->cell_bits) * page->depth];
 }
 
-static void note(const struct probe *probe, uint64_t offset) {
+static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_t offset,
+                         uint16_t thread) {
     struct machine *machine = probe->access->warp->machine;
+    const uint32_t depth = (*page)->depth, doubtful = machine->races->doubtful.count;
+    struct stamp *cell = cell_at(*page, offset);
+    for (uint32_t i = 0; i < depth; i++)
+        probe->checked[i] = cell[i];
+    probe->stamp.thread = thread;
+    struct stamp *place = check_cell(probe, cell, depth, offset, UINT64_C(1) << (*page)->cell_bits);
+    if (!place && depth < MOST_STAMPS) {
+        page_reshape(machine, page, (*page)->cell_bits, 2 * depth);
+        cell = cell_at(*page, offset);
+        place = cell + depth;
+    }
+    place = place ? place : least_useful(cell);
+    *place = probe->stamp;
+    probe->place = (uint32_t)(place - cell);
+    probe->checked_depth =
+        (*page)->depth == depth && machine->races->doubtful.count == doubtful ? depth : 0;
+    probe->dropped = 0;
+    for (uint32_t i = 0; i < depth; i++)
+        probe->dropped |= probe->checked[i].flags && !cell[i].flags ? 1U << i : 0;
+}
+
+static ALWAYS_INLINE bool are_alike(const struct stamp *a, const struct stamp *b, uint32_t depth) {
+    static const union {
+        struct stamp stamp;
+        uint64_t words[2];
+    } LANE = {.stamp.thread = WARP_SIZE - 1};
+    uint64_t difference[2] = {0};
+    UNROLLED for (uint32_t i = 0; i < depth; i++) {
+        uint64_t first[2], second[2];
+        memcpy(first, &a[i], sizeof first);
+        memcpy(second, &b[i], sizeof second);
+        difference[0] |= first[0] ^ second[0];
+        difference[1] |= first[1] ^ second[1];
+    }
+    return !(difference[0] | (difference[1] & ~LANE.words[1]));
+}
+
+static ALWAYS_INLINE void note(struct probe *probe, uint64_t offset, uint32_t lane) {
+    const uint16_t thread = (uint16_t)(probe->access->warp->index * WARP_SIZE + lane);
     const uint64_t end = offset + probe->access->size;
     const uint32_t bits = (uint32_t)__builtin_ctzll(offset | end | 1U << WIDEST_CELL_BITS);
     while (offset < end) {
         struct shadow_page **page = &probe->region->shadow[offset / PAGE_BYTES];
         if (!*page || (*page)->cell_bits > bits)
-            page_reshape(machine, page, bits, *page ? (*page)->depth : 1);
-        const uint32_t depth = (*page)->depth;
-        const uint64_t size = UINT64_C(1) << (*page)->cell_bits;
-        struct stamp *place = check_cell(probe, cell_at(*page, offset), depth, offset, size);
-        if (!place && depth < MOST_STAMPS) {
-            page_reshape(machine, page, (*page)->cell_bits, 2 * depth);
-            place = cell_at(*page, offset) + depth;
+            page_reshape(probe->access->warp->machine, page, bits, *page ? (*page)->depth : 1);
+        const uint32_t depth = (*page)->depth, size = 1U << (*page)->cell_bits;
+        struct stamp *cell = cell_at(*page, offset);
+        if (depth == probe->checked_depth &&
+            (depth == MOST_STAMPS ? are_alike(cell, probe->checked, MOST_STAMPS)
+                                  : are_alike(cell, probe->checked, depth))) {
+            for (uint32_t left = probe->dropped; left; left &= left - 1)
+                cell[__builtin_ctz(left)] = (struct stamp){0};
+            cell[probe->place] = probe->stamp;
+            cell[probe->place].thread = thread;
+        } else {
+            note_in_cell(probe, page, offset, thread);
         }
-        *(place ? place : least_useful(cell_at(*page, offset))) = probe->stamp;
         offset += size;
     }
 }
@@ -332,8 +376,7 @@ void races_note(const struct access *access, struct region *region, uint32_t lan
     struct probe probe;
     if (!probe_start(access, region, &probe))
         return;
-    probe.stamp.thread = (uint16_t)(access->warp->index * WARP_SIZE + lane);
-    note(&probe, offset);
+    note(&probe, offset, lane);
 }
 
 void races_note_lanes(const struct access *access, struct region *region, uint32_t lanes,
@@ -350,7 +393,6 @@ void races_note_lanes(const struct access *access, struct region *region, uint32
         if (*slot == offsets[lane])
             continue;
         *slot = offsets[lane];
-        probe.stamp.thread = (uint16_t)(access->warp->index * WARP_SIZE + lane);
-        note(&probe, offsets[lane]);
+        note(&probe, offsets[lane], lane);
     }
 }

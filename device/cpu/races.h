@@ -15,26 +15,30 @@ struct warp_order {
     struct clock observed; /* what relaxed loads have seen, which the next fence acquires */
 };
 
-/* The clocks that were released at some addresses. */
-struct released {
-    struct table indices;
-    VECTOR(struct clock *) clocks;     /* of a block's */
-    VECTOR(struct clock_tree *) trees; /* of the grid's */
+/* What has been released to the whole grid at one address. */
+struct grid_release {
+    struct clock_tree *tree;
+    /* When a warp of that block knew all of it, or NEVER. Who knows of that has nothing to learn.
+     */
+    uint32_t block;
+    struct epoch epoch;
 };
 
 struct block_order {
     struct warp_order *warps;
     struct warp_order barriers[BARRIER_COUNT]; /* `now` and `observed` of those that arrived */
     struct clock exited;
-    struct arena *arena; /* of `released`; emptied for each block */
-    struct released released;
+    struct arena *arena;          /* of the rest; emptied for each block */
+    struct table release_indices; /* by address */
+    VECTOR(struct clock *) releases;
     struct table mbarrier_agents;
     uint32_t completions;
 };
 
 struct races {
     struct clock_store clocks;
-    struct released released;
+    struct table release_indices; /* by address */
+    VECTOR(struct grid_release) releases;
     VECTOR(struct doubtful_store) doubtful;
     struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
     uint64_t bytes;
@@ -68,6 +72,16 @@ void order_after_access(struct warp *warp, uint32_t lanes);
 /* Through an object of the block, such as a phase of an mbarrier, which `key` names. */
 void order_release(struct warp *warp, const void *key);
 void order_acquire(struct warp *warp, const void *key);
+
+/* Whether a warp with that clock knows of an epoch in some block. */
+static inline bool order_knows(const struct warp *warp, const struct clock *clock, uint32_t block,
+                               struct epoch epoch) {
+    if (block == warp->block->index)
+        return epoch.time <= clock->times[epoch.agent];
+    const uint32_t *times =
+        clock->others ? tree_times(&warp->machine->races->clocks, clock->others, block) : NULL;
+    return epoch.time <= (times ? times[epoch.agent] : 0);
+}
 
 struct epoch order_now(const struct warp *warp);
 /* Of copies that complete now, and that those who wait for the mbarrier's phase will know of. */

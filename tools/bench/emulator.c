@@ -36,6 +36,20 @@ static const struct benchmark {
     {"mma", "multiply-adds", tensor_product, BLOCKS *THREADS / 32.0 * MMA_STEPS *MMA_SIZE},
 };
 
+/* Of processor time, which other work on the machine disturbs least. */
+static double best_microseconds(struct job *job, struct device *device,
+                                const struct launch *launch) {
+    struct builder output = {.arena = job->arena};
+    double best = 0;
+    for (int round = 0; round < ROUNDS && !job_failed(job); round++) {
+        const clock_t start = clock();
+        device->launch(device, launch, &output, NULL);
+        const double microseconds = (double)(clock() - start) * 1e6 / CLOCKS_PER_SEC;
+        best = round == 0 || microseconds < best ? microseconds : best;
+    }
+    return best;
+}
+
 static void measure(struct job *job, const struct benchmark *benchmark) {
     const char *path = text_format(job->arena, "tools/bench/%s.ptx", benchmark->name);
     struct text source;
@@ -53,7 +67,7 @@ static void measure(struct job *job, const struct benchmark *benchmark) {
     if (!module || !device->allocate(device, "in", contents, &arguments[0]) ||
         !device->allocate(device, "out", contents, &arguments[1]))
         return;
-    const struct launch launch = {
+    struct launch launch = {
         .module = module,
         .kernel = "k",
         .grid = {BLOCKS, 1, 1},
@@ -62,17 +76,11 @@ static void measure(struct job *job, const struct benchmark *benchmark) {
         .layout = kernel_layout(job->arena, module_find(module, text_of("k"))->function),
         .parameters = (const uint8_t *)arguments,
     };
-    struct builder output = {.arena = job->arena};
-    double best = 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        /* Processor time, which other work on the machine disturbs least. */
-        const clock_t start = clock();
-        if (!device->launch(device, &launch, &output, NULL) ||
-            !device->read(device, arguments[1], results, contents.size))
-            return;
-        const double microseconds = (double)(clock() - start) * 1e6 / CLOCKS_PER_SEC;
-        best = round == 0 || microseconds < best ? microseconds : best;
-    }
+    const double best = best_microseconds(job, device, &launch);
+    launch.finds_races = true;
+    const double with_races = best_microseconds(job, device, &launch);
+    if (job_failed(job) || !device->read(device, arguments[1], results, contents.size))
+        return;
     for (uint32_t i = 0; i < WORDS; i++) {
         if (results[i] != benchmark->expected(words, i / THREADS, i % THREADS)) {
             report_error(job, NOWHERE, "mismatch", "word %u of the product is wrong", i);
@@ -81,8 +89,10 @@ static void measure(struct job *job, const struct benchmark *benchmark) {
     }
     const double count =
         benchmark->work > 0 ? benchmark->work : (double)emulator_instruction_count(device);
-    printf("%s: %.1f M %s in %.0f ms (best of %d), %.0f M a second\n", benchmark->name, count / 1e6,
-           benchmark->unit, best / 1e3, ROUNDS, count / best);
+    printf("%s: %.1f M %s in %.0f ms (best of %d), %.0f M a second; --races takes %.1f times as "
+           "long\n",
+           benchmark->name, count / 1e6, benchmark->unit, best / 1e3, ROUNDS, count / best,
+           with_races / best);
 }
 
 static void measure_all(struct job *job, void *context) {
