@@ -105,13 +105,15 @@ static void execute_store(struct warp *warp, const struct instruction *instructi
 
 /* ---- st.bulk, which only writes zeros ---- */
 
-static void execute_clear(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+static void execute_clear(struct warp *warp, const struct instruction *instruction,
+                          uint32_t lanes) {
     enum { GRAIN = 8 };
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t address = slot_address(warp, instruction->sources, lane);
         const uint64_t size = slot_read(warp, &instruction->sources[1], lane);
         if (size % GRAIN)
-            fault(warp, lane, "operand", NULL, "the size of st.bulk must be a multiple of %d", GRAIN);
+            fault(warp, lane, "operand", NULL, "the size of st.bulk must be a multiple of %d",
+                  GRAIN);
         struct access access = access_of(warp, instruction->space, ACCESS_STORE, GRAIN);
         for (uint64_t offset = 0; offset < size; offset += GRAIN)
             memset(access_bytes(&access, lane, address + offset), 0, GRAIN);

@@ -8,7 +8,7 @@
 #define BULK_ALIGNMENT 16
 
 /* What one instruction of a warp has in flight. */
-struct transfer {
+struct async_copy {
     const struct instruction *instruction;
     uint32_t lanes; /* that are still in flight */
     enum queue queue;
@@ -17,19 +17,19 @@ struct transfer {
     uint32_t filled[WARP_SIZE]; /* the bytes that come from the source; zeros follow */
     uint32_t group[WARP_SIZE];
     uint8_t *mbarrier; /* that tracks it in place of a group, or NULL */
-    struct transfer *next_spare;
+    struct async_copy *next_spare;
 };
 
-static struct transfer *transfer_new(struct warp *warp, uint32_t lanes, enum queue queue) {
+static struct async_copy *transfer_new(struct warp *warp, uint32_t lanes, enum queue queue) {
     struct machine *machine = warp->machine;
-    struct transfer *transfer = machine->spare_transfers;
+    struct async_copy *transfer = machine->spare_transfers;
     if (transfer) {
         machine->spare_transfers = transfer->next_spare;
     } else {
         machine_reserve(machine, sizeof *transfer);
-        transfer = NEW(machine->arena, struct transfer);
+        transfer = NEW(machine->arena, struct async_copy);
     }
-    *transfer = (struct transfer){warp->current, lanes, .queue = queue};
+    *transfer = (struct async_copy){warp->current, lanes, .queue = queue};
     FOR_EACH_LANE(lane, lanes) {
         transfer->group[lane] = warp->threads[lane].committed[queue];
     }
@@ -38,7 +38,7 @@ static struct transfer *transfer_new(struct warp *warp, uint32_t lanes, enum que
 }
 
 /* Makes both accesses of a copy, for one of its two stages. */
-static void access_ends(struct access access, const struct transfer *transfer, uint32_t lanes,
+static void access_ends(struct access access, const struct async_copy *transfer, uint32_t lanes,
                         uint8_t **to, uint8_t **from) {
     const struct instruction *instruction = transfer->instruction;
     access.size = transfer->size;
@@ -61,7 +61,7 @@ static void access_ends(struct access access, const struct transfer *transfer, u
     access_row(&access, &transfer->to, lanes, to);
 }
 
-static void start_copy(struct warp *warp, struct transfer *transfer) {
+static void start_copy(struct warp *warp, struct async_copy *transfer) {
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
     slot_read_addresses(warp, &transfer->instruction->sources[0], &transfer->to);
     slot_read_addresses(warp, &transfer->instruction->sources[1], &transfer->from);
@@ -69,7 +69,7 @@ static void start_copy(struct warp *warp, struct transfer *transfer) {
 }
 
 /* `completion` is who can be said to have done it, for the race detector. */
-static void complete_copy(struct warp *warp, struct transfer *transfer, uint32_t lanes,
+static void complete_copy(struct warp *warp, struct async_copy *transfer, uint32_t lanes,
                           struct epoch completion) {
     const struct instruction *instruction = transfer->instruction, *running = warp->current;
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
@@ -91,7 +91,7 @@ static void complete_copy(struct warp *warp, struct transfer *transfer, uint32_t
 static void drop_completed(struct warp *warp) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < warp->transfers.count; i++) {
-        struct transfer *transfer = warp->transfers.items[i];
+        struct async_copy *transfer = warp->transfers.items[i];
         if (transfer->lanes) {
             warp->transfers.items[kept++] = transfer;
         } else {
@@ -105,14 +105,14 @@ static void drop_completed(struct warp *warp) {
 /* ---- Completion by an mbarrier ---- */
 
 static void complete_tracked(struct warp *warp, uint32_t position) {
-    struct transfer *transfer = warp->transfers.items[position];
+    struct async_copy *transfer = warp->transfers.items[position];
     const uint32_t lanes = transfer->lanes;
     const struct epoch completion = order_completion(warp, transfer->mbarrier);
     if (transfer->size > 0)
         complete_copy(warp, transfer, lanes, completion);
     /* cp.async.mbarrier.arrive stands for all the cp.async of its threads before it. */
     for (uint32_t i = 0; i < position && transfer->size == 0; i++) {
-        struct transfer *earlier = warp->transfers.items[i];
+        struct async_copy *earlier = warp->transfers.items[i];
         if (earlier->queue == QUEUE_COPIES && earlier->size > 0 && (earlier->lanes & lanes))
             complete_copy(warp, earlier, earlier->lanes & lanes, completion);
     }
@@ -143,7 +143,7 @@ void copies_complete_all(struct warp *warp) {
         if (warp->transfers.items[i]->mbarrier)
             complete_tracked(warp, i);
     for (uint32_t i = 0; i < warp->transfers.count; i++) {
-        struct transfer *transfer = warp->transfers.items[i];
+        struct async_copy *transfer = warp->transfers.items[i];
         if (transfer->lanes)
             complete_copy(warp, transfer, transfer->lanes, NEVER);
     }
@@ -184,7 +184,7 @@ static void execute_wait(struct warp *warp, const struct instruction *instructio
     if (queue == QUEUE_PRODUCTS && warp->threads[0].committed[queue] > left)
         order_products_done(warp, warp->threads[0].committed[queue] - (uint32_t)left);
     for (uint32_t i = 0; i < warp->transfers.count; i++) {
-        struct transfer *transfer = warp->transfers.items[i];
+        struct async_copy *transfer = warp->transfers.items[i];
         uint32_t due = 0;
         FOR_EACH_LANE(lane, transfer->queue == queue ? transfer->lanes & lanes : 0) {
             const uint32_t age = warp->threads[lane].committed[queue] - transfer->group[lane];
@@ -209,7 +209,7 @@ static void execute_copy(struct warp *warp, const struct instruction *instructio
     const uint32_t has_hint = opcode_has(instruction->statement->opcode, ".L2::cache_hint");
     const bool is_whole = instruction->source_count - has_hint < 4;
     const uint64_t size = slot_read(warp, &instruction->sources[2], 0);
-    struct transfer *transfer = transfer_new(warp, lanes, QUEUE_COPIES);
+    struct async_copy *transfer = transfer_new(warp, lanes, QUEUE_COPIES);
     transfer->size = transfer->alignment = size;
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t filled = is_whole ? size : bytes_to_read(warp, instruction, lane, size);
@@ -224,7 +224,7 @@ static void execute_copy(struct warp *warp, const struct instruction *instructio
 static void execute_copy_arrive(struct warp *warp, const struct instruction *instruction,
                                 uint32_t lanes) {
     const bool counts_itself = !opcode_has(instruction->statement->opcode, ".noinc");
-    struct transfer *transfer = NULL;
+    struct async_copy *transfer = NULL;
     FOR_EACH_LANE(lane, lanes) {
         uint8_t *mbarrier = mbarrier_at(warp, lane, instruction->space,
                                         slot_address(warp, instruction->sources, lane));
@@ -248,7 +248,7 @@ void execute_bulk_copy(struct warp *warp, const struct instruction *instruction,
                   "the copy is multicast to blocks that do not exist");
         if (size == 0)
             continue;
-        struct transfer *transfer = transfer_new(warp, lane_bit(lane), QUEUE_BULK_COPIES);
+        struct async_copy *transfer = transfer_new(warp, lane_bit(lane), QUEUE_BULK_COPIES);
         transfer->size = size;
         transfer->alignment = BULK_ALIGNMENT;
         transfer->filled[lane] = (uint32_t)size;

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-static struct frame *top_frame(const struct thread *thread) {
+static struct stack_frame *top_frame(const struct thread *thread) {
     return &thread->frames.items[thread->frames.count - 1];
 }
 
@@ -24,10 +24,10 @@ static void *grow(struct machine *machine, void *items, uint32_t *capacity, uint
 }
 
 /* Places `frame` on top of the others, with that much address range and storage. */
-static void push_frame(struct warp *warp, uint32_t lane, struct frame frame,
+static void push_frame(struct warp *warp, uint32_t lane, struct stack_frame frame,
                        const struct area *extent, uint64_t alignment) {
     struct thread *thread = &warp->threads[lane];
-    const struct frame *below = thread->frames.count ? top_frame(thread) : NULL;
+    const struct stack_frame *below = thread->frames.count ? top_frame(thread) : NULL;
     frame.address = aligned_up(below ? below->end_address : LOCAL_START, alignment);
     frame.end_address = frame.address + extent->next_address;
     frame.offset = below ? below->end_offset : 0;
@@ -49,7 +49,8 @@ void thread_enter(struct warp *warp, uint32_t lane, const struct routine *routin
                   const struct instruction *caller) {
     struct thread *thread = &warp->threads[lane];
     const uint32_t row = caller ? thread->first_row + thread_routine(thread)->row_count : 0;
-    push_frame(warp, lane, (struct frame){.routine = routine, .caller = caller, .first_row = row},
+    push_frame(warp, lane,
+               (struct stack_frame){.routine = routine, .caller = caller, .first_row = row},
                &routine->locals, routine->alignment);
     warp->rows.items = grow(warp->machine, warp->rows.items, &warp->rows.capacity,
                             (uint64_t)row + routine->row_count, sizeof(struct row));
@@ -60,7 +61,7 @@ void thread_enter(struct warp *warp, uint32_t lane, const struct routine *routin
 
 /* ---- Passing values ---- */
 
-struct side {
+struct call_side {
     const struct passed *passed;
     uint32_t first_row;
 };
@@ -94,8 +95,8 @@ static void passed_set(struct warp *warp, uint32_t lane, const struct passed *pa
                      (uint32_t)passed->size / passed->slot_count);
 }
 
-static void pass_values(struct warp *warp, uint32_t lane, struct side from, struct side to,
-                        uint32_t count) {
+static void pass_values(struct warp *warp, uint32_t lane, struct call_side from,
+                        struct call_side to, uint32_t count) {
     uint8_t scratch[MAX_SLOTS * sizeof(uint64_t)];
     for (uint32_t i = 0; i < count; i++) {
         if (from.passed[i].size == 0 || to.passed[i].size == 0)
@@ -111,7 +112,7 @@ static void pass_values(struct warp *warp, uint32_t lane, struct side from, stru
 
 static const struct routine *callee_of(struct warp *warp, const struct instruction *instruction,
                                        uint32_t lane) {
-    const struct program *program = &warp->machine->program;
+    const struct device_code *program = &warp->machine->program;
     const uint64_t address = slot_read(warp, instruction->sources, lane);
     const uint64_t index = (address - CODE_START) / CODE_STRIDE;
     if (address % CODE_STRIDE != 0 || index >= program->routines.count)
@@ -157,9 +158,9 @@ void execute_call(struct warp *warp, const struct instruction *instruction, uint
         }
         warp_divert(warp, lane_bit(lane), callee->code);
         thread_enter(warp, lane, callee, instruction);
-        const struct side arguments = {call->items + call->result_count, caller_row};
-        const struct side parameters = {callee->signature.items + call->result_count,
-                                        warp->threads[lane].first_row};
+        const struct call_side arguments = {call->items + call->result_count, caller_row};
+        const struct call_side parameters = {callee->signature.items + call->result_count,
+                                             warp->threads[lane].first_row};
         pass_values(warp, lane, arguments, parameters, call->count - call->result_count);
         warp_use_frame(warp, caller_row);
     }
@@ -174,11 +175,12 @@ void execute_return(struct warp *warp, const struct instruction *instruction, ui
         struct thread *thread = &warp->threads[lane];
         while (top_frame(thread)->is_alloca)
             thread->frames.count--;
-        const struct frame *frame = top_frame(thread);
+        const struct stack_frame *frame = top_frame(thread);
         const struct call_layout *call = &frame->caller->call;
         thread->first_row = frame[-1].first_row;
-        pass_values(warp, lane, (struct side){frame->routine->signature.items, frame->first_row},
-                    (struct side){call->items, thread->first_row}, call->result_count);
+        pass_values(warp, lane,
+                    (struct call_side){frame->routine->signature.items, frame->first_row},
+                    (struct call_side){call->items, thread->first_row}, call->result_count);
         warp_divert(warp, lane_bit(lane), frame->caller + 1);
         thread->frames.count--;
     }
@@ -190,7 +192,7 @@ void execute_alloca(struct warp *warp, const struct instruction *instruction, ui
     uint64_t in[MAX_SLOTS] = {0};
     FOR_EACH_LANE(lane, lanes) {
         read_sources(warp, instruction, lane, in);
-        struct frame frame = *top_frame(&warp->threads[lane]);
+        struct stack_frame frame = *top_frame(&warp->threads[lane]);
         frame.is_alloca = true;
         const struct area extent = {.next_address = in[0] + REGION_ALIGNMENT,
                                     .storage_size = in[0]};

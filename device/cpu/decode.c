@@ -11,7 +11,7 @@ struct code_map {
     uint32_t *positions;
 };
 
-static const struct matched *match(struct loader *loader, const struct opcode *opcode) {
+static const struct matched *match(struct code_loader *loader, const struct opcode *opcode) {
     uint32_t *index = table_slot(loader->arena, &loader->spellings, opcode->spelling);
     if (*index == NO_INDEX) {
         struct matched matched;
@@ -202,7 +202,8 @@ static void decode_signature(struct decoder *decoder, struct routine *routine) {
     routine->signature = (struct call_layout){items, function->result_count, count};
 }
 
-static void rank_code(struct loader *loader, const struct body *body, const struct code_map *map) {
+static void rank_code(struct code_loader *loader, const struct body *body,
+                      const struct code_map *map) {
     struct arena *scratch = arena_child(loader->arena);
     uint32_t *ranks = NEW_ARRAY(scratch, uint32_t, body->statement_count + 1);
     rank_statements(scratch, body, ranks);
@@ -214,7 +215,7 @@ static void rank_code(struct loader *loader, const struct body *body, const stru
 }
 
 /* What the checks on memory need to know of the code beforehand. */
-static void survey_accesses(struct loader *loader, const struct routine *routine,
+static void survey_accesses(struct code_loader *loader, const struct routine *routine,
                             struct instruction *code) {
     bool *is_read = NEW_ARRAY(loader->arena, bool, routine->row_count);
     for (uint32_t i = 0; i < routine->code_length; i++) {
@@ -240,7 +241,7 @@ static void survey_accesses(struct loader *loader, const struct routine *routine
     }
 }
 
-void decode_routine(struct loader *loader, const struct scope *scope) {
+void decode_routine(struct code_loader *loader, const struct body_places *scope) {
     struct arena *arena = loader->arena;
     const struct body *body = scope->body;
     struct routine *routine = scope->routine;

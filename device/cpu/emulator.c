@@ -155,7 +155,8 @@ uint64_t emulator_instruction_count(const struct device *device) {
 
 struct device *emulator_open(struct job *job) {
     struct emulator *emulator = NEW(job->arena, struct emulator);
-    emulator->device = (struct device){"cpu", true, allocate_buffer, read_buffer, write_buffer, launch_kernel};
+    emulator->device =
+        (struct device){"cpu", true, allocate_buffer, read_buffer, write_buffer, launch_kernel};
     emulator->job = job;
     emulator->buffers.next_address = BUFFER_START;
     return &emulator->device;

@@ -25,7 +25,7 @@ void fault_stop(struct warp *warp, uint32_t lane, const char *remedy) {
     const struct thread *thread = &warp->threads[lane];
     uint32_t shown = 0;
     for (uint32_t i = thread->frames.count; i-- > 0 && shown < CALLERS_SHOWN;) {
-        const struct frame *frame = &thread->frames.items[i];
+        const struct stack_frame *frame = &thread->frames.items[i];
         if (frame->caller && !frame->is_alloca) {
             report_note(job, place_of(warp, frame->caller), "'%.*s' was called from here",
                         TEXT_ARGS(frame->routine->function->name));

@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct place place_at(const struct loader *loader, struct span span) {
+static struct place place_at(const struct code_loader *loader, struct span span) {
     return place_in(loader->launch->module, span);
 }
 
-static void report_unresolved(struct loader *loader, const struct symbol *symbol, struct span use,
-                              const char *remedy) {
+static void report_unresolved(struct code_loader *loader, const struct symbol *symbol,
+                              struct span use, const char *remedy) {
     report_error(loader->job, place_at(loader, use), "unresolved-extern",
                  "'%.*s' is used, but this module does not define it", TEXT_ARGS(symbol->name));
     report_note(loader->job, NOWHERE, "%s", remedy);
@@ -24,7 +24,7 @@ static bool is_device_runtime(struct text name) {
     return text_starts_with(name, "cuda") || text_starts_with(name, "__cuda");
 }
 
-static uint64_t place_function(struct loader *loader, const struct symbol *symbol,
+static uint64_t place_function(struct code_loader *loader, const struct symbol *symbol,
                                struct span use) {
     struct routine *routine = NEW(loader->arena, struct routine);
     routine->function = symbol->function;
@@ -38,7 +38,7 @@ static uint64_t place_function(struct loader *loader, const struct symbol *symbo
     return CODE_START + (uint64_t)(loader->program->routines.count - 1) * CODE_STRIDE;
 }
 
-bool lives_in_frame(const struct scope *scope, const struct symbol *symbol) {
+bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol) {
     if (!scope->routine || symbol->kind != SYMBOL_VARIABLE)
         return false;
     const bool is_kernel_parameter =
@@ -48,7 +48,7 @@ bool lives_in_frame(const struct scope *scope, const struct symbol *symbol) {
 }
 
 /* NULL after reporting that the variable does not fit. */
-static struct region *add_variable(struct loader *loader, struct area *area, uint64_t limit,
+static struct region *add_variable(struct code_loader *loader, struct area *area, uint64_t limit,
                                    const struct symbol *symbol, uint64_t size, uint64_t skew) {
     const struct variable *variable = symbol->variable;
     const uint64_t alignment = variable_alignment(variable);
@@ -103,7 +103,7 @@ static void lay_out_shared(struct shared_layout *layout) {
 }
 
 /* The kernel's own variables come first, then the module's, then those of functions. */
-static uint64_t static_offset(struct loader *loader, const struct scope *scope,
+static uint64_t static_offset(struct code_loader *loader, const struct body_places *scope,
                               const struct symbol *symbol) {
     struct shared_layout *layout = loader->shared;
     const uint64_t group = !scope->routine ? 1 : scope->routine->function->is_kernel ? 0 : 2;
@@ -117,7 +117,7 @@ static uint64_t static_offset(struct loader *loader, const struct scope *scope,
     return found->offset;
 }
 
-static uint64_t add_shared(struct loader *loader, const struct symbol *symbol, uint64_t size,
+static uint64_t add_shared(struct code_loader *loader, const struct symbol *symbol, uint64_t size,
                            uint64_t offset) {
     struct area *area = &loader->program->shared;
     loader->shared->is_needed |= area->regions.count > 0;
@@ -126,7 +126,7 @@ static uint64_t add_shared(struct loader *loader, const struct symbol *symbol, u
 }
 
 /* Every unsized array is the launch's dynamic shared memory, which follows the rest. */
-static uint64_t place_shared(struct loader *loader, const struct scope *scope,
+static uint64_t place_shared(struct code_loader *loader, const struct body_places *scope,
                              const struct symbol *symbol) {
     struct shared_layout *layout = loader->shared;
     if (!variable_is_unsized(symbol->variable))
@@ -141,7 +141,7 @@ static uint64_t place_shared(struct loader *loader, const struct scope *scope,
     return loader->dynamic_shared - 1;
 }
 
-uint64_t loader_reserved_shared(struct loader *loader) {
+uint64_t loader_reserved_shared(struct code_loader *loader) {
     const struct region region = {"the reserved shared memory", SPACE_SHARED,
                                   .size = RESERVED_SHARED_BYTES, .starts_defined = true};
     if (!loader->reserved_shared)
@@ -152,7 +152,7 @@ uint64_t loader_reserved_shared(struct loader *loader) {
 
 /* ---- Other variables ---- */
 
-static uint64_t place_stored(struct loader *loader, const struct scope *scope,
+static uint64_t place_stored(struct code_loader *loader, const struct body_places *scope,
                              const struct symbol *symbol, struct area *area, uint64_t limit) {
     const struct variable *variable = symbol->variable;
     struct region *region =
@@ -171,7 +171,7 @@ static uint64_t place_stored(struct loader *loader, const struct scope *scope,
 }
 
 /* Gives each shared pointer its memory, in a copy of the parameters. */
-static void place_pointers(struct loader *loader) {
+static void place_pointers(struct code_loader *loader) {
     const struct launch *launch = loader->launch;
     struct area *area = &loader->program->shared;
     loader->parameters = arena_copy(loader->arena, launch->parameters, launch->layout.size, 1);
@@ -196,7 +196,7 @@ static void place_pointers(struct loader *loader) {
     }
 }
 
-static uint64_t place_parameter(struct loader *loader, const struct scope *scope,
+static uint64_t place_parameter(struct code_loader *loader, const struct body_places *scope,
                                 const struct symbol *symbol) {
     struct area *area = &loader->program->parameters;
     const struct parameter *parameter =
@@ -208,9 +208,9 @@ static uint64_t place_parameter(struct loader *loader, const struct scope *scope
     return address;
 }
 
-static uint64_t place_variable(struct loader *loader, const struct scope *scope,
+static uint64_t place_variable(struct code_loader *loader, const struct body_places *scope,
                                const struct symbol *symbol, struct span use) {
-    struct program *program = loader->program;
+    struct device_code *program = loader->program;
     const struct variable *variable = symbol->variable;
     if (lives_in_frame(scope, symbol)) {
         struct routine *routine = scope->routine;
@@ -231,7 +231,7 @@ static uint64_t place_variable(struct loader *loader, const struct scope *scope,
     return place_stored(loader, scope, symbol, &program->global, LIMIT_GLOBAL_BYTES);
 }
 
-uint64_t loader_address(struct loader *loader, const struct scope *scope,
+uint64_t loader_address(struct code_loader *loader, const struct body_places *scope,
                         const struct symbol *symbol, struct span use) {
     const struct module *module = loader->launch->module;
     if (symbol->kind == SYMBOL_FUNCTION) {
@@ -251,13 +251,13 @@ uint64_t loader_address(struct loader *loader, const struct scope *scope,
 /* ---- Initializers ---- */
 
 struct filling {
-    struct loader *loader;
+    struct code_loader *loader;
     struct pending_initializer target;
 };
 
 static uint64_t referenced_bits(const struct filling *filling, const struct reference *reference) {
-    struct loader *loader = filling->loader;
-    const struct scope *scope = reference->local ? filling->target.scope : &loader->top;
+    struct code_loader *loader = filling->loader;
+    const struct body_places *scope = reference->local ? filling->target.scope : &loader->top;
     const struct symbol *symbol =
         reference->symbol == NO_INDEX ? NULL : &scope->body->symbols[reference->symbol];
     if (!symbol || (symbol->kind != SYMBOL_VARIABLE && symbol->kind != SYMBOL_FUNCTION)) {
@@ -285,19 +285,19 @@ static void fill_value(void *context, const struct initial_value *value) {
     memcpy(filling->target.bytes + value->index * size, &bits, size < 8 ? size : 8);
 }
 
-static struct scope scope_of(struct arena *arena, const struct body *body,
-                             struct routine *routine) {
-    return (struct scope){body, NEW_ARRAY(arena, uint64_t, body->symbol_count + 1), routine};
+static struct body_places scope_of(struct arena *arena, const struct body *body,
+                                   struct routine *routine) {
+    return (struct body_places){body, NEW_ARRAY(arena, uint64_t, body->symbol_count + 1), routine};
 }
 
 static bool load_reachable(struct job *job, struct arena *arena, const struct launch *launch,
                            const struct function *kernel, struct shared_layout *shared,
-                           struct program *program) {
+                           struct device_code *program) {
     const struct body *top = &launch->module->top;
     const uint32_t earlier_errors = job->errors;
-    struct loader loader = {
+    struct code_loader loader = {
         .job = job, .arena = arena, .launch = launch, .program = program, .shared = shared};
-    *program = (struct program){0};
+    *program = (struct device_code){0};
     loader.top = scope_of(arena, top, NULL);
     program->global.next_address = GLOBAL_START;
     program->constant.next_address = CONST_START;
@@ -310,7 +310,7 @@ static bool load_reachable(struct job *job, struct arena *arena, const struct la
         struct routine *routine = program->routines.items[i];
         /* Another kernel can have its address taken, but cannot be called. */
         if (routine->function->is_defined && (i == 0 || !routine->function->is_kernel)) {
-            struct scope *scope = NEW(arena, struct scope);
+            struct body_places *scope = NEW(arena, struct body_places);
             *scope = scope_of(arena, &routine->function->body, routine);
             decode_routine(&loader, scope);
         }
@@ -330,7 +330,7 @@ static bool load_reachable(struct job *job, struct arena *arena, const struct la
 }
 
 bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
-                  const struct function *kernel, struct program *program) {
+                  const struct function *kernel, struct device_code *program) {
     enum { LEAST_DYNAMIC_ALIGNMENT = 16 };
     struct shared_layout shared = {.dynamic_alignment = LEAST_DYNAMIC_ALIGNMENT};
     if (!load_reachable(job, arena, launch, kernel, &shared, program))

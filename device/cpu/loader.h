@@ -5,14 +5,14 @@
 #include "device/cpu/semantics.h"
 
 /* Where the symbols of one body were put; 0 for one that has no place yet, else the address + 1. */
-struct scope {
+struct body_places {
     const struct body *body;
     uint64_t *places;
     struct routine *routine; /* NULL at the top level */
 };
 
 struct pending_initializer {
-    const struct scope *scope;
+    const struct body_places *scope;
     const struct variable *variable;
     uint8_t *bytes;
 };
@@ -36,12 +36,12 @@ struct shared_layout {
     bool is_needed;
 };
 
-struct loader {
+struct code_loader {
     struct job *job;
     struct arena *arena;
     const struct launch *launch;
-    struct program *program;
-    struct scope top;
+    struct device_code *program;
+    struct body_places top;
     uint8_t *parameters; /* the launch's, with its shared pointers */
     struct shared_layout *shared;
     uint64_t dynamic_shared, reserved_shared; /* places, as in a scope */
@@ -53,8 +53,8 @@ struct loader {
 
 /* Decodes one function. */
 struct decoder {
-    struct loader *loader;
-    const struct scope *scope;
+    struct code_loader *loader;
+    const struct body_places *scope;
     uint32_t *register_rows; /* by register of the body; 0 if it has none yet */
     uint32_t *symbol_rows;   /* by symbol, for registers that are declared singly */
     struct instruction *instruction;
@@ -64,13 +64,13 @@ struct decoder {
 
 /* The address of a variable or function in its own space, placing it on first use. That of a
  * variable in a frame counts from the frame's start. `use` is where an error points. */
-uint64_t loader_address(struct loader *loader, const struct scope *scope,
+uint64_t loader_address(struct code_loader *loader, const struct body_places *scope,
                         const struct symbol *symbol, struct span use);
 /* The shared memory that a GPU sets aside for libraries such as cooperative groups. */
 #define RESERVED_SHARED_BYTES 1024
-uint64_t loader_reserved_shared(struct loader *loader);
-bool lives_in_frame(const struct scope *scope, const struct symbol *symbol);
-void decode_routine(struct loader *loader, const struct scope *scope);
+uint64_t loader_reserved_shared(struct code_loader *loader);
+bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol);
+void decode_routine(struct code_loader *loader, const struct body_places *scope);
 /* Gives each statement its place, from 0, in the order in which diverged lanes should run. */
 void rank_statements(struct arena *arena, const struct body *body, uint32_t *ranks);
 

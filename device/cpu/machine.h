@@ -15,7 +15,7 @@
 enum queue { QUEUE_COPIES, QUEUE_BULK_COPIES, QUEUE_PRODUCTS, QUEUE_COUNT };
 
 /* One call, or one alloca, on a thread's stack. */
-struct frame {
+struct stack_frame {
     const struct routine *routine;
     const struct instruction *caller; /* NULL for the kernel */
     uint32_t first_row;
@@ -27,7 +27,7 @@ struct frame {
 struct thread {
     const struct instruction *next; /* stale while the thread is active */
     uint32_t first_row;             /* of its innermost frame */
-    VECTOR(struct frame) frames;
+    VECTOR(struct stack_frame) frames;
     VECTOR(uint8_t) storage;
     uint64_t awaited;                /* while it waits: the mask of lanes, or the barrier */
     uint32_t cluster_phase;          /* in which it last arrived at barrier.cluster */
@@ -48,7 +48,7 @@ struct warp {
     int64_t time_slice;   /* instructions left in this turn */
     struct row *banks[2]; /* by slot.in_frame */
     VECTOR(struct row) rows;
-    VECTOR(struct transfer *) transfers; /* the asynchronous copies in flight, oldest first */
+    VECTOR(struct async_copy *) transfers; /* the asynchronous copies in flight, oldest first */
     struct row fixed[FIXED_ROW_COUNT];
     struct thread threads[WARP_SIZE];
 };
@@ -77,8 +77,8 @@ struct machine {
     const struct launch *launch;
     const struct area *buffers;
     struct races *races; /* NULL without --races */
-    struct transfer *spare_transfers;
-    struct program program;
+    struct async_copy *spare_transfers;
+    struct device_code program;
     struct builder *output;
     uint64_t working_bytes, heap_bytes;
     uint64_t clock; /* thread-instructions so far */

@@ -4,28 +4,28 @@
 
 #include <stdlib.h>
 
-static struct view view_of(const struct region *region) {
+static struct region_view view_of(const struct region *region) {
     if (!region)
-        return (struct view){0};
-    return (struct view){.label = region->label,
-                         .space = region->space,
-                         .address = region->address,
-                         .size = region->size,
-                         .padded_size = region->padded_size,
-                         .bytes = region->bytes};
+        return (struct region_view){0};
+    return (struct region_view){.label = region->label,
+                                .space = region->space,
+                                .address = region->address,
+                                .size = region->size,
+                                .padded_size = region->padded_size,
+                                .bytes = region->bytes};
 }
 
-static struct view local_view(const struct thread *thread, uint64_t address) {
+static struct region_view local_view(const struct thread *thread, uint64_t address) {
     uint32_t depth = thread->frames.count - 1;
     while (depth > 0 && thread->frames.items[depth].address > address)
         depth--;
-    const struct frame *frame = &thread->frames.items[depth];
+    const struct stack_frame *frame = &thread->frames.items[depth];
     const uint64_t size = frame->end_offset - frame->offset;
     const struct region whole = {"an alloca", SPACE_LOCAL, .size = size, .padded_size = size};
     const uint64_t within = address < frame->address ? 0 : address - frame->address;
     const struct region *region =
         frame->is_alloca ? &whole : area_nearest(&frame->routine->locals, within);
-    struct view view = view_of(region);
+    struct region_view view = view_of(region);
     if (region) {
         view.address += frame->address;
         view.bytes = thread->storage.items + frame->offset + region->offset;
@@ -36,11 +36,11 @@ static struct view local_view(const struct thread *thread, uint64_t address) {
 }
 
 /* Lanes that run together mostly have stacks of one shape, which saves looking again. */
-static bool adopt_view(struct view *view, const struct thread *thread) {
+static bool adopt_view(struct region_view *view, const struct thread *thread) {
     if (!view->owner || view->depth >= thread->frames.count)
         return false;
-    const struct frame *theirs = &view->owner->frames.items[view->depth];
-    const struct frame *ours = &thread->frames.items[view->depth];
+    const struct stack_frame *theirs = &view->owner->frames.items[view->depth];
+    const struct stack_frame *ours = &thread->frames.items[view->depth];
     if (ours->routine != theirs->routine || ours->address != theirs->address ||
         ours->offset != theirs->offset || ours->is_alloca || theirs->is_alloca)
         return false;
@@ -79,12 +79,13 @@ static enum space reached_space(enum space space, uint64_t address, uint64_t *wi
     return reached;
 }
 
-struct view view_near(const struct warp *warp, uint32_t lane, enum space space, uint64_t address) {
+struct region_view view_near(const struct warp *warp, uint32_t lane, enum space space,
+                             uint64_t address) {
     uint64_t window;
     space = reached_space(space, address, &window);
     address -= window;
     const struct area *area = area_of(warp, space, address);
-    struct view view;
+    struct region_view view;
     if (area) {
         const bool is_negative = space == SPACE_SHARED && address >= UINT32_MAX - LOCAL_START;
         struct region *region = area_nearest(area, is_negative ? 0 : address);
@@ -93,7 +94,7 @@ struct view view_near(const struct warp *warp, uint32_t lane, enum space space, 
     } else {
         view = local_view(&warp->threads[lane], address);
         if (space == SPACE_PARAM && view.space != SPACE_PARAM)
-            return (struct view){0};
+            return (struct region_view){0};
     }
     view.address += window;
     return view;
@@ -103,7 +104,7 @@ struct view view_near(const struct warp *warp, uint32_t lane, enum space space, 
 
 static void find_region(struct access *access, uint32_t lane, uint64_t address) {
     access->last = view_near(access->warp, lane, access->space, address);
-    const struct view *view = &access->last;
+    const struct region_view *view = &access->last;
     if (address - view->address >= view->size)
         fault_outside(access, lane, address);
     if (!view->bytes)
@@ -151,7 +152,7 @@ static void check_history(const struct access *access, uint32_t lane, uint64_t a
 }
 
 uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
-    const struct view *view = &access->last;
+    const struct region_view *view = &access->last;
     if (address - view->address >= view->size ||
         (view->owner && !adopt_view(&access->last, &access->warp->threads[lane])))
         find_region(access, lane, address);

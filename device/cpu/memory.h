@@ -10,7 +10,7 @@ enum access_kind { ACCESS_LOAD = 1, ACCESS_STORE = 2, ACCESS_UPDATE = ACCESS_LOA
 enum access_stage { STAGE_AT_ONCE, STAGE_STARTED, STAGE_COMPLETED, STAGE_MATRIX_OPERAND };
 
 /* A region as one thread sees it. */
-struct view {
+struct region_view {
     const char *label;
     enum space space;
     uint64_t address, size, padded_size;
@@ -29,7 +29,7 @@ struct access {
     enum access_stage stage;
     struct epoch completion; /* for the race detector, from STAGE_COMPLETED on */
     bool is_mbarrier;        /* which is strong, whatever instruction names it */
-    struct view last;
+    struct region_view last;
 };
 
 /* An access that must be aligned to its size. */
@@ -54,7 +54,8 @@ uint8_t *access_together(struct access *access, const struct slot *address, uint
 /* The addresses that a slot holds. */
 void slot_read_addresses(const struct warp *warp, const struct slot *slot, struct row *addresses);
 /* The region of a space, or of the generic one, that is nearest to an address. */
-struct view view_near(const struct warp *warp, uint32_t lane, enum space space, uint64_t address);
+struct region_view view_near(const struct warp *warp, uint32_t lane, enum space space,
+                             uint64_t address);
 
 /* A naturally aligned value at a generic address. */
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size);

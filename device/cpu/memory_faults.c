@@ -23,7 +23,7 @@ static const char *describe(const struct access *access) {
 
 void fault_at(const struct access *access, uint32_t lane, uint64_t address, const char *code,
               const char *problem, const char *remedy) {
-    const struct view *view = &access->last;
+    const struct region_view *view = &access->last;
     /* Shared offsets wrap at 32 bits. */
     const int64_t offset = access->space == SPACE_SHARED
                                ? (int32_t)(uint32_t)(address - view->address)
@@ -34,7 +34,7 @@ void fault_at(const struct access *access, uint32_t lane, uint64_t address, cons
 }
 
 void fault_misaligned(const struct access *access, uint32_t lane, uint64_t address) {
-    const struct view *view = &access->last;
+    const struct region_view *view = &access->last;
     const char *remedy = "an address must be a multiple of the size of the access";
     if (view->address & (access->alignment - 1))
         remedy = text_format(access->warp->machine->arena,
@@ -48,7 +48,7 @@ void fault_misaligned(const struct access *access, uint32_t lane, uint64_t addre
 static void check_origin(const struct access *access, uint32_t lane, uint64_t original,
                          const char *history) {
     const enum space own = space_of_range(original);
-    const struct view view = view_near(access->warp, lane, own, original);
+    const struct region_view view = view_near(access->warp, lane, own, original);
     if (!view.label || original - view.address > view.size)
         return;
     const bool is_right = own == access->space ||
@@ -112,7 +112,7 @@ static bool is_null(const struct access *access, uint32_t lane, uint64_t address
 }
 
 void fault_outside(const struct access *access, uint32_t lane, uint64_t address) {
-    const struct view *view = &access->last;
+    const struct region_view *view = &access->last;
     if (is_null(access, lane, address))
         fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
               "%s is out of bounds: address 0x%" PRIx64 " is a null pointer, or just above one",

@@ -105,7 +105,8 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
 
 /* ---- Special registers ---- */
 
-static bool describes_shared_memory(struct loader *loader, enum special special, uint64_t *value) {
+static bool describes_shared_memory(struct code_loader *loader, enum special special,
+                                    uint64_t *value) {
     enum { ALLOCATION_UNIT = 128 };
     switch (special) {
     case SPECIAL_DYNAMIC_SMEM_SIZE:
@@ -196,7 +197,7 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
 
 /* ---- Names of variables and functions ---- */
 
-static struct slot symbol_slot(struct decoder *decoder, const struct scope *scope,
+static struct slot symbol_slot(struct decoder *decoder, const struct body_places *scope,
                                const struct symbol *symbol, struct span use) {
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
     if (lives_in_frame(scope, symbol))
@@ -204,7 +205,7 @@ static struct slot symbol_slot(struct decoder *decoder, const struct scope *scop
     return (struct slot){.addend = address};
 }
 
-static bool has_address(const struct scope *scope, const struct symbol *symbol) {
+static bool has_address(const struct body_places *scope, const struct symbol *symbol) {
     if (symbol->kind != SYMBOL_VARIABLE)
         return symbol->kind == SYMBOL_FUNCTION;
     const enum space space = symbol->variable->space;
@@ -214,7 +215,7 @@ static bool has_address(const struct scope *scope, const struct symbol *symbol) 
 }
 
 static bool decode_symbol(struct decoder *decoder, const struct operand *operand, bool generic) {
-    const struct scope *scope =
+    const struct body_places *scope =
         operand->kind == OPERAND_MODULE_SYMBOL ? &decoder->loader->top : decoder->scope;
     const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
     if (!has_address(scope, symbol))

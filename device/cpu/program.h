@@ -133,7 +133,7 @@ struct routine {
     uint32_t row_count;
 };
 
-struct program {
+struct device_code {
     VECTOR(struct routine *) routines; /* by address; the kernel is the first */
     struct area global, shared, constant, parameters;
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
@@ -143,6 +143,6 @@ struct program {
 
 /* False after reporting why not. */
 bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
-                  const struct function *kernel, struct program *program);
+                  const struct function *kernel, struct device_code *program);
 
 #endif

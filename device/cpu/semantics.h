@@ -24,7 +24,8 @@ struct semantics {
 /* Each ends with a row of zeros. */
 extern const struct semantics VECTOR_SEMANTICS[], INTEGER_SEMANTICS[], BIT_SEMANTICS[],
     FLOAT_SEMANTICS[], COMPARE_SEMANTICS[], CONVERT_SEMANTICS[], ACCESS_SEMANTICS[],
-    CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[], COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[], VIDEO_SEMANTICS[];
+    CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[], COLLECTIVE_SEMANTICS[],
+    MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[], VIDEO_SEMANTICS[];
 
 /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
 const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
