@@ -31,6 +31,7 @@ for theirs, ours in zip(old, new, strict=True):
         assert theirs.stored[part] == ours.stored[part], (theirs.stored[:size], ours.stored[:size])
 
 if os.environ.get("DEVICE") != "gpu":
+    print("skipped: the rest needs a GPU")
     sys.exit()
 
 Path("scale.cu").write_text("__device__ unsigned scale(unsigned x) { return x * 1234567; }")

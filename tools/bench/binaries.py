@@ -6,7 +6,6 @@ import shutil
 import statistics
 import sys
 import tempfile
-from contextlib import chdir
 from pathlib import Path
 
 from measure import Command, measure_once
@@ -22,7 +21,8 @@ def processor_seconds() -> float:
 
 def lap(command: Command) -> tuple[float, float, float, float]:
     """Seconds on the clock and on the processor, MB of peak memory, and MB of PTX written."""
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
         before = processor_seconds()
         cost = measure_once(command)
         if cost.status:
