@@ -101,7 +101,10 @@ static bool is_null(const struct access *access, uint32_t lane, uint64_t address
         return true; /* after cvta.to */
     if (address >= NEAR_NULL_BYTES || access->space == SPACE_SHARED)
         return false;
-    const struct operand *operand = statement_address(warp->current->statement);
+    const struct statement *statement = warp->current->statement;
+    const bool is_copy_source = statement_is(statement, OP_CP) && access->kind == ACCESS_LOAD;
+    const struct operand *operand =
+        is_copy_source ? &statement->operands[1] : statement_address(statement);
     if (!operand || warp->block->shared.regions.count == 0)
         return true;
     struct arena *arena = warp->machine->job->arena;
