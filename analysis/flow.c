@@ -1,4 +1,5 @@
 #include "analysis/builder.h"
+#include "analysis/slice.h"
 
 /* No allocation lies this near to address 0. */
 #define LARGEST_NUMBER (UINT64_C(1) << 16)
@@ -65,6 +66,21 @@ void start_function(struct flow_builder *builder, struct function_flow *flow) {
     VECTOR_PUSH(arena, &builder->worklist, flow);
 }
 
+static void add_slice_flow(struct flow_builder *builder, struct function_flow *flow) {
+    const struct body *body = builder->body = &flow->function->body;
+    builder->flow = flow;
+    values_link_merges(flow->values, builder->graph, flow->first_node);
+    for (uint32_t i = 0; i < flow->values->count; i++)
+        graph_node(builder->graph, flow->first_node + i)->may_be_undefined =
+            flow->values->items[i].kind == VALUE_ENTRY;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        builder->statement = &body->statements[i];
+        if (slice_has(flow->slice, builder->plan->tracked, builder->statement) &&
+            !(builder->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES)))
+            add_instruction_flow(builder);
+    }
+}
+
 static void add_function_flow(struct flow_builder *builder, struct function_flow *flow) {
     const struct body *body = builder->body = &flow->function->body;
     builder->flow = flow;
@@ -96,7 +112,8 @@ static void add_fixed_nodes(struct graph *graph, uint64_t initializer_facts) {
 }
 
 static const struct flow *analyse(struct arena *arena, const struct flow_plan *plan,
-                                  const uint32_t *members, uint32_t count) {
+                                  const uint32_t *members, uint32_t count,
+                                  const bool *const *slices) {
     const struct module *module = plan->groups.module;
     struct flow *flow = NEW(arena, struct flow);
     *flow = (struct flow){
@@ -105,7 +122,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
         .member_count = count,
         .graph = {.arena = arena, .domain = plan->tracked ? &dependence_domain : &kind_domain}};
     uint64_t size = 0;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; !slices && i < count; i++)
         size += module->functions[members[i]]->body.operand_count;
     VECTOR_RESERVE(arena, &flow->graph.nodes, size / 2);
     VECTOR_RESERVE(arena, &flow->graph.uses, size);
@@ -119,13 +136,18 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
     for (uint32_t i = 0; i < count; i++) {
         const struct function *function = module->functions[members[i]];
         struct values *values = NEW(arena, struct values);
-        *values = values_build(arena, function);
-        plan->functions[members[i]] = (struct function_flow){
-            .function = function, .values = values, .offsets = offsets_build(arena, values, 0)};
+        const bool *slice = slices ? slices[i] : NULL;
+        *values = values_build_some(arena, function, slice);
+        plan->functions[members[i]] =
+            (struct function_flow){.function = function,
+                                   .values = values,
+                                   .slice = slice,
+                                   .offsets = slice ? (struct offsets){.values = values}
+                                                    : offsets_build(arena, values, 0)};
         start_function(&builder, &plan->functions[members[i]]);
     }
     for (uint32_t i = 0; i < builder.worklist.count; i++)
-        add_function_flow(&builder, builder.worklist.items[i]);
+        (slices ? add_slice_flow : add_function_flow)(&builder, builder.worklist.items[i]);
     flow->tests_spaces = builder.tests_spaces;
     flow->tests_local = builder.tests_local;
     graph_solve(&flow->graph);
@@ -136,12 +158,25 @@ const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *pl
                                  uint32_t group) {
     const struct adjacency members = plan->groups.members;
     return analyse(arena, plan, members.nodes + members.first[group],
-                   members.first[group + 1] - members.first[group]);
+                   members.first[group + 1] - members.first[group], NULL);
+}
+
+const struct flow *flow_of_arrays(struct arena *arena, const struct flow_plan *plan,
+                                  uint32_t group) {
+    const uint32_t *first = plan->groups.members.first + group;
+    const uint32_t *members = plan->groups.members.nodes + first[0], count = first[1] - first[0];
+    const bool **slices = NEW_ARRAY(arena, const bool *, count);
+    for (uint32_t i = 0; i < count; i++) {
+        slices[i] = slice_find(arena, plan->groups.module->functions[members[i]], plan->tracked);
+        if (!slices[i])
+            return flow_of_group(arena, plan, group);
+    }
+    return analyse(arena, plan, members, count, slices);
 }
 
 const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan) {
     const struct adjacency members = plan->groups.members;
-    return analyse(arena, plan, members.nodes, members.first[plan->groups.count]);
+    return analyse(arena, plan, members.nodes, members.first[plan->groups.count], NULL);
 }
 
 uint32_t flow_node(const struct flow *flow, const struct function *function,

@@ -13,6 +13,7 @@ struct function_flow {
     const struct function *function;
     const struct values *values;
     struct offsets offsets;
+    const bool *slice;       /* the only registers that are followed; NULL for all */
     uint32_t first_node;     /* of its values, which keep their order */
     struct object **objects; /* by symbol: its stack and .param variables, once they are used */
     uint32_t depth;          /* how many calls lead to this copy; 0 for the function itself */
@@ -38,6 +39,9 @@ struct flow {
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked);
 /* Different groups may be analysed at once, on different threads. */
 const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *plan, uint32_t group);
+/* Quicker, for arrays that are global. Only facts that depend on them are then to be trusted. */
+const struct flow *flow_of_arrays(struct arena *arena, const struct flow_plan *plan,
+                                  uint32_t group);
 const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan);
 
 /* These take an operand that `function` reads: a register, a symbol, a sum or an address. */

@@ -37,6 +37,7 @@ struct interval {
 struct ssa_builder {
     struct arena *arena;
     const struct body *body;
+    const bool *wanted; /* by register; NULL for all */
     struct cfg cfg;
     struct dominance dominance;
     VECTOR(struct value) values;
@@ -61,6 +62,8 @@ static uint32_t add_value(struct ssa_builder *ssa, struct value value) {
 
 static void add_write(struct ssa_builder *ssa, const struct operand *operand, uint32_t statement) {
     const uint32_t reg = operand->value;
+    if (ssa->wanted && !ssa->wanted[reg])
+        return;
     const uint32_t value =
         add_value(ssa, (struct value){.kind = VALUE_WRITE, .reg = reg, .statement = statement});
     ssa->written[operand - ssa->body->operands] = value;
@@ -152,7 +155,8 @@ static void note_instruction(struct ssa_builder *ssa, const struct statement *st
     const bool updates = statement->opcode->effects & EFFECT_UPDATES;
     bool rewrites = false;
     for (uint32_t i = first; i < end; i++) {
-        if (operands[i].kind != OPERAND_REGISTER)
+        if (operands[i].kind != OPERAND_REGISTER ||
+            (ssa->wanted && !ssa->wanted[operands[i].value]))
             continue;
         if (updates || ssa->written[i] == NO_INDEX)
             note_read(ssa, operands[i].value, (struct event){EVENT_READ, i, block});
@@ -316,16 +320,23 @@ static void resolve_registers(struct ssa_builder *ssa) {
 }
 
 struct values values_build(struct arena *arena, const struct function *function) {
+    return values_build_some(arena, function, NULL);
+}
+
+struct values values_build_some(struct arena *arena, const struct function *function,
+                                const bool *wanted) {
     const struct body *body = &function->body;
     struct ssa_builder ssa = {.arena = arena,
                               .body = body,
+                              .wanted = wanted,
                               .cfg = cfg_build(arena, body),
                               .read = no_indices(arena, body->operand_count),
                               .written = no_indices(arena, body->operand_count),
                               .returned = no_indices(arena, function->result_count),
                               .write_counts = NEW_ARRAY(arena, uint8_t, body->register_count),
                               .sole_values = no_indices(arena, body->register_count)};
-    VECTOR_RESERVE(arena, &ssa.values, body->statement_count + body->statement_count / 4);
+    if (!wanted)
+        VECTOR_RESERVE(arena, &ssa.values, body->statement_count + body->statement_count / 4);
     find_writes(&ssa);
     for (uint32_t reg = 0; reg < body->register_count; reg++) {
         /* The caller's write of a parameter counts too. */

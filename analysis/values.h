@@ -35,6 +35,9 @@ struct values {
 };
 
 struct values values_build(struct arena *arena, const struct function *function);
+/* Only for the registers that are `wanted`; operands that name any other are like no register. */
+struct values values_build_some(struct arena *arena, const struct function *function,
+                                const bool *wanted);
 /* Links each merge to its inputs, in a graph whose nodes from `first_node` on are the values. */
 void values_link_merges(const struct values *values, struct graph *graph, uint32_t first_node);
 

@@ -2,6 +2,8 @@
  * if it is proved to be in the array, and stays only if it is proved not to depend on it. */
 #include "passes/shared/changes.h"
 
+#include "analysis/slice.h"
+
 static uint64_t facts_of(const struct decider *decider, const struct operand *operand) {
     return flow_facts(decider->flow, decider->function, operand);
 }
@@ -242,8 +244,10 @@ void decide_changes(struct decider *decider) {
     for (uint32_t i = 0; i < flow->member_count; i++) {
         decider->function = flow->plan->functions[flow->members[i]].function;
         const struct body *body = &decider->function->body;
+        const bool *slice = flow->plan->functions[flow->members[i]].slice;
         for (uint32_t j = 0; j < body->statement_count; j++)
-            if (body->statements[j].kind == STATEMENT_INSTRUCTION)
+            if (body->statements[j].kind == STATEMENT_INSTRUCTION &&
+                (!slice || slice_has(slice, flow->plan->tracked, &body->statements[j])))
                 visit_instruction(decider, &body->statements[j]);
     }
     for (uint32_t i = 0; i < decider->changes.count; i++) {

@@ -225,7 +225,9 @@ static void decide_group(struct worker *worker, uint32_t group) {
     arena_reset(worker->scratch);
     struct decider decider = {.arena = worker->arena,
                               .scratch = worker->scratch,
-                              .flow = flow_of_group(worker->scratch, &work->plan, group),
+                              .flow = (spaces == 1U << SPACE_GLOBAL
+                                           ? flow_of_arrays
+                                           : flow_of_group)(worker->scratch, &work->plan, group),
                               .explains = work->explains};
     /* Code that already works on shared memory, ours from an earlier run included, stays as is. */
     if ((spaces & 1U << SPACE_GLOBAL) || is_half_patched(&decider))

@@ -26,6 +26,10 @@ def codes(diagnostics):
     return set(re.findall(r"(?:error|warning): .*\[([a-z-]+)\]$", diagnostics, re.MULTILINE))
 
 
+def assembly_errors(path):
+    return set(re.findall(r"error: (.*)", ptxfix("assemble", path, "-o", os.devnull).stderr))
+
+
 def launches(path):
     described = ptxfix("info", "--json", path)
     for kernel in json.loads(described.stdout)["kernels"][:3] if described.returncode == 0 else []:
@@ -50,8 +54,9 @@ def verify(path):
             return [f"{path}: the command fails:\n{rewritten.stderr}"], 0
         after = codes(ptxfix("check", fixed).stderr)
         faults = [f"{path}: new fault {code}" for code in after - codes(before.stderr)]
-        refused = ptxfix("assemble", fixed, "-o", os.devnull).returncode
-        if refused and (not after or not ptxfix("assemble", path, "-o", os.devnull).returncode):
+        # What ptxas refused before, such as too new a version, is not the repair's doing.
+        errors, earlier = assembly_errors(fixed), assembly_errors(path)
+        if errors and (not earlier or not (after or errors <= earlier)):
             faults.append(f"{path}: the result does not assemble")
         ran = [words for words in launches(path) if not ptxfix("run", path, *words).returncode]
         for words in ran:
