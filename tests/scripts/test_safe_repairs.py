@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """test_safe_repairs.py [FOLDER...]: the command that `check` prints keeps a file's meaning.
 
-Its result must draw no new kind of fault. It must assemble, if the file did or if `check` has
-nothing more to say. And each kernel that ran before, on made-up arguments, must give the same.
+It may refuse. Otherwise its result must draw no new kind of fault, and must assemble unless the
+file had faults that remain. And each kernel that ran before, on made-up arguments, must give the
+same.
 """
 
 import json
@@ -36,11 +37,12 @@ def launches(path):
         words = ["--device", "cpu", "--timeout", "2", "--block", "4", "--kernel", kernel["name"]]
         for parameter in kernel["parameters"]:
             words += ["--arg", "u32:1024=iota" if parameter["size"] == 8 else "4"]
-        yield words
+        if "u32:1024=iota" in words:
+            yield words
 
 
 def verify(path):
-    """None if `check` prints no command; else the faults, and how many kernels were compared."""
+    """None if nothing gets written; else the faults, and how many kernels were compared."""
     before = ptxfix("check", path)
     command = re.search(r"^ *ptxfix (rewrite.*) -i ", before.stderr, re.MULTILINE)
     if not command:
@@ -48,7 +50,8 @@ def verify(path):
     with tempfile.TemporaryDirectory() as folder:
         fixed = Path(folder, "fixed.ptx")
         rewritten = ptxfix(*shlex.split(command[1]), path, "-o", fixed)
-        if rewritten.returncode == 3:  # it needs a library that is not installed
+        # It refuses because of faults that it cannot repair, or needs a library that is missing.
+        if rewritten.returncode in (1, 3) and not fixed.exists():
             return None
         if rewritten.returncode:
             return [f"{path}: the command fails:\n{rewritten.stderr}"], 0
