@@ -12,6 +12,7 @@
 #include "passes/pipeline.h"
 #include "support/diff.h"
 #include "support/file.h"
+#include "toolkit/toolkit.h"
 
 struct api_call {
     const ptxfix_module *module;
@@ -246,6 +247,17 @@ static void assemble(struct job *job, void *context) {
 ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options *options,
                               ptxfix_buffer *image, ptxfix_report *report) {
     return perform(assemble, (struct api_call){module, image, NULL}, options, report);
+}
+
+static void find_ptxas(struct job *job, void *context) {
+    const char *path = toolkit_ptxas(job);
+    if (path)
+        publish(job, context, text_of(path));
+}
+
+ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix_buffer *path,
+                                ptxfix_report *report) {
+    return perform(find_ptxas, (struct api_call){NULL, path, NULL}, options, report);
 }
 
 static void bind(struct job *job, void *context) {

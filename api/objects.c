@@ -1,10 +1,12 @@
 /* The public functions for buffers, reports and options. */
 #include "api/options/options.h"
+#include "api/options/rows.h"
 #include "support/decode.h"
 #include "support/file.h"
 #include "support/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *ptxfix_version(void) {
     return PTXFIX_VERSION;
@@ -66,6 +68,26 @@ ptxfix_options *ptxfix_options_new(void) {
 void ptxfix_options_free(ptxfix_options *options) {
     arena_free(options ? options->arena : NULL);
     free(options);
+}
+
+const ptxfix_option *ptxfix_option_get(const char *command, size_t index) {
+    static const char *const commands[] = {COMMAND_NAMES};
+    static const struct {
+        uint32_t commands;
+        ptxfix_option option;
+    } rows[] = {
+#define OPTION(id, spelling, group, commands, syntax, value, form, help)                           \
+    {commands, {spelling, value, help}},
+#define SHORT(...)
+#include "api/options/options.def"
+    };
+    uint32_t bit = 0;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        bit |= (uint32_t)(strcmp(commands[i], command) == 0) << i;
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if ((rows[i].commands & bit) && index-- == 0)
+            return &rows[i].option;
+    return NULL;
 }
 
 struct setting {

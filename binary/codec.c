@@ -1,5 +1,7 @@
 #include "binary/codec.h"
 
+#include "toolkit/toolkit.h"
+
 #include <dlfcn.h>
 #include <string.h>
 
@@ -43,6 +45,11 @@ static bool find(void *handle, const char *name, void *function) {
 static bool load(struct arena *arena, const struct library *library, void *expand, void *compress,
                  void *bound) {
     void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
+    /* The wheel brings copies, for a machine that has none. */
+    const char *copy =
+        handle ? NULL : toolkit_packaged(arena, text_format(arena, "ptxfix/%s", library->file));
+    if (copy)
+        handle = dlopen(copy, RTLD_NOW | RTLD_LOCAL);
     if (!handle)
         return false;
     arena_defer(arena, unload, handle);

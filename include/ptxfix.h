@@ -86,6 +86,16 @@ PTXFIX_API ptxfix_status ptxfix_options_set_address(ptxfix_options *options, con
                                                     const char *symbol, uint64_t address,
                                                     ptxfix_report *report);
 
+/* Later releases may add members at the end. */
+typedef struct ptxfix_option {
+    const char *spelling; /* with its dashes: "--grid" */
+    const char *value;    /* what --help calls it, such as "X[,Y,Z]"; NULL for a flag */
+    const char *help;
+} ptxfix_option;
+
+/* Lists the options that a command, such as "rewrite", takes. NULL past the last one. */
+PTXFIX_API const ptxfix_option *ptxfix_option_get(const char *command, size_t index);
+
 /* Told of long work on a binary, on any thread but one call at a time. Each `activity`, such as
  * "assembling", starts with `done` at 0 and ends with it at `total`. */
 typedef void ptxfix_progress(void *context, const char *activity, uint32_t done, uint32_t total);
@@ -143,6 +153,9 @@ PTXFIX_API ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_o
 PTXFIX_API ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                                     ptxfix_buffer *output, ptxfix_report *report);
 
+/* The path of the ptxas that ptxfix_assemble would run. */
+PTXFIX_API ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix_buffer *path,
+                                           ptxfix_report *report);
 /* Reads a text file as ptxfix reads its own: the result is UTF-8 with LF line ends, from UTF-8,
  * UTF-16 or UTF-32 with any line ends. "-" is standard input. */
 PTXFIX_API ptxfix_status ptxfix_read_text(const char *path, ptxfix_buffer *text,

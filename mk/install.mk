@@ -22,6 +22,7 @@ CONFIGURE = sed -e 's|@VERSION@|$(VERSION)|' -e 's|@SONAME@|$(SONAME)|' -e 's|@L
 # What is installed. $1 is called with the folder, the name, how it is made, and from what.
 define installed_files
 $(call $1,$(BINDIR),ptxfix,program,$(BUILD)/ptxfix)
+$(call $1,$(BINDIR),ptxfix-ptxas,program,$(BUILD)/ptxfix-ptxas)
 $(call $1,$(INCLUDEDIR),ptxfix.h,data,include/ptxfix.h)
 $(call $1,$(LIBDIR),libptxfix.a,data,$(BUILD)/libptxfix.a)
 $(call $1,$(LIBDIR),$(REAL_NAME),program,$(BUILD)/libptxfix.so)
@@ -63,12 +64,17 @@ DIST_FILES = if [ -e .git ]; then git ls-files -z; else find . \( -path ./build 
 	! -type d -print0; fi
 DIST_TIME = $(or $(SOURCE_DATE_EPOCH),$(if $(wildcard .git),$(shell git log -1 --format=%ct)),0)
 
-dist: $(GENERATED) ## make a source tarball that builds without re2c or Bison
-	rm -rf $(BUILD)/$(DIST) && mkdir -p $(BUILD)/$(DIST)/generated
+# What a tarball or an sdist brings in generated/.
+$(BUILD)/shipped/checksums: $(GENERATED)
+	@mkdir -p $(@D)
+	for file in $(^F); do \
+	    sed 's|"$(BUILD)/generated/|"generated/|' $(BUILD)/generated/$$file >$(@D)/$$file; done
+	$(GENERATOR_CHECKSUMS) >$@
+
+dist: $(BUILD)/shipped/checksums ## make a source tarball that builds without re2c or Bison
+	rm -rf $(BUILD)/$(DIST) && mkdir -p $(BUILD)/$(DIST)
 	@$(DIST_FILES) | xargs -0 cp -P --parents -t $(BUILD)/$(DIST)
-	for file in $(GENERATED:$(BUILD)/%=%); do \
-	    sed 's|"$(BUILD)/generated/|"generated/|' $(BUILD)/$$file >$(BUILD)/$(DIST)/$$file; done
-	$(GENERATOR_CHECKSUMS) >$(BUILD)/$(DIST)/generated/checksums
+	cp -r $(<D) $(BUILD)/$(DIST)/generated
 	tar -C $(BUILD) --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX \
 	    --mtime=@$(DIST_TIME) -I 'gzip -9n' -cf $(BUILD)/$(DIST).tar.gz $(DIST)
 	rm -rf $(BUILD)/$(DIST)

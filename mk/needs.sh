@@ -23,6 +23,8 @@ generators  apt  bison                     runs $BISON
 test        apt  python3                   runs $PYTHON
 test        apt  libcmocka-dev             includes cmocka.h
 test        apt  patch                     runs patch
+python      pip  numpy                     imports numpy
+wheel       apt  python3-venv              $PYTHON -m ensurepip --version
 ptxas       pip  nvidia-cuda-nvcc==13.0.*  has_ptxas
 other-ptxas pip  nvidia-cuda-nvcc-cu11==11.8.*  runs ptxas-11.8
 other-ptxas pip  nvidia-cuda-nvcc-cu12     runs ptxas-12
@@ -47,6 +49,10 @@ runs() {
 includes() {
     # shellcheck disable=SC2086 # both may hold several words
     printf '#include <%s>\n' "$1" | $CC ${CPPFLAGS:-} -E -
+}
+
+imports() {
+    PYTHONPATH=.tools/$1 $PYTHON -c "import $1"
 }
 
 links() {
@@ -111,6 +117,7 @@ pip_install() {
         ;;
     *)
         $PYTHON -m pip install -q --only-binary :all: --target ".tools/$name" "$1"
+        [ -e ".tools/$name/bin/$name" ] || return 0
         cat >".tools/bin/$name" <<WRAPPER
 #!/bin/sh
 home=\$(dirname "\$0")/../$name

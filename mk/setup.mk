@@ -1,4 +1,4 @@
-# Only `make setup` installs anything. Other targets say what they lack: see needs.sh.
+# Only `make setup` installs on the machine. Other targets say what they lack: see needs.sh.
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
@@ -9,13 +9,13 @@ NEEDS_ptxas := ptxas
 NEEDS_test := test
 NEEDS_lint := lint
 
-# More groups for `make setup`: lint, examples.
+# More groups for `make setup`: lint, examples, wheel.
 WITH += $(if $(filter lint lint-% format,$(MAKECMDGOALS)),lint)
 
 .PHONY: setup help
 
 setup: ## install what is missing for building, the tests and the demo
-	@$(NEEDS) install $(NEEDS_build) codecs test ptxas $(WITH)
+	@$(NEEDS) install $(NEEDS_build) codecs test python ptxas $(WITH)
 
 # Whatever needs a tool waits for one of these, and they wait for setup if it was asked for.
 $(addprefix $(BUILD)/has-,build ptxas test lint): $(BUILD)/has-%: | $(filter setup,$(MAKECMDGOALS))

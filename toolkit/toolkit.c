@@ -3,6 +3,7 @@
 #include "api/options/options.h"
 #include "support/process.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
@@ -11,6 +12,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define PACKAGES "lib*/python3*/*-packages/"
+#define WHEELS PACKAGES "nvidia/cu*/"
 
 static const char *const root_variables[] = {"CUDA_HOME", "CUDA_PATH"};
 
@@ -40,12 +44,62 @@ static const char *usable(const char *path, int mode) {
     return S_ISDIR(status.st_mode) ? NULL : path;
 }
 
+/* Where the program really is, past any symbolic link. */
+static const char *folder_of(struct arena *arena, const char *program) {
+    char resolved[PATH_MAX];
+    const char *path = realpath(program, resolved) ? resolved : program;
+    const char *slash = strrchr(path, '/');
+    return slash ? text_copy(arena, (struct text){path, (size_t)(slash - path)}) : ".";
+}
+
+/* The last match, which of versioned names is the newest; NULL if there is none. */
+static const char *find_match(struct arena *arena, const char *root, const char *pattern) {
+    struct builder escaped = {.arena = arena};
+    for (; *root; root++)
+        builder_printf(&escaped, "%s%c", strchr("*?[\\", *root) ? "\\" : "", *root);
+    builder_printf(&escaped, "/%s", pattern);
+    glob_t matches;
+    char found[PATH_MAX] = "";
+    if (glob(builder_text(&escaped).data, 0, NULL, &matches) == 0) {
+        (void)snprintf(found, sizeof found, "%s", matches.gl_pathv[matches.gl_pathc - 1]);
+        globfree(&matches);
+    }
+    return *found ? text_copy(arena, text_of(found)) : NULL;
+}
+
+const char *toolkit_packaged(struct arena *arena, const char *pattern) {
+    Dl_info own;
+    const bool is_library = dladdr((const void *)root_variables, &own) && own.dli_fname &&
+                            strstr(own.dli_fname, "/libptxfix.so");
+    const char *folder = folder_of(arena, is_library ? own.dli_fname : "/proc/self/exe");
+    /* pip puts the library in PACKAGES/ptxfix/, and the programs in bin/. */
+    const char *found = find_match(arena, folder, text_format(arena, "../%s", pattern));
+    return found ? found : find_match(arena, folder, text_format(arena, "../" PACKAGES "%s", pattern));
+}
+
+/* ptxfix-ptxas lists itself, and what it ran, which may be a script or a copy that leads back. */
+static bool leads_to_stand_in(struct arena *arena, const char *path) {
+    const char *listed = setting("PTXFIX_STAND_INS");
+    char resolved[PATH_MAX];
+    return listed && realpath(path, resolved) && strstr(listed, text_format(arena, ":%s:", resolved));
+}
+
+/* `path` if it can be run, and is not ptxfix-ptxas under another name. */
+static const char *real_program(struct arena *arena, const char *path) {
+    char resolved[PATH_MAX];
+    return path && usable(path, X_OK) && realpath(path, resolved) &&
+                   strcmp(strrchr(resolved, '/'), "/ptxfix-ptxas") != 0 &&
+                   !leads_to_stand_in(arena, path)
+               ? path
+               : NULL;
+}
+
 static const char *find_on_path(struct arena *arena, const char *name) {
     const char *found = NULL;
     for (const char *rest = setting("PATH"); rest && *rest && !found; rest += *rest == ':') {
         const struct text folder = {rest, strcspn(rest, ":")};
         if (folder.size > 0)
-            found = usable(text_format(arena, "%.*s/%s", TEXT_ARGS(folder), name), X_OK);
+            found = real_program(arena, text_format(arena, "%.*s/%s", TEXT_ARGS(folder), name));
         rest += folder.size;
     }
     return found;
@@ -56,17 +110,12 @@ static const char *find_program(struct arena *arena, const char *name) {
     for (size_t i = 0; i < COUNT_OF(root_variables) && !found; i++) {
         const char *root = setting(root_variables[i]);
         if (root)
-            found = usable(text_format(arena, "%s/bin/%s", root, name), X_OK);
+            found = real_program(arena, text_format(arena, "%s/bin/%s", root, name));
     }
+    static const char *const wheels[] = {"nvidia/cu[0-9]*", "nvidia/cuda_nvcc", "triton/backends/nvidia"};
+    for (size_t i = 0; i < COUNT_OF(wheels) && !found; i++)
+        found = real_program(arena, toolkit_packaged(arena, text_format(arena, "%s/bin/%s", wheels[i], name)));
     return found;
-}
-
-/* Where the program really is, past any symbolic link. */
-static const char *folder_of(struct arena *arena, const char *program) {
-    char resolved[PATH_MAX];
-    const char *path = realpath(program, resolved) ? resolved : program;
-    const char *slash = strrchr(path, '/');
-    return slash ? text_copy(arena, (struct text){path, (size_t)(slash - path)}) : ".";
 }
 
 bool toolkit_offers_ptxas(struct job *job) {
@@ -84,12 +133,16 @@ static const char *named_ptxas(struct job *job, const char *name, const char *na
     return found;
 }
 
+static bool names_stand_in(struct arena *arena, const char *name) {
+    return strcmp(name, "ptxfix-ptxas") == 0 || leads_to_stand_in(arena, name);
+}
+
 const char *toolkit_ptxas(struct job *job) {
     const struct option *option = options_get(job->options, OPTION_PTXAS);
-    if (option)
+    if (option && !names_stand_in(job->arena, option->text))
         return named_ptxas(job, option->text, "--ptxas");
     const char *variable = setting("PTXAS");
-    if (variable)
+    if (variable && !names_stand_in(job->arena, variable))
         return named_ptxas(job, variable, "PTXAS");
     const char *found = find_program(job->arena, "ptxas");
     if (!found) {
@@ -138,28 +191,11 @@ const char *toolkit_device_runtime(struct job *job, const char *ptxas, const cha
     return NULL;
 }
 
-/* The last match, which of versioned names is the newest; NULL if there is none. */
-static const char *find_match(struct arena *arena, const char *root, const char *pattern) {
-    struct builder escaped = {.arena = arena};
-    for (; *root; root++)
-        builder_printf(&escaped, "%s%c", strchr("*?[\\", *root) ? "\\" : "", *root);
-    builder_printf(&escaped, "/%s", pattern);
-    glob_t matches;
-    char found[PATH_MAX] = "";
-    if (glob(builder_text(&escaped).data, 0, NULL, &matches) == 0) {
-        (void)snprintf(found, sizeof found, "%s", matches.gl_pathv[matches.gl_pathc - 1]);
-        globfree(&matches);
-    }
-    return *found ? text_copy(arena, text_of(found)) : NULL;
-}
-
 /* The folder above that of a program on PATH, or NULL. */
 static const char *prefix_of(struct arena *arena, const char *name) {
     const char *program = strchr(name, '/') ? name : find_on_path(arena, name);
     return program ? text_format(arena, "%s/..", folder_of(arena, program)) : NULL;
 }
-
-#define WHEELS "lib*/python3*/*-packages/nvidia/cu*/"
 
 bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode) {
     /* As NVIDIA's installers and conda, the wheels of CUDA 13, and Debian lay it out. */
@@ -191,6 +227,10 @@ bool toolkit_libdevice(struct job *job, const char **library, const char **bitco
             if (*bitcode)
                 return true;
         }
+    *library = toolkit_packaged(arena, "nvidia/cu*/lib/libnvvm.so*");
+    *bitcode = toolkit_packaged(arena, "nvidia/cu[0-9]*/nvvm/libdevice/libdevice.10.bc");
+    if (*library && *bitcode)
+        return true;
     report_unavailable(job, NOWHERE, "toolkit",
                        "cannot find libnvvm and libdevice.10.bc beside ptxas or nvcc, under "
                        "CUDA_HOME or CUDA_PATH, or among Python's packages");

@@ -15,6 +15,10 @@ const char *toolkit_device_runtime(struct job *job, const char *ptxas, const cha
 /* libnvvm and libdevice.10.bc, of one toolkit or wheel. */
 bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode);
 
+/* The last file that matches a glob among the Python packages that ptxfix itself was installed
+ * with, such as "nvidia/cu13/bin/ptxas"; NULL if there is none. */
+const char *toolkit_packaged(struct arena *arena, const char *pattern);
+
 /* The CUDA release of the ptxas that would be used, such as "13.0"; NULL if there is none. */
 const char *toolkit_release(struct job *job);
 

@@ -16,6 +16,10 @@ enum command_bit {
     EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF | EXTRACT,
 };
 
+/* In the order of their bits. */
+#define COMMAND_NAMES                                                                              \
+    "rewrite", "check", "info", "assemble", "bind", "run", "grep", "diff", "extract"
+
 /* The headings of --help, in their order. */
 enum option_group { GROUP_LAUNCH, GROUP_RESULTS, GROUP_ASSEMBLER, GROUP_GENERAL, GROUP_PASSES };
 

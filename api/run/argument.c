@@ -279,12 +279,27 @@ static bool parse_aggregate(struct reader *reader, struct argument *aggregate) {
     return take(&reader->cursor, '}') || bad_aggregate(reader, aggregate->label, "',' or '}'");
 }
 
+/* "&0+16"; the cursor is past the '&'. */
+static bool parse_alias(struct job *job, const char *cursor, struct argument *alias) {
+    uint64_t offset = 0;
+    alias->kind = ARGUMENT_ALIAS;
+    alias->aliased = text_copy(job->arena, take_until(&cursor, "+"));
+    if (!take(&cursor, '+') || !text_to_u64(text_of(cursor), &offset)) {
+        report_usage(job, NOWHERE, "%s: write &BUFFER+BYTES, such as '&0+16'", alias->label);
+        return false;
+    }
+    alias->count = offset;
+    return true;
+}
+
 bool argument_parse(struct job *job, const char *label, const char *text, uint32_t address_bytes,
                     struct argument *argument) {
     *argument =
         (struct argument){.label = label, .text = text, .kind = ARGUMENT_SCALAR, .alignment = 1};
     struct reader reader = {job, text, address_bytes == 4 ? TYPE_B32 : TYPE_B64, 0};
     const bool is_pointed = take(&reader.cursor, '&');
+    if (is_pointed && !strchr(text, '{') && strchr(text, '+'))
+        return parse_alias(job, reader.cursor, argument);
     if (is_pointed || take(&reader.cursor, '{'))
         return (is_pointed ? parse_pointed : parse_aggregate)(&reader, argument) &&
                (trimmed(text_of(reader.cursor)).size == 0 ||
@@ -378,7 +393,8 @@ bool argument_pass(struct job *job, const struct argument *argument,
                    const struct parameter *parameter, struct place place, uint32_t address_bytes,
                    uint8_t *slot) {
     bool suits = false;
-    if (argument->kind == ARGUMENT_BUFFER || argument->kind == ARGUMENT_SHARED)
+    if (argument->kind == ARGUMENT_BUFFER || argument->kind == ARGUMENT_SHARED ||
+        argument->kind == ARGUMENT_ALIAS)
         suits = takes_address(job, argument, parameter, address_bytes);
     else if (argument->kind == ARGUMENT_SCALAR)
         suits = encode_scalar(job, argument, parameter, slot);

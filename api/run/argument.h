@@ -15,6 +15,7 @@ enum argument_kind {
     ARGUMENT_BYTES,
     ARGUMENT_BUFFER,
     ARGUMENT_SHARED, /* `count` bytes of shared memory */
+    ARGUMENT_ALIAS,  /* points `count` bytes into the buffer named `aliased` */
 };
 
 enum fill {
@@ -43,6 +44,7 @@ struct argument {
     struct text bytes; /* of an aggregate, without its tail padding; of FILL_VALUES, the values */
     size_t alignment;  /* of an aggregate */
     VECTOR(struct member) members;
+    const char *aliased;
     const char *path; /* of ARGUMENT_BYTES and FILL_FILE; the caller reads it into `bytes` */
     /* Of a buffer. For @FILE.npy alone, the caller takes the type and the count from the file. */
     enum type type;

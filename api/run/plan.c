@@ -149,6 +149,17 @@ static void report_no_buffer(struct job *job, const struct plan *plan, enum opti
         report_note(job, NOWHERE, "make one with --arg TYPE:COUNT or --bind NAME=TYPE:COUNT");
 }
 
+static void resolve_alias(struct job *job, const struct plan *plan, struct input *alias) {
+    alias->aliased = find_input(plan, alias->given.aliased);
+    const struct argument *buffer =
+        alias->aliased == NO_INDEX ? NULL : &plan->inputs.items[alias->aliased].given;
+    if (!buffer || buffer->kind != ARGUMENT_BUFFER)
+        report_no_buffer(job, plan, OPTION_ARG, alias->given.aliased);
+    else if (alias->given.count > buffer->count * type_size(buffer->type))
+        report_usage(job, NOWHERE, "%s: '%s' points past the end of %s", alias->given.label,
+                     alias->given.text, buffer->label);
+}
+
 static void read_expectation(struct job *job, const struct view *view, const char *values,
                              struct text *expected) {
     const char *label = text_format(job->arena, "--expect of %s", view->label);
@@ -213,6 +224,9 @@ bool plan_read(struct job *job, uint32_t address_bytes, struct plan *plan) {
         complete_input(job, plan, i);
     if (job_failed(job))
         return false;
+    for (uint32_t i = 0; i < arguments.count; i++)
+        if (plan->inputs.items[i].given.kind == ARGUMENT_ALIAS)
+            resolve_alias(job, plan, &plan->inputs.items[i]);
     read_requests(job, plan, OPTION_PRINT);
     read_requests(job, plan, OPTION_SAVE);
     read_requests(job, plan, OPTION_EXPECT);

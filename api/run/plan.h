@@ -13,6 +13,7 @@ struct input {
     const char *name;      /* as options spell it: "1", "1.0" or "table" */
     uint32_t root;         /* the --arg or --bind that it comes from */
     uint32_t first_target; /* the inputs that its members point to follow each other from here */
+    uint32_t aliased;      /* the input that an ARGUMENT_ALIAS points into */
     /* Of a buffer. */
     bool is_read_back, is_compared; /* the second by --against */
     struct text contents;           /* before the launch; plan_allocate fills it if it is empty */

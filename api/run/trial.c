@@ -159,6 +159,9 @@ bool trial_build(struct job *job, const struct plan *plan, struct trial *trial) 
         uint8_t *slot = trial->parameters + parameter->offset;
         if (input->given.kind == ARGUMENT_BUFFER)
             little_endian_store(slot, parameter->size, input->address);
+        else if (input->given.kind == ARGUMENT_ALIAS)
+            little_endian_store(slot, parameter->size,
+                                plan->inputs.items[input->aliased].address + input->given.count);
         else
             plan_store_pointers(plan, input, slot);
     }

@@ -8,7 +8,7 @@ place=(BUILD="$BUILD" DESTDIR="$stage" PREFIX=/opt/p LIBDIR=/opt/p/lib64)
 (umask 077 && exits 0 make install "${place[@]}")
 root=$stage/opt/p
 
-for file in bin/ptxfix include/ptxfix.h lib64/libptxfix.{a,so,so.0} lib64/pkgconfig/ptxfix.pc \
+for file in bin/ptxfix{,-ptxas} include/ptxfix.h lib64/libptxfix.{a,so,so.0} lib64/pkgconfig/ptxfix.pc \
     lib64/cmake/ptxfix/ptxfixConfig{,Version}.cmake share/man/man1/ptxfix.1 \
     share/bash-completion/completions/ptxfix; do
     test -s "$root/$file" || fail "$file is missing"

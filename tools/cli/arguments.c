@@ -58,8 +58,7 @@ static bool is_no_value(const struct command *command, const struct flag *flag, 
     return !is(flag_name(flag), "Xptxas") && flag_find(word, strcspn(word, "="), command->bit);
 }
 
-static ptxfix_status parse_option(struct words *words, struct invocation *invocation,
-                                  const char *word) {
+ptxfix_status parse_option(struct words *words, struct invocation *invocation, const char *word) {
     const char *value = NULL;
     const struct flag *flag = match(invocation->command, word, &value);
     if (!flag)

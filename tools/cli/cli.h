@@ -1,5 +1,5 @@
 /* What the files of the command share. Of the library, they see only the public header and
- * the table of options. */
+ * the table of options. The stand-in for ptxas shares the command line and the output. */
 #ifndef TOOLS_CLI_CLI_H
 #define TOOLS_CLI_CLI_H
 
@@ -79,13 +79,19 @@ struct words {
     char **arguments;
     ptxfix_report *report; /* for a file that cannot be read */
     struct word_file *reading, *finished;
+    const char *latest; /* that words_next gave */
 };
 
 /* Sets `word` to NULL at the end. "@FILE" is opened only if `expand` is set. A word lasts until
  * words_free. */
 ptxfix_status words_next(struct words *words, bool expand, const char **word);
+/* These put words ahead of the rest: those of a file, or of a text that messages call `name`. */
+ptxfix_status words_open_file(struct words *words, const char *path);
+ptxfix_status words_open_text(struct words *words, const char *name, const char *text);
 void words_free(struct words *words);
 
+/* Takes the value of the option `word`, if it has one, from `words`. */
+ptxfix_status parse_option(struct words *words, struct invocation *invocation, const char *word);
 ptxfix_status parse_arguments(struct words *words, struct invocation *invocation);
 
 /* These explain a word that means nothing here, and return PTXFIX_USAGE. */

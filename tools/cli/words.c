@@ -22,14 +22,26 @@ static bool includes_itself(const struct word_file *file) {
     return false;
 }
 
-static ptxfix_status open_file(struct words *words, const char *path) {
-    struct word_file *file = calloc(1, sizeof *file);
+static struct word_file *push_file(struct words *words, const char *path) {
+    struct word_file *file = malloc(sizeof *file);
+    if (file) {
+        *file = (struct word_file){.next = words->reading, .path = path};
+        words->reading = file;
+    }
+    return file;
+}
+
+ptxfix_status words_open_text(struct words *words, const char *name, const char *text) {
+    struct word_file *file = push_file(words, name);
+    if (file)
+        file->cursor = file->text.data = strdup(text);
+    return file && file->cursor ? PTXFIX_OK : out_of_memory();
+}
+
+ptxfix_status words_open_file(struct words *words, const char *path) {
+    struct word_file *file = push_file(words, path);
     if (!file)
         return out_of_memory();
-    file->path = path;
-    file->next = words->reading;
-    words->reading = file;
-
     if (stat(path, &file->identity) != 0)
         return fail(PTXFIX_UNAVAILABLE, "cannot read '@%s': %s", path, strerror(errno));
     if (includes_itself(file))
@@ -78,7 +90,8 @@ static ptxfix_status take_word(struct word_file *file, const char **word) {
     }
     file->cursor = *in ? in + 1 : in;
     *out = '\0';
-    return quote ? fail(PTXFIX_USAGE, "'@%s' ends inside a %c quote", file->path, quote)
+    return quote ? fail(PTXFIX_USAGE, "'%s%s' ends inside a %c quote",
+                        file->identity.st_mode ? "@" : "", file->path, quote)
                  : PTXFIX_OK;
 }
 
@@ -100,9 +113,10 @@ static ptxfix_status next_unexpanded(struct words *words, const char **word) {
 ptxfix_status words_next(struct words *words, bool expand, const char **word) {
     for (;;) {
         ptxfix_status status = next_unexpanded(words, word);
+        words->latest = *word;
         if (status != PTXFIX_OK || !expand || !*word || **word != '@')
             return status;
-        status = open_file(words, *word + 1);
+        status = words_open_file(words, *word + 1);
         if (status != PTXFIX_OK)
             return status;
     }

@@ -1,0 +1,94 @@
+/* Running the real ptxas. Its substitute files are in memory, so no ending leaves one behind. */
+#include "stand_in.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void exclude_program(const char *path) {
+    const char *earlier = getenv("PTXFIX_STAND_INS");
+    char resolved[PATH_MAX];
+    char *list = NULL;
+    if (realpath(path, resolved) && asprintf(&list, "%s:%s:", earlier ? earlier : "", resolved) > 0) {
+        setenv("PTXFIX_STAND_INS", list, true);
+        free(list);
+    }
+}
+
+ptxfix_status substitute(struct argument *argument, const char *bytes, size_t size) {
+    const int file = memfd_create("ptxfix", 0);
+    ssize_t written = file;
+    for (size_t done = 0; written >= 0 && done < size; done += (size_t)written)
+        written = write(file, bytes + done, size - done);
+    if (written < 0)
+        return fail(PTXFIX_UNAVAILABLE, "cannot keep a file in memory: %s", strerror(errno));
+    snprintf(argument->substitute, sizeof argument->substitute, "/proc/self/fd/%d", file);
+    return PTXFIX_OK;
+}
+
+static void relay_line(const char *message, const struct command_line *line) {
+    for (size_t i = 0; i < line->count; i++) {
+        const struct argument *argument = &line->items[i];
+        const char *found = *argument->substitute ? strstr(message, argument->substitute) : NULL;
+        const char *rest = found ? found + strlen(argument->substitute) : NULL;
+        if (rest && strspn(rest, "0123456789") == 0) {
+            fprintf(stderr, "%.*s%s%s", (int)(found - message), message, argument->text, rest);
+            return;
+        }
+    }
+    fputs(message, stderr);
+}
+
+static void relay(int log, const struct command_line *line) {
+    FILE *messages = fdopen(log, "r");
+    if (!messages)
+        return;
+    char *message = NULL;
+    for (size_t room = 0; getline(&message, &room, messages) > 0;)
+        relay_line(message, line);
+    free(message);
+    fclose(messages);
+}
+
+static _Noreturn void become_ptxas(const char *ptxas, const struct command_line *line) {
+    char **words = (char **)calloc(line->count + 2, sizeof *words);
+    if (words) {
+        words[0] = (char *)ptxas;
+        for (size_t i = 0; i < line->count; i++) {
+            struct argument *argument = &line->items[i];
+            words[i + 1] = *argument->substitute ? argument->substitute : (char *)argument->text;
+        }
+        exclude_program(ptxas);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execv(ptxas, words);
+    }
+    _exit((int)fail(PTXFIX_UNAVAILABLE, "cannot run '%s': %s", ptxas, strerror(errno)));
+}
+
+int run_ptxas(const char *ptxas, const struct command_line *line) {
+    int log[2];
+    signal(SIGCHLD, SIG_DFL); /* ignoring it would lose the status */
+    const pid_t child = pipe(log) == 0 ? fork() : -1;
+    if (child < 0)
+        return (int)fail(PTXFIX_UNAVAILABLE, "cannot run '%s': %s", ptxas, strerror(errno));
+    if (child == 0) {
+        dup2(log[1], STDERR_FILENO);
+        close(log[0]);
+        close(log[1]);
+        become_ptxas(ptxas, line);
+    }
+    close(log[1]);
+    relay(log[0], line);
+    int status = 0;
+    waitpid(child, &status, 0);
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    raise(WTERMSIG(status));
+    return 128 + WTERMSIG(status); /* as a shell has it */
+}
