@@ -20,7 +20,9 @@ CODECS = {"libzstd.so.1": "libzstd1", "liblz4.so.1": "liblz4-1"}
 
 def make(root: str, *targets: str) -> None:
     if not shutil.which("make"):
-        raise SystemExit("Building ptxfix needs GNU Make. On Debian or Ubuntu: apt-get install make")
+        raise SystemExit(
+            "Building ptxfix needs GNU Make. On Debian or Ubuntu: apt-get install make"
+        )
     command = ["make", "-s", "-C", root, f"BUILD={BUILD}", "LDFLAGS=-s " + os.getenv("LDFLAGS", "")]
     needs = subprocess.run([*command, f"{BUILD}/has-build"], capture_output=True, text=True)
     if needs.returncode:

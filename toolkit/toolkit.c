@@ -74,14 +74,16 @@ const char *toolkit_packaged(struct arena *arena, const char *pattern) {
     const char *folder = folder_of(arena, is_library ? own.dli_fname : "/proc/self/exe");
     /* pip puts the library in PACKAGES/ptxfix/, and the programs in bin/. */
     const char *found = find_match(arena, folder, text_format(arena, "../%s", pattern));
-    return found ? found : find_match(arena, folder, text_format(arena, "../" PACKAGES "%s", pattern));
+    return found ? found
+                 : find_match(arena, folder, text_format(arena, "../" PACKAGES "%s", pattern));
 }
 
 /* ptxfix-ptxas lists itself, and what it ran, which may be a script or a copy that leads back. */
 static bool leads_to_stand_in(struct arena *arena, const char *path) {
     const char *listed = setting("PTXFIX_STAND_INS");
     char resolved[PATH_MAX];
-    return listed && realpath(path, resolved) && strstr(listed, text_format(arena, ":%s:", resolved));
+    return listed && realpath(path, resolved) &&
+           strstr(listed, text_format(arena, ":%s:", resolved));
 }
 
 /* `path` if it can be run, and is not ptxfix-ptxas under another name. */
@@ -112,9 +114,11 @@ static const char *find_program(struct arena *arena, const char *name) {
         if (root)
             found = real_program(arena, text_format(arena, "%s/bin/%s", root, name));
     }
-    static const char *const wheels[] = {"nvidia/cu[0-9]*", "nvidia/cuda_nvcc", "triton/backends/nvidia"};
+    static const char *const wheels[] = {"nvidia/cu[0-9]*", "nvidia/cuda_nvcc",
+                                         "triton/backends/nvidia"};
     for (size_t i = 0; i < COUNT_OF(wheels) && !found; i++)
-        found = real_program(arena, toolkit_packaged(arena, text_format(arena, "%s/bin/%s", wheels[i], name)));
+        found = real_program(
+            arena, toolkit_packaged(arena, text_format(arena, "%s/bin/%s", wheels[i], name)));
     return found;
 }
 

@@ -78,10 +78,7 @@ def rewrite(source: str, **options: Any) -> str: ...
 def rewrite(source: Source, **options: Any) -> Any: ...
 @documented
 def rewrite(source: Source, **options: Any) -> str | bytes:
-    """Gives the PTX with the chosen changes, as a `str`.
-
-    A binary comes back as `bytes`, and so does text that was saved as UTF-16 or UTF-32.
-    """
+    """Gives the PTX with the chosen changes, as a `str`. A binary comes back as `bytes`."""
     output = call("rewrite", [_input(source)], settings_of("rewrite", options)).result()
     return output if b"\0" in output.rstrip(b"\0") else _text(output)
 

@@ -66,7 +66,9 @@ def settings_of(command: str, keywords: Mapping[str, Any]) -> list[Setting]:
     known = keywords_of(command)
     for name in keywords:
         if name not in known:
-            hints = [f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, known, 1)]
+            hints = [
+                f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, known, 1)
+            ]
             raise refusal(f"{command}() has no option '{name}'{''.join(hints)}")
     return [
         (known[name].name, text)

@@ -96,7 +96,9 @@ def call(
         work, output = Call(cleanup), Buffer()
         cleanup.callback(library.ptxfix_buffer_free, byref(output))
         for name, value in settings:
-            work.step("options_set", work.options, string(name), None if value is None else string(value))
+            work.step(
+                "options_set", work.options, string(name), None if value is None else string(value)
+            )
         counted = [byref(output), byref(c_size_t())]
         rest: dict[str, Sequence[Any]] = {
             "check": [],

@@ -38,7 +38,7 @@ class Commands(Case):
     def test_other_bytes_stay(self):
         text = ADD.replace("\n", "\r\n")
         self.assertEqual(ptxfix.rewrite(text), text)
-        self.assertEqual(ptxfix.rewrite(text.encode("utf-16")), text.encode("utf-16"))
+        self.assertEqual(ptxfix.rewrite(text.encode("utf-16")), text)
 
     def test_keywords(self):
         text = ptxfix.rewrite(
@@ -141,7 +141,10 @@ class Run(Case):
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
         start = time.monotonic()
-        with mock.patch("tempfile.tempdir", str(self.scratch)), self.assertRaises(KeyboardInterrupt):
+        with (
+            mock.patch("tempfile.tempdir", str(self.scratch)),
+            self.assertRaises(KeyboardInterrupt),
+        ):
             ptxfix.run(HEADER + ".entry k() { a: bra a; }", timeout=500, device="cpu")
         self.assertLess(time.monotonic() - start, 400)
         self.assertEqual(list(self.scratch.iterdir()), [])

@@ -11,7 +11,9 @@ from python_support import DEVICE, need_module, skip
 need_module()
 ptxfix = importlib.import_module("ptxfix")
 toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent.parent
-libraries = sorted([*toolkit.glob("lib*/libnvrtc.so*"), *Path("/usr/local/cuda").glob("lib*/libnvrtc.so*")])
+libraries = sorted(
+    [*toolkit.glob("lib*/libnvrtc.so*"), *Path("/usr/local/cuda").glob("lib*/libnvrtc.so*")]
+)
 if not libraries:
     skip("NVRTC is not installed")
 for builtins in libraries[0].parent.glob("libnvrtc-builtins.so.*"):

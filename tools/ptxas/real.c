@@ -15,7 +15,8 @@ void exclude_program(const char *path) {
     const char *earlier = getenv("PTXFIX_STAND_INS");
     char resolved[PATH_MAX];
     char *list = NULL;
-    if (realpath(path, resolved) && asprintf(&list, "%s:%s:", earlier ? earlier : "", resolved) > 0) {
+    if (realpath(path, resolved) &&
+        asprintf(&list, "%s:%s:", earlier ? earlier : "", resolved) > 0) {
         setenv("PTXFIX_STAND_INS", list, true);
         free(list);
     }
