@@ -21,6 +21,13 @@ static const struct {
     {".maxnctapersm", {.removed_version = 201, .successor = "write .minnctapersm"}},
 };
 
+const struct requirement *directive_needs(struct text name) {
+    for (size_t i = 0; i < COUNT_OF(directives); i++)
+        if (text_is(name, directives[i].name))
+            return &directives[i].needs;
+    return NULL;
+}
+
 static const char WIDER_ADDRESSES[] = "compile the source for 64-bit addresses";
 
 enum { RECENT_FORMS = 1024 };
@@ -226,11 +233,10 @@ static void survey_body(struct survey *survey, const struct body *body) {
 static void survey_directives(struct survey *survey, const struct function *function) {
     for (uint32_t i = 0; i < function->directive_count; i++) {
         const struct directive *directive = &function->directives[i];
-        for (size_t j = 0; j < COUNT_OF(directives); j++)
-            if (text_is(directive->name, directives[j].name))
-                add(survey, (struct feature){.name = directive->name,
-                                             .span = directive->span,
-                                             .needs = directives[j].needs});
+        const struct requirement *needs = directive_needs(directive->name);
+        if (needs)
+            add(survey, (struct feature){
+                            .name = directive->name, .span = directive->span, .needs = *needs});
     }
 }
 

@@ -18,6 +18,8 @@ struct feature {
 
 typedef VECTOR(struct feature) feature_vector;
 
+/* Of a directive after a function's parameters, given with its dot; NULL if it needs nothing. */
+const struct requirement *directive_needs(struct text name);
 /* Those that demand anything. */
 feature_vector module_features(struct arena *arena, const struct module *module);
 

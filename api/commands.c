@@ -116,8 +116,6 @@ ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_opti
 static void check(struct job *job, void *context) {
     const ptxfix_module *module = ((const struct api_call *)context)->module;
     const bool has_gpu = options_get(job->options, OPTION_TARGET) != NULL;
-    if (module->ptx && has_gpu)
-        module_check_loading(job, module->ptx);
     if (module->binary && has_gpu)
         binary_check_loading(job, module->binary);
     else if (module->binary)

@@ -32,6 +32,8 @@ static struct job dry_run(const struct planner *planner, struct arena *arena) {
 static bool is_settled(const struct planner *planner, enum option_id id) {
     if (id == OPTION_PTX_VERSION && options_get(planner->own, OPTION_FOR_CUDA))
         return true;
+    if (id == OPTION_TARGET && options_get(planner->own, OPTION_LOWER))
+        return true;
     return (id == OPTION_ENTRY_CALLS || id == OPTION_TARGET || id == OPTION_PTX_VERSION ||
             id == OPTION_FOR_CUDA) &&
            options_get(planner->own, id);

@@ -4,11 +4,6 @@ bool cubin_runs_on(struct target code, uint32_t sm) {
     return code.sm / 10 == sm / 10 && ptx_runs_on(code, sm);
 }
 
-bool ptx_runs_on(struct target code, uint32_t sm) {
-    return code.sm <= sm && (code.suffix != 'a' || code.sm == sm) &&
-           (code.suffix != 'f' || code.sm / 10 == sm / 10);
-}
-
 uint32_t target_rank(struct target code, struct target gpu) {
     return 4 * code.sm + (code.suffix == gpu.suffix ? 3 : code.suffix ? 1 : 2);
 }

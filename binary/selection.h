@@ -6,8 +6,6 @@
 
 /* Machine code runs within its major version: sm_80 on sm_86, but not on sm_90. */
 bool cubin_runs_on(struct target code, uint32_t sm);
-/* PTX runs on any later GPU, but for a suffix: `a` is for one alone, and `f` for one family. */
-bool ptx_runs_on(struct target code, uint32_t sm);
 /* Of entries that suit `gpu`, the one that ranks highest is used. Never 0. */
 uint32_t target_rank(struct target code, struct target gpu);
 /* The best PTX or cubin for the GPU, or NULL. */

@@ -1,13 +1,21 @@
-/* The check of .version and .target. All faults share one repair, the nearest header that has none,
- * so that the options suggested for them agree. */
+/* The check of .version and .target. All faults share one repair, so that the options suggested
+ * for them agree: --lower where that works, or else the nearest header that has no fault. */
 #include "checks/checks.h"
 #include "passes/header_faults.h"
+#include "passes/pipeline.h"
+
+#include <string.h>
 
 struct header_check {
     struct job *job;
     const struct module *module;
     struct header_choice header, repaired;
     header_fault_vector left; /* what is still wrong after the repair */
+    struct target gpu;        /* of --target; `sm` is 0 without it */
+    bool needs_lowering;      /* to keep the target, or to suit the release */
+    bool can_lower;
+    /* What --lower gives loads on the older GPU and on newer ones, so it is the safer way out. */
+    bool lowering_is_repair;
 };
 
 static struct target nearest_target(feature_vector features, struct target target) {
@@ -25,7 +33,7 @@ static struct target nearest_target(feature_vector features, struct target targe
 
 static void find_repair(struct header_check *check, feature_vector features, uint32_t limit) {
     struct header_choice repaired = check->header;
-    repaired.target = nearest_target(features, repaired.target);
+    repaired.target = check->gpu.sm ? repaired.target : nearest_target(features, repaired.target);
     if (!version_exists(repaired.version))
         repaired.version = version_at_most(repaired.version);
     uint32_t least = header_least_version(features, repaired.target);
@@ -39,15 +47,54 @@ static void find_repair(struct header_check *check, feature_vector features, uin
             VECTOR_PUSH(check->job->arena, &check->left, left.items[i]);
 }
 
-static void suggest_repair(const struct header_check *check, enum option_id id) {
+/* A dry run of --lower, for the GPU and the release that the check is for. */
+static bool lowering_succeeds(const struct header_check *check) {
+    struct arena *arena = arena_child(check->job->arena);
+    struct job quiet = {.arena = arena, .threads = check->job->threads};
+    ptxfix_options *options = options_copy(&quiet, NULL, OPTION_COUNT);
+    const struct option *release = options_get(check->job->options, OPTION_FOR_CUDA);
+    options_add(&quiet, options, option_name(OPTION_LOWER), NULL);
+    options_add(&quiet, options, option_name(OPTION_TARGET),
+                target_name(arena, check->header.target));
+    options_add(&quiet, options, option_name(OPTION_ENTRY_CALLS), "clone");
+    if (release)
+        options_add(&quiet, options, option_name(OPTION_FOR_CUDA), release->text);
+    quiet.options = options;
+    const bool succeeds = pipeline_edit(&quiet, check->module) != NULL;
+    arena_free(arena);
+    return succeeds;
+}
+
+/* Lowered code takes each block for a cluster of its own, which is wrong if the launch has more. */
+static bool names_clusters(feature_vector features) {
+    for (uint32_t i = 0; i < features.count; i++)
+        if (memmem(features.items[i].name.data, features.items[i].name.size, "cluster", 7))
+            return true;
+    return false;
+}
+
+static void suggest_lowering(const struct header_check *check) {
+    struct job *job = check->job;
+    const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
+    const char *target = target_name(job->arena, check->header.target);
+    const char *options =
+        check->gpu.sm ? text_format(job->arena, "--target %s --lower", target) : "--lower";
+    report_note(job, NOWHERE,
+                check->can_lower ? "for a GPU of %s, %s replaces what it lacks"
+                                 : "for a GPU of %s, not all can be lowered; 'rewrite %s' says why",
+                target, options);
+    if (!check->lowering_is_repair)
+        return;
+    if (check->gpu.sm)
+        report_repair(job, option_name(OPTION_TARGET), target);
+    if (release)
+        report_repair(job, option_name(OPTION_FOR_CUDA), release->text);
+    report_repair(job, option_name(OPTION_LOWER), NULL);
+}
+
+static void suggest_header(const struct header_check *check, enum option_id id) {
     struct job *job = check->job;
     struct header_choice repaired = check->repaired;
-    if (check->left.count) {
-        report_note(job, place_in(check->module, check->left.items[0].span),
-                    "a change of header alone cannot repair this: %s",
-                    check->left.items[0].message);
-        return;
-    }
     if (repaired.target.sm && !repaired.target.version && repaired.version <= version_newest()) {
         report_note(job, NOWHERE, "choose the GPU with --target");
         return;
@@ -57,10 +104,24 @@ static void suggest_repair(const struct header_check *check, enum option_id id) 
     const char *value = id == OPTION_TARGET        ? target
                         : id == OPTION_PTX_VERSION ? version
                                                    : options_get(job->options, id)->text;
-    report_note(job, NOWHERE, "--%s %s sets %s %s", option_name(id), value,
-                id == OPTION_TARGET ? ".target" : ".version",
-                id == OPTION_TARGET ? target : version);
-    report_repair(job, option_name(id), value);
+    if (id == OPTION_TARGET)
+        report_note(job, NOWHERE, "for a GPU of %s%s, --target %s sets .target %s", target,
+                    repaired.target.suffix ? "" : " or later", target, target);
+    else
+        report_note(job, NOWHERE, "--%s %s sets .version %s", option_name(id), value, version);
+    if (!check->lowering_is_repair)
+        report_repair(job, option_name(id), value);
+}
+
+static void suggest_repair(const struct header_check *check, enum option_id id) {
+    if (!check->left.count)
+        suggest_header(check, id);
+    else if (!check->gpu.sm)
+        report_note(check->job, place_in(check->module, check->left.items[0].span),
+                    "a change of header alone cannot repair this: %s",
+                    check->left.items[0].message);
+    if (check->needs_lowering && (id == OPTION_TARGET || check->left.count))
+        suggest_lowering(check);
 }
 
 static void check_version(const struct header_check *check, uint32_t limit) {
@@ -107,16 +168,61 @@ static void report_fault(const struct header_check *check, const struct header_f
     report_note(job, NOWHERE, "%s", fault->feature->needs.successor);
     if (fault->feature->is_debug)
         report_repair(job, option_name(OPTION_STRIP_DEBUG), NULL);
+    else if (check->can_lower)
+        suggest_lowering(check);
+}
+
+static bool blames_more_than_version(header_fault_vector faults) {
+    for (uint32_t i = 0; i < faults.count; i++)
+        if (faults.items[i].blame != BLAME_VERSION && !faults.items[i].feature->is_debug)
+            return true;
+    return false;
+}
+
+/* With --target, the code is judged by that GPU unless it loads there as it is. Returns the faults
+ * to report: what the GPU lacks or, if it has it all, those of the file's own header. */
+static header_fault_vector judge_by_gpu(struct header_check *check, feature_vector features,
+                                        header_fault_vector own) {
+    if (ptx_runs_on(check->header.target, check->gpu.sm) && !blames_more_than_version(own)) {
+        check->gpu = (struct target){0};
+        return own;
+    }
+    check->header.target = check->gpu;
+    const struct header_choice any_version = {.version = version_newest(), .target = check->gpu};
+    const header_fault_vector lacks =
+        header_faults(check->job->arena, check->module, features, any_version);
+    return blames_more_than_version(lacks) ? lacks : own;
+}
+
+static void check_loading(const struct header_check *check, struct target code) {
+    struct job *job = check->job;
+    if (!check->gpu.sm || ptx_runs_on(code, check->gpu.sm))
+        return;
+    report_error(job, place_in(check->module, check->module->header.architecture), "load",
+                 "PTX for %s does not load on %s", target_name(job->arena, code),
+                 target_name(job->arena, check->gpu));
+    suggest_repair(check, OPTION_TARGET);
 }
 
 void check_header(struct job *job, const struct module *module) {
-    struct header_check check = {.job = job, .module = module, .header = header_of(job, module)};
-    uint32_t limit = header_version_limit(job, module);
-    feature_vector features = module_features(job->arena, module);
+    const struct header_choice own = header_of(job, module);
+    struct header_check check = {job, module, own, .gpu = header_target_option(job)};
+    const uint32_t limit = header_version_limit(job, module);
+    const feature_vector features = module_features(job->arena, module);
+    header_fault_vector faults = header_faults(job->arena, module, features, own);
+    if (check.gpu.sm)
+        faults = judge_by_gpu(&check, features, faults);
     find_repair(&check, features, limit);
+    check.needs_lowering =
+        check.header.target.sm &&
+        (check.left.count || (!check.gpu.sm && blames_more_than_version(faults)));
+    /* With --lower among the options, as under --repair, it has had its turn already. */
+    check.can_lower = check.needs_lowering && !options_get(job->options, OPTION_LOWER) &&
+                      lowering_succeeds(&check);
+    check.lowering_is_repair = check.can_lower && (check.gpu.sm || !names_clusters(features));
     check_version(&check, limit);
     check_target(&check);
-    header_fault_vector faults = header_faults(job->arena, module, features, check.header);
+    check_loading(&check, own.target);
     for (uint32_t i = 0; i < faults.count; i++)
         report_fault(&check, &faults.items[i]);
 }

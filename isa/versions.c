@@ -112,6 +112,11 @@ bool target_provides(struct target target, const struct requirement *needs) {
     return target.sm >= needs->sm && !(needs->lacking && (needs->lacking & target_bit(target)));
 }
 
+bool ptx_runs_on(struct target code, uint32_t sm) {
+    return code.sm <= sm && (code.suffix != 'a' || code.sm == sm) &&
+           (code.suffix != 'f' || code.sm / 10 == sm / 10);
+}
+
 struct target target_lowest(const struct requirement *needs) {
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (target_provides(targets[i], needs))

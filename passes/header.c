@@ -1,5 +1,6 @@
 /* --ptx-version, --for-cuda and --target. */
 #include "passes/header_faults.h"
+#include "passes/lower/lower.h"
 #include "passes/passes.h"
 #include "passes/targets.h"
 
@@ -65,8 +66,9 @@ static void advise(struct job *job, const struct header_fault *fault, struct hea
     else if (fault->feature && fault->blame == BLAME_BOTH)
         report_note(job, NOWHERE, "%s", fault->feature->needs.successor);
     else if (fault->feature)
-        report_note(job, NOWHERE, "ask for a %s that has it, or compile the source for this one",
-                    fault->blame == BLAME_TARGET ? "target" : "version");
+        report_note(job, NOWHERE, "ask for a %s that has it, or compile the source for this one%s",
+                    fault->blame == BLAME_TARGET ? "target" : "version",
+                    options_get(job->options, OPTION_LOWER) ? "" : ", or try --lower");
     else if (former.sm && former.version <= header.version)
         report_note(job, NOWHERE, "this version calls the same GPU %s: use --target %s",
                     target_name(job->arena, former), target_name(job->arena, former));
@@ -151,6 +153,12 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
         refuse_faults(job, module, features, request, header);
     if (job_failed(job))
         return;
+    if (loses_flush_to_zero(module, request.target) && !options_get(job->options, OPTION_LOWER)) {
+        report_warning(job, place_in(module, module->header.architecture), "header",
+                       "sm_1x flushes subnormal f32 numbers to zero, and %s does not",
+                       target_name(job->arena, request.target));
+        report_note(job, NOWHERE, "--lower keeps the results the same");
+    }
     if (header.version != module->header.version)
         write_version(job, module, editor, header.version,
                       request.version ? "as --ptx-version asks"

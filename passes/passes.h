@@ -11,7 +11,7 @@ typedef void pass_function(struct job *job, const struct module *module, struct 
 pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_entry_calls;
 pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
 pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
-pass_function pass_lower, pass_replace;
+pass_function pass_prepare_lowering, pass_lower, pass_replace;
 pass_function pass_set, pass_entry, pass_strip_debug_target;
 pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
 pass_function pass_declare_first, pass_odd_widths, pass_mend_debug, pass_spellings;

@@ -50,6 +50,7 @@ static const struct pass {
     {"address", pass_address, true, 1, {OPTION_ADDRESS}},
     {"prune", pass_prune, false, 3, {OPTION_PRUNE, OPTION_KEEP, OPTION_ONLY}},
     {"launch-bounds", pass_launch_bounds, false, 2, {OPTION_LAUNCH_BOUNDS, OPTION_MAX_REGISTERS}},
+    {"prepare-lowering", pass_prepare_lowering, false, 1, {OPTION_LOWER}},
     {"lower", pass_lower, false, 1, {OPTION_LOWER}},
     {"header",
      pass_header,

@@ -9,8 +9,6 @@ void binary_describe(struct job *job, const struct binary *binary, struct builde
 void binary_check(struct job *job, const struct binary *binary);
 /* `check --target`: what the driver will use of each fatbin. */
 void binary_check_loading(struct job *job, const struct binary *binary);
-/* The same question, of text. */
-void module_check_loading(struct job *job, const struct module *module);
 void binary_extract(struct job *job, const struct binary *binary, const char *folder);
 /* The new file, or under "diff" the changes to its PTX. */
 text_vector binary_rewrite(struct job *job, const struct binary *binary);

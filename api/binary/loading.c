@@ -151,18 +151,10 @@ static void offer_cure(const struct loader *loader) {
     check_report_command(job, &loader->binary->source);
 }
 
-static struct target read_gpu(struct job *job) {
-    const char *name = options_get(job->options, OPTION_TARGET)->text;
-    const struct target gpu = target_named(text_of(name));
-    if (!gpu.sm)
-        report_usage(job, NOWHERE, "--target takes a name such as sm_90, not '%s'", name);
-    return gpu;
-}
-
 static bool read_request(struct loader *loader) {
     struct job *job = loader->job;
     const uint32_t release = header_option(job, OPTION_FOR_CUDA);
-    loader->gpu = read_gpu(job);
+    loader->gpu = header_target_option(job);
     loader->gpu_name = target_name(job->arena, loader->gpu);
     loader->release = release ? options_get(job->options, OPTION_FOR_CUDA)->text : NULL;
     loader->newest_version =
@@ -193,15 +185,4 @@ void binary_check_loading(struct job *job, const struct binary *binary) {
         judge_fatbin(&loader, i, is_linked);
     if (loader.has_new_ptx || loader.has_unfit_ptx)
         offer_cure(&loader);
-}
-
-void module_check_loading(struct job *job, const struct module *module) {
-    const char *name = options_get(job->options, OPTION_TARGET)->text;
-    const struct target gpu = read_gpu(job), code = header_of(job, module).target;
-    if (!gpu.sm || ptx_runs_on(code, gpu.sm))
-        return;
-    report_error(job, place_in(module, module->header.architecture), "load",
-                 "PTX for %s does not load on %s", target_name(job->arena, code), name);
-    report_note(job, NOWHERE, "'ptxfix rewrite --target %s' changes it, or says what is in the way",
-                name);
 }

@@ -45,9 +45,9 @@ struct chain {
     uint32_t own_count;
     struct header_choice header;
     struct lowering lowering;
-    struct table bans;    /* see ban_key */
-    struct table reasons; /* from an input statement's offset, to why its first rule failed */
-    text_vector reason_list;
+    struct table bans;           /* see ban_key */
+    struct table first_failures; /* from an input statement's offset, to its place in `failures` */
+    VECTOR(struct obstacle) failures;
 };
 
 /* The match of the round before `round` that wrote the statement. NULL in the first round, and in
@@ -112,16 +112,18 @@ static bool allows(const void *context, const struct statement *statement, uint3
            table_get(&chain->bans, ban_key(key, chain, round, statement, rule)) == NO_INDEX;
 }
 
-static uint32_t *reason_slot(struct chain *chain, const struct statement *input) {
+static uint32_t *failure_slot(struct chain *chain, const struct statement *input) {
     struct arena *arena = chain->job->arena;
-    return table_slot(arena, &chain->reasons, text_of(text_format(arena, "%u", input->span.start)));
+    return table_slot(arena, &chain->first_failures,
+                      text_of(text_format(arena, "%u", input->span.start)));
 }
 
-static void add_obstacle(struct chain *chain, const struct rule_match *match) {
-    const uint32_t index = *reason_slot(chain, match->statement);
-    const char *reason = index == NO_INDEX ? match->refusal : chain->reason_list.items[index].data;
+/* If rules were tried and banned, the first of them has the best reason to give. */
+static void add_obstacle(struct chain *chain, uint32_t round, const struct rule_match *match) {
+    const uint32_t index = round == 0 ? *failure_slot(chain, match->statement) : NO_INDEX;
+    const struct obstacle own = {match->function, match->statement, match->refusal, match->rule};
     VECTOR_PUSH(chain->job->arena, &chain->lowering.obstacles,
-                (struct obstacle){match->function, match->statement, reason});
+                index == NO_INDEX ? own : chain->failures.items[index]);
 }
 
 /* Bans the rule that led to the match. False if none did. */
@@ -134,16 +136,19 @@ static bool ban_author(struct chain *chain, uint32_t round, const struct rule_ma
     char key[KEY_BYTES];
     const struct text ban = ban_key(key, chain, round - 1, author->statement, author->rule);
     *table_slot(arena, &chain->bans, text_of(text_copy(arena, ban))) = 0;
-    uint32_t *index = reason_slot(chain, root->statement);
+    uint32_t *index = failure_slot(chain, root->statement);
     if (*index != NO_INDEX)
         return true;
     const char *lack =
         lacking_message(arena, match->function->body.module, chain->header,
                         lacking_feature(chain->header, match->function, match->statement));
-    *index = chain->reason_list.count;
-    VECTOR_PUSH(arena, &chain->reason_list,
-                text_of(match->refusal ? match->refusal
-                                       : text_format(arena, "its rule leads nowhere: %s", lack)));
+    struct obstacle failure = {root->function, root->statement, match->refusal, match->rule};
+    if (!match->refusal) {
+        failure.reason = text_format(arena, "its rule leads nowhere: %s", lack);
+        failure.rule = author->rule;
+    }
+    *index = chain->failures.count;
+    VECTOR_PUSH(arena, &chain->failures, failure);
     return true;
 }
 
@@ -170,7 +175,7 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
             const struct rule_match *match = &matches.items[i];
             if (is_stuck(match) && !is_stuck(author_of(chain, round, match->statement)) &&
                 !ban_author(chain, round, match))
-                add_obstacle(chain, match);
+                add_obstacle(chain, round, match);
         }
         if (job_failed(chain->job) || !editor_has_edits(editor))
             break;

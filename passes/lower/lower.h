@@ -19,6 +19,7 @@ struct obstacle {
     const struct function *function;
     const struct statement *statement;
     const char *reason; /* NULL if no rule matches it */
+    uint32_t rule;      /* the one that refused it or that led nowhere; else NO_INDEX */
 };
 
 struct lowering {
@@ -37,10 +38,13 @@ const char *lacking_message(struct arena *arena, const struct module *module,
 struct lowering lower_instructions(struct job *job, struct rules *rules, uint32_t own_count,
                                    const struct module *module, struct header_choice header);
 
-/* directives.c */
-/* Whether the directive behind this feature can go, or be respelled, without a change of meaning. */
-bool directive_can_be_lowered(const struct module *module, struct header_choice header,
-                              const struct feature *feature);
+/* prepare.c */
+/* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */
+bool loses_flush_to_zero(const struct module *module, struct target target);
+
+/* launch.c */
+/* Refuses static shared memory that the target lacks, and warns of a launch that will not fit. */
+void judge_shared_memory(struct job *job, const struct module *module, struct target target);
 
 /* pass.c */
 /* The target that the options ask for, and the newest version that they allow. */

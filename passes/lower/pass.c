@@ -17,7 +17,7 @@ struct header_choice lowering_goal(struct job *job, const struct module *module)
     return header;
 }
 
-static void report_obstacle(struct job *job, struct header_choice header,
+static void report_obstacle(struct job *job, const struct rules *rules, struct header_choice header,
                             const struct obstacle *obstacle) {
     const struct module *module = obstacle->function->body.module;
     const struct feature feature = lacking_feature(header, obstacle->function, obstacle->statement);
@@ -26,11 +26,13 @@ static void report_obstacle(struct job *job, struct header_choice header,
     report_note(job, NOWHERE, "%s",
                 obstacle->reason ? obstacle->reason
                                  : "there is no rule for it; --rules FILE can give one");
+    if (obstacle->rule != NO_INDEX)
+        report_note(job, rules_place(rules, obstacle->rule), "refused by this rule");
 }
 
 /* One error for each opcode and reason, so that a thousand of one kind hide no other. */
-static void report_obstacles(struct job *job, struct header_choice header,
-                             const struct lowering *lowering) {
+static void report_obstacles(struct job *job, const struct rules *rules,
+                             struct header_choice header, const struct lowering *lowering) {
     struct table seen = {0};
     for (uint32_t i = 0; i < lowering->obstacles.count; i++) {
         const struct obstacle *obstacle = &lowering->obstacles.items[i];
@@ -40,7 +42,7 @@ static void report_obstacles(struct job *job, struct header_choice header,
                                       obstacle->reason ? obstacle->reason : "");
         uint32_t *slot = table_slot(job->arena, &seen, text_of(key));
         if (*slot == NO_INDEX)
-            report_obstacle(job, header, obstacle);
+            report_obstacle(job, rules, header, obstacle);
         *slot = 0;
     }
 }
@@ -74,24 +76,58 @@ static bool lacks_anything(const struct module *module, struct header_choice hea
     return false;
 }
 
-void pass_lower(struct job *job, const struct module *module, struct editor *editor) {
-    const struct header_choice header = lowering_goal(job, module);
-    if (!job_failed(job) && !header.target.sm)
-        report_error(job, place_of_file(module->source), "header",
-                     "the module has no .target, so --lower needs --target");
-    if (job_failed(job) || !lacks_anything(module, header))
-        return;
+/* Returns the lowered module, or as much of it as could be; NULL if a rule is at fault. */
+static const struct module *run_rules(struct job *job, const struct module *module,
+                                      struct editor *editor, struct header_choice header) {
     struct rules *rules = replace_read_rules(job);
     if (!rules)
-        return;
+        return NULL;
     const uint32_t own_count = rules_count(rules);
     rules_bring_back(rules);
     const struct lowering lowering = lower_instructions(job, rules, own_count, module, header);
-    report_obstacles(job, header, &lowering);
     if (job_failed(job))
-        return;
-    report_rounds(job, rules, own_count, &lowering);
+        return NULL;
+    report_obstacles(job, rules, header, &lowering);
+    if (!job_failed(job))
+        report_rounds(job, rules, own_count, &lowering);
     /* The last round found nothing to do. */
+    const struct round *last = &lowering.rounds.items[lowering.rounds.count - 1];
     if (lowering.rounds.count > 1)
-        editor_take_over(editor, lowering.rounds.items[lowering.rounds.count - 2].editor);
+        editor_take_over(editor, last[-1].editor);
+    return last->module;
+}
+
+static bool is_in_lacking_instruction(const struct module *module, struct header_choice header,
+                                      struct span span) {
+    const struct statement *owner = body_statement_at(&module->top, span.start);
+    const struct function *function =
+        owner->kind == STATEMENT_FUNCTION ? module->top.symbols[owner->symbol].function : NULL;
+    if (!function || !function->body.statement_count || span.start < function->body_span.start)
+        return false;
+    const struct statement *statement = body_statement_at(&function->body, span.start);
+    return statement->kind == STATEMENT_INSTRUCTION &&
+           lacking_feature(header, function, statement).name.size;
+}
+
+/* Directives and memory, so that one run shows all that is in the way. */
+static void judge_rest(struct job *job, const struct module *module, struct header_choice header) {
+    header.target.version = 0;
+    const header_fault_vector faults =
+        header_faults(job->arena, module, module_features(job->arena, module), header);
+    for (uint32_t i = 0; i < faults.count; i++) {
+        const struct header_fault *fault = &faults.items[i];
+        if (fault->blame != BLAME_TARGET || is_in_lacking_instruction(module, header, fault->span))
+            continue;
+        report_error(job, place_in(module, fault->span), "lower", "%s, and cannot be lowered",
+                     fault->message);
+    }
+    judge_shared_memory(job, module, header.target);
+}
+
+void pass_lower(struct job *job, const struct module *module, struct editor *editor) {
+    const struct header_choice header = lowering_goal(job, module);
+    if (lacks_anything(module, header))
+        module = run_rules(job, module, editor, header);
+    if (module)
+        judge_rest(job, module, header);
 }

@@ -17,15 +17,20 @@ static const char *first_error(const ptxfix_report *report) {
 int main(void) {
     char *text = NULL;
     size_t capacity = 0;
+    /* This spares `check` a dry run of --lower for each header that is too old. */
+    ptxfix_options *options = ptxfix_options_new();
+    if (ptxfix_options_set(options, "lower", NULL, NULL) != PTXFIX_OK)
+        abort();
     while (getdelim(&text, &capacity, '\0', stdin) > 0) {
         ptxfix_report *report = ptxfix_report_new();
         ptxfix_module *module = NULL;
         if (ptxfix_open(text, strlen(text), NULL, NULL, &module, report) == PTXFIX_OK)
-            ptxfix_check(module, NULL, report);
+            ptxfix_check(module, options, report);
         puts(first_error(report));
         ptxfix_close(module);
         ptxfix_report_free(report);
     }
+    ptxfix_options_free(options);
     free(text);
     return 0;
 }

@@ -12,3 +12,4 @@ END
 chmod +x "$scratch/bin/ptxfix"
 PTXFIX=$scratch/bin/ptxfix python3 tests/scripts/test_readme.py examples/patches \
     docs/recipes.md docs/patches.md
+PTXFIX=$scratch/bin/ptxfix python3 tests/scripts/test_readme.py examples/lowering docs/lowering.md

@@ -1,0 +1,71 @@
+/* What --lower does before it replaces any instruction: it keeps sm_1x's flush to zero, and takes
+ * away the directives that the header lacks and the program can do without. */
+#include "passes/lower/lower.h"
+#include "passes/passes.h"
+
+#define FIRST_SM_WITH_SUBNORMALS 20
+
+static bool is_one_block(const struct directive *size) {
+    return size && directive_thread_count(size) == 1;
+}
+
+/* What takes the directive's place: "" for nothing, and NULL if it has to stay. */
+static const char *lowered_directive(const struct function *function,
+                                     const struct directive *directive) {
+    const struct text name = directive->name;
+    if (text_is(name, ".maxnctapersm"))
+        return ".minnctapersm";
+    if (text_is(name, ".noreturn") || text_is(name, ".language") ||
+        text_is(name, ".maxclusterrank"))
+        return "";
+    /* Without clusters, each block is a cluster of one. */
+    if (text_is(name, ".reqnctapercluster") || text_is(name, ".explicitcluster"))
+        return is_one_block(function_directive(function, ".reqnctapercluster")) ? "" : NULL;
+    /* Another module that calls the function counts on which registers it keeps. */
+    if (text_starts_with(name, ".abi_preserve")) {
+        const struct symbol *symbol = module_find(function->body.module, function->name);
+        return symbol && symbol->linkage == LINKAGE_INTERNAL ? "" : NULL;
+    }
+    return NULL;
+}
+
+static void lower_directives(struct job *job, const struct function *function,
+                             struct header_choice header, struct editor *editor) {
+    for (uint32_t i = 0; i < function->directive_count; i++) {
+        const struct directive *directive = &function->directives[i];
+        const struct requirement *needs = directive_needs(directive->name);
+        const char *lowered = needs && !header_provides(header, needs)
+                                  ? lowered_directive(function, directive)
+                                  : NULL;
+        if (!lowered)
+            continue;
+        const uint32_t start = directive->span.start;
+        if (*lowered)
+            edit_replace(editor, (struct span){start, start + (uint32_t)directive->name.size}, "%s",
+                         lowered);
+        else
+            edit_remove(editor, directive->span);
+        pass_explain(job, function->body.module, directive->span, "the header lacks this: %s%s",
+                     *lowered ? "now " : "removed", lowered);
+    }
+}
+
+bool loses_flush_to_zero(const struct module *module, struct target target) {
+    return module->header.sm && module->header.sm < FIRST_SM_WITH_SUBNORMALS &&
+           target.sm >= FIRST_SM_WITH_SUBNORMALS;
+}
+
+void pass_prepare_lowering(struct job *job, const struct module *module, struct editor *editor) {
+    const struct header_choice header = lowering_goal(job, module);
+    if (!job_failed(job) && !header.target.sm)
+        report_error(job, place_of_file(module->source), "header",
+                     "the module has no .target, so --lower needs --target");
+    if (job_failed(job))
+        return;
+    for (uint32_t i = 0; i < module->function_count; i++)
+        lower_directives(job, module->functions[i], header, editor);
+    struct rules *rules = rules_new(job);
+    if (loses_flush_to_zero(module, header.target) &&
+        rules_read_builtin(rules, "rules/sm_1x.rules"))
+        rules_apply(rules, module, editor, (struct rule_request){0});
+}

@@ -1,0 +1,40 @@
+"""Which of the rules in rules/lower/ the tests reach."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+PLACE = r"^(rules/lower/\S+:\d+):\d+: "
+EMPTY = ".version 7.0\n.target sm_75\n"
+# The rules for matrices and their copies take whole warps, and have a test of their own.
+TESTED_ELSEWHERE = "copies", "matrices", "mma", "wgmma", "wmma"
+
+
+def said_by(ptxfix, *arguments):
+    command = [ptxfix, *arguments]
+    return subprocess.run(command, input=EMPTY, capture_output=True, text=True, check=False).stderr
+
+
+def rules_used(said):
+    """From what --explain says, and from refusals."""
+    return set(re.findall(PLACE + r"note: (?:refused )?by this rule", said, re.M))
+
+
+def rules_of(ptxfix, path):
+    """Given as a user's own rules, each is reported as matching nothing in an empty module."""
+    said = said_by(ptxfix, "rewrite", "--lower", "--rules", path, "-")
+    found = re.findall(PLACE + r"error: this rule matches nothing", said, re.M)
+    assert bool(found) == ("=>" in path.read_text()), said
+    assert "only the first" not in said, f"{path} has too many rules for one run to list"
+    return found
+
+
+def unreached_rules(ptxfix, used):
+    for case in Path("tests/cases/lower").glob("*.ptx"):
+        for options in re.findall(r"^// RUN: (rewrite .*--lower.*)", case.read_text(), re.M):
+            used = used | rules_used(said_by(ptxfix, *shlex.split(options), "--explain", case))
+    paths = sorted(Path("rules/lower").glob("*.rules"))
+    assert paths, "run this from the project's root"
+    paths = [path for path in paths if path.stem not in TESTED_ELSEWHERE]
+    return [rule for path in paths for rule in rules_of(ptxfix, path) if rule not in used]
