@@ -153,35 +153,34 @@ ptxfix_status ptxfix_describe(const ptxfix_module *module, const ptxfix_options 
 
 struct search {
     struct api_call call, other;
-    size_t *count;
+    size_t count;
 };
 
 static ptxfix_status perform_search(void (*work)(struct job *job, void *context),
                                     struct search search, const ptxfix_options *options,
-                                    ptxfix_report *report) {
+                                    size_t *count, ptxfix_report *report) {
     *search.call.result = (ptxfix_buffer){0};
-    *search.count = 0;
-    return job_run(options_settings(options), report, work, &search);
+    const ptxfix_status status = job_run(options_settings(options), report, work, &search);
+    *count = status == PTXFIX_OK ? search.count : 0;
+    return status;
 }
 
 static void grep(struct job *job, void *context) {
-    const struct search *search = context;
+    struct search *search = context;
     const ptxfix_module *module = search->call.module;
     struct builder out = {.arena = job->arena};
-    size_t count = 0;
     if (module->binary)
-        count = binary_grep(job, module->binary, &out);
+        search->count = binary_grep(job, module->binary, &out);
     else if (need_ptx(job, &search->call))
-        count = grep_module(job, module->ptx, &out);
-    if (job_failed(job))
-        return;
-    publish(job, &search->call, grep_finish(job, builder_text(&out)));
-    *search->count = count;
+        search->count = grep_module(job, module->ptx, &out);
+    if (!job_failed(job))
+        publish(job, &search->call, grep_finish(job, builder_text(&out)));
 }
 
 ptxfix_status ptxfix_grep(const ptxfix_module *module, const ptxfix_options *options,
                           ptxfix_buffer *text, size_t *count, ptxfix_report *report) {
-    return perform_search(grep, (struct search){{module, text, NULL}, {0}, count}, options, report);
+    const struct search search = {.call = {module, text, NULL}};
+    return perform_search(grep, search, options, count, report);
 }
 
 static struct diff_operand diff_operand_of(struct job *job, const struct api_call *command) {
@@ -190,26 +189,23 @@ static struct diff_operand diff_operand_of(struct job *job, const struct api_cal
 }
 
 static void diff(struct job *job, void *context) {
-    const struct search *search = context;
+    struct search *search = context;
     const struct diff_operand before = diff_operand_of(job, &search->call);
     const struct diff_operand after = diff_operand_of(job, &search->other);
     struct builder out = {.arena = job->arena};
-    size_t count = 0;
     if (before.text && after.text)
-        count = diff_modules(job, before.text, after.text, &out);
+        search->count = diff_modules(job, before.text, after.text, &out);
     else if (!job_failed(job))
-        count = binary_diff(job, before, after, &out);
-    if (job_failed(job))
-        return;
-    publish(job, &search->call, builder_text(&out));
-    *search->count = count;
+        search->count = binary_diff(job, before, after, &out);
+    if (!job_failed(job))
+        publish(job, &search->call, builder_text(&out));
 }
 
 ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *after,
                           const ptxfix_options *options, ptxfix_buffer *text, size_t *count,
                           ptxfix_report *report) {
-    const struct search search = {{before, text, NULL}, {after, NULL, NULL}, count};
-    return perform_search(diff, search, options, report);
+    const struct search search = {{before, text, NULL}, {after, NULL, NULL}, 0};
+    return perform_search(diff, search, options, count, report);
 }
 
 static void extract(struct job *job, void *context) {

@@ -82,6 +82,12 @@ static void write_level(struct setter *setter, uint32_t level) {
     builder_puts(&setter->out, "}");
 }
 
+static bool takes_numbers(enum type type) {
+    const enum type_class class = type_class(type);
+    return class == CLASS_BITS || class == CLASS_UNSIGNED || class == CLASS_SIGNED ||
+           type == TYPE_F32 || type == TYPE_F64;
+}
+
 static const char *why_not_set(const struct symbol *symbol) {
     if (symbol->kind != SYMBOL_VARIABLE)
         return "it is not a variable";
@@ -90,9 +96,7 @@ static const char *why_not_set(const struct symbol *symbol) {
         return "another module may define it";
     if (variable->space != SPACE_GLOBAL && variable->space != SPACE_CONST)
         return "only '.global' and '.const' variables have initializers";
-    if (type_class(variable->type) > CLASS_FLOAT ||
-        (type_class(variable->type) == CLASS_FLOAT && variable->type != TYPE_F32 &&
-         variable->type != TYPE_F64))
+    if (!takes_numbers(variable->type))
         return "its type takes no numbers as an initializer";
     return variable->rank > LIMIT_NESTING ? "it has too many dimensions" : NULL;
 }
