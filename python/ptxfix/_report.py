@@ -51,11 +51,13 @@ class Outcome(NamedTuple):
     document: str
 
     def diagnostics(self) -> list[Diagnostic]:
-        found = json.loads(self.document)["diagnostics"]
-        return [
-            Diagnostic(**{**item, "notes": [Diagnostic(**note) for note in item["notes"]]})
-            for item in found
-        ]
+        found: list[Diagnostic] = json.loads(
+            self.document,
+            object_hook=lambda item: item["diagnostics"]
+            if "diagnostics" in item
+            else Diagnostic(**item),
+        )
+        return found
 
     def result(self) -> bytes:
         """Raises a refusal, or passes on what was said and gives the output."""
