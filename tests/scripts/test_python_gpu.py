@@ -1,4 +1,4 @@
-"""The manual's examples for Triton, CuPy, Numba and JAX, on a GPU."""
+"""The manual's examples for Triton, CuPy and JAX, on a GPU."""
 
 import unittest
 
@@ -7,12 +7,12 @@ from python_support import DEVICE, Case, example, need_module, need_packages, sk
 if DEVICE != "gpu":
     skip("it needs a GPU")
 need_module()
-need_packages("torch", "triton", "cupy", "numba", "jax")
+need_packages("torch", "triton", "cupy", "jax")
 
 
 class Manual(Case):
     def test_examples(self):
-        for title in "Triton", "CuPy", "Numba", "JAX":
+        for title in "Triton", "CuPy", "JAX":
             with self.subTest(title):
                 self.python(example(title))
 

@@ -13,6 +13,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
+import containers
 from python_support import ADD, DEVICE, HEADER, REVERSE, Case, need_module
 
 need_module()
@@ -89,6 +90,16 @@ class Commands(Case):
         one, other = (ptxfix.bind(template, address={"table": n << 32}) for n in (1, 2))
         self.assertEqual(one[:4], b"\x7fELF")
         self.assertNotEqual(one, other)
+
+    def test_binary(self):
+        fatbin = self.scratch / "a.fatbin"
+        fatbin.write_bytes(
+            containers.fatbin(containers.entry(containers.PTX, ADD.encode(), 75, "zstd"))
+        )
+        patched = ptxfix.rewrite(fatbin, replace="add.f32 => sub.f32")
+        self.assertEqual(len(ptxfix.grep("sub.f32", patched)), 1)
+        ptxfix.extract(patched, self.scratch / "out")
+        self.assertIn("sub.f32", next((self.scratch / "out").iterdir()).read_text())
 
 
 class Run(Case):

@@ -42,6 +42,19 @@ class StandIn(Case):
             self.stand_in(RULE, *words, stdin=ADD)
             self.assertEqual(self.out.read_bytes(), wanted)
 
+    def test_untouched_module(self):
+        words = "-g", "-arch=sm_80", self.source, "-o", self.out
+        self.execute(REAL, *words)
+        wanted = self.out.read_bytes()
+        self.stand_in("--replace 'sin => cos'", *words)
+        self.assertEqual(self.out.read_bytes(), wanted)
+
+    def test_lowers(self):
+        newer = ADD.replace("sm_75", "sm_80").replace("add.f32", "max.NaN.f32")
+        words = "-arch=sm_75", self.write("b.ptx", newer), "-o", self.out
+        self.stand_in("", *words, status=255)
+        self.stand_in("--lower --target sm_75", *words)
+
     def test_same_messages(self):
         for text in ADD.replace("%n, 1", "%m, 1"), ADD + "}":
             self.source.write_text(text)

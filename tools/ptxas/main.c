@@ -103,6 +103,14 @@ static ptxfix_status check(const struct invocation *invocation, const char *name
     return status;
 }
 
+/* Under -g the file's name is part of the cubin, so ptxas gets the file itself where it can. */
+static bool can_stay(const char *path, ptxfix_buffer before, ptxfix_buffer after) {
+    struct stat file;
+    return strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+           before.data && before.size == after.size &&
+           memcmp(before.data, after.data, before.size) == 0;
+}
+
 static ptxfix_status patch(const struct settings *settings, struct argument *input,
                            bool *is_malformed) {
     const struct invocation *invocation = &settings->invocation;
@@ -122,7 +130,8 @@ static ptxfix_status patch(const struct settings *settings, struct argument *inp
     if (status == PTXFIX_OK && settings->checks)
         status = check(invocation, input->text, after);
     const ptxfix_buffer *given = status == PTXFIX_OK ? &after : &before;
-    status = worse(status, substitute(input, given->data, given->size));
+    if (!can_stay(input->text, before, *given))
+        status = worse(status, substitute(input, given->data, given->size));
     ptxfix_close(module);
     ptxfix_buffer_free(&before);
     ptxfix_buffer_free(&after);
