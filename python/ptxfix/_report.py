@@ -27,6 +27,8 @@ class Diagnostic(NamedTuple):
 class Error(Exception):
     """A refusal. Its text is the command's message, and `status` the command's exit status."""
 
+    __module__ = "ptxfix"  # for tracebacks
+
     def __init__(self, text: str, diagnostics: Sequence[Diagnostic] = (), status: int = 1) -> None:
         super().__init__(text)
         self.diagnostics = list(diagnostics)
