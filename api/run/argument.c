@@ -1,6 +1,6 @@
 #include "api/run/argument.h"
 
-#include "api/run/element.h"
+#include "isa/element.h"
 #include "support/bytes.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef API_RUN_COMPARE_H
 #define API_RUN_COMPARE_H
 
-#include "api/run/element.h"
+#include "isa/element.h"
 #include "support/job.h"
 
 struct comparison {

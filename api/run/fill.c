@@ -1,6 +1,6 @@
 #include "api/run/fill.h"
 
-#include "api/run/element.h"
+#include "isa/element.h"
 
 #include <math.h>
 #include <string.h>

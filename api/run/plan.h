@@ -4,8 +4,8 @@
 
 #include "api/options/options.h"
 #include "api/run/argument.h"
-#include "api/run/element.h"
 #include "device/device.h"
+#include "isa/element.h"
 
 /* An --arg, a --bind, or a buffer that a pointer in one of those leads to. */
 struct input {

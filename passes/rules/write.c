@@ -110,11 +110,16 @@ static void put_this(struct expansion *expansion) {
     put_source(expansion, cursor, statement->span.end - 1);
 }
 
+/* A call's `()` has no items, and yet is there. */
+static bool is_absent(struct value value) {
+    return value.kind == VALUE_NONE || (value.kind == VALUE_LIST && value.number == 0);
+}
+
 static void put_items(struct expansion *expansion, struct value value) {
     builder_puts(&expansion->out, value.kind == VALUE_VECTOR ? "{" : "");
     const size_t start = expansion->out.size;
     for (int64_t i = 0; i < value.number && expansion->out.size <= LIMIT_RULE_STEPS; i++) {
-        if (value_count(value.items[i]) == 0)
+        if (is_absent(value.items[i]))
             continue;
         builder_puts(&expansion->out, expansion->out.size > start ? ", " : "");
         write_value(expansion, value.items[i]);
@@ -153,9 +158,7 @@ void write_pieces(struct expansion *expansion, const struct node *piece,
     for (; piece && expansion_enter(expansion, piece); piece = piece->next) {
         const struct value value =
             piece->kind == PIECE_VALUE ? evaluate(expansion, piece->a, frame) : (struct value){0};
-        const bool is_absent =
-            value.kind == VALUE_NONE || (value.kind == VALUE_LIST && value.number == 0);
-        if (piece->kind == PIECE_VALUE && is_absent) {
+        if (piece->kind == PIECE_VALUE && is_absent(value)) {
             piece = piece->operation ? piece : drop_separator(&expansion->out, piece);
         } else {
             builder_puts(&expansion->out, piece->is_spaced ? " " : "");
@@ -341,7 +344,8 @@ static void write_scope(struct expansion *expansion, const struct rule *rule,
         builder_puts(&expansion->out, " bra ");
         put_fresh(expansion, OWNER_ENGINE, text_of("$skip;"));
     }
-    for (uint32_t i = 0;
+    /* The guard is stored first, and the branch has read it. */
+    for (uint32_t i = guard != NULL;
          expansion->reads_copies && i < statement->nested_count + statement->operand_count; i++)
         if (expansion->uses[i] == USE_OVERWRITTEN)
             write_copy(expansion, rule, statement->operands - statement->nested_count + i);

@@ -1,10 +1,10 @@
 /* The values of options, and above all those of `run`. The input is lines of NAME=VALUE. */
 #include "tests/fuzz/target.h"
 
-#include "api/run/element.h"
 #include "api/run/fill.h"
 #include "api/run/geometry.h"
 #include "api/run/plan.h"
+#include "isa/element.h"
 
 #include <string.h>
 

@@ -153,6 +153,17 @@ def test_machine_code():
     assert "+mul.lo.s32 %r1, %r1, 7654321" in ptxfix(0, "rewrite", "--diff", *PATCH, path).stdout
 
 
+def test_lowering():
+    text = module().replace(b"ret;", b"redux.sync.add.s32 %r1, %r1, -1;\nret;")
+    path = save(fatbin(entry(CUBIN, assembled(text, 80)), entry(PTX, text, codec="zstd")))
+    ptxfix(1, "check", "--target", "sm_75", path, says="--target sm_75 --lower -i in.fatbin")
+    refused(path, "--target", "sm_75", says="redux")
+    (entries,) = rewritten(path, "--target", "sm_75", "--lower", "--add-arch", "sm_75")
+    assert shape(entries) == [(CUBIN, 80), (PTX, 75), (CUBIN, 75)]
+    assert b"redux.sync" not in entries[1].data
+    assert entries[2].data == assembled(entries[1].data.rstrip(b"\0"), 75)
+
+
 def test_stale():
     for stale in entry(CUBIN, CUBIN_80, sm=75), entry(CUBIN, CUBIN_80, sm=81), entry(LTO, b"ir"):
         path = save(fatbin(stale, entry(PTX, module())))

@@ -76,6 +76,12 @@ exits 1 "$PTXFIX" grep --json sqrt examples/patches/*.ptx
 prints '[]'
 exits 2 "$PTXFIX" grep ret "$scratch/missing.ptx" "$kernel"
 prints 'scale.ptx:12: ret;'
+echo "'@?p bra'" >"$scratch/arguments"
+printf '.version 7.8 .target sm_75 .entry k() { .reg .pred p; L: @p bra L; bra L; }' >"$scratch/guard.ptx"
+for pattern in '@?p bra ?to' '@p bra' "@$scratch/arguments"; do
+    exits 0 "$PTXFIX" grep --totals "$pattern" "$scratch/guard.ptx"
+    prints 'k: 1'
+done
 
 # compared STATUS SED_SCRIPT
 compared() {

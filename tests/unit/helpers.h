@@ -14,6 +14,18 @@
 
 #define TEST_HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"
 
+/* A fatbin with one PTX entry for sm_90, stored as it is. */
+struct test_fatbin {
+    uint64_t header[2], entry[8];
+    char text[256];
+};
+
+#define TEST_FATBIN                                                                                \
+    {                                                                                              \
+        {0x00100001ba55ed50, 64 + 256}, {0x0000004001010001, 256, 0, 0x0000005a00080000, 0, 0x11}, \
+            TEST_HEADER ".entry k() { .reg .b32 r; mov.u32 r, 1; ret; }\n"                         \
+    }
+
 struct outcome {
     ptxfix_status status;
     const char *text;        /* "" after a failure */

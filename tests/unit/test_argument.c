@@ -1,9 +1,9 @@
 #include "api/options/options.h"
 #include "tests/unit/helpers.h"
 
-#include "api/run/element.h"
 #include "api/run/fill.h"
 #include "api/run/plan.h"
+#include "isa/element.h"
 
 #include <math.h>
 

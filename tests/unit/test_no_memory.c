@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -71,6 +72,26 @@ static ptxfix_status save(const ptxfix_module *module, const ptxfix_options *opt
 
 #define PATCHED "examples/patches/scale.ptx"
 
+/* This program is itself a binary to patch, with a fatbin and its wrapper. */
+#define PROGRAM "/proc/self/exe"
+#define GROW "replace=mov=>{.for?i<40{?this;}}"
+
+__attribute__((section(".nv_fatbin"))) static const struct test_fatbin fatbin = TEST_FATBIN;
+__attribute__((section(".nvFatBinSegment"), used)) static struct {
+    uint32_t magic, version;
+    const void *fatbin, *unused;
+} wrapper = {0x466243b1, 1, &fatbin, NULL};
+
+static ptxfix_status extract(const ptxfix_module *module, const ptxfix_options *options,
+                             ptxfix_buffer *unused, ptxfix_report *report) {
+    (void)unused;
+    char path[sizeof folder + 32];
+    snprintf(path, sizeof path, "%s/exe.1.sm_90.ptx", folder);
+    const ptxfix_status status = ptxfix_extract(module, options, folder, report);
+    assert_true(unlink(path) == 0 || status != PTXFIX_OK);
+    return status;
+}
+
 static ptxfix_status grep(const ptxfix_module *module, const ptxfix_options *options,
                           ptxfix_buffer *text, ptxfix_report *report) {
     size_t count;
@@ -111,6 +132,14 @@ static const struct scenario {
     {ptxfix_rewrite, PATCHED, "set=t*=1 entry=fill only=fill", PTXFIX_OK, false},
     {grep, PATCHED, "pattern=ld json", PTXFIX_OK, false},
     {diff, PATCHED, "", PTXFIX_OK, false},
+    {save, PROGRAM, GROW, PTXFIX_OK, false},
+    {ptxfix_rewrite, PROGRAM, "rename=k=other", PTXFIX_REFUSED, false},
+    {ptxfix_rewrite, PROGRAM, "add-arch=sm_90", PTXFIX_OK, false},
+    {ptxfix_describe, PROGRAM, "json", PTXFIX_OK, false},
+    {check, PROGRAM, "target=sm_80", PTXFIX_REFUSED, false},
+    {extract, PROGRAM, "", PTXFIX_OK, false},
+    {grep, PROGRAM, "pattern=mov", PTXFIX_OK, false},
+    {diff, PROGRAM, "", PTXFIX_OK, false},
     {check, CASE("repairs/doctor"), "for-cuda=12.4", PTXFIX_REFUSED, false},
     {check, CASE("races/increment"), "races", PTXFIX_OK, false},
     {check, DEMO, "races jobs=2", PTXFIX_REFUSED, true},
@@ -196,7 +225,9 @@ static void every_allocation_may_fail(void **state) {
     struct text padded = text_of(scenario->path);
     assert_int_equal(job_run(NO_SETTINGS, NULL, read_padded, &padded), PTXFIX_OK);
     const ptxfix_status status = perform(scenario, padded);
-    if (scenario->call == ptxfix_assemble && status == PTXFIX_UNAVAILABLE)
+    const bool needs_ptxas =
+        scenario->call == ptxfix_assemble || strstr(scenario->options, "add-arch");
+    if (needs_ptxas && status == PTXFIX_UNAVAILABLE)
         skip();
     assert_int_equal(status, scenario->status);
 

@@ -74,6 +74,30 @@ static void findings_are_the_same(void **state) {
     assert_contains(agreed(test_check, text, "races").diagnostics, "[address-space]");
 }
 
+static ptxfix_buffer patch_binary(const ptxfix_module *module, const char *options) {
+    ptxfix_buffer result;
+    assert_int_equal(ptxfix_rewrite(module, test_options(options), &result, NULL), PTXFIX_OK);
+    return result;
+}
+
+static void binaries_are_the_same(void **state) {
+    (void)state;
+    struct test_fatbin fatbins[200];
+    for (size_t i = 0; i < COUNT_OF(fatbins); i++)
+        fatbins[i] = (struct test_fatbin)TEST_FATBIN;
+    ptxfix_module *module;
+    assert_int_equal(ptxfix_open((const char *)fatbins, sizeof fatbins, NULL, NULL, &module, NULL),
+                     PTXFIX_OK);
+    ptxfix_buffer alone = patch_binary(module, "jobs=1 replace=1=>77 count=200 lower target=sm_75");
+    ptxfix_buffer found = patch_binary(module, "jobs=4 replace=1=>77 count=200 lower target=sm_75");
+    assert_non_null(memmem(alone.data, alone.size, "r, 77;", 6));
+    assert_int_equal(found.size, alone.size);
+    assert_memory_equal(found.data, alone.data, alone.size);
+    ptxfix_buffer_free(&alone);
+    ptxfix_buffer_free(&found);
+    ptxfix_close(module);
+}
+
 struct caller {
     const ptxfix_module *module;
     const ptxfix_options *options;
@@ -122,6 +146,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(output_is_the_same),
         cmocka_unit_test(patches_are_the_same),
+        cmocka_unit_test(binaries_are_the_same),
         cmocka_unit_test(syntax_errors_are_the_same),
         cmocka_unit_test(findings_are_the_same),
         cmocka_unit_test(callers_share_a_module_and_options),

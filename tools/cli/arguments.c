@@ -66,7 +66,7 @@ ptxfix_status parse_option(struct words *words, struct invocation *invocation, c
     if (value && !flag->value)
         return fail(PTXFIX_USAGE, "%s takes no value", flag->spelling);
     if (flag->value && !value) {
-        ptxfix_status status = words_next(words, false, &value);
+        ptxfix_status status = words_next(words, EXPAND_NONE, &value);
         if (status != PTXFIX_OK)
             return status;
         if (value && is_no_value(invocation->command, flag, value))
@@ -80,10 +80,10 @@ ptxfix_status parse_option(struct words *words, struct invocation *invocation, c
 
 static ptxfix_status parse_command(struct words *words, struct invocation *invocation) {
     const char *word = NULL;
-    ptxfix_status status = words_next(words, true, &word);
+    ptxfix_status status = words_next(words, EXPAND_ALL, &word);
     if (status == PTXFIX_OK && word && (is(word, "help") || is(word, "--help") || is(word, "-h"))) {
         invocation->help = true;
-        status = words_next(words, true, &word);
+        status = words_next(words, EXPAND_ALL, &word);
     }
     if (status != PTXFIX_OK || !word)
         return status;
@@ -107,13 +107,19 @@ static ptxfix_status validate(const struct invocation *invocation) {
     return command->validate ? command->validate(invocation) : PTXFIX_OK;
 }
 
+static enum expansion expansion_of(const struct invocation *invocation) {
+    const bool awaits_pattern =
+        invocation->command->bit == GREP && !invocation->has_pattern && !invocation->file_count;
+    return awaits_pattern ? EXPAND_ALL_BUT_PATTERNS : EXPAND_ALL;
+}
+
 ptxfix_status parse_arguments(struct words *words, struct invocation *invocation) {
     ptxfix_status status = parse_command(words, invocation);
     bool only_files = false;
     while (status == PTXFIX_OK && invocation->command && !invocation->help &&
            !invocation->version) {
         const char *word = NULL;
-        status = words_next(words, !only_files, &word);
+        status = words_next(words, only_files ? EXPAND_NONE : expansion_of(invocation), &word);
         if (status != PTXFIX_OK)
             break;
         if (!word)

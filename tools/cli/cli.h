@@ -82,9 +82,11 @@ struct words {
     const char *latest; /* that words_next gave */
 };
 
-/* Sets `word` to NULL at the end. "@FILE" is opened only if `expand` is set. A word lasts until
- * words_free. */
-ptxfix_status words_next(struct words *words, bool expand, const char **word);
+/* Which words that start with '@' name a file. "@?p bra ?to" is a pattern, by its space. */
+enum expansion { EXPAND_NONE, EXPAND_ALL, EXPAND_ALL_BUT_PATTERNS };
+
+/* Sets `word` to NULL at the end. A word lasts until words_free. */
+ptxfix_status words_next(struct words *words, enum expansion expansion, const char **word);
 /* These put words ahead of the rest: those of a file, or of a text that messages call `name`. */
 ptxfix_status words_open_file(struct words *words, const char *path);
 ptxfix_status words_open_text(struct words *words, const char *name, const char *text);

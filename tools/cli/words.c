@@ -110,11 +110,12 @@ static ptxfix_status next_unexpanded(struct words *words, const char **word) {
     return PTXFIX_OK;
 }
 
-ptxfix_status words_next(struct words *words, bool expand, const char **word) {
+ptxfix_status words_next(struct words *words, enum expansion expansion, const char **word) {
     for (;;) {
         ptxfix_status status = next_unexpanded(words, word);
         words->latest = *word;
-        if (status != PTXFIX_OK || !expand || !*word || **word != '@')
+        if (status != PTXFIX_OK || expansion == EXPAND_NONE || !*word || **word != '@' ||
+            (expansion == EXPAND_ALL_BUT_PATTERNS && strchr(*word, ' ')))
             return status;
         status = words_open_file(words, *word + 1);
         if (status != PTXFIX_OK)

@@ -45,7 +45,7 @@ static ptxfix_status read_argument(struct command_line *line, const char *word) 
     if (!is_output && !is_file_of_options && !is_among(word, " -e --entry -arch --gpu-name "))
         return add(line, classify(word));
     const char *value = strchr(word, '=');
-    ptxfix_status status = value ? PTXFIX_OK : words_next(&line->words, false, &value);
+    ptxfix_status status = value ? PTXFIX_OK : words_next(&line->words, EXPAND_NONE, &value);
     if (status != PTXFIX_OK || !value)
         return worse(status, add(line, classify(word)));
     const bool is_joined = strchr(word, '=') != NULL;
@@ -61,7 +61,7 @@ static ptxfix_status read_argument(struct command_line *line, const char *word) 
 static ptxfix_status read_command_line(struct command_line *line, bool looks) {
     for (;;) {
         const char *word = NULL;
-        ptxfix_status status = words_next(&line->words, false, &word);
+        ptxfix_status status = words_next(&line->words, EXPAND_NONE, &word);
         if (status == PTXFIX_OK && word)
             status = looks ? read_argument(line, word) : add(line, (struct argument){.text = word});
         if (status != PTXFIX_OK || !word)

@@ -38,7 +38,7 @@ static void add_to_fingerprint(struct settings *settings, const char *word) {
 static ptxfix_status read_keep_folder(struct settings *settings, const char *rest) {
     settings->keep_folder = rest + 1;
     const ptxfix_status status =
-        *rest ? PTXFIX_OK : words_next(&settings->words, false, &settings->keep_folder);
+        *rest ? PTXFIX_OK : words_next(&settings->words, EXPAND_NONE, &settings->keep_folder);
     if (status == PTXFIX_OK && !(settings->keep_folder && *settings->keep_folder))
         return fail(PTXFIX_USAGE, "--keep-dir needs a value: --keep-dir DIR");
     return status;
@@ -65,7 +65,7 @@ static ptxfix_status read_option(struct settings *settings, const char *word) {
 static ptxfix_status read_options(struct settings *settings) {
     for (;;) {
         const char *word = NULL;
-        ptxfix_status status = words_next(&settings->words, true, &word);
+        ptxfix_status status = words_next(&settings->words, EXPAND_ALL, &word);
         if (status != PTXFIX_OK || !word)
             return status;
         settings->is_set = true;

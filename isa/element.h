@@ -1,6 +1,6 @@
-/* The scalars of buffers and arguments: their text, their bits and their equality. */
-#ifndef API_RUN_ELEMENT_H
-#define API_RUN_ELEMENT_H
+/* The scalars of buffers, arguments and initializers: their text, their bits and their equality. */
+#ifndef ISA_ELEMENT_H
+#define ISA_ELEMENT_H
 
 #include "isa/types.h"
 

@@ -1,4 +1,4 @@
-#include "api/run/element.h"
+#include "isa/element.h"
 
 #include "isa/floats.h"
 #include "support/bytes.h"
