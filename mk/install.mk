@@ -47,9 +47,9 @@ remove = rm -f '$(DESTDIR)$1/$2'
 
 all: $(BUILD)/ptxfix.1
 
-$(BUILD)/ptxfix.1: packaging/manual.awk docs/commands.md include/ptxfix.h
+$(BUILD)/ptxfix.1: packaging/manual.awk api/options/options.def docs/commands.md include/ptxfix.h
 	@mkdir -p $(@D)
-	awk -v version=$(VERSION) -f $< docs/commands.md >$@
+	awk -v version=$(VERSION) -f $< api/options/options.def docs/commands.md >$@
 
 install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
 	$(call installed_files,put)

@@ -97,7 +97,7 @@ def bind(template: Source, **options: Any) -> bytes:
 
 @documented
 def check(source: Source, **options: Any) -> list[Diagnostic]:
-    """Gives every fault that the source shows, a syntax error included, rather than raising it."""
+    """Gives the faults that it finds, a syntax error included, rather than raising them."""
     outcome = call("check", [_input(source)], settings_of("check", options))
     if outcome.status > 1:
         outcome.result()

@@ -1,5 +1,5 @@
 #!/bin/bash
-# --help, the man page and the completion cover every option of the library, and invent none.
+# --help, the man page, the completion and the reference have every option, and invent none.
 . tests/scripts/lib.sh
 needs_build
 . packaging/completion.bash
@@ -27,7 +27,8 @@ for command in $commands; do
     has "$BUILD/ptxfix.1" ".SH ${command^^}"
 done
 sed 's/\\-/-/g' "$BUILD/ptxfix.1" | grep -oP '\\fB\K-[-A-Za-z]*[a-z]' >"$scratch/manual"
-for place in help completion manual; do
+grep -oP '`\K-[-A-Za-z]*[a-z]' docs/commands.md >"$scratch/reference"
+for place in help completion manual reference; do
     sort -u "$scratch/$place" | diff "$scratch/wanted" - || fail "the $place differs"
 done
 
