@@ -149,7 +149,7 @@ static void survey_instruction(struct survey *survey, const struct statement *st
     for (uint32_t i = 0; i < form->role_count && i < statement->operand_count; i++)
         if (statement->operands[i].kind != OPERAND_REGISTER)
             survey_operand(survey, opcode, &form->roles[i], &statement->operands[i]);
-    if (opcode->types[0] == TYPE_U32 && opcode->mnemonic == OP_CVTA)
+    if ((opcode->effects & EFFECT_CONVERTS_ADDRESS) && opcode->types[0] == TYPE_U32)
         add_narrow_address(survey, statement->span);
 }
 

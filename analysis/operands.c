@@ -251,6 +251,8 @@ static bool fits_address(struct operand_judge *judge, const struct role *role,
     if (!is_register(body, base) && base->kind != OPERAND_SPECIAL)
         return variable_named(body, base) ? fits_variable(judge, role, base)
                                           : is_undeclared(body, base);
+    if (role->space == SPACE_PARAM && opcode_has(judge->statement->opcode, ".param::func"))
+        return refuse(judge, "'.param::func' takes a parameter's name, not a register");
     const struct shape shape = shape_of(body, base);
     return (shape.length == 1 && type_class(shape.type) <= CLASS_SIGNED &&
             type_bits(shape.type) <= 64) ||

@@ -17,6 +17,7 @@ enum effect {
     EFFECT_COLLECTIVE = 1 << 7,   /* involves other threads */
     EFFECT_MORE_RESULTS = 1 << 8, /* writes a later operand too: see its roles */
     EFFECT_FULL_ADDRESS = 1 << 9, /* from CUDA 12 on, its global addresses have 64 bits */
+    EFFECT_CONVERTS_ADDRESS = 1 << 10, /* to or from a generic one, which has the opcode's type */
 };
 
 /* Modifiers that analyses ask about for most instructions. opcode_has finds any other. */

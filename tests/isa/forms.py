@@ -29,8 +29,7 @@ def read_rows(build):
     text = Path(build, "generated/instructions.c").read_text()
     for name, slots, operands in re.findall(r'\{"([\w.:]+)", "(.*?)", "(.*?)", \{.*RULES', text):
         choices = [s.strip("[]").split("|") + [""] * s.startswith("[") for s in slots.split()]
-        # A sampler takes a header of its own, and a call takes declarations: see calls().
-        if name != "call" and "handle , handle" not in operands:
+        if name != "call":  # which takes declarations: see calls()
             yield Row(name, choices, operands)
 
 
