@@ -64,12 +64,12 @@ void add_instruction_flow(struct flow_builder *builder);
 /* The node of an operand's value. */
 uint32_t input_node(struct flow_builder *builder, const struct operand *operand);
 /* Makes `node` flow to a register operand; does nothing for any other. */
-void write_result(struct flow_builder *builder, const struct operand *operand, enum rule rule,
+void write_result(struct flow_builder *builder, const struct operand *operand, enum flow_rule rule,
                   uint32_t node);
 /* A new node of this instruction, with one input. */
-uint32_t derive(struct flow_builder *builder, enum rule rule, uint32_t input);
+uint32_t derive(struct flow_builder *builder, enum flow_rule rule, uint32_t input);
 /* A new node of all that the instruction reads, apart from its guard and its addresses' bases. */
-uint32_t derive_from_data(struct flow_builder *builder, enum rule rule);
+uint32_t derive_from_data(struct flow_builder *builder, enum flow_rule rule);
 /* Makes `node` flow to every register that the instruction writes. */
 void write_results(struct flow_builder *builder, uint32_t node);
 

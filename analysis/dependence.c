@@ -28,7 +28,7 @@ static uint64_t linear_sum(uint64_t left, uint64_t right, int sign) {
 }
 
 /* Of one possibility on each side. */
-static uint64_t combine_pair(enum rule rule, uint64_t left, uint64_t right) {
+static uint64_t combine_pair(enum flow_rule rule, uint64_t left, uint64_t right) {
     const uint64_t both = left | right;
     if (!(both & FACT_DEPENDS))
         return both == FACT_NUMBER ? FACT_NUMBER : FACT_INDEPENDENT;
@@ -57,7 +57,7 @@ static bool may_complete(uint64_t low, uint64_t rest) {
     return (low & FACT_LOW_BITS) && (rest & FACT_INDEPENDENT) && (rest & ADDRESS_GENERIC_SHARED);
 }
 
-static uint64_t combine(enum rule rule, uint64_t left, uint64_t right) {
+static uint64_t combine(enum flow_rule rule, uint64_t left, uint64_t right) {
     uint64_t facts = 0;
     for (uint64_t lefts = left & POSSIBILITIES; lefts; lefts &= lefts - 1)
         for (uint64_t rights = right & POSSIBILITIES; rights; rights &= rights - 1)
@@ -65,7 +65,7 @@ static uint64_t combine(enum rule rule, uint64_t left, uint64_t right) {
     return facts | when(may_complete(left, right) || may_complete(right, left), FACT_NONLINEAR);
 }
 
-static uint64_t transform(enum rule rule, uint64_t facts) {
+static uint64_t transform(enum flow_rule rule, uint64_t facts) {
     const uint64_t constant = facts & CONSTANT;
     const uint64_t independent = when(constant, FACT_INDEPENDENT);
     switch (rule) {
@@ -130,7 +130,7 @@ static uint64_t facts_after(uint32_t rule, uint64_t left, uint64_t right) {
 
 const struct domain dependence_domain = {facts_after, FACTS_OF_NUMBER, FACT_DEPENDS};
 
-bool rule_suits_offsets(enum rule rule, uint64_t left, uint64_t right) {
+bool rule_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right) {
     if ((left | right) & FACT_DEPENDS & ~MULTIPLES_OF_ARRAY)
         return false;
     switch (rule) {

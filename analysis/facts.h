@@ -77,7 +77,7 @@ static inline bool may_be_raw(uint64_t facts) {
     return depends_on_array(facts) && (facts & FACT_RAW);
 }
 
-enum rule {
+enum flow_rule {
     RULE_COPY,  /* also a merge, and a choice */
     RULE_MOVE,  /* a copy whose bits others may see: a slot, an argument, a shuffle, min and max */
     RULE_ALIGN, /* changes only the last bits: p & ~15, p ^ 16 */
@@ -116,6 +116,6 @@ extern const struct domain kind_domain, dependence_domain;
 uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right);
 
 /* Whether a node is still right if its inputs, and so its result, hold O in the place of G. */
-bool rule_suits_offsets(enum rule rule, uint64_t left, uint64_t right);
+bool rule_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right);
 
 #endif

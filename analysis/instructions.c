@@ -9,18 +9,18 @@
 #define LARGEST_SCALE 0x1000 /* the size of an element, rather than the place of a piece */
 #define MOST_STEPS 4         /* of a search for an operand's bound */
 
-static uint32_t new_node(struct flow_builder *builder, enum rule rule) {
+static uint32_t new_node(struct flow_builder *builder, enum flow_rule rule) {
     return graph_add(builder->graph, rule,
                      builder->statement ? builder->statement->span : (struct span){0});
 }
 
-uint32_t derive(struct flow_builder *builder, enum rule rule, uint32_t input) {
+uint32_t derive(struct flow_builder *builder, enum flow_rule rule, uint32_t input) {
     const uint32_t node = new_node(builder, rule);
     graph_link(builder->graph, input, node);
     return node;
 }
 
-static uint32_t derive_binary(struct flow_builder *builder, enum rule rule, uint32_t left,
+static uint32_t derive_binary(struct flow_builder *builder, enum flow_rule rule, uint32_t left,
                               uint32_t right) {
     const uint32_t node = new_node(builder, rule);
     graph_combine(builder->graph, node, rule, left, right);
@@ -63,7 +63,7 @@ uint32_t input_node(struct flow_builder *builder, const struct operand *operand)
 
 /* The node that a register operand is written to, or a new one if it is no register. */
 static uint32_t output_node(struct flow_builder *builder, const struct operand *operand,
-                            enum rule rule) {
+                            enum flow_rule rule) {
     const uint32_t value = value_written(builder->flow->values, operand);
     if (value == NO_INDEX)
         return new_node(builder, rule);
@@ -71,7 +71,7 @@ static uint32_t output_node(struct flow_builder *builder, const struct operand *
     return builder->flow->first_node + value;
 }
 
-void write_result(struct flow_builder *builder, const struct operand *operand, enum rule rule,
+void write_result(struct flow_builder *builder, const struct operand *operand, enum flow_rule rule,
                   uint32_t node) {
     graph_link(builder->graph, node, output_node(builder, operand, rule));
 }
@@ -99,7 +99,7 @@ static void link_data(struct flow_builder *builder, uint32_t node) {
     }
 }
 
-uint32_t derive_from_data(struct flow_builder *builder, enum rule rule) {
+uint32_t derive_from_data(struct flow_builder *builder, enum flow_rule rule) {
     const uint32_t node = new_node(builder, rule);
     link_data(builder, node);
     return node;
@@ -123,24 +123,24 @@ static bool constant_at(const struct flow_builder *builder, uint32_t position, u
     return constant_of(builder->flow->values, &builder->statement->operands[position], value);
 }
 
-static bool add_unary(struct flow_builder *builder, enum rule rule, uint32_t input) {
+static bool add_unary(struct flow_builder *builder, enum flow_rule rule, uint32_t input) {
     write_result(builder, builder->statement->operands, rule, input);
     return true;
 }
 
-static bool add_binary(struct flow_builder *builder, enum rule rule, uint32_t left,
+static bool add_binary(struct flow_builder *builder, enum flow_rule rule, uint32_t left,
                        uint32_t right) {
     graph_combine(builder->graph, output_node(builder, builder->statement->operands, rule), rule,
                   left, right);
     return true;
 }
 
-static bool add_of_both(struct flow_builder *builder, enum rule rule) {
+static bool add_of_both(struct flow_builder *builder, enum flow_rule rule) {
     const uint32_t left = source(builder, 1);
     return add_binary(builder, rule, left, source(builder, 2));
 }
 
-static bool add_of_either(struct flow_builder *builder, enum rule rule) {
+static bool add_of_either(struct flow_builder *builder, enum flow_rule rule) {
     return add_unary(builder, rule, source(builder, 1)) &&
            add_unary(builder, rule, source(builder, 2));
 }
@@ -184,7 +184,7 @@ static bool add_conversion(struct flow_builder *builder) {
 }
 
 static bool add_space_conversion(struct flow_builder *builder) {
-    static const enum rule rules[SPACE_TEX + 1][2] = {
+    static const enum flow_rule rules[SPACE_TEX + 1][2] = {
         [SPACE_GLOBAL] = {RULE_GLOBAL, RULE_GLOBAL},
         [SPACE_SHARED] = {RULE_FROM_SHARED, RULE_TO_SHARED},
         [SPACE_LOCAL] = {RULE_FROM_LOCAL, RULE_TO_LOCAL},
@@ -192,7 +192,7 @@ static bool add_space_conversion(struct flow_builder *builder) {
         [SPACE_PARAM] = {RULE_FROM_PARAM, RULE_TO_PARAM},
     };
     const struct opcode *opcode = builder->statement->opcode;
-    const enum rule rule = rules[opcode->spaces[0]][(opcode->traits & TRAIT_TO) != 0];
+    const enum flow_rule rule = rules[opcode->spaces[0]][(opcode->traits & TRAIT_TO) != 0];
     /* After a test of the space, it may run only for addresses that suit it. */
     return rule != RULE_COPY && add_unary(builder, rule, source(builder, 1)) &&
            (!builder->tests_spaces || builder->plan->tracked ||
@@ -224,7 +224,7 @@ static bool is_small(const struct values *values, const struct operand *operand)
 }
 
 /* The other operand's bits matter too, and may be those of an address. */
-static bool add_with_small(struct flow_builder *builder, enum rule rule, uint32_t position) {
+static bool add_with_small(struct flow_builder *builder, enum flow_rule rule, uint32_t position) {
     const uint32_t changed = derive(builder, rule, source(builder, position));
     const uint32_t small = derive(builder, RULE_LOW_BITS, source(builder, 3 - position));
     return add_binary(builder, RULE_ADD, changed, small);
@@ -278,7 +278,7 @@ static bool add_shift(struct flow_builder *builder) {
            add_unary(builder, RULE_OPAQUE, source(builder, 1));
 }
 
-static enum rule rule_of_product(const struct flow_builder *builder) {
+static enum flow_rule rule_of_product(const struct flow_builder *builder) {
     const uint32_t bytes = width(builder)
                            << ((builder->statement->opcode->traits & TRAIT_WIDE) != 0);
     uint64_t factor;
@@ -392,7 +392,8 @@ static void add_opaque(struct flow_builder *builder) {
                                    !(statement->opcode->effects & EFFECT_MORE_RESULTS)
                                ? register_bytes(builder->body, statement->operands)
                                : 0;
-    const enum rule rule = bytes && bytes < builder->address_bytes ? RULE_OPAQUE : RULE_ASSEMBLE;
+    const enum flow_rule rule =
+        bytes && bytes < builder->address_bytes ? RULE_OPAQUE : RULE_ASSEMBLE;
     if (bytes && !statement_is(statement, OP_ALLOCA) && !statement_is(statement, OP_STACKSAVE)) {
         link_data(builder, output_node(builder, statement->operands, rule));
         return;

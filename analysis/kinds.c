@@ -39,7 +39,7 @@ static uint64_t to_space(uint64_t kinds, uint64_t generic, uint64_t offset) {
 uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right) {
     left &= ADDRESS_KINDS;
     right &= ADDRESS_KINDS;
-    switch ((enum rule)rule) {
+    switch ((enum flow_rule)rule) {
     case RULE_COPY:
     case RULE_MOVE:
     case RULE_ALIGN:

@@ -1,13 +1,13 @@
 /* The flow through loads, stores and whatever else touches memory. */
 #include "analysis/builder.h"
 
-static uint32_t slot_node(struct flow_builder *builder, enum rule rule) {
+static uint32_t slot_node(struct flow_builder *builder, enum flow_rule rule) {
     return graph_add(builder->graph, rule, (struct span){0});
 }
 
 /* What becomes of bytes that are read with another size, or from another offset, than they were
  * written. */
-static enum rule rule_of_pieces(const struct flow_builder *builder, uint64_t size) {
+static enum flow_rule rule_of_pieces(const struct flow_builder *builder, uint64_t size) {
     return size < builder->address_bytes ? RULE_PART : RULE_ASSEMBLE;
 }
 
@@ -70,10 +70,10 @@ void store_to(struct flow_builder *builder, struct object *object, const uint64_
     const uint32_t target = has_slot ? slot_of(builder, object, *offset, (uint32_t)size).stored
                             : object ? object->any_store
                                      : NODE_STORED;
-    const enum rule rule = size == builder->address_bytes ? RULE_MOVE
-                           : !has_slot || size > 8        ? RULE_ASSEMBLE
-                           : size == 4                    ? RULE_TRUNCATE
-                                                          : rule_of_pieces(builder, size);
+    const enum flow_rule rule = size == builder->address_bytes ? RULE_MOVE
+                                : !has_slot || size > 8        ? RULE_ASSEMBLE
+                                : size == 4                    ? RULE_TRUNCATE
+                                                               : rule_of_pieces(builder, size);
     graph_link(builder->graph, derive(builder, rule, node), target);
 }
 
@@ -136,7 +136,7 @@ static void add_load(struct flow_builder *builder, struct pointer from) {
         (builder->flow->function->is_kernel && opcode->spaces[0] == SPACE_PARAM && !from.name);
     for (uint32_t i = 0; i < lanes.count; i++, from.offset += size) {
         const struct operand *result = &lanes.items[i];
-        const enum rule rule =
+        const enum flow_rule rule =
             size == 4 && register_bytes(builder->body, result) > size ? RULE_WIDEN : RULE_MOVE;
         if (reads_parameter)
             write_result(builder, result, rule, host_node(builder, from.name, size));

@@ -60,9 +60,9 @@ static bool add_repairs(struct planner *planner, const struct job *finder) {
     return any;
 }
 
-enum round { ROUND_CLEAN, ROUND_PROGRESS, ROUND_STUCK };
+enum repair_round { ROUND_CLEAN, ROUND_PROGRESS, ROUND_STUCK };
 
-static enum round try_options(struct planner *planner, const struct module *module) {
+static enum repair_round try_options(struct planner *planner, const struct module *module) {
     struct arena *arena = arena_child(planner->job->arena);
     struct job rewriter = dry_run(planner, arena), checker = rewriter;
     const struct module *result = pipeline_module(&rewriter, module);
@@ -99,7 +99,7 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
         job, options_copy(job, job->options, OPTION_COUNT), job->options, {0}};
     if (assembles)
         suit_ptxas(&planner, module);
-    enum round round = ROUND_PROGRESS;
+    enum repair_round round = ROUND_PROGRESS;
     for (int i = 0; i < MOST_ROUNDS && round == ROUND_PROGRESS && !job_failed(job); i++)
         round = try_options(&planner, module);
     job->options = planner.options;

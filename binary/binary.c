@@ -12,7 +12,7 @@
 /* A mapped file is searched this much at a time, and then dropped from memory. */
 #define WINDOW_BYTES ((size_t)4 << 20)
 
-struct reader {
+struct binary_reader {
     struct job *job;
     struct arena *arena, *scratch;
     struct binary *binary;
@@ -31,14 +31,14 @@ bool section_is_for_fatbins(const struct elf_section *section) {
     return text_is(section->name, ".nv_fatbin") || text_is(section->name, "__nv_relfatbin");
 }
 
-static bool refuse(const struct reader *reader, const char *at, const char *what) {
+static bool refuse(const struct binary_reader *reader, const char *at, const char *what) {
     report_error(reader->job, binary_place(reader->binary), "binary",
                  "this file is truncated or damaged: at offset 0x%zx, %s",
                  (size_t)(at - reader->binary->bytes.data), what);
     return false;
 }
 
-static void release_up_to(struct reader *reader, const char *at) {
+static void release_up_to(struct binary_reader *reader, const char *at) {
     if (at < reader->resident + WINDOW_BYTES)
         return;
     mapping_release(reader->binary->mapping,
@@ -46,7 +46,7 @@ static void release_up_to(struct reader *reader, const char *at) {
     reader->resident = at;
 }
 
-static bool add_item(struct reader *reader, struct text *rest) {
+static bool add_item(struct binary_reader *reader, struct text *rest) {
     struct binary *binary = reader->binary;
     struct item item = {.fatbin = binary->fatbins.count};
     if (!entry_read(*rest, &item.entry))
@@ -64,7 +64,7 @@ static bool add_item(struct reader *reader, struct text *rest) {
 }
 
 /* `bytes` start with the magic, and run to the end of the section. */
-static bool read_fatbin(struct reader *reader, struct text bytes, struct fatbin *fatbin) {
+static bool read_fatbin(struct binary_reader *reader, struct text bytes, struct fatbin *fatbin) {
     uint64_t size;
     struct text rest;
     if (!bytes_copy(bytes, FATBIN_MAGIC_BYTES, &size, sizeof size) ||
@@ -83,14 +83,14 @@ static bool read_fatbin(struct reader *reader, struct text bytes, struct fatbin 
 }
 
 /* The offset of the next byte that is not zero, or the size. */
-static size_t skip_zeros(struct reader *reader, struct text bytes, size_t at) {
+static size_t skip_zeros(struct binary_reader *reader, struct text bytes, size_t at) {
     for (; at < bytes.size && !bytes.data[at]; at++)
         release_up_to(reader, bytes.data + at);
     return at;
 }
 
 /* The offset of the next fatbin among other data, or the size. */
-static size_t find_fatbin(struct reader *reader, struct text bytes, size_t at) {
+static size_t find_fatbin(struct binary_reader *reader, struct text bytes, size_t at) {
     while (at + FATBIN_HEADER_BYTES <= bytes.size) {
         const size_t last = bytes.size - FATBIN_HEADER_BYTES;
         const size_t window = (last - at < WINDOW_BYTES ? last - at : WINDOW_BYTES) + 1;
@@ -106,7 +106,8 @@ static size_t find_fatbin(struct reader *reader, struct text bytes, size_t at) {
 }
 
 /* `first` has all that the fatbins in `bytes` share, and the address of the first byte. */
-static bool scan(struct reader *reader, struct text bytes, bool only_fatbins, struct fatbin first) {
+static bool scan(struct binary_reader *reader, struct text bytes, bool only_fatbins,
+                 struct fatbin first) {
     size_t at = only_fatbins ? skip_zeros(reader, bytes, 0) : find_fatbin(reader, bytes, 0);
     while (at < bytes.size) {
         const struct text rest = {bytes.data + at, bytes.size - at};
@@ -132,7 +133,8 @@ static int compare_offsets(const void *a, const void *b) {
 }
 
 /* Libraries also keep fatbins in .rodata and .ldata, so every section of data is searched. */
-static bool scan_sections(struct reader *reader, const struct elf *elf, struct fatbin first) {
+static bool scan_sections(struct binary_reader *reader, const struct elf *elf,
+                          struct fatbin first) {
     VECTOR(const struct elf_section *) sections = {0};
     for (uint32_t i = 0; i < elf->section_count; i++) {
         const Elf64_Shdr *header = &elf->sections[i].header;
@@ -158,7 +160,7 @@ static bool scan_sections(struct reader *reader, const struct elf *elf, struct f
     return true;
 }
 
-static bool read_elf(struct reader *reader, struct text bytes, struct elf *elf) {
+static bool read_elf(struct binary_reader *reader, struct text bytes, struct elf *elf) {
     if (elf_read(reader->scratch, bytes, elf))
         return true;
     if (bytes.size < sizeof elf->header ||
@@ -169,7 +171,8 @@ static bool read_elf(struct reader *reader, struct text bytes, struct elf *elf) 
     return false;
 }
 
-static bool read_member(struct reader *reader, struct text bytes, struct binary_member member) {
+static bool read_member(struct binary_reader *reader, struct text bytes,
+                        struct binary_member member) {
     struct binary *binary = reader->binary;
     const struct fatbin first = {.member = binary->members.count};
     struct elf *elf = &member.elf;
@@ -191,7 +194,7 @@ static bool read_member(struct reader *reader, struct text bytes, struct binary_
     return true;
 }
 
-static bool read_archive(struct reader *reader) {
+static bool read_archive(struct binary_reader *reader) {
     struct archive_cursor file = {.archive = reader->binary->bytes};
     while (archive_next(&file)) {
         if (!read_member(reader, file.contents,
@@ -209,7 +212,7 @@ const struct binary *binary_read(struct job *job, struct arena *arena, const cha
                               .bytes = bytes,
                               .mapping = is_mapped ? bytes : (struct text){0},
                               .codecs = codecs_load(arena)};
-    struct reader reader = {job, arena, arena_child(job->arena), binary, {0}, bytes.data};
+    struct binary_reader reader = {job, arena, arena_child(job->arena), binary, {0}, bytes.data};
     const bool is_archive = text_starts_with(bytes, ARCHIVE_MAGIC);
     if (!(is_archive ? read_archive(&reader)
                      : read_member(&reader, bytes, (struct binary_member){0})))

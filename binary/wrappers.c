@@ -13,7 +13,7 @@ struct stored_wrapper {
 enum { WRAPPER_MAGIC = 0x466243b1, LINKED_VERSION = 2, POINTER_BYTES = 8 };
 
 /* A pointer-sized word of that section, as the loader or the linker will fill it in. */
-struct word {
+struct wrapper_word {
     uint64_t value; /* comparable with fatbin.address */
     const char *addend;
 };
@@ -36,11 +36,11 @@ static bool relocated_value(const struct elf *elf, const struct elf_section *rel
 
 /* With RELR, and in a program that is not position-independent, the word holds the address itself.
  * With RELA it may hold anything. */
-static struct word *read_words(struct arena *arena, const struct elf *elf,
-                               const struct elf_section *wrappers) {
+static struct wrapper_word *read_words(struct arena *arena, const struct elf *elf,
+                                       const struct elf_section *wrappers) {
     const size_t count = wrappers->contents.size / POINTER_BYTES;
     const bool is_object = elf->header.e_type == ET_REL;
-    struct word *words = NEW_ARRAY(arena, struct word, count);
+    struct wrapper_word *words = NEW_ARRAY(arena, struct wrapper_word, count);
     for (size_t i = 0; i < count && !is_object; i++)
         bytes_copy(wrappers->contents, i * POINTER_BYTES, &words[i].value, POINTER_BYTES);
     for (uint32_t i = 0; i < elf->section_count; i++) {
@@ -74,12 +74,12 @@ void wrappers_read(struct arena *arena, struct arena *scratch, struct binary *bi
     struct table fatbins = {0};
     for (uint32_t i = member->first_fatbin; i < binary->fatbins.count; i++)
         *table_slot(scratch, &fatbins, key_of(&binary->fatbins.items[i].address)) = i;
-    const struct word *words = read_words(scratch, &member->elf, section);
+    const struct wrapper_word *words = read_words(scratch, &member->elf, section);
     struct stored_wrapper stored;
     for (size_t at = 0; bytes_copy(section->contents, at, &stored, sizeof stored);
          at += POINTER_BYTES) {
         const size_t pointer = at + offsetof(struct stored_wrapper, fatbin);
-        const struct word *word = &words[pointer / POINTER_BYTES];
+        const struct wrapper_word *word = &words[pointer / POINTER_BYTES];
         const uint32_t index = table_get(&fatbins, key_of(&word->value));
         if (stored.magic != WRAPPER_MAGIC || index == NO_INDEX)
             continue;

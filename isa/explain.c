@@ -6,7 +6,7 @@
 enum { MOST_LISTED = 8 };
 
 static struct text spell_in_slot_order(struct arena *arena, const struct opcode *opcode,
-                                       const struct placement *placement) {
+                                       const struct slot_match *placement) {
     struct builder out = {.arena = arena};
     builder_append(&out, opcode->name);
     for (uint32_t i = 0; i < placement->slot_count; i++)
@@ -18,7 +18,7 @@ static struct text spell_in_slot_order(struct arena *arena, const struct opcode 
 const struct opcode *opcode_arrange(struct arena *arena, const struct opcode *opcode) {
     const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
-        struct placement placement;
+        struct slot_match placement;
         struct text term;
         place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
         if (!placement.stray_count && !placement.empty_count &&
@@ -60,7 +60,7 @@ static const char *if_legal(struct arena *arena, const char *spelling) {
 static bool offer_modifiers(const struct opcode *opcode, struct nearest *nearest) {
     const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
-        struct placement placement;
+        struct slot_match placement;
         place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
         for (uint32_t j = 0; j < placement.slot_count; j++) {
             for (struct text rest = placement.slots[j].choices; rest.size;) {
@@ -75,7 +75,7 @@ static bool offer_modifiers(const struct opcode *opcode, struct nearest *nearest
 }
 
 static struct explanation explain_stray(struct arena *arena, const struct opcode *opcode,
-                                        const struct placement *placement) {
+                                        const struct slot_match *placement) {
     const uint32_t index = placement->first_stray;
     const struct text stray = opcode->modifiers[index];
     const char *without = respell(arena, opcode, index, text_of(""));
@@ -133,7 +133,7 @@ static struct text completions(struct arena *arena, const struct opcode *opcode)
     struct builder out = {.arena = arena};
     struct table seen = {0};
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
-        struct placement placement;
+        struct slot_match placement;
         place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
         if (placement.stray_count || placement.empty_count != 1)
             continue;
@@ -158,7 +158,7 @@ static struct explanation explain_mnemonic(struct arena *arena, const struct opc
 }
 
 /* A wrong type says more about which row was meant than any other modifier. */
-static uint32_t distance(const struct opcode *opcode, const struct placement *placement) {
+static uint32_t distance(const struct opcode *opcode, const struct slot_match *placement) {
     const struct text stray =
         placement->stray_count ? opcode->modifiers[placement->first_stray] : text_of(".");
     const bool is_type = type_spelled((struct text){stray.data + 1, stray.size - 1}) != TYPE_NONE;
@@ -168,7 +168,7 @@ static uint32_t distance(const struct opcode *opcode, const struct placement *pl
 struct explanation opcode_explain(struct arena *arena, const struct opcode *opcode) {
     const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
     const struct form_row *row = NULL;
-    struct placement best = {0}, placement;
+    struct slot_match best = {0}, placement;
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         place_modifiers(opcode, &mnemonic->forms[i], UINT32_MAX, &placement);
         if (!row || distance(opcode, &placement) < distance(opcode, &best)) {

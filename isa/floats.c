@@ -14,7 +14,7 @@ const struct float_format FORMAT_E3M2 = {3, 2, true, true};
 const struct float_format FORMAT_E2M3 = {2, 3, true, true};
 const struct float_format FORMAT_E2M1 = {2, 1, true, true};
 
-union f32 {
+union float_bits {
     float value;
     uint32_t bits;
 };
@@ -49,7 +49,7 @@ static double narrow_magnitude(const struct float_format *format, uint64_t bits)
 
 double float_value(const struct float_format *format, uint64_t bits) {
     if (format == &FORMAT_F32)
-        return (union f32){.bits = (uint32_t)bits}.value;
+        return (union float_bits){.bits = (uint32_t)bits}.value;
     if (format == &FORMAT_F64)
         return (union f64){.bits = bits}.value;
     const double magnitude = narrow_magnitude(format, bits & (sign_bit(format) - 1));
@@ -79,7 +79,7 @@ uint64_t float_bits(const struct float_format *format, double value) {
     if (isnan(value))
         return sign_bit(format) - 1;
     if (format == &FORMAT_F32)
-        return (union f32){.value = (float)value}.bits;
+        return (union float_bits){.value = (float)value}.bits;
     const uint64_t magnitude = narrow_bits(format, value);
     return (magnitude - (magnitude == sign_bit(format))) | (signbit(value) ? sign_bit(format) : 0);
 }

@@ -61,7 +61,7 @@ const struct rule_row *broken_rule(const struct opcode *opcode, const struct for
     return NULL;
 }
 
-static void read_slots(const struct form_row *row, struct placement *placement) {
+static void read_slots(const struct form_row *row, struct slot_match *placement) {
     struct modifier_slot *slot = placement->slots;
     struct text rest = text_of(row->name);
     for (text_split(&rest, '.'); rest.size;)
@@ -86,7 +86,8 @@ enum ordered_kind modifier_order(struct text modifier) {
                                                          : ANY_ORDER;
 }
 
-static uint32_t free_slot(const struct placement *placement, uint32_t first, struct text modifier) {
+static uint32_t free_slot(const struct slot_match *placement, uint32_t first,
+                          struct text modifier) {
     for (uint32_t i = first; i < placement->slot_count; i++)
         if (placement->slots[i].filled_by == NO_INDEX &&
             is_among(without_dot(modifier), placement->slots[i].choices))
@@ -102,7 +103,7 @@ static bool is_harmless_repeat(const struct opcode *opcode, uint32_t index) {
 }
 
 void place_modifiers(const struct opcode *opcode, const struct form_row *row, uint32_t tolerance,
-                     struct placement *placement) {
+                     struct slot_match *placement) {
     read_slots(row, placement);
     placement->stray_count = placement->empty_count = 0;
     placement->is_out_of_order = false;
@@ -128,7 +129,7 @@ void place_modifiers(const struct opcode *opcode, const struct form_row *row, ui
 }
 
 bool opcode_fits(const struct opcode *opcode, const char *places, uint32_t *stray) {
-    struct placement placement;
+    struct slot_match placement;
     place_modifiers(opcode, &(struct form_row){.name = "", .modifiers = places}, 1, &placement);
     const bool lacks_only_one = placement.stray_count == 1 && !placement.empty_count;
     *stray = lacks_only_one ? placement.first_stray : NO_INDEX;
@@ -191,7 +192,7 @@ void find_forms(struct arena *arena, struct opcode *opcode) {
     VECTOR(struct form) forms = {0};
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         const struct form_row *row = &mnemonic->forms[i];
-        struct placement placement;
+        struct slot_match placement;
         struct text term;
         if (!has_name(opcode, row->name))
             continue;

@@ -13,10 +13,10 @@ enum effect {
     EFFECT_STORES = 1 << 3,      /* writes memory */
     EFFECT_GLOBAL_ONLY = 1 << 4, /* its address is global memory, or a handle, even if generic */
     EFFECT_JUMPS = 1 << 5,
-    EFFECT_LEAVES = 1 << 6,       /* the function, or the thread */
-    EFFECT_COLLECTIVE = 1 << 7,   /* involves other threads */
-    EFFECT_MORE_RESULTS = 1 << 8, /* writes a later operand too: see its roles */
-    EFFECT_FULL_ADDRESS = 1 << 9, /* from CUDA 12 on, its global addresses have 64 bits */
+    EFFECT_LEAVES = 1 << 6,            /* the function, or the thread */
+    EFFECT_COLLECTIVE = 1 << 7,        /* involves other threads */
+    EFFECT_MORE_RESULTS = 1 << 8,      /* writes a later operand too: see its roles */
+    EFFECT_FULL_ADDRESS = 1 << 9,      /* from CUDA 12 on, its global addresses have 64 bits */
     EFFECT_CONVERTS_ADDRESS = 1 << 10, /* to or from a generic one, which has the opcode's type */
 };
 

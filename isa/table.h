@@ -44,7 +44,7 @@ struct modifier_slot {
 };
 
 /* How an opcode's modifiers go into the slots of a form. The words of its name are slots too. */
-struct placement {
+struct slot_match {
     struct modifier_slot slots[MOST_SLOTS];
     uint32_t slot_count, name_slot_count;
     uint32_t stray_count, first_stray; /* modifiers that have no slot */
@@ -54,7 +54,7 @@ struct placement {
 
 /* Gives up, with a stray, after more than `tolerance` of them. */
 void place_modifiers(const struct opcode *opcode, const struct form_row *row, uint32_t tolerance,
-                     struct placement *placement);
+                     struct slot_match *placement);
 /* The first rule that the opcode breaks, with the term that it does not meet; or NULL. */
 const struct rule_row *broken_rule(const struct opcode *opcode, const struct form_row *row,
                                    struct text *term);

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 /* Where a variable lies; valid for the functions of one group. */
-struct placement {
+struct variable_place {
     bool moves;
     uint32_t group; /* plus 1, once it is placed */
     uint64_t offset;
@@ -20,8 +20,8 @@ struct dynamic_layout {
     struct editor *editor;
     const char *array;
     uint32_t alignment;
-    struct placement *of_module;     /* by module symbol */
-    struct placement **of_functions; /* by function index, then by symbol */
+    struct variable_place *of_module;     /* by module symbol */
+    struct variable_place **of_functions; /* by function index, then by symbol */
     struct table moved_names;
     /* Of the group that is being laid out. */
     uint32_t group;
@@ -39,11 +39,11 @@ static bool is_static_shared(const struct symbol *symbol) {
 }
 
 /* Compilers declare most shared variables inside their kernel, so bodies are searched too. */
-static struct placement *choose_in(struct dynamic_layout *layout, const struct body *body,
-                                   bool *matched) {
+static struct variable_place *choose_in(struct dynamic_layout *layout, const struct body *body,
+                                        bool *matched) {
     struct arena *arena = layout->job->arena;
     const struct option_list options = options_all(layout->job->options, OPTION_DYNAMIC);
-    struct placement *placements = NEW_ARRAY(arena, struct placement, body->symbol_count);
+    struct variable_place *placements = NEW_ARRAY(arena, struct variable_place, body->symbol_count);
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
         if (!is_static_shared(symbol) || body->symbols[symbol->canonical].linkage == LINKAGE_EXTERN)
@@ -67,7 +67,7 @@ static void choose_variables(struct dynamic_layout *layout) {
     const struct option_list options = options_all(job->options, OPTION_DYNAMIC);
     bool *matched = NEW_ARRAY(job->arena, bool, options.count);
     layout->of_module = choose_in(layout, &module->top, matched);
-    layout->of_functions = NEW_ARRAY(job->arena, struct placement *, module->function_count);
+    layout->of_functions = NEW_ARRAY(job->arena, struct variable_place *, module->function_count);
     for (uint32_t i = 0; i < module->function_count; i++)
         layout->of_functions[i] = choose_in(layout, &module->functions[i]->body, matched);
     for (uint32_t i = 0; i < options.count; i++) {
@@ -82,9 +82,10 @@ static void choose_variables(struct dynamic_layout *layout) {
     }
 }
 
-static struct placement *placement_of(const struct dynamic_layout *layout,
-                                      const struct function *function, const struct operand *name) {
-    struct placement *placement =
+static struct variable_place *placement_of(const struct dynamic_layout *layout,
+                                           const struct function *function,
+                                           const struct operand *name) {
+    struct variable_place *placement =
         name->kind == OPERAND_MODULE_SYMBOL  ? &layout->of_module[name->value]
         : name->kind == OPERAND_LOCAL_SYMBOL ? &layout->of_functions[function->index][name->value]
                                              : NULL;
@@ -106,7 +107,7 @@ static uint64_t place_variables(struct dynamic_layout *layout, const struct func
     const struct body *body = &function->body;
     for (uint32_t i = 0; i < body->operand_count; i++) {
         const struct operand *name = &body->operands[i];
-        struct placement *placement = placement_of(layout, function, name);
+        struct variable_place *placement = placement_of(layout, function, name);
         if (reads_dynamic_size(name) && !layout->older_alignment)
             layout->older_alignment = 1;
         if (!placement && !names_older_array(body, name))
@@ -120,7 +121,7 @@ static uint64_t place_variables(struct dynamic_layout *layout, const struct func
         if (!placement || placement->group == layout->group + 1 ||
             own != (function->is_kernel && name->kind == OPERAND_LOCAL_SYMBOL))
             continue;
-        *placement = (struct placement){true, layout->group + 1, align_up(end, alignment)};
+        *placement = (struct variable_place){true, layout->group + 1, align_up(end, alignment)};
         end = placement->offset + variable->size;
     }
     return end;
@@ -129,7 +130,7 @@ static uint64_t place_variables(struct dynamic_layout *layout, const struct func
 static void redirect_operand(const struct dynamic_layout *layout, const struct function *function,
                              const struct statement *statement, const struct operand *operand) {
     const struct location location = operand_location(&function->body, operand);
-    const struct placement *placement = placement_of(layout, function, location.base);
+    const struct variable_place *placement = placement_of(layout, function, location.base);
     const bool takes = statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA);
     const bool has_brackets = operand_is_address(operand) && !takes;
     if (reads_dynamic_size(operand) && statement_is(statement, OP_MOV)) {

@@ -16,7 +16,7 @@ enum {
 /* What must come before the next token. Each includes the ones before it. */
 enum gap { GAP_NONE, GAP_SPACE, GAP_LINE, GAP_BLANK_LINE };
 
-struct token {
+struct layout_token {
     int kind;
     struct span span;
 };
@@ -28,9 +28,9 @@ struct formatter {
 
     struct lexer lexer;
     struct renaming illegal_names; /* each is one token, whatever the scanner says */
-    struct token next;
-    struct token previous; /* never a comment */
-    uint32_t printed_to;   /* the end of the last token or comment */
+    struct layout_token next;
+    struct layout_token previous; /* never a comment */
+    uint32_t printed_to;          /* the end of the last token or comment */
 
     enum gap gap;
     uint32_t indent;         /* of the next token, if it begins a line */
@@ -45,19 +45,19 @@ struct formatter {
 
 /* ---- Tokens ---- */
 
-static struct text spelling(const struct formatter *printer, struct token token) {
+static struct text spelling(const struct formatter *printer, struct layout_token token) {
     return (struct text){printer->lexer.text + token.span.start, token.span.end - token.span.start};
 }
 
-static bool is_one_of(struct token token, const char *characters) {
+static bool is_one_of(struct layout_token token, const char *characters) {
     return token.kind > 0 && token.kind <= '~' && strchr(characters, token.kind);
 }
 
-static bool is_dotted(const struct formatter *printer, struct token token) {
+static bool is_dotted(const struct formatter *printer, struct layout_token token) {
     return printer->lexer.text[token.span.start] == '.' && token.kind != TOKEN_DECIMAL;
 }
 
-static bool is_remark(struct token token) {
+static bool is_remark(struct layout_token token) {
     return token.kind == TOKEN_COMMENT || token.kind == TOKEN_LINE_MARKER ||
            token.kind == TOKEN_DWARF;
 }
@@ -67,7 +67,7 @@ static bool is_data_type(struct text word) {
            text_is(word, ".b64");
 }
 
-static bool ends_value(const struct formatter *printer, struct token token) {
+static bool ends_value(const struct formatter *printer, struct layout_token token) {
     if (token.kind == TOKEN_DOT_WORD) /* the name of a section is one */
         return printer->statement == STATEMENT_SECTION && !is_data_type(spelling(printer, token));
     return token.kind == TOKEN_WORD || token.kind == TOKEN_WARP_SIZE ||
@@ -87,8 +87,8 @@ static bool continues_word(const struct formatter *printer) {
 
 /* Only brackets, separators and operators that cannot start a longer token go without a space. */
 static bool needs_space(const struct formatter *printer) {
-    struct token left = printer->previous;
-    struct token right = printer->next;
+    struct layout_token left = printer->previous;
+    struct layout_token right = printer->next;
     bool in_declarator = printer->statement == STATEMENT_VARIABLES && !printer->in_initializer;
     if (is_one_of(right, ",;)]}") || is_one_of(left, "([{@!~+-*|"))
         return false;
@@ -145,7 +145,7 @@ static void print_lines(struct formatter *printer, struct text text) {
 
 /* A comment, a line marker or an @@DWARF line. */
 static void print_remark(struct formatter *printer) {
-    struct token token = printer->next;
+    struct layout_token token = printer->next;
     struct text text = spelling(printer, token);
     bool is_comment = token.kind == TOKEN_COMMENT;
     bool trails = is_comment && printer->out.size > 0 &&
@@ -168,7 +168,7 @@ static bool wraps_before(const struct formatter *printer, struct text text) {
 }
 
 static void print_code(struct formatter *printer) {
-    struct token token = printer->next;
+    struct layout_token token = printer->next;
     struct text text = spelling(printer, token);
     if (wraps_before(printer, text))
         widen(printer, GAP_LINE);
@@ -196,7 +196,8 @@ static void advance(struct formatter *printer) {
         (kind == TOKEN_DOT_WORD && printer->printed_to == printer->next.span.start &&
          is_dotted(printer, printer->previous)))
         return;
-    const struct token whole = {TOKEN_WORD, whole_name(printer->lexer.text, printer->next.span)};
+    const struct layout_token whole = {TOKEN_WORD,
+                                       whole_name(printer->lexer.text, printer->next.span)};
     if (renaming_find(&printer->illegal_names, spelling(printer, whole))) {
         printer->next = whole;
         printer->lexer.cursor = whole.span.end;
@@ -214,10 +215,10 @@ static void print_to(struct formatter *printer, uint32_t end) {
 }
 
 /* The next token that is no comment. */
-static struct token peek(const struct formatter *printer, struct lexer *lexer) {
+static struct layout_token peek(const struct formatter *printer, struct lexer *lexer) {
     *lexer = printer->lexer;
     lexer->keep_comments = false;
-    struct token token = printer->next;
+    struct layout_token token = printer->next;
     if (is_remark(token))
         token.kind = lexer_next(lexer, &token.span);
     return token;
@@ -242,7 +243,7 @@ static void print_section(struct formatter *printer, const struct statement *sta
     uint32_t depth = printer->depth;
     for (;;) {
         struct lexer ahead;
-        struct token token = peek(printer, &ahead);
+        struct layout_token token = peek(printer, &ahead);
         if (token.kind == TOKEN_END || token.span.start >= statement->span.end)
             return;
         struct span following;
@@ -265,7 +266,7 @@ static void print_header(struct formatter *printer, const struct function *funct
             begin_line(printer, depth + 1);
             print_to(printer, function_parameters(function)[i].variable->declarator.end);
             struct lexer ahead;
-            struct token separator = peek(printer, &ahead);
+            struct layout_token separator = peek(printer, &ahead);
             if (separator.kind == ',')
                 print_to(printer, separator.span.end);
         }
@@ -275,7 +276,7 @@ static void print_header(struct formatter *printer, const struct function *funct
     for (uint32_t i = 0; i < function->directive_count; i++) {
         uint32_t start = function->directives[i].span.start;
         struct lexer ahead;
-        for (struct token token; (token = peek(printer, &ahead)).span.start < start;)
+        for (struct layout_token token; (token = peek(printer, &ahead)).span.start < start;)
             print_to(printer, token.span.end);
         begin_line(printer, depth);
         print_to(printer, function->directives[i].span.end);

@@ -5,7 +5,7 @@
 #include "passes/passes.h"
 #include "passes/targets.h"
 
-struct survey {
+struct debug_survey {
     struct arena *arena;
     const struct module *module;
     debug_fault_vector faults;
@@ -13,12 +13,12 @@ struct survey {
     struct table gone; /* the stray labels */
 };
 
-static void add(struct survey *survey, enum debug_fault_kind kind, struct span span,
+static void add(struct debug_survey *survey, enum debug_fault_kind kind, struct span span,
                 struct span cut) {
     VECTOR_PUSH(survey->arena, &survey->faults, (struct debug_fault){kind, span, cut});
 }
 
-static void add_statement(struct survey *survey, enum debug_fault_kind kind, uint32_t index) {
+static void add_statement(struct debug_survey *survey, enum debug_fault_kind kind, uint32_t index) {
     const struct span span = survey->module->top.statements[index].span;
     survey->cut[index] = true;
     add(survey, kind, span, span);
@@ -40,7 +40,7 @@ static bool is_broken_index(const struct module *module, const struct statement 
     return false;
 }
 
-static void survey_statements(struct survey *survey) {
+static void survey_statements(struct debug_survey *survey) {
     const struct module *module = survey->module;
     struct table files = {0};
     bool has_data = false;
@@ -67,7 +67,7 @@ static void survey_statements(struct survey *survey) {
 }
 
 /* Cutting the sections out by hand leaves these behind. */
-static void survey_locations(struct survey *survey, const struct body *body) {
+static void survey_locations(struct debug_survey *survey, const struct body *body) {
     for (uint32_t i = 0; i < body->reference_count; i++) {
         const struct reference *reference = &body->references[i];
         const struct statement *statement = &body->statements[reference->statement];
@@ -83,7 +83,7 @@ static void survey_locations(struct survey *survey, const struct body *body) {
     }
 }
 
-static struct table names_in_functions(const struct survey *survey) {
+static struct table names_in_functions(const struct debug_survey *survey) {
     struct table names = {0};
     for (uint32_t f = 0; f < survey->module->function_count; f++) {
         const struct body *body = &survey->module->functions[f]->body;
@@ -93,7 +93,7 @@ static struct table names_in_functions(const struct survey *survey) {
     return names;
 }
 
-static bool is_lost(const struct survey *survey, const struct table *inner,
+static bool is_lost(const struct debug_survey *survey, const struct table *inner,
                     const struct reference *reference) {
     const struct text name = module_text(survey->module, reference->name);
     return reference->symbol == NO_INDEX ? table_get(inner, name) == NO_INDEX
@@ -101,7 +101,7 @@ static bool is_lost(const struct survey *survey, const struct table *inner,
 }
 
 /* Such as a static that was optimised away after its debug entry was made. */
-static void survey_sections(struct survey *survey) {
+static void survey_sections(struct debug_survey *survey) {
     const struct body *top = &survey->module->top;
     struct table inner = {0};
     bool has_inner = false;
@@ -123,7 +123,7 @@ static void survey_sections(struct survey *survey) {
 }
 
 debug_fault_vector debug_faults(struct arena *arena, const struct module *module) {
-    struct survey survey = {.arena = arena, .module = module};
+    struct debug_survey survey = {.arena = arena, .module = module};
     survey.cut = NEW_ARRAY(arena, bool, module->top.statement_count);
     survey_statements(&survey);
     for (uint32_t i = 0; i < module->function_count; i++)

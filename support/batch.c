@@ -7,18 +7,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct task {
-    struct run *run;
+struct batch_task {
+    struct batch_run *run;
     struct arena *results;
     uint32_t index;
     ptxfix_status status;
     ptxfix_report report; /* in `results` */
 };
 
-struct run {
+struct batch_run {
     const struct job *parent;
     struct batch batch;
-    struct task *tasks;
+    struct batch_task *tasks;
     struct job_settings settings;
     struct held_signals signals;
     atomic_uint first_failure;
@@ -35,20 +35,20 @@ static void release_signals(void *signals) {
 }
 
 static void run_job(struct job *job, void *context) {
-    const struct task *task = context;
-    const struct run *run = task->run;
+    const struct batch_task *task = context;
+    const struct batch_run *run = task->run;
     job->signals = run->batch.uses_temporary_files ? &run->signals : NULL;
     run->batch.work(job, task->results, run->batch.context, task->index);
 }
 
-static void show_progress(struct run *run, uint32_t done) {
+static void show_progress(struct batch_run *run, uint32_t done) {
     const struct progress_display *progress = &run->parent->progress;
     if (progress->show)
         progress->show(progress->context, run->batch.activity, done, run->batch.count);
 }
 
 static void run_task(struct worker *worker, uint32_t index) {
-    struct run *run = worker->shared;
+    struct batch_run *run = worker->shared;
     if ((run->batch.stops_at_error && index > atomic_load(&run->first_failure)) ||
         (run->batch.uses_temporary_files && signals_arrived(&run->signals)))
         return;
@@ -59,8 +59,8 @@ static void run_task(struct worker *worker, uint32_t index) {
             arena_fail(worker->arena);
         arena_defer(worker->arena, free_arena, worker->state);
     }
-    struct task *task = &run->tasks[index];
-    *task = (struct task){run, worker->state, index, PTXFIX_OK, {.arena = worker->state}};
+    struct batch_task *task = &run->tasks[index];
+    *task = (struct batch_task){run, worker->state, index, PTXFIX_OK, {.arena = worker->state}};
     task->status = job_run(run->settings, &task->report, run_job, task);
     pthread_mutex_lock(&run->lock);
     if (task->status != PTXFIX_OK && index < atomic_load(&run->first_failure))
@@ -74,15 +74,16 @@ bool batch_run(struct job *parent, struct batch batch) {
     if (batch.count == 0 || job_failed(parent))
         return !job_failed(parent);
     const uint32_t threads = parallel_threads(parent, SIZE_MAX);
-    struct run *run = NEW(parent->arena, struct run);
-    *run = (struct run){.parent = parent,
-                        .batch = batch,
-                        .tasks = NEW_ARRAY(parent->arena, struct task, batch.count),
-                        .settings = {.options = parent->options,
-                                     .threads = threads > batch.count ? threads / batch.count : 1,
-                                     .warnings_fail = parent->warnings_fail},
-                        .first_failure = NO_INDEX,
-                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct batch_run *run = NEW(parent->arena, struct batch_run);
+    *run = (struct batch_run){
+        .parent = parent,
+        .batch = batch,
+        .tasks = NEW_ARRAY(parent->arena, struct batch_task, batch.count),
+        .settings = {.options = parent->options,
+                     .threads = threads > batch.count ? threads / batch.count : 1,
+                     .warnings_fail = parent->warnings_fail},
+        .first_failure = NO_INDEX,
+        .lock = PTHREAD_MUTEX_INITIALIZER};
     struct arena *guard = arena_child(parent->arena);
     if (batch.uses_temporary_files) {
         run->signals = signals_hold();

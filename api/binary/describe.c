@@ -12,13 +12,13 @@ static const char *const kind_names[] = {[BINARY_FATBIN] = "fatbin",
                                          [BINARY_ARCHIVE] = "archive",
                                          [BINARY_LINKED] = "linked"};
 
-struct listing {
+struct inventory {
     const struct binary *binary;
     bool is_json;
     struct text *parts; /* one for each fatbin */
 };
 
-struct row {
+struct listed_entry {
     const struct item *item;
     const char *name, *architecture;
     bool has_kernels; /* they were looked for */
@@ -36,7 +36,7 @@ static bool wants_kernels(const struct item *items, uint32_t count, uint32_t ind
     return true;
 }
 
-static void row_as_table(const struct row *row, struct builder *out) {
+static void row_as_table(const struct listed_entry *row, struct builder *out) {
     const struct entry *entry = &row->item->entry;
     builder_printf(out, "  %-20s %-7s %-8s %-5s %-4s %10" PRIu64 " bytes", row->name,
                    entry_kind_name(entry), row->architecture,
@@ -65,7 +65,7 @@ static void json_text(struct builder *out, const char *key, struct text value) {
         builder_puts(out, "null");
 }
 
-static void row_as_json(const struct row *row, struct builder *out) {
+static void row_as_json(const struct listed_entry *row, struct builder *out) {
     const struct entry *entry = &row->item->entry;
     builder_printf(out,
                    "\n   {\"name\": \"%s\", \"kind\": \"%s\", \"architecture\": \"%s\", "
@@ -85,7 +85,7 @@ static void row_as_json(const struct row *row, struct builder *out) {
     builder_puts(out, row->has_kernels ? "]}" : "");
 }
 
-static void write_heading(const struct listing *listing, uint32_t index, struct builder *out) {
+static void write_heading(const struct inventory *listing, uint32_t index, struct builder *out) {
     const struct binary *binary = listing->binary;
     const struct fatbin *fatbin = &binary->fatbins.items[index];
     const struct binary_member *member = &binary->members.items[fatbin->member];
@@ -109,18 +109,18 @@ static void write_heading(const struct listing *listing, uint32_t index, struct 
 }
 
 static void list_fatbin(struct job *job, struct arena *results, void *context, uint32_t index) {
-    const struct listing *listing = context;
+    const struct inventory *listing = context;
     const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
     const struct item *items = fatbin_items(listing->binary, fatbin);
     struct builder out = {.arena = job->arena};
     write_heading(listing, index, &out);
     struct arena *scratch = arena_child(job->arena);
     for (uint32_t i = 0; i < fatbin->entry_count && !job_failed(job); i++) {
-        struct row row = {&items[i],
-                          item_name(job->arena, &items[i]),
-                          target_name(job->arena, items[i].entry.target),
-                          wants_kernels(items, fatbin->entry_count, i),
-                          {0}};
+        struct listed_entry row = {&items[i],
+                                   item_name(job->arena, &items[i]),
+                                   target_name(job->arena, items[i].entry.target),
+                                   wants_kernels(items, fatbin->entry_count, i),
+                                   {0}};
         struct text contents;
         if (row.has_kernels && item_expand(job, scratch, listing->binary, row.item, &contents))
             row.kernels = (row.item->entry.kind == ENTRY_PTX ? kernels_in_ptx
@@ -134,8 +134,8 @@ static void list_fatbin(struct job *job, struct arena *results, void *context, u
 }
 
 void binary_describe(struct job *job, const struct binary *binary, struct builder *out) {
-    struct listing listing = {binary, options_get(job->options, OPTION_JSON) != NULL,
-                              NEW_ARRAY(job->arena, struct text, binary->fatbins.count)};
+    struct inventory listing = {binary, options_get(job->options, OPTION_JSON) != NULL,
+                                NEW_ARRAY(job->arena, struct text, binary->fatbins.count)};
     binary_has_ptx(job, binary, binary->fatbins.count ? PTXFIX_WARNING : PTXFIX_ERROR);
     if (!batch_run(job, (struct batch){"listing", binary->fatbins.count, list_fatbin, &listing,
                                        .stops_at_error = true}))

@@ -13,7 +13,7 @@ struct build {
     uint32_t fatbin, ptx, cubin;
 };
 
-struct planner {
+struct code_planner {
     struct job *job;
     const struct patch *patch;
     bool drops;     /* --drop-cubins */
@@ -34,7 +34,8 @@ static bool has_fate(const slot_vector *slots, enum fate fate) {
 
 /* The PTX to assemble for a target, or NO_INDEX. --target makes several alike, and then their
  * former targets tell which was meant for this one. */
-static uint32_t find_ptx(const struct planner *planner, uint32_t fatbin, struct target target) {
+static uint32_t find_ptx(const struct code_planner *planner, uint32_t fatbin,
+                         struct target target) {
     const struct binary *binary = planner->patch->binary;
     const slot_vector *slots = &planner->patch->fatbins[fatbin];
     uint32_t best = NO_INDEX;
@@ -58,7 +59,7 @@ static bool is_same_target(struct target a, struct target b) {
     return a.sm == b.sm && a.suffix == b.suffix;
 }
 
-static void refuse_stale(const struct planner *planner, const struct item *item) {
+static void refuse_stale(const struct code_planner *planner, const struct item *item) {
     struct job *job = planner->job;
     const bool is_cubin = item->entry.kind == ENTRY_CUBIN;
     const char *target = target_name(job->arena, item->entry.target);
@@ -71,9 +72,9 @@ static void refuse_stale(const struct planner *planner, const struct item *item)
                          : "");
 }
 
-static void plan_entry(struct planner *planner, uint32_t fatbin, uint32_t index) {
+static void plan_entry(struct code_planner *planner, uint32_t fatbin, uint32_t index) {
     const slot_vector *slots = &planner->patch->fatbins[fatbin];
-    struct slot *slot = &slots->items[index];
+    struct ptx_slot *slot = &slots->items[index];
     const struct target target = slot->item.entry.target;
     const uint32_t ptx =
         slot->item.entry.kind == ENTRY_CUBIN ? find_ptx(planner, fatbin, target) : NO_INDEX;
@@ -89,7 +90,7 @@ static void plan_entry(struct planner *planner, uint32_t fatbin, uint32_t index)
     VECTOR_PUSH(planner->job->arena, &planner->builds, (struct build){fatbin, ptx, index});
 }
 
-static void plan_drop(struct planner *planner, uint32_t fatbin, struct slot *slot) {
+static void plan_drop(struct code_planner *planner, uint32_t fatbin, struct ptx_slot *slot) {
     const struct binary *binary = planner->patch->binary;
     const struct entry *entry = &slot->item.entry;
     slot->fate = FATE_DROPPED;
@@ -101,7 +102,7 @@ static void plan_drop(struct planner *planner, uint32_t fatbin, struct slot *slo
                                                  (slot - planner->patch->fatbins[fatbin].items)];
 }
 
-static void plan_addition(struct planner *planner, uint32_t fatbin, struct target target) {
+static void plan_addition(struct code_planner *planner, uint32_t fatbin, struct target target) {
     struct job *job = planner->job;
     slot_vector *slots = &planner->patch->fatbins[fatbin];
     const uint32_t ptx = find_ptx(planner, fatbin, target);
@@ -116,7 +117,7 @@ static void plan_addition(struct planner *planner, uint32_t fatbin, struct targe
         like = entry->kind == ENTRY_CUBIN ? i : like;
     }
     if (ptx != NO_INDEX) {
-        struct slot slot = {slots->items[like].item, FATE_REBUILT};
+        struct ptx_slot slot = {slots->items[like].item, FATE_REBUILT};
         slot.item.entry.target = target;
         VECTOR_PUSH(job->arena, &planner->builds, (struct build){fatbin, ptx, slots->count});
         VECTOR_PUSH(job->arena, slots, slot);
@@ -129,7 +130,7 @@ static void plan_addition(struct planner *planner, uint32_t fatbin, struct targe
     }
 }
 
-static void plan_fatbin(struct planner *planner, uint32_t fatbin) {
+static void plan_fatbin(struct code_planner *planner, uint32_t fatbin) {
     const slot_vector *slots = &planner->patch->fatbins[fatbin];
     const bool is_stale = has_fate(slots, FATE_NEW_MEANING);
     const bool drops =
@@ -155,7 +156,7 @@ static void plan_fatbin(struct planner *planner, uint32_t fatbin) {
 
 /* Under -rdc, nvlink has copied the old code into a cubin of its own. Without that cubin, the
  * driver links the inputs itself. */
-static void plan_device_link(const struct planner *planner) {
+static void plan_device_link(const struct code_planner *planner) {
     struct job *job = planner->job;
     const struct binary *binary = planner->patch->binary;
     uint32_t links = 0, output = 0;
@@ -213,7 +214,7 @@ static const ptxfix_options *build_options(struct job *job, const struct module 
 }
 
 static void build_cubin(struct job *job, struct arena *results, void *context, uint32_t index) {
-    const struct planner *planner = context;
+    const struct code_planner *planner = context;
     const struct binary *binary = planner->patch->binary;
     const struct build *build = &planner->builds.items[index];
     const struct item *ptx = &planner->patch->fatbins[build->fatbin].items[build->ptx].item;
@@ -239,7 +240,7 @@ static void build_cubin(struct job *job, struct arena *results, void *context, u
                                                .target = cubin->target});
 }
 
-static void read_additions(struct planner *planner) {
+static void read_additions(struct code_planner *planner) {
     const struct option_list names = options_all(planner->job->options, OPTION_ADD_ARCH);
     for (uint32_t i = 0; i < names.count; i++) {
         const struct target target = target_named(text_of(names.items[i].text));
@@ -251,7 +252,7 @@ static void read_additions(struct planner *planner) {
 }
 
 bool patch_machine_code(struct job *job, const struct patch *patch) {
-    struct planner planner = {.job = job, .patch = patch, .changed_link_input = NO_INDEX};
+    struct code_planner planner = {.job = job, .patch = patch, .changed_link_input = NO_INDEX};
     planner.drops = options_get(job->options, OPTION_DROP_CUBINS) != NULL;
     planner.drops_all = planner.drops && !options_ask_for_passes(job->options);
     read_additions(&planner);

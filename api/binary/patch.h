@@ -13,12 +13,12 @@ enum fate {
     FATE_DROPPED,
 };
 
-struct slot {
+struct ptx_slot {
     struct item item; /* as it is to be written */
     enum fate fate;
 };
 
-typedef VECTOR(struct slot) slot_vector;
+typedef VECTOR(struct ptx_slot) slot_vector;
 
 struct patch {
     const struct binary *binary;

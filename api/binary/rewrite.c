@@ -82,8 +82,9 @@ static struct text rewrite_module(const struct visit *visit) {
     if (options_get(job->options, OPTION_DIFF))
         return diff_texts(job->arena, before->source->name, before->original, text);
     const struct target target = target_named(module_text(after, after->header.architecture));
-    struct slot *slot = &patch->fatbins[item->fatbin]
-                             .items[visit->item - binary->fatbins.items[item->fatbin].first_entry];
+    struct ptx_slot *slot =
+        &patch->fatbins[item->fatbin]
+             .items[visit->item - binary->fatbins.items[item->fatbin].first_entry];
     slot->fate = differs_past_header(before, after) ? FATE_NEW_MEANING : FATE_NEW_TEXT;
     const bool has_new_target =
         target.sm && !text_equal(module_text(before, before->header.architecture),
@@ -100,7 +101,7 @@ static struct text rewrite_module(const struct visit *visit) {
 
 /* ---- The fatbins ---- */
 
-static bool is_written_anew(const struct slot *slot) {
+static bool is_written_anew(const struct ptx_slot *slot) {
     return slot->fate != FATE_KEPT && slot->fate != FATE_DROPPED;
 }
 
@@ -154,7 +155,7 @@ static struct patch patch_new(struct arena *arena, const struct binary *binary) 
     const struct patch patch = {binary, NEW_ARRAY(arena, slot_vector, binary->fatbins.count)};
     for (uint32_t i = 0; i < binary->items.count; i++)
         VECTOR_PUSH(arena, &patch.fatbins[binary->items.items[i].fatbin],
-                    (struct slot){binary->items.items[i], FATE_KEPT});
+                    (struct ptx_slot){binary->items.items[i], FATE_KEPT});
     return patch;
 }
 

@@ -23,32 +23,32 @@ size_t binary_grep(struct job *job, const struct binary *binary, struct builder 
     return count;
 }
 
-struct side {
+struct binary_side {
     struct diff_operand file;
     uint32_t count;     /* of its modules */
     struct text *keys;  /* the first kernel of each */
     uint32_t *partners; /* on the other side, or NO_INDEX */
 };
 
-struct comparison {
-    struct side old, new;
+struct binary_diff {
+    struct binary_side old, new;
     struct text *parts; /* for each new module */
     atomic_size_t count;
 };
 
-static const struct item *item_at(const struct side *side, uint32_t index) {
+static const struct item *item_at(const struct binary_side *side, uint32_t index) {
     const struct binary *binary = side->file.binary;
     return binary ? &binary->items.items[binary->modules.items[index]] : NULL;
 }
 
-static const char *name_at(struct job *job, const struct side *side, uint32_t index) {
+static const char *name_at(struct job *job, const struct binary_side *side, uint32_t index) {
     return side->file.binary
                ? item_place(job->arena, side->file.binary, item_at(side, index)).source->name
                : side->file.text->source->name;
 }
 
 static void find_key(struct job *job, struct arena *results, void *context, uint32_t index) {
-    const struct side *side = context;
+    const struct binary_side *side = context;
     struct text text = {0};
     if (!side->file.binary)
         text = (struct text){side->file.text->source->text, side->file.text->source->size};
@@ -58,16 +58,17 @@ static void find_key(struct job *job, struct arena *results, void *context, uint
     side->keys[index] = text_of(kernels.count ? text_copy(results, kernels.items[0]) : "");
 }
 
-static bool read_side(struct job *job, struct diff_operand file, struct side *side) {
+static bool read_side(struct job *job, struct diff_operand file, struct binary_side *side) {
     const uint32_t count = file.binary ? file.binary->modules.count : 1;
-    *side = (struct side){file, count, NEW_ARRAY(job->arena, struct text, count),
-                          no_indices(job->arena, count)};
+    *side = (struct binary_side){file, count, NEW_ARRAY(job->arena, struct text, count),
+                                 no_indices(job->arena, count)};
     return (!file.binary || binary_has_ptx(job, file.binary, PTXFIX_ERROR)) &&
            batch_run(job, (struct batch){"listing", count, find_key, side, .stops_at_error = true});
 }
 
 /* Those with the same first kernel, and then the rest, each in their order. */
-static void pair_modules(struct arena *arena, const struct side *old, const struct side *new) {
+static void pair_modules(struct arena *arena, const struct binary_side *old,
+                         const struct binary_side *new) {
     struct table firsts = {0};
     uint32_t *next = no_indices(arena, old->count); /* with the same key */
     for (uint32_t i = old->count; i-- > 0;) {
@@ -93,13 +94,14 @@ static void pair_modules(struct arena *arena, const struct side *old, const stru
     }
 }
 
-static const struct module *module_at(struct job *job, const struct side *side, uint32_t index) {
+static const struct module *module_at(struct job *job, const struct binary_side *side,
+                                      uint32_t index) {
     return side->file.binary ? module_parse(job, side->file.binary, item_at(side, index))
                              : side->file.text;
 }
 
 static void compare_pair(struct job *job, struct arena *results, void *context, uint32_t index) {
-    struct comparison *comparison = context;
+    struct binary_diff *comparison = context;
     const uint32_t partner = comparison->new.partners[index];
     if (partner == NO_INDEX)
         return;
@@ -115,8 +117,8 @@ static void compare_pair(struct job *job, struct arena *results, void *context, 
     comparison->parts[index] = (struct text){out.data, out.size};
 }
 
-static void write_unpaired(struct job *job, struct comparison *comparison, const struct side *side,
-                           struct builder *out) {
+static void write_unpaired(struct job *job, struct binary_diff *comparison,
+                           const struct binary_side *side, struct builder *out) {
     for (uint32_t i = 0; i < side->count; i++) {
         if (side->partners[i] != NO_INDEX)
             continue;
@@ -129,7 +131,7 @@ static void write_unpaired(struct job *job, struct comparison *comparison, const
 
 size_t binary_diff(struct job *job, struct diff_operand before, struct diff_operand after,
                    struct builder *out) {
-    struct comparison comparison = {0};
+    struct binary_diff comparison = {0};
     if (!read_side(job, before, &comparison.old) || !read_side(job, after, &comparison.new))
         return 0;
     pair_modules(job->arena, &comparison.old, &comparison.new);

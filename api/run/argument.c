@@ -164,14 +164,14 @@ static bool parse_buffer(struct job *job, const char *cursor, struct argument *b
 
 /* ---- Aggregates ---- */
 
-struct reader {
+struct spec_reader {
     struct job *job;
     const char *cursor;
     enum type pointer_type;
     uint32_t depth;
 };
 
-static bool bad_aggregate(const struct reader *reader, const char *label, const char *wanted) {
+static bool bad_aggregate(const struct spec_reader *reader, const char *label, const char *wanted) {
     struct job *job = reader->job;
     report_usage(job, NOWHERE, "%s: expected %s %s", label, wanted,
                  *reader->cursor ? text_format(job->arena, "before '%s'", reader->cursor)
@@ -182,7 +182,7 @@ static bool bad_aggregate(const struct reader *reader, const char *label, const 
 }
 
 /* Up to the next member or brace: in "u32:4=1,2,u64=4", all before ",u64". */
-static const char *take_buffer_text(struct reader *reader) {
+static const char *take_buffer_text(struct spec_reader *reader) {
     const char *start = reader->cursor;
     for (;;) {
         take_until(&reader->cursor, ",{}");
@@ -194,10 +194,10 @@ static const char *take_buffer_text(struct reader *reader) {
     }
 }
 
-static bool parse_aggregate(struct reader *reader, struct argument *aggregate);
+static bool parse_aggregate(struct spec_reader *reader, struct argument *aggregate);
 
 /* The cursor is past the '&'. */
-static bool parse_pointed(struct reader *reader, struct argument *buffer) {
+static bool parse_pointed(struct spec_reader *reader, struct argument *buffer) {
     if (!take(&reader->cursor, '{'))
         return bad_aggregate(reader, buffer->label, "'{'");
     if (!parse_aggregate(reader, buffer))
@@ -210,7 +210,7 @@ static bool parse_pointed(struct reader *reader, struct argument *buffer) {
 }
 
 /* Reads a scalar or a pointer as an aggregate of one member. */
-static bool parse_field(struct reader *reader, struct argument *field) {
+static bool parse_field(struct spec_reader *reader, struct argument *field) {
     struct job *job = reader->job;
     struct builder bytes = {.arena = job->arena};
     struct member member = {.path = "", .type = reader->pointer_type};
@@ -255,7 +255,7 @@ static void append_field(struct builder *bytes, struct argument *outer, const ch
 }
 
 /* The cursor is past the first brace. */
-static bool parse_aggregate(struct reader *reader, struct argument *aggregate) {
+static bool parse_aggregate(struct spec_reader *reader, struct argument *aggregate) {
     struct arena *arena = reader->job->arena;
     if (++reader->depth > LIMIT_AGGREGATE_DEPTH) {
         report_usage(reader->job, NOWHERE, "%s: aggregates nest at most %d deep", aggregate->label,
@@ -296,7 +296,7 @@ bool argument_parse(struct job *job, const char *label, const char *text, uint32
                     struct argument *argument) {
     *argument =
         (struct argument){.label = label, .text = text, .kind = ARGUMENT_SCALAR, .alignment = 1};
-    struct reader reader = {job, text, address_bytes == 4 ? TYPE_B32 : TYPE_B64, 0};
+    struct spec_reader reader = {job, text, address_bytes == 4 ? TYPE_B32 : TYPE_B64, 0};
     const bool is_pointed = take(&reader.cursor, '&');
     if (is_pointed && !strchr(text, '{') && strchr(text, '+'))
         return parse_alias(job, reader.cursor, argument);

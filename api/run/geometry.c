@@ -64,7 +64,7 @@ static bool is_multiple(const uint32_t size[3], const uint32_t stated[3]) {
     return true;
 }
 
-static const struct rule {
+static const struct geometry_rule {
     const char *directive;
     enum option_id option;
     bool (*holds)(const uint32_t size[3], const uint32_t stated[3]);
@@ -93,7 +93,7 @@ bool geometry_default_block(struct job *job, struct launch *launch, const struct
 }
 
 bool geometry_suits(struct job *job, const struct launch *launch, const struct function *kernel) {
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+    for (const struct geometry_rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
         const struct directive *directive = function_directive(kernel, rule->directive);
         /* Under .blocksareclusters the grid counts clusters. */
         if (!directive ||

@@ -35,29 +35,29 @@ uint32_t program_address_bytes(const struct program *program) {
 /* ---- What a bound name stands for ---- */
 
 /* NAME or NAME+OFFSET. */
-struct slot {
+struct program_slot {
     struct text name;
     uint64_t offset;
     bool has_offset;
 };
 
-static struct slot slot_named(const char *name) {
-    struct slot slot = {.name = {name, strcspn(name, "+")}};
+static struct program_slot slot_named(const char *name) {
+    struct program_slot slot = {.name = {name, strcspn(name, "+")}};
     const char *plus = name + slot.name.size;
     slot.has_offset = *plus && text_to_u64(text_of(plus + 1), &slot.offset);
     return slot;
 }
 
-static bool slot_is(struct slot slot, struct text name, uint64_t offset) {
+static bool slot_is(struct program_slot slot, struct text name, uint64_t offset) {
     return text_equal(slot.name, name) && slot.offset == offset;
 }
 
 static const struct template_symbol *find_in_template(const struct program *program,
-                                                      struct slot slot) {
+                                                      struct program_slot slot) {
     const struct cubin_template *bindable = program->bindable;
     const char *name = text_copy(program->arena, slot.name);
     for (uint32_t i = 0; i < bindable->symbol_count; i++) {
-        const struct slot offered = slot_named(bindable->symbols[i].name);
+        const struct program_slot offered = slot_named(bindable->symbols[i].name);
         if (slot.offset == offered.offset && name_matches(program->arena, name, offered.name))
             return &bindable->symbols[i];
     }
@@ -85,7 +85,8 @@ void program_learn_names(struct job *job, struct program *program) {
     program->renamed = pipeline_module(&silent, program->module);
 }
 
-static const struct symbol *find_in_module(const struct program *program, struct slot slot) {
+static const struct symbol *find_in_module(const struct program *program,
+                                           struct program_slot slot) {
     const struct module *module = program->renamed;
     if (!module)
         return NULL;
@@ -97,7 +98,7 @@ static const struct symbol *find_in_module(const struct program *program, struct
 }
 
 bool program_has_symbol(const struct program *program, const char *name) {
-    const struct slot slot = slot_named(name);
+    const struct program_slot slot = slot_named(name);
     return program->module ? find_in_module(program, slot) != NULL
                            : find_in_template(program, slot) != NULL;
 }
@@ -113,7 +114,7 @@ static bool is_pointer_variable(const struct module *module, const struct symbol
 }
 
 static const struct option *find_option(const ptxfix_options *options, enum option_id id,
-                                        struct slot slot) {
+                                        struct program_slot slot) {
     const struct option_list list = options_all(options, id);
     for (uint32_t i = 0; i < list.count; i++)
         if (slot_is(slot, text_of(list.items[i].name), list.items[i].offset))
@@ -123,7 +124,7 @@ static const struct option *find_option(const ptxfix_options *options, enum opti
 
 /* --bind acts as --address for an array such as `table[]`, and as --pointer for a variable that
  * holds an address. */
-static enum option_id binding_option(const struct program *program, struct slot slot) {
+static enum option_id binding_option(const struct program *program, struct program_slot slot) {
     if (find_option(program->passes, OPTION_ADDRESS, slot))
         return OPTION_ADDRESS;
     if (find_option(program->passes, OPTION_POINTER, slot) || slot.has_offset)
@@ -136,7 +137,7 @@ static enum option_id binding_option(const struct program *program, struct slot 
 }
 
 const struct symbol *program_bound_storage(const struct program *program, const char *name) {
-    const struct slot slot = slot_named(name);
+    const struct program_slot slot = slot_named(name);
     const struct symbol *symbol = find_in_module(program, slot);
     const bool is_storage = symbol && symbol->kind == SYMBOL_VARIABLE &&
                             binding_option(program, slot) == OPTION_ADDRESS;
@@ -163,7 +164,7 @@ static const ptxfix_options *bound_options(struct job *job, const struct program
         if (!program->binds[i])
             continue;
         const char *name = bindings.items[i].name;
-        const struct slot slot = slot_named(name);
+        const struct program_slot slot = slot_named(name);
         if (program->renamed)
             pass_find_symbol(job, program->renamed, OPTION_BIND, text_copy(job->arena, slot.name));
         const enum option_id id = binding_option(program, slot);

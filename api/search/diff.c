@@ -14,7 +14,7 @@ struct side {
     uint32_t line;
 };
 
-struct comparison {
+struct module_diff {
     struct job *job;
     const struct module *before, *after;
     struct arena *scratch;
@@ -22,7 +22,7 @@ struct comparison {
     size_t count;
 };
 
-static void write_title(struct comparison *comparison, const char *verb,
+static void write_title(struct module_diff *comparison, const char *verb,
                         const struct symbol *symbol) {
     struct builder *out = comparison->out;
     if (comparison->count++ == 0) {
@@ -83,7 +83,7 @@ static struct side new_side(struct arena *arena, const struct module *module,
     return (struct side){listing, NULL, no_indices(arena, listing.name_count), 0};
 }
 
-static void compare(struct comparison *comparison, const struct symbol *before,
+static void compare(struct module_diff *comparison, const struct symbol *before,
                     const struct symbol *after) {
     struct arena *arena = comparison->scratch;
     struct job *job = comparison->job;
@@ -120,7 +120,7 @@ static const struct symbol *find_compared(const struct module *module, struct te
 
 size_t diff_modules(struct job *job, const struct module *before, const struct module *after,
                     struct builder *out) {
-    struct comparison comparison = {job, before, after, arena_child(job->arena), out, 0};
+    struct module_diff comparison = {job, before, after, arena_child(job->arena), out, 0};
     compare(&comparison, NULL, NULL);
     for (uint32_t i = 0; i < before->top.symbol_count; i++) {
         const struct symbol *symbol = &before->top.symbols[i];

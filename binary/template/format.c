@@ -96,47 +96,47 @@ struct text template_write(struct arena *arena, const struct cubin_template *bin
 /* ---- Reading. Anyone can recompute the checksum, so every field is validated. ---- */
 
 /* After a fault, every read gives zero or nothing. */
-struct reader {
+struct template_reader {
     struct arena *arena;
     struct text rest;
     bool faulty;
 };
 
-static void require(struct reader *reader, bool holds) {
+static void require(struct template_reader *reader, bool holds) {
     reader->faulty |= !holds;
 }
 
-static struct text take(struct reader *reader, size_t size) {
+static struct text take(struct template_reader *reader, size_t size) {
     require(reader, size <= reader->rest.size);
     const struct text taken = {reader->rest.data, reader->faulty ? 0 : size};
     reader->rest = (struct text){taken.data + taken.size, reader->rest.size - taken.size};
     return taken;
 }
 
-static uint32_t take_u32(struct reader *reader) {
+static uint32_t take_u32(struct template_reader *reader) {
     const struct text bytes = take(reader, 4);
     return (uint32_t)little_endian_load(bytes.data, bytes.size);
 }
 
-static bool take_flag(struct reader *reader) {
+static bool take_flag(struct template_reader *reader) {
     const uint32_t flag = take_u32(reader);
     require(reader, flag <= 1);
     return flag == 1;
 }
 
-static uint32_t take_alignment(struct reader *reader) {
+static uint32_t take_alignment(struct template_reader *reader) {
     const uint32_t alignment = take_u32(reader);
     require(reader, alignment != 0 && (alignment & (alignment - 1)) == 0);
     return alignment;
 }
 
-static uint32_t take_count(struct reader *reader) {
+static uint32_t take_count(struct template_reader *reader) {
     const uint32_t count = take_u32(reader);
     require(reader, count <= reader->rest.size / SHORTEST_RECORD);
     return reader->faulty ? 0 : count;
 }
 
-static const char *take_name(struct reader *reader) {
+static const char *take_name(struct template_reader *reader) {
     const struct text name = take(reader, take_u32(reader));
     for (size_t i = 0; i < name.size; i++) {
         require(reader, name.data[i] > ' ' && name.data[i] <= '~');
@@ -144,7 +144,7 @@ static const char *take_name(struct reader *reader) {
     return text_copy(reader->arena, name);
 }
 
-static struct template_symbol *take_symbols(struct reader *reader,
+static struct template_symbol *take_symbols(struct template_reader *reader,
                                             struct cubin_template *bindable) {
     bindable->symbol_count = take_count(reader);
     struct template_symbol *symbols =
@@ -161,7 +161,7 @@ static struct template_symbol *take_symbols(struct reader *reader,
     return symbols;
 }
 
-static void take_patches(struct reader *reader, struct cubin_template *bindable) {
+static void take_patches(struct template_reader *reader, struct cubin_template *bindable) {
     bindable->patch_count = take_count(reader);
     struct template_patch *patches =
         NEW_ARRAY(reader->arena, struct template_patch, bindable->patch_count);
@@ -176,7 +176,7 @@ static void take_patches(struct reader *reader, struct cubin_template *bindable)
     bindable->patches = patches;
 }
 
-static struct layout take_layout(struct reader *reader) {
+static struct layout take_layout(struct template_reader *reader) {
     struct layout layout = {.size = take_u32(reader)};
     require(reader, layout.size <= MAX_PARAMETER_BYTES);
     layout.count = take_count(reader);
@@ -197,7 +197,7 @@ static struct layout take_layout(struct reader *reader) {
     return layout;
 }
 
-static void take_kernels(struct reader *reader, struct cubin_template *bindable) {
+static void take_kernels(struct template_reader *reader, struct cubin_template *bindable) {
     bindable->kernel_count = take_count(reader);
     struct template_kernel *kernels =
         NEW_ARRAY(reader->arena, struct template_kernel, bindable->kernel_count);
@@ -208,7 +208,7 @@ static void take_kernels(struct reader *reader, struct cubin_template *bindable)
     bindable->kernels = kernels;
 }
 
-static void take_contents(struct reader *reader, struct cubin_template *bindable) {
+static void take_contents(struct template_reader *reader, struct cubin_template *bindable) {
     bindable->architecture = take_name(reader);
     struct template_symbol *symbols = take_symbols(reader, bindable);
     take_patches(reader, bindable);
@@ -231,7 +231,7 @@ bool template_recognize(struct text bytes) {
 }
 
 /* What is wrong with the template, or NULL. */
-static const char *take_template(struct reader *reader, struct cubin_template *bindable) {
+static const char *take_template(struct template_reader *reader, struct cubin_template *bindable) {
     const struct text bytes = reader->rest;
     if (bytes.size < HEADER_BYTES) {
         return "is truncated";
@@ -262,7 +262,7 @@ const struct cubin_template *template_read(struct job *job, struct arena *arena,
     *source = (struct source){.name = name, .text = ""};
     struct cubin_template *bindable = NEW(arena, struct cubin_template);
     bindable->source = source;
-    struct reader reader = {.arena = arena, .rest = bytes};
+    struct template_reader reader = {.arena = arena, .rest = bytes};
     const char *fault = take_template(&reader, bindable);
     if (fault != NULL) {
         report_error(job, place_of_file(source), "template", "this template %s", fault);

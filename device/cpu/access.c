@@ -34,7 +34,7 @@ static void gather_words(uint32_t *restrict to, uint32_t lanes, const uint8_t *r
     }
 }
 
-static bool load_words(struct access *access, const struct instruction *instruction,
+static bool load_words(struct memory_access *access, const struct instruction *instruction,
                        uint32_t lanes) {
     const uint32_t piece = piece_size(instruction);
     uint32_t offsets[WARP_SIZE];
@@ -49,7 +49,8 @@ static bool load_words(struct access *access, const struct instruction *instruct
 }
 
 static void execute_load(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    struct access access = access_of(warp, instruction->space, ACCESS_LOAD, instruction->size);
+    struct memory_access access =
+        access_of(warp, instruction->space, ACCESS_LOAD, instruction->size);
     if (instruction->modifiers & MOD_STRONG) {
         order_before_access(warp, lanes);
         warp_poll(warp);
@@ -77,7 +78,7 @@ static void scatter_words(const uint32_t *restrict from, uint32_t lanes, uint8_t
     }
 }
 
-static bool store_words(struct access *access, const struct instruction *instruction,
+static bool store_words(struct memory_access *access, const struct instruction *instruction,
                         uint32_t lanes) {
     const struct operand_slots *value = &instruction->operands[1];
     uint32_t offsets[WARP_SIZE], buffer[WARP_SIZE];
@@ -89,7 +90,8 @@ static bool store_words(struct access *access, const struct instruction *instruc
 
 static void execute_store(struct warp *warp, const struct instruction *instruction,
                           uint32_t lanes) {
-    struct access access = access_of(warp, instruction->space, ACCESS_STORE, instruction->size);
+    struct memory_access access =
+        access_of(warp, instruction->space, ACCESS_STORE, instruction->size);
     const struct operand_slots *value = &instruction->operands[1];
     const uint32_t piece = piece_size(instruction);
     if (piece != sizeof(uint32_t) || !store_words(&access, instruction, lanes)) {
@@ -114,7 +116,7 @@ static void execute_clear(struct warp *warp, const struct instruction *instructi
         if (size % GRAIN)
             fault(warp, lane, "operand", NULL, "the size of st.bulk must be a multiple of %d",
                   GRAIN);
-        struct access access = access_of(warp, instruction->space, ACCESS_STORE, GRAIN);
+        struct memory_access access = access_of(warp, instruction->space, ACCESS_STORE, GRAIN);
         for (uint64_t offset = 0; offset < size; offset += GRAIN)
             memset(access_bytes(&access, lane, address + offset), 0, GRAIN);
     }

@@ -38,12 +38,12 @@ static struct async_copy *transfer_new(struct warp *warp, uint32_t lanes, enum q
 }
 
 /* Makes both accesses of a copy, for one of its two stages. */
-static void access_ends(struct access access, const struct async_copy *transfer, uint32_t lanes,
-                        uint8_t **to, uint8_t **from) {
+static void access_ends(struct memory_access access, const struct async_copy *transfer,
+                        uint32_t lanes, uint8_t **to, uint8_t **from) {
     const struct instruction *instruction = transfer->instruction;
     access.size = transfer->size;
     access.alignment = transfer->alignment;
-    struct access source = access;
+    struct memory_access source = access;
     source.space = instruction->statement->opcode->spaces[1];
     source.kind = ACCESS_LOAD;
     uint32_t partial = 0;
@@ -65,7 +65,8 @@ static void start_copy(struct warp *warp, struct async_copy *transfer) {
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
     slot_read_addresses(warp, &transfer->instruction->sources[0], &transfer->to);
     slot_read_addresses(warp, &transfer->instruction->sources[1], &transfer->from);
-    access_ends((struct access){warp, .stage = STAGE_STARTED}, transfer, transfer->lanes, to, from);
+    access_ends((struct memory_access){warp, .stage = STAGE_STARTED}, transfer, transfer->lanes, to,
+                from);
 }
 
 /* `completion` is who can be said to have done it, for the race detector. */
@@ -74,8 +75,8 @@ static void complete_copy(struct warp *warp, struct async_copy *transfer, uint32
     const struct instruction *instruction = transfer->instruction, *running = warp->current;
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
     warp->current = instruction;
-    access_ends((struct access){warp, .stage = STAGE_COMPLETED, .completion = completion}, transfer,
-                lanes, to, from);
+    access_ends((struct memory_access){warp, .stage = STAGE_COMPLETED, .completion = completion},
+                transfer, lanes, to, from);
     FOR_EACH_LANE(lane, lanes) {
         const uint32_t filled = transfer->filled[lane];
         if (instruction->compute)
@@ -263,7 +264,7 @@ void execute_bulk_copy(struct warp *warp, const struct instruction *instruction,
 void execute_async_store(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     const struct operand_slots *value = &instruction->operands[1];
     const enum access_kind kind = instruction->compute ? ACCESS_UPDATE : ACCESS_STORE;
-    struct access access = access_of(warp, instruction->space, kind, instruction->size);
+    struct memory_access access = access_of(warp, instruction->space, kind, instruction->size);
     uint8_t *targets[WARP_SIZE], bytes[MAX_SLOTS * sizeof(uint64_t)];
     access_lanes(&access, instruction->sources, lanes, targets);
     FOR_EACH_LANE(lane, lanes) {
@@ -281,13 +282,13 @@ void execute_async_store(struct warp *warp, const struct instruction *instructio
 
 /* The product is computed at once, but its operands count as being read until the wait. */
 const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size) {
-    struct access access = {warp,
-                            SPACE_SHARED,
-                            ACCESS_LOAD,
-                            size,
-                            BULK_ALIGNMENT,
-                            STAGE_MATRIX_OPERAND,
-                            .completion = order_products(warp)};
+    struct memory_access access = {warp,
+                                   SPACE_SHARED,
+                                   ACCESS_LOAD,
+                                   size,
+                                   BULK_ALIGNMENT,
+                                   STAGE_MATRIX_OPERAND,
+                                   .completion = order_products(warp)};
     return access_bytes(&access, 0, address);
 }
 

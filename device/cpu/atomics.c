@@ -41,7 +41,7 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     const uint32_t piece = piece_size(instruction);
     /* An exchange may be what first writes a shared word. */
     const enum access_kind kind = instruction->compute == exchange ? ACCESS_STORE : ACCESS_UPDATE;
-    struct access access = access_of(warp, instruction->space, kind, size);
+    struct memory_access access = access_of(warp, instruction->space, kind, size);
     struct row addresses;
     uint8_t *targets[WARP_SIZE];
     slot_read_addresses(warp, instruction->sources, &addresses);

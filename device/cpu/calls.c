@@ -68,7 +68,7 @@ struct call_side {
 
 static uint8_t *variable_bytes(struct warp *warp, uint32_t lane, const struct passed *passed,
                                enum access_kind kind) {
-    struct access access = {warp, SPACE_PARAM, kind, passed->size, .alignment = 1};
+    struct memory_access access = {warp, SPACE_PARAM, kind, passed->size, .alignment = 1};
     return access_bytes(&access, lane, slot_read(warp, passed->slots, lane));
 }
 

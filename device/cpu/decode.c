@@ -98,7 +98,7 @@ static void decode_index(struct decoder *decoder, const struct operand *address)
         decode_problem(decoder, address);
     decoder->instruction->index =
         arena_copy(decoder->loader->arena, &decoder->slots.items[--decoder->slots.count], 1,
-                   sizeof(struct slot));
+                   sizeof(struct row_slot));
     decoder->instruction->index_scale = location.scale;
 }
 
@@ -127,7 +127,7 @@ static void decode_role(struct decoder *decoder, const struct code_map *map,
 static void keep_slots(struct decoder *decoder) {
     struct instruction *instruction = decoder->instruction;
     instruction->results = arena_copy(decoder->loader->arena, decoder->slots.items,
-                                      decoder->slots.count, sizeof(struct slot));
+                                      decoder->slots.count, sizeof(struct row_slot));
     instruction->sources = instruction->results + instruction->result_count;
     instruction->source_count = decoder->slots.count - instruction->result_count;
 }
@@ -146,7 +146,7 @@ static void decode_operands(struct decoder *decoder, const struct code_map *map,
             instruction->result_count = decoder->slots.count;
     }
     keep_slots(decoder);
-    const struct slot *next = instruction->results;
+    const struct row_slot *next = instruction->results;
     for (uint32_t i = 0; i < form->role_count; next += operands[i++].count)
         operands[i].slots = next;
     instruction->operands = operands;

@@ -65,7 +65,7 @@ static uint32_t per_register(const struct placement *placement) {
 }
 
 void fragment_gather(const struct warp *warp, const struct placement *placement,
-                     const struct slot *slots, uint64_t *matrix) {
+                     const struct row_slot *slots, uint64_t *matrix) {
     const uint64_t mask = low_bits(placement->bits);
     for (uint32_t element = 0; element < placement->element_count;) {
         uint64_t values[WARP_SIZE];
@@ -81,7 +81,7 @@ void fragment_gather(const struct warp *warp, const struct placement *placement,
 }
 
 void fragment_scatter(struct warp *warp, const struct placement *placement,
-                      const struct slot *slots, const uint64_t *matrix) {
+                      const struct row_slot *slots, const uint64_t *matrix) {
     for (uint32_t element = 0; element < placement->element_count;) {
         uint64_t values[WARP_SIZE] = {0};
         for (uint32_t i = 0; i < per_register(placement); i++) {

@@ -58,8 +58,8 @@ struct decoder {
     uint32_t *register_rows; /* by register of the body; 0 if it has none yet */
     uint32_t *symbol_rows;   /* by symbol, for registers that are declared singly */
     struct instruction *instruction;
-    VECTOR(struct slot) slots; /* of that instruction so far */
-    bool keeps_parts;          /* its row sees to %r1.b2 and -%r1 */
+    VECTOR(struct row_slot) slots; /* of that instruction so far */
+    bool keeps_parts;              /* its row sees to %r1.b2 and -%r1 */
 };
 
 /* The address of a variable or function in its own space, placing it on first use. That of a

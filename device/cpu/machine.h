@@ -97,27 +97,28 @@ static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_
     }
 }
 
-static inline struct row *slot_row(const struct warp *warp, const struct slot *slot) {
+static inline struct row *slot_row(const struct warp *warp, const struct row_slot *slot) {
     return &warp->banks[slot->in_frame][slot->row];
 }
 
-static inline uint64_t slot_read(const struct warp *warp, const struct slot *slot, uint32_t lane) {
+static inline uint64_t slot_read(const struct warp *warp, const struct row_slot *slot,
+                                 uint32_t lane) {
     return slot_apply(slot, row_get(slot_row(warp, slot), lane));
 }
 
-static inline uint64_t slot_address(const struct warp *warp, const struct slot *slot,
+static inline uint64_t slot_address(const struct warp *warp, const struct row_slot *slot,
                                     uint32_t lane) {
     return slot_read(warp, slot, lane) & (slot->wraps ? UINT32_MAX : UINT64_MAX);
 }
 
-static inline void slot_write(struct warp *warp, const struct slot *slot, uint32_t lane,
+static inline void slot_write(struct warp *warp, const struct row_slot *slot, uint32_t lane,
                               uint64_t value) {
     row_set(slot_row(warp, slot), lane, slot_apply(slot, value));
 }
 
 /* The low 32 bits of all lanes: the register itself if that will do, or else `buffer`. */
-static ALWAYS_INLINE const uint32_t *slot_words(const struct warp *warp, const struct slot *slot,
-                                                uint32_t *restrict buffer) {
+static ALWAYS_INLINE const uint32_t *
+slot_words(const struct warp *warp, const struct row_slot *slot, uint32_t *restrict buffer) {
     const struct row *row = slot_row(warp, slot);
     if ((uint32_t)slot->mask == UINT32_MAX && (uint32_t)(slot->flip + slot->addend) == 0)
         return row->low;
@@ -127,7 +128,7 @@ static ALWAYS_INLINE const uint32_t *slot_words(const struct warp *warp, const s
     return buffer;
 }
 
-static inline void slot_read_words(const struct warp *warp, const struct slot *slot,
+static inline void slot_read_words(const struct warp *warp, const struct row_slot *slot,
                                    uint32_t *restrict values) {
     const struct row *row = slot_row(warp, slot);
     FOR_ALL_LANES(lane) {
@@ -135,7 +136,7 @@ static inline void slot_read_words(const struct warp *warp, const struct slot *s
     }
 }
 
-static inline void slot_read_longs(const struct warp *warp, const struct slot *slot,
+static inline void slot_read_longs(const struct warp *warp, const struct row_slot *slot,
                                    uint64_t *restrict values) {
     const struct row *row = slot_row(warp, slot);
     FOR_ALL_LANES(lane) {
@@ -144,12 +145,12 @@ static inline void slot_read_longs(const struct warp *warp, const struct slot *s
 }
 
 /* For a register of at most 32 bits. Whoever reads it cuts it to size. */
-static inline void slot_write_words(struct warp *warp, const struct slot *slot, uint32_t lanes,
+static inline void slot_write_words(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
                                     const uint32_t *values) {
     words_merge(slot_row(warp, slot)->low, lanes, values);
 }
 
-static inline void slot_write_longs(struct warp *warp, const struct slot *slot, uint32_t lanes,
+static inline void slot_write_longs(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
                                     const uint64_t *values) {
     struct row written;
     FOR_ALL_LANES(lane) {

@@ -21,7 +21,7 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
     const uint32_t count = loads ? instruction->result_count : instruction->source_count - 1;
     require_whole_warp(warp, lanes);
 
-    struct access access =
+    struct memory_access access =
         access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES);
     uint8_t *rows[WARP_SIZE];
     access_lanes(&access, instruction->sources, (uint32_t)low_bits(count * SIDE), rows);
@@ -74,7 +74,7 @@ static void execute_byte_matrices(struct warp *warp, const struct instruction *i
                                                              : 8;
     require_whole_warp(warp, lanes);
 
-    struct access access =
+    struct memory_access access =
         access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES);
     uint8_t *rows[WARP_SIZE];
     access_lanes(&access, instruction->sources,

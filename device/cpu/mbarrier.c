@@ -39,7 +39,7 @@ static void set_state(struct warp *warp, uint32_t lane, uint8_t *mbarrier, struc
 
 static uint8_t *checked_bytes(struct warp *warp, uint32_t lane, enum space space, uint64_t address,
                               enum access_kind kind) {
-    struct access access = access_of(warp, space, kind, sizeof(uint64_t));
+    struct memory_access access = access_of(warp, space, kind, sizeof(uint64_t));
     access.is_mbarrier = kind != ACCESS_STORE;
     uint8_t *bytes = access_bytes(&access, lane, address);
     if (access.last.space != SPACE_SHARED)

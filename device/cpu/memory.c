@@ -102,7 +102,7 @@ struct region_view view_near(const struct warp *warp, uint32_t lane, enum space 
 
 /* ---- One lane ---- */
 
-static void find_region(struct access *access, uint32_t lane, uint64_t address) {
+static void find_region(struct memory_access *access, uint32_t lane, uint64_t address) {
     access->last = view_near(access->warp, lane, access->space, address);
     const struct region_view *view = &access->last;
     if (address - view->address >= view->size)
@@ -116,16 +116,16 @@ static void find_region(struct access *access, uint32_t lane, uint64_t address) 
         fault_at(access, lane, address, "address-space", "needs .global or .shared memory", NULL);
 }
 
-static bool is_noncoherent(const struct access *access) {
+static bool is_noncoherent(const struct memory_access *access) {
     return access->warp->current->modifiers & MOD_NONCOHERENT;
 }
 
-static bool writes_now(const struct access *access) {
+static bool writes_now(const struct memory_access *access) {
     return (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
 }
 
 /* In global memory, only a kernel that has a .nc load needs to know what it has written. */
-static bool tracks_writes(const struct access *access, struct region *region) {
+static bool tracks_writes(const struct memory_access *access, struct region *region) {
     struct machine *machine = access->warp->machine;
     if (!region->written && machine->program.has_noncoherent_loads) {
         region->written = calloc(region->padded_size + 1, 1);
@@ -135,7 +135,7 @@ static bool tracks_writes(const struct access *access, struct region *region) {
     return region->written;
 }
 
-static void check_history(const struct access *access, uint32_t lane, uint64_t address) {
+static void check_history(const struct memory_access *access, uint32_t lane, uint64_t address) {
     struct region *region = access->last.region;
     const uint64_t offset = address - access->last.address;
     if (access->warp->machine->races)
@@ -151,7 +151,7 @@ static void check_history(const struct access *access, uint32_t lane, uint64_t a
         memset(region->written + offset, true, access->size);
 }
 
-uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
+uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct region_view *view = &access->last;
     if (address - view->address >= view->size ||
         (view->owner && !adopt_view(&access->last, &access->warp->threads[lane])))
@@ -169,7 +169,8 @@ uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address) {
 /* ---- A warp at once. Whatever may be a fault is left for access_bytes to name. ---- */
 
 /* The region that holds an address, if the access is of a kind that may go there. */
-static struct region *plain_region(const struct access *access, uint64_t address, uint64_t *start) {
+static struct region *plain_region(const struct memory_access *access, uint64_t address,
+                                   uint64_t *start) {
     const enum space space = reached_space(access->space, address, start);
     const struct area *area = area_of(access->warp, space, address - *start);
     struct region *region = area ? area_nearest(area, address - *start) : NULL;
@@ -250,7 +251,7 @@ static uint32_t find_offsets(const struct row *row, uint32_t lanes, uint32_t fir
 }
 
 /* The addresses are the row's values plus a constant; `address` is that of the first lane. */
-static uint8_t *together(struct access *access, const struct row *row, uint64_t address,
+static uint8_t *together(struct memory_access *access, const struct row *row, uint64_t address,
                          uint32_t lanes, uint32_t *offsets) {
     uint64_t start;
     struct region *region = plain_region(access, address, &start);
@@ -270,8 +271,8 @@ static uint8_t *together(struct access *access, const struct row *row, uint64_t 
     return region->bytes;
 }
 
-uint8_t *access_together(struct access *access, const struct slot *address, uint32_t lanes,
-                         uint32_t offsets[WARP_SIZE]) {
+uint8_t *access_together(struct memory_access *access, const struct row_slot *address,
+                         uint32_t lanes, uint32_t offsets[WARP_SIZE]) {
     const struct warp *warp = access->warp;
     const struct row *row = slot_row(warp, address);
     const bool is_word = address->mask == UINT32_MAX;
@@ -280,7 +281,8 @@ uint8_t *access_together(struct access *access, const struct slot *address, uint
     return together(access, row, slot_address(warp, address, lowest_lane(lanes)), lanes, offsets);
 }
 
-void slot_read_addresses(const struct warp *warp, const struct slot *slot, struct row *addresses) {
+void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
+                         struct row *addresses) {
     const struct instruction *instruction = warp->current;
     const uint64_t mask = slot->wraps ? UINT32_MAX : UINT64_MAX;
     uint64_t values[WARP_SIZE];
@@ -293,7 +295,7 @@ void slot_read_addresses(const struct warp *warp, const struct slot *slot, struc
     }
 }
 
-void access_row(struct access *access, const struct row *addresses, uint32_t lanes,
+void access_row(struct memory_access *access, const struct row *addresses, uint32_t lanes,
                 uint8_t *bytes[WARP_SIZE]) {
     uint32_t offsets[WARP_SIZE];
     uint8_t *base =
@@ -306,7 +308,7 @@ void access_row(struct access *access, const struct row *addresses, uint32_t lan
     }
 }
 
-void access_lanes(struct access *access, const struct slot *address, uint32_t lanes,
+void access_lanes(struct memory_access *access, const struct row_slot *address, uint32_t lanes,
                   uint8_t *bytes[WARP_SIZE]) {
     struct row addresses;
     slot_read_addresses(access->warp, address, &addresses);
@@ -314,7 +316,7 @@ void access_lanes(struct access *access, const struct slot *address, uint32_t la
 }
 
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size) {
-    struct access access = access_of(warp, SPACE_GENERIC, ACCESS_LOAD, size);
+    struct memory_access access = access_of(warp, SPACE_GENERIC, ACCESS_LOAD, size);
     return scalar_at(access_bytes(&access, lane, address), size);
 }
 

@@ -21,7 +21,7 @@ struct region_view {
 };
 
 /* One may serve many lanes, and remembers the region that it last found. */
-struct access {
+struct memory_access {
     struct warp *warp;
     enum space space;
     enum access_kind kind;
@@ -33,26 +33,27 @@ struct access {
 };
 
 /* An access that must be aligned to its size. */
-static inline struct access access_of(struct warp *warp, enum space space, enum access_kind kind,
-                                      uint64_t size) {
-    return (struct access){warp, space, kind, size, .alignment = size};
+static inline struct memory_access access_of(struct warp *warp, enum space space,
+                                             enum access_kind kind, uint64_t size) {
+    return (struct memory_access){warp, space, kind, size, .alignment = size};
 }
 
 /* ---- memory.c. The host's bytes are valid until the thread's stack grows. Any fault stops. ----
  */
 
-uint8_t *access_bytes(struct access *access, uint32_t lane, uint64_t address);
+uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address);
 /* For each of the lanes, at the address in a slot, or in a row. */
-void access_lanes(struct access *access, const struct slot *address, uint32_t lanes,
+void access_lanes(struct memory_access *access, const struct row_slot *address, uint32_t lanes,
                   uint8_t *bytes[WARP_SIZE]);
-void access_row(struct access *access, const struct row *addresses, uint32_t lanes,
+void access_row(struct memory_access *access, const struct row *addresses, uint32_t lanes,
                 uint8_t *bytes[WARP_SIZE]);
 /* The quick way, for lanes that all go to one buffer or variable: gives its bytes, and an offset
  * for all 32 lanes. NULL, with nothing done, if it takes access_lanes to tell. */
-uint8_t *access_together(struct access *access, const struct slot *address, uint32_t lanes,
-                         uint32_t offsets[WARP_SIZE]);
+uint8_t *access_together(struct memory_access *access, const struct row_slot *address,
+                         uint32_t lanes, uint32_t offsets[WARP_SIZE]);
 /* The addresses that a slot holds. */
-void slot_read_addresses(const struct warp *warp, const struct slot *slot, struct row *addresses);
+void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
+                         struct row *addresses);
 /* The region of a space, or of the generic one, that is nearest to an address. */
 struct region_view view_near(const struct warp *warp, uint32_t lane, enum space space,
                              uint64_t address);
@@ -65,12 +66,13 @@ const char *memory_string(struct warp *warp, uint32_t lane, uint64_t address, ui
 
 /* ---- memory_faults.c. These describe the access by the region that it last found. ---- */
 
-_Noreturn void fault_at(const struct access *access, uint32_t lane, uint64_t address,
+_Noreturn void fault_at(const struct memory_access *access, uint32_t lane, uint64_t address,
                         const char *code, const char *problem, const char *remedy);
-_Noreturn void fault_outside(const struct access *access, uint32_t lane, uint64_t address);
-_Noreturn void fault_misaligned(const struct access *access, uint32_t lane, uint64_t address);
+_Noreturn void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t address);
+_Noreturn void fault_misaligned(const struct memory_access *access, uint32_t lane,
+                                uint64_t address);
 /* Stops unless the load, whose first byte nothing wrote, is of a structure's padding. */
-void check_unwritten(const struct access *access, uint32_t lane, uint64_t address);
+void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t address);
 
 /* ---- atomics.c, async.c ---- */
 
@@ -110,14 +112,15 @@ static inline uint32_t piece_size(const struct instruction *instruction) {
 }
 
 /* Between `count` slots and as many consecutive values of `size` bytes. */
-static inline void slots_from_bytes(struct warp *warp, uint32_t lane, const struct slot *slots,
+static inline void slots_from_bytes(struct warp *warp, uint32_t lane, const struct row_slot *slots,
                                     uint32_t count, const uint8_t *bytes, uint32_t size) {
     for (uint32_t i = 0; i < count; i++, bytes += size)
         slot_write(warp, &slots[i], lane, scalar_at(bytes, size));
 }
 
-static inline void slots_to_bytes(const struct warp *warp, uint32_t lane, const struct slot *slots,
-                                  uint32_t count, uint8_t *bytes, uint32_t size) {
+static inline void slots_to_bytes(const struct warp *warp, uint32_t lane,
+                                  const struct row_slot *slots, uint32_t count, uint8_t *bytes,
+                                  uint32_t size) {
     for (uint32_t i = 0; i < count; i++, bytes += size) {
         const uint64_t value = slot_read(warp, &slots[i], lane);
         copy_scalar(bytes, &value, size);

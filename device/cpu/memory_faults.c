@@ -13,7 +13,7 @@ static const char *space_word(enum space space) {
 }
 
 /* Such as ".global store of 4 bytes". */
-static const char *describe(const struct access *access) {
+static const char *describe(const struct memory_access *access) {
     static const char *const KINDS[] = {
         [ACCESS_LOAD] = "load", [ACCESS_STORE] = "store", [ACCESS_UPDATE] = "atomic"};
     return text_format(access->warp->machine->arena, "%s %s of %" PRIu64 " byte%s",
@@ -21,7 +21,7 @@ static const char *describe(const struct access *access) {
                        access->size == 1 ? "" : "s");
 }
 
-void fault_at(const struct access *access, uint32_t lane, uint64_t address, const char *code,
+void fault_at(const struct memory_access *access, uint32_t lane, uint64_t address, const char *code,
               const char *problem, const char *remedy) {
     const struct region_view *view = &access->last;
     /* Shared offsets wrap at 32 bits. */
@@ -33,7 +33,7 @@ void fault_at(const struct access *access, uint32_t lane, uint64_t address, cons
           problem, offset, view->label, view->size, space_name(view->space));
 }
 
-void fault_misaligned(const struct access *access, uint32_t lane, uint64_t address) {
+void fault_misaligned(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct region_view *view = &access->last;
     const char *remedy = "an address must be a multiple of the size of the access";
     if (view->address & (access->alignment - 1))
@@ -45,7 +45,7 @@ void fault_misaligned(const struct access *access, uint32_t lane, uint64_t addre
 }
 
 /* Stops if `original`, from which the address may have been made, points into some space. */
-static void check_origin(const struct access *access, uint32_t lane, uint64_t original,
+static void check_origin(const struct memory_access *access, uint32_t lane, uint64_t original,
                          const char *history) {
     const enum space own = space_of_range(original);
     const struct region_view view = view_near(access->warp, lane, own, original);
@@ -62,7 +62,7 @@ static void check_origin(const struct access *access, uint32_t lane, uint64_t or
           space_word(own), view.label, space_name(view.space), history);
 }
 
-static void check_space(const struct access *access, uint32_t lane, uint64_t address) {
+static void check_space(const struct memory_access *access, uint32_t lane, uint64_t address) {
     static const enum space WINDOWED[] = {SPACE_SHARED, SPACE_LOCAL, SPACE_CONST, SPACE_PARAM};
     check_origin(access, lane, address, "");
     for (size_t i = 0; i < COUNT_OF(WINDOWED); i++) {
@@ -78,7 +78,7 @@ static void check_space(const struct access *access, uint32_t lane, uint64_t add
     }
 }
 
-static void check_cut_pointer(const struct access *access, uint32_t lane, uint64_t address) {
+static void check_cut_pointer(const struct memory_access *access, uint32_t lane, uint64_t address) {
     struct machine *machine = access->warp->machine;
     const struct area *const areas[] = {machine->buffers, &machine->program.global};
     for (size_t i = 0; i < COUNT_OF(areas) && address <= UINT32_MAX; i++) {
@@ -94,7 +94,7 @@ static void check_cut_pointer(const struct access *access, uint32_t lane, uint64
 }
 
 /* Shared offsets start at 0, so only where a small address came from tells them from null. */
-static bool is_null(const struct access *access, uint32_t lane, uint64_t address) {
+static bool is_null(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct warp *warp = access->warp;
     if (access->space != SPACE_GENERIC && address + space_window(access->space) < NEAR_NULL_BYTES &&
         address >= NEAR_NULL_BYTES)
@@ -114,7 +114,7 @@ static bool is_null(const struct access *access, uint32_t lane, uint64_t address
     return !(flow_facts(flow, function, operand) & (ADDRESS_SHARED | ADDRESS_GENERIC_SHARED));
 }
 
-void fault_outside(const struct access *access, uint32_t lane, uint64_t address) {
+void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct region_view *view = &access->last;
     if (is_null(access, lane, address))
         fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
@@ -135,7 +135,7 @@ void fault_outside(const struct access *access, uint32_t lane, uint64_t address)
 /* Whether a load nearby reads the bytes just below the current one's, through the same register. */
 static bool follows_a_member(const struct warp *warp, uint32_t lane) {
     const struct routine *routine = thread_routine(&warp->threads[lane]);
-    const struct slot *address = warp->current->sources;
+    const struct row_slot *address = warp->current->sources;
     const uint32_t here = (uint32_t)(warp->current - routine->code);
     for (uint32_t i = here > COPY_REACH ? here - COPY_REACH : 0;
          i < here + COPY_REACH && i < routine->code_length; i++) {
@@ -150,7 +150,7 @@ static bool follows_a_member(const struct warp *warp, uint32_t lane) {
 
 /* Compilers copy a structure's padding with it: in one wide load, in bytes, or member by member.
  * Padding shares an aligned 8 bytes with a member, which has been written. */
-static bool may_be_padding(const struct access *access, uint32_t lane, uint64_t offset) {
+static bool may_be_padding(const struct memory_access *access, uint32_t lane, uint64_t offset) {
     const uint8_t *written = access->last.region->written;
     const uint64_t grain = offset - offset % PADDING_GRAIN;
     if (memchr(written + offset, true, access->size))
@@ -159,7 +159,7 @@ static bool may_be_padding(const struct access *access, uint32_t lane, uint64_t 
            (access->size < 4 || follows_a_member(access->warp, lane));
 }
 
-void check_unwritten(const struct access *access, uint32_t lane, uint64_t address) {
+void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t address) {
     if (may_be_padding(access, lane, address - access->last.address))
         return;
     fault_at(access, lane, address, "uninitialized", "reads memory that nothing wrote",

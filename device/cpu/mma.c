@@ -45,7 +45,7 @@ struct transfer {
     bool is_column_major;
     uint32_t bits, line_length;
     const struct operand_slots *registers;
-    const struct slot *address, *stride; /* the second may be NULL */
+    const struct row_slot *address, *stride; /* the second may be NULL */
 };
 
 static void prepare_transfer(struct arena *arena, const struct body *body,
@@ -95,7 +95,8 @@ static void check_lines(struct warp *warp, uint32_t lane, const struct transfer 
               transfer->is_column_major ? "columns" : "rows", alignment);
 }
 
-static void transfer_lane(struct access *access, const struct transfer *transfer, uint32_t lane) {
+static void transfer_lane(struct memory_access *access, const struct transfer *transfer,
+                          uint32_t lane) {
     struct warp *warp = access->warp;
     const uint64_t address = slot_address(warp, transfer->address, lane);
     const uint64_t stride =
@@ -104,7 +105,7 @@ static void transfer_lane(struct access *access, const struct transfer *transfer
                    register_bits = piece_bits == 64 ? 64 : 32;
     check_lines(warp, lane, transfer, address, stride);
     for (uint32_t i = 0; i < transfer->registers->count; i++) {
-        const struct slot *slot = &transfer->registers->slots[i];
+        const struct row_slot *slot = &transfer->registers->slots[i];
         uint64_t value = access->kind == ACCESS_STORE ? slot_read(warp, slot, lane) : 0;
         for (uint32_t shift = 0; shift < register_bits; shift += piece_bits) {
             const uint32_t element = (i * register_bits + shift) / transfer->bits;
@@ -125,7 +126,7 @@ static void execute_transfer(struct warp *warp, const struct instruction *instru
     const struct transfer *transfer = instruction->detail;
     require_whole_warp(warp, lanes);
     /* Elements of less than a byte lie together, a register's worth at a time. */
-    struct access access =
+    struct memory_access access =
         access_of(warp, instruction->space, instruction->result_count ? ACCESS_LOAD : ACCESS_STORE,
                   transfer->bits < 8 ? 4 : transfer->bits / 8);
     FOR_ALL_LANES(lane) {

@@ -20,19 +20,19 @@ void decode_problem(struct decoder *decoder, const struct operand *operand) {
                         TEXT_ARGS(module_text(module, operand_span(operand))));
 }
 
-static void push(struct decoder *decoder, struct slot slot) {
+static void push(struct decoder *decoder, struct row_slot slot) {
     VECTOR_PUSH(decoder->loader->arena, &decoder->slots, slot);
 }
 
-static struct slot row_slot(uint32_t row, bool in_frame, enum type type) {
+static struct row_slot row_slot(uint32_t row, bool in_frame, enum type type) {
     const uint32_t bits = type == TYPE_PRED ? 1 : 8 * type_size(type);
     const uint64_t sign = type_class(type) == CLASS_SIGNED ? top_bit(bits) : 0;
-    return (struct slot){low_bits(bits), sign, -sign, row, .in_frame = in_frame};
+    return (struct row_slot){low_bits(bits), sign, -sign, row, .in_frame = in_frame};
 }
 
-static struct slot constant_slot(uint64_t value, enum type type) {
-    const struct slot typed = row_slot(ROW_ZERO, false, type);
-    return (struct slot){.addend = ((value & typed.mask) ^ typed.flip) + typed.addend};
+static struct row_slot constant_slot(uint64_t value, enum type type) {
+    const struct row_slot typed = row_slot(ROW_ZERO, false, type);
+    return (struct row_slot){.addend = ((value & typed.mask) ^ typed.flip) + typed.addend};
 }
 
 /* ---- Registers ---- */
@@ -96,7 +96,7 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
     /* A register may be wider than the type, never narrower. */
     const bool is_narrower = type_size(variable->type) < type_size(type);
     const enum type held = variable->type == TYPE_PRED || is_narrower ? variable->type : type;
-    struct slot slot = row_slot(first_row(decoder, operand) + component, true, held);
+    struct row_slot slot = row_slot(first_row(decoder, operand) + component, true, held);
     slot.is_long = type_size(variable->type) == 8;
     slot.flip ^= (operand->flags & OPERAND_NOT) != 0;
     push(decoder, slot);
@@ -197,12 +197,12 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
 
 /* ---- Names of variables and functions ---- */
 
-static struct slot symbol_slot(struct decoder *decoder, const struct body_places *scope,
-                               const struct symbol *symbol, struct span use) {
+static struct row_slot symbol_slot(struct decoder *decoder, const struct body_places *scope,
+                                   const struct symbol *symbol, struct span use) {
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
     if (lives_in_frame(scope, symbol))
-        return (struct slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .in_frame = true};
-    return (struct slot){.addend = address};
+        return (struct row_slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .in_frame = true};
+    return (struct row_slot){.addend = address};
 }
 
 static bool has_address(const struct body_places *scope, const struct symbol *symbol) {
@@ -220,7 +220,7 @@ static bool decode_symbol(struct decoder *decoder, const struct operand *operand
     const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
     if (!has_address(scope, symbol))
         return false;
-    struct slot slot = symbol_slot(decoder, scope, symbol, operand_span(operand));
+    struct row_slot slot = symbol_slot(decoder, scope, symbol, operand_span(operand));
     if (generic && symbol->kind == SYMBOL_VARIABLE)
         slot.addend += space_window(slot.in_frame ? SPACE_LOCAL : symbol->variable->space);
     push(decoder, slot);
@@ -327,7 +327,7 @@ void decode_pieces(struct decoder *decoder, const struct operand *operand, enum 
 static struct passed take_passed(struct decoder *decoder, bool in_memory, uint64_t size) {
     const uint32_t count = decoder->slots.count;
     decoder->slots.count = 0;
-    const struct slot *slots =
+    const struct row_slot *slots =
         arena_copy(decoder->loader->arena, decoder->slots.items, count, sizeof *slots);
     return (struct passed){slots, in_memory ? 0 : count, count ? size : 0};
 }

@@ -44,9 +44,9 @@ struct factor {
 /* For wgmma the placements are of one warp and one strip. */
 struct product_plan product_plan_of(const struct opcode *opcode);
 void fragment_gather(const struct warp *warp, const struct placement *placement,
-                     const struct slot *slots, uint64_t *matrix);
+                     const struct row_slot *slots, uint64_t *matrix);
 void fragment_scatter(struct warp *warp, const struct placement *placement,
-                      const struct slot *slots, const uint64_t *matrix);
+                      const struct row_slot *slots, const uint64_t *matrix);
 
 /* `bits` must outlive the factor, and `count` is a multiple of STRIP. */
 void factor_read(struct factor *factor, enum type type, const uint64_t *bits, uint32_t count);

@@ -75,7 +75,7 @@ enum relation { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
 
 /* An argument, a parameter or a result: registers, or a .param variable at slots[0]. */
 struct passed {
-    const struct slot *slots;
+    const struct row_slot *slots;
     uint32_t slot_count; /* 0 for a variable */
     uint64_t size;
 };
@@ -88,7 +88,7 @@ struct call_layout {
 
 /* The slots of one operand: one for each item of a vector, two for a .b128 or for d|p. */
 struct operand_slots {
-    const struct slot *slots;
+    const struct row_slot *slots;
     uint32_t count;
 };
 
@@ -98,10 +98,10 @@ struct instruction {
     operation *compute_half; /* what `compute` applies to each half of a packed type */
     /* What it writes and what it reads, each in the order of the operands. An operand that is
      * both, as wgmma's accumulator is, counts among the results only. */
-    const struct slot *results, *sources;
+    const struct row_slot *results, *sources;
     uint32_t result_count, source_count;
     const struct operand_slots *operands; /* the same slots, by the operand's position */
-    struct slot guard;
+    struct row_slot guard;
     bool guarded;
     uint32_t rank; /* of diverged lanes, those at the lowest rank run first */
     uint32_t modifiers;
@@ -112,7 +112,7 @@ struct instruction {
     struct scalar type, source_type;
     uint32_t size;        /* in bytes, of the first type times the vector's length */
     uint32_t index_scale; /* of an address name[register]; otherwise 0 */
-    const struct slot *index;
+    const struct row_slot *index;
     const void *detail; /* whatever its row's `prepare` left here */
     const struct instruction *const *targets;
     uint32_t target_count;

@@ -36,7 +36,7 @@ struct shadow_page {
 
 /* An access that is being noted. */
 struct probe {
-    const struct access *access;
+    const struct memory_access *access;
     struct region *region;
     const struct clock *clock;
     struct stamp stamp;
@@ -213,7 +213,7 @@ static bool is_in_flight(const struct stamp *stamp) {
  * known only when it completes; anything else about a copy was judged when it started. */
 static void judge(const struct probe *probe, const struct stamp *earlier, uint64_t offset,
                   uint64_t size) {
-    const struct access *access = probe->access;
+    const struct memory_access *access = probe->access;
     const bool both_store = access->kind == ACCESS_STORE && (earlier->flags & STAMP_WRITES);
     const bool both_copy = both_store && (earlier->flags & probe->stamp.flags & STAMP_ASYNC);
     if (access->stage == STAGE_COMPLETED ? !both_copy || is_in_flight(earlier) : both_copy)
@@ -342,7 +342,8 @@ static ALWAYS_INLINE void note(struct probe *probe, uint64_t offset, uint32_t la
 }
 
 /* False for memory that nothing can write. */
-static bool probe_start(const struct access *access, struct region *region, struct probe *probe) {
+static bool probe_start(const struct memory_access *access, struct region *region,
+                        struct probe *probe) {
     const struct warp *warp = access->warp;
     if (region->space != SPACE_GLOBAL && region->space != SPACE_SHARED)
         return false;
@@ -371,7 +372,7 @@ static bool probe_start(const struct access *access, struct region *region, stru
     return true;
 }
 
-void races_note(const struct access *access, struct region *region, uint32_t lane,
+void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
                 uint64_t offset) {
     struct probe probe;
     if (!probe_start(access, region, &probe))
@@ -379,7 +380,7 @@ void races_note(const struct access *access, struct region *region, uint32_t lan
     note(&probe, offset, lane);
 }
 
-void races_note_lanes(const struct access *access, struct region *region, uint32_t lanes,
+void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
                       const uint32_t *offsets) {
     struct probe probe;
     if (!probe_start(access, region, &probe))

@@ -49,8 +49,9 @@ struct races {
 void races_start(struct machine *machine);
 /* Accounts for memory, and stops if that passes the limit. */
 void races_reserve(struct machine *machine, uint64_t bytes);
-void races_note(const struct access *access, struct region *region, uint32_t lane, uint64_t offset);
-void races_note_lanes(const struct access *access, struct region *region, uint32_t lanes,
+void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
+                uint64_t offset);
+void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
                       const uint32_t *offsets);
 /* After each instruction: two stores race only if the second changed what the first wrote. */
 void races_compare_stores(struct machine *machine);

@@ -105,7 +105,7 @@ static void gather_group(struct warp *warp, uint32_t candidates) {
     }
 }
 
-static uint32_t guarded_lanes(const struct warp *warp, const struct slot *guard) {
+static uint32_t guarded_lanes(const struct warp *warp, const struct row_slot *guard) {
     uint32_t values[WARP_SIZE], lanes = 0;
     slot_read_words(warp, guard, values);
     FOR_ALL_LANES(lane) {

@@ -26,7 +26,7 @@ struct row {
 
 /* Any operand is ((row & mask) ^ flip) + addend. That one formula gives sign extension, !p,
  * constants (from ROW_ZERO), register+offset, and the address of a local variable. */
-struct slot {
+struct row_slot {
     uint64_t mask, flip, addend;
     uint32_t row;
     bool in_frame;
@@ -65,11 +65,11 @@ static inline void row_set(struct row *row, uint32_t lane, uint64_t value) {
     row->high[lane] = (uint32_t)(value >> 32);
 }
 
-static inline uint64_t slot_apply(const struct slot *slot, uint64_t value) {
+static inline uint64_t slot_apply(const struct row_slot *slot, uint64_t value) {
     return ((value & slot->mask) ^ slot->flip) + slot->addend;
 }
 
-static inline uint32_t slot_apply_word(const struct slot *slot, uint32_t value) {
+static inline uint32_t slot_apply_word(const struct row_slot *slot, uint32_t value) {
     return ((value & (uint32_t)slot->mask) ^ (uint32_t)slot->flip) + (uint32_t)slot->addend;
 }
 

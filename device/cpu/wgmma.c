@@ -119,7 +119,7 @@ static void accumulate_strip(struct warp *warps, const struct instruction *instr
     const struct product_plan *plan =
         &((const struct warpgroup_product *)instruction->detail)->plan;
     const struct placement *placement = &plan->placements[MATRIX_D];
-    const struct slot *slots =
+    const struct row_slot *slots =
         instruction->results + strip * placement->element_count * placement->bits / 32;
     uint64_t sums[WARPGROUP_WARPS * WARP_ROWS * STRIP] = {0};
     for (size_t i = 0; i < WARPGROUP_WARPS; i++)

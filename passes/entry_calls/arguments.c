@@ -171,10 +171,10 @@ static void match_call(struct arena *arena, struct entry_call *entry) {
     const struct function *kernel = call->callee;
     entry->passing = NEW_ARRAY(arena, enum passing, call->argument_count);
     if (call->result_count > 0) {
-        entry->mismatch = (struct obstacle){operand_span(call->results),
-                                            "it expects a result, and a kernel returns none"};
+        entry->mismatch = (struct call_obstacle){operand_span(call->results),
+                                                 "it expects a result, and a kernel returns none"};
     } else if (call->argument_count != kernel->parameter_count) {
-        entry->mismatch = (struct obstacle){
+        entry->mismatch = (struct call_obstacle){
             operand_span(call->target),
             text_format(arena, "it passes %" PRIu32 " argument%s, and the kernel takes %" PRIu32,
                         call->argument_count, call->argument_count == 1 ? "" : "s",
@@ -187,7 +187,7 @@ static void match_call(struct arena *arena, struct entry_call *entry) {
         if (!mismatch)
             continue;
         entry->mismatch_parameter = parameter;
-        entry->mismatch = (struct obstacle){
+        entry->mismatch = (struct call_obstacle){
             operand_span(&call->arguments[i]),
             text_format(arena, "argument %" PRIu32 " is %s, and parameter '%.*s' is %s", i + 1,
                         mismatch, TEXT_ARGS(parameter->name),
@@ -247,7 +247,7 @@ void arguments_match(struct entry_plan *plan, const struct function *caller) {
             const struct operand *argument = &entry->call.arguments[k];
             struct parameter_use *demand = &demands[argument->value];
             if (demand->disputed)
-                entry->mismatch = (struct obstacle){
+                entry->mismatch = (struct call_obstacle){
                     operand_span(argument),
                     "this variable also serves a parameter of another size or alignment"};
             if (demand->met)

@@ -16,20 +16,20 @@ static const struct {
 };
 
 /* The header pass runs later, and checks by itself that the text suits what it is asked for. */
-static struct obstacle header_obstacle(const struct entry_plan *plan, enum remedy remedy) {
+static struct call_obstacle header_obstacle(const struct entry_plan *plan, enum remedy remedy) {
     const struct header *header = &plan->module->header;
     const ptxfix_options *options = plan->job->options;
     const bool new_target = options_get(options, OPTION_TARGET);
     const bool new_version = new_target || options_get(options, OPTION_PTX_VERSION) ||
                              options_get(options, OPTION_FOR_CUDA);
     if (!new_version && header->version != 0 && header->version < oldest_header[remedy].version)
-        return (struct obstacle){header->version_span, oldest_header[remedy].why};
+        return (struct call_obstacle){header->version_span, oldest_header[remedy].why};
     if (!new_target && header->sm != 0 && header->sm < oldest_header[remedy].sm)
-        return (struct obstacle){header->architecture, oldest_header[remedy].why};
+        return (struct call_obstacle){header->architecture, oldest_header[remedy].why};
     if (remedy == REMEDY_LAUNCH && header->address_size != 64)
-        return (struct obstacle){header->version_span,
-                                 "the device runtime needs '.address_size 64'"};
-    return (struct obstacle){0};
+        return (struct call_obstacle){header->version_span,
+                                      "the device runtime needs '.address_size 64'"};
+    return (struct call_obstacle){0};
 }
 
 static const struct statement *find_instruction(const struct function *function,
@@ -71,53 +71,56 @@ static const struct statement *find_need_in_functions(const struct module *modul
     return need;
 }
 
-static struct obstacle parameter_obstacle(const struct layout *layout) {
+static struct call_obstacle parameter_obstacle(const struct layout *layout) {
     for (uint32_t i = 0; i < layout->count; i++) {
         const struct parameter *parameter = &layout->parameters[i];
         if (type_class(parameter->type) == CLASS_OPAQUE)
-            return (struct obstacle){parameter->symbol->span,
-                                     "only the host can pass a texture, sampler or surface "
-                                     "reference; pass its .u64 handle instead"};
+            return (struct call_obstacle){parameter->symbol->span,
+                                          "only the host can pass a texture, sampler or surface "
+                                          "reference; pass its .u64 handle instead"};
         if (parameter->offset + parameter->size > MAX_PARAMETER_BYTES)
-            return (struct obstacle){parameter->symbol->span,
-                                     "its parameters take more room than any GPU has for them"};
+            return (struct call_obstacle){
+                parameter->symbol->span, "its parameters take more room than any GPU has for them"};
     }
-    return (struct obstacle){0};
+    return (struct call_obstacle){0};
 }
 
-static struct obstacle clone_obstacle(const struct function *kernel,
-                                      const struct statement *need_in_functions) {
+static struct call_obstacle clone_obstacle(const struct function *kernel,
+                                           const struct statement *need_in_functions) {
     if (!kernel->is_defined)
-        return (struct obstacle){name_place(kernel).span,
-                                 "its body is in another module; '--entry-calls launch' needs "
-                                 "only the declaration"};
+        return (struct call_obstacle){name_place(kernel).span,
+                                      "its body is in another module; '--entry-calls launch' needs "
+                                      "only the declaration"};
     if (!find_instruction(kernel, makes_generic_parameter_address))
-        return (struct obstacle){0};
+        return (struct call_obstacle){0};
     const struct statement *need = find_instruction(kernel, needs_parameter_space);
     if (!need && kernel->body.call_count > 0)
         need = need_in_functions;
     if (!need)
-        return (struct obstacle){0};
-    return (struct obstacle){need->span, "this may need the address of a kernel's parameter, and "
-                                         "a function's parameters are in local memory"};
+        return (struct call_obstacle){0};
+    return (struct call_obstacle){need->span,
+                                  "this may need the address of a kernel's parameter, and "
+                                  "a function's parameters are in local memory"};
 }
 
 /* An over-aligned kernel is launched through a twin that asks for less: see launch.c. */
-static struct obstacle launch_obstacle(const struct function *kernel, const struct layout *layout) {
+static struct call_obstacle launch_obstacle(const struct function *kernel,
+                                            const struct layout *layout) {
     const struct parameter *parameter = layout_over_aligned(layout);
     if (!parameter ||
         (kernel->is_defined && !find_instruction(kernel, makes_generic_parameter_address)))
-        return (struct obstacle){0};
-    return (struct obstacle){parameter->symbol->span,
-                             "this parameter is aligned to more than 16 bytes, so its offset "
-                             "differs from GPU to GPU; pass it through a pointer"};
+        return (struct call_obstacle){0};
+    return (struct call_obstacle){parameter->symbol->span,
+                                  "this parameter is aligned to more than 16 bytes, so its offset "
+                                  "differs from GPU to GPU; pass it through a pointer"};
 }
 
-const struct obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy) {
+const struct call_obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
     struct arena *arena = plan->job->arena;
-    struct obstacle *obstacles = NEW_ARRAY(arena, struct obstacle, module->function_count);
-    const struct obstacle header = header_obstacle(plan, remedy);
+    struct call_obstacle *obstacles =
+        NEW_ARRAY(arena, struct call_obstacle, module->function_count);
+    const struct call_obstacle header = header_obstacle(plan, remedy);
     const struct statement *need_in_functions = find_need_in_functions(module);
     for (uint32_t i = 0; i < module->function_count; i++) {
         if (!plan->functions[i].first_caller)
@@ -136,8 +139,8 @@ const struct obstacle *find_obstacles(struct entry_plan *plan, enum remedy remed
     return obstacles;
 }
 
-struct obstacle first_clone_obstacle(struct entry_plan *plan) {
-    const struct obstacle *obstacles = find_obstacles(plan, REMEDY_CLONE);
+struct call_obstacle first_clone_obstacle(struct entry_plan *plan) {
+    const struct call_obstacle *obstacles = find_obstacles(plan, REMEDY_CLONE);
     for (uint32_t i = 0; i < plan->calls.count; i++) {
         const struct entry_call *entry = &plan->calls.items[i];
         if (obstacles[entry->call.callee->index].why)
@@ -147,9 +150,9 @@ struct obstacle first_clone_obstacle(struct entry_plan *plan) {
     }
     for (uint32_t i = 0; i < plan->aliases.count; i++)
         if (!plan->aliases.items[i].kernel->is_defined)
-            return (struct obstacle){name_place(plan->aliases.items[i].kernel).span,
-                                     "this kernel's body is in another module"};
-    return (struct obstacle){0};
+            return (struct call_obstacle){name_place(plan->aliases.items[i].kernel).span,
+                                          "this kernel's body is in another module"};
+    return (struct call_obstacle){0};
 }
 
 static bool never_returns(struct arena *arena, const struct body *body,

@@ -28,11 +28,11 @@ bool entry_calls_have_work(struct job *job, const struct module *module) {
 
 static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
-    const struct obstacle *obstacles = find_obstacles(plan, remedy);
+    const struct call_obstacle *obstacles = find_obstacles(plan, remedy);
     for (uint32_t i = 0; i < plan->calls.count; i++) {
         const struct entry_call *entry = &plan->calls.items[i];
         const struct function *kernel = entry->call.callee;
-        const struct obstacle *obstacle = &obstacles[kernel->index];
+        const struct call_obstacle *obstacle = &obstacles[kernel->index];
         if (obstacle->why) {
             report_error(plan->job, place_in(module, entry->statement->span), remedies[remedy].code,
                          "cannot %s kernel '%.*s'", remedies[remedy].verb, TEXT_ARGS(kernel->name));

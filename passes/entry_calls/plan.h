@@ -11,7 +11,7 @@
 enum remedy { REMEDY_NONE, REMEDY_CLONE, REMEDY_LAUNCH };
 
 /* Why a remedy does not apply; `why` is NULL if it does. */
-struct obstacle {
+struct call_obstacle {
     struct span span;
     const char *why;
 };
@@ -28,7 +28,7 @@ struct entry_call {
     const struct statement *statement;
     struct call call;
     enum passing *passing; /* by argument */
-    struct obstacle mismatch;
+    struct call_obstacle mismatch;
     const struct symbol *mismatch_parameter; /* NULL if the call as a whole is at fault */
 };
 
@@ -85,9 +85,9 @@ uint32_t copy_width(uint64_t remaining, uint32_t alignment);
 /* ---- obstacles.c ---- */
 
 /* By function index, for each kernel that is called. */
-const struct obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy);
+const struct call_obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy);
 /* The option concerns the whole module, so it serves every call or none. */
-struct obstacle first_clone_obstacle(struct entry_plan *plan);
+struct call_obstacle first_clone_obstacle(struct entry_plan *plan);
 /* An `exit` that may run, or NULL. LLVM puts one that cannot after each trap and failure handler.
  */
 const struct statement *find_exit(struct arena *arena, const struct function *kernel);
@@ -104,8 +104,8 @@ const struct flow *plan_flow(struct entry_plan *plan);
  * below need this to have run. */
 const uint32_t *find_cloned_callers(struct entry_plan *plan);
 /* An access that may get an address which is not global, and has no other form. */
-struct obstacle find_global_only_access(const struct entry_plan *plan,
-                                        const struct function *function);
+struct call_obstacle find_global_only_access(const struct entry_plan *plan,
+                                             const struct function *function);
 /* Takes out of a function, or its copy, what holds only for the pointers of a launch. */
 void generalize_accesses(const struct entry_plan *plan, struct editor *editor,
                          const struct function *function);

@@ -54,17 +54,17 @@ static bool is_suspect(const struct entry_plan *plan, const struct function *fun
            kinds_besides_global(plan, function, access->address);
 }
 
-struct obstacle find_global_only_access(const struct entry_plan *plan,
-                                        const struct function *function) {
+struct call_obstacle find_global_only_access(const struct entry_plan *plan,
+                                             const struct function *function) {
     for (uint32_t i = 0; i < function->body.statement_count; i++)
         for (struct access access = {.statement = &function->body.statements[i]};
              access_next(&access);)
             if (access.space == SPACE_GLOBAL && is_suspect(plan, function, &access) &&
                 why_only_global(plan->job->arena, &access))
-                return (struct obstacle){access.statement->span,
-                                         "this needs global memory, and may get an address in "
-                                         "the caller's stack or in shared memory"};
-    return (struct obstacle){0};
+                return (struct call_obstacle){access.statement->span,
+                                              "this needs global memory, and may get an address in "
+                                              "the caller's stack or in shared memory"};
+    return (struct call_obstacle){0};
 }
 
 static const char *generalize(const struct entry_plan *plan, struct editor *editor,

@@ -6,14 +6,14 @@
 #define WORD_BYTES 8
 #define MOST_BYTES 32 /* of one parameter */
 
-struct word {
+struct abi_word {
     const char *name;
     bool in_register;
     uint32_t offset, bits;
     bool is_indirect; /* the parameter points to the word */
 };
 
-typedef VECTOR(struct word) word_vector;
+typedef VECTOR(struct abi_word) word_vector;
 
 /* Of `count` parameters from `first` on. A word of 0 bits stands for what cannot be taken apart. */
 static word_vector words_of(struct arena *arena, const struct function *function, uint32_t first,
@@ -26,9 +26,9 @@ static word_vector words_of(struct arena *arena, const struct function *function
                           (size == 2 || size == 4 || size % WORD_BYTES == 0) &&
                           variable_alignment(variable) >= (size < WORD_BYTES ? size : WORD_BYTES) &&
                           (variable->space == SPACE_PARAM || size <= WORD_BYTES);
-        struct word word = {text_format(arena, "%s%u", prefix, i), variable->space == SPACE_REG, 0,
-                            fits ? 8 * (uint32_t)(size < WORD_BYTES ? size : WORD_BYTES) : 0,
-                            false};
+        struct abi_word word = {text_format(arena, "%s%u", prefix, i), variable->space == SPACE_REG,
+                                0, fits ? 8 * (uint32_t)(size < WORD_BYTES ? size : WORD_BYTES) : 0,
+                                false};
         do
             VECTOR_PUSH(arena, &words, word);
         while (fits && (word.offset += WORD_BYTES) < size);
@@ -43,7 +43,7 @@ static bool words_match(word_vector a, word_vector b) {
     return a.count == b.count;
 }
 
-static void load(struct builder *out, struct word word, const char *to) {
+static void load(struct builder *out, struct abi_word word, const char *to) {
     if (word.in_register)
         builder_printf(out, "\tmov.b%u %s%u, %s;\n", word.bits, to, word.bits, word.name);
     else
@@ -51,7 +51,7 @@ static void load(struct builder *out, struct word word, const char *to) {
                        word.is_indirect ? 0 : word.offset);
 }
 
-static void copy_word(struct builder *out, struct word from, struct word to) {
+static void copy_word(struct builder *out, struct abi_word from, struct abi_word to) {
     load(out, from, "%w");
     if (from.is_indirect)
         builder_printf(out, "\tld.b64 %%w64, [%%w64+%u];\n", from.offset);
@@ -66,7 +66,7 @@ static void copy_word(struct builder *out, struct word from, struct word to) {
     }
 }
 
-static void add_halves(struct arena *arena, word_vector *words, struct word pointer) {
+static void add_halves(struct arena *arena, word_vector *words, struct abi_word pointer) {
     pointer.is_indirect = true;
     for (pointer.offset = 0; pointer.offset <= WORD_BYTES; pointer.offset += WORD_BYTES)
         VECTOR_PUSH(arena, words, pointer);

@@ -12,7 +12,7 @@ enum strength {
     STRENGTH_OVERRIDE,
 };
 
-struct candidate {
+struct definition_choice {
     struct unit *unit;
     const struct symbol *symbol;
     enum linkage linkage; /* a definition without one has its prototype's */
@@ -22,12 +22,12 @@ struct candidate {
 struct resolver {
     struct linker *linker;
     struct job *job;
-    struct table overridden;             /* the names that --override modules define or use */
-    VECTOR(struct candidate) candidates; /* every canonical symbol of every unit */
-    struct table winners;                /* of the names that units share, to candidates */
+    struct table overridden; /* the names that --override modules define or use */
+    VECTOR(struct definition_choice) candidates; /* every canonical symbol of every unit */
+    struct table winners;                        /* of the names that units share, to candidates */
 };
 
-static struct place place_of(const struct candidate *candidate) {
+static struct place place_of(const struct definition_choice *candidate) {
     return place_in(candidate->unit->module, candidate->symbol->span);
 }
 
@@ -73,7 +73,8 @@ static bool is_anonymous(const struct symbol *symbol) {
     return symbol->kind == SYMBOL_LABEL;
 }
 
-static enum strength strength_of(const struct resolver *resolver, const struct candidate *own) {
+static enum strength strength_of(const struct resolver *resolver,
+                                 const struct definition_choice *own) {
     const struct symbol *symbol = own->symbol;
     if (symbol->kind == SYMBOL_FUNCTION ? symbol_is_undefined_function(symbol)
                                         : symbol->linkage == LINKAGE_EXTERN)
@@ -96,14 +97,15 @@ static void add_candidates(struct resolver *resolver, struct unit *unit) {
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         if (symbol_in_module(top, &top->symbols[i]) != i)
             continue;
-        struct candidate candidate = {unit, &top->symbols[i], linkages[i], STRENGTH_PRIVATE};
+        struct definition_choice candidate = {unit, &top->symbols[i], linkages[i],
+                                              STRENGTH_PRIVATE};
         candidate.strength = strength_of(resolver, &candidate);
         VECTOR_PUSH(resolver->job->arena, &resolver->candidates, candidate);
     }
 }
 
 /* Among equals the first stays; but the largest .common, and the most aligned .extern. */
-static bool beats(const struct candidate *new, const struct candidate *old) {
+static bool beats(const struct definition_choice *new, const struct definition_choice *old) {
     if (new->strength != old->strength)
         return new->strength > old->strength;
     if (new->symbol->kind != SYMBOL_VARIABLE || old->symbol->kind != SYMBOL_VARIABLE ||
@@ -113,14 +115,15 @@ static bool beats(const struct candidate *new, const struct candidate *old) {
     return a->size != b->size ? a->size > b->size : variable_alignment(a) > variable_alignment(b);
 }
 
-static const struct candidate *winner_of(const struct resolver *resolver, struct text name) {
+static const struct definition_choice *winner_of(const struct resolver *resolver,
+                                                 struct text name) {
     const uint32_t index = table_get(&resolver->winners, name);
     return index == NO_INDEX ? NULL : &resolver->candidates.items[index];
 }
 
 /* Code that was written for the loser must stay within the winner, and find it aligned. */
-static const char *storage_disagrees(const struct candidate *loser,
-                                     const struct candidate *winner) {
+static const char *storage_disagrees(const struct definition_choice *loser,
+                                     const struct definition_choice *winner) {
     const struct variable *lost = loser->symbol->variable, *won = winner->symbol->variable;
     const bool may_grow = loser->strength != STRENGTH_REFERENCE || lost->rank > 0;
     if (lost->size && won->size && (may_grow ? won->size < lost->size : won->size != lost->size))
@@ -128,8 +131,8 @@ static const char *storage_disagrees(const struct candidate *loser,
     return NULL;
 }
 
-static void refuse_disagreement(struct job *job, const struct candidate *loser,
-                                const struct candidate *winner) {
+static void refuse_disagreement(struct job *job, const struct definition_choice *loser,
+                                const struct definition_choice *winner) {
     const char *why = symbols_disagree(job->arena, loser->symbol, winner->symbol);
     if (!why && loser->symbol->kind == SYMBOL_VARIABLE)
         why = storage_disagrees(loser, winner);
@@ -147,8 +150,8 @@ struct legacy {
     uint32_t alignment;
 };
 
-static void lose(struct job *job, const struct candidate *loser, const struct candidate *winner,
-                 struct legacy *legacy) {
+static void lose(struct job *job, const struct definition_choice *loser,
+                 const struct definition_choice *winner, struct legacy *legacy) {
     const struct symbol *symbol = loser->symbol;
     if (loser->strength == winner->strength && loser->strength >= STRENGTH_DEFINITION) {
         report_error(job, place_of(loser), "link", "'%.*s' is defined twice",
@@ -179,7 +182,7 @@ static void bequeath(const struct resolver *resolver, const struct unit *unit,
     const struct body *top = &unit->module->top;
     for (const struct symbol *each = top->symbols; each < top->symbols + top->symbol_count;
          each++) {
-        const struct candidate *winner = winner_of(resolver, each->name);
+        const struct definition_choice *winner = winner_of(resolver, each->name);
         if (!winner || winner->unit != unit)
             continue;
         const struct legacy *legacy = &legacies[winner - resolver->candidates.items];
@@ -199,22 +202,22 @@ static void drop_inner_prototypes(struct resolver *resolver, struct unit *unit,
          each++) {
         if (each->kind != SYMBOL_FUNCTION)
             continue;
-        const struct candidate *winner = winner_of(resolver, each->name);
+        const struct definition_choice *winner = winner_of(resolver, each->name);
         const uint32_t own = symbol_in_module(body, each);
         if (!winner || winner->strength == STRENGTH_REFERENCE ||
             (own != NO_INDEX && !unit->dropped[own]))
             continue;
-        refuse_disagreement(resolver->job, &(struct candidate){.unit = unit, .symbol = each},
-                            winner);
+        refuse_disagreement(resolver->job,
+                            &(struct definition_choice){.unit = unit, .symbol = each}, winner);
         edit_remove_symbol(unit->editor, body, each);
     }
 }
 
-static void note_renamed(const struct resolver *resolver, const struct candidate *own,
+static void note_renamed(const struct resolver *resolver, const struct definition_choice *own,
                          const char *name) {
     struct job *job = resolver->job;
     const struct symbol *symbol = own->symbol;
-    const struct candidate *winner = winner_of(resolver, symbol->name);
+    const struct definition_choice *winner = winner_of(resolver, symbol->name);
     if (winner && winner->strength == STRENGTH_REFERENCE) {
         report_warning(job, place_of(winner), "link", "'%.*s' stays undefined",
                        TEXT_ARGS(symbol->name));
@@ -235,7 +238,7 @@ static void keep_private_names_apart(struct resolver *resolver) {
     struct renaming *renamings = NEW_ARRAY(arena, struct renaming, linker->units.count);
     struct table kept = {0};
     for (uint32_t i = 0; i < resolver->candidates.count; i++) {
-        const struct candidate *own = &resolver->candidates.items[i];
+        const struct definition_choice *own = &resolver->candidates.items[i];
         if (own->strength != STRENGTH_PRIVATE)
             continue;
         uint32_t *first = table_slot(arena, &kept, own->symbol->name);
@@ -260,7 +263,7 @@ static void choose_winners(struct resolver *resolver) {
             *table_slot(arena, &resolver->overridden, unit->module->top.symbols[i].name) = 0;
     for (struct unit *unit = units; unit < end; unit++)
         add_candidates(resolver, unit);
-    const struct candidate *candidates = resolver->candidates.items;
+    const struct definition_choice *candidates = resolver->candidates.items;
     for (uint32_t i = 0; i < resolver->candidates.count; i++) {
         if (candidates[i].strength == STRENGTH_PRIVATE)
             continue;
@@ -276,7 +279,7 @@ void link_symbols(struct linker *linker) {
     choose_winners(&resolver);
     struct legacy *legacies = NEW_ARRAY(job->arena, struct legacy, resolver.candidates.count);
     for (uint32_t i = 0; i < resolver.candidates.count; i++) {
-        const struct candidate *own = &resolver.candidates.items[i];
+        const struct definition_choice *own = &resolver.candidates.items[i];
         const uint32_t winner = table_get(&resolver.winners, own->symbol->name);
         if (own->strength != STRENGTH_PRIVATE && winner != i)
             lose(job, own, &resolver.candidates.items[winner], &legacies[winner]);

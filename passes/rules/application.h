@@ -43,9 +43,9 @@ struct application {
 struct candidate {
     uint32_t rule;
     struct opcode_match match;
-    const struct value *frame;
+    const struct rule_value *frame;
     const struct opcode *respelled; /* once it is known, if the operands have no say in it */
-    const struct node *fault;
+    const struct rule_node *fault;
     const char *problem;
 };
 
@@ -83,7 +83,7 @@ struct matcher *matcher_new(struct application *application, struct arena *lasti
                             struct arena *own);
 /* Takes back the memory of the one before. */
 struct expansion expansion_new(struct matcher *matcher, const struct statement *statement);
-void report_fault(struct matcher *matcher, struct place place, const struct node *fault,
+void report_fault(struct matcher *matcher, struct place place, const struct rule_node *fault,
                   const char *problem);
 
 /* candidates.c */

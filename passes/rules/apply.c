@@ -33,7 +33,7 @@ struct expansion expansion_new(struct matcher *matcher, const struct statement *
                               .out = {.arena = matcher->per_match}};
 }
 
-void report_fault(struct matcher *matcher, struct place place, const struct node *fault,
+void report_fault(struct matcher *matcher, struct place place, const struct rule_node *fault,
                   const char *problem) {
     matcher->failed = true;
     matcher->fault_count++;
@@ -89,13 +89,13 @@ static bool is_allowed(const struct matcher *matcher, const struct statement *st
 }
 
 static bool meets_condition(struct expansion *expansion, const struct rule *rule,
-                            const struct value *frame) {
+                            const struct rule_value *frame) {
     return !rule->condition || evaluate_condition(expansion, rule->condition, frame) ||
            expansion->fault;
 }
 
 static void respell(struct matcher *matcher, struct expansion *expansion,
-                    struct candidate *candidate, const struct value *frame, struct hit *hit) {
+                    struct candidate *candidate, const struct rule_value *frame, struct hit *hit) {
     const struct rule *rule = &expansion->rules->list.items[candidate->rule];
     if (!candidate->respelled || rule->guard) {
         const struct text spelling = respell_opcode(expansion, rule, candidate->match, frame);
@@ -114,7 +114,7 @@ static bool try_instruction(struct matcher *matcher, struct candidate *candidate
     if (rule->subject != SUBJECT_INSTRUCTION || !is_allowed(matcher, statement, candidate->rule))
         return false;
     struct expansion expansion = expansion_new(matcher, statement);
-    struct value frame[LIMIT_RULE_CAPTURES];
+    struct rule_value frame[LIMIT_RULE_CAPTURES];
     memcpy(frame, candidate->frame, rule->slot_count * sizeof *frame);
     if (!match_operands(&expansion, rule, frame) ||
         (rule->condition_reads_operands && !meets_condition(&expansion, rule, frame)))
@@ -151,7 +151,7 @@ static void try_operand(struct matcher *matcher, const struct candidates *candid
         if (rule->subject != SUBJECT_OPERAND || !is_allowed(matcher, statement, index))
             continue;
         struct expansion expansion = expansion_new(matcher, statement);
-        struct node pattern = *rule->operands;
+        struct rule_node pattern = *rule->operands;
         pattern.signs = operand->flags & (OPERAND_NOT | OPERAND_MINUS);
         if (!match_operand(&expansion, &pattern, operand, NULL) ||
             !meets_condition(&expansion, rule, NULL))
@@ -192,7 +192,7 @@ static void try_entry(struct matcher *matcher) {
         const uint32_t index = rules->entry_rules.items[i], at = entry_offset(function);
         const struct rule *rule = &rules->list.items[index];
         struct expansion expansion = expansion_new(matcher, NULL);
-        struct value frame[LIMIT_RULE_CAPTURES];
+        struct rule_value frame[LIMIT_RULE_CAPTURES];
         if ((rule->subject == SUBJECT_KERNEL) != function->is_kernel ||
             !is_allowed(matcher, NULL, index) || !meets_condition(&expansion, rule, frame))
             continue;

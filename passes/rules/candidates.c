@@ -10,7 +10,7 @@ static void add_if_fitting(struct matcher *matcher, struct candidates *candidate
                            const struct opcode *arranged) {
     const struct rule *rule = &matcher->application->rules->list.items[index];
     struct expansion expansion = expansion_new(matcher, NULL);
-    struct value frame[LIMIT_RULE_CAPTURES] = {0};
+    struct rule_value frame[LIMIT_RULE_CAPTURES] = {0};
     struct candidate candidate = {.rule = index, .match = {arranged, 0}};
     expansion.opcode = candidates->opcode;
     expansion.arena = expansion.out.arena = matcher->own;
@@ -42,10 +42,10 @@ static struct text integer_key(const struct opcode *opcode, uint64_t bits, char 
 }
 
 /* The last name or integer that every match must have. An offset of 0 need not be written. */
-static const struct node *find_literal(const struct node *pattern, bool is_nested) {
-    const struct node *literal = NULL;
+static const struct rule_node *find_literal(const struct rule_node *pattern, bool is_nested) {
+    const struct rule_node *literal = NULL;
     for (; pattern && !pattern->is_optional; pattern = pattern->next) {
-        const struct node *inner = find_literal(pattern->a, true);
+        const struct rule_node *inner = find_literal(pattern->a, true);
         if (pattern->kind == PATTERN_NAME ||
             (pattern->kind == PATTERN_CONSTANT && pattern->operation == OPERAND_INTEGER &&
              (pattern->number || !is_nested)))
@@ -59,7 +59,7 @@ static void index_candidates(struct matcher *matcher, struct candidates *candida
     const struct rule *rules = matcher->application->rules->list.items;
     candidates->next_by_key = no_indices(matcher->own, candidates->list.count);
     for (uint32_t i = 0; i < candidates->list.count; i++) {
-        const struct node *literal =
+        const struct rule_node *literal =
             find_literal(rules[candidates->list.items[i].rule].operands, false);
         VECTOR_PUSH(matcher->own, &candidates->all, i);
         if (!literal) {

@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-void expansion_fail(struct expansion *expansion, const struct node *node, const char *format, ...) {
+void expansion_fail(struct expansion *expansion, const struct rule_node *node, const char *format,
+                    ...) {
     if (expansion->fault)
         return;
     va_list arguments;
@@ -14,7 +15,7 @@ void expansion_fail(struct expansion *expansion, const struct node *node, const 
     expansion->fault = node;
 }
 
-bool expansion_enter(struct expansion *expansion, const struct node *node) {
+bool expansion_enter(struct expansion *expansion, const struct rule_node *node) {
     if (++expansion->depth > LIMIT_RULE_DEPTH)
         expansion_fail(expansion, node, "more than the limit of %d levels of macros and values",
                        LIMIT_RULE_DEPTH);
@@ -24,44 +25,45 @@ bool expansion_enter(struct expansion *expansion, const struct node *node) {
     return !expansion->fault;
 }
 
-static struct value integer(int64_t number) {
-    return (struct value){.kind = VALUE_INTEGER, .number = number};
+static struct rule_value integer(int64_t number) {
+    return (struct rule_value){.kind = VALUE_INTEGER, .number = number};
 }
 
-static struct value word_after_dot(const char *dotted) {
-    return dotted && *dotted ? (struct value){.kind = VALUE_WORDS, .words = text_of(dotted + 1)}
-                             : (struct value){0};
+static struct rule_value word_after_dot(const char *dotted) {
+    return dotted && *dotted
+               ? (struct rule_value){.kind = VALUE_WORDS, .words = text_of(dotted + 1)}
+               : (struct rule_value){0};
 }
 
-static bool holds_items(struct value value) {
+static bool holds_items(struct rule_value value) {
     return value.kind == VALUE_OPERAND && value.operand->kind >= OPERAND_TUPLE;
 }
 
-int64_t value_count(struct value value) {
+int64_t value_count(struct rule_value value) {
     return value.kind >= VALUE_VECTOR ? value.number
            : holds_items(value)       ? operand_count(value.operand)
                                       : value.kind != VALUE_NONE;
 }
 
-struct value value_item(struct value value, int64_t index) {
+struct rule_value value_item(struct rule_value value, int64_t index) {
     if (holds_items(value))
         value.operand = operand_items(value.operand) + index;
     return value.kind >= VALUE_VECTOR ? value.items[index] : value;
 }
 
-static bool is_constant(struct value value) {
+static bool is_constant(struct rule_value value) {
     return value.kind == VALUE_INTEGER ||
            (value.kind == VALUE_OPERAND && operand_is_constant(value.operand));
 }
 
-static int64_t bits_of(const struct expansion *expansion, struct value constant) {
+static int64_t bits_of(const struct expansion *expansion, struct rule_value constant) {
     return constant.kind == VALUE_INTEGER
                ? constant.number
                : (int64_t)operand_constant(&expansion->function->body, constant.operand);
 }
 
 /* As it would be written, which does not count as a read or a write. */
-static struct text spell(struct expansion *expansion, struct value value) {
+static struct text spell(struct expansion *expansion, struct rule_value value) {
     if (value.kind == VALUE_WORDS)
         return value.words;
     struct expansion copy = *expansion;
@@ -76,9 +78,9 @@ static struct text spell(struct expansion *expansion, struct value value) {
     return builder_text(&copy.out);
 }
 
-int64_t evaluate_integer(struct expansion *expansion, const struct node *node,
-                         const struct value *frame) {
-    const struct value value = evaluate(expansion, node, frame);
+int64_t evaluate_integer(struct expansion *expansion, const struct rule_node *node,
+                         const struct rule_value *frame) {
+    const struct rule_value value = evaluate(expansion, node, frame);
     if (is_constant(value))
         return bits_of(expansion, value);
     expansion_fail(expansion, node, "the rule needs a constant, and has '%.*s'",
@@ -86,9 +88,9 @@ int64_t evaluate_integer(struct expansion *expansion, const struct node *node,
     return 0;
 }
 
-bool evaluate_condition(struct expansion *expansion, const struct node *node,
-                        const struct value *frame) {
-    const struct value value = evaluate(expansion, node, frame);
+bool evaluate_condition(struct expansion *expansion, const struct rule_node *node,
+                        const struct rule_value *frame) {
+    const struct rule_value value = evaluate(expansion, node, frame);
     return !expansion->fault &&
            (value.kind == VALUE_INTEGER ? value.number : value_count(value)) != 0;
 }
@@ -121,7 +123,7 @@ static bool calculate(int operation, int64_t a, int64_t b, int64_t *result) {
     return true;
 }
 
-bool fold_constant(const struct node *node, int64_t *number) {
+bool fold_constant(const struct rule_node *node, int64_t *number) {
     int64_t a = 0, b;
     *number = node->number;
     if (node->kind == EXPRESSION_UNARY)
@@ -132,16 +134,16 @@ bool fold_constant(const struct node *node, int64_t *number) {
     return node->kind == EXPRESSION_INTEGER;
 }
 
-static int64_t evaluate_binary(struct expansion *expansion, const struct node *node,
-                               const struct value *frame) {
+static int64_t evaluate_binary(struct expansion *expansion, const struct rule_node *node,
+                               const struct rule_value *frame) {
     const int operation = node->operation;
     if (operation == TOKEN_AND || operation == TOKEN_OR)
         return evaluate_condition(expansion, node->a, frame) == (operation == TOKEN_OR)
                    ? operation == TOKEN_OR
                    : evaluate_condition(expansion, node->b, frame);
     if (operation == TOKEN_EQUAL || operation == TOKEN_NOT_EQUAL) {
-        const struct value a = evaluate(expansion, node->a, frame);
-        const struct value b = evaluate(expansion, node->b, frame);
+        const struct rule_value a = evaluate(expansion, node->a, frame);
+        const struct rule_value b = evaluate(expansion, node->b, frame);
         const bool is_same = is_constant(a) && is_constant(b)
                                  ? bits_of(expansion, a) == bits_of(expansion, b)
                                  : text_equal(spell(expansion, a), spell(expansion, b));
@@ -154,8 +156,8 @@ static int64_t evaluate_binary(struct expansion *expansion, const struct node *n
     return result;
 }
 
-static int64_t evaluate_unary(struct expansion *expansion, const struct node *node,
-                              const struct value *frame) {
+static int64_t evaluate_unary(struct expansion *expansion, const struct rule_node *node,
+                              const struct rule_value *frame) {
     if (node->operation == '!')
         return !evaluate_condition(expansion, node->a, frame);
     int64_t result;
@@ -163,7 +165,7 @@ static int64_t evaluate_unary(struct expansion *expansion, const struct node *no
     return result;
 }
 
-static bool has_items(struct expansion *expansion, const struct node *node, int64_t limit,
+static bool has_items(struct expansion *expansion, const struct rule_node *node, int64_t limit,
                       int64_t first, int64_t count) {
     if (first < 0 || count < 0 || first > limit || count > limit - first)
         expansion_fail(expansion, node,
@@ -173,25 +175,26 @@ static bool has_items(struct expansion *expansion, const struct node *node, int6
 }
 
 /* Of a vector; or of a name, as t4, t5 for slice(t, 4, 2). */
-static struct value slice(struct expansion *expansion, const struct node *node, struct value whole,
-                          const struct value *frame) {
+static struct rule_value slice(struct expansion *expansion, const struct rule_node *node,
+                               struct rule_value whole, const struct rule_value *frame) {
     const int64_t first = evaluate_integer(expansion, node->a->next, frame);
     const int64_t count = evaluate_integer(expansion, node->a->next->next, frame);
     const bool is_name = whole.kind == VALUE_PIECES && !whole.is_numbered;
     if (!has_items(expansion, node, is_name ? LIMIT_NESTED_OPERANDS : value_count(whole), first,
                    count))
-        return (struct value){0};
-    struct value *items = NEW_ARRAY(expansion->arena, struct value, (size_t)count);
+        return (struct rule_value){0};
+    struct rule_value *items = NEW_ARRAY(expansion->arena, struct rule_value, (size_t)count);
     expansion->steps += (uint32_t)count;
     for (int64_t i = 0; i < count; i++) {
         items[i] = value_item(whole, first + i);
         items[i].is_numbered |= is_name;
         items[i].number = is_name ? first + i : items[i].number;
     }
-    return (struct value){.kind = VALUE_VECTOR, .number = count, .items = items};
+    return (struct rule_value){.kind = VALUE_VECTOR, .number = count, .items = items};
 }
 
-static const struct variable *variable_of(const struct expansion *expansion, struct value value) {
+static const struct variable *variable_of(const struct expansion *expansion,
+                                          struct rule_value value) {
     if (value.kind != VALUE_OPERAND)
         return NULL;
     const struct body *body = &expansion->function->body;
@@ -199,7 +202,7 @@ static const struct variable *variable_of(const struct expansion *expansion, str
     return symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
 }
 
-static enum type type_of_value(const struct expansion *expansion, struct value value) {
+static enum type type_of_value(const struct expansion *expansion, struct rule_value value) {
     const struct variable *variable = variable_of(expansion, value);
     return value.kind == VALUE_WORDS ? type_spelled(value.words)
            : variable                ? variable->type
@@ -207,7 +210,8 @@ static enum type type_of_value(const struct expansion *expansion, struct value v
 }
 
 /* has(), takes() and shape(), which ask about the opcode that matched. */
-static int64_t ask_opcode(struct expansion *expansion, const struct node *node, struct text word) {
+static int64_t ask_opcode(struct expansion *expansion, const struct rule_node *node,
+                          struct text word) {
     const struct opcode *opcode = expansion->opcode;
     if (!opcode || !word.size)
         return 0;
@@ -222,7 +226,7 @@ static int64_t ask_opcode(struct expansion *expansion, const struct node *node, 
 }
 
 /* sm(), version() and address_bits(). */
-static uint32_t ask_header(const struct expansion *expansion, const struct node *node) {
+static uint32_t ask_header(const struct expansion *expansion, const struct rule_node *node) {
     const struct header *header = &expansion->module->header;
     const struct rule_request *request = expansion->request;
     if (node->operation == FUNCTION_SM)
@@ -232,11 +236,12 @@ static uint32_t ask_header(const struct expansion *expansion, const struct node 
     return header->address_size;
 }
 
-static struct value evaluate_function(struct expansion *expansion, const struct node *node,
-                                      const struct value *frame) {
+static struct rule_value evaluate_function(struct expansion *expansion,
+                                           const struct rule_node *node,
+                                           const struct rule_value *frame) {
     if (!node->a)
         return integer(ask_header(expansion, node));
-    const struct value value = evaluate(expansion, node->a, frame);
+    const struct rule_value value = evaluate(expansion, node->a, frame);
     const struct variable *variable = variable_of(expansion, value);
     const enum type type = type_of_value(expansion, value);
     switch ((enum rule_function)node->operation) {
@@ -260,36 +265,36 @@ static struct value evaluate_function(struct expansion *expansion, const struct 
     }
 }
 
-static struct value evaluate_vector(struct expansion *expansion, const struct node *node,
-                                    const struct value *frame) {
-    struct value *items = NEW_ARRAY(expansion->arena, struct value, (size_t)node->number);
+static struct rule_value evaluate_vector(struct expansion *expansion, const struct rule_node *node,
+                                         const struct rule_value *frame) {
+    struct rule_value *items = NEW_ARRAY(expansion->arena, struct rule_value, (size_t)node->number);
     int64_t count = 0;
-    for (const struct node *item = node->a; item; item = item->next)
+    for (const struct rule_node *item = node->a; item; item = item->next)
         items[count++] = evaluate(expansion, item, frame);
-    return (struct value){.kind = VALUE_VECTOR, .number = count, .items = items};
+    return (struct rule_value){.kind = VALUE_VECTOR, .number = count, .items = items};
 }
 
-static struct value evaluate_item(struct expansion *expansion, const struct node *node,
-                                  const struct value *frame) {
-    const struct value whole = evaluate(expansion, node->a, frame);
+static struct rule_value evaluate_item(struct expansion *expansion, const struct rule_node *node,
+                                       const struct rule_value *frame) {
+    const struct rule_value whole = evaluate(expansion, node->a, frame);
     const int64_t index = evaluate_integer(expansion, node->b, frame);
     return has_items(expansion, node, value_count(whole), index, 1) ? value_item(whole, index)
-                                                                    : (struct value){0};
+                                                                    : (struct rule_value){0};
 }
 
-static struct value evaluate_node(struct expansion *expansion, const struct node *node,
-                                  const struct value *frame) {
+static struct rule_value evaluate_node(struct expansion *expansion, const struct rule_node *node,
+                                       const struct rule_value *frame) {
     switch (node->kind) {
     case EXPRESSION_WORD:
-        return (struct value){.kind = VALUE_WORDS, .words = node->text};
+        return (struct rule_value){.kind = VALUE_WORDS, .words = node->text};
     case EXPRESSION_CAPTURE:
         return frame[node->slot];
     case EXPRESSION_THIS:
         if (!expansion->statement)
             expansion_fail(expansion, node, "there is no instruction here for '?this' to be");
-        return (struct value){.kind = expansion->statement ? VALUE_THIS : VALUE_NONE};
+        return (struct rule_value){.kind = expansion->statement ? VALUE_THIS : VALUE_NONE};
     case EXPRESSION_PIECES:
-        return (struct value){.kind = VALUE_PIECES, .pieces = node->a, .frame = frame};
+        return (struct rule_value){.kind = VALUE_PIECES, .pieces = node->a, .frame = frame};
     case EXPRESSION_VECTOR:
         return evaluate_vector(expansion, node, frame);
     case EXPRESSION_UNARY:
@@ -311,11 +316,11 @@ static struct value evaluate_node(struct expansion *expansion, const struct node
     }
 }
 
-struct value evaluate(struct expansion *expansion, const struct node *node,
-                      const struct value *frame) {
-    const struct value value = expansion_enter(expansion, node)
-                                   ? evaluate_node(expansion, node, frame)
-                                   : (struct value){0};
+struct rule_value evaluate(struct expansion *expansion, const struct rule_node *node,
+                           const struct rule_value *frame) {
+    const struct rule_value value = expansion_enter(expansion, node)
+                                        ? evaluate_node(expansion, node, frame)
+                                        : (struct rule_value){0};
     expansion->depth--;
     return value;
 }

@@ -4,7 +4,7 @@
 
 #include "passes/rules/syntax.h"
 
-enum value_kind {
+enum rule_value_kind {
     VALUE_NONE, /* something optional that is absent */
     VALUE_INTEGER,
     VALUE_WORDS,   /* an opcode's name, or modifiers without their first dot: "global.nc" */
@@ -15,18 +15,18 @@ enum value_kind {
     VALUE_LIST, /* a vector without braces */
 };
 
-struct value {
-    enum value_kind kind;
+struct rule_value {
+    enum rule_value_kind kind;
     bool is_unsigned; /* the pattern took the operand's '!' or '-' */
     bool is_numbered;
     int64_t number; /* of a vector or a list, its length */
     union {
         struct text words;
         const struct operand *operand;
-        const struct value *items;
+        const struct rule_value *items;
         struct {
-            const struct node *pieces;
-            const struct value *frame;
+            const struct rule_node *pieces;
+            const struct rule_value *frame;
         };
     };
 };
@@ -34,7 +34,7 @@ struct value {
 /* Where a statement starts in the text, and what wrote it. */
 struct mark {
     uint32_t offset;
-    const struct node *step;
+    const struct rule_node *step;
 };
 
 enum operand_use { USE_PLAIN, USE_OVERWRITTEN, USE_OVERWRITES };
@@ -54,8 +54,8 @@ struct expansion {
     VECTOR(struct mark) marks;
     index_vector definitions; /* that the text names */
     text_vector other_names;  /* likewise, in a definition: those that may be the module's */
-    const struct node *note;
-    const struct node *fault; /* stops the expansion */
+    const struct rule_node *note;
+    const struct rule_node *fault; /* stops the expansion */
     const char *problem;
     uint32_t steps, depth, indent;
 
@@ -66,31 +66,33 @@ struct expansion {
 };
 
 /* evaluate.c */
-void expansion_fail(struct expansion *expansion, const struct node *node, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+void expansion_fail(struct expansion *expansion, const struct rule_node *node, const char *format,
+                    ...) PRINTF_LIKE(3, 4);
 /* Counts a step and a level of depth, which the caller takes off again. False past a limit. */
-bool expansion_enter(struct expansion *expansion, const struct node *node);
-struct value evaluate(struct expansion *expansion, const struct node *node,
-                      const struct value *frame);
-int64_t evaluate_integer(struct expansion *expansion, const struct node *node,
-                         const struct value *frame);
-bool evaluate_condition(struct expansion *expansion, const struct node *node,
-                        const struct value *frame);
+bool expansion_enter(struct expansion *expansion, const struct rule_node *node);
+struct rule_value evaluate(struct expansion *expansion, const struct rule_node *node,
+                           const struct rule_value *frame);
+int64_t evaluate_integer(struct expansion *expansion, const struct rule_node *node,
+                         const struct rule_value *frame);
+bool evaluate_condition(struct expansion *expansion, const struct rule_node *node,
+                        const struct rule_value *frame);
 /* Of an expression that has only numbers in it. */
-bool fold_constant(const struct node *node, int64_t *number);
+bool fold_constant(const struct rule_node *node, int64_t *number);
 /* Anything but a vector or a list is its own only item. */
-int64_t value_count(struct value value);
-struct value value_item(struct value value, int64_t index);
+int64_t value_count(struct rule_value value);
+struct rule_value value_item(struct rule_value value, int64_t index);
 
 /* write.c */
-void write_value(struct expansion *expansion, struct value value);
-void write_pieces(struct expansion *expansion, const struct node *piece, const struct value *frame);
+void write_value(struct expansion *expansion, struct rule_value value);
+void write_pieces(struct expansion *expansion, const struct rule_node *piece,
+                  const struct rule_value *frame);
 /* What replaces the whole statement, guard and all; empty if nothing does. */
-void write_replacement(struct expansion *expansion, const struct rule *rule, struct value *frame);
+void write_replacement(struct expansion *expansion, const struct rule *rule,
+                       struct rule_value *frame);
 void write_definition(struct expansion *expansion, const struct definition *definition);
 
 /* match.c */
-bool word_is_among(struct text word, const struct node *choices);
+bool word_is_among(struct text word, const struct rule_node *choices);
 
 struct opcode_match {
     const struct opcode *opcode; /* with its modifiers in the table's order */
@@ -98,10 +100,10 @@ struct opcode_match {
 };
 /* Each fills its own captures of the frame, which starts as all zero. */
 bool match_opcode(struct expansion *expansion, const struct rule *rule, struct opcode_match *match,
-                  struct value *frame);
-bool match_operands(struct expansion *expansion, const struct rule *rule, struct value *frame);
-bool match_operand(struct expansion *expansion, const struct node *pattern,
-                   const struct operand *operand, struct value *frame);
+                  struct rule_value *frame);
+bool match_operands(struct expansion *expansion, const struct rule *rule, struct rule_value *frame);
+bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
+                   const struct operand *operand, struct rule_value *frame);
 
 /* respell.c */
 /* The legal spelling if there is one, or else `spelling` as it is. */
@@ -109,6 +111,6 @@ const struct opcode *opcode_in_legal_order(struct arena *arena, struct text spel
 const struct opcode *opcode_in_table_order(struct arena *arena, const struct opcode *opcode);
 /* What `div.rn => div.approx` makes of the matched opcode. */
 struct text respell_opcode(struct expansion *expansion, const struct rule *rule,
-                           struct opcode_match match, const struct value *frame);
+                           struct opcode_match match, const struct rule_value *frame);
 
 #endif

@@ -7,7 +7,7 @@
 
 /* ---- Opcodes ---- */
 
-bool word_is_among(struct text word, const struct node *choices) {
+bool word_is_among(struct text word, const struct rule_node *choices) {
     char copy[128];
     for (; choices; choices = choices->next) {
         if (text_equal(word, choices->text))
@@ -25,29 +25,30 @@ bool word_is_among(struct text word, const struct node *choices) {
 struct order {
     uint32_t next_of_kind[ORDERED_KINDS], next_plain;
     uint64_t taken;
-    const struct node *rest;
+    const struct rule_node *rest;
 };
 
-struct search {
+struct match_search {
     struct expansion *expansion;
     const struct opcode *opcode;
-    struct value *frame;
+    struct rule_value *frame;
     bool allows_others;
     struct order found;
 };
 
-static struct value words(struct text text) {
-    return (struct value){.kind = VALUE_WORDS, .words = text};
+static struct rule_value words(struct text text) {
+    return (struct rule_value){.kind = VALUE_WORDS, .words = text};
 }
 
 static struct text undotted(struct text modifier) {
     return (struct text){modifier.data + 1, modifier.size - 1};
 }
 
-static bool match_terms(struct search *search, const struct node *term, struct order order);
+static bool match_terms(struct match_search *search, const struct rule_node *term,
+                        struct order order);
 
-static bool try_modifier(struct search *search, const struct node *term, struct order order,
-                         uint32_t index) {
+static bool try_modifier(struct match_search *search, const struct rule_node *term,
+                         struct order order, uint32_t index) {
     const struct text modifier = search->opcode->modifiers[index];
     if ((order.taken >> index & 1) ||
         (term->a ? !word_is_among(undotted(modifier), term->a) : index < order.next_plain))
@@ -65,7 +66,8 @@ static bool try_modifier(struct search *search, const struct node *term, struct 
     return true;
 }
 
-static bool match_terms(struct search *search, const struct node *term, struct order order) {
+static bool match_terms(struct match_search *search, const struct rule_node *term,
+                        struct order order) {
     const uint32_t count = search->opcode->modifier_count;
     for (; term && term->kind == TERM_REST; term = term->next)
         order.rest = term;
@@ -86,9 +88,9 @@ static bool match_terms(struct search *search, const struct node *term, struct o
 }
 
 bool match_opcode(struct expansion *expansion, const struct rule *rule, struct opcode_match *match,
-                  struct value *frame) {
+                  struct rule_value *frame) {
     const struct opcode *opcode = match->opcode;
-    struct search search = {expansion, opcode, frame, !rule->has_operands, {.rest = NULL}};
+    struct match_search search = {expansion, opcode, frame, !rule->has_operands, {.rest = NULL}};
     if ((rule->name && rule->name->a && !word_is_among(opcode->name, rule->name->a)) ||
         !match_terms(&search, rule->terms, search.found))
         return false;
@@ -103,7 +105,7 @@ bool match_opcode(struct expansion *expansion, const struct rule *rule, struct o
             builder_append(&others, opcode->modifiers[i]);
     if (search.found.rest->slot != NO_INDEX) {
         frame[search.found.rest->slot] =
-            others.size ? words(undotted(builder_text(&others))) : (struct value){0};
+            others.size ? words(undotted(builder_text(&others))) : (struct rule_value){0};
         match->named = UINT64_MAX;
     }
     return true;
@@ -111,7 +113,7 @@ bool match_opcode(struct expansion *expansion, const struct rule *rule, struct o
 
 /* ---- Constants ---- */
 
-struct constant {
+struct known_number {
     uint32_t kind;
     uint64_t bits;
 };
@@ -134,7 +136,7 @@ static enum type type_read(const struct expansion *expansion, const struct opera
 }
 
 /* -1 and 0xffffffff are one .u32, and 2.0 and 0f40000000 are one .f32. */
-static uint64_t bits_as(struct constant constant, enum type type) {
+static uint64_t bits_as(struct known_number constant, enum type type) {
     union {
         uint64_t bits;
         double real;
@@ -153,12 +155,12 @@ static uint64_t bits_as(struct constant constant, enum type type) {
     return size >= 8 && size < 64 ? wide.bits & ((UINT64_C(1) << size) - 1) : wide.bits;
 }
 
-static bool is_same_constant(const struct expansion *expansion, struct constant wanted,
+static bool is_same_constant(const struct expansion *expansion, struct known_number wanted,
                              const struct operand *operand) {
     if (!operand_is_constant(operand))
         return false;
-    const struct constant found = {operand->kind,
-                                   operand_constant(&expansion->function->body, operand)};
+    const struct known_number found = {operand->kind,
+                                       operand_constant(&expansion->function->body, operand)};
     if (wanted.kind == found.kind && wanted.bits == found.bits)
         return true;
     if (wanted.kind == OPERAND_INTEGER && found.kind == OPERAND_INTEGER &&
@@ -170,22 +172,24 @@ static bool is_same_constant(const struct expansion *expansion, struct constant 
 
 /* ---- Operands ---- */
 
-static struct value whole(const struct operand *operand) {
-    return (struct value){.kind = VALUE_OPERAND, .operand = operand};
+static struct rule_value whole(const struct operand *operand) {
+    return (struct rule_value){.kind = VALUE_OPERAND, .operand = operand};
 }
 
-static uint32_t signs_of(struct value value) {
+static uint32_t signs_of(struct rule_value value) {
     return value.is_unsigned ? 0 : value.operand->flags & (OPERAND_NOT | OPERAND_MINUS);
 }
 
-static bool is_same_value(const struct expansion *expansion, struct value a, struct value b);
+static bool is_same_value(const struct expansion *expansion, struct rule_value a,
+                          struct rule_value b);
 
-static bool is_same_operand(const struct expansion *expansion, struct value a, struct value b) {
+static bool is_same_operand(const struct expansion *expansion, struct rule_value a,
+                            struct rule_value b) {
     const struct body *body = &expansion->function->body;
     const struct operand *x = a.operand, *y = b.operand;
     if (operand_is_constant(x))
-        return is_same_constant(expansion, (struct constant){x->kind, operand_constant(body, x)},
-                                y);
+        return is_same_constant(expansion,
+                                (struct known_number){x->kind, operand_constant(body, x)}, y);
     if (x->kind != y->kind || a.number != b.number || signs_of(a) != signs_of(b) ||
         !text_equal(operand_suffix(body, x), operand_suffix(body, y)))
         return false;
@@ -204,12 +208,13 @@ static bool is_same_operand(const struct expansion *expansion, struct value a, s
     return is_same;
 }
 
-static bool is_same_value(const struct expansion *expansion, struct value a, struct value b) {
+static bool is_same_value(const struct expansion *expansion, struct rule_value a,
+                          struct rule_value b) {
     if (a.kind == VALUE_OPERAND && b.kind == VALUE_OPERAND)
         return is_same_operand(expansion, a, b);
     if (a.kind == VALUE_INTEGER && b.kind == VALUE_OPERAND)
-        return is_same_constant(expansion, (struct constant){OPERAND_INTEGER, (uint64_t)a.number},
-                                b.operand);
+        return is_same_constant(
+            expansion, (struct known_number){OPERAND_INTEGER, (uint64_t)a.number}, b.operand);
     if (a.kind == VALUE_OPERAND && b.kind == VALUE_INTEGER)
         return is_same_value(expansion, b, a);
     bool is_same = a.kind == b.kind && a.number == b.number;
@@ -219,8 +224,8 @@ static bool is_same_value(const struct expansion *expansion, struct value a, str
 }
 
 /* A name that is captured twice must be the same operand both times. */
-static bool capture(const struct expansion *expansion, const struct node *pattern,
-                    struct value value, struct value *frame) {
+static bool capture(const struct expansion *expansion, const struct rule_node *pattern,
+                    struct rule_value value, struct rule_value *frame) {
     if (pattern->slot == NO_INDEX)
         return true;
     if (frame[pattern->slot].kind != VALUE_NONE)
@@ -229,17 +234,17 @@ static bool capture(const struct expansion *expansion, const struct node *patter
     return true;
 }
 
-static bool match_list(struct expansion *expansion, const struct node *pattern,
-                       const struct operand *operands, uint32_t count, struct value *frame) {
+static bool match_list(struct expansion *expansion, const struct rule_node *pattern,
+                       const struct operand *operands, uint32_t count, struct rule_value *frame) {
     uint32_t required = 0, at = 0;
-    for (const struct node *item = pattern; item; item = item->next)
+    for (const struct rule_node *item = pattern; item; item = item->next)
         required += item->kind != PATTERN_REST && !item->is_optional;
     if (count < required)
         return false;
     for (uint32_t spare = count - required; pattern; pattern = pattern->next) {
         if (pattern->kind == PATTERN_REST) {
-            struct value *items = NEW_ARRAY(expansion->arena, struct value, spare);
-            const struct value rest = {.kind = VALUE_LIST, .number = spare, .items = items};
+            struct rule_value *items = NEW_ARRAY(expansion->arena, struct rule_value, spare);
+            const struct rule_value rest = {.kind = VALUE_LIST, .number = spare, .items = items};
             for (; spare; spare--)
                 *items++ = whole(&operands[at++]);
             if (!capture(expansion, pattern, rest, frame))
@@ -254,11 +259,11 @@ static bool match_list(struct expansion *expansion, const struct node *pattern,
 }
 
 /* [a], [a+0] and a[0] are one address. A lone capture takes the offset along. */
-static bool match_location(struct expansion *expansion, const struct node *base,
-                           const struct operand *operand, struct value *frame) {
+static bool match_location(struct expansion *expansion, const struct rule_node *base,
+                           const struct operand *operand, struct rule_value *frame) {
     const struct location location = operand_location(&expansion->function->body, operand);
-    const struct node *offset = base->next;
-    struct value inside = whole(location.base);
+    const struct rule_node *offset = base->next;
+    struct rule_value inside = whole(location.base);
     if (location.index)
         return false;
     if (!offset && (base->kind == PATTERN_ANY || base->kind == PATTERN_REST)) {
@@ -269,13 +274,14 @@ static bool match_location(struct expansion *expansion, const struct node *base,
         return false;
     if (offset && offset->kind == PATTERN_ANY)
         return capture(expansion, offset,
-                       (struct value){.kind = VALUE_INTEGER, .number = location.offset}, frame);
+                       (struct rule_value){.kind = VALUE_INTEGER, .number = location.offset},
+                       frame);
     return offset ? offset->kind == PATTERN_CONSTANT && offset->number == location.offset
                   : location.offset == 0;
 }
 
-static bool match_compound(struct expansion *expansion, const struct node *pattern,
-                           const struct operand *operand, struct value *frame) {
+static bool match_compound(struct expansion *expansion, const struct rule_node *pattern,
+                           const struct operand *operand, struct rule_value *frame) {
     const enum operand_kind kind = (enum operand_kind)pattern->operation;
     if (kind == OPERAND_ADDRESS)
         return (operand->kind == OPERAND_ADDRESS || operand->kind == OPERAND_ELEMENT) &&
@@ -300,15 +306,16 @@ static bool has_name(const struct body *body, const struct operand *operand, str
                       (struct text){name.data + own.size, name.size - own.size});
 }
 
-bool match_operand(struct expansion *expansion, const struct node *pattern,
-                   const struct operand *operand, struct value *frame) {
-    struct value value = whole(operand);
+bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
+                   const struct operand *operand, struct rule_value *frame) {
+    struct rule_value value = whole(operand);
     switch (pattern->kind) {
     case PATTERN_COMPOUND:
         return match_compound(expansion, pattern, operand, frame);
     case PATTERN_CONSTANT:
         return is_same_constant(
-            expansion, (struct constant){(uint32_t)pattern->operation, (uint64_t)pattern->number},
+            expansion,
+            (struct known_number){(uint32_t)pattern->operation, (uint64_t)pattern->number},
             operand);
     case PATTERN_NAME:
         return signs_of(value) == pattern->signs &&
@@ -321,7 +328,8 @@ bool match_operand(struct expansion *expansion, const struct node *pattern,
     }
 }
 
-bool match_operands(struct expansion *expansion, const struct rule *rule, struct value *frame) {
+bool match_operands(struct expansion *expansion, const struct rule *rule,
+                    struct rule_value *frame) {
     const struct statement *statement = expansion->statement;
     const struct operand *guard = statement_guard(statement);
     return (!rule->has_operands || match_list(expansion, rule->operands, statement->operands,

@@ -12,7 +12,7 @@ enum {
 };
 
 static uint32_t score_opcode(struct expansion *expansion, const struct rule *rule,
-                             struct value *frame) {
+                             struct rule_value *frame) {
     const struct opcode *opcode = expansion->opcode;
     struct opcode_match match = {opcode_in_table_order(expansion->arena, opcode), 0};
     if (match_opcode(expansion, rule, &match, frame))
@@ -31,7 +31,7 @@ static uint32_t score_opcode(struct expansion *expansion, const struct rule *rul
     }
     for (uint32_t i = 0; i < opcode->modifier_count; i++) {
         const struct text word = {opcode->modifiers[i].data + 1, opcode->modifiers[i].size - 1};
-        const struct node *term = rule->terms;
+        const struct rule_node *term = rule->terms;
         while (term && !word_is_among(word, term->a))
             term = term->next;
         score = term ? score + 2 : score - 1;
@@ -41,11 +41,11 @@ static uint32_t score_opcode(struct expansion *expansion, const struct rule *rul
 
 static uint32_t score_operands(struct expansion *expansion, const struct rule *rule) {
     const struct statement *statement = expansion->statement;
-    struct value frame[LIMIT_RULE_CAPTURES] = {0};
+    struct rule_value frame[LIMIT_RULE_CAPTURES] = {0};
     if (match_operands(expansion, rule, frame))
         return rule->condition ? SAME_OPERANDS : WHOLE_MATCH;
     uint32_t score = SAME_OPCODE, i = 0;
-    for (const struct node *pattern = rule->operands;
+    for (const struct rule_node *pattern = rule->operands;
          pattern && i < statement->operand_count && i < LIMIT_MODIFIERS; pattern = pattern->next)
         score += match_operand(expansion, pattern, &statement->operands[i++], frame);
     return score;
@@ -80,7 +80,8 @@ struct near_miss rules_nearest_miss(struct rules *rules, uint32_t index,
                 continue;
             struct expansion expansion = expansion_new(matcher, statement);
             if (*known == NO_INDEX)
-                *known = score_opcode(&expansion, rule, (struct value[LIMIT_RULE_CAPTURES]){0});
+                *known =
+                    score_opcode(&expansion, rule, (struct rule_value[LIMIT_RULE_CAPTURES]){0});
             const uint32_t score =
                 *known == SAME_OPCODE ? score_operands(&expansion, rule) : *known;
             if (score > miss.score)

@@ -40,10 +40,10 @@ void rules_restart(struct rules *rules) {
 }
 
 /* Whether the replacement is one word, such as `ld.global.nc` or `.ftz.f32`, and not `?this`. */
-static bool is_opcode(const struct node *step) {
+static bool is_opcode(const struct rule_node *step) {
     if (step->kind != STEP_INSTRUCTION && step->kind != STEP_DIRECTIVE)
         return false;
-    for (const struct node *piece = step->a; piece; piece = piece->next)
+    for (const struct rule_node *piece = step->a; piece; piece = piece->next)
         if (piece->is_spaced || (piece->kind == PIECE_VALUE && piece->a->kind == EXPRESSION_THIS))
             return false;
     return true;
@@ -58,7 +58,7 @@ static void read_replacement(struct reader *reader, struct rule *rule) {
         rule->replacement = read_block(reader);
     } else {
         rule->replacement = read_line(reader);
-        const struct node *step = rule->replacement->a;
+        const struct rule_node *step = rule->replacement->a;
         if (rule->subject == SUBJECT_INSTRUCTION && !rule->has_operands && is_opcode(step)) {
             rule->action = ACTION_OPCODE;
             rule->replacement = step->a;
@@ -85,7 +85,7 @@ static void read_rule(struct reader *reader) {
     add_rule(reader, rule);
 }
 
-static void add_name(struct reader *reader, struct table *names, const struct node *name,
+static void add_name(struct reader *reader, struct table *names, const struct rule_node *name,
                      uint32_t index, uint32_t set_aside) {
     uint32_t *slot = table_slot(reader->arena, names, name->text);
     if (*slot != NO_INDEX && *slot >= set_aside)
@@ -95,7 +95,7 @@ static void add_name(struct reader *reader, struct table *names, const struct no
 
 static void read_macro(struct reader *reader) {
     struct rules *rules = reader->rules;
-    const struct node *name = new_node(reader, PIECE_NAME);
+    const struct rule_node *name = new_node(reader, PIECE_NAME);
     if (reader->token->kind != TOKEN_WORD)
         reader_expected(reader, "the macro's name");
     take(reader);
@@ -117,10 +117,10 @@ static enum linkage linkage_named(struct text word) {
 }
 
 /* The one name outside all brackets, and before any initializer. */
-static const struct node *defined_name(struct reader *reader, const struct node *head) {
-    const struct node *name = NULL;
+static const struct rule_node *defined_name(struct reader *reader, const struct rule_node *head) {
+    const struct rule_node *name = NULL;
     uint32_t depth = 0;
-    for (const struct node *piece = head; piece; piece = piece->next) {
+    for (const struct rule_node *piece = head; piece; piece = piece->next) {
         depth += text_is(piece->text, "(") || text_is(piece->text, "{");
         depth -= text_is(piece->text, ")") || text_is(piece->text, "}");
         if (depth == 0 && !name && piece->kind == PIECE_NAME)
@@ -140,7 +140,7 @@ static void read_definition(struct reader *reader) {
         text_is(token_text(reader, peek(reader, definition.linkage != LINKAGE_INTERNAL)), ".func");
     reader->owner = OWNER_DEFINITION;
     definition.head = read_pieces(reader, is_function ? END_OF_HEADER : END_OF_STATEMENT);
-    const struct node *name = defined_name(reader, definition.head);
+    const struct rule_node *name = defined_name(reader, definition.head);
     definition.name = name->text;
     if (next_is(reader, "{"))
         definition.body = read_block(reader);

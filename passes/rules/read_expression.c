@@ -3,8 +3,8 @@
 
 #define THREADS_PER_WARP 32
 
-static struct node *read_capture(struct reader *reader) {
-    struct node *node = new_node(reader, EXPRESSION_CAPTURE);
+static struct rule_node *read_capture(struct reader *reader) {
+    struct rule_node *node = new_node(reader, EXPRESSION_CAPTURE);
     node->text = read_capture_name(reader);
     node->slot = find_capture(reader, node->text);
     reader->reads_operands |= node->slot >= reader->operand_slots;
@@ -21,8 +21,9 @@ static struct node *read_capture(struct reader *reader) {
     return end_node(reader, node);
 }
 
-static struct node *combine(struct reader *reader, enum node_kind kind, struct node *left) {
-    struct node *node = new_node(reader, kind);
+static struct rule_node *combine(struct reader *reader, enum node_kind kind,
+                                 struct rule_node *left) {
+    struct rule_node *node = new_node(reader, kind);
     node->operation = take(reader)->kind;
     node->place.span.start = left->place.span.start;
     node->a = left;
@@ -30,9 +31,9 @@ static struct node *combine(struct reader *reader, enum node_kind kind, struct n
     return node;
 }
 
-struct node *read_value(struct reader *reader) {
+struct rule_node *read_value(struct reader *reader) {
     const uint32_t depth = reader->depth;
-    struct node *node;
+    struct rule_node *node;
     if (is_joined(reader, 1, '(')) {
         reader->token += 2;
         node = read_expression(reader);
@@ -50,14 +51,14 @@ struct node *read_value(struct reader *reader) {
     return node;
 }
 
-static struct node *read_operand_pieces(struct reader *reader, enum piece_end end) {
-    struct node *node = new_node(reader, EXPRESSION_PIECES);
+static struct rule_node *read_operand_pieces(struct reader *reader, enum piece_end end) {
+    struct rule_node *node = new_node(reader, EXPRESSION_PIECES);
     node->a = read_pieces(reader, end);
     return end_node(reader, node);
 }
 
-struct node *read_arguments(struct reader *reader, const char *closer, uint32_t *count) {
-    struct node *first = NULL, **link = &first;
+struct rule_node *read_arguments(struct reader *reader, const char *closer, uint32_t *count) {
+    struct rule_node *first = NULL, **link = &first;
     for (*count = 0; *count ? take_if(reader, ",") : !next_is(reader, closer); ++*count) {
         /* Here `!p` is an operand, and not a condition. */
         *link = next_is(reader, "!") ? read_operand_pieces(reader, END_OF_ARGUMENT)
@@ -68,14 +69,14 @@ struct node *read_arguments(struct reader *reader, const char *closer, uint32_t 
     return first;
 }
 
-static struct node *read_function(struct reader *reader) {
+static struct rule_node *read_function(struct reader *reader) {
 #define X(id, name, count) {name, count},
     static const struct {
         const char *name;
         uint32_t count;
     } functions[] = {RULE_FUNCTIONS(X)};
 #undef X
-    struct node *node = new_node(reader, EXPRESSION_FUNCTION);
+    struct rule_node *node = new_node(reader, EXPRESSION_FUNCTION);
     struct nearest nearest = {.wanted = node->text};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         nearest_offer(&nearest, text_of(functions[i].name));
@@ -95,8 +96,8 @@ static struct node *read_function(struct reader *reader) {
     return node;
 }
 
-static struct node *read_word(struct reader *reader) {
-    struct node *node = new_node(reader, EXPRESSION_WORD);
+static struct rule_node *read_word(struct reader *reader) {
+    struct rule_node *node = new_node(reader, EXPRESSION_WORD);
     while (take(reader) && is_joined(reader, 0, TOKEN_DOT_WORD))
         continue;
     end_node(reader, node);
@@ -105,9 +106,9 @@ static struct node *read_word(struct reader *reader) {
     return node;
 }
 
-static struct node *read_primary(struct reader *reader) {
+static struct rule_node *read_primary(struct reader *reader) {
     const struct token *token = reader->token;
-    struct node *node = new_node(reader, EXPRESSION_INTEGER);
+    struct rule_node *node = new_node(reader, EXPRESSION_INTEGER);
     uint32_t count;
     switch (token->kind) {
     case TOKEN_INTEGER:
@@ -150,10 +151,10 @@ static struct node *read_primary(struct reader *reader) {
     }
 }
 
-static struct node *read_unary(struct reader *reader) {
+static struct rule_node *read_unary(struct reader *reader) {
     if (!next_is(reader, "!") && !next_is(reader, "-") && !next_is(reader, "~"))
         return read_primary(reader);
-    struct node *node = new_node(reader, EXPRESSION_UNARY);
+    struct rule_node *node = new_node(reader, EXPRESSION_UNARY);
     node->operation = take(reader)->kind;
     reader_descend(reader);
     node->a = read_unary(reader);
@@ -182,9 +183,9 @@ static uint32_t precedence(const struct reader *reader) {
     return 0;
 }
 
-static struct node *read_binary(struct reader *reader, uint32_t least) {
+static struct rule_node *read_binary(struct reader *reader, uint32_t least) {
     const uint32_t depth = reader->depth;
-    struct node *node = read_unary(reader);
+    struct rule_node *node = read_unary(reader);
     for (uint32_t level; (level = precedence(reader)) >= least; end_node(reader, node)) {
         const bool is_in = next_is(reader, "in");
         node = combine(reader, is_in ? EXPRESSION_IN : EXPRESSION_BINARY, node);
@@ -194,10 +195,10 @@ static struct node *read_binary(struct reader *reader, uint32_t least) {
     return node;
 }
 
-struct node *read_expression(struct reader *reader) {
+struct rule_node *read_expression(struct reader *reader) {
     const uint32_t depth = reader->depth;
     reader_descend(reader);
-    struct node *node = read_binary(reader, 1);
+    struct rule_node *node = read_binary(reader, 1);
     if (next_is(reader, "?") && peek(reader, 1)->is_spaced) {
         node = combine(reader, EXPRESSION_CHOICE, node);
         node->b = read_expression(reader);

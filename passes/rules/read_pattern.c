@@ -14,8 +14,8 @@ static uint32_t capture_word(struct reader *reader) {
 }
 
 /* What follows a dot, or stands for the opcode's name: `?t`, `?t(a|b)`, `(a|b)`, `*`, `?rest*`. */
-static struct node *read_open_term(struct reader *reader) {
-    struct node *term = new_node(reader, TERM_ONE);
+static struct rule_node *read_open_term(struct reader *reader) {
+    struct rule_node *term = new_node(reader, TERM_ONE);
     const bool captures = next_is(reader, "?");
     if (captures)
         term->slot = capture_word(reader);
@@ -28,17 +28,17 @@ static struct node *read_open_term(struct reader *reader) {
     return term;
 }
 
-static struct node *read_plain_term(struct reader *reader) {
-    struct node *term = new_node(reader, TERM_ONE);
+static struct rule_node *read_plain_term(struct reader *reader) {
+    struct rule_node *term = new_node(reader, TERM_ONE);
     term->a = new_node(reader, EXPRESSION_WORD);
     const size_t dot = take(reader)->kind == TOKEN_DOT_WORD;
     term->a->text = text_of(text_copy(reader->arena, term->text) + dot);
     return term;
 }
 
-static struct node *read_term(struct reader *reader) {
+static struct rule_node *read_term(struct reader *reader) {
     const bool is_optional = take_if(reader, "{");
-    struct node *term;
+    struct rule_node *term;
     if (reader->token->kind == TOKEN_DOT_WORD) {
         term = read_plain_term(reader);
         if (is_optional && find_capture(reader, term->a->text) == NO_INDEX)
@@ -65,7 +65,7 @@ static void read_opcode(struct reader *reader, struct rule *rule) {
         rule->name = read_open_term(reader);
     else if (!is_at_term(reader))
         reader_expected(reader, "an opcode");
-    struct node *first = NULL, **link = &first;
+    struct rule_node *first = NULL, **link = &first;
     for (uint32_t count = 1; is_at_term(reader); link = &(*link)->next, count++) {
         *link = read_term(reader);
         if (count > LIMIT_MODIFIERS)
@@ -79,8 +79,8 @@ static bool is_float(int kind) {
     return kind == TOKEN_F32 || kind == TOKEN_F64 || kind == TOKEN_DECIMAL;
 }
 
-static struct node *read_constant(struct reader *reader) {
-    struct node *node = new_node(reader, PATTERN_CONSTANT);
+static struct rule_node *read_constant(struct reader *reader) {
+    struct rule_node *node = new_node(reader, PATTERN_CONSTANT);
     const bool is_negative = next_is(reader, "-");
     const struct token *token = peek(reader, is_negative);
     if (is_float(token->kind)) {
@@ -90,7 +90,7 @@ static struct node *read_constant(struct reader *reader) {
         node->number = (int64_t)(lexer_number(token->kind, token_text(reader, token)) ^ sign);
         return node;
     }
-    const struct node *expression = read_expression(reader);
+    const struct rule_node *expression = read_expression(reader);
     node->operation = OPERAND_INTEGER;
     if (!reader->failed && !fold_constant(expression, &node->number))
         reader_fail(reader, end_node(reader, node)->place.span,
@@ -105,12 +105,12 @@ static bool take_dots(struct reader *reader) {
     return true;
 }
 
-static struct node *read_scalar(struct reader *reader) {
+static struct rule_node *read_scalar(struct reader *reader) {
     const bool is_signed = next_is(reader, "!") || next_is(reader, "-");
     const int kind = peek(reader, is_signed)->kind;
     if (kind != '?' && kind != '_' && kind != TOKEN_WORD)
         return read_constant(reader);
-    struct node *node = new_node(reader, kind == '?' ? PATTERN_ANY : PATTERN_NAME);
+    struct rule_node *node = new_node(reader, kind == '?' ? PATTERN_ANY : PATTERN_NAME);
     if (is_signed)
         node->signs = take(reader)->kind == '!' ? OPERAND_NOT : OPERAND_MINUS;
     if (kind == '?') {
@@ -128,8 +128,9 @@ static struct node *read_scalar(struct reader *reader) {
     return node;
 }
 
-static struct node *compound(struct reader *reader, enum operand_kind kind, struct node *items) {
-    struct node *node = new_node(reader, PATTERN_COMPOUND);
+static struct rule_node *compound(struct reader *reader, enum operand_kind kind,
+                                  struct rule_node *items) {
+    struct rule_node *node = new_node(reader, PATTERN_COMPOUND);
     node->operation = (int)kind;
     node->a = items;
     return node;
@@ -144,13 +145,13 @@ static bool take_separator(struct reader *reader, char separator, bool *is_optio
     return true;
 }
 
-static struct node *read_operands(struct reader *reader);
+static struct rule_node *read_operands(struct reader *reader);
 
-static struct node *read_brackets(struct reader *reader) {
+static struct rule_node *read_brackets(struct reader *reader) {
     const int opener = take(reader)->kind;
     const char *closer = opener == '[' ? "]" : opener == '{' ? "}" : ")";
     reader_descend(reader);
-    struct node *items = opener == '(' && next_is(reader, ")") ? NULL : read_operands(reader);
+    struct rule_node *items = opener == '(' && next_is(reader, ")") ? NULL : read_operands(reader);
     reader->depth--;
     expect(reader, closer);
     if (opener != '[')
@@ -161,11 +162,11 @@ static struct node *read_brackets(struct reader *reader) {
     return compound(reader, OPERAND_ADDRESS, is_sum ? items->a : items);
 }
 
-static struct node *read_operand(struct reader *reader) {
+static struct rule_node *read_operand(struct reader *reader) {
     if (take_dots(reader))
         return new_node(reader, PATTERN_REST);
     const bool opens = next_is(reader, "[") || next_is(reader, "{") || next_is(reader, "(");
-    struct node *node = opens ? read_brackets(reader) : read_scalar(reader);
+    struct rule_node *node = opens ? read_brackets(reader) : read_scalar(reader);
     bool is_optional;
     if (take_if(reader, "+")) {
         node->next = read_scalar(reader);
@@ -180,8 +181,8 @@ static struct node *read_operand(struct reader *reader) {
     return compound(reader, OPERAND_PAIR, node);
 }
 
-static struct node *read_operands(struct reader *reader) {
-    struct node *first = read_operand(reader), *last = first;
+static struct rule_node *read_operands(struct reader *reader) {
+    struct rule_node *first = read_operand(reader), *last = first;
     bool has_rest = first->kind == PATTERN_REST;
     for (bool is_optional; take_separator(reader, ',', &is_optional);) {
         const struct span span = reader->token->span;
@@ -214,7 +215,7 @@ static void read_instruction(struct reader *reader, struct rule *rule) {
 }
 
 void read_pattern(struct reader *reader, struct rule *rule) {
-    struct node *whole = new_node(reader, PATTERN_ANY);
+    struct rule_node *whole = new_node(reader, PATTERN_ANY);
     const int kind = reader->token->kind;
     if ((next_is(reader, ".entry") || next_is(reader, ".func")) && is_at_end(reader, 1)) {
         rule->subject = next_is(reader, ".entry") ? SUBJECT_KERNEL : SUBJECT_FUNCTION;

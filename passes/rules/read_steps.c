@@ -15,8 +15,8 @@ static bool is_in_word(const struct reader *reader) {
            is_at_value(reader, 0);
 }
 
-static struct node *read_piece(struct reader *reader, const struct node *previous) {
-    struct node *piece = new_node(reader, PIECE_TEXT);
+static struct rule_node *read_piece(struct reader *reader, const struct rule_node *previous) {
+    struct rule_node *piece = new_node(reader, PIECE_TEXT);
     const bool is_dotted = next_is(reader, ".") && is_at_value(reader, 1);
     if (is_dotted || is_at_value(reader, 0)) {
         piece->kind = PIECE_VALUE;
@@ -33,8 +33,8 @@ static struct node *read_piece(struct reader *reader, const struct node *previou
     return piece;
 }
 
-static bool pieces_end(const struct reader *reader, enum piece_end end, const struct node *last,
-                       uint32_t depth) {
+static bool pieces_end(const struct reader *reader, enum piece_end end,
+                       const struct rule_node *last, uint32_t depth) {
     const int kind = reader->token->kind;
     const bool closes = kind == ')' || kind == ']' || kind == '}';
     if (kind == TOKEN_END || kind == ';' || kind == TOKEN_ARROW || (closes && depth == 0))
@@ -51,13 +51,13 @@ static bool pieces_end(const struct reader *reader, enum piece_end end, const st
     }
 }
 
-struct node *read_pieces(struct reader *reader, enum piece_end end) {
-    struct node *first = NULL, *last = NULL;
+struct rule_node *read_pieces(struct reader *reader, enum piece_end end) {
+    struct rule_node *first = NULL, *last = NULL;
     for (uint32_t depth = 0; !pieces_end(reader, end, last, depth);) {
         const int kind = reader->token->kind;
         depth += kind == '(' || kind == '[' || kind == '{';
         depth -= kind == ')' || kind == ']' || kind == '}';
-        struct node *piece = read_piece(reader, last);
+        struct rule_node *piece = read_piece(reader, last);
         *(last ? &last->next : &first) = piece;
         last = piece;
     }
@@ -72,8 +72,8 @@ struct node *read_pieces(struct reader *reader, enum piece_end end) {
 
 enum { SINGLE_NAME, NUMBERED_NAMES };
 
-static void declare(struct reader *reader, const struct node *name) {
-    const struct node *next = name->next;
+static void declare(struct reader *reader, const struct rule_node *name) {
+    const struct rule_node *next = name->next;
     const bool is_stem =
         next && (text_is(next->text, "<") || (next->kind == PIECE_VALUE && !next->is_spaced));
     uint32_t *kind = table_slot(reader->arena, reader->declared, name->text);
@@ -81,7 +81,7 @@ static void declare(struct reader *reader, const struct node *name) {
 }
 
 /* The names of `.reg .b32 a, b<4>;`, but none in an initializer. */
-static void declare_variables(struct reader *reader, const struct node *piece) {
+static void declare_variables(struct reader *reader, const struct rule_node *piece) {
     bool is_wanted = true;
     for (uint32_t depth = 0; piece; piece = piece->next) {
         if (piece->kind == PIECE_NAME && is_wanted) {
@@ -95,7 +95,7 @@ static void declare_variables(struct reader *reader, const struct node *piece) {
 }
 
 /* An opcode is no name, even if a register is called `min`. */
-static void protect_opcode(struct node *piece) {
+static void protect_opcode(struct rule_node *piece) {
     if (text_is(piece->text, "@") && piece->next)
         for (piece = piece->next->next; piece && !piece->is_spaced;)
             piece = piece->next;
@@ -103,7 +103,7 @@ static void protect_opcode(struct node *piece) {
         piece->kind = PIECE_TEXT;
 }
 
-static bool take_label(struct reader *reader, struct node *step) {
+static bool take_label(struct reader *reader, struct rule_node *step) {
     const struct token *start = reader->token;
     const uint32_t names = reader->names.count;
     if (start->kind != TOKEN_WORD)
@@ -119,7 +119,7 @@ static bool take_label(struct reader *reader, struct node *step) {
     return false;
 }
 
-static void read_ptx(struct reader *reader, struct node *step, enum piece_end end) {
+static void read_ptx(struct reader *reader, struct rule_node *step, enum piece_end end) {
     const struct text first = token_text(reader, reader->token);
     const bool is_directive = reader->token->kind == TOKEN_DOT_WORD;
     step->kind = is_directive ? STEP_DIRECTIVE : STEP_INSTRUCTION;
@@ -130,7 +130,7 @@ static void read_ptx(struct reader *reader, struct node *step, enum piece_end en
         declare_variables(reader, step->a);
 }
 
-static void read_macro_use(struct reader *reader, struct node *step) {
+static void read_macro_use(struct reader *reader, struct rule_node *step) {
     const uint32_t index = table_get(&reader->rules->macro_names, step->text);
     if (index == NO_INDEX) {
         reader_fail(reader, step->place.span, "no macro '%.*s' is defined before this",
@@ -149,7 +149,7 @@ static void read_macro_use(struct reader *reader, struct node *step) {
                     macro.parameter_count == 1 ? "" : "s", count);
 }
 
-static void read_for(struct reader *reader, struct node *step) {
+static void read_for(struct reader *reader, struct rule_node *step) {
     const uint32_t captures = reader->captures.count;
     const struct text name = read_capture_name(reader);
     step->kind = take_if(reader, "in") ? STEP_FOR_ITEMS : STEP_FOR_COUNT;
@@ -161,7 +161,7 @@ static void read_for(struct reader *reader, struct node *step) {
     reader->captures.count = captures;
 }
 
-static void read_if(struct reader *reader, struct node *step) {
+static void read_if(struct reader *reader, struct rule_node *step) {
     step->kind = STEP_IF;
     step->a = read_expression(reader);
     step->b = read_block(reader);
@@ -175,7 +175,7 @@ static void read_if(struct reader *reader, struct node *step) {
     reader->depth--;
 }
 
-static void read_let(struct reader *reader, struct node *step) {
+static void read_let(struct reader *reader, struct rule_node *step) {
     const struct text name = read_capture_name(reader);
     expect(reader, "=");
     step->kind = STEP_LET;
@@ -183,7 +183,7 @@ static void read_let(struct reader *reader, struct node *step) {
     step->slot = add_capture(reader, name);
 }
 
-static void read_message(struct reader *reader, struct node *step) {
+static void read_message(struct reader *reader, struct rule_node *step) {
     step->kind = text_is(step->text, ".note") ? STEP_NOTE : STEP_REFUSE;
     if (reader->token->kind != TOKEN_STRING) {
         reader_expected(reader, "a message in quotes");
@@ -198,13 +198,13 @@ static bool is_at_macro_use(const struct reader *reader) {
            !next_is(reader, "call");
 }
 
-static struct node *read_step(struct reader *reader, enum piece_end end) {
+static struct rule_node *read_step(struct reader *reader, enum piece_end end) {
     if (next_is(reader, "{")) {
-        struct node *block = read_block(reader);
+        struct rule_node *block = read_block(reader);
         block->operation = '{';
         return block;
     }
-    struct node *step = new_node(reader, STEP_INSTRUCTION);
+    struct rule_node *step = new_node(reader, STEP_INSTRUCTION);
     if (take_if(reader, ".for")) {
         read_for(reader, step);
     } else if (take_if(reader, ".if")) {
@@ -237,7 +237,7 @@ static bool is_declared(const struct table *declared, struct text name) {
 static void claim_names(struct reader *reader, uint32_t first) {
     uint32_t kept = first;
     for (uint32_t i = first; i < reader->names.count; i++) {
-        struct node *name = reader->names.items[i];
+        struct rule_node *name = reader->names.items[i];
         if (is_declared(reader->declared, name->text))
             name->slot = reader->owner;
         else
@@ -246,8 +246,8 @@ static void claim_names(struct reader *reader, uint32_t first) {
     reader->names.count = kept;
 }
 
-static struct node *read_scope(struct reader *reader, enum piece_end end) {
-    struct node *block = new_node(reader, STEP_BLOCK), **link = &block->a;
+static struct rule_node *read_scope(struct reader *reader, enum piece_end end) {
+    struct rule_node *block = new_node(reader, STEP_BLOCK), **link = &block->a;
     struct table declared = {0}, *outer = reader->declared;
     const uint32_t names = reader->names.count, captures = reader->captures.count;
     reader->declared = &declared;
@@ -268,10 +268,10 @@ static struct node *read_scope(struct reader *reader, enum piece_end end) {
     return block;
 }
 
-struct node *read_block(struct reader *reader) {
+struct rule_node *read_block(struct reader *reader) {
     return read_scope(reader, END_OF_STATEMENT);
 }
 
-struct node *read_line(struct reader *reader) {
+struct rule_node *read_line(struct reader *reader) {
     return read_scope(reader, END_OF_LINE);
 }

@@ -26,8 +26,8 @@ struct reader {
     uint32_t operand_slots; /* the slots from here on hold operands */
     bool reads_operands;
     uint32_t owner;
-    struct table *declared;      /* by the innermost block */
-    VECTOR(struct node *) names; /* uses that no block has claimed yet */
+    struct table *declared;           /* by the innermost block */
+    VECTOR(struct rule_node *) names; /* uses that no block has claimed yet */
 };
 
 /* tokens.c */
@@ -46,25 +46,25 @@ const struct token *take(struct reader *reader);
 bool take_if(struct reader *reader, const char *text);
 void expect(struct reader *reader, const char *text);
 /* A node that starts at the next token, and has its text. */
-struct node *new_node(struct reader *reader, enum node_kind kind);
+struct rule_node *new_node(struct reader *reader, enum node_kind kind);
 /* Makes the node end with the last token that was taken. */
-struct node *end_node(const struct reader *reader, struct node *node);
+struct rule_node *end_node(const struct reader *reader, struct rule_node *node);
 uint32_t find_capture(const struct reader *reader, struct text name);
 uint32_t add_capture(struct reader *reader, struct text name);
 /* The name of "?name". */
 struct text read_capture_name(struct reader *reader);
 /* "(f16|m64n*k16|ROUND)", as a list of nodes whose texts are NUL-terminated globs. */
-struct node *read_choices(struct reader *reader);
+struct rule_node *read_choices(struct reader *reader);
 
 /* read_pattern.c */
 void read_pattern(struct reader *reader, struct rule *rule);
 
 /* read_expression.c */
-struct node *read_expression(struct reader *reader);
+struct rule_node *read_expression(struct reader *reader);
 /* "?a", "?a[1]" or "?(expression)". */
-struct node *read_value(struct reader *reader);
+struct rule_node *read_value(struct reader *reader);
 /* After the opening bracket; takes `closer` too. */
-struct node *read_arguments(struct reader *reader, const char *closer, uint32_t *count);
+struct rule_node *read_arguments(struct reader *reader, const char *closer, uint32_t *count);
 
 /* read_steps.c */
 enum piece_end {
@@ -74,9 +74,9 @@ enum piece_end {
     END_OF_LINE,      /* or at a ';'; a line that ends in a ',' or inside brackets goes on */
     END_OF_HEADER,    /* at a '{' or a ';' */
 };
-struct node *read_pieces(struct reader *reader, enum piece_end end);
-struct node *read_block(struct reader *reader);
+struct rule_node *read_pieces(struct reader *reader, enum piece_end end);
+struct rule_node *read_block(struct reader *reader);
 /* One statement on a line, as a block. */
-struct node *read_line(struct reader *reader);
+struct rule_node *read_line(struct reader *reader);
 
 #endif

@@ -12,7 +12,7 @@ const struct opcode *opcode_in_legal_order(struct arena *arena, struct text spel
     return opcode->form_count ? opcode : opcode_in_table_order(arena, opcode);
 }
 
-enum fate { STAYS, GOES, IS_REUSED };
+enum respelling { STAYS, GOES, IS_REUSED };
 
 /* Types, spaces and layouts mean what they do by their order, so they pair up by kind. */
 static bool corresponds(struct text a, struct text b) {
@@ -21,9 +21,9 @@ static bool corresponds(struct text a, struct text b) {
 }
 
 /* For each modifier as the instruction spells it, whether the pattern names it. */
-static enum fate *find_fates(struct arena *arena, const struct opcode *old,
-                             struct opcode_match match) {
-    enum fate *fates = NEW_ARRAY(arena, enum fate, old->modifier_count);
+static enum respelling *find_fates(struct arena *arena, const struct opcode *old,
+                                   struct opcode_match match) {
+    enum respelling *fates = NEW_ARRAY(arena, enum respelling, old->modifier_count);
     uint64_t paired = 0;
     for (uint32_t i = 0; i < old->modifier_count; i++) {
         for (uint32_t j = 0; j < match.opcode->modifier_count; j++) {
@@ -38,7 +38,8 @@ static enum fate *find_fates(struct arena *arena, const struct opcode *old,
 }
 
 /* The old modifier whose place the new one takes, or that it would double; else NO_INDEX. */
-static uint32_t find_place(const struct opcode *old, const enum fate *fates, struct text modifier) {
+static uint32_t find_place(const struct opcode *old, const enum respelling *fates,
+                           struct text modifier) {
     for (uint32_t i = 0; i < old->modifier_count; i++)
         if (fates[i] == GOES && corresponds(old->modifiers[i], modifier))
             return i;
@@ -50,7 +51,7 @@ static uint32_t find_place(const struct opcode *old, const enum fate *fates, str
 
 /* Where modifiers go that follow none of the old: at the first that the pattern names, and
  * before the types. */
-static uint32_t first_named(const struct opcode *old, const enum fate *fates) {
+static uint32_t first_named(const struct opcode *old, const enum respelling *fates) {
     uint32_t first = 0;
     while (first < old->modifier_count && fates[first] == STAYS &&
            modifier_order(old->modifiers[first]) != ORDER_OF_TYPES)
@@ -59,12 +60,12 @@ static uint32_t first_named(const struct opcode *old, const enum fate *fates) {
 }
 
 struct text respell_opcode(struct expansion *expansion, const struct rule *rule,
-                           struct opcode_match match, const struct value *frame) {
+                           struct opcode_match match, const struct rule_value *frame) {
     struct arena *arena = expansion->arena;
     const struct opcode *old = expansion->opcode;
     write_pieces(expansion, rule->replacement, frame);
     const struct opcode *written = opcode_decode(arena, builder_text(&expansion->out));
-    enum fate *fates = find_fates(arena, old, match);
+    enum respelling *fates = find_fates(arena, old, match);
     /* Modifier i is in place 2i + 1, and new ones go into the even places around it. */
     const uint32_t count = 2 * old->modifier_count + 1;
     struct builder *places = NEW_ARRAY(arena, struct builder, count);

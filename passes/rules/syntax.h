@@ -81,7 +81,7 @@ enum rule_function {
 /* The owners of declared names. Macro number N is OWNER_MACRO + N. */
 enum { OWNER_DEFINITION, OWNER_ENGINE, OWNER_RULE, OWNER_MACRO };
 
-struct node {
+struct rule_node {
     enum node_kind kind;
     int operation;
     uint32_t slot;  /* of a capture or a variable; NO_INDEX if there is none */
@@ -90,7 +90,7 @@ struct node {
     int64_t number;
     struct text text;
     struct place place;
-    struct node *a, *b, *c, *next;
+    struct rule_node *a, *b, *c, *next;
 };
 
 enum rule_subject {
@@ -110,26 +110,26 @@ enum rule_action {
 struct rule {
     struct place place;
     enum rule_subject subject;
-    const struct node *guard, *name, *terms, *operands;
+    const struct rule_node *guard, *name, *terms, *operands;
     bool has_operands; /* without them, other modifiers and any operands match too */
-    const struct node *condition;
+    const struct rule_node *condition;
     bool condition_reads_operands;
     uint32_t slot_count; /* of the pattern */
     enum rule_action action;
-    const struct node *replacement;
+    const struct rule_node *replacement;
 };
 
 typedef VECTOR(struct rule) rule_vector;
 
 struct macro {
     uint32_t parameter_count;
-    struct node *block;
+    struct rule_node *block;
 };
 
 /* A function or a variable of a rule file. */
 struct definition {
     struct text name;
-    const struct node *head, *body; /* pieces; a block, or NULL */
+    const struct rule_node *head, *body; /* pieces; a block, or NULL */
     enum linkage linkage;
     const char *given_name; /* what the module calls it */
     bool is_emitted;

@@ -109,17 +109,17 @@ void expect(struct reader *reader, const char *text) {
         reader_expected(reader, text_format(reader->arena, "'%s'", text));
 }
 
-struct node *new_node(struct reader *reader, enum node_kind kind) {
-    struct node *node = NEW(reader->arena, struct node);
-    *node = (struct node){.kind = kind,
-                          .slot = NO_INDEX,
-                          .is_spaced = reader->token->is_spaced,
-                          .text = token_text(reader, reader->token),
-                          .place = {reader->source, reader->token->span}};
+struct rule_node *new_node(struct reader *reader, enum node_kind kind) {
+    struct rule_node *node = NEW(reader->arena, struct rule_node);
+    *node = (struct rule_node){.kind = kind,
+                               .slot = NO_INDEX,
+                               .is_spaced = reader->token->is_spaced,
+                               .text = token_text(reader, reader->token),
+                               .place = {reader->source, reader->token->span}};
     return node;
 }
 
-struct node *end_node(const struct reader *reader, struct node *node) {
+struct rule_node *end_node(const struct reader *reader, struct rule_node *node) {
     if (reader->token->span.start > node->place.span.start)
         node->place.span.end = reader->token[-1].span.end;
     return node;
@@ -167,8 +167,8 @@ static bool is_in_choice(const struct reader *reader) {
     return reader->token != reader->end && (isalnum((unsigned char)first) || strchr("_:*", first));
 }
 
-struct node *read_choices(struct reader *reader) {
-    struct node *first = NULL, **link = &first;
+struct rule_node *read_choices(struct reader *reader) {
+    struct rule_node *first = NULL, **link = &first;
     expect(reader, "(");
     do {
         struct span span = reader->token->span;

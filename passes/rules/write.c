@@ -34,7 +34,7 @@ static void put_fresh(struct expansion *expansion, uint32_t owner, struct text n
     builder_printf(&expansion->out, "_%.*s", (int)name.size - sign, name.data + sign);
 }
 
-static void put_name(struct expansion *expansion, const struct node *name) {
+static void put_name(struct expansion *expansion, const struct rule_node *name) {
     const struct rules *rules = expansion->rules;
     const uint32_t index =
         name->slot == NO_INDEX ? table_get(&rules->definition_names, name->text) : NO_INDEX;
@@ -80,7 +80,7 @@ static uint32_t put_copies(struct expansion *expansion, const struct operand *op
     return name.end;
 }
 
-static void put_operand(struct expansion *expansion, struct value value) {
+static void put_operand(struct expansion *expansion, struct rule_value value) {
     struct span span = operand_span(value.operand);
     if (value.is_unsigned)
         span.start = operand_name_span(&expansion->function->body, value.operand).start;
@@ -111,11 +111,11 @@ static void put_this(struct expansion *expansion) {
 }
 
 /* A call's `()` has no items, and yet is there. */
-static bool is_absent(struct value value) {
+static bool is_absent(struct rule_value value) {
     return value.kind == VALUE_NONE || (value.kind == VALUE_LIST && value.number == 0);
 }
 
-static void put_items(struct expansion *expansion, struct value value) {
+static void put_items(struct expansion *expansion, struct rule_value value) {
     builder_puts(&expansion->out, value.kind == VALUE_VECTOR ? "{" : "");
     const size_t start = expansion->out.size;
     for (int64_t i = 0; i < value.number && expansion->out.size <= LIMIT_RULE_STEPS; i++) {
@@ -127,7 +127,7 @@ static void put_items(struct expansion *expansion, struct value value) {
     builder_puts(&expansion->out, value.kind == VALUE_VECTOR ? "}" : "");
 }
 
-void write_value(struct expansion *expansion, struct value value) {
+void write_value(struct expansion *expansion, struct rule_value value) {
     if (value.kind == VALUE_WORDS)
         put(expansion, value.words);
     if (value.kind == VALUE_OPERAND)
@@ -144,7 +144,7 @@ void write_value(struct expansion *expansion, struct value value) {
 
 /* An absent operand takes a ',' or '|' along: the one before it, or else the one after. Returns
  * the last piece that is dealt with. */
-static const struct node *drop_separator(struct builder *out, const struct node *piece) {
+static const struct rule_node *drop_separator(struct builder *out, const struct rule_node *piece) {
     if (ends_with(out, ',') || ends_with(out, '|')) {
         out->size--;
         return piece;
@@ -152,12 +152,13 @@ static const struct node *drop_separator(struct builder *out, const struct node 
     return piece->next && text_is(piece->next->text, ",") ? piece->next : piece;
 }
 
-void write_pieces(struct expansion *expansion, const struct node *piece,
-                  const struct value *frame) {
+void write_pieces(struct expansion *expansion, const struct rule_node *piece,
+                  const struct rule_value *frame) {
     const uint32_t depth = expansion->depth;
     for (; piece && expansion_enter(expansion, piece); piece = piece->next) {
-        const struct value value =
-            piece->kind == PIECE_VALUE ? evaluate(expansion, piece->a, frame) : (struct value){0};
+        const struct rule_value value = piece->kind == PIECE_VALUE
+                                            ? evaluate(expansion, piece->a, frame)
+                                            : (struct rule_value){0};
         if (piece->kind == PIECE_VALUE && is_absent(value)) {
             piece = piece->operation ? piece : drop_separator(&expansion->out, piece);
         } else {
@@ -180,10 +181,11 @@ static void new_line(struct expansion *expansion) {
     builder_repeat(&expansion->out, '\t', expansion->indent);
 }
 
-static void write_steps(struct expansion *expansion, const struct node *step, struct value *frame);
+static void write_steps(struct expansion *expansion, const struct rule_node *step,
+                        struct rule_value *frame);
 
-static void write_block(struct expansion *expansion, const struct node *block,
-                        struct value *frame) {
+static void write_block(struct expansion *expansion, const struct rule_node *block,
+                        struct rule_value *frame) {
     const bool has_braces = block->operation == '{';
     if (has_braces) {
         new_line(expansion);
@@ -198,26 +200,29 @@ static void write_block(struct expansion *expansion, const struct node *block,
     }
 }
 
-static void write_loop(struct expansion *expansion, const struct node *step, struct value *frame) {
+static void write_loop(struct expansion *expansion, const struct rule_node *step,
+                       struct rule_value *frame) {
     const bool counts = step->kind == STEP_FOR_COUNT;
-    const struct value items = counts ? (struct value){0} : evaluate(expansion, step->a, frame);
+    const struct rule_value items =
+        counts ? (struct rule_value){0} : evaluate(expansion, step->a, frame);
     const int64_t count = counts ? evaluate_integer(expansion, step->a, frame) : value_count(items);
     for (int64_t i = 0; i < count && !expansion->fault; i++) {
         frame[step->slot] =
-            counts ? (struct value){.kind = VALUE_INTEGER, .number = i} : value_item(items, i);
+            counts ? (struct rule_value){.kind = VALUE_INTEGER, .number = i} : value_item(items, i);
         write_steps(expansion, step->b, frame);
     }
 }
 
-static void write_macro(struct expansion *expansion, const struct node *step,
-                        const struct value *frame) {
-    struct value inner[LIMIT_RULE_CAPTURES], *next = inner;
-    for (const struct node *argument = step->a; argument; argument = argument->next)
+static void write_macro(struct expansion *expansion, const struct rule_node *step,
+                        const struct rule_value *frame) {
+    struct rule_value inner[LIMIT_RULE_CAPTURES], *next = inner;
+    for (const struct rule_node *argument = step->a; argument; argument = argument->next)
         *next++ = evaluate(expansion, argument, frame);
     write_steps(expansion, step->b, inner);
 }
 
-static void write_step(struct expansion *expansion, const struct node *step, struct value *frame) {
+static void write_step(struct expansion *expansion, const struct rule_node *step,
+                       struct rule_value *frame) {
     switch (step->kind) {
     case STEP_BLOCK:
         write_block(expansion, step, frame);
@@ -252,7 +257,8 @@ static void write_step(struct expansion *expansion, const struct node *step, str
     }
 }
 
-static void write_steps(struct expansion *expansion, const struct node *step, struct value *frame) {
+static void write_steps(struct expansion *expansion, const struct rule_node *step,
+                        struct rule_value *frame) {
     const uint32_t depth = expansion->depth;
     for (; step && expansion_enter(expansion, step); step = step->next) {
         write_step(expansion, step, frame);
@@ -333,7 +339,7 @@ static void write_copy(struct expansion *expansion, const struct rule *rule,
 
 /* A branch reads the guard once, whatever the statements then do to it. */
 static void write_scope(struct expansion *expansion, const struct rule *rule,
-                        const struct operand *guard, struct value *frame) {
+                        const struct operand *guard, struct rule_value *frame) {
     const struct statement *statement = expansion->statement;
     expansion->out.size = expansion->marks.count = 0;
     expansion->indent = 1;
@@ -372,7 +378,8 @@ static void unwrap_single(struct expansion *expansion, const struct operand *gua
     expansion->marks.items[0].offset = 0;
 }
 
-void write_replacement(struct expansion *expansion, const struct rule *rule, struct value *frame) {
+void write_replacement(struct expansion *expansion, const struct rule *rule,
+                       struct rule_value *frame) {
     const struct statement *statement = expansion->statement;
     const struct operand *guard = statement && !rule->guard ? statement_guard(statement) : NULL;
     expansion->uses = statement ? find_uses(expansion) : NULL;
@@ -390,7 +397,7 @@ void write_replacement(struct expansion *expansion, const struct rule *rule, str
 }
 
 void write_definition(struct expansion *expansion, const struct definition *definition) {
-    struct value frame[LIMIT_RULE_CAPTURES];
+    struct rule_value frame[LIMIT_RULE_CAPTURES];
     VECTOR_PUSH(expansion->arena, &expansion->marks, (struct mark){0, definition->head});
     write_pieces(expansion, definition->head, frame);
     builder_puts(&expansion->out, definition->body ? "\n{" : ";");

@@ -3,7 +3,7 @@
  * code must stay as it is, so the difference has to show in what the program does. */
 #include "passes/shared/changes.h"
 
-struct evidence {
+struct patch_signs {
     bool is_wrong;        /* some use is wrong on every path */
     bool may_be_wrong;    /* the offset may reach a use that wants a global or generic address */
     bool uses_offset;     /* somewhere the program does take it for an offset */
@@ -12,7 +12,8 @@ struct evidence {
 };
 
 static void note_use(const struct decider *decider, const struct statement *statement,
-                     const struct operand *operand, enum space wanted, struct evidence *evidence) {
+                     const struct operand *operand, enum space wanted,
+                     struct patch_signs *evidence) {
     const uint64_t facts = flow_facts(decider->flow, decider->function, operand);
     const uint64_t kinds = facts & ADDRESS_KINDS;
     if (!depends_on_array(facts) || wanted > SPACE_SHARED)
@@ -33,7 +34,7 @@ static void note_use(const struct decider *decider, const struct statement *stat
 }
 
 static void note_instruction(const struct decider *decider, const struct statement *statement,
-                             struct evidence *evidence) {
+                             struct patch_signs *evidence) {
     const struct opcode *opcode = statement->opcode;
     if (opcode->mnemonic == OP_CVTA && statement->operand_count == 2) {
         const enum space from = (opcode->traits & TRAIT_TO) ? SPACE_GENERIC : opcode->spaces[0];
@@ -53,7 +54,7 @@ static void note_instruction(const struct decider *decider, const struct stateme
 
 bool is_half_patched(struct decider *decider) {
     const struct flow *flow = decider->flow;
-    struct evidence evidence = {0};
+    struct patch_signs evidence = {0};
     for (uint32_t i = 0; i < flow->member_count; i++) {
         decider->function = flow->plan->functions[flow->members[i]].function;
         const struct body *body = &decider->function->body;
