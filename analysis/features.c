@@ -18,6 +18,7 @@ static const struct {
     {".abi_preserve", {.version = 900, .sm = 80}},
     {".abi_preserve_control", {.version = 900, .sm = 80}},
     {".language", {.version = 902}},
+    {".minperctamemory", {.version = 904, .sm = 80}},
     {".maxnctapersm", {.removed_version = 201, .successor = "write .minnctapersm"}},
 };
 
@@ -201,6 +202,9 @@ static void survey_directive(struct survey *survey, const struct statement *stat
         add_since(survey, ".address_size", span, 203, 0);
     else if (statement->kind == STATEMENT_SECTION && statement->symbol_count)
         add_debug(survey, ".section with labels", span, (struct requirement){.version = 700});
+    else if (statement->kind == STATEMENT_LOC &&
+             module_text(survey->module, span).data[sizeof ".loc" - 1] == '_')
+        add_debug(survey, ".loc_intermediate", span, (struct requirement){.version = 904});
     else if (statement->kind == STATEMENT_DWARF)
         add_debug(
             survey, "@@DWARF", span,

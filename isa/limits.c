@@ -3,6 +3,8 @@
 const uint32_t max_grid_size[3] = {INT32_MAX, 65535, 65535};
 const uint32_t max_block_size[3] = {1024, 1024, 64};
 
+/* For sm_70 to sm_89, shared memory is the largest carve-out in the toolkit's cuda_occupancy.h,
+ * less the 1 KiB that the driver reserves from sm_80 on. */
 static const struct gpu_limits generations[] = {
     {120, 99, 0, 0},     {100, 227, 0, 0},   {90, 227, 0x210, 0x210}, {88, 99, 0x160, 0},
     {87, 163, 0x160, 0}, {86, 99, 0x160, 0}, {80, 163, 0x160, 0},     {75, 64, 0x160, 0},

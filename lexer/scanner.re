@@ -92,7 +92,7 @@ again:
         ".address_size"                 { TOKEN(TOKEN_ADDRESS_SIZE); }
         ".pragma"                       { TOKEN(TOKEN_PRAGMA); }
         ".file"                         { TOKEN(TOKEN_FILE); }
-        ".loc"                          { TOKEN(TOKEN_LOC); }
+        ".loc" | ".loc_intermediate"    { TOKEN(TOKEN_LOC); }
         ".section"                      { TOKEN(TOKEN_SECTION); }
         dot_word                        { TOKEN(TOKEN_DOT_WORD); }
         "@@DWARF" line                  { TOKEN(TOKEN_DWARF); }
