@@ -78,7 +78,7 @@ static bool is_wanted(struct job *job, const struct pass *pass, const struct sta
 
 /* Replaces the stage with the parse of its edited text. */
 static bool apply_edits(struct job *job, struct stage *stage) {
-    if (!editor_has_edits(stage->editor))
+    if (!stage->pass || !editor_has_edits(stage->editor))
         return true;
     struct arena *arena = arena_child(job->arena);
     const struct source *source = emit_source(stage->editor, arena);

@@ -96,7 +96,8 @@ static bool picks(const void *context, const struct function *function,
     return lacking_feature(chain->header, function, statement).name.size != 0;
 }
 
-/* The user's rules have seen the input already, and never see their own output. */
+/* The user's rules have seen the input already, and never see their own output. Under --in they
+ * see no more. */
 static bool allows(const void *context, const struct statement *statement, uint32_t rule) {
     const struct chain *chain = context;
     const uint32_t round = chain->lowering.rounds.count - 1;
@@ -104,7 +105,8 @@ static bool allows(const void *context, const struct statement *statement, uint3
         return false;
     if (rule < chain->own_count) {
         const struct rule_match *author = author_of(chain, round, statement);
-        if (!author || author->rule < chain->own_count)
+        if (!author || author->rule < chain->own_count ||
+            options_get(chain->job->options, OPTION_IN))
             return false;
     }
     char key[KEY_BYTES];

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 
@@ -15,9 +16,9 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
 
 
-def outcome(ptxfix: str, target: str, path: Path) -> str:
+def outcome(ptxfix: str, target: str, release: str, path: Path) -> str:
     with tempfile.NamedTemporaryFile(suffix=".ptx") as file:
-        header = ptxfix, "rewrite", "--target", target, path, "-o", file.name
+        header = ptxfix, "rewrite", "--target", target, "--for-cuda", release, path, "-o", file.name
         needed_rules = run(*header).returncode != 0
         lowered = run(*header, "--lower")
         if lowered.returncode:
@@ -35,9 +36,11 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--ptxfix", default="build/ptxfix")
     parser.add_argument("--target", default="sm_75")
+    parser.add_argument("--for-cuda", default="13.0", help="the release of the ptxas on PATH")
     args = parser.parse_args()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        outcomes = list(pool.map(lambda path: outcome(args.ptxfix, args.target, path), args.files))
+        judge = partial(outcome, args.ptxfix, args.target, args.for_cuda)
+        outcomes = list(pool.map(judge, args.files))
     for text, count in Counter(outcomes).most_common():
         print(f"{count:5} {text.strip()} (such as {args.files[outcomes.index(text)]})")
 
