@@ -133,6 +133,9 @@ static void survey_operand(struct survey *survey, const struct opcode *opcode,
         (role->space == SPACE_GENERIC || role->space == SPACE_GLOBAL) &&
         register_bits(body, first) == 32)
         add_narrow_address(survey, span);
+    else if (role->kind == ROLE_TUPLE && role->item_count > 1 &&
+             role->items[1].kind == ROLE_HANDLE && register_bits(body, first))
+        add_since(survey, "a texture in a register, with a sampler", span, 403, 30);
     else if (role->kind == ROLE_TUPLE && register_bits(body, first))
         add_since(survey, "a texture or surface in a register", span, 301, 20);
     else if (operand->kind == OPERAND_PAIR && role->lengths[0] > 1)

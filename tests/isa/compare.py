@@ -74,10 +74,15 @@ OVERLOOKED = [
 ]
 
 
+def has_sampler(line):
+    return bool(re.match(r"(tex|tld4)\..*\[d, d, [^]]", line))
+
+
 def module(header, lines):
     version, target = header
     wide = ".reg .b128 q;" if any(re.search(r"\bq\b", line) for line in lines) else ""
-    head = f".version {version // 100}.{version % 100}\n.target sm_{target}\n"
+    mode = ", texmode_independent" if has_sampler(lines[0]) else ""
+    head = f".version {version // 100}.{version % 100}\n.target sm_{target}{mode}\n"
     body = "".join(
         f"{{T: .branchtargets L; {line};}}\n" if line.startswith("brx") else f"{{{line};}}\n"
         for line in lines
@@ -129,10 +134,10 @@ def ask_ptxas(cases):
 
     grouped = defaultdict(list)
     for header, line in cases:
-        grouped[header].append(line)
+        grouped[header, has_sampler(line)].append(line)
     jobs = [
         (h, lines[i : i + BATCH])
-        for h, lines in grouped.items()
+        for (h, _), lines in grouped.items()
         for i in range(0, len(lines), BATCH)
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
