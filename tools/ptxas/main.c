@@ -17,8 +17,8 @@ static bool is_among(const char *word, const char *names) {
     return strstr(names, name) != NULL;
 }
 
-static ptxfix_status add(struct command_line *line, struct argument argument) {
-    struct argument *items = realloc(line->items, (line->count + 1) * sizeof *items);
+static ptxfix_status add(struct command_line *line, struct ptxas_argument argument) {
+    struct ptxas_argument *items = realloc(line->items, (line->count + 1) * sizeof *items);
     if (!items)
         return out_of_memory();
     line->items = items;
@@ -26,15 +26,15 @@ static ptxfix_status add(struct command_line *line, struct argument argument) {
     return PTXFIX_OK;
 }
 
-static struct argument classify(const char *word) {
+static struct ptxas_argument classify(const char *word) {
     /* The value of an option that we do not know, as in "--opt-level 3", names no file. */
     const bool is_input = word[0] == '-' ? !word[1] : access(word, F_OK) == 0;
-    return (struct argument){.text = word,
-                             .kind = is_input                           ? INPUT
-                                     : is_among(word, " -V --version ") ? VERSION
-                                     : is_among(word, " -h --help -version-ls --list-version ")
-                                         ? QUESTION
-                                         : OTHER};
+    return (struct ptxas_argument){
+        .text = word,
+        .kind = is_input                                                   ? INPUT
+                : is_among(word, " -V --version ")                         ? VERSION
+                : is_among(word, " -h --help -version-ls --list-version ") ? QUESTION
+                                                                           : OTHER};
 }
 
 static ptxfix_status read_argument(struct command_line *line, const char *word) {
@@ -51,9 +51,10 @@ static ptxfix_status read_argument(struct command_line *line, const char *word) 
     const bool is_joined = strchr(word, '=') != NULL;
     if (is_file_of_options)
         return words_open_file(&line->words, value + is_joined);
-    status = add(line, (struct argument){.text = is_output ? "-o" : word});
+    status = add(line, (struct ptxas_argument){.text = is_output ? "-o" : word});
     if (status == PTXFIX_OK && (is_output || !is_joined))
-        status = add(line, (struct argument){value + is_joined, is_output ? OUTPUT : OTHER, ""});
+        status =
+            add(line, (struct ptxas_argument){value + is_joined, is_output ? OUTPUT : OTHER, ""});
     return status;
 }
 
@@ -63,13 +64,14 @@ static ptxfix_status read_command_line(struct command_line *line, bool looks) {
         const char *word = NULL;
         ptxfix_status status = words_next(&line->words, EXPAND_NONE, &word);
         if (status == PTXFIX_OK && word)
-            status = looks ? read_argument(line, word) : add(line, (struct argument){.text = word});
+            status = looks ? read_argument(line, word)
+                           : add(line, (struct ptxas_argument){.text = word});
         if (status != PTXFIX_OK || !word)
             return status;
     }
 }
 
-static struct argument *find(const struct command_line *line, unsigned kind) {
+static struct ptxas_argument *find(const struct command_line *line, unsigned kind) {
     for (size_t i = line->count; i-- > 0;)
         if (line->items[i].kind == kind)
             return &line->items[i];
@@ -111,7 +113,7 @@ static bool can_stay(const char *path, ptxfix_buffer before, ptxfix_buffer after
            memcmp(before.data, after.data, before.size) == 0;
 }
 
-static ptxfix_status patch(const struct settings *settings, struct argument *input,
+static ptxfix_status patch(const struct settings *settings, struct ptxas_argument *input,
                            bool *is_malformed) {
     const struct invocation *invocation = &settings->invocation;
     ptxfix_buffer before = {0}, after = {0};
@@ -153,8 +155,9 @@ static int tell_version(const struct settings *settings, const char *ptxas,
 
 /* What does not parse gets the verdict of ptxas, but never an unpatched cubin. */
 static int judge_malformed(const char *ptxas, struct command_line *line) {
-    if (!find(line, OUTPUT) && (add(line, (struct argument){.text = "-o"}) != PTXFIX_OK ||
-                                add(line, (struct argument){"elf.o", OUTPUT, ""}) != PTXFIX_OK))
+    if (!find(line, OUTPUT) &&
+        (add(line, (struct ptxas_argument){.text = "-o"}) != PTXFIX_OK ||
+         add(line, (struct ptxas_argument){"elf.o", OUTPUT, ""}) != PTXFIX_OK))
         return 0;
     return substitute(find(line, OUTPUT), "", 0) == PTXFIX_OK ? run_ptxas(ptxas, line) : 0;
 }

@@ -22,7 +22,7 @@ void exclude_program(const char *path) {
     }
 }
 
-ptxfix_status substitute(struct argument *argument, const char *bytes, size_t size) {
+ptxfix_status substitute(struct ptxas_argument *argument, const char *bytes, size_t size) {
     const int file = memfd_create("ptxfix", 0);
     ssize_t written = file;
     for (size_t done = 0; written >= 0 && done < size; done += (size_t)written)
@@ -35,7 +35,7 @@ ptxfix_status substitute(struct argument *argument, const char *bytes, size_t si
 
 static void relay_line(const char *message, const struct command_line *line) {
     for (size_t i = 0; i < line->count; i++) {
-        const struct argument *argument = &line->items[i];
+        const struct ptxas_argument *argument = &line->items[i];
         const char *found = *argument->substitute ? strstr(message, argument->substitute) : NULL;
         const char *rest = found ? found + strlen(argument->substitute) : NULL;
         if (rest && strspn(rest, "0123456789") == 0) {
@@ -62,7 +62,7 @@ static _Noreturn void become_ptxas(const char *ptxas, const struct command_line 
     if (words) {
         words[0] = (char *)ptxas;
         for (size_t i = 0; i < line->count; i++) {
-            struct argument *argument = &line->items[i];
+            struct ptxas_argument *argument = &line->items[i];
             words[i + 1] = *argument->substitute ? argument->substitute : (char *)argument->text;
         }
         exclude_program(ptxas);

@@ -22,14 +22,14 @@ uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size);
 uint64_t hash_file(uint64_t hash, const char *path);
 
 /* One argument of ptxas. */
-struct argument {
+struct ptxas_argument {
     const char *text;
     enum { OTHER, INPUT, OUTPUT, QUESTION, VERSION } kind;
     char substitute[32]; /* the path that ptxas gets in its place, if not empty */
 };
 
 struct command_line {
-    struct argument *items;
+    struct ptxas_argument *items;
     size_t count;
     struct words words;
 };
@@ -39,7 +39,7 @@ struct command_line {
 /* Keeps the library, here and in every child, from taking that program for the real ptxas. */
 void exclude_program(const char *path);
 /* Has ptxas read or write these bytes, in memory, instead of the argument's file. */
-ptxfix_status substitute(struct argument *argument, const char *bytes, size_t size);
+ptxfix_status substitute(struct ptxas_argument *argument, const char *bytes, size_t size);
 /* Gives its exit status, and ends this process by its signal. Messages name the user's files. */
 int run_ptxas(const char *ptxas, const struct command_line *line);
 
