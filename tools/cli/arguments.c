@@ -107,7 +107,7 @@ static ptxfix_status validate(const struct invocation *invocation) {
     return command->validate ? command->validate(invocation) : PTXFIX_OK;
 }
 
-static enum expansion expansion_of(const struct invocation *invocation) {
+static enum expand_mode expansion_of(const struct invocation *invocation) {
     const bool awaits_pattern =
         invocation->command->bit == GREP && !invocation->has_pattern && !invocation->file_count;
     return awaits_pattern ? EXPAND_ALL_BUT_PATTERNS : EXPAND_ALL;

@@ -83,10 +83,10 @@ struct words {
 };
 
 /* Which words that start with '@' name a file. "@?p bra ?to" is a pattern, by its space. */
-enum expansion { EXPAND_NONE, EXPAND_ALL, EXPAND_ALL_BUT_PATTERNS };
+enum expand_mode { EXPAND_NONE, EXPAND_ALL, EXPAND_ALL_BUT_PATTERNS };
 
 /* Sets `word` to NULL at the end. A word lasts until words_free. */
-ptxfix_status words_next(struct words *words, enum expansion expansion, const char **word);
+ptxfix_status words_next(struct words *words, enum expand_mode expansion, const char **word);
 /* These put words ahead of the rest: those of a file, or of a text that messages call `name`. */
 ptxfix_status words_open_file(struct words *words, const char *path);
 ptxfix_status words_open_text(struct words *words, const char *name, const char *text);

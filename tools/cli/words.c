@@ -110,7 +110,7 @@ static ptxfix_status next_unexpanded(struct words *words, const char **word) {
     return PTXFIX_OK;
 }
 
-ptxfix_status words_next(struct words *words, enum expansion expansion, const char **word) {
+ptxfix_status words_next(struct words *words, enum expand_mode expansion, const char **word) {
     for (;;) {
         ptxfix_status status = next_unexpanded(words, word);
         words->latest = *word;
