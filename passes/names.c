@@ -25,13 +25,18 @@ static struct text longest_word(const char *wanted) {
     return longest;
 }
 
+struct nearest nearest_name(const char *wanted, text_vector names, const struct table *skipped) {
+    struct nearest nearest = {.wanted = longest_word(wanted)};
+    for (uint32_t i = 0; i < names.count; i++)
+        if (table_get(skipped, names.items[i]) == NO_INDEX)
+            nearest_offer(&nearest, names.items[i]);
+    return nearest;
+}
+
 void report_nearest_names(struct job *job, const char *wanted, text_vector names) {
     struct table listed = {0};
     while (listed.count < MOST_NEAREST && !job->muted) {
-        struct nearest nearest = {.wanted = longest_word(wanted)};
-        for (uint32_t i = 0; i < names.count; i++)
-            if (table_get(&listed, names.items[i]) == NO_INDEX)
-                nearest_offer(&nearest, names.items[i]);
+        const struct nearest nearest = nearest_name(wanted, names, &listed);
         if (!nearest.best.size)
             return;
         report_note(job, NOWHERE, "%s '%.*s'?", listed.count ? "or" : "did you mean",

@@ -14,13 +14,29 @@ static void report_ambiguous(struct job *job, const struct module *module, enum 
                  TEXT_ARGS(symbols[found.items[1]].name));
 }
 
-void pass_tally_name(struct job *job, enum option_id option, const char *name, bool is_found) {
+static text_vector names_that_suit(struct job *job, const struct module *module,
+                                   enum option_id option) {
+    const index_vector found = symbols_of_glob(job->arena, module, option, "*");
+    text_vector names = {0};
+    for (uint32_t i = 0; i < found.count; i++)
+        VECTOR_PUSH(job->arena, &names, module->top.symbols[found.items[i]].name);
+    return names;
+}
+
+void pass_tally_name(struct job *job, const struct module *module, enum option_id option,
+                     const char *name, bool is_found) {
     const char *message = text_format(job->arena, "--%s names '%s', which no module declares",
                                       option_name(option), name);
     struct tally *tally = tally_add(job, message, is_found);
-    if (tally) {
-        tally->code = "name";
-        tally->message = message;
+    if (!tally)
+        return;
+    tally->code = "name";
+    tally->message = message;
+    const struct nearest nearest =
+        nearest_name(name, names_that_suit(job, module, option), &(struct table){0});
+    if (nearest.best.size) {
+        tally->note = text_format(job->arena, "did you mean '%.*s'?", TEXT_ARGS(nearest.best));
+        tally->note_score = UINT32_MAX - (uint32_t)nearest.distance;
     }
 }
 
@@ -42,18 +58,15 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
         return NULL;
     }
     if (job->defers_tallies)
-        pass_tally_name(job, option, name, symbol != NULL);
+        pass_tally_name(job, module, option, name, symbol != NULL);
     if (symbol || job->defers_tallies || options_get(job->options, OPTION_IF_PRESENT))
         return symbol;
     report_error(job, place_of_file(module->source), "name",
                  is_glob(name) ? "--%s names '%s', which matches nothing that it can apply to"
                                : "--%s names '%s', which this module does not declare",
                  option_name(option), name);
-    text_vector names = {0};
-    for (uint32_t i = 0; i < module->top.symbol_count && !job->muted; i++)
-        if (module->top.symbols[i].kind != SYMBOL_UNDECLARED)
-            VECTOR_PUSH(job->arena, &names, module->top.symbols[i].name);
-    report_nearest_names(job, name, names);
+    if (!job->muted)
+        report_nearest_names(job, name, names_that_suit(job, module, option));
     return NULL;
 }
 

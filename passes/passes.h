@@ -27,7 +27,8 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
                                       enum option_id option, const char *name);
 
 /* In a binary, a name or a glob need only be found in one module. */
-void pass_tally_name(struct job *job, enum option_id option, const char *name, bool is_found);
+void pass_tally_name(struct job *job, const struct module *module, enum option_id option,
+                     const char *name, bool is_found);
 
 /* A function that only bodies declare needs a prototype in the module before it can get a body. */
 void declare_inner_functions(struct job *job, const struct module *module, struct editor *editor,

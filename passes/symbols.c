@@ -113,7 +113,7 @@ index_vector symbols_called(struct job *job, const struct module *module, enum o
     if (is_glob(name))
         found = symbols_of_glob(job->arena, module, id, name);
     if (found.count)
-        pass_tally_name(job, id, name, true);
+        pass_tally_name(job, module, id, name, true);
     const struct symbol *symbol = found.count ? NULL : pass_find_symbol(job, module, id, name);
     if (symbol)
         VECTOR_PUSH(job->arena, &found, symbol->canonical);
@@ -154,6 +154,10 @@ const bool *functions_chosen(struct job *job, const struct module *module) {
     if (!options_get(job->options, OPTION_IN))
         return NULL;
     const struct option **named = symbols_named(job, module, OPTION_IN);
+    for (uint32_t i = 0; i < module->top.symbol_count; i++)
+        if (named[i] && module->top.symbols[i].kind != SYMBOL_FUNCTION)
+            report_error(job, place_in(module, module->top.symbols[i].span), "name",
+                         "--in names '%s', which is not a function", named[i]->text);
     bool *chosen = NEW_ARRAY(job->arena, bool, module->function_count);
     for (uint32_t i = 0; i < module->function_count; i++)
         chosen[i] = named[module->top.symbols[module->functions[i]->symbol].canonical] != NULL;

@@ -182,6 +182,8 @@ def test_matching():
     path = save(fatbin(entry(PTX, module("other", 99))), fatbin(entry(PTX, module())))
     assert b".maxnreg 32" in rewritten(path, "--max-registers", "k=32")[1][0].data
     refused(path, "--max-registers", "absent=32", says="'absent'")
+    refused(path, "--max-registers", "otter=32", says="did you mean 'other'?")
+    refused(path, "--set", "private=1", says="did you mean 'k_private'?")
     rewritten(path, "--max-registers", "absent=32", "--if-present")
     rewritten(path, "--replace", "ret => exit", "--count", "2")
     rewritten(path, "--replace", "ret => exit", "--count", "1", "--in", "oth*")
