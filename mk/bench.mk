@@ -16,6 +16,9 @@ bench-binaries: $(BUILD)/ptxfix ## extract and info on cuSPARSE (or LIBRARY=FILE
 bench-growth: $(BUILD)/ptxfix ## time and memory at ten times the input (ONLY=WORD picks some)
 	@$(PYTHON) -B tools/bench/growth.py $< $(ONLY)
 
+bench-lowering: $(BUILD)/ptxfix ## on a GPU, lowered matrix products beside their originals (KERNELS=FOLDER)
+	@$(PYTHON) -B tools/bench/lowering.py $< $(KERNELS)
+
 bench-emulator: $(EMULATOR_BENCH) ## instructions and tensor-core products a second on the CPU device
 	@$(EMULATOR_BENCH)
 

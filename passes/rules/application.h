@@ -30,7 +30,7 @@ struct application {
     const struct module *module;
     struct rule_request request;
     bool writes;
-    uint32_t generation;
+    uint32_t generation, barrier_count;
     struct header_choice header;
     struct module context;         /* the module, with the rules' definitions declared too */
     const struct function **heads; /* by definition; NULL for a variable */

@@ -236,9 +236,49 @@ static uint32_t ask_header(const struct expansion *expansion, const struct rule_
     return header->address_size;
 }
 
+enum { BLOCK_BARRIERS = 16, BLOCK_THREADS = 1024 };
+
+/* One more than the highest barrier that the statement may name. */
+static uint64_t barriers_up_to(const struct body *body, const struct statement *statement) {
+    const struct opcode *opcode = statement->opcode;
+    if (statement->kind != STATEMENT_INSTRUCTION ||
+        (opcode->mnemonic != OP_BAR && opcode->mnemonic != OP_BARRIER) ||
+        opcode_has(opcode, ".warp"))
+        return 0;
+    const uint32_t index = opcode_has(opcode, ".red");
+    if (index >= statement->operand_count)
+        return 0;
+    const struct operand *number = &statement->operands[index];
+    return operand_is_constant(number) ? operand_constant(body, number) % BLOCK_BARRIERS + 1
+                                       : BLOCK_BARRIERS;
+}
+
+uint32_t count_barriers(const struct module *module) {
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        for (uint32_t j = 0; j < body->statement_count; j++) {
+            const uint64_t own = barriers_up_to(body, &body->statements[j]);
+            count = own > count ? own : count;
+        }
+    }
+    return (uint32_t)count;
+}
+
+static int64_t most_threads(const struct function *function) {
+    const struct directive *bound = function ? function_directive(function, ".reqntid") : NULL;
+    if (function && !bound)
+        bound = function_directive(function, ".maxntid");
+    return bound ? (int64_t)directive_thread_count(bound) : BLOCK_THREADS;
+}
+
 static struct rule_value evaluate_function(struct expansion *expansion,
                                            const struct rule_node *node,
                                            const struct rule_value *frame) {
+    if (node->operation == FUNCTION_THREADS)
+        return integer(most_threads(expansion->function));
+    if (node->operation == FUNCTION_BARRIERS)
+        return integer(expansion->barrier_count);
     if (!node->a)
         return integer(ask_header(expansion, node));
     const struct rule_value value = evaluate(expansion, node->a, frame);

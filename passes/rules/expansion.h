@@ -44,6 +44,7 @@ struct expansion {
     const struct module *module;
     const struct rule_request *request;
     uint32_t generation; /* the N of the names `fixN_...`, which the module has none of */
+    uint32_t barrier_count;
     struct arena *arena;
     /* Each is NULL where it has no meaning, as at a function's entry. */
     const struct opcode *opcode;
@@ -66,6 +67,7 @@ struct expansion {
 };
 
 /* evaluate.c */
+uint32_t count_barriers(const struct module *module);
 void expansion_fail(struct expansion *expansion, const struct rule_node *node, const char *format,
                     ...) PRINTF_LIKE(3, 4);
 /* Counts a step and a level of depth, which the caller takes off again. False past a limit. */

@@ -68,6 +68,8 @@ enum node_kind {
     X(HAS, "has", 1)                                                                               \
     X(TAKES, "takes", 1)                                                                           \
     X(SHAPE, "shape", 1)                                                                           \
+    X(THREADS, "threads", 0)                                                                       \
+    X(BARRIERS, "barriers", 0)                                                                     \
     X(SM, "sm", 0)                                                                                 \
     X(VERSION, "version", 0)                                                                       \
     X(ADDRESS_BITS, "address_bits", 0)

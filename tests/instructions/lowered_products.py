@@ -1,0 +1,218 @@
+#!/usr/bin/env python3
+"""Holds the lowerings of the matrix and copy instructions against the real ones.
+
+The groups of products.py run as they are and lowered, on one device. compare.py ties the CPU
+device's real instructions to a GPU's. The group "exact" multiplies small whole numbers, whose sums
+have no rounding, and is checked against the checksums of a GPU's real instructions.
+"""
+
+import argparse
+import math
+import os
+import random
+import struct
+import subprocess
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+
+import products
+from forms import spellings
+from products import Product, loaded, vector
+
+ANSWERS = Path(__file__).with_name("lowered_products.tsv")
+TARGETS = {
+    "mma": (80, 75, 70, 60),
+    "wmma": (75, 70, 60),
+    "wgmma": (90, 75),
+    "exact": (90, 80, 75, 60),
+}
+CODES = {"f32": "f", "f16": "e"}
+
+
+def metadata(kind):
+    """Random, in ascending order. A tf32 takes two places, so only 0x4 and 0xe are allowed."""
+    code = loaded("m", "b32", 1) + ".reg .b32 places;\n"
+    code += "and.b32 x, m0, 0x22222222; mad.lo.u32 places, x, 5, 0x44444444;\n"
+    if kind != "tf32":
+        code += "and.b32 x, m0, 0x55555555; or.b32 x, x, 0x88888888; shr.u32 row, m0, 3;\n"
+        code += "and.b32 row, row, 0x11111111; mul.lo.u32 row, row, 15;\n"
+        code += "lop3.b32 places, row, x, places, 0xca;\n"
+    return code
+
+
+def sparse():
+    for pattern, selector in (
+        ("k16.row.col.{f16.f16.f16.f16,f32.bf16.bf16.f32}", 3),
+        ("k32.row.col.{f32.f16.f16.f32,s32.s8.u8.s32}", 1),
+        ("k8.row.col.f32.tf32.tf32.f32", 2),
+        ("k16.row.col.f32.tf32.tf32.f32", 1),
+        ("k64.row.col.s32.s4.u4.s32", 1),
+        ("k64.row.col.{satfinite.s32.s8.s8.s32,f32.e4m3.e5m2.f32}", 0),
+        ("k128.row.col.s32.u4.s4.s32", 0),
+    ):
+        for opcode in spellings("mma.sp::ordered_metadata.sync.aligned.m16n8" + pattern):
+            kinds, k = products.types(opcode), products.shape(opcode)[2]
+            counts = [
+                products.registers(*pair)
+                for pair in zip((128, 8 * k, 8 * k, 128), kinds, strict=True)
+            ]
+            each = products.product(opcode, kinds, counts)
+            yield each._replace(code=f"{metadata(kinds[1])}{each.code[:-1]}, places, {selector};")
+    for ending, rest in (
+        ("m64n24k32.f32.f16.f16", "1, p, 1, -1, 0, 0"),
+        ("m64n16k32.f32.bf16.bf16", "0, p, 1, 1, 1, 1"),
+        ("m64n16k16.f32.tf32.tf32", "1, p, 1, 1"),
+        ("m64n16k64.s32.s8.s8", "0, p"),
+    ):
+        for swizzle in 0, 32, 128:
+            both = products.descriptor(swizzle, leading=1024)
+            note, kind = f"sparse {swizzle}", products.types(ending)[1]
+            each = products.wgmma_product(ending, f"places, {rest}", note, both, both)
+            code = each.code.replace("mma_async", "mma_async.sp")
+            yield each._replace(code=metadata(kind) + code)
+
+
+def moves():
+    start = products.copied("bits", 0, 2048) + ".reg .b32 d<4>; bar.sync 0;\n"
+    start += "xor.b32 x, row, 80; cvt.u64.u32 at, x; cvta.shared.u64 at, at;\n"
+    read = f"bar.sync 0; ld.shared.v4.b32 {vector('d', 4)}, [row];"
+    for form in spellings("sync.aligned.m8n8.{x1,x2,x4}{,.trans}{,.shared}.b16"):
+        count, address = int(form[19]), "[x]" if "shared" in form else "[at]"
+        code = f"ldmatrix.{form} {vector('d', count)}, {address};"
+        yield Product(f"ldmatrix.{form}", "b32", count, start + code)
+        code = loaded("c", "b32", count) + f"stmatrix.{form} {address}, {vector('c', count)};"
+        yield Product(f"stmatrix.{form}", "b32", 4, start + code + read)
+    code = loaded("d", "b32", 1) + "movmatrix.sync.aligned.m8n8.trans.b16 d0, d0;"
+    yield Product("movmatrix", "b32", 1, code)
+    for size in 4, 8, 16:
+        prepare = f"rem.u32 x, thread, {size + 1}; setp.lt.u32 p, x, 2;\n"
+        prepare += "createpolicy.fractional.L2::evict_last.b64 at;\n"
+        source = f"[mine+{products.pool_offset('bits', 1)}]"
+        for rest in "", ", 0", ", 3", ", x", ", p", ", !p", ", at", ", x, at":
+            hint = ".L2::cache_hint" if "at" in rest else ""
+            name = f"cp.async.ca.shared.global{hint} [row], {source}, {size}{rest}"
+            code = f"{prepare}{name}; cp.async.commit_group; cp.async.wait_group 0;"
+            yield Product(name, "b32", 4, start + code + read)
+
+
+GROUPS = products.GROUPS | {"exact": [*sparse(), *moves()]}
+
+
+def refilled(change):
+    """The pools of products.py, with change(kind, bits) in place of each float."""
+    pools, data = [], products.inputs()
+    for index, kind in enumerate(products.POOLS * len(products.REGIMES)):
+        pool = data[index * products.POOL_BYTES : (index + 1) * products.POOL_BYTES]
+        if kind in products.FLOATS and kind != "f64":
+            code = {8: "B", 16: "H", 32: "I"}[products.bits(kind)]
+            values = [change(kind, value) for value in memoryview(pool).cast(code)]
+            pool = struct.pack(f"{len(values)}{code}", *values)
+        pools.append(pool)
+    return b"".join(pools)
+
+
+def magnitude(kind, value):
+    """A subnormal counts as the least normal number, as it does where a tensor core aligns it."""
+    value &= 2 ** (products.bits(kind) - 1) - 1
+    return value and max(value, 1 << products.FLOATS[kind][1])
+
+
+def whole_number(rng, kind):
+    """1, 2, 3 or one of their negatives."""
+    exponent_bits, fraction_bits = products.FLOATS[kind]
+    quarters = (2 ** (exponent_bits - 1) - 1) * 4 + (0, 4, 6)[rng.getrandbits(8) % 3]
+    return (rng.getrandbits(1) << exponent_bits + 2 | quarters) << fraction_bits - 2
+
+
+def run(args, members, pools, target=None, change=lambda text: text):
+    with tempfile.TemporaryDirectory() as scratch:
+        kernel, inputs, outputs = (Path(scratch, name) for name in ("k.ptx", "in", "out"))
+        kernel.write_text(change(products.kernel(members)))
+        inputs.write_bytes(pools)
+        command = [args.ptxfix, "run", kernel, "--device", args.device, "--timeout", "300"]
+        command += ["--target", f"sm_{target}", "--lower"] if target else []
+        command += ["--grid", f"{len(products.REGIMES)},{len(members)}", "--block", "128"]
+        command += ["--arg", f"u8:{len(pools)}=@{inputs}", "--save", f"1={outputs}"]
+        command += ["--arg", f"u32:{products.CASES * sum(each.words for each in members)}"]
+        # Without a ptxas in sight, the CPU device starts at once.
+        environment = {"PATH": scratch} if args.device == "cpu" else None
+        subprocess.run(command, check=True, env=environment, stdout=subprocess.DEVNULL)
+        return products.results(members, outputs.read_bytes())
+
+
+def floats(each, words):
+    return [
+        x for (x,) in struct.iter_unpack(CODES[each.result], struct.pack(f"{len(words)}I", *words))
+    ]
+
+
+def count_wrong(each, real, lowered, magnitudes):
+    """The bound of docs/lowering.md. It says nothing where the sum of magnitudes overflows."""
+    if real == lowered or each.result not in CODES:
+        return sum(a != b for a, b in zip(real, lowered, strict=True))
+    kinds, k = products.types(each.name), products.shape(each.name)[2]
+    is_coarse = each.name.startswith("wgmma") and kinds[1][0] == "e"
+    relative, least = (k + 1) * 2.0 ** (-13 if is_coarse else -22), k * 2.0**-149
+    if each.result == "f16":
+        relative, least = relative + 2.0**-9, 2.0**-23
+    rows = zip(*(floats(each, words) for words in (real, lowered, magnitudes)), strict=True)
+    return sum(
+        math.isfinite(size) and a != b and not abs(a - b) <= relative * size + least
+        for a, b, size in rows
+    )
+
+
+def members_for(members, target):
+    """Without those that are refused."""
+    return [m for m in members if not (target == 70 and "wmma.mma" in m.name and "bf16" in m.name)]
+
+
+def check_products(args, group, targets):
+    real = run(args, GROUPS[group], products.inputs())
+    sizes = run(args, GROUPS[group], refilled(magnitude), None, lambda t: t.replace(", -1", ", 1"))
+    for target in targets:
+        members = members_for(GROUPS[group], target)
+        lowered = run(args, members, products.inputs(), target)
+        for each in members:
+            yield target, each, count_wrong(each, *(r[each.name] for r in (real, lowered, sizes)))
+
+
+def check_exact(args, group, targets):
+    rng = random.Random(1)
+    pools = refilled(lambda kind, _: whole_number(rng, kind))
+    if args.update:
+        real = run(args, GROUPS[group], pools)
+        ANSWERS.write_text("".join(f"{n}\t{zlib.crc32(r):08x}\n" for n, r in real.items()))
+    answers = dict(line.split("\t") for line in ANSWERS.read_text().splitlines())
+    for target in targets:
+        # The CPU device has no sparse product to lower onto.
+        keeps_sparse = args.device == "cpu" and target >= 80
+        members = [m for m in GROUPS[group] if not (keeps_sparse and ".sp" in m.code)]
+        lowered = run(args, members, pools, target)
+        for each in members:
+            yield target, each, f"{zlib.crc32(lowered[each.name]):08x}" != answers[each.name]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("group", choices=GROUPS)
+    parser.add_argument("--ptxfix", default=os.environ.get("PTXFIX", "build/ptxfix"))
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
+    parser.add_argument("--target", type=int, action="append", help="such as 75")
+    parser.add_argument("--update", action="store_true", help="store the GPU's answers")
+    args = parser.parse_args()
+    if args.update and args.device != "gpu":
+        parser.error("--update takes its answers from --device gpu")
+    check = check_exact if args.group == "exact" else check_products
+    verdicts = list(check(args, args.group, args.target or TARGETS[args.group]))
+    for target, each, wrong in verdicts:
+        if wrong:
+            print(f"sm_{target}: {each.name}: {wrong:d} wrong")
+    print(f"{args.group}: {len(verdicts)} lowerings compared")
+    return any(wrong for _, _, wrong in verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
