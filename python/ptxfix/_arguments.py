@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import numbers
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,17 +14,26 @@ from typing import Any
 from ._report import refusal
 
 STRIDED = 0x18  # PyBUF_STRIDES
+IN_ORDER = ctypes.c_char(b"C")
 # The letters of the struct module.
 KINDS = {"f": "efd", "s": "bhilqn", "u": "BHILQN?"}
 
 
-def address_of(view: memoryview) -> int:
-    """Python itself tells this only of memory that is writable and contiguous."""
-    description = (ctypes.c_size_t * 16)()  # room for a Py_buffer, which starts with the address
+@contextmanager
+def described(view: memoryview) -> Iterator[ctypes.Array[ctypes.c_size_t]]:
+    """A Py_buffer, which starts with the address. Python itself tells that only of memory that is
+    writable and contiguous."""
+    description = (ctypes.c_size_t * 16)()
     ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(view), description, STRIDED)
-    address: int = description[0]
-    ctypes.pythonapi.PyBuffer_Release(description)
-    return address
+    try:
+        yield description
+    finally:
+        ctypes.pythonapi.PyBuffer_Release(description)
+
+
+def address_of(buffer: memoryview | bytearray) -> int:
+    with described(memoryview(buffer)) as description:
+        return int(description[0])
 
 
 def memory(start: int, end: int) -> memoryview:
@@ -42,10 +54,23 @@ class Loan:
         steps = [(count - 1) * step for count, step in zip(view.shape or (), view.strides or ())]
         if any(step < 0 for step in steps):
             raise refusal(f"argument {name} runs backwards in memory; pass a copy")
-        if view.format == "O":
+        if "O" in re.sub(":.*?:", "", view.format):  # a field's name stands between colons
             raise refusal(f"argument {name} holds Python objects, not numbers")
         start = address_of(view)
         return cls(name, view, start, start + sum(steps) + view.itemsize)
+
+    def copy(self, source: int, target: int) -> None:
+        """Copies the elements of this layout from one address to another, and nothing between."""
+        if self.view.contiguous:
+            ctypes.memmove(target, source, self.view.nbytes)
+            return
+        size = ctypes.c_ssize_t(self.view.nbytes)
+        packed = ctypes.create_string_buffer(size.value)
+        with described(self.view) as layout:
+            layout[0] = source
+            ctypes.pythonapi.PyBuffer_ToContiguous(packed, layout, size, IN_ORDER)
+            layout[0] = target
+            ctypes.pythonapi.PyBuffer_FromContiguous(layout, packed, size, IN_ORDER)
 
     def typed(self, size: int) -> str:
         """TYPE:COUNT for that many bytes."""
@@ -63,6 +88,7 @@ class Arguments:
         self.folder = folder
         self.texts: dict[str, str] = {}
         self.saves: dict[str, Path] = {}
+        self.originals: dict[str, Path] = {}
         self.loans: list[Loan] = []
         for name, value in values.items():
             self.texts[name] = self.spell(name, value)
@@ -93,7 +119,7 @@ class Arguments:
                 f"argument {name} is a {type(value).__name__}, not a number or a buffer"
             ) from None
         # A scalar or a structure, of ctypes or NumPy, goes by value. An array of no axes does not.
-        if view.ndim == 0 and (view.readonly or not hasattr(value, "__len__")):
+        if view.ndim == 0 and not isinstance(value, Iterable):
             return f"bytes=@{self.write(view.tobytes())}"
         if view.nbytes:
             self.loans.append(Loan.of(name, view))
@@ -103,16 +129,30 @@ class Arguments:
         first, end = group[0], max(loan.end for loan in group)
         path = self.write(memory(first.start, end))
         self.texts[first.name] = f"{first.typed(end - first.start)}=@{path}"
-        self.saves[first.name] = path
+        self.originals[first.name], self.saves[first.name] = path, path.with_suffix(".out")
         for loan in group[1:]:
             self.texts[loan.name] = f"&{first.name}+{loan.start - first.start}"
 
-    def take_results(self) -> None:
-        for group in self.groups:
-            results = memoryview(self.saves[group[0].name].read_bytes())
-            for loan in sorted(group, key=lambda loan: loan.view.readonly):
-                result = results[loan.start - group[0].start : loan.end - group[0].start]
+    def results_of(self, group: list[Loan]) -> bytearray:
+        """Refuses a change to any byte but those of a writable element."""
+        first = group[0]
+        results = bytearray(self.saves[first.name].read_bytes())
+        if any(loan.view.readonly or not loan.view.contiguous for loan in group):
+            allowed = bytearray(self.originals[first.name].read_bytes())
+            for loan in group:
+                offset = loan.start - first.start
                 if not loan.view.readonly:
-                    memory(loan.start, loan.end)[:] = result
-                elif memory(loan.start, loan.end).tobytes() != result.tobytes():
-                    raise refusal(f"the kernel wrote to argument {loan.name}, which is read-only")
+                    loan.copy(address_of(results) + offset, address_of(allowed) + offset)
+            for loan in sorted(group, key=lambda loan: not loan.view.readonly):
+                span = slice(loan.start - first.start, loan.end - first.start)
+                if results[span] != allowed[span]:
+                    why = "which is read-only" if loan.view.readonly else "between its elements"
+                    raise refusal(f"the kernel wrote to argument {loan.name}, {why}")
+        return results
+
+    def take_results(self) -> None:
+        """All of them, or none."""
+        for group, results in [(group, self.results_of(group)) for group in self.groups]:
+            for loan in group:
+                if not loan.view.readonly:
+                    loan.copy(address_of(results) + loan.start - group[0].start, loan.start)

@@ -2,6 +2,7 @@
 
 import importlib
 import unittest
+from unittest import mock
 
 from python_support import ADD, DEVICE, Case, need_module, need_packages
 
@@ -23,6 +24,31 @@ class Arrays(Case):
         self.add(x[:, 1], out[0, 0, ...], 1)
         self.assertEqual(out[0, 0], numpy.float32(1.1))
         self.assertRaisesRegex(ptxfix.Error, "backwards", self.add, x[::-1], out, 1)
+
+    def test_only_its_own_elements_change(self):
+        """Another thread may be at work on the next column."""
+        x = numpy.zeros((2, 2), "f")
+
+        def run_apart(*arguments):
+            x[0, 1] = 7
+            return ptxfix._worker.run_apart(*arguments)
+
+        with mock.patch("ptxfix.run_apart", run_apart):
+            self.add(x[:, 0], x[:, 0], 1)
+        self.assertEqual(x.tolist(), [[numpy.float32(0.1), 7], [0, 0]])
+        with self.assertRaisesRegex(ptxfix.Error, "argument 1, between its elements"):
+            self.add(numpy.ones(2, "f"), x[:, 0], 2)
+        self.assertEqual(x.tolist(), [[numpy.float32(0.1), 7], [0, 0]])
+
+    def test_records(self):
+        out = numpy.zeros(1, [("Of", "f")])
+        constant = numpy.array(1, "f")
+        constant.flags.writeable = False
+        step = numpy.ones(1, out.dtype)[0]
+        ptxfix.run(ADD, args=[constant, out, step, 1], device=DEVICE)
+        self.assertEqual(out["Of"], 2)
+        objects = numpy.zeros(1, [("a", "O")])
+        self.assertRaisesRegex(ptxfix.Error, "Python objects", self.add, out, objects, 1)
 
     def test_a_slice_ends_where_it_ends(self):
         x = numpy.zeros(8, "f")
