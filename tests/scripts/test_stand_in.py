@@ -1,12 +1,13 @@
 """ptxfix-ptxas patches, and is otherwise ptxas."""
 
 import os
+import re
 import shutil
 import unittest
 
 from python_support import ADD, BUILD, Case, skip
 
-STAND_IN = BUILD / "ptxfix-ptxas"
+STAND_IN = (BUILD / "ptxfix-ptxas").resolve()
 REAL = shutil.which(os.getenv("PTXAS") or "ptxas")
 RULE = "--replace 'add.f32 => sub.f32'"
 if not STAND_IN.exists() or not REAL:
@@ -36,11 +37,24 @@ class StandIn(Case):
         self.assertEqual((self.out.read_bytes(), done.stdout + done.stderr), (wanted, ""))
         self.assertEqual([path.read_text() for path in sorted(kept.iterdir())], [patched, ADD])
         self.assertEqual(self.source.read_text(), ADD)
-        listed = self.write("options", " ".join(map(str, self.words)))
-        for words in [*self.words[:4], "-", f"--output-file={self.out}"], ["-optf", listed]:
-            self.out.unlink()
+
+    def test_spellings(self):
+        wanted = self.real_cubin(ADD.replace("add.f32", "sub.f32"))
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.scratch)
+        self.write("3", "not an input")
+        self.write("#it's.ptx", ADD)
+        self.write("one", '\r\n#it\'s.ptx -o "a.cubin"')
+        self.write("two", "-arch sm_80 --opt-level 3 -o overridden")
+        for words in (
+            [*self.words[:4], "-", f"--output-file={self.out}"],
+            ["-optf", "two,one"],
+            ["--options-file=two", "-ias", ADD, "-o=a.cubin"],
+            ["--gpu-name=sm_80", "-O3", f"--input-as-string={ADD}", "--output-file", "a.cubin"],
+        ):
             self.stand_in(RULE, *words, stdin=ADD)
             self.assertEqual(self.out.read_bytes(), wanted)
+            self.out.unlink()
 
     def test_untouched_module(self):
         words = "-g", "-arch=sm_80", self.source, "-o", self.out
@@ -56,15 +70,38 @@ class StandIn(Case):
         self.stand_in("--lower --target sm_75", *words)
 
     def test_same_messages(self):
-        for text in ADD.replace("%n, 1", "%m, 1"), ADD + "}":
+        for text in ADD.replace("%n, 1", "%m, 1"), ADD + "}", "":
             self.source.write_text(text)
             wanted = self.execute(REAL, *self.words, status=255)
             for options in "", RULE:
                 self.assertEqual(self.stand_in(options, status=255).stderr, wanted.stderr)
-        for word, options in ("--help", RULE), ("--version", ""), ("--nonsense", RULE):
-            wanted = self.execute(REAL, word, status=None)
-            found = self.stand_in(options, word, status=wanted.returncode)
+        for options, *words in (
+            ("", "--version"),
+            (RULE, "--help"),
+            (RULE, "--nonsense"),
+            (RULE, "-optf", "absent"),
+            (RULE, self.scratch),
+            (RULE, self.source, "-o"),
+            (RULE, "-ias", ADD.replace("%n, 1", "%m, 1")),
+            # How XLA learns the newest PTX version.
+            ("--check --lower", "--input-as-string", ".version 99.99"),
+        ):
+            wanted = self.execute(REAL, *words, status=None)
+            found = self.stand_in(options, *words, status=wanted.returncode)
             self.assertEqual((found.stdout, found.stderr), (wanted.stdout, wanted.stderr))
+
+    def test_messages_name_the_lines_of_the_input(self):
+        """The faults are before, in, just after and far after the lines that change."""
+        fault, blanks = "    mov.b32 %n, %absent;\n", "\n" * 9
+        lines = f"{fault}{blanks}    add.f32 %x, %x, %gone;\n{fault}{blanks}{fault}"
+        self.source.write_text(ADD.replace("    add.f32 %x, %x, %s;\n", lines))
+        wanted = self.execute(REAL, *self.words, status=255).stderr
+        rule = "add.f32 ?d, ?a, ?b => { neg.f32 ?d, ?a; neg.f32 ?d, ?d; sub.f32 ?d, ?d, ?b; }"
+        options = f"--replace '{rule}' --launch-bounds add=32 --keep-dir {self.scratch}"
+        found = self.stand_in(options, status=255).stderr
+        after = next(self.scratch.glob("*.after.ptx")).read_text()
+        self.assertGreater(after.count("\n"), self.source.read_text().count("\n") + 1)
+        self.assertEqual(*({*re.findall(r"\S+, line \d+", said)} for said in (found, wanted)))
 
     def test_refusal_makes_no_cubin(self):
         for options, status, message in (
@@ -76,9 +113,9 @@ class StandIn(Case):
             ("--keep-dir", 2, "needs a value"),
         ):
             self.assertIn(message, self.stand_in(options, status=status).stderr)
-        self.assertIn("in a string", self.stand_in(RULE, "-ias", ADD, status=2).stderr)
         self.source.write_text(ADD.replace("%n, 1", "%m, 1"))
         self.assertIn("a.ptx:11:", self.stand_in("--check", status=1).stderr)
+        self.assertIn("a.ptx (patched):11:", self.stand_in(f"--check {RULE}", status=1).stderr)
         self.assertFalse(self.out.exists())
 
     def test_version_follows_the_rules(self):
@@ -91,6 +128,8 @@ class StandIn(Case):
         self.assertEqual(versions[0], versions[2])
         self.assertEqual(len(set(versions)), 4)
         self.assertTrue(all(version.startswith(real) for version in versions))
+        for pattern in r"release (\d+\.\d+)", r"\bV(\d+\.\d+\.\d+)\b":  # Triton's and XLA's
+            self.assertEqual(re.findall(pattern, versions[0]), [re.search(pattern, real)[1]])
 
     def test_never_finds_itself(self):
         """Applied twice, these rules would undo each other."""

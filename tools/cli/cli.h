@@ -80,6 +80,7 @@ struct words {
     ptxfix_report *report; /* for a file that cannot be read */
     struct word_file *reading, *finished;
     const char *latest; /* that words_next gave */
+    bool is_plain;      /* as ptxas reads its files: no comments, and no single quotes */
 };
 
 /* Which words that start with '@' name a file. "@?p bra ?to" is a pattern, by its space. */

@@ -58,9 +58,9 @@ static size_t continuation(const char *at) {
     return at[0] == '\\' && at[1] == '\n' ? 2 : 0;
 }
 
-static char *skip_blanks(char *at) {
+static char *skip_blanks(char *at, bool is_plain) {
     for (;;) {
-        if (*at == '#')
+        if (*at == '#' && !is_plain)
             at += strcspn(at, "\n");
         else if (isspace((unsigned char)*at))
             at++;
@@ -71,7 +71,7 @@ static char *skip_blanks(char *at) {
     }
 }
 
-static ptxfix_status take_word(struct word_file *file, const char **word) {
+static ptxfix_status take_word(struct word_file *file, bool is_plain, const char **word) {
     char *in = file->cursor;
     char *out = in;
     char quote = '\0';
@@ -79,7 +79,7 @@ static ptxfix_status take_word(struct word_file *file, const char **word) {
     while (*in && (quote || !isspace((unsigned char)*in))) {
         if (quote != '\'' && continuation(in)) {
             in += continuation(in);
-        } else if (quote ? *in == quote : (*in == '\'' || *in == '"')) {
+        } else if (quote ? *in == quote : ((*in == '\'' && !is_plain) || *in == '"')) {
             quote = (char)(quote ? '\0' : *in);
             in++;
         } else {
@@ -99,9 +99,9 @@ static ptxfix_status next_unexpanded(struct words *words, const char **word) {
     while (words->reading) {
         struct word_file *file = words->reading;
         assert(file->cursor); /* nothing is read after a file failed to open */
-        file->cursor = skip_blanks(file->cursor);
+        file->cursor = skip_blanks(file->cursor, words->is_plain);
         if (*file->cursor)
-            return take_word(file, word);
+            return take_word(file, words->is_plain, word);
         words->reading = file->next;
         file->next = words->finished;
         words->finished = file;

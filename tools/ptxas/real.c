@@ -33,15 +33,33 @@ ptxfix_status substitute(struct ptxas_argument *argument, const char *bytes, siz
     return PTXFIX_OK;
 }
 
-static void relay_line(const char *message, const struct command_line *line) {
-    for (size_t i = 0; i < line->count; i++) {
-        const struct ptxas_argument *argument = &line->items[i];
-        const char *found = *argument->substitute ? strstr(message, argument->substitute) : NULL;
-        const char *rest = found ? found + strlen(argument->substitute) : NULL;
-        if (rest && strspn(rest, "0123456789") == 0) {
-            fprintf(stderr, "%.*s%s%s", (int)(found - message), message, argument->text, rest);
-            return;
+/* The argument whose substitute the text starts with, or NULL. */
+static struct ptxas_argument *named_at(const char *text, const struct command_line *line) {
+    for (size_t i = 0; *text == '/' && i < line->count; i++) {
+        const size_t length = strlen(line->items[i].substitute);
+        if (length && strncmp(text, line->items[i].substitute, length) == 0 &&
+            strspn(text + length, "0123456789") == 0)
+            return &line->items[i];
+    }
+    return NULL;
+}
+
+/* "ptxas /proc/self/fd/3, line 14; error" becomes "ptxas a.ptx, line 12; error". */
+static void relay_line(char *message, const struct command_line *line) {
+    static const char before_number[] = ", line ";
+    for (char *at = message; *at;) {
+        struct ptxas_argument *argument = named_at(at, line);
+        if (!argument) {
+            at++;
+            continue;
         }
+        fprintf(stderr, "%.*s%s", (int)(at - message), message, argument->text);
+        at += strlen(argument->substitute);
+        if (strncmp(at, before_number, strlen(before_number)) == 0) {
+            const unsigned long number = strtoul(at + strlen(before_number), &at, 10);
+            fprintf(stderr, "%s%lu", before_number, line_before(&argument->lines, number));
+        }
+        message = at;
     }
     fputs(message, stderr);
 }

@@ -21,11 +21,36 @@ uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size);
 /* Leaves the hash as it is unless the path names a regular file. */
 uint64_t hash_file(uint64_t hash, const char *path);
 
-/* One argument of ptxas. */
+/* ---- Line numbers (line_map.c) ---- */
+
+/* A line's number before and after the passes. */
+struct line_pair {
+    unsigned long before, after;
+};
+
+/* All zeros leaves every number as it is. */
+struct line_map {
+    ptxfix_module *module; /* owned; as it was before the passes */
+    ptxfix_options *options;
+    struct line_pair *pairs;
+    size_t count;
+};
+
+/* Once this is called, the options give diffs. */
+unsigned long line_before(struct line_map *map, unsigned long line);
+void line_map_free(struct line_map *map);
+
+/* ---- The arguments of ptxas (command_line.c) ---- */
+
+/* With a QUESTION, ptxas makes no cubin, so nothing is patched. */
+enum ptxas_role { OTHER, INPUT, OUTPUT, QUESTION, VERSION };
+
 struct ptxas_argument {
     const char *text;
-    enum { OTHER, INPUT, OUTPUT, QUESTION, VERSION } kind;
+    enum ptxas_role role;
+    const char *string;  /* the PTX of --input-as-string, of which `text` is only the name */
     char substitute[32]; /* the path that ptxas gets in its place, if not empty */
+    struct line_map lines;
 };
 
 struct command_line {
@@ -34,13 +59,22 @@ struct command_line {
     struct words words;
 };
 
+/* Unless it `looks` at them, the arguments go through as they are. */
+ptxfix_status command_line_read(struct command_line *line, bool looks);
+/* The role is that of the value. */
+ptxfix_status add_pair(struct command_line *line, const char *option, const char *value,
+                       enum ptxas_role role);
+/* The last one with that role, or NULL. */
+struct ptxas_argument *find_argument(const struct command_line *line, enum ptxas_role role);
+void command_line_free(struct command_line *line);
+
 /* ---- The real ptxas (real.c) ---- */
 
 /* Keeps the library, here and in every child, from taking that program for the real ptxas. */
 void exclude_program(const char *path);
 /* Has ptxas read or write these bytes, in memory, instead of the argument's file. */
 ptxfix_status substitute(struct ptxas_argument *argument, const char *bytes, size_t size);
-/* Gives its exit status, and ends this process by its signal. Messages name the user's files. */
+/* Gives its exit status, and ends this process by its signal. Messages name the user's lines. */
 int run_ptxas(const char *ptxas, const struct command_line *line);
 
 #endif
