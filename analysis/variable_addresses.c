@@ -16,8 +16,8 @@ static uint64_t unchanged(uint32_t rule, uint64_t left, uint64_t right) {
 static const struct domain variable_domain = {.transfer = unchanged, .traced = UINT64_MAX};
 
 bool instruction_only_computes(const struct statement *instruction) {
-    const uint32_t harmless =
-        EFFECT_RESULT | EFFECT_MORE_RESULTS | EFFECT_UPDATES | EFFECT_COLLECTIVE;
+    const uint32_t harmless = EFFECT_RESULT | EFFECT_MORE_RESULTS | EFFECT_UPDATES |
+                              EFFECT_COLLECTIVE | EFFECT_CONVERTS_ADDRESS;
     return instruction->kind == STATEMENT_INSTRUCTION &&
            instruction->opcode->mnemonic != OP_UNKNOWN &&
            (instruction->opcode->effects & ~harmless) == 0;
