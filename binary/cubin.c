@@ -59,3 +59,29 @@ bool cubin_read(struct arena *arena, struct text bytes, struct cubin *cubin) {
     }
     return false;
 }
+
+/* A kernel's .nv.info is a list of attributes. In one format, `value` is the size of what follows.
+ */
+bool cubin_required_block(struct arena *arena, struct text bytes, const char *kernel,
+                          uint32_t block[3]) {
+    enum { EIFMT_SVAL = 4, EIATTR_REQNTID = 0x10 };
+    struct elf elf;
+    if (!elf_read(arena, bytes, &elf))
+        return false;
+    const struct elf_section *info =
+        elf_section_named(&elf, text_format(arena, ".nv.info.%s", kernel));
+    struct text list;
+    if (!info || !bytes_slice(bytes, info->header.sh_offset, info->header.sh_size, &list))
+        return false;
+    struct {
+        uint8_t format, name;
+        uint16_t value;
+    } attribute;
+    for (size_t at = 0; bytes_copy(list, at, &attribute, sizeof attribute);) {
+        at += sizeof attribute;
+        if (attribute.format == EIFMT_SVAL && attribute.name == EIATTR_REQNTID)
+            return bytes_copy(list, at, block, 3 * sizeof *block);
+        at += attribute.format == EIFMT_SVAL ? attribute.value : 0;
+    }
+    return false;
+}

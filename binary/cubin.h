@@ -31,5 +31,9 @@ struct cubin_relocation {
 bool cubin_read(struct arena *arena, struct text bytes, struct cubin *cubin);
 /* The entry that starts at byte `at` of a REL or RELA section. Its symbol may be out of range. */
 struct cubin_relocation cubin_relocation_at(const struct elf_section *section, size_t at);
+/* The .reqntid that ptxas recorded for a kernel. False, with `block` as it was, if there is none.
+ */
+bool cubin_required_block(struct arena *arena, struct text bytes, const char *kernel,
+                          uint32_t block[3]);
 
 #endif

@@ -88,3 +88,12 @@ uint32_t *table_slot(struct arena *arena, struct table *table, struct text key) 
     }
     return &entry->value;
 }
+
+uint64_t checksum_add(uint64_t checksum, const void *bytes, size_t size) {
+    const char *at = bytes;
+    for (; size >= sizeof(uint64_t); size -= sizeof(uint64_t), at += sizeof(uint64_t))
+        checksum = mix(checksum + 1, load64(at));
+    for (; size > 0; size--, at++)
+        checksum = mix(checksum + 1, (uint8_t)*at);
+    return checksum;
+}

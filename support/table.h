@@ -13,5 +13,7 @@ struct table {
 uint32_t table_get(const struct table *table, struct text key);
 /* Where the key's value is kept, until the next insertion; a new key holds NO_INDEX. */
 uint32_t *table_slot(struct arena *arena, struct table *table, struct text key);
+/* Folds more bytes into a checksum, which starts as 0. */
+uint64_t checksum_add(uint64_t checksum, const void *bytes, size_t size);
 
 #endif

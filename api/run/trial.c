@@ -1,6 +1,7 @@
 #include "api/run/trial.h"
 
 #include "api/run/geometry.h"
+#include "binary/cubin.h"
 #include "checks/checks.h"
 #include "passes/names.h"
 #include "support/bytes.h"
@@ -136,6 +137,8 @@ bool trial_prepare(struct job *job, const struct plan *plan, const struct trial 
         return false;
     if (!launch->module) {
         launch->layout = trial->program.bindable->kernels[chosen].layout;
+        if (!options_get(job->options, OPTION_BLOCK))
+            cubin_required_block(job->arena, launch->cubin, launch->kernel, launch->block);
         return pass_arguments(job, plan, place_of_file(program_source(&trial->program)), trial);
     }
     const struct symbol *symbol = kernel_symbol(launch);

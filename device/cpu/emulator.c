@@ -86,11 +86,15 @@ static const struct function *runnable_kernel(struct job *job, const struct laun
     return NULL;
 }
 
+/* One run of the whole grid. */
 struct attempt {
     struct machine machine;
     const struct function *kernel;
+    struct arena *keeper;      /* of the next, and only for the first attempt */
+    uint8_t **initial_buffers; /* kept if there may be another attempt */
     bool succeeded;
     double seconds;
+    uint64_t outcome; /* a checksum of global memory and the output, after an unwritten read */
 };
 
 static void read_variables(const struct machine *machine, bool is_after) {
@@ -105,17 +109,107 @@ static void read_variables(const struct machine *machine, bool is_after) {
     }
 }
 
+static void keep_buffers(struct attempt *attempt) {
+    const struct area *buffers = attempt->machine.buffers;
+    attempt->initial_buffers = NEW_ARRAY(attempt->keeper, uint8_t *, buffers->regions.count);
+    for (uint32_t i = 0; i < buffers->regions.count; i++)
+        attempt->initial_buffers[i] = arena_copy(attempt->keeper, buffers->regions.items[i].bytes,
+                                                 buffers->regions.items[i].size, 1);
+}
+
+static uint64_t add_area(uint64_t checksum, const struct area *area) {
+    for (uint32_t i = 0; i < area->regions.count; i++)
+        if (area->regions.items[i].bytes)
+            checksum =
+                checksum_add(checksum, area->regions.items[i].bytes, area->regions.items[i].size);
+    return checksum;
+}
+
 static void load_and_run(void *context) {
     struct attempt *attempt = context;
     struct machine *machine = &attempt->machine;
     if (!program_load(machine->job, machine->arena, machine->launch, attempt->kernel,
                       &machine->program))
         return;
+    if (attempt->keeper && machine->program.shared.regions.count > 0)
+        keep_buffers(attempt);
     read_variables(machine, false);
+    const size_t earlier_output = machine->output->size;
     machine->started = machine_seconds(machine);
     attempt->succeeded = machine_run(machine);
     attempt->seconds = machine_seconds(machine);
     read_variables(machine, true);
+    if (!machine->unwritten.message)
+        return;
+    const struct text output = builder_text(machine->output);
+    attempt->outcome =
+        checksum_add(add_area(add_area(0, machine->buffers), &machine->program.global),
+                     output.data + earlier_output, output.size - earlier_output);
+}
+
+static void run_attempt(struct attempt *attempt) {
+    struct arena *arena = attempt->machine.job->arena;
+    attempt->machine.arena = arena_child(arena);
+    attempt->machine.scratch = arena_child(attempt->machine.arena);
+
+    /* The caller's rounding mode, traps and flags are neither used nor changed. */
+    fenv_t host;
+    fegetenv(&host);
+    fesetenv(FE_DFL_ENV);
+    const bool had_memory = arena_try(arena, load_and_run, attempt);
+    fesetenv(&host);
+
+    global_memory_release(&attempt->machine);
+    arena_free(attempt->machine.arena);
+    if (!had_memory)
+        arena_fail(arena);
+}
+
+/* Correct code, such as CUB's merge sort, may load a spare element and then discard it. So the
+ * launch is repeated with other garbage in what nothing wrote, to see whether that matters. */
+static bool depends_on_garbage(const struct attempt *first) {
+    const struct area *buffers = first->machine.buffers;
+    for (enum garbage garbage = GARBAGE_ZEROS + 1; garbage < GARBAGE_COUNT; garbage++) {
+        for (uint32_t i = 0; i < buffers->regions.count; i++)
+            memcpy(buffers->regions.items[i].bytes, first->initial_buffers[i],
+                   buffers->regions.items[i].size);
+        struct job silent = *first->machine.job;
+        silent.report = NULL;
+        struct builder output = {.arena = first->keeper};
+        struct attempt again = {
+            .machine = {.job = &silent,
+                        .launch = first->machine.launch,
+                        .buffers = buffers,
+                        .output = &output,
+                        .garbage = garbage},
+            .kernel = first->kernel,
+        };
+        run_attempt(&again);
+        if (!again.succeeded || again.outcome != first->outcome)
+            return true;
+    }
+    return false;
+}
+
+static void report_suspect(struct job *job, const struct suspect *suspect, const char *code,
+                           bool is_error) {
+    (is_error ? report_error : report_warning)(job, suspect->place, code, "%s", suspect->message);
+    report_note(job, NOWHERE, "%s", suspect->remedy);
+}
+
+static void judge_suspects(struct attempt *attempt) {
+    const struct machine *machine = &attempt->machine;
+    if (machine->underaligned.message)
+        report_suspect(machine->job, &machine->underaligned, "underaligned", false);
+    if (!machine->unwritten.message)
+        return;
+    const bool matters = attempt->succeeded && depends_on_garbage(attempt);
+    report_suspect(machine->job, &machine->unwritten, "uninitialized", matters);
+    if (attempt->succeeded)
+        report_note(machine->job, NOWHERE,
+                    "this is the first such read; with other values in that memory, the results %s",
+                    matters ? "change" : "stay the same");
+    attempt->succeeded &= !matters;
 }
 
 static bool launch_kernel(struct device *device, const struct launch *launch,
@@ -128,21 +222,11 @@ static bool launch_kernel(struct device *device, const struct launch *launch,
     struct attempt attempt = {
         .machine = {.job = job, .launch = launch, .buffers = &emulator->buffers, .output = output},
         .kernel = kernel,
+        .keeper = arena_child(job->arena),
     };
-    attempt.machine.arena = arena_child(job->arena);
-    attempt.machine.scratch = arena_child(attempt.machine.arena);
-
-    /* The caller's rounding mode, traps and flags are neither used nor changed. */
-    fenv_t host;
-    fegetenv(&host);
-    fesetenv(FE_DFL_ENV);
-    const bool had_memory = arena_try(job->arena, load_and_run, &attempt);
-    fesetenv(&host);
-
-    global_memory_release(&attempt.machine);
-    arena_free(attempt.machine.arena);
-    if (!had_memory)
-        arena_fail(job->arena);
+    run_attempt(&attempt);
+    judge_suspects(&attempt);
+    arena_free(attempt.keeper);
     emulator->instruction_count = attempt.machine.clock;
     if (microseconds)
         *microseconds = attempt.seconds * 1e6;

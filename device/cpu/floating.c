@@ -1,5 +1,6 @@
 /* Floating-point arithmetic. Every format is computed as a double and then rounded: a double is
  * over twice as precise as the others, so for + - * / and sqrt rounding twice changes nothing. */
+#include "device/cpu/machine.h"
 #include "device/cpu/semantics.h"
 
 #include <fenv.h>
@@ -100,6 +101,22 @@ OPERATION(fused) {
                   instruction->rounding == FE_TONEAREST ? sticky_sum(A * B, c) : A * B + c);
 }
 
+/* fma.oob is fma, except for one NaN that tensor maps fill in, and whose bits the ISA keeps back.
+ */
+static void execute_fused_oob(struct warp *warp, const struct instruction *instruction,
+                              uint32_t lanes) {
+    uint64_t in[MAX_OPERATION_SOURCES] = {0};
+    FOR_EACH_LANE(lane, lanes) {
+        read_sources(warp, instruction, lane, in);
+        for (uint32_t i = 0; i < instruction->source_count; i++)
+            if (isnan(source(instruction, (uint16_t)in[i])) ||
+                isnan(source(instruction, in[i] >> 16)))
+                fault_unavailable(warp, lane, "unsupported",
+                                  "the CPU device cannot run fma.oob on a NaN");
+    }
+    execute_operation(warp, instruction, lanes);
+}
+
 /* In add.f32.f16 and its kin, every source but the last is the narrow type. */
 static uint64_t mixed(const struct instruction *instruction, const uint64_t *in,
                       operation *compute) {
@@ -176,6 +193,7 @@ const struct semantics FLOAT_SEMANTICS[] = {
     {"sub", ARITHMETIC, .compute = subtract},
     {"mul", ARITHMETIC, .compute = multiply},
     {"fma|mad", ARITHMETIC, .compute = fused},
+    {"fma", "oob " ARITHMETIC, .compute = fused, .execute = execute_fused_oob},
     {"add", MIXED_TYPES, .compute = mixed_add},
     {"sub", MIXED_TYPES, .compute = mixed_subtract},
     {"fma", MIXED_TYPES, .compute = mixed_fused},

@@ -64,6 +64,8 @@ static struct region *add_variable(struct code_loader *loader, struct area *area
         .space = variable->space,
         .size = size,
         .skew = (uint32_t)skew,
+        .declared_alignment =
+            variable->space == SPACE_SHARED && variable->size > 0 ? (uint32_t)alignment : 0,
     };
     return area_add(loader->arena, area, region, alignment);
 }

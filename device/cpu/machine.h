@@ -44,6 +44,8 @@ struct warp {
     uint32_t converged; /* lanes that are known to have the same `next` and frame */
     uint32_t deferred;  /* the ready lanes that have used up their turn */
     const struct instruction *current, *next;
+    const struct instruction *failed_wait; /* the latest on an mbarrier, and by which lane */
+    uint32_t failed_lane;
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
     int64_t time_slice;   /* instructions left in this turn */
     struct row *banks[2]; /* by slot.in_frame */
@@ -67,8 +69,21 @@ struct block {
     struct barrier barriers[BARRIER_COUNT];
     uint32_t cluster_arrivals, cluster_phase; /* for barrier.cluster */
     uint32_t mbarrier_updates;                /* a sign that waiting threads may get further */
-    struct block_order *order;                /* the race detector's */
+    uint64_t accesses;                        /* to memory, other than to an mbarrier */
+    struct warp *failed_waiter;               /* the first to fail an mbarrier's wait this round */
+    uint64_t idle_state;       /* a checksum, after the last round without progress */
+    struct block_order *order; /* the race detector's */
 };
+
+/* The first access of some kind that may be wrong, and that does not stop the launch. */
+struct suspect {
+    struct place place;
+    const char *message, *remedy; /* in the job's arena; NULL until there is one */
+};
+
+/* What a load gets from shared memory that nothing wrote. As numbers, the first three are zero,
+ * -1 or NaN, and huge. */
+enum garbage { GARBAGE_ZEROS, GARBAGE_ONES, GARBAGE_LARGE, GARBAGE_MIXED, GARBAGE_COUNT };
 
 struct machine {
     struct job *job;
@@ -80,6 +95,8 @@ struct machine {
     struct async_copy *spare_transfers;
     struct device_code program;
     struct builder *output;
+    enum garbage garbage;
+    struct suspect unwritten, underaligned;
     uint64_t working_bytes, heap_bytes;
     uint64_t clock; /* thread-instructions so far */
     double started;
@@ -221,6 +238,9 @@ uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, enum space space, uint64_
  * numbers add to what is outstanding. */
 void mbarrier_count(struct warp *warp, uint32_t lane, uint8_t *mbarrier, int64_t arrivals,
                     int64_t bytes);
+/* After a round in which no mbarrier changed. Stops if a wait failed in it, and the block is just
+ * as the last such round left it. A loop that counts its tries, or reads a clock, never is. */
+void check_idle_block(struct block *block);
 /* Names the mbarrier's current phase to the race detector. */
 const void *mbarrier_phase_key(const uint8_t *mbarrier);
 

@@ -130,6 +130,14 @@ void execute_mbarrier_transact(struct warp *warp, const struct instruction *inst
     }
 }
 
+static void give_way(struct warp *warp, uint32_t lane) {
+    warp->time_slice = 0;
+    warp->failed_wait = warp->current;
+    warp->failed_lane = lane;
+    if (!warp->block->failed_waiter)
+        warp->block->failed_waiter = warp;
+}
+
 /* Neither test_wait nor try_wait blocks here. Lanes that fail give way to the other threads. */
 void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruction,
                            uint32_t lanes) {
@@ -150,10 +158,42 @@ void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruct
             if (is_over)
                 order_acquire(warp, mbarrier + phase);
             else
-                warp->time_slice = 0;
+                give_way(warp, lane);
         }
         slot_write(warp, instruction->results, lane, is_over);
     }
+}
+
+/* Of all that decides what the block does next, while it accesses nothing but mbarriers. */
+static uint64_t block_state(const struct block *block) {
+    const uint64_t counts[] = {block->accesses, block->mbarrier_updates, block->cluster_phase};
+    uint64_t state = checksum_add(0, counts, sizeof counts);
+    state = checksum_add(state, block->barriers, sizeof block->barriers);
+    for (const struct warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
+        state = checksum_add(state, &warp->ready, sizeof warp->ready);
+        state = checksum_add(state, warp->fixed, sizeof warp->fixed);
+        state = checksum_add(state, warp->rows.items, warp->rows.capacity * sizeof *warp->fixed);
+        FOR_EACH_LANE(lane, warp->live) {
+            const uint64_t position[] = {warp->threads[lane].next->rank,
+                                         warp->threads[lane].frames.count};
+            state = checksum_add(state, position, sizeof position);
+        }
+    }
+    return state;
+}
+
+void check_idle_block(struct block *block) {
+    struct warp *warp = block->failed_waiter;
+    if (!warp)
+        return;
+    const uint64_t earlier = block->idle_state;
+    block->idle_state = block_state(block);
+    if (block->idle_state != earlier)
+        return;
+    warp->current = warp->failed_wait;
+    fault(warp, warp->failed_lane, "deadlock",
+          "check the phase, the count that mbarrier.init was given, and the bytes of expect_tx",
+          "this wait can never succeed: no thread is left to complete the mbarrier's phase");
 }
 
 SHARED_OPERATION(mbarrier_pending_count) {

@@ -135,6 +135,12 @@ static bool tracks_writes(const struct memory_access *access, struct region *reg
     return region->written;
 }
 
+/* Only the first such access of a launch is of interest. */
+static bool is_underaligned(const struct memory_access *access, const struct region *region) {
+    return region->declared_alignment && region->declared_alignment < access->alignment &&
+           !access->warp->machine->underaligned.message;
+}
+
 static void check_history(const struct memory_access *access, uint32_t lane, uint64_t address) {
     struct region *region = access->last.region;
     const uint64_t offset = address - access->last.address;
@@ -142,6 +148,8 @@ static void check_history(const struct memory_access *access, uint32_t lane, uin
         races_note(access, region, lane, offset);
     if (region->space == SPACE_SHARED && (access->kind & ACCESS_LOAD) && !region->written[offset])
         check_unwritten(access, lane, address);
+    if (is_underaligned(access, region))
+        suspect_alignment(access, lane, address);
     if (is_noncoherent(access) && region->written &&
         memchr(region->written + offset, true, access->size))
         fault_at(access, lane, address, "stale-read", "uses .nc on what this kernel wrote",
@@ -161,6 +169,7 @@ uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t addr
         fault_outside(access, lane, address);
     if (address & (access->alignment - 1))
         fault_misaligned(access, lane, address);
+    access->warp->block->accesses += !access->is_mbarrier;
     if (view->region)
         check_history(access, lane, address);
     return view->bytes + offset;
@@ -174,7 +183,7 @@ static struct region *plain_region(const struct memory_access *access, uint64_t 
     const enum space space = reached_space(access->space, address, start);
     const struct area *area = area_of(access->warp, space, address - *start);
     struct region *region = area ? area_nearest(area, address - *start) : NULL;
-    if (!region || !region->bytes || region->size > INT32_MAX)
+    if (!region || !region->bytes || region->size > INT32_MAX || is_underaligned(access, region))
         return NULL;
     *start += region->address;
     const bool is_writable = space == SPACE_GLOBAL || space == SPACE_SHARED;
@@ -264,6 +273,7 @@ static uint8_t *together(struct memory_access *access, const struct row *row, ui
         (!all_within(offsets, access->size, region->size) ||
          (is_shared && (access->kind & ACCESS_LOAD) && !all_written(region, offsets))))
         return NULL;
+    access->warp->block->accesses++;
     if (access->warp->machine->races)
         races_note_lanes(access, region, lanes, offsets);
     if (!is_filled && writes_now(access) && tracks_writes(access, region))

@@ -71,7 +71,10 @@ _Noreturn void fault_at(const struct memory_access *access, uint32_t lane, uint6
 _Noreturn void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t address);
 _Noreturn void fault_misaligned(const struct memory_access *access, uint32_t lane,
                                 uint64_t address);
-/* Stops unless the load, whose first byte nothing wrote, is of a structure's padding. */
+/* For an access that is aligned only because of where ptxas puts the shared variable. */
+void suspect_alignment(const struct memory_access *access, uint32_t lane, uint64_t address);
+/* For a load whose first byte nothing wrote. Unless it is of a structure's padding, it becomes a
+ * suspect, and its bytes the machine's garbage. */
 void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t address);
 
 /* ---- atomics.c, async.c ---- */

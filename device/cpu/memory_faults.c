@@ -21,26 +21,53 @@ static const char *describe(const struct memory_access *access) {
                        access->size == 1 ? "" : "s");
 }
 
-void fault_at(const struct memory_access *access, uint32_t lane, uint64_t address, const char *code,
-              const char *problem, const char *remedy) {
+static const char *describe_at(const struct memory_access *access, uint64_t address,
+                               const char *problem) {
     const struct region_view *view = &access->last;
     /* Shared offsets wrap at 32 bits. */
     const int64_t offset = access->space == SPACE_SHARED
                                ? (int32_t)(uint32_t)(address - view->address)
                                : (int64_t)(address - view->address);
-    fault(access->warp, lane, code, remedy,
-          "%s %s: offset %" PRId64 " of %s (%" PRIu64 " bytes of %s memory)", describe(access),
-          problem, offset, view->label, view->size, space_name(view->space));
+    return text_format(access->warp->machine->arena,
+                       "%s %s: offset %" PRId64 " of %s (%" PRIu64 " bytes of %s memory)",
+                       describe(access), problem, offset, view->label, view->size,
+                       space_name(view->space));
+}
+
+void fault_at(const struct memory_access *access, uint32_t lane, uint64_t address, const char *code,
+              const char *problem, const char *remedy) {
+    fault(access->warp, lane, code, remedy, "%s", describe_at(access, address, problem));
+}
+
+static struct suspect suspect_at(const struct memory_access *access, uint32_t lane,
+                                 uint64_t address, const char *problem, const char *remedy) {
+    const struct warp *warp = access->warp;
+    const struct machine *machine = warp->machine;
+    return (struct suspect){
+        place_in(machine->launch->module, warp->current->statement->span),
+        text_format(machine->job->arena, "%s, in %s", describe_at(access, address, problem),
+                    thread_name(machine, warp->block->index, warp->index * WARP_SIZE + lane)),
+        text_copy(machine->job->arena, text_of(remedy))};
+}
+
+static const char *alignment_remedy(const struct memory_access *access) {
+    return text_format(access->warp->machine->arena,
+                       "%s need not start at a multiple of %" PRIu64
+                       ": declare it with .align %" PRIu64,
+                       access->last.label, access->alignment, access->alignment);
+}
+
+void suspect_alignment(const struct memory_access *access, uint32_t lane, uint64_t address) {
+    access->warp->machine->underaligned =
+        suspect_at(access, lane, address, "needs more alignment than its variable declares",
+                   alignment_remedy(access));
 }
 
 void fault_misaligned(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct region_view *view = &access->last;
     const char *remedy = "an address must be a multiple of the size of the access";
     if (view->address & (access->alignment - 1))
-        remedy = text_format(access->warp->machine->arena,
-                             "%s need not start at a multiple of %" PRIu64
-                             ": declare it with .align %" PRIu64,
-                             view->label, access->alignment, access->alignment);
+        remedy = alignment_remedy(access);
     fault_at(access, lane, address, "misaligned", "is misaligned", remedy);
 }
 
@@ -111,7 +138,7 @@ static bool is_null(const struct memory_access *access, uint32_t lane, uint64_t 
     const struct flow_plan plan = flow_plan(arena, warp->machine->launch->module, NULL);
     const struct flow *flow = flow_of_module(arena, &plan);
     const struct function *function = thread_routine(&warp->threads[lane])->function;
-    return !(flow_facts(flow, function, operand) & (ADDRESS_SHARED | ADDRESS_GENERIC_SHARED));
+    return !(flow_facts(flow, function, operand) & ADDRESS_SHARED);
 }
 
 void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t address) {
@@ -159,13 +186,31 @@ static bool may_be_padding(const struct memory_access *access, uint32_t lane, ui
            (access->size < 4 || follows_a_member(access->warp, lane));
 }
 
+static uint8_t garbage_at(enum garbage garbage, uint64_t address) {
+    static const uint8_t UNIFORM[] = {
+        [GARBAGE_ZEROS] = 0, [GARBAGE_ONES] = 0xff, [GARBAGE_LARGE] = 0x7f};
+    return garbage == GARBAGE_MIXED ? (uint8_t)checksum_add(0, &address, sizeof address)
+                                    : UNIFORM[garbage];
+}
+
 void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t address) {
-    if (may_be_padding(access, lane, address - access->last.address))
+    static const char PROBLEM[] = "reads memory that nothing wrote";
+    struct machine *machine = access->warp->machine;
+    const uint64_t offset = address - access->last.address;
+    if (may_be_padding(access, lane, offset))
         return;
-    fault_at(access, lane, address, "uninitialized", "reads memory that nothing wrote",
-             copies_are_pending(access->warp->block)
-                 ? "an asynchronous copy has written nothing until it is waited for; shared memory "
-                   "starts undefined"
-                 : "shared memory starts undefined: write it first, with a barrier between if "
-                   "another thread does");
+    if (access->is_mbarrier)
+        fault_at(access, lane, address, "uninitialized", PROBLEM,
+                 "run mbarrier.init first, with a barrier between if another thread does");
+    for (uint64_t i = offset; i < offset + access->size; i++)
+        access->last.bytes[i] = garbage_at(machine->garbage, access->last.region->address + i);
+    if (machine->unwritten.message)
+        return;
+    machine->unwritten = suspect_at(
+        access, lane, address, PROBLEM,
+        copies_are_pending(access->warp->block)
+            ? "an asynchronous copy has written nothing until it is waited for; shared memory "
+              "starts undefined"
+            : "shared memory starts undefined: write it first, with a barrier between if "
+              "another thread does");
 }

@@ -30,6 +30,7 @@ struct region {
     uint8_t *bytes;       /* NULL in a frame, and once it is freed */
     bool starts_defined;  /* shared memory that the system has written */
     uint32_t skew;        /* how far past a round address it is to start */
+    uint32_t declared_alignment; /* of a shared variable with a size; otherwise 0 */
     /* What the running launch has done here. A flag for each byte, and then a 0. */
     uint8_t *written;
     uint64_t written_prefix;     /* of shared memory: so many flags, at least, are set */

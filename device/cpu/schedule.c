@@ -173,14 +173,17 @@ static bool run_block(struct block *block) {
     for (uint32_t rounds = 0; block->live_warps > 0 && rounds < MBARRIER_ROUNDS;) {
         const uint32_t updates = block->mbarrier_updates;
         bool ran = false, used_a_turn = false;
+        block->failed_waiter = NULL;
         for (uint32_t i = 0; i < block->warp_count; i++) {
             ran |= block->warps[i].ready != 0;
             used_a_turn |= run_warp(&block->warps[i]);
         }
         if (!ran)
             fault_deadlock(block);
-        if (used_a_turn && block->mbarrier_updates == updates)
+        if (used_a_turn && block->mbarrier_updates == updates) {
+            check_idle_block(block);
             break;
+        }
         rounds += used_a_turn;
     }
     return block->live_warps == 0;
@@ -231,6 +234,7 @@ static void block_start(struct machine *machine, struct block *block, uint64_t i
     split_index(index, machine->launch->grid, block->id);
     block->index = (uint32_t)index;
     block->cluster_arrivals = 0;
+    block->idle_state = 0;
     for (uint32_t i = 0; i < block->shared.regions.count; i++) {
         struct region *region = &block->shared.regions.items[i];
         memset(region->written, region->starts_defined, region->size);

@@ -27,6 +27,16 @@ says "mock: context destroyed"
 exits 0 "$PTXFIX" run $kernels --kernel count --arg u32:1=5 --time --expect 0=6
 prints "time: 125.00 us (median)"
 
+# A template's block comes from the .reqntid in its machine code.
+cat >"$scratch/required.ptx" <<'END'
+.version 7.8 .target sm_90 .address_size 64
+.extern .global .u32 table[];
+.entry k() .reqntid 64, 2 { st.global.u32 [table], 1; }
+END
+exits 0 "$PTXFIX" assemble "$scratch/required.ptx" --address table=late -o "$scratch/required"
+exits 0 "$PTXFIX" run "$scratch/required" --bind table=u32:1
+says "mock: launching k<<<(1,1,1), (64,2,1), 0>>>"
+
 # The GPU's limits.
 exits 0 "${add[@]}" --shared-bytes 100000
 exits 2 "${add[@]}" --shared-bytes 100001

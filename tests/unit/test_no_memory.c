@@ -154,6 +154,12 @@ static const struct scenario {
      PTXFIX_OK, false},
     {ptxfix_run, CASE("cpu-device/printf"), "device=cpu kernel=ordinary arg=u32:1 expect=0=1",
      PTXFIX_REFUSED, false},
+    {ptxfix_run, CASE("cpu-device/races"),
+     "device=cpu races kernel=chain grid=2 block=64 arg=u32:2 arg=0", PTXFIX_OK, false},
+    {ptxfix_run, CASE("cpu-device/races"),
+     "device=cpu races kernel=product block=128 arg=u32:1 arg=1", PTXFIX_REFUSED, false},
+    {ptxfix_run, CASE("cpu-device/unwritten"), "device=cpu kernel=discarded block=4 arg=u32:4",
+     PTXFIX_OK, false},
     {ptxfix_run, CASE("run/bind"),
      "device=cpu bind=table=u32:2 bind=pointer=u32:1 bind=total=u64:1 arg=u32:1 print=0 "
      "against=" CASE("run/bind"),
