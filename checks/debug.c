@@ -42,6 +42,7 @@ static bool check_mendable(struct job *job, const struct module *module) {
         [DEBUG_RANGES] = "ptxas refuses this index of address ranges",
         [DEBUG_NO_SECTIONS] = "the target says 'debug', but the module has no debug sections",
         [DEBUG_REPEATED_FILE] = "this file is declared twice",
+        [DEBUG_SPLIT_PATH] = "ptxas refuses a file's name apart from its folder",
         [DEBUG_LOST_INLINING] = "this .loc names a label that no section defines",
         [DEBUG_LOST_NAME] = "debug data names something that the module lacks",
     };

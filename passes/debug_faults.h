@@ -9,6 +9,7 @@ enum debug_fault_kind {
     DEBUG_RANGES,        /* a .debug_aranges section as LLVM writes it */
     DEBUG_NO_SECTIONS,   /* for the `debug` in .target */
     DEBUG_REPEATED_FILE, /* the same number and the same path */
+    DEBUG_SPLIT_PATH,    /* a .file with a folder and a name, as from clang */
     DEBUG_LOST_INLINING, /* a .loc whose function_name no section defines */
     DEBUG_LOST_NAME,     /* in a section */
 };

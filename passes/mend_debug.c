@@ -40,13 +40,25 @@ static bool is_broken_index(const struct module *module, const struct statement 
     return false;
 }
 
+/* `.file 1 "/src" "a.c"`. What goes is the `" "`, or the folder if the name is absolute. */
+static void survey_path(struct debug_survey *survey, const struct statement *file) {
+    const char *text = survey->module->source->text;
+    struct lexer lexer = {text, file->span.start, file->span.end, false};
+    struct span folder, name;
+    while (lexer_next(&lexer, &folder) != TOKEN_STRING)
+        continue;
+    if (lexer_next(&lexer, &name) == TOKEN_STRING)
+        add(survey, DEBUG_SPLIT_PATH, name,
+            text[name.start + 1] == '/' ? (struct span){folder.start + 1, name.start + 2}
+                                        : (struct span){folder.end - 1, name.start + 1});
+}
+
 static void survey_statements(struct debug_survey *survey) {
     const struct module *module = survey->module;
     struct table files = {0};
     bool has_data = false;
     for (uint32_t i = 0; i < module->top.statement_count; i++) {
         const struct statement *statement = &module->top.statements[i];
-        has_data |= statement->kind == STATEMENT_SECTION || statement->kind == STATEMENT_DWARF;
         if (statement->kind == STATEMENT_LABEL) {
             *table_slot(survey->arena, &survey->gone, module->top.symbols[statement->symbol].name) =
                 0;
@@ -58,7 +70,11 @@ static void survey_statements(struct debug_survey *survey) {
                 table_slot(survey->arena, &files, module_text(module, statement->span));
             if (*first != NO_INDEX)
                 add_statement(survey, DEBUG_REPEATED_FILE, i);
+            else
+                survey_path(survey, statement);
             *first = i;
+        } else if (statement->kind == STATEMENT_SECTION || statement->kind == STATEMENT_DWARF) {
+            has_data = true;
         }
     }
     const struct span word = targets_find(module, "debug");
@@ -136,13 +152,16 @@ void pass_mend_debug(struct job *job, const struct module *module, struct editor
     const debug_fault_vector faults = debug_faults(job->arena, module);
     for (uint32_t i = 0; i < faults.count; i++) {
         const struct debug_fault *fault = &faults.items[i];
+        const char *text = fault->kind == DEBUG_LOST_NAME    ? "0"
+                           : fault->kind == DEBUG_SPLIT_PATH ? "/"
+                                                             : NULL;
         if (fault->kind == DEBUG_NO_SECTIONS)
             targets_remove_debug(editor, module);
-        else if (fault->kind == DEBUG_LOST_NAME)
-            edit_replace(editor, fault->cut, "0");
+        else if (text)
+            edit_replace(editor, fault->cut, "%s", text);
         else
             edit_remove(editor, fault->cut);
-        pass_explain(job, module, fault->cut, "%s: ptxas refuses this piece of debug data",
-                     fault->kind == DEBUG_LOST_NAME ? "now 0" : "removed");
+        pass_explain(job, module, fault->cut, "%s%s: ptxas refuses this piece of debug data",
+                     text ? "now " : "removed", text ? text : "");
     }
 }
