@@ -1,6 +1,6 @@
 /* Merging debug data. The sections of one name become one, since ptxas would keep them apart. */
 #include "lexer/lexer.h"
-#include "passes/link/linker.h"
+#include "passes/link/dwarf.h"
 
 #include <inttypes.h>
 
@@ -11,6 +11,7 @@ struct merger {
     uint32_t last_file;
     struct table sizes;  /* of each section so far, in bytes */
     struct table labels; /* the names within functions that any section mentions */
+    struct abbreviations abbreviations;
 };
 
 typedef void statement_visitor(struct merger *merger, const struct unit *unit,
@@ -71,13 +72,10 @@ static void renumber_location(struct merger *merger, const struct unit *unit,
     }
 }
 
-/* `.b32 .debug_abbrev+8` is an offset into this unit's part, which now follows the others'. */
-static void shift_offsets(struct merger *merger, const struct unit *unit,
-                          const struct statement *section, struct table *unused) {
-    (void)unused;
-    struct lexer lexer = lexer_within(unit, section);
+/* `.b32 .debug_loc+8` is an offset into this unit's part, which now follows the others'. */
+static void shift_offsets(struct merger *merger, const struct unit *unit, struct span contents) {
+    struct lexer lexer = {unit->module->source->text, contents.start, contents.end, false};
     struct span span, next;
-    lexer_next(&lexer, &span);
     for (int kind; (kind = lexer_next(&lexer, &span)) != TOKEN_END;) {
         const struct text name = module_text(unit->module, span);
         uint64_t offset = kind == TOKEN_DOT_WORD ? table_get(&merger->sizes, name) : NO_INDEX;
@@ -93,21 +91,17 @@ static void shift_offsets(struct merger *merger, const struct unit *unit,
     }
 }
 
-static void measure_section(struct merger *merger, const struct unit *unit,
-                            const struct statement *section, struct table *unused) {
-    (void)unused;
-    struct lexer lexer = lexer_within(unit, section);
-    struct span name, span;
-    lexer_next(&lexer, &name);
-    uint32_t *size = table_slot(merger->arena, &merger->sizes, module_text(unit->module, name));
-    uint32_t width = 0;
-    *size = *size == NO_INDEX ? 0 : *size;
-    for (int kind; (kind = lexer_next(&lexer, &span)) != TOKEN_END;) {
-        const enum type type =
-            kind == TOKEN_DOT_WORD ? type_named(module_text(unit->module, span)) : TYPE_NONE;
-        width = type != TYPE_NONE ? type_size(type) : width;
-        if (type != TYPE_NONE || kind == ',')
-            *size += width;
+/* The abbreviations are left out, since all units share one table of them. */
+static void place_sections(struct merger *merger, const struct unit *unit) {
+    const struct debug_section *first = unit->sections.items;
+    for (uint32_t i = 0; i < unit->sections.count; i++)
+        shift_offsets(merger, unit, first[i].contents);
+    for (uint32_t i = 0; i < unit->sections.count; i++) {
+        if (first[i].is_dropped || text_is(first[i].name, ".debug_abbrev"))
+            continue;
+        uint32_t *size = table_slot(merger->arena, &merger->sizes, first[i].name);
+        *size =
+            (*size == NO_INDEX ? 0 : *size) + dwarf_size(merger->arena, unit, first[i].contents);
     }
 }
 
@@ -140,64 +134,106 @@ static void note_labels(struct merger *merger, const struct body *top) {
                         module_text(top->module, top->references[i].name)) = 0;
 }
 
-struct section_part {
-    const struct unit *unit;
-    const struct statement *section;
-    struct text name;
-    struct span contents; /* between the braces */
-};
-
-static struct section_part part_of(const struct unit *unit, const struct statement *section) {
-    struct lexer lexer = lexer_within(unit, section);
-    struct span name, brace;
-    lexer_next(&lexer, &name);
-    while (lexer_next(&lexer, &brace) != '{')
-        name.end = brace.end;
-    return (struct section_part){
-        unit, section, module_text(unit->module, name), {brace.end, section->span.end - 1}};
+/* Returns whether .debug_info is among them. */
+static bool find_sections(struct arena *arena, struct unit *unit) {
+    const struct body *top = &unit->module->top;
+    bool has_info = false;
+    for (uint32_t i = 0; i < top->statement_count; i++) {
+        const struct statement *statement = &top->statements[i];
+        if (statement->kind != STATEMENT_SECTION)
+            continue;
+        struct lexer lexer = lexer_within(unit, statement);
+        struct span name, brace;
+        lexer_next(&lexer, &name);
+        while (lexer_next(&lexer, &brace) != '{')
+            name.end = brace.end;
+        const struct debug_section section = {module_text(unit->module, name),
+                                              statement->span,
+                                              {brace.end, statement->span.end - 1},
+                                              false};
+        VECTOR_PUSH(arena, &unit->sections, section);
+        has_info |= text_is(section.name, ".debug_info");
+    }
+    return has_info;
 }
 
+static void drop_descriptions(struct job *job, const struct unit *unit) {
+    for (uint32_t i = 0; i < unit->sections.count; i++) {
+        struct debug_section *section = &unit->sections.items[i];
+        const bool is_info = text_is(section->name, ".debug_info");
+        section->is_dropped = is_info || text_starts_with(section->name, ".debug_pub");
+        if (is_info)
+            report_warning(job, place_in(unit->module, section->whole), "debug-data",
+                           "this cannot be merged with the other modules' descriptions, so a "
+                           "debugger gets this module's lines but not its variables");
+    }
+}
+
+static void replace_contents(const struct unit *unit, const struct debug_section *section,
+                             const char *text) {
+    edit_replace(unit->editor, section->contents, "\n%s", text);
+    if (!span_is_empty(section->contents))
+        edit_absorb_inner(unit->editor);
+}
+
+struct section_part {
+    const struct unit *unit;
+    const struct debug_section *section;
+};
+
 /* Into the last of each name, which follows all the code that they describe. */
-static void join_sections(const struct merger *merger) {
+static void join_sections(struct merger *merger) {
     const struct linker *linker = merger->linker;
     VECTOR(struct section_part) parts = {0};
     struct table lasts = {0};
     for (uint32_t u = 0; u < linker->units.count; u++) {
-        const struct body *top = &linker->units.items[u].module->top;
-        for (uint32_t i = 0; i < top->statement_count; i++) {
-            if (top->statements[i].kind != STATEMENT_SECTION)
-                continue;
-            const struct section_part part = part_of(&linker->units.items[u], &top->statements[i]);
-            *table_slot(merger->arena, &lasts, part.name) = parts.count;
-            VECTOR_PUSH(merger->arena, &parts, part);
+        const struct unit *unit = &linker->units.items[u];
+        for (uint32_t i = 0; i < unit->sections.count; i++) {
+            *table_slot(merger->arena, &lasts, unit->sections.items[i].name) = parts.count;
+            VECTOR_PUSH(merger->arena, &parts,
+                        (struct section_part){unit, &unit->sections.items[i]});
         }
     }
+    builder_puts(&merger->abbreviations.text, ".b8 0\n");
     for (uint32_t i = 0; i < parts.count; i++) {
-        const struct section_part *part = &parts.items[i],
-                                  *last = &parts.items[table_get(&lasts, part->name)];
-        if (part->unit == last->unit)
-            continue;
-        edit_insert_copy(last->unit->editor, last->contents.start, part->unit->editor,
-                         part->contents);
-        edit_remove(part->unit->editor, part->section->span);
-        edit_absorb_inner(part->unit->editor);
+        const struct unit *unit = parts.items[i].unit;
+        const struct debug_section *section = parts.items[i].section;
+        const struct section_part *last = &parts.items[table_get(&lasts, section->name)];
+        const bool is_table =
+            merger->abbreviations.count && text_is(section->name, ".debug_abbrev");
+        if (is_table && section == last->section) {
+            replace_contents(unit, section, builder_text(&merger->abbreviations.text).data);
+        } else if (section->is_dropped && section == last->section) {
+            replace_contents(unit, section, "");
+        } else if (is_table || section->is_dropped || unit != last->unit) {
+            if (!is_table && !section->is_dropped)
+                edit_insert_copy(last->unit->editor, last->section->contents.start, unit->editor,
+                                 section->contents);
+            edit_remove(unit->editor, section->whole);
+            edit_absorb_inner(unit->editor);
+        }
     }
 }
 
 void link_debug_data(struct linker *linker) {
-    struct merger merger = {.linker = linker, .arena = linker->job->arena};
-    for (uint32_t i = 0; i < linker->units.count; i++)
+    struct arena *arena = linker->job->arena;
+    struct merger merger = {.linker = linker, .arena = arena, .abbreviations.text.arena = arena};
+    bool adds_descriptions = false; /* the first unit alone can keep its own as they are */
+    for (uint32_t i = 0; i < linker->units.count; i++) {
         note_labels(&merger, &linker->units.items[i].module->top);
+        adds_descriptions |= find_sections(arena, &linker->units.items[i]) && i > 0;
+    }
     for (uint32_t i = 0; i < linker->units.count; i++) {
         const struct unit *unit = &linker->units.items[i];
         struct table numbers = {0};
         visit(&merger, unit, STATEMENT_FILE, number_file, &numbers);
         if (i > 0) {
             visit(&merger, unit, STATEMENT_LOC, renumber_location, &numbers);
-            visit(&merger, unit, STATEMENT_SECTION, shift_offsets, NULL);
             rename_labels(&merger, i);
         }
-        visit(&merger, unit, STATEMENT_SECTION, measure_section, NULL);
+        if (adds_descriptions && !dwarf_renumber(arena, unit, &merger.abbreviations, &numbers))
+            drop_descriptions(linker->job, unit);
+        place_sections(&merger, unit);
     }
     join_sections(&merger);
 }

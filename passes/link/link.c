@@ -18,7 +18,7 @@ void linker_add(struct linker *linker, const struct module *module, struct edito
     for (uint32_t i = 0; i < module->function_count; i++)
         take_names(linker, &module->functions[i]->body);
     bool *dropped = NEW_ARRAY(arena, bool, module->top.symbol_count);
-    VECTOR_PUSH(arena, &linker->units, (struct unit){module, editor, overrides, dropped});
+    VECTOR_PUSH(arena, &linker->units, (struct unit){module, editor, overrides, dropped, {0}});
 }
 
 const char *linker_rename(struct linker *linker, struct unit *unit, struct renaming *renaming,

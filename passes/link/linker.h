@@ -6,11 +6,18 @@
 #include "passes/passes.h"
 #include "passes/renaming.h"
 
+struct debug_section {
+    struct text name;
+    struct span whole, contents; /* the latter between the braces */
+    bool is_dropped;
+};
+
 struct unit {
     const struct module *module;
     struct editor *editor;
     bool overrides;
     bool *dropped; /* by canonical symbol: another unit's takes its place */
+    VECTOR(struct debug_section) sections;
 };
 
 struct linker {

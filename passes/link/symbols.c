@@ -144,6 +144,28 @@ static void refuse_disagreement(struct job *job, const struct definition_choice 
                 winner->strength == STRENGTH_REFERENCE ? "other declaration" : "definition");
 }
 
+/* `table[1]` counts in the scalars of whichever declaration stays. */
+static void refuse_rescaled_elements(const struct resolver *resolver, struct unit *unit,
+                                     const struct body *body) {
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        if (body->operands[i].kind != OPERAND_ELEMENT)
+            continue;
+        const struct operand *array = operand_items(&body->operands[i]);
+        if (array->kind != OPERAND_MODULE_SYMBOL || !unit->dropped[array->value])
+            continue;
+        const struct symbol *own = operand_symbol(body, array);
+        const struct definition_choice *winner = winner_of(resolver, own->name);
+        if (own->kind != SYMBOL_VARIABLE || winner->symbol->kind != SYMBOL_VARIABLE ||
+            type_size(own->variable->type) == type_size(winner->symbol->variable->type))
+            continue;
+        report_error(resolver->job, place_in(unit->module, operand_span(&body->operands[i])),
+                     "link",
+                     "two modules disagree about '%.*s': the size of the elements that this counts",
+                     TEXT_ARGS(own->name));
+        report_note(resolver->job, place_of(winner), "the declaration that stays is here");
+    }
+}
+
 /* What a winner takes over from those that it replaces. */
 struct legacy {
     enum linkage linkage;
@@ -288,8 +310,10 @@ void link_symbols(struct linker *linker) {
          unit++) {
         symbols_remove(job, unit->module, unit->editor, unit->dropped);
         bequeath(&resolver, unit, legacies);
-        for (uint32_t i = 0; i < unit->module->function_count; i++)
+        for (uint32_t i = 0; i < unit->module->function_count; i++) {
             drop_inner_prototypes(&resolver, unit, &unit->module->functions[i]->body);
+            refuse_rescaled_elements(&resolver, unit, &unit->module->functions[i]->body);
+        }
     }
     keep_private_names_apart(&resolver);
 }
