@@ -59,12 +59,18 @@ static text_vector only_piece(struct job *job, struct text text) {
 static text_vector rewritten_text(struct job *job, const struct module *module) {
     if (!repair_plan(job, module, false))
         return (text_vector){0};
-    if (!options_get(job->options, OPTION_FORMAT)) {
+    const bool formats = options_get(job->options, OPTION_FORMAT) != NULL;
+    if (!formats && !options_get(job->options, OPTION_REPAIR)) {
         struct editor *editor = pipeline_edit(job, module);
         return editor ? emit_pieces(editor) : (text_vector){0};
     }
     const struct module *rewritten = pipeline_module(job, module);
-    return rewritten ? only_piece(job, format_module(job->arena, rewritten)) : (text_vector){0};
+    if (!rewritten)
+        return (text_vector){0};
+    repair_confirm(job, rewritten);
+    return only_piece(job, formats
+                               ? format_module(job->arena, rewritten)
+                               : (struct text){rewritten->source->text, rewritten->source->size});
 }
 
 static text_vector as_diff(struct job *job, const struct module *module, text_vector pieces) {
@@ -113,6 +119,19 @@ ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_opti
     return perform(rewrite, (struct api_call){module, NULL, path}, options, report);
 }
 
+/* One repair may uncover the need of another, which only --repair goes on to make. */
+static void check_text(struct job *job, const struct module *module) {
+    check_module(job, module);
+    if (job->repairs.count == 0)
+        return;
+    if (!repairs_suffice(job, module)) {
+        repairs_generalize(job);
+        if (!repairs_suffice(job, module))
+            return;
+    }
+    check_report_command(job, module->source);
+}
+
 static void check(struct job *job, void *context) {
     const ptxfix_module *module = ((const struct api_call *)context)->module;
     const bool has_gpu = options_get(job->options, OPTION_TARGET) != NULL;
@@ -121,7 +140,7 @@ static void check(struct job *job, void *context) {
     else if (module->binary)
         binary_check(job, module->binary);
     else if (need_ptx(job, context))
-        check_module(job, module->ptx);
+        check_text(job, module->ptx);
 }
 
 ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *options,

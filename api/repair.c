@@ -3,6 +3,7 @@
  * one order, and the output is what those options would give on the command line. */
 #include "api/repair.h"
 
+#include "binary/ptxas/ptxas.h"
 #include "checks/checks.h"
 #include "passes/bindings.h"
 #include "passes/header_faults.h"
@@ -20,11 +21,12 @@ struct planner {
 };
 
 /* A job that reports nothing. It gets an arena of its own, since a module may be large. */
-static struct job dry_run(const struct planner *planner, struct arena *arena) {
+static struct job dry_run(const struct job *job, const ptxfix_options *options,
+                          struct arena *arena) {
     return (struct job){.arena = arena,
-                        .options = planner->options,
-                        .threads = planner->job->threads,
-                        .defers_tallies = planner->job->defers_tallies,
+                        .options = options,
+                        .threads = job->threads,
+                        .defers_tallies = job->defers_tallies,
                         .late = NEW(arena, struct late_symbols)};
 }
 
@@ -64,7 +66,7 @@ enum repair_round { ROUND_CLEAN, ROUND_PROGRESS, ROUND_STUCK };
 
 static enum repair_round try_options(struct planner *planner, const struct module *module) {
     struct arena *arena = arena_child(planner->job->arena);
-    struct job rewriter = dry_run(planner, arena), checker = rewriter;
+    struct job rewriter = dry_run(planner->job, planner->options, arena), checker = rewriter;
     const struct module *result = pipeline_module(&rewriter, module);
     /* A pass may refuse because of a fault that another would have repaired before it. */
     if (result)
@@ -78,18 +80,22 @@ static enum repair_round try_options(struct planner *planner, const struct modul
     return progress ? ROUND_PROGRESS : clean ? ROUND_CLEAN : ROUND_STUCK;
 }
 
-/* A version that is merely too new for the ptxas at hand is lowered, if the code allows it. */
-static void suit_ptxas(struct planner *planner, const struct module *module) {
-    struct job quiet = dry_run(planner, planner->job->arena);
+/* The release of the ptxas at hand, if the module's version is too new for it; or NULL. */
+static const char *outgrown_release(const struct job *job, const struct module *module) {
+    struct job quiet = dry_run(job, job->options, job->arena);
     const char *release = toolkit_release(&quiet);
-    if (!release || options_get(planner->own, OPTION_PTX_VERSION))
-        return;
+    if (!release)
+        return NULL;
     ptxfix_options *options = options_copy(&quiet, NULL, OPTION_COUNT);
     options_add(&quiet, options, option_name(OPTION_FOR_CUDA), release);
     quiet.options = options;
     const uint32_t limit = header_version_limit(&quiet, module);
-    if (!job_failed(&quiet) && module->header.version > limit)
-        add_repair(planner, option_name(OPTION_FOR_CUDA), release);
+    return !job_failed(&quiet) && module->header.version > limit ? release : NULL;
+}
+
+static void report_unrepaired(struct job *job, const struct module *module) {
+    report_remark(job, place_of_file(module->source), "unrepaired",
+                  "--repair has no safe repair for the errors above");
 }
 
 bool repair_plan(struct job *job, const struct module *module, bool assembles) {
@@ -97,8 +103,11 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
         return true;
     struct planner planner = {
         job, options_copy(job, job->options, OPTION_COUNT), job->options, {0}};
-    if (assembles)
-        suit_ptxas(&planner, module);
+    const char *release = assembles && !options_get(job->options, OPTION_PTX_VERSION)
+                              ? outgrown_release(job, module)
+                              : NULL;
+    if (release)
+        add_repair(&planner, option_name(OPTION_FOR_CUDA), release);
     enum repair_round round = ROUND_PROGRESS;
     for (int i = 0; i < MOST_ROUNDS && round == ROUND_PROGRESS && !job_failed(job); i++)
         round = try_options(&planner, module);
@@ -112,7 +121,47 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
     if (result)
         check_faults(job, result);
     if (result && job_failed(job))
-        report_remark(job, place_of_file(module->source), "unrepaired",
-                      "--repair has no safe repair for the errors above");
+        report_unrepaired(job, module);
     return !job_failed(job);
+}
+
+/* A ptxas that is too old for the module, or that lacks its nvlink, has no verdict. The first try
+ * is quiet, since the warnings of a cubin that nobody keeps are of no use. */
+void repair_confirm(struct job *job, const struct module *result) {
+    if (!options_get(job->options, OPTION_REPAIR) || !toolkit_offers_ptxas(job))
+        return;
+    struct job quiet = dry_run(job, job->options, job->arena);
+    struct assembly assembly = {.is_only_checked = true};
+    ptxas_assemble(&quiet, result, &assembly);
+    if (quiet.status == PTXFIX_REFUSED && !outgrown_release(job, result) &&
+        !ptxas_assemble(job, result, &assembly))
+        report_unrepaired(job, result);
+}
+
+bool repairs_suffice(struct job *job, const struct module *module) {
+    struct arena *arena = arena_child(job->arena);
+    struct job rewriter = dry_run(job, NULL, arena), checker = rewriter;
+    ptxfix_options *options = options_copy(&rewriter, NULL, OPTION_COUNT);
+    for (uint32_t i = 0; i < job->repairs.count; i++)
+        if (job->repairs.items[i].option)
+            options_add(&rewriter, options, job->repairs.items[i].option,
+                        job->repairs.items[i].value);
+    rewriter.options = options;
+    checker.options = options_copy(&checker, job->options, OPTION_RACES);
+    const struct module *result =
+        repair_plan(&rewriter, module, false) ? pipeline_module(&rewriter, module) : NULL;
+    if (result)
+        check_faults(&checker, result);
+    arena_free(arena);
+    return result ? !job_failed(&checker) : rewriter.status == PTXFIX_UNAVAILABLE;
+}
+
+void repairs_generalize(struct job *job) {
+    const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
+    job->repairs.count = 0;
+    job->known_repairs = (struct table){0};
+    job->muted = true; /* each diagnostic has its own repair already */
+    report_repair(job, option_name(OPTION_REPAIR), NULL);
+    if (release)
+        report_repair(job, option_name(OPTION_FOR_CUDA), release->text);
 }

@@ -51,13 +51,7 @@ void check_faults(struct job *job, const struct module *module) {
         checks[i](job, module);
 }
 
-bool check_for_repairs(struct job *job, const struct module *module) {
+void check_module(struct job *job, const struct module *module) {
     check_bytes(job, module);
     check_faults(job, module);
-    return job->repairs.count && entry_calls_have_repair(job, module);
-}
-
-void check_module(struct job *job, const struct module *module) {
-    if (check_for_repairs(job, module))
-        check_report_command(job, module->source);
 }

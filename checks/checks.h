@@ -23,13 +23,9 @@ reporter *report_unlinked(const struct job *job);
 /* Every check of the text, as it is once its bytes are cleaned. */
 void check_faults(struct job *job, const struct module *module);
 
-/* False if a call to a kernel, or an alias of one, stops every rewrite and cannot be cloned. */
-bool entry_calls_have_repair(struct job *job, const struct module *module);
-
-/* Runs every check, and ends with the command that makes the safe repairs. */
+/* The same, and the faults of its bytes. */
 void check_module(struct job *job, const struct module *module);
-/* Its two halves. The first is true if job->repairs make a command that will work. */
-bool check_for_repairs(struct job *job, const struct module *module);
+/* Prints the command that makes job->repairs. */
 void check_report_command(struct job *job, const struct source *source);
 
 #endif

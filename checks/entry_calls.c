@@ -2,11 +2,6 @@
 #include "checks/checks.h"
 #include "passes/entry_calls/plan.h"
 
-bool entry_calls_have_repair(struct job *job, const struct module *module) {
-    struct entry_plan plan;
-    return !plan_find(&plan, job, module) || !first_clone_obstacle(&plan).why;
-}
-
 void check_entry_calls(struct job *job, const struct module *module) {
     struct entry_plan plan;
     if (plan_find(&plan, job, module) && reject_entry_calls(&plan))

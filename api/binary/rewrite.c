@@ -78,6 +78,7 @@ static struct text rewrite_module(const struct visit *visit) {
                                  : (struct text){after->source->text, after->source->size};
     if (text_equal(text, before->original))
         return (struct text){0};
+    repair_confirm(job, after);
     check_registered_names(job, binary, item, before, after);
     if (options_get(job->options, OPTION_DIFF))
         return diff_texts(job->arena, before->source->name, before->original, text);

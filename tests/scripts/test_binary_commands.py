@@ -110,7 +110,7 @@ def test_no_ptx():
 def test_check():
     path = save(usual(), fatbin(entry(PTX, module(version="6.0").replace(b"mul.lo", b"mul"))))
     done = ptxfix(1, "check", path, says="in.fatbin(2.sm_80.ptx):13:1: error")
-    assert done.stderr.endswith(" -i in.fatbin\n") and "(1.sm_80.ptx)" not in done.stderr
+    assert "ptxfix rewrite" not in done.stderr and "(1.sm_80.ptx)" not in done.stderr
     assert ptxfix(1, "check", "-j1", path).stderr == done.stderr
     path = save(usual(), fatbin(entry(PTX, module("other", 99, version="6.0"))))
     ptxfix(1, "check", path, says="rewrite --repair -i in.fatbin")

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """test_safe_repairs.py [FOLDER...]: the command that `check` prints keeps a file's meaning.
 
-It may refuse. Otherwise its result must draw no new kind of fault, and must assemble unless the
-file had faults that remain. And each kernel that ran before, on made-up arguments, must give the
-same.
+It must succeed. Its result must draw no new kind of fault, and must assemble: for linking, if
+`check` warns of a name that nothing defines. And each kernel that ran before, on made-up arguments,
+must give the same.
 """
 
 import json
@@ -27,8 +27,11 @@ def codes(diagnostics):
     return set(re.findall(r"(?:error|warning): .*\[([a-z-]+)\]$", diagnostics, re.MULTILINE))
 
 
-def assembly_errors(path):
-    return set(re.findall(r"error: (.*)", ptxfix("assemble", path, "-o", os.devnull).stderr))
+def assembly_errors(path, *options):
+    """Apart from a header that this ptxas is too old or too new for, which --for-cuda is about."""
+    errors = ptxfix("assemble", path, "-o", os.devnull, *options).stderr
+    is_other_release = re.search(r"Unsupported \.version|does not know sm_|32-[Bb]it", errors)
+    return [] if is_other_release else re.findall(r"error: (.*)", errors)
 
 
 def launches(path):
@@ -42,7 +45,7 @@ def launches(path):
 
 
 def verify(path):
-    """None if nothing gets written; else the faults, and how many kernels were compared."""
+    """None if there is no command; else the faults, and how many kernels were compared."""
     before = ptxfix("check", path)
     command = re.search(r"^ *ptxfix (rewrite.*) -i ", before.stderr, re.MULTILINE)
     if not command:
@@ -50,17 +53,15 @@ def verify(path):
     with tempfile.TemporaryDirectory() as folder:
         fixed = Path(folder, "fixed.ptx")
         rewritten = ptxfix(*shlex.split(command[1]), path, "-o", fixed)
-        # It refuses because of faults that it cannot repair, or needs a library that is missing.
-        if rewritten.returncode in (1, 3) and not fixed.exists():
+        if "cannot find libnvvm" in rewritten.stderr:
             return None
         if rewritten.returncode:
             return [f"{path}: the command fails:\n{rewritten.stderr}"], 0
-        after = codes(ptxfix("check", fixed).stderr)
-        faults = [f"{path}: new fault {code}" for code in after - codes(before.stderr)]
-        # What ptxas refused before, such as too new a version, is not the repair's doing.
-        errors, earlier = assembly_errors(fixed), assembly_errors(path)
-        if errors and (not earlier or not (after or errors <= earlier)):
-            faults.append(f"{path}: the result does not assemble")
+        after = ptxfix("check", fixed).stderr
+        faults = [f"{path}: new fault {code}" for code in codes(after) - codes(before.stderr)]
+        needs_linking = codes(after) & {"unresolved-extern", "extern-array"}
+        errors = assembly_errors(fixed, *(["-Xptxas", "-c"] if needs_linking else []))
+        faults += [f"{path}: the result does not assemble: {error}" for error in errors[:1]]
         ran = [words for words in launches(path) if not ptxfix("run", path, *words).returncode]
         for words in ran:
             if ptxfix("run", path, "--against", fixed, *words).returncode:

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# `rewrite --repair` writes nothing that ptxas refuses, even for a fault that `check` does not know.
+. tests/scripts/lib.sh
+
+cat >"$scratch/large.ptx" <<'PTX'
+.version 8.1
+.target sm_80
+.address_size 64
+.visible .entry k(.param .b8 too_large[40000])
+{
+	.reg .b32 %r;
+	ld.param.u8 %r, [too_large];
+	ret;
+}
+PTX
+exits 0 "$PTXFIX" check "$scratch/large.ptx"
+exits 0 env -i "$PTXFIX" rewrite --repair "$scratch/large.ptx"
+
+needs "${PTXAS:-ptxas}"
+exits 1 "$PTXFIX" rewrite --repair "$scratch/large.ptx" -o "$scratch/out.ptx"
+says '[ptxas]'
+says '--repair has no safe repair'
+[ ! -e "$scratch/out.ptx" ] || fail "it wrote a file"
