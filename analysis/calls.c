@@ -189,7 +189,7 @@ static void add_entry_values(struct flow_builder *builder) {
         const uint32_t node = flow->first_node + i;
         if (value->kind != VALUE_ENTRY)
             continue;
-        const uint32_t symbol = builder->body->registers[value->reg];
+        const uint32_t symbol = register_declaration(builder->body, value->reg);
         graph_node(builder->graph, node)->may_be_undefined = true;
         if (symbol - flow->function->result_count >= flow->function->parameter_count)
             continue;

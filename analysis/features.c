@@ -4,6 +4,7 @@
 #include "ir/layout.h"
 #include "ir/references.h"
 #include "isa/limits.h"
+#include "support/parallel.h"
 
 static const struct {
     const char *name;
@@ -33,33 +34,38 @@ static const char WIDER_ADDRESSES[] = "compile the source for 64-bit addresses";
 
 enum { RECENT_FORMS = 1024 };
 
+struct first_use {
+    struct text key;
+    struct feature feature;
+};
+
+/* What a function uses that no earlier one of its thread's did. */
+struct uses {
+    VECTOR(struct first_use) list;
+    /* How many come before a .target inside it, after which the header's does not bind. */
+    uint32_t before_target;
+};
+
 struct survey {
     struct arena *arena;
     const struct module *module;
     const struct function *function; /* NULL at the module's level */
-    feature_vector features;
-    struct table seen; /* names */
-    bool retargeted;   /* by a .target inside a function, after which the header's does not bind */
+    struct uses *uses;
+    struct table seen; /* keys */
     /* Opcodes are interned, so most instructions are dismissed by their pointer alone. */
     const struct form *recent[RECENT_FORMS];
 };
 
-static bool is_first_use(struct survey *survey, struct text name) {
-    uint32_t *slot = table_slot(survey->arena, &survey->seen, name);
-    bool is_first = *slot == NO_INDEX;
-    *slot = 0;
-    return is_first;
-}
-
-static void record(struct survey *survey, struct feature feature) {
-    if (survey->retargeted)
-        feature.needs.lacking = feature.needs.sm = 0;
-    VECTOR_PUSH(survey->arena, &survey->features, feature);
+static void record(struct survey *survey, struct text key, struct feature feature) {
+    if (table_get(&survey->seen, key) != NO_INDEX)
+        return;
+    key.data = text_copy(survey->arena, key);
+    *table_slot(survey->arena, &survey->seen, key) = 0;
+    VECTOR_PUSH(survey->arena, &survey->uses->list, (struct first_use){key, feature});
 }
 
 static void add(struct survey *survey, struct feature feature) {
-    if (is_first_use(survey, feature.name))
-        record(survey, feature);
+    record(survey, feature.name, feature);
 }
 
 static void add_since(struct survey *survey, const char *name, struct span span, uint32_t version,
@@ -88,11 +94,11 @@ static void survey_form(struct survey *survey, const struct statement *statement
                                 ? opcode->spelling
                                 : text_of(text_format(survey->arena, "%s %td",
                                                       opcode->spelling.data, form - opcode->forms));
-    if (is_first_use(survey, key))
-        record(survey, (struct feature){.name = opcode->spelling,
-                                        .span = statement->span,
-                                        .needs = form->needs,
-                                        .is_for_operands = !is_plain});
+    record(survey, key,
+           (struct feature){.name = opcode->spelling,
+                            .span = statement->span,
+                            .needs = form->needs,
+                            .is_for_operands = !is_plain});
 }
 
 static void survey_special(struct survey *survey, const struct operand *operand) {
@@ -228,10 +234,10 @@ static void survey_body(struct survey *survey, const struct body *body) {
     for (uint32_t i = 0; i < body->statement_count; i++) {
         if (body->statements[i].kind == STATEMENT_INSTRUCTION)
             survey_instruction(survey, &body->statements[i]);
-        else if (body->statements[i].kind == STATEMENT_TARGET)
-            survey->retargeted |= body != &survey->module->top;
-        else
+        else if (body->statements[i].kind != STATEMENT_TARGET)
             survey_directive(survey, &body->statements[i]);
+        else if (survey->function && survey->uses->before_target == NO_INDEX)
+            survey->uses->before_target = survey->uses->list.count;
     }
     for (uint32_t i = 0; i < body->reference_count; i++)
         survey_reference(survey, body, &body->references[i]);
@@ -278,13 +284,48 @@ static void survey_targets(struct survey *survey) {
     }
 }
 
-feature_vector module_features(struct arena *arena, const struct module *module) {
-    struct survey *survey = NEW(arena, struct survey);
-    survey->arena = arena;
-    survey->module = module;
-    survey_targets(survey);
-    survey_body(survey, &module->top);
-    for (uint32_t i = 0; i < module->function_count; i++)
-        survey_function(survey, module->functions[i]);
-    return survey->features;
+struct module_survey {
+    const struct module *module;
+    struct uses *uses; /* of the module's own level, then of each function */
+};
+
+static void survey_part(struct worker *worker, uint32_t index) {
+    const struct module_survey *whole = worker->shared;
+    if (!worker->state)
+        worker->state = NEW(worker->scratch, struct survey);
+    struct survey *survey = worker->state;
+    survey->arena = worker->arena;
+    survey->module = whole->module;
+    survey->uses = &whole->uses[index];
+    survey->uses->before_target = NO_INDEX;
+    if (index == 0) {
+        survey_targets(survey);
+        survey_body(survey, &whole->module->top);
+    } else {
+        survey_function(survey, whole->module->functions[index - 1]);
+        function_read_past(survey->function);
+    }
+}
+
+feature_vector module_features(struct job *job, const struct module *module) {
+    const uint32_t count = module->function_count + 1;
+    struct module_survey whole = {module, NEW_ARRAY(job->arena, struct uses, count)};
+    parallel_for(job->arena, parallel_threads(job, module->source->size), count, survey_part,
+                 &whole);
+    feature_vector features = {0};
+    struct table seen = {0};
+    bool retargeted = false;
+    for (const struct uses *uses = whole.uses; uses < whole.uses + count; uses++) {
+        for (uint32_t i = 0; i < uses->list.count; i++) {
+            struct first_use use = uses->list.items[i];
+            uint32_t *slot = table_slot(job->arena, &seen, use.key);
+            if (retargeted || i >= uses->before_target)
+                use.feature.needs.lacking = use.feature.needs.sm = 0;
+            if (*slot == NO_INDEX)
+                VECTOR_PUSH(job->arena, &features, use.feature);
+            *slot = 0;
+        }
+        retargeted |= uses->before_target != NO_INDEX;
+    }
+    return features;
 }

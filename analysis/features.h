@@ -4,6 +4,7 @@
 
 #include "ir/module.h"
 #include "isa/versions.h"
+#include "support/job.h"
 
 /* The first use of one opcode, special register or directive. */
 struct feature {
@@ -21,6 +22,6 @@ typedef VECTOR(struct feature) feature_vector;
 /* Of a directive after a function's parameters, given with its dot; NULL if it needs nothing. */
 const struct requirement *directive_needs(struct text name);
 /* Those that demand anything. */
-feature_vector module_features(struct arena *arena, const struct module *module);
+feature_vector module_features(struct job *job, const struct module *module);
 
 #endif

@@ -41,10 +41,9 @@ static void expose_taken(const struct body *body, bool *exposed) {
             expose(module, exposed,
                    &(reference->local ? body : &module->top)->symbols[reference->symbol]);
     }
-    for (uint32_t i = 0; i < body->operand_count; i++) {
-        const struct operand *operand = &body->operands[i];
-        if (operand->kind != OPERAND_MODULE_SYMBOL ||
-            module->top.symbols[operand->value].kind != SYMBOL_FUNCTION)
+    for (uint32_t i = 0; i < body->module_use_count; i++) {
+        const struct operand *operand = &body->operands[body->module_uses[i]];
+        if (module->top.symbols[operand->value].kind != SYMBOL_FUNCTION)
             continue;
         const struct statement *statement = operand_statement(body, operand);
         if (!statement_is(statement, OP_CALL) || statement_call(body, statement).target != operand)

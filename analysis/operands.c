@@ -394,7 +394,7 @@ static inline bool is_plainly_right(const struct body *body, const struct role *
         role->lengths[0] > (role->flags & ROLE_BARE ? 1 : 0) ||
         (role->flags & (ROLE_PAIRED | ROLE_PIECES)))
         return false;
-    const struct symbol *symbol = &body->symbols[body->registers[operand->value]];
+    const struct symbol *symbol = &body->symbols[register_declaration(body, operand->value)];
     return symbol->kind == SYMBOL_VARIABLE && symbol->variable->vector_length == 1 &&
            (role->registers >> symbol->variable->type & 1);
 }

@@ -9,8 +9,8 @@ static bool is_in_slice(const bool *slice, const bool *tracked, const struct ope
                : operand->kind == OPERAND_MODULE_SYMBOL && tracked[operand->value];
 }
 
-static uint32_t count_uses(const bool *slice, const bool *tracked,
-                           const struct statement *statement) {
+static inline uint32_t count_uses(const bool *slice, const bool *tracked,
+                                  const struct statement *statement) {
     uint32_t count = 0;
     for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++)
         count += is_in_slice(slice, tracked, &statement->operands[i]);
@@ -51,7 +51,8 @@ const bool *slice_find(struct arena *arena, const struct function *function, con
             if (!is_copy_or_sum(statement))
                 return NULL;
             const uint32_t result = statement->operands->value;
-            if (body->registers[result] < function->result_count + function->parameter_count)
+            if (register_declaration(body, result) <
+                function->result_count + function->parameter_count)
                 return NULL;
             has_other_source |= slice[result] && uses == 1;
             has_grown |= !slice[result];

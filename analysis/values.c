@@ -340,7 +340,7 @@ struct values values_build_some(struct arena *arena, const struct function *func
     find_writes(&ssa);
     for (uint32_t reg = 0; reg < body->register_count; reg++) {
         /* The caller's write of a parameter counts too. */
-        const uint32_t symbol = body->registers[reg];
+        const uint32_t symbol = register_declaration(body, reg);
         if (symbol - function->result_count < function->parameter_count && ssa.write_counts[reg])
             ssa.write_counts[reg] = 2;
         if (ssa.write_counts[reg] > 1)
@@ -350,8 +350,9 @@ struct values values_build_some(struct arena *arena, const struct function *func
         if (body->statements[i].kind == STATEMENT_INSTRUCTION)
             note_instruction(&ssa, &body->statements[i], ssa.cfg.block_of[i]);
     for (uint32_t reg = 0; function->result_count && reg < body->register_count; reg++)
-        if (body->registers[reg] < function->result_count)
-            note_read(&ssa, reg, (struct event){EVENT_RETURN, body->registers[reg], ssa.cfg.exit});
+        if (register_declaration(body, reg) < function->result_count)
+            note_read(&ssa, reg,
+                      (struct event){EVENT_RETURN, register_declaration(body, reg), ssa.cfg.exit});
     if (ssa.events.count)
         resolve_registers(&ssa);
     return (struct values){function,         ssa.cfg,  ssa.values.items, ssa.values.count,

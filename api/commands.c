@@ -97,6 +97,8 @@ static void rewrite(struct job *job, void *context) {
     text_vector pieces = {0};
     if (binary && !options_get(job->options, OPTION_DIFF))
         origin = (struct file_origin){binary->mapping, binary->kind == BINARY_LINKED, true};
+    if (command->module->ptx)
+        origin.mapping = command->module->ptx->source->mapping;
     if (binary)
         pieces = binary_rewrite(job, binary);
     else if (need_ptx(job, command))

@@ -4,7 +4,6 @@
 #include "parser/parser.h"
 #include "support/file.h"
 #include "support/limits.h"
-#include "support/mapping.h"
 
 #include <string.h>
 
@@ -24,7 +23,7 @@ static void adopt(struct job *job, struct arena *arena, const struct opening *ca
     else if (binary_recognize(call->bytes))
         module->binary = binary_read(job, arena, name, call->bytes, call->is_mapped);
     else
-        module->ptx = parse_bytes(job, arena, name, call->bytes);
+        module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped);
     if (job_failed(job))
         return;
     module->arena = arena;
@@ -59,12 +58,9 @@ static void open_file(struct job *job, void *context) {
     struct arena *arena = arena_child(job->arena);
     if (!file_map(job, arena, call->name, &call->bytes, &call->is_mapped))
         return;
-    if (call->is_mapped && !binary_recognize(call->bytes)) {
-        if (call->bytes.size > LIMIT_INPUT_BYTES) {
-            file_report_too_large(job, call->name);
-            return;
-        }
-        mapping_prefault(call->bytes);
+    if (call->bytes.size > LIMIT_INPUT_BYTES && !binary_recognize(call->bytes)) {
+        file_report_too_large(job, call->name);
+        return;
     }
     if (strcmp(call->name, "-") == 0)
         call->name = STANDARD_INPUT_NAME;

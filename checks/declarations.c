@@ -156,10 +156,8 @@ static bool check_symbols(struct declaration_checker *checker, const struct body
 static void check_body(struct declaration_checker *checker, const struct body *body) {
     const struct symbol *module_symbols = checker->module->top.symbols;
     const bool has_prototype = check_symbols(checker, body);
-    for (uint32_t i = 0; i < body->operand_count && !has_prototype; i++) {
-        const struct operand *operand = &body->operands[i];
-        if (operand->kind != OPERAND_MODULE_SYMBOL)
-            continue;
+    for (uint32_t i = 0; i < body->module_use_count && !has_prototype; i++) {
+        const struct operand *operand = &body->operands[body->module_uses[i]];
         /* A call to a kernel is a fault of its own, whose repairs supply the prototype. */
         const struct symbol *symbol = &module_symbols[operand->value];
         if (!(symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel &&

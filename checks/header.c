@@ -208,7 +208,7 @@ void check_header(struct job *job, const struct module *module) {
     const struct header_choice own = header_of(job, module);
     struct header_check check = {job, module, own, .gpu = header_target_option(job)};
     const uint32_t limit = header_version_limit(job, module);
-    const feature_vector features = module_features(job->arena, module);
+    const feature_vector features = module_features(job, module);
     header_fault_vector faults = header_faults(job->arena, module, features, own);
     if (check.gpu.sm)
         faults = judge_by_gpu(&check, features, faults);

@@ -23,6 +23,7 @@ static uint32_t next_doubtful(const struct function *function, uint32_t from) {
 static void judge_function(struct worker *worker, uint32_t index) {
     const struct instruction_check *check = worker->shared;
     check->first_doubtful[index] = next_doubtful(check->module->functions[index], 0);
+    function_read_past(check->module->functions[index]);
 }
 
 /* In a version that is newer than the table, once for each name. */

@@ -2,6 +2,7 @@
  * an atomic on local memory, and one that needs more alignment than its variable has. */
 #include "analysis/flow.h"
 #include "checks/checks.h"
+#include "checks/suspects.h"
 #include "passes/accesses.h"
 #include "passes/renaming.h"
 #include "support/limits.h"
@@ -40,22 +41,10 @@ static const struct {
 };
 
 static bool is_wrong(enum space space, uint64_t kinds) {
-    static const uint32_t right[SPACE_TEX + 1] = {
-        [SPACE_GENERIC] =
-            ADDRESS_GLOBAL | ADDRESS_GENERIC_SHARED | ADDRESS_GENERIC_LOCAL | ADDRESS_GENERIC_CONST,
-        [SPACE_GLOBAL] = ADDRESS_GLOBAL,
-        [SPACE_SHARED] = ADDRESS_SHARED,
-        [SPACE_LOCAL] = ADDRESS_LOCAL,
-        [SPACE_CONST] = ADDRESS_CONST,
-    };
+    const uint32_t right = kinds_for_space(space);
     /* The address of a parameter is local in a function, and constant in a kernel. */
-    return right[space] && kinds &&
-           !(kinds &
-             (right[space] | ADDRESS_PARAM | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED));
-}
-
-static uint32_t access_bytes(const struct opcode *opcode) {
-    return type_size(opcode->types[0]) * opcode->vector_length;
+    return right && kinds &&
+           !(kinds & (right | ADDRESS_PARAM | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED));
 }
 
 /* The variables whose address a function computes with, other than by adding to it. */
@@ -142,39 +131,11 @@ static void check_function_accesses(const struct worker *worker, const struct fl
     }
 }
 
-/* Most kernels touch only buffers that they are given, and then nothing can be proved wrong. */
-static bool may_have_fault(const struct function *function) {
-    const struct body *body = &function->body;
-    for (uint32_t i = 0; i < function->parameter_count; i++)
-        if (function_parameters(function)[i].variable->pointer_space > SPACE_GLOBAL)
-            return true;
-    for (uint32_t i = 0; i < body->statement_count; i++) {
-        const struct statement *statement = &body->statements[i];
-        if (statement->kind != STATEMENT_INSTRUCTION)
-            continue;
-        const enum space space = statement->opcode->spaces[0];
-        if (space > SPACE_GLOBAL && space != SPACE_PARAM)
-            return true;
-        for (int64_t j = -(int64_t)statement->nested_count;
-             space != SPACE_PARAM && j < statement->operand_count; j++) {
-            const struct operand *name = &statement->operands[j];
-            if ((name->kind == OPERAND_MODULE_SYMBOL || name->kind == OPERAND_LOCAL_SYMBOL) &&
-                operand_symbol(body, name)->kind == SYMBOL_VARIABLE)
-                return true;
-        }
-    }
-    return false;
-}
-
 static void check_group(struct worker *worker, uint32_t group) {
     const struct access_check *check = worker->shared;
-    const struct adjacency members = check->plan.groups.members;
-    bool is_needed = false;
-    for (uint32_t i = members.first[group]; i < members.first[group + 1] && !is_needed; i++)
-        is_needed = may_have_fault(check->plan.groups.module->functions[members.nodes[i]]);
-    if (!is_needed)
-        return;
     arena_reset(worker->scratch);
+    if (!group_is_suspect(worker->scratch, &check->plan, group))
+        return;
     const struct flow *flow = flow_of_group(worker->scratch, &check->plan, group);
     for (uint32_t i = 0; i < flow->member_count; i++)
         check_function_accesses(worker, flow, &check->plan.functions[flow->members[i]],

@@ -78,7 +78,15 @@ static struct text lay_out(struct editor *editor, const char *text, uint32_t anc
     return builder_text(&out);
 }
 
+/* Passes edit in the order of the text, and look at it as they go. */
+static void move_to(struct editor *editor, uint32_t offset) {
+    if (offset > editor->reached)
+        source_read_past(editor->module->source, (struct span){editor->reached, offset});
+    editor->reached = offset;
+}
+
 static void add_splice(struct editor *editor, struct span span, struct piece piece, bool tidy) {
+    move_to(editor, span.start);
     VECTOR_PUSH(editor->arena, &editor->splices,
                 (struct splice){span, piece, editor->splices.count, tidy, false});
 }
@@ -110,10 +118,11 @@ void edit_absorb_inner(struct editor *editor) {
 }
 
 /* Word 0 is the mnemonic, and the modifiers follow; comments may stand between them. */
-static struct span opcode_word(const struct editor *editor, const struct statement *instruction,
+static struct span opcode_word(struct editor *editor, const struct statement *instruction,
                                uint32_t index) {
     const struct source *source = editor->module->source;
     const struct operand *guard = statement_guard(instruction);
+    move_to(editor, instruction->span.start);
     const uint32_t start =
         guard ? source_skip_trivia(source, operand_span(guard).end) : instruction->span.start;
     struct span word = {start, start + (uint32_t)instruction->opcode->name.size};
@@ -127,6 +136,10 @@ static struct span opcode_word(const struct editor *editor, const struct stateme
 void edit_opcode(struct editor *editor, const struct statement *instruction, const char *format,
                  ...) {
     FORMAT_INTO(text);
+    edit_respell(editor, instruction, text);
+}
+
+void edit_respell(struct editor *editor, const struct statement *instruction, const char *text) {
     const uint32_t start = opcode_word(editor, instruction, 0).start;
     const uint32_t end = opcode_word(editor, instruction, instruction->opcode->modifier_count).end;
     put(editor, (struct span){start, end}, text, start);

@@ -32,6 +32,8 @@ void edit_absorb_inner(struct editor *editor);
 /* Replaces all of `ld.global.u32`. */
 void edit_opcode(struct editor *editor, const struct statement *instruction, const char *format,
                  ...) PRINTF_LIKE(3, 4);
+/* The same, with a text that outlives the editor, and so is not copied. */
+void edit_respell(struct editor *editor, const struct statement *instruction, const char *text);
 /* Replaces only its `ld`. */
 void edit_mnemonic(struct editor *editor, const struct statement *instruction, const char *name);
 /* Replaces a modifier, where `.global` has index 0; "" drops it. */
@@ -85,5 +87,7 @@ text_vector emit_pieces(struct editor *editor);
 /* The edited text in one piece, which remembers where each byte came from. The text is allocated in
  * `text_arena`; the rest, which diagnostics need for longer, in the editor's. */
 const struct source *emit_source(struct editor *editor, struct arena *text_arena);
+/* The same without the instructions and labels that no edit is near. */
+const struct source *emit_outline(struct editor *editor, struct arena *text_arena);
 
 #endif

@@ -37,10 +37,24 @@ static struct span widen(const struct source *source, struct span span, struct s
     return (struct span){start, alone ? line_end + 1 : end};
 }
 
-static void add_copy(struct editor *editor, piece_vector *pieces, struct span span) {
-    if (!span_is_empty(span))
-        VECTOR_PUSH(editor->arena, pieces,
-                    (struct piece){module_text(editor->module, span), span.start, true, NULL});
+/* The output so far. Text that is only to be written needs no origins, which take twice the room.
+ */
+struct rendering {
+    bool keeps_origins;
+    piece_vector pieces;
+    text_vector texts;
+};
+
+static void add_piece(struct editor *editor, struct rendering *out, struct piece piece) {
+    if (piece.text.size && out->keeps_origins)
+        VECTOR_PUSH(editor->arena, &out->pieces, piece);
+    else if (piece.text.size)
+        VECTOR_PUSH(editor->arena, &out->texts, piece.text);
+}
+
+static void add_copy(struct editor *editor, struct rendering *out, struct span span) {
+    add_piece(editor, out,
+              (struct piece){module_text(editor->module, span), span.start, true, NULL});
 }
 
 static bool is_repeat(const struct splice *a, const struct splice *b) {
@@ -54,7 +68,12 @@ uint32_t editor_find_overlap(struct editor *editor) {
     struct splice *splices = editor->splices.items;
     if (editor->splices.count == editor->sorted_count)
         return editor->overlap;
-    qsort(splices, editor->splices.count, sizeof *splices, by_position);
+    uint32_t in_order = 1;
+    while (in_order < editor->splices.count &&
+           by_position(&splices[in_order - 1], &splices[in_order]) < 0)
+        in_order++;
+    if (in_order < editor->splices.count)
+        qsort(splices, editor->splices.count, sizeof *splices, by_position);
     uint32_t kept = 1;
     for (uint32_t i = 1; i < editor->splices.count; i++) {
         const struct splice *last = &splices[kept - 1], *next = &splices[i];
@@ -71,11 +90,10 @@ uint32_t editor_find_overlap(struct editor *editor) {
     return editor->overlap;
 }
 
-piece_vector editor_render(struct editor *editor, struct span span) {
+static void render(struct editor *editor, struct span span, struct rendering *out) {
     editor_find_overlap(editor);
     const struct splice *splices = editor->splices.items;
     const uint32_t count = editor->splices.count;
-    piece_vector pieces = {0};
     uint32_t cursor = span.start;
     for (uint32_t i = 0; i < count;) {
         const struct splice *splice = &splices[i++];
@@ -91,13 +109,17 @@ piece_vector editor_render(struct editor *editor, struct span span) {
         const struct span gone =
             splice->tidy ? widen(editor->module->source, splice->span, (struct span){cursor, next})
                          : splice->span;
-        add_copy(editor, &pieces, (struct span){cursor, gone.start});
-        if (splice->piece.text.size)
-            VECTOR_PUSH(editor->arena, &pieces, splice->piece);
+        add_copy(editor, out, (struct span){cursor, gone.start});
+        add_piece(editor, out, splice->piece);
         cursor = gone.end;
     }
-    add_copy(editor, &pieces, (struct span){cursor, span.end});
-    return pieces;
+    add_copy(editor, out, (struct span){cursor, span.end});
+}
+
+piece_vector editor_render(struct editor *editor, struct span span) {
+    struct rendering out = {.keeps_origins = true};
+    render(editor, span, &out);
+    return out.pieces;
 }
 
 static piece_vector render_all(struct editor *editor) {
@@ -105,16 +127,18 @@ static piece_vector render_all(struct editor *editor) {
 }
 
 text_vector emit_pieces(struct editor *editor) {
-    const piece_vector pieces = render_all(editor);
-    text_vector texts = {0};
-    VECTOR_RESERVE(editor->arena, &texts, pieces.count);
-    for (; texts.count < pieces.count; texts.count++)
-        texts.items[texts.count] = pieces.items[texts.count].text;
-    return texts;
+    struct rendering out = {0};
+    VECTOR_RESERVE(editor->arena, &out.texts, (size_t)2 * editor->splices.count + 1);
+    render(editor, (struct span){0, editor->module->source->size}, &out);
+    return out.texts;
 }
 
-const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
-    const piece_vector pieces = render_all(editor);
+static bool is_own_copy(const struct piece *piece) {
+    return piece->copied && !piece->from;
+}
+
+static const struct source *join(struct editor *editor, piece_vector pieces,
+                                 struct arena *text_arena) {
     struct segment *segments = NEW_ARRAY(editor->arena, struct segment, pieces.count + 1);
     size_t size = 0;
     for (uint32_t i = 0; i < pieces.count; i++) {
@@ -126,13 +150,81 @@ const struct source *emit_source(struct editor *editor, struct arena *text_arena
     if (size > INT32_MAX)
         arena_fail(editor->arena);
     char *text = arena_alloc_uninitialized(text_arena, size + 1, 1);
-    for (uint32_t i = 0; i < pieces.count; i++)
-        memcpy(text + segments[i].start, pieces.items[i].text.data, pieces.items[i].text.size);
-    text[size] = '\0';
-
     const struct source *parent = editor->module->source;
+    for (uint32_t i = 0, reached = 0; i < pieces.count; i++) {
+        const struct piece *piece = &pieces.items[i];
+        if (is_own_copy(piece)) {
+            source_read_past(parent, (struct span){reached, piece->origin});
+            reached = piece->origin;
+        }
+        memcpy(text + segments[i].start, piece->text.data, piece->text.size);
+    }
+    text[size] = '\0';
+    source_read_past(parent, (struct span){0, parent->size});
+
     struct source *source = NEW(editor->arena, struct source);
-    *source = (struct source){parent->name, text,     (uint32_t)size,
-                              parent,       segments, pieces.count ? pieces.count : 1};
+    *source =
+        (struct source){parent->name, text,     (uint32_t)size,
+                        parent,       segments, .segment_count = pieces.count ? pieces.count : 1};
     return source;
+}
+
+const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
+    return join(editor, render_all(editor), text_arena);
+}
+
+/* How many statements from `first` on, and before `end`, can be left out together: an instruction,
+ * a label, or a short scope such as inline assembly makes. */
+static ptrdiff_t count_dispensable(const struct statement *first, const struct statement *end) {
+    enum { LONGEST_SCOPE = 32 };
+    if (first->kind != STATEMENT_OPEN)
+        return first->kind <= STATEMENT_LABEL || first->kind == STATEMENT_LOC;
+    for (ptrdiff_t i = 1, depth = 1; i < LONGEST_SCOPE && first + i < end; i++) {
+        depth += (first[i].kind == STATEMENT_OPEN) - (first[i].kind == STATEMENT_CLOSE);
+        if (depth == 0)
+            return i + 1;
+    }
+    return 0;
+}
+
+/* Adds the part of `rest` up to the last run of instructions that is left out, and returns where
+ * that ends. The statements at either end stay, as the edit beside them may be part of them. */
+static uint32_t add_outline(struct editor *editor, struct rendering *outline,
+                            const struct body *body, struct span rest) {
+    if (body->statement_count == 0)
+        return rest.start;
+    const struct statement *statements = body->statements;
+    const ptrdiff_t end = body_statement_at(body, rest.end) - statements - 1;
+    for (ptrdiff_t i = body_statement_at(body, rest.start) - statements + 2; i < end; i++) {
+        const ptrdiff_t first = i;
+        for (ptrdiff_t count = 1; count && i < end; i += count)
+            count = count_dispensable(&statements[i], &statements[end]);
+        if (i == first)
+            continue;
+        add_copy(editor, outline, (struct span){rest.start, statements[first].span.start});
+        rest.start = statements[i - 1].span.end;
+    }
+    return rest.start;
+}
+
+const struct source *emit_outline(struct editor *editor, struct arena *text_arena) {
+    const struct module *module = editor->module;
+    const piece_vector pieces = render_all(editor);
+    struct rendering outline = {.keeps_origins = true};
+    for (uint32_t i = 0; i < pieces.count; i++) {
+        const struct piece *piece = &pieces.items[i];
+        if (!is_own_copy(piece) || module->top.statement_count == 0) {
+            add_piece(editor, &outline, *piece);
+            continue;
+        }
+        struct span rest = {piece->origin, piece->origin + (uint32_t)piece->text.size};
+        const struct statement *last = body_statement_at(&module->top, rest.end);
+        for (const struct statement *at = body_statement_at(&module->top, rest.start); at <= last;
+             at++)
+            if (at->kind == STATEMENT_FUNCTION)
+                rest.start = add_outline(editor, &outline,
+                                         &module->top.symbols[at->symbol].function->body, rest);
+        add_copy(editor, &outline, rest);
+    }
+    return join(editor, outline.pieces, text_arena);
 }

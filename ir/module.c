@@ -20,6 +20,15 @@ uint32_t variable_alignment(const struct variable *variable) {
     return variable->align ? variable->align : natural ? natural : 1;
 }
 
+void function_read_past(const struct function *function) {
+    const struct module *module = function->body.module;
+    const uint32_t index = function->index;
+    source_read_past(module->source,
+                     (struct span){index ? module->functions[index - 1]->body_span.end : 0,
+                                   index + 1 < module->function_count ? function->body_span.end
+                                                                      : module->source->size});
+}
+
 const struct directive *function_directive(const struct function *function, const char *name) {
     for (uint32_t i = function->directive_count; i-- > 0;)
         if (text_is(function->directives[i].name, name))
@@ -36,7 +45,7 @@ uint64_t operand_constant(const struct body *body, const struct operand *operand
 const struct symbol *operand_symbol(const struct body *body, const struct operand *operand) {
     switch (operand->kind) {
     case OPERAND_REGISTER:
-        return &body->symbols[body->registers[operand->value]];
+        return &body->symbols[register_declaration(body, operand->value)];
     case OPERAND_MODULE_SYMBOL:
         return &body->module->top.symbols[operand->value];
     case OPERAND_LOCAL_SYMBOL:

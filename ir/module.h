@@ -10,7 +10,7 @@
 /* ---- Operands ---- */
 
 enum operand_kind {
-    OPERAND_REGISTER,      /* value indexes body->registers; any undeclared name is one too */
+    OPERAND_REGISTER,      /* value is below body->register_count; any undeclared name is one too */
     OPERAND_SPECIAL,       /* value is an enum special */
     OPERAND_MODULE_SYMBOL, /* value indexes module->top.symbols, and is canonical */
     OPERAND_LOCAL_SYMBOL,  /* value indexes body->symbols: a variable, parameter or label */
@@ -166,11 +166,13 @@ struct body {
     const struct statement *statements;
     const struct operand *operands; /* of all statements, in their order */
     const struct symbol *symbols;   /* a function's results, its parameters, then the rest */
-    const uint32_t *registers;      /* for each register in use, its index in `symbols` */
+    const void *registers;          /* see register_declaration */
     const struct reference *references;
     const uint64_t *constants;
+    const uint32_t *module_uses; /* the indices of the operands that name a module symbol */
     uint32_t statement_count, operand_count, symbol_count, register_count, reference_count;
-    uint32_t call_count;
+    uint32_t module_use_count, call_count;
+    bool has_narrow_registers; /* each takes two bytes, not four */
 };
 
 /* Between a header and its body: ".maxntid 64, 1, 1", ".noreturn", ".pragma "...";". */
@@ -255,10 +257,18 @@ static inline const struct symbol *function_parameters(const struct function *fu
     return function->body.symbols + function->result_count;
 }
 
+/* For a walk over the functions that reads their text: see source_read_past. */
+void function_read_past(const struct function *function);
 /* The last directive of that name, given with its dot, or NULL. */
 const struct directive *function_directive(const struct function *function, const char *name);
 /* The product of the sizes in a .maxntid or .reqntid, but at most UINT32_MAX. */
 uint64_t directive_thread_count(const struct directive *directive);
+
+/* The index in body->symbols of a register in use. */
+static inline uint32_t register_declaration(const struct body *body, uint32_t reg) {
+    return body->has_narrow_registers ? ((const uint16_t *)body->registers)[reg]
+                                      : ((const uint32_t *)body->registers)[reg];
+}
 
 static inline struct span operand_span(const struct operand *operand) {
     return (struct span){operand->start, operand->start + (uint32_t)operand->length};

@@ -74,7 +74,8 @@ struct part {
     struct span span;
     int kind;
     uint32_t count;
-    /* For `%rd12`, `stem` packs "%rd" into an integer and `number` is 12. Otherwise `stem` is 0. */
+    /* For `%rd12`, `stem` packs "%rd" into an integer and `number` is 12. Otherwise `stem` is 0,
+     * and `number` is the value of a short decimal integer, or NO_INDEX. */
     uint32_t stem, number;
 };
 

@@ -4,6 +4,7 @@
 
 #include "lexer/limits.h"
 
+#include <endian.h>
 #include <string.h>
 
 /*!re2c
@@ -141,7 +142,7 @@ static inline struct span span_of(const uint8_t *text, const uint8_t *start, con
 
 #define PART(result)                                                                               \
     do {                                                                                           \
-        *part = (struct part){.span = span_of(text, start, at), .kind = (result)};                 \
+        *part = (struct part){span_of(text, start, at), (result), 0, 0, NO_INDEX};                 \
         return at;                                                                                 \
     } while (0)
 
@@ -161,29 +162,58 @@ static const uint8_t *scan_token(const uint8_t *text, const uint8_t *start, stru
     */
 }
 
-/* Three operands in four are registers such as `%rd12`, so these are taken apart as they are read. */
-static ALWAYS_INLINE const uint8_t *scan_scalar(const uint8_t *text, const uint8_t *start,
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (uint8_t)(byte))
+
+static inline uint64_t eight_bytes(const uint8_t *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+/* How many of a word's first seven bytes, in a row, lie from `low` to `high`. */
+static inline uint32_t run_length(uint64_t word, int low, int high) {
+    const uint64_t inside = (word + EACH_BYTE(0x80 - low)) & ~(word + EACH_BYTE(0x7f - high));
+    return (uint32_t)__builtin_ctzll((~inside & EACH_BYTE(0x80)) | UINT64_C(1) << 63) / 8;
+}
+
+/* The number that a word's first `count` digits spell: pairs are joined, then fours, then all. */
+static inline uint32_t decimal_value(uint64_t word, uint32_t count) {
+    word = (word & EACH_BYTE(0x0f)) << (64 - 8 * count);
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    return (uint32_t)(word * 10000 + (word >> 32));
+}
+
+/* Three operands in four are registers such as `%rd12`, and most others are short numbers. These
+ * are taken apart as they are read, with no branch on their length, which cannot be predicted. */
+static ALWAYS_INLINE const uint8_t *scan_scalar(const struct lexer *lexer, const uint8_t *start,
                                                 struct part *part) {
-    if (*start != '%')
+    static const bool ends[256] = {[','] = true, [';'] = true, [']'] = true,
+                                   ['+'] = true, [' '] = true, ['}'] = true};
+    const uint8_t *const text = (const uint8_t *)lexer->text;
+    if ((size_t)(start - text) + 2 * sizeof(uint64_t) > lexer->limit)
         return scan_token(text, start, part);
-    const uint8_t *at = start + 1;
-    uint32_t stem = 0, number = 0;
-    for (; (uint8_t)(*at - 'a') < 26; at++)
-        stem = stem << 8 | *at;
-    const uint8_t *const digits = at;
-    for (; (uint8_t)(*at - '0') < 10; at++)
-        number = 10 * number + *at - '0';
-    if ((size_t)(digits - start) - 2 >= sizeof stem || (size_t)(at - digits) - 1 >= 9 ||
-        !(*at == ',' || *at == ';' || *at == ']' || *at == '+' || *at == ' ' || *at == '}'))
+    const bool is_name = *start == '%';
+    const uint64_t first = eight_bytes(start + 1);
+    const uint32_t letters = is_name ? run_length(first, 'a', 'z') : 0;
+    const uint8_t *const number = start + is_name + letters;
+    const uint64_t second = eight_bytes(number);
+    const uint32_t digits = run_length(second, '0', '9');
+    const uint8_t *const at = number + digits;
+    /* 010 is octal. */
+    if (!digits || !ends[*at] || (is_name ? letters - 1 >= 4 : *start == '0' && digits > 1))
         return scan_token(text, start, part);
-    *part = (struct part){span_of(text, start, at), TOKEN_WORD, 0, stem, number};
+    *part = (struct part){span_of(text, start, at), is_name ? TOKEN_WORD : TOKEN_INTEGER, 0,
+                          (uint32_t)(first & ((UINT64_C(1) << 8 * letters) - 1)),
+                          decimal_value(second, digits)};
     return at;
 }
 
-static ALWAYS_INLINE const uint8_t *scan_item(const uint8_t *text, const uint8_t *at,
-                                struct plain_instruction *plain) {
-    return plain->item_count < MOST_PARTS ? scan_scalar(text, at, &plain->items[plain->item_count++])
-                                          : NULL;
+static ALWAYS_INLINE const uint8_t *scan_item(const struct lexer *lexer, const uint8_t *at,
+                                              struct plain_instruction *plain) {
+    return plain->item_count < MOST_PARTS
+               ? scan_scalar(lexer, at, &plain->items[plain->item_count++])
+               : NULL;
 }
 
 static bool last_item_is(const struct plain_instruction *plain, int kind, int other_kind) {
@@ -196,18 +226,19 @@ static const uint8_t *past_comma(const uint8_t *comma) {
 }
 
 /* [name], [name+4], {a, b} or name|name. */
-static const uint8_t *scan_compound(const uint8_t *text, const uint8_t *start,
+static const uint8_t *scan_compound(const struct lexer *lexer, const uint8_t *start,
                                     struct plain_instruction *plain, struct part *part) {
+    const uint8_t *const text = (const uint8_t *)lexer->text;
     const uint32_t first = plain->item_count;
     const int kind = *start == '[' ? ']' : *start == '{' ? '}' : '|';
-    const uint8_t *at = scan_item(text, start + (kind != '|'), plain);
+    const uint8_t *at = scan_item(lexer, start + (kind != '|'), plain);
     if (kind == '}') {
         while (at && *at == ',')
-            at = scan_item(text, past_comma(at), plain);
+            at = scan_item(lexer, past_comma(at), plain);
     } else if (!at || !last_item_is(plain, TOKEN_WORD, TOKEN_WORD)) {
         return NULL;
     } else if (*at == (kind == ']' ? '+' : '|')) {
-        at = scan_item(text, at + 1, plain);
+        at = scan_item(lexer, at + 1, plain);
         if (at && !(kind == ']' ? last_item_is(plain, TOKEN_INTEGER, '-')
                                 : last_item_is(plain, TOKEN_WORD, '_')))
             return NULL;
@@ -257,7 +288,7 @@ bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plai
     plain->item_count = 0;
     plain->guarded = *start == '@';
     if (plain->guarded) {
-        opcode = scan_item(text, start + 1, plain);
+        opcode = scan_item(lexer, start + 1, plain);
         if (!opcode || !last_item_is(plain, TOKEN_WORD, '!') || *opcode++ != ' ')
             return false;
     }
@@ -271,8 +302,8 @@ bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plai
     for (bool more = *at != ';'; more; at = more ? past_comma(at) : at) {
         struct part *part = &plain->operands[count++];
         const bool opens = *at == '[' || *at == '{';
-        const uint8_t *end = opens ? NULL : scan_scalar(text, at, part);
-        at = opens || (end && *end == '|') ? scan_compound(text, at, plain, part) : end;
+        const uint8_t *end = opens ? NULL : scan_scalar(lexer, at, part);
+        at = opens || (end && *end == '|') ? scan_compound(lexer, at, plain, part) : end;
         if (!at)
             return false;
         more = *at == ',' && count < MOST_PARTS;

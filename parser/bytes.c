@@ -23,15 +23,18 @@ static void add_fault(struct cleaner *cleaner, size_t offset, const char *what) 
 }
 
 /* No NUL, and nothing past ASCII. The fixed inner loop is one that compilers vectorize. */
-static bool is_plain(struct text text) {
-    enum { BLOCK = 128 };
-    const int8_t *bytes = (const int8_t *)text.data;
+static bool is_plain(const struct source *source) {
+    enum { BLOCK = 4096 };
+    const int8_t *bytes = (const int8_t *)source->text;
     uint8_t odd = 0;
-    size_t at = 0;
-    for (; at + BLOCK <= text.size && !odd; at += BLOCK)
+    uint32_t at = 0;
+    for (; at + BLOCK <= source->size && !odd; at += BLOCK) {
+        const int8_t *block = bytes + at;
         for (size_t i = 0; i < BLOCK; i++)
-            odd |= (uint8_t)(bytes[at + i] <= 0);
-    for (; at < text.size && !odd; at++)
+            odd |= (uint8_t)(block[i] <= 0);
+        source_read_past(source, (struct span){at, at + BLOCK});
+    }
+    for (; at < source->size && !odd; at++)
         odd = bytes[at] <= 0;
     return !odd;
 }
@@ -154,12 +157,14 @@ static const struct source *cut_nuls(struct cleaner *cleaner, const char *name, 
     return NULL;
 }
 
-bool bytes_clean(struct job *job, struct arena *arena, const char *name, struct text bytes,
+bool bytes_clean(struct job *job, struct arena *arena, const struct source *given,
                  struct clean_text *clean) {
-    *clean = (struct clean_text){.source = source_new(arena, name, bytes)};
+    const char *name = given->name;
+    const struct text bytes = {given->text, given->size};
+    *clean = (struct clean_text){.source = given};
     if (foreign_binary(job, clean->source))
         return false;
-    if (is_plain(bytes) && !has_comment_ending_in_cr(bytes))
+    if (is_plain(given) && !has_comment_ending_in_cr(bytes))
         return !foreign_text(job, clean->source);
 
     struct cleaner cleaner = {job, arena, NEW_ARRAY(arena, struct byte_fault, MOST_FAULTS), 0};
@@ -177,7 +182,7 @@ bool bytes_clean(struct job *job, struct arena *arena, const char *name, struct 
         return false;
     const bool had_nuls = source->size < decoded.text.size;
     const uint32_t errors = job->errors;
-    if (!is_plain((struct text){source->text, source->size}))
+    if (!is_plain(source))
         source = source_new(arena, name, to_ascii(&cleaner, source));
     if (had_nuls)
         add_fault(&cleaner, source->size, "trailing NUL bytes");

@@ -11,8 +11,8 @@ struct clean_text {
     uint32_t fault_count;
 };
 
-/* `bytes` is NUL-terminated. False after an error. */
-bool bytes_clean(struct job *job, struct arena *arena, const char *name, struct text bytes,
+/* False after an error. */
+bool bytes_clean(struct job *job, struct arena *arena, const struct source *given,
                  struct clean_text *clean);
 
 /* Each reports a file of another kind, with the way to get PTX from it, and is then true. */

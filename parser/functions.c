@@ -27,7 +27,7 @@ void end_results(struct parser *parser, struct span results) {
 void end_header(struct parser *parser, struct span name, struct span parameters) {
     struct declaration_state *state = &parser->declaration;
     state->function_name = name;
-    state->function.name = parser_text(parser, name);
+    state->function.name = keep_name(parser, name);
     state->function.parameters_span = parameters;
     state->function.parameter_count = state->parameters.count - state->function.result_count;
     state->function.header_span.end = parameters.end;
@@ -42,7 +42,7 @@ void add_directive_value(struct parser *parser, uint64_t value) {
 
 void add_directive(struct parser *parser, struct span name, struct span span) {
     struct declaration_state *state = &parser->declaration;
-    state->directive.name = parser_text(parser, name);
+    state->directive.name = keep_name(parser, name);
     state->directive.span = span;
     VECTOR_PUSH(parser->work, &state->directives, state->directive);
     state->directive = (struct directive){0};
@@ -70,7 +70,9 @@ void add_function(struct parser *parser, struct span ending, bool is_defined) {
     function->is_defined = is_defined;
     function->body_span = ending;
     if (parser->building) {
-        function->index = parser->functions.count;
+        const uint32_t count = function->index = parser->functions.count;
+        const uint32_t start = count ? parser->functions.items[count - 1]->body_span.end : 0;
+        source_read_past(parser->module->source, (struct span){start, ending.end});
         VECTOR_PUSH(parser->arena, &parser->functions, function);
     }
     struct symbol symbol = new_symbol(parser, SYMBOL_FUNCTION, parser->declaration.function_name);

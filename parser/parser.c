@@ -6,13 +6,14 @@
 
 #define MOST_OPCODE_CACHE_BITS 9
 #define BYTES_PER_STATEMENT 24 /* a little under what compilers write */
+#define IR_EIGHTHS_PER_BYTE 15 /* likewise */
 
 struct bodies {
     const struct module *module;
     struct function *const *functions;
     error_vector *errors; /* by function */
     uint32_t unclosed_body;
-    uint32_t largest; /* in bytes */
+    uint32_t largest, share; /* in bytes: the largest body, and the bodies that one thread gets */
 };
 
 static struct parser *new_parser(struct arena *arena, struct arena *work,
@@ -36,6 +37,7 @@ static struct parser *new_body_parser(const struct worker *worker, const struct 
         bits++;
     parser->recent_opcodes = NEW_ARRAY(parser->work, struct recent_opcode, (size_t)1 << bits);
     parser->recent_opcode_shift = 64 - bits;
+    arena_expect(parser->arena, (size_t)bodies->share / 8 * IR_EIGHTHS_PER_BYTE);
     const uint32_t statements = bodies->largest / BYTES_PER_STATEMENT;
     VECTOR_RESERVE(parser->work, &parser->draft.statements, statements);
     VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements);
@@ -43,13 +45,14 @@ static struct parser *new_body_parser(const struct worker *worker, const struct 
     return parser;
 }
 
-static uint32_t largest_body(const struct module *module) {
-    uint32_t largest = 0;
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct span span = module->functions[i]->body_span;
-        largest = span.end - span.start > largest ? span.end - span.start : largest;
+static void measure_bodies(struct bodies *bodies, uint32_t threads) {
+    for (uint32_t i = 0; i < bodies->module->function_count; i++) {
+        const struct span span = bodies->functions[i]->body_span;
+        const uint32_t size = span.end - span.start;
+        bodies->largest = size > bodies->largest ? size : bodies->largest;
+        bodies->share += size;
     }
-    return largest;
+    bodies->share /= threads;
 }
 
 static void begin_body(struct parser *parser, const struct function *function, bool is_closed) {
@@ -100,6 +103,7 @@ static void parse_body(struct worker *worker, uint32_t index) {
         bodies->errors[index] = parser->errors;
     else
         finish_body(parser, &function->body);
+    function_read_past(function);
 }
 
 struct parser *parser_for_bodies(struct arena *arena) {
@@ -176,6 +180,7 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
     top->building = module;
     run_grammar(top);
+    source_read_past(source, (struct span){0, source->size});
     module->functions = (const struct function *const *)top->functions.items;
     module->function_count = top->functions.count;
     if (top->errors.count == 0) {
@@ -187,9 +192,10 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
 
     struct bodies bodies = {module, top->functions.items,
                             NEW_ARRAY(work, error_vector, module->function_count),
-                            top->tokens.unclosed_body, largest_body(module)};
-    parallel_for(arena, parallel_threads(job, source->size), module->function_count, parse_body,
-                 &bodies);
+                            .unclosed_body = top->tokens.unclosed_body};
+    const uint32_t threads = parallel_threads(job, source->size);
+    measure_bodies(&bodies, threads);
+    parallel_for(arena, threads, module->function_count, parse_body, &bodies);
     const bool failed = report_errors(job, &top->errors, &bodies);
     arena_free(work);
     return failed ? NULL : module;
@@ -202,8 +208,16 @@ const struct module *parse_source(struct job *job, struct arena *arena,
 
 const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
                                  struct text bytes) {
+    return parse_file(job, arena, name, bytes, false);
+}
+
+const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
+                                struct text bytes, bool is_mapped) {
+    struct source *source = NEW(arena, struct source);
+    *source = (struct source){name, bytes.data, (uint32_t)bytes.size,
+                              .mapping = is_mapped ? bytes : (struct text){0}};
     struct clean_text clean;
-    if (!bytes_clean(job, arena, name, bytes, &clean))
+    if (!bytes_clean(job, arena, source, &clean))
         return NULL;
     struct module *module = parse(job, arena, clean.source);
     if (module) {

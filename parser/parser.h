@@ -11,6 +11,9 @@
  * an error. */
 const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
                                  struct text bytes);
+/* The same, for bytes that may be a mapping (see mapping.h). */
+const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
+                                struct text bytes, bool is_mapped);
 /* Parses text that is known to be clean, such as the emitter's. */
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source);

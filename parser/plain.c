@@ -51,6 +51,8 @@ static ALWAYS_INLINE void set_scalar(struct parser *parser, const struct part *p
     const uint32_t reg = part->stem ? recent_register(parser, part) : NO_INDEX;
     if (reg != NO_INDEX)
         *operand = new_operand(part->span, OPERAND_REGISTER, reg);
+    else if (!part->stem && part->number != NO_INDEX)
+        *operand = new_operand(part->span, OPERAND_INTEGER, part->number);
     else
         set_other_scalar(parser, part, operand);
 }
@@ -96,13 +98,14 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
     }
     const struct opcode *opcode = recent_opcode(parser, plain->opcode);
     draft->call_count += opcode->mnemonic == OP_CALL;
-    VECTOR_PUSH(parser->work, &draft->statements,
-                (struct statement){.span = plain->span,
-                                   .opcode = opcode,
-                                   .operand_count = plain->operand_count,
-                                   .nested_count = (uint16_t)plain->item_count,
-                                   .kind = STATEMENT_INSTRUCTION,
-                                   .guarded = plain->guarded});
+    VECTOR_RESERVE(parser->work, &draft->statements, 1);
+    struct statement *statement = &draft->statements.items[draft->statements.count++];
+    statement->span = plain->span;
+    statement->opcode = opcode;
+    statement->operand_count = plain->operand_count;
+    statement->nested_count = (uint16_t)plain->item_count;
+    statement->kind = STATEMENT_INSTRUCTION;
+    statement->guarded = plain->guarded;
 }
 
 static bool add_plain_label(struct parser *parser) {

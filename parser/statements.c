@@ -111,8 +111,31 @@ void add_dwarf_line(struct parser *parser, struct span line) {
 #define KEEP(vector)                                                                               \
     arena_copy(parser->arena, (vector).items, (vector).count, sizeof *(vector).items)
 
+static index_vector find_module_uses(struct parser *parser) {
+    const struct operand *operands = parser->draft.operands.items;
+    index_vector uses = {0};
+    for (uint32_t i = 0, count = parser->draft.operands.count; i < count; i++)
+        if (operands[i].kind == OPERAND_MODULE_SYMBOL)
+            VECTOR_PUSH(parser->scratch, &uses, i);
+    return uses;
+}
+
+static void keep_registers(struct parser *parser, struct body *body) {
+    const index_vector registers = parser->draft.registers;
+    body->has_narrow_registers = body->symbol_count <= UINT16_MAX;
+    if (!body->has_narrow_registers) {
+        body->registers = KEEP(registers);
+        return;
+    }
+    uint16_t *narrow = arena_alloc_uninitialized(parser->arena, registers.count, sizeof *narrow);
+    for (uint32_t i = 0; i < registers.count; i++)
+        narrow[i] = (uint16_t)registers.items[i];
+    body->registers = narrow;
+}
+
 void finish_body(struct parser *parser, struct body *body) {
     scope_finish(parser);
+    const index_vector module_uses = find_module_uses(parser);
     const struct draft *draft = &parser->draft;
     const struct operand *operands = KEEP(draft->operands), *next = operands;
     for (uint32_t i = 0; i < draft->statements.count; i++) {
@@ -125,9 +148,10 @@ void finish_body(struct parser *parser, struct body *body) {
         .statements = KEEP(draft->statements),
         .operands = operands,
         .symbols = KEEP(draft->symbols),
-        .registers = KEEP(draft->registers),
         .references = KEEP(draft->references),
         .constants = KEEP(draft->constants),
+        .module_uses = KEEP(module_uses),
+        .module_use_count = module_uses.count,
         .statement_count = draft->statements.count,
         .operand_count = draft->operands.count,
         .symbol_count = draft->symbols.count,
@@ -135,4 +159,5 @@ void finish_body(struct parser *parser, struct body *body) {
         .reference_count = draft->references.count,
         .call_count = draft->call_count,
     };
+    keep_registers(parser, body);
 }

@@ -146,7 +146,7 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
     struct header_request request = read_request(job, module);
     if (job_failed(job))
         return;
-    feature_vector features = module_features(job->arena, module);
+    feature_vector features = module_features(job, module);
     struct header_choice header = choose(header_of(job, module), request, features);
     refuse_impossible_request(job, module, request, header);
     if (!job_failed(job))

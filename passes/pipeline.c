@@ -76,20 +76,37 @@ static bool is_wanted(struct job *job, const struct pass *pass, const struct sta
     return pass->option_count == 0;
 }
 
+/* NULL if the pass's text does not parse. */
+static const struct module *parse_and_judge(struct job *job, const struct stage *stage,
+                                            struct arena *arena, const struct source *source) {
+    const struct module *module = parse_source(job, arena, source);
+    if (!module)
+        report_note(job, NOWHERE, "this is in the text that the pass '%s' wrote, not in yours",
+                    stage->pass->name);
+    else if (stage->pass->writes_instructions)
+        judge_written(job, stage->pass->name, stage->module, module);
+    return module;
+}
+
+/* Spares the last pass a parse of all its text. If there is a doubt, that parse settles it. */
+static bool is_plainly_legal(const struct job *job, const struct stage *stage) {
+    if (!editor_has_edits(stage->editor) || !stage->pass->writes_instructions)
+        return true;
+    struct job quiet = {.arena = arena_child(job->arena), .threads = job->threads};
+    parse_and_judge(&quiet, stage, quiet.arena, emit_outline(stage->editor, quiet.arena));
+    arena_free(quiet.arena);
+    return !job_failed(&quiet);
+}
+
 /* Replaces the stage with the parse of its edited text. */
 static bool apply_edits(struct job *job, struct stage *stage) {
     if (!stage->pass || !editor_has_edits(stage->editor))
         return true;
     struct arena *arena = arena_child(job->arena);
-    const struct source *source = emit_source(stage->editor, arena);
-    const struct module *module = parse_source(job, arena, source);
-    if (!module) {
-        report_note(job, NOWHERE, "this is in the text that the pass '%s' wrote, not in yours",
-                    stage->pass->name);
+    const struct module *module =
+        parse_and_judge(job, stage, arena, emit_source(stage->editor, arena));
+    if (!module)
         return false;
-    }
-    if (stage->pass->writes_instructions)
-        judge_written(job, stage->pass->name, stage->module, module);
     arena_free(stage->arena);
     *stage = (struct stage){module, editor_new(job->arena, module), arena, NULL};
     return !job_failed(job);
@@ -124,13 +141,15 @@ static bool run_passes(struct job *job, const struct module *module, struct stag
             run_pass(job, &passes[i], stage);
     }
     tallies_judge(job);
-    return !job_failed(job) &&
-           (!stage->pass || !stage->pass->writes_instructions || apply_edits(job, stage));
+    return !job_failed(job);
 }
 
 struct editor *pipeline_edit(struct job *job, const struct module *module) {
     struct stage stage;
-    return run_passes(job, module, &stage) ? stage.editor : NULL;
+    return run_passes(job, module, &stage) &&
+                   (is_plainly_legal(job, &stage) || apply_edits(job, &stage))
+               ? stage.editor
+               : NULL;
 }
 
 const struct module *pipeline_module(struct job *job, const struct module *module) {

@@ -54,12 +54,9 @@ void replace_count_match(struct job *job, uint32_t rule) {
 }
 
 static void tally_rules(struct job *job, const struct module *module, struct rules *rules,
-                        struct rule_request request, rule_match_vector matches) {
-    uint32_t *counts = NEW_ARRAY(job->arena, uint32_t, rules_count(rules));
-    for (uint32_t i = 0; i < matches.count; i++)
-        counts[matches.items[i].rule]++;
+                        struct rule_request request) {
     for (uint32_t i = 0, misses = 0; i < rules_count(rules); i++) {
-        struct tally *tally = tally_rule(job, i, counts[i]);
+        struct tally *tally = tally_rule(job, i, request.counts[i]);
         if (!tally)
             continue;
         tally->place = rules_place(rules, i);
@@ -78,12 +75,13 @@ void pass_replace(struct job *job, const struct module *module, struct editor *e
     struct rules *rules = replace_read_rules(job);
     if (!rules)
         return;
-    const struct rule_request request = {.functions = functions_chosen(job, module),
-                                         .keeps_to_header =
-                                             !options_get(job->options, OPTION_TARGET) &&
-                                             !options_get(job->options, OPTION_LOWER) &&
-                                             !options_get(job->options, OPTION_PTX_VERSION)};
-    const rule_match_vector matches = rules_apply(rules, module, editor, request);
+    const struct rule_request request = {
+        .functions = functions_chosen(job, module),
+        .counts = NEW_ARRAY(job->arena, uint32_t, rules_count(rules)),
+        .keeps_to_header = !options_get(job->options, OPTION_TARGET) &&
+                           !options_get(job->options, OPTION_LOWER) &&
+                           !options_get(job->options, OPTION_PTX_VERSION)};
+    rules_apply(rules, module, editor, request);
     if (!job_failed(job))
-        tally_rules(job, module, rules, request, matches);
+        tally_rules(job, module, rules, request);
 }

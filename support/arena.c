@@ -20,6 +20,7 @@
 /* A resizable allocation of this size has its own block, which realloc can move without a copy. */
 #define OWN_BLOCK ((size_t)256 << 10)
 #define PREFAULT_STEP ((size_t)256 << 10)
+#define HUGE_PAGE ((size_t)2 << 20)
 #define PAGE ((uintptr_t)4096)
 
 struct arena_block {
@@ -135,8 +136,7 @@ _Noreturn void arena_fail(struct arena *arena) {
     longjmp(*arena->escape, 1);
 }
 
-/* One call maps many pages for much less than their faults cost. Huge pages would be cheaper still,
- * but not in virtual machines that hand free ones back to the host, as build machines often do. */
+/* One call maps many pages for much less than their faults cost. */
 static void prefault(void *memory, size_t size) {
 #ifdef MADV_POPULATE_WRITE
     const size_t slack = (uintptr_t)memory % PAGE;
@@ -165,6 +165,30 @@ static struct arena_block *try_block(struct arena *arena, size_t size) {
     return block;
 }
 
+static bool try_chunk(struct arena *arena, size_t size) {
+    struct arena_block *chunk = try_block(arena, size);
+    if (!chunk)
+        return false;
+    arena->chunk = chunk;
+    arena->cursor = (char *)(chunk + 1);
+    arena->room = arena->chunk_size = size;
+    arena->prefaulted = 0;
+    return true;
+}
+
+/* Huge pages cost a third of small ones, but only memory that will be filled should get them. */
+void arena_expect(struct arena *arena, size_t size) {
+    if (SEPARATE_BLOCKS || size < 2 * HUGE_PAGE)
+        return;
+    if (!try_chunk(arena, 2 * size))
+        arena_fail(arena);
+    const size_t slack = -(uintptr_t)arena->cursor % HUGE_PAGE;
+    arena->cursor += slack;
+    arena->room -= slack;
+    arena->prefaulted = slack;
+    madvise(arena->cursor, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
     if (SEPARATE_BLOCKS || own_block) {
         struct arena_block *block = try_block(arena, size);
@@ -174,14 +198,8 @@ static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
     if (size > arena->room || !arena->chunk) {
         size_t chunk_size = arena->chunk ? 4 * arena->chunk_size : FIRST_CHUNK;
         chunk_size = chunk_size < LARGEST_CHUNK ? chunk_size : LARGEST_CHUNK;
-        chunk_size = chunk_size > size ? chunk_size : size;
-        struct arena_block *chunk = try_block(arena, chunk_size);
-        if (!chunk)
+        if (!try_chunk(arena, chunk_size > size ? chunk_size : size))
             return NULL;
-        arena->chunk = chunk;
-        arena->cursor = (char *)(chunk + 1);
-        arena->room = arena->chunk_size = chunk_size;
-        arena->prefaulted = 0;
     }
     arena->cursor += size;
     arena->room -= size;

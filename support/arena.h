@@ -22,6 +22,9 @@ void arena_free(struct arena *arena);
 /* Releases everything, but keeps some memory for the next round. */
 void arena_reset(struct arena *arena);
 
+/* Says that this many bytes, or more, are about to be allocated. */
+void arena_expect(struct arena *arena, size_t size);
+
 /* Runs `work`; false if this arena or one below it ran out of memory meanwhile. */
 bool arena_try(struct arena *arena, void (*work)(void *context), void *context);
 /* If `arena` (a report's, say) runs out of memory, jump to the arena_try of `other` (the job's). */

@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #define BUFFER_BYTES ((size_t)64 << 10)
-#define WINDOW_BYTES ((size_t)4 << 20) /* of a mapping, written at once */
 #define MOST_LINKS 40
 #define TRUNCATED (-1) /* in place of an errno */
 
@@ -111,6 +110,17 @@ struct contents {
     struct file_origin origin;
 };
 
+/* One write takes from only one window of the mapping, which its first piece from there chooses. */
+static size_t part_in_window(struct text mapping, struct text piece, struct text *window) {
+    const size_t offset = (uintptr_t)piece.data - (uintptr_t)mapping.data;
+    if (offset >= mapping.size)
+        return piece.size;
+    const size_t skew = offset % MAPPING_WINDOW_BYTES, room = MAPPING_WINDOW_BYTES - skew;
+    if (!window->data)
+        *window = (struct text){piece.data - skew, MAPPING_WINDOW_BYTES};
+    return window->data != piece.data - skew ? 0 : piece.size < room ? piece.size : room;
+}
+
 /* Returns an errno. Only the kernel reads the pieces, so one from a mapped file that was truncated
  * gives EFAULT, where SIGBUS would leave the temporary file behind. */
 static int write_contents(int descriptor, const struct contents *contents) {
@@ -122,17 +132,19 @@ static int write_contents(int descriptor, const struct contents *contents) {
         if (!left)
             return 0;
         struct iovec batch[IOV_MAX];
-        batch[0] = (struct iovec){(char *)piece->data + written, piece->size - written};
-        int count = 1;
-        const struct text mapping = contents->origin.mapping;
-        if (mapping.size && batch[0].iov_len > WINDOW_BYTES)
-            batch[0].iov_len = WINDOW_BYTES;
-        for (; count < IOV_MAX && (size_t)count < left && !mapping.size; count++)
-            batch[count] = (struct iovec){(char *)piece[count].data, piece[count].size};
+        struct text window = {0};
+        int count = 0;
+        for (size_t skipped = written; count < IOV_MAX && (size_t)count < left; skipped = 0) {
+            const struct text rest = {piece[count].data + skipped, piece[count].size - skipped};
+            const size_t size = part_in_window(contents->origin.mapping, rest, &window);
+            batch[count++] = (struct iovec){(char *)rest.data, size};
+            if (size < rest.size)
+                break;
+        }
         const ssize_t put = writev(descriptor, batch, count);
         if (put < 0 && errno != EINTR)
             return errno == EFAULT ? TRUNCATED : errno;
-        mapping_release(mapping, (struct text){batch[0].iov_base, batch[0].iov_len});
+        mapping_release(contents->origin.mapping, window);
         written += put > 0 ? (size_t)put : 0;
     }
 }
@@ -153,7 +165,7 @@ static bool already_holds(const char *path, size_t size, const struct contents *
             part = piece.size - at < BUFFER_BYTES ? piece.size - at : BUFFER_BYTES;
             same = read_fully(descriptor, contents->buffer, part) == (ssize_t)part &&
                    memcmp(contents->buffer, piece.data + at, part) == 0;
-            if (at % WINDOW_BYTES == 0 && at > 0)
+            if (at % MAPPING_WINDOW_BYTES == 0 && at > 0)
                 mapping_release(contents->origin.mapping, (struct text){piece.data, at});
         }
         mapping_release(contents->origin.mapping, piece);

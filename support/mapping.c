@@ -6,12 +6,19 @@
 #include <sys/stat.h>
 
 #define SMALLEST_BYTES (8 << 20)
-/* Touching one page may map the whole huge page around it. */
-#define NEIGHBOURHOOD_BYTES ((uintptr_t)2 << 20)
+#define MOST_WINDOWS 4096 /* a process may have 65,530 regions */
 
 static void unmap(void *resource) {
     const struct text *mapping = resource;
     munmap((void *)mapping->data, mapping->size);
+}
+
+/* A fault brings in up to 2 MiB, but stays within one region of the address space. A flag that is
+ * set for every other window makes each a region. */
+static void divide_into_windows(char *data, size_t size) {
+    const size_t window = MAPPING_WINDOW_BYTES;
+    for (size_t i = 0; i < MOST_WINDOWS && (i + 1) * window <= size; i += 2)
+        madvise(data + i * window, window, MADV_DONTDUMP);
 }
 
 /* The file is mapped over zero pages that are one byte longer, so that a NUL follows the text. */
@@ -28,23 +35,18 @@ bool mapping_open(struct arena *arena, int descriptor, struct text *mapping) {
     *whole = (struct text){data, size + 1};
     arena_defer(arena, unmap, whole);
     *mapping = (struct text){data, size};
-    return mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) != MAP_FAILED;
-}
-
-void mapping_prefault(struct text mapping) {
-#ifdef MADV_POPULATE_READ
-    madvise((void *)mapping.data, mapping.size, MADV_POPULATE_READ);
-#else
-    (void)mapping;
-#endif
+    if (mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == MAP_FAILED)
+        return false;
+    divide_into_windows(data, size);
+    return true;
 }
 
 void mapping_release(struct text mapping, struct text part) {
     const size_t offset = (uintptr_t)part.data - (uintptr_t)mapping.data;
     if (offset >= mapping.size)
         return;
-    const size_t start = offset - offset % NEIGHBOURHOOD_BYTES;
-    const size_t end = aligned_up(offset + part.size, NEIGHBOURHOOD_BYTES);
+    const size_t start = offset - offset % MAPPING_WINDOW_BYTES;
+    const size_t end = aligned_up(offset + part.size, MAPPING_WINDOW_BYTES);
     madvise((void *)(mapping.data + start), (end < mapping.size ? end : mapping.size) - start,
             MADV_DONTNEED);
 }

@@ -5,10 +5,11 @@
 
 #include "support/text.h"
 
+/* Touching one page may bring in this much around it. */
+#define MAPPING_WINDOW_BYTES (UINT32_C(512) << 10)
+
 /* NUL-terminated, for as long as `arena` lasts. False unless it is a file of 8 MiB or more. */
 bool mapping_open(struct arena *arena, int descriptor, struct text *mapping);
-/* Reads every page now, which costs less than a fault for each. */
-void mapping_prefault(struct text mapping);
 /* Drops the pages around `part` from memory; they can still be read. Does nothing if `part` lies
  * outside the mapping, which may be empty. */
 void mapping_release(struct text mapping, struct text part);

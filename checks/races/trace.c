@@ -81,7 +81,7 @@ static void link_values(struct graph *graph, struct activation *activation) {
         const uint32_t node = activation->values + i;
         if (value->kind != VALUE_ENTRY)
             continue;
-        const uint32_t symbol = function->body.registers[value->reg];
+        const uint32_t symbol = register_declaration(&function->body, value->reg);
         if (activation->caller && symbol >= function->result_count &&
             symbol < function->result_count + function->parameter_count) {
             graph_link(graph, activation->formals[symbol].node, node);

@@ -32,7 +32,7 @@ static bool uses_textures(const struct module *module) {
 /* Newer is not always more: sm_100 lacks the wgmma of sm_90a, and sm_70 the old shfl. */
 static void refuse_lost_features(struct job *job, const struct unit *unit,
                                  struct header_choice header, const struct unit *newest) {
-    const feature_vector features = module_features(job->arena, unit->module);
+    const feature_vector features = module_features(job, unit->module);
     const header_fault_vector faults = header_faults(job->arena, unit->module, features, header);
     if (header_faults(job->arena, unit->module, features, header_of(job, unit->module)).count)
         return; /* not the link's doing: check reports it, and a later pass may repair it */

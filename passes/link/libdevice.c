@@ -82,7 +82,7 @@ void pass_libdevice(struct job *job, const struct module *module, struct editor 
     }
     /* libnvvm names its own release and GPU in the header, but most of its code needs far less. */
     const uint32_t least =
-        header_least_version(module_features(job->arena, library), header_of(job, module).target);
+        header_least_version(module_features(job, library), header_of(job, module).target);
     if (module->header.version && module->header.version < least)
         edit_replace(editor, module->header.version_span, "%u.%u", VERSION_ARGS(least));
     library_supply(job, module, editor, library, needs);

@@ -113,7 +113,7 @@ static bool is_in_lacking_instruction(const struct module *module, struct header
 static void judge_rest(struct job *job, const struct module *module, struct header_choice header) {
     header.target.version = 0;
     const header_fault_vector faults =
-        header_faults(job->arena, module, module_features(job->arena, module), header);
+        header_faults(job->arena, module, module_features(job, module), header);
     for (uint32_t i = 0; i < faults.count; i++) {
         const struct header_fault *fault = &faults.items[i];
         if (fault->blame != BLAME_TARGET || is_in_lacking_instruction(module, header, fault->span))

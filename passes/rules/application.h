@@ -20,8 +20,19 @@ struct hit {
 
 typedef VECTOR(struct hit) hit_vector;
 
+/* A hit while it waits for its turn. Most need only half the room. */
+struct kept_hit {
+    const struct statement *statement;
+    const char *text;
+    const struct rule_match *remarkable; /* the whole match, if it has a refusal or a note */
+    struct span span;
+    uint32_t rule;
+    bool is_opcode;
+};
+
 struct function_hits {
-    hit_vector hits;
+    const struct kept_hit *hits;
+    uint32_t count;
     bool failed;
 };
 

@@ -10,7 +10,7 @@ struct source *source_at(struct arena *arena, struct text text, struct place pla
     struct source *source = NEW(arena, struct source);
     segment->origin = place.span.start;
     *source = (struct source){place.source->name, text.data, (uint32_t)text.size,
-                              place.source,       segment,   1};
+                              place.source,       segment,   .segment_count = 1};
     return source;
 }
 

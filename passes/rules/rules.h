@@ -41,6 +41,7 @@ struct rule_request {
     bool (*allows)(const void *context, const struct statement *statement, uint32_t rule);
     const void *context;
     const bool *functions; /* by index: those to work in */
+    uint32_t *counts;      /* by rule: if given, matches are only counted, and not returned */
     uint32_t sm, version;  /* what sm() and version() give; 0 for the module's own */
     bool keeps_to_header;  /* refuse to write what the module's .version or .target lacks */
     bool is_tentative;     /* return refusals and notes, and explain nothing */

@@ -20,10 +20,8 @@ static bool add_array(const bool *chosen, struct reached *reached, uint32_t arra
 }
 
 static void find_named(const bool *chosen, const struct body *body, struct reached *reached) {
-    for (uint32_t i = 0; i < body->operand_count; i++) {
-        if (body->operands[i].kind != OPERAND_MODULE_SYMBOL)
-            continue;
-        const uint32_t index = body->operands[i].value;
+    for (uint32_t i = 0; i < body->module_use_count; i++) {
+        const uint32_t index = body->operands[body->module_uses[i]].value;
         const struct symbol *symbol = &body->module->top.symbols[index];
         if (symbol_is_unsized_extern(symbol, SPACE_SHARED) || chosen[index])
             add_array(chosen, reached, index);

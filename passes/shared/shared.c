@@ -202,9 +202,9 @@ static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
     uint32_t spaces = 0;
     for (uint32_t i = members.first[group]; i < members.first[group + 1]; i++) {
         const struct body *body = &module->functions[members.nodes[i]]->body;
-        for (uint32_t j = 0; j < body->operand_count; j++) {
-            const struct operand *operand = &body->operands[j];
-            if (operand->kind == OPERAND_MODULE_SYMBOL && plan->tracked[operand->value])
+        for (uint32_t j = 0; j < body->module_use_count; j++) {
+            const struct operand *operand = &body->operands[body->module_uses[j]];
+            if (plan->tracked[operand->value])
                 spaces |= 1U << module->top.symbols[operand->value].variable->space;
         }
     }

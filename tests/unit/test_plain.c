@@ -12,6 +12,7 @@ static const char corners[] = TEST_HEADER
     "mov.b32 %r01, %r1; mov.b32 %r19, %r20; add %r21, long_name2, x1; mov x, x2, %tid.x; mov "
     "WARP_SZ;\n"
     "{ .reg .b32 %r<2>; add %r1, %r5, %r0000001; .reg .b32 %r7; mov %r7, %r1; } mov %r7, %r1;\n"
+    "a 0, 7, 1234567, 12345678, [%r1+0], [%r1+017], %r0000019, %r00000019;\n"
     "mov -1, -0x80000000, 0x80000000, 1U, 010, 0f3F800000, 0d3FF0000000000000; a 1.5; a 1|2; a "
     "-x1;\n"
     "@!%p1 ld {%r1, _}, [g+-4], [%r2], %r1|%p0, %r1|_, !%p0;\n"

@@ -54,7 +54,8 @@ def report_file(ptxfix: str, path: Path, folder: Path) -> None:
         "rewrite --address": ["rewrite", "--address", "bench_array=0x7f0000000000", patched],
         "check": ["check", path],
     }
-    rows: dict[str, Command] = {"cat": ["cat", path], "sed": ["sed", "s/.global/.shared/", path]}
+    sed: Command = ["env", "LC_ALL=C", "sed", r"s/ld\.global/ld.global.L2::128B/", path]
+    rows: dict[str, Command] = {"cat": ["cat", path], "sed": sed}
     for name, words in uses.items():
         rows |= {f"{name} -j1": [ptxfix, *words, "-j1"], name: [ptxfix, *words]}
     costs = dict(zip(rows, measure(list(rows.values()), ROUNDS), strict=True))
