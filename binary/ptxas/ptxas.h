@@ -8,7 +8,7 @@
 struct assembly {
     uint32_t device_sm;            /* the GPU that it is for; 0 to follow "arch" or the .target */
     bool needs_absolute_addresses; /* in the instructions, not position-independent code */
-    bool has_fallback; /* a GPU that ptxas does not know then fails without a diagnostic */
+    bool has_fallback;    /* a GPU that ptxas does not know then fails without a diagnostic */
     bool is_only_checked; /* nobody runs the cubin, so optimizing it would waste time */
     /* Results. */
     struct text cubin;
