@@ -31,6 +31,10 @@ bool section_is_for_fatbins(const struct elf_section *section) {
     return text_is(section->name, ".nv_fatbin") || text_is(section->name, "__nv_relfatbin");
 }
 
+bool section_is_left_behind(const struct elf_section *section) {
+    return text_is(section->name, "nv_fatbin") || text_is(section->name, "_nv_relfatbin");
+}
+
 static bool refuse(const struct binary_reader *reader, const char *at, const char *what) {
     report_error(reader->job, binary_place(reader->binary), "binary",
                  "this file is truncated or damaged: at offset 0x%zx, %s",
@@ -139,7 +143,7 @@ static bool scan_sections(struct binary_reader *reader, const struct elf *elf,
     for (uint32_t i = 0; i < elf->section_count; i++) {
         const Elf64_Shdr *header = &elf->sections[i].header;
         if (header->sh_type == SHT_PROGBITS && header->sh_size &&
-            !(header->sh_flags & SHF_EXECINSTR) &&
+            !(header->sh_flags & SHF_EXECINSTR) && !section_is_left_behind(&elf->sections[i]) &&
             !text_starts_with(elf->sections[i].name, ".debug"))
             VECTOR_PUSH(reader->scratch, &sections, &elf->sections[i]);
     }

@@ -64,6 +64,9 @@ const struct binary *binary_read(struct job *job, struct arena *arena, const cha
                                  struct text bytes, bool is_mapped);
 /* Whether nvcc and clang keep nothing but fatbins in the section. */
 bool section_is_for_fatbins(const struct elf_section *section);
+/* Whether it is what stayed behind when such a section moved. Its fatbins have copies there, and
+ * only those are listed. */
+bool section_is_left_behind(const struct elf_section *section);
 
 static inline struct place binary_place(const struct binary *binary) {
     return place_of_file(&binary->source);

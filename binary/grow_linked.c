@@ -225,7 +225,7 @@ static void move_section(struct mover *mover, uint32_t first, uint32_t end) {
         all_move &= fatbins[i].has_wrapper;
     }
     end_section(mover, section);
-    remains.sh_name++; /* "nv_fatbin" */
+    remains.sh_name++; /* see section_is_left_behind */
     if (!all_move)
         VECTOR_PUSH(mover->arena, &mover->sections, remains);
 }

@@ -96,6 +96,7 @@ bool binary_mentions(const struct binary *binary, const struct fatbin *fatbin, c
     for (uint32_t i = 0; i < elf->section_count && !found; i++) {
         const struct elf_section *section = &elf->sections[i];
         if (section->header.sh_type != SHT_PROGBITS || section_is_for_fatbins(section) ||
+            section_is_left_behind(section) ||
             (section->header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC)
             continue;
         found = memmem(section->contents.data, section->contents.size, name, strlen(name) + 1);

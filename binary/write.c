@@ -3,6 +3,7 @@
 #include "binary/archive.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 struct writer {
     struct job *job;
@@ -35,6 +36,42 @@ static bool refuse_overlap(const struct writer *writer) {
     return false;
 }
 
+/* Code may still use the fatbins that an earlier move left in `section`, so they change with their
+ * copies. They are in the same order, and none has less room than its copy. */
+static bool write_left_behind(const struct writer *writer, const struct binary_member *member,
+                              const struct elf_section *section, struct splices *splices) {
+    struct text rest = section->contents;
+    for (uint32_t i = member->first_fatbin; i < member->first_fatbin + member->fatbin_count; i++) {
+        const struct fatbin *copy = &writer->binary->fatbins.items[i];
+        const struct text name = member->elf.sections[copy->section].name;
+        if (copy->has_wrapper || name.size == 0 ||
+            !text_equal((struct text){name.data + 1, name.size - 1}, section->name))
+            continue;
+        const char *at = memmem(rest.data, rest.size, copy->bytes.data, copy->bytes.size);
+        struct text room;
+        if (!at || !bytes_slice(rest, (size_t)(at - rest.data), copy->room, &room))
+            return false;
+        if (writer->ropes[i].size)
+            splice_rope(splices, room, writer->ropes[i]);
+        rest = (struct text){at + room.size, rest.size - (size_t)(at + room.size - rest.data)};
+    }
+    return true;
+}
+
+static bool write_all_left_behind(const struct writer *writer, const struct binary_member *member,
+                                  struct splices *splices) {
+    for (uint32_t i = 0; i < member->elf.section_count; i++) {
+        const struct elf_section *section = &member->elf.sections[i];
+        if (section_is_left_behind(section) && !write_left_behind(writer, member, section, splices)) {
+            report_error(writer->job, binary_place(writer->binary), "binary",
+                         "this file is damaged: section %.*s differs from its copy",
+                         TEXT_ARGS(section->name));
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool grow_member(struct writer *writer, const struct binary_member *member, uint32_t grown) {
     struct splices splices = {.arena = writer->job->arena};
     const struct growth growth = {member, writer->binary->fatbins.items + member->first_fatbin,
@@ -45,6 +82,8 @@ static bool grow_member(struct writer *writer, const struct binary_member *membe
     struct rope bytes = {0};
     if (obstacle)
         return refuse_growth(writer, grown, obstacle);
+    if (!write_all_left_behind(writer, member, &splices))
+        return false;
     if (!splices_apply(&splices, member->elf.bytes, &bytes))
         return refuse_overlap(writer);
     splice_rope(&writer->splices, member->elf.bytes, bytes);
@@ -67,10 +106,12 @@ static bool write_member(struct writer *writer, const struct binary_member *memb
     }
     if (grown != NO_INDEX)
         return grow_member(writer, member, grown);
+    const uint32_t splice_count = writer->splices.list.count;
     for (uint32_t i = member->first_fatbin; i < end; i++)
         if (writer->ropes[i].size)
             splice_rope(&writer->splices, fatbin_room(&fatbins[i]), writer->ropes[i]);
-    return true;
+    return writer->splices.list.count == splice_count ||
+           write_all_left_behind(writer, member, &writer->splices);
 }
 
 /* Nothing points into a .fatbin, so it simply takes its new size. */

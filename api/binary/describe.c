@@ -1,6 +1,7 @@
 /* `info`. The keys of its JSON are a promise: docs/binaries.md lists them. */
 #include "api/binary/commands.h"
 #include "api/binary/modules.h"
+#include "api/info/demangle.h"
 #include "api/options/options.h"
 #include "binary/kernels.h"
 #include "support/batch.h"
@@ -15,7 +16,8 @@ static const char *const kind_names[] = {[BINARY_FATBIN] = "fatbin",
 struct inventory {
     const struct binary *binary;
     bool is_json;
-    struct text *parts; /* one for each fatbin */
+    text_vector *kernels; /* of each item */
+    struct demangled demangled;
 };
 
 struct listed_entry {
@@ -23,6 +25,7 @@ struct listed_entry {
     const char *name, *architecture;
     bool has_kernels; /* they were looked for */
     text_vector kernels;
+    const struct demangled *demangled;
 };
 
 /* Cubins repeat the PTX, so one is expanded only where there is none. */
@@ -53,6 +56,9 @@ static void row_as_table(const struct listed_entry *row, struct builder *out) {
     for (uint32_t i = 0; i < row->kernels.count; i++) {
         builder_puts(out, "    kernel ");
         builder_printable(out, row->kernels.items[i]);
+        const struct text plain = demangled_name(row->demangled, row->kernels.items[i]);
+        builder_puts(out, plain.size ? "\n      demangled: " : "");
+        builder_printable(out, plain);
         builder_puts(out, "\n");
     }
 }
@@ -108,43 +114,64 @@ static void write_heading(const struct inventory *listing, uint32_t index, struc
     builder_puts(out, "\n");
 }
 
-static void list_fatbin(struct job *job, struct arena *results, void *context, uint32_t index) {
+static void find_kernels(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct inventory *listing = context;
     const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
     const struct item *items = fatbin_items(listing->binary, fatbin);
-    struct builder out = {.arena = job->arena};
-    write_heading(listing, index, &out);
     struct arena *scratch = arena_child(job->arena);
     for (uint32_t i = 0; i < fatbin->entry_count && !job_failed(job); i++) {
-        struct listed_entry row = {&items[i],
-                                   item_name(job->arena, &items[i]),
-                                   target_name(job->arena, items[i].entry.target),
-                                   wants_kernels(items, fatbin->entry_count, i),
-                                   {0}};
         struct text contents;
-        if (row.has_kernels && item_expand(job, scratch, listing->binary, row.item, &contents))
-            row.kernels = (row.item->entry.kind == ENTRY_PTX ? kernels_in_ptx
-                                                             : kernels_in_cubin)(scratch, contents);
-        builder_puts(&out, listing->is_json && i ? "," : "");
-        (listing->is_json ? row_as_json : row_as_table)(&row, &out);
+        if (!wants_kernels(items, fatbin->entry_count, i) ||
+            !item_expand(job, scratch, listing->binary, &items[i], &contents))
+            continue;
+        const text_vector names =
+            (items[i].entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(scratch, contents);
+        for (uint32_t k = 0; k < names.count; k++)
+            VECTOR_PUSH(results, &listing->kernels[fatbin->first_entry + i],
+                        text_of(text_copy(results, names.items[k])));
         arena_reset(scratch);
     }
-    builder_puts(&out, listing->is_json ? "]}" : "");
-    listing->parts[index] = (struct text){arena_copy(results, out.data, out.size, 1), out.size};
+}
+
+static struct demangled demangle_kernels(struct job *job, const struct inventory *listing) {
+    text_vector names = {0};
+    for (uint32_t i = 0; i < listing->binary->items.count; i++)
+        for (uint32_t k = 0; k < listing->kernels[i].count; k++)
+            VECTOR_PUSH(job->arena, &names, listing->kernels[i].items[k]);
+    return demangle(job, names);
+}
+
+static void list_fatbin(const struct inventory *listing, uint32_t index, struct builder *out) {
+    const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
+    const struct item *items = fatbin_items(listing->binary, fatbin);
+    write_heading(listing, index, out);
+    for (uint32_t i = 0; i < fatbin->entry_count; i++) {
+        const struct listed_entry row = {&items[i],
+                                         item_name(out->arena, &items[i]),
+                                         target_name(out->arena, items[i].entry.target),
+                                         wants_kernels(items, fatbin->entry_count, i),
+                                         listing->kernels[fatbin->first_entry + i],
+                                         &listing->demangled};
+        builder_puts(out, listing->is_json && i ? "," : "");
+        (listing->is_json ? row_as_json : row_as_table)(&row, out);
+    }
+    builder_puts(out, listing->is_json ? "]}" : "");
 }
 
 void binary_describe(struct job *job, const struct binary *binary, struct builder *out) {
     struct inventory listing = {binary, options_get(job->options, OPTION_JSON) != NULL,
-                                NEW_ARRAY(job->arena, struct text, binary->fatbins.count)};
+                                .kernels = NEW_ARRAY(job->arena, text_vector, binary->items.count)};
     binary_has_ptx(job, binary, binary->fatbins.count ? PTXFIX_WARNING : PTXFIX_ERROR);
-    if (!batch_run(job, (struct batch){"listing", binary->fatbins.count, list_fatbin, &listing,
+    if (!batch_run(job, (struct batch){"listing", binary->fatbins.count, find_kernels, &listing,
                                        .stops_at_error = true}))
         return;
-    if (listing.is_json)
+    if (listing.is_json) {
         builder_printf(out, "{\"container\": \"%s\", \"fatbins\": [", kind_names[binary->kind]);
-    else
+    } else {
+        listing.demangled = demangle_kernels(job, &listing);
         builder_printf(out, "%s\n", binary_inventory(job->arena, binary));
+    }
     for (uint32_t i = 0; i < binary->fatbins.count; i++)
-        builder_append(out, listing.parts[i]);
+        list_fatbin(&listing, i, out);
     builder_puts(out, listing.is_json ? "\n]}\n" : "");
 }

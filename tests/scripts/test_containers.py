@@ -110,10 +110,18 @@ try_linked(link("program", main, start, among, second))
 
 # One that has no wrapper stays where the code expects it, and cannot grow.
 bare = compile_object(folder / "bare.o", "bare", untouched, version=None)
-(folder / "peek.c").write_text("extern char bare_data[]; int main() { return *bare_data != 0x50; }")
+(folder / "peek.c").write_text("""#include <stdio.h>
+extern unsigned long long bare_data[];
+int main() { return !fwrite(bare_data, 16 + bare_data[1], 1, stdout); }""")
 peek = patch(link("peek", folder / "peek.c", first, bare), rule(200))
 run("strip", peek)
-run(peek)
+assert run(peek) == untouched
+# Its copy in the moved section is the same fatbin: listed once, and patched in both places.
+more = ["--replace", rule(200).replace("1234567", "7654321")]
+for gone, growth in ("st", []), ("mov", more), ("ld", []):
+    run(PTXFIX, "rewrite", "-i", peek, "--replace", f"{gone} => {{}}", *growth)
+    assert run(PTXFIX, "info", peek).startswith(b"2 fatbins")
+    assert f"\n{gone}.".encode() not in read(run(peek))[0][0].data
 bare = compile_object(folder / "bare.o", "bare", changed, version=None)
 command = [PTXFIX, "rewrite", "--replace", rule(200), "-i", link("peek", folder / "peek.c", bare)]
 before = command[-1].read_bytes()
