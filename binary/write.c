@@ -62,7 +62,8 @@ static bool write_all_left_behind(const struct writer *writer, const struct bina
                                   struct splices *splices) {
     for (uint32_t i = 0; i < member->elf.section_count; i++) {
         const struct elf_section *section = &member->elf.sections[i];
-        if (section_is_left_behind(section) && !write_left_behind(writer, member, section, splices)) {
+        if (section_is_left_behind(section) &&
+            !write_left_behind(writer, member, section, splices)) {
             report_error(writer->job, binary_place(writer->binary), "binary",
                          "this file is damaged: section %.*s differs from its copy",
                          TEXT_ARGS(section->name));

@@ -125,7 +125,8 @@ static void find_kernels(struct job *job, struct arena *results, void *context, 
             !item_expand(job, scratch, listing->binary, &items[i], &contents))
             continue;
         const text_vector names =
-            (items[i].entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(scratch, contents);
+            (items[i].entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(scratch,
+                                                                                   contents);
         for (uint32_t k = 0; k < names.count; k++)
             VECTOR_PUSH(results, &listing->kernels[fatbin->first_entry + i],
                         text_of(text_copy(results, names.items[k])));

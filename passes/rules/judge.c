@@ -202,6 +202,47 @@ static void judge_statements(struct draft_body *draft) {
     }
 }
 
+static bool replaces_call(const struct hit *hit) {
+    return hit->match.statement && statement_is(hit->match.statement, OP_CALL);
+}
+
+/* A load of the result of a call that is gone makes ptxas crash. */
+static void judge_results(struct draft_body *draft) {
+    const struct body *body = &draft->function.body;
+    uint32_t last = 0;
+    while (last < draft->count && !replaces_call(&draft->hits[last]))
+        last++;
+    if (last == draft->count)
+        return;
+    const uint32_t own = draft->function.result_count + draft->function.parameter_count;
+    bool *is_passed = NEW_ARRAY(draft->matcher->per_function, bool, body->symbol_count);
+    for (uint32_t i = 0, next = last; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        for (; next < draft->count && draft->spans[next].start <= statement->span.start; next++)
+            last = replaces_call(&draft->hits[next]) ? next : last;
+        const bool is_call = statement_is(statement, OP_CALL);
+        for (int k = -statement->nested_count; k < 0; k++) {
+            const struct operand *operand = &statement->operands[k];
+            if (operand->kind != OPERAND_LOCAL_SYMBOL || operand->value < own)
+                continue;
+            const struct symbol *symbol = &body->symbols[operand->value];
+            is_passed[operand->value] |= is_call;
+            if (is_passed[operand->value] || !statement_is(statement, OP_LD) ||
+                symbol->kind != SYMBOL_VARIABLE || symbol->variable->space != SPACE_PARAM)
+                continue;
+            aim(draft, last, statement->span.start);
+            if (failing(draft->matcher)) {
+                report_error(draft->matcher->job, place_in(&draft->module, statement->span), "rule",
+                             "'%.*s' is still loaded, and no call sets it any more",
+                             TEXT_ARGS(symbol->name));
+                report_note(draft->matcher->job, author(draft, last, 0),
+                            "call another function here, or replace that ld.param too");
+            }
+            return;
+        }
+    }
+}
+
 static void judge_draft(struct draft_body *draft, struct text text, uint32_t start) {
     struct matcher *matcher = draft->matcher;
     draft->source = NEW(matcher->per_function, struct source);
@@ -218,6 +259,7 @@ static void judge_draft(struct draft_body *draft, struct text text, uint32_t sta
                                          &draft->function, &span);
     if (!problem) {
         judge_statements(draft);
+        judge_results(draft);
     } else if (failing(matcher)) {
         uint32_t index = 0;
         while (index + 1 < draft->count && draft->spans[index + 1].start <= span.start)
@@ -240,7 +282,7 @@ void judge_hits(struct matcher *matcher) {
     uint32_t cursor = function->body_span.start;
     for (uint32_t i = 0; i < matcher->hits.count; i++) {
         const struct hit *hit = &matcher->hits.items[i];
-        if (hit->is_opcode || !hit->text || !hit->text[0])
+        if (hit->is_opcode || !hit->text)
             continue;
         builder_append(&text, module_text(module, (struct span){cursor, hit->span.start}));
         const uint32_t start = (uint32_t)text.size;
