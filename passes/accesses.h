@@ -3,6 +3,7 @@
 #define PASSES_ACCESSES_H
 
 #include "ir/edit.h"
+#include "support/job.h"
 
 /* One address operand of an instruction. */
 struct access {
@@ -35,11 +36,18 @@ bool edit_coherent_load(struct editor *editor, const struct statement *statement
 bool follows_fallback(const struct body *body, const struct statement *statement);
 /* A cp.async from global memory, whose source may be shared. */
 bool copy_has_fallback(const struct access *source);
-void edit_copy_fallback(struct arena *arena, struct editor *editor, const struct body *body,
-                        const struct statement *copy);
 /* An atom or red whose generic address may be local. */
 bool atomic_has_fallback(const struct statement *statement);
-void edit_atomic_fallback(struct arena *arena, struct editor *editor, const struct body *body,
-                          const struct statement *atomic);
+/* Chooses one of those two kinds. It is replaced whole, so it can have no other edit. */
+void fallbacks_add(struct arena *arena, struct table *chosen, const struct statement *statement);
+void edit_fallbacks(struct job *job, const struct module *module, struct editor *editor,
+                    const struct table *chosen);
+
+/* ---- local_atomics.c ---- */
+
+/* Gives a fallback to each atomic that may be on the stack, in the functions of these names; or in
+ * all, for NULL. */
+void edit_local_atomics(struct job *job, const struct module *module, struct editor *editor,
+                        const struct table *functions);
 
 #endif

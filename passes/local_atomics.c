@@ -4,7 +4,9 @@
 #include "passes/accesses.h"
 #include "passes/passes.h"
 
-void pass_local_atomics(struct job *job, const struct module *module, struct editor *editor) {
+void edit_local_atomics(struct job *job, const struct module *module, struct editor *editor,
+                        const struct table *functions) {
+    struct table chosen = {0};
     const struct flow_plan plan = flow_plan(job->arena, module, NULL);
     struct arena *scratch = arena_child(job->arena);
     for (uint32_t group = 0; group < plan.groups.count; group++) {
@@ -13,6 +15,8 @@ void pass_local_atomics(struct job *job, const struct module *module, struct edi
         for (uint32_t i = 0; i < flow->member_count; i++) {
             const struct function *function = module->functions[flow->members[i]];
             const struct body *body = &function->body;
+            if (functions && table_get(functions, function->name) == NO_INDEX)
+                continue;
             for (uint32_t j = 0; j < body->statement_count; j++) {
                 const struct statement *statement = &body->statements[j];
                 if (!atomic_has_fallback(statement) ||
@@ -21,11 +25,16 @@ void pass_local_atomics(struct job *job, const struct module *module, struct edi
                     !(flow_facts(flow, function, statement_address(statement)) &
                       ADDRESS_GENERIC_LOCAL))
                     continue;
-                edit_atomic_fallback(job->arena, editor, body, statement);
+                fallbacks_add(job->arena, &chosen, statement);
                 pass_explain(job, module, statement->span,
                              "its address may be local: if it is, a load and a store stand in");
             }
         }
     }
     arena_free(scratch);
+    edit_fallbacks(job, module, editor, &chosen);
+}
+
+void pass_local_atomics(struct job *job, const struct module *module, struct editor *editor) {
+    edit_local_atomics(job, module, editor, NULL);
 }

@@ -1,4 +1,5 @@
 /* --entry-calls: rejects calls to kernels, or sends them to stand-ins. */
+#include "passes/accesses.h"
 #include "passes/entry_calls/plan.h"
 
 static const struct {
@@ -141,6 +142,12 @@ static void run(struct job *job, const struct module *module, struct editor *edi
 void pass_entry_calls(struct job *job, const struct module *module, struct editor *editor) {
     if (chosen_remedy(job) == REMEDY_LAUNCH)
         return;
+    const struct table *with_local_atomics = job->pass_state;
+    job->pass_state = NULL;
+    if (with_local_atomics) {
+        edit_local_atomics(job, module, editor, with_local_atomics);
+        return;
+    }
     refuse_child_options(job);
     run(job, module, editor);
 }

@@ -67,6 +67,14 @@ struct call_obstacle find_global_only_access(const struct entry_plan *plan,
     return (struct call_obstacle){0};
 }
 
+/* They get their fallbacks when the pass runs again, by when they are generic. */
+static void defer_atomics(const struct entry_plan *plan, const char *function) {
+    struct job *job = plan->job;
+    if (!job->pass_state)
+        job->pass_state = NEW(job->arena, struct table);
+    *table_slot(job->arena, job->pass_state, text_of(function)) = 0;
+}
+
 static const char *generalize(const struct entry_plan *plan, struct editor *editor,
                               const struct function *function, const struct statement *statement) {
     if (statement_is(statement, OP_CVTA) && statement->opcode->spaces[0] == SPACE_GLOBAL &&
@@ -82,9 +90,10 @@ static const char *generalize(const struct entry_plan *plan, struct editor *edit
         return edit_coherent_load(editor, statement)
                    ? "the caller of a clone may have written this: made an ordinary load"
                    : NULL;
-    if (access.space == SPACE_GLOBAL && atomic_has_fallback(statement) &&
+    if (atomic_has_fallback(statement) &&
         (kinds_besides_global(plan, function, access.address) & ADDRESS_GENERIC_LOCAL))
-        edit_atomic_fallback(plan->job->arena, editor, &function->body, statement);
+        defer_atomics(plan, editor == plan->editor ? text_copy(plan->job->arena, function->name)
+                                                   : plan->functions[function->index].stand_in);
     return edit_access_space(editor, statement, "")
                ? "in a clone, this address may not be global: made generic"
                : NULL;

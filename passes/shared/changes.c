@@ -7,6 +7,7 @@ struct applier {
     const struct function *function;
     const char *temporaries[2]; /* the 32-bit and the 64-bit register for conversions, or NULL */
     uint32_t declared_sizes;    /* in bytes, ORed: those that `function` has by now */
+    struct table fallbacks;
 };
 
 /* A register for use within the change of one instruction. */
@@ -78,8 +79,7 @@ static const char *edit(struct applier *applier, const struct change *change) {
     case CHANGE_TO_SHARED_WITH_CVTA:
         return make_shared(applier, change);
     case CHANGE_COPY_FALLBACK:
-        edit_copy_fallback(applier->job->arena, applier->editor, &change->function->body,
-                           statement);
+        fallbacks_add(applier->job->arena, &applier->fallbacks, statement);
         return "its source may be the array: if it is, loads and stores make the copy";
     case CHANGE_TAKE_GENERIC:
         take_generic_address(applier, change);
@@ -113,8 +113,8 @@ static void report(struct job *job, const struct change *change) {
     }
 }
 
-void apply_changes(struct job *job, struct editor *editor, const change_vector *groups,
-                   uint32_t count) {
+void apply_changes(struct job *job, const struct module *module, struct editor *editor,
+                   const change_vector *groups, uint32_t count) {
     for (uint32_t group = 0; group < count; group++)
         for (uint32_t i = 0; i < groups[group].count; i++)
             report(job, &groups[group].items[i]);
@@ -122,7 +122,6 @@ void apply_changes(struct job *job, struct editor *editor, const change_vector *
     for (uint32_t group = 0; group < count && !job_failed(job); group++) {
         for (uint32_t i = 0; i < groups[group].count; i++) {
             const struct change *change = &groups[group].items[i];
-            const struct module *module = change->function->body.module;
             if (change->function != applier.function)
                 applier.declared_sizes = 0;
             applier.function = change->function;
@@ -131,4 +130,5 @@ void apply_changes(struct job *job, struct editor *editor, const change_vector *
                 flow_note_trail(job, module, change->trail);
         }
     }
+    edit_fallbacks(job, module, editor, &applier.fallbacks);
 }

@@ -71,7 +71,7 @@ bool is_half_patched(struct decider *decider);
 /* ---- changes.c ---- */
 
 /* `groups` has `count` lists. Makes no edit if any change is a refusal. */
-void apply_changes(struct job *job, struct editor *editor, const change_vector *groups,
-                   uint32_t count);
+void apply_changes(struct job *job, const struct module *module, struct editor *editor,
+                   const change_vector *groups, uint32_t count);
 
 #endif

@@ -217,6 +217,12 @@ static void visit_instruction(struct decider *decider, const struct statement *s
 
 /* ---- Offsets or generic addresses ---- */
 
+static void refuse(struct decider *decider, struct change *change, const char *why) {
+    change->kind = CHANGE_REFUSED;
+    change->refusal = why;
+    note_trail(decider, change);
+}
+
 static void choose_for_access(struct decider *decider, struct change *change) {
     const struct body *body = &change->function->body;
     if (is_always(facts_of(decider, change->operand), FACT_OFFSET) ||
@@ -224,11 +230,9 @@ static void choose_for_access(struct decider *decider, struct change *change) {
         return;
     const uint32_t bytes = register_bytes(body, operand_location(body, change->operand).base);
     change->kind = CHANGE_TO_SHARED_WITH_CVTA;
-    if (bytes && 8 * bytes < body->module->header.address_size) {
-        change->kind = CHANGE_REFUSED;
-        change->refusal = "its register is too narrow for the generic address that others need";
-        note_trail(decider, change);
-    }
+    if (bytes && 8 * bytes < body->module->header.address_size)
+        refuse(decider, change,
+               "its register is too narrow for the generic address that others need");
 }
 
 static void choose_for_name(const struct decider *decider, struct change *change) {
@@ -257,5 +261,9 @@ void decide_changes(struct decider *decider) {
             choose_for_access(decider, change);
         else if (change->kind == CHANGE_TAKE_GENERIC)
             choose_for_name(decider, change);
+        else if (change->kind == CHANGE_COPY_FALLBACK && i > 0 &&
+                 change[-1].statement == change->statement &&
+                 change[-1].kind == CHANGE_TO_SHARED_WITH_CVTA)
+            refuse(decider, change, "its destination takes a generic address for an offset");
     }
 }

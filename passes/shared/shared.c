@@ -247,7 +247,7 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
     work.changes = NEW_ARRAY(job->arena, change_vector, count);
     parallel_for(job->arena, parallel_threads(job, module->source->size), count, decide_group,
                  &work);
-    apply_changes(job, editor, work.changes, count);
+    apply_changes(job, module, editor, work.changes, count);
     if (job_failed(job))
         return;
     move_declarations(job, module, editor, tracked);
