@@ -7,8 +7,8 @@ from pathlib import Path
 
 PLACE = r"^(rules/lower/\S+:\d+):\d+: "
 EMPTY = ".version 7.0\n.target sm_75\n"
-# The rules for matrices and their copies take whole warps, and have a test of their own.
-TESTED_ELSEWHERE = "copies", "matrices", "mma", "wgmma", "wmma"
+# These take whole warps, so lowered_products.py tests them. exact.py tests the others.
+MATRIX_FILES = "copies", "matrices", "mma", "wgmma", "wmma"
 
 
 def said_by(ptxfix, *arguments):
@@ -30,11 +30,11 @@ def rules_of(ptxfix, path):
     return found
 
 
-def unreached_rules(ptxfix, used):
+def unreached_rules(ptxfix, used, of_matrices=False):
     for case in Path("tests/cases/lower").glob("*.ptx"):
         for options in re.findall(r"^// RUN: (rewrite .*--lower.*)", case.read_text(), re.M):
             used = used | rules_used(said_by(ptxfix, *shlex.split(options), "--explain", case))
     paths = sorted(Path("rules/lower").glob("*.rules"))
     assert paths, "run this from the project's root"
-    paths = [path for path in paths if path.stem not in TESTED_ELSEWHERE]
+    paths = [path for path in paths if (path.stem in MATRIX_FILES) == of_matrices]
     return [rule for path in paths for rule in rules_of(ptxfix, path) if rule not in used]

@@ -82,7 +82,7 @@ def refused_opcodes(ptxfix, lines, *options):
 def refused_lines(ptxfix, lines, *options):
     """One run shows a limited number of errors."""
     left = lines
-    while opcodes := refused_opcodes(ptxfix, left, *options):
+    while left and (opcodes := refused_opcodes(ptxfix, left, *options)):
         left = [line for line in left if line.split()[0] not in opcodes]
     return sorted(set(lines) - set(left))
 

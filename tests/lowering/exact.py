@@ -238,6 +238,16 @@ def start_references(runner, device):
     ]
 
 
+def report(faults, not_assembled):
+    for target in sorted(not_assembled):
+        print(
+            f"skipped: assembling for {target}, as there is no ptxas for it (see make test-ptxas)"
+        )
+    for fault in faults:
+        print(fault)
+    return bool(faults)
+
+
 def compare(args, folder):
     runner, faults, seen, used = Runner(args.ptxfix, folder), [], set(), set()
     references, started = start_references(runner, args.device), []
@@ -260,12 +270,8 @@ def compare(args, folder):
                 found = [f"{checksum(ours)}, but {ANSWERS.name} has {answers.get(form.name)}"]
             faults += [f"{form.name} on {target}: {line}" for line in found]
     faults += [f"no test reaches the rule at {at}" for at in unreached_rules(args.ptxfix, used)]
-    for target in sorted(runner.not_assembled):
-        print(
-            f"skipped: assembling for {target}, as there is no ptxas for it (see make test-ptxas)"
-        )
-    print(*faults, f"{len(FORMS)} forms, {len(seen)} lowerings, {CASES} cases each", sep="\n")
-    return bool(faults)
+    print(f"{len(FORMS)} forms, {len(seen)} lowerings, {CASES} cases each")
+    return report(faults, runner.not_assembled)
 
 
 def main():

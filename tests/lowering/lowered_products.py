@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Holds the lowerings of the matrix and copy instructions against the real ones.
 
-The groups of products.py run as they are and lowered, on one device. compare.py ties the CPU
+The groups of instructions/products.py run as they are and lowered, on one device. compare.py ties the CPU
 device's real instructions to a GPU's. The group "exact" multiplies small whole numbers, whose sums
 have no rounding, and is checked against the checksums of a GPU's real instructions.
 """
@@ -11,13 +11,16 @@ import math
 import os
 import random
 import struct
-import subprocess
 import sys
 import tempfile
-import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parent.parent / "instructions"))
+
 import products
+from coverage_of_rules import rules_used, unreached_rules
+from exact import assemble, checksum, report, succeed
 from forms import spellings
 from products import Product, loaded, vector
 
@@ -65,6 +68,7 @@ def sparse():
         ("m64n16k32.f32.bf16.bf16", "0, p, 1, 1, 1, 1"),
         ("m64n16k16.f32.tf32.tf32", "1, p, 1, 1"),
         ("m64n16k64.s32.s8.s8", "0, p"),
+        ("m64n16k64.f16.e4m3.e5m2", "0, p, 1, 1"),
     ):
         for swizzle in 0, 32, 128:
             both = products.descriptor(swizzle, leading=1024)
@@ -126,20 +130,37 @@ def whole_number(rng, kind):
     return (rng.getrandbits(1) << exponent_bits + 2 | quarters) << fraction_bits - 2
 
 
-def run(args, members, pools, target=None, change=lambda text: text):
-    with tempfile.TemporaryDirectory() as scratch:
-        kernel, inputs, outputs = (Path(scratch, name) for name in ("k.ptx", "in", "out"))
-        kernel.write_text(change(products.kernel(members)))
-        inputs.write_bytes(pools)
-        command = [args.ptxfix, "run", kernel, "--device", args.device, "--timeout", "300"]
-        command += ["--target", f"sm_{target}", "--lower"] if target else []
-        command += ["--grid", f"{len(products.REGIMES)},{len(members)}", "--block", "128"]
-        command += ["--arg", f"u8:{len(pools)}=@{inputs}", "--save", f"1={outputs}"]
-        command += ["--arg", f"u32:{products.CASES * sum(each.words for each in members)}"]
-        # Without a ptxas in sight, the CPU device starts at once.
-        environment = {"PATH": scratch} if args.device == "cpu" else None
-        subprocess.run(command, check=True, env=environment, stdout=subprocess.DEVNULL)
-        return products.results(members, outputs.read_bytes())
+class Runner:
+    def __init__(self, args):
+        self.ptxfix, self.device = args.ptxfix, args.device
+        self.pool = ThreadPoolExecutor(os.cpu_count())
+        self.used, self.not_assembled = set(), set()
+
+    def lower(self, kernel, target):
+        command = [self.ptxfix, "rewrite", "--lower", "--target", target, "--explain", kernel]
+        done = succeed(command)
+        self.used.update(rules_used(done.stderr))
+        kernel.write_text(done.stdout)
+        if not assemble(kernel, target):
+            self.not_assembled.add(target)
+
+    def launch(self, members, pools, target):
+        with tempfile.TemporaryDirectory() as scratch:
+            kernel, inputs, outputs = (Path(scratch, name) for name in ("k.ptx", "in", "out"))
+            kernel.write_text(products.kernel(members))
+            inputs.write_bytes(pools)
+            if target:
+                self.lower(kernel, f"sm_{target}")
+            command = [self.ptxfix, "run", kernel, "--device", self.device, "--timeout", "300"]
+            command += ["--grid", f"{len(products.REGIMES)},{len(members)}", "--block", "128"]
+            command += ["--arg", f"u8:{len(pools)}=@{inputs}", "--save", f"1={outputs}"]
+            command += ["--arg", f"u32:{products.CASES * sum(each.words for each in members)}"]
+            # Without a ptxas in sight, the CPU device starts at once.
+            succeed(command, env={"PATH": scratch} if self.device == "cpu" else None)
+            return products.results(members, outputs.read_bytes())
+
+    def start(self, members, pools, target=None):
+        return self.pool.submit(self.launch, members, pools, target)
 
 
 def floats(each, words):
@@ -169,49 +190,58 @@ def members_for(members, target):
     return [m for m in members if not (target == 70 and "wmma.mma" in m.name and "bf16" in m.name)]
 
 
-def check_products(args, group, targets):
-    real = run(args, GROUPS[group], products.inputs())
-    sizes = run(args, GROUPS[group], refilled(magnitude), None, lambda t: t.replace(", -1", ", 1"))
-    for target in targets:
-        members = members_for(GROUPS[group], target)
-        lowered = run(args, members, products.inputs(), target)
-        for each in members:
-            yield target, each, count_wrong(each, *(r[each.name] for r in (real, lowered, sizes)))
+def check_products(runner, group):
+    members = GROUPS[group]
+    unsigned = [each._replace(code=each.code.replace(", -1", ", 1")) for each in members]
+    real = runner.start(members, products.inputs())
+    sizes = runner.start(unsigned, refilled(magnitude))
+    started = {
+        t: runner.start(members_for(members, t), products.inputs(), t) for t in TARGETS[group]
+    }
+    for target, lowered in started.items():
+        for each in members_for(members, target):
+            results = (launch.result()[each.name] for launch in (real, lowered, sizes))
+            yield target, each, count_wrong(each, *results)
 
 
-def check_exact(args, group, targets):
+def check_exact(runner, update):
     rng = random.Random(1)
     pools = refilled(lambda kind, _: whole_number(rng, kind))
-    if args.update:
-        real = run(args, GROUPS[group], pools)
-        ANSWERS.write_text("".join(f"{n}\t{zlib.crc32(r):08x}\n" for n, r in real.items()))
-    answers = dict(line.split("\t") for line in ANSWERS.read_text().splitlines())
-    for target in targets:
+    started = []
+    for target in TARGETS["exact"]:
         # The CPU device has no sparse product to lower onto.
-        keeps_sparse = args.device == "cpu" and target >= 80
-        members = [m for m in GROUPS[group] if not (keeps_sparse and ".sp" in m.code)]
-        lowered = run(args, members, pools, target)
+        keeps_sparse = runner.device == "cpu" and target >= 80
+        members = [m for m in GROUPS["exact"] if not (keeps_sparse and ".sp" in m.code)]
+        started.append((target, members, runner.start(members, pools, target)))
+    if update:
+        real = runner.start(GROUPS["exact"], pools).result()
+        ANSWERS.write_text("".join(f"{name}\t{checksum(words)}\n" for name, words in real.items()))
+    answers = dict(line.split("\t") for line in ANSWERS.read_text().splitlines())
+    for target, members, lowered in started:
         for each in members:
-            yield target, each, f"{zlib.crc32(lowered[each.name]):08x}" != answers[each.name]
+            yield target, each, checksum(lowered.result()[each.name]) != answers.get(each.name)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("group", choices=GROUPS)
-    parser.add_argument("--ptxfix", default=os.environ.get("PTXFIX", "build/ptxfix"))
+    parser.add_argument("--ptxfix", default="build/ptxfix", type=os.path.abspath)
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
-    parser.add_argument("--target", type=int, action="append", help="such as 75")
+    parser.add_argument("--group", choices=GROUPS, help="only these forms")
     parser.add_argument("--update", action="store_true", help="store the GPU's answers")
     args = parser.parse_args()
     if args.update and args.device != "gpu":
         parser.error("--update takes its answers from --device gpu")
-    check = check_exact if args.group == "exact" else check_products
-    verdicts = list(check(args, args.group, args.target or TARGETS[args.group]))
-    for target, each, wrong in verdicts:
-        if wrong:
-            print(f"sm_{target}: {each.name}: {wrong:d} wrong")
-    print(f"{args.group}: {len(verdicts)} lowerings compared")
-    return any(wrong for _, _, wrong in verdicts)
+    runner, faults = Runner(args), []
+    for group in [args.group] if args.group else GROUPS:
+        verdicts = list(
+            check_exact(runner, args.update) if group == "exact" else check_products(runner, group)
+        )
+        print(f"{group}: {len(verdicts)} lowerings compared")
+        faults += [f"{each.name} on sm_{t}: {n:d} wrong" for t, each, n in verdicts if n]
+    if not args.group:
+        unreached = unreached_rules(args.ptxfix, runner.used, of_matrices=True)
+        faults += [f"no test reaches the rule at {at}" for at in unreached]
+    return report(faults, runner.not_assembled)
 
 
 if __name__ == "__main__":
