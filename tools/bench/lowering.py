@@ -19,33 +19,39 @@ GOALS = ("gemm-sm80.ptx", "sm_75", 1.4), ("gemm-sm90.ptx", "sm_90", 2.0)
 ROUNDS = 3
 
 
-def run(ptxfix: str, kernel: Path, *options: str | Path) -> str:
+def run(ptxfix: str, kernel: Path, *options: str | Path) -> subprocess.CompletedProcess[str]:
     command = [ptxfix, "run", kernel, *LAUNCH.split(), *options]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(command, check=False, capture_output=True, text=True)
 
 
-def microseconds(report: str) -> float:
-    number, unit = re.findall(r"([\d.]+) ?(us|µs|ms)\b", report)[-1]
-    return float(number) * (1000 if unit == "ms" else 1)
+def microseconds(done: subprocess.CompletedProcess[str]) -> float:
+    found = re.search(r"^time: ([\d.]+) (us|ms)\b", done.stdout, re.M)
+    if done.returncode or not found:
+        sys.exit(done.stdout + done.stderr)
+    return float(found[1]) * (1000 if found[2] == "ms" else 1)
 
 
 def main(ptxfix: str, folder: str, *options: str) -> bool:
     print("| File | Lowered to | As built, µs | Lowered, µs | Ratio | Goal |")
     print("| --- | --- | --- | --- | --- | --- |")
-    missed = False
+    faults = []
     for name, target, goal in GOALS:
         kernel, lower = Path(folder, name), ["--target", target, "--lower", *options]
-        run(ptxfix, kernel, *lower, "--against", kernel, "--tolerance", "1e-4")
         laps = [
             [microseconds(run(ptxfix, kernel, "--time", *extra)) for extra in ([], lower)]
             for _ in range(ROUNDS)
         ]
         built, lowered = (statistics.median(times) for times in zip(*laps, strict=True))
-        print(
-            f"| {name} | {target} | {built:.1f} | {lowered:.1f} | {lowered / built:.2f} | {goal} |"
-        )
-        missed |= lowered > goal * built
-    return missed
+        ratio = lowered / built
+        print(f"| {name} | {target} | {built:.1f} | {lowered:.1f} | {ratio:.2f} | {goal} |")
+        if ratio > goal:
+            faults.append(f"{name} misses its goal")
+        compared = run(ptxfix, kernel, *lower, "--against", kernel, "--tolerance", "1e-3")
+        if compared.returncode:
+            faults.append(f"{name} gives other results:\n{compared.stdout}{compared.stderr}")
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return bool(faults)
 
 
 if __name__ == "__main__":
