@@ -15,6 +15,7 @@ from ._library import Input, Setting, call
 from ._report import UNAVAILABLE, Outcome, refusal
 
 START = "import sys; sys.path.append(sys.argv[1]); from ptxfix import _worker; _worker.serve()"
+PR_SET_PDEATHSIG = 1
 
 
 def run_apart(source: Input, settings: list[Setting], folder: Path) -> Outcome:
@@ -44,6 +45,7 @@ def run_apart(source: Input, settings: list[Setting], folder: Path) -> Outcome:
 
 
 def serve() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     source, settings = pickle.load(sys.stdin.buffer)
     Path(sys.argv[2]).write_bytes(pickle.dumps(call("run", [source], settings)))

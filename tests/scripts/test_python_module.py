@@ -6,7 +6,10 @@ import importlib
 import json
 import os
 import pickle
+import select
 import signal
+import subprocess
+import sys
 import threading
 import time
 import unittest
@@ -28,6 +31,9 @@ TABLE = (
 
 
 class Commands(Case):
+    def test_manual(self):
+        self.execute(sys.executable, "tests/scripts/test_readme.py", ".", "docs/python.md")
+
     def test_each_kind_of_source(self):
         wanted = self.execute("ptxfix", "rewrite", "--shared", "tile", REVERSE).stdout
         self.assertIn("st.shared", wanted)
@@ -159,6 +165,19 @@ class Run(Case):
             ptxfix.run(HEADER + ".entry k() { a: bra a; }", timeout=500, device="cpu")
         self.assertLess(time.monotonic() - start, 400)
         self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def test_kernel_ends_with_the_interpreter(self):
+        """The worker waits for its source in a pipe, which then loses its reader."""
+        pipe = self.scratch / "a.ptx"
+        os.mkfifo(pipe)
+        code = f"import pathlib, ptxfix; ptxfix.run(pathlib.Path({str(pipe)!r}))"
+        environment = {**os.environ, "TMPDIR": str(self.scratch)}
+        with subprocess.Popen([sys.executable, "-c", code], env=environment) as interpreter:
+            with open(pipe, "wb") as writer:
+                interpreter.kill()
+                watch = select.poll()
+                watch.register(writer, select.POLLERR)
+                self.assertTrue(watch.poll(100_000))
 
 
 unittest.main()

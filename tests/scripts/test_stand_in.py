@@ -130,6 +130,9 @@ class StandIn(Case):
         self.assertTrue(all(version.startswith(real) for version in versions))
         for pattern in r"release (\d+\.\d+)", r"\bV(\d+\.\d+\.\d+)\b":  # Triton's and XLA's
             self.assertEqual(re.findall(pattern, versions[0]), [re.search(pattern, real)[1]])
+            # Or they would pass over the stand-in without a word.
+            self.assertRegex(self.stand_in("--ptxas absent", "--version").stdout, pattern)
+        self.assertIn("absent", self.stand_in("--ptxas absent", status=3).stderr)
 
     def test_never_finds_itself(self):
         """Applied twice, these rules would undo each other."""

@@ -89,9 +89,13 @@ static ptxfix_status patch(const struct settings *settings, struct ptxas_argumen
 /* ---- The whole ---- */
 
 /* Triton keys its cache by this text. It also falls back silently to its own ptxas if this fails,
- * so faulty options are left to stop the compilation. */
+ * so faulty options, and the lack of a real ptxas, are left to stop the compilation. */
 static int tell_version(const struct settings *settings, const char *ptxas,
                         const struct command_line *line) {
+    if (!ptxas) {
+        puts("No ptxas was found, so every compilation will fail; posing as release 12.8, V12.8.0");
+        return 0;
+    }
     const int status = run_ptxas(ptxas, line);
     if (status == 0)
         printf("Patched by ptxfix, settings %016" PRIx64 "\n",
@@ -126,13 +130,15 @@ static int stand_in(struct settings *settings, struct command_line *line, ptxfix
     struct invocation *invocation = &settings->invocation;
     const ptxfix_status of_settings = settings_read(settings);
     line->words.report = invocation->report;
-    ptxfix_status status = ptxfix_find_ptxas(invocation->options, ptxas, invocation->report);
+    ptxfix_status status = command_line_read(line, settings->is_set || of_settings != PTXFIX_OK);
     if (status == PTXFIX_OK)
-        status = command_line_read(line, settings->is_set || of_settings != PTXFIX_OK);
+        status = ptxfix_find_ptxas(invocation->options, ptxas, invocation->report);
     if (status != PTXFIX_OK)
-        return (int)worse(status, flush_report(invocation, false));
+        status = worse(status, flush_report(invocation, false));
     if (find_argument(line, VERSION))
         return tell_version(settings, ptxas->data, line);
+    if (status != PTXFIX_OK)
+        return (int)status;
     if (find_argument(line, QUESTION))
         return run_ptxas(ptxas->data, line);
     return of_settings == PTXFIX_OK ? assemble(settings, ptxas->data, line) : (int)of_settings;
@@ -140,7 +146,9 @@ static int stand_in(struct settings *settings, struct command_line *line, ptxfix
 
 int main(int count, char **arguments) {
     struct settings settings;
-    struct command_line line = {.words = {.arguments = arguments + (count > 0), .is_plain = true}};
+    /* `nvcc --ptxas-prefix ptxfix-ptxas` runs "ptxfix-ptxas ptxas ...". */
+    const int skipped = count > 1 && strcmp(arguments[1], "ptxas") == 0 ? 2 : count > 0;
+    struct command_line line = {.words = {.arguments = arguments + skipped, .is_plain = true}};
     ptxfix_buffer ptxas = {0};
     exclude_program("/proc/self/exe");
     const int status = stand_in(&settings, &line, &ptxas);
