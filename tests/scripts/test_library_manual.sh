@@ -32,8 +32,17 @@ int main(int argc, char **argv) {
     return failed;
 }
 END
-read -ra flags <<<"${CFLAGS:-} ${LDFLAGS:-}"
-"${CC:-cc}" -std=c11 -Wall -Wextra -Werror "${flags[@]}" -Iinclude "$scratch/manual.c" \
+
+# With the flags that the library was built with.
+cc() {
+    local flags
+    read -ra flags <<<"${CFLAGS:-} ${LDFLAGS:-}"
+    command "${CC:-cc}" "${flags[@]}" "$@"
+}
+export -f cc
+
+python3 tests/scripts/test_readme.py . docs/library.md
+cc -std=c11 -Wall -Wextra -Werror -Iinclude "$scratch/manual.c" \
     "$BUILD/libptxfix.a" -pthread -ldl -lm -o "$scratch/manual"
 exits 0 "$scratch/manual"
 says "kernel.ptx:4: 0x2 is misaligned"

@@ -2,5 +2,5 @@
 # The commands that these pages show print what they show.
 . tests/scripts/lib.sh
 
-python3 tests/scripts/test_readme.py . docs/{address-spaces,addresses,cpu-device,info,instructions}.md \
+python3 tests/scripts/test_readme.py . docs/{address-spaces,addresses,building,cpu-device,info,instructions}.md \
     docs/{kernels,limits,linking,memory,messages,passes,repairs,run}.md
