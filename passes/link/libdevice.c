@@ -40,9 +40,12 @@ static const char *from_overload(struct arena *arena, const char *mangled) {
         return NULL;
     const char *types = stem + size;
     const bool is_float = types[strspn(types, "f")] == '\0';
-    return is_float || types[strspn(types, "d")] == '\0'
-               ? math_function(arena, (struct text){stem, size}, is_float)
-               : NULL;
+    struct text name = {stem, size};
+    /* These may be less exact, and need not be. */
+    if (text_starts_with(name, "native_") || text_starts_with(name, "half_"))
+        text_split(&name, '_');
+    return is_float || types[strspn(types, "d")] == '\0' ? math_function(arena, name, is_float)
+                                                         : NULL;
 }
 
 static const char *libdevice_function(struct arena *arena, const char *name) {

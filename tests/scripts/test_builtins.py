@@ -142,6 +142,29 @@ def add_functions_of_width(w, letter):
         )
 
 
+def add_opencl(letter, w, generate, read, write):
+    value = (w, generate)
+    functions = {
+        "3min": (2, min),
+        "3max": (2, max),
+        "5clamp": (3, lambda a, b, c: min(max(a, b), c)),
+    }
+    if letter in "fd":
+        functions["3mad"] = (3, lambda a, b, c: a * b + c)
+    for name, (count, function) in functions.items():
+        FUNCTIONS[f"_Z{name}{letter * count}"] = (
+            w,
+            [value] * count,
+            lambda *values, f=function: write(f(*(read(v, w) for v in values)), w),
+        )
+
+
+for w, (for_signed, for_unsigned, for_float) in {32: "ijf", 64: "lmd"}.items():
+    add_opencl(for_signed, w, lambda w=w: integer(w), signed, lambda v, _: v)
+    add_opencl(for_unsigned, w, lambda w=w: integer(w), lambda v, _: v, lambda v, _: v)
+    add_opencl(
+        for_float, w, lambda w=w: as_bits(random.randint(-99, 99) + 0.125, w), as_float, as_bits
+    )
 add_functions_of_width(32, "s")
 add_functions_of_width(64, "d")
 

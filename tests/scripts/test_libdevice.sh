@@ -10,6 +10,7 @@ cat >"$scratch/math.ptx" <<'PTX'
 .extern .func (.param .b32 y) expf(.param .b32 x);
 .extern .func (.reg .f32 y) llvm.sin.f32(.reg .f32 x);
 .extern .func (.param .b32 y) _Z3powff(.param .b32 a, .param .b32 b);
+.extern .func (.param .b32 y) _Z11native_sqrtf(.param .b32 x);
 .extern .func (.param .f64 y) cos(.param .f64 x);
 .visible .entry k(.param .u64 out)
 {
@@ -19,7 +20,8 @@ cat >"$scratch/math.ptx" <<'PTX'
 	call (%f0), __nv_expf, (0f3F800000);
 	call (%f1), expf, (0f40000000);
 	call (%f2), llvm.sin.f32, (0f3F800000);
-	call (%f3), _Z3powff, (0f40000000, 0f40400000);
+	call (%f3), _Z11native_sqrtf, (0f41100000);
+	call (%f3), _Z3powff, (0f40000000, %f3);
 	call (%d), cos, (1000000.0);
 	cvt.rn.f32.f64 %f4, %d;
 	ld.param.u64 %out, [out];
