@@ -116,6 +116,8 @@ class StandIn(Case):
         self.source.write_text(ADD.replace("%n, 1", "%m, 1"))
         self.assertIn("a.ptx:11:", self.stand_in("--check", status=1).stderr)
         self.assertIn("a.ptx (patched):11:", self.stand_in(f"--check {RULE}", status=1).stderr)
+        self.source.write_text(ADD.replace(".version 7.0", ".version 6.0"))
+        self.assertIn("passes to PTXFIX_OPTIONS", self.stand_in("--check", status=1).stderr)
         self.assertFalse(self.out.exists())
 
     def test_version_follows_the_rules(self):

@@ -110,6 +110,18 @@ static int judge_malformed(const char *ptxas, struct command_line *line) {
     return substitute(find_argument(line, OUTPUT), "", 0) == PTXFIX_OK ? run_ptxas(ptxas, line) : 0;
 }
 
+/* `check` ends with a command for the file, which a compiler has removed by the time it is read. */
+static ptxfix_status say(struct invocation *invocation) {
+    bool has_command = false;
+    const ptxfix_diagnostic *found;
+    for (size_t i = 0; (found = ptxfix_report_get(invocation->report, i)) != NULL; i++)
+        has_command |= found->code && strcmp(found->code, "repair") == 0;
+    const ptxfix_status status = flush_report(invocation, false);
+    if (has_command)
+        note("under ptxfix-ptxas, add those passes to PTXFIX_OPTIONS instead");
+    return status;
+}
+
 static int assemble(struct settings *settings, const char *ptxas, struct command_line *line) {
     for (size_t i = 0; i < line->count; i++) {
         if (line->items[i].role != INPUT)
@@ -119,7 +131,7 @@ static int assemble(struct settings *settings, const char *ptxas, struct command
         const int verdict = is_malformed ? judge_malformed(ptxas, line) : 0;
         if (verdict)
             return verdict;
-        status = worse(status, flush_report(&settings->invocation, false));
+        status = worse(status, say(&settings->invocation));
         if (status != PTXFIX_OK)
             return (int)status;
     }
