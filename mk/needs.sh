@@ -25,6 +25,7 @@ test        apt  libcmocka-dev             includes cmocka.h
 test        apt  patch                     runs patch
 python      pip  numpy                     imports numpy
 wheel       apt  python3-venv              $PYTHON -m ensurepip --version
+wheel       apt  git                       runs git
 ptxas       pip  nvidia-cuda-nvcc==13.0.*  has_ptxas
 other-ptxas pip  nvidia-cuda-nvcc-cu11==11.8.*  runs ptxas-11.8
 other-ptxas pip  nvidia-cuda-nvcc-cu12     runs ptxas-12

@@ -2,9 +2,9 @@
 # For `make test-wheel`: the wheel and a git URL, each in a new virtual environment far from the
 # source, repair and verify the README's example. It fetches packages.
 . tests/scripts/lib.sh
-root=$PWD
 wheel=$(realpath "$BUILD"/wheel/*manylinux*.whl)
 cp examples/make/reverse.ptx "$scratch"
+tar -xzf "$BUILD"/wheel/*.tar.gz -C "$scratch" --one-top-level=clone --strip-components=1
 cd "$scratch"
 
 # Runs a program of the environment, which can find no toolkit but its own.
@@ -36,9 +36,15 @@ assert ptxfix.assemble(pathlib.Path("reverse.ptx"), shared="tile") == open("a.cu
 test -e venv/lib/python3*/site-packages/ptxfix/libzstd.so.1
 echo "The wheel works."
 
+# A repository of the sources as they are now, committed or not.
+rm -r clone/generated clone/PKG-INFO
+git -C clone init -q
+git -C clone add .
+git -C clone -c user.name=test -c user.email= commit -qm Sources
+
 "$PYTHON" -m venv --clear venv
-exits 1 env RE2C=absent BISON=absent venv/bin/pip install "git+file://$root"
+exits 1 env RE2C=absent BISON=absent venv/bin/pip install "git+file://$scratch/clone"
 says "apt-get install re2c bison"
-exits 0 venv/bin/pip install "git+file://$root"
+exits 0 venv/bin/pip install "git+file://$scratch/clone"
 use
 echo "The git URL works."
