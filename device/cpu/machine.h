@@ -145,6 +145,22 @@ slot_words(const struct warp *warp, const struct row_slot *slot, uint32_t *restr
     return buffer;
 }
 
+/* The same for all 64 bits. */
+static ALWAYS_INLINE const struct row *
+slot_halves(const struct warp *warp, const struct row_slot *slot, struct row *restrict buffer) {
+    const struct row *row = slot_row(warp, slot);
+    if (slot->mask == UINT64_MAX && slot->flip + slot->addend == 0)
+        return row;
+    const struct row_slot upper = {slot->mask >> 32, slot->flip >> 32,
+                                   .addend = slot->addend >> 32};
+    FOR_ALL_LANES(lane) {
+        buffer->low[lane] = slot_apply_word(slot, row->low[lane]);
+        buffer->high[lane] =
+            slot_apply_word(&upper, row->high[lane]) + (buffer->low[lane] < (uint32_t)slot->addend);
+    }
+    return buffer;
+}
+
 static inline void slot_read_words(const struct warp *warp, const struct row_slot *slot,
                                    uint32_t *restrict values) {
     const struct row *row = slot_row(warp, slot);

@@ -32,10 +32,19 @@ struct memory_access {
     struct region_view last;
 };
 
-/* An access that must be aligned to its size. */
+/* An access that must be aligned to its size. An initializer would compile to a slow `rep stos`. */
 static inline struct memory_access access_of(struct warp *warp, enum space space,
                                              enum access_kind kind, uint64_t size) {
-    return (struct memory_access){warp, space, kind, size, .alignment = size};
+    struct memory_access access;
+    access.warp = warp;
+    access.space = space;
+    access.kind = kind;
+    access.size = access.alignment = size;
+    access.stage = STAGE_AT_ONCE;
+    access.completion = (struct epoch){0};
+    access.is_mbarrier = false;
+    access.last = (struct region_view){0};
+    return access;
 }
 
 /* ---- memory.c. The host's bytes are valid until the thread's stack grows. Any fault stops. ----

@@ -36,19 +36,42 @@
         }                                                                                          \
         slot_write_longs(warp, instruction->results, lanes, out);                                  \
     }
+/* Quicker for 64 bits: the expression on each half, and a carry from the LOW halves. */
+#define HALVES_OF(name, count, expression, carry)                                                  \
+    EXECUTOR(name##_halves) {                                                                      \
+        struct row buffers[count], out;                                                            \
+        const uint32_t *low[count], *high[count];                                                  \
+        UNROLLED for (uint32_t i = 0; i < (count); i++) {                                          \
+            const struct row *row = slot_halves(warp, &instruction->sources[i], &buffers[i]);      \
+            low[i] = row->low;                                                                     \
+            high[i] = row->high;                                                                   \
+        }                                                                                          \
+        FOR_ALL_LANES(lane) {                                                                      \
+            const uint32_t *const *in = low;                                                       \
+            out.low[lane] = (expression);                                                          \
+            in = high;                                                                             \
+            out.high[lane] = (expression) + (carry);                                               \
+        }                                                                                          \
+        words_merge(slot_row(warp, instruction->results)->low, lanes, out.low);                    \
+        words_merge(slot_row(warp, instruction->results)->high, lanes, out.high);                  \
+    }
+#define LOW(source) low[source][lane]
 #define A in[0][lane]
 #define B in[1][lane]
 #define C in[2][lane]
 #define BOTH(name, count, expression) WORDS(name, count, expression) LONGS(name, count, expression)
+#define CARRIED(name, count, expression, carry)                                                    \
+    WORDS(name, count, expression) HALVES_OF(name, count, expression, carry)
 
-BOTH(copy, 1, A)
-BOTH(add, 2, A + B)
-BOTH(subtract, 2, A - B)
+CARRIED(copy, 1, A, 0)
+LONGS(copy, 1, A)
+CARRIED(add, 2, A + B, LOW(0) + LOW(1) < LOW(0))
+CARRIED(subtract, 2, A - B, -(uint32_t)(LOW(0) < LOW(1)))
 BOTH(multiply, 2, (A * B))
 BOTH(multiply_add, 3, (A * B + C))
-BOTH(and, 2, (A & B))
-BOTH(or, 2, A | B)
-BOTH(xor, 2, A ^ B)
+CARRIED(and, 2, (A & B), 0)
+CARRIED(or, 2, A | B, 0)
+CARRIED(xor, 2, A ^ B, 0)
 BOTH(select, 3, B ^ ((A ^ B) & -C))
 WORDS(not, 1, ~A)
 WORDS(left, 2, B < 32 ? A << B : 0)
@@ -141,23 +164,24 @@ static void leave_pairs(struct arena *arena, const struct body *body,
 
 const struct semantics VECTOR_SEMANTICS[] = {
     {"mov", WORD "|f32", .execute = copy_words, .prepare = leave_pairs},
-    {"mov", LONG "|f64", .execute = copy_longs, .prepare = leave_pairs},
+    {"mov", LONG "|f64", .execute = copy_halves, .prepare = leave_pairs},
+    {"cvt", "u64|s64 " SET_ANY_INT, .execute = copy_halves},
     {"cvt", SET_ANY_INT " " SET_ANY_INT, .execute = copy_longs},
-    {"cvta", "[to] global u64", .execute = copy_longs},
+    {"cvta", "[to] global u64", .execute = copy_halves},
     {"add", WORD, .execute = add_words},
-    {"add", LONG, .execute = add_longs},
+    {"add", LONG, .execute = add_halves},
     {"sub", WORD, .execute = subtract_words},
-    {"sub", LONG, .execute = subtract_longs},
+    {"sub", LONG, .execute = subtract_halves},
     {"mul", "lo " WORD, .execute = multiply_words},
     {"mul", "lo|wide " SET_INT, .execute = multiply_longs},
     {"mad", "lo " WORD, .execute = multiply_add_words},
     {"mad", "lo|wide " SET_INT, .execute = multiply_add_longs},
     {"and", WORD, .execute = and_words},
-    {"and", LONG, .execute = and_longs},
+    {"and", LONG, .execute = and_halves},
     {"or", WORD, .execute = or_words},
-    {"or", LONG, .execute = or_longs},
+    {"or", LONG, .execute = or_halves},
     {"xor", WORD, .execute = xor_words},
-    {"xor", LONG, .execute = xor_longs},
+    {"xor", LONG, .execute = xor_halves},
     {"not", WORD, .execute = not_words},
     {"selp", WORD "|f32", .execute = select_words},
     {"selp", LONG "|f64", .execute = select_longs},
