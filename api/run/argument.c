@@ -279,12 +279,12 @@ static bool parse_aggregate(struct spec_reader *reader, struct argument *aggrega
     return take(&reader->cursor, '}') || bad_aggregate(reader, aggregate->label, "',' or '}'");
 }
 
-/* "&0+16"; the cursor is past the '&'. */
+/* "&0" or "&0+16"; the cursor is past the '&'. */
 static bool parse_alias(struct job *job, const char *cursor, struct argument *alias) {
     uint64_t offset = 0;
     alias->kind = ARGUMENT_ALIAS;
     alias->aliased = text_copy(job->arena, take_until(&cursor, "+"));
-    if (!take(&cursor, '+') || !text_to_u64(text_of(cursor), &offset)) {
+    if (take(&cursor, '+') && !text_to_u64(text_of(cursor), &offset)) {
         report_usage(job, NOWHERE, "%s: write &BUFFER+BYTES, such as '&0+16'", alias->label);
         return false;
     }
@@ -298,7 +298,7 @@ bool argument_parse(struct job *job, const char *label, const char *text, uint32
         (struct argument){.label = label, .text = text, .kind = ARGUMENT_SCALAR, .alignment = 1};
     struct spec_reader reader = {job, text, address_bytes == 4 ? TYPE_B32 : TYPE_B64, 0};
     const bool is_pointed = take(&reader.cursor, '&');
-    if (is_pointed && !strchr(text, '{') && strchr(text, '+'))
+    if (is_pointed && !strchr(text, '{'))
         return parse_alias(job, reader.cursor, argument);
     if (is_pointed || take(&reader.cursor, '{'))
         return (is_pointed ? parse_pointed : parse_aggregate)(&reader, argument) &&

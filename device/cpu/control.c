@@ -45,7 +45,9 @@ static void execute_trap(struct warp *warp, const struct instruction *instructio
 
 static void execute_sleep(struct warp *warp, const struct instruction *instruction,
                           uint32_t lanes) {
-    warp->machine->clock += slot_read(warp, instruction->sources, lowest_lane(lanes));
+    const uint64_t nanoseconds = slot_read(warp, instruction->sources, lowest_lane(lanes));
+    warp->machine->clock += nanoseconds;
+    warp->slept += nanoseconds;
     warp_poll(warp);
 }
 

@@ -46,6 +46,7 @@ struct warp {
     const struct instruction *current, *next;
     const struct instruction *failed_wait; /* the latest on an mbarrier, and by which lane */
     uint32_t failed_lane;
+    uint64_t slept;       /* nanoseconds, since the block last made progress */
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
     int64_t time_slice;   /* instructions left in this turn */
     struct row *banks[2]; /* by slot.in_frame */
@@ -71,7 +72,8 @@ struct block {
     uint32_t mbarrier_updates;                /* a sign that waiting threads may get further */
     uint64_t accesses;                        /* to memory, other than to an mbarrier */
     struct warp *failed_waiter;               /* the first to fail an mbarrier's wait this round */
-    uint64_t idle_state;       /* a checksum, after the last round without progress */
+    uint64_t progress;         /* the sum of those two counts, after the last such round */
+    uint64_t idle_state;       /* a checksum, if that round made no progress */
     struct block_order *order; /* the race detector's */
 };
 
@@ -255,7 +257,8 @@ uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, enum space space, uint64_
 void mbarrier_count(struct warp *warp, uint32_t lane, uint8_t *mbarrier, int64_t arrivals,
                     int64_t bytes);
 /* After a round in which no mbarrier changed. Stops if a wait failed in it, and the block is just
- * as the last such round left it. A loop that counts its tries, or reads a clock, never is. */
+ * as the last such round left it. A loop that counts its tries, or reads a clock, never is, and
+ * stops when it has slept for as long as the launch may take. */
 void check_idle_block(struct block *block);
 /* Names the mbarrier's current phase to the race detector. */
 const void *mbarrier_phase_key(const uint8_t *mbarrier);

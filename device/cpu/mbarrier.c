@@ -166,9 +166,7 @@ void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruct
 
 /* Of all that decides what the block does next, while it accesses nothing but mbarriers. */
 static uint64_t block_state(const struct block *block) {
-    const uint64_t counts[] = {block->accesses, block->mbarrier_updates, block->cluster_phase};
-    uint64_t state = checksum_add(0, counts, sizeof counts);
-    state = checksum_add(state, block->barriers, sizeof block->barriers);
+    uint64_t state = checksum_add(block->cluster_phase, block->barriers, sizeof block->barriers);
     for (const struct warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
         state = checksum_add(state, &warp->ready, sizeof warp->ready);
         state = checksum_add(state, warp->fixed, sizeof warp->fixed);
@@ -186,14 +184,28 @@ void check_idle_block(struct block *block) {
     struct warp *warp = block->failed_waiter;
     if (!warp)
         return;
-    const uint64_t earlier = block->idle_state;
-    block->idle_state = block_state(block);
-    if (block->idle_state != earlier)
+    const uint64_t earlier = block->idle_state,
+                   progress = block->accesses + block->mbarrier_updates;
+    if (block->progress != progress) {
+        block->progress = progress;
+        block->idle_state = 0;
+        for (uint32_t i = 0; i < block->warp_count; i++)
+            block->warps[i].slept = 0;
         return;
+    }
+    static const char REMEDY[] =
+        "check the phase, the count that mbarrier.init was given, and the bytes of expect_tx";
+    const double timeout = warp->machine->launch->timeout;
+    block->idle_state = block_state(block);
     warp->current = warp->failed_wait;
-    fault(warp, warp->failed_lane, "deadlock",
-          "check the phase, the count that mbarrier.init was given, and the bytes of expect_tx",
-          "this wait can never succeed: no thread is left to complete the mbarrier's phase");
+    if (block->idle_state == earlier)
+        fault(warp, warp->failed_lane, "deadlock", REMEDY,
+              "this wait can never succeed: no thread is left to complete the mbarrier's phase");
+    if (timeout > 0 && (double)warp->slept * 1e-9 > timeout)
+        fault(warp, warp->failed_lane, "deadlock", REMEDY,
+              "this wait has slept for the %g s of --timeout, and no thread of its block has "
+              "arrived or accessed memory",
+              timeout);
 }
 
 SHARED_OPERATION(mbarrier_pending_count) {

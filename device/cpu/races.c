@@ -100,6 +100,9 @@ static const char *remedy_for(const struct stamp *earlier, const struct stamp *l
     if (earlier->flags & STAMP_ASYNC)
         return "wait for it first, with wait_group or its mbarrier; after a wait_group, other "
                "warps also need a barrier";
+    if (later->flags & STAMP_ASYNC)
+        return "if the other access is meant to come after this one, make it wait, with wait_group "
+               "or the mbarrier; if before, put a barrier between them";
     return earlier->block == later->block
                ? "put a barrier between them, or make both atomic"
                : "blocks are ordered only by atomics, or by release and acquire at .gpu scope";

@@ -234,7 +234,6 @@ static void block_start(struct machine *machine, struct block *block, uint64_t i
     split_index(index, machine->launch->grid, block->id);
     block->index = (uint32_t)index;
     block->cluster_arrivals = 0;
-    block->idle_state = 0;
     for (uint32_t i = 0; i < block->shared.regions.count; i++) {
         struct region *region = &block->shared.regions.items[i];
         memset(region->written, region->starts_defined, region->size);
