@@ -24,4 +24,10 @@ const struct requirement *directive_needs(struct text name);
 /* Those that demand anything. */
 feature_vector module_features(struct job *job, const struct module *module);
 
+/* For one thread that meets instructions in the order of the text. */
+struct survey *survey_new(struct arena *arena, const struct module *module);
+/* Whether an instruction of that form uses a feature that none before it did. */
+bool survey_finds_news(struct survey *survey, const struct function *function,
+                       const struct statement *statement, const struct form *form);
+
 #endif

@@ -38,7 +38,9 @@ static bool is_access_through(const bool *slice, const bool *tracked,
            is_in_slice(slice, tracked, operand_items(address));
 }
 
-const bool *slice_find(struct arena *arena, const struct function *function, const bool *tracked) {
+/* Sets `members`, by statement, unless it is NULL. */
+static const bool *grow_slice(struct arena *arena, const struct function *function,
+                              const bool *tracked, bool *members) {
     const struct body *body = &function->body;
     bool *slice = NEW_ARRAY(arena, bool, body->register_count);
     for (uint32_t walk = 0; walk < MOST_WALKS; walk++) {
@@ -46,6 +48,8 @@ const bool *slice_find(struct arena *arena, const struct function *function, con
         for (uint32_t i = 0; i < body->statement_count; i++) {
             const struct statement *statement = &body->statements[i];
             const uint32_t uses = count_uses(slice, tracked, statement);
+            if (members)
+                members[i] = uses > 0;
             if (!uses || (uses == 1 && is_access_through(slice, tracked, statement)))
                 continue;
             if (!is_copy_or_sum(statement))
@@ -62,4 +66,24 @@ const bool *slice_find(struct arena *arena, const struct function *function, con
             return has_other_source ? NULL : slice;
     }
     return NULL;
+}
+
+const bool *slice_find(struct arena *arena, const struct function *function, const bool *tracked) {
+    return grow_slice(arena, function, tracked, NULL);
+}
+
+bool slice_mark(struct arena *arena, const struct function *function, const bool *tracked,
+                bool *marks) {
+    if (!grow_slice(arena, function, tracked, marks))
+        return false;
+    bool has_ended = false;
+    for (uint32_t i = 0; i < function->body.statement_count; i++) {
+        const struct statement *statement = &function->body.statements[i];
+        const bool ends = statement->kind == STATEMENT_INSTRUCTION &&
+                          (statement->opcode->mnemonic == OP_UNKNOWN ||
+                           (statement->opcode->effects & (EFFECT_JUMPS | EFFECT_LEAVES)));
+        marks[i] |= ends || has_ended;
+        has_ended = ends;
+    }
+    return true;
 }

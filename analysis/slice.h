@@ -10,5 +10,9 @@
 const bool *slice_find(struct arena *arena, const struct function *function, const bool *tracked);
 /* Whether a statement names one of those registers, or of those variables. */
 bool slice_has(const bool *slice, const bool *tracked, const struct statement *statement);
+/* Marks the statements of the slice, and the first and last of each block, which keep the control
+ * flow as it is. False if there is no slice. */
+bool slice_mark(struct arena *arena, const struct function *function, const bool *tracked,
+                bool *marks);
 
 #endif

@@ -8,6 +8,7 @@
 #include "api/search/search.h"
 #include "binary/ptxas/ptxas.h"
 #include "checks/checks.h"
+#include "parser/parser.h"
 #include "passes/format.h"
 #include "passes/pipeline.h"
 #include "support/diff.h"
@@ -20,11 +21,46 @@ struct api_call {
     const char *path;
 };
 
-static ptxfix_status perform(void (*work)(struct job *job, void *context), struct api_call command,
+typedef void command_function(struct job *job, void *context);
+
+struct performance {
+    command_function *work;
+    struct api_call *calls[2]; /* the first is the work's context; the second may be NULL */
+};
+
+static command_function rewrite, check;
+
+static struct sieve sieve_for(struct job *job, command_function *work) {
+    if (work == check)
+        return check_sieve(job);
+    return work == rewrite && !options_get(job->options, OPTION_FORMAT) &&
+                   !options_get(job->options, OPTION_REPAIR)
+               ? pipeline_sieve(job)
+               : NO_SIEVE;
+}
+
+static void parse_and_work(struct job *job, void *context) {
+    const struct performance *performance = context;
+    for (size_t i = 0; i < COUNT_OF(performance->calls); i++) {
+        struct api_call *call = performance->calls[i];
+        const struct unparsed *text = call && call->module ? call->module->unparsed : NULL;
+        if (!text)
+            continue;
+        ptxfix_module *parsed = NEW(job->arena, ptxfix_module);
+        parsed->ptx = parse_file(job, job->arena, text->name, text->bytes, text->is_mapped,
+                                 sieve_for(job, performance->work));
+        call->module = parsed;
+    }
+    if (!job_failed(job))
+        performance->work(job, performance->calls[0]);
+}
+
+static ptxfix_status perform(command_function *work, struct api_call command,
                              const ptxfix_options *options, ptxfix_report *report) {
     if (command.result)
         *command.result = (ptxfix_buffer){0};
-    return job_run(options_settings(options), report, work, &command);
+    return job_run(options_settings(options), report, parse_and_work,
+                   &(struct performance){work, {&command}});
 }
 
 static void publish(struct job *job, const struct api_call *command, struct text text) {
@@ -177,11 +213,13 @@ struct search {
     size_t count;
 };
 
-static ptxfix_status perform_search(void (*work)(struct job *job, void *context),
-                                    struct search search, const ptxfix_options *options,
-                                    size_t *count, ptxfix_report *report) {
+static ptxfix_status perform_search(command_function *work, struct search search,
+                                    const ptxfix_options *options, size_t *count,
+                                    ptxfix_report *report) {
     *search.call.result = (ptxfix_buffer){0};
-    const ptxfix_status status = job_run(options_settings(options), report, work, &search);
+    const ptxfix_status status =
+        job_run(options_settings(options), report, parse_and_work,
+                &(struct performance){work, {&search.call, &search.other}});
     *count = status == PTXFIX_OK ? search.count : 0;
     return status;
 }

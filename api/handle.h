@@ -5,10 +5,17 @@
 #include "binary/binary.h"
 #include "binary/template/template.h"
 
-/* Exactly one of `ptx`, `bindable` and `binary` is set. */
+struct unparsed {
+    const char *name;
+    struct text bytes;
+    bool is_mapped;
+};
+
+/* Exactly one of `ptx`, `unparsed`, `bindable` and `binary` is set. */
 struct ptxfix_module {
     struct arena *arena;
     const struct module *ptx;
+    const struct unparsed *unparsed;
     const struct cubin_template *bindable;
     const struct binary *binary;
 };

@@ -11,7 +11,7 @@ struct opening {
     const char *name;
     struct text bytes;
     ptxfix_module **module;
-    bool is_mapped;
+    bool is_mapped, defers_parse;
 };
 
 /* The arena stays the job's until the end, so that any failure frees it. */
@@ -22,8 +22,11 @@ static void adopt(struct job *job, struct arena *arena, const struct opening *ca
         module->bindable = template_read(job, arena, name, call->bytes);
     else if (binary_recognize(call->bytes))
         module->binary = binary_read(job, arena, name, call->bytes, call->is_mapped);
+    else if (call->defers_parse)
+        module->unparsed = arena_copy(arena, &(struct unparsed){name, call->bytes, call->is_mapped},
+                                      1, sizeof(struct unparsed));
     else
-        module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped);
+        module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped, NO_SIEVE);
     if (job_failed(job))
         return;
     module->arena = arena;
@@ -50,7 +53,7 @@ ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
                           ptxfix_report *report) {
     *module = NULL;
     return job_run(options_settings(options), report, open_bytes,
-                   &(struct opening){name ? name : "<memory>", {data, size}, module, false});
+                   &(struct opening){name ? name : "<memory>", {data, size}, .module = module});
 }
 
 static void open_file(struct job *job, void *context) {
@@ -72,6 +75,13 @@ ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
     *module = NULL;
     return job_run(options_settings(options), report, open_file,
                    &(struct opening){.name = path, .module = module});
+}
+
+ptxfix_status ptxfix_open_unparsed(const char *path, const ptxfix_options *options,
+                                   ptxfix_module **module, ptxfix_report *report) {
+    *module = NULL;
+    return job_run(options_settings(options), report, open_file,
+                   &(struct opening){.name = path, .module = module, .defers_parse = true});
 }
 
 void ptxfix_close(ptxfix_module *module) {

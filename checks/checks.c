@@ -1,6 +1,10 @@
 /* `check`: every check in turn, then the one command that makes the safe repairs. */
 #include "checks/checks.h"
 
+#include "analysis/features.h"
+#include "analysis/legality.h"
+#include "checks/suspects.h"
+#include "parser/parser.h"
 #include "passes/passes.h"
 
 #include <string.h>
@@ -51,7 +55,30 @@ void check_faults(struct job *job, const struct module *module) {
         checks[i](job, module);
 }
 
+/* A kernel is judged as it is parsed, and only the instructions that a check may speak of stay. */
+static bool mark_notable(struct sifter *sifter, const struct function *function, bool *keeps) {
+    if (!kernel_is_cleared(sifter->scratch, function))
+        return false;
+    if (!sifter->state)
+        sifter->state = survey_new(sifter->arena, sifter->module);
+    for (uint32_t i = 0; i < function->body.statement_count; i++) {
+        const struct statement *statement = &function->body.statements[i];
+        if (statement->kind != STATEMENT_INSTRUCTION)
+            continue;
+        const struct form *form = instruction_form(function, statement);
+        keeps[i] = !form || survey_finds_news(sifter->state, function, statement, form);
+    }
+    return true;
+}
+
+struct sieve check_sieve(const struct job *job) {
+    return options_get(job->options, OPTION_RACES) ? NO_SIEVE
+                                                   : (struct sieve){"check", .marks = mark_notable};
+}
+
 void check_module(struct job *job, const struct module *module) {
+    if (entry_calls_have_work(job, module))
+        module = module_in_full(job, module);
     check_bytes(job, module);
     check_faults(job, module);
 }

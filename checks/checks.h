@@ -3,7 +3,7 @@
 #define CHECKS_CHECKS_H
 
 #include "api/options/options.h"
-#include "ir/module.h"
+#include "parser/sieve.h"
 
 typedef void check_function(struct job *job, const struct module *module);
 
@@ -23,7 +23,10 @@ reporter *report_unlinked(const struct job *job);
 /* Every check of the text, as it is once its bytes are cleaned. */
 void check_faults(struct job *job, const struct module *module);
 
-/* The same, and the faults of its bytes. */
+/* For the parse of a module that only check_module will see. A check that reads instructions must
+ * have this keep them, or ask for module_in_full. */
+struct sieve check_sieve(const struct job *job);
+/* Every check of the text, and the faults of its bytes. */
 void check_module(struct job *job, const struct module *module);
 /* Prints the command that makes job->repairs. */
 void check_report_command(struct job *job, const struct source *source);

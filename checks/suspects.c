@@ -146,7 +146,7 @@ static bool has_frame(const struct function *kernel) {
     return false;
 }
 
-static bool kernel_is_suspect(struct arena *scratch, const struct function *kernel) {
+static bool sweeps_find_suspect(struct arena *scratch, const struct function *kernel) {
     const struct body *body = &kernel->body;
     struct sweep sweep = {kernel, NEW_ARRAY(scratch, uint32_t, body->register_count), 0, true};
     for (uint32_t round = 0; round < MOST_SWEEPS && sweep.is_stale; round++) {
@@ -158,6 +158,14 @@ static bool kernel_is_suspect(struct arena *scratch, const struct function *kern
                 return true;
     }
     return sweep.is_stale;
+}
+
+static bool can_be_swept(const struct function *function) {
+    return function->is_kernel && !function->body.call_count && !has_frame(function);
+}
+
+bool kernel_is_cleared(struct arena *scratch, const struct function *function) {
+    return can_be_swept(function) && !sweeps_find_suspect(scratch, function);
 }
 
 /* Most kernels touch only buffers that they are given, and then nothing can be proved wrong. */
@@ -188,9 +196,9 @@ bool group_is_suspect(struct arena *scratch, const struct flow_plan *plan, uint3
     const struct adjacency members = plan->groups.members;
     const struct function *const *functions = plan->groups.module->functions;
     const struct function *first = functions[members.nodes[members.first[group]]];
-    if (first->is_kernel && !first->body.call_count && !plan->groups.called[first->index] &&
-        members.first[group + 1] - members.first[group] == 1 && !has_frame(first))
-        return kernel_is_suspect(scratch, first);
+    if (!plan->groups.called[first->index] &&
+        members.first[group + 1] - members.first[group] == 1 && can_be_swept(first))
+        return !first->body.is_abridged && sweeps_find_suspect(scratch, first);
     for (uint32_t i = members.first[group]; i < members.first[group + 1]; i++)
         if (may_have_fault(functions[members.nodes[i]]))
             return true;

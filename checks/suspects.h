@@ -11,6 +11,8 @@ static inline uint32_t access_bytes(const struct opcode *opcode) {
     return type_size(opcode->types[0]) * opcode->vector_length;
 }
 
+/* True only for a kernel without calls, in which pointer flow would find no fault. */
+bool kernel_is_cleared(struct arena *scratch, const struct function *function);
 /* False only if pointer flow would find no fault in any access of the group. */
 bool group_is_suspect(struct arena *scratch, const struct flow_plan *plan, uint32_t group);
 

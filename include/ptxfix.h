@@ -116,6 +116,10 @@ PTXFIX_API ptxfix_status ptxfix_open(const void *data, size_t size, const char *
  * replaced or removed, but not changed in place. */
 PTXFIX_API ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
                                           ptxfix_module **module, ptxfix_report *report);
+/* The same, but PTX is parsed, and its syntax errors are reported, by each call that takes it. For
+ * one rewrite or check of a large file, that takes less time and a fraction of the memory. */
+PTXFIX_API ptxfix_status ptxfix_open_unparsed(const char *path, const ptxfix_options *options,
+                                              ptxfix_module **module, ptxfix_report *report);
 PTXFIX_API void ptxfix_close(ptxfix_module *module);
 
 /* Runs the passes that `options` ask for. The module itself does not change. */

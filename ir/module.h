@@ -173,6 +173,7 @@ struct body {
     uint32_t statement_count, operand_count, symbol_count, register_count, reference_count;
     uint32_t module_use_count, call_count;
     bool has_narrow_registers; /* each takes two bytes, not four */
+    bool is_abridged;          /* it may lack instructions: see parser/sieve.h */
 };
 
 /* Between a header and its body: ".maxntid 64, 1, 1", ".noreturn", ".pragma "...";". */
@@ -226,6 +227,8 @@ struct module {
     const struct function *const *functions; /* prototypes and definitions, in order */
     uint32_t function_count;
     struct table names; /* from a name to its canonical index in top.symbols */
+    const char
+        *abridged_for; /* the only reader that its bodies are fit for; NULL if they are whole */
 };
 
 /* ---- Queries ---- */

@@ -80,10 +80,14 @@ struct part {
 };
 
 #define MOST_PARTS 32
+#define OPCODE_WORDS 3
 
 /* An instruction as compilers write it: on one line, with no comment and no expression. */
 struct plain_instruction {
-    struct span span, opcode;
+    struct span span;
+    struct span opcode; /* any word: see lexer_is_opcode */
+    /* Its bytes, and zeros after them. All zero if it is too long, or too near the limit. */
+    uint64_t opcode_words[OPCODE_WORDS];
     bool guarded; /* by the first item */
     uint32_t item_count, operand_count;
     struct part items[MOST_PARTS], operands[MOST_PARTS];
@@ -92,6 +96,8 @@ struct plain_instruction {
 /* Each is false, having read nothing, if the next statement is anything else. */
 bool lexer_plain_label(struct lexer *lexer, struct span *name);
 bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *instruction);
+/* Whether the word that lexer_plain_instruction took for an opcode is one. */
+bool lexer_is_opcode(const struct lexer *lexer, struct span word);
 
 /* The tokens of `span`, with one space for each gap, and so without comments. */
 void lexer_one_line(struct builder *out, const struct source *source, struct span span);

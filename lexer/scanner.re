@@ -258,12 +258,45 @@ static inline const uint8_t *past_gap(const uint8_t *at) {
     }
 }
 
-static inline const uint8_t *past_opcode(const uint8_t *at) {
+static const uint8_t *past_opcode(const uint8_t *at) {
     const uint8_t *marker = at;
     /*!re2c
         [a-z] follow* dot_word* / [ \t;] { return at; }
         *                               { return NULL; }
     */
+}
+
+bool lexer_is_opcode(const struct lexer *lexer, struct span word) {
+    const uint8_t *const text = (const uint8_t *)lexer->text;
+    return past_opcode(text + word.start) == text + word.end;
+}
+
+/* All ones in the bytes before a word's first space, control character or ';'. */
+static inline uint64_t before_separator(uint64_t word) {
+    const uint64_t separators =
+        ((word - EACH_BYTE('!')) | ((word ^ EACH_BYTE(';')) - EACH_BYTE(1))) & EACH_BYTE(0x80);
+    return ((separators & -separators) >> 7) - 1;
+}
+
+/* A module has few opcodes, so its parser knows most of them by their bytes alone. These are taken
+ * with no branch on their number. */
+static ALWAYS_INLINE const uint8_t *scan_opcode(const struct lexer *lexer, const uint8_t *start,
+                                                uint64_t words[OPCODE_WORDS]) {
+    if ((size_t)(start - (const uint8_t *)lexer->text) + 8 * OPCODE_WORDS <= lexer->limit) {
+        uint64_t goes_on = UINT64_MAX;
+        uint32_t size = 0;
+#pragma GCC unroll 4
+        for (uint32_t i = 0; i < OPCODE_WORDS; i++) {
+            const uint64_t word = eight_bytes(start + 8 * i), kept = before_separator(word) & goes_on;
+            words[i] = word & kept;
+            size += (uint32_t)((kept & EACH_BYTE(1)) * EACH_BYTE(1) >> 56);
+            goes_on = -(kept >> 63);
+        }
+        if (!goes_on)
+            return start[size] == ' ' || start[size] == '\t' || start[size] == ';' ? start + size : NULL;
+    }
+    memset(words, 0, OPCODE_WORDS * sizeof *words);
+    return past_opcode(start);
 }
 
 bool lexer_plain_label(struct lexer *lexer, struct span *name) {
@@ -292,7 +325,8 @@ bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plai
         if (!opcode || !last_item_is(plain, TOKEN_WORD, '!') || *opcode++ != ' ')
             return false;
     }
-    const uint8_t *at = past_opcode(opcode);
+    const uint8_t *at =
+        (uint8_t)(*opcode - 'a') < 26 ? scan_opcode(lexer, opcode, plain->opcode_words) : NULL;
     if (!at)
         return false;
     plain->opcode = span_of(text, opcode, at);

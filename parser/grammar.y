@@ -335,8 +335,9 @@ guard
     ;
 
 opcode
-    : WORD                      { $$ = intern_opcode(parser, parser_text(parser, @1), @1); }
-    | spaced_opcode             { $$ = intern_opcode(parser, builder_text(&parser->spelling), @1); }
+    : WORD                      { $$ = intern_opcode(parser, parser_text(parser, @1), @1).opcode; }
+    | spaced_opcode             { $$ = intern_opcode(parser, builder_text(&parser->spelling),
+                                                     @1).opcode; }
     ;
 
 spaced_opcode

@@ -12,6 +12,7 @@ struct bodies {
     const struct module *module;
     struct function *const *functions;
     error_vector *errors; /* by function */
+    struct sieve sieve;
     uint32_t unclosed_body;
     uint32_t largest, share; /* in bytes: the largest body, and the bodies that one thread gets */
 };
@@ -37,7 +38,11 @@ static struct parser *new_body_parser(const struct worker *worker, const struct 
         bits++;
     parser->recent_opcodes = NEW_ARRAY(parser->work, struct recent_opcode, (size_t)1 << bits);
     parser->recent_opcode_shift = 64 - bits;
-    arena_expect(parser->arena, (size_t)bodies->share / 8 * IR_EIGHTHS_PER_BYTE);
+    parser->sieve = bodies->sieve;
+    parser->sifter =
+        (struct sifter){bodies->module, bodies->sieve.context, parser->work, parser->scratch, NULL};
+    if (!bodies->sieve.reader)
+        arena_expect(parser->arena, (size_t)bodies->share / 8 * IR_EIGHTHS_PER_BYTE);
     const uint32_t statements = bodies->largest / BYTES_PER_STATEMENT;
     VECTOR_RESERVE(parser->work, &parser->draft.statements, statements);
     VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements);
@@ -65,7 +70,7 @@ static void begin_body(struct parser *parser, const struct function *function, b
     arena_reset(parser->scratch);
     parser->scope = (struct scope){.near_limit = span.end - span.start};
     parser->errors = (error_vector){0};
-    parser->stopped = false;
+    parser->stopped = parser->has_instruction = false;
     parser->lexer.cursor = span.start + 1;
     parser->lexer.limit = span.end - is_closed;
     for (uint32_t i = 0; i < function->body.symbol_count; i++)
@@ -86,6 +91,14 @@ static void explain_unclosed(struct parser *parser, const struct function *funct
     parser->errors.count = 1;
 }
 
+static void finish_body(struct parser *parser, struct function *function) {
+    scope_finish(parser);
+    const bool is_abridged =
+        parser->sieve.marks ? sift_draft(parser, function) : parser->sieve.wants != NULL;
+    function->body = keep_draft(parser);
+    function->body.is_abridged = is_abridged;
+}
+
 static void parse_body(struct worker *worker, uint32_t index) {
     const struct bodies *bodies = worker->shared;
     struct function *function = bodies->functions[index];
@@ -102,7 +115,7 @@ static void parse_body(struct worker *worker, uint32_t index) {
     if (parser->errors.count)
         bodies->errors[index] = parser->errors;
     else
-        finish_body(parser, &function->body);
+        finish_body(parser, function);
     function_read_past(function);
 }
 
@@ -125,7 +138,7 @@ const char *parse_new_body(struct parser *parser, struct arena *arena, const str
         *where = parser->errors.items[0].span;
         return parser->errors.items[0].message;
     }
-    finish_body(parser, &function->body);
+    finish_body(parser, function);
     return NULL;
 }
 
@@ -170,11 +183,13 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
     return any;
 }
 
-static struct module *parse(struct job *job, struct arena *arena, const struct source *source) {
+static struct module *parse(struct job *job, struct arena *arena, const struct source *source,
+                            struct sieve sieve) {
     struct module *module = NEW(arena, struct module);
     module->source = source;
     module->original = (struct text){source->text, source->size};
     module->header.address_size = 64;
+    module->abridged_for = sieve.reader;
 
     struct arena *work = arena_child(arena);
     struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
@@ -184,14 +199,16 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     module->functions = (const struct function *const *)top->functions.items;
     module->function_count = top->functions.count;
     if (top->errors.count == 0) {
-        finish_body(top, &module->top);
+        scope_finish(top);
+        module->top = keep_draft(top);
         link_aliases(&module->top, top->functions.items);
     } else {
         module->top.symbols = top->draft.symbols.items;
+        sieve = NO_SIEVE;
     }
 
     struct bodies bodies = {module, top->functions.items,
-                            NEW_ARRAY(work, error_vector, module->function_count),
+                            NEW_ARRAY(work, error_vector, module->function_count), sieve,
                             .unclosed_body = top->tokens.unclosed_body};
     const uint32_t threads = parallel_threads(job, source->size);
     measure_bodies(&bodies, threads);
@@ -203,23 +220,41 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
 
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source) {
-    return parse(job, arena, source);
+    return parse(job, arena, source, NO_SIEVE);
+}
+
+const struct module *parse_abridged(struct job *job, struct arena *arena,
+                                    const struct source *source, struct sieve sieve) {
+    return parse(job, arena, source, sieve);
+}
+
+const struct module *module_in_full(struct job *job, const struct module *module) {
+    if (!module->abridged_for)
+        return module;
+    struct module *whole = parse(job, job->arena, module->source, NO_SIEVE);
+    /* Only a mapped file that has changed meanwhile can fail the second time. */
+    if (!whole)
+        return module;
+    whole->original = module->original;
+    whole->byte_faults = module->byte_faults;
+    whole->byte_fault_count = module->byte_fault_count;
+    return whole;
 }
 
 const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
                                  struct text bytes) {
-    return parse_file(job, arena, name, bytes, false);
+    return parse_file(job, arena, name, bytes, false, NO_SIEVE);
 }
 
 const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
-                                struct text bytes, bool is_mapped) {
+                                struct text bytes, bool is_mapped, struct sieve sieve) {
     struct source *source = NEW(arena, struct source);
     *source = (struct source){name, bytes.data, (uint32_t)bytes.size,
                               .mapping = is_mapped ? bytes : (struct text){0}};
     struct clean_text clean;
     if (!bytes_clean(job, arena, source, &clean))
         return NULL;
-    struct module *module = parse(job, arena, clean.source);
+    struct module *module = parse(job, arena, clean.source, sieve);
     if (module) {
         module->original = bytes;
         module->byte_faults = clean.faults;

@@ -3,7 +3,7 @@
 #ifndef PARSER_PARSER_H
 #define PARSER_PARSER_H
 
-#include "ir/module.h"
+#include "parser/sieve.h"
 #include "support/job.h"
 
 /* Parses what a user gave: names other kinds of file, and cleans the bytes that ptxas refuses.
@@ -13,10 +13,15 @@ const struct module *parse_bytes(struct job *job, struct arena *arena, const cha
                                  struct text bytes);
 /* The same, for bytes that may be a mapping (see mapping.h). */
 const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
-                                struct text bytes, bool is_mapped);
+                                struct text bytes, bool is_mapped, struct sieve sieve);
 /* Parses text that is known to be clean, such as the emitter's. */
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source);
+/* The same, through a sieve. */
+const struct module *parse_abridged(struct job *job, struct arena *arena,
+                                    const struct source *source, struct sieve sieve);
+/* `module` itself or, if it is abridged, a whole one in the job's arena. */
+const struct module *module_in_full(struct job *job, const struct module *module);
 
 /* For new text of single functions, on any one thread. It keeps the opcodes that it has seen. */
 struct parser *parser_for_bodies(struct arena *arena);

@@ -3,8 +3,6 @@
  * that both paths agree. */
 #include "parser/state.h"
 
-#include <string.h>
-
 /* The index of a register such as `%rd12`, or NO_INDEX if it takes the full search. */
 static ALWAYS_INLINE uint32_t recent_register(struct parser *parser, const struct part *name) {
     struct recent_range *recent =
@@ -57,25 +55,26 @@ static ALWAYS_INLINE void set_scalar(struct parser *parser, const struct part *p
         set_other_scalar(parser, part, operand);
 }
 
-/* Has no branch that depends on the opcode's length, which a processor cannot predict. */
-static ALWAYS_INLINE const struct opcode *recent_opcode(struct parser *parser, struct span span) {
-    static const char kept[32] = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff";
-    const struct text spelling = parser_text(parser, span);
-    uint64_t words[2], masks[2];
-    if (spelling.size > sizeof words || span.start + sizeof words > parser->lexer.limit)
-        return intern_opcode(parser, spelling, span);
-    memcpy(words, spelling.data, sizeof words);
-    memcpy(masks, kept + sizeof words - spelling.size, sizeof masks);
-    const uint64_t first = words[0] & masks[0], second = words[1] & masks[1];
-    const uint64_t hash =
-        first * UINT64_C(0x9e3779b97f4a7c15) + second * UINT64_C(0xc2b2ae3d27d4eb4f);
+/* Has no opcode if the word is none. */
+static ALWAYS_INLINE struct known_opcode recent_opcode(struct parser *parser,
+                                                       const struct plain_instruction *plain) {
+    const uint64_t *words = plain->opcode_words;
+    const uint64_t hash = words[0] * UINT64_C(0x9e3779b97f4a7c15) +
+                          (words[1] + words[2]) * UINT64_C(0xc2b2ae3d27d4eb4f);
     struct recent_opcode *recent = &parser->recent_opcodes[hash >> parser->recent_opcode_shift];
-    if (recent->words[0] != first || recent->words[1] != second)
-        *recent = (struct recent_opcode){{first, second}, intern_opcode(parser, spelling, span)};
-    return recent->opcode;
+    if (words[0] && recent->words[0] == words[0] && recent->words[1] == words[1] &&
+        recent->words[2] == words[2])
+        return recent->known;
+    if (!lexer_is_opcode(&parser->lexer, plain->opcode))
+        return (struct known_opcode){0};
+    *recent = (struct recent_opcode){
+        {words[0], words[1], words[2]},
+        intern_opcode(parser, parser_text(parser, plain->opcode), plain->opcode)};
+    return recent->known;
 }
 
-static void add_plain(struct parser *parser, const struct plain_instruction *plain) {
+static void add_plain(struct parser *parser, const struct plain_instruction *plain,
+                      const struct opcode *opcode) {
     struct draft *draft = &parser->draft;
     VECTOR_RESERVE(parser->work, &draft->operands, 2 * MOST_PARTS);
     struct operand *items = draft->operands.items + draft->operands.count;
@@ -96,7 +95,7 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
             new_operand(part->span, kind, part->count << 16 | (plain->item_count + i - item));
         item += part->count;
     }
-    const struct opcode *opcode = recent_opcode(parser, plain->opcode);
+    parser->has_instruction = true;
     draft->call_count += opcode->mnemonic == OP_CALL;
     VECTOR_RESERVE(parser->work, &draft->statements, 1);
     struct statement *statement = &draft->statements.items[draft->statements.count++];
@@ -117,11 +116,22 @@ static bool add_plain_label(struct parser *parser) {
     return true;
 }
 
-void add_plain_statements(struct parser *parser) {
+static void add_plain_instructions(struct parser *parser) {
     struct plain_instruction plain;
+    while (!parser->stopped && lexer_plain_instruction(&parser->lexer, &plain)) {
+        const struct known_opcode known = recent_opcode(parser, &plain);
+        if (!known.opcode) {
+            parser->lexer.cursor = plain.span.start;
+            return;
+        }
+        if (known.is_wanted || !parser->has_instruction)
+            add_plain(parser, &plain, known.opcode);
+    }
+}
+
+void add_plain_statements(struct parser *parser) {
     do {
-        while (!parser->stopped && lexer_plain_instruction(&parser->lexer, &plain))
-            add_plain(parser, &plain);
+        add_plain_instructions(parser);
         parser->first_operand = parser->draft.operands.count;
     } while (!parser->stopped && add_plain_label(parser));
 }

@@ -27,7 +27,7 @@ struct syntax_error {
 
 typedef VECTOR(struct syntax_error) error_vector;
 
-/* The body being parsed. finish_body copies it out, and the next body reuses the arrays. */
+/* The body being parsed. keep_draft copies it out, and the next body reuses the arrays. */
 struct draft {
     VECTOR(struct statement) statements;
     VECTOR(struct operand) operands;
@@ -71,10 +71,15 @@ struct value_walk {
     uint64_t index;
 };
 
-/* An entry of the opcode cache. The key is the spelling, padded with zeros to 16 bytes. */
-struct recent_opcode {
-    uint64_t words[2];
+struct known_opcode {
     const struct opcode *opcode;
+    bool is_wanted; /* by the sieve */
+};
+
+/* An entry of the opcode cache. The key is the spelling, padded with zeros. */
+struct recent_opcode {
+    uint64_t words[OPCODE_WORDS];
+    struct known_opcode known;
 };
 
 struct parser {
@@ -95,7 +100,10 @@ struct parser {
     struct recent_opcode *recent_opcodes; /* only for GOAL_BODY */
     uint32_t recent_opcode_shift;         /* turns a 64-bit hash into an index of that cache */
     struct table opcode_indices;
-    VECTOR(const struct opcode *) opcodes;
+    VECTOR(struct known_opcode) opcodes;
+    struct sieve sieve;
+    struct sifter sifter;
+    bool has_instruction;    /* the shortcut has added one to this body */
     struct builder spelling; /* of an opcode that is written with spaces */
     struct declaration_state declaration;
     struct value_walk walk;
@@ -173,8 +181,11 @@ void take_operands(struct parser *parser, struct statement *statement);
 /* plain.c */
 void add_plain_statements(struct parser *parser);
 
+/* sieve.c. False if the draft stays whole. */
+bool sift_draft(struct parser *parser, const struct function *function);
+
 /* statements.c */
-const struct opcode *intern_opcode(struct parser *parser, struct text spelling, struct span span);
+struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span);
 void extend_spelling(struct parser *parser, struct span word);
 void add_instruction(struct parser *parser, const struct opcode *opcode, struct span span);
 void add_statement(struct parser *parser, enum statement_kind kind, struct span span);
@@ -183,8 +194,9 @@ void set_version(struct parser *parser, struct span number);
 void add_target(struct parser *parser, struct span word);
 void set_address_size(struct parser *parser, uint64_t bits, struct span span);
 void add_dwarf_line(struct parser *parser, struct span line);
-/* Resolves forward references, and moves the draft to `body`. */
-void finish_body(struct parser *parser, struct body *body);
+/* After scope_finish. The first lasts only as long as the draft is unchanged. */
+struct body draft_as_body(struct parser *parser);
+struct body keep_draft(struct parser *parser);
 
 /* declarations.c */
 struct symbol new_symbol(const struct parser *parser, enum symbol_kind kind, struct span name);

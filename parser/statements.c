@@ -3,17 +3,19 @@
 
 #include <string.h>
 
-const struct opcode *intern_opcode(struct parser *parser, struct text spelling, struct span span) {
+struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span) {
     uint32_t index = table_get(&parser->opcode_indices, spelling);
     if (index == NO_INDEX) {
         const struct opcode *opcode = opcode_decode(parser->opcode_arena, spelling);
         if (opcode->modifier_count > LIMIT_MODIFIERS) {
             parser_over_limit(parser, span, "modifiers on one opcode", LIMIT_MODIFIERS);
-            return opcode;
+            return (struct known_opcode){opcode, true};
         }
         index = parser->opcodes.count;
         *table_slot(parser->work, &parser->opcode_indices, opcode->spelling) = index;
-        VECTOR_PUSH(parser->work, &parser->opcodes, opcode);
+        const bool is_wanted = !parser->sieve.wants || opcode->mnemonic == OP_CALL ||
+                               parser->sieve.wants(&parser->sifter, opcode);
+        VECTOR_PUSH(parser->work, &parser->opcodes, (struct known_opcode){opcode, is_wanted});
     }
     return parser->opcodes.items[index];
 }
@@ -108,9 +110,6 @@ void add_dwarf_line(struct parser *parser, struct span line) {
     add_statement(parser, STATEMENT_DWARF, line);
 }
 
-#define KEEP(vector)                                                                               \
-    arena_copy(parser->arena, (vector).items, (vector).count, sizeof *(vector).items)
-
 static index_vector find_module_uses(struct parser *parser) {
     const struct operand *operands = parser->draft.operands.items;
     index_vector uses = {0};
@@ -120,37 +119,24 @@ static index_vector find_module_uses(struct parser *parser) {
     return uses;
 }
 
-static void keep_registers(struct parser *parser, struct body *body) {
-    const index_vector registers = parser->draft.registers;
-    body->has_narrow_registers = body->symbol_count <= UINT16_MAX;
-    if (!body->has_narrow_registers) {
-        body->registers = KEEP(registers);
-        return;
-    }
-    uint16_t *narrow = arena_alloc_uninitialized(parser->arena, registers.count, sizeof *narrow);
-    for (uint32_t i = 0; i < registers.count; i++)
-        narrow[i] = (uint16_t)registers.items[i];
-    body->registers = narrow;
-}
-
-void finish_body(struct parser *parser, struct body *body) {
-    scope_finish(parser);
-    const index_vector module_uses = find_module_uses(parser);
+static struct body body_over(struct parser *parser, const struct operand *operands) {
     const struct draft *draft = &parser->draft;
-    const struct operand *operands = KEEP(draft->operands), *next = operands;
+    const index_vector module_uses = find_module_uses(parser);
+    const struct operand *next = operands;
     for (uint32_t i = 0; i < draft->statements.count; i++) {
         struct statement *statement = &draft->statements.items[i];
         statement->operands = next + statement->nested_count;
         next = statement->operands + statement->operand_count;
     }
-    *body = (struct body){
+    return (struct body){
         .module = parser->module,
-        .statements = KEEP(draft->statements),
+        .statements = draft->statements.items,
         .operands = operands,
-        .symbols = KEEP(draft->symbols),
-        .references = KEEP(draft->references),
-        .constants = KEEP(draft->constants),
-        .module_uses = KEEP(module_uses),
+        .symbols = draft->symbols.items,
+        .registers = draft->registers.items,
+        .references = draft->references.items,
+        .constants = draft->constants.items,
+        .module_uses = module_uses.items,
         .module_use_count = module_uses.count,
         .statement_count = draft->statements.count,
         .operand_count = draft->operands.count,
@@ -159,5 +145,33 @@ void finish_body(struct parser *parser, struct body *body) {
         .reference_count = draft->references.count,
         .call_count = draft->call_count,
     };
-    keep_registers(parser, body);
+}
+
+struct body draft_as_body(struct parser *parser) {
+    return body_over(parser, parser->draft.operands.items);
+}
+
+#define KEEP(items, count) arena_copy(parser->arena, items, count, sizeof *(items))
+
+static const void *keep_registers(struct parser *parser, bool narrows) {
+    const index_vector registers = parser->draft.registers;
+    if (!narrows)
+        return KEEP(registers.items, registers.count);
+    uint16_t *narrow = arena_alloc_uninitialized(parser->arena, registers.count, sizeof *narrow);
+    for (uint32_t i = 0; i < registers.count; i++)
+        narrow[i] = (uint16_t)registers.items[i];
+    return narrow;
+}
+
+struct body keep_draft(struct parser *parser) {
+    const struct draft *draft = &parser->draft;
+    struct body body = body_over(parser, KEEP(draft->operands.items, draft->operands.count));
+    body.statements = KEEP(body.statements, body.statement_count);
+    body.symbols = KEEP(body.symbols, body.symbol_count);
+    body.references = KEEP(body.references, body.reference_count);
+    body.constants = KEEP(body.constants, draft->constants.count);
+    body.module_uses = KEEP(body.module_uses, body.module_use_count);
+    body.has_narrow_registers = body.symbol_count <= UINT16_MAX;
+    body.registers = keep_registers(parser, body.has_narrow_registers);
+    return body;
 }

@@ -4,6 +4,7 @@
 
 #include "api/options/options.h"
 #include "ir/edit.h"
+#include "parser/sieve.h"
 
 /* A pass records edits or reports errors. After an error, all edits are thrown away. */
 typedef void pass_function(struct job *job, const struct module *module, struct editor *editor);
@@ -17,6 +18,9 @@ pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
 pass_function pass_declare_first, pass_odd_widths, pass_mend_debug, pass_spellings;
 pass_function pass_entry_launches, pass_global, pass_dynamic, pass_align, pass_local_atomics;
 pass_function pass_size_arrays;
+
+/* Each keeps the instructions that its pass reads. */
+struct sieve replace_sieve(struct job *job), shared_sieve(struct job *job);
 
 /* Whether the module calls a kernel, or an option of that pass is given. */
 bool entry_calls_have_work(struct job *job, const struct module *module);

@@ -5,6 +5,8 @@
 #include "passes/tally.h"
 #include "passes/written.h"
 
+#include <string.h>
+
 /* Linking comes first, so that every other pass sees the whole program. Then names are settled, so
  * that other options can use the new ones; pruning comes after all that can leave something unused;
  * and the header last, to judge the final text. */
@@ -66,20 +68,61 @@ struct stage {
     const struct pass *pass; /* whose edits the editor holds */
 };
 
+static bool is_asked_for(const struct job *job, const struct pass *pass) {
+    for (uint32_t i = 0; i < pass->option_count; i++)
+        if (options_get(job->options, pass->options[i]))
+            return true;
+    return false;
+}
+
 static bool is_wanted(struct job *job, const struct pass *pass, const struct stage *stage) {
     /* Rules write no call to a kernel unasked, so a large patch needs no parse to look for one. */
     if (pass->run == pass_entry_calls && stage->pass && stage->pass->run == pass_replace)
         return entry_calls_have_work(job, stage->module);
-    for (uint32_t i = 0; i < pass->option_count; i++)
-        if (options_get(job->options, pass->options[i]))
-            return true;
-    return pass->option_count == 0;
+    return pass->option_count == 0 || is_asked_for(job, pass);
+}
+
+/* The first pass from `pass` on that is sure to read instructions, or NULL. */
+static const struct pass *next_reader(const struct job *job, const struct pass *pass) {
+    for (; pass < passes + COUNT_OF(passes); pass++)
+        if (pass->run != pass_size_arrays && is_asked_for(job, pass))
+            return pass;
+    return NULL;
+}
+
+static struct sieve sieve_of(struct job *job, const struct pass *pass) {
+    struct sieve sieve = !pass                       ? NO_SIEVE
+                         : pass->run == pass_replace ? replace_sieve(job)
+                         : pass->run == pass_shared  ? shared_sieve(job)
+                                                     : NO_SIEVE;
+    sieve.reader = sieve.wants || sieve.marks ? pass->name : NULL;
+    return sieve;
+}
+
+static bool wants_nothing(struct sifter *sifter, const struct opcode *opcode) {
+    (void)sifter;
+    (void)opcode;
+    return false;
+}
+
+struct sieve pipeline_sieve(struct job *job) {
+    const struct pass *reader = next_reader(job, passes);
+    return reader ? sieve_of(job, reader) : (struct sieve){"no pass", .wants = wants_nothing};
+}
+
+static bool is_fit_for(struct job *job, const struct module *module, const struct pass *pass) {
+    if (!module->abridged_for || pass->run == pass_size_arrays)
+        return true;
+    return pass->run == pass_entry_calls ? !entry_calls_have_work(job, module)
+                                         : strcmp(module->abridged_for, pass->name) == 0;
 }
 
 /* NULL if the pass's text does not parse. */
 static const struct module *parse_and_judge(struct job *job, const struct stage *stage,
-                                            struct arena *arena, const struct source *source) {
-    const struct module *module = parse_source(job, arena, source);
+                                            struct arena *arena, const struct source *source,
+                                            const struct pass *reader) {
+    const struct module *module = parse_abridged(
+        job, arena, source, sieve_of(job, stage->pass->writes_instructions ? NULL : reader));
     if (!module)
         report_note(job, NOWHERE, "this is in the text that the pass '%s' wrote, not in yours",
                     stage->pass->name);
@@ -93,18 +136,18 @@ static bool is_plainly_legal(const struct job *job, const struct stage *stage) {
     if (!editor_has_edits(stage->editor) || !stage->pass->writes_instructions)
         return true;
     struct job quiet = {.arena = arena_child(job->arena), .threads = job->threads};
-    parse_and_judge(&quiet, stage, quiet.arena, emit_outline(stage->editor, quiet.arena));
+    parse_and_judge(&quiet, stage, quiet.arena, emit_outline(stage->editor, quiet.arena), NULL);
     arena_free(quiet.arena);
     return !job_failed(&quiet);
 }
 
-/* Replaces the stage with the parse of its edited text. */
-static bool apply_edits(struct job *job, struct stage *stage) {
+/* Replaces the stage with the parse of its edited text, which is whole if `reader` is NULL. */
+static bool apply_edits(struct job *job, struct stage *stage, const struct pass *reader) {
     if (!stage->pass || !editor_has_edits(stage->editor))
         return true;
     struct arena *arena = arena_child(job->arena);
     const struct module *module =
-        parse_and_judge(job, stage, arena, emit_source(stage->editor, arena));
+        parse_and_judge(job, stage, arena, emit_source(stage->editor, arena), reader);
     if (!module)
         return false;
     arena_free(stage->arena);
@@ -123,7 +166,11 @@ static void refuse_overlap(struct job *job, const struct stage *stage) {
 
 static void run_pass(struct job *job, const struct pass *pass, struct stage *stage) {
     job->pass_state = NULL;
-    while (apply_edits(job, stage)) {
+    while (apply_edits(job, stage, next_reader(job, pass))) {
+        if (!is_fit_for(job, stage->module, pass)) {
+            stage->module = module_in_full(job, stage->module);
+            stage->editor = editor_new(job->arena, stage->module);
+        }
         stage->pass = pass;
         job->activity = pass->name;
         pass->run(job, stage->module, stage->editor);
@@ -147,12 +194,14 @@ static bool run_passes(struct job *job, const struct module *module, struct stag
 struct editor *pipeline_edit(struct job *job, const struct module *module) {
     struct stage stage;
     return run_passes(job, module, &stage) &&
-                   (is_plainly_legal(job, &stage) || apply_edits(job, &stage))
+                   (is_plainly_legal(job, &stage) || apply_edits(job, &stage, NULL))
                ? stage.editor
                : NULL;
 }
 
 const struct module *pipeline_module(struct job *job, const struct module *module) {
     struct stage stage;
-    return run_passes(job, module, &stage) && apply_edits(job, &stage) ? stage.module : NULL;
+    return run_passes(job, module, &stage) && apply_edits(job, &stage, NULL)
+               ? module_in_full(job, stage.module)
+               : NULL;
 }

@@ -3,8 +3,12 @@
 #define PASSES_PIPELINE_H
 
 #include "ir/edit.h"
+#include "parser/sieve.h"
 #include "support/job.h"
 
+/* For the parse of a module that only pipeline_edit will see. A pass that finds its module
+ * abridged for another parses it again. */
+struct sieve pipeline_sieve(struct job *job);
 /* The last pass's editor, ready for the emitter; NULL after an error. */
 struct editor *pipeline_edit(struct job *job, const struct module *module);
 /* The rewritten module, parsed, in the job's arena; `module` itself if nothing changed. */

@@ -1,6 +1,7 @@
 /* --replace and --rules, with --in and --count. */
 #include "passes/replace.h"
 
+#include "parser/parser.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
 #include "passes/symbols.h"
@@ -62,6 +63,7 @@ static void tally_rules(struct job *job, const struct module *module, struct rul
         tally->place = rules_place(rules, i);
         tally->code = "rule";
         tally->message = "this rule matches nothing";
+        module = module_in_full(job, module);
         const struct near_miss miss = misses++ < MOST_NEAR_MISSES
                                           ? rules_nearest_miss(rules, i, module, request)
                                           : (struct near_miss){0};
@@ -71,8 +73,20 @@ static void tally_rules(struct job *job, const struct module *module, struct rul
     }
 }
 
+/* A rule file may be a pipe, so it is read only once. */
+static struct rules *own_rules(struct job *job) {
+    if (!job->rules && !job_failed(job))
+        job->rules = replace_read_rules(job);
+    return job->rules;
+}
+
+struct sieve replace_sieve(struct job *job) {
+    return own_rules(job) ? rules_sieve(job->rules) : NO_SIEVE;
+}
+
 void pass_replace(struct job *job, const struct module *module, struct editor *editor) {
-    struct rules *rules = replace_read_rules(job);
+    struct rules *rules = own_rules(job);
+    job->rules = NULL;
     if (!rules)
         return;
     const struct rule_request request = {

@@ -33,6 +33,7 @@ struct job {
     const char *activity;    /* the name of the pass that is running */
     void *pass_state;        /* a pass that sets it runs again, for as long as it makes edits */
     struct tallies *tallies; /* see passes/tally.h */
+    struct rules *rules;     /* of --replace, from the parse before that pass until it runs */
     uint64_t rule_matches;
     bool allows_entry_calls;   /* the module is only described, so ptxas need not take it */
     struct late_symbols *late; /* set only while a template is made */

@@ -41,6 +41,7 @@ struct application {
     const struct module *module;
     struct rule_request request;
     bool writes;
+    bool is_sieve; /* the bodies are not parsed yet, so no condition can be judged */
     uint32_t generation, barrier_count;
     struct header_choice header;
     struct module context;         /* the module, with the rules' definitions declared too */
@@ -99,6 +100,16 @@ void report_fault(struct matcher *matcher, struct place place, const struct rule
 
 /* candidates.c */
 struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode);
+/* The same, but quicker for an opcode that was met lately. */
+static inline struct candidates *recall_candidates(struct matcher *matcher,
+                                                   const struct opcode *opcode) {
+    const uint64_t hash = (uintptr_t)opcode * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
+    if (matcher->recent[hash].opcode != opcode) {
+        matcher->recent[hash].opcode = opcode;
+        matcher->recent[hash].candidates = find_candidates(matcher, opcode);
+    }
+    return matcher->recent[hash].candidates;
+}
 /* The positions of those that the statement's operands may fit, in order. Valid until the next. */
 index_vector narrow_candidates(struct matcher *matcher, const struct candidates *candidates,
                                const struct statement *statement);

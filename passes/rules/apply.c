@@ -206,16 +206,6 @@ static void try_entry(struct matcher *matcher) {
     }
 }
 
-static inline struct candidates *recall_candidates(struct matcher *matcher,
-                                                   const struct opcode *opcode) {
-    const uint64_t hash = (uintptr_t)opcode * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
-    if (matcher->recent[hash].opcode != opcode) {
-        matcher->recent[hash].opcode = opcode;
-        matcher->recent[hash].candidates = find_candidates(matcher, opcode);
-    }
-    return matcher->recent[hash].candidates;
-}
-
 static bool must_stop(const struct matcher *matcher) {
     return matcher->application->written > LIMIT_RULE_OUTPUT ||
            (matcher->job && matcher->job->errors > LIMIT_DIAGNOSTICS);

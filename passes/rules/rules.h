@@ -3,6 +3,7 @@
 #define PASSES_RULES_RULES_H
 
 #include "ir/edit.h"
+#include "parser/sieve.h"
 #include "support/job.h"
 
 /* The rules, macros and definitions of any number of texts, in the order of their reading. They
@@ -63,6 +64,9 @@ typedef VECTOR(struct rule_match) rule_match_vector;
  * To chain rules, a pass keeps them in job->pass_state, and so runs again on its own output. */
 rule_match_vector rules_apply(struct rules *rules, const struct module *module,
                               struct editor *editor, struct rule_request request);
+
+/* Keeps all that rules_apply needs, if its request has no `picks`, `sm` or `version`. */
+struct sieve rules_sieve(struct rules *rules);
 
 /* The instruction that comes nearest to a rule that matched nothing, and what keeps it away. */
 struct near_miss {

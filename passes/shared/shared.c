@@ -1,4 +1,5 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
+#include "analysis/slice.h"
 #include "isa/limits.h"
 #include "passes/shared/changes.h"
 #include "passes/shared/overlap.h"
@@ -115,7 +116,7 @@ static void track_all(struct job *job, const struct module *module, bool *tracke
                       "--shared-all found no unsized '.extern .global' array to move");
 }
 
-static const bool *find_tracked(struct job *job, const struct module *module) {
+static bool *find_tracked(struct job *job, const struct module *module) {
     bool *tracked = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     const struct option_list names = options_all(job->options, OPTION_SHARED);
     for (uint32_t i = 0; i < names.count; i++) {
@@ -195,20 +196,42 @@ static void move_declarations(struct job *job, const struct module *module, stru
     }
 }
 
-/* The spaces, as bits, that the tracked variables which a group names are declared in. */
+/* The spaces, as bits, that the tracked variables which a body names are declared in. */
+static uint32_t spaces_named_in(const struct body *body, const bool *tracked) {
+    uint32_t spaces = 0;
+    for (uint32_t i = 0; i < body->module_use_count; i++) {
+        const struct operand *operand = &body->operands[body->module_uses[i]];
+        if (tracked[operand->value])
+            spaces |= 1U << body->module->top.symbols[operand->value].variable->space;
+    }
+    return spaces;
+}
+
 static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
     const struct module *module = plan->groups.module;
     const struct adjacency members = plan->groups.members;
     uint32_t spaces = 0;
-    for (uint32_t i = members.first[group]; i < members.first[group + 1]; i++) {
-        const struct body *body = &module->functions[members.nodes[i]]->body;
-        for (uint32_t j = 0; j < body->module_use_count; j++) {
-            const struct operand *operand = &body->operands[body->module_uses[j]];
-            if (plan->tracked[operand->value])
-                spaces |= 1U << module->top.symbols[operand->value].variable->space;
-        }
-    }
+    for (uint32_t i = members.first[group]; i < members.first[group + 1]; i++)
+        spaces |= spaces_named_in(&module->functions[members.nodes[i]]->body, plan->tracked);
     return spaces;
+}
+
+/* A kernel without calls is a group by itself, of which decide_group may need only a slice. */
+static bool mark_slice(struct sifter *sifter, const struct function *function, bool *keeps) {
+    if (!function->is_kernel || function->body.call_count)
+        return false;
+    if (!sifter->state) {
+        const struct job *job = sifter->context;
+        struct job quiet = {.arena = sifter->arena, .options = job->options};
+        sifter->state = find_tracked(&quiet, sifter->module);
+    }
+    const uint32_t spaces = spaces_named_in(&function->body, sifter->state);
+    return !spaces || (spaces == 1U << SPACE_GLOBAL &&
+                       slice_mark(sifter->scratch, function, sifter->state, keeps));
+}
+
+struct sieve shared_sieve(struct job *job) {
+    return (struct sieve){.marks = mark_slice, .context = job};
 }
 
 struct group_work {

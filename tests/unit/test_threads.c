@@ -5,6 +5,8 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define KERNELS 1500
 #define CALLERS 3
@@ -72,6 +74,36 @@ static void findings_are_the_same(void **state) {
     (void)state;
     const char *text = large_module("\tmov.u64 %rd2, near;\n\tld.global.u32 %r, [%rd2];\n");
     assert_contains(agreed(test_check, text, "races").diagnostics, "[address-space]");
+}
+
+/* A check of the text and then a rewrite, each with a parse of its own. */
+static struct outcome use_unparsed(const char *text, const char *words) {
+    const int file = memfd_create("test", MFD_CLOEXEC);
+    assert_int_equal(write(file, text, strlen(text)), strlen(text));
+    const ptxfix_options *options = test_options(words);
+    ptxfix_report *report = ptxfix_report_new();
+    ptxfix_module *module;
+    ptxfix_buffer result;
+    const char *path = text_format(test_arena(), "/proc/self/fd/%d", file);
+    assert_int_equal(ptxfix_open_unparsed(path, options, &module, report), PTXFIX_OK);
+    ptxfix_check(module, options, report);
+    assert_int_equal(ptxfix_rewrite(module, options, &result, report), PTXFIX_OK);
+    const struct outcome outcome = {PTXFIX_OK, string_copy(test_arena(), result.data),
+                                    test_diagnostics(report)};
+    ptxfix_buffer_free(&result);
+    ptxfix_close(module);
+    ptxfix_report_free(report);
+    close(file);
+    return outcome;
+}
+
+static void sieves_are_the_same(void **state) {
+    (void)state;
+    const struct outcome outcome =
+        agreed(use_unparsed, large_module("\ttcgen05.fence::after_thread_sync;\n"),
+               "replace=ld=>ld.nc shared=tile");
+    assert_contains(outcome.text, "ld.global.nc.u32 %r, [table+4];\n\tst.shared.u32 [%rd0]");
+    assert_contains(outcome.diagnostics, "'tcgen05.fence::after_thread_sync' needs");
 }
 
 static ptxfix_buffer patch_binary(const ptxfix_module *module, const char *options) {
@@ -149,6 +181,7 @@ int main(void) {
         cmocka_unit_test(binaries_are_the_same),
         cmocka_unit_test(syntax_errors_are_the_same),
         cmocka_unit_test(findings_are_the_same),
+        cmocka_unit_test(sieves_are_the_same),
         cmocka_unit_test(callers_share_a_module_and_options),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
