@@ -19,11 +19,16 @@ struct span whole_name(const char *text, struct span span) {
     return span;
 }
 
+/* The module's symbols are still being collected, so only its table of names can be asked. */
+static bool is_declared(const struct parser *parser, struct span name) {
+    return table_get(&parser->module->names, parser_text(parser, name)) != NO_INDEX;
+}
+
 static bool is_dashed_name(const struct parser *parser, struct span first, struct span whole) {
     const char *text = parser->lexer.text;
     if (text[first.start] == '%')
         return false;
-    if (module_find(parser->module, parser_text(parser, whole)))
+    if (is_declared(parser, whole))
         return true;
     /* `end-begin` in a section is a difference, and `[table-4]` a slip that deserves its error. */
     const bool subtracts_number =
@@ -37,7 +42,7 @@ static bool is_dotted_name(const struct parser *parser, struct span whole) {
     const char *text = parser->lexer.text;
     const struct text before = parser_text(parser, tokens->previous);
     const char last = before.size ? before.data[before.size - 1] : ';';
-    if (module_find(parser->module, parser_text(parser, whole)))
+    if (is_declared(parser, whole))
         return true;
     if (tokens->in_data || last == ',' || last == '[')
         return !tokens->in_section && !text_is(parser_text(parser, whole), ".unified") &&

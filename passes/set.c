@@ -177,7 +177,8 @@ static bool has_open_dimension(const struct module *module, const struct symbol 
                           .cursor = symbol->span.end,
                           .limit = symbol->variable->declarator.end};
     struct span span;
-    return lexer_next(&lexer, &span) == '[' && lexer_next(&lexer, &span) == ']';
+    const bool has_dimension = lexer_next(&lexer, &span) == '[';
+    return has_dimension && lexer_next(&lexer, &span) == ']';
 }
 
 static void set_variable(struct job *job, const struct module *module, struct editor *editor,

@@ -151,11 +151,13 @@ static void report_no_buffer(struct job *job, const struct plan *plan, enum opti
 
 static void resolve_alias(struct job *job, const struct plan *plan, struct input *alias) {
     alias->aliased = find_input(plan, alias->given.aliased);
-    const struct argument *buffer =
-        alias->aliased == NO_INDEX ? NULL : &plan->inputs.items[alias->aliased].given;
-    if (!buffer || buffer->kind != ARGUMENT_BUFFER)
+    if (alias->aliased == NO_INDEX ||
+        plan->inputs.items[alias->aliased].given.kind != ARGUMENT_BUFFER) {
         report_no_buffer(job, plan, OPTION_ARG, alias->given.aliased);
-    else if (alias->given.count > buffer->count * type_size(buffer->type))
+        return;
+    }
+    const struct argument *buffer = &plan->inputs.items[alias->aliased].given;
+    if (alias->given.count > buffer->count * type_size(buffer->type))
         report_usage(job, NOWHERE, "%s: '%s' points past the end of %s", alias->given.label,
                      alias->given.text, buffer->label);
 }

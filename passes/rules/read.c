@@ -120,6 +120,7 @@ static enum linkage linkage_named(struct text word) {
 static const struct rule_node *defined_name(struct reader *reader, const struct rule_node *head) {
     const struct rule_node *name = NULL;
     uint32_t depth = 0;
+    const struct span start = head->place.span;
     for (const struct rule_node *piece = head; piece; piece = piece->next) {
         depth += text_is(piece->text, "(") || text_is(piece->text, "{");
         depth -= text_is(piece->text, ")") || text_is(piece->text, "}");
@@ -129,7 +130,7 @@ static const struct rule_node *defined_name(struct reader *reader, const struct 
             reader_fail(reader, piece->place.span, "a rule file declares one name at a time");
     }
     if (!name)
-        reader_fail(reader, head->place.span, "this declares no name");
+        reader_fail(reader, start, "this declares no name");
     return name ? name : head;
 }
 

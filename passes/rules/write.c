@@ -351,8 +351,8 @@ static void write_scope(struct expansion *expansion, const struct rule *rule,
         put_fresh(expansion, OWNER_ENGINE, text_of("$skip;"));
     }
     /* The guard is stored first, and the branch has read it. */
-    for (uint32_t i = guard != NULL;
-         expansion->reads_copies && i < statement->nested_count + statement->operand_count; i++)
+    const uint32_t count = statement ? statement->nested_count + statement->operand_count : 0;
+    for (uint32_t i = guard != NULL; expansion->reads_copies && i < count; i++)
         if (expansion->uses[i] == USE_OVERWRITTEN)
             write_copy(expansion, rule, statement->operands - statement->nested_count + i);
     write_steps(expansion, rule->replacement->a, frame);
