@@ -153,7 +153,8 @@ static void survey_instance(struct survey *survey, const struct statement *state
     const struct opcode *opcode = statement->opcode;
     survey_form(survey, statement, form);
     for (uint32_t i = 0; i < form->role_count && i < statement->operand_count; i++)
-        if (statement->operands[i].kind != OPERAND_REGISTER)
+        if (statement->operands[i].kind == OPERAND_SPECIAL ||
+            operand_is_compound(&statement->operands[i]))
             survey_operand(survey, opcode, &form->roles[i], &statement->operands[i]);
     if ((opcode->effects & EFFECT_CONVERTS_ADDRESS) && opcode->types[0] == TYPE_U32)
         add_narrow_address(survey, statement->span);

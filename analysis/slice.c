@@ -10,15 +10,19 @@ static bool is_in_slice(const bool *slice, const bool *tracked, const struct ope
 }
 
 static inline uint32_t count_uses(const bool *slice, const bool *tracked,
-                                  const struct statement *statement) {
+                                  const struct statement *statement, uint32_t *unseen) {
     uint32_t count = 0;
-    for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++)
-        count += is_in_slice(slice, tracked, &statement->operands[i]);
+    for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++) {
+        const struct operand *operand = &statement->operands[i];
+        count += is_in_slice(slice, tracked, operand);
+        if (operand->kind == OPERAND_REGISTER && operand->value >= *unseen)
+            *unseen = operand->value + 1;
+    }
     return count;
 }
 
 bool slice_has(const bool *slice, const bool *tracked, const struct statement *statement) {
-    return count_uses(slice, tracked, statement) > 0;
+    return count_uses(slice, tracked, statement, &(uint32_t){0}) > 0;
 }
 
 static bool is_copy_or_sum(const struct statement *statement) {
@@ -44,10 +48,11 @@ static const bool *grow_slice(struct arena *arena, const struct function *functi
     const struct body *body = &function->body;
     bool *slice = NEW_ARRAY(arena, bool, body->register_count);
     for (uint32_t walk = 0; walk < MOST_WALKS; walk++) {
-        bool has_grown = false, has_other_source = false;
+        bool is_stale = false, has_other_source = false;
+        uint32_t unseen = 0; /* no statement so far names a register from this one on */
         for (uint32_t i = 0; i < body->statement_count; i++) {
             const struct statement *statement = &body->statements[i];
-            const uint32_t uses = count_uses(slice, tracked, statement);
+            const uint32_t earlier = unseen, uses = count_uses(slice, tracked, statement, &unseen);
             if (members)
                 members[i] = uses > 0;
             if (!uses || (uses == 1 && is_access_through(slice, tracked, statement)))
@@ -59,10 +64,10 @@ static const bool *grow_slice(struct arena *arena, const struct function *functi
                 function->result_count + function->parameter_count)
                 return NULL;
             has_other_source |= slice[result] && uses == 1;
-            has_grown |= !slice[result];
+            is_stale |= !slice[result] && result < earlier;
             slice[result] = true;
         }
-        if (!has_grown)
+        if (!is_stale)
             return has_other_source ? NULL : slice;
     }
     return NULL;

@@ -123,11 +123,13 @@ static struct span opcode_word(struct editor *editor, const struct statement *in
     const struct source *source = editor->module->source;
     const struct operand *guard = statement_guard(instruction);
     move_to(editor, instruction->span.start);
-    const uint32_t start =
-        guard ? source_skip_trivia(source, operand_span(guard).end) : instruction->span.start;
+    const bool is_compact = instruction->is_compact;
+    const uint32_t start = !guard       ? instruction->span.start
+                           : is_compact ? operand_span(guard).end + 1
+                                        : source_skip_trivia(source, operand_span(guard).end);
     struct span word = {start, start + (uint32_t)instruction->opcode->name.size};
     for (uint32_t i = 0; i < index; i++) {
-        word.start = source_skip_trivia(source, word.end);
+        word.start = is_compact ? word.end : source_skip_trivia(source, word.end);
         word.end = word.start + (uint32_t)instruction->opcode->modifiers[i].size;
     }
     return word;
@@ -140,8 +142,9 @@ void edit_opcode(struct editor *editor, const struct statement *instruction, con
 }
 
 void edit_respell(struct editor *editor, const struct statement *instruction, const char *text) {
+    const struct opcode *opcode = instruction->opcode;
     const uint32_t start = opcode_word(editor, instruction, 0).start;
-    const uint32_t end = opcode_word(editor, instruction, instruction->opcode->modifier_count).end;
+    const uint32_t end = opcode_word(editor, instruction, opcode->modifier_count).end;
     put(editor, (struct span){start, end}, text, start);
 }
 

@@ -188,21 +188,21 @@ static ptrdiff_t count_dispensable(const struct statement *first, const struct s
 }
 
 /* Adds the part of `rest` up to the last run of instructions that is left out, and returns where
- * that ends. The statements at either end stay, as the edit beside them may be part of them. */
+ * that ends. The statements at either end stay, as the edit beside them may be part of them. What
+ * lies between statements goes too: comments, and the instructions that an abridged body lacks. */
 static uint32_t add_outline(struct editor *editor, struct rendering *outline,
                             const struct body *body, struct span rest) {
     if (body->statement_count == 0)
         return rest.start;
     const struct statement *statements = body->statements;
     const ptrdiff_t end = body_statement_at(body, rest.end) - statements - 1;
-    for (ptrdiff_t i = body_statement_at(body, rest.start) - statements + 2; i < end; i++) {
-        const ptrdiff_t first = i;
+    for (ptrdiff_t i = body_statement_at(body, rest.start) - statements + 2; i <= end; i++) {
+        const uint32_t cut = statements[i - 1].span.end;
         for (ptrdiff_t count = 1; count && i < end; i += count)
             count = count_dispensable(&statements[i], &statements[end]);
-        if (i == first)
-            continue;
-        add_copy(editor, outline, (struct span){rest.start, statements[first].span.start});
-        rest.start = statements[i - 1].span.end;
+        add_copy(editor, outline, (struct span){rest.start, cut});
+        add_piece(editor, outline, (struct piece){text_of("\n"), cut, false, NULL});
+        rest.start = statements[i].span.start;
     }
     return rest.start;
 }

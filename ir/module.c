@@ -42,19 +42,6 @@ uint64_t operand_constant(const struct body *body, const struct operand *operand
     return operand->kind == OPERAND_INTEGER ? (uint64_t)(int32_t)operand->value : operand->value;
 }
 
-const struct symbol *operand_symbol(const struct body *body, const struct operand *operand) {
-    switch (operand->kind) {
-    case OPERAND_REGISTER:
-        return &body->symbols[register_declaration(body, operand->value)];
-    case OPERAND_MODULE_SYMBOL:
-        return &body->module->top.symbols[operand->value];
-    case OPERAND_LOCAL_SYMBOL:
-        return &body->symbols[operand->value];
-    default:
-        return NULL;
-    }
-}
-
 struct span operand_name_span(const struct body *body, const struct operand *operand) {
     const struct source *source = body->module->source;
     struct span span = operand_span(operand);

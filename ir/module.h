@@ -81,7 +81,10 @@ struct statement {
     uint32_t operand_count;
     uint16_t nested_count;
     uint8_t kind;
-    bool guarded;
+    bool guarded : 1;
+    /* Each spares some reader a look, and is false if the parser does not know. */
+    bool is_compact : 1;   /* one space follows the guard, and the opcode is one word */
+    bool is_anonymous : 1; /* it names nothing but registers */
 };
 
 /* ---- Symbols ---- */
@@ -302,7 +305,14 @@ static inline const struct operand *operand_items(const struct operand *compound
 /* The bits of an integer (two's complement), an f32 or an f64. A decimal float is an f64. */
 uint64_t operand_constant(const struct body *body, const struct operand *operand);
 /* What a symbol or register operand names; NULL for any other kind. */
-const struct symbol *operand_symbol(const struct body *body, const struct operand *operand);
+static inline const struct symbol *operand_symbol(const struct body *body,
+                                                  const struct operand *operand) {
+    if (operand->kind == OPERAND_REGISTER)
+        return &body->symbols[register_declaration(body, operand->value)];
+    if (operand->kind == OPERAND_MODULE_SYMBOL)
+        return &body->module->top.symbols[operand->value];
+    return operand->kind == OPERAND_LOCAL_SYMBOL ? &body->symbols[operand->value] : NULL;
+}
 /* The name alone: without '!', '-' or a suffix, but with a register's number. */
 struct span operand_name_span(const struct body *body, const struct operand *operand);
 /* ".x" of %tid.x; empty if there is none. */

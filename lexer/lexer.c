@@ -9,7 +9,7 @@
 bool lexer_skip_block(struct lexer *lexer) {
     const char *at = lexer->text + lexer->cursor;
     for (uint32_t depth = 1; depth > 0;) {
-        at += strcspn(at, "{}/\"#@");
+        at += strcspn(at, BRACES_AND_OPAQUE);
         if (!*at) {
             lexer->cursor = lexer->limit;
             return false;

@@ -95,8 +95,12 @@ struct plain_instruction {
 
 /* Each is false, having read nothing, if the next statement is anything else. */
 bool lexer_plain_label(struct lexer *lexer, struct span *name);
-bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *instruction);
-/* Whether the word that lexer_plain_instruction took for an opcode is one. */
+/* An instruction is read in two steps. The first takes its guard and opcode, and does not move. */
+bool lexer_plain_opcode(const struct lexer *lexer, struct plain_instruction *instruction);
+bool lexer_plain_operands(struct lexer *lexer, struct plain_instruction *instruction);
+/* In place of the second: only moves past them, if they are of the commonest kinds. */
+bool lexer_skip_operands(struct lexer *lexer, const struct plain_instruction *instruction);
+/* Whether the word that lexer_plain_opcode took for an opcode is one. */
 bool lexer_is_opcode(const struct lexer *lexer, struct span word);
 
 /* The tokens of `span`, with one space for each gap, and so without comments. */

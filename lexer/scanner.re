@@ -170,42 +170,29 @@ static inline uint64_t eight_bytes(const uint8_t *at) {
     return le64toh(word);
 }
 
-/* How many of a word's first seven bytes, in a row, lie from `low` to `high`. */
-static inline uint32_t run_length(uint64_t word, int low, int high) {
-    const uint64_t inside = (word + EACH_BYTE(0x80 - low)) & ~(word + EACH_BYTE(0x7f - high));
-    return (uint32_t)__builtin_ctzll((~inside & EACH_BYTE(0x80)) | UINT64_C(1) << 63) / 8;
-}
-
-/* The number that a word's first `count` digits spell: pairs are joined, then fours, then all. */
-static inline uint32_t decimal_value(uint64_t word, uint32_t count) {
-    word = (word & EACH_BYTE(0x0f)) << (64 - 8 * count);
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    return (uint32_t)(word * 10000 + (word >> 32));
-}
-
 /* Three operands in four are registers such as `%rd12`, and most others are short numbers. These
- * are taken apart as they are read, with no branch on their length, which cannot be predicted. */
+ * are taken apart as they are read. */
 static ALWAYS_INLINE const uint8_t *scan_scalar(const struct lexer *lexer, const uint8_t *start,
                                                 struct part *part) {
     static const bool ends[256] = {[','] = true, [';'] = true, [']'] = true,
                                    ['+'] = true, [' '] = true, ['}'] = true};
-    const uint8_t *const text = (const uint8_t *)lexer->text;
-    if ((size_t)(start - text) + 2 * sizeof(uint64_t) > lexer->limit)
+    const uint8_t *const text = (const uint8_t *)lexer->text, *at = start;
+    uint32_t stem = 0, number = 0;
+    if (*at == '%') {
+        for (at++; (uint8_t)(*at - 'a') < 26; at++)
+            stem = stem << 8 | *at;
+        if ((size_t)(at - start) - 2 >= sizeof stem)
+            return scan_token(text, start, part);
+    } else if (*at == '0' && !ends[at[1]]) { /* 010 is octal */
         return scan_token(text, start, part);
-    const bool is_name = *start == '%';
-    const uint64_t first = eight_bytes(start + 1);
-    const uint32_t letters = is_name ? run_length(first, 'a', 'z') : 0;
-    const uint8_t *const number = start + is_name + letters;
-    const uint64_t second = eight_bytes(number);
-    const uint32_t digits = run_length(second, '0', '9');
-    const uint8_t *const at = number + digits;
-    /* 010 is octal. */
-    if (!digits || !ends[*at] || (is_name ? letters - 1 >= 4 : *start == '0' && digits > 1))
+    }
+    const uint8_t *const digits = at;
+    for (uint32_t digit; (digit = *at - (uint32_t)'0') < 10; at++)
+        number = 10 * number + digit;
+    if ((size_t)(at - digits) - 1 >= 9 || !ends[*at])
         return scan_token(text, start, part);
-    *part = (struct part){span_of(text, start, at), is_name ? TOKEN_WORD : TOKEN_INTEGER, 0,
-                          (uint32_t)(first & ((UINT64_C(1) << 8 * letters) - 1)),
-                          decimal_value(second, digits)};
+    *part =
+        (struct part){span_of(text, start, at), stem ? TOKEN_WORD : TOKEN_INTEGER, 0, stem, number};
     return at;
 }
 
@@ -315,7 +302,7 @@ found:
     return true;
 }
 
-bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plain) {
+bool lexer_plain_opcode(const struct lexer *lexer, struct plain_instruction *plain) {
     const uint8_t *const text = (const uint8_t *)lexer->text;
     const uint8_t *const start = past_gap(text + lexer->cursor), *opcode = start;
     plain->item_count = 0;
@@ -330,6 +317,31 @@ bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plai
     if (!at)
         return false;
     plain->opcode = span_of(text, opcode, at);
+    plain->span.start = (uint32_t)(start - text);
+    return true;
+}
+
+bool lexer_skip_operands(struct lexer *lexer, const struct plain_instruction *plain) {
+    const uint8_t *const text = (const uint8_t *)lexer->text;
+    const uint8_t *at = text + plain->opcode.end, *marker = at;
+    /*!re2c
+        register = "%" [a-z]+ [0-9]+;
+        number   = "-"? ("0" | [1-9][0-9]*);
+        simple   = register | number | "$" follow+ | "[" register ("+" number)? "]";
+        [ \t]+ simple (", " simple)* ";" { goto found; }
+        *                               { return false; }
+    */
+found:
+    /* Anything near a limit is left to be judged. */
+    if (at - text - plain->span.start > LIMIT_NESTED_OPERANDS)
+        return false;
+    lexer->cursor = (uint32_t)(at - text);
+    return true;
+}
+
+bool lexer_plain_operands(struct lexer *lexer, struct plain_instruction *plain) {
+    const uint8_t *const text = (const uint8_t *)lexer->text;
+    const uint8_t *const start = text + plain->span.start, *at = text + plain->opcode.end;
     while (*at == ' ' || *at == '\t')
         at++;
     uint32_t count = 0;
@@ -345,7 +357,7 @@ bool lexer_plain_instruction(struct lexer *lexer, struct plain_instruction *plai
     if (*at != ';' || at - start > LIMIT_OPERAND_BYTES)
         return false;
     lexer->cursor = (uint32_t)(at + 1 - text);
-    plain->span = (struct span){(uint32_t)(start - text), lexer->cursor};
+    plain->span.end = lexer->cursor;
     plain->operand_count = count;
     return true;
 }

@@ -22,23 +22,6 @@ static void add_fault(struct cleaner *cleaner, size_t offset, const char *what) 
     cleaner->faults[cleaner->fault_count++] = (struct byte_fault){(uint32_t)offset, what};
 }
 
-/* No NUL, and nothing past ASCII. The fixed inner loop is one that compilers vectorize. */
-static bool is_plain(const struct source *source) {
-    enum { BLOCK = 4096 };
-    const int8_t *bytes = (const int8_t *)source->text;
-    uint8_t odd = 0;
-    uint32_t at = 0;
-    for (; at + BLOCK <= source->size && !odd; at += BLOCK) {
-        const int8_t *block = bytes + at;
-        for (size_t i = 0; i < BLOCK; i++)
-            odd |= (uint8_t)(block[i] <= 0);
-        source_read_past(source, (struct span){at, at + BLOCK});
-    }
-    for (; at < source->size && !odd; at++)
-        odd = bytes[at] <= 0;
-    return !odd;
-}
-
 /* ptxas ends a comment only at LF, so with CR line ends the first comment hides the rest of the
  * file. Without a comment ptxas takes them, and they stay. */
 static bool has_comment_ending_in_cr(struct text text) {
@@ -164,7 +147,8 @@ bool bytes_clean(struct job *job, struct arena *arena, const struct source *give
     *clean = (struct clean_text){.source = given};
     if (foreign_binary(job, clean->source))
         return false;
-    if (is_plain(given) && !has_comment_ending_in_cr(bytes))
+    clean->scan = prescan(job, arena, given);
+    if (clean->scan->is_plain && !has_comment_ending_in_cr(bytes))
         return !foreign_text(job, clean->source);
 
     struct cleaner cleaner = {job, arena, NEW_ARRAY(arena, struct byte_fault, MOST_FAULTS), 0};
@@ -182,10 +166,10 @@ bool bytes_clean(struct job *job, struct arena *arena, const struct source *give
         return false;
     const bool had_nuls = source->size < decoded.text.size;
     const uint32_t errors = job->errors;
-    if (!is_plain(source))
+    if (!prescan(job, arena, source)->is_plain)
         source = source_new(arena, name, to_ascii(&cleaner, source));
     if (had_nuls)
         add_fault(&cleaner, source->size, "trailing NUL bytes");
-    *clean = (struct clean_text){source, cleaner.faults, cleaner.fault_count};
+    *clean = (struct clean_text){source, cleaner.faults, cleaner.fault_count, NULL};
     return job->errors == errors;
 }

@@ -3,12 +3,13 @@
 #define PARSER_BYTES_H
 
 #include "ir/module.h"
-#include "support/job.h"
+#include "parser/prescan.h"
 
 struct clean_text {
     const struct source *source; /* ASCII without NULs, with the lines of the original */
     const struct byte_fault *faults;
     uint32_t fault_count;
+    struct prescan *scan; /* of the source, or NULL */
 };
 
 /* False after an error. */

@@ -479,7 +479,11 @@ static int ptx_lex(PTX_STYPE *value, struct span *span, struct parser *parser) {
         tokens->in_data = true;
         tokens->in_section = kind == TOKEN_SECTION;
     } else if (kind == '{' && parser->goal == GOAL_MODULE) {
-        tokens->unclosed_body = lexer_skip_block(&parser->lexer) ? NO_INDEX : span->start;
+        const uint32_t end = prescan_block_end(parser->scan, span->start);
+        if (end != NO_INDEX)
+            parser->lexer.cursor = end;
+        else if (!lexer_skip_block(&parser->lexer))
+            tokens->unclosed_body = span->start;
         span->end = parser->lexer.cursor;
         return T_BODY;
     }

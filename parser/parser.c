@@ -184,7 +184,7 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
 }
 
 static struct module *parse(struct job *job, struct arena *arena, const struct source *source,
-                            struct sieve sieve) {
+                            struct sieve sieve, struct prescan *scan) {
     struct module *module = NEW(arena, struct module);
     module->source = source;
     module->original = (struct text){source->text, source->size};
@@ -194,6 +194,7 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     struct arena *work = arena_child(arena);
     struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
     top->building = module;
+    top->scan = scan ? scan : prescan(job, work, source);
     run_grammar(top);
     source_read_past(source, (struct span){0, source->size});
     module->functions = (const struct function *const *)top->functions.items;
@@ -220,18 +221,18 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
 
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source) {
-    return parse(job, arena, source, NO_SIEVE);
+    return parse(job, arena, source, NO_SIEVE, NULL);
 }
 
 const struct module *parse_abridged(struct job *job, struct arena *arena,
                                     const struct source *source, struct sieve sieve) {
-    return parse(job, arena, source, sieve);
+    return parse(job, arena, source, sieve, NULL);
 }
 
 const struct module *module_in_full(struct job *job, const struct module *module) {
     if (!module->abridged_for)
         return module;
-    struct module *whole = parse(job, job->arena, module->source, NO_SIEVE);
+    struct module *whole = parse(job, job->arena, module->source, NO_SIEVE, NULL);
     /* Only a mapped file that has changed meanwhile can fail the second time. */
     if (!whole)
         return module;
@@ -254,7 +255,7 @@ const struct module *parse_file(struct job *job, struct arena *arena, const char
     struct clean_text clean;
     if (!bytes_clean(job, arena, source, &clean))
         return NULL;
-    struct module *module = parse(job, arena, clean.source, sieve);
+    struct module *module = parse(job, arena, clean.source, sieve, clean.scan);
     if (module) {
         module->original = bytes;
         module->byte_faults = clean.faults;

@@ -44,15 +44,19 @@ static void set_other_scalar(struct parser *parser, const struct part *part,
     }
 }
 
-static ALWAYS_INLINE void set_scalar(struct parser *parser, const struct part *part,
+/* True for a register of a range, or a short integer. */
+static ALWAYS_INLINE bool set_scalar(struct parser *parser, const struct part *part,
                                      struct operand *operand) {
     const uint32_t reg = part->stem ? recent_register(parser, part) : NO_INDEX;
-    if (reg != NO_INDEX)
+    if (reg != NO_INDEX) {
         *operand = new_operand(part->span, OPERAND_REGISTER, reg);
-    else if (!part->stem && part->number != NO_INDEX)
+    } else if (!part->stem && part->number != NO_INDEX) {
         *operand = new_operand(part->span, OPERAND_INTEGER, part->number);
-    else
+    } else {
         set_other_scalar(parser, part, operand);
+        return false;
+    }
+    return true;
 }
 
 /* Has no opcode if the word is none. */
@@ -80,12 +84,13 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
     struct operand *items = draft->operands.items + draft->operands.count;
     struct operand *operands = items + plain->item_count;
     draft->operands.count += plain->item_count + plain->operand_count;
+    bool is_anonymous = true;
     for (uint32_t i = 0; i < plain->item_count; i++)
-        set_scalar(parser, &plain->items[i], &items[i]);
+        is_anonymous &= set_scalar(parser, &plain->items[i], &items[i]);
     for (uint32_t i = 0, item = plain->guarded; i < plain->operand_count; i++) {
         const struct part *part = &plain->operands[i];
         if (!part->count) {
-            set_scalar(parser, part, &operands[i]);
+            is_anonymous &= set_scalar(parser, part, &operands[i]);
             continue;
         }
         const uint32_t kind = part->kind == ']'   ? OPERAND_ADDRESS
@@ -97,14 +102,15 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
     }
     parser->has_instruction = true;
     draft->call_count += opcode->mnemonic == OP_CALL;
-    VECTOR_RESERVE(parser->work, &draft->statements, 1);
-    struct statement *statement = &draft->statements.items[draft->statements.count++];
-    statement->span = plain->span;
-    statement->opcode = opcode;
-    statement->operand_count = plain->operand_count;
-    statement->nested_count = (uint16_t)plain->item_count;
-    statement->kind = STATEMENT_INSTRUCTION;
-    statement->guarded = plain->guarded;
+    VECTOR_PUSH(parser->work, &draft->statements,
+                (struct statement){.span = plain->span,
+                                   .opcode = opcode,
+                                   .operand_count = plain->operand_count,
+                                   .nested_count = (uint16_t)plain->item_count,
+                                   .kind = STATEMENT_INSTRUCTION,
+                                   .guarded = plain->guarded,
+                                   .is_compact = true,
+                                   .is_anonymous = is_anonymous});
 }
 
 static bool add_plain_label(struct parser *parser) {
@@ -118,13 +124,16 @@ static bool add_plain_label(struct parser *parser) {
 
 static void add_plain_instructions(struct parser *parser) {
     struct plain_instruction plain;
-    while (!parser->stopped && lexer_plain_instruction(&parser->lexer, &plain)) {
+    while (!parser->stopped && lexer_plain_opcode(&parser->lexer, &plain)) {
         const struct known_opcode known = recent_opcode(parser, &plain);
-        if (!known.opcode) {
-            parser->lexer.cursor = plain.span.start;
+        const bool is_wanted = known.is_wanted || !parser->has_instruction;
+        if (!known.opcode)
             return;
-        }
-        if (known.is_wanted || !parser->has_instruction)
+        if (!is_wanted && lexer_skip_operands(&parser->lexer, &plain))
+            continue;
+        if (!lexer_plain_operands(&parser->lexer, &plain))
+            return;
+        if (is_wanted)
             add_plain(parser, &plain, known.opcode);
     }
 }

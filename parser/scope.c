@@ -14,7 +14,7 @@ struct name {
 struct visible_name {
     uint32_t symbol, name, shadowed;
     uint32_t range, first_slot;
-    uint32_t number; /* that ends a single name */
+    uint32_t stem, number; /* of a single name that ends in one: `stem` indexes scope->names */
 };
 
 struct level {
@@ -116,28 +116,28 @@ static bool is_in_this_scope(const struct scope *scope, uint32_t binding) {
 }
 
 /* The lowest `stem`N that this scope declares by itself, or NULL. */
-static const struct visible_name *lowest_numbered(const struct parser *parser, uint32_t stem) {
-    const struct scope *scope = &parser->scope;
+static const struct visible_name *lowest_numbered(const struct scope *scope, uint32_t stem) {
     const uint32_t index = scope->names.items[stem].numbered;
     if (!is_in_this_scope(scope, index))
         return NULL;
     /* The binding's place may have been used again since its scope closed. */
     const struct visible_name *binding = &scope->bindings.items[index];
-    struct text name = parser->draft.symbols.items[binding->symbol].name;
-    return split_number(&name) != NO_INDEX && table_get(&scope->indices, name) == stem ? binding
-                                                                                       : NULL;
+    return binding->stem == stem ? binding : NULL;
 }
 
-static uint32_t find_clash(const struct parser *parser, struct text text,
-                           const struct visible_name *binding) {
-    const struct scope *scope = &parser->scope;
-    uint32_t index;
-    const uint32_t earlier = binding->range ? scope->names.items[binding->name].range
-                                            : find_binding(scope, text, &index);
+static uint32_t find_clash(const struct scope *scope, const struct visible_name *binding) {
+    const struct name *name = &scope->names.items[binding->name];
+    uint32_t earlier = binding->range ? name->range : name->single;
+    if (binding->stem != NO_INDEX) {
+        const uint32_t in_range =
+            find_in_ranges(scope, scope->names.items[binding->stem].range, binding->number);
+        if (earlier == NO_INDEX || (in_range != NO_INDEX && in_range > earlier))
+            earlier = in_range;
+    }
     if (is_in_this_scope(scope, earlier))
         return scope->bindings.items[earlier].symbol;
     const struct visible_name *lowest =
-        binding->range ? lowest_numbered(parser, binding->name) : NULL;
+        binding->range ? lowest_numbered(scope, binding->name) : NULL;
     return lowest && lowest->number < binding->range ? lowest->symbol : NO_INDEX;
 }
 
@@ -164,7 +164,8 @@ static void bind(struct parser *parser, struct symbol *symbol) {
                                    .range = variable ? variable->range : 0,
                                    .first_slot = NO_INDEX,
                                    .number = split_number(&stem)};
-    const uint32_t clash = find_clash(parser, symbol->name, &binding);
+    binding.stem = binding.number == NO_INDEX || binding.range ? NO_INDEX : intern(parser, stem);
+    const uint32_t clash = find_clash(scope, &binding);
     if (clash != NO_INDEX && symbol->kind != SYMBOL_FUNCTION)
         symbol->clashes_with = clash;
     if (variable && variable->space == SPACE_REG) {
@@ -173,11 +174,10 @@ static void bind(struct parser *parser, struct symbol *symbol) {
         if (scope->slot_count > LIMIT_REGISTERS)
             parser_over_limit(parser, symbol->span, "registers in one function", LIMIT_REGISTERS);
     }
-    if (binding.number != NO_INDEX && !binding.range) {
-        const uint32_t stem_index = intern(parser, stem);
-        const struct visible_name *lowest = lowest_numbered(parser, stem_index);
+    if (binding.stem != NO_INDEX) {
+        const struct visible_name *lowest = lowest_numbered(scope, binding.stem);
         if (!lowest || binding.number < lowest->number)
-            scope->names.items[stem_index].numbered = scope->bindings.count;
+            scope->names.items[binding.stem].numbered = scope->bindings.count;
     }
     struct name *name = &scope->names.items[binding.name];
     uint32_t *innermost = binding.range ? &name->range : &name->single;

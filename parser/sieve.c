@@ -19,7 +19,8 @@ static const uint32_t *close_gaps(struct parser *parser, const bool *keeps) {
     for (uint32_t i = 0; i < count; i++) {
         const struct statement *statement = &draft->statements.items[i];
         if (!keeps[i] && statement->kind == STATEMENT_INSTRUCTION && has_instruction &&
-            statement->opcode->mnemonic != OP_CALL && !names_symbol(statement))
+            statement->opcode->mnemonic != OP_CALL &&
+            (statement->is_anonymous || !names_symbol(statement)))
             continue;
         has_instruction |= statement->kind == STATEMENT_INSTRUCTION;
         for (int64_t j = -(int64_t)statement->nested_count; j < statement->operand_count; j++)

@@ -5,6 +5,7 @@
 #include "lexer/lexer.h"
 #include "lexer/limits.h"
 #include "parser/parser.h"
+#include "parser/prescan.h"
 #include "parser/scope.h"
 
 /* A name used before it is declared, as in `bra done;`. Its value indexes scope.forward_uses. */
@@ -89,6 +90,7 @@ struct parser {
     struct arena *scratch; /* emptied for each body */
     const struct module *module;
     struct module *building; /* the same, but only for GOAL_MODULE */
+    struct prescan *scan;    /* likewise */
     enum goal goal;
     struct lexer lexer;
     struct token_state tokens;

@@ -110,23 +110,18 @@ void add_dwarf_line(struct parser *parser, struct span line) {
     add_statement(parser, STATEMENT_DWARF, line);
 }
 
-static index_vector find_module_uses(struct parser *parser) {
-    const struct operand *operands = parser->draft.operands.items;
-    index_vector uses = {0};
-    for (uint32_t i = 0, count = parser->draft.operands.count; i < count; i++)
-        if (operands[i].kind == OPERAND_MODULE_SYMBOL)
-            VECTOR_PUSH(parser->scratch, &uses, i);
-    return uses;
-}
-
 static struct body body_over(struct parser *parser, const struct operand *operands) {
     const struct draft *draft = &parser->draft;
-    const index_vector module_uses = find_module_uses(parser);
+    index_vector module_uses = {0};
     const struct operand *next = operands;
     for (uint32_t i = 0; i < draft->statements.count; i++) {
         struct statement *statement = &draft->statements.items[i];
+        const struct operand *operand = next;
         statement->operands = next + statement->nested_count;
         next = statement->operands + statement->operand_count;
+        for (; !statement->is_anonymous && operand < next; operand++)
+            if (operand->kind == OPERAND_MODULE_SYMBOL)
+                VECTOR_PUSH(parser->scratch, &module_uses, (uint32_t)(operand - operands));
     }
     return (struct body){
         .module = parser->module,

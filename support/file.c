@@ -126,7 +126,7 @@ static size_t part_in_window(struct text mapping, struct text piece, struct text
 static int write_contents(int descriptor, const struct contents *contents) {
     const struct text *piece = contents->pieces;
     size_t left = contents->count, written = 0; /* of the first piece that is left */
-    for (;;) {
+    for (struct text fetched = {0};;) {
         for (; left && written >= piece->size; left--, piece++)
             written -= piece->size;
         if (!left)
@@ -141,10 +141,13 @@ static int write_contents(int descriptor, const struct contents *contents) {
             if (size < rest.size)
                 break;
         }
+        if (window.data != fetched.data) {
+            mapping_release(contents->origin.mapping, fetched);
+            mapping_fetch(contents->origin.mapping, fetched = window);
+        }
         const ssize_t put = writev(descriptor, batch, count);
         if (put < 0 && errno != EINTR)
             return errno == EFAULT ? TRUNCATED : errno;
-        mapping_release(contents->origin.mapping, window);
         written += put > 0 ? (size_t)put : 0;
     }
 }

@@ -41,12 +41,24 @@ bool mapping_open(struct arena *arena, int descriptor, struct text *mapping) {
     return true;
 }
 
-void mapping_release(struct text mapping, struct text part) {
+static void advise(struct text mapping, struct text part, int advice) {
     const size_t offset = (uintptr_t)part.data - (uintptr_t)mapping.data;
     if (offset >= mapping.size)
         return;
     const size_t start = offset - offset % MAPPING_WINDOW_BYTES;
     const size_t end = aligned_up(offset + part.size, MAPPING_WINDOW_BYTES);
     madvise((void *)(mapping.data + start), (end < mapping.size ? end : mapping.size) - start,
-            MADV_DONTNEED);
+            advice);
+}
+
+void mapping_fetch(struct text mapping, struct text part) {
+#ifdef MADV_POPULATE_READ
+    advise(mapping, part, MADV_POPULATE_READ);
+#else
+    advise(mapping, part, MADV_WILLNEED);
+#endif
+}
+
+void mapping_release(struct text mapping, struct text part) {
+    advise(mapping, part, MADV_DONTNEED);
 }

@@ -10,6 +10,9 @@
 
 /* NUL-terminated, for as long as `arena` lasts. False unless it is a file of 8 MiB or more. */
 bool mapping_open(struct arena *arena, int descriptor, struct text *mapping);
+/* Brings in the pages of `part` at once. A write from pages that are not there takes half as long
+ * again. */
+void mapping_fetch(struct text mapping, struct text part);
 /* Drops the pages around `part` from memory; they can still be read. Does nothing if `part` lies
  * outside the mapping, which may be empty. */
 void mapping_release(struct text mapping, struct text part);

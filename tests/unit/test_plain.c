@@ -16,6 +16,7 @@ static const char corners[] = TEST_HEADER
     "mov -1, -0x80000000, 0x80000000, 1U, 010, 0f3F800000, 0d3FF0000000000000; a 1.5; a 1|2; a "
     "-x1;\n"
     "@!%p1 ld {%r1, _}, [g+-4], [%r2], %r1|%p0, %r1|_, !%p0;\n"
+    "a.very.long.opcode.of.24b 1; a.very.long.opcode.of.23 1; a.b\n%r1;\n"
     "a [4]; a {%r1}|%p0; a [g].unified; a g[1]; a _|%p0; a %r1+4; a.b::c .d;\n"
     "{ .reg .b32 %abcde<2>, %bcde<2>; a %bcde1, %abcde1, %r1.x, %r4294967297, %r1a, %R1, %1; }\n"
     "bra $a;\n$a:\nbra $a;\n$b:\n.branchtargets $a;\ncall k; { bra $a;\n$a:\nret ; } }";
@@ -53,6 +54,12 @@ static void compare_bodies(const struct body *quick, const struct body *full) {
     assert_int_equal(quick->register_count, full->register_count);
 }
 
+static bool wants_nothing(struct sifter *sifter, const struct opcode *opcode) {
+    (void)sifter;
+    (void)opcode;
+    return false;
+}
+
 static void compare(struct job *job, struct text text) {
     char *slow = text_copy(job->arena, text);
     for (char *blank = slow; (blank = strpbrk(blank, " \t")) != NULL; blank++)
@@ -61,6 +68,8 @@ static void compare(struct job *job, struct text text) {
     const struct module *full =
         parse_bytes(job, job->arena, "full", (struct text){slow, text.size});
     assert_true(quick || !full);
+    const struct sieve sieve = {"test", .wants = wants_nothing};
+    assert_int_equal(!parse_file(job, job->arena, "skipped", text, false, sieve), !quick);
     for (uint32_t i = 0; full && i < full->function_count; i++)
         compare_bodies(&quick->functions[i]->body, &full->functions[i]->body);
 }
