@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Holds the lowerings of the matrix and copy instructions against the real ones.
 
-The groups of instructions/products.py run as they are and lowered, on one device. compare.py ties the CPU
-device's real instructions to a GPU's. The group "exact" multiplies small whole numbers, whose sums
-have no rounding, and is checked against the checksums of a GPU's real instructions.
+The groups of instructions/products.py run as they are and lowered, on one device. compare.py beside
+it ties the CPU device's real instructions to a GPU's. The group "exact" multiplies small whole
+numbers, whose sums have no rounding, and is checked against the checksums of a GPU's results.
 """
 
 import argparse
