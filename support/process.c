@@ -20,8 +20,9 @@ struct workdir {
     struct job *job;
     char *folder;
     struct held_signals signals;
-    pid_t child; /* 0 if none runs */
-    int log;     /* the pipe from the child, or -1 */
+    bool holds_signals; /* itself; when it closes, `job` may be gone */
+    pid_t child;        /* 0 if none runs */
+    int log;            /* the pipe from the child, or -1 */
 };
 
 /* The status of waitpid. It is lost, and so 0, if the host program ignores SIGCHLD. */
@@ -47,7 +48,7 @@ static void close_workdir(void *resource) {
         closedir(folder);
         rmdir(workdir->folder);
     }
-    if (!workdir->job->signals)
+    if (workdir->holds_signals)
         signals_release(&workdir->signals);
 }
 
@@ -58,6 +59,7 @@ struct workdir *workdir_open(struct job *job, struct arena *arena) {
     char *pattern = text_format(arena, "%s/ptxfix-XXXXXX", parent);
     struct workdir *workdir = NEW(arena, struct workdir);
     workdir->job = job;
+    workdir->holds_signals = !job->signals;
     workdir->signals = job->signals ? *job->signals : signals_hold();
     arena_defer(arena, close_workdir, workdir);
     workdir->folder = mkdtemp(pattern);
