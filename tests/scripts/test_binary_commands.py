@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import shlex
+import shutil
 import struct
 import subprocess
 import tempfile
@@ -93,6 +94,14 @@ def test_listing():
     ptxfix(1, "extract", "new/folder/in.1.sm_80.ptx", "-o", "new", says="PTX already")
     for command in ["run"], ["assemble", "-o", "never"], ["bind", "-o", "never"]:
         ptxfix(1, *command, path, says="ptxfix extract")
+
+
+def test_demangling():
+    if not shutil.which("c++filt"):
+        print("skipped: demangling needs c++filt")
+        return
+    path = save(usual(), fatbin(entry(PTX, module("_ZN3ops4copyEPf"))))
+    assert ptxfix(0, "info", path).stdout.endswith("EPf\n      demangled: ops::copy(float*)\n")
 
 
 def test_no_ptx():
@@ -259,7 +268,10 @@ def test_terminal():
     words = [PTXFIX, "rewrite", "-j1", *PATCH, "--ptxas", "./slow", save(usual(), usual())]
     screen, terminal = pty.openpty()
     assert subprocess.run(words, stdout=terminal, stderr=terminal, check=False).returncode == 2
-    shown = os.read(screen, 1 << 16)
+    os.write(terminal, b"END")  # one read may give only a part
+    shown = b""
+    while not shown.endswith(b"END"):
+        shown += os.read(screen, 1 << 16)
     assert b"assembling, 1 of 2" in shown and b"not written to a terminal" in shown, shown
 
 
