@@ -23,8 +23,9 @@ def expect(name, arguments, text, status, message):
     assert len(lines) < MOST_LINES and all(len(line) < LONGEST_LINE for line in lines), name
 
 
-for name, case in CASES.items():
-    expect(name, [*case.command.split(), "-"], case.text().encode(), case.status, case.message)
+with tempfile.TemporaryDirectory() as folder:
+    for name, case in CASES.items():
+        expect(name, [*case.words(folder), "-"], case.text().encode(), case.status, case.message)
 
 with tempfile.NamedTemporaryFile() as sparse:
     sparse.truncate(2**30 + 1)

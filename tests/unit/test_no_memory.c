@@ -5,6 +5,7 @@
 #include "support/file.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,8 @@
 #include <unistd.h>
 
 #define NEVER INT64_MAX
+/* Trying each of N allocations makes N * N / 2 of them. Past this, an even sample is tried. */
+#define MOST_ALLOCATIONS 2000000
 
 static atomic_int_fast64_t countdown = NEVER; /* allocations before the one that fails */
 static atomic_int_fast64_t live_blocks;
@@ -130,12 +133,20 @@ static const struct scenario {
     {ptxfix_rewrite, PATCHED, "rules=examples/patches/probe.rules in=s* explain", PTXFIX_OK, false},
     {ptxfix_rewrite, PATCHED, "replace=div=>div.full replace=sqrt=>{}", PTXFIX_REFUSED, false},
     {ptxfix_rewrite, PATCHED, "set=t*=1 entry=fill only=fill", PTXFIX_OK, false},
+    {ptxfix_rewrite, CASE("patch/lost-call"), "replace=call=>{}", PTXFIX_REFUSED, false},
+    {ptxfix_rewrite, "examples/lowering/halve.ptx", "lower target=sm_75 explain", PTXFIX_OK, false},
+    {ptxfix_rewrite, CASE("lower/refused"), "lower target=sm_75", PTXFIX_REFUSED, false},
+    {ptxfix_rewrite, CASE("link/two-modules"),
+     "link=" CASE("link/parts/helper") " override=" CASE("link/parts/doubler"), PTXFIX_OK, false},
     {grep, PATCHED, "pattern=ld json", PTXFIX_OK, false},
     {diff, PATCHED, "", PTXFIX_OK, false},
     {save, PROGRAM, GROW, PTXFIX_OK, false},
     {ptxfix_rewrite, PROGRAM, "rename=k=other", PTXFIX_REFUSED, false},
     {ptxfix_rewrite, PROGRAM, "add-arch=sm_90", PTXFIX_OK, false},
     {ptxfix_describe, PROGRAM, "json", PTXFIX_OK, false},
+    {ptxfix_describe, PROGRAM, "", PTXFIX_OK, false},
+    {save, PROGRAM, "lower target=sm_75 link=" CASE("link/parts/helper"), PTXFIX_OK, false},
+    {check, PROGRAM, "", PTXFIX_OK, false},
     {check, PROGRAM, "target=sm_80", PTXFIX_REFUSED, false},
     {extract, PROGRAM, "", PTXFIX_OK, false},
     {grep, PROGRAM, "pattern=mov", PTXFIX_OK, false},
@@ -145,6 +156,7 @@ static const struct scenario {
     {check, DEMO, "races jobs=2", PTXFIX_REFUSED, true},
     {check, "examples/demo/demo.c", "", PTXFIX_REFUSED, false},
     {ptxfix_describe, CASE("info/module"), "", PTXFIX_OK, false},
+    {ptxfix_describe, CASE("patch/names"), "", PTXFIX_OK, false},
     {ptxfix_describe, CASE("info/module"), "json", PTXFIX_OK, false},
     {ptxfix_describe, TEMPLATE ".template", "", PTXFIX_OK, false},
     {ptxfix_bind, TEMPLATE ".template", "address=table=0x1000 pointer=slots+8=8", PTXFIX_OK, false},
@@ -216,6 +228,12 @@ static int count_entries(const char *path) {
     return count;
 }
 
+static bool is_interrupt_held(void) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    return sigismember(&mask, SIGINT) == 1;
+}
+
 static void read_padded(struct job *job, void *context) {
     struct text *text = context;
     struct builder padded = {.arena = test_arena()};
@@ -230,7 +248,10 @@ static void every_allocation_may_fail(void **state) {
     const struct scenario *scenario = *state;
     struct text padded = text_of(scenario->path);
     assert_int_equal(job_run(NO_SETTINGS, NULL, read_padded, &padded), PTXFIX_OK);
+    const bool was_held = is_interrupt_held();
+    countdown = NEVER;
     const ptxfix_status status = perform(scenario, padded);
+    const int64_t total = NEVER - countdown, step = 1 + total * total / 2 / MOST_ALLOCATIONS;
     const bool needs_ptxas =
         scenario->call == ptxfix_assemble || strstr(scenario->options, "add-arch");
     if (needs_ptxas && status == PTXFIX_UNAVAILABLE)
@@ -240,7 +261,7 @@ static void every_allocation_may_fail(void **state) {
     const int64_t blocks = live_blocks;
     const int descriptors = count_entries("/proc/self/fd"), files = count_entries(folder);
     int64_t allowed = 0;
-    for (bool failed = true; failed; allowed++) {
+    for (bool failed = true; failed; allowed += step) {
         countdown = allowed;
         const ptxfix_status found = perform(scenario, padded);
         failed = atomic_exchange(&countdown, NEVER) < 0;
@@ -248,6 +269,7 @@ static void every_allocation_may_fail(void **state) {
         assert_int_equal(live_blocks, blocks);
         assert_int_equal(count_entries("/proc/self/fd"), descriptors);
         assert_int_equal(count_entries(folder), files);
+        assert_int_equal(is_interrupt_held(), was_held);
         assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
     }
     assert_true(allowed > 5);

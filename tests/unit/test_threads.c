@@ -64,6 +64,23 @@ static void patches_are_the_same(void **state) {
                     "only the first 100 errors");
 }
 
+static void lowerings_are_the_same(void **state) {
+    (void)state;
+    const char *lower = "lower target=sm_75";
+    const char *text = large_module("\t.reg .b16 %h;\n\tadd.bf16 %h, %h, %h;\n");
+    const struct outcome lowered = agreed(test_rewrite, text, lower);
+    assert_contains(lowered.text, ".target sm_75");
+    assert_lacks(lowered.text, "add.bf16 ");
+    text = large_module("\tbarrier.cluster.wait;\n");
+    assert_contains(agreed(test_rewrite, text, lower).diagnostics, "cannot be lowered");
+}
+
+static void links_are_the_same(void **state) {
+    (void)state;
+    const char *links = "link=tests/cases/link/parts/helper.ptx builtins";
+    assert_contains(agreed(test_rewrite, large_module(""), links).text, " helper(");
+}
+
 static void syntax_errors_are_the_same(void **state) {
     (void)state;
     const char *text = large_module("\tadd.u32 %r, , ;\n");
@@ -106,10 +123,35 @@ static void sieves_are_the_same(void **state) {
     assert_contains(outcome.diagnostics, "'tcgen05.fence::after_thread_sync' needs");
 }
 
-static ptxfix_buffer patch_binary(const ptxfix_module *module, const char *options) {
-    ptxfix_buffer result;
-    assert_int_equal(ptxfix_rewrite(module, test_options(options), &result, NULL), PTXFIX_OK);
-    return result;
+typedef ptxfix_status command(const ptxfix_module *, const ptxfix_options *, ptxfix_buffer *,
+                              ptxfix_report *);
+
+static ptxfix_status grep(const ptxfix_module *module, const ptxfix_options *options,
+                          ptxfix_buffer *text, ptxfix_report *report) {
+    size_t count;
+    return ptxfix_grep(module, options, text, &count, report);
+}
+
+static ptxfix_status check(const ptxfix_module *module, const ptxfix_options *options,
+                           ptxfix_buffer *text, ptxfix_report *report) {
+    ptxfix_check(module, options, report);
+    return ptxfix_report_format(report, PTXFIX_PLAIN, text);
+}
+
+static void assert_agreed(command *call, const ptxfix_module *module, const char *options,
+                          const char *part) {
+    ptxfix_buffer results[2];
+    for (int i = 0; i < 2; i++) {
+        const char *words = text_format(test_arena(), "jobs=%d %s", i ? 4 : 1, options);
+        ptxfix_report *report = ptxfix_report_new();
+        assert_int_equal(call(module, test_options(words), &results[i], report), PTXFIX_OK);
+        ptxfix_report_free(report);
+    }
+    assert_non_null(memmem(results[0].data, results[0].size, part, strlen(part)));
+    assert_int_equal(results[1].size, results[0].size);
+    assert_memory_equal(results[1].data, results[0].data, results[0].size);
+    ptxfix_buffer_free(&results[0]);
+    ptxfix_buffer_free(&results[1]);
 }
 
 static void binaries_are_the_same(void **state) {
@@ -120,13 +162,11 @@ static void binaries_are_the_same(void **state) {
     ptxfix_module *module;
     assert_int_equal(ptxfix_open((const char *)fatbins, sizeof fatbins, NULL, NULL, &module, NULL),
                      PTXFIX_OK);
-    ptxfix_buffer alone = patch_binary(module, "jobs=1 replace=1=>77 count=200 lower target=sm_75");
-    ptxfix_buffer found = patch_binary(module, "jobs=4 replace=1=>77 count=200 lower target=sm_75");
-    assert_non_null(memmem(alone.data, alone.size, "r, 77;", 6));
-    assert_int_equal(found.size, alone.size);
-    assert_memory_equal(found.data, alone.data, alone.size);
-    ptxfix_buffer_free(&alone);
-    ptxfix_buffer_free(&found);
+    assert_agreed(ptxfix_rewrite, module, "replace=1=>77 count=200 lower target=sm_75", "r, 77;");
+    assert_agreed(ptxfix_rewrite, module, "link=tests/cases/link/parts/helper.ptx", " helper(");
+    assert_agreed(ptxfix_describe, module, "", "200.sm_90.ptx");
+    assert_agreed(grep, module, "pattern=mov", "(200.sm_90.ptx):4: mov");
+    assert_agreed(check, module, "target=sm_80", "--target sm_80");
     ptxfix_close(module);
 }
 
@@ -178,6 +218,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(output_is_the_same),
         cmocka_unit_test(patches_are_the_same),
+        cmocka_unit_test(lowerings_are_the_same),
+        cmocka_unit_test(links_are_the_same),
         cmocka_unit_test(binaries_are_the_same),
         cmocka_unit_test(syntax_errors_are_the_same),
         cmocka_unit_test(findings_are_the_same),

@@ -4,6 +4,7 @@ limits.py measures them, and tests/scripts/test_limits.py checks how each one en
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 MILLION = 10**6
@@ -12,6 +13,9 @@ NESTING = "limit of 1000 levels of nesting"
 RANGES = "bytes in the names that these ranges stand for"
 TOO_MANY = "only the first 100 errors are shown"
 RUN = "run --device cpu"
+RULES = "rewrite --rules OTHER"
+LINK = "rewrite --link OTHER"
+LOWER = "rewrite --lower --target sm_75"
 
 
 class Case(NamedTuple):
@@ -19,6 +23,13 @@ class Case(NamedTuple):
     message: str  # "" if there is no error
     command: str = "check"
     status: int = 1
+    other: Callable[[], str] = str  # a second file, which the command calls OTHER
+
+    def words(self, folder: str) -> list[str]:
+        """The command's arguments, once the second file has been written to the folder."""
+        path = Path(folder, "other")
+        path.write_text(self.other(), encoding="utf-8")
+        return [str(path) if word == "OTHER" else word for word in self.command.split()]
 
 
 def kernel(body: str, before: str = "") -> str:
@@ -37,6 +48,14 @@ def numbered(pattern: str, count: int) -> str:
 
 def nested(left: str, middle: str, right: str) -> str:
     return left * MILLION + middle + right * MILLION
+
+
+def rules(text: Callable[[], str], message: str, body: str = "") -> Case:
+    return Case(lambda: kernel(body), message, RULES, 1 if message else 0, text)
+
+
+def private_names() -> str:
+    return HEADER + numbered(".global .u32 v#, v#_1;\n.func f#(){st.u32 [v#], 1;}\n", 20000)
 
 
 CASES = {
@@ -89,6 +108,43 @@ CASES = {
         "",
         "rewrite --entry-calls clone",
         0,
+    ),
+    "many-rules": rules(
+        lambda: numbered("add.u32 ?d, ?a, # => sub.u32 ?d, ?a, #\n", 20000),
+        "",
+        numbered("add.u32 %r, %r, #;\n", 20000),
+    ),
+    "idle-rules": rules(lambda: numbered("add.u32 ?d, ?a, # => {}\n", 20000), TOO_MANY),
+    "rule-captures": rules(lambda: "add.u32 ?d" + numbered(", ?a#", 64) + " => {}", "limit of 64"),
+    "rule-definitions": rules(lambda: numbered(".global .u32 v#;\n", 1001), "limit of 1000"),
+    "macro-chain": rules(
+        lambda: ".macro m0() {}" + numbered(".macro m#+() { m#(); }", 500) + "ret => m500()",
+        "limit of 400",
+    ),
+    "rule-growth": rules(
+        lambda: "add => { .for ?i < 1 << 20 { } }", "limit of", "add.u32 %r, %r, 1;" * 2000
+    ),
+    "lowered-instructions": Case(
+        lambda: kernel("@%p redux.sync.add.u32 %r, %r, -1;\n" * 2000), "", LOWER, 0
+    ),
+    "lowering-obstacles": Case(
+        lambda: kernel("barrier.cluster.wait;\n" * 20000), "cannot be lowered", LOWER
+    ),
+    "lowering-cycle": Case(
+        lambda: kernel("redux.sync.add.u32 %r, %r, -1;"),
+        "cannot be lowered",
+        f"{LOWER} --rules OTHER",
+        other=lambda: "redux => { ?this; barrier.cluster.wait; } barrier => { ?this; ?this; }",
+    ),
+    "linked-private-names": Case(private_names, "", LINK, 0, private_names),
+    "linked-twice": Case(
+        lambda: HEADER + numbered(".visible .func f#(){}\n", 20000),
+        TOO_MANY,
+        LINK,
+        other=lambda: HEADER + numbered(".visible .func f#(){}\n", 20000),
+    ),
+    "linked-nesting": Case(
+        lambda: HEADER, NESTING, LINK, other=lambda: kernel(nested("{", "", "}"))
     ),
     "launch-size": Case(
         lambda: kernel(""), "threads in all", f"{RUN} --grid 2147483647,65535 --block 1024", 3

@@ -16,7 +16,7 @@ def main(ptxfix: str, *words: str) -> None:
             if words and not any(word in name for word in words):
                 continue
             path.write_text(case.text(), encoding="utf-8")
-            cost = measure_once([ptxfix, *case.command.split(), path])
+            cost = measure_once([ptxfix, *case.words(folder), path])
             print(
                 f"{name:20} {path.stat().st_size:9} {cost.status:5}"
                 f" {cost.seconds:8.3f} {cost.peak_bytes / 2**20:6.0f}"
