@@ -45,7 +45,8 @@ static struct parser *new_body_parser(const struct worker *worker, const struct 
         arena_expect(parser->arena, (size_t)bodies->share / 8 * IR_EIGHTHS_PER_BYTE);
     const uint32_t statements = bodies->largest / BYTES_PER_STATEMENT;
     VECTOR_RESERVE(parser->work, &parser->draft.statements, statements);
-    VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements);
+    /* Never none: statements point into the operands, and NULL + 0 is undefined. */
+    VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements + 1);
     VECTOR_RESERVE(parser->work, &parser->draft.registers, statements);
     return parser;
 }

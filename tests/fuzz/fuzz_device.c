@@ -47,6 +47,8 @@ void fuzz(struct session *session, struct text input) {
     const struct layout layout = kernel_layout(session->arena, kernel);
     for (uint32_t i = 0; i < layout.count; i++)
         add_argument(session, &layout.parameters[i], &options);
-    REQUIRE(session,
-            is_printable(session_call(session, ptxfix_run, opened, builder_text(&options).data)));
+    builder_puts(&options, "ptxas=true\n"); /* the real one would take most of the time */
+    const struct text said = session_call(session, ptxfix_run, opened, builder_text(&options).data);
+    /* What a kernel prints keeps its bytes. */
+    REQUIRE(session, is_printable(said) || module_find(opened->ptx, text_of("vprintf")));
 }

@@ -49,7 +49,7 @@ static void judge(struct session *session, ptxfix_status status, ptxfix_report *
     for (size_t i = 0; (each = ptxfix_report_get(report, i)) != NULL; i++) {
         has_error |= each->severity == PTXFIX_ERROR;
         blames_a_pass |= !each->code && text_starts_with(text_of(each->message),
-                                                         "this is in the text that a pass wrote");
+                                                         "this is in the text that the pass");
     }
     ptxfix_buffer buffer;
     ptxfix_report_format(report, session_choose(session, 8) ? PTXFIX_PLAIN : PTXFIX_JSON, &buffer);
