@@ -219,7 +219,12 @@ void check_header(struct job *job, const struct module *module) {
     /* With --lower among the options, as under --repair, it has had its turn already. */
     check.can_lower = check.needs_lowering && !options_get(job->options, OPTION_LOWER) &&
                       lowering_succeeds(&check);
-    check.lowering_is_repair = check.can_lower && (check.gpu.sm || !names_clusters(features));
+    /* sm_90a is the same GPU as sm_90, which then keeps its own instructions. */
+    const bool lacks_only_suffix = !check.left.count &&
+                                   check.repaired.target.sm == check.header.target.sm &&
+                                   check.repaired.target.suffix != check.header.target.suffix;
+    check.lowering_is_repair =
+        check.can_lower && (check.gpu.sm || (!names_clusters(features) && !lacks_only_suffix));
     check_version(&check, limit);
     check_target(&check);
     check_loading(&check, own.target);
