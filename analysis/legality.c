@@ -81,9 +81,12 @@ static const char *describe_role(struct arena *arena, const struct role *role) {
         [ROLE_LABEL] = "a label",
         [ROLE_SINK] = "'_'",
     };
-    const char *values = describe_values(arena, role->values);
+    const char *values = role->flags & ROLE_FRACTION ? " (above 0, and at most 1)"
+                                                     : describe_values(arena, role->values);
     if (role->flags & ROLE_TARGETS)
         return "the label of a .branchtargets";
+    if (role->kind == ROLE_HANDLE && role->type)
+        return text_format(arena, "a %s or a 64-bit register", type_name(role->type));
     if (role->kind == ROLE_TUPLE)
         return text_format(arena, "brackets around %u items", role->item_count);
     if (role->kind != ROLE_VALUE)
@@ -129,6 +132,8 @@ static const char *describe_operand(struct arena *arena, const struct body *body
                : symbol->kind == SYMBOL_LABEL  ? "a label"
                                                : "not declared";
     const struct variable *variable = symbol->variable;
+    if (type_class(variable->type) == CLASS_OPAQUE)
+        return text_format(arena, "a %s", type_name(variable->type));
     if (variable->space != SPACE_REG)
         return text_format(arena, "a %s variable", space_name(variable->space));
     return text_format(arena, "a %s %s", type_name(variable->type),
@@ -158,8 +163,9 @@ static void report_operands(struct job *job, const struct function *function,
         struct operand_judge judge = {.function = function, .statement = statement};
         if (!has_count(&opcode->forms[i], statement))
             continue;
-        /* A form that wants a vector is the nearer one for an operand that is one. */
-        uint32_t reach = 2 * first_misfit(&judge, &opcode->forms[i]) + 1;
+        /* At one operand, the nearer form has the right brackets, or wants the vector it is. */
+        uint32_t reach = 3 * first_misfit(&judge, &opcode->forms[i]) + 1;
+        reach += !judge.role || judge.role->kind != ROLE_TUPLE;
         reach += judge.role && judge.operand && (judge.role->flags & ROLE_PIECES) &&
                  judge.operand->kind == OPERAND_VECTOR;
         if (reach > furthest) {

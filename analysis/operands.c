@@ -77,6 +77,9 @@ static bool fits_constant(const struct body *body, const struct role *role,
         return (role->kind == ROLE_CONSTANT ||
                 (class != CLASS_FLOAT && !type_is_packed(role->type))) &&
                role_allows_integer(role, (int64_t)operand_constant(body, operand));
+    const uint64_t one = operand->kind == OPERAND_F32 ? 0x3f800000 : 0x3ff0000000000000;
+    if (role->flags & ROLE_FRACTION)
+        return operand_constant(body, operand) > 0 && operand_constant(body, operand) <= one;
     return role->type == TYPE_F32 || role->type == TYPE_F64 ||
            role->type == (operand->kind == OPERAND_F32 ? TYPE_B32 : TYPE_B64);
 }
@@ -259,12 +262,24 @@ static bool fits_address(struct operand_judge *judge, const struct role *role,
            refuse(judge, "an address is held in an integer register");
 }
 
-static bool fits_handle(const struct body *body, const struct operand *operand) {
+static bool fits_handle(struct operand_judge *judge, const struct role *role,
+                        const struct operand *operand) {
+    const struct body *body = &judge->function->body;
+    const struct header *header = &body->module->header;
     const struct shape shape = shape_of(body, operand_location(body, operand).base);
-    if (!is_register(body, operand))
+    if (role->flags & (header->has_samplers ? ROLE_UNIFIED : ROLE_INDEPENDENT))
+        return refuse(judge, header->has_samplers
+                                 ? "under texmode_independent, this needs a sampler"
+                                 : "this takes a sampler only under texmode_independent");
+    if (is_register(body, operand))
+        return !shape.type || (type_class(shape.type) <= CLASS_SIGNED &&
+                               type_bits(shape.type) >= (role->type ? 64 : 32));
+    if (!role->type)
         return operand->kind != OPERAND_SINK && operand->kind != OPERAND_F32 &&
                operand->kind != OPERAND_F64;
-    return type_class(shape.type) <= CLASS_SIGNED && (!shape.type || type_bits(shape.type) >= 32);
+    const struct variable *variable = variable_named(body, operand);
+    return variable ? variable->type == role->type || variable->space == SPACE_TEX
+                    : is_undeclared(body, operand);
 }
 
 /* The kind of statement that a label stands on; STATEMENT_OTHER for any other operand. */
@@ -281,7 +296,7 @@ static bool fits_role(struct operand_judge *judge, const struct role *role,
 static bool fits_tuple(struct operand_judge *judge, const struct role *role,
                        const struct operand *operand) {
     if (operand->kind == OPERAND_ADDRESS && role->item_count == 1)
-        return fits_handle(&judge->function->body, operand_items(operand));
+        return fits_role(judge, role->items, operand_items(operand));
     if (operand->kind != OPERAND_TUPLE || operand_count(operand) != role->item_count)
         return false;
     for (uint32_t i = 0; i < role->item_count; i++)
@@ -305,7 +320,7 @@ static bool fits_role(struct operand_judge *judge, const struct role *role,
     case ROLE_TUPLE:
         return fits_tuple(judge, role, operand);
     case ROLE_HANDLE:
-        return fits_handle(body, operand);
+        return fits_handle(judge, role, operand);
     case ROLE_LABEL:
         return is_undeclared(body, operand) ||
                labelled_kind(body, operand) ==

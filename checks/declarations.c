@@ -93,6 +93,10 @@ static void check_type(const struct declaration_checker *checker, const struct s
                      symbol->variable->type == TYPE_PRED ? " outside registers" : "");
         report_note(job, NOWHERE, "--repair makes it .%c%u", odd.letter, odd.wider);
         report_repair(job, option_name(OPTION_REPAIR), NULL);
+    } else if (symbol->variable->type == TYPE_SAMPLERREF && module->header.sm &&
+               !module->header.has_samplers) {
+        report_error(job, place_in(module, symbol->variable->head), "directive",
+                     "a .samplerref needs texmode_independent in the .target");
     } else if (symbol->variable->type == TYPE_NONE) {
         report_warning(job, place_in(module, symbol->variable->head), "unknown-type",
                        "'%.*s' has no known type; ptxas has the last word",

@@ -212,6 +212,7 @@ struct header {
     uint32_t target_count;
     struct span architecture; /* the first of them that is sm_* or compute_* */
     uint32_t sm;              /* its number; 0 if there is none */
+    bool has_samplers;        /* texmode_independent: they are apart from textures */
 };
 
 /* Bytes that ptxas refuses, and that were cleaned before parsing. */

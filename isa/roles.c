@@ -20,8 +20,11 @@ static const struct {
     {"pieces", ROLE_VALUE, ROLE_PIECES},
     {"mask", ROLE_VALUE, ROLE_MASK},
     {"minus", ROLE_VALUE, ROLE_MINUS},
+    {"fraction", ROLE_VALUE, ROLE_FRACTION},
     {"const", ROLE_CONSTANT, 0},
     {"handle", ROLE_HANDLE, 0},
+    {"unified", ROLE_HANDLE, ROLE_UNIFIED},
+    {"independent", ROLE_HANDLE, ROLE_INDEPENDENT},
     {"label", ROLE_LABEL, 0},
     {"_", ROLE_SINK, ROLE_OUT},
     {"call", ROLE_CALL, ROLE_OUT},
@@ -130,7 +133,7 @@ static const struct role *read_list(struct role_reader *reader, uint32_t *count)
             role = (struct role){0};
             is_present = false;
         } else if (text_is(word, "if")) {
-            is_present = opcode_meets(reader->opcode, text_split(&reader->rest, ' '));
+            is_present &= opcode_meets(reader->opcode, text_split(&reader->rest, ' '));
         } else {
             is_present = true;
             if (word.data[0] == '[')

@@ -9,7 +9,7 @@ enum role_kind {
     ROLE_CONSTANT, /* an integer */
     ROLE_ADDRESS,
     ROLE_TUPLE,  /* [texture, {x, y}] */
-    ROLE_HANDLE, /* a texture, a sampler, a surface or a tensor map */
+    ROLE_HANDLE, /* a tensor map or, with such a type, a texture, a sampler or a surface */
     ROLE_LABEL,
     ROLE_SINK,
     ROLE_CALL, /* stands for all the operands of a call */
@@ -34,6 +34,9 @@ enum role_flag {
     ROLE_WINDOW = 1 << 14,   /* a name is of the opcode's state space, or shared if it has none */
     ROLE_TARGETS = 1 << 15,  /* the label is that of a .branchtargets */
     ROLE_BARE = 1 << 16,     /* a vector of one item needs no braces */
+    ROLE_UNIFIED = 1 << 17,  /* the form is only for this texturing mode */
+    ROLE_INDEPENDENT = 1 << 18,
+    ROLE_FRACTION = 1 << 19, /* a constant is above 0, and at most 1 */
 };
 
 struct role {

@@ -78,6 +78,7 @@ void add_target(struct parser *parser, struct span word) {
     header->targets = parser->targets.items;
     header->target_count = parser->targets.count;
     const struct text text = parser_text(parser, word);
+    header->has_samplers |= text_is(text, "texmode_independent");
     if (!span_is_empty(header->architecture) ||
         !(text_starts_with(text, "sm_") || text_starts_with(text, "compute_")))
         return;

@@ -2,6 +2,7 @@
 #include "device/cpu/limits.h"
 #include "device/cpu/loader.h"
 #include "device/cpu/machine.h"
+#include "isa/externs.h"
 #include "parser/parser.h"
 
 #include <inttypes.h>
@@ -19,9 +20,10 @@ static void report_unresolved(struct code_loader *loader, const struct symbol *s
     report_note(loader->job, NOWHERE, "%s", remedy);
 }
 
-/* The device runtime is linked in on a GPU, so only reaching such a call is a fault here. */
-static bool is_device_runtime(struct text name) {
-    return text_starts_with(name, "cuda") || text_starts_with(name, "__cuda");
+/* Such a module loads on a GPU, so only reaching the call is a fault here. */
+static bool is_supplied_on_gpu(struct arena *arena, struct text name) {
+    return extern_is_in_device_runtime(name) ||
+           extern_origin(text_copy(arena, name)).supplier == SUPPLIER_DRIVER;
 }
 
 static uint64_t place_function(struct code_loader *loader, const struct symbol *symbol,
@@ -31,7 +33,7 @@ static uint64_t place_function(struct code_loader *loader, const struct symbol *
     routine->alignment = REGION_ALIGNMENT;
     if (!symbol->function->is_defined) {
         routine->builtin = builtin_find(symbol->function);
-        if (!routine->builtin && !is_device_runtime(symbol->name))
+        if (!routine->builtin && !is_supplied_on_gpu(loader->arena, symbol->name))
             report_unresolved(loader, symbol, use, "--stub gives it a body that traps");
     }
     VECTOR_PUSH(loader->arena, &loader->program->routines, routine);

@@ -33,56 +33,16 @@ HOMES = [(ISAS[-1], sm) for sm in ("107a", "120a", "100a", "90a")] + [
     (301, "35"),
 ]
 BATCH = 500
-# Nonsense that ptxas's front end lets through, and that `check` refuses:
-# (how the instruction starts, what `check` says, what ptxas overlooks).
-OVERLOOKED = [
-    (
-        r"cp\.\S*bulk|fabric|(multimem\.)?red",
-        "needs an address in brackets",
-        "a constant, a predicate or a sink in the place of one of these addresses",
-    ),
-    (
-        r"(wg)?mma\S*\.sp|mma\S*block_scale|movmatrix|mbarrier\S*::cluster",
-        r"this is \d items?|can have a '!'|this is a .pred",
-        "a vector or a predicate as metadata, a scale or a count",
-    ),
-    (
-        r"tex|tld4",
-        r"a vector of \d 32-bit integer|takes \d (or|to) \d operands|takes no '.uni'",
-        "the length of an offset, and operands after the last",
-    ),
-    (
-        r"cp\.\S*bulk|multimem\.cp|createpolicy|tensormap|ldmatrix|fabric|fence|prefetch|tcgen05|(wg)?mma",
-        r"takes no '",
-        "a modifier of another form, or a stray type such as .b2, which it ignores",
-    ),
-    (
-        r"fabric|(st|red)\.async|tcgen05\.mma",
-        r"needs '\.(relaxed|mbarrier::)|takes \d operands|a vector of \d 32-bit",
-        "a modifier that the ISA requires, or an operand too many or too few",
-    ),
-    (r"tcgen05\.(ld\.red|mma)", r"is a .pred|needs a predicate|takes \d or", "the last operands"),
-    (
-        r"tex|v\w+\.",
-        r"this is 1 item|register here, but this is the int",
-        "braces; a constant result",
-    ),
-    ("tcgen05.cp", "32-bit register", "the size of this one address"),
-    ("tensormap", "in the wrong place", "the order of the two types"),
-    (r"mma|\S*x4", r"has '.ue4m3'|needs a .b32 (value|register)", "one narrow float for another"),
-    ("cvta", "a 32-bit address", "what only its code generator, which is not run here, refuses"),
-]
-
-
-def has_sampler(line):
-    return bool(re.match(r"(tex|tld4)\..*\[d, d, [^]]", line))
+INDEPENDENT = " /* independent */"  # ends a line that is judged in this texturing mode
+OVERLOOKED = set(Path(__file__).with_name("overlooked.txt").read_text().splitlines())
 
 
 def module(header, lines):
     version, target = header
     wide = ".reg .b128 q;" if any(re.search(r"\bq\b", line) for line in lines) else ""
-    mode = ", texmode_independent" if has_sampler(lines[0]) else ""
-    head = f".version {version // 100}.{version % 100}\n.target sm_{target}{mode}\n"
+    mode = ", texmode_independent\n.global .samplerref sampler;"
+    head = f".version {version // 100}.{version % 100}\n.target sm_{target}"
+    head += mode if lines[0].endswith(INDEPENDENT) else "\n"
     body = "".join(
         f"{{T: .branchtargets L; {line};}}\n" if line.startswith("brx") else f"{{{line};}}\n"
         for line in lines
@@ -134,7 +94,7 @@ def ask_ptxas(cases):
 
     grouped = defaultdict(list)
     for header, line in cases:
-        grouped[header, has_sampler(line)].append(line)
+        grouped[header, line.endswith(INDEPENDENT)].append(line)
     jobs = [
         (h, lines[i : i + BATCH])
         for (h, _), lines in grouped.items()
@@ -173,56 +133,62 @@ def boundaries(build, legal):
         yield from ((header, line) for header, _ in edges)
 
 
+def draw(row, vocabulary, seed, misses):
+    """An instruction and its near misses. They stay the same when other rows change."""
+    rng = random.Random(repr((seed, row)))
+    words = forms.choose_words(row, rng, rng.choice([0, 0.15, 0.3, 0.6]))
+    mode = rng.choice(["", INDEPENDENT]) if re.search("texref|samplerref", row.operands) else ""
+    mode = INDEPENDENT if re.search("texref.*samplerref", row.operands) else mode
+    line = forms.spell(*forms.instruction(row, words, rng)) + mode
+    return line, [
+        forms.spell(*forms.near_miss(row, words, vocabulary, rng)) + mode for _ in range(misses)
+    ]
+
+
 def generate(arguments):
-    rng = random.Random(arguments.seed)
     rows = forms.read_rows(arguments.build)
     rows = [row for row in rows if re.match("|".join(arguments.only), row.name)]
     vocabulary = defaultdict(set)
     for row in rows:
         vocabulary[row.name.split(".")[0]] |= {w for slot in row.slots for w in slot if w} | {"u32"}
     drawn = [
-        (row, forms.choose_words(row, rng, rng.choice([0, 0.15, 0.3, 0.6])))
+        draw(row, sorted(vocabulary[row.name.split(".")[0]]), (arguments.seed, i), arguments.misses)
         for row in rows
-        for _ in range(arguments.draws * (1 + len(row.slots) ** 2 // 16))
+        for i in range(arguments.draws * (1 + len(row.slots) ** 2 // 16))
     ]
-    lines = [forms.spell(*forms.instruction(row, words, rng)) for row, words in drawn]
-    homes = at_home(arguments.build, lines)
-    cases = [(home or HOMES[0], line) for home, line in zip(homes, lines, strict=True)]
-    legal = list(dict.fromkeys(case for case, home in zip(cases, homes, strict=True) if home))
-    for (row, words), home in zip(drawn, homes, strict=True):
-        known = sorted(vocabulary[words[0]])
-        for _ in range(arguments.misses if home else 0):
-            cases.append((home, forms.spell(*forms.near_miss(row, words, known, rng))))
+    homes = at_home(arguments.build, [line for line, _ in drawn])
+    cases, legal = [], []
+    for (line, misses), home in zip(drawn, homes, strict=True):
+        cases += [(home, each) for each in [line, *misses]] if home else [(HOMES[0], line)]
+        legal += [(home, line)] if home else []
     if re.match("|".join(arguments.only), "call"):
         cases += [(HOMES[0], line) for line in forms.calls()]
-    return list(dict.fromkeys([*cases, *boundaries(arguments.build, legal)]))
+    if re.match("|".join(arguments.only), "tex"):
+        cases += [(HOMES[0], line + mode) for line in forms.handles() for mode in ("", INDEPENDENT)]
+    return list(dict.fromkeys([*cases, *boundaries(arguments.build, dict.fromkeys(legal))]))
 
 
-def is_overlooked(line, our):
-    return any(re.match(start, line) and re.search(said, our) for start, said, _ in OVERLOOKED)
+def kind_of(line, message):
+    """Such as "tex: takes no '.uni'": a line of overlooked.txt."""
+    name = re.match(r"((cp|fabric|multimem|tcgen05)\.)?\w+(\.async)?", line)[0]
+    return f"{name}: " + re.sub(
+        r"^(in )?'.*?':? |(?<=in brackets).*|, starting with.*", "", message
+    )
 
 
 def agree(line, our, their):
-    return bool(our) == bool(their) or is_overlooked(line, our)
+    return bool(our) == bool(their) or kind_of(line, our) in OVERLOOKED
 
 
 def differences(cases, ours, theirs):
-    """Lines of a report, with a few examples of each kind of difference."""
+    """Lines of a report: each kind of difference, with its shortest example."""
     kinds = defaultdict(list)
     for ((version, target), line), our, their in zip(cases, ours, theirs, strict=True):
         if not agree(line, our, their):
-            kind = (
-                re.match(r"\w+", line)[0],
-                bool(our),
-                re.sub(r"'.*?'|\d+", "", our or their)[:40],
-            )
-            said = f"only we refuse: {our}" if our else f"only ptxas refuses: {their}"
-            line = re.sub(
-                r"\{(\w+)((?:, \1){3,})\}", lambda m: f"{{{m[2].count(',') + 1}x{m[1]}}}", line
-            )
-            kinds[kind].append(f"{version} sm_{target} {line}  <- {said}")
-    for _, found in sorted(kinds.items()):
-        yield from (f"{len(found):4} {text}" for text in sorted(found, key=len)[:2])
+            kind = f"only {'we refuse' if our else 'ptxas refuses'} {kind_of(line, our or their)}"
+            kinds[kind].append(f"{version} sm_{target} {line}")
+    for kind, found in sorted(kinds.items()):
+        yield f"{kind}\n{len(found):6} such as {min(found, key=len)}"
 
 
 def main():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DECLARATIONS = (
+    ".global .texref image; .global .surfref surface; "
     ".global .b32 g[4]; .entry k(.param .b64 pa) { .reg .pred p; .reg .b8 b; .reg .b16 h; "
     ".reg .b32 r; .reg .b64 d; .reg .u32 u32; .reg .s64 s64; .reg .f32 f32; .reg .f64 f64; "
     ".shared .b32 sh[4]; L:"
@@ -57,12 +58,14 @@ def register(word, words):
 
 
 def operand(parts, words, rng):
-    if "if" in parts:
+    while "if" in parts:
         wanted = parts[-1]
         if bool(set(wanted.lstrip("!").split("|")) & set(words)) == wanted.startswith("!"):
             return None
         parts = parts[:-2]
-    plain = {"label": "L", "_": "_", "handle": "d", "tmem": "r", "shared": "r", "targets": "T"}
+    if "handle" in parts:
+        return "d"
+    plain = {"label": "L", "_": "_", "tmem": "r", "shared": "r", "targets": "T"}
     if parts[-1] in plain:
         return plain[parts[-1]]
     if "const" in parts:
@@ -139,6 +142,18 @@ def near_miss(row, words, vocabulary, rng):
 
 def spell(opcode, given):
     return f"{opcode} {', '.join(given)}".strip()
+
+
+def handles():
+    """Each kind of handle in each place that takes one."""
+    kinds = "d r g image sampler surface".split()
+    for one in kinds:
+        for query in "width normalized_coords filter_mode force_unnormalized_coords".split():
+            yield f"txq.{query}.b32 r, [{one}]"
+        yield from (f"suq.width.b32 r, [{one}]", f"suld.b.1d.b32.trap r, [{one}, {{r}}]")
+        yield from (f"istypep.texref p, {one}", f"tex.1d.v4.u32.s32 {{r, r, r, r}}, [{one}, {{r}}]")
+        for other in "d r sampler".split():
+            yield f"tex.cube.v4.u32.f32 {{r, r, r, r}}, [{one}, {other}, {{r, r, r, r}}]"
 
 
 def calls():
