@@ -81,7 +81,7 @@ static struct text lay_out(struct editor *editor, const char *text, uint32_t anc
 /* Passes edit in the order of the text, and look at it as they go. */
 static void move_to(struct editor *editor, uint32_t offset) {
     if (offset > editor->reached)
-        source_read_past(editor->module->source, (struct span){editor->reached, offset});
+        module_read_past(editor->module, (struct span){editor->reached, offset});
     editor->reached = offset;
 }
 

@@ -154,13 +154,13 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
     for (uint32_t i = 0, reached = 0; i < pieces.count; i++) {
         const struct piece *piece = &pieces.items[i];
         if (is_own_copy(piece)) {
-            source_read_past(parent, (struct span){reached, piece->origin});
+            module_read_past(editor->module, (struct span){reached, piece->origin});
             reached = piece->origin;
         }
         memcpy(text + segments[i].start, piece->text.data, piece->text.size);
     }
     text[size] = '\0';
-    source_read_past(parent, (struct span){0, parent->size});
+    module_read_past(editor->module, (struct span){0, parent->size});
 
     struct source *source = NEW(editor->arena, struct source);
     *source =
@@ -170,7 +170,10 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
 }
 
 const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
-    return join(editor, render_all(editor), text_arena);
+    const struct source *old = editor->module->source;
+    const struct source *source = join(editor, render_all(editor), text_arena);
+    source_read_past(old, (struct span){0, old->size});
+    return source;
 }
 
 /* How many statements from `first` on, and before `end`, can be left out together: an instruction,

@@ -20,10 +20,15 @@ uint32_t variable_alignment(const struct variable *variable) {
     return variable->align ? variable->align : natural ? natural : 1;
 }
 
+void module_read_past(const struct module *module, struct span step) {
+    if (!module->keeps_text)
+        source_read_past(module->source, step);
+}
+
 void function_read_past(const struct function *function) {
     const struct module *module = function->body.module;
     const uint32_t index = function->index;
-    source_read_past(module->source,
+    module_read_past(module,
                      (struct span){index ? module->functions[index - 1]->body_span.end : 0,
                                    index + 1 < module->function_count ? function->body_span.end
                                                                       : module->source->size});

@@ -230,6 +230,7 @@ struct module {
     struct body top;
     const struct function *const *functions; /* prototypes and definitions, in order */
     uint32_t function_count;
+    bool keeps_text;    /* there is room for all of a mapped file's pages: see module_read_past */
     struct table names; /* from a name to its canonical index in top.symbols */
     const char
         *abridged_for; /* the only reader that its bodies are fit for; NULL if they are whole */
@@ -264,7 +265,9 @@ static inline const struct symbol *function_parameters(const struct function *fu
     return function->body.symbols + function->result_count;
 }
 
-/* For a walk over the functions that reads their text: see source_read_past. */
+/* As source_read_past, unless the IR is so small that to fetch the text again is not worth it. */
+void module_read_past(const struct module *module, struct span step);
+/* The same, for a walk over the functions. */
 void function_read_past(const struct function *function);
 /* The last directive of that name, given with its dot, or NULL. */
 const struct directive *function_directive(const struct function *function, const char *name);

@@ -2,13 +2,16 @@
 
 EMULATOR_BENCH := $(BUILD)/tools/bench/emulator
 
-.PHONY: bench bench-binaries bench-speed bench-growth bench-emulator
+.PHONY: bench bench-binaries bench-speed bench-cores bench-growth bench-emulator
 
 bench: ## run every benchmark that needs no GPU, one at a time
-	@$(MAKE) -s -j1 bench-speed bench-binaries bench-growth bench-limits bench-emulator
+	@$(MAKE) -s -j1 bench-speed bench-cores bench-binaries bench-growth bench-limits bench-emulator
 
 bench-speed: $(BUILD)/ptxfix ## speed and memory on cuSPARSE and cuRAND (or on PTX="FILE...")
 	@$(PYTHON) -B tools/bench/speed.py $< $(BUILD)/bench $(PTX)
+
+bench-cores: $(BUILD)/ptxfix ## one core against all, on cuSPARSE (or on PTX=FILE)
+	@$(PYTHON) -B tools/bench/cores.py $< $(BUILD)/bench $(PTX)
 
 bench-binaries: $(BUILD)/ptxfix ## extract and info on cuSPARSE (or LIBRARY=FILE), beside cuobjdump
 	@$(PYTHON) -B tools/bench/binaries.py $< $(LIBRARY)

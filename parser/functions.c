@@ -70,9 +70,7 @@ void add_function(struct parser *parser, struct span ending, bool is_defined) {
     function->is_defined = is_defined;
     function->body_span = ending;
     if (parser->building) {
-        const uint32_t count = function->index = parser->functions.count;
-        const uint32_t start = count ? parser->functions.items[count - 1]->body_span.end : 0;
-        source_read_past(parser->module->source, (struct span){start, ending.end});
+        function->index = parser->functions.count;
         VECTOR_PUSH(parser->arena, &parser->functions, function);
     }
     struct symbol symbol = new_symbol(parser, SYMBOL_FUNCTION, parser->declaration.function_name);

@@ -117,7 +117,8 @@ static void parse_body(struct worker *worker, uint32_t index) {
         bodies->errors[index] = parser->errors;
     else
         finish_body(parser, function);
-    function_read_past(function);
+    if (!function->body.is_abridged)
+        function_read_past(function);
 }
 
 struct parser *parser_for_bodies(struct arena *arena) {
@@ -184,6 +185,17 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
     return any;
 }
 
+static bool is_small_beside_text(const struct module *module) {
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        bytes += body->statement_count * sizeof *body->statements +
+                 body->operand_count * sizeof *body->operands +
+                 body->symbol_count * sizeof *body->symbols;
+    }
+    return bytes < module->source->size / 4 * 3;
+}
+
 static struct module *parse(struct job *job, struct arena *arena, const struct source *source,
                             struct sieve sieve, struct prescan *scan) {
     struct module *module = NEW(arena, struct module);
@@ -197,7 +209,6 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     top->building = module;
     top->scan = scan ? scan : prescan(job, work, source);
     run_grammar(top);
-    source_read_past(source, (struct span){0, source->size});
     module->functions = (const struct function *const *)top->functions.items;
     module->function_count = top->functions.count;
     if (top->errors.count == 0) {
@@ -215,6 +226,8 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     const uint32_t threads = parallel_threads(job, source->size);
     measure_bodies(&bodies, threads);
     parallel_for(arena, threads, module->function_count, parse_body, &bodies);
+    module->keeps_text = is_small_beside_text(module);
+    module_read_past(module, (struct span){0, source->size});
     const bool failed = report_errors(job, &top->errors, &bodies);
     arena_free(work);
     return failed ? NULL : module;

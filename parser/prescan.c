@@ -84,7 +84,6 @@ static void read_stretches(struct worker *worker, uint32_t item) {
         span = (struct span){span.end, stretch_start(source, i + 1)};
         scan->stretches[i] = read_stretch(worker, source, span);
     }
-    source_read_past(source, (struct span){start, span.end});
 }
 
 struct prescan *prescan(const struct job *job, struct arena *arena, const struct source *source) {

@@ -45,18 +45,21 @@ def with_array(path: Path, folder: Path) -> Path:
     return copy
 
 
-def report_file(ptxfix: str, path: Path, folder: Path) -> None:
+def uses_of(path: Path, folder: Path) -> dict[str, Command]:
     patched = with_array(path, folder)
-    uses: dict[str, Command] = {
+    return {
         "rewrite": ["rewrite", path],
         "rewrite --replace": ["rewrite", "--replace", "ld.global => ld.global.L2::128B", path],
         "rewrite --shared": ["rewrite", "--shared", "bench_array", patched],
         "rewrite --address": ["rewrite", "--address", "bench_array=0x7f0000000000", patched],
         "check": ["check", path],
     }
+
+
+def report_file(ptxfix: str, path: Path, folder: Path) -> None:
     sed: Command = ["env", "LC_ALL=C", "sed", r"s/ld\.global/ld.global.L2::128B/", path]
     rows: dict[str, Command] = {"cat": ["cat", path], "sed": sed}
-    for name, words in uses.items():
+    for name, words in uses_of(path, folder).items():
         rows |= {f"{name} -j1": [ptxfix, *words, "-j1"], name: [ptxfix, *words]}
     costs = dict(zip(rows, measure(list(rows.values()), ROUNDS), strict=True))
     target = re.search(rb"\.target\s+sm_(\w+)", path.read_bytes())
@@ -92,7 +95,9 @@ def report_small(ptxfix: str, folder: Path) -> None:
         "true": [shutil.which("true") or "true"],
         "cat": [shutil.which("cat") or "cat"],
         "rewrite": [ptxfix, "rewrite"],
+        "rewrite --replace": [ptxfix, "rewrite", "--replace", "ld.global => ld.global.nc"],
         "rewrite --shared": [ptxfix, "rewrite", "--shared", "smem"],
+        "check": [ptxfix, "check"],
     }
     print(f"\na kernel of {small.stat().st_size} bytes, as a whole process")
     laps = [[whole_process(*each, str(small)) for each in commands.values()] for _ in range(501)]
