@@ -29,8 +29,16 @@ bool is_prefetch(const struct statement *statement) {
     return statement_is(statement, OP_PREFETCH) || statement_is(statement, OP_PREFETCHU);
 }
 
-bool access_has_form(struct arena *arena, const struct access *access, const char *space) {
-    const struct opcode *opcode = access->statement->opcode;
+struct known_forms {
+    struct arena *arena;
+    struct table has_form; /* by opcode and space */
+};
+
+struct known_forms *known_forms_new(struct arena *arena) {
+    return arena_copy(arena, &(struct known_forms){.arena = arena}, 1, sizeof(struct known_forms));
+}
+
+static bool opcode_has_form(struct arena *arena, const struct opcode *opcode, const char *space) {
     struct builder spelling = {.arena = arena};
     builder_append(&spelling, opcode->mnemonic == OP_LDU ? text_of("ld") : opcode->name);
     for (uint32_t i = 0; i < opcode->modifier_count; i++)
@@ -42,15 +50,29 @@ bool access_has_form(struct arena *arena, const struct access *access, const cha
            opcode_decode(arena, builder_text(&spelling))->form_count > 0;
 }
 
-const char *why_only_global(struct arena *arena, const struct access *access) {
+bool access_has_form(struct known_forms *known, const struct access *access, const char *space) {
+    const struct opcode *opcode = access->statement->opcode;
+    struct arena *scratch = arena_child(known->arena);
+    const struct text key = text_of(text_format(scratch, "%s %s", opcode->spelling.data, space));
+    uint32_t answer = table_get(&known->has_form, key);
+    if (answer == NO_INDEX) {
+        const struct text kept = {text_copy(known->arena, key), key.size};
+        answer = opcode_has_form(scratch, opcode, space);
+        *table_slot(known->arena, &known->has_form, kept) = answer;
+    }
+    arena_free(scratch);
+    return answer;
+}
+
+const char *why_only_global(struct known_forms *known, const struct access *access) {
     const struct opcode *opcode = access->statement->opcode;
     const bool is_atomic = opcode->mnemonic == OP_ATOM || opcode->mnemonic == OP_RED;
     if (access->address->flags & OPERAND_SUFFIX)
         return "only global memory has unified addresses";
     if ((is_prefetch(access->statement) && !opcode_has(opcode, ".tensormap")) ||
-        access_has_form(arena, access, ".shared") ||
-        (access->space == SPACE_GENERIC && (access_has_form(arena, access, ".shared::cta") ||
-                                            access_has_form(arena, access, ".shared::cluster"))))
+        access_has_form(known, access, ".shared") ||
+        (access->space == SPACE_GENERIC && (access_has_form(known, access, ".shared::cta") ||
+                                            access_has_form(known, access, ".shared::cluster"))))
         return NULL;
     if (opcode->mnemonic != OP_LD && opcode->mnemonic != OP_ST && !is_atomic)
         return "this operand must be in global memory";

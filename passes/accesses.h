@@ -18,10 +18,13 @@ bool access_next(struct access *access);
 const struct operand *access_base(const struct access *access);
 
 bool is_prefetch(const struct statement *statement);
+
+/* Answers that are remembered, since each takes as long as the parse of a hundred instructions. */
+struct known_forms *known_forms_new(struct arena *arena);
 /* Whether the instruction, less its cache hints, has a form with `space`, such as ".shared". */
-bool access_has_form(struct arena *arena, const struct access *access, const char *space);
+bool access_has_form(struct known_forms *known, const struct access *access, const char *space);
 /* Why it must not be given the generic address of memory that is not global; or NULL. */
-const char *why_only_global(struct arena *arena, const struct access *access);
+const char *why_only_global(struct known_forms *known, const struct access *access);
 
 /* Names `space` in its opcode, or none if that is "", and drops what only global memory allows.
  * False if there was nothing to change. */

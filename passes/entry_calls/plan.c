@@ -1,6 +1,8 @@
 /* Finds the calls to kernels, and the aliases of kernels. Every rewrite pays for this. */
 #include "passes/entry_calls/plan.h"
 
+#include "passes/accesses.h"
+
 const struct statement *declaration_of(const struct function *function) {
     const struct body *top = &function->body.module->top;
     return &top->statements[top->symbols[function->symbol].statement];
@@ -67,6 +69,7 @@ bool plan_find(struct entry_plan *plan, struct job *job, const struct module *mo
     find_aliases(plan);
     if (plan->calls.count == 0 && plan->aliases.count == 0)
         return false;
+    plan->forms = known_forms_new(job->arena);
     group_calls(plan);
     for (uint32_t i = 0; i < module->function_count; i++)
         if (plan->functions[i].call_count > 0)

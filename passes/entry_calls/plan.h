@@ -50,6 +50,7 @@ struct function_plan {
 struct entry_plan {
     struct job *job;
     const struct module *module;
+    struct known_forms *forms;
     struct editor *editor;
     VECTOR(struct entry_call) calls;
     VECTOR(struct entry_alias) aliases;

@@ -60,7 +60,7 @@ struct call_obstacle find_global_only_access(const struct entry_plan *plan,
         for (struct access access = {.statement = &function->body.statements[i]};
              access_next(&access);)
             if (access.space == SPACE_GLOBAL && is_suspect(plan, function, &access) &&
-                why_only_global(plan->job->arena, &access))
+                why_only_global(plan->forms, &access))
                 return (struct call_obstacle){access.statement->span,
                                               "this needs global memory, and may get an address in "
                                               "the caller's stack or in shared memory"};
@@ -86,7 +86,7 @@ static const char *generalize(const struct entry_plan *plan, struct editor *edit
     struct access access = {.statement = statement};
     if (!access_next(&access))
         return NULL;
-    if (!is_suspect(plan, function, &access) || why_only_global(plan->job->arena, &access))
+    if (!is_suspect(plan, function, &access) || why_only_global(plan->forms, &access))
         return edit_coherent_load(editor, statement)
                    ? "the caller of a clone may have written this: made an ordinary load"
                    : NULL;

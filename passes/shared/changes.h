@@ -53,6 +53,7 @@ bool webs_is_generic(const struct webs *webs, uint32_t node);
 
 struct decider {
     struct arena *arena, *scratch; /* for the changes, and for all else */
+    struct known_forms *forms;
     const struct flow *flow;
     bool explains;
     struct webs webs;

@@ -67,11 +67,11 @@ static struct change decide_access(const struct decider *decider, const struct a
                    : change_of(CHANGE_NONE);
     if (access->space != SPACE_GLOBAL && access->space != SPACE_GENERIC)
         return change_of(CHANGE_NONE);
-    const char *why = why_only_global(decider->scratch, access);
+    const char *why = why_only_global(decider->forms, access);
     if (why)
         return decide_global_only(decider, access, facts, why);
     const bool has_form =
-        is_prefetch(access->statement) || access_has_form(decider->scratch, access, ".shared");
+        is_prefetch(access->statement) || access_has_form(decider->forms, access, ".shared");
     if (!(facts & FACT_OFFSET) || !(facts & ADDRESS_SHARED) || (facts & ADDRESS_MIXED))
         return change_of(has_form && is_always_array(facts) ? CHANGE_TO_SHARED : CHANGE_TO_GENERIC);
     if (!is_always(facts, FACT_OFFSET))

@@ -246,8 +246,11 @@ static void decide_group(struct worker *worker, uint32_t group) {
     if (!spaces)
         return;
     arena_reset(worker->scratch);
+    if (!worker->state)
+        worker->state = known_forms_new(worker->arena);
     struct decider decider = {.arena = worker->arena,
                               .scratch = worker->scratch,
+                              .forms = worker->state,
                               .flow = (spaces == 1U << SPACE_GLOBAL
                                            ? flow_of_arrays
                                            : flow_of_group)(worker->scratch, &work->plan, group),
