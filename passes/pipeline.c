@@ -133,7 +133,7 @@ static const struct module *parse_and_judge(struct job *job, const struct stage 
 
 /* Spares the last pass a parse of all its text. If there is a doubt, that parse settles it. */
 static bool is_plainly_legal(const struct job *job, const struct stage *stage) {
-    if (!editor_has_edits(stage->editor) || !stage->pass->writes_instructions)
+    if (!stage->pass || !stage->pass->writes_instructions || !editor_has_edits(stage->editor))
         return true;
     struct job quiet = {.arena = arena_child(job->arena), .threads = job->threads};
     parse_and_judge(&quiet, stage, quiet.arena, emit_outline(stage->editor, quiet.arena), NULL);
