@@ -1,4 +1,5 @@
 /* Every pass and check on whatever parses, with options that name the module's own symbols. */
+#include "analysis/legality.h"
 #include "tests/fuzz/target.h"
 
 #include <string.h>
@@ -63,6 +64,20 @@ static const char *options_from(struct session *session, const ptxfix_module *mo
     return builder_text(&out).data;
 }
 
+/* What an illegal instruction does is anyone's guess, and a second run may guess otherwise. */
+static bool is_legal(const struct module *module) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        for (uint32_t j = 0; j < function->body.statement_count; j++) {
+            const struct statement *statement = &function->body.statements[j];
+            if (statement->kind == STATEMENT_INSTRUCTION &&
+                !instruction_is_legal(function, statement))
+                return false;
+        }
+    }
+    return true;
+}
+
 static void rewrite(struct session *session, const ptxfix_module *module, const char *recipe,
                     bool is_idempotent) {
     const char *options = options_from(session, module, recipe);
@@ -94,7 +109,7 @@ void fuzz(struct session *session, struct text input) {
     const char *style = options_from(session, module, "entry-calls=clone\n<|json>");
     REQUIRE(session, is_printable(session_call(session, ptxfix_describe, module, style)));
     rewrite(session, module, "format", true);
-    rewrite(session, module, shared_recipe, true);
+    rewrite(session, module, shared_recipe, is_legal(module->ptx));
 
     struct builder mixture = {.arena = session->arena};
     for (size_t i = 0; i < COUNT_OF(recipes); i++) {
