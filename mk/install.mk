@@ -8,6 +8,7 @@ DATADIR ?= $(PREFIX)/share
 
 REAL_NAME := libptxfix.so.$(VERSION)
 CMAKEDIR = $(LIBDIR)/cmake/ptxfix
+RULESDIR = $(DATADIR)/ptxfix/rules/lower
 DIST := ptxfix-$(VERSION)
 
 # The package files find the rest by relative paths, so that an installed tree can be moved.
@@ -33,6 +34,8 @@ $(call $1,$(CMAKEDIR),ptxfixConfig.cmake,configured,packaging/ptxfixConfig.cmake
 $(call $1,$(CMAKEDIR),ptxfixConfigVersion.cmake,configured,packaging/ptxfixConfigVersion.cmake.in)
 $(call $1,$(DATADIR)/man/man1,ptxfix.1,data,$(BUILD)/ptxfix.1)
 $(call $1,$(DATADIR)/bash-completion/completions,ptxfix,data,packaging/completion.bash)
+$(foreach file,$(wildcard rules/lower/*.rules),
+$(call $1,$(RULESDIR),$(notdir $(file)),data,$(file)))
 endef
 
 put_program = install -m 755 $1 '$2'

@@ -33,6 +33,13 @@ struct feature lacking_feature(struct header_choice header, const struct functio
     return (struct feature){0};
 }
 
+struct header_choice lacking_header(const struct aim *aim, const struct function *function,
+                                    const struct statement *statement) {
+    return lacking_feature(aim->header, function, statement).name.size
+               ? aim->header
+               : aim_header(aim, statement->opcode);
+}
+
 const char *lacking_message(struct arena *arena, const struct module *module,
                             struct header_choice header, struct feature feature) {
     header.target.version = 0;
@@ -43,7 +50,7 @@ struct chain {
     struct job *job;
     struct rules *rules;
     uint32_t own_count;
-    struct header_choice header;
+    struct aim aim;
     struct lowering lowering;
     struct table bans;           /* see ban_key */
     struct table first_failures; /* from an input statement's offset, to its place in `failures` */
@@ -93,7 +100,13 @@ static struct text ban_key(char key[KEY_BYTES], const struct chain *chain, uint3
 static bool picks(const void *context, const struct function *function,
                   const struct statement *statement) {
     const struct chain *chain = context;
-    return lacking_feature(chain->header, function, statement).name.size != 0;
+    const struct header_choice header = aim_header(&chain->aim, statement->opcode);
+    return lacking_feature(header, function, statement).name.size != 0;
+}
+
+static uint32_t sm_for(const void *context, const struct opcode *opcode) {
+    const struct chain *chain = context;
+    return aim_header(&chain->aim, opcode).target.sm;
 }
 
 /* The user's rules have seen the input already, and never see their own output. Under --in they
@@ -141,9 +154,10 @@ static bool ban_author(struct chain *chain, uint32_t round, const struct rule_ma
     uint32_t *index = failure_slot(chain, root->statement);
     if (*index != NO_INDEX)
         return true;
-    const char *lack =
-        lacking_message(arena, match->function->body.module, chain->header,
-                        lacking_feature(chain->header, match->function, match->statement));
+    const struct header_choice header =
+        lacking_header(&chain->aim, match->function, match->statement);
+    const char *lack = lacking_message(arena, match->function->body.module, header,
+                                       lacking_feature(header, match->function, match->statement));
     struct obstacle failure = {root->function, root->statement, match->refusal, match->rule};
     if (!match->refusal) {
         failure.reason = text_format(arena, "its rule leads nowhere: %s", lack);
@@ -164,9 +178,9 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
     const uint32_t ban_count = chain->bans.count;
     const struct rule_request request = {.picks = picks,
                                          .allows = allows,
+                                         .sm = sm_for,
                                          .context = chain,
-                                         .sm = chain->header.target.sm,
-                                         .version = chain->header.version,
+                                         .version = chain->aim.header.version,
                                          .is_tentative = true};
     for (uint32_t round = 0; module; round++) {
         struct editor *editor = editor_new(arena, module);
@@ -187,8 +201,8 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
 }
 
 struct lowering lower_instructions(struct job *job, struct rules *rules, uint32_t own_count,
-                                   const struct module *module, struct header_choice header) {
-    struct chain chain = {.job = job, .rules = rules, .own_count = own_count, .header = header};
+                                   const struct module *module, struct aim aim) {
+    struct chain chain = {.job = job, .rules = rules, .own_count = own_count, .aim = aim};
     for (;;) {
         struct arena *arena = arena_child(job->arena);
         if (attempt(&chain, arena, module))

@@ -7,6 +7,23 @@
 
 #define LOWERING_RULES "rules/lower/*.rules"
 
+/* Instructions that share an opaque format, such as an mbarrier's. */
+struct family {
+    enum mnemonic mnemonic;
+    const char *other_members; /* modifiers, as in cp.async.mbarrier.arrive; or NULL */
+    const char *causes;        /* those of members that cannot keep the hardware's format */
+    uint32_t first_sm, last_sm;
+    uint32_t lowered_to; /* a target that has no member */
+    const char *note;
+};
+
+/* What a module is lowered to. */
+struct aim {
+    struct header_choice header;
+    const struct family *family; /* one that goes further than the header, or NULL */
+    struct span cause;
+};
+
 /* One application of the rules. Its module is what the round before it wrote. */
 struct round {
     const struct module *module;
@@ -31,12 +48,20 @@ struct lowering {
 /* What the instruction needs that the header lacks; its name is empty if there is nothing. */
 struct feature lacking_feature(struct header_choice header, const struct function *function,
                                const struct statement *statement);
+/* The aim's own header if that lacks the instruction, and else its family's. */
+struct header_choice lacking_header(const struct aim *aim, const struct function *function,
+                                    const struct statement *statement);
 /* "'elect.sync' needs sm_90 or later, not sm_75". */
 const char *lacking_message(struct arena *arena, const struct module *module,
                             struct header_choice header, struct feature feature);
 /* The first `own_count` rules are the user's. Reports only the faults of rules. */
 struct lowering lower_instructions(struct job *job, struct rules *rules, uint32_t own_count,
-                                   const struct module *module, struct header_choice header);
+                                   const struct module *module, struct aim aim);
+
+/* families.c */
+struct aim aim_for(const struct module *module, struct header_choice header);
+/* The header that instructions of this opcode are lowered to. */
+struct header_choice aim_header(const struct aim *aim, const struct opcode *opcode);
 
 /* prepare.c */
 /* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */

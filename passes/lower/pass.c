@@ -31,11 +31,13 @@ static void report_obstacle(struct job *job, const struct rules *rules, struct h
 }
 
 /* One error for each opcode and reason, so that a thousand of one kind hide no other. */
-static void report_obstacles(struct job *job, const struct rules *rules,
-                             struct header_choice header, const struct lowering *lowering) {
+static void report_obstacles(struct job *job, const struct rules *rules, const struct aim *aim,
+                             const struct lowering *lowering) {
     struct table seen = {0};
     for (uint32_t i = 0; i < lowering->obstacles.count; i++) {
         const struct obstacle *obstacle = &lowering->obstacles.items[i];
+        const struct header_choice header =
+            lacking_header(aim, obstacle->function, obstacle->statement);
         const struct text name =
             lacking_feature(header, obstacle->function, obstacle->statement).name;
         const char *key = text_format(job->arena, "%.*s %s", TEXT_ARGS(name),
@@ -84,10 +86,13 @@ static const struct module *run_rules(struct job *job, const struct module *modu
         return NULL;
     const uint32_t own_count = rules_count(rules);
     rules_bring_back(rules);
-    const struct lowering lowering = lower_instructions(job, rules, own_count, module, header);
+    const struct aim aim = aim_for(module, header);
+    const struct lowering lowering = lower_instructions(job, rules, own_count, module, aim);
     if (job_failed(job))
         return NULL;
-    report_obstacles(job, rules, header, &lowering);
+    report_obstacles(job, rules, &aim, &lowering);
+    if (!job_failed(job) && aim.family)
+        rules_show_note(rules, place_in(module, aim.cause), text_of(aim.family->note));
     if (!job_failed(job))
         report_rounds(job, rules, own_count, &lowering);
     /* The last round found nothing to do. */

@@ -1,9 +1,12 @@
-/* What --lower does before it replaces any instruction: it keeps sm_1x's flush to zero, and takes
- * away the directives that the header lacks and the program can do without. */
+/* What --lower does before it replaces any instruction: it minds what both targets have but treat
+ * differently, and takes away the directives that the header lacks and the program can do without.
+ */
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
 
 #define FIRST_SM_WITH_SUBNORMALS 20
+#define FIRST_SM_WITH_INDEPENDENT_THREADS 70
+#define FIRST_SM_WITH_LDMATRIX 75
 
 static bool is_one_block(const struct directive *size) {
     return size && directive_thread_count(size) == 1;
@@ -55,6 +58,14 @@ bool loses_flush_to_zero(const struct module *module, struct target target) {
            target.sm >= FIRST_SM_WITH_SUBNORMALS;
 }
 
+static const char *rules_between(const struct module *module, struct target target) {
+    if (loses_flush_to_zero(module, target))
+        return "rules/sm_1x.rules";
+    return target.sm == FIRST_SM_WITH_LDMATRIX && module->header.sm > target.sm
+               ? "rules/sm_75.rules"
+               : NULL;
+}
+
 void pass_prepare_lowering(struct job *job, const struct module *module, struct editor *editor) {
     const struct header_choice header = lowering_goal(job, module);
     if (!job_failed(job) && !header.target.sm)
@@ -65,7 +76,13 @@ void pass_prepare_lowering(struct job *job, const struct module *module, struct 
     for (uint32_t i = 0; i < module->function_count; i++)
         lower_directives(job, module->functions[i], header, editor);
     struct rules *rules = rules_new(job);
-    if (loses_flush_to_zero(module, header.target) &&
-        rules_read_builtin(rules, "rules/sm_1x.rules"))
+    const char *path = rules_between(module, header.target);
+    if (path && rules_read_builtin(rules, path))
         rules_apply(rules, module, editor, (struct rule_request){0});
+    if (module->header.sm >= FIRST_SM_WITH_INDEPENDENT_THREADS &&
+        header.target.sm < FIRST_SM_WITH_INDEPENDENT_THREADS)
+        rules_show_note(rules, place_of_file(module->source),
+                        text_of("before sm_70, a warp's threads run in step: code in which they "
+                                "wait for each other, as at a lock, or meet from different "
+                                "branches, can hang"));
 }

@@ -40,8 +40,12 @@ bool declare_definitions(struct matcher *matcher, struct editor *editor) {
     struct definition *definitions = application->rules->definitions.items;
     const uint32_t count = application->rules->definitions.count, own = module->top.symbol_count;
     *context = *module;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
+        /* A user's definition takes the place of a built-in one of the same name. */
+        if (table_get(&application->rules->definition_names, definitions[i].name) != i)
+            definitions[i].is_emitted = true;
         give_name(matcher->job, module, editor, &definitions[i]);
+    }
     if (count == 0 || !editor)
         return true;
     struct symbol *symbols = NEW_ARRAY(matcher->own, struct symbol, own + count);

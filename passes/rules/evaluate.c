@@ -230,7 +230,7 @@ static uint32_t ask_header(const struct expansion *expansion, const struct rule_
     const struct header *header = &expansion->module->header;
     const struct rule_request *request = expansion->request;
     if (node->operation == FUNCTION_SM)
-        return request->sm ? request->sm : header->sm;
+        return request->sm ? request->sm(request->context, expansion->opcode) : header->sm;
     if (node->operation == FUNCTION_VERSION)
         return request->version ? request->version : header->version;
     return header->address_size;

@@ -40,10 +40,12 @@ struct rule_request {
                   const struct statement *statement);
     /* Likewise, whether this rule may match it. The statement is NULL at a function's entry. */
     bool (*allows)(const void *context, const struct statement *statement, uint32_t rule);
+    /* What sm() gives for this opcode, which is NULL at an entry; if absent, the module's own. */
+    uint32_t (*sm)(const void *context, const struct opcode *opcode);
     const void *context;
     const bool *functions; /* by index: those to work in */
     uint32_t *counts;      /* by rule: if given, matches are only counted, and not returned */
-    uint32_t sm, version;  /* what sm() and version() give; 0 for the module's own */
+    uint32_t version;      /* what version() gives; 0 for the module's own */
     bool keeps_to_header;  /* refuse to write what the module's .version or .target lacks */
     bool is_tentative;     /* return refusals and notes, and explain nothing */
 };

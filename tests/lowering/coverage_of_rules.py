@@ -8,7 +8,7 @@ from pathlib import Path
 PLACE = r"^(rules/lower/\S+:\d+):\d+: "
 EMPTY = ".version 7.0\n.target sm_75\n"
 # These take whole warps, so lowered_products.py tests them. exact.py tests the others.
-MATRIX_FILES = "copies", "matrices", "mma", "wgmma", "wmma"
+MATRIX_FILES = "copies", "matrices", "mma", "mma_scaled", "wgmma", "wmma"
 
 
 def said_by(ptxfix, *arguments):

@@ -40,6 +40,7 @@ GOALS = (
     ("sm_75", "12.4", "$^"),
     ("sm_80", "11.0", "mbarrier (bytes|parity)|alias"),
     ("sm_86", "12.4", "mbarrier bytes"),
+    ("sm_89", "12.4", "$^"),
     ("sm_90", "12.4", "$^"),
 )
 NEWEST = ".version 9.4\n.target sm_100a\n"

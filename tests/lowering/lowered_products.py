@@ -185,21 +185,14 @@ def count_wrong(each, real, lowered, magnitudes):
     )
 
 
-def members_for(members, target):
-    """Without those that are refused."""
-    return [m for m in members if not (target == 70 and "wmma.mma" in m.name and "bf16" in m.name)]
-
-
 def check_products(runner, group):
     members = GROUPS[group]
     unsigned = [each._replace(code=each.code.replace(", -1", ", 1")) for each in members]
     real = runner.start(members, products.inputs())
     sizes = runner.start(unsigned, refilled(magnitude))
-    started = {
-        t: runner.start(members_for(members, t), products.inputs(), t) for t in TARGETS[group]
-    }
+    started = {t: runner.start(members, products.inputs(), t) for t in TARGETS[group]}
     for target, lowered in started.items():
-        for each in members_for(members, target):
+        for each in members:
             results = (launch.result()[each.name] for launch in (real, lowered, sizes))
             yield target, each, count_wrong(each, *results)
 

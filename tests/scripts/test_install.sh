@@ -10,7 +10,7 @@ root=$stage/opt/p
 
 for file in bin/ptxfix{,-ptxas} include/ptxfix.h lib64/libptxfix.{a,so,so.0} lib64/pkgconfig/ptxfix.pc \
     lib64/cmake/ptxfix/ptxfixConfig{,Version}.cmake share/man/man1/ptxfix.1 \
-    share/bash-completion/completions/ptxfix; do
+    share/bash-completion/completions/ptxfix share/ptxfix/rules/lower/{convert,wmma}.rules; do
     test -s "$root/$file" || fail "$file is missing"
 done
 test -z "$(find "$root" ! -perm -o=r)"

@@ -1,0 +1,60 @@
+/* Instructions that share an opaque format are all lowered, or none. If one of them cannot keep the
+ * hardware's format, the others go with it, though the target has them. */
+#include "passes/lower/lower.h"
+
+/* No target is in two of them. */
+static const struct family families[] = {
+    {.mnemonic = OP_MBARRIER,
+     .other_members = "mbarrier|mbarrier::complete_tx::bytes",
+     .causes = "expect_tx|complete_tx|mbarrier::complete_tx::bytes",
+     .first_sm = 80,
+     .last_sm = 89,
+     .lowered_to = 75,
+     .note = "this GPU's mbarriers count no bytes, so all of the module's are lowered: share none "
+             "with another module"},
+    {.mnemonic = OP_WMMA,
+     .causes = "bf16",
+     .first_sm = 70,
+     .last_sm = 72,
+     .lowered_to = 60,
+     .note = "this GPU lays out sums in a way of its own, so all of the module's wmma is lowered: "
+             "share no fragment with another module"},
+};
+
+static bool is_member(const struct family *family, const struct opcode *opcode) {
+    return opcode->mnemonic == family->mnemonic ||
+           (family->other_members && opcode_has_any(opcode, family->other_members));
+}
+
+static const struct statement *find_cause(const struct family *family,
+                                          const struct module *module) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        for (uint32_t j = 0; j < body->statement_count; j++) {
+            const struct statement *statement = &body->statements[j];
+            if (statement->kind == STATEMENT_INSTRUCTION && is_member(family, statement->opcode) &&
+                opcode_has_any(statement->opcode, family->causes))
+                return statement;
+        }
+    }
+    return NULL;
+}
+
+struct aim aim_for(const struct module *module, struct header_choice header) {
+    for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
+        const struct family *family = &families[i];
+        const bool applies =
+            header.target.sm >= family->first_sm && header.target.sm <= family->last_sm;
+        const struct statement *cause = applies ? find_cause(family, module) : NULL;
+        if (cause)
+            return (struct aim){header, family, cause->span};
+    }
+    return (struct aim){.header = header};
+}
+
+struct header_choice aim_header(const struct aim *aim, const struct opcode *opcode) {
+    struct header_choice header = aim->header;
+    if (aim->family && opcode && is_member(aim->family, opcode))
+        header.target.sm = aim->family->lowered_to;
+    return header;
+}
