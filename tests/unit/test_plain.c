@@ -17,6 +17,8 @@ static const char corners[] = TEST_HEADER
     "-x1;\n"
     "@!%p1 ld {%r1, _}, [g+-4], [%r2], %r1|%p0, %r1|_, !%p0;\n"
     "a.very.long.opcode.of.24b 1; a.very.long.opcode.of.23 1; a.b\n%r1;\n"
+    "a %r1, -0, 00, -%r1; a -010; a 0x1; a -999999999, -9999999999; a [%r1+-4], %r2;\n"
+    "a %r1, %r2, %r3, %r4, %r5; a %r1, %r2, %r3, %r4, %r5, %r6; a %r1,%r2; a [%r1], [%r2]; a 1-1;\n"
     "a [4]; a {%r1}|%p0; a [g].unified; a g[1]; a _|%p0; a %r1+4; a.b::c .d;\n"
     "{ .reg .b32 %abcde<2>, %bcde<2>; a %bcde1, %abcde1, %r1.x, %r4294967297, %r1a, %R1, %1; }\n"
     "bra $a;\n$a:\nbra $a;\n$b:\n.branchtargets $a;\ncall k; { bra $a;\n$a:\nret ; } }";
