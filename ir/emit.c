@@ -160,7 +160,7 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
         memcpy(text + segments[i].start, piece->text.data, piece->text.size);
     }
     text[size] = '\0';
-    module_read_past(editor->module, (struct span){0, parent->size});
+    source_read_past(parent, (struct span){0, parent->size});
 
     struct source *source = NEW(editor->arena, struct source);
     *source =
@@ -170,10 +170,7 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
 }
 
 const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
-    const struct source *old = editor->module->source;
-    const struct source *source = join(editor, render_all(editor), text_arena);
-    source_read_past(old, (struct span){0, old->size});
-    return source;
+    return join(editor, render_all(editor), text_arena);
 }
 
 /* How many statements from `first` on, and before `end`, can be left out together: an instruction,
