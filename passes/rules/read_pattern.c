@@ -224,6 +224,9 @@ void read_pattern(struct reader *reader, struct rule *rule) {
                text_starts_with(whole->text, "%")) {
         rule->subject = SUBJECT_OPERAND;
         rule->operands = read_scalar(reader);
+        if (rule->operands->kind == PATTERN_ANY || rule->operands->kind == PATTERN_REST)
+            reader_fail(reader, rule->operands->place.span,
+                        "an operand on its own must be a constant or a register, not a capture");
     } else {
         read_instruction(reader, rule);
     }
