@@ -334,6 +334,20 @@ static const char *line_end_of(const struct source *source) {
     return newline && newline > source->text && newline[-1] == '\r' ? "\r\n" : "\n";
 }
 
+/* --fix-names leaves a name that nothing declares, but it is one token all the same. */
+static void add_undeclared(struct arena *arena, struct renaming *names, const struct body *body) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        if (symbol->kind == SYMBOL_UNDECLARED && !name_is_well_formed(symbol->name))
+            renaming_add(arena, names, (struct new_name){.from = symbol->name, .to = ""});
+    }
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct text name = module_text(body->module, body->references[i].name);
+        if (!name_is_well_formed(name) && !renaming_find(names, name))
+            renaming_add(arena, names, (struct new_name){.from = name, .to = ""});
+    }
+}
+
 struct text format_module(struct arena *arena, const struct module *module) {
     const struct source *source = module->source;
     const struct body *top = &module->top;
@@ -343,6 +357,9 @@ struct text format_module(struct arena *arena, const struct module *module) {
         .lexer = {.text = source->text, .limit = source->size, .keep_comments = true},
         .illegal_names = renaming_of_illegal_names(arena, module),
     };
+    add_undeclared(arena, &printer.illegal_names, top);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        add_undeclared(arena, &printer.illegal_names, &module->functions[i]->body);
     advance(&printer);
     for (uint32_t i = 0; i < top->statement_count; i++) {
         const struct statement *statement = &top->statements[i];
