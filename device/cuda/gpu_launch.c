@@ -102,6 +102,7 @@ static void report_fault(struct gpu *gpu, const struct launch *launch, CUresult 
                     "if it uses '%.*s', give that array's size with --shared-bytes",
                     TEXT_ARGS(array->name));
     report_note(job, NOWHERE, "--device cpu names the instruction and the thread");
+    report_note(job, NOWHERE, "if it runs there, -Xptxas -O0 shows whether ptxas is to blame");
 }
 
 static void report_failure(struct gpu *gpu, const struct flight *flight) {
