@@ -98,8 +98,8 @@ static bool needs_space(const struct formatter *printer) {
         return !continues_word(printer);
     if (right.kind == ':')
         return printer->open_conditions > 0;
-    if (printer->after_opcode)
-        return true;
+    if (printer->after_opcode) /* the parser takes "ld-u32" for one word */
+        return right.kind != '-' || left.span.end != right.span.start;
     return !(ends_value(printer, left) && is_one_of(right, "([+-*|"));
 }
 
