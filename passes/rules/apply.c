@@ -377,7 +377,7 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
         .request = request,
         .writes = editor != NULL,
         .generation = editor && rules->has_statement_rules ? find_generation(module) : 1,
-        .barrier_count = rules->has_statement_rules ? count_barriers(module) : 0,
+        .barrier_count = rules->asks_barriers ? count_barriers(module) : 0,
         .header = header_of(job, module),
         .first_users = (atomic_uint *)no_indices(arena, rules->definitions.count),
         .by_function = NEW_ARRAY(arena, struct function_hits, module->function_count)};

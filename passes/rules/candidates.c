@@ -163,9 +163,9 @@ static bool mark_candidates(struct sifter *sifter, const struct function *functi
     return true;
 }
 
-/* Statements may ask which barriers are in use, and their fresh names must differ from undeclared
- * ones too. */
+/* The fresh names of statements must differ from undeclared ones too. */
 struct sieve rules_sieve(struct rules *rules) {
-    return rules->has_statement_rules ? (struct sieve){.marks = mark_candidates, .context = rules}
-                                      : (struct sieve){.wants = has_candidates, .context = rules};
+    return rules->has_statement_rules || rules->asks_barriers
+               ? (struct sieve){.marks = mark_candidates, .context = rules}
+               : (struct sieve){.wants = has_candidates, .context = rules};
 }
