@@ -200,6 +200,13 @@ def test_matching():
     refused(path, "--replace", "trap => exit", says="matches nothing")
 
 
+def test_variable_of_one_module():
+    text = module().replace(b".address_size 64", b".address_size 64\n.shared .b8 tile[64];")
+    path = save(fatbin(entry(PTX, module("other", 99))), fatbin(entry(PTX, text)))
+    assert b".align 16" in rewritten(path, "--align", "tile=16")[1][0].data
+    assert b"tile[64]" not in rewritten(path, "--dynamic", "tile")[1][0].data
+
+
 def test_registered_names():
     path = compile_object(Path("k.o"), "first", fatbin(entry(PTX, module())))
     for words in ["--rename", "k=j"], ["--rename", "k_registered=j"], ["--prune"]:
