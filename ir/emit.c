@@ -154,7 +154,7 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
     for (uint32_t i = 0, reached = 0; i < pieces.count; i++) {
         const struct piece *piece = &pieces.items[i];
         if (is_own_copy(piece)) {
-            module_read_past(editor->module, (struct span){reached, piece->origin});
+            source_read_past(parent, (struct span){reached, piece->origin});
             reached = piece->origin;
         }
         memcpy(text + segments[i].start, piece->text.data, piece->text.size);
