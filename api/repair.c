@@ -148,8 +148,9 @@ bool repairs_suffice(struct job *job, const struct module *module) {
                         job->repairs.items[i].value);
     rewriter.options = options;
     checker.options = options_copy(&checker, job->options, OPTION_RACES);
-    const struct module *result =
-        repair_plan(&rewriter, module, false) ? pipeline_module(&rewriter, module) : NULL;
+    const struct module *result = repair_plan(&rewriter, module, false)
+                                      ? pipeline_abridged(&rewriter, module, check_sieve(&checker))
+                                      : NULL;
     if (result)
         check_faults(&checker, result);
     arena_free(arena);

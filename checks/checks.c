@@ -51,6 +51,8 @@ reporter *report_unlinked(const struct job *job) {
 }
 
 void check_faults(struct job *job, const struct module *module) {
+    if (module->abridged_for && entry_calls_have_work(job, module))
+        module = module_in_full(job, module);
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         checks[i](job, module);
 }
@@ -77,8 +79,6 @@ struct sieve check_sieve(const struct job *job) {
 }
 
 void check_module(struct job *job, const struct module *module) {
-    if (entry_calls_have_work(job, module))
-        module = module_in_full(job, module);
     check_bytes(job, module);
     check_faults(job, module);
 }

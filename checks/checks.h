@@ -23,7 +23,7 @@ reporter *report_unlinked(const struct job *job);
 /* Every check of the text, as it is once its bytes are cleaned. */
 void check_faults(struct job *job, const struct module *module);
 
-/* For the parse of a module that only check_module will see. A check that reads instructions must
+/* For the parse of a module that only the checks will see. A check that reads instructions must
  * have this keep them, or ask for module_in_full. */
 struct sieve check_sieve(const struct job *job);
 /* Every check of the text, and the faults of its bytes. */

@@ -66,6 +66,7 @@ struct stage {
     struct editor *editor;
     struct arena *arena;     /* of a module that the pipeline made; NULL for the user's */
     const struct pass *pass; /* whose edits the editor holds */
+    struct sieve last_sieve; /* for a text whose instructions no further pass is sure to read */
 };
 
 static bool is_asked_for(const struct job *job, const struct pass *pass) {
@@ -82,10 +83,14 @@ static bool is_wanted(struct job *job, const struct pass *pass, const struct sta
     return pass->option_count == 0 || is_asked_for(job, pass);
 }
 
+static bool reads_instructions(const struct pass *pass) {
+    return pass->run != pass_size_arrays && pass->run != pass_align;
+}
+
 /* The first pass from `pass` on that is sure to read instructions, or NULL. */
 static const struct pass *next_reader(const struct job *job, const struct pass *pass) {
     for (; pass < passes + COUNT_OF(passes); pass++)
-        if (pass->run != pass_size_arrays && is_asked_for(job, pass))
+        if (reads_instructions(pass) && is_asked_for(job, pass))
             return pass;
     return NULL;
 }
@@ -110,19 +115,25 @@ struct sieve pipeline_sieve(struct job *job) {
     return reader ? sieve_of(job, reader) : (struct sieve){"no pass", .wants = wants_nothing};
 }
 
+static bool serves(const struct module *module, const char *reader) {
+    return !module->abridged_for || strcmp(module->abridged_for, reader) == 0;
+}
+
 static bool is_fit_for(struct job *job, const struct module *module, const struct pass *pass) {
-    if (!module->abridged_for || pass->run == pass_size_arrays)
+    if (!module->abridged_for || !reads_instructions(pass))
         return true;
     return pass->run == pass_entry_calls ? !entry_calls_have_work(job, module)
-                                         : strcmp(module->abridged_for, pass->name) == 0;
+                                         : serves(module, pass->name);
 }
 
 /* NULL if the pass's text does not parse. */
 static const struct module *parse_and_judge(struct job *job, const struct stage *stage,
                                             struct arena *arena, const struct source *source,
                                             const struct pass *reader) {
-    const struct module *module = parse_abridged(
-        job, arena, source, sieve_of(job, stage->pass->writes_instructions ? NULL : reader));
+    const struct sieve sieve = stage->pass->writes_instructions ? NO_SIEVE
+                               : reader                         ? sieve_of(job, reader)
+                                                                : stage->last_sieve;
+    const struct module *module = parse_abridged(job, arena, source, sieve);
     if (!module)
         report_note(job, NOWHERE, "this is in the text that the pass '%s' wrote, not in yours",
                     stage->pass->name);
@@ -141,7 +152,7 @@ static bool is_plainly_legal(const struct job *job, const struct stage *stage) {
     return !job_failed(&quiet);
 }
 
-/* Replaces the stage with the parse of its edited text, which is whole if `reader` is NULL. */
+/* Replaces the stage with the parse of its edited text. */
 static bool apply_edits(struct job *job, struct stage *stage, const struct pass *reader) {
     if (!stage->pass || !editor_has_edits(stage->editor))
         return true;
@@ -151,7 +162,7 @@ static bool apply_edits(struct job *job, struct stage *stage, const struct pass 
     if (!module)
         return false;
     arena_free(stage->arena);
-    *stage = (struct stage){module, editor_new(job->arena, module), arena, NULL};
+    *stage = (struct stage){module, editor_new(job->arena, module), arena, NULL, stage->last_sieve};
     return !job_failed(job);
 }
 
@@ -180,9 +191,10 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
     }
 }
 
-static bool run_passes(struct job *job, const struct module *module, struct stage *stage) {
+static bool run_passes(struct job *job, const struct module *module, struct sieve last_sieve,
+                       struct stage *stage) {
     pass_note_cleaned_bytes(job, module);
-    *stage = (struct stage){module, editor_new(job->arena, module), NULL, NULL};
+    *stage = (struct stage){module, editor_new(job->arena, module), NULL, NULL, last_sieve};
     for (size_t i = 0; i < COUNT_OF(passes) && !job_failed(job); i++) {
         if (is_wanted(job, &passes[i], stage))
             run_pass(job, &passes[i], stage);
@@ -193,15 +205,21 @@ static bool run_passes(struct job *job, const struct module *module, struct stag
 
 struct editor *pipeline_edit(struct job *job, const struct module *module) {
     struct stage stage;
-    return run_passes(job, module, &stage) &&
+    return run_passes(job, module, NO_SIEVE, &stage) &&
                    (is_plainly_legal(job, &stage) || apply_edits(job, &stage, NULL))
                ? stage.editor
                : NULL;
 }
 
-const struct module *pipeline_module(struct job *job, const struct module *module) {
+const struct module *pipeline_abridged(struct job *job, const struct module *module,
+                                       struct sieve sieve) {
     struct stage stage;
-    return run_passes(job, module, &stage) && apply_edits(job, &stage, NULL)
-               ? module_in_full(job, stage.module)
-               : NULL;
+    if (!run_passes(job, module, sieve, &stage) || !apply_edits(job, &stage, NULL))
+        return NULL;
+    return sieve.reader && serves(stage.module, sieve.reader) ? stage.module
+                                                              : module_in_full(job, stage.module);
+}
+
+const struct module *pipeline_module(struct job *job, const struct module *module) {
+    return pipeline_abridged(job, module, NO_SIEVE);
 }

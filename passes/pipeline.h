@@ -13,5 +13,8 @@ struct sieve pipeline_sieve(struct job *job);
 struct editor *pipeline_edit(struct job *job, const struct module *module);
 /* The rewritten module, parsed, in the job's arena; `module` itself if nothing changed. */
 const struct module *pipeline_module(struct job *job, const struct module *module);
+/* The same, for the sieve's reader alone. */
+const struct module *pipeline_abridged(struct job *job, const struct module *module,
+                                       struct sieve sieve);
 
 #endif

@@ -19,6 +19,8 @@ static const struct use {
     {false, ""},
     {false, "shared-all explain"},
     {false, "shared=*=64 entry-calls=clone"},
+    {false, "align=*=256"},
+    {false, "align=*=256 shared-all"},
     {false, "replace=ld.global=>ld.global.L2::128B"},
     {false, "replace=st.global=>st.global.cs if-present shared-all"},
     {false, "replace=ret=>{.reg.b32\tb;mov.b32\tb,?(barriers());ret;} strip-debug"},
