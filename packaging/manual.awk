@@ -1,5 +1,6 @@
 # Makes the man page: its options from api/options/options.def, and the rest from docs/commands.md.
 # It knows headings, paragraphs, lists, fenced code, `code`, links, and tables of two columns.
+# It leaves out console blocks, which need the files of a checkout.
 
 function literal(text,    parts, count, i) {
     count = split(text, parts, /\\/)
@@ -62,6 +63,7 @@ FILENAME ~ /\.def$/ {
     next
 }
 
+/^```console/,/^```$/ { next }
 /^```/ { in_code = !in_code; print in_code ? ".RS 4\n.nf" : ".fi\n.RE"; next }
 in_code { print literal($0); next }
 

@@ -3,4 +3,4 @@
 . tests/scripts/lib.sh
 
 python3 tests/scripts/test_readme.py . docs/{address-spaces,addresses,building,cpu-device,info,instructions}.md \
-    docs/{kernels,limits,linking,memory,messages,passes,repairs,run,tensor-cores}.md
+    docs/{architecture,commands,kernels,limits,linking,memory,messages,passes,repairs,run,tensor-cores}.md
