@@ -3,6 +3,8 @@
 #include "tests/fuzz/target.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* In a recipe, <a|b> is one of the words, and a letter after '$' is the name of some Variable,
  * Function, Kernel or Symbol of any kind. */
@@ -101,11 +103,41 @@ static ptxfix_status check(const ptxfix_module *module, const ptxfix_options *op
     return ptxfix_check(module, options, report);
 }
 
+static struct text findings(struct session *session, const ptxfix_module *module) {
+    struct builder out = {.arena = session->arena};
+    ptxfix_report *report = ptxfix_report_new();
+    ptxfix_check(module, NULL, report);
+    const ptxfix_diagnostic *each;
+    for (size_t i = 0; (each = ptxfix_report_get(report, i)) != NULL; i++)
+        if (each->code)
+            builder_printf(&out, "%u %s\n", (unsigned)each->line, each->code);
+    ptxfix_report_free(report);
+    return builder_text(&out);
+}
+
+/* The command parses through a sieve, which must not change what it finds or writes. */
+static void compare_sieved(struct session *session, const ptxfix_module *whole) {
+    const struct text input = whole->ptx->original;
+    const int file = memfd_create("input", 0);
+    REQUIRE(session, write(file, input.data, input.size) == (ssize_t)input.size);
+    ptxfix_module *sieved;
+    const char *path = text_format(session->arena, "/proc/self/fd/%d", file);
+    REQUIRE(session, ptxfix_open_unparsed(path, NULL, &sieved, NULL) == PTXFIX_OK);
+    REQUIRE(session, text_equal(findings(session, sieved), findings(session, whole)));
+    const char *options = options_from(
+        session, whole, session_choose(session, 2) ? shared_recipe : "replace=ld.global => ld");
+    REQUIRE(session, text_equal(session_call(session, ptxfix_rewrite, sieved, options),
+                                session_call(session, ptxfix_rewrite, whole, options)));
+    ptxfix_close(sieved);
+    close(file);
+}
+
 void fuzz(struct session *session, struct text input) {
     const ptxfix_module *module = session_open(session, input);
     if (!module || !module->ptx)
         return;
     session_call(session, check, module, "races");
+    compare_sieved(session, module);
     const char *style = options_from(session, module, "entry-calls=clone\n<|json>");
     REQUIRE(session, is_printable(session_call(session, ptxfix_describe, module, style)));
     rewrite(session, module, "format", true);
