@@ -1,5 +1,5 @@
 /* The IR: flat, read-only arrays over the source text. A pass never changes them. It records edits
- * (see edit.h), and the pipeline parses the edited text for the next pass. */
+ * (see edit.h), and the pipeline parses the edited text for a pass that needs it. */
 #ifndef IR_MODULE_H
 #define IR_MODULE_H
 

@@ -1,7 +1,7 @@
 #include "passes/pipeline.h"
 
 #include "parser/parser.h"
-#include "passes/passes.h"
+#include "passes/footprint.h"
 #include "passes/tally.h"
 #include "passes/written.h"
 
@@ -65,7 +65,8 @@ struct stage {
     const struct module *module;
     struct editor *editor;
     struct arena *arena;     /* of a module that the pipeline made; NULL for the user's */
-    const struct pass *pass; /* whose edits the editor holds */
+    const struct pass *pass; /* the first of those whose edits the editor holds */
+    uint32_t changed;        /* the parts that they may have changed */
     struct sieve last_sieve; /* for a text whose instructions no further pass is sure to read */
 };
 
@@ -77,14 +78,16 @@ static bool is_asked_for(const struct job *job, const struct pass *pass) {
 }
 
 static bool is_wanted(struct job *job, const struct pass *pass, const struct stage *stage) {
-    /* Rules write no call to a kernel unasked, so a large patch needs no parse to look for one. */
-    if (pass->run == pass_entry_calls && stage->pass && stage->pass->run == pass_replace)
+    /* Edits that make no call to a kernel need no parse to look for one. Rules make none unasked.
+     */
+    if (pass->run == pass_entry_calls && stage->changed &&
+        (stage->pass->run == pass_replace || !(stage->changed & (PART_NAMES | PART_INSTRUCTIONS))))
         return entry_calls_have_work(job, stage->module);
     return pass->option_count == 0 || is_asked_for(job, pass);
 }
 
 static bool reads_instructions(const struct pass *pass) {
-    return pass->run != pass_size_arrays && pass->run != pass_align;
+    return footprint_of(pass->run).reads & PART_INSTRUCTIONS;
 }
 
 /* The first pass from `pass` on that is sure to read instructions, or NULL. */
@@ -110,9 +113,11 @@ static bool wants_nothing(struct sifter *sifter, const struct opcode *opcode) {
     return false;
 }
 
+static const struct sieve sieve_of_no_pass = {"no pass", .wants = wants_nothing};
+
 struct sieve pipeline_sieve(struct job *job) {
     const struct pass *reader = next_reader(job, passes);
-    return reader ? sieve_of(job, reader) : (struct sieve){"no pass", .wants = wants_nothing};
+    return reader ? sieve_of(job, reader) : sieve_of_no_pass;
 }
 
 static bool serves(const struct module *module, const char *reader) {
@@ -144,7 +149,7 @@ static const struct module *parse_and_judge(struct job *job, const struct stage 
 
 /* Spares the last pass a parse of all its text. If there is a doubt, that parse settles it. */
 static bool is_plainly_legal(const struct job *job, const struct stage *stage) {
-    if (!stage->pass || !stage->pass->writes_instructions || !editor_has_edits(stage->editor))
+    if (!stage->changed || !stage->pass->writes_instructions)
         return true;
     struct job quiet = {.arena = arena_child(job->arena), .threads = job->threads};
     parse_and_judge(&quiet, stage, quiet.arena, emit_outline(stage->editor, quiet.arena), NULL);
@@ -154,7 +159,7 @@ static bool is_plainly_legal(const struct job *job, const struct stage *stage) {
 
 /* Replaces the stage with the parse of its edited text. */
 static bool apply_edits(struct job *job, struct stage *stage, const struct pass *reader) {
-    if (!stage->pass || !editor_has_edits(stage->editor))
+    if (!stage->changed)
         return true;
     struct arena *arena = arena_child(job->arena);
     const struct module *module =
@@ -162,7 +167,8 @@ static bool apply_edits(struct job *job, struct stage *stage, const struct pass 
     if (!module)
         return false;
     arena_free(stage->arena);
-    *stage = (struct stage){module, editor_new(job->arena, module), arena, NULL, stage->last_sieve};
+    *stage = (struct stage){module, editor_new(job->arena, module), arena,
+                            .last_sieve = stage->last_sieve};
     return !job_failed(job);
 }
 
@@ -176,25 +182,29 @@ static void refuse_overlap(struct job *job, const struct stage *stage) {
 }
 
 static void run_pass(struct job *job, const struct pass *pass, struct stage *stage) {
+    const struct footprint footprint = footprint_of(pass->run);
     job->pass_state = NULL;
-    while (apply_edits(job, stage, next_reader(job, pass))) {
+    do {
+        if ((stage->changed & footprint.reads) && !apply_edits(job, stage, next_reader(job, pass)))
+            return;
         if (!is_fit_for(job, stage->module, pass)) {
             stage->module = module_in_full(job, stage->module);
             stage->editor = editor_new(job->arena, stage->module);
         }
-        stage->pass = pass;
+        if (!stage->changed)
+            stage->pass = pass;
         job->activity = pass->name;
         pass->run(job, stage->module, stage->editor);
         refuse_overlap(job, stage);
-        if (!job->pass_state || job_failed(job) || !editor_has_edits(stage->editor))
-            return;
-    }
+        if (editor_has_edits(stage->editor))
+            stage->changed |= footprint.changes;
+    } while (job->pass_state && stage->changed && !job_failed(job));
 }
 
 static bool run_passes(struct job *job, const struct module *module, struct sieve last_sieve,
                        struct stage *stage) {
     pass_note_cleaned_bytes(job, module);
-    *stage = (struct stage){module, editor_new(job->arena, module), NULL, NULL, last_sieve};
+    *stage = (struct stage){module, editor_new(job->arena, module), .last_sieve = last_sieve};
     for (size_t i = 0; i < COUNT_OF(passes) && !job_failed(job); i++) {
         if (is_wanted(job, &passes[i], stage))
             run_pass(job, &passes[i], stage);
@@ -205,7 +215,7 @@ static bool run_passes(struct job *job, const struct module *module, struct siev
 
 struct editor *pipeline_edit(struct job *job, const struct module *module) {
     struct stage stage;
-    return run_passes(job, module, NO_SIEVE, &stage) &&
+    return run_passes(job, module, sieve_of_no_pass, &stage) &&
                    (is_plainly_legal(job, &stage) || apply_edits(job, &stage, NULL))
                ? stage.editor
                : NULL;

@@ -20,6 +20,8 @@ static const struct use {
     {false, "shared-all explain"},
     {false, "shared=*=64 entry-calls=clone"},
     {false, "align=*=256"},
+    {false, "strip-debug-target set=*=1 linkage=*=weak max-registers=*=32 if-present"},
+    {false, "fix-names launch-bounds=*=64,2"},
     {false, "align=*=256 shared-all"},
     {false, "replace=ld.global=>ld.global.L2::128B"},
     {false, "replace=st.global=>st.global.cs if-present shared-all"},
