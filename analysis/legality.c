@@ -51,7 +51,7 @@ static const char *describe_scalar(struct arena *arena, const struct role *role)
         return text_format(arena, "%u-bit%s%s", 8 * type_size(role->type),
                            role->flags & ROLE_WIDE ? " or wider" : "",
                            is_integer ? " integer" : "");
-    return role->registers >> role->type & 1
+    return role->type < TYPE_PRED && (role->registers >> role->type & 1)
                ? text_format(arena, "%s or %s", type_name(role->type), bits)
                : bits;
 }
