@@ -17,7 +17,7 @@ pass_function pass_set, pass_entry, pass_strip_debug_target;
 pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
 pass_function pass_declare_first, pass_odd_widths, pass_mend_debug, pass_spellings;
 pass_function pass_entry_launches, pass_global, pass_dynamic, pass_align, pass_local_atomics;
-pass_function pass_size_arrays;
+pass_function pass_size_arrays, pass_standard_calls;
 
 /* Each keeps the instructions that its pass reads. */
 struct sieve replace_sieve(struct job *job), shared_sieve(struct job *job);

@@ -51,6 +51,8 @@ static const struct pass {
     {"pointer", pass_pointer, true, 1, {OPTION_POINTER}},
     {"address", pass_address, true, 1, {OPTION_ADDRESS}},
     {"prune", pass_prune, false, 3, {OPTION_PRUNE, OPTION_KEEP, OPTION_ONLY}},
+    /* Late: the passes that follow pointers know less of a function whose address is taken. */
+    {"standard-calls", pass_standard_calls, true, 1, {OPTION_REPAIR}},
     {"launch-bounds", pass_launch_bounds, false, 2, {OPTION_LAUNCH_BOUNDS, OPTION_MAX_REGISTERS}},
     {"prepare-lowering", pass_prepare_lowering, false, 1, {OPTION_LOWER}},
     {"lower", pass_lower, false, 1, {OPTION_LOWER}},

@@ -1,0 +1,82 @@
+/* Keeps the callers of stubs clear of a fault of ptxas (docs/linking.md). It passes an argument in
+ * a uniform register, and in a function that can trap may overwrite that too soon. A function whose
+ * address is taken must follow the standard calling convention, which has no such arguments. */
+#include "passes/passes.h"
+#include "passes/symbols.h"
+
+#define FIRST_VERSION_WITH_FUNCTION_ADDRESSES 201
+
+/* Two results in one function turn the convention off for the whole module. */
+static bool has_convention(const struct module *module) {
+    for (uint32_t i = 0; i < module->function_count; i++)
+        if (module->functions[i]->result_count > 1)
+            return false;
+    return module->header.version >= FIRST_VERSION_WITH_FUNCTION_ADDRESSES;
+}
+
+static bool is_stub(const struct function *function) {
+    return function->body.statement_count == 1 && statement_is(function->body.statements, OP_TRAP);
+}
+
+/* For each function, the indices of those that call it directly. */
+static index_vector *find_callers(struct arena *arena, const struct module *module) {
+    index_vector *callers = NEW_ARRAY(arena, index_vector, module->function_count);
+    for (uint32_t f = 0; f < module->function_count; f++) {
+        const struct body *body = &module->functions[f]->body;
+        for (uint32_t i = 0; i < body->statement_count; i++) {
+            if (!statement_is(&body->statements[i], OP_CALL))
+                continue;
+            const struct function *callee = statement_call(body, &body->statements[i]).callee;
+            if (callee && callee->index != NO_INDEX)
+                VECTOR_PUSH(arena, &callers[callee->index], f);
+        }
+    }
+    return callers;
+}
+
+static bool takes_own_address(const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (operand_in_module(body, &body->operands[i]) == function->symbol &&
+            statement_is(operand_statement(body, &body->operands[i]), OP_MOV))
+            return true;
+    return false;
+}
+
+static void take_address(struct job *job, const struct function *function, struct editor *editor) {
+    const struct module *module = function->body.module;
+    const uint32_t bits = module->header.address_size;
+    const char *address = edit_fresh_name(editor, "%own_address");
+    edit_insert_at_top(editor, function, ".reg .b%u %s;\nmov.u%u %s, %.*s;", bits, address, bits,
+                       address, TEXT_ARGS(function->name));
+    pass_explain(job, module, module->top.symbols[function->symbol].span,
+                 "'%.*s' can reach a stub, and takes its own address so that ptxas calls it by "
+                 "the standard convention",
+                 TEXT_ARGS(function->name));
+}
+
+void pass_standard_calls(struct job *job, const struct module *module, struct editor *editor) {
+    if (!options_get(job->options, OPTION_STUB) || !has_convention(module))
+        return;
+    const index_vector *callers = find_callers(job->arena, module);
+    bool *reaches_stub = NEW_ARRAY(job->arena, bool, module->function_count);
+    index_vector pending = {0};
+    for (uint32_t f = 0; f < module->function_count; f++)
+        if (is_stub(module->functions[f]))
+            VECTOR_PUSH(job->arena, &pending, f);
+    while (pending.count) {
+        const index_vector *next = &callers[pending.items[--pending.count]];
+        for (uint32_t i = 0; i < next->count; i++) {
+            if (reaches_stub[next->items[i]])
+                continue;
+            reaches_stub[next->items[i]] = true;
+            VECTOR_PUSH(job->arena, &pending, next->items[i]);
+        }
+    }
+    for (uint32_t f = 0; f < module->function_count; f++) {
+        const struct function *function = module->functions[f];
+        if (reaches_stub[f] && callers[f].count && !function->is_kernel &&
+            function->parameter_count && !takes_own_address(function))
+            take_address(job, function, editor);
+    }
+}
