@@ -51,8 +51,6 @@ static const struct pass {
     {"pointer", pass_pointer, true, 1, {OPTION_POINTER}},
     {"address", pass_address, true, 1, {OPTION_ADDRESS}},
     {"prune", pass_prune, false, 3, {OPTION_PRUNE, OPTION_KEEP, OPTION_ONLY}},
-    /* Late: the passes that follow pointers know less of a function whose address is taken. */
-    {"standard-calls", pass_standard_calls, true, 1, {OPTION_REPAIR}},
     {"launch-bounds", pass_launch_bounds, false, 2, {OPTION_LAUNCH_BOUNDS, OPTION_MAX_REGISTERS}},
     {"prepare-lowering", pass_prepare_lowering, false, 1, {OPTION_LOWER}},
     {"lower", pass_lower, false, 1, {OPTION_LOWER}},
@@ -61,6 +59,8 @@ static const struct pass {
      false,
      4,
      {OPTION_PTX_VERSION, OPTION_FOR_CUDA, OPTION_TARGET, OPTION_LOWER}},
+    /* Last: it needs the final header, and other passes know less of a function with an address. */
+    {"standard-calls", pass_standard_calls, true, 1, {OPTION_REPAIR}},
 };
 
 struct stage {

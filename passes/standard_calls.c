@@ -5,13 +5,42 @@
 #include "passes/symbols.h"
 
 #define FIRST_VERSION_WITH_FUNCTION_ADDRESSES 201
+#define FIRST_SM_WITH_FUNCTION_ADDRESSES 20
+/* By the convention a larger result goes through the stack, and ptxas can crash on such a call. */
+#define LARGEST_RESULT_IN_REGISTERS 48
 
-/* Two results in one function turn the convention off for the whole module. */
-static bool has_convention(const struct module *module) {
-    for (uint32_t i = 0; i < module->function_count; i++)
-        if (module->functions[i]->result_count > 1)
+static bool sets_register_count(const struct body *body) {
+    for (uint32_t i = 0; i < body->statement_count; i++)
+        if (statement_is(&body->statements[i], OP_SETMAXNREG))
+            return true;
+    return false;
+}
+
+/* A register or a local variable at module level, or two results in one function, turn the
+ * convention off for the whole module. Around a call that follows it, ptxas drops setmaxnreg. */
+static bool suits_convention(const struct module *module) {
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->kind == SYMBOL_VARIABLE &&
+            (symbol->variable->space == SPACE_REG || symbol->variable->space == SPACE_LOCAL))
             return false;
-    return module->header.version >= FIRST_VERSION_WITH_FUNCTION_ADDRESSES;
+    }
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        if (function->result_count > 1 || sets_register_count(&function->body))
+            return false;
+    }
+    return module->header.version >= FIRST_VERSION_WITH_FUNCTION_ADDRESSES &&
+           module->header.sm >= FIRST_SM_WITH_FUNCTION_ADDRESSES;
+}
+
+static bool can_take_own_address(const struct function *function) {
+    const struct symbol *symbols = function->body.symbols;
+    for (uint32_t i = 0; i < function->result_count + function->parameter_count; i++)
+        if (text_equal(symbols[i].name, function->name))
+            return false;
+    return !function->is_kernel &&
+           (!function->result_count || symbols[0].variable->size <= LARGEST_RESULT_IN_REGISTERS);
 }
 
 static bool is_stub(const struct function *function) {
@@ -56,7 +85,7 @@ static void take_address(struct job *job, const struct function *function, struc
 }
 
 void pass_standard_calls(struct job *job, const struct module *module, struct editor *editor) {
-    if (!options_get(job->options, OPTION_STUB) || !has_convention(module))
+    if (!options_get(job->options, OPTION_STUB) || !suits_convention(module))
         return;
     const index_vector *callers = find_callers(job->arena, module);
     bool *reaches_stub = NEW_ARRAY(job->arena, bool, module->function_count);
@@ -75,8 +104,8 @@ void pass_standard_calls(struct job *job, const struct module *module, struct ed
     }
     for (uint32_t f = 0; f < module->function_count; f++) {
         const struct function *function = module->functions[f];
-        if (reaches_stub[f] && callers[f].count && !function->is_kernel &&
-            function->parameter_count && !takes_own_address(function))
+        if (reaches_stub[f] && callers[f].count && function->parameter_count &&
+            can_take_own_address(function) && !takes_own_address(function))
             take_address(job, function, editor);
     }
 }
