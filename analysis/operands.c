@@ -89,8 +89,12 @@ static bool fits_name(struct operand_judge *judge, const struct role *role,
                       const struct operand *operand) {
     const struct symbol *symbol = operand_symbol(&judge->function->body, operand);
     const struct opcode *opcode = judge->statement->opcode;
-    if (!symbol || symbol->kind == SYMBOL_UNDECLARED || symbol->kind == SYMBOL_FUNCTION)
+    if (!symbol || symbol->kind == SYMBOL_UNDECLARED)
         return symbol != NULL;
+    /* ptxas gives a function the opcode's type: and.pred takes one as a predicate, selp does not.
+     */
+    if (symbol->kind == SYMBOL_FUNCTION)
+        return role->type != TYPE_PRED || opcode->types[0] == TYPE_PRED;
     if (symbol->kind == SYMBOL_LABEL || type_class(role->type) == CLASS_FLOAT ||
         role->type == TYPE_PRED)
         return false;

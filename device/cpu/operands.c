@@ -264,7 +264,10 @@ static bool decode_located(struct decoder *decoder, struct location location, en
 
 void decode_value(struct decoder *decoder, const struct operand *operand, enum type type) {
     const struct location location = operand_location(body_of(decoder), operand);
-    if (operand->kind == OPERAND_ADDRESS || location.index ||
+    /* ptxas lets %p+4 and a function's name pass for a predicate, but neither is 0 or 1. */
+    const bool is_number = location.offset || location.base->kind == OPERAND_MODULE_SYMBOL ||
+                           location.base->kind == OPERAND_LOCAL_SYMBOL;
+    if (operand->kind == OPERAND_ADDRESS || location.index || (type == TYPE_PRED && is_number) ||
         !decode_located(decoder, location, type, false))
         decode_problem(decoder, operand);
 }

@@ -65,7 +65,7 @@ static void compare_with_grammar(struct session *session, struct text input,
     }
     const ptxfix_module *other = session_open(session, builder_text(&spaced));
     REQUIRE(session, !other == !opened);
-    for (uint32_t i = 0; opened && other && i < opened->ptx->function_count; i++)
+    for (uint32_t i = 0; opened && other && opened->ptx && i < opened->ptx->function_count; i++)
         compare_bodies(session, &opened->ptx->functions[i]->body, &other->ptx->functions[i]->body);
 }
 
