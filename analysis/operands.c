@@ -70,6 +70,14 @@ static bool fits_signs(struct operand_judge *judge, const struct role *role,
     return !(operand->flags & OPERAND_SUFFIX) || fits_suffix(judge, role, operand);
 }
 
+/* Only a register is written as !p, -r or v.x. */
+static bool is_bare_if_name(struct operand_judge *judge, const struct operand *operand) {
+    const struct body *body = &judge->function->body;
+    return !operand->flags || !operand_symbol(body, operand) || is_register(body, operand) ||
+           is_undeclared(body, operand) ||
+           refuse(judge, "only a register takes a sign or a component");
+}
+
 static bool fits_constant(const struct body *body, const struct role *role,
                           const struct operand *operand) {
     const enum type_class class = type_class(role->type);
@@ -249,6 +257,8 @@ static bool fits_address(struct operand_judge *judge, const struct role *role,
     if (operand->kind != OPERAND_ADDRESS && operand->kind != OPERAND_ELEMENT)
         return false;
     const struct operand *base = operand_items(operand);
+    if (!is_bare_if_name(judge, base))
+        return false;
     if ((role->flags & ROLE_TENSOR_MEMORY) && !is_undeclared(body, base) &&
         (!is_register(body, base) || type_bits(shape_of(body, base).type) != 32))
         return refuse(judge, "an address in tensor memory is held in a 32-bit register");
@@ -314,6 +324,8 @@ static bool fits_role(struct operand_judge *judge, const struct role *role,
     const struct body *body = &judge->function->body;
     judge->operand = operand;
     judge->role = role;
+    if (!is_bare_if_name(judge, operand))
+        return false;
     switch (role->kind) {
     case ROLE_VALUE:
         return fits_value(judge, role, operand);
@@ -340,6 +352,8 @@ static bool fits_argument(struct operand_judge *judge, const struct operand *arg
     const struct variable *actual = variable_named(body, argument);
     const enum type type = shape_of(body, argument).type;
     judge->operand = argument;
+    if (argument->flags & (OPERAND_NOT | OPERAND_MINUS))
+        return refuse(judge, "an argument takes no sign");
     if (operand_is_constant(argument) && formal->rank && !variable_is_unsized(formal))
         return refuse(judge, "the function declares this as an array");
     if (argument->kind == OPERAND_INTEGER && type_class(formal->type) == CLASS_FLOAT)
@@ -386,8 +400,8 @@ static bool fits_call(struct operand_judge *judge) {
     const struct statement *statement = judge->statement;
     const struct call call = statement_call(body, statement);
     judge->operand = call.target;
-    if (!call.target ||
-        (call.table && call.table != &statement->operands[statement->operand_count - 1]))
+    const struct operand *end = statement->operands + statement->operand_count;
+    if (!call.target || (call.table && (call.table + 1 != end || call.table->flags)))
         return refuse(judge, "a call is written 'call (results), function, (arguments)'");
     if (is_undeclared(body, call.target) || (call.table && is_undeclared(body, call.table)))
         return true;

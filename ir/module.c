@@ -137,7 +137,7 @@ struct call statement_call(const struct body *body, const struct statement *stat
         call.results = operand_items(operand);
         call.result_count = operand_count(operand++);
     }
-    if (operand == end || !operand_symbol(body, operand))
+    if (operand == end || !operand_symbol(body, operand) || operand->flags)
         return call;
     call.target = operand++;
     call.callee = symbol_function(body->module, operand_symbol(body, call.target));
