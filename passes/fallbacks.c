@@ -29,11 +29,13 @@ bool copy_has_fallback(const struct access *source) {
 }
 
 bool atomic_has_fallback(const struct statement *statement) {
-    return (statement_is(statement, OP_ATOM) || statement_is(statement, OP_RED)) &&
-           has_plain_addresses(statement) && statement->opcode->vector_length == 1 &&
+    if (!statement_is(statement, OP_ATOM) && !statement_is(statement, OP_RED))
+        return false;
+    const struct operand *address = statement_address(statement);
+    return address && has_plain_addresses(statement) && statement->opcode->vector_length == 1 &&
            type_size(statement->opcode->types[0]) <= 8 &&
            !opcode_has(statement->opcode, ".async") &&
-           operand_items(statement_address(statement))->kind == OPERAND_REGISTER;
+           operand_items(address)->kind == OPERAND_REGISTER;
 }
 
 static struct text key_of(const struct statement *statement) {
