@@ -99,8 +99,7 @@ static bool fits_name(struct operand_judge *judge, const struct role *role,
     const struct opcode *opcode = judge->statement->opcode;
     if (!symbol || symbol->kind == SYMBOL_UNDECLARED)
         return symbol != NULL;
-    /* ptxas gives a function the opcode's type: and.pred takes one as a predicate, selp does not.
-     */
+    /* To ptxas a function has the opcode's type: a predicate in and.pred, but not in selp. */
     if (symbol->kind == SYMBOL_FUNCTION)
         return role->type != TYPE_PRED || opcode->types[0] == TYPE_PRED;
     if (symbol->kind == SYMBOL_LABEL || type_class(role->type) == CLASS_FLOAT ||

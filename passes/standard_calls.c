@@ -1,6 +1,7 @@
 /* Keeps the callers of stubs clear of a fault of ptxas (docs/linking.md). It passes an argument in
  * a uniform register, and in a function that can trap may overwrite that too soon. A function whose
  * address is taken must follow the standard calling convention, which has no such arguments. */
+#include "analysis/groups.h"
 #include "passes/passes.h"
 #include "passes/symbols.h"
 
@@ -47,20 +48,26 @@ static bool is_stub(const struct function *function) {
     return function->body.statement_count == 1 && statement_is(function->body.statements, OP_TRAP);
 }
 
-/* For each function, the indices of those that call it directly. */
-static index_vector *find_callers(struct arena *arena, const struct module *module) {
-    index_vector *callers = NEW_ARRAY(arena, index_vector, module->function_count);
-    for (uint32_t f = 0; f < module->function_count; f++) {
-        const struct body *body = &module->functions[f]->body;
-        for (uint32_t i = 0; i < body->statement_count; i++) {
-            if (!statement_is(&body->statements[i], OP_CALL))
+/* By function: whether a chain of direct calls leads from it to a stub. */
+static const bool *find_stub_callers(struct arena *arena, const struct groups *groups) {
+    const uint32_t outside = groups->module->function_count;
+    const struct adjacency callers = adjacency_build(arena, outside + 1, &groups->calls, true);
+    bool *reaches_stub = NEW_ARRAY(arena, bool, outside + 1);
+    reaches_stub[outside] = true; /* so that no chain goes on through code that we cannot see */
+    index_vector pending = {0};
+    for (uint32_t f = 0; f < outside; f++)
+        if (is_stub(groups->module->functions[f]))
+            VECTOR_PUSH(arena, &pending, f);
+    while (pending.count) {
+        const uint32_t callee = pending.items[--pending.count];
+        for (uint32_t i = callers.first[callee]; i < callers.first[callee + 1]; i++) {
+            if (reaches_stub[callers.nodes[i]])
                 continue;
-            const struct function *callee = statement_call(body, &body->statements[i]).callee;
-            if (callee && callee->index != NO_INDEX)
-                VECTOR_PUSH(arena, &callers[callee->index], f);
+            reaches_stub[callers.nodes[i]] = true;
+            VECTOR_PUSH(arena, &pending, callers.nodes[i]);
         }
     }
-    return callers;
+    return reaches_stub;
 }
 
 static bool takes_own_address(const struct function *function) {
@@ -87,24 +94,11 @@ static void take_address(struct job *job, const struct function *function, struc
 void pass_standard_calls(struct job *job, const struct module *module, struct editor *editor) {
     if (!options_get(job->options, OPTION_STUB) || !suits_convention(module))
         return;
-    const index_vector *callers = find_callers(job->arena, module);
-    bool *reaches_stub = NEW_ARRAY(job->arena, bool, module->function_count);
-    index_vector pending = {0};
-    for (uint32_t f = 0; f < module->function_count; f++)
-        if (is_stub(module->functions[f]))
-            VECTOR_PUSH(job->arena, &pending, f);
-    while (pending.count) {
-        const index_vector *next = &callers[pending.items[--pending.count]];
-        for (uint32_t i = 0; i < next->count; i++) {
-            if (reaches_stub[next->items[i]])
-                continue;
-            reaches_stub[next->items[i]] = true;
-            VECTOR_PUSH(job->arena, &pending, next->items[i]);
-        }
-    }
+    const struct groups groups = groups_find(job->arena, module);
+    const bool *reaches_stub = find_stub_callers(job->arena, &groups);
     for (uint32_t f = 0; f < module->function_count; f++) {
         const struct function *function = module->functions[f];
-        if (reaches_stub[f] && callers[f].count && function->parameter_count &&
+        if (reaches_stub[f] && groups.called[f] && function->parameter_count &&
             can_take_own_address(function) && !takes_own_address(function))
             take_address(job, function, editor);
     }

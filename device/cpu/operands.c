@@ -245,7 +245,8 @@ static bool decode_simple(struct decoder *decoder, const struct operand *operand
         return decode_special(decoder, operand, component_of(decoder, operand), type);
     case OPERAND_MODULE_SYMBOL:
     case OPERAND_LOCAL_SYMBOL:
-        return decode_symbol(decoder, operand, generic);
+        /* ptxas lets a function's name pass for a predicate, but its address is not 0 or 1. */
+        return type != TYPE_PRED && decode_symbol(decoder, operand, generic);
     case OPERAND_SINK:
         push(decoder, row_slot(ROW_SINK, false, type));
         return true;
@@ -256,7 +257,9 @@ static bool decode_simple(struct decoder *decoder, const struct operand *operand
 
 static bool decode_located(struct decoder *decoder, struct location location, enum type type,
                            bool generic) {
-    if (!decode_simple(decoder, location.base, type, generic))
+    /* ptxas lets %p+4 pass for a predicate, but the sum is not 0 or 1. */
+    if ((type == TYPE_PRED && location.offset) ||
+        !decode_simple(decoder, location.base, type, generic))
         return false;
     decoder->slots.items[decoder->slots.count - 1].addend += (uint64_t)location.offset;
     return true;
@@ -264,10 +267,7 @@ static bool decode_located(struct decoder *decoder, struct location location, en
 
 void decode_value(struct decoder *decoder, const struct operand *operand, enum type type) {
     const struct location location = operand_location(body_of(decoder), operand);
-    /* ptxas lets %p+4 and a function's name pass for a predicate, but neither is 0 or 1. */
-    const bool is_number = location.offset || location.base->kind == OPERAND_MODULE_SYMBOL ||
-                           location.base->kind == OPERAND_LOCAL_SYMBOL;
-    if (operand->kind == OPERAND_ADDRESS || location.index || (type == TYPE_PRED && is_number) ||
+    if (operand->kind == OPERAND_ADDRESS || location.index ||
         !decode_located(decoder, location, type, false))
         decode_problem(decoder, operand);
 }
