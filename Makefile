@@ -17,8 +17,8 @@ COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC 
 LIBS := -pthread -ldl -lm
 
 # From the lowest to the highest: a file includes only from its own layer and those before it.
-LAYERS := support api/options toolkit rules isa lexer ir parser analysis passes checks binary device api
-LIBRARY_SOURCES := $(sort $(wildcard $(LAYERS:%=%/*.c) $(LAYERS:%=%/*/*.c)))
+LAYERS := base isa lexer ir parser analysis passes checks binary device commands
+LIBRARY_SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o) \
 	$(BUILD)/generated/instructions.o $(BUILD)/generated/rule_files.o
@@ -60,9 +60,9 @@ $(INSTRUCTIONS_HEADER): $(INSTRUCTIONS_HEADER:.h=.c)
 	@awk -v header=1 -f isa/table.awk $(INSTRUCTIONS) >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-RULE_FILES := $(sort $(filter-out %.c %.h %.sh %.md,$(wildcard rules/*.* rules/*/*.*)))
+RULE_FILES := $(sort $(shell find passes -name '*.rules' -o -name '*.ptx'))
 
-$(BUILD)/generated/rule_files.c: rules/embed.sh $(RULE_FILES)
+$(BUILD)/generated/rule_files.c: tools/make/embed.sh $(RULE_FILES)
 	@mkdir -p $(@D)
 	sh $< $(RULE_FILES) >$@
 
@@ -89,5 +89,5 @@ $(BUILD)/ptxfix: $(COMMAND_OBJECTS) $(BUILD)/libptxfix.a
 clean: ## remove what was built
 	rm -rf $(BUILD)
 
-include $(sort $(wildcard mk/*.mk))
+include $(sort $(wildcard tools/make/*.mk))
 -include $(LIBRARY_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)

@@ -1,10 +1,10 @@
 #include "analysis/features.h"
 
 #include "analysis/legality.h"
+#include "base/parallel.h"
 #include "ir/layout.h"
 #include "ir/references.h"
 #include "isa/limits.h"
-#include "support/parallel.h"
 
 static const struct {
     const char *name;

@@ -2,9 +2,9 @@
 #ifndef ANALYSIS_FEATURES_H
 #define ANALYSIS_FEATURES_H
 
+#include "base/job.h"
 #include "ir/module.h"
 #include "isa/versions.h"
-#include "support/job.h"
 
 /* The first use of one opcode, special register or directive. */
 struct feature {

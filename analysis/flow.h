@@ -5,7 +5,7 @@
 #include "analysis/facts.h"
 #include "analysis/groups.h"
 #include "analysis/offsets.h"
-#include "support/job.h"
+#include "base/job.h"
 
 /* A function's part of the graph. A small function has one more for each call, which gives that
  * call a result of its own. */

@@ -3,8 +3,8 @@
 #ifndef ANALYSIS_LEGALITY_H
 #define ANALYSIS_LEGALITY_H
 
+#include "base/job.h"
 #include "ir/module.h"
-#include "support/job.h"
 
 /* The first form of its opcode that the operands fit, or NULL. Any thread may ask. */
 const struct form *instruction_form(const struct function *function,

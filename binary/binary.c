@@ -1,9 +1,9 @@
 #include "binary/binary.h"
 
+#include "base/bytes.h"
+#include "base/limits.h"
+#include "base/mapping.h"
 #include "binary/archive.h"
-#include "support/bytes.h"
-#include "support/limits.h"
-#include "support/mapping.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

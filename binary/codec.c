@@ -1,6 +1,6 @@
 #include "binary/codec.h"
 
-#include "toolkit/toolkit.h"
+#include "base/toolkit/toolkit.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef BINARY_CODEC_H
 #define BINARY_CODEC_H
 
-#include "support/job.h"
+#include "base/job.h"
 
 enum codec { CODEC_NONE, CODEC_LZ4, CODEC_ZSTD };
 

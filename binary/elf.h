@@ -3,7 +3,7 @@
 #ifndef BINARY_ELF_H
 #define BINARY_ELF_H
 
-#include "support/text.h"
+#include "base/text.h"
 
 #include <elf.h>
 

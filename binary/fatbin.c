@@ -1,8 +1,8 @@
 #include "binary/fatbin.h"
 
+#include "base/bytes.h"
+#include "base/limits.h"
 #include "binary/elf.h"
-#include "support/bytes.h"
-#include "support/limits.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -5,8 +5,8 @@
  *
  * The program headers grow where they are, and push out what followed them. Moving them to the end
  * would be simpler, and would run, but `strip` breaks such a file without a word. */
+#include "base/bytes.h"
 #include "binary/write.h"
-#include "support/bytes.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* An object has no addresses yet, so a fatbin grows where it is, and all that follows shifts. */
+#include "base/bytes.h"
 #include "binary/write.h"
-#include "support/bytes.h"
 
 /* Growing by a multiple of this keeps what follows aligned in the file. */
 #define STEP_BYTES 64

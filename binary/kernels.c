@@ -1,8 +1,8 @@
 #include "binary/kernels.h"
 
+#include "base/table.h"
 #include "binary/elf.h"
 #include "lexer/trivia.h"
-#include "support/table.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef BINARY_KERNELS_H
 #define BINARY_KERNELS_H
 
-#include "support/text.h"
+#include "base/text.h"
 
 /* The names of the kernels that NUL-terminated PTX defines, in order. */
 text_vector kernels_in_ptx(struct arena *arena, struct text ptx);

@@ -2,7 +2,7 @@
 #ifndef BINARY_SPLICE_H
 #define BINARY_SPLICE_H
 
-#include "support/text.h"
+#include "base/text.h"
 
 /* Bytes in pieces, which are not copied. All zero is empty. */
 struct rope {

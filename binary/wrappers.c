@@ -1,6 +1,6 @@
 /* How the host refers to its fatbins, and to the names in them. */
+#include "base/mapping.h"
 #include "binary/binary.h"
-#include "support/mapping.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef CHECKS_CHECKS_H
 #define CHECKS_CHECKS_H
 
-#include "api/options/options.h"
+#include "base/options/options.h"
 #include "parser/sieve.h"
 
 typedef void check_function(struct job *job, const struct module *module);

@@ -1,6 +1,6 @@
 /* Calls to kernels, and aliases of them. */
 #include "checks/checks.h"
-#include "passes/entry_calls/plan.h"
+#include "passes/calls/entry_calls/plan.h"
 
 void check_entry_calls(struct job *job, const struct module *module) {
     struct entry_plan plan;

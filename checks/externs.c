@@ -2,8 +2,8 @@
 #include "isa/externs.h"
 #include "checks/checks.h"
 #include "passes/link/library.h"
-#include "passes/renaming.h"
-#include "passes/symbols.h"
+#include "passes/names/renaming.h"
+#include "passes/names/symbols.h"
 
 struct externs {
     struct job *job;

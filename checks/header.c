@@ -1,7 +1,7 @@
 /* The check of .version and .target. All faults share one repair, so that the options suggested
  * for them agree: --lower where that works, or else the nearest header that has no fault. */
+#include "analysis/header_faults.h"
 #include "checks/checks.h"
-#include "passes/header_faults.h"
 #include "passes/pipeline.h"
 
 #include <string.h>

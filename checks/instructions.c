@@ -1,10 +1,10 @@
 /* Checks every instruction against the table. */
 #include "analysis/legality.h"
+#include "base/limits.h"
+#include "base/parallel.h"
 #include "checks/checks.h"
-#include "passes/spellings.h"
-#include "passes/symbols.h"
-#include "support/limits.h"
-#include "support/parallel.h"
+#include "passes/names/symbols.h"
+#include "passes/rules/spellings.h"
 
 struct instruction_check {
     const struct module *module;

@@ -3,8 +3,8 @@
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H
 
+#include "base/job.h"
 #include "ir/layout.h"
-#include "support/job.h"
 
 /* A parameter that points to dynamic shared memory of its own, as OpenCL's __local does. */
 struct shared_pointer {

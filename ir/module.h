@@ -3,9 +3,9 @@
 #ifndef IR_MODULE_H
 #define IR_MODULE_H
 
+#include "base/table.h"
 #include "isa/opcode.h"
 #include "lexer/trivia.h"
-#include "support/table.h"
 
 /* ---- Operands ---- */
 

@@ -1,7 +1,7 @@
 #include "isa/element.h"
 
+#include "base/bytes.h"
 #include "isa/floats.h"
-#include "support/bytes.h"
 
 #include <ctype.h>
 #include <errno.h>

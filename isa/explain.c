@@ -1,7 +1,7 @@
 /* Says why an opcode fits no row of the table, by the row that it comes nearest to. */
 #include "isa/table.h"
 
-#include "support/table.h"
+#include "base/table.h"
 
 enum { MOST_LISTED = 8 };
 

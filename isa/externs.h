@@ -2,7 +2,7 @@
 #ifndef ISA_EXTERNS_H
 #define ISA_EXTERNS_H
 
-#include "support/text.h"
+#include "base/text.h"
 
 enum supplier {
     SUPPLIER_UNKNOWN,

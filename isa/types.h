@@ -2,7 +2,7 @@
 #ifndef ISA_TYPES_H
 #define ISA_TYPES_H
 
-#include "support/text.h"
+#include "base/text.h"
 
 enum space {
     SPACE_GENERIC, /* none is named */

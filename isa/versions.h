@@ -3,7 +3,7 @@
 #ifndef ISA_VERSIONS_H
 #define ISA_VERSIONS_H
 
-#include "support/text.h"
+#include "base/text.h"
 
 /* The two arguments of "%u.%u". */
 #define VERSION_ARGS(version) (unsigned)((version) / 100), (unsigned)((version) % 100)

@@ -2,7 +2,7 @@
 #ifndef LEXER_LEXER_H
 #define LEXER_LEXER_H
 
-#include "support/source.h"
+#include "base/source.h"
 
 /* Any other character that PTX uses is its own token kind. */
 enum token_kind {

@@ -2,7 +2,7 @@
 #ifndef LEXER_LIMITS_H
 #define LEXER_LIMITS_H
 
-#include "support/limits.h"
+#include "base/limits.h"
 
 #define LIMIT_NESTING 1000                  /* braces or parentheses */
 #define LIMIT_REGISTERS (UINT32_C(1) << 24) /* declared in one function */

@@ -2,7 +2,7 @@
 #ifndef LEXER_TRIVIA_H
 #define LEXER_TRIVIA_H
 
-#include "support/source.h"
+#include "base/source.h"
 
 #include <string.h>
 

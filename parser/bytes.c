@@ -1,8 +1,8 @@
 /* Cleans the bytes that ptxas refuses, where that cannot change the program. */
 #include "parser/bytes.h"
 
+#include "base/decode.h"
 #include "lexer/trivia.h"
-#include "support/decode.h"
 
 #include <string.h>
 

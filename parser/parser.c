@@ -1,8 +1,8 @@
 /* The two stages of a parse: the module's own level, then the bodies, on several threads. */
 #include "parser/state.h"
 
+#include "base/parallel.h"
 #include "parser/bytes.h"
-#include "support/parallel.h"
 
 #define MOST_OPCODE_CACHE_BITS 9
 #define BYTES_PER_STATEMENT 24 /* a little under what compilers write */

@@ -3,8 +3,8 @@
 #ifndef PARSER_PARSER_H
 #define PARSER_PARSER_H
 
+#include "base/job.h"
 #include "parser/sieve.h"
-#include "support/job.h"
 
 /* Parses what a user gave: names other kinds of file, and cleans the bytes that ptxas refuses.
  * `bytes` is NUL-terminated; it and `name` outlive the module, which lives in `arena`. NULL after

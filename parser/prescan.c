@@ -2,9 +2,9 @@
  * but a brace that the lexer has found too proves it right from there on. */
 #include "parser/prescan.h"
 
+#include "base/mapping.h"
+#include "base/parallel.h"
 #include "lexer/trivia.h"
-#include "support/mapping.h"
-#include "support/parallel.h"
 
 #define STRETCH_BYTES (UINT32_C(32) << 10)
 /* Threads that share a window of a mapped file would wait for each other's faults. */

@@ -3,7 +3,7 @@
 #ifndef PARSER_PRESCAN_H
 #define PARSER_PRESCAN_H
 
-#include "support/job.h"
+#include "base/job.h"
 
 struct prescan {
     const struct source *source;

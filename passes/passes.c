@@ -1,9 +1,9 @@
 /* What every pass may need. */
 #include "passes/passes.h"
 
-#include "passes/names.h"
-#include "passes/symbols.h"
-#include "passes/tally.h"
+#include "passes/match_counts.h"
+#include "passes/name_patterns.h"
+#include "passes/names/symbols.h"
 
 static void report_ambiguous(struct job *job, const struct module *module, enum option_id option,
                              const char *glob, index_vector found) {

@@ -2,7 +2,7 @@
 #ifndef PASSES_PASSES_H
 #define PASSES_PASSES_H
 
-#include "api/options/options.h"
+#include "base/options/options.h"
 #include "ir/edit.h"
 #include "parser/sieve.h"
 

@@ -2,7 +2,7 @@
 
 #include "parser/parser.h"
 #include "passes/footprint.h"
-#include "passes/tally.h"
+#include "passes/match_counts.h"
 #include "passes/written.h"
 
 #include <string.h>

@@ -2,9 +2,9 @@
 #ifndef PASSES_PIPELINE_H
 #define PASSES_PIPELINE_H
 
+#include "base/job.h"
 #include "ir/edit.h"
 #include "parser/sieve.h"
-#include "support/job.h"
 
 /* For the parse of a module that only pipeline_edit will see. A pass that finds its module
  * abridged for another parses it again. */

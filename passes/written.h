@@ -2,8 +2,8 @@
 #ifndef PASSES_WRITTEN_H
 #define PASSES_WRITTEN_H
 
+#include "base/job.h"
 #include "ir/module.h"
-#include "support/job.h"
 
 /* `after` is the parse of the edits that the pass called `name` made to `before`. */
 void judge_written(struct job *job, const char *name, const struct module *before,

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the tests: tests/unit/test_*.c, tests/cases/GROUP/*.ptx and tests/scripts/test_*.
+"""Runs the tests: tests/unit/test_*.c, tests/cases/GROUP/*.ptx and tests/scripts/GROUP/test_*.
 
 docs/building.md says how to write each kind.
 """
@@ -152,7 +152,9 @@ def run_check(path, check):
 
 def run_script(path):
     interpreter = sys.executable if path.suffix == ".py" else "bash"
-    done = execute([interpreter, path], stderr=subprocess.STDOUT)
+    helpers = os.pathsep.join(filter(None, [str(ROOT / "tests/scripts"), os.getenv("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": helpers}
+    done = execute([interpreter, path], stderr=subprocess.STDOUT, env=environment)
     said = show(done.stdout).strip()
     if done.returncode == SKIPPED_STATUS:
         raise Skipped(said.rpartition("\n")[2])
@@ -181,7 +183,7 @@ def throw(error):
 
 def discover():
     """Yields (name, function) for each test, the slow kinds first."""
-    for path in sorted(Path("tests/scripts").glob("test_*")):
+    for path in sorted(Path("tests/scripts").glob("*/test_*")):
         yield str(path), partial(run_script, path)
     for path in [] if args.no_unit else sorted(Path("tests/unit").glob("test_*.c")):
         yield str(path), partial(run_unit, path)

@@ -1,6 +1,6 @@
 #include "binary/ptxas/architecture.h"
 
-#include "api/options/options.h"
+#include "base/options/options.h"
 #include "isa/versions.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef BINARY_PTXAS_MESSAGES_H
 #define BINARY_PTXAS_MESSAGES_H
 
+#include "base/job.h"
 #include "ir/module.h"
-#include "support/job.h"
 
 /* The module's text, NUL-terminated, with its #line markers blanked: they would make the compiler
  * name lines of some other file. */

@@ -1,12 +1,12 @@
 #include "binary/ptxas/ptxas.h"
 
-#include "api/options/options.h"
+#include "base/file.h"
+#include "base/options/options.h"
+#include "base/process.h"
+#include "base/toolkit/toolkit.h"
 #include "binary/ptxas/architecture.h"
 #include "binary/ptxas/messages.h"
 #include "isa/externs.h"
-#include "support/file.h"
-#include "support/process.h"
-#include "toolkit/toolkit.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #ifndef BINARY_PTXAS_PTXAS_H
 #define BINARY_PTXAS_PTXAS_H
 
+#include "base/job.h"
 #include "ir/module.h"
-#include "support/job.h"
 
 struct assembly {
     uint32_t device_sm;            /* the GPU that it is for; 0 to follow "arch" or the .target */

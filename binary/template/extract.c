@@ -1,7 +1,7 @@
 /* From the relocations that ptxas leaves for the placeholders to a template's patches. */
 #include "binary/cubin.h"
 #include "binary/template/template.h"
-#include "passes/bindings.h"
+#include "passes/memory/bindings.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A template's bytes, as docs/addresses.md lays them out. Version 1 must stay readable for good. */
+#include "base/bytes.h"
 #include "binary/template/template.h"
-#include "support/bytes.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 /* Making a template, and binding one. */
 #include "binary/template/template.h"
 
+#include "base/bytes.h"
 #include "binary/cubin.h"
 #include "binary/ptxas/ptxas.h"
-#include "passes/bindings.h"
-#include "passes/names.h"
+#include "passes/memory/bindings.h"
+#include "passes/name_patterns.h"
 #include "passes/pipeline.h"
-#include "support/bytes.h"
 
 #include <inttypes.h>
 #include <string.h>

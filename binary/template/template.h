@@ -2,8 +2,8 @@
 #ifndef BINARY_TEMPLATE_TEMPLATE_H
 #define BINARY_TEMPLATE_TEMPLATE_H
 
+#include "base/job.h"
 #include "ir/layout.h"
-#include "support/job.h"
 
 #define TEMPLATE_FORMAT_VERSION 1
 

@@ -2,7 +2,7 @@
 #ifndef DEVICE_CPU_CLOCKS_H
 #define DEVICE_CPU_CLOCKS_H
 
-#include "support/arena.h"
+#include "base/arena.h"
 
 /* Who accesses memory in a block: its warps, the tensor cores for each of its warpgroups, and the
  * copies that its mbarriers track. Entry FIRST_PROXIED + w is what a fence.proxy.async has made

@@ -3,8 +3,8 @@
 #ifndef DEVICE_CPU_REGIONS_H
 #define DEVICE_CPU_REGIONS_H
 
+#include "base/bytes.h"
 #include "isa/types.h"
-#include "support/bytes.h"
 
 /* Shared offsets start at 0. All but global addresses fit in 32 bits, as on a GPU. */
 #define LOCAL_START UINT64_C(0x10000000)

@@ -1,8 +1,8 @@
 /* Decides what runs next, the same way every time. */
+#include "base/clock.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
-#include "support/clock.h"
 
 #include <fenv.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "device/cuda/deadline.h"
 
-#include "support/clock.h"
+#include "base/clock.h"
 
 #include <math.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef DEVICE_CUDA_DRIVER_H
 #define DEVICE_CUDA_DRIVER_H
 
-#include "support/text.h"
+#include "base/text.h"
 
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option;
 typedef int CUdevice;

@@ -1,7 +1,7 @@
 /* Launching a kernel on the GPU, waiting for it, and timing it. */
+#include "base/clock.h"
 #include "device/cuda/deadline.h"
 #include "device/cuda/gpu.h"
-#include "support/clock.h"
 
 #include <stdlib.h>
 #include <time.h>

@@ -1,13 +1,13 @@
 /* From a launch's code to a function on the GPU. */
-#include "api/options/options.h"
+#include "base/bytes.h"
+#include "base/options/options.h"
+#include "base/toolkit/toolkit.h"
 #include "binary/ptxas/architecture.h"
 #include "binary/ptxas/messages.h"
 #include "binary/ptxas/ptxas.h"
 #include "device/cuda/gpu.h"
 #include "ir/edit.h"
 #include "parser/parser.h"
-#include "support/bytes.h"
-#include "toolkit/toolkit.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
-/* --builtins: the functions of rules/builtins.ptx. */
+/* --builtins: the functions of passes/link/builtins.ptx. */
 #include "parser/parser.h"
 #include "passes/link/library.h"
-#include "rules/rules.h"
+#include "passes/rules/built_in.h"
 
 #include <string.h>
 
@@ -19,7 +19,7 @@ static const char *builtin_for(struct arena *arena, const char *name) {
     return builder_text(&out).data;
 }
 
-#define BUILTINS "rules/builtins.ptx"
+#define BUILTINS "passes/link/builtins.ptx"
 
 /* Quicker than a parse: only in a function's header does '(' come right after a name. */
 bool builtins_have(struct job *job, struct text name) {

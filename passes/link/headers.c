@@ -1,7 +1,7 @@
 /* One header for all units: the newest version and the newest GPU that any of them names. */
-#include "passes/header_faults.h"
+#include "analysis/header_faults.h"
+#include "analysis/targets.h"
 #include "passes/link/linker.h"
-#include "passes/targets.h"
 
 static bool has_word(const struct unit *unit, const char *word) {
     return !span_is_empty(targets_find(unit->module, word));

@@ -1,8 +1,8 @@
 /* --libdevice: NVIDIA's math library, under its own names and under those of libm. */
+#include "analysis/header_faults.h"
+#include "base/toolkit/nvvm.h"
 #include "parser/parser.h"
-#include "passes/header_faults.h"
 #include "passes/link/library.h"
-#include "toolkit/nvvm.h"
 
 #include <ctype.h>
 #include <stdlib.h>

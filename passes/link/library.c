@@ -1,7 +1,7 @@
 #include "passes/link/library.h"
 
 #include "passes/link/linker.h"
-#include "passes/symbols.h"
+#include "passes/names/symbols.h"
 
 const char *library_spelling(struct arena *arena, struct text name) {
     struct builder out = {.arena = arena};

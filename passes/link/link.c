@@ -1,7 +1,7 @@
 /* --link and --override. */
+#include "base/file.h"
 #include "parser/parser.h"
 #include "passes/link/linker.h"
-#include "support/file.h"
 
 static void take_names(struct linker *linker, const struct body *body) {
     for (uint32_t i = 0; i < body->symbol_count; i++) {

@@ -3,8 +3,8 @@
 #ifndef PASSES_LINK_LINKER_H
 #define PASSES_LINK_LINKER_H
 
+#include "passes/names/renaming.h"
 #include "passes/passes.h"
-#include "passes/renaming.h"
 
 struct debug_section {
     struct text name;

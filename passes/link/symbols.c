@@ -1,5 +1,5 @@
 /* Symbol resolution, by the rules of an ELF linker. */
-#include "passes/symbols.h"
+#include "passes/names/symbols.h"
 #include "passes/link/linker.h"
 
 /* Of two declarations of a name, the stronger stays. */

@@ -1,7 +1,7 @@
 /* The size of dynamic shared memory is not in the PTX, but the constants that are added to its
  * address show how much there must be at least. */
+#include "analysis/capacity.h"
 #include "isa/limits.h"
-#include "passes/capacity.h"
 #include "passes/lower/lower.h"
 
 #include <inttypes.h>

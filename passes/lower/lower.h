@@ -1,11 +1,11 @@
-/* --lower: replaces what a header lacks, by the rules in rules/lower/ (docs/lowering.md). */
+/* --lower: replaces what a header lacks, by the rules in passes/lower/rules/ (docs/lowering.md). */
 #ifndef PASSES_LOWER_LOWER_H
 #define PASSES_LOWER_LOWER_H
 
-#include "passes/header_faults.h"
+#include "analysis/header_faults.h"
 #include "passes/rules/rules.h"
 
-#define LOWERING_RULES "rules/lower/*.rules"
+#define LOWERING_RULES "passes/lower/rules/*.rules"
 
 /* Instructions that share an opaque format, such as an mbarrier's. */
 struct family {

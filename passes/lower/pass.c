@@ -1,7 +1,7 @@
 /* The pass --lower: reads the rules, runs their chain, and reports what came of it. */
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
-#include "passes/replace.h"
+#include "passes/rules/replace.h"
 
 struct header_choice lowering_goal(struct job *job, const struct module *module) {
     struct header_choice header = header_of(job, module);

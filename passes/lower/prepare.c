@@ -60,9 +60,9 @@ bool loses_flush_to_zero(const struct module *module, struct target target) {
 
 static const char *rules_between(const struct module *module, struct target target) {
     if (loses_flush_to_zero(module, target))
-        return "rules/sm_1x.rules";
+        return "passes/lower/sm_1x.rules";
     return target.sm == FIRST_SM_WITH_LDMATRIX && module->header.sm > target.sm
-               ? "rules/sm_75.rules"
+               ? "passes/lower/sm_75.rules"
                : NULL;
 }
 

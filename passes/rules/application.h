@@ -2,8 +2,8 @@
 #ifndef PASSES_RULES_APPLICATION_H
 #define PASSES_RULES_APPLICATION_H
 
+#include "analysis/header_faults.h"
 #include "parser/parser.h"
-#include "passes/header_faults.h"
 #include "passes/rules/expansion.h"
 
 #include <stdatomic.h>
@@ -114,7 +114,7 @@ static inline struct candidates *recall_candidates(struct matcher *matcher,
 index_vector narrow_candidates(struct matcher *matcher, const struct candidates *candidates,
                                const struct statement *statement);
 
-/* judge.c. Each sets matcher->failed. */
+/* validate.c. Each sets matcher->failed. */
 void judge_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode);
 /* All the other hits of matcher->function. */
 void judge_hits(struct matcher *matcher);

@@ -1,8 +1,8 @@
 /* Finds the matches of each function on any thread, and then records their edits in order. */
+#include "base/limits.h"
+#include "base/parallel.h"
 #include "passes/passes.h"
 #include "passes/rules/application.h"
-#include "support/limits.h"
-#include "support/parallel.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Reads a rule file: its rules, macros and definitions. */
+#include "passes/rules/built_in.h"
 #include "passes/rules/reader.h"
-#include "rules/rules.h"
 
 #include <fnmatch.h>
 

@@ -2,9 +2,9 @@
 #ifndef PASSES_RULES_RULES_H
 #define PASSES_RULES_RULES_H
 
+#include "base/job.h"
 #include "ir/edit.h"
 #include "parser/sieve.h"
-#include "support/job.h"
 
 /* The rules, macros and definitions of any number of texts, in the order of their reading. They
  * live in the job's arena, and serve one module and what is rewritten from it. */
@@ -13,8 +13,8 @@ struct rules;
 struct rules *rules_new(struct job *job);
 /* Each is false after an error. The source must outlive the rules. */
 bool rules_read(struct rules *rules, const struct source *source);
-/* The files of rules/ whose names match, such as "rules/lower/[a-z]*.rules", in the order of their
- * names. */
+/* The files of rules/ whose names match, such as "passes/lower/rules/[a-z]*.rules", in the order of
+ * their names. */
 bool rules_read_builtin(struct rules *rules, const char *glob);
 /* A pattern and its condition, as a rule that changes nothing. */
 bool rules_read_pattern(struct rules *rules, const struct source *source);

@@ -1,9 +1,9 @@
 /* The values of options, and above all those of `run`. The input is lines of NAME=VALUE. */
 #include "tests/fuzz/target.h"
 
-#include "api/run/fill.h"
-#include "api/run/geometry.h"
-#include "api/run/plan.h"
+#include "commands/run/fill.h"
+#include "commands/run/geometry.h"
+#include "commands/run/plan.h"
 #include "isa/element.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "tests/fuzz/target.h"
 
 #include "binary/cubin.h"
-#include "passes/bindings.h"
+#include "passes/memory/bindings.h"
 
 #include <endian.h>
 #include <string.h>

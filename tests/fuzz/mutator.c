@@ -1,5 +1,5 @@
 /* Changes PTX by lines and words as well as by bytes, so that more of what is tried parses. */
-#include "support/text.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Runs a target on the files that are named, without libFuzzer. */
 #include "tests/fuzz/target.h"
 
-#include "support/file.h"
+#include "base/file.h"
 
 #include <stdio.h>
 

@@ -83,7 +83,7 @@ def arguments():
             options = " ".join(["", *shlex.split(line)]).split(" --")[1:]
             seeds.append("\n".join(option.replace(" ", "=", 1) for option in options).encode())
     seeds += [f"arg={word}".encode() for word in quoted_in("tests/unit/test_argument.c")]
-    return seeds, quoted_in("api/options/options.def", "api/run/argument.c", "isa/element.c")
+    return seeds, quoted_in("base/options/options.def", "commands/run/argument.c", "isa/element.c")
 
 
 target, folder, ptxfix = sys.argv[1:]

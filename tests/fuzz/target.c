@@ -1,5 +1,5 @@
 #include "tests/fuzz/target.h"
-#include "api/options/options.h"
+#include "base/options/options.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_TARGET_H
 #define TESTS_FUZZ_TARGET_H
 
-#include "api/handle.h"
+#include "commands/handle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

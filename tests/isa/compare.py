@@ -1,7 +1,7 @@
 """Holds the table against ptxas: each row's forms under many headers, and their near misses.
 
 `make test-instructions` runs this with the newest ptxas. With --record, it stores a sample of
-ptxas's answers, which tests/scripts/test_instruction_table.py repeats on any machine.
+ptxas's answers, which tests/scripts/checks/test_instruction_table.py repeats on any machine.
 """
 
 import argparse

@@ -1,11 +1,11 @@
-"""Which of the rules in rules/lower/ the tests reach."""
+"""Which of the rules in passes/lower/rules/ the tests reach."""
 
 import re
 import shlex
 import subprocess
 from pathlib import Path
 
-PLACE = r"^(rules/lower/\S+:\d+):\d+: "
+PLACE = r"^(passes/lower/rules/\S+:\d+):\d+: "
 EMPTY = ".version 7.0\n.target sm_75\n"
 # These take whole warps, so lowered_products.py tests them. exact.py tests the others.
 MATRIX_FILES = "copies", "matrices", "mma", "mma_scaled", "wgmma", "wmma"
@@ -34,7 +34,7 @@ def unreached_rules(ptxfix, used, of_matrices=False):
     for case in Path("tests/cases/lower").glob("*.ptx"):
         for options in re.findall(r"^// RUN: (rewrite .*--lower.*)", case.read_text(), re.M):
             used = used | rules_used(said_by(ptxfix, *shlex.split(options), "--explain", case))
-    paths = sorted(Path("rules/lower").glob("*.rules"))
+    paths = sorted(Path("passes/lower/rules").glob("*.rules"))
     assert paths, "run this from the project's root"
     paths = [path for path in paths if (path.stem in MATRIX_FILES) == of_matrices]
     return [rule for path in paths for rule in rules_of(ptxfix, path) if rule not in used]

@@ -1,8 +1,8 @@
-#include "api/options/options.h"
+#include "base/options/options.h"
 #include "tests/unit/helpers.h"
 
-#include "api/run/fill.h"
-#include "api/run/plan.h"
+#include "commands/run/fill.h"
+#include "commands/run/plan.h"
 #include "isa/element.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "support/diff.h"
+#include "base/diff.h"
 #include "tests/unit/helpers.h"
 
 #include <stdlib.h>

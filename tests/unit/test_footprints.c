@@ -1,9 +1,9 @@
 /* Passes that share a parse give what they give one by one. More files may be named as arguments.
  */
-#include "api/options/options.h"
+#include "base/file.h"
+#include "base/options/options.h"
 #include "ir/editor.h"
 #include "passes/pipeline.h"
-#include "support/file.h"
 #include "tests/unit/helpers.h"
 
 #include <glob.h>

@@ -1,5 +1,5 @@
+#include "commands/format.h"
 #include "lexer/lexer.h"
-#include "passes/format.h"
 #include "tests/unit/helpers.h"
 
 #include <string.h>

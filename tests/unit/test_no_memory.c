@@ -1,8 +1,8 @@
-/* Each allocation of each command fails in turn. mk/robustness.mk sends the library's calls of
- * malloc here. Under AddressSanitizer every allocation from an arena is one of them. */
+/* Each allocation of each command fails in turn. tools/make/robustness.mk sends the library's calls
+ * of malloc here. Under AddressSanitizer every allocation from an arena is one of them. */
 #include "tests/unit/helpers.h"
 
-#include "support/file.h"
+#include "base/file.h"
 
 #include <dirent.h>
 #include <signal.h>

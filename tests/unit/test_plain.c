@@ -1,7 +1,7 @@
 /* The shortcut for plain statements gives the IR that the grammar gives. Each text is parsed as it
  * is, and with a form feed in place of every space, which only the grammar takes. */
+#include "base/file.h"
 #include "parser/parser.h"
-#include "support/file.h"
 #include "tests/unit/helpers.h"
 
 #include <glob.h>

@@ -1,4 +1,5 @@
-/* check --races, one rule at a time. tests/scripts/test_races.sh covers compilers' output. */
+/* check --races, one rule at a time. tests/scripts/checks/test_races.sh covers compilers' output.
+ */
 #include "tests/unit/helpers.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Damaged templates and cubins. None of this needs ptxas. */
+#include "base/file.h"
 #include "binary/cubin.h"
 #include "binary/template/template.h"
-#include "passes/bindings.h"
-#include "support/file.h"
+#include "passes/memory/bindings.h"
 #include "tests/unit/helpers.h"
 
 static struct text stored;

@@ -1,7 +1,7 @@
 /* Any number of threads gives the same results. `make test-threads` runs this under TSan. */
 #include "tests/unit/helpers.h"
 
-#include "support/parallel.h"
+#include "base/parallel.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* How fast the CPU device runs matmul.ptx and mma.ptx on one core. The results are checked. */
 #include "device/cpu/emulator.h"
+#include "base/file.h"
 #include "parser/parser.h"
-#include "support/file.h"
 
 #include <stdio.h>
 #include <time.h>

@@ -1,6 +1,6 @@
 """Inputs that would cost a careless tool its stack, its memory or hours.
 
-limits.py measures them, and tests/scripts/test_limits.py checks how each one ends.
+limits.py measures them, and tests/scripts/robustness/test_limits.py checks how each one ends.
 """
 
 from collections.abc import Callable

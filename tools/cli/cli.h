@@ -3,7 +3,7 @@
 #ifndef TOOLS_CLI_CLI_H
 #define TOOLS_CLI_CLI_H
 
-#include "api/options/rows.h"
+#include "base/options/rows.h"
 
 #include <ptxfix.h>
 

@@ -8,7 +8,7 @@ const struct flag flags[] = {
     {spelling, spelling, value, commands, GROUP_##group, help},
 #define SHORT(spelling, long_spelling, value, commands, help)                                      \
     {spelling, long_spelling, value, commands, GROUP_GENERAL, help},
-#include "api/options/options.def"
+#include "base/options/options.def"
     {0},
 };
 

@@ -1,4 +1,4 @@
-// For tests/scripts/test_races.sh: each racy_ kernel must draw a warning, and no fine_ kernel may.
+// For tests/scripts/checks/test_races.sh: each racy_ kernel must draw a warning, and no fine_ kernel may.
 #ifndef __NVCC__
 #include <__clang_cuda_builtin_vars.h>
 #define __global__ __attribute__((global))

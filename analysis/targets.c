@@ -1,0 +1,50 @@
+#include "analysis/targets.h"
+
+struct span targets_find(const struct module *module, const char *word) {
+    for (uint32_t i = 0; i < module->header.target_count; i++)
+        if (text_is(module_text(module, module->header.targets[i]), word))
+            return module->header.targets[i];
+    return (struct span){0, 0};
+}
+
+/* The comma before the word if one that stays comes earlier, otherwise the comma after it. */
+static void remove_word(struct editor *editor, const struct source *source, const struct span *word,
+                        bool follows_kept) {
+    uint32_t comma = source_skip_trivia(source, follows_kept ? word[-1].end : word->end);
+    if (follows_kept) {
+        edit_replace(editor, (struct span){comma, word->end}, "%s", "");
+    } else {
+        edit_remove(editor, (struct span){word->start, comma + 1});
+    }
+}
+
+void targets_remove(struct editor *editor, const struct module *module,
+                    bool (*unwanted)(const struct module *module, struct span word)) {
+    const struct span *words = module->header.targets;
+    uint32_t next = 0;
+    for (uint32_t i = 0; i < module->top.statement_count; i++) {
+        const struct statement *statement = &module->top.statements[i];
+        if (statement->kind != STATEMENT_TARGET)
+            continue;
+        uint32_t first = next;
+        uint32_t first_kept = NO_INDEX;
+        for (; next < module->header.target_count && words[next].end <= statement->span.end; next++)
+            if (first_kept == NO_INDEX && !unwanted(module, words[next]))
+                first_kept = next;
+        if (first_kept == NO_INDEX) {
+            edit_remove(editor, statement->span);
+            continue;
+        }
+        for (uint32_t j = first; j < next; j++)
+            if (unwanted(module, words[j]))
+                remove_word(editor, module->source, &words[j], j > first_kept);
+    }
+}
+
+static bool is_debug_word(const struct module *module, struct span word) {
+    return text_is(module_text(module, word), "debug");
+}
+
+void targets_remove_debug(struct editor *editor, const struct module *module) {
+    targets_remove(editor, module, is_debug_word);
+}

@@ -1,0 +1,15 @@
+/* The words of a module's .target directives. */
+#ifndef ANALYSIS_TARGETS_H
+#define ANALYSIS_TARGETS_H
+
+#include "ir/edit.h"
+
+/* The first that is `word`; empty if none is. */
+struct span targets_find(const struct module *module, const char *word);
+/* Removes those for which `unwanted` holds, with their commas, and a directive that is left empty.
+ */
+void targets_remove(struct editor *editor, const struct module *module,
+                    bool (*unwanted)(const struct module *module, struct span word));
+void targets_remove_debug(struct editor *editor, const struct module *module);
+
+#endif

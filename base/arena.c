@@ -1,0 +1,278 @@
+#include "base/arena.h"
+
+#include <setjmp.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Under AddressSanitizer each allocation gets a block of its own, so that overruns are seen. */
+#if defined(__SANITIZE_ADDRESS__)
+#define SEPARATE_BLOCKS true
+#elif defined(__has_feature)
+#define SEPARATE_BLOCKS __has_feature(address_sanitizer)
+#else
+#define SEPARATE_BLOCKS false
+#endif
+
+#define FIRST_CHUNK ((size_t)8 << 10)
+#define LARGEST_CHUNK ((size_t)32 << 20)
+/* A resizable allocation of this size has its own block, which realloc can move without a copy. */
+#define OWN_BLOCK ((size_t)256 << 10)
+#define PREFAULT_STEP ((size_t)256 << 10)
+#define HUGE_PAGE ((size_t)2 << 20)
+#define PAGE ((uintptr_t)4096)
+
+struct arena_block {
+    alignas(max_align_t) struct arena_block *next;
+    struct arena_block **link; /* what points to this block */
+};
+
+struct cleanup {
+    struct cleanup *next;
+    void (*release)(void *resource);
+    void *resource;
+};
+
+struct arena {
+    char *cursor;
+    size_t room, chunk_size, prefaulted;
+    struct arena_block *blocks, *chunk;
+    struct cleanup *cleanups;
+    struct arena *parent, *children, *sibling, **link;
+    struct arena *fallback;
+    jmp_buf *escape;
+};
+
+struct arena *arena_new(void) {
+    return calloc(1, sizeof(struct arena));
+}
+
+struct arena *arena_child(struct arena *parent) {
+    struct arena *child = arena_new();
+    if (!child)
+        arena_fail(parent);
+    child->parent = parent;
+    child->sibling = parent->children;
+    if (child->sibling)
+        child->sibling->link = &child->sibling;
+    child->link = &parent->children;
+    parent->children = child;
+    return child;
+}
+
+void arena_detach(struct arena *arena) {
+    if (!arena->parent)
+        return;
+    *arena->link = arena->sibling;
+    if (arena->sibling)
+        arena->sibling->link = arena->link;
+    arena->parent = NULL;
+}
+
+static void link_block(struct arena *arena, struct arena_block *block) {
+    block->next = arena->blocks;
+    if (block->next)
+        block->next->link = &block->next;
+    block->link = &arena->blocks;
+    arena->blocks = block;
+}
+
+static void release_all_but(struct arena *arena, const struct arena_block *kept) {
+    for (const struct cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
+        cleanup->release(cleanup->resource);
+    arena->cleanups = NULL;
+    for (struct arena *child = arena->children, *next; child; child = next) {
+        next = child->sibling;
+        release_all_but(child, NULL);
+        free(child);
+    }
+    arena->children = NULL;
+    for (struct arena_block *block = arena->blocks, *next; block; block = next) {
+        next = block->next;
+        if (block != kept)
+            free(block);
+    }
+    arena->blocks = NULL;
+}
+
+void arena_free(struct arena *arena) {
+    if (!arena)
+        return;
+    arena_detach(arena);
+    release_all_but(arena, NULL);
+    free(arena);
+}
+
+void arena_reset(struct arena *arena) {
+    release_all_but(arena, arena->chunk);
+    if (!arena->chunk)
+        return;
+    link_block(arena, arena->chunk);
+    arena->cursor = (char *)(arena->chunk + 1);
+    arena->room = arena->chunk_size;
+}
+
+bool arena_try(struct arena *arena, void (*work)(void *context), void *context) {
+    jmp_buf escape;
+    jmp_buf *const outer = arena->escape;
+    if (setjmp(escape)) {
+        arena->escape = outer;
+        return false;
+    }
+    arena->escape = &escape;
+    work(context);
+    arena->escape = outer;
+    return true;
+}
+
+void arena_fail_through(struct arena *arena, struct arena *other) {
+    arena->fallback = other;
+}
+
+_Noreturn void arena_fail(struct arena *arena) {
+    while (!arena->escape)
+        arena = arena->parent ? arena->parent : arena->fallback;
+    longjmp(*arena->escape, 1);
+}
+
+/* One call maps many pages for much less than their faults cost. */
+static void prefault(void *memory, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    const size_t slack = (uintptr_t)memory % PAGE;
+    if (size >= PREFAULT_STEP)
+        madvise((char *)memory - slack, size + slack, MADV_POPULATE_WRITE);
+#else
+    (void)memory;
+    (void)size;
+#endif
+}
+
+/* Maps pages ahead of the allocations, but not so far ahead that many go unused. */
+static void prefault_chunk(struct arena *arena) {
+    const size_t used = arena->chunk_size - arena->room;
+    if (used <= arena->prefaulted || arena->chunk_size < 4 * PREFAULT_STEP)
+        return;
+    const size_t end = used + (arena->room < PREFAULT_STEP ? arena->room : PREFAULT_STEP);
+    prefault((char *)(arena->chunk + 1) + arena->prefaulted, end - arena->prefaulted);
+    arena->prefaulted = end;
+}
+
+static struct arena_block *try_block(struct arena *arena, size_t size) {
+    struct arena_block *block = malloc(sizeof *block + size);
+    if (block)
+        link_block(arena, block);
+    return block;
+}
+
+static bool try_chunk(struct arena *arena, size_t size) {
+    struct arena_block *chunk = try_block(arena, size);
+    if (!chunk)
+        return false;
+    arena->chunk = chunk;
+    arena->cursor = (char *)(chunk + 1);
+    arena->room = arena->chunk_size = size;
+    arena->prefaulted = 0;
+    return true;
+}
+
+/* Huge pages cost a third of small ones, but only memory that will be filled should get them. */
+void arena_expect(struct arena *arena, size_t size) {
+    if (SEPARATE_BLOCKS || size < 2 * HUGE_PAGE)
+        return;
+    if (!try_chunk(arena, 2 * size))
+        arena_fail(arena);
+    const size_t slack = -(uintptr_t)arena->cursor % HUGE_PAGE;
+    arena->cursor += slack;
+    arena->room -= slack;
+    arena->prefaulted = slack;
+    madvise(arena->cursor, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
+    if (SEPARATE_BLOCKS || own_block) {
+        struct arena_block *block = try_block(arena, size);
+        return block ? block + 1 : NULL;
+    }
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (size > arena->room || !arena->chunk) {
+        size_t chunk_size = arena->chunk ? 4 * arena->chunk_size : FIRST_CHUNK;
+        chunk_size = chunk_size < LARGEST_CHUNK ? chunk_size : LARGEST_CHUNK;
+        if (!try_chunk(arena, chunk_size > size ? chunk_size : size))
+            return NULL;
+    }
+    arena->cursor += size;
+    arena->room -= size;
+    prefault_chunk(arena);
+    return arena->cursor - size;
+}
+
+static size_t checked_size(struct arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 8)
+        arena_fail(arena);
+    return bytes;
+}
+
+void *arena_alloc_uninitialized(struct arena *arena, size_t count, size_t size) {
+    const size_t bytes = checked_size(arena, count, size);
+    void *memory = try_bytes(arena, bytes, bytes > LARGEST_CHUNK / 2);
+    if (!memory)
+        arena_fail(arena);
+    return memory;
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size) {
+    return memset(arena_alloc_uninitialized(arena, count, size), 0, count * size);
+}
+
+uint32_t *no_indices(struct arena *arena, size_t count) {
+    return memset(arena_alloc_uninitialized(arena, count, sizeof(uint32_t)), 0xff,
+                  count * sizeof(uint32_t));
+}
+
+void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size) {
+    void *copy = arena_alloc_uninitialized(arena, count, size);
+    return count ? memcpy(copy, items, count * size) : copy;
+}
+
+static void *resize_block(struct arena *arena, struct arena_block *block, size_t size) {
+    block = realloc(block, sizeof *block + size);
+    if (!block)
+        arena_fail(arena);
+    *block->link = block;
+    if (block->next)
+        block->next->link = &block->next;
+    return block + 1;
+}
+
+void *arena_resize(struct arena *arena, void *memory, size_t old_size, size_t new_size) {
+    checked_size(arena, new_size, 1);
+    if (memory && (SEPARATE_BLOCKS || old_size >= OWN_BLOCK))
+        return resize_block(arena, (struct arena_block *)memory - 1, new_size);
+    void *moved = try_bytes(arena, new_size, new_size >= OWN_BLOCK);
+    if (!moved)
+        arena_fail(arena);
+    return memory ? memcpy(moved, memory, old_size < new_size ? old_size : new_size) : moved;
+}
+
+void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource) {
+    struct cleanup *cleanup = try_bytes(arena, sizeof *cleanup, false);
+    if (!cleanup) {
+        release(resource);
+        arena_fail(arena);
+    }
+    *cleanup = (struct cleanup){arena->cleanups, release, resource};
+    arena->cleanups = cleanup;
+}
+
+void *vector_grow(struct arena *arena, void *items, uint32_t *capacity, size_t needed,
+                  size_t size) {
+    size_t grown = *capacity ? (size_t)*capacity * 2 : 8;
+    grown = grown > needed ? grown : needed;
+    if (grown >= NO_INDEX)
+        arena_fail(arena);
+    items = arena_resize(arena, items, *capacity * size, checked_size(arena, grown, size));
+    *capacity = (uint32_t)grown;
+    return items;
+}

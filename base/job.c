@@ -1,0 +1,227 @@
+#include "base/job.h"
+
+#include "base/limits.h"
+#include "base/report.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct line_index {
+    const struct source *source;
+    index_vector starts;
+    struct line_index *next;
+};
+
+struct task {
+    struct job job;
+    void (*work)(struct job *job, void *context);
+    void *context;
+};
+
+static void run_task(void *context) {
+    struct task *task = context;
+    task->work(&task->job, task->context);
+}
+
+ptxfix_status job_run(struct job_settings settings, ptxfix_report *report,
+                      void (*work)(struct job *job, void *context), void *context) {
+    struct task task = {{.arena = arena_new(),
+                         .options = settings.options,
+                         .threads = settings.threads,
+                         .warnings_fail = settings.warnings_fail,
+                         .progress = settings.progress,
+                         .report = report},
+                        work,
+                        context};
+    if (report)
+        arena_fail_through(report->arena, task.job.arena);
+    const bool finished = task.job.arena && arena_try(task.job.arena, run_task, &task);
+    arena_free(task.job.arena);
+    if (!finished && report)
+        report->out_of_memory = true;
+    return finished ? task.job.status : PTXFIX_NO_MEMORY;
+}
+
+static const index_vector *line_starts(struct job *job, const struct source *source) {
+    for (const struct line_index *index = job->lines; index; index = index->next)
+        if (index->source == source)
+            return &index->starts;
+    struct line_index *index = NEW(job->arena, struct line_index);
+    *index = (struct line_index){.source = source, .next = job->lines};
+    const char *end = source->text + source->size;
+    VECTOR_PUSH(job->arena, &index->starts, 0);
+    for (const char *at = source->text; (at = memchr(at, '\n', (size_t)(end - at))) != NULL; at++)
+        VECTOR_PUSH(job->arena, &index->starts, (uint32_t)(at + 1 - source->text));
+    job->lines = index;
+    return &index->starts;
+}
+
+uint32_t job_line_number(struct job *job, struct place place) {
+    place = place_origin(place);
+    const index_vector *starts = line_starts(job, place.source);
+    assert(starts->count > 0);
+    uint32_t low = 0, high = starts->count;
+    while (high - low > 1) {
+        const uint32_t middle = low + (high - low) / 2;
+        *(starts->items[middle] <= place.span.start ? &low : &high) = middle;
+    }
+    return low + 1;
+}
+
+static void add(struct job *job, ptxfix_severity severity, struct place place, const char *code,
+                const char *message) {
+    place = place_origin(place);
+    ptxfix_diagnostic diagnostic = {.severity = severity, .code = code, .message = message};
+    struct span line = {0};
+    if (place.source)
+        diagnostic.file = place.source->name;
+    if (place.source && place.span.start != NO_INDEX) {
+        const index_vector *starts = line_starts(job, place.source);
+        diagnostic.line = job_line_number(job, place);
+        line.start = starts->items[diagnostic.line - 1];
+        line.end = diagnostic.line < starts->count ? starts->items[diagnostic.line] - 1
+                                                   : place.source->size;
+        line.end -= line.end > line.start && place.source->text[line.end - 1] == '\r';
+        diagnostic.column = place.span.start - line.start + 1;
+    }
+    report_add(job->report, &diagnostic, place.source, line, place.span);
+}
+
+/* Counts a diagnostic, and says so once when there are too many. */
+static bool is_over_limit(struct job *job, ptxfix_severity severity, struct place place) {
+    if (severity == PTXFIX_NOTE)
+        return false;
+    const bool is_error = severity == PTXFIX_ERROR;
+    const uint32_t count = is_error ? ++job->errors : ++job->warnings;
+    if (count == LIMIT_DIAGNOSTICS + 1 && job->report)
+        add(job, PTXFIX_NOTE, place_of_file(place.source), "limit",
+            text_format(job->arena, "only the first %d %s are shown", LIMIT_DIAGNOSTICS,
+                        is_error ? "errors" : "warnings"));
+    return count > LIMIT_DIAGNOSTICS;
+}
+
+/* A name can be as long as the file. */
+static const char *shorten_words(struct arena *arena, const char *message) {
+    enum { KEPT_BYTES = 100 };
+    struct builder out = {.arena = arena};
+    for (size_t size; *message; message += size) {
+        size = strcspn(message + 1, " ") + 1;
+        if (size > LIMIT_QUOTED_BYTES)
+            builder_printf(&out, "%.*s...%.*s", KEPT_BYTES, message, KEPT_BYTES,
+                           message + size - KEPT_BYTES);
+        else
+            builder_append(&out, (struct text){message, size});
+    }
+    return builder_text(&out).data;
+}
+
+PRINTF_LIKE(6, 0)
+static void diagnose(struct job *job, ptxfix_severity severity, ptxfix_status status,
+                     struct place place, const char *code, const char *format, va_list arguments) {
+    if (job->status == PTXFIX_OK)
+        job->status = status;
+    if (job->only_notes) {
+        severity = PTXFIX_NOTE;
+        code = NULL;
+    }
+    if (code)
+        job->muted = is_over_limit(job, severity, place);
+    if (job->muted || !job->report)
+        return;
+    const char *message = text_vformat(job->arena, format, arguments);
+    const bool is_remark = severity == PTXFIX_NOTE && code;
+    add(job, severity, place, code, is_remark ? message : shorten_words(job->arena, message));
+}
+
+#define DIAGNOSE(severity, status, code)                                                           \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    diagnose(job, severity, status, place, code, format, arguments);                               \
+    va_end(arguments)
+
+void report_error(struct job *job, struct place place, const char *code, const char *format, ...) {
+    DIAGNOSE(PTXFIX_ERROR, PTXFIX_REFUSED, code);
+}
+
+void report_usage(struct job *job, struct place place, const char *format, ...) {
+    DIAGNOSE(PTXFIX_ERROR, PTXFIX_USAGE, "usage");
+}
+
+void report_unavailable(struct job *job, struct place place, const char *code, const char *format,
+                        ...) {
+    DIAGNOSE(PTXFIX_ERROR, PTXFIX_UNAVAILABLE, code);
+}
+
+void report_warning(struct job *job, struct place place, const char *code, const char *format,
+                    ...) {
+    const bool fatal = job->warnings_fail;
+    DIAGNOSE(fatal ? PTXFIX_ERROR : PTXFIX_WARNING, fatal ? PTXFIX_REFUSED : PTXFIX_OK, code);
+}
+
+void report_remark(struct job *job, struct place place, const char *code, const char *format, ...) {
+    DIAGNOSE(PTXFIX_NOTE, PTXFIX_OK, code);
+}
+
+void report_note(struct job *job, struct place place, const char *format, ...) {
+    DIAGNOSE(PTXFIX_NOTE, PTXFIX_OK, NULL);
+}
+
+void job_adopt(struct job *job, const ptxfix_report *report, ptxfix_status status) {
+    if (status == PTXFIX_NO_MEMORY)
+        arena_fail(job->arena);
+    if (job->status == PTXFIX_OK)
+        job->status = status;
+    for (uint32_t i = 0; i < report->entries.count; i++) {
+        const struct report_entry *entry = report->entries.items[i];
+        if (entry->diagnostic.code)
+            job->muted = is_over_limit(job, entry->diagnostic.severity, NOWHERE);
+        if (job->report && !job->muted)
+            report_copy(job->report, entry);
+    }
+}
+
+void report_repair(struct job *job, const char *option, const char *value) {
+    struct builder words = {.arena = job->arena};
+    if (option)
+        builder_printf(&words, "--%s%s", option, value ? " " : "");
+    if (option && value)
+        builder_shell_word(&words, text_of(value));
+    const struct text repair = builder_text(&words);
+    uint32_t *known = table_slot(job->arena, &job->known_repairs, repair);
+    if (*known == NO_INDEX) {
+        *known = job->repairs.count;
+        value = value ? text_copy(job->arena, text_of(value)) : NULL;
+        VECTOR_PUSH(job->arena, &job->repairs, (struct named_repair){option, value, repair});
+    }
+    if (!job->report || job->muted)
+        return;
+    for (uint32_t i = job->report->entries.count; i-- > 0;) {
+        ptxfix_diagnostic *diagnostic = &job->report->entries.items[i]->diagnostic;
+        if (diagnostic->code) {
+            const char *earlier = diagnostic->repair ? diagnostic->repair : "";
+            diagnostic->repair = text_format(job->report->arena, "%s%s%s", earlier,
+                                             *earlier ? " " : "", repair.data);
+            return;
+        }
+    }
+}
+
+void report_nearest(struct job *job, const struct nearest *nearest) {
+    if (nearest->best.size)
+        report_note(job, NOWHERE, "did you mean '%.*s'?", TEXT_ARGS(nearest->best));
+}
+
+void job_publish(struct job *job, const struct text *pieces, size_t count, ptxfix_buffer *buffer) {
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].size;
+    char *end = malloc(size + 1);
+    if (!end)
+        arena_fail(job->arena);
+    *buffer = (ptxfix_buffer){end, size};
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].size)
+            end = mempcpy(end, pieces[i].data, pieces[i].size);
+    *end = '\0';
+}

@@ -1,0 +1,161 @@
+#include "base/process.h"
+
+#include "base/signals.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SIGNAL_CHECK_MILLISECONDS = 50 };
+
+struct workdir {
+    struct job *job;
+    char *folder;
+    struct held_signals signals;
+    bool holds_signals; /* itself; when it closes, `job` may be gone */
+    pid_t child;        /* 0 if none runs */
+    int log;            /* the pipe from the child, or -1 */
+};
+
+/* The status of waitpid. It is lost, and so 0, if the host program ignores SIGCHLD. */
+static int reap_child(struct workdir *workdir) {
+    int status = 0;
+    close(workdir->log);
+    while (waitpid(workdir->child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    workdir->child = 0;
+    return status;
+}
+
+static void close_workdir(void *resource) {
+    struct workdir *workdir = resource;
+    if (workdir->child) {
+        kill(workdir->child, SIGKILL);
+        reap_child(workdir);
+    }
+    DIR *folder = workdir->folder ? opendir(workdir->folder) : NULL;
+    if (folder) {
+        for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+        closedir(folder);
+        rmdir(workdir->folder);
+    }
+    if (workdir->holds_signals)
+        signals_release(&workdir->signals);
+}
+
+struct workdir *workdir_open(struct job *job, struct arena *arena) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent)
+        parent = "/tmp";
+    char *pattern = text_format(arena, "%s/ptxfix-XXXXXX", parent);
+    struct workdir *workdir = NEW(arena, struct workdir);
+    workdir->job = job;
+    workdir->holds_signals = !job->signals;
+    workdir->signals = job->signals ? *job->signals : signals_hold();
+    arena_defer(arena, close_workdir, workdir);
+    workdir->folder = mkdtemp(pattern);
+    if (workdir->folder)
+        return workdir;
+    report_unavailable(job, NOWHERE, "file", "cannot make a temporary folder in '%s': %s", parent,
+                       strerror(errno));
+    report_note(job, NOWHERE, "set TMPDIR to a folder that can be written");
+    return NULL;
+}
+
+const char *workdir_path(const struct workdir *workdir, const char *name) {
+    return text_format(workdir->job->arena, "%s/%s", workdir->folder, name);
+}
+
+bool workdir_write(struct workdir *workdir, const char *path, struct text contents) {
+    FILE *file = fopen(path, "we");
+    bool written = file && fwrite(contents.data, 1, contents.size, file) == contents.size;
+    if (file && fclose(file) != 0)
+        written = false;
+    if (!written)
+        report_unavailable(workdir->job, NOWHERE, "file", "cannot write '%s': %s", path,
+                           strerror(errno));
+    return written;
+}
+
+/* 0, or an error number. */
+static int spawn(struct workdir *workdir, char *const *words, int log) {
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&files);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &workdir->signals.earlier_mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int error = ENOMEM;
+    pid_t child = 0;
+    if (posix_spawn_file_actions_adddup2(&files, log, STDOUT_FILENO) == 0 &&
+        posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO) == 0 &&
+        posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0)
+        error = posix_spawn(&child, words[0], &files, &attributes, words, environ);
+    workdir->child = error ? 0 : child;
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return error;
+}
+
+static int start_child(struct workdir *workdir, command_line command) {
+    char **words = NEW_ARRAY(workdir->job->arena, char *, (size_t)command.count + 1);
+    for (uint32_t i = 0; i < command.count; i++)
+        words[i] = text_copy(workdir->job->arena, text_of(command.items[i]));
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    const int error = spawn(workdir, words, ends[1]);
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    workdir->log = error ? -1 : ends[0];
+    return error;
+}
+
+static struct text collect_log(struct workdir *workdir) {
+    struct builder log = {.arena = workdir->job->arena};
+    struct pollfd readable = {.fd = workdir->log, .events = POLLIN};
+    while (!signals_arrived(&workdir->signals)) {
+        if (poll(&readable, 1, SIGNAL_CHECK_MILLISECONDS) <= 0)
+            continue;
+        char chunk[4096];
+        const ssize_t size = read(workdir->log, chunk, sizeof chunk);
+        if (size > 0)
+            builder_append(&log, (struct text){chunk, (size_t)size});
+        else if (size == 0 || errno != EINTR)
+            return builder_text(&log);
+    }
+    kill(workdir->child, SIGKILL);
+    return builder_text(&log);
+}
+
+bool workdir_run(struct workdir *workdir, command_line command, struct outcome *outcome) {
+    struct job *job = workdir->job;
+    const int error = start_child(workdir, command);
+    if (error) {
+        report_unavailable(job, NOWHERE, "toolkit", "cannot run '%s': %s", command.items[0],
+                           strerror(error));
+        return false;
+    }
+    outcome->log = collect_log(workdir);
+    const int status = reap_child(workdir);
+    if (WIFEXITED(status)) {
+        outcome->status = WEXITSTATUS(status);
+        return true;
+    }
+    report_unavailable(job, NOWHERE, "toolkit", "'%s' was ended by signal %d (%s)",
+                       command.items[0], WTERMSIG(status), strsignal(WTERMSIG(status)));
+    if (outcome->log.size > 0)
+        report_note(job, NOWHERE, "it began by saying: %.*s", (int)strcspn(outcome->log.data, "\n"),
+                    outcome->log.data);
+    return false;
+}

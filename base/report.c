@@ -1,0 +1,156 @@
+#include "base/report.h"
+
+#include "base/job.h"
+
+#include <string.h>
+
+/* A long line is shown from this many bytes before the caret to as many after it. */
+#define CONTEXT_BYTES 100
+
+static bool continues_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* One mark for each character of `shown`, keeping tabs so that the two lines stay aligned. */
+static void underline(struct builder *out, struct text shown, char mark) {
+    for (size_t i = 0; i < shown.size; i++)
+        if (!continues_character(shown.data[i]))
+            builder_repeat(out, shown.data[i] == '\t' ? '\t' : mark, 1);
+}
+
+static void add_excerpt(struct arena *arena, struct report_entry *entry,
+                        const struct source *source, struct span line, struct span span) {
+    const uint32_t at = span.start < line.end ? span.start : line.end;
+    const struct span window = {at - line.start > CONTEXT_BYTES ? at - CONTEXT_BYTES : line.start,
+                                line.end - at > CONTEXT_BYTES ? at + CONTEXT_BYTES : line.end};
+    const uint32_t end = span.end < at ? at : span.end < window.end ? span.end : window.end;
+
+    struct builder shown = {.arena = arena}, caret = {.arena = arena};
+    builder_puts(&shown, window.start > line.start ? "..." : "");
+    builder_printable(&shown, source_text(source, (struct span){window.start, at}));
+    underline(&caret, builder_text(&shown), ' ');
+    builder_puts(&caret, "^");
+    const size_t marked = shown.size + 1;
+    builder_printable(&shown, source_text(source, (struct span){at, end}));
+    if (shown.size > marked)
+        underline(&caret, (struct text){shown.data + marked, shown.size - marked}, '~');
+    builder_printable(&shown, source_text(source, (struct span){end, window.end}));
+    builder_puts(&shown, window.end < line.end ? "..." : "");
+    entry->excerpt = builder_text(&shown).data;
+    entry->caret = builder_text(&caret).data;
+}
+
+struct report_entry *report_add(ptxfix_report *report, const ptxfix_diagnostic *diagnostic,
+                                const struct source *source, struct span line, struct span span) {
+    struct report_entry *entry = NEW(report->arena, struct report_entry);
+    entry->diagnostic = *diagnostic;
+    entry->diagnostic.message = text_copy(report->arena, text_of(diagnostic->message));
+    if (diagnostic->file)
+        entry->diagnostic.file = text_copy(report->arena, text_of(diagnostic->file));
+    if (diagnostic->line)
+        add_excerpt(report->arena, entry, source, line, span);
+    VECTOR_PUSH(report->arena, &report->entries, entry);
+    return entry;
+}
+
+void report_copy(ptxfix_report *report, const struct report_entry *entry) {
+    struct report_entry *copy = arena_copy(report->arena, entry, 1, sizeof *entry);
+    copy->diagnostic.message = string_copy(report->arena, entry->diagnostic.message);
+    copy->diagnostic.file = string_copy(report->arena, entry->diagnostic.file);
+    copy->diagnostic.repair = string_copy(report->arena, entry->diagnostic.repair);
+    copy->excerpt = string_copy(report->arena, entry->excerpt);
+    copy->caret = string_copy(report->arena, entry->caret);
+    VECTOR_PUSH(report->arena, &report->entries, copy);
+}
+
+const struct report_entry *report_entry(const ptxfix_report *report, size_t index) {
+    static const struct report_entry no_memory = {
+        .diagnostic = {.severity = PTXFIX_ERROR, .code = "memory", .message = "out of memory"}};
+    if (index < report->entries.count)
+        return report->entries.items[index];
+    return index == report->entries.count && report->out_of_memory ? &no_memory : NULL;
+}
+
+static const struct {
+    const char *name, *color;
+} severities[] = {
+    [PTXFIX_ERROR] = {"error", "\033[1;31m"},
+    [PTXFIX_WARNING] = {"warning", "\033[1;35m"},
+    [PTXFIX_NOTE] = {"note", "\033[1;36m"},
+};
+
+static void format_text(const struct report_entry *entry, bool color, struct builder *out) {
+    const ptxfix_diagnostic *diagnostic = &entry->diagnostic;
+    const char *reset = color ? "\033[0m" : "";
+    if (diagnostic->code && strcmp(diagnostic->code, COMMAND_CODE) == 0) {
+        builder_puts(out, "To make the safe repairs, run:\n  ");
+        builder_printable(out, text_of(diagnostic->message));
+        builder_puts(out, "\n");
+        return;
+    }
+    if (diagnostic->file || diagnostic->code) {
+        builder_puts(out, color ? "\033[1m" : "");
+        builder_printable(out, text_of(diagnostic->file ? diagnostic->file : "ptxfix"));
+        if (diagnostic->line)
+            builder_printf(out, ":%u:%u", diagnostic->line, diagnostic->column);
+        builder_printf(out, ":%s ", reset);
+    }
+    builder_printf(out, "%s%s:%s ", color ? severities[diagnostic->severity].color : "",
+                   severities[diagnostic->severity].name, reset);
+    builder_printable(out, text_of(diagnostic->message));
+    if (diagnostic->code)
+        builder_printf(out, " [%s]", diagnostic->code);
+    builder_puts(out, "\n");
+    if (entry->excerpt)
+        builder_printf(out, "%s\n%s%s%s\n", entry->excerpt, color ? "\033[1;32m" : "", entry->caret,
+                       reset);
+}
+
+static void json_member(struct builder *out, const char *key, const char *value) {
+    builder_printf(out, ", \"%s\": ", key);
+    if (value)
+        builder_json_string(out, text_of(value));
+    else
+        builder_puts(out, "null");
+}
+
+/* Leaves the object open. */
+static void json_object(const ptxfix_diagnostic *diagnostic, struct builder *out) {
+    builder_printf(out, "{\"severity\": \"%s\"", severities[diagnostic->severity].name);
+    json_member(out, "message", diagnostic->message);
+    json_member(out, "file", diagnostic->file);
+    if (diagnostic->line)
+        builder_printf(out, ", \"line\": %u, \"column\": %u", diagnostic->line, diagnostic->column);
+    else
+        builder_puts(out, ", \"line\": null, \"column\": null");
+}
+
+static void format_json(const ptxfix_report *report, struct builder *out) {
+    builder_puts(out, "{\"diagnostics\": [");
+    size_t index = 0;
+    for (const struct report_entry *entry = report_entry(report, 0); entry;) {
+        builder_puts(out, index ? ",\n  " : "\n  ");
+        json_object(&entry->diagnostic, out);
+        json_member(out, "code", entry->diagnostic.code);
+        json_member(out, "repair", entry->diagnostic.repair);
+        builder_puts(out, ", \"notes\": [");
+        for (const char *comma = "";
+             (entry = report_entry(report, ++index)) != NULL && !entry->diagnostic.code;
+             comma = ",") {
+            builder_printf(out, "%s\n    ", comma);
+            json_object(&entry->diagnostic, out);
+            builder_puts(out, "}");
+        }
+        builder_puts(out, "]}");
+    }
+    builder_puts(out, index ? "\n]}\n" : "]}\n");
+}
+
+void report_format(const ptxfix_report *report, ptxfix_style style, struct builder *out) {
+    if (style == PTXFIX_JSON) {
+        format_json(report, out);
+        return;
+    }
+    for (size_t i = 0; report_entry(report, i); i++)
+        format_text(report_entry(report, i), style == PTXFIX_COLOR, out);
+}

@@ -1,0 +1,75 @@
+#include "base/source.h"
+
+#include "base/mapping.h"
+
+#include <string.h>
+
+const struct source *source_new(struct arena *arena, const char *name, struct text text) {
+    struct source *source = NEW(arena, struct source);
+    *source = (struct source){.name = name, .text = text.data, .size = (uint32_t)text.size};
+    return source;
+}
+
+static const struct segment *segment_at(const struct source *source, uint32_t offset) {
+    uint32_t low = 0, high = source->segment_count;
+    while (high - low > 1) {
+        const uint32_t middle = low + (high - low) / 2;
+        *(source->segments[middle].start <= offset ? &low : &high) = middle;
+    }
+    return &source->segments[low];
+}
+
+/* A slower thread may come back to a window that another has left, so many are dropped again. */
+void source_read_past(const struct source *source, struct span step) {
+    const uint32_t window = MAPPING_WINDOW_BYTES, lag = 16 * window;
+    const uint32_t start = step.start > lag ? step.start - lag : 0;
+    if (step.end == source->size)
+        mapping_release(source->mapping, source->mapping);
+    else if (step.start / window < step.end / window)
+        mapping_release(source->mapping,
+                        source_text(source, (struct span){start, step.end - step.end % window}));
+}
+
+uint32_t source_parent_offset(const struct source *source, uint32_t offset) {
+    const struct segment *segment = segment_at(source, offset);
+    return segment->origin + (segment->copied ? offset - segment->start : 0);
+}
+
+struct place place_origin(struct place place) {
+    while (place.source && place.source->parent) {
+        if (place.span.start == NO_INDEX) {
+            place.source = place.source->parent;
+            continue;
+        }
+        const struct segment *segment = segment_at(place.source, place.span.start);
+        const struct segment *last = place.source->segments + place.source->segment_count - 1;
+        const uint32_t limit = segment < last ? segment[1].start : place.source->size;
+        const uint32_t end = place.span.end < limit ? place.span.end : limit;
+        const uint32_t shift = segment->origin - segment->start;
+        place.span = segment->copied ? (struct span){place.span.start + shift, end + shift}
+                                     : (struct span){segment->origin, segment->origin};
+        place.source = segment->from ? segment->from : place.source->parent;
+    }
+    return place;
+}
+
+bool place_is_edited(struct place place) {
+    for (; place.source->parent; place.source = place.source->parent) {
+        const struct segment *segment = segment_at(place.source, place.span.start);
+        if (!segment->copied || segment != segment_at(place.source, place.span.end - 1))
+            return true;
+        const uint32_t shift = segment->origin - segment->start;
+        place.span = (struct span){place.span.start + shift, place.span.end + shift};
+    }
+    return false;
+}
+
+struct span source_line_at(const struct source *source, uint32_t offset) {
+    const char *text = source->text;
+    const char *before = memrchr(text, '\n', offset);
+    const char *after = memchr(text + offset, '\n', source->size - offset);
+    struct span line = {before ? (uint32_t)(before + 1 - text) : 0,
+                        after ? (uint32_t)(after - text) : source->size};
+    line.end -= line.end > line.start && text[line.end - 1] == '\r';
+    return line;
+}

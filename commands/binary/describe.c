@@ -1,0 +1,178 @@
+/* `info`. The keys of its JSON are a promise: docs/binaries.md lists them. */
+#include "base/batch.h"
+#include "base/options/options.h"
+#include "binary/kernels.h"
+#include "commands/binary/commands.h"
+#include "commands/binary/modules.h"
+#include "commands/info/demangle.h"
+
+#include <inttypes.h>
+
+static const char *const kind_names[] = {[BINARY_FATBIN] = "fatbin",
+                                         [BINARY_OBJECT] = "object",
+                                         [BINARY_ARCHIVE] = "archive",
+                                         [BINARY_LINKED] = "linked"};
+
+struct inventory {
+    const struct binary *binary;
+    bool is_json;
+    text_vector *kernels; /* of each item */
+    struct demangled demangled;
+};
+
+struct listed_entry {
+    const struct item *item;
+    const char *name, *architecture;
+    bool has_kernels; /* they were looked for */
+    text_vector kernels;
+    const struct demangled *demangled;
+};
+
+/* Cubins repeat the PTX, so one is expanded only where there is none. */
+static bool wants_kernels(const struct item *items, uint32_t count, uint32_t index) {
+    const struct entry *entry = &items[index].entry;
+    if (index > 0 || entry->kind != ENTRY_CUBIN || entry->is_opaque)
+        return entry_is_module(entry);
+    for (uint32_t i = 0; i < count; i++)
+        if (entry_is_module(&items[i].entry))
+            return false;
+    return true;
+}
+
+static void row_as_table(const struct listed_entry *row, struct builder *out) {
+    const struct entry *entry = &row->item->entry;
+    builder_printf(out, "  %-20s %-7s %-8s %-5s %-4s %10" PRIu64 " bytes", row->name,
+                   entry_kind_name(entry), row->architecture,
+                   entry->kind == ENTRY_PTX
+                       ? text_format(out->arena, "%u.%u", VERSION_ARGS(entry->version))
+                       : "-",
+                   codec_name(entry->codec), entry->size);
+    struct text options = entry->options;
+    while (options.size && options.data[options.size - 1] == ' ')
+        options.size--;
+    builder_puts(out, options.size ? "  ptxas " : "");
+    builder_printable(out, options);
+    builder_puts(out, "\n");
+    for (uint32_t i = 0; i < row->kernels.count; i++) {
+        builder_puts(out, "    kernel ");
+        builder_printable(out, row->kernels.items[i]);
+        const struct text plain = demangled_name(row->demangled, row->kernels.items[i]);
+        builder_puts(out, plain.size ? "\n      demangled: " : "");
+        builder_printable(out, plain);
+        builder_puts(out, "\n");
+    }
+}
+
+static void json_text(struct builder *out, const char *key, struct text value) {
+    builder_printf(out, ", \"%s\": ", key);
+    if (value.size)
+        builder_json_string(out, value);
+    else
+        builder_puts(out, "null");
+}
+
+static void row_as_json(const struct listed_entry *row, struct builder *out) {
+    const struct entry *entry = &row->item->entry;
+    builder_printf(out,
+                   "\n   {\"name\": \"%s\", \"kind\": \"%s\", \"architecture\": \"%s\", "
+                   "\"compression\": \"%s\", \"size\": %" PRIu64,
+                   row->name, entry_kind_name(entry), row->architecture, codec_name(entry->codec),
+                   entry->size);
+    json_text(out, "version",
+              text_of(entry->kind == ENTRY_PTX
+                          ? text_format(out->arena, "%u.%u", VERSION_ARGS(entry->version))
+                          : ""));
+    json_text(out, "options", entry->options);
+    builder_puts(out, row->has_kernels ? ", \"kernels\": [" : ", \"kernels\": null}");
+    for (uint32_t i = 0; i < row->kernels.count; i++) {
+        builder_puts(out, i ? ", " : "");
+        builder_json_string(out, row->kernels.items[i]);
+    }
+    builder_puts(out, row->has_kernels ? "]}" : "");
+}
+
+static void write_heading(const struct inventory *listing, uint32_t index, struct builder *out) {
+    const struct binary *binary = listing->binary;
+    const struct fatbin *fatbin = &binary->fatbins.items[index];
+    const struct binary_member *member = &binary->members.items[fatbin->member];
+    const struct text section =
+        member->elf.section_count ? member->elf.sections[fatbin->section].name : text_of("");
+    const size_t offset = (size_t)(fatbin->bytes.data - binary->bytes.data);
+    if (listing->is_json) {
+        builder_printf(out, "%s\n {\"number\": %" PRIu32 ", \"offset\": %zu, \"size\": %zu",
+                       index ? "," : "", index + 1, offset, fatbin->bytes.size);
+        json_text(out, "member", member->name);
+        json_text(out, "section", section);
+        builder_puts(out, ", \"entries\": [");
+        return;
+    }
+    builder_puts(out, "\n");
+    builder_printable(out, text_of(fatbin_name(out->arena, binary, index)));
+    builder_printf(out, ", %zu bytes at 0x%zx%s", fatbin->bytes.size, offset,
+                   section.size ? " in " : "");
+    builder_printable(out, section);
+    builder_puts(out, "\n");
+}
+
+static void find_kernels(struct job *job, struct arena *results, void *context, uint32_t index) {
+    const struct inventory *listing = context;
+    const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
+    const struct item *items = fatbin_items(listing->binary, fatbin);
+    struct arena *scratch = arena_child(job->arena);
+    for (uint32_t i = 0; i < fatbin->entry_count && !job_failed(job); i++) {
+        struct text contents;
+        if (!wants_kernels(items, fatbin->entry_count, i) ||
+            !item_expand(job, scratch, listing->binary, &items[i], &contents))
+            continue;
+        const text_vector names =
+            (items[i].entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(scratch,
+                                                                                   contents);
+        for (uint32_t k = 0; k < names.count; k++)
+            VECTOR_PUSH(results, &listing->kernels[fatbin->first_entry + i],
+                        text_of(text_copy(results, names.items[k])));
+        arena_reset(scratch);
+    }
+}
+
+static struct demangled demangle_kernels(struct job *job, const struct inventory *listing) {
+    text_vector names = {0};
+    for (uint32_t i = 0; i < listing->binary->items.count; i++)
+        for (uint32_t k = 0; k < listing->kernels[i].count; k++)
+            VECTOR_PUSH(job->arena, &names, listing->kernels[i].items[k]);
+    return demangle(job, names);
+}
+
+static void list_fatbin(const struct inventory *listing, uint32_t index, struct builder *out) {
+    const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
+    const struct item *items = fatbin_items(listing->binary, fatbin);
+    write_heading(listing, index, out);
+    for (uint32_t i = 0; i < fatbin->entry_count; i++) {
+        const struct listed_entry row = {&items[i],
+                                         item_name(out->arena, &items[i]),
+                                         target_name(out->arena, items[i].entry.target),
+                                         wants_kernels(items, fatbin->entry_count, i),
+                                         listing->kernels[fatbin->first_entry + i],
+                                         &listing->demangled};
+        builder_puts(out, listing->is_json && i ? "," : "");
+        (listing->is_json ? row_as_json : row_as_table)(&row, out);
+    }
+    builder_puts(out, listing->is_json ? "]}" : "");
+}
+
+void binary_describe(struct job *job, const struct binary *binary, struct builder *out) {
+    struct inventory listing = {binary, options_get(job->options, OPTION_JSON) != NULL,
+                                .kernels = NEW_ARRAY(job->arena, text_vector, binary->items.count)};
+    binary_has_ptx(job, binary, binary->fatbins.count ? PTXFIX_WARNING : PTXFIX_ERROR);
+    if (!batch_run(job, (struct batch){"listing", binary->fatbins.count, find_kernels, &listing,
+                                       .stops_at_error = true}))
+        return;
+    if (listing.is_json) {
+        builder_printf(out, "{\"container\": \"%s\", \"fatbins\": [", kind_names[binary->kind]);
+    } else {
+        listing.demangled = demangle_kernels(job, &listing);
+        builder_printf(out, "%s\n", binary_inventory(job->arena, binary));
+    }
+    for (uint32_t i = 0; i < binary->fatbins.count; i++)
+        list_fatbin(&listing, i, out);
+    builder_puts(out, listing.is_json ? "\n]}\n" : "");
+}

@@ -1,0 +1,57 @@
+/* `extract`: each PTX module to a file of its own, as it is stored. */
+#include "base/batch.h"
+#include "base/file.h"
+#include "commands/binary/commands.h"
+#include "commands/binary/modules.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct extraction {
+    const struct binary *binary;
+    const char *prefix; /* "out/libfoo" */
+};
+
+static void extract_module(struct job *job, struct arena *results, void *context, uint32_t index) {
+    (void)results;
+    const struct extraction *extraction = context;
+    const struct binary *binary = extraction->binary;
+    const struct item *item = &binary->items.items[binary->modules.items[index]];
+    struct text text;
+    if (item_expand(job, job->arena, binary, item, &text))
+        file_write(
+            job, text_format(job->arena, "%s.%s", extraction->prefix, item_name(job->arena, item)),
+            &text, 1);
+}
+
+/* With those that it lies in, as by `mkdir -p`. */
+static bool make_folder(struct job *job, const char *folder) {
+    char *path = text_format(job->arena, "%s/", folder);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path, 0777) != 0 && errno != EEXIST) {
+            report_unavailable(job, NOWHERE, "file", "cannot make the folder '%s': %s", path,
+                               strerror(errno));
+            return false;
+        }
+        *slash = '/';
+    }
+    return true;
+}
+
+/* "libfoo" of "lib/libfoo.so.1". */
+static struct text stem_of(const char *path) {
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const struct text stem = {name, strcspn(name, ".<")};
+    return stem.size ? stem : text_of("module");
+}
+
+void binary_extract(struct job *job, const struct binary *binary, const char *folder) {
+    struct extraction extraction = {binary, text_format(job->arena, "%s/%.*s", folder,
+                                                        TEXT_ARGS(stem_of(binary->source.name)))};
+    if (binary_has_ptx(job, binary, PTXFIX_ERROR) && make_folder(job, folder))
+        batch_run(job,
+                  (struct batch){"extracting", binary->modules.count, extract_module, &extraction,
+                                 .stops_at_error = true, .uses_temporary_files = true});
+}

@@ -1,0 +1,100 @@
+#include "commands/binary/modules.h"
+
+#include "base/batch.h"
+#include "parser/parser.h"
+#include "passes/match_counts.h"
+
+#include <inttypes.h>
+
+struct tour {
+    const struct binary *binary;
+    struct visitor visitor;
+    struct text *outputs;
+    const struct tallies **tallies;
+};
+
+const struct module *module_parse(struct job *job, const struct binary *binary,
+                                  const struct item *item) {
+    struct text text;
+    if (!item_expand(job, job->arena, binary, item, &text))
+        return NULL;
+    return parse_bytes(job, job->arena, item_place(job->arena, binary, item).source->name, text);
+}
+
+static void visit_module(struct job *job, struct arena *results, void *context, uint32_t index) {
+    const struct tour *tour = context;
+    const uint32_t item = tour->binary->modules.items[index];
+    const struct module *module = module_parse(job, tour->binary, &tour->binary->items.items[item]);
+    if (!module)
+        return;
+    job->defers_tallies = true;
+    const struct text output =
+        tour->visitor.visit(&(struct visit){job, results, module, item, tour->visitor.context});
+    tour->tallies[index] = tallies_save(job, results);
+    tour->outputs[index] =
+        (struct text){arena_copy(results, output.data, output.size, 1), output.size};
+}
+
+text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor) {
+    const uint32_t count = binary->modules.count;
+    struct tour tour = {binary, visitor, NEW_ARRAY(job->arena, struct text, count),
+                        NEW_ARRAY(job->arena, const struct tallies *, count)};
+    if (binary_has_ptx(job, binary, PTXFIX_ERROR) &&
+        batch_run(job, (struct batch){visitor.activity, count, visit_module, &tour,
+                                      .stops_at_error = visitor.stops_at_error}))
+        for (uint32_t i = 0; i < count; i++)
+            tallies_merge(job, tour.tallies[i]);
+    if (visitor.runs_passes)
+        tallies_judge(job);
+    return (text_vector){tour.outputs, count, count};
+}
+
+static void add_count(struct builder *out, uint32_t count, const char *noun) {
+    if (count)
+        builder_printf(out, "%s%" PRIu32 " %s%s", out->size ? ", " : "", count, noun,
+                       count == 1 ? "" : "s");
+}
+
+const char *binary_inventory(struct arena *arena, const struct binary *binary) {
+    uint32_t cubins = 0, lto = 0;
+    for (uint32_t i = 0; i < binary->items.count; i++) {
+        cubins += binary->items.items[i].entry.kind == ENTRY_CUBIN;
+        lto += binary->items.items[i].entry.kind == ENTRY_LTO_IR;
+    }
+    struct builder out = {.arena = arena};
+    add_count(&out, binary->modules.count, "PTX module");
+    add_count(&out, cubins, "cubin");
+    add_count(&out, lto, "LTO IR module");
+    add_count(&out, binary->items.count - binary->modules.count - cubins - lto, "unreadable item");
+    const uint32_t count = binary->fatbins.count;
+    return count ? text_format(arena, "%" PRIu32 " fatbin%s with %s", count, count == 1 ? "" : "s",
+                               out.size ? builder_text(&out).data : "nothing")
+                 : "no GPU code at all";
+}
+
+static void note_architectures(struct job *job, const struct binary *binary) {
+    struct table seen = {0};
+    struct builder list = {.arena = job->arena};
+    for (uint32_t i = 0; i < binary->items.count; i++) {
+        const char *name = target_name(job->arena, binary->items.items[i].entry.target);
+        uint32_t *first = table_slot(job->arena, &seen, text_of(name));
+        if (*first == NO_INDEX)
+            builder_printf(&list, " %s", name);
+        *first = 0;
+    }
+    if (list.size)
+        report_note(job, NOWHERE,
+                    "its code is for%s; nvcc adds PTX with -gencode "
+                    "arch=compute_NN,code=compute_NN",
+                    builder_text(&list).data);
+}
+
+bool binary_has_ptx(struct job *job, const struct binary *binary, ptxfix_severity severity) {
+    if (binary->modules.count)
+        return true;
+    (severity == PTXFIX_ERROR ? report_error : report_warning)(
+        job, binary_place(binary), "not-ptx", "there is no PTX in this file: it holds %s",
+        binary_inventory(job->arena, binary));
+    note_architectures(job, binary);
+    return false;
+}

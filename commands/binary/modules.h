@@ -1,0 +1,37 @@
+/* Running a command over each PTX module of a binary, on all cores. */
+#ifndef COMMANDS_BINARY_MODULES_H
+#define COMMANDS_BINARY_MODULES_H
+
+#include "binary/binary.h"
+#include "ir/module.h"
+
+/* One module, parsed. It and `job` last only for the call. */
+struct visit {
+    struct job *job;
+    struct arena *results; /* for what has to last longer */
+    const struct module *module;
+    uint32_t item; /* in binary->items */
+    void *context;
+};
+
+struct visitor {
+    const char *activity;
+    /* Returns its part of the output, if there is any. */
+    struct text (*visit)(const struct visit *visit);
+    void *context;
+    bool stops_at_error;
+    bool runs_passes; /* whose names and rules have to match in some module */
+};
+
+/* The output of each module, in order. Reports a binary that has none. */
+text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor);
+/* The item, which is PTX, in the job's arena. NULL after an error. */
+const struct module *module_parse(struct job *job, const struct binary *binary,
+                                  const struct item *item);
+
+/* Whether the binary has PTX. If not, an error or a warning says what it does hold. */
+bool binary_has_ptx(struct job *job, const struct binary *binary, ptxfix_severity severity);
+/* "3 fatbins with 2 PTX modules and 6 cubins". */
+const char *binary_inventory(struct arena *arena, const struct binary *binary);
+
+#endif

@@ -1,0 +1,349 @@
+/* The public functions that work on a module: one for each command. */
+#include "commands/binary/commands.h"
+#include "base/diff.h"
+#include "base/file.h"
+#include "base/options/options.h"
+#include "base/toolkit/toolkit.h"
+#include "binary/ptxas/ptxas.h"
+#include "checks/checks.h"
+#include "commands/format.h"
+#include "commands/handle.h"
+#include "commands/info/describe.h"
+#include "commands/repair.h"
+#include "commands/run/run.h"
+#include "commands/search/search.h"
+#include "parser/parser.h"
+#include "passes/pipeline.h"
+
+struct api_call {
+    const ptxfix_module *module;
+    ptxfix_buffer *result; /* NULL if it goes to `path`, or if there is none */
+    const char *path;
+};
+
+typedef void command_function(struct job *job, void *context);
+
+struct performance {
+    command_function *work;
+    struct api_call *calls[2]; /* the first is the work's context; the second may be NULL */
+};
+
+static command_function rewrite, check;
+
+static struct sieve sieve_for(struct job *job, command_function *work) {
+    if (work == check)
+        return check_sieve(job);
+    return work == rewrite && !options_get(job->options, OPTION_FORMAT) &&
+                   !options_get(job->options, OPTION_REPAIR)
+               ? pipeline_sieve(job)
+               : NO_SIEVE;
+}
+
+static void parse_and_work(struct job *job, void *context) {
+    const struct performance *performance = context;
+    for (size_t i = 0; i < COUNT_OF(performance->calls); i++) {
+        struct api_call *call = performance->calls[i];
+        const struct unparsed *text = call && call->module ? call->module->unparsed : NULL;
+        if (!text)
+            continue;
+        ptxfix_module *parsed = NEW(job->arena, ptxfix_module);
+        parsed->ptx = parse_file(job, job->arena, text->name, text->bytes, text->is_mapped,
+                                 sieve_for(job, performance->work));
+        call->module = parsed;
+    }
+    if (!job_failed(job))
+        performance->work(job, performance->calls[0]);
+}
+
+static ptxfix_status perform(command_function *work, struct api_call command,
+                             const ptxfix_options *options, ptxfix_report *report) {
+    if (command.result)
+        *command.result = (ptxfix_buffer){0};
+    return job_run(options_settings(options), report, parse_and_work,
+                   &(struct performance){work, {&command}});
+}
+
+static void publish(struct job *job, const struct api_call *command, struct text text) {
+    job_publish(job, &text, 1, command->result);
+}
+
+static bool refuse_binary(struct job *job, const struct api_call *command) {
+    if (!command->module->binary)
+        return false;
+    report_error(job, binary_place(command->module->binary), "not-ptx",
+                 "this is a fatbin or a host binary, not one module");
+    report_note(job, NOWHERE, "'ptxfix extract FILE -o DIR' writes out the PTX in it");
+    return true;
+}
+
+/* NULL, with an error, for a template or a binary. */
+static const struct module *need_ptx(struct job *job, const struct api_call *command) {
+    if (!refuse_binary(job, command) && command->module->bindable) {
+        report_error(job, place_of_file(command->module->bindable->source), "not-ptx",
+                     "this is a template, not PTX");
+        report_note(job, NOWHERE, "'bind', 'info' and 'run' take a template");
+    }
+    return command->module->ptx;
+}
+
+static text_vector only_piece(struct job *job, struct text text) {
+    text_vector pieces = {0};
+    VECTOR_PUSH(job->arena, &pieces, text);
+    return pieces;
+}
+
+static text_vector rewritten_text(struct job *job, const struct module *module) {
+    if (!repair_plan(job, module, false))
+        return (text_vector){0};
+    const bool formats = options_get(job->options, OPTION_FORMAT) != NULL;
+    if (!formats && !options_get(job->options, OPTION_REPAIR)) {
+        struct editor *editor = pipeline_edit(job, module);
+        return editor ? emit_pieces(editor) : (text_vector){0};
+    }
+    const struct module *rewritten = pipeline_module(job, module);
+    if (!rewritten)
+        return (text_vector){0};
+    repair_confirm(job, rewritten);
+    return only_piece(job, formats
+                               ? format_module(job->arena, rewritten)
+                               : (struct text){rewritten->source->text, rewritten->source->size});
+}
+
+static text_vector as_diff(struct job *job, const struct module *module, text_vector pieces) {
+    struct builder after = {.arena = job->arena};
+    for (uint32_t i = 0; i < pieces.count; i++)
+        builder_append(&after, pieces.items[i]);
+    return only_piece(
+        job, diff_texts(job->arena, module->source->name, module->original, builder_text(&after)));
+}
+
+static text_vector rewrite_text(struct job *job, const struct module *module) {
+    if (options_get(job->options, OPTION_ADD_ARCH))
+        report_usage(job, place_of_file(module->source),
+                     "--add-arch is for binaries; 'assemble --arch' makes a cubin of text");
+    const text_vector pieces = rewritten_text(job, module);
+    return options_get(job->options, OPTION_DIFF) && !job_failed(job) ? as_diff(job, module, pieces)
+                                                                      : pieces;
+}
+
+static void rewrite(struct job *job, void *context) {
+    const struct api_call *command = context;
+    const struct binary *binary = command->module->binary;
+    struct file_origin origin = {0};
+    text_vector pieces = {0};
+    if (binary && !options_get(job->options, OPTION_DIFF))
+        origin = (struct file_origin){binary->mapping, binary->kind == BINARY_LINKED, true};
+    if (command->module->ptx)
+        origin.mapping = command->module->ptx->source->mapping;
+    if (binary)
+        pieces = binary_rewrite(job, binary);
+    else if (need_ptx(job, command))
+        pieces = rewrite_text(job, command->module->ptx);
+    if (job_failed(job))
+        return;
+    if (command->result)
+        job_publish(job, pieces.items, pieces.count, command->result);
+    else
+        file_write_from(job, command->path, pieces.items, pieces.count, origin);
+}
+
+ptxfix_status ptxfix_rewrite(const ptxfix_module *module, const ptxfix_options *options,
+                             ptxfix_buffer *text, ptxfix_report *report) {
+    return perform(rewrite, (struct api_call){module, text, NULL}, options, report);
+}
+
+ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_options *options,
+                                  const char *path, ptxfix_report *report) {
+    return perform(rewrite, (struct api_call){module, NULL, path}, options, report);
+}
+
+/* One repair may uncover the need of another, which only --repair goes on to make. */
+static void check_text(struct job *job, const struct module *module) {
+    check_module(job, module);
+    if (job->repairs.count == 0)
+        return;
+    if (!repairs_suffice(job, module)) {
+        repairs_generalize(job);
+        if (!repairs_suffice(job, module))
+            return;
+    }
+    check_report_command(job, module->source);
+}
+
+static void check(struct job *job, void *context) {
+    const ptxfix_module *module = ((const struct api_call *)context)->module;
+    const bool has_gpu = options_get(job->options, OPTION_TARGET) != NULL;
+    if (module->binary && has_gpu)
+        binary_check_loading(job, module->binary);
+    else if (module->binary)
+        binary_check(job, module->binary);
+    else if (need_ptx(job, context))
+        check_text(job, module->ptx);
+}
+
+ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *options,
+                           ptxfix_report *report) {
+    return perform(check, (struct api_call){module, NULL, NULL}, options, report);
+}
+
+static void describe(struct job *job, void *context) {
+    const struct api_call *command = context;
+    struct builder out = {.arena = job->arena};
+    if (command->module->bindable) {
+        describe_template(job, command->module->bindable, &out);
+    } else if (command->module->binary) {
+        binary_describe(job, command->module->binary, &out);
+    } else if (repair_plan(job, command->module->ptx, false)) {
+        job->allows_entry_calls = true;
+        const struct module *rewritten = pipeline_module(job, command->module->ptx);
+        if (rewritten)
+            describe_module(job, rewritten, &out);
+    }
+    if (!job_failed(job))
+        publish(job, command, builder_text(&out));
+}
+
+ptxfix_status ptxfix_describe(const ptxfix_module *module, const ptxfix_options *options,
+                              ptxfix_buffer *text, ptxfix_report *report) {
+    return perform(describe, (struct api_call){module, text, NULL}, options, report);
+}
+
+struct search {
+    struct api_call call, other;
+    size_t count;
+};
+
+static ptxfix_status perform_search(command_function *work, struct search search,
+                                    const ptxfix_options *options, size_t *count,
+                                    ptxfix_report *report) {
+    *search.call.result = (ptxfix_buffer){0};
+    const ptxfix_status status =
+        job_run(options_settings(options), report, parse_and_work,
+                &(struct performance){work, {&search.call, &search.other}});
+    *count = status == PTXFIX_OK ? search.count : 0;
+    return status;
+}
+
+static void grep(struct job *job, void *context) {
+    struct search *search = context;
+    const ptxfix_module *module = search->call.module;
+    struct builder out = {.arena = job->arena};
+    if (module->binary)
+        search->count = binary_grep(job, module->binary, &out);
+    else if (need_ptx(job, &search->call))
+        search->count = grep_module(job, module->ptx, &out);
+    if (!job_failed(job))
+        publish(job, &search->call, grep_finish(job, builder_text(&out)));
+}
+
+ptxfix_status ptxfix_grep(const ptxfix_module *module, const ptxfix_options *options,
+                          ptxfix_buffer *text, size_t *count, ptxfix_report *report) {
+    const struct search search = {.call = {module, text, NULL}};
+    return perform_search(grep, search, options, count, report);
+}
+
+static struct diff_operand diff_operand_of(struct job *job, const struct api_call *command) {
+    const struct binary *binary = command->module->binary;
+    return (struct diff_operand){binary, binary ? NULL : need_ptx(job, command)};
+}
+
+static void diff(struct job *job, void *context) {
+    struct search *search = context;
+    const struct diff_operand before = diff_operand_of(job, &search->call);
+    const struct diff_operand after = diff_operand_of(job, &search->other);
+    struct builder out = {.arena = job->arena};
+    if (before.text && after.text)
+        search->count = diff_modules(job, before.text, after.text, &out);
+    else if (!job_failed(job))
+        search->count = binary_diff(job, before, after, &out);
+    if (!job_failed(job))
+        publish(job, &search->call, builder_text(&out));
+}
+
+ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *after,
+                          const ptxfix_options *options, ptxfix_buffer *text, size_t *count,
+                          ptxfix_report *report) {
+    const struct search search = {{before, text, NULL}, {after, NULL, NULL}, 0};
+    return perform_search(diff, search, options, count, report);
+}
+
+static void extract(struct job *job, void *context) {
+    const struct api_call *command = context;
+    if (command->module->binary)
+        binary_extract(job, command->module->binary, command->path);
+    else if (need_ptx(job, command))
+        report_error(job, place_of_file(command->module->ptx->source), "binary",
+                     "this is PTX already, not a binary that holds some");
+}
+
+ptxfix_status ptxfix_extract(const ptxfix_module *module, const ptxfix_options *options,
+                             const char *folder, ptxfix_report *report) {
+    return perform(extract, (struct api_call){module, NULL, folder}, options, report);
+}
+
+static void assemble(struct job *job, void *context) {
+    const struct module *module = need_ptx(job, context);
+    struct assembly assembly = {0};
+    if (!module || !repair_plan(job, module, true))
+        return;
+    if (template_wanted(job)) {
+        template_make(job, module, &assembly.cubin);
+    } else {
+        const struct module *rewritten = pipeline_module(job, module);
+        if (rewritten)
+            ptxas_assemble(job, rewritten, &assembly);
+    }
+    if (!job_failed(job))
+        publish(job, context, assembly.cubin);
+}
+
+ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options *options,
+                              ptxfix_buffer *image, ptxfix_report *report) {
+    return perform(assemble, (struct api_call){module, image, NULL}, options, report);
+}
+
+static void find_ptxas(struct job *job, void *context) {
+    const char *path = toolkit_ptxas(job);
+    if (path)
+        publish(job, context, text_of(path));
+}
+
+ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix_buffer *path,
+                                ptxfix_report *report) {
+    return perform(find_ptxas, (struct api_call){NULL, path, NULL}, options, report);
+}
+
+static void bind(struct job *job, void *context) {
+    const struct api_call *command = context;
+    const struct cubin_template *bindable = command->module->bindable;
+    if (refuse_binary(job, command))
+        return;
+    if (!bindable) {
+        report_error(job, place_of_file(command->module->ptx->source), "template",
+                     "this is PTX, not a template");
+        report_note(job, NOWHERE, "make one with 'ptxfix assemble --address NAME=late'");
+        return;
+    }
+    char *cubin = arena_alloc_uninitialized(job->arena, bindable->cubin.size, 1);
+    if (template_bind(job, bindable, cubin))
+        publish(job, command, (struct text){cubin, bindable->cubin.size});
+}
+
+ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_options *options,
+                          ptxfix_buffer *cubin, ptxfix_report *report) {
+    return perform(bind, (struct api_call){module, cubin, NULL}, options, report);
+}
+
+static void run(struct job *job, void *context) {
+    const struct api_call *command = context;
+    struct builder output = {.arena = job->arena};
+    if (refuse_binary(job, command))
+        return;
+    run_kernel(job, command->module->ptx, command->module->bindable, &output);
+    publish(job, command, builder_text(&output));
+}
+
+ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
+                         ptxfix_buffer *output, ptxfix_report *report) {
+    return perform(run, (struct api_call){module, output, NULL}, options, report);
+}

@@ -1,0 +1,384 @@
+/* The IR says where lines begin, and the neighbouring tokens say where spaces go. Of the input's
+ * own layout, only two things count: whether a comment has a line to itself, and the line end. */
+#include "commands/format.h"
+
+#include "lexer/lexer.h"
+#include "parser/parser.h"
+#include "passes/names/renaming.h"
+
+#include <string.h>
+
+enum {
+    LIST_WIDTH = 100,    /* in bytes; a list of data wraps before it */
+    DEEPEST_INDENT = 16, /* so that the output stays in proportion to the input */
+};
+
+/* What must come before the next token. Each includes the ones before it. */
+enum gap { GAP_NONE, GAP_SPACE, GAP_LINE, GAP_BLANK_LINE };
+
+struct layout_token {
+    int kind;
+    struct span span;
+};
+
+struct formatter {
+    struct builder out;
+    size_t line_start; /* in `out` */
+    const char *line_end;
+
+    struct lexer lexer;
+    struct renaming illegal_names; /* each is one token, whatever the scanner says */
+    struct layout_token next;
+    struct layout_token previous; /* never a comment */
+    uint32_t printed_to;          /* the end of the last token or comment */
+
+    enum gap gap;
+    uint32_t indent;         /* of the next token, if it begins a line */
+    uint32_t comment_indent; /* of the comments above it */
+    uint32_t depth;          /* of the current statement */
+
+    enum statement_kind statement;
+    uint32_t words_to_opcode; /* counts down; a guard is a word too */
+    uint32_t open_conditions; /* each '?' still without its ':' */
+    bool after_opcode, in_initializer;
+};
+
+/* ---- Tokens ---- */
+
+static struct text spelling(const struct formatter *printer, struct layout_token token) {
+    return (struct text){printer->lexer.text + token.span.start, token.span.end - token.span.start};
+}
+
+static bool is_one_of(struct layout_token token, const char *characters) {
+    return token.kind > 0 && token.kind <= '~' && strchr(characters, token.kind);
+}
+
+static bool is_dotted(const struct formatter *printer, struct layout_token token) {
+    return printer->lexer.text[token.span.start] == '.' && token.kind != TOKEN_DECIMAL;
+}
+
+static bool is_remark(struct layout_token token) {
+    return token.kind == TOKEN_COMMENT || token.kind == TOKEN_LINE_MARKER ||
+           token.kind == TOKEN_DWARF;
+}
+
+static bool is_data_type(struct text word) {
+    return text_is(word, ".b8") || text_is(word, ".b16") || text_is(word, ".b32") ||
+           text_is(word, ".b64");
+}
+
+static bool ends_value(const struct formatter *printer, struct layout_token token) {
+    if (token.kind == TOKEN_DOT_WORD) /* the name of a section is one */
+        return printer->statement == STATEMENT_SECTION && !is_data_type(spelling(printer, token));
+    return token.kind == TOKEN_WORD || token.kind == TOKEN_WARP_SIZE ||
+           token.kind == TOKEN_ATTRIBUTE ||
+           (token.kind >= TOKEN_INTEGER && token.kind <= TOKEN_DECIMAL) || is_one_of(token, ")]_");
+}
+
+/* Whether a dotted word continues what is before it, as in "[a].unified" or ".nv.info". Those of a
+ * declaration, as in ".reg.b32", are separate words. */
+static bool continues_word(const struct formatter *printer) {
+    bool in_declaration = printer->statement == STATEMENT_VARIABLES ||
+                          printer->statement == STATEMENT_FUNCTION ||
+                          printer->statement == STATEMENT_PROTOTYPE;
+    return printer->previous.span.end == printer->next.span.start && !in_declaration &&
+           !is_one_of(printer->previous, ",:");
+}
+
+/* Only brackets, separators and operators that cannot start a longer token go without a space. */
+static bool needs_space(const struct formatter *printer) {
+    struct layout_token left = printer->previous;
+    struct layout_token right = printer->next;
+    bool in_declarator = printer->statement == STATEMENT_VARIABLES && !printer->in_initializer;
+    if (is_one_of(right, ",;)]}") || is_one_of(left, "([{@!~+-*|"))
+        return false;
+    if (in_declarator && (left.kind == '<' || is_one_of(right, "<>")))
+        return false;
+    if (is_dotted(printer, right))
+        return !continues_word(printer);
+    if (right.kind == ':')
+        return printer->open_conditions > 0;
+    if (printer->after_opcode) /* the parser takes "ld-u32" for one word */
+        return right.kind != '-' || left.span.end != right.span.start;
+    return !(ends_value(printer, left) && is_one_of(right, "([+-*|"));
+}
+
+/* ---- Output ---- */
+
+static void widen(struct formatter *printer, enum gap gap) {
+    if (gap > printer->gap)
+        printer->gap = gap;
+}
+
+static void end_line(struct formatter *printer) {
+    builder_puts(&printer->out, printer->line_end);
+    printer->line_start = printer->out.size;
+}
+
+static void close_gap(struct formatter *printer, uint32_t indent) {
+    if (printer->gap == GAP_SPACE) {
+        builder_puts(&printer->out, " ");
+    } else if (printer->gap >= GAP_LINE && printer->out.size > 0) {
+        end_line(printer);
+        if (printer->gap == GAP_BLANK_LINE)
+            end_line(printer);
+        builder_repeat(&printer->out, '\t', indent < DEEPEST_INDENT ? indent : DEEPEST_INDENT);
+    }
+    printer->gap = GAP_NONE;
+}
+
+/* Copies the text, but gives each of its lines the file's line end. */
+static void print_lines(struct formatter *printer, struct text text) {
+    for (;;) {
+        const char *newline = memchr(text.data, '\n', text.size);
+        size_t length = newline ? (size_t)(newline - text.data) : text.size;
+        struct text line = {text.data, length};
+        while (line.size > 0 && line.data[line.size - 1] == '\r')
+            line.size--;
+        builder_append(&printer->out, line);
+        if (!newline)
+            return;
+        end_line(printer);
+        text = (struct text){newline + 1, text.size - length - 1};
+    }
+}
+
+/* A comment, a line marker or an @@DWARF line. */
+static void print_remark(struct formatter *printer) {
+    struct layout_token token = printer->next;
+    struct text text = spelling(printer, token);
+    bool is_comment = token.kind == TOKEN_COMMENT;
+    bool trails = is_comment && printer->out.size > 0 &&
+                  !memchr(printer->lexer.text + printer->printed_to, '\n',
+                          token.span.start - printer->printed_to);
+    if (trails) {
+        builder_puts(&printer->out, " ");
+    } else {
+        widen(printer, GAP_LINE);
+        close_gap(printer, is_comment ? printer->comment_indent : 0);
+    }
+    print_lines(printer, text);
+    widen(printer, trails && text_starts_with(text, "/*") ? GAP_SPACE : GAP_LINE);
+}
+
+static bool wraps_before(const struct formatter *printer, struct text text) {
+    bool in_data = printer->in_initializer || printer->statement == STATEMENT_SECTION;
+    return in_data && printer->previous.kind == ',' &&
+           printer->out.size - printer->line_start + text.size + 2 > LIST_WIDTH;
+}
+
+static void print_code(struct formatter *printer) {
+    struct layout_token token = printer->next;
+    struct text text = spelling(printer, token);
+    if (wraps_before(printer, text))
+        widen(printer, GAP_LINE);
+    else if (needs_space(printer))
+        widen(printer, GAP_SPACE);
+    else if (printer->gap == GAP_SPACE && is_one_of(token, ",;)]}"))
+        printer->gap = GAP_NONE; /* a comment asked for it */
+    close_gap(printer, printer->indent);
+    builder_append(&printer->out, text);
+
+    printer->previous = token;
+    printer->indent = printer->comment_indent = printer->depth + 1;
+    printer->in_initializer |= token.kind == '=';
+    printer->open_conditions += token.kind == '?';
+    printer->open_conditions -= token.kind == ':' && printer->open_conditions > 0;
+    printer->after_opcode =
+        token.kind == TOKEN_WORD && printer->words_to_opcode > 0 && --printer->words_to_opcode == 0;
+}
+
+static void advance(struct formatter *printer) {
+    printer->printed_to = printer->next.span.end;
+    printer->next.kind = lexer_next(&printer->lexer, &printer->next.span);
+    const int kind = printer->next.kind;
+    if (printer->illegal_names.names.count == 0 || (kind != TOKEN_WORD && kind != TOKEN_DOT_WORD) ||
+        (kind == TOKEN_DOT_WORD && printer->printed_to == printer->next.span.start &&
+         is_dotted(printer, printer->previous)))
+        return;
+    const struct layout_token whole = {TOKEN_WORD,
+                                       whole_name(printer->lexer.text, printer->next.span)};
+    if (renaming_find(&printer->illegal_names, spelling(printer, whole))) {
+        printer->next = whole;
+        printer->lexer.cursor = whole.span.end;
+    }
+}
+
+/* Prints every token that starts before `end`. */
+static void print_to(struct formatter *printer, uint32_t end) {
+    for (; printer->next.kind != TOKEN_END && printer->next.span.start < end; advance(printer)) {
+        if (is_remark(printer->next))
+            print_remark(printer);
+        else
+            print_code(printer);
+    }
+}
+
+/* The next token that is no comment. */
+static struct layout_token peek(const struct formatter *printer, struct lexer *lexer) {
+    *lexer = printer->lexer;
+    lexer->keep_comments = false;
+    struct layout_token token = printer->next;
+    if (is_remark(token))
+        token.kind = lexer_next(lexer, &token.span);
+    return token;
+}
+
+/* The next token begins a line, and so do the comments that have a line of their own above it. */
+static void begin_line(struct formatter *printer, uint32_t depth) {
+    widen(printer, GAP_LINE);
+    printer->depth = printer->indent = printer->comment_indent = depth;
+}
+
+/* The same for a label or a closing brace, which stand one step to the left. */
+static void begin_outdented(struct formatter *printer, uint32_t depth) {
+    begin_line(printer, depth);
+    printer->indent = depth > 0 ? depth - 1 : 0;
+}
+
+/* ---- Statements ---- */
+
+/* The IR keeps a section as one statement: its labels and rows of data are told by their tokens. */
+static void print_section(struct formatter *printer, const struct statement *statement) {
+    uint32_t depth = printer->depth;
+    for (;;) {
+        struct lexer ahead;
+        struct layout_token token = peek(printer, &ahead);
+        if (token.kind == TOKEN_END || token.span.start >= statement->span.end)
+            return;
+        struct span following;
+        if (token.kind == '{')
+            begin_line(printer, depth);
+        else if (token.kind == '}' ||
+                 (token.kind == TOKEN_WORD && lexer_next(&ahead, &following) == ':'))
+            begin_outdented(printer, depth + 1);
+        else if (is_data_type(spelling(printer, token)))
+            begin_line(printer, depth + 1);
+        print_to(printer, token.span.end);
+    }
+}
+
+static void print_header(struct formatter *printer, const struct function *function) {
+    uint32_t depth = printer->depth;
+    if (function->parameter_count > 0) {
+        print_to(printer, function->parameters_span.start + 1);
+        for (uint32_t i = 0; i < function->parameter_count; i++) {
+            begin_line(printer, depth + 1);
+            print_to(printer, function_parameters(function)[i].variable->declarator.end);
+            struct lexer ahead;
+            struct layout_token separator = peek(printer, &ahead);
+            if (separator.kind == ',')
+                print_to(printer, separator.span.end);
+        }
+        begin_outdented(printer, depth + 1);
+        print_to(printer, function->parameters_span.end);
+    }
+    for (uint32_t i = 0; i < function->directive_count; i++) {
+        uint32_t start = function->directives[i].span.start;
+        struct lexer ahead;
+        for (struct layout_token token; (token = peek(printer, &ahead)).span.start < start;)
+            print_to(printer, token.span.end);
+        begin_line(printer, depth);
+        print_to(printer, function->directives[i].span.end);
+    }
+    print_to(printer, function->header_span.end);
+}
+
+static void begin_statement(struct formatter *printer, enum statement_kind kind) {
+    printer->statement = kind;
+    printer->words_to_opcode = printer->open_conditions = 0;
+    printer->after_opcode = printer->in_initializer = false;
+}
+
+static void print_statement(struct formatter *printer, const struct statement *statement) {
+    begin_statement(printer, (enum statement_kind)statement->kind);
+    if (statement->kind == STATEMENT_INSTRUCTION)
+        printer->words_to_opcode = statement->guarded ? 2 : 1;
+    if (statement->kind == STATEMENT_SECTION)
+        print_section(printer, statement);
+    print_to(printer, statement->span.end);
+}
+
+static void print_body(struct formatter *printer, const struct function *function) {
+    begin_line(printer, 0);
+    print_to(printer, function->body_span.start + 1);
+    uint32_t depth = 1;
+    bool in_preamble = true; /* the declarations that open a function */
+    for (uint32_t i = 0; i < function->body.statement_count; i++) {
+        const struct statement *statement = &function->body.statements[i];
+        if (in_preamble && statement->kind != STATEMENT_VARIABLES) {
+            in_preamble = false;
+            widen(printer, i > 0 ? GAP_BLANK_LINE : GAP_LINE);
+        }
+        if (statement->kind == STATEMENT_LABEL || statement->kind == STATEMENT_CLOSE)
+            begin_outdented(printer, depth);
+        else
+            begin_line(printer, depth);
+        print_statement(printer, statement);
+        depth += statement->kind == STATEMENT_OPEN;
+        depth -= statement->kind == STATEMENT_CLOSE;
+    }
+    begin_outdented(printer, 1);
+}
+
+/* Neighbours of one group stand together, with no blank line between them. */
+static bool stand_together(enum statement_kind first, enum statement_kind second) {
+    bool in_header = first >= STATEMENT_VERSION && first <= STATEMENT_ADDRESS_SIZE &&
+                     second >= STATEMENT_VERSION && second <= STATEMENT_ADDRESS_SIZE;
+    return in_header ||
+           (first == second && first != STATEMENT_FUNCTION && first != STATEMENT_SECTION);
+}
+
+static const char *line_end_of(const struct source *source) {
+    const char *newline = memchr(source->text, '\n', source->size);
+    return newline && newline > source->text && newline[-1] == '\r' ? "\r\n" : "\n";
+}
+
+/* --fix-names leaves a name that nothing declares, but it is one token all the same. */
+static void add_undeclared(struct arena *arena, struct renaming *names, const struct body *body) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        if (symbol->kind == SYMBOL_UNDECLARED && !name_is_well_formed(symbol->name))
+            renaming_add(arena, names, (struct new_name){.from = symbol->name, .to = ""});
+    }
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct text name = module_text(body->module, body->references[i].name);
+        if (!name_is_well_formed(name) && !renaming_find(names, name))
+            renaming_add(arena, names, (struct new_name){.from = name, .to = ""});
+    }
+}
+
+struct text format_module(struct arena *arena, const struct module *module) {
+    const struct source *source = module->source;
+    const struct body *top = &module->top;
+    struct formatter printer = {
+        .out = {.arena = arena},
+        .line_end = line_end_of(source),
+        .lexer = {.text = source->text, .limit = source->size, .keep_comments = true},
+        .illegal_names = renaming_of_illegal_names(arena, module),
+    };
+    add_undeclared(arena, &printer.illegal_names, top);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        add_undeclared(arena, &printer.illegal_names, &module->functions[i]->body);
+    advance(&printer);
+    for (uint32_t i = 0; i < top->statement_count; i++) {
+        const struct statement *statement = &top->statements[i];
+        enum statement_kind kind = (enum statement_kind)statement->kind;
+        begin_line(&printer, 0);
+        if (i > 0 && !stand_together((enum statement_kind)statement[-1].kind, kind))
+            widen(&printer, GAP_BLANK_LINE);
+        if (kind == STATEMENT_FUNCTION) {
+            const struct function *function = top->symbols[statement->symbol].function;
+            begin_statement(&printer, kind);
+            print_header(&printer, function);
+            if (function->is_defined)
+                print_body(&printer, function);
+        }
+        print_statement(&printer, statement);
+    }
+    begin_line(&printer, 0);
+    print_to(&printer, source->size);
+    if (printer.out.size > 0)
+        end_line(&printer);
+    return builder_text(&printer.out);
+}

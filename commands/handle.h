@@ -1,0 +1,23 @@
+/* What a ptxfix_module is. */
+#ifndef COMMANDS_HANDLE_H
+#define COMMANDS_HANDLE_H
+
+#include "binary/binary.h"
+#include "binary/template/template.h"
+
+struct unparsed {
+    const char *name;
+    struct text bytes;
+    bool is_mapped;
+};
+
+/* Exactly one of `ptx`, `unparsed`, `bindable` and `binary` is set. */
+struct ptxfix_module {
+    struct arena *arena;
+    const struct module *ptx;
+    const struct unparsed *unparsed;
+    const struct cubin_template *bindable;
+    const struct binary *binary;
+};
+
+#endif

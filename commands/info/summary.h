@@ -1,0 +1,47 @@
+/* The facts that `info` shows, apart from how it shows them. */
+#ifndef COMMANDS_INFO_SUMMARY_H
+#define COMMANDS_INFO_SUMMARY_H
+
+#include "commands/info/demangle.h"
+#include "commands/info/describe.h"
+#include "passes/names/symbols.h"
+
+struct kernel_summary {
+    const struct function *function;
+    struct layout layout;
+    uint64_t static_shared_bytes;
+    text_vector dynamic_shared; /* the unsized arrays that it reaches */
+};
+
+struct extern_summary {
+    const struct symbol *symbol;
+    const char *kind;  /* "function", "kernel" or "variable" */
+    text_vector users; /* functions, and variables by their initializers */
+};
+
+struct summary {
+    const struct module *module;
+    VECTOR(struct kernel_summary) kernels;
+    VECTOR(const struct symbol *) variables;
+    VECTOR(struct extern_summary) externs;
+    struct demangled demangled; /* empty until the caller fills it */
+};
+
+struct summary summarize(struct arena *arena, const struct module *module);
+
+/* "u32", "v4.f32": of one element. */
+const char *element_word(struct arena *arena, enum type type, uint32_t vector_length);
+const char *parameter_element_word(struct arena *arena, const struct parameter *parameter);
+/* The space that .ptr names, "generic" if it names none, or NULL without a .ptr. */
+const char *pointer_word(const struct parameter *parameter);
+/* Whether the directive bears on launches, and is not overridden by a later one. */
+bool is_launch_directive(const struct function *kernel, const struct directive *directive);
+
+void module_as_table(const struct summary *summary, struct builder *out);
+void module_as_json(const struct summary *summary, struct builder *out);
+void template_as_table(const struct cubin_template *bindable, const struct demangled *demangled,
+                       struct builder *out);
+void template_as_json(const struct cubin_template *bindable, const struct demangled *demangled,
+                      struct builder *out);
+
+#endif

@@ -1,0 +1,89 @@
+/* The public functions that open and close a module. */
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/options/options.h"
+#include "commands/handle.h"
+#include "parser/parser.h"
+
+#include <string.h>
+
+struct opening {
+    const char *name;
+    struct text bytes;
+    ptxfix_module **module;
+    bool is_mapped, defers_parse;
+};
+
+/* The arena stays the job's until the end, so that any failure frees it. */
+static void adopt(struct job *job, struct arena *arena, const struct opening *call) {
+    const char *name = text_copy(arena, text_of(call->name));
+    ptxfix_module *module = NEW(arena, ptxfix_module);
+    if (template_recognize(call->bytes))
+        module->bindable = template_read(job, arena, name, call->bytes);
+    else if (binary_recognize(call->bytes))
+        module->binary = binary_read(job, arena, name, call->bytes, call->is_mapped);
+    else if (call->defers_parse)
+        module->unparsed = arena_copy(arena, &(struct unparsed){name, call->bytes, call->is_mapped},
+                                      1, sizeof(struct unparsed));
+    else
+        module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped, NO_SIEVE);
+    if (job_failed(job))
+        return;
+    module->arena = arena;
+    arena_detach(arena);
+    *call->module = module;
+}
+
+static void open_bytes(struct job *job, void *context) {
+    struct opening *call = context;
+    if (call->bytes.size > LIMIT_INPUT_BYTES) {
+        file_report_too_large(job, call->name);
+        return;
+    }
+    struct arena *arena = arena_child(job->arena);
+    call->bytes.data = text_copy(arena, call->bytes);
+    /* The terminator of a C string, which NVRTC counts in its size, is no fault of the text. */
+    if (strlen(call->bytes.data) + 1 == call->bytes.size)
+        call->bytes.size--;
+    adopt(job, arena, call);
+}
+
+ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
+                          const ptxfix_options *options, ptxfix_module **module,
+                          ptxfix_report *report) {
+    *module = NULL;
+    return job_run(options_settings(options), report, open_bytes,
+                   &(struct opening){name ? name : "<memory>", {data, size}, .module = module});
+}
+
+static void open_file(struct job *job, void *context) {
+    struct opening *call = context;
+    struct arena *arena = arena_child(job->arena);
+    if (!file_map(job, arena, call->name, &call->bytes, &call->is_mapped))
+        return;
+    if (call->bytes.size > LIMIT_INPUT_BYTES && !binary_recognize(call->bytes)) {
+        file_report_too_large(job, call->name);
+        return;
+    }
+    if (strcmp(call->name, "-") == 0)
+        call->name = STANDARD_INPUT_NAME;
+    adopt(job, arena, call);
+}
+
+ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
+                               ptxfix_module **module, ptxfix_report *report) {
+    *module = NULL;
+    return job_run(options_settings(options), report, open_file,
+                   &(struct opening){.name = path, .module = module});
+}
+
+ptxfix_status ptxfix_open_unparsed(const char *path, const ptxfix_options *options,
+                                   ptxfix_module **module, ptxfix_report *report) {
+    *module = NULL;
+    return job_run(options_settings(options), report, open_file,
+                   &(struct opening){.name = path, .module = module, .defers_parse = true});
+}
+
+void ptxfix_close(ptxfix_module *module) {
+    arena_free(module ? module->arena : NULL);
+}

@@ -1,0 +1,168 @@
+/* --repair is the options that `check` names. They are found by dry runs: rewrite, check the
+ * result, add what the checks name, and start again from the user's text. So the passes keep their
+ * one order, and the output is what those options would give on the command line. */
+#include "commands/repair.h"
+
+#include "analysis/header_faults.h"
+#include "base/toolkit/toolkit.h"
+#include "binary/ptxas/ptxas.h"
+#include "checks/checks.h"
+#include "passes/memory/bindings.h"
+#include "passes/pipeline.h"
+
+/* Each round uncovers what the one before hid, such as the memcpy of a linked function. */
+#define MOST_ROUNDS 12
+
+struct planner {
+    struct job *job;
+    ptxfix_options *options;
+    const ptxfix_options *own; /* the user's */
+    struct table made;         /* the repairs so far */
+};
+
+/* A job that reports nothing. It gets an arena of its own, since a module may be large. */
+static struct job dry_run(const struct job *job, const ptxfix_options *options,
+                          struct arena *arena) {
+    return (struct job){.arena = arena,
+                        .options = options,
+                        .threads = job->threads,
+                        .defers_tallies = job->defers_tallies,
+                        .late = NEW(arena, struct late_symbols)};
+}
+
+/* The user has chosen already, and the later of two would win. */
+static bool is_settled(const struct planner *planner, enum option_id id) {
+    if (id == OPTION_PTX_VERSION && options_get(planner->own, OPTION_FOR_CUDA))
+        return true;
+    if (id == OPTION_TARGET && options_get(planner->own, OPTION_LOWER))
+        return true;
+    return (id == OPTION_ENTRY_CALLS || id == OPTION_TARGET || id == OPTION_PTX_VERSION ||
+            id == OPTION_FOR_CUDA) &&
+           options_get(planner->own, id);
+}
+
+static bool add_repair(struct planner *planner, const char *option, const char *value) {
+    struct job *job = planner->job;
+    const enum option_id id = option_named(job, option);
+    const char *key = text_format(job->arena, "%s %s", option, value ? value : "");
+    uint32_t *made = table_slot(job->arena, &planner->made, text_of(key));
+    if (*made != NO_INDEX || is_settled(planner, id) || (!value && options_get(planner->own, id)))
+        return false;
+    *made = 0;
+    options_add(job, planner->options, option, value);
+    return true;
+}
+
+static bool add_repairs(struct planner *planner, const struct job *finder) {
+    bool any = false;
+    for (uint32_t i = 0; i < finder->repairs.count; i++)
+        if (finder->repairs.items[i].option)
+            any |= add_repair(planner, finder->repairs.items[i].option,
+                              finder->repairs.items[i].value);
+    return any;
+}
+
+enum repair_round { ROUND_CLEAN, ROUND_PROGRESS, ROUND_STUCK };
+
+static enum repair_round try_options(struct planner *planner, const struct module *module) {
+    struct arena *arena = arena_child(planner->job->arena);
+    struct job rewriter = dry_run(planner->job, planner->options, arena), checker = rewriter;
+    const struct module *result = pipeline_module(&rewriter, module);
+    /* A pass may refuse because of a fault that another would have repaired before it. */
+    if (result)
+        check_faults(&checker, result);
+    else if (rewriter.repairs.count == 0)
+        check_faults(&checker, module);
+    const bool progress =
+        add_repairs(planner, result || checker.repairs.count ? &checker : &rewriter);
+    const bool clean = result && !job_failed(&checker);
+    arena_free(arena);
+    return progress ? ROUND_PROGRESS : clean ? ROUND_CLEAN : ROUND_STUCK;
+}
+
+/* The release of the ptxas at hand, if the module's version is too new for it; or NULL. */
+static const char *outgrown_release(const struct job *job, const struct module *module) {
+    struct job quiet = dry_run(job, job->options, job->arena);
+    const char *release = toolkit_release(&quiet);
+    if (!release)
+        return NULL;
+    ptxfix_options *options = options_copy(&quiet, NULL, OPTION_COUNT);
+    options_add(&quiet, options, option_name(OPTION_FOR_CUDA), release);
+    quiet.options = options;
+    const uint32_t limit = header_version_limit(&quiet, module);
+    return !job_failed(&quiet) && module->header.version > limit ? release : NULL;
+}
+
+static void report_unrepaired(struct job *job, const struct module *module) {
+    report_remark(job, place_of_file(module->source), "unrepaired",
+                  "--repair has no safe repair for the errors above");
+}
+
+bool repair_plan(struct job *job, const struct module *module, bool assembles) {
+    if (!options_get(job->options, OPTION_REPAIR))
+        return true;
+    struct planner planner = {
+        job, options_copy(job, job->options, OPTION_COUNT), job->options, {0}};
+    const char *release = assembles && !options_get(job->options, OPTION_PTX_VERSION)
+                              ? outgrown_release(job, module)
+                              : NULL;
+    if (release)
+        add_repair(&planner, option_name(OPTION_FOR_CUDA), release);
+    enum repair_round round = ROUND_PROGRESS;
+    for (int i = 0; i < MOST_ROUNDS && round == ROUND_PROGRESS && !job_failed(job); i++)
+        round = try_options(&planner, module);
+    job->options = planner.options;
+    if (round == ROUND_CLEAN || job_failed(job))
+        return !job_failed(job);
+
+    job->late = NEW(job->arena, struct late_symbols);
+    const struct module *result = pipeline_module(job, module);
+    job->late = NULL;
+    if (result)
+        check_faults(job, result);
+    if (result && job_failed(job))
+        report_unrepaired(job, module);
+    return !job_failed(job);
+}
+
+/* A ptxas that is too old for the module, or that lacks its nvlink, has no verdict. The first try
+ * is quiet, since the warnings of a cubin that nobody keeps are of no use. */
+void repair_confirm(struct job *job, const struct module *result) {
+    if (!options_get(job->options, OPTION_REPAIR) || !toolkit_offers_ptxas(job))
+        return;
+    struct job quiet = dry_run(job, job->options, job->arena);
+    struct assembly assembly = {.is_only_checked = true};
+    ptxas_assemble(&quiet, result, &assembly);
+    if (quiet.status == PTXFIX_REFUSED && !outgrown_release(job, result) &&
+        !ptxas_assemble(job, result, &assembly))
+        report_unrepaired(job, result);
+}
+
+bool repairs_suffice(struct job *job, const struct module *module) {
+    struct arena *arena = arena_child(job->arena);
+    struct job rewriter = dry_run(job, NULL, arena), checker = rewriter;
+    ptxfix_options *options = options_copy(&rewriter, NULL, OPTION_COUNT);
+    for (uint32_t i = 0; i < job->repairs.count; i++)
+        if (job->repairs.items[i].option)
+            options_add(&rewriter, options, job->repairs.items[i].option,
+                        job->repairs.items[i].value);
+    rewriter.options = options;
+    checker.options = options_copy(&checker, job->options, OPTION_RACES);
+    const struct module *result = repair_plan(&rewriter, module, false)
+                                      ? pipeline_abridged(&rewriter, module, check_sieve(&checker))
+                                      : NULL;
+    if (result)
+        check_faults(&checker, result);
+    arena_free(arena);
+    return result ? !job_failed(&checker) : rewriter.status == PTXFIX_UNAVAILABLE;
+}
+
+void repairs_generalize(struct job *job) {
+    const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
+    job->repairs.count = 0;
+    job->known_repairs = (struct table){0};
+    job->muted = true; /* each diagnostic has its own repair already */
+    report_repair(job, option_name(OPTION_REPAIR), NULL);
+    if (release)
+        report_repair(job, option_name(OPTION_FOR_CUDA), release->text);
+}

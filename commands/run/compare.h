@@ -1,0 +1,28 @@
+/* Values after the launch, against what they should be. */
+#ifndef COMMANDS_RUN_COMPARE_H
+#define COMMANDS_RUN_COMPARE_H
+
+#include "base/job.h"
+#include "isa/element.h"
+
+struct comparison {
+    const char *label;
+    enum type type;
+    size_t count;
+    const char *before, *found, *wanted;
+    const char *other;                 /* the file that gave `wanted`, or NULL for --expect */
+    const struct tolerance *tolerance; /* or NULL */
+};
+
+/* What equal values show of a kernel, from least to most. */
+enum evidence { EVIDENCE_UNCHANGED, EVIDENCE_BLANK /* only zeros or NaNs */, EVIDENCE_SOME };
+
+/* False after reporting a mismatch. */
+bool compare_values(struct job *job, const struct comparison *comparison);
+enum evidence compare_evidence(const struct comparison *comparison);
+/* A line on the largest error and its place; NULL unless the values are floats. */
+const char *compare_largest_error(struct arena *arena, const struct comparison *comparison);
+/* The same for what two kernels printed. Threads print in any order, so that is ignored. */
+bool compare_output(struct job *job, struct text found, struct text wanted, const char *other);
+
+#endif

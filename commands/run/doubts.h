@@ -1,0 +1,14 @@
+/* Warnings of what a run on the CPU device has not shown. */
+#ifndef COMMANDS_RUN_DOUBTS_H
+#define COMMANDS_RUN_DOUBTS_H
+
+#include "commands/run/trial.h"
+
+/* A pass edited instructions that the compared launch never reached. */
+void doubt_edits(struct job *job, const struct trial *trial);
+/* The two reached different approximate instructions, whose errors only a GPU has. */
+void doubt_approximations(struct job *job, const struct trial *ours, const struct trial *theirs);
+/* There is a ptxas, and it refuses the code. */
+void doubt_assembly(struct job *job, const struct trial *trial);
+
+#endif

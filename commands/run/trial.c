@@ -1,0 +1,235 @@
+#include "commands/run/trial.h"
+
+#include "base/bytes.h"
+#include "binary/cubin.h"
+#include "checks/checks.h"
+#include "commands/run/geometry.h"
+#include "passes/name_patterns.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_KERNELS_LISTED = 8 };
+
+static text_vector kernel_names(struct job *job, const struct trial *trial) {
+    const struct module *module = trial->launch.module;
+    text_vector names = {0};
+    if (module) {
+        for (uint32_t i = 0; i < module->function_count; i++)
+            if (module->functions[i]->is_kernel && module->functions[i]->is_defined)
+                VECTOR_PUSH(job->arena, &names, module->functions[i]->name);
+    } else {
+        for (uint32_t i = 0; i < trial->program.bindable->kernel_count; i++)
+            VECTOR_PUSH(job->arena, &names, text_of(trial->program.bindable->kernels[i].name));
+    }
+    return names;
+}
+
+static void report_no_kernel(struct job *job, struct place file, text_vector names,
+                             const char *wanted) {
+    if (names.count == 0) {
+        report_error(job, file, "no-kernel", "there is no kernel to run");
+        return;
+    }
+    if (wanted) {
+        report_error(job, file, "unknown-name", "there is no kernel named '%s'", wanted);
+        report_nearest_names(job, wanted, names);
+    } else {
+        report_usage(job, file, "there are %" PRIu32 " kernels: choose one with --kernel",
+                     names.count);
+    }
+    struct builder list = {.arena = job->arena};
+    for (uint32_t i = 0; i < names.count && i < MOST_KERNELS_LISTED; i++)
+        builder_printf(&list, "%s'%.*s'", i ? ", " : "", TEXT_ARGS(names.items[i]));
+    report_note(job, NOWHERE, "the kernels are: %s%s", builder_text(&list).data,
+                names.count > MOST_KERNELS_LISTED ? ", and more that `ptxfix info` lists" : "");
+}
+
+/* Its position among the program's kernels, or NO_INDEX. */
+static uint32_t choose_kernel(struct job *job, const struct trial *peer, struct trial *trial) {
+    const struct option *option = options_get(job->options, OPTION_KERNEL);
+    const char *named = option ? option->text : NULL;
+    const char *wanted = peer ? peer->launch.kernel : named;
+    const text_vector names = kernel_names(job, trial);
+    uint32_t chosen = names.count == 1 && (peer || !wanted) ? 0 : NO_INDEX;
+    for (uint32_t i = 0, first = NO_INDEX; wanted && i < names.count; i++) {
+        if (!name_matches(job->arena, wanted, names.items[i]))
+            continue;
+        if (first != NO_INDEX && is_glob(wanted)) {
+            report_usage(job, NOWHERE,
+                         "--kernel needs one name, but '%s' matches '%.*s' and '%.*s'", wanted,
+                         TEXT_ARGS(names.items[first]), TEXT_ARGS(names.items[i]));
+            return NO_INDEX;
+        }
+        chosen = first = i;
+    }
+    if (chosen == NO_INDEX)
+        report_no_kernel(job, place_of_file(program_source(&trial->program)), names, wanted);
+    else
+        trial->launch.kernel = text_copy(job->arena, names.items[chosen]);
+    return chosen;
+}
+
+static struct place parameter_place(const struct trial *trial, const struct parameter *parameter) {
+    return trial->launch.module ? place_in(trial->launch.module, parameter->symbol->span)
+                                : place_of_file(program_source(&trial->program));
+}
+
+static void report_argument_count(struct job *job, const struct launch *launch, struct place kernel,
+                                  uint32_t given) {
+    const uint32_t count = launch->layout.count;
+    report_usage(job, kernel, "'%s' takes %" PRIu32 " argument%s, but %" PRIu32 " %s given",
+                 launch->kernel, count, count == 1 ? "" : "s", given, given == 1 ? "was" : "were");
+    struct builder list = {.arena = job->arena};
+    for (uint32_t i = 0; i < count; i++) {
+        const struct parameter *parameter = &launch->layout.parameters[i];
+        builder_printf(&list, "%s%s", i ? ", " : "",
+                       parameter->is_aggregate
+                           ? text_format(job->arena, "%" PRIu64 " bytes", parameter->size)
+                           : type_name(parameter->type));
+    }
+    if (count > 0)
+        report_note(job, NOWHERE, "give one --arg for each parameter, in order: %s",
+                    builder_text(&list).data);
+}
+
+static bool pass_arguments(struct job *job, const struct plan *plan, struct place kernel,
+                           struct trial *trial) {
+    struct launch *launch = &trial->launch;
+    if (launch->layout.size > MAX_PARAMETER_BYTES) {
+        report_error(job, kernel, "limit",
+                     "the parameters of '%s' take %" PRIu64 " bytes, but the limit is %d",
+                     launch->kernel, launch->layout.size, MAX_PARAMETER_BYTES);
+        return false;
+    }
+    if (launch->layout.count != plan->argument_count) {
+        report_argument_count(job, launch, kernel, plan->argument_count);
+        return false;
+    }
+    trial->parameters = arena_alloc(job->arena, launch->layout.size, 1);
+    launch->parameters = trial->parameters;
+    for (uint32_t i = 0; i < plan->argument_count; i++) {
+        const struct parameter *parameter = &launch->layout.parameters[i];
+        const struct argument *given = &plan->inputs.items[i].given;
+        argument_pass(job, given, parameter, parameter_place(trial, parameter),
+                      program_address_bytes(&trial->program),
+                      trial->parameters + parameter->offset);
+        if (given->kind == ARGUMENT_SHARED)
+            VECTOR_PUSH(job->arena, &launch->shared_pointers,
+                        (struct shared_pointer){given->label, i, (uint32_t)given->count});
+    }
+    return !job_failed(job);
+}
+
+static const struct symbol *kernel_symbol(const struct launch *launch) {
+    return module_find(launch->module, text_of(launch->kernel));
+}
+
+bool trial_prepare(struct job *job, const struct plan *plan, const struct trial *peer,
+                   struct trial *trial) {
+    struct launch *launch = &trial->launch;
+    if (peer)
+        memcpy(launch->block, peer->launch.block, sizeof launch->block);
+    if (!program_dry_run(job, &trial->program, launch))
+        return false;
+    const uint32_t chosen = choose_kernel(job, peer, trial);
+    if (chosen == NO_INDEX)
+        return false;
+    if (!launch->module) {
+        launch->layout = trial->program.bindable->kernels[chosen].layout;
+        if (!options_get(job->options, OPTION_BLOCK))
+            cubin_required_block(job->arena, launch->cubin, launch->kernel, launch->block);
+        return pass_arguments(job, plan, place_of_file(program_source(&trial->program)), trial);
+    }
+    const struct symbol *symbol = kernel_symbol(launch);
+    const struct place place = place_in(launch->module, symbol->span);
+    if (symbol->kind != SYMBOL_FUNCTION || !symbol->function->is_kernel) {
+        report_error(job, place, "duplicate", "'%s' names both this and a kernel", launch->kernel);
+        return false;
+    }
+    check_reachable(job, launch->module, symbol);
+    launch->layout = kernel_layout(job->arena, symbol->function);
+    return !job_failed(job) && pass_arguments(job, plan, place, trial) &&
+           geometry_default_block(job, launch, symbol->function) &&
+           geometry_suits(job, launch, symbol->function);
+}
+
+bool trial_build(struct job *job, const struct plan *plan, struct trial *trial) {
+    struct launch *launch = &trial->launch;
+    for (uint32_t i = 0; i < plan->argument_count; i++) {
+        const struct input *input = &plan->inputs.items[i];
+        const struct parameter *parameter = &launch->layout.parameters[i];
+        uint8_t *slot = trial->parameters + parameter->offset;
+        if (input->given.kind == ARGUMENT_BUFFER)
+            little_endian_store(slot, parameter->size, input->address);
+        else if (input->given.kind == ARGUMENT_ALIAS)
+            little_endian_store(slot, parameter->size,
+                                plan->inputs.items[input->aliased].address + input->given.count);
+        else
+            plan_store_pointers(plan, input, slot);
+    }
+    uint64_t *bound = NEW_ARRAY(job->arena, uint64_t, plan->binding_count);
+    for (uint32_t i = 0; i < plan->binding_count; i++)
+        bound[i] = plan->inputs.items[plan->argument_count + i].address;
+    const struct module *dry_run_module = launch->module;
+    if (!program_build(job, &trial->program, bound, launch))
+        return false;
+    if (launch->module != dry_run_module)
+        launch->layout = kernel_layout(job->arena, kernel_symbol(launch)->function);
+    return true;
+}
+
+static bool is_defined_global(const struct module *module, const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_GLOBAL &&
+           symbol->linkage != LINKAGE_EXTERN && symbol->variable->size > 0 &&
+           type_class(symbol->variable->type) != CLASS_OPAQUE &&
+           module_find(module, symbol->name) == symbol;
+}
+
+bool trial_has_side_effects(const struct trial *trial) {
+    const struct module *module = trial->launch.module;
+    for (uint32_t i = 0; module && i < module->top.symbol_count; i++)
+        if (is_defined_global(module, &module->top.symbols[i]))
+            return true;
+    return module && module_find(module, text_of("vprintf"));
+}
+
+void trial_observe(struct arena *arena, struct trial *trial, bool side_effects, bool coverage) {
+    const struct module *module = trial->launch.module;
+    struct observation *observation = &trial->observation;
+    trial->launch.observation = observation;
+    observation->needs_output = side_effects;
+    if (!module)
+        return;
+    for (uint32_t i = 0; side_effects && i < module->top.symbol_count; i++)
+        if (is_defined_global(module, &module->top.symbols[i]))
+            VECTOR_PUSH(arena, &observation->variables,
+                        (struct watched_variable){.symbol = &module->top.symbols[i]});
+    if (coverage)
+        observation->reached = NEW_ARRAY(arena, bool *, module->function_count);
+    for (uint32_t i = 0; coverage && i < module->function_count; i++)
+        observation->reached[i] =
+            NEW_ARRAY(arena, bool, module->functions[i]->body.statement_count);
+}
+
+bool trial_launch(struct job *job, const struct plan *plan, struct device *device,
+                  struct trial *trial) {
+    trial->output.arena = job->arena;
+    if (!device->launch(device, &trial->launch, &trial->output,
+                        options_get(job->options, OPTION_TIME) ? &trial->microseconds : NULL))
+        return false;
+    trial->results = NEW_ARRAY(job->arena, char *, plan->inputs.count);
+    for (uint32_t i = 0; i < plan->inputs.count; i++) {
+        const struct input *input = &plan->inputs.items[i];
+        if (!input->is_read_back)
+            continue;
+        trial->results[i] = arena_alloc_uninitialized(job->arena, input->contents.size, 1);
+        if (!device->read(device, input->address, trial->results[i], input->contents.size))
+            return false;
+    }
+    return true;
+}
+
+const char *trial_name(const struct trial *trial) {
+    return program_source(&trial->program)->name;
+}

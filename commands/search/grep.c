@@ -1,0 +1,81 @@
+/* `grep`: the instructions that match a pattern, or their number in each function. */
+#include "commands/search/search.h"
+#include "lexer/lexer.h"
+#include "passes/names/symbols.h"
+#include "passes/rules/rules.h"
+
+static struct rules *read_patterns(struct job *job) {
+    const struct option_list patterns = options_all(job->options, OPTION_PATTERN);
+    struct rules *rules = rules_new(job);
+    if (patterns.count == 0)
+        report_usage(job, NOWHERE, "there is no pattern to look for");
+    for (uint32_t i = 0; i < patterns.count; i++)
+        rules_read_pattern(rules,
+                           source_new(job->arena, "pattern", text_of(patterns.items[i].text)));
+    return job_failed(job) ? NULL : rules;
+}
+
+static void open_object(struct builder *out, const struct function *function) {
+    builder_puts(out, ",\n  {\"file\": ");
+    builder_json_string(out, text_of(function->body.module->source->name));
+    builder_puts(out, ", \"function\": ");
+    builder_json_string(out, function->name);
+}
+
+static void write_match(struct job *job, struct rule_match match, struct builder *out) {
+    const struct module *module = match.function->body.module;
+    const struct span span = match.statement ? match.statement->span : match.function->header_span;
+    const uint32_t line = job_line_number(job, place_in(module, span));
+    struct builder text = {.arena = out->arena};
+    lexer_one_line(&text, module->source, span);
+    if (options_get(job->options, OPTION_JSON)) {
+        open_object(out, match.function);
+        builder_printf(out, ", \"line\": %u, \"text\": ", line);
+        builder_json_string(out, builder_text(&text));
+        builder_puts(out, "}");
+    } else {
+        builder_printable(out, text_of(module->source->name));
+        builder_printf(out, ":%u: %s\n", line, builder_text(&text).data);
+    }
+}
+
+static void write_total(struct job *job, const struct function *function, uint32_t count,
+                        struct builder *out) {
+    if (options_get(job->options, OPTION_JSON)) {
+        open_object(out, function);
+        builder_printf(out, ", \"count\": %u}", count);
+    } else {
+        builder_printable(out, text_of(function->body.module->source->name));
+        builder_printf(out, ":%.*s: %u\n", TEXT_ARGS(function->name), count);
+    }
+}
+
+size_t grep_module(struct job *job, const struct module *module, struct builder *out) {
+    struct rules *rules = read_patterns(job);
+    if (!rules)
+        return 0;
+    /* As for a pattern, a file that lacks the functions of --in simply has no match. */
+    struct job silent = {.arena = job->arena, .options = job->options};
+    const struct rule_request request = {.functions = functions_chosen(&silent, module)};
+    const rule_match_vector matches = rules_apply(rules, module, NULL, request);
+    const bool wants_totals = options_get(job->options, OPTION_TOTALS) != NULL;
+    for (uint32_t i = 0, first = 0; i < matches.count; i++) {
+        const struct rule_match *match = &matches.items[i];
+        if (!wants_totals &&
+            (i == 0 || !match->statement || match[-1].statement != match->statement))
+            write_match(job, *match, out);
+        if (wants_totals && (i + 1 == matches.count || match[1].function != match->function)) {
+            write_total(job, match->function, i + 1 - first, out);
+            first = i + 1;
+        }
+    }
+    return matches.count;
+}
+
+struct text grep_finish(struct job *job, struct text found) {
+    if (!options_get(job->options, OPTION_JSON))
+        return found;
+    return text_of(found.size
+                       ? text_format(job->arena, "[%.*s\n]\n", (int)found.size - 1, found.data + 1)
+                       : "[]\n");
+}

@@ -1,0 +1,78 @@
+/* Finds the calls to kernels, and the aliases of kernels. Every rewrite pays for this. */
+#include "passes/calls/entry_calls/plan.h"
+
+#include "passes/memory/accesses.h"
+
+const struct statement *declaration_of(const struct function *function) {
+    const struct body *top = &function->body.module->top;
+    return &top->statements[top->symbols[function->symbol].statement];
+}
+
+struct place name_place(const struct function *function) {
+    const struct module *module = function->body.module;
+    return place_in(module, module->top.symbols[function->symbol].span);
+}
+
+static bool is_kernel(const struct function *function) {
+    return function && function->is_kernel && function->index != NO_INDEX;
+}
+
+static void find_calls(struct entry_plan *plan, const struct function *caller) {
+    const struct body *body = &caller->body;
+    uint32_t unseen = body->call_count;
+    for (uint32_t i = 0; unseen > 0 && i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        if (!statement_is(statement, OP_CALL))
+            continue;
+        unseen--;
+        const struct entry_call call = {
+            .caller = caller, .statement = statement, .call = statement_call(body, statement)};
+        if (is_kernel(call.call.callee))
+            VECTOR_PUSH(plan->job->arena, &plan->calls, call);
+    }
+}
+
+static void find_aliases(struct entry_plan *plan) {
+    const struct body *top = &plan->module->top;
+    for (uint32_t i = 0; i < top->statement_count; i++) {
+        const struct statement *statement = &top->statements[i];
+        if (statement->kind != STATEMENT_ALIAS || statement->operand_count != 2)
+            continue;
+        const struct symbol *symbol = operand_symbol(top, &statement->operands[0]);
+        if (!symbol || symbol->kind != SYMBOL_FUNCTION || symbol->function->is_defined)
+            continue;
+        const struct function *kernel = symbol_function(plan->module, symbol);
+        if (is_kernel(kernel) && kernel != symbol->function)
+            VECTOR_PUSH(plan->job->arena, &plan->aliases,
+                        (struct entry_alias){statement, symbol, kernel});
+    }
+}
+
+static void group_calls(struct entry_plan *plan) {
+    const struct module *module = plan->module;
+    plan->functions = NEW_ARRAY(plan->job->arena, struct function_plan, module->function_count);
+    for (uint32_t i = 0; i < plan->calls.count; i++) {
+        const struct entry_call *call = &plan->calls.items[i];
+        struct function_plan *caller = &plan->functions[call->caller->index];
+        struct function_plan *callee = &plan->functions[call->call.callee->index];
+        if (caller->call_count++ == 0)
+            caller->first_call = i;
+        if (!callee->first_caller)
+            callee->first_caller = call->caller;
+    }
+}
+
+bool plan_find(struct entry_plan *plan, struct job *job, const struct module *module) {
+    *plan = (struct entry_plan){.job = job, .module = module};
+    for (uint32_t i = 0; i < module->function_count; i++)
+        find_calls(plan, module->functions[i]);
+    find_aliases(plan);
+    if (plan->calls.count == 0 && plan->aliases.count == 0)
+        return false;
+    plan->forms = known_forms_new(job->arena);
+    group_calls(plan);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        if (plan->functions[i].call_count > 0)
+            arguments_match(plan, module->functions[i]);
+    return true;
+}

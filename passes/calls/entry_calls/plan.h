@@ -1,0 +1,139 @@
+/* Calls to kernels. Either remedy leaves a call a call, and sends it to a private function that
+ * stands in for the kernel: a copy of its body, or a stub that launches it. So guards, recursion
+ * and calls from functions need no care of their own. */
+#ifndef PASSES_CALLS_ENTRY_CALLS_PLAN_H
+#define PASSES_CALLS_ENTRY_CALLS_PLAN_H
+
+#include "analysis/flow.h"
+#include "passes/passes.h"
+
+/* In the order of the option's words. */
+enum remedy { REMEDY_NONE, REMEDY_CLONE, REMEDY_LAUNCH };
+
+/* Why a remedy does not apply; `why` is NULL if it does. */
+struct call_obstacle {
+    struct span span;
+    const char *why;
+};
+
+/* What an argument needs before ptxas takes it for the stand-in's parameter. */
+enum passing {
+    PASS_AS_WRITTEN,
+    PASS_REDECLARED, /* its .param variable is declared anew */
+    PASS_STAGED,     /* it is stored to a new .param variable */
+};
+
+struct entry_call {
+    const struct function *caller;
+    const struct statement *statement;
+    struct call call;
+    enum passing *passing; /* by argument */
+    struct call_obstacle mismatch;
+    const struct symbol *mismatch_parameter; /* NULL if the call as a whole is at fault */
+};
+
+/* An .alias of a kernel. */
+struct entry_alias {
+    const struct statement *statement;
+    const struct symbol *symbol;
+    const struct function *kernel;
+};
+
+struct function_plan {
+    uint32_t first_call, call_count; /* the calls that it makes, in plan->calls */
+    /* The rest concerns kernels. */
+    const struct function *first_caller;
+    const char *stand_in;
+    const char **hoisted; /* by symbol: the name of a variable that moved to module scope */
+};
+
+struct entry_plan {
+    struct job *job;
+    const struct module *module;
+    struct known_forms *forms;
+    struct editor *editor;
+    VECTOR(struct entry_call) calls;
+    VECTOR(struct entry_alias) aliases;
+    struct function_plan *functions; /* by index */
+    const struct flow *flow;         /* NULL until plan_flow is called */
+    bool has_debug_names;
+    struct table debug_names;   /* what debug data names inside functions */
+    struct table hoisted_names; /* from a variable's old name, into `new_names` */
+    VECTOR(const char *) new_names;
+};
+
+/* ---- plan.c ---- */
+
+/* False if the module neither calls nor aliases a kernel. */
+bool plan_find(struct entry_plan *plan, struct job *job, const struct module *module);
+/* The module-level statement that declares a function. */
+const struct statement *declaration_of(const struct function *function);
+struct place name_place(const struct function *function);
+
+/* ---- arguments.c ---- */
+
+/* Fills in how each call of one function passes its arguments, or why it cannot. */
+void arguments_match(struct entry_plan *plan, const struct function *caller);
+/* Sends the calls that `caller` makes to the stand-ins, in its own text or in a copy. */
+void redirect_calls(struct entry_plan *plan, struct editor *editor, const struct function *caller);
+/* ".func NAME(PARAMETERS)" for a kernel's stand-in. With a `prefix`, the parameters are numbered
+ * after it; otherwise they keep their names. */
+const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
+                            const char *prefix);
+/* The widest access, of 8 bytes at most, that copies the start of `remaining` aligned bytes. */
+uint32_t copy_width(uint64_t remaining, uint32_t alignment);
+
+/* ---- obstacles.c ---- */
+
+/* By function index, for each kernel that is called. */
+const struct call_obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy);
+/* The option concerns the whole module, so it serves every call or none. */
+struct call_obstacle first_clone_obstacle(struct entry_plan *plan);
+/* An `exit` that may run, or NULL. LLVM puts one that cannot after each trap and failure handler.
+ */
+const struct statement *find_exit(struct arena *arena, const struct function *kernel);
+
+/* ---- reject.c ---- */
+
+/* Reports each call and alias, with the remedies. True if a clone would serve. */
+bool reject_entry_calls(struct entry_plan *plan);
+
+/* ---- spaces.c ---- */
+
+const struct flow *plan_flow(struct entry_plan *plan);
+/* By function index: a called kernel that is it, or may call it; or NO_INDEX. The two functions
+ * below need this to have run. */
+const uint32_t *find_cloned_callers(struct entry_plan *plan);
+/* An access that may get an address which is not global, and has no other form. */
+struct call_obstacle find_global_only_access(const struct entry_plan *plan,
+                                             const struct function *function);
+/* Takes out of a function, or its copy, what holds only for the pointers of a launch. */
+void generalize_accesses(const struct entry_plan *plan, struct editor *editor,
+                         const struct function *function);
+
+/* ---- copy.c ---- */
+
+/* Inserts after the kernel a .func with its body. */
+void insert_clone(struct entry_plan *plan, const struct function *kernel);
+/* Inserts after the kernel a private twin with the portable layout, and returns its name. */
+const char *insert_portable_twin(struct entry_plan *plan, const struct function *kernel);
+void aliases_to_kernels(struct entry_plan *plan);
+/* Makes debug data follow the variables that the functions above moved. */
+void rename_hoisted_in_debug_data(struct entry_plan *plan);
+
+/* ---- launch.c ---- */
+
+/* Reports what forbids the launches, or else inserts a stub after each kernel that is called. */
+void insert_launch_stubs(struct entry_plan *plan);
+
+/* ---- launch_checks.c ---- */
+
+struct child_launch {
+    uint64_t grid[3], block[3], shared_bytes;
+};
+
+/* Reads the "child-" options, and reports those that no GPU, or no kernel called, can take. */
+struct child_launch child_geometry(const struct entry_plan *plan);
+void refuse_private_addresses(struct entry_plan *plan);
+
+#endif

@@ -1,0 +1,105 @@
+/* Keeps the callers of stubs clear of a fault of ptxas (docs/linking.md). It passes an argument in
+ * a uniform register, and in a function that can trap may overwrite that too soon. A function whose
+ * address is taken must follow the standard calling convention, which has no such arguments. */
+#include "analysis/groups.h"
+#include "passes/names/symbols.h"
+#include "passes/passes.h"
+
+#define FIRST_VERSION_WITH_FUNCTION_ADDRESSES 201
+#define FIRST_SM_WITH_FUNCTION_ADDRESSES 20
+/* By the convention a larger result goes through the stack, and ptxas can crash on such a call. */
+#define LARGEST_RESULT_IN_REGISTERS 48
+
+static bool sets_register_count(const struct body *body) {
+    for (uint32_t i = 0; i < body->statement_count; i++)
+        if (statement_is(&body->statements[i], OP_SETMAXNREG))
+            return true;
+    return false;
+}
+
+/* A register or a local variable at module level, or two results in one function, turn the
+ * convention off for the whole module. Around a call that follows it, ptxas drops setmaxnreg. */
+static bool suits_convention(const struct module *module) {
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->kind == SYMBOL_VARIABLE &&
+            (symbol->variable->space == SPACE_REG || symbol->variable->space == SPACE_LOCAL))
+            return false;
+    }
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        if (function->result_count > 1 || sets_register_count(&function->body))
+            return false;
+    }
+    return module->header.version >= FIRST_VERSION_WITH_FUNCTION_ADDRESSES &&
+           module->header.sm >= FIRST_SM_WITH_FUNCTION_ADDRESSES;
+}
+
+static bool can_take_own_address(const struct function *function) {
+    const struct symbol *symbols = function->body.symbols;
+    for (uint32_t i = 0; i < function->result_count + function->parameter_count; i++)
+        if (text_equal(symbols[i].name, function->name))
+            return false;
+    return !function->is_kernel &&
+           (!function->result_count || symbols[0].variable->size <= LARGEST_RESULT_IN_REGISTERS);
+}
+
+static bool is_stub(const struct function *function) {
+    return function->body.statement_count == 1 && statement_is(function->body.statements, OP_TRAP);
+}
+
+/* By function: whether a chain of direct calls leads from it to a stub. */
+static const bool *find_stub_callers(struct arena *arena, const struct groups *groups) {
+    const uint32_t outside = groups->module->function_count;
+    const struct adjacency callers = adjacency_build(arena, outside + 1, &groups->calls, true);
+    bool *reaches_stub = NEW_ARRAY(arena, bool, outside + 1);
+    reaches_stub[outside] = true; /* so that no chain goes on through code that we cannot see */
+    index_vector pending = {0};
+    for (uint32_t f = 0; f < outside; f++)
+        if (is_stub(groups->module->functions[f]))
+            VECTOR_PUSH(arena, &pending, f);
+    while (pending.count) {
+        const uint32_t callee = pending.items[--pending.count];
+        for (uint32_t i = callers.first[callee]; i < callers.first[callee + 1]; i++) {
+            if (reaches_stub[callers.nodes[i]])
+                continue;
+            reaches_stub[callers.nodes[i]] = true;
+            VECTOR_PUSH(arena, &pending, callers.nodes[i]);
+        }
+    }
+    return reaches_stub;
+}
+
+static bool takes_own_address(const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (operand_in_module(body, &body->operands[i]) == function->symbol &&
+            statement_is(operand_statement(body, &body->operands[i]), OP_MOV))
+            return true;
+    return false;
+}
+
+static void take_address(struct job *job, const struct function *function, struct editor *editor) {
+    const struct module *module = function->body.module;
+    const uint32_t bits = module->header.address_size;
+    const char *address = edit_fresh_name(editor, "%own_address");
+    edit_insert_at_top(editor, function, ".reg .b%u %s;\nmov.u%u %s, %.*s;", bits, address, bits,
+                       address, TEXT_ARGS(function->name));
+    pass_explain(job, module, module->top.symbols[function->symbol].span,
+                 "'%.*s' can reach a stub, and takes its own address so that ptxas calls it by "
+                 "the standard convention",
+                 TEXT_ARGS(function->name));
+}
+
+void pass_standard_calls(struct job *job, const struct module *module, struct editor *editor) {
+    if (!options_get(job->options, OPTION_STUB) || !suits_convention(module))
+        return;
+    const struct groups groups = groups_find(job->arena, module);
+    const bool *reaches_stub = find_stub_callers(job->arena, &groups);
+    for (uint32_t f = 0; f < module->function_count; f++) {
+        const struct function *function = module->functions[f];
+        if (reaches_stub[f] && groups.called[f] && function->parameter_count &&
+            can_take_own_address(function) && !takes_own_address(function))
+            take_address(job, function, editor);
+    }
+}

@@ -1,9 +1,0 @@
-/* `--format`: one canonical layout, which keeps every comment and the spelling of every token. */
-#ifndef PASSES_FORMAT_H
-#define PASSES_FORMAT_H
-
-#include "ir/module.h"
-
-struct text format_module(struct arena *arena, const struct module *module);
-
-#endif

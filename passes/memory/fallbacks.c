@@ -1,0 +1,67 @@
+/* Which instructions passes/memory/fallbacks.rules serves, and its use. */
+#include "passes/memory/accesses.h"
+#include "passes/rules/rules.h"
+
+#include <string.h>
+
+bool follows_fallback(const struct body *body, const struct statement *statement) {
+    static const char suffix[] = "_original";
+    if (statement == body->statements || statement[-1].kind != STATEMENT_LABEL)
+        return false;
+    const struct text label = body->symbols[statement[-1].symbol].name;
+    return label.size > strlen(suffix) &&
+           memcmp(label.data + label.size - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+static bool has_plain_addresses(const struct statement *statement) {
+    for (struct access access = {.statement = statement}; access_next(&access);)
+        if (access.address->kind != OPERAND_ADDRESS)
+            return false;
+    return statement->opcode->form_count > 0;
+}
+
+bool copy_has_fallback(const struct access *source) {
+    const struct statement *copy = source->statement;
+    const uint32_t count = copy->operand_count - opcode_has(copy->opcode, ".L2::cache_hint");
+    return statement_is(copy, OP_CP) && copy->opcode->spaces[0] == SPACE_SHARED &&
+           source->address == &copy->operands[1] && has_plain_addresses(copy) &&
+           operand_items(source->address)->kind == OPERAND_REGISTER && (count == 3 || count == 4);
+}
+
+bool atomic_has_fallback(const struct statement *statement) {
+    if (!statement_is(statement, OP_ATOM) && !statement_is(statement, OP_RED))
+        return false;
+    const struct operand *address = statement_address(statement);
+    return address && has_plain_addresses(statement) && statement->opcode->vector_length == 1 &&
+           type_size(statement->opcode->types[0]) <= 8 &&
+           !opcode_has(statement->opcode, ".async") &&
+           operand_items(address)->kind == OPERAND_REGISTER;
+}
+
+static struct text key_of(const struct statement *statement) {
+    return (struct text){(const char *)&statement->span, sizeof statement->span};
+}
+
+void fallbacks_add(struct arena *arena, struct table *chosen, const struct statement *statement) {
+    *table_slot(arena, chosen, key_of(statement)) = 0;
+}
+
+static bool is_chosen(const void *chosen, const struct function *function,
+                      const struct statement *statement) {
+    (void)function;
+    return table_get(chosen, key_of(statement)) != NO_INDEX;
+}
+
+void edit_fallbacks(struct job *job, const struct module *module, struct editor *editor,
+                    const struct table *chosen) {
+    struct rules *rules = chosen->count ? rules_new(job) : NULL;
+    if (!rules || !rules_read_builtin(rules, "passes/memory/fallbacks.rules"))
+        return;
+    const rule_match_vector matches = rules_apply(
+        rules, module, editor,
+        (struct rule_request){.picks = is_chosen, .context = chosen, .is_tentative = true});
+    for (uint32_t i = 0; i < matches.count; i++)
+        if (matches.items[i].rule == NO_INDEX)
+            report_error(job, place_in(module, matches.items[i].statement->span), "rule",
+                         "this may get an address that it cannot reach, and has no fallback");
+}

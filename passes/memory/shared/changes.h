@@ -1,0 +1,78 @@
+/* --shared. Each group of functions is analysed by itself, on any thread, and gives a list of
+ * changes. These are then made, or reported, in the order of the text. */
+#ifndef PASSES_MEMORY_SHARED_CHANGES_H
+#define PASSES_MEMORY_SHARED_CHANGES_H
+
+#include "analysis/flow.h"
+#include "passes/memory/accesses.h"
+#include "passes/passes.h"
+
+enum change_kind {
+    CHANGE_NONE,
+    /* Of an access. */
+    CHANGE_TO_GENERIC,
+    CHANGE_TO_SHARED,
+    CHANGE_TO_SHARED_WITH_CVTA, /* its register holds a generic address */
+    CHANGE_COPY_FALLBACK,
+    /* Of a mov or a cvta. */
+    CHANGE_TAKE_GENERIC,
+    CHANGE_TO_MOVE,
+    /* Only reported. */
+    CHANGE_REFUSED,
+    CHANGE_HANDED_OUT,
+    CHANGE_IN_DOUBT,
+};
+
+struct change {
+    enum change_kind kind;
+    const struct function *function;
+    const struct statement *statement;
+    const struct operand *operand; /* that may hold the array's address */
+    const char *refusal;
+    const struct trail *trail; /* how it came by that; NULL if nothing will show it */
+};
+
+typedef VECTOR(struct change) change_vector;
+
+/* ---- webs.c ---- */
+
+/* A value that depends on the array's address is computed either from its shared offset, as in
+ * native code, or from its generic address, which is right whatever the program does with it.
+ * Values that meet must agree, so the choice is made for each web of them. */
+struct webs {
+    uint32_t *parents; /* disjoint sets of nodes */
+    bool *is_generic;  /* by web */
+};
+
+struct webs webs_find(struct arena *arena, const struct graph *graph);
+/* These accept NO_INDEX, for an operand that is no register. */
+void webs_require_generic(struct webs *webs, uint32_t node);
+bool webs_is_generic(const struct webs *webs, uint32_t node);
+
+/* ---- decide.c ---- */
+
+struct decider {
+    struct arena *arena, *scratch; /* for the changes, and for all else */
+    struct known_forms *forms;
+    const struct flow *flow;
+    bool explains;
+    struct webs webs;
+    const struct function *function; /* the one being visited */
+    change_vector changes;
+};
+
+void decide_changes(struct decider *decider);
+void add_change(struct decider *decider, struct change change);
+
+/* ---- half_patched.c ---- */
+
+/* For a group whose arrays are all declared shared already: whether it uses one as global. */
+bool is_half_patched(struct decider *decider);
+
+/* ---- changes.c ---- */
+
+/* `groups` has `count` lists. Makes no edit if any change is a refusal. */
+void apply_changes(struct job *job, const struct module *module, struct editor *editor,
+                   const change_vector *groups, uint32_t count);
+
+#endif

@@ -1,0 +1,284 @@
+/* --shared and --shared-all: which variables move, and their declarations. */
+#include "analysis/slice.h"
+#include "base/parallel.h"
+#include "isa/limits.h"
+#include "passes/memory/shared/changes.h"
+#include "passes/memory/shared/overlap.h"
+#include "passes/names/symbols.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* The symbols that NAME or NAME=BYTES stands for. */
+static index_vector symbols_of_option(struct job *job, const struct module *module,
+                                      const struct option *option) {
+    struct text rest = text_of(option->text);
+    return symbols_called(job, module, OPTION_SHARED,
+                          text_copy(job->arena, text_split(&rest, '=')));
+}
+
+/* Why `bytes` cannot be the symbol's size; or NULL. Sets the first dimension that they make. */
+static const char *why_not_sized(const struct symbol *symbol, uint64_t bytes, uint64_t *dimension) {
+    if (symbol->kind != SYMBOL_VARIABLE || !variable_is_unsized(symbol->variable))
+        return symbol->kind == SYMBOL_VARIABLE && symbol->variable->size == bytes
+                   ? NULL
+                   : "it is not an unsized array";
+    const struct variable *variable = symbol->variable;
+    uint64_t element = (uint64_t)type_size(variable->type) * variable->vector_length;
+    for (uint32_t i = 1; i < variable->rank; i++)
+        element *= variable->dimensions[i];
+    *dimension = element ? bytes / element : 0;
+    return *dimension * element == bytes ? NULL : "that is no whole number of its elements";
+}
+
+/* Writes the size of NAME=BYTES into the brackets. pass_shared then sees an ordinary variable. */
+void pass_size_arrays(struct job *job, const struct module *module, struct editor *editor) {
+    const struct option_list options = options_all(job->options, OPTION_SHARED);
+    uint64_t *sizes = NEW_ARRAY(job->arena, uint64_t, module->top.symbol_count);
+    for (uint32_t i = 0; i < options.count; i++) {
+        const char *equals = strchr(options.items[i].text, '=');
+        uint64_t bytes = 0;
+        if (equals && (!text_to_u64(text_of(equals + 1), &bytes) || !bytes))
+            report_usage(job, NOWHERE, "--shared %s: BYTES must be a number above 0",
+                         options.items[i].text);
+        const index_vector found =
+            bytes ? symbols_of_option(job, module, &options.items[i]) : (index_vector){0};
+        for (uint32_t j = 0; j < found.count; j++)
+            sizes[found.items[j]] = bytes;
+    }
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        const uint64_t bytes = sizes[symbol->canonical];
+        uint64_t dimension = 0;
+        const char *why = bytes ? why_not_sized(symbol, bytes, &dimension) : NULL;
+        if (why) {
+            report_error(job, place_in(module, symbol->span), "shared",
+                         "cannot give '%.*s' %" PRIu64 " bytes: %s", TEXT_ARGS(symbol->name), bytes,
+                         why);
+        } else if (dimension) {
+            const uint32_t open = source_skip_trivia(module->source, symbol->span.end) + 1;
+            const char *close = strchr(module->source->text + open, ']');
+            edit_replace(editor, (struct span){open, (uint32_t)(close - module->source->text)},
+                         "%" PRIu64, dimension);
+        }
+    }
+}
+
+static const char *why_not_shared(const struct symbol *symbol) {
+    if (symbol->kind != SYMBOL_VARIABLE)
+        return "it is not a variable";
+    const struct variable *variable = symbol->variable;
+    if (variable->space == SPACE_SHARED)
+        return NULL;
+    if (variable->space != SPACE_GLOBAL)
+        return "it is not in '.global' memory";
+    if (type_class(variable->type) == CLASS_OPAQUE)
+        return "it is a texture, sampler or surface";
+    if (variable->managed)
+        return "it is managed memory, which the host shares";
+    if (!span_is_empty(variable->initializer))
+        return "it has an initializer, and shared memory cannot";
+    if (variable->size > DEFAULT_SHARED_BYTES)
+        return "static shared memory ends at 48 KiB; an unsized '.extern' array can have more";
+    return NULL;
+}
+
+static void track(struct job *job, const struct module *module, const struct symbol *symbol,
+                  bool *tracked) {
+    const char *why = why_not_shared(symbol);
+    if (why)
+        report_error(job, place_in(module, symbol->span), "shared", "cannot make '%.*s' shared: %s",
+                     TEXT_ARGS(symbol->name), why);
+    else
+        tracked[symbol->canonical] = true;
+}
+
+static void track_all(struct job *job, const struct module *module, bool *tracked) {
+    bool *addressed = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    const struct option_list addresses = options_all(job->options, OPTION_ADDRESS);
+    for (uint32_t i = 0; i < addresses.count; i++) {
+        const struct symbol *symbol = module_find(module, text_of(addresses.items[i].name));
+        if (symbol)
+            addressed[symbol->canonical] = true;
+    }
+    bool any = false;
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->canonical == i && !addressed[i] &&
+            symbol_is_unsized_extern(symbol, SPACE_GLOBAL)) {
+            track(job, module, symbol, tracked);
+            any = true;
+        }
+    }
+    if (!any)
+        report_remark(job, place_of_file(module->source), "shared",
+                      "--shared-all found no unsized '.extern .global' array to move");
+}
+
+static bool *find_tracked(struct job *job, const struct module *module) {
+    bool *tracked = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    const struct option_list names = options_all(job->options, OPTION_SHARED);
+    for (uint32_t i = 0; i < names.count; i++) {
+        const index_vector found = symbols_of_option(job, module, &names.items[i]);
+        for (uint32_t j = 0; j < found.count; j++)
+            track(job, module, &module->top.symbols[found.items[j]], tracked);
+    }
+    if (options_get(job->options, OPTION_SHARED_ALL))
+        track_all(job, module, tracked);
+    return tracked;
+}
+
+static void refuse_initializers(struct job *job, const struct body *body, const bool *tracked) {
+    for (uint32_t i = 0; i < body->reference_count; i++) {
+        const struct reference *reference = &body->references[i];
+        if (reference->kind != REFERENCE_INITIALIZER || reference->local ||
+            reference->symbol == NO_INDEX || !tracked[reference->symbol])
+            continue;
+        report_error(job, place_in(body->module, reference->span), "shared",
+                     "cannot move '%.*s' to shared memory: an initializer holds its address",
+                     TEXT_ARGS(module_text(body->module, reference->name)));
+        report_note(job, NOWHERE,
+                    "a shared address exists only in a launch; take it in the kernel");
+    }
+}
+
+static void tell_of_launch(struct job *job, const struct module *module,
+                           const struct symbol *symbol) {
+    const struct place file = place_of_file(module->source);
+    if (!variable_is_unsized(symbol->variable))
+        report_remark(job, file, "shared",
+                      "'%.*s' is now %" PRIu64 " bytes of static shared memory: each block has its "
+                      "own, which starts undefined and which the host cannot reach",
+                      TEXT_ARGS(symbol->name), symbol->variable->size);
+    else if (!options_get(job->options, OPTION_SHARED_BYTES))
+        report_remark(job, file, "shared",
+                      "a launch now needs dynamic shared bytes for '%.*s' (--shared-bytes, or "
+                      "sharedMemBytes of cuLaunchKernel)",
+                      TEXT_ARGS(symbol->name));
+}
+
+static bool has_new_size(struct job *job, const struct symbol *symbol) {
+    const struct option_list options = options_all(job->options, OPTION_SHARED);
+    for (uint32_t i = 0; i < options.count; i++) {
+        struct text rest = text_of(options.items[i].text);
+        const char *glob = text_copy(job->arena, text_split(&rest, '='));
+        if (rest.size && fnmatch(glob, text_copy(job->arena, symbol->name), 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void move_declarations(struct job *job, const struct module *module, struct editor *editor,
+                              const bool *tracked) {
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        const struct symbol *canonical = &module->top.symbols[symbol->canonical];
+        if (!tracked[symbol->canonical] || symbol->kind != SYMBOL_VARIABLE)
+            continue;
+        const bool needs_storage =
+            canonical->linkage == LINKAGE_EXTERN && has_new_size(job, symbol);
+        if (symbol->variable->space == SPACE_SHARED && !needs_storage)
+            continue;
+        pass_explain(job, module, symbol->span, "'%.*s' moves to shared memory",
+                     TEXT_ARGS(symbol->name));
+        if (variable_is_unsized(canonical->variable)) {
+            edit_qualify_symbol(editor, &module->top, symbol, LINKAGE_EXTERN, SPACE_SHARED);
+        } else if (symbol == canonical && symbol->linkage == LINKAGE_EXTERN) {
+            edit_qualify_symbol(editor, &module->top, symbol, LINKAGE_INTERNAL, SPACE_SHARED);
+        } else {
+            const enum linkage linkage =
+                symbol->linkage == LINKAGE_COMMON ? LINKAGE_WEAK : symbol->linkage;
+            edit_qualify_symbol(editor, &module->top, symbol, linkage, SPACE_SHARED);
+        }
+        if (symbol == canonical)
+            tell_of_launch(job, module, symbol);
+    }
+}
+
+/* The spaces, as bits, that the tracked variables which a body names are declared in. */
+static uint32_t spaces_named_in(const struct body *body, const bool *tracked) {
+    uint32_t spaces = 0;
+    for (uint32_t i = 0; i < body->module_use_count; i++) {
+        const struct operand *operand = &body->operands[body->module_uses[i]];
+        if (tracked[operand->value])
+            spaces |= 1U << body->module->top.symbols[operand->value].variable->space;
+    }
+    return spaces;
+}
+
+static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
+    const struct module *module = plan->groups.module;
+    const struct adjacency members = plan->groups.members;
+    uint32_t spaces = 0;
+    for (uint32_t i = members.first[group]; i < members.first[group + 1]; i++)
+        spaces |= spaces_named_in(&module->functions[members.nodes[i]]->body, plan->tracked);
+    return spaces;
+}
+
+/* A kernel without calls is a group by itself, of which decide_group may need only a slice. */
+static bool mark_slice(struct sifter *sifter, const struct function *function, bool *keeps) {
+    if (!function->is_kernel || function->body.call_count)
+        return false;
+    if (!sifter->state) {
+        const struct job *job = sifter->context;
+        struct job quiet = {.arena = sifter->arena, .options = job->options};
+        sifter->state = find_tracked(&quiet, sifter->module);
+    }
+    const uint32_t spaces = spaces_named_in(&function->body, sifter->state);
+    return !spaces || (spaces == 1U << SPACE_GLOBAL &&
+                       slice_mark(sifter->scratch, function, sifter->state, keeps));
+}
+
+struct sieve shared_sieve(struct job *job) {
+    return (struct sieve){.marks = mark_slice, .context = job};
+}
+
+struct group_work {
+    struct flow_plan plan;
+    bool explains;
+    change_vector *changes; /* by group */
+};
+
+static void decide_group(struct worker *worker, uint32_t group) {
+    const struct group_work *work = worker->shared;
+    const uint32_t spaces = spaces_named(&work->plan, group);
+    if (!spaces)
+        return;
+    arena_reset(worker->scratch);
+    if (!worker->state)
+        worker->state = known_forms_new(worker->arena);
+    struct decider decider = {.arena = worker->arena,
+                              .scratch = worker->scratch,
+                              .forms = worker->state,
+                              .flow = (spaces == 1U << SPACE_GLOBAL
+                                           ? flow_of_arrays
+                                           : flow_of_group)(worker->scratch, &work->plan, group),
+                              .explains = work->explains};
+    /* Code that already works on shared memory, ours from an earlier run included, stays as is. */
+    if ((spaces & 1U << SPACE_GLOBAL) || is_half_patched(&decider))
+        decide_changes(&decider);
+    work->changes[group] = decider.changes;
+}
+
+void pass_shared(struct job *job, const struct module *module, struct editor *editor) {
+    const bool *tracked = find_tracked(job, module);
+    refuse_initializers(job, &module->top, tracked);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        refuse_initializers(job, &module->functions[i]->body, tracked);
+
+    struct group_work work = {flow_plan(job->arena, module, tracked),
+                              options_get(job->options, OPTION_EXPLAIN) != NULL, NULL};
+    const uint32_t count = work.plan.groups.count;
+    work.changes = NEW_ARRAY(job->arena, change_vector, count);
+    parallel_for(job->arena, parallel_threads(job, module->source->size), count, decide_group,
+                 &work);
+    apply_changes(job, module, editor, work.changes, count);
+    if (job_failed(job))
+        return;
+    move_declarations(job, module, editor, tracked);
+    bool *dynamic = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    for (uint32_t i = 0; i < module->top.symbol_count; i++)
+        dynamic[i] = tracked[i] && variable_is_unsized(module->top.symbols[i].variable);
+    warn_of_overlap(job, &work.plan.groups, dynamic);
+}

@@ -1,0 +1,46 @@
+#include "passes/name_patterns.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define MOST_NEAREST 4
+
+bool is_glob(const char *wanted) {
+    return strpbrk(wanted, "*?[") != NULL;
+}
+
+bool name_matches(struct arena *arena, const char *wanted, struct text name) {
+    return is_glob(wanted) ? fnmatch(wanted, text_copy(arena, name), 0) == 0
+                           : text_is(name, wanted);
+}
+
+/* The longest word: `softmax` of `*softmax*` or of `ops::softmax<half>`. */
+static struct text longest_word(const char *wanted) {
+    struct text longest = {wanted, 0};
+    for (const char *at = wanted; *at && *at != '<' && *at != '(';) {
+        const size_t size = strcspn(at, "*?[]:<(");
+        longest = size >= longest.size ? (struct text){at, size} : longest;
+        at += size ? size : 1;
+    }
+    return longest;
+}
+
+struct nearest nearest_name(const char *wanted, text_vector names, const struct table *skipped) {
+    struct nearest nearest = {.wanted = longest_word(wanted)};
+    for (uint32_t i = 0; i < names.count; i++)
+        if (table_get(skipped, names.items[i]) == NO_INDEX)
+            nearest_offer(&nearest, names.items[i]);
+    return nearest;
+}
+
+void report_nearest_names(struct job *job, const char *wanted, text_vector names) {
+    struct table listed = {0};
+    while (listed.count < MOST_NEAREST && !job->muted) {
+        const struct nearest nearest = nearest_name(wanted, names, &listed);
+        if (!nearest.best.size)
+            return;
+        report_note(job, NOWHERE, "%s '%.*s'?", listed.count ? "or" : "did you mean",
+                    TEXT_ARGS(nearest.best));
+        *table_slot(job->arena, &listed, nearest.best) = 0;
+    }
+}

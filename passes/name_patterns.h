@@ -1,0 +1,16 @@
+/* Names and globs, as options give them. */
+#ifndef PASSES_NAME_PATTERNS_H
+#define PASSES_NAME_PATTERNS_H
+
+#include "base/job.h"
+#include "base/table.h"
+
+bool is_glob(const char *wanted);
+/* `wanted` is a name or a glob. */
+bool name_matches(struct arena *arena, const char *wanted, struct text name);
+/* The name that comes nearest, of those that are not in `skipped`. */
+struct nearest nearest_name(const char *wanted, text_vector names, const struct table *skipped);
+/* Adds the few names that come nearest as notes. A mangled name is near the plain one in it. */
+void report_nearest_names(struct job *job, const char *wanted, text_vector names);
+
+#endif

@@ -1,0 +1,165 @@
+#include "passes/names/symbols.h"
+
+#include "passes/name_patterns.h"
+#include "passes/passes.h"
+
+uint32_t symbol_in_module(const struct body *body, const struct symbol *symbol) {
+    const struct module *module = body->module;
+    if (body == &module->top)
+        return symbol->kind == SYMBOL_UNDECLARED ? NO_INDEX : symbol->canonical;
+    return symbol->kind == SYMBOL_FUNCTION ? table_get(&module->names, symbol->name) : NO_INDEX;
+}
+
+uint32_t operand_in_module(const struct body *body, const struct operand *operand) {
+    if (operand->kind == OPERAND_MODULE_SYMBOL)
+        return operand->value;
+    if (operand->kind == OPERAND_LOCAL_SYMBOL)
+        return symbol_in_module(body, &body->symbols[operand->value]);
+    return NO_INDEX;
+}
+
+uint32_t reference_in_module(const struct body *body, const struct reference *reference) {
+    if (reference->symbol == NO_INDEX)
+        return NO_INDEX;
+    return reference->local ? symbol_in_module(body, &body->symbols[reference->symbol])
+                            : reference->symbol;
+}
+
+static void visit_initializers(const struct body *body, uint32_t first, uint32_t count,
+                               use_visitor *visit, void *context) {
+    for (uint32_t i = first; i < first + count; i++) {
+        const struct reference *reference = &body->references[i];
+        uint32_t used = reference_in_module(body, reference);
+        if (reference->kind == REFERENCE_INITIALIZER && used != NO_INDEX)
+            visit(context, used, reference->name);
+    }
+}
+
+void symbol_visit_uses(const struct module *module, const struct symbol *symbol, use_visitor *visit,
+                       void *context) {
+    if (symbol->kind == SYMBOL_VARIABLE)
+        visit_initializers(&module->top, symbol->variable->first_reference,
+                           symbol->variable->reference_count, visit, context);
+    if (symbol->kind != SYMBOL_FUNCTION)
+        return;
+    const struct body *body = &symbol->function->body;
+    if (symbol->function->alias_of != NO_INDEX)
+        visit(context, symbol->function->alias_of, symbol->span);
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        uint32_t used = operand_in_module(body, &body->operands[i]);
+        if (used != NO_INDEX)
+            visit(context, used, operand_span(&body->operands[i]));
+    }
+    visit_initializers(body, 0, body->reference_count, visit, context);
+}
+
+bool symbol_is_inner_function(const struct body *body, const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION && symbol_in_module(body, symbol) == NO_INDEX;
+}
+
+bool symbol_is_undefined_function(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION && !symbol->function->is_defined &&
+           symbol->function->alias_of == NO_INDEX;
+}
+
+const char *linkage_word(enum linkage linkage) {
+    return linkage == LINKAGE_INTERNAL ? "internal" : linkage_name(linkage) + 1;
+}
+
+/* What a glob of that option can stand for. An exact name of anything else is the pass's to refuse.
+ */
+static bool suits_option(const struct symbol *symbol, enum option_id id) {
+    const struct function *function = symbol->kind == SYMBOL_FUNCTION ? symbol->function : NULL;
+    const struct variable *variable = symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+    if (variable && variable->from_range)
+        return id == OPTION_KEEP;
+    switch (id) {
+    case OPTION_LAUNCH_BOUNDS:
+    case OPTION_MAX_REGISTERS:
+    case OPTION_ONLY:
+        return function && function->is_defined && function->is_kernel;
+    case OPTION_IN:
+    case OPTION_ENTRY:
+        return function && function->is_defined;
+    case OPTION_LINKAGE:
+        return function ? !symbol_is_undefined_function(symbol)
+                        : variable && symbol->linkage != LINKAGE_EXTERN;
+    case OPTION_STUB:
+    case OPTION_KEEP:
+    case OPTION_RENAME:
+        return function || variable;
+    default:
+        return variable != NULL;
+    }
+}
+
+index_vector symbols_of_glob(struct arena *arena, const struct module *module, enum option_id id,
+                             const char *glob) {
+    index_vector found = {0};
+    struct arena *scratch = arena_child(arena);
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol->canonical == i && suits_option(symbol, id) &&
+            name_matches(scratch, glob, symbol->name))
+            VECTOR_PUSH(arena, &found, i);
+    }
+    arena_free(scratch);
+    return found;
+}
+
+index_vector symbols_called(struct job *job, const struct module *module, enum option_id id,
+                            const char *name) {
+    index_vector found = {0};
+    if (is_glob(name))
+        found = symbols_of_glob(job->arena, module, id, name);
+    if (found.count)
+        pass_tally_name(job, module, id, name, true);
+    const struct symbol *symbol = found.count ? NULL : pass_find_symbol(job, module, id, name);
+    if (symbol)
+        VECTOR_PUSH(job->arena, &found, symbol->canonical);
+    return found;
+}
+
+const struct option *option_for_symbol(struct job *job, const struct option *option,
+                                       const struct symbol *symbol) {
+    if (!option->name || !is_glob(option->name))
+        return option;
+    struct option *copy = arena_copy(job->arena, option, 1, sizeof *option);
+    copy->name = text_copy(job->arena, symbol->name);
+    return copy;
+}
+
+const struct option **symbols_named(struct job *job, const struct module *module,
+                                    enum option_id id) {
+    const struct option **chosen =
+        NEW_ARRAY(job->arena, const struct option *, module->top.symbol_count);
+    bool *is_exact = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    const struct option_list options = options_all(job->options, id);
+    for (uint32_t i = 0; i < options.count; i++) {
+        const struct option *option = &options.items[i];
+        const char *name = option->name ? option->name : option->text;
+        const index_vector found = symbols_called(job, module, id, name);
+        for (uint32_t j = 0; j < found.count; j++) {
+            const uint32_t index = found.items[j];
+            if (is_exact[index] && is_glob(name))
+                continue;
+            is_exact[index] = !is_glob(name);
+            chosen[index] = option_for_symbol(job, option, &module->top.symbols[index]);
+        }
+    }
+    return chosen;
+}
+
+const bool *functions_chosen(struct job *job, const struct module *module) {
+    if (!options_get(job->options, OPTION_IN))
+        return NULL;
+    const struct option **named = symbols_named(job, module, OPTION_IN);
+    for (uint32_t i = 0; i < module->top.symbol_count; i++)
+        if (named[i] && module->top.symbols[i].kind != SYMBOL_FUNCTION)
+            report_error(job, place_in(module, module->top.symbols[i].span), "name",
+                         "--in names '%s', which is not a function", named[i]->text);
+    bool *chosen = NEW_ARRAY(job->arena, bool, module->function_count);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        chosen[i] = named[module->top.symbols[module->functions[i]->symbol].canonical] != NULL;
+    return chosen;
+}

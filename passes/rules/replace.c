@@ -1,0 +1,101 @@
+/* --replace and --rules, with --in and --count. */
+#include "passes/rules/replace.h"
+
+#include "base/decode.h"
+#include "parser/parser.h"
+#include "passes/lower/lower.h"
+#include "passes/match_counts.h"
+#include "passes/names/symbols.h"
+#include "passes/passes.h"
+
+#include <string.h>
+
+/* Each takes a look at the whole module. */
+#define MOST_NEAR_MISSES 8
+
+/* In the order in which they were given, since the first rule that matches wins. */
+static bool read_rules(struct job *job, struct rules *rules) {
+    const struct option_list texts = options_all(job->options, OPTION_REPLACE);
+    const struct option_list files = options_all(job->options, OPTION_RULES);
+    for (uint32_t t = 0, f = 0; t < texts.count || f < files.count;) {
+        const bool is_text = f == files.count ||
+                             (t < texts.count && texts.items[t].position < files.items[f].position);
+        const struct source *source =
+            is_text ? source_new(job->arena, "--replace", text_of(texts.items[t++].text))
+                    : decode_file(job, job->arena, files.items[f++].text);
+        const uint32_t before = rules_count(rules);
+        if (!source || !rules_read(rules, source))
+            return false;
+        if (is_text && rules_count(rules) == before && !strchr(source->text, ';')) {
+            report_usage(job, NOWHERE, "--replace takes 'PATTERN => REPLACEMENT'");
+            return false;
+        }
+    }
+    if (texts.count + files.count && rules_count(rules) == 0 &&
+        !options_get(job->options, OPTION_IF_PRESENT))
+        report_error(job, NOWHERE, "rule", "there is no rule in what --rules and --replace give");
+    return !job_failed(job);
+}
+
+struct rules *replace_read_rules(struct job *job) {
+    struct rules *rules = rules_new(job);
+    if (options_get(job->options, OPTION_LOWER) && !rules_read_builtin(rules, LOWERING_RULES))
+        return NULL;
+    rules_set_aside(rules);
+    return read_rules(job, rules) ? rules : NULL;
+}
+
+static struct tally *tally_rule(struct job *job, uint32_t rule, uint32_t count) {
+    job->rule_matches += count;
+    return tally_add(job, text_format(job->arena, "rule %u", rule), count);
+}
+
+void replace_count_match(struct job *job, uint32_t rule) {
+    tally_rule(job, rule, 1);
+}
+
+static void tally_rules(struct job *job, const struct module *module, struct rules *rules,
+                        struct rule_request request) {
+    for (uint32_t i = 0, misses = 0; i < rules_count(rules); i++) {
+        struct tally *tally = tally_rule(job, i, request.counts[i]);
+        if (!tally)
+            continue;
+        tally->place = rules_place(rules, i);
+        tally->code = "rule";
+        tally->message = "this rule matches nothing";
+        module = module_in_full(job, module);
+        const struct near_miss miss = misses++ < MOST_NEAR_MISSES
+                                          ? rules_nearest_miss(rules, i, module, request)
+                                          : (struct near_miss){0};
+        if (miss.statement)
+            tally_offer_place(job, tally, miss.score, place_in(module, miss.statement->span),
+                              text_format(job->arena, "this comes nearest, but %s", miss.reason));
+    }
+}
+
+/* A rule file may be a pipe, so it is read only once. */
+static struct rules *own_rules(struct job *job) {
+    if (!job->rules && !job_failed(job))
+        job->rules = replace_read_rules(job);
+    return job->rules;
+}
+
+struct sieve replace_sieve(struct job *job) {
+    return own_rules(job) ? rules_sieve(job->rules) : NO_SIEVE;
+}
+
+void pass_replace(struct job *job, const struct module *module, struct editor *editor) {
+    struct rules *rules = own_rules(job);
+    job->rules = NULL;
+    if (!rules)
+        return;
+    const struct rule_request request = {
+        .functions = functions_chosen(job, module),
+        .counts = NEW_ARRAY(job->arena, uint32_t, rules_count(rules)),
+        .keeps_to_header = !options_get(job->options, OPTION_TARGET) &&
+                           !options_get(job->options, OPTION_LOWER) &&
+                           !options_get(job->options, OPTION_PTX_VERSION)};
+    rules_apply(rules, module, editor, request);
+    if (!job_failed(job))
+        tally_rules(job, module, rules, request);
+}
