@@ -121,7 +121,7 @@ static const struct scenario {
     {ptxfix_rewrite, CASE("pointer/loads"), "pointer=slots+8=0x1000", PTXFIX_OK, false},
     {ptxfix_rewrite, CASE("link/debug-data"), "link=" CASE("link/parts/debug"), PTXFIX_OK, false},
     {ptxfix_rewrite, CASE("link/builtin-prototypes"), "builtins", PTXFIX_OK, false},
-    {ptxfix_rewrite, CASE("mend/initializer-cycles"), "repair", PTXFIX_OK, false},
+    {ptxfix_rewrite, CASE("repair-option/initializer-cycles"), "repair", PTXFIX_OK, false},
     {ptxfix_rewrite, CASE("repairs/fix-names"), "fix-names", PTXFIX_OK, false},
     {ptxfix_rewrite, CASE("repairs/rename"), "rename=one=two rename=two=one", PTXFIX_OK, false},
     {ptxfix_rewrite, CASE("repairs/strip-debug"), "strip-debug for-cuda=12.4", PTXFIX_OK, false},
