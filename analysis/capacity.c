@@ -49,7 +49,7 @@ static void add_named(struct arena *scratch, struct usage_count *count, const st
     }
 }
 
-void judge_const_data(struct job *job, const struct module *module) {
+void validate_const_data(struct job *job, const struct module *module) {
     struct usage usage = {0};
     add_declared(&usage, &module->top, SPACE_CONST);
     for (uint32_t i = 0; i < module->function_count; i++)
@@ -93,8 +93,8 @@ static uint64_t most_shared_bytes(const struct module *module) {
 }
 
 /* Many kernels may share one long chain of calls, so the search has a budget. */
-void judge_static_shared(struct job *job, const struct groups *groups, struct target target,
-                         uint64_t *totals) {
+void validate_static_shared(struct job *job, const struct groups *groups, struct target target,
+                            uint64_t *totals) {
     const struct module *module = groups->module;
     const uint32_t limit = max_static_shared_bytes(target);
     if (!totals && most_shared_bytes(module) <= limit)

@@ -28,8 +28,8 @@ static const char *too_new(struct arena *arena, const char *subject, uint32_t ne
                        VERSION_ARGS(version));
 }
 
-static void judge_feature(struct arena *arena, const struct feature *feature,
-                          struct header_choice header, header_fault_vector *faults) {
+static void validate_feature(struct arena *arena, const struct feature *feature,
+                             struct header_choice header, header_fault_vector *faults) {
     struct requirement needs = feature->needs;
     uint32_t version = requirement_version(&needs, header.target);
     struct header_fault fault = {.span = feature->span, .feature = feature};
@@ -79,7 +79,7 @@ header_fault_vector header_faults(struct arena *arena, const struct module *modu
         VECTOR_PUSH(arena, &faults, fault);
     }
     for (uint32_t i = 0; i < features.count; i++)
-        judge_feature(arena, &features.items[i], header, &faults);
+        validate_feature(arena, &features.items[i], header, &faults);
     return faults;
 }
 

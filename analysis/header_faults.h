@@ -1,4 +1,4 @@
-/* What is wrong with a header for a given module: the pass and the check judge alike. */
+/* What is wrong with a header for a given module: the pass and the check validate alike. */
 #ifndef ANALYSIS_HEADER_FAULTS_H
 #define ANALYSIS_HEADER_FAULTS_H
 

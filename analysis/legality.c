@@ -8,10 +8,10 @@ static bool has_count(const struct form *form, const struct statement *statement
 
 const struct form *instruction_form(const struct function *function,
                                     const struct statement *statement) {
-    struct operand_judge judge = {.function = function, .statement = statement};
+    struct operand_check check = {.function = function, .statement = statement};
     for (uint32_t i = 0; i < statement->opcode->form_count; i++) {
         const struct form *form = &statement->opcode->forms[i];
-        if (has_count(form, statement) && first_misfit(&judge, form) == NO_INDEX)
+        if (has_count(form, statement) && first_misfit(&check, form) == NO_INDEX)
             return form;
     }
     return NULL;
@@ -140,37 +140,37 @@ static const char *describe_operand(struct arena *arena, const struct body *body
                        variable->vector_length > 1 ? "vector" : "register");
 }
 
-static void report_misfit(struct job *job, const struct operand_judge *judge) {
-    const struct body *body = &judge->function->body;
-    const struct text opcode = judge->statement->opcode->spelling;
-    const struct span span = judge->operand ? operand_span(judge->operand) : judge->statement->span;
-    if (judge->problem || !judge->operand || !judge->role)
+static void report_misfit(struct job *job, const struct operand_check *check) {
+    const struct body *body = &check->function->body;
+    const struct text opcode = check->statement->opcode->spelling;
+    const struct span span = check->operand ? operand_span(check->operand) : check->statement->span;
+    if (check->problem || !check->operand || !check->role)
         report_error(job, place_in(body->module, span), "operand", "in '%.*s': %s",
-                     TEXT_ARGS(opcode), judge->problem);
+                     TEXT_ARGS(opcode), check->problem);
     else
         report_error(job, place_in(body->module, span), "operand",
                      "'%.*s' needs %s here, but this is %s", TEXT_ARGS(opcode),
-                     describe_role(job->arena, judge->role),
-                     describe_operand(job->arena, body, judge->operand));
+                     describe_role(job->arena, check->role),
+                     describe_operand(job->arena, body, check->operand));
 }
 
 static void report_operands(struct job *job, const struct function *function,
                             const struct statement *statement) {
     const struct opcode *opcode = statement->opcode;
-    struct operand_judge nearest = {0};
+    struct operand_check nearest = {0};
     uint32_t furthest = 0;
     for (uint32_t i = 0; i < opcode->form_count; i++) {
-        struct operand_judge judge = {.function = function, .statement = statement};
+        struct operand_check check = {.function = function, .statement = statement};
         if (!has_count(&opcode->forms[i], statement))
             continue;
         /* At one operand, the nearer form has the right brackets, or wants the vector it is. */
-        uint32_t reach = 3 * first_misfit(&judge, &opcode->forms[i]) + 1;
-        reach += !judge.role || judge.role->kind != ROLE_TUPLE;
-        reach += judge.role && judge.operand && (judge.role->flags & ROLE_PIECES) &&
-                 judge.operand->kind == OPERAND_VECTOR;
+        uint32_t reach = 3 * first_misfit(&check, &opcode->forms[i]) + 1;
+        reach += !check.role || check.role->kind != ROLE_TUPLE;
+        reach += check.role && check.operand && (check.role->flags & ROLE_PIECES) &&
+                 check.operand->kind == OPERAND_VECTOR;
         if (reach > furthest) {
             furthest = reach;
-            nearest = judge;
+            nearest = check;
         }
     }
     if (furthest) {

@@ -8,8 +8,8 @@ struct shape {
 
 static const struct role PREDICATE = {.type = TYPE_PRED, .registers = 1U << TYPE_PRED};
 
-static bool refuse(struct operand_judge *judge, const char *problem) {
-    judge->problem = problem;
+static bool refuse(struct operand_check *check, const char *problem) {
+    check->problem = problem;
     return false;
 }
 
@@ -47,35 +47,35 @@ static bool holds_type(const struct role *role, enum type type) {
     return type == TYPE_NONE || (role->registers >> type & 1);
 }
 
-static bool fits_suffix(struct operand_judge *judge, const struct role *role,
+static bool fits_suffix(struct operand_check *check, const struct role *role,
                         const struct operand *operand) {
-    const struct body *body = &judge->function->body;
+    const struct body *body = &check->function->body;
     const struct text suffix = operand_suffix(body, operand);
     struct operand whole = *operand;
     whole.flags &= (uint32_t)~OPERAND_SUFFIX & 15;
     if (shape_of(body, &whole).length > 1 || is_undeclared(body, operand))
         return modifier_is_in(suffix, SET_COMPONENT) || is_undeclared(body, operand) ||
-               refuse(judge, "a vector has only .x, .y, .z and .w");
+               refuse(check, "a vector has only .x, .y, .z and .w");
     return role_allows_selector(role, suffix) ||
-           refuse(judge, role->selectors.size ? "this operand takes no such selector"
+           refuse(check, role->selectors.size ? "this operand takes no such selector"
                                               : "this is no vector, so it has no components");
 }
 
-static bool fits_signs(struct operand_judge *judge, const struct role *role,
+static bool fits_signs(struct operand_check *check, const struct role *role,
                        const struct operand *operand) {
     if ((operand->flags & OPERAND_NOT) && (role->type != TYPE_PRED || (role->flags & ROLE_OUT)))
-        return refuse(judge, "only a predicate that is read can have a '!'");
+        return refuse(check, "only a predicate that is read can have a '!'");
     if ((operand->flags & OPERAND_MINUS) && !(role->flags & ROLE_MINUS))
-        return refuse(judge, "a register cannot have a '-' here; use 'neg'");
-    return !(operand->flags & OPERAND_SUFFIX) || fits_suffix(judge, role, operand);
+        return refuse(check, "a register cannot have a '-' here; use 'neg'");
+    return !(operand->flags & OPERAND_SUFFIX) || fits_suffix(check, role, operand);
 }
 
 /* Only a register is written as !p, -r or v.x. */
-static bool is_bare_if_name(struct operand_judge *judge, const struct operand *operand) {
-    const struct body *body = &judge->function->body;
+static bool is_bare_if_name(struct operand_check *check, const struct operand *operand) {
+    const struct body *body = &check->function->body;
     return !operand->flags || !operand_symbol(body, operand) || is_register(body, operand) ||
            is_undeclared(body, operand) ||
-           refuse(judge, "only a register takes a sign or a component");
+           refuse(check, "only a register takes a sign or a component");
 }
 
 static bool fits_constant(const struct body *body, const struct role *role,
@@ -93,10 +93,10 @@ static bool fits_constant(const struct body *body, const struct role *role,
 }
 
 /* A variable or a function, which stands for its address. */
-static bool fits_name(struct operand_judge *judge, const struct role *role,
+static bool fits_name(struct operand_check *check, const struct role *role,
                       const struct operand *operand) {
-    const struct symbol *symbol = operand_symbol(&judge->function->body, operand);
-    const struct opcode *opcode = judge->statement->opcode;
+    const struct symbol *symbol = operand_symbol(&check->function->body, operand);
+    const struct opcode *opcode = check->statement->opcode;
     if (!symbol || symbol->kind == SYMBOL_UNDECLARED)
         return symbol != NULL;
     /* To ptxas a function has the opcode's type: a predicate in and.pred, but not in selp. */
@@ -107,7 +107,7 @@ static bool fits_name(struct operand_judge *judge, const struct role *role,
         return false;
     const enum space window = opcode->spaces[0] ? opcode->spaces[0] : SPACE_SHARED;
     return !(role->flags & ROLE_WINDOW) || symbol->variable->space == window ||
-           refuse(judge, "this variable is in another state space");
+           refuse(check, "this variable is in another state space");
 }
 
 static bool fits_special(const struct role *role, const struct operand *operand,
@@ -120,14 +120,14 @@ static bool fits_special(const struct role *role, const struct operand *operand,
 }
 
 /* Anything but braces. A register may hold `length` values. */
-static bool fits_single(struct operand_judge *judge, const struct role *role,
+static bool fits_single(struct operand_check *check, const struct role *role,
                         const struct operand *operand, uint32_t length) {
-    const struct body *body = &judge->function->body;
+    const struct body *body = &check->function->body;
     if (operand->kind == OPERAND_SINK)
         return (role->flags & ROLE_SINKS) && !role->lengths[0];
     if (is_register(body, operand) || operand->kind == OPERAND_SPECIAL) {
         const struct shape shape = shape_of(body, operand);
-        if (operand->flags && !fits_signs(judge, role, operand))
+        if (operand->flags && !fits_signs(check, role, operand))
             return false;
         return shape.type == TYPE_NONE ||
                (shape.length == length &&
@@ -141,12 +141,12 @@ static bool fits_single(struct operand_judge *judge, const struct role *role,
     /* name+4 is a constant to ptxas, and it lets register+4 through unseen. */
     if (operand->kind == OPERAND_SUM)
         return is_register(body, operand_items(operand)) ||
-               fits_name(judge, role, operand_items(operand));
+               fits_name(check, role, operand_items(operand));
     if (operand->kind == OPERAND_ELEMENT)
-        return (role->flags & ROLE_NAME) && fits_name(judge, role, operand_items(operand));
+        return (role->flags & ROLE_NAME) && fits_name(check, role, operand_items(operand));
     const struct symbol *symbol = operand_symbol(body, operand);
     return ((role->flags & ROLE_NAME) || (symbol && symbol->kind != SYMBOL_VARIABLE)) &&
-           fits_name(judge, role, operand);
+           fits_name(check, role, operand);
 }
 
 /* What the items of a vector are, taken together. */
@@ -156,24 +156,24 @@ struct items {
     enum type float_type;
 };
 
-static bool add_item(struct operand_judge *judge, const struct role *role,
+static bool add_item(struct operand_check *check, const struct role *role,
                      const struct operand *item, struct items *items) {
-    const struct body *body = &judge->function->body;
+    const struct body *body = &check->function->body;
     if (item->kind == OPERAND_SINK)
-        return (role->flags & ROLE_SINKS) || refuse(judge, "'_' cannot stand here");
+        return (role->flags & ROLE_SINKS) || refuse(check, "'_' cannot stand here");
     items->has_value = true;
     if (operand_is_constant(item)) {
         *(item->kind == OPERAND_INTEGER ? &items->has_integer : &items->has_float) = true;
-        return !(role->flags & ROLE_OUT) || refuse(judge, "a constant cannot be written to");
+        return !(role->flags & ROLE_OUT) || refuse(check, "a constant cannot be written to");
     }
     const struct shape shape = shape_of(body, item);
     if (operand_is_compound(item) || shape.length != 1 ||
         (item->flags & (OPERAND_NOT | OPERAND_MINUS)))
-        return refuse(judge, "a vector holds plain registers and constants");
+        return refuse(check, "a vector holds plain registers and constants");
     if (shape.type == TYPE_NONE)
         return true;
     if (items->bits && items->bits != type_bits(shape.type))
-        return refuse(judge, "the registers of a vector must have one size");
+        return refuse(check, "the registers of a vector must have one size");
     items->bits = type_bits(shape.type);
     const enum type_class class = type_class(shape.type);
     *(class == CLASS_BITS    ? &items->has_bits
@@ -184,19 +184,19 @@ static bool add_item(struct operand_judge *judge, const struct role *role,
     return true;
 }
 
-static bool fits_braces(struct operand_judge *judge, const struct role *role,
+static bool fits_braces(struct operand_check *check, const struct role *role,
                         const struct operand *vector) {
     const uint32_t count = operand_count(vector);
     if (!(role->flags & ROLE_PIECES) && !role_allows_length(role, count))
         return false;
     struct items items = {0};
     for (uint32_t i = 0; i < count; i++)
-        if (!add_item(judge, role, &operand_items(vector)[i], &items))
+        if (!add_item(check, role, &operand_items(vector)[i], &items))
             return false;
     if (!items.has_value)
-        return refuse(judge, "a vector cannot be all '_'");
+        return refuse(check, "a vector cannot be all '_'");
     if (items.has_integer && items.has_float && !items.has_bits)
-        return refuse(judge, "a vector cannot mix integers and floats");
+        return refuse(check, "a vector cannot mix integers and floats");
     if (role->flags & ROLE_PIECES)
         return (count == 1 || count == 2 || count == 4) &&
                (!items.bits || items.bits * count == type_bits(role->type));
@@ -209,79 +209,79 @@ static bool fits_braces(struct operand_judge *judge, const struct role *role,
                                                                 : type_of(CLASS_BITS, items.bits));
 }
 
-static bool fits_value(struct operand_judge *judge, const struct role *role,
+static bool fits_value(struct operand_check *check, const struct role *role,
                        const struct operand *operand) {
     if (operand->kind == OPERAND_PAIR) {
         const struct operand *items = operand_items(operand);
         struct role first = *role, second = PREDICATE;
         first.flags &= ~(uint32_t)ROLE_PAIRED;
         second.flags = role->flags & (ROLE_OUT | ROLE_SINKS);
-        return (role->flags & ROLE_PAIR) && fits_value(judge, &first, &items[0]) &&
-               fits_single(judge, &second, &items[1], 1);
+        return (role->flags & ROLE_PAIR) && fits_value(check, &first, &items[0]) &&
+               fits_single(check, &second, &items[1], 1);
     }
     if (role->flags & ROLE_PAIRED)
         return false;
     if (operand->kind == OPERAND_VECTOR)
-        return fits_braces(judge, role, operand);
-    const struct shape shape = shape_of(&judge->function->body, operand);
+        return fits_braces(check, role, operand);
+    const struct shape shape = shape_of(&check->function->body, operand);
     if (role->flags & ROLE_PIECES)
         return shape.length > 1 && shape.length * type_bits(shape.type) == type_bits(role->type);
     if (role->lengths[0] == 1 && shape.length == 1 && !(role->flags & ROLE_BARE))
-        return is_undeclared(&judge->function->body, operand) ||
-               refuse(judge, "this is a vector of one item, so it needs braces");
-    return fits_single(judge, role, operand,
+        return is_undeclared(&check->function->body, operand) ||
+               refuse(check, "this is a vector of one item, so it needs braces");
+    return fits_single(check, role, operand,
                        role_allows_length(role, shape.length) ? shape.length
                        : role->lengths[0]                     ? role->lengths[0]
                                                               : 1);
 }
 
-static bool fits_variable(struct operand_judge *judge, const struct role *role,
+static bool fits_variable(struct operand_check *check, const struct role *role,
                           const struct operand *base) {
-    const struct function *function = judge->function;
+    const struct function *function = check->function;
     const enum space space = variable_named(&function->body, base)->space;
     const bool is_generic = space == SPACE_GLOBAL || space == SPACE_SHARED || space == SPACE_LOCAL;
     if (role->space == SPACE_GENERIC ? !is_generic : space != role->space)
-        return refuse(judge, "this variable is in another state space");
+        return refuse(check, "this variable is in another state space");
     if (base->kind != OPERAND_LOCAL_SYMBOL ||
         base->value >= function->result_count + function->parameter_count)
         return true;
-    const bool stores = judge->statement->opcode->effects & EFFECT_STORES;
+    const bool stores = check->statement->opcode->effects & EFFECT_STORES;
     return stores == (base->value < function->result_count) ||
-           refuse(judge, stores ? "a parameter cannot be written to" : "a result cannot be read");
+           refuse(check, stores ? "a parameter cannot be written to" : "a result cannot be read");
 }
 
-static bool fits_address(struct operand_judge *judge, const struct role *role,
+static bool fits_address(struct operand_check *check, const struct role *role,
                          const struct operand *operand) {
-    const struct body *body = &judge->function->body;
+    const struct body *body = &check->function->body;
     if (operand->kind != OPERAND_ADDRESS && operand->kind != OPERAND_ELEMENT)
         return false;
     const struct operand *base = operand_items(operand);
-    if (!is_bare_if_name(judge, base))
+    if (!is_bare_if_name(check, base))
         return false;
     if ((role->flags & ROLE_TENSOR_MEMORY) && !is_undeclared(body, base) &&
         (!is_register(body, base) || type_bits(shape_of(body, base).type) != 32))
-        return refuse(judge, "an address in tensor memory is held in a 32-bit register");
+        return refuse(check, "an address in tensor memory is held in a 32-bit register");
     if (operand_is_constant(base))
         return role->space == SPACE_LOCAL ||
-               refuse(judge, "only .local memory takes a constant address");
+               refuse(check, "only .local memory takes a constant address");
     if (!is_register(body, base) && base->kind != OPERAND_SPECIAL)
-        return variable_named(body, base) ? fits_variable(judge, role, base)
+        return variable_named(body, base) ? fits_variable(check, role, base)
                                           : is_undeclared(body, base);
-    if (role->space == SPACE_PARAM && opcode_has(judge->statement->opcode, ".param::func"))
-        return refuse(judge, "'.param::func' takes a parameter's name, not a register");
+    if (role->space == SPACE_PARAM && opcode_has(check->statement->opcode, ".param::func"))
+        return refuse(check, "'.param::func' takes a parameter's name, not a register");
     const struct shape shape = shape_of(body, base);
     return (shape.length == 1 && type_class(shape.type) <= CLASS_SIGNED &&
             type_bits(shape.type) <= 64) ||
-           refuse(judge, "an address is held in an integer register");
+           refuse(check, "an address is held in an integer register");
 }
 
-static bool fits_handle(struct operand_judge *judge, const struct role *role,
+static bool fits_handle(struct operand_check *check, const struct role *role,
                         const struct operand *operand) {
-    const struct body *body = &judge->function->body;
+    const struct body *body = &check->function->body;
     const struct header *header = &body->module->header;
     const struct shape shape = shape_of(body, operand_location(body, operand).base);
     if (role->flags & (header->has_samplers ? ROLE_UNIFIED : ROLE_INDEPENDENT))
-        return refuse(judge, header->has_samplers
+        return refuse(check, header->has_samplers
                                  ? "under texmode_independent, this needs a sampler"
                                  : "this takes a sampler only under texmode_independent");
     if (is_register(body, operand))
@@ -303,39 +303,39 @@ static enum statement_kind labelled_kind(const struct body *body, const struct o
                : STATEMENT_OTHER;
 }
 
-static bool fits_role(struct operand_judge *judge, const struct role *role,
+static bool fits_role(struct operand_check *check, const struct role *role,
                       const struct operand *operand);
 
-static bool fits_tuple(struct operand_judge *judge, const struct role *role,
+static bool fits_tuple(struct operand_check *check, const struct role *role,
                        const struct operand *operand) {
     if (operand->kind == OPERAND_ADDRESS && role->item_count == 1)
-        return fits_role(judge, role->items, operand_items(operand));
+        return fits_role(check, role->items, operand_items(operand));
     if (operand->kind != OPERAND_TUPLE || operand_count(operand) != role->item_count)
         return false;
     for (uint32_t i = 0; i < role->item_count; i++)
-        if (!fits_role(judge, &role->items[i], &operand_items(operand)[i]))
+        if (!fits_role(check, &role->items[i], &operand_items(operand)[i]))
             return false;
     return true;
 }
 
-static bool fits_role(struct operand_judge *judge, const struct role *role,
+static bool fits_role(struct operand_check *check, const struct role *role,
                       const struct operand *operand) {
-    const struct body *body = &judge->function->body;
-    judge->operand = operand;
-    judge->role = role;
-    if (!is_bare_if_name(judge, operand))
+    const struct body *body = &check->function->body;
+    check->operand = operand;
+    check->role = role;
+    if (!is_bare_if_name(check, operand))
         return false;
     switch (role->kind) {
     case ROLE_VALUE:
-        return fits_value(judge, role, operand);
+        return fits_value(check, role, operand);
     case ROLE_CONSTANT:
         return operand->kind == OPERAND_INTEGER && fits_constant(body, role, operand);
     case ROLE_ADDRESS:
-        return fits_address(judge, role, operand);
+        return fits_address(check, role, operand);
     case ROLE_TUPLE:
-        return fits_tuple(judge, role, operand);
+        return fits_tuple(check, role, operand);
     case ROLE_HANDLE:
-        return fits_handle(judge, role, operand);
+        return fits_handle(check, role, operand);
     case ROLE_LABEL:
         return is_undeclared(body, operand) ||
                labelled_kind(body, operand) ==
@@ -345,78 +345,78 @@ static bool fits_role(struct operand_judge *judge, const struct role *role,
     }
 }
 
-static bool fits_argument(struct operand_judge *judge, const struct operand *argument,
+static bool fits_argument(struct operand_check *check, const struct operand *argument,
                           const struct variable *formal) {
-    const struct body *body = &judge->function->body;
+    const struct body *body = &check->function->body;
     const struct variable *actual = variable_named(body, argument);
     const enum type type = shape_of(body, argument).type;
-    judge->operand = argument;
+    check->operand = argument;
     if (argument->flags & (OPERAND_NOT | OPERAND_MINUS))
-        return refuse(judge, "an argument takes no sign");
+        return refuse(check, "an argument takes no sign");
     if (operand_is_constant(argument) && formal->rank && !variable_is_unsized(formal))
-        return refuse(judge, "the function declares this as an array");
+        return refuse(check, "the function declares this as an array");
     if (argument->kind == OPERAND_INTEGER && type_class(formal->type) == CLASS_FLOAT)
-        return refuse(judge, "the function declares this as a float");
+        return refuse(check, "the function declares this as a float");
     if (!actual || !type || !formal->type || variable_is_unsized(formal) ||
         (argument->flags & OPERAND_SUFFIX))
         return true;
     if (actual->space != SPACE_REG && actual->space != SPACE_PARAM)
-        return refuse(judge, "an argument is a register, a constant or a .param variable");
+        return refuse(check, "an argument is a register, a constant or a .param variable");
     if (actual->size != formal->size)
-        return refuse(judge, "the function declares this with another size");
+        return refuse(check, "the function declares this with another size");
     if (!actual->rank != !formal->rank)
-        return refuse(judge, formal->rank ? "the function declares this as an array"
+        return refuse(check, formal->rank ? "the function declares this as an array"
                                           : "the function does not declare this as an array");
     if (formal->rank)
         return variable_alignment(actual) == variable_alignment(formal) ||
-               refuse(judge, "the function declares this with another alignment");
+               refuse(check, "the function declares this with another alignment");
     return actual->vector_length != formal->vector_length || formal->type > TYPE_PRED ||
            (type_registers(formal->type, false) >> type & 1) ||
-           refuse(judge, "the function declares this with another type");
+           refuse(check, "the function declares this with another type");
 }
 
-static bool fits_signature(struct operand_judge *judge, const struct call *call,
+static bool fits_signature(struct operand_check *check, const struct call *call,
                            const struct function *callee) {
     const struct symbol *parameters = function_parameters(callee);
     const uint32_t count = callee->parameter_count;
     const bool omits_rest =
         call->argument_count + 1 == count && variable_is_unsized(parameters[count - 1].variable);
     if (call->result_count != callee->result_count)
-        return refuse(judge, "the function declares another number of results");
+        return refuse(check, "the function declares another number of results");
     if (call->argument_count != count && !omits_rest)
-        return refuse(judge, "the function declares another number of parameters");
+        return refuse(check, "the function declares another number of parameters");
     for (uint32_t i = 0; i < call->result_count; i++)
-        if (!fits_argument(judge, &call->results[i], callee->body.symbols[i].variable))
+        if (!fits_argument(check, &call->results[i], callee->body.symbols[i].variable))
             return false;
     for (uint32_t i = 0; i < call->argument_count; i++)
-        if (!fits_argument(judge, &call->arguments[i], parameters[i].variable))
+        if (!fits_argument(check, &call->arguments[i], parameters[i].variable))
             return false;
     return true;
 }
 
-static bool fits_call(struct operand_judge *judge) {
-    const struct body *body = &judge->function->body;
-    const struct statement *statement = judge->statement;
+static bool fits_call(struct operand_check *check) {
+    const struct body *body = &check->function->body;
+    const struct statement *statement = check->statement;
     const struct call call = statement_call(body, statement);
-    judge->operand = call.target;
+    check->operand = call.target;
     const struct operand *end = statement->operands + statement->operand_count;
     if (!call.target || (call.table && (call.table + 1 != end || call.table->flags)))
-        return refuse(judge, "a call is written 'call (results), function, (arguments)'");
+        return refuse(check, "a call is written 'call (results), function, (arguments)'");
     if (is_undeclared(body, call.target) || (call.table && is_undeclared(body, call.table)))
         return true;
     /* A call to a kernel is a fault of its own. */
     if (call.callee && !call.table)
-        return call.callee->is_kernel || fits_signature(judge, &call, call.callee);
+        return call.callee->is_kernel || fits_signature(check, &call, call.callee);
     const struct symbol *table = call.table ? operand_symbol(body, call.table) : NULL;
     if (!table || !is_register(body, call.target) ||
         labelled_kind(body, call.table) == STATEMENT_LABEL)
-        return refuse(judge, "a call names a function, or a register and then its prototype");
+        return refuse(check, "a call names a function, or a register and then its prototype");
     const enum type type = shape_of(body, call.target).type;
     if (type_class(type) > CLASS_SIGNED || type_bits(type) < 32)
-        return refuse(judge,
+        return refuse(check,
                       "a function's address is held in an integer register of 32 or 64 bits");
     return labelled_kind(body, call.table) != STATEMENT_PROTOTYPE ||
-           fits_signature(judge, &call, table->function);
+           fits_signature(check, &call, table->function);
 }
 
 /* Most operands are a plain scalar register of the right type. */
@@ -431,17 +431,17 @@ static inline bool is_plainly_right(const struct body *body, const struct role *
            (role->registers >> symbol->variable->type & 1);
 }
 
-uint32_t first_misfit(struct operand_judge *judge, const struct form *form) {
-    const struct body *body = &judge->function->body;
-    const struct statement *statement = judge->statement;
+uint32_t first_misfit(struct operand_check *check, const struct form *form) {
+    const struct body *body = &check->function->body;
+    const struct statement *statement = check->statement;
     const struct operand *guard = statement_guard(statement);
-    if (guard && !is_plainly_right(body, &PREDICATE, guard) && !fits_role(judge, &PREDICATE, guard))
+    if (guard && !is_plainly_right(body, &PREDICATE, guard) && !fits_role(check, &PREDICATE, guard))
         return 0;
     if (statement->opcode->mnemonic == OP_CALL)
-        return fits_call(judge) ? NO_INDEX : 0;
+        return fits_call(check) ? NO_INDEX : 0;
     for (uint32_t i = 0; i < form->role_count; i++)
         if (!is_plainly_right(body, &form->roles[i], &statement->operands[i]) &&
-            !fits_role(judge, &form->roles[i], &statement->operands[i]))
+            !fits_role(check, &form->roles[i], &statement->operands[i]))
             return i;
     return NO_INDEX;
 }

@@ -4,7 +4,7 @@
 
 #include "ir/module.h"
 
-struct operand_judge {
+struct operand_check {
     const struct function *function;
     const struct statement *statement;
     /* After a misfit: the operand and its role, and what is wrong if the role does not show it. */
@@ -15,6 +15,6 @@ struct operand_judge {
 
 /* The number of operands that fit before the first that does not; NO_INDEX if all do. The form
  * must have as many roles as there are operands, or be a call's. */
-uint32_t first_misfit(struct operand_judge *judge, const struct form *form);
+uint32_t first_misfit(struct operand_check *check, const struct form *form);
 
 #endif

@@ -30,14 +30,14 @@ struct job {
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
     VECTOR(struct named_repair) repairs; /* what report_repair was given, each once */
     struct table known_repairs;
-    const char *activity;    /* the name of the pass that is running */
-    void *pass_state;        /* a pass that sets it runs again, for as long as it makes edits */
-    struct tallies *tallies; /* see passes/match_counts.h */
-    struct rules *rules;     /* of --replace, from the parse before that pass until it runs */
+    const char *activity; /* the name of the pass that is running */
+    void *pass_state;     /* a pass that sets it runs again, for as long as it makes edits */
+    struct match_counts *match_counts; /* see passes/match_counts.h */
+    struct rules *rules; /* of --replace, from the parse before that pass until it runs */
     uint64_t rule_matches;
     bool allows_entry_calls;   /* the module is only described, so ptxas need not take it */
     struct late_symbols *late; /* set only while a template is made */
-    bool defers_tallies;       /* to the job of the binary that this module is part of */
+    bool defers_match_counts;  /* to the job of the binary that this module is part of */
     struct progress_display progress;
     const struct held_signals *signals; /* that the parent of a batch holds, or NULL */
 };

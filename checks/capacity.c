@@ -18,8 +18,8 @@ static void check_overlap(struct job *job, const struct groups *groups) {
 
 void check_capacity(struct job *job, const struct module *module) {
     const struct groups groups = groups_find(job->arena, module);
-    judge_const_data(job, module);
-    judge_static_shared(job, &groups,
-                        target_named(module_text(module, module->header.architecture)), NULL);
+    validate_const_data(job, module);
+    validate_static_shared(job, &groups,
+                           target_named(module_text(module, module->header.architecture)), NULL);
     check_overlap(job, &groups);
 }

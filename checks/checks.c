@@ -57,7 +57,8 @@ void check_faults(struct job *job, const struct module *module) {
         checks[i](job, module);
 }
 
-/* A kernel is judged as it is parsed, and only the instructions that a check may speak of stay. */
+/* A kernel is validated as it is parsed, and only the instructions that a check may speak of stay.
+ */
 static bool mark_notable(struct sifter *sifter, const struct function *function, bool *keeps) {
     if (!kernel_is_cleared(sifter->scratch, function))
         return false;

@@ -12,7 +12,7 @@ check_function check_entry_calls, check_capacity;
 check_function check_externs, check_spaces, check_races;
 check_function check_names, check_linkage, check_launch_bounds;
 
-/* Judges the instructions of a kernel and of every function that it names, directly or not. */
+/* Validates the instructions of a kernel and of every function that it names, directly or not. */
 void check_reachable(struct job *job, const struct module *module, const struct symbol *kernel);
 
 typedef void reporter(struct job *job, struct place place, const char *code, const char *format,

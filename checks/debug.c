@@ -36,7 +36,7 @@ static void check_files(struct job *job, const struct module *module) {
 }
 
 /* True if there was any. */
-static bool check_mendable(struct job *job, const struct module *module) {
+static bool check_repairable(struct job *job, const struct module *module) {
     static const char *const messages[] = {
         [DEBUG_STRAY_LABEL] = "ptxas refuses a label outside any function or section",
         [DEBUG_RANGES] = "ptxas refuses this index of address ranges",
@@ -56,14 +56,14 @@ static bool check_mendable(struct job *job, const struct module *module) {
         report_error(job, place_in(module, fault->span), "debug-data", "%s", messages[fault->kind]);
         report_note(
             job, NOWHERE,
-            "--repair mends this, and keeps the lines; --strip-debug removes all debug data");
+            "--repair fixes this, and keeps the lines; --strip-debug removes all debug data");
         report_repair(job, option_name(OPTION_REPAIR), NULL);
     }
     return faults.count > 0;
 }
 
 /* --repair keeps what it can of the debug data, so stripping is not offered beside it. */
-static void check_debug_target(struct job *job, const struct module *module, bool is_mended) {
+static void check_debug_target(struct job *job, const struct module *module, bool is_repaired) {
     struct span word = targets_find(module, "debug");
     for (uint32_t i = 0; i < module->top.statement_count && !span_is_empty(word); i++) {
         if (module->top.statements[i].kind != STATEMENT_SECTION &&
@@ -72,13 +72,13 @@ static void check_debug_target(struct job *job, const struct module *module, boo
         report_warning(job, place_in(module, word), "debug-data",
                        "'debug' turns optimisation off, and ptxas refuses it with -O3");
         report_note(job, NOWHERE, "--strip-debug removes it, and all other debug data");
-        if (!is_mended && !options_get(job->options, OPTION_REPAIR))
+        if (!is_repaired && !options_get(job->options, OPTION_REPAIR))
             report_repair(job, option_name(OPTION_STRIP_DEBUG), NULL);
         return;
     }
 }
 
 void check_debug(struct job *job, const struct module *module) {
-    check_debug_target(job, module, check_mendable(job, module));
+    check_debug_target(job, module, check_repairable(job, module));
     check_files(job, module);
 }

@@ -179,10 +179,10 @@ static bool blames_more_than_version(header_fault_vector faults) {
     return false;
 }
 
-/* With --target, the code is judged by that GPU unless it loads there as it is. Returns the faults
- * to report: what the GPU lacks or, if it has it all, those of the file's own header. */
-static header_fault_vector judge_by_gpu(struct header_check *check, feature_vector features,
-                                        header_fault_vector own) {
+/* With --target, the code is validated by that GPU unless it loads there as it is. Returns the
+ * faults to report: what the GPU lacks or, if it has it all, those of the file's own header. */
+static header_fault_vector validate_by_gpu(struct header_check *check, feature_vector features,
+                                           header_fault_vector own) {
     if (ptx_runs_on(check->header.target, check->gpu.sm) && !blames_more_than_version(own)) {
         check->gpu = (struct target){0};
         return own;
@@ -211,7 +211,7 @@ void check_header(struct job *job, const struct module *module) {
     const feature_vector features = module_features(job, module);
     header_fault_vector faults = header_faults(job->arena, module, features, own);
     if (check.gpu.sm)
-        faults = judge_by_gpu(&check, features, faults);
+        faults = validate_by_gpu(&check, features, faults);
     find_repair(&check, features, limit);
     check.needs_lowering =
         check.header.target.sm &&

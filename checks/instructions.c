@@ -20,7 +20,7 @@ static uint32_t next_doubtful(const struct function *function, uint32_t from) {
     return NO_INDEX;
 }
 
-static void judge_function(struct worker *worker, uint32_t index) {
+static void validate_function(struct worker *worker, uint32_t index) {
     const struct instruction_check *check = worker->shared;
     check->first_doubtful[index] = next_doubtful(check->module->functions[index], 0);
     function_read_past(check->module->functions[index]);
@@ -41,37 +41,37 @@ static void warn_of_unknown(struct job *job, const struct module *module,
 }
 
 /* Looked for once, at the first illegal instruction, and then read in step with the others. */
-struct mendable {
+struct repairable {
     rule_match_vector matches;
     uint32_t next;
 };
 
 static void offer_spelling(struct job *job, const struct module *module,
-                           const struct statement *statement, struct mendable *mendable) {
-    if (mendable->matches.count == 0) {
+                           const struct statement *statement, struct repairable *repairable) {
+    if (repairable->matches.count == 0) {
         struct job quiet = {.arena = job->arena, .threads = job->threads};
-        mendable->matches = misspellings(&quiet, module, NULL);
+        repairable->matches = misspellings(&quiet, module, NULL);
     }
-    const struct rule_match *match = mendable->matches.items + mendable->next;
-    if (mendable->next == mendable->matches.count || match->statement != statement)
+    const struct rule_match *match = repairable->matches.items + repairable->next;
+    if (repairable->next == repairable->matches.count || match->statement != statement)
         return;
-    mendable->next++;
+    repairable->next++;
     if (match->rule == NO_INDEX)
         return;
     report_note(job, NOWHERE, "--repair writes this in a legal way");
     report_repair(job, option_name(OPTION_REPAIR), NULL);
 }
 
-/* `mendable` is NULL if no repair is to be offered. */
+/* `repairable` is NULL if no repair is to be offered. */
 static void report_doubtful(struct job *job, const struct function *function, uint32_t first,
-                            struct table *unknown, struct mendable *mendable) {
+                            struct table *unknown, struct repairable *repairable) {
     for (uint32_t i = first; i != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
          i = next_doubtful(function, i + 1)) {
         const struct statement *statement = &function->body.statements[i];
         if (!instruction_is_legal(function, statement)) {
             report_illegal(job, function, statement);
-            if (mendable)
-                offer_spelling(job, function->body.module, statement, mendable);
+            if (repairable)
+                offer_spelling(job, function->body.module, statement, repairable);
         } else if (statement_is(statement, OP_UNKNOWN) && job->warnings <= LIMIT_DIAGNOSTICS) {
             warn_of_unknown(job, function->body.module, statement, unknown);
         }
@@ -82,11 +82,11 @@ void check_instructions(struct job *job, const struct module *module) {
     struct instruction_check check = {module,
                                       NEW_ARRAY(job->arena, uint32_t, module->function_count)};
     parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
-                 judge_function, &check);
+                 validate_function, &check);
     struct table unknown = {0};
-    struct mendable mendable = {0};
+    struct repairable repairable = {0};
     for (uint32_t i = 0; i < module->function_count; i++)
-        report_doubtful(job, module->functions[i], check.first_doubtful[i], &unknown, &mendable);
+        report_doubtful(job, module->functions[i], check.first_doubtful[i], &unknown, &repairable);
 }
 
 struct worklist {

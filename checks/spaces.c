@@ -111,7 +111,7 @@ static void check_function_accesses(const struct worker *worker, const struct fl
             continue;
         for (struct access access = {.statement = statement};
              access_next(&access) && findings->count <= LIMIT_DIAGNOSTICS;) {
-            /* ptxas itself judges the space of a variable that is named in the brackets. */
+            /* ptxas itself validates the space of a variable that is named in the brackets. */
             const uint32_t node = flow_node(flow, function, access.address);
             const uint64_t kinds =
                 node == NO_INDEX ? 0 : graph_node(&flow->graph, node)->facts & ADDRESS_KINDS;

@@ -4,7 +4,7 @@
 
 #include "analysis/flow.h"
 
-/* The kinds of address that an access to `space` may take; 0 if it is not judged. */
+/* The kinds of address that an access to `space` may take; 0 if it is not validated. */
 uint32_t kinds_for_space(enum space space);
 
 static inline uint32_t access_bytes(const struct opcode *opcode) {

@@ -26,7 +26,7 @@ static struct job dry_run(const struct job *job, const ptxfix_options *options,
     return (struct job){.arena = arena,
                         .options = options,
                         .threads = job->threads,
-                        .defers_tallies = job->defers_tallies,
+                        .defers_match_counts = job->defers_match_counts,
                         .late = NEW(arena, struct late_symbols)};
 }
 

@@ -1,4 +1,4 @@
-/* A dotted opcode, decoded and judged once for all the instructions that spell it alike. */
+/* A dotted opcode, decoded and validated once for all the instructions that spell it alike. */
 #ifndef ISA_OPCODE_H
 #define ISA_OPCODE_H
 

@@ -23,20 +23,20 @@ static text_vector names_that_suit(struct job *job, const struct module *module,
     return names;
 }
 
-void pass_tally_name(struct job *job, const struct module *module, enum option_id option,
+void pass_count_name(struct job *job, const struct module *module, enum option_id option,
                      const char *name, bool is_found) {
     const char *message = text_format(job->arena, "--%s names '%s', which no module declares",
                                       option_name(option), name);
-    struct tally *tally = tally_add(job, message, is_found);
-    if (!tally)
+    struct match_count *counter = match_count_add(job, message, is_found);
+    if (!counter)
         return;
-    tally->code = "name";
-    tally->message = message;
+    counter->code = "name";
+    counter->message = message;
     const struct nearest nearest =
         nearest_name(name, names_that_suit(job, module, option), &(struct table){0});
     if (nearest.best.size) {
-        tally->note = text_format(job->arena, "did you mean '%.*s'?", TEXT_ARGS(nearest.best));
-        tally->note_score = UINT32_MAX - (uint32_t)nearest.distance;
+        counter->note = text_format(job->arena, "did you mean '%.*s'?", TEXT_ARGS(nearest.best));
+        counter->note_score = UINT32_MAX - (uint32_t)nearest.distance;
     }
 }
 
@@ -57,9 +57,9 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
         report_note(job, NOWHERE, "declare it by itself");
         return NULL;
     }
-    if (job->defers_tallies)
-        pass_tally_name(job, module, option, name, symbol != NULL);
-    if (symbol || job->defers_tallies || options_get(job->options, OPTION_IF_PRESENT))
+    if (job->defers_match_counts)
+        pass_count_name(job, module, option, name, symbol != NULL);
+    if (symbol || job->defers_match_counts || options_get(job->options, OPTION_IF_PRESENT))
         return symbol;
     report_error(job, place_of_file(module->source), "name",
                  is_glob(name) ? "--%s names '%s', which matches nothing that it can apply to"

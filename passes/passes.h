@@ -15,7 +15,7 @@ pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
 pass_function pass_prepare_lowering, pass_lower, pass_replace;
 pass_function pass_set, pass_entry, pass_strip_debug_target;
 pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
-pass_function pass_declare_first, pass_odd_widths, pass_mend_debug, pass_spellings;
+pass_function pass_declare_first, pass_odd_widths, pass_repair_debug, pass_spellings;
 pass_function pass_entry_launches, pass_global, pass_dynamic, pass_align, pass_local_atomics;
 pass_function pass_size_arrays, pass_standard_calls;
 
@@ -31,7 +31,7 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
                                       enum option_id option, const char *name);
 
 /* In a binary, a name or a glob need only be found in one module. */
-void pass_tally_name(struct job *job, const struct module *module, enum option_id option,
+void pass_count_name(struct job *job, const struct module *module, enum option_id option,
                      const char *name, bool is_found);
 
 /* A function that only bodies declare needs a prototype in the module before it can get a body. */

@@ -9,7 +9,7 @@
 
 /* Linking comes first, so that every other pass sees the whole program. Then names are settled, so
  * that other options can use the new ones; pruning comes after all that can leave something unused;
- * and the header last, to judge the final text. */
+ * and the header last, to validate the final text. */
 static const struct pass {
     const char *name;
     pass_function *run;
@@ -19,7 +19,7 @@ static const struct pass {
 } passes[] = {
     {"link", pass_link, false, 2, {OPTION_LINK, OPTION_OVERRIDE}},
     {"odd-widths", pass_odd_widths, false, 1, {OPTION_REPAIR}},
-    {"mend-debug", pass_mend_debug, false, 1, {OPTION_REPAIR}},
+    {"mend-debug", pass_repair_debug, false, 1, {OPTION_REPAIR}},
     {"declare-supplied", pass_declare_supplied, false, 2, {OPTION_BUILTINS, OPTION_LIBDEVICE}},
     {"builtins", pass_builtins, true, 1, {OPTION_BUILTINS}},
     {"libdevice", pass_libdevice, true, 1, {OPTION_LIBDEVICE}},
@@ -134,9 +134,9 @@ static bool is_fit_for(struct job *job, const struct module *module, const struc
 }
 
 /* NULL if the pass's text does not parse. */
-static const struct module *parse_and_judge(struct job *job, const struct stage *stage,
-                                            struct arena *arena, const struct source *source,
-                                            const struct pass *reader) {
+static const struct module *parse_and_validate(struct job *job, const struct stage *stage,
+                                               struct arena *arena, const struct source *source,
+                                               const struct pass *reader) {
     const struct sieve sieve = stage->pass->writes_instructions ? NO_SIEVE
                                : reader                         ? sieve_of(job, reader)
                                                                 : stage->last_sieve;
@@ -145,7 +145,7 @@ static const struct module *parse_and_judge(struct job *job, const struct stage 
         report_note(job, NOWHERE, "this is in the text that the pass '%s' wrote, not in yours",
                     stage->pass->name);
     else if (stage->pass->writes_instructions)
-        judge_written(job, stage->pass->name, stage->module, module);
+        validate_written(job, stage->pass->name, stage->module, module);
     return module;
 }
 
@@ -154,7 +154,7 @@ static bool is_plainly_legal(const struct job *job, const struct stage *stage) {
     if (!stage->changed || !stage->pass->writes_instructions)
         return true;
     struct job quiet = {.arena = arena_child(job->arena), .threads = job->threads};
-    parse_and_judge(&quiet, stage, quiet.arena, emit_outline(stage->editor, quiet.arena), NULL);
+    parse_and_validate(&quiet, stage, quiet.arena, emit_outline(stage->editor, quiet.arena), NULL);
     arena_free(quiet.arena);
     return !job_failed(&quiet);
 }
@@ -165,7 +165,7 @@ static bool apply_edits(struct job *job, struct stage *stage, const struct pass 
         return true;
     struct arena *arena = arena_child(job->arena);
     const struct module *module =
-        parse_and_judge(job, stage, arena, emit_source(stage->editor, arena), reader);
+        parse_and_validate(job, stage, arena, emit_source(stage->editor, arena), reader);
     if (!module)
         return false;
     arena_free(stage->arena);
@@ -211,7 +211,7 @@ static bool run_passes(struct job *job, const struct module *module, struct siev
         if (is_wanted(job, &passes[i], stage))
             run_pass(job, &passes[i], stage);
     }
-    tallies_judge(job);
+    match_counts_report(job);
     return !job_failed(job);
 }
 

@@ -15,8 +15,8 @@ static bool was_illegal(const struct module *module, uint32_t offset) {
            !instruction_is_legal(function, statement);
 }
 
-void judge_written(struct job *job, const char *name, const struct module *before,
-                   const struct module *after) {
+void validate_written(struct job *job, const char *name, const struct module *before,
+                      const struct module *after) {
     const struct segment *segment = after->source->segments;
     const struct segment *last = segment + after->source->segment_count - 1;
     for (uint32_t i = 0; i < after->function_count; i++) {

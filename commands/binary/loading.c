@@ -75,7 +75,7 @@ static void report_nothing(struct loader *loader, const struct fatbin *fatbin, c
         report_note(job, NOWHERE, "it has no PTX, so only a new build can help");
 }
 
-static void judge_fatbin(struct loader *loader, uint32_t index, bool is_linked) {
+static void validate_fatbin(struct loader *loader, uint32_t index, bool is_linked) {
     struct job *job = loader->job;
     const struct binary *binary = loader->binary;
     const struct fatbin *fatbin = &binary->fatbins.items[index];
@@ -182,7 +182,7 @@ void binary_check_loading(struct job *job, const struct binary *binary) {
             fatbin->is_link_output && !fatbin_select(binary, fatbin, ENTRY_CUBIN, loader.gpu);
     }
     for (uint32_t i = 0; i < binary->fatbins.count; i++)
-        judge_fatbin(&loader, i, is_linked);
+        validate_fatbin(&loader, i, is_linked);
     if (loader.has_new_ptx || loader.has_unfit_ptx)
         offer_cure(&loader);
 }

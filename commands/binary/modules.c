@@ -10,7 +10,7 @@ struct tour {
     const struct binary *binary;
     struct visitor visitor;
     struct text *outputs;
-    const struct tallies **tallies;
+    const struct match_counts **match_counts;
 };
 
 const struct module *module_parse(struct job *job, const struct binary *binary,
@@ -27,10 +27,10 @@ static void visit_module(struct job *job, struct arena *results, void *context, 
     const struct module *module = module_parse(job, tour->binary, &tour->binary->items.items[item]);
     if (!module)
         return;
-    job->defers_tallies = true;
+    job->defers_match_counts = true;
     const struct text output =
         tour->visitor.visit(&(struct visit){job, results, module, item, tour->visitor.context});
-    tour->tallies[index] = tallies_save(job, results);
+    tour->match_counts[index] = match_counts_save(job, results);
     tour->outputs[index] =
         (struct text){arena_copy(results, output.data, output.size, 1), output.size};
 }
@@ -38,14 +38,14 @@ static void visit_module(struct job *job, struct arena *results, void *context, 
 text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor) {
     const uint32_t count = binary->modules.count;
     struct tour tour = {binary, visitor, NEW_ARRAY(job->arena, struct text, count),
-                        NEW_ARRAY(job->arena, const struct tallies *, count)};
+                        NEW_ARRAY(job->arena, const struct match_counts *, count)};
     if (binary_has_ptx(job, binary, PTXFIX_ERROR) &&
         batch_run(job, (struct batch){visitor.activity, count, visit_module, &tour,
                                       .stops_at_error = visitor.stops_at_error}))
         for (uint32_t i = 0; i < count; i++)
-            tallies_merge(job, tour.tallies[i]);
+            match_counts_merge(job, tour.match_counts[i]);
     if (visitor.runs_passes)
-        tallies_judge(job);
+        match_counts_report(job);
     return (text_vector){tour.outputs, count, count};
 }
 

@@ -23,7 +23,7 @@ static void split_at_header(const struct module *module, struct text parts[3]) {
     parts[2] = module_text(module, (struct span){second.end, module->source->size});
 }
 
-/* Judged by the text, so that no pass has to say which kind it is. */
+/* Validated by the text, so that no pass has to say which kind it is. */
 static bool differs_past_header(const struct module *before, const struct module *after) {
     struct text old[3], new[3];
     split_at_header(before, old);

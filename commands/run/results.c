@@ -36,7 +36,7 @@ static void raise_to(enum evidence *best, enum evidence evidence) {
 }
 
 /* Says how a comparison came out. `total` is how many values there were to compare. */
-static enum evidence judge(struct run *run, struct comparison comparison, size_t total) {
+static enum evidence weigh_evidence(struct run *run, struct comparison comparison, size_t total) {
     comparison.tolerance = run->plan.tolerance;
     const bool agrees = compare_values(run->job, &comparison);
     if (agrees && comparison.other)
@@ -106,7 +106,7 @@ static void answer_requests(struct run *run) {
         } else {
             values.wanted = request->expected.data;
             values.count = request->expected.size / type_size(values.type);
-            raise_to(&evidence, judge(run, values, request->view.count));
+            raise_to(&evidence, weigh_evidence(run, values, request->view.count));
         }
     }
     if (options_get(run->job->options, OPTION_EXPECT))
@@ -120,7 +120,7 @@ static enum evidence compare_view(struct run *run, uint32_t input, const struct 
     struct comparison comparison = comparison_of(run, &view);
     comparison.wanted = run->trials[1].results[input] + view.offset;
     comparison.other = trial_name(&run->trials[1]);
-    return judge(run, comparison, view.count);
+    return weigh_evidence(run, comparison, view.count);
 }
 
 static enum evidence compare_buffers(struct run *run) {
@@ -140,7 +140,7 @@ static void compare_trials(struct run *run) {
     enum evidence evidence = compare_buffers(run);
     const comparison_vector variables = variables_to_compare(run->job, ours, theirs);
     for (uint32_t i = 0; i < variables.count; i++)
-        raise_to(&evidence, judge(run, variables.items[i], variables.items[i].count));
+        raise_to(&evidence, weigh_evidence(run, variables.items[i], variables.items[i].count));
     const struct text printed[] = {builder_text(&run->trials[0].output),
                                    builder_text(&run->trials[1].output)};
     if (printed[0].size > 0 || printed[1].size > 0) {

@@ -18,11 +18,11 @@ static bool reduces(const struct instruction *instruction) {
 }
 
 static void release_warp(struct warp *warp, const struct barrier *barrier) {
-    const uint64_t tally[] = {barrier->votes, barrier->voters};
+    const uint64_t counter[] = {barrier->votes, barrier->voters};
     FOR_EACH_LANE(lane, reduces(barrier->first) ? warp->arrived : 0) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
         warp_use_frame(warp, warp->threads[lane].first_row);
-        slot_write(warp, instruction->results, lane, instruction->compute(instruction, tally));
+        slot_write(warp, instruction->results, lane, instruction->compute(instruction, counter));
     }
     warp->ready |= warp->arrived;
     warp->arrived = 0;

@@ -197,7 +197,7 @@ static void report_suspect(struct job *job, const struct suspect *suspect, const
     report_note(job, NOWHERE, "%s", suspect->remedy);
 }
 
-static void judge_suspects(struct attempt *attempt) {
+static void validate_suspects(struct attempt *attempt) {
     const struct machine *machine = &attempt->machine;
     if (machine->underaligned.message)
         report_suspect(machine->job, &machine->underaligned, "underaligned", false);
@@ -225,7 +225,7 @@ static bool launch_kernel(struct device *device, const struct launch *launch,
         .keeper = arena_child(job->arena),
     };
     run_attempt(&attempt);
-    judge_suspects(&attempt);
+    validate_suspects(&attempt);
     arena_free(attempt.keeper);
     emulator->instruction_count = attempt.machine.clock;
     if (microseconds)

@@ -213,9 +213,9 @@ static bool is_in_flight(const struct stamp *stamp) {
 }
 
 /* Compilers let several warps store the same value, which is harmless. Whether a copy does is
- * known only when it completes; anything else about a copy was judged when it started. */
-static void judge(const struct probe *probe, const struct stamp *earlier, uint64_t offset,
-                  uint64_t size) {
+ * known only when it completes; anything else about a copy was validated when it started. */
+static void check_conflict(const struct probe *probe, const struct stamp *earlier, uint64_t offset,
+                           uint64_t size) {
     const struct memory_access *access = probe->access;
     const bool both_store = access->kind == ACCESS_STORE && (earlier->flags & STAMP_WRITES);
     const bool both_copy = both_store && (earlier->flags & probe->stamp.flags & STAMP_ASYNC);
@@ -259,7 +259,7 @@ static struct stamp *check_cell(const struct probe *probe, struct stamp *cell, u
                 continue;
         } else if (!(earlier->flags & STAMP_ASYNC) || !continues(probe, earlier)) {
             if (conflict(earlier, &probe->stamp))
-                judge(probe, earlier, offset, size);
+                check_conflict(probe, earlier, offset, size);
             continue;
         }
         *earlier = (struct stamp){0};

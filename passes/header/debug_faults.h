@@ -1,4 +1,4 @@
-/* Faults in debug data that can be mended, so that the rest of it stays. */
+/* Faults in debug data that can be repaired, so that the rest of it stays. */
 #ifndef PASSES_HEADER_DEBUG_FAULTS_H
 #define PASSES_HEADER_DEBUG_FAULTS_H
 

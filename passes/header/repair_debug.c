@@ -1,4 +1,4 @@
-/* Mends debug data under --repair. Lines, and all that ptxas takes of the rest, are kept. */
+/* Repairs debug data under --repair. Lines, and all that ptxas takes of the rest, are kept. */
 #include "analysis/targets.h"
 #include "ir/references.h"
 #include "lexer/lexer.h"
@@ -148,7 +148,7 @@ debug_fault_vector debug_faults(struct arena *arena, const struct module *module
     return survey.faults;
 }
 
-void pass_mend_debug(struct job *job, const struct module *module, struct editor *editor) {
+void pass_repair_debug(struct job *job, const struct module *module, struct editor *editor) {
     const debug_fault_vector faults = debug_faults(job->arena, module);
     for (uint32_t i = 0; i < faults.count; i++) {
         const struct debug_fault *fault = &faults.items[i];

@@ -34,7 +34,7 @@ static struct place place_of(const struct definition_choice *candidate) {
 static bool parameters_agree(const struct variable *a, const struct variable *b) {
     const enum type_class left = type_class(a->type), right = type_class(b->type);
     if (a->type == TYPE_NONE || b->type == TYPE_NONE)
-        return true; /* such as .u24, which a later pass mends */
+        return true; /* such as .u24, which a later pass repairs */
     if (a->size != b->size || (a->rank > 0) != (b->rank > 0))
         return false;
     if (a->rank > 0)

@@ -57,11 +57,11 @@ static struct reach find_reach(struct arena *arena, const struct body *body) {
     return reach;
 }
 
-void judge_shared_memory(struct job *job, const struct module *module, struct target target) {
+void validate_shared_memory(struct job *job, const struct module *module, struct target target) {
     const uint32_t limit = max_shared_bytes(target.sm);
     const struct groups groups = groups_find(job->arena, module);
     uint64_t *static_bytes = NEW_ARRAY(job->arena, uint64_t, module->function_count);
-    judge_static_shared(job, &groups, target, static_bytes);
+    validate_static_shared(job, &groups, target, static_bytes);
     struct arena *arena = arena_child(job->arena);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];

@@ -69,7 +69,7 @@ bool loses_flush_to_zero(const struct module *module, struct target target);
 
 /* launch.c */
 /* Refuses static shared memory that the target lacks, and warns of a launch that will not fit. */
-void judge_shared_memory(struct job *job, const struct module *module, struct target target);
+void validate_shared_memory(struct job *job, const struct module *module, struct target target);
 
 /* pass.c */
 /* The target that the options ask for, and the newest version that they allow. */

@@ -115,7 +115,8 @@ static bool is_in_lacking_instruction(const struct module *module, struct header
 }
 
 /* Directives and memory, so that one run shows all that is in the way. */
-static void judge_rest(struct job *job, const struct module *module, struct header_choice header) {
+static void validate_rest(struct job *job, const struct module *module,
+                          struct header_choice header) {
     header.target.version = 0;
     const header_fault_vector faults =
         header_faults(job->arena, module, module_features(job, module), header);
@@ -126,7 +127,7 @@ static void judge_rest(struct job *job, const struct module *module, struct head
         report_error(job, place_in(module, fault->span), "lower", "%s, and cannot be lowered",
                      fault->message);
     }
-    judge_shared_memory(job, module, header.target);
+    validate_shared_memory(job, module, header.target);
 }
 
 void pass_lower(struct job *job, const struct module *module, struct editor *editor) {
@@ -134,5 +135,5 @@ void pass_lower(struct job *job, const struct module *module, struct editor *edi
     if (lacks_anything(module, header))
         module = run_rules(job, module, editor, header);
     if (module)
-        judge_rest(job, module, header);
+        validate_rest(job, module, header);
 }

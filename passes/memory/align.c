@@ -67,7 +67,7 @@ void pass_align(struct job *job, const struct module *module, struct editor *edi
     for (uint32_t i = 0; i < options.count; i++) {
         const char *name = options.items[i].name;
         if (table_get(&alignments.found, text_of(name)) != NO_INDEX) {
-            pass_tally_name(job, module, OPTION_ALIGN, name, true);
+            pass_count_name(job, module, OPTION_ALIGN, name, true);
             continue;
         }
         const struct symbol *symbol = pass_find_symbol(job, module, OPTION_ALIGN, name);

@@ -72,7 +72,7 @@ static void choose_variables(struct dynamic_layout *layout) {
         layout->of_functions[i] = choose_in(layout, &module->functions[i]->body, matched);
     for (uint32_t i = 0; i < options.count; i++) {
         if (matched[i])
-            pass_tally_name(job, module, OPTION_DYNAMIC, options.items[i].text, true);
+            pass_count_name(job, module, OPTION_DYNAMIC, options.items[i].text, true);
         const struct symbol *symbol =
             matched[i] ? NULL
                        : pass_find_symbol(job, module, OPTION_DYNAMIC, options.items[i].text);

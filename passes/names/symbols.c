@@ -113,7 +113,7 @@ index_vector symbols_called(struct job *job, const struct module *module, enum o
     if (is_glob(name))
         found = symbols_of_glob(job->arena, module, id, name);
     if (found.count)
-        pass_tally_name(job, module, id, name, true);
+        pass_count_name(job, module, id, name, true);
     const struct symbol *symbol = found.count ? NULL : pass_find_symbol(job, module, id, name);
     if (symbol)
         VECTOR_PUSH(job->arena, &found, symbol->canonical);

@@ -41,7 +41,7 @@ struct application {
     const struct module *module;
     struct rule_request request;
     bool writes;
-    bool is_sieve; /* the bodies are not parsed yet, so no condition can be judged */
+    bool is_sieve; /* the bodies are not parsed yet, so no condition can be validated */
     uint32_t generation, barrier_count;
     struct header_choice header;
     struct module context;         /* the module, with the rules' definitions declared too */
@@ -115,12 +115,12 @@ index_vector narrow_candidates(struct matcher *matcher, const struct candidates 
                                const struct statement *statement);
 
 /* validate.c. Each sets matcher->failed. */
-void judge_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode);
+void validate_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode);
 /* All the other hits of matcher->function. */
-void judge_hits(struct matcher *matcher);
+void validate_hits(struct matcher *matcher);
 /* A function of the rule file. */
-void judge_definition(struct matcher *matcher, const struct function *head,
-                      const struct expansion *expansion);
+void validate_definition(struct matcher *matcher, const struct function *head,
+                         const struct expansion *expansion);
 /* A text whose every diagnostic points at `place`. */
 struct source *source_at(struct arena *arena, struct text text, struct place place);
 

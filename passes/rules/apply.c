@@ -106,7 +106,7 @@ static void respell(struct matcher *matcher, struct expansion *expansion,
     }
     hit->is_opcode = true;
     hit->text = candidate->respelled->spelling.data;
-    judge_opcode(matcher, hit, candidate->respelled);
+    validate_opcode(matcher, hit, candidate->respelled);
 }
 
 static bool try_instruction(struct matcher *matcher, struct candidate *candidate,
@@ -233,7 +233,7 @@ static void match_function(struct matcher *matcher, const struct function *funct
         if (candidates->list.count && must_stop(matcher))
             return;
     }
-    judge_hits(matcher);
+    validate_hits(matcher);
 }
 
 static struct kept_hit keep_hit(struct arena *arena, const struct hit *hit) {

@@ -126,7 +126,7 @@ static uint32_t emit(struct emission *emission, uint32_t index) {
     if (expansion.fault)
         report_fault(matcher, definition->head->place, expansion.fault, expansion.problem);
     else if (definition->body && application->heads[index])
-        judge_definition(matcher, application->heads[index], &expansion);
+        validate_definition(matcher, application->heads[index], &expansion);
     uint32_t at = emission->header_end;
     for (uint32_t i = 0; i < expansion.definitions.count; i++)
         at = later(at, emit(emission, expansion.definitions.items[i]));

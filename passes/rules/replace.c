@@ -45,31 +45,32 @@ struct rules *replace_read_rules(struct job *job) {
     return read_rules(job, rules) ? rules : NULL;
 }
 
-static struct tally *tally_rule(struct job *job, uint32_t rule, uint32_t count) {
+static struct match_count *count_rule(struct job *job, uint32_t rule, uint32_t count) {
     job->rule_matches += count;
-    return tally_add(job, text_format(job->arena, "rule %u", rule), count);
+    return match_count_add(job, text_format(job->arena, "rule %u", rule), count);
 }
 
 void replace_count_match(struct job *job, uint32_t rule) {
-    tally_rule(job, rule, 1);
+    count_rule(job, rule, 1);
 }
 
-static void tally_rules(struct job *job, const struct module *module, struct rules *rules,
+static void count_rules(struct job *job, const struct module *module, struct rules *rules,
                         struct rule_request request) {
     for (uint32_t i = 0, misses = 0; i < rules_count(rules); i++) {
-        struct tally *tally = tally_rule(job, i, request.counts[i]);
-        if (!tally)
+        struct match_count *counter = count_rule(job, i, request.counts[i]);
+        if (!counter)
             continue;
-        tally->place = rules_place(rules, i);
-        tally->code = "rule";
-        tally->message = "this rule matches nothing";
+        counter->place = rules_place(rules, i);
+        counter->code = "rule";
+        counter->message = "this rule matches nothing";
         module = module_in_full(job, module);
         const struct near_miss miss = misses++ < MOST_NEAR_MISSES
                                           ? rules_nearest_miss(rules, i, module, request)
                                           : (struct near_miss){0};
         if (miss.statement)
-            tally_offer_place(job, tally, miss.score, place_in(module, miss.statement->span),
-                              text_format(job->arena, "this comes nearest, but %s", miss.reason));
+            match_count_offer_place(
+                job, counter, miss.score, place_in(module, miss.statement->span),
+                text_format(job->arena, "this comes nearest, but %s", miss.reason));
     }
 }
 
@@ -97,5 +98,5 @@ void pass_replace(struct job *job, const struct module *module, struct editor *e
                            !options_get(job->options, OPTION_PTX_VERSION)};
     rules_apply(rules, module, editor, request);
     if (!job_failed(job))
-        tally_rules(job, module, rules, request);
+        count_rules(job, module, rules, request);
 }

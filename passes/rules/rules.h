@@ -61,7 +61,7 @@ struct rule_match {
 typedef VECTOR(struct rule_match) rule_match_vector;
 
 /* The matches, in the order of the text. With an editor, also records their edits, explains them,
- * and reports every refusal and all that is written wrong: the text needs no other judge.
+ * and reports every refusal and all that is written wrong: the text needs no other validate.
  *
  * To chain rules, a pass keeps them in job->pass_state, and so runs again on its own output. */
 rule_match_vector rules_apply(struct rules *rules, const struct module *module,

@@ -130,7 +130,7 @@ static bool has_sound_names(const struct verdict *verdict) {
     return !problem;
 }
 
-void judge_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode) {
+void validate_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode) {
     struct statement statement = *hit->match.statement;
     statement.opcode = opcode;
     const struct verdict verdict = {matcher, matcher->function, &statement, hit->match.statement,
@@ -180,7 +180,7 @@ static void blame_rule(const struct draft_body *draft, uint32_t index, struct sp
                     TEXT_ARGS(source_text(draft->source, span)));
 }
 
-static void judge_statements(struct draft_body *draft) {
+static void validate_statements(struct draft_body *draft) {
     const struct body *body = &draft->function.body;
     uint32_t index = 0;
     for (uint32_t i = 0; i < body->statement_count; i++) {
@@ -207,7 +207,7 @@ static bool replaces_call(const struct hit *hit) {
 }
 
 /* A load of the result of a call that is gone makes ptxas crash. */
-static void judge_results(struct draft_body *draft) {
+static void validate_results(struct draft_body *draft) {
     const struct body *body = &draft->function.body;
     uint32_t last = 0;
     while (last < draft->count && !replaces_call(&draft->hits[last]))
@@ -243,7 +243,7 @@ static void judge_results(struct draft_body *draft) {
     }
 }
 
-static void judge_draft(struct draft_body *draft, struct text text, uint32_t start) {
+static void validate_draft(struct draft_body *draft, struct text text, uint32_t start) {
     struct matcher *matcher = draft->matcher;
     draft->source = NEW(matcher->per_function, struct source);
     *draft->source = (struct source){.text = text.data, .size = (uint32_t)text.size};
@@ -258,8 +258,8 @@ static void judge_draft(struct draft_body *draft, struct text text, uint32_t sta
     const char *problem = parse_new_body(matcher->parser, matcher->per_function, &draft->module,
                                          &draft->function, &span);
     if (!problem) {
-        judge_statements(draft);
-        judge_results(draft);
+        validate_statements(draft);
+        validate_results(draft);
     } else if (failing(matcher)) {
         uint32_t index = 0;
         while (index + 1 < draft->count && draft->spans[index + 1].start <= span.start)
@@ -272,7 +272,7 @@ static void judge_draft(struct draft_body *draft, struct text text, uint32_t sta
     }
 }
 
-void judge_hits(struct matcher *matcher) {
+void validate_hits(struct matcher *matcher) {
     const struct function *function = matcher->function;
     const struct module *module = matcher->application->module;
     struct arena *arena = matcher->per_function;
@@ -300,11 +300,11 @@ void judge_hits(struct matcher *matcher) {
                                .spans = spans.items,
                                .count = hits.count,
                                .module_offset = function->body_span.start};
-    judge_draft(&draft, builder_text(&text), 0);
+    validate_draft(&draft, builder_text(&text), 0);
 }
 
-void judge_definition(struct matcher *matcher, const struct function *head,
-                      const struct expansion *expansion) {
+void validate_definition(struct matcher *matcher, const struct function *head,
+                         const struct expansion *expansion) {
     const struct text text = {expansion->out.data, expansion->out.size};
     const struct hit hit = {.marks = expansion->marks.items, .mark_count = expansion->marks.count};
     const struct span span = {0, (uint32_t)text.size};
@@ -314,5 +314,5 @@ void judge_definition(struct matcher *matcher, const struct function *head,
                                .spans = &span,
                                .count = 1,
                                .module_offset = UINT32_MAX};
-    judge_draft(&draft, text, (uint32_t)strcspn(text.data, "{"));
+    validate_draft(&draft, text, (uint32_t)strcspn(text.data, "{"));
 }

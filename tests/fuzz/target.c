@@ -43,7 +43,7 @@ static struct text keep(struct session *session, ptxfix_buffer *buffer) {
 }
 
 /* Frees the report. */
-static void judge(struct session *session, ptxfix_status status, ptxfix_report *report) {
+static void verify_outcome(struct session *session, ptxfix_status status, ptxfix_report *report) {
     bool has_error = false, blames_a_pass = false;
     const ptxfix_diagnostic *each;
     for (size_t i = 0; (each = ptxfix_report_get(report, i)) != NULL; i++) {
@@ -76,7 +76,7 @@ const ptxfix_options *session_options(struct session *session, const char *lines
         if (!*name)
             continue;
         ptxfix_report *report = ptxfix_report_new();
-        judge(session, ptxfix_options_set(options, name, value, report), report);
+        verify_outcome(session, ptxfix_options_set(options, name, value, report), report);
     }
     return options;
 }
@@ -84,7 +84,7 @@ const ptxfix_options *session_options(struct session *session, const char *lines
 void session_work(struct session *session, const ptxfix_options *options,
                   void (*work)(struct job *job, void *context), void *context) {
     ptxfix_report *report = ptxfix_report_new();
-    judge(session, job_run(options_settings(options), report, work, context), report);
+    verify_outcome(session, job_run(options_settings(options), report, work, context), report);
 }
 
 static void close_module(void *module) {
@@ -94,7 +94,8 @@ static void close_module(void *module) {
 const ptxfix_module *session_open(struct session *session, struct text bytes) {
     ptxfix_report *report = ptxfix_report_new();
     ptxfix_module *module;
-    judge(session, ptxfix_open(bytes.data, bytes.size, "input", NULL, &module, report), report);
+    verify_outcome(session, ptxfix_open(bytes.data, bytes.size, "input", NULL, &module, report),
+                   report);
     arena_defer(session->arena, close_module, module);
     return module;
 }
@@ -106,6 +107,6 @@ struct text session_call(struct session *session, command *call, const ptxfix_mo
     ptxfix_buffer buffer = {0};
     const ptxfix_status status = call(module, parsed, &buffer, report);
     const struct text result = keep(session, &buffer);
-    judge(session, status, report);
+    verify_outcome(session, status, report);
     return status == PTXFIX_OK ? result : (struct text){0};
 }

@@ -1,4 +1,4 @@
-/* What a pass writes is judged; what it leaves alone, or found illegal, is not. */
+/* What a pass writes is validated; what it leaves alone, or found illegal, is not. */
 #include "ir/edit.h"
 #include "parser/parser.h"
 #include "passes/written.h"
@@ -13,19 +13,19 @@ struct change {
     const char *replacement;
 };
 
-static void change_and_judge(struct job *job, void *context) {
+static void change_and_validate(struct job *job, void *context) {
     const struct change *change = context;
     const struct module *before = test_parse(KERNEL);
     struct editor *editor = editor_new(test_arena(), before);
     edit_replace(editor, before->functions[0]->body.statements[change->statement].span, "%s",
                  change->replacement);
-    judge_written(job, "example", before,
-                  parse_source(job, test_arena(), emit_source(editor, test_arena())));
+    validate_written(job, "example", before,
+                     parse_source(job, test_arena(), emit_source(editor, test_arena())));
 }
 
-static const char *judged(uint32_t statement, const char *replacement) {
+static const char *validated(uint32_t statement, const char *replacement) {
     ptxfix_report *report = ptxfix_report_new();
-    job_run(NO_SETTINGS, report, change_and_judge, &(struct change){statement, replacement});
+    job_run(NO_SETTINGS, report, change_and_validate, &(struct change){statement, replacement});
     const char *said = test_diagnostics(report);
     ptxfix_report_free(report);
     return said;
@@ -33,7 +33,7 @@ static const char *judged(uint32_t statement, const char *replacement) {
 
 static void an_illegal_instruction_is_refused(void **state) {
     (void)state;
-    const char *said = judged(LEGAL, "add.f64 r, r, r;");
+    const char *said = validated(LEGAL, "add.f64 r, r, r;");
     assert_contains(said, "error: 'add.f64' needs");
     assert_contains(said, "the pass 'example' wrote this as: add.f64 r, r, r;");
     assert_lacks(said, "add.s64");
@@ -41,8 +41,8 @@ static void an_illegal_instruction_is_refused(void **state) {
 
 static void a_fault_of_the_input_is_not_blamed_on_the_pass(void **state) {
     (void)state;
-    assert_string_equal(judged(LEGAL, "sub.s32 r, r, 1;"), "");
-    assert_string_equal(judged(ILLEGAL, "sub.s64 r, r, 2;"), "");
+    assert_string_equal(validated(LEGAL, "sub.s32 r, r, 1;"), "");
+    assert_string_equal(validated(ILLEGAL, "sub.s64 r, r, 2;"), "");
 }
 
 int main(void) {

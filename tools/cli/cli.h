@@ -35,7 +35,7 @@ struct command {
     enum command_bit bit;
     const char *operands, *summary, *example;
     bool takes_many_files;
-    /* Judges the command line as a whole before any file is opened. May be NULL. */
+    /* Validates the command line as a whole before any file is opened. May be NULL. */
     ptxfix_status (*validate)(const struct invocation *invocation);
     /* What is done with each file. A command has one or the other. */
     ptxfix_status (*produce)(const ptxfix_module *module, const ptxfix_options *options,

@@ -104,7 +104,7 @@ static int tell_version(const struct settings *settings, const char *ptxas,
 }
 
 /* What does not parse gets the verdict of ptxas, but never an unpatched cubin. */
-static int judge_malformed(const char *ptxas, struct command_line *line) {
+static int validate_malformed(const char *ptxas, struct command_line *line) {
     if (!find_argument(line, OUTPUT) && add_pair(line, "-o", "elf.o", OUTPUT) != PTXFIX_OK)
         return 0;
     return substitute(find_argument(line, OUTPUT), "", 0) == PTXFIX_OK ? run_ptxas(ptxas, line) : 0;
@@ -128,7 +128,7 @@ static int assemble(struct settings *settings, const char *ptxas, struct command
             continue;
         bool is_malformed = false;
         ptxfix_status status = patch(settings, &line->items[i], &is_malformed);
-        const int verdict = is_malformed ? judge_malformed(ptxas, line) : 0;
+        const int verdict = is_malformed ? validate_malformed(ptxas, line) : 0;
         if (verdict)
             return verdict;
         status = worse(status, say(&settings->invocation));
