@@ -17,7 +17,7 @@ COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC 
 LIBS := -pthread -ldl -lm
 
 # From the lowest to the highest: a file includes only from its own layer and those before it.
-LAYERS := base isa lexer ir parser analysis passes checks binary device commands
+LAYERS := base isa lexer ir parser analysis checks passes binary device commands
 LIBRARY_SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o) \

@@ -1,8 +1,8 @@
 /* Memory that does not fit: too much const data, too much static shared memory, and dynamic arrays
  * that overlap. */
 #include "analysis/capacity.h"
+#include "analysis/overlap.h"
 #include "checks/checks.h"
-#include "passes/memory/shared/overlap.h"
 
 static void check_overlap(struct job *job, const struct groups *groups) {
     const struct body *top = &groups->module->top;

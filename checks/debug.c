@@ -1,8 +1,8 @@
 /* The check for debug data that ptxas refuses, or that slows the code. */
+#include "analysis/debug_faults.h"
 #include "analysis/targets.h"
 #include "checks/checks.h"
 #include "lexer/lexer.h"
-#include "passes/header/debug_faults.h"
 
 static struct span file_number(const struct module *module, const struct statement *file) {
     struct lexer lexer = {module->source->text, file->span.start, file->span.end, false};

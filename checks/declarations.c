@@ -1,6 +1,6 @@
 /* Checks that every name is declared once, before its use. */
+#include "analysis/odd_types.h"
 #include "checks/checks.h"
-#include "passes/memory/odd_widths.h"
 
 /* Suggestions compare with every name in sight, so only the first faults get one. */
 #define MOST_SUGGESTIONS 20

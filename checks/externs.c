@@ -1,13 +1,13 @@
 /* The check for what a module declares and nothing defines. */
 #include "isa/externs.h"
+#include "analysis/names.h"
+#include "analysis/symbols.h"
 #include "checks/checks.h"
-#include "passes/link/library.h"
-#include "passes/names/renaming.h"
-#include "passes/names/symbols.h"
 
 struct externs {
     struct job *job;
     const struct module *module;
+    const struct repair_trials *trials;
     struct span *first_uses;  /* by module symbol; NULL until a function is found missing */
     struct table inner_names; /* those reported already */
     const struct renaming *fixes;
@@ -15,6 +15,10 @@ struct externs {
     struct table goes_on;
     bool has_calls;
 };
+
+reporter *report_unlinked(const struct job *job) {
+    return options_get(job->options, OPTION_REPAIR) ? report_error : report_warning;
+}
 
 static void note_use(void *first_uses, uint32_t used, struct span use) {
     struct span *first = (struct span *)first_uses + used;
@@ -78,10 +82,10 @@ static void advise(struct externs *externs, const struct symbol *symbol,
     const char *word = builder_text(&quoted).data;
     if (symbol->function->is_kernel) {
         report_note(job, NOWHERE, "define it, or --link the module that does");
-    } else if (is_used && builtins_have(job, symbol->name)) {
+    } else if (is_used && externs->trials->builtins_have(job, symbol->name)) {
         report_note(job, NOWHERE, "--builtins supplies it");
         report_repair(job, option_name(OPTION_BUILTINS), NULL);
-    } else if (is_used && libdevice_has(job->arena, symbol->name)) {
+    } else if (is_used && externs->trials->libdevice_has(job->arena, symbol->name)) {
         report_note(job, NOWHERE, "--libdevice supplies it, from the CUDA toolkit");
         report_repair(job, option_name(OPTION_LIBDEVICE), NULL);
     } else if (is_used && origin.supplier == SUPPLIER_LIBRARY) {
@@ -158,8 +162,9 @@ static void check_inner_functions(struct externs *externs, const struct body *bo
     }
 }
 
-void check_externs(struct job *job, const struct module *module) {
-    struct externs externs = {.job = job, .module = module};
+void check_externs(struct job *job, const struct module *module,
+                   const struct repair_trials *trials) {
+    struct externs externs = {.job = job, .module = module, .trials = trials};
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
         if (symbol->canonical != i)

@@ -2,7 +2,6 @@
  * for them agree: --lower where that works, or else the nearest header that has no fault. */
 #include "analysis/header_faults.h"
 #include "checks/checks.h"
-#include "passes/pipeline.h"
 
 #include <string.h>
 
@@ -45,24 +44,6 @@ static void find_repair(struct header_check *check, feature_vector features, uin
     for (uint32_t i = 0; i < left.count; i++)
         if (left.items[i].blame != BLAME_BOTH || !left.items[i].feature->is_debug)
             VECTOR_PUSH(check->job->arena, &check->left, left.items[i]);
-}
-
-/* A dry run of --lower, for the GPU and the release that the check is for. */
-static bool lowering_succeeds(const struct header_check *check) {
-    struct arena *arena = arena_child(check->job->arena);
-    struct job quiet = {.arena = arena, .threads = check->job->threads};
-    ptxfix_options *options = options_copy(&quiet, NULL, OPTION_COUNT);
-    const struct option *release = options_get(check->job->options, OPTION_FOR_CUDA);
-    options_add(&quiet, options, option_name(OPTION_LOWER), NULL);
-    options_add(&quiet, options, option_name(OPTION_TARGET),
-                target_name(arena, check->header.target));
-    options_add(&quiet, options, option_name(OPTION_ENTRY_CALLS), "clone");
-    if (release)
-        options_add(&quiet, options, option_name(OPTION_FOR_CUDA), release->text);
-    quiet.options = options;
-    const bool succeeds = pipeline_edit(&quiet, check->module) != NULL;
-    arena_free(arena);
-    return succeeds;
 }
 
 /* Lowered code takes each block for a cluster of its own, which is wrong if the launch has more. */
@@ -204,7 +185,8 @@ static void check_loading(const struct header_check *check, struct target code) 
     suggest_repair(check, OPTION_TARGET);
 }
 
-void check_header(struct job *job, const struct module *module) {
+void check_header(struct job *job, const struct module *module,
+                  const struct repair_trials *trials) {
     const struct header_choice own = header_of(job, module);
     struct header_check check = {job, module, own, .gpu = header_target_option(job)};
     const uint32_t limit = header_version_limit(job, module);
@@ -218,7 +200,7 @@ void check_header(struct job *job, const struct module *module) {
         (check.left.count || (!check.gpu.sm && blames_more_than_version(faults)));
     /* With --lower among the options, as under --repair, it has had its turn already. */
     check.can_lower = check.needs_lowering && !options_get(job->options, OPTION_LOWER) &&
-                      lowering_succeeds(&check);
+                      trials->can_lower(job, module, check.header.target);
     /* sm_90a is the same GPU as sm_90, which then keeps its own instructions. */
     const bool lacks_only_suffix = !check.left.count &&
                                    check.repaired.target.sm == check.header.target.sm &&

@@ -1,10 +1,9 @@
 /* Checks every instruction against the table. */
 #include "analysis/legality.h"
+#include "analysis/symbols.h"
 #include "base/limits.h"
 #include "base/parallel.h"
 #include "checks/checks.h"
-#include "passes/names/symbols.h"
-#include "passes/rules/spellings.h"
 
 struct instruction_check {
     const struct module *module;
@@ -42,22 +41,20 @@ static void warn_of_unknown(struct job *job, const struct module *module,
 
 /* Looked for once, at the first illegal instruction, and then read in step with the others. */
 struct repairable {
-    rule_match_vector matches;
+    const struct repair_trials *trials; /* NULL once they have been asked */
+    statement_vector statements;
     uint32_t next;
 };
 
 static void offer_spelling(struct job *job, const struct module *module,
                            const struct statement *statement, struct repairable *repairable) {
-    if (repairable->matches.count == 0) {
-        struct job quiet = {.arena = job->arena, .threads = job->threads};
-        repairable->matches = misspellings(&quiet, module, NULL);
-    }
-    const struct rule_match *match = repairable->matches.items + repairable->next;
-    if (repairable->next == repairable->matches.count || match->statement != statement)
+    if (repairable->trials)
+        repairable->statements = repairable->trials->respellable(job, module);
+    repairable->trials = NULL;
+    if (repairable->next == repairable->statements.count ||
+        repairable->statements.items[repairable->next] != statement)
         return;
     repairable->next++;
-    if (match->rule == NO_INDEX)
-        return;
     report_note(job, NOWHERE, "--repair writes this in a legal way");
     report_repair(job, option_name(OPTION_REPAIR), NULL);
 }
@@ -78,13 +75,14 @@ static void report_doubtful(struct job *job, const struct function *function, ui
     }
 }
 
-void check_instructions(struct job *job, const struct module *module) {
+void check_instructions(struct job *job, const struct module *module,
+                        const struct repair_trials *trials) {
     struct instruction_check check = {module,
                                       NEW_ARRAY(job->arena, uint32_t, module->function_count)};
     parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
                  validate_function, &check);
     struct table unknown = {0};
-    struct repairable repairable = {0};
+    struct repairable repairable = {.trials = trials};
     for (uint32_t i = 0; i < module->function_count; i++)
         report_doubtful(job, module->functions[i], check.first_doubtful[i], &unknown, &repairable);
 }

@@ -1,7 +1,7 @@
 /* A kernel's .maxntid, .reqntid, .maxnreg and the like. */
+#include "analysis/names.h"
 #include "checks/checks.h"
 #include "isa/limits.h"
-#include "passes/names/renaming.h"
 
 struct checked_kernel {
     struct job *job;

@@ -1,7 +1,7 @@
 /* Every declaration of a function must have the same linkage. */
+#include "analysis/names.h"
+#include "analysis/symbols.h"
 #include "checks/checks.h"
-#include "passes/names/renaming.h"
-#include "passes/names/symbols.h"
 
 static void report_disagreement(struct job *job, const struct module *module,
                                 const struct symbol *first, const struct symbol *later,

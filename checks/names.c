@@ -1,6 +1,6 @@
 /* Names that ptxas refuses. */
+#include "analysis/names.h"
 #include "checks/checks.h"
-#include "passes/names/renaming.h"
 
 void check_names(struct job *job, const struct module *module) {
     struct renaming renaming = renaming_of_illegal_names(job->arena, module);

@@ -1,12 +1,12 @@
 /* Accesses that ptxas lets through, and that are proved to go wrong: one in the wrong state space,
  * an atomic on local memory, and one that needs more alignment than its variable has. */
+#include "analysis/accesses.h"
 #include "analysis/flow.h"
+#include "analysis/names.h"
 #include "base/limits.h"
 #include "base/parallel.h"
 #include "checks/checks.h"
 #include "checks/suspects.h"
-#include "passes/memory/accesses.h"
-#include "passes/names/renaming.h"
 
 enum access_fault { FAULT_SPACE, FAULT_LOCAL_ATOMIC, FAULT_ALIGNMENT };
 

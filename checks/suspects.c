@@ -5,7 +5,7 @@
  * nothing. That is not so for a stack frame, which makes a function suspect. */
 #include "checks/suspects.h"
 
-#include "passes/memory/accesses.h"
+#include "analysis/accesses.h"
 
 #define ALIGNMENT_SHIFT 16 /* the kinds lie below; above, bit n says "aligned to 2^n bytes" */
 #define LARGEST_ALIGNMENT 1024

@@ -5,7 +5,7 @@
 #include "base/options/options.h"
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
-#include "checks/checks.h"
+#include "commands/check.h"
 #include "commands/format.h"
 #include "commands/handle.h"
 #include "commands/info/describe.h"

@@ -6,7 +6,7 @@
 #include "analysis/header_faults.h"
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
-#include "checks/checks.h"
+#include "commands/check.h"
 #include "passes/memory/bindings.h"
 #include "passes/pipeline.h"
 

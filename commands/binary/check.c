@@ -1,5 +1,5 @@
 /* `check`: every module, and then one command that repairs the whole file. */
-#include "checks/checks.h"
+#include "commands/check.h"
 #include "commands/binary/commands.h"
 #include "commands/binary/modules.h"
 #include "commands/repair.h"

@@ -4,9 +4,9 @@
 #include "base/options/options.h"
 #include "binary/kernels.h"
 #include "binary/selection.h"
-#include "checks/checks.h"
 #include "commands/binary/commands.h"
 #include "commands/binary/modules.h"
+#include "commands/check.h"
 #include "passes/pipeline.h"
 
 #include <string.h>

@@ -13,31 +13,6 @@ bool follows_fallback(const struct body *body, const struct statement *statement
            memcmp(label.data + label.size - strlen(suffix), suffix, strlen(suffix)) == 0;
 }
 
-static bool has_plain_addresses(const struct statement *statement) {
-    for (struct access access = {.statement = statement}; access_next(&access);)
-        if (access.address->kind != OPERAND_ADDRESS)
-            return false;
-    return statement->opcode->form_count > 0;
-}
-
-bool copy_has_fallback(const struct access *source) {
-    const struct statement *copy = source->statement;
-    const uint32_t count = copy->operand_count - opcode_has(copy->opcode, ".L2::cache_hint");
-    return statement_is(copy, OP_CP) && copy->opcode->spaces[0] == SPACE_SHARED &&
-           source->address == &copy->operands[1] && has_plain_addresses(copy) &&
-           operand_items(source->address)->kind == OPERAND_REGISTER && (count == 3 || count == 4);
-}
-
-bool atomic_has_fallback(const struct statement *statement) {
-    if (!statement_is(statement, OP_ATOM) && !statement_is(statement, OP_RED))
-        return false;
-    const struct operand *address = statement_address(statement);
-    return address && has_plain_addresses(statement) && statement->opcode->vector_length == 1 &&
-           type_size(statement->opcode->types[0]) <= 8 &&
-           !opcode_has(statement->opcode, ".async") &&
-           operand_items(address)->kind == OPERAND_REGISTER;
-}
-
 static struct text key_of(const struct statement *statement) {
     return (struct text){(const char *)&statement->span, sizeof statement->span};
 }

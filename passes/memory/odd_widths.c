@@ -1,43 +1,15 @@
 /* Widens odd integer types under --repair. LLVM reads and writes such a variable as the next wider
  * type, and expects zeros in the spare bits. */
-#include "passes/memory/odd_widths.h"
-
+#include "analysis/odd_types.h"
 #include "lexer/lexer.h"
 #include "passes/passes.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-static struct lexer lexer_over(const struct module *module, struct span span) {
-    return (struct lexer){module->source->text, span.start, span.end, false};
-}
-
-struct odd_type odd_type_of(const struct module *module, const struct variable *variable) {
-    if (variable->type != TYPE_NONE &&
-        (variable->type != TYPE_PRED || variable->space == SPACE_REG))
-        return (struct odd_type){0};
-    struct lexer lexer = lexer_over(module, variable->head);
-    struct span span;
-    for (int kind; (kind = lexer_next(&lexer, &span)) != TOKEN_END;) {
-        const struct text word = module_text(module, span);
-        uint64_t bits = 0;
-        if (text_is(word, ".pred")) /* in memory, for LLVM's i1 */
-            return (struct odd_type){span, 'u', 1, 8};
-        if (kind != TOKEN_DOT_WORD || !strchr("usb", word.data[1]) ||
-            !text_to_u64((struct text){word.data + 2, word.size - 2}, &bits) || bits - 1 >= 64)
-            continue;
-        uint32_t wider = 8;
-        while (wider < bits)
-            wider *= 2;
-        return (struct odd_type){span, word.data[1], (uint32_t)bits, wider};
-    }
-    return (struct odd_type){0};
-}
 
 /* LLVM prints 17 as `.u5 x = -15`. */
 static void clear_spare_bits(struct editor *editor, const struct module *module,
                              struct span initializer, struct odd_type type) {
-    struct lexer lexer = lexer_over(module, initializer);
+    struct lexer lexer = {module->source->text, initializer.start, initializer.end, false};
     struct span minus, number;
     for (int kind; type.letter != 's' && (kind = lexer_next(&lexer, &minus)) != TOKEN_END;)
         if (kind == '-' && lexer_next(&lexer, &number) == TOKEN_INTEGER)

@@ -2,64 +2,6 @@
 
 #include "passes/names/symbols.h"
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
-static bool is_letter(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
-bool name_is_well_formed(struct text name) {
-    if (name.size == 0)
-        return false;
-    char first = name.data[0];
-    if (!is_letter(first) && !(name.size > 1 && (first == '_' || first == '$' || first == '%')))
-        return false;
-    for (size_t i = 1; i < name.size; i++) {
-        char c = name.data[i];
-        if (!is_letter(c) && !is_digit(c) && c != '_' && c != '$')
-            return false;
-    }
-    return !(first == 'W' && text_is(name, "WARP_SZ")) &&
-           !(first == 'f' && text_is(name, "function_name")) &&
-           !(first == 'i' && text_is(name, "inlined_at"));
-}
-
-bool name_is_predeclared(struct text name) {
-    /* No document mentions A7, but every ptxas from 11.8 to 13.5 refuses it. */
-    return text_is(name, "A7") ||
-           (text_starts_with(name, "%") && special_named(name) != SPECIAL_NONE);
-}
-
-const char *name_made_legal(struct arena *arena, struct text name) {
-    struct builder out = {.arena = arena};
-    for (size_t i = 0; i < name.size; i++) {
-        const char pair[] = {'a', name.data[i]};
-        bool legal = name_is_well_formed((struct text){pair, 2}) || (i == 0 && pair[1] == '%');
-        builder_append(&out, legal ? (struct text){name.data + i, 1} : text_of("_$_"));
-    }
-    if (text_equal(builder_text(&out), name))
-        builder_puts(&out, "_$_");
-    return builder_text(&out).data;
-}
-
-struct text name_stem(struct text name) {
-    while (name.size > 0 && is_digit(name.data[name.size - 1]))
-        name.size--;
-    return name;
-}
-
-void renaming_add(struct arena *arena, struct renaming *renaming, struct new_name name) {
-    *table_slot(arena, &renaming->indices, name.from) = renaming->names.count;
-    VECTOR_PUSH(arena, &renaming->names, name);
-}
-
-const char *renaming_find(const struct renaming *renaming, struct text name) {
-    uint32_t index = table_get(&renaming->indices, name);
-    return index == NO_INDEX ? NULL : renaming->names.items[index].to;
-}
-
 struct renamer {
     struct job *job;
     const struct renaming *renaming;

@@ -1,9 +1,9 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
+#include "analysis/overlap.h"
 #include "analysis/slice.h"
 #include "base/parallel.h"
 #include "isa/limits.h"
 #include "passes/memory/shared/changes.h"
-#include "passes/memory/shared/overlap.h"
 #include "passes/names/symbols.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "passes/memory/shared/overlap.h"
+#include "analysis/overlap.h"
 
 /* Two are enough to know. */
 struct reached {

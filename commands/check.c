@@ -1,11 +1,15 @@
 /* `check`: every check in turn, then the one command that makes the safe repairs. */
-#include "checks/checks.h"
+#include "commands/check.h"
 
 #include "analysis/features.h"
 #include "analysis/legality.h"
+#include "checks/checks.h"
 #include "checks/suspects.h"
 #include "parser/parser.h"
-#include "passes/passes.h"
+#include "passes/calls/entry_calls/plan.h"
+#include "passes/link/library.h"
+#include "passes/pipeline.h"
+#include "passes/rules/spellings.h"
 
 #include <string.h>
 
@@ -19,16 +23,40 @@ static void check_bytes(struct job *job, const struct module *module) {
     }
 }
 
-static void check_races_if_asked(struct job *job, const struct module *module) {
-    if (options_get(job->options, OPTION_RACES))
-        check_races(job, module);
+/* A dry run of --lower, for the GPU and the release that the check is for. */
+static bool can_lower(const struct job *job, const struct module *module, struct target target) {
+    struct arena *arena = arena_child(job->arena);
+    struct job quiet = {.arena = arena, .threads = job->threads};
+    ptxfix_options *options = options_copy(&quiet, NULL, OPTION_COUNT);
+    const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
+    options_add(&quiet, options, option_name(OPTION_LOWER), NULL);
+    options_add(&quiet, options, option_name(OPTION_TARGET), target_name(arena, target));
+    options_add(&quiet, options, option_name(OPTION_ENTRY_CALLS), "clone");
+    if (release)
+        options_add(&quiet, options, option_name(OPTION_FOR_CUDA), release->text);
+    quiet.options = options;
+    const bool succeeds = pipeline_edit(&quiet, module) != NULL;
+    arena_free(arena);
+    return succeeds;
 }
 
-static check_function *const checks[] = {
-    check_header,      check_declarations, check_instructions, check_names,
-    check_debug,       check_externs,      check_linkage,      check_launch_bounds,
-    check_entry_calls, check_spaces,       check_capacity,     check_races_if_asked,
-};
+static statement_vector respellable(const struct job *job, const struct module *module) {
+    struct job quiet = {.arena = job->arena, .threads = job->threads};
+    const rule_match_vector matches = misspellings(&quiet, module, NULL);
+    statement_vector statements = {0};
+    for (uint32_t i = 0; i < matches.count; i++)
+        if (matches.items[i].rule != NO_INDEX)
+            VECTOR_PUSH(job->arena, &statements, matches.items[i].statement);
+    return statements;
+}
+
+static const struct repair_trials trials = {can_lower, respellable, builtins_have, libdevice_has};
+
+static void check_entry_calls(struct job *job, const struct module *module) {
+    struct entry_plan plan;
+    if (plan_find(&plan, job, module) && reject_entry_calls(&plan))
+        report_repair(job, option_name(OPTION_ENTRY_CALLS), "clone");
+}
 
 void check_report_command(struct job *job, const struct source *source) {
     struct builder command = {.arena = job->arena};
@@ -46,15 +74,22 @@ void check_report_command(struct job *job, const struct source *source) {
     report_remark(job, NOWHERE, COMMAND_CODE, "%s", builder_text(&command).data);
 }
 
-reporter *report_unlinked(const struct job *job) {
-    return options_get(job->options, OPTION_REPAIR) ? report_error : report_warning;
-}
-
 void check_faults(struct job *job, const struct module *module) {
     if (module->abridged_for && entry_calls_have_work(job, module))
         module = module_in_full(job, module);
-    for (size_t i = 0; i < COUNT_OF(checks); i++)
-        checks[i](job, module);
+    check_header(job, module, &trials);
+    check_declarations(job, module);
+    check_instructions(job, module, &trials);
+    check_names(job, module);
+    check_debug(job, module);
+    check_externs(job, module, &trials);
+    check_linkage(job, module);
+    check_launch_bounds(job, module);
+    check_entry_calls(job, module);
+    check_spaces(job, module);
+    check_capacity(job, module);
+    if (options_get(job->options, OPTION_RACES))
+        check_races(job, module);
 }
 
 /* A kernel is validated as it is parsed, and only the instructions that a check may speak of stay.

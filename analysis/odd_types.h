@@ -1,6 +1,6 @@
 /* Integer types that PTX lacks, such as the .u2 of a Zig enum. */
-#ifndef PASSES_MEMORY_ODD_WIDTHS_H
-#define PASSES_MEMORY_ODD_WIDTHS_H
+#ifndef ANALYSIS_ODD_TYPES_H
+#define ANALYSIS_ODD_TYPES_H
 
 #include "ir/module.h"
 

@@ -1,6 +1,6 @@
 /* All unsized shared arrays start at one address, so a kernel that reaches two has them overlap. */
-#ifndef PASSES_MEMORY_SHARED_OVERLAP_H
-#define PASSES_MEMORY_SHARED_OVERLAP_H
+#ifndef ANALYSIS_OVERLAP_H
+#define ANALYSIS_OVERLAP_H
 
 #include "analysis/groups.h"
 #include "base/job.h"

@@ -1,6 +1,6 @@
 /* Faults in debug data that can be repaired, so that the rest of it stays. */
-#ifndef PASSES_HEADER_DEBUG_FAULTS_H
-#define PASSES_HEADER_DEBUG_FAULTS_H
+#ifndef ANALYSIS_DEBUG_FAULTS_H
+#define ANALYSIS_DEBUG_FAULTS_H
 
 #include "ir/module.h"
 

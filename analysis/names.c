@@ -1,0 +1,155 @@
+#include "analysis/names.h"
+
+#include "ir/edit.h"
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static bool is_letter(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+bool name_is_well_formed(struct text name) {
+    if (name.size == 0)
+        return false;
+    char first = name.data[0];
+    if (!is_letter(first) && !(name.size > 1 && (first == '_' || first == '$' || first == '%')))
+        return false;
+    for (size_t i = 1; i < name.size; i++) {
+        char c = name.data[i];
+        if (!is_letter(c) && !is_digit(c) && c != '_' && c != '$')
+            return false;
+    }
+    return !(first == 'W' && text_is(name, "WARP_SZ")) &&
+           !(first == 'f' && text_is(name, "function_name")) &&
+           !(first == 'i' && text_is(name, "inlined_at"));
+}
+
+bool name_is_predeclared(struct text name) {
+    /* No document mentions A7, but every ptxas from 11.8 to 13.5 refuses it. */
+    return text_is(name, "A7") ||
+           (text_starts_with(name, "%") && special_named(name) != SPECIAL_NONE);
+}
+
+const char *name_made_legal(struct arena *arena, struct text name) {
+    struct builder out = {.arena = arena};
+    for (size_t i = 0; i < name.size; i++) {
+        const char pair[] = {'a', name.data[i]};
+        bool legal = name_is_well_formed((struct text){pair, 2}) || (i == 0 && pair[1] == '%');
+        builder_append(&out, legal ? (struct text){name.data + i, 1} : text_of("_$_"));
+    }
+    if (text_equal(builder_text(&out), name))
+        builder_puts(&out, "_$_");
+    return builder_text(&out).data;
+}
+
+struct text name_stem(struct text name) {
+    while (name.size > 0 && is_digit(name.data[name.size - 1]))
+        name.size--;
+    return name;
+}
+
+void renaming_add(struct arena *arena, struct renaming *renaming, struct new_name name) {
+    *table_slot(arena, &renaming->indices, name.from) = renaming->names.count;
+    VECTOR_PUSH(arena, &renaming->names, name);
+}
+
+const char *renaming_find(const struct renaming *renaming, struct text name) {
+    uint32_t index = table_get(&renaming->indices, name);
+    return index == NO_INDEX ? NULL : renaming->names.items[index].to;
+}
+
+/* An illegal name gets the same new name in every scope, and no scope has that name yet. So each
+ * use still finds the declaration that it found before. */
+struct fixer {
+    struct arena *arena;
+    struct renaming renaming;
+    struct table ranges; /* the illegal names that some scope declares as name<N> */
+    struct table stems;  /* of every name, if there are any such */
+};
+
+typedef void visit_function(struct fixer *fixer, const struct symbol *symbol, bool at_top);
+
+static void visit_body(struct fixer *fixer, const struct body *body, visit_function *visit) {
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        visit(fixer, &body->symbols[i], body == &body->module->top);
+}
+
+static void visit_symbols(struct fixer *fixer, const struct module *module, visit_function *visit) {
+    visit_body(fixer, &module->top, visit);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        visit_body(fixer, body, visit);
+        for (uint32_t j = 0; j < body->symbol_count; j++)
+            if (body->symbols[j].kind == SYMBOL_FUNCTION)
+                visit_body(fixer, &body->symbols[j].function->body, visit);
+    }
+}
+
+static bool is_illegal(const struct symbol *symbol, bool at_top, bool is_range) {
+    /* A prototype's parameters need no names. */
+    if (symbol->kind == SYMBOL_UNDECLARED || symbol->name.size == 0 || text_is(symbol->name, "_"))
+        return false;
+    return !name_is_well_formed(symbol->name) ||
+           (at_top && !is_range && name_is_predeclared(symbol->name));
+}
+
+static void note_if_illegal(struct fixer *fixer, const struct symbol *symbol, bool at_top) {
+    bool is_range = symbol->kind == SYMBOL_VARIABLE && symbol->variable->range;
+    if (!is_illegal(symbol, at_top, is_range))
+        return;
+    if (is_range)
+        *table_slot(fixer->arena, &fixer->ranges, symbol->name) = 0;
+    if (table_get(&fixer->renaming.indices, symbol->name) == NO_INDEX)
+        renaming_add(fixer->arena, &fixer->renaming,
+                     (struct new_name){.from = symbol->name, .span = symbol->span});
+}
+
+static void note_stem(struct fixer *fixer, const struct symbol *symbol, bool at_top) {
+    (void)at_top;
+    *table_slot(fixer->arena, &fixer->stems, name_stem(symbol->name)) = 0;
+}
+
+/* A range's name cannot end in a digit, nor be the stem of any other name. */
+static const char *fresh_stem(struct fixer *fixer, const char *wanted) {
+    const char *name = wanted;
+    for (uint32_t number = 1;; number++) {
+        struct text text = text_of(name);
+        if (name_stem(text).size == text.size && table_get(&fixer->stems, text) == NO_INDEX)
+            return name;
+        name = text_format(fixer->arena, "%s_%u_", wanted, number);
+    }
+}
+
+static void choose_names(struct fixer *fixer, struct editor *editor, bool ranges) {
+    for (uint32_t i = 0; i < fixer->renaming.names.count; i++) {
+        struct new_name *name = &fixer->renaming.names.items[i];
+        if (ranges != (table_get(&fixer->ranges, name->from) != NO_INDEX))
+            continue;
+        const char *wanted = name_made_legal(fixer->arena, name->from);
+        name->to = ranges ? fresh_stem(fixer, wanted) : edit_fresh_name(editor, wanted);
+        *table_slot(fixer->arena, &fixer->stems, name_stem(text_of(name->to))) = 0;
+    }
+}
+
+struct renaming renaming_of_illegal_names(struct arena *arena, const struct module *module) {
+    struct fixer fixer = {.arena = arena, .renaming.every_scope = true};
+    visit_symbols(&fixer, module, note_if_illegal);
+    if (fixer.ranges.count)
+        visit_symbols(&fixer, module, note_stem);
+    struct editor *editor = editor_new(arena, module);
+    choose_names(&fixer, editor, false);
+    choose_names(&fixer, editor, true);
+    return fixer.renaming;
+}
+
+const char *name_after_fixing(struct arena *arena, const struct module *module,
+                              const struct renaming **fixes, struct text name) {
+    if (!*fixes) {
+        struct renaming renaming = renaming_of_illegal_names(arena, module);
+        *fixes = arena_copy(arena, &renaming, 1, sizeof renaming);
+    }
+    const char *fixed = renaming_find(*fixes, name);
+    return fixed ? fixed : text_copy(arena, name);
+}

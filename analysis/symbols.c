@@ -1,0 +1,64 @@
+#include "analysis/symbols.h"
+
+uint32_t symbol_in_module(const struct body *body, const struct symbol *symbol) {
+    const struct module *module = body->module;
+    if (body == &module->top)
+        return symbol->kind == SYMBOL_UNDECLARED ? NO_INDEX : symbol->canonical;
+    return symbol->kind == SYMBOL_FUNCTION ? table_get(&module->names, symbol->name) : NO_INDEX;
+}
+
+uint32_t operand_in_module(const struct body *body, const struct operand *operand) {
+    if (operand->kind == OPERAND_MODULE_SYMBOL)
+        return operand->value;
+    if (operand->kind == OPERAND_LOCAL_SYMBOL)
+        return symbol_in_module(body, &body->symbols[operand->value]);
+    return NO_INDEX;
+}
+
+uint32_t reference_in_module(const struct body *body, const struct reference *reference) {
+    if (reference->symbol == NO_INDEX)
+        return NO_INDEX;
+    return reference->local ? symbol_in_module(body, &body->symbols[reference->symbol])
+                            : reference->symbol;
+}
+
+static void visit_initializers(const struct body *body, uint32_t first, uint32_t count,
+                               use_visitor *visit, void *context) {
+    for (uint32_t i = first; i < first + count; i++) {
+        const struct reference *reference = &body->references[i];
+        uint32_t used = reference_in_module(body, reference);
+        if (reference->kind == REFERENCE_INITIALIZER && used != NO_INDEX)
+            visit(context, used, reference->name);
+    }
+}
+
+void symbol_visit_uses(const struct module *module, const struct symbol *symbol, use_visitor *visit,
+                       void *context) {
+    if (symbol->kind == SYMBOL_VARIABLE)
+        visit_initializers(&module->top, symbol->variable->first_reference,
+                           symbol->variable->reference_count, visit, context);
+    if (symbol->kind != SYMBOL_FUNCTION)
+        return;
+    const struct body *body = &symbol->function->body;
+    if (symbol->function->alias_of != NO_INDEX)
+        visit(context, symbol->function->alias_of, symbol->span);
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        uint32_t used = operand_in_module(body, &body->operands[i]);
+        if (used != NO_INDEX)
+            visit(context, used, operand_span(&body->operands[i]));
+    }
+    visit_initializers(body, 0, body->reference_count, visit, context);
+}
+
+bool symbol_is_inner_function(const struct body *body, const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION && symbol_in_module(body, symbol) == NO_INDEX;
+}
+
+bool symbol_is_undefined_function(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION && !symbol->function->is_defined &&
+           symbol->function->alias_of == NO_INDEX;
+}
+
+const char *linkage_word(enum linkage linkage) {
+    return linkage == LINKAGE_INTERNAL ? "internal" : linkage_name(linkage) + 1;
+}

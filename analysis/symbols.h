@@ -1,0 +1,28 @@
+/* Which module-level symbol a name stands for, and which symbols use which. */
+#ifndef ANALYSIS_SYMBOLS_H
+#define ANALYSIS_SYMBOLS_H
+
+#include "ir/module.h"
+
+/* The canonical module symbol that `symbol` of `body` declares, or NO_INDEX if it is private to a
+ * function. A prototype inside a function declares the module's function of that name. */
+uint32_t symbol_in_module(const struct body *body, const struct symbol *symbol);
+/* The canonical module symbol that these name, or NO_INDEX. */
+uint32_t operand_in_module(const struct body *body, const struct operand *operand);
+uint32_t reference_in_module(const struct body *body, const struct reference *reference);
+
+typedef void use_visitor(void *context, uint32_t used, struct span use);
+/* Visits each canonical symbol that a module symbol's body, initializer or .alias names, as often
+ * as it does. Debug data is no use. */
+void symbol_visit_uses(const struct module *module, const struct symbol *symbol, use_visitor *visit,
+                       void *context);
+
+/* Whether a symbol of a function's body is a prototype of what the module does not declare. */
+bool symbol_is_inner_function(const struct body *body, const struct symbol *symbol);
+/* Whether a canonical symbol is a function with neither a body nor an .alias. */
+bool symbol_is_undefined_function(const struct symbol *symbol);
+
+/* "visible"; "internal" where nothing is written. */
+const char *linkage_word(enum linkage linkage);
+
+#endif
