@@ -1,9 +1,9 @@
 /* One kernel as a dependence graph, with a copy of each function for every call that reaches it. */
-#ifndef CHECKS_RACES_TRACE_H
-#define CHECKS_RACES_TRACE_H
+#ifndef ANALYSIS_THREADS_TRACE_H
+#define ANALYSIS_THREADS_TRACE_H
 
 #include "analysis/offsets.h"
-#include "checks/races/memory.h"
+#include "analysis/threads/memory.h"
 
 /* What the traces of one module share. */
 struct function_analysis {

@@ -1,5 +1,5 @@
 /* What each instruction adds to a trace. */
-#include "checks/races/trace.h"
+#include "analysis/threads/trace.h"
 
 #define CONSTANT_ROOT 1
 

@@ -1,6 +1,6 @@
 /* The domain of the race check: how a value or a condition varies between threads. */
-#ifndef CHECKS_RACES_TAINT_H
-#define CHECKS_RACES_TAINT_H
+#ifndef ANALYSIS_THREADS_TAINT_H
+#define ANALYSIS_THREADS_TAINT_H
 
 #include "analysis/cfg.h"
 #include "analysis/solver.h"

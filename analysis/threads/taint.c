@@ -1,4 +1,4 @@
-#include "checks/races/taint.h"
+#include "analysis/threads/taint.h"
 
 static uint64_t filtered(uint32_t filter, uint64_t taint, uint64_t unused) {
     const uint64_t from_stack = taint & TAINT_STACK ? TAINT_UNKNOWN | TAINT_STACK : 0;

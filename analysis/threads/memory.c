@@ -1,4 +1,4 @@
-#include "checks/races/memory.h"
+#include "analysis/threads/memory.h"
 
 struct stack_byte {
     uint32_t node; /* whatever is stored here */

@@ -1,7 +1,7 @@
 /* Walks a kernel in the order of its text, stepping into calls, and records what decides whether
  * each statement runs. A value written under a condition takes on the condition's taints, which
  * also covers the merges after a branch. */
-#include "checks/races/trace.h"
+#include "analysis/threads/trace.h"
 
 struct walk {
     struct arena *arena; /* for facts */

@@ -1,10 +1,10 @@
 /* A thread's own memory, byte by byte: stack slots, and the .param variables of calls.
  * Unoptimised code keeps every value there. */
-#ifndef CHECKS_RACES_MEMORY_H
-#define CHECKS_RACES_MEMORY_H
+#ifndef ANALYSIS_THREADS_MEMORY_H
+#define ANALYSIS_THREADS_MEMORY_H
 
 #include "analysis/frames.h"
-#include "checks/races/taint.h"
+#include "analysis/threads/taint.h"
 
 /* A value as `root + offset`, where the root is a hash of how it was computed. Two values with
  * equal terms are equal. */

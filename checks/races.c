@@ -1,7 +1,7 @@
 /* --races: the stores that make a kernel wrong for any launch of more than one thread. */
+#include "analysis/threads/trace.h"
 #include "base/limits.h"
 #include "checks/checks.h"
-#include "checks/races/trace.h"
 
 #include <stdlib.h>
 
