@@ -8,13 +8,23 @@
 static const struct entry_point {
     const char *symbol;
     size_t offset;
+    unsigned traits;
 } entry_points[] = {
-#define CONSTANT(name, value)
-#define FUNCTION(member, symbol, parameters) {#symbol, offsetof(struct driver, member)},
+#define FUNCTION(name, suffix, since, traits, parameters)                                          \
+    {#name #suffix, offsetof(struct driver, name##suffix), traits},
 #include "device/cuda/driver.def"
-#undef CONSTANT
-#undef FUNCTION
 };
+
+const char *driver_bind(struct driver *driver, void *library) {
+    const char *missing = NULL;
+    for (size_t i = 0; i < COUNT_OF(entry_points); i++) {
+        const void *function = dlsym(library, entry_points[i].symbol);
+        if (!function && !missing && (entry_points[i].traits & NEEDED))
+            missing = entry_points[i].symbol;
+        memcpy((char *)driver + entry_points[i].offset, (const void *)&function, sizeof function);
+    }
+    return missing;
+}
 
 static void close_library(void *library) {
     dlclose(library);
@@ -27,16 +37,13 @@ struct driver_fault driver_open(struct arena *arena, struct driver *driver) {
         return (struct driver_fault){
             text_format(arena, "cannot load the NVIDIA driver: %s", dlerror()), true};
     arena_defer(arena, close_library, library);
-    for (size_t i = 0; i < COUNT_OF(entry_points); i++) {
-        const void *function = dlsym(library, entry_points[i].symbol);
-        if (!function)
-            return (struct driver_fault){
-                text_format(arena, "the NVIDIA driver is too old: " DRIVER_LIBRARY " has no %s",
-                            entry_points[i].symbol),
-                false};
-        memcpy((char *)driver + entry_points[i].offset, (const void *)&function, sizeof function);
-    }
-    const CUresult result = driver->init(0);
+    const char *missing = driver_bind(driver, library);
+    if (missing)
+        return (struct driver_fault){
+            text_format(arena, "the NVIDIA driver is too old: " DRIVER_LIBRARY " has no %s",
+                        missing),
+            false};
+    const CUresult result = driver->cuInit(0);
     if (result == CUDA_SUCCESS)
         return (struct driver_fault){0};
     return (struct driver_fault){text_format(arena, "the NVIDIA driver cannot start: %s",
@@ -48,8 +55,8 @@ struct driver_fault driver_open(struct arena *arena, struct driver *driver) {
 const char *driver_describe(struct arena *arena, const struct driver *driver, CUresult result) {
     const char *name = NULL;
     const char *string = NULL;
-    if (driver->error_name(result, &name) != CUDA_SUCCESS ||
-        driver->error_string(result, &string) != CUDA_SUCCESS)
+    if (driver->cuGetErrorName(result, &name) != CUDA_SUCCESS ||
+        driver->cuGetErrorString(result, &string) != CUDA_SUCCESS)
         return text_format(arena, "error %u", result);
     return text_format(arena, "%s (%s)", string, name);
 }

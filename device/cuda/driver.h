@@ -3,31 +3,13 @@
 #define DEVICE_CUDA_DRIVER_H
 
 #include "base/text.h"
+#include "device/cuda/api.h"
 
-typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option;
-typedef int CUdevice;
-typedef unsigned long long CUdeviceptr;
-typedef struct CUctx_st *CUcontext;
-typedef struct CUmod_st *CUmodule;
-typedef struct CUfunc_st *CUfunction;
-typedef struct CUstream_st *CUstream;
-typedef struct CUevent_st *CUevent;
-
-enum {
-#define CONSTANT(name, value) name = (value),
-#define FUNCTION(member, symbol, parameters)
-#include "device/cuda/driver.def"
-#undef CONSTANT
-#undef FUNCTION
-};
-
+/* A function that is not NEEDED is NULL if the driver lacks it. */
 struct driver {
-#define CONSTANT(name, value)
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator */
-#define FUNCTION(member, symbol, parameters) CUresult(*member) parameters;
+#define FUNCTION(name, suffix, since, traits, parameters) CUresult(*name##suffix) parameters;
 #include "device/cuda/driver.def"
-#undef CONSTANT
-#undef FUNCTION
 };
 
 /* Why there is no driver to use. */
@@ -36,6 +18,9 @@ struct driver_fault {
     bool is_absent;      /* the machine has no driver or no GPU, rather than a broken one */
 };
 
+/* Looks up every function in a library that dlopen gave. Returns a NEEDED one that is missing, or
+ * NULL. */
+const char *driver_bind(struct driver *driver, void *library);
 /* Opens and initializes the driver, which then stays loaded. */
 struct driver_fault driver_open(struct arena *arena, struct driver *driver);
 /* "out of memory (CUDA_ERROR_OUT_OF_MEMORY)". */

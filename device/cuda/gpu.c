@@ -16,21 +16,23 @@ static bool gpu_allocate(struct device *device, const char *label, struct text c
     struct arena *arena = gpu->job->arena;
     struct gpu_buffer buffer = {.contents = contents};
     const char *action = text_format(arena, "put %s (%zu bytes) on the GPU", label, contents.size);
-    if (!gpu_check(gpu, gpu->driver.allocate(&buffer.address, contents.size), action))
+    if (!gpu_check(gpu, gpu->driver.cuMemAlloc_v2(&buffer.address, contents.size), action))
         return false;
     VECTOR_PUSH(arena, &gpu->buffers, buffer);
     *address = buffer.address;
-    return gpu_check(gpu, gpu->driver.upload(buffer.address, contents.data, contents.size), action);
+    return gpu_check(gpu, gpu->driver.cuMemcpyHtoD_v2(buffer.address, contents.data, contents.size),
+                     action);
 }
 
 static bool gpu_read(struct device *device, uint64_t address, void *bytes, size_t size) {
     struct gpu *gpu = (struct gpu *)device;
-    return gpu_check(gpu, gpu->driver.download(bytes, address, size), "read a buffer from the GPU");
+    return gpu_check(gpu, gpu->driver.cuMemcpyDtoH_v2(bytes, address, size),
+                     "read a buffer from the GPU");
 }
 
 static bool gpu_write(struct device *device, uint64_t address, struct text bytes) {
     struct gpu *gpu = (struct gpu *)device;
-    return gpu_check(gpu, gpu->driver.upload(address, bytes.data, bytes.size),
+    return gpu_check(gpu, gpu->driver.cuMemcpyHtoD_v2(address, bytes.data, bytes.size),
                      "restore a buffer between launches");
 }
 
@@ -39,9 +41,9 @@ static bool gpu_write(struct device *device, uint64_t address, struct text bytes
 static void close_gpu(void *resource) {
     struct gpu *gpu = resource;
     CUcontext popped = NULL;
-    gpu->driver.context_pop(&popped);
+    gpu->driver.cuCtxPopCurrent_v2(&popped);
     if (!gpu->is_stuck)
-        gpu->driver.context_destroy(gpu->context);
+        gpu->driver.cuCtxDestroy_v2(gpu->context);
 }
 
 static CUresult read_properties(struct gpu *gpu, CUdevice device) {
@@ -58,9 +60,9 @@ static CUresult read_properties(struct gpu *gpu, CUdevice device) {
         {&gpu->most_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
         {&gpu->reserved_shared_bytes, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK},
     };
-    CUresult result = driver->device_name(name, sizeof name - 1, device);
+    CUresult result = driver->cuDeviceGetName(name, sizeof name - 1, device);
     for (size_t i = 0; i < COUNT_OF(queries) && result == CUDA_SUCCESS; i++)
-        result = driver->device_attribute(queries[i].value, queries[i].attribute, device);
+        result = driver->cuDeviceGetAttribute(queries[i].value, queries[i].attribute, device);
     gpu->sm = (uint32_t)(10 * major + minor);
     gpu->device.name = text_format(gpu->job->arena, "gpu (%s, sm_%" PRIu32 ")", name, gpu->sm);
     return result;
@@ -69,16 +71,16 @@ static CUresult read_properties(struct gpu *gpu, CUdevice device) {
 /* A context of our own, not the primary one, which a host program may be using. */
 static CUresult open_context(struct gpu *gpu) {
     CUdevice device = 0;
-    CUresult result = gpu->driver.device_get(&device, 0);
+    CUresult result = gpu->driver.cuDeviceGet(&device, 0);
     if (result == CUDA_SUCCESS)
         result = read_properties(gpu, device);
     if (result == CUDA_SUCCESS)
-        result = gpu->driver.context_create(&gpu->context, 0, device);
+        result = gpu->driver.cuCtxCreate_v2(&gpu->context, 0, device);
     if (result != CUDA_SUCCESS)
         return result;
     arena_defer(gpu->job->arena, close_gpu, gpu);
-    result = gpu->driver.event_create(&gpu->start, 0);
-    return result == CUDA_SUCCESS ? gpu->driver.event_create(&gpu->stop, 0) : result;
+    result = gpu->driver.cuEventCreate(&gpu->start, 0);
+    return result == CUDA_SUCCESS ? gpu->driver.cuEventCreate(&gpu->stop, 0) : result;
 }
 
 struct device *gpu_open(struct job *job, bool required) {

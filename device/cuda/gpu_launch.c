@@ -36,42 +36,42 @@ static bool is_kernel_fault(const struct flight *flight) {
 
 static CUresult await_kernel(const struct flight *flight) {
     const double end = clock_seconds() + flight->launch.timeout;
-    CUresult result = flight->gpu.driver.event_query(flight->gpu.stop);
+    CUresult result = flight->gpu.driver.cuEventQuery(flight->gpu.stop);
     while (result == CUDA_ERROR_NOT_READY && clock_seconds() < end) {
         nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
-        result = flight->gpu.driver.event_query(flight->gpu.stop);
+        result = flight->gpu.driver.cuEventQuery(flight->gpu.stop);
     }
     /* Synchronizing makes the driver write out what the kernel printed. */
-    return result == CUDA_ERROR_NOT_READY ? result : flight->gpu.driver.context_synchronize();
+    return result == CUDA_ERROR_NOT_READY ? result : flight->gpu.driver.cuCtxSynchronize();
 }
 
 static CUresult launch_and_wait(struct flight *flight) {
     const struct gpu *gpu = &flight->gpu;
     const uint32_t *grid = flight->launch.grid;
     const uint32_t *block = flight->launch.block;
-    CUresult result = gpu->driver.event_record(gpu->start, NULL);
+    CUresult result = gpu->driver.cuEventRecord(gpu->start, NULL);
     if (result == CUDA_SUCCESS)
-        result = gpu->driver.launch(flight->function, grid[0], grid[1], grid[2], block[0], block[1],
-                                    block[2], flight->launch.shared_bytes, NULL, flight->parameters,
-                                    NULL);
+        result = gpu->driver.cuLaunchKernel(flight->function, grid[0], grid[1], grid[2], block[0],
+                                            block[1], block[2], flight->launch.shared_bytes, NULL,
+                                            flight->parameters, NULL);
     flight->has_started = result == CUDA_SUCCESS;
     if (result == CUDA_SUCCESS)
-        result = gpu->driver.event_record(gpu->stop, NULL);
+        result = gpu->driver.cuEventRecord(gpu->stop, NULL);
     if (result == CUDA_SUCCESS)
         result = await_kernel(flight);
     if (result == CUDA_SUCCESS)
-        result = gpu->driver.event_elapsed(&flight->milliseconds, gpu->start, gpu->stop);
+        result = gpu->driver.cuEventElapsedTime(&flight->milliseconds, gpu->start, gpu->stop);
     return result;
 }
 
 static void fly(void *state) {
     struct flight *flight = state;
-    flight->result = flight->gpu.driver.context_push(flight->gpu.context);
+    flight->result = flight->gpu.driver.cuCtxPushCurrent_v2(flight->gpu.context);
     if (flight->result != CUDA_SUCCESS)
         return;
     flight->result = launch_and_wait(flight);
     CUcontext popped = NULL;
-    flight->gpu.driver.context_pop(&popped);
+    flight->gpu.driver.cuCtxPopCurrent_v2(&popped);
 }
 
 static struct place kernel_place(const struct launch *launch) {
@@ -182,7 +182,7 @@ static bool read_variables(struct gpu *gpu, struct observation *observation, CUm
         struct watched_variable *variable = &observation->variables.items[i];
         CUdeviceptr address = 0;
         size_t size = 0;
-        const CUresult result = gpu->driver.module_variable(
+        const CUresult result = gpu->driver.cuModuleGetGlobal_v2(
             &address, &size, module, text_copy(arena, variable->symbol->name));
         if (result == CUDA_ERROR_NOT_FOUND)
             continue;

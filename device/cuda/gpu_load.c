@@ -15,12 +15,12 @@ enum { LOG_BYTES = 16384 };
 
 static const char *driver_release(const struct gpu *gpu) {
     int version = 0;
-    gpu->driver.version(&version);
+    gpu->driver.cuDriverGetVersion(&version);
     return text_format(gpu->job->arena, "%d.%d", version / 1000, version % 1000 / 10);
 }
 
 static CUresult load_image(const struct gpu *gpu, struct gpu_kernel *kernel) {
-    return gpu->driver.module_load(&kernel->module, kernel->image.data, 0, NULL, NULL);
+    return gpu->driver.cuModuleLoadDataEx(&kernel->module, kernel->image.data, 0, NULL, NULL);
 }
 
 /* The driver's compiler links nothing and takes none of ptxas's options. */
@@ -38,8 +38,8 @@ static bool compile_in_driver(struct gpu *gpu, const struct module *module, cons
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the size in place of a pointer */
     void *values[] = {log, (void *)(uintptr_t)LOG_BYTES};
-    const CUresult result = gpu->driver.module_load(&kernel->module, kernel->image.data,
-                                                    COUNT_OF(options), options, values);
+    const CUresult result = gpu->driver.cuModuleLoadDataEx(&kernel->module, kernel->image.data,
+                                                           COUNT_OF(options), options, values);
     if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
         report_unavailable(job, place_in(module, module->header.version_span), "driver",
                            "this PTX is newer than the driver, which is for CUDA %s",
@@ -110,7 +110,7 @@ static bool load_ptx(struct gpu *gpu, const struct module *module, struct gpu_ke
 
 static bool read_attribute(struct gpu *gpu, CUfunction function, CUfunction_attribute attribute,
                            int *value) {
-    return gpu_check(gpu, gpu->driver.function_attribute(value, attribute, function),
+    return gpu_check(gpu, gpu->driver.cuFuncGetAttribute(value, attribute, function),
                      "read the kernel's attributes");
 }
 
@@ -172,21 +172,22 @@ static bool reserve_shared(struct gpu *gpu, const struct launch *launch,
         return false;
     }
     return gpu_check(gpu,
-                     gpu->driver.function_set_attribute(
+                     gpu->driver.cuFuncSetAttribute(
                          function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)dynamic),
                      "opt in to more shared memory");
 }
 
 bool gpu_load(struct gpu *gpu, const struct launch *launch, struct gpu_kernel *kernel) {
     if (kernel->module)
-        gpu->driver.module_unload(kernel->module);
+        gpu->driver.cuModuleUnload(kernel->module);
     else
         kernel->image = launch->cubin;
     const bool loaded = kernel->image.size > 0 ? accept_cubin(gpu, load_image(gpu, kernel))
                                                : load_ptx(gpu, launch->module, kernel);
     return loaded &&
-           gpu_check(gpu,
-                     gpu->driver.module_function(&kernel->function, kernel->module, launch->kernel),
-                     text_format(gpu->job->arena, "load kernel '%s'", launch->kernel)) &&
+           gpu_check(
+               gpu,
+               gpu->driver.cuModuleGetFunction(&kernel->function, kernel->module, launch->kernel),
+               text_format(gpu->job->arena, "load kernel '%s'", launch->kernel)) &&
            block_fits(gpu, launch, kernel->function) && reserve_shared(gpu, launch, kernel);
 }

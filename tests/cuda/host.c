@@ -5,11 +5,6 @@
 
 #include <stdio.h>
 
-#define CONSTANT(name, value)
-#define FUNCTION(member, symbol, parameters) CUresult symbol parameters;
-#include "device/cuda/driver.def"
-CUresult cuCtxGetCurrent(CUcontext *context);
-
 static ptxfix_status run(const char *path, const char *kernel, const char *argument) {
     ptxfix_options *options = ptxfix_options_new();
     ptxfix_module *module = NULL;

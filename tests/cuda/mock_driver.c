@@ -13,11 +13,6 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter) */
 
-#define CONSTANT(name, value)
-#define FUNCTION(member, symbol, parameters) CUresult symbol parameters;
-#include "device/cuda/driver.def"
-CUresult cuCtxGetCurrent(CUcontext *context);
-
 enum { OUT_OF_MEMORY = 2, MISMATCHED_DRIVER = 803, DEFAULT_SHARED = 49152, MOST_SHARED = 100000 };
 
 struct CUctx_st {
