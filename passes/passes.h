@@ -1,4 +1,4 @@
-/* Every pass. pipeline.c says in which order they run. */
+/* What a pass is, and what every pass may need. passes.def lists them. */
 #ifndef PASSES_PASSES_H
 #define PASSES_PASSES_H
 
@@ -9,15 +9,34 @@
 /* A pass records edits or reports errors. After an error, all edits are thrown away. */
 typedef void pass_function(struct job *job, const struct module *module, struct editor *editor);
 
-pass_function pass_fix_names, pass_rename, pass_strip_debug, pass_stub, pass_entry_calls;
-pass_function pass_linkage, pass_shared, pass_pointer, pass_address, pass_prune;
-pass_function pass_declare_stubs, pass_launch_bounds, pass_header;
-pass_function pass_prepare_lowering, pass_lower, pass_replace;
-pass_function pass_set, pass_entry, pass_strip_debug_target;
-pass_function pass_link, pass_declare_supplied, pass_builtins, pass_libdevice;
-pass_function pass_declare_first, pass_odd_widths, pass_repair_debug, pass_spellings;
-pass_function pass_entry_launches, pass_global, pass_dynamic, pass_align, pass_local_atomics;
-pass_function pass_size_arrays, pass_standard_calls;
+enum module_part {
+    PART_TARGET = 1 << 0,       /* the words of .target */
+    PART_NAMES = 1 << 1,        /* which symbols the module has, and of what kind */
+    PART_DECLARATIONS = 1 << 2, /* their linkage, space, alignment and size */
+    PART_INITIALIZERS = 1 << 3,
+    PART_DIRECTIVES = 1 << 4, /* between a function's header and its body */
+    PART_INSTRUCTIONS = 1 << 5,
+};
+
+/* All that the manager knows of a pass: its row in passes.def. */
+struct pass {
+    const char *name; /* as --explain shows it */
+    pass_function *run;
+    /* Any of these options asks for the pass. A row gives them as WHEN(OPTION_A, OPTION_B). */
+    const enum option_id *options;
+    uint32_t option_count;
+    /* In place of options, for a pass that the module itself may call for. */
+    bool (*has_work)(struct job *job, const struct module *module);
+    /* The manager then validates the instructions that the pass added or changed. */
+    bool writes_instructions;
+    /* Sets of parts; 0 means all. A pass shares a parse with those before it if it reads nothing
+     * that they changed, so `--shared tile --max-registers k=32` parses once. */
+    uint32_t reads, changes;
+};
+
+#define PASS(function, ...) pass_function function;
+#include "passes/passes.def"
+#undef PASS
 
 /* Each keeps the instructions that its pass reads. */
 struct sieve replace_sieve(struct job *job), shared_sieve(struct job *job);

@@ -1,67 +1,26 @@
 #include "passes/pipeline.h"
 
 #include "parser/parser.h"
-#include "passes/footprint.h"
 #include "passes/match_counts.h"
+#include "passes/passes.h"
 #include "passes/written.h"
 
 #include <string.h>
 
-/* Linking comes first, so that every other pass sees the whole program. Then names are settled, so
- * that other options can use the new ones; pruning comes after all that can leave something unused;
- * and the header last, to validate the final text. */
-static const struct pass {
-    const char *name;
-    pass_function *run;
-    bool writes_instructions; /* rather than names, declarations or directives alone */
-    uint32_t option_count;
-    enum option_id options[5]; /* any of them asks for it; with none, it always runs */
-} passes[] = {
-    {"link", pass_link, false, 2, {OPTION_LINK, OPTION_OVERRIDE}},
-    {"odd-widths", pass_odd_widths, false, 1, {OPTION_REPAIR}},
-    {"mend-debug", pass_repair_debug, false, 1, {OPTION_REPAIR}},
-    {"declare-supplied", pass_declare_supplied, false, 2, {OPTION_BUILTINS, OPTION_LIBDEVICE}},
-    {"builtins", pass_builtins, true, 1, {OPTION_BUILTINS}},
-    {"libdevice", pass_libdevice, true, 1, {OPTION_LIBDEVICE}},
-    {"declare-first",
-     pass_declare_first,
-     false,
-     5,
-     {OPTION_LINK, OPTION_OVERRIDE, OPTION_BUILTINS, OPTION_LIBDEVICE, OPTION_REPAIR}},
-    {"spellings", pass_spellings, false, 1, {OPTION_REPAIR}},
-    {"fix-names", pass_fix_names, false, 1, {OPTION_FIX_NAMES}},
-    {"rename", pass_rename, false, 1, {OPTION_RENAME}},
-    {"strip-debug", pass_strip_debug, false, 1, {OPTION_STRIP_DEBUG}},
-    {"strip-debug-target", pass_strip_debug_target, false, 1, {OPTION_STRIP_DEBUG_TARGET}},
-    {"declare-stubs", pass_declare_stubs, false, 1, {OPTION_STUB}},
-    {"stub", pass_stub, true, 1, {OPTION_STUB}},
-    {"replace", pass_replace, false, 2, {OPTION_REPLACE, OPTION_RULES}},
-    {"set", pass_set, false, 1, {OPTION_SET}},
-    {"entry", pass_entry, true, 1, {OPTION_ENTRY}},
-    {"entry-calls", pass_entry_calls, true, 0, {0}},
-    {"linkage", pass_linkage, false, 1, {OPTION_LINKAGE}},
-    {"align", pass_align, false, 1, {OPTION_ALIGN}},
-    {"local-atomics", pass_local_atomics, true, 1, {OPTION_LOCAL_ATOMICS}},
-    {"global", pass_global, true, 1, {OPTION_GLOBAL}},
-    {"size-arrays", pass_size_arrays, false, 1, {OPTION_SHARED}},
-    {"shared", pass_shared, true, 2, {OPTION_SHARED, OPTION_SHARED_ALL}},
-    {"dynamic", pass_dynamic, true, 1, {OPTION_DYNAMIC}},
-    /* After "shared", so that it sees which arguments are shared by then. */
-    {"entry-launches", pass_entry_launches, true, 1, {OPTION_ENTRY_CALLS}},
-    {"pointer", pass_pointer, true, 1, {OPTION_POINTER}},
-    {"address", pass_address, true, 1, {OPTION_ADDRESS}},
-    {"prune", pass_prune, false, 3, {OPTION_PRUNE, OPTION_KEEP, OPTION_ONLY}},
-    {"launch-bounds", pass_launch_bounds, false, 2, {OPTION_LAUNCH_BOUNDS, OPTION_MAX_REGISTERS}},
-    {"prepare-lowering", pass_prepare_lowering, false, 1, {OPTION_LOWER}},
-    {"lower", pass_lower, false, 1, {OPTION_LOWER}},
-    {"header",
-     pass_header,
-     false,
-     4,
-     {OPTION_PTX_VERSION, OPTION_FOR_CUDA, OPTION_TARGET, OPTION_LOWER}},
-    /* Last: it needs the final header, and other passes know less of a function with an address. */
-    {"standard-calls", pass_standard_calls, true, 1, {OPTION_REPAIR}},
+#define WHEN(...)                                                                                  \
+    .options = (const enum option_id[]){__VA_ARGS__},                                              \
+    .option_count = COUNT_OF(((const enum option_id[]){__VA_ARGS__}))
+
+static const struct pass passes[] = {
+#define PASS(function, pass_name, ...) {.name = pass_name, .run = function, __VA_ARGS__},
+#include "passes/passes.def"
+#undef PASS
 };
+
+/* A row that leaves out `reads` or `changes` means every part. */
+static uint32_t parts_or_all(uint32_t parts) {
+    return parts ? parts : UINT32_MAX;
+}
 
 struct stage {
     const struct module *module;
@@ -84,12 +43,12 @@ static bool is_wanted(struct job *job, const struct pass *pass, const struct sta
      */
     if (pass->run == pass_entry_calls && stage->changed &&
         (stage->pass->run == pass_replace || !(stage->changed & (PART_NAMES | PART_INSTRUCTIONS))))
-        return entry_calls_have_work(job, stage->module);
+        return pass->has_work(job, stage->module);
     return pass->option_count == 0 || is_asked_for(job, pass);
 }
 
 static bool reads_instructions(const struct pass *pass) {
-    return footprint_of(pass->run).reads & PART_INSTRUCTIONS;
+    return parts_or_all(pass->reads) & PART_INSTRUCTIONS;
 }
 
 /* The first pass from `pass` on that is sure to read instructions, or NULL. */
@@ -184,10 +143,10 @@ static void refuse_overlap(struct job *job, const struct stage *stage) {
 }
 
 static void run_pass(struct job *job, const struct pass *pass, struct stage *stage) {
-    const struct footprint footprint = footprint_of(pass->run);
     job->pass_state = NULL;
     do {
-        if ((stage->changed & footprint.reads) && !apply_edits(job, stage, next_reader(job, pass)))
+        if ((stage->changed & parts_or_all(pass->reads)) &&
+            !apply_edits(job, stage, next_reader(job, pass)))
             return;
         if (!is_fit_for(job, stage->module, pass)) {
             stage->module = module_in_full(job, stage->module);
@@ -199,7 +158,7 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
         pass->run(job, stage->module, stage->editor);
         refuse_overlap(job, stage);
         if (editor_has_edits(stage->editor))
-            stage->changed |= footprint.changes;
+            stage->changed |= parts_or_all(pass->changes);
     } while (job->pass_state && stage->changed && !job_failed(job));
 }
 
