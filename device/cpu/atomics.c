@@ -55,6 +55,10 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
         uint8_t *bytes = targets[lane];
         const enum space space =
             instruction->space ? instruction->space : space_of_generic(row_get(&addresses, lane));
+        if (space != SPACE_GLOBAL && instruction->statement->opcode->vector_length > 1)
+            fault(warp, lane, "address-space", "use one atomic for each element",
+                  "a vector atomic needs .global memory, but its address is in %s memory",
+                  space_name(space));
         slots_to_bytes(warp, lane, instruction->sources + 1, instruction->source_count - 1,
                        operands, piece);
         memcpy(old, bytes, size);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 static const struct instruction *awaited_instruction(const struct warp *warp, uint32_t lane) {
-    return warp->threads[lane].next - 1;
+    return lane_path(warp, lane)->next - 1;
 }
 
 /* bar.red has a predicate after the barrier and the optional count. */
@@ -21,7 +21,7 @@ static void release_warp(struct warp *warp, const struct barrier *barrier) {
     const uint64_t counter[] = {barrier->votes, barrier->voters};
     FOR_EACH_LANE(lane, reduces(barrier->first) ? warp->arrived : 0) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
-        warp_use_frame(warp, warp->threads[lane].first_row);
+        warp_use_frame(warp, lane_path(warp, lane)->first_row);
         slot_write(warp, instruction->results, lane, instruction->compute(instruction, counter));
     }
     warp->ready |= warp->arrived;
@@ -47,7 +47,7 @@ static void complete_if_full(struct block *block, uint32_t number) {
 static void count_votes(struct warp *warp, struct barrier *barrier) {
     FOR_EACH_LANE(lane, warp->live) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
-        warp_use_frame(warp, warp->threads[lane].first_row);
+        warp_use_frame(warp, lane_path(warp, lane)->first_row);
         barrier->votes +=
             slot_read(warp, &instruction->sources[instruction->source_count - 1], lane) != 0;
         barrier->voters++;
@@ -84,7 +84,7 @@ static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     FOR_EACH_LANE(lane, distinct) {
         check_same_kind(warp, lane, barrier->first);
     }
-    warp_use_frame(warp, warp->threads[first].first_row);
+    warp_use_frame(warp, lane_path(warp, first)->first_row);
     barrier->expected = has_thread_count(instruction)
                             ? (uint32_t)slot_read(warp, &instruction->sources[1], first)
                             : 0;

@@ -5,58 +5,118 @@
 
 #include <inttypes.h>
 
-static struct stack_frame *top_frame(const struct thread *thread) {
-    return &thread->frames.items[thread->frames.count - 1];
+#define CACHE_LINE 64
+
+/* Declares `group`, and runs the statement for each part of the mask whose lanes share their
+ * innermost frame. Mostly there is one. */
+#define FOR_EACH_STACK(group, warp, mask)                                                          \
+    for (uint32_t group##s_left = (mask), group = 0;                                               \
+         group##s_left &&                                                                          \
+         (group = group##s_left & lane_frame(warp, lowest_lane(group##s_left))->lanes, true);      \
+         group##s_left &= ~group)
+
+static uint32_t grown_size(uint32_t old, uint64_t needed) {
+    return (uint32_t)(needed > old + old / 2 ? needed : old + old / 2);
 }
 
-/* Grows rows or storage to at least `needed` items, with zeros so that runs repeat. */
-static void *grow(struct machine *machine, void *items, uint32_t *capacity, uint64_t needed,
-                  size_t size) {
-    const size_t old = *capacity;
-    if (needed <= old)
-        return items;
-    const size_t grown = needed > old + old / 2 ? needed : old + old / 2;
-    machine_reserve(machine, (grown - old) * size);
-    uint8_t *bytes = arena_resize(machine->arena, items, old * size, grown * size);
-    memset(bytes + old * size, 0, (grown - old) * size);
-    *capacity = (uint32_t)grown;
-    return bytes;
+/* New registers and new stack are zeros, so that runs repeat. */
+static void grow_rows(struct warp *warp, uint64_t needed) {
+    const size_t old = warp->rows.capacity * sizeof(struct row);
+    const size_t size = grown_size(warp->rows.capacity, needed) * sizeof(struct row);
+    const size_t old_skip = (uintptr_t)warp->rows.items - (uintptr_t)warp->row_memory;
+    machine_reserve(warp->machine, size - old);
+    uint8_t *memory = arena_resize(warp->machine->arena, warp->row_memory,
+                                   old ? old + CACHE_LINE : 0, size + CACHE_LINE);
+    uint8_t *aligned = memory + -(uintptr_t)memory % CACHE_LINE;
+    memmove(aligned, memory + old_skip, old);
+    memset(aligned + old, 0, size - old);
+    warp->row_memory = memory;
+    warp->rows.items = (struct row *)aligned;
+    warp->rows.capacity = (uint32_t)(size / sizeof(struct row));
 }
 
-/* Places `frame` on top of the others, with that much address range and storage. */
-static void push_frame(struct warp *warp, uint32_t lane, struct stack_frame frame,
-                       const struct area *extent, uint64_t alignment) {
-    struct thread *thread = &warp->threads[lane];
-    const struct stack_frame *below = thread->frames.count ? top_frame(thread) : NULL;
-    frame.address = aligned_up(below ? below->end_address : LOCAL_START, alignment);
+static void grow_stacks(struct warp *warp, uint64_t needed) {
+    const size_t old = warp->stack_size,
+                 size = aligned_up(grown_size(warp->stack_size, needed), 16);
+    const size_t lanes = WARP_SIZE - (size_t)__builtin_clz(warp->frames.items[0].lanes);
+    machine_reserve(warp->machine, (size - old) * lanes);
+    warp->stacks = arena_resize(warp->machine->arena, warp->stacks, old * lanes, size * lanes);
+    for (size_t lane = lanes; lane-- > 0;) {
+        memmove(warp->stacks + lane * size, warp->stacks + lane * old, old);
+        memset(warp->stacks + lane * size + old, 0, size - old);
+    }
+    warp->stack_size = (uint32_t)size;
+}
+
+/* Gives lanes that share the frame `below` a new one, with that much address range and storage. */
+static struct stack_frame *push_frame(struct warp *warp, uint32_t lanes,
+                                      const struct stack_frame *below, const struct area *extent,
+                                      uint64_t alignment) {
+    struct stack_frame frame = *below;
+    frame.lanes = lanes;
+    frame.depth++;
+    frame.address = aligned_up(below->end_address, alignment);
     frame.end_address = frame.address + extent->next_address;
-    frame.offset = below ? below->end_offset : 0;
+    frame.offset = below->end_offset;
     frame.end_offset = frame.offset + extent->storage_size;
-    if (thread->frames.count == LIMIT_CALL_DEPTH)
-        fault(warp, lane, "stack-overflow", "look for a recursion that does not end",
+    if (frame.depth == LIMIT_CALL_DEPTH)
+        fault(warp, lowest_lane(lanes), "stack-overflow", "look for a recursion that does not end",
               "the stack is more than %d calls deep", LIMIT_CALL_DEPTH);
     if (extent->storage_size > LIMIT_STACK_BYTES - frame.offset || frame.end_address > CONST_START)
-        fault(warp, lane, "stack-overflow", "keep large arrays in global memory",
+        fault(warp, lowest_lane(lanes), "stack-overflow", "keep large arrays in global memory",
               "the stack needs more than %" PRIu64 " KiB", LIMIT_STACK_BYTES >> 10);
-    thread->storage.items = grow(warp->machine, thread->storage.items, &thread->storage.capacity,
-                                 frame.end_offset + 1, 1);
-    thread->frames.items = grow(warp->machine, thread->frames.items, &thread->frames.capacity,
-                                thread->frames.count + 1, sizeof frame);
-    thread->frames.items[thread->frames.count++] = frame;
+    VECTOR_PUSH(warp->machine->arena, &warp->frames, frame);
+    if (frame.end_offset >= warp->stack_size)
+        grow_stacks(warp, frame.end_offset + 1);
+    return &warp->frames.items[warp->frames.count - 1];
 }
 
-void thread_enter(struct warp *warp, uint32_t lane, const struct routine *routine,
-                  const struct instruction *caller) {
-    struct thread *thread = &warp->threads[lane];
-    const uint32_t row = caller ? thread->first_row + thread_routine(thread)->row_count : 0;
-    push_frame(warp, lane,
-               (struct stack_frame){.routine = routine, .caller = caller, .first_row = row},
-               &routine->locals, routine->alignment);
-    warp->rows.items = grow(warp->machine, warp->rows.items, &warp->rows.capacity,
-                            (uint64_t)row + routine->row_count, sizeof(struct row));
-    row_set(&warp->rows.items[row + ROW_FRAME_ADDRESS], lane, top_frame(thread)->address);
-    thread->first_row = row;
-    thread->next = routine->code;
+static void pop_frame(struct warp *warp, uint32_t lanes, struct stack_frame *frame) {
+    frame->lanes &= ~lanes;
+    if (frame->lanes)
+        return;
+    for (warp->frames.count--; frame < warp->frames.items + warp->frames.count; frame++)
+        frame[0] = frame[1];
+}
+
+/* Lanes that share the frame `below` start a routine. Returns its first row. */
+static uint32_t enter(struct warp *warp, uint32_t lanes, const struct stack_frame *below,
+                      const struct routine *routine, const struct instruction *caller) {
+    const uint32_t row = caller ? below->first_row + below->routine->row_count : 0;
+    struct stack_frame *frame =
+        push_frame(warp, lanes, below, &routine->locals, routine->alignment);
+    frame->routine = routine;
+    frame->caller = caller;
+    frame->first_row = row;
+    frame->is_alloca = false;
+    if ((uint64_t)row + routine->row_count > warp->rows.capacity)
+        grow_rows(warp, (uint64_t)row + routine->row_count);
+    struct row *address = &warp->rows.items[row + ROW_FRAME_ADDRESS];
+    uint32_t words[WARP_SIZE];
+    words_fill(words, (uint32_t)frame->address);
+    words_merge(address->low, lanes, words);
+    words_fill(address->high, 0);
+    warp_divert_to(warp, lanes, routine->code, row);
+    return row;
+}
+
+void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) {
+    /* Its depth is one less than 0. */
+    static const struct stack_frame BOTTOM = {.depth = UINT32_MAX, .end_address = LOCAL_START};
+    warp->live = warp->ready = live;
+    warp->time_slice = TURN_INSTRUCTIONS;
+    warp->current = kernel->code;
+    warp->path_count = 0;
+    warp->threads[0].committed[QUEUE_PRODUCTS] = 0;
+    /* The last block's warp leaves the kernel's frame as this one needs it. */
+    const struct stack_frame *last = warp->frames.items;
+    if (warp->frames.count > 0 && last->routine == kernel && last->lanes == live) {
+        warp->frames.count = 1;
+        warp_divert_to(warp, live, kernel->code, 0);
+    } else {
+        warp->frames.count = 0;
+        enter(warp, live, &BOTTOM, kernel, NULL);
+    }
 }
 
 /* ---- Passing values ---- */
@@ -68,7 +128,8 @@ struct call_side {
 
 static uint8_t *variable_bytes(struct warp *warp, uint32_t lane, const struct passed *passed,
                                enum access_kind kind) {
-    struct memory_access access = {warp, SPACE_PARAM, kind, passed->size, .alignment = 1};
+    struct memory_access access = access_of(warp, SPACE_PARAM, kind, passed->size);
+    access.alignment = 1;
     return access_bytes(&access, lane, slot_read(warp, passed->slots, lane));
 }
 
@@ -95,16 +156,51 @@ static void passed_set(struct warp *warp, uint32_t lane, const struct passed *pa
                      (uint32_t)passed->size / passed->slot_count);
 }
 
-static void pass_values(struct warp *warp, uint32_t lane, struct call_side from,
+static ALWAYS_INLINE void copy_in_stacks(const struct warp *warp, uint32_t lanes, uint8_t *to,
+                                         const uint8_t *from, uint64_t size) {
+    const size_t stride = warp->stack_size;
+    FOR_EACH_LANE(lane, lanes >> lowest_lane(lanes)) {
+        memmove(to + lane * stride, from + lane * stride, size);
+    }
+}
+
+/* Compilers pass a .param variable to another. The lanes share both frames, so the first lane's
+ * variables say where those of the rest are. */
+static void pass_variable(struct warp *warp, uint32_t lanes, struct call_side from,
+                          struct call_side to) {
+    const uint64_t size = from.passed->size < to.passed->size ? from.passed->size : to.passed->size;
+    warp_use_frame(warp, from.first_row);
+    const uint8_t *source = variable_bytes(warp, lowest_lane(lanes), from.passed, ACCESS_LOAD);
+    warp_use_frame(warp, to.first_row);
+    uint8_t *target = variable_bytes(warp, lowest_lane(lanes), to.passed, ACCESS_STORE);
+    if (size == sizeof(uint32_t))
+        copy_in_stacks(warp, lanes, target, source, sizeof(uint32_t));
+    else if (size == sizeof(uint64_t))
+        copy_in_stacks(warp, lanes, target, source, sizeof(uint64_t));
+    else
+        copy_in_stacks(warp, lanes, target, source, size);
+}
+
+static bool is_on_stack(const struct passed *passed) {
+    return passed->slot_count == 0 && passed->slots->in_frame;
+}
+
+static void pass_values(struct warp *warp, uint32_t lanes, struct call_side from,
                         struct call_side to, uint32_t count) {
     uint8_t scratch[MAX_SLOTS * sizeof(uint64_t)];
-    for (uint32_t i = 0; i < count; i++) {
-        if (from.passed[i].size == 0 || to.passed[i].size == 0)
+    for (; count > 0; count--, from.passed++, to.passed++) {
+        if (from.passed->size == 0 || to.passed->size == 0)
             continue;
-        warp_use_frame(warp, from.first_row);
-        const uint8_t *bytes = passed_bytes(warp, lane, &from.passed[i], scratch);
-        warp_use_frame(warp, to.first_row);
-        passed_set(warp, lane, &to.passed[i], bytes, from.passed[i].size);
+        if (is_on_stack(from.passed) && is_on_stack(to.passed)) {
+            pass_variable(warp, lanes, from, to);
+            continue;
+        }
+        FOR_EACH_LANE(lane, lanes) {
+            warp_use_frame(warp, from.first_row);
+            const uint8_t *bytes = passed_bytes(warp, lane, from.passed, scratch);
+            warp_use_frame(warp, to.first_row);
+            passed_set(warp, lane, to.passed, bytes, from.passed->size);
+        }
     }
 }
 
@@ -147,42 +243,52 @@ static void call_builtin(struct warp *warp, uint32_t lane, const struct call_lay
         passed_set(warp, lane, call->items, (const uint8_t *)&result, sizeof result);
 }
 
+/* The lanes that call the same function as the first of them. */
+static uint32_t same_callee(const struct warp *warp, const struct row_slot *target,
+                            uint32_t lanes) {
+    const uint64_t first = slot_read(warp, target, lowest_lane(lanes));
+    FOR_EACH_LANE(lane, target->mask ? lanes : 0) {
+        lanes &= slot_read(warp, target, lane) == first ? ALL_LANES : ~lane_bit(lane);
+    }
+    return lanes;
+}
+
 void execute_call(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     const struct call_layout *call = &instruction->call;
-    const uint32_t caller_row = warp->threads[lowest_lane(lanes)].first_row;
-    FOR_EACH_LANE(lane, lanes) {
-        const struct routine *callee = callee_of(warp, instruction, lane);
+    for (uint32_t group; lanes; lanes &= ~group) {
+        const struct routine *callee = callee_of(warp, instruction, lowest_lane(lanes));
+        const struct stack_frame *frame = lane_frame(warp, lowest_lane(lanes));
         if (callee->builtin) {
-            call_builtin(warp, lane, call, callee->builtin);
+            group = lanes & -lanes;
+            call_builtin(warp, lowest_lane(lanes), call, callee->builtin);
             continue;
         }
-        warp_divert(warp, lane_bit(lane), callee->code);
-        thread_enter(warp, lane, callee, instruction);
-        const struct call_side arguments = {call->items + call->result_count, caller_row};
+        group = same_callee(warp, instruction->sources, lanes & frame->lanes);
+        const struct call_side arguments = {call->items + call->result_count, warp->first_row};
         const struct call_side parameters = {callee->signature.items + call->result_count,
-                                             warp->threads[lane].first_row};
-        pass_values(warp, lane, arguments, parameters, call->count - call->result_count);
-        warp_use_frame(warp, caller_row);
+                                             enter(warp, group, frame, callee, instruction)};
+        pass_values(warp, group, arguments, parameters, call->count - call->result_count);
+        warp_use_frame(warp, warp->first_row);
     }
 }
 
 void execute_return(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    if (!top_frame(&warp->threads[lowest_lane(lanes)])->caller) {
+    if (warp->first_row == 0) {
         execute_exit(warp, instruction, lanes);
         return;
     }
-    FOR_EACH_LANE(lane, lanes) {
-        struct thread *thread = &warp->threads[lane];
-        while (top_frame(thread)->is_alloca)
-            thread->frames.count--;
-        const struct stack_frame *frame = top_frame(thread);
-        const struct call_layout *call = &frame->caller->call;
-        thread->first_row = frame[-1].first_row;
-        pass_values(warp, lane,
-                    (struct call_side){frame->routine->signature.items, frame->first_row},
-                    (struct call_side){call->items, thread->first_row}, call->result_count);
-        warp_divert(warp, lane_bit(lane), frame->caller + 1);
-        thread->frames.count--;
+    FOR_EACH_STACK(group, warp, lanes) {
+        const uint32_t lane = lowest_lane(group);
+        while (lane_frame(warp, lane)->is_alloca)
+            pop_frame(warp, group, lane_frame(warp, lane));
+        struct stack_frame *frame = lane_frame(warp, lane);
+        const struct call_side results = {frame->caller->call.items,
+                                          frame_below(frame, lane)->first_row};
+        pass_values(warp, group,
+                    (struct call_side){frame->routine->signature.items, frame->first_row}, results,
+                    frame->caller->call.result_count);
+        warp_divert_to(warp, group, frame->caller + 1, results.first_row);
+        pop_frame(warp, group, frame);
     }
 }
 
@@ -192,27 +298,27 @@ void execute_alloca(struct warp *warp, const struct instruction *instruction, ui
     uint64_t in[MAX_SLOTS] = {0};
     FOR_EACH_LANE(lane, lanes) {
         read_sources(warp, instruction, lane, in);
-        struct stack_frame frame = *top_frame(&warp->threads[lane]);
-        frame.is_alloca = true;
         const struct area extent = {.next_address = in[0] + REGION_ALIGNMENT,
                                     .storage_size = in[0]};
-        push_frame(warp, lane, frame, &extent, in[1] > REGION_ALIGNMENT ? in[1] : REGION_ALIGNMENT);
-        slot_write(warp, instruction->results, lane, top_frame(&warp->threads[lane])->address);
+        struct stack_frame *frame =
+            push_frame(warp, lane_bit(lane), lane_frame(warp, lane), &extent,
+                       in[1] > REGION_ALIGNMENT ? in[1] : REGION_ALIGNMENT);
+        frame->is_alloca = true;
+        slot_write(warp, instruction->results, lane, frame->address);
     }
 }
 
 void execute_stack_save(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     FOR_EACH_LANE(lane, lanes) {
-        slot_write(warp, instruction->results, lane, top_frame(&warp->threads[lane])->end_address);
+        slot_write(warp, instruction->results, lane, lane_frame(warp, lane)->end_address);
     }
 }
 
 void execute_stack_restore(struct warp *warp, const struct instruction *instruction,
                            uint32_t lanes) {
     FOR_EACH_LANE(lane, lanes) {
-        struct thread *thread = &warp->threads[lane];
         const uint64_t saved = slot_read(warp, instruction->sources, lane);
-        while (top_frame(thread)->is_alloca && top_frame(thread)->address >= saved)
-            thread->frames.count--;
+        while (lane_frame(warp, lane)->is_alloca && lane_frame(warp, lane)->address >= saved)
+            pop_frame(warp, lane_bit(lane), lane_frame(warp, lane));
     }
 }

@@ -17,8 +17,8 @@ enum {
 #define PAIRED_BIT (UINT64_C(1) << 32)
 
 static const struct instruction *enter_waiting_lane(struct warp *warp, uint32_t lane) {
-    warp_use_frame(warp, warp->threads[lane].first_row);
-    return warp->threads[lane].next - 1;
+    warp_use_frame(warp, lane_path(warp, lane)->first_row);
+    return lane_path(warp, lane)->next - 1;
 }
 
 static void complete(struct warp *warp, uint32_t members) {
@@ -42,8 +42,9 @@ static void complete(struct warp *warp, uint32_t members) {
     warp->ready |= members;
 }
 
-static bool waits_alike(const struct thread *a, const struct thread *b) {
-    return a->awaited == b->awaited && a->next[-1].compute == b->next[-1].compute;
+static bool waits_alike(const struct warp *warp, uint32_t a, uint32_t b) {
+    return warp->threads[a].awaited == warp->threads[b].awaited &&
+           lane_path(warp, a)->next[-1].compute == lane_path(warp, b)->next[-1].compute;
 }
 
 void settle_collectives(struct warp *warp) {
@@ -52,7 +53,7 @@ void settle_collectives(struct warp *warp) {
         const struct thread *leader = &warp->threads[lowest_lane(left)];
         uint32_t alike = 0;
         FOR_EACH_LANE(lane, left) {
-            alike |= waits_alike(leader, &warp->threads[lane]) ? lane_bit(lane) : 0;
+            alike |= waits_alike(warp, lowest_lane(left), lane) ? lane_bit(lane) : 0;
         }
         if (alike == (leader->awaited & warp->live))
             complete(warp, alike);

@@ -25,7 +25,9 @@ static void execute_indexed_branch(struct warp *warp, const struct instruction *
 }
 
 void execute_exit(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    warp_divert(warp, lanes, instruction);
+    (void)instruction;
+    warp->active &= ~lanes;
+    warp->rejoin_rank = 0;
     warp->live &= ~lanes;
     warp->ready &= ~lanes;
     if (!warp->live) {

@@ -22,11 +22,10 @@ static const char *lane_name(const struct warp *warp, uint32_t lane) {
 
 void fault_stop(struct warp *warp, uint32_t lane, const char *remedy) {
     struct job *job = warp->machine->job;
-    const struct thread *thread = &warp->threads[lane];
     uint32_t shown = 0;
-    for (uint32_t i = thread->frames.count; i-- > 0 && shown < CALLERS_SHOWN;) {
-        const struct stack_frame *frame = &thread->frames.items[i];
-        if (frame->caller && !frame->is_alloca) {
+    for (uint32_t i = warp->frames.count; i-- > 0 && shown < CALLERS_SHOWN;) {
+        const struct stack_frame *frame = &warp->frames.items[i];
+        if ((frame->lanes & lane_bit(lane)) && frame->caller && !frame->is_alloca) {
             report_note(job, place_of(warp, frame->caller), "'%.*s' was called from here",
                         TEXT_ARGS(frame->routine->function->name));
             shown++;

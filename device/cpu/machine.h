@@ -4,57 +4,12 @@
 #define DEVICE_CPU_MACHINE_H
 
 #include "device/cpu/clocks.h"
-#include "device/cpu/program.h"
+#include "device/cpu/warp.h"
 
 #include <setjmp.h>
 
 #define BARRIER_COUNT 16
 #define WARPGROUP_WARPS 4
-
-/* What commit_group and wait_group count. */
-enum queue { QUEUE_COPIES, QUEUE_BULK_COPIES, QUEUE_PRODUCTS, QUEUE_COUNT };
-
-/* One call, or one alloca, on a thread's stack. */
-struct stack_frame {
-    const struct routine *routine;
-    const struct instruction *caller; /* NULL for the kernel */
-    uint32_t first_row;
-    uint64_t address, end_address; /* local addresses */
-    uint64_t offset, end_offset;   /* in the thread's storage */
-    bool is_alloca;
-};
-
-struct thread {
-    const struct instruction *next; /* stale while the thread is active */
-    uint32_t first_row;             /* of its innermost frame */
-    VECTOR(struct stack_frame) frames;
-    VECTOR(uint8_t) storage;
-    uint64_t awaited;                /* while it waits: the mask of lanes, or the barrier */
-    uint32_t cluster_phase;          /* in which it last arrived at barrier.cluster */
-    uint32_t committed[QUEUE_COUNT]; /* groups so far */
-};
-
-struct warp {
-    struct machine *machine;
-    struct block *block;
-    uint32_t index; /* in its block */
-    /* Masks of lanes. A live lane is ready, or waits at `next[-1]` in one of four ways. */
-    uint32_t live, ready, at_collective, at_barrier, arrived, at_warpgroup;
-    uint32_t active;    /* the ready lanes that run now */
-    uint32_t converged; /* lanes that are known to have the same `next` and frame */
-    uint32_t deferred;  /* the ready lanes that have used up their turn */
-    const struct instruction *current, *next;
-    const struct instruction *failed_wait; /* the latest on an mbarrier, and by which lane */
-    uint32_t failed_lane;
-    uint64_t slept;       /* nanoseconds, since the block last made progress */
-    uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
-    int64_t time_slice;   /* instructions left in this turn */
-    struct row *banks[2]; /* by slot.in_frame */
-    VECTOR(struct row) rows;
-    VECTOR(struct async_copy *) transfers; /* the asynchronous copies in flight, oldest first */
-    struct row fixed[FIXED_ROW_COUNT];
-    struct thread threads[WARP_SIZE];
-};
 
 struct barrier {
     uint32_t arrived, expected;      /* in threads; 0 expects the whole block */
@@ -116,116 +71,18 @@ static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_
     }
 }
 
-static inline struct row *slot_row(const struct warp *warp, const struct row_slot *slot) {
-    return &warp->banks[slot->in_frame][slot->row];
-}
-
-static inline uint64_t slot_read(const struct warp *warp, const struct row_slot *slot,
-                                 uint32_t lane) {
-    return slot_apply(slot, row_get(slot_row(warp, slot), lane));
-}
-
-static inline uint64_t slot_address(const struct warp *warp, const struct row_slot *slot,
-                                    uint32_t lane) {
-    return slot_read(warp, slot, lane) & (slot->wraps ? UINT32_MAX : UINT64_MAX);
-}
-
-static inline void slot_write(struct warp *warp, const struct row_slot *slot, uint32_t lane,
-                              uint64_t value) {
-    row_set(slot_row(warp, slot), lane, slot_apply(slot, value));
-}
-
-/* The low 32 bits of all lanes: the register itself if that will do, or else `buffer`. */
-static ALWAYS_INLINE const uint32_t *
-slot_words(const struct warp *warp, const struct row_slot *slot, uint32_t *restrict buffer) {
-    const struct row *row = slot_row(warp, slot);
-    if ((uint32_t)slot->mask == UINT32_MAX && (uint32_t)(slot->flip + slot->addend) == 0)
-        return row->low;
-    FOR_ALL_LANES(lane) {
-        buffer[lane] = slot_apply_word(slot, row->low[lane]);
-    }
-    return buffer;
-}
-
-/* The same for all 64 bits. */
-static ALWAYS_INLINE const struct row *
-slot_halves(const struct warp *warp, const struct row_slot *slot, struct row *restrict buffer) {
-    const struct row *row = slot_row(warp, slot);
-    if (slot->mask == UINT64_MAX && slot->flip + slot->addend == 0)
-        return row;
-    const struct row_slot upper = {slot->mask >> 32, slot->flip >> 32,
-                                   .addend = slot->addend >> 32};
-    FOR_ALL_LANES(lane) {
-        buffer->low[lane] = slot_apply_word(slot, row->low[lane]);
-        buffer->high[lane] =
-            slot_apply_word(&upper, row->high[lane]) + (buffer->low[lane] < (uint32_t)slot->addend);
-    }
-    return buffer;
-}
-
-static inline void slot_read_words(const struct warp *warp, const struct row_slot *slot,
-                                   uint32_t *restrict values) {
-    const struct row *row = slot_row(warp, slot);
-    FOR_ALL_LANES(lane) {
-        values[lane] = slot_apply_word(slot, row->low[lane]);
-    }
-}
-
-static inline void slot_read_longs(const struct warp *warp, const struct row_slot *slot,
-                                   uint64_t *restrict values) {
-    const struct row *row = slot_row(warp, slot);
-    FOR_ALL_LANES(lane) {
-        values[lane] = slot_apply(slot, row_get(row, lane));
-    }
-}
-
-/* For a register of at most 32 bits. Whoever reads it cuts it to size. */
-static inline void slot_write_words(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
-                                    const uint32_t *values) {
-    words_merge(slot_row(warp, slot)->low, lanes, values);
-}
-
-static inline void slot_write_longs(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
-                                    const uint64_t *values) {
-    struct row written;
-    FOR_ALL_LANES(lane) {
-        row_set(&written, lane, slot_apply(slot, values[lane]));
-    }
-    words_merge(slot_row(warp, slot)->low, lanes, written.low);
-    words_merge(slot_row(warp, slot)->high, lanes, written.high);
-}
-
-static inline const struct routine *thread_routine(const struct thread *thread) {
-    return thread->frames.items[thread->frames.count - 1].routine;
-}
-
-static inline void read_sources(const struct warp *warp, const struct instruction *instruction,
-                                uint32_t lane, uint64_t *in) {
-    for (uint32_t i = 0; i < instruction->source_count; i++)
-        in[i] = slot_read(warp, &instruction->sources[i], lane);
-}
-
-/* Makes slots refer to the frame that starts at that row. */
-static inline void warp_use_frame(struct warp *warp, uint32_t first_row) {
-    warp->banks[true] = warp->rows.items + first_row;
-}
-
 /* ---- schedule.c ---- */
 
 /* Runs the whole grid; false after a fault. */
 bool machine_run(struct machine *machine);
 double machine_seconds(const struct machine *machine);
+/* Stops if the launch has run for longer than it may. */
+void check_timeout(struct warp *warp, uint32_t lane);
 /* Accounts for registers or stack, and stops if that passes the limit. */
 void machine_reserve(struct machine *machine, uint64_t bytes);
-/* Takes lanes out of the active group; they will go on at `next`. */
-void warp_divert(struct warp *warp, uint32_t lanes, const struct instruction *next);
-/* Notes an instruction that a spin-wait would run, so that the turn ends sooner. */
-void warp_poll(struct warp *warp);
 
 /* ---- calls.c, barriers.c, collective.c, builtins.c ---- */
 
-void thread_enter(struct warp *warp, uint32_t lane, const struct routine *routine,
-                  const struct instruction *caller);
 executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore, execute_barrier,
     execute_cluster_arrive, execute_cluster_wait;
 /* These complete whatever has all the threads that it waits for. */

@@ -172,8 +172,8 @@ static uint64_t block_state(const struct block *block) {
         state = checksum_add(state, warp->fixed, sizeof warp->fixed);
         state = checksum_add(state, warp->rows.items, warp->rows.capacity * sizeof *warp->fixed);
         FOR_EACH_LANE(lane, warp->live) {
-            const uint64_t position[] = {warp->threads[lane].next->rank,
-                                         warp->threads[lane].frames.count};
+            const uint64_t position[] = {lane_path(warp, lane)->next->rank,
+                                         lane_frame(warp, lane)->depth};
             state = checksum_add(state, position, sizeof position);
         }
     }

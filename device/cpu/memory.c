@@ -15,11 +15,10 @@ static struct region_view view_of(const struct region *region) {
                                 .bytes = region->bytes};
 }
 
-static struct region_view local_view(const struct thread *thread, uint64_t address) {
-    uint32_t depth = thread->frames.count - 1;
-    while (depth > 0 && thread->frames.items[depth].address > address)
-        depth--;
-    const struct stack_frame *frame = &thread->frames.items[depth];
+static struct region_view local_view(const struct warp *warp, uint32_t lane, uint64_t address) {
+    struct stack_frame *frame = lane_frame(warp, lane);
+    while (frame->depth > 0 && frame->address > address)
+        frame = frame_below(frame, lane);
     const uint64_t size = frame->end_offset - frame->offset;
     const struct region whole = {"an alloca", SPACE_LOCAL, .size = size, .padded_size = size};
     const uint64_t within = address < frame->address ? 0 : address - frame->address;
@@ -28,25 +27,10 @@ static struct region_view local_view(const struct thread *thread, uint64_t addre
     struct region_view view = view_of(region);
     if (region) {
         view.address += frame->address;
-        view.bytes = thread->storage.items + frame->offset + region->offset;
-        view.owner = thread;
-        view.depth = depth;
+        view.bytes = warp->stacks + frame->offset + region->offset;
+        view.owners = frame->lanes;
     }
     return view;
-}
-
-/* Lanes that run together mostly have stacks of one shape, which saves looking again. */
-static bool adopt_view(struct region_view *view, const struct thread *thread) {
-    if (!view->owner || view->depth >= thread->frames.count)
-        return false;
-    const struct stack_frame *theirs = &view->owner->frames.items[view->depth];
-    const struct stack_frame *ours = &thread->frames.items[view->depth];
-    if (ours->routine != theirs->routine || ours->address != theirs->address ||
-        ours->offset != theirs->offset || ours->is_alloca || theirs->is_alloca)
-        return false;
-    view->bytes = thread->storage.items + (view->bytes - view->owner->storage.items);
-    view->owner = thread;
-    return true;
 }
 
 /* The area of an address in a named space; NULL if it is on a stack. */
@@ -92,7 +76,7 @@ struct region_view view_near(const struct warp *warp, uint32_t lane, enum space 
         view = view_of(region);
         view.region = region;
     } else {
-        view = local_view(&warp->threads[lane], address);
+        view = local_view(warp, lane, address);
         if (space == SPACE_PARAM && view.space != SPACE_PARAM)
             return (struct region_view){0};
     }
@@ -109,7 +93,7 @@ static void find_region(struct memory_access *access, uint32_t lane, uint64_t ad
         fault_outside(access, lane, address);
     if (!view->bytes)
         fault_at(access, lane, address, "use-after-free", "comes after free", NULL);
-    const bool is_kernel_parameter = view->space == SPACE_PARAM && !view->owner;
+    const bool is_kernel_parameter = view->space == SPACE_PARAM && !view->owners;
     if ((access->kind & ACCESS_STORE) && (view->space == SPACE_CONST || is_kernel_parameter))
         fault_at(access, lane, address, "read-only", "is to read-only memory", NULL);
     if (access->kind == ACCESS_UPDATE && view->space != SPACE_GLOBAL && view->space != SPACE_SHARED)
@@ -161,8 +145,7 @@ static void check_history(const struct memory_access *access, uint32_t lane, uin
 
 uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct region_view *view = &access->last;
-    if (address - view->address >= view->size ||
-        (view->owner && !adopt_view(&access->last, &access->warp->threads[lane])))
+    if (address - view->address >= view->size || (view->owners && !(view->owners & lane_bit(lane))))
         find_region(access, lane, address);
     const uint64_t offset = address - view->address;
     if (offset + access->size > (access->kind == ACCESS_LOAD ? view->padded_size : view->size))
@@ -172,7 +155,7 @@ uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t addr
     access->warp->block->accesses += !access->is_mbarrier;
     if (view->region)
         check_history(access, lane, address);
-    return view->bytes + offset;
+    return view->bytes + offset + (view->owners ? (size_t)lane * access->warp->stack_size : 0);
 }
 
 /* ---- A warp at once. Whatever may be a fault is left for access_bytes to name. ---- */

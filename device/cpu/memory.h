@@ -15,9 +15,8 @@ struct region_view {
     enum space space;
     uint64_t address, size, padded_size;
     uint8_t *bytes;
-    struct region *region;      /* NULL on a stack */
-    const struct thread *owner; /* only on a stack, as is the next */
-    uint32_t depth;
+    struct region *region; /* NULL on a stack */
+    uint32_t owners; /* only on a stack: the lanes that have it, of which `bytes` are lane 0's */
 };
 
 /* One may serve many lanes, and remembers the region that it last found. */

@@ -137,7 +137,7 @@ static bool is_null(const struct memory_access *access, uint32_t lane, uint64_t 
     struct arena *arena = warp->machine->job->arena;
     const struct flow_plan plan = flow_plan(arena, warp->machine->launch->module, NULL);
     const struct flow *flow = flow_of_module(arena, &plan);
-    const struct function *function = thread_routine(&warp->threads[lane])->function;
+    const struct function *function = lane_frame(warp, lane)->routine->function;
     return !(flow_facts(flow, function, operand) & ADDRESS_SHARED);
 }
 
@@ -161,7 +161,7 @@ void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t a
 
 /* Whether a load nearby reads the bytes just below the current one's, through the same register. */
 static bool follows_a_member(const struct warp *warp, uint32_t lane) {
-    const struct routine *routine = thread_routine(&warp->threads[lane]);
+    const struct routine *routine = lane_frame(warp, lane)->routine;
     const struct row_slot *address = warp->current->sources;
     const uint32_t here = (uint32_t)(warp->current - routine->code);
     for (uint32_t i = here > COPY_REACH ? here - COPY_REACH : 0;

@@ -40,6 +40,9 @@ enum fixed_row {
     FIXED_ROW_COUNT
 };
 
+/* Where rows lie. A slot's `in_frame` picks one of the first two. */
+enum bank { BANK_FIXED, BANK_FRAME, BANK_COUNT };
+
 #define ROW_FRAME_ADDRESS 0 /* of every frame: the local address of its variables */
 
 enum modifier {

@@ -37,6 +37,9 @@ uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type) {
         scalar.is_packed || type == TYPE_TF32 ? NULL : scalar.format;
     if (kind == OPERAND_INTEGER)
         return wanted && scalar.bits >= 32 ? float_bits(wanted, (double)(int64_t)bits) : bits;
+    /* ptxas does not convert a 0f literal to 64 bits: it fills the upper half with zeros. */
+    if (kind == OPERAND_F32 && type_size(type) == 8)
+        return bits;
     if (!wanted)
         wanted = type_size(type) == 8 ? &FORMAT_F64 : &FORMAT_F32;
     return wanted == written ? bits : float_bits(wanted, float_value(written, bits));

@@ -4,14 +4,9 @@
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 
-#include <fenv.h>
 #include <inttypes.h>
 #include <string.h>
 
-/* A turn is long, so that lanes which merely have more work still meet the others where their
- * paths join. Polling shortens it, so that lanes which spin soon let the others go on. */
-#define TURN_INSTRUCTIONS (1 << 18)
-#define POLL_COST (TURN_INSTRUCTIONS / 128)
 /* How often a block's warps may take turns at their mbarriers before another block has one. */
 #define MBARRIER_ROUNDS 1024
 
@@ -31,141 +26,11 @@ void machine_reserve(struct machine *machine, uint64_t bytes) {
     longjmp(machine->stop, 1);
 }
 
-void warp_divert(struct warp *warp, uint32_t lanes, const struct instruction *next) {
-    if (lanes == ALL_LANES) {
-        FOR_ALL_LANES(lane) {
-            warp->threads[lane].next = next;
-        }
-    } else {
-        FOR_EACH_LANE(lane, lanes) {
-            warp->threads[lane].next = next;
-        }
-    }
-    warp->converged = lanes ? lanes : warp->converged;
-    warp->active &= ~lanes;
-    warp->rejoin_rank = 0;
-}
-
-void warp_poll(struct warp *warp) {
-    warp->time_slice -= POLL_COST;
-}
-
-void execute_operation(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    uint64_t from[MAX_OPERATION_SOURCES][WARP_SIZE], to[WARP_SIZE] = {0};
-    for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) {
-        if (i < instruction->source_count)
-            slot_read_longs(warp, &instruction->sources[i], from[i]);
-        else
-            memset(from[i], 0, sizeof from[i]);
-    }
-    if (instruction->rounding != FE_TONEAREST)
-        fesetround(instruction->rounding);
-    FOR_EACH_LANE(lane, lanes) {
-        const uint64_t in[] = {from[0][lane], from[1][lane], from[2][lane], from[3][lane]};
-        to[lane] = instruction->compute(instruction, in);
-    }
-    slot_write_longs(warp, instruction->results, lanes, to);
-    if (instruction->rounding != FE_TONEAREST)
-        fesetround(FE_TONEAREST);
-}
-
-static void check_timeout(struct warp *warp, uint32_t lane) {
+void check_timeout(struct warp *warp, uint32_t lane) {
     const double timeout = warp->machine->launch->timeout;
     if (timeout > 0 && machine_seconds(warp->machine) > timeout)
         fault(warp, lane, "timeout", "if the kernel only needs longer, raise --timeout",
               "the kernel timed out after %g s and was stopped here", timeout);
-}
-
-/* Lanes in a callee go first, then those that are furthest behind. */
-static bool runs_before(const struct thread *a, const struct thread *b) {
-    if (a->first_row != b->first_row)
-        return a->first_row > b->first_row;
-    return a->next->rank < b->next->rank;
-}
-
-static void gather_group(struct warp *warp, uint32_t candidates) {
-    const struct thread *leader = &warp->threads[lowest_lane(candidates)];
-    const bool is_converged = warp->ready == warp->converged;
-    FOR_EACH_LANE(lane, is_converged ? 0 : candidates) {
-        if (runs_before(&warp->threads[lane], leader))
-            leader = &warp->threads[lane];
-    }
-    warp->active = is_converged ? warp->ready : 0;
-    warp->next = leader->next;
-    warp->rejoin_rank = UINT32_MAX;
-    warp_use_frame(warp, leader->first_row);
-    FOR_EACH_LANE(lane, warp->ready & ~warp->active) {
-        const struct thread *thread = &warp->threads[lane];
-        if (thread->first_row != leader->first_row)
-            continue;
-        if (thread->next == leader->next)
-            warp->active |= lane_bit(lane);
-        else if (thread->next->rank > leader->next->rank && thread->next->rank < warp->rejoin_rank)
-            warp->rejoin_rank = thread->next->rank;
-    }
-}
-
-static uint32_t guarded_lanes(const struct warp *warp, const struct row_slot *guard) {
-    uint32_t values[WARP_SIZE], lanes = 0;
-    slot_read_words(warp, guard, values);
-    FOR_ALL_LANES(lane) {
-        lanes |= -values[lane] & lane_bit_in_table(lane);
-    }
-    return lanes & warp->active;
-}
-
-static void set_clock(struct warp *warp) {
-    FOR_EACH_LANE(lane, warp->active) {
-        row_set(&warp->fixed[ROW_CLOCK], lane, warp->machine->clock);
-        row_set(&warp->fixed[ROW_CLOCK_HI], lane, warp->machine->clock >> 32);
-    }
-}
-
-/* Lanes that gave way while they polled are still to come to an .aligned instruction. */
-static bool waits_for_deferred(struct warp *warp, const struct instruction *instruction) {
-    if (!(instruction->modifiers & MOD_ALIGNED) || !(warp->ready & warp->deferred & ~warp->active))
-        return false;
-    warp->deferred |= warp->active;
-    return true;
-}
-
-static void run_group(struct warp *warp) {
-    struct machine *machine = warp->machine;
-    const uint64_t width = (uint64_t)__builtin_popcount(warp->active);
-    do {
-        const struct instruction *instruction = warp->current = warp->next;
-        if (waits_for_deferred(warp, instruction))
-            break;
-        const uint32_t lanes =
-            instruction->guarded ? guarded_lanes(warp, &instruction->guard) : warp->active;
-        warp->next++;
-        machine->clock += width;
-        if (instruction->modifiers & MOD_READS_CLOCK)
-            set_clock(warp);
-        if (instruction->reached && lanes)
-            *instruction->reached = true;
-        if (lanes)
-            instruction->execute(warp, instruction, lanes);
-        if (machine->races)
-            races_compare_stores(machine);
-    } while (--warp->time_slice > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
-    warp_divert(warp, warp->active, warp->next);
-}
-
-/* Runs until every lane has ended, waits, or has used up a turn; true if one did the last. */
-static bool run_warp(struct warp *warp) {
-    warp->deferred = 0;
-    while (warp->ready & ~warp->deferred) {
-        gather_group(warp, warp->ready & ~warp->deferred);
-        const uint32_t group = warp->active;
-        run_group(warp);
-        if (warp->time_slice <= 0) {
-            check_timeout(warp, lowest_lane(group));
-            warp->deferred |= group;
-            warp->time_slice = TURN_INSTRUCTIONS;
-        }
-    }
-    return warp->deferred != 0;
 }
 
 /* True if the block has ended; false if it may be waiting for another. */
@@ -176,7 +41,7 @@ static bool run_block(struct block *block) {
         block->failed_waiter = NULL;
         for (uint32_t i = 0; i < block->warp_count; i++) {
             ran |= block->warps[i].ready != 0;
-            used_a_turn |= run_warp(&block->warps[i]);
+            used_a_turn |= warp_run(&block->warps[i]);
         }
         if (!ran)
             fault_deadlock(block);
@@ -248,16 +113,10 @@ static void block_start(struct machine *machine, struct block *block, uint64_t i
     for (uint32_t i = 0; i < block->warp_count; i++) {
         struct warp *warp = &block->warps[i];
         const uint64_t threads = volume(machine->launch->block) - (uint64_t)i * WARP_SIZE;
-        warp->live = warp->ready = warp->converged = (uint32_t)low_bits(threads);
-        warp->time_slice = TURN_INSTRUCTIONS;
-        warp->current = kernel->code;
-        FOR_EACH_LANE(lane, warp->live) {
-            for (int axis = 0; axis < 3; axis++)
-                warp->fixed[ROW_CTAID + axis].low[lane] = block->id[axis];
-            warp->threads[lane].frames.count = 0;
-            warp->threads[lane].committed[QUEUE_PRODUCTS] = 0;
-            thread_enter(warp, lane, kernel, NULL);
-        }
+        warp_start(warp, kernel, (uint32_t)low_bits(threads));
+        for (int axis = 0; axis < 3; axis++)
+            if (warp->fixed[ROW_CTAID + axis].low[0] != block->id[axis])
+                words_fill(warp->fixed[ROW_CTAID + axis].low, block->id[axis]);
     }
     check_timeout(block->warps, 0);
 }

@@ -73,6 +73,12 @@ static inline uint32_t slot_apply_word(const struct row_slot *slot, uint32_t val
     return ((value & (uint32_t)slot->mask) ^ (uint32_t)slot->flip) + (uint32_t)slot->addend;
 }
 
+static inline void words_fill(uint32_t *words, uint32_t value) {
+    FOR_ALL_LANES(lane) {
+        words[lane] = value;
+    }
+}
+
 static inline void words_merge(uint32_t *restrict to, uint32_t lanes,
                                const uint32_t *restrict from) {
     if (lanes == ALL_LANES) {

@@ -1,0 +1,113 @@
+/* Decides which lanes of a warp run next, and steps through their instructions. */
+#include "device/cpu/races.h"
+#include "device/cpu/semantics.h"
+
+#include <fenv.h>
+
+void execute_operation(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    uint64_t from[MAX_OPERATION_SOURCES][WARP_SIZE], to[WARP_SIZE] = {0};
+    for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) {
+        if (i < instruction->source_count)
+            slot_read_longs(warp, &instruction->sources[i], from[i]);
+        else
+            memset(from[i], 0, sizeof from[i]);
+    }
+    if (instruction->rounding != FE_TONEAREST)
+        fesetround(instruction->rounding);
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t in[] = {from[0][lane], from[1][lane], from[2][lane], from[3][lane]};
+        to[lane] = instruction->compute(instruction, in);
+    }
+    slot_write_longs(warp, instruction->results, lanes, to);
+    if (instruction->rounding != FE_TONEAREST)
+        fesetround(FE_TONEAREST);
+}
+
+/* Lanes in a callee go first, then those that are furthest behind. */
+static bool runs_before(const struct path *a, const struct path *b) {
+    if (a->first_row != b->first_row)
+        return a->first_row > b->first_row;
+    return a->next->rank < b->next->rank;
+}
+
+static void gather_group(struct warp *warp, uint32_t candidates) {
+    struct path *end = warp->paths + warp->path_count, *leader = warp->paths;
+    for (struct path *path = leader + 1; path < end; path++)
+        if ((path->lanes & candidates) &&
+            (!(leader->lanes & candidates) || runs_before(path, leader)))
+            leader = path;
+    warp->active = leader->lanes & warp->ready;
+    warp->next = leader->next;
+    warp->first_row = leader->first_row;
+    warp->rejoin_rank = UINT32_MAX;
+    warp_use_frame(warp, leader->first_row);
+    leader->lanes &= ~warp->active;
+    if (!leader->lanes)
+        *leader = warp->paths[--warp->path_count];
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if ((path->lanes & warp->ready) && path->first_row == warp->first_row &&
+            path->next->rank > warp->next->rank && path->next->rank < warp->rejoin_rank)
+            warp->rejoin_rank = path->next->rank;
+}
+
+static uint32_t guarded_lanes(const struct warp *warp, const struct row_slot *guard) {
+    uint32_t values[WARP_SIZE], lanes = 0;
+    slot_read_words(warp, guard, values);
+    FOR_ALL_LANES(lane) {
+        lanes |= -values[lane] & lane_bit_in_table(lane);
+    }
+    return lanes & warp->active;
+}
+
+static void set_clock(struct warp *warp) {
+    FOR_EACH_LANE(lane, warp->active) {
+        row_set(&warp->fixed[ROW_CLOCK], lane, warp->machine->clock);
+        row_set(&warp->fixed[ROW_CLOCK_HI], lane, warp->machine->clock >> 32);
+    }
+}
+
+/* Lanes that gave way while they polled are still to come to an .aligned instruction. */
+static bool waits_for_deferred(struct warp *warp, const struct instruction *instruction) {
+    if (!(instruction->modifiers & MOD_ALIGNED) || !(warp->ready & warp->deferred & ~warp->active))
+        return false;
+    warp->deferred |= warp->active;
+    return true;
+}
+
+static void run_group(struct warp *warp) {
+    struct machine *machine = warp->machine;
+    const uint64_t width = (uint64_t)__builtin_popcount(warp->active);
+    do {
+        const struct instruction *instruction = warp->current = warp->next;
+        if (waits_for_deferred(warp, instruction))
+            break;
+        const uint32_t lanes =
+            instruction->guarded ? guarded_lanes(warp, &instruction->guard) : warp->active;
+        warp->next++;
+        machine->clock += width;
+        if (instruction->modifiers & MOD_READS_CLOCK)
+            set_clock(warp);
+        if (instruction->reached && lanes)
+            *instruction->reached = true;
+        if (lanes)
+            instruction->execute(warp, instruction, lanes);
+        if (machine->races)
+            races_compare_stores(machine);
+    } while (--warp->time_slice > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
+    warp_divert(warp, warp->active, warp->next);
+}
+
+bool warp_run(struct warp *warp) {
+    warp->deferred = 0;
+    while (warp->ready & ~warp->deferred) {
+        gather_group(warp, warp->ready & ~warp->deferred);
+        const uint32_t group = warp->active;
+        run_group(warp);
+        if (warp->time_slice <= 0) {
+            check_timeout(warp, lowest_lane(group));
+            warp->deferred |= group;
+            warp->time_slice = TURN_INSTRUCTIONS;
+        }
+    }
+    return warp->deferred != 0;
+}

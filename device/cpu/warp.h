@@ -1,0 +1,207 @@
+/* A warp: its registers, its stacks, and where its lanes are. Lanes run in step while they are at
+ * the same instruction of the same frame. */
+#ifndef DEVICE_CPU_WARP_H
+#define DEVICE_CPU_WARP_H
+
+#include "device/cpu/program.h"
+
+/* A turn is long, so that lanes which merely have more work still meet the others where their
+ * paths join. */
+#define TURN_INSTRUCTIONS (1 << 18)
+
+/* What commit_group and wait_group count. */
+enum queue { QUEUE_COPIES, QUEUE_BULK_COPIES, QUEUE_PRODUCTS, QUEUE_COUNT };
+
+/* One call, or one alloca, of the lanes that made it together. */
+struct stack_frame {
+    const struct routine *routine;
+    const struct instruction *caller; /* NULL for the kernel */
+    uint32_t lanes;
+    uint32_t depth; /* how many frames each of them has below this one */
+    uint32_t first_row;
+    uint64_t address, end_address; /* local addresses */
+    uint64_t offset, end_offset;   /* in each lane's stack */
+    bool is_alloca;
+};
+
+/* Lanes that will go on at the same instruction, with the same registers. */
+struct path {
+    const struct instruction *next;
+    uint32_t first_row, lanes;
+};
+
+struct thread {
+    uint64_t awaited;                /* while it waits: the mask of lanes, or the barrier */
+    uint32_t cluster_phase;          /* in which it last arrived at barrier.cluster */
+    uint32_t committed[QUEUE_COUNT]; /* groups so far */
+};
+
+struct warp {
+    struct machine *machine;
+    struct block *block;
+    uint32_t index; /* in its block */
+    /* Masks of lanes. A live lane is ready, or waits in one of four ways. */
+    uint32_t live, ready, at_collective, at_barrier, arrived, at_warpgroup;
+    uint32_t active;    /* the ready lanes that run now */
+    uint32_t deferred;  /* the ready lanes that have used up their turn */
+    uint32_t first_row; /* of the active lanes' frame */
+    const struct instruction *current, *next;
+    const struct instruction *failed_wait; /* the latest on an mbarrier, and by which lane */
+    uint32_t failed_lane;
+    uint64_t slept;       /* nanoseconds, since the block last made progress */
+    uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
+    int64_t time_slice;   /* instructions left in this turn */
+    struct row *banks[BANK_COUNT];
+    VECTOR(struct row) rows;
+    void *row_memory;                  /* which holds `rows`, aligned to cache lines */
+    VECTOR(struct stack_frame) frames; /* a lane's are those that name it, the kernel's first */
+    uint8_t *stacks;                   /* the local memory of each lane, `stack_size` bytes apart */
+    uint32_t stack_size;
+    VECTOR(struct async_copy *) transfers; /* the asynchronous copies in flight, oldest first */
+    uint32_t path_count;
+    struct path paths[WARP_SIZE]; /* of the live lanes that are not active */
+    struct row fixed[FIXED_ROW_COUNT];
+    struct thread threads[WARP_SIZE];
+};
+
+/* Puts the `live` lanes at the start of the kernel. */
+void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live);
+/* Runs until every lane has ended, waits, or has used up a turn; true if one did the last. */
+bool warp_run(struct warp *warp);
+
+/* Takes lanes out of the active group; they will go on at `next`, in the frame at `first_row`. */
+static inline void warp_divert_to(struct warp *warp, uint32_t lanes, const struct instruction *next,
+                                  uint32_t first_row) {
+    struct path *path = warp->paths, *end = path + warp->path_count;
+    while (path < end && (path->next != next || path->first_row != first_row))
+        path++;
+    if (path < end)
+        path->lanes |= lanes;
+    else if (lanes)
+        warp->paths[warp->path_count++] = (struct path){next, first_row, lanes};
+    warp->active &= ~lanes;
+    warp->rejoin_rank = 0;
+}
+
+static inline void warp_divert(struct warp *warp, uint32_t lanes, const struct instruction *next) {
+    warp_divert_to(warp, lanes, next, warp->first_row);
+}
+
+/* Notes an instruction that a spin-wait would run, so that lanes which spin soon let others go on.
+ */
+static inline void warp_poll(struct warp *warp) {
+    warp->time_slice -= TURN_INSTRUCTIONS / 128;
+}
+
+/* Only for a live lane that is not active. One that waits does so at `next - 1`. */
+static inline const struct path *lane_path(const struct warp *warp, uint32_t lane) {
+    const struct path *path = warp->paths;
+    while (!(path->lanes & lane_bit(lane)))
+        path++;
+    return path;
+}
+
+/* The lane's next frame below `frame`, which must not be the kernel's. */
+static inline struct stack_frame *frame_below(struct stack_frame *frame, uint32_t lane) {
+    do
+        frame--;
+    while (!(frame->lanes & lane_bit(lane)));
+    return frame;
+}
+
+/* The lane's innermost frame. */
+static inline struct stack_frame *lane_frame(const struct warp *warp, uint32_t lane) {
+    return frame_below(warp->frames.items + warp->frames.count, lane);
+}
+
+static inline struct row *slot_row(const struct warp *warp, const struct row_slot *slot) {
+    return &warp->banks[slot->in_frame][slot->row];
+}
+
+static inline uint64_t slot_read(const struct warp *warp, const struct row_slot *slot,
+                                 uint32_t lane) {
+    return slot_apply(slot, row_get(slot_row(warp, slot), lane));
+}
+
+static inline uint64_t slot_address(const struct warp *warp, const struct row_slot *slot,
+                                    uint32_t lane) {
+    return slot_read(warp, slot, lane) & (slot->wraps ? UINT32_MAX : UINT64_MAX);
+}
+
+static inline void slot_write(struct warp *warp, const struct row_slot *slot, uint32_t lane,
+                              uint64_t value) {
+    row_set(slot_row(warp, slot), lane, slot_apply(slot, value));
+}
+
+/* The low 32 bits of all lanes: the register itself if that will do, or else `buffer`. */
+static ALWAYS_INLINE const uint32_t *
+slot_words(const struct warp *warp, const struct row_slot *slot, uint32_t *restrict buffer) {
+    const struct row *row = slot_row(warp, slot);
+    if ((uint32_t)slot->mask == UINT32_MAX && (uint32_t)(slot->flip + slot->addend) == 0)
+        return row->low;
+    FOR_ALL_LANES(lane) {
+        buffer[lane] = slot_apply_word(slot, row->low[lane]);
+    }
+    return buffer;
+}
+
+/* The same for all 64 bits. */
+static ALWAYS_INLINE const struct row *
+slot_halves(const struct warp *warp, const struct row_slot *slot, struct row *restrict buffer) {
+    const struct row *row = slot_row(warp, slot);
+    if (slot->mask == UINT64_MAX && slot->flip + slot->addend == 0)
+        return row;
+    const struct row_slot upper = {slot->mask >> 32, slot->flip >> 32,
+                                   .addend = slot->addend >> 32};
+    FOR_ALL_LANES(lane) {
+        buffer->low[lane] = slot_apply_word(slot, row->low[lane]);
+        buffer->high[lane] =
+            slot_apply_word(&upper, row->high[lane]) + (buffer->low[lane] < (uint32_t)slot->addend);
+    }
+    return buffer;
+}
+
+static inline void slot_read_words(const struct warp *warp, const struct row_slot *slot,
+                                   uint32_t *restrict values) {
+    const struct row *row = slot_row(warp, slot);
+    FOR_ALL_LANES(lane) {
+        values[lane] = slot_apply_word(slot, row->low[lane]);
+    }
+}
+
+static inline void slot_read_longs(const struct warp *warp, const struct row_slot *slot,
+                                   uint64_t *restrict values) {
+    const struct row *row = slot_row(warp, slot);
+    FOR_ALL_LANES(lane) {
+        values[lane] = slot_apply(slot, row_get(row, lane));
+    }
+}
+
+/* For a register of at most 32 bits. Whoever reads it cuts it to size. */
+static inline void slot_write_words(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
+                                    const uint32_t *values) {
+    words_merge(slot_row(warp, slot)->low, lanes, values);
+}
+
+static inline void slot_write_longs(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
+                                    const uint64_t *values) {
+    struct row written;
+    FOR_ALL_LANES(lane) {
+        row_set(&written, lane, slot_apply(slot, values[lane]));
+    }
+    words_merge(slot_row(warp, slot)->low, lanes, written.low);
+    words_merge(slot_row(warp, slot)->high, lanes, written.high);
+}
+
+static inline void read_sources(const struct warp *warp, const struct instruction *instruction,
+                                uint32_t lane, uint64_t *in) {
+    for (uint32_t i = 0; i < instruction->source_count; i++)
+        in[i] = slot_read(warp, &instruction->sources[i], lane);
+}
+
+/* Makes slots refer to the frame that starts at that row. */
+static inline void warp_use_frame(struct warp *warp, uint32_t first_row) {
+    warp->banks[true] = warp->rows.items + first_row;
+}
+
+#endif
