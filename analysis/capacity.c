@@ -1,51 +1,26 @@
 #include "analysis/capacity.h"
 
+#include "analysis/shared_memory.h"
 #include "isa/limits.h"
 
 #include <inttypes.h>
 
 struct usage {
     uint64_t bytes;
+    uint64_t most_padding;
     const struct symbol *largest;
 };
 
-/* Adds up the variables of one space that functions name, each once. */
-struct usage_count {
-    const struct module *module;
-    enum space space;
-    uint32_t *module_marks; /* by symbol: the latest `mark` under which it was counted */
-    uint32_t mark;
-    struct usage usage;
-};
-
-static void add_variable(struct usage *usage, const struct symbol *symbol) {
-    usage->bytes += symbol->variable->size;
-    if (!usage->largest || symbol->variable->size > usage->largest->variable->size)
-        usage->largest = symbol;
-}
-
-static bool takes_room(const struct symbol *symbol, enum space space) {
-    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == space &&
-           symbol->linkage != LINKAGE_EXTERN;
-}
-
 static void add_declared(struct usage *usage, const struct body *body, enum space space) {
-    for (uint32_t i = 0; i < body->symbol_count; i++)
-        if (takes_room(&body->symbols[i], space) && body->symbols[i].canonical == i)
-            add_variable(usage, &body->symbols[i]);
-}
-
-static void add_named(struct arena *scratch, struct usage_count *count, const struct body *body) {
-    uint32_t *own_marks = no_indices(scratch, body->symbol_count);
-    for (uint32_t i = 0; i < body->operand_count; i++) {
-        const struct operand *name = &body->operands[i];
-        if (name->kind != OPERAND_MODULE_SYMBOL && name->kind != OPERAND_LOCAL_SYMBOL)
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        if (symbol->kind != SYMBOL_VARIABLE || symbol->variable->space != space ||
+            symbol->canonical != i || (space == SPACE_CONST && symbol->linkage == LINKAGE_EXTERN))
             continue;
-        uint32_t *mark =
-            &(name->kind == OPERAND_MODULE_SYMBOL ? count->module_marks : own_marks)[name->value];
-        if (*mark != count->mark && takes_room(operand_symbol(body, name), count->space))
-            add_variable(&count->usage, operand_symbol(body, name));
-        *mark = count->mark;
+        usage->bytes += symbol->variable->size;
+        usage->most_padding += variable_alignment(symbol->variable);
+        if (!usage->largest || symbol->variable->size > usage->largest->variable->size)
+            usage->largest = symbol;
     }
 }
 
@@ -63,23 +38,8 @@ void validate_const_data(struct job *job, const struct module *module) {
                 TEXT_ARGS(usage.largest->name));
 }
 
-static void report_shared(struct job *job, const struct function *kernel, struct usage usage,
-                          uint32_t limit) {
-    const struct module *module = kernel->body.module;
-    if (usage.bytes <= limit || !usage.largest)
-        return;
-    report_error(job, place_in(module, module->top.symbols[kernel->symbol].span), "shared-overflow",
-                 "kernel '%.*s' uses %" PRIu64 " bytes of static shared memory, and the most is "
-                 "%" PRIu32,
-                 TEXT_ARGS(kernel->name), usage.bytes, limit);
-    report_note(job, place_in(module, usage.largest->span),
-                "'--dynamic %.*s' moves the largest variable to dynamic shared memory, of which a "
-                "launch can ask for more",
-                TEXT_ARGS(usage.largest->name));
-}
-
-/* An upper bound for any kernel, from declarations alone. */
-static uint64_t most_shared_bytes(const struct module *module) {
+/* An upper bound for the static shared memory of any kernel, from declarations alone. */
+static uint64_t most_static_bytes(const struct module *module) {
     struct usage common = {0};
     uint64_t most_own = 0;
     add_declared(&common, &module->top, SPACE_SHARED);
@@ -87,48 +47,170 @@ static uint64_t most_shared_bytes(const struct module *module) {
         struct usage own = {0};
         add_declared(module->functions[i]->is_kernel ? &own : &common, &module->functions[i]->body,
                      SPACE_SHARED);
-        most_own = own.bytes > most_own ? own.bytes : most_own;
+        if (own.bytes + own.most_padding > most_own)
+            most_own = own.bytes + own.most_padding;
     }
-    return common.bytes + most_own;
+    return common.bytes + common.most_padding + most_own;
 }
 
-/* Many kernels may share one long chain of calls, so the search has a budget. */
-void validate_static_shared(struct job *job, const struct groups *groups, struct target target,
-                            uint64_t *totals) {
-    const struct module *module = groups->module;
-    const uint32_t limit = max_static_shared_bytes(target);
-    if (!totals && most_shared_bytes(module) <= limit)
-        return;
-    const uint32_t outside = module->function_count;
-    const struct adjacency callees =
-        adjacency_build(job->arena, outside + 1, &groups->calls, false);
-    struct usage_count count = {.module = module,
-                                .space = SPACE_SHARED,
-                                .module_marks = no_indices(job->arena, module->top.symbol_count)};
-    uint32_t *visited = no_indices(job->arena, outside),
-             *worklist = no_indices(job->arena, outside);
-    struct arena *scratch = arena_child(job->arena);
-    int64_t budget = (int64_t)module->source->size * 4;
-    for (; count.mark < outside && budget > 0; count.mark++) {
-        count.usage = (struct usage){0};
-        worklist[0] = visited[count.mark] = count.mark;
-        for (uint32_t pending = module->functions[count.mark]->is_kernel; pending > 0;) {
-            const uint32_t caller = worklist[--pending];
-            const struct body *body = &module->functions[caller]->body;
-            arena_reset(scratch);
-            add_named(scratch, &count, body);
-            budget -= (int64_t)body->operand_count + body->symbol_count + 1;
-            for (uint32_t i = callees.first[caller]; i < callees.first[caller + 1]; i++) {
-                const uint32_t callee = callees.nodes[i];
-                if (callee != outside && visited[callee] != count.mark) {
-                    visited[callee] = count.mark;
-                    worklist[pending++] = callee;
-                }
-            }
+/* The size of dynamic shared memory is not in the PTX, but the constants that are added to its
+ * address show how much there must be at least. */
+struct reach {
+    const struct body *body;
+    /* By register: one more than the constant part of its offset in dynamic shared memory, or 0 if
+     * it is not known to point there. */
+    int64_t *offsets;
+    int64_t farthest;
+    struct span where;
+};
+
+/* As in reach.offsets. */
+static int64_t offset_of(const struct reach *reach, const struct operand *operand) {
+    const struct location location = operand_location(reach->body, operand);
+    const struct symbol *symbol = operand_symbol(reach->body, location.base);
+    const int64_t base = location.base->kind == OPERAND_REGISTER
+                             ? reach->offsets[location.base->value]
+                             : symbol && symbol_is_unsized_extern(symbol, SPACE_SHARED);
+    return base ? base + (int32_t)location.offset : 0;
+}
+
+static int64_t offset_written(const struct reach *reach, const struct statement *statement) {
+    const struct operand *sources = statement->operands + 1;
+    if (statement->operand_count == 2 &&
+        (statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA)))
+        return offset_of(reach, sources);
+    if (statement->operand_count != 3 || !statement_is(statement, OP_ADD))
+        return 0;
+    const int64_t first = offset_of(reach, sources);
+    if (first && sources[1].kind == OPERAND_INTEGER)
+        return first + (int32_t)operand_constant(reach->body, &sources[1]);
+    return first ? first : offset_of(reach, &sources[1]);
+}
+
+static struct reach find_reach(struct arena *arena, const struct body *body) {
+    struct reach reach = {.body = body, .offsets = NEW_ARRAY(arena, int64_t, body->register_count)};
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (body->operands[i].kind == OPERAND_SPECIAL &&
+            body->operands[i].value == SPECIAL_DYNAMIC_SMEM_SIZE)
+            return reach; /* the code may keep within what it is given */
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        if (statement->kind != STATEMENT_INSTRUCTION)
+            continue;
+        const struct operand *address = statement_address(statement);
+        const struct operand *result = statement_result(statement);
+        if (address && address->kind == OPERAND_ADDRESS &&
+            offset_of(&reach, address) > reach.farthest) {
+            reach.farthest = offset_of(&reach, address);
+            reach.where = statement->span;
         }
-        report_shared(job, module->functions[count.mark], count.usage, limit);
-        if (totals)
-            totals[count.mark] = count.usage.bytes;
+        if (result && result->kind == OPERAND_REGISTER)
+            reach.offsets[result->value] = offset_written(&reach, statement);
+    }
+    return reach;
+}
+
+bool names_dynamic_shared(const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->module_use_count; i++)
+        if (symbol_is_unsized_extern(operand_symbol(body, &body->operands[body->module_uses[i]]),
+                                     SPACE_SHARED))
+            return true;
+    return false;
+}
+
+struct launch_check {
+    struct job *job;
+    const struct module *module;
+    uint32_t static_limit, limit; /* of a block's shared memory */
+    const char *gpu;              /* that `limit` is for */
+    uint64_t most_static;
+    struct shared_finder *finder; /* NULL until a kernel needs it */
+    int64_t budget;               /* for the finder, as many kernels may share many functions */
+};
+
+static void report_static_shared(const struct launch_check *check, const struct function *kernel,
+                                 struct shared_usage usage) {
+    const struct module *module = check->module;
+    report_error(check->job, place_in(module, module->top.symbols[kernel->symbol].span),
+                 "shared-overflow",
+                 "kernel '%.*s' uses %" PRIu64 " bytes of static shared memory, and the most is "
+                 "%" PRIu32,
+                 TEXT_ARGS(kernel->name), usage.static_bytes, check->static_limit);
+    if (usage.static_bytes > check->limit)
+        report_note(check->job, NOWHERE,
+                    "%s has only %" PRIu32 " bytes for a block, dynamic or not", check->gpu,
+                    check->limit);
+    else
+        report_note(check->job, place_in(module, usage.largest->span),
+                    "'--dynamic %.*s' moves the largest variable to dynamic shared memory, of "
+                    "which a launch can ask for more",
+                    TEXT_ARGS(usage.largest->name));
+}
+
+static void validate_shared(struct launch_check *check, struct arena *scratch,
+                            const struct function *function) {
+    struct job *job = check->job;
+    const struct module *module = check->module;
+    const struct reach reach =
+        names_dynamic_shared(function) ? find_reach(scratch, &function->body) : (struct reach){0};
+    struct shared_usage usage = {0};
+    if (function->is_kernel && function->is_defined && check->budget > 0 &&
+        (check->most_static > check->static_limit ||
+         check->most_static + (uint64_t)reach.farthest > check->limit)) {
+        if (!check->finder)
+            check->finder =
+                shared_finder_new(job->arena, module, use_graph_build(job->arena, module));
+        usage = shared_usage_of(check->finder, function);
+        check->budget -= usage.steps;
+    }
+    const uint64_t bytes = usage.static_bytes + (uint64_t)reach.farthest;
+    if (usage.static_bytes > check->static_limit) {
+        report_static_shared(check, function, usage);
+    } else if (bytes > check->limit) {
+        report_error(job, place_in(module, reach.where), "launch",
+                     "a launch of '%.*s' will not fit: it uses at least %" PRIu64
+                     " bytes of shared memory, and %s has %" PRIu32 " for a block",
+                     TEXT_ARGS(function->name), bytes, check->gpu, check->limit);
+        report_note(job, NOWHERE,
+                    "compile the source with smaller tiles or fewer stages, or keep the other "
+                    "kernels with --only");
+    }
+}
+
+static void validate_shape(struct job *job, const struct function *kernel) {
+    const struct directive *block = function_directive(kernel, ".reqntid");
+    const struct directive *cluster = function_directive(kernel, ".reqnctapercluster");
+    if (block && (directive_thread_count(block) > MAX_BLOCK_THREADS ||
+                  (block->value_count == 3 && block->values[2] > max_block_size[2])))
+        report_error(job, place_in(kernel->body.module, block->span), "launch-bounds",
+                     "'%.*s' can never be launched: a block has at most %d threads, and %" PRIu32
+                     " in z",
+                     TEXT_ARGS(kernel->name), MAX_BLOCK_THREADS, max_block_size[2]);
+    if (cluster && directive_thread_count(cluster) > MAX_CLUSTER_BLOCKS)
+        report_error(job, place_in(kernel->body.module, cluster->span), "launch-bounds",
+                     "'%.*s' can never be launched: a cluster has at most %d blocks",
+                     TEXT_ARGS(kernel->name), MAX_CLUSTER_BLOCKS);
+}
+
+void validate_launches(struct job *job, const struct module *module, struct target target,
+                       bool is_exact) {
+    is_exact |= target.suffix != 0;
+    struct launch_check check = {
+        .job = job,
+        .module = module,
+        .static_limit = max_static_shared_bytes(target),
+        .limit = is_exact ? max_shared_bytes(target.sm) : largest_shared_bytes(),
+        .gpu = is_exact ? target_name(job->arena, target) : "the largest GPU",
+        .most_static = most_static_bytes(module),
+        .budget = module->source->size,
+    };
+    struct arena *scratch = arena_child(job->arena);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        if (module->functions[i]->is_kernel)
+            validate_shape(job, module->functions[i]);
+        validate_shared(&check, scratch, module->functions[i]);
+        arena_reset(scratch);
     }
     arena_free(scratch);
 }

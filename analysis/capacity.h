@@ -1,13 +1,17 @@
-/* Whether a module's variables fit: `check` and --lower validate alike. */
+/* Whether a module's variables fit, and its kernels can be launched. `check` and the passes that
+ * choose a target share these. */
 #ifndef ANALYSIS_CAPACITY_H
 #define ANALYSIS_CAPACITY_H
 
-#include "analysis/groups.h"
 #include "base/job.h"
+#include "ir/module.h"
 
 void validate_const_data(struct job *job, const struct module *module);
-/* Unless it is NULL, `totals` gets each kernel's bytes, by the function's index. */
-void validate_static_shared(struct job *job, const struct groups *groups, struct target target,
-                            uint64_t *totals);
+/* Reports each kernel that provably cannot be launched. `is_exact` says that the GPU is the
+ * target's own; otherwise it may be any later one that loads the code. */
+void validate_launches(struct job *job, const struct module *module, struct target target,
+                       bool is_exact);
+/* Whether validate_launches reads the function's instructions. */
+bool names_dynamic_shared(const struct function *function);
 
 #endif

@@ -50,6 +50,32 @@ void symbol_visit_uses(const struct module *module, const struct symbol *symbol,
     visit_initializers(body, 0, body->reference_count, visit, context);
 }
 
+struct use_collector {
+    struct arena *arena;
+    edge_vector edges;
+    uint32_t user;
+    uint32_t *latest_users; /* by symbol */
+};
+
+static void collect_use(void *context, uint32_t used, struct span use) {
+    struct use_collector *collector = context;
+    (void)use;
+    if (collector->latest_users[used] != collector->user)
+        VECTOR_PUSH(collector->arena, &collector->edges, (struct edge){collector->user, used});
+    collector->latest_users[used] = collector->user;
+}
+
+struct use_graph use_graph_build(struct arena *arena, const struct module *module) {
+    const uint32_t count = module->top.symbol_count;
+    struct use_collector collector = {.arena = arena, .latest_users = no_indices(arena, count)};
+    for (; collector.user < count; collector.user++)
+        if (module->top.symbols[collector.user].canonical == collector.user)
+            symbol_visit_uses(module, &module->top.symbols[collector.user], collect_use,
+                              &collector);
+    return (struct use_graph){adjacency_build(arena, count, &collector.edges, false),
+                              adjacency_build(arena, count, &collector.edges, true)};
+}
+
 bool symbol_is_inner_function(const struct body *body, const struct symbol *symbol) {
     return symbol->kind == SYMBOL_FUNCTION && symbol_in_module(body, symbol) == NO_INDEX;
 }

@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_SYMBOLS_H
 #define ANALYSIS_SYMBOLS_H
 
-#include "ir/module.h"
+#include "analysis/cfg.h"
 
 /* The canonical module symbol that `symbol` of `body` declares, or NO_INDEX if it is private to a
  * function. A prototype inside a function declares the module's function of that name. */
@@ -16,6 +16,13 @@ typedef void use_visitor(void *context, uint32_t used, struct span use);
  * as it does. Debug data is no use. */
 void symbol_visit_uses(const struct module *module, const struct symbol *symbol, use_visitor *visit,
                        void *context);
+
+/* Which canonical module symbols name which. Each pair is listed once. */
+struct use_graph {
+    struct adjacency uses, users;
+};
+
+struct use_graph use_graph_build(struct arena *arena, const struct module *module);
 
 /* Whether a symbol of a function's body is a prototype of what the module does not declare. */
 bool symbol_is_inner_function(const struct body *body, const struct symbol *symbol);

@@ -1,25 +1,30 @@
-/* Memory that does not fit: too much const data, too much static shared memory, and dynamic arrays
- * that overlap. */
+/* Memory that does not fit: too much const data, kernels that cannot be launched, and dynamic
+ * arrays that overlap. */
 #include "analysis/capacity.h"
+#include "analysis/header_faults.h"
 #include "analysis/overlap.h"
 #include "checks/checks.h"
 
-static void check_overlap(struct job *job, const struct groups *groups) {
-    const struct body *top = &groups->module->top;
+static void check_overlap(struct job *job, const struct module *module) {
+    const struct body *top = &module->top;
     bool *dynamic = NEW_ARRAY(job->arena, bool, top->symbol_count);
     uint32_t count = 0;
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         dynamic[i] = symbol_is_unsized_extern(&top->symbols[i], SPACE_SHARED);
         count += dynamic[i];
     }
-    if (count > 1)
-        warn_of_overlap(job, groups, dynamic);
+    if (count < 2)
+        return;
+    const struct groups groups = groups_find(job->arena, module);
+    warn_of_overlap(job, &groups, dynamic);
 }
 
 void check_capacity(struct job *job, const struct module *module) {
-    const struct groups groups = groups_find(job->arena, module);
+    const struct option *option = options_get(job->options, OPTION_TARGET);
+    const struct target own = header_of(job, module).target;
+    const struct target gpu = option ? target_named(text_of(option->text)) : own;
     validate_const_data(job, module);
-    validate_static_shared(job, &groups,
-                           target_named(module_text(module, module->header.architecture)), NULL);
-    check_overlap(job, &groups);
+    validate_launches(job, module, own.suffix && ptx_runs_on(own, gpu.sm) ? own : gpu,
+                      option != NULL);
+    check_overlap(job, module);
 }

@@ -38,10 +38,6 @@ static void check_block_size(const struct checked_kernel *kernel, const struct r
                     "--launch-bounds with %u threads keeps only the stricter .reqntid",
                     (unsigned)threads);
         report_repair(job, option_name(OPTION_LAUNCH_BOUNDS), value);
-    } else if (required && directive_thread_count(required) > MAX_BLOCK_THREADS) {
-        report_warning(job, place_in(kernel->module, required->span), "launch-bounds",
-                       "'%.*s' can never be launched: a block has at most %d threads",
-                       TEXT_ARGS(function->name), MAX_BLOCK_THREADS);
     } else if (blocks && !most && !required) {
         report_warning(job, place_in(kernel->module, blocks->span), "launch-bounds",
                        "ptxas ignores .minnctapersm when the size of a block is not given");

@@ -1,6 +1,7 @@
 /* `check`: every check in turn, then the one command that makes the safe repairs. */
 #include "commands/check.h"
 
+#include "analysis/capacity.h"
 #include "analysis/features.h"
 #include "analysis/legality.h"
 #include "checks/checks.h"
@@ -95,7 +96,7 @@ void check_faults(struct job *job, const struct module *module) {
 /* A kernel is validated as it is parsed, and only the instructions that a check may speak of stay.
  */
 static bool mark_notable(struct sifter *sifter, const struct function *function, bool *keeps) {
-    if (!kernel_is_cleared(sifter->scratch, function))
+    if (names_dynamic_shared(function) || !kernel_is_cleared(sifter->scratch, function))
         return false;
     if (!sifter->state)
         sifter->state = survey_new(sifter->arena, sifter->module);

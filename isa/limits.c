@@ -22,6 +22,13 @@ uint32_t max_shared_bytes(uint32_t sm) {
     return gpu_limits(sm)->shared_kib << 10;
 }
 
+uint32_t largest_shared_bytes(void) {
+    uint32_t kib = 0;
+    for (size_t i = 0; i < COUNT_OF(generations); i++)
+        kib = generations[i].shared_kib > kib ? generations[i].shared_kib : kib;
+    return kib << 10;
+}
+
 uint32_t max_static_shared_bytes(struct target target) {
     return target.suffix == 'a' ? max_shared_bytes(target.sm) : DEFAULT_SHARED_BYTES;
 }

@@ -5,6 +5,7 @@
 #include "isa/versions.h"
 
 #define MAX_BLOCK_THREADS 1024
+#define MAX_CLUSTER_BLOCKS 16 /* more than 8 only if the launch opts in */
 #define MAX_THREAD_REGISTERS 255
 #define MAX_CONST_BYTES (UINT32_C(64) << 10)
 #define MAX_PARAMETER_BYTES 32764
@@ -27,6 +28,8 @@ struct gpu_limits {
 const struct gpu_limits *gpu_limits(uint32_t sm);
 /* Static and dynamic together, after opting in. */
 uint32_t max_shared_bytes(uint32_t sm);
+/* The same, on whichever GPU has the most. */
+uint32_t largest_shared_bytes(void);
 /* What ptxas lets a kernel declare. */
 uint32_t max_static_shared_bytes(struct target target);
 

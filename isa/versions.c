@@ -112,9 +112,15 @@ bool target_provides(struct target target, const struct requirement *needs) {
     return target.sm >= needs->sm && !(needs->lacking && (needs->lacking & target_bit(target)));
 }
 
+/* CUDA 13 renamed sm_101 to sm_110. It was never in the family of sm_100 and sm_103. */
+static uint32_t present_number(uint32_t sm) {
+    return sm == 101 ? 110 : sm;
+}
+
 bool ptx_runs_on(struct target code, uint32_t sm) {
-    return code.sm <= sm && (code.suffix != 'a' || code.sm == sm) &&
-           (code.suffix != 'f' || code.sm / 10 == sm / 10);
+    const uint32_t own = present_number(code.sm), gpu = present_number(sm);
+    return code.sm <= sm && (code.suffix != 'a' || own == gpu) &&
+           (code.suffix != 'f' || own / 10 == gpu / 10);
 }
 
 struct target target_lowest(const struct requirement *needs) {

@@ -1,174 +1,25 @@
 #include "commands/info/summary.h"
 
-#include "analysis/cfg.h"
+#include "analysis/shared_memory.h"
 #include "isa/externs.h"
-#include "passes/names/symbols.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-/* Who names whom, over canonical module symbols. */
-struct summarizer {
-    struct arena *arena;
-    const struct module *module;
-    edge_vector edges;
-    uint32_t user;   /* whose edges are being added */
-    uint32_t *marks; /* by symbol: who met it last, so that nothing is counted twice */
-    struct adjacency uses, users;
-    uint32_t *leads; /* by symbol: where to look for the shared memory it reaches, or NO_INDEX */
-};
-
-static bool is_shared_variable(const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED;
-}
 
 static bool is_kernel(const struct symbol *symbol) {
     return symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel;
 }
 
-/* False if `used` already has that mark. */
-static bool mark(struct summarizer *survey, uint32_t used, uint32_t value) {
-    const bool is_new = survey->marks[used] != value + 1;
-    survey->marks[used] = value + 1;
-    return is_new;
+static struct kernel_summary summarize_kernel(struct arena *arena, struct shared_finder *finder,
+                                              const struct function *kernel) {
+    const struct shared_usage shared = shared_usage_of(finder, kernel);
+    return (struct kernel_summary){kernel, kernel_layout(arena, kernel), shared.static_bytes,
+                                   shared.dynamic_arrays};
 }
-
-static void add_use(void *context, uint32_t used, struct span use) {
-    struct summarizer *survey = context;
-    (void)use;
-    if (mark(survey, used, survey->user))
-        VECTOR_PUSH(survey->arena, &survey->edges, (struct edge){survey->user, used});
-}
-
-static bool owns_shared_memory(const struct symbol *symbol) {
-    if (symbol->kind != SYMBOL_FUNCTION || is_kernel(symbol))
-        return is_shared_variable(symbol);
-    const struct body *body = &symbol->function->body;
-    for (uint32_t i = 0; i < body->symbol_count; i++)
-        if (is_shared_variable(&body->symbols[i]))
-            return true;
-    return false;
-}
-
-/* The one symbol through which `user` reaches shared memory, or NO_INDEX if there are several. */
-static uint32_t only_lead(const struct summarizer *survey, uint32_t user) {
-    uint32_t only = NO_INDEX;
-    for (uint32_t i = survey->uses.first[user]; i < survey->uses.first[user + 1]; i++) {
-        const uint32_t lead = survey->leads[survey->uses.nodes[i]];
-        if (lead != NO_INDEX && only != NO_INDEX && lead != only)
-            return NO_INDEX;
-        only = lead != NO_INDEX ? lead : only;
-    }
-    return only;
-}
-
-/* Keeps each kernel's search to the symbols that matter, and skips chains of mere callers. Another
- * kernel that it names is launched, with memory of its own, so that leads nowhere. */
-static void spread_leads(struct summarizer *survey) {
-    const struct body *top = &survey->module->top;
-    index_vector order = {0};
-    for (uint32_t i = 0; i < top->symbol_count; i++)
-        if (survey->leads[i] != NO_INDEX)
-            VECTOR_PUSH(survey->arena, &order, i);
-    const uint32_t owner_count = order.count;
-    for (uint32_t next = 0; next < order.count; next++) {
-        const uint32_t used = order.items[next];
-        for (uint32_t i = survey->users.first[used]; i < survey->users.first[used + 1]; i++) {
-            const uint32_t user = survey->users.nodes[i];
-            if (survey->leads[user] != NO_INDEX || is_kernel(&top->symbols[user]))
-                continue;
-            survey->leads[user] = user;
-            VECTOR_PUSH(survey->arena, &order, user);
-        }
-    }
-    for (uint32_t next = owner_count; next < order.count; next++) {
-        const uint32_t only = only_lead(survey, order.items[next]);
-        if (only != NO_INDEX)
-            survey->leads[order.items[next]] = only;
-    }
-}
-
-static struct summarizer survey_module(struct arena *arena, const struct module *module) {
-    const uint32_t count = module->top.symbol_count;
-    struct summarizer survey = {.arena = arena,
-                                .module = module,
-                                .marks = NEW_ARRAY(arena, uint32_t, count),
-                                .leads = no_indices(arena, count)};
-    for (uint32_t i = 0; i < count; i++) {
-        const struct symbol *symbol = &module->top.symbols[i];
-        if (symbol->canonical != i)
-            continue;
-        survey.user = i;
-        symbol_visit_uses(module, symbol, add_use, &survey);
-        if (owns_shared_memory(symbol))
-            survey.leads[i] = i;
-    }
-    survey.uses = adjacency_build(arena, count, &survey.edges, false);
-    survey.users = adjacency_build(arena, count, &survey.edges, true);
-    survey.marks = NEW_ARRAY(arena, uint32_t, count);
-    spread_leads(&survey);
-    return survey;
-}
-
-/* ---- Shared memory ---- */
-
-static int compare_indices(const void *a, const void *b) {
-    const uint32_t x = *(const uint32_t *)a;
-    const uint32_t y = *(const uint32_t *)b;
-    return (x > y) - (x < y);
-}
-
-/* In the order of the file. */
-static void find_reached(struct summarizer *survey, uint32_t kernel, index_vector *reached) {
-    reached->count = 0;
-    VECTOR_PUSH(survey->arena, reached, kernel);
-    for (uint32_t next = 0; next < reached->count; next++) {
-        const uint32_t user = reached->items[next];
-        for (uint32_t i = survey->uses.first[user]; i < survey->uses.first[user + 1]; i++) {
-            const uint32_t used = survey->leads[survey->uses.nodes[i]];
-            if (used != NO_INDEX && mark(survey, used, kernel))
-                VECTOR_PUSH(survey->arena, reached, used);
-        }
-    }
-    qsort(reached->items, reached->count, sizeof *reached->items, compare_indices);
-}
-
-static void count_if_shared(struct arena *arena, struct kernel_summary *kernel,
-                            const struct symbol *symbol) {
-    if (!is_shared_variable(symbol))
-        return;
-    if (variable_is_unsized(symbol->variable)) {
-        VECTOR_PUSH(arena, &kernel->dynamic_shared, symbol->name);
-        return;
-    }
-    const uint32_t alignment = variable_alignment(symbol->variable);
-    const uint64_t excess = alignment > 0 ? kernel->static_shared_bytes % alignment : 0;
-    kernel->static_shared_bytes += (excess > 0 ? alignment - excess : 0) + symbol->variable->size;
-}
-
-static struct kernel_summary summarize_kernel(struct summarizer *survey, uint32_t index,
-                                              index_vector *reached) {
-    const struct symbol *symbols = survey->module->top.symbols;
-    struct kernel_summary kernel = {.function = symbols[index].function};
-    kernel.layout = kernel_layout(survey->arena, kernel.function);
-    find_reached(survey, index, reached);
-    for (uint32_t i = 0; i < reached->count; i++) {
-        const struct symbol *symbol = &symbols[reached->items[i]];
-        count_if_shared(survey->arena, &kernel, symbol);
-        if (symbol->kind != SYMBOL_FUNCTION)
-            continue;
-        for (uint32_t k = 0; k < symbol->function->body.symbol_count; k++)
-            count_if_shared(survey->arena, &kernel, &symbol->function->body.symbols[k]);
-    }
-    return kernel;
-}
-
-/* ---- The module ---- */
 
 /* What kind of thing another module must supply, or NULL if nothing is missing. */
 static const char *unresolved_kind(struct arena *arena, const struct symbol *symbol) {
     if (symbol->kind == SYMBOL_VARIABLE) {
-        const bool is_dynamic = is_shared_variable(symbol) && variable_is_unsized(symbol->variable);
+        const bool is_dynamic = symbol_is_shared(symbol) && variable_is_unsized(symbol->variable);
         return symbol->linkage == LINKAGE_EXTERN && !is_dynamic ? "variable" : NULL;
     }
     if (!symbol_is_undefined_function(symbol) ||
@@ -177,12 +28,12 @@ static const char *unresolved_kind(struct arena *arena, const struct symbol *sym
     return is_kernel(symbol) ? "kernel" : "function";
 }
 
-static struct extern_summary summarize_extern(const struct summarizer *survey, uint32_t index,
+static struct extern_summary summarize_extern(struct arena *arena, const struct symbol *symbols,
+                                              struct adjacency users, uint32_t index,
                                               const char *kind) {
-    const struct symbol *symbols = survey->module->top.symbols;
     struct extern_summary summary = {.symbol = &symbols[index], .kind = kind};
-    for (uint32_t i = survey->users.first[index]; i < survey->users.first[index + 1]; i++)
-        VECTOR_PUSH(survey->arena, &summary.users, symbols[survey->users.nodes[i]].name);
+    for (uint32_t i = users.first[index]; i < users.first[index + 1]; i++)
+        VECTOR_PUSH(arena, &summary.users, symbols[users.nodes[i]].name);
     return summary;
 }
 
@@ -209,18 +60,19 @@ static void add_inner_externs(struct arena *arena, struct summary *summary, stru
 }
 
 struct summary summarize(struct arena *arena, const struct module *module) {
-    struct summarizer survey = survey_module(arena, module);
+    const struct use_graph graph = use_graph_build(arena, module);
+    struct shared_finder *finder = shared_finder_new(arena, module, graph);
     struct summary summary = {.module = module};
-    index_vector reached = {0};
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
         if (symbol->canonical != i)
             continue;
         const char *kind = unresolved_kind(arena, symbol);
         if (kind)
-            VECTOR_PUSH(arena, &summary.externs, summarize_extern(&survey, i, kind));
+            VECTOR_PUSH(arena, &summary.externs,
+                        summarize_extern(arena, module->top.symbols, graph.users, i, kind));
         else if (is_kernel(symbol) && symbol->function->is_defined)
-            VECTOR_PUSH(arena, &summary.kernels, summarize_kernel(&survey, i, &reached));
+            VECTOR_PUSH(arena, &summary.kernels, summarize_kernel(arena, finder, symbol->function));
         if (symbol->kind == SYMBOL_VARIABLE)
             VECTOR_PUSH(arena, &summary.variables, symbol);
     }

@@ -1,4 +1,5 @@
 /* --ptx-version, --for-cuda and --target. */
+#include "analysis/capacity.h"
 #include "analysis/header_faults.h"
 #include "analysis/targets.h"
 #include "passes/lower/lower.h"
@@ -151,6 +152,8 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
     refuse_impossible_request(job, module, request, header);
     if (!job_failed(job))
         refuse_faults(job, module, features, request, header);
+    if (request.target.sm)
+        validate_launches(job, module, header.target, true);
     if (job_failed(job))
         return;
     if (loses_flush_to_zero(module, request.target) && !options_get(job->options, OPTION_LOWER)) {

@@ -67,10 +67,6 @@ struct header_choice aim_header(const struct aim *aim, const struct opcode *opco
 /* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */
 bool loses_flush_to_zero(const struct module *module, struct target target);
 
-/* launch.c */
-/* Refuses static shared memory that the target lacks, and warns of a launch that will not fit. */
-void validate_shared_memory(struct job *job, const struct module *module, struct target target);
-
 /* pass.c */
 /* The target that the options ask for, and the newest version that they allow. */
 struct header_choice lowering_goal(struct job *job, const struct module *module);

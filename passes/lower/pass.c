@@ -114,7 +114,7 @@ static bool is_in_lacking_instruction(const struct module *module, struct header
            lacking_feature(header, function, statement).name.size;
 }
 
-/* Directives and memory, so that one run shows all that is in the way. */
+/* Directives too, so that one run shows all that is in the way. */
 static void validate_rest(struct job *job, const struct module *module,
                           struct header_choice header) {
     header.target.version = 0;
@@ -127,7 +127,6 @@ static void validate_rest(struct job *job, const struct module *module,
         report_error(job, place_in(module, fault->span), "lower", "%s, and cannot be lowered",
                      fault->message);
     }
-    validate_shared_memory(job, module, header.target);
 }
 
 void pass_lower(struct job *job, const struct module *module, struct editor *editor) {
