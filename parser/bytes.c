@@ -2,6 +2,8 @@
 #include "parser/bytes.h"
 
 #include "base/decode.h"
+#include "base/file.h"
+#include "base/limits.h"
 #include "lexer/trivia.h"
 
 #include <string.h>
@@ -83,41 +85,53 @@ static void report_character(struct job *job, const struct source *source, uint3
     report_error(job, place, "bytes", "non-ASCII character U+%04X in code", code_point);
 }
 
-static size_t character_size(const char *at, const char *end) {
+/* Returns the size of the character that starts `text`. In a path its bytes become octal escapes,
+ * as nvcc writes them. In a comment it becomes \u00E9, or \xE9 if it is not UTF-8. */
+static size_t escape_character(struct builder *out, struct text text, bool is_in_comment) {
     uint32_t code_point;
-    const size_t size = text_decode_utf8((struct text){at, (size_t)(end - at)}, &code_point);
+    const size_t size = text_decode_utf8(text, &code_point);
+    if (is_in_comment && size)
+        builder_printf(out, code_point > 0xffff ? "\\U%08X" : "\\u%04X", code_point);
+    else
+        for (size_t i = 0; i == 0 || i < size; i++)
+            builder_printf(out, is_in_comment ? "\\x%02X" : "\\%03o", (uint8_t)text.data[i]);
     return size ? size : 1;
 }
 
-/* Replaces each non-ASCII character of comments and paths with '?', and reports any other. */
+/* Escapes each non-ASCII character of comments and paths, and reports any other. */
 static struct text to_ascii(struct cleaner *cleaner, const struct source *source) {
-    char *out = arena_alloc_uninitialized(cleaner->arena, source->size + 1, 1);
-    size_t size = 0;
-    const char *at = source->text, *end = at + source->size, *opaque_end = at;
+    struct builder out = {.arena = cleaner->arena};
+    const char *at = source->text, *end = at + source->size, *opaque_end = at, *copied = at;
     const char *allowed_as = NULL; /* the fault to note before opaque_end; NULL in code */
-    bool after_file = false;
+    bool after_file = false, is_in_comment = false;
     while (at < end) {
         if (at >= opaque_end) {
             opaque_end = skip_opaque(at);
             after_file = *at == '.' ? strncmp(at, ".file", 5) == 0 : after_file;
+            is_in_comment = *at == '/';
             allowed_as = opaque_end == at + 1       ? NULL
-                         : *at == '/'               ? "non-ASCII characters in comments"
+                         : is_in_comment            ? "non-ASCII characters in comments"
                          : *at == '#' || after_file ? "non-ASCII characters in file paths"
                                                     : NULL;
         }
         if ((uint8_t)*at < 0x80) {
-            out[size++] = *at++;
+            at++;
             continue;
         }
+        builder_append(&out, (struct text){copied, (size_t)(at - copied)});
         if (allowed_as)
-            add_fault(cleaner, size, allowed_as);
+            add_fault(cleaner, out.size, allowed_as);
         else
             report_character(cleaner->job, source, (uint32_t)(at - source->text));
-        out[size++] = '?';
-        at += character_size(at, end);
+        at += escape_character(&out, (struct text){at, (size_t)(end - at)}, is_in_comment);
+        copied = at;
+        if (out.size > LIMIT_INPUT_BYTES) {
+            file_report_too_large(cleaner->job, source->name);
+            break;
+        }
     }
-    out[size] = '\0';
-    return (struct text){out, size};
+    builder_append(&out, (struct text){copied, (size_t)(at - copied)});
+    return builder_text(&out);
 }
 
 static bool is_padding(char byte) {

@@ -10,12 +10,13 @@ static const struct sample {
     const char *says;
 } samples[] = {
     {BYTES("\xef\xbb\xbf.version 8.0\r\n"), ".version 8.0\r\n", "byte order mark"},
-    {BYTES("\xff\xfe.\0a\0 \0001\0/\0/\0\x3d\xd8\x00\xde"), ".a 1//?", "UTF-16"},
+    {BYTES("\xff\xfe.\0a\0 \0001\0/\0/\0\x3d\xd8\x00\xde"), ".a 1//\\U0001F600", "UTF-16"},
     {BYTES("\xfe\xff\0.\0a\0 \0001"), ".a 1", "UTF-16"},
     {BYTES(".\0a\0 \0001\0"), ".a 1", "UTF-16"},
     {BYTES(".version 8.0\n\0\0\n"), ".version 8.0\n", "trailing NUL"},
     {BYTES(".version 8.0\n\0"), ".version 8.0\n", ""},
-    {BYTES(".file 1 \"caf\xc3\xa9\" /* \xe9 */"), ".file 1 \"caf?\" /* ? */", "file paths"},
+    {BYTES(".file 1 \"caf\xc3\xa9\" /* \xe9 \xc3\xa9 */"),
+     ".file 1 \"caf\\303\\251\" /* \\xE9 \\u00E9 */", "file paths"},
     {BYTES(".version 8.0\n\0.target sm_90"), NULL, ":2:1: error: a NUL byte"},
     {BYTES(".version\xc2\xa0"
            "8.0"),
