@@ -113,17 +113,26 @@ void arena_reset(struct arena *arena) {
     arena->room = arena->chunk_size;
 }
 
+static _Thread_local jmp_buf *innermost_escape;
+
 bool arena_try(struct arena *arena, void (*work)(void *context), void *context) {
     jmp_buf escape;
-    jmp_buf *const outer = arena->escape;
+    jmp_buf *const outer = arena->escape, *const outer_of_thread = innermost_escape;
     if (setjmp(escape)) {
         arena->escape = outer;
+        innermost_escape = outer_of_thread;
         return false;
     }
-    arena->escape = &escape;
+    arena->escape = innermost_escape = &escape;
     work(context);
     arena->escape = outer;
+    innermost_escape = outer_of_thread;
     return true;
+}
+
+void arena_abandon_work(void) {
+    if (innermost_escape)
+        longjmp(*innermost_escape, 1);
 }
 
 void arena_fail_through(struct arena *arena, struct arena *other) {

@@ -30,6 +30,9 @@ bool arena_try(struct arena *arena, void (*work)(void *context), void *context);
 /* If `arena` (a report's, say) runs out of memory, jump to the arena_try of `other` (the job's). */
 void arena_fail_through(struct arena *arena, struct arena *other);
 _Noreturn void arena_fail(struct arena *arena);
+/* Leaves through this thread's innermost arena_try, as if memory had run out. Returns if there is
+ * none. */
+void arena_abandon_work(void);
 /* Calls `release` when the arena is freed, last registered first. If there is no memory to register
  * it, calls it now and fails. */
 void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource);

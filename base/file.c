@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/attributes.h"
 #include "base/limits.h"
 #include "base/mapping.h"
 #include "base/signals.h"
@@ -16,19 +17,31 @@
 
 #define BUFFER_BYTES ((size_t)64 << 10)
 #define MOST_LINKS 40
-#define TRUNCATED (-1) /* in place of an errno */
+/* These stand in place of an errno. */
+#define TRUNCATED (-1)
+#define ATTRIBUTES_LOST (-2)
 
 static bool fail(struct job *job, const char *verb, const char *path, int error) {
     if (strcmp(path, "-") == 0)
         path = *verb == 'r' ? "standard input" : "standard output";
     report_unavailable(job, NOWHERE, "file", "cannot %s '%s': %s", verb, path,
-                       error == TRUNCATED ? "the input was truncated meanwhile" : strerror(error));
+                       error == TRUNCATED ? "the input was truncated or changed meanwhile"
+                       : error == ATTRIBUTES_LOST
+                           ? "its group or extended attributes cannot be kept; write a new file"
+                           : strerror(error));
     return false;
 }
 
 static void close_descriptor(void *descriptor) {
     if (*(int *)descriptor >= 0)
         close(*(int *)descriptor);
+}
+
+static int open_until_freed(struct arena *arena, const char *path) {
+    int *descriptor = NEW(arena, int);
+    *descriptor = -1;
+    arena_defer(arena, close_descriptor, descriptor);
+    return *descriptor = open(path, O_RDONLY | O_CLOEXEC);
 }
 
 /* Reads until `size` bytes or the end. */
@@ -82,15 +95,12 @@ bool file_map(struct job *job, struct arena *arena, const char *path, struct tex
               bool *is_mapped) {
     const bool standard = strcmp(path, "-") == 0;
     struct arena *guard = arena_child(job->arena);
-    int *descriptor = NEW(guard, int);
-    *descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    int error = *descriptor < 0 ? errno : 0;
-    if (!standard)
-        arena_defer(guard, close_descriptor, descriptor);
+    const int descriptor = standard ? STDIN_FILENO : open_until_freed(guard, path);
+    int error = descriptor < 0 ? errno : 0;
     if (is_mapped)
-        *is_mapped = !error && !standard && mapping_open(arena, *descriptor, contents);
+        *is_mapped = !error && !standard && mapping_open(arena, descriptor, contents);
     if (!error && !(is_mapped && *is_mapped))
-        error = read_all(arena, *descriptor, contents);
+        error = read_all(arena, descriptor, contents);
     arena_free(guard);
     if (error == EFBIG)
         file_report_too_large(job, path);
@@ -101,6 +111,21 @@ bool file_map(struct job *job, struct arena *arena, const char *path, struct tex
 
 bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents) {
     return file_map(job, arena, path, contents, NULL);
+}
+
+bool file_guard(struct job *job, const char *name, struct text mapping, void (*work)(void *context),
+                void *context) {
+    const bool finished = mapping_has_changed(mapping) || arena_try(job->arena, work, context);
+    if (mapping_has_changed(mapping)) {
+        /* This outranks any earlier error, which may only reflect the damage. */
+        if (job->status == PTXFIX_UNAVAILABLE)
+            return false;
+        job->status = PTXFIX_OK;
+        return fail(job, "read", name, TRUNCATED);
+    }
+    if (!finished)
+        arena_fail(job->arena);
+    return true;
 }
 
 struct contents {
@@ -157,10 +182,12 @@ static int write_and_close(int descriptor, const struct contents *contents) {
     return close(descriptor) != 0 && !error ? errno : error;
 }
 
-static bool already_holds(const char *path, size_t size, const struct contents *contents) {
+static bool already_holds(struct job *job, const char *path, size_t size,
+                          const struct contents *contents) {
     for (size_t i = 0; i < contents->count; i++)
         size -= contents->pieces[i].size;
-    const int descriptor = size == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    struct arena *guard = arena_child(job->arena);
+    const int descriptor = size == 0 ? open_until_freed(guard, path) : -1;
     bool same = descriptor >= 0;
     for (size_t i = 0; i < contents->count && same; i++) {
         const struct text piece = contents->pieces[i];
@@ -173,8 +200,7 @@ static bool already_holds(const char *path, size_t size, const struct contents *
         }
         mapping_release(contents->origin.mapping, piece);
     }
-    if (descriptor >= 0)
-        close(descriptor);
+    arena_free(guard);
     return same;
 }
 
@@ -217,12 +243,16 @@ static int write_and_rename(const char *path, const struct stat *old,
     } while (descriptor < 0 && errno == EEXIST);
     if (descriptor < 0)
         return errno;
-    if (old) {
-        /* Only a privileged user can keep another's ownership; set-ID bits go with it. */
-        const mode_t kept = fchown(descriptor, old->st_uid, old->st_gid) == 0 ? 07777 : 0777;
-        fchmod(descriptor, old->st_mode & kept);
-    }
-    int error = write_and_close(descriptor, contents);
+    int error = write_contents(descriptor, contents);
+    if (!error && mapping_has_changed(contents->origin.mapping))
+        error = TRUNCATED;
+    if (!error && old && attributes_copy(path, old, descriptor) != 0)
+        error = ATTRIBUTES_LOST;
+    /* Without a sync, a power cut could leave an empty file in the place of the old one. */
+    if (!error && old && fsync(descriptor) != 0 && errno != EINVAL)
+        error = errno;
+    if (close(descriptor) != 0 && !error)
+        error = errno;
     if (!error && rename(temporary, path) != 0)
         error = errno;
     if (error)
@@ -256,7 +286,7 @@ static int write_path(struct job *job, const char *path, const struct contents *
         const int descriptor = open_stream(target);
         return descriptor < 0 ? errno : write_and_close(descriptor, contents);
     }
-    if (already_holds(path, (size_t)old.st_size, contents))
+    if (already_holds(job, path, (size_t)old.st_size, contents))
         return 0;
     if (old.st_nlink > 1) {
         report_warning(job, NOWHERE, "file", "'%s' has other hard links, which keep the old text",

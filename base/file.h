@@ -6,10 +6,14 @@
 
 /* The contents, in `arena` and NUL-terminated. Refuses more than LIMIT_INPUT_BYTES. */
 bool file_read(struct job *job, struct arena *arena, const char *path, struct text *contents);
-/* The same, but a large file is mapped whatever its size, unless `is_mapped` is NULL. It must not
- * change in place while `arena` lasts. */
+/* The same, but a large file is mapped whatever its size, unless `is_mapped` is NULL. Read such
+ * contents only inside file_guard. */
 bool file_map(struct job *job, struct arena *arena, const char *path, struct text *contents,
               bool *is_mapped);
+/* Runs `work`, which reads the contents of the file `name`. If they are mapped and the file has
+ * changed since, the work is abandoned or its results are void: reports that, and returns false. */
+bool file_guard(struct job *job, const char *name, struct text mapping, void (*work)(void *context),
+                void *context);
 void file_report_too_large(struct job *job, const char *name);
 /* Writes the joined pieces as ptxfix_write_file promises. */
 bool file_write(struct job *job, const char *path, const struct text *pieces, size_t count);

@@ -26,6 +26,8 @@ typedef void command_function(struct job *job, void *context);
 struct performance {
     command_function *work;
     struct api_call *calls[2]; /* the first is the work's context; the second may be NULL */
+    struct job *job;
+    size_t guarded; /* how many of the calls have their file under guard */
 };
 
 static command_function rewrite, check;
@@ -39,8 +41,7 @@ static struct sieve sieve_for(struct job *job, command_function *work) {
                : NO_SIEVE;
 }
 
-static void parse_and_work(struct job *job, void *context) {
-    const struct performance *performance = context;
+static void parse_and_work(struct job *job, const struct performance *performance) {
     for (size_t i = 0; i < COUNT_OF(performance->calls); i++) {
         struct api_call *call = performance->calls[i];
         const struct unparsed *text = call && call->module ? call->module->unparsed : NULL;
@@ -55,12 +56,30 @@ static void parse_and_work(struct job *job, void *context) {
         performance->work(job, performance->calls[0]);
 }
 
+/* A mapped file may shrink or change during the call, so the work runs under each file's guard. */
+static void guard_next_file(void *context) {
+    struct performance *performance = context;
+    const size_t next = performance->guarded++;
+    const struct api_call *call = next < 2 ? performance->calls[next] : NULL;
+    if (!call || !call->module)
+        parse_and_work(performance->job, performance);
+    else if (!file_guard(performance->job, call->module->name, call->module->mapping,
+                         guard_next_file, performance) &&
+             performance->calls[0]->result)
+        ptxfix_buffer_free(performance->calls[0]->result);
+}
+
+static void start_work(struct job *job, void *context) {
+    ((struct performance *)context)->job = job;
+    guard_next_file(context);
+}
+
 static ptxfix_status perform(command_function *work, struct api_call command,
                              const ptxfix_options *options, ptxfix_report *report) {
     if (command.result)
         *command.result = (ptxfix_buffer){0};
-    return job_run(options_settings(options), report, parse_and_work,
-                   &(struct performance){work, {&command}});
+    return job_run(options_settings(options), report, start_work,
+                   &(struct performance){work, .calls = {&command}});
 }
 
 static void publish(struct job *job, const struct api_call *command, struct text text) {
@@ -218,8 +237,8 @@ static ptxfix_status perform_search(command_function *work, struct search search
                                     ptxfix_report *report) {
     *search.call.result = (ptxfix_buffer){0};
     const ptxfix_status status =
-        job_run(options_settings(options), report, parse_and_work,
-                &(struct performance){work, {&search.call, &search.other}});
+        job_run(options_settings(options), report, start_work,
+                &(struct performance){work, .calls = {&search.call, &search.other}});
     *count = status == PTXFIX_OK ? search.count : 0;
     return status;
 }

@@ -14,6 +14,8 @@ struct unparsed {
 /* Exactly one of `ptx`, `unparsed`, `bindable` and `binary` is set. */
 struct ptxfix_module {
     struct arena *arena;
+    const char *name;
+    struct text mapping; /* empty unless the file is mapped */
     const struct module *ptx;
     const struct unparsed *unparsed;
     const struct cubin_template *bindable;

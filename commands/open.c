@@ -12,26 +12,41 @@ struct opening {
     struct text bytes;
     ptxfix_module **module;
     bool is_mapped, defers_parse;
+    struct job *job;
+    ptxfix_module *opened;
 };
 
-/* The arena stays the job's until the end, so that any failure frees it. */
-static void adopt(struct job *job, struct arena *arena, const struct opening *call) {
-    const char *name = text_copy(arena, text_of(call->name));
-    ptxfix_module *module = NEW(arena, ptxfix_module);
-    if (template_recognize(call->bytes))
-        module->bindable = template_read(job, arena, name, call->bytes);
-    else if (binary_recognize(call->bytes))
+static void read_contents(void *context) {
+    const struct opening *call = context;
+    struct job *job = call->job;
+    ptxfix_module *module = call->opened;
+    struct arena *arena = module->arena;
+    const char *name = module->name;
+    if (binary_recognize(call->bytes))
         module->binary = binary_read(job, arena, name, call->bytes, call->is_mapped);
+    else if (call->bytes.size > LIMIT_INPUT_BYTES)
+        file_report_too_large(job, name);
+    else if (template_recognize(call->bytes))
+        module->bindable = template_read(job, arena, name, call->bytes);
     else if (call->defers_parse)
         module->unparsed = arena_copy(arena, &(struct unparsed){name, call->bytes, call->is_mapped},
                                       1, sizeof(struct unparsed));
     else
         module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped, NO_SIEVE);
+}
+
+/* The arena stays the job's until the end, so that any failure frees it. */
+static void adopt(struct job *job, struct arena *arena, struct opening *call) {
+    call->job = job;
+    call->opened = NEW(arena, ptxfix_module);
+    *call->opened = (ptxfix_module){.arena = arena,
+                                    .name = string_copy(arena, call->name),
+                                    .mapping = call->is_mapped ? call->bytes : (struct text){0}};
+    file_guard(job, call->name, call->opened->mapping, read_contents, call);
     if (job_failed(job))
         return;
-    module->arena = arena;
     arena_detach(arena);
-    *call->module = module;
+    *call->module = call->opened;
 }
 
 static void open_bytes(struct job *job, void *context) {
@@ -61,10 +76,6 @@ static void open_file(struct job *job, void *context) {
     struct arena *arena = arena_child(job->arena);
     if (!file_map(job, arena, call->name, &call->bytes, &call->is_mapped))
         return;
-    if (call->bytes.size > LIMIT_INPUT_BYTES && !binary_recognize(call->bytes)) {
-        file_report_too_large(job, call->name);
-        return;
-    }
     if (strcmp(call->name, "-") == 0)
         call->name = STANDARD_INPUT_NAME;
     adopt(job, arena, call);

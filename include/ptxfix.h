@@ -1,6 +1,6 @@
 /* ptxfix: repair, patch, assemble and verify PTX.
  *
- * The library never exits, prints or keeps global state. A module is read-only once opened, and
+ * The library never exits or prints. A module is read-only once opened, and
  * options are read-only in every call but those that set them, so threads may share both.
  * A report belongs to one call at a time. Every `const ptxfix_options *` and every
  * `ptxfix_report *` that a call only adds to may be NULL. */
@@ -112,8 +112,9 @@ typedef struct ptxfix_module ptxfix_module;
 PTXFIX_API ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
                                      const ptxfix_options *options, ptxfix_module **module,
                                      ptxfix_report *report);
-/* "-" is standard input. A file of 8 MiB or more is mapped, so until ptxfix_close it may be
- * replaced or removed, but not changed in place. */
+/* "-" is standard input. A file of 8 MiB or more is mapped. Until ptxfix_close it may be replaced
+ * or removed; if it is changed in place, calls fail with PTXFIX_UNAVAILABLE. To that end SIGBUS is
+ * handled meanwhile, and a fault at any other address goes on to the program's own handler. */
 PTXFIX_API ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
                                           ptxfix_module **module, ptxfix_report *report);
 /* The same, but PTX is parsed, and its syntax errors are reported, by each call that takes it. For
@@ -164,8 +165,8 @@ PTXFIX_API ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix
  * UTF-16 or UTF-32 with any line ends. "-" is standard input. */
 PTXFIX_API ptxfix_status ptxfix_read_text(const char *path, ptxfix_buffer *text,
                                           ptxfix_report *report);
-/* Replaces a file in one step, keeping its mode and following symbolic links. A file that already
- * holds these bytes is left alone. "-" is standard output. */
+/* Replaces a file in one step, keeping its attributes and following symbolic links. A file that
+ * already holds these bytes is left alone. "-" is standard output. */
 PTXFIX_API ptxfix_status ptxfix_write_file(const char *path, const void *data, size_t size,
                                            ptxfix_report *report);
 

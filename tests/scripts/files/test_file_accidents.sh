@@ -34,6 +34,6 @@ mkdir unwritten
 for accident in read:10000 close:9000000 writev:9000000; do
     head -c "${accident#*:}" /dev/zero | tr '\0' ' ' | cat old.ptx - >input.ptx
     exits 3 "${interfere[@]}" "TRUNCATE_AT=${accident%:*}" "$PTXFIX" rewrite input.ptx -o unwritten/a
-    says "the input was truncated meanwhile"
+    says "the input was truncated or changed meanwhile"
     test -z "$(ls -A unwritten)"
 done
