@@ -198,6 +198,8 @@ static void add_address_file(struct job *job, ptxfix_options *options, const cha
         report_usage(job, (struct place){source, {start, end}}, "expected %s",
                      rows[OPTION_ADDRESS].form);
     }
+    if (!job_failed(job) && options->given[OPTION_ADDRESS].count == before)
+        report_usage(job, place_of_file(source), "there is no NAME=0xADDRESS in this file");
     if (job_failed(job))
         options->given[OPTION_ADDRESS].count = before;
 }

@@ -75,7 +75,8 @@ ptxfix_status parse_option(struct words *words, struct invocation *invocation, c
     if (flag->value && (!value || !*value))
         return fail(PTXFIX_USAGE, "%s needs a value: %s %s", flag->spelling, flag->spelling,
                     flag->value);
-    return apply(invocation, flag_name(flag), value);
+    const ptxfix_status status = apply(invocation, flag_name(flag), value);
+    return status == PTXFIX_OK && value ? named_files_add(invocation, flag, value) : status;
 }
 
 static ptxfix_status parse_command(struct words *words, struct invocation *invocation) {
@@ -122,8 +123,10 @@ ptxfix_status parse_arguments(struct words *words, struct invocation *invocation
         status = words_next(words, only_files ? EXPAND_NONE : expansion_of(invocation), &word);
         if (status != PTXFIX_OK)
             break;
-        if (!word)
-            return validate(invocation);
+        if (!word) {
+            status = validate(invocation);
+            return status == PTXFIX_OK ? named_files_protect(invocation, words) : status;
+        }
         if (only_files || word[0] != '-' || is(word, "-"))
             status = add_file(invocation, word);
         else if (is(word, "--"))

@@ -23,6 +23,7 @@ struct invocation {
     const char **files;
     size_t file_count;
     const char *output; /* of -o, or NULL */
+    struct named_file *named_files;
     bool help, version, in_place, diff, json, has_pattern;
     struct progress_line {
         int64_t due; /* when to show it next, in milliseconds */
@@ -91,6 +92,8 @@ ptxfix_status words_next(struct words *words, enum expand_mode expansion, const 
 /* These put words ahead of the rest: those of a file, or of a text that messages call `name`. */
 ptxfix_status words_open_file(struct words *words, const char *path);
 ptxfix_status words_open_text(struct words *words, const char *name, const char *text);
+/* The path of the @FILE with that identity, if one was read; otherwise NULL. */
+const char *words_file_that_is(const struct words *words, const struct stat *identity);
 void words_free(struct words *words);
 
 /* Takes the value of the option `word`, if it has one, from `words`. */
@@ -103,6 +106,15 @@ ptxfix_status reject_option(const struct command *command, const char *word);
 
 /* `command` is NULL for the overview. */
 void print_help(FILE *stream, const struct command *command);
+
+/* ---- Files that options name (named_files.c) ---- */
+
+/* Remembers the file that an option's value names, if it names one. */
+ptxfix_status named_files_add(struct invocation *invocation, const struct flag *flag,
+                              const char *value);
+/* Refuses an -o, -i or --save that would overwrite a file that another option reads. */
+ptxfix_status named_files_protect(const struct invocation *invocation, const struct words *words);
+void named_files_free(struct invocation *invocation);
 
 /* ---- Output (output.c) ---- */
 

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 const struct command *const commands[] = {
     &rewrite_command, &check_command, &info_command, &assemble_command, &bind_command,
@@ -72,18 +71,9 @@ static ptxfix_status execute(struct invocation *invocation) {
     return PTXFIX_OK;
 }
 
-/* A large input is mapped, and reading a part that has since been cut off raises SIGBUS. */
-static void report_truncation(int number) {
-    (void)number;
-    static const char message[] = "ptxfix: error: the input was truncated meanwhile\n";
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(PTXFIX_UNAVAILABLE);
-}
-
 int main(int count, char **arguments) {
     /* A file size limit then fails like a full disk, and the temporary file is removed. */
     signal(SIGXFSZ, SIG_IGN);
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = report_truncation}, NULL);
 
     struct invocation invocation = {.options = ptxfix_options_new(), .report = ptxfix_report_new()};
     struct words words = {.arguments = arguments + (count > 0), .report = invocation.report};
@@ -96,6 +86,7 @@ int main(int count, char **arguments) {
         status = worse(status, flush_report(&invocation, false));
 
     free(invocation.files);
+    named_files_free(&invocation);
     ptxfix_report_free(invocation.report);
     ptxfix_options_free(invocation.options);
     words_free(&words);

@@ -31,6 +31,24 @@ static struct word_file *push_file(struct words *words, const char *path) {
     return file;
 }
 
+/* The length of a backslash and the line end that it hides, or 0. */
+static size_t continuation(const char *at) {
+    return at[0] == '\\' && at[1] == '\n' ? 2 : 0;
+}
+
+static char *skip_blanks(char *at, bool is_plain) {
+    for (;;) {
+        if (*at == '#' && !is_plain)
+            at += strcspn(at, "\n");
+        else if (isspace((unsigned char)*at))
+            at++;
+        else if (continuation(at))
+            at += continuation(at);
+        else
+            return at;
+    }
+}
+
 ptxfix_status words_open_text(struct words *words, const char *name, const char *text) {
     struct word_file *file = push_file(words, name);
     if (file)
@@ -50,25 +68,10 @@ ptxfix_status words_open_file(struct words *words, const char *path) {
     const ptxfix_status status =
         ptxfix_read_text(strcmp(path, "-") == 0 ? "./-" : path, &file->text, words->report);
     file->cursor = file->text.data;
+    /* A step that failed to write the file must not pass for one that asked for nothing. */
+    if (status == PTXFIX_OK && !words->is_plain && !*skip_blanks(file->cursor, false))
+        return fail(PTXFIX_USAGE, "'@%s' holds no arguments", path);
     return status;
-}
-
-/* The length of a backslash and the line end that it hides, or 0. */
-static size_t continuation(const char *at) {
-    return at[0] == '\\' && at[1] == '\n' ? 2 : 0;
-}
-
-static char *skip_blanks(char *at, bool is_plain) {
-    for (;;) {
-        if (*at == '#' && !is_plain)
-            at += strcspn(at, "\n");
-        else if (isspace((unsigned char)*at))
-            at++;
-        else if (continuation(at))
-            at += continuation(at);
-        else
-            return at;
-    }
 }
 
 static ptxfix_status take_word(struct word_file *file, bool is_plain, const char **word) {
@@ -121,6 +124,13 @@ ptxfix_status words_next(struct words *words, enum expand_mode expansion, const 
         if (status != PTXFIX_OK)
             return status;
     }
+}
+
+const char *words_file_that_is(const struct words *words, const struct stat *identity) {
+    for (const struct word_file *file = words->finished; file; file = file->next)
+        if (same_file(&file->identity, identity))
+            return file->path;
+    return NULL;
 }
 
 static void free_files(struct word_file *file) {

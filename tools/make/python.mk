@@ -10,7 +10,7 @@ WHEEL_TOOLS := .tools/wheel/bin
 all: $(BUILD)/ptxfix-ptxas
 
 $(BUILD)/ptxfix-ptxas: $(STAND_IN_OBJECTS) \
-		$(addprefix $(BUILD)/tools/cli/,arguments.o flags.o output.o suggest.o words.o) \
+		$(addprefix $(BUILD)/tools/cli/,arguments.o flags.o named_files.o output.o suggest.o words.o) \
 		$(BUILD)/libptxfix.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 

@@ -104,4 +104,5 @@ void settings_free(struct settings *settings) {
     ptxfix_report_free(settings->invocation.report);
     ptxfix_options_free(settings->invocation.options);
     words_free(&settings->words);
+    named_files_free(&settings->invocation);
 }
