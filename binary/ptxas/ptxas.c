@@ -182,6 +182,8 @@ static bool run_ptxas(struct assembler *assembler, const char *input, const char
         } else {
             if (turns_pic_off)
                 outcome.log = without_line(arena, outcome.log, "'--position-independent-code'");
+            assembler->assembly->is_ptxas_too_old =
+                strstr(outcome.log.data, "Unsupported .version") != NULL;
             return accept_outcome(assembler, "ptxas", assembler->ptxas, output, outcome);
         }
     }

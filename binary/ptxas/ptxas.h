@@ -14,6 +14,7 @@ struct assembly {
     struct text cubin;
     const char *architecture; /* such as "sm_90a" */
     bool linked;              /* with the device runtime */
+    bool is_ptxas_too_old;    /* it failed because it does not know the module's .version */
 };
 
 /* Assembles a module that is already rewritten. Messages come back at the user's own lines. */

@@ -1,10 +1,26 @@
 #include "commands/run/compare.h"
 
+#include "base/options/options.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_SHOWN = 5 };
+
+void compare_report_vacuous(struct job *job, struct place place, const char *code,
+                            const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = text_vformat(job->arena, format, arguments);
+    va_end(arguments);
+    if (options_get(job->options, OPTION_ALLOW_VACUOUS)) {
+        report_warning(job, place, code, "%s", message);
+        return;
+    }
+    report_error(job, place, code, "%s", message);
+    report_note(job, NOWHERE, "if that is what you mean to test, add --allow-vacuous");
+}
 
 static const char *value_at(struct arena *arena, enum type type, const char *elements,
                             size_t index) {
@@ -59,7 +75,8 @@ enum evidence compare_evidence(const struct comparison *comparison) {
     if (is_identical(comparison, comparison->before))
         return EVIDENCE_UNCHANGED;
     const enum type type = comparison->type;
-    /* Zeros between values that were spared were chosen, as by a ReLU in place. */
+    /* A kernel that zeroes some values and leaves later ones alone, as a ReLU in place does, has
+     * made a choice, so its zeros count as evidence. */
     bool has_zeroed = false, has_spared = false;
     for (size_t i = 0; i < comparison->count; i++) {
         const uint64_t bits = element_load(type, comparison->found, i);

@@ -17,6 +17,10 @@ struct comparison {
 /* What equal values show of a kernel, from least to most. */
 enum evidence { EVIDENCE_UNCHANGED, EVIDENCE_BLANK /* only zeros or NaNs */, EVIDENCE_SOME };
 
+/* Reports that a comparison cannot show what it seems to. That fails the run, unless the user has
+ * given --allow-vacuous. */
+void compare_report_vacuous(struct job *job, struct place place, const char *code,
+                            const char *format, ...) PRINTF_LIKE(4, 5);
 /* False after reporting a mismatch. */
 bool compare_values(struct job *job, const struct comparison *comparison);
 enum evidence compare_evidence(const struct comparison *comparison);

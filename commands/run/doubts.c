@@ -2,6 +2,7 @@
 
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
+#include "commands/run/compare.h"
 
 #include <inttypes.h>
 
@@ -9,8 +10,8 @@ enum { MOST_SHOWN = 5 };
 
 /* ---- Edits that were not reached ---- */
 
-/* All the instructions that came from one line of the user's. One that is reached speaks for the
- * rest, since a replacement may have branches of its own. */
+/* All the instructions that came from one line of the user's. The edit counts as reached if any of
+ * them is, since a replacement may have branches of its own. */
 struct edit {
     struct place place;
     bool is_reached, is_in_other_kernel;
@@ -65,8 +66,8 @@ static void find_in_function(struct finder *finder, const struct body *body, con
         const struct place removed =
             previous ? removed_between(finder, place_in(body->module, previous->span), place)
                      : NOWHERE;
-        /* What is gone counts as reached with the next instruction, unless a guard may skip that.
-         */
+        /* A removed instruction counts as reached if the next one is, or if the next one has a
+         * guard, which may have kept it from running. */
         if (removed.source)
             add_edit(finder, (struct edit){removed, reached[i] || statement->guarded, is_other});
         if (place_is_edited(place))
@@ -106,10 +107,12 @@ void doubt_edits(struct job *job, const struct trial *trial) {
             VECTOR_PUSH(job->arena, &missed, edits.items[i]);
     if (missed.count == 0)
         return;
-    report_warning(job, missed.items[0].place, "unreached",
-                   "a pass edited this instruction, but the launch never reached it (%" PRIu32
-                   " of %" PRIu32 " edits were not reached)",
-                   missed.count, missed.count + reached);
+    const bool shows_nothing = reached == 0 && options_get(job->options, OPTION_AGAINST);
+    (shows_nothing ? compare_report_vacuous : report_warning)(
+        job, missed.items[0].place, "unreached",
+        "a pass edited this instruction, but the launch never reached it (%" PRIu32 " of %" PRIu32
+        " edits were not reached)",
+        missed.count, missed.count + reached);
     for (uint32_t i = 1; i < missed.count && i < MOST_SHOWN; i++)
         report_note(job, missed.items[i].place, "nor this one");
 }
@@ -151,16 +154,21 @@ static void count_approximations(struct arena *arena, struct approximations *fou
 
 void doubt_approximations(struct job *job, const struct trial *ours, const struct trial *theirs) {
     struct approximations found = {0};
+    /* With no tolerance the comparison claims equal bits, which a GPU would not give. */
+    const bool has_tolerance = options_get(job->options, OPTION_TOLERANCE) ||
+                               options_get(job->options, OPTION_RTOL) ||
+                               options_get(job->options, OPTION_ATOL);
     count_approximations(job->arena, &found, ours, 0);
     count_approximations(job->arena, &found, theirs, 1);
     for (uint32_t i = 0; i < found.all.count; i++) {
         const struct approximation *each = &found.all.items[i];
         if (each->counts[0] == each->counts[1])
             continue;
-        report_warning(job, each->last[each->counts[1] > each->counts[0]], "approx",
-                       "the two sides differ in '%.*s' (%" PRIu32 " against %" PRIu32
-                       "), which the CPU device computes exactly",
-                       TEXT_ARGS(each->opcode->spelling), each->counts[0], each->counts[1]);
+        (has_tolerance ? report_warning : compare_report_vacuous)(
+            job, each->last[each->counts[1] > each->counts[0]], "approx",
+            "the two sides differ in '%.*s' (%" PRIu32 " against %" PRIu32
+            "), which the CPU device computes exactly",
+            TEXT_ARGS(each->opcode->spelling), each->counts[0], each->counts[1]);
         report_note(job, NOWHERE, "only --device gpu shows the error of the approximation");
     }
 }
@@ -176,10 +184,16 @@ void doubt_assembly(struct job *job, const struct trial *trial) {
     struct job attempt = fresh;
     if (ptxas_assemble(&attempt, trial->launch.module, &assembly))
         return;
-    report_warning(job, place_of_file(trial->launch.module->source), "ptxas",
-                   "this ran on the CPU device, but ptxas does not assemble it");
+    const struct place file = place_of_file(trial->launch.module->source);
+    if (attempt.status == PTXFIX_REFUSED && !assembly.is_ptxas_too_old)
+        report_error(job, file, "ptxas",
+                     "this ran on the CPU device, but ptxas does not assemble it");
+    else
+        report_warning(job, file, "ptxas", "this ptxas cannot tell whether the code assembles");
     attempt = fresh;
     attempt.report = job->report;
     attempt.only_notes = true;
     ptxas_assemble(&attempt, trial->launch.module, &assembly);
+    if (job_failed(job) && trial->launch.module->function_count > 1)
+        report_note(job, NOWHERE, "--only KERNEL leaves out the code that the kernel cannot reach");
 }

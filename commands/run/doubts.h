@@ -1,4 +1,4 @@
-/* Warnings of what a run on the CPU device has not shown. */
+/* Reports what a run on the CPU device has not shown. */
 #ifndef COMMANDS_RUN_DOUBTS_H
 #define COMMANDS_RUN_DOUBTS_H
 

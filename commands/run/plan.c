@@ -1,5 +1,6 @@
 #include "commands/run/plan.h"
 
+#include "base/decode.h"
 #include "base/file.h"
 #include "commands/run/fill.h"
 #include "commands/run/npy.h"
@@ -33,6 +34,27 @@ static bool read_array(struct job *job, struct argument *buffer) {
     return false;
 }
 
+/* Whether the file is text whose last line is a list of numbers, as numpy.savetxt or a spreadsheet
+ * writes it. Its size can match a buffer's by chance: "1.5\n" is four bytes. */
+static bool is_list_of_numbers(const struct job *job, struct text bytes) {
+    struct job quiet = {.arena = job->arena};
+    struct decoded decoded = {.text = bytes};
+    const bool may_have_mark = bytes.size > 0 && (uint8_t)bytes.data[0] >= 0xef;
+    if (may_have_mark && !decode_bytes(&quiet, job->arena, "", bytes, &decoded))
+        return false;
+    bool is_numeric = false;
+    const char *at = decoded.text.data, *const end = at + decoded.text.size;
+    for (size_t size; (at += strspn(at, "\r\n\t ")) < end; at += size) {
+        size = strcspn(at, "\r\n");
+        for (size_t i = 0; i < size || i == 0; i++)
+            if ((uint8_t)at[i] < ' ' && at[i] != '\t')
+                return false;
+        is_numeric = strspn(at, "0123456789+-.eEnaNifI,;\t []\"") >= size &&
+                     strcspn(at, "0123456789") < size;
+    }
+    return is_numeric && strpbrk(decoded.text.data, ",;\t\r\n ");
+}
+
 /* The buffer's file holds exactly its elements. */
 static bool read_elements(struct job *job, struct argument *buffer) {
     if (!file_read(job, job->arena, buffer->path, &buffer->bytes))
@@ -41,6 +63,14 @@ static bool read_elements(struct job *job, struct argument *buffer) {
     if (buffer->type == TYPE_NONE || (npy_recognize(buffer->bytes) &&
                                       (npy_is_named(buffer->path) || buffer->bytes.size != size)))
         return read_array(job, buffer);
+    if (type_class(buffer->type) != CLASS_BITS && is_list_of_numbers(job, buffer->bytes)) {
+        report_usage(job, NOWHERE, "%s: '%s' is text, not raw %s values", buffer->label,
+                     buffer->path, element_type_name(buffer->type));
+        report_note(job, NOWHERE,
+                    "write the values as V,V,... or save them as .npy; a buffer of b8 takes any "
+                    "bytes as they are");
+        return false;
+    }
     if (buffer->bytes.size != size) {
         report_usage(job, NOWHERE, "%s: '%s' has %zu bytes, but %s:%zu takes %zu", buffer->label,
                      buffer->path, buffer->bytes.size, element_type_name(buffer->type),

@@ -51,13 +51,13 @@ static enum evidence weigh_evidence(struct run *run, struct comparison compariso
     return agrees ? compare_evidence(&comparison) : EVIDENCE_SOME;
 }
 
-static void warn_if_vacuous(struct job *job, enum option_id option, enum evidence evidence) {
+static void refuse_if_vacuous(struct job *job, enum option_id option, enum evidence evidence) {
     if (evidence == EVIDENCE_SOME)
         return;
-    report_warning(job, NOWHERE, "vacuous", "--%s shows nothing: the kernel %s what was compared",
-                   option_name(option),
-                   evidence == EVIDENCE_UNCHANGED ? "changed nothing in"
-                                                  : "left only zeros or NaNs in");
+    compare_report_vacuous(
+        job, NOWHERE, "vacuous", "--%s shows nothing: the kernel %s what was compared",
+        option_name(option),
+        evidence == EVIDENCE_UNCHANGED ? "changed nothing in" : "left only zeros or NaNs in");
     report_note(job, NOWHERE,
                 "check the sizes, --grid and --block, and fill the inputs, as with "
                 "--arg f32:1024=random");
@@ -109,8 +109,9 @@ static void answer_requests(struct run *run) {
             raise_to(&evidence, weigh_evidence(run, values, request->view.count));
         }
     }
-    if (options_get(run->job->options, OPTION_EXPECT))
-        warn_if_vacuous(run->job, OPTION_EXPECT, evidence);
+    /* Zeros that the kernel wrote and the user asked for are a result like any other. */
+    if (options_get(run->job->options, OPTION_EXPECT) && evidence == EVIDENCE_UNCHANGED)
+        refuse_if_vacuous(run->job, OPTION_EXPECT, evidence);
 }
 
 /* ---- --against ---- */
@@ -149,7 +150,7 @@ static void compare_trials(struct run *run) {
             run_say(run, "printed text: agrees with %s (%zu bytes compared)", trial_name(theirs),
                     printed[0].size);
     }
-    warn_if_vacuous(run->job, OPTION_AGAINST, evidence);
+    refuse_if_vacuous(run->job, OPTION_AGAINST, evidence);
 }
 
 void results_report(struct run *run) {

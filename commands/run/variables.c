@@ -19,7 +19,7 @@ static bool has_changed(const struct watched_variable *variable) {
 static void report_unpaired(struct job *job, const struct trial *owner, const struct trial *other,
                             const struct watched_variable *variable, bool is_lost) {
     if (has_changed(variable))
-        (is_lost ? report_warning : report_remark)(
+        (is_lost ? compare_report_vacuous : report_remark)(
             job, place_in(owner->launch.module, variable->symbol->span), "not-compared",
             "the kernel changed '%.*s', but %s has no variable of that name and size to compare",
             TEXT_ARGS(variable->symbol->name), trial_name(other));

@@ -174,6 +174,7 @@ static const struct scenario {
      PTXFIX_OK, false},
     {ptxfix_run, CASE("run/bind"),
      "device=cpu bind=table=u32:2 bind=pointer=u32:1 bind=total=u64:1 arg=u32:1 print=0 "
+     "allow-vacuous "
      "against=" CASE("run/bind"),
      PTXFIX_OK, false},
 };

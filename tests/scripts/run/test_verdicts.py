@@ -47,7 +47,7 @@ class Verdicts(unittest.TestCase):
         return path
 
     def check(self, status, says, *words, device=os.environ["DEVICE"]):
-        command = [os.environ["PTXFIX"], "run", "--werror", "--device", device, *words]
+        command = [os.environ["PTXFIX"], "run", "--device", device, *words]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, status, done.stderr)
         self.assertIn(says, done.stderr if status else done.stdout)
@@ -62,6 +62,9 @@ class Verdicts(unittest.TestCase):
             path = self.kernel(body)
             self.check(1, says, path, "--arg", "f32:8=random", "--against", path)
         self.check(1, "[vacuous]", self.kernel(""), "--arg", "u32:4=7", "--expect", "0=7")
+        idle = self.kernel(""), "--arg", "u32:4=7", "--expect", "0=7", "--allow-vacuous"
+        self.check(0, "as expected", *idle)
+        self.check(1, "[vacuous]", *idle, "--werror")
         relu = self.kernel("max.f32 x, x, 0.0;")
         self.check(0, "agrees", relu, "--arg", "f32:4=-1,1,-1,1", "--against", relu)
 
@@ -121,6 +124,20 @@ class Verdicts(unittest.TestCase):
         path = self.kernel("st.shared.u32 [huge], x;", ".shared .u32 huge[20000];")
         self.check(1, "ptxas does not assemble it", path, "--arg", "u32:4", device="cpu")
         self.check(1, "too much shared data", path, "--arg", "u32:4", device="cpu")
+
+    def test_text_is_not_raw_numbers(self):
+        given, idle = self.folder / "in.txt", self.kernel("")
+        for text in (
+            b"1.5\n2.5\n3.5\n4.5\n",
+            b"x;y\r\n1;2\r\n3;40\r\n",
+            "1 2 3 4".encode("utf-16"),
+        ):
+            given.write_bytes(text)
+            self.check(2, "is text, not raw f32", idle, "--arg", f"f32:4=@{given}")
+            self.check(2, "is text", idle, "--arg", "u32:4", "--expect", f"0=@{given}")
+            self.check(0, "0x", idle, "--arg", f"b8:16=@{given}", "--print=0")
+        given.write_bytes(b"any words at all")
+        self.check(0, "97, 110, 121", idle, "--arg", f"u8:16=@{given}", "--print=0")
 
     def test_npy(self):
         given, saved = self.folder / "in.npy", self.folder / "out.npy"
