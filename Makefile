@@ -14,7 +14,9 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE
 INCLUDES := -I. -Iinclude -I$(BUILD)/generated
 COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -fPIC \
 	-fvisibility=hidden -pthread -MMD -MP
-LIBS := -pthread -ldl -lm
+SYSTEM_LIBS := -pthread -ldl -lm
+# The demanglers come from a static library, so they become a private part of ours.
+LIBS := -liberty -Wl,--exclude-libs,libiberty.a $(SYSTEM_LIBS)
 
 # From the lowest to the highest: a file includes only from its own layer and those before it.
 LAYERS := base isa lexer ir parser analysis checks passes binary device commands
@@ -75,8 +77,8 @@ $(BUILD)/%.o: %.c | $(INSTRUCTIONS_HEADER)
 
 # One object with its inner names made local, so that they cannot clash with a program's own.
 $(BUILD)/libptxfix.a: $(LIBRARY_OBJECTS)
-	$(CC) -r -nostdlib -o $(BUILD)/ptxfix.o $^
-	objcopy --localize-hidden $(BUILD)/ptxfix.o
+	$(CC) -r -nostdlib -o $(BUILD)/ptxfix.o $^ -liberty
+	objcopy --wildcard --keep-global-symbol='ptxfix_*' $(BUILD)/ptxfix.o
 	rm -f $@ && $(AR) rcs $@ $(BUILD)/ptxfix.o
 
 $(BUILD)/libptxfix.so: $(LIBRARY_OBJECTS)

@@ -7,5 +7,7 @@
 #define LIMIT_QUOTED_BYTES 1000 /* of one word in an error, a warning or their notes */
 #define LIMIT_FATBIN_ENTRIES 1000
 #define LIMIT_THREADS 64
+#define LIMIT_MANGLED_BYTES 16384
+#define LIMIT_DEMANGLED_GROWTH 1024 /* times the size of the mangled name */
 
 #endif

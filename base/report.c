@@ -1,6 +1,7 @@
 #include "base/report.h"
 
 #include "base/job.h"
+#include "base/json.h"
 
 #include <string.h>
 
@@ -106,44 +107,43 @@ static void format_text(const struct report_entry *entry, bool color, struct bui
                        reset);
 }
 
-static void json_member(struct builder *out, const char *key, const char *value) {
-    builder_printf(out, ", \"%s\": ", key);
-    if (value)
-        builder_json_string(out, text_of(value));
-    else
-        builder_puts(out, "null");
-}
-
 /* Leaves the object open. */
-static void json_object(const ptxfix_diagnostic *diagnostic, struct builder *out) {
-    builder_printf(out, "{\"severity\": \"%s\"", severities[diagnostic->severity].name);
-    json_member(out, "message", diagnostic->message);
-    json_member(out, "file", diagnostic->file);
-    if (diagnostic->line)
-        builder_printf(out, ", \"line\": %u, \"column\": %u", diagnostic->line, diagnostic->column);
-    else
-        builder_puts(out, ", \"line\": null, \"column\": null");
+static void open_diagnostic(struct json *json, uint32_t indent,
+                            const ptxfix_diagnostic *diagnostic) {
+    json_break(json, indent);
+    json_open(json, NULL, '{');
+    json_string(json, "severity", severities[diagnostic->severity].name);
+    json_string(json, "message", diagnostic->message);
+    json_string(json, "file", diagnostic->file);
+    if (diagnostic->line) {
+        json_number(json, "line", diagnostic->line);
+        json_number(json, "column", diagnostic->column);
+    } else {
+        json_literal(json, "line", "null");
+        json_literal(json, "column", "null");
+    }
 }
 
 static void format_json(const ptxfix_report *report, struct builder *out) {
-    builder_puts(out, "{\"diagnostics\": [");
+    struct json json = {.out = out};
+    json_open(&json, NULL, '{');
+    json_open(&json, "diagnostics", '[');
     size_t index = 0;
     for (const struct report_entry *entry = report_entry(report, 0); entry;) {
-        builder_puts(out, index ? ",\n  " : "\n  ");
-        json_object(&entry->diagnostic, out);
-        json_member(out, "code", entry->diagnostic.code);
-        json_member(out, "repair", entry->diagnostic.repair);
-        builder_puts(out, ", \"notes\": [");
-        for (const char *comma = "";
-             (entry = report_entry(report, ++index)) != NULL && !entry->diagnostic.code;
-             comma = ",") {
-            builder_printf(out, "%s\n    ", comma);
-            json_object(&entry->diagnostic, out);
-            builder_puts(out, "}");
+        open_diagnostic(&json, 2, &entry->diagnostic);
+        json_string(&json, "code", entry->diagnostic.code);
+        json_string(&json, "repair", entry->diagnostic.repair);
+        json_open(&json, "notes", '[');
+        while ((entry = report_entry(report, ++index)) != NULL && !entry->diagnostic.code) {
+            open_diagnostic(&json, 4, &entry->diagnostic);
+            json_close(&json, '}');
         }
-        builder_puts(out, "]}");
+        json_close(&json, ']');
+        json_close(&json, '}');
     }
-    builder_puts(out, index ? "\n]}\n" : "]}\n");
+    json_break(&json, 0);
+    json_close(&json, ']');
+    builder_puts(out, "}\n");
 }
 
 void report_format(const ptxfix_report *report, ptxfix_style style, struct builder *out) {

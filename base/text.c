@@ -197,7 +197,7 @@ void builder_printf(struct builder *builder, const char *format, ...) {
     va_end(arguments);
 }
 
-static bool is_control(uint32_t code_point) {
+bool text_is_control(uint32_t code_point) {
     return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0);
 }
 
@@ -205,30 +205,13 @@ void builder_printable(struct builder *builder, struct text text) {
     for (size_t at = 0, size; at < text.size; at += size) {
         uint32_t code_point;
         size = text_decode_utf8((struct text){text.data + at, text.size - at}, &code_point);
-        if (size && (code_point == '\t' || !is_control(code_point))) {
+        if (size && (code_point == '\t' || !text_is_control(code_point))) {
             builder_append(builder, (struct text){text.data + at, size});
         } else {
             builder_printf(builder, "\\x%02X", (unsigned char)text.data[at]);
             size = 1;
         }
     }
-}
-
-void builder_json_string(struct builder *builder, struct text text) {
-    builder_puts(builder, "\"");
-    for (size_t at = 0, size; at < text.size; at += size ? size : 1) {
-        uint32_t code_point;
-        size = text_decode_utf8((struct text){text.data + at, text.size - at}, &code_point);
-        if (!size)
-            builder_puts(builder, "\\ufffd");
-        else if (is_control(code_point))
-            builder_printf(builder, "\\u%04x", code_point);
-        else if (code_point == '"' || code_point == '\\')
-            builder_printf(builder, "\\%c", (char)code_point);
-        else
-            builder_append(builder, (struct text){text.data + at, size});
-    }
-    builder_puts(builder, "\"");
 }
 
 void builder_shell_word(struct builder *builder, struct text text) {

@@ -37,6 +37,7 @@ bool text_to_u64(struct text text, uint64_t *value);
 bool text_to_double(const char *string, double *value);
 /* The length of the valid UTF-8 sequence that starts `text`, or 0. */
 size_t text_decode_utf8(struct text text, uint32_t *code_point);
+bool text_is_control(uint32_t code_point);
 
 /* Finds "did you mean": offer every candidate, then read `best` (empty if none is near). */
 struct nearest {
@@ -60,8 +61,6 @@ void builder_vprintf(struct builder *builder, const char *format, va_list argume
     PRINTF_LIKE(2, 0);
 /* With control characters (but tab) and invalid UTF-8 as \xNN, so that a terminal can show it. */
 void builder_printable(struct builder *builder, struct text text);
-/* A quoted JSON string, valid whatever the bytes are. */
-void builder_json_string(struct builder *builder, struct text text);
 /* One word for a POSIX shell, quoted only if it needs to be. */
 void builder_shell_word(struct builder *builder, struct text text);
 /* NUL-terminated; valid until the builder next grows. */

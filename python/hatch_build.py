@@ -33,15 +33,16 @@ def make(root: str, *targets: str) -> None:
 
 
 def codec_files() -> dict[str, str]:
-    """This machine's codecs and their licences, each with its place in the wheel."""
+    """This machine's codecs and the licences of all libraries, each with its place in the wheel."""
     files = {}
-    for library, package in CODECS.items():
+    for library in CODECS:
         ask = [*shlex.split(os.getenv("CC", "cc")), f"-print-file-name={library}"]
         found = Path(subprocess.check_output(ask, text=True).strip())
         if not found.is_absolute():
             print(f"warning: there is no {library} to put in the wheel")
             continue
         files[str(found.resolve())] = f"ptxfix/{library}"
+    for package in (*CODECS.values(), "libiberty-dev"):
         for licence in Path("/usr/share/doc").glob(f"{package}/copyright"):
             files[str(licence)] = f"ptxfix/licenses/{package}"
     return files

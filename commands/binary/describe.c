@@ -1,10 +1,11 @@
 /* `info`. The keys of its JSON are a promise: docs/binaries.md lists them. */
 #include "base/batch.h"
+#include "base/demangle.h"
+#include "base/json.h"
 #include "base/options/options.h"
 #include "binary/kernels.h"
 #include "commands/binary/commands.h"
 #include "commands/binary/modules.h"
-#include "commands/info/demangle.h"
 
 #include <inttypes.h>
 
@@ -15,9 +16,8 @@ static const char *const kind_names[] = {[BINARY_FATBIN] = "fatbin",
 
 struct inventory {
     const struct binary *binary;
-    bool is_json;
+    struct json *json;    /* NULL for a table */
     text_vector *kernels; /* of each item */
-    struct demangled demangled;
 };
 
 struct listed_entry {
@@ -25,7 +25,6 @@ struct listed_entry {
     const char *name, *architecture;
     bool has_kernels; /* they were looked for */
     text_vector kernels;
-    const struct demangled *demangled;
 };
 
 /* Cubins repeat the PTX, so one is expanded only where there is none. */
@@ -56,39 +55,39 @@ static void row_as_table(const struct listed_entry *row, struct builder *out) {
     for (uint32_t i = 0; i < row->kernels.count; i++) {
         builder_puts(out, "    kernel ");
         builder_printable(out, row->kernels.items[i]);
-        const struct text plain = demangled_name(row->demangled, row->kernels.items[i]);
+        const struct text plain = demangle(out->arena, row->kernels.items[i]);
         builder_puts(out, plain.size ? "\n      demangled: " : "");
         builder_printable(out, plain);
         builder_puts(out, "\n");
     }
 }
 
-static void json_text(struct builder *out, const char *key, struct text value) {
-    builder_printf(out, ", \"%s\": ", key);
+static void text_or_null(struct json *json, const char *key, struct text value) {
     if (value.size)
-        builder_json_string(out, value);
+        json_text(json, key, value);
     else
-        builder_puts(out, "null");
+        json_literal(json, key, "null");
 }
 
-static void row_as_json(const struct listed_entry *row, struct builder *out) {
+static void row_as_json(const struct listed_entry *row, struct json *json) {
     const struct entry *entry = &row->item->entry;
-    builder_printf(out,
-                   "\n   {\"name\": \"%s\", \"kind\": \"%s\", \"architecture\": \"%s\", "
-                   "\"compression\": \"%s\", \"size\": %" PRIu64,
-                   row->name, entry_kind_name(entry), row->architecture, codec_name(entry->codec),
-                   entry->size);
-    json_text(out, "version",
-              text_of(entry->kind == ENTRY_PTX
-                          ? text_format(out->arena, "%u.%u", VERSION_ARGS(entry->version))
-                          : ""));
-    json_text(out, "options", entry->options);
-    builder_puts(out, row->has_kernels ? ", \"kernels\": [" : ", \"kernels\": null}");
-    for (uint32_t i = 0; i < row->kernels.count; i++) {
-        builder_puts(out, i ? ", " : "");
-        builder_json_string(out, row->kernels.items[i]);
-    }
-    builder_puts(out, row->has_kernels ? "]}" : "");
+    json_break(json, 3);
+    json_open(json, NULL, '{');
+    json_string(json, "name", row->name);
+    json_string(json, "kind", entry_kind_name(entry));
+    json_string(json, "architecture", row->architecture);
+    json_string(json, "compression", codec_name(entry->codec));
+    json_number(json, "size", entry->size);
+    json_string(json, "version",
+                entry->kind == ENTRY_PTX
+                    ? text_format(json->out->arena, "%u.%u", VERSION_ARGS(entry->version))
+                    : NULL);
+    text_or_null(json, "options", entry->options);
+    if (row->has_kernels)
+        json_texts(json, "kernels", row->kernels);
+    else
+        json_literal(json, "kernels", "null");
+    json_close(json, '}');
 }
 
 static void write_heading(const struct inventory *listing, uint32_t index, struct builder *out) {
@@ -98,12 +97,15 @@ static void write_heading(const struct inventory *listing, uint32_t index, struc
     const struct text section =
         member->elf.section_count ? member->elf.sections[fatbin->section].name : text_of("");
     const size_t offset = (size_t)(fatbin->bytes.data - binary->bytes.data);
-    if (listing->is_json) {
-        builder_printf(out, "%s\n {\"number\": %" PRIu32 ", \"offset\": %zu, \"size\": %zu",
-                       index ? "," : "", index + 1, offset, fatbin->bytes.size);
-        json_text(out, "member", member->name);
-        json_text(out, "section", section);
-        builder_puts(out, ", \"entries\": [");
+    if (listing->json) {
+        json_break(listing->json, 1);
+        json_open(listing->json, NULL, '{');
+        json_number(listing->json, "number", index + 1);
+        json_number(listing->json, "offset", offset);
+        json_number(listing->json, "size", fatbin->bytes.size);
+        text_or_null(listing->json, "member", member->name);
+        text_or_null(listing->json, "section", section);
+        json_open(listing->json, "entries", '[');
         return;
     }
     builder_puts(out, "\n");
@@ -134,45 +136,42 @@ static void find_kernels(struct job *job, struct arena *results, void *context, 
     }
 }
 
-static struct demangled demangle_kernels(struct job *job, const struct inventory *listing) {
-    text_vector names = {0};
-    for (uint32_t i = 0; i < listing->binary->items.count; i++)
-        for (uint32_t k = 0; k < listing->kernels[i].count; k++)
-            VECTOR_PUSH(job->arena, &names, listing->kernels[i].items[k]);
-    return demangle(job, names);
-}
-
 static void list_fatbin(const struct inventory *listing, uint32_t index, struct builder *out) {
     const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
     const struct item *items = fatbin_items(listing->binary, fatbin);
     write_heading(listing, index, out);
     for (uint32_t i = 0; i < fatbin->entry_count; i++) {
-        const struct listed_entry row = {&items[i],
-                                         item_name(out->arena, &items[i]),
+        const struct listed_entry row = {&items[i], item_name(out->arena, &items[i]),
                                          target_name(out->arena, items[i].entry.target),
                                          wants_kernels(items, fatbin->entry_count, i),
-                                         listing->kernels[fatbin->first_entry + i],
-                                         &listing->demangled};
-        builder_puts(out, listing->is_json && i ? "," : "");
-        (listing->is_json ? row_as_json : row_as_table)(&row, out);
+                                         listing->kernels[fatbin->first_entry + i]};
+        if (listing->json)
+            row_as_json(&row, listing->json);
+        else
+            row_as_table(&row, out);
     }
-    builder_puts(out, listing->is_json ? "]}" : "");
+    if (listing->json) {
+        json_close(listing->json, ']');
+        json_close(listing->json, '}');
+    }
 }
 
 void binary_describe(struct job *job, const struct binary *binary, struct builder *out) {
-    struct inventory listing = {binary, options_get(job->options, OPTION_JSON) != NULL,
+    struct json json = {.out = out};
+    struct inventory listing = {binary, options_get(job->options, OPTION_JSON) ? &json : NULL,
                                 .kernels = NEW_ARRAY(job->arena, text_vector, binary->items.count)};
     binary_has_ptx(job, binary, binary->fatbins.count ? PTXFIX_WARNING : PTXFIX_ERROR);
     if (!batch_run(job, (struct batch){"listing", binary->fatbins.count, find_kernels, &listing,
                                        .stops_at_error = true}))
         return;
-    if (listing.is_json) {
-        builder_printf(out, "{\"container\": \"%s\", \"fatbins\": [", kind_names[binary->kind]);
+    if (listing.json) {
+        json_open(&json, NULL, '{');
+        json_string(&json, "container", kind_names[binary->kind]);
+        json_open(&json, "fatbins", '[');
     } else {
-        listing.demangled = demangle_kernels(job, &listing);
         builder_printf(out, "%s\n", binary_inventory(job->arena, binary));
     }
     for (uint32_t i = 0; i < binary->fatbins.count; i++)
         list_fatbin(&listing, i, out);
-    builder_puts(out, listing.is_json ? "\n]}\n" : "");
+    builder_puts(out, listing.json ? "\n]}\n" : "");
 }

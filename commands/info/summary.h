@@ -2,7 +2,6 @@
 #ifndef COMMANDS_INFO_SUMMARY_H
 #define COMMANDS_INFO_SUMMARY_H
 
-#include "commands/info/demangle.h"
 #include "commands/info/describe.h"
 #include "passes/names/symbols.h"
 
@@ -24,7 +23,6 @@ struct summary {
     VECTOR(struct kernel_summary) kernels;
     VECTOR(const struct symbol *) variables;
     VECTOR(struct extern_summary) externs;
-    struct demangled demangled; /* empty until the caller fills it */
 };
 
 struct summary summarize(struct arena *arena, const struct module *module);
@@ -39,9 +37,7 @@ bool is_launch_directive(const struct function *kernel, const struct directive *
 
 void module_as_table(const struct summary *summary, struct builder *out);
 void module_as_json(const struct summary *summary, struct builder *out);
-void template_as_table(const struct cubin_template *bindable, const struct demangled *demangled,
-                       struct builder *out);
-void template_as_json(const struct cubin_template *bindable, const struct demangled *demangled,
-                      struct builder *out);
+void template_as_table(const struct cubin_template *bindable, struct builder *out);
+void template_as_json(const struct cubin_template *bindable, struct builder *out);
 
 #endif

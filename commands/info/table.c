@@ -1,4 +1,5 @@
 /* `info` for reading. Names come last on a line, since mangled ones can be of any length. */
+#include "base/demangle.h"
 #include "commands/info/summary.h"
 
 #include <inttypes.h>
@@ -10,12 +11,12 @@ static void write_name(struct builder *out, const char *before, struct text name
     builder_puts(out, after);
 }
 
-static void write_demangled(struct builder *out, const char *indent,
-                            const struct demangled *demangled, struct text name) {
-    if (demangled_name(demangled, name).size == 0)
+static void write_demangled(struct builder *out, const char *indent, struct text name) {
+    const struct text plain = demangle(out->arena, name);
+    if (plain.size == 0)
         return;
     builder_puts(out, indent);
-    write_name(out, "demangled: ", demangled_name(demangled, name), "\n");
+    write_name(out, "demangled: ", plain, "\n");
 }
 
 static void write_names(struct builder *out, const text_vector *names) {
@@ -58,7 +59,7 @@ static void write_kernel(struct builder *out, const struct summary *summary,
     const struct function *function = kernel->function;
     write_name(out, "\nkernel ", function->name, "");
     builder_printf(out, " (%s)\n", linkage_word(module->top.symbols[function->symbol].linkage));
-    write_demangled(out, "  ", &summary->demangled, function->name);
+    write_demangled(out, "  ", function->name);
     for (uint32_t i = 0; i < function->directive_count; i++) {
         const struct directive *directive = &function->directives[i];
         if (!is_launch_directive(function, directive))
@@ -109,7 +110,7 @@ void module_as_table(const struct summary *summary, struct builder *out) {
         builder_puts(out, "\nvariables\n  space   linkage         size  align  type     name\n");
     for (uint32_t i = 0; i < summary->variables.count; i++) {
         write_variable(out, summary->variables.items[i]);
-        write_demangled(out, "    ", &summary->demangled, summary->variables.items[i]->name);
+        write_demangled(out, "    ", summary->variables.items[i]->name);
     }
     if (summary->externs.count > 0)
         builder_puts(out, "\nunresolved externs\n");
@@ -120,17 +121,16 @@ void module_as_table(const struct summary *summary, struct builder *out) {
                    missing->users.count > 0 ? ", used by " : ", not used");
         write_names(out, &missing->users);
         builder_puts(out, "\n");
-        write_demangled(out, "    ", &summary->demangled, missing->symbol->name);
+        write_demangled(out, "    ", missing->symbol->name);
     }
 }
 
-void template_as_table(const struct cubin_template *bindable, const struct demangled *demangled,
-                       struct builder *out) {
+void template_as_table(const struct cubin_template *bindable, struct builder *out) {
     write_name(out, "template for ", text_of(bindable->architecture), "");
     builder_printf(out, ", format %" PRIu32 "\n", bindable->format_version);
     for (uint32_t i = 0; i < bindable->kernel_count; i++) {
         write_name(out, "\nkernel ", text_of(bindable->kernels[i].name), "\n");
-        write_demangled(out, "  ", demangled, text_of(bindable->kernels[i].name));
+        write_demangled(out, "  ", text_of(bindable->kernels[i].name));
         write_layout(out, &bindable->kernels[i].layout);
     }
     builder_puts(out, "\nleft to bind\n  option     align  patches  name\n");

@@ -1,4 +1,5 @@
 /* `grep`: the instructions that match a pattern, or their number in each function. */
+#include "base/json.h"
 #include "commands/search/search.h"
 #include "lexer/lexer.h"
 #include "passes/names/symbols.h"
@@ -15,11 +16,14 @@ static struct rules *read_patterns(struct job *job) {
     return job_failed(job) ? NULL : rules;
 }
 
-static void open_object(struct builder *out, const struct function *function) {
-    builder_puts(out, ",\n  {\"file\": ");
-    builder_json_string(out, text_of(function->body.module->source->name));
-    builder_puts(out, ", \"function\": ");
-    builder_json_string(out, function->name);
+/* Every object starts with a comma; grep_finish drops the first. */
+static struct json open_object(struct builder *out, const struct function *function) {
+    struct json json = {out, .follows_value = true};
+    json_break(&json, 2);
+    json_open(&json, NULL, '{');
+    json_string(&json, "file", function->body.module->source->name);
+    json_text(&json, "function", function->name);
+    return json;
 }
 
 static void write_match(struct job *job, struct rule_match match, struct builder *out) {
@@ -29,10 +33,10 @@ static void write_match(struct job *job, struct rule_match match, struct builder
     struct builder text = {.arena = out->arena};
     lexer_one_line(&text, module->source, span);
     if (options_get(job->options, OPTION_JSON)) {
-        open_object(out, match.function);
-        builder_printf(out, ", \"line\": %u, \"text\": ", line);
-        builder_json_string(out, builder_text(&text));
-        builder_puts(out, "}");
+        struct json json = open_object(out, match.function);
+        json_number(&json, "line", line);
+        json_text(&json, "text", builder_text(&text));
+        json_close(&json, '}');
     } else {
         builder_printable(out, text_of(module->source->name));
         builder_printf(out, ":%u: %s\n", line, builder_text(&text).data);
@@ -42,8 +46,9 @@ static void write_match(struct job *job, struct rule_match match, struct builder
 static void write_total(struct job *job, const struct function *function, uint32_t count,
                         struct builder *out) {
     if (options_get(job->options, OPTION_JSON)) {
-        open_object(out, function);
-        builder_printf(out, ", \"count\": %u}", count);
+        struct json json = open_object(out, function);
+        json_number(&json, "count", count);
+        json_close(&json, '}');
     } else {
         builder_printable(out, text_of(function->body.module->source->name));
         builder_printf(out, ":%.*s: %u\n", TEXT_ARGS(function->name), count);

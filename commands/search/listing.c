@@ -1,5 +1,6 @@
 #include "commands/search/listing.h"
 
+#include "base/json.h"
 #include "lexer/lexer.h"
 
 #include <inttypes.h>
@@ -28,7 +29,7 @@ static void list_tokens(struct listing *listing, struct span span, const struct 
         } else if (kind >= TOKEN_INTEGER && kind <= TOKEN_F64) {
             builder_printf(&listing->text, "%d:%" PRIx64, kind, lexer_number(kind, text));
         } else if (kind == TOKEN_STRING) {
-            builder_json_string(&listing->text, text);
+            json_text(&(struct json){.out = &listing->text}, NULL, text);
         } else {
             builder_append(&listing->text, text);
         }

@@ -13,7 +13,7 @@ DIST := ptxfix-$(VERSION)
 
 # The package files find the rest by relative paths, so that an installed tree can be moved.
 relative = $$(realpath -ms --relative-to='$1' '$2')
-CONFIGURE = sed -e 's|@VERSION@|$(VERSION)|' -e 's|@SONAME@|$(SONAME)|' -e 's|@LIBS@|$(LIBS)|' \
+CONFIGURE = sed -e 's|@VERSION@|$(VERSION)|' -e 's|@SONAME@|$(SONAME)|' -e 's|@LIBS@|$(SYSTEM_LIBS)|' \
 	-e "s|@PREFIX@|$$(realpath -ms '$(PREFIX)/' | sed 's/[&|]/\\&/g; s/ /\\\\ /g')|" \
 	-e "s|@PREFIX_TO_LIB@|$(call relative,$(PREFIX)/,$(LIBDIR))|" \
 	-e "s|@PREFIX_TO_INCLUDE@|$(call relative,$(PREFIX)/,$(INCLUDEDIR))|" \

@@ -16,6 +16,7 @@ table() {
 compiler    apt  gcc                       runs $CC
 compiler    apt  libc6-dev                 includes stdio.h
 compiler    apt  binutils                  runs objcopy
+compiler    apt  libiberty-dev             includes libiberty/demangle.h
 codecs      apt  libzstd1                  links libzstd.so.1
 codecs      apt  liblz4-1                  links liblz4.so.1
 generators  apt  re2c                      runs $RE2C

@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import shlex
-import shutil
 import struct
 import subprocess
 import tempfile
@@ -97,9 +96,6 @@ def test_listing():
 
 
 def test_demangling():
-    if not shutil.which("c++filt"):
-        print("skipped: demangling needs c++filt")
-        return
     path = save(usual(), fatbin(entry(PTX, module("_ZN3ops4copyEPf"))))
     assert ptxfix(0, "info", path).stdout.endswith("EPf\n      demangled: ops::copy(float*)\n")
 
