@@ -1,10 +1,28 @@
-/* What `run` needs of a GPU or of the interpreter. A call that returns false has reported why.
- * A device is released with the job's arena. */
+/* A GPU or the interpreter. A device holds memory and modules, a module holds its variables and
+ * kernels, and all of these outlive a launch.
+ *
+ * Each call takes the job that gets its diagnostics, which need not be the job that opened the
+ * device. A call that returns false or NULL has reported why, unless its comment says otherwise.
+ * A device takes one call at a time. */
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H
 
 #include "base/job.h"
 #include "ir/layout.h"
+
+/* What is loaded. It must stay valid until the module is unloaded. */
+struct device_image {
+    const struct module *module; /* PTX; NULL if there is only a cubin */
+    struct text cubin;           /* a bound template; otherwise empty */
+};
+
+/* Each kind of device keeps its own state after these members. */
+struct device_module {
+    struct device *device;
+    /* A GPU adds the code that it has compiled, in the arena of the job that loaded it. To load
+     * this image again then compiles nothing. */
+    struct device_image image;
+};
 
 /* A parameter that points to dynamic shared memory of its own, as OpenCL's __local does. */
 struct shared_pointer {
@@ -14,53 +32,51 @@ struct shared_pointer {
 
 #define SHARED_POINTER_ALIGNMENT 128 /* that of OpenCL's largest type */
 
-/* A .global variable of the module. The device fills in the rest in the job's arena, unless it
- * has left the variable out as unused. */
-struct watched_variable {
-    const struct symbol *symbol;
-    uint64_t address;
-    struct text before, after;
-};
-
-/* What a comparison wants to know of a launch, besides its buffers. */
-struct observation {
-    VECTOR(struct watched_variable) variables;
-    bool needs_output; /* even from a device that would print it by itself */
-    /* If not NULL, [function->index][statement] is set for each instruction that a thread runs. */
-    bool **reached;
-};
-
+/* The caller has checked the shape against the kernel's directives and the limits of any GPU. */
 struct launch {
-    const struct module *module; /* rewritten PTX; NULL if there is only a cubin */
-    struct text cubin;           /* a bound template; otherwise empty */
     const char *kernel;
-    uint32_t grid[3], block[3];
+    uint32_t grid[3], block[3]; /* under .blocksareclusters, the grid counts clusters */
+    uint32_t cluster[3];        /* zeros leave it to the kernel's .reqnctapercluster */
     uint32_t shared_bytes;
+    bool is_cooperative; /* all blocks run at once, so they can meet at a grid barrier */
     struct layout layout;
     const uint8_t *parameters;                     /* layout.size bytes */
     VECTOR(struct shared_pointer) shared_pointers; /* the device writes these parameters */
-    struct observation *observation;               /* or NULL */
-    bool finds_races;                              /* only on the CPU device */
-    double timeout;                                /* in seconds */
+    double timeout;                                /* in seconds; on the CPU device, 0 is none */
+    /* A GPU's driver prints to standard output by itself, unless this is set. */
+    bool captures_output;
+    /* The rest is only for the CPU device. */
+    bool finds_races;
+    bool **reached; /* if not NULL, [function->index][statement] is set for what a thread runs */
 };
 
 struct device {
     const char *name; /* "cpu", or such as "gpu (NVIDIA H100, sm_90)" */
     bool is_emulated; /* it needs no ptxas, computes .approx exactly, and knows what was reached */
-    /* Makes a buffer that holds `contents`. `label` names it in messages: "argument 1". */
-    bool (*allocate)(struct device *device, const char *label, struct text contents,
+
+    /* `label` names the buffer in messages: "argument 1". It is copied. */
+    bool (*allocate)(struct job *job, struct device *device, const char *label, uint64_t size,
                      uint64_t *address);
-    bool (*read)(struct device *device, uint64_t address, void *bytes, size_t size);
-    bool (*write)(struct device *device, uint64_t address, struct text bytes);
-    /* Loads the code afresh, runs the kernel once and waits for it. What the kernel prints goes to
-     * `output`. With `microseconds`, also gives its median time, leaving the buffers as the first
-     * run left them. */
-    bool (*launch)(struct device *device, const struct launch *launch, struct builder *output,
-                   double *microseconds);
+    /* False, with nothing reported, unless `allocate` gave this address. */
+    bool (*free)(struct device *device, uint64_t address);
+    bool (*read)(struct job *job, struct device *device, uint64_t address, void *bytes,
+                 size_t size);
+    bool (*write)(struct job *job, struct device *device, uint64_t address, struct text bytes);
+
+    struct device_module *(*load)(struct job *job, struct device *device,
+                                  struct device_image image);
+    void (*unload)(struct device_module *module);
+    /* The global address of a .global or .const variable. False, with nothing reported, if the
+     * module has no such variable. */
+    bool (*find_variable)(struct job *job, struct device_module *module, const char *name,
+                          uint64_t *address, uint64_t *size);
+    /* Runs a kernel of the module, with the grids that it launches, and waits for them. What they
+     * print is added to `output`. */
+    bool (*launch)(struct job *job, struct device_module *module, const struct launch *launch,
+                   struct builder *output, double *microseconds);
 };
 
-/* NULL if there is none; that is reported only if `required`. */
+/* Closed with the job's arena. NULL if there is no GPU, which is reported only if `required`. */
 struct device *gpu_open(struct job *job, bool required);
-struct device *emulator_open(struct job *job);
 
 #endif

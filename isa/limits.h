@@ -5,7 +5,8 @@
 #include "isa/versions.h"
 
 #define MAX_BLOCK_THREADS 1024
-#define MAX_CLUSTER_BLOCKS 16 /* more than 8 only if the launch opts in */
+#define MAX_CLUSTER_BLOCKS 16
+#define PORTABLE_CLUSTER_BLOCKS 8 /* a larger cluster needs the launch to opt in */
 #define MAX_THREAD_REGISTERS 255
 #define MAX_CONST_BYTES (UINT32_C(64) << 10)
 #define MAX_PARAMETER_BYTES 32764

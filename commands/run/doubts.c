@@ -84,17 +84,17 @@ static edit_vector find_edits(struct job *job, const struct trial *trial) {
             if (body->statements[j].kind == STATEMENT_INSTRUCTION)
                 VECTOR_PUSH(job->arena, &finder.instructions, body->statements[j].span);
     }
-    const struct module *module = trial->launch.module;
+    const struct module *module = trial->image.module;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
-        find_in_function(&finder, &function->body, trial->observation.reached[i],
+        find_in_function(&finder, &function->body, trial->launch.reached[i],
                          function->is_kernel && !text_is(function->name, trial->launch.kernel));
     }
     return finder.edits;
 }
 
 void doubt_edits(struct job *job, const struct trial *trial) {
-    if (!trial->observation.reached)
+    if (!trial->launch.reached)
         return;
     const edit_vector edits = find_edits(job, trial);
     uint32_t reached = 0;
@@ -132,12 +132,12 @@ struct approximations {
 
 static void count_approximations(struct arena *arena, struct approximations *found,
                                  const struct trial *trial, uint32_t side) {
-    const struct module *module = trial->launch.module;
+    const struct module *module = trial->image.module;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct body *body = &module->functions[i]->body;
         for (uint32_t j = 0; j < body->statement_count; j++) {
             const struct statement *statement = &body->statements[j];
-            if (!trial->observation.reached[i][j] || statement->kind != STATEMENT_INSTRUCTION ||
+            if (!trial->launch.reached[i][j] || statement->kind != STATEMENT_INSTRUCTION ||
                 !opcode_has_any(statement->opcode, "approx|full"))
                 continue;
             uint32_t *index = table_slot(arena, &found->by_spelling, statement->opcode->spelling);
@@ -182,9 +182,9 @@ void doubt_assembly(struct job *job, const struct trial *trial) {
     const struct job fresh = {
         .arena = job->arena, .options = job->options, .threads = job->threads};
     struct job attempt = fresh;
-    if (ptxas_assemble(&attempt, trial->launch.module, &assembly))
+    if (ptxas_assemble(&attempt, trial->image.module, &assembly))
         return;
-    const struct place file = place_of_file(trial->launch.module->source);
+    const struct place file = place_of_file(trial->image.module->source);
     if (attempt.status == PTXFIX_REFUSED && !assembly.is_ptxas_too_old)
         report_error(job, file, "ptxas",
                      "this ran on the CPU device, but ptxas does not assemble it");
@@ -193,7 +193,7 @@ void doubt_assembly(struct job *job, const struct trial *trial) {
     attempt = fresh;
     attempt.report = job->report;
     attempt.only_notes = true;
-    ptxas_assemble(&attempt, trial->launch.module, &assembly);
-    if (job_failed(job) && trial->launch.module->function_count > 1)
+    ptxas_assemble(&attempt, trial->image.module, &assembly);
+    if (job_failed(job) && trial->image.module->function_count > 1)
         report_note(job, NOWHERE, "--only KERNEL leaves out the code that the kernel cannot reach");
 }

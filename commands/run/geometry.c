@@ -33,6 +33,23 @@ static bool read_size(struct job *job, enum option_id id, const uint32_t largest
     return true;
 }
 
+static bool is_multiple(const uint32_t size[3], const uint32_t stated[3]) {
+    for (int axis = 0; axis < 3; axis++)
+        if (stated[axis] != 0 && size[axis] % stated[axis] != 0)
+            return false;
+    return true;
+}
+
+static void read_cluster(struct job *job, struct launch *launch) {
+    static const uint32_t largest[3] = {MAX_CLUSTER_BLOCKS, MAX_CLUSTER_BLOCKS, MAX_CLUSTER_BLOCKS};
+    launch->is_cooperative = options_get(job->options, OPTION_COOPERATIVE) != NULL;
+    if (options_get(job->options, OPTION_CLUSTER) &&
+        read_size(job, OPTION_CLUSTER, largest, launch->cluster) &&
+        volume(launch->cluster) > MAX_CLUSTER_BLOCKS)
+        report_usage(job, NOWHERE, "--cluster %s is %.0f blocks, but the limit is %d",
+                     spelled(job, launch->cluster), volume(launch->cluster), MAX_CLUSTER_BLOCKS);
+}
+
 bool geometry_read(struct job *job, struct launch *launch) {
     const struct option *shared = options_get(job->options, OPTION_SHARED_BYTES);
     const struct option *timeout = options_get(job->options, OPTION_TIMEOUT);
@@ -46,6 +63,7 @@ bool geometry_read(struct job *job, struct launch *launch) {
         volume(launch->block) > MAX_BLOCK_THREADS)
         report_usage(job, NOWHERE, "--block %s is %.0f threads, but the limit is %d",
                      spelled(job, launch->block), volume(launch->block), MAX_BLOCK_THREADS);
+    read_cluster(job, launch);
     return !job_failed(job);
 }
 
@@ -57,13 +75,6 @@ static bool is_within(const uint32_t size[3], const uint32_t stated[3]) {
     return volume(size) <= volume(stated);
 }
 
-static bool is_multiple(const uint32_t size[3], const uint32_t stated[3]) {
-    for (int axis = 0; axis < 3; axis++)
-        if (stated[axis] != 0 && size[axis] % stated[axis] != 0)
-            return false;
-    return true;
-}
-
 static const struct geometry_rule {
     const char *directive;
     enum option_id option;
@@ -73,6 +84,8 @@ static const struct geometry_rule {
     {".reqntid", OPTION_BLOCK, is_equal, "exactly"},
     {".maxntid", OPTION_BLOCK, is_within, "no more threads than"},
     {".reqnctapercluster", OPTION_GRID, is_multiple, "a multiple of"},
+    {".reqnctapercluster", OPTION_CLUSTER, is_equal, "exactly"},
+    {".maxclusterrank", OPTION_CLUSTER, is_within, "no more blocks than"},
 };
 
 static void read_stated(const struct directive *directive, uint32_t size[3]) {
@@ -92,6 +105,21 @@ bool geometry_default_block(struct job *job, struct launch *launch, const struct
     return false;
 }
 
+static bool clusters_suit(struct job *job, const struct launch *launch,
+                          const struct function *kernel) {
+    const struct directive *explicit = function_directive(kernel, ".explicitcluster");
+    if (function_directive(kernel, ".reqnctapercluster"))
+        return true;
+    if (explicit && !launch->cluster[0])
+        report_usage(job, place_in(kernel->body.module, explicit->span),
+                     "'%s' must be launched in clusters: give their size with --cluster",
+                     launch->kernel);
+    else if (!is_multiple(launch->grid, launch->cluster))
+        report_usage(job, NOWHERE, "--grid %s is not a multiple of --cluster %s",
+                     spelled(job, launch->grid), spelled(job, launch->cluster));
+    return !job_failed(job);
+}
+
 bool geometry_suits(struct job *job, const struct launch *launch, const struct function *kernel) {
     for (const struct geometry_rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
         const struct directive *directive = function_directive(kernel, rule->directive);
@@ -101,8 +129,10 @@ bool geometry_suits(struct job *job, const struct launch *launch, const struct f
             continue;
         uint32_t stated[3];
         read_stated(directive, stated);
-        const uint32_t *size = rule->option == OPTION_GRID ? launch->grid : launch->block;
-        if (rule->holds(size, stated))
+        const uint32_t *size = rule->option == OPTION_GRID    ? launch->grid
+                               : rule->option == OPTION_BLOCK ? launch->block
+                                                              : launch->cluster;
+        if (size[0] == 0 || rule->holds(size, stated))
             continue;
         report_usage(job, place_in(kernel->body.module, directive->span),
                      "--%s is %s, but the %s of '%s' asks for %s %s", option_name(rule->option),
@@ -110,5 +140,5 @@ bool geometry_suits(struct job *job, const struct launch *launch, const struct f
                      spelled(job, stated));
         return false;
     }
-    return true;
+    return clusters_suit(job, launch, kernel);
 }

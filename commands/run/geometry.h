@@ -4,7 +4,8 @@
 
 #include "device/device.h"
 
-/* Sets the grid, the block, the shared bytes and the timeout from the job's options. */
+/* Sets the grid, the block, the cluster, the shared bytes and the timeout from the job's options.
+ */
 bool geometry_read(struct job *job, struct launch *launch);
 bool geometry_suits(struct job *job, const struct launch *launch, const struct function *kernel);
 /* Without --block, the block is the one that the kernel requires, if it does. */

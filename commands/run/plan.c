@@ -288,7 +288,8 @@ static bool allocate(struct job *job, struct plan *plan, uint32_t index, struct 
         plan_store_pointers(plan, input, bytes);
         input->contents.data = bytes;
     }
-    if (!device->allocate(device, input->given.label, input->contents, &input->address))
+    if (!device->allocate(job, device, input->given.label, input->contents.size, &input->address) ||
+        !device->write(job, device, input->address, input->contents))
         return false;
     if (plan->address_bytes == sizeof input->address || input->address <= UINT32_MAX)
         return true;
@@ -309,10 +310,10 @@ bool plan_allocate(struct job *job, struct plan *plan, struct device *device) {
     return true;
 }
 
-bool plan_restore(const struct plan *plan, struct device *device) {
+bool plan_restore(struct job *job, const struct plan *plan, struct device *device) {
     for (uint32_t i = 0; i < plan->inputs.count; i++) {
         const struct input *input = &plan->inputs.items[i];
-        if (input->address && !device->write(device, input->address, input->contents))
+        if (input->address && !device->write(job, device, input->address, input->contents))
             return false;
     }
     return true;

@@ -51,7 +51,7 @@ struct view plan_view(struct arena *arena, const struct plan *plan, uint32_t inp
 /* Puts every buffer on the device. */
 bool plan_allocate(struct job *job, struct plan *plan, struct device *device);
 /* Gives every buffer its first contents again. */
-bool plan_restore(const struct plan *plan, struct device *device);
+bool plan_restore(struct job *job, const struct plan *plan, struct device *device);
 /* Writes the addresses that an aggregate's members hold into its bytes. */
 void plan_store_pointers(const struct plan *plan, const struct input *aggregate, void *bytes);
 

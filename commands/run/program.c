@@ -181,7 +181,7 @@ static const ptxfix_options *bound_options(struct job *job, const struct program
 
 /* If `addresses` is NULL this is a dry run, with made-up ones. */
 static bool build(struct job *job, const struct program *program, const uint64_t *addresses,
-                  struct launch *launch) {
+                  struct device_image *image) {
     const ptxfix_options *options = bound_options(job, program, addresses);
     if (job_failed(job))
         return false;
@@ -189,10 +189,10 @@ static bool build(struct job *job, const struct program *program, const uint64_t
     job->options = options;
     if (program->bindable) {
         char *cubin = arena_alloc(job->arena, program->bindable->cubin.size, 1);
-        launch->cubin = (struct text){cubin, program->bindable->cubin.size};
+        image->cubin = (struct text){cubin, program->bindable->cubin.size};
         template_bind(job, program->bindable, cubin);
     } else if (repair_plan(job, program->module, true)) {
-        launch->module = pipeline_module(job, program->module);
+        image->module = pipeline_module(job, program->module);
     }
     job->options = own;
     return !job_failed(job);
@@ -215,20 +215,20 @@ static bool template_takes_options(struct job *job, const struct program *progra
     return true;
 }
 
-bool program_dry_run(struct job *job, const struct program *program, struct launch *launch) {
+bool program_dry_run(struct job *job, const struct program *program, struct device_image *image) {
     if (program->bindable && !template_takes_options(job, program))
         return false;
     if (binds_anything(job, program)) {
         /* Warnings are left to the real build, so that they appear once. */
         struct job silent = *job;
         silent.report = NULL;
-        if (build(&silent, program, NULL, launch))
+        if (build(&silent, program, NULL, image))
             return true;
     }
-    return build(job, program, NULL, launch);
+    return build(job, program, NULL, image);
 }
 
 bool program_build(struct job *job, const struct program *program, const uint64_t *addresses,
-                   struct launch *launch) {
-    return !binds_anything(job, program) || build(job, program, addresses, launch);
+                   struct device_image *image) {
+    return !binds_anything(job, program) || build(job, program, addresses, image);
 }

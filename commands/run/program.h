@@ -24,11 +24,11 @@ bool program_has_symbol(const struct program *program, const char *name);
 /* The variable of `renamed` whose storage a bound buffer is; NULL for a pointer or a template. */
 const struct symbol *program_bound_storage(const struct program *program, const char *name);
 
-/* Finds every fault that program_build would, before there are buffers. Sets the launch's code,
+/* Finds every fault that program_build would, before there are buffers. Sets the image,
  * though to something that must not run. */
-bool program_dry_run(struct job *job, const struct program *program, struct launch *launch);
-/* Sets the launch's code, after program_dry_run. `addresses` has one for each --bind. */
+bool program_dry_run(struct job *job, const struct program *program, struct device_image *image);
+/* Sets the image, after program_dry_run. `addresses` has one for each --bind. */
 bool program_build(struct job *job, const struct program *program, const uint64_t *addresses,
-                   struct launch *launch);
+                   struct device_image *image);
 
 #endif

@@ -4,6 +4,7 @@
 #include "commands/run/doubts.h"
 #include "commands/run/geometry.h"
 #include "commands/run/results.h"
+#include "device/cpu/emulator.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -123,7 +124,7 @@ static struct device *open_device(const struct run *run) {
     if (gpu || choice == DEVICE_GPU)
         return gpu;
     if (!bindable)
-        return emulator_open(job);
+        return emulator_open(job->arena);
     report_unavailable(job, place_of_file(bindable->source), "device",
                        "a template holds machine code, which %s",
                        choice == DEVICE_CPU ? "the CPU device cannot run"
@@ -139,7 +140,7 @@ static bool launch_trial(struct run *run, struct trial *trial) {
     struct job *job = run->job;
     const bool is_first = trial == run->trials;
     if (!(is_first ? plan_allocate(job, &run->plan, run->device)
-                   : plan_restore(&run->plan, run->device)) ||
+                   : plan_restore(job, &run->plan, run->device)) ||
         !trial_build(job, &run->plan, trial))
         return false;
     const bool against = run->trial_count > 1;

@@ -1,18 +1,21 @@
 #include "commands/run/trial.h"
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "binary/cubin.h"
 #include "checks/checks.h"
 #include "commands/run/geometry.h"
 #include "passes/name_patterns.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_KERNELS_LISTED = 8 };
+enum { FEWEST_SAMPLES = 3, MOST_SAMPLES = 31, SAMPLING_SECONDS = 1 }; /* for --time */
 
 static text_vector kernel_names(struct job *job, const struct trial *trial) {
-    const struct module *module = trial->launch.module;
+    const struct module *module = trial->image.module;
     text_vector names = {0};
     if (module) {
         for (uint32_t i = 0; i < module->function_count; i++)
@@ -71,8 +74,8 @@ static uint32_t choose_kernel(struct job *job, const struct trial *peer, struct 
 }
 
 static struct place parameter_place(const struct trial *trial, const struct parameter *parameter) {
-    return trial->launch.module ? place_in(trial->launch.module, parameter->symbol->span)
-                                : place_of_file(program_source(&trial->program));
+    return trial->image.module ? place_in(trial->image.module, parameter->symbol->span)
+                               : place_of_file(program_source(&trial->program));
 }
 
 static void report_argument_count(struct job *job, const struct launch *launch, struct place kernel,
@@ -121,8 +124,8 @@ static bool pass_arguments(struct job *job, const struct plan *plan, struct plac
     return !job_failed(job);
 }
 
-static const struct symbol *kernel_symbol(const struct launch *launch) {
-    return module_find(launch->module, text_of(launch->kernel));
+static const struct symbol *kernel_symbol(const struct trial *trial) {
+    return module_find(trial->image.module, text_of(trial->launch.kernel));
 }
 
 bool trial_prepare(struct job *job, const struct plan *plan, const struct trial *peer,
@@ -130,24 +133,24 @@ bool trial_prepare(struct job *job, const struct plan *plan, const struct trial 
     struct launch *launch = &trial->launch;
     if (peer)
         memcpy(launch->block, peer->launch.block, sizeof launch->block);
-    if (!program_dry_run(job, &trial->program, launch))
+    if (!program_dry_run(job, &trial->program, &trial->image))
         return false;
     const uint32_t chosen = choose_kernel(job, peer, trial);
     if (chosen == NO_INDEX)
         return false;
-    if (!launch->module) {
+    if (!trial->image.module) {
         launch->layout = trial->program.bindable->kernels[chosen].layout;
         if (!options_get(job->options, OPTION_BLOCK))
-            cubin_required_block(job->arena, launch->cubin, launch->kernel, launch->block);
+            cubin_required_block(job->arena, trial->image.cubin, launch->kernel, launch->block);
         return pass_arguments(job, plan, place_of_file(program_source(&trial->program)), trial);
     }
-    const struct symbol *symbol = kernel_symbol(launch);
-    const struct place place = place_in(launch->module, symbol->span);
+    const struct symbol *symbol = kernel_symbol(trial);
+    const struct place place = place_in(trial->image.module, symbol->span);
     if (symbol->kind != SYMBOL_FUNCTION || !symbol->function->is_kernel) {
         report_error(job, place, "duplicate", "'%s' names both this and a kernel", launch->kernel);
         return false;
     }
-    check_reachable(job, launch->module, symbol);
+    check_reachable(job, trial->image.module, symbol);
     launch->layout = kernel_layout(job->arena, symbol->function);
     return !job_failed(job) && pass_arguments(job, plan, place, trial) &&
            geometry_default_block(job, launch, symbol->function) &&
@@ -171,11 +174,11 @@ bool trial_build(struct job *job, const struct plan *plan, struct trial *trial) 
     uint64_t *bound = NEW_ARRAY(job->arena, uint64_t, plan->binding_count);
     for (uint32_t i = 0; i < plan->binding_count; i++)
         bound[i] = plan->inputs.items[plan->argument_count + i].address;
-    const struct module *dry_run_module = launch->module;
-    if (!program_build(job, &trial->program, bound, launch))
+    const struct module *dry_run_module = trial->image.module;
+    if (!program_build(job, &trial->program, bound, &trial->image))
         return false;
-    if (launch->module != dry_run_module)
-        launch->layout = kernel_layout(job->arena, kernel_symbol(launch)->function);
+    if (trial->image.module != dry_run_module)
+        launch->layout = kernel_layout(job->arena, kernel_symbol(trial)->function);
     return true;
 }
 
@@ -187,7 +190,7 @@ static bool is_defined_global(const struct module *module, const struct symbol *
 }
 
 bool trial_has_side_effects(const struct trial *trial) {
-    const struct module *module = trial->launch.module;
+    const struct module *module = trial->image.module;
     for (uint32_t i = 0; module && i < module->top.symbol_count; i++)
         if (is_defined_global(module, &module->top.symbols[i]))
             return true;
@@ -195,28 +198,84 @@ bool trial_has_side_effects(const struct trial *trial) {
 }
 
 void trial_observe(struct arena *arena, struct trial *trial, bool side_effects, bool coverage) {
-    const struct module *module = trial->launch.module;
-    struct observation *observation = &trial->observation;
-    trial->launch.observation = observation;
-    observation->needs_output = side_effects;
+    const struct module *module = trial->image.module;
+    trial->launch.captures_output = side_effects;
     if (!module)
         return;
     for (uint32_t i = 0; side_effects && i < module->top.symbol_count; i++)
         if (is_defined_global(module, &module->top.symbols[i]))
-            VECTOR_PUSH(arena, &observation->variables,
+            VECTOR_PUSH(arena, &trial->variables,
                         (struct watched_variable){.symbol = &module->top.symbols[i]});
     if (coverage)
-        observation->reached = NEW_ARRAY(arena, bool *, module->function_count);
+        trial->launch.reached = NEW_ARRAY(arena, bool *, module->function_count);
     for (uint32_t i = 0; coverage && i < module->function_count; i++)
-        observation->reached[i] =
+        trial->launch.reached[i] =
             NEW_ARRAY(arena, bool, module->functions[i]->body.statement_count);
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Every sample starts from the same buffers, and so does the launch after them. */
+static bool time_on_gpu(struct job *job, const struct plan *plan, struct device_module *module,
+                        struct trial *trial) {
+    struct device *device = module->device;
+    struct launch launch = trial->launch;
+    launch.captures_output = false;
+    const double end = clock_seconds() + (double)SAMPLING_SECONDS;
+    double samples[MOST_SAMPLES];
+    size_t count = 0;
+    while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && clock_seconds() < end))
+        if (!device->launch(job, module, &launch, &trial->output, &samples[count++]) ||
+            !plan_restore(job, plan, device))
+            return false;
+    qsort(samples, count, sizeof *samples, compare_doubles);
+    trial->microseconds = samples[count / 2];
+    return true;
+}
+
+/* NULL after an error. */
+static struct device_module *load_fresh(struct job *job, const struct plan *plan,
+                                        struct device *device, struct trial *trial) {
+    struct device_module *module = device->load(job, device, trial->image);
+    if (!module || device->is_emulated || !options_get(job->options, OPTION_TIME))
+        return module;
+    if (!time_on_gpu(job, plan, module, trial))
+        return NULL;
+    /* Loading again resets the module's variables. */
+    const struct device_image compiled = module->image;
+    device->unload(module);
+    return device->load(job, device, compiled);
+}
+
+static bool read_variables(struct job *job, struct device_module *module, struct trial *trial,
+                           bool is_after) {
+    struct device *device = module->device;
+    const uint32_t earlier_errors = job->errors;
+    for (uint32_t i = 0; i < trial->variables.count; i++) {
+        struct watched_variable *variable = &trial->variables.items[i];
+        const char *name = text_copy(job->arena, variable->symbol->name);
+        uint64_t size = 0;
+        if (!device->find_variable(job, module, name, &variable->address, &size))
+            continue;
+        char *bytes = arena_alloc_uninitialized(job->arena, size, 1);
+        if (!device->read(job, device, variable->address, bytes, size))
+            return false;
+        *(is_after ? &variable->after : &variable->before) = (struct text){bytes, size};
+    }
+    return job->errors == earlier_errors;
 }
 
 bool trial_launch(struct job *job, const struct plan *plan, struct device *device,
                   struct trial *trial) {
     trial->output.arena = job->arena;
-    if (!device->launch(device, &trial->launch, &trial->output,
-                        options_get(job->options, OPTION_TIME) ? &trial->microseconds : NULL))
+    struct device_module *module = load_fresh(job, plan, device, trial);
+    if (!module || !read_variables(job, module, trial, false) ||
+        !device->launch(job, module, &trial->launch, &trial->output,
+                        device->is_emulated ? &trial->microseconds : NULL) ||
+        !read_variables(job, module, trial, true))
         return false;
     trial->results = NEW_ARRAY(job->arena, char *, plan->inputs.count);
     for (uint32_t i = 0; i < plan->inputs.count; i++) {
@@ -224,7 +283,7 @@ bool trial_launch(struct job *job, const struct plan *plan, struct device *devic
         if (!input->is_read_back)
             continue;
         trial->results[i] = arena_alloc_uninitialized(job->arena, input->contents.size, 1);
-        if (!device->read(device, input->address, trial->results[i], input->contents.size))
+        if (!device->read(job, device, input->address, trial->results[i], input->contents.size))
             return false;
     }
     return true;

@@ -4,11 +4,19 @@
 
 #include "commands/run/program.h"
 
+/* A .global variable of the module. The rest stays 0 if the device has left it out as unused. */
+struct watched_variable {
+    const struct symbol *symbol;
+    uint64_t address;
+    struct text before, after;
+};
+
 struct trial {
     struct program program;
+    struct device_image image; /* the program after the passes and the bindings */
     struct launch launch;
     uint8_t *parameters;
-    struct observation observation;
+    VECTOR(struct watched_variable) variables;
     char **results;        /* for each input that is read back, its bytes after the launch */
     struct builder output; /* what the kernel printed */
     double microseconds;   /* under --time */

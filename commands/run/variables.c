@@ -20,7 +20,7 @@ static void report_unpaired(struct job *job, const struct trial *owner, const st
                             const struct watched_variable *variable, bool is_lost) {
     if (has_changed(variable))
         (is_lost ? compare_report_vacuous : report_remark)(
-            job, place_in(owner->launch.module, variable->symbol->span), "not-compared",
+            job, place_in(owner->image.module, variable->symbol->span), "not-compared",
             "the kernel changed '%.*s', but %s has no variable of that name and size to compare",
             TEXT_ARGS(variable->symbol->name), trial_name(other));
 }
@@ -35,15 +35,15 @@ static struct pair pair_of(struct watched_variable ours, struct watched_variable
 
 static pair_vector find_pairs(struct job *job, const struct trial *ours,
                               const struct trial *theirs) {
-    const struct watched_variable *others = theirs->observation.variables.items;
-    const uint32_t other_count = theirs->observation.variables.count;
+    const struct watched_variable *others = theirs->variables.items;
+    const uint32_t other_count = theirs->variables.count;
     bool *is_paired = NEW_ARRAY(job->arena, bool, other_count);
     struct table names = {0};
     for (uint32_t i = 0; i < other_count; i++)
         *table_slot(job->arena, &names, others[i].symbol->name) = i;
     pair_vector pairs = {0};
-    for (uint32_t i = 0; i < ours->observation.variables.count; i++) {
-        const struct watched_variable *variable = &ours->observation.variables.items[i];
+    for (uint32_t i = 0; i < ours->variables.count; i++) {
+        const struct watched_variable *variable = &ours->variables.items[i];
         const uint32_t j = *table_slot(job->arena, &names, variable->symbol->name);
         if (j == NO_INDEX || others[j].symbol->variable->size != variable->symbol->variable->size) {
             report_unpaired(job, ours, theirs, variable, false);

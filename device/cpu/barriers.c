@@ -58,7 +58,7 @@ static void check_same_kind(struct warp *warp, uint32_t lane, const struct instr
     const struct instruction *instruction = awaited_instruction(warp, lane);
     if (reduces(instruction) == reduces(first))
         return;
-    const struct place place = place_in(warp->machine->launch->module, first->statement->span);
+    const struct place place = place_in(warp->machine->program.module, first->statement->span);
     warp->current = instruction;
     fault(warp, lane, "barrier", "give the reduction a barrier of its own",
           "'%.*s' meets the '%.*s' of line %u at barrier %" PRIu64,
@@ -137,32 +137,34 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
 
 void execute_cluster_arrive(struct warp *warp, const struct instruction *instruction,
                             uint32_t lanes) {
-    struct block *block = warp->block;
+    struct cluster *cluster = warp->block->cluster;
     FOR_EACH_LANE(lane, lanes) {
-        warp->threads[lane].cluster_phase = block->cluster_phase;
+        warp->threads[lane].cluster_phase = cluster->phase;
     }
     if (!opcode_has(instruction->statement->opcode, ".relaxed"))
-        order_release(warp, &block->cluster_arrivals);
-    block->cluster_arrivals += (uint32_t)__builtin_popcount(lanes);
-    block->mbarrier_updates++;
+        order_release(warp, &cluster->arrivals);
+    cluster->arrivals += (uint32_t)__builtin_popcount(lanes);
+    cluster->barrier_updates++;
 }
 
 void execute_cluster_wait(struct warp *warp, const struct instruction *instruction,
                           uint32_t lanes) {
-    struct block *block = warp->block;
+    struct cluster *cluster = warp->block->cluster;
     uint32_t live_threads = 0;
-    for (uint32_t i = 0; i < block->warp_count; i++)
-        live_threads += (uint32_t)__builtin_popcount(block->warps[i].live);
-    if (block->cluster_arrivals >= live_threads) {
-        block->cluster_arrivals = 0;
-        block->cluster_phase++;
+    FOR_EACH_BLOCK(block, cluster) {
+        for (uint32_t i = 0; i < block->warp_count; i++)
+            live_threads += (uint32_t)__builtin_popcount(block->warps[i].live);
     }
-    if (warp->threads[lowest_lane(lanes)].cluster_phase != block->cluster_phase) {
-        order_acquire(warp, &block->cluster_arrivals);
+    if (cluster->arrivals >= live_threads) {
+        cluster->arrivals = 0;
+        cluster->phase++;
+    }
+    if (warp->threads[lowest_lane(lanes)].cluster_phase != cluster->phase) {
+        order_acquire(warp, &cluster->arrivals);
         return;
     }
     warp_divert(warp, lanes, instruction);
-    warp->time_slice = 0;
+    warp_give_way(warp, lowest_lane(lanes));
 }
 
 /* ---- Whole warps and warpgroups ---- */
@@ -202,7 +204,7 @@ static const char *other_waiter(const struct block *block, const struct instruct
         struct machine *machine = warp->machine;
         FOR_EACH_LANE(lane, warp->live) {
             const struct instruction *there = awaited_instruction(warp, lane);
-            const struct place place = place_in(machine->launch->module, there->statement->span);
+            const struct place place = place_in(machine->program.module, there->statement->span);
             if (there != here)
                 return text_format(machine->arena, "thread %u of the block waits at line %u",
                                    i * WARP_SIZE + lane, job_line_number(machine->job, place));

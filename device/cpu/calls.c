@@ -208,13 +208,11 @@ static void pass_values(struct warp *warp, uint32_t lanes, struct call_side from
 
 static const struct routine *callee_of(struct warp *warp, const struct instruction *instruction,
                                        uint32_t lane) {
-    const struct device_code *program = &warp->machine->program;
     const uint64_t address = slot_read(warp, instruction->sources, lane);
-    const uint64_t index = (address - CODE_START) / CODE_STRIDE;
-    if (address % CODE_STRIDE != 0 || index >= program->routines.count)
+    const struct routine *callee = program_routine_at(&warp->machine->program, address);
+    if (!callee)
         fault(warp, lane, "bad-call", "check where the pointer comes from",
               "the call goes to 0x%" PRIx64 ", which is not a function", address);
-    const struct routine *callee = program->routines.items[index];
     const struct function *function = callee->function;
     if (function->is_kernel)
         fault(warp, lane, "bad-call", "--entry-calls repairs direct calls to a kernel",

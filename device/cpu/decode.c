@@ -9,6 +9,7 @@
 struct code_map {
     struct instruction *code;
     uint32_t *positions;
+    const struct instruction ***tables; /* by statement: the targets of a .branchtargets */
 };
 
 static const struct matched *match(struct code_loader *loader, const struct opcode *opcode) {
@@ -37,9 +38,10 @@ static void decode_targets(struct decoder *decoder, const struct code_map *map,
     const bool is_table = table && table->kind == STATEMENT_BRANCH_TARGETS;
     const struct operand *labels = is_table ? table->operands : operand;
     const uint32_t count = is_table ? table->operand_count : 1;
+    const struct instruction **known = is_table ? map->tables[table - body->statements] : NULL;
     const struct instruction **targets =
-        NEW_ARRAY(decoder->loader->arena, const struct instruction *, count);
-    for (uint32_t i = 0; i < count; i++) {
+        known ? known : NEW_ARRAY(decoder->loader->arena, const struct instruction *, count);
+    for (uint32_t i = 0; !known && i < count; i++) {
         const struct statement *label = labelled(body, &labels[i]);
         if (label)
             targets[i] = &map->code[map->positions[label - body->statements]];
@@ -48,6 +50,8 @@ static void decode_targets(struct decoder *decoder, const struct code_map *map,
     }
     if (count == 0)
         decode_problem(decoder, operand);
+    if (is_table && !decoder->instruction->problem)
+        map->tables[table - body->statements] = targets;
     decoder->instruction->targets = targets;
     decoder->instruction->target_count = count;
 }
@@ -81,7 +85,10 @@ static void decode_call(struct decoder *decoder, const struct statement *stateme
         items[call.result_count + i] =
             decode_actual(decoder, &call.arguments[i], parameter_type(body, &call, i));
     decoder->instruction->call = (struct call_layout){items, call.result_count, count};
+    decoder->loader->program->has_indirect_calls |= !call.callee;
+    decoder->loader->names_callee = true;
     decode_value(decoder, call.target, TYPE_U64);
+    decoder->loader->names_callee = false;
 }
 
 /* The register of name[register]. */
@@ -245,7 +252,9 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     struct arena *arena = loader->arena;
     const struct body *body = scope->body;
     struct routine *routine = scope->routine;
-    struct code_map map = {.positions = NEW_ARRAY(arena, uint32_t, body->statement_count + 1)};
+    struct code_map map = {
+        .positions = NEW_ARRAY(arena, uint32_t, body->statement_count + 1),
+        .tables = NEW_ARRAY(arena, const struct instruction **, body->statement_count)};
     uint32_t count = 0;
     for (uint32_t i = 0; i < body->statement_count; i++) {
         map.positions[i] = count;
@@ -264,14 +273,13 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
         .instruction = map.code,
     };
     decode_signature(&decoder, routine);
-    const struct observation *observation = loader->launch->observation;
     for (uint32_t i = 0; i < body->statement_count; i++) {
         if (body->statements[i].kind != STATEMENT_INSTRUCTION)
             continue;
         decoder.instruction = &map.code[map.positions[i]];
         decode_instruction(&decoder, &map, &body->statements[i]);
-        if (observation && observation->reached)
-            decoder.instruction->reached = &observation->reached[routine->function->index][i];
+        if (loader->variant.reached)
+            decoder.instruction->reached = &loader->variant.reached[routine->function->index][i];
     }
     map.code[count] = final_return(arena, routine->function);
     survey_accesses(loader, routine, map.code);

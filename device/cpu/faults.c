@@ -5,7 +5,7 @@
 #define CALLERS_SHOWN 8
 
 static struct place place_of(const struct warp *warp, const struct instruction *instruction) {
-    return place_in(warp->machine->launch->module, instruction->statement->span);
+    return place_in(warp->machine->program.module, instruction->statement->span);
 }
 
 const char *thread_name(const struct machine *machine, uint32_t block, uint32_t thread) {

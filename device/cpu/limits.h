@@ -4,15 +4,16 @@
 
 #include "isa/limits.h"
 
-/* As on an sm_90 GPU. */
-#define LIMIT_SHARED_BYTES ((uint64_t)max_shared_bytes(90))
+/* As on a GPU. */
 #define LIMIT_CONST_BYTES ((uint64_t)MAX_CONST_BYTES)
 #define LIMIT_STACK_BYTES (UINT64_C(512) << 10) /* local memory of one thread */
-#define LIMIT_HEAP_BYTES (UINT64_C(8) << 20)    /* beyond it, malloc returns null */
+/* The defaults of struct emulator_settings. The last two are CUDA's. */
+#define DEFAULT_MEMORY_BYTES (UINT64_C(8) << 30)
+#define DEFAULT_HEAP_BYTES (UINT64_C(8) << 20)
+#define DEFAULT_STACK_BYTES 1024
 
 /* The interpreter's own. */
 #define LIMIT_LAUNCH_THREADS (UINT64_C(1) << 30)
-#define LIMIT_GLOBAL_BYTES (UINT64_C(4) << 30) /* all buffers, and again all .global variables */
 /* Registers and stacks of the running threads, and their copies in flight. */
 #define LIMIT_WORKING_BYTES (UINT64_C(384) << 20)
 #define LIMIT_RACE_BYTES (UINT64_C(2) << 30) /* what --races remembers */

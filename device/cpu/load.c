@@ -10,7 +10,7 @@
 #include <string.h>
 
 static struct place place_at(const struct code_loader *loader, struct span span) {
-    return place_in(loader->launch->module, span);
+    return place_in(loader->module, span);
 }
 
 static void report_unresolved(struct code_loader *loader, const struct symbol *symbol,
@@ -26,19 +26,55 @@ static bool is_supplied_on_gpu(struct arena *arena, struct text name) {
            extern_origin(text_copy(arena, name)).supplier == SUPPLIER_DRIVER;
 }
 
+/* Where the module keeps a variable or a function: NO_INDEX until the caller sets it. */
+static uint32_t *index_of(struct cpu_module *module, const struct symbol *symbol) {
+    const uintptr_t key = (uintptr_t)symbol;
+    struct text text = {(const char *)&key, sizeof key};
+    if (table_get(&module->indices, text) == NO_INDEX)
+        text.data = arena_copy(module->arena, &key, 1, sizeof key);
+    return table_slot(module->arena, &module->indices, text);
+}
+
+/* ---- Functions. Their addresses are the module's, as a pointer may pass between kernels. ---- */
+
+static void add_routine(struct code_loader *loader, uint32_t index) {
+    struct device_code *program = loader->program;
+    while (program->by_address.count <= index)
+        VECTOR_PUSH(loader->arena, &program->by_address, NULL);
+    if (program->by_address.items[index])
+        return;
+    struct routine *routine = NEW(loader->arena, struct routine);
+    routine->function = loader->owner->functions.items[index].symbol->function;
+    routine->alignment = REGION_ALIGNMENT;
+    routine->builtin = routine->function->is_defined ? NULL : builtin_find(routine->function);
+    program->by_address.items[index] = routine;
+    VECTOR_PUSH(loader->arena, &program->routines, routine);
+}
+
 static uint64_t place_function(struct code_loader *loader, const struct symbol *symbol,
                                struct span use) {
-    struct routine *routine = NEW(loader->arena, struct routine);
-    routine->function = symbol->function;
-    routine->alignment = REGION_ALIGNMENT;
-    if (!symbol->function->is_defined) {
-        routine->builtin = builtin_find(symbol->function);
-        if (!routine->builtin && !is_supplied_on_gpu(loader->arena, symbol->name))
-            report_unresolved(loader, symbol, use, "--stub gives it a body that traps");
+    struct cpu_module *module = loader->owner;
+    const struct symbol *outer =
+        module_find(loader->module, symbol_function(loader->module, symbol)->name);
+    symbol = outer && outer->kind == SYMBOL_FUNCTION ? outer : symbol;
+    if (loader->program && !symbol->function->is_defined && !builtin_find(symbol->function) &&
+        !is_supplied_on_gpu(loader->arena, symbol->name))
+        report_unresolved(loader, symbol, use, "--stub gives it a body that traps");
+    uint32_t *index = index_of(module, symbol);
+    if (*index == NO_INDEX) {
+        VECTOR_PUSH(module->arena, &module->functions, (struct known_function){symbol, false});
+        *index = module->functions.count - 1;
     }
-    VECTOR_PUSH(loader->arena, &loader->program->routines, routine);
-    return CODE_START + (uint64_t)(loader->program->routines.count - 1) * CODE_STRIDE;
+    if (loader->names_callee) {
+        add_routine(loader, *index);
+    } else if (!module->functions.items[*index].is_address_taken) {
+        module->functions.items[*index].is_address_taken = true;
+        module->taken_count++;
+    }
+    return CODE_START + (uint64_t)*index * CODE_STRIDE;
 }
+
+/* ---- Variables ---- */
 
 bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol) {
     if (!scope->routine || symbol->kind != SYMBOL_VARIABLE)
@@ -49,27 +85,38 @@ bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol
            (symbol->variable->space == SPACE_PARAM && !is_kernel_parameter);
 }
 
+static void report_no_room(struct code_loader *loader, const struct symbol *symbol,
+                           uint64_t limit) {
+    report_unavailable(loader->job, place_at(loader, symbol->span), "limit",
+                       "'%.*s' (%" PRIu64 " bytes) does not fit: the CPU device has %" PRIu64
+                       " bytes for all %s variables",
+                       TEXT_ARGS(symbol->name), symbol->variable->size, limit,
+                       space_name(symbol->variable->space));
+}
+
+static const char *label_of(struct arena *arena, const struct symbol *symbol) {
+    return text_format(arena, "'%.*s'", TEXT_ARGS(symbol->name));
+}
+
 /* NULL after reporting that the variable does not fit. */
 static struct region *add_variable(struct code_loader *loader, struct area *area, uint64_t limit,
-                                   const struct symbol *symbol, uint64_t size, uint64_t skew) {
+                                   const struct symbol *symbol, uint64_t skew) {
     const struct variable *variable = symbol->variable;
-    const uint64_t alignment = variable_alignment(variable);
+    struct arena *arena = variable->space == SPACE_CONST ? loader->owner->arena : loader->arena;
+    const uint64_t size = variable->size, alignment = variable_alignment(variable);
     if (size > limit || area->storage_size + size > limit || alignment > limit) {
-        report_unavailable(loader->job, place_at(loader, symbol->span), "limit",
-                           "'%.*s' (%" PRIu64 " bytes) does not fit: the CPU device has %" PRIu64
-                           " bytes for all %s variables",
-                           TEXT_ARGS(symbol->name), size, limit, space_name(variable->space));
+        report_no_room(loader, symbol, limit);
         return NULL;
     }
     const struct region region = {
-        .label = text_format(loader->arena, "'%.*s'", TEXT_ARGS(symbol->name)),
+        .label = label_of(arena, symbol),
         .space = variable->space,
         .size = size,
         .skew = (uint32_t)skew,
         .declared_alignment =
             variable->space == SPACE_SHARED && variable->size > 0 ? (uint32_t)alignment : 0,
     };
-    return area_add(loader->arena, area, region, alignment);
+    return area_add(arena, area, region, alignment);
 }
 
 static uint64_t address_of(const struct region *region) {
@@ -93,162 +140,151 @@ static int compare_order(const void *a, const void *b) {
     return (first->symbol > second->symbol) - (first->symbol < second->symbol);
 }
 
-static void lay_out_shared(struct shared_layout *layout) {
+/* The variables, then the reserved memory, then the dynamic memory, whose size is the launch's. */
+static void lay_out_shared(struct code_loader *loader) {
+    struct shared_layout *layout = loader->shared;
+    struct device_code *program = loader->program;
+    const uint64_t limit = max_shared_bytes(loader->owner->emulator->settings.sm);
+    uint64_t offset = 0;
     if (layout->variables.count > 0)
         qsort(layout->variables.items, layout->variables.count, sizeof(struct shared_variable),
               compare_order);
     for (uint32_t i = 0; i < layout->variables.count; i++) {
         struct shared_variable *shared = &layout->variables.items[i];
-        shared->offset =
-            aligned_up(layout->static_size, variable_alignment(shared->symbol->variable));
-        layout->static_size = shared->offset + shared->symbol->variable->size;
+        offset = aligned_up(offset, variable_alignment(shared->symbol->variable));
+        shared->address = address_of(add_variable(loader, &program->shared, limit, shared->symbol,
+                                                  offset % SHARED_ALIGNMENT));
+        offset += shared->symbol->variable->size;
+    }
+    program->static_shared_bytes = offset;
+    const struct region reserved = {"the reserved shared memory", SPACE_SHARED,
+                                    .size = RESERVED_SHARED_BYTES, .starts_defined = true};
+    if (layout->has_reserved)
+        layout->reserved_address = area_add(loader->arena, &program->shared, reserved, 1)->address;
+    if (layout->dynamic) {
+        program->dynamic_alignment = variable_alignment(layout->dynamic->variable);
+        layout->dynamic_address = address_of(
+            add_variable(loader, &program->shared, limit, layout->dynamic,
+                         aligned_up(offset, layout->dynamic_alignment) % SHARED_ALIGNMENT));
     }
     layout->is_known = true;
 }
 
-/* The kernel's own variables come first, then the module's, then those of functions. */
-static uint64_t static_offset(struct code_loader *loader, const struct body_places *scope,
-                              const struct symbol *symbol) {
+/* The kernel's own variables come first, then the module's, then those of functions. Every unsized
+ * array is the launch's dynamic shared memory. */
+static uint64_t place_shared(struct code_loader *loader, const struct body_places *scope,
+                             const struct symbol *symbol) {
     struct shared_layout *layout = loader->shared;
+    if (variable_is_unsized(symbol->variable)) {
+        layout->dynamic = layout->dynamic ? layout->dynamic : symbol;
+        if (variable_alignment(symbol->variable) > layout->dynamic_alignment)
+            layout->dynamic_alignment = variable_alignment(symbol->variable);
+        return layout->dynamic_address;
+    }
     const uint64_t group = !scope->routine ? 1 : scope->routine->function->is_kernel ? 0 : 2;
     const struct shared_variable key = {symbol, .order = group << 32 | symbol->span.start};
     if (!layout->is_known) {
-        VECTOR_PUSH(loader->arena, &layout->variables, key);
+        VECTOR_PUSH(loader->job->arena, &layout->variables, key);
         return 0;
     }
     const struct shared_variable *found =
         bsearch(&key, layout->variables.items, layout->variables.count, sizeof key, compare_order);
-    return found->offset;
-}
-
-static uint64_t add_shared(struct code_loader *loader, const struct symbol *symbol, uint64_t size,
-                           uint64_t offset) {
-    struct area *area = &loader->program->shared;
-    loader->shared->is_needed |= area->regions.count > 0;
-    return address_of(
-        add_variable(loader, area, LIMIT_SHARED_BYTES, symbol, size, offset % SHARED_ALIGNMENT));
-}
-
-/* Every unsized array is the launch's dynamic shared memory, which follows the rest. */
-static uint64_t place_shared(struct code_loader *loader, const struct body_places *scope,
-                             const struct symbol *symbol) {
-    struct shared_layout *layout = loader->shared;
-    if (!variable_is_unsized(symbol->variable))
-        return add_shared(loader, symbol, symbol->variable->size,
-                          static_offset(loader, scope, symbol));
-    if (variable_alignment(symbol->variable) > layout->dynamic_alignment)
-        layout->dynamic_alignment = variable_alignment(symbol->variable);
-    if (!loader->dynamic_shared)
-        loader->dynamic_shared =
-            1 + add_shared(loader, symbol, loader->launch->shared_bytes,
-                           aligned_up(layout->static_size, layout->dynamic_alignment));
-    return loader->dynamic_shared - 1;
+    return found->address;
 }
 
 uint64_t loader_reserved_shared(struct code_loader *loader) {
-    const struct region region = {"the reserved shared memory", SPACE_SHARED,
-                                  .size = RESERVED_SHARED_BYTES, .starts_defined = true};
-    if (!loader->reserved_shared)
-        loader->reserved_shared =
-            1 + area_add(loader->arena, &loader->program->shared, region, 1)->address;
-    return loader->reserved_shared - 1;
+    loader->shared->has_reserved = true;
+    return loader->shared->reserved_address;
+}
+
+uint32_t loader_shared_row(struct code_loader *loader) {
+    return loader->variant.is_clustered ? special_uniform_row(loader, SPECIAL_NONE, 0) : ROW_ZERO;
 }
 
 /* ---- Other variables ---- */
 
-static uint64_t place_stored(struct code_loader *loader, const struct body_places *scope,
-                             const struct symbol *symbol, struct area *area, uint64_t limit) {
+/* A .global or .const variable, which lasts as long as the module. NULL after an error. */
+static const struct stored_variable *place_stored(struct code_loader *loader,
+                                                  const struct body *body,
+                                                  const struct symbol *symbol, struct span use) {
+    struct cpu_module *module = loader->owner;
     const struct variable *variable = symbol->variable;
-    struct region *region =
-        add_variable(loader, area, limit, symbol, variable->size, skew_of(variable));
-    if (!region)
-        return 0;
-    /* Unlike the arena, calloc leaves the pages of a huge array alone until they are used. */
-    region->bytes = calloc(region->padded_size + 1, 1);
-    if (!region->bytes)
-        arena_fail(loader->arena);
-    arena_defer(loader->arena, free, region->bytes);
+    uint32_t *index = index_of(module, symbol);
+    if (*index != NO_INDEX)
+        return &module->variables.items[*index];
+    if (variable_is_unsized(variable) && symbol->linkage == LINKAGE_EXTERN) {
+        report_unresolved(loader, symbol, use,
+                          "--bind gives it a buffer, and --shared makes it shared memory");
+        return NULL;
+    }
+    struct region *constant = NULL;
+    if (variable->space == SPACE_CONST) {
+        constant =
+            add_variable(loader, &module->constant, LIMIT_CONST_BYTES, symbol, skew_of(variable));
+        if (!constant)
+            return NULL;
+    }
+    const struct region wanted = {label_of(loader->arena, symbol), .size = variable->size,
+                                  .skew = (uint32_t)skew_of(variable), .kind = ALLOCATION_VARIABLE};
+    const struct region *region =
+        global_map(&module->emulator->memory, wanted, variable_alignment(variable));
+    if (!region) {
+        report_no_room(loader, symbol, module->emulator->settings.memory_bytes);
+        return NULL;
+    }
+    if (constant)
+        constant->bytes = region->bytes;
     if (!span_is_empty(variable->initializer))
         VECTOR_PUSH(loader->arena, &loader->initializers,
-                    (struct pending_initializer){scope, variable, region->bytes});
-    return region->address;
+                    (struct pending_initializer){body, variable, region->bytes});
+    VECTOR_PUSH(module->arena, &module->variables,
+                (struct stored_variable){(constant ? constant : region)->address, region->address});
+    *index = module->variables.count - 1;
+    return &module->variables.items[*index];
 }
 
-/* Gives each shared pointer its memory, in a copy of the parameters. */
-static void place_pointers(struct code_loader *loader) {
-    const struct launch *launch = loader->launch;
-    struct area *area = &loader->program->shared;
-    loader->parameters = arena_copy(loader->arena, launch->parameters, launch->layout.size, 1);
-    for (uint32_t i = 0; i < launch->layout.count; i++) {
-        const struct symbol *symbol = launch->layout.parameters[i].symbol;
-        loader->program->has_constant_pointers |= symbol->variable->pointer_space == SPACE_CONST;
-    }
-    for (uint32_t i = 0; i < launch->shared_pointers.count; i++) {
-        const struct shared_pointer *pointer = &launch->shared_pointers.items[i];
-        const struct parameter *parameter = &launch->layout.parameters[pointer->parameter];
-        const struct variable memory = {
-            .space = SPACE_SHARED, .type = TYPE_B8, .align = SHARED_POINTER_ALIGNMENT};
-        struct symbol symbol = *parameter->symbol;
-        symbol.variable = &memory;
+static void place_parameters(struct code_loader *loader, const struct function *kernel) {
+    struct device_code *program = loader->program;
+    program->parameters.next_address = PARAM_START;
+    for (uint32_t i = 0; i < kernel->parameter_count; i++) {
+        const struct symbol *symbol = &function_parameters(kernel)[i];
         struct region *region =
-            add_variable(loader, area, LIMIT_SHARED_BYTES, &symbol, pointer->size, 0);
+            add_variable(loader, &program->parameters, LIMIT_CONST_BYTES, symbol, 0);
         if (!region)
             return;
-        region->label = pointer->label;
-        little_endian_store(loader->parameters + parameter->offset, parameter->size,
-                            region->address);
+        region->bytes = NEW_ARRAY(loader->arena, uint8_t, region->padded_size + 1);
+        program->has_constant_pointers |= symbol->variable->pointer_space == SPACE_CONST;
     }
-}
-
-static uint64_t place_parameter(struct code_loader *loader, const struct body_places *scope,
-                                const struct symbol *symbol) {
-    struct area *area = &loader->program->parameters;
-    const struct parameter *parameter =
-        &loader->launch->layout.parameters[symbol - function_parameters(scope->routine->function)];
-    const uint64_t address = place_stored(loader, scope, symbol, area, LIMIT_CONST_BYTES);
-    if (address)
-        memcpy(area_nearest(area, address)->bytes, loader->parameters + parameter->offset,
-               symbol->variable->size);
-    return address;
 }
 
 static uint64_t place_variable(struct code_loader *loader, const struct body_places *scope,
                                const struct symbol *symbol, struct span use) {
-    struct device_code *program = loader->program;
     const struct variable *variable = symbol->variable;
+    struct routine *routine = scope->routine;
     if (lives_in_frame(scope, symbol)) {
-        struct routine *routine = scope->routine;
         if (variable_alignment(variable) > routine->alignment)
             routine->alignment = variable_alignment(variable);
-        return address_of(add_variable(loader, &routine->locals, LIMIT_STACK_BYTES, symbol,
-                                       variable->size, skew_of(variable)));
+        return address_of(
+            add_variable(loader, &routine->locals, LIMIT_STACK_BYTES, symbol, skew_of(variable)));
     }
     if (variable->space == SPACE_SHARED)
         return place_shared(loader, scope, symbol);
-    if (variable->space == SPACE_PARAM && scope->routine)
-        return place_parameter(loader, scope, symbol);
-    if (variable_is_unsized(variable) && symbol->linkage == LINKAGE_EXTERN)
-        report_unresolved(loader, symbol, use,
-                          "--bind gives it a buffer, and --shared makes it shared memory");
-    if (variable->space == SPACE_CONST)
-        return place_stored(loader, scope, symbol, &program->constant, LIMIT_CONST_BYTES);
-    return place_stored(loader, scope, symbol, &program->global, LIMIT_GLOBAL_BYTES);
+    if (variable->space == SPACE_PARAM && routine)
+        return loader->program->parameters.regions
+            .items[symbol - function_parameters(routine->function)]
+            .address;
+    const struct stored_variable *stored = place_stored(loader, scope->body, symbol, use);
+    return stored ? stored->address : 0;
 }
 
 uint64_t loader_address(struct code_loader *loader, const struct body_places *scope,
                         const struct symbol *symbol, struct span use) {
-    const struct module *module = loader->launch->module;
-    if (symbol->kind == SYMBOL_FUNCTION) {
-        const struct symbol *outer = module_find(module, symbol_function(module, symbol)->name);
-        if (outer && outer->kind == SYMBOL_FUNCTION) {
-            scope = &loader->top;
-            symbol = outer;
-        }
-    }
     uint64_t *place = &scope->places[symbol - scope->body->symbols];
-    if (!*place)
-        *place = 1 + (symbol->kind == SYMBOL_FUNCTION ? place_function(loader, symbol, use)
-                                                      : place_variable(loader, scope, symbol, use));
+    /* A function may be both called and pointed to, but an error about it is reported once. */
+    if (symbol->kind == SYMBOL_FUNCTION && (!*place || !job_failed(loader->job)))
+        *place = 1 + place_function(loader, symbol, use);
+    else if (!*place)
+        *place = 1 + place_variable(loader, scope, symbol, use);
     return *place - 1;
 }
 
@@ -261,16 +297,22 @@ struct filling {
 
 static uint64_t referenced_bits(const struct filling *filling, const struct reference *reference) {
     struct code_loader *loader = filling->loader;
-    const struct body_places *scope = reference->local ? filling->target.scope : &loader->top;
+    const struct body *body = reference->local ? filling->target.body : &loader->module->top;
     const struct symbol *symbol =
-        reference->symbol == NO_INDEX ? NULL : &scope->body->symbols[reference->symbol];
-    if (!symbol || (symbol->kind != SYMBOL_VARIABLE && symbol->kind != SYMBOL_FUNCTION)) {
+        reference->symbol == NO_INDEX ? NULL : &body->symbols[reference->symbol];
+    uint64_t address = (uint64_t)reference->addend;
+    if (symbol && symbol->kind == SYMBOL_FUNCTION) {
+        address += place_function(loader, symbol, reference->name);
+    } else if (symbol && symbol->kind == SYMBOL_VARIABLE &&
+               (symbol->variable->space == SPACE_GLOBAL ||
+                symbol->variable->space == SPACE_CONST)) {
+        const struct stored_variable *stored = place_stored(loader, body, symbol, reference->name);
+        address += stored ? stored->address : 0;
+    } else {
         report_error(loader->job, place_at(loader, reference->name), "undeclared",
-                     "this name is not that of a variable or a function");
+                     "this name is not that of a function, or of a .global or .const variable");
         return 0;
     }
-    uint64_t address =
-        loader_address(loader, scope, symbol, reference->name) + (uint64_t)reference->addend;
     if (reference->generic && symbol->kind == SYMBOL_VARIABLE)
         address += space_window(symbol->variable->space);
     if (reference->mask)
@@ -289,56 +331,108 @@ static void fill_value(void *context, const struct initial_value *value) {
     memcpy(filling->target.bytes + value->index * size, &bits, size < 8 ? size : 8);
 }
 
+/* An initializer may name more variables, which have initializers too. */
+static void fill_variables(struct code_loader *loader) {
+    while (loader->initializers.count > 0) {
+        struct filling filling = {loader, loader->initializers.items[--loader->initializers.count]};
+        parse_initializer(loader->arena, filling.target.body, filling.target.variable, fill_value,
+                          &filling);
+    }
+}
+
+const struct stored_variable *module_variable(struct job *job, struct cpu_module *module,
+                                              const struct symbol *symbol) {
+    struct code_loader loader = {
+        .job = job, .arena = job->arena, .owner = module, .module = module->base.image.module};
+    const uint32_t earlier_errors = job->errors;
+    place_stored(&loader, &loader.module->top, symbol, symbol->span);
+    fill_variables(&loader);
+    return job->errors == earlier_errors ? &module->variables.items[*index_of(module, symbol)]
+                                         : NULL;
+}
+
+/* ---- Kernels ---- */
+
 static struct body_places scope_of(struct arena *arena, const struct body *body,
                                    struct routine *routine) {
     return (struct body_places){body, NEW_ARRAY(arena, uint64_t, body->symbol_count + 1), routine};
 }
 
-static bool load_reachable(struct job *job, struct arena *arena, const struct launch *launch,
-                           const struct function *kernel, struct shared_layout *shared,
-                           struct device_code *program) {
-    const struct body *top = &launch->module->top;
-    const uint32_t earlier_errors = job->errors;
-    struct code_loader loader = {
-        .job = job, .arena = arena, .launch = launch, .program = program, .shared = shared};
-    *program = (struct device_code){0};
-    loader.top = scope_of(arena, top, NULL);
-    program->global.next_address = GLOBAL_START;
-    program->constant.next_address = CONST_START;
-    program->parameters.next_address = PARAM_START;
-    place_pointers(&loader);
-    loader_address(&loader, &loader.top, &top->symbols[kernel->symbol], kernel->header_span);
+/* Adds what an indirect call may reach. */
+static void add_taken_routines(struct code_loader *loader) {
+    for (uint32_t i = 0; loader->program->has_indirect_calls && i < loader->owner->functions.count;
+         i++)
+        if (loader->owner->functions.items[i].is_address_taken)
+            add_routine(loader, i);
+}
 
-    /* Code and initializers each name more of both. */
+static bool load_reachable(struct job *job, struct cpu_module *module,
+                           const struct function *function, struct shared_layout *shared,
+                           struct decoded_kernel *kernel) {
+    const struct module *ptx = module->base.image.module;
+    const uint32_t earlier_errors = job->errors;
+    struct device_code *program = &kernel->program;
+    arena_reset(kernel->arena);
+    *program = (struct device_code){.module = ptx, .constant = &module->constant};
+    struct code_loader loader = {.job = job,
+                                 .arena = kernel->arena,
+                                 .owner = module,
+                                 .module = ptx,
+                                 .variant = kernel->variant,
+                                 .program = program,
+                                 .top = scope_of(job->arena, &ptx->top, NULL),
+                                 .shared = shared,
+                                 .names_callee = true};
+    place_function(&loader, &ptx->top.symbols[function->symbol], function->header_span);
+    loader.names_callee = false;
+    place_parameters(&loader, function);
+    if (shared->is_known)
+        lay_out_shared(&loader);
     for (uint32_t i = 0; i < program->routines.count && job->errors == earlier_errors; i++) {
         struct routine *routine = program->routines.items[i];
         /* Another kernel can have its address taken, but cannot be called. */
         if (routine->function->is_defined && (i == 0 || !routine->function->is_kernel)) {
-            struct body_places *scope = NEW(arena, struct body_places);
-            *scope = scope_of(arena, &routine->function->body, routine);
-            decode_routine(&loader, scope);
+            const struct body_places scope =
+                scope_of(job->arena, &routine->function->body, routine);
+            decode_routine(&loader, &scope);
         }
-        while (loader.initializers.count > 0) {
-            struct filling filling = {&loader,
-                                      loader.initializers.items[--loader.initializers.count]};
-            parse_initializer(arena, filling.target.scope->body, filling.target.variable,
-                              fill_value, &filling);
-        }
+        fill_variables(&loader);
+        if (i + 1 == program->routines.count)
+            add_taken_routines(&loader);
     }
-    for (uint32_t i = 0; launch->observation && i < launch->observation->variables.count; i++) {
-        struct watched_variable *variable = &launch->observation->variables.items[i];
-        const uint64_t place = loader.top.places[variable->symbol - top->symbols];
-        variable->address = place ? place - 1 : 0;
-    }
+    if (!shared->is_known && job->errors == earlier_errors)
+        lay_out_shared(&loader);
     return job->errors == earlier_errors;
 }
 
-bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
-                  const struct function *kernel, struct device_code *program) {
+static bool is_up_to_date(const struct cpu_module *module, const struct decoded_kernel *kernel,
+                          struct kernel_variant variant) {
+    return kernel->variant.is_clustered == variant.is_clustered &&
+           kernel->variant.reached == variant.reached &&
+           (!kernel->program.has_indirect_calls || kernel->taken_count == module->taken_count);
+}
+
+struct decoded_kernel *module_kernel(struct job *job, struct cpu_module *module,
+                                     const struct function *function,
+                                     struct kernel_variant variant) {
     enum { LEAST_DYNAMIC_ALIGNMENT = 16 };
+    struct decoded_kernel *kernel = module->kernels[function->index];
+    if (kernel && is_up_to_date(module, kernel, variant))
+        return kernel;
+    module->kernels[function->index] = NULL;
+    if (!kernel) {
+        kernel = NEW(module->arena, struct decoded_kernel);
+        kernel->arena = arena_child(module->arena);
+    }
+    kernel->variant = variant;
     struct shared_layout shared = {.dynamic_alignment = LEAST_DYNAMIC_ALIGNMENT};
-    if (!load_reachable(job, arena, launch, kernel, &shared, program))
-        return false;
-    lay_out_shared(&shared);
-    return !shared.is_needed || load_reachable(job, arena, launch, kernel, &shared, program);
+    /* The first load gives every shared variable the address 0, which is right for a lone one. */
+    if (!load_reachable(job, module, function, &shared, kernel) ||
+        (kernel->program.shared.regions.count > 1 &&
+         !load_reachable(job, module, function, &shared, kernel))) {
+        arena_free(kernel->arena);
+        return NULL;
+    }
+    kernel->taken_count = module->taken_count;
+    return module->kernels[function->index] = kernel;
 }

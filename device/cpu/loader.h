@@ -1,7 +1,8 @@
-/* What the parts of program_load share. Only what the kernel can reach is loaded. */
+/* What the parts of the loader share. Only what the kernel can reach is loaded. */
 #ifndef DEVICE_CPU_LOADER_H
 #define DEVICE_CPU_LOADER_H
 
+#include "device/cpu/module.h"
 #include "device/cpu/semantics.h"
 
 /* Where the symbols of one body were put; 0 for one that has no place yet, else the address + 1. */
@@ -12,7 +13,7 @@ struct body_places {
 };
 
 struct pending_initializer {
-    const struct body_places *scope;
+    const struct body *body;
     const struct variable *variable;
     uint8_t *bytes;
 };
@@ -23,28 +24,32 @@ struct matched {
     struct instruction instruction;
 };
 
-/* Where ptxas puts the kernel's shared variables. Only the low bits of an offset are used here. */
+/* Where ptxas puts the kernel's shared variables. They get that alignment here. */
 struct shared_variable {
     const struct symbol *symbol;
-    uint64_t order, offset;
+    uint64_t order, address;
 };
 
 struct shared_layout {
     VECTOR(struct shared_variable) variables;
-    uint64_t static_size, dynamic_alignment;
-    bool is_known; /* it takes one load to find the variables, and another to use their offsets */
-    bool is_needed;
+    const struct symbol *dynamic; /* the first unsized array, or NULL */
+    uint64_t dynamic_alignment;
+    bool has_reserved;
+    /* It takes one load to find the variables, and another to use their addresses. */
+    bool is_known;
+    uint64_t reserved_address, dynamic_address;
 };
 
 struct code_loader {
     struct job *job;
     struct arena *arena;
-    const struct launch *launch;
-    struct device_code *program;
+    struct cpu_module *owner;
+    const struct module *module;
+    struct kernel_variant variant;
+    struct device_code *program; /* NULL if only a variable is loaded */
     struct body_places top;
-    uint8_t *parameters; /* the launch's, with its shared pointers */
     struct shared_layout *shared;
-    uint64_t dynamic_shared, reserved_shared; /* places, as in a scope */
+    bool names_callee; /* a function's name is being decoded for a direct call */
     VECTOR(struct pending_initializer) initializers;
     struct table spellings;
     VECTOR(struct matched) matches;
@@ -69,6 +74,13 @@ uint64_t loader_address(struct code_loader *loader, const struct body_places *sc
 /* The shared memory that a GPU sets aside for libraries such as cooperative groups. */
 #define RESERVED_SHARED_BYTES 1024
 uint64_t loader_reserved_shared(struct code_loader *loader);
+/* The row that shared addresses count from. */
+uint32_t loader_shared_row(struct code_loader *loader);
+/* The row of a special register that is the same throughout a block. */
+uint32_t special_uniform_row(struct code_loader *loader, enum special special, uint32_t part);
+/* A special register is a row plus a number. False if it is not implemented. */
+bool special_locate(struct decoder *decoder, const struct operand *operand, uint32_t axis,
+                    uint32_t *row, uint64_t *addend);
 bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol);
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
 /* Gives each statement its place, from 0, in the order in which diverged lanes should run. */

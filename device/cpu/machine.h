@@ -4,6 +4,7 @@
 #define DEVICE_CPU_MACHINE_H
 
 #include "device/cpu/clocks.h"
+#include "device/cpu/global.h"
 #include "device/cpu/warp.h"
 
 #include <setjmp.h>
@@ -18,19 +19,37 @@ struct barrier {
 };
 
 struct block {
-    uint32_t index, id[3];
+    struct cluster *cluster;
+    uint32_t index, id[3]; /* in the grid */
+    uint32_t rank;         /* in the cluster */
     struct warp *warps;
     uint32_t warp_count, live_warps;
-    struct area shared; /* the program's regions, with this block's bytes */
+    struct area shared; /* the grid's regions, with this block's addresses and bytes */
     struct barrier barriers[BARRIER_COUNT];
-    uint32_t cluster_arrivals, cluster_phase; /* for barrier.cluster */
-    uint32_t mbarrier_updates;                /* a sign that waiting threads may get further */
-    uint64_t accesses;                        /* to memory, other than to an mbarrier */
-    struct warp *failed_waiter;               /* the first to fail an mbarrier's wait this round */
-    uint64_t progress;         /* the sum of those two counts, after the last such round */
-    uint64_t idle_state;       /* a checksum, if that round made no progress */
+    uint64_t accesses;         /* to memory, other than to an mbarrier */
     struct block_order *order; /* the race detector's */
 };
+
+/* Blocks that run at the same time. In a launch without clusters, each block is one. */
+struct cluster {
+    struct machine *machine;
+    struct block *blocks;
+    uint32_t block_count;
+    uint32_t arrivals, phase;   /* of barrier.cluster */
+    uint32_t barrier_updates;   /* of it and of mbarriers: waiting threads may get further */
+    struct warp *failed_waiter; /* the first whose wait for either failed in this round */
+    uint64_t progress;          /* updates and accesses so far, after the last such round */
+    uint64_t idle_state;        /* a checksum, if that round made no progress */
+};
+
+#define FOR_EACH_BLOCK(member, cluster)                                                            \
+    for (struct block *member = (cluster)->blocks;                                                 \
+         member < (cluster)->blocks + (cluster)->block_count; member++)
+
+/* The shared address at which the block's memory starts. */
+static inline uint64_t block_shared_base(const struct block *block) {
+    return (uint64_t)block->rank << SHARED_RANK_SHIFT;
+}
 
 /* The first access of some kind that may be wrong, and that does not stop the launch. */
 struct suspect {
@@ -42,21 +61,34 @@ struct suspect {
  * -1 or NaN, and huge. */
 enum garbage { GARBAGE_ZEROS, GARBAGE_ONES, GARBAGE_LARGE, GARBAGE_MIXED, GARBAGE_COUNT };
 
+/* What holds for a whole launch. */
+struct grid {
+    const struct launch *launch;
+    const struct device_code *program;
+    struct global_memory *memory;
+    struct area shared;               /* of a block, without bytes */
+    uint32_t cluster[3], clusters[3]; /* blocks in a cluster, and clusters in the grid */
+    bool has_explicit_cluster;
+    uint64_t id, workspace; /* the second is 0 unless the launch is cooperative */
+    enum garbage garbage;
+    bool may_be_undone; /* so pages of global memory are saved before they are written */
+    double started;
+};
+
+/* What one thread of the host needs to run blocks. */
 struct machine {
     struct job *job;
     struct arena *arena;
     struct arena *scratch; /* emptied after each use */
     const struct launch *launch;
-    const struct area *buffers;
+    struct grid *grid;
     struct races *races; /* NULL without --races */
     struct async_copy *spare_transfers;
     struct device_code program;
     struct builder *output;
-    enum garbage garbage;
     struct suspect unwritten, underaligned;
-    uint64_t working_bytes, heap_bytes;
+    uint64_t working_bytes;
     uint64_t clock; /* thread-instructions so far */
-    double started;
     jmp_buf stop;
 };
 
@@ -71,11 +103,13 @@ static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_
     }
 }
 
-/* ---- schedule.c ---- */
+/* ---- grid.c, specials.c ---- */
 
 /* Runs the whole grid; false after a fault. */
 bool machine_run(struct machine *machine);
-double machine_seconds(const struct machine *machine);
+void check_timeout(struct warp *warp, uint32_t lane);
+void specials_number_lanes(struct warp *warp);
+void specials_start_block(struct block *block);
 /* Stops if the launch has run for longer than it may. */
 void check_timeout(struct warp *warp, uint32_t lane);
 /* Accounts for registers or stack, and stops if that passes the limit. */
@@ -98,8 +132,6 @@ _Noreturn void fault_deadlock(struct block *block);
 /* NULL if the driver supplies no function of that name and signature. */
 builtin *builtin_find(const struct function *function);
 builtin builtin_vprintf;
-/* Frees what the kernel took with malloc, and what the launch has noted about global memory. */
-void global_memory_release(struct machine *machine);
 
 /* ---- async.c, mbarrier.c ---- */
 
@@ -113,10 +145,12 @@ uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, enum space space, uint64_
  * numbers add to what is outstanding. */
 void mbarrier_count(struct warp *warp, uint32_t lane, uint8_t *mbarrier, int64_t arrivals,
                     int64_t bytes);
-/* After a round in which no mbarrier changed. Stops if a wait failed in it, and the block is just
+/* After a round in which no mbarrier changed. Stops if a wait failed in it, and the cluster is just
  * as the last such round left it. A loop that counts its tries, or reads a clock, never is, and
  * stops when it has slept for as long as the launch may take. */
-void check_idle_block(struct block *block);
+void check_idle_cluster(struct cluster *cluster);
+/* Ends the turn of a lane whose wait for an mbarrier or for barrier.cluster has failed. */
+void warp_give_way(struct warp *warp, uint32_t lane);
 /* Names the mbarrier's current phase to the race detector. */
 const void *mbarrier_phase_key(const uint8_t *mbarrier);
 

@@ -34,7 +34,7 @@ static void set_state(struct warp *warp, uint32_t lane, uint8_t *mbarrier, struc
                           ((uint64_t)state.bytes & low_bits(FIELD_BITS)) << 2 * FIELD_BITS |
                           (uint64_t)state.phase << 63;
     memcpy(mbarrier, &bits, sizeof bits);
-    warp->block->mbarrier_updates++;
+    warp->block->cluster->barrier_updates++;
 }
 
 static uint8_t *checked_bytes(struct warp *warp, uint32_t lane, enum space space, uint64_t address,
@@ -130,12 +130,12 @@ void execute_mbarrier_transact(struct warp *warp, const struct instruction *inst
     }
 }
 
-static void give_way(struct warp *warp, uint32_t lane) {
+void warp_give_way(struct warp *warp, uint32_t lane) {
     warp->time_slice = 0;
     warp->failed_wait = warp->current;
     warp->failed_lane = lane;
-    if (!warp->block->failed_waiter)
-        warp->block->failed_waiter = warp;
+    if (!warp->block->cluster->failed_waiter)
+        warp->block->cluster->failed_waiter = warp;
 }
 
 /* Neither test_wait nor try_wait blocks here. Lanes that fail give way to the other threads. */
@@ -158,15 +158,15 @@ void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruct
             if (is_over)
                 order_acquire(warp, mbarrier + phase);
             else
-                give_way(warp, lane);
+                warp_give_way(warp, lane);
         }
         slot_write(warp, instruction->results, lane, is_over);
     }
 }
 
 /* Of all that decides what the block does next, while it accesses nothing but mbarriers. */
-static uint64_t block_state(const struct block *block) {
-    uint64_t state = checksum_add(block->cluster_phase, block->barriers, sizeof block->barriers);
+static uint64_t block_state(uint64_t state, const struct block *block) {
+    state = checksum_add(state, block->barriers, sizeof block->barriers);
     for (const struct warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
         state = checksum_add(state, &warp->ready, sizeof warp->ready);
         state = checksum_add(state, warp->fixed, sizeof warp->fixed);
@@ -180,25 +180,36 @@ static uint64_t block_state(const struct block *block) {
     return state;
 }
 
-void check_idle_block(struct block *block) {
-    struct warp *warp = block->failed_waiter;
+void check_idle_cluster(struct cluster *cluster) {
+    struct warp *warp = cluster->failed_waiter;
     if (!warp)
         return;
-    const uint64_t earlier = block->idle_state,
-                   progress = block->accesses + block->mbarrier_updates;
-    if (block->progress != progress) {
-        block->progress = progress;
-        block->idle_state = 0;
-        for (uint32_t i = 0; i < block->warp_count; i++)
+    const uint64_t earlier = cluster->idle_state;
+    uint64_t progress = cluster->barrier_updates;
+    FOR_EACH_BLOCK(block, cluster) {
+        progress += block->accesses;
+    }
+    cluster->idle_state = 0;
+    FOR_EACH_BLOCK(block, cluster) {
+        if (cluster->progress == progress)
+            cluster->idle_state = block_state(cluster->idle_state, block);
+        for (uint32_t i = 0; cluster->progress != progress && i < block->warp_count; i++)
             block->warps[i].slept = 0;
+    }
+    if (cluster->progress != progress) {
+        cluster->progress = progress;
         return;
     }
     static const char REMEDY[] =
         "check the phase, the count that mbarrier.init was given, and the bytes of expect_tx";
     const double timeout = warp->machine->launch->timeout;
-    block->idle_state = block_state(block);
     warp->current = warp->failed_wait;
-    if (block->idle_state == earlier)
+    if (cluster->idle_state == earlier && statement_is(warp->current->statement, OP_BARRIER))
+        fault(warp, warp->failed_lane, "deadlock",
+              "every thread of the cluster must run barrier.cluster.arrive, or end",
+              "this wait can never succeed: only %u threads of the cluster have arrived",
+              cluster->arrivals);
+    if (cluster->idle_state == earlier)
         fault(warp, warp->failed_lane, "deadlock", REMEDY,
               "this wait can never succeed: no thread is left to complete the mbarrier's phase");
     if (timeout > 0 && (double)warp->slept * 1e-9 > timeout)

@@ -2,8 +2,6 @@
 #include "device/cpu/memory.h"
 #include "device/cpu/races.h"
 
-#include <stdlib.h>
-
 static struct region_view view_of(const struct region *region) {
     if (!region)
         return (struct region_view){0};
@@ -33,23 +31,29 @@ static struct region_view local_view(const struct warp *warp, uint32_t lane, uin
     return view;
 }
 
+struct block *shared_owner(const struct warp *warp, uint64_t address) {
+    const struct cluster *cluster = warp->block->cluster;
+    const uint64_t rank = address >> SHARED_RANK_SHIFT;
+    return rank < cluster->block_count ? &cluster->blocks[rank] : warp->block;
+}
+
 /* The area of an address in a named space; NULL if it is on a stack. */
 static const struct area *area_of(const struct warp *warp, enum space space, uint64_t address) {
     const struct machine *machine = warp->machine;
     switch (space) {
     case SPACE_SHARED:
-        return &warp->block->shared;
+        return &shared_owner(warp, address)->shared;
     case SPACE_LOCAL:
         return NULL;
     case SPACE_CONST:
-        if (machine->program.has_constant_pointers && address >= BUFFER_START)
+        if (machine->program.has_constant_pointers && address > UINT32_MAX)
             return area_of(warp, SPACE_GLOBAL, address);
-        return &machine->program.constant;
+        return machine->program.constant;
     case SPACE_PARAM:
         /* A function's parameters are in its frame, and have local addresses. */
         return space_of_range(address) == SPACE_LOCAL ? NULL : &machine->program.parameters;
     default:
-        return address < GLOBAL_START - NEAR_BYTES ? machine->buffers : &machine->program.global;
+        return global_area(machine->grid->memory, address);
     }
 }
 
@@ -108,15 +112,18 @@ static bool writes_now(const struct memory_access *access) {
     return (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
 }
 
-/* In global memory, only a kernel that has a .nc load needs to know what it has written. */
-static bool tracks_writes(const struct memory_access *access, struct region *region) {
-    struct machine *machine = access->warp->machine;
-    if (!region->written && machine->program.has_noncoherent_loads) {
-        region->written = calloc(region->padded_size + 1, 1);
-        if (!region->written)
-            arena_fail(machine->arena);
-    }
-    return region->written;
+void global_note(struct warp *warp, struct region *region, enum access_kind kind,
+                 const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
+    struct machine *machine = warp->machine;
+    const bool writes = kind & ACCESS_STORE;
+    const struct touch *touch = region->touch;
+    /* Only a kernel that has a .nc load needs to know which bytes it has written. */
+    if ((!touch || (writes && !touch->journal)) &&
+        !journal_touch(machine->grid->memory, region, writes,
+                       machine->program.has_noncoherent_loads))
+        arena_fail(machine->arena);
+    for (uint32_t i = 0; writes && machine->grid->may_be_undone && i < count; i++)
+        journal_save(machine->arena, region, base + offsets[i], size);
 }
 
 /* Only the first such access of a launch is of interest. */
@@ -128,6 +135,8 @@ static bool is_underaligned(const struct memory_access *access, const struct reg
 static void check_history(const struct memory_access *access, uint32_t lane, uint64_t address) {
     struct region *region = access->last.region;
     const uint64_t offset = address - access->last.address;
+    if (region->space == SPACE_GLOBAL)
+        global_note(access->warp, region, access->kind, &(uint32_t){0}, 1, offset, access->size);
     if (access->warp->machine->races)
         races_note(access, region, lane, offset);
     if (region->space == SPACE_SHARED && (access->kind & ACCESS_LOAD) && !region->written[offset])
@@ -139,7 +148,7 @@ static void check_history(const struct memory_access *access, uint32_t lane, uin
         fault_at(access, lane, address, "stale-read", "uses .nc on what this kernel wrote",
                  ".nc goes through a cache that stores do not update, so a GPU may give the old "
                  "value: drop the .nc");
-    if (writes_now(access) && tracks_writes(access, region))
+    if (writes_now(access) && region->written)
         memset(region->written + offset, true, access->size);
 }
 
@@ -257,9 +266,11 @@ static uint8_t *together(struct memory_access *access, const struct row *row, ui
          (is_shared && (access->kind & ACCESS_LOAD) && !all_written(region, offsets))))
         return NULL;
     access->warp->block->accesses++;
+    if (region->space == SPACE_GLOBAL)
+        global_note(access->warp, region, access->kind, offsets, WARP_SIZE, 0, access->size);
     if (access->warp->machine->races)
         races_note_lanes(access, region, lanes, offsets);
-    if (!is_filled && writes_now(access) && tracks_writes(access, region))
+    if (!is_filled && writes_now(access) && region->written)
         mark_written(region, offsets, access->size);
     return region->bytes;
 }

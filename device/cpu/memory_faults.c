@@ -44,7 +44,7 @@ static struct suspect suspect_at(const struct memory_access *access, uint32_t la
     const struct warp *warp = access->warp;
     const struct machine *machine = warp->machine;
     return (struct suspect){
-        place_in(machine->launch->module, warp->current->statement->span),
+        place_in(machine->program.module, warp->current->statement->span),
         text_format(machine->job->arena, "%s, in %s", describe_at(access, address, problem),
                     thread_name(machine, warp->block->index, warp->index * WARP_SIZE + lane)),
         text_copy(machine->job->arena, text_of(remedy))};
@@ -106,8 +106,8 @@ static void check_space(const struct memory_access *access, uint32_t lane, uint6
 }
 
 static void check_cut_pointer(const struct memory_access *access, uint32_t lane, uint64_t address) {
-    struct machine *machine = access->warp->machine;
-    const struct area *const areas[] = {machine->buffers, &machine->program.global};
+    const struct global_memory *memory = access->warp->machine->grid->memory;
+    const struct area *const areas[] = {&memory->mapped, &memory->heap};
     for (size_t i = 0; i < COUNT_OF(areas) && address <= UINT32_MAX; i++) {
         for (uint32_t j = 0; j < areas[i]->regions.count; j++) {
             const struct region *region = &areas[i]->regions.items[j];
@@ -135,7 +135,7 @@ static bool is_null(const struct memory_access *access, uint32_t lane, uint64_t 
     if (!operand || warp->block->shared.regions.count == 0)
         return true;
     struct arena *arena = warp->machine->job->arena;
-    const struct flow_plan plan = flow_plan(arena, warp->machine->launch->module, NULL);
+    const struct flow_plan plan = flow_plan(arena, warp->machine->program.module, NULL);
     const struct flow *flow = flow_of_module(arena, &plan);
     const struct function *function = lane_frame(warp, lane)->routine->function;
     return !(flow_facts(flow, function, operand) & ADDRESS_SHARED);
@@ -203,7 +203,8 @@ void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t
         fault_at(access, lane, address, "uninitialized", PROBLEM,
                  "run mbarrier.init first, with a barrier between if another thread does");
     for (uint64_t i = offset; i < offset + access->size; i++)
-        access->last.bytes[i] = garbage_at(machine->garbage, access->last.region->address + i);
+        access->last.bytes[i] =
+            garbage_at(machine->grid->garbage, access->last.region->address + i);
     if (machine->unwritten.message)
         return;
     machine->unwritten = suspect_at(

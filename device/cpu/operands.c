@@ -8,7 +8,7 @@ static const struct body *body_of(const struct decoder *decoder) {
 }
 
 void decode_problem(struct decoder *decoder, const struct operand *operand) {
-    const struct module *module = decoder->loader->launch->module;
+    const struct module *module = decoder->loader->module;
     const struct operand *base = operand_location(body_of(decoder), operand).base;
     const struct symbol *symbol = operand_symbol(body_of(decoder), base);
     if (symbol && symbol->kind == SYMBOL_UNDECLARED)
@@ -105,94 +105,16 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
 
 /* ---- Special registers ---- */
 
-static bool describes_shared_memory(struct code_loader *loader, enum special special,
-                                    uint64_t *value) {
-    enum { ALLOCATION_UNIT = 128 };
-    switch (special) {
-    case SPECIAL_DYNAMIC_SMEM_SIZE:
-        *value = loader->launch->shared_bytes;
-        return true;
-    case SPECIAL_TOTAL_SMEM_SIZE:
-    case SPECIAL_AGGR_SMEM_SIZE:
-        loader->shared->is_needed = true;
-        *value = aligned_up(loader->shared->static_size + loader->launch->shared_bytes,
-                            ALLOCATION_UNIT) +
-                 (special == SPECIAL_AGGR_SMEM_SIZE ? RESERVED_SHARED_BYTES : 0);
-        return true;
-    case SPECIAL_RESERVED_SMEM_OFFSET:
-    case SPECIAL_RESERVED_SMEM_OFFSET_BEGIN:
-    case SPECIAL_RESERVED_SMEM_OFFSET_END:
-        *value = loader_reserved_shared(loader) +
-                 (special == SPECIAL_RESERVED_SMEM_OFFSET_END ? RESERVED_SHARED_BYTES : 0);
-        return true;
-    default:
-        return false;
-    }
-}
-
 static bool decode_special(struct decoder *decoder, const struct operand *operand, uint32_t axis,
                            enum type type) {
-    /* Every cluster is one block, and every block runs on the one multiprocessor. */
-    static const struct {
-        enum special special;
-        enum fixed_row row;
-        uint32_t constant;
-        bool has_axes;
-    } SPECIALS[] = {
-        {SPECIAL_TID, ROW_TID, 0, true},
-        {SPECIAL_CTAID, ROW_CTAID, 0, true},
-        {SPECIAL_CLUSTERID, ROW_CTAID, 0, true},
-        {SPECIAL_LANEID, ROW_LANEID, 0, false},
-        {SPECIAL_WARPID, ROW_WARPID, 0, false},
-        {SPECIAL_LANEMASK_EQ, ROW_LANEMASK_EQ, 0, false},
-        {SPECIAL_LANEMASK_LE, ROW_LANEMASK_LE, 0, false},
-        {SPECIAL_LANEMASK_LT, ROW_LANEMASK_LT, 0, false},
-        {SPECIAL_LANEMASK_GE, ROW_LANEMASK_GE, 0, false},
-        {SPECIAL_LANEMASK_GT, ROW_LANEMASK_GT, 0, false},
-        {SPECIAL_CLOCK, ROW_CLOCK, 0, false},
-        {SPECIAL_CLOCK64, ROW_CLOCK, 0, false},
-        {SPECIAL_CLOCK_HI, ROW_CLOCK_HI, 0, false},
-        {SPECIAL_GLOBALTIMER, ROW_CLOCK, 0, false},
-        {SPECIAL_GLOBALTIMER_LO, ROW_CLOCK, 0, false},
-        {SPECIAL_GLOBALTIMER_HI, ROW_CLOCK_HI, 0, false},
-        {SPECIAL_NWARPID, ROW_ZERO, 64, false},
-        {SPECIAL_SMID, ROW_ZERO, 0, false},
-        {SPECIAL_NSMID, ROW_ZERO, 1, false},
-        {SPECIAL_GRIDID, ROW_ZERO, 1, false},
-        {SPECIAL_ENVREG, ROW_ZERO, 0, false},
-        {SPECIAL_CURRENT_GRAPH_EXEC, ROW_ZERO, 0, false},
-        {SPECIAL_RESERVED_SMEM_OFFSET_CAP, ROW_ZERO, RESERVED_SHARED_BYTES, false},
-        {SPECIAL_IS_EXPLICIT_CLUSTER, ROW_ZERO, 0, false},
-        {SPECIAL_CLUSTER_CTAID, ROW_ZERO, 0, false},
-        {SPECIAL_CLUSTER_NCTAID, ROW_ZERO, 1, false},
-        {SPECIAL_CLUSTER_CTARANK, ROW_ZERO, 0, false},
-        {SPECIAL_CLUSTER_NCTARANK, ROW_ZERO, 1, false},
-    };
-    const struct launch *launch = decoder->loader->launch;
-    const enum special special = (enum special)operand->value;
-    uint64_t value;
-    if (describes_shared_memory(decoder->loader, special, &value)) {
-        push(decoder, constant_slot(value, type));
-        return true;
-    }
-    if (special == SPECIAL_NTID || special == SPECIAL_NCTAID || special == SPECIAL_NCLUSTERID) {
-        const uint32_t *extent = special == SPECIAL_NTID ? launch->block : launch->grid;
-        push(decoder, constant_slot(axis < 3 ? extent[axis] : 0, type));
-        return axis != NO_INDEX;
-    }
-    for (size_t i = 0; i < COUNT_OF(SPECIALS); i++) {
-        const uint32_t row = SPECIALS[i].row;
-        if (SPECIALS[i].special != special)
-            continue;
-        if (row == ROW_CLOCK || row == ROW_CLOCK_HI)
-            decoder->instruction->modifiers |= MOD_READS_CLOCK;
-        if (row == ROW_ZERO || (SPECIALS[i].has_axes && axis >= 3))
-            push(decoder, constant_slot(SPECIALS[i].constant, type));
-        else
-            push(decoder, row_slot(row + (SPECIALS[i].has_axes ? axis : 0), false, type));
-        return !SPECIALS[i].has_axes || axis != NO_INDEX;
-    }
-    return false;
+    uint32_t row;
+    uint64_t addend;
+    if (!special_locate(decoder, operand, axis, &row, &addend))
+        return false;
+    struct row_slot slot = row == ROW_ZERO ? constant_slot(0, type) : row_slot(row, false, type);
+    slot.addend += addend;
+    push(decoder, slot);
+    return true;
 }
 
 /* ---- Names of variables and functions ---- */
@@ -202,6 +124,10 @@ static struct row_slot symbol_slot(struct decoder *decoder, const struct body_pl
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
     if (lives_in_frame(scope, symbol))
         return (struct row_slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .in_frame = true};
+    const bool is_shared =
+        symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED;
+    if (is_shared && decoder->loader->variant.is_clustered)
+        return (struct row_slot){UINT64_MAX, 0, address, .row = loader_shared_row(decoder->loader)};
     return (struct row_slot){.addend = address};
 }
 

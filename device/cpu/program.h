@@ -29,15 +29,15 @@ enum fixed_row {
     ROW_CLOCK,
     ROW_CLOCK_HI,
     ROW_TID,
-    ROW_CTAID = ROW_TID + 3,
-    ROW_LANEID = ROW_CTAID + 3,
+    ROW_LANEID = ROW_TID + 3,
     ROW_WARPID,
     ROW_LANEMASK_EQ,
     ROW_LANEMASK_LE,
     ROW_LANEMASK_LT,
     ROW_LANEMASK_GE,
     ROW_LANEMASK_GT,
-    FIXED_ROW_COUNT
+    ROW_FIRST_UNIFORM, /* one for each of a program's `uniforms` */
+    FIXED_ROW_COUNT = ROW_FIRST_UNIFORM + 33
 };
 
 /* Where rows lie. A slot's `in_frame` picks one of the first two. */
@@ -136,16 +136,36 @@ struct routine {
     uint32_t row_count;
 };
 
+/* A special register that is the same throughout a block, such as %ctaid.y or %ntid.x. With
+ * SPECIAL_NONE, the address at which the block's shared memory starts. */
+struct uniform_special {
+    enum special special;
+    uint32_t part; /* the axis, or the number of an %envreg */
+};
+
 struct device_code {
-    VECTOR(struct routine *) routines; /* by address; the kernel is the first */
-    struct area global, shared, constant, parameters;
+    const struct module *module;
+    VECTOR(struct routine *) routines;   /* the kernel is the first */
+    VECTOR(struct routine *) by_address; /* NULL for a function that the kernel cannot call */
+    VECTOR(struct uniform_special) uniforms;
+    struct area parameters; /* a region for each, in their order */
+    struct area shared;     /* any dynamic memory comes last, and has no size yet */
+    const struct area *constant;
+    uint64_t static_shared_bytes;
+    uint64_t dynamic_alignment; /* 0 without dynamic shared memory */
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
     bool has_noncoherent_loads;
     bool has_strong_loads; /* by which one thread could learn what another has done */
+    bool has_indirect_calls;
 };
 
-/* False after reporting why not. */
-bool program_load(struct job *job, struct arena *arena, const struct launch *launch,
-                  const struct function *kernel, struct device_code *program);
+/* NULL unless the program has a function at that address. */
+static inline const struct routine *program_routine_at(const struct device_code *program,
+                                                       uint64_t address) {
+    const uint64_t index = (address - CODE_START) / CODE_STRIDE;
+    return address % CODE_STRIDE == 0 && index < program->by_address.count
+               ? program->by_address.items[index]
+               : NULL;
+}
 
 #endif

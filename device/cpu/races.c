@@ -66,7 +66,7 @@ void races_reserve(struct machine *machine, uint64_t bytes) {
     machine->races->bytes += bytes;
     if (machine->races->bytes + machine->races->clocks.bytes <= LIMIT_RACE_BYTES)
         return;
-    report_unavailable(machine->job, place_of_file(machine->launch->module->source), "limit",
+    report_unavailable(machine->job, place_of_file(machine->program.module->source), "limit",
                        "--races needs more than its %" PRIu64 " GiB to remember the accesses",
                        LIMIT_RACE_BYTES >> 30);
     report_note(machine->job, NOWHERE, "use a smaller --grid, and smaller buffers");
@@ -86,7 +86,7 @@ static const struct instruction *instruction_ranked(const struct machine *machin
 }
 
 static struct place place_of(const struct machine *machine, const struct stamp *stamp) {
-    return place_in(machine->launch->module,
+    return place_in(machine->program.module,
                     instruction_ranked(machine, stamp->rank)->statement->span);
 }
 

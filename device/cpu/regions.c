@@ -1,6 +1,6 @@
 #include "device/cpu/regions.h"
 
-#define GLOBAL_GAP (UINT64_C(1) << 24)
+#define HEAP_GAP (UINT64_C(1) << 16)
 #define LOCAL_GAP 256
 #define OTHER_GAP 4096
 #define HALF_OF_32_BITS (UINT64_C(1) << 31)
@@ -12,31 +12,37 @@ static const struct {
     enum space space;
     uint64_t start, end, window;
 } RANGES[] = {
-    {SPACE_SHARED, 0, LOCAL_START, UINT64_C(0x7f1000000000)},
-    {SPACE_LOCAL, LOCAL_START, CONST_START, UINT64_C(0x7f3000000000)},
-    {SPACE_CONST, CONST_START, PARAM_START, UINT64_C(0x7f7000000000)},
-    {SPACE_PARAM, PARAM_START, CODE_START, UINT64_C(0x7ff000000000)},
-    {SPACE_GLOBAL, BUFFER_START, GLOBAL_END, 0},
+    {SPACE_SHARED, 0, LOCAL_START, WINDOWS_START + UINT64_C(0x1000000000)},
+    {SPACE_LOCAL, LOCAL_START, CONST_START, WINDOWS_START + UINT64_C(0x3000000000)},
+    {SPACE_CONST, CONST_START, PARAM_START, WINDOWS_START + UINT64_C(0x7000000000)},
+    {SPACE_PARAM, PARAM_START, CODE_START, WINDOWS_START + UINT64_C(0xf000000000)},
 };
 
 static uint64_t gap_after(const struct region *region) {
     if (region->space == SPACE_GLOBAL)
-        return GLOBAL_GAP;
+        return HEAP_GAP;
     return region->space == SPACE_LOCAL || region->space == SPACE_PARAM ? LOCAL_GAP : OTHER_GAP;
+}
+
+uint64_t padded_size(uint64_t size, uint64_t alignment) {
+    enum { WIDEST_LOAD = 16 };
+    return aligned_up(size, alignment < WIDEST_LOAD ? alignment : WIDEST_LOAD);
+}
+
+uint64_t global_address_for(uint64_t least, uint64_t size) {
+    if ((uint32_t)(least + size) >= HALF_OF_32_BITS && (uint32_t)least >= HALF_OF_32_BITS)
+        return least;
+    return ((least + size) & ~(uint64_t)UINT32_MAX) | HALF_OF_32_BITS;
 }
 
 struct region *area_add(struct arena *arena, struct area *area, struct region region,
                         uint64_t alignment) {
-    enum { WIDEST_LOAD = 16 };
     alignment = alignment ? alignment : 1;
     const uint64_t round = region.space == SPACE_SHARED ? SHARED_ALIGNMENT : REGION_ALIGNMENT;
-    /* Cut to 32 bits, a global address must not pass for one of another space. */
-    if (region.space == SPACE_GLOBAL &&
-        (uint32_t)(area->next_address + region.size) < HALF_OF_32_BITS)
-        area->next_address =
-            ((area->next_address + region.size) & ~(uint64_t)UINT32_MAX) | HALF_OF_32_BITS;
+    if (region.space == SPACE_GLOBAL)
+        area->next_address = global_address_for(area->next_address, region.size);
     region.address = aligned_up(aligned_up(area->next_address, round), alignment) + region.skew;
-    region.padded_size = aligned_up(region.size, alignment < WIDEST_LOAD ? alignment : WIDEST_LOAD);
+    region.padded_size = padded_size(region.size, alignment);
     region.offset = area->storage_size;
     area->next_address = region.address + region.padded_size + gap_after(&region);
     area->storage_size += region.padded_size;
@@ -71,7 +77,7 @@ uint64_t space_window(enum space space) {
 }
 
 enum space space_of_generic(uint64_t address) {
-    if (address < GLOBAL_END)
+    if (address < WINDOWS_START || address >= WINDOWS_END)
         return SPACE_GLOBAL;
     for (size_t i = 0; i < COUNT_OF(RANGES); i++)
         if (address - RANGES[i].window + WINDOW_REACH < 2 * WINDOW_REACH)
@@ -83,5 +89,6 @@ enum space space_of_range(uint64_t address) {
     for (size_t i = 0; i < COUNT_OF(RANGES); i++)
         if (address >= RANGES[i].start && address < RANGES[i].end)
             return RANGES[i].space;
-    return SPACE_GENERIC;
+    return address > UINT32_MAX && space_of_generic(address) == SPACE_GLOBAL ? SPACE_GLOBAL
+                                                                             : SPACE_GENERIC;
 }

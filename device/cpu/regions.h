@@ -4,6 +4,7 @@
 #define DEVICE_CPU_REGIONS_H
 
 #include "base/bytes.h"
+#include "device/cpu/emulator.h"
 #include "isa/types.h"
 
 /* Shared offsets start at 0. All but global addresses fit in 32 bits, as on a GPU. */
@@ -11,10 +12,19 @@
 #define CONST_START UINT64_C(0x40000000)
 #define PARAM_START UINT64_C(0x60000000)
 #define CODE_START UINT64_C(0x70000000)
-#define BUFFER_START UINT64_C(0x100000000000)
-#define GLOBAL_START UINT64_C(0x200000000000)
-#define GLOBAL_END UINT64_C(0x700000000000)
+/* The rest lie where Linux puts nothing of its own accord, as any other address may be the host's.
+ * The windows are where cvta puts the other spaces. */
+#define WINDOWS_START UINT64_C(0x110000000000)
+#define WINDOWS_END UINT64_C(0x120000000000)
+#define BUFFER_START UINT64_C(0x200000000000)
+#define BUFFER_END UINT64_C(0x270000000000)
+#define HEAP_START UINT64_C(0x300000000000)
+#define HEAP_END UINT64_C(0x500000000000)
 
+/* As on a GPU, a shared address holds its block's rank in the cluster from this bit on. */
+#define SHARED_RANK_SHIFT 24
+
+#define GLOBAL_GAP (UINT64_C(1) << 24) /* between two buffers or variables */
 #define NEAR_BYTES (UINT64_C(1) << 32) /* further off than this, naming a region would mislead */
 #define CODE_STRIDE 16                 /* between the addresses of two functions */
 #define REGION_ALIGNMENT 256           /* the least, as cuMemAlloc gives */
@@ -31,8 +41,14 @@ struct region {
     bool starts_defined;  /* shared memory that the system has written */
     uint32_t skew;        /* how far past a round address it is to start */
     uint32_t declared_alignment; /* of a shared variable with a size; otherwise 0 */
-    /* What the running launch has done here. A flag for each byte, and then a 0. */
-    uint8_t *written;
+    /* Of mapped global memory. */
+    enum allocation_kind kind;
+    char *own_label;
+    uint8_t *mapping; /* NULL for the host's own memory */
+    uint64_t mapping_size;
+    /* What the running launch has done here. */
+    struct touch *_Atomic touch; /* only in global memory */
+    uint8_t *written;            /* a flag for each byte, and then a 0 */
     uint64_t written_prefix;     /* of shared memory: so many flags, at least, are set */
     struct shadow_page **shadow; /* the race detector's */
 };
@@ -46,6 +62,10 @@ struct area {
 /* Gives `region` its address, padding and offset. The result is valid until the next call. */
 struct region *area_add(struct arena *arena, struct area *area, struct region region,
                         uint64_t alignment);
+uint64_t padded_size(uint64_t size, uint64_t alignment);
+/* The first address from `least` on for a global region. Cut to 32 bits, such an address must not
+ * pass for one of another space. */
+uint64_t global_address_for(uint64_t least, uint64_t size);
 /* The region that holds `address`, or else the nearest one; NULL if the area is empty. */
 struct region *area_nearest(const struct area *area, uint64_t address);
 

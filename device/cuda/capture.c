@@ -42,4 +42,6 @@ void capture_end(struct capture *capture, struct builder *output) {
     ssize_t size = 0;
     for (off_t at = 0; (size = pread(capture->file, chunk, sizeof chunk, at)) > 0; at += size)
         builder_append(output, (struct text){chunk, (size_t)size});
+    close(capture->file);
+    capture->file = -1;
 }

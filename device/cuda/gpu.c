@@ -10,30 +10,50 @@ bool gpu_check(struct gpu *gpu, CUresult result, const char *action) {
     return result == CUDA_SUCCESS;
 }
 
-static bool gpu_allocate(struct device *device, const char *label, struct text contents,
+static bool gpu_allocate(struct job *job, struct device *device, const char *label, uint64_t size,
                          uint64_t *address) {
-    struct gpu *gpu = (struct gpu *)device;
-    struct arena *arena = gpu->job->arena;
-    struct gpu_buffer buffer = {.contents = contents};
-    const char *action = text_format(arena, "put %s (%zu bytes) on the GPU", label, contents.size);
-    if (!gpu_check(gpu, gpu->driver.cuMemAlloc_v2(&buffer.address, contents.size), action))
-        return false;
-    VECTOR_PUSH(arena, &gpu->buffers, buffer);
-    *address = buffer.address;
-    return gpu_check(gpu, gpu->driver.cuMemcpyHtoD_v2(buffer.address, contents.data, contents.size),
-                     action);
+    struct gpu *gpu = gpu_enter(job, device);
+    CUdeviceptr pointer = 0;
+    const CUresult result = gpu->driver.cuMemAlloc_v2(&pointer, size);
+    *address = pointer;
+    return gpu_check(gpu, result,
+                     text_format(job->arena, "put %s (%" PRIu64 " bytes) on the GPU", label, size));
 }
 
-static bool gpu_read(struct device *device, uint64_t address, void *bytes, size_t size) {
-    struct gpu *gpu = (struct gpu *)device;
+static bool gpu_free(struct device *device, uint64_t address) {
+    return ((struct gpu *)device)->driver.cuMemFree_v2(address) == CUDA_SUCCESS;
+}
+
+static bool gpu_read(struct job *job, struct device *device, uint64_t address, void *bytes,
+                     size_t size) {
+    struct gpu *gpu = gpu_enter(job, device);
     return gpu_check(gpu, gpu->driver.cuMemcpyDtoH_v2(bytes, address, size),
                      "read a buffer from the GPU");
 }
 
-static bool gpu_write(struct device *device, uint64_t address, struct text bytes) {
-    struct gpu *gpu = (struct gpu *)device;
+static bool gpu_write(struct job *job, struct device *device, uint64_t address, struct text bytes) {
+    struct gpu *gpu = gpu_enter(job, device);
     return gpu_check(gpu, gpu->driver.cuMemcpyHtoD_v2(address, bytes.data, bytes.size),
-                     "restore a buffer between launches");
+                     "write a buffer to the GPU");
+}
+
+/* Unloading would wait for a kernel that is stuck. */
+static void gpu_unload(struct device_module *module) {
+    const struct gpu *gpu = (struct gpu *)module->device;
+    if (!gpu->is_stuck)
+        gpu->driver.cuModuleUnload(((struct gpu_module *)module)->handle);
+}
+
+static bool gpu_find_variable(struct job *job, struct device_module *module, const char *name,
+                              uint64_t *address, uint64_t *size) {
+    struct gpu *gpu = gpu_enter(job, module->device);
+    CUdeviceptr pointer = 0;
+    size_t bytes = 0;
+    const CUresult result = gpu->driver.cuModuleGetGlobal_v2(
+        &pointer, &bytes, ((struct gpu_module *)module)->handle, name);
+    *address = pointer;
+    *size = bytes;
+    return result != CUDA_ERROR_NOT_FOUND && gpu_check(gpu, result, "find a variable on the GPU");
 }
 
 /* The context takes its memory and modules with it. Destroying it would wait for a running kernel,
@@ -86,8 +106,15 @@ static CUresult open_context(struct gpu *gpu) {
 struct device *gpu_open(struct job *job, bool required) {
     struct gpu *gpu = NEW(job->arena, struct gpu);
     gpu->job = job;
-    gpu->device = (struct device){
-        .allocate = gpu_allocate, .read = gpu_read, .write = gpu_write, .launch = gpu_launch};
+    gpu->arena = job->arena;
+    gpu->device = (struct device){.allocate = gpu_allocate,
+                                  .free = gpu_free,
+                                  .read = gpu_read,
+                                  .write = gpu_write,
+                                  .load = gpu_load,
+                                  .unload = gpu_unload,
+                                  .find_variable = gpu_find_variable,
+                                  .launch = gpu_launch};
     struct driver_fault fault = driver_open(job->arena, &gpu->driver);
     if (!fault.message) {
         const CUresult result = open_context(gpu);

@@ -19,8 +19,9 @@ static const char *driver_release(const struct gpu *gpu) {
     return text_format(gpu->job->arena, "%d.%d", version / 1000, version % 1000 / 10);
 }
 
-static CUresult load_image(const struct gpu *gpu, struct gpu_kernel *kernel) {
-    return gpu->driver.cuModuleLoadDataEx(&kernel->module, kernel->image.data, 0, NULL, NULL);
+static CUresult load_image(const struct gpu *gpu, struct gpu_module *loaded) {
+    return gpu->driver.cuModuleLoadDataEx(&loaded->handle, loaded->base.image.cubin.data, 0, NULL,
+                                          NULL);
 }
 
 /* The driver's compiler links nothing and takes none of ptxas's options. */
@@ -30,16 +31,16 @@ static bool driver_may_compile(const struct job *job, const struct module *modul
 }
 
 static bool compile_in_driver(struct gpu *gpu, const struct module *module, const char *why,
-                              struct gpu_kernel *kernel) {
+                              struct gpu_module *loaded) {
     struct job *job = gpu->job;
     report_remark(job, NOWHERE, "driver", "%s, so the driver compiles the PTX", why);
-    kernel->image = messages_input(job->arena, module);
+    loaded->base.image.cubin = messages_input(job->arena, module);
     char *log = arena_alloc(job->arena, LOG_BYTES + 1, 1);
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the size in place of a pointer */
     void *values[] = {log, (void *)(uintptr_t)LOG_BYTES};
-    const CUresult result = gpu->driver.cuModuleLoadDataEx(&kernel->module, kernel->image.data,
-                                                           COUNT_OF(options), options, values);
+    const CUresult result = gpu->driver.cuModuleLoadDataEx(
+        &loaded->handle, loaded->base.image.cubin.data, COUNT_OF(options), options, values);
     if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
         report_unavailable(job, place_in(module, module->header.version_span), "driver",
                            "this PTX is newer than the driver, which is for CUDA %s",
@@ -82,31 +83,42 @@ static const struct module *without_shared_hints(struct job *job, const struct m
                                     : module;
 }
 
-static bool load_ptx(struct gpu *gpu, const struct module *module, struct gpu_kernel *kernel) {
+static bool load_ptx(struct gpu *gpu, const struct module *module, struct gpu_module *loaded) {
     struct job *job = gpu->job;
     module = without_shared_hints(job, module);
     if (!module || !architecture_fits_device(job, module, gpu->sm))
         return false;
     const bool may_compile = driver_may_compile(job, module);
     if (may_compile && !toolkit_offers_ptxas(job))
-        return compile_in_driver(gpu, module, "there is no ptxas", kernel);
+        return compile_in_driver(gpu, module, "there is no ptxas", loaded);
     struct assembly assembly = {.device_sm = gpu->sm, .has_fallback = may_compile};
     if (!ptxas_assemble(job, module, &assembly))
         return !job_failed(job) &&
                compile_in_driver(
                    gpu, module,
                    text_format(job->arena, "this ptxas does not know sm_%" PRIu32, gpu->sm),
-                   kernel);
-    kernel->image = assembly.cubin;
-    const CUresult result = load_image(gpu, kernel);
+                   loaded);
+    loaded->base.image.cubin = assembly.cubin;
+    const CUresult result = load_image(gpu, loaded);
     if (may_compile && is_foreign_code(result))
         return compile_in_driver(
             gpu, module,
             text_format(job->arena, "the driver (CUDA %s) cannot load this ptxas's code for %s",
                         driver_release(gpu), assembly.architecture),
-            kernel);
+            loaded);
     return accept_cubin(gpu, result);
 }
+
+struct device_module *gpu_load(struct job *job, struct device *device, struct device_image image) {
+    struct gpu *gpu = gpu_enter(job, device);
+    struct gpu_module *loaded = NEW(gpu->arena, struct gpu_module);
+    loaded->base = (struct device_module){device, image};
+    const bool succeeded = image.cubin.size > 0 ? accept_cubin(gpu, load_image(gpu, loaded))
+                                                : load_ptx(gpu, image.module, loaded);
+    return succeeded ? &loaded->base : NULL;
+}
+
+/* ---- Kernels ---- */
 
 static bool read_attribute(struct gpu *gpu, CUfunction function, CUfunction_attribute attribute,
                            int *value) {
@@ -177,17 +189,28 @@ static bool reserve_shared(struct gpu *gpu, const struct launch *launch,
                      "opt in to more shared memory");
 }
 
-bool gpu_load(struct gpu *gpu, const struct launch *launch, struct gpu_kernel *kernel) {
-    if (kernel->module)
-        gpu->driver.cuModuleUnload(kernel->module);
-    else
-        kernel->image = launch->cubin;
-    const bool loaded = kernel->image.size > 0 ? accept_cubin(gpu, load_image(gpu, kernel))
-                                               : load_ptx(gpu, launch->module, kernel);
-    return loaded &&
-           gpu_check(
+static bool allow_cluster(struct gpu *gpu, const struct gpu_module *module,
+                          const struct launch *launch, CUfunction function) {
+    const struct module *ptx = module->base.image.module;
+    const struct directive *required =
+        ptx ? function_directive(module_find(ptx, text_of(launch->kernel))->function,
+                                 ".reqnctapercluster")
+            : NULL;
+    const uint64_t blocks = required ? directive_thread_count(required)
+                                     : launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
+    return blocks <= PORTABLE_CLUSTER_BLOCKS ||
+           gpu_check(gpu,
+                     gpu->driver.cuFuncSetAttribute(
+                         function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, true),
+                     "opt in to a large cluster");
+}
+
+bool gpu_prepare(struct gpu *gpu, const struct gpu_module *module, const struct launch *launch,
+                 struct gpu_kernel *kernel) {
+    return gpu_check(
                gpu,
-               gpu->driver.cuModuleGetFunction(&kernel->function, kernel->module, launch->kernel),
+               gpu->driver.cuModuleGetFunction(&kernel->function, module->handle, launch->kernel),
                text_format(gpu->job->arena, "load kernel '%s'", launch->kernel)) &&
-           block_fits(gpu, launch, kernel->function) && reserve_shared(gpu, launch, kernel);
+           block_fits(gpu, launch, kernel->function) && reserve_shared(gpu, launch, kernel) &&
+           allow_cluster(gpu, module, launch, kernel->function);
 }

@@ -159,6 +159,10 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemFree_v2(CUdeviceptr address) {
+    return cuCtxSynchronize();
+}
+
 CUresult cuMemcpyHtoD_v2(CUdeviceptr address, const void *bytes, size_t size) {
     memcpy(host_address(address), bytes, size);
     return cuCtxSynchronize();

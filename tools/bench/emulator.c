@@ -37,13 +37,13 @@ static const struct benchmark {
 };
 
 /* Of processor time, which other work on the machine disturbs least. */
-static double best_microseconds(struct job *job, struct device *device,
+static double best_microseconds(struct job *job, struct device_module *module,
                                 const struct launch *launch) {
     struct builder output = {.arena = job->arena};
     double best = 0;
     for (int round = 0; round < ROUNDS && !job_failed(job); round++) {
         const clock_t start = clock();
-        device->launch(device, launch, &output, NULL);
+        module->device->launch(job, module, launch, &output, NULL);
         const double microseconds = (double)(clock() - start) * 1e6 / CLOCKS_PER_SEC;
         best = round == 0 || microseconds < best ? microseconds : best;
     }
@@ -56,7 +56,7 @@ static void measure(struct job *job, const struct benchmark *benchmark) {
     if (!file_read(job, job->arena, path, &source))
         return;
     const struct module *module = parse_bytes(job, job->arena, path, source);
-    struct device *device = emulator_open(job);
+    struct device *device = emulator_open(job->arena);
     uint32_t *words = NEW_ARRAY(job->arena, uint32_t, WORDS);
     uint32_t *results = NEW_ARRAY(job->arena, uint32_t, WORDS);
     for (uint32_t i = 0; i < WORDS; i++)
@@ -64,11 +64,13 @@ static void measure(struct job *job, const struct benchmark *benchmark) {
 
     uint64_t arguments[3] = {0};
     const struct text contents = {(const char *)words, WORDS * sizeof *words};
-    if (!module || !device->allocate(device, "in", contents, &arguments[0]) ||
-        !device->allocate(device, "out", contents, &arguments[1]))
-        return;
+    for (int i = 0; i < 2; i++)
+        if (!module || !device->allocate(job, device, "a buffer", contents.size, &arguments[i]) ||
+            !device->write(job, device, arguments[i], contents))
+            return;
+    struct device_module *loaded =
+        device->load(job, device, (struct device_image){.module = module});
     struct launch launch = {
-        .module = module,
         .kernel = "k",
         .grid = {BLOCKS, 1, 1},
         .block = {THREADS, 1, 1},
@@ -76,10 +78,10 @@ static void measure(struct job *job, const struct benchmark *benchmark) {
         .layout = kernel_layout(job->arena, module_find(module, text_of("k"))->function),
         .parameters = (const uint8_t *)arguments,
     };
-    const double best = best_microseconds(job, device, &launch);
+    const double best = best_microseconds(job, loaded, &launch);
     launch.finds_races = true;
-    const double with_races = best_microseconds(job, device, &launch);
-    if (job_failed(job) || !device->read(device, arguments[1], results, contents.size))
+    const double with_races = best_microseconds(job, loaded, &launch);
+    if (job_failed(job) || !device->read(job, device, arguments[1], results, contents.size))
         return;
     for (uint32_t i = 0; i < WORDS; i++) {
         if (results[i] != benchmark->expected(words, i / THREADS, i % THREADS)) {

@@ -1,0 +1,78 @@
+/* The device's global memory, and what the running launch has done to it. */
+#ifndef DEVICE_CPU_GLOBAL_H
+#define DEVICE_CPU_GLOBAL_H
+
+#include "device/cpu/emulator.h"
+#include "device/cpu/regions.h"
+
+#include <pthread.h>
+
+#define JOURNAL_PAGE_BYTES 4096
+
+/* A region that the running launch has accessed. */
+struct touch {
+    uint64_t address;
+    uint8_t *bytes; /* still here after the kernel has freed them, in case it is undone */
+    /* NULL until the launch writes to the region, and then its journal: each page as it was before
+     * the first write, or NULL. */
+    _Atomic(const uint8_t *) *_Atomic journal;
+    _Atomic bool has_unrecorded_reads; /* see speculation.c */
+    struct touch *next;
+};
+
+struct global_memory {
+    struct arena *arena;
+    const struct emulator_settings *settings;
+    struct area mapped; /* buffers, variables and registered memory: all at host addresses */
+    struct area heap;   /* what kernels got from malloc */
+    uint64_t used_bytes, heap_bytes;
+    uint32_t freed_count; /* of the regions that stay only to name a use after free */
+    /* Of the running launch. */
+    pthread_mutex_t lock;
+    struct arena *touch_arena;
+    struct touch *touches;
+    struct area earlier_heap; /* only its counts */
+    uint64_t earlier_heap_bytes;
+};
+
+/* ---- global.c ---- */
+
+void global_open(struct arena *arena, struct global_memory *memory,
+                 const struct emulator_settings *settings);
+/* Maps zeros for a region of which the label, size, skew and kind are set. NULL if there is no
+ * room. The result is valid until the next call that adds or removes memory. */
+const struct region *global_map(struct global_memory *memory, struct region region,
+                                uint64_t alignment);
+bool global_register(struct global_memory *memory, const char *label, void *bytes, uint64_t size);
+/* False unless a live region of that kind starts at the address. */
+bool global_unmap(struct global_memory *memory, enum allocation_kind kind, uint64_t address);
+/* The live, mapped region that holds all of `size` bytes at an address, or NULL. */
+const struct region *global_find(const struct global_memory *memory, uint64_t address,
+                                 uint64_t size);
+/* Forgets the oldest freed regions, if there are many. Not during a launch. */
+void global_prune(struct global_memory *memory);
+
+static inline const struct area *global_area(const struct global_memory *memory, uint64_t address) {
+    return address - (HEAP_START - NEAR_BYTES) < HEAP_END - HEAP_START ? &memory->heap
+                                                                       : &memory->mapped;
+}
+
+/* ---- journal.c ---- */
+
+/* Each run of a grid starts with the first, and ends with one of the other two. */
+void journal_begin(struct global_memory *memory);
+void journal_keep(struct global_memory *memory);
+/* Gives the memory and the heap back what they held at the start. */
+void journal_undo(struct global_memory *memory);
+/* Of all that the launch has changed. */
+uint64_t journal_checksum(const struct global_memory *memory);
+
+/* The region's record, which is made on the first call. Any thread may call these two. */
+struct touch *journal_touch(struct global_memory *memory, struct region *region, bool writes,
+                            bool needs_flags);
+/* Saves the pages that a write is about to change. The copies go to `arena`. */
+void journal_save(struct arena *arena, const struct region *region, uint64_t offset, uint64_t size);
+/* For a kernel's free. */
+void journal_free(struct global_memory *memory, struct region *region);
+
+#endif

@@ -1,0 +1,149 @@
+/* What a launch has done to global memory, so that the launch can be undone and run again. Its cost
+ * follows the pages that the launch writes, not the memory that the device has. */
+#include "device/cpu/global.h"
+
+#include "base/table.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Stands for every saved page that held only zeros, as those of a new buffer do. */
+static const uint8_t ZEROS[JOURNAL_PAGE_BYTES];
+
+static uint64_t page_size(const struct region *region, uint64_t start) {
+    return region->size - start < JOURNAL_PAGE_BYTES ? region->size - start : JOURNAL_PAGE_BYTES;
+}
+
+static struct region *region_of(const struct global_memory *memory, const struct touch *touch) {
+    return area_nearest(global_area(memory, touch->address), touch->address);
+}
+
+void journal_begin(struct global_memory *memory) {
+    memory->earlier_heap = memory->heap;
+    memory->earlier_heap_bytes = memory->heap_bytes;
+}
+
+struct touch_request {
+    struct global_memory *memory;
+    struct region *region;
+    bool writes, needs_flags;
+};
+
+static void *zeros_or_fail(struct arena *arena, size_t count, size_t size) {
+    void *bytes = calloc(count, size);
+    if (!bytes)
+        arena_fail(arena);
+    return bytes;
+}
+
+static void make_touch(void *context) {
+    const struct touch_request *request = context;
+    struct global_memory *memory = request->memory;
+    struct region *region = request->region;
+    struct touch *touch = region->touch;
+    if (!touch) {
+        touch = NEW(memory->touch_arena, struct touch);
+        *touch = (struct touch){region->address, region->bytes, .next = memory->touches};
+        region->touch = memory->touches = touch;
+    }
+    if (request->writes && request->needs_flags && !region->written)
+        region->written = zeros_or_fail(memory->touch_arena, region->padded_size + 1, 1);
+    if (request->writes && !touch->journal)
+        touch->journal = zeros_or_fail(memory->touch_arena, region->size / JOURNAL_PAGE_BYTES + 1,
+                                       sizeof *touch->journal);
+}
+
+struct touch *journal_touch(struct global_memory *memory, struct region *region, bool writes,
+                            bool needs_flags) {
+    struct touch_request request = {memory, region, writes, needs_flags};
+    pthread_mutex_lock(&memory->lock);
+    const bool had_memory = arena_try(memory->touch_arena, make_touch, &request);
+    pthread_mutex_unlock(&memory->lock);
+    return had_memory ? region->touch : NULL;
+}
+
+/* No thread writes to a page before a copy of it is published, so the first copy is a whole one. */
+void journal_save(struct arena *arena, const struct region *region, uint64_t offset,
+                  uint64_t size) {
+    for (uint64_t page = offset / JOURNAL_PAGE_BYTES; page * JOURNAL_PAGE_BYTES < offset + size;
+         page++) {
+        _Atomic(const uint8_t *) *saved = &region->touch->journal[page];
+        if (atomic_load_explicit(saved, memory_order_acquire))
+            continue;
+        const uint8_t *bytes = region->bytes + page * JOURNAL_PAGE_BYTES, *none = NULL;
+        const uint64_t length = page_size(region, page * JOURNAL_PAGE_BYTES);
+        atomic_compare_exchange_strong(
+            saved, &none,
+            memcmp(bytes, ZEROS, length) == 0 ? ZEROS : arena_copy(arena, bytes, length, 1));
+    }
+}
+
+static void forget_history(struct region *region, struct touch *touch) {
+    free((void *)touch->journal);
+    free(region->written);
+    touch->journal = NULL;
+    region->written = NULL;
+    region->shadow = NULL;
+}
+
+void journal_free(struct global_memory *memory, struct region *region) {
+    if (region->address >= memory->earlier_heap.next_address) {
+        forget_history(region, region->touch);
+        free(region->bytes);
+        region->touch->bytes = NULL;
+    }
+    region->bytes = NULL;
+    memory->freed_count++;
+}
+
+static void end_touches(struct global_memory *memory) {
+    for (struct touch *touch = memory->touches; touch; touch = touch->next) {
+        struct region *region = region_of(memory, touch);
+        forget_history(region, touch);
+        region->touch = NULL;
+        if (!region->bytes)
+            free(touch->bytes);
+    }
+    memory->touches = NULL;
+    arena_reset(memory->touch_arena);
+}
+
+void journal_keep(struct global_memory *memory) {
+    end_touches(memory);
+    global_prune(memory);
+}
+
+void journal_undo(struct global_memory *memory) {
+    for (const struct touch *touch = memory->touches; touch; touch = touch->next) {
+        struct region *region = region_of(memory, touch);
+        memory->freed_count -= !region->bytes;
+        region->bytes = touch->bytes;
+        for (uint64_t at = 0; touch->journal && at < region->size; at += JOURNAL_PAGE_BYTES)
+            if (touch->journal[at / JOURNAL_PAGE_BYTES])
+                memcpy(region->bytes + at, touch->journal[at / JOURNAL_PAGE_BYTES],
+                       page_size(region, at));
+    }
+    end_touches(memory);
+    struct area *heap = &memory->heap;
+    while (heap->regions.count > memory->earlier_heap.regions.count)
+        free(heap->regions.items[--heap->regions.count].bytes);
+    heap->next_address = memory->earlier_heap.next_address;
+    memory->heap_bytes = memory->earlier_heap_bytes;
+}
+
+/* A sum, as threads make the touches in any order. */
+uint64_t journal_checksum(const struct global_memory *memory) {
+    uint64_t sum = 0;
+    for (const struct touch *touch = memory->touches; touch; touch = touch->next) {
+        const struct region *region = region_of(memory, touch);
+        for (uint64_t at = 0; touch->journal && region->bytes && at < region->size;
+             at += JOURNAL_PAGE_BYTES) {
+            const uint8_t *saved = touch->journal[at / JOURNAL_PAGE_BYTES];
+            if (saved && memcmp(saved, region->bytes + at, page_size(region, at)) != 0)
+                sum +=
+                    checksum_add(region->address + at, region->bytes + at, page_size(region, at));
+        }
+    }
+    return sum;
+}

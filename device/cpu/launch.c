@@ -1,0 +1,239 @@
+/* One launch on the CPU device: what is checked and laid out before its grid runs, and the further
+ * runs that tell whether unwritten shared memory mattered. */
+#include "base/clock.h"
+#include "device/cpu/limits.h"
+#include "device/cpu/machine.h"
+#include "device/cpu/module.h"
+
+#include <fenv.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define WORKSPACE_BYTES 256
+
+/* ---- Before the run ---- */
+
+/* Also makes the launch's grid count blocks. */
+static void choose_clusters(struct grid *grid, struct launch *launch,
+                            const struct function *kernel) {
+    const struct directive *required = function_directive(kernel, ".reqnctapercluster");
+    grid->has_explicit_cluster = required || launch->cluster[0];
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        const uint32_t stated =
+            required && axis < required->value_count ? required->values[axis] : 1;
+        grid->cluster[axis] = launch->cluster[0] ? launch->cluster[axis] : stated ? stated : 1;
+        if (function_directive(kernel, ".blocksareclusters"))
+            launch->grid[axis] *= grid->cluster[axis];
+        grid->clusters[axis] = launch->grid[axis] / grid->cluster[axis];
+    }
+}
+
+static bool shape_fits(struct job *job, const struct grid *grid) {
+    const struct launch *launch = grid->launch;
+    if (volume(launch->grid) > LIMIT_LAUNCH_THREADS / volume(launch->block))
+        report_unavailable(job, NOWHERE, "limit",
+                           "the launch has %" PRIu64 " blocks of %" PRIu64
+                           " threads, but the CPU device's limit is %" PRIu64 " threads in all",
+                           volume(launch->grid), volume(launch->block), LIMIT_LAUNCH_THREADS);
+    else if (volume(grid->clusters) * volume(grid->cluster) != volume(launch->grid) ||
+             volume(grid->cluster) > MAX_CLUSTER_BLOCKS)
+        report_error(job, NOWHERE, "cluster",
+                     "the grid of '%s' does not divide into clusters of at most %d blocks",
+                     launch->kernel, MAX_CLUSTER_BLOCKS);
+    else
+        return true;
+    return false;
+}
+
+/* The kernel's variables, then the dynamic memory, then what each shared pointer points to. */
+static bool lay_out_shared(struct job *job, struct arena *arena, struct grid *grid) {
+    const struct launch *launch = grid->launch;
+    const struct device_code *program = grid->program;
+    struct area *area = &grid->shared;
+    for (uint32_t i = 0; i < program->shared.regions.count; i++)
+        VECTOR_PUSH(arena, &area->regions, program->shared.regions.items[i]);
+    area->next_address = program->shared.next_address;
+    area->storage_size = program->shared.storage_size;
+    if (program->dynamic_alignment) {
+        struct region *dynamic = &area->regions.items[area->regions.count - 1];
+        dynamic->size = launch->shared_bytes;
+        dynamic->padded_size = padded_size(dynamic->size, program->dynamic_alignment);
+        area->next_address += dynamic->padded_size;
+        area->storage_size += dynamic->padded_size;
+    }
+    uint64_t size = program->static_shared_bytes + launch->shared_bytes;
+    for (uint32_t i = 0; i < launch->shared_pointers.count; i++) {
+        const struct shared_pointer *pointer = &launch->shared_pointers.items[i];
+        const struct region *parameter = &program->parameters.regions.items[pointer->parameter];
+        const struct region memory = {pointer->label, SPACE_SHARED, .size = pointer->size};
+        little_endian_store(parameter->bytes, parameter->size,
+                            area_add(arena, area, memory, SHARED_POINTER_ALIGNMENT)->address);
+        size += pointer->size;
+    }
+    const uint32_t limit = max_shared_bytes(grid->memory->settings->sm);
+    if (size > limit)
+        report_unavailable(job, NOWHERE, "limit",
+                           "a block of '%s' needs %" PRIu64
+                           " bytes of shared memory, but the CPU device's limit is %" PRIu32,
+                           launch->kernel, size, limit);
+    return size <= limit;
+}
+
+static void pass_parameters(const struct grid *grid) {
+    const struct launch *launch = grid->launch;
+    for (uint32_t i = 0; i < grid->program->parameters.regions.count; i++) {
+        const struct parameter *parameter = &launch->layout.parameters[i];
+        if (parameter->size > 0)
+            memcpy(grid->program->parameters.regions.items[i].bytes,
+                   launch->parameters + parameter->offset, parameter->size);
+    }
+}
+
+static bool give_workspace(struct job *job, struct emulator *emulator, struct grid *grid) {
+    static const char ZEROS[WORKSPACE_BYTES];
+    struct device *device = &emulator->device;
+    if (!emulator->workspace && !device->allocate(job, device, "the workspace of the grid barrier",
+                                                  WORKSPACE_BYTES, &emulator->workspace))
+        return false;
+    grid->workspace = emulator->workspace;
+    return device->write(job, device, grid->workspace, (struct text){ZEROS, sizeof ZEROS});
+}
+
+/* ---- Attempts ---- */
+
+/* One run of the whole grid. */
+struct attempt {
+    struct machine machine;
+    struct builder output;
+    bool succeeded;
+};
+
+/* The caller ends the journal. */
+static void attempt_run(struct attempt *attempt, struct job *job, struct arena *arena,
+                        struct grid *grid) {
+    *attempt = (struct attempt){.machine = {.job = job,
+                                            .arena = arena,
+                                            .scratch = arena_child(arena),
+                                            .launch = grid->launch,
+                                            .grid = grid,
+                                            .program = *grid->program,
+                                            .output = &attempt->output},
+                                .output.arena = arena};
+    journal_begin(grid->memory);
+    attempt->succeeded = machine_run(&attempt->machine);
+}
+
+/* Of global memory and of the printed text. */
+static uint64_t outcome_of(const struct attempt *attempt) {
+    return checksum_add(journal_checksum(attempt->machine.grid->memory), attempt->output.data,
+                        attempt->output.size);
+}
+
+/* Correct code, such as CUB's merge sort, may load a spare element and then discard it. So the
+ * launch is repeated with other garbage in what nothing wrote, to see whether that matters. */
+static bool depends_on_garbage(const struct attempt *first) {
+    struct grid *grid = first->machine.grid;
+    const uint64_t outcome = outcome_of(first);
+    struct job silent = *first->machine.job;
+    silent.report = NULL;
+    struct arena *arena = arena_child(first->machine.arena);
+    for (grid->garbage = GARBAGE_ZEROS + 1; grid->garbage < GARBAGE_COUNT; grid->garbage++) {
+        journal_undo(grid->memory);
+        arena_reset(arena);
+        grid->started = clock_seconds();
+        struct attempt again;
+        attempt_run(&again, &silent, arena, grid);
+        if (!again.succeeded || outcome_of(&again) != outcome)
+            return true;
+    }
+    return false;
+}
+
+static void report_suspect(struct job *job, const struct suspect *suspect, const char *code,
+                           bool is_error) {
+    (is_error ? report_error : report_warning)(job, suspect->place, code, "%s", suspect->message);
+    report_note(job, NOWHERE, "%s", suspect->remedy);
+}
+
+static void validate_suspects(struct attempt *attempt) {
+    const struct machine *machine = &attempt->machine;
+    if (machine->underaligned.message)
+        report_suspect(machine->job, &machine->underaligned, "underaligned", false);
+    if (!machine->unwritten.message)
+        return;
+    const bool matters = attempt->succeeded && depends_on_garbage(attempt);
+    report_suspect(machine->job, &machine->unwritten, "uninitialized", matters);
+    if (attempt->succeeded)
+        report_note(machine->job, NOWHERE,
+                    "this is the first such read; with other values in that memory, the results %s",
+                    matters ? "change" : "stay the same");
+    attempt->succeeded &= !matters;
+}
+
+/* ---- The launch ---- */
+
+struct launcher {
+    struct job *job;
+    struct cpu_module *module;
+    const struct function *kernel;
+    const struct launch *launch;
+    struct builder *output;
+    struct arena *arena; /* of one grid */
+    bool succeeded;
+};
+
+static bool launch_grid(const struct launcher *launcher, const struct function *kernel,
+                        struct launch *launch) {
+    struct job *job = launcher->job;
+    struct emulator *emulator = launcher->module->emulator;
+    struct grid grid = {
+        .launch = launch, .memory = &emulator->memory, .id = ++emulator->grid_count};
+    choose_clusters(&grid, launch, kernel);
+    if (!shape_fits(job, &grid))
+        return false;
+    const struct kernel_variant variant = {volume(grid.cluster) > 1, launch->reached};
+    const struct decoded_kernel *decoded = module_kernel(job, launcher->module, kernel, variant);
+    if (!decoded)
+        return false;
+    grid.program = &decoded->program;
+    pass_parameters(&grid);
+    if (!lay_out_shared(job, launcher->arena, &grid) ||
+        (launch->is_cooperative && !give_workspace(job, emulator, &grid)))
+        return false;
+    grid.may_be_undone = grid.shared.regions.count > 0;
+    grid.started = clock_seconds();
+
+    struct attempt attempt;
+    attempt_run(&attempt, job, launcher->arena, &grid);
+    builder_append(launcher->output, builder_text(&attempt.output));
+    validate_suspects(&attempt);
+    journal_keep(grid.memory);
+    emulator->instruction_count += attempt.machine.clock;
+    return attempt.succeeded;
+}
+
+static void launch_all(void *context) {
+    struct launcher *launcher = context;
+    struct launch launch = *launcher->launch;
+    launcher->succeeded = launch_grid(launcher, launcher->kernel, &launch);
+}
+
+bool launch_grids(struct job *job, struct cpu_module *module, const struct function *kernel,
+                  const struct launch *launch, struct builder *output) {
+    struct launcher launcher = {job,  module, kernel, launch, output, arena_child(job->arena),
+                                false};
+    module->emulator->instruction_count = 0;
+
+    /* The caller's rounding mode, traps and flags are neither used nor changed. */
+    fenv_t host;
+    fegetenv(&host);
+    fesetenv(FE_DFL_ENV);
+    const bool had_memory = arena_try(job->arena, launch_all, &launcher);
+    fesetenv(&host);
+
+    journal_keep(&module->emulator->memory);
+    arena_free(launcher.arena);
+    if (!had_memory)
+        arena_fail(job->arena);
+    return launcher.succeeded;
+}
