@@ -100,8 +100,7 @@ static struct text ban_key(char key[KEY_BYTES], const struct chain *chain, uint3
 static bool picks(const void *context, const struct function *function,
                   const struct statement *statement) {
     const struct chain *chain = context;
-    const struct header_choice header = aim_header(&chain->aim, statement->opcode);
-    return lacking_feature(header, function, statement).name.size != 0;
+    return aim_lacks(&chain->aim, function, statement);
 }
 
 static uint32_t sm_for(const void *context, const struct opcode *opcode) {

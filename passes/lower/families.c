@@ -1,5 +1,6 @@
 /* Instructions that share an opaque format are all lowered, or none. If one of them cannot keep the
  * hardware's format, the others go with it, though the target has them. */
+#include "analysis/groups.h"
 #include "passes/lower/lower.h"
 
 /* No target is in two of them. */
@@ -10,15 +11,14 @@ static const struct family families[] = {
      .first_sm = 80,
      .last_sm = 89,
      .lowered_to = 75,
-     .note = "this GPU's mbarriers count no bytes, so all of the module's are lowered: share none "
-             "with another module"},
+     .reason = "this GPU's mbarriers count no bytes, so all of the module's are lowered"},
     {.mnemonic = OP_WMMA,
      .causes = "bf16",
      .first_sm = 70,
      .last_sm = 72,
      .lowered_to = 60,
-     .note = "this GPU lays out sums in a way of its own, so all of the module's wmma is lowered: "
-             "share no fragment with another module"},
+     .reason =
+         "this GPU lays out sums in a way of its own, so all of the module's wmma is lowered"},
 };
 
 static bool is_member(const struct family *family, const struct opcode *opcode) {
@@ -57,4 +57,44 @@ struct header_choice aim_header(const struct aim *aim, const struct opcode *opco
     if (aim->family && opcode && is_member(aim->family, opcode))
         header.target.sm = aim->family->lowered_to;
     return header;
+}
+
+bool aim_lacks(const struct aim *aim, const struct function *function,
+               const struct statement *statement) {
+    return statement->kind == STATEMENT_INSTRUCTION &&
+           lacking_feature(aim_header(aim, statement->opcode), function, statement).name.size;
+}
+
+/* A call to another module, or a member of the family in a function that another module may call.
+ */
+static bool meets_other_module(const struct family *family, const struct function *function,
+                               const struct statement *statement) {
+    if (statement_is(statement, OP_CALL)) {
+        const struct call call = statement_call(&function->body, statement);
+        return call.callee && call_leaves_module(&call);
+    }
+    return statement->kind == STATEMENT_INSTRUCTION && is_member(family, statement->opcode) &&
+           !function->is_kernel &&
+           function->body.module->top.symbols[function->symbol].linkage != LINKAGE_INTERNAL;
+}
+
+void aim_validate(struct job *job, const struct module *module, const struct aim *aim) {
+    for (uint32_t i = 0; aim->family && i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        for (uint32_t j = 0; j < function->body.statement_count; j++) {
+            const struct statement *statement = &function->body.statements[j];
+            if (!meets_other_module(aim->family, function, statement))
+                continue;
+            report_error(job, place_in(module, statement->span), "lower",
+                         "%s, but here it meets another module, which may keep the GPU's format",
+                         aim->family->reason);
+            report_note(job, NOWHERE, "%s, or lower every module with --target sm_%u",
+                        statement_is(statement, OP_CALL)
+                            ? "join the modules with --link"
+                            : "if no other module calls the function, say so with --linkage "
+                              "NAME=internal",
+                        aim->family->lowered_to);
+            return;
+        }
+    }
 }

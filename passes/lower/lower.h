@@ -14,7 +14,7 @@ struct family {
     const char *causes;        /* those of members that cannot keep the hardware's format */
     uint32_t first_sm, last_sm;
     uint32_t lowered_to; /* a target that has no member */
-    const char *note;
+    const char *reason;
 };
 
 /* What a module is lowered to. */
@@ -62,6 +62,16 @@ struct lowering lower_instructions(struct job *job, struct rules *rules, uint32_
 struct aim aim_for(const struct module *module, struct header_choice header);
 /* The header that instructions of this opcode are lowered to. */
 struct header_choice aim_header(const struct aim *aim, const struct opcode *opcode);
+
+/* Whether the statement is an instruction that has to be lowered. */
+bool aim_lacks(const struct aim *aim, const struct function *function,
+               const struct statement *statement);
+/* Refuses a module that could hand the family's objects to one that keeps the hardware's format. */
+void aim_validate(struct job *job, const struct module *module, const struct aim *aim);
+
+/* operands.c */
+void lower_simplify_operands(struct job *job, const struct module *module, struct editor *editor,
+                             const struct aim *aim);
 
 /* prepare.c */
 /* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */

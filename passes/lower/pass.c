@@ -1,4 +1,5 @@
 /* The pass --lower: reads the rules, runs their chain, and reports what came of it. */
+#include "parser/parser.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
 #include "passes/rules/replace.h"
@@ -87,12 +88,20 @@ static const struct module *run_rules(struct job *job, const struct module *modu
     const uint32_t own_count = rules_count(rules);
     rules_bring_back(rules);
     const struct aim aim = aim_for(module, header);
+    aim_validate(job, module, &aim);
+    struct editor *simplified = editor_new(job->arena, module);
+    lower_simplify_operands(job, module, simplified, &aim);
+    const struct place cause = place_in(module, aim.cause);
+    if (editor_has_edits(simplified))
+        module = parse_source(job, job->arena, emit_source(simplified, job->arena));
+    if (job_failed(job))
+        return NULL;
     const struct lowering lowering = lower_instructions(job, rules, own_count, module, aim);
     if (job_failed(job))
         return NULL;
     report_obstacles(job, rules, &aim, &lowering);
     if (!job_failed(job) && aim.family)
-        rules_show_note(rules, place_in(module, aim.cause), text_of(aim.family->note));
+        rules_show_note(rules, cause, text_of(aim.family->reason));
     if (!job_failed(job))
         report_rounds(job, rules, own_count, &lowering);
     /* The last round found nothing to do. */

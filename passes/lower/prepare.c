@@ -7,6 +7,7 @@
 #define FIRST_SM_WITH_SUBNORMALS 20
 #define FIRST_SM_WITH_INDEPENDENT_THREADS 70
 #define FIRST_SM_WITH_LDMATRIX 75
+#define FIRST_SM_WITH_CLUSTERS 90
 
 static bool is_one_block(const struct directive *size) {
     return size && directive_thread_count(size) == 1;
@@ -53,6 +54,35 @@ static void lower_directives(struct job *job, const struct function *function,
     }
 }
 
+/* A kernel that asks for clusters of one block loses that directive, but %is_explicit_cluster must
+ * stay true in it. In the others, a rule makes it false. */
+static void keep_explicit_clusters(struct job *job, const struct module *module,
+                                   struct editor *editor) {
+    uint32_t kernels = 0, explicit_kernels = 0;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        kernels += module->functions[i]->is_kernel;
+        explicit_kernels += function_directive(module->functions[i], ".reqnctapercluster") != NULL;
+    }
+    for (uint32_t i = 0; explicit_kernels && i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        if (function->is_kernel && !function_directive(function, ".reqnctapercluster"))
+            continue;
+        for (uint32_t j = 0; j < function->body.operand_count; j++) {
+            const struct operand *operand = &function->body.operands[j];
+            if (operand->kind != OPERAND_SPECIAL || operand->value != SPECIAL_IS_EXPLICIT_CLUSTER)
+                continue;
+            if (function->is_kernel || explicit_kernels == kernels) {
+                edit_operand(editor, operand, "%d", !(operand->flags & OPERAND_NOT));
+                continue;
+            }
+            report_error(job, place_in(module, operand_span(operand)), "lower",
+                         "'%%is_explicit_cluster' cannot be lowered here: only some of the "
+                         "module's kernels ask for clusters");
+            report_note(job, NOWHERE, "lower one kernel at a time, with --only");
+        }
+    }
+}
+
 bool loses_flush_to_zero(const struct module *module, struct target target) {
     return module->header.sm && module->header.sm < FIRST_SM_WITH_SUBNORMALS &&
            target.sm >= FIRST_SM_WITH_SUBNORMALS;
@@ -75,6 +105,8 @@ void pass_prepare_lowering(struct job *job, const struct module *module, struct 
         return;
     for (uint32_t i = 0; i < module->function_count; i++)
         lower_directives(job, module->functions[i], header, editor);
+    if (header.target.sm < FIRST_SM_WITH_CLUSTERS)
+        keep_explicit_clusters(job, module, editor);
     struct rules *rules = rules_new(job);
     const char *path = rules_between(module, header.target);
     if (path && rules_read_builtin(rules, path))
