@@ -175,6 +175,18 @@ static bool read_elf(struct binary_reader *reader, struct text bytes, struct elf
     return false;
 }
 
+/* A fat object has the fatbins twice, and a slim one only in its IR, of which the names alone are
+ * plain text. */
+static bool hides_fatbins(const struct elf *elf, uint32_t fatbin_count) {
+    static const char registers[] = "__cudaRegisterFatBinary";
+    bool has_ir = text_starts_with(elf->bytes, "BC\xc0\xde");
+    for (uint32_t i = 0; i < elf->section_count && elf->header.e_type == ET_REL; i++)
+        has_ir |= text_starts_with(elf->sections[i].name, ".gnu.lto_") ||
+                  text_is(elf->sections[i].name, ".llvm.lto");
+    return has_ir &&
+           (fatbin_count || memmem(elf->bytes.data, elf->bytes.size, registers, strlen(registers)));
+}
+
 static bool read_member(struct binary_reader *reader, struct text bytes,
                         struct binary_member member) {
     struct binary *binary = reader->binary;
@@ -189,6 +201,9 @@ static bool read_member(struct binary_reader *reader, struct text bytes,
                              : scan(reader, bytes, !is_elf && !member.header, first)))
         return false;
     member.fatbin_count = binary->fatbins.count - member.first_fatbin;
+    if (!binary->lto_object && hides_fatbins(elf, member.fatbin_count))
+        binary->lto_object =
+            member.header ? text_copy(reader->arena, member.name) : binary->source.name;
     if (member.fatbin_count == 0 && member.header)
         return true;
     elf->sections =

@@ -55,6 +55,9 @@ struct binary {
     VECTOR(struct fatbin) fatbins; /* in the order of the file, as are the rest */
     VECTOR(struct item) items;
     index_vector modules; /* the items that are PTX which we can read */
+    /* The first object that has its fatbins among the host compiler's IR for link-time
+     * optimization, where we cannot reach them: its name in the archive, or the file's. Or NULL. */
+    const char *lto_object;
 };
 
 /* By the first bytes. A cubin is no such file. */

@@ -72,6 +72,11 @@ const char *codec_name(enum codec codec) {
     return libraries[codec].name;
 }
 
+/* For zstd, this is what nvcc's manual says under --compress-mode. */
+uint32_t codec_release(enum codec codec) {
+    return codec == CODEC_ZSTD ? 1204 : 0;
+}
+
 bool codec_require(struct job *job, const struct codecs *codecs, enum codec codec,
                    struct place place) {
     if (codecs->is_loaded[codec])

@@ -12,6 +12,8 @@ struct codecs;
 const struct codecs *codecs_load(struct arena *arena);
 /* "none", "lz4" or "zstd". */
 const char *codec_name(enum codec codec);
+/* The first CUDA release whose driver expands it, as 100 * major + minor; 0 if all do. */
+uint32_t codec_release(enum codec codec);
 /* Whether the functions below can be called; reported at `place` if not. */
 bool codec_require(struct job *job, const struct codecs *codecs, enum codec codec,
                    struct place place);

@@ -85,3 +85,57 @@ bool cubin_required_block(struct arena *arena, struct text bytes, const char *ke
     }
     return false;
 }
+
+/* ---- How it was made ---- */
+
+/* The one note of .note.nv.cuinfo, a section that CUDA 12 calls .note.nv.cuver. */
+struct build_note {
+    Elf64_Nhdr header;
+    char owner[sizeof "NVIDIA Corp"];
+    uint16_t format, virtual_sm;
+};
+
+static const struct elf_section *find_build_note(const struct elf *elf) {
+    const struct elf_section *note = elf_section_named(elf, ".note.nv.cuinfo");
+    note = note ? note : elf_section_named(elf, ".note.nv.cuver");
+    return note && note->contents.size >= sizeof(struct build_note) ? note : NULL;
+}
+
+/* The offset of the byte that holds the virtual architecture, or 0. ABI 7 has it in the flags. */
+static size_t find_virtual_sm(const struct elf *elf) {
+    const struct elf_section *note = find_build_note(elf);
+    if (elf->header.e_ident[EI_ABIVERSION] == 7)
+        return offsetof(Elf64_Ehdr, e_flags) + 2;
+    return note ? note->header.sh_offset + offsetof(struct build_note, virtual_sm) : 0;
+}
+
+struct cubin_build cubin_build_of(struct arena *arena, struct text bytes) {
+    struct elf elf;
+    if (!elf_read(arena, bytes, &elf))
+        return (struct cubin_build){0};
+    const size_t at = find_virtual_sm(&elf);
+    const struct elf_section *note = elf_section_named(&elf, ".note.nv.cuinfo");
+    uint16_t toolkit = 0; /* 130 for CUDA 13.0 */
+    if (note)
+        bytes_copy(note->contents, sizeof(struct build_note), &toolkit, sizeof toolkit);
+    return (struct cubin_build){at ? (uint8_t)bytes.data[at] : 0,
+                                toolkit / 10U * 100 + toolkit % 10U};
+}
+
+struct text cubin_with_virtual_sm(struct arena *arena, struct text bytes, uint32_t sm) {
+    struct elf elf;
+    const size_t at = elf_read(arena, bytes, &elf) ? find_virtual_sm(&elf) : 0;
+    if (!at)
+        return (struct text){0};
+    char *copy = arena_copy(arena, bytes.data, bytes.size, 1);
+    copy[at] = (char)sm;
+    return (struct text){copy, bytes.size};
+}
+
+/* ABI 8 came with sm_100 in CUDA 12.8, and CUDA 13 uses it for every GPU. A driver takes the cubins
+ * of later toolkits only within its own major release. */
+uint32_t cubin_least_release(uint32_t abi, uint32_t sm, uint32_t toolkit) {
+    if (abi < 8)
+        return 0;
+    return toolkit >= 1300 ? toolkit / 100 * 100 : sm < 100 ? 1300 : 1208;
+}

@@ -36,4 +36,16 @@ struct cubin_relocation cubin_relocation_at(const struct elf_section *section, s
 bool cubin_required_block(struct arena *arena, struct text bytes, const char *kernel,
                           uint32_t block[3]);
 
+/* What ptxas recorded of a cubin's making. Each is 0 if the cubin does not tell. */
+struct cubin_build {
+    uint32_t virtual_sm; /* the .target of its PTX, which the driver reports as ptxVersion */
+    uint32_t release;    /* of the toolkit, as 100 * major + minor */
+};
+
+struct cubin_build cubin_build_of(struct arena *arena, struct text bytes);
+/* A copy in `arena` that records another virtual architecture. Empty if there is no such record. */
+struct text cubin_with_virtual_sm(struct arena *arena, struct text bytes, uint32_t sm);
+/* The first CUDA release whose driver reads a cubin of that ELF ABI, GPU and toolkit, or 0. */
+uint32_t cubin_least_release(uint32_t abi, uint32_t sm, uint32_t toolkit);
+
 #endif

@@ -25,6 +25,15 @@ struct entry_header {
 
 _Static_assert(sizeof(struct entry_header) == 64, "as in a file");
 
+/* Ours. It ends the header of an entry that was made for another .target than its source's, so
+ * that a later command does not take it for what nvcc compiles for that target. */
+struct origin_mark {
+    char magic[8];
+    uint32_t sm, suffix;
+};
+
+#define ORIGIN_MAGIC "ptxfix:"
+
 enum {
     ENTRY_FORMAT = 0x101,
     FLAG_LZ4 = 0x2000,
@@ -61,6 +70,16 @@ static bool read_strings(struct text bytes, const struct entry_header *header,
                        &entry->identifier);
 }
 
+static struct target marked_origin(struct text header) {
+    struct origin_mark mark;
+    if (header.size < sizeof(struct entry_header) + sizeof mark ||
+        !bytes_copy(header, header.size - sizeof mark, &mark, sizeof mark) ||
+        memcmp(mark.magic, ORIGIN_MAGIC, sizeof mark.magic) != 0 || mark.sm > LARGEST_SM ||
+        (mark.suffix && mark.suffix != 'a' && mark.suffix != 'f'))
+        return (struct target){0};
+    return (struct target){.sm = mark.sm, .suffix = (char)mark.suffix};
+}
+
 bool entry_read(struct text bytes, struct entry *entry) {
     struct entry_header header;
     *entry = (struct entry){0};
@@ -72,6 +91,7 @@ bool entry_read(struct text bytes, struct entry *entry) {
     entry->kind = header.kind;
     entry->version = 100U * header.major + header.minor;
     entry->target = target_of(&header);
+    entry->origin = marked_origin((struct text){bytes.data, header.header_bytes});
     entry->codec = header.flags & FLAG_ZSTD  ? CODEC_ZSTD
                    : header.flags & FLAG_LZ4 ? CODEC_LZ4
                                              : CODEC_NONE;
@@ -149,30 +169,19 @@ static void describe_cubin(struct builder *out, struct entry_header *header,
     builder_repeat(out, '\0', aligned_up(out->size, FATBIN_ALIGNMENT) - out->size);
 }
 
-struct entry entry_write(struct arena *arena, struct arena *scratch, const struct codecs *codecs,
-                         const struct entry_draft *draft) {
-    const struct entry *like = draft->like;
-    const bool is_ptx = draft->kind == ENTRY_PTX;
+/* `head` is all of the entry's header, whose sizes and codec are set here. */
+static struct entry pack_entry(struct arena *arena, const struct codecs *codecs,
+                               struct builder head, struct text payload, enum codec codec,
+                               bool hardest) {
     struct entry_header header;
-    memcpy(&header, like->bytes.data, sizeof header);
-    struct builder head = {.arena = scratch};
-    builder_append(&head,
-                   (struct text){like->bytes.data, is_ptx ? header.header_bytes : sizeof header});
-    header.kind = (uint16_t)draft->kind;
-    header.major = (uint16_t)(draft->version / 100);
-    header.minor = (uint16_t)(draft->version % 100);
-    header.sm = draft->target.sm;
-    header.flags &= ~(uint64_t)(FLAG_SUFFIX_A | FLAG_SUFFIX_F | FLAG_SCRAMBLED);
-    if (draft->target.suffix)
-        header.flags |= draft->target.suffix == 'a' ? FLAG_SUFFIX_A : FLAG_SUFFIX_F;
-    if (!is_ptx)
-        describe_cubin(&head, &header, draft);
-
-    struct text payload = {draft->contents.data, draft->contents.size + is_ptx};
+    memcpy(&header, head.data, sizeof header);
+    payload.size += header.kind == ENTRY_PTX; /* its NUL */
     header.expanded_bytes = header.compressed_bytes = 0;
-    if (like->codec != CODEC_NONE) {
+    header.flags &= ~(uint64_t)(FLAG_LZ4 | FLAG_ZSTD);
+    if (codec != CODEC_NONE) {
+        header.flags |= codec == CODEC_LZ4 ? FLAG_LZ4 : FLAG_ZSTD;
         header.expanded_bytes = payload.size;
-        payload = codec_compress(scratch, codecs, like->codec, payload, draft->hardest);
+        payload = codec_compress(head.arena, codecs, codec, payload, hardest);
         header.compressed_bytes = (uint32_t)payload.size;
     }
     header.header_bytes = (uint32_t)head.size;
@@ -184,6 +193,43 @@ struct entry entry_write(struct arena *arena, struct arena *scratch, const struc
     struct entry entry;
     entry_read((struct text){bytes, head.size + header.payload_bytes}, &entry);
     return entry;
+}
+
+static struct text header_of_entry(const struct entry *entry) {
+    return (struct text){entry->bytes.data, (size_t)(entry->payload.data - entry->bytes.data)};
+}
+
+struct entry entry_write(struct arena *arena, struct arena *scratch, const struct codecs *codecs,
+                         const struct entry_draft *draft) {
+    const bool is_ptx = draft->kind == ENTRY_PTX;
+    struct text kept = header_of_entry(draft->like);
+    struct entry_header header;
+    memcpy(&header, kept.data, sizeof header);
+    kept.size -= marked_origin(kept).sm ? sizeof(struct origin_mark) : 0;
+    struct builder head = {.arena = scratch};
+    builder_append(&head, (struct text){kept.data, is_ptx ? kept.size : sizeof header});
+    header.kind = (uint16_t)draft->kind;
+    header.major = (uint16_t)(draft->version / 100);
+    header.minor = (uint16_t)(draft->version % 100);
+    header.sm = draft->target.sm;
+    header.flags &= ~(uint64_t)(FLAG_SUFFIX_A | FLAG_SUFFIX_F | FLAG_SCRAMBLED);
+    if (draft->target.suffix)
+        header.flags |= draft->target.suffix == 'a' ? FLAG_SUFFIX_A : FLAG_SUFFIX_F;
+    if (!is_ptx)
+        describe_cubin(&head, &header, draft);
+    const struct origin_mark mark = {ORIGIN_MAGIC, draft->origin.sm, (uint8_t)draft->origin.suffix};
+    if (mark.sm)
+        builder_append(&head, (struct text){(const char *)&mark, sizeof mark});
+    memcpy(head.data, &header, sizeof header);
+    return pack_entry(arena, codecs, head, draft->contents, draft->like->codec, false);
+}
+
+struct entry entry_recompress(struct arena *arena, struct arena *scratch,
+                              const struct codecs *codecs, const struct entry *entry,
+                              struct text contents, enum codec codec, bool hardest) {
+    struct builder head = {.arena = scratch};
+    builder_append(&head, header_of_entry(entry));
+    return pack_entry(arena, codecs, head, contents, codec, hardest);
 }
 
 struct text fatbin_header(struct arena *arena, uint64_t entry_bytes) {

@@ -19,6 +19,10 @@ struct entry {
     uint32_t kind;
     uint32_t version; /* 100 * major + minor: of the ISA for PTX, of the ELF ABI for a cubin */
     struct target target;
+    /* The __CUDA_ARCH__ that the source was compiled for. Until fatbin_inspect, it is set only in
+     * what we made for another .target. */
+    struct target origin;
+    uint32_t release; /* the first CUDA that reads this cubin; also set by fatbin_inspect */
     enum codec codec;
     bool is_opaque;         /* scrambled, or compressed in a way that we do not know */
     struct text identifier; /* the source file, under -G or -lineinfo */
@@ -48,12 +52,17 @@ struct entry_draft {
     enum entry_kind kind;
     uint32_t version; /* of PTX; a cubin has its own */
     struct target target;
-    bool hardest; /* see codec_compress */
+    struct target origin; /* to be recorded, unless `sm` is 0 */
 };
 
 /* The entry's bytes are allocated in `arena`, and anything else in `scratch`. */
 struct entry entry_write(struct arena *arena, struct arena *scratch, const struct codecs *codecs,
                          const struct entry_draft *draft);
+/* The same entry, of which `contents` is the expansion, with a codec other than CODEC_NONE. For
+ * `hardest`, see codec_compress. */
+struct entry entry_recompress(struct arena *arena, struct arena *scratch,
+                              const struct codecs *codecs, const struct entry *entry,
+                              struct text contents, enum codec codec, bool hardest);
 struct text fatbin_header(struct arena *arena, uint64_t entry_bytes);
 
 #endif

@@ -342,7 +342,26 @@ static void write_segments(struct mover *mover) {
                 (struct text){mover->elf->bytes.data + start, mover->front.end - start}, table);
 }
 
-/* The new segment, and then the table of sections. */
+static uint64_t later_end(uint64_t end, uint64_t offset, uint64_t size) {
+    return size && offset + size > end ? offset + size : end;
+}
+
+/* What follows all that the headers describe, such as the archive of a self-extracting program. */
+static struct text appended_data(const struct mover *mover) {
+    const struct elf *elf = mover->elf;
+    uint64_t end = elf->header.e_shoff + elf->section_count * sizeof(Elf64_Shdr);
+    for (uint32_t i = 0; i < elf->section_count; i++)
+        end = later_end(end, elf->sections[i].header.sh_offset, elf->sections[i].contents.size);
+    for (uint32_t i = 0; i < mover->segments.count; i++)
+        if (mover->segments.items[i].p_type == PT_LOAD)
+            end = later_end(end, mover->segments.items[i].p_offset,
+                            mover->segments.items[i].p_filesz);
+    end = end < elf->bytes.size ? end : elf->bytes.size;
+    return (struct text){elf->bytes.data + end, elf->bytes.size - end};
+}
+
+/* The new segment, the table of sections, and a copy of any appended data. A program may look for
+ * that at its old offset, after the table, or from the end of the file. */
 static bool write_tail(struct mover *mover) {
     const struct text file = mover->elf->bytes;
     struct rope tail = {0};
@@ -363,6 +382,7 @@ static bool write_tail(struct mover *mover) {
     rope_add(mover->arena, &tail,
              (struct text){(const char *)mover->sections.items,
                            mover->sections.count * sizeof(Elf64_Shdr)});
+    rope_add(mover->arena, &tail, appended_data(mover));
     splice_bytes(mover->growth->splices, file.data, &header, sizeof header);
     splice_rope(mover->growth->splices, (struct text){file.data + file.size, 0}, tail);
     return mover->sections.count < SHN_LORESERVE;

@@ -1,22 +1,129 @@
 #include "binary/selection.h"
 
+#include "binary/cubin.h"
+#include "binary/kernels.h"
+
+#include <string.h>
+
+static void inspect_cubins(struct job *job, const struct binary *binary, struct fatbin_view *view,
+                           bool wants_origins) {
+    struct arena *scratch = arena_child(job->arena);
+    struct cubin_build build = {0}; /* one toolkit made them all */
+    bool is_first = true;
+    for (uint32_t i = 0; i < view->count && !job_failed(job); i++) {
+        struct entry *entry = &view->items[i].entry;
+        struct text cubin;
+        if (entry->kind != ENTRY_CUBIN || entry->is_opaque)
+            continue;
+        if ((is_first || wants_origins) &&
+            item_expand(job, scratch, binary, &view->items[i], &cubin)) {
+            build = cubin_build_of(scratch, cubin);
+            view->has_code &= view->has_ptx || !cubin_is_empty(scratch, cubin);
+            /* A cubin does not record its PTX's suffix, but nvcc gives both the same. */
+            if (!entry->origin.sm && wants_origins)
+                entry->origin = (struct target){build.virtual_sm, entry->target.suffix, 0, 0};
+            arena_reset(scratch);
+        }
+        entry->release = cubin_least_release(entry->version % 100, entry->target.sm, build.release);
+        is_first = false;
+    }
+    arena_free(scratch);
+}
+
+struct fatbin_view fatbin_inspect(struct job *job, struct arena *arena, const struct binary *binary,
+                                  uint32_t fatbin, bool wants_origins) {
+    const struct fatbin *stored = &binary->fatbins.items[fatbin];
+    struct fatbin_view view = {NEW_ARRAY(arena, struct item, stored->entry_count),
+                               stored->entry_count, false, stored->entry_count != 0};
+    for (uint32_t i = 0; i < view.count; i++) {
+        view.items[i] = fatbin_items(binary, stored)[i];
+        struct entry *entry = &view.items[i].entry;
+        view.has_ptx |= entry_is_module(entry);
+        if (entry->kind == ENTRY_PTX && !entry->origin.sm)
+            entry->origin = entry->target;
+    }
+    inspect_cubins(job, binary, &view, wants_origins && view.has_ptx);
+    return view;
+}
+
+/* ---- Will it load? ---- */
+
 bool cubin_runs_on(struct target code, uint32_t sm) {
     return code.sm / 10 == sm / 10 && ptx_runs_on(code, sm);
 }
 
-uint32_t target_rank(struct target code, struct target gpu) {
-    return 4 * code.sm + (code.suffix == gpu.suffix ? 3 : code.suffix ? 1 : 2);
+uint32_t target_rank(struct target code) {
+    return 4 * code.sm + (code.suffix == 'a' ? 3 : code.suffix ? 2 : 1);
 }
 
-const struct item *fatbin_select(const struct binary *binary, const struct fatbin *fatbin,
-                                 enum entry_kind kind, struct target gpu) {
-    const struct item *items = fatbin_items(binary, fatbin), *best = NULL;
-    for (uint32_t i = 0; i < fatbin->entry_count; i++) {
-        const struct target code = items[i].entry.target;
-        if (items[i].entry.kind == kind &&
-            (kind == ENTRY_PTX ? ptx_runs_on : cubin_runs_on)(code, gpu.sm) &&
-            (!best || target_rank(code, gpu) > target_rank(best->entry.target, gpu)))
-            best = &items[i];
+static const struct item *best_of_kind(struct fatbin_view view, enum entry_kind kind, uint32_t sm) {
+    const struct item *best = NULL;
+    for (uint32_t i = 0; i < view.count; i++) {
+        const struct target code = view.items[i].entry.target;
+        if (view.items[i].entry.kind == kind &&
+            (kind == ENTRY_PTX ? ptx_runs_on : cubin_runs_on)(code, sm) &&
+            (!best || target_rank(code) > target_rank(best->entry.target)))
+            best = &view.items[i];
     }
     return best;
+}
+
+struct load fatbin_load(struct fatbin_view view, uint32_t sm, uint32_t release) {
+    const struct item *cubin = best_of_kind(view, ENTRY_CUBIN, sm);
+    const struct item *item = cubin ? cubin : best_of_kind(view, ENTRY_PTX, sm);
+    if (!item || !release)
+        return (struct load){item ? LOAD_OK : LOAD_NO_IMAGE, item};
+    if (cubin && cubin->entry.release > release)
+        return (struct load){LOAD_NEW_CUBIN, item};
+    if (!cubin && release <= release_newest() && item->entry.version > release_version(release))
+        return (struct load){LOAD_NEW_PTX, item};
+    return (struct load){codec_release(item->entry.codec) > release ? LOAD_NEW_CODEC : LOAD_OK,
+                         item};
+}
+
+/* ---- The real code ---- */
+
+/* Higher is better. PTX that we retargeted is a last resort, as it may be lowered. */
+static uint32_t nearness(struct entry ptx, uint32_t sm) {
+    enum { FAR = 1 << 16 };
+    const uint32_t rank = target_rank(ptx.target);
+    return (target_is_same(ptx.origin, ptx.target) ? 2 * FAR : 0) +
+           (ptx.target.sm <= sm ? FAR + rank : FAR - 4 * ptx.target.sm + rank % 4);
+}
+
+/* Among the PTX of that origin, or of any if it is NULL. */
+static const struct item *nearest_ptx(struct fatbin_view view, uint32_t sm,
+                                      const struct target *origin) {
+    const struct item *best = NULL;
+    for (const struct item *item = view.items; item < view.items + view.count; item++)
+        if (entry_is_module(&item->entry) &&
+            (!origin || target_is_same(item->entry.origin, *origin)) &&
+            (!best || nearness(item->entry, sm) > nearness(best->entry, sm)))
+            best = item;
+    return best;
+}
+
+struct real_ptx fatbin_real_ptx(struct fatbin_view view, uint32_t sm) {
+    const struct item *cubin = best_of_kind(view, ENTRY_CUBIN, sm);
+    const struct item *own = cubin ? nearest_ptx(view, sm, &cubin->entry.origin) : NULL;
+    const struct item *loaded = best_of_kind(view, ENTRY_PTX, sm);
+    if (own || (loaded && entry_is_module(&loaded->entry)))
+        return (struct real_ptx){own ? own : loaded, cubin && !own};
+    struct real_ptx real = {nearest_ptx(view, sm, NULL), cubin != NULL};
+    for (uint32_t i = 0; real.item && i < view.count; i++) {
+        const struct target origin = view.items[i].entry.origin;
+        real.is_other_arch |= origin.sm == real.item->entry.origin.sm &&
+                              target_rank(origin) > target_rank(real.item->entry.origin);
+    }
+    return real;
+}
+
+bool fatbin_uses_cub(struct job *job, const struct binary *binary, struct fatbin_view view) {
+    const struct item *item = nearest_ptx(view, 0, NULL);
+    struct arena *scratch = arena_child(job->arena);
+    struct text ptx;
+    const bool uses_cub =
+        item && item_expand(job, scratch, binary, item, &ptx) && strstr(ptx.data, CUB_PROBE_KERNEL);
+    arena_free(scratch);
+    return uses_cub;
 }

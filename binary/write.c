@@ -26,7 +26,8 @@ static bool refuse_growth(const struct writer *writer, uint32_t index, const cha
                  "%s has grown by %" PRIu64 " bytes and cannot be moved: %s",
                  fatbin_name(writer->job->arena, binary, index),
                  writer->ropes[index].size - binary->fatbins.items[index].room, obstacle);
-    report_note(writer->job, NOWHERE, "--drop-cubins or --strip-debug may make room");
+    report_note(writer->job, NOWHERE, "it has to fit in the %zu bytes that it has",
+                binary->fatbins.items[index].room);
     return false;
 }
 

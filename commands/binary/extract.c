@@ -19,10 +19,19 @@ static void extract_module(struct job *job, struct arena *results, void *context
     const struct binary *binary = extraction->binary;
     const struct item *item = &binary->items.items[binary->modules.items[index]];
     struct text text;
-    if (item_expand(job, job->arena, binary, item, &text))
-        file_write(
-            job, text_format(job->arena, "%s.%s", extraction->prefix, item_name(job->arena, item)),
-            &text, 1);
+    if (!item_expand(job, job->arena, binary, item, &text))
+        return;
+    const char *path =
+        text_format(job->arena, "%s.%s", extraction->prefix, item_name(job->arena, item));
+    struct stat status;
+    struct text existing;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
+        file_write(job, path, &text, 1);
+    } else if (file_read(job, job->arena, path, &existing) && !text_equal(existing, text)) {
+        report_error(job, item_place(job->arena, binary, item), "file",
+                     "'%s' exists and differs from this module, so it is not overwritten", path);
+        report_note(job, NOWHERE, "remove it, or extract into another folder");
+    }
 }
 
 /* With those that it lies in, as by `mkdir -p`. */

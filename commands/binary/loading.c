@@ -1,188 +1,170 @@
-/* `check --target`: will it load? For each fatbin the driver takes a cubin that suits the GPU, or
- * else compiles the best PTX. If that is too new for it, it tries no other. */
+/* `check --target`: will it load, and if not, which rewrite makes it? */
 #include "analysis/header_faults.h"
+#include "base/batch.h"
 #include "base/options/options.h"
-#include "binary/kernels.h"
 #include "binary/selection.h"
 #include "commands/binary/commands.h"
 #include "commands/binary/modules.h"
 #include "commands/check.h"
-#include "passes/pipeline.h"
-
-#include <string.h>
 
 struct loader {
     struct job *job;
     const struct binary *binary;
+    struct fatbin_view *views;
     struct target gpu;
-    const char *gpu_name, *release; /* the latter is NULL without --for-cuda */
-    uint32_t newest_version;
-    bool links_at_load;              /* some device link has no cubin for the GPU */
-    bool has_new_ptx, has_unfit_ptx; /* what the fatbins that fail suffer from */
+    const char *gpu_name;
+    uint32_t release;   /* 0 without --for-cuda */
+    bool needs_inputs;  /* of a device link: there is none, or one has no cubin for the GPU */
+    bool may_have_cure; /* some fatbin that fails has PTX, or only the wrong codec */
 };
 
-static const char *list_entries(const struct loader *loader, const struct fatbin *fatbin) {
-    struct builder list = {.arena = loader->job->arena};
-    const struct item *items = fatbin_items(loader->binary, fatbin);
-    for (uint32_t i = 0; i < fatbin->entry_count; i++)
-        builder_printf(&list, "%s%s %s", i ? ", " : "", entry_kind_name(&items[i].entry),
-                       target_name(list.arena, items[i].entry.target));
-    return list.size ? builder_text(&list).data : "no entries";
+static const char *list_entries(struct arena *arena, struct fatbin_view view) {
+    struct builder list = {.arena = arena};
+    for (uint32_t i = 0; i < view.count; i++)
+        builder_printf(&list, "%s%s %s", i ? ", " : "", entry_kind_name(&view.items[i].entry),
+                       target_name(arena, view.items[i].entry.target));
+    return builder_text(&list).data;
 }
 
-static bool has_ptx(const struct binary *binary, const struct fatbin *fatbin) {
-    for (uint32_t i = 0; i < fatbin->entry_count; i++)
-        if (entry_is_module(&fatbin_items(binary, fatbin)[i].entry))
-            return true;
-    return false;
+static const char *explain_failure(const struct loader *loader, struct load load) {
+    struct arena *arena = loader->job->arena;
+    if (load.verdict == LOAD_NO_IMAGE)
+        return text_format(arena, "no kernel image is available for %s (error 209)",
+                           loader->gpu_name);
+    const struct entry *entry = &load.item->entry;
+    if (load.verdict == LOAD_NEW_PTX)
+        return text_format(arena,
+                           "no cubin suits %s, and its PTX is ISA %u.%u, while CUDA %u.%u accepts "
+                           "at most %u.%u (error 222)",
+                           loader->gpu_name, VERSION_ARGS(entry->version),
+                           VERSION_ARGS(loader->release),
+                           VERSION_ARGS(release_version(loader->release)));
+    const bool is_codec = load.verdict == LOAD_NEW_CODEC;
+    return text_format(arena, "the %s of %s needs the driver of CUDA %u.%u or later",
+                       is_codec ? "zstd compression" : "ELF ABI", item_name(arena, load.item),
+                       VERSION_ARGS(is_codec ? codec_release(entry->codec) : entry->release));
 }
 
-static bool holds_no_code(const struct loader *loader, const struct fatbin *fatbin) {
-    const struct item *first = fatbin_items(loader->binary, fatbin);
-    if (!first || first->entry.kind != ENTRY_CUBIN || first->entry.is_opaque)
-        return !first;
-    struct arena *scratch = arena_child(loader->job->arena);
-    struct text cubin;
-    const bool is_empty = item_expand(loader->job, scratch, loader->binary, first, &cubin) &&
-                          cubin_is_empty(scratch, cubin);
-    arena_free(scratch);
-    return is_empty;
-}
-
-static void report_nothing(struct loader *loader, const struct fatbin *fatbin, const char *name,
-                           const struct item *ptx) {
+static void report_failure(struct loader *loader, uint32_t index, struct fatbin_view view,
+                           struct load load) {
     struct job *job = loader->job;
+    const struct binary *binary = loader->binary;
     /* A program loads one that has no wrapper itself, and may choose among several. */
-    const bool is_optional = !fatbin->has_wrapper && loader->binary->kind != BINARY_FATBIN;
-    const char *why =
-        ptx ? text_format(job->arena,
-                          "no cubin suits %s, and its PTX is ISA %u.%u, while CUDA %s accepts at "
-                          "most %u.%u (error 222)",
-                          loader->gpu_name, VERSION_ARGS(ptx->entry.version), loader->release,
-                          VERSION_ARGS(loader->newest_version))
-            : text_format(job->arena, "no kernel image is available for %s (error 209)",
-                          loader->gpu_name);
-    (is_optional ? report_warning : report_error)(job, binary_place(loader->binary), "load",
-                                                  "%s: nothing loads: %s", name, why);
-    report_note(job, NOWHERE, "it holds: %s", list_entries(loader, fatbin));
+    const bool is_optional =
+        !binary->fatbins.items[index].has_wrapper && binary->kind != BINARY_FATBIN;
+    (is_optional ? report_warning : report_error)(
+        job, binary_place(binary), "load", "%s: nothing loads: %s",
+        fatbin_name(job->arena, binary, index), explain_failure(loader, load));
+    report_note(job, NOWHERE, "it holds: %s", list_entries(job->arena, view));
     if (is_optional)
         report_note(job, NOWHERE, "the host does not register it, so it may never be loaded");
-    else if (ptx)
-        loader->has_new_ptx = true;
-    else if (has_ptx(loader->binary, fatbin))
-        loader->has_unfit_ptx = true;
+    else if (view.has_ptx || load.verdict == LOAD_NEW_CODEC)
+        loader->may_have_cure = true;
     else
         report_note(job, NOWHERE, "it has no PTX, so only a new build can help");
 }
 
-static void validate_fatbin(struct loader *loader, uint32_t index, bool is_linked) {
+static void validate_fatbin(struct loader *loader, uint32_t index) {
     struct job *job = loader->job;
     const struct binary *binary = loader->binary;
     const struct fatbin *fatbin = &binary->fatbins.items[index];
-    const struct item *cubin = fatbin_select(binary, fatbin, ENTRY_CUBIN, loader->gpu);
-    const struct item *ptx = fatbin_select(binary, fatbin, ENTRY_PTX, loader->gpu);
-    const char *name = fatbin_name(job->arena, binary, index), *verdict;
-    if (fatbin->is_link_input && is_linked && !loader->links_at_load)
+    const struct fatbin_view view = loader->views[index];
+    const struct load load = fatbin_load(view, loader->gpu.sm, loader->release);
+    const char *verdict;
+    if (fatbin->is_link_input && !loader->needs_inputs)
         verdict = "is not needed, since the device link took it in";
-    else if (cubin)
-        verdict = text_format(job->arena, "uses the cubin %s", item_name(job->arena, cubin));
-    else if (ptx && ptx->entry.version <= loader->newest_version)
+    else if (load.verdict == LOAD_OK && load.item->entry.kind == ENTRY_CUBIN)
+        verdict = text_format(job->arena, "uses the cubin %s", item_name(job->arena, load.item));
+    else if (load.verdict == LOAD_OK)
         verdict = text_format(job->arena, "uses the PTX %s, as no cubin suits %s",
-                              item_name(job->arena, ptx), loader->gpu_name);
-    else if (!has_ptx(binary, fatbin) && holds_no_code(loader, fatbin))
+                              item_name(job->arena, load.item), loader->gpu_name);
+    else if (!view.has_code)
         verdict = "holds no code, and needs none";
-    else if (fatbin->is_link_output)
+    else if (fatbin->is_link_output && !load.item)
         verdict = "is a device link for other GPUs, so the driver links its inputs again";
     else {
-        report_nothing(loader, fatbin, name, ptx);
+        report_failure(loader, index, view, load);
         return;
     }
-    report_remark(job, binary_place(binary), "load", "%s %s", name, verdict);
+    report_remark(job, binary_place(binary), "load", "%s %s",
+                  fatbin_name(job->arena, binary, index), verdict);
 }
 
 /* ---- The cure ---- */
 
-static struct text run_passes(const struct visit *visit) {
-    pipeline_edit(visit->job, visit->module);
-    return (struct text){0};
+static void try_rewrite(struct job *job, void *binary) {
+    binary_rewrite(job, *(const struct binary **)binary);
 }
 
-static void try_passes(struct job *job, void *binary) {
-    modules_visit(job, *(const struct binary **)binary,
-                  (struct visitor){"seeking a cure", run_passes, .stops_at_error = true});
-}
-
-/* `words` are pairs of an option and its value, where NULL leaves the option out and "" is for a
- * flag. If every module takes these passes, they become the repair. */
-static bool offer_passes(const struct loader *loader, const char *const *words, size_t count) {
+/* If the rewrite for this GPU and driver succeeds with the option `extra`, which may be NULL, those
+ * options become the repair. */
+static bool offer_rewrite(const struct loader *loader, const char *extra, const char *value) {
     struct job *job = loader->job;
     const struct binary *binary = loader->binary;
+    const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
+    const char *const words[][2] = {{release ? "for-cuda" : NULL, release ? release->text : NULL},
+                                    {"target", loader->gpu_name},
+                                    {extra, value}};
     ptxfix_options *options = options_copy(job, NULL, OPTION_COUNT);
-    for (size_t i = 0; i < count; i += 2)
-        if (words[i + 1])
-            options_add(job, options, words[i], *words[i + 1] ? words[i + 1] : NULL);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (words[i][0])
+            options_add(job, options, words[i][0], words[i][1]);
     const ptxfix_status status =
         job_run((struct job_settings){options, job->threads, false, job->progress}, NULL,
-                try_passes, (void *)&binary);
+                try_rewrite, (void *)&binary);
     if (status == PTXFIX_NO_MEMORY)
         arena_fail(job->arena);
-    for (size_t i = 0; i < count && status == PTXFIX_OK; i += 2)
-        if (words[i + 1])
-            report_repair(job, words[i], *words[i + 1] ? words[i + 1] : NULL);
+    for (size_t i = 0; i < COUNT_OF(words) && status == PTXFIX_OK; i++)
+        if (words[i][0])
+            report_repair(job, words[i][0], words[i][1]);
     return status == PTXFIX_OK;
 }
 
-static void offer_cure(const struct loader *loader) {
-    struct job *job = loader->job;
-    const char *const words[] = {"for-cuda",       loader->release, "target",
-                                 loader->gpu_name, "lower",         ""};
-    const bool is_cured = (!loader->has_unfit_ptx && offer_passes(loader, words, 2)) ||
-                          offer_passes(loader, words, 4) ||
-                          (loader->has_unfit_ptx && offer_passes(loader, words, 6));
-    if (!is_cured && loader->has_unfit_ptx) {
-        report_remark(
-            job, binary_place(loader->binary), "load",
-            "the PTX needs more than %s has; 'ptxfix rewrite --lower --target %s' says what",
-            loader->gpu_name, loader->gpu_name);
-        return;
-    }
-    if (!is_cured)
-        report_repair(job, "add-arch", loader->gpu_name);
-    check_report_command(job, &loader->binary->source);
+uint32_t binary_release_option(struct job *job, const struct binary *binary, struct target gpu) {
+    const uint32_t release = header_option(job, OPTION_FOR_CUDA);
+    if (!release || release > release_newest())
+        return release;
+    if (release_version(release) == 0)
+        report_usage(job, NOWHERE, "--for-cuda: there is no CUDA %u.%u", VERSION_ARGS(release));
+    else if (gpu.version > release_version(release))
+        report_error(job, binary_place(binary), "load",
+                     "nothing loads: %s needs the driver of CUDA %u.%u or later",
+                     target_name(job->arena, gpu), VERSION_ARGS(version_release(gpu.version)));
+    return release;
 }
 
-static bool read_request(struct loader *loader) {
-    struct job *job = loader->job;
-    const uint32_t release = header_option(job, OPTION_FOR_CUDA);
-    loader->gpu = header_target_option(job);
-    loader->gpu_name = target_name(job->arena, loader->gpu);
-    loader->release = release ? options_get(job->options, OPTION_FOR_CUDA)->text : NULL;
-    loader->newest_version =
-        release && release <= release_newest() ? release_version(release) : UINT32_MAX;
-    if (loader->newest_version == 0)
-        report_usage(job, NOWHERE, "--for-cuda: there is no CUDA %s", loader->release);
-    else if (loader->gpu.version > loader->newest_version)
-        report_error(job, binary_place(loader->binary), "load",
-                     "nothing loads: %s needs the driver of CUDA %u.%u or later", loader->gpu_name,
-                     VERSION_ARGS(version_release(loader->gpu.version)));
-    else if (loader->binary->fatbins.count == 0)
-        binary_has_ptx(job, loader->binary, PTXFIX_ERROR);
-    return !job_failed(job);
+static void inspect_fatbin(struct job *job, struct arena *results, void *context, uint32_t index) {
+    const struct loader *loader = context;
+    loader->views[index] = fatbin_inspect(job, results, loader->binary, index, false);
 }
 
 void binary_check_loading(struct job *job, const struct binary *binary) {
-    struct loader loader = {.job = job, .binary = binary};
-    if (!read_request(&loader))
+    const uint32_t count = binary->fatbins.count;
+    struct loader loader = {job, binary, NEW_ARRAY(job->arena, struct fatbin_view, count),
+                            .gpu = header_target_option(job)};
+    loader.gpu_name = target_name(job->arena, loader.gpu);
+    loader.release = binary_release_option(job, binary, loader.gpu);
+    if (count == 0 && !job_failed(job))
+        binary_has_ptx(job, binary, PTXFIX_ERROR);
+    if (job_failed(job) || !batch_run(job, (struct batch){"reading", count, inspect_fatbin, &loader,
+                                                          .stops_at_error = true}))
         return;
     bool is_linked = false;
-    for (uint32_t i = 0; i < binary->fatbins.count; i++) {
-        const struct fatbin *fatbin = &binary->fatbins.items[i];
-        is_linked |= fatbin->is_link_output;
-        loader.links_at_load |=
-            fatbin->is_link_output && !fatbin_select(binary, fatbin, ENTRY_CUBIN, loader.gpu);
+    for (uint32_t i = 0; i < count; i++) {
+        const bool is_link = binary->fatbins.items[i].is_link_output;
+        is_linked |= is_link;
+        loader.needs_inputs |= is_link && !fatbin_load(loader.views[i], loader.gpu.sm, 0).item;
     }
-    for (uint32_t i = 0; i < binary->fatbins.count; i++)
-        validate_fatbin(&loader, i, is_linked);
-    if (loader.has_new_ptx || loader.has_unfit_ptx)
-        offer_cure(&loader);
+    loader.needs_inputs |= !is_linked;
+    for (uint32_t i = 0; i < count; i++)
+        validate_fatbin(&loader, i);
+    if (!loader.may_have_cure)
+        return;
+    if (offer_rewrite(&loader, NULL, NULL) || offer_rewrite(&loader, "lower", NULL) ||
+        (loader.release && offer_rewrite(&loader, "add-arch", loader.gpu_name)))
+        check_report_command(job, &binary->source);
+    else
+        report_remark(job, binary_place(binary), "load",
+                      "no safe rewrite makes all of it load on %s, not even with --lower",
+                      loader.gpu_name);
 }

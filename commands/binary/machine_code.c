@@ -1,187 +1,98 @@
 /* The driver prefers a cubin to PTX without a word, so none may outlive the meaning of its PTX. */
 #include "base/batch.h"
 #include "base/options/options.h"
+#include "binary/cubin.h"
 #include "binary/ptxas/ptxas.h"
-#include "binary/selection.h"
 #include "commands/binary/modules.h"
 #include "commands/binary/patch.h"
 
 #include <string.h>
 
-/* A run of ptxas. Both are positions among the fatbin's slots. */
-struct build {
-    uint32_t fatbin, ptx, cubin;
-};
-
-struct code_planner {
-    struct job *job;
-    const struct patch *patch;
-    bool drops;     /* --drop-cubins */
-    bool drops_all; /* the same with no pass, which can only mean all that PTX stands in for */
-    VECTOR(struct target) additions;
-    VECTOR(struct build) builds;
-    uint32_t changed_link_input; /* a fatbin, or NO_INDEX */
-    const struct item *stranded; /* a dropped cubin that no PTX stands in for, or NULL */
-    bool strands_link_input;
-};
-
-static bool has_fate(const slot_vector *slots, enum fate fate) {
-    for (uint32_t i = 0; i < slots->count; i++)
-        if (slots->items[i].fate == fate)
-            return true;
-    return false;
-}
-
-/* The PTX to assemble for a target, or NO_INDEX. --target makes several alike, and then their
- * former targets tell which was meant for this one. */
-static uint32_t find_ptx(const struct code_planner *planner, uint32_t fatbin,
-                         struct target target) {
-    const struct binary *binary = planner->patch->binary;
-    const slot_vector *slots = &planner->patch->fatbins[fatbin];
-    uint32_t best = NO_INDEX;
-    uint64_t best_rank = 0;
-    for (uint32_t i = 0; i < binary->fatbins.items[fatbin].entry_count; i++) {
-        const struct entry *now = &slots->items[i].item.entry;
-        const struct target former =
-            fatbin_items(binary, &binary->fatbins.items[fatbin])[i].entry.target;
-        const uint64_t rank =
-            (uint64_t)(ptx_runs_on(former, target.sm) ? target_rank(former, target) : 0) << 32 |
-            target_rank(now->target, target);
-        if (entry_is_module(now) && ptx_runs_on(now->target, target.sm) && rank > best_rank) {
+uint32_t machine_code_source(const struct fatbin_patch *fatbin, struct target target,
+                             const struct target *origin) {
+    uint32_t best = NO_INDEX, best_rank = 0;
+    for (uint32_t i = 0; i < fatbin->slots.count; i++) {
+        const struct entry *ptx = &fatbin->slots.items[i].item.entry;
+        const bool suits =
+            ptx_runs_on(ptx->target, target.sm) &&
+            (!ptx->target.suffix || target.suffix == 'a' || ptx->target.suffix == target.suffix);
+        if (entry_is_module(ptx) && suits && target_rank(ptx->target) > best_rank &&
+            (!origin || target_is_same(ptx->origin, *origin))) {
             best = i;
-            best_rank = rank;
+            best_rank = target_rank(ptx->target);
         }
     }
     return best;
 }
 
-static bool is_same_target(struct target a, struct target b) {
-    return a.sm == b.sm && a.suffix == b.suffix;
+/* PTX of another origin is a last resort, which plan_validate allows only under --other-arch. */
+static uint32_t choose_source(const struct fatbin_patch *fatbin, struct target target,
+                              const struct target *origin) {
+    const uint32_t own = machine_code_source(fatbin, target, origin);
+    return own != NO_INDEX ? own : machine_code_source(fatbin, target, NULL);
 }
 
-static void refuse_stale(const struct code_planner *planner, const struct item *item) {
-    struct job *job = planner->job;
-    const bool is_cubin = item->entry.kind == ENTRY_CUBIN;
-    const char *target = target_name(job->arena, item->entry.target);
-    report_error(job, item_place(job->arena, planner->patch->binary, item), "stale",
-                 "this would keep the old code, and cannot be rebuilt: %s",
-                 is_cubin ? text_format(job->arena, "no PTX in its fatbin suits %s", target)
-                          : "only cubins can");
-    report_note(job, NOWHERE, "--drop-cubins removes it%s",
-                is_cubin ? text_format(job->arena, "; --target %s would make the PTX suit", target)
-                         : "");
-}
-
-static void plan_entry(struct code_planner *planner, uint32_t fatbin, uint32_t index) {
-    const slot_vector *slots = &planner->patch->fatbins[fatbin];
-    struct ptx_slot *slot = &slots->items[index];
-    const struct target target = slot->item.entry.target;
-    const uint32_t ptx =
-        slot->item.entry.kind == ENTRY_CUBIN ? find_ptx(planner, fatbin, target) : NO_INDEX;
+static void plan_rebuild(struct job *job, const struct binary *binary,
+                         const struct fatbin_patch *fatbin, struct slot *slot) {
+    struct entry *entry = &slot->item.entry;
+    const bool is_cubin = entry->kind == ENTRY_CUBIN;
+    const uint32_t ptx = is_cubin ? choose_source(fatbin, entry->target, &entry->origin) : NO_INDEX;
     if (ptx == NO_INDEX) {
-        refuse_stale(planner, &slot->item);
+        report_error(job, item_place(job->arena, binary, &slot->item), "stale",
+                     "this would keep the old code, and cannot be rebuilt: %s%s",
+                     is_cubin ? "no PTX in its fatbin suits " : "only cubins can",
+                     is_cubin ? target_name(job->arena, entry->target) : "");
         return;
     }
-    /* A cubin for another target may come from PTX that the file lacks, so it is not trusted. */
-    if (slots->items[ptx].fate == FATE_KEPT &&
-        is_same_target(slots->items[ptx].item.entry.target, target))
+    const struct slot *source = &fatbin->slots.items[ptx];
+    if (source->fate == FATE_KEPT && target_is_same(source->item.entry.origin, entry->origin))
         return;
+    entry->origin = source->item.entry.origin;
     slot->fate = FATE_REBUILT;
-    VECTOR_PUSH(planner->job->arena, &planner->builds, (struct build){fatbin, ptx, index});
+    slot->source = ptx;
 }
 
-static void plan_drop(struct code_planner *planner, uint32_t fatbin, struct ptx_slot *slot) {
-    const struct binary *binary = planner->patch->binary;
-    const struct entry *entry = &slot->item.entry;
-    slot->fate = FATE_DROPPED;
-    if (entry->kind != ENTRY_CUBIN || find_ptx(planner, fatbin, entry->target) != NO_INDEX)
+static void plan_addition(struct job *job, const struct patch *patch, uint32_t index,
+                          struct target target) {
+    struct fatbin_patch *fatbin = &patch->fatbins[index];
+    const struct item *now = fatbin_load(slots_view(job->arena, fatbin), target.sm, 0).item;
+    const bool has_cubin = now && now->entry.kind == ENTRY_CUBIN;
+    /* What runs PTX for sm_90a today must go on doing so, if it is asked for as sm_90. */
+    if (now && !target.suffix)
+        target.suffix = now->entry.target.suffix;
+    const uint32_t ptx = choose_source(fatbin, target, now ? &now->entry.origin : NULL);
+    if (ptx == NO_INDEX && !has_cubin)
+        report_error(
+            job, binary_place(patch->binary), "architecture", "--add-arch: no PTX in %s suits %s",
+            fatbin_name(job->arena, patch->binary, index), target_name(job->arena, target));
+    if (ptx == NO_INDEX || (has_cubin && target_is_same(now->entry.target, target)))
         return;
-    planner->strands_link_input |= binary->fatbins.items[fatbin].is_link_input;
-    if (!planner->stranded || entry->target.sm > planner->stranded->entry.target.sm)
-        planner->stranded = &binary->items.items[binary->fatbins.items[fatbin].first_entry +
-                                                 (slot - planner->patch->fatbins[fatbin].items)];
-}
-
-static void plan_addition(struct code_planner *planner, uint32_t fatbin, struct target target) {
-    struct job *job = planner->job;
-    slot_vector *slots = &planner->patch->fatbins[fatbin];
-    const uint32_t ptx = find_ptx(planner, fatbin, target);
     uint32_t like = ptx; /* whose codec it takes: a cubin's, if there is one */
-    bool is_served = false;
-    for (uint32_t i = 0; i < slots->count; i++) {
-        const struct entry *entry = &slots->items[i].item.entry;
-        const bool stays = entry->kind == ENTRY_CUBIN && slots->items[i].fate != FATE_DROPPED;
-        if (stays && is_same_target(entry->target, target))
-            return;
-        is_served |= stays && cubin_runs_on(entry->target, target.sm);
-        like = entry->kind == ENTRY_CUBIN ? i : like;
-    }
-    if (ptx != NO_INDEX) {
-        struct ptx_slot slot = {slots->items[like].item, FATE_REBUILT};
-        slot.item.entry.target = target;
-        VECTOR_PUSH(job->arena, &planner->builds, (struct build){fatbin, ptx, slots->count});
-        VECTOR_PUSH(job->arena, slots, slot);
-    } else if (!is_served) {
-        const char *name = target_name(job->arena, target);
-        report_error(job, binary_place(planner->patch->binary), "architecture",
-                     "--add-arch: no PTX in %s suits %s",
-                     fatbin_name(job->arena, planner->patch->binary, fatbin), name);
-        report_note(job, NOWHERE, "add --target %s", name);
-    }
+    for (uint32_t i = 0; i < fatbin->slots.count; i++)
+        like = fatbin->slots.items[i].item.entry.kind == ENTRY_CUBIN ? i : like;
+    struct slot slot = {fatbin->slots.items[like].item, FATE_REBUILT, ptx};
+    slot.item.entry.kind = ENTRY_CUBIN;
+    slot.item.entry.target = target;
+    slot.item.entry.origin = fatbin->slots.items[ptx].item.entry.origin;
+    slot.item.entry.release = UINT32_MAX; /* it replaces no cubin that an old driver could read */
+    VECTOR_PUSH(job->arena, &fatbin->slots, slot);
 }
 
-static void plan_fatbin(struct code_planner *planner, uint32_t fatbin) {
-    const slot_vector *slots = &planner->patch->fatbins[fatbin];
-    const bool is_stale = has_fate(slots, FATE_NEW_MEANING);
-    const bool drops =
-        planner->drops_all || (planner->drops && (is_stale || has_fate(slots, FATE_NEW_TEXT)));
-    bool has_ptx = false;
-    for (uint32_t i = 0; i < slots->count; i++)
-        has_ptx |= entry_is_module(&slots->items[i].item.entry);
-    if (!has_ptx)
-        return;
-    if (is_stale && planner->patch->binary->fatbins.items[fatbin].is_link_input)
-        planner->changed_link_input = fatbin;
-    for (uint32_t i = 0; i < slots->count && !job_failed(planner->job); i++) {
-        if (entry_is_module(&slots->items[i].item.entry))
-            continue;
-        if (drops)
-            plan_drop(planner, fatbin, &slots->items[i]);
-        else if (is_stale)
-            plan_entry(planner, fatbin, i);
+void machine_code_plan(struct job *job, struct patch *patch) {
+    const struct option_list names = options_all(job->options, OPTION_ADD_ARCH);
+    for (uint32_t i = 0; i < patch->binary->fatbins.count && !job_failed(job); i++) {
+        struct fatbin_patch *fatbin = &patch->fatbins[i];
+        const bool is_stale = slots_have_fate(fatbin, FATE_NEW_MEANING);
+        for (uint32_t k = 0; k < fatbin->slots.count && is_stale && !job_failed(job); k++) {
+            struct slot *slot = &fatbin->slots.items[k];
+            if (slot->fate == FATE_KEPT && !entry_is_module(&slot->item.entry))
+                plan_rebuild(job, patch->binary, fatbin, slot);
+        }
+        if (slots_have_fate(fatbin, FATE_SCAFFOLD))
+            plan_addition(job, patch, i, patch->gpu);
+        for (uint32_t k = 0; k < names.count && fatbin->before.has_ptx; k++)
+            plan_addition(job, patch, i, target_named(text_of(names.items[k].text)));
     }
-    for (uint32_t i = 0; i < planner->additions.count; i++)
-        plan_addition(planner, fatbin, planner->additions.items[i]);
-}
-
-/* Under -rdc, nvlink has copied the old code into a cubin of its own. Without that cubin, the
- * driver links the inputs itself. */
-static void plan_device_link(const struct code_planner *planner) {
-    struct job *job = planner->job;
-    const struct binary *binary = planner->patch->binary;
-    uint32_t links = 0, output = 0;
-    bool has_lto = false;
-    for (uint32_t i = 0; i < binary->fatbins.count; i++) {
-        links += binary->fatbins.items[i].is_link_output;
-        output = binary->fatbins.items[i].is_link_output ? i : output;
-    }
-    for (uint32_t i = 0; i < binary->items.count; i++)
-        has_lto |= binary->items.items[i].entry.kind == ENTRY_LTO_IR &&
-                   binary->fatbins.items[binary->items.items[i].fatbin].is_link_input;
-    if (links == 0 && binary->kind != BINARY_LINKED)
-        return;
-    /* Such as cudadevrt, whose PTX is for the newest GPUs alone. */
-    const bool can_drop = links == 1 && !has_lto && !planner->strands_link_input;
-    if (can_drop && planner->drops) {
-        for (uint32_t i = 0; i < planner->patch->fatbins[output].count; i++)
-            planner->patch->fatbins[output].items[i].fate = FATE_DROPPED;
-        return;
-    }
-    report_error(job, binary_place(binary), "stale",
-                 "%s is relocatable (-rdc), and the device link has a copy of its old code",
-                 fatbin_name(job->arena, binary, planner->changed_link_input));
-    report_note(job, NOWHERE, "patch the objects before they are linked%s",
-                can_drop ? ", or add --drop-cubins, so that the driver links at load time" : "");
 }
 
 /* ---- Running ptxas ---- */
@@ -213,59 +124,77 @@ static const ptxfix_options *build_options(struct job *job, const struct module 
     return options;
 }
 
+struct builds {
+    const struct patch *patch;
+    VECTOR(struct build {
+        struct slot *cubin;
+        uint32_t old_release; /* the first CUDA that could read the cubin that it replaces */
+    }) list;
+};
+
 static void build_cubin(struct job *job, struct arena *results, void *context, uint32_t index) {
-    const struct code_planner *planner = context;
-    const struct binary *binary = planner->patch->binary;
-    const struct build *build = &planner->builds.items[index];
-    const struct item *ptx = &planner->patch->fatbins[build->fatbin].items[build->ptx].item;
-    struct entry *cubin = &planner->patch->fatbins[build->fatbin].items[build->cubin].item.entry;
-    const struct module *module = module_parse(job, binary, ptx);
+    const struct builds *builds = context;
+    const struct binary *binary = builds->patch->binary;
+    struct slot *slot = builds->list.items[index].cubin;
+    const struct slot *source =
+        &builds->patch->fatbins[slot->item.fatbin].slots.items[slot->source];
+    const struct entry *ptx = &source->item.entry;
+    struct entry *cubin = &slot->item.entry;
+    const struct module *module = module_parse(job, binary, &source->item);
     if (!module || !codec_require(job, binary->codecs, cubin->codec, binary_place(binary)))
         return;
     struct assembly assembly = {0};
-    job->options = build_options(job, module, ptx->entry.options, cubin->target);
+    job->options = build_options(job, module, ptx->options, cubin->target);
     if (job_failed(job) || !ptxas_assemble(job, module, &assembly)) {
         /* The architecture and the options were the file's choice, not the user's. */
         job->status = job->status == PTXFIX_USAGE ? PTXFIX_REFUSED : job->status;
         report_note(job, place_of_file(module->source),
-                    "no cubin for %s could be made of this, as it is once rewritten; "
-                    "--drop-cubins leaves stale ones out",
-                    target_name(job->arena, cubin->target));
+                    "no cubin for %s could be made of this, as it is once rewritten%s",
+                    target_name(job->arena, cubin->target),
+                    cubin->release == UINT32_MAX ? "" : "; --drop-cubins leaves stale ones out");
         return;
     }
-    *cubin = entry_write(results, job->arena, binary->codecs,
-                         &(struct entry_draft){.like = cubin,
-                                               .contents = assembly.cubin,
-                                               .kind = ENTRY_CUBIN,
-                                               .target = cubin->target});
+    struct entry_draft draft = {cubin, assembly.cubin, ENTRY_CUBIN, .target = cubin->target};
+    if (!target_is_same(ptx->origin, ptx->target))
+        draft.origin = ptx->origin;
+    if (source->fate == FATE_SCAFFOLD)
+        draft.contents = cubin_with_virtual_sm(job->arena, assembly.cubin, ptx->origin.sm);
+    if (!draft.contents.size) {
+        report_unavailable(job, place_of_file(module->source), "toolkit",
+                           "this ptxas does not record the virtual architecture, which CUB reads");
+        return;
+    }
+    *cubin = entry_write(results, job->arena, binary->codecs, &draft);
+    cubin->release = cubin_least_release(cubin->version % 100, cubin->target.sm,
+                                         cubin_build_of(job->arena, assembly.cubin).release);
 }
 
-static void read_additions(struct code_planner *planner) {
-    const struct option_list names = options_all(planner->job->options, OPTION_ADD_ARCH);
-    for (uint32_t i = 0; i < names.count; i++) {
-        const struct target target = target_named(text_of(names.items[i].text));
-        if (!target.sm)
-            report_usage(planner->job, NOWHERE, "--add-arch takes a name such as sm_90, not '%s'",
-                         names.items[i].text);
-        VECTOR_PUSH(planner->job->arena, &planner->additions, target);
+static void validate_drivers(struct job *job, const struct builds *builds) {
+    const uint32_t wanted = builds->patch->release;
+    for (uint32_t i = 0; i < builds->list.count; i++) {
+        const struct item *cubin = &builds->list.items[i].cubin->item;
+        if (cubin->entry.release <= (wanted ? wanted : builds->list.items[i].old_release))
+            continue;
+        (wanted ? report_error : report_warning)(
+            job, binary_place(builds->patch->binary), "load",
+            "the cubin that this ptxas makes for %s needs the driver of CUDA %u.%u or later",
+            target_name(job->arena, cubin->entry.target), VERSION_ARGS(cubin->entry.release));
+        report_note(job, NOWHERE, "for an older driver, name an older ptxas with --ptxas");
+        return;
     }
 }
 
-bool patch_machine_code(struct job *job, const struct patch *patch) {
-    struct code_planner planner = {.job = job, .patch = patch, .changed_link_input = NO_INDEX};
-    planner.drops = options_get(job->options, OPTION_DROP_CUBINS) != NULL;
-    planner.drops_all = planner.drops && !options_ask_for_passes(job->options);
-    read_additions(&planner);
-    for (uint32_t i = 0; i < patch->binary->fatbins.count && !job_failed(job); i++)
-        plan_fatbin(&planner, i);
-    if (planner.changed_link_input != NO_INDEX)
-        plan_device_link(&planner);
-    if (planner.stranded && !job_failed(job)) {
-        report_warning(
-            job, item_place(job->arena, patch->binary, planner.stranded), "load",
-            "no PTX suits the GPU of this dropped cubin, so the file will not load there");
-        report_note(job, NOWHERE, "--target makes the PTX suit an older GPU");
-    }
-    return batch_run(job, (struct batch){"assembling", planner.builds.count, build_cubin, &planner,
-                                         .stops_at_error = true, .uses_temporary_files = true});
+bool machine_code_build(struct job *job, const struct patch *patch) {
+    struct builds builds = {.patch = patch};
+    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++)
+        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++) {
+            struct slot *slot = &patch->fatbins[i].slots.items[k];
+            if (slot->fate == FATE_REBUILT)
+                VECTOR_PUSH(job->arena, &builds.list,
+                            (struct build){slot, slot->item.entry.release});
+        }
+    if (batch_run(job, (struct batch){"assembling", builds.list.count, build_cubin, &builds,
+                                      .stops_at_error = true, .uses_temporary_files = true}))
+        validate_drivers(job, &builds);
+    return !job_failed(job);
 }

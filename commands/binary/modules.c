@@ -44,8 +44,6 @@ text_vector modules_visit(struct job *job, const struct binary *binary, struct v
                                       .stops_at_error = visitor.stops_at_error}))
         for (uint32_t i = 0; i < count; i++)
             match_counts_merge(job, tour.match_counts[i]);
-    if (visitor.runs_passes)
-        match_counts_report(job);
     return (text_vector){tour.outputs, count, count};
 }
 

@@ -20,10 +20,10 @@ struct visitor {
     struct text (*visit)(const struct visit *visit);
     void *context;
     bool stops_at_error;
-    bool runs_passes; /* whose names and rules have to match in some module */
 };
 
-/* The output of each module, in order. Reports a binary that has none. */
+/* The output of each module, in order. Reports a binary that has none. What the passes have
+ * counted is left for match_counts_report. */
 text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor);
 /* The item, which is PTX, in the job's arena. NULL after an error. */
 const struct module *module_parse(struct job *job, const struct binary *binary,

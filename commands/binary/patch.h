@@ -1,31 +1,71 @@
-/* What `rewrite` does to the entries of a binary. */
+/* What `rewrite` does to the entries of a binary. rewrite.c has the order of the steps. */
 #ifndef COMMANDS_BINARY_PATCH_H
 #define COMMANDS_BINARY_PATCH_H
 
-#include "binary/binary.h"
+#include "binary/selection.h"
 
 /* Of an entry. */
 enum fate {
     FATE_KEPT,
-    FATE_NEW_TEXT,    /* PTX that differs only in its header or its layout */
+    FATE_NEW_TEXT,    /* it means what it did, so the machine code of this PTX still holds */
     FATE_NEW_MEANING, /* PTX whose machine code is now stale */
     FATE_REBUILT,
     FATE_DROPPED,
+    FATE_SCAFFOLD, /* PTX that cubins are built from, and that is then left out */
 };
 
-struct ptx_slot {
+struct slot {
     struct item item; /* as it is to be written */
     enum fate fate;
+    uint32_t source; /* the slot of the PTX that it is still to be made from, or NO_INDEX */
 };
 
-typedef VECTOR(struct ptx_slot) slot_vector;
+struct fatbin_patch {
+    struct fatbin_view before;
+    VECTOR(struct slot) slots; /* the entries in their old order, and then any new ones */
+};
 
 struct patch {
     const struct binary *binary;
-    slot_vector *fatbins; /* for each, its entries in their old order, and then any new ones */
+    struct fatbin_patch *fatbins;
+    struct target gpu; /* of --target; `sm` is 0 without it */
+    uint32_t release;  /* of --for-cuda, or 0 */
+    bool only_adapts;  /* no pass is asked for but --target, --lower and those that set .version */
+    bool is_patch;     /* some pass changes what the code does, so it has to reach all of it */
+    uint32_t stranded; /* the newest GPU that dropped cubins leave with no code, or 0 */
 };
 
-/* Once the PTX is rewritten: rebuilds, drops and adds machine code, or refuses. */
-bool patch_machine_code(struct job *job, const struct patch *patch);
+static inline bool slot_is_written(const struct slot *slot) {
+    return slot->fate != FATE_DROPPED && slot->fate != FATE_SCAFFOLD;
+}
+
+/* ---- ptx.c. Both return the diffs under --diff. ---- */
+
+/* Runs the passes on every module, but not those for the GPU of --target. */
+text_vector ptx_rewrite_all(struct job *job, struct patch *patch);
+/* Makes the PTX entries that the plan asks for. */
+text_vector ptx_retarget(struct job *job, const struct patch *patch);
+
+/* ---- plan.c: decides the fate of each entry, and runs neither passes nor ptxas ---- */
+
+/* --drop-cubins, --for-cuda and --target. */
+void plan_entries(struct job *job, struct patch *patch);
+/* The entries as they are to be written. */
+struct fatbin_view slots_view(struct arena *arena, const struct fatbin_patch *fatbin);
+bool slots_have_fate(const struct fatbin_patch *fatbin, enum fate fate);
+
+/* ---- machine_code.c ---- */
+
+/* The slot of the PTX to assemble for a target, or NO_INDEX. `origin` may be NULL for any. */
+uint32_t machine_code_source(const struct fatbin_patch *fatbin, struct target target,
+                             const struct target *origin);
+/* Marks the cubins to rebuild and to add, or refuses. */
+void machine_code_plan(struct job *job, struct patch *patch);
+bool machine_code_build(struct job *job, const struct patch *patch);
+
+/* ---- validate.c ---- */
+
+/* Refuses a plan that gives a GPU other code than it ran, or that leaves some code unpatched. */
+void plan_validate(struct job *job, struct patch *patch);
 
 #endif

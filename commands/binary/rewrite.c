@@ -1,188 +1,260 @@
-/* `rewrite`: the passes on each module, then the machine code, then the file. Between the steps, a
- * changed entry is kept as it will be stored, so compressed if it was. */
+/* `rewrite`: the passes on each module, a plan for every entry, the PTX and the cubins that the
+ * plan asks for, and then the file. */
+#include "analysis/header_faults.h"
 #include "base/batch.h"
-#include "base/diff.h"
 #include "base/options/options.h"
 #include "binary/write.h"
 #include "commands/binary/commands.h"
 #include "commands/binary/modules.h"
 #include "commands/binary/patch.h"
-#include "commands/format.h"
-#include "commands/repair.h"
-#include "passes/pipeline.h"
+#include "passes/match_counts.h"
 
-/* ---- The PTX ---- */
+/* ---- The request ---- */
 
-/* The text around the numbers of .version and .target. */
-static void split_at_header(const struct module *module, struct text parts[3]) {
-    const struct span version = module->header.version_span, target = module->header.architecture;
-    const struct span first = version.start < target.start ? version : target;
-    const struct span second = version.start < target.start ? target : version;
-    parts[0] = module_text(module, (struct span){0, first.start});
-    parts[1] = module_text(module, (struct span){first.end, second.start});
-    parts[2] = module_text(module, (struct span){second.end, module->source->size});
+static bool has_passes_besides(struct job *job, const enum option_id *ids, size_t count) {
+    ptxfix_options *rest = options_copy(job, job->options, OPTION_COUNT);
+    for (size_t i = 0; i < count; i++)
+        rest->given[ids[i]].count = 0;
+    return options_ask_for_passes(rest);
 }
 
-/* Validated by the text, so that no pass has to say which kind it is. */
-static bool differs_past_header(const struct module *before, const struct module *after) {
-    struct text old[3], new[3];
-    split_at_header(before, old);
-    split_at_header(after, new);
-    return !text_equal(old[0], new[0]) || !text_equal(old[1], new[1]) ||
-           !text_equal(old[2], new[2]);
+static void read_request(struct job *job, struct patch *patch) {
+    static const enum option_id harmless[] = {
+        OPTION_TARGET,     OPTION_LOWER,  OPTION_FOR_CUDA, OPTION_PTX_VERSION,
+        OPTION_IF_PRESENT, OPTION_FORMAT, OPTION_REPAIR};
+    enum { ADAPTING = 5 }; /* how many of those leave the rest of the text alone */
+    patch->only_adapts = !has_passes_besides(job, harmless, ADAPTING);
+    patch->is_patch = has_passes_besides(job, harmless, COUNT_OF(harmless));
+    patch->gpu = header_target_option(job);
+    patch->release = binary_release_option(job, patch->binary, patch->gpu);
+    const struct option_list names = options_all(job->options, OPTION_ADD_ARCH);
+    for (uint32_t i = 0; i < names.count; i++)
+        if (!target_named(text_of(names.items[i].text)).sm)
+            report_usage(job, NOWHERE, "--add-arch takes a name such as sm_90, not '%s'",
+                         names.items[i].text);
+    const bool resizes =
+        options_get(job->options, OPTION_DYNAMIC) || options_get(job->options, OPTION_SHARED_BYTES);
+    if (resizes && patch->binary->kind != BINARY_FATBIN)
+        report_error(job, binary_place(patch->binary), "registered",
+                     "--%s needs a launch with another size of dynamic shared memory, and the "
+                     "launches of this file are compiled already",
+                     options_get(job->options, OPTION_DYNAMIC) ? "dynamic" : "shared-bytes");
 }
 
-static bool is_kernel(const struct symbol *symbol) {
-    return symbol && symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel &&
-           symbol->function->is_defined;
+static void inspect_fatbin(struct job *job, struct arena *results, void *context, uint32_t index) {
+    const struct patch *patch = context;
+    struct fatbin_patch *fatbin = &patch->fatbins[index];
+    fatbin->before = fatbin_inspect(job, results, patch->binary, index, true);
+    const uint32_t count = fatbin->before.count;
+    fatbin->slots.items = NEW_ARRAY(results, struct slot, count);
+    for (; fatbin->slots.count < count; fatbin->slots.count++)
+        fatbin->slots.items[fatbin->slots.count] =
+            (struct slot){fatbin->before.items[fatbin->slots.count], FATE_KEPT, NO_INDEX};
 }
 
-static bool is_device_variable(const struct symbol *symbol) {
-    return symbol && symbol->kind == SYMBOL_VARIABLE && symbol->linkage != LINKAGE_EXTERN &&
-           (symbol->variable->space == SPACE_GLOBAL || symbol->variable->space == SPACE_CONST);
-}
-
-/* The host looks these up by name, and would get cudaErrorSymbolNotFound. */
-static void check_registered_names(struct job *job, const struct binary *binary,
-                                   const struct item *item, const struct module *before,
-                                   const struct module *after) {
-    for (uint32_t i = 0; i < before->top.symbol_count && binary->kind != BINARY_FATBIN; i++) {
-        const struct symbol *symbol = &before->top.symbols[i];
-        const struct symbol *now = module_find(after, symbol->name);
-        const bool is_lost = is_kernel(symbol)
-                                 ? !is_kernel(now)
-                                 : is_device_variable(symbol) && !is_device_variable(now) &&
-                                       binary_mentions(binary, &binary->fatbins.items[item->fatbin],
-                                                       text_copy(job->arena, symbol->name));
-        if (!is_lost || symbol->canonical != i)
-            continue;
-        report_error(job, place_in(before, symbol->span), "registered",
-                     "the host registers '%.*s' by name, so it cannot be renamed or removed",
-                     TEXT_ARGS(symbol->name));
-        report_note(job, NOWHERE, "the program would fail with cudaErrorSymbolNotFound");
+static struct patch patch_copy(struct arena *arena, const struct patch *patch) {
+    struct patch copy = *patch;
+    copy.fatbins = NEW_ARRAY(arena, struct fatbin_patch, patch->binary->fatbins.count);
+    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++) {
+        copy.fatbins[i].before = patch->fatbins[i].before;
+        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++)
+            VECTOR_PUSH(arena, &copy.fatbins[i].slots, patch->fatbins[i].slots.items[k]);
     }
+    return copy;
 }
 
-static struct text rewrite_module(const struct visit *visit) {
-    struct job *job = visit->job;
-    const struct patch *patch = visit->context;
-    const struct binary *binary = patch->binary;
-    const struct item *item = &binary->items.items[visit->item];
-    const struct module *before = visit->module;
-    const struct module *after =
-        repair_plan(job, before, false) ? pipeline_module(job, before) : NULL;
-    if (!after)
-        return (struct text){0};
-    const struct text text = options_get(job->options, OPTION_FORMAT)
-                                 ? format_module(job->arena, after)
-                                 : (struct text){after->source->text, after->source->size};
-    if (text_equal(text, before->original))
-        return (struct text){0};
-    repair_confirm(job, after);
-    check_registered_names(job, binary, item, before, after);
+/* ---- The plan, and the remedy for one that is refused ---- */
+
+static bool make_plan(struct job *job, struct patch *patch) {
+    plan_entries(job, patch);
     if (options_get(job->options, OPTION_DIFF))
-        return diff_texts(job->arena, before->source->name, before->original, text);
-    const struct target target = target_named(module_text(after, after->header.architecture));
-    struct ptx_slot *slot =
-        &patch->fatbins[item->fatbin]
-             .items[visit->item - binary->fatbins.items[item->fatbin].first_entry];
-    slot->fate = differs_past_header(before, after) ? FATE_NEW_MEANING : FATE_NEW_TEXT;
-    const bool has_new_target =
-        target.sm && !text_equal(module_text(before, before->header.architecture),
-                                 module_text(after, after->header.architecture));
-    slot->item.entry =
-        entry_write(visit->results, job->arena, binary->codecs,
-                    &(struct entry_draft){.like = &item->entry,
-                                          .contents = text,
-                                          .kind = ENTRY_PTX,
-                                          .version = after->header.version,
-                                          .target = has_new_target ? target : item->entry.target});
-    return (struct text){0};
+        return !job_failed(job);
+    machine_code_plan(job, patch);
+    if (!job_failed(job))
+        plan_validate(job, patch);
+    return !job_failed(job);
+}
+
+struct trial {
+    const struct patch *patch;
+    bool has_plan;
+};
+
+static void run_trial(struct job *job, void *context) {
+    struct trial *trial = context;
+    struct patch patch = patch_copy(job->arena, trial->patch);
+    read_request(job, &patch);
+    trial->has_plan = make_plan(job, &patch);
+    if (trial->has_plan)
+        ptx_retarget(job, &patch);
+}
+
+static bool succeeds_with(struct job *job, const ptxfix_options *options, struct trial *trial) {
+    const ptxfix_status status = job_run(options_settings(options), NULL, run_trial, trial);
+    if (status == PTXFIX_NO_MEMORY)
+        arena_fail(job->arena);
+    return status == PTXFIX_OK;
+}
+
+/* Tries the options that could help, the least drastic first, so as to name only a set that works.
+ */
+static void offer_remedy(struct job *job, const struct patch *patch) {
+    const struct option *arch = options_get(job->options, OPTION_ADD_ARCH);
+    const struct {
+        enum option_id id;
+        const char *effect;
+    } remedies[] = {
+        {OPTION_TARGET, NULL},
+        {OPTION_OTHER_ARCH, "trusts PTX for another __CUDA_ARCH__ to do the same"},
+        {OPTION_DROP_CUBINS, "leaves PTX alone, for the driver to compile and link"},
+        {OPTION_PARTIAL, "leaves the code that cannot be reached as it is"},
+    };
+    struct trial trial = {patch, false};
+    for (uint32_t set = 1; set < 1U << COUNT_OF(remedies) && !trial.has_plan; set++) {
+        ptxfix_options *options = options_copy(job, job->options, OPTION_COUNT);
+        struct builder words = {.arena = job->arena};
+        if (set % 2 && (!arch || patch->gpu.sm))
+            continue;
+        for (uint32_t i = 0; i < COUNT_OF(remedies); i++) {
+            if (!(set >> i & 1))
+                continue;
+            const char *name = option_name(remedies[i].id), *value = i ? NULL : arch->text;
+            options_add(job, options, name, value);
+            builder_printf(&words, " --%s%s%s", name, value ? " " : "", value ? value : "");
+        }
+        if (!succeeds_with(job, options, &trial)) {
+            options_add(job, options, "lower", NULL);
+            builder_puts(&words, " --lower");
+            if (!trial.has_plan || !succeeds_with(job, options, &trial))
+                continue;
+        }
+        report_note(job, NOWHERE, "to go on, add%s", builder_text(&words).data);
+        for (uint32_t i = 1; i < COUNT_OF(remedies); i++)
+            if (set >> i & 1)
+                report_note(job, NOWHERE, "--%s %s", option_name(remedies[i].id),
+                            remedies[i].effect);
+    }
 }
 
 /* ---- The fatbins ---- */
 
-static bool is_written_anew(const struct ptx_slot *slot) {
-    return slot->fate != FATE_KEPT && slot->fate != FATE_DROPPED;
-}
-
-static uint64_t fatbin_size(const slot_vector *slots) {
+static uint64_t fatbin_size(const struct fatbin_patch *fatbin) {
     uint64_t size = FATBIN_HEADER_BYTES;
-    for (uint32_t i = 0; i < slots->count; i++)
-        size += slots->items[i].fate == FATE_DROPPED ? 0 : slots->items[i].item.entry.bytes.size;
+    for (uint32_t i = 0; i < fatbin->slots.count; i++)
+        if (slot_is_written(&fatbin->slots.items[i]))
+            size += fatbin->slots.items[i].item.entry.bytes.size;
     return size;
 }
 
-/* Moving one fatbin copies its whole section, so a near miss is first compressed harder. */
-static void squeeze_fatbin(struct job *job, struct arena *results, void *context, uint32_t index) {
+static bool can_squeeze(const struct slot *slot) {
+    return slot->fate != FATE_KEPT && slot_is_written(slot) && slot->item.entry.codec != CODEC_NONE;
+}
+
+static void recompress(struct job *job, struct arena *results, const struct binary *binary,
+                       struct item *item, enum codec codec, bool hardest) {
+    struct arena *scratch = arena_child(job->arena);
+    struct text contents;
+    if (codec_require(job, binary->codecs, codec, binary_place(binary)) &&
+        item_expand(job, scratch, binary, item, &contents))
+        item->entry = entry_recompress(results, scratch, binary->codecs, &item->entry, contents,
+                                       codec, hardest);
+    arena_free(scratch);
+}
+
+/* Gives each entry a codec that the driver has. Moving one fatbin copies its whole section, so a
+ * near miss is then compressed harder. */
+static void compress_fatbin(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct patch *patch = context;
     const struct binary *binary = patch->binary;
-    const struct fatbin *fatbin = &binary->fatbins.items[index];
-    const slot_vector *slots = &patch->fatbins[index];
-    uint64_t size = fatbin_size(slots), hope = 0;
-    for (uint32_t i = 0; i < slots->count; i++)
-        if (is_written_anew(&slots->items[i]) && slots->items[i].item.entry.codec != CODEC_NONE)
-            hope += slots->items[i].item.entry.payload.size / 2;
-    struct arena *scratch = arena_child(job->arena);
-    for (uint32_t i = 0; i < slots->count && size - hope <= fatbin->room; i++) {
-        struct item *item = &slots->items[i].item;
-        const struct entry old = item->entry;
-        struct entry_draft draft = {&old, {0}, old.kind, old.version, old.target, true};
-        if (!fatbin_is_short_of_room(binary, fatbin, size) || !is_written_anew(&slots->items[i]) ||
-            old.codec == CODEC_NONE || !item_expand(job, scratch, binary, item, &draft.contents))
+    const struct fatbin *stored = &binary->fatbins.items[index];
+    const struct fatbin_patch *fatbin = &patch->fatbins[index];
+    uint64_t hope = 0;
+    for (uint32_t i = 0; i < fatbin->slots.count; i++) {
+        struct slot *slot = &fatbin->slots.items[i];
+        if (patch->release && codec_release(slot->item.entry.codec) > patch->release &&
+            slot_is_written(slot) && !slot->item.entry.is_opaque) {
+            recompress(job, results, binary, &slot->item, CODEC_LZ4, false);
+            slot->fate = FATE_NEW_TEXT;
+        }
+        hope += can_squeeze(slot) ? slot->item.entry.payload.size / 2 : 0;
+    }
+    for (uint32_t i = 0; i < fatbin->slots.count; i++) {
+        struct item *item = &fatbin->slots.items[i].item;
+        const uint64_t size = fatbin_size(fatbin);
+        if (size > stored->room + hope || !fatbin_is_short_of_room(binary, stored, size))
+            return;
+        if (!can_squeeze(&fatbin->slots.items[i]))
             continue;
-        item->entry = entry_write(results, scratch, binary->codecs, &draft);
-        size += item->entry.bytes.size - old.bytes.size;
-        hope -= old.payload.size / 2;
-        arena_reset(scratch);
+        hope -= item->entry.payload.size / 2;
+        recompress(job, results, binary, item, item->entry.codec, true);
     }
 }
 
 /* Empty if nothing in it has changed. */
-static struct rope join_entries(struct arena *arena, const slot_vector *slots) {
+static struct rope join_entries(struct arena *arena, const struct fatbin_patch *fatbin) {
     struct rope rope = {0};
     bool has_changed = false;
-    for (uint32_t i = 0; i < slots->count; i++)
-        has_changed |= slots->items[i].fate != FATE_KEPT;
+    for (uint32_t i = 0; i < fatbin->slots.count; i++)
+        has_changed |= fatbin->slots.items[i].fate != FATE_KEPT;
     if (has_changed)
-        rope_add(arena, &rope, fatbin_header(arena, fatbin_size(slots) - FATBIN_HEADER_BYTES));
-    for (uint32_t i = 0; i < slots->count && has_changed; i++)
-        if (slots->items[i].fate != FATE_DROPPED)
-            rope_add(arena, &rope, slots->items[i].item.entry.bytes);
+        rope_add(arena, &rope, fatbin_header(arena, fatbin_size(fatbin) - FATBIN_HEADER_BYTES));
+    for (uint32_t i = 0; i < fatbin->slots.count && has_changed; i++)
+        if (slot_is_written(&fatbin->slots.items[i]))
+            rope_add(arena, &rope, fatbin->slots.items[i].item.entry.bytes);
     return rope;
 }
 
-static struct patch patch_new(struct arena *arena, const struct binary *binary) {
-    const struct patch patch = {binary, NEW_ARRAY(arena, slot_vector, binary->fatbins.count)};
-    for (uint32_t i = 0; i < binary->items.count; i++)
-        VECTOR_PUSH(arena, &patch.fatbins[binary->items.items[i].fatbin],
-                    (struct ptx_slot){binary->items.items[i], FATE_KEPT});
-    return patch;
+/* Fills in the new fatbins. Under --diff, it returns the diffs instead. */
+static text_vector rewrite_fatbins(struct job *job, const struct binary *binary,
+                                   struct rope *fatbins) {
+    const uint32_t count = binary->fatbins.count;
+    struct patch stored = {binary, .fatbins = NEW_ARRAY(job->arena, struct fatbin_patch, count)};
+    text_vector diffs = {0};
+    read_request(job, &stored);
+    if (job_failed(job) || !batch_run(job, (struct batch){"reading", count, inspect_fatbin, &stored,
+                                                          .stops_at_error = true}))
+        return diffs;
+    diffs = ptx_rewrite_all(job, &stored);
+    /* A rule may match only while --lower works for the new target. */
+    if (!stored.gpu.sm || !options_get(job->options, OPTION_LOWER))
+        match_counts_report(job);
+    if (job_failed(job))
+        return diffs;
+    struct patch patch = patch_copy(job->arena, &stored);
+    if (!make_plan(job, &patch)) {
+        offer_remedy(job, &stored);
+        return diffs;
+    }
+    const text_vector added = ptx_retarget(job, &patch);
+    for (uint32_t i = 0; i < added.count; i++)
+        VECTOR_PUSH(job->arena, &diffs, added.items[i]);
+    if (patch.gpu.sm && options_get(job->options, OPTION_LOWER))
+        match_counts_report(job);
+    if (patch.gpu.sm && added.count == 0 && !job_failed(job))
+        report_remark(job, binary_place(binary), "load", "no PTX has to change to load on %s",
+                      target_name(job->arena, patch.gpu));
+    if (!job_failed(job) && !options_get(job->options, OPTION_DIFF) &&
+        machine_code_build(job, &patch) &&
+        batch_run(job, (struct batch){"compressing", count, compress_fatbin, &patch,
+                                      .stops_at_error = true}))
+        for (uint32_t i = 0; i < count; i++)
+            fatbins[i] = join_entries(job->arena, &patch.fatbins[i]);
+    return diffs;
 }
 
 text_vector binary_rewrite(struct job *job, const struct binary *binary) {
-    const bool has_passes = options_ask_for_passes(job->options);
-    const bool has_work = has_passes || options_get(job->options, OPTION_ADD_ARCH) ||
+    const bool has_work = options_ask_for_passes(job->options) ||
+                          options_get(job->options, OPTION_ADD_ARCH) ||
                           options_get(job->options, OPTION_DROP_CUBINS);
-    struct patch patch = patch_new(job->arena, binary);
-    text_vector diffs = {0};
-    if (binary_has_ptx(job, binary,
-                       has_work && !options_get(job->options, OPTION_IF_PRESENT)
-                           ? PTXFIX_ERROR
-                           : PTXFIX_WARNING) &&
-        has_passes)
-        diffs = modules_visit(job, binary,
-                              (struct visitor){"rewriting", rewrite_module, &patch, true, true});
-    if (options_get(job->options, OPTION_DIFF))
+    /* --for-cuda also has work in cubins. */
+    const bool needs_ptx = has_work && !options_get(job->options, OPTION_IF_PRESENT) &&
+                           !(options_get(job->options, OPTION_FOR_CUDA) && binary->fatbins.count);
+    struct rope *fatbins = NEW_ARRAY(job->arena, struct rope, binary->fatbins.count), file = {0};
+    binary_has_ptx(job, binary, needs_ptx ? PTXFIX_ERROR : PTXFIX_WARNING);
+    const text_vector diffs =
+        has_work && !job_failed(job) ? rewrite_fatbins(job, binary, fatbins) : (text_vector){0};
+    if (options_get(job->options, OPTION_DIFF) || job_failed(job))
         return diffs;
-    const uint32_t count = binary->fatbins.count;
-    if (!patch_machine_code(job, &patch) ||
-        !batch_run(job, (struct batch){"compressing", count, squeeze_fatbin, &patch,
-                                       .stops_at_error = true}))
-        return (text_vector){0};
-    struct rope *fatbins = NEW_ARRAY(job->arena, struct rope, count), file = {0};
-    for (uint32_t i = 0; i < count; i++)
-        fatbins[i] = join_entries(job->arena, &patch.fatbins[i]);
     binary_write(job, binary, fatbins, &file);
     return file.pieces;
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 PTX, CUBIN, LTO = 1, 2, 8
 CODECS = {"none": 0, "lz4": 0x2000, "zstd": 0x8000}
+SUFFIX_A = 0x100000
 MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 HEADER = struct.Struct("<HHIQIIHHIIIQQQ")
 CC = os.environ.get("CC", "cc").split()
@@ -70,13 +71,14 @@ def padded(data):
     return data + bytes(-len(data) % 8)
 
 
-def entry(kind, data, sm=80, codec="none", version=(7, 8), options=b""):
+def entry(kind, data, sm=80, codec="none", version=None, options=b"", flags=0):
+    version = version or ((7, 8) if kind == PTX else (1, 7))
     data += b"\0" * (kind == PTX)
     payload = data if codec == "none" else convert(codec, data)
     extra = padded(struct.pack("<II", 72, len(options)) + options + b"\0") if kind == PTX else b""
     sizes = (0, 0) if codec == "none" else (len(payload), len(data))
     start = kind, 0x101, 64 + len(extra), len(padded(payload)), sizes[0], 64 * bool(extra)
-    rest = version[1], version[0], sm, 0, 0, 0x11 | CODECS[codec], 0, sizes[1]
+    rest = version[1], version[0], sm, 0, 0, 0x11 | flags | CODECS[codec], 0, sizes[1]
     return HEADER.pack(*start, *rest) + extra + padded(payload)
 
 

@@ -11,8 +11,7 @@
     " -maxrregcount --maxrregcount -maxntid --maxntid -minnctapersm --minnctapersm -sanitize"      \
     " --sanitize -split-compile --split-compile -dlcm --def-load-cache -dscm --def-store-cache "
 
-/* `names` has a blank on each side of each. The word may go on with "=VALUE". */
-static bool is_among(const char *word, const char *names) {
+bool is_among(const char *word, const char *names) {
     char name[32];
     snprintf(name, sizeof name, " %.*s ", (int)strcspn(word, "="), word);
     return strstr(names, name) != NULL;
@@ -102,6 +101,20 @@ ptxfix_status command_line_read(struct command_line *line, bool looks) {
         if (status != PTXFIX_OK || !word)
             return status;
     }
+}
+
+/* As with nvcc, one -Xptxas may hold several options: "-O1,-v". */
+ptxfix_status command_line_extend(struct command_line *line, char *options) {
+    ptxfix_status status = PTXFIX_OK;
+    for (const char *word; status == PTXFIX_OK && (word = strsep(&options, ",")) != NULL;)
+        if (is_among(word, " -arch --gpu-name -o --output-file "))
+            status = fail(PTXFIX_USAGE,
+                          "PTXFIX_OPTIONS cannot give ptxas '%s': the compiler that "
+                          "runs it chooses the architecture and the output",
+                          word);
+        else if (*word)
+            status = add(line, word, OTHER);
+    return status;
 }
 
 struct ptxas_argument *find_argument(const struct command_line *line, enum ptxas_role role) {

@@ -54,7 +54,60 @@ static bool can_be_read_again(const struct ptxas_argument *input) {
            S_ISREG(file.st_mode);
 }
 
-static ptxfix_status patch(const struct settings *settings, struct ptxas_argument *input,
+/* Whether each error says only that a rule matches nothing. */
+static bool only_rules_miss(const ptxfix_report *report) {
+    const ptxfix_diagnostic *found;
+    for (size_t i = 0; (found = ptxfix_report_get(report, i)) != NULL; i++)
+        if (found->severity == PTXFIX_ERROR &&
+            strcmp(found->message, "this rule matches nothing") != 0)
+            return false;
+    return true;
+}
+
+/* One setting serves every kernel, so a rule need not match. A name has to, or a slip in it would
+ * never show: compilers hide the warnings of ptxas. */
+static ptxfix_status rewrite(struct settings *settings, const ptxfix_module *module,
+                             ptxfix_buffer *after) {
+    struct invocation *invocation = &settings->invocation;
+    ptxfix_status status = ptxfix_rewrite(module, invocation->options, after, invocation->report);
+    if (status != PTXFIX_REFUSED || settings->is_lenient || !only_rules_miss(invocation->report))
+        return status;
+    ptxfix_report *fresh = ptxfix_report_new();
+    if (!fresh)
+        return out_of_memory();
+    ptxfix_report_free(invocation->report);
+    invocation->report = fresh;
+    settings->is_lenient = true;
+    status = ptxfix_options_set(invocation->options, "if-present", NULL, invocation->report);
+    return status == PTXFIX_OK
+               ? ptxfix_rewrite(module, invocation->options, after, invocation->report)
+               : status;
+}
+
+/* The GPU's number in the first .target, or 0. */
+static unsigned long target_of(const char *ptx) {
+    const char *directive = strstr(ptx, ".target"),
+               *name = directive ? strstr(directive, "sm_") : NULL;
+    return name ? strtoul(name + strlen("sm_"), NULL, 10) : 0;
+}
+
+/* Under nvcc, a module is only part of a program. */
+static ptxfix_status validate_program(const struct settings *settings, const char *before,
+                                      const char *after) {
+    const enum caller caller = find_caller();
+    if (caller != NOT_NVCC && target_of(before) != target_of(after) &&
+        strstr(before, "11EmptyKernelIvE")) /* cub::EmptyKernel<void> */
+        return fail(PTXFIX_REFUSED, "the passes change .target, by which the host code of CUB or "
+                                    "Thrust chooses tile sizes");
+    if (caller != NVCC_WITH_PTX || settings->is_partial)
+        return PTXFIX_OK;
+    fail(PTXFIX_REFUSED, "nvcc embeds PTX beside this cubin, and that PTX would stay unpatched");
+    note("build with only '-gencode arch=compute_NN,code=sm_NN', or patch what nvcc built with "
+         "'ptxfix rewrite', or add --partial to PTXFIX_OPTIONS");
+    return PTXFIX_REFUSED;
+}
+
+static ptxfix_status patch(struct settings *settings, struct ptxas_argument *input,
                            bool *is_malformed) {
     const struct invocation *invocation = &settings->invocation;
     ptxfix_buffer before = {0}, after = {0};
@@ -67,8 +120,10 @@ static ptxfix_status patch(const struct settings *settings, struct ptxas_argumen
                              invocation->report);
     *is_malformed = status == PTXFIX_REFUSED;
     if (status == PTXFIX_OK)
-        status = ptxfix_rewrite(module, invocation->options, &after, invocation->report);
+        status = rewrite(settings, module, &after);
     const bool is_patched = status == PTXFIX_OK && !is_same(before, after);
+    if (is_patched)
+        status = validate_program(settings, before.data, after.data);
     if (status == PTXFIX_OK)
         status = keep(settings, before, "after", after);
     if (status == PTXFIX_OK && settings->checks)
@@ -112,11 +167,15 @@ static int validate_malformed(const char *ptxas, struct command_line *line) {
 
 /* `check` ends with a command for the file, which a compiler has removed by the time it is read. */
 static ptxfix_status say(struct invocation *invocation) {
-    bool has_command = false;
+    bool has_command = false, misses_name = false;
     const ptxfix_diagnostic *found;
-    for (size_t i = 0; (found = ptxfix_report_get(invocation->report, i)) != NULL; i++)
+    for (size_t i = 0; (found = ptxfix_report_get(invocation->report, i)) != NULL; i++) {
         has_command |= found->code && strcmp(found->code, "repair") == 0;
+        misses_name |= found->code && strcmp(found->code, "name") == 0;
+    }
     const ptxfix_status status = flush_report(invocation, false);
+    if (misses_name)
+        note("if only some modules have that name, add --if-present to PTXFIX_OPTIONS");
     if (has_command)
         note("under ptxfix-ptxas, add those passes to PTXFIX_OPTIONS instead");
     return status;
@@ -153,7 +212,9 @@ static int stand_in(struct settings *settings, struct command_line *line, ptxfix
         return (int)status;
     if (find_argument(line, QUESTION))
         return run_ptxas(ptxas->data, line);
-    return of_settings == PTXFIX_OK ? assemble(settings, ptxas->data, line) : (int)of_settings;
+    status =
+        of_settings == PTXFIX_OK ? command_line_extend(line, settings->ptxas_options) : of_settings;
+    return status == PTXFIX_OK ? assemble(settings, ptxas->data, line) : (int)status;
 }
 
 int main(int count, char **arguments) {

@@ -44,6 +44,15 @@ static ptxfix_status read_keep_folder(struct settings *settings, const char *res
     return status;
 }
 
+static ptxfix_status add_ptxas_option(struct settings *settings, const char *option) {
+    char *earlier = settings->ptxas_options, *joined = NULL;
+    if (asprintf(&joined, "%s%s,", earlier ? earlier : "", option) < 0)
+        return out_of_memory();
+    free(earlier);
+    settings->ptxas_options = joined;
+    return PTXFIX_OK;
+}
+
 static ptxfix_status read_option(struct settings *settings, const char *word) {
     const struct invocation *invocation = &settings->invocation;
     const size_t length = strcspn(word, "=");
@@ -55,9 +64,15 @@ static ptxfix_status read_option(struct settings *settings, const char *word) {
         return PTXFIX_OK;
     if (word[0] != '-')
         return fail(PTXFIX_USAGE, "'%s' is not an option; put a rule in quotes", word);
-    const ptxfix_status status = parse_option(&settings->words, &settings->invocation, word);
-    if (invocation->output || invocation->in_place || invocation->diff || invocation->json ||
-        invocation->help || invocation->version)
+    settings->is_lenient |= strcmp(word, "--if-present") == 0;
+    settings->is_partial |= strcmp(word, "--partial") == 0;
+    ptxfix_status status = parse_option(&settings->words, &settings->invocation, word);
+    if (status == PTXFIX_OK && is_among(word, " -Xptxas "))
+        status =
+            add_ptxas_option(settings, word[length] ? word + length + 1 : settings->words.latest);
+    if (is_among(word, " --add-arch --drop-cubins --other-arch ") || invocation->output ||
+        invocation->in_place || invocation->diff || invocation->json || invocation->help ||
+        invocation->version)
         return fail(PTXFIX_USAGE, "%s is for the ptxfix command alone", word);
     return status;
 }
@@ -94,7 +109,7 @@ ptxfix_status settings_read(struct settings *settings) {
     if (status == PTXFIX_OK)
         status = read_options(settings);
     if (status == PTXFIX_OK)
-        return ptxfix_options_set(invocation->options, "if-present", NULL, invocation->report);
+        return status;
     flush_report(invocation, false);
     note("ptxfix-ptxas takes its options from PTXFIX_OPTIONS");
     return status;
@@ -103,6 +118,7 @@ ptxfix_status settings_read(struct settings *settings) {
 void settings_free(struct settings *settings) {
     ptxfix_report_free(settings->invocation.report);
     ptxfix_options_free(settings->invocation.options);
+    free(settings->ptxas_options);
     words_free(&settings->words);
     named_files_free(&settings->invocation);
 }

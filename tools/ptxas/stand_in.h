@@ -11,8 +11,10 @@ struct settings {
     struct invocation invocation;
     struct words words;
     bool is_set, checks;
-    const char *keep_folder; /* or NULL */
-    uint64_t fingerprint;    /* of the options and of the files that they name */
+    bool is_lenient, is_partial; /* --if-present and --partial */
+    char *ptxas_options;         /* of each -Xptxas, followed by a comma; or NULL */
+    const char *keep_folder;     /* or NULL */
+    uint64_t fingerprint;        /* of the options and of the files that they name */
 };
 
 ptxfix_status settings_read(struct settings *settings);
@@ -59,6 +61,10 @@ struct command_line {
     struct words words;
 };
 
+/* `names` has a blank on each side of each. The word may go on with "=VALUE". */
+bool is_among(const char *word, const char *names);
+/* Appends what -Xptxas gave, of which it keeps parts. */
+ptxfix_status command_line_extend(struct command_line *line, char *options);
 /* Unless it `looks` at them, the arguments go through as they are. */
 ptxfix_status command_line_read(struct command_line *line, bool looks);
 /* The role is that of the value. */
@@ -67,6 +73,13 @@ ptxfix_status add_pair(struct command_line *line, const char *option, const char
 /* The last one with that role, or NULL. */
 struct ptxas_argument *find_argument(const struct command_line *line, enum ptxas_role role);
 void command_line_free(struct command_line *line);
+
+/* ---- Who runs us (nvcc.c) ---- */
+
+/* Whether it is nvcc, and whether that puts PTX beside the cubin. */
+enum caller { NOT_NVCC, NVCC_WITHOUT_PTX, NVCC_WITH_PTX };
+
+enum caller find_caller(void);
 
 /* ---- The real ptxas (real.c) ---- */
 

@@ -17,6 +17,7 @@ from containers import (
     CUBIN,
     LTO,
     PTX,
+    SUFFIX_A,
     compile_hosts,
     compile_object,
     entry,
@@ -56,6 +57,14 @@ def refused(path, *words, says):
     assert not Path("never").exists()
 
 
+def cured(path, *words, says=""):
+    """The options that a refusal asks for, once they are seen to work."""
+    said = ptxfix(1, "rewrite", *words, path, "-o", "never", says=says).stderr
+    remedy = said.split("to go on, add ")[1].splitlines()[0].split()
+    ptxfix(0, "rewrite", *words, *remedy, path, "-o", "out")
+    return remedy
+
+
 def assembled(text, sm, *options):
     Path("module.ptx").write_bytes(text)
     run(PTXAS, f"-arch=sm_{sm}", *options, "module.ptx", "-o", "module.cubin")
@@ -67,6 +76,7 @@ def shape(entries):
 
 
 CUBIN_80 = assembled(module(), 80)
+PACKED = entry(PTX, module(), codec="zstd")
 OTHER = fatbin(entry(CUBIN, CUBIN_80), entry(PTX, module("other", 99)))
 
 
@@ -90,6 +100,10 @@ def test_listing():
     ptxfix(0, "extract", path, "-o", "new/folder")
     assert sorted(os.listdir("new/folder")) == ["in.1.sm_80.ptx", "in.2.sm_80.ptx"]
     assert Path("new/folder/in.1.sm_80.ptx").read_bytes() == module()
+    ptxfix(0, "extract", path, "-o", "new/folder")
+    Path("new/folder/in.2.sm_80.ptx").write_text("edited")
+    ptxfix(1, "extract", path, "-o", "new/folder", says="is not overwritten")
+    assert Path("new/folder/in.2.sm_80.ptx").read_text() == "edited"
     ptxfix(1, "extract", "new/folder/in.1.sm_80.ptx", "-o", "new", says="PTX already")
     for command in ["run"], ["assemble", "-o", "never"], ["bind", "-o", "never"]:
         ptxfix(1, *command, path, says="ptxfix extract")
@@ -105,7 +119,8 @@ def test_no_ptx():
     assert "kernel k\n" in ptxfix(0, "info", path, says="1 fatbin with 1 cubin").stdout
     ptxfix(1, "check", path, says="its code is for sm_80")
     refused(path, *PATCH, says="no PTX")
-    rewritten(path, *PATCH, "--if-present")
+    refused(path, *PATCH, "--if-present", says="fatbin 1, which has no PTX")
+    rewritten(path, *PATCH, "--if-present", "--partial")
     ptxfix(1, "info", PTXFIX, says="no GPU code at all")
     with zipfile.ZipFile("a.whl", "w") as wheel:
         wheel.write(path)
@@ -147,7 +162,8 @@ def test_machine_code():
             b"\0"
         )
         assert fatbin(*(each.stored for each in others)) == OTHER
-    cubin, ptx = rewritten(path, "--target", "sm_75", "--ptx-version", "7.0")[0]
+    cubin, old, ptx = rewritten(path, "--target", "sm_75", "--ptx-version", "7.0")[0]
+    assert old.data.rstrip(b"\0") == module()
     assert cubin.data == CUBIN_80 and (ptx.sm, ptx.version) == (75, (7, 0)) and b"sm_75" in ptx.data
     assert list(map(len, rewritten(path, *PATCH, "--drop-cubins"))) == [1, 2]
     assert list(map(len, rewritten(path, "--drop-cubins"))) == [1, 1]
@@ -164,23 +180,110 @@ def test_lowering():
     ptxfix(1, "check", "--target", "sm_75", path, says="--target sm_75 --lower -i in.fatbin")
     refused(path, "--target", "sm_75", says="redux")
     (entries,) = rewritten(path, "--target", "sm_75", "--lower", "--add-arch", "sm_75")
-    assert shape(entries) == [(CUBIN, 80), (PTX, 75), (CUBIN, 75)]
-    assert b"redux.sync" not in entries[1].data
-    assert entries[2].data == assembled(entries[1].data.rstrip(b"\0"), 75)
+    assert shape(entries) == [(CUBIN, 80), (PTX, 80), (PTX, 75), (CUBIN, 75)]
+    assert fatbin(entries[0].stored, entries[1].stored) == Path(path).read_bytes()
+    assert b"redux.sync" not in entries[2].data
+    assert entries[3].data == assembled(entries[2].data.rstrip(b"\0"), 75)
+    assert cured(path, "--add-arch", "sm_75") == ["--target", "sm_75", "--lower"]
 
 
 def test_stale():
-    for stale in entry(CUBIN, CUBIN_80, sm=75), entry(CUBIN, CUBIN_80, sm=81), entry(LTO, b"ir"):
-        path = save(fatbin(stale, entry(PTX, module())))
-        refused(path, *PATCH, says="--drop-cubins")
-        assert shape(rewritten(path, *PATCH, "--drop-cubins")[0]) == [(PTX, 80)]
-    path = save(fatbin(entry(CUBIN, CUBIN_80, sm=75), entry(PTX, module())))
+    old = entry(CUBIN, assembled(module(sm=75), 75), sm=75)
+    for stale in old, entry(LTO, b"ir"):
+        path = save(fatbin(stale, entry(CUBIN, CUBIN_80), entry(PTX, module())))
+        assert cured(path, *PATCH, says="cannot be rebuilt") == ["--drop-cubins"]
+        assert shape(read(Path("out").read_bytes())[0]) == [(PTX, 80)]
+    refused(save(fatbin(old, entry(PTX, module()))), "--drop-cubins", says="no GPU that has")
+    path = save(fatbin(old, entry(CUBIN, CUBIN_80), entry(PTX, module())))
     ptxfix(0, "rewrite", "--drop-cubins", path, "-o", "out", says="will not load there")
     refused(save(usual(options=b"--options-file list")), *PATCH, says="may name a file")
-    # Each cubin comes from the PTX that is nearest to it.
-    newer = entry(PTX, module(factor=99, sm=86), sm=86), entry(CUBIN, b"as it is", sm=86)
-    entries = rewritten(save(fatbin(entry(CUBIN, CUBIN_80), entry(PTX, module()), *newer)), *PATCH)
-    assert NEW in entries[0][0].data and entries[0][3].data == b"as it is"
+    # Each cubin comes from its own PTX, even if other PTX is nearer.
+    text = module(factor=99, sm=86)
+    newer = entry(PTX, text, sm=86), entry(CUBIN, assembled(text, 86), sm=86)
+    path = save(fatbin(entry(CUBIN, assembled(module(), 89), sm=89), entry(PTX, module()), *newer))
+    (entries,) = rewritten(path, *PATCH)
+    assert NEW in entries[0].data and entries[3].stored == newer[1]
+
+
+def test_other_architecture():
+    """The cubin was compiled for sm_80, and the PTX took the branches of sm_75."""
+    path = save(fatbin(entry(CUBIN, CUBIN_80), entry(PTX, module(sm=75), sm=75)))
+    for words in PATCH, ["--drop-cubins"], ["--add-arch", "sm_86"]:
+        assert cured(path, *words, says="compiled for sm_75") == ["--other-arch"]
+    # The rule may match in the cubin's branches alone.
+    refused(path, "--replace", "trap => exit", "--if-present", says="the cubin 1.sm_80.cubin")
+    # A later command still knows what retargeted PTX was compiled for.
+    cubin = entry(CUBIN, assembled(module(), 86), sm=86)
+    path = save(fatbin(cubin, entry(PTX, module(sm=90), sm=90)))
+    assert shape(rewritten(path, "--target", "sm_80")[0]) == [(CUBIN, 86), (PTX, 90), (PTX, 80)]
+    refused("out", *PATCH, says="compiled for sm_90")
+    rewritten(save(fatbin(entry(PTX, module(sm=90), sm=90))), "--target", "sm_80")
+    rewritten(save(Path("out").read_bytes()), "--add-arch", "sm_80")
+    assert NEW in rewritten(save(Path("out").read_bytes()), *PATCH)[0][2].data
+
+
+def test_suffix():
+    """Beside the real code for sm_90a lies a stub for sm_90."""
+    real, stub = module(sm="90a", version="8.0"), module(factor=99, sm=90)
+    cubin = entry(CUBIN, assembled(real, "90a"), sm=90, flags=SUFFIX_A)
+    both = entry(PTX, stub, sm=90), entry(PTX, real, sm=90, flags=SUFFIX_A)
+    for entries in both, both[::-1]:
+        path = save(fatbin(*entries))
+        assert b"1234567" in rewritten(path, "--target", "sm_86")[0][2].data
+        assert OLD in rewritten(path, "--add-arch", "sm_90")[0][2].data
+    path = save(fatbin(cubin, both[0]))
+    for words in ["--target", "sm_86"], ["--replace", "ret => exit"]:
+        assert cured(path, *words, says="__CUDA_ARCH__") == ["--other-arch"]
+
+
+def test_what_loads_is_left_alone():
+    path = save(fatbin(entry(PTX, module(sm=75), sm=75), entry(PTX, module(sm=90), sm=90)), OTHER)
+    for words in ["--target", "sm_80"], ["--target", "sm_86", "--lower"]:
+        rewritten(path, *words)
+        assert Path("out").read_bytes() == Path(path).read_bytes()
+    assert list(map(len, rewritten(path, "--target", "sm_75", *PATCH, "--count", "2"))) == [2, 3]
+
+
+def test_cub():
+    """Its host code has to see the ptxVersion that the kernels were compiled for."""
+    text = module("_ZN3cub11EmptyKernelIvEEvv", sm=90)
+    path = save(fatbin(entry(PTX, text, sm=90)))
+    (entries,) = rewritten(path, "--target", "sm_80")
+    assert shape(entries) == [(PTX, 90), (CUBIN, 80)]
+    pairs = zip(assembled(text.replace(b"sm_90", b"sm_80"), 80), entries[1].data, strict=False)
+    assert [(plain, ours) for plain, ours in pairs if plain != ours] == [(80, 90)]
+    path = save(fatbin(entry(CUBIN, CUBIN_80), entry(PTX, text, sm=90)))
+    refused(path, "--target", "sm_80", "--drop-cubins", "--other-arch", says="tile sizes")
+
+
+def test_out_of_reach():
+    path = save(usual(), fatbin(entry(CUBIN, CUBIN_80)))
+    for words in PATCH, ["--target", "sm_75"]:
+        assert cured(path, *words, says="fatbin 2") == ["--partial"]
+    assert "ptxfix rewrite" not in ptxfix(1, "check", "--target", "sm_75", path).stderr
+    rewritten(path, "--format")
+    plain = compile_object(Path("k.o"), "first", usual())
+    with open("k.c", "a") as source:
+        source.write("void __cudaRegisterFatBinary(void);")
+        source.write("void go(void) { __cudaRegisterFatBinary(); }")
+    for flags in ["-flto", "-ffat-lto-objects"], ["-flto"]:
+        run(*CC, *flags, "-c", "k.c", "-o", "lto.o")
+        run("ar", "rcs", "lto.a", plain, "lto.o")
+        assert cured("lto.a", *PATCH, says="LTO IR of 'lto.o'") == ["--partial"]
+
+
+def test_older_driver():
+    path = save(fatbin(entry(CUBIN, CUBIN_80, codec="zstd", version=(1, 8)), PACKED))
+    question = ["check", "--target", "sm_80", "--for-cuda", "12.2"]
+    ptxfix(1, *question, path, says="ELF ABI of 1.sm_80.cubin needs the driver of CUDA 13.0")
+    ((ptx,),) = rewritten(path, "--for-cuda", "12.2")
+    assert ptx.codec == "lz4" and ptx.data.rstrip(b"\0") == module()
+    ptxfix(0, *question, "out")
+    path = save(fatbin(PACKED))
+    ptxfix(1, *question, path, says="zstd compression of 1.sm_80.ptx needs the driver of CUDA 12.4")
+    assert rewritten(path, "--for-cuda", "12.4")[0][0].stored == PACKED
+    path = save(fatbin(entry(CUBIN, CUBIN_80, version=(1, 8))))
+    refused(path, "--for-cuda", "12.8", says="needs the driver of CUDA 13.0")
 
 
 def test_matching():
@@ -207,6 +310,7 @@ def test_registered_names():
     path = compile_object(Path("k.o"), "first", fatbin(entry(PTX, module())))
     for words in ["--rename", "k=j"], ["--rename", "k_registered=j"], ["--prune"]:
         refused(path, *words, says="the host registers")
+    refused(path, "--dynamic", "*", says="compiled already")
     ptxfix(0, "rewrite", "--rename", "k_private=j", path, "-o", "out.o")
     assert b".entry j" in rewritten(save(usual()), "--rename", "k=j")[0][1].data
 
@@ -222,7 +326,7 @@ def test_loading():
     ptxfix(1, "check", "--target", "sm_90", "--for-cuda", "11.4", path, says="CUDA 11.8 or later")
     recent = module().replace(b"ret;", b".reg .b16 h; cvt.rn.bf16.f32 h, %r1; cvt.f32.bf16 %r1, h;")
     path = save(fatbin(entry(PTX, recent)))
-    ptxfix(1, "check", "--target", "sm_80", "--for-cuda", "11.0", path, says="--add-arch sm_80 -i")
+    ptxfix(1, "check", "--target", "sm_80", "--for-cuda", "11.0", path, says="--lower -i")
     ptxfix(1, "check", "--target", "sm_75", path, says="--lower")
     path = save(fatbin(entry(CUBIN, CUBIN_80)))
     ptxfix(1, "check", "--target", "sm_90", path, says="only a new build")
@@ -240,9 +344,12 @@ def test_device_link():
     refused("linked.a", *PATCH, says="-rdc")
     ptxfix(0, "rewrite", *PATCH, "--drop-cubins", "-i", "program")
     assert list(map(shape, read(run("./program")))) == [[(PTX, 80)], []]
-    newer = fatbin(entry(CUBIN, CUBIN_80), entry(PTX, module(sm=86), sm=86))
-    run("ar", "rcs", "linked.a", compile_object(part, "first", newer, section="__nv_relfatbin"))
-    refused("linked.a", *PATCH, "--drop-cubins", says="-rdc")
+    # As released libraries are: cubins for older GPUs too, and PTX for the newest alone.
+    text = module(sm=90)
+    newer = entry(CUBIN, assembled(text, 90), sm=90), entry(PTX, text, sm=90)
+    compile_object(part, "first", fatbin(entry(CUBIN, CUBIN_80), *newer), section="__nv_relfatbin")
+    run("ar", "rcs", "linked.a", part)
+    assert cured("linked.a", *PATCH, says="-rdc") == ["--drop-cubins"]
 
 
 def test_bad_input():

@@ -80,6 +80,15 @@ program = link("program", main, start, first, second)
 small = patch(program, "mul => {}")
 assert small.stat().st_size == program.stat().st_size and b"mul" not in read(run(small))[0][0].data
 
+# Appended data stays at its offset, and at the end.
+payload = b"an archive, and a cookie by which it is found"
+with program.open("ab") as file:
+    file.write(payload)
+grown = patch(program, rule(200))
+verify(grown, 200)
+assert grown.read_bytes().endswith(payload)
+assert grown.read_bytes()[: program.stat().st_size].endswith(payload)
+
 for flags in (
     ["-pie"],
     ["-no-pie"],

@@ -33,10 +33,21 @@ class StandIn(Case):
         patched = ADD.replace("add.f32", "sub.f32")
         wanted = self.real_cubin(patched)
         kept = self.scratch / "kept"
-        done = self.stand_in(f"{RULE} --shared absent --replace 'sin => cos' --keep-dir {kept}")
+        done = self.stand_in(f"{RULE} --replace 'sin => cos' --keep-dir {kept}")
         self.assertEqual((self.out.read_bytes(), done.stdout + done.stderr), (wanted, ""))
         self.assertEqual([path.read_text() for path in sorted(kept.iterdir())], [patched, ADD])
         self.assertEqual(self.source.read_text(), ADD)
+
+    def test_names_have_to_match(self):
+        for name in "--shared absent", "--max-registers absent=32", f"{RULE} --in absent":
+            options = f"{name} --replace 'sin => cos'"
+            self.assertIn("--if-present", self.stand_in(options, status=1).stderr)
+            self.stand_in(f"{options} --if-present")
+
+    def test_options_for_ptxas(self):
+        self.assertIn("registers", self.stand_in("-Xptxas -O1,-v").stderr)
+        for options in "-Xptxas -arch=sm_90", "-Xptxas=-v,--gpu-name=sm_90", "--drop-cubins":
+            self.stand_in(options, status=2)
 
     def test_spellings(self):
         wanted = self.real_cubin(ADD.replace("add.f32", "sub.f32"))

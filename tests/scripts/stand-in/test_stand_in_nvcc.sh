@@ -14,3 +14,17 @@ exits 0 env NVCC_APPEND_FLAGS=--ptxas-prefix=ptxfix-ptxas \
 has kept/*.after.ptx sub.f32
 nvcc -cubin -arch=sm_80 kept/*.after.ptx -o wanted.cubin
 cmp patched.cubin wanted.cubin
+
+# PTX that nvcc embeds would stay unpatched.
+nvcc -ptx -arch=sm_80 a.cu
+export NVCC_APPEND_FLAGS=--ptxas-prefix=ptxfix-ptxas
+rule="--replace 'add.f32 => sub.f32'"
+for flags in -arch=sm_80 '-gencode arch=compute_80,code=[sm_80,compute_80]' \
+    '-arch compute_80 -code sm_80,compute_80'; do
+    read -ra words <<<"$flags"
+    if PTXFIX_OPTIONS=$rule nvcc -fatbin "${words[@]}" a.ptx 2>said; then exit 1; fi
+    has said 'would stay unpatched'
+    PTXFIX_OPTIONS="$rule --partial" nvcc -fatbin "${words[@]}" a.ptx
+done
+PTXFIX_OPTIONS=$rule nvcc -fatbin --generate-code=arch=compute_80,code=sm_80 a.ptx
+PTXFIX_OPTIONS=$rule nvcc -fatbin -arch compute_80 -code sm_80 a.ptx

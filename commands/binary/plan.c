@@ -1,0 +1,179 @@
+/* Makes each fatbin load on the GPU of --target and the driver of --for-cuda. What loads is left
+ * alone, and what does not gets one more entry: relabelling the PTX that is there would make other
+ * GPUs run code from other __CUDA_ARCH__ branches. */
+#include "base/options/options.h"
+#include "commands/binary/patch.h"
+
+struct fatbin_view slots_view(struct arena *arena, const struct fatbin_patch *fatbin) {
+    struct fatbin_view view = fatbin->before;
+    view.items = NEW_ARRAY(arena, struct item, fatbin->slots.count);
+    view.count = 0;
+    for (uint32_t i = 0; i < fatbin->slots.count; i++)
+        if (slot_is_written(&fatbin->slots.items[i]))
+            view.items[view.count++] = fatbin->slots.items[i].item;
+    return view;
+}
+
+bool slots_have_fate(const struct fatbin_patch *fatbin, enum fate fate) {
+    for (uint32_t i = 0; i < fatbin->slots.count; i++)
+        if (fatbin->slots.items[i].fate == fate)
+            return true;
+    return false;
+}
+
+static void drop_machine_code(struct fatbin_patch *fatbin) {
+    for (uint32_t i = 0; i < fatbin->slots.count; i++)
+        if (!entry_is_module(&fatbin->slots.items[i].item.entry))
+            fatbin->slots.items[i].fate = FATE_DROPPED;
+}
+
+/* Under -rdc, nvlink has copied the old code into a cubin of its own. Without that cubin, the
+ * driver links the inputs itself, which it cannot do with LTO IR. */
+static void plan_device_link(struct job *job, struct patch *patch, uint32_t changed) {
+    const struct binary *binary = patch->binary;
+    uint32_t links = 0, output = 0;
+    bool needs_lto = false;
+    for (uint32_t i = 0; i < binary->fatbins.count; i++) {
+        links += binary->fatbins.items[i].is_link_output;
+        output = binary->fatbins.items[i].is_link_output ? i : output;
+    }
+    for (uint32_t i = 0; i < binary->items.count; i++) {
+        const struct item *item = &binary->items.items[i];
+        if (item->entry.kind != ENTRY_LTO_IR || !binary->fatbins.items[item->fatbin].is_link_input)
+            continue;
+        needs_lto |= !patch->fatbins[item->fatbin].before.has_ptx;
+        if (links)
+            drop_machine_code(&patch->fatbins[item->fatbin]);
+    }
+    if (links == 0 && binary->kind != BINARY_LINKED)
+        return;
+    if (links == 1 && !needs_lto && options_get(job->options, OPTION_DROP_CUBINS)) {
+        drop_machine_code(&patch->fatbins[output]);
+        return;
+    }
+    report_error(job, binary_place(binary), "stale",
+                 "%s is relocatable (-rdc), and the device link has a copy of its old code",
+                 fatbin_name(job->arena, binary, changed));
+    if (links != 1 || needs_lto)
+        report_note(job, NOWHERE, "the driver cannot repeat this link: patch the objects first");
+}
+
+/* The driver would choose such a cubin and fail, so its PTX has to take its place. */
+static void drop_new_cubins(struct job *job, const struct patch *patch,
+                            struct fatbin_patch *fatbin) {
+    for (uint32_t i = 0; i < fatbin->slots.count && !job_failed(job); i++) {
+        struct slot *slot = &fatbin->slots.items[i];
+        const struct entry *entry = &slot->item.entry;
+        const struct target gpu = target_named(text_of(target_name(job->arena, entry->target)));
+        const bool is_used = patch->gpu.sm ? cubin_runs_on(entry->target, patch->gpu.sm)
+                                           : gpu.version <= release_version(patch->release);
+        if (!slot_is_written(slot) || entry->release <= patch->release || !is_used)
+            continue;
+        if (machine_code_source(fatbin, entry->target, &entry->origin) != NO_INDEX)
+            slot->fate = FATE_DROPPED;
+        else if (!options_get(job->options, OPTION_PARTIAL))
+            report_error(job, item_place(job->arena, patch->binary, &slot->item), "load",
+                         "this needs the driver of CUDA %u.%u, and its PTX is not in the file",
+                         VERSION_ARGS(entry->release));
+    }
+}
+
+static void add_retargeted(struct job *job, const struct patch *patch, uint32_t index) {
+    const struct binary *binary = patch->binary;
+    struct fatbin_patch *fatbin = &patch->fatbins[index];
+    const struct real_ptx real = fatbin_real_ptx(fatbin->before, patch->gpu.sm);
+    const uint32_t source = (uint32_t)(real.item - fatbin->before.items);
+    const struct place place = item_place(job->arena, binary, real.item);
+    /* The driver reports the .target of PTX that it compiles, whereas a cubin can keep the old. */
+    const bool needs_cubin =
+        real.item->entry.origin.sm != patch->gpu.sm && fatbin_uses_cub(job, binary, fatbin->before);
+    if (real.is_other_arch && !options_get(job->options, OPTION_OTHER_ARCH))
+        report_error(job, place, "architecture",
+                     "the nearest code for %s is a cubin whose PTX is not in the file, and this "
+                     "PTX was compiled for another __CUDA_ARCH__",
+                     target_name(job->arena, patch->gpu));
+    else if (needs_cubin && binary->fatbins.items[index].is_link_input)
+        report_error(job, place, "architecture",
+                     "CUB or Thrust chooses tile sizes by this module's .target, which a device "
+                     "link (-rdc) for another one would not keep");
+    struct slot slot = {*real.item, needs_cubin ? FATE_SCAFFOLD : FATE_NEW_TEXT, source};
+    slot.item.entry.target = patch->gpu;
+    VECTOR_PUSH(job->arena, &fatbin->slots, slot);
+    if (options_get(job->options, OPTION_DROP_CUBINS))
+        drop_machine_code(fatbin);
+}
+
+/* Whether the PTX that the GPU loads needs another .version. */
+static bool needs_version(struct job *job, const struct patch *patch, struct load load) {
+    const struct option_list added = options_all(job->options, OPTION_ADD_ARCH);
+    bool is_too_new = load.verdict == LOAD_NEW_PTX;
+    for (uint32_t i = 0; i < added.count; i++)
+        is_too_new &= !cubin_runs_on(target_named(text_of(added.items[i].text)), patch->gpu.sm);
+    return load.item && entry_is_module(&load.item->entry) &&
+           (is_too_new || options_get(job->options, OPTION_PTX_VERSION));
+}
+
+static void plan_target(struct job *job, const struct patch *patch, uint32_t index) {
+    const struct binary *binary = patch->binary;
+    const struct fatbin *stored = &binary->fatbins.items[index];
+    struct fatbin_patch *fatbin = &patch->fatbins[index];
+    const struct load load =
+        fatbin_load(slots_view(job->arena, fatbin), patch->gpu.sm, patch->release);
+    const bool is_partial = options_get(job->options, OPTION_PARTIAL) != NULL;
+    /* A program that loads a fatbin itself may have one for each GPU. */
+    const bool is_optional = !stored->has_wrapper && binary->kind != BINARY_FATBIN;
+    for (uint32_t i = 0; i < fatbin->slots.count && needs_version(job, patch, load); i++) {
+        struct slot *slot = &fatbin->slots.items[i];
+        if (slot->item.entry.bytes.data == load.item->entry.bytes.data) {
+            slot->fate = slot->fate == FATE_KEPT ? FATE_NEW_TEXT : slot->fate;
+            slot->source = i;
+        }
+    }
+    if (load.verdict != LOAD_NO_IMAGE || stored->is_link_output || (is_optional && is_partial))
+        return;
+    if (fatbin->before.has_ptx)
+        add_retargeted(job, patch, index);
+    else if (!is_partial)
+        report_error(job, binary_place(binary), "load", "%s does not load on %s, and has no PTX",
+                     fatbin_name(job->arena, binary, index), target_name(job->arena, patch->gpu));
+}
+
+/* Whether the GPU runs the cubins of the device links, and so needs none of their inputs. */
+static bool is_linked_for_gpu(struct job *job, const struct patch *patch) {
+    bool is_linked = false;
+    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++) {
+        if (!patch->binary->fatbins.items[i].is_link_output)
+            continue;
+        if (!fatbin_load(slots_view(job->arena, &patch->fatbins[i]), patch->gpu.sm, 0).item)
+            return false;
+        is_linked = true;
+    }
+    return is_linked;
+}
+
+void plan_entries(struct job *job, struct patch *patch) {
+    const struct binary *binary = patch->binary;
+    const bool drops = options_get(job->options, OPTION_DROP_CUBINS) != NULL;
+    uint32_t changed_input = NO_INDEX;
+    for (uint32_t i = 0; i < binary->fatbins.count; i++) {
+        struct fatbin_patch *fatbin = &patch->fatbins[i];
+        const bool is_stale = slots_have_fate(fatbin, FATE_NEW_MEANING);
+        if (drops && fatbin->before.has_ptx &&
+            (patch->only_adapts || is_stale || slots_have_fate(fatbin, FATE_NEW_TEXT)))
+            drop_machine_code(fatbin);
+        if (is_stale && binary->fatbins.items[i].is_link_input)
+            changed_input = i;
+    }
+    if (changed_input != NO_INDEX && !options_get(job->options, OPTION_DIFF))
+        plan_device_link(job, patch, changed_input);
+    const bool is_linked = is_linked_for_gpu(job, patch);
+    for (uint32_t i = 0; i < binary->fatbins.count && !job_failed(job); i++) {
+        if (!patch->fatbins[i].before.has_code ||
+            (is_linked && binary->fatbins.items[i].is_link_input))
+            continue;
+        if (patch->release)
+            drop_new_cubins(job, patch, &patch->fatbins[i]);
+        if (patch->gpu.sm)
+            plan_target(job, patch, i);
+    }
+}

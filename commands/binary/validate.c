@@ -1,0 +1,125 @@
+/* Holds a plan against two promises: each GPU goes on running the code that was compiled for it,
+ * and a patch reaches all of the code. */
+#include "base/options/options.h"
+#include "commands/binary/patch.h"
+
+enum { NEWEST_SM = 255 }; /* that a cubin can record */
+
+struct validator {
+    struct job *job;
+    struct patch *patch;
+    index_vector gpus;
+    const struct item *stranded; /* the cubin that patch->stranded ran */
+};
+
+static void refuse_other_code(const struct validator *validator, uint32_t index, uint32_t sm,
+                              const struct item *old, const struct item *new) {
+    struct job *job = validator->job;
+    const struct binary *binary = validator->patch->binary;
+    const bool uses_cub =
+        old->entry.origin.sm != new->entry.origin.sm &&fatbin_uses_cub(
+                                    job, binary, validator->patch->fatbins[index].before);
+    if (options_get(job->options, OPTION_OTHER_ARCH) && !uses_cub)
+        return;
+    report_error(job, item_place(job->arena, binary, old), "architecture",
+                 "sm_%u runs this code, which was compiled for %s; it would get code that was "
+                 "compiled for %s, with other __CUDA_ARCH__ branches",
+                 (unsigned)sm, target_name(job->arena, old->entry.origin),
+                 target_name(job->arena, new->entry.origin));
+    if (uses_cub)
+        report_note(job, NOWHERE,
+                    "CUB and Thrust choose tile sizes on the host by that number, so build it "
+                    "again with -gencode arch=compute_%u,code=compute_%u",
+                    (unsigned)old->entry.origin.sm, (unsigned)old->entry.origin.sm);
+}
+
+static void validate_gpus(struct validator *validator, uint32_t index) {
+    struct job *job = validator->job;
+    struct patch *patch = validator->patch;
+    const struct fatbin_patch *fatbin = &patch->fatbins[index];
+    const struct fatbin_view after = slots_view(job->arena, fatbin);
+    const struct item *lost = NULL;
+    bool serves_any = false;
+    for (uint32_t i = 0; i < validator->gpus.count && !job_failed(job); i++) {
+        const uint32_t sm = validator->gpus.items[i];
+        const struct item *old = fatbin_load(fatbin->before, sm, 0).item;
+        const struct item *new = fatbin_load(after, sm, 0).item;
+        serves_any |= old && new && old->entry.kind == ENTRY_CUBIN;
+        lost = old && !new ? old : lost;
+        if (old && new && !target_is_same(old->entry.origin, new->entry.origin))
+            refuse_other_code(validator, index, sm, old, new);
+    }
+    if (lost && !serves_any && !patch->gpu.sm && !job_failed(job))
+        report_error(job, item_place(job->arena, patch->binary, lost), "load",
+                     "no GPU that has a cubin here could run this fatbin's PTX in its place");
+    if (lost && lost->entry.target.sm > patch->stranded) {
+        patch->stranded = lost->entry.target.sm;
+        validator->stranded = lost;
+    }
+}
+
+/* The passes saw only PTX, and machine code from other source may have what they look for. */
+static const char *unreached_code(const struct validator *validator, uint32_t index) {
+    struct job *job = validator->job;
+    const struct patch *patch = validator->patch;
+    const struct fatbin_patch *fatbin = &patch->fatbins[index];
+    if (!fatbin->before.has_code || patch->binary->fatbins.items[index].is_link_output)
+        return NULL;
+    if (!fatbin->before.has_ptx)
+        return text_format(job->arena, "%s, which has no PTX",
+                           fatbin_name(job->arena, patch->binary, index));
+    for (uint32_t i = 0; i < fatbin->slots.count; i++) {
+        const struct slot *slot = &fatbin->slots.items[i];
+        const struct entry *entry = &slot->item.entry;
+        if (slot->fate == FATE_KEPT && entry->kind == ENTRY_CUBIN &&
+            entry->target.sm > patch->stranded && !options_get(job->options, OPTION_OTHER_ARCH) &&
+            machine_code_source(fatbin, entry->target, &entry->origin) == NO_INDEX)
+            return text_format(job->arena, "the cubin %s, whose PTX is not in the file",
+                               item_name(job->arena, &slot->item));
+    }
+    return NULL;
+}
+
+static void validate_reach(const struct validator *validator) {
+    enum { MOST_NAMED = 5 };
+    struct job *job = validator->job;
+    const struct patch *patch = validator->patch;
+    const struct binary *binary = patch->binary;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < binary->fatbins.count && patch->is_patch; i++) {
+        const char *code = unreached_code(validator, i);
+        if (code && ++count <= MOST_NAMED)
+            report_error(job, binary_place(binary), "partial", "the patch cannot reach %s", code);
+    }
+    if (count > MOST_NAMED)
+        report_note(job, NOWHERE, "nor the code of %u more fatbins", (unsigned)count - MOST_NAMED);
+    if (!binary->lto_object || !options_ask_for_passes(job->options))
+        return;
+    report_error(job, binary_place(binary), "partial",
+                 "the patch cannot reach the GPU code in the host's LTO IR of '%s', which the "
+                 "linker would use",
+                 binary->lto_object);
+    report_note(job, NOWHERE, "patch the linked file, or compile this one without -flto");
+}
+
+void plan_validate(struct job *job, struct patch *patch) {
+    const struct binary *binary = patch->binary;
+    struct validator validator = {.job = job, .patch = patch};
+    bool is_in_file[NEWEST_SM + 1] = {false};
+    for (uint32_t i = 0; i < binary->items.count; i++)
+        if (binary->items.items[i].entry.target.sm <= NEWEST_SM)
+            is_in_file[binary->items.items[i].entry.target.sm] = true;
+    for (uint32_t sm = 1; sm <= NEWEST_SM; sm++)
+        if (is_in_file[sm] ||
+            target_named(text_of(text_format(job->arena, "sm_%u", (unsigned)sm))).version)
+            VECTOR_PUSH(job->arena, &validator.gpus, sm);
+    for (uint32_t i = 0; i < binary->fatbins.count && !job_failed(job); i++)
+        if (patch->fatbins[i].before.has_ptx)
+            validate_gpus(&validator, i);
+    if (!job_failed(job) && !options_get(job->options, OPTION_PARTIAL))
+        validate_reach(&validator);
+    if (validator.stranded && !job_failed(job))
+        report_warning(job, item_place(job->arena, binary, validator.stranded), "load",
+                       "no PTX suits the GPU of this dropped cubin, so the file will not load "
+                       "there");
+}
