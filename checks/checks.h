@@ -8,7 +8,7 @@
 typedef void check_function(struct job *job, const struct module *module);
 
 check_function check_declarations, check_debug, check_capacity, check_spaces, check_races;
-check_function check_names, check_linkage, check_launch_bounds;
+check_function check_names, check_linkage, check_launch_bounds, check_barriers;
 
 typedef VECTOR(const struct statement *) statement_vector;
 

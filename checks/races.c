@@ -5,11 +5,6 @@
 
 #include <stdlib.h>
 
-/* Following calls can multiply the code without end, so it has a budget, in statements. */
-#define KERNEL_BUDGET (UINT64_C(1) << 19)
-#define MODULE_BUDGET (UINT64_C(1) << 22)
-#define BUDGET_PER_STATEMENT 8
-
 struct race_checker {
     struct job *job;
     const struct module *module;
@@ -95,27 +90,16 @@ static void check_store(struct race_checker *checker, const struct function *ker
         report_race(checker, kernel, store, load, is_shared);
 }
 
-static uint64_t module_budget(const struct module *module) {
-    uint64_t budget = MODULE_BUDGET;
-    for (uint32_t i = 0; i < module->function_count; i++)
-        budget += (uint64_t)BUDGET_PER_STATEMENT * module->functions[i]->body.statement_count;
-    return budget;
-}
-
 void check_races(struct job *job, const struct module *module) {
     struct race_checker checker = {.job = job, .module = module};
     struct arena *scratch = arena_child(job->arena);
-    struct function_analysis *facts =
-        NEW_ARRAY(job->arena, struct function_analysis, module->function_count);
-    uint64_t budget = module_budget(module);
+    struct tracer tracer = tracer_new(job->arena, module);
     uint32_t unfinished = 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *kernel = module->functions[i];
         if (!kernel->is_kernel || !kernel->is_defined)
             continue;
-        const struct trace *trace = trace_kernel(job->arena, scratch, facts, kernel,
-                                                 budget < KERNEL_BUDGET ? budget : KERNEL_BUDGET);
-        budget -= trace->work;
+        const struct trace *trace = trace_kernel(&tracer, scratch, kernel);
         for (uint32_t k = 0; k < trace->stores.count; k++)
             check_store(&checker, kernel, trace, &trace->stores.items[k]);
         if (trace->incomplete && unfinished++ < LIMIT_DIAGNOSTICS)

@@ -4,6 +4,7 @@
 #include "analysis/capacity.h"
 #include "analysis/features.h"
 #include "analysis/legality.h"
+#include "analysis/threads/warps.h"
 #include "checks/checks.h"
 #include "checks/suspects.h"
 #include "parser/parser.h"
@@ -89,6 +90,7 @@ void check_faults(struct job *job, const struct module *module) {
     check_entry_calls(job, module);
     check_spaces(job, module);
     check_capacity(job, module);
+    check_barriers(job, module);
     if (options_get(job->options, OPTION_RACES))
         check_races(job, module);
 }
@@ -96,7 +98,8 @@ void check_faults(struct job *job, const struct module *module) {
 /* A kernel is validated as it is parsed, and only the instructions that a check may speak of stay.
  */
 static bool mark_notable(struct sifter *sifter, const struct function *function, bool *keeps) {
-    if (names_dynamic_shared(function) || !kernel_is_cleared(sifter->scratch, function))
+    if (names_dynamic_shared(function) || !kernel_is_cleared(sifter->scratch, function) ||
+        warps_may_split_barrier(sifter->scratch, function))
         return false;
     if (!sifter->state)
         sifter->state = survey_new(sifter->arena, sifter->module);

@@ -1,19 +1,23 @@
 /* What each instruction adds to a trace. */
 #include "analysis/threads/trace.h"
 
-#define CONSTANT_ROOT 1
+#define WARP_BITS 5
+#define LANE_MASK ((UINT64_C(1) << WARP_BITS) - 1)
 
-static uint32_t special_taint(enum special special) {
-    switch (special) {
+/* The shape of a block is not known. Its rows are taken to be whole warps, as they mostly are. */
+uint32_t special_taint(const struct body *body, const struct operand *special) {
+    switch (special->value) {
     case SPECIAL_TID:
-    case SPECIAL_LANEID:
+        return TAINT_THREAD | (text_is(operand_suffix(body, special), ".x") ? TAINT_LANE : 0U);
     case SPECIAL_WARPID:
+        return TAINT_THREAD;
+    case SPECIAL_LANEID:
     case SPECIAL_LANEMASK_EQ:
     case SPECIAL_LANEMASK_LE:
     case SPECIAL_LANEMASK_LT:
     case SPECIAL_LANEMASK_GE:
     case SPECIAL_LANEMASK_GT:
-        return TAINT_THREAD;
+        return TAINT_THREAD | TAINT_LANE;
     case SPECIAL_CTAID:
     case SPECIAL_CLUSTERID:
     case SPECIAL_CLUSTER_CTAID:
@@ -33,7 +37,7 @@ static uint32_t special_taint(enum special special) {
     }
 }
 
-static struct traced_value source_value(struct trace *trace, uint32_t taint, struct term term) {
+static struct traced_value source_value(struct trace *trace, uint64_t taint, struct term term) {
     return (struct traced_value){taint_node(&trace->graph, taint, FILTER_NONE), term};
 }
 
@@ -56,7 +60,12 @@ struct traced_value symbol_value(struct trace *trace, const struct activation *a
     if (space == SPACE_LOCAL || (space == SPACE_PARAM && !is_kernel_parameter))
         return source_value(trace, TAINT_STACK,
                             (struct term){mix_hash(root, activation->identity), 0, true});
-    return source_value(trace, space == SPACE_SHARED ? TAINT_SHARED : 0,
+    if (space != SPACE_SHARED)
+        return source_value(trace, 0, (struct term){.root = root});
+    /* All dynamic arrays start at one address. */
+    const uint64_t variable =
+        variable_is_unsized(symbol->variable) ? 0 : 1 + symbol->statement % 31;
+    return source_value(trace, TAINT_SHARED | UINT64_C(1) << (32 + variable),
                         (struct term){.root = root});
 }
 
@@ -80,7 +89,7 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
         return symbol_value(trace, activation, operand_symbol(body, operand));
     const struct text spelling = module_text(body->module, operand_span(operand));
     return source_value(
-        trace, operand->kind == OPERAND_SPECIAL ? special_taint(operand->value) : TAINT_UNKNOWN,
+        trace, operand->kind == OPERAND_SPECIAL ? special_taint(body, operand) : TAINT_UNKNOWN,
         (struct term){.root = hash_text(0, spelling)});
 }
 
@@ -189,10 +198,39 @@ static void trace_store(struct trace *trace, const struct activation *activation
 
 /* ---- Everything else ---- */
 
-static uint32_t result_node(struct graph *graph, const struct opcode *opcode) {
+/* `%tid.x < 64` and `%tid.x > 31` part whole warps, but `%tid.x < 8` and `%tid.x == 0` do not. */
+static bool compares_warps(const struct opcode *opcode, uint64_t bound) {
+    if (opcode_has_any(opcode, "le|gt|ls|hi"))
+        bound++;
+    return !(opcode->traits & TRAIT_EQUALITY) && !(bound & LANE_MASK);
+}
+
+/* Whether the instruction may give all lanes of a warp one result from their thread numbers. */
+static bool may_even_out_lanes(const struct values *values, const struct statement *statement) {
+    const struct opcode *opcode = statement->opcode;
+    const enum mnemonic mnemonic = opcode->mnemonic;
+    if (mnemonic == OP_MUL)
+        return opcode->traits & TRAIT_HI; /* a division by a constant */
+    if (statement->operand_count < 3 ||
+        (mnemonic != OP_SHR && mnemonic != OP_BFE && mnemonic != OP_DIV && mnemonic != OP_AND &&
+         mnemonic != OP_SETP))
+        return false;
+    uint64_t number;
+    if (!constant_of(values, &statement->operands[2], &number))
+        return mnemonic != OP_AND && mnemonic != OP_SETP;
+    if (mnemonic == OP_SETP)
+        return number >= LANE_MASK && compares_warps(opcode, number);
+    return mnemonic == OP_SHR || mnemonic == OP_BFE ? number >= WARP_BITS : !(number & LANE_MASK);
+}
+
+static uint32_t result_node(struct graph *graph, const struct values *values,
+                            const struct statement *statement) {
+    const struct opcode *opcode = statement->opcode;
+    if (may_even_out_lanes(values, statement))
+        return taint_node(graph, 0, FILTER_WARP);
     switch (opcode->mnemonic) {
     case OP_ATOM:
-        return taint_node(graph, TAINT_THREAD | TAINT_SIGNAL, FILTER_LOAD);
+        return taint_node(graph, TAINT_THREAD | TAINT_LANE | TAINT_SIGNAL, FILTER_LOAD);
     case OP_ALLOCA:
     case OP_STACKSAVE:
         return taint_node(graph, TAINT_STACK, FILTER_NONE);
@@ -227,7 +265,7 @@ static void trace_computation(struct trace *trace, struct activation *activation
     const struct operand *first =
         statement->operands - statement->nested_count + statement->guarded;
     const struct operand *end = statement->operands + statement->operand_count;
-    struct traced_value result = {result_node(&trace->graph, statement->opcode),
+    struct traced_value result = {result_node(&trace->graph, values, statement),
                                   {.root = hash_text(0, statement->opcode->spelling)}};
     graph_link(&trace->graph, condition, result.node);
     for (const struct operand *operand = first; operand < end; operand++) {
@@ -258,4 +296,31 @@ void trace_instruction(struct trace *trace, struct activation *activation,
         graph_link(&trace->graph, condition, activation->early_exit);
     else if (statement_result(statement) || statement_is(statement, OP_UNKNOWN))
         trace_computation(trace, activation, statement, condition);
+}
+
+bool describe_point(struct trace *trace, const struct activation *activation,
+                    const struct statement *statement, struct trace_point *point) {
+    const struct opcode *opcode = statement->opcode;
+    const struct operand *end = statement->operands + statement->operand_count;
+    if (opcode->effects & (EFFECT_JUMPS | EFFECT_LEAVES | EFFECT_COLLECTIVE)) {
+        const struct operand *choice = statement_is(statement, OP_BRX) && statement->operand_count
+                                           ? statement->operands
+                                           : statement_guard(statement);
+        if (choice && !(opcode->mnemonic == OP_BRA && opcode_has(opcode, ".uni")))
+            point->choice = operand_value(trace, activation, choice).node;
+        return true;
+    }
+    const enum space space = opcode->spaces[0];
+    const struct operand *address = statement_address(statement);
+    if (!address || address->kind == OPERAND_TUPLE || space > SPACE_SHARED ||
+        !(opcode->effects & (EFFECT_LOADS | EFFECT_STORES)))
+        return false;
+    point->address = operand_value(trace, activation, address);
+    if (address + 1 < end && !operand_is_compound(address + 1))
+        point->operand = operand_value(trace, activation, address + 1);
+    const struct operand *result = statement_result(statement);
+    const uint32_t value =
+        result ? value_written(&activation->facts->values, lanes_of(result).items) : NO_INDEX;
+    point->result = value == NO_INDEX ? NO_INDEX : activation->values + value;
+    return !point->address.term.in_frame;
 }

@@ -14,6 +14,12 @@ struct term {
     bool in_frame; /* the root is the start of a variable in the thread's own memory */
 };
 
+#define CONSTANT_ROOT 1
+
+static inline bool term_is_zero(struct term term) {
+    return term.root == CONSTANT_ROOT && term.offset == 0;
+}
+
 struct traced_value {
     uint32_t node;
     struct term term;

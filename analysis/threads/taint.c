@@ -7,9 +7,13 @@ static uint64_t filtered(uint32_t filter, uint64_t taint, uint64_t unused) {
     case FILTER_CONDITION:
         return taint & TAINT_VARIES;
     case FILTER_BLUR:
-        return (taint & ~(uint64_t)TAINT_VARIES) | (taint & TAINT_VARIES ? TAINT_UNKNOWN : 0);
+        return (taint & ~(uint64_t)(TAINT_VARIES | TAINT_LANE)) |
+               (taint & TAINT_VARIES ? TAINT_UNKNOWN : 0);
+    case FILTER_WARP:
+        return taint & ~(uint64_t)TAINT_LANE;
     case FILTER_LOAD:
-        return (taint & TAINT_VARIES) | from_stack | (taint & TAINT_SHARED ? TAINT_UNKNOWN : 0);
+        return (taint & (TAINT_VARIES | TAINT_LANE)) | from_stack |
+               (taint & TAINT_SHARED ? TAINT_UNKNOWN : 0);
     case FILTER_LOCK:
         return taint & TAINT_SIGNAL ? TAINT_UNKNOWN : 0;
     case FILTER_CLOBBER:
@@ -21,7 +25,7 @@ static uint64_t filtered(uint32_t filter, uint64_t taint, uint64_t unused) {
 
 const struct domain taint_domain = {.transfer = filtered};
 
-uint32_t taint_node(struct graph *graph, uint32_t taint, enum filter filter) {
+uint32_t taint_node(struct graph *graph, uint64_t taint, enum filter filter) {
     const uint32_t node = graph_add_many(graph, filter, 1);
     graph_node(graph, node)->facts = taint;
     return node;

@@ -1,4 +1,4 @@
-/* The domain of the race check: how a value or a condition varies between threads. */
+/* The domain of a trace: how a value or a condition varies between threads. */
 #ifndef ANALYSIS_THREADS_TAINT_H
 #define ANALYSIS_THREADS_TAINT_H
 
@@ -13,8 +13,11 @@ enum taint {
     TAINT_SIGNAL = 1 << 3,  /* read from another thread by an atomic or ordered access */
     TAINT_STACK = 1 << 4,   /* may be an address in the thread's own memory */
     TAINT_SHARED = 1 << 5,  /* may be an address in shared memory */
+    TAINT_LANE = 1 << 6,    /* computed from the lane's number, so it differs within a warp */
 };
 
+/* Each shared variable has one of these bits, which its addresses carry. Some have the same. */
+#define TAINT_VARIABLES (UINT64_MAX << 32)
 #define TAINT_VARIES (TAINT_THREAD | TAINT_BLOCK | TAINT_UNKNOWN)
 
 /* What a node makes of the taints that reach it. */
@@ -22,6 +25,7 @@ enum filter {
     FILTER_NONE,
     FILTER_CONDITION, /* decides whether code runs: only variation passes */
     FILTER_BLUR,      /* may or may not even out what varies */
+    FILTER_WARP,      /* may even out the lanes of a warp, as `%tid.x >> 5` does */
     FILTER_LOAD,      /* what memory holds at the address that reaches it */
     FILTER_LOCK,      /* unknown if a signal reaches it: threads may be taking turns */
     FILTER_CLOBBER,   /* unknown if a stack address reaches it */
@@ -29,7 +33,7 @@ enum filter {
 
 extern const struct domain taint_domain;
 
-uint32_t taint_node(struct graph *graph, uint32_t taint, enum filter filter);
+uint32_t taint_node(struct graph *graph, uint64_t taint, enum filter filter);
 /* The inputs of each node. */
 struct adjacency taint_sources(const struct graph *graph);
 

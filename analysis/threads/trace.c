@@ -3,6 +3,11 @@
  * also covers the merges after a branch. */
 #include "analysis/threads/trace.h"
 
+/* Following calls can multiply the code without end, so it has a budget, in statements. */
+#define KERNEL_BUDGET (UINT64_C(1) << 19)
+#define MODULE_BUDGET (UINT64_C(1) << 22)
+#define BUDGET_PER_STATEMENT 8
+
 struct walk {
     struct arena *arena; /* for facts */
     struct function_analysis *facts;
@@ -19,6 +24,43 @@ static void analyse_function(struct arena *arena, struct function_analysis *fact
     facts->post_dominance =
         dominance_build(arena, cfg->block_count, cfg->exit, cfg->predecessors, cfg->successors);
     facts->ready = true;
+}
+
+/* ---- Points ---- */
+
+static const struct trace_point no_point = {
+    NULL, NO_INDEX, {.node = NO_INDEX}, {.node = NO_INDEX}, NO_INDEX, NO_INDEX};
+
+static void add_step(struct trace *trace, uint32_t from, uint32_t to) {
+    VECTOR_PUSH(trace->graph.arena, &trace->steps, (struct edge){from, to});
+}
+
+static void add_point(struct trace *trace, struct activation *activation,
+                      struct trace_point point) {
+    add_step(trace, activation->point, trace->points.count);
+    activation->point = trace->points.count;
+    VECTOR_PUSH(trace->graph.arena, &trace->points, point);
+}
+
+static void add_block_points(struct trace *trace, struct activation *activation) {
+    const struct values *values = &activation->facts->values;
+    activation->point = activation->block_points = trace->points.count;
+    for (uint32_t i = 0; i < values->cfg.block_count; i++)
+        VECTOR_PUSH(trace->graph.arena, &trace->points, no_point);
+    for (uint32_t i = 0; i < values->count; i++) {
+        const struct value *value = &values->items[i];
+        if (value->joins_paths && value->statement < activation->function->body.statement_count)
+            VECTOR_PUSH(
+                trace->graph.arena, &trace->merges,
+                (struct edge){activation->values + i,
+                              activation->block_points + values->cfg.block_of[value->statement]});
+    }
+}
+
+static void leave_block(struct trace *trace, const struct activation *activation) {
+    const struct adjacency after = activation->facts->values.cfg.successors;
+    for (uint32_t i = after.first[activation->block]; i < after.first[activation->block + 1]; i++)
+        add_step(trace, activation->point, activation->block_points + after.nodes[i]);
 }
 
 /* ---- Control ---- */
@@ -113,6 +155,7 @@ static struct activation *push(struct walk *walk, const struct function *functio
     activation->condition = condition;
     activation->block = CFG_ENTRY;
     link_blocks(graph, activation);
+    add_block_points(walk->trace, activation);
     walk->top = activation;
     return activation;
 }
@@ -179,8 +222,13 @@ static void pop(struct walk *walk) {
     struct activation *caller = callee->caller;
     walk->facts[callee->function->index].active = false;
     walk->top = caller;
+    leave_block(walk->trace, callee);
+    walk->trace->exit = callee->block_points + callee->facts->values.cfg.exit;
     if (!caller)
         return;
+    if (callee->site->guarded)
+        add_step(walk->trace, caller->point, walk->trace->exit);
+    caller->point = walk->trace->exit;
     const struct call call = statement_call(&caller->function->body, callee->site);
     for (uint32_t i = 0; i < call.result_count; i++)
         return_result(walk->trace, callee, i, &call.results[i]);
@@ -213,6 +261,7 @@ static void enter_call(struct walk *walk, const struct statement *site, const st
         analyse_function(walk->arena, &walk->facts[call->callee->index], call->callee);
     const struct activation *caller = walk->top;
     struct activation *callee = push(walk, call->callee, condition);
+    add_step(walk->trace, caller->point, callee->point);
     callee->site = site;
     callee->entry = caller->entry ? caller->entry : site;
     callee->run = site->guarded ? walk->run_count++ : caller->run;
@@ -247,6 +296,8 @@ static void enter_block(struct walk *walk, struct activation *activation, uint32
         activation->next == 0 && before.first[block + 1] - before.first[block] == 1;
     if (!continues_call)
         activation->run = walk->run_count++;
+    leave_block(walk->trace, activation);
+    activation->point = activation->block_points + block;
     activation->block = block;
     activation->condition = activation->conditions + block;
 }
@@ -269,6 +320,11 @@ static void step(struct walk *walk) {
                    condition);
     }
     if (!statement_is(statement, OP_CALL)) {
+        struct trace_point point = no_point;
+        point.statement = statement;
+        point.condition = condition;
+        if (describe_point(trace, activation, statement, &point))
+            add_point(trace, activation, point);
         trace_instruction(trace, activation, statement, condition);
         return;
     }
@@ -283,6 +339,7 @@ static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
                                  const struct function *kernel,
                                  const struct thread_memory *first_walk) {
     struct trace *trace = NEW(scratch, struct trace);
+    trace->root = kernel;
     trace->graph = (struct graph){.arena = scratch, .domain = &taint_domain};
     trace->memory = (struct thread_memory){
         .graph = &trace->graph, .frames = {.arena = scratch}, .first_walk = first_walk};
@@ -298,14 +355,26 @@ static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
     return trace;
 }
 
-const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
-                                 struct function_analysis *facts, const struct function *kernel,
-                                 uint64_t budget) {
+struct tracer tracer_new(struct arena *arena, const struct module *module) {
+    uint64_t budget = MODULE_BUDGET;
+    for (uint32_t i = 0; i < module->function_count; i++)
+        budget += (uint64_t)BUDGET_PER_STATEMENT * module->functions[i]->body.statement_count;
+    return (struct tracer){
+        arena, NEW_ARRAY(arena, struct function_analysis, module->function_count), budget};
+}
+
+const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
+                                 const struct function *kernel) {
+    struct function_analysis *facts = tracer->facts;
     /* Kernels are most of a module, and are seldom called, so their facts are not kept. */
     const struct function_analysis kept = facts[kernel->index];
     if (!kept.ready)
         analyse_function(scratch, &facts[kernel->index], kernel);
-    const struct walk walk = {.arena = arena, .facts = facts, .budget = budget, .run_count = 1};
+    const struct walk walk = {.arena = tracer->arena,
+                              .facts = facts,
+                              .budget =
+                                  tracer->budget < KERNEL_BUDGET ? tracer->budget : KERNEL_BUDGET,
+                              .run_count = 1};
     struct trace *trace = walk_kernel(walk, scratch, kernel, NULL);
     if (!thread_memory_finish(&trace->memory)) {
         trace = walk_kernel(walk, scratch, kernel, &trace->memory);
@@ -314,5 +383,6 @@ const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
     graph_solve(&trace->graph);
     trace->sources = taint_sources(&trace->graph);
     facts[kernel->index] = kept;
+    tracer->budget -= trace->work;
     return trace;
 }

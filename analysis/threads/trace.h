@@ -31,6 +31,7 @@ struct activation {
     uint32_t early_exit;  /* the same for the whole call */
     uint32_t condition;   /* whether the current statement runs */
     uint32_t next, block, run;
+    uint32_t block_points, point; /* in trace->points: a row by block, and the latest */
 };
 
 /* A load or a plain store, in global or shared memory. */
@@ -41,7 +42,22 @@ struct traced_access {
     uint32_t value, condition; /* nodes */
 };
 
+/* The start of a block, a branch, a collective instruction, or an access to memory that threads
+ * share. A node that it does not have is NO_INDEX. */
+struct trace_point {
+    const struct statement *statement; /* NULL at the start of a block */
+    uint32_t choice;                   /* the guard of a branch or a collective; brx.idx's index */
+    struct traced_value address;
+    struct traced_value operand; /* the one after the address */
+    uint32_t result, condition;
+};
+
 struct trace {
+    const struct function *root;
+    VECTOR(struct trace_point) points;
+    edge_vector steps;  /* from each point to those that can come next */
+    edge_vector merges; /* from the node of a value that paths merge, to the point where they do */
+    uint32_t exit;      /* the last point */
     struct graph graph;
     struct adjacency sources; /* of each node, once the graph is solved */
     struct thread_memory memory;
@@ -54,14 +70,20 @@ struct trace {
 
 /* ---- trace.c ---- */
 
-/* The solved graph, in `scratch`. `facts` is by function index, and is filled in from `arena`.
- * `budget` bounds the work on calls, in statements. */
-const struct trace *trace_kernel(struct arena *arena, struct arena *scratch,
-                                 struct function_analysis *facts, const struct function *kernel,
-                                 uint64_t budget);
+struct tracer {
+    struct arena *arena;
+    struct function_analysis *facts; /* by function index */
+    uint64_t budget;                 /* for following calls, in statements */
+};
+
+struct tracer tracer_new(struct arena *arena, const struct module *module);
+/* The solved graph, in `scratch`. */
+const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
+                                 const struct function *kernel);
 
 /* ---- instructions.c ---- */
 
+uint32_t special_taint(const struct body *body, const struct operand *special);
 /* A value that equals no other. */
 struct term unique_term(const struct activation *activation, uint32_t node);
 struct traced_value operand_value(struct trace *trace, const struct activation *activation,
@@ -74,5 +96,8 @@ void write_register(struct trace *trace, struct activation *activation,
 /* Any but a call. `condition` includes its guard. */
 void trace_instruction(struct trace *trace, struct activation *activation,
                        const struct statement *statement, uint32_t condition);
+/* Fills in the point of an instruction. False if it needs none. */
+bool describe_point(struct trace *trace, const struct activation *activation,
+                    const struct statement *statement, struct trace_point *point);
 
 #endif

@@ -92,7 +92,7 @@ static void take_address(struct job *job, const struct function *function, struc
 }
 
 void pass_standard_calls(struct job *job, const struct module *module, struct editor *editor) {
-    if (!options_get(job->options, OPTION_STUB) || !suits_convention(module))
+    if (!suits_convention(module))
         return;
     const struct groups groups = groups_find(job->arena, module);
     const bool *reaches_stub = find_stub_callers(job->arena, &groups);

@@ -2,7 +2,7 @@
 #include "analysis/capacity.h"
 #include "analysis/header_faults.h"
 #include "analysis/targets.h"
-#include "passes/lower/lower.h"
+#include "passes/header/crossing.h"
 #include "passes/passes.h"
 
 /* Each is 0 if it is not asked for. */
@@ -154,14 +154,11 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
         refuse_faults(job, module, features, request, header);
     if (request.target.sm)
         validate_launches(job, module, header.target, true);
+    validate_scheduling(job, module, request.target);
+    if (!options_get(job->options, OPTION_LOWER))
+        validate_flushing(job, module, request.target);
     if (job_failed(job))
         return;
-    if (loses_flush_to_zero(module, request.target) && !options_get(job->options, OPTION_LOWER)) {
-        report_warning(job, place_in(module, module->header.architecture), "header",
-                       "sm_1x flushes subnormal f32 numbers to zero, and %s does not",
-                       target_name(job->arena, request.target));
-        report_note(job, NOWHERE, "--lower keeps the results the same");
-    }
     if (header.version != module->header.version)
         write_version(job, module, editor, header.version,
                       request.version ? "as --ptx-version asks"

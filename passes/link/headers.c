@@ -1,6 +1,7 @@
 /* One header for all units: the newest version and the newest GPU that any of them names. */
 #include "analysis/header_faults.h"
 #include "analysis/targets.h"
+#include "passes/header/crossing.h"
 #include "passes/link/linker.h"
 
 static bool has_word(const struct unit *unit, const char *word) {
@@ -106,6 +107,8 @@ void link_headers(struct linker *linker) {
             (has_word(unit, "texmode_unified") || uses_textures(unit->module)))
             refuse(job, unit, independent, "their texturing mode");
         refuse_lost_features(job, unit, header, newest);
+        validate_flushing(job, unit->module, header.target);
+        validate_scheduling(job, unit->module, header.target);
         if (unit != first)
             remove_header(unit);
     }

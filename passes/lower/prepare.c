@@ -5,7 +5,6 @@
 #include "passes/passes.h"
 
 #define FIRST_SM_WITH_SUBNORMALS 20
-#define FIRST_SM_WITH_INDEPENDENT_THREADS 70
 #define FIRST_SM_WITH_LDMATRIX 75
 #define FIRST_SM_WITH_CLUSTERS 90
 
@@ -111,10 +110,4 @@ void pass_prepare_lowering(struct job *job, const struct module *module, struct 
     const char *path = rules_between(module, header.target);
     if (path && rules_read_builtin(rules, path))
         rules_apply(rules, module, editor, (struct rule_request){0});
-    if (module->header.sm >= FIRST_SM_WITH_INDEPENDENT_THREADS &&
-        header.target.sm < FIRST_SM_WITH_INDEPENDENT_THREADS)
-        rules_show_note(rules, place_of_file(module->source),
-                        text_of("before sm_70, a warp's threads run in step: code in which they "
-                                "wait for each other, as at a lock, or meet from different "
-                                "branches, can hang"));
 }

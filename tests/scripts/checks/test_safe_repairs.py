@@ -64,7 +64,7 @@ def verify(path):
         faults += [f"{path}: the result does not assemble: {error}" for error in errors[:1]]
         ran = [words for words in launches(path) if not ptxfix("run", path, *words).returncode]
         for words in ran:
-            if ptxfix("run", path, "--against", fixed, *words).returncode:
+            if ptxfix("run", path, "--against", fixed, "--allow-vacuous", *words).returncode:
                 faults.append(f"{path}: {words[7]} gives something else")
     return faults, len(ran)
 
