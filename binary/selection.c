@@ -127,3 +127,29 @@ bool fatbin_uses_cub(struct job *job, const struct binary *binary, struct fatbin
     arena_free(scratch);
     return uses_cub;
 }
+
+static bool is_cub_algorithm(const char *kernel) {
+    return (strstr(kernel, "3cub") || strstr(kernel, "6thrust")) &&
+           !strstr(kernel, CUB_PROBE_KERNEL);
+}
+
+bool binary_may_launch_cub(struct job *job, const struct binary *binary) {
+    struct arena *scratch = arena_child(job->arena);
+    bool found = binary->kind != BINARY_LINKED;
+    for (uint32_t i = 0; i < binary->fatbins.count && !found; i++) {
+        const struct item *item = fatbin_items(binary, &binary->fatbins.items[i]);
+        struct text code;
+        if (!item || item->entry.is_opaque || item->entry.kind == ENTRY_LTO_IR ||
+            !item_expand(job, scratch, binary, item, &code)) {
+            found = item != NULL;
+            continue;
+        }
+        const text_vector kernels =
+            (item->entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(scratch, code);
+        for (uint32_t k = 0; k < kernels.count; k++)
+            found |= is_cub_algorithm(text_copy(scratch, kernels.items[k]));
+        arena_reset(scratch);
+    }
+    arena_free(scratch);
+    return found;
+}

@@ -59,4 +59,8 @@ struct real_ptx fatbin_real_ptx(struct fatbin_view view, uint32_t sm);
  * and must get that of the `origin`, or it launches with other tile sizes than the kernels have. */
 bool fatbin_uses_cub(struct job *job, const struct binary *binary, struct fatbin_view view);
 
+/* False only for a linked file with no kernel of theirs but the one that is asked about, as where
+ * the source uses CUB inside its own kernels. Then nothing is launched by that answer. */
+bool binary_may_launch_cub(struct job *job, const struct binary *binary);
+
 #endif

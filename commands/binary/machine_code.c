@@ -61,7 +61,8 @@ static void plan_addition(struct job *job, const struct patch *patch, uint32_t i
     if (now && !target.suffix)
         target.suffix = now->entry.target.suffix;
     const uint32_t ptx = choose_source(fatbin, target, now ? &now->entry.origin : NULL);
-    if (ptx == NO_INDEX && !has_cubin)
+    const bool is_excused = !fatbin->before.has_ptx && options_get(job->options, OPTION_PARTIAL);
+    if (ptx == NO_INDEX && !has_cubin && !is_excused)
         report_error(
             job, binary_place(patch->binary), "architecture", "--add-arch: no PTX in %s suits %s",
             fatbin_name(job->arena, patch->binary, index), target_name(job->arena, target));
@@ -90,7 +91,9 @@ void machine_code_plan(struct job *job, struct patch *patch) {
         }
         if (slots_have_fate(fatbin, FATE_SCAFFOLD))
             plan_addition(job, patch, i, patch->gpu);
-        for (uint32_t k = 0; k < names.count && fatbin->before.has_ptx; k++)
+        const bool has_source =
+            fatbin->before.has_code && !patch->binary->fatbins.items[i].is_link_output;
+        for (uint32_t k = 0; k < names.count && has_source; k++)
             plan_addition(job, patch, i, target_named(text_of(names.items[k].text)));
     }
 }

@@ -32,6 +32,7 @@ struct patch {
     uint32_t release;  /* of --for-cuda, or 0 */
     bool only_adapts;  /* no pass is asked for but --target, --lower and those that set .version */
     bool is_patch;     /* some pass changes what the code does, so it has to reach all of it */
+    enum { CUB_UNKNOWN, CUB_IDLE, CUB_LAUNCHES } cub; /* binary_may_launch_cub, once it is asked */
     uint32_t stranded; /* the newest GPU that dropped cubins leave with no code, or 0 */
 };
 
@@ -53,6 +54,9 @@ void plan_entries(struct job *job, struct patch *patch);
 /* The entries as they are to be written. */
 struct fatbin_view slots_view(struct arena *arena, const struct fatbin_patch *fatbin);
 bool slots_have_fate(const struct fatbin_patch *fatbin, enum fate fate);
+
+/* Whether the host launches kernels by the ptxVersion of this fatbin. */
+bool patch_needs_ptx_version(struct job *job, struct patch *patch, uint32_t fatbin);
 
 /* ---- machine_code.c ---- */
 

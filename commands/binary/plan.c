@@ -21,6 +21,14 @@ bool slots_have_fate(const struct fatbin_patch *fatbin, enum fate fate) {
     return false;
 }
 
+bool patch_needs_ptx_version(struct job *job, struct patch *patch, uint32_t fatbin) {
+    if (!fatbin_uses_cub(job, patch->binary, patch->fatbins[fatbin].before))
+        return false;
+    if (patch->cub == CUB_UNKNOWN)
+        patch->cub = binary_may_launch_cub(job, patch->binary) ? CUB_LAUNCHES : CUB_IDLE;
+    return patch->cub == CUB_LAUNCHES;
+}
+
 static void drop_machine_code(struct fatbin_patch *fatbin) {
     for (uint32_t i = 0; i < fatbin->slots.count; i++)
         if (!entry_is_module(&fatbin->slots.items[i].item.entry))
@@ -78,21 +86,23 @@ static void drop_new_cubins(struct job *job, const struct patch *patch,
     }
 }
 
-static void add_retargeted(struct job *job, const struct patch *patch, uint32_t index) {
+static void add_retargeted(struct job *job, struct patch *patch, uint32_t index) {
     const struct binary *binary = patch->binary;
     struct fatbin_patch *fatbin = &patch->fatbins[index];
     const struct real_ptx real = fatbin_real_ptx(fatbin->before, patch->gpu.sm);
     const uint32_t source = (uint32_t)(real.item - fatbin->before.items);
     const struct place place = item_place(job->arena, binary, real.item);
     /* The driver reports the .target of PTX that it compiles, whereas a cubin can keep the old. */
-    const bool needs_cubin =
-        real.item->entry.origin.sm != patch->gpu.sm && fatbin_uses_cub(job, binary, fatbin->before);
+    const bool is_link_input = binary->fatbins.items[index].is_link_input;
+    const bool needs_cubin = real.item->entry.origin.sm != patch->gpu.sm &&
+                             (is_link_input ? patch_needs_ptx_version(job, patch, index)
+                                            : fatbin_uses_cub(job, binary, fatbin->before));
     if (real.is_other_arch && !options_get(job->options, OPTION_OTHER_ARCH))
         report_error(job, place, "architecture",
                      "the nearest code for %s is a cubin whose PTX is not in the file, and this "
                      "PTX was compiled for another __CUDA_ARCH__",
                      target_name(job->arena, patch->gpu));
-    else if (needs_cubin && binary->fatbins.items[index].is_link_input)
+    else if (needs_cubin && is_link_input)
         report_error(job, place, "architecture",
                      "CUB or Thrust chooses tile sizes by this module's .target, which a device "
                      "link (-rdc) for another one would not keep");
@@ -113,7 +123,7 @@ static bool needs_version(struct job *job, const struct patch *patch, struct loa
            (is_too_new || options_get(job->options, OPTION_PTX_VERSION));
 }
 
-static void plan_target(struct job *job, const struct patch *patch, uint32_t index) {
+static void plan_target(struct job *job, struct patch *patch, uint32_t index) {
     const struct binary *binary = patch->binary;
     const struct fatbin *stored = &binary->fatbins.items[index];
     struct fatbin_patch *fatbin = &patch->fatbins[index];

@@ -86,8 +86,7 @@ static struct text rewrite_slot(struct job *job, struct arena *results, const st
         draft.target = target_named(name);
     if (!target_is_same(origin, draft.target))
         draft.origin = origin;
-    if (origin.sm != draft.target.sm && slot->fate != FATE_SCAFFOLD &&
-        strstr(before->source->text, CUB_PROBE_KERNEL))
+    if (draft.target.sm != entry->target.sm && strstr(before->source->text, CUB_PROBE_KERNEL))
         report_error(job, place_in(before, before->header.architecture), "architecture",
                      "the passes change this .target, by which CUB or Thrust chooses tile sizes");
     if (slot->fate == FATE_KEPT)

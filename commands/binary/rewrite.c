@@ -11,20 +11,16 @@
 
 /* ---- The request ---- */
 
-static bool has_passes_besides(struct job *job, const enum option_id *ids, size_t count) {
-    ptxfix_options *rest = options_copy(job, job->options, OPTION_COUNT);
-    for (size_t i = 0; i < count; i++)
-        rest->given[ids[i]].count = 0;
-    return options_ask_for_passes(rest);
-}
-
 static void read_request(struct job *job, struct patch *patch) {
-    static const enum option_id harmless[] = {
-        OPTION_TARGET,     OPTION_LOWER,  OPTION_FOR_CUDA, OPTION_PTX_VERSION,
-        OPTION_IF_PRESENT, OPTION_FORMAT, OPTION_REPAIR};
-    enum { ADAPTING = 5 }; /* how many of those leave the rest of the text alone */
-    patch->only_adapts = !has_passes_besides(job, harmless, ADAPTING);
-    patch->is_patch = has_passes_besides(job, harmless, COUNT_OF(harmless));
+    static const enum option_id adapting[] = {
+        OPTION_TARGET,       OPTION_LOWER,          OPTION_FOR_CUDA,  OPTION_PTX_VERSION,
+        OPTION_SHARED_BYTES, OPTION_ANY_SCHEDULING, OPTION_IF_PRESENT};
+    ptxfix_options *rest = options_copy(job, job->options, OPTION_COUNT);
+    for (size_t i = 0; i < COUNT_OF(adapting); i++)
+        rest->given[adapting[i]].count = 0;
+    patch->only_adapts = !options_ask_for_passes(rest);
+    rest->given[OPTION_FORMAT].count = rest->given[OPTION_REPAIR].count = 0;
+    patch->is_patch = options_ask_for_passes(rest);
     patch->gpu = header_target_option(job);
     patch->release = binary_release_option(job, patch->binary, patch->gpu);
     const struct option_list names = options_all(job->options, OPTION_ADD_ARCH);
@@ -78,6 +74,7 @@ static bool make_plan(struct job *job, struct patch *patch) {
 struct trial {
     const struct patch *patch;
     bool has_plan;
+    uint32_t stranded;
 };
 
 static void run_trial(struct job *job, void *context) {
@@ -85,6 +82,7 @@ static void run_trial(struct job *job, void *context) {
     struct patch patch = patch_copy(job->arena, trial->patch);
     read_request(job, &patch);
     trial->has_plan = make_plan(job, &patch);
+    trial->stranded = patch.stranded;
     if (trial->has_plan)
         ptx_retarget(job, &patch);
 }
@@ -106,10 +104,10 @@ static void offer_remedy(struct job *job, const struct patch *patch) {
     } remedies[] = {
         {OPTION_TARGET, NULL},
         {OPTION_OTHER_ARCH, "trusts PTX for another __CUDA_ARCH__ to do the same"},
-        {OPTION_DROP_CUBINS, "leaves PTX alone, for the driver to compile and link"},
+        {OPTION_DROP_CUBINS, "keeps only the PTX, which the driver then compiles and links"},
         {OPTION_PARTIAL, "leaves the code that cannot be reached as it is"},
     };
-    struct trial trial = {patch, false};
+    struct trial trial = {.patch = patch};
     for (uint32_t set = 1; set < 1U << COUNT_OF(remedies) && !trial.has_plan; set++) {
         ptxfix_options *options = options_copy(job, job->options, OPTION_COUNT);
         struct builder words = {.arena = job->arena};
@@ -133,6 +131,11 @@ static void offer_remedy(struct job *job, const struct patch *patch) {
             if (set >> i & 1)
                 report_note(job, NOWHERE, "--%s %s", option_name(remedies[i].id),
                             remedies[i].effect);
+        if (trial.stranded && !patch->gpu.sm)
+            report_note(
+                job, NOWHERE,
+                "it would then no longer load on sm_%u or older GPUs; --target names one to keep",
+                (unsigned)trial.stranded);
     }
 }
 

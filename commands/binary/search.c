@@ -129,6 +129,27 @@ static void write_unpaired(struct job *job, struct binary_diff *comparison,
     }
 }
 
+/* Of all entries but the PTX, whatever their order, codec and padding. */
+static uint64_t digest_machine_code(struct job *job, const struct binary *binary) {
+    struct arena *scratch = arena_child(job->arena);
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < binary->items.count && !job_failed(job); i++) {
+        const struct item *item = &binary->items.items[i];
+        struct text code = item->entry.payload;
+        if (entry_is_module(&item->entry) ||
+            (!item->entry.is_opaque && !item_expand(job, scratch, binary, item, &code)))
+            continue;
+        while (code.size && !code.data[code.size - 1])
+            code.size--;
+        uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+        for (size_t at = 0; at < code.size; at++)
+            hash = (hash ^ (uint8_t)code.data[at]) * UINT64_C(0x100000001b3);
+        sum += hash;
+        arena_reset(scratch);
+    }
+    return sum;
+}
+
 size_t binary_diff(struct job *job, struct diff_operand before, struct diff_operand after,
                    struct builder *out) {
     struct binary_diff comparison = {0};
@@ -142,5 +163,12 @@ size_t binary_diff(struct job *job, struct diff_operand before, struct diff_oper
         builder_append(out, comparison.parts[i]);
     write_unpaired(job, &comparison, &comparison.old, out);
     write_unpaired(job, &comparison, &comparison.new, out);
+    /* A GPU runs the cubins, so equal PTX alone does not make two files equal. */
+    if (comparison.count == 0 && before.binary && after.binary &&
+        !text_equal(before.binary->bytes, after.binary->bytes) &&
+        digest_machine_code(job, before.binary) != digest_machine_code(job, after.binary)) {
+        builder_puts(out, "the PTX is the same, but the machine code differs\n");
+        return 1;
+    }
     return comparison.count;
 }

@@ -16,9 +16,8 @@ static void refuse_other_code(const struct validator *validator, uint32_t index,
                               const struct item *old, const struct item *new) {
     struct job *job = validator->job;
     const struct binary *binary = validator->patch->binary;
-    const bool uses_cub =
-        old->entry.origin.sm != new->entry.origin.sm &&fatbin_uses_cub(
-                                    job, binary, validator->patch->fatbins[index].before);
+    const bool uses_cub = old->entry.origin.sm != new->entry.origin.sm &&patch_needs_ptx_version(
+                                                      job, validator->patch, index);
     if (options_get(job->options, OPTION_OTHER_ARCH) && !uses_cub)
         return;
     report_error(job, item_place(job->arena, binary, old), "architecture",

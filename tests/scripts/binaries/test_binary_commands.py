@@ -149,6 +149,8 @@ def test_search():
     assert "out(2.sm_80.ptx)" in changes and "+13: mul" in changes and "(1.sm" not in changes
     Path("out").write_bytes(usual("lz4") + OTHER)
     assert ptxfix(0, "diff", path, "out").stdout == ""
+    Path("out").write_bytes(fatbin(PACKED) + OTHER)
+    assert "machine code differs" in ptxfix(1, "diff", path, "out").stdout
     Path("out").write_bytes(module())
     assert ptxfix(1, "diff", path, "out").stdout == "removed module in.fatbin(1.sm_80.ptx)\n"
 
@@ -254,11 +256,18 @@ def test_cub():
     assert [(plain, ours) for plain, ours in pairs if plain != ours] == [(80, 90)]
     path = save(fatbin(entry(CUBIN, CUBIN_80), entry(PTX, text, sm=90)))
     refused(path, "--target", "sm_80", "--drop-cubins", "--other-arch", says="tile sizes")
+    # A whole program that has none of CUB's algorithms launches nothing by that number.
+    for kernel, status in ("k", 0), ("_ZN3cub16DeviceScanKernelEv", 1):
+        first = compile_object(Path("a.o"), "first", Path(path).read_bytes())
+        second = compile_object(Path("b.o"), "second", fatbin(entry(PTX, module(kernel))))
+        run(*CC, *compile_hosts(Path()), first, second, "-o", "program")
+        words = "--target", "sm_80", "--drop-cubins", "--other-arch"
+        ptxfix(status, "rewrite", *words, "-i", "program")
 
 
 def test_out_of_reach():
     path = save(usual(), fatbin(entry(CUBIN, CUBIN_80)))
-    for words in PATCH, ["--target", "sm_75"]:
+    for words in PATCH, ["--target", "sm_75"], ["--add-arch", "sm_90"]:
         assert cured(path, *words, says="fatbin 2") == ["--partial"]
     assert "ptxfix rewrite" not in ptxfix(1, "check", "--target", "sm_75", path).stderr
     rewritten(path, "--format")
