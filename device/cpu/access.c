@@ -139,11 +139,6 @@ OPERATION(is_space) {
            (space == SPACE_PARAM && instruction->space == SPACE_GLOBAL);
 }
 
-OPERATION(zero) {
-    (void)in;
-    return 0;
-}
-
 /* Every access takes effect at once here, so only the race detector has a use for fences. */
 static void execute_fence(struct warp *warp, const struct instruction *instruction,
                           uint32_t lanes) {
@@ -172,8 +167,6 @@ const struct semantics ACCESS_SEMANTICS[] = {
     {"cvta", SET_WINDOW " u64", .compute = to_generic},
     {"cvta", "to " SET_WINDOW " u64", .compute = from_generic},
     {"isspacep", SET_WINDOW, .compute = is_space},
-    {"mapa", IN_SHARED " u32|u64", .compute = compute_first},
-    {"getctarank", IN_SHARED " u32|u64", .compute = zero},
     {"membar|fence", ORDERED "[gl] " RESTRICTED, .execute = execute_fence},
     {"membar|fence", "proxy async|async::generic [global|" SET_SHARED "] " ORDERED RESTRICTED,
      .execute = execute_fence},

@@ -130,12 +130,14 @@ static void complete_tracked(struct warp *warp, uint32_t position) {
 /* It stops at the end of the phase: later copies belong to the next one. */
 void copies_complete_for(struct block *block, const uint8_t *mbarrier) {
     const void *phase = mbarrier_phase_key(mbarrier);
-    for (struct warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
-        for (uint32_t i = 0; i < warp->transfers.count; i++)
-            if (warp->transfers.items[i]->mbarrier == mbarrier &&
-                mbarrier_phase_key(mbarrier) == phase)
-                complete_tracked(warp, i);
-        drop_completed(warp);
+    FOR_EACH_BLOCK(sender, block->cluster) {
+        for (struct warp *warp = sender->warps; warp < sender->warps + sender->warp_count; warp++) {
+            for (uint32_t i = 0; i < warp->transfers.count; i++)
+                if (warp->transfers.items[i]->mbarrier == mbarrier &&
+                    mbarrier_phase_key(mbarrier) == phase)
+                    complete_tracked(warp, i);
+            drop_completed(warp);
+        }
     }
 }
 
@@ -289,7 +291,7 @@ const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_
                                    BULK_ALIGNMENT,
                                    STAGE_MATRIX_OPERAND,
                                    .completion = order_products(warp)};
-    return access_bytes(&access, 0, address);
+    return access_bytes(&access, 0, block_shared_base(warp->block) + address);
 }
 
 static void refuse_reports(struct arena *arena, const struct body *body,

@@ -67,6 +67,22 @@ static void check_same_kind(struct warp *warp, uint32_t lane, const struct instr
           warp->threads[lane].awaited);
 }
 
+/* All but a `barrier` without .aligned need the lanes of a warp at one and the same instruction. */
+static void check_aligned(struct warp *warp, uint32_t lane, const struct instruction *first) {
+    const struct instruction *instruction = awaited_instruction(warp, lane);
+    if (instruction == first ||
+        !(statement_is(instruction->statement, OP_BAR) || (instruction->modifiers & MOD_ALIGNED)))
+        return;
+    const struct place place = place_in(warp->machine->program.module, first->statement->span);
+    warp->current = instruction;
+    fault(warp, lane, "barrier",
+          "a GPU may hang here: move the barrier out of the branches, or use barrier.sync, which "
+          "need not be aligned",
+          "'%.*s' is in a divergent branch: other lanes of its warp wait at line %u",
+          TEXT_ARGS(instruction->statement->opcode->spelling),
+          job_line_number(warp->machine->job, place));
+}
+
 /* `alike` are lanes that are known to wait in the same way; only the lowest has `awaited` set. */
 static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     if (warp->at_barrier != warp->live)
@@ -83,6 +99,8 @@ static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     barrier->first = barrier->first ? barrier->first : instruction;
     FOR_EACH_LANE(lane, distinct) {
         check_same_kind(warp, lane, barrier->first);
+        check_aligned(warp, lane, instruction);
+        check_aligned(warp, first, awaited_instruction(warp, lane));
     }
     warp_use_frame(warp, lane_path(warp, first)->first_row);
     barrier->expected = has_thread_count(instruction)
@@ -133,40 +151,6 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
     arrive_if_whole(warp, is_uniform ? lanes : 0);
 }
 
-/* ---- barrier.cluster, which counts threads, and has two halves ---- */
-
-void execute_cluster_arrive(struct warp *warp, const struct instruction *instruction,
-                            uint32_t lanes) {
-    struct cluster *cluster = warp->block->cluster;
-    FOR_EACH_LANE(lane, lanes) {
-        warp->threads[lane].cluster_phase = cluster->phase;
-    }
-    if (!opcode_has(instruction->statement->opcode, ".relaxed"))
-        order_release(warp, &cluster->arrivals);
-    cluster->arrivals += (uint32_t)__builtin_popcount(lanes);
-    cluster->barrier_updates++;
-}
-
-void execute_cluster_wait(struct warp *warp, const struct instruction *instruction,
-                          uint32_t lanes) {
-    struct cluster *cluster = warp->block->cluster;
-    uint32_t live_threads = 0;
-    FOR_EACH_BLOCK(block, cluster) {
-        for (uint32_t i = 0; i < block->warp_count; i++)
-            live_threads += (uint32_t)__builtin_popcount(block->warps[i].live);
-    }
-    if (cluster->arrivals >= live_threads) {
-        cluster->arrivals = 0;
-        cluster->phase++;
-    }
-    if (warp->threads[lowest_lane(lanes)].cluster_phase != cluster->phase) {
-        order_acquire(warp, &cluster->arrivals);
-        return;
-    }
-    warp_divert(warp, lanes, instruction);
-    warp_give_way(warp, lowest_lane(lanes));
-}
-
 /* ---- Whole warps and warpgroups ---- */
 
 void require_whole_warp(struct warp *warp, uint32_t lanes) {
@@ -195,6 +179,42 @@ struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instr
         group[i].ready = ALL_LANES;
     }
     return group;
+}
+
+/* The registers that each thread starts with; 0 if the kernel's directives do not fix that number,
+ * as ptxas then ignores setmaxnreg. */
+static uint64_t registers_at_entry(const struct function *kernel) {
+    enum { MULTIPROCESSOR_REGISTERS = 65536, GRAIN = 8 };
+    const struct directive *most = function_directive(kernel, ".maxnreg");
+    const struct directive *blocks = function_directive(kernel, ".minnctapersm");
+    const struct directive *threads = function_directive(kernel, ".maxntid");
+    threads = threads ? threads : function_directive(kernel, ".reqntid");
+    if (most)
+        return aligned_up(most->values[0], GRAIN);
+    const uint64_t resident =
+        threads && blocks
+            ? aligned_up(directive_thread_count(threads), WARP_SIZE) * blocks->values[0]
+            : 0;
+    const uint64_t share = resident ? MULTIPROCESSOR_REGISTERS / resident / GRAIN * GRAIN : 0;
+    return share <= MAX_THREAD_REGISTERS ? share : aligned_up(MAX_THREAD_REGISTERS, GRAIN);
+}
+
+/* A warp can only take the registers that others of its block have given up. */
+void execute_set_registers(struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes) {
+    const struct block *block = warp->block;
+    const uint64_t entry = registers_at_entry(warp->machine->program.routines.items[0]->function);
+    const int32_t extra = (int32_t)(slot_read(warp, instruction->sources, 0) - entry);
+    int32_t taken = extra;
+    for (const struct warp *other = block->warps; other < block->warps + block->warp_count; other++)
+        taken += other == warp ? 0 : other->extra_registers;
+    if (entry == 0 || taken <= 0 || extra <= warp->extra_registers) {
+        warp->extra_registers = extra;
+        block->cluster->barrier_updates++;
+        return;
+    }
+    warp_divert(warp, lanes, instruction);
+    warp_give_way(warp, lowest_lane(lanes));
 }
 
 /* Names some thread that waits at another line, which is usually the cause. */

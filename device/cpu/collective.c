@@ -216,9 +216,6 @@ const struct semantics COLLECTIVE_SEMANTICS[] = {
     {"bar|barrier", BARRIER "red popc u32", compute_first, .execute = execute_barrier},
     {"bar|barrier", BARRIER "red and pred", barrier_all, .execute = execute_barrier},
     {"bar|barrier", BARRIER "red or pred", barrier_any, .execute = execute_barrier},
-    /* Every cluster is one block. */
-    {"barrier", "cluster arrive [release|relaxed] [aligned]", .execute = execute_cluster_arrive},
-    {"barrier", "cluster wait [acquire] [aligned]", .execute = execute_cluster_wait},
     {"bar", "warp sync", COLLECTIVE(NULL)},
     {"activemask", "b32", COLLECTIVE(active_mask)},
     {"shfl", "[sync] up b32", COLLECTIVE(shuffle_up)},

@@ -41,8 +41,11 @@ void execute_exit(struct warp *warp, const struct instruction *instruction, uint
 }
 
 static void execute_trap(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    fault(warp, lowest_lane(lanes), "trap", NULL, "the kernel reached '%.*s'",
-          TEXT_ARGS(instruction->statement->opcode->name));
+    const bool lacks_workspace =
+        warp->machine->program.reads_workspace && !warp->machine->launch->is_cooperative;
+    fault(warp, lowest_lane(lanes), "trap",
+          lacks_workspace ? "a grid barrier needs a cooperative launch: give --cooperative" : NULL,
+          "the kernel reached '%.*s'", TEXT_ARGS(instruction->statement->opcode->name));
 }
 
 static void execute_sleep(struct warp *warp, const struct instruction *instruction,
@@ -64,8 +67,8 @@ const struct semantics CONTROL_SEMANTICS[] = {
     {"alloca", "u32|u64", .execute = execute_alloca},
     {"stacksave", "u32|u64", .execute = execute_stack_save},
     {"stackrestore", "u32|u64", .execute = execute_stack_restore},
+    {"setmaxnreg", "inc|dec sync aligned u32", .execute = execute_set_registers},
     /* For the hardware's scheduler and counters. No earlier launch is still running. */
-    {"setmaxnreg", "inc|dec sync aligned u32", .execute = execute_nothing},
     {"pmevent", "[mask]", .execute = execute_nothing},
     {"griddepcontrol", "wait|launch_dependents", .execute = execute_nothing},
     {0},

@@ -28,6 +28,7 @@ void fault_stop(struct warp *warp, uint32_t lane, const char *remedy) {
         if ((frame->lanes & lane_bit(lane)) && frame->caller && !frame->is_alloca) {
             report_note(job, place_of(warp, frame->caller), "'%.*s' was called from here",
                         TEXT_ARGS(frame->routine->function->name));
+            source_line_note(job, warp->machine->program.module, frame->caller->statement->span);
             shown++;
         }
     }
@@ -44,6 +45,8 @@ void fault(struct warp *warp, uint32_t lane, const char *code, const char *remed
     va_end(arguments);
     report_error(warp->machine->job, place_of(warp, warp->current), code, "%s, in %s", message,
                  lane_name(warp, lane));
+    source_line_note(warp->machine->job, warp->machine->program.module,
+                     warp->current->statement->span);
     fault_stop(warp, lane, remedy);
 }
 
@@ -55,6 +58,8 @@ void fault_unavailable(struct warp *warp, uint32_t lane, const char *code, const
     va_end(arguments);
     report_unavailable(warp->machine->job, place_of(warp, warp->current), code, "%s; reached in %s",
                        message, lane_name(warp, lane));
+    source_line_note(warp->machine->job, warp->machine->program.module,
+                     warp->current->statement->span);
     fault_stop(warp, lane, "run this kernel with --device gpu");
 }
 

@@ -23,9 +23,15 @@ void machine_reserve(struct machine *machine, uint64_t bytes) {
 
 void check_timeout(struct warp *warp, uint32_t lane) {
     const double timeout = warp->machine->launch->timeout;
-    if (timeout > 0 && clock_seconds() - warp->machine->grid->started > timeout)
-        fault(warp, lane, "timeout", "if the kernel only needs longer, raise --timeout",
-              "the kernel timed out after %g s and was stopped here", timeout);
+    if (timeout <= 0 || clock_seconds() - warp->machine->grid->started <= timeout)
+        return;
+    const bool starves_lanes = warp->machine->program.lanes_in_lockstep && warp->path_count > 1;
+    fault(warp, lane, "timeout",
+          starves_lanes
+              ? "before sm_70, a lane that spins keeps the others of its warp from "
+                "running, so it cannot wait for them; if it only needs longer, raise --timeout"
+              : "if the kernel only needs longer, raise --timeout",
+          "the kernel timed out after %g s and was stopped here", timeout);
 }
 
 /* ---- Blocks ---- */
@@ -75,6 +81,8 @@ static void block_start(struct machine *machine, struct block *block,
     for (uint32_t i = 0; i < block->warp_count; i++) {
         struct warp *warp = &block->warps[i];
         const uint64_t threads = volume(machine->launch->block) - (uint64_t)i * WARP_SIZE;
+        warp->at_cluster = 0;
+        warp->extra_registers = 0;
         warp_start(warp, kernel, (uint32_t)low_bits(threads));
     }
 }
@@ -96,7 +104,7 @@ static struct cluster *cluster_new(struct machine *machine) {
 static void cluster_start(struct cluster *cluster, uint64_t index) {
     uint32_t id[3];
     split_index(index, cluster->machine->grid->clusters, id);
-    cluster->arrivals = 0;
+    cluster->phase += 2; /* so that no thread seems to have arrived in the one before */
     FOR_EACH_BLOCK(block, cluster) {
         block_start(cluster->machine, block, id);
     }

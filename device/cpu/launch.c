@@ -149,20 +149,22 @@ static bool depends_on_garbage(const struct attempt *first) {
     return false;
 }
 
-static void report_suspect(struct job *job, const struct suspect *suspect, const char *code,
-                           bool is_error) {
+static void report_suspect(const struct machine *machine, const struct suspect *suspect,
+                           const char *code, bool is_error) {
+    struct job *job = machine->job;
     (is_error ? report_error : report_warning)(job, suspect->place, code, "%s", suspect->message);
+    source_line_note(job, machine->program.module, suspect->place.span);
     report_note(job, NOWHERE, "%s", suspect->remedy);
 }
 
 static void validate_suspects(struct attempt *attempt) {
     const struct machine *machine = &attempt->machine;
     if (machine->underaligned.message)
-        report_suspect(machine->job, &machine->underaligned, "underaligned", false);
+        report_suspect(machine, &machine->underaligned, "underaligned", false);
     if (!machine->unwritten.message)
         return;
     const bool matters = attempt->succeeded && depends_on_garbage(attempt);
-    report_suspect(machine->job, &machine->unwritten, "uninitialized", matters);
+    report_suspect(machine, &machine->unwritten, "uninitialized", matters);
     if (attempt->succeeded)
         report_note(machine->job, NOWHERE,
                     "this is the first such read; with other values in that memory, the results %s",

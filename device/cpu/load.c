@@ -373,7 +373,9 @@ static bool load_reachable(struct job *job, struct cpu_module *module,
     const uint32_t earlier_errors = job->errors;
     struct device_code *program = &kernel->program;
     arena_reset(kernel->arena);
-    *program = (struct device_code){.module = ptx, .constant = &module->constant};
+    *program = (struct device_code){.module = ptx,
+                                    .constant = &module->constant,
+                                    .lanes_in_lockstep = ptx->header.sm > 0 && ptx->header.sm < 70};
     struct code_loader loader = {.job = job,
                                  .arena = kernel->arena,
                                  .owner = module,

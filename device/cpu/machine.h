@@ -35,7 +35,8 @@ struct cluster {
     struct machine *machine;
     struct block *blocks;
     uint32_t block_count;
-    uint32_t arrivals, phase;   /* of barrier.cluster */
+    uint32_t phase;             /* of barrier.cluster */
+    uint8_t phase_keys[2];      /* name its odd and even phases to the race detector */
     uint32_t barrier_updates;   /* of it and of mbarriers: waiting threads may get further */
     struct warp *failed_waiter; /* the first whose wait for either failed in this round */
     uint64_t progress;          /* updates and accesses so far, after the last such round */
@@ -118,7 +119,7 @@ void machine_reserve(struct machine *machine, uint64_t bytes);
 /* ---- calls.c, barriers.c, collective.c, builtins.c ---- */
 
 executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore, execute_barrier,
-    execute_cluster_arrive, execute_cluster_wait;
+    execute_set_registers;
 /* These complete whatever has all the threads that it waits for. */
 void settle_collectives(struct warp *warp);
 void settle_barriers(struct warp *warp);
@@ -136,7 +137,7 @@ builtin builtin_vprintf;
 /* ---- async.c, mbarrier.c ---- */
 
 bool copies_are_pending(const struct block *block);
-/* Completes every copy that a warp has in flight, or those of a block that an mbarrier tracks. */
+/* Completes every copy that a warp has in flight, or those of a cluster that an mbarrier tracks. */
 void copies_complete_all(struct warp *warp);
 void copies_complete_for(struct block *block, const uint8_t *mbarrier);
 /* The state of the mbarrier at an address, for a lane of the current instruction. */
@@ -149,15 +150,17 @@ void mbarrier_count(struct warp *warp, uint32_t lane, uint8_t *mbarrier, int64_t
  * as the last such round left it. A loop that counts its tries, or reads a clock, never is, and
  * stops when it has slept for as long as the launch may take. */
 void check_idle_cluster(struct cluster *cluster);
-/* Ends the turn of a lane whose wait for an mbarrier or for barrier.cluster has failed. */
+/* Ends the turn of a lane whose wait has failed: for an mbarrier, barrier.cluster or registers. */
 void warp_give_way(struct warp *warp, uint32_t lane);
 /* Names the mbarrier's current phase to the race detector. */
 const void *mbarrier_phase_key(const uint8_t *mbarrier);
 
-/* ---- faults.c ---- */
+/* ---- faults.c, source_lines.c ---- */
 
 /* "block (0,0,0), thread (3,0,0)", from their numbers in the grid and in the block. */
 const char *thread_name(const struct machine *machine, uint32_t block, uint32_t thread);
+/* Adds a note that names the line of the source program, if a .loc before the span gives it. */
+void source_line_note(struct job *job, const struct module *module, struct span span);
 /* Reports an error at the warp's current instruction, and ends the launch. */
 _Noreturn void fault(struct warp *warp, uint32_t lane, const char *code, const char *remedy,
                      const char *format, ...) PRINTF_LIKE(5, 6);

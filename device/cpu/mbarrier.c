@@ -207,8 +207,12 @@ void check_idle_cluster(struct cluster *cluster) {
     if (cluster->idle_state == earlier && statement_is(warp->current->statement, OP_BARRIER))
         fault(warp, warp->failed_lane, "deadlock",
               "every thread of the cluster must run barrier.cluster.arrive, or end",
-              "this wait can never succeed: only %u threads of the cluster have arrived",
-              cluster->arrivals);
+              "this wait can never succeed: not all threads of the cluster arrive");
+    if (cluster->idle_state == earlier && statement_is(warp->current->statement, OP_SETMAXNREG))
+        fault(warp, warp->failed_lane, "deadlock",
+              "the block has only the registers that it started with: ask for fewer, or give up "
+              "more in another warpgroup",
+              "'setmaxnreg' waits for registers that no warp gives up");
     if (cluster->idle_state == earlier)
         fault(warp, warp->failed_lane, "deadlock", REMEDY,
               "this wait can never succeed: no thread is left to complete the mbarrier's phase");

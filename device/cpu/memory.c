@@ -31,12 +31,6 @@ static struct region_view local_view(const struct warp *warp, uint32_t lane, uin
     return view;
 }
 
-struct block *shared_owner(const struct warp *warp, uint64_t address) {
-    const struct cluster *cluster = warp->block->cluster;
-    const uint64_t rank = address >> SHARED_RANK_SHIFT;
-    return rank < cluster->block_count ? &cluster->blocks[rank] : warp->block;
-}
-
 /* The area of an address in a named space; NULL if it is on a stack. */
 static const struct area *area_of(const struct warp *warp, enum space space, uint64_t address) {
     const struct machine *machine = warp->machine;
@@ -97,6 +91,8 @@ static void find_region(struct memory_access *access, uint32_t lane, uint64_t ad
         fault_outside(access, lane, address);
     if (!view->bytes)
         fault_at(access, lane, address, "use-after-free", "comes after free", NULL);
+    if (view->space == SPACE_SHARED)
+        check_peer_access(access, lane, address);
     const bool is_kernel_parameter = view->space == SPACE_PARAM && !view->owners;
     if ((access->kind & ACCESS_STORE) && (view->space == SPACE_CONST || is_kernel_parameter))
         fault_at(access, lane, address, "read-only", "is to read-only memory", NULL);
@@ -176,6 +172,8 @@ static struct region *plain_region(const struct memory_access *access, uint64_t 
     const struct area *area = area_of(access->warp, space, address - *start);
     struct region *region = area ? area_nearest(area, address - *start) : NULL;
     if (!region || !region->bytes || region->size > INT32_MAX || is_underaligned(access, region))
+        return NULL;
+    if (space == SPACE_SHARED && area != &access->warp->block->shared)
         return NULL;
     *start += region->address;
     const bool is_writable = space == SPACE_GLOBAL || space == SPACE_SHARED;

@@ -66,8 +66,6 @@ void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
 struct region_view view_near(const struct warp *warp, uint32_t lane, enum space space,
                              uint64_t address);
 
-/* The block of the cluster whose memory a shared address is in; the warp's own for a wild one. */
-struct block *shared_owner(const struct warp *warp, uint64_t address);
 /* Comes before every access to global memory: of `size` bytes at `base` plus each offset. */
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
@@ -77,6 +75,15 @@ uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_
 /* The string at a generic address, cut at `limit` bytes, as a copy in `arena`. */
 const char *memory_string(struct warp *warp, uint32_t lane, uint64_t address, uint64_t limit,
                           struct arena *arena);
+
+/* ---- cluster.c ---- */
+
+/* The block of the cluster whose memory a shared address is in; the warp's own for a wild one. */
+struct block *shared_owner(const struct warp *warp, uint64_t address);
+/* What mapa gives, for a shared or a generic address. */
+uint64_t shared_in_block(uint64_t address, uint64_t rank);
+/* Stops if the shared region that was last found is another block's, and out of reach. */
+void check_peer_access(const struct memory_access *access, uint32_t lane, uint64_t address);
 
 /* ---- memory_faults.c. These describe the access by the region that it last found. ---- */
 

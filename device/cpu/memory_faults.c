@@ -141,6 +141,16 @@ static bool is_null(const struct memory_access *access, uint32_t lane, uint64_t 
     return !(flow_facts(flow, function, operand) & ADDRESS_SHARED);
 }
 
+static void check_rank(const struct memory_access *access, uint32_t lane, uint64_t address) {
+    const uint64_t own = shared_in_block(address, access->warp->block->rank);
+    const struct region_view view = view_near(access->warp, lane, access->space, own);
+    if (view.space == SPACE_SHARED && own - view.address < view.size && own != address)
+        fault(access->warp, lane, "out-of-bounds",
+              "check the rank that mapa was given, and --cluster",
+              "%s is to a block that is not in this cluster of %u", describe(access),
+              access->warp->block->cluster->block_count);
+}
+
 void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct region_view *view = &access->last;
     if (is_null(access, lane, address))
@@ -149,6 +159,7 @@ void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t a
               describe(access), address % NEAR_NULL_BYTES);
     check_space(access, lane, address);
     check_cut_pointer(access, lane, address);
+    check_rank(access, lane, address);
     if (view->label && address - view->address + NEAR_BYTES < 2 * NEAR_BYTES + view->size)
         fault_at(access, lane, address, "out-of-bounds", "is out of bounds",
                  view->space == SPACE_SHARED

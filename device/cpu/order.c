@@ -170,19 +170,43 @@ static bool is_relaxed(const struct warp *warp) {
     return opcode_has(warp->current->statement->opcode, ".relaxed");
 }
 
+static bool is_clustered(const struct warp *warp) {
+    return warp->block->cluster->block_count > 1;
+}
+
+/* Clusters take over each other's objects, so the key also holds part of the cluster's position. */
+static uint64_t cluster_key(const struct warp *warp, const void *key) {
+    return host_key(key) ^ (uint64_t)(uint16_t)warp->block->cluster->blocks->index << 47;
+}
+
+/* The other blocks of the cluster may acquire through the object too. */
+static void release_to_cluster(struct warp *warp, const void *key, const struct clock *clock) {
+    if (!is_clustered(warp))
+        return;
+    struct clock_tree *tree = clock_export(store_of(warp), clock, warp->block->index);
+    tree_join(store_of(warp), &grid_release(warp->machine, cluster_key(warp, key))->tree, tree);
+    tree_drop(store_of(warp), tree);
+}
+
 void order_release(struct warp *warp, const void *key) {
     if (!warp->block->order)
         return;
     const struct warp_order *order = order_of(warp);
-    clock_join(store_of(warp), block_clock(warp, host_key(key)),
-               is_relaxed(warp) ? &order->fenced : &order->now);
+    const struct clock *released = is_relaxed(warp) ? &order->fenced : &order->now;
+    clock_join(store_of(warp), block_clock(warp, host_key(key)), released);
+    release_to_cluster(warp, key, released);
     tick(warp);
 }
 
 void order_acquire(struct warp *warp, const void *key) {
-    if (warp->block->order)
-        acquire_in_block(warp, host_key(key),
-                         is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now);
+    if (!warp->block->order)
+        return;
+    struct clock *into = is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now;
+    acquire_in_block(warp, host_key(key), into);
+    if (is_clustered(warp))
+        clock_import(store_of(warp), into,
+                     grid_release(warp->machine, cluster_key(warp, key))->tree, warp->block->index,
+                     false);
 }
 
 /* ---- Strong accesses ---- */
@@ -235,7 +259,8 @@ static void release_lanes(struct warp *warp, uint32_t lanes, const struct clock 
     const bool is_current = for_block == &order_of(warp)->now;
     uint64_t addresses[WARP_SIZE];
     FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
-        const bool goes_to_grid = for_grid && space_of_generic(addresses[lane]) == SPACE_GLOBAL;
+        const bool goes_to_grid =
+            for_grid && (is_clustered(warp) || space_of_generic(addresses[lane]) == SPACE_GLOBAL);
         if (goes_to_grid)
             release_to_grid(warp, addresses[lane], for_grid, is_current ? order_now(warp) : NEVER);
         if (!goes_to_grid || !is_current)
@@ -261,7 +286,8 @@ void order_after_access(struct warp *warp, uint32_t lanes) {
     struct warp_order *order = order_of(warp);
     if ((modifiers & MOD_PLAIN_ATOMIC) && !(modifiers & MOD_RESULT_UNUSED))
         acquire_lanes(warp, lanes, &order->now);
-    const bool stays_in_block = is_for_block(warp) || warp->current->space == SPACE_SHARED;
+    const bool stays_in_block =
+        is_for_block(warp) || (warp->current->space == SPACE_SHARED && !is_clustered(warp));
     if (modifiers & (MOD_RELEASE | MOD_PLAIN_ATOMIC)) {
         struct clock_tree *tree =
             stays_in_block ? NULL : clock_export(store_of(warp), &order->now, warp->block->index);
@@ -289,7 +315,9 @@ struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier) {
     const uint32_t index = intern_key(order->arena, &order->mbarrier_agents, host_key(mbarrier));
     const struct epoch epoch = {FIRST_MBARRIER + index % (FIRST_PROXIED - FIRST_MBARRIER),
                                 ++order->completions};
-    block_clock(warp, host_key(mbarrier_phase_key(mbarrier)))->times[epoch.agent] = epoch.time;
+    struct clock *phase = block_clock(warp, host_key(mbarrier_phase_key(mbarrier)));
+    phase->times[epoch.agent] = epoch.time;
+    release_to_cluster(warp, mbarrier_phase_key(mbarrier), phase);
     return epoch;
 }
 

@@ -119,8 +119,10 @@ static _Noreturn void report_race(struct warp *warp, const struct region *region
                  kind_of(later), offset, region->label, space_name(region->space),
                  thread_name(machine, later->block, later->thread), kind_of(earlier),
                  job_line_number(machine->job, there));
+    source_line_note(machine->job, machine->program.module, place_of(machine, later).span);
     report_note(machine->job, there, "the %s, in %s", kind_of(earlier),
                 thread_name(machine, earlier->block, earlier->thread));
+    source_line_note(machine->job, machine->program.module, there.span);
     fault_stop(warp, later->thread % WARP_SIZE, remedy ? remedy : remedy_for(earlier, later));
 }
 
@@ -232,6 +234,7 @@ static void check_conflict(const struct probe *probe, const struct stamp *earlie
 
 static void check_proxy(const struct probe *probe, const struct stamp *earlier, uint64_t offset) {
     if ((earlier->flags & (STAMP_WRITES | STAMP_ASYNC)) == STAMP_WRITES &&
+        earlier->block == probe->stamp.block &&
         earlier->time > probe->clock->times[FIRST_PROXIED + earlier->agent])
         report_race(probe->access->warp, probe->region, offset, earlier, &probe->stamp,
                     "bulk copies and wgmma see a store only after a fence.proxy.async");
@@ -362,7 +365,7 @@ static bool probe_start(const struct memory_access *access, struct region *regio
                                                                 : access->completion;
     const int flags = STAMP_USED | (access->kind & ACCESS_STORE ? STAMP_WRITES : 0) |
                       (is_strong ? STAMP_STRONG : 0) | (is_async ? STAMP_ASYNC : 0) |
-                      (modifiers & MOD_CTA ? STAMP_FOR_BLOCK : 0);
+                      ((modifiers & MOD_CTA) && !access->is_mbarrier ? STAMP_FOR_BLOCK : 0);
     *probe = (struct probe){
         .access = access,
         .region = region,

@@ -23,6 +23,7 @@
 
 /* As on a GPU, a shared address holds its block's rank in the cluster from this bit on. */
 #define SHARED_RANK_SHIFT 24
+#define SHARED_RANK_MASK ((uint64_t)(MAX_CLUSTER_BLOCKS - 1) << SHARED_RANK_SHIFT)
 
 #define GLOBAL_GAP (UINT64_C(1) << 24) /* between two buffers or variables */
 #define NEAR_BYTES (UINT64_C(1) << 32) /* further off than this, naming a region would mislead */

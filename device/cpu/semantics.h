@@ -24,8 +24,9 @@ struct semantics {
 /* Each ends with a row of zeros. */
 extern const struct semantics VECTOR_SEMANTICS[], INTEGER_SEMANTICS[], BIT_SEMANTICS[],
     FLOAT_SEMANTICS[], COMPARE_SEMANTICS[], CONVERT_SEMANTICS[], ACCESS_SEMANTICS[],
-    CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[], COLLECTIVE_SEMANTICS[],
-    MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[], VIDEO_SEMANTICS[];
+    CLUSTER_SEMANTICS[], CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[],
+    COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[],
+    VIDEO_SEMANTICS[];
 
 /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
 const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
@@ -34,7 +35,6 @@ const struct semantics *semantics_find(struct arena *arena, const struct opcode 
 #define FLOATS "f32|f64"
 #define HALVES SET_HALF "|" SET_BHALF
 #define ALL_FLOATS FLOATS "|f32x2|" HALVES
-/* Every cluster is one block, so .shared::cluster is the block's own memory. */
 #define IN_SHARED "[" SET_SHARED "]"
 #define ORDERED "[mmio] [" SET_ORDERING "] [" SET_SCOPE "] "
 /* These change no result. */

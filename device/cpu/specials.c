@@ -77,6 +77,7 @@ bool special_locate(struct decoder *decoder, const struct operand *operand, uint
         return true;
     case SPECIAL_ENVREG:
         *row = special_uniform_row(loader, special, envreg_number(decoder, operand));
+        loader->program->reads_workspace |= envreg_number(decoder, operand) != 0;
         return true;
     case SPECIAL_PM:
     case SPECIAL_PM_64:

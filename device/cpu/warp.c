@@ -105,7 +105,7 @@ bool warp_run(struct warp *warp) {
         run_group(warp);
         if (warp->time_slice <= 0) {
             check_timeout(warp, lowest_lane(group));
-            warp->deferred |= group;
+            warp->deferred |= warp->machine->program.lanes_in_lockstep ? warp->ready : group;
             warp->time_slice = TURN_INSTRUCTIONS;
         }
     }

@@ -42,9 +42,11 @@ struct warp {
     uint32_t index; /* in its block */
     /* Masks of lanes. A live lane is ready, or waits in one of four ways. */
     uint32_t live, ready, at_collective, at_barrier, arrived, at_warpgroup;
-    uint32_t active;    /* the ready lanes that run now */
-    uint32_t deferred;  /* the ready lanes that have used up their turn */
-    uint32_t first_row; /* of the active lanes' frame */
+    uint32_t at_cluster;     /* lanes that have arrived in this phase of barrier.cluster */
+    int32_t extra_registers; /* that setmaxnreg has added to those of each thread */
+    uint32_t active;         /* the ready lanes that run now */
+    uint32_t deferred;       /* the ready lanes that have used up their turn */
+    uint32_t first_row;      /* of the active lanes' frame */
     const struct instruction *current, *next;
     const struct instruction *failed_wait; /* the latest on an mbarrier, and by which lane */
     uint32_t failed_lane;
