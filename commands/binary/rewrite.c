@@ -59,86 +59,6 @@ static struct patch patch_copy(struct arena *arena, const struct patch *patch) {
     return copy;
 }
 
-/* ---- The plan, and the remedy for one that is refused ---- */
-
-static bool make_plan(struct job *job, struct patch *patch) {
-    plan_entries(job, patch);
-    if (options_get(job->options, OPTION_DIFF))
-        return !job_failed(job);
-    machine_code_plan(job, patch);
-    if (!job_failed(job))
-        plan_validate(job, patch);
-    return !job_failed(job);
-}
-
-struct trial {
-    const struct patch *patch;
-    bool has_plan;
-    uint32_t stranded;
-};
-
-static void run_trial(struct job *job, void *context) {
-    struct trial *trial = context;
-    struct patch patch = patch_copy(job->arena, trial->patch);
-    read_request(job, &patch);
-    trial->has_plan = make_plan(job, &patch);
-    trial->stranded = patch.stranded;
-    if (trial->has_plan)
-        ptx_retarget(job, &patch);
-}
-
-static bool succeeds_with(struct job *job, const ptxfix_options *options, struct trial *trial) {
-    const ptxfix_status status = job_run(options_settings(options), NULL, run_trial, trial);
-    if (status == PTXFIX_NO_MEMORY)
-        arena_fail(job->arena);
-    return status == PTXFIX_OK;
-}
-
-/* Tries the options that could help, the least drastic first, so as to name only a set that works.
- */
-static void offer_remedy(struct job *job, const struct patch *patch) {
-    const struct option *arch = options_get(job->options, OPTION_ADD_ARCH);
-    const struct {
-        enum option_id id;
-        const char *effect;
-    } remedies[] = {
-        {OPTION_TARGET, NULL},
-        {OPTION_OTHER_ARCH, "trusts PTX for another __CUDA_ARCH__ to do the same"},
-        {OPTION_DROP_CUBINS, "keeps only the PTX, which the driver then compiles and links"},
-        {OPTION_PARTIAL, "leaves the code that cannot be reached as it is"},
-    };
-    struct trial trial = {.patch = patch};
-    for (uint32_t set = 1; set < 1U << COUNT_OF(remedies) && !trial.has_plan; set++) {
-        ptxfix_options *options = options_copy(job, job->options, OPTION_COUNT);
-        struct builder words = {.arena = job->arena};
-        if (set % 2 && (!arch || patch->gpu.sm))
-            continue;
-        for (uint32_t i = 0; i < COUNT_OF(remedies); i++) {
-            if (!(set >> i & 1))
-                continue;
-            const char *name = option_name(remedies[i].id), *value = i ? NULL : arch->text;
-            options_add(job, options, name, value);
-            builder_printf(&words, " --%s%s%s", name, value ? " " : "", value ? value : "");
-        }
-        if (!succeeds_with(job, options, &trial)) {
-            options_add(job, options, "lower", NULL);
-            builder_puts(&words, " --lower");
-            if (!trial.has_plan || !succeeds_with(job, options, &trial))
-                continue;
-        }
-        report_note(job, NOWHERE, "to go on, add%s", builder_text(&words).data);
-        for (uint32_t i = 1; i < COUNT_OF(remedies); i++)
-            if (set >> i & 1)
-                report_note(job, NOWHERE, "--%s %s", option_name(remedies[i].id),
-                            remedies[i].effect);
-        if (trial.stranded && !patch->gpu.sm)
-            report_note(
-                job, NOWHERE,
-                "it would then no longer load on sm_%u or older GPUs; --target names one to keep",
-                (unsigned)trial.stranded);
-    }
-}
-
 /* ---- The fatbins ---- */
 
 static uint64_t fatbin_size(const struct fatbin_patch *fatbin) {
@@ -207,9 +127,122 @@ static struct rope join_entries(struct arena *arena, const struct fatbin_patch *
     return rope;
 }
 
-/* Fills in the new fatbins. Under --diff, it returns the diffs instead. */
-static text_vector rewrite_fatbins(struct job *job, const struct binary *binary,
-                                   struct rope *fatbins) {
+/* Builds the cubins that the plan asks for, and returns the pieces of the new file. */
+static text_vector write_file(struct job *job, struct patch *patch) {
+    const uint32_t count = patch->binary->fatbins.count;
+    struct rope *fatbins = NEW_ARRAY(job->arena, struct rope, count), file = {0};
+    if (!machine_code_build(job, patch) ||
+        !batch_run(job, (struct batch){"compressing", count, compress_fatbin, patch,
+                                       .stops_at_error = true}))
+        return file.pieces;
+    for (uint32_t i = 0; i < count; i++)
+        fatbins[i] = join_entries(job->arena, &patch->fatbins[i]);
+    binary_write(job, patch->binary, fatbins, &file);
+    return file.pieces;
+}
+
+/* ---- The plan, and the remedy for one that is refused ---- */
+
+static bool make_plan(struct job *job, struct patch *patch) {
+    plan_entries(job, patch);
+    if (options_get(job->options, OPTION_DIFF))
+        return !job_failed(job);
+    machine_code_plan(job, patch);
+    if (!job_failed(job))
+        plan_validate(job, patch);
+    return !job_failed(job);
+}
+
+struct trial {
+    const struct patch *patch;
+    bool lacks_features; /* the plan held, but the passes refused the new target */
+    uint32_t stranded;
+};
+
+/* Building every cubin may take minutes, and one for each GPU shows whether ptxas knows it. */
+static void sample_builds(struct arena *arena, struct patch *patch) {
+    struct table seen = {0};
+    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++)
+        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++) {
+            struct slot *slot = &patch->fatbins[i].slots.items[k];
+            if (slot->fate != FATE_REBUILT)
+                continue;
+            uint32_t *first =
+                table_slot(arena, &seen, text_of(target_name(arena, slot->item.entry.target)));
+            slot->fate = *first == NO_INDEX ? FATE_REBUILT : FATE_KEPT;
+            *first = i;
+        }
+}
+
+static void run_trial(struct job *job, void *context) {
+    struct trial *trial = context;
+    struct patch patch = patch_copy(job->arena, trial->patch);
+    read_request(job, &patch);
+    if (!make_plan(job, &patch))
+        return;
+    ptx_retarget(job, &patch);
+    trial->lacks_features = job_failed(job);
+    trial->stranded = patch.stranded;
+    sample_builds(job->arena, &patch);
+    if (!job_failed(job) && !options_get(job->options, OPTION_DIFF))
+        write_file(job, &patch);
+}
+
+static bool succeeds_with(struct job *job, const ptxfix_options *options, struct trial *trial) {
+    const ptxfix_status status = job_run(options_settings(options), NULL, run_trial, trial);
+    if (status == PTXFIX_NO_MEMORY)
+        arena_fail(job->arena);
+    return status == PTXFIX_OK;
+}
+
+/* Tries the options that could help, the least drastic first, so as to name only a set that works.
+ */
+static void offer_remedy(struct job *job, const struct patch *patch) {
+    const struct option *arch = options_get(job->options, OPTION_ADD_ARCH);
+    const struct {
+        enum option_id id;
+        const char *effect;
+    } remedies[] = {
+        {OPTION_TARGET, NULL},
+        {OPTION_OTHER_ARCH, "trusts PTX for another __CUDA_ARCH__ to do the same"},
+        {OPTION_DROP_CUBINS, "keeps only the PTX, which the driver then compiles and links"},
+        {OPTION_PARTIAL, "leaves the code that cannot be reached as it is"},
+    };
+    struct trial trial = {.patch = patch};
+    for (uint32_t set = 1; set < 1U << COUNT_OF(remedies) && !trial.lacks_features; set++) {
+        ptxfix_options *options = options_copy(job, job->options, OPTION_COUNT);
+        struct builder words = {.arena = job->arena};
+        if (set % 2 && (!arch || patch->gpu.sm))
+            continue;
+        for (uint32_t i = 0; i < COUNT_OF(remedies); i++) {
+            if (!(set >> i & 1))
+                continue;
+            const char *name = option_name(remedies[i].id), *value = i ? NULL : arch->text;
+            options_add(job, options, name, value);
+            builder_printf(&words, " --%s%s%s", name, value ? " " : "", value ? value : "");
+        }
+        if (!succeeds_with(job, options, &trial)) {
+            options_add(job, options, "lower", NULL);
+            builder_puts(&words, " --lower");
+            if (!trial.lacks_features || !succeeds_with(job, options, &trial))
+                continue;
+        }
+        report_note(job, NOWHERE, "to go on, add%s", builder_text(&words).data);
+        for (uint32_t i = 1; i < COUNT_OF(remedies); i++)
+            if (set >> i & 1)
+                report_note(job, NOWHERE, "--%s %s", option_name(remedies[i].id),
+                            remedies[i].effect);
+        if (trial.stranded && !patch->gpu.sm)
+            report_note(
+                job, NOWHERE,
+                "it would then no longer load on sm_%u or older GPUs; --target names one to keep",
+                (unsigned)trial.stranded);
+        return;
+    }
+}
+
+/* The pieces of the new file, or under --diff the diffs. */
+static text_vector rewrite_fatbins(struct job *job, const struct binary *binary) {
     const uint32_t count = binary->fatbins.count;
     struct patch stored = {binary, .fatbins = NEW_ARRAY(job->arena, struct fatbin_patch, count)};
     text_vector diffs = {0};
@@ -236,13 +269,8 @@ static text_vector rewrite_fatbins(struct job *job, const struct binary *binary,
     if (patch.gpu.sm && added.count == 0 && !job_failed(job))
         report_remark(job, binary_place(binary), "load", "no PTX has to change to load on %s",
                       target_name(job->arena, patch.gpu));
-    if (!job_failed(job) && !options_get(job->options, OPTION_DIFF) &&
-        machine_code_build(job, &patch) &&
-        batch_run(job, (struct batch){"compressing", count, compress_fatbin, &patch,
-                                      .stops_at_error = true}))
-        for (uint32_t i = 0; i < count; i++)
-            fatbins[i] = join_entries(job->arena, &patch.fatbins[i]);
-    return diffs;
+    return job_failed(job) || options_get(job->options, OPTION_DIFF) ? diffs
+                                                                     : write_file(job, &patch);
 }
 
 text_vector binary_rewrite(struct job *job, const struct binary *binary) {
@@ -252,12 +280,11 @@ text_vector binary_rewrite(struct job *job, const struct binary *binary) {
     /* --for-cuda also has work in cubins. */
     const bool needs_ptx = has_work && !options_get(job->options, OPTION_IF_PRESENT) &&
                            !(options_get(job->options, OPTION_FOR_CUDA) && binary->fatbins.count);
-    struct rope *fatbins = NEW_ARRAY(job->arena, struct rope, binary->fatbins.count), file = {0};
     binary_has_ptx(job, binary, needs_ptx ? PTXFIX_ERROR : PTXFIX_WARNING);
-    const text_vector diffs =
-        has_work && !job_failed(job) ? rewrite_fatbins(job, binary, fatbins) : (text_vector){0};
-    if (options_get(job->options, OPTION_DIFF) || job_failed(job))
-        return diffs;
-    binary_write(job, binary, fatbins, &file);
+    if (has_work && !job_failed(job))
+        return rewrite_fatbins(job, binary);
+    struct rope file = {0};
+    if (!options_get(job->options, OPTION_DIFF))
+        rope_add(job->arena, &file, binary->bytes);
     return file.pieces;
 }

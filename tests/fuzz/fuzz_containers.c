@@ -18,7 +18,8 @@ static ptxfix_status check(const ptxfix_module *module, const ptxfix_options *op
 /* Each `ret` becomes many statements that do not compress, so that the fatbin outgrows its room. */
 static const char *growing_options(struct session *session) {
     struct builder options = {.arena = session->arena};
-    builder_puts(&options, "jobs=1\ndrop-cubins\nreplace=ret => { .reg .b32 noise;");
+    builder_puts(&options,
+                 "jobs=1\ndrop-cubins\nother-arch\npartial\nreplace=ret => { .reg .b32 noise;");
     for (uint32_t count = 40 * session_choose(session, 3); count > 0; count--)
         builder_printf(&options, "mov.b32 noise, %u;", session_choose(session, INT32_MAX));
     builder_puts(&options, "ret; }");

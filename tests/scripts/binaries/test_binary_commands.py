@@ -270,6 +270,8 @@ def test_out_of_reach():
     for words in PATCH, ["--target", "sm_75"], ["--add-arch", "sm_90"]:
         assert cured(path, *words, says="fatbin 2") == ["--partial"]
     assert "ptxfix rewrite" not in ptxfix(1, "check", "--target", "sm_75", path).stderr
+    # The remedy also allows for a ptxas that cannot rebuild the cubins.
+    assert cured(path, *PATCH, "--ptxas", "/absent") == ["--drop-cubins", "--partial"]
     rewritten(path, "--format")
     plain = compile_object(Path("k.o"), "first", usual())
     with open("k.c", "a") as source:
