@@ -157,6 +157,13 @@ PTXFIX_API ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_o
  * output is redirected while a kernel that can print runs there. */
 PTXFIX_API ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                                     ptxfix_buffer *output, ptxfix_report *report);
+/* What `ptxfix exec` does: runs a program, which is arguments[0], and waits for it. `wait_status`
+ * receives that of waitpid, and `report` the summary. Unlike any other call, it writes to standard
+ * error: what goes wrong in the program is shown at once. Meanwhile, signals that end a process are
+ * blocked in the calling thread, and passed on to the program. */
+PTXFIX_API ptxfix_status ptxfix_exec(const char *const *arguments, size_t count,
+                                     const ptxfix_options *options, int *wait_status,
+                                     ptxfix_report *report);
 
 /* The path of the ptxas that ptxfix_assemble would run. */
 PTXFIX_API ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix_buffer *path,

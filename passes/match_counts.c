@@ -39,6 +39,11 @@ void match_count_offer_place(struct job *job, struct match_count *counter, uint3
                                 job_line_number(job, place), builder_text(&line).data);
 }
 
+const struct match_count *match_count_at(const struct job *job, uint32_t index) {
+    const struct match_counts *counts = job->match_counts;
+    return counts && index < counts->list.count ? counts->list.items[index] : NULL;
+}
+
 static void validate_count(struct job *job) {
     const struct option *count = options_get(job->options, OPTION_COUNT_MATCHES);
     const bool has_rules =

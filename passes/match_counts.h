@@ -21,6 +21,8 @@ struct match_count *match_count_add(struct job *job, const char *key, uint64_t c
 /* Makes this line the note, unless another module had a better one. */
 void match_count_offer_place(struct job *job, struct match_count *counter, uint32_t score,
                              struct place place, const char *remark);
+/* For listing the counters. NULL past the last. */
+const struct match_count *match_count_at(const struct job *job, uint32_t index);
 /* Reports each counter that is 0, and holds the rules' matches against --count. */
 void match_counts_report(struct job *job);
 

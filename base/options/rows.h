@@ -12,13 +12,14 @@ enum command_bit {
     GREP = 1 << 6,
     DIFF = 1 << 7,
     EXTRACT = 1 << 8,
-    PASSES = REWRITE | ASSEMBLE | RUN, /* the commands that run passes */
-    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF | EXTRACT,
+    EXEC = 1 << 9,
+    PASSES = REWRITE | ASSEMBLE | RUN | EXEC, /* the commands that run passes */
+    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF | EXTRACT | EXEC,
 };
 
 /* In the order of their bits. */
 #define COMMAND_NAMES                                                                              \
-    "rewrite", "check", "info", "assemble", "bind", "run", "grep", "diff", "extract"
+    "rewrite", "check", "info", "assemble", "bind", "run", "grep", "diff", "extract", "exec"
 
 /* The headings of --help, in their order. */
 enum option_group { GROUP_LAUNCH, GROUP_RESULTS, GROUP_ASSEMBLER, GROUP_GENERAL, GROUP_PASSES };

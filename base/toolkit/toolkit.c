@@ -67,11 +67,19 @@ static const char *find_match(struct arena *arena, const char *root, const char 
     return *found ? text_copy(arena, text_of(found)) : NULL;
 }
 
-const char *toolkit_packaged(struct arena *arena, const char *pattern) {
+const char *toolkit_own_file(void) {
     Dl_info own;
     const bool is_library = dladdr((const void *)root_variables, &own) && own.dli_fname &&
                             strstr(own.dli_fname, "/libptxfix.so");
-    const char *folder = folder_of(arena, is_library ? own.dli_fname : "/proc/self/exe");
+    return is_library ? own.dli_fname : "/proc/self/exe";
+}
+
+const char *toolkit_own_folder(struct arena *arena) {
+    return folder_of(arena, toolkit_own_file());
+}
+
+const char *toolkit_packaged(struct arena *arena, const char *pattern) {
+    const char *folder = toolkit_own_folder(arena);
     /* pip puts the library in PACKAGES/ptxfix/, and the programs in bin/. */
     const char *found = find_match(arena, folder, text_format(arena, "../%s", pattern));
     return found ? found

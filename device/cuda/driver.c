@@ -1,6 +1,7 @@
 #include "device/cuda/driver.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 #define DRIVER_LIBRARY "libcuda.so.1"
@@ -15,10 +16,17 @@ static const struct entry_point {
 #include "device/cuda/driver.def"
 };
 
-const char *driver_bind(struct driver *driver, void *library) {
+const char *driver_twin(unsigned traits) {
+    return traits & PTSZ ? "_ptsz" : traits & PTDS ? "_ptds" : "";
+}
+
+const char *driver_bind(struct driver *driver, void *library, bool wants_twins) {
     const char *missing = NULL;
     for (size_t i = 0; i < COUNT_OF(entry_points); i++) {
-        const void *function = dlsym(library, entry_points[i].symbol);
+        char symbol[128];
+        snprintf(symbol, sizeof symbol, "%s%s", entry_points[i].symbol,
+                 wants_twins ? driver_twin(entry_points[i].traits) : "");
+        const void *function = dlsym(library, symbol);
         if (!function && !missing && (entry_points[i].traits & NEEDED))
             missing = entry_points[i].symbol;
         memcpy((char *)driver + entry_points[i].offset, (const void *)&function, sizeof function);
@@ -37,7 +45,7 @@ struct driver_fault driver_open(struct arena *arena, struct driver *driver) {
         return (struct driver_fault){
             text_format(arena, "cannot load the NVIDIA driver: %s", dlerror()), true};
     arena_defer(arena, close_library, library);
-    const char *missing = driver_bind(driver, library);
+    const char *missing = driver_bind(driver, library, false);
     if (missing)
         return (struct driver_fault){
             text_format(arena, "the NVIDIA driver is too old: " DRIVER_LIBRARY " has no %s",

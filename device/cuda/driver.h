@@ -18,9 +18,11 @@ struct driver_fault {
     bool is_absent;      /* the machine has no driver or no GPU, rather than a broken one */
 };
 
-/* Looks up every function in a library that dlopen gave. Returns a NEEDED one that is missing, or
- * NULL. */
-const char *driver_bind(struct driver *driver, void *library);
+/* The suffix of a function's twin for the per-thread default stream; "" if it has none. */
+const char *driver_twin(unsigned traits);
+/* Looks up every function, or else its twin, in a library that dlopen gave. Returns a NEEDED one
+ * that is missing, or NULL. */
+const char *driver_bind(struct driver *driver, void *library, bool wants_twins);
 /* Opens and initializes the driver, which then stays loaded. */
 struct driver_fault driver_open(struct arena *arena, struct driver *driver);
 /* "out of memory (CUDA_ERROR_OUT_OF_MEMORY)". */

@@ -98,7 +98,8 @@ static ptxfix_status parse_command(struct words *words, struct invocation *invoc
 static ptxfix_status validate(const struct invocation *invocation) {
     const struct command *command = invocation->command;
     if (invocation->file_count == 0) {
-        fail(PTXFIX_USAGE, "no input file (- is standard input)");
+        fail(PTXFIX_USAGE,
+             command->bit == EXEC ? "no program to run" : "no input file (- is standard input)");
         note("usage: ptxfix %s %s", command->name, command->operands);
         return PTXFIX_USAGE;
     }
@@ -133,6 +134,8 @@ ptxfix_status parse_arguments(struct words *words, struct invocation *invocation
             only_files = true;
         else
             status = parse_option(words, invocation, word);
+        /* The words after a program are its own. */
+        only_files |= invocation->command->bit == EXEC && invocation->file_count > 0;
     }
     return status;
 }

@@ -9,6 +9,8 @@ DATADIR ?= $(PREFIX)/share
 REAL_NAME := libptxfix.so.$(VERSION)
 CMAKEDIR = $(LIBDIR)/cmake/ptxfix
 RULESDIR = $(DATADIR)/ptxfix/rules/lower
+# `exec` looks for its libraries here, wherever LIBDIR is.
+EXECDIR = $(dir $(BINDIR))lib/ptxfix
 DIST := ptxfix-$(VERSION)
 
 # The package files find the rest by relative paths, so that an installed tree can be moved.
@@ -34,6 +36,8 @@ $(call $1,$(CMAKEDIR),ptxfixConfig.cmake,configured,tools/packaging/ptxfixConfig
 $(call $1,$(CMAKEDIR),ptxfixConfigVersion.cmake,configured,tools/packaging/ptxfixConfigVersion.cmake.in)
 $(call $1,$(DATADIR)/man/man1,ptxfix.1,data,$(BUILD)/ptxfix.1)
 $(call $1,$(DATADIR)/bash-completion/completions,ptxfix,data,tools/packaging/completion.bash)
+$(foreach file,$(EXEC_LIBRARIES),
+$(call $1,$(EXECDIR),$(notdir $(file)),program,$(file)))
 $(foreach file,$(wildcard passes/lower/rules/*.rules),
 $(call $1,$(RULESDIR),$(notdir $(file)),data,$(file)))
 endef

@@ -1,0 +1,98 @@
+/* What `ptxfix exec` and its libraries in the program's processes say to each other. Each
+ * connection to the socket in the run's folder carries one message and its reply. */
+#ifndef COMMANDS_EXEC_MESSAGE_H
+#define COMMANDS_EXEC_MESSAGE_H
+
+#include "base/text.h"
+
+#include <sys/un.h>
+
+/* Names the run's folder. With a suffix, as in PTXFIX_EXEC_TARGET, it holds an option's value. */
+#define EXEC_VARIABLE "PTXFIX_EXEC"
+/* A link in the run's folder to the driver that calls are forwarded to. */
+#define EXEC_DRIVER "libptxfix-driver.so"
+
+enum message_kind {
+    MESSAGE_LOAD,    /* a module is about to be loaded: see `enum code_part` */
+    MESSAGE_SOURCE,  /* a compiler has made a cubin: likewise */
+    MESSAGE_KERNEL,  /* a kernel's first launch: its name, and why it is unpatched or "" */
+    MESSAGE_FAILURE, /* a text to show once, which fails the run */
+    MESSAGE_WARNING, /* a text to show once */
+    MESSAGE_REPLY,   /* to MESSAGE_LOAD, see `enum reply_part`; to the others it is empty */
+};
+
+enum code_part {
+    CODE_HEAD,    /* a `struct load_request`; in MESSAGE_SOURCE, the cubin */
+    CODE_NAME,    /* for diagnostics */
+    CODE_PTXAS,   /* the path of the one that assembled the code, or "" */
+    CODE_OPTIONS, /* that ptxas was given, with spaces between them */
+    CODE_INPUTS,  /* from here on, each is PTX or a cubin; several are linked */
+};
+
+/* It has no padding, since its bytes are part of a key in the cache. */
+struct load_request {
+    uint32_t sm, release;  /* of the GPU and its driver, such as 90 and 1300 */
+    uint32_t shared_bytes; /* the dynamic shared memory of a launch, with LOAD_OVERFLOWS */
+    uint32_t flags;
+};
+
+enum load_flag {
+    LOAD_WORKS = 1 << 0,       /* the driver would load the image as it is */
+    LOAD_NEEDS_IMAGE = 1 << 1, /* a new one, even if no pass changes anything */
+    LOAD_WANTS_PTX = 1 << 2,   /* rather than a cubin */
+    LOAD_OVERFLOWS = 1 << 3,   /* for a launch whose shared memory does not fit */
+};
+
+enum reply_part {
+    REPLY_HEAD,        /* a `struct load_reply` */
+    REPLY_IMAGE,       /* to load instead, unless it is empty */
+    REPLY_KERNELS,     /* an array of `struct kernel_change` */
+    REPLY_DIAGNOSTICS, /* as they are shown */
+    REPLY_MATCHES,     /* from here on: see summary.c */
+};
+
+enum load_outcome {
+    OUTCOME_KEPT, /* no pass has anything to change */
+    OUTCOME_PATCHED,
+    OUTCOME_NO_SOURCE, /* no compiler of a run with this cache made the cubin */
+    OUTCOME_REFUSED,
+};
+
+struct load_reply {
+    uint32_t outcome;
+    uint32_t source_sm, target_sm; /* the .target before and after the passes */
+    uint32_t uses_clusters;        /* before the passes */
+    uint64_t rule_matches;
+};
+
+/* What the launches of a kernel have to allow for. */
+struct kernel_change {
+    uint64_t name; /* its checksum */
+    uint64_t more_shared_bytes;
+};
+
+/* One block of memory without pointers, so it is sent and stored as it is. */
+struct message {
+    uint64_t size;
+    uint32_t kind, count;
+    struct {
+        uint64_t offset, size;
+    } parts[];
+};
+
+/* These two give memory from malloc, or NULL. */
+struct message *message_new(enum message_kind kind, const struct text *parts, size_t count);
+struct message *message_read(int file);
+bool message_write(int file, const struct message *message);
+/* Aligned for any type, and NUL-terminated. Empty past the last part. */
+struct text message_part(const struct message *message, uint32_t index);
+
+static inline struct text message_bytes(const struct message *message) {
+    return (struct text){(const char *)message, message->size};
+}
+
+#define BYTES_OF(object) ((struct text){(const char *)&(object), sizeof(object)})
+
+struct sockaddr_un message_address(const char *folder);
+
+#endif

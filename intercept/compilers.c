@@ -1,0 +1,121 @@
+/* Tells `exec` the PTX of each cubin that ptxas or NVRTC makes. Their results stay as they are. */
+#include "base/file.h"
+#include "intercept/forward.h"
+#include "intercept/images.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* ---- ptxas. This library is preloaded into it too, whichever copy a compiler runs. ---- */
+
+/* The value of `NAME VALUE` or `NAME=VALUE`, with `*words` moved to its last word; or NULL. */
+static const char *option_value(char ***words, const char *name, const char *long_name) {
+    const char *word = **words, *equals = strchrnul(word, '=');
+    const struct text given = {word, (size_t)(equals - word)};
+    if (!text_is(given, name) && !text_is(given, long_name))
+        return NULL;
+    return *equals ? equals + 1 : (*words)[1] ? *++*words : NULL;
+}
+
+static void note_assembly(struct job *job, void *arguments) {
+    struct image_code code = {.name = ""};
+    struct builder options = {.arena = job->arena};
+    const char *output = "elf.o", *value;
+    struct text contents;
+    struct stat file;
+    for (char **word = (char **)arguments + 1; *word; word++) {
+        if ((value = option_value(&word, "-o", "--output-file")) != NULL)
+            output = value;
+        else if (option_value(&word, "-arch", "--gpu-name"))
+            continue;
+        else if (stat(*word, &file) != 0 || !S_ISREG(file.st_mode))
+            builder_printf(&options, "%s ", *word);
+        else if (file_read(job, job->arena, *word, &contents) && strstr(contents.data, ".version"))
+            VECTOR_PUSH(job->arena, &code.inputs, text_of(contents.data));
+    }
+    char path[PATH_MAX];
+    code.ptxas = text_of(realpath("/proc/self/exe", path) ? path : "");
+    code.options = builder_text(&options);
+    if (stat(output, &file) == 0 && S_ISREG(file.st_mode) &&
+        file_read(job, job->arena, output, &contents))
+        image_tell_source(job, contents.data, &code);
+}
+
+static void end_of_ptxas(int status, void *arguments) {
+    if (status == 0)
+        job_run(NO_SETTINGS, NULL, note_assembly, arguments);
+}
+
+/* glibc gives a constructor the arguments of main. Triton also has a "ptxas-blackwell". */
+__attribute__((constructor)) static void watch_ptxas(int count, char **arguments) {
+    if (count < 2 || strncmp(basename(arguments[0]), "ptxas", strlen("ptxas")) != 0)
+        return;
+    /* ptxas cuts its own at each '='. */
+    char **copies = (char **)calloc((size_t)count + 1, sizeof *copies);
+    for (int i = 0; copies && i < count; i++)
+        copies[i] = strdup(arguments[i]);
+    if (copies)
+        on_exit(end_of_ptxas, (void *)copies);
+}
+
+/* ---- NVRTC, which keeps the PTX of a program that it has compiled to a cubin ---- */
+
+typedef int nvrtc_get(void *program, char *bytes);
+typedef int nvrtc_get_size(void *program, size_t *size);
+
+EXPORTED nvrtc_get nvrtcGetCUBIN;
+
+struct compilation {
+    void *caller; /* the handle of its library, or NULL */
+    void *program;
+    const char *cubin;
+};
+
+/* A process may have several NVRTCs. That which the caller was linked with comes first. */
+static void *nvrtc_function(void *caller, const char *name) {
+    void *found = caller ? lookup_real(caller, name) : NULL;
+    return found && found != AS_POINTER(nvrtcGetCUBIN) ? found
+                                                       : lookup_in_loaded("libnvrtc.", name);
+}
+
+static void note_compilation(struct job *job, void *context) {
+    const struct compilation *call = context;
+    nvrtc_get_size *get_size =
+        AS_FUNCTION(nvrtc_get_size *, nvrtc_function(call->caller, "nvrtcGetPTXSize"));
+    nvrtc_get *get = AS_FUNCTION(nvrtc_get *, nvrtc_function(call->caller, "nvrtcGetPTX"));
+    size_t size = 0;
+    if (get_size(call->program, &size) != 0 || size <= 1)
+        return;
+    char *ptx = arena_alloc(job->arena, size + 1, 1);
+    struct image_code code = {.name = ""};
+    if (get(call->program, ptx) == 0)
+        VECTOR_PUSH(job->arena, &code.inputs, text_of(ptx));
+    image_tell_source(job, call->cubin, &code);
+}
+
+int nvrtcGetCUBIN(void *program, char *bytes) {
+    enum { NVRTC_ERROR_INTERNAL_ERROR = 11 };
+    Dl_info caller = {0};
+    dladdr(__builtin_return_address(0), &caller);
+    struct compilation call = {dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD), program, bytes};
+    nvrtc_get *get = AS_FUNCTION(nvrtc_get *, nvrtc_function(call.caller, "nvrtcGetCUBIN"));
+    nvrtc_get_size *get_size =
+        AS_FUNCTION(nvrtc_get_size *, nvrtc_function(call.caller, "nvrtcGetCUBINSize"));
+    const int result = get ? get(program, bytes) : NVRTC_ERROR_INTERNAL_ERROR;
+    size_t size = 0;
+    if (result == 0 && get_size(program, &size) == 0 && size)
+        job_run(NO_SETTINGS, NULL, note_compilation, &call);
+    if (call.caller)
+        dlclose(call.caller);
+    return result;
+}
+
+void *compilers_wrapper(const char *symbol, void *found) {
+    const bool is_wrapped =
+        strcmp(symbol, "nvrtcGetCUBIN") == 0 && found == lookup_in_loaded("libnvrtc.", symbol);
+    return is_wrapped ? AS_POINTER(nvrtcGetCUBIN) : found;
+}

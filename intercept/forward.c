@@ -1,0 +1,134 @@
+/* The driver behind us, and cuGetProcAddress. */
+#include "intercept/forward.h"
+
+#include "isa/versions.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The release whose functions driver.def lists. */
+enum { KNOWN_VERSION = 13000, LONGEST_MESSAGE = 4096 };
+
+static struct forwarding state;
+static void *own_library, *driver_library;
+
+static void open_libraries(void) {
+    own_library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    driver_library = dlopen(EXEC_DRIVER, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+static void need_libraries(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_libraries);
+}
+
+static void start(void) {
+    const char *device = channel_setting("device"), *target = channel_setting("target");
+    need_libraries();
+    driver_bind(&state.driver, driver_library, false);
+    driver_bind(&state.per_thread, driver_library, true);
+    dlerror();
+    state.is_cpu = device && strcmp(device, "cpu") == 0;
+    state.patches_all = channel_setting("passes") != NULL;
+    state.lowers = channel_setting("lower") != NULL;
+    state.target_sm = target ? target_named(text_of(target)).sm : 0;
+}
+
+const struct forwarding *forwarding(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return &state;
+}
+
+PRINTF_LIKE(3, 0)
+static void say(void (*channel)(const char *text), const char *severity, const char *format,
+                va_list arguments) {
+    char text[LONGEST_MESSAGE];
+    const int used = snprintf(text, sizeof text, "ptxfix: %s: ", severity);
+    vsnprintf(text + used, sizeof text - (size_t)used, format, arguments);
+    channel(text);
+}
+
+CUresult forward_refuse(CUresult result, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say(channel_fail, "error", format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+void forward_warn(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say(channel_warn, "warning", format, arguments);
+    va_end(arguments);
+}
+
+/* For a program that opened the driver by its full path, and so has that library's handle. */
+void *forward_wrapper(void *library, const char *symbol, void *found) {
+    need_libraries();
+    if (library == driver_library || found != lookup_real(driver_library, symbol)) {
+        dlerror();
+        return found;
+    }
+    return lookup_real(own_library, symbol);
+}
+
+/* ---- cuGetProcAddress ---- */
+
+static const struct function_row {
+    const char *name, *symbol;
+    int since;
+    unsigned traits;
+} rows[] = {
+#define FUNCTION(name, suffix, since, traits, parameters) {#name, #name #suffix, since, traits},
+#include "device/cuda/driver.def"
+};
+
+static const struct function_row *find_row(const char *name, int version) {
+    const struct function_row *best = NULL;
+    for (const struct function_row *row = rows; row < rows + COUNT_OF(rows); row++)
+        if (row->since <= version && (!best || row->since > best->since) &&
+            strcmp(row->name, name) == 0)
+            best = row;
+    return best;
+}
+
+/* The driver's pointers are not those of its exported symbols, so only the name, the version and
+ * the flags tell which function it gave. */
+static void substitute(const char *name, void **function, int version, cuuint64_t flags) {
+    const struct function_row *row = find_row(name, version);
+    if (!row || !*function)
+        return;
+    char symbol[128];
+    snprintf(symbol, sizeof symbol, "%s%s", row->symbol,
+             flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? driver_twin(row->traits) : "");
+    void *ours = lookup_real(own_library, symbol), *theirs = lookup_real(driver_library, symbol);
+    dlerror();
+    if (!theirs || ours == theirs)
+        return;
+    void *known = *function;
+    if (version > KNOWN_VERSION)
+        FORWARD(cuGetProcAddress_v2, name, &known, KNOWN_VERSION, flags, NULL);
+    if (known == *function)
+        *function = ours;
+    else
+        forward_refuse(CUDA_SUCCESS, "the program uses a newer form of %s than ptxfix knows", name);
+}
+
+CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuuint64_t flags) {
+    const CUresult result = FORWARD(cuGetProcAddress, symbol, function, version, flags);
+    if (result == CUDA_SUCCESS)
+        substitute(symbol, function, version, flags);
+    return result;
+}
+
+CUresult cuGetProcAddress_v2(const char *symbol, void **function, int version, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *status) {
+    const CUresult result = FORWARD(cuGetProcAddress_v2, symbol, function, version, flags, status);
+    if (result == CUDA_SUCCESS)
+        substitute(symbol, function, version, flags);
+    return result;
+}

@@ -1,0 +1,55 @@
+/* Our libcuda.so.1, which `ptxfix exec` preloads into each process of a program. It stands in front
+ * of NVIDIA's driver or the CPU device's, and depends on that library, so any function that we do
+ * not define is simply theirs. To wrap one more, give it a row in driver.def and define it:
+ * direct callers, dlsym and cuGetProcAddress then all find it.
+ *
+ *     modules.c      every module that is loaded passes `load`
+ *     launches.c     every launch and kernel node of a graph passes `prepare`
+ *     compilers.c    notes the PTX of the cubins that ptxas and NVRTC make
+ *     linkers.c      the same for cuLink and nvJitLink */
+#ifndef INTERCEPT_FORWARD_H
+#define INTERCEPT_FORWARD_H
+
+#include "device/cuda/driver.h"
+#include "intercept/channel.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+struct forwarding {
+    struct driver driver;
+    struct driver per_thread; /* with the _ptsz and _ptds twins */
+    bool is_cpu;
+    bool patches_all;   /* some pass other than --lower was asked for */
+    bool lowers;        /* --lower */
+    uint32_t target_sm; /* of --target, or 0 */
+};
+
+const struct forwarding *forwarding(void);
+
+/* Calls the driver behind us, which may be too old to have the function. */
+#define CALL_IN(driver, function, ...)                                                             \
+    ((driver)->function ? (driver)->function(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
+#define FORWARD(function, ...) CALL_IN(&forwarding()->driver, function, __VA_ARGS__)
+
+/* Shows an error, fails the run, and returns `result`. */
+CUresult forward_refuse(CUresult result, const char *format, ...) PRINTF_LIKE(2, 3);
+void forward_warn(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* ---- lookup.c ---- */
+
+/* The C library's dlsym, which finds what we wrap and not our wrapper. */
+void *lookup_real(void *library, const char *symbol);
+/* In the first loaded library whose file name has `name` in it; NULL if there is none. */
+void *lookup_in_loaded(const char *name, const char *symbol);
+
+/* What stands in for `found`, which dlsym gave for `symbol`. Each returns `found` if nothing does.
+ */
+void *forward_wrapper(void *library, const char *symbol, void *found);
+void *compilers_wrapper(const char *symbol, void *found);
+void *linkers_wrapper(const char *symbol, void *found);
+
+/* ISO C has no cast between the pointers of dlsym and of functions. */
+#define AS_FUNCTION(type, pointer) (__extension__(type)(pointer))
+#define AS_POINTER(function) (__extension__(void *)(function))
+
+#endif

@@ -1,0 +1,208 @@
+#include "intercept/images.h"
+
+#include "binary/cubin.h"
+#include "binary/selection.h"
+#include "intercept/forward.h"
+#include "isa/externs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* __fatBinC_Wrapper_t of the toolkit's fatbinary_section.h. */
+struct fatbin_record {
+    uint32_t magic, version;
+    const void *fatbin;
+    const void *const *inputs; /* with RECORD_OF_LINK, the fatbins that nvlink joined, then NULL */
+};
+
+enum { RECORD_MAGIC = 0x466243b1, RECORD_OF_LINK = 2, PTX_HEADER_BYTES = 1 << 16 };
+
+/* An image may be a short string, so nothing past a difference is read. */
+static bool starts_with(const char *image, const char *magic, size_t size) {
+    while (size && *image == *magic)
+        image++, magic++, size--;
+    return size == 0;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static struct text cubin_bytes(const char *image) {
+    Elf64_Ehdr header;
+    Elf64_Shdr section;
+    memcpy(&header, image, sizeof header);
+    uint64_t size = header.e_phoff + (uint64_t)header.e_phnum * header.e_phentsize;
+    uint64_t count = larger(header.e_shnum, header.e_shoff != 0);
+    for (uint64_t i = 0; i < count; i++) {
+        memcpy(&section, image + header.e_shoff + i * sizeof section, sizeof section);
+        if (i == 0 && header.e_shnum == 0)
+            count = section.sh_size;
+        /* Other kinds, such as the shared memory of a relocatable cubin, take no room. */
+        if (section.sh_type == SHT_PROGBITS)
+            size = larger(size, section.sh_offset + section.sh_size);
+    }
+    return (struct text){image, larger(size, header.e_shoff + count * sizeof section)};
+}
+
+/* ---- Fatbins ---- */
+
+/* Without the cubins that cannot matter, which would all be expanded to learn their origin. */
+static struct fatbin_view inspect(struct job *job, const struct binary *binary, uint32_t sm) {
+    const char *forces_jit = getenv("CUDA_FORCE_PTX_JIT");
+    const bool loads_cubins = !forwarding()->is_cpu && !(forces_jit && *forces_jit == '1');
+    const struct fatbin_view all = {binary->items.items, binary->items.count, false, false};
+    const struct item *loaded = fatbin_load(all, sm, 0).item;
+    struct binary slim = *binary;
+    struct fatbin fatbin = {0};
+    slim.fatbins.items = &fatbin;
+    slim.items.items = NEW_ARRAY(job->arena, struct item, all.count);
+    for (const struct item *item = all.items; item < all.items + all.count; item++)
+        if (item->entry.kind == ENTRY_PTX || (loads_cubins && (!loaded || item == loaded)))
+            slim.items.items[fatbin.entry_count++] = *item;
+    return fatbin_inspect(job, job->arena, &slim, 0, true);
+}
+
+static const struct binary *open_fatbin(struct job *job, const char *image, const char *name) {
+    uint64_t size;
+    memcpy(&size, image + FATBIN_MAGIC_BYTES, sizeof size);
+    return binary_read(job, job->arena, name, (struct text){image, FATBIN_HEADER_BYTES + size},
+                       false);
+}
+
+static void read_fatbin(struct job *job, const struct binary *binary, struct image_code *code) {
+    struct load_request *request = &code->request;
+    const struct fatbin_view all = {binary->items.items, binary->items.count, false, false};
+    if (binary->modules.count == 0) {
+        code->lack = "the fatbin has no PTX";
+        if (!fatbin_load(all, request->sm, 0).item)
+            request->flags &= ~(uint32_t)LOAD_WORKS;
+        return;
+    }
+    const struct fatbin_view view = inspect(job, binary, request->sm);
+    const struct real_ptx real = fatbin_real_ptx(view, request->sm);
+    const bool works = fatbin_load(view, request->sm, request->release).verdict == LOAD_OK;
+    struct text ptx;
+    if (!works)
+        request->flags &= ~(uint32_t)LOAD_WORKS;
+    if (works && !ptx_runs_on(real.item->entry.target, request->sm)) {
+        code->lack = "the fatbin has no PTX for this GPU";
+    } else if (real.is_other_arch && !channel_setting("other-arch")) {
+        code->lack = "the PTX was compiled for another __CUDA_ARCH__ than the machine code; "
+                     "--other-arch uses it all the same";
+    } else if (item_expand(job, job->arena, binary, real.item, &ptx)) {
+        if (code->inputs.count == 0)
+            code->name = item_place(job->arena, binary, real.item).source->name;
+        code->options = real.item->entry.options;
+        VECTOR_PUSH(job->arena, &code->inputs, ptx);
+    }
+}
+
+/* libcudadevrt has PTX for the newest GPU alone. It is linked again with the patched code. */
+static bool is_device_runtime(struct job *job, const struct binary *binary) {
+    const struct item *first = binary->items.items;
+    struct text bytes;
+    struct cubin cubin;
+    if (!first || first->entry.kind != ENTRY_CUBIN ||
+        !item_expand(job, job->arena, binary, first, &bytes) ||
+        !cubin_read(job->arena, bytes, &cubin))
+        return false;
+    for (uint32_t i = 0; i < cubin.symbol_count; i++)
+        if (cubin.symbols[i].section && extern_is_in_device_runtime(cubin.symbols[i].name))
+            return true;
+    return false;
+}
+
+/* The fatbin of an -rdc program has machine code alone, and its PTX is in those of the objects. */
+static void read_link(struct job *job, const struct fatbin_record *record,
+                      struct image_code *code) {
+    const char *name = code->name;
+    for (const void *const *input = record->inputs; *input && !job_failed(job); input++) {
+        const struct binary *binary = open_fatbin(job, *input, name);
+        if (binary && !is_device_runtime(job, binary))
+            read_fatbin(job, binary, code);
+    }
+    if (forwarding()->is_cpu)
+        code->request.flags |= LOAD_NEEDS_IMAGE;
+}
+
+/* ---- Any image ---- */
+
+/* The word after a directive of the header. */
+static struct text header_word(const char *ptx, const char *directive) {
+    for (const char *at = ptx; at && at < ptx + PTX_HEADER_BYTES; at = strchr(at, '\n')) {
+        at += strspn(at, " \t\r\n");
+        if (strncmp(at, directive, strlen(directive)) != 0)
+            continue;
+        at += strlen(directive);
+        at += strspn(at, " \t");
+        return (struct text){at, strcspn(at, " \t\r\n,/")};
+    }
+    return (struct text){"", 0};
+}
+
+static void read_ptx(struct job *job, const char *ptx, struct image_code *code) {
+    const struct target target = target_named(header_word(ptx, ".target"));
+    const uint32_t newest = release_version(code->request.release);
+    char *minor;
+    const unsigned long major = strtoul(header_word(ptx, ".version").data, &minor, 10);
+    const unsigned long version = 100 * major + (*minor ? strtoul(minor + 1, NULL, 10) : 0);
+    /* The driver compiles text with the caller's options, so text is what it gets back. */
+    if (newest && version > newest)
+        code->request.flags &= ~(uint32_t)LOAD_WORKS;
+    else
+        code->request.flags |= LOAD_WANTS_PTX;
+    if (target.sm && !ptx_runs_on(target, code->request.sm))
+        code->request.flags &= ~(uint32_t)LOAD_WORKS;
+    VECTOR_PUSH(job->arena, &code->inputs, text_of(ptx));
+}
+
+static void read_cubin(struct job *job, const char *image, struct image_code *code) {
+    const struct text bytes = cubin_bytes(image);
+    struct cubin cubin;
+    if (forwarding()->is_cpu)
+        code->request.flags |= LOAD_NEEDS_IMAGE;
+    if (cubin_read(job->arena, bytes, &cubin) && cubin.sm &&
+        !cubin_runs_on((struct target){.sm = cubin.sm}, code->request.sm))
+        code->request.flags &= ~(uint32_t)LOAD_WORKS;
+    VECTOR_PUSH(job->arena, &code->inputs, bytes);
+}
+
+void image_read(struct job *job, const void *image, struct image_code *code) {
+    const uint32_t magic = RECORD_MAGIC;
+    if (starts_with(image, (const char *)&magic, sizeof magic)) {
+        const struct fatbin_record *record = image;
+        if (record->version == RECORD_OF_LINK && record->inputs && *record->inputs)
+            read_link(job, record, code);
+        else
+            image_read(job, record->fatbin, code);
+    } else if (starts_with(image, FATBIN_MAGIC, FATBIN_MAGIC_BYTES)) {
+        const struct binary *binary = open_fatbin(job, image, code->name);
+        if (binary)
+            read_fatbin(job, binary, code);
+    } else if (starts_with(image, ELFMAG "\2", SELFMAG + 1)) {
+        read_cubin(job, image, code);
+    } else if (strstr(image, ".version")) {
+        read_ptx(job, image, code);
+    } else {
+        code->lack = "the module is neither PTX, a cubin nor a fatbin";
+    }
+}
+
+text_vector image_parts(struct job *job, struct text head, const struct image_code *code) {
+    text_vector parts = {0};
+    VECTOR_PUSH(job->arena, &parts, head);
+    VECTOR_PUSH(job->arena, &parts, text_of(code->name));
+    VECTOR_PUSH(job->arena, &parts, code->ptxas);
+    VECTOR_PUSH(job->arena, &parts, code->options);
+    for (uint32_t i = 0; i < code->inputs.count; i++)
+        VECTOR_PUSH(job->arena, &parts, code->inputs.items[i]);
+    return parts;
+}
+
+void image_tell_source(struct job *job, const void *cubin, const struct image_code *code) {
+    if (code->lack || job_failed(job) || !starts_with(cubin, ELFMAG "\2", SELFMAG + 1))
+        return;
+    const text_vector parts = image_parts(job, cubin_bytes(cubin), code);
+    channel_tell(MESSAGE_SOURCE, parts.items, parts.count);
+}

@@ -1,0 +1,274 @@
+/* Launches, the kernel nodes of graphs, and the attributes of kernels. The host goes on seeing the
+ * kernel that it was built with, and each launch is fitted to the patched one or refused. */
+#include "intercept/modules.h"
+
+#include <string.h>
+
+enum { FIRST_SM_WITH_CLUSTERS = 90, MOST_ATTRIBUTES = 32 };
+
+/* A launch or a kernel node, whichever function it came through. */
+struct kernel_launch {
+    void *function; /* a CUfunction or a CUkernel */
+    CUlaunchConfig config;
+    void **parameters, **extra;
+    struct kernel *kernel;                     /* or NULL */
+    CUlaunchAttribute fitted[MOST_ATTRIBUTES]; /* room for config.attrs */
+};
+
+/* Lowering has made each block a cluster of its own, and dropped each griddepcontrol. */
+static bool has_lost_clusters(const struct kernel *kernel) {
+    const struct load_reply *result = &kernel->module->result;
+    return module_is_patched(kernel->module) && result->source_sm >= FIRST_SM_WITH_CLUSTERS &&
+           result->target_sm < FIRST_SM_WITH_CLUSTERS;
+}
+
+static CUresult refuse_feature(const struct kernel *kernel, const char *feature) {
+    return forward_refuse(CUDA_ERROR_NOT_SUPPORTED,
+                          "cannot launch '%s' with %s: it now is for sm_%u, which has none",
+                          kernel->name, feature, kernel->module->result.target_sm);
+}
+
+static CUresult fit_attributes(struct kernel_launch *launch) {
+    const CUlaunchAttribute *given = launch->config.attrs;
+    const unsigned count = launch->config.numAttrs;
+    if (!given || count > MOST_ATTRIBUTES)
+        return count ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    launch->config.attrs = launch->fitted;
+    launch->config.numAttrs = 0;
+    for (unsigned i = 0; i < count; i++) {
+        const CUlaunchAttributeValue *value = &given[i].value;
+        if (given[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+            return refuse_feature(launch->kernel, "a programmatic event");
+        if (given[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+            launch->kernel->module->result.uses_clusters &&
+            value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
+            return refuse_feature(launch->kernel, "clusters of several blocks");
+        /* Without this one, the launch waits for the whole of the kernel before it. */
+        if (given[i].id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+            given[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            launch->fitted[launch->config.numAttrs++] = given[i];
+    }
+    return CUDA_SUCCESS;
+}
+
+static void announce(const struct kernel *kernel) {
+    const char *lack = forwarding()->patches_all ? kernel->module->lack : NULL;
+    if (lack || module_is_patched(kernel->module))
+        channel_tell(MESSAGE_KERNEL,
+                     (struct text[]){text_of(kernel->name), text_of(lack ? lack : "")}, 2);
+}
+
+/* Every launch and kernel node passes here before the driver sees it. */
+static CUresult prepare(struct kernel_launch *launch) {
+    struct kernel *kernel = launch->kernel = kernel_find(launch->function);
+    if (!kernel)
+        return CUDA_SUCCESS;
+    if (!atomic_load_explicit(&kernel->has_run, memory_order_relaxed) &&
+        !atomic_exchange(&kernel->has_run, true))
+        announce(kernel);
+    launch->config.sharedMemBytes += kernel->more_shared_bytes;
+    return has_lost_clusters(kernel) ? fit_attributes(launch) : CUDA_SUCCESS;
+}
+
+/* And here afterwards, with the driver's answer. */
+static CUresult conclude(const struct kernel_launch *launch, CUresult result) {
+    const CUlaunchConfig *config = &launch->config;
+    const char *name = "an error";
+    if ((result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) ||
+        !launch->kernel || !module_is_patched(launch->kernel->module))
+        return result;
+    FORWARD(cuGetErrorName, result, &name);
+    forward_warn("the patched kernel '%s' cannot be launched with %u threads and %u bytes of "
+                 "dynamic shared memory in a block: %s",
+                 launch->kernel->name, config->blockDimX * config->blockDimY * config->blockDimZ,
+                 config->sharedMemBytes, name);
+    return result;
+}
+
+/* ---- Launches ---- */
+
+enum launch_function { LAUNCH_PLAIN, LAUNCH_EX, LAUNCH_COOPERATIVE };
+
+static CUresult launch_kernel(const struct driver *driver, enum launch_function how,
+                              CUfunction function, CUlaunchConfig config, void **parameters,
+                              void **extra) {
+    struct kernel_launch launch;
+    launch.function = function;
+    launch.config = config;
+    launch.parameters = parameters;
+    launch.extra = extra;
+    CUresult result = prepare(&launch);
+    if (result != CUDA_SUCCESS)
+        return result;
+    config = launch.config;
+    if (how == LAUNCH_EX)
+        result = CALL_IN(driver, cuLaunchKernelEx, &config, launch.function, launch.parameters,
+                         launch.extra);
+    else if (how == LAUNCH_PLAIN)
+        result = CALL_IN(driver, cuLaunchKernel, launch.function, config.gridDimX, config.gridDimY,
+                         config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ,
+                         config.sharedMemBytes, config.hStream, launch.parameters, launch.extra);
+    else
+        result =
+            CALL_IN(driver, cuLaunchCooperativeKernel, launch.function, config.gridDimX,
+                    config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY,
+                    config.blockDimZ, config.sharedMemBytes, config.hStream, launch.parameters);
+    return conclude(&launch, result);
+}
+
+#define SHAPE_PARAMETERS                                                                           \
+    unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,         \
+        unsigned block_z, unsigned shared_bytes, CUstream stream
+#define SHAPE_CONFIG                                                                               \
+    ((CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream,     \
+                      NULL, 0})
+
+/* The three functions, or their twins for the per-thread default stream. */
+#define DEFINE_LAUNCHES(twin, behind)                                                              \
+    CUresult cuLaunchKernel##twin(CUfunction function, SHAPE_PARAMETERS, void **parameters,        \
+                                  void **extra) {                                                  \
+        return launch_kernel(&forwarding()->behind, LAUNCH_PLAIN, function, SHAPE_CONFIG,          \
+                             parameters, extra);                                                   \
+    }                                                                                              \
+    CUresult cuLaunchCooperativeKernel##twin(CUfunction function, SHAPE_PARAMETERS,                \
+                                             void **parameters) {                                  \
+        return launch_kernel(&forwarding()->behind, LAUNCH_COOPERATIVE, function, SHAPE_CONFIG,    \
+                             parameters, NULL);                                                    \
+    }                                                                                              \
+    CUresult cuLaunchKernelEx##twin(const CUlaunchConfig *config, CUfunction function,             \
+                                    void **parameters, void **extra) {                             \
+        return config ? launch_kernel(&forwarding()->behind, LAUNCH_EX, function, *config,         \
+                                      parameters, extra)                                           \
+                      : CUDA_ERROR_INVALID_VALUE;                                                  \
+    }
+
+EXPORTED __typeof__(cuLaunchKernel) cuLaunchKernel_ptsz;
+EXPORTED __typeof__(cuLaunchCooperativeKernel) cuLaunchCooperativeKernel_ptsz;
+EXPORTED __typeof__(cuLaunchKernelEx) cuLaunchKernelEx_ptsz;
+
+DEFINE_LAUNCHES(, driver)
+DEFINE_LAUNCHES(_ptsz, per_thread)
+
+/* ---- Graphs. A launch that a stream captures has passed above. ---- */
+
+/* The driver's arguments for a node, fitted to its kernel. */
+struct node {
+    struct kernel_launch launch;
+    CUgraphNodeParams fitted;
+};
+
+/* `given` has `size` bytes: the first version of the structure is the start of the second. */
+static CUresult prepare_node(struct node *node, const void *given, size_t size) {
+    CUDA_KERNEL_NODE_PARAMS *kernel = &node->fitted.kernel;
+    if (!given)
+        return CUDA_ERROR_INVALID_VALUE;
+    *kernel = (CUDA_KERNEL_NODE_PARAMS){0};
+    memcpy(kernel, given, size);
+    void *function = kernel->func ? (void *)kernel->func : kernel->kern;
+    node->launch = (struct kernel_launch){
+        .function = function,
+        .config = {kernel->gridDimX, kernel->gridDimY, kernel->gridDimZ, kernel->blockDimX,
+                   kernel->blockDimY, kernel->blockDimZ, kernel->sharedMemBytes, NULL, NULL, 0},
+        .parameters = kernel->kernelParams,
+        .extra = kernel->extra,
+    };
+    const CUresult result = prepare(&node->launch);
+    if (node->launch.function != function)
+        kernel->func = node->launch.function;
+    kernel->sharedMemBytes = node->launch.config.sharedMemBytes;
+    kernel->kernelParams = node->launch.parameters;
+    return result;
+}
+
+/* The body of a function whose last argument, `parameters`, describes a kernel node. */
+#define FORWARD_KERNEL_NODE(function, ...)                                                         \
+    struct node ours;                                                                              \
+    const CUresult result = prepare_node(&ours, parameters, sizeof *parameters);                   \
+    return result != CUDA_SUCCESS ? result                                                         \
+                                  : conclude(&ours.launch, FORWARD(function, __VA_ARGS__,          \
+                                                                   (void *)&ours.fitted.kernel))
+
+/* The same for a node of any type. */
+#define FORWARD_NODE(function, ...)                                                                \
+    if (!parameters || parameters->type != CU_GRAPH_NODE_TYPE_KERNEL)                              \
+        return FORWARD(function, __VA_ARGS__, parameters);                                         \
+    struct node ours = {.fitted = *parameters};                                                    \
+    const CUresult result = prepare_node(&ours, &parameters->kernel, sizeof parameters->kernel);   \
+    return result != CUDA_SUCCESS                                                                  \
+               ? result                                                                            \
+               : conclude(&ours.launch, FORWARD(function, __VA_ARGS__, &ours.fitted))
+
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                              size_t dependency_count,
+                              const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
+    FORWARD_KERNEL_NODE(cuGraphAddKernelNode, node, graph, dependencies, dependency_count);
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                                 size_t dependency_count,
+                                 const CUDA_KERNEL_NODE_PARAMS *parameters) {
+    FORWARD_KERNEL_NODE(cuGraphAddKernelNode_v2, node, graph, dependencies, dependency_count);
+}
+
+CUresult cuGraphKernelNodeSetParams(CUgraphNode node,
+                                    const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
+    FORWARD_KERNEL_NODE(cuGraphKernelNodeSetParams, node);
+}
+
+CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node,
+                                       const CUDA_KERNEL_NODE_PARAMS *parameters) {
+    FORWARD_KERNEL_NODE(cuGraphKernelNodeSetParams_v2, node);
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
+    FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams, graph_exec, node);
+}
+
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec graph_exec, CUgraphNode node,
+                                           const CUDA_KERNEL_NODE_PARAMS *parameters) {
+    FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams_v2, graph_exec, node);
+}
+
+CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                        size_t dependency_count, CUgraphNodeParams *parameters) {
+    FORWARD_NODE(cuGraphAddNode, node, graph, dependencies, dependency_count);
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                           const CUgraphEdgeData *edges, size_t dependency_count,
+                           CUgraphNodeParams *parameters) {
+    FORWARD_NODE(cuGraphAddNode_v2, node, graph, dependencies, edges, dependency_count);
+}
+
+CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {
+    FORWARD_NODE(cuGraphNodeSetParams, node);
+}
+
+CUresult cuGraphExecNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
+                                  CUgraphNodeParams *parameters) {
+    FORWARD_NODE(cuGraphExecNodeSetParams, graph_exec, node);
+}
+
+/* ---- Attributes ---- */
+
+/* CUB's host code chooses tile sizes by ptxVersion, and they must be those of the kernel's source.
+ */
+static CUresult show_attribute(CUresult result, void *handle, CUfunction_attribute attribute,
+                               int *value) {
+    const struct kernel *kernel = result == CUDA_SUCCESS ? kernel_find(handle) : NULL;
+    if (kernel && kernel->module->result.source_sm && attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION)
+        *value = (int)kernel->module->result.source_sm;
+    return result;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    return show_attribute(FORWARD(cuFuncGetAttribute, value, attribute, function), function,
+                          attribute, value);
+}
+
+CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel,
+                              CUdevice device) {
+    return show_attribute(FORWARD(cuKernelGetAttribute, value, attribute, kernel, device), kernel,
+                          attribute, value);
+}

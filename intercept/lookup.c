@@ -1,0 +1,67 @@
+/* dlsym. A lookup in a library's own handle passes over a preloaded function, and that is how
+ * Python packages reach NVRTC and nvJitLink.
+ *
+ * RTLD_NEXT and RTLD_DEFAULT depend on who calls, so they must reach the C library by a tail call.
+ * The Makefile therefore always optimizes this file. */
+#include "intercept/forward.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <string.h>
+
+typedef void *dlsym_function(void *library, const char *symbol);
+
+/* A sanitizer calls this before any of the C library's string functions work. */
+static dlsym_function *real_dlsym(void) {
+    static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"};
+    static void *_Atomic found;
+    for (size_t i = 0; i < COUNT_OF(versions) && !found; i++)
+        found = dlvsym(RTLD_NEXT, "dlsym", versions[i]);
+    return AS_FUNCTION(dlsym_function *, found);
+}
+
+void *lookup_real(void *library, const char *symbol) {
+    return real_dlsym()(library, symbol);
+}
+
+static int match_library(struct dl_phdr_info *library, size_t size, void *context) {
+    const char **name = context;
+    (void)size;
+    if (!strstr(basename(library->dlpi_name), *name))
+        return 0;
+    *name = library->dlpi_name;
+    return 1;
+}
+
+void *lookup_in_loaded(const char *name, const char *symbol) {
+    void *library = dl_iterate_phdr(match_library, (void *)&name)
+                        ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD)
+                        : NULL;
+    void *found = library ? lookup_real(library, symbol) : NULL;
+    if (library)
+        dlclose(library);
+    dlerror();
+    return found;
+}
+
+static void *look_up_and_wrap(void *library, const char *symbol) {
+    void *found = lookup_real(library, symbol);
+    if (found && symbol[0] == 'c')
+        return forward_wrapper(library, symbol, found);
+    return found ? linkers_wrapper(symbol, compilers_wrapper(symbol, found)) : NULL;
+}
+
+EXPORTED void *dlsym(void *restrict library, const char *restrict symbol) {
+    if (library == RTLD_NEXT)
+        return real_dlsym()(library, symbol);
+    /* Our wrapper must not pass for an NVRTC that is not loaded. */
+    if (library == RTLD_DEFAULT)
+        return real_dlsym()(strcmp(symbol, "nvrtcGetCUBIN") == 0 &&
+                                    !lookup_in_loaded("libnvrtc.", symbol)
+                                ? RTLD_NEXT
+                                : library,
+                            symbol);
+    const bool is_wrapped = strncmp(symbol, "cu", 2) == 0 || strncmp(symbol, "nv", 2) == 0;
+    return is_wrapped ? look_up_and_wrap(library, symbol) : lookup_real(library, symbol);
+}
