@@ -56,10 +56,12 @@ class MakeHook(BuildHookInterface):
             return
         if version == "editable":
             raise SystemExit("Instead of pip install -e: make python, and PYTHONPATH=build/python")
-        make(self.root, *(f"{BUILD}/{name}" for name in (*PROGRAMS, "libptxfix.so")))
+        files = (f"{BUILD}/{name}" for name in (*PROGRAMS, "libptxfix.so"))
+        make(self.root, *files, "exec-libraries")
         build_data["force_include"][f"{BUILD}/libptxfix.so"] = "ptxfix/libptxfix.so"
         build_data["force_include"].update(codec_files())
         build_data["shared_scripts"] = {f"{BUILD}/{name}": name for name in PROGRAMS}
+        build_data["shared_data"] = {f"{BUILD}/exec": "lib/ptxfix"}
         # ctypes needs nothing of one Python's ABI.
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
         build_data["pure_python"] = False

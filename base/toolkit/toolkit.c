@@ -70,7 +70,7 @@ static const char *find_match(struct arena *arena, const char *root, const char 
 const char *toolkit_own_file(void) {
     Dl_info own;
     const bool is_library = dladdr((const void *)root_variables, &own) && own.dli_fname &&
-                            strstr(own.dli_fname, "/libptxfix.so");
+                            strstr(basename(own.dli_fname), ".so");
     return is_library ? own.dli_fname : "/proc/self/exe";
 }
 
@@ -80,10 +80,13 @@ const char *toolkit_own_folder(struct arena *arena) {
 
 const char *toolkit_packaged(struct arena *arena, const char *pattern) {
     const char *folder = toolkit_own_folder(arena);
-    /* pip puts the library in PACKAGES/ptxfix/, and the programs in bin/. */
-    const char *found = find_match(arena, folder, text_format(arena, "../%s", pattern));
-    return found ? found
-                 : find_match(arena, folder, text_format(arena, "../" PACKAGES "%s", pattern));
+    /* pip puts the library in PACKAGES/ptxfix/, the programs in bin/, and the libraries of `exec`
+     * in lib/ptxfix/. */
+    static const char *const ways[] = {"../", "../" PACKAGES, "../../" PACKAGES};
+    const char *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(ways) && !found; i++)
+        found = find_match(arena, folder, text_format(arena, "%s%s", ways[i], pattern));
+    return found;
 }
 
 /* ptxfix-ptxas lists itself, and what it ran, which may be a script or a copy that leads back. */

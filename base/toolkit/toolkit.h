@@ -15,7 +15,7 @@ const char *toolkit_device_runtime(struct job *job, const char *ptxas, const cha
 /* libnvvm and libdevice.10.bc, of one toolkit or wheel. */
 bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode);
 
-/* The real folder of this code, and the file in it: libptxfix.so, or else the program. */
+/* The real folder of this code, and the file in it: a shared library, or else the program. */
 const char *toolkit_own_folder(struct arena *arena);
 const char *toolkit_own_file(void);
 /* The last file that matches a glob among the Python packages that ptxfix itself was installed

@@ -64,6 +64,7 @@ install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is 
 uninstall: ## remove what install put there
 	$(call installed_files,remove)
 	[ ! -d '$(DESTDIR)$(CMAKEDIR)' ] || rmdir '$(DESTDIR)$(CMAKEDIR)'
+	[ ! -d '$(DESTDIR)$(EXECDIR)' ] || rmdir '$(DESTDIR)$(EXECDIR)'
 
 # Git says what belongs to the project. Outside a clone, everything that is not ignored does.
 DIST_FILES = if [ -e .git ]; then git ls-files -z; else find . \( -path ./build -o -path './$(BUILD)' \

@@ -3,7 +3,8 @@
 EXEC_LIBRARIES += $(BUILD)/exec/libcuda.so.1
 FORWARDER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard intercept/*.c)))
 
-all: $(EXEC_LIBRARIES)
+.PHONY: exec-libraries
+all exec-libraries: $(EXEC_LIBRARIES)
 
 # The file says why.
 $(BUILD)/intercept/lookup.o: override CFLAGS += -O2 -fno-sanitize=all

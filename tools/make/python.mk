@@ -33,7 +33,8 @@ WITH += $(if $(filter wheel test-wheel,$(MAKECMDGOALS)),wheel)
 wheel: $(WHEEL_TOOLS)/auditwheel ## an sdist, and from it a manylinux wheel, in build/wheel
 	rm -rf $(BUILD)/wheel
 	$(WHEEL_TOOLS)/python -m build -o $(BUILD)/wheel
-	PATH="$(CURDIR)/$(WHEEL_TOOLS):$$PATH" auditwheel repair -w $(BUILD)/wheel $(BUILD)/wheel/*.whl
+	PATH="$(CURDIR)/$(WHEEL_TOOLS):$$PATH" auditwheel repair -w $(BUILD)/wheel \
+	    --exclude libcuda.so.1 --exclude libptxfix-driver.so $(BUILD)/wheel/*.whl
 	rm $(BUILD)/wheel/*-linux_*.whl
 
 test-wheel: wheel ## install that wheel, and a git URL, in new virtual environments, and use them
