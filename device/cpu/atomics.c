@@ -1,6 +1,7 @@
 /* atom and red, and the asynchronous reductions that do the same to memory. */
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
+#include "device/cpu/speculation.h"
 
 /* In each operation, in[0] is what memory holds. */
 
@@ -37,6 +38,8 @@ void atomic_update(const struct instruction *instruction, enum space space, uint
 
 static void execute_atomic(struct warp *warp, const struct instruction *instruction,
                            uint32_t lanes) {
+    if (warp->machine->chunk && speculation_queue(warp, instruction, lanes))
+        return;
     const uint32_t size = instruction->size;
     const uint32_t piece = piece_size(instruction);
     /* An exchange may be what first writes a shared word. */
@@ -69,7 +72,7 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
         changed_all &= memcmp(old, bytes, size) != 0;
         slots_from_bytes(warp, lane, instruction->results, instruction->result_count, old, piece);
     }
-    if (!changed_all && instruction->result_count > 0)
+    if (!changed_all && !(instruction->modifiers & MOD_RESULT_UNUSED))
         warp_poll(warp);
 }
 

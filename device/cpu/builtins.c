@@ -52,6 +52,10 @@ static uint64_t builtin_free(struct warp *warp, uint32_t lane, const uint64_t *a
     return 0;
 }
 
+bool builtin_changes_heap(builtin *function) {
+    return function != builtin_vprintf && function != builtin_assert_fail;
+}
+
 builtin *builtin_find(const struct function *function) {
     static const struct {
         const char *name;

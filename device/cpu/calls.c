@@ -35,10 +35,14 @@ static void grow_rows(struct warp *warp, uint64_t needed) {
     warp->rows.capacity = (uint32_t)(size / sizeof(struct row));
 }
 
+static size_t stack_count(const struct warp *warp) {
+    return WARP_SIZE - (size_t)__builtin_clz(warp->frames.items[0].lanes);
+}
+
 static void grow_stacks(struct warp *warp, uint64_t needed) {
     const size_t old = warp->stack_size,
                  size = aligned_up(grown_size(warp->stack_size, needed), 16);
-    const size_t lanes = WARP_SIZE - (size_t)__builtin_clz(warp->frames.items[0].lanes);
+    const size_t lanes = stack_count(warp);
     machine_reserve(warp->machine, (size - old) * lanes);
     warp->stacks = arena_resize(warp->machine->arena, warp->stacks, old * lanes, size * lanes);
     for (size_t lane = lanes; lane-- > 0;) {
@@ -98,6 +102,12 @@ static uint32_t enter(struct warp *warp, uint32_t lanes, const struct stack_fram
     words_fill(address->high, 0);
     warp_divert_to(warp, lanes, routine->code, row);
     return row;
+}
+
+void warp_wipe(struct warp *warp) {
+    /* warp_start keeps the address of the kernel's frame, which is in the first row. */
+    memset(warp->rows.items + 1, 0, (warp->rows.capacity - 1) * sizeof(struct row));
+    memset(warp->stacks, 0, warp->stack_size * stack_count(warp));
 }
 
 void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) {

@@ -2,12 +2,19 @@
 #include "base/clock.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/races.h"
+#include "device/cpu/speculation.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 /* How often a cluster's warps may take turns at their mbarriers before another cluster has one. */
 #define MBARRIER_ROUNDS 1024
+/* In thread-instructions: the work that is worth starting threads for, and that of a chunk. Blocks
+ * that learn from each other get smaller chunks, as a whole chunk waits when one of them does. */
+#define WORK_FOR_THREADS (1 << 20)
+#define CHUNK_WORK (1 << 19)
+#define ORDERED_CHUNK_WORK (1 << 16)
+#define FEWEST_CHUNKS 64 /* if there are as many clusters */
 
 void machine_reserve(struct machine *machine, uint64_t bytes) {
     machine->working_bytes += bytes;
@@ -120,9 +127,11 @@ static struct block *first_live_block(const struct cluster *cluster) {
     return NULL;
 }
 
-/* True if the cluster has ended; false if it may be waiting for another. */
+/* True if the cluster has ended; false if it has had a long turn, or the machine is to pause. */
 static bool cluster_run(struct cluster *cluster) {
-    for (uint32_t rounds = 0; first_live_block(cluster) && rounds < MBARRIER_ROUNDS;) {
+    const struct machine *machine = cluster->machine;
+    for (uint32_t rounds = 0; first_live_block(cluster) && rounds < MBARRIER_ROUNDS &&
+                              machine->clock < machine->pause_at;) {
         const uint32_t updates = cluster->barrier_updates;
         bool ran = false, used_a_turn = false;
         cluster->failed_waiter = NULL;
@@ -143,27 +152,104 @@ static bool cluster_run(struct cluster *cluster) {
     return !first_live_block(cluster);
 }
 
+/* ---- Chunks. They are the same however many threads there are, and so are the results. ---- */
+
+static void choose_chunk_size(const struct machine *machine) {
+    struct grid *grid = machine->grid;
+    const uint64_t work = machine->program.has_strong_loads ? ORDERED_CHUNK_WORK : CHUNK_WORK;
+    const uint64_t by_work = work / (machine->clock - grid->clock + 1);
+    const uint64_t by_count = volume(grid->clusters) / FEWEST_CHUNKS;
+    grid->chunk_size = (by_work < by_count ? by_work : by_count) + 1;
+}
+
+uint32_t grid_chunk_count(const struct grid *grid) {
+    return (uint32_t)(1 + (volume(grid->clusters) - 1 + grid->chunk_size - 1) / grid->chunk_size);
+}
+
+/* What a thread reads before it writes must not depend on the chunk that ran here last. */
+static void wipe(struct cluster *cluster) {
+    FOR_EACH_BLOCK(block, cluster) {
+        for (uint32_t i = 0; i < block->shared.regions.count; i++)
+            memset(block->shared.regions.items[i].bytes, 0,
+                   block->shared.regions.items[i].padded_size);
+        for (uint32_t i = 0; i < block->warp_count; i++)
+            warp_wipe(&block->warps[i]);
+    }
+}
+
+void machine_take_chunk(struct machine *machine, uint32_t index) {
+    const struct grid *grid = machine->grid;
+    const uint64_t total = volume(grid->clusters), end = 1 + index * grid->chunk_size;
+    machine->chunk_index = index;
+    machine->next_cluster = index == 0 ? 0 : end - grid->chunk_size;
+    machine->end_cluster = end < total ? end : total;
+    machine->clock = grid->clock;
+    if (machine->cluster)
+        wipe(machine->cluster);
+}
+
+/* After a long turn. A spin-wait has a strong load, or at least reads one address over and over. */
+static bool seems_to_wait(struct machine *machine) {
+    const bool waits = machine->has_polled ||
+                       (machine->last_load && machine->last_load == machine->last_turns_load);
+    machine->last_turns_load = machine->last_load;
+    machine->last_load = 0;
+    return waits;
+}
+
+static enum outcome run_chunk(struct machine *machine) {
+    if (!machine->cluster)
+        machine->cluster = cluster_new(machine);
+    while (first_live_block(machine->cluster) || machine->next_cluster < machine->end_cluster) {
+        if (!first_live_block(machine->cluster)) {
+            machine->has_polled = false;
+            machine->last_load = machine->last_turns_load = 0;
+            cluster_start(machine->cluster, machine->next_cluster++);
+        }
+        const bool has_ended = cluster_run(machine->cluster);
+        if (machine->clock >= machine->pause_at)
+            return OUTCOME_PAUSED;
+        if (!has_ended && seems_to_wait(machine))
+            return OUTCOME_WAITS;
+        if (machine->chunk)
+            speculation_poll(machine);
+    }
+    return OUTCOME_DONE;
+}
+
+enum outcome machine_run_chunk(struct machine *machine) {
+    if (setjmp(machine->stop))
+        return OUTCOME_FAULT;
+    const enum outcome outcome = run_chunk(machine);
+    if (outcome == OUTCOME_DONE)
+        machine->instructions += machine->clock - machine->grid->clock;
+    return outcome;
+}
+
 /* ---- The grid ---- */
 
-/* Clusters run one after another. Only while none can finish is one more made resident, which lets
- * a barrier across the grid complete. */
-static void run_grid(struct machine *machine) {
+/* Once a cluster waits, one more is made resident for as long as none can finish, which lets a
+ * barrier across the grid complete. */
+static void interleave_clusters(struct machine *machine) {
     const uint64_t total = volume(machine->grid->clusters);
-    uint64_t started = 0;
+    const uint32_t most_resident = LIMIT_RESIDENT_BLOCKS / machine->cluster->block_count;
     VECTOR(struct cluster *) resident = {0};
+    VECTOR_PUSH(machine->arena, &resident, machine->cluster);
+    machine->pause_at = UINT64_MAX;
     bool unfinished = true;
-    while (unfinished || started < total) {
-        if (unfinished && started < total &&
-            (machine->launch->is_cooperative || (resident.count < LIMIT_RESIDENT_BLOCKS &&
-                                                 machine->working_bytes < LIMIT_WORKING_BYTES / 4)))
+    while (unfinished || machine->next_cluster < total) {
+        if (unfinished && machine->next_cluster < total &&
+            (machine->launch->is_cooperative ||
+             (resident.count < most_resident && machine->working_bytes < LIMIT_WORKING_BYTES / 4)))
             VECTOR_PUSH(machine->arena, &resident, cluster_new(machine));
         unfinished = false;
         for (uint32_t i = 0; i < resident.count; i++) {
-            if (!first_live_block(resident.items[i]) && started < total)
-                cluster_start(resident.items[i], started++);
+            if (!first_live_block(resident.items[i]) && machine->next_cluster < total)
+                cluster_start(resident.items[i], machine->next_cluster++);
             unfinished |= !cluster_run(resident.items[i]);
         }
     }
+    machine->instructions += machine->clock - machine->grid->clock;
 }
 
 /* Refuses a block whose first frames alone are too large, before any memory is spent on it. */
@@ -176,12 +262,66 @@ static void check_first_frames(struct machine *machine) {
     machine->working_bytes -= bytes;
 }
 
-bool machine_run(struct machine *machine) {
+/* False after a fault. */
+static bool try_step(struct machine *machine, void (*step)(struct machine *machine)) {
     if (setjmp(machine->stop))
         return false;
+    step(machine);
+    return true;
+}
+
+static void prepare(struct machine *machine) {
     check_first_frames(machine);
     if (machine->launch->finds_races)
         races_start(machine);
-    run_grid(machine);
-    return true;
+}
+
+/* One for each chunk that is left, while their registers fit into the limit together. */
+static uint32_t useful_threads(const struct machine *machine) {
+    const uint64_t chunks = grid_chunk_count(machine->grid) - machine->chunk_index;
+    const uint64_t by_memory = LIMIT_WORKING_BYTES / machine->working_bytes;
+    const uint64_t most = chunks < by_memory ? chunks : by_memory;
+    return most < machine->grid->threads ? (uint32_t)most : machine->grid->threads;
+}
+
+enum outcome machine_run(struct machine *machine) {
+    struct grid *grid = machine->grid;
+    if (!try_step(machine, prepare))
+        return OUTCOME_FAULT;
+    bool has_paused = false;
+    machine_take_chunk(machine, 0);
+    for (;;) {
+        machine->pause_at =
+            has_paused ? UINT64_MAX : grid->clock + WORK_FOR_THREADS - machine->instructions;
+        const enum outcome outcome = machine_run_chunk(machine);
+        if (outcome == OUTCOME_WAITS)
+            return try_step(machine, interleave_clusters) ? OUTCOME_DONE : OUTCOME_FAULT;
+        if (machine->chunk_index == 0 && !has_paused)
+            choose_chunk_size(machine);
+        if (outcome == OUTCOME_PAUSED) {
+            has_paused = true;
+            machine->pause_at = UINT64_MAX;
+            if (useful_threads(machine) > 1)
+                return speculation_run(machine, useful_threads(machine));
+        } else if (outcome == OUTCOME_DONE && machine->chunk_index + 1 < grid_chunk_count(grid)) {
+            machine_take_chunk(machine, machine->chunk_index + 1);
+        } else {
+            return outcome;
+        }
+    }
+}
+
+struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job,
+                            struct builder *output) {
+    struct arena *arena = arena_child(parent);
+    struct machine *machine = NEW(arena, struct machine);
+    machine->job = job;
+    machine->arena = arena;
+    machine->scratch = arena_child(arena);
+    machine->launch = grid->launch;
+    machine->grid = grid;
+    machine->program = *grid->program;
+    machine->output = output;
+    machine->pause_at = UINT64_MAX;
+    return machine;
 }

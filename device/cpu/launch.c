@@ -1,6 +1,7 @@
 /* One launch on the CPU device: what is checked and laid out before its grid runs, and the further
  * runs that tell whether unwritten shared memory mattered. */
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/machine.h"
 #include "device/cpu/module.h"
@@ -10,6 +11,7 @@
 #include <string.h>
 
 #define WORKSPACE_BYTES 256
+#define MOST_RETRIES 4
 
 /* ---- Before the run ---- */
 
@@ -103,44 +105,48 @@ static bool give_workspace(struct job *job, struct emulator *emulator, struct gr
 
 /* One run of the whole grid. */
 struct attempt {
-    struct machine machine;
+    struct machine *machine;
     struct builder output;
     bool succeeded;
 };
 
 /* The caller ends the journal. */
-static void attempt_run(struct attempt *attempt, struct job *job, struct arena *arena,
+static void attempt_run(struct attempt *attempt, struct job *job, struct arena *parent,
                         struct grid *grid) {
-    *attempt = (struct attempt){.machine = {.job = job,
-                                            .arena = arena,
-                                            .scratch = arena_child(arena),
-                                            .launch = grid->launch,
-                                            .grid = grid,
-                                            .program = *grid->program,
-                                            .output = &attempt->output},
-                                .output.arena = arena};
-    journal_begin(grid->memory);
-    attempt->succeeded = machine_run(&attempt->machine);
+    struct arena *arena = arena_child(parent);
+    for (uint32_t retries = 0;; retries++) {
+        attempt->output = (struct builder){.arena = arena};
+        attempt->machine = machine_new(arena, grid, job, &attempt->output);
+        grid->started = clock_seconds();
+        journal_begin(grid->memory);
+        const enum outcome outcome = machine_run(attempt->machine);
+        attempt->succeeded = outcome == OUTCOME_DONE;
+        if (outcome == OUTCOME_DONE || outcome == OUTCOME_FAULT)
+            return;
+        journal_undo(grid->memory);
+        arena_reset(arena);
+        if (outcome == OUTCOME_CONFLICT || retries == MOST_RETRIES)
+            grid->threads = 1;
+    }
 }
 
 /* Of global memory and of the printed text. */
 static uint64_t outcome_of(const struct attempt *attempt) {
-    return checksum_add(journal_checksum(attempt->machine.grid->memory), attempt->output.data,
+    return checksum_add(journal_checksum(attempt->machine->grid->memory), attempt->output.data,
                         attempt->output.size);
 }
 
 /* Correct code, such as CUB's merge sort, may load a spare element and then discard it. So the
  * launch is repeated with other garbage in what nothing wrote, to see whether that matters. */
 static bool depends_on_garbage(const struct attempt *first) {
-    struct grid *grid = first->machine.grid;
+    struct grid *grid = first->machine->grid;
     const uint64_t outcome = outcome_of(first);
-    struct job silent = *first->machine.job;
+    struct job silent = *first->machine->job;
     silent.report = NULL;
-    struct arena *arena = arena_child(first->machine.arena);
+    struct arena *arena = arena_child(first->machine->arena);
     for (grid->garbage = GARBAGE_ZEROS + 1; grid->garbage < GARBAGE_COUNT; grid->garbage++) {
         journal_undo(grid->memory);
         arena_reset(arena);
-        grid->started = clock_seconds();
         struct attempt again;
         attempt_run(&again, &silent, arena, grid);
         if (!again.succeeded || outcome_of(&again) != outcome)
@@ -158,7 +164,7 @@ static void report_suspect(const struct machine *machine, const struct suspect *
 }
 
 static void validate_suspects(struct attempt *attempt) {
-    const struct machine *machine = &attempt->machine;
+    const struct machine *machine = attempt->machine;
     if (machine->underaligned.message)
         report_suspect(machine, &machine->underaligned, "underaligned", false);
     if (!machine->unwritten.message)
@@ -194,7 +200,7 @@ static bool launch_grid(const struct launcher *launcher, const struct function *
     if (!shape_fits(job, &grid))
         return false;
     const struct kernel_variant variant = {volume(grid.cluster) > 1, launch->reached};
-    const struct decoded_kernel *decoded = module_kernel(job, launcher->module, kernel, variant);
+    struct decoded_kernel *decoded = module_kernel(job, launcher->module, kernel, variant);
     if (!decoded)
         return false;
     grid.program = &decoded->program;
@@ -202,15 +208,21 @@ static bool launch_grid(const struct launcher *launcher, const struct function *
     if (!lay_out_shared(job, launcher->arena, &grid) ||
         (launch->is_cooperative && !give_workspace(job, emulator, &grid)))
         return false;
-    grid.may_be_undone = grid.shared.regions.count > 0;
-    grid.started = clock_seconds();
+    const bool may_use_threads = volume(grid.clusters) > 1 && !decoded->has_conflicts &&
+                                 !grid.program->changes_heap && !launch->finds_races &&
+                                 !launch->is_cooperative;
+    const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
+    grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1;
+    grid.clock = emulator->clock;
 
     struct attempt attempt;
     attempt_run(&attempt, job, launcher->arena, &grid);
     builder_append(launcher->output, builder_text(&attempt.output));
     validate_suspects(&attempt);
     journal_keep(grid.memory);
-    emulator->instruction_count += attempt.machine.clock;
+    decoded->has_conflicts |= grid.threads < threads;
+    emulator->instruction_count += attempt.machine->instructions;
+    emulator->clock += attempt.machine->instructions;
     return attempt.succeeded;
 }
 

@@ -47,6 +47,7 @@ static void add_routine(struct code_loader *loader, uint32_t index) {
     routine->function = loader->owner->functions.items[index].symbol->function;
     routine->alignment = REGION_ALIGNMENT;
     routine->builtin = routine->function->is_defined ? NULL : builtin_find(routine->function);
+    program->changes_heap |= routine->builtin && builtin_changes_heap(routine->builtin);
     program->by_address.items[index] = routine;
     VECTOR_PUSH(loader->arena, &program->routines, routine);
 }

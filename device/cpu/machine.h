@@ -55,7 +55,8 @@ static inline uint64_t block_shared_base(const struct block *block) {
 /* The first access of some kind that may be wrong, and that does not stop the launch. */
 struct suspect {
     struct place place;
-    const char *message, *remedy; /* in the job's arena; NULL until there is one */
+    const char *message, *remedy; /* NULL until there is one */
+    uint32_t chunk;
 };
 
 /* What a load gets from shared memory that nothing wrote. As numbers, the first three are zero,
@@ -74,6 +75,20 @@ struct grid {
     enum garbage garbage;
     bool may_be_undone; /* so pages of global memory are saved before they are written */
     double started;
+    uint64_t clock;      /* what %clock reads at the start of each chunk */
+    uint32_t threads;    /* of the host, at most */
+    uint64_t chunk_size; /* in clusters; the first chunk has one, and decides this */
+    struct speculation *speculation;
+};
+
+/* How the run of a chunk, or of the grid, has ended. */
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_FAULT,
+    OUTCOME_PAUSED,   /* there has been enough work to be worth more threads */
+    OUTCOME_WAITS,    /* a cluster seems to wait for a later one */
+    OUTCOME_CONFLICT, /* the grid must be undone, and run on one thread */
+    OUTCOME_RETRY,    /* likewise, but it may use all threads again */
 };
 
 /* What one thread of the host needs to run blocks. */
@@ -89,7 +104,18 @@ struct machine {
     struct builder *output;
     struct suspect unwritten, underaligned;
     uint64_t working_bytes;
-    uint64_t clock; /* thread-instructions so far */
+    uint64_t clock;        /* counts thread-instructions */
+    uint64_t instructions; /* of the chunks that have ended */
+    uint64_t pause_at;     /* on the clock */
+    /* The chunk of consecutive clusters that it is running. */
+    struct cluster *cluster;
+    uint32_t chunk_index;
+    uint64_t next_cluster, end_cluster;
+    struct chunk *chunk; /* NULL unless several threads run */
+    bool is_queueing;    /* the access is for a reduction that is applied later */
+    /* Signs that the cluster waits for another: what it has read of global memory in this turn. */
+    bool has_polled;
+    uint64_t last_load, last_turns_load;
     jmp_buf stop;
 };
 
@@ -106,8 +132,15 @@ static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_
 
 /* ---- grid.c, specials.c ---- */
 
-/* Runs the whole grid; false after a fault. */
-bool machine_run(struct machine *machine);
+/* With an arena of its own, below `parent`. */
+struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job,
+                            struct builder *output);
+/* Runs the whole grid. Neither pauses nor waits. */
+enum outcome machine_run(struct machine *machine);
+uint32_t grid_chunk_count(const struct grid *grid);
+void machine_take_chunk(struct machine *machine, uint32_t index);
+/* Goes on with the chunk that was taken. */
+enum outcome machine_run_chunk(struct machine *machine);
 void check_timeout(struct warp *warp, uint32_t lane);
 void specials_number_lanes(struct warp *warp);
 void specials_start_block(struct block *block);
@@ -132,6 +165,7 @@ struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instr
 _Noreturn void fault_deadlock(struct block *block);
 /* NULL if the driver supplies no function of that name and signature. */
 builtin *builtin_find(const struct function *function);
+bool builtin_changes_heap(builtin *function);
 builtin builtin_vprintf;
 
 /* ---- async.c, mbarrier.c ---- */

@@ -108,20 +108,6 @@ static bool writes_now(const struct memory_access *access) {
     return (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
 }
 
-void global_note(struct warp *warp, struct region *region, enum access_kind kind,
-                 const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
-    struct machine *machine = warp->machine;
-    const bool writes = kind & ACCESS_STORE;
-    const struct touch *touch = region->touch;
-    /* Only a kernel that has a .nc load needs to know which bytes it has written. */
-    if ((!touch || (writes && !touch->journal)) &&
-        !journal_touch(machine->grid->memory, region, writes,
-                       machine->program.has_noncoherent_loads))
-        arena_fail(machine->arena);
-    for (uint32_t i = 0; writes && machine->grid->may_be_undone && i < count; i++)
-        journal_save(machine->arena, region, base + offsets[i], size);
-}
-
 /* Only the first such access of a launch is of interest. */
 static bool is_underaligned(const struct memory_access *access, const struct region *region) {
     return region->declared_alignment && region->declared_alignment < access->alignment &&

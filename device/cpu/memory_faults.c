@@ -47,7 +47,7 @@ static struct suspect suspect_at(const struct memory_access *access, uint32_t la
         place_in(machine->program.module, warp->current->statement->span),
         text_format(machine->job->arena, "%s, in %s", describe_at(access, address, problem),
                     thread_name(machine, warp->block->index, warp->index * WARP_SIZE + lane)),
-        text_copy(machine->job->arena, text_of(remedy))};
+        text_copy(machine->job->arena, text_of(remedy)), machine->chunk_index};
 }
 
 static const char *alignment_remedy(const struct memory_access *access) {

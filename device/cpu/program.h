@@ -157,6 +157,7 @@ struct device_code {
     bool has_noncoherent_loads;
     bool has_strong_loads; /* by which one thread could learn what another has done */
     bool has_indirect_calls;
+    bool changes_heap;      /* then its blocks run on one thread */
     bool lanes_in_lockstep; /* before sm_70, lanes that spin never give way to their own warp */
     bool reads_workspace;   /* of a grid barrier */
 };

@@ -87,7 +87,7 @@ static void run_group(struct warp *warp) {
         machine->clock += width;
         if (instruction->modifiers & MOD_READS_CLOCK)
             set_clock(warp);
-        if (instruction->reached && lanes)
+        if (instruction->reached && lanes && !*instruction->reached)
             *instruction->reached = true;
         if (lanes)
             instruction->execute(warp, instruction, lanes);

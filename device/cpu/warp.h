@@ -68,6 +68,8 @@ struct warp {
 
 /* Puts the `live` lanes at the start of the kernel. */
 void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live);
+/* Zeroes the registers and the local memory of a warp that has ended. */
+void warp_wipe(struct warp *warp);
 /* Runs until every lane has ended, waits, or has used up a turn; true if one did the last. */
 bool warp_run(struct warp *warp);
 

@@ -1,0 +1,46 @@
+/* What every access to global memory is noted in: the journal, and the footprint of its chunk. */
+#include "device/cpu/speculation.h"
+
+static bool are_consecutive(const uint32_t *offsets, uint32_t size) {
+    uint32_t difference = 0;
+    FOR_ALL_LANES(lane) {
+        difference |= offsets[lane] ^ (offsets[0] + lane * size);
+    }
+    return difference == 0;
+}
+
+void global_note(struct warp *warp, struct region *region, enum access_kind kind,
+                 const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
+    struct machine *machine = warp->machine;
+    const bool writes = kind & ACCESS_STORE;
+    const uint32_t modifiers = warp->current->modifiers;
+    const struct touch *touch = region->touch;
+    /* Only a kernel that has a .nc load needs to know which bytes it has written. */
+    if ((!touch || (writes && !touch->journal)) &&
+        !journal_touch(machine->grid->memory, region, writes,
+                       machine->program.has_noncoherent_loads))
+        arena_fail(machine->arena);
+    const bool has_result = warp->current->result_count > 0 && !(modifiers & MOD_RESULT_UNUSED);
+    machine->has_polled |= has_result && (modifiers & MOD_STRONG);
+    if (kind == ACCESS_LOAD)
+        machine->last_load = region->address + base + offsets[0];
+    const bool saves = writes && machine->grid->may_be_undone;
+    const enum mark mark = machine->chunk ? speculation_admit(warp, region, kind) : MARK_COUNT;
+    if (!saves && mark == MARK_COUNT)
+        return;
+    if (count == WARP_SIZE && are_consecutive(offsets, (uint32_t)size)) {
+        size *= count;
+        count = 1;
+    }
+    /* Each round takes a run of lanes whose bytes touch each other. */
+    for (uint32_t i = 0; i < count;) {
+        const uint64_t start = offsets[i];
+        uint64_t end = start + size;
+        for (i++; i < count && offsets[i] >= start && offsets[i] <= end; i++)
+            end = offsets[i] + size > end ? offsets[i] + size : end;
+        if (saves)
+            journal_save(machine->arena, region, base + start, end - start);
+        if (mark != MARK_COUNT)
+            speculation_mark(machine, mark, region->address + base + start, end - start);
+    }
+}

@@ -1,0 +1,30 @@
+/* Blocks on all cores, with the results of running them one after another.
+ *
+ * The grid is cut into chunks of consecutive clusters, which threads take in order. The oldest
+ * chunk that has not ended is the head. The others run ahead of their turn, and each records its
+ * footprint in global memory. When a chunk becomes the head, its footprint is held against those of
+ * the chunks that ran meanwhile. If they overlap, the blocks have raced, and the launch is undone
+ * and run again on one thread.
+ *
+ * Blocks that mean to communicate do not cause that. An atomic or a strong access waits until its
+ * chunk is the head. A reduction, whose result nobody reads, is queued until then. */
+#ifndef DEVICE_CPU_SPECULATION_H
+#define DEVICE_CPU_SPECULATION_H
+
+#include "device/cpu/footprint.h"
+#include "device/cpu/memory.h"
+
+/* Runs the rest of the grid on `threads` threads. `first` has paused, and gets the results. */
+enum outcome speculation_run(struct machine *first, uint32_t threads);
+
+/* The rest are for a machine that has a `chunk`. Each may end its run. */
+
+/* Between turns. */
+void speculation_poll(struct machine *machine);
+/* Before an access to global memory. Returns how to mark it, or MARK_COUNT if there is no need. */
+enum mark speculation_admit(struct warp *warp, struct region *region, enum access_kind kind);
+void speculation_mark(struct machine *machine, enum mark mark, uint64_t address, uint64_t size);
+/* Queues an atom or a red if it can; false if the caller is to run it. */
+bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
+
+#endif
