@@ -31,4 +31,8 @@ bool copy_has_fallback(const struct access *source);
 /* An atom or red whose generic address may be local. */
 bool atomic_has_fallback(const struct statement *statement);
 
+static inline uint32_t access_size(const struct opcode *opcode) {
+    return type_size(opcode->types[0]) * opcode->vector_length;
+}
+
 #endif

@@ -1,7 +1,9 @@
 #include "analysis/capacity.h"
 
 #include "analysis/shared_memory.h"
+#include "base/parallel.h"
 #include "isa/limits.h"
+#include "parser/load.h"
 
 #include <inttypes.h>
 
@@ -110,7 +112,7 @@ static struct reach find_reach(struct arena *arena, const struct body *body) {
     return reach;
 }
 
-bool names_dynamic_shared(const struct function *function) {
+static bool names_dynamic_shared(const struct function *function) {
     const struct body *body = &function->body;
     for (uint32_t i = 0; i < body->module_use_count; i++)
         if (symbol_is_unsized_extern(operand_symbol(body, &body->operands[body->module_uses[i]]),
@@ -125,9 +127,22 @@ struct launch_check {
     uint32_t static_limit, limit; /* of a block's shared memory */
     const char *gpu;              /* that `limit` is for */
     uint64_t most_static;
+    struct reach *reaches;        /* by function */
     struct shared_finder *finder; /* NULL until a kernel needs it */
     int64_t budget;               /* for the finder, as many kernels may share many functions */
 };
+
+static void measure_function(struct worker *worker, uint32_t index) {
+    const struct launch_check *check = worker->shared;
+    const struct function *function = check->module->functions[index];
+    if (!names_dynamic_shared(function))
+        return;
+    if (!worker->state)
+        worker->state = parser_for_bodies(worker->arena, check->module);
+    arena_reset(worker->scratch);
+    function = function_load(worker->state, worker->scratch, function);
+    check->reaches[index] = find_reach(worker->scratch, &function->body);
+}
 
 static void report_static_shared(const struct launch_check *check, const struct function *kernel,
                                  struct shared_usage usage) {
@@ -148,12 +163,10 @@ static void report_static_shared(const struct launch_check *check, const struct 
                     TEXT_ARGS(usage.largest->name));
 }
 
-static void validate_shared(struct launch_check *check, struct arena *scratch,
-                            const struct function *function) {
+static void validate_shared(struct launch_check *check, const struct function *function) {
     struct job *job = check->job;
     const struct module *module = check->module;
-    const struct reach reach =
-        names_dynamic_shared(function) ? find_reach(scratch, &function->body) : (struct reach){0};
+    const struct reach reach = check->reaches[function->index];
     struct shared_usage usage = {0};
     if (function->is_kernel && function->is_defined && check->budget > 0 &&
         (check->most_static > check->static_limit ||
@@ -203,14 +216,14 @@ void validate_launches(struct job *job, const struct module *module, struct targ
         .limit = is_exact ? max_shared_bytes(target.sm) : largest_shared_bytes(),
         .gpu = is_exact ? target_name(job->arena, target) : "the largest GPU",
         .most_static = most_static_bytes(module),
+        .reaches = NEW_ARRAY(job->arena, struct reach, module->function_count),
         .budget = module->source->size,
     };
-    struct arena *scratch = arena_child(job->arena);
+    parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
+                 measure_function, &check);
     for (uint32_t i = 0; i < module->function_count; i++) {
         if (module->functions[i]->is_kernel)
             validate_shape(job, module->functions[i]);
-        validate_shared(&check, scratch, module->functions[i]);
-        arena_reset(scratch);
+        validate_shared(&check, module->functions[i]);
     }
-    arena_free(scratch);
 }

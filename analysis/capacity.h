@@ -11,7 +11,5 @@ void validate_const_data(struct job *job, const struct module *module);
  * target's own; otherwise it may be any later one that loads the code. */
 void validate_launches(struct job *job, const struct module *module, struct target target,
                        bool is_exact);
-/* Whether validate_launches reads the function's instructions. */
-bool names_dynamic_shared(const struct function *function);
 
 #endif

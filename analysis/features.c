@@ -148,9 +148,13 @@ static void survey_operand(struct survey *survey, const struct opcode *opcode,
         add_since(survey, "a predicate beside a texel", span, 701, 60);
 }
 
-static void survey_instance(struct survey *survey, const struct statement *statement,
-                            const struct form *form) {
+static void survey_instruction(struct survey *survey, const struct statement *statement) {
     const struct opcode *opcode = statement->opcode;
+    if (!opcode->form_count || !survey->function)
+        return;
+    const struct form *form =
+        opcode->form_count > 1 ? instruction_form(survey->function, statement) : NULL;
+    form = form ? form : opcode->forms;
     survey_form(survey, statement, form);
     for (uint32_t i = 0; i < form->role_count && i < statement->operand_count; i++)
         if (statement->operands[i].kind == OPERAND_SPECIAL ||
@@ -158,31 +162,6 @@ static void survey_instance(struct survey *survey, const struct statement *state
             survey_operand(survey, opcode, &form->roles[i], &statement->operands[i]);
     if ((opcode->effects & EFFECT_CONVERTS_ADDRESS) && opcode->types[0] == TYPE_U32)
         add_narrow_address(survey, statement->span);
-}
-
-static void survey_instruction(struct survey *survey, const struct statement *statement) {
-    const struct opcode *opcode = statement->opcode;
-    if (!opcode->form_count || !survey->function)
-        return;
-    const struct form *form =
-        opcode->form_count > 1 ? instruction_form(survey->function, statement) : NULL;
-    survey_instance(survey, statement, form ? form : opcode->forms);
-}
-
-struct survey *survey_new(struct arena *arena, const struct module *module) {
-    struct survey *survey = NEW(arena, struct survey);
-    survey->arena = arena;
-    survey->module = module;
-    survey->uses = NEW(arena, struct uses);
-    return survey;
-}
-
-bool survey_finds_news(struct survey *survey, const struct function *function,
-                       const struct statement *statement, const struct form *form) {
-    const uint32_t known = survey->uses->list.count;
-    survey->function = function;
-    survey_instance(survey, statement, form);
-    return survey->uses->list.count > known;
 }
 
 static void survey_symbol(struct survey *survey, const struct symbol *symbol) {
@@ -325,7 +304,6 @@ static void survey_part(struct worker *worker, uint32_t index) {
         survey_body(survey, &whole->module->top);
     } else {
         survey_function(survey, whole->module->functions[index - 1]);
-        function_read_past(survey->function);
     }
 }
 

@@ -21,13 +21,7 @@ typedef VECTOR(struct feature) feature_vector;
 
 /* Of a directive after a function's parameters, given with its dot; NULL if it needs nothing. */
 const struct requirement *directive_needs(struct text name);
-/* Those that demand anything. */
+/* Those that demand anything. Outlines have them all. */
 feature_vector module_features(struct job *job, const struct module *module);
-
-/* For one thread that meets instructions in the order of the text. */
-struct survey *survey_new(struct arena *arena, const struct module *module);
-/* Whether an instruction of that form uses a feature that none before it did. */
-bool survey_finds_news(struct survey *survey, const struct function *function,
-                       const struct statement *statement, const struct form *form);
 
 #endif

@@ -1,5 +1,5 @@
 #include "analysis/builder.h"
-#include "analysis/slice.h"
+#include "parser/load.h"
 
 /* No allocation lies this near to address 0. */
 #define LARGEST_NUMBER (UINT64_C(1) << 16)
@@ -42,10 +42,21 @@ uint64_t facts_of_name(const struct flow_plan *plan, const struct body *body,
 }
 
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked) {
-    return (struct flow_plan){.groups = groups_find(arena, module),
-                              .tracked = tracked,
-                              .functions =
-                                  NEW_ARRAY(arena, struct function_flow, module->function_count)};
+    struct function_flow *functions =
+        NEW_ARRAY(arena, struct function_flow, module->function_count);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        functions[i].function = module->functions[i];
+    return (struct flow_plan){groups_find(arena, module), tracked, .functions = functions};
+}
+
+struct members flow_load_group(const struct flow_plan *plan, uint32_t group, struct parser *parser,
+                               struct arena *arena) {
+    const struct members members = group_members(&plan->groups, group);
+    for (uint32_t i = 0; i < members.count; i++) {
+        struct function_flow *flow = &plan->functions[members.indices[i]];
+        flow->function = function_load(parser, arena, flow->function);
+    }
+    return members;
 }
 
 void start_function(struct flow_builder *builder, struct function_flow *flow) {
@@ -73,10 +84,9 @@ static void add_slice_flow(struct flow_builder *builder, struct function_flow *f
     for (uint32_t i = 0; i < flow->values->count; i++)
         graph_node(builder->graph, flow->first_node + i)->may_be_undefined =
             flow->values->items[i].kind == VALUE_ENTRY;
-    for (uint32_t i = 0; i < body->statement_count; i++) {
-        builder->statement = &body->statements[i];
-        if (slice_has(flow->slice, builder->plan->tracked, builder->statement) &&
-            !(builder->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES)))
+    for (uint32_t i = 0; i < flow->slice->statements.count; i++) {
+        builder->statement = &body->statements[flow->slice->statements.items[i]];
+        if (!(builder->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES)))
             add_instruction_flow(builder);
     }
 }
@@ -113,7 +123,7 @@ static void add_fixed_nodes(struct graph *graph, uint64_t initializer_facts) {
 
 static const struct flow *analyse(struct arena *arena, const struct flow_plan *plan,
                                   const uint32_t *members, uint32_t count,
-                                  const bool *const *slices) {
+                                  const struct slice *const *slices) {
     const struct module *module = plan->groups.module;
     struct flow *flow = NEW(arena, struct flow);
     *flow = (struct flow){
@@ -123,7 +133,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
         .graph = {.arena = arena, .domain = plan->tracked ? &dependence_domain : &kind_domain}};
     uint64_t size = 0;
     for (uint32_t i = 0; !slices && i < count; i++)
-        size += module->functions[members[i]]->body.operand_count;
+        size += plan->functions[members[i]].function->body.operand_count;
     VECTOR_RESERVE(arena, &flow->graph.nodes, size / 2);
     VECTOR_RESERVE(arena, &flow->graph.uses, size);
     add_fixed_nodes(&flow->graph, plan->initializer_facts);
@@ -134,10 +144,10 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
                                    .frames = {.arena = arena},
                                    .copy_budget = FREE_COPIES + COPIES_PER_OPERAND * size};
     for (uint32_t i = 0; i < count; i++) {
-        const struct function *function = module->functions[members[i]];
+        const struct function *function = plan->functions[members[i]].function;
         struct values *values = NEW(arena, struct values);
-        const bool *slice = slices ? slices[i] : NULL;
-        *values = values_build_some(arena, function, slice);
+        const struct slice *slice = slices ? slices[i] : NULL;
+        *values = values_build_some(arena, function, slice ? slice->registers : NULL);
         plan->functions[members[i]] =
             (struct function_flow){.function = function,
                                    .values = values,
@@ -156,22 +166,20 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
 
 const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *plan,
                                  uint32_t group) {
-    const struct adjacency members = plan->groups.members;
-    return analyse(arena, plan, members.nodes + members.first[group],
-                   members.first[group + 1] - members.first[group], NULL);
+    const struct members members = group_members(&plan->groups, group);
+    return analyse(arena, plan, members.indices, members.count, NULL);
 }
 
 const struct flow *flow_of_arrays(struct arena *arena, const struct flow_plan *plan,
                                   uint32_t group) {
-    const uint32_t *first = plan->groups.members.first + group;
-    const uint32_t *members = plan->groups.members.nodes + first[0], count = first[1] - first[0];
-    const bool **slices = NEW_ARRAY(arena, const bool *, count);
-    for (uint32_t i = 0; i < count; i++) {
-        slices[i] = slice_find(arena, plan->groups.module->functions[members[i]], plan->tracked);
+    const struct members members = group_members(&plan->groups, group);
+    const struct slice **slices = NEW_ARRAY(arena, const struct slice *, members.count);
+    for (uint32_t i = 0; i < members.count; i++) {
+        slices[i] = sweep_slice(arena, plan->functions[members.indices[i]].function, plan->tracked);
         if (!slices[i])
             return flow_of_group(arena, plan, group);
     }
-    return analyse(arena, plan, members, count, slices);
+    return analyse(arena, plan, members.indices, members.count, slices);
 }
 
 const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan) {

@@ -5,7 +5,8 @@
 #include "analysis/facts.h"
 #include "analysis/groups.h"
 #include "analysis/offsets.h"
-#include "base/job.h"
+#include "analysis/sweep.h"
+#include "parser/parser.h"
 
 /* A function's part of the graph. A small function has one more for each call, which gives that
  * call a result of its own. */
@@ -13,10 +14,10 @@ struct function_flow {
     const struct function *function;
     const struct values *values;
     struct offsets offsets;
-    const bool *slice;       /* the only registers that are followed; NULL for all */
-    uint32_t first_node;     /* of its values, which keep their order */
-    struct object **objects; /* by symbol: its stack and .param variables, once they are used */
-    uint32_t depth;          /* how many calls lead to this copy; 0 for the function itself */
+    const struct slice *slice; /* the only part that is followed; NULL for all */
+    uint32_t first_node;       /* of its values, which keep their order */
+    struct object **objects;   /* by symbol: its stack and .param variables, once they are used */
+    uint32_t depth;            /* how many calls lead to this copy; 0 for the function itself */
 };
 
 /* What is the same for every group of one module. */
@@ -37,6 +38,10 @@ struct flow {
 };
 
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked);
+/* Flow needs whole bodies. For a module of outlines, this first loads a group's into
+ * plan->functions: see function_load. */
+struct members flow_load_group(const struct flow_plan *plan, uint32_t group, struct parser *parser,
+                               struct arena *arena);
 /* Different groups may be analysed at once, on different threads. */
 const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *plan, uint32_t group);
 /* Quicker, for arrays that are global. Only facts that depend on them are then to be trusted. */

@@ -18,6 +18,16 @@ struct groups {
 
 struct groups groups_find(struct arena *arena, const struct module *module);
 
+struct members {
+    const uint32_t *indices; /* of functions */
+    uint32_t count;
+};
+
+static inline struct members group_members(const struct groups *groups, uint32_t group) {
+    const uint32_t *first = &groups->members.first[group];
+    return (struct members){groups->members.nodes + first[0], first[1] - first[0]};
+}
+
 /* Whether a call goes to code that we cannot see, and that could keep or return its arguments. */
 bool call_leaves_module(const struct call *call);
 

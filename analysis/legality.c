@@ -17,6 +17,15 @@ const struct form *instruction_form(const struct function *function,
     return NULL;
 }
 
+uint32_t next_formless_instruction(const struct function *function, uint32_t from) {
+    const struct body *body = &function->body;
+    for (uint32_t i = from; i < body->statement_count; i++)
+        if (body->statements[i].kind == STATEMENT_INSTRUCTION &&
+            !instruction_form(function, &body->statements[i]))
+            return i;
+    return NO_INDEX;
+}
+
 /* The fewest operands that the opcode takes, and the most. */
 static void count_roles(const struct opcode *opcode, uint32_t *least, uint32_t *most) {
     *least = UINT32_MAX;

@@ -14,5 +14,7 @@ bool instruction_is_legal(const struct function *function, const struct statemen
 /* Reports what is wrong with one that is not, and what was probably meant. */
 void report_illegal(struct job *job, const struct function *function,
                     const struct statement *statement);
+/* The index of the first instruction from statement `from` on that has no form, or NO_INDEX. */
+uint32_t next_formless_instruction(const struct function *function, uint32_t from);
 
 #endif

@@ -113,6 +113,29 @@ void arena_reset(struct arena *arena) {
     arena->room = arena->chunk_size;
 }
 
+struct arena_mark arena_mark(const struct arena *arena) {
+    return (struct arena_mark){arena->blocks, arena->chunk, arena->room};
+}
+
+/* The current chunk is kept even if it is newer than the mark, since it is the largest. */
+void arena_rewind(struct arena *arena, struct arena_mark mark) {
+    struct arena_block *block = arena->blocks;
+    for (struct arena_block *next; block != mark.newest; block = next) {
+        next = block->next;
+        if (block != arena->chunk)
+            free(block);
+    }
+    arena->blocks = block;
+    if (block)
+        block->link = &arena->blocks;
+    if (!arena->chunk)
+        return;
+    if (arena->chunk != mark.chunk)
+        link_block(arena, arena->chunk);
+    arena->room = arena->chunk == mark.chunk ? mark.room : arena->chunk_size;
+    arena->cursor = (char *)(arena->chunk + 1) + arena->chunk_size - arena->room;
+}
+
 static _Thread_local jmp_buf *innermost_escape;
 
 bool arena_try(struct arena *arena, void (*work)(void *context), void *context) {
@@ -183,19 +206,6 @@ static bool try_chunk(struct arena *arena, size_t size) {
     arena->room = arena->chunk_size = size;
     arena->prefaulted = 0;
     return true;
-}
-
-/* Huge pages cost a third of small ones, but only memory that will be filled should get them. */
-void arena_expect(struct arena *arena, size_t size) {
-    if (SEPARATE_BLOCKS || size < 2 * HUGE_PAGE)
-        return;
-    if (!try_chunk(arena, 2 * size))
-        arena_fail(arena);
-    const size_t slack = -(uintptr_t)arena->cursor % HUGE_PAGE;
-    arena->cursor += slack;
-    arena->room -= slack;
-    arena->prefaulted = slack;
-    madvise(arena->cursor, size - size % HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 static void *try_bytes(struct arena *arena, size_t size, bool own_block) {

@@ -30,10 +30,8 @@ struct job {
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
     VECTOR(struct named_repair) repairs; /* what report_repair was given, each once */
     struct table known_repairs;
-    const char *activity; /* the name of the pass that is running */
-    void *pass_state;     /* a pass that sets it runs again, for as long as it makes edits */
+    const char *activity;              /* the name of the pass that is running */
     struct match_counts *match_counts; /* see passes/match_counts.h */
-    struct rules *rules; /* of --replace, from the parse before that pass until it runs */
     uint64_t rule_matches;
     bool allows_entry_calls;   /* the module is only described, so ptxas need not take it */
     struct late_symbols *late; /* set only while a template is made */

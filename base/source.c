@@ -1,7 +1,5 @@
 #include "base/source.h"
 
-#include "base/mapping.h"
-
 #include <string.h>
 
 const struct source *source_new(struct arena *arena, const char *name, struct text text) {
@@ -17,17 +15,6 @@ static const struct segment *segment_at(const struct source *source, uint32_t of
         *(source->segments[middle].start <= offset ? &low : &high) = middle;
     }
     return &source->segments[low];
-}
-
-/* A slower thread may come back to a window that another has left, so many are dropped again. */
-void source_read_past(const struct source *source, struct span step) {
-    const uint32_t window = MAPPING_WINDOW_BYTES, lag = 16 * window;
-    const uint32_t start = step.start > lag ? step.start - lag : 0;
-    if (step.end == source->size)
-        mapping_release(source->mapping, source->mapping);
-    else if (step.start / window < step.end / window)
-        mapping_release(source->mapping,
-                        source_text(source, (struct span){start, step.end - step.end % window}));
 }
 
 uint32_t source_parent_offset(const struct source *source, uint32_t offset) {

@@ -26,7 +26,7 @@ struct source {
     const struct source *parent; /* what this was rewritten from; NULL for the user's own text */
     const struct segment *segments;
     uint32_t segment_count;
-    struct text mapping; /* the text again, if it is a mapped file: see source_read_past */
+    struct text mapping; /* the text again, if it is a mapped file */
 };
 
 /* Where a diagnostic points. */
@@ -52,9 +52,6 @@ static inline struct text source_text(const struct source *source, struct span s
 
 /* A user's own text, which is NUL-terminated. Nothing is copied. */
 const struct source *source_new(struct arena *arena, const char *name, struct text text);
-/* For a walk through the text that has just moved over `step`. The pages of a mapped file that lie
- * behind it need not stay in memory; they can still be read. */
-void source_read_past(const struct source *source, struct span step);
 /* Where a byte of a rewritten text came from in its parent. */
 uint32_t source_parent_offset(const struct source *source, uint32_t offset);
 /* The same place in the user's own text. */

@@ -38,6 +38,13 @@ char *text_copy(struct arena *arena, struct text text) {
     return copy;
 }
 
+struct text text_join(struct arena *arena, text_vector pieces) {
+    struct builder joined = {.arena = arena};
+    for (uint32_t i = 0; i < pieces.count; i++)
+        builder_append(&joined, pieces.items[i]);
+    return builder_text(&joined);
+}
+
 char *text_vformat(struct arena *arena, const char *format, va_list arguments) {
     struct builder out = {.arena = arena};
     builder_vprintf(&out, format, arguments);

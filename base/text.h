@@ -66,4 +66,7 @@ void builder_shell_word(struct builder *builder, struct text text);
 /* NUL-terminated; valid until the builder next grows. */
 struct text builder_text(struct builder *builder);
 
+/* The pieces as one text, which a NUL follows. */
+struct text text_join(struct arena *arena, text_vector pieces);
+
 #endif

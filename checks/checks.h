@@ -2,12 +2,29 @@
 #ifndef CHECKS_CHECKS_H
 #define CHECKS_CHECKS_H
 
+#include "analysis/flow.h"
 #include "base/options/options.h"
 #include "ir/module.h"
 
+/* screening.c. The checks get `module`, in which a body may be an outline (see ir/module.h) unless
+ * its group has an illegal instruction, an undeclared name, a faulty access or a doubtful barrier.
+ */
+struct screening {
+    const struct module *module;
+    const struct function *const *kept;             /* by index: NULL if it has none of those */
+    struct access_findings *const *access_findings; /* by group of functions; NULL for none */
+    uint32_t group_count;
+};
+
+struct screening screen_module(struct job *job, const struct module *module);
+/* spaces.c. For the screening, on any thread. NULL if the group has no fault. */
+struct access_findings *find_access_faults(struct arena *arena, struct arena *scratch,
+                                           const struct flow_plan *plan, uint32_t group);
+void check_spaces(struct job *job, const struct screening *screening);
+
 typedef void check_function(struct job *job, const struct module *module);
 
-check_function check_declarations, check_debug, check_capacity, check_spaces, check_races;
+check_function check_declarations, check_debug, check_capacity, check_races;
 check_function check_names, check_linkage, check_launch_bounds, check_barriers;
 
 typedef VECTOR(const struct statement *) statement_vector;
@@ -22,7 +39,7 @@ struct repair_trials {
 };
 
 void check_header(struct job *job, const struct module *module, const struct repair_trials *trials);
-void check_instructions(struct job *job, const struct module *module,
+void check_instructions(struct job *job, const struct screening *screening,
                         const struct repair_trials *trials);
 void check_externs(struct job *job, const struct module *module,
                    const struct repair_trials *trials);

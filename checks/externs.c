@@ -39,8 +39,13 @@ static struct span first_use(struct externs *externs, const struct symbol *symbo
 /* Compilers put a trap or an exit after a call that cannot return. */
 static bool ends_thread_after(const struct body *body, const struct statement *call) {
     const struct statement *next = call + 1, *end = body->statements + body->statement_count;
-    while (next < end && next->kind != STATEMENT_INSTRUCTION)
-        next++;
+    /* In an outline, the next statement may not be the next in the text. */
+    for (; next < end; next++) {
+        if (source_skip_trivia(body->module->source, next[-1].span.end) != next->span.start)
+            return false;
+        if (next->kind == STATEMENT_INSTRUCTION)
+            break;
+    }
     return next < end && !next->guarded &&
            (statement_is(next, OP_TRAP) || statement_is(next, OP_EXIT));
 }

@@ -2,28 +2,7 @@
 #include "analysis/legality.h"
 #include "analysis/symbols.h"
 #include "base/limits.h"
-#include "base/parallel.h"
 #include "checks/checks.h"
-
-struct instruction_check {
-    const struct module *module;
-    uint32_t *first_doubtful; /* for each function, the first statement that has no form */
-};
-
-static uint32_t next_doubtful(const struct function *function, uint32_t from) {
-    const struct body *body = &function->body;
-    for (uint32_t i = from; i < body->statement_count; i++)
-        if (body->statements[i].kind == STATEMENT_INSTRUCTION &&
-            !instruction_form(function, &body->statements[i]))
-            return i;
-    return NO_INDEX;
-}
-
-static void validate_function(struct worker *worker, uint32_t index) {
-    const struct instruction_check *check = worker->shared;
-    check->first_doubtful[index] = next_doubtful(check->module->functions[index], 0);
-    function_read_past(check->module->functions[index]);
-}
 
 /* In a version that is newer than the table, once for each name. */
 static void warn_of_unknown(struct job *job, const struct module *module,
@@ -60,10 +39,11 @@ static void offer_spelling(struct job *job, const struct module *module,
 }
 
 /* `repairable` is NULL if no repair is to be offered. */
-static void report_doubtful(struct job *job, const struct function *function, uint32_t first,
-                            struct table *unknown, struct repairable *repairable) {
-    for (uint32_t i = first; i != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
-         i = next_doubtful(function, i + 1)) {
+static void report_doubtful(struct job *job, const struct function *function, struct table *unknown,
+                            struct repairable *repairable) {
+    for (uint32_t i = next_formless_instruction(function, 0);
+         i != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
+         i = next_formless_instruction(function, i + 1)) {
         const struct statement *statement = &function->body.statements[i];
         if (!instruction_is_legal(function, statement)) {
             report_illegal(job, function, statement);
@@ -75,16 +55,14 @@ static void report_doubtful(struct job *job, const struct function *function, ui
     }
 }
 
-void check_instructions(struct job *job, const struct module *module,
+void check_instructions(struct job *job, const struct screening *screening,
                         const struct repair_trials *trials) {
-    struct instruction_check check = {module,
-                                      NEW_ARRAY(job->arena, uint32_t, module->function_count)};
-    parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
-                 validate_function, &check);
+    const struct module *module = screening->module;
     struct table unknown = {0};
     struct repairable repairable = {.trials = trials};
     for (uint32_t i = 0; i < module->function_count; i++)
-        report_doubtful(job, module->functions[i], check.first_doubtful[i], &unknown, &repairable);
+        if (screening->kept[i])
+            report_doubtful(job, module->functions[i], &unknown, &repairable);
 }
 
 struct worklist {
@@ -111,7 +89,6 @@ void check_reachable(struct job *job, const struct module *module, const struct 
         const struct symbol *symbol = &module->top.symbols[worklist.symbols.items[i]];
         symbol_visit_uses(module, symbol, reach, &worklist);
         if (symbol->kind == SYMBOL_FUNCTION)
-            report_doubtful(job, symbol->function, next_doubtful(symbol->function, 0), &unknown,
-                            NULL);
+            report_doubtful(job, symbol->function, &unknown, NULL);
     }
 }

@@ -4,9 +4,7 @@
 #include "analysis/flow.h"
 #include "analysis/names.h"
 #include "base/limits.h"
-#include "base/parallel.h"
 #include "checks/checks.h"
-#include "checks/suspects.h"
 
 enum access_fault { FAULT_SPACE, FAULT_LOCAL_ATOMIC, FAULT_ALIGNMENT };
 
@@ -18,11 +16,11 @@ struct access_finding {
     struct trail trail;
 };
 
-typedef VECTOR(struct access_finding) finding_vector;
+struct access_findings {
+    VECTOR(struct access_finding) list;
+};
 
 struct access_check {
-    struct flow_plan plan;
-    finding_vector *findings; /* by group */
     const struct renaming *fixes;
     struct table realigned; /* by a variable's name: the largest alignment reported so far */
 };
@@ -76,7 +74,7 @@ static const struct symbol *find_underaligned(struct arena *scratch, const struc
     const struct pointer pointer = offsets_pointer(offsets, access->address);
     const struct body *body = inspection->body;
     const struct symbol *symbol = pointer.name ? operand_symbol(body, pointer.name) : NULL;
-    const uint32_t bytes = access_bytes(opcode);
+    const uint32_t bytes = access_size(opcode);
     if (!is_sized || !symbol || bytes <= variable_alignment(symbol->variable) ||
         symbol->variable->space == SPACE_PARAM || (pointer.is_exact && pointer.offset % bytes) ||
         (access->space != SPACE_GENERIC && access->space != symbol->variable->space) ||
@@ -98,8 +96,9 @@ static bool is_local_atomic(const struct flow *flow, const struct access *access
            !(kinds & ADDRESS_MIXED) && !flow->tests_local;
 }
 
-static void check_function_accesses(const struct worker *worker, const struct flow *flow,
-                                    const struct function_flow *own, finding_vector *findings) {
+static void check_function_accesses(struct arena *arena, struct arena *scratch,
+                                    const struct flow *flow, const struct function_flow *own,
+                                    struct access_findings *findings) {
     const struct function *function = own->function;
     struct inspection inspection = {.body = &function->body};
     for (uint32_t i = 0; i < function->body.statement_count; i++) {
@@ -110,7 +109,7 @@ static void check_function_accesses(const struct worker *worker, const struct fl
             statement_is(statement, OP_UNKNOWN) || statement_is(statement, OP_TCGEN05))
             continue;
         for (struct access access = {.statement = statement};
-             access_next(&access) && findings->count <= LIMIT_DIAGNOSTICS;) {
+             access_next(&access) && findings->list.count <= LIMIT_DIAGNOSTICS;) {
             /* ptxas itself validates the space of a variable that is named in the brackets. */
             const uint32_t node = flow_node(flow, function, access.address);
             const uint64_t kinds =
@@ -121,25 +120,62 @@ static void check_function_accesses(const struct worker *worker, const struct fl
                                                 : FAULT_ALIGNMENT;
             const struct symbol *variable =
                 fault == FAULT_ALIGNMENT
-                    ? find_underaligned(worker->scratch, &own->offsets, &access, &inspection)
+                    ? find_underaligned(scratch, &own->offsets, &access, &inspection)
                     : NULL;
             if (fault != FAULT_ALIGNMENT || variable)
-                VECTOR_PUSH(worker->arena, findings,
+                VECTOR_PUSH(arena, &findings->list,
                             (struct access_finding){fault, access, kinds, variable,
                                                     flow_trail(flow, function, access.address)});
         }
     }
 }
 
-static void check_group(struct worker *worker, uint32_t group) {
-    const struct access_check *check = worker->shared;
-    arena_reset(worker->scratch);
-    if (!group_is_suspect(worker->scratch, &check->plan, group))
-        return;
-    const struct flow *flow = flow_of_group(worker->scratch, &check->plan, group);
+/* A function that touches only the buffers it is given cannot be proved wrong. */
+static bool makes_addresses(const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < function->parameter_count; i++)
+        if (function_parameters(function)[i].variable->pointer_space > SPACE_GLOBAL)
+            return true;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        if (statement->kind != STATEMENT_INSTRUCTION)
+            continue;
+        const enum space space = statement->opcode->spaces[0];
+        if (space > SPACE_GLOBAL && space != SPACE_PARAM)
+            return true;
+        for (int64_t j = -(int64_t)statement->nested_count;
+             space != SPACE_PARAM && j < statement->operand_count; j++) {
+            const struct operand *name = &statement->operands[j];
+            if ((name->kind == OPERAND_MODULE_SYMBOL || name->kind == OPERAND_LOCAL_SYMBOL) &&
+                operand_symbol(body, name)->kind == SYMBOL_VARIABLE)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool needs_flow(struct arena *scratch, const struct flow_plan *plan, uint32_t group) {
+    const struct members members = group_members(&plan->groups, group);
+    const struct function *first = plan->functions[members.indices[0]].function;
+    if (members.count == 1 && first->is_kernel && !first->body.call_count &&
+        !plan->groups.called[first->index] && sweep_clears_accesses(scratch, first))
+        return false;
+    for (uint32_t i = 0; i < members.count; i++)
+        if (makes_addresses(plan->functions[members.indices[i]].function))
+            return true;
+    return false;
+}
+
+struct access_findings *find_access_faults(struct arena *arena, struct arena *scratch,
+                                           const struct flow_plan *plan, uint32_t group) {
+    if (!needs_flow(scratch, plan, group))
+        return NULL;
+    const struct flow *flow = flow_of_group(scratch, plan, group);
+    struct access_findings findings = {0};
     for (uint32_t i = 0; i < flow->member_count; i++)
-        check_function_accesses(worker, flow, &check->plan.functions[flow->members[i]],
-                                &check->findings[group]);
+        check_function_accesses(arena, scratch, flow, &plan->functions[flow->members[i]],
+                                &findings);
+    return findings.list.count ? arena_copy(arena, &findings, 1, sizeof findings) : NULL;
 }
 
 /* The module-level shared variable that the address was taken from, or NULL. */
@@ -200,7 +236,7 @@ static void report_local_atomic(struct job *job, const struct module *module,
 static void report_alignment(struct job *job, const struct module *module,
                              struct access_check *check, const struct access_finding *finding) {
     const struct symbol *symbol = finding->variable;
-    const uint32_t bytes = access_bytes(finding->access.statement->opcode);
+    const uint32_t bytes = access_size(finding->access.statement->opcode);
     uint32_t *reported = table_slot(job->arena, &check->realigned, symbol->name);
     if (*reported != NO_INDEX && *reported >= bytes)
         return;
@@ -230,16 +266,14 @@ static void check_unsized_externs(struct job *job, const struct module *module) 
     }
 }
 
-void check_spaces(struct job *job, const struct module *module) {
+void check_spaces(struct job *job, const struct screening *screening) {
+    const struct module *module = screening->module;
     check_unsized_externs(job, module);
-    struct arena *arena = arena_child(job->arena);
-    struct access_check check = {.plan = flow_plan(arena, module, NULL)};
-    const uint32_t count = check.plan.groups.count;
-    check.findings = NEW_ARRAY(arena, finding_vector, count);
-    parallel_for(arena, parallel_threads(job, module->source->size), count, check_group, &check);
-    for (uint32_t group = 0; group < count; group++) {
-        for (uint32_t i = 0; i < check.findings[group].count; i++) {
-            const struct access_finding *finding = &check.findings[group].items[i];
+    struct access_check check = {0};
+    for (uint32_t group = 0; group < screening->group_count; group++) {
+        const struct access_findings *findings = screening->access_findings[group];
+        for (uint32_t i = 0; findings && i < findings->list.count; i++) {
+            const struct access_finding *finding = &findings->list.items[i];
             if (finding->fault == FAULT_SPACE)
                 report_space(job, module, &check, finding);
             else if (finding->fault == FAULT_LOCAL_ATOMIC)
@@ -248,5 +282,4 @@ void check_spaces(struct job *job, const struct module *module) {
                 report_alignment(job, module, &check, finding);
         }
     }
-    arena_free(arena);
 }

@@ -1,13 +1,8 @@
 /* `check`: every check in turn, then the one command that makes the safe repairs. */
 #include "commands/check.h"
 
-#include "analysis/capacity.h"
-#include "analysis/features.h"
-#include "analysis/legality.h"
-#include "analysis/threads/warps.h"
 #include "checks/checks.h"
-#include "checks/suspects.h"
-#include "parser/parser.h"
+#include "parser/load.h"
 #include "passes/calls/entry_calls/plan.h"
 #include "passes/link/library.h"
 #include "passes/pipeline.h"
@@ -77,45 +72,25 @@ void check_report_command(struct job *job, const struct source *source) {
 }
 
 void check_faults(struct job *job, const struct module *module) {
-    if (module->abridged_for && entry_calls_have_work(job, module))
-        module = module_in_full(job, module);
+    const bool checks_races = options_get(job->options, OPTION_RACES) != NULL;
+    if (checks_races || entry_calls_have_work(job, module))
+        module = module_load(job, job->arena, module);
+    const struct screening screening = screen_module(job, module);
+    module = screening.module;
     check_header(job, module, &trials);
     check_declarations(job, module);
-    check_instructions(job, module, &trials);
+    check_instructions(job, &screening, &trials);
     check_names(job, module);
     check_debug(job, module);
     check_externs(job, module, &trials);
     check_linkage(job, module);
     check_launch_bounds(job, module);
     check_entry_calls(job, module);
-    check_spaces(job, module);
+    check_spaces(job, &screening);
     check_capacity(job, module);
     check_barriers(job, module);
-    if (options_get(job->options, OPTION_RACES))
+    if (checks_races)
         check_races(job, module);
-}
-
-/* A kernel is validated as it is parsed, and only the instructions that a check may speak of stay.
- */
-static bool mark_notable(struct sifter *sifter, const struct function *function, bool *keeps) {
-    if (names_dynamic_shared(function) || !kernel_is_cleared(sifter->scratch, function) ||
-        warps_may_split_barrier(sifter->scratch, function))
-        return false;
-    if (!sifter->state)
-        sifter->state = survey_new(sifter->arena, sifter->module);
-    for (uint32_t i = 0; i < function->body.statement_count; i++) {
-        const struct statement *statement = &function->body.statements[i];
-        if (statement->kind != STATEMENT_INSTRUCTION)
-            continue;
-        const struct form *form = instruction_form(function, statement);
-        keeps[i] = !form || survey_finds_news(sifter->state, function, statement, form);
-    }
-    return true;
-}
-
-struct sieve check_sieve(const struct job *job) {
-    return options_get(job->options, OPTION_RACES) ? NO_SIEVE
-                                                   : (struct sieve){"check", .marks = mark_notable};
 }
 
 void check_module(struct job *job, const struct module *module) {

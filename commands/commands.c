@@ -12,7 +12,7 @@
 #include "commands/repair.h"
 #include "commands/run/run.h"
 #include "commands/search/search.h"
-#include "parser/parser.h"
+#include "parser/load.h"
 #include "passes/pipeline.h"
 
 struct api_call {
@@ -30,39 +30,13 @@ struct performance {
     size_t guarded; /* how many of the calls have their file under guard */
 };
 
-static command_function rewrite, check;
-
-static struct sieve sieve_for(struct job *job, command_function *work) {
-    if (work == check)
-        return check_sieve(job);
-    return work == rewrite && !options_get(job->options, OPTION_FORMAT) &&
-                   !options_get(job->options, OPTION_REPAIR)
-               ? pipeline_sieve(job)
-               : NO_SIEVE;
-}
-
-static void parse_and_work(struct job *job, const struct performance *performance) {
-    for (size_t i = 0; i < COUNT_OF(performance->calls); i++) {
-        struct api_call *call = performance->calls[i];
-        const struct unparsed *text = call && call->module ? call->module->unparsed : NULL;
-        if (!text)
-            continue;
-        ptxfix_module *parsed = NEW(job->arena, ptxfix_module);
-        parsed->ptx = parse_file(job, job->arena, text->name, text->bytes, text->is_mapped,
-                                 sieve_for(job, performance->work));
-        call->module = parsed;
-    }
-    if (!job_failed(job))
-        performance->work(job, performance->calls[0]);
-}
-
 /* A mapped file may shrink or change during the call, so the work runs under each file's guard. */
 static void guard_next_file(void *context) {
     struct performance *performance = context;
     const size_t next = performance->guarded++;
     const struct api_call *call = next < 2 ? performance->calls[next] : NULL;
     if (!call || !call->module)
-        parse_and_work(performance->job, performance);
+        performance->work(performance->job, performance->calls[0]);
     else if (!file_guard(performance->job, call->module->name, call->module->mapping,
                          guard_next_file, performance) &&
              performance->calls[0]->result)
@@ -119,21 +93,18 @@ static text_vector rewritten_text(struct job *job, const struct module *module) 
         struct editor *editor = pipeline_edit(job, module);
         return editor ? emit_pieces(editor) : (text_vector){0};
     }
-    const struct module *rewritten = pipeline_module(job, module);
+    const struct module *rewritten = pipeline_outline(job, module);
     if (!rewritten)
         return (text_vector){0};
     repair_confirm(job, rewritten);
-    return only_piece(job, formats
-                               ? format_module(job->arena, rewritten)
-                               : (struct text){rewritten->source->text, rewritten->source->size});
+    return formats
+               ? format_module(job, rewritten)
+               : only_piece(job, (struct text){rewritten->source->text, rewritten->source->size});
 }
 
 static text_vector as_diff(struct job *job, const struct module *module, text_vector pieces) {
-    struct builder after = {.arena = job->arena};
-    for (uint32_t i = 0; i < pieces.count; i++)
-        builder_append(&after, pieces.items[i]);
-    return only_piece(
-        job, diff_texts(job->arena, module->source->name, module->original, builder_text(&after)));
+    return only_piece(job, diff_texts(job->arena, module->source->name, module->original,
+                                      text_join(job->arena, pieces)));
 }
 
 static text_vector rewrite_text(struct job *job, const struct module *module) {
@@ -214,7 +185,7 @@ static void describe(struct job *job, void *context) {
         binary_describe(job, command->module->binary, &out);
     } else if (repair_plan(job, command->module->ptx, false)) {
         job->allows_entry_calls = true;
-        const struct module *rewritten = pipeline_module(job, command->module->ptx);
+        const struct module *rewritten = pipeline_outline(job, command->module->ptx);
         if (rewritten)
             describe_module(job, rewritten, &out);
     }
@@ -358,7 +329,9 @@ static void run(struct job *job, void *context) {
     struct builder output = {.arena = job->arena};
     if (refuse_binary(job, command))
         return;
-    run_kernel(job, command->module->ptx, command->module->bindable, &output);
+    const struct module *ptx = command->module->ptx;
+    run_kernel(job, ptx ? module_load(job, job->arena, ptx) : NULL, command->module->bindable,
+               &output);
     publish(job, command, builder_text(&output));
 }
 

@@ -2,6 +2,7 @@
  * own layout, only two things count: whether a comment has a line to itself, and the line end. */
 #include "commands/format.h"
 
+#include "base/parallel.h"
 #include "lexer/lexer.h"
 #include "parser/parser.h"
 #include "passes/names/renaming.h"
@@ -204,13 +205,44 @@ static void advance(struct formatter *printer) {
     }
 }
 
+/* Goes on at `end`, as if the text before it had been printed token by token. */
+static void resume_at(struct formatter *printer, uint32_t end) {
+    printer->lexer.cursor = end;
+    printer->previous = printer->next =
+        (struct layout_token){printer->lexer.text[end - 1], {end - 1, end}};
+    advance(printer);
+}
+
+/* After a comma in data. Long tables are mostly ` 12, 34,`, which only needs wrapping. */
+static void print_numbers(struct formatter *printer) {
+    const char *run = printer->lexer.text + printer->next.span.end, *at = run;
+    for (const char *end; *at == ' '; at = end + 1) {
+        for (end = at + 1; (uint8_t)(*end - '0') < 10;)
+            end++;
+        if (end == at + 1 || *end != ',')
+            break;
+        if (printer->out.size - printer->line_start + (size_t)(end - run) + 1 > LIST_WIDTH) {
+            builder_append(&printer->out, (struct text){run, (size_t)(at - run)});
+            printer->gap = GAP_LINE;
+            close_gap(printer, printer->indent);
+            run = at + 1;
+        }
+    }
+    builder_append(&printer->out, (struct text){run, (size_t)(at - run)});
+    resume_at(printer, (uint32_t)(at - printer->lexer.text));
+}
+
 /* Prints every token that starts before `end`. */
 static void print_to(struct formatter *printer, uint32_t end) {
-    for (; printer->next.kind != TOKEN_END && printer->next.span.start < end; advance(printer)) {
+    while (printer->next.kind != TOKEN_END && printer->next.span.start < end) {
         if (is_remark(printer->next))
             print_remark(printer);
         else
             print_code(printer);
+        if (printer->next.kind == ',' && printer->in_initializer)
+            print_numbers(printer);
+        else
+            advance(printer);
     }
 }
 
@@ -299,6 +331,32 @@ static void print_statement(struct formatter *printer, const struct statement *s
     print_to(printer, statement->span.end);
 }
 
+/* Prints the instructions before `end` that an outline omits. Those are spaced as they should be,
+ * except after the opcode. */
+static void print_omitted(struct formatter *printer, uint32_t end, uint32_t depth) {
+    const char *text = printer->lexer.text;
+    for (struct lexer ahead; peek(printer, &ahead).span.start < end;) {
+        begin_line(printer, depth);
+        for (; is_remark(printer->next); advance(printer))
+            print_remark(printer);
+        close_gap(printer, depth);
+        const char *start = text + printer->next.span.start;
+        const char *stop = memchr(start, ';', (size_t)(text + end - start));
+        const char *blank =
+            *start == '@' ? memchr(start, ' ', (size_t)(text + end - start)) : start;
+        if (!stop || !blank)
+            return; /* a mapped file has changed */
+        for (blank++; blank<stop && * blank> ' ';)
+            blank++;
+        builder_append(&printer->out, (struct text){start, (size_t)(blank - start)});
+        builder_repeat(&printer->out, ' ', 1);
+        while (blank < stop && *blank <= ' ')
+            blank++;
+        builder_append(&printer->out, (struct text){blank, (size_t)(stop + 1 - blank)});
+        resume_at(printer, (uint32_t)(stop + 1 - text));
+    }
+}
+
 static void print_body(struct formatter *printer, const struct function *function) {
     begin_line(printer, 0);
     print_to(printer, function->body_span.start + 1);
@@ -306,6 +364,7 @@ static void print_body(struct formatter *printer, const struct function *functio
     bool in_preamble = true; /* the declarations that open a function */
     for (uint32_t i = 0; i < function->body.statement_count; i++) {
         const struct statement *statement = &function->body.statements[i];
+        print_omitted(printer, statement->span.start, depth);
         if (in_preamble && statement->kind != STATEMENT_VARIABLES) {
             in_preamble = false;
             widen(printer, i > 0 ? GAP_BLANK_LINE : GAP_LINE);
@@ -318,6 +377,7 @@ static void print_body(struct formatter *printer, const struct function *functio
         depth += statement->kind == STATEMENT_OPEN;
         depth -= statement->kind == STATEMENT_CLOSE;
     }
+    print_omitted(printer, function->body_span.end - 1, depth);
     begin_outdented(printer, 1);
 }
 
@@ -348,37 +408,70 @@ static void add_undeclared(struct arena *arena, struct renaming *names, const st
     }
 }
 
-struct text format_module(struct arena *arena, const struct module *module) {
-    const struct source *source = module->source;
-    const struct body *top = &module->top;
-    struct formatter printer = {
-        .out = {.arena = arena},
-        .line_end = line_end_of(source),
-        .lexer = {.text = source->text, .limit = source->size, .keep_comments = true},
-        .illegal_names = renaming_of_illegal_names(arena, module),
-    };
-    add_undeclared(arena, &printer.illegal_names, top);
-    for (uint32_t i = 0; i < module->function_count; i++)
-        add_undeclared(arena, &printer.illegal_names, &module->functions[i]->body);
-    advance(&printer);
-    for (uint32_t i = 0; i < top->statement_count; i++) {
-        const struct statement *statement = &top->statements[i];
-        enum statement_kind kind = (enum statement_kind)statement->kind;
-        begin_line(&printer, 0);
-        if (i > 0 && !stand_together((enum statement_kind)statement[-1].kind, kind))
-            widen(&printer, GAP_BLANK_LINE);
-        if (kind == STATEMENT_FUNCTION) {
-            const struct function *function = top->symbols[statement->symbol].function;
-            begin_statement(&printer, kind);
-            print_header(&printer, function);
-            if (function->is_defined)
-                print_body(&printer, function);
-        }
-        print_statement(&printer, statement);
+struct formatting {
+    const struct module *module;
+    struct formatter start; /* how each piece starts */
+    struct text *pieces;
+};
+
+static void print_top_statement(struct formatter *printer, const struct body *top, uint32_t index) {
+    const struct statement *statement = &top->statements[index];
+    const enum statement_kind kind = (enum statement_kind)statement->kind;
+    if (index > 0 && !stand_together((enum statement_kind)statement[-1].kind, kind))
+        widen(printer, GAP_BLANK_LINE);
+    if (kind == STATEMENT_FUNCTION) {
+        const struct function *function = top->symbols[statement->symbol].function;
+        begin_statement(printer, kind);
+        print_header(printer, function);
+        if (function->is_defined)
+            print_body(printer, function);
     }
+    print_statement(printer, statement);
+}
+
+/* Piece i is the module's statement i with the comments before it. The last has only comments. */
+static void format_piece(struct worker *worker, uint32_t index) {
+    const struct formatting *formatting = worker->shared;
+    const struct body *top = &formatting->module->top;
+    if (!worker->state)
+        worker->state = arena_copy(worker->scratch, &(struct builder){.arena = worker->scratch}, 1,
+                                   sizeof(struct builder));
+    struct builder *room = worker->state;
+    struct formatter printer = formatting->start;
+    printer.out = *room;
+    /* One byte stands for the earlier pieces, since the start of the file gets no line end. */
+    const size_t earlier = index > 0;
+    printer.out.size = 0;
+    builder_repeat(&printer.out, ' ', earlier);
+    printer.lexer.cursor = printer.next.span.end = index ? top->statements[index - 1].span.end : 0;
+    advance(&printer);
     begin_line(&printer, 0);
-    print_to(&printer, source->size);
-    if (printer.out.size > 0)
-        end_line(&printer);
-    return builder_text(&printer.out);
+    if (index < top->statement_count) {
+        print_top_statement(&printer, top, index);
+    } else {
+        print_to(&printer, printer.lexer.limit);
+        if (printer.out.size > 0)
+            end_line(&printer);
+    }
+    const size_t size = printer.out.size - earlier;
+    formatting->pieces[index] =
+        (struct text){arena_copy(worker->arena, printer.out.data + earlier, size, 1), size};
+    *room = printer.out;
+}
+
+text_vector format_module(const struct job *job, const struct module *module) {
+    struct arena *arena = job->arena;
+    const struct source *source = module->source;
+    const uint32_t count = module->top.statement_count + 1;
+    struct formatting formatting = {
+        module,
+        {.line_end = line_end_of(source),
+         .lexer = {.text = source->text, .limit = source->size, .keep_comments = true},
+         .illegal_names = renaming_of_illegal_names(arena, module)},
+        NEW_ARRAY(arena, struct text, count)};
+    add_undeclared(arena, &formatting.start.illegal_names, &module->top);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        add_undeclared(arena, &formatting.start.illegal_names, &module->functions[i]->body);
+    parallel_for(arena, parallel_threads(job, source->size), count, format_piece, &formatting);
+    return (text_vector){formatting.pieces, count, count};
 }

@@ -2,8 +2,10 @@
 #ifndef COMMANDS_FORMAT_H
 #define COMMANDS_FORMAT_H
 
+#include "base/job.h"
 #include "ir/module.h"
 
-struct text format_module(struct arena *arena, const struct module *module);
+/* The text, in pieces. */
+text_vector format_module(const struct job *job, const struct module *module);
 
 #endif

@@ -5,19 +5,12 @@
 #include "binary/binary.h"
 #include "binary/template/template.h"
 
-struct unparsed {
-    const char *name;
-    struct text bytes;
-    bool is_mapped;
-};
-
-/* Exactly one of `ptx`, `unparsed`, `bindable` and `binary` is set. */
+/* Exactly one of `ptx`, `bindable` and `binary` is set. */
 struct ptxfix_module {
     struct arena *arena;
     const char *name;
-    struct text mapping; /* empty unless the file is mapped */
-    const struct module *ptx;
-    const struct unparsed *unparsed;
+    struct text mapping;      /* empty unless the file is mapped */
+    const struct module *ptx; /* its bodies are outlines */
     const struct cubin_template *bindable;
     const struct binary *binary;
 };

@@ -11,7 +11,7 @@ struct opening {
     const char *name;
     struct text bytes;
     ptxfix_module **module;
-    bool is_mapped, defers_parse;
+    bool is_mapped;
     struct job *job;
     ptxfix_module *opened;
 };
@@ -28,11 +28,8 @@ static void read_contents(void *context) {
         file_report_too_large(job, name);
     else if (template_recognize(call->bytes))
         module->bindable = template_read(job, arena, name, call->bytes);
-    else if (call->defers_parse)
-        module->unparsed = arena_copy(arena, &(struct unparsed){name, call->bytes, call->is_mapped},
-                                      1, sizeof(struct unparsed));
     else
-        module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped, NO_SIEVE);
+        module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped);
 }
 
 /* The arena stays the job's until the end, so that any failure frees it. */
@@ -90,9 +87,7 @@ ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
 
 ptxfix_status ptxfix_open_unparsed(const char *path, const ptxfix_options *options,
                                    ptxfix_module **module, ptxfix_report *report) {
-    *module = NULL;
-    return job_run(options_settings(options), report, open_file,
-                   &(struct opening){.name = path, .module = module, .defers_parse = true});
+    return ptxfix_open_file(path, options, module, report);
 }
 
 void ptxfix_close(ptxfix_module *module) {

@@ -67,7 +67,7 @@ enum repair_round { ROUND_CLEAN, ROUND_PROGRESS, ROUND_STUCK };
 static enum repair_round try_options(struct planner *planner, const struct module *module) {
     struct arena *arena = arena_child(planner->job->arena);
     struct job rewriter = dry_run(planner->job, planner->options, arena), checker = rewriter;
-    const struct module *result = pipeline_module(&rewriter, module);
+    const struct module *result = pipeline_outline(&rewriter, module);
     /* A pass may refuse because of a fault that another would have repaired before it. */
     if (result)
         check_faults(&checker, result);
@@ -116,7 +116,7 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
         return !job_failed(job);
 
     job->late = NEW(job->arena, struct late_symbols);
-    const struct module *result = pipeline_module(job, module);
+    const struct module *result = pipeline_outline(job, module);
     job->late = NULL;
     if (result)
         check_faults(job, result);
@@ -148,9 +148,8 @@ bool repairs_suffice(struct job *job, const struct module *module) {
                         job->repairs.items[i].value);
     rewriter.options = options;
     checker.options = options_copy(&checker, job->options, OPTION_RACES);
-    const struct module *result = repair_plan(&rewriter, module, false)
-                                      ? pipeline_abridged(&rewriter, module, check_sieve(&checker))
-                                      : NULL;
+    const struct module *result =
+        repair_plan(&rewriter, module, false) ? pipeline_outline(&rewriter, module) : NULL;
     if (result)
         check_faults(&checker, result);
     arena_free(arena);

@@ -117,8 +117,7 @@ PTXFIX_API ptxfix_status ptxfix_open(const void *data, size_t size, const char *
  * handled meanwhile, and a fault at any other address goes on to the program's own handler. */
 PTXFIX_API ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,
                                           ptxfix_module **module, ptxfix_report *report);
-/* The same, but PTX is parsed, and its syntax errors are reported, by each call that takes it. For
- * one rewrite or check of a large file, that takes less time and a fraction of the memory. */
+/* Another name for ptxfix_open_file. */
 PTXFIX_API ptxfix_status ptxfix_open_unparsed(const char *path, const ptxfix_options *options,
                                               ptxfix_module **module, ptxfix_report *report);
 PTXFIX_API void ptxfix_close(ptxfix_module *module);

@@ -50,6 +50,10 @@ void editor_take_over(struct editor *editor, const struct editor *last) {
     *editor = *last;
 }
 
+const struct module *editor_module(const struct editor *editor) {
+    return editor->module;
+}
+
 static void learn_layout(struct editor *editor) {
     const struct source *source = editor->module->source;
     const char *first = memchr(source->text, '\n', source->size < 65536 ? source->size : 65536);
@@ -78,17 +82,24 @@ static struct text lay_out(struct editor *editor, const char *text, uint32_t anc
     return builder_text(&out);
 }
 
-/* Passes edit in the order of the text, and look at it as they go. */
-static void move_to(struct editor *editor, uint32_t offset) {
-    if (offset > editor->reached)
-        module_read_past(editor->module, (struct span){editor->reached, offset});
-    editor->reached = offset;
-}
-
 static void add_splice(struct editor *editor, struct span span, struct piece piece, bool tidy) {
-    move_to(editor, span.start);
     VECTOR_PUSH(editor->arena, &editor->splices,
                 (struct splice){span, piece, editor->splices.count, tidy, false});
+}
+
+struct edit_batch editor_take_batch(struct editor *editor) {
+    const uint32_t count = editor->splices.count;
+    editor->splices.count = 0;
+    return (struct edit_batch){
+        arena_copy(editor->arena, editor->splices.items, count, sizeof(struct splice)), count};
+}
+
+void editor_add_batch(struct editor *editor, struct edit_batch batch) {
+    for (uint32_t i = 0; i < batch.count; i++) {
+        struct splice splice = batch.splices[i];
+        splice.order = editor->splices.count;
+        VECTOR_PUSH(editor->arena, &editor->splices, splice);
+    }
 }
 
 /* Diagnostics about the new text will point to `anchor`. */
@@ -122,7 +133,6 @@ static struct span opcode_word(struct editor *editor, const struct statement *in
                                uint32_t index) {
     const struct source *source = editor->module->source;
     const struct operand *guard = statement_guard(instruction);
-    move_to(editor, instruction->span.start);
     const bool is_compact = instruction->is_compact;
     const uint32_t start = !guard       ? instruction->span.start
                            : is_compact ? operand_span(guard).end + 1
@@ -218,7 +228,7 @@ void edit_insert_at_top(struct editor *editor, const struct function *function, 
 void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inner,
                       struct span span) {
     const piece_vector pieces = editor_render(inner, span);
-    const bool is_foreign = inner->module != editor->module;
+    const bool is_foreign = inner->module->source != editor->module->source;
     if (editor->overlap == NO_INDEX && inner->overlap != NO_INDEX)
         editor->overlap = is_foreign ? offset : inner->overlap;
     for (uint32_t i = 0; i < pieces.count; i++) {

@@ -16,6 +16,16 @@ bool editor_has_edits(const struct editor *editor);
 /* For a pass that works in rounds: the edits of `last`, whose module was rewritten from the
  * editor's own, become the pass's result. */
 void editor_take_over(struct editor *editor, const struct editor *last);
+const struct module *editor_module(const struct editor *editor);
+
+/* A thread edits bodies with an editor of its own. It takes the edits of each work item out as a
+ * batch, and the pass then adds the batches in order. */
+struct edit_batch {
+    const struct splice *splices;
+    uint32_t count;
+};
+struct edit_batch editor_take_batch(struct editor *editor);
+void editor_add_batch(struct editor *editor, struct edit_batch batch);
 
 /* ---- Tokens, by a span from the IR. An empty span inserts. ---- */
 
@@ -87,7 +97,7 @@ text_vector emit_pieces(struct editor *editor);
 /* The edited text in one piece, which remembers where each byte came from. The text is allocated in
  * `text_arena`; the rest, which diagnostics need for longer, in the editor's. */
 const struct source *emit_source(struct editor *editor, struct arena *text_arena);
-/* The same without the instructions and labels that no edit is near. */
-const struct source *emit_outline(struct editor *editor, struct arena *text_arena);
+/* An excerpt of the edited text: without the instructions and labels that are far from any edit. */
+const struct source *emit_excerpt(struct editor *editor, struct arena *text_arena);
 
 #endif

@@ -126,10 +126,12 @@ void editor_settle_declarations(struct editor *editor) {
 
 /* In taken_names, a range `%r<N>` is kept as "%r<". The value of any other name is the last number
  * that was tried after it, so that asking for one name many times stays cheap. */
-static void take_names(struct editor *editor, const struct body *body) {
+static void take_names(struct editor *editor, const struct body *body, char initial) {
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
         struct text name = symbol->name;
+        if (!name.size || name.data[0] != initial)
+            continue;
         if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->range)
             name = text_of(text_format(editor->arena, "%.*s<", TEXT_ARGS(name)));
         *table_slot(editor->arena, &editor->taken_names, name) = 0;
@@ -147,10 +149,11 @@ static bool is_in_range(struct editor *editor, struct text name) {
 
 const char *edit_fresh_name(struct editor *editor, const char *wanted) {
     struct table *taken = &editor->taken_names;
-    if (taken->count == 0) {
-        take_names(editor, &editor->module->top);
+    if (!editor->has_initial[(uint8_t)wanted[0]]) {
+        editor->has_initial[(uint8_t)wanted[0]] = true;
+        take_names(editor, &editor->module->top, wanted[0]);
         for (uint32_t i = 0; i < editor->module->function_count; i++)
-            take_names(editor, &editor->module->functions[i]->body);
+            take_names(editor, &editor->module->functions[i]->body, wanted[0]);
     }
     const struct text base = text_of(text_copy(editor->arena, text_of(wanted)));
     const uint32_t tried = table_get(taken, base);

@@ -38,10 +38,11 @@ struct editor {
     VECTOR(struct redeclaration) redeclarations;
     uint32_t sorted_count; /* how many splices there were when they were last sorted */
     uint32_t overlap;      /* where two edits were first found to overlap, or NO_INDEX */
-    uint32_t reached;      /* the place of the latest edit */
     const char *line_end;
     struct text indent_unit;
-    struct table taken_names; /* filled for the first fresh name */
+    /* Filled with the module's names of one initial, when a fresh name first has that initial. */
+    struct table taken_names;
+    bool has_initial[UINT8_MAX + 1];
 };
 
 /* Turns the redeclarations into splices. */

@@ -1,4 +1,5 @@
 /* The emitter: clean runs of the source, with the edits spliced between them. */
+#include "base/mapping.h"
 #include "ir/editor.h"
 
 #include <stdlib.h>
@@ -151,16 +152,9 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
         arena_fail(editor->arena);
     char *text = arena_alloc_uninitialized(text_arena, size + 1, 1);
     const struct source *parent = editor->module->source;
-    for (uint32_t i = 0, reached = 0; i < pieces.count; i++) {
-        const struct piece *piece = &pieces.items[i];
-        if (is_own_copy(piece)) {
-            source_read_past(parent, (struct span){reached, piece->origin});
-            reached = piece->origin;
-        }
-        memcpy(text + segments[i].start, piece->text.data, piece->text.size);
-    }
+    for (uint32_t i = 0; i < pieces.count; i++)
+        memcpy(text + segments[i].start, pieces.items[i].text.data, pieces.items[i].text.size);
     text[size] = '\0';
-    source_read_past(parent, (struct span){0, parent->size});
 
     struct source *source = NEW(editor->arena, struct source);
     *source =
@@ -170,7 +164,10 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
 }
 
 const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
-    return join(editor, render_all(editor), text_arena);
+    const struct source *source = join(editor, render_all(editor), text_arena);
+    /* From here on, only diagnostics read the old text. */
+    mapping_release(source->parent->mapping, source->parent->mapping);
+    return source;
 }
 
 /* How many statements from `first` on, and before `end`, can be left out together: an instruction,
@@ -189,8 +186,8 @@ static ptrdiff_t count_dispensable(const struct statement *first, const struct s
 
 /* Adds the part of `rest` up to the last run of instructions that is left out, and returns where
  * that ends. The statements at either end stay, as the edit beside them may be part of them. What
- * lies between statements goes too: comments, and the instructions that an abridged body lacks. */
-static uint32_t add_outline(struct editor *editor, struct rendering *outline,
+ * lies between statements goes too: comments, and the instructions that an outline omits. */
+static uint32_t add_excerpt(struct editor *editor, struct rendering *excerpt,
                             const struct body *body, struct span rest) {
     if (body->statement_count == 0)
         return rest.start;
@@ -200,21 +197,21 @@ static uint32_t add_outline(struct editor *editor, struct rendering *outline,
         const uint32_t cut = statements[i - 1].span.end;
         for (ptrdiff_t count = 1; count && i < end; i += count)
             count = count_dispensable(&statements[i], &statements[end]);
-        add_copy(editor, outline, (struct span){rest.start, cut});
-        add_piece(editor, outline, (struct piece){text_of("\n"), cut, false, NULL});
+        add_copy(editor, excerpt, (struct span){rest.start, cut});
+        add_piece(editor, excerpt, (struct piece){text_of("\n"), cut, false, NULL});
         rest.start = statements[i].span.start;
     }
     return rest.start;
 }
 
-const struct source *emit_outline(struct editor *editor, struct arena *text_arena) {
+const struct source *emit_excerpt(struct editor *editor, struct arena *text_arena) {
     const struct module *module = editor->module;
     const piece_vector pieces = render_all(editor);
-    struct rendering outline = {.keeps_origins = true};
+    struct rendering excerpt = {.keeps_origins = true};
     for (uint32_t i = 0; i < pieces.count; i++) {
         const struct piece *piece = &pieces.items[i];
         if (!is_own_copy(piece) || module->top.statement_count == 0) {
-            add_piece(editor, &outline, *piece);
+            add_piece(editor, &excerpt, *piece);
             continue;
         }
         struct span rest = {piece->origin, piece->origin + (uint32_t)piece->text.size};
@@ -222,9 +219,9 @@ const struct source *emit_outline(struct editor *editor, struct arena *text_aren
         for (const struct statement *at = body_statement_at(&module->top, rest.start); at <= last;
              at++)
             if (at->kind == STATEMENT_FUNCTION)
-                rest.start = add_outline(editor, &outline,
+                rest.start = add_excerpt(editor, &excerpt,
                                          &module->top.symbols[at->symbol].function->body, rest);
-        add_copy(editor, &outline, rest);
+        add_copy(editor, &excerpt, rest);
     }
-    return join(editor, outline.pieces, text_arena);
+    return join(editor, excerpt.pieces, text_arena);
 }

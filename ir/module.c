@@ -20,20 +20,6 @@ uint32_t variable_alignment(const struct variable *variable) {
     return variable->align ? variable->align : natural ? natural : 1;
 }
 
-void module_read_past(const struct module *module, struct span step) {
-    if (!module->keeps_text)
-        source_read_past(module->source, step);
-}
-
-void function_read_past(const struct function *function) {
-    const struct module *module = function->body.module;
-    const uint32_t index = function->index;
-    module_read_past(module,
-                     (struct span){index ? module->functions[index - 1]->body_span.end : 0,
-                                   index + 1 < module->function_count ? function->body_span.end
-                                                                      : module->source->size});
-}
-
 const struct directive *function_directive(const struct function *function, const char *name) {
     for (uint32_t i = function->directive_count; i-- > 0;)
         if (text_is(function->directives[i].name, name))

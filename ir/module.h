@@ -1,5 +1,15 @@
 /* The IR: flat, read-only arrays over the source text. A pass never changes them. It records edits
- * (see edit.h), and the pipeline parses the edited text for a pass that needs it. */
+ * (see edit.h), and the pipeline parses the edited text for a pass that needs it.
+ *
+ * Most instructions only compute with registers, and most commands have no use for them. So a body
+ * starts as an outline, and parser/load.h gives the rest to code that asks. An outline omits only
+ * instructions such as `@%p1 add.s32 %r1, %r2, 4;` and `ld.u32 %r1, [%rd2+8];`: on one line, spaced
+ * as here, with nothing but numbered registers and literals. It always has:
+ *   - every statement that is no instruction, and the body's first instruction;
+ *   - every instruction that names a variable, function, label or special register;
+ *   - every call, branch and barrier;
+ *   - the module's first use of each opcode, and every instruction whose operands bear on the
+ *     .version and .target that it needs. */
 #ifndef IR_MODULE_H
 #define IR_MODULE_H
 
@@ -82,9 +92,9 @@ struct statement {
     uint16_t nested_count;
     uint8_t kind;
     bool guarded : 1;
-    /* Each spares some reader a look, and is false if the parser does not know. */
+    /* Two hints that save work. They are false if the parser does not know. */
     bool is_compact : 1;   /* one space follows the guard, and the opcode is one word */
-    bool is_anonymous : 1; /* it names nothing but registers */
+    bool is_anonymous : 1; /* its operands are only registers and small integers */
 };
 
 /* ---- Symbols ---- */
@@ -169,14 +179,13 @@ struct body {
     const struct statement *statements;
     const struct operand *operands; /* of all statements, in their order */
     const struct symbol *symbols;   /* a function's results, its parameters, then the rest */
-    const void *registers;          /* see register_declaration */
+    const uint32_t *registers;      /* see register_declaration */
     const struct reference *references;
     const uint64_t *constants;
     const uint32_t *module_uses; /* the indices of the operands that name a module symbol */
     uint32_t statement_count, operand_count, symbol_count, register_count, reference_count;
     uint32_t module_use_count, call_count;
-    bool has_narrow_registers; /* each takes two bytes, not four */
-    bool is_abridged;          /* it may lack instructions: see parser/sieve.h */
+    bool is_outline; /* it lacks instructions: see the top of this file */
 };
 
 /* Between a header and its body: ".maxntid 64, 1, 1", ".noreturn", ".pragma "...";". */
@@ -221,6 +230,12 @@ struct byte_fault {
     const char *what;
 };
 
+/* Decoded opcodes, one for each spelling. */
+struct opcode_set {
+    VECTOR(const struct opcode *) list;
+    struct table indices; /* by spelling */
+};
+
 struct module {
     const struct source *source;
     struct text original;                 /* the bytes before cleaning */
@@ -230,10 +245,8 @@ struct module {
     struct body top;
     const struct function *const *functions; /* prototypes and definitions, in order */
     uint32_t function_count;
-    bool keeps_text;    /* there is room for all of a mapped file's pages: see module_read_past */
-    struct table names; /* from a name to its canonical index in top.symbols */
-    const char
-        *abridged_for; /* the only reader that its bodies are fit for; NULL if they are whole */
+    struct table names;        /* from a name to its canonical index in top.symbols */
+    struct opcode_set opcodes; /* of all instructions, whether an outline has them or not */
 };
 
 /* ---- Queries ---- */
@@ -265,10 +278,6 @@ static inline const struct symbol *function_parameters(const struct function *fu
     return function->body.symbols + function->result_count;
 }
 
-/* As source_read_past, unless the IR is so small that to fetch the text again is not worth it. */
-void module_read_past(const struct module *module, struct span step);
-/* The same, for a walk over the functions. */
-void function_read_past(const struct function *function);
 /* The last directive of that name, given with its dot, or NULL. */
 const struct directive *function_directive(const struct function *function, const char *name);
 /* The product of the sizes in a .maxntid or .reqntid, but at most UINT32_MAX. */
@@ -276,8 +285,7 @@ uint64_t directive_thread_count(const struct directive *directive);
 
 /* The index in body->symbols of a register in use. */
 static inline uint32_t register_declaration(const struct body *body, uint32_t reg) {
-    return body->has_narrow_registers ? ((const uint16_t *)body->registers)[reg]
-                                      : ((const uint32_t *)body->registers)[reg];
+    return body->registers[reg];
 }
 
 static inline struct span operand_span(const struct operand *operand) {

@@ -41,6 +41,12 @@ struct requirement {
     const char *successor; /* what to write then */
 };
 
+static inline bool requirement_equal(const struct requirement *a, const struct requirement *b) {
+    return a->version == b->version && a->sm == b->sm && a->lacking == b->lacking &&
+           a->later_version == b->later_version && a->later_targets == b->later_targets &&
+           a->removed_version == b->removed_version && a->removed_sm == b->removed_sm;
+}
+
 /* Adds terms of the table, which are parted by spaces:
  *   7.8                that version or later     sm_90     that GPU or later
  *   sm_90a|sm_100f     one of those, where an `f` stands for later ones of its family too

@@ -98,8 +98,11 @@ bool lexer_plain_label(struct lexer *lexer, struct span *name);
 /* An instruction is read in two steps. The first takes its guard and opcode, and does not move. */
 bool lexer_plain_opcode(const struct lexer *lexer, struct plain_instruction *instruction);
 bool lexer_plain_operands(struct lexer *lexer, struct plain_instruction *instruction);
-/* In place of the second: only moves past them, if they are of the commonest kinds. */
-bool lexer_skip_operands(struct lexer *lexer, const struct plain_instruction *instruction);
+/* In place of the second step, and without moving: whether the operands are only numbered registers
+ * and literals, such as `%r1, [%rd2+4], {%f1, 0f3F800000}`. Sets the end of the span. */
+bool lexer_simple_operands(const struct lexer *lexer, struct plain_instruction *instruction);
+/* Reads one of those registers. */
+void lexer_plain_register(const struct lexer *lexer, uint32_t start, struct part *part);
 /* Whether the word that lexer_plain_opcode took for an opcode is one. */
 bool lexer_is_opcode(const struct lexer *lexer, struct span word);
 

@@ -321,22 +321,25 @@ bool lexer_plain_opcode(const struct lexer *lexer, struct plain_instruction *pla
     return true;
 }
 
-bool lexer_skip_operands(struct lexer *lexer, const struct plain_instruction *plain) {
+void lexer_plain_register(const struct lexer *lexer, uint32_t start, struct part *part) {
+    scan_scalar(lexer, (const uint8_t *)lexer->text + start, part);
+}
+
+bool lexer_simple_operands(const struct lexer *lexer, struct plain_instruction *plain) {
     const uint8_t *const text = (const uint8_t *)lexer->text;
     const uint8_t *at = text + plain->opcode.end, *marker = at;
     /*!re2c
-        register = "%" [a-z]+ [0-9]+;
+        register = "%" ([a-oq-z] [a-z]? | "p" [a-ln-z]?) [0-9]+; // %pm0 is a special register
         number   = "-"? ("0" | [1-9][0-9]*);
-        simple   = register | number | "$" follow+ | "[" register ("+" number)? "]";
+        scalar   = register | number | f32 | f64;
+        simple   = scalar | "[" register ("+" number)? "]" | "{" scalar (", " scalar)* "}";
         [ \t]+ simple (", " simple)* ";" { goto found; }
         *                               { return false; }
     */
 found:
-    /* Anything near a limit is left to be judged. */
-    if (at - text - plain->span.start > LIMIT_NESTED_OPERANDS)
-        return false;
-    lexer->cursor = (uint32_t)(at - text);
-    return true;
+    plain->span.end = (uint32_t)(at - text);
+    /* The grammar reports an instruction that is over a limit. */
+    return plain->span.end - plain->span.start <= LIMIT_NESTED_OPERANDS;
 }
 
 bool lexer_plain_operands(struct lexer *lexer, struct plain_instruction *plain) {

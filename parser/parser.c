@@ -5,16 +5,20 @@
 #include "parser/bytes.h"
 
 #define MOST_OPCODE_CACHE_BITS 9
-#define BYTES_PER_STATEMENT 24 /* a little under what compilers write */
-#define IR_EIGHTHS_PER_BYTE 15 /* likewise */
+
+/* What the parse of one body leaves for the module. */
+struct body_result {
+    error_vector errors;
+    const struct opcode *const *new_opcodes; /* that its thread had not met before */
+    uint32_t new_opcode_count;
+};
 
 struct bodies {
     const struct module *module;
     struct function *const *functions;
-    error_vector *errors; /* by function */
-    struct sieve sieve;
+    struct body_result *results; /* by function */
     uint32_t unclosed_body;
-    uint32_t largest, share; /* in bytes: the largest body, and the bodies that one thread gets */
+    bool makes_outlines;
 };
 
 static struct parser *new_parser(struct arena *arena, struct arena *work,
@@ -24,41 +28,20 @@ static struct parser *new_parser(struct arena *arena, struct arena *work,
     parser->work = parser->spelling.arena = work;
     parser->scratch = arena_child(work);
     parser->module = module;
+    parser->module_opcodes = &module->opcodes;
     parser->goal = goal;
     parser->lexer = (struct lexer){.text = module->source->text, .limit = module->source->size};
     return parser;
 }
 
-/* Reserves for the largest body at once: untouched pages cost nothing, while a vector that grows
- * leaves its old copy in the arena. */
-static struct parser *new_body_parser(const struct worker *worker, const struct bodies *bodies) {
-    struct parser *parser = new_parser(worker->arena, worker->scratch, bodies->module, GOAL_BODY);
+struct parser *parser_for_bodies(struct arena *arena, const struct module *module) {
+    struct parser *parser = new_parser(arena, arena, module, GOAL_BODY);
     uint32_t bits = 3; /* a small module has few opcodes, and should not pay for a large cache */
-    while (bits < MOST_OPCODE_CACHE_BITS && bodies->module->source->size >> bits > 64)
+    while (bits < MOST_OPCODE_CACHE_BITS && module->source->size >> bits > 64)
         bits++;
-    parser->recent_opcodes = NEW_ARRAY(parser->work, struct recent_opcode, (size_t)1 << bits);
+    parser->recent_opcodes = NEW_ARRAY(arena, struct recent_opcode, (size_t)1 << bits);
     parser->recent_opcode_shift = 64 - bits;
-    parser->sieve = bodies->sieve;
-    parser->sifter =
-        (struct sifter){bodies->module, bodies->sieve.context, parser->work, parser->scratch, NULL};
-    if (!bodies->sieve.reader)
-        arena_expect(parser->arena, (size_t)bodies->share / 8 * IR_EIGHTHS_PER_BYTE);
-    const uint32_t statements = bodies->largest / BYTES_PER_STATEMENT;
-    VECTOR_RESERVE(parser->work, &parser->draft.statements, statements);
-    /* Never none: statements point into the operands, and NULL + 0 is undefined. */
-    VECTOR_RESERVE(parser->work, &parser->draft.operands, (size_t)3 * statements + 1);
-    VECTOR_RESERVE(parser->work, &parser->draft.registers, statements);
     return parser;
-}
-
-static void measure_bodies(struct bodies *bodies, uint32_t threads) {
-    for (uint32_t i = 0; i < bodies->module->function_count; i++) {
-        const struct span span = bodies->functions[i]->body_span;
-        const uint32_t size = span.end - span.start;
-        bodies->largest = size > bodies->largest ? size : bodies->largest;
-        bodies->share += size;
-    }
-    bodies->share /= threads;
 }
 
 static void begin_body(struct parser *parser, const struct function *function, bool is_closed) {
@@ -71,10 +54,11 @@ static void begin_body(struct parser *parser, const struct function *function, b
     arena_reset(parser->scratch);
     parser->scope = (struct scope){.near_limit = span.end - span.start};
     parser->errors = (error_vector){0};
-    parser->stopped = parser->has_instruction = false;
+    parser->stopped = parser->has_instruction = parser->has_percent_name = draft->is_outline =
+        false;
     parser->lexer.cursor = span.start + 1;
     parser->lexer.limit = span.end - is_closed;
-    for (uint32_t i = 0; i < function->body.symbol_count; i++)
+    for (uint32_t i = 0; i < function->result_count + function->parameter_count; i++)
         scope_declare(parser, function->body.symbols[i]);
 }
 
@@ -94,10 +78,7 @@ static void explain_unclosed(struct parser *parser, const struct function *funct
 
 static void finish_body(struct parser *parser, struct function *function) {
     scope_finish(parser);
-    const bool is_abridged =
-        parser->sieve.marks ? sift_draft(parser, function) : parser->sieve.wants != NULL;
     function->body = keep_draft(parser);
-    function->body.is_abridged = is_abridged;
 }
 
 static void parse_body(struct worker *worker, uint32_t index) {
@@ -105,28 +86,27 @@ static void parse_body(struct worker *worker, uint32_t index) {
     struct function *function = bodies->functions[index];
     if (!function->is_defined)
         return;
-    if (!worker->state)
-        worker->state = new_body_parser(worker, bodies);
     struct parser *parser = worker->state;
+    if (!parser) {
+        parser = worker->state = parser_for_bodies(worker->scratch, bodies->module);
+        parser->arena = parser->opcode_arena = worker->arena;
+        parser->makes_outline = bodies->makes_outlines;
+    }
+    const uint32_t known = parser->opcodes.list.count;
     const bool is_closed = function->body_span.start != bodies->unclosed_body;
     begin_body(parser, function, is_closed);
     run_grammar(parser);
     if (!is_closed)
         explain_unclosed(parser, function);
-    if (parser->errors.count)
-        bodies->errors[index] = parser->errors;
-    else
+    if (parser->errors.count == 0)
         finish_body(parser, function);
-    if (!function->body.is_abridged)
-        function_read_past(function);
-}
-
-struct parser *parser_for_bodies(struct arena *arena) {
-    static const struct source empty = {.text = ""};
-    struct parser *parser = new_parser(arena, arena, &(struct module){.source = &empty}, GOAL_BODY);
-    parser->recent_opcodes = NEW_ARRAY(arena, struct recent_opcode, 1 << MOST_OPCODE_CACHE_BITS);
-    parser->recent_opcode_shift = 64 - MOST_OPCODE_CACHE_BITS;
-    return parser;
+    const uint32_t count = parser->opcodes.list.count - known;
+    bodies->results[index] =
+        (struct body_result){parser->errors,
+                             count ? arena_copy(worker->arena, parser->opcodes.list.items + known,
+                                                count, sizeof(const struct opcode *))
+                                   : NULL,
+                             count};
 }
 
 const char *parse_new_body(struct parser *parser, struct arena *arena, const struct module *module,
@@ -172,8 +152,8 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
     uint32_t next = 0;
     bool any = top->count > 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
-        for (uint32_t j = 0; j < bodies->errors[i].count; j++) {
-            const struct syntax_error *error = &bodies->errors[i].items[j];
+        for (uint32_t j = 0; j < bodies->results[i].errors.count; j++) {
+            const struct syntax_error *error = &bodies->results[i].errors.items[j];
             for (; next < top->count && top->items[next].span.start < error->span.start; next++)
                 report_syntax_error(job, module, &top->items[next]);
             report_syntax_error(job, module, error);
@@ -185,24 +165,12 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
     return any;
 }
 
-static bool is_small_beside_text(const struct module *module) {
-    size_t bytes = 0;
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct body *body = &module->functions[i]->body;
-        bytes += body->statement_count * sizeof *body->statements +
-                 body->operand_count * sizeof *body->operands +
-                 body->symbol_count * sizeof *body->symbols;
-    }
-    return bytes < module->source->size / 4 * 3;
-}
-
 static struct module *parse(struct job *job, struct arena *arena, const struct source *source,
-                            struct sieve sieve, struct prescan *scan) {
+                            bool makes_outlines, struct prescan *scan) {
     struct module *module = NEW(arena, struct module);
     module->source = source;
     module->original = (struct text){source->text, source->size};
     module->header.address_size = 64;
-    module->abridged_for = sieve.reader;
 
     struct arena *work = arena_child(arena);
     struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
@@ -217,17 +185,16 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
         link_aliases(&module->top, top->functions.items);
     } else {
         module->top.symbols = top->draft.symbols.items;
-        sieve = NO_SIEVE;
     }
 
+    const uint32_t count = module->function_count;
     struct bodies bodies = {module, top->functions.items,
-                            NEW_ARRAY(work, error_vector, module->function_count), sieve,
-                            .unclosed_body = top->tokens.unclosed_body};
-    const uint32_t threads = parallel_threads(job, source->size);
-    measure_bodies(&bodies, threads);
-    parallel_for(arena, threads, module->function_count, parse_body, &bodies);
-    module->keeps_text = is_small_beside_text(module);
-    module_read_past(module, (struct span){0, source->size});
+                            NEW_ARRAY(work, struct body_result, count), top->tokens.unclosed_body,
+                            makes_outlines && !top->has_percent_name};
+    parallel_for(arena, parallel_threads(job, source->size), count, parse_body, &bodies);
+    for (uint32_t i = 0; i < count; i++)
+        for (uint32_t j = 0; j < bodies.results[i].new_opcode_count; j++)
+            opcode_set_add(arena, &module->opcodes, bodies.results[i].new_opcodes[j]);
     const bool failed = report_errors(job, &top->errors, &bodies);
     arena_free(work);
     return failed ? NULL : module;
@@ -235,45 +202,37 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
 
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source) {
-    return parse(job, arena, source, NO_SIEVE, NULL);
+    return parse(job, arena, source, false, NULL);
 }
 
-const struct module *parse_abridged(struct job *job, struct arena *arena,
-                                    const struct source *source, struct sieve sieve) {
-    return parse(job, arena, source, sieve, NULL);
+const struct module *parse_outline(struct job *job, struct arena *arena,
+                                   const struct source *source) {
+    return parse(job, arena, source, true, NULL);
 }
 
-const struct module *module_in_full(struct job *job, const struct module *module) {
-    if (!module->abridged_for)
-        return module;
-    struct module *whole = parse(job, job->arena, module->source, NO_SIEVE, NULL);
-    /* Only a mapped file that has changed meanwhile can fail the second time. */
-    if (!whole)
-        return module;
-    whole->original = module->original;
-    whole->byte_faults = module->byte_faults;
-    whole->byte_fault_count = module->byte_fault_count;
-    return whole;
-}
-
-const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
-                                 struct text bytes) {
-    return parse_file(job, arena, name, bytes, false, NO_SIEVE);
-}
-
-const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
-                                struct text bytes, bool is_mapped, struct sieve sieve) {
-    struct source *source = NEW(arena, struct source);
-    *source = (struct source){name, bytes.data, (uint32_t)bytes.size,
-                              .mapping = is_mapped ? bytes : (struct text){0}};
+static const struct module *clean_and_parse(struct job *job, struct arena *arena,
+                                            struct source given, bool makes_outlines) {
     struct clean_text clean;
-    if (!bytes_clean(job, arena, source, &clean))
+    if (!bytes_clean(job, arena, arena_copy(arena, &given, 1, sizeof given), &clean))
         return NULL;
-    struct module *module = parse(job, arena, clean.source, sieve, clean.scan);
+    struct module *module = parse(job, arena, clean.source, makes_outlines, clean.scan);
     if (module) {
-        module->original = bytes;
+        module->original = (struct text){given.text, given.size};
         module->byte_faults = clean.faults;
         module->byte_fault_count = clean.fault_count;
     }
     return module;
+}
+
+const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
+                                 struct text bytes) {
+    return clean_and_parse(job, arena,
+                           (struct source){name, bytes.data, .size = (uint32_t)bytes.size}, false);
+}
+
+const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
+                                struct text bytes, bool is_mapped) {
+    const struct source source = {name, bytes.data, (uint32_t)bytes.size,
+                                  .mapping = is_mapped ? bytes : (struct text){0}};
+    return clean_and_parse(job, arena, source, true);
 }

@@ -4,29 +4,27 @@
 #define PARSER_PARSER_H
 
 #include "base/job.h"
-#include "parser/sieve.h"
+#include "ir/module.h"
 
 /* Parses what a user gave: names other kinds of file, and cleans the bytes that ptxas refuses.
  * `bytes` is NUL-terminated; it and `name` outlive the module, which lives in `arena`. NULL after
  * an error. */
 const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
                                  struct text bytes);
-/* The same, for bytes that may be a mapping (see mapping.h). */
+/* The same, but the bodies are outlines, and the bytes may be a mapping (see mapping.h). */
 const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
-                                struct text bytes, bool is_mapped, struct sieve sieve);
+                                struct text bytes, bool is_mapped);
 /* Parses text that is known to be clean, such as the emitter's. */
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source);
-/* The same, through a sieve. */
-const struct module *parse_abridged(struct job *job, struct arena *arena,
-                                    const struct source *source, struct sieve sieve);
-/* `module` itself or, if it is abridged, a whole one in the job's arena. */
-const struct module *module_in_full(struct job *job, const struct module *module);
+/* The same, but the bodies are outlines. */
+const struct module *parse_outline(struct job *job, struct arena *arena,
+                                   const struct source *source);
 
-/* For new text of single functions, on any one thread. It keeps the opcodes that it has seen. */
-struct parser *parser_for_bodies(struct arena *arena);
-/* Parses function->body_span of module->source into a body that holds only its parameters so far.
- * Returns NULL, or the first syntax error. */
+/* A parser of single bodies, for one thread. It reuses the opcodes that `module` has decoded. */
+struct parser *parser_for_bodies(struct arena *arena, const struct module *module);
+/* Parses function->body_span of module->source into function->body, of which it keeps only the
+ * parameters. Returns NULL, or the first syntax error. */
 const char *parse_new_body(struct parser *parser, struct arena *arena, const struct module *module,
                            struct function *function, struct span *where);
 

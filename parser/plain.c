@@ -1,21 +1,19 @@
 /* The fast path, which bypasses the grammar. Nine statements in ten are plain instructions or
- * labels, and this gives them the same IR in a third of the time. tests/unit/test_plain.c checks
- * that both paths agree. */
+ * labels, and this gives them the same IR in a third of the time. It is also where an outline omits
+ * instructions. tests/unit/test_plain.c checks that both paths agree. */
 #include "parser/state.h"
 
-/* The index of a register such as `%rd12`, or NO_INDEX if it takes the full search. */
-static ALWAYS_INLINE uint32_t recent_register(struct parser *parser, const struct part *name) {
+/* The range that declares a register such as `%rd12`, or NULL if it takes the full search. */
+static ALWAYS_INLINE const struct recent_range *recent_range(struct parser *parser,
+                                                             const struct part *name) {
     struct recent_range *recent =
         &parser->scope.recent[name->stem * 0x9e3779b1U >> (32 - RECENT_RANGE_BITS)];
     if (recent->stem != name->stem) {
         if (!scope_recall_range(parser, parser_text(parser, name->span), recent))
-            return NO_INDEX;
+            return NULL;
         recent->stem = name->stem;
     }
-    if (name->number >= recent->range)
-        return NO_INDEX;
-    return number_register(
-        parser, &parser->scope.near_slots.items[recent->first_slot + name->number], recent->symbol);
+    return name->number < recent->range ? recent : NULL;
 }
 
 static inline struct operand new_operand(struct span span, uint32_t kind, uint32_t value) {
@@ -47,9 +45,11 @@ static void set_other_scalar(struct parser *parser, const struct part *part,
 /* True for a register of a range, or a short integer. */
 static ALWAYS_INLINE bool set_scalar(struct parser *parser, const struct part *part,
                                      struct operand *operand) {
-    const uint32_t reg = part->stem ? recent_register(parser, part) : NO_INDEX;
-    if (reg != NO_INDEX) {
-        *operand = new_operand(part->span, OPERAND_REGISTER, reg);
+    const struct recent_range *range = part->stem ? recent_range(parser, part) : NULL;
+    if (range) {
+        uint32_t *slot = &parser->scope.near_slots.items[range->first_slot + part->number];
+        *operand =
+            new_operand(part->span, OPERAND_REGISTER, number_register(parser, slot, range->symbol));
     } else if (!part->stem && part->number != NO_INDEX) {
         *operand = new_operand(part->span, OPERAND_INTEGER, part->number);
     } else {
@@ -59,7 +59,7 @@ static ALWAYS_INLINE bool set_scalar(struct parser *parser, const struct part *p
     return true;
 }
 
-/* Has no opcode if the word is none. */
+/* The result has no opcode if the word is not one. */
 static ALWAYS_INLINE struct known_opcode recent_opcode(struct parser *parser,
                                                        const struct plain_instruction *plain) {
     const uint64_t *words = plain->opcode_words;
@@ -71,10 +71,13 @@ static ALWAYS_INLINE struct known_opcode recent_opcode(struct parser *parser,
         return recent->known;
     if (!lexer_is_opcode(&parser->lexer, plain->opcode))
         return (struct known_opcode){0};
+    const uint32_t known_count = parser->opcodes.list.count;
     *recent = (struct recent_opcode){
         {words[0], words[1], words[2]},
         intern_opcode(parser, parser_text(parser, plain->opcode), plain->opcode)};
-    return recent->known;
+    /* A thread meets functions in the order of the text, so some thread keeps the first use. */
+    const bool is_first_use = parser->opcodes.list.count > known_count;
+    return (struct known_opcode){recent->known.opcode, recent->known.is_wanted || is_first_use};
 }
 
 static void add_plain(struct parser *parser, const struct plain_instruction *plain,
@@ -122,19 +125,64 @@ static bool add_plain_label(struct parser *parser) {
     return true;
 }
 
+bool outline_may_omit(const struct opcode *opcode) {
+    for (uint32_t i = 1; i < opcode->form_count; i++)
+        if (!requirement_equal(&opcode->forms[i].needs, &opcode->forms[0].needs))
+            return false;
+    return opcode->mnemonic != OP_CALL && opcode->mnemonic != OP_BAR &&
+           opcode->mnemonic != OP_BARRIER && !(opcode->effects & EFFECT_JUMPS);
+}
+
+/* A global address in 32 bits needs an old header, so an outline keeps it. */
+static bool has_narrow_address(struct parser *parser, const struct plain_instruction *plain,
+                               const struct opcode *opcode) {
+    if (!(opcode->effects & EFFECT_FULL_ADDRESS) ||
+        (opcode->spaces[0] > SPACE_GLOBAL && opcode->spaces[1] != SPACE_GLOBAL))
+        return false;
+    const char *text = parser->lexer.text, *end = text + plain->span.end;
+    for (const char *at = text + plain->opcode.end; (at = memchr(at, '[', (size_t)(end - at)));) {
+        struct part name = {0};
+        lexer_plain_register(&parser->lexer, (uint32_t)(++at - text), &name);
+        const struct recent_range *range = name.stem ? recent_range(parser, &name) : NULL;
+        if (!range || type_size(parser->draft.symbols.items[range->symbol].variable->type) < 8)
+            return true;
+    }
+    return false;
+}
+
+/* For an instruction whose opcode is not wanted. If it can be left out, sets where it ends. */
+static ALWAYS_INLINE bool can_omit(struct parser *parser, struct plain_instruction *plain,
+                                   const struct opcode *opcode) {
+    const struct lexer *lexer = &parser->lexer;
+    if (parser->makes_outline)
+        return parser->has_instruction && !parser->has_percent_name &&
+               (!plain->guarded || plain->items[0].stem == 'p') &&
+               lexer_simple_operands(lexer, plain) && !has_narrow_address(parser, plain, opcode);
+    const uint32_t start = plain->span.start;
+    while (parser->outline_next < parser->outline_last && parser->outline_next->span.start < start)
+        parser->outline_next++;
+    /* If the outline omitted it too, it is known to be plain. */
+    const char *end = parser->outline_next->span.start == start
+                          ? NULL
+                          : memchr(lexer->text + start, ';', lexer->limit - start);
+    plain->span.end = end ? (uint32_t)(end + 1 - lexer->text) : 0;
+    return end != NULL;
+}
+
 static void add_plain_instructions(struct parser *parser) {
     struct plain_instruction plain;
     while (!parser->stopped && lexer_plain_opcode(&parser->lexer, &plain)) {
         const struct known_opcode known = recent_opcode(parser, &plain);
-        const bool is_wanted = known.is_wanted || !parser->has_instruction;
         if (!known.opcode)
             return;
-        if (!is_wanted && lexer_skip_operands(&parser->lexer, &plain))
-            continue;
-        if (!lexer_plain_operands(&parser->lexer, &plain))
-            return;
-        if (is_wanted)
+        if (!known.is_wanted && can_omit(parser, &plain, known.opcode)) {
+            parser->draft.is_outline = true;
+            parser->lexer.cursor = plain.span.end;
+        } else if (lexer_plain_operands(&parser->lexer, &plain)) {
             add_plain(parser, &plain, known.opcode);
+        } else {
+            return;
+        }
     }
 }
 

@@ -157,8 +157,10 @@ static void bind(struct parser *parser, struct symbol *symbol) {
     struct scope *scope = &parser->scope;
     const struct variable *variable = symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
     struct text stem = symbol->name;
-    if (symbol->name.data[0] == '%')
+    if (symbol->name.data[0] == '%') {
         forget_recent(scope);
+        parser->has_percent_name |= !variable || variable->space != SPACE_REG;
+    }
     struct visible_name binding = {.symbol = symbol->canonical,
                                    .name = intern(parser, symbol->name),
                                    .range = variable ? variable->range : 0,
@@ -199,6 +201,7 @@ static bool is_definition(const struct symbol *symbol) {
 
 static void declare_in_module(struct parser *parser, struct symbol *symbol) {
     uint32_t *canonical = table_slot(parser->arena, &parser->building->names, symbol->name);
+    parser->has_percent_name |= symbol->name.data[0] == '%';
     if (*canonical == NO_INDEX) {
         *canonical = symbol->canonical;
         return;

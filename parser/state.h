@@ -37,6 +37,7 @@ struct draft {
     VECTOR(struct reference) references;
     VECTOR(uint64_t) constants;
     uint32_t call_count;
+    bool is_outline;
 };
 
 /* Context that decides how the next token is read. */
@@ -74,7 +75,7 @@ struct value_walk {
 
 struct known_opcode {
     const struct opcode *opcode;
-    bool is_wanted; /* by the sieve */
+    bool is_wanted; /* none of its instructions is omitted */
 };
 
 /* An entry of the opcode cache. The key is the spelling, padded with zeros. */
@@ -101,11 +102,15 @@ struct parser {
     bool guarded;
     struct recent_opcode *recent_opcodes; /* only for GOAL_BODY */
     uint32_t recent_opcode_shift;         /* turns a 64-bit hash into an index of that cache */
-    struct table opcode_indices;
-    VECTOR(struct known_opcode) opcodes;
-    struct sieve sieve;
-    struct sifter sifter;
-    bool has_instruction;    /* the shortcut has added one to this body */
+    const struct opcode_set *module_opcodes;
+    struct opcode_set opcodes; /* those that the module lacks */
+    /* While an outline is made. */
+    bool makes_outline;
+    bool has_instruction;  /* the shortcut has added one to this body */
+    bool has_percent_name; /* of a variable or label, so `%r1` may be no register */
+    /* While module_load_some adds to an outline. */
+    const bool *wanted_opcodes;                          /* by index in module_opcodes */
+    const struct statement *outline_next, *outline_last; /* its statements from the cursor on */
     struct builder spelling; /* of an opcode that is written with spaces */
     struct declaration_state declaration;
     struct value_walk walk;
@@ -182,12 +187,11 @@ void take_operands(struct parser *parser, struct statement *statement);
 
 /* plain.c */
 void add_plain_statements(struct parser *parser);
-
-/* sieve.c. False if the draft stays whole. */
-bool sift_draft(struct parser *parser, const struct function *function);
+bool outline_may_omit(const struct opcode *opcode);
 
 /* statements.c */
 struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span);
+void opcode_set_add(struct arena *arena, struct opcode_set *set, const struct opcode *opcode);
 void extend_spelling(struct parser *parser, struct span word);
 void add_instruction(struct parser *parser, const struct opcode *opcode, struct span span);
 void add_statement(struct parser *parser, enum statement_kind kind, struct span span);
@@ -196,8 +200,7 @@ void set_version(struct parser *parser, struct span number);
 void add_target(struct parser *parser, struct span word);
 void set_address_size(struct parser *parser, uint64_t bits, struct span span);
 void add_dwarf_line(struct parser *parser, struct span line);
-/* After scope_finish. The first lasts only as long as the draft is unchanged. */
-struct body draft_as_body(struct parser *parser);
+/* After scope_finish. */
 struct body keep_draft(struct parser *parser);
 
 /* declarations.c */

@@ -4,20 +4,26 @@
 #include <string.h>
 
 struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span) {
-    uint32_t index = table_get(&parser->opcode_indices, spelling);
-    if (index == NO_INDEX) {
-        const struct opcode *opcode = opcode_decode(parser->opcode_arena, spelling);
-        if (opcode->modifier_count > LIMIT_MODIFIERS) {
-            parser_over_limit(parser, span, "modifiers on one opcode", LIMIT_MODIFIERS);
-            return (struct known_opcode){opcode, true};
-        }
-        index = parser->opcodes.count;
-        *table_slot(parser->work, &parser->opcode_indices, opcode->spelling) = index;
-        const bool is_wanted = !parser->sieve.wants || opcode->mnemonic == OP_CALL ||
-                               parser->sieve.wants(&parser->sifter, opcode);
-        VECTOR_PUSH(parser->work, &parser->opcodes, (struct known_opcode){opcode, is_wanted});
-    }
-    return parser->opcodes.items[index];
+    uint32_t index = table_get(&parser->module_opcodes->indices, spelling);
+    if (index != NO_INDEX)
+        return (struct known_opcode){parser->module_opcodes->list.items[index],
+                                     !parser->wanted_opcodes || parser->wanted_opcodes[index]};
+    index = table_get(&parser->opcodes.indices, spelling);
+    const struct opcode *opcode = index != NO_INDEX ? parser->opcodes.list.items[index]
+                                                    : opcode_decode(parser->opcode_arena, spelling);
+    if (opcode->modifier_count > LIMIT_MODIFIERS)
+        parser_over_limit(parser, span, "modifiers on one opcode", LIMIT_MODIFIERS);
+    else if (index == NO_INDEX)
+        opcode_set_add(parser->work, &parser->opcodes, opcode);
+    return (struct known_opcode){opcode, !parser->makes_outline || !outline_may_omit(opcode)};
+}
+
+void opcode_set_add(struct arena *arena, struct opcode_set *set, const struct opcode *opcode) {
+    uint32_t *index = table_slot(arena, &set->indices, opcode->spelling);
+    if (*index != NO_INDEX)
+        return;
+    *index = set->list.count;
+    VECTOR_PUSH(arena, &set->list, opcode);
 }
 
 void extend_spelling(struct parser *parser, struct span word) {
@@ -111,12 +117,16 @@ void add_dwarf_line(struct parser *parser, struct span line) {
     add_statement(parser, STATEMENT_DWARF, line);
 }
 
-static struct body body_over(struct parser *parser, const struct operand *operands) {
+#define KEEP(vector)                                                                               \
+    arena_copy(parser->arena, (vector).items, (vector).count, sizeof *(vector).items)
+
+struct body keep_draft(struct parser *parser) {
     const struct draft *draft = &parser->draft;
+    struct statement *statements = KEEP(draft->statements);
+    const struct operand *operands = KEEP(draft->operands), *next = operands;
     index_vector module_uses = {0};
-    const struct operand *next = operands;
     for (uint32_t i = 0; i < draft->statements.count; i++) {
-        struct statement *statement = &draft->statements.items[i];
+        struct statement *statement = &statements[i];
         const struct operand *operand = next;
         statement->operands = next + statement->nested_count;
         next = statement->operands + statement->operand_count;
@@ -126,13 +136,13 @@ static struct body body_over(struct parser *parser, const struct operand *operan
     }
     return (struct body){
         .module = parser->module,
-        .statements = draft->statements.items,
+        .statements = statements,
         .operands = operands,
-        .symbols = draft->symbols.items,
-        .registers = draft->registers.items,
-        .references = draft->references.items,
-        .constants = draft->constants.items,
-        .module_uses = module_uses.items,
+        .symbols = KEEP(draft->symbols),
+        .registers = KEEP(draft->registers),
+        .references = KEEP(draft->references),
+        .constants = KEEP(draft->constants),
+        .module_uses = KEEP(module_uses),
         .module_use_count = module_uses.count,
         .statement_count = draft->statements.count,
         .operand_count = draft->operands.count,
@@ -140,34 +150,6 @@ static struct body body_over(struct parser *parser, const struct operand *operan
         .register_count = draft->registers.count,
         .reference_count = draft->references.count,
         .call_count = draft->call_count,
+        .is_outline = draft->is_outline,
     };
-}
-
-struct body draft_as_body(struct parser *parser) {
-    return body_over(parser, parser->draft.operands.items);
-}
-
-#define KEEP(items, count) arena_copy(parser->arena, items, count, sizeof *(items))
-
-static const void *keep_registers(struct parser *parser, bool narrows) {
-    const index_vector registers = parser->draft.registers;
-    if (!narrows)
-        return KEEP(registers.items, registers.count);
-    uint16_t *narrow = arena_alloc_uninitialized(parser->arena, registers.count, sizeof *narrow);
-    for (uint32_t i = 0; i < registers.count; i++)
-        narrow[i] = (uint16_t)registers.items[i];
-    return narrow;
-}
-
-struct body keep_draft(struct parser *parser) {
-    const struct draft *draft = &parser->draft;
-    struct body body = body_over(parser, KEEP(draft->operands.items, draft->operands.count));
-    body.statements = KEEP(body.statements, body.statement_count);
-    body.symbols = KEEP(body.symbols, body.symbol_count);
-    body.references = KEEP(body.references, body.reference_count);
-    body.constants = KEEP(body.constants, draft->constants.count);
-    body.module_uses = KEEP(body.module_uses, body.module_use_count);
-    body.has_narrow_registers = body.symbol_count <= UINT16_MAX;
-    body.registers = keep_registers(parser, body.has_narrow_registers);
-    return body;
 }

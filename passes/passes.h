@@ -4,7 +4,6 @@
 
 #include "base/options/options.h"
 #include "ir/edit.h"
-#include "parser/sieve.h"
 
 /* A pass records edits or reports errors. After an error, all edits are thrown away. */
 typedef void pass_function(struct job *job, const struct module *module, struct editor *editor);
@@ -16,6 +15,7 @@ enum module_part {
     PART_INITIALIZERS = 1 << 3,
     PART_DIRECTIVES = 1 << 4, /* between a function's header and its body */
     PART_INSTRUCTIONS = 1 << 5,
+    PART_KERNEL_CALLS = 1 << 6, /* changed only by a pass that may add a call to a kernel */
 };
 
 /* All that the manager knows of a pass: its row in passes.def. */
@@ -25,8 +25,12 @@ struct pass {
     /* Any of these options asks for the pass. A row gives them as WHEN(OPTION_A, OPTION_B). */
     const enum option_id *options;
     uint32_t option_count;
-    /* In place of options, for a pass that the module itself may call for. */
+    /* In place of options, for a pass that a module with calls to kernels needs. It may get
+     * outlines. */
     bool (*has_work)(struct job *job, const struct module *module);
+    /* The pass works on outlines (see ir/module.h), and loads any more that it needs. Other passes
+     * get whole bodies, unless they read no instruction. */
+    bool takes_outlines;
     /* The manager then validates the instructions that the pass added or changed. */
     bool writes_instructions;
     /* Sets of parts; 0 means all. A pass shares a parse with those before it if it reads nothing
@@ -37,9 +41,6 @@ struct pass {
 #define PASS(function, ...) pass_function function;
 #include "passes/passes.def"
 #undef PASS
-
-/* Each keeps the instructions that its pass reads. */
-struct sieve replace_sieve(struct job *job), shared_sieve(struct job *job);
 
 /* Whether the module calls a kernel, or an option of that pass is given. */
 bool entry_calls_have_work(struct job *job, const struct module *module);
@@ -59,6 +60,10 @@ void declare_inner_functions(struct job *job, const struct module *module, struc
 /* Removes every declaration of the canonical symbols that are marked, and their aliases. */
 void symbols_remove(struct job *job, const struct module *module, struct editor *editor,
                     const bool *dropped);
+
+/* For a pass that works in rounds. Returns the parse of the edited text, of which `editor` becomes
+ * an empty editor; or NULL after an error. */
+const struct module *pass_next_round(struct job *job, struct editor *editor);
 
 /* Says which bytes were cleaned when the module was read. */
 void pass_note_cleaned_bytes(struct job *job, const struct module *module);

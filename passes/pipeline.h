@@ -4,17 +4,12 @@
 
 #include "base/job.h"
 #include "ir/edit.h"
-#include "parser/sieve.h"
 
-/* For the parse of a module that only pipeline_edit will see. A pass that finds its module
- * abridged for another parses it again. */
-struct sieve pipeline_sieve(struct job *job);
 /* The last pass's editor, ready for the emitter; NULL after an error. */
 struct editor *pipeline_edit(struct job *job, const struct module *module);
-/* The rewritten module, parsed, in the job's arena; `module` itself if nothing changed. */
+/* The rewritten module, with whole bodies, in the job's arena. */
 const struct module *pipeline_module(struct job *job, const struct module *module);
-/* The same, for the sieve's reader alone. */
-const struct module *pipeline_abridged(struct job *job, const struct module *module,
-                                       struct sieve sieve);
+/* The same, but its bodies may be outlines. It is `module` itself if nothing changed. */
+const struct module *pipeline_outline(struct job *job, const struct module *module);
 
 #endif

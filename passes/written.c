@@ -1,6 +1,7 @@
 #include "passes/written.h"
 
 #include "analysis/legality.h"
+#include "parser/load.h"
 
 /* Whether the instruction that stood at `offset` was illegal before any pass touched it. */
 static bool was_illegal(const struct module *module, uint32_t offset) {
@@ -15,8 +16,9 @@ static bool was_illegal(const struct module *module, uint32_t offset) {
            !instruction_is_legal(function, statement);
 }
 
-void validate_written(struct job *job, const char *name, const struct module *before,
-                      const struct module *after) {
+static void validate_changes(struct job *job, const struct module *before,
+                             const struct module *after) {
+    const struct module *whole = NULL; /* `before`, once it is needed */
     const struct segment *segment = after->source->segments;
     const struct segment *last = segment + after->source->segment_count - 1;
     for (uint32_t i = 0; i < after->function_count; i++) {
@@ -28,14 +30,42 @@ void validate_written(struct job *job, const char *name, const struct module *be
             const bool is_untouched =
                 segment->copied && (segment == last || segment[1].start >= statement->span.end);
             if (is_untouched || statement->kind != STATEMENT_INSTRUCTION ||
-                instruction_is_legal(function, statement) ||
-                was_illegal(before,
-                            segment->origin +
-                                (segment->copied ? statement->span.start - segment->start : 0)))
+                instruction_is_legal(function, statement))
+                continue;
+            whole = whole ? whole : module_load(job, job->arena, before);
+            if (was_illegal(whole, source_parent_offset(after->source, statement->span.start)))
                 continue;
             report_illegal(job, function, statement);
-            report_note(job, NOWHERE, "the pass '%s' wrote this as: %.*s", name,
+            report_note(job, NOWHERE, "the pass '%s' wrote this as: %.*s", job->activity,
                         TEXT_ARGS(module_text(after, statement->span)));
         }
     }
+}
+
+void note_unparsed_text(struct job *job, const char *pass) {
+    report_note(job, NOWHERE, "this is in the text that the pass '%s' wrote, not in yours", pass);
+}
+
+static const struct module *parse_and_validate(struct job *job, struct arena *arena,
+                                               const struct editor *editor,
+                                               const struct source *source) {
+    const struct module *module = parse_source(job, arena, source);
+    if (module)
+        validate_changes(job, editor_module(editor), module);
+    else
+        note_unparsed_text(job, job->activity);
+    return module;
+}
+
+const struct module *parse_written(struct job *job, struct arena *arena, struct editor *editor) {
+    return parse_and_validate(job, arena, editor, emit_source(editor, arena));
+}
+
+void validate_written(struct job *job, struct editor *editor) {
+    struct arena *arena = arena_child(job->arena);
+    struct job quiet = {.arena = arena, .threads = job->threads};
+    parse_and_validate(&quiet, arena, editor, emit_excerpt(editor, arena));
+    if (job_failed(&quiet))
+        parse_written(job, arena, editor);
+    arena_free(arena);
 }

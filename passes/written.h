@@ -3,10 +3,14 @@
 #define PASSES_WRITTEN_H
 
 #include "base/job.h"
-#include "ir/module.h"
+#include "ir/edit.h"
 
-/* `after` is the parse of the edits that the pass called `name` made to `before`. */
-void validate_written(struct job *job, const char *name, const struct module *before,
-                      const struct module *after);
+/* Parses the edited text into whole bodies, and reports each instruction that the edits made
+ * illegal. The pass is job->activity. NULL if the text does not parse. */
+const struct module *parse_written(struct job *job, struct arena *arena, struct editor *editor);
+/* The same reports. It parses only the text around the edits, unless that shows a fault. */
+void validate_written(struct job *job, struct editor *editor);
+/* Follows the syntax errors in a pass's text. */
+void note_unparsed_text(struct job *job, const char *pass);
 
 #endif

@@ -362,6 +362,10 @@ static bool is_concerned(const struct function *function, uint32_t kinds) {
     return false;
 }
 
+bool warps_has_barrier(const struct function *function) {
+    return is_concerned(function, HAZARD_BIT(HAZARD_SPLIT_BARRIER));
+}
+
 hazard_vector warps_find_hazards(struct job *job, const struct module *module, uint32_t kinds) {
     struct arena *arena = arena_child(job->arena), *scratch = arena_child(arena);
     const bool *is_called = groups_find(arena, module).called;
@@ -373,7 +377,7 @@ hazard_vector warps_find_hazards(struct job *job, const struct module *module, u
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
         arena_reset(scratch);
-        if (!function->is_defined || function->body.is_abridged ||
+        if (!function->is_defined || function->body.is_outline ||
             (is_called[i] && !function->is_kernel))
             continue;
         if ((callees_matter && function->body.call_count) ||

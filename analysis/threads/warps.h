@@ -35,5 +35,6 @@ typedef VECTOR(struct hazard) hazard_vector;
 hazard_vector warps_find_hazards(struct job *job, const struct module *module, uint32_t kinds);
 /* A quick test, without the function's callees: false if it has no HAZARD_SPLIT_BARRIER. */
 bool warps_may_split_barrier(struct arena *scratch, const struct function *function);
+bool warps_has_barrier(const struct function *function);
 
 #endif

@@ -71,7 +71,7 @@ static struct text rewrite_slot(struct job *job, struct arena *results, const st
     if (!after)
         return (struct text){0};
     const struct text text = options_get(job->options, OPTION_FORMAT)
-                                 ? format_module(job->arena, after)
+                                 ? text_join(job->arena, format_module(job, after))
                                  : (struct text){after->source->text, after->source->size};
     if (slot->fate == FATE_KEPT && text_equal(text, before->original))
         return (struct text){0};

@@ -4,6 +4,7 @@
 #include "commands/search/listing.h"
 #include "commands/search/search.h"
 #include "lexer/lexer.h"
+#include "parser/load.h"
 
 #define LONGEST_LINE 400
 
@@ -17,6 +18,7 @@ struct side {
 struct module_diff {
     struct job *job;
     const struct module *before, *after;
+    struct parser *parsers[2]; /* of the two modules */
     struct arena *scratch;
     struct builder *out;
     size_t count;
@@ -77,18 +79,30 @@ static bool names_agree(struct side *old, struct side *new) {
     return agree;
 }
 
-static struct side new_side(struct arena *arena, const struct module *module,
+static struct side new_side(struct arena *arena, struct parser *parser, const struct module *module,
                             const struct symbol *symbol) {
+    if (symbol && symbol->kind == SYMBOL_FUNCTION) {
+        struct symbol *loaded = arena_copy(arena, symbol, 1, sizeof *symbol);
+        loaded->function = function_load(parser, arena, symbol->function);
+        symbol = loaded;
+    }
     const struct listing listing = list_symbol(arena, module, symbol);
     return (struct side){listing, NULL, no_indices(arena, listing.name_count), 0};
 }
 
+static struct text declaration_text(const struct module *module, const struct symbol *symbol) {
+    return module_text(module, module->top.statements[symbol->statement].span);
+}
+
 static void compare(struct module_diff *comparison, const struct symbol *before,
                     const struct symbol *after) {
+    if (before && text_equal(declaration_text(comparison->before, before),
+                             declaration_text(comparison->after, after)))
+        return;
     struct arena *arena = comparison->scratch;
     struct job *job = comparison->job;
-    struct side old = new_side(arena, comparison->before, before);
-    struct side new = new_side(arena, comparison->after, after);
+    struct side old = new_side(arena, comparison->parsers[0], comparison->before, before);
+    struct side new = new_side(arena, comparison->parsers[1], comparison->after, after);
     const struct text old_text = builder_text(&old.listing.text);
     const struct text new_text = builder_text(&new.listing.text);
     struct builder lines = {.arena = arena};
@@ -120,7 +134,14 @@ static const struct symbol *find_compared(const struct module *module, struct te
 
 size_t diff_modules(struct job *job, const struct module *before, const struct module *after,
                     struct builder *out) {
-    struct module_diff comparison = {job, before, after, arena_child(job->arena), out, 0};
+    struct module_diff comparison = {
+        job,
+        before,
+        after,
+        {parser_for_bodies(job->arena, before), parser_for_bodies(job->arena, after)},
+        arena_child(job->arena),
+        out,
+        0};
     compare(&comparison, NULL, NULL);
     for (uint32_t i = 0; i < before->top.symbol_count; i++) {
         const struct symbol *symbol = &before->top.symbols[i];

@@ -1,6 +1,7 @@
 #include "passes/header/crossing.h"
 
 #include "analysis/threads/warps.h"
+#include "parser/load.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
 
@@ -51,6 +52,7 @@ void validate_scheduling(struct job *job, const struct module *module, struct ta
         HAZARD_BIT(HAZARD_UNKNOWN) |
         (goes_up ? HAZARD_BIT(HAZARD_SKIPPED_BARRIER) | HAZARD_BIT(HAZARD_EXCHANGE)
                  : HAZARD_BIT(HAZARD_SPLIT_MEETING) | HAZARD_BIT(HAZARD_WAIT));
+    module = module_load(job, job->arena, module);
     const hazard_vector hazards = warps_find_hazards(job, module, kinds);
     for (uint32_t i = 0; i < hazards.count; i++)
         report_hazard(job, module, &hazards.items[i], target);

@@ -1,6 +1,7 @@
 /* --pointer: loads of a pointer that device code only reads become an immediate. The variable
  * stays, so a load that cannot be replaced is still right for as long as the host sets it. */
 #include "analysis/variable_addresses.h"
+#include "parser/load.h"
 #include "passes/memory/bindings.h"
 
 #include <inttypes.h>
@@ -299,9 +300,11 @@ static bool names_a_slot(const struct folder *folder, const struct body *body) {
     return false;
 }
 
-static void visit_function(struct folder *folder, const struct function *function) {
-    const struct body *body = &function->body;
+static void visit_function(struct folder *folder, struct parser *parser,
+                           const struct function *function) {
     struct arena *scratch = arena_child(folder->job->arena);
+    function = function_load(parser, scratch, function);
+    const struct body *body = &function->body;
     folder->addresses = variable_addresses_build(scratch, function, folder->slots.first_of);
     folder->scratch_used = false;
     for (uint32_t i = 0; i < body->statement_count; i++) {
@@ -336,11 +339,12 @@ void pass_pointer(struct job *job, const struct module *module, struct editor *e
         return;
     }
     visit_initializers(&folder, &module->top);
+    struct parser *parser = parser_for_bodies(job->arena, module);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
         visit_initializers(&folder, &function->body);
         if (names_a_slot(&folder, &function->body)) {
-            visit_function(&folder, function);
+            visit_function(&folder, parser, function);
         }
     }
 }

@@ -3,7 +3,7 @@
 #define PASSES_RULES_APPLICATION_H
 
 #include "analysis/header_faults.h"
-#include "parser/parser.h"
+#include "parser/load.h"
 #include "passes/rules/expansion.h"
 
 #include <stdatomic.h>
@@ -41,7 +41,6 @@ struct application {
     const struct module *module;
     struct rule_request request;
     bool writes;
-    bool is_sieve; /* the bodies are not parsed yet, so no condition can be validated */
     uint32_t generation, barrier_count;
     struct header_choice header;
     struct module context;         /* the module, with the rules' definitions declared too */

@@ -268,7 +268,6 @@ static void work_on_function(struct worker *worker, uint32_t index) {
         kept[i] = keep_hit(worker->arena, &matcher->hits.items[i]);
     application->by_function[index] =
         (struct function_hits){kept, matcher->hits.count, matcher->failed};
-    function_read_past(function);
 }
 
 /* One more than the N of any name `fixN...`, with or without a sign before it. */
@@ -367,6 +366,10 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     return matches;
 }
 
+static bool has_candidates(void *matcher, const struct opcode *opcode) {
+    return find_candidates(matcher, opcode)->list.count > 0;
+}
+
 rule_match_vector rules_apply(struct rules *rules, const struct module *module,
                               struct editor *editor, struct rule_request request) {
     struct job *job = rules->job;
@@ -389,6 +392,10 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
                      "rules still match their own output after the limit of %d rounds",
                      LIMIT_RULE_ROUNDS);
     } else if (declare_definitions(matcher, editor)) {
+        /* Matches that are returned point into the loaded bodies. */
+        if (!request.picks)
+            application.module = module_load_some(job, request.counts ? arena : job->arena, module,
+                                                  has_candidates, matcher);
         parallel_for(arena, parallel_threads(job, module->source->size), module->function_count,
                      work_on_function, &application);
         if (application.written > LIMIT_RULE_OUTPUT)

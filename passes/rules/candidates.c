@@ -14,10 +14,9 @@ static void add_if_fitting(struct matcher *matcher, struct candidates *candidate
     struct candidate candidate = {.rule = index, .match = {arranged, 0}};
     expansion.opcode = candidates->opcode;
     expansion.arena = expansion.out.arena = matcher->own;
-    const bool fits =
-        match_opcode(&expansion, rule, &candidate.match, frame) &&
-        (!rule->condition || rule->condition_reads_operands || matcher->application->is_sieve ||
-         evaluate_condition(&expansion, rule->condition, frame));
+    const bool fits = match_opcode(&expansion, rule, &candidate.match, frame) &&
+                      (!rule->condition || rule->condition_reads_operands ||
+                       evaluate_condition(&expansion, rule->condition, frame));
     if (!fits && !expansion.fault)
         return;
     candidate.frame = arena_copy(matcher->own, frame, rule->slot_count, sizeof *frame);
@@ -140,32 +139,4 @@ struct candidates *find_candidates(struct matcher *matcher, const struct opcode 
         VECTOR_PUSH(matcher->own, &matcher->opcodes, collect(matcher, opcode));
     }
     return matcher->opcodes.items[*index];
-}
-
-static bool has_candidates(struct sifter *sifter, const struct opcode *opcode) {
-    if (!sifter->state) {
-        struct application *application = NEW(sifter->arena, struct application);
-        application->rules = sifter->context;
-        application->module = sifter->module;
-        application->is_sieve = true;
-        sifter->state = matcher_new(application, sifter->arena, sifter->arena);
-    }
-    return recall_candidates(sifter->state, opcode)->list.count > 0;
-}
-
-static bool mark_candidates(struct sifter *sifter, const struct function *function, bool *keeps) {
-    const struct statement *statements = function->body.statements;
-    for (uint32_t i = 0; i < function->body.statement_count; i++)
-        keeps[i] =
-            statements[i].kind == STATEMENT_INSTRUCTION &&
-            (has_candidates(sifter, statements[i].opcode) || statement_is(&statements[i], OP_BAR) ||
-             statement_is(&statements[i], OP_BARRIER));
-    return true;
-}
-
-/* The fresh names of statements must differ from undeclared ones too. */
-struct sieve rules_sieve(struct rules *rules) {
-    return rules->has_statement_rules || rules->asks_barriers
-               ? (struct sieve){.marks = mark_candidates, .context = rules}
-               : (struct sieve){.wants = has_candidates, .context = rules};
 }

@@ -2,7 +2,7 @@
 #include "passes/rules/replace.h"
 
 #include "base/decode.h"
-#include "parser/parser.h"
+#include "parser/load.h"
 #include "passes/lower/lower.h"
 #include "passes/match_counts.h"
 #include "passes/names/symbols.h"
@@ -63,7 +63,7 @@ static void count_rules(struct job *job, const struct module *module, struct rul
         counter->place = rules_place(rules, i);
         counter->code = "rule";
         counter->message = "this rule matches nothing";
-        module = module_in_full(job, module);
+        module = module_load(job, job->arena, module);
         const struct near_miss miss = misses++ < MOST_NEAR_MISSES
                                           ? rules_nearest_miss(rules, i, module, request)
                                           : (struct near_miss){0};
@@ -74,20 +74,8 @@ static void count_rules(struct job *job, const struct module *module, struct rul
     }
 }
 
-/* A rule file may be a pipe, so it is read only once. */
-static struct rules *own_rules(struct job *job) {
-    if (!job->rules && !job_failed(job))
-        job->rules = replace_read_rules(job);
-    return job->rules;
-}
-
-struct sieve replace_sieve(struct job *job) {
-    return own_rules(job) ? rules_sieve(job->rules) : NO_SIEVE;
-}
-
 void pass_replace(struct job *job, const struct module *module, struct editor *editor) {
-    struct rules *rules = own_rules(job);
-    job->rules = NULL;
+    struct rules *rules = replace_read_rules(job);
     if (!rules)
         return;
     const struct rule_request request = {

@@ -4,7 +4,6 @@
 
 #include "base/job.h"
 #include "ir/edit.h"
-#include "parser/sieve.h"
 
 /* The rules, macros and definitions of any number of texts, in the order of their reading. They
  * live in the job's arena, and serve one module and what is rewritten from it. */
@@ -61,14 +60,12 @@ struct rule_match {
 typedef VECTOR(struct rule_match) rule_match_vector;
 
 /* The matches, in the order of the text. With an editor, also records their edits, explains them,
- * and reports every refusal and all that is written wrong: the text needs no other validate.
+ * reports every refusal, and validates all that the rules write.
  *
- * To chain rules, a pass keeps them in job->pass_state, and so runs again on its own output. */
+ * From outlines, it loads the instructions that the rules may match. A request with `picks` is the
+ * exception: it sees only the instructions that the module has. */
 rule_match_vector rules_apply(struct rules *rules, const struct module *module,
                               struct editor *editor, struct rule_request request);
-
-/* Keeps all that rules_apply needs, if its request has no `picks`, `sm` or `version`. */
-struct sieve rules_sieve(struct rules *rules);
 
 /* The instruction that comes nearest to a rule that matched nothing, and what keeps it away. */
 struct near_miss {

@@ -250,10 +250,8 @@ static void validate_draft(struct draft_body *draft, struct text text, uint32_t 
     draft->module = matcher->application->context;
     draft->module.source = draft->source;
     draft->function.body_span = (struct span){start, (uint32_t)text.size};
-    draft->function.body.symbol_count =
-        draft->function.result_count + draft->function.parameter_count;
     if (!matcher->parser)
-        matcher->parser = parser_for_bodies(matcher->own);
+        matcher->parser = parser_for_bodies(matcher->own, matcher->application->module);
     struct span span;
     const char *problem = parse_new_body(matcher->parser, matcher->per_function, &draft->module,
                                          &draft->function, &span);

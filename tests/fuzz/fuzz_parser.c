@@ -2,6 +2,7 @@
 #include "tests/fuzz/target.h"
 
 #include "ir/edit.h"
+#include "parser/load.h"
 
 #include <string.h>
 
@@ -65,8 +66,12 @@ static void compare_with_grammar(struct session *session, struct text input,
     }
     const ptxfix_module *other = session_open(session, builder_text(&spaced));
     REQUIRE(session, !other == !opened);
-    for (uint32_t i = 0; opened && other && opened->ptx && i < opened->ptx->function_count; i++)
-        compare_bodies(session, &opened->ptx->functions[i]->body, &other->ptx->functions[i]->body);
+    if (!opened || !other || !opened->ptx)
+        return;
+    const struct module *whole =
+        module_load(&(struct job){.threads = 1}, session->arena, opened->ptx);
+    for (uint32_t i = 0; i < whole->function_count; i++)
+        compare_bodies(session, &whole->functions[i]->body, &other->ptx->functions[i]->body);
 }
 
 void fuzz(struct session *session, struct text input) {

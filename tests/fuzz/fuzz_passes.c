@@ -1,10 +1,9 @@
 /* Every pass and check on whatever parses, with options that name the module's own symbols. */
 #include "analysis/legality.h"
+#include "parser/load.h"
 #include "tests/fuzz/target.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* In a recipe, <a|b> is one of the words, and a letter after '$' is the name of some Variable,
  * Function, Kernel or Symbol of any kind. */
@@ -115,21 +114,15 @@ static struct text findings(struct session *session, const ptxfix_module *module
     return builder_text(&out);
 }
 
-/* The command parses through a sieve, which must not change what it finds or writes. */
-static void compare_sieved(struct session *session, const ptxfix_module *whole) {
-    const struct text input = whole->ptx->original;
-    const int file = memfd_create("input", 0);
-    REQUIRE(session, write(file, input.data, input.size) == (ssize_t)input.size);
-    ptxfix_module *sieved;
-    const char *path = text_format(session->arena, "/proc/self/fd/%d", file);
-    REQUIRE(session, ptxfix_open_unparsed(path, NULL, &sieved, NULL) == PTXFIX_OK);
-    REQUIRE(session, text_equal(findings(session, sieved), findings(session, whole)));
+/* Whole bodies must give what outlines give. */
+static void compare_with_whole(struct session *session, const ptxfix_module *outlined) {
+    ptxfix_module *whole = arena_copy(session->arena, outlined, 1, sizeof *outlined);
+    whole->ptx = module_load(&(struct job){.threads = 1}, session->arena, outlined->ptx);
+    REQUIRE(session, text_equal(findings(session, outlined), findings(session, whole)));
     const char *options = options_from(
         session, whole, session_choose(session, 2) ? shared_recipe : "replace=ld.global => ld");
-    REQUIRE(session, text_equal(session_call(session, ptxfix_rewrite, sieved, options),
+    REQUIRE(session, text_equal(session_call(session, ptxfix_rewrite, outlined, options),
                                 session_call(session, ptxfix_rewrite, whole, options)));
-    ptxfix_close(sieved);
-    close(file);
 }
 
 void fuzz(struct session *session, struct text input) {
@@ -137,11 +130,12 @@ void fuzz(struct session *session, struct text input) {
     if (!module || !module->ptx)
         return;
     session_call(session, check, module, "races");
-    compare_sieved(session, module);
+    compare_with_whole(session, module);
     const char *style = options_from(session, module, "entry-calls=clone\n<|json>");
     REQUIRE(session, is_printable(session_call(session, ptxfix_describe, module, style)));
     rewrite(session, module, "format", true);
-    rewrite(session, module, shared_recipe, is_legal(module->ptx));
+    rewrite(session, module, shared_recipe,
+            is_legal(module_load(&(struct job){.threads = 1}, session->arena, module->ptx)));
 
     struct builder mixture = {.arena = session->arena};
     for (size_t i = 0; i < COUNT_OF(recipes); i++) {

@@ -1,5 +1,6 @@
 /* The input as rules, and as a pattern of `grep`, on a module with every kind of operand. */
 #include "analysis/legality.h"
+#include "parser/load.h"
 #include "tests/fuzz/target.h"
 
 static const char ptx[] =
@@ -54,6 +55,6 @@ void fuzz(struct session *session, struct text input) {
         return;
     const ptxfix_module *patched = session_open(session, output);
     REQUIRE(session, patched);
-    require_legal(session, patched->ptx);
+    require_legal(session, module_load(&(struct job){.threads = 1}, session->arena, patched->ptx));
     compare(session, module, patched);
 }

@@ -5,7 +5,8 @@
 #include <string.h>
 
 static const char *format(const char *text) {
-    return format_module(test_arena(), test_parse(text)).data;
+    const struct job job = {.arena = test_arena()};
+    return text_join(job.arena, format_module(&job, test_parse(text))).data;
 }
 
 /* The tokens of `text`, each followed by `separator`. */

@@ -203,7 +203,7 @@ static ptxfix_status perform(const struct scenario *scenario, struct text padded
     if (status == PTXFIX_OK)
         status = scenario->is_threaded
                      ? ptxfix_open(padded.data, padded.size, NULL, options, &module, report)
-                     : ptxfix_open_unparsed(scenario->path, options, &module, report);
+                     : ptxfix_open_file(scenario->path, options, &module, report);
     if (status == PTXFIX_OK)
         status = scenario->call(module, options, &result, report);
     if (options && ptxfix_report_format(report, PTXFIX_PLAIN, &shown) != PTXFIX_OK) {

@@ -1,6 +1,7 @@
 /* The shortcut for plain statements gives the IR that the grammar gives. Each text is parsed as it
  * is, and with a form feed in place of every space, which only the grammar takes. */
 #include "base/file.h"
+#include "parser/load.h"
 #include "parser/parser.h"
 #include "tests/unit/helpers.h"
 
@@ -56,12 +57,6 @@ static void compare_bodies(const struct body *quick, const struct body *full) {
     assert_int_equal(quick->register_count, full->register_count);
 }
 
-static bool wants_nothing(struct sifter *sifter, const struct opcode *opcode) {
-    (void)sifter;
-    (void)opcode;
-    return false;
-}
-
 static void compare(struct job *job, struct text text) {
     char *slow = text_copy(job->arena, text);
     for (char *blank = slow; (blank = strpbrk(blank, " \t")) != NULL; blank++)
@@ -70,10 +65,13 @@ static void compare(struct job *job, struct text text) {
     const struct module *full =
         parse_bytes(job, job->arena, "full", (struct text){slow, text.size});
     assert_true(quick || !full);
-    const struct sieve sieve = {"test", .wants = wants_nothing};
-    assert_int_equal(!parse_file(job, job->arena, "skipped", text, false, sieve), !quick);
-    for (uint32_t i = 0; full && i < full->function_count; i++)
+    const struct module *outline = parse_file(job, job->arena, "outline", text, false);
+    assert_int_equal(!outline, !quick);
+    const struct module *loaded = full ? module_load(job, job->arena, outline) : NULL;
+    for (uint32_t i = 0; full && i < full->function_count; i++) {
         compare_bodies(&quick->functions[i]->body, &full->functions[i]->body);
+        compare_bodies(&loaded->functions[i]->body, &full->functions[i]->body);
+    }
 }
 
 static void compare_all(struct job *job, void *context) {

@@ -93,8 +93,7 @@ static void findings_are_the_same(void **state) {
     assert_contains(agreed(test_check, text, "races").diagnostics, "[address-space]");
 }
 
-/* A check of the text and then a rewrite, each with a parse of its own. */
-static struct outcome use_unparsed(const char *text, const char *words) {
+static struct outcome check_and_rewrite(const char *text, const char *words) {
     const int file = memfd_create("test", MFD_CLOEXEC);
     assert_int_equal(write(file, text, strlen(text)), strlen(text));
     const ptxfix_options *options = test_options(words);
@@ -102,7 +101,7 @@ static struct outcome use_unparsed(const char *text, const char *words) {
     ptxfix_module *module;
     ptxfix_buffer result;
     const char *path = text_format(test_arena(), "/proc/self/fd/%d", file);
-    assert_int_equal(ptxfix_open_unparsed(path, options, &module, report), PTXFIX_OK);
+    assert_int_equal(ptxfix_open_file(path, options, &module, report), PTXFIX_OK);
     ptxfix_check(module, options, report);
     assert_int_equal(ptxfix_rewrite(module, options, &result, report), PTXFIX_OK);
     const struct outcome outcome = {PTXFIX_OK, string_copy(test_arena(), result.data),
@@ -114,10 +113,10 @@ static struct outcome use_unparsed(const char *text, const char *words) {
     return outcome;
 }
 
-static void sieves_are_the_same(void **state) {
+static void checks_and_rewrites_are_the_same(void **state) {
     (void)state;
     const struct outcome outcome =
-        agreed(use_unparsed, large_module("\ttcgen05.fence::after_thread_sync;\n"),
+        agreed(check_and_rewrite, large_module("\ttcgen05.fence::after_thread_sync;\n"),
                "replace=ld=>ld.nc shared=tile");
     assert_contains(outcome.text, "ld.global.nc.u32 %r, [table+4];\n\tst.shared.u32 [%rd0]");
     assert_contains(outcome.diagnostics, "'tcgen05.fence::after_thread_sync' needs");
@@ -223,7 +222,7 @@ int main(void) {
         cmocka_unit_test(binaries_are_the_same),
         cmocka_unit_test(syntax_errors_are_the_same),
         cmocka_unit_test(findings_are_the_same),
-        cmocka_unit_test(sieves_are_the_same),
+        cmocka_unit_test(checks_and_rewrites_are_the_same),
         cmocka_unit_test(callers_share_a_module_and_options),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

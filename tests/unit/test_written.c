@@ -1,6 +1,5 @@
 /* What a pass writes is validated; what it leaves alone, or found illegal, is not. */
 #include "ir/edit.h"
-#include "parser/parser.h"
 #include "passes/written.h"
 #include "tests/unit/helpers.h"
 
@@ -19,8 +18,8 @@ static void change_and_validate(struct job *job, void *context) {
     struct editor *editor = editor_new(test_arena(), before);
     edit_replace(editor, before->functions[0]->body.statements[change->statement].span, "%s",
                  change->replacement);
-    validate_written(job, "example", before,
-                     parse_source(job, test_arena(), emit_source(editor, test_arena())));
+    job->activity = "example";
+    validate_written(job, editor);
 }
 
 static const char *validated(uint32_t statement, const char *replacement) {

@@ -28,9 +28,7 @@ static ptxfix_status explain_foreign_file(struct invocation *invocation, const c
 static ptxfix_status process_file(struct invocation *invocation, const char *path) {
     const struct command *command = invocation->command;
     ptxfix_module *module = NULL;
-    ptxfix_status status =
-        (command->bit & (REWRITE | CHECK) ? ptxfix_open_unparsed : ptxfix_open_file)(
-            path, invocation->options, &module, invocation->report);
+    ptxfix_status status = ptxfix_open_file(path, invocation->options, &module, invocation->report);
     if (status != PTXFIX_OK)
         return command->bit == BIND ? explain_foreign_file(invocation, path, status) : status;
     status = command->process ? command->process(invocation, path, module)

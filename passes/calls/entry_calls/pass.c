@@ -130,24 +130,22 @@ static void run(struct job *job, const struct module *module, struct editor *edi
     if (job_failed(job) || (remedy == REMEDY_NONE && job->allows_entry_calls) ||
         !plan_find(&plan, job, module))
         return;
+    struct table with_local_atomics = {0};
     plan.editor = editor;
+    plan.with_local_atomics = &with_local_atomics;
     if (remedy == REMEDY_NONE)
         reject_entry_calls(&plan);
     else
         report_obstacles(&plan, remedy);
     if (!job_failed(job))
         apply(&plan, remedy);
+    if (with_local_atomics.count && !job_failed(job) && (module = pass_next_round(job, editor)))
+        edit_local_atomics(job, module, editor, &with_local_atomics);
 }
 
 void pass_entry_calls(struct job *job, const struct module *module, struct editor *editor) {
     if (chosen_remedy(job) == REMEDY_LAUNCH)
         return;
-    const struct table *with_local_atomics = job->pass_state;
-    job->pass_state = NULL;
-    if (with_local_atomics) {
-        edit_local_atomics(job, module, editor, with_local_atomics);
-        return;
-    }
     refuse_child_options(job);
     run(job, module, editor);
 }

@@ -60,6 +60,7 @@ struct entry_plan {
     struct table debug_names;   /* what debug data names inside functions */
     struct table hoisted_names; /* from a variable's old name, into `new_names` */
     VECTOR(const char *) new_names;
+    struct table *with_local_atomics; /* the names of such functions and clones */
 };
 
 /* ---- plan.c ---- */

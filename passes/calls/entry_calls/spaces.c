@@ -67,12 +67,9 @@ struct call_obstacle find_global_only_access(const struct entry_plan *plan,
     return (struct call_obstacle){0};
 }
 
-/* They get their fallbacks when the pass runs again, by when they are generic. */
+/* They get their fallbacks in the pass's second round, by when they are generic. */
 static void defer_atomics(const struct entry_plan *plan, const char *function) {
-    struct job *job = plan->job;
-    if (!job->pass_state)
-        job->pass_state = NEW(job->arena, struct table);
-    *table_slot(job->arena, job->pass_state, text_of(function)) = 0;
+    *table_slot(plan->job->arena, plan->with_local_atomics, text_of(function)) = 0;
 }
 
 static const char *generalize(const struct entry_plan *plan, struct editor *editor,

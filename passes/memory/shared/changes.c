@@ -1,24 +1,22 @@
 /* Makes the changes that were decided, and reports the rest. */
 #include "passes/memory/shared/changes.h"
 
+#include "parser/load.h"
+
 struct applier {
-    struct job *job;
     struct editor *editor;
     const struct function *function;
-    const char *temporaries[2]; /* the 32-bit and the 64-bit register for conversions, or NULL */
-    uint32_t declared_sizes;    /* in bytes, ORed: those that `function` has by now */
-    struct table fallbacks;
+    const char *const *temporaries;
+    uint32_t declared_sizes; /* in bytes, ORed: those that `function` has by now */
 };
 
 /* A register for use within the change of one instruction. */
 static const char *temporary(struct applier *applier, uint32_t bytes) {
-    const char **name = &applier->temporaries[bytes == 8];
-    if (!*name)
-        *name = edit_fresh_name(applier->editor, bytes == 8 ? "%shared_rd" : "%shared_r");
+    const char *name = applier->temporaries[bytes == 8];
     if (!(applier->declared_sizes & bytes))
-        edit_insert_at_top(applier->editor, applier->function, ".reg .b%u %s;", 8 * bytes, *name);
+        edit_insert_at_top(applier->editor, applier->function, ".reg .b%u %s;", 8 * bytes, name);
     applier->declared_sizes |= bytes;
-    return *name;
+    return name;
 }
 
 /* The conversion stands at the access, so that no arithmetic happens on an offset that wrapped. */
@@ -79,7 +77,6 @@ static const char *edit(struct applier *applier, const struct change *change) {
     case CHANGE_TO_SHARED_WITH_CVTA:
         return make_shared(applier, change);
     case CHANGE_COPY_FALLBACK:
-        fallbacks_add(applier->job->arena, &applier->fallbacks, statement);
         return "its source may be the array: if it is, loads and stores make the copy";
     case CHANGE_TAKE_GENERIC:
         take_generic_address(applier, change);
@@ -113,22 +110,39 @@ static void report(struct job *job, const struct change *change) {
     }
 }
 
-void apply_changes(struct job *job, const struct module *module, struct editor *editor,
-                   const change_vector *groups, uint32_t count) {
+bool make_changes(struct editor *editor, const char *const temporaries[2], change_vector changes) {
+    struct applier applier = {.editor = editor, .temporaries = temporaries};
+    bool any_left = false;
+    for (uint32_t i = 0; i < changes.count; i++) {
+        struct change *change = &changes.items[i];
+        if (change->function != applier.function)
+            applier.declared_sizes = 0;
+        applier.function = change->function;
+        change->reason = edit(&applier, change);
+        any_left |= change->trail || change->kind == CHANGE_COPY_FALLBACK;
+    }
+    return any_left;
+}
+
+void report_changes(struct job *job, const struct module *module, struct editor *editor,
+                    const change_vector *groups, uint32_t count) {
     for (uint32_t group = 0; group < count; group++)
         for (uint32_t i = 0; i < groups[group].count; i++)
             report(job, &groups[group].items[i]);
-    struct applier applier = {.job = job, .editor = editor};
+    struct table fallbacks = {0};
+    const struct function **loaded =
+        NEW_ARRAY(job->arena, const struct function *, module->function_count);
     for (uint32_t group = 0; group < count && !job_failed(job); group++) {
         for (uint32_t i = 0; i < groups[group].count; i++) {
             const struct change *change = &groups[group].items[i];
-            if (change->function != applier.function)
-                applier.declared_sizes = 0;
-            applier.function = change->function;
-            const char *reason = edit(&applier, change);
-            if (reason && pass_explain(job, module, change->statement->span, "%s", reason))
+            loaded[change->function->index] = change->function;
+            if (change->kind == CHANGE_COPY_FALLBACK)
+                fallbacks_add(job->arena, &fallbacks, change->statement);
+            if (change->reason &&
+                pass_explain(job, module, change->statement->span, "%s", change->reason))
                 flow_note_trail(job, module, change->trail);
         }
     }
-    edit_fallbacks(job, module, editor, &applier.fallbacks);
+    if (fallbacks.count)
+        edit_fallbacks(job, module_with_functions(job->arena, module, loaded), editor, &fallbacks);
 }

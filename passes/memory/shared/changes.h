@@ -1,5 +1,5 @@
-/* --shared. Each group of functions is analysed by itself, on any thread, and gives a list of
- * changes. These are then made, or reported, in the order of the text. */
+/* --shared. Each group of functions is analysed and edited by itself, on any thread. Changes that
+ * the user must hear of are reported afterwards, in the order of the text. */
 #ifndef PASSES_MEMORY_SHARED_CHANGES_H
 #define PASSES_MEMORY_SHARED_CHANGES_H
 
@@ -29,6 +29,7 @@ struct change {
     const struct statement *statement;
     const struct operand *operand; /* that may hold the array's address */
     const char *refusal;
+    const char *reason;        /* for --explain, once it is made; NULL if the text needed no edit */
     const struct trail *trail; /* how it came by that; NULL if nothing will show it */
 };
 
@@ -52,7 +53,7 @@ bool webs_is_generic(const struct webs *webs, uint32_t node);
 /* ---- decide.c ---- */
 
 struct decider {
-    struct arena *arena, *scratch; /* for the changes, and for all else */
+    struct arena *arena, *scratch; /* for the trails, and for all else */
     struct known_forms *forms;
     const struct flow *flow;
     bool explains;
@@ -71,8 +72,11 @@ bool is_half_patched(struct decider *decider);
 
 /* ---- changes.c ---- */
 
-/* `groups` has `count` lists. Makes no edit if any change is a refusal. */
-void apply_changes(struct job *job, const struct module *module, struct editor *editor,
-                   const change_vector *groups, uint32_t count);
+/* `temporaries` names a 32-bit and a 64-bit register that no function has. Returns whether any
+ * change is left for report_changes. */
+bool make_changes(struct editor *editor, const char *const temporaries[2], change_vector changes);
+/* Reports, explains, and writes the fallbacks of copies. `groups` has `count` lists. */
+void report_changes(struct job *job, const struct module *module, struct editor *editor,
+                    const change_vector *groups, uint32_t count);
 
 #endif

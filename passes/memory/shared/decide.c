@@ -2,8 +2,6 @@
  * if it is proved to be in the array, and stays only if it is proved not to depend on it. */
 #include "passes/memory/shared/changes.h"
 
-#include "analysis/slice.h"
-
 static uint64_t facts_of(const struct decider *decider, const struct operand *operand) {
     return flow_facts(decider->flow, decider->function, operand);
 }
@@ -23,7 +21,7 @@ void add_change(struct decider *decider, struct change change) {
     change.function = decider->function;
     if (decider->explains || change.kind >= CHANGE_REFUSED)
         note_trail(decider, &change);
-    VECTOR_PUSH(decider->arena, &decider->changes, change);
+    VECTOR_PUSH(decider->scratch, &decider->changes, change);
 }
 
 static struct change refusal(const char *why) {
@@ -203,7 +201,7 @@ static void visit_instruction(struct decider *decider, const struct statement *s
         const char *why = why_refused(&decider->function->body, statement, operand, facts);
         if (why) {
             add_change(decider,
-                       (struct change){CHANGE_REFUSED, NULL, statement, operand, why, NULL});
+                       (struct change){CHANGE_REFUSED, NULL, statement, operand, .refusal = why});
             return;
         }
     }
@@ -248,11 +246,13 @@ void decide_changes(struct decider *decider) {
     for (uint32_t i = 0; i < flow->member_count; i++) {
         decider->function = flow->plan->functions[flow->members[i]].function;
         const struct body *body = &decider->function->body;
-        const bool *slice = flow->plan->functions[flow->members[i]].slice;
-        for (uint32_t j = 0; j < body->statement_count; j++)
-            if (body->statements[j].kind == STATEMENT_INSTRUCTION &&
-                (!slice || slice_has(slice, flow->plan->tracked, &body->statements[j])))
-                visit_instruction(decider, &body->statements[j]);
+        const struct slice *slice = flow->plan->functions[flow->members[i]].slice;
+        for (uint32_t j = 0; j < (slice ? slice->statements.count : body->statement_count); j++) {
+            const struct statement *statement =
+                &body->statements[slice ? slice->statements.items[j] : j];
+            if (statement->kind == STATEMENT_INSTRUCTION)
+                visit_instruction(decider, statement);
+        }
     }
     for (uint32_t i = 0; i < decider->changes.count; i++) {
         struct change *change = &decider->changes.items[i];

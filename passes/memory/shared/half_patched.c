@@ -30,7 +30,7 @@ static void note_use(const struct decider *decider, const struct statement *stat
     if (may_be_raw(facts) && (kinds & ADDRESS_SHARED) && !(kinds & ADDRESS_MIXED) &&
         !evidence->direct.kind)
         evidence->direct =
-            (struct change){CHANGE_IN_DOUBT, decider->function, statement, operand, NULL, NULL};
+            (struct change){CHANGE_IN_DOUBT, decider->function, statement, .operand = operand};
 }
 
 static void note_instruction(const struct decider *decider, const struct statement *statement,

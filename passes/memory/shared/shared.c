@@ -1,6 +1,5 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
 #include "analysis/overlap.h"
-#include "analysis/slice.h"
 #include "base/parallel.h"
 #include "isa/limits.h"
 #include "passes/memory/shared/changes.h"
@@ -209,48 +208,47 @@ static uint32_t spaces_named_in(const struct body *body, const bool *tracked) {
 
 static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
     const struct module *module = plan->groups.module;
-    const struct adjacency members = plan->groups.members;
+    const struct members members = group_members(&plan->groups, group);
     uint32_t spaces = 0;
-    for (uint32_t i = members.first[group]; i < members.first[group + 1]; i++)
-        spaces |= spaces_named_in(&module->functions[members.nodes[i]]->body, plan->tracked);
+    for (uint32_t i = 0; i < members.count; i++)
+        spaces |= spaces_named_in(&module->functions[members.indices[i]]->body, plan->tracked);
     return spaces;
-}
-
-/* A kernel without calls is a group by itself, of which decide_group may need only a slice. */
-static bool mark_slice(struct sifter *sifter, const struct function *function, bool *keeps) {
-    if (!function->is_kernel || function->body.call_count)
-        return false;
-    if (!sifter->state) {
-        const struct job *job = sifter->context;
-        struct job quiet = {.arena = sifter->arena, .options = job->options};
-        sifter->state = find_tracked(&quiet, sifter->module);
-    }
-    const uint32_t spaces = spaces_named_in(&function->body, sifter->state);
-    return !spaces || (spaces == 1U << SPACE_GLOBAL &&
-                       slice_mark(sifter->scratch, function, sifter->state, keeps));
-}
-
-struct sieve shared_sieve(struct job *job) {
-    return (struct sieve){.marks = mark_slice, .context = job};
 }
 
 struct group_work {
     struct flow_plan plan;
     bool explains;
-    change_vector *changes; /* by group */
+    const char *temporaries[2];
+    struct edit_batch *edits; /* by group */
+    change_vector *changes;   /* likewise, but only if any is left to report */
 };
 
-static void decide_group(struct worker *worker, uint32_t group) {
+struct group_worker {
+    struct parser *parser;
+    struct arena *bodies;
+    struct editor *editor;
+    struct known_forms *forms;
+};
+
+static void rewrite_group(struct worker *worker, uint32_t group) {
     const struct group_work *work = worker->shared;
+    const struct module *module = work->plan.groups.module;
     const uint32_t spaces = spaces_named(&work->plan, group);
     if (!spaces)
         return;
+    struct arena *arena = worker->arena;
+    struct group_worker *own = worker->state;
+    if (!own) {
+        own = worker->state = NEW(arena, struct group_worker);
+        *own = (struct group_worker){parser_for_bodies(arena, module), arena_child(arena),
+                                     editor_new(arena, module), known_forms_new(arena)};
+    }
     arena_reset(worker->scratch);
-    if (!worker->state)
-        worker->state = known_forms_new(worker->arena);
-    struct decider decider = {.arena = worker->arena,
+    const struct arena_mark mark = arena_mark(own->bodies);
+    flow_load_group(&work->plan, group, own->parser, own->bodies);
+    struct decider decider = {.arena = arena,
                               .scratch = worker->scratch,
-                              .forms = worker->state,
+                              .forms = own->forms,
                               .flow = (spaces == 1U << SPACE_GLOBAL
                                            ? flow_of_arrays
                                            : flow_of_group)(worker->scratch, &work->plan, group),
@@ -258,7 +256,13 @@ static void decide_group(struct worker *worker, uint32_t group) {
     /* Code that already works on shared memory, ours from an earlier run included, stays as is. */
     if ((spaces & 1U << SPACE_GLOBAL) || is_half_patched(&decider))
         decide_changes(&decider);
-    work->changes[group] = decider.changes;
+    const change_vector changes = decider.changes;
+    const bool keeps = make_changes(own->editor, work->temporaries, changes);
+    work->edits[group] = editor_take_batch(own->editor);
+    for (uint32_t i = 0; keeps && i < changes.count; i++)
+        VECTOR_PUSH(arena, &work->changes[group], changes.items[i]);
+    if (!keeps)
+        arena_rewind(own->bodies, mark);
 }
 
 void pass_shared(struct job *job, const struct module *module, struct editor *editor) {
@@ -268,12 +272,17 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
         refuse_initializers(job, &module->functions[i]->body, tracked);
 
     struct group_work work = {flow_plan(job->arena, module, tracked),
-                              options_get(job->options, OPTION_EXPLAIN) != NULL, NULL};
+                              options_get(job->options, OPTION_EXPLAIN) != NULL,
+                              .temporaries = {edit_fresh_name(editor, "%shared_r"),
+                                              edit_fresh_name(editor, "%shared_rd")}};
     const uint32_t count = work.plan.groups.count;
+    work.edits = NEW_ARRAY(job->arena, struct edit_batch, count);
     work.changes = NEW_ARRAY(job->arena, change_vector, count);
-    parallel_for(job->arena, parallel_threads(job, module->source->size), count, decide_group,
+    parallel_for(job->arena, parallel_threads(job, module->source->size), count, rewrite_group,
                  &work);
-    apply_changes(job, module, editor, work.changes, count);
+    for (uint32_t group = 0; group < count; group++)
+        editor_add_batch(editor, work.edits[group]);
+    report_changes(job, module, editor, work.changes, count);
     if (job_failed(job))
         return;
     move_declarations(job, module, editor, tracked);

@@ -1,0 +1,219 @@
+/* A load brings no mark: what pointer flow takes from memory may always be unknown too, and so
+ * proves nothing. Stack frames are the exception, and a function with one is never cleared. */
+#include "analysis/sweep.h"
+
+#include "analysis/accesses.h"
+
+/* The low marks are the kinds of address. Bit ALIGNMENT_SHIFT + n says "aligned to 2^n bytes". */
+#define ALIGNMENT_SHIFT 16
+#define LARGEST_ALIGNMENT 1024
+#define MARK_TRACKED (UINT32_C(1) << 15)
+/* A loop may read a register above the line that writes it, and each such step takes a round. */
+#define MOST_ROUNDS 4
+
+static const struct {
+    uint32_t offset, generic;
+} space_kinds[SPACE_TEX + 1] = {
+    [SPACE_GLOBAL] = {ADDRESS_GLOBAL, ADDRESS_GLOBAL},
+    [SPACE_SHARED] = {ADDRESS_SHARED, ADDRESS_GENERIC_SHARED},
+    [SPACE_LOCAL] = {ADDRESS_LOCAL, ADDRESS_GENERIC_LOCAL},
+    [SPACE_CONST] = {ADDRESS_CONST, ADDRESS_GENERIC_CONST},
+    [SPACE_PARAM] = {ADDRESS_PARAM, ADDRESS_PARAM},
+};
+
+uint32_t kinds_for_space(enum space space) {
+    return space == SPACE_GENERIC ? ADDRESS_GLOBAL | ADDRESS_WINDOWS
+           : space == SPACE_PARAM ? 0
+                                  : space_kinds[space].offset;
+}
+
+struct sweep {
+    const struct function *function;
+    const bool *tracked;         /* if given, MARK_TRACKED is the only mark */
+    uint32_t pointer_parameters; /* the marks of all parameters that say .ptr */
+    uint32_t *marks;             /* by register */
+    index_vector marked;         /* the instructions that have a marked operand */
+    /* Registers are numbered by first use, so this round has not yet read any from here on. */
+    uint32_t first_unread;
+    bool is_stale; /* a register got a mark after it was read */
+};
+
+static uint32_t marks_of_name(const struct sweep *sweep, const struct operand *name) {
+    if (sweep->tracked)
+        return name->kind == OPERAND_MODULE_SYMBOL && sweep->tracked[name->value] ? MARK_TRACKED
+                                                                                  : 0;
+    const struct symbol *symbol = operand_symbol(&sweep->function->body, name);
+    if (symbol->kind != SYMBOL_VARIABLE)
+        return 0;
+    const uint32_t alignment = variable_alignment(symbol->variable) | LARGEST_ALIGNMENT;
+    return space_kinds[symbol->variable->space].offset | (alignment & -alignment)
+                                                             << ALIGNMENT_SHIFT;
+}
+
+static inline uint32_t marks_of(const struct sweep *sweep, const struct operand *operand) {
+    if (operand->kind == OPERAND_REGISTER)
+        return sweep->marks[operand->value];
+    return operand->kind == OPERAND_MODULE_SYMBOL || operand->kind == OPERAND_LOCAL_SYMBOL
+               ? marks_of_name(sweep, operand)
+               : 0;
+}
+
+static void mark(struct sweep *sweep, const struct operand *operand, uint32_t marks) {
+    for (uint32_t i = 0; operand_is_compound(operand) && i < operand_count(operand); i++)
+        mark(sweep, &operand_items(operand)[i], marks);
+    if (operand->kind != OPERAND_REGISTER || !(marks & ~sweep->marks[operand->value]))
+        return;
+    sweep->marks[operand->value] |= marks;
+    sweep->is_stale |= operand->value < sweep->first_unread;
+}
+
+/* What the host puts in a parameter that says .ptr. */
+static uint32_t marks_of_parameter(const struct function *kernel, uint32_t index) {
+    const struct variable *parameter = kernel->body.symbols[index].variable;
+    if (span_is_empty(parameter->pointer_span))
+        return 0;
+    return parameter->pointer_space == SPACE_GENERIC ? ADDRESS_GLOBAL
+                                                     : space_kinds[parameter->pointer_space].offset;
+}
+
+/* The marks of an instruction's results, given those of its operands. */
+static uint32_t transfer(const struct sweep *sweep, const struct statement *statement,
+                         uint32_t marks) {
+    const struct opcode *opcode = statement->opcode;
+    const enum space space = opcode->spaces[0];
+    if (opcode->effects & (EFFECT_LOADS | EFFECT_STORES)) {
+        const struct operand *address =
+            space == SPACE_PARAM && sweep->pointer_parameters ? statement_address(statement) : NULL;
+        const struct operand *base = address ? operand_items(address) : NULL;
+        return !base ? 0
+               : base->kind == OPERAND_LOCAL_SYMBOL &&
+                       base->value < sweep->function->parameter_count
+                   ? marks_of_parameter(sweep->function, base->value)
+                   : sweep->pointer_parameters;
+    }
+    if (opcode->mnemonic != OP_CVTA || sweep->tracked)
+        return opcode->mnemonic == OP_SETP || opcode->mnemonic == OP_ISSPACEP ? 0 : marks;
+    return opcode->traits & TRAIT_TO
+               ? (marks & ~space_kinds[space].generic) | space_kinds[space].offset
+               : (marks & ~space_kinds[space].offset) | space_kinds[space].generic;
+}
+
+static void sweep_instruction(struct arena *arena, struct sweep *sweep, uint32_t index) {
+    const struct statement *statement = &sweep->function->body.statements[index];
+    const struct opcode *opcode = statement->opcode;
+    const struct operand *end = statement->operands + statement->operand_count;
+    uint32_t marks = 0, first_unread = sweep->first_unread;
+    for (const struct operand *operand = statement->operands - statement->nested_count;
+         operand < end; operand++) {
+        marks |= marks_of(sweep, operand);
+        if (operand->kind == OPERAND_REGISTER && operand->value >= first_unread)
+            first_unread = operand->value + 1;
+    }
+    if (marks || opcode->mnemonic == OP_CVTA || opcode->spaces[0] == SPACE_PARAM) {
+        const uint32_t results = opcode->effects & EFFECT_MORE_RESULTS ? statement->operand_count
+                                 : opcode->effects & EFFECT_RESULT ? statement->operand_count > 0
+                                                                   : 0;
+        const uint32_t result_marks = transfer(sweep, statement, marks);
+        for (uint32_t i = 0; i < results && result_marks; i++)
+            mark(sweep, &statement->operands[i], result_marks);
+        if (marks | result_marks)
+            VECTOR_PUSH(arena, &sweep->marked, index);
+    }
+    sweep->first_unread = first_unread;
+}
+
+/* False if the marks do not settle. */
+static bool sweep_function(struct arena *arena, struct sweep *sweep) {
+    const struct body *body = &sweep->function->body;
+    sweep->marks = NEW_ARRAY(arena, uint32_t, body->register_count);
+    sweep->is_stale = true;
+    for (uint32_t round = 0; round < MOST_ROUNDS && sweep->is_stale; round++) {
+        sweep->is_stale = false;
+        sweep->first_unread = sweep->marked.count = 0;
+        for (uint32_t i = 0; i < body->statement_count; i++)
+            if (body->statements[i].kind == STATEMENT_INSTRUCTION)
+                sweep_instruction(arena, sweep, i);
+    }
+    return !sweep->is_stale;
+}
+
+/* ---- For `check` ---- */
+
+static bool may_be_wrong(const struct sweep *sweep, const struct statement *statement) {
+    const struct opcode *opcode = statement->opcode;
+    if (opcode->mnemonic == OP_UNKNOWN ||
+        (opcode->mnemonic == OP_CVTA && opcode->spaces[0] == SPACE_LOCAL))
+        return true;
+    for (struct access access = {.statement = statement};
+         (opcode->effects & (EFFECT_LOADS | EFFECT_STORES)) && access_next(&access);) {
+        const uint32_t marks = marks_of(sweep, operand_items(access.address));
+        const uint32_t alignments = marks >> ALIGNMENT_SHIFT;
+        if (access.space == SPACE_PARAM
+                ? (opcode->effects & EFFECT_STORES) != 0
+                : (marks & ADDRESS_KINDS & ~kinds_for_space(access.space)) ||
+                      (alignments && (alignments & -alignments) < access_size(opcode)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_frame(const struct function *kernel) {
+    for (uint32_t i = kernel->parameter_count; i < kernel->body.symbol_count; i++) {
+        const struct symbol *symbol = &kernel->body.symbols[i];
+        if (symbol->kind == SYMBOL_VARIABLE &&
+            (symbol->variable->space == SPACE_LOCAL || symbol->variable->space == SPACE_PARAM))
+            return true;
+    }
+    return false;
+}
+
+bool sweep_clears_accesses(struct arena *arena, const struct function *kernel) {
+    struct sweep sweep = {.function = kernel};
+    for (uint32_t i = 0; i < kernel->parameter_count; i++)
+        sweep.pointer_parameters |= marks_of_parameter(kernel, i);
+    if (has_frame(kernel) || !sweep_function(arena, &sweep))
+        return false;
+    for (uint32_t i = 0; i < sweep.marked.count; i++)
+        if (may_be_wrong(&sweep, &kernel->body.statements[sweep.marked.items[i]]))
+            return false;
+    return true;
+}
+
+/* ---- For --shared ---- */
+
+static bool is_copy_or_sum(const struct function *function, const struct statement *statement) {
+    return (statement_is(statement, OP_MOV) || statement_is(statement, OP_ADD) ||
+            statement_is(statement, OP_MAD) ||
+            (statement_is(statement, OP_CVTA) && statement->opcode->spaces[0] == SPACE_GLOBAL)) &&
+           statement->operand_count > 1 && statement->operands[0].kind == OPERAND_REGISTER &&
+           type_size(statement->opcode->types[0]) == 8 &&
+           register_declaration(&function->body, statement->operands->value) >=
+               function->result_count + function->parameter_count;
+}
+
+static bool fits_slice(const struct sweep *sweep, const struct statement *statement) {
+    uint32_t marked = 0;
+    for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++)
+        marked += marks_of(sweep, &statement->operands[i]) != 0;
+    /* The result of a sum is marked too. If it is the only one, it gets another value here. */
+    if (marked > 1)
+        return is_copy_or_sum(sweep->function, statement);
+    const struct operand *address = statement_address(statement);
+    return address && address->kind == OPERAND_ADDRESS && !statement_is(statement, OP_UNKNOWN) &&
+           !statement_is(statement, OP_CP) && statement->opcode->spaces[0] <= SPACE_GLOBAL &&
+           marks_of(sweep, operand_items(address));
+}
+
+const struct slice *sweep_slice(struct arena *arena, const struct function *function,
+                                const bool *tracked) {
+    struct sweep sweep = {.function = function, .tracked = tracked};
+    if (!sweep_function(arena, &sweep))
+        return NULL;
+    for (uint32_t i = 0; i < sweep.marked.count; i++)
+        if (!fits_slice(&sweep, &function->body.statements[sweep.marked.items[i]]))
+            return NULL;
+    bool *registers = NEW_ARRAY(arena, bool, function->body.register_count);
+    for (uint32_t i = 0; i < function->body.register_count; i++)
+        registers[i] = sweep.marks[i] != 0;
+    return arena_copy(arena, &(struct slice){registers, sweep.marked}, 1, sizeof(struct slice));
+}

@@ -1,0 +1,64 @@
+/* Reads every body once, on all cores, for all the checks that need whole bodies. A group of
+ * functions stays in memory only if a check has something to report about it. */
+#include "analysis/legality.h"
+#include "analysis/threads/warps.h"
+#include "base/parallel.h"
+#include "checks/checks.h"
+#include "parser/load.h"
+
+struct screening_work {
+    struct flow_plan plan;
+    const struct function **kept;
+    struct access_findings **findings;
+};
+
+struct screener {
+    struct parser *parser;
+    struct arena *bodies;
+};
+
+/* A barrier among calls is left to the trace, which follows them. */
+static bool has_doubtful_statement(struct arena *scratch, const struct function *function,
+                                   bool is_alone) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        if (body->symbols[i].kind == SYMBOL_UNDECLARED)
+            return true;
+    return next_formless_instruction(function, 0) != NO_INDEX ||
+           (is_alone ? warps_may_split_barrier(scratch, function) : warps_has_barrier(function));
+}
+
+static void screen_group(struct worker *worker, uint32_t group) {
+    const struct screening_work *work = worker->shared;
+    struct screener *screener = worker->state;
+    if (!screener) {
+        screener = worker->state = NEW(worker->arena, struct screener);
+        *screener = (struct screener){parser_for_bodies(worker->arena, work->plan.groups.module),
+                                      arena_child(worker->arena)};
+    }
+    arena_reset(worker->scratch);
+    const struct arena_mark mark = arena_mark(screener->bodies);
+    const struct members members =
+        flow_load_group(&work->plan, group, screener->parser, screener->bodies);
+    work->findings[group] = find_access_faults(worker->arena, worker->scratch, &work->plan, group);
+    bool keeps = work->findings[group] != NULL;
+    for (uint32_t i = 0; i < members.count && !keeps; i++)
+        keeps = has_doubtful_statement(
+            worker->scratch, work->plan.functions[members.indices[i]].function, members.count == 1);
+    for (uint32_t i = 0; i < members.count && keeps; i++)
+        work->kept[members.indices[i]] = work->plan.functions[members.indices[i]].function;
+    if (!keeps)
+        arena_rewind(screener->bodies, mark);
+}
+
+struct screening screen_module(struct job *job, const struct module *module) {
+    struct screening_work work = {
+        .plan = flow_plan(job->arena, module, NULL),
+        .kept = NEW_ARRAY(job->arena, const struct function *, module->function_count)};
+    const uint32_t count = work.plan.groups.count;
+    work.findings = NEW_ARRAY(job->arena, struct access_findings *, count);
+    parallel_for(job->arena, parallel_threads(job, module->source->size), count, screen_group,
+                 &work);
+    return (struct screening){module_with_functions(job->arena, module, work.kept), work.kept,
+                              work.findings, count};
+}

@@ -1,0 +1,88 @@
+#include "parser/load.h"
+
+#include "base/parallel.h"
+#include "parser/state.h"
+
+const struct function *function_load(struct parser *parser, struct arena *arena,
+                                     const struct function *function) {
+    const struct body *outline = &function->body;
+    if (!outline->is_outline)
+        return function;
+    struct function *loaded = arena_copy(arena, function, 1, sizeof *function);
+    parser->outline_next = outline->statements;
+    parser->outline_last = outline->statements + outline->statement_count - 1;
+    /* The text parsed before. It fails now only if a mapped file has changed, which the file's
+     * guard reports. */
+    struct span where;
+    return parse_new_body(parser, arena, outline->module, loaded, &where) ? function : loaded;
+}
+
+const struct module *module_with_functions(struct arena *arena, const struct module *module,
+                                           const struct function *const *loaded) {
+    struct module *copy = arena_copy(arena, module, 1, sizeof *module);
+    struct symbol *symbols =
+        arena_copy(arena, module->top.symbols, module->top.symbol_count, sizeof *symbols);
+    const struct function **functions =
+        NEW_ARRAY(arena, const struct function *, module->function_count);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        struct function *function =
+            arena_copy(arena, loaded[i] ? loaded[i] : module->functions[i], 1, sizeof *function);
+        function->body.module = copy;
+        functions[i] = symbols[function->symbol].function = function;
+    }
+    copy->top.module = copy;
+    copy->top.symbols = symbols;
+    copy->functions = functions;
+    return copy;
+}
+
+struct module_loading {
+    const struct module *module;
+    const bool *wanted; /* by the module's opcodes; NULL for all */
+    const struct function **loaded;
+};
+
+static void load_function(struct worker *worker, uint32_t index) {
+    const struct module_loading *loading = worker->shared;
+    struct parser *parser = worker->state;
+    if (!parser) {
+        parser = worker->state = parser_for_bodies(worker->scratch, loading->module);
+        parser->opcode_arena = worker->arena;
+        parser->wanted_opcodes = loading->wanted;
+    }
+    loading->loaded[index] =
+        function_load(parser, worker->arena, loading->module->functions[index]);
+}
+
+static const struct module *load(const struct job *job, struct arena *arena,
+                                 const struct module *module, const bool *wanted) {
+    const uint32_t count = module->function_count;
+    bool has_outline = false;
+    for (uint32_t i = 0; i < count; i++)
+        has_outline |= module->functions[i]->body.is_outline;
+    if (!has_outline)
+        return module;
+    struct module_loading loading = {module, wanted,
+                                     NEW_ARRAY(arena, const struct function *, count)};
+    parallel_for(arena, parallel_threads(job, module->source->size), count, load_function,
+                 &loading);
+    return module_with_functions(arena, module, loading.loaded);
+}
+
+const struct module *module_load(const struct job *job, struct arena *arena,
+                                 const struct module *module) {
+    return load(job, arena, module, NULL);
+}
+
+const struct module *module_load_some(const struct job *job, struct arena *arena,
+                                      const struct module *module,
+                                      bool (*wants)(void *context, const struct opcode *opcode),
+                                      void *context) {
+    bool *wanted = NEW_ARRAY(arena, bool, module->opcodes.list.count), any = false;
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
+        const struct opcode *opcode = module->opcodes.list.items[i];
+        wanted[i] = outline_may_omit(opcode) && wants(context, opcode);
+        any |= wanted[i];
+    }
+    return any ? load(job, arena, module, wanted) : module;
+}

@@ -1,0 +1,28 @@
+/* Loads the instructions that an outline leaves out. (ir/module.h says what an outline is.) A body
+ * that is already whole is never parsed again, so all of these take any function or module. */
+#ifndef PARSER_LOAD_H
+#define PARSER_LOAD_H
+
+#include "parser/parser.h"
+
+/* The function with its whole body, in `arena`. `parser` is from parser_for_bodies. To stay in the
+ * cache, a thread loads one function, works on it, and then uses the same memory for the next. */
+const struct function *function_load(struct parser *parser, struct arena *arena,
+                                     const struct function *function);
+
+/* A copy of the module in which every body is whole. It takes twice the size of the text. */
+const struct module *module_load(const struct job *job, struct arena *arena,
+                                 const struct module *module);
+
+/* Likewise, but adds only the instructions whose opcodes `wants` accepts. It is asked once for each
+ * opcode of the module, on the caller's thread. */
+const struct module *module_load_some(const struct job *job, struct arena *arena,
+                                      const struct module *module,
+                                      bool (*wants)(void *context, const struct opcode *opcode),
+                                      void *context);
+
+/* A copy of the module in which loaded[i], unless it is NULL, takes the place of function i. */
+const struct module *module_with_functions(struct arena *arena, const struct module *module,
+                                           const struct function *const *loaded);
+
+#endif
