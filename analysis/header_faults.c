@@ -1,5 +1,7 @@
 #include "analysis/header_faults.h"
 
+#include <string.h>
+
 struct header_choice header_of(const struct job *job, const struct module *module) {
     const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
     struct header_choice header = {.version = module->header.version};
@@ -87,6 +89,18 @@ bool header_provides(struct header_choice header, const struct requirement *need
     return (!header.target.sm || target_provides(header.target, needs)) &&
            (!header.version || header.version >= requirement_version(needs, header.target)) &&
            !requirement_is_removed(needs, header.version, header.target);
+}
+
+const struct feature *header_unsafe_matrix_load(const struct module *module,
+                                                feature_vector features, struct target target) {
+    if (target.sm != FIRST_SM_WITH_LDMATRIX || module->header.sm <= target.sm)
+        return NULL;
+    for (uint32_t i = 0; i < features.count; i++) {
+        const struct text name = features.items[i].name;
+        if (text_starts_with(name, "ldmatrix") && !memmem(name.data, name.size, ".x4", 3))
+            return &features.items[i];
+    }
+    return NULL;
 }
 
 uint32_t header_least_version(feature_vector features, struct target target) {

@@ -32,6 +32,13 @@ struct header_choice header_of(const struct job *job, const struct module *modul
 header_fault_vector header_faults(struct arena *arena, const struct module *module,
                                   feature_vector features, struct header_choice header);
 bool header_provides(struct header_choice header, const struct requirement *needs);
+
+#define FIRST_SM_WITH_LDMATRIX 75
+
+/* An ldmatrix that may fault if the module comes down to `target` without --lower, or NULL. Only
+ * later GPUs ignore the addresses of the lanes that give no row. */
+const struct feature *header_unsafe_matrix_load(const struct module *module,
+                                                feature_vector features, struct target target);
 /* The oldest version that has the target and all of the features. */
 uint32_t header_least_version(feature_vector features, struct target target);
 

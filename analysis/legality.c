@@ -209,3 +209,31 @@ void report_illegal(struct job *job, const struct function *function,
     if (why.meant)
         report_note(job, NOWHERE, "did you mean '%s'?", why.meant);
 }
+
+static enum type argument_type(const struct call *call, const struct operand *operand) {
+    for (uint32_t i = 0; call->callee && i < call->argument_count; i++)
+        if (operand == &call->arguments[i] && i < call->callee->parameter_count)
+            return function_parameters(call->callee)[i].variable->type;
+    return TYPE_NONE;
+}
+
+enum type operand_type(const struct function *function, const struct statement *statement,
+                       const struct operand *operand) {
+    if (statement_is(statement, OP_CALL)) {
+        const struct call call = statement_call(&function->body, statement);
+        return argument_type(&call, operand);
+    }
+    const struct form *form =
+        statement->kind == STATEMENT_INSTRUCTION ? instruction_form(function, statement) : NULL;
+    for (uint32_t i = 0; form && i < form->role_count && i < statement->operand_count; i++) {
+        const struct operand *outer = &statement->operands[i];
+        const struct role *role = &form->roles[i];
+        if (operand->start < outer->start || operand->start >= operand_span(outer).end ||
+            role->kind != ROLE_VALUE || outer->kind == OPERAND_SUM)
+            continue;
+        return (role->flags & ROLE_PIECES) && outer->kind == OPERAND_VECTOR
+                   ? type_of(CLASS_BITS, type_bits(role->type) / operand_count(outer))
+                   : role->type;
+    }
+    return TYPE_NONE;
+}

@@ -9,6 +9,10 @@
 /* The first form of its opcode that the operands fit, or NULL. Any thread may ask. */
 const struct form *instruction_form(const struct function *function,
                                     const struct statement *statement);
+/* The type in which an instruction reads one of its operands, or an item of one; TYPE_NONE if that
+ * is not known. */
+enum type operand_type(const struct function *function, const struct statement *statement,
+                       const struct operand *operand);
 /* Whether it has a form, or may have one in a .version that is newer than the table. */
 bool instruction_is_legal(const struct function *function, const struct statement *statement);
 /* Reports what is wrong with one that is not, and what was probably meant. */

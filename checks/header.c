@@ -95,6 +95,10 @@ static void suggest_header(const struct header_check *check, enum option_id id) 
 }
 
 static void suggest_repair(const struct header_check *check, enum option_id id) {
+    if (check->gpu.sm && check->needs_lowering && id == OPTION_TARGET) {
+        suggest_lowering(check);
+        return;
+    }
     if (!check->left.count)
         suggest_header(check, id);
     else if (!check->gpu.sm)
@@ -197,7 +201,8 @@ void check_header(struct job *job, const struct module *module,
     find_repair(&check, features, limit);
     check.needs_lowering =
         check.header.target.sm &&
-        (check.left.count || (!check.gpu.sm && blames_more_than_version(faults)));
+        (check.left.count || header_unsafe_matrix_load(module, features, check.gpu) ||
+         (!check.gpu.sm && blames_more_than_version(faults)));
     /* With --lower among the options, as under --repair, it has had its turn already. */
     check.can_lower = check.needs_lowering && !options_get(job->options, OPTION_LOWER) &&
                       trials->can_lower(job, module, check.header.target);

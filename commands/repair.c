@@ -125,16 +125,28 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
     return !job_failed(job);
 }
 
-/* A ptxas that is too old for the module, or that lacks its nvlink, has no verdict. The first try
- * is quiet, since the warnings of a cubin that nobody keeps are of no use. */
+static void report_unconfirmed(struct job *job, const struct module *result, const char *why) {
+    report_remark(job, place_of_file(result->source), "unconfirmed",
+                  "the result of --repair is unconfirmed: %s", why);
+}
+
+/* The first try is quiet, since the warnings of a cubin that nobody keeps are of no use. */
 void repair_confirm(struct job *job, const struct module *result) {
-    if (!options_get(job->options, OPTION_REPAIR) || !toolkit_offers_ptxas(job))
+    if (!options_get(job->options, OPTION_REPAIR))
         return;
+    if (!toolkit_offers_ptxas(job)) {
+        report_unconfirmed(job, result, "there is no ptxas to assemble it; --ptxas PATH names one");
+        return;
+    }
     struct job quiet = dry_run(job, job->options, job->arena);
     struct assembly assembly = {.is_only_checked = true};
-    ptxas_assemble(&quiet, result, &assembly);
-    if (quiet.status == PTXFIX_REFUSED && !outgrown_release(job, result) &&
-        !ptxas_assemble(job, result, &assembly))
+    if (ptxas_assemble(&quiet, result, &assembly))
+        return;
+    if (quiet.status != PTXFIX_REFUSED)
+        report_unconfirmed(job, result, "ptxas or nvlink could not be run to its end");
+    else if (outgrown_release(job, result))
+        report_unconfirmed(job, result, "this ptxas is too old for its .version");
+    else if (!ptxas_assemble(job, result, &assembly))
         report_unrepaired(job, result);
 }
 

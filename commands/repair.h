@@ -9,7 +9,7 @@
  * what the passes make of it. False, with the faults that remain reported, if that is not enough.
  * `assembles` says that the result goes to the ptxas at hand, which may be too old for it. */
 bool repair_plan(struct job *job, const struct module *module, bool assembles);
-/* Under --repair, reports what the ptxas at hand, if there is one, still refuses in `result`. */
+/* Under --repair, reports what ptxas still refuses in `result`, or that it could not be asked. */
 void repair_confirm(struct job *job, const struct module *result);
 
 /* Whether a rewrite with job->repairs as its options succeeds, and leaves no error for `check`.

@@ -4,6 +4,7 @@
 
 #include "lexer/lexer.h"
 #include "lexer/limits.h"
+#include "parser/constants.h"
 #include "parser/parser.h"
 #include "parser/prescan.h"
 #include "parser/scope.h"
@@ -12,12 +13,6 @@
 #define OPERAND_FORWARD (OPERAND_PAIR + 1)
 
 enum goal { GOAL_MODULE, GOAL_BODY, GOAL_INITIALIZER };
-
-struct constant {
-    uint64_t bits;
-    uint8_t kind; /* OPERAND_INTEGER, OPERAND_F32 or OPERAND_F64 */
-    bool is_unsigned;
-};
 
 struct syntax_error {
     struct span span;

@@ -1,7 +1,10 @@
 #include "commands/search/listing.h"
 
+#include "analysis/legality.h"
 #include "base/json.h"
 #include "lexer/lexer.h"
+#include "parser/constants.h"
+#include "parser/parser.h"
 
 #include <inttypes.h>
 
@@ -26,8 +29,10 @@ static void list_tokens(struct listing *listing, struct span span, const struct 
         if (count && body->symbols[first].span.start == token.start && kind == TOKEN_WORD) {
             use_name(listing, first);
             builder_puts(&listing->text, "$");
-        } else if (kind >= TOKEN_INTEGER && kind <= TOKEN_F64) {
-            builder_printf(&listing->text, "%d:%" PRIx64, kind, lexer_number(kind, text));
+        } else if (kind >= TOKEN_INTEGER && kind <= TOKEN_DECIMAL) {
+            const struct constant number = constant_of_token(kind, text);
+            builder_printf(&listing->text, "%d:%" PRIx64 "%s", number.kind, number.bits,
+                           number.is_unsigned ? "U" : "");
         } else if (kind == TOKEN_STRING) {
             json_text(&(struct json){.out = &listing->text}, NULL, text);
         } else {
@@ -35,6 +40,38 @@ static void list_tokens(struct listing *listing, struct span span, const struct 
         }
         builder_puts(&listing->text, " ");
     }
+}
+
+/* A variable's scalars are listed by their values, so that `-1` equals `0xff` in a .u8. */
+struct initializer_listing {
+    struct listing *listing;
+    enum type type;
+};
+
+static void list_value(void *context, const struct initial_value *value) {
+    const struct initializer_listing *own = context;
+    const struct constant constant = {value->bits, (uint8_t)value->kind, false};
+    if (value->reference)
+        list_tokens(own->listing, value->reference->span, NULL, 0, 0);
+    else
+        builder_printf(&own->listing->text, "%" PRIx64 " ",
+                       constant_in_type(constant, own->type).bits);
+}
+
+static void list_variable(struct listing *listing, const struct variable *variable) {
+    const struct span initializer = variable->initializer;
+    const bool has_values =
+        !span_is_empty(initializer) && type_class(variable->type) != CLASS_OPAQUE;
+    list_tokens(listing, variable->head, NULL, 0, 0);
+    list_tokens(listing,
+                (struct span){variable->declarator.start,
+                              has_values ? initializer.start : variable->declarator.end},
+                NULL, 0, 0);
+    builder_printf(&listing->text, "%" PRIu64 " bytes ", variable->size);
+    if (has_values)
+        parse_initializer(listing->text.arena, &listing->module->top, variable, list_value,
+                          &(struct initializer_listing){listing, variable->type});
+    builder_puts(&listing->text, "\n");
 }
 
 static void list_name(struct listing *listing, const struct body *body,
@@ -58,12 +95,23 @@ static void list_name(struct listing *listing, const struct body *body,
     builder_puts(text, variable ? type_name(variable->type) : "");
 }
 
+/* Small integers and 0f constants have the same value in every type. */
+static uint64_t value_of(const struct listing *listing, const struct body *body,
+                         const struct operand *operand) {
+    const struct constant constant = constant_of_operand(body, operand);
+    if (!listing->function || constant.kind == OPERAND_F32 || constant.bits <= INT8_MAX)
+        return constant.bits;
+    return constant_in_type(
+               constant, operand_type(listing->function, operand_statement(body, operand), operand))
+        .bits;
+}
+
 static void list_operand(struct listing *listing, const struct body *body,
                          const struct operand *operand) {
     struct builder *text = &listing->text;
     builder_puts(text, " ");
     if (operand_is_constant(operand)) {
-        builder_printf(text, "%d:%" PRIx64, operand->kind, operand_constant(body, operand));
+        builder_printf(text, "%" PRIx64, value_of(listing, body, operand));
     } else if (operand_is_compound(operand)) {
         uint32_t count = operand_count(operand);
         /* [a+0] is [a]. */
@@ -131,6 +179,7 @@ static void list_function(struct listing *listing, const struct function *functi
     for (uint32_t i = 0; i < body->operand_count; i++)
         if (body->operands[i].kind == OPERAND_LOCAL_SYMBOL)
             is_used[body->operands[i].value] = true;
+    listing->function = function;
     listing->name_count = body->symbol_count + body->register_count;
     start_line(listing, function->header_span);
     list_tokens(listing, function->header_span, body, 0,
@@ -163,9 +212,7 @@ struct listing list_symbol(struct arena *arena, const struct module *module,
         const bool is_first = module->top.statements[symbol->statement].symbol == symbol->canonical;
         start_line(&listing, (struct span){is_first ? variable->head.start : symbol->span.start,
                                            variable->declarator.end});
-        list_tokens(&listing, variable->head, NULL, 0, 0);
-        list_tokens(&listing, variable->declarator, NULL, 0, 0);
-        builder_puts(&listing.text, "\n");
+        list_variable(&listing, variable);
     }
     /* One more, so that each line's uses end where the next one's start. */
     start_line(&listing, (struct span){0});

@@ -1,5 +1,5 @@
 /* A function or a variable as `diff` sees it: lines without comments, debug data or private names.
- * `add.u32 %r5, %r5, 0x10` is the line "add.u32 .b32 .b32 5:10", and two uses of one name. */
+ * `add.u32 %r5, %r5, 0x10` is the line "add.u32 .b32 .b32 10", and two uses of one name. */
 #ifndef COMMANDS_SEARCH_LISTING_H
 #define COMMANDS_SEARCH_LISTING_H
 
@@ -12,6 +12,7 @@ struct listed_line {
 
 struct listing {
     const struct module *module;
+    const struct function *function; /* NULL for a variable or the header */
     struct builder text;
     VECTOR(struct listed_line) lines;
     index_vector uses; /* of private names, each as a number below `name_count` */

@@ -95,6 +95,16 @@ static void refuse_faults(struct job *job, const struct module *module, feature_
     }
 }
 
+static void refuse_matrix_load(struct job *job, const struct module *module,
+                               feature_vector features, struct target target) {
+    const struct feature *load = header_unsafe_matrix_load(module, features, target);
+    if (!load)
+        return;
+    report_error(job, place_in(module, load->span), "header",
+                 "sm_75 needs a valid address from every lane here, and later GPUs do not");
+    report_note(job, NOWHERE, "--lower gives each lane one");
+}
+
 static bool is_other_architecture(const struct module *module, struct span word) {
     return word.start != module->header.architecture.start &&
            target_named(module_text(module, word)).sm;
@@ -155,8 +165,10 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
     if (request.target.sm)
         validate_launches(job, module, header.target, true);
     validate_scheduling(job, module, request.target);
-    if (!options_get(job->options, OPTION_LOWER))
+    if (!options_get(job->options, OPTION_LOWER)) {
         validate_flushing(job, module, request.target);
+        refuse_matrix_load(job, module, features, request.target);
+    }
     if (job_failed(job))
         return;
     if (header.version != module->header.version)

@@ -149,6 +149,13 @@ static void copy_reached(struct supply *supply) {
     }
 }
 
+static const struct function *find_supplier(void *context, struct text name) {
+    const struct supply *supply = context;
+    const struct symbol *wanted = module_find(supply->user->module, name);
+    const struct symbol *supplier = wanted ? supply->suppliers[wanted->canonical] : NULL;
+    return supplier ? supplier->function : NULL;
+}
+
 void library_supply(struct job *job, const struct module *module, struct editor *editor,
                     const struct module *library, need_vector needs) {
     struct supply supply = {
@@ -170,6 +177,10 @@ void library_supply(struct job *job, const struct module *module, struct editor 
                              TEXT_ARGS(needs.items[i].symbol->name));
         return;
     }
+    for (uint32_t i = 0; i < library->top.symbol_count; i++)
+        supply.library->dropped[i] = !supply.reached[library->top.symbols[i].canonical];
+    link_adapt_calls(job, supply.user, find_supplier, &supply);
+    link_rename_labels(&supply.linker);
     replace_prototypes(&supply);
     copy_reached(&supply);
 }

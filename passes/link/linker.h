@@ -39,6 +39,14 @@ void link_symbols(struct linker *linker);
 /* Keeps file numbers, labels and section offsets meaning what they did. */
 void link_debug_data(struct linker *linker);
 
+/* Renames each label that has the name of another unit's function or variable. */
+void link_rename_labels(struct linker *linker);
+/* The function that replaces a unit's dropped declaration of this name, or NULL. */
+typedef const struct function *callee_finder(void *context, struct text name);
+/* Keeps the values of constant arguments where the parameter's type changes, as from .f32 to .b32.
+ */
+void link_adapt_calls(struct job *job, const struct unit *unit, callee_finder *find, void *context);
+
 /* How two declarations of one name disagree, such as "the number of parameters"; NULL if calls and
  * accesses written for one suit the other. */
 const char *symbols_disagree(struct arena *arena, const struct symbol *a, const struct symbol *b);

@@ -295,6 +295,11 @@ static void choose_winners(struct resolver *resolver) {
     }
 }
 
+static const struct function *find_definition(void *resolver, struct text name) {
+    const struct definition_choice *winner = winner_of(resolver, name);
+    return winner && winner->symbol->kind == SYMBOL_FUNCTION ? winner->symbol->function : NULL;
+}
+
 void link_symbols(struct linker *linker) {
     struct job *job = linker->job;
     struct resolver resolver = {.linker = linker, .job = job};
@@ -310,10 +315,12 @@ void link_symbols(struct linker *linker) {
          unit++) {
         symbols_remove(job, unit->module, unit->editor, unit->dropped);
         bequeath(&resolver, unit, legacies);
+        link_adapt_calls(job, unit, find_definition, &resolver);
         for (uint32_t i = 0; i < unit->module->function_count; i++) {
             drop_inner_prototypes(&resolver, unit, &unit->module->functions[i]->body);
             refuse_rescaled_elements(&resolver, unit, &unit->module->functions[i]->body);
         }
     }
     keep_private_names_apart(&resolver);
+    link_rename_labels(linker);
 }

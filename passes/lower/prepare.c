@@ -5,7 +5,6 @@
 #include "passes/passes.h"
 
 #define FIRST_SM_WITH_SUBNORMALS 20
-#define FIRST_SM_WITH_LDMATRIX 75
 #define FIRST_SM_WITH_CLUSTERS 90
 
 static bool is_one_block(const struct directive *size) {

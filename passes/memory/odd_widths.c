@@ -1,21 +1,34 @@
 /* Widens odd integer types under --repair. LLVM reads and writes such a variable as the next wider
  * type, and expects zeros in the spare bits. */
 #include "analysis/odd_types.h"
-#include "lexer/lexer.h"
+#include "parser/parser.h"
 #include "passes/passes.h"
 
 #include <inttypes.h>
 
+struct masked_values {
+    struct builder text;
+    uint64_t mask;
+    bool has_changed;
+};
+
+static void mask_value(void *context, const struct initial_value *value) {
+    struct masked_values *values = context;
+    values->has_changed |= value->bits > values->mask;
+    builder_printf(&values->text, "%s%" PRIu64, value->index ? ", " : "",
+                   value->bits & values->mask);
+}
+
 /* LLVM prints 17 as `.u5 x = -15`. */
-static void clear_spare_bits(struct editor *editor, const struct module *module,
-                             struct span initializer, struct odd_type type) {
-    struct lexer lexer = {module->source->text, initializer.start, initializer.end, false};
-    struct span minus, number;
-    for (int kind; type.letter != 's' && (kind = lexer_next(&lexer, &minus)) != TOKEN_END;)
-        if (kind == '-' && lexer_next(&lexer, &number) == TOKEN_INTEGER)
-            edit_replace(editor, (struct span){minus.start, number.end}, "%" PRIu64,
-                         -lexer_number(TOKEN_INTEGER, module_text(module, number)) &
-                             (UINT64_MAX >> (64 - type.bits)));
+static void clear_spare_bits(struct arena *arena, struct editor *editor, const struct body *body,
+                             const struct variable *variable, struct odd_type type) {
+    struct masked_values values = {{.arena = arena}, UINT64_MAX >> (64 - type.bits), false};
+    if (type.letter != 's' && !variable->reference_count)
+        parse_initializer(arena, body, variable, mask_value, &values);
+    if (values.has_changed)
+        edit_replace(editor, variable->initializer,
+                     variable->rank || variable->vector_length > 1 ? "{%s}" : "%s",
+                     builder_text(&values.text).data);
 }
 
 static void widen_in(struct job *job, const struct body *body, struct editor *editor) {
@@ -28,7 +41,7 @@ static void widen_in(struct job *job, const struct body *body, struct editor *ed
         const struct odd_type type = odd_type_of(module, each->variable);
         if (span_is_empty(type.span))
             continue;
-        clear_spare_bits(editor, module, each->variable->initializer, type);
+        clear_spare_bits(job->arena, editor, body, each->variable, type);
         if (type.span.start != last_head) {
             edit_replace(editor, type.span, ".%c%u", type.letter, type.wider);
             pass_explain(job, module, type.span, "now .%c%u", type.letter, type.wider);

@@ -1,4 +1,6 @@
-/* The values of expressions. Integers are signed, have 64 bits, and wrap. */
+/* The values of expressions. Integers follow PTX's own rules: see parser/constants.h. */
+#include "analysis/legality.h"
+#include "isa/floats.h"
 #include "lexer/lexer.h"
 #include "passes/rules/expansion.h"
 
@@ -29,6 +31,12 @@ static struct rule_value integer(int64_t number) {
     return (struct rule_value){.kind = VALUE_INTEGER, .number = number};
 }
 
+static struct rule_value value_of(struct constant constant) {
+    return (struct rule_value){.kind = VALUE_INTEGER,
+                               .is_unsigned = constant.is_unsigned,
+                               .number = (int64_t)constant.bits};
+}
+
 static struct rule_value word_after_dot(const char *dotted) {
     return dotted && *dotted
                ? (struct rule_value){.kind = VALUE_WORDS, .words = text_of(dotted + 1)}
@@ -56,10 +64,12 @@ static bool is_constant(struct rule_value value) {
            (value.kind == VALUE_OPERAND && operand_is_constant(value.operand));
 }
 
-static int64_t bits_of(const struct expansion *expansion, struct rule_value constant) {
-    return constant.kind == VALUE_INTEGER
-               ? constant.number
-               : (int64_t)operand_constant(&expansion->function->body, constant.operand);
+/* A captured constant counts as its value in the instruction's type, however it is spelled. */
+static struct constant integer_of(const struct expansion *expansion, struct rule_value value) {
+    if (value.kind == VALUE_INTEGER)
+        return (struct constant){(uint64_t)value.number, OPERAND_INTEGER, value.is_unsigned};
+    return constant_in_type(constant_of_operand(&expansion->function->body, value.operand),
+                            operand_type(expansion->function, expansion->statement, value.operand));
 }
 
 /* As it would be written, which does not count as a read or a write. */
@@ -78,14 +88,23 @@ static struct text spell(struct expansion *expansion, struct rule_value value) {
     return builder_text(&copy.out);
 }
 
-int64_t evaluate_integer(struct expansion *expansion, const struct rule_node *node,
-                         const struct rule_value *frame) {
-    const struct rule_value value = evaluate(expansion, node, frame);
+static struct constant need_constant(struct expansion *expansion, const struct rule_node *node,
+                                     struct rule_value value) {
     if (is_constant(value))
-        return bits_of(expansion, value);
+        return integer_of(expansion, value);
     expansion_fail(expansion, node, "the rule needs a constant, and has '%.*s'",
                    TEXT_ARGS(spell(expansion, value)));
-    return 0;
+    return (struct constant){.kind = OPERAND_INTEGER};
+}
+
+static struct constant evaluate_constant(struct expansion *expansion, const struct rule_node *node,
+                                         const struct rule_value *frame) {
+    return need_constant(expansion, node, evaluate(expansion, node, frame));
+}
+
+int64_t evaluate_integer(struct expansion *expansion, const struct rule_node *node,
+                         const struct rule_value *frame) {
+    return (int64_t)evaluate_constant(expansion, node, frame).bits;
 }
 
 bool evaluate_condition(struct expansion *expansion, const struct rule_node *node,
@@ -95,74 +114,103 @@ bool evaluate_condition(struct expansion *expansion, const struct rule_node *nod
            (value.kind == VALUE_INTEGER ? value.number : value_count(value)) != 0;
 }
 
-/* False for a division by zero. */
-static bool calculate(int operation, int64_t a, int64_t b, int64_t *result) {
-    const uint64_t x = (uint64_t)a, y = (uint64_t)b;
-    if (operation == '/' || operation == '%') {
-        *result = b == 0 || b == -1 ? (operation == '/' ? (int64_t)-x : 0)
-                                    : (operation == '/' ? a / b : a % b);
-        return b != 0;
-    }
-    *result = (int64_t)(operation == '+'                   ? x + y
-                        : operation == '-'                 ? x - y
-                        : operation == '*'                 ? x * y
-                        : operation == '&'                 ? x & y
-                        : operation == '|'                 ? x | y
-                        : operation == '^'                 ? x ^ y
-                        : operation == '~'                 ? ~y
-                        : operation == TOKEN_SHIFT_LEFT    ? x << y % 64
-                        : operation == TOKEN_SHIFT_RIGHT   ? (uint64_t)(a >> y % 64)
-                        : operation == '<'                 ? a < b
-                        : operation == '>'                 ? a > b
-                        : operation == TOKEN_LESS_EQUAL    ? a <= b
-                        : operation == TOKEN_GREATER_EQUAL ? a >= b
-                        : operation == TOKEN_NOT_EQUAL     ? a != b
-                        : operation == TOKEN_AND           ? a && b
-                        : operation == TOKEN_OR            ? a || b
-                                                           : a == b);
-    return true;
+static struct constant literal_of(const struct rule_node *node) {
+    return (struct constant){(uint64_t)node->number, OPERAND_INTEGER, node->is_unsigned};
 }
 
-bool fold_constant(const struct rule_node *node, int64_t *number) {
-    int64_t a = 0, b;
-    *number = node->number;
+bool fold_constant(const struct rule_node *node, struct constant *constant) {
+    struct constant right;
+    *constant = literal_of(node);
     if (node->kind == EXPRESSION_UNARY)
-        return fold_constant(node->a, &b) && calculate(node->operation, a, b, number);
+        return fold_constant(node->a, constant) &&
+               constant_apply_unary(node->operation, constant) == CONSTANT_OK;
     if (node->kind == EXPRESSION_BINARY)
-        return fold_constant(node->a, &a) && fold_constant(node->b, &b) &&
-               calculate(node->operation, a, b, number);
+        return fold_constant(node->a, constant) && fold_constant(node->b, &right) &&
+               constant_apply_binary(node->operation, constant, right) == CONSTANT_OK;
     return node->kind == EXPRESSION_INTEGER;
 }
 
-static int64_t evaluate_binary(struct expansion *expansion, const struct rule_node *node,
-                               const struct rule_value *frame) {
-    const int operation = node->operation;
-    if (operation == TOKEN_AND || operation == TOKEN_OR)
-        return evaluate_condition(expansion, node->a, frame) == (operation == TOKEN_OR)
-                   ? operation == TOKEN_OR
-                   : evaluate_condition(expansion, node->b, frame);
-    if (operation == TOKEN_EQUAL || operation == TOKEN_NOT_EQUAL) {
-        const struct rule_value a = evaluate(expansion, node->a, frame);
-        const struct rule_value b = evaluate(expansion, node->b, frame);
-        const bool is_same = is_constant(a) && is_constant(b)
-                                 ? bits_of(expansion, a) == bits_of(expansion, b)
-                                 : text_equal(spell(expansion, a), spell(expansion, b));
-        return is_same == (operation == TOKEN_EQUAL);
-    }
-    int64_t result;
-    const int64_t a = evaluate_integer(expansion, node->a, frame);
-    if (!calculate(operation, a, evaluate_integer(expansion, node->b, frame), &result))
-        expansion_fail(expansion, node, "the rule divides by zero");
-    return result;
+/* Compares a captured constant with one that the rule spells, such as `2.0`. */
+static bool is_spelled_as(const struct expansion *expansion, const struct operand *operand,
+                          struct text spelling) {
+    struct lexer lexer = {spelling.data, 0, (uint32_t)spelling.size, false};
+    struct span token;
+    const int kind = spelling.size ? lexer_next(&lexer, &token) : TOKEN_END;
+    return kind >= TOKEN_INTEGER && kind <= TOKEN_DECIMAL && token.end == spelling.size &&
+           is_same_constant(expansion,
+                            constant_of_token(kind, (struct text){spelling.data + token.start,
+                                                                  token.end - token.start}),
+                            operand);
 }
 
-static int64_t evaluate_unary(struct expansion *expansion, const struct rule_node *node,
-                              const struct rule_value *frame) {
+static bool are_equal(struct expansion *expansion, struct rule_value a, struct rule_value b) {
+    if (a.kind != VALUE_OPERAND && b.kind == VALUE_OPERAND)
+        return are_equal(expansion, b, a);
+    if (is_constant(a) && is_constant(b) && a.kind == b.kind)
+        return integer_of(expansion, a).bits == integer_of(expansion, b).bits;
+    if (a.kind == VALUE_OPERAND && (b.kind == VALUE_OPERAND || b.kind == VALUE_INTEGER))
+        return is_same_value(expansion, a, b);
+    if (a.kind == VALUE_OPERAND && is_constant(a))
+        return is_spelled_as(expansion, a.operand, spell(expansion, b));
+    return text_equal(spell(expansion, a), spell(expansion, b));
+}
+
+static struct rule_value evaluate_binary(struct expansion *expansion, const struct rule_node *node,
+                                         const struct rule_value *frame) {
+    const int operation = node->operation;
+    if (operation == TOKEN_AND || operation == TOKEN_OR)
+        return integer(evaluate_condition(expansion, node->a, frame) == (operation == TOKEN_OR)
+                           ? operation == TOKEN_OR
+                           : evaluate_condition(expansion, node->b, frame));
+    if (operation == TOKEN_EQUAL || operation == TOKEN_NOT_EQUAL) {
+        const struct rule_value a = evaluate(expansion, node->a, frame);
+        return integer(are_equal(expansion, a, evaluate(expansion, node->b, frame)) ==
+                       (operation == TOKEN_EQUAL));
+    }
+    struct constant result = evaluate_constant(expansion, node->a, frame);
+    const struct constant right = evaluate_constant(expansion, node->b, frame);
+    if (constant_apply_binary(operation, &result, right) != CONSTANT_OK)
+        expansion_fail(expansion, node, "the rule divides by zero");
+    return value_of(result);
+}
+
+static struct rule_value evaluate_unary(struct expansion *expansion, const struct rule_node *node,
+                                        const struct rule_value *frame) {
     if (node->operation == '!')
-        return !evaluate_condition(expansion, node->a, frame);
-    int64_t result;
-    calculate(node->operation, 0, evaluate_integer(expansion, node->a, frame), &result);
-    return result;
+        return integer(!evaluate_condition(expansion, node->a, frame));
+    const struct rule_value value = evaluate(expansion, node->a, frame);
+    /* `?(-?b)` of a float is its negative, and not that of its bits. */
+    const enum type type =
+        node->operation == '-' && value.kind == VALUE_OPERAND && is_constant(value)
+            ? operand_type(expansion->function, expansion->statement, value.operand)
+            : TYPE_NONE;
+    struct constant result = need_constant(expansion, node->a, value);
+    if (type == TYPE_F32 || type == TYPE_F64)
+        result.kind = type == TYPE_F32 ? OPERAND_F32 : OPERAND_F64;
+    constant_apply_unary(node->operation, &result);
+    return value_of(result);
+}
+
+/* float(?a, ?t): the bits of a constant's number in that type. Any other operand stays itself. */
+static struct rule_value to_float(const struct expansion *expansion, struct rule_value value,
+                                  enum type type) {
+    if (!is_constant(value))
+        return value;
+    const struct constant own =
+        value.kind == VALUE_INTEGER
+            ? integer_of(expansion, value)
+            : constant_of_operand(&expansion->function->body, value.operand);
+    const struct float_format *format = type == TYPE_F64    ? &FORMAT_F64
+                                        : type == TYPE_F16  ? &FORMAT_F16
+                                        : type == TYPE_BF16 ? &FORMAT_BF16
+                                                            : &FORMAT_F32;
+    if (own.kind == (type == TYPE_F64 ? OPERAND_F64 : OPERAND_F32) && type_bits(type) > 16)
+        return integer((int64_t)own.bits); /* with any NaN's payload */
+    const double number =
+        own.kind == OPERAND_INTEGER
+            ? (double)(int64_t)own.bits
+            : float_value(own.kind == OPERAND_F32 ? &FORMAT_F32 : &FORMAT_F64, own.bits);
+    return integer((int64_t)float_bits(format, number));
 }
 
 static bool has_items(struct expansion *expansion, const struct rule_node *node, int64_t limit,
@@ -289,6 +337,9 @@ static struct rule_value evaluate_function(struct expansion *expansion,
         return integer(value_count(value));
     case FUNCTION_SLICE:
         return slice(expansion, node, value, frame);
+    case FUNCTION_FLOAT:
+        return to_float(expansion, value,
+                        type_of_value(expansion, evaluate(expansion, node->a->next, frame)));
     case FUNCTION_BITS:
         return integer(type_bits(type));
     case FUNCTION_TYPE:
@@ -297,6 +348,9 @@ static struct rule_value evaluate_function(struct expansion *expansion,
         return word_after_dot(variable ? space_name(variable->space) : NULL);
     case FUNCTION_CONSTANT:
         return integer(is_constant(value));
+    case FUNCTION_INTEGER:
+        return integer(value.kind == VALUE_INTEGER ||
+                       (value.kind == VALUE_OPERAND && value.operand->kind == OPERAND_INTEGER));
     case FUNCTION_REGISTER:
         return integer(value.kind == VALUE_OPERAND && value.operand->kind == OPERAND_REGISTER &&
                        value.number == 0);
@@ -338,9 +392,9 @@ static struct rule_value evaluate_node(struct expansion *expansion, const struct
     case EXPRESSION_VECTOR:
         return evaluate_vector(expansion, node, frame);
     case EXPRESSION_UNARY:
-        return integer(evaluate_unary(expansion, node, frame));
+        return evaluate_unary(expansion, node, frame);
     case EXPRESSION_BINARY:
-        return integer(evaluate_binary(expansion, node, frame));
+        return evaluate_binary(expansion, node, frame);
     case EXPRESSION_CHOICE:
         return evaluate(expansion,
                         evaluate_condition(expansion, node->a, frame) ? node->b : node->c, frame);
@@ -352,7 +406,7 @@ static struct rule_value evaluate_node(struct expansion *expansion, const struct
     case EXPRESSION_FUNCTION:
         return evaluate_function(expansion, node, frame);
     default:
-        return integer(node->number);
+        return value_of(literal_of(node));
     }
 }
 

@@ -2,6 +2,7 @@
 #ifndef PASSES_RULES_EXPANSION_H
 #define PASSES_RULES_EXPANSION_H
 
+#include "parser/constants.h"
 #include "passes/rules/syntax.h"
 
 enum rule_value_kind {
@@ -17,7 +18,8 @@ enum rule_value_kind {
 
 struct rule_value {
     enum rule_value_kind kind;
-    bool is_unsigned; /* the pattern took the operand's '!' or '-' */
+    bool lacks_sign;  /* the pattern took the operand's '!' or '-' */
+    bool is_unsigned; /* of an integer, as in PTX's constant expressions */
     bool is_numbered;
     int64_t number; /* of a vector or a list, its length */
     union {
@@ -79,7 +81,7 @@ int64_t evaluate_integer(struct expansion *expansion, const struct rule_node *no
 bool evaluate_condition(struct expansion *expansion, const struct rule_node *node,
                         const struct rule_value *frame);
 /* Of an expression that has only numbers in it. */
-bool fold_constant(const struct rule_node *node, int64_t *number);
+bool fold_constant(const struct rule_node *node, struct constant *constant);
 /* Anything but a vector or a list is its own only item. */
 int64_t value_count(struct rule_value value);
 struct rule_value value_item(struct rule_value value, int64_t index);
@@ -95,6 +97,10 @@ void write_definition(struct expansion *expansion, const struct definition *defi
 
 /* match.c */
 bool word_is_among(struct text word, const struct rule_node *choices);
+/* Both compare constants by their values in the instruction's type. */
+bool is_same_constant(const struct expansion *expansion, struct constant wanted,
+                      const struct operand *operand);
+bool is_same_value(const struct expansion *expansion, struct rule_value a, struct rule_value b);
 
 struct opcode_match {
     const struct opcode *opcode; /* with its modifiers in the table's order */

@@ -1,5 +1,6 @@
 /* Whether a pattern matches an instruction, and what it captures. */
 #include "analysis/legality.h"
+#include "isa/floats.h"
 #include "passes/rules/expansion.h"
 
 #include <fnmatch.h>
@@ -113,61 +114,30 @@ bool match_opcode(struct expansion *expansion, const struct rule *rule, struct o
 
 /* ---- Constants ---- */
 
-struct known_number {
-    uint32_t kind;
-    uint64_t bits;
-};
-
-/* The type in which the instruction reads an operand; TYPE_NONE if that is not known. */
-static enum type type_read(const struct expansion *expansion, const struct operand *operand) {
-    const struct statement *statement = expansion->statement;
-    const struct form *form = instruction_form(expansion->function, statement);
-    for (uint32_t i = 0; form && i < form->role_count && i < statement->operand_count; i++) {
-        const struct operand *outer = &statement->operands[i];
-        const struct role *role = &form->roles[i];
-        if (operand->start < outer->start || operand->start >= operand_span(outer).end ||
-            role->kind != ROLE_VALUE || outer->kind == OPERAND_SUM)
-            continue;
-        return (role->flags & ROLE_PIECES) && outer->kind == OPERAND_VECTOR
-                   ? type_of(CLASS_BITS, type_bits(role->type) / operand_count(outer))
-                   : role->type;
-    }
-    return TYPE_NONE;
+/* A rule's own float stands for its number in either width, so 2.0 matches the 0x40000000 of a
+ * .b32 too. */
+static struct constant wanted_in_type(struct constant wanted, enum type type) {
+    const double number =
+        float_value(wanted.kind == OPERAND_F32 ? &FORMAT_F32 : &FORMAT_F64, wanted.bits);
+    if (wanted.kind == OPERAND_F32 && type_bits(type) == 64)
+        wanted = (struct constant){float_bits(&FORMAT_F64, number), OPERAND_F64, false};
+    else if (wanted.kind == OPERAND_F64 && type_bits(type) == 32)
+        wanted = (struct constant){float_bits(&FORMAT_F32, number), OPERAND_F32, false};
+    return constant_in_type(wanted, type);
 }
 
-/* -1 and 0xffffffff are one .u32, and 2.0 and 0f40000000 are one .f32. */
-static uint64_t bits_as(struct known_number constant, enum type type) {
-    union {
-        uint64_t bits;
-        double real;
-    } wide = {constant.bits};
-    union {
-        uint32_t bits;
-        float real;
-    } narrow = {(uint32_t)constant.bits};
-    const uint32_t size = type == TYPE_NONE ? 64 : type_bits(type);
-    if (constant.kind == OPERAND_F32 && size == 64)
-        wide.real = narrow.real;
-    if (constant.kind == OPERAND_F64 && size == 32) {
-        narrow.real = (float)wide.real;
-        return narrow.bits;
-    }
-    return size >= 8 && size < 64 ? wide.bits & ((UINT64_C(1) << size) - 1) : wide.bits;
-}
-
-static bool is_same_constant(const struct expansion *expansion, struct known_number wanted,
-                             const struct operand *operand) {
+bool is_same_constant(const struct expansion *expansion, struct constant wanted,
+                      const struct operand *operand) {
     if (!operand_is_constant(operand))
         return false;
-    const struct known_number found = {operand->kind,
-                                       operand_constant(&expansion->function->body, operand)};
+    const struct constant found = constant_of_operand(&expansion->function->body, operand);
     if (wanted.kind == found.kind && wanted.bits == found.bits)
         return true;
     if (wanted.kind == OPERAND_INTEGER && found.kind == OPERAND_INTEGER &&
-        (uint8_t)wanted.bits != (uint8_t)found.bits)
+        (uint8_t)wanted.bits != (uint8_t)found.bits && expansion->opcode->types[0] != TYPE_PRED)
         return false;
-    const enum type type = type_read(expansion, operand);
-    return bits_as(wanted, type) == bits_as(found, type);
+    const enum type type = operand_type(expansion->function, expansion->statement, operand);
+    return wanted_in_type(wanted, type).bits == constant_in_type(found, type).bits;
 }
 
 /* ---- Operands ---- */
@@ -177,19 +147,15 @@ static struct rule_value whole(const struct operand *operand) {
 }
 
 static uint32_t signs_of(struct rule_value value) {
-    return value.is_unsigned ? 0 : value.operand->flags & (OPERAND_NOT | OPERAND_MINUS);
+    return value.lacks_sign ? 0 : value.operand->flags & (OPERAND_NOT | OPERAND_MINUS);
 }
-
-static bool is_same_value(const struct expansion *expansion, struct rule_value a,
-                          struct rule_value b);
 
 static bool is_same_operand(const struct expansion *expansion, struct rule_value a,
                             struct rule_value b) {
     const struct body *body = &expansion->function->body;
     const struct operand *x = a.operand, *y = b.operand;
     if (operand_is_constant(x))
-        return is_same_constant(expansion,
-                                (struct known_number){x->kind, operand_constant(body, x)}, y);
+        return is_same_constant(expansion, constant_of_operand(body, x), y);
     if (x->kind != y->kind || a.number != b.number || signs_of(a) != signs_of(b) ||
         !text_equal(operand_suffix(body, x), operand_suffix(body, y)))
         return false;
@@ -208,13 +174,12 @@ static bool is_same_operand(const struct expansion *expansion, struct rule_value
     return is_same;
 }
 
-static bool is_same_value(const struct expansion *expansion, struct rule_value a,
-                          struct rule_value b) {
+bool is_same_value(const struct expansion *expansion, struct rule_value a, struct rule_value b) {
     if (a.kind == VALUE_OPERAND && b.kind == VALUE_OPERAND)
         return is_same_operand(expansion, a, b);
     if (a.kind == VALUE_INTEGER && b.kind == VALUE_OPERAND)
         return is_same_constant(
-            expansion, (struct known_number){OPERAND_INTEGER, (uint64_t)a.number}, b.operand);
+            expansion, (struct constant){(uint64_t)a.number, OPERAND_INTEGER, false}, b.operand);
     if (a.kind == VALUE_OPERAND && b.kind == VALUE_INTEGER)
         return is_same_value(expansion, b, a);
     bool is_same = a.kind == b.kind && a.number == b.number;
@@ -315,7 +280,7 @@ bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
     case PATTERN_CONSTANT:
         return is_same_constant(
             expansion,
-            (struct known_number){(uint32_t)pattern->operation, (uint64_t)pattern->number},
+            (struct constant){(uint64_t)pattern->number, (uint8_t)pattern->operation, false},
             operand);
     case PATTERN_NAME:
         return signs_of(value) == pattern->signs &&
@@ -323,7 +288,7 @@ bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
     default:
         if (pattern->signs && pattern->signs != signs_of(value))
             return false;
-        value.is_unsigned = pattern->signs != 0;
+        value.lacks_sign = pattern->signs != 0;
         return capture(expansion, pattern, value, frame);
     }
 }

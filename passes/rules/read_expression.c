@@ -1,4 +1,5 @@
 /* Reads conditions and computed values, which have C's operators. */
+#include "parser/constants.h"
 #include "passes/rules/reader.h"
 
 #define THREADS_PER_WARP 32
@@ -112,11 +113,15 @@ static struct rule_node *read_primary(struct reader *reader) {
     struct rule_node *node = new_node(reader, EXPRESSION_INTEGER);
     uint32_t count;
     switch (token->kind) {
-    case TOKEN_INTEGER:
+    case TOKEN_INTEGER: {
+        const struct constant literal = constant_of_token(take(reader)->kind, node->text);
+        node->number = (int64_t)literal.bits;
+        node->is_unsigned = literal.is_unsigned;
+        return node;
+    }
     case TOKEN_WARP_SIZE:
-        node->number = take(reader)->kind == TOKEN_INTEGER
-                           ? (int64_t)lexer_number(TOKEN_INTEGER, node->text)
-                           : THREADS_PER_WARP;
+        take(reader);
+        node->number = THREADS_PER_WARP;
         return node;
     case '?':
         return read_value(reader);

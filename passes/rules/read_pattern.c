@@ -83,18 +83,20 @@ static struct rule_node *read_constant(struct reader *reader) {
     struct rule_node *node = new_node(reader, PATTERN_CONSTANT);
     const bool is_negative = next_is(reader, "-");
     const struct token *token = peek(reader, is_negative);
+    struct constant constant = {.kind = OPERAND_INTEGER};
     if (is_float(token->kind)) {
         reader->token = token + 1;
-        const uint64_t sign = (uint64_t)is_negative << (token->kind == TOKEN_F32 ? 31 : 63);
-        node->operation = token->kind == TOKEN_F32 ? OPERAND_F32 : OPERAND_F64;
-        node->number = (int64_t)(lexer_number(token->kind, token_text(reader, token)) ^ sign);
-        return node;
+        constant = constant_of_token(token->kind, token_text(reader, token));
+        if (is_negative)
+            constant_apply_unary('-', &constant);
+    } else {
+        const struct rule_node *expression = read_expression(reader);
+        if (!reader->failed && !fold_constant(expression, &constant))
+            reader_fail(reader, end_node(reader, node)->place.span,
+                        "this is no constant; capture the operand, and compare it after 'if'");
     }
-    const struct rule_node *expression = read_expression(reader);
-    node->operation = OPERAND_INTEGER;
-    if (!reader->failed && !fold_constant(expression, &node->number))
-        reader_fail(reader, end_node(reader, node)->place.span,
-                    "this is no constant; capture the operand, and compare it after 'if'");
+    node->operation = constant.kind;
+    node->number = (int64_t)constant.bits;
     return node;
 }
 

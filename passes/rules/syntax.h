@@ -61,9 +61,11 @@ enum node_kind {
     X(COUNT, "count", 1)                                                                           \
     X(SLICE, "slice", 3)                                                                           \
     X(BITS, "bits", 1)                                                                             \
+    X(FLOAT, "float", 2)                                                                           \
     X(TYPE, "type", 1)                                                                             \
     X(SPACE, "space", 1)                                                                           \
     X(CONSTANT, "constant", 1)                                                                     \
+    X(INTEGER, "integer", 1)                                                                       \
     X(REGISTER, "register", 1)                                                                     \
     X(HAS, "has", 1)                                                                               \
     X(TAKES, "takes", 1)                                                                           \
@@ -89,6 +91,7 @@ struct rule_node {
     uint32_t slot;  /* of a capture or a variable; NO_INDEX if there is none */
     uint32_t signs; /* OPERAND_NOT or OPERAND_MINUS, in a pattern */
     bool is_spaced, is_optional;
+    bool is_unsigned; /* of an integer, such as 1U */
     int64_t number;
     struct text text;
     struct place place;

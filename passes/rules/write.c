@@ -1,5 +1,7 @@
 /* Writes a replacement: fills in its captures, runs its loops, and makes its own names fresh. */
 #include "analysis/legality.h"
+#include "isa/floats.h"
+#include "lexer/lexer.h"
 #include "lexer/trivia.h"
 #include "passes/rules/expansion.h"
 
@@ -82,18 +84,82 @@ static uint32_t put_copies(struct expansion *expansion, const struct operand *op
 
 static void put_operand(struct expansion *expansion, struct rule_value value) {
     struct span span = operand_span(value.operand);
-    if (value.is_unsigned)
+    if (value.lacks_sign)
         span.start = operand_name_span(&expansion->function->body, value.operand).start;
-    /* `?n*2` must double all of `1+2`. */
-    const char *text = expansion->module->source->text + span.start;
-    const bool is_expression =
-        value.operand->kind == OPERAND_INTEGER &&
-        1 + strspn(text + 1, "0123456789abcdefABCDEFxXU") < span.end - span.start;
-    builder_puts(&expansion->out, is_expression ? "(" : "");
     put_source(expansion, put_copies(expansion, value.operand, span.start), span.end);
-    builder_puts(&expansion->out, is_expression ? ")" : "");
     if (value.number)
         builder_printf(&expansion->out, "+%" PRId64, value.number);
+}
+
+/* The last type in the opcode of the statement that is being written: .f64 after `cvt.rn.f32.f64`.
+ */
+static enum type type_being_written(struct expansion *expansion) {
+    const struct text out = builder_text(&expansion->out);
+    const uint32_t count = expansion->marks.count;
+    if (!count || expansion->marks.items[count - 1].offset >= out.size)
+        return TYPE_NONE;
+    struct lexer lexer = {out.data, expansion->marks.items[count - 1].offset, (uint32_t)out.size,
+                          false};
+    struct span token;
+    enum type last = TYPE_NONE;
+    for (int kind; (kind = lexer_next(&lexer, &token)) != TOKEN_END && kind != ',';) {
+        struct text words = {out.data + token.start, token.end - token.start};
+        while (words.size && memchr(out.data + token.start, '.', token.end - token.start)) {
+            const enum type type = type_spelled(text_split(&words, '.'));
+            last = type ? type : last;
+        }
+    }
+    return last;
+}
+
+/* A constant keeps its spelling where that is sure to keep its value. Elsewhere it would not:
+ * -8 from a .u32 is another number in a .u64 or in `?b/2`, and ptxas neither negates a 0f constant
+ * nor widens it. */
+static void put_constant(struct expansion *expansion, struct rule_value value,
+                         bool is_in_arithmetic) {
+    const struct constant spelled = constant_of_operand(&expansion->function->body, value.operand);
+    const struct text text = module_text(expansion->module, operand_span(value.operand));
+    enum type type = operand_type(expansion->function, expansion->statement, value.operand);
+    const enum type written = type_being_written(expansion);
+    uint64_t bits = constant_in_type(spelled, type).bits;
+    const bool widens = type == TYPE_F32 && (is_in_arithmetic || written == TYPE_F64);
+    const bool is_plain =
+        !is_in_arithmetic && (written == type || written == TYPE_NONE ||
+                              (spelled.kind == OPERAND_INTEGER
+                                   ? type_bits(written) <= type_bits(type) || bits == spelled.bits
+                                   : bits == spelled.bits && !widens));
+    if (is_plain || type == TYPE_NONE) {
+        /* `?n*2` must double all of `1+2`. */
+        const bool is_expression =
+            1 + strspn(text.data + 1, "0123456789abcdefABCDEFxXU.") < text.size;
+        builder_puts(&expansion->out, is_expression ? "(" : "");
+        put(expansion, text);
+        builder_puts(&expansion->out, is_expression ? ")" : "");
+        return;
+    }
+    if (widens)
+        bits = float_bits(&FORMAT_F64, float_value(&FORMAT_F32, bits));
+    if (spelled.kind != OPERAND_INTEGER && type_class(type) != CLASS_FLOAT && !is_in_arithmetic)
+        type = type_of(CLASS_FLOAT, type_bits(type));
+    constant_write(&expansion->out, bits, widens ? TYPE_F64 : type);
+}
+
+static bool is_captured_constant(struct rule_value value) {
+    return value.kind == VALUE_OPERAND && operand_is_constant(value.operand) && !value.number;
+}
+
+static bool is_operator(char byte) {
+    return byte && strchr("+-*/%<>=&|^~?:", byte);
+}
+
+static bool is_beside_operator(const struct builder *out, const struct rule_node *next) {
+    size_t size = out->size;
+    while (size && (out->data[size - 1] == ' ' || out->data[size - 1] == '('))
+        size--;
+    while (next && text_is(next->text, ")"))
+        next = next->next;
+    return (size && is_operator(out->data[size - 1])) ||
+           (next && next->kind == PIECE_TEXT && next->text.size && is_operator(next->text.data[0]));
 }
 
 static uint32_t opcode_start(const struct expansion *expansion) {
@@ -130,7 +196,9 @@ static void put_items(struct expansion *expansion, struct rule_value value) {
 void write_value(struct expansion *expansion, struct rule_value value) {
     if (value.kind == VALUE_WORDS)
         put(expansion, value.words);
-    if (value.kind == VALUE_OPERAND)
+    if (is_captured_constant(value))
+        put_constant(expansion, value, false);
+    else if (value.kind == VALUE_OPERAND)
         put_operand(expansion, value);
     if (value.kind == VALUE_THIS)
         put_this(expansion);
@@ -164,7 +232,9 @@ void write_pieces(struct expansion *expansion, const struct rule_node *piece,
         } else {
             builder_puts(&expansion->out, piece->is_spaced ? " " : "");
             builder_puts(&expansion->out, piece->operation ? "." : "");
-            if (piece->kind == PIECE_VALUE)
+            if (is_captured_constant(value))
+                put_constant(expansion, value, is_beside_operator(&expansion->out, piece->next));
+            else if (piece->kind == PIECE_VALUE)
                 write_value(expansion, value);
             else if (piece->kind == PIECE_NAME)
                 put_name(expansion, piece);
