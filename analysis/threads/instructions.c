@@ -308,6 +308,9 @@ bool describe_point(struct trace *trace, const struct activation *activation,
                                            : statement_guard(statement);
         if (choice && !(opcode->mnemonic == OP_BRA && opcode_has(opcode, ".uni")))
             point->choice = operand_value(trace, activation, choice).node;
+        if ((opcode->effects & EFFECT_COLLECTIVE) && statement->operand_count &&
+            !operand_is_compound(end - 1))
+            point->operand = operand_value(trace, activation, end - 1);
         return true;
     }
     const enum space space = opcode->spaces[0];

@@ -48,7 +48,7 @@ struct trace_point {
     const struct statement *statement; /* NULL at the start of a block */
     uint32_t choice;                   /* the guard of a branch or a collective; brx.idx's index */
     struct traced_value address;
-    struct traced_value operand; /* the one after the address */
+    struct traced_value operand; /* the one after the address; a collective's mask */
     uint32_t result, condition;
 };
 

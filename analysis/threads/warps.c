@@ -41,6 +41,16 @@ static bool find_guarded_pair(struct warp_search *search, uint32_t point) {
            found(search, HAZARD_SPLIT_BARRIER, point, next);
 }
 
+/* Two shuffles wait for each other if they name the same lanes. A mask that is computed from the
+ * lanes, as by a vote or `activemask`, is taken to name only those of its own side. */
+static bool wait_for_each_other(const struct warp_search *search, const uint32_t met[2]) {
+    const struct traced_value a = search->points[met[0]].operand,
+                              b = search->points[met[1]].operand;
+    return (search->paths.meetings[met[0]] & search->paths.meetings[met[1]] & MEETS_BLOCK) ||
+           (a.term.root == b.term.root && a.term.offset == b.term.offset &&
+            !(taint_of(search, a.node) & (TAINT_THREAD | TAINT_UNKNOWN)));
+}
+
 static bool find_split(struct warp_search *search, enum hazard_kind kind) {
     struct paths *paths = &search->paths;
     const uint8_t kinds = kind == HAZARD_SPLIT_MEETING ? MEETS_OTHERS : ANY_BARRIER;
@@ -56,8 +66,10 @@ static bool find_split(struct warp_search *search, enum hazard_kind kind) {
                       !branch_splits_meetings(paths, search->searches, point, kinds, false, met)
                 : !is_split)
             continue;
-        if (kind != HAZARD_SPLIT_BARRIER ||
-            ((paths->meetings[met[0]] | paths->meetings[met[1]]) & MEETS_ALIGNED))
+        if (kind == HAZARD_SPLIT_MEETING
+                ? wait_for_each_other(search, met)
+                : kind == HAZARD_SKIPPED_BARRIER ||
+                      ((paths->meetings[met[0]] | paths->meetings[met[1]]) & MEETS_ALIGNED))
             return found(search, kind, met[0], met[1]);
     }
     return false;
