@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define CACHE_LINE 64
+#define GPU_FRAME_ALIGNMENT 16
 
 /* Declares `group`, and runs the statement for each part of the mask whose lanes share their
  * innermost frame. Mostly there is one. */
@@ -83,6 +84,36 @@ static void pop_frame(struct warp *warp, uint32_t lanes, struct stack_frame *fra
         frame[0] = frame[1];
 }
 
+/* The least that ptxas needs for a frame: a call also saves the address that it returns to. */
+static uint64_t gpu_frame_bytes(const struct stack_frame *frame) {
+    const uint64_t return_address = frame->caller ? sizeof(uint64_t) : 0;
+    return aligned_up(frame->is_alloca ? frame->end_offset - frame->offset
+                                       : frame->routine->local_bytes + return_address,
+                      GPU_FRAME_ALIGNMENT);
+}
+
+static bool is_dynamic(struct stack_frame *frame, uint32_t lane) {
+    for (struct stack_frame *below = frame; !frame->is_alloca && below->depth > 0;) {
+        below = frame_below(below, lane);
+        if (below->routine == frame->routine)
+            return true;
+    }
+    return frame->is_alloca;
+}
+
+/* The driver makes room for all that ptxas can add up, which leaves out recursion and alloca. For
+ * those, a thread has only the stack's limit. The deepest call need not touch all of its frame. */
+static void check_gpu_stack(struct warp *warp, uint32_t lane, struct stack_frame *frame) {
+    const uint64_t below = frame->gpu_bytes;
+    const uint64_t limit = warp->machine->grid->memory->settings->stack_bytes;
+    frame->gpu_bytes = below + gpu_frame_bytes(frame);
+    const uint64_t needed = frame->is_alloca ? frame->gpu_bytes : below + GPU_FRAME_ALIGNMENT;
+    if (needed > limit && is_dynamic(frame, lane))
+        fault(warp, lane, "stack-overflow", "cudaLimitStackSize raises the limit",
+              "%s needs a stack of at least %" PRIu64 " bytes, but a thread has %" PRIu64,
+              frame->is_alloca ? "this alloca" : "this recursion", needed, limit);
+}
+
 /* Lanes that share the frame `below` start a routine. Returns its first row. */
 static uint32_t enter(struct warp *warp, uint32_t lanes, const struct stack_frame *below,
                       const struct routine *routine, const struct instruction *caller) {
@@ -93,6 +124,7 @@ static uint32_t enter(struct warp *warp, uint32_t lanes, const struct stack_fram
     frame->caller = caller;
     frame->first_row = row;
     frame->is_alloca = false;
+    check_gpu_stack(warp, lowest_lane(lanes), frame);
     if ((uint64_t)row + routine->row_count > warp->rows.capacity)
         grow_rows(warp, (uint64_t)row + routine->row_count);
     struct row *address = &warp->rows.items[row + ROW_FRAME_ADDRESS];
@@ -241,10 +273,13 @@ static void call_builtin(struct warp *warp, uint32_t lane, const struct call_lay
                          builtin *function) {
     uint64_t arguments[MAX_SLOTS] = {0};
     uint8_t scratch[MAX_SLOTS * sizeof(uint64_t)];
+    uint64_t *next = arguments;
     for (uint32_t i = call->result_count; i < call->count; i++) {
         const struct passed *passed = &call->items[i];
-        arguments[i - call->result_count] = scalar_at(passed_bytes(warp, lane, passed, scratch),
-                                                      passed->size < 8 ? passed->size : 8);
+        const uint64_t words = passed->size > sizeof *next ? 2 : 1, most = words * sizeof *next;
+        memcpy(next, passed_bytes(warp, lane, passed, scratch),
+               passed->size < most ? passed->size : most);
+        next += words;
     }
     const uint64_t result = function(warp, lane, arguments);
     if (call->result_count > 0)
@@ -312,6 +347,7 @@ void execute_alloca(struct warp *warp, const struct instruction *instruction, ui
             push_frame(warp, lane_bit(lane), lane_frame(warp, lane), &extent,
                        in[1] > REGION_ALIGNMENT ? in[1] : REGION_ALIGNMENT);
         frame->is_alloca = true;
+        check_gpu_stack(warp, lane, frame);
         slot_write(warp, instruction->results, lane, frame->address);
     }
 }

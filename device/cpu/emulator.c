@@ -149,9 +149,8 @@ bool emulator_kernel_resources(struct job *job, struct device_module *loaded, co
     if (function && !kernel)
         kernel = module_kernel(job, module, function, (struct kernel_variant){0});
     if (kernel)
-        *resources =
-            (struct kernel_resources){kernel->program.static_shared_bytes,
-                                      kernel->program.routines.items[0]->locals.storage_size};
+        *resources = (struct kernel_resources){kernel->program.static_shared_bytes,
+                                               kernel->program.routines.items[0]->local_bytes};
     return kernel;
 }
 

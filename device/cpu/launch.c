@@ -117,7 +117,7 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
     for (uint32_t retries = 0;; retries++) {
         attempt->output = (struct builder){.arena = arena};
         attempt->machine = machine_new(arena, grid, job, &attempt->output);
-        grid->started = clock_seconds();
+        grid->started = clock_seconds() - grid->earlier_seconds;
         journal_begin(grid->memory);
         const enum outcome outcome = machine_run(attempt->machine);
         attempt->succeeded = outcome == OUTCOME_DONE;
@@ -130,17 +130,21 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
     }
 }
 
-/* Of global memory and of the printed text. */
-static uint64_t outcome_of(const struct attempt *attempt) {
-    return checksum_add(journal_checksum(attempt->machine->grid->memory), attempt->output.data,
-                        attempt->output.size);
+/* Of global memory, the printed text and the child grids. */
+static uint64_t checksum_of(const struct attempt *attempt) {
+    const struct machine *machine = attempt->machine;
+    uint64_t checksum = journal_checksum(machine->grid->memory) + machine->children.count;
+    for (uint32_t i = 0; i < machine->children.count; i++)
+        checksum = checksum_add(checksum, machine->children.items[i].parameters,
+                                machine->children.items[i].parameter_bytes);
+    return checksum_add(checksum, attempt->output.data, attempt->output.size);
 }
 
 /* Correct code, such as CUB's merge sort, may load a spare element and then discard it. So the
  * launch is repeated with other garbage in what nothing wrote, to see whether that matters. */
 static bool depends_on_garbage(const struct attempt *first) {
     struct grid *grid = first->machine->grid;
-    const uint64_t outcome = outcome_of(first);
+    const uint64_t checksum = checksum_of(first);
     struct job silent = *first->machine->job;
     silent.report = NULL;
     struct arena *arena = arena_child(first->machine->arena);
@@ -149,7 +153,7 @@ static bool depends_on_garbage(const struct attempt *first) {
         arena_reset(arena);
         struct attempt again;
         attempt_run(&again, &silent, arena, grid);
-        if (!again.succeeded || outcome_of(&again) != outcome)
+        if (!again.succeeded || checksum_of(&again) != checksum)
             return true;
     }
     return false;
@@ -186,16 +190,35 @@ struct launcher {
     const struct function *kernel;
     const struct launch *launch;
     struct builder *output;
-    struct arena *arena; /* of one grid */
+    struct arena *arena;  /* of one grid */
+    child_vector pending; /* the last runs next */
+    double started;
     bool succeeded;
 };
 
-static bool launch_grid(const struct launcher *launcher, const struct function *kernel,
+/* A grid's children, and theirs, end before the next one in its stream starts. */
+static void add_children(struct launcher *launcher, const child_vector *children) {
+    VECTOR_RESERVE(launcher->job->arena, &launcher->pending, children->count);
+    for (int is_tail = true; is_tail >= false; is_tail--) {
+        for (uint32_t i = children->count; i-- > 0;) {
+            struct child_grid child = children->items[i];
+            if (child.is_tail != is_tail)
+                continue;
+            child.parameters =
+                arena_copy(launcher->job->arena, child.parameters, child.parameter_bytes, 1);
+            launcher->pending.items[launcher->pending.count++] = child;
+        }
+    }
+}
+
+static bool launch_grid(struct launcher *launcher, const struct function *kernel,
                         struct launch *launch) {
     struct job *job = launcher->job;
     struct emulator *emulator = launcher->module->emulator;
-    struct grid grid = {
-        .launch = launch, .memory = &emulator->memory, .id = ++emulator->grid_count};
+    struct grid grid = {.launch = launch,
+                        .module = launcher->module,
+                        .memory = &emulator->memory,
+                        .id = ++emulator->grid_count};
     choose_clusters(&grid, launch, kernel);
     if (!shape_fits(job, &grid))
         return false;
@@ -214,6 +237,7 @@ static bool launch_grid(const struct launcher *launcher, const struct function *
     const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
     grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1;
     grid.clock = emulator->clock;
+    grid.earlier_seconds = clock_seconds() - launcher->started;
 
     struct attempt attempt;
     attempt_run(&attempt, job, launcher->arena, &grid);
@@ -223,6 +247,7 @@ static bool launch_grid(const struct launcher *launcher, const struct function *
     decoded->has_conflicts |= grid.threads < threads;
     emulator->instruction_count += attempt.machine->instructions;
     emulator->clock += attempt.machine->instructions;
+    add_children(launcher, &attempt.machine->children);
     return attempt.succeeded;
 }
 
@@ -230,12 +255,28 @@ static void launch_all(void *context) {
     struct launcher *launcher = context;
     struct launch launch = *launcher->launch;
     launcher->succeeded = launch_grid(launcher, launcher->kernel, &launch);
+    while (launcher->succeeded && launcher->pending.count > 0) {
+        const struct child_grid child = launcher->pending.items[--launcher->pending.count];
+        arena_reset(launcher->arena);
+        launch = (struct launch){.kernel = text_copy(launcher->arena, child.kernel->name),
+                                 .shared_bytes = child.shared_bytes,
+                                 .layout = kernel_layout(launcher->arena, child.kernel),
+                                 .parameters = child.parameters,
+                                 .timeout = launch.timeout,
+                                 .finds_races = launch.finds_races,
+                                 .reached = launch.reached};
+        memcpy(launch.grid, child.grid, sizeof launch.grid);
+        memcpy(launch.block, child.block, sizeof launch.block);
+        launcher->succeeded = launch_grid(launcher, child.kernel, &launch);
+        if (!launcher->succeeded)
+            report_note(launcher->job, NOWHERE, "this is in a child grid, of '%s'", launch.kernel);
+    }
 }
 
 bool launch_grids(struct job *job, struct cpu_module *module, const struct function *kernel,
                   const struct launch *launch, struct builder *output) {
-    struct launcher launcher = {job,  module, kernel, launch, output, arena_child(job->arena),
-                                false};
+    struct launcher launcher = {
+        job, module, kernel, launch, output, arena_child(job->arena), .started = clock_seconds()};
     module->emulator->instruction_count = 0;
 
     /* The caller's rounding mode, traps and flags are neither used nor changed. */

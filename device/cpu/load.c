@@ -265,6 +265,7 @@ static uint64_t place_variable(struct code_loader *loader, const struct body_pla
     if (lives_in_frame(scope, symbol)) {
         if (variable_alignment(variable) > routine->alignment)
             routine->alignment = variable_alignment(variable);
+        routine->local_bytes += variable->space == SPACE_LOCAL ? variable->size : 0;
         return address_of(
             add_variable(loader, &routine->locals, LIMIT_STACK_BYTES, symbol, skew_of(variable)));
     }

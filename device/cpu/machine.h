@@ -63,10 +63,29 @@ struct suspect {
  * -1 or NaN, and huge. */
 enum garbage { GARBAGE_ZEROS, GARBAGE_ONES, GARBAGE_LARGE, GARBAGE_MIXED, GARBAGE_COUNT };
 
-/* What holds for a whole launch. */
+/* A launch that a kernel has made. */
+struct child_grid {
+    const struct function *kernel;
+    uint32_t grid[3], block[3], shared_bytes;
+    bool is_tail;    /* it runs after the parent's other children */
+    uint64_t buffer; /* in which the parent writes the parameters */
+    const uint8_t *parameters;
+    uint64_t parameter_bytes;
+};
+
+typedef VECTOR(struct child_grid) child_vector;
+
+/* What cudaGetLastError gives a thread. */
+struct runtime_error {
+    uint64_t thread;
+    uint32_t error;
+};
+
+/* What holds for a whole grid. */
 struct grid {
     const struct launch *launch;
     const struct device_code *program;
+    const struct cpu_module *module;
     struct global_memory *memory;
     struct area shared;               /* of a block, without bytes */
     uint32_t cluster[3], clusters[3]; /* blocks in a cluster, and clusters in the grid */
@@ -74,10 +93,10 @@ struct grid {
     uint64_t id, workspace; /* the second is 0 unless the launch is cooperative */
     enum garbage garbage;
     bool may_be_undone; /* so pages of global memory are saved before they are written */
-    double started;
-    uint64_t clock;      /* what %clock reads at the start of each chunk */
-    uint32_t threads;    /* of the host, at most */
-    uint64_t chunk_size; /* in clusters; the first chunk has one, and decides this */
+    double started, earlier_seconds; /* the second: what the grids before it in the launch took */
+    uint64_t clock;                  /* what %clock reads at the start of each chunk */
+    uint32_t threads;                /* of the host, at most */
+    uint64_t chunk_size;             /* in clusters; the first chunk has one, and decides this */
     struct speculation *speculation;
 };
 
@@ -103,6 +122,8 @@ struct machine {
     struct device_code program;
     struct builder *output;
     struct suspect unwritten, underaligned;
+    child_vector children, prepared_children; /* the latter have only a buffer so far */
+    VECTOR(struct runtime_error) runtime_errors;
     uint64_t working_bytes;
     uint64_t clock;        /* counts thread-instructions */
     uint64_t instructions; /* of the chunks that have ended */

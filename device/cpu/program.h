@@ -131,8 +131,9 @@ struct routine {
     uint32_t code_length;
     builtin *builtin;
     struct call_layout signature;
-    struct area locals; /* its .local and .param variables, from address 0 */
-    uint64_t alignment; /* that their addresses need */
+    struct area locals;   /* its .local and .param variables, from address 0 */
+    uint64_t alignment;   /* that their addresses need */
+    uint64_t local_bytes; /* of the .local ones alone */
     uint32_t row_count;
 };
 

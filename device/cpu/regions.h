@@ -42,6 +42,7 @@ struct region {
     bool starts_defined;  /* shared memory that the system has written */
     uint32_t skew;        /* how far past a round address it is to start */
     uint32_t declared_alignment; /* of a shared variable with a size; otherwise 0 */
+    bool is_counted;             /* against the size of the heap */
     /* Of mapped global memory. */
     enum allocation_kind kind;
     char *own_label;

@@ -21,6 +21,7 @@ struct stack_frame {
     uint32_t first_row;
     uint64_t address, end_address; /* local addresses */
     uint64_t offset, end_offset;   /* in each lane's stack */
+    uint64_t gpu_bytes;            /* the least stack that it and those below take on a GPU */
     bool is_alloca;
 };
 
