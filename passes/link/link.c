@@ -50,20 +50,36 @@ static void add_files(struct linker *linker, enum option_id id) {
     }
 }
 
+/* Makes the edits that turn the first unit into the whole. */
+static void join(struct linker *linker) {
+    link_headers(linker);
+    link_symbols(linker);
+    link_debug_data(linker);
+    struct editor *editor = linker->units.items[0].editor;
+    const uint32_t end = linker->units.items[0].module->source->size;
+    for (uint32_t i = 1; i < linker->units.count && !job_failed(linker->job); i++) {
+        const struct unit *unit = &linker->units.items[i];
+        edit_replace(editor, (struct span){end, end}, "\n");
+        edit_insert_copy(editor, end, unit->editor, (struct span){0, unit->module->source->size});
+    }
+}
+
 void pass_link(struct job *job, const struct module *module, struct editor *editor) {
     struct linker linker = {.job = job};
     linker_add(&linker, module, editor, false);
     add_files(&linker, OPTION_LINK);
     add_files(&linker, OPTION_OVERRIDE);
+    if (!job_failed(job))
+        join(&linker);
+}
+
+struct text link_modules(struct job *job, const struct module *const *modules, uint32_t count) {
+    struct linker linker = {.job = job};
+    for (uint32_t i = 0; i < count; i++)
+        linker_add(&linker, modules[i], editor_new(job->arena, modules[i]), false);
+    join(&linker);
     if (job_failed(job))
-        return;
-    link_headers(&linker);
-    link_symbols(&linker);
-    link_debug_data(&linker);
-    const uint32_t end = module->source->size;
-    for (uint32_t i = 1; i < linker.units.count && !job_failed(job); i++) {
-        const struct unit *unit = &linker.units.items[i];
-        edit_replace(editor, (struct span){end, end}, "\n");
-        edit_insert_copy(editor, end, unit->editor, (struct span){0, unit->module->source->size});
-    }
+        return (struct text){0};
+    const struct source *whole = emit_source(linker.units.items[0].editor, job->arena);
+    return source_text(whole, (struct span){0, whole->size});
 }

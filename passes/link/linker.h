@@ -26,6 +26,9 @@ struct linker {
     struct table names; /* of every scope of every unit, each to the first unit that has it */
 };
 
+/* The text of one or more modules together, as --link joins them, in the job's arena. */
+struct text link_modules(struct job *job, const struct module *const *modules, uint32_t count);
+
 void linker_add(struct linker *linker, const struct module *module, struct editor *editor,
                 bool overrides);
 /* Adds to `renaming` a name for `symbol` of `unit` that no unit has, and returns it. */

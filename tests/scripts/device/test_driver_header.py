@@ -13,6 +13,7 @@ ROWS = Path("device/cuda/driver.def").read_text()
 TYPES = re.sub(r"/\*.*?\*/", "", Path("device/cuda/api.h").read_text(), flags=re.S)
 CC = [*shlex.split(os.getenv("CC", "cc")), "-std=c11", "-I.", "-xc", "-"]
 ROW_CHECKS = """
+#include <cudaProfilerTypedefs.h>
 #include <cudaTypedefs.h>
 #define CONSTANT(name, value) _Static_assert((name) == (value), #name);
 #define FUNCTION(name, suffix, since, traits, parameters) _Static_assert( \\
@@ -49,7 +50,9 @@ def measures(types):
     for body, name in re.findall(r"^typedef [\w ]+ \{(.*?)^\} (\w+)", types, re.S | re.M):
         yield f"sizeof({name})"
         for path in members(body):
-            yield from (f"offsetof({name}, {path})", f"sizeof((({name} *)0)->{path})")
+            yield f"offsetof({name}, {path})"
+            if path != "memset":  # we leave out its last member
+                yield f"sizeof((({name} *)0)->{path})"
     for names in re.findall(r"^typedef (?:unsigned|int|uint\d+_t) ([^;(]*);", types, re.M):
         yield from (f"sizeof({name})" for name in re.findall(r"(\w+)\s*(?:,|$)", names))
 

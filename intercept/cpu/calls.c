@@ -1,0 +1,132 @@
+/* What all calls share: the lock, and the way from our diagnostics to CUDA's errors. */
+#include "intercept/channel.h"
+#include "intercept/cpu/driver.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct device *driver_device;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local uint32_t depth;
+static _Thread_local bool is_in_callback;
+
+CUresult driver_enter(enum need need) {
+    if (depth++ == 0)
+        pthread_mutex_lock(&lock);
+    const struct CUctx_st *context = context_current();
+    REQUIRE(driver_device, NOT_INITIALIZED);
+    if (need == NEEDS_INIT)
+        return CUDA_SUCCESS;
+    REQUIRE(!is_in_callback, NOT_PERMITTED);
+    REQUIRE(context, INVALID_CONTEXT);
+    REQUIRE(context->is_active, CONTEXT_IS_DESTROYED);
+    TRY(need >= NEEDS_DEVICE ? context->fault : CUDA_SUCCESS);
+    return need == NEEDS_NO_CAPTURE ? capture_check_unsafe_call() : CUDA_SUCCESS;
+}
+
+void driver_leave(const CUresult *entered) {
+    (void)entered;
+    if (--depth == 0)
+        pthread_mutex_unlock(&lock);
+}
+
+void driver_call_back(CUhostFn function, void *argument) {
+    const uint32_t outer_depth = depth;
+    launch_flush_output();
+    depth = 0;
+    is_in_callback = true;
+    pthread_mutex_unlock(&lock);
+    function(argument);
+    pthread_mutex_lock(&lock);
+    is_in_callback = false;
+    depth = outer_depth;
+}
+
+CUresult cuInit(unsigned flags) {
+    __attribute__((cleanup(driver_leave))) const CUresult entered = driver_enter(NEEDS_INIT);
+    VALID(flags == 0);
+    if (entered == CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+    return driver_job(gpu_pose, NULL, CUDA_ERROR_NO_DEVICE, NULL);
+}
+
+static CUresult error_for_code(const char *code, CUresult otherwise) {
+    static const struct {
+        const char *code;
+        CUresult error;
+    } ERRORS[] = {
+        {"address-space", CUDA_ERROR_ILLEGAL_ADDRESS},
+        {"assertion", CUDA_ERROR_ASSERT},
+        {"bad-call", CUDA_ERROR_INVALID_PC},
+        {"barrier", CUDA_ERROR_ILLEGAL_INSTRUCTION},
+        {"binary", CUDA_ERROR_INVALID_IMAGE},
+        {"deadlock", CUDA_ERROR_LAUNCH_TIMEOUT},
+        {"member-mask", CUDA_ERROR_ILLEGAL_INSTRUCTION},
+        {"misaligned", CUDA_ERROR_MISALIGNED_ADDRESS},
+        {"no-ptx", CUDA_ERROR_NO_BINARY_FOR_GPU},
+        {"operand", CUDA_ERROR_ILLEGAL_INSTRUCTION},
+        {"out-of-bounds", CUDA_ERROR_ILLEGAL_ADDRESS},
+        {"read-only", CUDA_ERROR_ILLEGAL_ADDRESS},
+        {"stack-overflow", CUDA_ERROR_ILLEGAL_ADDRESS},
+        {"timeout", CUDA_ERROR_LAUNCH_TIMEOUT},
+        {"unsupported", CUDA_ERROR_NOT_SUPPORTED},
+        {"use-after-free", CUDA_ERROR_ILLEGAL_ADDRESS},
+    };
+    for (size_t i = 0; code && i < COUNT_OF(ERRORS); i++)
+        if (strcmp(code, ERRORS[i].code) == 0)
+            return ERRORS[i].error;
+    return otherwise;
+}
+
+/* A correct program may provoke these errors and handle them, so they do not fail the run. */
+static bool is_left_to_program(CUresult error, bool is_load) {
+    return error == CUDA_SUCCESS || error == CUDA_ERROR_ASSERT ||
+           (is_load && (error == CUDA_ERROR_INVALID_PTX || error == CUDA_ERROR_INVALID_IMAGE));
+}
+
+CUresult driver_job(void (*work)(struct job *job, void *context), void *context, CUresult otherwise,
+                    const struct error_log *log) {
+    const char *jobs = channel_setting("jobs");
+    const struct job_settings settings = {.threads = jobs ? (uint32_t)strtoul(jobs, NULL, 0) : 0,
+                                          .warnings_fail = channel_setting("werror") != NULL};
+    ptxfix_report *report = ptxfix_report_new();
+    REQUIRE(report, OUT_OF_MEMORY);
+    CUresult result = job_run(settings, report, work, context) ? otherwise : CUDA_SUCCESS;
+    const ptxfix_diagnostic *first = ptxfix_report_get(report, 0), *error = first;
+    for (size_t i = 1; error && error->severity != PTXFIX_ERROR; i++)
+        error = ptxfix_report_get(report, i);
+    if (error)
+        result = error_for_code(error->code, otherwise);
+    ptxfix_buffer text;
+    if (first && ptxfix_report_format(report, PTXFIX_PLAIN, &text) == PTXFIX_OK) {
+        (is_left_to_program(result, log) ? channel_warn : channel_fail)(text.data);
+        if (result && log && log->text)
+            snprintf(log->text, log->size, "%s", text.data);
+        ptxfix_buffer_free(&text);
+    }
+    ptxfix_report_free(report);
+    return result;
+}
+
+static CUresult describe_error(CUresult error, bool wants_name, const char **text) {
+    VALID(text);
+    switch (error) {
+#define ERROR(driver_name, runtime_name, description)                                              \
+    case CUDA_##driver_name:                                                                       \
+        return ANSWER(text, wants_name ? "CUDA_" #driver_name : (description));
+#include "intercept/cpu/errors.def"
+    default:
+        *text = NULL;
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+CUresult cuGetErrorName(CUresult error, const char **text) {
+    return describe_error(error, true, text);
+}
+
+CUresult cuGetErrorString(CUresult error, const char **text) {
+    return describe_error(error, false, text);
+}

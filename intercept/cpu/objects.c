@@ -1,0 +1,56 @@
+/* The objects behind handles. Each has an owner, and goes with it. */
+#include "intercept/channel.h"
+#include "intercept/cpu/driver.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+struct object driver_process;
+static void *live_objects;
+
+void *driver_resize(void *memory, size_t count, size_t size) {
+    count += count == 0;
+    memory = memory ? reallocarray(memory, count, size) : calloc(count, size);
+    if (!memory) {
+        channel_fail("ptxfix: error: out of memory\n");
+        abort();
+    }
+    return memory;
+}
+
+static int compare_pointers(const void *a, const void *b) {
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+void *object_new(enum object_kind kind, size_t size, void *owner, void (*release)(void *object)) {
+    static uint64_t latest_id;
+    struct object *object = driver_resize(NULL, 1, size), *parent = owner;
+    *object = (struct object){.kind = kind, .id = ++latest_id, .owner = owner, .release = release};
+    if (TAILQ_EMPTY(&parent->owned[kind]))
+        TAILQ_INIT(&parent->owned[kind]);
+    TAILQ_INSERT_TAIL(&parent->owned[kind], object, siblings);
+    tsearch(object, &live_objects, compare_pointers);
+    return object;
+}
+
+bool object_is(const void *handle, enum object_kind kind) {
+    return tfind(handle, &live_objects, compare_pointers) &&
+           ((const struct object *)handle)->kind == kind;
+}
+
+void object_clear(void *object) {
+    const struct object *owner = object;
+    for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+        while (!TAILQ_EMPTY(&owner->owned[kind]))
+            object_destroy(TAILQ_FIRST(&owner->owned[kind]));
+}
+
+void object_destroy(void *object) {
+    struct object *doomed = object, *owner = doomed->owner;
+    object_clear(doomed);
+    TAILQ_REMOVE(&owner->owned[doomed->kind], doomed, siblings);
+    tdelete(doomed, &live_objects, compare_pointers);
+    if (doomed->release)
+        doomed->release(doomed);
+    free(doomed);
+}

@@ -1,0 +1,301 @@
+/* Streams, events and callbacks. */
+#include "base/clock.h"
+#include "intercept/cpu/driver.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define GREATEST_PRIORITY (-5)
+
+static void release_stream(void *object) {
+    CUstream stream = object;
+    if (stream->capture && stream->capture->origin == stream)
+        object_destroy(stream->capture);
+    free((void *)stream->last.items);
+}
+
+static CUstream stream_new(void) {
+    return object_new(OBJECT_STREAM, sizeof(struct CUstream_st), context_current(), release_stream);
+}
+
+/* The calling thread's own default stream. */
+static CUstream thread_stream(void) {
+    static _Thread_local CUstream stream;
+    static _Thread_local uint64_t id;
+    if (!object_is(stream, OBJECT_STREAM) || stream->object.id != id ||
+        stream->object.owner != context_current())
+        id = (stream = stream_new())->object.id;
+    return stream;
+}
+
+CUresult stream_resolve(CUstream *stream) {
+    enum { LEGACY = 1, PER_THREAD = 2 };
+    if ((uintptr_t)*stream > PER_THREAD) {
+        HANDLE(*stream, STREAM);
+        return CUDA_SUCCESS;
+    }
+    ENTER(NEEDS_CONTEXT);
+    CUstream *legacy = &context_current()->legacy_stream;
+    if ((uintptr_t)*stream == PER_THREAD || (!*stream && call_has_per_thread_stream))
+        return ANSWER(stream, thread_stream());
+    return ANSWER(stream, *legacy ? *legacy : (*legacy = stream_new()));
+}
+
+CUresult stream_submit(CUstream stream, CUgraphNodeParams *parameters,
+                       const struct launch *attributes) {
+    ENTER(NEEDS_DEVICE);
+    struct operation *operation;
+    TRY(stream_resolve(&stream));
+    TRY(capture_check_stream_use(stream));
+    TRY(operation_new(parameters, attributes, &operation));
+    if (stream->capture) {
+        CUgraphNode node = graph_add_node(stream->capture->graph, operation, stream->last.items,
+                                          stream->last.count);
+        stream->last.count = 0;
+        node_set_add(&stream->last, &node, 1);
+        return CUDA_SUCCESS;
+    }
+    const CUresult result = operation_run(operation);
+    operation_release(operation);
+    return result;
+}
+
+CUresult stream_complete(CUgraphNodeParams *parameters) {
+    TRY(cuStreamSynchronize(NULL));
+    return stream_submit(NULL, parameters, NULL);
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    ENTER(NEEDS_CONTEXT);
+    (void)ANSWER(least, 0);
+    (void)ANSWER(greatest, GREATEST_PRIORITY);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+    ENTER(NEEDS_DEVICE);
+    VALID(stream && flags <= CU_STREAM_NON_BLOCKING);
+    *stream = stream_new();
+    (*stream)->flags = flags;
+    (*stream)->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority =
+        priority < GREATEST_PRIORITY ? GREATEST_PRIORITY : priority * (priority < 0);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+    return cuStreamCreateWithPriority(stream, flags, 0);
+}
+
+CUresult cuStreamDestroy_v2(CUstream stream) {
+    ENTER(NEEDS_INIT);
+    HANDLE(stream, STREAM);
+    object_destroy(stream);
+    return CUDA_SUCCESS;
+}
+
+#define STREAM_QUERY(name, type, answer)                                                           \
+    CUresult cuStreamGet##name(CUstream stream, __typeof__(type) *value) {                         \
+        ENTER_STREAM(stream);                                                                      \
+        return ANSWER(value, answer);                                                              \
+    }
+
+STREAM_QUERY(Flags, unsigned, stream->flags)
+STREAM_QUERY(Priority, int, stream->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority)
+STREAM_QUERY(Id, unsigned long long, stream->object.id)
+STREAM_QUERY(Ctx, CUcontext, stream->object.owner)
+STREAM_QUERY(Device, CUdevice, 0)
+
+CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext *context, CUgreenCtx *green_context) {
+    (void)ANSWER(green_context, NULL);
+    return cuStreamGetCtx(stream, context);
+}
+
+/* How many bytes of the value an attribute of streams has; 0 if it is not one. */
+static size_t attribute_size(CUlaunchAttributeID id) {
+    static const size_t SIZES[] = {[CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW] = 32,
+                                   [CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY] = 4,
+                                   [CU_LAUNCH_ATTRIBUTE_PRIORITY] = 4,
+                                   [CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP] = 2,
+                                   [CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN] = 4};
+    return id < COUNT_OF(SIZES) ? SIZES[id] : 0;
+}
+
+CUresult cuStreamGetAttribute(CUstream stream, CUlaunchAttributeID id,
+                              CUlaunchAttributeValue *value) {
+    ENTER_STREAM(stream);
+    VALID(attribute_size(id) && value);
+    memcpy(value, &stream->attributes[id], attribute_size(id));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSetAttribute(CUstream stream, CUlaunchAttributeID id,
+                              const CUlaunchAttributeValue *value) {
+    ENTER_STREAM(stream);
+    VALID(attribute_size(id) && value);
+    memcpy(&stream->attributes[id], value, attribute_size(id));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCopyAttributes(CUstream to, CUstream from) {
+    ENTER_STREAM(to);
+    TRY(stream_resolve(&from));
+    memmove(to->attributes, from->attributes, sizeof to->attributes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+    ENTER_STREAM(stream);
+    launch_flush_output();
+    TRY(((CUcontext)stream->object.owner)->fault);
+    return capture_check_stream_wait(stream);
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+    return cuStreamSynchronize(stream);
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument) {
+    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_HOST, .host = {function, argument}};
+    return stream_submit(stream, &node, NULL);
+}
+
+struct stream_callback {
+    CUstreamCallback function;
+    CUstream stream;
+    CUresult status;
+    void *argument;
+};
+
+static void call_stream_callback(void *context) {
+    const struct stream_callback *call = context;
+    call->function(call->stream, call->status, call->argument);
+}
+
+/* Unlike a host function, it cannot be captured, and it is told of a fault. */
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *argument,
+                             unsigned flags) {
+    struct stream_callback call = {function, stream, CUDA_SUCCESS, argument};
+    ENTER_STREAM(stream);
+    VALID(function && flags == 0);
+    TRY(capture_check_stream_wait(stream));
+    call.status = ((CUcontext)stream->object.owner)->fault;
+    driver_call_back(call_stream_callback, &call);
+    return CUDA_SUCCESS;
+}
+
+struct CUevent_st {
+    struct object object; /* its owner is its context */
+    unsigned flags;
+    double seconds; /* when it was reached; 0 if it never was, or was captured since */
+    /* If it was last recorded in a capture: that one's id, and its nodes so far. */
+    uint64_t capture_id;
+    struct node_set last;
+};
+
+static void release_event(void *object) {
+    free((void *)((CUevent)object)->last.items);
+}
+
+/* The capture that is still going on in which the event was last recorded, or NULL. */
+static struct capture *event_capture(CUevent event) {
+    FOR_EACH_OWNED (struct capture *, capture, &driver_process, CAPTURE)
+        if (capture->object.id == event->capture_id)
+            return capture;
+    return NULL;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+    ENTER(NEEDS_DEVICE);
+    VALID(event && flags < 2 * CU_EVENT_INTERPROCESS);
+    VALID(!(flags & CU_EVENT_INTERPROCESS) || (flags & CU_EVENT_DISABLE_TIMING));
+    *event = object_new(OBJECT_EVENT, sizeof **event, context_current(), release_event);
+    return ANSWER(&(*event)->flags, flags);
+}
+
+CUresult cuEventDestroy_v2(CUevent event) {
+    ENTER(NEEDS_INIT);
+    HANDLE(event, EVENT);
+    object_destroy(event);
+    return CUDA_SUCCESS;
+}
+
+CUresult event_complete(CUevent event) {
+    HANDLE(event, EVENT);
+    event->capture_id = 0;
+    return ANSWER(&event->seconds, clock_seconds());
+}
+
+/* In a capture, an external event becomes a node. Any other only passes on dependencies. */
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+    ENTER_STREAM(stream);
+    HANDLE(event, EVENT);
+    REQUIRE(event->object.owner == stream->object.owner, INVALID_HANDLE);
+    VALID(flags <= CU_EVENT_RECORD_EXTERNAL);
+    REQUIRE(!flags || stream->capture, ILLEGAL_STATE);
+    if (flags || !stream->capture)
+        return stream_submit(
+            stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_EVENT_RECORD, .eventRecord = {event}},
+            NULL);
+    TRY(capture_check_stream_use(stream));
+    event->seconds = 0;
+    event->capture_id = stream->capture->object.id;
+    event->last.count = 0;
+    node_set_add(&event->last, stream->last.items, stream->last.count);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    return cuEventRecordWithFlags(event, stream, 0);
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+    ENTER_STREAM(stream);
+    HANDLE(event, EVENT);
+    VALID(flags <= CU_EVENT_WAIT_EXTERNAL);
+    REQUIRE(!flags || stream->capture, ILLEGAL_STATE);
+    if (flags)
+        return stream_submit(
+            stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_WAIT_EVENT, .eventWait = {event}},
+            NULL);
+    TRY(capture_check_stream_use(stream));
+    struct capture *capture = event_capture(event);
+    if (!capture)
+        return stream->capture && event->seconds > 0
+                   ? capture_invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION)
+                   : CUDA_SUCCESS;
+    if (stream == ((CUcontext)stream->object.owner)->legacy_stream)
+        return capture_invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    if (stream->capture && stream->capture != capture)
+        return capture_invalidate(stream->capture,
+                                  capture_invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_MERGE));
+    stream->capture = capture;
+    node_set_add(&stream->last, event->last.items, event->last.count);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+    ENTER(NEEDS_INIT);
+    HANDLE(event, EVENT);
+    launch_flush_output();
+    TRY(((CUcontext)event->object.owner)->fault);
+    struct capture *capture = event_capture(event);
+    return capture ? capture_invalidate(capture, CUDA_ERROR_CAPTURED_EVENT) : CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+    return cuEventSynchronize(event);
+}
+
+CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
+    ENTER(NEEDS_INIT);
+    TRY(cuEventQuery(start));
+    TRY(cuEventQuery(end));
+    REQUIRE(start->seconds > 0 && end->seconds > 0 &&
+                !((start->flags | end->flags) & CU_EVENT_DISABLE_TIMING),
+            INVALID_HANDLE);
+    return ANSWER(milliseconds, (float)(1e3 * (end->seconds - start->seconds)));
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+    return cuEventElapsedTime_v2(milliseconds, start, end);
+}

@@ -1,0 +1,172 @@
+/* Errors, the device, and its primary context. */
+#include "intercept/runtime/runtime.h"
+
+#include <stdatomic.h>
+
+#define RUNTIME_VERSION (CUDART_MAJOR == 12 ? 12090 : CUDA_VERSION)
+
+static _Thread_local CUresult last_error;
+static _Atomic(CUcontext) primary;
+
+CUresult runtime_result(CUresult result) {
+    if (result && result != CUDA_ERROR_NOT_READY)
+        last_error = result;
+    return result;
+}
+
+static CUresult use_primary_context(void) {
+    CUcontext context = primary;
+    unsigned flags;
+    int is_active;
+    TRY(cuDevicePrimaryCtxGetState(0, &flags, &is_active));
+    if (context && is_active)
+        return cuCtxSetCurrent(context);
+    TRY(cuDevicePrimaryCtxRetain(&context, 0));
+    TRY(cuCtxSetCurrent(primary = context));
+    return registry_renew();
+}
+
+CUcontext runtime_context(void) {
+    CUcontext context = NULL;
+    cuCtxGetCurrent(&context);
+    return context;
+}
+
+/* A context that the program made current through the driver stays so. */
+CUresult runtime_call(WORDS_AS(uintptr_t), word_function *function) {
+    CUresult result = primary ? CUDA_SUCCESS : cuInit(0);
+    CUcontext context = runtime_context();
+    if (!result && (!context || context == primary))
+        result = use_primary_context();
+    return runtime_result(result ? result : function(WORDS));
+}
+
+CUstream runtime_stream(CUstream stream) {
+    return !stream && call_has_per_thread_stream ? host_pointer(2) : stream;
+}
+
+PLAIN_CALL(CUresult, cudaPeekAtLastError, void) {
+    return last_error;
+}
+
+PLAIN_CALL(CUresult, cudaGetLastError, void) {
+    const CUresult error = last_error;
+    last_error = CUDA_SUCCESS;
+    return error;
+}
+
+static const char *describe_error(CUresult error, bool wants_name) {
+    switch (error) {
+#define ERROR(driver_name, runtime_name, description)                                              \
+    case CUDA_##driver_name:                                                                       \
+        return wants_name ? "cuda" #runtime_name : (description);
+#include "intercept/cpu/errors.def"
+#define OWN(name, description)                                                                     \
+    case cudaError##name:                                                                          \
+        return wants_name ? "cudaError" #name : (description)
+        OWN(InvalidConfiguration, "invalid configuration argument");
+        OWN(InvalidPitchValue, "invalid pitch argument");
+        OWN(InvalidSymbol, "invalid device symbol");
+        OWN(InvalidMemcpyDirection, "invalid copy direction for memcpy");
+        OWN(MissingConfiguration, "__global__ function call is not configured");
+        OWN(InvalidDeviceFunction, "invalid device function");
+    default:
+        return "unrecognized error code";
+    }
+}
+
+PLAIN_CALL(const char *, cudaGetErrorName, CUresult error) {
+    return describe_error(error, true);
+}
+
+PLAIN_CALL(const char *, cudaGetErrorString, CUresult error) {
+    return describe_error(error, false);
+}
+
+PLAIN_CALL(CUresult, cudaRuntimeGetVersion, int *version) {
+    return ANSWER(version, RUNTIME_VERSION);
+}
+
+CALL(cudaGetDriverEntryPointByVersion, const char *symbol, void **function, unsigned version,
+     unsigned long long flags, CUdriverProcAddressQueryResult *status) {
+    if (!flags && call_has_per_thread_stream)
+        flags = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    return cuGetProcAddress_v2(symbol, function, (int)version, flags, status);
+}
+TWIN(cudaGetDriverEntryPointByVersion, _ptsz)
+
+CALL(cudaGetDriverEntryPoint, const char *symbol, void **function, unsigned long long flags,
+     CUdriverProcAddressQueryResult *status) {
+    return do_cudaGetDriverEntryPointByVersion(symbol, function, RUNTIME_VERSION, flags, status);
+}
+TWIN(cudaGetDriverEntryPoint, _ptsz)
+
+CALL(cudaSetDevice, int device) {
+    TRY(cuDeviceGet(&device, device));
+    return use_primary_context();
+}
+
+CALL(cudaChooseDevice, int *device, const struct cudaDeviceProp *wanted) {
+    VALID(wanted);
+    return cuDeviceGet(device, 0);
+}
+
+CALL(cudaInitDevice, int device, unsigned device_flags, unsigned flags) {
+    return flags ? cuDevicePrimaryCtxSetFlags_v2(device, device_flags)
+                 : cuDeviceGet(&device, device);
+}
+
+CALL(cudaDeviceReset, void) {
+    return cuDevicePrimaryCtxReset_v2(0);
+}
+
+CALL(cudaSetDeviceFlags, unsigned flags) {
+    return cuDevicePrimaryCtxSetFlags_v2(0, flags & ~(unsigned)CU_CTX_MAP_HOST);
+}
+
+CALL(cudaGetDeviceFlags, unsigned *flags) {
+    TRY(cuCtxGetFlags(flags));
+    return ANSWER(flags, *flags | CU_CTX_MAP_HOST);
+}
+
+CALL(cudaDeviceEnablePeerAccess, int peer, unsigned flags) {
+    TRY(cuDeviceGet(&peer, peer));
+    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+}
+
+CALL(cudaDeviceDisablePeerAccess, int peer) {
+    TRY(cuDeviceGet(&peer, peer));
+    return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+}
+
+static int attribute_of(int device, CUdevice_attribute attribute) {
+    int value = 0;
+    cuDeviceGetAttribute(&value, attribute, device);
+    return value;
+}
+
+CALL(cudaGetDeviceProperties, struct cudaDeviceProp *properties, int device) {
+    TRY(ANSWER(properties, (struct cudaDeviceProp){0}));
+    TRY(cuDeviceGetName(properties->name, sizeof properties->name, device));
+    TRY(cuDeviceGetUuid_v2(&properties->uuid, device));
+#define PROPERTY(type, member, attribute)                                                          \
+    properties->member = (type)attribute_of(device, CU_DEVICE_ATTRIBUTE_##attribute);
+#define TRIPLE(member, attribute)                                                                  \
+    for (unsigned axis = 0; axis < 3; axis++)                                                      \
+        properties->member[axis] = attribute_of(device, CU_DEVICE_ATTRIBUTE_##attribute + axis);
+#define ZEROS(member, count)
+#include "intercept/runtime/properties.def"
+    return cuDeviceTotalMem_v2(&properties->totalGlobalMem, device);
+}
+
+#if CUDART_MAJOR == 12
+FORWARD(cudaGetDeviceProperties_v2, do_cudaGetDeviceProperties)
+#endif
+
+CALL(cudaStreamCreate, CUstream *stream) {
+    return cuStreamCreate(stream, 0);
+}
+
+CALL(cudaEventCreate, CUevent *event) {
+    return cuEventCreate(event, 0);
+}

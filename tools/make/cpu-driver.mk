@@ -1,0 +1,41 @@
+# The CUDA driver and runtimes that `ptxfix exec --device cpu` gives a program.
+
+CUDART_MAJORS := 12 13
+EXEC_LIBRARIES += $(BUILD)/exec/libptxfix-cpu.so $(CUDART_MAJORS:%=$(BUILD)/exec/libcudart.so.%)
+CPU_DRIVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard intercept/cpu/*.c)))
+CPU_DRIVER_SUPPORT := $(BUILD)/intercept/channel.o $(BUILD)/commands/exec/message.o \
+	$(BUILD)/intercept/library.a
+CUDART_SOURCES := $(sort $(wildcard intercept/runtime/*.c))
+STUBS := $(BUILD)/generated/driver_stubs.def $(BUILD)/generated/runtime_stubs.def
+
+$(BUILD)/generated/driver_stubs.def: device/cuda/driver.def intercept/cpu/lacking.txt
+$(BUILD)/generated/runtime_stubs.def: intercept/runtime/lacking.txt
+$(STUBS): intercept/cpu/stubs.awk
+	@mkdir -p $(@D)
+	awk -f $< $(sort $(filter-out $<,$^)) >$@
+
+$(BUILD)/intercept/cpu/stubs.o lint-tidy: $(STUBS)
+
+# -Bsymbolic keeps the driver's calls of its own functions from going through the forwarder.
+$(BUILD)/exec/libptxfix-cpu.so: $(CPU_DRIVER_OBJECTS) $(CPU_DRIVER_SUPPORT)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,defs,-Bsymbolic,--exclude-libs,ALL \
+	    -o $@ $^ $(LIBS)
+
+# A program asks for each function in the symbol version that is named after the library.
+define CUDART_RULES
+$(BUILD)/cudart-$1/%.o: %.c $(STUBS) | $(INSTRUCTIONS_HEADER)
+	@mkdir -p $$(@D)
+	$$(COMPILE) -DCUDART_MAJOR=$1 -c -o $$@ $$<
+
+$(BUILD)/exec/libcudart.so.$1: $(CUDART_SOURCES:%.c=$(BUILD)/cudart-$1/%.o) \
+		$(BUILD)/intercept/cpu/words.o $(CPU_DRIVER_SUPPORT) \
+		| $(BUILD)/exec/libcuda.so.1
+	$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -Wl,-soname,$$(@F),--default-symver,-Bsymbolic \
+	    -Wl,--exclude-libs,ALL,--no-as-needed -o $$@ $$^ $$| $$(LIBS)
+
+-include $(CUDART_SOURCES:%.c=$(BUILD)/cudart-$1/%.d)
+endef
+$(foreach major,$(CUDART_MAJORS),$(eval $(call CUDART_RULES,$(major))))
+
+-include $(CPU_DRIVER_OBJECTS:.o=.d)
