@@ -54,20 +54,32 @@ static uint32_t first_after(const struct area *area, uint64_t address) {
     return (uint32_t)(near - area->regions.items) + is_before;
 }
 
+/* Does all that can fail for want of memory, so that `insert` cannot. */
+static void prepare_to_insert(struct global_memory *memory, struct region *region) {
+    VECTOR_RESERVE(memory->arena, &memory->mapped.regions, 1);
+    const size_t size = strlen(region->label) + 1;
+    region->own_label = malloc(size);
+    if (!region->own_label)
+        arena_fail(memory->arena);
+    region->label = memcpy(region->own_label, region->label, size);
+}
+
+static struct region *discard(struct region *region) {
+    release_bytes(region);
+    free(region->own_label);
+    return NULL;
+}
+
 /* Takes the place of the freed regions that it overlaps. NULL if it overlaps a live one. */
 static struct region *insert(struct global_memory *memory, struct region region) {
     struct area *area = &memory->mapped;
-    VECTOR_RESERVE(memory->arena, &area->regions, 1);
     struct region *items = area->regions.items;
     const uint32_t first = first_after(area, region.address);
     uint32_t end = first;
     for (; end < area->regions.count && items[end].address <= region.address + region.size - 1;
          end++)
         if (items[end].bytes)
-            return NULL;
-    region.label = region.own_label = strdup(region.label);
-    if (!region.label)
-        return NULL;
+            return discard(&region);
     for (uint32_t i = first; i < end; i++, memory->freed_count--)
         free(items[i].own_label);
     memmove(items + first + 1, items + end, (area->regions.count - end) * sizeof *items);
@@ -104,19 +116,17 @@ const struct region *global_map(struct global_memory *memory, struct region regi
     region.padded_size = padded_size(region.size, alignment);
     region.mapping_size = aligned_up(region.padded_size + alignment + region.skew, page) + page;
     uint64_t start = aligned_up(global_address_for(area->next_address, region.size), page);
+    prepare_to_insert(memory, &region);
     region.mapping = map_near(&start, region.mapping_size);
     if (!region.mapping)
-        return NULL;
+        return discard(&region);
     area->next_address = start + region.mapping_size + (is_crowded ? 0 : GLOBAL_GAP);
     region.address = aligned_up((uintptr_t)region.mapping, alignment) + region.skew;
     region.bytes = region.mapping + (region.address - (uintptr_t)region.mapping);
     if (region.size >= HUGE_PAGE_BYTES && region.kind == ALLOCATION_BUFFER)
         madvise(region.mapping, region.mapping_size, MADV_HUGEPAGE);
     const struct region *inserted = insert(memory, region);
-    if (inserted)
-        memory->used_bytes += region.size;
-    else
-        release_bytes(&region);
+    memory->used_bytes += inserted ? region.size : 0;
     return inserted;
 }
 
@@ -125,8 +135,10 @@ bool global_register(struct global_memory *memory, const char *label, void *byte
     if (size == 0 || address + size < address || space_of_generic(address) != SPACE_GLOBAL ||
         global_area(memory, address) != &memory->mapped)
         return false;
-    return insert(memory, (struct region){label, SPACE_GLOBAL, address, size, size, .bytes = bytes,
-                                          .kind = ALLOCATION_REGISTERED});
+    struct region region = {
+        label, SPACE_GLOBAL, address, size, size, .bytes = bytes, .kind = ALLOCATION_REGISTERED};
+    prepare_to_insert(memory, &region);
+    return insert(memory, region);
 }
 
 bool global_unmap(struct global_memory *memory, enum allocation_kind kind, uint64_t address) {
