@@ -24,9 +24,11 @@ LIBRARY_SOURCES := $(sort $(shell find $(LAYERS) -name '*.c'))
 GENERATED := $(BUILD)/generated/scanner.c $(BUILD)/generated/grammar.c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(GENERATED:.c=.o) \
 	$(BUILD)/generated/instructions.o $(BUILD)/generated/rule_files.o
+include device/cpu/handlers.mk
 COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tools/cli/*.c)))
 
 .PHONY: all clean
+.DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/ptxfix $(BUILD)/libptxfix.a $(BUILD)/libptxfix.so ## the command and both libraries

@@ -1,67 +1,127 @@
 /* atom and red, and the asynchronous reductions that do the same to memory. */
+#include "device/cpu/numbers.h"
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 #include "device/cpu/speculation.h"
 
-/* In each operation, in[0] is what memory holds. */
+/* An operation is an expression of A, which memory holds, and B. The lanes take turns. */
+#define A in[0]
+#define B in[1]
+#define UPDATE(name, ...)                                                                          \
+    OPERATION(name) {                                                                              \
+        return __VA_ARGS__;                                                                        \
+    }
+#define A_IS_LESS (instruction->type.is_signed ? (int64_t)A < (int64_t)B : A < B)
 
-OPERATION(exchange) {
-    return in[1];
+UPDATE(add, A + B)
+UPDATE(minimum, A_IS_LESS ? A : B)
+UPDATE(maximum, A_IS_LESS ? B : A)
+UPDATE(both, (A & B))
+UPDATE(either, A | B)
+UPDATE(differ, A ^ B)
+UPDATE(exchange, B)
+UPDATE(increment, A >= B ? 0 : A + 1)
+UPDATE(decrement, A == 0 || A > B ? B : A - 1)
+UPDATE(add_f32, f32_result(f32_of((uint32_t)A) + f32_of((uint32_t)B)))
+UPDATE(add_f32_flushing,
+       f32_result(f32_flushed(f32_flushed(f32_of((uint32_t)A)) + f32_flushed(f32_of((uint32_t)B)))))
+UPDATE(add_f64, f64_bits(f64_of(A) + f64_of(B)))
+
+/* Here X and Y are the numbers in each half, for f16 and bf16. */
+#define HALVES_UPDATE(name, ...)                                                                   \
+    OPERATION(name) {                                                                              \
+        const struct float_format *format = instruction->type.format;                              \
+        uint64_t result = 0;                                                                       \
+        for (uint32_t shift = 0; shift <= 16U * instruction->type.is_packed; shift += 16) {        \
+            const double X = narrow_value(format, (uint16_t)(A >> shift));                         \
+            const double Y = narrow_value(format, (uint16_t)(B >> shift));                         \
+            result |= narrow_bits(format, __VA_ARGS__) << shift;                                   \
+        }                                                                                          \
+        return result;                                                                             \
+    }
+
+HALVES_UPDATE(add_halves, X + Y)
+HALVES_UPDATE(minimum_halves, FLOAT_EXTREME(X, Y, true, false))
+HALVES_UPDATE(maximum_halves, FLOAT_EXTREME(X, Y, false, false))
+
+/* The adder in front of global memory flushes f32 subnormals; shared memory has none. */
+static operation *operation_in(const struct instruction *instruction, enum space space) {
+    const bool flushes = space == SPACE_GLOBAL && instruction->type.format == &FORMAT_F32;
+    return flushes ? add_f32_flushing : instruction->compute;
 }
 
-OPERATION(increment) {
-    return in[0] >= in[1] ? 0 : in[0] + 1;
-}
-
-OPERATION(decrement) {
-    return in[0] == 0 || in[0] > in[1] ? in[1] : in[0] - 1;
+/* Returns what memory held. */
+static ALWAYS_INLINE uint64_t update(const struct instruction *instruction, operation *compute,
+                                     uint8_t *bytes, uint64_t operand, uint32_t size) {
+    const bool is_signed = instruction->type.is_signed;
+    const uint64_t in[] = {extended(scalar_at(bytes, size), 8 * size, is_signed),
+                           extended(operand, 8 * size, is_signed)};
+    const uint64_t value = compute(instruction, in);
+    copy_scalar(bytes, &value, size);
+    return in[0];
 }
 
 void atomic_update(const struct instruction *instruction, enum space space, uint8_t *bytes,
                    const uint8_t *operands, uint64_t size) {
     const uint32_t piece = piece_size(instruction);
-    const bool is_signed = instruction->type.is_signed;
-    /* The adder in front of global memory flushes f32 subnormals; shared memory has none. */
-    struct instruction flushing;
-    if (space == SPACE_GLOBAL && instruction->type.format == &FORMAT_F32) {
-        flushing = *instruction;
-        flushing.modifiers |= MOD_FTZ;
-        instruction = &flushing;
-    }
-    for (uint64_t at = 0; at < size; at += piece) {
-        const uint64_t in[3] = {extended(scalar_at(bytes + at, piece), 8 * piece, is_signed),
-                                extended(scalar_at(operands + at, piece), 8 * piece, is_signed)};
-        const uint64_t value = instruction->compute(instruction, in);
-        copy_scalar(bytes + at, &value, piece);
-    }
+    for (uint64_t at = 0; at < size; at += piece)
+        update(instruction, operation_in(instruction, space), bytes + at,
+               scalar_at(operands + at, piece), piece);
 }
 
-static void execute_atomic(struct warp *warp, const struct instruction *instruction,
-                           uint32_t lanes) {
-    if (warp->machine->chunk && speculation_queue(warp, instruction, lanes))
-        return;
-    const uint32_t size = instruction->size;
-    const uint32_t piece = piece_size(instruction);
-    /* An exchange may be what first writes a shared word. */
-    const enum access_kind kind = instruction->compute == exchange ? ACCESS_STORE : ACCESS_UPDATE;
-    struct memory_access access = access_of(warp, instruction->space, kind, size);
-    struct row addresses;
-    uint8_t *targets[WARP_SIZE];
-    slot_read_addresses(warp, instruction->sources, &addresses);
-    order_before_access(warp, lanes);
-    access_row(&access, &addresses, lanes, targets);
-    order_after_access(warp, lanes);
+/* For a single value. With no operation it compares and swaps. True if each lane changed memory. */
+static ALWAYS_INLINE bool update_lanes(struct warp *warp, const struct instruction *instruction,
+                                       uint32_t lanes, uint8_t *const *targets, operation *compute,
+                                       uint32_t size) {
+    struct row operands, swapped, old = {0};
+    slot_stage(warp, &instruction->sources[1], &operands);
+    if (!compute)
+        slot_stage(warp, &instruction->sources[2], &swapped);
+    bool changed_all = true;
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t before = scalar_at(targets[lane], size);
+        const uint64_t operand = size == 8 ? LONG(&operands) : WORD(&operands);
+        if (compute)
+            update(instruction, compute, targets[lane], operand, size);
+        else if (before == (operand & low_bits(8 * size)))
+            update(instruction, exchange, targets[lane], LONG(&swapped), size);
+        changed_all &= scalar_at(targets[lane], size) != before;
+        row_set(&old, lane, before);
+    }
+    if (instruction->result_count > 0)
+        slot_write_row(warp, instruction->results, lanes, &old);
+    return changed_all;
+}
+
+/* The commonest operations get loops of their own, with no call for each lane. */
+static bool update_scalars(struct warp *warp, const struct instruction *instruction, uint32_t lanes,
+                           uint8_t *const *targets, operation *compute) {
+#define UPDATE_LANES(operation, size)                                                              \
+    update_lanes(warp, instruction, lanes, targets, operation, size)
+    if (instruction->size == 8)
+        return compute == add ? UPDATE_LANES(add, 8) : UPDATE_LANES(compute, 8);
+    if (instruction->size == 2)
+        return UPDATE_LANES(compute, 2);
+    return compute == add                ? UPDATE_LANES(add, 4)
+           : compute == add_f32_flushing ? UPDATE_LANES(add_f32_flushing, 4)
+           : compute == maximum          ? UPDATE_LANES(maximum, 4)
+           : compute == minimum          ? UPDATE_LANES(minimum, 4)
+                                         : UPDATE_LANES(compute, 4);
+}
+
+/* For a vector, or a .b128. */
+static bool update_pieces(struct warp *warp, const struct instruction *instruction, uint32_t lanes,
+                          uint8_t *const *targets, enum space space) {
+    const uint32_t size = instruction->size, piece = piece_size(instruction);
+    if (space != SPACE_GLOBAL && instruction->statement->opcode->vector_length > 1)
+        fault(warp, lowest_lane(lanes), "address-space", "use one atomic for each element",
+              "a vector atomic needs .global memory, but its address is in %s memory",
+              space_name(space));
     bool changed_all = true;
     FOR_EACH_LANE(lane, lanes) {
         uint8_t old[MAX_SLOTS * sizeof(uint64_t)];
         uint8_t operands[MAX_SLOTS * sizeof(uint64_t)];
         uint8_t *bytes = targets[lane];
-        const enum space space =
-            instruction->space ? instruction->space : space_of_generic(row_get(&addresses, lane));
-        if (space != SPACE_GLOBAL && instruction->statement->opcode->vector_length > 1)
-            fault(warp, lane, "address-space", "use one atomic for each element",
-                  "a vector atomic needs .global memory, but its address is in %s memory",
-                  space_name(space));
         slots_to_bytes(warp, lane, instruction->sources + 1, instruction->source_count - 1,
                        operands, piece);
         memcpy(old, bytes, size);
@@ -71,6 +131,37 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
             memcpy(bytes, operands + size, size);
         changed_all &= memcmp(old, bytes, size) != 0;
         slots_from_bytes(warp, lane, instruction->results, instruction->result_count, old, piece);
+    }
+    return changed_all;
+}
+
+static void execute_atomic(struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes) {
+    if (warp->machine->chunk && speculation_queue(warp, instruction, lanes))
+        return;
+    const uint32_t size = instruction->size;
+    /* An exchange may be what first writes a shared word. */
+    const enum access_kind kind = instruction->compute == exchange ? ACCESS_STORE : ACCESS_UPDATE;
+    struct memory_access access = access_of(warp, instruction->space, kind, size);
+    struct row addresses;
+    uint8_t *targets[WARP_SIZE];
+    slot_read_addresses(warp, instruction->sources, &addresses);
+    order_before_access(warp, lanes);
+    access_row(&access, &addresses, lanes, targets);
+    order_after_access(warp, lanes);
+    /* Generic addresses may be global in some lanes, and shared in the rest. */
+    uint32_t global = instruction->space == SPACE_GLOBAL ? lanes : 0;
+    FOR_EACH_LANE(lane, instruction->space == SPACE_GENERIC ? lanes : 0) {
+        global |= space_of_generic(row_get(&addresses, lane)) == SPACE_GLOBAL ? lane_bit(lane) : 0;
+    }
+    bool changed_all = true;
+    for (uint32_t part; lanes; lanes &= ~part) {
+        const enum space space = lanes & global ? SPACE_GLOBAL : SPACE_SHARED;
+        part = lanes & global ? global : lanes;
+        changed_all &=
+            size == piece_size(instruction)
+                ? update_scalars(warp, instruction, part, targets, operation_in(instruction, space))
+                : update_pieces(warp, instruction, part, targets, space);
     }
     if (!changed_all && !(instruction->modifiers & MOD_RESULT_UNUSED))
         warp_poll(warp);
@@ -89,18 +180,19 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     }
 
 const struct semantics ATOMIC_SEMANTICS[] = {
-    REDUCTION("add " SET_INT, compute_add),
-    REDUCTION("min " SET_INT, compute_min),
-    REDUCTION("max " SET_INT, compute_max),
+    REDUCTION("add " SET_INT, add),
+    REDUCTION("min " SET_INT, minimum),
+    REDUCTION("max " SET_INT, maximum),
     REDUCTION("inc u32", increment),
     REDUCTION("dec u32", decrement),
-    REDUCTION("and " SET_BITS, compute_and),
-    REDUCTION("or " SET_BITS, compute_or),
-    REDUCTION("xor " SET_BITS, compute_xor),
-    REDUCTION("add " FLOATS, compute_float_add),
-    REDUCTION("add noftz " HALVES, compute_float_add),
-    REDUCTION("min [noftz] " HALVES, compute_float_min),
-    REDUCTION("max [noftz] " HALVES, compute_float_max),
+    REDUCTION("and " SET_BITS, both),
+    REDUCTION("or " SET_BITS, either),
+    REDUCTION("xor " SET_BITS, differ),
+    REDUCTION("add f32", add_f32),
+    REDUCTION("add f64", add_f64),
+    REDUCTION("add noftz " HALVES, add_halves),
+    REDUCTION("min [noftz] " HALVES, minimum_halves),
+    REDUCTION("max [noftz] " HALVES, maximum_halves),
     {"atom", ATOMIC "exch " SET_BITS "|b128", exchange, .execute = execute_atomic},
     {"atom", ATOMIC "cas " SET_BITS "|b128", .execute = execute_atomic},
     {0},

@@ -2,86 +2,80 @@
 #include "device/cpu/machine.h"
 #include "device/cpu/semantics.h"
 
-static uint64_t at_most(uint64_t value, uint64_t limit) {
-    return value < limit ? value : limit;
+BITWISE(both, (A & B))
+BITWISE(either, A | B)
+BITWISE(differ, A ^ B)
+BITWISE(complement, ~A)
+UNSIGNED(is_zero, A == 0)
+
+/* The bits of `ones` where `condition` has a 1, and elsewhere those of `zeros`. */
+#define MIX(condition, ones, zeros) ((zeros) ^ (((ones) ^ (zeros)) & (condition)))
+#define TABLE_BIT(row) -(D >> (row)&1)
+#define LOOK_UP_C(row) MIX(C, TABLE_BIT((row) + 1), TABLE_BIT(row))
+
+WORDS(lookup3, MIX(A, MIX(B, LOOK_UP_C(6), LOOK_UP_C(4)), MIX(B, LOOK_UP_C(2), LOOK_UP_C(0))))
+
+/* lop3.or d|p, a, b, c, table, q also sets p to (d != 0) | q. */
+static void execute_lookup_and_test(struct warp *warp, const struct instruction *instruction,
+                                    uint32_t lanes) {
+    struct sources in;
+    struct row out;
+    sources_read(warp, instruction, &in);
+    lookup3_u32(&out, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t other = slot_read(warp, &instruction->sources[4], lane);
+        slot_write(warp, &instruction->results[0], lane, WORD(&out));
+        slot_write(warp, &instruction->results[1], lane,
+                   instruction->truth_table >> (WORD(&out) ? 2 + other : other));
+    }
 }
 
-SHARED_OPERATION(compute_and) {
-    return in[0] & in[1];
-}
+/* ---- Shifts. By T's width or more, they leave only zeros or the sign. ---- */
 
-SHARED_OPERATION(compute_or) {
-    return in[0] | in[1];
-}
-
-SHARED_OPERATION(compute_xor) {
-    return in[0] ^ in[1];
-}
-
-OPERATION(complement) {
-    return ~in[0];
-}
-
-OPERATION(is_zero) {
-    return in[0] == 0;
-}
-
-OPERATION(lookup3) {
-    uint64_t result = 0;
-    for (uint32_t row = 0; row < 8; row++)
-        if (in[3] >> row & 1)
-            result |= (row & 4 ? in[0] : ~in[0]) & (row & 2 ? in[1] : ~in[1]) &
-                      (row & 1 ? in[2] : ~in[2]);
-    return result;
-}
-
-/* ---- Shifts ---- */
-
-/* All ones if the value is negative. */
-static uint64_t sign_fill(const struct instruction *instruction, uint64_t value) {
-    return instruction->type.is_signed ? -(value >> 63) : 0;
-}
-
+#define AT_MOST(value, limit) ((value) < (limit) ? (value) : (limit))
+#define LEFT(value, count) ((T)((uint64_t)(value) << (count) % BITS) & -(T)((count) < BITS))
+#define RIGHT(value, count)                                                                        \
+    ((value) >> AT_MOST(count, BITS - 1) & -(T)(IS_SIGNED || (count) < BITS))
+#define LOW_BITS(count) (T) ~LEFT(-1, count)
 /* An amount of up to 32 bits, under .wrap or .clamp. */
-static uint64_t amount(const struct instruction *instruction, uint64_t given) {
-    return instruction->modifiers & MOD_WRAP ? given % 32 : at_most(given, 32);
+#define AMOUNT(given) AT_MOST((given) & (instruction->modifiers & MOD_WRAP ? 31 : UINT32_MAX), 32)
+
+UNSIGNED(shift_left, LEFT(A, WORD(b)))
+INTEGERS(shift_right, RIGHT(A, WORD(b)))
+WORDS(funnel_left, LEFT(B, AMOUNT(C)) | RIGHT(A, 32 - AMOUNT(C)))
+WORDS(funnel_right, RIGHT(A, AMOUNT(C)) | LEFT(B, 32 - AMOUNT(C)))
+
+/* ---- Counting. Processors have few vector instructions for it, so words are folded. ---- */
+
+static ALWAYS_INLINE uint32_t ones_in(uint32_t word) {
+    word -= word >> 1 & 0x55555555;
+    word = (word & 0x33333333) + (word >> 2 & 0x33333333);
+    return ((word + (word >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
 }
 
-OPERATION(shift_right) {
-    const uint64_t fill = sign_fill(instruction, in[0]);
-    return in[1] < 64 ? ((in[0] ^ fill) >> in[1]) ^ fill : fill;
+static ALWAYS_INLINE uint32_t length_of(uint32_t word) {
+    UNROLLED for (uint32_t i = 0; i < 5; i++) word |= word >> (1U << i);
+    return ones_in(word);
 }
 
-OPERATION(funnel_left) {
-    return (in[1] << 32 | in[0]) << amount(instruction, in[2]) >> 32;
+static ALWAYS_INLINE uint32_t reversed(uint32_t word) {
+    word = (word >> 1 & 0x55555555) | (word & 0x55555555) << 1;
+    word = (word >> 2 & 0x33333333) | (word & 0x33333333) << 2;
+    word = (word >> 4 & 0x0f0f0f0f) | (word & 0x0f0f0f0f) << 4;
+    word = (word >> 8 & 0x00ff00ff) | (word & 0x00ff00ff) << 8;
+    return word >> 16 | word << 16;
 }
 
-OPERATION(funnel_right) {
-    return (in[1] << 32 | in[0]) >> amount(instruction, in[2]);
-}
+#define UPPER(value) (BITS == 64 ? (uint32_t)((uint64_t)(value) >> 32) : 0)
+#define LENGTH(value) (UPPER(value) ? 32 + length_of(UPPER(value)) : length_of((uint32_t)(value)))
+/* Of the highest bit that is not the sign's, or -1. */
+#define TOP (LENGTH(A ^ (IS_SIGNED ? A >> (BITS - 1) : 0)) - 1)
 
-/* ---- Counting and fields ---- */
-
-static uint32_t bit_length(uint64_t value) {
-    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
-}
-
-OPERATION(count_ones) {
-    return (uint64_t)__builtin_popcountll(in[0]);
-}
-
-OPERATION(count_leading_zeros) {
-    return instruction->type.bits - bit_length(in[0]);
-}
-
-OPERATION(find_top) {
-    return bit_length(in[0] ^ sign_fill(instruction, in[0])) - 1;
-}
-
-OPERATION(find_top_shift) {
-    const uint64_t top = find_top(instruction, in);
-    return top == UINT32_MAX ? top : instruction->type.bits - 1 - top;
-}
+UNSIGNED(count_ones, ones_in(WORD(a)) + ones_in(UPPER(A)))
+UNSIGNED(count_leading_zeros, BITS - LENGTH(A))
+UNSIGNED(reverse, (T)reversed(WORD(a)) << (BITS - 32) | reversed(UPPER(A)))
+INTEGERS(find_top, TOP)
+INTEGERS(find_top_shift, TOP == UINT32_MAX ? UINT32_MAX : BITS - 1 - TOP)
 
 OPERATION(find_nth) {
     const int64_t offset = (int64_t)extended(in[2], 32, true);
@@ -95,61 +89,37 @@ OPERATION(find_nth) {
     return UINT32_MAX;
 }
 
-OPERATION(reverse) {
-    uint64_t result = 0;
-    for (uint32_t i = 0; i < instruction->type.bits; i++)
-        result = result << 1 | (in[0] >> i & 1);
-    return result;
-}
+/* ---- Fields ---- */
 
 /* The ISA allows a field's start and length up to 255. Beyond, only the 32-bit forms wrap. */
-static uint32_t field_number(const struct instruction *instruction, uint64_t given) {
-    return (uint32_t)(instruction->type.bits == 32 ? given & 0xff : given);
-}
+#define FIELD(row) (BITS == 32 ? WORD(row) & 0xff : WORD(row))
+/* The low bits of a value, extended as T is. */
+#define EXTENDED(value, count) RIGHT(LEFT(value, BITS - (count)), BITS - (count))
 
-OPERATION(extract_field) {
-    const uint64_t shift[] = {in[0], field_number(instruction, in[1])};
-    return extended(shift_right(instruction, shift), field_number(instruction, in[2]),
-                    instruction->type.is_signed);
-}
-
-OPERATION(insert_field) {
-    const uint64_t start = field_number(instruction, in[2]);
-    if (start >= 64)
-        return in[1];
-    const uint64_t field = low_bits(field_number(instruction, in[3])) << start;
-    return (in[1] & ~field) | (in[0] << start & field);
-}
-
-OPERATION(make_mask) {
-    return low_bits(amount(instruction, in[1])) << amount(instruction, in[0]);
-}
-
-OPERATION(extend_field) {
-    return extended(in[0], (uint32_t)amount(instruction, in[1]), instruction->type.is_signed);
-}
+INTEGERS(extract_field, EXTENDED(RIGHT(A, FIELD(b)), AT_MOST(FIELD(c), BITS)))
+UNSIGNED(insert_field, MIX(LEFT(LOW_BITS(FIELD(d)), FIELD(c)), LEFT(A, FIELD(c)), B))
+WORDS(make_mask, LEFT(LOW_BITS(AMOUNT(B)), AMOUNT(A)))
+SIGNED_WORDS(extend_field, PUT_WORD, EXTENDED(A, AMOUNT(WORD(b))))
 
 /* ---- prmt ---- */
 
 /* Each nibble picks one of the eight bytes; its top bit asks for that byte's sign instead. */
-static uint64_t pick_bytes(const uint64_t *in, uint64_t selectors) {
-    uint64_t result = 0;
-    for (uint32_t i = 0; i < 4; i++, selectors >>= 4) {
-        const uint64_t byte = (in[1] << 32 | in[0]) >> (8 * (selectors & 7)) & 0xff;
-        result |= (selectors & 8 ? (byte >> 7) * 0xff : byte) << (8 * i);
+static ALWAYS_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t selectors) {
+    uint32_t result = 0;
+    UNROLLED for (uint32_t i = 0; i < 4; i++, selectors >>= 4) {
+        const int32_t at_top = (int32_t)((selectors & 4 ? b : a) << 8 * (~selectors & 3));
+        result |= (uint32_t)(selectors & 8 ? at_top >> 31 : at_top) >> 24 << 8 * i;
     }
     return result;
 }
 
-OPERATION(permute) {
-    return pick_bytes(in, in[2]);
-}
+WORDS(permute, pick_bytes(A, B, C))
 
 /* A mode is four fixed sets of selectors, of which the third source picks one. */
-#define PERMUTATION(name, ...)                                                                     \
-    OPERATION(name) {                                                                              \
-        return pick_bytes(in, (const uint16_t[]){__VA_ARGS__}[in[2] & 3]);                         \
-    }
+#define PERMUTATION(name, first, second, third, fourth)                                            \
+    WORDS(name,                                                                                    \
+          pick_bytes(A, B,                                                                         \
+                     (C & 2 ? fourth##U << 16 | third : second##U << 16 | first) >> C % 2 * 16))
 PERMUTATION(forward4, 0x3210, 0x4321, 0x5432, 0x6543)
 PERMUTATION(backward4, 0x5670, 0x6701, 0x7012, 0x0123)
 PERMUTATION(replicate8, 0x0000, 0x1111, 0x2222, 0x3333)
@@ -157,43 +127,36 @@ PERMUTATION(clamp_left, 0x3210, 0x3211, 0x3222, 0x3333)
 PERMUTATION(clamp_right, 0x0000, 0x1110, 0x2210, 0x3210)
 PERMUTATION(replicate16, 0x1010, 0x3232, 0x1010, 0x3232)
 
-/* lop3.or d|p, a, b, c, table, q also sets p to (d != 0) | q. */
-static void execute_lookup_and_test(struct warp *warp, const struct instruction *instruction,
-                                    uint32_t lanes) {
-    uint64_t in[MAX_SLOTS] = {0};
-    FOR_EACH_LANE(lane, lanes) {
-        read_sources(warp, instruction, lane, in);
-        const uint32_t result = (uint32_t)lookup3(instruction, in);
-        slot_write(warp, &instruction->results[0], lane, result);
-        slot_write(warp, &instruction->results[1], lane,
-                   instruction->truth_table >> (result ? 2 + in[4] : in[4]));
-    }
-}
+#define LOGICAL "pred|" SET_BITS "|" SET_INT
 
 const struct semantics BIT_SEMANTICS[] = {
-    {"not", "b64", .compute = complement},
-    {"cnot", SET_BITS, .compute = is_zero},
-    {"lop3", "b32", .compute = lookup3},
-    {"lop3", "and|or b32", .execute = execute_lookup_and_test},
-    {"shr", "s64", .compute = shift_right},
-    {"shf", "l clamp|wrap b32", .compute = funnel_left},
-    {"shf", "r clamp|wrap b32", .compute = funnel_right},
-    {"popc", SET_BITS, .compute = count_ones},
-    {"clz", SET_BITS, .compute = count_leading_zeros},
-    {"bfind", SET_INT, .compute = find_top},
-    {"bfind", "shiftamt " SET_INT, .compute = find_top_shift},
+    {"and", LOGICAL, .handlers = &both},
+    {"or", LOGICAL, .handlers = &either},
+    {"xor", LOGICAL, .handlers = &differ},
+    {"not", LOGICAL, .handlers = &complement},
+    {"cnot", SET_BITS, .handlers = &is_zero},
+    {"lop3", "b32", .handlers = &lookup3},
+    {"lop3", "and|or b32", .handlers = &lookup3, .execute = execute_lookup_and_test},
+    {"shl", LOGICAL, .handlers = &shift_left},
+    {"shr", LOGICAL, .handlers = &shift_right},
+    {"shf", "l clamp|wrap b32", .handlers = &funnel_left},
+    {"shf", "r clamp|wrap b32", .handlers = &funnel_right},
+    {"popc", SET_BITS, .handlers = &count_ones},
+    {"clz", SET_BITS, .handlers = &count_leading_zeros},
+    {"bfind", SET_INT, .handlers = &find_top},
+    {"bfind", "shiftamt " SET_INT, .handlers = &find_top_shift},
     {"fns", "b32", .compute = find_nth},
-    {"brev", SET_BITS, .compute = reverse},
-    {"bfe", SET_INT, .compute = extract_field},
-    {"bfi", SET_BITS, .compute = insert_field},
-    {"bmsk", "clamp|wrap b32", .compute = make_mask},
-    {"szext", "clamp|wrap " SET_INT, .compute = extend_field},
-    {"prmt", "b32", .compute = permute},
-    {"prmt", "f4e b32", .compute = forward4},
-    {"prmt", "b4e b32", .compute = backward4},
-    {"prmt", "rc8 b32", .compute = replicate8},
-    {"prmt", "ecl b32", .compute = clamp_left},
-    {"prmt", "ecr b32", .compute = clamp_right},
-    {"prmt", "rc16 b32", .compute = replicate16},
+    {"brev", SET_BITS, .handlers = &reverse},
+    {"bfe", SET_INT, .handlers = &extract_field},
+    {"bfi", SET_BITS, .handlers = &insert_field},
+    {"bmsk", "clamp|wrap b32", .handlers = &make_mask},
+    {"szext", "clamp|wrap " SET_INT32, .handlers = &extend_field},
+    {"prmt", "b32", .handlers = &permute},
+    {"prmt", "f4e b32", .handlers = &forward4},
+    {"prmt", "b4e b32", .handlers = &backward4},
+    {"prmt", "rc8 b32", .handlers = &replicate8},
+    {"prmt", "ecl b32", .handlers = &clamp_left},
+    {"prmt", "ecr b32", .handlers = &clamp_right},
+    {"prmt", "rc16 b32", .handlers = &replicate16},
     {0},
 };

@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-#define CACHE_LINE 64
 #define GPU_FRAME_ALIGNMENT 16
 
 /* Declares `group`, and runs the statement for each part of the mask whose lanes share their
@@ -27,8 +26,8 @@ static void grow_rows(struct warp *warp, uint64_t needed) {
     const size_t old_skip = (uintptr_t)warp->rows.items - (uintptr_t)warp->row_memory;
     machine_reserve(warp->machine, size - old);
     uint8_t *memory = arena_resize(warp->machine->arena, warp->row_memory,
-                                   old ? old + CACHE_LINE : 0, size + CACHE_LINE);
-    uint8_t *aligned = memory + -(uintptr_t)memory % CACHE_LINE;
+                                   old ? old + ROW_ALIGNMENT : 0, size + ROW_ALIGNMENT);
+    uint8_t *aligned = memory + -(uintptr_t)memory % ROW_ALIGNMENT;
     memmove(aligned, memory + old_skip, old);
     memset(aligned + old, 0, size - old);
     warp->row_memory = memory;
@@ -148,6 +147,7 @@ void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) 
     warp->live = warp->ready = live;
     warp->time_slice = TURN_INSTRUCTIONS;
     warp->current = kernel->code;
+    warp->run = kernel->run;
     warp->path_count = 0;
     warp->threads[0].committed[QUEUE_PRODUCTS] = 0;
     /* The last block's warp leaves the kernel's frame as this one needs it. */

@@ -1,50 +1,61 @@
 /* What the lanes of a warp do together. Each waits until every live lane of its mask has reached
  * the same kind of instruction, which need not be the same line. */
-#include "device/cpu/machine.h"
+#include "device/cpu/numbers.h"
+#include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
+#include "device/cpu/together.h"
 
 #include <inttypes.h>
 
-/* What `compute` sees here: the lane's own sources, then these. */
-enum {
-    IN_LANE = MAX_SLOTS,
-    IN_MEMBERS,
-    IN_VALUES, /* the first source of each lane; 0 for one that takes no part */
-    IN_COUNT = IN_VALUES + WARP_SIZE
-};
+/* A handler here finds the lanes that take part in its fourth source. Its result has 32 bits, and
+ * `high` goes to the predicate that may be paired with it. */
+#define MEMBERS d->low[0]
 
-/* Results are 32 bits wide, and this bit goes to the predicate that may be paired with one. */
-#define PAIRED_BIT (UINT64_C(1) << 32)
-
-static const struct instruction *enter_waiting_lane(struct warp *warp, uint32_t lane) {
-    warp_use_frame(warp, lane_path(warp, lane)->first_row);
-    return lane_path(warp, lane)->next - 1;
+static ALWAYS_INLINE void handle(const struct instruction *instruction, uint32_t members,
+                                 const struct row *const *in, struct row *out) {
+    struct row fourth;
+    fourth.low[0] = members;
+    instruction->handle(out, in[0], in[1], in[2], &fourth, instruction);
 }
 
+static ALWAYS_INLINE void write_results(struct warp *warp, const struct instruction *instruction,
+                                        uint32_t lanes, const struct row *out) {
+    for (uint32_t i = 0; i < instruction->result_count; i++)
+        slot_write_words(warp, &instruction->results[i], lanes, i ? out->high : out->low);
+}
+
+#define FOR_EACH_PATH(path, warp)                                                                  \
+    for (const struct path *path = (warp)->paths; path < (warp)->paths + (warp)->path_count; path++)
+
+/* For members that may wait at different lines. */
 static void complete(struct warp *warp, uint32_t members) {
-    uint64_t in[IN_COUNT] = {[IN_MEMBERS] = members};
-    FOR_EACH_LANE(lane, members) {
-        const struct instruction *instruction = enter_waiting_lane(warp, lane);
-        if (instruction->source_count > 0)
-            in[IN_VALUES + lane] = slot_read(warp, instruction->sources, lane);
-    }
-    FOR_EACH_LANE(lane, members) {
-        const struct instruction *instruction = enter_waiting_lane(warp, lane);
-        if (instruction->result_count == 0)
+    struct row all[3] = {0}, out;
+    FOR_EACH_PATH(path, warp) {
+        if (!(path->lanes & members))
             continue;
-        in[IN_LANE] = lane;
-        read_sources(warp, instruction, lane, in);
-        const uint64_t result = instruction->compute(instruction, in);
-        for (uint32_t i = 0; i < instruction->result_count; i++)
-            slot_write(warp, &instruction->results[i], lane, result >> (32 * i));
+        struct sources in;
+        warp_use_frame(warp, path->first_row);
+        sources_read(warp, path->next - 1, &in);
+        for (size_t i = 0; i < COUNT_OF(all); i++) {
+            words_merge(all[i].low, path->lanes & members, in.rows[i]->low);
+            words_merge(all[i].high, path->lanes & members, in.rows[i]->high);
+        }
     }
+    handle(lane_path(warp, lowest_lane(members))->next - 1, members,
+           (const struct row *[]){&all[0], &all[1], &all[2]}, &out);
+    FOR_EACH_PATH(path, warp) {
+        warp_use_frame(warp, path->first_row);
+        if (path->lanes & members)
+            write_results(warp, path->next - 1, path->lanes & members, &out);
+    }
+    order_converge(warp);
     warp->at_collective &= ~members;
     warp->ready |= members;
 }
 
 static bool waits_alike(const struct warp *warp, uint32_t a, uint32_t b) {
     return warp->threads[a].awaited == warp->threads[b].awaited &&
-           lane_path(warp, a)->next[-1].compute == lane_path(warp, b)->next[-1].compute;
+           lane_path(warp, a)->next[-1].handle == lane_path(warp, b)->next[-1].handle;
 }
 
 void settle_collectives(struct warp *warp) {
@@ -61,18 +72,14 @@ void settle_collectives(struct warp *warp) {
     }
 }
 
-/* Without .sync, the members are whichever lanes are here. With it, the last source names them. */
-static void execute_collective(struct warp *warp, const struct instruction *instruction,
-                               uint32_t lanes) {
+static void wait_for_members(struct warp *warp, const struct instruction *instruction,
+                             uint32_t lanes, const uint32_t *masks) {
     FOR_EACH_LANE(lane, lanes) {
-        uint64_t members = lanes;
-        if (instruction->modifiers & MOD_SYNC)
-            members = slot_read(warp, &instruction->sources[instruction->source_count - 1], lane);
-        if (!(members & lane_bit(lane)))
+        if (!(masks[lane] & lane_bit(lane)))
             fault(warp, lane, "member-mask", "every lane that runs it must be in its mask",
-                  "lane %u is not in the mask 0x%08" PRIx64 " of '%.*s'", lane, members,
+                  "lane %u is not in the mask 0x%08" PRIx32 " of '%.*s'", lane, masks[lane],
                   TEXT_ARGS(instruction->statement->opcode->spelling));
-        warp->threads[lane].awaited = members;
+        warp->threads[lane].awaited = masks[lane];
     }
     warp_divert(warp, lanes, instruction + 1);
     warp->ready &= ~lanes;
@@ -80,125 +87,143 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
     settle_collectives(warp);
 }
 
+static ALWAYS_INLINE uint32_t lanes_holding(const uint32_t *words, uint32_t value) {
+    uint32_t same[WARP_SIZE];
+    FOR_ALL_LANES(lane) {
+        same[lane] = words[lane] == value;
+    }
+    return words_ballot(same);
+}
+
+/* Without .sync, the members are whichever lanes are here. With it, the last source names them. */
+static void execute_collective(struct warp *warp, const struct instruction *instruction,
+                               uint32_t lanes) {
+    struct sources in;
+    _Alignas(32) struct row out;
+    sources_read(warp, instruction, &in);
+    if (instruction->modifiers & MOD_SYNC) {
+        const uint32_t *masks = in.rows[instruction->source_count - 1]->low;
+        const uint32_t first = masks[lowest_lane(lanes)];
+        if ((first & warp->live) != lanes || (lanes & ~lanes_holding(masks, first))) {
+            wait_for_members(warp, instruction, lanes, masks);
+            return;
+        }
+        order_converge(warp);
+    }
+    handle(instruction, lanes, in.rows, &out);
+    write_results(warp, instruction, lanes, &out);
+}
+
 /* ---- shfl: the value, a lane or a distance, and a clamp below a segment mask ---- */
 
-struct segment_lanes {
-    int64_t own, given, first, bound;
-};
+/* `source` is the lane to read from, which counts if it `is_in_range`. A lane that takes no part
+ * gives 0. */
+#define SHUFFLE(name, source, is_in_range)                                                         \
+    static HANDLER(name##_u32) {                                                                   \
+        _Alignas(32) uint32_t values[WARP_SIZE] = {0}, offsets[WARP_SIZE];                         \
+        words_merge(values, MEMBERS, a->low);                                                      \
+        INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
+            const int32_t own = (int32_t)lane, given = (int32_t)(WORD(b) & 31);                    \
+            const int32_t fixed = (int32_t)(WORD(c) >> 8 & 31), from = (source);                   \
+            const int32_t bound = (own & fixed) | ((int32_t)(WORD(c) & 31) & ~fixed);              \
+            result->high[lane] = (is_in_range);                                                    \
+            offsets[lane] = (uint32_t)((is_in_range) ? from : own) * 4;                            \
+        }                                                                                          \
+        words_gather(result->low, (const uint8_t *)values, offsets, sizeof values);                \
+    }                                                                                              \
+    static const struct handlers name = {.general = name##_u32};
 
-static struct segment_lanes segment_of(const uint64_t *in) {
-    const int64_t own = (int64_t)in[IN_LANE];
-    const int64_t fixed = (int64_t)(in[2] >> 8 & 31);
-    return (struct segment_lanes){own, (int64_t)(in[1] & 31), own & fixed,
-                                  (own & fixed) | ((int64_t)(in[2] & 31) & ~fixed)};
-}
-
-static uint64_t shuffled(const uint64_t *in, int64_t lane, bool in_range) {
-    return in_range ? in[IN_VALUES + lane] | PAIRED_BIT : in[0];
-}
-
-OPERATION(shuffle_up) {
-    const struct segment_lanes lanes = segment_of(in);
-    return shuffled(in, lanes.own - lanes.given, lanes.own - lanes.given >= lanes.bound);
-}
-
-OPERATION(shuffle_down) {
-    const struct segment_lanes lanes = segment_of(in);
-    return shuffled(in, lanes.own + lanes.given, lanes.own + lanes.given <= lanes.bound);
-}
-
-OPERATION(shuffle_butterfly) {
-    const struct segment_lanes lanes = segment_of(in);
-    return shuffled(in, lanes.own ^ lanes.given, (lanes.own ^ lanes.given) <= lanes.bound);
-}
-
-OPERATION(shuffle_index) {
-    const struct segment_lanes lanes = segment_of(in);
-    const int64_t lane = lanes.first | (lanes.given & ~(int64_t)(in[2] >> 8));
-    return shuffled(in, lane, lane <= lanes.bound);
-}
+SHUFFLE(shuffle_up, own - given, from >= bound)
+SHUFFLE(shuffle_down, own + given, from <= bound)
+SHUFFLE(shuffle_butterfly, own ^ given, from <= bound)
+SHUFFLE(shuffle_index, (own & fixed) | (given & ~fixed), from <= bound)
 
 /* ---- vote, match, redux, elect ---- */
 
-static uint64_t lanes_holding(const uint64_t *in, uint64_t value) {
-    uint64_t lanes = 0;
-    FOR_EACH_LANE(lane, (uint32_t)in[IN_MEMBERS]) {
-        lanes |= in[IN_VALUES + lane] == value ? lane_bit(lane) : 0;
+/* For a result that is the same in every lane. */
+#define UNIFORM(name, ...)                                                                         \
+    static HANDLER(name##_u32) {                                                                   \
+        words_fill(result->low, __VA_ARGS__);                                                      \
+    }                                                                                              \
+    static const struct handlers name = {.general = name##_u32};
+#define BALLOT (words_ballot(a->low) & MEMBERS)
+
+UNIFORM(active_mask, MEMBERS)
+UNIFORM(vote_ballot, BALLOT)
+UNIFORM(vote_any, BALLOT != 0)
+UNIFORM(vote_all, BALLOT == MEMBERS)
+UNIFORM(vote_uniform, BALLOT == 0 || BALLOT == MEMBERS)
+
+static ALWAYS_INLINE uint32_t lanes_matching(const struct instruction *instruction,
+                                             const struct row *row, uint32_t lane) {
+    const bool is_long = instruction->type.bits == 64;
+    return lanes_holding(row->low, row->low[lane]) &
+           (is_long ? lanes_holding(row->high, row->high[lane]) : ALL_LANES);
+}
+
+static HANDLER(match_each) {
+    FOR_EACH_LANE(lane, MEMBERS) {
+        PUT_WORD(lanes_matching(instruction, a, lane) & MEMBERS);
     }
-    return lanes;
 }
 
-OPERATION(active_mask) {
-    return in[IN_MEMBERS];
+static HANDLER(match_first) {
+    const bool all = !(MEMBERS & ~lanes_matching(instruction, a, lowest_lane(MEMBERS)));
+    words_fill(result->low, all ? MEMBERS : 0);
+    words_fill(result->high, all);
 }
 
-OPERATION(vote_ballot) {
-    return lanes_holding(in, true);
+static HANDLER(elect_lowest) {
+    words_fill(result->low, lowest_lane(MEMBERS));
+    words_fill(result->high, 0);
+    result->high[lowest_lane(MEMBERS)] = 1;
 }
 
-OPERATION(vote_any) {
-    return lanes_holding(in, true) != 0;
-}
+static const struct handlers match_any = {.general = match_each},
+                             match_all = {.general = match_first},
+                             elect = {.general = elect_lowest};
 
-OPERATION(vote_all) {
-    return lanes_holding(in, false) == 0;
-}
+/* A lane that takes no part counts as `neutral`. `flip` puts signed numbers in unsigned order. */
+#define REDUCTION(name, neutral, is_ordered, ...)                                                  \
+    static HANDLER(name##_u32) {                                                                   \
+        const uint32_t flip = (uint32_t)((is_ordered) && instruction->type.is_signed) << 31;       \
+        uint32_t A = (neutral);                                                                    \
+        FOR_ALL_LANES(lane) {                                                                      \
+            const uint32_t B =                                                                     \
+                ((WORD(a) ^ flip ^ (neutral)) & lane_fill(MEMBERS, lane)) ^ (neutral);             \
+            A = (__VA_ARGS__);                                                                     \
+        }                                                                                          \
+        words_fill(result->low, A ^ flip);                                                         \
+    }                                                                                              \
+    static const struct handlers name = {.general = name##_u32};
 
-OPERATION(vote_uniform) {
-    return lanes_holding(in, in[0]) == in[IN_MEMBERS];
-}
+REDUCTION(reduce_add, 0, false, A + B)
+REDUCTION(reduce_min, UINT32_MAX, true, A < B ? A : B)
+REDUCTION(reduce_max, 0, true, A < B ? B : A)
+REDUCTION(reduce_and, UINT32_MAX, false, (A & B))
+REDUCTION(reduce_or, 0, false, A | B)
+REDUCTION(reduce_xor, 0, false, A ^ B)
 
-OPERATION(match_any) {
-    return lanes_holding(in, in[0]);
-}
-
-OPERATION(match_all) {
-    return vote_uniform(instruction, in) ? in[IN_MEMBERS] | PAIRED_BIT : 0;
-}
-
-OPERATION(elect) {
-    const uint32_t leader = lowest_lane((uint32_t)in[IN_MEMBERS]);
-    return leader | (leader == in[IN_LANE] ? PAIRED_BIT : 0);
-}
-
-static uint64_t reduce(const struct instruction *instruction, const uint64_t *in,
-                       operation *combine) {
-    const uint32_t members = (uint32_t)in[IN_MEMBERS];
-    uint64_t pair[2] = {in[IN_VALUES + lowest_lane(members)]};
-    FOR_EACH_LANE(lane, members & (members - 1)) {
-        pair[1] = in[IN_VALUES + lane];
-        pair[0] = combine(instruction, pair);
+static uint32_t float_extreme(const struct instruction *instruction, const struct row *row,
+                              uint32_t members, bool least) {
+    const uint32_t kept = instruction->modifiers & MOD_ABS ? INT32_MAX : UINT32_MAX;
+    const bool spreads = instruction->modifiers & MOD_NAN;
+    float best = f32_of(row->low[lowest_lane(members)] & kept);
+    FOR_EACH_LANE(lane, members) {
+        const float value = f32_of(WORD(row) & kept);
+        best = FLOAT_EXTREME(best, value, least, spreads);
     }
-    return pair[0];
+    return f32_result(best);
 }
 
-#define REDUCTION(name)                                                                            \
-    OPERATION(reduce_##name) {                                                                     \
-        return reduce(instruction, in, compute_##name);                                            \
-    }
-REDUCTION(add)
-REDUCTION(min)
-REDUCTION(max)
-REDUCTION(and)
-REDUCTION(or)
-REDUCTION(xor)
-
-/* The result meets itself, so that .abs applies to a lane that is alone. */
-static uint64_t reduce_floats(const struct instruction *instruction, const uint64_t *in,
-                              operation *combine) {
-    const uint64_t result = reduce(instruction, in, combine);
-    return combine(instruction, (const uint64_t[]){result, result});
-}
-
-OPERATION(reduce_float_min) {
-    return reduce_floats(instruction, in, compute_float_min);
-}
-
-OPERATION(reduce_float_max) {
-    return reduce_floats(instruction, in, compute_float_max);
-}
+UNIFORM(reduce_float_min, float_extreme(instruction, a, MEMBERS, true))
+UNIFORM(reduce_float_max, float_extreme(instruction, a, MEMBERS, false))
 
 /* ---- bar.red: the number of true predicates, and of all ---- */
+
+OPERATION(barrier_count) {
+    return in[0];
+}
 
 OPERATION(barrier_all) {
     return in[0] == in[1];
@@ -209,14 +234,14 @@ OPERATION(barrier_any) {
 }
 
 #define BARRIER "[cta] [aligned] "
-#define COLLECTIVE(operation) operation, .execute = execute_collective
+#define COLLECTIVE(name) .handlers = &(name), .execute = execute_collective
 
 const struct semantics COLLECTIVE_SEMANTICS[] = {
     {"bar|barrier", BARRIER "sync|arrive", .execute = execute_barrier},
-    {"bar|barrier", BARRIER "red popc u32", compute_first, .execute = execute_barrier},
+    {"bar|barrier", BARRIER "red popc u32", barrier_count, .execute = execute_barrier},
     {"bar|barrier", BARRIER "red and pred", barrier_all, .execute = execute_barrier},
     {"bar|barrier", BARRIER "red or pred", barrier_any, .execute = execute_barrier},
-    {"bar", "warp sync", COLLECTIVE(NULL)},
+    {"bar", "warp sync", COLLECTIVE(active_mask)},
     {"activemask", "b32", COLLECTIVE(active_mask)},
     {"shfl", "[sync] up b32", COLLECTIVE(shuffle_up)},
     {"shfl", "[sync] down b32", COLLECTIVE(shuffle_down)},

@@ -1,67 +1,111 @@
 /* Comparison and selection. */
 #include "device/cpu/machine.h"
+#include "device/cpu/numbers.h"
 #include "device/cpu/semantics.h"
 
-#include <math.h>
+/* Bit 0 of the outcome says whether the comparison holds, and the other bits mean nothing. */
+static ALWAYS_INLINE uint32_t holds(uint32_t relations, bool less, bool equal, bool greater) {
+    return less      ? relations / LESS
+           : equal   ? relations / EQUAL
+           : greater ? relations / GREATER
+                     : relations / UNORDERED;
+}
 
-static enum relation relation_of(const struct instruction *instruction, uint64_t a, uint64_t b) {
-    const struct scalar *type = &instruction->source_type;
-    if (type->format) {
-        const double x = float_source(instruction, type->format, a);
-        const double y = float_source(instruction, type->format, b);
-        if (isunordered(x, y))
-            return UNORDERED;
-        if (x == y)
-            return EQUAL;
-        return x < y ? LESS : GREATER;
+#define HOLDS(a, b) holds(instruction->relations, (a) < (b), (a) == (b), (a) >= (b))
+
+LANEWISE(compare_u32, uint32_t, WORD, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_s32, int32_t, WORD, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_u64, uint64_t, LONG, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_s64, int64_t, LONG, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_f32, float, F32, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_ftz, float, F32_FTZ, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_f64, double, F64, PUT_WORD, HOLDS(A, B))
+
+/* The outcome for the upper halves of a packed type goes to `high`. */
+static HANDLER(compare_halves) {
+    double first[2][WARP_SIZE], second[2][WARP_SIZE];
+    for (uint32_t element = 0; element <= instruction->source_type.is_packed; element++) {
+        numbers_read(instruction, &instruction->source_type, a, element, first[element]);
+        numbers_read(instruction, &instruction->source_type, b, element, second[element]);
     }
-    if (a == b)
-        return EQUAL;
-    return (type->is_signed ? (int64_t)a < (int64_t)b : a < b) ? LESS : GREATER;
-}
-
-static bool holds(const struct instruction *instruction, uint64_t a, uint64_t b) {
-    return instruction->relations & relation_of(instruction, a, b);
-}
-
-static bool combined(const struct instruction *instruction, bool outcome, uint64_t other) {
-    if (!(instruction->modifiers & MOD_COMBINE))
-        return outcome;
-    return instruction->truth_table >> (outcome ? 2 + other : other) & 1;
-}
-
-/* A second predicate gets the opposite outcome, or that of the upper halves. */
-void execute_set_predicate(struct warp *warp, const struct instruction *instruction,
-                           uint32_t lanes) {
-    uint64_t in[MAX_SLOTS] = {0};
-    FOR_EACH_LANE(lane, lanes) {
-        read_sources(warp, instruction, lane, in);
-        const bool first = holds(instruction, in[0], in[1]);
-        slot_write(warp, instruction->results, lane, combined(instruction, first, in[2]));
-        if (instruction->result_count < 2)
-            continue;
-        const bool second =
-            instruction->type.is_packed ? holds(instruction, in[0] >> 16, in[1] >> 16) : !first;
-        slot_write(warp, &instruction->results[1], lane, combined(instruction, second, in[2]));
+    for (uint32_t element = 0; element <= instruction->source_type.is_packed; element++) {
+        uint32_t *words = element ? result->high : result->low;
+        FOR_ALL_LANES(lane) {
+            words[lane] = HOLDS(first[element][lane], second[element][lane]);
+        }
     }
 }
 
-OPERATION(set) {
-    if (!combined(instruction, holds(instruction, in[0], in[1]), in[2]))
-        return 0;
-    return instruction->type.format ? float_bits(instruction->type.format, 1) : UINT64_MAX;
+static const struct handlers compare = {
+    {compare_u32, compare_s32, compare_u64, compare_s64, compare_f32, compare_ftz, compare_f64},
+    .general = compare_halves};
+
+/* Gives 0 or 1 in both halves of `out`: the outcome, and then the opposite outcome or that of the
+ * upper halves. Each is combined with the predicate that may be the third source. */
+static void compare_and_combine(const struct warp *warp, const struct instruction *instruction,
+                                struct row *out) {
+    const uint32_t table = instruction->modifiers & MOD_COMBINE ? instruction->truth_table : 0xc;
+    const bool is_packed = instruction->source_type.is_packed;
+    struct sources in;
+    sources_read(warp, instruction, &in);
+    instruction->handle(out, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
+    const struct row *other = in.rows[2];
+    INDEPENDENT FOR_ALL_LANES(lane) {
+        const uint32_t second = is_packed ? out->high[lane] : ~WORD(out);
+        const uint32_t choices = WORD(other) & 1 ? table >> 1 : table;
+        out->high[lane] = (second & 1 ? choices >> 2 : choices) & 1;
+        out->low[lane] = (WORD(out) & 1 ? choices >> 2 : choices) & 1;
+    }
 }
 
-OPERATION(select_by_sign) {
-    return relation_of(instruction, in[2], 0) & (EQUAL | GREATER) ? in[0] : in[1];
+static void execute_set_predicates(struct warp *warp, const struct instruction *instruction,
+                                   uint32_t lanes) {
+    struct row out;
+    compare_and_combine(warp, instruction, &out);
+    for (uint32_t i = 0; i < instruction->result_count; i++)
+        slot_write_words(warp, &instruction->results[i], lanes, i ? out.high : out.low);
 }
+
+static void prepare_set_predicate(struct arena *arena UNUSED, const struct body *body UNUSED,
+                                  struct instruction *instruction) {
+    if (instruction->result_count > 1 || (instruction->modifiers & MOD_COMBINE))
+        instruction->execute = execute_set_predicates;
+}
+
+static void execute_set(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    const struct float_format *format = instruction->type.format;
+    const uint32_t truth = format ? (uint32_t)float_bits(format, 1) : UINT32_MAX;
+    const uint32_t upper = instruction->source_type.is_packed ? truth << 16 : 0;
+    const uint32_t lower = upper ? truth & UINT16_MAX : truth;
+    struct row out;
+    compare_and_combine(warp, instruction, &out);
+    FOR_ALL_LANES(lane) {
+        out.low[lane] = (-out.low[lane] & lower) | (-out.high[lane] & upper);
+    }
+    slot_write_row(warp, instruction->results, lanes, &out);
+}
+
+BITWISE(choose, WORD(c) & 1 ? A : B)
+
+static HANDLER(choose_by_sign) {
+    const bool is_float = instruction->source_type.format;
+    const float least = instruction->modifiers & MOD_FTZ ? -FLT_MIN : -FLT_TRUE_MIN;
+    struct row is_first;
+    FOR_ALL_LANES(lane) {
+        is_first.low[lane] = is_float ? F32(c) > least : (int32_t)WORD(c) >= 0;
+    }
+    choose_u64(result, a, b, &is_first, &is_first, instruction);
+}
+
+static const struct handlers by_sign = {.general = choose_by_sign};
 
 #define COMPARED SET_BITS "|" SET_INT "|" FLOATS "|" HALVES
 #define COMPARISON SET_UNSIGNED_TEST "|" SET_FLOAT_TEST " [" SET_LOGIC "] [ftz] "
 
 const struct semantics COMPARE_SEMANTICS[] = {
-    {"setp", COMPARISON COMPARED, .execute = execute_set_predicate},
-    {"set", COMPARISON COMPARED " " COMPARED, .compute = set},
-    {"slct", "[ftz] " COMPARED " s32|f32", .compute = select_by_sign},
+    {"setp", COMPARISON COMPARED, .handlers = &compare, .prepare = prepare_set_predicate},
+    {"set", COMPARISON COMPARED " " COMPARED, .handlers = &compare, .execute = execute_set},
+    {"selp", "pred|" COMPARED, .handlers = &choose},
+    {"slct", "[ftz] " COMPARED " s32|f32", .handlers = &by_sign},
     {0},
 };

@@ -1,97 +1,159 @@
 /* cvt. The host is already rounding in the instruction's direction. */
+#include "device/cpu/numbers.h"
 #include "device/cpu/semantics.h"
 
-#include <fenv.h>
-#include <math.h>
+#define CONVERSION(name)                                                                           \
+    static handler name##_rows;                                                                    \
+    static const struct handlers name = {.general = name##_rows};                                  \
+    static HANDLER(name##_rows)
 
-static uint64_t largest_of(uint32_t bits, bool is_signed) {
-    return low_bits(bits - is_signed);
-}
+/* ---- From integers ---- */
 
-static uint64_t clamped(uint64_t value, bool was_signed, uint32_t bits, bool is_signed) {
-    const uint64_t largest = largest_of(bits, is_signed);
+/* The result's slot cuts the value to size. */
+LANEWISE(widen_u32, uint32_t, WORD, PUT_LONG, A)
+LANEWISE(widen_s32, int32_t, WORD, PUT_LONG, A)
+LANEWISE(widen_u64, uint64_t, LONG, PUT_LONG, A)
+static const struct handlers resize = {.by_type = {widen_u32, widen_s32, widen_u64, widen_u64}};
+
+static ALWAYS_INLINE uint64_t clamped(uint64_t value, bool was_signed, const struct scalar *type) {
+    const uint64_t largest = low_bits(type->bits - type->is_signed);
+    const uint64_t least = type->is_signed ? ~largest : 0;
     if (!was_signed || (int64_t)value >= 0)
         return value < largest ? value : largest;
-    if (!is_signed)
-        return 0;
-    return value > ~largest ? value : ~largest;
+    return (int64_t)value > (int64_t)least ? value : least;
 }
 
-static double source(const struct instruction *instruction, uint64_t bits) {
-    return float_source(instruction, instruction->source_type.format, bits);
+CONVERSION(saturate_integer) {
+    const bool is_signed = instruction->source_type.is_signed;
+    const uint32_t bits = instruction->source_type.bits;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+        PUT_LONG(clamped(extended(LONG(a), bits, is_signed), is_signed, &instruction->type));
 }
 
-OPERATION(saturate_integer) {
-    return clamped(in[0], instruction->source_type.is_signed, instruction->type.bits,
-                   instruction->type.is_signed);
+static ALWAYS_INLINE uint32_t packed(const struct scalar *type, uint32_t above, uint32_t value) {
+    return above << type->bits |
+           (uint32_t)(clamped(extended(value, 32, true), true, type) & low_bits(type->bits));
 }
 
-OPERATION(integer_to_float) {
-    const bool negative = instruction->source_type.is_signed && (int64_t)in[0] < 0;
-    uint64_t magnitude = negative ? -in[0] : in[0];
-    /* Bits that a double cannot hold are folded into one, so that only the last step rounds. */
-    if (instruction->type.format != &FORMAT_F64 && magnitude >> 53 && magnitude & low_bits(11))
-        magnitude = (magnitude & ~low_bits(11)) | UINT64_C(1) << 11;
-    const double high = ldexp((uint32_t)(magnitude >> 32), 32);
-    const double low = (uint32_t)magnitude;
-    const double sign = negative ? -1 : 1;
-    return float_result(instruction, instruction->type.format, sign * high + sign * low);
+WORDS(pack_integers, packed(&instruction->type, packed(&instruction->type, C, A), B))
+
+/* Unless the result is an f64, bits that a double cannot hold are folded into one, so that only
+ * the last step rounds. */
+static ALWAYS_INLINE double long_as_double(uint32_t high, uint32_t low, uint32_t sign,
+                                           uint32_t lost) {
+    const bool is_large = high + (sign >> 10) >= UINT32_C(1) << (sign ? 22 : 21);
+    const uint32_t folded = is_large ? (low | ((low & lost) + lost)) & ~lost : low;
+    const double upper = (int32_t)(high ^ sign ^ 0x80000000) + (double)(sign ^ 0x80000000);
+    return high | low ? upper * 0x1p32 + folded : 0;
 }
 
-OPERATION(float_to_integer) {
+CONVERSION(integer_to_float) {
+    const struct scalar *from = &instruction->source_type;
+    double values[WARP_SIZE];
+    if (from->bits == 64) {
+        const uint32_t sign = (uint32_t)from->is_signed << 31;
+        const uint32_t lost = instruction->type.format == &FORMAT_F64 ? 0 : 0x7ff;
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+            values[lane] = long_as_double(a->high[lane], WORD(a), sign, lost);
+    } else if (from->is_signed) {
+        FOR_ALL_LANES(lane) {
+            values[lane] = (int32_t)WORD(a);
+        }
+    } else {
+        /* Rounding down, the way in which compilers convert an unsigned 0 gives -0. */
+        FOR_ALL_LANES(lane) {
+            values[lane] = fabs((int32_t)(WORD(a) ^ 0x80000000) + 0x1p31);
+        }
+    }
+    numbers_write(instruction, &instruction->type, values, 0, result);
+}
+
+/* ---- From floats ---- */
+
+static ALWAYS_INLINE void read_source(const struct instruction *instruction, const struct row *row,
+                                      double *values) {
+    numbers_read(instruction, &instruction->source_type, row, 0, values);
+    if (instruction->modifiers & MOD_ROUND_INTEGER) {
+        FOR_ALL_LANES(lane) {
+            values[lane] = nearbyint(values[lane]);
+        }
+    }
+}
+
+CONVERSION(float_to_float) {
+    double values[WARP_SIZE];
+    read_source(instruction, a, values);
+    numbers_write(instruction, &instruction->type, values, 0, result);
+}
+
+/* The low word of an integer of up to 51 bits. */
+static ALWAYS_INLINE uint32_t word_of(double integer) {
+    return (uint32_t)f64_bits(integer + 0x1.8p52);
+}
+
+CONVERSION(float_to_integer) {
     const struct scalar *type = &instruction->type;
-    const double value = nearbyint(source(instruction, in[0]));
-    const uint64_t largest = largest_of(type->bits, type->is_signed);
-    const double beyond = ldexp(1, (int)type->bits - type->is_signed);
-    if (isnan(value))
-        return type->bits == 64 || instruction->source_type.bits == 64 ? top_bit(type->bits) : 0;
-    if (value >= beyond)
-        return largest;
-    if (value >= 0)
-        return (uint64_t)value;
-    if (!type->is_signed)
-        return 0;
-    return value <= -beyond ? ~largest : (uint64_t)(int64_t)value;
-}
-
-OPERATION(float_to_float) {
-    const double value = source(instruction, in[0]);
-    return float_result(instruction, instruction->type.format,
-                        instruction->modifiers & MOD_ROUND_INTEGER ? nearbyint(value) : value);
+    const double beyond = power_of_two((int32_t)type->bits - type->is_signed);
+    const double least = type->is_signed ? -beyond : 0;
+    const bool is_wide = type->bits == 64 || instruction->source_type.bits == 64;
+    const double instead_of_nan = !is_wide ? 0 : type->is_signed ? least : beyond / 2;
+    double values[WARP_SIZE];
+    read_source(instruction, a, values);
+    FOR_ALL_LANES(lane) {
+        const double value = isnan(values[lane]) ? instead_of_nan : values[lane];
+        values[lane] = value < least ? least : value < beyond ? value : beyond;
+    }
+    if (type->bits < 64) {
+        FOR_ALL_LANES(lane) {
+            PUT_WORD(word_of(values[lane] < beyond ? values[lane] : beyond - 1));
+        }
+        return;
+    }
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+        const double high = floor(values[lane] * 0x1p-32);
+        const uint64_t whole =
+            (uint64_t)word_of(high) << 32 | word_of(values[lane] - high * 0x1p32);
+        PUT_LONG(whole - (values[lane] == beyond));
+    }
 }
 
 #define TF32_UNUSED_BITS 13
 
-OPERATION(to_tf32) {
-    return float_result(instruction, &FORMAT_TF32, source(instruction, in[0])) << TF32_UNUSED_BITS;
+CONVERSION(to_tf32) {
+    float_to_float_rows(result, a, b, c, d, instruction);
+    FOR_ALL_LANES(lane) {
+        PUT_WORD(WORD(result) << TF32_UNUSED_BITS);
+    }
 }
 
 /* Ties go away from zero. A NaN is merely cut short, which can make it an infinity. */
-OPERATION(to_tf32_away) {
-    const uint64_t step = UINT64_C(1) << TF32_UNUSED_BITS;
-    const uint64_t bits = (in[0] + (isfinite(source(instruction, in[0])) ? step / 2 : 0)) & -step;
-    const bool saturates = instruction->modifiers & MOD_SATFINITE;
-    return saturates && isinf(source(instruction, bits)) ? bits - step : bits;
+static ALWAYS_INLINE uint32_t tf32_away(uint32_t bits, bool saturates) {
+    const uint32_t step = UINT32_C(1) << TF32_UNUSED_BITS;
+    bits = (bits + (fabsf(f32_of(bits)) < INFINITY ? step / 2 : 0)) & -step;
+    return bits - (fabsf(f32_of(bits)) == INFINITY ? saturates * step : 0);
 }
 
-/* Two f32 sources, or the halves of one packed source; the first goes to the upper half. */
-static double half_source(const struct instruction *instruction, const uint64_t *in, bool upper) {
-    if (!instruction->source_type.is_packed)
-        return source(instruction, in[!upper]);
-    return source(instruction, upper ? in[0] >> instruction->source_type.bits : in[0]);
+WORDS(to_tf32_away, tf32_away(A, instruction->modifiers &MOD_SATFINITE))
+
+/* Two f32 sources, of which the first goes to the upper half, or the halves of a packed one. */
+static void read_pair(const struct instruction *instruction, const struct row *a,
+                      const struct row *b, double values[2][WARP_SIZE]) {
+    const struct scalar *type = &instruction->source_type;
+    numbers_read(instruction, type, type->is_packed ? a : b, 0, values[0]);
+    numbers_read(instruction, type, a, type->is_packed, values[1]);
 }
 
-OPERATION(to_pair) {
-    const struct scalar *type = &instruction->type;
-    return float_result(instruction, type->format, half_source(instruction, in, true))
-               << type->bits |
-           float_result(instruction, type->format, half_source(instruction, in, false));
+CONVERSION(to_pair) {
+    double values[2][WARP_SIZE];
+    read_pair(instruction, a, b, values);
+    for (uint32_t element = 0; element < 2; element++)
+        numbers_write(instruction, &instruction->type, values[element], element, result);
 }
 
 /* A ue8m0 is an exponent alone, from 2^-127 to 2^127, or NaN. */
 enum { SCALE_BIAS = 127, SCALE_NAN = 255 };
 
-static uint64_t scale_bits(const struct instruction *instruction, double value) {
+static uint32_t scale_bits(const struct instruction *instruction, double value) {
     if (isnan(value))
         return SCALE_NAN;
     const double magnitude =
@@ -99,30 +161,22 @@ static uint64_t scale_bits(const struct instruction *instruction, double value) 
     int exponent = ilogb(magnitude);
     exponent += instruction->rounding == FE_UPWARD && magnitude > ldexp(1, exponent);
     exponent -= exponent > SCALE_BIAS && (instruction->modifiers & MOD_SATFINITE);
-    return (uint64_t)exponent + SCALE_BIAS;
+    return (uint32_t)(exponent + SCALE_BIAS);
 }
 
-OPERATION(to_scales) {
-    return scale_bits(instruction, half_source(instruction, in, true)) << 8 |
-           scale_bits(instruction, half_source(instruction, in, false));
+CONVERSION(to_scales) {
+    double values[2][WARP_SIZE];
+    read_pair(instruction, a, b, values);
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+        PUT_WORD(scale_bits(instruction, values[1][lane]) << 8 |
+                 scale_bits(instruction, values[0][lane]));
 }
 
 static uint64_t from_scale(uint8_t bits) {
     return float_bits(&FORMAT_BF16, bits == SCALE_NAN ? NAN : ldexp(1, bits - SCALE_BIAS));
 }
 
-OPERATION(from_scales) {
-    return from_scale((uint8_t)(in[0] >> 8)) << 16 | from_scale((uint8_t)in[0]);
-}
-
-OPERATION(pack_integers) {
-    const struct scalar *type = &instruction->type;
-    uint64_t result = in[2];
-    for (int i = 0; i < 2; i++)
-        result = result << type->bits |
-                 (clamped(in[i], true, type->bits, type->is_signed) & low_bits(type->bits));
-    return result;
-}
+WORDS(from_scales, from_scale((uint8_t)(A >> 8)) << 16 | from_scale((uint8_t)A))
 
 #define SCALAR_FLOATS FLOATS "|f16|bf16"
 #define NARROWING "[" SET_ROUND "] [relu] [satfinite] "
@@ -130,15 +184,16 @@ OPERATION(pack_integers) {
 #define TO_INTEGER "[" SET_ROUND_INTEGER "] [ftz] [sat] "
 
 const struct semantics CONVERT_SEMANTICS[] = {
-    {"cvt", "rna [satfinite] tf32 f32", .compute = to_tf32_away},
-    {"cvt", NARROWING "tf32 f32", .compute = to_tf32},
-    {"cvt", "sat " SET_ANY_INT " " SET_ANY_INT, .compute = saturate_integer},
-    {"cvt", TO_INTEGER SET_ANY_INT " " SCALAR_FLOATS, .compute = float_to_integer},
-    {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SET_ANY_INT, .compute = integer_to_float},
-    {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SCALAR_FLOATS, .compute = float_to_float},
-    {"cvt", NARROWING PAIRS " f32|" PAIRS, .compute = to_pair},
-    {"cvt", NARROWING "ue8m0x2 f32|bf16x2", .compute = to_scales},
-    {"cvt", "rn bf16x2 ue8m0x2", .compute = from_scales},
-    {"cvt", "pack sat u16|s16|u8|s8|u4|s4|u2|s2 s32 [b32]", .compute = pack_integers},
+    {"cvt", "rna [satfinite] tf32 f32", .handlers = &to_tf32_away},
+    {"cvt", NARROWING "tf32 f32", .handlers = &to_tf32},
+    {"cvt", SET_ANY_INT " " SET_ANY_INT, .handlers = &resize},
+    {"cvt", "sat " SET_ANY_INT " " SET_ANY_INT, .handlers = &saturate_integer},
+    {"cvt", TO_INTEGER SET_ANY_INT " " SCALAR_FLOATS, .handlers = &float_to_integer},
+    {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SET_ANY_INT, .handlers = &integer_to_float},
+    {"cvt", NARROWING TO_INTEGER SCALAR_FLOATS " " SCALAR_FLOATS, .handlers = &float_to_float},
+    {"cvt", NARROWING PAIRS " f32|" PAIRS, .handlers = &to_pair},
+    {"cvt", NARROWING "ue8m0x2 f32|bf16x2", .handlers = &to_scales},
+    {"cvt", "rn bf16x2 ue8m0x2", .handlers = &from_scales},
+    {"cvt", "pack sat u16|s16|u8|s8|u4|s4|u2|s2 s32 [b32]", .handlers = &pack_integers},
     {0},
 };

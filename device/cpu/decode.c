@@ -3,6 +3,7 @@
 #include "analysis/legality.h"
 #include "device/cpu/loader.h"
 
+#include <fenv.h>
 #include <string.h>
 
 /* The instruction that each statement is, or is followed by. */
@@ -16,7 +17,7 @@ static const struct matched *match(struct code_loader *loader, const struct opco
     uint32_t *index = table_slot(loader->arena, &loader->spellings, opcode->spelling);
     if (*index == NO_INDEX) {
         struct matched matched;
-        matched.semantics = semantics_find(loader->arena, opcode, &matched.instruction);
+        matched.semantics = loader->handler_set->find(loader->arena, opcode, &matched.instruction);
         *index = loader->matches.count;
         VECTOR_PUSH(loader->arena, &loader->matches, matched);
     }
@@ -176,7 +177,7 @@ static void decode_instruction(struct decoder *decoder, const struct code_map *m
     *instruction = matched->instruction;
     instruction->statement = statement;
     decoder->slots.count = 0;
-    decoder->keeps_parts = semantics && semantics->prepare;
+    decoder->keeps_parts = semantics && semantics->takes_parts;
     if (statement->guarded)
         decode_guard(decoder, statement_guard(statement));
     if (semantics && statement_is(statement, OP_CALL)) {
@@ -191,6 +192,39 @@ static void decode_instruction(struct decoder *decoder, const struct code_map *m
         semantics->prepare(decoder->loader->arena, decoder->scope->body, instruction);
     if (instruction->problem)
         instruction->execute = execute_problem;
+}
+
+static const struct row *constant_row(struct code_loader *loader, const uint64_t *value) {
+    const struct text key = {(const char *)value, sizeof *value};
+    uint32_t *index = table_slot(loader->arena, &loader->constants, key);
+    if (*index == NO_INDEX) {
+        uint8_t *memory = NEW_ARRAY(loader->arena, uint8_t, sizeof(struct row) + ROW_ALIGNMENT);
+        struct row *row = (struct row *)(memory + -(uintptr_t)memory % ROW_ALIGNMENT);
+        words_fill(row->low, (uint32_t)*value);
+        words_fill(row->high, (uint32_t)(*value >> 32));
+        *index = loader->constant_rows.count;
+        VECTOR_PUSH(loader->arena, &loader->constant_rows, row);
+    }
+    return loader->constant_rows.items[*index];
+}
+
+/* Tells a handler where its operands are. A source that is absent is ROW_ZERO. */
+static void bind_rows(struct code_loader *loader, struct instruction *instruction) {
+    for (uint32_t i = 0; i <= MAX_OPERATION_SOURCES && i <= instruction->source_count; i++) {
+        if (i == 0 && instruction->result_count == 0)
+            continue;
+        const struct row_slot *slot = i ? &instruction->sources[i - 1] : instruction->results;
+        const bool is_constant = slot->mask == 0;
+        instruction->row_banks[i] = is_constant ? BANK_CONSTANTS : slot->in_frame;
+        instruction->row_offsets[i] = is_constant ? (uintptr_t)constant_row(loader, &slot->addend)
+                                                  : slot->row * sizeof(struct row);
+        if (i ? !is_constant && !slot->is_plain : !slot_takes_row(slot))
+            instruction->staged |= 1U << i;
+    }
+    instruction->is_direct = instruction->execute == loader->handler_set->execute &&
+                             !instruction->staged && !instruction->guarded &&
+                             !instruction->reached && instruction->rounding == FE_TONEAREST &&
+                             !(instruction->modifiers & MOD_READS_CLOCK);
 }
 
 /* Control that runs off the end of a body returns. */
@@ -263,6 +297,8 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     map.positions[body->statement_count] = count;
     routine->code = map.code = NEW_ARRAY(arena, struct instruction, count + 1);
     routine->code_length = count;
+    loader->handler_set = loader->handler_set ? loader->handler_set : handler_set_choose();
+    routine->run = loader->handler_set->run;
     routine->row_count = ROW_FRAME_ADDRESS + 1;
 
     struct decoder decoder = {
@@ -284,4 +320,7 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     map.code[count] = final_return(arena, routine->function);
     survey_accesses(loader, routine, map.code);
     rank_code(loader, body, &map);
+    for (uint32_t i = 0; i < count; i++)
+        if (map.code[i].handle && !map.code[i].problem)
+            bind_rows(loader, &map.code[i]);
 }

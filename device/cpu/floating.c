@@ -1,186 +1,131 @@
-/* Floating-point arithmetic. Every format is computed as a double and then rounded: a double is
- * over twice as precise as the others, so for + - * / and sqrt rounding twice changes nothing. */
+/* Floating-point arithmetic. f32 and f64 use the host's own. The other formats, and results that
+ * are saturated, are computed as doubles and then rounded. */
+#include "device/cpu/estimates.h"
 #include "device/cpu/machine.h"
+#include "device/cpu/numbers.h"
 #include "device/cpu/semantics.h"
 
-#include <fenv.h>
-#include <math.h>
+#include <tgmath.h>
 
-static double flushed(const struct float_format *format, double value) {
-    return fabs(value) < float_least_normal(format) ? copysign(0, value) : value;
-}
+#define PUT_F32(...) PUT_WORD(f32_result(__VA_ARGS__))
+#define PUT_F64(...) PUT_LONG(f64_bits(__VA_ARGS__))
 
-/* In a conversion, .ftz is about the f32 side alone, and does nothing on the way to f16. */
-static bool flushes(const struct instruction *instruction, const struct float_format *format) {
-    if (!(instruction->modifiers & MOD_FTZ))
-        return false;
-    return instruction->statement->opcode->mnemonic != OP_CVT ||
-           (format == &FORMAT_F32 && instruction->type.format != &FORMAT_F16);
-}
-
-/* A result is flushed if it is below the normal range after rounding at full precision. */
-static bool is_tiny(const struct float_format *format, double value) {
-    const double doubled = float_value(format, float_bits(format, 2 * value));
-    return fabs(doubled) < 2 * float_least_normal(format);
-}
-
-double float_source(const struct instruction *instruction, const struct float_format *format,
-                    uint64_t bits) {
-    const double value = float_value(format, bits);
-    return flushes(instruction, format) ? flushed(format, value) : value;
-}
-
-uint64_t float_result(const struct instruction *instruction, const struct float_format *format,
-                      double value) {
-    const uint32_t modifiers = instruction->modifiers;
-    if (modifiers & MOD_SAT)
-        value = value > 0 ? fmin(value, 1) : 0;
-    if ((modifiers & MOD_RELU) && value <= 0)
-        value = 0;
-    if ((modifiers & MOD_SATFINITE) && fabs(value) > float_largest(format))
-        value = copysign(float_largest(format), value);
-    if (flushes(instruction, format) && is_tiny(format, value))
-        value = copysign(0, value);
-    return float_bits(format, value);
-}
-
-static double source(const struct instruction *instruction, uint64_t bits) {
-    return float_source(instruction, instruction->type.format, bits);
-}
-
-static uint64_t result(const struct instruction *instruction, double value) {
-    return float_result(instruction, instruction->type.format, value);
-}
-
-/* An operation that is an expression of its sources, A and B. */
-#define A source(instruction, in[0])
-#define B source(instruction, in[1])
-#define FORMULA(name, expression)                                                                  \
-    OPERATION(name) {                                                                              \
-        return result(instruction, expression);                                                    \
+/* Under .ftz, a result that was rounded up to the least normal number may still count as below it.
+ * Only the doubles can tell. */
+static ALWAYS_INLINE bool flush_unless_doubtful(struct row *result, const struct row *unflushed) {
+    uint32_t doubtful = 0;
+    FOR_ALL_LANES(lane) {
+        doubtful |= fabsf(F32(unflushed)) == FLT_MIN;
     }
-
-SHARED_OPERATION(compute_float_add) {
-    return result(instruction, A + B);
+    if (doubtful)
+        return false;
+    INDEPENDENT FOR_ALL_LANES(lane) {
+        PUT_WORD(f32_bits(F32_FTZ(unflushed)));
+    }
+    return true;
 }
 
-FORMULA(subtract, (A - B))
-FORMULA(multiply, (A * B))
-FORMULA(divide, (A / B))
-FORMULA(negate, -A)
-FORMULA(absolute, fabs(A))
-FORMULA(reciprocal, 1 / A)
-FORMULA(root, sqrt(A))
-FORMULA(reciprocal_root, 1 / sqrt(A))
-FORMULA(sine, sin(A))
-FORMULA(cosine, cos(A))
-FORMULA(logarithm, log2(A))
-FORMULA(power, exp2(A))
-FORMULA(hyperbolic_tangent, tanh(A))
-/* div.approx multiplies by the reciprocal, which it flushes. */
-FORMULA(divide_fast, (A * flushed(&FORMAT_F32, 1 / B)))
+/* `general` is the expression for formats narrower than its doubles. */
+#define FLOATS_WITH(name, general_expression, ...)                                                 \
+    LANEWISE(name##_f32, float, F32, PUT_F32, __VA_ARGS__)                                         \
+    LANEWISE(name##_unflushed, float, F32_FTZ, PUT_F32, __VA_ARGS__)                               \
+    LANEWISE(name##_f64, double, F64, PUT_F64, __VA_ARGS__)                                        \
+    ON_DOUBLES(name##_doubles, general_expression)                                                 \
+    static HANDLER(name##_ftz) {                                                                   \
+        struct row unflushed;                                                                      \
+        name##_unflushed(&unflushed, a, b, c, d, instruction);                                     \
+        if (!flush_unless_doubtful(result, &unflushed))                                            \
+            floats_by_elements(result, a, b, c, d, instruction);                                   \
+    }                                                                                              \
+    static const struct handlers name = {                                                          \
+        {[AS_F32] = name##_f32, name##_ftz, name##_f64}, floats_by_elements, name##_doubles};
+#define ALL_FORMATS(name, ...) FLOATS_WITH(name, (__VA_ARGS__), __VA_ARGS__)
+#define DOUBLES(name, ...)                                                                         \
+    ON_DOUBLES(name##_doubles, __VA_ARGS__)                                                        \
+    static const struct handlers name = {.general = floats_by_elements, name##_doubles};
 
-/* Rounds to odd: an inexact sum then never lies on a tie of a narrower format. */
-static double sticky_sum(double a, double b) {
-    const double sum = a + b;
-    const double b_part = sum - a;
+/* The product of two narrow numbers is exact. Their sum is rounded to odd, so that an inexact one
+ * never lies on a tie of the narrower format. Rounding twice in one direction is harmless. */
+static ALWAYS_INLINE double narrow_sum(double a, double b, uint64_t is_to_nearest) {
+    const double sum = a + b, b_part = sum - a;
     const double error = (a - (sum - b_part)) + (b - b_part);
-    if (error == 0 || !isfinite(sum) || (float_bits(&FORMAT_F64, sum) & 1))
-        return sum;
-    return nextafter(sum, copysign(INFINITY, error));
+    const uint64_t inexact = fabs(error) > 0 ? is_to_nearest : 0;
+    const uint64_t is_too_far = (f64_bits(error) ^ f64_bits(sum)) >> 63 & inexact;
+    return f64_of((f64_bits(sum) - is_too_far) | inexact);
 }
 
-/* The product of two narrow numbers is exact, and rounding twice in one direction is harmless. */
-OPERATION(fused) {
-    const double c = source(instruction, in[2]);
-    if (instruction->type.format == &FORMAT_F64)
-        return result(instruction, fma(A, B, c));
-    if (instruction->type.format == &FORMAT_F32 && !(instruction->modifiers & MOD_FTZ))
-        return result(instruction, fmaf((float)A, (float)B, (float)c));
-    return result(instruction,
-                  instruction->rounding == FE_TONEAREST ? sticky_sum(A * B, c) : A * B + c);
+static ALWAYS_INLINE double flushed_as_f32(double value) {
+    return fabs(value) < FLT_MIN ? copysign(0.0, value) : value;
 }
 
-/* fma.oob is fma, except for one NaN that tensor maps fill in, and whose bits the ISA keeps back.
- */
+#define SPREADS_NAN ((instruction->modifiers & MOD_NAN) != 0)
+
+ALL_FORMATS(add, A + B)
+ALL_FORMATS(subtract, A - B)
+ALL_FORMATS(multiply, (A * B))
+FLOATS_WITH(fused, narrow_sum(A *B, C, instruction->rounding == FE_TONEAREST), fma(A, B, C))
+ALL_FORMATS(divide, A / B)
+ALL_FORMATS(reciprocal, 1 / A)
+ALL_FORMATS(root, sqrt(A))
+ALL_FORMATS(negate, -A)
+ALL_FORMATS(absolute, fabs(A))
+ALL_FORMATS(minimum, FLOAT_EXTREME(A, B, true, SPREADS_NAN))
+ALL_FORMATS(maximum, FLOAT_EXTREME(A, B, false, SPREADS_NAN))
+DOUBLES(reciprocal_root, 1 / sqrt(A))
+/* div.approx multiplies by the reciprocal, which it flushes. */
+DOUBLES(divide_fast, (A * flushed_as_f32(1 / B)))
+UNSIGNED(copy_sign, (B & (T)-1 >> 1) | (A & ~((T)-1 >> 1)))
+
+/* With .abs, .xorsign or a third source. Where there are two, C is B again. */
+static double extreme_of_three(const struct instruction *instruction, double a, double b,
+                               double c) {
+    const bool least = statement_is(instruction->statement, OP_MIN);
+    const bool negates = (instruction->modifiers & MOD_XORSIGN) && !signbit(a) != !signbit(b);
+    if (instruction->modifiers & MOD_ABS)
+        a = fabs(a), b = fabs(b), c = fabs(c);
+    a = FLOAT_EXTREME(a, b, least, SPREADS_NAN);
+    a = FLOAT_EXTREME(a, c, least, SPREADS_NAN);
+    return negates ? -a : a;
+}
+
+DOUBLES(extreme, extreme_of_three(instruction, A, B, C))
+
+static void prepare_extreme(struct arena *arena UNUSED, const struct body *body UNUSED,
+                            struct instruction *instruction) {
+    if (instruction->source_count == 3 || (instruction->modifiers & (MOD_ABS | MOD_XORSIGN))) {
+        instruction->handlers = &extreme;
+        instruction->handle = floats_by_elements;
+    }
+}
+
+/* fma.oob is fma, except for one NaN that tensor maps fill in, whose bits the ISA does not give. */
 static void execute_fused_oob(struct warp *warp, const struct instruction *instruction,
                               uint32_t lanes) {
     uint64_t in[MAX_OPERATION_SOURCES] = {0};
     FOR_EACH_LANE(lane, lanes) {
         read_sources(warp, instruction, lane, in);
         for (uint32_t i = 0; i < instruction->source_count; i++)
-            if (isnan(source(instruction, (uint16_t)in[i])) ||
-                isnan(source(instruction, in[i] >> 16)))
+            if (isnan(float_value(instruction->type.format, in[i])) ||
+                isnan(float_value(instruction->type.format, in[i] >> 16)))
                 fault_unavailable(warp, lane, "unsupported",
                                   "the CPU device cannot run fma.oob on a NaN");
     }
-    execute_operation(warp, instruction, lanes);
+    execute_handler(warp, instruction, lanes);
 }
 
-/* In add.f32.f16 and its kin, every source but the last is the narrow type. */
-static uint64_t mixed(const struct instruction *instruction, const uint64_t *in,
-                      operation *compute) {
-    uint64_t wide[MAX_OPERATION_SOURCES] = {in[0], in[1], in[2]};
-    for (uint32_t i = 0; i + 1 < instruction->source_count; i++)
-        wide[i] = float_bits(&FORMAT_F32, float_value(instruction->source_type.format, in[i]));
-    return compute(instruction, wide);
-}
-
-#define MIXED(name, compute)                                                                       \
-    OPERATION(name) {                                                                              \
-        return mixed(instruction, in, compute);                                                    \
-    }
-MIXED(mixed_add, compute_float_add)
-MIXED(mixed_subtract, subtract)
-MIXED(mixed_fused, fused)
-
-OPERATION(copy_sign) {
-    const uint64_t sign = top_bit(instruction->type.bits);
-    return (in[0] & sign) | (in[1] & ~sign);
-}
-
-static double extreme_of(const struct instruction *instruction, double a, double b, bool least) {
-    if (isnan(a) || isnan(b)) {
-        if (instruction->modifiers & MOD_NAN)
-            return NAN;
-        return isnan(a) ? b : a;
-    }
-    const bool a_is_less = a < b || (a == b && signbit(a));
-    return a_is_less == least ? a : b;
-}
-
-static uint64_t extreme(const struct instruction *instruction, const uint64_t *in, bool least) {
-    const bool has_third =
-        instruction->source_count == 3 && instruction->type.format == &FORMAT_F32;
-    const uint64_t sign = top_bit(instruction->type.bits);
-    const uint64_t kept = instruction->modifiers & MOD_ABS ? ~sign : UINT64_MAX;
-    double value = source(instruction, in[0] & kept);
-    for (int i = 1; i < 2 + has_third; i++)
-        value = extreme_of(instruction, value, source(instruction, in[i] & kept), least);
-    if ((instruction->modifiers & MOD_XORSIGN) && ((in[0] ^ in[1]) & sign))
-        value = -value;
-    return result(instruction, value);
-}
-
-SHARED_OPERATION(compute_float_min) {
-    return extreme(instruction, in, true);
-}
-
-SHARED_OPERATION(compute_float_max) {
-    return extreme(instruction, in, false);
-}
-
-#define TEST(name, expression)                                                                     \
-    OPERATION(name) {                                                                              \
-        return (bool)(expression);                                                                 \
-    }
-TEST(is_finite, isfinite(A))
-TEST(is_infinite, isinf(A))
-TEST(is_number, !isnan(A))
-TEST(is_not_a_number, isnan(A))
+#define TEST(name, ...)                                                                            \
+    LANEWISE(name##_u32, float, F32, PUT_WORD, __VA_ARGS__)                                        \
+    LANEWISE(name##_u64, double, F64, PUT_WORD, __VA_ARGS__)                                       \
+    static const struct handlers name = {BY_SIZE(name)};
 /* To testp, zero is normal. */
-TEST(is_subnormal, A != 0 && fabs(A) < float_least_normal(instruction->type.format))
-TEST(is_normal, isfinite(A) && !is_subnormal(instruction, in))
+#define IS_SUBNORMAL ((A != 0) & (fabs(A) < (T)(BITS == 32 ? FLT_MIN : DBL_MIN)))
+
+TEST(is_finite, fabs(A) < INFINITY)
+TEST(is_infinite, fabs(A) == INFINITY)
+TEST(is_number, !isnan(A))
+TEST(is_not_a_number, isnan(A) != 0)
+TEST(is_subnormal, IS_SUBNORMAL)
+TEST(is_normal, (fabs(A) < INFINITY) & !IS_SUBNORMAL)
 
 #define ARITHMETIC "[" SET_ROUND "] [ftz] [sat|relu] " ALL_FLOATS
 #define MIXED_TYPES "[" SET_ROUND "] [sat] f32 f16|bf16"
@@ -189,34 +134,34 @@ TEST(is_normal, isfinite(A) && !is_subnormal(instruction, in))
 #define APPROXIMATE "[approx] [ftz] " ALL_FLOATS
 
 const struct semantics FLOAT_SEMANTICS[] = {
-    {"add", ARITHMETIC, .compute = compute_float_add},
-    {"sub", ARITHMETIC, .compute = subtract},
-    {"mul", ARITHMETIC, .compute = multiply},
-    {"fma|mad", ARITHMETIC, .compute = fused},
-    {"fma", "oob " ARITHMETIC, .compute = fused, .execute = execute_fused_oob},
-    {"add", MIXED_TYPES, .compute = mixed_add},
-    {"sub", MIXED_TYPES, .compute = mixed_subtract},
-    {"fma", MIXED_TYPES, .compute = mixed_fused},
-    {"div", "[full] " ARITHMETIC, .compute = divide},
-    {"rcp", "[approx] " ARITHMETIC, .compute = reciprocal},
-    {"sqrt", "[approx] " ARITHMETIC, .compute = root},
-    {"neg", "[ftz] " ALL_FLOATS, .compute = negate},
-    {"abs", "[ftz] " ALL_FLOATS, .compute = absolute},
-    {"copysign", FLOATS, .compute = copy_sign},
-    {"min", EXTREME, .compute = compute_float_min},
-    {"max", EXTREME, .compute = compute_float_max},
-    {"testp", "finite " FLOATS, .compute = is_finite},
-    {"testp", "infinite " FLOATS, .compute = is_infinite},
-    {"testp", "number " FLOATS, .compute = is_number},
-    {"testp", "notanumber " FLOATS, .compute = is_not_a_number},
-    {"testp", "normal " FLOATS, .compute = is_normal},
-    {"testp", "subnormal " FLOATS, .compute = is_subnormal},
-    {"div", APPROXIMATE, .compute = divide_fast},
-    {"rsqrt", APPROXIMATE, .compute = reciprocal_root},
-    {"sin", APPROXIMATE, .compute = sine},
-    {"cos", APPROXIMATE, .compute = cosine},
-    {"lg2", APPROXIMATE, .compute = logarithm},
-    {"ex2", APPROXIMATE, .compute = power},
-    {"tanh", APPROXIMATE, .compute = hyperbolic_tangent},
+    {"add", ARITHMETIC, .handlers = &add},
+    {"sub", ARITHMETIC, .handlers = &subtract},
+    {"mul", ARITHMETIC, .handlers = &multiply},
+    {"fma|mad", ARITHMETIC, .handlers = &fused},
+    {"fma", "oob " ARITHMETIC, .handlers = &fused, .execute = execute_fused_oob},
+    {"add", MIXED_TYPES, .handlers = &add},
+    {"sub", MIXED_TYPES, .handlers = &subtract},
+    {"fma", MIXED_TYPES, .handlers = &fused},
+    {"div", "[full] " ARITHMETIC, .handlers = &divide},
+    {"rcp", "[approx] " ARITHMETIC, .handlers = &reciprocal},
+    {"sqrt", "[approx] " ARITHMETIC, .handlers = &root},
+    {"neg", "[ftz] " ALL_FLOATS, .handlers = &negate},
+    {"abs", "[ftz] " ALL_FLOATS, .handlers = &absolute},
+    {"copysign", FLOATS, .handlers = &copy_sign},
+    {"min", EXTREME, .handlers = &minimum, .prepare = prepare_extreme},
+    {"max", EXTREME, .handlers = &maximum, .prepare = prepare_extreme},
+    {"testp", "finite " FLOATS, .handlers = &is_finite},
+    {"testp", "infinite " FLOATS, .handlers = &is_infinite},
+    {"testp", "number " FLOATS, .handlers = &is_number},
+    {"testp", "notanumber " FLOATS, .handlers = &is_not_a_number},
+    {"testp", "normal " FLOATS, .handlers = &is_normal},
+    {"testp", "subnormal " FLOATS, .handlers = &is_subnormal},
+    {"div", APPROXIMATE, .handlers = &divide_fast},
+    {"rsqrt", APPROXIMATE, .handlers = &reciprocal_root},
+    {"sin", APPROXIMATE, .handlers = &ESTIMATE_SIN},
+    {"cos", APPROXIMATE, .handlers = &ESTIMATE_COS},
+    {"lg2", APPROXIMATE, .handlers = &ESTIMATE_LOG2},
+    {"ex2", APPROXIMATE, .handlers = &ESTIMATE_EXP2},
+    {"tanh", APPROXIMATE, .handlers = &ESTIMATE_TANH},
     {0},
 };

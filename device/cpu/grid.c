@@ -138,7 +138,7 @@ static bool cluster_run(struct cluster *cluster) {
         FOR_EACH_BLOCK(block, cluster) {
             for (uint32_t i = 0; i < block->warp_count; i++) {
                 ran |= block->warps[i].ready != 0;
-                used_a_turn |= warp_run(&block->warps[i]);
+                used_a_turn |= block->warps[i].run(&block->warps[i]);
             }
         }
         if (!ran)

@@ -1,176 +1,160 @@
-/* Integer arithmetic. Sources come extended to 64 bits, and the result's slot cuts it to size. */
+/* Integer arithmetic. */
 #include "device/cpu/machine.h"
 #include "device/cpu/semantics.h"
 
-static bool is_less(const struct instruction *instruction, uint64_t a, uint64_t b) {
-    return instruction->type.is_signed ? (int64_t)a < (int64_t)b : a < b;
-}
-
-static bool is_negative(const struct instruction *instruction, uint64_t value) {
-    return is_less(instruction, value, 0);
-}
+__extension__ typedef __int128 int128;
+__extension__ typedef unsigned __int128 uint128;
 
 /* .sat exists for up to 32 bits, so the exact result fits. */
-static uint64_t saturated(const struct instruction *instruction, uint64_t value) {
+static ALWAYS_INLINE int64_t limited(const struct instruction *instruction, int64_t value) {
     const struct scalar *type = &instruction->type;
-    if (!(instruction->modifiers & MOD_SAT) ||
-        value == extended(value, type->bits, type->is_signed))
+    const int64_t largest = (int64_t)low_bits(type->bits - type->is_signed);
+    const int64_t least = type->is_signed && !(instruction->modifiers & MOD_RELU) ? ~largest : 0;
+    if (!(instruction->modifiers & (MOD_SAT | MOD_RELU)))
         return value;
-    const uint64_t largest = low_bits(type->bits - type->is_signed);
-    return (int64_t)value < 0 ? ~largest : largest;
+    return value < least ? least : value > largest ? largest : value;
 }
 
-static uint64_t rectified(const struct instruction *instruction, uint64_t value) {
-    return (instruction->modifiers & MOD_RELU) && is_negative(instruction, value) ? 0 : value;
-}
-
-SHARED_OPERATION(compute_first) {
-    return in[0];
-}
-
-SHARED_OPERATION(compute_add) {
-    return saturated(instruction, in[0] + in[1]);
-}
-
-SHARED_OPERATION(compute_min) {
-    return rectified(instruction, is_less(instruction, in[0], in[1]) ? in[0] : in[1]);
-}
-
-SHARED_OPERATION(compute_max) {
-    return rectified(instruction, is_less(instruction, in[0], in[1]) ? in[1] : in[0]);
-}
-
-OPERATION(subtract) {
-    return saturated(instruction, in[0] - in[1]);
-}
-
-OPERATION(negate) {
-    return -in[0];
-}
-
-OPERATION(absolute) {
-    return is_negative(instruction, in[0]) ? -in[0] : in[0];
-}
-
-OPERATION(sum_of_difference) {
-    return in[2] + (is_less(instruction, in[0], in[1]) ? in[1] - in[0] : in[0] - in[1]);
-}
-
-/* ---- Products. An absent third source is 0, so mul is mad. ---- */
-
-OPERATION(product_low) {
-    return in[0] * in[1];
-}
-
-OPERATION(product_high) {
-    __extension__ typedef unsigned __int128 uint128;
-    if (instruction->type.bits < 64)
-        return extended(in[0] * in[1] >> instruction->type.bits, instruction->type.bits,
-                        instruction->type.is_signed);
-    return (uint64_t)((uint128)in[0] * in[1] >> 64) -
-           (is_negative(instruction, in[0]) ? in[1] : 0) -
-           (is_negative(instruction, in[1]) ? in[0] : 0);
-}
-
-OPERATION(multiply_high) {
-    return saturated(instruction, product_high(instruction, in) + in[2]);
-}
-
-OPERATION(product24) {
+HANDLER(integers_by_elements) {
+    const uint32_t bits = instruction->type.bits;
     const bool is_signed = instruction->type.is_signed;
-    return extended(in[0], 24, is_signed) * extended(in[1], 24, is_signed);
+    struct row first, second, out;
+    uint32_t packed[WARP_SIZE] = {0};
+    for (uint32_t shift = 0; shift < 32; shift += bits) {
+        FOR_ALL_LANES(lane) {
+            row_set(&first, lane, extended(WORD(a) >> shift, bits, is_signed));
+            row_set(&second, lane, extended(WORD(b) >> shift, bits, is_signed));
+        }
+        instruction->handlers->by_type[AS_S64](&out, &first, &second, c, d, instruction);
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+            const int64_t element = limited(instruction, (int64_t)LONG(&out));
+            packed[lane] |= (uint32_t)((uint64_t)element & low_bits(bits)) << shift;
+        }
+    }
+    words_merge(result->low, ALL_LANES, packed);
 }
 
-OPERATION(multiply24_low) {
-    return product24(instruction, in) + in[2];
-}
+HALVES_OF(add, WORD(a) + WORD(b) < WORD(a), A + B)
+HALVES_OF(subtract, -(uint32_t)(WORD(a) < WORD(b)), A - B)
+HALVES_OF(negate, -(uint32_t)(WORD(a) != 0), -A)
+static const struct handlers add = {BY_SIZE(add), integers_by_elements};
+static const struct handlers subtract = {BY_SIZE(subtract), integers_by_elements};
+static const struct handlers negate = {BY_SIZE(negate), integers_by_elements};
 
-OPERATION(multiply24_high) {
-    const uint64_t high = product24(instruction, in) >> 16;
-    return saturated(instruction, extended(high, 32, instruction->type.is_signed) + in[2]);
-}
+/* Without the overflow that C leaves undefined for signed types. */
+#define MINUS(x, y) ((uint64_t)(x) - (uint64_t)(y))
 
-static uint64_t dot_product(const struct instruction *instruction, const uint64_t *in,
-                            uint32_t count, uint32_t first_byte) {
-    const uint32_t bits = 32 / count;
-    uint64_t sum = in[2];
-    for (uint32_t i = 0; i < count; i++)
-        sum += extended(in[0] >> (bits * i), bits, instruction->type.is_signed) *
-               extended(in[1] >> (8 * (first_byte + i)), 8, instruction->source_type.is_signed);
+INTEGERS(minimum, A < B ? A : B)
+INTEGERS(maximum, A < B ? B : A)
+INTEGERS(absolute, IS_SIGNED &&A < 1 ? MINUS(0, A) : (uint64_t)A)
+INTEGERS(sum_of_difference, (uint64_t)C + (A < B ? MINUS(B, A) : MINUS(A, B)))
+
+/* ---- Products. An absent third source is 0, so mul can be mad. ---- */
+
+#define WIDE(x, y) ((uint64_t)(x) * (uint64_t)(y))
+#define HIGH_128                                                                                   \
+    (IS_SIGNED ? (uint64_t)((int128)A * B >> 64) : (uint64_t)((uint128)A * (uint128)B >> 64))
+#define HIGH (BITS == 64 ? HIGH_128 : WIDE(A, B) >> instruction->type.bits)
+#define LOW_24(x) ((T)((uint32_t)(x) << 8) >> 8)
+#define PRODUCT_24 WIDE(LOW_24(A), LOW_24(B))
+
+UNSIGNED(multiply, (A * B))
+UNSIGNED(multiply_add, (A * B + C))
+SIGNED_WORDS(multiply_wide, PUT_LONG, WIDE(A, B))
+SIGNED_WORDS(multiply_add_wide, PUT_LONG, WIDE(A, B) + LONG(c))
+INTEGERS(multiply_high, HIGH)
+INTEGERS(multiply_add_high, HIGH + (uint64_t)C)
+SIGNED_WORDS(saturate_high, PUT_WORD, limited(instruction, (int64_t)(T)(WIDE(A, B) >> 32) + C))
+SIGNED_WORDS(multiply24_low, PUT_WORD, PRODUCT_24 + (uint64_t)C)
+SIGNED_WORDS(multiply24_high, PUT_WORD, limited(instruction, (int64_t)(T)(PRODUCT_24 >> 16) + C))
+
+static ALWAYS_INLINE uint32_t dot_product(const struct instruction *instruction, uint32_t a,
+                                          uint32_t b, uint32_t count) {
+    const uint32_t bits = 32 / count, mask = UINT32_MAX >> (32 - bits);
+    const uint32_t a_sign = (uint32_t)instruction->type.is_signed << (bits - 1);
+    const uint32_t b_sign = (uint32_t)instruction->source_type.is_signed << 7;
+    uint32_t sum = 0;
+    UNROLLED for (uint32_t i = 0; i < count; i++) sum +=
+        (((a >> bits * i & mask) ^ a_sign) - a_sign) * (((b >> 8 * i & 0xff) ^ b_sign) - b_sign);
     return sum;
 }
 
-OPERATION(dot4) {
-    return dot_product(instruction, in, 4, 0);
-}
-
-OPERATION(dot2_low) {
-    return dot_product(instruction, in, 2, 0);
-}
-
-OPERATION(dot2_high) {
-    return dot_product(instruction, in, 2, 2);
-}
+WORDS(dot4, C + dot_product(instruction, A, B, 4))
+WORDS(dot2_low, C + dot_product(instruction, A, B, 2))
+WORDS(dot2_high, C + dot_product(instruction, A, B >> 16, 2))
 
 /* ---- Division. The ISA leaves a zero divisor to the machine, which gives all ones. ---- */
 
-OPERATION(divide) {
-    if (in[1] == 0)
-        return UINT64_MAX;
-    if (!instruction->type.is_signed)
-        return in[0] / in[1];
-    return in[1] == UINT64_MAX ? -in[0] : (uint64_t)((int64_t)in[0] / (int64_t)in[1]);
-}
+/* Processors divide vectors only of floats. A double is precise enough for 32 bits. The host traps
+ * on the least number divided by -1. */
+#define IS_MINUS_ONE (IS_SIGNED && B == (T)-1)
+#define DIVISOR (T)((B == 0) | IS_MINUS_ONE ? 1 : B)
+#define QUOTIENT (BITS == 64 ? A / DIVISOR : (T)((double)A / (double)DIVISOR))
+#define OR_ONES(x) ((T)(x) | (T)(B == 0 ? -1 : 0))
 
-OPERATION(modulo) {
-    return in[1] == 0 ? UINT64_MAX : in[0] - divide(instruction, in) * in[1];
-}
+INTEGERS(divide, OR_ONES(IS_MINUS_ONE ? (T)MINUS(0, A) : QUOTIENT))
+INTEGERS(modulo, OR_ONES(MINUS(A, WIDE(QUOTIENT, DIVISOR))))
 
 /* ---- Carry chains ---- */
 
-/* Adds the last source to what `compute` makes of the others. The machine subtracts by adding the
+/* Adds the last source to what the handler makes of the others. The machine subtracts by adding the
  * complement, so after a subtraction the flag means "no borrow". */
 static void execute_carry(struct warp *warp, const struct instruction *instruction,
                           uint32_t lanes) {
     const enum mnemonic mnemonic = instruction->statement->opcode->mnemonic;
-    const bool subtracts = mnemonic == OP_SUB || mnemonic == OP_SUBC;
+    const uint32_t subtracts = mnemonic == OP_SUB || mnemonic == OP_SUBC;
     const bool continues = mnemonic == OP_ADDC || mnemonic == OP_SUBC || mnemonic == OP_MADC;
-    const uint64_t mask = low_bits(instruction->type.bits);
-    uint64_t in[MAX_SLOTS] = {0};
-    FOR_EACH_LANE(lane, lanes) {
-        uint32_t *flag = &warp->fixed[ROW_CARRY].low[lane];
-        read_sources(warp, instruction, lane, in);
-        const uint64_t last = in[instruction->source_count - 1];
-        const uint64_t first = instruction->compute(instruction, in) & mask;
-        const uint64_t carry = continues ? *flag : subtracts;
-        const uint64_t sum = (first + (subtracts ? ~last : last) + carry) & mask;
-        slot_write(warp, instruction->results, lane, sum);
-        if (instruction->modifiers & MOD_CC)
-            *flag = carry ? sum <= first : sum < first;
+    struct sources in;
+    struct row sum;
+    uint32_t carries[WARP_SIZE], *flags = warp->fixed[ROW_CARRY].low;
+    sources_read(warp, instruction, &in);
+    instruction->handle(&sum, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
+    words_fill(carries, subtracts);
+    if (continues)
+        words_merge(carries, ALL_LANES, flags);
+    const struct row *last = in.rows[instruction->source_count - 1];
+    for (uint32_t shift = 0; shift < instruction->type.bits; shift += 32) {
+        const uint32_t *addends = shift ? last->high : last->low;
+        uint32_t *words = shift ? sum.high : sum.low;
+        INDEPENDENT FOR_ALL_LANES(lane) {
+            const uint32_t first = words[lane], partial = first + (addends[lane] ^ -subtracts);
+            words[lane] = partial + carries[lane];
+            carries[lane] = (partial < first) | (words[lane] < partial);
+        }
     }
+    slot_write_row(warp, instruction->results, lanes, &sum);
+    if (instruction->modifiers & MOD_CC)
+        words_merge(flags, lanes, carries);
 }
 
-#define INTEGERS SET_INT "|u16x2|s16x2|u8x4|s8x4"
+#define ANY SET_INT "|u16x2|s16x2|u8x4|s8x4"
 #define WORDS2 SET_INT32 " " SET_INT32
 
 const struct semantics INTEGER_SEMANTICS[] = {
-    {"add", "[sat] " INTEGERS, .compute = compute_add},
-    {"sub", "[sat] " INTEGERS, .compute = subtract},
-    {"neg", INTEGERS, .compute = negate},
-    {"abs", SET_INT, .compute = absolute},
-    {"min", "[relu] " INTEGERS, .compute = compute_min},
-    {"max", "[relu] " INTEGERS, .compute = compute_max},
-    {"sad", SET_INT, .compute = sum_of_difference},
-    {"mul|mad", "hi [sat] " SET_INT, .compute = multiply_high},
-    {"mul24|mad24", "lo " SET_INT32, .compute = multiply24_low},
-    {"mul24|mad24", "hi [sat] " SET_INT32, .compute = multiply24_high},
-    {"dp4a", WORDS2, .compute = dot4},
-    {"dp2a", "lo " WORDS2, .compute = dot2_low},
-    {"dp2a", "hi " WORDS2, .compute = dot2_high},
-    {"div", SET_INT, .compute = divide},
-    {"rem", SET_INT, .compute = modulo},
-    {"add|sub|addc|subc", "[cc] " SET_INT, compute_first, .execute = execute_carry},
-    {"mad|madc", "lo [cc] " SET_INT, product_low, .execute = execute_carry},
-    {"mad|madc", "hi [cc] " SET_INT, product_high, .execute = execute_carry},
+    {"add", "[sat] " ANY, .handlers = &add},
+    {"sub", "[sat] " ANY, .handlers = &subtract},
+    {"neg", ANY, .handlers = &negate},
+    {"abs", SET_INT, .handlers = &absolute},
+    {"min", "[relu] " ANY, .handlers = &minimum},
+    {"max", "[relu] " ANY, .handlers = &maximum},
+    {"sad", SET_INT, .handlers = &sum_of_difference},
+    {"mul", "lo " SET_INT, .handlers = &multiply},
+    {"mad", "lo " SET_INT, .handlers = &multiply_add},
+    {"mul|mad", "wide u16|s16", .handlers = &multiply_add},
+    {"mul", "wide " SET_INT32, .handlers = &multiply_wide},
+    {"mad", "wide " SET_INT32, .handlers = &multiply_add_wide},
+    {"mul", "hi " SET_INT, .handlers = &multiply_high},
+    {"mad", "hi " SET_INT, .handlers = &multiply_add_high},
+    {"mad", "hi sat s32", .handlers = &saturate_high},
+    {"mul24|mad24", "lo " SET_INT32, .handlers = &multiply24_low},
+    {"mul24|mad24", "hi [sat] " SET_INT32, .handlers = &multiply24_high},
+    {"dp4a", WORDS2, .handlers = &dot4},
+    {"dp2a", "lo " WORDS2, .handlers = &dot2_low},
+    {"dp2a", "hi " WORDS2, .handlers = &dot2_high},
+    {"div", SET_INT, .handlers = &divide},
+    {"rem", SET_INT, .handlers = &modulo},
+    {"add|sub|addc|subc", "[cc] " SET_INT, .handlers = &COPY, .execute = execute_carry},
+    {"mad|madc", "lo [cc] " SET_INT, .handlers = &multiply, .execute = execute_carry},
+    {"mad|madc", "hi [cc] " SET_INT, .handlers = &multiply_high, .execute = execute_carry},
     {0},
 };

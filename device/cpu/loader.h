@@ -53,6 +53,9 @@ struct code_loader {
     VECTOR(struct pending_initializer) initializers;
     struct table spellings;
     VECTOR(struct matched) matches;
+    const struct handler_set *handler_set;
+    struct table constants; /* by value, the indices of rows that have it in every lane */
+    VECTOR(const struct row *) constant_rows;
     uint32_t next_rank;
 };
 

@@ -18,6 +18,14 @@ struct barrier {
     const struct instruction *first; /* by which a warp arrived */
 };
 
+/* The region that an instruction reached last time, which it mostly reaches again. */
+struct recent_region {
+    struct region *region;
+    uint64_t start;
+    uint32_t size;
+    uint32_t key; /* the kind of access for which it was found */
+};
+
 struct block {
     struct cluster *cluster;
     uint32_t index, id[3]; /* in the grid */
@@ -26,8 +34,9 @@ struct block {
     uint32_t warp_count, live_warps;
     struct area shared; /* the grid's regions, with this block's addresses and bytes */
     struct barrier barriers[BARRIER_COUNT];
-    uint64_t accesses;         /* to memory, other than to an mbarrier */
-    struct block_order *order; /* the race detector's */
+    uint64_t accesses;                /* to memory, other than to an mbarrier */
+    struct block_order *order;        /* the race detector's */
+    struct recent_region recent[256]; /* by rank; valid while no memory is mapped or unmapped */
 };
 
 /* Blocks that run at the same time. In a launch without clusters, each block is one. */

@@ -149,11 +149,7 @@ uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t addr
     return view->bytes + offset + (view->owners ? (size_t)lane * access->warp->stack_size : 0);
 }
 
-/* ---- A warp at once. Whatever may be a fault is left for access_bytes to name. ---- */
-
-/* The region that holds an address, if the access is of a kind that may go there. */
-static struct region *plain_region(const struct memory_access *access, uint64_t address,
-                                   uint64_t *start) {
+struct region *plain_region(const struct memory_access *access, uint64_t address, uint64_t *start) {
     const enum space space = reached_space(access->space, address, start);
     const struct area *area = area_of(access->warp, space, address - *start);
     struct region *region = area ? area_nearest(area, address - *start) : NULL;
@@ -163,144 +159,8 @@ static struct region *plain_region(const struct memory_access *access, uint64_t 
         return NULL;
     *start += region->address;
     const bool is_writable = space == SPACE_GLOBAL || space == SPACE_SHARED;
-    const bool may_be_stale = region->written && is_noncoherent(access);
-    return address - *start < region->size && !may_be_stale &&
-                   (is_writable || access->kind == ACCESS_LOAD)
-               ? region
-               : NULL;
-}
-
-/* Whether the same 32-bit arithmetic gives the offset of each lane as that of the first. */
-static bool lie_near(const struct row *row, uint32_t lanes) {
-    const uint32_t low = row->low[lowest_lane(lanes)], high = row->high[lowest_lane(lanes)];
-    uint32_t apart = 0;
-    FOR_ALL_LANES(lane) {
-        apart |= ((row->high[lane] ^ high) | (row->low[lane] ^ low) >> 31) & lane_fill(lanes, lane);
-    }
-    return apart == 0;
-}
-
-/* Whether `size` bytes at each offset end within `limit`, which is below 2^31. */
-static bool all_within(const uint32_t *offsets, uint64_t size, uint64_t limit) {
-    const uint32_t last = (uint32_t)(limit - size);
-    uint32_t signs = 0;
-    FOR_ALL_LANES(lane) {
-        signs |= offsets[lane] | (last - offsets[lane]);
-    }
-    return size <= limit && !(signs >> 31);
-}
-
-/* Most arrays are filled from their start, and then need no look at each byte's flag. */
-static bool all_in_written_prefix(struct region *region, const uint32_t *offsets, uint64_t size) {
-    if (region->written[region->written_prefix]) {
-        const uint8_t *flags = region->written + region->written_prefix;
-        region->written_prefix += strlen((const char *)flags);
-    }
-    return all_within(offsets, size, region->written_prefix);
-}
-
-static bool all_written(const struct region *region, const uint32_t *offsets) {
-    uint8_t all = true;
-    FOR_ALL_LANES(lane) {
-        all &= region->written[offsets[lane]];
-    }
-    return all;
-}
-
-static void mark_written(struct region *region, const uint32_t *offsets, uint64_t size) {
-    static const uint8_t FLAGS[] = {1, 1, 1, 1, 1, 1, 1, 1};
-    uint8_t *written = region->written;
-    FOR_EACH_LANE(lane, ALL_LANES) {
-        if (size <= sizeof FLAGS)
-            copy_scalar(written + offsets[lane], FLAGS, size);
-        else
-            memset(written + offsets[lane], true, size);
-    }
-}
-
-/* Idle lanes get the first one's offset. Returns the union of the offsets' bits. */
-static uint32_t find_offsets(const struct row *row, uint32_t lanes, uint32_t first_offset,
-                             uint32_t *restrict offsets) {
-    const uint32_t first = row->low[lowest_lane(lanes)];
-    uint32_t bits = 0;
-    if (lanes == ALL_LANES) {
-        FOR_ALL_LANES(lane) {
-            bits |= offsets[lane] = row->low[lane] - first + first_offset;
-        }
-        return bits;
-    }
-    FOR_ALL_LANES(lane) {
-        bits |= offsets[lane] = ((row->low[lane] - first) & lane_fill(lanes, lane)) + first_offset;
-    }
-    return bits;
-}
-
-/* The addresses are the row's values plus a constant; `address` is that of the first lane. */
-static uint8_t *together(struct memory_access *access, const struct row *row, uint64_t address,
-                         uint32_t lanes, uint32_t *offsets) {
-    uint64_t start;
-    struct region *region = plain_region(access, address, &start);
-    if (!region || ((find_offsets(row, lanes, (uint32_t)(address - start), offsets) | start) &
-                    (access->alignment - 1)))
-        return NULL;
-    const bool is_shared = region->space == SPACE_SHARED;
-    const bool is_filled = is_shared && all_in_written_prefix(region, offsets, access->size);
-    if (!is_filled &&
-        (!all_within(offsets, access->size, region->size) ||
-         (is_shared && (access->kind & ACCESS_LOAD) && !all_written(region, offsets))))
-        return NULL;
-    access->warp->block->accesses++;
-    if (region->space == SPACE_GLOBAL)
-        global_note(access->warp, region, access->kind, offsets, WARP_SIZE, 0, access->size);
-    if (access->warp->machine->races)
-        races_note_lanes(access, region, lanes, offsets);
-    if (!is_filled && writes_now(access) && region->written)
-        mark_written(region, offsets, access->size);
-    return region->bytes;
-}
-
-uint8_t *access_together(struct memory_access *access, const struct row_slot *address,
-                         uint32_t lanes, uint32_t offsets[WARP_SIZE]) {
-    const struct warp *warp = access->warp;
-    const struct row *row = slot_row(warp, address);
-    const bool is_word = address->mask == UINT32_MAX;
-    if (warp->current->index || !(is_word || (!address->wraps && lie_near(row, lanes))))
-        return NULL;
-    return together(access, row, slot_address(warp, address, lowest_lane(lanes)), lanes, offsets);
-}
-
-void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
-                         struct row *addresses) {
-    const struct instruction *instruction = warp->current;
-    const uint64_t mask = slot->wraps ? UINT32_MAX : UINT64_MAX;
-    uint64_t values[WARP_SIZE];
-    slot_read_longs(warp, slot, values);
-    FOR_EACH_LANE(lane, instruction->index ? ALL_LANES : 0) {
-        values[lane] += instruction->index_scale * slot_read(warp, instruction->index, lane);
-    }
-    FOR_ALL_LANES(lane) {
-        row_set(addresses, lane, values[lane] & mask);
-    }
-}
-
-void access_row(struct memory_access *access, const struct row *addresses, uint32_t lanes,
-                uint8_t *bytes[WARP_SIZE]) {
-    uint32_t offsets[WARP_SIZE];
-    uint8_t *base =
-        lanes && lie_near(addresses, lanes)
-            ? together(access, addresses, row_get(addresses, lowest_lane(lanes)), lanes, offsets)
-            : NULL;
-    FOR_EACH_LANE(lane, lanes) {
-        bytes[lane] =
-            base ? base + offsets[lane] : access_bytes(access, lane, row_get(addresses, lane));
-    }
-}
-
-void access_lanes(struct memory_access *access, const struct row_slot *address, uint32_t lanes,
-                  uint8_t *bytes[WARP_SIZE]) {
-    struct row addresses;
-    slot_read_addresses(access->warp, address, &addresses);
-    access_row(access, &addresses, lanes, bytes);
+    return address - *start < region->size && (is_writable || access->kind == ACCESS_LOAD) ? region
+                                                                                           : NULL;
 }
 
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size) {

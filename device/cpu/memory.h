@@ -50,18 +50,9 @@ static inline struct memory_access access_of(struct warp *warp, enum space space
  */
 
 uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address);
-/* For each of the lanes, at the address in a slot, or in a row. */
-void access_lanes(struct memory_access *access, const struct row_slot *address, uint32_t lanes,
-                  uint8_t *bytes[WARP_SIZE]);
-void access_row(struct memory_access *access, const struct row *addresses, uint32_t lanes,
-                uint8_t *bytes[WARP_SIZE]);
-/* The quick way, for lanes that all go to one buffer or variable: gives its bytes, and an offset
- * for all 32 lanes. NULL, with nothing done, if it takes access_lanes to tell. */
-uint8_t *access_together(struct memory_access *access, const struct row_slot *address,
-                         uint32_t lanes, uint32_t offsets[WARP_SIZE]);
-/* The addresses that a slot holds. */
-void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
-                         struct row *addresses);
+/* The region that holds an address, if it is on no stack and needs none of the checks that
+ * access_bytes makes for its kind of memory. `start` is its address in the access's space. */
+struct region *plain_region(const struct memory_access *access, uint64_t address, uint64_t *start);
 /* The region of a space, or of the generic one, that is nearest to an address. */
 struct region_view view_near(const struct warp *warp, uint32_t lane, enum space space,
                              uint64_t address);
@@ -84,6 +75,16 @@ struct block *shared_owner(const struct warp *warp, uint64_t address);
 uint64_t shared_in_block(uint64_t address, uint64_t rank);
 /* Stops if the shared region that was last found is another block's, and out of reach. */
 void check_peer_access(const struct memory_access *access, uint32_t lane, uint64_t address);
+/* ---- together.c ---- */
+
+/* For each of the lanes, at the address in a slot, or in a row. */
+void access_lanes(struct memory_access *access, const struct row_slot *address, uint32_t lanes,
+                  uint8_t *bytes[WARP_SIZE]);
+void access_row(struct memory_access *access, const struct row *addresses, uint32_t lanes,
+                uint8_t *bytes[WARP_SIZE]);
+/* The addresses that a slot holds. */
+void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
+                         struct row *addresses);
 
 /* ---- memory_faults.c. These describe the access by the region that it last found. ---- */
 
@@ -114,6 +115,10 @@ static inline void copy_scalar(void *to, const void *from, uint64_t size) {
         memcpy(to, from, 4);
     else if (size == 8)
         memcpy(to, from, 8);
+    else if (size == 2)
+        memcpy(to, from, 2);
+    else if (size == 1)
+        memcpy(to, from, 1);
     else
         memcpy(to, from, size);
 }

@@ -178,8 +178,8 @@ static bool follows_a_member(const struct warp *warp, uint32_t lane) {
     for (uint32_t i = here > COPY_REACH ? here - COPY_REACH : 0;
          i < here + COPY_REACH && i < routine->code_length; i++) {
         const struct instruction *other = &routine->code[i];
-        if (other->execute == warp->current->execute && other->sources->row == address->row &&
-            other->sources->in_frame == address->in_frame &&
+        if (statement_is(other->statement, OP_LD) && other->source_count > 0 &&
+            other->sources->row == address->row && other->sources->in_frame == address->in_frame &&
             address->addend - other->sources->addend - 1 < PADDING_GRAIN - 1)
             return true;
     }

@@ -27,7 +27,9 @@ static void push(struct decoder *decoder, struct row_slot slot) {
 static struct row_slot row_slot(uint32_t row, bool in_frame, enum type type) {
     const uint32_t bits = type == TYPE_PRED ? 1 : 8 * type_size(type);
     const uint64_t sign = type_class(type) == CLASS_SIGNED ? top_bit(bits) : 0;
-    return (struct row_slot){low_bits(bits), sign, -sign, row, .in_frame = in_frame};
+    /* Handlers read narrow integers as 32 bits, but cut predicates and floats for themselves. */
+    const bool is_plain = bits >= 32 || type == TYPE_PRED || type_class(type) == CLASS_FLOAT;
+    return (struct row_slot){low_bits(bits), sign, -sign, row, in_frame, .is_plain = is_plain};
 }
 
 static struct row_slot constant_slot(uint64_t value, enum type type) {
@@ -99,6 +101,7 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
     struct row_slot slot = row_slot(first_row(decoder, operand) + component, true, held);
     slot.is_long = type_size(variable->type) == 8;
     slot.flip ^= (operand->flags & OPERAND_NOT) != 0;
+    slot.is_plain &= held == type && !(operand->flags & OPERAND_NOT);
     push(decoder, slot);
     return true;
 }
@@ -188,6 +191,7 @@ static bool decode_located(struct decoder *decoder, struct location location, en
         !decode_simple(decoder, location.base, type, generic))
         return false;
     decoder->slots.items[decoder->slots.count - 1].addend += (uint64_t)location.offset;
+    decoder->slots.items[decoder->slots.count - 1].is_plain &= location.offset == 0;
     return true;
 }
 

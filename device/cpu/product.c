@@ -16,26 +16,12 @@ enum {
     VECTOR_WORDS = 4,
 };
 
-union word {
-    float value;
-    uint32_t bits;
-};
-
-union long_word {
-    double value;
-    uint64_t bits;
-};
-
 static const struct float_format *format_of(enum type type) {
     return scalar_of(type).format;
 }
 
 static double real(enum type type, uint64_t bits) {
     return float_value(format_of(type), type == TYPE_TF32 ? bits >> TF32_UNUSED_BITS : bits);
-}
-
-static double power_of_two(int32_t exponent) {
-    return (union long_word){.bits = (uint64_t)(uint32_t)(exponent + 1023) << 52}.value;
 }
 
 /* A subnormal keeps the least exponent of its format. Gives whether any is not finite. */
@@ -57,7 +43,7 @@ static bool split_floats(const struct float_format *format, uint32_t count,
             const int32_t magnitude = whole & -(whole <= largest), field = magnitude >> fraction;
             const uint32_t moved = word >> sign_at << 31 | (uint32_t)magnitude << (23 - fraction);
             special |= whole ^ magnitude;
-            values[i] = (union word){.bits = moved}.value * rebias;
+            values[i] = (union f32){.bits = moved}.value * rebias;
             exponents[i] =
                 (int16_t)(field + (field == 0) - bias + (EXPONENT_OF_ZERO & -(magnitude == 0)));
         }
@@ -93,9 +79,8 @@ struct row_sum {
 static void cut_to_f32(const double *restrict totals, uint32_t kept_bits, uint64_t *restrict sums) {
     const uint32_t fraction = kept_bits < 23 ? kept_bits : 23;
     FOR_EACH_COLUMN(j) {
-        const union long_word cut = {.bits = (union long_word){totals[j]}.bits &
-                                             UINT64_MAX << (52 - fraction)};
-        sums[j] = (union word){(float)cut.value}.bits;
+        const union f64 cut = {.bits = (union f64){totals[j]}.bits & UINT64_MAX << (52 - fraction)};
+        sums[j] = (union f32){(float)cut.value}.bits;
     }
 }
 

@@ -16,7 +16,13 @@ struct instruction;
 
 /* Runs an instruction for some lanes of a warp. */
 typedef void executor(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
-/* One thread's result from its sources, which come extended to 64 bits by their types. */
+/* Computes a result for all 32 lanes from up to four sources, any of which may be the result too.
+ * Idle lanes compute as well, and the caller drops what they give. */
+typedef void handler(struct row *result, const struct row *a, const struct row *b,
+                     const struct row *c, const struct row *d,
+                     const struct instruction *restrict instruction);
+/* For what is too rare for a handler: one thread's result from its sources, which come extended to
+ * 64 bits by their types. */
 typedef uint64_t operation(const struct instruction *instruction, const uint64_t *in);
 /* A function that the driver supplies. */
 typedef uint64_t builtin(struct warp *warp, uint32_t lane, const uint64_t *arguments);
@@ -41,7 +47,7 @@ enum fixed_row {
 };
 
 /* Where rows lie. A slot's `in_frame` picks one of the first two. */
-enum bank { BANK_FIXED, BANK_FRAME, BANK_COUNT };
+enum bank { BANK_FIXED, BANK_FRAME, BANK_CONSTANTS, BANK_COUNT };
 
 #define ROW_FRAME_ADDRESS 0 /* of every frame: the local address of its variables */
 
@@ -96,9 +102,18 @@ struct operand_slots {
 };
 
 struct instruction {
+    handler *handle;
+    /* Where the handler's result and sources are: so many bytes into those banks. Constants have
+     * rows of their own, in a bank that starts at address 0. */
+    uintptr_t row_offsets[1 + MAX_OPERATION_SOURCES];
+    uint8_t row_banks[1 + MAX_OPERATION_SOURCES];
+    uint8_t staged; /* a bit for each of those that is not plain, and goes through a buffer */
+    bool is_direct; /* in a warp that has not diverged, calling the handler is all that it takes */
+    uint8_t relations;   /* of MOD_COMPARE */
+    uint8_t whole_piece; /* of a load: 4 or 8 if its registers take that many bytes as they are */
     executor *execute;
+    const struct handlers *handlers; /* of which `handle` is one */
     operation *compute;
-    operation *compute_half; /* what `compute` applies to each half of a packed type */
     /* What it writes and what it reads, each in the order of the operands. An operand that is
      * both, as wgmma's accumulator is, counts among the results only. */
     const struct row_slot *results, *sources;
@@ -109,7 +124,6 @@ struct instruction {
     uint32_t rank; /* of diverged lanes, those at the lowest rank run first */
     uint32_t modifiers;
     int rounding;        /* FE_TONEAREST or another */
-    uint8_t relations;   /* of MOD_COMPARE */
     uint8_t truth_table; /* of MOD_COMBINE: bit 2a+b is the result */
     enum space space;
     struct scalar type, source_type;
@@ -129,6 +143,7 @@ struct routine {
     const struct function *function;
     const struct instruction *code; /* NULL if it has no body */
     uint32_t code_length;
+    bool (*run)(struct warp *warp); /* warp_run, from the handler set that the code uses */
     builtin *builtin;
     struct call_layout signature;
     struct area locals;   /* its .local and .param variables, from address 0 */

@@ -65,6 +65,11 @@ void order_exit(struct warp *warp);
 void order_arrive_at_barrier(struct warp *warp, uint32_t number);
 void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block);
 void order_reset_barrier(struct block *block, uint32_t number);
+/* Lanes have waited for each other, as at __syncwarp. That counts for the whole warp. */
+static inline void order_converge(struct warp *warp) {
+    if (warp->block->order)
+        warp->block->order->warps[warp->index].now.times[warp->index]++;
+}
 void order_fence(struct warp *warp);
 void order_proxy_fence(struct warp *warp);
 /* Around a strong load, a strong store or an atomic, at the instruction's address. */

@@ -1,13 +1,13 @@
 /* Finds the row that says what an opcode computes, and reads the modifiers that rows share. */
 #include "device/cpu/semantics.h"
+#include "device/cpu/warp.h"
 
 #include <fenv.h>
 
 static const struct semantics *const TABLES[] = {
-    VECTOR_SEMANTICS,  INTEGER_SEMANTICS, BIT_SEMANTICS,     FLOAT_SEMANTICS,
-    COMPARE_SEMANTICS, CONVERT_SEMANTICS, CLUSTER_SEMANTICS, ACCESS_SEMANTICS,
-    CONTROL_SEMANTICS, ATOMIC_SEMANTICS,  ASYNC_SEMANTICS,   COLLECTIVE_SEMANTICS,
-    MATRIX_SEMANTICS,  MMA_SEMANTICS,     WGMMA_SEMANTICS,   VIDEO_SEMANTICS,
+    INTEGER_SEMANTICS,    BIT_SEMANTICS,    FLOAT_SEMANTICS,   COMPARE_SEMANTICS, CONVERT_SEMANTICS,
+    CLUSTER_SEMANTICS,    ACCESS_SEMANTICS, CONTROL_SEMANTICS, ATOMIC_SEMANTICS,  ASYNC_SEMANTICS,
+    COLLECTIVE_SEMANTICS, MATRIX_SEMANTICS, MMA_SEMANTICS,     WGMMA_SEMANTICS,   VIDEO_SEMANTICS,
 };
 
 static const struct meaning {
@@ -69,18 +69,23 @@ static void apply_modifier(struct instruction *instruction, const struct meaning
         instruction->truth_table = (uint8_t)meaning->value;
 }
 
-static uint64_t compute_halves(const struct instruction *instruction, const uint64_t *in) {
-    const struct scalar half = instruction->source_type;
-    uint64_t result = 0;
-    for (uint32_t shift = 0; shift < (half.bits == 32 ? 64 : 32); shift += half.bits) {
-        uint64_t halves[3];
-        for (size_t i = 0; i < COUNT_OF(halves); i++)
-            halves[i] = extended(in[i] >> shift, half.bits, half.is_signed);
-        if (instruction->modifiers & MOD_COMBINE)
-            halves[2] = in[2];
-        result |= (instruction->compute_half(instruction, halves) & low_bits(half.bits)) << shift;
+static handler *handler_for(const struct handlers *handlers,
+                            const struct instruction *instruction) {
+    const struct scalar *type = &instruction->source_type;
+    const bool flushes = instruction->modifiers & MOD_FTZ;
+    if (!handlers->by_type[AS_U32] || (type->format && handlers->general)) {
+        const bool is_simple = !type->is_packed && !(instruction->modifiers & MOD_SAT);
+        handler *native = NULL;
+        if (is_simple && type->format == &FORMAT_F32)
+            native = handlers->by_type[flushes ? AS_F32_FTZ : AS_F32];
+        else if (type->format == &FORMAT_F64 && !flushes)
+            native = handlers->by_type[AS_F64];
+        return native ? native : handlers->general;
     }
-    return result;
+    if (handlers->general && (type->is_packed || (instruction->modifiers & (MOD_SAT | MOD_RELU))))
+        return handlers->general;
+    return handlers
+        ->by_type[(type->bits << type->is_packed > 32 ? AS_U64 : AS_U32) + type->is_signed];
 }
 
 /* What an instruction means where it names no ordering or no scope. */
@@ -110,16 +115,17 @@ static void apply_row(const struct semantics *row, const struct opcode *opcode,
             if (modifier_is_in(opcode->modifiers[i], MEANINGS[j].words))
                 apply_modifier(instruction, &MEANINGS[j]);
     instruction->modifiers |= default_ordering(opcode);
-    instruction->execute = row->execute ? row->execute : execute_operation;
+    instruction->execute = row->execute    ? row->execute
+                           : row->handlers ? execute_handler
+                                           : execute_operation;
     instruction->compute = row->compute;
     instruction->space = opcode->spaces[0];
     instruction->size = type_size(opcode->types[0]) * opcode->vector_length;
     instruction->type = scalar_of(opcode->types[0]);
     instruction->source_type = scalar_of(opcode->types[opcode->types[1] != TYPE_NONE]);
-    if (instruction->source_type.is_packed && opcode->mnemonic != OP_CVT) {
-        instruction->compute_half = row->compute;
-        instruction->compute = compute_halves;
-    }
+    instruction->handlers = row->handlers;
+    if (row->handlers)
+        instruction->handle = handler_for(row->handlers, instruction);
 }
 
 static bool has_mnemonic(const struct semantics *row, const struct opcode *opcode) {
@@ -129,8 +135,8 @@ static bool has_mnemonic(const struct semantics *row, const struct opcode *opcod
     return false;
 }
 
-const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
-                                       struct instruction *instruction) {
+static const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
+                                              struct instruction *instruction) {
     const char *problem = "";
     *instruction = (struct instruction){.rounding = FE_TONEAREST};
     for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
@@ -148,3 +154,5 @@ const struct semantics *semantics_find(struct arena *arena, const struct opcode 
     instruction->problem = problem;
     return NULL;
 }
+
+const struct handler_set HANDLER_SET = {semantics_find, warp_run, execute_handler};

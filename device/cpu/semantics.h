@@ -4,33 +4,41 @@
 #ifndef DEVICE_CPU_SEMANTICS_H
 #define DEVICE_CPU_SEMANTICS_H
 
-#include "device/cpu/program.h"
+#include "device/cpu/handlers.h"
 
 /* Works out once, after the operands are decoded, what `execute` would otherwise work out each
  * time. It may set the instruction's `detail`, `execute` or `problem`. */
 typedef void preparer(struct arena *arena, const struct body *body,
                       struct instruction *instruction);
 
-/* For example {"min|max", "[relu] s32|s16x2", .compute = extreme}. */
+/* For example {"min", SET_INT, .handlers = &minimum}. */
 struct semantics {
     const char *mnemonics;
     const char *modifiers; /* as in isa/instructions: each word is a place, optional in brackets */
     operation *compute;
-    executor *execute; /* NULL stores what `compute` gives */
-    /* Only a row that has one gets operands such as %r1.b2 and -%r1, as whole registers. */
+    executor *execute; /* NULL stores what the handler, or else `compute`, gives */
     preparer *prepare;
+    bool takes_parts; /* it gets operands such as %r1.b2 and -%r1, as whole registers */
+    const struct handlers *handlers;
 };
 
 /* Each ends with a row of zeros. */
-extern const struct semantics VECTOR_SEMANTICS[], INTEGER_SEMANTICS[], BIT_SEMANTICS[],
-    FLOAT_SEMANTICS[], COMPARE_SEMANTICS[], CONVERT_SEMANTICS[], ACCESS_SEMANTICS[],
-    CLUSTER_SEMANTICS[], CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[],
-    COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[],
-    VIDEO_SEMANTICS[];
+extern const struct semantics INTEGER_SEMANTICS[], BIT_SEMANTICS[], FLOAT_SEMANTICS[],
+    COMPARE_SEMANTICS[], CONVERT_SEMANTICS[], ACCESS_SEMANTICS[], CLUSTER_SEMANTICS[],
+    CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[], COLLECTIVE_SEMANTICS[],
+    MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[], VIDEO_SEMANTICS[];
 
-/* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
-const struct semantics *semantics_find(struct arena *arena, const struct opcode *opcode,
-                                       struct instruction *instruction);
+/* The way into one copy of the code that handlers.mk lists. */
+struct handler_set {
+    /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
+    const struct semantics *(*find)(struct arena *arena, const struct opcode *opcode,
+                                    struct instruction *instruction);
+    bool (*run)(struct warp *warp);
+    executor *execute; /* of an instruction that needs only its handler */
+};
+
+extern const struct handler_set HANDLER_SET;
+const struct handler_set *handler_set_choose(void);
 
 #define FLOATS "f32|f64"
 #define HALVES SET_HALF "|" SET_BHALF
@@ -48,17 +56,11 @@ const struct semantics *semantics_find(struct arena *arena, const struct opcode 
 #define OPERATION(name) static SHARED_OPERATION(name)
 
 /* What several tables use. */
-executor execute_operation, execute_set_predicate, execute_move, execute_nothing, execute_call,
-    execute_return, execute_problem, execute_bulk_copy, execute_async_store;
+executor execute_handler, execute_operation, execute_nothing, execute_call, execute_return,
+    execute_problem, execute_bulk_copy, execute_async_store;
 executor execute_mbarrier_init, execute_mbarrier_arrive, execute_mbarrier_transact,
     execute_mbarrier_wait;
-operation mbarrier_pending_count, compute_first, compute_add, compute_min, compute_max, compute_and,
-    compute_or, compute_xor, compute_float_add, compute_float_min, compute_float_max;
-
-/* A source as a number, and a number as a result, under .ftz, .sat and their kin. */
-double float_source(const struct instruction *instruction, const struct float_format *format,
-                    uint64_t bits);
-uint64_t float_result(const struct instruction *instruction, const struct float_format *format,
-                      double value);
+operation mbarrier_pending_count;
+extern const struct handlers COPY;
 
 #endif

@@ -7,6 +7,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #define WARP_SIZE 32
 #define ALL_LANES UINT32_MAX
 
@@ -19,10 +23,19 @@
 #define UNROLLED _Pragma("GCC unroll 8")
 #define FOR_ALL_LANES(lane) UNROLLED for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
 
+/* Before such a loop: an array that it writes may be one that it reads, but lanes do not mix. */
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 /* One register of a warp. Most have 32 bits or fewer, and never touch `high`. */
 struct row {
     uint32_t low[WARP_SIZE], high[WARP_SIZE];
 };
+
+#define ROW_ALIGNMENT 64 /* a cache line */
 
 /* Any operand is ((row & mask) ^ flip) + addend. That one formula gives sign extension, !p,
  * constants (from ROW_ZERO), register+offset, and the address of a local variable. */
@@ -30,8 +43,9 @@ struct row_slot {
     uint64_t mask, flip, addend;
     uint32_t row;
     bool in_frame;
-    bool is_long; /* the register has 64 bits */
-    bool wraps;   /* an address in a 32-bit register does, after its offset is added */
+    bool is_long;  /* the register has 64 bits */
+    bool is_plain; /* a handler may use the row as it is, with no need for the formula */
+    bool wraps;    /* an address in a 32-bit register does, after its offset is added */
 };
 
 static inline uint32_t lowest_lane(uint32_t lanes) {
@@ -73,21 +87,63 @@ static inline uint32_t slot_apply_word(const struct row_slot *slot, uint32_t val
     return ((value & (uint32_t)slot->mask) ^ (uint32_t)slot->flip) + (uint32_t)slot->addend;
 }
 
-static inline void words_fill(uint32_t *words, uint32_t value) {
-    FOR_ALL_LANES(lane) {
-        words[lane] = value;
+static inline void row_apply(struct row *to, const struct row *from, const struct row_slot *slot) {
+    const struct row_slot lower = *slot;
+    const struct row_slot upper = {slot->mask >> 32, slot->flip >> 32,
+                                   .addend = slot->addend >> 32};
+    INDEPENDENT FOR_ALL_LANES(lane) {
+        const uint32_t low = slot_apply_word(&lower, from->low[lane]);
+        to->high[lane] = slot_apply_word(&upper, from->high[lane]) + (low < (uint32_t)lower.addend);
+        to->low[lane] = low;
     }
 }
 
-static inline void words_merge(uint32_t *restrict to, uint32_t lanes,
-                               const uint32_t *restrict from) {
+static inline bool slot_is_long(const struct row_slot *slot) {
+    return slot->is_long || slot->mask > UINT32_MAX;
+}
+
+/* Whether a handler may write the row as it is. A register that is wider than the type needs the
+ * result extended. */
+static inline bool slot_takes_row(const struct row_slot *slot) {
+    return slot->is_plain && (!slot->is_long || slot->mask > UINT32_MAX);
+}
+
+/* Eight lanes of a row. Copies go by these, because a processor stalls if it loads a vector that
+ * it has just stored in smaller pieces, as memcpy may. */
+typedef uint32_t octet __attribute__((vector_size(32), aligned(4), may_alias));
+#define FOR_EACH_OCTET(i) UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 8; i++)
+
+static inline void words_fill(uint32_t *words, uint32_t value) {
+    FOR_EACH_OCTET(i) {
+        ((octet *)words)[i] = (octet){0} + value;
+    }
+}
+
+static inline void words_merge(uint32_t *to, uint32_t lanes, const uint32_t *from) {
     if (lanes == ALL_LANES) {
-        memcpy(to, from, WARP_SIZE * sizeof *to);
+        FOR_EACH_OCTET(i) {
+            ((octet *)to)[i] = ((const octet *)from)[i];
+        }
         return;
     }
-    FOR_ALL_LANES(lane) {
+    INDEPENDENT FOR_ALL_LANES(lane) {
         to[lane] ^= (to[lane] ^ from[lane]) & lane_fill(lanes, lane);
     }
+}
+
+/* The lanes whose word is odd, which is how a predicate holds "true". */
+static inline uint32_t words_ballot(const uint32_t *words) {
+    uint32_t lanes = 0;
+#ifdef __AVX2__
+    FOR_EACH_OCTET(i) {
+        lanes |= (uint32_t)_mm256_movemask_ps((__m256)(((const octet *)words)[i] << 31)) << 8 * i;
+    }
+#else
+    FOR_ALL_LANES(lane) {
+        lanes |= -(words[lane] & 1) & lane_bit_in_table(lane);
+    }
+#endif
+    return lanes;
 }
 
 #endif

@@ -194,14 +194,15 @@ static void prepare_video(struct arena *arena, const struct body *body,
     instruction->detail = video;
 }
 
-#define WORDS SET_INT32 " " SET_INT32 " [" SET_INT32 "] [sat] [" SET_SIGNED_TEST "] "
+#define TYPES SET_INT32 " " SET_INT32 " [" SET_INT32 "] [sat] [" SET_SIGNED_TEST "] "
 
 const struct semantics VIDEO_SEMANTICS[] = {
-    {"vadd|vsub|vabsdiff|vmin|vmax|vshl|vshr|vset", WORDS "[clamp|wrap] [add|min|max]",
-     scalar_video, .prepare = prepare_video},
+    {"vadd|vsub|vabsdiff|vmin|vmax|vshl|vshr|vset", TYPES "[clamp|wrap] [add|min|max]",
+     scalar_video, .prepare = prepare_video, .takes_parts = true},
     {"vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2|vset2|vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4|"
      "vset4",
-     WORDS "[add]", simd_video, .prepare = prepare_video},
-    {"vmad", WORDS "[po] [shr7|shr15]", multiply_add, .prepare = prepare_video},
+     TYPES "[add]", simd_video, .prepare = prepare_video, .takes_parts = true},
+    {"vmad", TYPES "[po] [shr7|shr15]", multiply_add, .prepare = prepare_video,
+     .takes_parts = true},
     {0},
 };

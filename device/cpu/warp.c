@@ -1,26 +1,27 @@
 /* Decides which lanes of a warp run next, and steps through their instructions. */
+#include "device/cpu/numbers.h"
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 
-#include <fenv.h>
+void execute_handler(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    struct sources in;
+    _Alignas(32) struct row out;
+    sources_read(warp, instruction, &in);
+    const bool is_in_place = lanes == warp->live && !(instruction->staged & 1);
+    rounding_set(instruction->rounding, FE_TONEAREST);
+    instruction->handle(is_in_place ? operand_row(warp, instruction, 0) : &out, in.rows[0],
+                        in.rows[1], in.rows[2], in.rows[3], instruction);
+    rounding_set(FE_TONEAREST, instruction->rounding);
+    if (!is_in_place)
+        slot_write_row(warp, instruction->results, lanes, &out);
+}
 
 void execute_operation(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    uint64_t from[MAX_OPERATION_SOURCES][WARP_SIZE], to[WARP_SIZE] = {0};
-    for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) {
-        if (i < instruction->source_count)
-            slot_read_longs(warp, &instruction->sources[i], from[i]);
-        else
-            memset(from[i], 0, sizeof from[i]);
-    }
-    if (instruction->rounding != FE_TONEAREST)
-        fesetround(instruction->rounding);
+    uint64_t in[MAX_SLOTS] = {0};
     FOR_EACH_LANE(lane, lanes) {
-        const uint64_t in[] = {from[0][lane], from[1][lane], from[2][lane], from[3][lane]};
-        to[lane] = instruction->compute(instruction, in);
+        read_sources(warp, instruction, lane, in);
+        slot_write(warp, instruction->results, lane, instruction->compute(instruction, in));
     }
-    slot_write_longs(warp, instruction->results, lanes, to);
-    if (instruction->rounding != FE_TONEAREST)
-        fesetround(FE_TONEAREST);
 }
 
 /* Lanes in a callee go first, then those that are furthest behind. */
@@ -51,12 +52,8 @@ static void gather_group(struct warp *warp, uint32_t candidates) {
 }
 
 static uint32_t guarded_lanes(const struct warp *warp, const struct row_slot *guard) {
-    uint32_t values[WARP_SIZE], lanes = 0;
-    slot_read_words(warp, guard, values);
-    FOR_ALL_LANES(lane) {
-        lanes |= -values[lane] & lane_bit_in_table(lane);
-    }
-    return lanes & warp->active;
+    const uint32_t inverted = (uint32_t)(guard->flip ^ guard->addend) & 1;
+    return (words_ballot(slot_row(warp, guard)->low) ^ -inverted) & warp->active;
 }
 
 static void set_clock(struct warp *warp) {
@@ -74,11 +71,25 @@ static bool waits_for_deferred(struct warp *warp, const struct instruction *inst
     return true;
 }
 
+/* Most of the time goes here. The registers of lanes that have ended may be overwritten. */
+static const struct instruction *run_direct(const struct warp *warp, const struct instruction *at) {
+    for (; at->is_direct; at++)
+        at->handle(operand_row(warp, at, 0), operand_row(warp, at, 1), operand_row(warp, at, 2),
+                   operand_row(warp, at, 3), operand_row(warp, at, 4), at);
+    return at;
+}
+
 static void run_group(struct warp *warp) {
     struct machine *machine = warp->machine;
     const uint64_t width = (uint64_t)__builtin_popcount(warp->active);
     do {
-        const struct instruction *instruction = warp->current = warp->next;
+        const struct instruction *instruction = warp->next;
+        if (instruction->is_direct && warp->active == warp->live) {
+            instruction = run_direct(warp, instruction);
+            machine->clock += width * (uint64_t)(instruction - warp->next);
+            warp->time_slice -= instruction - warp->next;
+        }
+        warp->current = warp->next = instruction;
         if (waits_for_deferred(warp, instruction))
             break;
         const uint32_t lanes =

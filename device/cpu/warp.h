@@ -54,9 +54,10 @@ struct warp {
     uint64_t slept;       /* nanoseconds, since the block last made progress */
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
     int64_t time_slice;   /* instructions left in this turn */
+    bool (*run)(struct warp *warp); /* the kernel's copy of warp_run */
     struct row *banks[BANK_COUNT];
     VECTOR(struct row) rows;
-    void *row_memory;                  /* which holds `rows`, aligned to cache lines */
+    void *row_memory;                  /* which holds `rows`, once they are aligned */
     VECTOR(struct stack_frame) frames; /* a lane's are those that name it, the kernel's first */
     uint8_t *stacks;                   /* the local memory of each lane, `stack_size` bytes apart */
     uint32_t stack_size;
@@ -150,20 +151,43 @@ slot_words(const struct warp *warp, const struct row_slot *slot, uint32_t *restr
     return buffer;
 }
 
-/* The same for all 64 bits. */
-static ALWAYS_INLINE const struct row *
-slot_halves(const struct warp *warp, const struct row_slot *slot, struct row *restrict buffer) {
-    const struct row *row = slot_row(warp, slot);
-    if (slot->mask == UINT64_MAX && slot->flip + slot->addend == 0)
-        return row;
-    const struct row_slot upper = {slot->mask >> 32, slot->flip >> 32,
-                                   .addend = slot->addend >> 32};
-    FOR_ALL_LANES(lane) {
-        buffer->low[lane] = slot_apply_word(slot, row->low[lane]);
-        buffer->high[lane] =
-            slot_apply_word(&upper, row->high[lane]) + (buffer->low[lane] < (uint32_t)slot->addend);
-    }
+/* The same for all 64 bits, which are always in `buffer`. */
+static inline const struct row *slot_stage(const struct warp *warp, const struct row_slot *slot,
+                                           struct row *restrict buffer) {
+    row_apply(buffer, slot_row(warp, slot), slot);
     return buffer;
+}
+
+/* The row of a handler's result, which is number 0, or of a source, if it is not staged. */
+static ALWAYS_INLINE struct row *
+operand_row(const struct warp *warp, const struct instruction *instruction, uint32_t number) {
+    return (struct row *)((uintptr_t)warp->banks[instruction->row_banks[number]] +
+                          instruction->row_offsets[number]);
+}
+
+/* A handler's sources, and room for those that are staged. */
+struct sources {
+    const struct row *rows[MAX_OPERATION_SOURCES];
+    _Alignas(32) struct row buffers[MAX_OPERATION_SOURCES];
+};
+
+static ALWAYS_INLINE void sources_read(const struct warp *warp,
+                                       const struct instruction *instruction, struct sources *in) {
+    UNROLLED for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) in->rows[i] =
+        operand_row(warp, instruction, 1 + i);
+    FOR_EACH_LANE(i, instruction->staged >> 1U) {
+        in->rows[i] = slot_stage(warp, &instruction->sources[i], &in->buffers[i]);
+    }
+}
+
+/* Extends the values to the register's size, which changes `values`. */
+static ALWAYS_INLINE void slot_write_row(struct warp *warp, const struct row_slot *slot,
+                                         uint32_t lanes, struct row *values) {
+    if (!slot_takes_row(slot))
+        row_apply(values, values, slot);
+    words_merge(slot_row(warp, slot)->low, lanes, values->low);
+    if (slot_is_long(slot))
+        words_merge(slot_row(warp, slot)->high, lanes, values->high);
 }
 
 static inline void slot_read_words(const struct warp *warp, const struct row_slot *slot,
