@@ -55,6 +55,10 @@ static void *look_up_and_wrap(void *library, const char *symbol) {
 EXPORTED void *dlsym(void *restrict library, const char *restrict symbol) {
     if (library == RTLD_NEXT)
         return real_dlsym()(library, symbol);
+    /* cuda-python looks here first, and finds an nvJitLink that was opened with RTLD_GLOBAL. */
+    if (library == RTLD_DEFAULT && strncmp(symbol, "nvJitLink", 9) == 0 &&
+        lookup_real(library, symbol))
+        return look_up_and_wrap(library, symbol);
     /* Our wrapper must not pass for an NVRTC that is not loaded. */
     if (library == RTLD_DEFAULT)
         return real_dlsym()(strcmp(symbol, "nvrtcGetCUBIN") == 0 &&

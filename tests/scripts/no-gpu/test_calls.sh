@@ -1,4 +1,4 @@
-# Our driver and runtime answer some 700 calls, right and wrong ones, as NVIDIA's do on a GPU.
+# Our driver and runtime answer some 500 calls, right and wrong ones, as NVIDIA's do on a GPU.
 . tests/scripts/lib.sh
 needs_build
 here=tests/scripts/no-gpu
