@@ -35,7 +35,7 @@ static void check_files(struct job *job, const struct module *module) {
     }
 }
 
-/* True if there was any. */
+/* Reports the first fault of each kind that --repair fixes. True if there was one. */
 static bool check_repairable(struct job *job, const struct module *module) {
     static const char *const messages[] = {
         [DEBUG_STRAY_LABEL] = "ptxas refuses a label outside any function or section",

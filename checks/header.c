@@ -13,7 +13,7 @@ struct header_check {
     struct target gpu;        /* of --target; `sm` is 0 without it */
     bool needs_lowering;      /* to keep the target, or to suit the release */
     bool can_lower;
-    /* What --lower gives loads on the older GPU and on newer ones, so it is the safer way out. */
+    /* Lowered code loads on the older GPU and on newer ones, so --lower is offered first. */
     bool lowering_is_repair;
 };
 
@@ -164,8 +164,8 @@ static bool blames_more_than_version(header_fault_vector faults) {
     return false;
 }
 
-/* With --target, the code is validated by that GPU unless it loads there as it is. Returns the
- * faults to report: what the GPU lacks or, if it has it all, those of the file's own header. */
+/* Under --target, checks the code against that GPU, unless it already loads there. Returns what the
+ * GPU lacks. If it lacks nothing, returns the faults of the file's own header. */
 static header_fault_vector validate_by_gpu(struct header_check *check, feature_vector features,
                                            header_fault_vector own) {
     if (ptx_runs_on(check->header.target, check->gpu.sm) && !blames_more_than_version(own)) {
@@ -203,7 +203,7 @@ void check_header(struct job *job, const struct module *module,
         check.header.target.sm &&
         (check.left.count || header_unsafe_matrix_load(module, features, check.gpu) ||
          (!check.gpu.sm && blames_more_than_version(faults)));
-    /* With --lower among the options, as under --repair, it has had its turn already. */
+    /* If --lower is among the options, as under --repair, it has already run on this text. */
     check.can_lower = check.needs_lowering && !options_get(job->options, OPTION_LOWER) &&
                       trials->can_lower(job, module, check.header.target);
     /* sm_90a is the same GPU as sm_90, which then keeps its own instructions. */

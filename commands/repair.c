@@ -30,7 +30,8 @@ static struct job dry_run(const struct job *job, const ptxfix_options *options,
                         .late = NEW(arena, struct late_symbols)};
 }
 
-/* The user has chosen already, and the later of two would win. */
+/* Whether the user gave this option, or one that conflicts with it. A repair must not override it.
+ */
 static bool is_settled(const struct planner *planner, enum option_id id) {
     if (id == OPTION_PTX_VERSION && options_get(planner->own, OPTION_FOR_CUDA))
         return true;

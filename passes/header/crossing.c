@@ -21,7 +21,8 @@ static const struct {
     [HAZARD_WAIT] = {"a lane may wait here for another",
                      "this write may be the one that it waits for",
                      "let only one lane of each warp wait"},
-    [HAZARD_UNKNOWN] = {"it is too large to tell whether its lanes depend on each other"},
+    [HAZARD_UNKNOWN] = {"it is too large to tell whether its lanes depend on each other", NULL,
+                        NULL},
 };
 
 static void report_hazard(struct job *job, const struct module *module, const struct hazard *hazard,

@@ -77,8 +77,8 @@ static void advise(struct job *job, const struct header_fault *fault, struct hea
         report_note(job, NOWHERE, "ask for a newer version, or for an older GPU with --target");
 }
 
-/* A fault in a part of the header that no option concerns was there before, and is left to check.
- */
+/* Reports only the faults that the options cause. With --ptx-version alone, for example, a target
+ * that was already too old is left for `check` to report. */
 static void refuse_faults(struct job *job, const struct module *module, feature_vector features,
                           struct header_request request, struct header_choice header) {
     bool sets_target = request.target.sm != 0;

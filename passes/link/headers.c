@@ -30,7 +30,7 @@ static bool uses_textures(const struct module *module) {
     return false;
 }
 
-/* Newer is not always more: sm_100 lacks the wgmma of sm_90a, and sm_70 the old shfl. */
+/* A newer target can lack features: sm_100 lacks the wgmma of sm_90a, and sm_70 the old shfl. */
 static void refuse_lost_features(struct job *job, const struct unit *unit,
                                  struct header_choice header, const struct unit *newest) {
     const feature_vector features = module_features(job, unit->module);

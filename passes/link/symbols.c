@@ -121,7 +121,7 @@ static const struct definition_choice *winner_of(const struct resolver *resolver
     return index == NO_INDEX ? NULL : &resolver->candidates.items[index];
 }
 
-/* Code that was written for the loser must stay within the winner, and find it aligned. */
+/* The variable that stays must be as large as the dropped declaration said. */
 static const char *storage_disagrees(const struct definition_choice *loser,
                                      const struct definition_choice *winner) {
     const struct variable *lost = loser->symbol->variable, *won = winner->symbol->variable;
@@ -166,7 +166,7 @@ static void refuse_rescaled_elements(const struct resolver *resolver, struct uni
     }
 }
 
-/* What a winner takes over from those that it replaces. */
+/* The linkage and alignment that the surviving definition takes from the dropped ones. */
 struct legacy {
     enum linkage linkage;
     uint32_t alignment;
@@ -217,7 +217,7 @@ static void bequeath(const struct resolver *resolver, const struct unit *unit,
     }
 }
 
-/* A prototype inside a body must not outlive the joining of its definition. */
+/* Removes a prototype inside a body once the link has brought in the function's definition. */
 static void drop_inner_prototypes(struct resolver *resolver, struct unit *unit,
                                   const struct body *body) {
     for (const struct symbol *each = body->symbols; each < body->symbols + body->symbol_count;
