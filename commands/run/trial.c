@@ -5,6 +5,7 @@
 #include "binary/cubin.h"
 #include "checks/checks.h"
 #include "commands/run/geometry.h"
+#include "passes/lower/spill.h"
 #include "passes/name_patterns.h"
 
 #include <inttypes.h>
@@ -152,6 +153,8 @@ bool trial_prepare(struct job *job, const struct plan *plan, const struct trial 
     }
     check_reachable(job, trial->image.module, symbol);
     launch->layout = kernel_layout(job->arena, symbol->function);
+    if (options_get(trial->program.passes, OPTION_LOWER))
+        launch->shared_bytes = spill_launch_bytes(symbol->function, launch->shared_bytes);
     return !job_failed(job) && pass_arguments(job, plan, place, trial) &&
            geometry_default_block(job, launch, symbol->function) &&
            geometry_suits(job, launch, symbol->function);

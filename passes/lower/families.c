@@ -47,13 +47,27 @@ struct aim aim_for(const struct module *module, struct header_choice header) {
             header.target.sm >= family->first_sm && header.target.sm <= family->last_sm;
         const struct statement *cause = applies ? find_cause(family, module) : NULL;
         if (cause)
-            return (struct aim){header, family, cause->span};
+            return (struct aim){header, family, .cause = cause->span};
     }
     return (struct aim){.header = header};
 }
 
+/* For an instruction that cannot work on spilled shared memory, a target that lacks it; else 0. */
+static uint32_t sm_without(const struct opcode *opcode, uint32_t sm) {
+    if (opcode->mnemonic == OP_WMMA || opcode->mnemonic == OP_WGMMA)
+        return opcode->mnemonic == OP_WMMA ? 60 : sm;
+    const bool is_bound = opcode->mnemonic == OP_MBARRIER || opcode->mnemonic == OP_TENSORMAP ||
+                          opcode->mnemonic == OP_LDMATRIX || opcode->mnemonic == OP_STMATRIX ||
+                          opcode_has_any(opcode, "bulk|mbarrier|tensormap|tensormap::generic");
+    return !is_bound ? 0 : sm < 75 ? sm : 75;
+}
+
 struct header_choice aim_header(const struct aim *aim, const struct opcode *opcode) {
     struct header_choice header = aim->header;
+    if (aim->spills && opcode && sm_without(opcode, header.target.sm)) {
+        header.target.sm = sm_without(opcode, header.target.sm);
+        header.target.suffix = 0;
+    }
     if (aim->family && opcode && is_member(aim->family, opcode))
         header.target.sm = aim->family->lowered_to;
     return header;

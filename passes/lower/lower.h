@@ -5,7 +5,7 @@
 #include "analysis/header_faults.h"
 #include "passes/rules/rules.h"
 
-#define LOWERING_RULES "passes/lower/rules/*.rules"
+#define FIRST_SM_WITH_CLUSTERS 90 /* and with tensor copies */
 
 /* Instructions that share an opaque format, such as an mbarrier's. */
 struct family {
@@ -22,6 +22,8 @@ struct aim {
     struct header_choice header;
     const struct family *family; /* one that goes further than the header, or NULL */
     struct span cause;
+    bool
+        spills; /* also lower what works only on shared memory, since part of that will be global */
 };
 
 /* One application of the rules. Its module is what the round before it wrote. */
@@ -73,11 +75,27 @@ void aim_validate(struct job *job, const struct module *module, const struct aim
 void lower_simplify_operands(struct job *job, const struct module *module, struct editor *editor,
                              const struct aim *aim);
 
+/* prelude.c */
+/* Reads the built-in rules and their macros. False after an error. */
+bool lower_read_rules(struct job *job, struct rules *rules);
+
+/* tensor_map.c */
+void tensor_map_write_macros(struct builder *out);
+/* Refuses a lowered copy whose map is a kernel's parameter, unless the host has our layout. */
+void tensor_map_validate(struct job *job, const struct module *module, const struct aim *aim);
+
 /* prepare.c */
 /* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */
 bool loses_flush_to_zero(const struct module *module, struct target target);
 
 /* pass.c */
+/* The module with the editor's edits; NULL after an error. */
+const struct module *lower_parse_edits(struct job *job, const struct module *module,
+                                       struct editor *editor);
+/* Returns the lowered module, or as much of it as could be; NULL if a rule is at fault. `editor` is
+ * the pass's, and takes over the result. */
+const struct module *lower_module(struct job *job, const struct module *module,
+                                  struct editor *editor, struct aim aim);
 /* The target that the options ask for, and the newest version that they allow. */
 struct header_choice lowering_goal(struct job *job, const struct module *module);
 

@@ -18,35 +18,47 @@ struct header_choice lowering_goal(struct job *job, const struct module *module)
     return header;
 }
 
-static void report_obstacle(struct job *job, const struct rules *rules, struct header_choice header,
-                            const struct obstacle *obstacle) {
-    const struct module *module = obstacle->function->body.module;
-    const struct feature feature = lacking_feature(header, obstacle->function, obstacle->statement);
-    report_error(job, place_in(module, feature.span), "lower", "%s, and cannot be lowered",
-                 lacking_message(job->arena, module, header, feature));
-    report_note(job, NOWHERE, "%s",
-                obstacle->reason ? obstacle->reason
-                                 : "there is no rule for it; --rules FILE can give one");
-    if (obstacle->rule != NO_INDEX)
-        report_note(job, rules_place(rules, obstacle->rule), "refused by this rule");
+/* "sm_120a" if that has the instruction which the header lacks; else NULL. */
+static const char *variant_with(struct arena *arena, struct header_choice header,
+                                const struct obstacle *obstacle) {
+    header.target.suffix = 'a';
+    return header.target.sm >= FIRST_SM_WITH_CLUSTERS &&
+                   !lacking_feature(header, obstacle->function, obstacle->statement).name.size
+               ? target_name(arena, header.target)
+               : NULL;
 }
 
-/* One error for each opcode and reason, so that a thousand of one kind hide no other. */
-static void report_obstacles(struct job *job, const struct rules *rules, const struct aim *aim,
-                             const struct lowering *lowering) {
+/* One error for each reason, so that a thousand of one kind hide no other. Without a reason, one
+ * for each opcode. */
+static void report_obstacles(struct job *job, const struct rules *rules, uint32_t own_count,
+                             const struct aim *aim, const struct lowering *lowering) {
     struct table seen = {0};
     for (uint32_t i = 0; i < lowering->obstacles.count; i++) {
         const struct obstacle *obstacle = &lowering->obstacles.items[i];
+        const struct module *module = obstacle->function->body.module;
         const struct header_choice header =
             lacking_header(aim, obstacle->function, obstacle->statement);
-        const struct text name =
-            lacking_feature(header, obstacle->function, obstacle->statement).name;
-        const char *key = text_format(job->arena, "%.*s %s", TEXT_ARGS(name),
-                                      obstacle->reason ? obstacle->reason : "");
+        const struct feature feature =
+            lacking_feature(header, obstacle->function, obstacle->statement);
+        const char *variant = variant_with(job->arena, header, obstacle);
+        const char *reason =
+            variant ? text_format(job->arena, "that GPU has it under --target %s", variant)
+                    : obstacle->reason;
+        const bool shows_rule =
+            obstacle->rule < own_count ||
+            (obstacle->rule != NO_INDEX && options_get(job->options, OPTION_EXPLAIN));
+        const char *key = text_format(job->arena, "%u %s", shows_rule ? obstacle->rule : NO_INDEX,
+                                      reason ? reason : text_copy(job->arena, feature.name));
         uint32_t *slot = table_slot(job->arena, &seen, text_of(key));
-        if (*slot == NO_INDEX)
-            report_obstacle(job, rules, header, obstacle);
+        if (*slot != NO_INDEX)
+            continue;
         *slot = 0;
+        report_error(job, place_in(module, feature.span), "lower", "%s, and cannot be lowered",
+                     lacking_message(job->arena, module, header, feature));
+        report_note(job, NOWHERE, "%s",
+                    reason ? reason : "there is no rule for it; --rules FILE can give one");
+        if (shows_rule)
+            report_note(job, rules_place(rules, obstacle->rule), "refused by this rule");
     }
 }
 
@@ -68,38 +80,43 @@ static void report_rounds(struct job *job, struct rules *rules, uint32_t own_cou
     }
 }
 
-static bool lacks_anything(const struct module *module, struct header_choice header) {
+static bool lacks_anything(const struct module *module, const struct aim *aim) {
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct body *body = &module->functions[i]->body;
         for (uint32_t j = 0; j < body->statement_count; j++)
-            if (body->statements[j].kind == STATEMENT_INSTRUCTION &&
-                lacking_feature(header, module->functions[i], &body->statements[j]).name.size)
+            if (aim_lacks(aim, module->functions[i], &body->statements[j]))
                 return true;
     }
     return false;
 }
 
-/* Returns the lowered module, or as much of it as could be; NULL if a rule is at fault. */
-static const struct module *run_rules(struct job *job, const struct module *module,
-                                      struct editor *editor, struct header_choice header) {
+const struct module *lower_parse_edits(struct job *job, const struct module *module,
+                                       struct editor *editor) {
+    return editor_has_edits(editor) ? parse_source(job, job->arena, emit_source(editor, job->arena))
+                                    : module;
+}
+
+const struct module *lower_module(struct job *job, const struct module *module,
+                                  struct editor *editor, struct aim aim) {
+    if (!lacks_anything(module, &aim))
+        return module;
     struct rules *rules = replace_read_rules(job);
     if (!rules)
         return NULL;
     const uint32_t own_count = rules_count(rules);
     rules_bring_back(rules);
-    const struct aim aim = aim_for(module, header);
     aim_validate(job, module, &aim);
+    tensor_map_validate(job, module, &aim);
     struct editor *simplified = editor_new(job->arena, module);
     lower_simplify_operands(job, module, simplified, &aim);
     const struct place cause = place_in(module, aim.cause);
-    if (editor_has_edits(simplified))
-        module = parse_source(job, job->arena, emit_source(simplified, job->arena));
+    module = lower_parse_edits(job, module, simplified);
     if (job_failed(job))
         return NULL;
     const struct lowering lowering = lower_instructions(job, rules, own_count, module, aim);
     if (job_failed(job))
         return NULL;
-    report_obstacles(job, rules, &aim, &lowering);
+    report_obstacles(job, rules, own_count, &aim, &lowering);
     if (!job_failed(job) && aim.family)
         rules_show_note(rules, cause, text_of(aim.family->reason));
     if (!job_failed(job))
@@ -140,8 +157,7 @@ static void validate_rest(struct job *job, const struct module *module,
 
 void pass_lower(struct job *job, const struct module *module, struct editor *editor) {
     const struct header_choice header = lowering_goal(job, module);
-    if (lacks_anything(module, header))
-        module = run_rules(job, module, editor, header);
+    module = lower_module(job, module, editor, aim_for(module, header));
     if (module)
         validate_rest(job, module, header);
 }

@@ -5,7 +5,6 @@
 #include "passes/passes.h"
 
 #define FIRST_SM_WITH_SUBNORMALS 20
-#define FIRST_SM_WITH_CLUSTERS 90
 
 static bool is_one_block(const struct directive *size) {
     return size && directive_thread_count(size) == 1;
@@ -29,6 +28,25 @@ static const char *lowered_directive(const struct function *function,
         return symbol && symbol->linkage == LINKAGE_INTERNAL ? "" : NULL;
     }
     return NULL;
+}
+
+/* One short refusal, before the many that the instructions of such a kernel would bring. */
+static void refuse_clusters(struct job *job, const struct module *module, struct target target) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        const struct directive *size = function_directive(function, ".reqnctapercluster");
+        const struct directive *cause =
+            size ? size : function_directive(function, ".explicitcluster");
+        if (!cause || is_one_block(size))
+            continue;
+        report_error(job, place_in(module, cause->span), "lower",
+                     "'%.*s' runs in clusters of several blocks, and %s has no hardware for them",
+                     TEXT_ARGS(function->name), target_name(job->arena, target));
+        report_note(job, NOWHERE,
+                    "that GPU needs a kernel that is written without clusters; --only lowers the "
+                    "module's other kernels");
+        return;
+    }
 }
 
 static void lower_directives(struct job *job, const struct function *function,
@@ -103,8 +121,10 @@ void pass_prepare_lowering(struct job *job, const struct module *module, struct 
         return;
     for (uint32_t i = 0; i < module->function_count; i++)
         lower_directives(job, module->functions[i], header, editor);
-    if (header.target.sm < FIRST_SM_WITH_CLUSTERS)
+    if (header.target.sm < FIRST_SM_WITH_CLUSTERS) {
+        refuse_clusters(job, module, header.target);
         keep_explicit_clusters(job, module, editor);
+    }
     struct rules *rules = rules_new(job);
     const char *path = rules_between(module, header.target);
     if (path && rules_read_builtin(rules, path))

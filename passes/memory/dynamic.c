@@ -1,6 +1,8 @@
 /* --dynamic: moves static shared variables into dynamic shared memory. They stay in their space, so
  * no pointer changes its meaning: each use of a name becomes one new array plus an offset. Arrays
  * that were dynamic already move up, to make room. */
+#include "passes/memory/dynamic.h"
+
 #include "analysis/groups.h"
 #include "passes/passes.h"
 
@@ -18,7 +20,11 @@ struct dynamic_layout {
     struct job *job;
     const struct module *module;
     struct editor *editor;
+    dynamic_chooser *chooses;
+    void *context;
+    bool tells_of_launches;
     const char *array;
+    uint64_t most_bytes;
     uint32_t alignment;
     struct variable_place *of_module;     /* by module symbol */
     struct variable_place **of_functions; /* by function index, then by symbol */
@@ -39,20 +45,18 @@ static bool is_static_shared(const struct symbol *symbol) {
 }
 
 /* Compilers declare most shared variables inside their kernel, so bodies are searched too. */
-static struct variable_place *choose_in(struct dynamic_layout *layout, const struct body *body,
-                                        bool *matched) {
+static struct variable_place *choose_in(struct dynamic_layout *layout,
+                                        const struct function *owner) {
     struct arena *arena = layout->job->arena;
-    const struct option_list options = options_all(layout->job->options, OPTION_DYNAMIC);
+    const struct body *body = owner ? &owner->body : &layout->module->top;
     struct variable_place *placements = NEW_ARRAY(arena, struct variable_place, body->symbol_count);
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
-        if (!is_static_shared(symbol) || body->symbols[symbol->canonical].linkage == LINKAGE_EXTERN)
+        if (!is_static_shared(symbol) ||
+            body->symbols[symbol->canonical].linkage == LINKAGE_EXTERN ||
+            !layout->chooses(layout->context, owner, symbol))
             continue;
-        for (uint32_t j = 0; j < options.count; j++)
-            if (fnmatch(options.items[j].text, text_copy(arena, symbol->name), 0) == 0)
-                placements[i].moves = matched[j] = true;
-        if (!placements[i].moves)
-            continue;
+        placements[i].moves = true;
         *table_slot(arena, &layout->moved_names, symbol->name) = i;
         edit_remove_symbol(layout->editor, body, symbol);
         pass_explain(layout->job, layout->module, symbol->span,
@@ -61,15 +65,24 @@ static struct variable_place *choose_in(struct dynamic_layout *layout, const str
     return placements;
 }
 
-static void choose_variables(struct dynamic_layout *layout) {
-    const struct module *module = layout->module;
-    struct job *job = layout->job;
-    const struct option_list options = options_all(job->options, OPTION_DYNAMIC);
-    bool *matched = NEW_ARRAY(job->arena, bool, options.count);
-    layout->of_module = choose_in(layout, &module->top, matched);
-    layout->of_functions = NEW_ARRAY(job->arena, struct variable_place *, module->function_count);
-    for (uint32_t i = 0; i < module->function_count; i++)
-        layout->of_functions[i] = choose_in(layout, &module->functions[i]->body, matched);
+struct named_variables {
+    struct arena *arena;
+    struct option_list options;
+    bool *matched; /* by option */
+};
+
+static bool is_named(void *context, const struct function *owner, const struct symbol *variable) {
+    (void)owner;
+    const struct named_variables *names = context;
+    bool is_chosen = false;
+    for (uint32_t i = 0; i < names->options.count; i++)
+        if (fnmatch(names->options.items[i].text, text_copy(names->arena, variable->name), 0) == 0)
+            is_chosen = names->matched[i] = true;
+    return is_chosen;
+}
+
+static void report_unmatched(struct job *job, const struct module *module,
+                             struct option_list options, const bool *matched) {
     for (uint32_t i = 0; i < options.count; i++) {
         if (matched[i])
             pass_count_name(job, module, OPTION_DYNAMIC, options.items[i].text, true);
@@ -180,10 +193,11 @@ static void lay_out_group(struct dynamic_layout *layout, const uint32_t *members
     }
     const bool has_older = layout->older_alignment != 0;
     layout->end = has_older ? align_up(layout->end, layout->older_alignment) : layout->end;
+    layout->most_bytes = layout->end > layout->most_bytes ? layout->end : layout->most_bytes;
     for (uint32_t i = 0; layout->end && i < count; i++) {
         const struct function *function = functions[members[i]];
         redirect_uses(layout, function);
-        if (function->is_kernel && (has_older || ends[i]))
+        if (layout->tells_of_launches && function->is_kernel && (has_older || ends[i]))
             report_remark(layout->job, place_of_file(layout->module->source), "dynamic",
                           "a launch of '%.*s' now needs %" PRIu64 " %sdynamic shared bytes "
                           "(--shared-bytes, or sharedMemBytes of cuLaunchKernel)",
@@ -206,12 +220,17 @@ static void redirect_debug_data(const struct dynamic_layout *layout) {
     }
 }
 
-void pass_dynamic(struct job *job, const struct module *module, struct editor *editor) {
-    struct dynamic_layout layout = {
-        .job = job, .module = module, .editor = editor, .alignment = 16};
-    choose_variables(&layout);
-    if (job_failed(job) || !layout.moved_names.count)
-        return;
+static struct dynamic_move move_variables(struct dynamic_layout layout) {
+    struct job *job = layout.job;
+    const struct module *module = layout.module;
+    struct editor *editor = layout.editor;
+    layout.alignment = 16;
+    layout.of_module = choose_in(&layout, NULL);
+    layout.of_functions = NEW_ARRAY(job->arena, struct variable_place *, module->function_count);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        layout.of_functions[i] = choose_in(&layout, module->functions[i]);
+    if (!layout.moved_names.count)
+        return (struct dynamic_move){0};
     layout.array = edit_fresh_name(editor, "dynamic_shared");
     const struct groups groups = groups_find(job->arena, module);
     const struct adjacency members = groups.members;
@@ -224,4 +243,21 @@ void pass_dynamic(struct job *job, const struct module *module, struct editor *e
         first++;
     edit_insert_before(editor, first, ".extern .shared .align %u .b8 %s[];", layout.alignment,
                        layout.array);
+    return (struct dynamic_move){layout.array, layout.most_bytes};
+}
+
+struct dynamic_move dynamic_move_variables(struct job *job, const struct module *module,
+                                           struct editor *editor, dynamic_chooser *chooses,
+                                           void *context) {
+    return move_variables(
+        (struct dynamic_layout){job, module, editor, chooses, .context = context});
+}
+
+void pass_dynamic(struct job *job, const struct module *module, struct editor *editor) {
+    const struct option_list options = options_all(job->options, OPTION_DYNAMIC);
+    struct named_variables names = {job->arena, options,
+                                    NEW_ARRAY(job->arena, bool, options.count)};
+    move_variables(
+        (struct dynamic_layout){job, module, editor, is_named, &names, .tells_of_launches = true});
+    report_unmatched(job, module, options, names.matched);
 }

@@ -39,7 +39,7 @@ static bool read_rules(struct job *job, struct rules *rules) {
 
 struct rules *replace_read_rules(struct job *job) {
     struct rules *rules = rules_new(job);
-    if (options_get(job->options, OPTION_LOWER) && !rules_read_builtin(rules, LOWERING_RULES))
+    if (options_get(job->options, OPTION_LOWER) && !lower_read_rules(job, rules))
         return NULL;
     rules_set_aside(rules);
     return read_rules(job, rules) ? rules : NULL;

@@ -7,8 +7,11 @@ from pathlib import Path
 
 PLACE = r"^(passes/lower/rules/\S+:\d+):\d+: "
 EMPTY = ".version 7.0\n.target sm_75\n"
-# These take whole warps, so lowered_products.py tests them. exact.py tests the others.
-MATRIX_FILES = "copies", "matrices", "mma", "mma_scaled", "wgmma", "wmma"
+# The rule files that each test answers for. exact.py has all the others.
+FILES = {
+    "matrices": ("copies", "matrices", "mma", "mma_scaled", "wgmma", "wmma"),
+    "tensors": ("bulk", "bulk_tensors"),
+}
 
 
 def said_by(ptxfix, *arguments):
@@ -30,11 +33,12 @@ def rules_of(ptxfix, path):
     return found
 
 
-def unreached_rules(ptxfix, used, of_matrices=False):
+def unreached_rules(ptxfix, used, test=None):
     for case in Path("tests/cases/lower").glob("*.ptx"):
         for options in re.findall(r"^// RUN: (rewrite .*--lower.*)", case.read_text(), re.M):
             used = used | rules_used(said_by(ptxfix, *shlex.split(options), "--explain", case))
     paths = sorted(Path("passes/lower/rules").glob("*.rules"))
     assert paths, "run this from the project's root"
-    paths = [path for path in paths if (path.stem in MATRIX_FILES) == of_matrices]
+    tests = {name: owner for owner, names in FILES.items() for name in names}
+    paths = [path for path in paths if tests.get(path.stem) == test]
     return [rule for path in paths for rule in rules_of(ptxfix, path) if rule not in used]

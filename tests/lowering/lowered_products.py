@@ -78,6 +78,17 @@ def sparse():
             yield each._replace(code=metadata(kind) + code)
 
 
+def skipped_specials():
+    """B has an infinity or a NaN in one lane. Only the sums whose row of A keeps it may show it."""
+    for each in sparse():
+        kinds = products.types(each.name)
+        if each.name.startswith("mma") and kinds[0] == "f32":
+            code, product = each.code.rsplit("mma.sp", 1)
+            special = {"f16": 0x7C00, "bf16": 0x7F80, "tf32": 0x7F800000, "e5m2": 0x7C}[kinds[2]]
+            code += f"and.b32 x, thread, 31; setp.eq.u32 p, x, 13; @p mov.b32 b1, {special};\n"
+            yield each._replace(name=each.name + " special", code=f"{code}mma.sp{product}")
+
+
 def moves():
     start = products.copied("bits", 0, 2048) + ".reg .b32 d<4>; bar.sync 0;\n"
     start += "xor.b32 x, row, 80; cvt.u64.u32 at, x; cvta.shared.u64 at, at;\n"
@@ -101,7 +112,7 @@ def moves():
             yield Product(name, "b32", 4, start + code + read)
 
 
-GROUPS = products.GROUPS | {"exact": [*sparse(), *moves()]}
+GROUPS = products.GROUPS | {"exact": [*sparse(), *skipped_specials(), *moves()]}
 
 
 def refilled(change):
@@ -232,7 +243,7 @@ def main():
         print(f"{group}: {len(verdicts)} lowerings compared")
         faults += [f"{each.name} on sm_{t}: {n:d} wrong" for t, each, n in verdicts if n]
     if not args.group:
-        unreached = unreached_rules(args.ptxfix, runner.used, of_matrices=True)
+        unreached = unreached_rules(args.ptxfix, runner.used, "matrices")
         faults += [f"no test reaches the rule at {at}" for at in unreached]
     return report(faults, runner.not_assembled)
 

@@ -1,0 +1,323 @@
+/* Shared memory that does not fit. Every pointer keeps its value, as if the block had all that it
+ * asks for, and each access looks where its address really is:
+ *
+ *     as the kernel sees it   | static | dynamic, on the chip | dynamic, spilled .......... |
+ *     in shared memory        | static | dynamic, on the chip | control |
+ *     in global memory                                        | the block's slot .......... |
+ *
+ * Static memory that is too large becomes dynamic first. The code is in spill.rules. */
+#include "passes/lower/spill.h"
+
+#include "analysis/groups.h"
+#include "analysis/shared_memory.h"
+#include "isa/limits.h"
+#include "passes/lower/lower.h"
+#include "passes/memory/dynamic.h"
+#include "passes/passes.h"
+
+#include <inttypes.h>
+
+enum {
+    CONTROL_BYTES = 128, /* it needs 16, but the boundary should not split a line */
+    SLOT_COUNT = 256,    /* more than any GPU has multiprocessors, each of which a block fills */
+    MOST_BYTES = 1 << 20,
+};
+
+#define LAUNCH_REGISTER "ptxfix_launch_bytes"
+
+struct spill {
+    struct job *job;
+    struct header_choice header;
+    const struct module *module; /* as the steps so far have left it */
+    uint64_t bytes;              /* of dynamic shared memory, as the kernels see it */
+    uint32_t launch_bytes;
+    /* By function: whether it may run in a launch that changes. */
+    bool *is_affected;
+    uint64_t most_static; /* of those launches, padded up to the dynamic memory */
+    uint32_t alignment;
+    bool has_generic_pointers;
+    const bool **safe_accesses;
+};
+
+static bool is_launch_register(const struct symbol *symbol) {
+    const size_t size = sizeof LAUNCH_REGISTER - 1;
+    return symbol && symbol->name.size >= size &&
+           text_is((struct text){symbol->name.data + symbol->name.size - size, size},
+                   LAUNCH_REGISTER);
+}
+
+uint32_t spill_launch_bytes(const struct function *kernel, uint32_t requested) {
+    const struct body *body = &kernel->body;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        if (statement_is(statement, OP_MOV) && statement->operand_count == 2 &&
+            operand_is_constant(&statement->operands[1]) &&
+            is_launch_register(operand_symbol(body, statement->operands)))
+            return (uint32_t)operand_constant(body, &statement->operands[1]);
+    }
+    return requested;
+}
+
+/* Finds the kernels that do not fit, or that use the array `moved`, and the functions that go with
+ * them. Returns whether any has too much static memory. */
+static bool find_affected(struct spill *spill, const char *moved) {
+    struct arena *arena = spill->job->arena;
+    const struct module *module = spill->module;
+    const struct target target = spill->header.target;
+    const struct groups groups = groups_find(arena, module);
+    struct shared_finder *finder = shared_finder_new(arena, module, use_graph_build(arena, module));
+    bool has_large_static = false;
+    spill->is_affected = NEW_ARRAY(arena, bool, module->function_count);
+    spill->most_static = 0;
+    for (uint32_t group = 0; group < groups.count; group++) {
+        const uint32_t *first = groups.members.nodes + groups.members.first[group];
+        const uint32_t *end = groups.members.nodes + groups.members.first[group + 1];
+        bool is_affected = false;
+        uint64_t most_static = 0;
+        for (const uint32_t *member = first; member < end; member++) {
+            if (!module->functions[*member]->is_kernel)
+                continue;
+            const struct shared_usage usage = shared_usage_of(finder, module->functions[*member]);
+            const uint64_t padded =
+                (usage.static_bytes + spill->alignment - 1) / spill->alignment * spill->alignment;
+            const bool is_large = usage.static_bytes > max_static_shared_bytes(target);
+            has_large_static |= is_large;
+            is_affected |= is_large || (usage.dynamic_arrays.count &&
+                                        padded + spill->bytes > max_shared_bytes(target.sm));
+            for (uint32_t i = 0; moved && i < usage.dynamic_arrays.count; i++)
+                is_affected |= text_is(usage.dynamic_arrays.items[i], moved);
+            most_static = padded > most_static ? padded : most_static;
+        }
+        for (const uint32_t *member = first; is_affected && member < end; member++)
+            spill->is_affected[*member] = true;
+        if (is_affected && most_static > spill->most_static)
+            spill->most_static = most_static;
+    }
+    return has_large_static;
+}
+
+static const char *obstacle_in(const struct body *body, const struct statement *statement) {
+    const struct opcode *opcode = statement->opcode;
+    if (statement_is(statement, OP_CALL)) {
+        const struct call call = statement_call(body, statement);
+        return call.callee && call_leaves_module(&call)
+                   ? "this calls another module; join them with --link"
+                   : NULL;
+    }
+    if (opcode->mnemonic == OP_TCGEN05 || opcode_has(opcode, ".multicast::cluster") ||
+        (opcode->mnemonic == OP_BARRIER && opcode_has(opcode, ".cluster")))
+        return "clusters and tensor memory need all of it on the chip";
+    return statement_result(statement) &&
+                   is_launch_register(operand_symbol(body, statement->operands))
+               ? "that has been done already; start from the original file"
+               : NULL;
+}
+
+/* The kernel must go on seeing the size that it was written for, and must end with a `ret`, where
+ * its slot can be given back. False after an error. */
+static bool prepare_function(struct spill *spill, struct editor *editor,
+                             const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        const char *obstacle =
+            statement->kind == STATEMENT_INSTRUCTION ? obstacle_in(body, statement) : NULL;
+        if (obstacle) {
+            report_error(spill->job, place_in(spill->module, statement->span), "lower",
+                         "cannot keep part of shared memory in global memory: %s", obstacle);
+            return false;
+        }
+    }
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (body->operands[i].kind == OPERAND_SPECIAL &&
+            body->operands[i].value == SPECIAL_DYNAMIC_SMEM_SIZE)
+            edit_operand(editor, &body->operands[i], "%" PRIu64, spill->bytes);
+    const uint32_t end = function->body_span.end - 1;
+    if (function->is_kernel)
+        edit_replace(editor, (struct span){end, end}, "\tret;\n");
+    return true;
+}
+
+static bool is_named_by_affected(void *context, const struct function *owner,
+                                 const struct symbol *variable) {
+    const struct spill *spill = context;
+    for (uint32_t i = 0; !owner && i < spill->module->function_count; i++) {
+        const struct body *body = &spill->module->functions[i]->body;
+        for (uint32_t j = 0; spill->is_affected[i] && j < body->module_use_count; j++)
+            if (body->operands[body->module_uses[j]].value == variable->canonical)
+                return true;
+    }
+    return owner && spill->is_affected[owner->index];
+}
+
+static bool spills(const struct spill *spill) {
+    return spill->bytes > spill->launch_bytes;
+}
+
+static bool is_access(const struct statement *statement) {
+    return statement_is(statement, OP_LD) || statement_is(statement, OP_ST) ||
+           statement_is(statement, OP_ATOM) || statement_is(statement, OP_RED) ||
+           statement_is(statement, OP_LDMATRIX) ||
+           (statement_is(statement, OP_CP) && statement_address(statement));
+}
+
+static bool picks(const void *context, const struct function *function,
+                  const struct statement *statement) {
+    const struct spill *spill = context;
+    if (!spills(spill))
+        return false;
+    if (statement_is(statement, OP_EXIT) || statement_is(statement, OP_RET))
+        return function->is_kernel || statement_is(statement, OP_EXIT);
+    const enum space space = statement->opcode->spaces[0];
+    return is_access(statement) &&
+           (space == SPACE_SHARED || (space == SPACE_GENERIC && spill->has_generic_pointers)) &&
+           !spill->safe_accesses[function->index][statement - function->body.statements];
+}
+
+/* A generic pointer into shared memory starts at a cvta, or where a generic access names it. */
+static bool makes_generic_pointer(const struct body *body, const struct statement *statement) {
+    if (statement_is(statement, OP_CVTA))
+        return statement->opcode->spaces[0] == SPACE_SHARED;
+    const struct operand *address = is_access(statement) ? statement_address(statement) : NULL;
+    const struct symbol *symbol =
+        address ? operand_symbol(body, operand_location(body, address).base) : NULL;
+    return symbol && symbol_is_shared(symbol) && statement->opcode->spaces[0] == SPACE_GENERIC;
+}
+
+/* What spill.rules needs to know. */
+static const struct source *write_sizes(const struct spill *spill) {
+    const uint32_t on_chip = spill->launch_bytes - CONTROL_BYTES;
+    const uint64_t slot = spills(spill) ? (spill->bytes - on_chip + 255) / 256 * 256 : 0;
+    const char *text = text_format(
+        spill->job->arena,
+        ".extern .shared .align %" PRIu32 " .b8 ptxfix_on_chip[];\n"
+        ".global .align 256 .b8 ptxfix_slots[%" PRIu64 "];\n"
+        ".global .u32 ptxfix_slot_is_taken[%d];\n"
+        ".macro spill_sizes(?on_chip, ?slot, ?slots) {\n"
+        "    mov.u32 ?on_chip, %" PRIu32 "; mov.u32 ?slot, %" PRIu64 "; mov.u32 ?slots, %d;\n}\n"
+        ".macro launch_size(?to) {\n"
+        "    .reg .b32 " LAUNCH_REGISTER ";\n"
+        "    mov.u32 " LAUNCH_REGISTER ", %" PRIu32 "; mov.u32 ?to, " LAUNCH_REGISTER ";\n}\n",
+        spill->alignment, slot ? slot * SLOT_COUNT : 1, SLOT_COUNT, on_chip, slot, SLOT_COUNT,
+        spill->launch_bytes);
+    return source_new(spill->job->arena, "the sizes of --shared-bytes", text_of(text));
+}
+
+/* The first of spill.rules takes a slot; the second only looks at the launch. */
+static bool allows(const void *context, const struct statement *statement, uint32_t rule) {
+    return statement || rule > 0 || spills(context);
+}
+
+static void redirect_accesses(struct spill *spill, struct editor *editor) {
+    struct job *job = spill->job;
+    const struct module *module = spill->module;
+    spill->safe_accesses = NEW_ARRAY(job->arena, const bool *, module->function_count);
+    for (uint32_t i = 0; spills(spill) && i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        if (!spill->is_affected[i])
+            continue;
+        spill->safe_accesses[i] = spill_find_safe_accesses(job->arena, module->functions[i],
+                                                           spill->launch_bytes - CONTROL_BYTES);
+        for (uint32_t j = 0; j < body->statement_count; j++)
+            spill->has_generic_pointers |= makes_generic_pointer(body, &body->statements[j]);
+    }
+    struct rules *rules = rules_new(job);
+    if (!lower_read_rules(job, rules))
+        return;
+    rules_set_aside(rules);
+    if (!rules_read(rules, write_sizes(spill)) ||
+        !rules_read_builtin(rules, "passes/lower/spill.rules"))
+        return;
+    const struct rule_request request = {
+        .picks = picks, .allows = allows, .context = spill, .functions = spill->is_affected};
+    const rule_match_vector matches = rules_apply(rules, module, editor, request);
+    for (uint32_t i = 0; i < matches.count; i++)
+        if (matches.items[i].rule == NO_INDEX)
+            report_error(job, place_in(module, matches.items[i].statement->span), "lower",
+                         "this access cannot reach shared memory that is kept in global memory");
+}
+
+static void tell_of_launches(const struct spill *spill) {
+    const struct module *module = spill->module;
+    for (uint32_t i = 0; i < module->function_count; i++)
+        if (spill->is_affected[i] && module->functions[i]->is_kernel)
+            report_remark(spill->job, place_of_file(module->source), "lower",
+                          "launch '%.*s' with %" PRIu32 " bytes of dynamic shared memory%s",
+                          TEXT_ARGS(module->functions[i]->name), spill->launch_bytes,
+                          spills(spill) ? "; it keeps the rest in global memory" : "");
+}
+
+static bool any_is_affected(const struct spill *spill) {
+    for (uint32_t i = 0; i < spill->module->function_count; i++)
+        if (spill->is_affected[i])
+            return true;
+    return false;
+}
+
+static uint32_t dynamic_alignment(const struct module *module) {
+    uint32_t most = 16;
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol_is_unsized_extern(symbol, SPACE_SHARED) &&
+            variable_alignment(symbol->variable) > most)
+            most = variable_alignment(symbol->variable);
+    }
+    return most;
+}
+
+/* Each step works on the text that the one before it left. False after an error. */
+static bool advance(struct spill *spill, struct editor *step) {
+    if (!job_failed(spill->job))
+        spill->module = lower_parse_edits(spill->job, spill->module, step);
+    if (!job_failed(spill->job))
+        spill->alignment = dynamic_alignment(spill->module);
+    return !job_failed(spill->job);
+}
+
+static bool choose_launch(struct spill *spill, const char *moved) {
+    find_affected(spill, moved);
+    const uint64_t room = max_shared_bytes(spill->header.target.sm) - spill->most_static;
+    spill->launch_bytes = (uint32_t)(spill->bytes <= room ? spill->bytes : room / 128 * 128);
+    if (spill->bytes <= MOST_BYTES && spill->launch_bytes >= (spills(spill) ? CONTROL_BYTES : 0))
+        return true;
+    report_error(spill->job, place_of_file(spill->module->source), "limit",
+                 spill->bytes > MOST_BYTES
+                     ? "more than the limit of 1 MiB of shared memory for a block"
+                     : "static shared memory leaves no room for any dynamic; --dynamic moves it");
+    return false;
+}
+
+void pass_spill(struct job *job, const struct module *module, struct editor *editor) {
+    if (!options_get(job->options, OPTION_LOWER))
+        return;
+    struct spill spill = {job, lowering_goal(job, module), module,
+                          options_get(job->options, OPTION_SHARED_BYTES)->numbers[0],
+                          .alignment = dynamic_alignment(module)};
+    const bool has_large_static = find_affected(&spill, NULL);
+    if (!any_is_affected(&spill))
+        return;
+    struct editor *step = editor_new(job->arena, module);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        if (spill.is_affected[i] && !prepare_function(&spill, step, module->functions[i]))
+            return;
+    if (!advance(&spill, step))
+        return;
+    struct dynamic_move move = {0};
+    if (has_large_static) {
+        step = editor_new(job->arena, spill.module);
+        move = dynamic_move_variables(job, spill.module, step, is_named_by_affected, &spill);
+        spill.bytes += move.bytes;
+    }
+    if ((has_large_static && !advance(&spill, step)) || !choose_launch(&spill, move.array))
+        return;
+    struct aim aim = aim_for(spill.module, spill.header);
+    aim.spills = spills(&spill);
+    spill.module = lower_module(job, spill.module, editor, aim);
+    if (job_failed(job) || !choose_launch(&spill, move.array))
+        return;
+    step = editor_new(job->arena, spill.module);
+    redirect_accesses(&spill, step);
+    editor_take_over(editor, step);
+    if (!job_failed(job))
+        tell_of_launches(&spill);
+}
