@@ -1,7 +1,7 @@
 /* Asynchronous copies. Each is checked when it starts, and moves its bytes as late as a GPU may:
  * when it is waited for, or when its warp ends. So a missing wait shows. */
 #include "device/cpu/races.h"
-#include "device/cpu/semantics.h"
+#include "device/cpu/tensor.h"
 
 #include <inttypes.h>
 
@@ -17,6 +17,8 @@ struct async_copy {
     uint32_t filled[WARP_SIZE]; /* the bytes that come from the source; zeros follow */
     uint32_t group[WARP_SIZE];
     uint8_t *mbarrier; /* that tracks it in place of a group, or NULL */
+    bool is_tensor;    /* then one lane has `tensor`, and its tile's address in `to` */
+    struct tensor_copy tensor;
     struct async_copy *next_spare;
 };
 
@@ -61,12 +63,19 @@ static void access_ends(struct memory_access access, const struct async_copy *tr
     access_row(&access, &transfer->to, lanes, to);
 }
 
+static void access_tensor(struct memory_access access, const struct async_copy *transfer) {
+    const uint32_t lane = lowest_lane(transfer->lanes);
+    tensor_copy_access(access, transfer->instruction, lane, &transfer->tensor,
+                       row_get(&transfer->to, lane));
+}
+
 static void start_copy(struct warp *warp, struct async_copy *transfer) {
+    const struct memory_access access = {warp, .stage = STAGE_STARTED};
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
-    slot_read_addresses(warp, &transfer->instruction->sources[0], &transfer->to);
-    slot_read_addresses(warp, &transfer->instruction->sources[1], &transfer->from);
-    access_ends((struct memory_access){warp, .stage = STAGE_STARTED}, transfer, transfer->lanes, to,
-                from);
+    if (transfer->is_tensor)
+        access_tensor(access, transfer);
+    else
+        access_ends(access, transfer, transfer->lanes, to, from);
 }
 
 /* `completion` is who can be said to have done it, for the race detector. */
@@ -75,12 +84,16 @@ static void complete_copy(struct warp *warp, struct async_copy *transfer, uint32
     const struct instruction *instruction = transfer->instruction, *running = warp->current;
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
     warp->current = instruction;
-    access_ends((struct memory_access){warp, .stage = STAGE_COMPLETED, .completion = completion},
-                transfer, lanes, to, from);
-    FOR_EACH_LANE(lane, lanes) {
+    const struct memory_access access = {warp, .stage = STAGE_COMPLETED, .completion = completion};
+    if (transfer->is_tensor)
+        access_tensor(access, transfer);
+    else
+        access_ends(access, transfer, lanes, to, from);
+    FOR_EACH_LANE(lane, transfer->is_tensor ? 0 : lanes) {
         const uint32_t filled = transfer->filled[lane];
+        /* Like an atomic on shared memory, a bulk reduction keeps f32 subnormals. */
         if (instruction->compute)
-            atomic_update(instruction, instruction->space, to[lane], from[lane], filled);
+            atomic_update(instruction, SPACE_SHARED, to[lane], from[lane], filled);
         else if (filled > 0)
             memmove(to[lane], from[lane], filled);
         memset(to[lane] + filled, 0, transfer->size - filled);
@@ -221,6 +234,8 @@ static void execute_copy(struct warp *warp, const struct instruction *instructio
                   "cp.async reads %" PRIu64 " bytes for a copy of %" PRIu64, filled, size);
         transfer->filled[lane] = (uint32_t)filled;
     }
+    slot_read_addresses(warp, &instruction->sources[0], &transfer->to);
+    slot_read_addresses(warp, &instruction->sources[1], &transfer->from);
     start_copy(warp, transfer);
 }
 
@@ -239,26 +254,50 @@ static void execute_copy_arrive(struct warp *warp, const struct instruction *ins
     }
 }
 
+/* Starts one lane's bulk or tensor copy. `rank` is the block that a multicast goes to, at the same
+ * offsets as in the block that is named, or NO_INDEX. */
+static void start_bulk_copy(struct warp *warp, const struct instruction *instruction, uint32_t lane,
+                            uint32_t rank) {
+    const struct operand_slots *operands = instruction->operands;
+    const bool is_load = instruction->space == SPACE_SHARED;
+    const bool is_tensor = operands[is_load].count > 1;
+    const uint64_t size = is_tensor ? 0 : slot_read(warp, operands[2].slots, lane);
+    if (size % BULK_ALIGNMENT != 0)
+        fault(warp, lane, "operand", "its size and both addresses are multiples of 16",
+              "a bulk copy is given a size of %" PRIu64, size);
+    if (size == 0 && !is_tensor)
+        return;
+    struct async_copy *transfer = transfer_new(warp, lane_bit(lane), QUEUE_BULK_COPIES);
+    transfer->is_tensor = is_tensor;
+    transfer->size =
+        is_tensor ? tensor_copy_read(warp, instruction, lane, &transfer->tensor) : size;
+    transfer->alignment = BULK_ALIGNMENT;
+    transfer->filled[lane] = (uint32_t)size;
+    const uint64_t to = slot_address(warp, operands[is_tensor && !is_load].slots, lane);
+    row_set(&transfer->to, lane, rank == NO_INDEX ? to : shared_in_block(to, rank));
+    row_set(&transfer->from, lane, slot_address(warp, operands[1].slots, lane));
+    if (is_load) {
+        const uint64_t mbarrier = slot_address(warp, operands[is_tensor ? 2 : 3].slots, lane);
+        transfer->mbarrier =
+            mbarrier_at(warp, lane, SPACE_SHARED,
+                        rank == NO_INDEX ? mbarrier : shared_in_block(mbarrier, rank));
+    }
+    start_copy(warp, transfer);
+}
+
 void execute_bulk_copy(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    const bool is_multicast = opcode_has(instruction->statement->opcode, ".multicast::cluster");
+    const struct opcode *opcode = instruction->statement->opcode;
+    const bool is_multicast = opcode_has(opcode, ".multicast::cluster");
+    /* The mask of blocks comes last, but for a cache policy. */
+    const struct row_slot *mask =
+        &instruction
+             ->sources[instruction->source_count - 1 - opcode_has(opcode, ".L2::cache_hint")];
     FOR_EACH_LANE(lane, lanes) {
-        const uint64_t size = slot_read(warp, &instruction->sources[2], lane);
-        if (size % BULK_ALIGNMENT != 0)
-            fault(warp, lane, "operand", "its size and both addresses are multiples of 16",
-                  "a bulk copy is given a size of %" PRIu64, size);
-        if (is_multicast && slot_read(warp, &instruction->sources[4], lane) != 1)
-            fault(warp, lane, "operand", "the cluster is one block, so the mask must be 1",
-                  "the copy is multicast to blocks that do not exist");
-        if (size == 0)
-            continue;
-        struct async_copy *transfer = transfer_new(warp, lane_bit(lane), QUEUE_BULK_COPIES);
-        transfer->size = size;
-        transfer->alignment = BULK_ALIGNMENT;
-        transfer->filled[lane] = (uint32_t)size;
-        if (instruction->space == SPACE_SHARED)
-            transfer->mbarrier = mbarrier_at(warp, lane, SPACE_SHARED,
-                                             slot_address(warp, &instruction->sources[3], lane));
-        start_copy(warp, transfer);
+        if (!is_multicast)
+            start_bulk_copy(warp, instruction, lane, NO_INDEX);
+        FOR_EACH_LANE(rank, is_multicast ? (uint32_t)slot_read(warp, mask, lane) : 0) {
+            start_bulk_copy(warp, instruction, lane, rank);
+        }
     }
 }
 
@@ -302,6 +341,10 @@ static void refuse_reports(struct arena *arena, const struct body *body,
         instruction->problem = " with a report among its results";
 }
 
+#define TENSOR "tensor 1d|2d|3d|4d|5d [tile] "
+#define MAP_FIELDS                                                                                 \
+    "global_address|rank|box_dim|global_dim|global_stride|element_stride|elemtype|"                \
+    "interleave_layout|swizzle_mode|swizzle_atomicity|fill_mode"
 #define MBARRIER ORDERED IN_SHARED " b64"
 
 const struct semantics ASYNC_SEMANTICS[] = {
@@ -313,7 +356,23 @@ const struct semantics ASYNC_SEMANTICS[] = {
      .execute = execute_bulk_copy},
     {"cp", "async bulk global " SET_SHARED " bulk_group [weak] " HINTS,
      .execute = execute_bulk_copy},
+    {"cp",
+     "async bulk " TENSOR SET_SHARED " global " SET_COMPLETE_TX
+     " [multicast::cluster] [cta_group::1] " HINTS,
+     .execute = execute_bulk_copy},
+    {"cp", "async bulk " TENSOR "global shared::cta bulk_group " HINTS,
+     .execute = execute_bulk_copy},
+    {"cp",
+     "reduce async bulk " TENSOR "global shared::cta bulk_group add|min|max|inc|dec|" SET_LOGIC
+     " " HINTS,
+     .execute = execute_bulk_copy, .prepare = prepare_tensor_reduction},
     {"cp", "async bulk prefetch L2 global " HINTS, .execute = execute_nothing},
+    {"cp", "async bulk prefetch " TENSOR "L2 global " HINTS, .execute = execute_nothing},
+    {"prefetch", "[const|param] tensormap", .execute = execute_nothing},
+    {"tensormap", "replace tile " MAP_FIELDS " [global|shared::cta] b1024 b32|b64",
+     .execute = execute_tensor_map_replace, .prepare = prepare_tensor_map_replace},
+    {"tensormap", "cp_fenceproxy global shared::cta tensormap::generic " ORDERED "sync aligned",
+     .execute = execute_tensor_map_publish},
     {"cp|wgmma", "[async] [bulk] commit_group [sync] [aligned]", .execute = execute_commit},
     {"cp|wgmma", "[async] [bulk] wait_group|wait_all [read] [sync] [aligned]",
      .execute = execute_wait},

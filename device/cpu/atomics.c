@@ -25,7 +25,8 @@ UPDATE(decrement, A == 0 || A > B ? B : A - 1)
 UPDATE(add_f32, f32_result(f32_of((uint32_t)A) + f32_of((uint32_t)B)))
 UPDATE(add_f32_flushing,
        f32_result(f32_flushed(f32_flushed(f32_of((uint32_t)A)) + f32_flushed(f32_of((uint32_t)B)))))
-UPDATE(add_f64, f64_bits(f64_of(A) + f64_of(B)))
+/* A NaN goes through unchanged, even a signalling one. */
+UPDATE(add_f64, isnan(f64_of(B)) ? B : isnan(f64_of(A)) ? A : f64_bits(f64_of(A) + f64_of(B)))
 
 /* Here X and Y are the numbers in each half, for f16 and bf16. */
 #define HALVES_UPDATE(name, ...)                                                                   \

@@ -118,6 +118,11 @@ static void decode_role(struct decoder *decoder, const struct code_map *map,
     if (role->kind == ROLE_ADDRESS) {
         decode_address(decoder, operand, role->space);
         decode_index(decoder, operand);
+    } else if (role->kind == ROLE_TUPLE) {
+        for (uint32_t i = 0; i < role->item_count; i++)
+            decode_role(decoder, map, &role->items[i], &operand_items(operand)[i]);
+    } else if (role->kind == ROLE_HANDLE) {
+        decode_address(decoder, operand, SPACE_GENERIC);
     } else if (role->kind == ROLE_LABEL) {
         decode_targets(decoder, map, operand);
     } else if (role->kind == ROLE_CONSTANT || role->kind == ROLE_SINK) {
