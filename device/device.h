@@ -54,6 +54,9 @@ struct device {
     const char *name; /* "cpu", or such as "gpu (NVIDIA H100, sm_90)" */
     bool is_emulated; /* it needs no ptxas, computes .approx exactly, and knows what was reached */
 
+    /* As cudaLimitStackSize. */
+    bool (*set_stack_bytes)(struct job *job, struct device *device, uint64_t bytes);
+
     /* `label` names the buffer in messages: "argument 1". It is copied. */
     bool (*allocate)(struct job *job, struct device *device, const char *label, uint64_t size,
                      uint64_t *address);

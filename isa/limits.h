@@ -9,6 +9,7 @@
 #define PORTABLE_CLUSTER_BLOCKS 8 /* a larger cluster needs the launch to opt in */
 #define MAX_THREAD_REGISTERS 255
 #define MAX_CONST_BYTES (UINT32_C(64) << 10)
+#define MAX_STACK_BYTES (UINT32_C(512) << 10) /* the local memory of one thread */
 #define MAX_PARAMETER_BYTES 32764
 #define SMALL_PARAMETER_BYTES 4352 /* more than this needs PTX 8.1 and sm_70 */
 /* A block gets more only if the launch opts in, or the target has the suffix `a`. */

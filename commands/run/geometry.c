@@ -64,6 +64,10 @@ bool geometry_read(struct job *job, struct launch *launch) {
         report_usage(job, NOWHERE, "--block %s is %.0f threads, but the limit is %d",
                      spelled(job, launch->block), volume(launch->block), MAX_BLOCK_THREADS);
     read_cluster(job, launch);
+    const struct option *stack = options_get(job->options, OPTION_STACK_BYTES);
+    if (stack && stack->numbers[0] > MAX_STACK_BYTES)
+        report_usage(job, NOWHERE, "--stack-bytes %s is too large: the limit is %" PRIu32,
+                     stack->text, MAX_STACK_BYTES);
     return !job_failed(job);
 }
 

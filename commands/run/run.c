@@ -179,7 +179,8 @@ void run_kernel(struct job *job, const struct module *module, const struct cubin
     if (!prepare(&run))
         return;
     run.device = open_device(&run);
-    if (!run.device)
+    const struct option *stack = options_get(job->options, OPTION_STACK_BYTES);
+    if (!run.device || (stack && !run.device->set_stack_bytes(job, run.device, stack->numbers[0])))
         return;
     const bool finished = launch_all(&run);
     /* After what the kernel printed, as the driver writes that to standard output by itself. */

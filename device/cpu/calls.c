@@ -108,7 +108,8 @@ static void check_gpu_stack(struct warp *warp, uint32_t lane, struct stack_frame
     frame->gpu_bytes = below + gpu_frame_bytes(frame);
     const uint64_t needed = frame->is_alloca ? frame->gpu_bytes : below + GPU_FRAME_ALIGNMENT;
     if (needed > limit && is_dynamic(frame, lane))
-        fault(warp, lane, "stack-overflow", "cudaLimitStackSize raises the limit",
+        fault(warp, lane, "stack-overflow",
+              "`run --stack-bytes` raises the limit, as cudaLimitStackSize does in a program",
               "%s needs a stack of at least %" PRIu64 " bytes, but a thread has %" PRIu64,
               frame->is_alloca ? "this alloca" : "this recursion", needed, limit);
 }

@@ -176,6 +176,11 @@ struct emulator_settings *emulator_settings(struct device *device) {
     return &((struct emulator *)device)->settings;
 }
 
+static bool set_stack_bytes(struct job *job, struct device *device, uint64_t bytes) {
+    enter(job, device)->settings.stack_bytes = bytes;
+    return true;
+}
+
 static void close_emulator(void *arena) {
     arena_free(arena);
 }
@@ -188,8 +193,8 @@ struct device *emulator_open(struct arena *owner) {
     arena_fail_through(arena, owner);
     struct emulator *emulator = NEW(arena, struct emulator);
     *emulator = (struct emulator){
-        .device = {"cpu", true, allocate_buffer, free_buffer, read_bytes, write_bytes, load_module,
-                   unload_module, find_variable, launch_kernel},
+        .device = {"cpu", true, set_stack_bytes, allocate_buffer, free_buffer, read_bytes,
+                   write_bytes, load_module, unload_module, find_variable, launch_kernel},
         .arena = arena,
         .settings = {.sm = 90,
                      .multiprocessors = 1,

@@ -6,7 +6,7 @@
 
 /* As on a GPU. */
 #define LIMIT_CONST_BYTES ((uint64_t)MAX_CONST_BYTES)
-#define LIMIT_STACK_BYTES (UINT64_C(512) << 10) /* local memory of one thread */
+#define LIMIT_STACK_BYTES ((uint64_t)MAX_STACK_BYTES)
 /* The defaults of struct emulator_settings. The last two are CUDA's. */
 #define DEFAULT_MEMORY_BYTES (UINT64_C(8) << 30)
 #define DEFAULT_HEAP_BYTES (UINT64_C(8) << 20)

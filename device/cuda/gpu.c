@@ -10,6 +10,12 @@ bool gpu_check(struct gpu *gpu, CUresult result, const char *action) {
     return result == CUDA_SUCCESS;
 }
 
+static bool gpu_set_stack_bytes(struct job *job, struct device *device, uint64_t bytes) {
+    struct gpu *gpu = gpu_enter(job, device);
+    return gpu_check(gpu, gpu->driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes),
+                     "give each thread that much stack");
+}
+
 static bool gpu_allocate(struct job *job, struct device *device, const char *label, uint64_t size,
                          uint64_t *address) {
     struct gpu *gpu = gpu_enter(job, device);
@@ -107,7 +113,8 @@ struct device *gpu_open(struct job *job, bool required) {
     struct gpu *gpu = NEW(job->arena, struct gpu);
     gpu->job = job;
     gpu->arena = job->arena;
-    gpu->device = (struct device){.allocate = gpu_allocate,
+    gpu->device = (struct device){.set_stack_bytes = gpu_set_stack_bytes,
+                                  .allocate = gpu_allocate,
                                   .free = gpu_free,
                                   .read = gpu_read,
                                   .write = gpu_write,

@@ -67,6 +67,15 @@ CASES = {
     "parentheses": Case(lambda: value(nested("(", "1", ")")), NESTING),
     "minus-signs": Case(lambda: value(nested("-", "1", "")), NESTING),
     "conditionals": Case(lambda: value(nested("1?1:", "1", "")), NESTING),
+    "shared-jump-table": Case(
+        lambda: kernel(
+            f"t: .branchtargets {numbered('L#,', 20000)}L20000;\nmov.u32 %r, 0;\n"
+            + numbered("L#: add.u32 %r, %r, 1; brx.idx %r, t;\n", 20000)
+            + "L20000: trap;"
+        ),
+        "[trap]",
+        RUN,
+    ),
     "registers": Case(lambda: kernel(".reg .b32 %q<2000000000>;"), "limit of 16777216 registers"),
     "registers-within": Case(
         lambda: HEADER + numbered(".func f#(){.reg .b32 q<16000000>; mov.u32 q15999999, 1;}", 2000),
