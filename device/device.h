@@ -47,7 +47,9 @@ struct launch {
     bool captures_output;
     /* The rest is only for the CPU device. */
     bool finds_races;
-    bool **reached; /* if not NULL, [function->index][statement] is set for what a thread runs */
+    /* If not NULL, [function->index][statement] is set for each instruction that a thread runs.
+     * It must last as long as the module. */
+    bool **reached;
 };
 
 struct device {

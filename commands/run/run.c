@@ -105,7 +105,8 @@ static bool prepare(struct run *run) {
            (!against || prepare_against(run));
 }
 
-static struct device *open_device(const struct run *run) {
+/* The CPU device is closed with `owner`. */
+static struct device *choose_device(const struct run *run, struct arena *owner) {
     struct job *job = run->job;
     const struct option *option = options_get(job->options, OPTION_DEVICE);
     uint64_t choice = option ? option->numbers[0] : DEVICE_AUTO;
@@ -124,7 +125,7 @@ static struct device *open_device(const struct run *run) {
     if (gpu || choice == DEVICE_GPU)
         return gpu;
     if (!bindable)
-        return emulator_open(job->arena);
+        return emulator_open(owner);
     report_unavailable(job, place_of_file(bindable->source), "device",
                        "a template holds machine code, which %s",
                        choice == DEVICE_CPU ? "the CPU device cannot run"
@@ -133,15 +134,29 @@ static struct device *open_device(const struct run *run) {
     return NULL;
 }
 
+static bool open_device(struct run *run, struct arena *owner) {
+    const struct option *stack = options_get(run->job->options, OPTION_STACK_BYTES);
+    run->device = run->device ? emulator_open(owner) : choose_device(run, owner);
+    return run->device &&
+           (!stack || run->device->set_stack_bytes(run->job, run->device, stack->numbers[0]));
+}
+
 /* ---- The launches ---- */
 
-/* Both files run at the same addresses, so that the pointers that they store compare equal. */
+/* Both files run at the same addresses, so that the pointers that they store compare equal. The CPU
+ * device is opened afresh for the second, so that this holds for variables and the heap too. */
+static bool ready_buffers(struct run *run, struct arena *owner, bool is_first) {
+    if (!is_first && !run->device->is_emulated)
+        return plan_restore(run->job, &run->plan, run->device);
+    if (!is_first)
+        arena_reset(owner);
+    return (is_first || open_device(run, owner)) &&
+           plan_allocate(run->job, &run->plan, run->device);
+}
+
 static bool launch_trial(struct run *run, struct trial *trial) {
     struct job *job = run->job;
-    const bool is_first = trial == run->trials;
-    if (!(is_first ? plan_allocate(job, &run->plan, run->device)
-                   : plan_restore(job, &run->plan, run->device)) ||
-        !trial_build(job, &run->plan, trial))
+    if (!trial_build(job, &run->plan, trial))
         return false;
     const bool against = run->trial_count > 1;
     if (against || options_get(job->options, OPTION_EXPECT))
@@ -151,9 +166,9 @@ static bool launch_trial(struct run *run, struct trial *trial) {
     return finished;
 }
 
-static bool launch_all(struct run *run) {
+static bool launch_all(struct run *run, struct arena *owner) {
     for (uint32_t i = 0; i < run->trial_count; i++)
-        if (!launch_trial(run, &run->trials[i]))
+        if (!ready_buffers(run, owner, i == 0) || !launch_trial(run, &run->trials[i]))
             return false;
     return true;
 }
@@ -176,13 +191,10 @@ void run_kernel(struct job *job, const struct module *module, const struct cubin
     run.trials[0].program =
         (struct program){.module = module, .bindable = bindable, .passes = job->options};
     use_plain_numbers(job->arena);
-    if (!prepare(&run))
+    struct arena *owner = arena_child(job->arena);
+    if (!prepare(&run) || !open_device(&run, owner))
         return;
-    run.device = open_device(&run);
-    const struct option *stack = options_get(job->options, OPTION_STACK_BYTES);
-    if (!run.device || (stack && !run.device->set_stack_bytes(job, run.device, stack->numbers[0])))
-        return;
-    const bool finished = launch_all(&run);
+    const bool finished = launch_all(&run, owner);
     /* After what the kernel printed, as the driver writes that to standard output by itself. */
     if (output->size > 0 && output->data[output->size - 1] != '\n')
         builder_puts(output, "\n");

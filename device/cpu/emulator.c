@@ -1,5 +1,4 @@
 /* The CPU device, as device/device.h has it. */
-#include "base/clock.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/module.h"
 
@@ -158,11 +157,10 @@ static bool launch_kernel(struct job *job, struct device_module *module,
                           const struct launch *launch, struct builder *output,
                           double *microseconds) {
     const struct function *kernel = find_kernel(job, module, launch->kernel);
-    const double start = clock_seconds();
     const bool succeeded =
         kernel && launch_grids(job, (struct cpu_module *)module, kernel, launch, output);
     if (microseconds)
-        *microseconds = (clock_seconds() - start) * 1e6;
+        *microseconds = ((struct emulator *)module->device)->seconds * 1e6;
     return succeeded;
 }
 

@@ -192,7 +192,6 @@ struct launcher {
     struct builder *output;
     struct arena *arena;  /* of one grid */
     child_vector pending; /* the last runs next */
-    double started;
     bool succeeded;
 };
 
@@ -237,10 +236,11 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
     grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1;
     grid.clock = emulator->clock;
-    grid.earlier_seconds = clock_seconds() - launcher->started;
+    grid.earlier_seconds = emulator->seconds;
 
     struct attempt attempt;
     attempt_run(&attempt, job, launcher->arena, &grid);
+    emulator->seconds = clock_seconds() - grid.started;
     builder_append(launcher->output, builder_text(&attempt.output));
     validate_suspects(&attempt);
     journal_keep(grid.memory);
@@ -275,9 +275,10 @@ static void launch_all(void *context) {
 
 bool launch_grids(struct job *job, struct cpu_module *module, const struct function *kernel,
                   const struct launch *launch, struct builder *output) {
-    struct launcher launcher = {
-        job, module, kernel, launch, output, arena_child(job->arena), .started = clock_seconds()};
+    struct launcher launcher = {job,    module, kernel,
+                                launch, output, .arena = arena_child(job->arena)};
     module->emulator->instruction_count = 0;
+    module->emulator->seconds = 0;
 
     /* The caller's rounding mode, traps and flags are neither used nor changed. */
     fenv_t host;

@@ -12,7 +12,10 @@ struct emulator {
     struct emulator_settings settings;
     struct global_memory memory;
     uint64_t workspace; /* for grid barriers; 0 until a launch needs it */
-    uint64_t grid_count, instruction_count, clock;
+    uint64_t grid_count, clock;
+    /* Of the latest launch, without decoding it. */
+    uint64_t instruction_count;
+    double seconds;
 };
 
 /* A .global or .const variable. A constant also has an address in its own space. */
