@@ -19,9 +19,7 @@
 #define LARGEST_CHUNK ((size_t)32 << 20)
 /* A resizable allocation of this size has its own block, which realloc can move without a copy. */
 #define OWN_BLOCK ((size_t)256 << 10)
-#define PREFAULT_STEP ((size_t)256 << 10)
 #define HUGE_PAGE ((size_t)2 << 20)
-#define PAGE ((uintptr_t)4096)
 
 struct arena_block {
     alignas(max_align_t) struct arena_block *next;
@@ -36,7 +34,7 @@ struct cleanup {
 
 struct arena {
     char *cursor;
-    size_t room, chunk_size, prefaulted;
+    size_t room, chunk_size;
     struct arena_block *blocks, *chunk;
     struct cleanup *cleanups;
     struct arena *parent, *children, *sibling, **link;
@@ -168,32 +166,16 @@ _Noreturn void arena_fail(struct arena *arena) {
     longjmp(*arena->escape, 1);
 }
 
-/* One call maps many pages for much less than their faults cost. */
-static void prefault(void *memory, size_t size) {
-#ifdef MADV_POPULATE_WRITE
-    const size_t slack = (uintptr_t)memory % PAGE;
-    if (size >= PREFAULT_STEP)
-        madvise((char *)memory - slack, size + slack, MADV_POPULATE_WRITE);
-#else
-    (void)memory;
-    (void)size;
-#endif
-}
-
-/* Maps pages ahead of the allocations, but not so far ahead that many go unused. */
-static void prefault_chunk(struct arena *arena) {
-    const size_t used = arena->chunk_size - arena->room;
-    if (used <= arena->prefaulted || arena->chunk_size < 4 * PREFAULT_STEP)
-        return;
-    const size_t end = used + (arena->room < PREFAULT_STEP ? arena->room : PREFAULT_STEP);
-    prefault((char *)(arena->chunk + 1) + arena->prefaulted, end - arena->prefaulted);
-    arena->prefaulted = end;
-}
-
+/* A huge page costs much less than the faults of its small ones. Only large blocks get them, since
+ * the last one may be mostly unused. */
 static struct arena_block *try_block(struct arena *arena, size_t size) {
     struct arena_block *block = malloc(sizeof *block + size);
-    if (block)
-        link_block(arena, block);
+    if (!block)
+        return NULL;
+    const size_t slack = -(uintptr_t)block % HUGE_PAGE;
+    if (size > HUGE_PAGE && size - slack >= HUGE_PAGE)
+        madvise((char *)block + slack, (size - slack) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    link_block(arena, block);
     return block;
 }
 
@@ -204,7 +186,6 @@ static bool try_chunk(struct arena *arena, size_t size) {
     arena->chunk = chunk;
     arena->cursor = (char *)(chunk + 1);
     arena->room = arena->chunk_size = size;
-    arena->prefaulted = 0;
     return true;
 }
 
@@ -222,7 +203,6 @@ static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
     }
     arena->cursor += size;
     arena->room -= size;
-    prefault_chunk(arena);
     return arena->cursor - size;
 }
 

@@ -3,13 +3,20 @@
 #include "base/limits.h"
 #include "base/report.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define LINE_BLOCK 512  /* bytes of text for each entry of a line index */
+#define SHOWN_BYTES 256 /* more than a report shows after the caret */
+
+struct line {
+    uint32_t number, start;
+};
+
+/* The line in which each block starts, as far into the text as was needed. */
 struct line_index {
     const struct source *source;
-    index_vector starts;
+    VECTOR(struct line) blocks;
     struct line_index *next;
 };
 
@@ -43,30 +50,47 @@ ptxfix_status job_run(struct job_settings settings, ptxfix_report *report,
     return finished ? task.job.status : PTXFIX_NO_MEMORY;
 }
 
-static const index_vector *line_starts(struct job *job, const struct source *source) {
-    for (const struct line_index *index = job->lines; index; index = index->next)
-        if (index->source == source)
-            return &index->starts;
-    struct line_index *index = NEW(job->arena, struct line_index);
-    *index = (struct line_index){.source = source, .next = job->lines};
-    const char *end = source->text + source->size;
-    VECTOR_PUSH(job->arena, &index->starts, 0);
-    for (const char *at = source->text; (at = memchr(at, '\n', (size_t)(end - at))) != NULL; at++)
-        VECTOR_PUSH(job->arena, &index->starts, (uint32_t)(at + 1 - source->text));
-    job->lines = index;
-    return &index->starts;
+/* The line at the end of `span`, given that at its start. The inner loop is for the vectorizer. */
+static struct line line_after(const struct source *source, struct line line, struct span span) {
+    enum { STEP = 64 };
+    const char *const start = source->text + span.start, *const end = source->text + span.end;
+    const char *last = memrchr(start, '\n', span.end - span.start), *at = start;
+    for (; end - at >= STEP; at += STEP) {
+        uint8_t count = 0;
+        for (size_t i = 0; i < STEP; i++)
+            count = (uint8_t)(count + (at[i] == '\n'));
+        line.number += count;
+    }
+    for (; at < end; at++)
+        line.number += *at == '\n';
+    return (struct line){line.number, last ? (uint32_t)(last + 1 - source->text) : line.start};
+}
+
+static struct line line_at(struct job *job, const struct source *source, uint32_t offset) {
+    struct line_index *index = job->lines;
+    while (index && index->source != source)
+        index = index->next;
+    if (!index) {
+        index = NEW(job->arena, struct line_index);
+        *index = (struct line_index){.source = source, .next = job->lines};
+        VECTOR_PUSH(job->arena, &index->blocks, (struct line){1, 0});
+        job->lines = index;
+    }
+    const uint32_t block = offset / LINE_BLOCK;
+    for (uint32_t i = index->blocks.count; i <= block; i++) {
+        const struct line line = line_after(source, index->blocks.items[i - 1],
+                                            (struct span){(i - 1) * LINE_BLOCK, i * LINE_BLOCK});
+        VECTOR_PUSH(job->arena, &index->blocks, line);
+    }
+    return line_after(source, index->blocks.items[block],
+                      (struct span){block * LINE_BLOCK, offset});
 }
 
 uint32_t job_line_number(struct job *job, struct place place) {
     place = place_origin(place);
-    const index_vector *starts = line_starts(job, place.source);
-    assert(starts->count > 0);
-    uint32_t low = 0, high = starts->count;
-    while (high - low > 1) {
-        const uint32_t middle = low + (high - low) / 2;
-        *(starts->items[middle] <= place.span.start ? &low : &high) = middle;
-    }
-    return low + 1;
+    return line_at(job, place.source,
+                   place.span.start < place.source->size ? place.span.start : place.source->size)
+        .number;
 }
 
 static void add(struct job *job, ptxfix_severity severity, struct place place, const char *code,
@@ -77,11 +101,13 @@ static void add(struct job *job, ptxfix_severity severity, struct place place, c
     if (place.source)
         diagnostic.file = place.source->name;
     if (place.source && place.span.start != NO_INDEX) {
-        const index_vector *starts = line_starts(job, place.source);
-        diagnostic.line = job_line_number(job, place);
-        line.start = starts->items[diagnostic.line - 1];
-        line.end = diagnostic.line < starts->count ? starts->items[diagnostic.line] - 1
-                                                   : place.source->size;
+        const uint32_t size = place.source->size,
+                       at = place.span.start < size ? place.span.start : size;
+        const uint32_t shown = size - at < SHOWN_BYTES ? size - at : SHOWN_BYTES;
+        const char *end = memchr(place.source->text + at, '\n', shown);
+        const struct line found = line_at(job, place.source, at);
+        diagnostic.line = found.number;
+        line = (struct span){found.start, end ? (uint32_t)(end - place.source->text) : at + shown};
         line.end -= line.end > line.start && place.source->text[line.end - 1] == '\r';
         diagnostic.column = place.span.start - line.start + 1;
     }

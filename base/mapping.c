@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SMALLEST_BYTES (8 << 20)
+#define SMALLEST_BYTES (1 << 20)
 #define MOST_WINDOWS 4096 /* a process may have 65,530 regions */
 
 struct mapped_file {

@@ -8,7 +8,7 @@
 /* Touching one page may bring in this much around it. */
 #define MAPPING_WINDOW_BYTES (UINT32_C(512) << 10)
 
-/* NUL-terminated, for as long as `arena` lasts. False unless it is a file of 8 MiB or more. */
+/* NUL-terminated, for as long as `arena` lasts. False unless it is a file of 1 MiB or more. */
 bool mapping_open(struct arena *arena, int descriptor, struct text *mapping);
 /* Whether the file was truncated or written to since. False for text that is not mapped. */
 bool mapping_has_changed(struct text mapping);

@@ -142,7 +142,7 @@ static bool check_symbols(struct declaration_checker *checker, const struct body
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
         has_prototype |= symbol->kind == SYMBOL_FUNCTION;
-        if (symbol->kind == SYMBOL_UNDECLARED)
+        if (symbol->kind == SYMBOL_UNDECLARED && !body->is_outline)
             report_undeclared(checker, body, symbol->name, symbol->span);
         if (symbol->kind == SYMBOL_VARIABLE)
             check_type(checker, symbol);

@@ -3,6 +3,7 @@
 #include "analysis/names.h"
 #include "analysis/symbols.h"
 #include "checks/checks.h"
+#include "parser/load.h"
 
 struct externs {
     struct job *job;
@@ -39,13 +40,8 @@ static struct span first_use(struct externs *externs, const struct symbol *symbo
 /* Compilers put a trap or an exit after a call that cannot return. */
 static bool ends_thread_after(const struct body *body, const struct statement *call) {
     const struct statement *next = call + 1, *end = body->statements + body->statement_count;
-    /* In an outline, the next statement may not be the next in the text. */
-    for (; next < end; next++) {
-        if (source_skip_trivia(body->module->source, next[-1].span.end) != next->span.start)
-            return false;
-        if (next->kind == STATEMENT_INSTRUCTION)
-            break;
-    }
+    while (next < end && next->kind != STATEMENT_INSTRUCTION)
+        next++;
     return next < end && !next->guarded &&
            (statement_is(next, OP_TRAP) || statement_is(next, OP_EXIT));
 }
@@ -69,8 +65,10 @@ static bool is_failure_handler(struct externs *externs, const struct symbol *sym
         return true;
     if (origin.supplier != SUPPLIER_HANDLER)
         return false;
-    for (uint32_t i = 0; !externs->has_calls && i < externs->module->function_count; i++)
-        note_calls(externs, &externs->module->functions[i]->body);
+    const struct module *whole =
+        externs->has_calls ? NULL : module_load(externs->job, externs->job->arena, externs->module);
+    for (uint32_t i = 0; whole && i < whole->function_count; i++)
+        note_calls(externs, &whole->functions[i]->body);
     externs->has_calls = true;
     return table_get(&externs->goes_on, symbol->name) == 0 ||
            (!symbol->function->result_count &&

@@ -331,11 +331,17 @@ static void print_statement(struct formatter *printer, const struct statement *s
     print_to(printer, statement->span.end);
 }
 
-/* Prints the instructions before `end` that an outline omits. Those are spaced as they should be,
- * except after the opcode. */
+/* Prints the statements before `end` that an outline omits. Its instructions are spaced as they
+ * should be, except after the opcode. */
 static void print_omitted(struct formatter *printer, uint32_t end, uint32_t depth) {
     const char *text = printer->lexer.text;
     for (struct lexer ahead; peek(printer, &ahead).span.start < end;) {
+        if (text[ahead.cursor] == ':') {
+            begin_outdented(printer, depth);
+            print_statement(printer, &(struct statement){.span.end = ahead.cursor + 1,
+                                                         .kind = STATEMENT_LABEL});
+            continue;
+        }
         begin_line(printer, depth);
         for (; is_remark(printer->next); advance(printer))
             print_remark(printer);

@@ -112,7 +112,7 @@ typedef struct ptxfix_module ptxfix_module;
 PTXFIX_API ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
                                      const ptxfix_options *options, ptxfix_module **module,
                                      ptxfix_report *report);
-/* "-" is standard input. A file of 8 MiB or more is mapped. Until ptxfix_close it may be replaced
+/* "-" is standard input. A file of 1 MiB or more is mapped. Until ptxfix_close it may be replaced
  * or removed; if it is changed in place, calls fail with PTXFIX_UNAVAILABLE. To that end SIGBUS is
  * handled meanwhile, and a fault at any other address goes on to the program's own handler. */
 PTXFIX_API ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,

@@ -3,13 +3,12 @@
  *
  * Most instructions only compute with registers, and most commands have no use for them. So a body
  * starts as an outline, and parser/load.h gives the rest to code that asks. An outline omits only
- * instructions such as `@%p1 add.s32 %r1, %r2, 4;` and `ld.u32 %r1, [%rd2+8];`: on one line, spaced
- * as here, with nothing but numbered registers and literals. It always has:
- *   - every statement that is no instruction, and the body's first instruction;
- *   - every instruction that names a variable, function, label or special register;
- *   - every call, branch and barrier;
- *   - the module's first use of each opcode, and every instruction whose operands bear on the
- *     .version and .target that it needs. */
+ *   - instructions such as `@%p1 add.s32 %r1, %r2, 4;` and `ld.u32 %r1, [%rd2+8];`: on one line,
+ *     spaced as here, with nothing but numbered registers and literals;
+ *   - the labels that LLVM gives its blocks, such as `$L__BB3_7:`, and branches to them. Where a
+ *     branch is kept and its label is not, the label appears undeclared.
+ * Even of those, it has the body's first instruction, the module's first use of each opcode, every
+ * barrier, and every instruction whose operands bear on the .version and .target that it needs. */
 #ifndef IR_MODULE_H
 #define IR_MODULE_H
 
@@ -257,6 +256,11 @@ static inline struct place place_in(const struct module *module, struct span spa
 
 static inline struct text module_text(const struct module *module, struct span span) {
     return source_text(module->source, span);
+}
+
+/* Whether it is the name of a label that an outline may omit. */
+static inline bool name_is_block_label(struct text name) {
+    return name.size > 6 && memcmp(name.data, "$L__BB", 6) == 0;
 }
 
 /* The canonical symbol of that name, or NULL. */

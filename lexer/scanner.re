@@ -122,10 +122,43 @@ done:
     return kind;
 }
 
+/* How many of the next TABLE_BLOCK bytes are commas, if they continue a table such as `12, 0, 255`;
+ * otherwise -1. Compilers vectorize the loop. */
+enum { TABLE_BLOCK = 128 };
+static int count_plain_commas(const uint8_t *at) {
+    uint8_t commas = 0, is_plain = 1;
+    for (size_t i = 0; i < TABLE_BLOCK; i++) {
+        const uint8_t is_digit = (uint8_t)(at[i] - '0') < 10, next = at[i + 1];
+        const uint8_t digit_follows = (uint8_t)(next - '0') < 10;
+        const uint8_t is_octal = (next == '0') & (at[i + 2] != ',');
+        commas = (uint8_t)(commas + (at[i] == ','));
+        is_plain &= (uint8_t)((is_digit & (digit_follows | (next == ','))) | ((at[i] == ',') & (next == ' ')) |
+                    ((at[i] == ' ') & digit_follows & !is_octal));
+    }
+    return is_plain ? commas : -1;
+}
+
+/* From a blank after a comma, moves past whole blocks, to the start of the last number in them. */
+static uint32_t skip_plain_table(struct lexer *lexer) {
+    const uint8_t *const text = (const uint8_t *)lexer->text;
+    uint32_t at = lexer->cursor, count = 0;
+    for (int commas; at + TABLE_BLOCK + 2 <= lexer->limit && (commas = count_plain_commas(text + at)) >= 0; at += TABLE_BLOCK)
+        count += (uint32_t)commas;
+    for (; at > lexer->cursor && text[at - 1] != ' '; at--)
+        count -= text[at - 1] == ',';
+    lexer->cursor = at;
+    return count;
+}
+
 uint32_t lexer_skip_numbers(struct lexer *lexer) {
     const uint8_t *const text = (const uint8_t *)lexer->text;
     const uint8_t *at = text + lexer->cursor, *marker = at;
     for (uint32_t count = 0;; count++) {
+        if (count == 1 && at[-1] == ' ') {
+            lexer->cursor = (uint32_t)(at - 1 - text);
+            count += skip_plain_table(lexer);
+            at = text + lexer->cursor;
+        }
         /* A number must follow, so that the parser still sees a comma before a brace. */
         /*!re2c
             blank* ("-"? integer | f32 | f64) "," blank* / [-0-9] { continue; }
@@ -333,7 +366,7 @@ bool lexer_simple_operands(const struct lexer *lexer, struct plain_instruction *
         number   = "-"? ("0" | [1-9][0-9]*);
         scalar   = register | number | f32 | f64;
         simple   = scalar | "[" register ("+" number)? "]" | "{" scalar (", " scalar)* "}";
-        [ \t]+ simple (", " simple)* ";" { goto found; }
+        [ \t]+ (simple (", " simple)* | "$L__BB" follow+) ";" { goto found; }
         *                               { return false; }
     */
 found:

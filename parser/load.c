@@ -39,6 +39,7 @@ const struct module *module_with_functions(struct arena *arena, const struct mod
 struct module_loading {
     const struct module *module;
     const bool *wanted; /* by the module's opcodes; NULL for all */
+    bool omits_labels;
     const struct function **loaded;
 };
 
@@ -49,20 +50,22 @@ static void load_function(struct worker *worker, uint32_t index) {
         parser = worker->state = parser_for_bodies(worker->scratch, loading->module);
         parser->opcode_arena = worker->arena;
         parser->wanted_opcodes = loading->wanted;
+        parser->omits_labels = loading->omits_labels;
     }
     loading->loaded[index] =
         function_load(parser, worker->arena, loading->module->functions[index]);
 }
 
 static const struct module *load(const struct job *job, struct arena *arena,
-                                 const struct module *module, const bool *wanted) {
+                                 const struct module *module, const bool *wanted,
+                                 bool omits_labels) {
     const uint32_t count = module->function_count;
     bool has_outline = false;
     for (uint32_t i = 0; i < count; i++)
         has_outline |= module->functions[i]->body.is_outline;
     if (!has_outline)
         return module;
-    struct module_loading loading = {module, wanted,
+    struct module_loading loading = {module, wanted, omits_labels,
                                      NEW_ARRAY(arena, const struct function *, count)};
     parallel_for(arena, parallel_threads(job, module->source->size), count, load_function,
                  &loading);
@@ -71,18 +74,20 @@ static const struct module *load(const struct job *job, struct arena *arena,
 
 const struct module *module_load(const struct job *job, struct arena *arena,
                                  const struct module *module) {
-    return load(job, arena, module, NULL);
+    return load(job, arena, module, NULL, false);
 }
 
 const struct module *module_load_some(const struct job *job, struct arena *arena,
                                       const struct module *module,
                                       bool (*wants)(void *context, const struct opcode *opcode),
                                       void *context) {
-    bool *wanted = NEW_ARRAY(arena, bool, module->opcodes.list.count), any = false;
+    bool *wanted = NEW_ARRAY(arena, bool, module->opcodes.list.count), any = false,
+         any_jump = false;
     for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
         const struct opcode *opcode = module->opcodes.list.items[i];
         wanted[i] = outline_may_omit(opcode) && wants(context, opcode);
         any |= wanted[i];
+        any_jump |= wanted[i] && (opcode->effects & EFFECT_JUMPS);
     }
-    return any ? load(job, arena, module, wanted) : module;
+    return any ? load(job, arena, module, wanted, !any_jump) : module;
 }

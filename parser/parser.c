@@ -54,7 +54,7 @@ static void begin_body(struct parser *parser, const struct function *function, b
     arena_reset(parser->scratch);
     parser->scope = (struct scope){.near_limit = span.end - span.start};
     parser->errors = (error_vector){0};
-    parser->stopped = parser->has_instruction = parser->has_percent_name = draft->is_outline =
+    parser->stopped = parser->has_instruction = parser->has_confusing_name = draft->is_outline =
         false;
     parser->lexer.cursor = span.start + 1;
     parser->lexer.limit = span.end - is_closed;
@@ -190,7 +190,7 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     const uint32_t count = module->function_count;
     struct bodies bodies = {module, top->functions.items,
                             NEW_ARRAY(work, struct body_result, count), top->tokens.unclosed_body,
-                            makes_outlines && !top->has_percent_name};
+                            makes_outlines && !top->has_confusing_name};
     parallel_for(arena, parallel_threads(job, source->size), count, parse_body, &bodies);
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < bodies.results[i].new_opcode_count; j++)

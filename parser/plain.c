@@ -116,21 +116,12 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
                                    .is_anonymous = is_anonymous});
 }
 
-static bool add_plain_label(struct parser *parser) {
-    struct span name;
-    if (!lexer_plain_label(&parser->lexer, &name))
-        return false;
-    add_label(parser, name);
-    add_statement(parser, STATEMENT_LABEL, (struct span){name.start, name.end + 1});
-    return true;
-}
-
 bool outline_may_omit(const struct opcode *opcode) {
     for (uint32_t i = 1; i < opcode->form_count; i++)
         if (!requirement_equal(&opcode->forms[i].needs, &opcode->forms[0].needs))
             return false;
     return opcode->mnemonic != OP_CALL && opcode->mnemonic != OP_BAR &&
-           opcode->mnemonic != OP_BARRIER && !(opcode->effects & EFFECT_JUMPS);
+           opcode->mnemonic != OP_BARRIER;
 }
 
 /* A global address in 32 bits needs an old header, so an outline keeps it. */
@@ -150,19 +141,27 @@ static bool has_narrow_address(struct parser *parser, const struct plain_instruc
     return false;
 }
 
+static bool may_omit(const struct parser *parser) {
+    return parser->has_instruction && !parser->has_confusing_name;
+}
+
+/* Whether the outline that is being added to has a statement at `start`. */
+static ALWAYS_INLINE bool is_in_outline(struct parser *parser, uint32_t start) {
+    while (parser->outline_next < parser->outline_last && parser->outline_next->span.start < start)
+        parser->outline_next++;
+    return parser->outline_next->span.start == start;
+}
+
 /* For an instruction whose opcode is not wanted. If it can be left out, sets where it ends. */
 static ALWAYS_INLINE bool can_omit(struct parser *parser, struct plain_instruction *plain,
                                    const struct opcode *opcode) {
     const struct lexer *lexer = &parser->lexer;
     if (parser->makes_outline)
-        return parser->has_instruction && !parser->has_percent_name &&
-               (!plain->guarded || plain->items[0].stem == 'p') &&
+        return may_omit(parser) && (!plain->guarded || plain->items[0].stem == 'p') &&
                lexer_simple_operands(lexer, plain) && !has_narrow_address(parser, plain, opcode);
     const uint32_t start = plain->span.start;
-    while (parser->outline_next < parser->outline_last && parser->outline_next->span.start < start)
-        parser->outline_next++;
     /* If the outline omitted it too, it is known to be plain. */
-    const char *end = parser->outline_next->span.start == start
+    const char *end = is_in_outline(parser, start)
                           ? NULL
                           : memchr(lexer->text + start, ';', lexer->limit - start);
     plain->span.end = end ? (uint32_t)(end + 1 - lexer->text) : 0;
@@ -184,6 +183,20 @@ static void add_plain_instructions(struct parser *parser) {
             return;
         }
     }
+}
+
+static bool add_plain_label(struct parser *parser) {
+    struct span name;
+    if (!lexer_plain_label(&parser->lexer, &name))
+        return false;
+    if (parser->makes_outline ? may_omit(parser) && name_is_block_label(parser_text(parser, name))
+                              : parser->omits_labels && !is_in_outline(parser, name.start)) {
+        parser->draft.is_outline = true;
+        return true;
+    }
+    add_label(parser, name);
+    add_statement(parser, STATEMENT_LABEL, (struct span){name.start, name.end + 1});
+    return true;
 }
 
 void add_plain_statements(struct parser *parser) {

@@ -1,24 +1,21 @@
-/* Each stretch of lines is read as if it began outside any comment or string. That is only a guess,
- * but a brace that the lexer has found too proves it right from there on. */
+/* The text is cut into stretches of whole lines, and each is scanned as if it began outside any
+ * comment or string. That is only a guess, but once the lexer agrees on one brace, the scan is
+ * right from there on. */
 #include "parser/prescan.h"
 
 #include "base/mapping.h"
 #include "base/parallel.h"
-#include "lexer/trivia.h"
 
-#define STRETCH_BYTES (UINT32_C(32) << 10)
-/* Threads that share a window of a mapped file would wait for each other's faults. */
-#define STRETCHES_PER_ITEM (MAPPING_WINDOW_BYTES / STRETCH_BYTES)
+#include <endian.h>
+#include <string.h>
+
+/* Threads that shared a window of a mapped file would wait for each other's page faults. */
+#define STRETCH_BYTES MAPPING_WINDOW_BYTES
 
 struct stretch {
     const uint32_t *braces; /* twice the offset of each, plus 1 if it opens */
     uint32_t count;
     bool is_plain, ends_in_code;
-};
-
-struct reader {
-    index_vector braces;
-    char *copy; /* a NUL after it keeps the searches from running on */
 };
 
 static uint32_t stretch_start(const struct source *source, uint32_t index) {
@@ -31,67 +28,78 @@ static uint32_t stretch_start(const struct source *source, uint32_t index) {
     return line_end ? (uint32_t)(line_end + 1 - source->text) : at;
 }
 
-/* The fixed inner loop is one that compilers vectorize. */
-static bool is_plain(struct text text) {
-    enum { BLOCK = 512 };
-    const int8_t *bytes = (const int8_t *)text.data, *end = bytes + text.size;
-    uint8_t odd = 0;
-    for (; end - bytes >= BLOCK; bytes += BLOCK)
-        for (size_t i = 0; i < BLOCK; i++)
-            odd |= (uint8_t)(bytes[i] <= 0);
-    for (; bytes < end; bytes++)
-        odd |= (uint8_t)(*bytes <= 0);
-    return !odd;
-}
+typedef int8_t byte_vector __attribute__((vector_size(16)));
 
-/* False if it stops in a comment or a string. */
-static bool find_braces(struct arena *arena, struct reader *reader, uint32_t start) {
-    for (const char *at = reader->copy, *next; *(at += strcspn(at, BRACES_AND_OPAQUE)); at = next) {
-        if (*at == '{' || *at == '}')
-            VECTOR_PUSH(arena, &reader->braces,
-                        2 * (start + (uint32_t)(at - reader->copy)) + (*at == '{'));
-        next = skip_opaque(at);
-        if (!*next || (*at == '"' && next == at + 1))
-            return false;
+/* The first byte from `at` on that may be a brace, start a comment or a string, or not be plain
+ * ASCII. The last few bytes before `end` are not tested. */
+static inline const char *find_notable(const char *at, const char *end) {
+    for (; end - at > (ptrdiff_t)sizeof(byte_vector); at += sizeof(byte_vector)) {
+        byte_vector bytes, next;
+        memcpy(&bytes, at, sizeof bytes);
+        memcpy(&next, at + 1, sizeof next);
+        const byte_vector found = (bytes >= '{') | (bytes <= 0) | (bytes == '/') |
+                                  ((bytes | 1) == '#') | ((bytes == '@') & (next == '@'));
+        uint64_t halves[2];
+        memcpy(halves, &found, sizeof halves);
+        if (halves[0] | halves[1])
+            return at + (halves[0] ? __builtin_ctzll(le64toh(halves[0])) / 8
+                                   : 8 + __builtin_ctzll(le64toh(halves[1])) / 8);
     }
-    return true;
+    return at;
 }
 
-static struct stretch read_stretch(struct worker *worker, const struct source *source,
+enum context { IN_CODE, IN_LINE, IN_COMMENT, IN_STRING };
+
+/* The context after the byte at `at`. A two-byte delimiter is told by its '/' or first '@'. */
+static enum context next_context(enum context context, const char *at, const char *opened) {
+    if (context == IN_COMMENT)
+        return *at == '/' && at[-1] == '*' && at > opened + 2 ? IN_CODE : IN_COMMENT;
+    if (context == IN_STRING || *at == '"')
+        return (context == IN_STRING) == (*at == '"') ? IN_CODE : IN_STRING;
+    if (*at == '#' || ((*at == '/' || *at == '@') && at[1] == *at))
+        return IN_LINE;
+    return *at == '/' && at[1] == '*' ? IN_COMMENT : IN_CODE;
+}
+
+static struct stretch scan_stretch(struct arena *arena, const struct source *source,
                                    struct span span) {
-    struct reader *reader = worker->state;
-    const struct text text = source_text(source, span);
-    *(char *)mempcpy(reader->copy, text.data, text.size) = '\0';
-    reader->braces.count = 0;
-    const bool ends_in_code = find_braces(worker->scratch, reader, span.start) && text.size &&
-                              text.data[text.size - 1] == '\n';
-    const index_vector braces = reader->braces;
-    return (struct stretch){arena_copy(worker->arena, braces.items, braces.count, sizeof(uint32_t)),
-                            braces.count, is_plain(text), ends_in_code};
+    const char *at = source->text + span.start, *const end = source->text + span.end;
+    const char *opened = at, *line_end = at; /* of the latest comment */
+    enum context context = IN_CODE;
+    index_vector braces = {0};
+    bool is_plain = true;
+    for (; (at = find_notable(at, end)) < end; at++) {
+        is_plain &= (int8_t)*at > 0;
+        if (at < line_end)
+            continue;
+        if (context == IN_CODE) {
+            opened = at;
+            if (*at == '{' || *at == '}')
+                VECTOR_PUSH(arena, &braces, 2 * (uint32_t)(at - source->text) + (*at == '{'));
+        }
+        context = next_context(context, at, opened);
+        if (context == IN_LINE) {
+            line_end = memchr(at, '\n', (size_t)(end - at));
+            line_end = line_end ? line_end : end;
+            context = IN_CODE;
+        }
+    }
+    return (struct stretch){braces.items, braces.count, is_plain,
+                            context == IN_CODE && span.end > span.start && end[-1] == '\n'};
 }
 
-static void read_stretches(struct worker *worker, uint32_t item) {
+static void scan_item(struct worker *worker, uint32_t index) {
     const struct prescan *scan = worker->shared;
-    const struct source *source = scan->source;
-    if (!worker->state) {
-        const uint32_t longest = scan->count > 1 ? 2 * STRETCH_BYTES : source->size;
-        struct reader *reader = worker->state = NEW(worker->scratch, struct reader);
-        reader->copy = arena_alloc_uninitialized(worker->scratch, longest + 1, 1);
-    }
-    const uint32_t first = item * STRETCHES_PER_ITEM, start = stretch_start(source, first);
-    struct span span = {start, start};
-    for (uint32_t i = first; i < first + STRETCHES_PER_ITEM && i < scan->count; i++) {
-        span = (struct span){span.end, stretch_start(source, i + 1)};
-        scan->stretches[i] = read_stretch(worker, source, span);
-    }
+    const struct span span = {stretch_start(scan->source, index),
+                              stretch_start(scan->source, index + 1)};
+    scan->stretches[index] = scan_stretch(worker->arena, scan->source, span);
 }
 
 struct prescan *prescan(const struct job *job, struct arena *arena, const struct source *source) {
     const uint32_t count = source->size / STRETCH_BYTES + 1;
     struct prescan *scan = NEW(arena, struct prescan);
     *scan = (struct prescan){source, NEW_ARRAY(arena, struct stretch, count), count, true, 0, 0};
-    parallel_for(arena, parallel_threads(job, source->size), (count - 1) / STRETCHES_PER_ITEM + 1,
-                 read_stretches, scan);
+    parallel_for(arena, parallel_threads(job, source->size), count, scan_item, scan);
     for (uint32_t i = 0; i < count; i++)
         scan->is_plain &= scan->stretches[i].is_plain;
     return scan;

@@ -159,7 +159,9 @@ static void bind(struct parser *parser, struct symbol *symbol) {
     struct text stem = symbol->name;
     if (symbol->name.data[0] == '%') {
         forget_recent(scope);
-        parser->has_percent_name |= !variable || variable->space != SPACE_REG;
+        parser->has_confusing_name |= !variable || variable->space != SPACE_REG;
+    } else if (symbol->kind != SYMBOL_LABEL) {
+        parser->has_confusing_name |= name_is_block_label(symbol->name);
     }
     struct visible_name binding = {.symbol = symbol->canonical,
                                    .name = intern(parser, symbol->name),
@@ -201,7 +203,7 @@ static bool is_definition(const struct symbol *symbol) {
 
 static void declare_in_module(struct parser *parser, struct symbol *symbol) {
     uint32_t *canonical = table_slot(parser->arena, &parser->building->names, symbol->name);
-    parser->has_percent_name |= symbol->name.data[0] == '%';
+    parser->has_confusing_name |= symbol->name.data[0] == '%' || name_is_block_label(symbol->name);
     if (*canonical == NO_INDEX) {
         *canonical = symbol->canonical;
         return;
@@ -354,6 +356,7 @@ void scope_place_forward(struct parser *parser, uint32_t operand) {
 
 void scope_resolve_reference(struct parser *parser, struct reference *reference) {
     const struct text name = parser_text(parser, reference->name);
+    parser->has_confusing_name |= name_is_block_label(name);
     uint32_t index;
     const uint32_t binding = find_binding(&parser->scope, name, &index);
     reference->local = binding != NO_INDEX && reference->kind == REFERENCE_INITIALIZER;

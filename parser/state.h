@@ -101,10 +101,11 @@ struct parser {
     struct opcode_set opcodes; /* those that the module lacks */
     /* While an outline is made. */
     bool makes_outline;
-    bool has_instruction;  /* the shortcut has added one to this body */
-    bool has_percent_name; /* of a variable or label, so `%r1` may be no register */
+    bool has_instruction;    /* the shortcut has added one to this body */
+    bool has_confusing_name; /* such as a variable `%v1` or `$L__BB1`: nothing is omitted */
     /* While module_load_some adds to an outline. */
     const bool *wanted_opcodes;                          /* by index in module_opcodes */
+    bool omits_labels;                                   /* no branch is wanted */
     const struct statement *outline_next, *outline_last; /* its statements from the cursor on */
     struct builder spelling; /* of an opcode that is written with spaces */
     struct declaration_state declaration;

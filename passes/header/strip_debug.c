@@ -46,7 +46,9 @@ static void strip_body(struct stripper *stripper, const struct body *body) {
                    table_get(&stripper->debug_names, body->symbols[statement->symbol].name) == 0) {
             if (!used)
                 used = symbols_that_code_uses(stripper->scratch, body);
-            if (!used[statement->symbol])
+            /* An outline may omit the branches to a block. */
+            if (!used[statement->symbol] &&
+                !(body->is_outline && name_is_block_label(body->symbols[statement->symbol].name)))
                 reason = "only debug data uses this label";
         }
         if (reason) {

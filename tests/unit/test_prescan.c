@@ -48,7 +48,7 @@ static void compare(struct job *job, void *context) {
         assert_true(end == NO_INDEX || (is_closed && end == lexer.cursor));
         (end == NO_INDEX ? &unknown : &known)[0]++;
     }
-    assert_true(unknown > 10 && known > unknown);
+    assert_true(unknown > 1 && known > unknown);
 
     out.data[3 << 20] = '\xe9';
     assert_false(prescan(job, job->arena, source)->is_plain);
