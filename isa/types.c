@@ -127,7 +127,8 @@ const struct special_facts *special_facts(enum special special) {
 
 enum special special_named(struct text name) {
     for (enum special special = SPECIAL_TID; special < COUNT_OF(specials); special++)
-        if (matches(specials[special].spelling, name))
+        if (name.size > 1 && specials[special].spelling[1] == name.data[1] &&
+            matches(specials[special].spelling, name))
             return special;
     return SPECIAL_NONE;
 }

@@ -25,7 +25,7 @@ bool lexer_skip_block(struct lexer *lexer) {
 static uint64_t digits_value(const char *at, const char *end, uint32_t base) {
     uint64_t value = 0;
     for (; at < end && *at != 'U'; at++)
-        value = value * base + (uint32_t)(*at <= '9' ? *at - '0' : (*at | 32) - 'a' + 10);
+        value = value * base + (uint32_t)((*at & 15) + 9 * (*at >> 6)); /* 'a' and 'A' are 1 + 9 */
     return value;
 }
 
@@ -49,9 +49,13 @@ uint64_t lexer_number(int kind, struct text token) {
 
 void lexer_one_line(struct builder *out, const struct source *source, struct span span) {
     struct lexer lexer = {.text = source->text, .cursor = span.start, .limit = span.end};
-    struct span token;
-    for (uint32_t end = span.start; lexer_next(&lexer, &token) != TOKEN_END; end = token.end) {
-        builder_puts(out, token.start > end ? " " : "");
-        builder_append(out, source_text(source, token));
+    struct span token, run = {span.start, span.start}; /* of text that needs no change */
+    for (; lexer_next(&lexer, &token) != TOKEN_END; run.end = token.end) {
+        if (token.start == run.end || (token.start == run.end + 1 && source->text[run.end] == ' '))
+            continue;
+        builder_append(out, source_text(source, run));
+        builder_puts(out, " ");
+        run.start = token.start;
     }
+    builder_append(out, source_text(source, run));
 }

@@ -291,29 +291,31 @@ bool lexer_is_opcode(const struct lexer *lexer, struct span word) {
     return past_opcode(text + word.start) == text + word.end;
 }
 
-/* All ones in the bytes before a word's first space, control character or ';'. */
-static inline uint64_t before_separator(uint64_t word) {
-    const uint64_t separators =
-        ((word - EACH_BYTE('!')) | ((word ^ EACH_BYTE(';')) - EACH_BYTE(1))) & EACH_BYTE(0x80);
-    return ((separators & -separators) >> 7) - 1;
+/* The top bit of the word's first blank or control character, and perhaps of later bytes. */
+static inline uint64_t blanks_of(uint64_t word) {
+    return (word - EACH_BYTE('!')) & EACH_BYTE(0x80);
 }
 
-/* A module has few opcodes, so its parser knows most of them by their bytes alone. These are taken
- * with no branch on their number. */
+/* A module has few opcodes, so the parser knows most of them by their bytes alone. This copies the
+ * bytes up to the first blank, without a branch on how many they are. */
 static ALWAYS_INLINE const uint8_t *scan_opcode(const struct lexer *lexer, const uint8_t *start,
                                                 uint64_t words[OPCODE_WORDS]) {
-    if ((size_t)(start - (const uint8_t *)lexer->text) + 8 * OPCODE_WORDS <= lexer->limit) {
-        uint64_t goes_on = UINT64_MAX;
-        uint32_t size = 0;
-#pragma GCC unroll 4
-        for (uint32_t i = 0; i < OPCODE_WORDS; i++) {
-            const uint64_t word = eight_bytes(start + 8 * i), kept = before_separator(word) & goes_on;
-            words[i] = word & kept;
-            size += (uint32_t)((kept & EACH_BYTE(1)) * EACH_BYTE(1) >> 56);
-            goes_on = -(kept >> 63);
+    enum { BYTES = 8 * OPCODE_WORDS };
+    static const uint64_t ones_then_zeros[2 * OPCODE_WORDS] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    if ((size_t)(start - (const uint8_t *)lexer->text) + BYTES <= lexer->limit) {
+        const uint64_t a = eight_bytes(start), b = eight_bytes(start + 8), c = eight_bytes(start + 16);
+        const uint64_t in_a = blanks_of(a), in_b = blanks_of(b), in_c = blanks_of(c);
+        const uint64_t past_a = -(uint64_t)!in_a, past_b = past_a & -(uint64_t)!in_b;
+        const uint64_t first = in_a | (in_b & past_a) | (in_c & past_b);
+        if (first) {
+            const size_t size = (size_t)__builtin_ctzll(first) / 8 + (past_a & 8) + (past_b & 8);
+            const uint8_t *const mask = (const uint8_t *)ones_then_zeros + BYTES - size;
+            words[0] = a & eight_bytes(mask);
+            words[1] = b & eight_bytes(mask + 8);
+            words[2] = c & eight_bytes(mask + 16);
+            if (start[size] == ' ' || start[size] == '\t')
+                return start + size;
         }
-        if (!goes_on)
-            return start[size] == ' ' || start[size] == '\t' || start[size] == ';' ? start + size : NULL;
     }
     memset(words, 0, OPCODE_WORDS * sizeof *words);
     return past_opcode(start);

@@ -5,8 +5,8 @@
 
 /* Following calls can multiply the code without end, so it has a budget, in statements. */
 #define KERNEL_BUDGET (UINT64_C(1) << 19)
-#define MODULE_BUDGET (UINT64_C(1) << 22)
-#define BUDGET_PER_STATEMENT 8
+#define MODULE_BUDGET (UINT64_C(1) << 19)
+#define BUDGET_PER_STATEMENT 16
 
 struct walk {
     struct arena *arena; /* for facts */

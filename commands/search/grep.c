@@ -26,20 +26,24 @@ static struct json open_object(struct builder *out, const struct function *funct
     return json;
 }
 
-static void write_match(struct job *job, struct rule_match match, struct builder *out) {
+/* `file` is the module's name, made printable. */
+static void write_match(struct job *job, struct rule_match match, struct text file,
+                        struct builder *line, struct builder *out) {
     const struct module *module = match.function->body.module;
     const struct span span = match.statement ? match.statement->span : match.function->header_span;
-    const uint32_t line = job_line_number(job, place_in(module, span));
-    struct builder text = {.arena = out->arena};
-    lexer_one_line(&text, module->source, span);
+    const uint32_t number = job_line_number(job, place_in(module, span));
+    line->size = 0;
+    lexer_one_line(line, module->source, span);
     if (options_get(job->options, OPTION_JSON)) {
         struct json json = open_object(out, match.function);
-        json_number(&json, "line", line);
-        json_text(&json, "text", builder_text(&text));
+        json_number(&json, "line", number);
+        json_text(&json, "text", builder_text(line));
         json_close(&json, '}');
     } else {
-        builder_printable(out, text_of(module->source->name));
-        builder_printf(out, ":%u: %s\n", line, builder_text(&text).data);
+        builder_append(out, file);
+        builder_printf(out, ":%u: ", number);
+        builder_append(out, builder_text(line));
+        builder_puts(out, "\n");
     }
 }
 
@@ -64,11 +68,13 @@ size_t grep_module(struct job *job, const struct module *module, struct builder 
     const struct rule_request request = {.functions = functions_chosen(&silent, module)};
     const rule_match_vector matches = rules_apply(rules, module, NULL, request);
     const bool wants_totals = options_get(job->options, OPTION_TOTALS) != NULL;
+    struct builder file = {.arena = job->arena}, line = {.arena = job->arena};
+    builder_printable(&file, text_of(module->source->name));
     for (uint32_t i = 0, first = 0; i < matches.count; i++) {
         const struct rule_match *match = &matches.items[i];
         if (!wants_totals &&
             (i == 0 || !match->statement || match[-1].statement != match->statement))
-            write_match(job, *match, out);
+            write_match(job, *match, builder_text(&file), &line, out);
         if (wants_totals && (i + 1 == matches.count || match[1].function != match->function)) {
             write_total(job, match->function, i + 1 - first, out);
             first = i + 1;

@@ -3,6 +3,10 @@
 #include "passes/name_patterns.h"
 #include "passes/passes.h"
 
+/* Each glob is tried on every name. */
+#define FREE_GLOBS 256
+#define LIMIT_GLOB_TRIES (UINT32_C(8) << 20)
+
 /* What a glob of that option can stand for. An exact name of anything else is the pass's to refuse.
  */
 static bool suits_option(const struct symbol *symbol, enum option_id id) {
@@ -66,12 +70,28 @@ const struct option *option_for_symbol(struct job *job, const struct option *opt
     return copy;
 }
 
+static bool has_too_many_globs(struct job *job, const struct module *module, enum option_id id) {
+    const struct option_list options = options_all(job->options, id);
+    uint32_t globs = 0;
+    for (uint32_t i = 0; i < options.count; i++)
+        globs += is_glob(options.items[i].name ? options.items[i].name : options.items[i].text);
+    if (globs <= FREE_GLOBS || (uint64_t)globs * module->top.symbol_count <= LIMIT_GLOB_TRIES)
+        return false;
+    report_error(job, place_of_file(module->source), "limit",
+                 "--%s: %u globs on %u names are more than the limit of %u comparisons",
+                 option_name(id), globs, module->top.symbol_count, LIMIT_GLOB_TRIES);
+    report_note(job, NOWHERE, "give exact names, of which there may be any number");
+    return true;
+}
+
 const struct option **symbols_named(struct job *job, const struct module *module,
                                     enum option_id id) {
     const struct option **chosen =
         NEW_ARRAY(job->arena, const struct option *, module->top.symbol_count);
     bool *is_exact = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     const struct option_list options = options_all(job->options, id);
+    if (has_too_many_globs(job, module, id))
+        return chosen;
     for (uint32_t i = 0; i < options.count; i++) {
         const struct option *option = &options.items[i];
         const char *name = option->name ? option->name : option->text;

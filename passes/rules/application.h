@@ -43,11 +43,11 @@ struct application {
     bool writes;
     uint32_t generation, barrier_count;
     struct header_choice header;
-    struct module context;         /* the module, with the rules' definitions declared too */
-    const struct function **heads; /* by definition; NULL for a variable */
-    atomic_uint *first_users;      /* by definition: a function's index, or NO_INDEX */
-    atomic_size_t written;
-    struct function_hits *by_function; /* by function */
+    struct module context;               /* the module, with the rules' definitions declared too */
+    const struct function **heads;       /* by definition; NULL for a variable */
+    atomic_uint *first_users;            /* by definition: a function's index, or NO_INDEX */
+    atomic_size_t written, excess_tries; /* see LIMIT_RULE_OUTPUT and LIMIT_RULE_TRIES */
+    struct function_hits *by_function;   /* by function */
 };
 
 /* A rule whose opcode fits, with the captures of that. */
@@ -58,6 +58,7 @@ struct candidate {
     const struct opcode *respelled; /* once it is known, if the operands have no say in it */
     const struct rule_node *fault;
     const char *problem;
+    bool is_over_limit;
 };
 
 struct candidates {
@@ -94,8 +95,7 @@ struct matcher *matcher_new(struct application *application, struct arena *lasti
                             struct arena *own);
 /* Takes back the memory of the one before. */
 struct expansion expansion_new(struct matcher *matcher, const struct statement *statement);
-void report_fault(struct matcher *matcher, struct place place, const struct rule_node *fault,
-                  const char *problem);
+void report_fault(struct matcher *matcher, struct place place, const struct expansion *expansion);
 
 /* candidates.c */
 struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode);

@@ -34,14 +34,14 @@ struct expansion expansion_new(struct matcher *matcher, const struct statement *
                               .out = {.arena = matcher->per_match}};
 }
 
-void report_fault(struct matcher *matcher, struct place place, const struct rule_node *fault,
-                  const char *problem) {
+void report_fault(struct matcher *matcher, struct place place, const struct expansion *expansion) {
+    const struct rule_node *fault = expansion->fault;
     matcher->failed = true;
     matcher->fault_count++;
     if (!matcher->job)
         return;
-    const bool is_limit = text_starts_with(text_of(problem), "more than the limit");
-    report_error(matcher->job, place, is_limit ? "limit" : "rule", "%s", problem);
+    report_error(matcher->job, place, expansion->is_over_limit ? "limit" : "rule", "%s",
+                 expansion->problem);
     report_note(matcher->job, fault->place, "%s",
                 fault->kind == STEP_REFUSE ? "refused by this rule" : "in this rule");
 }
@@ -66,8 +66,7 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
         return;
     }
     if (expansion->fault) {
-        report_fault(matcher, place_in(application->module, hit.span), expansion->fault,
-                     expansion->problem);
+        report_fault(matcher, place_in(application->module, hit.span), expansion);
         return;
     }
     if (application->writes && rule->action != ACTION_OPCODE) {
@@ -120,8 +119,10 @@ static bool try_instruction(struct matcher *matcher, struct candidate *candidate
     if (!match_operands(&expansion, rule, frame) ||
         (rule->condition_reads_operands && !meets_condition(&expansion, rule, frame)))
         return false;
-    if (candidate->fault)
+    if (candidate->fault && !expansion.fault) {
         expansion_fail(&expansion, candidate->fault, "%s", candidate->problem);
+        expansion.is_over_limit = candidate->is_over_limit;
+    }
     struct hit hit = {.match = {matcher->function, statement, .rule = candidate->rule},
                       .span = statement->span};
     if (matcher->application->writes && !expansion.fault) {
@@ -167,6 +168,8 @@ static void try_operand(struct matcher *matcher, const struct candidates *candid
 static void try_rules(struct matcher *matcher, struct candidates *candidates,
                       const struct statement *statement) {
     const index_vector tried = narrow_candidates(matcher, candidates, statement);
+    if (tried.count > FREE_RULE_TRIES && !matcher->job)
+        atomic_fetch_add(&matcher->application->excess_tries, tried.count - FREE_RULE_TRIES);
     for (uint32_t i = 0; i < tried.count; i++)
         if (try_instruction(matcher, &candidates->list.items[tried.items[i]], statement))
             return;
@@ -208,6 +211,7 @@ static void try_entry(struct matcher *matcher) {
 
 static bool must_stop(const struct matcher *matcher) {
     return matcher->application->written > LIMIT_RULE_OUTPUT ||
+           matcher->application->excess_tries > LIMIT_RULE_TRIES ||
            (matcher->job && matcher->job->errors > LIMIT_DIAGNOSTICS);
 }
 
@@ -402,6 +406,11 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
             report_error(job, place_of_file(module->source), "limit",
                          "the rules take more than the limit of %u steps and bytes",
                          LIMIT_RULE_OUTPUT);
+        else if (application.excess_tries > LIMIT_RULE_TRIES)
+            report_error(job, place_of_file(module->source), "limit",
+                         "more than the limit of %u tries of rules that only their conditions tell "
+                         "apart; write the integer or name in the pattern instead",
+                         LIMIT_RULE_TRIES);
         else
             matches = gather(matcher, editor);
         if (editor && !job_failed(job))

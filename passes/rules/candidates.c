@@ -22,6 +22,7 @@ static void add_if_fitting(struct matcher *matcher, struct candidates *candidate
     candidate.frame = arena_copy(matcher->own, frame, rule->slot_count, sizeof *frame);
     candidate.fault = expansion.fault;
     candidate.problem = expansion.problem;
+    candidate.is_over_limit = expansion.is_over_limit;
     VECTOR_PUSH(matcher->own, &candidates->list, candidate);
 }
 

@@ -19,7 +19,7 @@ static const struct symbol *parse_head(struct matcher *matcher, struct definitio
     definition.body = NULL;
     write_definition(&expansion, &definition);
     if (expansion.fault) {
-        report_fault(matcher, definition.head->place, expansion.fault, expansion.problem);
+        report_fault(matcher, definition.head->place, &expansion);
         return NULL;
     }
     const struct text text = text_of(text_copy(matcher->own, builder_text(&expansion.out)));
@@ -124,7 +124,7 @@ static uint32_t emit(struct emission *emission, uint32_t index) {
     write_definition(&expansion, definition);
     const struct text text = builder_text(&expansion.out);
     if (expansion.fault)
-        report_fault(matcher, definition->head->place, expansion.fault, expansion.problem);
+        report_fault(matcher, definition->head->place, &expansion);
     else if (definition->body && application->heads[index])
         validate_definition(matcher, application->heads[index], &expansion);
     uint32_t at = emission->header_end;

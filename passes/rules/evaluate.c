@@ -18,12 +18,14 @@ void expansion_fail(struct expansion *expansion, const struct rule_node *node, c
 }
 
 bool expansion_enter(struct expansion *expansion, const struct rule_node *node) {
+    const bool had_fault = expansion->fault != NULL;
     if (++expansion->depth > LIMIT_RULE_DEPTH)
         expansion_fail(expansion, node, "more than the limit of %d levels of macros and values",
                        LIMIT_RULE_DEPTH);
     if (++expansion->steps > LIMIT_RULE_STEPS || expansion->out.size > LIMIT_RULE_STEPS)
         expansion_fail(expansion, node, "more than the limit of %u steps or bytes for one match",
                        LIMIT_RULE_STEPS);
+    expansion->is_over_limit |= expansion->fault && !had_fault;
     return !expansion->fault;
 }
 

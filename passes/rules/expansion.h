@@ -60,6 +60,7 @@ struct expansion {
     const struct rule_node *note;
     const struct rule_node *fault; /* stops the expansion */
     const char *problem;
+    bool is_over_limit; /* that is the problem */
     uint32_t steps, depth, indent;
 
     /* For `add %r1, %r1, 4`: by operand, whether it is a source that a destination overwrites. */

@@ -148,8 +148,7 @@ static void read_definition(struct reader *reader) {
     else
         expect(reader, ";");
     if (rules->definitions.count == LIMIT_RULE_DEFINITIONS)
-        reader_fail(reader, name->place.span, "more than the limit of %d definitions",
-                    LIMIT_RULE_DEFINITIONS);
+        reader_over_limit(reader, name->place.span, LIMIT_RULE_DEFINITIONS, "definitions");
     add_name(reader, &rules->definition_names, name, rules->definitions.count,
              rules->definitions_set_aside);
     VECTOR_PUSH(reader->arena, &rules->definitions, definition);

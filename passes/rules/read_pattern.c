@@ -69,8 +69,7 @@ static void read_opcode(struct reader *reader, struct rule *rule) {
     for (uint32_t count = 1; is_at_term(reader); link = &(*link)->next, count++) {
         *link = read_term(reader);
         if (count > LIMIT_MODIFIERS)
-            reader_fail(reader, (*link)->place.span, "more than the limit of %d modifiers",
-                        LIMIT_MODIFIERS);
+            reader_over_limit(reader, (*link)->place.span, LIMIT_MODIFIERS, "modifiers");
     }
     rule->terms = first;
 }

@@ -34,6 +34,7 @@ struct reader {
 void reader_start(struct reader *reader, struct rules *rules, const struct source *source);
 void reader_fail(struct reader *reader, struct span span, const char *format, ...)
     PRINTF_LIKE(3, 4);
+void reader_over_limit(struct reader *reader, struct span span, int limit, const char *what);
 void reader_expected(struct reader *reader, const char *what);
 /* Counts one more level of nesting, which the caller takes off again. */
 void reader_descend(struct reader *reader);

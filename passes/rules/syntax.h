@@ -12,6 +12,10 @@
 #define LIMIT_RULE_DEPTH 400                    /* of blocks, macros and values, as they are run */
 #define LIMIT_RULE_STEPS (UINT32_C(4) << 20)    /* for one match; also its bytes */
 #define LIMIT_RULE_OUTPUT (UINT32_C(512) << 20) /* steps and bytes for one module */
+/* Rules that only their conditions tell apart are tried one by one. Past the free ones for each
+ * instruction, the tries of a module have a limit. */
+#define FREE_RULE_TRIES 256
+#define LIMIT_RULE_TRIES (UINT32_C(4) << 20)
 #define LIMIT_RULE_ROUNDS 32
 
 /* `a`, `b` and `c` are a node's children; a list goes on through `next`. */

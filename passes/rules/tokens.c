@@ -53,16 +53,23 @@ void reader_start(struct reader *reader, struct rules *rules, const struct sourc
     reader->token = reader->failed ? reader->end : tokens.items;
 }
 
+static void fail(struct reader *reader, struct span span, const char *code, const char *message) {
+    if (!reader->failed)
+        report_error(reader->rules->job, (struct place){reader->source, span}, code, "%s", message);
+    reader->failed = true;
+    reader->token = reader->end;
+}
+
 void reader_fail(struct reader *reader, struct span span, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *code = text_starts_with(text_of(format), "more than the limit") ? "limit" : "rule";
-    if (!reader->failed)
-        report_error(reader->rules->job, (struct place){reader->source, span}, code, "%s",
-                     text_vformat(reader->arena, format, arguments));
+    fail(reader, span, "rule", text_vformat(reader->arena, format, arguments));
     va_end(arguments);
-    reader->failed = true;
-    reader->token = reader->end;
+}
+
+void reader_over_limit(struct reader *reader, struct span span, int limit, const char *what) {
+    fail(reader, span, "limit",
+         text_format(reader->arena, "more than the limit of %d %s", limit, what));
 }
 
 void reader_expected(struct reader *reader, const char *what) {
@@ -76,8 +83,7 @@ void reader_expected(struct reader *reader, const char *what) {
 
 void reader_descend(struct reader *reader) {
     if (++reader->depth > LIMIT_RULE_NESTING)
-        reader_fail(reader, reader->token->span, "more than the limit of %d levels of nesting",
-                    LIMIT_RULE_NESTING);
+        reader_over_limit(reader, reader->token->span, LIMIT_RULE_NESTING, "levels of nesting");
 }
 
 const struct token *peek(const struct reader *reader, uint32_t ahead) {
@@ -136,8 +142,7 @@ uint32_t add_capture(struct reader *reader, struct text name) {
     if (text_is(name, "this"))
         reader_fail(reader, reader->token[-1].span, "'?this' is the instruction that matched");
     if (reader->captures.count == LIMIT_RULE_CAPTURES) {
-        reader_fail(reader, reader->token[-1].span, "more than the limit of %d captures",
-                    LIMIT_RULE_CAPTURES);
+        reader_over_limit(reader, reader->token[-1].span, LIMIT_RULE_CAPTURES, "captures");
         return 0;
     }
     VECTOR_PUSH(reader->arena, &reader->captures, name);

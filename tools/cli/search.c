@@ -33,10 +33,19 @@ static ptxfix_status grep_file(struct invocation *invocation, const char *path, 
     return status;
 }
 
-/* A fault in the pattern would be the same for every file. */
-static bool blames_pattern(const ptxfix_report *report) {
-    const ptxfix_diagnostic *first = ptxfix_report_get(report, 0);
-    return first && first->file && strcmp(first->file, "pattern") == 0;
+/* A fault in the pattern would be the same for every file, so it is tried on an empty module. */
+static ptxfix_status validate_pattern(struct invocation *invocation) {
+    static const char empty[] = ".version 8.0\n";
+    ptxfix_module *module = NULL;
+    ptxfix_buffer found = {0};
+    size_t count;
+    ptxfix_status status =
+        ptxfix_open(empty, strlen(empty), NULL, NULL, &module, invocation->report);
+    if (status == PTXFIX_OK)
+        status = ptxfix_grep(module, invocation->options, &found, &count, invocation->report);
+    ptxfix_buffer_free(&found);
+    ptxfix_close(module);
+    return status;
 }
 
 static ptxfix_status grep(struct invocation *invocation) {
@@ -47,10 +56,10 @@ static ptxfix_status grep(struct invocation *invocation) {
                                     invocation->report) != PTXFIX_OK)
         return (ptxfix_status)TROUBLE;
     size_t total = 0;
-    bool failed = false, stopped = false;
+    const bool stopped = validate_pattern(invocation) != PTXFIX_OK;
+    bool failed = stopped;
     for (size_t i = first; i < invocation->file_count && !stopped; i++) {
         failed |= grep_file(invocation, invocation->files[i], &total) != PTXFIX_OK;
-        stopped = blames_pattern(invocation->report);
         if (flush_report(invocation, false) != PTXFIX_OK)
             return (ptxfix_status)TROUBLE;
     }
