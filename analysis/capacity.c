@@ -180,7 +180,7 @@ static void validate_shared(struct launch_check *check, const struct function *f
     const uint64_t bytes = usage.static_bytes + (uint64_t)reach.farthest;
     if (usage.static_bytes > check->static_limit) {
         report_static_shared(check, function, usage);
-    } else if (bytes > check->limit) {
+    } else if (bytes > check->limit && !job->spills_at_launch) {
         report_error(job, place_in(module, reach.where), "launch",
                      "a launch of '%.*s' will not fit: it uses at least %" PRIu64
                      " bytes of shared memory, and %s has %" PRIu32 " for a block",

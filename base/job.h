@@ -17,6 +17,12 @@ struct progress_display {
     void *context;
 };
 
+/* What --dynamic adds to each launch of a kernel. */
+struct launch_growth {
+    const char *kernel;
+    uint64_t shared_bytes;
+};
+
 struct job {
     struct arena *arena; /* freed when the call returns */
     const struct ptxfix_options *options;
@@ -36,6 +42,8 @@ struct job {
     bool allows_entry_calls;   /* the module is only described, so ptxas need not take it */
     struct late_symbols *late; /* set only while a template is made */
     bool defers_match_counts;  /* to the job of the binary that this module is part of */
+    bool spills_at_launch; /* `exec` lowers a kernel again if a launch's shared memory overflows */
+    VECTOR(struct launch_growth) launch_growths;
     struct progress_display progress;
     const struct held_signals *signals; /* that the parent of a batch holds, or NULL */
 };

@@ -34,11 +34,16 @@ struct message *channel_ask(const struct message *request) {
     return reply;
 }
 
-bool channel_tell(enum message_kind kind, const struct text *parts, size_t count) {
+struct message *channel_request(enum message_kind kind, const struct text *parts, size_t count) {
     struct message *request = message_new(kind, parts, count);
     struct message *reply = request ? channel_ask(request) : NULL;
-    const bool was_heard = reply != NULL;
     free(request);
+    return reply;
+}
+
+bool channel_tell(enum message_kind kind, const struct text *parts, size_t count) {
+    struct message *reply = channel_request(kind, parts, count);
+    const bool was_heard = reply != NULL;
     free(reply);
     return was_heard;
 }

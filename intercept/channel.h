@@ -15,6 +15,7 @@ void channel_warn(const char *text);
 
 /* The reply, from malloc. NULL if `exec` has ended or memory is short. */
 struct message *channel_ask(const struct message *request);
+struct message *channel_request(enum message_kind kind, const struct text *parts, size_t count);
 /* The same for a message whose reply is empty. */
 bool channel_tell(enum message_kind kind, const struct text *parts, size_t count);
 

@@ -1,5 +1,6 @@
 /* Tells `exec` the PTX of each cubin that ptxas or NVRTC makes. Their results stay as they are. */
 #include "base/file.h"
+#include "binary/elf.h"
 #include "intercept/forward.h"
 #include "intercept/images.h"
 
@@ -30,8 +31,6 @@ static void note_assembly(struct job *job, void *arguments) {
     for (char **word = (char **)arguments + 1; *word; word++) {
         if ((value = option_value(&word, "-o", "--output-file")) != NULL)
             output = value;
-        else if (option_value(&word, "-arch", "--gpu-name"))
-            continue;
         else if (stat(*word, &file) != 0 || !S_ISREG(file.st_mode))
             builder_printf(&options, "%s ", *word);
         else if (file_read(job, job->arena, *word, &contents) && strstr(contents.data, ".version"))
@@ -72,7 +71,7 @@ EXPORTED nvrtc_get nvrtcGetCUBIN;
 struct compilation {
     void *caller; /* the handle of its library, or NULL */
     void *program;
-    const char *cubin;
+    struct text cubin;
 };
 
 /* A process may have several NVRTCs. That which the caller was linked with comes first. */
@@ -80,6 +79,21 @@ static void *nvrtc_function(void *caller, const char *name) {
     void *found = caller ? lookup_real(caller, name) : NULL;
     return found && found != AS_POINTER(nvrtcGetCUBIN) ? found
                                                        : lookup_in_loaded("libnvrtc.", name);
+}
+
+/* From CUDA 13 on, the last string of a note says what NVRTC gave its assembler. */
+static struct text recorded_options(struct arena *arena, struct text cubin) {
+    struct elf elf;
+    const struct elf_section *note =
+        elf_read(arena, cubin, &elf) ? elf_section_named(&elf, ".note.nv.tkinfo") : NULL;
+    struct text rest = {0}, options = {0};
+    if (note)
+        bytes_slice(cubin, note->header.sh_offset, note->header.sh_size, &rest);
+    while (rest.size) {
+        const struct text string = text_split(&rest, '\0');
+        options = text_starts_with(string, "-") ? string : options;
+    }
+    return options;
 }
 
 static void note_compilation(struct job *job, void *context) {
@@ -91,23 +105,23 @@ static void note_compilation(struct job *job, void *context) {
     if (get_size(call->program, &size) != 0 || size <= 1)
         return;
     char *ptx = arena_alloc(job->arena, size + 1, 1);
-    struct image_code code = {.name = ""};
+    struct image_code code = {.name = "", .options = recorded_options(job->arena, call->cubin)};
     if (get(call->program, ptx) == 0)
         VECTOR_PUSH(job->arena, &code.inputs, text_of(ptx));
-    image_tell_source(job, call->cubin, &code);
+    image_tell_source(job, call->cubin.data, &code);
 }
 
 int nvrtcGetCUBIN(void *program, char *bytes) {
     enum { NVRTC_ERROR_INTERNAL_ERROR = 11 };
     Dl_info caller = {0};
     dladdr(__builtin_return_address(0), &caller);
-    struct compilation call = {dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD), program, bytes};
+    struct compilation call = {
+        dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD), program, {bytes, 0}};
     nvrtc_get *get = AS_FUNCTION(nvrtc_get *, nvrtc_function(call.caller, "nvrtcGetCUBIN"));
     nvrtc_get_size *get_size =
         AS_FUNCTION(nvrtc_get_size *, nvrtc_function(call.caller, "nvrtcGetCUBINSize"));
     const int result = get ? get(program, bytes) : NVRTC_ERROR_INTERNAL_ERROR;
-    size_t size = 0;
-    if (result == 0 && get_size(program, &size) == 0 && size)
+    if (result == 0 && get_size(program, &call.cubin.size) == 0 && call.cubin.size)
         job_run(NO_SETTINGS, NULL, note_compilation, &call);
     if (call.caller)
         dlclose(call.caller);

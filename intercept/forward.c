@@ -42,6 +42,14 @@ const struct forwarding *forwarding(void) {
     return &state;
 }
 
+unsigned long long forward_context_id(void) {
+    CUcontext context = NULL;
+    unsigned long long id = 0;
+    FORWARD(cuCtxGetCurrent, &context);
+    FORWARD(cuCtxGetId, context, &id);
+    return id;
+}
+
 PRINTF_LIKE(3, 0)
 static void say(void (*channel)(const char *text), const char *severity, const char *format,
                 va_list arguments) {

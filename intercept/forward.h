@@ -5,6 +5,7 @@
  *
  *     modules.c      every module that is loaded passes `load`
  *     launches.c     every launch and kernel node of a graph passes `prepare`
+ *     attributes.c, shared_memory.c, tensor_maps.c    fit the host's half to the patched kernel
  *     compilers.c    notes the PTX of the cubins that ptxas and NVRTC make
  *     linkers.c      the same for cuLink and nvJitLink */
 #ifndef INTERCEPT_FORWARD_H
@@ -30,6 +31,9 @@ const struct forwarding *forwarding(void);
 #define CALL_IN(driver, function, ...)                                                             \
     ((driver)->function ? (driver)->function(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 #define FORWARD(function, ...) CALL_IN(&forwarding()->driver, function, __VA_ARGS__)
+
+/* Of the current context. Unlike its handle, it is never used again. 0 before CUDA 12. */
+unsigned long long forward_context_id(void);
 
 /* Shows an error, fails the run, and returns `result`. */
 CUresult forward_refuse(CUresult result, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -33,6 +33,15 @@ static struct handle find(void *key) {
     return found;
 }
 
+struct kernel_change reply_change(const struct message *reply, const char *kernel) {
+    const struct text bytes = message_part(reply, REPLY_KERNELS);
+    const struct kernel_change *changes = (const void *)bytes.data;
+    for (size_t i = 0; i < bytes.size / sizeof *changes; i++)
+        if (changes[i].name == checksum_add(0, kernel, strlen(kernel)))
+            return changes[i];
+    return (struct kernel_change){0};
+}
+
 static struct kernel *add_kernel(struct loaded_module *module, const char *name) {
     struct kernel *kernel = module->kernels;
     while (kernel && strcmp(kernel->name, name) != 0)
@@ -44,12 +53,8 @@ static struct kernel *add_kernel(struct loaded_module *module, const char *name)
     kernel->next = module->kernels;
     module->kernels = kernel;
     memcpy(kernel->name, name, size + 1);
-    const struct text bytes =
-        module->reply ? message_part(module->reply, REPLY_KERNELS) : (struct text){0};
-    const struct kernel_change *changes = (const void *)bytes.data;
-    for (size_t i = 0; i < bytes.size / sizeof *changes; i++)
-        if (changes[i].name == checksum_add(0, name, size))
-            kernel->more_shared_bytes = (uint32_t)changes[i].more_shared_bytes;
+    if (module->reply)
+        kernel->change = reply_change(module->reply, name);
     return kernel;
 }
 
@@ -76,6 +81,17 @@ struct loaded_module *handle_module(void *key) {
     return find(key).module;
 }
 
+/* A variant in another context goes with that context. */
+static void free_kernel(struct kernel *kernel) {
+    for (struct kernel_variant *variant = kernel->variants, *next; variant; variant = next) {
+        next = variant->next;
+        if (variant->module && variant->context == forward_context_id())
+            FORWARD(cuModuleUnload, variant->module);
+        free(variant);
+    }
+    free(kernel);
+}
+
 void module_forget(struct loaded_module *module) {
     if (!module)
         return;
@@ -90,7 +106,7 @@ void module_forget(struct loaded_module *module) {
     pthread_rwlock_unlock(&lock);
     for (struct kernel *kernel = module->kernels, *next; kernel; kernel = next) {
         next = kernel->next;
-        free(kernel);
+        free_kernel(kernel);
     }
     free(module->request);
     free(module->reply);
@@ -109,7 +125,10 @@ static struct kernel *identify(void *key) {
     else if (FORWARD(cuKernelGetName, &name, key) == CUDA_SUCCESS)
         FORWARD(cuKernelGetLibrary, &library, key);
     struct loaded_module *owner = handle_module(module ? (void *)module : library);
-    return name ? handle_add(owner ? owner : &unseen, key, name) : NULL;
+    struct kernel *kernel = name ? handle_add(owner ? owner : &unseen, key, name) : NULL;
+    if (kernel && library)
+        kernel->library_kernel = key;
+    return kernel;
 }
 
 struct kernel *kernel_find(void *handle) {

@@ -195,6 +195,8 @@ text_vector image_parts(struct job *job, struct text head, const struct image_co
     VECTOR_PUSH(job->arena, &parts, text_of(code->name));
     VECTOR_PUSH(job->arena, &parts, code->ptxas);
     VECTOR_PUSH(job->arena, &parts, code->options);
+    while (parts.count < CODE_INPUTS)
+        VECTOR_PUSH(job->arena, &parts, (struct text){0});
     for (uint32_t i = 0; i < code->inputs.count; i++)
         VECTOR_PUSH(job->arena, &parts, code->inputs.items[i]);
     return parts;

@@ -1,48 +1,29 @@
-/* Launches, the kernel nodes of graphs, and the attributes of kernels. The host goes on seeing the
- * kernel that it was built with, and each launch is fitted to the patched one or refused. */
-#include "intercept/modules.h"
+/* Launches, and the kernel nodes of graphs. Each is fitted to the patched kernel, or refused. */
+#include "intercept/launches.h"
 
 #include <string.h>
 
-enum { FIRST_SM_WITH_CLUSTERS = 90, MOST_ATTRIBUTES = 32 };
-
-/* A launch or a kernel node, whichever function it came through. */
-struct kernel_launch {
-    void *function; /* a CUfunction or a CUkernel */
-    CUlaunchConfig config;
-    void **parameters, **extra;
-    struct kernel *kernel;                     /* or NULL */
-    CUlaunchAttribute fitted[MOST_ATTRIBUTES]; /* room for config.attrs */
-};
-
-/* Lowering has made each block a cluster of its own, and dropped each griddepcontrol. */
-static bool has_lost_clusters(const struct kernel *kernel) {
-    const struct load_reply *result = &kernel->module->result;
-    return module_is_patched(kernel->module) && result->source_sm >= FIRST_SM_WITH_CLUSTERS &&
-           result->target_sm < FIRST_SM_WITH_CLUSTERS;
-}
-
-static CUresult refuse_feature(const struct kernel *kernel, const char *feature) {
+CUresult kernel_refuse(const struct kernel *kernel, const char *feature) {
     return forward_refuse(CUDA_ERROR_NOT_SUPPORTED,
-                          "cannot launch '%s' with %s: it now is for sm_%u, which has none",
+                          "cannot launch '%s' with %s: it is lowered to sm_%u, which has none",
                           kernel->name, feature, kernel->module->result.target_sm);
 }
 
 static CUresult fit_attributes(struct kernel_launch *launch) {
     const CUlaunchAttribute *given = launch->config.attrs;
     const unsigned count = launch->config.numAttrs;
-    if (!given || count > MOST_ATTRIBUTES)
+    if (!given || count > MOST_LAUNCH_ATTRIBUTES)
         return count ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
     launch->config.attrs = launch->fitted;
     launch->config.numAttrs = 0;
     for (unsigned i = 0; i < count; i++) {
         const CUlaunchAttributeValue *value = &given[i].value;
         if (given[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
-            return refuse_feature(launch->kernel, "a programmatic event");
+            return kernel_refuse(launch->kernel, "a programmatic event");
         if (given[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
             launch->kernel->module->result.uses_clusters &&
             value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
-            return refuse_feature(launch->kernel, "clusters of several blocks");
+            return kernel_refuse(launch->kernel, "clusters of several blocks");
         /* Without this one, the launch waits for the whole of the kernel before it. */
         if (given[i].id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
             given[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
@@ -66,8 +47,10 @@ static CUresult prepare(struct kernel_launch *launch) {
     if (!atomic_load_explicit(&kernel->has_run, memory_order_relaxed) &&
         !atomic_exchange(&kernel->has_run, true))
         announce(kernel);
-    launch->config.sharedMemBytes += kernel->more_shared_bytes;
-    return has_lost_clusters(kernel) ? fit_attributes(launch) : CUDA_SUCCESS;
+    CUresult result = kernel_lost_clusters(kernel) ? fit_attributes(launch) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS)
+        result = tensor_maps_check(launch);
+    return result == CUDA_SUCCESS ? shared_fit(launch) : result;
 }
 
 /* And here afterwards, with the driver's answer. */
@@ -248,27 +231,4 @@ CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {
 CUresult cuGraphExecNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
                                   CUgraphNodeParams *parameters) {
     FORWARD_NODE(cuGraphExecNodeSetParams, graph_exec, node);
-}
-
-/* ---- Attributes ---- */
-
-/* CUB's host code chooses tile sizes by ptxVersion, and they must be those of the kernel's source.
- */
-static CUresult show_attribute(CUresult result, void *handle, CUfunction_attribute attribute,
-                               int *value) {
-    const struct kernel *kernel = result == CUDA_SUCCESS ? kernel_find(handle) : NULL;
-    if (kernel && kernel->module->result.source_sm && attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION)
-        *value = (int)kernel->module->result.source_sm;
-    return result;
-}
-
-CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
-    return show_attribute(FORWARD(cuFuncGetAttribute, value, attribute, function), function,
-                          attribute, value);
-}
-
-CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel,
-                              CUdevice device) {
-    return show_attribute(FORWARD(cuKernelGetAttribute, value, attribute, kernel, device), kernel,
-                          attribute, value);
 }

@@ -1,8 +1,8 @@
 /* Tells `exec` the inputs of each cubin that the driver's linker or nvJitLink makes. */
 #include "base/file.h"
 #include "binary/cubin.h"
-#include "intercept/forward.h"
 #include "intercept/images.h"
+#include "intercept/modules.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -99,23 +99,58 @@ static void note_link(struct job *job, void *context) {
 
 /* ---- The driver's linker ---- */
 
+struct link_input {
+    const char *path; /* or else `data` */
+    struct text data;
+    struct message *lowered;
+};
+
+/* The linker refuses code for another GPU at once, so that cannot wait for the result's load. */
+static void lower_input(struct job *job, void *context) {
+    struct link_input *input = context;
+    struct image_code code = {.request = module_request(false), .name = "<input of a link>"};
+    struct text image = {text_copy(job->arena, input->data), input->data.size};
+    if (input->path && !file_read(job, job->arena, input->path, &image))
+        return;
+    image_read(job, image.data, &code);
+    if (code.lack || job_failed(job) || (code.request.flags & LOAD_WORKS))
+        return;
+    code.request.flags |= LOAD_ONLY_LOWERS | LOAD_WANTS_PTX;
+    const text_vector parts = image_parts(job, BYTES_OF(code.request), &code);
+    input->lowered = channel_request(MESSAGE_LOAD, parts.items, parts.count);
+}
+
+static CUresult add_input(CUlinkState state, CUjitInputType type, struct link_input input,
+                          const char *name, unsigned count, CUjit_option *options, void **values) {
+    if (forwarding()->lowers && (input.path || input.data.data))
+        job_run(NO_SETTINGS, NULL, lower_input, &input);
+    const struct text ptx =
+        input.lowered ? message_part(input.lowered, REPLY_IMAGE) : (struct text){0};
+    const CUresult result =
+        ptx.size     ? FORWARD(cuLinkAddData_v2, state, CU_JIT_INPUT_PTX, (void *)ptx.data,
+                               ptx.size + 1, name, count, options, values)
+        : input.path ? FORWARD(cuLinkAddFile_v2, state, type, input.path, count, options, values)
+                     : FORWARD(cuLinkAddData_v2, state, type, (void *)input.data.data,
+                               input.data.size, name, count, options, values);
+    free(input.lowered);
+    if (result == CUDA_SUCCESS && input.path)
+        add_file(state, (int)type, input.path);
+    else if (result == CUDA_SUCCESS)
+        add_item(state, (int)type, input.data);
+    return result;
+}
+
 CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
                           const char *name, unsigned option_count, CUjit_option *options,
                           void **values) {
-    const CUresult result =
-        FORWARD(cuLinkAddData_v2, state, type, data, size, name, option_count, options, values);
-    if (result == CUDA_SUCCESS)
-        add_item(state, (int)type, (struct text){data, size});
-    return result;
+    return add_input(state, type, (struct link_input){.data = {data, data ? size : 0}}, name,
+                     option_count, options, values);
 }
 
 CUresult cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
                           unsigned option_count, CUjit_option *options, void **values) {
-    const CUresult result =
-        FORWARD(cuLinkAddFile_v2, state, type, path, option_count, options, values);
-    if (result == CUDA_SUCCESS)
-        add_file(state, (int)type, path);
-    return result;
+    return add_input(state, type, (struct link_input){.path = path}, path, option_count, options,
+                     values);
 }
 
 CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size) {

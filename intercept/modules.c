@@ -25,7 +25,6 @@ struct load_call {
 struct loading {
     const struct load_call *call;
     struct loaded_module *module;
-    bool works; /* as it is */
 };
 
 static uint32_t device_sm(CUdevice device) {
@@ -35,7 +34,7 @@ static uint32_t device_sm(CUdevice device) {
     return (uint32_t)(10 * major + minor);
 }
 
-static struct load_request module_request(bool is_for_all_gpus) {
+struct load_request module_request(bool is_for_all_gpus) {
     CUdevice device = 0;
     int version = 0, count = 0;
     if (FORWARD(cuCtxGetDevice, &device) != CUDA_SUCCESS)
@@ -64,7 +63,7 @@ static const char *image_name(const struct load_call *call) {
 }
 
 static void ask_for_patch(struct job *job, void *context) {
-    struct loading *loading = context;
+    const struct loading *loading = context;
     struct loaded_module *module = loading->module;
     const struct load_call *call = loading->call;
     const struct forwarding *settings = forwarding();
@@ -74,17 +73,17 @@ static void ask_for_patch(struct job *job, void *context) {
         return;
     code.name = image_name(call);
     image_read(job, contents.data, &code);
-    loading->works = code.request.flags & LOAD_WORKS;
+    const bool works = code.request.flags & LOAD_WORKS;
     module->lack = code.lack;
     if (code.lack || job_failed(job) || code.inputs.count == 0 ||
         /* Only --lower can help what would not load. */
-        (!loading->works && !settings->lowers && !settings->patches_all))
+        (!works && !settings->lowers && !settings->patches_all))
         return;
     const text_vector parts = image_parts(job, BYTES_OF(code.request), &code);
     module->request = message_new(MESSAGE_LOAD, parts.items, parts.count);
     if (!module->request)
         arena_fail(job->arena);
-    if (loading->works && !settings->patches_all && !(code.request.flags & LOAD_NEEDS_IMAGE))
+    if (works && !settings->patches_all && !(code.request.flags & LOAD_NEEDS_IMAGE))
         return;
     module->reply = channel_ask(module->request);
     if (!module->reply)
@@ -104,8 +103,7 @@ static bool patch(struct loading *loading) {
     ptxfix_buffer_free(&said);
     ptxfix_report_free(report);
     if (module->reply)
-        memcpy(&module->result, message_part(module->reply, REPLY_HEAD).data,
-               sizeof module->result);
+        module->result = *reply_head(module->reply);
     if (module->result.outcome == OUTCOME_NO_SOURCE)
         module->lack = "the cubin was compiled outside 'ptxfix exec'";
     if (!forwarding()->lowers) {
@@ -151,7 +149,7 @@ static CUresult load(struct load_call call) {
     if (!module)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = CUDA_ERROR_INVALID_PTX;
-    if (patch(&(struct loading){&call, module, true})) {
+    if (patch(&(struct loading){&call, module})) {
         if (module->reply && message_part(module->reply, REPLY_IMAGE).size) {
             call.image = message_part(module->reply, REPLY_IMAGE).data;
             call.path = NULL;
@@ -243,7 +241,11 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
     const CUresult result = FORWARD(cuLibraryGetKernel, kernel, library, name);
-    return note_kernel(result, library, result == CUDA_SUCCESS ? *kernel : NULL, name);
+    note_kernel(result, library, result == CUDA_SUCCESS ? *kernel : NULL, name);
+    struct kernel *known = result == CUDA_SUCCESS ? kernel_find(*kernel) : NULL;
+    if (known)
+        known->library_kernel = *kernel;
+    return result;
 }
 
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {

@@ -59,6 +59,13 @@ const struct message *exec_patch(struct job *job, struct exec_run *run, const st
                                  uint64_t *identity);
 void exec_remember_source(struct job *job, struct exec_run *run, const struct message *source);
 
+/* ---- overflow.c ---- */
+
+/* The kernel of a load with LOAD_OVERFLOWS, alone and with its variables bound. If the load has no
+ * addresses, `unbound` gets the names that need one. NULL after an error. */
+const struct module *exec_isolate_kernel(struct job *job, const struct module *module,
+                                         const struct message *load, struct builder *unbound);
+
 /* ---- summary.c ---- */
 
 struct summary *summary_new(struct job *job);

@@ -12,6 +12,9 @@
 /* A link in the run's folder to the driver that calls are forwarded to. */
 #define EXEC_DRIVER "libptxfix-driver.so"
 
+/* The first GPU with clusters, programmatic launches and tensor maps. */
+enum { FIRST_HOPPER_SM = 90 };
+
 enum message_kind {
     MESSAGE_LOAD,    /* a module is about to be loaded: see `enum code_part` */
     MESSAGE_SOURCE,  /* a compiler has made a cubin: likewise */
@@ -22,11 +25,13 @@ enum message_kind {
 };
 
 enum code_part {
-    CODE_HEAD,    /* a `struct load_request`; in MESSAGE_SOURCE, the cubin */
-    CODE_NAME,    /* for diagnostics */
-    CODE_PTXAS,   /* the path of the one that assembled the code, or "" */
-    CODE_OPTIONS, /* that ptxas was given, with spaces between them */
-    CODE_INPUTS,  /* from here on, each is PTX or a cubin; several are linked */
+    CODE_HEAD,      /* a `struct load_request`; in MESSAGE_SOURCE, the cubin */
+    CODE_NAME,      /* for diagnostics */
+    CODE_PTXAS,     /* the path of the one that assembled the code, or "" */
+    CODE_OPTIONS,   /* that ptxas was given, with spaces between them */
+    CODE_KERNEL,    /* with LOAD_OVERFLOWS, the one that is launched */
+    CODE_ADDRESSES, /* likewise, a line NAME=0xADDRESS for each variable that it reaches */
+    CODE_INPUTS,    /* from here on, each is PTX or a cubin; several are linked */
 };
 
 /* It has no padding, since its bytes are part of a key in the cache. */
@@ -41,6 +46,7 @@ enum load_flag {
     LOAD_NEEDS_IMAGE = 1 << 1, /* a new one, even if no pass changes anything */
     LOAD_WANTS_PTX = 1 << 2,   /* rather than a cubin */
     LOAD_OVERFLOWS = 1 << 3,   /* for a launch whose shared memory does not fit */
+    LOAD_ONLY_LOWERS = 1 << 4, /* the input of a link, whose result is patched when it is loaded */
 };
 
 enum reply_part {
@@ -54,7 +60,8 @@ enum reply_part {
 enum load_outcome {
     OUTCOME_KEPT, /* no pass has anything to change */
     OUTCOME_PATCHED,
-    OUTCOME_NO_SOURCE, /* no compiler of a run with this cache made the cubin */
+    OUTCOME_NO_SOURCE,       /* no compiler of a run with this cache made the cubin */
+    OUTCOME_NEEDS_ADDRESSES, /* the image is a line for each variable that CODE_ADDRESSES lacks */
     OUTCOME_REFUSED,
 };
 
@@ -67,8 +74,9 @@ struct load_reply {
 
 /* What the launches of a kernel have to allow for. */
 struct kernel_change {
-    uint64_t name; /* its checksum */
-    uint64_t more_shared_bytes;
+    uint64_t name;              /* its checksum */
+    uint32_t more_shared_bytes; /* dynamic, than the program asks for */
+    uint32_t launch_bytes; /* if it keeps shared memory in global memory, its dynamic bytes; or 0 */
 };
 
 /* One block of memory without pointers, so it is sent and stored as it is. */
@@ -89,6 +97,10 @@ struct text message_part(const struct message *message, uint32_t index);
 
 static inline struct text message_bytes(const struct message *message) {
     return (struct text){(const char *)message, message->size};
+}
+
+static inline const struct load_reply *reply_head(const struct message *reply) {
+    return (const struct load_reply *)(const void *)message_part(reply, REPLY_HEAD).data;
 }
 
 #define BYTES_OF(object) ((struct text){(const char *)&(object), sizeof(object)})

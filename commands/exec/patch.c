@@ -7,6 +7,8 @@
 #include "commands/exec/exec.h"
 #include "commands/repair.h"
 #include "parser/parser.h"
+#include "passes/link/linker.h"
+#include "passes/lower/spill.h"
 #include "passes/pipeline.h"
 
 #include <elf.h>
@@ -25,6 +27,7 @@ struct patcher {
     uint32_t ptxas_release; /* 0 if the driver is to compile the result */
     struct load_reply head;
     struct text image;
+    VECTOR(struct kernel_change) changes;
 };
 
 const struct message *exec_message(struct job *job, enum message_kind kind, text_vector parts) {
@@ -67,6 +70,8 @@ bool exec_try_options(struct job *job) {
                              option_name(file_options[i]), path);
         }
     }
+    if (options_get(job->options, OPTION_SHARED_BYTES))
+        report_usage(job, NOWHERE, "'exec' needs no --shared-bytes: it sees each launch");
     if (job_failed(job))
         return false;
     const ptxfix_options *options = job->options;
@@ -140,13 +145,20 @@ static void aim_lowering(struct patcher *patcher, const struct module *module) {
     const bool has_target = options_get(job->options, OPTION_TARGET) != NULL;
     if (!options_get(job->options, OPTION_LOWER))
         return;
-    if (!has_target && (request->flags & (LOAD_WORKS | LOAD_OVERFLOWS)) == LOAD_WORKS) {
+    const struct target source = target_named(module_text(module, module->header.architecture));
+    if (!has_target && (request->flags & (LOAD_WORKS | LOAD_OVERFLOWS)) == LOAD_WORKS &&
+        ptx_runs_on(source, request->sm)) {
         job->options = patcher->options = options_copy(job, job->options, OPTION_LOWER);
         return;
     }
     if (!has_target)
         options_add(job, patcher->options, "target",
-                    text_format(job->arena, "sm_%u%s", request->sm, request->sm >= 90 ? "a" : ""));
+                    text_format(job->arena, "sm_%u%s", request->sm,
+                                request->sm >= FIRST_HOPPER_SM ? "a" : ""));
+    job->spills_at_launch = true;
+    options_add(job, patcher->options, "encoded-tensor-maps", NULL);
+    options_add(job, patcher->options, "shared-bytes",
+                text_format(job->arena, "%u", request->shared_bytes));
     const uint32_t release = patcher->ptxas_release ? patcher->ptxas_release : request->release;
     if (release_version(release) && module->header.version > release_version(release) &&
         !options_get(job->options, OPTION_FOR_CUDA) &&
@@ -160,24 +172,14 @@ static void aim_lowering(struct patcher *patcher, const struct module *module) {
 /* Under -rdc the inputs are linked first, so that the passes see the whole program. */
 static const struct module *read_inputs(struct job *job, const struct message *code) {
     const char *name = message_part(code, CODE_NAME).data;
-    const struct module *module =
-        parse_bytes(job, job->arena, name, message_part(code, CODE_INPUTS));
-    struct workdir *workdir =
-        module && code->count > CODE_INPUTS + 1 ? workdir_open(job, job->arena) : NULL;
-    if (!workdir)
-        return job_failed(job) ? NULL : module;
-    const ptxfix_options *options = job->options;
-    ptxfix_options *links = options_copy(job, NULL, OPTION_COUNT);
-    for (uint32_t i = CODE_INPUTS + 1; i < code->count; i++) {
-        const char *path =
-            workdir_path(workdir, text_format(job->arena, "input-%u.ptx", i - CODE_INPUTS + 1));
-        workdir_write(workdir, path, message_part(code, i));
-        options_add(job, links, "link", path);
-    }
-    job->options = links;
-    module = pipeline_module(job, module);
-    job->options = options;
-    return module;
+    const uint32_t count = code->count - CODE_INPUTS;
+    const struct module **inputs = NEW_ARRAY(job->arena, const struct module *, count);
+    for (uint32_t i = 0; i < count; i++)
+        inputs[i] = parse_bytes(job, job->arena, name, message_part(code, CODE_INPUTS + i));
+    if (count == 1 || job_failed(job))
+        return job_failed(job) ? NULL : inputs[0];
+    const struct text linked = link_modules(job, inputs, count);
+    return job_failed(job) ? NULL : parse_bytes(job, job->arena, name, linked);
 }
 
 static struct text whole_text(const struct module *module) {
@@ -190,7 +192,11 @@ static const ptxfix_options *assembler_options(struct job *job, struct text stor
     ptxfix_options *options = options_copy(job, job->options, OPTION_XPTXAS);
     while (stored.size) {
         const struct text word = text_split(&stored, ' ');
-        if (word.size && !strstr(dropped, text_format(job->arena, " %.*s ", TEXT_ARGS(word))))
+        if (text_is(word, "-arch") || text_is(word, "--gpu-name"))
+            text_split(&stored, ' ');
+        else if (word.size && !text_starts_with(word, "-arch=") &&
+                 !text_starts_with(word, "--gpu-name=") &&
+                 !strstr(dropped, text_format(job->arena, " %.*s ", TEXT_ARGS(word))))
             options_add(job, options, "Xptxas", text_copy(job->arena, word));
     }
     const struct option_list given = options_all(job->options, OPTION_XPTXAS);
@@ -216,12 +222,35 @@ static struct text make_image(struct patcher *patcher, const struct module *modu
     return whole_text(module);
 }
 
+static void list_changes(struct patcher *patcher, const struct module *module) {
+    struct job *job = patcher->job;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *kernel = module->functions[i];
+        struct kernel_change change = {checksum_add(0, kernel->name.data, kernel->name.size), 0,
+                                       kernel->is_kernel ? spill_launch_bytes(kernel, 0) : 0};
+        for (uint32_t j = 0; j < job->launch_growths.count; j++)
+            if (text_is(kernel->name, job->launch_growths.items[j].kernel))
+                change.more_shared_bytes = (uint32_t)job->launch_growths.items[j].shared_bytes;
+        if (change.more_shared_bytes || change.launch_bytes)
+            VECTOR_PUSH(job->arena, &patcher->changes, change);
+    }
+}
+
 static void patch_module(struct patcher *patcher) {
     struct job *job = patcher->job;
-    job->options = patcher->options = options_copy(job, job->options, OPTION_COUNT);
+    const uint32_t flags = patcher->request->flags;
+    job->options = patcher->options =
+        options_copy(job, flags & LOAD_ONLY_LOWERS ? NULL : job->options, OPTION_COUNT);
+    if (flags & LOAD_ONLY_LOWERS)
+        options_add(job, patcher->options, "lower", NULL);
     job->defers_match_counts = true;
     const struct module *before = read_inputs(job, patcher->code);
-    if (!before)
+    struct builder unbound = {.arena = job->arena};
+    if (before && (flags & LOAD_OVERFLOWS))
+        before = exec_isolate_kernel(job, before, patcher->code, &unbound);
+    patcher->head.outcome = OUTCOME_NEEDS_ADDRESSES;
+    patcher->image = builder_text(&unbound);
+    if (!before || unbound.size)
         return;
     choose_ptxas(patcher);
     aim_lowering(patcher, before);
@@ -236,9 +265,11 @@ static void patch_module(struct patcher *patcher) {
         .source_sm = before->header.sm,
         .target_sm = after->header.sm,
         .uses_clusters = strstr(before->source->text, "cluster") != NULL,
-        .rule_matches = job->rule_matches,
+        /* A copy of a kernel has been counted with its module. */
+        .rule_matches = flags & LOAD_OVERFLOWS ? 0 : job->rule_matches,
     };
-    if (is_patched || (patcher->request->flags & (LOAD_WORKS | LOAD_NEEDS_IMAGE)) != LOAD_WORKS)
+    list_changes(patcher, after);
+    if (is_patched || (flags & (LOAD_WORKS | LOAD_NEEDS_IMAGE)) != LOAD_WORKS)
         patcher->image = make_image(patcher, after);
 }
 
@@ -251,7 +282,9 @@ static const struct message *make_reply(const struct patcher *patcher) {
     text_vector parts = {0};
     VECTOR_PUSH(job->arena, &parts, BYTES_OF(head));
     VECTOR_PUSH(job->arena, &parts, patcher->image);
-    VECTOR_PUSH(job->arena, &parts, (struct text){0});
+    VECTOR_PUSH(job->arena, &parts,
+                (struct text){(const char *)patcher->changes.items,
+                              patcher->changes.count * sizeof(struct kernel_change)});
     VECTOR_PUSH(job->arena, &parts, builder_text(&diagnostics));
     summary_save_matches(job, &parts);
     return exec_message(job, MESSAGE_REPLY, parts);

@@ -81,7 +81,7 @@ void summary_save_matches(struct job *job, text_vector *parts) {
 
 void summary_add_module(struct job *job, struct summary *summary, uint64_t identity,
                         const struct message *reply) {
-    const struct load_reply *head = (const void *)message_part(reply, REPLY_HEAD).data;
+    const struct load_reply *head = reply_head(reply);
     if (!is_new(job, summary, BYTES_OF(identity)))
         return;
     fputs(message_part(reply, REPLY_DIAGNOSTICS).data, stderr);

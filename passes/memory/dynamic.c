@@ -197,12 +197,16 @@ static void lay_out_group(struct dynamic_layout *layout, const uint32_t *members
     for (uint32_t i = 0; layout->end && i < count; i++) {
         const struct function *function = functions[members[i]];
         redirect_uses(layout, function);
-        if (layout->tells_of_launches && function->is_kernel && (has_older || ends[i]))
-            report_remark(layout->job, place_of_file(layout->module->source), "dynamic",
-                          "a launch of '%.*s' now needs %" PRIu64 " %sdynamic shared bytes "
-                          "(--shared-bytes, or sharedMemBytes of cuLaunchKernel)",
-                          TEXT_ARGS(function->name), has_older ? layout->end : ends[i],
-                          has_older ? "more " : "");
+        if (!layout->tells_of_launches || !function->is_kernel || !(has_older || ends[i]))
+            continue;
+        struct job *job = layout->job;
+        const struct launch_growth growth = {text_copy(job->arena, function->name),
+                                             has_older ? layout->end : ends[i]};
+        VECTOR_PUSH(job->arena, &job->launch_growths, growth);
+        report_remark(job, place_of_file(layout->module->source), "dynamic",
+                      "a launch of '%s' now needs %" PRIu64 " %sdynamic shared bytes "
+                      "(--shared-bytes, or sharedMemBytes of cuLaunchKernel)",
+                      growth.kernel, growth.shared_bytes, has_older ? "more " : "");
     }
 }
 

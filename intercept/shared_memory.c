@@ -1,0 +1,149 @@
+/* Launches whose dynamic shared memory changes: --dynamic adds to it, and --lower keeps what does
+ * not fit in global memory. That takes a copy of the kernel for each size, which is made at the
+ * first such launch and uses the variables of the module that the program loaded. */
+#include "base/job.h"
+#include "intercept/launches.h"
+#include "isa/limits.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_mutex_t variants_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* In the current context. */
+static CUfunction function_of(const struct kernel *kernel, void *handle) {
+    CUfunction function = handle;
+    if (handle == kernel->library_kernel)
+        FORWARD(cuKernelGetFunction, &function, handle);
+    return function;
+}
+
+static uint32_t gpu_limit(void) {
+    CUdevice device = 0;
+    int limit = 0;
+    FORWARD(cuCtxGetDevice, &device);
+    FORWARD(cuDeviceGetAttribute, &limit, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+            device);
+    return (uint32_t)limit;
+}
+
+static uint32_t room_within(uint32_t limit, CUfunction function) {
+    int used = 0;
+    FORWARD(cuFuncGetAttribute, &used, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
+    return limit > (uint32_t)used ? limit - (uint32_t)used : 0;
+}
+
+uint32_t shared_room(const struct kernel *kernel, void *handle) {
+    return room_within(gpu_limit(), function_of(kernel, handle));
+}
+
+/* The program does not know that the kernel needs more than the default. */
+static CUresult allow_all(CUfunction function) {
+    return FORWARD(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                   (int)room_within(gpu_limit(), function));
+}
+
+struct variant_call {
+    const struct kernel *kernel;
+    CUfunction original;
+    struct kernel_variant *variant;
+};
+
+/* Appends "=ADDRESS" to each line of names. */
+static struct text with_addresses(struct job *job, CUfunction original, struct text names) {
+    struct builder out = {.arena = job->arena};
+    CUmodule module = NULL;
+    FORWARD(cuFuncGetModule, &module, original);
+    while (names.size) {
+        const char *name = text_copy(job->arena, text_split(&names, '\n'));
+        CUdeviceptr address = 0;
+        size_t size;
+        if (FORWARD(cuModuleGetGlobal_v2, &address, &size, module, name) == CUDA_SUCCESS)
+            builder_printf(&out, "%s=%#llx\n", name, address);
+    }
+    return builder_text(&out);
+}
+
+static const struct message *ask(struct job *job, const struct variant_call *call,
+                                 struct text addresses) {
+    const struct message *first = call->kernel->module->request;
+    struct text *parts = NEW_ARRAY(job->arena, struct text, first->count);
+    for (uint32_t i = 0; i < first->count; i++)
+        parts[i] = message_part(first, i);
+    struct load_request request = module_request(false);
+    request.flags |= LOAD_OVERFLOWS;
+    request.shared_bytes = call->variant->requested_bytes;
+    parts[CODE_HEAD] = BYTES_OF(request);
+    parts[CODE_KERNEL] = text_of(call->kernel->name);
+    parts[CODE_ADDRESSES] = addresses;
+    struct message *reply = channel_request(MESSAGE_LOAD, parts, first->count);
+    arena_defer(job->arena, free, reply);
+    return reply;
+}
+
+static void load_variant(struct job *job, void *context) {
+    const struct variant_call *call = context;
+    struct kernel_variant *variant = call->variant;
+    const struct message *reply = ask(job, call, (struct text){0});
+    if (reply && reply_head(reply)->outcome == OUTCOME_NEEDS_ADDRESSES)
+        reply =
+            ask(job, call, with_addresses(job, call->original, message_part(reply, REPLY_IMAGE)));
+    if (!reply || reply_head(reply)->outcome != OUTCOME_PATCHED)
+        return;
+    const char *name = call->kernel->name;
+    const uint32_t launch_bytes = reply_change(reply, name).launch_bytes;
+    variant->launch_bytes = launch_bytes ? launch_bytes : variant->requested_bytes;
+    if (FORWARD(cuModuleLoadDataEx, &variant->module, message_part(reply, REPLY_IMAGE).data, 0,
+                NULL, NULL) == CUDA_SUCCESS &&
+        FORWARD(cuModuleGetFunction, &variant->function, variant->module, name) == CUDA_SUCCESS)
+        allow_all(variant->function);
+    channel_tell(MESSAGE_KERNEL, (struct text[]){text_of(name), {0}}, 2);
+}
+
+/* NULL if memory is short. Its function is NULL if it could not be made. */
+static const struct kernel_variant *find_variant(struct kernel *kernel, void *handle,
+                                                 uint32_t bytes) {
+    const unsigned long long context = forward_context_id();
+    pthread_mutex_lock(&variants_lock);
+    struct kernel_variant *variant = kernel->variants;
+    while (variant && (variant->context != context || variant->requested_bytes != bytes))
+        variant = variant->next;
+    if (!variant && (variant = malloc(sizeof *variant)) != NULL) {
+        *variant = (struct kernel_variant){kernel->variants, context, bytes, 0, NULL, NULL};
+        kernel->variants = variant;
+        job_run(NO_SETTINGS, NULL, load_variant,
+                &(struct variant_call){kernel, function_of(kernel, handle), variant});
+    }
+    pthread_mutex_unlock(&variants_lock);
+    return variant;
+}
+
+/* With --target, that GPU's limit counts too. */
+static bool overflows(struct kernel *kernel, void *handle, uint32_t bytes) {
+    if (bytes <= atomic_load_explicit(&kernel->bytes_that_fit, memory_order_relaxed))
+        return false;
+    const uint32_t target = forwarding()->target_sm, own = gpu_limit();
+    const uint32_t limit =
+        target && max_shared_bytes(target) < own ? max_shared_bytes(target) : own;
+    kernel->bytes_that_fit = room_within(limit, function_of(kernel, handle));
+    return bytes > kernel->bytes_that_fit;
+}
+
+CUresult shared_fit(struct kernel_launch *launch) {
+    struct kernel *kernel = launch->kernel;
+    const uint32_t bytes = launch->config.sharedMemBytes += kernel->change.more_shared_bytes;
+    if (!module_can_spill(kernel->module) ||
+        (!kernel->change.launch_bytes && !overflows(kernel, launch->function, bytes)))
+        return kernel->change.more_shared_bytes ? allow_all(function_of(kernel, launch->function))
+                                                : CUDA_SUCCESS;
+    const struct kernel_variant *variant = find_variant(kernel, launch->function, bytes);
+    if (!variant || !variant->function)
+        return forward_refuse(CUDA_ERROR_INVALID_VALUE,
+                              "cannot launch '%s': its %u bytes of dynamic shared memory do not "
+                              "fit, and it could not be lowered to use global memory",
+                              kernel->name, bytes);
+    launch->function = variant->function;
+    launch->config.sharedMemBytes = variant->launch_bytes;
+    return CUDA_SUCCESS;
+}

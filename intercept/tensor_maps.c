@@ -1,0 +1,70 @@
+/* Tensor maps for code that is lowered to a GPU without them. NVIDIA's are opaque, so such code
+ * reads a layout of our own. */
+#include "intercept/launches.h"
+#include "isa/tensor_map.h"
+
+#include <string.h>
+
+enum { MAP_ALIGNMENT = 64 };
+
+static atomic_bool has_encoded;
+
+static bool uses_own_layout(void) {
+    const struct forwarding *settings = forwarding();
+    return settings->lowers &&
+           (settings->target_sm ? settings->target_sm : module_request(false).sm) < FIRST_HOPPER_SM;
+}
+
+static bool is_own(const void *map) {
+    uint64_t tag;
+    memcpy(&tag, map, sizeof tag);
+    return tag == TENSOR_MAP_TAG;
+}
+
+static CUresult outcome(const char *fault) {
+    return fault ? forward_refuse(CUDA_ERROR_INVALID_VALUE,
+                                  "cannot make a tensor map for lowered code: %s", fault)
+                 : CUDA_SUCCESS;
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
+                                void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
+                                const cuuint32_t *box, const cuuint32_t *element_strides,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+    if (!uses_own_layout() || !map || !sizes || !box || !element_strides || (rank > 1 && !strides))
+        return FORWARD(cuTensorMapEncodeTiled, map, type, rank, address, sizes, strides, box,
+                       element_strides, interleave, swizzle, promotion, fill);
+    has_encoded = true;
+    return outcome(tensor_map_encode(
+        map, &(struct tensor_map_request){type, rank, (uintptr_t)address, sizes, strides, box,
+                                          element_strides, interleave, swizzle, fill}));
+}
+
+CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
+    return map && is_own(map) ? outcome(tensor_map_replace_address(map, (uintptr_t)address))
+                              : FORWARD(cuTensorMapReplaceAddress, map, address);
+}
+
+static bool parameter_size(const struct kernel_launch *launch, size_t index, size_t *size) {
+    size_t offset;
+    return (launch->function == launch->kernel->library_kernel
+                ? FORWARD(cuKernelGetParamInfo, launch->function, index, &offset, size)
+                : FORWARD(cuFuncGetParamInfo, launch->function, index, &offset, size)) ==
+           CUDA_SUCCESS;
+}
+
+CUresult tensor_maps_check(const struct kernel_launch *launch) {
+    const char *lack = launch->kernel->module->lack;
+    if (!lack || !launch->parameters || !atomic_load_explicit(&has_encoded, memory_order_relaxed))
+        return CUDA_SUCCESS;
+    size_t size;
+    for (size_t i = 0; parameter_size(launch, i, &size); i++)
+        for (size_t at = 0; at + TENSOR_MAP_BYTES <= size; at += MAP_ALIGNMENT)
+            if (is_own((const char *)launch->parameters[i] + at))
+                return forward_refuse(CUDA_ERROR_NOT_SUPPORTED,
+                                      "cannot launch '%s': its tensor map was made for lowered "
+                                      "code, but %s",
+                                      launch->kernel->name, lack);
+    return CUDA_SUCCESS;
+}

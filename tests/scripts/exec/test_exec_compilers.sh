@@ -1,0 +1,28 @@
+#!/bin/bash
+# A cubin that the program compiles is patched when it is loaded, and its file stays unpatched.
+. tests/scripts/exec/lib.sh
+needs ptxas
+arch=sm_75
+[ "$DEVICE" = cpu ] || arch=sm_$(nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader | tr -d .)
+
+ptxas -arch="$arch" add.ptx -o outside.cubin
+gives 0 9 "${subtract[@]}" -- \
+    sh -c 'ptxas -arch="$0" add.ptx -o inside.cubin && "$@" inside.cubin' "$arch" "${launch[@]}"
+cmp inside.cubin outside.cubin
+# As from a compiler's warm cache.
+gives 0 10 --replace 'add.f32 => mul.f32' -- "${launch[@]}" inside.cubin --by=file
+
+# Code without PTX runs as it is, and the summary says so. The mock stands for a GPU.
+"${CC:-cc}" -shared -fPIC -D_GNU_SOURCE -I"$root" "$root/tests/cuda/mock_driver.c" -o libcuda.so.1
+ptxas -arch=sm_75 -O1 add.ptx -o foreign.cubin
+on_mock() {
+    DEVICE=gpu MOCK_SM=75 LD_LIBRARY_PATH=$scratch gives "$@"
+}
+on_mock 0 10 "${subtract[@]}" --if-present -- "${launch[@]}" foreign.cubin
+says "warning: 1 kernel ran unpatched: the cubin was compiled outside 'ptxfix exec'"
+on_mock 1 10 "${subtract[@]}" --if-present --werror -- "${launch[@]}" foreign.cubin
+
+# --lower alone aims at the GPU.
+kernel sm_90 '' 'elect.sync %r|%p, -1;' >newer.ptx
+on_mock 0 10 --lower -- "${launch[@]}" newer.ptx
+says "patched 1 of 1 module"
