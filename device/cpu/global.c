@@ -31,6 +31,8 @@ static void close_memory(void *resource) {
     }
     for (uint32_t i = 0; i < memory->heap.regions.count; i++)
         free(memory->heap.regions.items[i].bytes);
+    if (memory->slab)
+        munmap(memory->slab, JOURNAL_SLAB_BYTES);
     pthread_mutex_destroy(&memory->lock);
 }
 
@@ -41,6 +43,14 @@ void global_open(struct arena *arena, struct global_memory *memory,
                                      .mapped.next_address = BUFFER_START,
                                      .heap.next_address = HEAP_START,
                                      .touch_arena = arena_child(arena)};
+    void *slab = mmap(NULL, JOURNAL_SLAB_BYTES, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (slab != MAP_FAILED) {
+        memory->slab = slab;
+        /* Small launches keep to the first part, which is not worth a huge page. */
+        madvise(memory->slab + HUGE_PAGE_BYTES / 8, JOURNAL_SLAB_BYTES - HUGE_PAGE_BYTES / 8,
+                MADV_HUGEPAGE);
+    }
     pthread_mutex_init(&memory->lock, NULL);
     arena_defer(arena, close_memory, memory);
 }

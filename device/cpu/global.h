@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #define JOURNAL_PAGE_BYTES 4096
+#define JOURNAL_SLAB_BYTES (UINT64_C(128) << 20)
 
 /* A region that the running launch has accessed. */
 struct touch {
@@ -27,7 +28,10 @@ struct global_memory {
     struct area heap;   /* what kernels got from malloc */
     uint64_t used_bytes, heap_bytes;
     uint32_t freed_count; /* of the regions that stay only to name a use after free */
+    /* For saved pages, or NULL. Every launch uses it again, as fresh memory costs page faults. */
+    uint8_t *slab;
     /* Of the running launch. */
+    _Atomic uint64_t slab_used;
     pthread_mutex_t lock;
     struct arena *touch_arena;
     struct touch *touches;
@@ -70,8 +74,9 @@ uint64_t journal_checksum(const struct global_memory *memory);
 /* The region's record, which is made on the first call. Any thread may call these two. */
 struct touch *journal_touch(struct global_memory *memory, struct region *region, bool writes,
                             bool needs_flags);
-/* Saves the pages that a write is about to change. The copies go to `arena`. */
-void journal_save(struct arena *arena, const struct region *region, uint64_t offset, uint64_t size);
+/* Saves the pages that a write is about to change. What the slab cannot hold goes to `arena`. */
+void journal_save(struct global_memory *memory, struct arena *arena, const struct region *region,
+                  uint64_t offset, uint64_t size);
 /* For a kernel's free. */
 void journal_free(struct global_memory *memory, struct region *region);
 

@@ -39,7 +39,7 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
         for (i++; i < count && offsets[i] >= start && offsets[i] <= end; i++)
             end = offsets[i] + size > end ? offsets[i] + size : end;
         if (saves)
-            journal_save(machine->arena, region, base + start, end - start);
+            journal_save(machine->grid->memory, machine->arena, region, base + start, end - start);
         if (mark != MARK_COUNT)
             speculation_mark(machine, mark, region->address + base + start, end - start);
     }

@@ -20,6 +20,7 @@ static struct region *region_of(const struct global_memory *memory, const struct
 }
 
 void journal_begin(struct global_memory *memory) {
+    memory->slab_used = 0;
     memory->earlier_heap = memory->heap;
     memory->earlier_heap_bytes = memory->heap_bytes;
 }
@@ -63,9 +64,19 @@ struct touch *journal_touch(struct global_memory *memory, struct region *region,
     return had_memory ? region->touch : NULL;
 }
 
+static const uint8_t *copy_page(struct global_memory *memory, struct arena *arena,
+                                const uint8_t *bytes, uint64_t size) {
+    if (memcmp(bytes, ZEROS, size) == 0)
+        return ZEROS;
+    const uint64_t start = atomic_fetch_add(&memory->slab_used, size);
+    if (!memory->slab || start + size > JOURNAL_SLAB_BYTES)
+        return arena_copy(arena, bytes, size, 1);
+    return memcpy(memory->slab + start, bytes, size);
+}
+
 /* No thread writes to a page before a copy of it is published, so the first copy is a whole one. */
-void journal_save(struct arena *arena, const struct region *region, uint64_t offset,
-                  uint64_t size) {
+void journal_save(struct global_memory *memory, struct arena *arena, const struct region *region,
+                  uint64_t offset, uint64_t size) {
     for (uint64_t page = offset / JOURNAL_PAGE_BYTES; page * JOURNAL_PAGE_BYTES < offset + size;
          page++) {
         _Atomic(const uint8_t *) *saved = &region->touch->journal[page];
@@ -73,9 +84,7 @@ void journal_save(struct arena *arena, const struct region *region, uint64_t off
             continue;
         const uint8_t *bytes = region->bytes + page * JOURNAL_PAGE_BYTES, *none = NULL;
         const uint64_t length = page_size(region, page * JOURNAL_PAGE_BYTES);
-        atomic_compare_exchange_strong(
-            saved, &none,
-            memcmp(bytes, ZEROS, length) == 0 ? ZEROS : arena_copy(arena, bytes, length, 1));
+        atomic_compare_exchange_strong(saved, &none, copy_page(memory, arena, bytes, length));
     }
 }
 
