@@ -28,6 +28,8 @@ CUresult driver_enter(enum need need) {
 
 void driver_leave(const CUresult *entered) {
     (void)entered;
+    if (depth == 1 && !is_in_callback)
+        user_objects_finish();
     if (--depth == 0)
         pthread_mutex_unlock(&lock);
 }

@@ -58,6 +58,8 @@ enum object_kind {
     OBJECT_STREAM,
     OBJECT_EVENT,
     OBJECT_NODE,
+    OBJECT_REFERENCE,
+    OBJECT_USER,
     OBJECT_MEMORY,
     OBJECT_FUNCTION,
     OBJECT_MODULE,
@@ -316,5 +318,10 @@ bool graph_has(CUgraph graph, const CUgraphNode *nodes, size_t count);
 CUresult graph_run(CUgraph graph);
 /* The copy of a node in a clone or an executable, or NULL. */
 CUgraphNode graph_find_copy(CUgraph graph, CUgraphNode original);
+
+/* Gives a clone the references that its original has. */
+void user_objects_share(CUgraph from, CUgraph to);
+/* Calls the destructors that are due. That waits for the end of a call, as it gives up the lock. */
+void user_objects_finish(void);
 
 #endif

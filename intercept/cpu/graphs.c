@@ -71,6 +71,7 @@ CUgraph graph_clone(CUgraph graph, enum object_kind kind) {
     clone->is_nested = true;
     if (!graph)
         return clone;
+    user_objects_share(graph, clone);
     FOR_EACH_OWNED (CUgraphNode, node, graph, NODE) {
         node->copy = graph_add_node(clone, operation_share(node->operation), NULL, 0);
         node->copy->original = node;
@@ -359,6 +360,7 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
     *outcome = (CUgraphExecUpdateResultInfo){0};
     outcome->result = pair_nodes((CUgraph)executable, graph, &outcome->errorNode);
     REQUIRE(outcome->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
+    user_objects_share(graph, (CUgraph)executable);
     FOR_EACH_OWNED (CUgraphNode, node, executable, NODE) {
         operation_release(node->operation);
         node->operation = operation_share(node->copy->operation);

@@ -1,0 +1,17 @@
+#!/bin/bash
+# The example's own Makefile builds and tests it under an installed ptxfix.
+. tests/scripts/lib.sh
+needs nvcc
+install_copy
+cp -r examples/no-gpu "$scratch/project"
+cd "$scratch/project"
+
+exits 0 ptxfix exec --device cpu --races -- make test
+prints '10000 bytes: ok'
+
+# What the manual shows: without its second barrier, the kernel has a race.
+sed -i 13d histogram.cuh
+exits 2 ptxfix exec --device cpu --races -- make test
+says 'data race'
+says 'histogram.cuh:13'
+prints 'cudaErrorLaunchFailure'
