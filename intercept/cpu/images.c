@@ -5,6 +5,7 @@
 #include "parser/parser.h"
 #include "passes/link/linker.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -116,7 +117,9 @@ static CUresult read_code(struct reading *reading, struct error_log log) {
 
 CUresult image_parse(struct arena *arena, const void *image, const char *path, struct error_log log,
                      const struct module **ptx) {
-    struct reading reading = {arena, image ? "<module>" : path,
+    Dl_info holder; /* the program or library that has the image in its data */
+    const char *name = image && dladdr(image, &holder) ? basename(holder.dli_fname) : "<module>";
+    struct reading reading = {arena, image ? name : path,
                               .bytes = image ? image_bytes(image) : (struct text){0}};
     TRY(read_code(&reading, log));
     return ANSWER(ptx, reading.modules.items[0]);

@@ -1,4 +1,5 @@
 /* Checks a launch as CUDA does, and runs it on the CPU device. */
+#include "base/demangle.h"
 #include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 
@@ -124,6 +125,11 @@ static void run(struct job *job, void *context) {
     struct builder printed = {.arena = job->arena};
     driver_device->launch(job, operation->parameters.kernel.func->module->loaded,
                           &operation->launch, &printed, NULL);
+    if (job_failed(job)) {
+        const struct text name = demangle(job->arena, text_of(operation->launch.kernel));
+        report_note(job, NOWHERE, "in a launch of '%s'",
+                    name.size ? name.data : operation->launch.kernel);
+    }
     if (printed.size)
         job_publish(job, (struct text[]){builder_text(&printed)}, 1, &output);
 }

@@ -57,15 +57,18 @@ CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuui
     return CUDA_SUCCESS;
 }
 
-/* The way to the driver's private interfaces, without which NVIDIA's own runtime does not start.
- * Its compilers ask too, and do without. */
+/* The way to the driver's private interfaces, without which NVIDIA's own runtime does not start. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id) {
     (void)id;
     (void)ANSWER(table, NULL);
     Dl_info caller = {.dli_fname = "the program"};
     dladdr(__builtin_return_address(0), &caller);
-    if (strstr(caller.dli_fname, "libnvrtc") || strstr(caller.dli_fname, "libnvJitLink"))
-        return CUDA_ERROR_NOT_SUPPORTED;
+    /* These do without. The last is how CMake looks for a GPU, always with a static runtime. */
+    static const char *const TOLERANT[] = {"libnvrtc", "libnvJitLink", "libnvidia-ml",
+                                           "CMakeDetermineCompilerABI"};
+    for (size_t i = 0; i < COUNT_OF(TOLERANT); i++)
+        if (strstr(caller.dli_fname, TOLERANT[i]))
+            return CUDA_ERROR_NOT_SUPPORTED;
     char text[1024];
     snprintf(
         text, sizeof text,

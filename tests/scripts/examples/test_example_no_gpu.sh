@@ -14,4 +14,5 @@ sed -i 13d histogram.cuh
 exits 2 ptxfix exec --device cpu --races -- make test
 says 'data race'
 says 'histogram.cuh:13'
+says "in a launch of 'count_bytes("
 prints 'cudaErrorLaunchFailure'

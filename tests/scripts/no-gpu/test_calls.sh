@@ -10,6 +10,7 @@ transcript() {
 for name in driver graphs runtime; do
     transcript "$here/$name.calls" || fail "$name.calls has other answers"
 done
+CUDART=libcudart.so.12 transcript "$here/runtime-12.calls" || fail "CUDA 12 has other answers"
 
 # The program handles each of these errors, and the run fails all the same.
 exits 1 transcript "$here/faults.calls"
