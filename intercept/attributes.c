@@ -46,7 +46,7 @@ static CUresult fit(void *handle, CUfunction_attribute attribute, int *value) {
         *value = (int)bytes_on_chip(kernel, handle, (size_t)*value);
     if (attribute >= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH &&
         attribute <= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH && *value > 1 && kernel &&
-        kernel_lost_clusters(kernel))
+        kernel_lost_clusters(kernel) && kernel->module->result.uses_clusters)
         return kernel_refuse(kernel, "clusters of several blocks");
     return CUDA_SUCCESS;
 }

@@ -35,6 +35,8 @@ static void note_assembly(struct job *job, void *arguments) {
             builder_printf(&options, "%s ", *word);
         else if (file_read(job, job->arena, *word, &contents) && strstr(contents.data, ".version"))
             VECTOR_PUSH(job->arena, &code.inputs, text_of(contents.data));
+        else
+            code.lack = "an option of ptxas names a file";
     }
     char path[PATH_MAX];
     code.ptxas = text_of(realpath("/proc/self/exe", path) ? path : "");

@@ -1,6 +1,7 @@
 /* The driver behind us, and cuGetProcAddress. */
 #include "intercept/forward.h"
 
+#include "intercept/modules.h"
 #include "isa/versions.h"
 
 #include <dlfcn.h>
@@ -40,6 +41,18 @@ const struct forwarding *forwarding(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     return &state;
+}
+
+/* Later, one thread could wait in `start` for the loader's lock, which another holds while a
+ * library's constructor calls us. */
+__attribute__((constructor)) static void start_early(void) {
+    forwarding();
+}
+
+bool forward_lowers_below(uint32_t sm) {
+    const struct forwarding *settings = forwarding();
+    return settings->lowers &&
+           (settings->target_sm ? settings->target_sm : module_request(false).sm) < sm;
 }
 
 unsigned long long forward_context_id(void) {

@@ -32,6 +32,8 @@ const struct forwarding *forwarding(void);
     ((driver)->function ? (driver)->function(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 #define FORWARD(function, ...) CALL_IN(&forwarding()->driver, function, __VA_ARGS__)
 
+/* Whether --lower aims at a GPU before that one. */
+bool forward_lowers_below(uint32_t sm);
 /* Of the current context. Unlike its handle, it is never used again. 0 before CUDA 12. */
 unsigned long long forward_context_id(void);
 

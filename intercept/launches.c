@@ -218,10 +218,37 @@ CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dep
     FORWARD_NODE(cuGraphAddNode, node, graph, dependencies, dependency_count);
 }
 
+/* Lowered code has no griddepcontrol, so a programmatic edge becomes an ordinary one. */
+static const CUgraphEdgeData *fit_edges(const CUgraphEdgeData *edges) {
+    return edges && forward_lowers_below(FIRST_HOPPER_SM) ? NULL : edges;
+}
+
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *edges, size_t count) {
+    return FORWARD(cuGraphAddDependencies_v2, graph, from, to, fit_edges(edges), count);
+}
+
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID id,
+                                       const CUlaunchAttributeValue *value) {
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
+    if (value && forward_lowers_below(FIRST_HOPPER_SM))
+        FORWARD(cuGraphKernelNodeGetParams_v2, node, &kernel);
+    struct kernel_launch launch = {
+        .kernel = kernel_find(kernel.func ? (void *)kernel.func : kernel.kern)};
+    if (value && launch.kernel && kernel_lost_clusters(launch.kernel)) {
+        CUlaunchAttribute attribute = {id, *value};
+        launch.config = (CUlaunchConfig){.attrs = &attribute, .numAttrs = 1};
+        const CUresult result = fit_attributes(&launch);
+        if (result != CUDA_SUCCESS || launch.config.numAttrs == 0)
+            return result;
+    }
+    return FORWARD(cuGraphKernelNodeSetAttribute, node, id, value);
+}
+
 CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
                            const CUgraphEdgeData *edges, size_t dependency_count,
                            CUgraphNodeParams *parameters) {
-    FORWARD_NODE(cuGraphAddNode_v2, node, graph, dependencies, edges, dependency_count);
+    FORWARD_NODE(cuGraphAddNode_v2, node, graph, dependencies, fit_edges(edges), dependency_count);
 }
 
 CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {

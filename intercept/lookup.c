@@ -52,6 +52,7 @@ static void *look_up_and_wrap(void *library, const char *symbol) {
     return found ? linkers_wrapper(symbol, compilers_wrapper(symbol, found)) : NULL;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of the C library */
 EXPORTED void *dlsym(void *restrict library, const char *restrict symbol) {
     if (library == RTLD_NEXT)
         return real_dlsym()(library, symbol);

@@ -9,12 +9,6 @@ enum { MAP_ALIGNMENT = 64 };
 
 static atomic_bool has_encoded;
 
-static bool uses_own_layout(void) {
-    const struct forwarding *settings = forwarding();
-    return settings->lowers &&
-           (settings->target_sm ? settings->target_sm : module_request(false).sm) < FIRST_HOPPER_SM;
-}
-
 static bool is_own(const void *map) {
     uint64_t tag;
     memcpy(&tag, map, sizeof tag);
@@ -32,7 +26,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 const cuuint32_t *box, const cuuint32_t *element_strides,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-    if (!uses_own_layout() || !map || !sizes || !box || !element_strides || (rank > 1 && !strides))
+    if (!forward_lowers_below(FIRST_HOPPER_SM) || !map || !sizes || !box || !element_strides ||
+        (rank > 1 && !strides))
         return FORWARD(cuTensorMapEncodeTiled, map, type, rank, address, sizes, strides, box,
                        element_strides, interleave, swizzle, promotion, fill);
     has_encoded = true;

@@ -83,10 +83,10 @@ static void show_progress(const struct exec_run *run, struct program *program, b
     const struct progress_display *display = &run->job->progress;
     const uint32_t done = atomic_load(&run->compiles_done);
     const uint32_t total = has_ended ? done : atomic_load(&run->compiles_started);
-    if (!program->compiling_since && done < total)
+    if (program->compiling_since == 0 && done < total)
         program->compiling_since = clock_seconds();
     const double seconds =
-        program->compiling_since ? clock_seconds() - program->compiling_since : 0;
+        program->compiling_since > 0 ? clock_seconds() - program->compiling_since : 0;
     char activity[64];
     snprintf(activity, sizeof activity, "patching modules for %.0f s", seconds);
     if (display->show && seconds >= 1)

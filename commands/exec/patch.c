@@ -59,39 +59,6 @@ bool exec_patches_all(struct job *job) {
            options_get(job->options, OPTION_XPTXAS);
 }
 
-bool exec_try_options(struct job *job) {
-    for (size_t i = 0; i < COUNT_OF(file_options); i++) {
-        const struct option_list paths = options_all(job->options, file_options[i]);
-        for (uint32_t j = 0; j < paths.count; j++) {
-            const char *path = paths.items[j].text;
-            struct stat file;
-            if (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
-                report_usage(job, NOWHERE, "--%s is read for each module, so '%s' must be a file",
-                             option_name(file_options[i]), path);
-        }
-    }
-    if (options_get(job->options, OPTION_SHARED_BYTES))
-        report_usage(job, NOWHERE, "'exec' needs no --shared-bytes: it sees each launch");
-    if (job_failed(job))
-        return false;
-    const ptxfix_options *options = job->options;
-    ptxfix_report *shown = job->report;
-    const ptxfix_report *trial = divert_report(job);
-    job->defers_match_counts = true;
-    job->warnings_fail = false;
-    /* A file to link may not suit this header, though it suits the program's modules. */
-    job->options = options_copy(job, options_copy(job, options, OPTION_LINK), OPTION_OVERRIDE);
-    const struct module *empty =
-        parse_bytes(job, job->arena, "ptxfix", text_of(".version 4.0\n.target sm_50\n"));
-    pipeline_module(job, empty);
-    job->options = options;
-    job->report = shown;
-    job->warnings_fail = options_settings(options).warnings_fail;
-    if (job_failed(job))
-        job_adopt(job, trial, job->status);
-    return !job_failed(job);
-}
-
 static void describe_file(struct builder *out, const char *path) {
     struct stat file = {0};
     stat(path, &file);
@@ -120,6 +87,41 @@ static struct text describe_settings(struct job *job) {
                 builder_printf(&out, "%zu %.*s", contents.size, TEXT_ARGS(contents));
     }
     return builder_text(&out);
+}
+
+bool exec_try_options(struct job *job) {
+    for (size_t i = 0; i < COUNT_OF(file_options); i++) {
+        const struct option_list paths = options_all(job->options, file_options[i]);
+        for (uint32_t j = 0; j < paths.count; j++) {
+            const char *path = paths.items[j].text;
+            struct stat file;
+            if (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+                report_usage(job, NOWHERE, "--%s is read for each module, so '%s' must be a file",
+                             option_name(file_options[i]), path);
+        }
+    }
+    if (options_get(job->options, OPTION_SHARED_BYTES))
+        report_usage(job, NOWHERE, "'exec' needs no --shared-bytes: it sees each launch");
+    if (!job_failed(job))
+        describe_settings(job); /* which finds the files */
+    if (job_failed(job))
+        return false;
+    const ptxfix_options *options = job->options;
+    ptxfix_report *shown = job->report;
+    const ptxfix_report *trial = divert_report(job);
+    job->defers_match_counts = true;
+    job->warnings_fail = false;
+    /* A file to link may not suit this header, though it suits the program's modules. */
+    job->options = options_copy(job, options_copy(job, options, OPTION_LINK), OPTION_OVERRIDE);
+    const struct module *empty =
+        parse_bytes(job, job->arena, "ptxfix", text_of(".version 4.0\n.target sm_50\n"));
+    pipeline_module(job, empty);
+    job->options = options;
+    job->report = shown;
+    job->warnings_fail = options_settings(options).warnings_fail;
+    if (job_failed(job))
+        job_adopt(job, trial, job->status);
+    return !job_failed(job);
 }
 
 /* The ptxas that made the cubin knows its PTX, and may be the only one on the machine. */
@@ -264,7 +266,8 @@ static void patch_module(struct patcher *patcher) {
         .outcome = is_patched ? OUTCOME_PATCHED : OUTCOME_KEPT,
         .source_sm = before->header.sm,
         .target_sm = after->header.sm,
-        .uses_clusters = strstr(before->source->text, "cluster") != NULL,
+        .uses_clusters =
+            strstr(before->source->text, "cluster") || strstr(before->source->text, "mapa"),
         /* A copy of a kernel has been counted with its module. */
         .rule_matches = flags & LOAD_OVERFLOWS ? 0 : job->rule_matches,
     };

@@ -26,3 +26,23 @@ on_mock 1 10 "${subtract[@]}" --if-present --werror -- "${launch[@]}" foreign.cu
 kernel sm_90 '' 'elect.sync %r|%p, -1;' >newer.ptx
 on_mock 0 10 --lower -- "${launch[@]}" newer.ptx
 says "patched 1 of 1 module"
+
+# A ptxas that suits the driver assembles once, with the first assembly's options, and a terminal
+# shows that it takes long.
+mkdir slow
+cat >slow/ptxas <<EOF
+#!/bin/sh
+[ "\$1" != --version ] || exec echo "release 12.4"
+echo "\$*" >>"$scratch/calls"
+sleep 1.4
+exec $(command -v ptxas) "\$@"
+EOF
+chmod +x slow/ptxas
+on_mock 0 '' -- ptxas --gpu-name=sm_75 -v --maxrregcount 40 add.ptx -o limited.cubin
+MOCK_SM=75 LD_LIBRARY_PATH=$scratch exits 0 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' \
+    "$PTXFIX" exec --device gpu --ptxas slow/ptxas "${subtract[@]}" -- "${launch[@]}" limited.cubin </dev/null
+prints "ptxfix: patching modules for "
+on_mock 0 10 --ptxas slow/ptxas "${subtract[@]}" -- "${launch[@]}" limited.cubin
+says "mock: loading a cubin"
+has calls "module.ptx --maxrregcount 40"
+test "$(wc -l <calls)" = 1

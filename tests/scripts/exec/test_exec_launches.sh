@@ -44,6 +44,16 @@ lacks stderr "patched 1"
 sed 's/60000/200000/; s/59996/199996/g; s/sm_75/sm_90a/' static.ptx >huge.ptx
 gives 0 20 "${lower[@]}" -- "${launch[@]}" huge.ptx
 
+# Its offsets show that this one cannot fit, which `rewrite` would refuse.
+kernel sm_90 '.extern .shared .align 4 .b8 cells[];' \
+    'st.volatile.shared.f32 [cells+199996], %v; ld.volatile.shared.f32 %w, [cells+199996]; add.f32 %v, %v, %w;' \
+    >offsets.ptx
+gives 0 20 "${lower[@]}" -- "${launch[@]}" offsets.ptx --shared 200000
+
+# The linker gets lowered code for a GPU that is not there.
+sed 's/sm_75/sm_121/; s/version 8.0/version 8.8/' add.ptx >future.ptx
+gives 0 9 --target sm_75 --lower "${subtract[@]}" -- "${launch[@]}" future.ptx --by=link
+
 # A tensor map from the host.
 kernel sm_90 '.shared .align 128 .f32 box[4]; .shared .align 8 .b64 full;' \
     'mov.u64 %b, map; cvta.param.u64 %b, %b; mov.u32 %r, 0;

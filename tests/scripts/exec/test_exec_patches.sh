@@ -40,6 +40,7 @@ says "the program asks for the kernel 'k', which the patched module lacks"
 # Faulty options keep the program from starting.
 gives 1 '' --replace 'add.f32' -- echo started
 gives 3 '' --rules absent.rules -- echo started
+gives 3 '' --link absent.ptx -- echo started
 gives 2 '' --rules <(cat my.rules) -- echo started
 gives 2 '' --target sm_x -- echo started
 gives 2 ''

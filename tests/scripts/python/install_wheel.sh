@@ -3,7 +3,7 @@
 # source, repair and verify the README's example. It fetches packages.
 . tests/scripts/lib.sh
 wheel=$(realpath "$BUILD"/wheel/*manylinux*.whl)
-cp examples/make/reverse.ptx "$scratch"
+cp examples/make/reverse.ptx tests/scripts/exec/launch.py "$scratch"
 tar -xzf "$BUILD"/wheel/*.tar.gz -C "$scratch" --one-top-level=clone --strip-components=1
 cd "$scratch"
 
@@ -20,6 +20,10 @@ import array, pathlib, ptxfix
 x = array.array("I", range(4))
 ptxfix.run(pathlib.Path("reverse.ptx"), shared="tile", block=4, shared_bytes=16, args=[x])
 assert x.tolist() == [3, 2, 1, 0]'
+    echo '.version 7.0 .target sm_75 .address_size 64 .entry k(.param .u64 x) {
+        .reg .b64 a; ld.param.u64 a, [x]; red.add.f32 [a], 1.0; }' >add.ptx
+    bare ptxfix exec --device cpu --replace 'red.add.f32 => st.f32' venv/bin/python launch.py add.ptx
+    test "$(cat stdout)" = 1
 }
 
 "$PYTHON" -m venv venv
