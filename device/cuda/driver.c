@@ -7,17 +7,33 @@
 #define DRIVER_LIBRARY "libcuda.so.1"
 
 static const struct entry_point {
-    const char *symbol;
+    const char *name, *symbol;
+    int since;
     size_t offset;
     unsigned traits;
 } entry_points[] = {
 #define FUNCTION(name, suffix, since, traits, parameters)                                          \
-    {#name #suffix, offsetof(struct driver, name##suffix), traits},
+    {#name, #name #suffix, since, offsetof(struct driver, name##suffix), traits},
 #include "device/cuda/driver.def"
 };
 
 const char *driver_twin(unsigned traits) {
     return traits & PTSZ ? "_ptsz" : traits & PTDS ? "_ptds" : "";
+}
+
+bool driver_symbol(const char *name, int version, cuuint64_t flags,
+                   char symbol[DRIVER_SYMBOL_BYTES]) {
+    const struct entry_point *best = NULL;
+    for (const struct entry_point *row = entry_points; row < entry_points + COUNT_OF(entry_points);
+         row++)
+        if (row->since <= version && (!best || row->since > best->since) &&
+            strcmp(row->name, name) == 0)
+            best = row;
+    const bool wants_twin = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    if (best)
+        snprintf(symbol, DRIVER_SYMBOL_BYTES, "%s%s", best->symbol,
+                 wants_twin ? driver_twin(best->traits) : "");
+    return best != NULL;
 }
 
 const char *driver_bind(struct driver *driver, void *library, bool wants_twins) {

@@ -20,6 +20,13 @@ struct driver_fault {
 
 /* The suffix of a function's twin for the per-thread default stream; "" if it has none. */
 const char *driver_twin(unsigned traits);
+
+#define DRIVER_SYMBOL_BYTES 128
+
+/* The symbol that cuGetProcAddress means by these arguments, such as "cuMemcpyHtoD_v2_ptds". False
+ * if driver.def has no such function for that version. */
+bool driver_symbol(const char *name, int version, cuuint64_t flags,
+                   char symbol[DRIVER_SYMBOL_BYTES]);
 /* Looks up every function, or else its twin, in a library that dlopen gave. Returns a NEEDED one
  * that is missing, or NULL. */
 const char *driver_bind(struct driver *driver, void *library, bool wants_twins);

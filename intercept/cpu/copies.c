@@ -157,10 +157,6 @@ BOTH(cuMemcpyPeer, cuMemcpyPeerAsync,
 BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, copy_2d(stream, copy), const CUDA_MEMCPY2D *copy)
 BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, copy_3d(stream, copy), const CUDA_MEMCPY3D *copy)
 
-CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *copy) {
-    return cuMemcpy2D_v2(copy);
-}
-
 #define FILLS(bits, type)                                                                          \
     BOTH(cuMemsetD##bits##_v2, cuMemsetD##bits##Async,                                             \
          set_2d(stream, (CUDA_MEMSET_NODE_PARAMS){to, 0, value, sizeof value, count, 1}),          \

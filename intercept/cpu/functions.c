@@ -138,28 +138,30 @@ CUresult cuFuncLoad(CUfunction function) {
     return CUDA_SUCCESS;
 }
 
-/* These act on the kernel's function in the current context. */
-
-CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel,
-                              CUdevice device) {
+/* A kernel's attributes are those of its function in the current context, or else the primary. */
+static CUresult function_on(CUdevice device, CUkernel kernel, CUfunction *function) {
     ENTER_DEVICE(device);
-    return cuFuncGetAttribute(value, attribute, (CUfunction)kernel);
+    CUcontext context = context_current();
+    TRY(context ? CUDA_SUCCESS : cuDevicePrimaryCtxRetain(&context, device));
+    TRY(cuCtxPushCurrent_v2(context));
+    const CUresult result = cuKernelGetFunction(function, kernel);
+    cuCtxPopCurrent_v2(NULL);
+    return result;
 }
 
-CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
-                              CUdevice device) {
-    ENTER_DEVICE(device);
-    return cuFuncSetAttribute((CUfunction)kernel, attribute, value);
-}
+#define OF_KERNEL(name, call, ...)                                                                 \
+    CUresult name(__VA_ARGS__, CUdevice device) {                                                  \
+        CUfunction function;                                                                       \
+        TRY(function_on(device, kernel, &function));                                               \
+        return call;                                                                               \
+    }
 
-CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice device) {
-    ENTER_DEVICE(device);
-    return cuFuncSetCacheConfig((CUfunction)kernel, config);
-}
-
-CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size) {
-    return cuFuncGetParamInfo((CUfunction)kernel, index, offset, size);
-}
+OF_KERNEL(cuKernelGetAttribute, cuFuncGetAttribute(value, attribute, function), int *value,
+          CUfunction_attribute attribute, CUkernel kernel)
+OF_KERNEL(cuKernelSetAttribute, cuFuncSetAttribute(function, attribute, value),
+          CUfunction_attribute attribute, int value, CUkernel kernel)
+OF_KERNEL(cuKernelSetCacheConfig, cuFuncSetCacheConfig(function, config), CUkernel kernel,
+          CUfunc_cache config)
 
 uint32_t function_occupancy(CUfunction function, uint32_t threads, size_t dynamic_bytes) {
     if (threads > MAX_BLOCK_THREADS ||

@@ -86,14 +86,11 @@ uint32_t gpu_attribute(CUdevice_attribute attribute) {
     const struct capacity *capacity = CAPACITIES;
     while (sm < capacity->first_sm)
         capacity++;
-    switch (attribute) {
-#define IS(name, value)                                                                            \
-    case CU_DEVICE_ATTRIBUTE_##name:                                                               \
-        return value;
+    const uint32_t values[CU_DEVICE_ATTRIBUTE_MAX] = {
+#define IS(name, value) [CU_DEVICE_ATTRIBUTE_##name] = (value),
 #include "intercept/cpu/attributes.def"
-    default:
-        return 0;
-    }
+    };
+    return values[attribute];
 }
 
 CUresult cuDriverGetVersion(int *version) {
@@ -133,10 +130,6 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
     return ANSWER(uuid, (CUuuid){"ptxfix CPU"});
 }
 
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
-    return cuDeviceGetUuid_v2(uuid, device);
-}
-
 CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) {
     ENTER_DEVICE(device);
     VALID(id && size > 0);
@@ -158,8 +151,4 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
 CUresult cuProfilerStart(void) {
     ENTER(NEEDS_CONTEXT);
     return CUDA_SUCCESS;
-}
-
-CUresult cuProfilerStop(void) {
-    return cuProfilerStart();
 }

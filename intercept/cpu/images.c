@@ -58,7 +58,7 @@ static void add_ptx(struct job *job, struct reading *reading, const char *name, 
 static void report_no_ptx(struct job *job, const char *name) {
     report_error(job, NOWHERE, "no-ptx", "%s has only machine code, and the CPU device runs PTX",
                  name);
-    report_note(job, NOWHERE, "compile it with '-arch=sm_NN' or '-gencode ...,code=compute_NN'");
+    report_note(job, NOWHERE, "if it is yours, compile it with 'nvcc -arch=sm_NN', which adds PTX");
 }
 
 /* What a driver would load if the fatbin had no machine code. */
@@ -81,7 +81,7 @@ static void add_binary(struct job *job, struct reading *reading) {
         if (item && item_expand(job, reading->arena, binary, item, &text))
             add_ptx(job, reading, item_place(job->arena, binary, item).source->name, text);
     }
-    if (job_failed(job) || reading->modules.count > earlier)
+    if (!binary || job_failed(job) || reading->modules.count > earlier)
         return;
     if (binary->modules.count)
         report_newer_ptx(job, binary_place(binary), "no-ptx",

@@ -60,10 +60,6 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return cuModuleLoadDataEx(module, image, 0, NULL, NULL);
 }
 
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
-    return cuModuleLoadData(module, image);
-}
-
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
     return module_new(module, NULL, NULL, path, (struct error_log){0});
 }
@@ -188,7 +184,8 @@ static CUresult library_new(CUlibrary *library, const void *image, const char *p
     return ANSWER(library, made);
 }
 
-/* The options of a library are hints about how long the program keeps its image. We copy it. */
+/* The options of a library are hints about how long the program keeps its image. We copy it.
+ * NOLINTBEGIN(readability-non-const-parameter): the types are CUDA's */
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
                            void **jit_values, unsigned jit_option_count,
                            CUlibraryOption *library_options, void **library_values,
@@ -206,6 +203,7 @@ CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_optio
     return library_new(library, NULL, path,
                        error_log_of(jit_option_count, jit_options, jit_values));
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 CUresult cuLibraryUnload(CUlibrary library) {
     ENTER(NEEDS_INIT);

@@ -74,6 +74,20 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID id,
     return replace_operation(node, &node->operation->parameters, &attributes);
 }
 
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID id,
+                                       CUlaunchAttributeValue *value) {
+    ENTER(NEEDS_INIT);
+    VALID(node_is(node, CU_GRAPH_NODE_TYPE_KERNEL));
+    const uint32_t *cluster = node->operation->launch.cluster;
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        return ANSWER(
+            value, ((CUlaunchAttributeValue){.clusterDim = {cluster[0], cluster[1], cluster[2]}}));
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        return ANSWER(
+            value, (CUlaunchAttributeValue){.cooperative = node->operation->launch.is_cooperative});
+    return call_lacks("this attribute of cuGraphKernelNodeGetAttribute");
+}
+
 /* Each kind of node also has calls of its own, which are the general ones with one member of the
  * parameters. That member becomes `value`, and the rest of a row is the call's last parameters. */
 #define WITH(kind, member, value)                                                                  \

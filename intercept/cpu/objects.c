@@ -41,7 +41,7 @@ bool object_is(const void *handle, enum object_kind kind) {
 void object_clear(void *object) {
     const struct object *owner = object;
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
-        while (!TAILQ_EMPTY(&owner->owned[kind]))
+        while (!TAILQ_EMPTY(&owner->owned[kind])) /* NOLINTNEXTLINE(*Malloc): it unlinks itself */
             object_destroy(TAILQ_FIRST(&owner->owned[kind]));
 }
 

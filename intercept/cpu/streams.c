@@ -22,7 +22,7 @@ static CUstream stream_new(void) {
 static CUstream thread_stream(void) {
     static _Thread_local CUstream stream;
     static _Thread_local uint64_t id;
-    if (!object_is(stream, OBJECT_STREAM) || stream->object.id != id ||
+    if (!stream || !object_is(stream, OBJECT_STREAM) || stream->object.id != id ||
         stream->object.owner != context_current())
         id = (stream = stream_new())->object.id;
     return stream;
@@ -148,10 +148,6 @@ CUresult cuStreamSynchronize(CUstream stream) {
     launch_flush_output();
     TRY(((CUcontext)stream->object.owner)->fault);
     return capture_check_stream_wait(stream);
-}
-
-CUresult cuStreamQuery(CUstream stream) {
-    return cuStreamSynchronize(stream);
 }
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument) {
@@ -282,10 +278,6 @@ CUresult cuEventSynchronize(CUevent event) {
     return capture ? capture_invalidate(capture, CUDA_ERROR_CAPTURED_EVENT) : CUDA_SUCCESS;
 }
 
-CUresult cuEventQuery(CUevent event) {
-    return cuEventSynchronize(event);
-}
-
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
     ENTER(NEEDS_INIT);
     TRY(cuEventQuery(start));
@@ -294,8 +286,4 @@ CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) 
                 !((start->flags | end->flags) & CU_EVENT_DISABLE_TIMING),
             INVALID_HANDLE);
     return ANSWER(milliseconds, (float)(1e3 * (end->seconds - start->seconds)));
-}
-
-CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
-    return cuEventElapsedTime_v2(milliseconds, start, end);
 }

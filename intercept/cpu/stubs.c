@@ -10,19 +10,27 @@
     }
 #include "driver_stubs.def"
 
-/* The first version of a call, where the second takes the same arguments. */
-#define FIRST_VERSION(name)                                                                        \
-    DECLARE(name##_v2)                                                                             \
+/* Calls that take the same arguments as another, and here do the same. */
+#define SAME(name, other)                                                                          \
+    DECLARE(other)                                                                                 \
     WORD_FUNCTION(name) {                                                                          \
-        return name##_v2(WORDS);                                                                   \
+        return other(WORDS);                                                                       \
     }
 
-FIRST_VERSION(cuCtxCreate)
-FIRST_VERSION(cuCtxDestroy)
-FIRST_VERSION(cuCtxPopCurrent)
-FIRST_VERSION(cuCtxPushCurrent)
-FIRST_VERSION(cuDevicePrimaryCtxRelease)
-FIRST_VERSION(cuDevicePrimaryCtxReset)
-FIRST_VERSION(cuDevicePrimaryCtxSetFlags)
-FIRST_VERSION(cuEventDestroy)
-FIRST_VERSION(cuStreamDestroy)
+SAME(cuCtxCreate, cuCtxCreate_v2)
+SAME(cuCtxDestroy, cuCtxDestroy_v2)
+SAME(cuCtxPopCurrent, cuCtxPopCurrent_v2)
+SAME(cuCtxPushCurrent, cuCtxPushCurrent_v2)
+SAME(cuDeviceGetUuid, cuDeviceGetUuid_v2)
+SAME(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2)
+SAME(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2)
+SAME(cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2)
+SAME(cuEventDestroy, cuEventDestroy_v2)
+SAME(cuEventElapsedTime, cuEventElapsedTime_v2)
+SAME(cuEventQuery, cuEventSynchronize)
+SAME(cuKernelGetParamInfo, cuFuncGetParamInfo)
+SAME(cuMemcpy2DUnaligned_v2, cuMemcpy2D_v2)
+SAME(cuModuleLoadFatBinary, cuModuleLoadData)
+SAME(cuProfilerStop, cuProfilerStart)
+SAME(cuStreamDestroy, cuStreamDestroy_v2)
+SAME(cuStreamQuery, cuStreamSynchronize)

@@ -1,24 +1,17 @@
 /* The calls by which a program finds the others. */
+#include "device/cuda/driver.h"
 #include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-
-static const struct row {
-    const char *name, *suffix;
-    int since;
-    unsigned traits;
-} ROWS[] = {
-#define FUNCTION(name, suffix, since, traits, parameters) {#name, #suffix, since, traits},
-#include "device/cuda/driver.def"
-};
 
 /* In this library, and not in the forwarder before it. */
 static void *own_symbol(const char *name) {
     Dl_info self;
-    dladdr(ROWS, &self);
+    dladdr(&driver_process, &self);
     void *library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     void *symbol = dlsym(library, name);
     dlclose(library);
@@ -28,23 +21,12 @@ static void *own_symbol(const char *name) {
 CUresult cuGetProcAddress_v2(const char *symbol, void **function, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *status) {
     VALID(symbol && function && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    const struct row *best = NULL;
-    bool is_listed = false;
-    for (const struct row *row = ROWS; row < ROWS + COUNT_OF(ROWS); row++) {
-        if (strcmp(row->name, symbol) != 0)
-            continue;
-        is_listed = true;
-        if (row->since <= version && (!best || row->since > best->since))
-            best = row;
-    }
-    const unsigned twin =
-        best && flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? best->traits : 0;
-    char name[128]; /* if it is not listed, that of a stub */
-    snprintf(name, sizeof name, "%s%s%s", symbol, best ? best->suffix : "",
-             twin & PTDS   ? "_ptds"
-             : twin & PTSZ ? "_ptsz"
-                           : "");
-    *function = (best || !is_listed) && strncmp(name, "cu", 2) == 0 ? own_symbol(name) : NULL;
+    char name[DRIVER_SYMBOL_BYTES];
+    const bool is_listed = driver_symbol(symbol, INT_MAX, flags, name);
+    if (is_listed)
+        *function = driver_symbol(symbol, version, flags, name) ? own_symbol(name) : NULL;
+    else /* one that we lack has a stub */
+        *function = strncmp(symbol, "cu", 2) == 0 ? own_symbol(symbol) : NULL;
     (void)ANSWER(status, *function   ? CU_GET_PROC_ADDRESS_SUCCESS
                          : is_listed ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
                                      : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);

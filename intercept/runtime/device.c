@@ -22,7 +22,8 @@ static CUresult use_primary_context(void) {
     if (context && is_active)
         return cuCtxSetCurrent(context);
     TRY(cuDevicePrimaryCtxRetain(&context, 0));
-    TRY(cuCtxSetCurrent(primary = context));
+    primary = context;
+    TRY(cuCtxSetCurrent(context));
     return registry_renew();
 }
 

@@ -35,7 +35,7 @@ static void unlock(const int *locked) {
     pthread_mutex_unlock(&lock);
 }
 
-#define LOCK() __attribute__((cleanup(unlock))) const int locked = pthread_mutex_lock(&lock)
+#define LOCK() __attribute__((cleanup(unlock), unused)) const int locked = pthread_mutex_lock(&lock)
 
 static int compare_hosts(const void *a, const void *b) {
     const uintptr_t left = (uintptr_t)((const struct stand_in *)a)->host;
