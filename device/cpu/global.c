@@ -41,8 +41,7 @@ void global_open(struct arena *arena, struct global_memory *memory,
     *memory = (struct global_memory){.arena = arena,
                                      .settings = settings,
                                      .mapped.next_address = BUFFER_START,
-                                     .heap.next_address = HEAP_START,
-                                     .touch_arena = arena_child(arena)};
+                                     .heap.next_address = HEAP_START};
     void *slab = mmap(NULL, JOURNAL_SLAB_BYTES, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (slab != MAP_FAILED) {

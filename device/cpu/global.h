@@ -33,7 +33,6 @@ struct global_memory {
     /* Of the running launch. */
     _Atomic uint64_t slab_used;
     pthread_mutex_t lock;
-    struct arena *touch_arena;
     struct touch *touches;
     struct area earlier_heap; /* only its counts */
     uint64_t earlier_heap_bytes;
@@ -71,9 +70,9 @@ void journal_undo(struct global_memory *memory);
 /* Of all that the launch has changed. */
 uint64_t journal_checksum(const struct global_memory *memory);
 
-/* The region's record, which is made on the first call. Any thread may call these two. */
-struct touch *journal_touch(struct global_memory *memory, struct region *region, bool writes,
-                            bool needs_flags);
+/* Gives the region its `touch`; false if memory is short. Any thread may call this and the next. */
+bool journal_touch(struct global_memory *memory, struct region *region, bool writes,
+                   bool needs_flags);
 /* Saves the pages that a write is about to change. What the slab cannot hold goes to `arena`. */
 void journal_save(struct global_memory *memory, struct arena *arena, const struct region *region,
                   uint64_t offset, uint64_t size);

@@ -1,14 +1,6 @@
 /* What every access to global memory is noted in: the journal, and the footprint of its chunk. */
 #include "device/cpu/speculation.h"
 
-static bool are_consecutive(const uint32_t *offsets, uint32_t size) {
-    uint32_t difference = 0;
-    FOR_ALL_LANES(lane) {
-        difference |= offsets[lane] ^ (offsets[0] + lane * size);
-    }
-    return difference == 0;
-}
-
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
     struct machine *machine = warp->machine;
@@ -28,10 +20,6 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
     const enum mark mark = machine->chunk ? speculation_admit(warp, region, kind) : MARK_COUNT;
     if (!saves && mark == MARK_COUNT)
         return;
-    if (count == WARP_SIZE && are_consecutive(offsets, (uint32_t)size)) {
-        size *= count;
-        count = 1;
-    }
     /* Each round takes a run of lanes whose bytes touch each other. */
     for (uint32_t i = 0; i < count;) {
         const uint64_t start = offsets[i];

@@ -25,43 +25,31 @@ void journal_begin(struct global_memory *memory) {
     memory->earlier_heap_bytes = memory->heap_bytes;
 }
 
-struct touch_request {
-    struct global_memory *memory;
-    struct region *region;
-    bool writes, needs_flags;
-};
-
-static void *zeros_or_fail(struct arena *arena, size_t count, size_t size) {
-    void *bytes = calloc(count, size);
-    if (!bytes)
-        arena_fail(arena);
-    return bytes;
-}
-
-static void make_touch(void *context) {
-    const struct touch_request *request = context;
-    struct global_memory *memory = request->memory;
-    struct region *region = request->region;
+/* False if memory is short. */
+static bool make_touch(struct global_memory *memory, struct region *region, bool writes,
+                       bool needs_flags) {
     struct touch *touch = region->touch;
     if (!touch) {
-        touch = NEW(memory->touch_arena, struct touch);
+        touch = malloc(sizeof *touch);
+        if (!touch)
+            return false;
         *touch = (struct touch){region->address, region->bytes, .next = memory->touches};
         region->touch = memory->touches = touch;
     }
-    if (request->writes && request->needs_flags && !region->written)
-        region->written = zeros_or_fail(memory->touch_arena, region->padded_size + 1, 1);
-    if (request->writes && !touch->journal)
-        touch->journal = zeros_or_fail(memory->touch_arena, region->size / JOURNAL_PAGE_BYTES + 1,
-                                       sizeof *touch->journal);
+    if (!writes || touch->journal)
+        return true;
+    if (needs_flags && !region->written)
+        region->written = calloc(region->padded_size + 1, 1);
+    touch->journal = calloc(region->size / JOURNAL_PAGE_BYTES + 1, sizeof *touch->journal);
+    return touch->journal && (region->written || !needs_flags);
 }
 
-struct touch *journal_touch(struct global_memory *memory, struct region *region, bool writes,
-                            bool needs_flags) {
-    struct touch_request request = {memory, region, writes, needs_flags};
+bool journal_touch(struct global_memory *memory, struct region *region, bool writes,
+                   bool needs_flags) {
     pthread_mutex_lock(&memory->lock);
-    const bool had_memory = arena_try(memory->touch_arena, make_touch, &request);
+    const bool had_memory = make_touch(memory, region, writes, needs_flags);
     pthread_mutex_unlock(&memory->lock);
-    return had_memory ? region->touch : NULL;
+    return had_memory;
 }
 
 static const uint8_t *copy_page(struct global_memory *memory, struct arena *arena,
@@ -107,15 +95,16 @@ void journal_free(struct global_memory *memory, struct region *region) {
 }
 
 static void end_touches(struct global_memory *memory) {
-    for (struct touch *touch = memory->touches; touch; touch = touch->next) {
+    while (memory->touches) {
+        struct touch *touch = memory->touches;
         struct region *region = region_of(memory, touch);
+        memory->touches = touch->next;
         forget_history(region, touch);
         region->touch = NULL;
         if (!region->bytes)
             free(touch->bytes);
+        free(touch);
     }
-    memory->touches = NULL;
-    arena_reset(memory->touch_arena);
 }
 
 void journal_keep(struct global_memory *memory) {

@@ -56,7 +56,7 @@ static bool lay_out_shared(struct job *job, struct arena *arena, struct grid *gr
         VECTOR_PUSH(arena, &area->regions, program->shared.regions.items[i]);
     area->next_address = program->shared.next_address;
     area->storage_size = program->shared.storage_size;
-    if (program->dynamic_alignment) {
+    if (program->dynamic_alignment && area->regions.count > 0) {
         struct region *dynamic = &area->regions.items[area->regions.count - 1];
         dynamic->size = launch->shared_bytes;
         dynamic->padded_size = padded_size(dynamic->size, program->dynamic_alignment);

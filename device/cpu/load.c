@@ -66,7 +66,7 @@ static uint64_t place_function(struct code_loader *loader, const struct symbol *
         VECTOR_PUSH(module->arena, &module->functions, (struct known_function){symbol, false});
         *index = module->functions.count - 1;
     }
-    if (loader->names_callee) {
+    if (loader->program && loader->names_callee) {
         add_routine(loader, *index);
     } else if (!module->functions.items[*index].is_address_taken) {
         module->functions.items[*index].is_address_taken = true;

@@ -57,7 +57,8 @@ struct cpu_module {
 /* ---- load.c. Both return NULL after reporting why. ---- */
 
 struct decoded_kernel *module_kernel(struct job *job, struct cpu_module *module,
-                                     const struct function *kernel, struct kernel_variant variant);
+                                     const struct function *function,
+                                     struct kernel_variant variant);
 const struct stored_variable *module_variable(struct job *job, struct cpu_module *module,
                                               const struct symbol *symbol);
 
