@@ -14,12 +14,22 @@ static bool has_changed(const struct watched_variable *variable) {
     return variable->address && !text_equal(variable->before, variable->after);
 }
 
+/* Whether the variable is gone on purpose: it is in shared memory, or a pass took it away. */
+static bool was_moved(const struct trial *trial, struct text name) {
+    const struct module *given = trial->program.module, *launched = trial->image.module;
+    const struct symbol *symbol = launched ? module_find(launched, name) : NULL;
+    if (symbol)
+        return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED;
+    return given && module_find(given, name);
+}
+
 /* A patch may add a counter of its own, but what only the other file writes may be a lost result.
  */
 static void report_unpaired(struct job *job, const struct trial *owner, const struct trial *other,
                             const struct watched_variable *variable, bool is_lost) {
     if (has_changed(variable))
-        (is_lost ? compare_report_vacuous : report_remark)(
+        (is_lost && !was_moved(other, variable->symbol->name) ? compare_report_vacuous
+                                                              : report_remark)(
             job, place_in(owner->image.module, variable->symbol->span), "not-compared",
             "the kernel changed '%.*s', but %s has no variable of that name and size to compare",
             TEXT_ARGS(variable->symbol->name), trial_name(other));

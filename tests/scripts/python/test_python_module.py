@@ -150,7 +150,13 @@ class Run(Case):
 
     def test_warning(self):
         with self.assertWarnsRegex(ptxfix.PtxWarning, "shows nothing") as caught:
-            ptxfix.run(ADD, args=["f32:1", "f32:1", 0, 1], expect={1: [0]}, device=DEVICE)
+            ptxfix.run(
+                ADD,
+                args=["f32:1", "f32:1", 0, 1],
+                expect={1: [0]},
+                allow_vacuous=True,
+                device=DEVICE,
+            )
         self.assertEqual(caught.filename, __file__)
 
     def test_interrupt(self):

@@ -86,6 +86,7 @@ class Verdicts(unittest.TestCase):
         pair(0, "variable 'pointer': agrees", buffer, buffer)
         extra = one + "red.global.add.u32 [calls], 1;"
         pair(0, "agrees", extra, one, (".global .u32 calls;", ""))
+        pair(0, "agrees", one, extra, (".shared .u32 calls;", ".global .u32 calls;"))
         pair(1, "[not-compared]", one, extra, ("", ".global .u32 calls;"))
 
     def test_printed_text(self):
