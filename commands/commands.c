@@ -111,6 +111,8 @@ static text_vector rewrite_text(struct job *job, const struct module *module) {
     if (options_get(job->options, OPTION_ADD_ARCH))
         report_usage(job, place_of_file(module->source),
                      "--add-arch is for binaries; 'assemble --arch' makes a cubin of text");
+    if (options_get(job->options, OPTION_SHARED_BYTES) && !options_get(job->options, OPTION_LOWER))
+        report_usage(job, NOWHERE, "--shared-bytes needs --lower, which makes that much fit");
     const text_vector pieces = rewritten_text(job, module);
     return options_get(job->options, OPTION_DIFF) && !job_failed(job) ? as_diff(job, module, pieces)
                                                                       : pieces;

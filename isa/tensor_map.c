@@ -102,3 +102,8 @@ const char *tensor_map_replace_address(void *map, uint64_t address) {
     memcpy((char *)map + offsetof(struct tensor_map, global_address), &address, sizeof address);
     return NULL;
 }
+
+bool tensor_map_is_lowered(const void *map) {
+    const uint64_t tag = TENSOR_MAP_TAG;
+    return memcmp((const char *)map + offsetof(struct tensor_map, tag), &tag, sizeof tag) == 0;
+}

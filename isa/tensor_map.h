@@ -56,6 +56,8 @@ struct tensor_map_request {
 const char *tensor_map_encode(void *map, const struct tensor_map_request *request);
 /* As cuTensorMapReplaceAddress, for a map that tensor_map_encode has filled. */
 const char *tensor_map_replace_address(void *map, uint64_t address);
+/* Whether these 128 bytes have our tag. */
+bool tensor_map_is_lowered(const void *map);
 /* Whether the map has only features that ptxfix implements. */
 bool tensor_map_is_supported(const struct tensor_map *map);
 /* What is wrong with a supported map, or NULL. */

@@ -133,6 +133,15 @@ def cases():
         yield Copy(action, "u32", (8, 8), (8, 4), (16, 20))
         yield Copy(action, "u32", (40, 20), (32, 4), (4, 5), issuer="several")
         yield Copy(action, "u32", (40, 20), (32, 9), (4, 5), issuer="branch")
+        yield Copy(action, "u32", (40, 9), (16, 8), (4, 1), steps=(2, 1))
+        # These take the short way for the usual box, or just miss it.
+        yield Copy(action, "u64", (70, 6), (64, 4), (6, 2))
+        yield Copy(action, "u64", (70, 6), (64, 4), (8, 2))
+        yield Copy(action, "u64", (70, 6), (64, 4), (6, 3))
+        yield Copy(action, "u8", (16, 128), (16, 128), (0, 0), offset=128)
+        yield Copy(action, "u16", (32, 34), (32, 32), (0, 1), 2, offset=640)
+        yield Copy(action, "u32", (32, 16, 1, 1), (32, 16, 1, 1), (0, 0, 0, 0), 3, offset=384)
+        yield Copy(action, "u8", (48, 8, 4), (32, 8, 1), (16, 0, 2))
         for swizzle in 1, 2, 3:
             yield Copy(action, "f16", (80, 22), (8 << swizzle, 19), (8, 2), swizzle)
             yield Copy(action, "f16", (30, 22), (8 << swizzle, 16), (16, 9), swizzle, offset=384)
