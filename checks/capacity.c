@@ -13,7 +13,8 @@ static void check_overlap(struct job *job, const struct module *module) {
         dynamic[i] = symbol_is_unsized_extern(&top->symbols[i], SPACE_SHARED);
         count += dynamic[i];
     }
-    if (count < 2)
+    /* What --lower --shared-bytes writes names dynamic memory a second time, on purpose. */
+    if (count < 2 || module_find(module, text_of("ptxfix_on_chip")))
         return;
     const struct groups groups = groups_find(job->arena, module);
     warn_of_overlap(job, &groups, dynamic);

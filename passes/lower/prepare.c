@@ -1,6 +1,8 @@
 /* What --lower does before it replaces any instruction: it minds what both targets have but treat
  * differently, and takes away the directives that the header lacks and the program can do without.
  */
+#include "analysis/offsets.h"
+#include "parser/load.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
 
@@ -99,6 +101,43 @@ static void keep_explicit_clusters(struct job *job, const struct module *module,
     }
 }
 
+static bool names_barrier_by_register(const struct statement *statement) {
+    return (statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER)) &&
+           !opcode_has_any(statement->opcode, "warp|red") && statement->operand_count &&
+           statement->operands->kind == OPERAND_REGISTER;
+}
+
+/* The lowering of wgmma takes barriers that no instruction names, and a register could name any.
+ * Compilers often put a constant there, as in `mov.b32 %r1, 9; bar.sync %r1, 256;`. */
+static void spell_out_barriers(struct job *job, const struct module *module,
+                               struct header_choice header, struct editor *editor) {
+    bool lowers_wgmma = false;
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
+        const struct opcode *opcode = module->opcodes.list.items[i];
+        lowers_wgmma |= opcode->mnemonic == OP_WGMMA && opcode->form_count &&
+                        !header_provides(header, &opcode->forms->needs);
+    }
+    if (!lowers_wgmma)
+        return;
+    struct arena *arena = arena_child(job->arena);
+    module = module_load(job, arena, module);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        struct values values = {0};
+        for (uint32_t j = 0; j < body->statement_count; j++) {
+            const struct statement *statement = &body->statements[j];
+            uint64_t number;
+            if (!names_barrier_by_register(statement))
+                continue;
+            if (!values.function)
+                values = values_build(arena, module->functions[i]);
+            if (constant_of(&values, statement->operands, &number))
+                edit_operand(editor, statement->operands, "%u", (uint32_t)number);
+        }
+    }
+    arena_free(arena);
+}
+
 bool loses_flush_to_zero(const struct module *module, struct target target) {
     return module->header.sm && module->header.sm < FIRST_SM_WITH_SUBNORMALS &&
            target.sm >= FIRST_SM_WITH_SUBNORMALS;
@@ -121,6 +160,7 @@ void pass_prepare_lowering(struct job *job, const struct module *module, struct 
         return;
     for (uint32_t i = 0; i < module->function_count; i++)
         lower_directives(job, module->functions[i], header, editor);
+    spell_out_barriers(job, module, header, editor);
     if (header.target.sm < FIRST_SM_WITH_CLUSTERS) {
         refuse_clusters(job, module, header.target);
         keep_explicit_clusters(job, module, editor);

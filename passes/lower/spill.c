@@ -11,6 +11,7 @@
 #include "analysis/groups.h"
 #include "analysis/shared_memory.h"
 #include "isa/limits.h"
+#include "parser/load.h"
 #include "passes/lower/lower.h"
 #include "passes/memory/dynamic.h"
 #include "passes/passes.h"
@@ -21,6 +22,7 @@ enum {
     CONTROL_BYTES = 128, /* it needs 16, but the boundary should not split a line */
     SLOT_COUNT = 256,    /* more than any GPU has multiprocessors, each of which a block fills */
     MOST_BYTES = 1 << 20,
+    DESCRIBED_BYTES = 255 << 10, /* what 18 bits of address reach, after the driver's own 1 KiB */
 };
 
 #define LAUNCH_REGISTER "ptxfix_launch_bytes"
@@ -96,7 +98,8 @@ static bool find_affected(struct spill *spill, const char *moved) {
     return has_large_static;
 }
 
-static const char *obstacle_in(const struct body *body, const struct statement *statement) {
+static const char *obstacle_in(const struct spill *spill, const struct body *body,
+                               const struct statement *statement) {
     const struct opcode *opcode = statement->opcode;
     if (statement_is(statement, OP_CALL)) {
         const struct call call = statement_call(body, statement);
@@ -104,6 +107,8 @@ static const char *obstacle_in(const struct body *body, const struct statement *
                    ? "this calls another module; join them with --link"
                    : NULL;
     }
+    if (opcode->mnemonic == OP_WGMMA && spill->most_static + spill->bytes > DESCRIBED_BYTES)
+        return "a matrix descriptor cannot address more than 255 KiB";
     if (opcode->mnemonic == OP_TCGEN05 || opcode_has(opcode, ".multicast::cluster") ||
         (opcode->mnemonic == OP_BARRIER && opcode_has(opcode, ".cluster")))
         return "clusters and tensor memory need all of it on the chip";
@@ -121,7 +126,7 @@ static bool prepare_function(struct spill *spill, struct editor *editor,
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
         const char *obstacle =
-            statement->kind == STATEMENT_INSTRUCTION ? obstacle_in(body, statement) : NULL;
+            statement->kind == STATEMENT_INSTRUCTION ? obstacle_in(spill, body, statement) : NULL;
         if (obstacle) {
             report_error(spill->job, place_in(spill->module, statement->span), "lower",
                          "cannot keep part of shared memory in global memory: %s", obstacle);
@@ -320,6 +325,7 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
     spill.module = lower_module(job, spill.module, editor, aim);
     if (job_failed(job) || !choose_launch(&spill, move.array))
         return;
+    spill.module = module_load(job, job->arena, spill.module);
     step = editor_new(job->arena, spill.module);
     redirect_accesses(&spill, step);
     editor_take_over(editor, step);
