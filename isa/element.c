@@ -150,7 +150,8 @@ uint64_t element_from_random(enum type type, uint64_t random) {
     if (type_class(type) != CLASS_FLOAT)
         return random & all_bits(type);
     const int precision = floats[type].format->fraction_bits + 1;
-    return float_bits(floats[type].format, ldexp((double)(random >> (64 - precision)), -precision));
+    return float_bits(floats[type].format,
+                      (double)(int64_t)(random >> (64 - precision)) * power_of_two(-precision));
 }
 
 bool element_agrees(enum type type, uint64_t found, uint64_t wanted,

@@ -54,7 +54,7 @@ static operation *operation_in(const struct instruction *instruction, enum space
 /* Returns what memory held. */
 static ALWAYS_INLINE uint64_t update(const struct instruction *instruction, operation *compute,
                                      uint8_t *bytes, uint64_t operand, uint32_t size) {
-    const bool is_signed = instruction->type.is_signed;
+    const bool is_signed = compute != add && instruction->type.is_signed;
     const uint64_t in[] = {extended(scalar_at(bytes, size), 8 * size, is_signed),
                            extended(operand, 8 * size, is_signed)};
     const uint64_t value = compute(instruction, in);
@@ -74,10 +74,18 @@ void atomic_update(const struct instruction *instruction, enum space space, uint
 static ALWAYS_INLINE bool update_lanes(struct warp *warp, const struct instruction *instruction,
                                        uint32_t lanes, uint8_t *const *targets, operation *compute,
                                        uint32_t size) {
-    struct row operands, swapped, old = {0};
+    struct row operands, swapped;
     slot_stage(warp, &instruction->sources[1], &operands);
     if (!compute)
         slot_stage(warp, &instruction->sources[2], &swapped);
+    if (compute && lanes == ALL_LANES && (instruction->modifiers & MOD_RESULT_UNUSED)) {
+        FOR_ALL_LANES(lane) {
+            update(instruction, compute, targets[lane],
+                   size == 8 ? LONG(&operands) : WORD(&operands), size);
+        }
+        return true;
+    }
+    struct row old;
     bool changed_all = true;
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t before = scalar_at(targets[lane], size);

@@ -36,11 +36,14 @@ static void complete_if_full(struct block *block, uint32_t number) {
     for (uint32_t i = 0; i < block->warp_count; i++) {
         struct warp *warp = &block->warps[i];
         if (warp->arrived && warp->threads[lowest_lane(warp->arrived)].awaited == number) {
-            order_pass_barrier(warp, number, barrier->expected == 0);
+            if (block->order)
+                order_pass_barrier(warp, number, barrier->expected == 0);
             release_warp(warp, barrier);
         }
     }
     order_reset_barrier(block, number);
+    if (block->order && barrier->expected == 0)
+        races_after_barrier(block);
     *barrier = (struct barrier){0};
 }
 
@@ -123,11 +126,39 @@ void settle_barriers(struct warp *warp) {
         arrive_if_whole(warp, 0);
         return;
     }
-    for (uint32_t number = 0; number < BARRIER_COUNT; number++)
-        complete_if_full(warp->block, number);
+    UNROLLED for (uint32_t number = 0; number < BARRIER_COUNT; number++) {
+        if (warp->block->barriers[number].arrived)
+            complete_if_full(warp->block, number);
+    }
 }
 
-void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+/* The commonest case, with nothing to check: all the lanes are at a __syncthreads. */
+static bool arrive_plainly(struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes) {
+    const uint64_t number = instruction->sources->addend;
+    if (lanes != warp->live || instruction->source_count != 1 || instruction->sources->mask ||
+        number >= BARRIER_COUNT)
+        return false;
+    struct block *block = warp->block;
+    struct barrier *barrier = &block->barriers[number];
+    if (barrier->first && reduces(barrier->first))
+        return false;
+    warp_divert(warp, lanes, instruction + 1);
+    warp->ready = 0;
+    warp->arrived = lanes;
+    warp->threads[lowest_lane(lanes)].awaited = number;
+    barrier->first = instruction;
+    barrier->expected = 0;
+    barrier->arrived += WARP_SIZE;
+    if (block->order)
+        order_arrive_at_barrier(warp, (uint32_t)number);
+    if (barrier->arrived >= block->live_warps * WARP_SIZE)
+        complete_if_full(block, (uint32_t)number);
+    return true;
+}
+
+static __attribute__((noinline)) void
+arrive_with_checks(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     /* Mostly the whole warp is here, and the number and the count are constants. */
     const bool is_uniform = lanes == warp->live && !instruction->sources[0].mask &&
                             !(has_thread_count(instruction) && instruction->sources[1].mask);
@@ -151,9 +182,15 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
     arrive_if_whole(warp, is_uniform ? lanes : 0);
 }
 
+void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    if (!arrive_plainly(warp, instruction, lanes))
+        arrive_with_checks(warp, instruction, lanes);
+}
+
 /* ---- Whole warps and warpgroups ---- */
 
 void require_whole_warp(struct warp *warp, uint32_t lanes) {
+    order_converge(warp);
     if (lanes != ALL_LANES)
         fault(warp, lowest_lane(lanes), "member-mask", NULL,
               "'%.*s' needs a whole warp, but only the lanes 0x%08x are here",

@@ -33,7 +33,10 @@ static void execute_lookup_and_test(struct warp *warp, const struct instruction 
 /* ---- Shifts. By T's width or more, they leave only zeros or the sign. ---- */
 
 #define AT_MOST(value, limit) ((value) < (limit) ? (value) : (limit))
-#define LEFT(value, count) ((T)((uint64_t)(value) << (count) % BITS) & -(T)((count) < BITS))
+#define LEFT(value, count)                                                                         \
+    ((BITS == 64 ? (T)((uint64_t)(value) << (count) % 64)                                          \
+                 : (T)((uint32_t)(value) << (count) % 32)) &                                       \
+     -(T)((count) < BITS))
 #define RIGHT(value, count)                                                                        \
     ((value) >> AT_MOST(count, BITS - 1) & -(T)(IS_SIGNED || (count) < BITS))
 #define LOW_BITS(count) (T) ~LEFT(-1, count)
@@ -42,6 +45,34 @@ static void execute_lookup_and_test(struct warp *warp, const struct instruction 
 
 UNSIGNED(shift_left, LEFT(A, WORD(b)))
 INTEGERS(shift_right, RIGHT(A, WORD(b)))
+
+/* Most shifts are by a constant. Below 32, the two halves of 64 bits can go separately. */
+#define COUNT instruction->shift
+HALVES_OF(left_by, WORD(a) >> (32 - COUNT), A << COUNT)
+LANEWISE(right_by_u32, uint32_t, WORD, PUT_WORD, A >> COUNT)
+LANEWISE(right_by_s32, int32_t, WORD, PUT_WORD, A >> COUNT)
+
+static HANDLER(right_by_u64) {
+    INDEPENDENT FOR_ALL_LANES(lane) {
+        PUT_WORD(WORD(a) >> COUNT | a->high[lane] << (32 - COUNT));
+        result->high[lane] = a->high[lane] >> COUNT;
+    }
+}
+
+static void prepare_shift(struct arena *arena UNUSED, const struct body *body UNUSED,
+                          struct instruction *instruction) {
+    static handler *const QUICKER[][2] = {{shift_left_u32, left_by_u32},
+                                          {shift_left_u64, left_by_u64},
+                                          {shift_right_u32, right_by_u32},
+                                          {shift_right_s32, right_by_s32},
+                                          {shift_right_u64, right_by_u64}};
+    const struct row_slot *count = &instruction->sources[1];
+    instruction->shift = (uint8_t)count->addend;
+    for (size_t i = 0; i < COUNT_OF(QUICKER); i++)
+        if (instruction->handle == QUICKER[i][0] && !count->mask && count->addend - 1 < 31)
+            instruction->handle = QUICKER[i][1];
+}
+
 WORDS(funnel_left, LEFT(B, AMOUNT(C)) | RIGHT(A, 32 - AMOUNT(C)))
 WORDS(funnel_right, RIGHT(A, AMOUNT(C)) | LEFT(B, 32 - AMOUNT(C)))
 
@@ -137,8 +168,8 @@ const struct semantics BIT_SEMANTICS[] = {
     {"cnot", SET_BITS, .handlers = &is_zero},
     {"lop3", "b32", .handlers = &lookup3},
     {"lop3", "and|or b32", .handlers = &lookup3, .execute = execute_lookup_and_test},
-    {"shl", LOGICAL, .handlers = &shift_left},
-    {"shr", LOGICAL, .handlers = &shift_right},
+    {"shl", LOGICAL, .handlers = &shift_left, .prepare = prepare_shift},
+    {"shr", LOGICAL, .handlers = &shift_right, .prepare = prepare_shift},
     {"shf", "l clamp|wrap b32", .handlers = &funnel_left},
     {"shf", "r clamp|wrap b32", .handlers = &funnel_right},
     {"popc", SET_BITS, .handlers = &count_ones},

@@ -1,4 +1,5 @@
 #include "device/cpu/clocks.h"
+#include "device/cpu/slots.h"
 
 #include <string.h>
 
@@ -44,8 +45,8 @@ static void node_drop(struct clock_store *store, struct clock_tree *node, uint32
 }
 
 static void join_times(uint32_t *restrict into, const uint32_t *restrict from) {
-    for (uint32_t i = 0; i < CLOCK_ENTRIES; i++)
-        into[i] = into[i] > from[i] ? into[i] : from[i];
+    UNROLLED for (uint32_t i = 0; i < CLOCK_ENTRIES; i++) into[i] =
+        into[i] > from[i] ? into[i] : from[i];
 }
 
 static bool node_equals(const struct clock_tree *a, const struct clock_tree *b, uint32_t height) {
@@ -94,7 +95,10 @@ const uint32_t *tree_times(const struct clock_store *store, const struct clock_t
 
 void clock_clear(struct clock_store *store, struct clock *clock) {
     tree_drop(store, clock->others);
-    *clock = (struct clock){0};
+    clock->others = NULL;
+    /* An assignment would compile to a slow `rep stos`. */
+    for (uint32_t i = 0; i < CLOCK_ENTRIES; i += WARP_SIZE)
+        words_fill(clock->times + i, 0);
 }
 
 void clock_join(struct clock_store *store, struct clock *into, const struct clock *from) {

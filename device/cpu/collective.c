@@ -129,7 +129,7 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
             result->high[lane] = (is_in_range);                                                    \
             offsets[lane] = (uint32_t)((is_in_range) ? from : own) * 4;                            \
         }                                                                                          \
-        words_gather(result->low, (const uint8_t *)values, offsets, sizeof values);                \
+        words_gather(result->low, (const uint8_t *)values, offsets);                               \
     }                                                                                              \
     static const struct handlers name = {.general = name##_u32};
 

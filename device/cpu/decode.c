@@ -213,7 +213,7 @@ static const struct row *constant_row(struct code_loader *loader, const uint64_t
     return loader->constant_rows.items[*index];
 }
 
-/* Tells a handler where its operands are. A source that is absent is ROW_ZERO. */
+/* Tells a handler, or a load, where its operands are. A source that is absent is ROW_ZERO. */
 static void bind_rows(struct code_loader *loader, struct instruction *instruction) {
     for (uint32_t i = 0; i <= MAX_OPERATION_SOURCES && i <= instruction->source_count; i++) {
         if (i == 0 && instruction->result_count == 0)
@@ -226,10 +226,11 @@ static void bind_rows(struct code_loader *loader, struct instruction *instructio
         if (i ? !is_constant && !slot->is_plain : !slot_takes_row(slot))
             instruction->staged |= 1U << i;
     }
+    instruction->has_long_result = instruction->result_count && slot_is_long(instruction->results);
     instruction->is_direct = instruction->execute == loader->handler_set->execute &&
                              !instruction->staged && !instruction->guarded &&
-                             !instruction->reached && instruction->rounding == FE_TONEAREST &&
-                             !(instruction->modifiers & MOD_READS_CLOCK);
+                             !instruction->needs_preparing && instruction->source_count <= 3 &&
+                             instruction->rounding == FE_TONEAREST;
 }
 
 /* Control that runs off the end of a body returns. */
@@ -283,6 +284,9 @@ static void survey_accesses(struct code_loader *loader, const struct routine *ro
             at->modifiers |= MOD_RESULT_UNUSED;
         else if (is_atomic || statement_is(at->statement, OP_LD))
             loader->program->has_strong_loads |= (at->modifiers & MOD_STRONG) != 0;
+        loader->program->has_proxy_reads |=
+            statement_is(at->statement, OP_WGMMA) ||
+            (statement_is(at->statement, OP_CP) && opcode_has(at->statement->opcode, ".bulk"));
         loader->program->has_noncoherent_loads |= (at->modifiers & MOD_NONCOHERENT) != 0;
     }
 }
@@ -300,7 +304,8 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
         count += body->statements[i].kind == STATEMENT_INSTRUCTION;
     }
     map.positions[body->statement_count] = count;
-    routine->code = map.code = NEW_ARRAY(arena, struct instruction, count + 1);
+    /* A return follows the last instruction, and a warp looks at the rank of what follows that. */
+    routine->code = map.code = NEW_ARRAY(arena, struct instruction, count + 2);
     routine->code_length = count;
     loader->handler_set = loader->handler_set ? loader->handler_set : handler_set_choose();
     routine->run = loader->handler_set->run;
@@ -325,7 +330,12 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     map.code[count] = final_return(arena, routine->function);
     survey_accesses(loader, routine, map.code);
     rank_code(loader, body, &map);
-    for (uint32_t i = 0; i < count; i++)
-        if (map.code[i].handle && !map.code[i].problem)
-            bind_rows(loader, &map.code[i]);
+    struct arena *scratch = arena_child(arena);
+    rows_pack(scratch, routine);
+    arena_free(scratch);
+    for (struct instruction *at = map.code; at < map.code + count; at++) {
+        at->needs_preparing = at->reached || (at->modifiers & (MOD_ALIGNED | MOD_READS_CLOCK));
+        if ((at->handle || statement_is(at->statement, OP_LD)) && !at->problem)
+            bind_rows(loader, at);
+    }
 }

@@ -1,8 +1,11 @@
 /* From a matrix instruction to its plan, and between registers and matrices. */
 #include "device/cpu/product.h"
 
-static uint16_t offset_of(const struct matrix_product *shape, enum matrix matrix,
-                          struct cell cell) {
+static uint16_t offset_of(const struct matrix_product *shape, bool is_interleaved,
+                          enum matrix matrix, struct cell cell) {
+    /* The values of k that are summed together come to lie together. */
+    if (is_interleaved)
+        cell.k = (uint8_t)(cell.k / 2U % 2 * shape->k / 2 + cell.k / 4U * 2 + cell.k % 2U);
     if (matrix == MATRIX_A)
         return (uint16_t)((cell.product * shape->m + cell.m) * shape->k + cell.k);
     const uint32_t rows = matrix == MATRIX_B ? shape->k : shape->m;
@@ -10,15 +13,18 @@ static uint16_t offset_of(const struct matrix_product *shape, enum matrix matrix
     return (uint16_t)((strip * rows + cell.m + cell.k) * STRIP + cell.n % STRIP);
 }
 
-static struct placement placement_of(const struct matrix_product *shape, enum matrix matrix) {
+static struct placement placement_of(const struct matrix_product *shape, bool is_interleaved,
+                                     enum matrix matrix) {
     const struct fragment fragment = fragment_of(shape, matrix);
     struct placement placement = {.element_count = fragment.element_count,
                                   .bits = type_bits(shape->types[matrix])};
     FOR_ALL_LANES(lane) {
-        placement.lanes[lane] = offset_of(shape, matrix, fragment_cell(&fragment, lane, 0));
+        placement.lanes[lane] =
+            offset_of(shape, is_interleaved, matrix, fragment_cell(&fragment, lane, 0));
     }
     for (uint32_t i = 0; i < fragment.element_count; i++)
-        placement.elements[i] = offset_of(shape, matrix, fragment_cell(&fragment, 0, i));
+        placement.elements[i] =
+            offset_of(shape, is_interleaved, matrix, fragment_cell(&fragment, 0, i));
     return placement;
 }
 
@@ -36,8 +42,6 @@ static void plan_floats(struct product_plan *plan, enum mnemonic mnemonic) {
     const bool is_halved =
         plan->adds_last || (shape->is_wmma && shape->types[MATRIX_A] == TYPE_TF32);
     plan->depth = is_halved ? shape->k / 2 : shape->k;
-    for (uint32_t k = 0; k < shape->k; k++)
-        plan->order[plan->adds_last ? k / 2 % 2 * plan->depth + k / 4 * 2 + k % 2 : k] = (uint8_t)k;
 }
 
 struct product_plan product_plan_of(const struct opcode *opcode) {
@@ -56,12 +60,25 @@ struct product_plan product_plan_of(const struct opcode *opcode) {
         part.n = STRIP;
     }
     for (enum matrix matrix = MATRIX_A; matrix < MATRIX_COUNT; matrix++)
-        plan.placements[matrix] = placement_of(&part, matrix);
+        plan.placements[matrix] = placement_of(&part, plan.adds_last, matrix);
     return plan;
 }
 
 static uint32_t per_register(const struct placement *placement) {
     return placement->bits < 32 ? 32 / placement->bits : 1;
+}
+
+/* Each bit of a lane's number adds its own step, so four lanes share one look at the table. */
+static ALWAYS_INLINE void place_elements(uint64_t *first, const struct placement *placement,
+                                         const uint64_t *elements) {
+    const size_t second = placement->lanes[1], third = placement->lanes[2];
+    UNROLLED for (size_t lane = 0; lane < WARP_SIZE; lane += 4) {
+        uint64_t *group = first + placement->lanes[lane];
+        group[0] = elements[lane];
+        group[second] = elements[lane + 1];
+        group[third] = elements[lane + 2];
+        group[second + third] = elements[lane + 3];
+    }
 }
 
 void fragment_gather(const struct warp *warp, const struct placement *placement,
@@ -72,10 +89,12 @@ void fragment_gather(const struct warp *warp, const struct placement *placement,
         slot_read_longs(warp, slots++, values);
         for (uint32_t i = 0; i < per_register(placement); i++) {
             uint64_t *first = matrix + placement->elements[element++];
+            uint64_t elements[WARP_SIZE];
             const uint32_t shift = i * placement->bits;
             FOR_ALL_LANES(lane) {
-                first[placement->lanes[lane]] = values[lane] >> shift & mask;
+                elements[lane] = values[lane] >> shift & mask;
             }
+            place_elements(first, placement, elements);
         }
     }
 }
@@ -83,6 +102,14 @@ void fragment_gather(const struct warp *warp, const struct placement *placement,
 void fragment_scatter(struct warp *warp, const struct placement *placement,
                       const struct row_slot *slots, const uint64_t *matrix) {
     for (uint32_t element = 0; element < placement->element_count;) {
+        if (placement->bits == 32 && slot_takes_row(slots)) {
+            const uint64_t *first = matrix + placement->elements[element++];
+            uint32_t *words = slot_row(warp, slots++)->low;
+            FOR_ALL_LANES(lane) {
+                words[lane] = (uint32_t)first[placement->lanes[lane]];
+            }
+            continue;
+        }
         uint64_t values[WARP_SIZE] = {0};
         for (uint32_t i = 0; i < per_register(placement); i++) {
             const uint64_t *first = matrix + placement->elements[element++];

@@ -1,8 +1,9 @@
 # The CPU device's loops over lanes. For x86-64 they are compiled once more, with AVX2, FMA and
 # F16C, and handlers.c chooses a copy at run time.
 
-HANDLERS := $(addprefix device/cpu/,access atomics bits collective compare convert estimates \
-	floating fragment integer matrix mma numbers product semantics together warp wgmma)
+HANDLERS := $(addprefix device/cpu/,access atomics barriers bits clocks collective compare \
+	control convert estimates floating fragment integer matrix mma numbers order product races \
+	semantics together transfer warp wgmma)
 AVX2_OBJECTS := $(HANDLERS:%=$(BUILD)/avx2/%.o)
 
 # Each operation rounds as it is written. Nothing reads errno or the exception flags, which would

@@ -119,12 +119,14 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
         attempt->machine = machine_new(arena, grid, job, &attempt->output);
         grid->started = clock_seconds() - grid->earlier_seconds;
         journal_begin(grid->memory);
-        const enum outcome outcome = machine_run(attempt->machine);
+        enum outcome outcome = machine_run(attempt->machine);
+        outcome = attempt->machine->must_retry ? OUTCOME_RETRY : outcome;
         attempt->succeeded = outcome == OUTCOME_DONE;
         if (outcome == OUTCOME_DONE || outcome == OUTCOME_FAULT)
             return;
         journal_undo(grid->memory);
         arena_reset(arena);
+        grid->records_all_reads |= retries == MOST_RETRIES;
         if (outcome == OUTCOME_CONFLICT || retries == MOST_RETRIES)
             grid->threads = 1;
     }
@@ -234,7 +236,8 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
                                  !grid.program->changes_heap && !launch->finds_races &&
                                  !launch->is_cooperative;
     const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
-    grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1;
+    grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1 || launch->finds_races;
+    grid.records_all_reads = grid.program->changes_heap;
     grid.clock = emulator->clock;
     grid.earlier_seconds = emulator->seconds;
 

@@ -101,7 +101,8 @@ struct grid {
     bool has_explicit_cluster;
     uint64_t id, workspace; /* the second is 0 unless the launch is cooperative */
     enum garbage garbage;
-    bool may_be_undone; /* so pages of global memory are saved before they are written */
+    bool records_all_reads; /* under --races; see races.c */
+    bool may_be_undone;     /* so pages of global memory are saved before they are written */
     double started, earlier_seconds; /* the second: what the grids before it in the launch took */
     uint64_t clock;                  /* what %clock reads at the start of each chunk */
     uint32_t threads;                /* of the host, at most */
@@ -146,6 +147,7 @@ struct machine {
     /* Signs that the cluster waits for another: what it has read of global memory in this turn. */
     bool has_polled;
     uint64_t last_load, last_turns_load;
+    bool must_retry; /* it has stopped for that, and not for a fault */
     jmp_buf stop;
 };
 

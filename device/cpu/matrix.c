@@ -7,37 +7,42 @@
 #define ELEMENT_BYTES 2
 #define ROW_BYTES (SIDE * ELEMENT_BYTES)
 
-static uint8_t *element_of(uint8_t *const *rows, uint32_t lane, uint32_t half, bool transposed) {
-    const uint32_t major = lane / 4;
-    const uint32_t minor = lane % 4 * 2 + half;
-    return transposed ? rows[minor] + major * ELEMENT_BYTES : rows[major] + minor * ELEMENT_BYTES;
+/* A register's row is such a matrix, row by row. */
+struct square {
+    _Alignas(32) uint16_t elements[SIDE][SIDE];
+};
+
+static void transpose(struct square *square) {
+    const struct square from = *square;
+    UNROLLED for (size_t i = 0; i < SIDE; i++) {
+        UNROLLED for (size_t j = 0; j < SIDE; j++) square->elements[j][i] = from.elements[i][j];
+    }
 }
 
 static void execute_matrices(struct warp *warp, const struct instruction *instruction,
                              uint32_t lanes) {
-    const struct opcode *opcode = instruction->statement->opcode;
     const bool loads = instruction->result_count > 0;
-    const bool transposed = opcode_has(opcode, ".trans");
-    const uint32_t count = loads ? instruction->result_count : instruction->source_count - 1;
+    const struct operand_slots *registers = &instruction->operands[!loads];
     require_whole_warp(warp, lanes);
 
     struct memory_access access =
         access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES);
     uint8_t *rows[WARP_SIZE];
-    access_lanes(&access, instruction->sources, (uint32_t)low_bits(count * SIDE), rows);
-    for (uint32_t matrix = 0; matrix < count; matrix++) {
-        FOR_EACH_LANE(lane, lanes) {
-            uint8_t *low = element_of(rows + matrix * SIDE, lane, 0, transposed);
-            uint8_t *high = element_of(rows + matrix * SIDE, lane, 1, transposed);
-            if (loads) {
-                slot_write(warp, &instruction->results[matrix], lane,
-                           scalar_at(high, ELEMENT_BYTES) << 16 | scalar_at(low, ELEMENT_BYTES));
-            } else {
-                const uint64_t pair = slot_read(warp, &instruction->sources[1 + matrix], lane);
-                memcpy(low, &pair, ELEMENT_BYTES);
-                memcpy(high, (const uint8_t *)&pair + ELEMENT_BYTES, ELEMENT_BYTES);
-            }
-        }
+    access_lanes(&access, instruction->sources,
+                 (uint32_t)low_bits((uint64_t)registers->count * SIDE), rows);
+    for (size_t matrix = 0; matrix < registers->count; matrix++) {
+        struct square square;
+        uint32_t words[WARP_SIZE];
+        for (size_t i = 0; loads && i < SIDE; i++)
+            memcpy(square.elements[i], rows[matrix * SIDE + i], ROW_BYTES);
+        if (!loads)
+            memcpy(&square, slot_words(warp, &registers->slots[matrix], words), sizeof square);
+        if (instruction->modifiers & MOD_TRANSPOSE)
+            transpose(&square);
+        if (loads)
+            memcpy(slot_row(warp, &registers->slots[matrix])->low, &square, sizeof square);
+        for (size_t i = 0; !loads && i < SIDE; i++)
+            memcpy(rows[matrix * SIDE + i], square.elements[i], ROW_BYTES);
     }
 }
 
@@ -67,7 +72,8 @@ static uint32_t packed_element(const uint8_t *row, uint32_t column, uint32_t bit
 static void execute_byte_matrices(struct warp *warp, const struct instruction *instruction,
                                   uint32_t lanes) {
     const struct opcode *opcode = instruction->statement->opcode;
-    const bool loads = instruction->result_count > 0, transposed = opcode_has(opcode, ".trans");
+    const bool loads = instruction->result_count > 0,
+               transposed = instruction->modifiers & MOD_TRANSPOSE;
     const struct operand_slots *registers = &instruction->operands[!loads];
     const uint32_t bits = opcode_has(opcode, ".b4x16_p64")   ? 4
                           : opcode_has(opcode, ".b6x16_p32") ? 6

@@ -42,7 +42,7 @@ static inline struct memory_access access_of(struct warp *warp, enum space space
     access.stage = STAGE_AT_ONCE;
     access.completion = (struct epoch){0};
     access.is_mbarrier = false;
-    access.last = (struct region_view){0};
+    access.last.address = access.last.size = 0; /* so the first address is outside it */
     return access;
 }
 

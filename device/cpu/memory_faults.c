@@ -170,17 +170,25 @@ void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t a
           describe(access), address);
 }
 
+static const struct operand *base_of(const struct routine *routine,
+                                     const struct instruction *load) {
+    return operand_location(&routine->function->body, statement_address(load->statement)).base;
+}
+
 /* Whether a load nearby reads the bytes just below the current one's, through the same register. */
 static bool follows_a_member(const struct warp *warp, uint32_t lane) {
     const struct routine *routine = lane_frame(warp, lane)->routine;
-    const struct row_slot *address = warp->current->sources;
-    const uint32_t here = (uint32_t)(warp->current - routine->code);
+    const struct module *module = warp->machine->program.module;
+    const struct instruction *load = warp->current;
+    const uint32_t here = (uint32_t)(load - routine->code);
     for (uint32_t i = here > COPY_REACH ? here - COPY_REACH : 0;
          i < here + COPY_REACH && i < routine->code_length; i++) {
         const struct instruction *other = &routine->code[i];
-        if (statement_is(other->statement, OP_LD) && other->source_count > 0 &&
-            other->sources->row == address->row && other->sources->in_frame == address->in_frame &&
-            address->addend - other->sources->addend - 1 < PADDING_GRAIN - 1)
+        if (statement_is(load->statement, OP_LD) && statement_is(other->statement, OP_LD) &&
+            !other->problem &&
+            load->sources->addend - other->sources->addend - 1 < PADDING_GRAIN - 1 &&
+            text_equal(module_text(module, operand_span(base_of(routine, load))),
+                       module_text(module, operand_span(base_of(routine, other)))))
             return true;
     }
     return false;

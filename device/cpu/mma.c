@@ -40,13 +40,23 @@ static void execute_product(struct warp *warp, const struct instruction *instruc
 
 /* In memory a matrix is lines, rows or columns, that are a stride apart. */
 struct transfer {
-    struct fragment fragment;
-    enum matrix matrix;
+    /* An element's line, and its place in the line, are the lane's plus the element's own. */
+    uint32_t lane_lines[WARP_SIZE], lane_places[WARP_SIZE];
+    uint32_t element_lines[MOST_LANE_ELEMENTS], element_places[MOST_LANE_ELEMENTS];
+    uint32_t element_count;
     bool is_column_major;
     uint32_t bits, line_length;
     const struct operand_slots *registers;
     const struct row_slot *address, *stride; /* the second may be NULL */
 };
+
+static void locate(const struct transfer *transfer, enum matrix matrix, struct cell cell,
+                   uint32_t *line, uint32_t *place) {
+    const uint32_t row = matrix == MATRIX_B ? cell.k : cell.m;
+    const uint32_t column = matrix == MATRIX_A ? cell.k : cell.n;
+    *line = transfer->is_column_major ? column : row;
+    *place = transfer->is_column_major ? row : column;
+}
 
 static void prepare_transfer(struct arena *arena, const struct body *body,
                              struct instruction *instruction) {
@@ -59,9 +69,9 @@ static void prepare_transfer(struct arena *arena, const struct body *body,
     const bool stores = instruction->result_count == 0;
     const uint32_t rows = matrix == MATRIX_B ? shape.k : shape.m;
     const uint32_t columns = matrix == MATRIX_A ? shape.k : shape.n;
-    const struct transfer transfer = {
-        .fragment = fragment_of(&shape, matrix),
-        .matrix = matrix,
+    const struct fragment fragment = fragment_of(&shape, matrix);
+    struct transfer transfer = {
+        .element_count = fragment.element_count,
         .is_column_major = shape.is_column_major[matrix],
         .bits = type_bits(shape.types[matrix]),
         .line_length = shape.is_column_major[matrix] ? rows : columns,
@@ -69,68 +79,83 @@ static void prepare_transfer(struct arena *arena, const struct body *body,
         .address = instruction->operands[!stores].slots,
         .stride = instruction->statement->operand_count > 2 ? instruction->operands[2].slots : NULL,
     };
+    for (uint32_t i = 0; i < WARP_SIZE; i++) {
+        locate(&transfer, matrix, fragment_cell(&fragment, i, 0), &transfer.lane_lines[i],
+               &transfer.lane_places[i]);
+        locate(&transfer, matrix, fragment_cell(&fragment, 0, i & (fragment.element_count - 1)),
+               &transfer.element_lines[i], &transfer.element_places[i]);
+    }
     instruction->detail = arena_copy(arena, &transfer, 1, sizeof transfer);
-}
-
-/* In bytes from the matrix's start. */
-static uint64_t element_offset(const struct transfer *transfer, uint32_t lane, uint32_t element,
-                               uint64_t stride) {
-    const struct cell cell =
-        fragment_cell(&transfer->fragment, lane, element & (transfer->fragment.element_count - 1));
-    const uint64_t row = transfer->matrix == MATRIX_B ? cell.k : cell.m;
-    const uint64_t column = transfer->matrix == MATRIX_A ? cell.k : cell.n;
-    return (transfer->is_column_major ? column * stride + row : row * stride + column) *
-           transfer->bits / 8;
 }
 
 /* The ISA wants each line aligned to the fragment's size. No GPU moves more than 16 bytes at once.
  */
 static void check_lines(struct warp *warp, uint32_t lane, const struct transfer *transfer,
                         uint64_t address, uint64_t stride) {
-    const uint32_t size = transfer->fragment.element_count * transfer->bits / 8;
+    const uint32_t size = transfer->element_count * transfer->bits / 8;
     const uint32_t alignment = size < 16 ? size : 16;
-    if (address % alignment || stride * transfer->bits % (UINT64_C(8) * alignment))
+    if ((address & (alignment - 1)) || (stride * transfer->bits & (8 * alignment - 1)))
         fault(warp, lane, "misaligned", "check the matrix's address and its stride",
               "the %s of this matrix are not aligned to %" PRIu32 " bytes",
               transfer->is_column_major ? "columns" : "rows", alignment);
 }
 
-static void transfer_lane(struct memory_access *access, const struct transfer *transfer,
-                          uint32_t lane) {
-    struct warp *warp = access->warp;
-    const uint64_t address = slot_address(warp, transfer->address, lane);
-    const uint64_t stride =
-        transfer->stride ? slot_read(warp, transfer->stride, lane) : transfer->line_length;
-    const uint32_t piece_bits = 8 * (uint32_t)access->size,
-                   register_bits = piece_bits == 64 ? 64 : 32;
-    check_lines(warp, lane, transfer, address, stride);
-    for (uint32_t i = 0; i < transfer->registers->count; i++) {
-        const struct row_slot *slot = &transfer->registers->slots[i];
-        uint64_t value = access->kind == ACCESS_STORE ? slot_read(warp, slot, lane) : 0;
-        for (uint32_t shift = 0; shift < register_bits; shift += piece_bits) {
-            const uint32_t element = (i * register_bits + shift) / transfer->bits;
-            uint8_t *bytes = access_bytes(
-                access, lane, address + element_offset(transfer, lane, element, stride));
-            if (access->kind == ACCESS_STORE)
-                little_endian_store(bytes, access->size, value >> shift);
-            else
-                value |= scalar_at(bytes, access->size) << shift;
-        }
-        if (access->kind == ACCESS_LOAD)
-            slot_write(warp, slot, lane, value);
+/* Moves one piece, at bit `shift` of `values`, in every lane. */
+static ALWAYS_INLINE void move_pieces(uint8_t *const *bytes, bool loads, uint32_t size,
+                                      uint32_t shift, uint64_t *values) {
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+        uint64_t piece = loads ? 0 : values[lane] >> shift;
+        memcpy(loads ? (void *)&piece : bytes[lane], loads ? (void *)bytes[lane] : &piece, size);
+        values[lane] |= loads ? piece << shift : 0;
     }
 }
 
 static void execute_transfer(struct warp *warp, const struct instruction *instruction,
                              uint32_t lanes) {
     const struct transfer *transfer = instruction->detail;
+    const bool loads = instruction->result_count > 0;
     require_whole_warp(warp, lanes);
-    /* Elements of less than a byte lie together, a register's worth at a time. */
+    /* Elements that follow each other in memory go a register's worth at a time. */
+    const uint32_t bits = transfer->bits, register_bits = bits == 64 ? 64 : 32;
+    const uint32_t last = register_bits / bits - 1;
+    const uint32_t size = (transfer->element_places[last] == last ? register_bits : bits) / 8;
     struct memory_access access =
-        access_of(warp, instruction->space, instruction->result_count ? ACCESS_LOAD : ACCESS_STORE,
-                  transfer->bits < 8 ? 4 : transfer->bits / 8);
-    FOR_ALL_LANES(lane) {
-        transfer_lane(&access, transfer, lane);
+        access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, size);
+    uint64_t starts[WARP_SIZE], strides[WARP_SIZE];
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+        const uint64_t address = slot_address(warp, transfer->address, lane);
+        strides[lane] =
+            transfer->stride ? slot_read(warp, transfer->stride, lane) : transfer->line_length;
+        check_lines(warp, lane, transfer, address, strides[lane]);
+        strides[lane] = strides[lane] * bits / 8;
+        starts[lane] = address + transfer->lane_lines[lane] * strides[lane] +
+                       transfer->lane_places[lane] * bits / 8;
+    }
+    for (uint32_t i = 0; i < transfer->registers->count; i++) {
+        const struct row_slot *slot = &transfer->registers->slots[i];
+        const uint32_t distinct = transfer->element_count * bits / register_bits;
+        uint64_t values[WARP_SIZE] = {0};
+        /* An f16 fragment has each element twice. */
+        if (!loads || i >= distinct)
+            slot_read_longs(warp, loads ? slot - distinct : slot, values);
+        for (uint32_t shift = 0; i < distinct && shift < register_bits; shift += 8 * size) {
+            const uint32_t element = (i * register_bits + shift) / bits;
+            const uint32_t line = transfer->element_lines[element],
+                           place = transfer->element_places[element] * bits / 8;
+            struct row addresses;
+            uint8_t *bytes[WARP_SIZE];
+            for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+                row_set(&addresses, lane, starts[lane] + line * strides[lane] + place);
+            access_row(&access, &addresses, ALL_LANES, bytes);
+            if (size == 4 && loads)
+                move_pieces(bytes, true, 4, shift, values);
+            else if (size == 2 && loads)
+                move_pieces(bytes, true, 2, shift, values);
+            else
+                move_pieces(bytes, loads, size, shift, values);
+        }
+        if (loads)
+            slot_write_longs(warp, slot, ALL_LANES, values);
     }
 }
 

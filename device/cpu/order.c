@@ -37,13 +37,16 @@ void order_start(struct machine *machine, struct block *block) {
         order->warps[i].now.times[i] = 1;
     }
     for (uint32_t i = 0; i < BARRIER_COUNT; i++)
-        order_reset_barrier(block, i);
+        if (block->barriers[i].arrived)
+            order_reset_barrier(block, i);
     clock_clear(store, &order->exited);
     for (uint32_t i = 0; i < order->releases.count; i++)
         tree_drop(store, order->releases.items[i]->others);
     machine->races->bytes -= order->releases.count * sizeof(struct clock);
     arena_reset(order->arena);
-    *order = (struct block_order){.warps = order->warps, .arena = order->arena};
+    *order = (struct block_order){.warps = order->warps,
+                                  .arena = order->arena,
+                                  .deferred = {order->deferred.items, 0, order->deferred.capacity}};
 }
 
 /* ---- Barriers. A warp that has ended counts as having arrived. ---- */

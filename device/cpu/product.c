@@ -13,7 +13,7 @@ enum {
     EXPONENT_OF_ZERO = -1000,
     LEAST_EXPONENT = -133, /* at which terms are lined up */
     TF32_UNUSED_BITS = 13,
-    VECTOR_WORDS = 4,
+    MODERATE_EXPONENT = 50,
 };
 
 static const struct float_format *format_of(enum type type) {
@@ -24,31 +24,30 @@ static double real(enum type type, uint64_t bits) {
     return float_value(format_of(type), type == TYPE_TF32 ? bits >> TF32_UNUSED_BITS : bits);
 }
 
-/* A subnormal keeps the least exponent of its format. Gives whether any is not finite. */
-static bool split_floats(const struct float_format *format, uint32_t count,
-                         const uint64_t *restrict bits, double *restrict values,
-                         int16_t *restrict exponents) {
-    const int32_t fraction = format->fraction_bits, bias = (1 << (format->exponent_bits - 1)) - 1;
+/* A subnormal keeps the least exponent of its format. */
+static void split_floats(const struct float_format *format, uint32_t count,
+                         const uint64_t *restrict bits, struct factor *restrict factor) {
+    const int32_t fraction = format->fraction_bits, bias = float_bias(format);
     const int32_t unused = format == &FORMAT_TF32 ? TF32_UNUSED_BITS : 0;
     const int32_t sign_at = format->exponent_bits + fraction;
     const int32_t magnitudes = (int32_t)((1U << sign_at) - 1);
     const int32_t largest = magnitudes - (format->finite ? 1 : 1 << fraction);
     /* Moved into an f32, a number is right but for the difference of the biases. */
-    const double rebias = power_of_two(127 - bias);
-    int32_t special = 0;
-    for (; count > 0; count -= STRIP, bits += STRIP, values += STRIP, exponents += STRIP) {
-        FOR_EACH_COLUMN(i) {
-            const uint32_t word = (uint32_t)bits[i] >> unused;
-            const int32_t whole = (int32_t)word & magnitudes;
-            const int32_t magnitude = whole & -(whole <= largest), field = magnitude >> fraction;
-            const uint32_t moved = word >> sign_at << 31 | (uint32_t)magnitude << (23 - fraction);
-            special |= whole ^ magnitude;
-            values[i] = (union f32){.bits = moved}.value * rebias;
-            exponents[i] =
-                (int16_t)(field + (field == 0) - bias + (EXPONENT_OF_ZERO & -(magnitude == 0)));
-        }
+    const float rebias = (float)power_of_two(127 - bias);
+    int32_t special = 0, extreme = 0;
+    for (size_t i = 0; i < (count & ~(STRIP - 1U)); i++) {
+        const uint32_t word = (uint32_t)bits[i] >> unused;
+        const int32_t whole = (int32_t)word & magnitudes;
+        const int32_t magnitude = whole & -(whole <= largest), field = magnitude >> fraction;
+        const int32_t exponent = (field > 1 ? field : 1) - bias, is_zero = -(magnitude == 0);
+        special |= whole ^ magnitude;
+        extreme |= ((MODERATE_EXPONENT - exponent) | (MODERATE_EXPONENT + exponent)) & ~is_zero;
+        factor->values[i] =
+            f32_of(word >> sign_at << 31 | (uint32_t)magnitude << (23 - fraction)) * rebias;
+        factor->exponents[i] = exponent + (EXPONENT_OF_ZERO & is_zero);
     }
-    return special != 0;
+    factor->has_special = special != 0;
+    factor->has_extreme = extreme < 0;
 }
 
 void factor_read(struct factor *factor, enum type type, const uint64_t *bits, uint32_t count) {
@@ -56,10 +55,9 @@ void factor_read(struct factor *factor, enum type type, const uint64_t *bits, ui
     if (type_class(type) != CLASS_FLOAT) {
         const uint64_t sign = type_class(type) == CLASS_SIGNED ? top_bit(type_bits(type)) : 0;
         for (uint32_t i = 0; i < count; i++)
-            factor->integers[i] = (int16_t)((bits[i] ^ sign) - sign);
+            factor->exponents[i] = (int32_t)((bits[i] ^ sign) - sign);
     } else if (type != TYPE_F64) {
-        factor->has_special =
-            split_floats(format_of(type), count, bits, factor->values, factor->exponents);
+        split_floats(format_of(type), count, bits, factor);
     }
 }
 
@@ -75,119 +73,164 @@ struct row_sum {
 
 /* ---- Fused sums ---- */
 
-/* Toward zero, though what is too large still becomes an infinity. */
-static void cut_to_f32(const double *restrict totals, uint32_t kept_bits, uint64_t *restrict sums) {
-    const uint32_t fraction = kept_bits < 23 ? kept_bits : 23;
-    FOR_EACH_COLUMN(j) {
-        const union f64 cut = {.bits = (union f64){totals[j]}.bits & UINT64_MAX << (52 - fraction)};
-        sums[j] = (union f32){(float)cut.value}.bits;
-    }
-}
-
-/* A subnormal result has fewer bits, and none is -0. */
-static void cut_subnormals(double *totals, uint32_t kept_bits) {
-    const double unit = power_of_two(-126 - (kept_bits < 23 ? (int32_t)kept_bits : 23));
-    FOR_EACH_COLUMN(j) {
-        if (fabs(totals[j]) < FLT_MIN)
-            totals[j] = (int32_t)(totals[j] / unit) * unit;
-    }
-}
-
-static void round_to_f16(const double *totals, uint64_t *sums) {
-    FOR_EACH_COLUMN(j) {
-        const uint64_t bits = float_bits(&FORMAT_F16, totals[j]);
-        sums[j] = bits == top_bit(16) ? 0 : bits;
-    }
-}
-
 static double term(const struct row_sum *row, size_t k, size_t column) {
     const enum type *types = row->plan->shape.types;
     return real(types[MATRIX_A], row->a->bits[row->start + k]) *
            real(types[MATRIX_B], row->b->bits[k * STRIP + column]);
 }
 
-/* Infinities and NaNs come out as they do anywhere. */
-static void find_specials(const struct row_sum *row, const uint8_t *order, double *specials) {
+/* The strip's columns. Compilers turn the operators on these into vector instructions. */
+typedef float strip_floats __attribute__((vector_size(4 * STRIP), aligned(4), may_alias));
+typedef int32_t strip_integers __attribute__((vector_size(4 * STRIP), aligned(4), may_alias));
+
+static ALWAYS_INLINE void raise_to(strip_integers *values, const strip_integers *least) {
+#ifdef __AVX2__
+    *values = (strip_integers)_mm256_max_epi32((__m256i)*values, (__m256i)*least);
+#else
+    *values ^= (*values ^ *least) & (*values < *least);
+#endif
+}
+
+/* Declares `k`, for `depth` values, which is a multiple of 4. */
+#define FOR_EACH_DEPTH(k, depth)                                                                   \
+    for (size_t k##_first = 0; k##_first < (depth); k##_first += 4)                                \
+    UNROLLED for (size_t k##_next = 0, k = k##_first; k##_next < 4; k##_next++, k++)
+
+/* Raises `top` to the largest exponent of the products from k = `first` on. */
+static ALWAYS_INLINE void raise_exponents(const struct row_sum *row, size_t first, size_t depth,
+                                          int32_t least, int32_t *top) {
+    const int32_t *own = row->a->exponents + row->start + first;
+    const strip_integers *others = (const strip_integers *)row->b->exponents + first;
+    strip_integers largest = *(strip_integers *)top, exponents = least + (strip_integers){0};
+    raise_to(&largest, &exponents);
+    FOR_EACH_DEPTH(k, depth) {
+        exponents = own[k] + others[k];
+        raise_to(&largest, &exponents);
+    }
+    *(strip_integers *)top = largest;
+}
+
+/* Each product is exact, and its conversion to an integer cuts it. In units of the last bit that
+ * is kept, this gives the sum of the products and the addend. */
+static void add_as_doubles(const struct row_sum *row, size_t first, const float *addends,
+                           const int32_t *top, double *restrict totals) {
     FOR_EACH_COLUMN(j) {
-        specials[j] = float_value(row->format, row->sums[j]);
-        for (uint32_t i = 0; i < row->plan->depth; i++)
-            specials[j] += term(row, order[i], j);
+        const double scale = power_of_two((int32_t)row->plan->kept_bits - top[j]);
+        totals[j] = (int32_t)(addends[j] * scale);
+        for (size_t k = first; k < first + row->plan->depth; k++)
+            totals[j] += (int32_t)((double)row->a->values[row->start + k] *
+                                   row->b->values[k * STRIP + j] * scale);
     }
 }
 
-static void raise_exponents(const struct row_sum *row, const uint8_t *order,
-                            int16_t *restrict top) {
-    FOR_EACH_COLUMN(j) {
-        top[j] = (int16_t)(top[j] > LEAST_EXPONENT ? top[j] : LEAST_EXPONENT);
+/* The same, where an f32 holds the products. */
+static ALWAYS_INLINE void add_as_floats(const struct row_sum *row, size_t first, size_t depth,
+                                        const float *addends, const int32_t *top,
+                                        double *restrict totals) {
+    const float *own = row->a->values + row->start + first;
+    const strip_floats *others = (const strip_floats *)row->b->values + first;
+    const strip_floats scales =
+        (strip_floats)((127 + (int32_t)row->plan->kept_bits - *(const strip_integers *)top) << 23);
+    const strip_integers addend =
+        __builtin_convertvector(*(const strip_floats *)addends * scales, strip_integers);
+    strip_integers sums = {0};
+    FOR_EACH_DEPTH(k, depth) {
+        sums += __builtin_convertvector(own[k] * others[k] * scales, strip_integers);
     }
-    for (uint32_t i = 0; i < row->plan->depth; i++) {
-        const int16_t own = row->a->exponents[row->start + order[i]];
-        const int16_t *others = row->b->exponents + (size_t)order[i] * STRIP;
+    FOR_EACH_COLUMN(j) {
+        totals[j] = (double)sums[j] + addend[j];
+    }
+}
+
+static void add_moderate(struct row_sum row, size_t rows, size_t first, size_t depth,
+                         struct factor *sums, double *totals) {
+    for (size_t at = 0; at < rows * STRIP; at += STRIP, row.start += row.plan->shape.k) {
+        raise_exponents(&row, first, depth, -2 * MODERATE_EXPONENT, sums->exponents + at);
+        add_as_floats(&row, first, depth, sums->values + at, sums->exponents + at, totals + at);
+    }
+}
+
+/* An f32 is cut toward zero, though what is too large still becomes an infinity. No result is -0.
+ */
+static void store_totals(const struct row_sum *row, size_t count, const double *restrict totals,
+                         bool may_be_subnormal) {
+    const int32_t fraction = row->plan->kept_bits < 23 ? (int32_t)row->plan->kept_bits : 23;
+    const double unit = power_of_two(-126 - fraction);
+    uint64_t *sums = row->sums;
+    if (row->format != &FORMAT_F32) {
+        const struct float_format format = *row->format;
+        for (size_t i = 0; i < count; i++) {
+            const uint32_t bits = narrow_bits(&format, totals[i]);
+            sums[i] = bits == top_bit(16) ? 0 : bits;
+        }
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        sums[i] = f32_bits((float)f64_of(f64_bits(totals[i]) & UINT64_MAX << (52 - fraction)));
+    for (size_t i = 0; may_be_subnormal && i < count; i++)
+        if (fabs(totals[i]) < FLT_MIN)
+            sums[i] = f32_bits((float)(trunc(totals[i] / unit) * unit + 0.0));
+}
+
+/* Infinities and NaNs come out as they do anywhere. */
+static void find_specials(struct row_sum row, size_t rows, size_t first, double *specials) {
+    for (size_t at = 0; at < rows * STRIP; at += STRIP, row.start += row.plan->shape.k) {
         FOR_EACH_COLUMN(j) {
-            const int16_t exponent = (int16_t)(own + others[j]);
-            top[j] = (int16_t)(exponent > top[j] ? exponent : top[j]);
+            specials[at + j] = float_value(row.format, row.sums[at + j]);
+            for (size_t k = first; k < first + row.plan->depth; k++)
+                specials[at + j] += term(&row, k, j);
         }
     }
 }
 
-/* Takes as many columns as one vector register holds sums. A double holds each product exactly, and
- * the conversion to an integer cuts it. */
-static void add_products(const struct row_sum *row, const uint8_t *order, size_t first,
-                         const int16_t *top, double *restrict totals) {
-    double scales[VECTOR_WORDS];
-    int32_t sums[VECTOR_WORDS] = {0};
-    for (size_t j = 0; j < VECTOR_WORDS; j++)
-        scales[j] = power_of_two((int32_t)row->plan->kept_bits - top[first + j]);
-    for (uint32_t i = 0; i < row->plan->depth; i++) {
-        const double own = row->a->values[row->start + order[i]];
-        const double *others = row->b->values + (size_t)order[i] * STRIP + first;
-        for (size_t j = 0; j < VECTOR_WORDS; j++)
-            sums[j] += (int32_t)(own * others[j] * scales[j]);
-    }
-    totals += first;
-    for (size_t j = 0; j < VECTOR_WORDS; j++)
-        totals[j] = ((double)sums[j] + (int32_t)(totals[j] * scales[j])) / scales[j];
-}
-
-static void fused_step(const struct row_sum *row, const uint8_t *order) {
-    double totals[STRIP], specials[STRIP];
-    int16_t top[STRIP];
-    const bool has_special = split_floats(row->format, STRIP, row->sums, totals, top) ||
-                             row->a->has_special || row->b->has_special;
+/* Adds the products of `depth` values of k, from `first` on, to all the rows. */
+static void fused_step(const struct row_sum *top_row, size_t rows, size_t first) {
+    const size_t count = rows * STRIP, depth = top_row->plan->depth;
+    double totals[MOST_ROWS * STRIP], specials[MOST_ROWS * STRIP];
+    struct factor sums;
+    split_floats(top_row->format, (uint32_t)count, top_row->sums, &sums);
+    const bool has_special = sums.has_special || top_row->a->has_special || top_row->b->has_special;
+    const bool has_extreme = sums.has_extreme || top_row->a->has_extreme || top_row->b->has_extreme;
     if (has_special)
-        find_specials(row, order, specials);
-    raise_exponents(row, order, top);
-    for (size_t first = 0; first < STRIP; first += VECTOR_WORDS)
-        add_products(row, order, first, top, totals);
-    cut_subnormals(totals, row->plan->kept_bits);
-    if (row->format == &FORMAT_F32)
-        cut_to_f32(totals, row->plan->kept_bits, row->sums);
-    else
-        round_to_f16(totals, row->sums);
-    for (size_t j = 0; has_special && j < STRIP; j++)
-        if (!isfinite(specials[j]))
-            row->sums[j] = float_bits(row->format, specials[j]);
+        find_specials(*top_row, rows, first, specials);
+    if (has_extreme) {
+        struct row_sum row = *top_row;
+        for (size_t at = 0; at < count; at += STRIP, row.start += row.plan->shape.k) {
+            raise_exponents(&row, first, depth, LEAST_EXPONENT, sums.exponents + at);
+            add_as_doubles(&row, first, sums.values + at, sums.exponents + at, totals + at);
+        }
+    } else {
+        add_moderate(*top_row, rows, first, depth, &sums, totals);
+    }
+    const int32_t kept_bits = (int32_t)top_row->plan->kept_bits;
+    for (size_t i = 0; i < count; i++)
+        totals[i] *= power_of_two(sums.exponents[i] - kept_bits);
+    store_totals(top_row, count, totals, has_extreme);
+    for (size_t i = 0; has_special && i < count; i++)
+        if (!isfinite(specials[i]))
+            top_row->sums[i] = float_bits(top_row->format, specials[i]);
 }
 
-static void convert_row(uint64_t *sums, enum type from, enum type to) {
-    for (size_t j = 0; from != to && j < STRIP; j++)
-        sums[j] = float_bits(format_of(to), real(from, sums[j]));
+static void convert_sums(uint64_t *sums, size_t count, enum type from, enum type to) {
+    for (size_t i = 0; from != to && i < count; i++)
+        sums[i] = float_bits(format_of(to), real(from, sums[i]));
 }
 
-static void fused_sum(const struct row_sum *row) {
+static void fused_sum(const struct row_sum *row, size_t rows) {
     const struct product_plan *plan = row->plan;
-    uint64_t addends[STRIP];
-    convert_row(row->sums, plan->shape.types[MATRIX_C], plan->sum_type);
+    const size_t count = rows * STRIP;
+    uint64_t addends[MOST_ROWS * STRIP];
+    convert_sums(row->sums, count, plan->shape.types[MATRIX_C], plan->sum_type);
     if (plan->adds_last) {
-        memcpy(addends, row->sums, sizeof addends);
-        memset(row->sums, 0, sizeof addends);
+        memcpy(addends, row->sums, count * sizeof *addends);
+        memset(row->sums, 0, count * sizeof *addends);
     }
     for (uint32_t k = 0; k < plan->shape.k; k += plan->depth)
-        fused_step(row, plan->order + k);
-    for (size_t j = 0; plan->adds_last && j < STRIP; j++)
-        row->sums[j] = float_bits(row->format, float_value(row->format, row->sums[j]) +
-                                                   float_value(row->format, addends[j]));
-    convert_row(row->sums, plan->sum_type, plan->shape.types[MATRIX_D]);
+        fused_step(row, rows, k);
+    for (size_t i = 0; plan->adds_last && i < count; i++)
+        row->sums[i] = float_bits(row->format, float_value(row->format, row->sums[i]) +
+                                                   float_value(row->format, addends[i]));
+    convert_sums(row->sums, count, plan->sum_type, plan->shape.types[MATRIX_D]);
 }
 
 /* ---- The other methods ---- */
@@ -218,8 +261,8 @@ static void double_chain(const struct row_sum *row) {
 static void integer_sum(const struct row_sum *row) {
     int32_t sums[STRIP] = {0};
     for (size_t k = 0; k < row->plan->shape.k; k++) {
-        const int16_t own = row->a->integers[row->start + k];
-        const int16_t *others = row->b->integers + k * STRIP;
+        const int32_t own = row->a->exponents[row->start + k];
+        const int32_t *others = row->b->exponents + k * STRIP;
         FOR_EACH_COLUMN(j) {
             sums[j] += own * others[j];
         }
@@ -247,10 +290,16 @@ void product_accumulate(const struct instruction *instruction, const struct prod
                         const struct factor *a, const struct factor *b, uint32_t rows,
                         uint64_t *strip) {
     static void (*const METHODS[])(const struct row_sum *) = {
-        [FUSED_SUM] = fused_sum,     [FLOAT_CHAIN] = float_chain, [DOUBLE_CHAIN] = double_chain,
-        [INTEGER_SUM] = integer_sum, [BIT_COUNT] = bit_count,
+        [FLOAT_CHAIN] = float_chain,
+        [DOUBLE_CHAIN] = double_chain,
+        [INTEGER_SUM] = integer_sum,
+        [BIT_COUNT] = bit_count,
     };
-    struct row_sum row = {instruction, plan, a, b, .format = format_of(plan->sum_type)};
+    struct row_sum row = {instruction, plan, a, b, .format = format_of(plan->sum_type), strip};
+    if (plan->method == FUSED_SUM) {
+        fused_sum(&row, rows);
+        return;
+    }
     for (size_t i = 0; i < rows; i++) {
         row.start = i * plan->shape.k;
         row.sums = strip + i * STRIP;

@@ -8,6 +8,7 @@
 
 enum {
     STRIP = 8,
+    MOST_ROWS = 64,
     MOST_DEPTH = 64, /* of k */
     MOST_A_ELEMENTS = 2048,
     MOST_LANE_ELEMENTS = 32,
@@ -23,9 +24,8 @@ struct product_plan {
     struct matrix_product shape; /* where the types are .b1, in bytes as if they were .u8 */
     struct placement placements[MATRIX_COUNT];
     enum { FUSED_SUM, FLOAT_CHAIN, DOUBLE_CHAIN, INTEGER_SUM, BIT_COUNT } method;
-    /* Of FUSED_SUM, which takes `depth` values of k at a time, in `order`. */
+    /* Of FUSED_SUM, which takes `depth` values of k at a time. */
     uint32_t depth, kept_bits;
-    uint8_t order[MOST_DEPTH];
     bool adds_last; /* C is not the first term, but added with rounding at the end */
     enum type sum_type;
 };
@@ -33,12 +33,10 @@ struct product_plan {
 /* An operand as numbers. */
 struct factor {
     const uint64_t *bits;
-    double values[MOST_A_ELEMENTS];
-    union {
-        int16_t exponents[MOST_A_ELEMENTS]; /* of floats */
-        int16_t integers[MOST_A_ELEMENTS];
-    };
-    bool has_special; /* an infinity or a NaN, which `values` holds as 0 */
+    _Alignas(32) float values[MOST_A_ELEMENTS];
+    int32_t exponents[MOST_A_ELEMENTS]; /* of floats; for integers, the integers themselves */
+    bool has_special;                   /* an infinity or a NaN, which `values` holds as 0 */
+    bool has_extreme; /* a number so large or so small that an f32 may not hold its products */
 };
 
 /* For wgmma the placements are of one warp and one strip. */

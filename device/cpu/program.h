@@ -73,10 +73,11 @@ enum modifier {
     MOD_NONCOHERENT = 1 << 18,
     MOD_ALIGNED = 1 << 19,
     MOD_ARRIVE = 1 << 20,
+    MOD_TRANSPOSE = 1 << 21,
     /* The rest are not written, but follow from the opcode or the operands. */
-    MOD_READS_CLOCK = 1 << 21,
-    MOD_PLAIN_ATOMIC = 1 << 22,  /* an atom or a red that names no ordering */
-    MOD_RESULT_UNUSED = 1 << 23, /* of an atom */
+    MOD_READS_CLOCK = 1 << 22,
+    MOD_PLAIN_ATOMIC = 1 << 23,  /* an atom or a red that names no ordering */
+    MOD_RESULT_UNUSED = 1 << 24, /* of an atom */
 };
 
 /* A comparison is the set of relations for which it holds. */
@@ -109,8 +110,11 @@ struct instruction {
     uint8_t row_banks[1 + MAX_OPERATION_SOURCES];
     uint8_t staged; /* a bit for each of those that is not plain, and goes through a buffer */
     bool is_direct; /* in a warp that has not diverged, calling the handler is all that it takes */
-    uint8_t relations;   /* of MOD_COMPARE */
-    uint8_t whole_piece; /* of a load: 4 or 8 if its registers take that many bytes as they are */
+    bool has_long_result;
+    bool needs_preparing; /* it is .aligned, reads the clock, or has `reached` */
+    uint8_t relations;    /* of MOD_COMPARE */
+    uint8_t whole_piece;  /* of a load: 4 or 8 if its registers take that many bytes as they are */
+    uint8_t shift;        /* of a shift by a constant */
     executor *execute;
     const struct handlers *handlers; /* of which `handle` is one */
     operation *compute;
@@ -172,6 +176,7 @@ struct device_code {
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
     bool has_noncoherent_loads;
     bool has_strong_loads; /* by which one thread could learn what another has done */
+    bool has_proxy_reads;  /* by wgmma or a bulk copy, which see a store only after a fence */
     bool has_indirect_calls;
     bool changes_heap;      /* then its blocks run on one thread */
     bool lanes_in_lockstep; /* before sm_70, lanes that spin never give way to their own warp */

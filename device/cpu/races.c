@@ -3,11 +3,14 @@
 #include "device/cpu/limits.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #define PAGE_BITS 10
 #define PAGE_BYTES (1U << PAGE_BITS)
-#define WIDEST_CELL_BITS 4
+#define WIDEST_CELL_BITS 9 /* a warp's widest access */
+#define DOUBTFUL_BYTES 16
+#define MOST_DEFERRED 8192
 /* When more accesses than this to one byte are unordered, an earlier load is forgotten. */
 #define MOST_STAMPS 4
 
@@ -22,8 +25,20 @@ enum stamp_flag {
 /* One access. */
 struct stamp {
     uint32_t block, time, rank; /* the last is its instruction's */
-    uint8_t agent, flags;
-    uint16_t thread;
+    uint32_t agent : 8, flags : 5;
+    /* 0 if one thread made it. Otherwise each 2^(step - 1) bytes of the cell are the next lane's.
+     */
+    uint32_t step : 3;
+    uint32_t thread : 11;
+    uint32_t twin : 5; /* another lane that made the same access at the same time, or its own */
+};
+
+/* An access to shared memory that needs no stamps until one of another kind comes. */
+struct deferred_access {
+    uint32_t offsets[WARP_SIZE];
+    struct region *region;
+    struct stamp stamp;
+    uint32_t lanes, size;
 };
 
 /* A cell holds the stamps of 2^cell_bits bytes. A page starts with wide cells of one stamp, and
@@ -40,11 +55,14 @@ struct probe {
     struct region *region;
     const struct clock *clock;
     struct stamp stamp;
-    bool needs_proxy_fence;
+    uint64_t size; /* for each lane */
+    bool needs_proxy_fence, checks_lanes;
     /* The cell that was checked last, as it was found, and what became of it. Its neighbours mostly
      * hold the same stamps but for their lanes, and then need no check. */
     struct stamp checked[MOST_STAMPS];
     uint32_t checked_depth;  /* 0 if there is none */
+    uint32_t twin;           /* for the new stamp of the cell in hand */
+    uint32_t fellows;        /* a bit for each of its stamps whose lanes do matter */
     uint32_t place, dropped; /* of the new stamp; and a bit for each other one that went */
 };
 
@@ -54,7 +72,7 @@ struct doubtful_store {
     const struct region *region;
     uint64_t offset, size;
     struct stamp earlier, later;
-    uint8_t bytes[1 << WIDEST_CELL_BITS];
+    uint8_t bytes[DOUBTFUL_BYTES];
 };
 
 void races_start(struct machine *machine) {
@@ -103,6 +121,9 @@ static const char *remedy_for(const struct stamp *earlier, const struct stamp *l
     if (later->flags & STAMP_ASYNC)
         return "if the other access is meant to come after this one, make it wait, with wait_group "
                "or the mbarrier; if before, put a barrier between them";
+    if (earlier->block == later->block && earlier->agent == later->agent)
+        return "from sm_70 on, the lanes of a warp need not run in step: put a __syncwarp "
+               "(bar.warp.sync) between them, or make both atomic";
     return earlier->block == later->block
                ? "put a barrier between them, or make both atomic"
                : "blocks are ordered only by atomics, or by release and acquire at .gpu scope";
@@ -142,6 +163,22 @@ static uint32_t size_class(uint32_t cell_bits, uint32_t depth) {
     return PAGE_BITS - cell_bits + (uint32_t)__builtin_ctz(depth);
 }
 
+static uint32_t lane_of(const struct stamp *stamp) {
+    return stamp->thread % WARP_SIZE;
+}
+
+/* The stamp of 2^bits bytes, which lie `distance` bytes into those that `stamp` stands for. */
+static ALWAYS_INLINE struct stamp stamp_part(struct stamp stamp, uint64_t distance, uint32_t bits) {
+    if (stamp.step == 0)
+        return stamp;
+    const uint32_t lanes = (uint32_t)(distance >> (stamp.step - 1));
+    stamp.thread = (stamp.thread + lanes) & 0x7ffU;
+    stamp.twin = (stamp.twin + lanes) % WARP_SIZE;
+    if (stamp.step > bits)
+        stamp.step = 0;
+    return stamp;
+}
+
 static struct shadow_page *page_new(struct machine *machine, uint32_t cell_bits, uint32_t depth) {
     const size_t size = sizeof(struct stamp) << size_class(cell_bits, depth);
     struct shadow_page **spare = &machine->races->spare_pages[size_class(cell_bits, depth)];
@@ -174,7 +211,8 @@ static void page_reshape(struct machine *machine, struct shadow_page **page, uin
     for (size_t cell = 0; old && cell < PAGE_BYTES >> cell_bits; cell++)
         for (size_t i = 0; i < old->depth; i++)
             (*page)->stamps[cell * depth + i] =
-                old->stamps[(cell >> (old->cell_bits - cell_bits)) * old->depth + i];
+                stamp_part(old->stamps[(cell >> (old->cell_bits - cell_bits)) * old->depth + i],
+                           (cell << cell_bits) & low_bits(old->cell_bits), cell_bits);
     page_drop(machine, old);
 }
 
@@ -183,12 +221,28 @@ static uint64_t page_count(const struct region *region) {
 }
 
 void races_forget(struct machine *machine, struct region *region) {
-    for (uint64_t i = 0; region->shadow && i < page_count(region); i++) {
+    for (uint64_t i = 0; region->shadow && region->has_stamps && i < page_count(region); i++) {
         page_drop(machine, region->shadow[i]);
         region->shadow[i] = NULL;
     }
     if (region->space == SPACE_GLOBAL)
         region->shadow = NULL;
+    region->has_stamps = region->has_async_stamps = false;
+    region->deferred_flags = 0;
+}
+
+/* Other blocks of a cluster may still race with this one, and so may a copy in flight. */
+void races_after_barrier(struct block *block) {
+    struct machine *machine = block->cluster->machine;
+    if (block->cluster->block_count > 1)
+        return;
+    block->order->deferred.count = 0;
+    for (uint32_t i = 0; i < block->shared.regions.count; i++) {
+        struct region *region = &block->shared.regions.items[i];
+        region->deferred_flags = 0;
+        if (!region->has_async_stamps && !machine->program.has_proxy_reads)
+            races_forget(machine, region);
+    }
 }
 
 /* ---- Holding one access against another ---- */
@@ -214,6 +268,20 @@ static bool is_in_flight(const struct stamp *stamp) {
     return stamp->time == NEVER.time;
 }
 
+/* Whether the same warp made it, with nothing since that orders its lanes. */
+static bool is_fellow(const struct probe *probe, const struct stamp *earlier) {
+    return probe->checks_lanes && earlier->time == probe->stamp.time &&
+           earlier->agent == probe->stamp.agent && earlier->block == probe->stamp.block &&
+           !(earlier->flags & STAMP_ASYNC);
+}
+
+/* Makes the stamp name its other lane; false if it has none. */
+static bool name_twin(struct stamp *stamp) {
+    const bool has_twin = stamp->twin != lane_of(stamp);
+    stamp->thread = (stamp->thread - lane_of(stamp) + stamp->twin) & 0x7ffU;
+    return has_twin;
+}
+
 /* Compilers let several warps store the same value, which is harmless. Whether a copy does is
  * known only when it completes; anything else about a copy was validated when it started. */
 static void check_conflict(const struct probe *probe, const struct stamp *earlier, uint64_t offset,
@@ -223,13 +291,47 @@ static void check_conflict(const struct probe *probe, const struct stamp *earlie
     const bool both_copy = both_store && (earlier->flags & probe->stamp.flags & STAMP_ASYNC);
     if (access->stage == STAGE_COMPLETED ? !both_copy || is_in_flight(earlier) : both_copy)
         return;
-    if (!both_store || access->stage == STAGE_STARTED || is_in_flight(earlier))
-        report_race(access->warp, probe->region, offset, earlier, &probe->stamp, NULL);
-    struct machine *machine = access->warp->machine;
-    struct doubtful_store store = {access->warp, probe->region, offset,
-                                   size,         *earlier,      .later = probe->stamp};
-    memcpy(store.bytes, probe->region->bytes + offset, size);
-    VECTOR_PUSH(machine->arena, &machine->races->doubtful, store);
+    const bool is_certain = !both_store || access->stage == STAGE_STARTED || is_in_flight(earlier);
+    /* Each round takes the bytes of one thread on either side. */
+    const uint32_t bits = (uint32_t)__builtin_ctzll(
+        size | DOUBTFUL_BYTES | (earlier->step ? 1U << (earlier->step - 1) : 0) |
+        (probe->stamp.step ? 1U << (probe->stamp.step - 1) : 0));
+    for (uint64_t at = 0; at < size; at += 1U << bits) {
+        struct doubtful_store store = {access->warp,
+                                       probe->region,
+                                       offset + at,
+                                       1U << bits,
+                                       stamp_part(*earlier, at, bits),
+                                       .later = stamp_part(probe->stamp, at, bits)};
+        if (store.earlier.thread == store.later.thread && is_fellow(probe, earlier) &&
+            !name_twin(&store.earlier) && !name_twin(&store.later))
+            continue;
+        if (is_certain)
+            report_race(access->warp, probe->region, store.offset, &store.earlier, &store.later,
+                        NULL);
+        memcpy(store.bytes, probe->region->bytes + store.offset, store.size);
+        VECTOR_PUSH(access->warp->machine->arena, &access->warp->machine->races->doubtful, store);
+    }
+}
+
+/* The access follows the earlier one only if one and the same lane makes both. If it does not
+ * conflict, its stamp is to stand for the other's lane too. */
+static ALWAYS_INLINE void meet_fellow(struct probe *probe, const struct stamp *earlier,
+                                      uint64_t offset, uint64_t size) {
+    struct stamp *stamp = &probe->stamp;
+    const bool is_shared = earlier->twin != lane_of(earlier);
+    if (earlier->thread == stamp->thread && earlier->step == stamp->step && !is_shared &&
+        stamp->twin == lane_of(stamp))
+        return;
+    /* Where several lanes stored one value, each may load it. The lanes of one store are compared
+     * by their registers. */
+    const bool is_harmless =
+        (earlier->flags & STAMP_WRITES) &&
+        (stamp->flags & STAMP_WRITES ? earlier->rank == stamp->rank : is_shared);
+    if (conflict(earlier, stamp) && !is_harmless)
+        check_conflict(probe, earlier, offset, size);
+    if (stamp->twin == lane_of(stamp) && earlier->step == stamp->step && covers(stamp, earlier))
+        probe->twin = earlier->thread == stamp->thread ? earlier->twin : lane_of(earlier);
 }
 
 static void check_proxy(const struct probe *probe, const struct stamp *earlier, uint64_t offset) {
@@ -250,11 +352,16 @@ static bool continues(const struct probe *probe, const struct stamp *earlier) {
 }
 
 /* Drops the stamps that the new one stands for. Returns a free place, or NULL. */
-static struct stamp *check_cell(const struct probe *probe, struct stamp *cell, uint32_t depth,
+static struct stamp *check_cell(struct probe *probe, struct stamp *cell, uint32_t depth,
                                 uint64_t offset, uint64_t size) {
     struct stamp *vacant = NULL;
     for (struct stamp *earlier = cell; earlier < cell + depth; earlier++) {
         if (!earlier->flags) {
+        } else if (is_fellow(probe, earlier)) {
+            probe->fellows |= 1U << (earlier - cell);
+            meet_fellow(probe, earlier, offset, size);
+            if (!covers(&probe->stamp, earlier) || earlier->step != probe->stamp.step)
+                continue;
         } else if (is_known(probe, earlier)) {
             if (probe->needs_proxy_fence)
                 check_proxy(probe, earlier, offset);
@@ -283,14 +390,13 @@ static struct stamp *cell_at(struct shadow_page *page, uint64_t offset) {
     return &page->stamps[(offset % PAGE_BYTES >> page->cell_bits) * page->depth];
 }
 
-static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_t offset,
-                         uint16_t thread) {
+static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_t offset) {
     struct machine *machine = probe->access->warp->machine;
     const uint32_t depth = (*page)->depth, doubtful = machine->races->doubtful.count;
     struct stamp *cell = cell_at(*page, offset);
     for (uint32_t i = 0; i < depth; i++)
         probe->checked[i] = cell[i];
-    probe->stamp.thread = thread;
+    probe->fellows = 0;
     struct stamp *place = check_cell(probe, cell, depth, offset, UINT64_C(1) << (*page)->cell_bits);
     if (!place && depth < MOST_STAMPS) {
         page_reshape(machine, page, (*page)->cell_bits, 2 * depth);
@@ -299,6 +405,7 @@ static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_
     }
     place = place ? place : least_useful(cell);
     *place = probe->stamp;
+    place->twin = probe->twin % WARP_SIZE;
     probe->place = (uint32_t)(place - cell);
     probe->checked_depth =
         (*page)->depth == depth && machine->races->doubtful.count == doubtful ? depth : 0;
@@ -311,7 +418,7 @@ static ALWAYS_INLINE bool are_alike(const struct stamp *a, const struct stamp *b
     static const union {
         struct stamp stamp;
         uint64_t words[2];
-    } LANE = {.stamp.thread = WARP_SIZE - 1};
+    } LANE = {.stamp = {.thread = WARP_SIZE - 1, .twin = WARP_SIZE - 1}};
     uint64_t difference[2] = {0};
     UNROLLED for (uint32_t i = 0; i < depth; i++) {
         uint64_t first[2], second[2];
@@ -323,83 +430,236 @@ static ALWAYS_INLINE bool are_alike(const struct stamp *a, const struct stamp *b
     return !(difference[0] | (difference[1] & ~LANE.words[1]));
 }
 
-static ALWAYS_INLINE void note(struct probe *probe, uint64_t offset, uint32_t lane) {
-    const uint16_t thread = (uint16_t)(probe->access->warp->index * WARP_SIZE + lane);
-    const uint64_t end = offset + probe->access->size;
-    const uint32_t bits = (uint32_t)__builtin_ctzll(offset | end | 1U << WIDEST_CELL_BITS);
-    while (offset < end) {
+/* For `count` lanes from `lane` on, each of which starts where the one before it ends. */
+static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t lane,
+                                   uint32_t twin, uint32_t count) {
+    const uint64_t end = start + count * probe->size;
+    const uint32_t bits = (uint32_t)__builtin_ctzll(start | end | 1U << WIDEST_CELL_BITS);
+    struct stamp whole = probe->stamp;
+    whole.thread = (whole.thread - lane_of(&whole) + lane) & 0x7ffU;
+    whole.twin = twin % WARP_SIZE;
+    whole.step = count > 1 ? ((uint32_t)__builtin_ctzll(probe->size) + 1) & 7 : 0;
+    for (uint64_t offset = start, size; offset < end; offset += size) {
         struct shadow_page **page = &probe->region->shadow[offset / PAGE_BYTES];
         if (!*page || (*page)->cell_bits > bits)
             page_reshape(probe->access->warp->machine, page, bits, *page ? (*page)->depth : 1);
-        const uint32_t depth = (*page)->depth, size = 1U << (*page)->cell_bits;
+        const uint32_t depth = (*page)->depth;
         struct stamp *cell = cell_at(*page, offset);
-        if (depth == probe->checked_depth &&
-            (depth == MOST_STAMPS ? are_alike(cell, probe->checked, MOST_STAMPS)
-                                  : are_alike(cell, probe->checked, depth))) {
-            for (uint32_t left = probe->dropped; left; left &= left - 1)
-                cell[__builtin_ctz(left)] = (struct stamp){0};
-            cell[probe->place] = probe->stamp;
-            cell[probe->place].thread = thread;
-        } else {
-            note_in_cell(probe, page, offset, thread);
+        struct stamp stamp = stamp_part(whole, offset - start, (*page)->cell_bits);
+        size = UINT64_C(1) << (*page)->cell_bits;
+        if (depth == 1 && !cell->flags) {
+            *cell = stamp;
+            continue;
         }
-        offset += size;
+        const bool is_alike = depth == probe->checked_depth && stamp.step == probe->stamp.step &&
+                              (depth == 1   ? are_alike(cell, probe->checked, 1)
+                               : depth == 2 ? are_alike(cell, probe->checked, 2)
+                                            : are_alike(cell, probe->checked, MOST_STAMPS));
+        if (!is_alike || probe->fellows) {
+            probe->stamp = stamp;
+            probe->twin = stamp.twin;
+            if (!is_alike) {
+                note_in_cell(probe, page, offset);
+                continue;
+            }
+            for (uint32_t left = probe->fellows; left; left &= left - 1)
+                meet_fellow(probe, &cell[__builtin_ctz(left)], offset, size);
+            stamp.twin = probe->twin % WARP_SIZE;
+        }
+        for (uint32_t left = probe->dropped; left; left &= left - 1)
+            cell[__builtin_ctz(left)] = (struct stamp){0};
+        cell[probe->place] = stamp;
     }
 }
 
-/* False for memory that nothing can write. */
-static bool probe_start(const struct memory_access *access, struct region *region,
-                        struct probe *probe) {
+/* Two lanes of one store go to the same place. Which of them wins is not defined. */
+static void compare_lanes(const struct probe *probe, uint64_t offset, uint32_t first,
+                          uint32_t second) {
+    struct warp *warp = probe->access->warp;
+    if (!probe->checks_lanes ||
+        (probe->stamp.flags & (STAMP_WRITES | STAMP_STRONG)) != STAMP_WRITES ||
+        !statement_is(warp->current->statement, OP_ST))
+        return;
+    const struct operand_slots *value = &warp->current->operands[1];
+    for (uint32_t i = 0; i < value->count; i++) {
+        if (slot_read(warp, &value->slots[i], first) == slot_read(warp, &value->slots[i], second))
+            continue;
+        struct stamp earlier = probe->stamp, later = probe->stamp;
+        earlier.twin = first % WARP_SIZE, later.twin = second % WARP_SIZE;
+        name_twin(&earlier), name_twin(&later);
+        report_race(
+            warp, probe->region, offset, &earlier, &later,
+            "the lanes of one warp store different values here: let only one of them store");
+    }
+}
+
+/* The length of the run from `lane` on: each lane takes part, and follows the one before it. */
+static ALWAYS_INLINE uint32_t run_length(uint32_t followers, uint32_t lane) {
+    return (uint32_t)__builtin_ctzll(~((uint64_t)followers >> lane >> 1)) + 1;
+}
+
+static void note_lanes(struct probe *probe, uint32_t lanes, const uint32_t *offsets) {
+    const uint32_t size = (uint32_t)probe->size, shift = (uint32_t)__builtin_ctz(size);
+    uint32_t follows[WARP_SIZE] = {0}, ascends[WARP_SIZE] = {1};
+    for (uint32_t lane = 1; lane < WARP_SIZE; lane++) {
+        follows[lane] = offsets[lane] == offsets[lane - 1] + size;
+        ascends[lane] = offsets[lane] > offsets[lane - 1];
+    }
+    uint32_t followers =
+        size == 1U << shift && size <= 16 ? words_ballot(follows) & lanes & lanes << 1 : 0;
+    const bool are_distinct =
+        !(lanes & (lanes + (lanes & -lanes))) && !(lanes & lanes << 1 & ~words_ballot(ascends));
+    /* Lanes often share addresses. The first of them speaks for the rest, and names the last. */
+    uint8_t twins[WARP_SIZE], seen[2 * WARP_SIZE] = {0};
+    uint32_t paired = 0;
+    FOR_EACH_LANE(lane, are_distinct ? 0 : lanes) {
+        uint32_t slot = (offsets[lane] >> shift) * UINT32_C(0x9e3779b1) >> 26;
+        while (seen[slot] && offsets[seen[slot] - 1] != offsets[lane])
+            slot = (slot + 1) % COUNT_OF(seen);
+        if (!seen[slot]) {
+            seen[slot] = (uint8_t)(lane + 1);
+            continue;
+        }
+        const uint32_t first = seen[slot] - 1U;
+        compare_lanes(probe, offsets[lane], first, lane);
+        twins[first] = (uint8_t)lane;
+        paired |= lane_bit(first);
+        lanes &= ~lane_bit(lane);
+    }
+    followers &= lanes & ~paired & (lanes & ~paired) << 1;
+    FOR_EACH_LANE(lane, lanes & ~followers) {
+        note_run(probe, offsets[lane], lane, paired & lane_bit(lane) ? twins[lane] : lane,
+                 run_length(followers, lane));
+    }
+}
+
+static ALWAYS_INLINE struct stamp stamp_of(const struct memory_access *access) {
     const struct warp *warp = access->warp;
-    if (region->space != SPACE_GLOBAL && region->space != SPACE_SHARED)
-        return false;
+    const uint32_t modifiers = warp->current->modifiers;
+    const bool is_async = access->stage != STAGE_AT_ONCE;
+    const bool is_strong = access->is_mbarrier || (modifiers & MOD_STRONG);
+    const struct epoch epoch =
+        !is_async                        ? (struct epoch){warp->index,
+                                                          warp->block->order->warps[warp->index].now.times[warp->index]}
+        : access->stage == STAGE_STARTED ? NEVER
+                                         : access->completion;
+    const int flags = STAMP_USED | (access->kind & ACCESS_STORE ? STAMP_WRITES : 0) |
+                      (is_strong ? STAMP_STRONG : 0) | (is_async ? STAMP_ASYNC : 0) |
+                      ((modifiers & MOD_CTA) && !access->is_mbarrier ? STAMP_FOR_BLOCK : 0);
+    return (struct stamp){warp->block->index,
+                          epoch.time,
+                          warp->current->rank,
+                          (uint8_t)epoch.agent,
+                          .flags = (uint32_t)flags & 31U,
+                          .thread = warp->index * WARP_SIZE & 0x7ffU};
+}
+
+static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_access *access,
+                                      struct region *region, struct stamp stamp) {
+    const struct warp *warp = access->warp;
     if (!region->shadow) {
         races_reserve(warp->machine, page_count(region) * sizeof(void *));
         region->shadow = NEW_ARRAY(warp->machine->arena, struct shadow_page *, page_count(region));
     }
-    const uint32_t modifiers = warp->current->modifiers;
-    const bool is_async = access->stage != STAGE_AT_ONCE;
-    const bool is_strong = access->is_mbarrier || (modifiers & MOD_STRONG);
-    const struct epoch epoch = !is_async                        ? order_now(warp)
-                               : access->stage == STAGE_STARTED ? NEVER
-                                                                : access->completion;
-    const int flags = STAMP_USED | (access->kind & ACCESS_STORE ? STAMP_WRITES : 0) |
-                      (is_strong ? STAMP_STRONG : 0) | (is_async ? STAMP_ASYNC : 0) |
-                      ((modifiers & MOD_CTA) && !access->is_mbarrier ? STAMP_FOR_BLOCK : 0);
-    *probe = (struct probe){
-        .access = access,
-        .region = region,
-        .clock = &warp->block->order->warps[warp->index].now,
-        .stamp = {warp->block->index, epoch.time, warp->current->rank, (uint8_t)epoch.agent,
-                  .flags = (uint8_t)flags},
-        .needs_proxy_fence = is_async && access->stage != STAGE_COMPLETED &&
-                             access->kind == ACCESS_LOAD && region->space == SPACE_SHARED,
-    };
+    const bool is_async = stamp.flags & STAMP_ASYNC;
+    region->has_stamps = true;
+    region->has_async_stamps |= is_async;
+    probe->access = access;
+    probe->region = region;
+    probe->clock = &warp->block->order->warps[warp->index].now;
+    probe->stamp = stamp;
+    probe->size = access->size;
+    probe->needs_proxy_fence = is_async && access->stage != STAGE_COMPLETED &&
+                               access->kind == ACCESS_LOAD && region->space == SPACE_SHARED;
+    probe->checks_lanes = !is_async && !warp->machine->program.lanes_in_lockstep;
+    probe->checked_depth = probe->fellows = 0;
+}
+
+/* ---- Shared memory is mostly only read from one barrier to the next, or only updated
+ * atomically. Such accesses cannot race with each other, so they are merely logged. ---- */
+
+static ALWAYS_INLINE bool defer(const struct memory_access *access, struct region *region,
+                                struct stamp stamp, uint32_t lanes, const uint32_t *offsets) {
+    struct block *block = access->warp->block;
+    struct block_order *order = block->order;
+    if (region->space != SPACE_SHARED || region->has_stamps || conflict(&stamp, &stamp) ||
+        (stamp.flags & STAMP_ASYNC) ||
+        (region->deferred_flags && region->deferred_flags != stamp.flags) ||
+        order->deferred.count == MOST_DEFERRED || block->cluster->block_count > 1)
+        return false;
+    region->deferred_flags = stamp.flags;
+    VECTOR_RESERVE(access->warp->machine->arena, &order->deferred, 1);
+    struct deferred_access *entry = &order->deferred.items[order->deferred.count++];
+    words_merge(entry->offsets, ALL_LANES, offsets);
+    entry->region = region;
+    entry->stamp = stamp;
+    entry->lanes = lanes;
+    entry->size = (uint32_t)access->size;
+    return true;
+}
+
+/* What their warps knew then is forgotten, so each counts as following only its own warp's. */
+static void stamp_deferred(struct block *block, struct region *region) {
+    struct clock clock = {0};
+    region->deferred_flags = 0;
+    for (uint32_t i = 0; i < block->order->deferred.count; i++) {
+        const struct deferred_access *entry = &block->order->deferred.items[i];
+        if (entry->region != region)
+            continue;
+        const struct memory_access access =
+            access_of(&block->warps[entry->stamp.agent], SPACE_SHARED, ACCESS_LOAD, entry->size);
+        struct probe probe;
+        probe_start(&probe, &access, region, entry->stamp);
+        probe.clock = &clock;
+        clock.times[entry->stamp.agent] = entry->stamp.time;
+        note_lanes(&probe, entry->lanes, entry->offsets);
+        clock.times[entry->stamp.agent] = 0;
+    }
+}
+
+/* Most buffers are only read, and reads of one that the launch has not written are not recorded. If
+ * it is written after all, the launch starts again, and then they are. */
+static ALWAYS_INLINE bool can_race(const struct memory_access *access, struct region *region) {
+    struct machine *machine = access->warp->machine;
+    if (region->space != SPACE_GLOBAL)
+        return region->space == SPACE_SHARED;
+    struct touch *touch = region->touch;
+    if (access->kind == ACCESS_LOAD && !touch->journal && !region->is_read_and_written &&
+        !machine->grid->records_all_reads) {
+        atomic_store_explicit(&touch->has_unrecorded_reads, true, memory_order_relaxed);
+        return false;
+    }
+    if (touch->has_unrecorded_reads) {
+        region->is_read_and_written = machine->must_retry = true;
+        longjmp(machine->stop, 1);
+    }
     return true;
 }
 
 void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
                 uint64_t offset) {
     struct probe probe;
-    if (!probe_start(access, region, &probe))
+    if (!can_race(access, region))
         return;
-    note(&probe, offset, lane);
+    if (region->deferred_flags)
+        stamp_deferred(access->warp->block, region);
+    probe_start(&probe, access, region, stamp_of(access));
+    note_run(&probe, offset, lane, lane, 1);
 }
 
 void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
-                      const uint32_t *offsets) {
-    struct probe probe;
-    if (!probe_start(access, region, &probe))
+                      const struct reach *reach) {
+    if (!can_race(access, region))
         return;
-    /* Lanes often share addresses, and the first of them speaks for the rest. */
-    uint32_t seen[WARP_SIZE];
-    memset(seen, 0xff, sizeof seen);
-    const uint32_t shift = (uint32_t)__builtin_ctzll(access->size);
-    FOR_EACH_LANE(lane, lanes) {
-        uint32_t *slot = &seen[(offsets[lane] >> shift) % WARP_SIZE];
-        if (*slot == offsets[lane])
-            continue;
-        *slot = offsets[lane];
-        note(&probe, offsets[lane], lane);
-    }
+    const struct stamp stamp = stamp_of(access);
+    struct probe probe;
+    if (defer(access, region, stamp, lanes, reach->offsets))
+        return;
+    if (region->deferred_flags)
+        stamp_deferred(access->warp->block, region);
+    probe_start(&probe, access, region, stamp);
+    if (reach->spread == SPREAD_RUN && probe.size <= 16 && !(probe.size & (probe.size - 1)))
+        note_run(&probe, reach->offsets[0], 0, 0, WARP_SIZE);
+    else
+        note_lanes(&probe, lanes, reach->offsets);
 }

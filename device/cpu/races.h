@@ -1,10 +1,11 @@
 /* run --races. Two accesses race if they overlap, one writes, they are not both atomic or strong,
- * and neither happens before the other. The unit of order is the warp, whose lanes run in step.
+ * and neither happens before the other. The unit of order is the warp. From sm_70 on, two of its
+ * lanes are ordered only if its time has moved on between them, as it does at a __syncwarp.
  * order.c follows what happens before what, and races.c holds each access against earlier ones. */
 #ifndef DEVICE_CPU_RACES_H
 #define DEVICE_CPU_RACES_H
 
-#include "device/cpu/memory.h"
+#include "device/cpu/together.h"
 
 struct warp_order {
     struct clock now;
@@ -33,6 +34,7 @@ struct block_order {
     VECTOR(struct clock *) releases;
     struct table mbarrier_agents;
     uint32_t completions;
+    VECTOR(struct deferred_access) deferred; /* since the last barrier of the whole block */
 };
 
 struct races {
@@ -52,9 +54,11 @@ void races_reserve(struct machine *machine, uint64_t bytes);
 void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
                 uint64_t offset);
 void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
-                      const uint32_t *offsets);
-/* After each instruction: two stores race only if the second changed what the first wrote. */
+                      const struct reach *reach);
+/* Two stores race only if the second changed what the first wrote. */
 void races_compare_stores(struct machine *machine);
+/* When the whole block has met, what it did to its shared memory so far can race with nothing. */
+void races_after_barrier(struct block *block);
 void races_forget(struct machine *machine, struct region *region);
 
 /* ---- order.c. Without --races, these do nothing. They go by the warp's current instruction. ----
@@ -70,6 +74,14 @@ static inline void order_converge(struct warp *warp) {
     if (warp->block->order)
         warp->block->order->warps[warp->index].now.times[warp->index]++;
 }
+
+static inline void races_after_instruction(struct warp *warp) {
+    if (warp->machine->races->doubtful.count > 0)
+        races_compare_stores(warp->machine);
+    if (warp->current->modifiers & MOD_ALIGNED)
+        order_converge(warp);
+}
+
 void order_fence(struct warp *warp);
 void order_proxy_fence(struct warp *warp);
 /* Around a strong load, a strong store or an atomic, at the instruction's address. */

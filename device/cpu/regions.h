@@ -53,7 +53,9 @@ struct region {
     struct touch *_Atomic touch; /* only in global memory */
     uint8_t *written;            /* a flag for each byte, and then a 0 */
     uint64_t written_prefix;     /* of shared memory: so many flags, at least, are set */
-    struct shadow_page **shadow; /* the race detector's */
+    struct shadow_page **shadow; /* the race detector's, as are the rest */
+    bool has_stamps, has_async_stamps;
+    uint8_t deferred_flags; /* of the accesses that are only logged so far, or 0 */
 };
 
 /* Regions in the order of their addresses. */

@@ -3,6 +3,8 @@
 #ifndef DEVICE_CPU_SLOTS_H
 #define DEVICE_CPU_SLOTS_H
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -119,7 +121,18 @@ static inline void words_fill(uint32_t *words, uint32_t value) {
     }
 }
 
-static inline void words_merge(uint32_t *to, uint32_t lanes, const uint32_t *from) {
+/* All ones in the lanes of octet `i` that are in the mask. */
+#define OCTET_MASK(lanes, i)                                                                       \
+    (octet)(((octet){1, 2, 4, 8, 16, 32, 64, 128} & (lanes) >> 8 * (i)) ==                         \
+            (octet){1, 2, 4, 8, 16, 32, 64, 128})
+
+static ALWAYS_INLINE void words_blend(uint32_t *to, const octet *masks, const uint32_t *from) {
+    FOR_EACH_OCTET(i) {
+        ((octet *)to)[i] ^= (((octet *)to)[i] ^ ((const octet *)from)[i]) & masks[i];
+    }
+}
+
+static ALWAYS_INLINE void words_merge(uint32_t *to, uint32_t lanes, const uint32_t *from) {
     if (lanes == ALL_LANES) {
         FOR_EACH_OCTET(i) {
             ((octet *)to)[i] = ((const octet *)from)[i];

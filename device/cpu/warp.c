@@ -31,7 +31,7 @@ static bool runs_before(const struct path *a, const struct path *b) {
     return a->next->rank < b->next->rank;
 }
 
-static void gather_group(struct warp *warp, uint32_t candidates) {
+static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates) {
     struct path *end = warp->paths + warp->path_count, *leader = warp->paths;
     for (struct path *path = leader + 1; path < end; path++)
         if ((path->lanes & candidates) &&
@@ -71,41 +71,77 @@ static bool waits_for_deferred(struct warp *warp, const struct instruction *inst
     return true;
 }
 
+static ALWAYS_INLINE void call_handler(const struct warp *warp, const struct instruction *at,
+                                       struct row *result) {
+    const struct row *third = operand_row(warp, at, 3);
+    at->handle(result, operand_row(warp, at, 1), operand_row(warp, at, 2), third, third, at);
+}
+
 /* Most of the time goes here. The registers of lanes that have ended may be overwritten. */
-static const struct instruction *run_direct(const struct warp *warp, const struct instruction *at) {
-    for (; at->is_direct; at++)
-        at->handle(operand_row(warp, at, 0), operand_row(warp, at, 1), operand_row(warp, at, 2),
-                   operand_row(warp, at, 3), operand_row(warp, at, 4), at);
+static ALWAYS_INLINE const struct instruction *run_direct(const struct warp *warp,
+                                                          const struct instruction *at) {
+    do
+        call_handler(warp, at, operand_row(warp, at, 0));
+    while ((++at)->is_direct);
     return at;
 }
 
-static void run_group(struct warp *warp) {
+/* The same for some of the lanes, up to where they may meet others. */
+static const struct instruction *run_direct_apart(const struct warp *warp,
+                                                  const struct instruction *at) {
+    octet masks[WARP_SIZE / 8];
+    _Alignas(32) struct row out;
+    FOR_EACH_OCTET(i) {
+        masks[i] = OCTET_MASK(warp->active, i);
+    }
+    do {
+        call_handler(warp, at, &out);
+        struct row *result = operand_row(warp, at, 0);
+        words_blend(result->low, masks, out.low);
+        if (at->has_long_result)
+            words_blend(result->high, masks, out.high);
+    } while ((++at)->is_direct && at->rank < warp->rejoin_rank);
+    return at;
+}
+
+/* What only a few instructions need. False if this one must wait. */
+static bool prepare_step(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    if (waits_for_deferred(warp, instruction))
+        return false;
+    if (instruction->modifiers & MOD_READS_CLOCK)
+        set_clock(warp);
+    if (instruction->reached && lanes && !*instruction->reached)
+        *instruction->reached = true;
+    return true;
+}
+
+static ALWAYS_INLINE void run_group(struct warp *warp) {
     struct machine *machine = warp->machine;
     const uint64_t width = (uint64_t)__builtin_popcount(warp->active);
+    const struct instruction *at = warp->next;
     do {
-        const struct instruction *instruction = warp->next;
-        if (instruction->is_direct && warp->active == warp->live) {
-            instruction = run_direct(warp, instruction);
-            machine->clock += width * (uint64_t)(instruction - warp->next);
-            warp->time_slice -= instruction - warp->next;
+        if (at->is_direct) {
+            const struct instruction *first = at;
+            at = warp->active == warp->live ? run_direct(warp, at) : run_direct_apart(warp, at);
+            machine->clock += width * (uint64_t)(at - first);
+            warp->time_slice -= at - first;
+            if (at->rank >= warp->rejoin_rank)
+                break;
         }
-        warp->current = warp->next = instruction;
-        if (waits_for_deferred(warp, instruction))
+        const uint32_t lanes = at->guarded ? guarded_lanes(warp, &at->guard) : warp->active;
+        warp->current = at;
+        if (at->needs_preparing && !prepare_step(warp, at, lanes))
             break;
-        const uint32_t lanes =
-            instruction->guarded ? guarded_lanes(warp, &instruction->guard) : warp->active;
-        warp->next++;
+        warp->next = at + 1;
         machine->clock += width;
-        if (instruction->modifiers & MOD_READS_CLOCK)
-            set_clock(warp);
-        if (instruction->reached && lanes && !*instruction->reached)
-            *instruction->reached = true;
         if (lanes)
-            instruction->execute(warp, instruction, lanes);
+            at->execute(warp, at, lanes);
         if (machine->races)
-            races_compare_stores(machine);
-    } while (--warp->time_slice > 0 && warp->active && warp->next->rank < warp->rejoin_rank);
-    warp_divert(warp, warp->active, warp->next);
+            races_after_instruction(warp);
+        at = warp->next;
+    } while (--warp->time_slice > 0 && at->rank < warp->rejoin_rank);
+    if (warp->active)
+        warp_divert(warp, warp->active, at);
 }
 
 bool warp_run(struct warp *warp) {

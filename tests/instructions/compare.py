@@ -8,6 +8,7 @@ against the table as well.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -103,7 +104,8 @@ def launches(folder):
 def launch(ptxfix, device, folder):
     write_inputs(folder, device)
     # The CPU device is shown no ptxas: no one target has all of its forms.
-    environment = {"PATH": str(folder)} if device == "cpu" else None
+    kept = {name: value for name, value in os.environ.items() if name == "PTXFIX_NO_AVX2"}
+    environment = {"PATH": str(folder), **kept} if device == "cpu" else None
     for name, grid, block, inputs, outputs in launches(folder):
         command = [ptxfix, "run", folder / f"{name}.ptx", "--device", device, "--timeout", "300"]
         command += ["--grid", grid, "--block", str(block), "--arg", inputs, "--arg", outputs]
