@@ -194,7 +194,8 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
         }
         if (job_failed(chain->job) || !editor_has_edits(editor))
             break;
-        module = parse_source(chain->job, arena, emit_source(editor, arena));
+        module = parse_outline(chain->job, arena, emit_source(editor, arena));
+        module = module ? aim_load(chain->job, arena, module, chain->aim) : NULL;
     }
     return job_failed(chain->job) || chain->bans.count == ban_count;
 }

@@ -2,6 +2,7 @@
  * hardware's format, the others go with it, though the target has them. */
 #include "analysis/groups.h"
 #include "passes/lower/lower.h"
+#include "parser/load.h"
 
 /* No target is in two of them. */
 static const struct family families[] = {
@@ -77,6 +78,16 @@ bool aim_lacks(const struct aim *aim, const struct function *function,
                const struct statement *statement) {
     return statement->kind == STATEMENT_INSTRUCTION &&
            lacking_feature(aim_header(aim, statement->opcode), function, statement).name.size;
+}
+
+/* An outline has every instruction whose forms differ in what they need. */
+static bool lacks_opcode(void *aim, const struct opcode *opcode) {
+    return opcode->form_count && !header_provides(aim_header(aim, opcode), &opcode->forms->needs);
+}
+
+const struct module *aim_load(const struct job *job, struct arena *arena,
+                              const struct module *module, struct aim aim) {
+    return module_load_some(job, arena, module, lacks_opcode, &aim);
 }
 
 /* A call to another module, or a member of the family in a function that another module may call.

@@ -68,6 +68,9 @@ struct header_choice aim_header(const struct aim *aim, const struct opcode *opco
 /* Whether the statement is an instruction that has to be lowered. */
 bool aim_lacks(const struct aim *aim, const struct function *function,
                const struct statement *statement);
+/* Loads all such instructions into a module of outlines. */
+const struct module *aim_load(const struct job *job, struct arena *arena,
+                              const struct module *module, struct aim aim);
 /* Refuses a module that could hand the family's objects to one that keeps the hardware's format. */
 void aim_validate(struct job *job, const struct module *module, const struct aim *aim);
 

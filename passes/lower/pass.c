@@ -105,6 +105,7 @@ const struct module *lower_module(struct job *job, const struct module *module,
         return NULL;
     const uint32_t own_count = rules_count(rules);
     rules_bring_back(rules);
+    module = aim_load(job, job->arena, module, aim);
     aim_validate(job, module, &aim);
     tensor_map_validate(job, module, &aim);
     struct editor *simplified = editor_new(job->arena, module);

@@ -4,6 +4,7 @@
 
 #include "analysis/offsets.h"
 #include "passes/lower/lower.h"
+#include "parser/load.h"
 
 #include <inttypes.h>
 
@@ -67,8 +68,12 @@ static void validate_maps_in(struct job *job, struct arena *arena, const struct 
 }
 
 void tensor_map_validate(struct job *job, const struct module *module, const struct aim *aim) {
-    if (options_get(job->options, OPTION_ENCODED_TENSOR_MAPS))
+    bool has_maps = false;
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++)
+        has_maps |= opcode_has(module->opcodes.list.items[i], ".tensor");
+    if (!has_maps || options_get(job->options, OPTION_ENCODED_TENSOR_MAPS))
         return;
+    module = module_load(job, job->arena, module);
     struct arena *arena = arena_child(job->arena);
     for (uint32_t i = 0; i < module->function_count; i++) {
         arena_reset(arena);
