@@ -219,8 +219,10 @@ void validate_launches(struct job *job, const struct module *module, struct targ
         .reaches = NEW_ARRAY(job->arena, struct reach, module->function_count),
         .budget = module->source->size,
     };
-    parallel_for(job->arena, parallel_threads(job, module->source->size), module->function_count,
+    struct arena *arena = arena_child(job->arena);
+    parallel_for(arena, parallel_threads(job, module->source->size), module->function_count,
                  measure_function, &check);
+    arena_free(arena);
     for (uint32_t i = 0; i < module->function_count; i++) {
         if (module->functions[i]->is_kernel)
             validate_shape(job, module->functions[i]);

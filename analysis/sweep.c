@@ -1,5 +1,5 @@
 /* A load brings no mark: what pointer flow takes from memory may always be unknown too, and so
- * proves nothing. Stack frames are the exception, and a function with one is never cleared. */
+ * proves nothing. The stack frame is the exception, and counts as one more register. */
 #include "analysis/sweep.h"
 
 #include "analysis/accesses.h"
@@ -32,7 +32,8 @@ struct sweep {
     const bool *tracked;         /* if given, MARK_TRACKED is the only mark */
     uint32_t pointer_parameters; /* the marks of all parameters that say .ptr */
     uint32_t *marks;             /* by register */
-    index_vector marked;         /* the instructions that have a marked operand */
+    uint32_t frame;
+    index_vector marked; /* the instructions that have a marked operand */
     /* Registers are numbered by first use, so this round has not yet read any from here on. */
     uint32_t first_unread;
     bool is_stale; /* a register got a mark after it was read */
@@ -82,6 +83,8 @@ static uint32_t transfer(const struct sweep *sweep, const struct statement *stat
     const struct opcode *opcode = statement->opcode;
     const enum space space = opcode->spaces[0];
     if (opcode->effects & (EFFECT_LOADS | EFFECT_STORES)) {
+        if (space == SPACE_LOCAL)
+            return sweep->frame;
         const struct operand *address =
             space == SPACE_PARAM && sweep->pointer_parameters ? statement_address(statement) : NULL;
         const struct operand *base = address ? operand_items(address) : NULL;
@@ -98,6 +101,15 @@ static uint32_t transfer(const struct sweep *sweep, const struct statement *stat
                : (marks & ~space_kinds[space].offset) | space_kinds[space].generic;
 }
 
+static void store_to_frame(struct sweep *sweep, const struct operand *value) {
+    for (uint32_t i = 0; value->kind == OPERAND_VECTOR && i < operand_count(value); i++)
+        store_to_frame(sweep, &operand_items(value)[i]);
+    const uint32_t marks =
+        marks_of(sweep, value->kind == OPERAND_SUM ? operand_items(value) : value);
+    sweep->is_stale |= (marks & ~sweep->frame) != 0;
+    sweep->frame |= marks;
+}
+
 static void sweep_instruction(struct arena *arena, struct sweep *sweep, uint32_t index) {
     const struct statement *statement = &sweep->function->body.statements[index];
     const struct opcode *opcode = statement->opcode;
@@ -109,7 +121,11 @@ static void sweep_instruction(struct arena *arena, struct sweep *sweep, uint32_t
         if (operand->kind == OPERAND_REGISTER && operand->value >= first_unread)
             first_unread = operand->value + 1;
     }
-    if (marks || opcode->mnemonic == OP_CVTA || opcode->spaces[0] == SPACE_PARAM) {
+    if (marks || opcode->mnemonic == OP_CVTA || opcode->spaces[0] == SPACE_PARAM ||
+        opcode->spaces[0] == SPACE_LOCAL) {
+        if (opcode->spaces[0] == SPACE_LOCAL && (opcode->effects & EFFECT_STORES))
+            for (const struct operand *operand = statement->operands; operand < end; operand++)
+                store_to_frame(sweep, operand);
         const uint32_t results = opcode->effects & EFFECT_MORE_RESULTS ? statement->operand_count
                                  : opcode->effects & EFFECT_RESULT ? statement->operand_count > 0
                                                                    : 0;
@@ -157,11 +173,10 @@ static bool may_be_wrong(const struct sweep *sweep, const struct statement *stat
     return false;
 }
 
-static bool has_frame(const struct function *kernel) {
+static bool has_staged_parameters(const struct function *kernel) {
     for (uint32_t i = kernel->parameter_count; i < kernel->body.symbol_count; i++) {
         const struct symbol *symbol = &kernel->body.symbols[i];
-        if (symbol->kind == SYMBOL_VARIABLE &&
-            (symbol->variable->space == SPACE_LOCAL || symbol->variable->space == SPACE_PARAM))
+        if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_PARAM)
             return true;
     }
     return false;
@@ -171,7 +186,7 @@ bool sweep_clears_accesses(struct arena *arena, const struct function *kernel) {
     struct sweep sweep = {.function = kernel};
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         sweep.pointer_parameters |= marks_of_parameter(kernel, i);
-    if (has_frame(kernel) || !sweep_function(arena, &sweep))
+    if (has_staged_parameters(kernel) || !sweep_function(arena, &sweep))
         return false;
     for (uint32_t i = 0; i < sweep.marked.count; i++)
         if (may_be_wrong(&sweep, &kernel->body.statements[sweep.marked.items[i]]))

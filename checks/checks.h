@@ -16,7 +16,8 @@ struct screening {
     uint32_t group_count;
 };
 
-struct screening screen_module(struct job *job, const struct module *module);
+struct screening screen_module(const struct job *job, struct arena *arena,
+                               const struct module *module);
 /* spaces.c. For the screening, on any thread. NULL if the group has no fault. */
 struct access_findings *find_access_faults(struct arena *arena, struct arena *scratch,
                                            const struct flow_plan *plan, uint32_t group);

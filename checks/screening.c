@@ -51,14 +51,14 @@ static void screen_group(struct worker *worker, uint32_t group) {
         arena_rewind(screener->bodies, mark);
 }
 
-struct screening screen_module(struct job *job, const struct module *module) {
+struct screening screen_module(const struct job *job, struct arena *arena,
+                               const struct module *module) {
     struct screening_work work = {
-        .plan = flow_plan(job->arena, module, NULL),
-        .kept = NEW_ARRAY(job->arena, const struct function *, module->function_count)};
+        .plan = flow_plan(arena, module, NULL),
+        .kept = NEW_ARRAY(arena, const struct function *, module->function_count)};
     const uint32_t count = work.plan.groups.count;
-    work.findings = NEW_ARRAY(job->arena, struct access_findings *, count);
-    parallel_for(job->arena, parallel_threads(job, module->source->size), count, screen_group,
-                 &work);
-    return (struct screening){module_with_functions(job->arena, module, work.kept), work.kept,
+    work.findings = NEW_ARRAY(arena, struct access_findings *, count);
+    parallel_for(arena, parallel_threads(job, module->source->size), count, screen_group, &work);
+    return (struct screening){module_with_functions(arena, module, work.kept), work.kept,
                               work.findings, count};
 }

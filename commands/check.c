@@ -73,9 +73,10 @@ void check_report_command(struct job *job, const struct source *source) {
 
 void check_faults(struct job *job, const struct module *module) {
     const bool checks_races = options_get(job->options, OPTION_RACES) != NULL;
+    struct arena *bodies = arena_child(job->arena);
     if (checks_races || entry_calls_have_work(job, module))
-        module = module_load(job, job->arena, module);
-    const struct screening screening = screen_module(job, module);
+        module = module_load(job, bodies, module);
+    const struct screening screening = screen_module(job, bodies, module);
     module = screening.module;
     check_header(job, module, &trials);
     check_declarations(job, module);
@@ -91,6 +92,7 @@ void check_faults(struct job *job, const struct module *module) {
     check_barriers(job, module);
     if (checks_races)
         check_races(job, module);
+    arena_free(bodies);
 }
 
 void check_module(struct job *job, const struct module *module) {

@@ -2,6 +2,7 @@
  * own layout, only two things count: whether a comment has a line to itself, and the line end. */
 #include "commands/format.h"
 
+#include "base/mapping.h"
 #include "base/parallel.h"
 #include "lexer/lexer.h"
 #include "parser/parser.h"
@@ -331,10 +332,27 @@ static void print_statement(struct formatter *printer, const struct statement *s
     print_to(printer, statement->span.end);
 }
 
-/* Prints the statements before `end` that an outline omits. Its instructions are spaced as they
- * should be, except after the opcode. */
+/* Copies an instruction that an outline omits, and returns its end. It is spaced as it should be,
+ * except after the opcode. */
+static const char *copy_instruction(struct formatter *printer, const char *start,
+                                    const char *limit) {
+    const char *stop = memchr(start, ';', (size_t)(limit - start)), *blank = start;
+    stop = stop ? stop + 1 : limit; /* a mapped file may have changed */
+    for (int words = *start == '@' ? 2 : 1; blank < stop && (*blank > ' ' || --words > 0);)
+        blank++;
+    if (blank[0] != ' ' || blank[1] <= ' ') {
+        builder_append(&printer->out, (struct text){start, (size_t)(blank - start)});
+        builder_repeat(&printer->out, ' ', 1);
+        for (start = blank; start < stop && *start <= ' ';)
+            start++;
+    }
+    builder_append(&printer->out, (struct text){start, (size_t)(stop - start)});
+    return stop;
+}
+
+/* Prints the statements before `end` that an outline omits. */
 static void print_omitted(struct formatter *printer, uint32_t end, uint32_t depth) {
-    const char *text = printer->lexer.text;
+    const char *const text = printer->lexer.text;
     for (struct lexer ahead; peek(printer, &ahead).span.start < end;) {
         if (text[ahead.cursor] == ':') {
             begin_outdented(printer, depth);
@@ -345,21 +363,15 @@ static void print_omitted(struct formatter *printer, uint32_t end, uint32_t dept
         begin_line(printer, depth);
         for (; is_remark(printer->next); advance(printer))
             print_remark(printer);
-        close_gap(printer, depth);
-        const char *start = text + printer->next.span.start;
-        const char *stop = memchr(start, ';', (size_t)(text + end - start));
-        const char *blank =
-            *start == '@' ? memchr(start, ' ', (size_t)(text + end - start)) : start;
-        if (!stop || !blank)
-            return; /* a mapped file has changed */
-        for (blank++; blank<stop && * blank> ' ';)
-            blank++;
-        builder_append(&printer->out, (struct text){start, (size_t)(blank - start)});
-        builder_repeat(&printer->out, ' ', 1);
-        while (blank < stop && *blank <= ' ')
-            blank++;
-        builder_append(&printer->out, (struct text){blank, (size_t)(stop + 1 - blank)});
-        resume_at(printer, (uint32_t)(stop + 1 - text));
+        const char *at = text + printer->next.span.start, *stop;
+        do {
+            widen(printer, GAP_LINE);
+            close_gap(printer, depth);
+            stop = copy_instruction(printer, at, text + end);
+            for (at = stop; *at == '\n' || *at == '\t' || *at == ' ';)
+                at++;
+        } while (at < text + end && (*at >= 'a' || (*at == '@' && at[1] != '@')));
+        resume_at(printer, (uint32_t)(stop - text));
     }
 }
 
@@ -449,7 +461,8 @@ static void format_piece(struct worker *worker, uint32_t index) {
     const size_t earlier = index > 0;
     printer.out.size = 0;
     builder_repeat(&printer.out, ' ', earlier);
-    printer.lexer.cursor = printer.next.span.end = index ? top->statements[index - 1].span.end : 0;
+    const uint32_t start = index ? top->statements[index - 1].span.end : 0;
+    printer.lexer.cursor = printer.next.span.end = start;
     advance(&printer);
     begin_line(&printer, 0);
     if (index < top->statement_count) {
@@ -463,6 +476,11 @@ static void format_piece(struct worker *worker, uint32_t index) {
     formatting->pieces[index] =
         (struct text){arena_copy(worker->arena, printer.out.data + earlier, size, 1), size};
     *room = printer.out;
+    /* The output takes the place of the input in memory. */
+    const uint32_t passed = printer.printed_to - printer.printed_to % MAPPING_WINDOW_BYTES;
+    const struct source *source = formatting->module->source;
+    if (passed > start)
+        mapping_release(source->mapping, source_text(source, (struct span){start, passed}));
 }
 
 text_vector format_module(const struct job *job, const struct module *module) {

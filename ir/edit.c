@@ -97,6 +97,7 @@ struct edit_batch editor_take_batch(struct editor *editor) {
 void editor_add_batch(struct editor *editor, struct edit_batch batch) {
     for (uint32_t i = 0; i < batch.count; i++) {
         struct splice splice = batch.splices[i];
+        splice.piece.text.data = text_copy(editor->arena, splice.piece.text);
         splice.order = editor->splices.count;
         VECTOR_PUSH(editor->arena, &editor->splices, splice);
     }

@@ -13,8 +13,8 @@ struct editor;
 
 struct editor *editor_new(struct arena *arena, const struct module *module);
 bool editor_has_edits(const struct editor *editor);
-/* For a pass that works in rounds: the edits of `last`, whose module was rewritten from the
- * editor's own, become the pass's result. */
+/* For a pass that works in rounds: the module and the edits of `last` become the pass's result.
+ * That module was rewritten from the editor's own. */
 void editor_take_over(struct editor *editor, const struct editor *last);
 const struct module *editor_module(const struct editor *editor);
 

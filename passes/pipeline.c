@@ -33,8 +33,13 @@ struct stage {
 
 /* Replaces the stage with the parse of its edited text. */
 static bool apply_edits(struct job *job, struct stage *stage) {
-    if (!stage->changed)
+    /* A pass that works in rounds may have parsed its result already. */
+    if (!editor_has_edits(stage->editor)) {
+        stage->module = editor_module(stage->editor);
+        stage->editor = editor_new(job->arena, stage->module);
+        stage->changed = 0;
         return true;
+    }
     struct arena *text_arena = arena_child(job->arena);
     const struct source *source = emit_source(stage->editor, text_arena);
     arena_free(stage->text_arena);
@@ -82,7 +87,6 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
     job->activity = pass->name;
     pass->run(job, stage->module, stage->editor);
     refuse_overlap(job, stage);
-    /* A pass that works in rounds leaves an editor of its latest text. */
     if (!editor_has_edits(stage->editor) &&
         editor_module(stage->editor)->source == stage->module->source)
         return;

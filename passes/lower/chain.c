@@ -181,6 +181,7 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
                                          .context = chain,
                                          .version = chain->aim.header.version,
                                          .is_tentative = true};
+    struct arena *text_arena = NULL;
     for (uint32_t round = 0; module; round++) {
         struct editor *editor = editor_new(arena, module);
         VECTOR_PUSH(arena, &lowering->rounds, (struct round){module, editor, {0}});
@@ -194,7 +195,13 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
         }
         if (job_failed(chain->job) || !editor_has_edits(editor))
             break;
-        module = parse_outline(chain->job, arena, emit_source(editor, arena));
+        struct arena *old_text = text_arena;
+        text_arena = arena_child(arena);
+        const struct source *source = emit_source(editor, text_arena);
+        /* Only the report of an obstacle reads the text of a past round. */
+        if (lowering->obstacles.count == 0)
+            arena_free(old_text);
+        module = parse_outline(chain->job, arena, source);
         module = module ? aim_load(chain->job, arena, module, chain->aim) : NULL;
     }
     return job_failed(chain->job) || chain->bans.count == ban_count;

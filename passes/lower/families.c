@@ -1,8 +1,8 @@
 /* Instructions that share an opaque format are all lowered, or none. If one of them cannot keep the
  * hardware's format, the others go with it, though the target has them. */
 #include "analysis/groups.h"
-#include "passes/lower/lower.h"
 #include "parser/load.h"
+#include "passes/lower/lower.h"
 
 /* No target is in two of them. */
 static const struct family families[] = {

@@ -122,10 +122,9 @@ const struct module *lower_module(struct job *job, const struct module *module,
         rules_show_note(rules, cause, text_of(aim.family->reason));
     if (!job_failed(job))
         report_rounds(job, rules, own_count, &lowering);
-    /* The last round found nothing to do. */
+    /* The last round found nothing to do, so its editor is empty. */
     const struct round *last = &lowering.rounds.items[lowering.rounds.count - 1];
-    if (lowering.rounds.count > 1)
-        editor_take_over(editor, last[-1].editor);
+    editor_take_over(editor, last->editor);
     return last->module;
 }
 

@@ -3,8 +3,8 @@
 #include "isa/tensor_map.h"
 
 #include "analysis/offsets.h"
-#include "passes/lower/lower.h"
 #include "parser/load.h"
+#include "passes/lower/lower.h"
 
 #include <inttypes.h>
 

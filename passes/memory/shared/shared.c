@@ -278,11 +278,12 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
     const uint32_t count = work.plan.groups.count;
     work.edits = NEW_ARRAY(job->arena, struct edit_batch, count);
     work.changes = NEW_ARRAY(job->arena, change_vector, count);
-    parallel_for(job->arena, parallel_threads(job, module->source->size), count, rewrite_group,
-                 &work);
+    struct arena *arena = arena_child(job->arena);
+    parallel_for(arena, parallel_threads(job, module->source->size), count, rewrite_group, &work);
     for (uint32_t group = 0; group < count; group++)
         editor_add_batch(editor, work.edits[group]);
     report_changes(job, module, editor, work.changes, count);
+    arena_free(arena);
     if (job_failed(job))
         return;
     move_declarations(job, module, editor, tracked);
