@@ -147,7 +147,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
         const struct function *function = plan->functions[members[i]].function;
         struct values *values = NEW(arena, struct values);
         const struct slice *slice = slices ? slices[i] : NULL;
-        *values = values_build_some(arena, function, slice ? slice->registers : NULL);
+        *values = values_build_some(arena, function, slice);
         plan->functions[members[i]] =
             (struct function_flow){.function = function,
                                    .values = values,

@@ -4,7 +4,7 @@
 #define ANALYSIS_SWEEP_H
 
 #include "analysis/facts.h"
-#include "ir/module.h"
+#include "analysis/values.h"
 
 /* The kinds of address that an access to `space` may take; 0 if any will do. */
 uint32_t kinds_for_space(enum space space);
@@ -14,14 +14,8 @@ uint32_t kinds_for_space(enum space space);
 bool sweep_clears_accesses(struct arena *arena, const struct function *kernel);
 
 /* Most code only adds indices to an array's address, and accesses the sums. Pointer flow then needs
- * only that slice of the function. */
-struct slice {
-    const bool *registers;   /* by register: whether it may hold such an address */
-    index_vector statements; /* those that name one of the registers or of the arrays */
-};
-
-/* `tracked` is by module symbol. NULL if the function does anything else with those addresses, or
- * gives one of the registers any other value. */
+ * only the slice of registers that hold those. `tracked` is by module symbol. NULL if the function
+ * does anything else with the addresses, or gives one of the registers any other value. */
 const struct slice *sweep_slice(struct arena *arena, const struct function *function,
                                 const bool *tracked);
 

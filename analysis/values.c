@@ -37,7 +37,9 @@ struct interval {
 struct ssa_builder {
     struct arena *arena;
     const struct body *body;
-    const bool *wanted; /* by register; NULL for all */
+    const bool *wanted;      /* by register; NULL for all */
+    const uint32_t *visited; /* the statements that name them; NULL for all */
+    uint32_t visited_count;
     struct cfg cfg;
     struct dominance dominance;
     VECTOR(struct value) values;
@@ -94,7 +96,8 @@ static bool writes_operand(const struct statement *statement, uint32_t position)
 }
 
 static void find_writes(struct ssa_builder *ssa) {
-    for (uint32_t i = 0; i < ssa->body->statement_count; i++) {
+    for (uint32_t k = 0; k < ssa->visited_count; k++) {
+        const uint32_t i = ssa->visited ? ssa->visited[k] : k;
         const struct statement *statement = &ssa->body->statements[i];
         if (statement->kind != STATEMENT_INSTRUCTION)
             continue;
@@ -324,18 +327,21 @@ struct values values_build(struct arena *arena, const struct function *function)
 }
 
 struct values values_build_some(struct arena *arena, const struct function *function,
-                                const bool *wanted) {
+                                const struct slice *slice) {
     const struct body *body = &function->body;
     struct ssa_builder ssa = {.arena = arena,
                               .body = body,
-                              .wanted = wanted,
+                              .wanted = slice ? slice->registers : NULL,
+                              .visited = slice ? slice->statements.items : NULL,
+                              .visited_count =
+                                  slice ? slice->statements.count : body->statement_count,
                               .cfg = cfg_build(arena, body),
                               .read = no_indices(arena, body->operand_count),
                               .written = no_indices(arena, body->operand_count),
                               .returned = no_indices(arena, function->result_count),
                               .write_counts = NEW_ARRAY(arena, uint8_t, body->register_count),
                               .sole_values = no_indices(arena, body->register_count)};
-    if (!wanted)
+    if (!slice)
         VECTOR_RESERVE(arena, &ssa.values, body->statement_count + body->statement_count / 4);
     find_writes(&ssa);
     for (uint32_t reg = 0; reg < body->register_count; reg++) {
@@ -346,9 +352,11 @@ struct values values_build_some(struct arena *arena, const struct function *func
         if (ssa.write_counts[reg] > 1)
             ssa.sole_values[reg] = NO_INDEX;
     }
-    for (uint32_t i = 0; i < body->statement_count; i++)
+    for (uint32_t k = 0; k < ssa.visited_count; k++) {
+        const uint32_t i = ssa.visited ? ssa.visited[k] : k;
         if (body->statements[i].kind == STATEMENT_INSTRUCTION)
             note_instruction(&ssa, &body->statements[i], ssa.cfg.block_of[i]);
+    }
     for (uint32_t reg = 0; function->result_count && reg < body->register_count; reg++)
         if (register_declaration(body, reg) < function->result_count)
             note_read(&ssa, reg,

@@ -35,9 +35,16 @@ struct values {
 };
 
 struct values values_build(struct arena *arena, const struct function *function);
-/* Only for the registers that are `wanted`; operands that name any other are like no register. */
+/* Some of a function's registers. */
+struct slice {
+    const bool *registers;   /* by register */
+    index_vector statements; /* the instructions that name any of them, and perhaps others */
+};
+
+/* Only for the slice, unless that is NULL. Operands that name another register are like no
+ * register. */
 struct values values_build_some(struct arena *arena, const struct function *function,
-                                const bool *wanted);
+                                const struct slice *slice);
 /* Links each merge to its inputs, in a graph whose nodes from `first_node` on are the values. */
 void values_link_merges(const struct values *values, struct graph *graph, uint32_t first_node);
 

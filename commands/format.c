@@ -333,7 +333,7 @@ static void print_statement(struct formatter *printer, const struct statement *s
 }
 
 /* Copies an instruction that an outline omits, and returns its end. It is spaced as it should be,
- * except after the opcode. */
+ * except after the opcode and inside braces. */
 static const char *copy_instruction(struct formatter *printer, const char *start,
                                     const char *limit) {
     const char *stop = memchr(start, ';', (size_t)(limit - start)), *blank = start;
@@ -345,6 +345,13 @@ static const char *copy_instruction(struct formatter *printer, const char *start
         builder_repeat(&printer->out, ' ', 1);
         for (start = blank; start < stop && *start <= ' ';)
             start++;
+    }
+    for (const char *at = memchr(start, '{', (size_t)(stop - start)); at && at < stop; at++) {
+        if (at[0] == ',' && at[1] != ' ') {
+            builder_append(&printer->out, (struct text){start, (size_t)(at + 1 - start)});
+            builder_repeat(&printer->out, ' ', 1);
+            start = at + 1;
+        }
     }
     builder_append(&printer->out, (struct text){start, (size_t)(stop - start)});
     return stop;

@@ -38,17 +38,16 @@ static struct span widen(const struct source *source, struct span span, struct s
     return (struct span){start, alone ? line_end + 1 : end};
 }
 
-/* The output so far. Text that is only to be written needs no origins, which take twice the room.
- */
+/* The output so far. */
 struct rendering {
-    bool keeps_origins;
+    struct arena *origins; /* for `pieces`; NULL for `texts`, which take half the room */
     piece_vector pieces;
     text_vector texts;
 };
 
 static void add_piece(struct editor *editor, struct rendering *out, struct piece piece) {
-    if (piece.text.size && out->keeps_origins)
-        VECTOR_PUSH(editor->arena, &out->pieces, piece);
+    if (piece.text.size && out->origins)
+        VECTOR_PUSH(out->origins, &out->pieces, piece);
     else if (piece.text.size)
         VECTOR_PUSH(editor->arena, &out->texts, piece.text);
 }
@@ -118,13 +117,9 @@ static void render(struct editor *editor, struct span span, struct rendering *ou
 }
 
 piece_vector editor_render(struct editor *editor, struct span span) {
-    struct rendering out = {.keeps_origins = true};
+    struct rendering out = {.origins = editor->arena};
     render(editor, span, &out);
     return out.pieces;
-}
-
-static piece_vector render_all(struct editor *editor) {
-    return editor_render(editor, (struct span){0, editor->module->source->size});
 }
 
 text_vector emit_pieces(struct editor *editor) {
@@ -132,10 +127,6 @@ text_vector emit_pieces(struct editor *editor) {
     VECTOR_RESERVE(editor->arena, &out.texts, (size_t)2 * editor->splices.count + 1);
     render(editor, (struct span){0, editor->module->source->size}, &out);
     return out.texts;
-}
-
-static bool is_own_copy(const struct piece *piece) {
-    return piece->copied && !piece->from;
 }
 
 static const struct source *join(struct editor *editor, piece_vector pieces,
@@ -163,10 +154,18 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
     return source;
 }
 
+/* Once a text is rewritten, only diagnostics read the user's file, so its pages need not stay. */
 const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
-    const struct source *source = join(editor, render_all(editor), text_arena);
-    /* From here on, only diagnostics read the old text. */
-    mapping_release(source->parent->mapping, source->parent->mapping);
+    const struct source *parent = editor->module->source;
+    if (parent->parent) {
+        const struct source *own = place_origin(place_of_file(parent)).source;
+        mapping_release(own->mapping, own->mapping);
+    }
+    struct rendering out = {.origins = arena_child(text_arena)};
+    render(editor, (struct span){0, parent->size}, &out);
+    const struct source *source = join(editor, out.pieces, text_arena);
+    arena_free(out.origins);
+    mapping_release(parent->mapping, parent->mapping);
     return source;
 }
 
@@ -184,33 +183,46 @@ static ptrdiff_t count_dispensable(const struct statement *first, const struct s
     return 0;
 }
 
-/* Adds the part of `rest` up to the last run of instructions that is left out, and returns where
- * that ends. The statements at either end stay, as the edit beside them may be part of them. What
- * lies between statements goes too: comments, and the instructions that an outline omits. */
+/* Adds what the excerpt needs of a function's part of `rest`, a run of unedited text, and returns
+ * where the remainder starts. It needs the declarations, and the statement at either end of the
+ * run, since the edit beside it may be part of it. One that an outline omits lies within a line. */
 static uint32_t add_excerpt(struct editor *editor, struct rendering *excerpt,
-                            const struct body *body, struct span rest) {
+                            const struct function *function, struct span rest) {
+    const struct body *body = &function->body;
+    const char *text = editor->module->source->text;
     if (body->statement_count == 0)
         return rest.start;
-    const struct statement *statements = body->statements;
-    const ptrdiff_t end = body_statement_at(body, rest.end) - statements - 1;
-    for (ptrdiff_t i = body_statement_at(body, rest.start) - statements + 2; i <= end; i++) {
-        const uint32_t cut = statements[i - 1].span.end;
-        for (ptrdiff_t count = 1; count && i < end; i += count)
-            count = count_dispensable(&statements[i], &statements[end]);
+    const struct statement *const end = body->statements + body->statement_count;
+    const struct statement *last = body_statement_at(body, rest.end);
+    last += last->span.end < rest.end;
+    for (const struct statement *at = body_statement_at(body, rest.start); at < last;) {
+        const bool starts_in_gap = at->span.end <= rest.start;
+        uint32_t cut = starts_in_gap ? rest.start : at->span.end;
+        const uint32_t gap_end = ++at < end ? at->span.start : function->body_span.end - 1;
+        while (starts_in_gap && cut < gap_end && text[cut] != '\n')
+            cut++;
+        for (ptrdiff_t count = 1; count && at < last; at += count)
+            count = count_dispensable(at, last);
+        uint32_t resume = at < end ? at->span.start : function->body_span.end - 1;
+        if (resume > rest.end)
+            for (resume = rest.end; resume > at[-1].span.end && text[resume - 1] != '\n';)
+                resume--;
+        if (cut >= resume)
+            continue;
         add_copy(editor, excerpt, (struct span){rest.start, cut});
         add_piece(editor, excerpt, (struct piece){text_of("\n"), cut, false, NULL});
-        rest.start = statements[i].span.start;
+        rest.start = resume;
     }
     return rest.start;
 }
 
 const struct source *emit_excerpt(struct editor *editor, struct arena *text_arena) {
     const struct module *module = editor->module;
-    const piece_vector pieces = render_all(editor);
-    struct rendering excerpt = {.keeps_origins = true};
+    const piece_vector pieces = editor_render(editor, (struct span){0, module->source->size});
+    struct rendering excerpt = {.origins = editor->arena};
     for (uint32_t i = 0; i < pieces.count; i++) {
         const struct piece *piece = &pieces.items[i];
-        if (!is_own_copy(piece) || module->top.statement_count == 0) {
+        if (!piece->copied || piece->from || module->top.statement_count == 0) {
             add_piece(editor, &excerpt, *piece);
             continue;
         }
@@ -219,8 +231,8 @@ const struct source *emit_excerpt(struct editor *editor, struct arena *text_aren
         for (const struct statement *at = body_statement_at(&module->top, rest.start); at <= last;
              at++)
             if (at->kind == STATEMENT_FUNCTION)
-                rest.start = add_excerpt(editor, &excerpt,
-                                         &module->top.symbols[at->symbol].function->body, rest);
+                rest.start =
+                    add_excerpt(editor, &excerpt, module->top.symbols[at->symbol].function, rest);
         add_copy(editor, &excerpt, rest);
     }
     return join(editor, excerpt.pieces, text_arena);

@@ -4,7 +4,7 @@
  * Most instructions only compute with registers, and most commands have no use for them. So a body
  * starts as an outline, and parser/load.h gives the rest to code that asks. An outline omits only
  *   - instructions such as `@%p1 add.s32 %r1, %r2, 4;` and `ld.u32 %r1, [%rd2+8];`: on one line,
- *     spaced as here, with nothing but numbered registers and literals;
+ *     spaced as here, with nothing but numbered registers, literals and indices like %tid.x;
  *   - the labels that LLVM gives its blocks, such as `$L__BB3_7:`, and branches to them. Where a
  *     branch is kept and its label is not, the label appears undeclared.
  * Even of those, it has the body's first instruction, the module's first use of each opcode, every

@@ -365,9 +365,11 @@ bool lexer_simple_operands(const struct lexer *lexer, struct plain_instruction *
     const uint8_t *at = text + plain->opcode.end, *marker = at;
     /*!re2c
         register = "%" ([a-oq-z] [a-z]? | "p" [a-ln-z]?) [0-9]+; // %pm0 is a special register
+        index    = "%" "n"? ("tid" | "ctaid") "." [xyz];
         number   = "-"? ("0" | [1-9][0-9]*);
-        scalar   = register | number | f32 | f64;
-        simple   = scalar | "[" register ("+" number)? "]" | "{" scalar (", " scalar)* "}";
+        scalar   = register | number | "0x" hex+ "U"? | f32 | f64 | index;
+        simple   = scalar | register "|" register | "[" register ("+" number)? "]"
+                 | "{" scalar ("," " "? scalar)* "}";
         [ \t]+ (simple (", " simple)* | "$L__BB" follow+) ";" { goto found; }
         *                               { return false; }
     */

@@ -28,35 +28,42 @@ static uint32_t stretch_start(const struct source *source, uint32_t index) {
     return line_end ? (uint32_t)(line_end + 1 - source->text) : at;
 }
 
-typedef int8_t byte_vector __attribute__((vector_size(16)));
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
+typedef uint64_t word_vector __attribute__((vector_size(16)));
 
-/* The first byte from `at` on that may be a brace, start a comment or a string, or not be plain
- * ASCII. The last few bytes before `end` are not tested. */
+/* All ones for a brace, a NUL, a byte past ASCII, or one of / " # and the W of @@DWARF. */
+static inline word_vector notable_bytes(const char *at) {
+    byte_vector bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return (word_vector)((bytes - 1 >= 'z') | (bytes == '/') | ((bytes | 1) == '#') |
+                         (bytes == 'W'));
+}
+
+/* The first of those from `at` on. The last few bytes before `end` all count as notable. */
 static inline const char *find_notable(const char *at, const char *end) {
-    for (; end - at > (ptrdiff_t)sizeof(byte_vector); at += sizeof(byte_vector)) {
-        byte_vector bytes, next;
-        memcpy(&bytes, at, sizeof bytes);
-        memcpy(&next, at + 1, sizeof next);
-        const byte_vector found = (bytes >= '{') | (bytes <= 0) | (bytes == '/') |
-                                  ((bytes | 1) == '#') | ((bytes == '@') & (next == '@'));
-        uint64_t halves[2];
-        memcpy(halves, &found, sizeof halves);
-        if (halves[0] | halves[1])
-            return at + (halves[0] ? __builtin_ctzll(le64toh(halves[0])) / 8
-                                   : 8 + __builtin_ctzll(le64toh(halves[1])) / 8);
+    for (; end - at >= 32; at += 32) {
+        const word_vector low = notable_bytes(at), high = notable_bytes(at + 16), any = low | high;
+        if (!(any[0] | any[1]))
+            continue;
+        const bool is_low = low[0] | low[1];
+        const word_vector half = is_low ? low : high;
+        return at + (is_low ? 0 : 16) + (half[0] ? 0 : 8) +
+               __builtin_ctzll(le64toh(half[0] ? half[0] : half[1])) / 8;
     }
     return at;
 }
 
 enum context { IN_CODE, IN_LINE, IN_COMMENT, IN_STRING };
 
-/* The context after the byte at `at`. A two-byte delimiter is told by its '/' or first '@'. */
-static enum context next_context(enum context context, const char *at, const char *opened) {
+/* The context after the byte at `at`. `opened` is where a comment began. */
+static enum context next_context(enum context context, const char *start, const char *at,
+                                 const char *opened) {
     if (context == IN_COMMENT)
         return *at == '/' && at[-1] == '*' && at > opened + 2 ? IN_CODE : IN_COMMENT;
     if (context == IN_STRING || *at == '"')
         return (context == IN_STRING) == (*at == '"') ? IN_CODE : IN_STRING;
-    if (*at == '#' || ((*at == '/' || *at == '@') && at[1] == *at))
+    if (*at == '#' || (*at == '/' && at[1] == '/') ||
+        (*at == 'W' && at - start >= 3 && memcmp(at - 3, "@@D", 3) == 0))
         return IN_LINE;
     return *at == '/' && at[1] == '*' ? IN_COMMENT : IN_CODE;
 }
@@ -77,7 +84,7 @@ static struct stretch scan_stretch(struct arena *arena, const struct source *sou
             if (*at == '{' || *at == '}')
                 VECTOR_PUSH(arena, &braces, 2 * (uint32_t)(at - source->text) + (*at == '{'));
         }
-        context = next_context(context, at, opened);
+        context = next_context(context, source->text, at, opened);
         if (context == IN_LINE) {
             line_end = memchr(at, '\n', (size_t)(end - at));
             line_end = line_end ? line_end : end;
