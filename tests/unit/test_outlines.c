@@ -104,7 +104,7 @@ static void repeated_opcodes_are_omitted_until_they_are_loaded(void **state) {
 static void what_names_more_than_registers_is_kept(void **state) {
     (void)state;
     static const char *const kept[][2] = {
-        {"", "mov.u32 %r1, 0;mov.u32 %r1, %pm0;mov.u32 %r1, %tid.x;"},
+        {"", "mov.u32 %r1, 0;mov.u32 %r1, %pm0;mov.u32 %r1, %laneid;"},
         {".global .u32 %g1;", "mov.u64 %rd1, 0;mov.u64 %rd1, %g1;"},
         {"", "ld.global.u32 %r1, [%rd1];ld.global.u32 %r1, [%r2];"},
         {"", "bar.sync 0;bar.sync 1;"},
