@@ -4,7 +4,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { MOST_SPILLED_BYTES = 1 << 20 };
+/* A matrix descriptor of wgmma reaches 256 KiB, of which the first is reserved. */
+enum { BYTES_FOR_TRITON = 255 << 10 };
 
 static CUresult show(CUresult result, void *handle, CUfunction_attribute attribute, int *value) {
     const struct kernel *kernel = result == CUDA_SUCCESS ? kernel_find(handle) : NULL;
@@ -85,6 +86,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN &&
         dladdr(__builtin_return_address(0), &caller) &&
         text_starts_with(text_of(basename(caller.dli_fname)), "cuda_utils."))
-        *value = MOST_SPILLED_BYTES;
+        *value = BYTES_FOR_TRITON;
     return result;
 }

@@ -80,6 +80,13 @@ struct text link_modules(struct job *job, const struct module *const *modules, u
     join(&linker);
     if (job_failed(job))
         return (struct text){0};
-    const struct source *whole = emit_source(linker.units.items[0].editor, job->arena);
+    const struct module *joined =
+        parse_source(job, job->arena, emit_source(linker.units.items[0].editor, job->arena));
+    if (!joined)
+        return (struct text){0};
+    /* ptxas needs each name declared before its first use. */
+    struct editor *editor = editor_new(job->arena, joined);
+    pass_declare_first(job, joined, editor);
+    const struct source *whole = emit_source(editor, job->arena);
     return source_text(whole, (struct span){0, whole->size});
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 parser = argparse.ArgumentParser()
 parser.add_argument("images", nargs="+", type=Path)
 parser.add_argument("--by", default="data", choices=["data", "file", "library", "link"])
+parser.add_argument("--save", type=Path, help="write the result of the link there")
 parser.add_argument("--lookup", type=int, help="the flags for cuGetProcAddress")
 parser.add_argument("--node", action="store_true", help="launch in a graph")
 parser.add_argument("--map", action="store_true", help="pass a tensor map of the floats too")
@@ -47,6 +48,8 @@ def link():
         ptx = path.read_bytes() + b"\0"
         call("cuLinkAddData_v2", state, 1, ptx, C.c_size_t(len(ptx)), b"input", 0, None, None)
     call("cuLinkComplete", state, C.byref(cubin), C.byref(size))
+    if args.save:
+        args.save.write_bytes(C.string_at(cubin))
     return cubin
 
 

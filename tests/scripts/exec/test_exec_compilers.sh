@@ -46,3 +46,11 @@ on_mock 0 10 --ptxas slow/ptxas "${subtract[@]}" -- "${launch[@]}" limited.cubin
 says "mock: loading a cubin"
 has calls "module.ptx --maxrregcount 40"
 test "$(wc -l <calls)" = 1
+
+# The inputs of a link are joined into text that ptxas takes, whatever their order.
+if [ "$DEVICE" = cpu ]; then
+    kernel sm_75 '.extern .func step();' 'call step;' >caller.ptx
+    kernel sm_75 '.visible .func step() { ret; }' '' | head -4 >step.ptx
+    gives 0 10 -- "${launch[@]}" caller.ptx step.ptx --by=link --save linked.ptx
+    exits 0 ptxas -arch=sm_75 linked.ptx -o linked.cubin
+fi
