@@ -61,6 +61,14 @@ needs_build() {
     [ -e "$BUILD/libptxfix.a" ] || skip "the command was not built in $BUILD"
 }
 
+# For a test of `exec`, which gets a cache of its own.
+needs_exec() {
+    needs_build
+    ! grep -q '__[at]san_init' "$BUILD/exec/libcuda.so.1" ||
+        skip "a library that was built with a sanitizer cannot be preloaded"
+    export PTXFIX_CACHE_DIR=$scratch/cache
+}
+
 # Installs the build under test into $prefix, and puts it where tools look.
 install_copy() {
     needs_build

@@ -2,6 +2,7 @@
 # The example's own Makefile builds and tests it under an installed ptxfix.
 . tests/scripts/lib.sh
 needs nvcc
+needs_exec
 install_copy
 cp -r examples/no-gpu "$scratch/project"
 cd "$scratch/project"

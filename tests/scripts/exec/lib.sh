@@ -1,14 +1,11 @@
 # shellcheck shell=bash disable=SC2034
 # For the tests of `exec`. They work in $scratch, with a cache of their own.
 . tests/scripts/lib.sh
-needs_build
-! grep -q '__[at]san_init' "$BUILD/exec/libcuda.so.1" ||
-    skip "a library that was built with a sanitizer cannot be preloaded"
+needs_exec
 
 root=$PWD
 launch=(python3 -S "$root/tests/scripts/exec/launch.py")
 subtract=(--replace 'add.f32 => sub.f32')
-export PTXFIX_CACHE_DIR=$scratch/cache
 cd "$scratch" || exit
 
 # gives STATUS OUTPUT ARGUMENT...: runs `ptxfix exec`, which must exit with that and print that.

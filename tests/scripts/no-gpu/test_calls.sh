@@ -1,6 +1,6 @@
 # Our driver and runtime answer some 500 calls, right and wrong ones, as NVIDIA's do on a GPU.
 . tests/scripts/lib.sh
-needs_build
+needs_exec
 here=tests/scripts/no-gpu
 
 transcript() {

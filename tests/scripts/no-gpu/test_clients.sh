@@ -1,6 +1,6 @@
 # Numba, cuda-python and Triton run their kernels. CLIENTS_PYTHON is a Python that has them.
 . tests/scripts/lib.sh
-needs_build
+needs_exec
 python=${CLIENTS_PYTHON:-python3}
 "$python" -c 'import cuda.core, numba_cuda, triton' 2>/dev/null ||
     skip "numba-cuda, cuda-core and triton are not installed"

@@ -1,6 +1,6 @@
 # A program that registers its kernels runs on either runtime, and what we lack fails the run.
 . tests/scripts/lib.sh
-needs_build
+needs_exec
 ptx=tests/scripts/no-gpu/kernels.ptx
 
 for major in 12 13; do
