@@ -46,11 +46,21 @@ void driver_call_back(CUhostFn function, void *argument) {
     depth = outer_depth;
 }
 
+/* As on a GPU, a process that is forked after cuInit cannot use CUDA. */
+static bool is_forked;
+
+static void forget_device(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    driver_device = NULL;
+    is_forked = true;
+}
+
 CUresult cuInit(unsigned flags) {
     __attribute__((cleanup(driver_leave))) const CUresult entered = driver_enter(NEEDS_INIT);
     VALID(flags == 0);
-    if (entered == CUDA_SUCCESS)
-        return CUDA_SUCCESS;
+    if (entered == CUDA_SUCCESS || is_forked)
+        return entered;
+    pthread_atfork(NULL, NULL, forget_device);
     return driver_job(gpu_pose, NULL, CUDA_ERROR_NO_DEVICE, NULL);
 }
 

@@ -25,6 +25,7 @@ driver() {
     "$PTXFIX" exec --device cpu -- python3 -c "from ctypes import *; cuda = CDLL('libcuda.so.1'); $1"
 }
 
+exits 0 driver 'import os; cuda.cuInit(0); child = os.fork(); assert cuda.cuInit(0) == (0 if child else 3); assert not child or not os.wait()[1]'
 exits 1 driver 'assert cuda.cuIpcGetMemHandle() == 801'
 says 'the CPU device lacks cuIpcGetMemHandle'
 exits 1 driver 'f = c_void_p(); cuda.cuGetProcAddress(b"cuTexObjectCreate", byref(f), 12000, 0); CFUNCTYPE(c_int)(f.value)()'
