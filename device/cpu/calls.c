@@ -7,14 +7,6 @@
 
 #define GPU_FRAME_ALIGNMENT 16
 
-/* Declares `group`, and runs the statement for each part of the mask whose lanes share their
- * innermost frame. Mostly there is one. */
-#define FOR_EACH_STACK(group, warp, mask)                                                          \
-    for (uint32_t group##s_left = (mask), group = 0;                                               \
-         group##s_left &&                                                                          \
-         (group = group##s_left & lane_frame(warp, lowest_lane(group##s_left))->lanes, true);      \
-         group##s_left &= ~group)
-
 static uint32_t grown_size(uint32_t old, uint64_t needed) {
     return (uint32_t)(needed > old + old / 2 ? needed : old + old / 2);
 }
@@ -321,8 +313,10 @@ void execute_return(struct warp *warp, const struct instruction *instruction, ui
         execute_exit(warp, instruction, lanes);
         return;
     }
-    FOR_EACH_STACK(group, warp, lanes) {
-        const uint32_t lane = lowest_lane(group);
+    /* Each round takes the lanes that share their innermost frame. Mostly that is all of them. */
+    for (uint32_t group; lanes; lanes &= ~group) {
+        const uint32_t lane = lowest_lane(lanes);
+        group = lanes & lane_frame(warp, lane)->lanes;
         while (lane_frame(warp, lane)->is_alloca)
             pop_frame(warp, group, lane_frame(warp, lane));
         struct stack_frame *frame = lane_frame(warp, lane);

@@ -24,9 +24,6 @@ static ALWAYS_INLINE void write_results(struct warp *warp, const struct instruct
         slot_write_words(warp, &instruction->results[i], lanes, i ? out->high : out->low);
 }
 
-#define FOR_EACH_PATH(path, warp)                                                                  \
-    for (const struct path *path = (warp)->paths; path < (warp)->paths + (warp)->path_count; path++)
-
 /* For members that may wait at different lines. */
 static void complete(struct warp *warp, uint32_t members) {
     struct row all[3] = {0}, out;

@@ -166,10 +166,6 @@ static bool launch_kernel(struct job *job, struct device_module *module,
 
 /* ---- The device ---- */
 
-uint64_t emulator_instruction_count(const struct device *device) {
-    return ((const struct emulator *)device)->instruction_count;
-}
-
 struct emulator_settings *emulator_settings(struct device *device) {
     return &((struct emulator *)device)->settings;
 }

@@ -49,7 +49,4 @@ struct kernel_resources {
 bool emulator_kernel_resources(struct job *job, struct device_module *module, const char *kernel,
                                struct kernel_resources *resources);
 
-/* How many instructions the threads of the latest launch ran, all added up. */
-uint64_t emulator_instruction_count(const struct device *device);
-
 #endif

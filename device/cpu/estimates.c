@@ -22,7 +22,7 @@ static ALWAYS_INLINE double log2_estimate(double x) {
     double sum = 0;
     WHOLLY_UNROLLED for (int n = 17; n > 0; n -= 2) sum = sum * (s * s) + 2 / (M_LN2 * n);
     const double exponent = f64_of(f64_bits(TO_INTEGER) + field) - (TO_INTEGER + 1023);
-    return (x > 0) & (x < INFINITY) ? exponent + sum * s : 0;
+    return ((x > 0) & (x < INFINITY)) ? exponent + sum * s : 0;
 }
 
 /* sin(x + turns * pi). Pi comes in two parts, of which the first has exact multiples. */

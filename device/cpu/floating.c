@@ -125,7 +125,7 @@ TEST(is_infinite, fabs(A) == INFINITY)
 TEST(is_number, !isnan(A))
 TEST(is_not_a_number, isnan(A) != 0)
 TEST(is_subnormal, IS_SUBNORMAL)
-TEST(is_normal, (fabs(A) < INFINITY) & !IS_SUBNORMAL)
+TEST(is_normal, fabs(A) < INFINITY && !IS_SUBNORMAL)
 
 #define ARITHMETIC "[" SET_ROUND "] [ftz] [sat|relu] " ALL_FLOATS
 #define MIXED_TYPES "[" SET_ROUND "] [sat] f32 f16|bf16"

@@ -88,7 +88,7 @@ WORDS(dot2_high, C + dot_product(instruction, A, B >> 16, 2))
 /* Processors divide vectors only of floats. A double is precise enough for 32 bits. The host traps
  * on the least number divided by -1. */
 #define IS_MINUS_ONE (IS_SIGNED && B == (T)-1)
-#define DIVISOR (T)((B == 0) | IS_MINUS_ONE ? 1 : B)
+#define DIVISOR (T)(((B == 0) | IS_MINUS_ONE) ? 1 : B)
 #define QUOTIENT (BITS == 64 ? A / DIVISOR : (T)((double)A / (double)DIVISOR))
 #define OR_ONES(x) ((T)(x) | (T)(B == 0 ? -1 : 0))
 

@@ -248,7 +248,6 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     validate_suspects(&attempt);
     journal_keep(grid.memory);
     decoded->has_conflicts |= grid.threads < threads;
-    emulator->instruction_count += attempt.machine->instructions;
     emulator->clock += attempt.machine->instructions;
     add_children(launcher, &attempt.machine->children);
     return attempt.succeeded;
@@ -280,7 +279,6 @@ bool launch_grids(struct job *job, struct cpu_module *module, const struct funct
                   const struct launch *launch, struct builder *output) {
     struct launcher launcher = {job,    module, kernel,
                                 launch, output, .arena = arena_child(job->arena)};
-    module->emulator->instruction_count = 0;
     module->emulator->seconds = 0;
 
     /* The caller's rounding mode, traps and flags are neither used nor changed. */

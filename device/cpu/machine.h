@@ -173,7 +173,6 @@ uint32_t grid_chunk_count(const struct grid *grid);
 void machine_take_chunk(struct machine *machine, uint32_t index);
 /* Goes on with the chunk that was taken. */
 enum outcome machine_run_chunk(struct machine *machine);
-void check_timeout(struct warp *warp, uint32_t lane);
 void specials_number_lanes(struct warp *warp);
 void specials_start_block(struct block *block);
 /* Stops if the launch has run for longer than it may. */

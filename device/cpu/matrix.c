@@ -32,11 +32,12 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
                  (uint32_t)low_bits((uint64_t)registers->count * SIDE), rows);
     for (size_t matrix = 0; matrix < registers->count; matrix++) {
         struct square square;
-        uint32_t words[WARP_SIZE];
+        struct row staged;
         for (size_t i = 0; loads && i < SIDE; i++)
             memcpy(square.elements[i], rows[matrix * SIDE + i], ROW_BYTES);
         if (!loads)
-            memcpy(&square, slot_words(warp, &registers->slots[matrix], words), sizeof square);
+            memcpy(&square, slot_stage(warp, &registers->slots[matrix], &staged)->low,
+                   sizeof square);
         if (instruction->modifiers & MOD_TRANSPOSE)
             transpose(&square);
         if (loads)

@@ -163,9 +163,10 @@ static void execute_transfer(struct warp *warp, const struct instruction *instru
 
 static void execute_transpose(struct warp *warp, const struct instruction *instruction,
                               uint32_t lanes) {
-    uint32_t from[WARP_SIZE], to[WARP_SIZE];
+    struct row staged;
+    uint32_t to[WARP_SIZE];
     require_whole_warp(warp, lanes);
-    slot_read_words(warp, instruction->sources, from);
+    const uint32_t *from = slot_stage(warp, instruction->sources, &staged)->low;
     FOR_ALL_LANES(lane) {
         const uint32_t source = lane % 4 * 8 + lane / 8, shift = lane / 4 % 2 * 16;
         to[lane] = (from[source] >> shift & UINT16_MAX) | from[source + 4] >> shift << 16;

@@ -14,7 +14,6 @@ struct emulator {
     uint64_t workspace; /* for grid barriers; 0 until a launch needs it */
     uint64_t grid_count, clock;
     /* Of the latest launch, without decoding it. */
-    uint64_t instruction_count;
     double seconds;
 };
 

@@ -142,16 +142,8 @@ static ALWAYS_INLINE void add_as_floats(const struct row_sum *row, size_t first,
     }
 }
 
-static void add_moderate(struct row_sum row, size_t rows, size_t first, size_t depth,
-                         struct factor *sums, double *totals) {
-    for (size_t at = 0; at < rows * STRIP; at += STRIP, row.start += row.plan->shape.k) {
-        raise_exponents(&row, first, depth, -2 * MODERATE_EXPONENT, sums->exponents + at);
-        add_as_floats(&row, first, depth, sums->values + at, sums->exponents + at, totals + at);
-    }
-}
-
-/* An f32 is cut toward zero, though what is too large still becomes an infinity. No result is -0.
- */
+/* An f32 is cut toward zero, though what is too large still becomes an infinity. No result is -0,
+ * which adding 0 sees to. */
 static void store_totals(const struct row_sum *row, size_t count, const double *restrict totals,
                          bool may_be_subnormal) {
     const int32_t fraction = row->plan->kept_bits < 23 ? (int32_t)row->plan->kept_bits : 23;
@@ -193,14 +185,14 @@ static void fused_step(const struct row_sum *top_row, size_t rows, size_t first)
     const bool has_extreme = sums.has_extreme || top_row->a->has_extreme || top_row->b->has_extreme;
     if (has_special)
         find_specials(*top_row, rows, first, specials);
-    if (has_extreme) {
-        struct row_sum row = *top_row;
-        for (size_t at = 0; at < count; at += STRIP, row.start += row.plan->shape.k) {
-            raise_exponents(&row, first, depth, LEAST_EXPONENT, sums.exponents + at);
+    const int32_t least = has_extreme ? LEAST_EXPONENT : -2 * MODERATE_EXPONENT;
+    struct row_sum row = *top_row;
+    for (size_t at = 0; at < count; at += STRIP, row.start += row.plan->shape.k) {
+        raise_exponents(&row, first, depth, least, sums.exponents + at);
+        if (has_extreme)
             add_as_doubles(&row, first, sums.values + at, sums.exponents + at, totals + at);
-        }
-    } else {
-        add_moderate(*top_row, rows, first, depth, &sums, totals);
+        else
+            add_as_floats(&row, first, depth, sums.values + at, sums.exponents + at, totals + at);
     }
     const int32_t kept_bits = (int32_t)top_row->plan->kept_bits;
     for (size_t i = 0; i < count; i++)

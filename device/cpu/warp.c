@@ -42,13 +42,14 @@ static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates) {
     warp->first_row = leader->first_row;
     warp->rejoin_rank = UINT32_MAX;
     warp_use_frame(warp, leader->first_row);
-    leader->lanes &= ~warp->active;
-    if (!leader->lanes)
-        *leader = warp->paths[--warp->path_count];
-    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
-        if ((path->lanes & warp->ready) && path->first_row == warp->first_row &&
-            path->next->rank > warp->next->rank && path->next->rank < warp->rejoin_rank)
-            warp->rejoin_rank = path->next->rank;
+    if (leader->lanes != warp->active)
+        leader->lanes &= ~warp->active;
+    else if (leader != &warp->paths[--warp->path_count])
+        *leader = warp->paths[warp->path_count];
+    FOR_EACH_PATH(path, warp)
+    if ((path->lanes & warp->ready) && path->first_row == warp->first_row &&
+        path->next->rank > warp->next->rank && path->next->rank < warp->rejoin_rank)
+        warp->rejoin_rank = path->next->rank;
 }
 
 static uint32_t guarded_lanes(const struct warp *warp, const struct row_slot *guard) {

@@ -99,6 +99,9 @@ static inline void warp_poll(struct warp *warp) {
     warp->time_slice -= TURN_INSTRUCTIONS / 128;
 }
 
+#define FOR_EACH_PATH(path, warp)                                                                  \
+    for (const struct path *path = (warp)->paths; path < (warp)->paths + (warp)->path_count; path++)
+
 /* Only for a live lane that is not active. One that waits does so at `next - 1`. */
 static inline const struct path *lane_path(const struct warp *warp, uint32_t lane) {
     const struct path *path = warp->paths;
@@ -139,19 +142,7 @@ static inline void slot_write(struct warp *warp, const struct row_slot *slot, ui
     row_set(slot_row(warp, slot), lane, slot_apply(slot, value));
 }
 
-/* The low 32 bits of all lanes: the register itself if that will do, or else `buffer`. */
-static ALWAYS_INLINE const uint32_t *
-slot_words(const struct warp *warp, const struct row_slot *slot, uint32_t *restrict buffer) {
-    const struct row *row = slot_row(warp, slot);
-    if ((uint32_t)slot->mask == UINT32_MAX && (uint32_t)(slot->flip + slot->addend) == 0)
-        return row->low;
-    FOR_ALL_LANES(lane) {
-        buffer[lane] = slot_apply_word(slot, row->low[lane]);
-    }
-    return buffer;
-}
-
-/* The same for all 64 bits, which are always in `buffer`. */
+/* Puts a slot's values for all lanes into `buffer`. */
 static inline const struct row *slot_stage(const struct warp *warp, const struct row_slot *slot,
                                            struct row *restrict buffer) {
     row_apply(buffer, slot_row(warp, slot), slot);
@@ -188,14 +179,6 @@ static ALWAYS_INLINE void slot_write_row(struct warp *warp, const struct row_slo
     words_merge(slot_row(warp, slot)->low, lanes, values->low);
     if (slot_is_long(slot))
         words_merge(slot_row(warp, slot)->high, lanes, values->high);
-}
-
-static inline void slot_read_words(const struct warp *warp, const struct row_slot *slot,
-                                   uint32_t *restrict values) {
-    const struct row *row = slot_row(warp, slot);
-    FOR_ALL_LANES(lane) {
-        values[lane] = slot_apply_word(slot, row->low[lane]);
-    }
 }
 
 static inline void slot_read_longs(const struct warp *warp, const struct row_slot *slot,

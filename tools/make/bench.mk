@@ -1,7 +1,5 @@
 # docs/performance.md says what each benchmark measures.
 
-EMULATOR_BENCH := $(BUILD)/tools/bench/emulator
-
 .PHONY: bench bench-binaries bench-speed bench-cores bench-growth bench-emulator
 
 bench: ## run every benchmark that needs no GPU, one at a time
@@ -22,10 +20,5 @@ bench-growth: $(BUILD)/ptxfix ## time and memory at ten times the input (ONLY=WO
 bench-lowering: $(BUILD)/ptxfix ## on a GPU, lowered matrix products beside their originals (KERNELS=FOLDER)
 	@$(PYTHON) -B tools/bench/lowering.py $< $(KERNELS)
 
-bench-emulator: $(EMULATOR_BENCH) ## instructions and tensor-core products a second on the CPU device
-	@$(EMULATOR_BENCH)
-
-$(EMULATOR_BENCH): $(EMULATOR_BENCH).o $(LIBRARY_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
-
--include $(EMULATOR_BENCH).d
+bench-emulator: $(BUILD)/ptxfix | $(BUILD)/has-bench ## the CPU device beside PoCL and Oclgrind
+	@$(PYTHON) -B tools/bench/device.py $<

@@ -36,6 +36,9 @@ examples    apt  cmake                     runs cmake
 examples    apt  pkg-config                runs pkg-config
 examples    apt  groff-base                runs groff
 examples    apt  musl-tools                runs musl-gcc
+bench       apt  clang                     runs clang
+bench       apt  pocl-opencl-icd           test -e /etc/OpenCL/vendors/pocl.icd
+bench       apt  oclgrind                  runs oclgrind
 lint        apt  clang-format              runs clang-format
 lint        apt  clang-tidy                runs clang-tidy
 lint        apt  shellcheck                runs shellcheck
@@ -148,6 +151,7 @@ check() {
     lacking=$(missing apt)$(missing pip | sed 's/nvidia-cuda-nvcc==[^ ]*/ptxas/')
     case "$groups " in
     *" lint "*) remedy="make setup lint" ;;
+    *" bench "*) remedy="make setup bench" ;;
     *" other-ptxas "*) remedy="make setup test-ptxas" ;;
     *) remedy="make setup" ;;
     esac

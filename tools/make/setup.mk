@@ -8,8 +8,10 @@ NEEDS_build := compiler $(if $(SHIPPED),,generators)
 NEEDS_ptxas := ptxas
 NEEDS_test := test
 NEEDS_lint := lint
+NEEDS_bench := bench
 
-# More groups for `make setup`: lint, examples, wheel.
+# More groups for `make setup`: lint, bench, examples, wheel.
+WITH += $(if $(filter bench bench-emulator,$(MAKECMDGOALS)),bench)
 WITH += $(if $(filter lint lint-% format,$(MAKECMDGOALS)),lint)
 
 .PHONY: setup help
@@ -18,7 +20,7 @@ setup: ## install what is missing for building, the tests and the demo
 	@$(NEEDS) install $(NEEDS_build) codecs test python ptxas $(WITH)
 
 # Whatever needs a tool waits for one of these, and they wait for setup if it was asked for.
-$(addprefix $(BUILD)/has-,build ptxas test lint): $(BUILD)/has-%: | $(filter setup,$(MAKECMDGOALS))
+$(addprefix $(BUILD)/has-,build ptxas test lint bench): $(BUILD)/has-%: | $(filter setup,$(MAKECMDGOALS))
 	@$(NEEDS) check $(NEEDS_$*)
 	@mkdir -p $(@D) && touch $@
 
