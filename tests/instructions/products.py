@@ -12,6 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from forms import spellings
+from harness import launch
 from values import without_payloads
 
 THREADS = 128
@@ -99,8 +100,8 @@ def pool_offset(kind: str, quarter: int) -> int:
     return POOLS.index(name) * POOL_BYTES + quarter * POOL_BYTES // 4
 
 
-def vector(name: str, count: int) -> str:
-    return "{" + ", ".join(f"{name}{i}" for i in range(count)) + "}"
+def vector(name: str, count: int, first: int = 0) -> str:
+    return "{" + ", ".join(f"{name}{first + i}" for i in range(count)) + "}"
 
 
 def declared(name: str, kind: str, count: int) -> str:
@@ -321,3 +322,9 @@ def kernel(products: list[Product]) -> str:
         labels=", ".join(f"product{i}" for i in range(len(products))),
         products="\n".join(blocks),
     )
+
+
+def run(ptxfix: str, device: str, text: str, products: list[Product], pools: bytes) -> dict:
+    """`text` is the kernel of these products, as it is or rewritten."""
+    grid, size = f"{len(REGIMES)},{len(products)}", 4 * CASES * sum(p.words for p in products)
+    return results(products, launch(ptxfix, device, text, grid, THREADS, pools, size)[1])

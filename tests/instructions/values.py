@@ -24,6 +24,10 @@ def width(kind):
     return int(kind.lstrip("bfsu"))
 
 
+def register_bits(kind):
+    return 1 if kind in ("pred", "rare") else max(16, width(kind))
+
+
 def integer_edges(bits):
     edges = [0, 1, 2, 3, 7, -1, -2, -7, 0x0123456789ABCDEF, 0x5555555555555555, 2**60 + 2**36 + 1]
     for power in bits - 1, bits // 2, bits // 2 - 1, 7, 24 if bits > 16 else 11:

@@ -1,23 +1,16 @@
 """The instructions whose lowerings are held against the real thing: see exact.py.
 
-They are written as those of tests/instructions/forms.py are. `cell` is the address of 32 bytes of
-global memory for each thread, and `shared_cell` likewise. `blocks` is shared by all of a block.
+They are written as those of tests/instructions/forms.py are, for the kernel of form_kernel.py.
 """
 
 import re
 
-from forms import COMPARE, ROUND, SPLIT, TO_INTEGER, Form
+from forms import COMPARE, PAIR, ROUND, SPLIT, TO_INTEGER, Form
 from forms import forms as spelled
+from values import register_bits
 
 CONSTANTS = {"f32": "0fbfc0a001", "f64": "-2.7182818", "count": "13", "b32": "0x80f1027f"}
 CONSTANTS |= dict.fromkeys(("u16", "s16", "u32", "s32", "u64", "s64"), "-32641")
-PAIR = "OP d|p, {}; selp.u64 extra, 1, 0, p;"
-
-
-def bits(kind):
-    if kind in ("pred", "rare"):
-        return 1
-    return 32 if kind == "count" or kind.endswith("x2") else max(16, int(kind.lstrip("bfsu")))
 
 
 def forms(pattern, types, code=None, note=""):
@@ -29,9 +22,9 @@ def forms(pattern, types, code=None, note=""):
             continue
         sources = list(zip("abce", form.sources, strict=False))
         name, kind = sources[number % len(sources)]
-        size = bits(form.result)
+        size = register_bits(form.result)
         move = "mov.pred" if size == 1 else f"mov.b{size}"
-        if bits(kind) == size:
+        if register_bits(kind) == size:
             in_place = re.sub(rf"(?<= ){name}\b(?=[,;])", "d", form.code)
             yield form._replace(code=f"{move} d, {name}; @guard {in_place}")
         else:
@@ -179,7 +172,7 @@ def atomics():
 
 def vector_atomic(form):
     """Elements alternate between two sources, and the last two are read back."""
-    count, size = int(re.findall(r"\.v(\d)", form.name)[0]), bits(form.result)
+    count, size = int(re.findall(r"\.v(\d)", form.name)[0]), register_bits(form.result)
     code = "".join(f"st.BITS [cell+{i * size // 8}], {'ac'[i % 2]}; " for i in range(count))
     sources = ", ".join(("b", "a", "c", "b")[i % 4] for i in range(count))
     results = "{" + "_, " * (count - 1) + "d}, " if form.name.startswith("atom") else ""

@@ -6,13 +6,11 @@ it ties the CPU device's real instructions to a GPU's. The group "exact" multipl
 numbers, whose sums have no rounding, and is checked against the checksums of a GPU's results.
 """
 
-import argparse
 import math
 import os
 import random
 import struct
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,8 +18,17 @@ sys.path.append(str(Path(__file__).parent.parent / "instructions"))
 
 import products
 from coverage_of_rules import rules_used, unreached_rules
-from exact import assemble, checksum, report, succeed
 from forms import spellings
+from harness import (
+    assemble,
+    checksum,
+    option_parser,
+    parse_options,
+    read_answers,
+    report,
+    succeed,
+    write_answers,
+)
 from products import Product, loaded, vector
 
 ANSWERS = Path(__file__).with_name("lowered_products.tsv")
@@ -145,30 +152,19 @@ class Runner:
     def __init__(self, args):
         self.ptxfix, self.device = args.ptxfix, args.device
         self.pool = ThreadPoolExecutor(os.cpu_count())
-        self.used, self.not_assembled = set(), set()
+        self.used = set()
 
     def lower(self, kernel, target):
-        command = [self.ptxfix, "rewrite", "--lower", "--target", target, "--explain", kernel]
-        done = succeed(command)
+        command = [self.ptxfix, "rewrite", "--lower", "--target", target, "--explain", "-"]
+        done = succeed(command, input=kernel)
         self.used.update(rules_used(done.stderr))
-        kernel.write_text(done.stdout)
-        if not assemble(kernel, target):
-            self.not_assembled.add(target)
+        assemble(done.stdout, target)
+        return done.stdout
 
     def launch(self, members, pools, target):
-        with tempfile.TemporaryDirectory() as scratch:
-            kernel, inputs, outputs = (Path(scratch, name) for name in ("k.ptx", "in", "out"))
-            kernel.write_text(products.kernel(members))
-            inputs.write_bytes(pools)
-            if target:
-                self.lower(kernel, f"sm_{target}")
-            command = [self.ptxfix, "run", kernel, "--device", self.device, "--timeout", "300"]
-            command += ["--grid", f"{len(products.REGIMES)},{len(members)}", "--block", "128"]
-            command += ["--arg", f"u8:{len(pools)}=@{inputs}", "--save", f"1={outputs}"]
-            command += ["--arg", f"u32:{products.CASES * sum(each.words for each in members)}"]
-            # Without a ptxas in sight, the CPU device starts at once.
-            succeed(command, env={"PATH": scratch} if self.device == "cpu" else None)
-            return products.results(members, outputs.read_bytes())
+        kernel = products.kernel(members)
+        kernel = self.lower(kernel, f"sm_{target}") if target else kernel
+        return products.run(self.ptxfix, self.device, kernel, members, pools)
 
     def start(self, members, pools, target=None):
         return self.pool.submit(self.launch, members, pools, target)
@@ -218,23 +214,17 @@ def check_exact(runner, update):
         members = [m for m in GROUPS["exact"] if not (keeps_sparse and ".sp" in m.code)]
         started.append((target, members, runner.start(members, pools, target)))
     if update:
-        real = runner.start(GROUPS["exact"], pools).result()
-        ANSWERS.write_text("".join(f"{name}\t{checksum(words)}\n" for name, words in real.items()))
-    answers = dict(line.split("\t") for line in ANSWERS.read_text().splitlines())
+        write_answers(ANSWERS, runner.start(GROUPS["exact"], pools).result())
+    answers = read_answers(ANSWERS)
     for target, members, lowered in started:
         for each in members:
             yield target, each, checksum(lowered.result()[each.name]) != answers.get(each.name)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ptxfix", default="build/ptxfix", type=os.path.abspath)
-    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
+    parser = option_parser(__doc__)
     parser.add_argument("--group", choices=GROUPS, help="only these forms")
-    parser.add_argument("--update", action="store_true", help="store the GPU's answers")
-    args = parser.parse_args()
-    if args.update and args.device != "gpu":
-        parser.error("--update takes its answers from --device gpu")
+    args = parse_options(parser)
     runner, faults = Runner(args), []
     for group in [args.group] if args.group else GROUPS:
         verdicts = list(
@@ -245,7 +235,7 @@ def main():
     if not args.group:
         unreached = unreached_rules(args.ptxfix, runner.used, "matrices")
         faults += [f"no test reaches the rule at {at}" for at in unreached]
-    return report(faults, runner.not_assembled)
+    return report(faults)
 
 
 if __name__ == "__main__":

@@ -4,16 +4,15 @@
 sm_90 has none of these. The values are such that no sum is rounded, so the results must be equal.
 """
 
-import argparse
 import math
-import os
 import random
 import struct
 import sys
-import tempfile
 from pathlib import Path
 
-from exact import assemble, report, succeed
+sys.path.append(str(Path(__file__).parent.parent / "instructions"))
+
+from harness import assemble, launch, option_parser, parse_options, report, succeed
 
 TARGETS = "sm_90", "sm_75", "sm_60"
 WORDS = 16  # that a lane is given, in the registers x0 and up; it gives x0 to x3 back
@@ -166,37 +165,24 @@ def cases():
     yield move(rng, "stmatrix", "m16n8.x4.trans.shared.b8")
 
 
-def compare(args, folder):
-    kernel, given, results = (folder / name for name in ("k.ptx", "given", "results"))
-    faults, not_assembled, count = [], set(), 0
+def main():
+    args = parse_options(option_parser(__doc__, has_answers=False))
+    faults, count = [], 0
     for code, lanes, expected in cases():
-        given.write_bytes(b"".join(struct.pack(f"{WORDS}I", *own) for own in lanes))
+        given = b"".join(struct.pack(f"{WORDS}I", *own) for own in lanes)
         for target in TARGETS:
             # The CPU device has no sparse product to lower onto.
             if args.device == "cpu" and target == "sm_90" and "metadata.kind::mxf8" in code:
                 continue
-            command = [args.ptxfix, "rewrite", "--lower", "--target", target, "-", "-o", kernel]
-            succeed(command, input=KERNEL.replace("CODE", code))
-            if not assemble(kernel, target):
-                not_assembled.add(target)
-            command = [args.ptxfix, "run", kernel, "--device", args.device, "--block", "32"]
-            command += ["--arg", f"u32:{32 * WORDS}=@{given}", "--arg", "u32:128"]
-            # Without a ptxas in sight, the CPU device starts at once.
-            env = {"PATH": str(folder)} if args.device == "cpu" else None
-            succeed([*command, "--save", f"1={results}"], env=env)
+            command = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
+            kernel = succeed(command, input=KERNEL.replace("CODE", code)).stdout
+            assemble(kernel, target)
+            _, results = launch(args.ptxfix, args.device, kernel, 1, 32, given, 4 * 128)
             count += 1
-            if list(struct.unpack("128I", results.read_bytes())) != expected:
+            if list(struct.unpack("128I", results)) != expected:
                 faults.append(f"wrong on {target}: {code}")
     print(f"{count} lowerings compared")
-    return report(faults, not_assembled)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ptxfix", default="build/ptxfix", type=os.path.abspath)
-    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
-    with tempfile.TemporaryDirectory() as folder:
-        return compare(parser.parse_args(), Path(folder))
+    return report(faults)
 
 
 if __name__ == "__main__":

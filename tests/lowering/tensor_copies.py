@@ -6,18 +6,26 @@ between its own tensor and its own tile of shared memory, which both start as ra
 tensor_copies.tsv keeps the checksums of both, as a GPU left them with the real instructions.
 """
 
-import argparse
 import math
-import os
 import random
 import sys
-import tempfile
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+sys.path.append(str(Path(__file__).parent.parent / "instructions"))
+
 from coverage_of_rules import rules_used, unreached_rules
-from exact import assemble, report, succeed
+from harness import (
+    assemble,
+    checksum,
+    launch,
+    option_parser,
+    parse_options,
+    read_answers,
+    report,
+    succeed,
+    write_answers,
+)
 
 ANSWERS = Path(__file__).with_suffix(".tsv")
 TARGETS = "sm_70", "sm_86"
@@ -220,67 +228,38 @@ def contents(case, salt):
     return b"".join(word.to_bytes(4, "little") for word in words)
 
 
-def launch(args, members, path):
+def results(args, members, text):
     """The tensor and the tile that each case leaves."""
-    command = [args.ptxfix, "run", path, "--device", args.device, "--grid", str(len(members))]
-    files = [path.with_suffix(f".{name}") for name in ("tensors", "tiles")]
-    for index, file in enumerate(files):
-        file.write_bytes(b"".join(contents(case, index) for case in members))
-        command += ["--arg", f"u8:{BYTES * len(members)}=@{file}", "--save", f"{index}={file}.out"]
-    command += ["--arg", f"u8:{128 * len(members)}", "--block", str(THREADS)]
-    # Without a ptxas in sight, the CPU device starts at once.
-    succeed(command, env={"PATH": str(path.parent)} if args.device == "cpu" else None)
-    results = [Path(f"{file}.out").read_bytes() for file in files]
-    return [
-        b"".join(result[at : at + BYTES] for result in results)
-        for at in range(0, BYTES * len(members), BYTES)
-    ]
-
-
-def checksums(args, members, path):
-    results = launch(args, members, path)
+    given = [b"".join(contents(case, index) for case in members) for index in range(2)]
+    tensors, tiles, _ = launch(
+        args.ptxfix, args.device, text, len(members), THREADS, *given, 128 * len(members)
+    )
     return {
-        str(case): f"{zlib.crc32(data):08x}" for case, data in zip(members, results, strict=True)
+        str(case): b"".join(data[i * BYTES : (i + 1) * BYTES] for data in (tensors, tiles))
+        for i, case in enumerate(members)
     }
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ptxfix", default="build/ptxfix", type=os.path.abspath)
-    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
-    parser.add_argument("--update", action="store_true", help="store the GPU's answers")
-    args = parser.parse_args()
-    if args.update and args.device != "gpu":
-        parser.error("--update takes its answers from --device gpu")
-    members, faults, used, not_assembled = list(cases()), [], set(), set()
-    with tempfile.TemporaryDirectory() as scratch:
-        real, lowered, sample = (
-            Path(scratch, f"{name}.ptx") for name in ("real", "lowered", "sample")
-        )
-        real.write_text(kernel(members))
-        if args.update:
-            found = checksums(args, members, real)
-            ANSWERS.write_text("".join(f"{name}\t{value}\n" for name, value in found.items()))
-        answers = dict(line.split("\t") for line in ANSWERS.read_text().splitlines())
-        for target in TARGETS:
-            lower = [args.ptxfix, "rewrite", "--lower", "--target", target]
-            succeed([*lower, real, "-o", lowered])
-            found = checksums(args, members, lowered)
-            faults += [
-                f"{name} on {target}: wrong" for name in found if found[name] != answers[name]
-            ]
-            # ptxas is slow, so it sees one case of each kind.
-            sample.write_text(
-                kernel(
-                    list({(case.action, str(case).split()[-1]): case for case in members}.values())
-                )
-            )
-            used |= rules_used(succeed([*lower, "--explain", sample, "-o", lowered]).stderr)
-            if not assemble(lowered, target):
-                not_assembled.add(target)
+    args = parse_options(option_parser(__doc__))
+    members, faults, used = list(cases()), [], set()
+    real = kernel(members)
+    # ptxas is slow, so it sees one case of each kind.
+    sample = kernel(list({(case.action, str(case).split()[-1]): case for case in members}.values()))
+    if args.update:
+        write_answers(ANSWERS, results(args, members, real))
+    answers = read_answers(ANSWERS)
+    for target in TARGETS:
+        lower = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
+        for name, data in results(args, members, succeed(lower, input=real).stdout).items():
+            if checksum(data) != answers[name]:
+                faults.append(f"{name} on {target}: wrong")
+        lowered = succeed([*lower, "--explain"], input=sample)
+        used |= rules_used(lowered.stderr)
+        assemble(lowered.stdout, target)
     print(f"{len(members) * len(TARGETS)} lowerings compared")
     unreached = unreached_rules(args.ptxfix, used, "tensors")
-    return report(faults + [f"no test reaches the rule at {at}" for at in unreached], not_assembled)
+    return report(faults + [f"no test reaches the rule at {at}" for at in unreached])
 
 
 if __name__ == "__main__":
