@@ -79,6 +79,7 @@ struct matcher {
     struct parser *parser;
     const struct function *function;
     hit_vector hits;
+    hit_vector waiting; /* of the later instructions of a run, the last one first */
     bool failed;
     uint32_t fault_count;
     index_vector narrowed;

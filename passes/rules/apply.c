@@ -82,6 +82,18 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
     VECTOR_PUSH(matcher->own, &matcher->hits, hit);
 }
 
+/* The last hit holds the code of a whole run. It moves to the run's last instruction, and the
+ * others are removed. Their hits wait until match_function reaches them. */
+static void spread_over_run(struct matcher *matcher, const struct expansion *expansion) {
+    for (uint32_t i = expansion->run.count; i > 1; i--) {
+        struct hit *first = &matcher->hits.items[matcher->hits.count - 1], later = *first;
+        later.match.statement = expansion->run.items[i - 1].statement;
+        later.span = later.match.statement->span;
+        VECTOR_PUSH(matcher->own, &matcher->waiting, later);
+        first->text = "";
+    }
+}
+
 static bool is_allowed(const struct matcher *matcher, const struct statement *statement,
                        uint32_t rule) {
     const struct rule_request *request = &matcher->application->request;
@@ -114,6 +126,8 @@ static bool try_instruction(struct matcher *matcher, struct candidate *candidate
     if (rule->subject != SUBJECT_INSTRUCTION || !is_allowed(matcher, statement, candidate->rule))
         return false;
     struct expansion expansion = expansion_new(matcher, statement);
+    expansion.rule = rule;
+    expansion.opcode_captures = candidate->frame;
     struct rule_value frame[LIMIT_RULE_CAPTURES];
     memcpy(frame, candidate->frame, rule->slot_count * sizeof *frame);
     if (!match_operands(&expansion, rule, frame) ||
@@ -132,6 +146,8 @@ static bool try_instruction(struct matcher *matcher, struct candidate *candidate
             write_replacement(&expansion, rule, frame);
     }
     add_hit(matcher, &expansion, hit);
+    if (!expansion.fault)
+        spread_over_run(matcher, &expansion);
     return true;
 }
 
@@ -219,11 +235,17 @@ static void match_function(struct matcher *matcher, const struct function *funct
     const struct rule_request *request = &matcher->application->request;
     const struct statement *statement = function->body.statements;
     matcher->function = function;
-    matcher->hits.count = 0;
+    matcher->hits.count = matcher->waiting.count = 0;
     matcher->failed = false;
     arena_reset(matcher->per_function);
     try_entry(matcher);
     for (uint32_t i = function->body.statement_count; i > 0; i--, statement++) {
+        hit_vector *waiting = &matcher->waiting;
+        if (waiting->count && waiting->items[waiting->count - 1].match.statement == statement) {
+            const struct hit hit = waiting->items[--waiting->count];
+            VECTOR_PUSH(matcher->own, &matcher->hits, hit);
+            continue;
+        }
         if (statement->kind != STATEMENT_INSTRUCTION ||
             (request->picks && !request->picks(request->context, function, statement)))
             continue;

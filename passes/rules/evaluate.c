@@ -342,6 +342,8 @@ static struct rule_value evaluate_function(struct expansion *expansion,
     case FUNCTION_FLOAT:
         return to_float(expansion, value,
                         type_of_value(expansion, evaluate(expansion, node->a->next, frame)));
+    case FUNCTION_FIRST:
+        return integer(expansion_first_in_run(expansion, node, value));
     case FUNCTION_BITS:
         return integer(type_bits(type));
     case FUNCTION_TYPE:

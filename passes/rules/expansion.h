@@ -39,6 +39,12 @@ struct mark {
     const struct rule_node *step;
 };
 
+/* One of the instructions that .each takes, and what the pattern captures in it. */
+struct run_member {
+    const struct statement *statement;
+    const struct rule_value *captures;
+};
+
 enum operand_use { USE_PLAIN, USE_OVERWRITTEN, USE_OVERWRITES };
 
 struct expansion {
@@ -52,6 +58,9 @@ struct expansion {
     const struct opcode *opcode;
     const struct function *function;
     const struct statement *statement;
+    const struct rule *rule;
+    const struct rule_value *opcode_captures;
+    VECTOR(struct run_member) run; /* empty until an .each asks for it */
 
     struct builder out;
     VECTOR(struct mark) marks;
@@ -113,6 +122,12 @@ bool match_opcode(struct expansion *expansion, const struct rule *rule, struct o
 bool match_operands(struct expansion *expansion, const struct rule *rule, struct rule_value *frame);
 bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
                    const struct operand *operand, struct rule_value *frame);
+
+/* run.c */
+void expansion_find_run(struct expansion *expansion);
+/* The number of the run's first instruction that has this operand in the same position. */
+uint32_t expansion_first_in_run(struct expansion *expansion, const struct rule_node *node,
+                                struct rule_value operand);
 
 /* respell.c */
 /* The legal spelling if there is one, or else `spelling` as it is. */

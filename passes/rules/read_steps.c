@@ -161,6 +161,16 @@ static void read_for(struct reader *reader, struct rule_node *step) {
     reader->captures.count = captures;
 }
 
+static void read_each(struct reader *reader, struct rule_node *step) {
+    const uint32_t captures = reader->captures.count;
+    if (reader->owner != OWNER_RULE)
+        reader_fail(reader, step->place.span, "'.each' belongs in a rule's own statements");
+    step->kind = STEP_EACH;
+    step->slot = add_capture(reader, read_capture_name(reader));
+    step->b = read_block(reader);
+    reader->captures.count = captures;
+}
+
 static void read_if(struct reader *reader, struct rule_node *step) {
     step->kind = STEP_IF;
     step->a = read_expression(reader);
@@ -207,6 +217,8 @@ static struct rule_node *read_step(struct reader *reader, enum piece_end end) {
     struct rule_node *step = new_node(reader, STEP_INSTRUCTION);
     if (take_if(reader, ".for")) {
         read_for(reader, step);
+    } else if (take_if(reader, ".each")) {
+        read_each(reader, step);
     } else if (take_if(reader, ".if")) {
         read_if(reader, step);
     } else if (!take_label(reader, step)) {

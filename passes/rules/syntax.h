@@ -17,6 +17,7 @@
 #define FREE_RULE_TRIES 256
 #define LIMIT_RULE_TRIES (UINT32_C(4) << 20)
 #define LIMIT_RULE_ROUNDS 32
+#define LIMIT_RULE_RUN 128 /* instructions that one .each takes */
 
 /* `a`, `b` and `c` are a node's children; a list goes on through `next`. */
 enum node_kind {
@@ -53,6 +54,7 @@ enum node_kind {
     STEP_BLOCK,     /* a...; `operation` is '{' if it is written with its braces */
     STEP_FOR_COUNT, /* .for ?slot < a b */
     STEP_FOR_ITEMS, /* .for ?slot in a b */
+    STEP_EACH,      /* .each ?slot b */
     STEP_IF,        /* .if a b .else c */
     STEP_LET,       /* .let ?slot = a */
     STEP_MACRO,     /* the block `b`, with the arguments `a` */
@@ -71,6 +73,7 @@ enum node_kind {
     X(CONSTANT, "constant", 1)                                                                     \
     X(INTEGER, "integer", 1)                                                                       \
     X(REGISTER, "register", 1)                                                                     \
+    X(FIRST, "first", 1)                                                                           \
     X(HAS, "has", 1)                                                                               \
     X(TAKES, "takes", 1)                                                                           \
     X(SHAPE, "shape", 1)                                                                           \

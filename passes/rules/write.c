@@ -283,6 +283,28 @@ static void write_loop(struct expansion *expansion, const struct rule_node *step
     }
 }
 
+static void write_run(struct expansion *expansion, const struct rule_node *step,
+                      struct rule_value *frame) {
+    const struct statement *current = expansion->statement;
+    if (!current)
+        expansion_fail(expansion, step, "there is no instruction here for '.each' to start at");
+    else if (expansion->run.count == 0)
+        expansion_find_run(expansion);
+    /* The copies of sources are those of one instruction, so a run has none. */
+    expansion->uses = NULL;
+    expansion->last_read = 0;
+    struct rule_value inner[LIMIT_RULE_CAPTURES];
+    memcpy(inner, frame, step->slot * sizeof *inner);
+    for (uint32_t i = 0; i < expansion->run.count; i++) {
+        expansion->statement = expansion->run.items[i].statement;
+        memcpy(inner, expansion->run.items[i].captures,
+               expansion->rule->slot_count * sizeof *inner);
+        inner[step->slot] = (struct rule_value){.kind = VALUE_INTEGER, .number = i};
+        write_steps(expansion, step->b, inner);
+    }
+    expansion->statement = current;
+}
+
 static void write_macro(struct expansion *expansion, const struct rule_node *step,
                         const struct rule_value *frame) {
     struct rule_value inner[LIMIT_RULE_CAPTURES], *next = inner;
@@ -300,6 +322,9 @@ static void write_step(struct expansion *expansion, const struct rule_node *step
     case STEP_FOR_COUNT:
     case STEP_FOR_ITEMS:
         write_loop(expansion, step, frame);
+        break;
+    case STEP_EACH:
+        write_run(expansion, step, frame);
         break;
     case STEP_IF:
         write_steps(expansion, evaluate_condition(expansion, step->a, frame) ? step->b : step->c,

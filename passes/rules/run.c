@@ -1,0 +1,89 @@
+/* The run of instructions that an .each takes: the one that matched, and those of the same opcode
+ * that follow it, with at most moves between them. Their code is written in the place of the last.
+ */
+#include "lexer/trivia.h"
+#include "passes/rules/expansion.h"
+
+static bool share_register(const struct operand *a, const struct operand *b) {
+    for (uint32_t i = 0; operand_is_compound(a) && i < operand_count(a); i++)
+        if (share_register(b, &operand_items(a)[i]))
+            return true;
+    return a->kind == OPERAND_REGISTER &&
+           (operand_is_compound(b) ? share_register(b, a)
+                                   : b->kind == OPERAND_REGISTER && a->value == b->value);
+}
+
+/* A rule may read the sources of a whole run before it writes any result. The last operand is the
+ * exception, so that a run can add to one sum again and again. */
+static bool depends_on_run(const struct expansion *expansion, const struct statement *statement) {
+    for (uint32_t i = 0; i < expansion->run.count; i++) {
+        const struct operand *result = statement_result(expansion->run.items[i].statement);
+        for (uint32_t j = 1; result && j + 1 < statement->operand_count; j++)
+            if (share_register(result, &statement->operands[j]))
+                return true;
+    }
+    return false;
+}
+
+/* Whether the run so far may be put off until after this statement. */
+static bool can_pass(const struct expansion *expansion, const struct statement *statement) {
+    if (!statement_is(statement, OP_MOV) || statement->guarded)
+        return statement->kind == STATEMENT_LOC;
+    for (uint32_t i = 0; i < expansion->run.count; i++) {
+        const struct statement *member = expansion->run.items[i].statement;
+        for (uint32_t j = 0; j < member->operand_count; j++)
+            for (uint32_t k = 0; k < statement->operand_count; k++)
+                if (statement->operands[k].kind == OPERAND_SPECIAL ||
+                    share_register(&member->operands[j], &statement->operands[k]))
+                    return false;
+    }
+    return true;
+}
+
+static bool join_run(struct expansion *expansion, const struct statement *statement) {
+    const struct rule *rule = expansion->rule;
+    struct rule_value *captures = arena_copy(expansion->arena, expansion->opcode_captures,
+                                             rule->slot_count, sizeof *captures);
+    const struct rule_request *request = expansion->request;
+    const uint32_t index = (uint32_t)(rule - expansion->rules->list.items);
+    expansion->statement = statement;
+    if ((request->allows && !request->allows(request->context, statement, index)) ||
+        depends_on_run(expansion, statement) || !match_operands(expansion, rule, captures) ||
+        (rule->condition && !evaluate_condition(expansion, rule->condition, captures)))
+        return false;
+    VECTOR_PUSH(expansion->arena, &expansion->run, (struct run_member){statement, captures});
+    return true;
+}
+
+void expansion_find_run(struct expansion *expansion) {
+    const struct statement *first = expansion->statement;
+    const struct body *body = &expansion->function->body;
+    join_run(expansion, first);
+    for (const struct statement *next = first + 1;
+         !first->guarded && next < body->statements + body->statement_count; next++) {
+        /* An outline leaves instructions out, so only the text shows what lies between two. */
+        if (expansion->run.count == LIMIT_RULE_RUN ||
+            source_skip_trivia(expansion->module->source, next[-1].span.end) != next->span.start)
+            break;
+        const bool is_alike = next->kind == STATEMENT_INSTRUCTION && !next->guarded &&
+                              text_equal(next->opcode->spelling, first->opcode->spelling);
+        if (is_alike ? !join_run(expansion, next) : !can_pass(expansion, next))
+            break;
+    }
+    expansion->statement = first;
+}
+
+uint32_t expansion_first_in_run(struct expansion *expansion, const struct rule_node *node,
+                                struct rule_value operand) {
+    for (uint32_t i = 0; operand.kind == VALUE_OPERAND && i < expansion->run.count; i++) {
+        const struct statement *own = expansion->statement;
+        const struct statement *other = expansion->run.items[i].statement;
+        for (uint32_t j = 0; j < own->operand_count && j < other->operand_count; j++) {
+            const struct rule_value theirs = {VALUE_OPERAND, .operand = &other->operands[j]};
+            if (operand.operand == &own->operands[j] && is_same_value(expansion, operand, theirs))
+                return i;
+        }
+    }
+    expansion_fail(expansion, node, "'first' takes a whole operand, within an '.each'");
+    return 0;
+}
