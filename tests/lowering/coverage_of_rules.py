@@ -9,7 +9,7 @@ PLACE = r"^(passes/lower/rules/\S+:\d+):\d+: "
 EMPTY = ".version 7.0\n.target sm_75\n"
 # The rule files that each test answers for. exact.py has all the others.
 FILES = {
-    "matrices": ("copies", "matrices", "mma", "mma_scaled", "wgmma", "wmma"),
+    "matrices": ("copies", "matrices", "mma", "mma_scaled", "mma_wide", "wgmma", "wmma"),
     "tensors": ("bulk", "bulk_tensors"),
 }
 
