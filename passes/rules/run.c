@@ -27,13 +27,15 @@ static bool depends_on_run(const struct expansion *expansion, const struct state
 
 /* Whether the run so far may be put off until after this statement. */
 static bool can_pass(const struct expansion *expansion, const struct statement *statement) {
-    if (!statement_is(statement, OP_MOV) || statement->guarded)
+    /* Branches must stay in place, and two runs of moves must not overlap. */
+    const struct statement *first = expansion->run.items[0].statement;
+    if (!statement_is(statement, OP_MOV) || statement_is(first, OP_MOV) || !statement_result(first))
         return statement->kind == STATEMENT_LOC;
     for (uint32_t i = 0; i < expansion->run.count; i++) {
         const struct statement *member = expansion->run.items[i].statement;
         for (uint32_t j = 0; j < member->operand_count; j++)
             for (uint32_t k = 0; k < statement->operand_count; k++)
-                if (statement->operands[k].kind == OPERAND_SPECIAL ||
+                if (statement->guarded || statement->operands[k].kind == OPERAND_SPECIAL ||
                     share_register(&member->operands[j], &statement->operands[k]))
                     return false;
     }

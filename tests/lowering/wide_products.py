@@ -193,13 +193,13 @@ def f32_bits(values):
 
 
 def magnitudes(words, mask=0xFFFFFFFF):
-    """A subnormal counts as the least normal number. An infinity or a NaN is left out of the sum."""
+    """A subnormal counts as the least normal number, and an infinity or a NaN as nothing."""
     values = array("f", array("I", (word & mask & 0x7FFFFFFF for word in words)).tobytes())
     return [max(x, 2.0**-126) if 0 < x < math.inf else 0.0 for x in values]
 
 
 def register(rng, kind, words, index):
-    """Register `index` of a line. The 13 bits that a tf32 lacks are noise, which must be ignored."""
+    """One register of a line. The 13 bits that a tf32 lacks are noise, which must be ignored."""
     if kind == "bf16":
         return words[2 * index] >> 16 | words[2 * index + 1] & 0xFFFF0000
     return words[index] & 0xFFFFE000 | (
@@ -269,7 +269,7 @@ def share_of_bound(k, real, lowered, size):
 
 
 def check_shape(args, kind, k, results):
-    """Adds the real results to `results`, and yields the greatest error of each regime and target."""
+    """Adds the real results to `results`, and yields the worst error of each regime and target."""
     rng, text, count = random.Random(k), kernel(kind, k), lane_words(kind, k)
     given, sizes = array("I"), []
     for regime in REGIMES:
@@ -308,9 +308,8 @@ def main():
         answers = read_answers(ANSWERS)
         unlike = (name for name, values in results.items() if checksum(values) != answers.get(name))
         faults += [f"{name}: the real results are not the GPU's" for name in unlike]
-    print(
-        f"{len(shares)} lowerings compared; the worst error is {max(shares.values()):.2f} of the bound"
-    )
+    worst = max(shares.values())
+    print(f"{len(shares)} lowerings compared; the worst error is {worst:.2f} of the bound")
     return report(faults)
 
 
