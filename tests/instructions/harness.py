@@ -1,4 +1,4 @@
-"""What the tests of instructions and of their lowerings share: options, launches, stored answers."""
+"""What the tests of instructions and lowerings share: options, launches and stored answers."""
 
 import argparse
 import os

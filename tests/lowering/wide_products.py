@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Holds bf16 and tf32 products, lowered onto the f16 tensor cores, to their error bound.
 
-Each regime fills matrices with values that the scaling could get wrong. The real instructions run on
-them too, and their results must have the checksums of a GPU's. The regimes that stand for real data
-must also get by without plain arithmetic, which is ten times as slow.
+Each regime fills matrices with values that the scaling could get wrong. The real instructions run
+on them too, and their results must have the checksums of a GPU's. The regimes that stand for real
+data must also get by without plain arithmetic, which is several times as slow.
 """
 
 import math
