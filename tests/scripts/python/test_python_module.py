@@ -130,7 +130,7 @@ class Run(Case):
         self.add(bytes(4), out, 1.5, 1)
         self.assertEqual(out[0], 1.5)
         self.assertRaisesRegex(ptxfix.Error, "1, which is read-only", self.add, out, bytes(4), 1, 1)
-        self.assertRaisesRegex(TypeError, "argument 0 is a list", self.add, [1], out, 1, 1)
+        self.assertRaisesRegex(TypeError, "argument 0 is of type set", self.add, {1}, out, 1, 1)
 
     def test_structure_and_binding(self):
         class Pair(ctypes.Structure):
