@@ -146,11 +146,30 @@ static void format_json(const ptxfix_report *report, struct builder *out) {
     builder_puts(out, "}\n");
 }
 
+/* A hundred errors of one kind, each on its own line of the file, need their remedy only once. */
+static bool is_repeated(struct arena *arena, struct table *shown, const ptxfix_diagnostic *subject,
+                        const ptxfix_diagnostic *note) {
+    if (!subject || !subject->line || subject->severity == PTXFIX_NOTE)
+        return false;
+    const char *key = text_format(arena, "%s %s:%u %s", subject->code, note->file ? note->file : "",
+                                  note->line, note->message);
+    uint32_t *slot = table_slot(arena, shown, text_of(key));
+    const bool was_shown = *slot != NO_INDEX;
+    *slot = 0;
+    return was_shown;
+}
+
 void report_format(const ptxfix_report *report, ptxfix_style style, struct builder *out) {
     if (style == PTXFIX_JSON) {
         format_json(report, out);
         return;
     }
-    for (size_t i = 0; report_entry(report, i); i++)
-        format_text(report_entry(report, i), style == PTXFIX_COLOR, out);
+    struct table shown = {0};
+    const ptxfix_diagnostic *subject = NULL;
+    for (size_t i = 0; report_entry(report, i); i++) {
+        const ptxfix_diagnostic *diagnostic = &report_entry(report, i)->diagnostic;
+        subject = diagnostic->code ? diagnostic : subject;
+        if (diagnostic->code || !is_repeated(out->arena, &shown, subject, diagnostic))
+            format_text(report_entry(report, i), style == PTXFIX_COLOR, out);
+    }
 }
