@@ -1,5 +1,7 @@
 #include "passes/name_patterns.h"
 
+#include "base/demangle.h"
+
 #include <fnmatch.h>
 #include <string.h>
 
@@ -12,6 +14,30 @@ bool is_glob(const char *wanted) {
 bool name_matches(struct arena *arena, const char *wanted, struct text name) {
     return is_glob(wanted) ? fnmatch(wanted, text_copy(arena, name), 0) == 0
                            : text_is(name, wanted);
+}
+
+static const char *without_spaces(struct arena *arena, struct text text) {
+    char *copy = text_copy(arena, text), *out = copy;
+    for (const char *in = copy; (*out = *in) != '\0'; in++)
+        out += *in != ' ';
+    return copy;
+}
+
+bool name_matches_demangled(struct arena *arena, const char *wanted, struct text name) {
+    const char *plain = demangle(arena, name).data;
+    plain = without_spaces(arena, text_of(plain + (strncmp(plain, "void ", 5) == 0 ? 5 : 0)));
+    wanted = without_spaces(arena, text_of(wanted + (strncmp(wanted, "void ", 5) == 0 ? 5 : 0)));
+    const size_t size = strlen(wanted);
+    if (strncmp(plain, wanted, size) == 0 && size > 0 && strchr("<(", plain[size]))
+        return true;
+    /* In a list of parameters, '*' is a pointer and no wildcard. */
+    return *plain && !strchr(wanted, '(') && name_matches(arena, wanted, text_of(plain));
+}
+
+const char *name_for_message(struct arena *arena, struct text name) {
+    const struct text plain = demangle(arena, name);
+    return text_format(arena, "'%.*s'%s%s%s", TEXT_ARGS(name), plain.size ? " (" : "", plain.data,
+                       plain.size ? ")" : "");
 }
 
 /* The longest word: `softmax` of `*softmax*` or of `ops::softmax<half>`. */
@@ -39,8 +65,8 @@ void report_nearest_names(struct job *job, const char *wanted, text_vector names
         const struct nearest nearest = nearest_name(wanted, names, &listed);
         if (!nearest.best.size)
             return;
-        report_note(job, NOWHERE, "%s '%.*s'?", listed.count ? "or" : "did you mean",
-                    TEXT_ARGS(nearest.best));
+        report_note(job, NOWHERE, "%s %s?", listed.count ? "or" : "did you mean",
+                    name_for_message(job->arena, nearest.best));
         *table_slot(job->arena, &listed, nearest.best) = 0;
     }
 }

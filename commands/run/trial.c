@@ -44,9 +44,19 @@ static void report_no_kernel(struct job *job, struct place file, text_vector nam
     }
     struct builder list = {.arena = job->arena};
     for (uint32_t i = 0; i < names.count && i < MOST_KERNELS_LISTED; i++)
-        builder_printf(&list, "%s'%.*s'", i ? ", " : "", TEXT_ARGS(names.items[i]));
+        builder_printf(&list, "%s%s", i ? ", " : "", name_for_message(job->arena, names.items[i]));
     report_note(job, NOWHERE, "the kernels are: %s%s", builder_text(&list).data,
                 names.count > MOST_KERNELS_LISTED ? ", and more that `ptxfix info` lists" : "");
+}
+
+/* Demangled names count only if no name matches as it stands. */
+static index_vector kernels_named(struct arena *arena, text_vector names, const char *wanted) {
+    index_vector found = {0};
+    for (int round = 0; round < 2 && found.count == 0; round++)
+        for (uint32_t i = 0; i < names.count; i++)
+            if ((round ? name_matches_demangled : name_matches)(arena, wanted, names.items[i]))
+                VECTOR_PUSH(arena, &found, i);
+    return found;
 }
 
 /* Its position among the program's kernels, or NO_INDEX. */
@@ -56,17 +66,15 @@ static uint32_t choose_kernel(struct job *job, const struct trial *peer, struct 
     const char *wanted = peer ? peer->launch.kernel : named;
     const text_vector names = kernel_names(job, trial);
     uint32_t chosen = names.count == 1 && (peer || !wanted) ? 0 : NO_INDEX;
-    for (uint32_t i = 0, first = NO_INDEX; wanted && i < names.count; i++) {
-        if (!name_matches(job->arena, wanted, names.items[i]))
-            continue;
-        if (first != NO_INDEX && is_glob(wanted)) {
-            report_usage(job, NOWHERE,
-                         "--kernel needs one name, but '%s' matches '%.*s' and '%.*s'", wanted,
-                         TEXT_ARGS(names.items[first]), TEXT_ARGS(names.items[i]));
-            return NO_INDEX;
-        }
-        chosen = first = i;
+    const index_vector found =
+        wanted ? kernels_named(job->arena, names, wanted) : (index_vector){0};
+    if (found.count > 1) {
+        report_usage(job, NOWHERE, "--kernel needs one name, but '%s' matches %s and %s", wanted,
+                     name_for_message(job->arena, names.items[found.items[0]]),
+                     name_for_message(job->arena, names.items[found.items[1]]));
+        return NO_INDEX;
     }
+    chosen = found.count ? found.items[0] : chosen;
     if (chosen == NO_INDEX)
         report_no_kernel(job, place_of_file(program_source(&trial->program)), names, wanted);
     else
