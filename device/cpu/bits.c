@@ -148,9 +148,9 @@ WORDS(permute, pick_bytes(A, B, C))
 
 /* A mode is four fixed sets of selectors, of which the third source picks one. */
 #define PERMUTATION(name, first, second, third, fourth)                                            \
-    WORDS(name,                                                                                    \
-          pick_bytes(A, B,                                                                         \
-                     (C & 2 ? fourth##U << 16 | third : second##U << 16 | first) >> C % 2 * 16))
+    WORDS(name, pick_bytes(A, B,                                                                   \
+                           MIX(-(C >> 1 & 1), fourth##U << 16 | third, second##U << 16 | first) >> \
+                               C % 2 * 16))
 PERMUTATION(forward4, 0x3210, 0x4321, 0x5432, 0x6543)
 PERMUTATION(backward4, 0x5670, 0x6701, 0x7012, 0x0123)
 PERMUTATION(replicate8, 0x0000, 0x1111, 0x2222, 0x3333)

@@ -31,7 +31,7 @@ CONVERSION(saturate_integer) {
 }
 
 static ALWAYS_INLINE uint32_t packed(const struct scalar *type, uint32_t above, uint32_t value) {
-    return above << type->bits |
+    return above * (uint32_t)(low_bits(type->bits) + 1) |
            (uint32_t)(clamped(extended(value, 32, true), true, type) & low_bits(type->bits));
 }
 

@@ -116,6 +116,7 @@ static void add_as_doubles(const struct row_sum *row, size_t first, const float 
                            const int32_t *top, double *restrict totals) {
     FOR_EACH_COLUMN(j) {
         const double scale = power_of_two((int32_t)row->plan->kept_bits - top[j]);
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): split_floats set it */
         totals[j] = (int32_t)(addends[j] * scale);
         for (size_t k = first; k < first + row->plan->depth; k++)
             totals[j] += (int32_t)((double)row->a->values[row->start + k] *

@@ -33,12 +33,18 @@ struct stamp {
     uint32_t twin : 5; /* another lane that made the same access at the same time, or its own */
 };
 
-/* An access to shared memory that needs no stamps until one of another kind comes. */
+/* Offsets that include all of an access. */
+struct extent {
+    uint64_t start, end;
+};
+
+/* An access to shared memory that needs no stamps until one of another kind comes near. */
 struct deferred_access {
     uint32_t offsets[WARP_SIZE];
     struct region *region;
     struct stamp stamp;
     uint32_t lanes, size;
+    struct extent so_far; /* of this access and the region's earlier ones */
 };
 
 /* A cell holds the stamps of 2^cell_bits bytes. A page starts with wide cells of one stamp, and
@@ -510,7 +516,7 @@ static void note_lanes(struct probe *probe, uint32_t lanes, const uint32_t *offs
     const bool are_distinct =
         !(lanes & (lanes + (lanes & -lanes))) && !(lanes & lanes << 1 & ~words_ballot(ascends));
     /* Lanes often share addresses. The first of them speaks for the rest, and names the last. */
-    uint8_t twins[WARP_SIZE], seen[2 * WARP_SIZE] = {0};
+    uint8_t twins[WARP_SIZE] = {0}, seen[2 * WARP_SIZE] = {0};
     uint32_t paired = 0;
     FOR_EACH_LANE(lane, are_distinct ? 0 : lanes) {
         uint32_t slot = (offsets[lane] >> shift) * UINT32_C(0x9e3779b1) >> 26;
@@ -575,18 +581,45 @@ static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_a
     probe->checked_depth = probe->fellows = 0;
 }
 
-/* ---- Shared memory is mostly only read from one barrier to the next, or only updated
- * atomically. Such accesses cannot race with each other, so they are merely logged. ---- */
+/* ---- From one barrier to the next, most shared memory is only read, or only updated atomically.
+ * Such accesses cannot race with each other, so they are merely logged. ---- */
+
+static ALWAYS_INLINE struct extent extent_of(const uint32_t *offsets, uint64_t size) {
+    uint32_t least = UINT32_MAX, most = 0;
+    FOR_ALL_LANES(lane) {
+        least = offsets[lane] < least ? offsets[lane] : least;
+        most = offsets[lane] > most ? offsets[lane] : most;
+    }
+    return (struct extent){least, most + size};
+}
+
+/* Only for a region that has some. */
+static ALWAYS_INLINE struct extent deferred_extent(const struct block_order *order,
+                                                   const struct region *region) {
+    const struct deferred_access *entry = &order->deferred.items[order->deferred.count - 1];
+    while (entry->region != region)
+        entry--;
+    return entry->so_far;
+}
 
 static ALWAYS_INLINE bool defer(const struct memory_access *access, struct region *region,
-                                struct stamp stamp, uint32_t lanes, const uint32_t *offsets) {
+                                struct stamp stamp, uint32_t lanes, const uint32_t *offsets,
+                                struct extent extent) {
     struct block *block = access->warp->block;
     struct block_order *order = block->order;
-    if (region->space != SPACE_SHARED || region->has_stamps || conflict(&stamp, &stamp) ||
-        (stamp.flags & STAMP_ASYNC) ||
+    if (conflict(&stamp, &stamp) || (stamp.flags & STAMP_ASYNC) ||
         (region->deferred_flags && region->deferred_flags != stamp.flags) ||
         order->deferred.count == MOST_DEFERRED || block->cluster->block_count > 1)
         return false;
+    for (uint64_t page = extent.start / PAGE_BYTES;
+         region->has_stamps && page * PAGE_BYTES < extent.end; page++)
+        if (region->shadow[page])
+            return false;
+    if (region->deferred_flags) {
+        const struct extent earlier = deferred_extent(order, region);
+        extent.start = earlier.start < extent.start ? earlier.start : extent.start;
+        extent.end = earlier.end > extent.end ? earlier.end : extent.end;
+    }
     region->deferred_flags = stamp.flags;
     VECTOR_RESERVE(access->warp->machine->arena, &order->deferred, 1);
     struct deferred_access *entry = &order->deferred.items[order->deferred.count++];
@@ -595,17 +628,23 @@ static ALWAYS_INLINE bool defer(const struct memory_access *access, struct regio
     entry->stamp = stamp;
     entry->lanes = lanes;
     entry->size = (uint32_t)access->size;
+    entry->so_far = extent;
     return true;
 }
 
-/* What their warps knew then is forgotten, so each counts as following only its own warp's. */
-static void stamp_deferred(struct block *block, struct region *region) {
+/* Stamps the region's deferred accesses if another comes near them. What their warps knew then is
+ * forgotten, so each counts as following only its own warp's. */
+static void stamp_deferred(struct block *block, struct region *region, struct extent other) {
+    const struct extent deferred = deferred_extent(block->order, region);
+    if (other.end <= deferred.start || deferred.end <= other.start)
+        return;
     struct clock clock = {0};
     region->deferred_flags = 0;
     for (uint32_t i = 0; i < block->order->deferred.count; i++) {
-        const struct deferred_access *entry = &block->order->deferred.items[i];
+        struct deferred_access *entry = &block->order->deferred.items[i];
         if (entry->region != region)
             continue;
+        entry->region = NULL;
         const struct memory_access access =
             access_of(&block->warps[entry->stamp.agent], SPACE_SHARED, ACCESS_LOAD, entry->size);
         struct probe probe;
@@ -642,7 +681,7 @@ void races_note(const struct memory_access *access, struct region *region, uint3
     if (!can_race(access, region))
         return;
     if (region->deferred_flags)
-        stamp_deferred(access->warp->block, region);
+        stamp_deferred(access->warp->block, region, (struct extent){offset, offset + access->size});
     probe_start(&probe, access, region, stamp_of(access));
     note_run(&probe, offset, lane, lane, 1);
 }
@@ -653,10 +692,13 @@ void races_note_lanes(const struct memory_access *access, struct region *region,
         return;
     const struct stamp stamp = stamp_of(access);
     struct probe probe;
-    if (defer(access, region, stamp, lanes, reach->offsets))
-        return;
-    if (region->deferred_flags)
-        stamp_deferred(access->warp->block, region);
+    if (region->space == SPACE_SHARED) {
+        const struct extent extent = extent_of(reach->offsets, access->size);
+        if (defer(access, region, stamp, lanes, reach->offsets, extent))
+            return;
+        if (region->deferred_flags)
+            stamp_deferred(access->warp->block, region, extent);
+    }
     probe_start(&probe, access, region, stamp);
     if (reach->spread == SPREAD_RUN && probe.size <= 16 && !(probe.size & (probe.size - 1)))
         note_run(&probe, reach->offsets[0], 0, 0, WARP_SIZE);

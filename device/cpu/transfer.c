@@ -160,6 +160,7 @@ static ALWAYS_INLINE void scatter(const struct reach *reach, uint32_t size, uint
     } else {
         FOR_EACH_LANE(lane, lanes) {
             UNROLLED for (size_t i = 0; i < count; i++)
+                /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the slots fill the size */
                 narrow_set(bytes + reach->offsets[lane], i, width, words[i][lane]);
         }
     }
