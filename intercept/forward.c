@@ -99,33 +99,12 @@ void *forward_wrapper(void *library, const char *symbol, void *found) {
 
 /* ---- cuGetProcAddress ---- */
 
-static const struct function_row {
-    const char *name, *symbol;
-    int since;
-    unsigned traits;
-} rows[] = {
-#define FUNCTION(name, suffix, since, traits, parameters) {#name, #name #suffix, since, traits},
-#include "device/cuda/driver.def"
-};
-
-static const struct function_row *find_row(const char *name, int version) {
-    const struct function_row *best = NULL;
-    for (const struct function_row *row = rows; row < rows + COUNT_OF(rows); row++)
-        if (row->since <= version && (!best || row->since > best->since) &&
-            strcmp(row->name, name) == 0)
-            best = row;
-    return best;
-}
-
 /* The driver's pointers are not those of its exported symbols, so only the name, the version and
  * the flags tell which function it gave. */
 static void substitute(const char *name, void **function, int version, cuuint64_t flags) {
-    const struct function_row *row = find_row(name, version);
-    if (!row || !*function)
+    char symbol[DRIVER_SYMBOL_BYTES];
+    if (!*function || !driver_symbol(name, version, flags, symbol))
         return;
-    char symbol[128];
-    snprintf(symbol, sizeof symbol, "%s%s", row->symbol,
-             flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? driver_twin(row->traits) : "");
     void *ours = lookup_real(own_library, symbol), *theirs = lookup_real(driver_library, symbol);
     dlerror();
     if (!theirs || ours == theirs)

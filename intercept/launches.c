@@ -44,13 +44,15 @@ static CUresult prepare(struct kernel_launch *launch) {
     struct kernel *kernel = launch->kernel = kernel_find(launch->function);
     if (!kernel)
         return CUDA_SUCCESS;
-    if (!atomic_load_explicit(&kernel->has_run, memory_order_relaxed) &&
-        !atomic_exchange(&kernel->has_run, true))
-        announce(kernel);
     CUresult result = kernel_lost_clusters(kernel) ? fit_attributes(launch) : CUDA_SUCCESS;
     if (result == CUDA_SUCCESS)
         result = tensor_maps_check(launch);
-    return result == CUDA_SUCCESS ? shared_fit(launch) : result;
+    if (result == CUDA_SUCCESS)
+        result = shared_fit(launch);
+    if (result == CUDA_SUCCESS && !atomic_load_explicit(&kernel->has_run, memory_order_relaxed) &&
+        !atomic_exchange(&kernel->has_run, true))
+        announce(kernel);
+    return result;
 }
 
 /* And here afterwards, with the driver's answer. */

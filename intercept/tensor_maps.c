@@ -3,17 +3,9 @@
 #include "intercept/launches.h"
 #include "isa/tensor_map.h"
 
-#include <string.h>
-
 enum { MAP_ALIGNMENT = 64 };
 
 static atomic_bool has_encoded;
-
-static bool is_own(const void *map) {
-    uint64_t tag;
-    memcpy(&tag, map, sizeof tag);
-    return tag == TENSOR_MAP_TAG;
-}
 
 static CUresult outcome(const char *fault) {
     return fault ? forward_refuse(CUDA_ERROR_INVALID_VALUE,
@@ -37,8 +29,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
 }
 
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
-    return map && is_own(map) ? outcome(tensor_map_replace_address(map, (uintptr_t)address))
-                              : FORWARD(cuTensorMapReplaceAddress, map, address);
+    return map && tensor_map_is_lowered(map)
+               ? outcome(tensor_map_replace_address(map, (uintptr_t)address))
+               : FORWARD(cuTensorMapReplaceAddress, map, address);
 }
 
 static bool parameter_size(const struct kernel_launch *launch, size_t index, size_t *size) {
@@ -56,7 +49,7 @@ CUresult tensor_maps_check(const struct kernel_launch *launch) {
     size_t size;
     for (size_t i = 0; parameter_size(launch, i, &size); i++)
         for (size_t at = 0; at + TENSOR_MAP_BYTES <= size; at += MAP_ALIGNMENT)
-            if (is_own((const char *)launch->parameters[i] + at))
+            if (tensor_map_is_lowered((const char *)launch->parameters[i] + at))
                 return forward_refuse(CUDA_ERROR_NOT_SUPPORTED,
                                       "cannot launch '%s': its tensor map was made for lowered "
                                       "code, but %s",

@@ -279,7 +279,9 @@ static void patch_module(struct patcher *patcher) {
 static const struct message *make_reply(const struct patcher *patcher) {
     struct job *job = patcher->job;
     struct builder diagnostics = {.arena = job->arena};
-    report_format(job->report, PTXFIX_PLAIN, &diagnostics);
+    /* Notes alone mostly say how to launch the result, which is our own work. */
+    if (job->errors || job->warnings || options_get(job->options, OPTION_EXPLAIN))
+        report_format(job->report, PTXFIX_PLAIN, &diagnostics);
     const struct load_reply head =
         job_failed(job) ? (struct load_reply){.outcome = OUTCOME_REFUSED} : patcher->head;
     text_vector parts = {0};

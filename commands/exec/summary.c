@@ -154,7 +154,7 @@ static void report_patches(struct job *job, const struct summary *summary) {
     if (modules[OUTCOME_PATCHED])
         builder_printf(&line, "; %s of those ran", counted(job, kernels.count, "kernel"));
     report_remark(job, NOWHERE, "exec", "%s",
-                  with_ptx ? builder_text(&line).data : "the program loaded no module with PTX");
+                  with_ptx ? builder_text(&line).data : "no module was patched");
     note_kernels(job, kernels);
 }
 

@@ -17,7 +17,8 @@ static const struct entry_point {
 #include "device/cuda/driver.def"
 };
 
-const char *driver_twin(unsigned traits) {
+/* The suffix of a function's twin for the per-thread default stream. */
+static const char *driver_twin(unsigned traits) {
     return traits & PTSZ ? "_ptsz" : traits & PTDS ? "_ptds" : "";
 }
 

@@ -18,9 +18,6 @@ struct driver_fault {
     bool is_absent;      /* the machine has no driver or no GPU, rather than a broken one */
 };
 
-/* The suffix of a function's twin for the per-thread default stream; "" if it has none. */
-const char *driver_twin(unsigned traits);
-
 #define DRIVER_SYMBOL_BYTES 128
 
 /* The symbol that cuGetProcAddress means by these arguments, such as "cuMemcpyHtoD_v2_ptds". False

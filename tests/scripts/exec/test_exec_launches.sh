@@ -16,6 +16,7 @@ kernel sm_90 '' 'mov.u32 %r, %cluster_nctarank; cvt.rn.f32.u32 %v, %r;' >cluster
 gives 0 1 "${lower[@]}" -- "${launch[@]}" cluster.ptx --cluster 1
 gives 1 'cuLaunchKernelEx gives 801' "${lower[@]}" -- "${launch[@]}" cluster.ptx --cluster 2 --blocks 2
 says "cannot launch 'k' with clusters of several blocks"
+says "0 kernels of those ran"
 kernel sm_90 '' 'mov.f32 %v, 3.0;' >store.ptx
 gives 0 3 "${lower[@]}" -- "${launch[@]}" store.ptx --cluster 2 --blocks 2
 
@@ -28,6 +29,7 @@ kernel sm_75 '.shared .align 4 .b8 tile[60000];' \
     >static.ptx
 gives 0 '20 60000' --dynamic tile -- "${launch[@]}" static.ptx --attribute 1
 gives 0 20 --dynamic tile -- "${launch[@]}" static.ptx --node
+lacks stderr "now needs"
 
 # Shared memory that no GPU has, in a kernel that reads and writes a variable of its module.
 kernel sm_75 '.extern .shared .align 4 .b8 cells[]; .visible .global .f32 step = 1.0;' \

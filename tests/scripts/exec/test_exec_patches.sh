@@ -28,7 +28,7 @@ gives 1 20 "${subtract[@]}" -- "${launch[@]}" double.ptx
 says "this rule matches nothing"
 gives 0 20 "${subtract[@]}" --if-present -- "${launch[@]}" double.ptx
 gives 1 '' "${subtract[@]}" -- true
-says "the program loaded no module with PTX"
+says "no module was patched"
 gives 4 '' "${subtract[@]}" -- sh -c 'exit 4'
 
 # A module that the passes refuse is not loaded, and the run fails though the program exits 0.
