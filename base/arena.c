@@ -168,14 +168,18 @@ _Noreturn void arena_fail(struct arena *arena) {
 
 /* A huge page costs much less than the faults of its small ones. Only large blocks get them, since
  * the last one may be mostly unused. */
-static struct arena_block *try_block(struct arena *arena, size_t size) {
-    struct arena_block *block = malloc(sizeof *block + size);
-    if (!block)
-        return NULL;
+void *malloc_to_fill(size_t size) {
+    char *block = malloc(size);
     const size_t slack = -(uintptr_t)block % HUGE_PAGE;
-    if (size > HUGE_PAGE && size - slack >= HUGE_PAGE)
-        madvise((char *)block + slack, (size - slack) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    link_block(arena, block);
+    if (block && size > HUGE_PAGE / 2 * 3 && size - slack >= HUGE_PAGE)
+        madvise(block + slack, (size - slack) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return block;
+}
+
+static struct arena_block *try_block(struct arena *arena, size_t size) {
+    struct arena_block *block = malloc_to_fill(sizeof *block + size);
+    if (block)
+        link_block(arena, block);
     return block;
 }
 

@@ -43,6 +43,9 @@ void arena_abandon_work(void);
  * it, calls it now and fails. */
 void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource);
 
+/* Like malloc, for memory that is about to be filled. */
+void *malloc_to_fill(size_t size);
+
 /* Zeroed. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size);
 void *arena_alloc_uninitialized(struct arena *arena, size_t count, size_t size);

@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "base/report.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define LINE_BLOCK 512  /* bytes of text for each entry of a line index */
@@ -242,7 +241,7 @@ void job_publish(struct job *job, const struct text *pieces, size_t count, ptxfi
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += pieces[i].size;
-    char *end = malloc(size + 1);
+    char *end = malloc_to_fill(size + 1);
     if (!end)
         arena_fail(job->arena);
     *buffer = (ptxfix_buffer){end, size};

@@ -11,9 +11,7 @@ import time
 from pathlib import Path
 
 from measure import Command
-from speed import largest_module, uses_of
-
-ROUNDS = 11
+from speed import ROUNDS, largest_module, uses_of
 
 
 def seconds(command: Command, output: Path) -> float:
@@ -29,7 +27,8 @@ def main(ptxfix: str, folder_name: str, file: str = "") -> None:
     path = Path(file) if file else largest_module(ptxfix, "cusparse", folder)
     cores = len(os.sched_getaffinity(0))
     counts = sorted({cores, *(2**power for power in range(cores.bit_length()))})
-    uses = uses_of(path, folder)
+    every = uses_of(path, folder)
+    uses = {name: every[name] for name in ("rewrite --replace", "rewrite --shared", "check")}
     # One thread writes the output, so it is shown with that cost and without.
     for output in (folder / "output.ptx", Path(os.devnull)):
         print(f"\n{path.name} into {output}: ms, and the gain over one thread")

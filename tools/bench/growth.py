@@ -86,6 +86,12 @@ def many_rules(count: int) -> Files:
     return {INPUT: (HEADER + kernel("k", 1, uses)).encode(), "many.rules": rules.encode()}
 
 
+def shared_chain(count: int) -> str:
+    """Every kernel calls the whole chain."""
+    call = f"call (%rd1), f{count - 1}, (%rd0);\n"
+    return call_chain(count) + "".join(kernel(f"k{i}", 1, call) for i in range(count))
+
+
 def new_instructions(count: int) -> str:
     """Each kernel has two that sm_75 lacks."""
     body = "redux.sync.add.u32 %r, %r, -1;\nmin.bf16x2 %r, %r, %r;\n"
@@ -124,6 +130,7 @@ SHAPES = [
     Shape(many_functions, 20_000, ANALYSES + RULES),
     Shape(huge_function, 200_000, ANALYSES + RULES),
     Shape(call_chain, 10_000),
+    Shape(shared_chain, 10_000, ("check --races",)),
     Shape(many_symbols, 200_000),
     Shape(huge_initializer, 10_000_000),
     Shape(long_line, 200_000, ANALYSES + RULES),

@@ -5,8 +5,8 @@
 bench: ## run every benchmark that needs no GPU, one at a time
 	@$(MAKE) -s -j1 bench-speed bench-cores bench-binaries bench-growth bench-limits bench-emulator
 
-bench-speed: $(BUILD)/ptxfix ## speed and memory on cuSPARSE and cuRAND (or on PTX="FILE...")
-	@$(PYTHON) -B tools/bench/speed.py $< $(BUILD)/bench $(PTX)
+bench-speed: all python ## speed and memory on three libraries (or on PTX="FILE...")
+	@$(PYTHON) -B tools/bench/speed.py $(BUILD)/ptxfix $(BUILD)/bench $(PTX)
 
 bench-cores: $(BUILD)/ptxfix ## one core against all, on cuSPARSE (or on PTX=FILE)
 	@$(PYTHON) -B tools/bench/cores.py $< $(BUILD)/bench $(PTX)

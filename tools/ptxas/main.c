@@ -54,12 +54,11 @@ static bool can_be_read_again(const struct ptxas_argument *input) {
            S_ISREG(file.st_mode);
 }
 
-/* Whether each error says only that a rule matches nothing. */
-static bool only_rules_miss(const ptxfix_report *report) {
+/* Any other fault of a rule shows again under --if-present. */
+static bool only_rules_fail(const ptxfix_report *report) {
     const ptxfix_diagnostic *found;
     for (size_t i = 0; (found = ptxfix_report_get(report, i)) != NULL; i++)
-        if (found->severity == PTXFIX_ERROR &&
-            strcmp(found->message, "this rule matches nothing") != 0)
+        if (found->severity == PTXFIX_ERROR && strcmp(found->code, "rule") != 0)
             return false;
     return true;
 }
@@ -70,7 +69,7 @@ static ptxfix_status rewrite(struct settings *settings, const ptxfix_module *mod
                              ptxfix_buffer *after) {
     struct invocation *invocation = &settings->invocation;
     ptxfix_status status = ptxfix_rewrite(module, invocation->options, after, invocation->report);
-    if (status != PTXFIX_REFUSED || settings->is_lenient || !only_rules_miss(invocation->report))
+    if (status != PTXFIX_REFUSED || settings->is_lenient || !only_rules_fail(invocation->report))
         return status;
     ptxfix_report *fresh = ptxfix_report_new();
     if (!fresh)
