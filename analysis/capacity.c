@@ -126,6 +126,7 @@ struct launch_check {
     const struct module *module;
     uint32_t static_limit, limit; /* of a block's shared memory */
     const char *gpu;              /* that `limit` is for */
+    bool may_spill;
     uint64_t most_static;
     struct reach *reaches;        /* by function */
     struct shared_finder *finder; /* NULL until a kernel needs it */
@@ -180,7 +181,7 @@ static void validate_shared(struct launch_check *check, const struct function *f
     const uint64_t bytes = usage.static_bytes + (uint64_t)reach.farthest;
     if (usage.static_bytes > check->static_limit) {
         report_static_shared(check, function, usage);
-    } else if (bytes > check->limit && !job->spills_at_launch) {
+    } else if (bytes > check->limit && !check->may_spill) {
         report_error(job, place_in(module, reach.where), "launch",
                      "a launch of '%.*s' will not fit: it uses at least %" PRIu64
                      " bytes of shared memory, and %s has %" PRIu32 " for a block",
@@ -207,7 +208,7 @@ static void validate_shape(struct job *job, const struct function *kernel) {
 }
 
 void validate_launches(struct job *job, const struct module *module, struct target target,
-                       bool is_exact) {
+                       bool is_exact, bool may_spill) {
     is_exact |= target.suffix != 0;
     struct launch_check check = {
         .job = job,
@@ -215,6 +216,7 @@ void validate_launches(struct job *job, const struct module *module, struct targ
         .static_limit = max_static_shared_bytes(target),
         .limit = is_exact ? max_shared_bytes(target.sm) : largest_shared_bytes(),
         .gpu = is_exact ? target_name(job->arena, target) : "the largest GPU",
+        .may_spill = may_spill,
         .most_static = most_static_bytes(module),
         .reaches = NEW_ARRAY(job->arena, struct reach, module->function_count),
         .budget = module->source->size,

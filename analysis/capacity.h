@@ -8,8 +8,9 @@
 
 void validate_const_data(struct job *job, const struct module *module);
 /* Reports each kernel that provably cannot be launched. `is_exact` says that the GPU is the
- * target's own; otherwise it may be any later one that loads the code. */
+ * target's own; otherwise it may be any later one that loads the code. `may_spill` says that
+ * dynamic shared memory need not fit. */
 void validate_launches(struct job *job, const struct module *module, struct target target,
-                       bool is_exact);
+                       bool is_exact, bool may_spill);
 
 #endif

@@ -1,7 +1,6 @@
 #include "analysis/features.h"
 
 #include "analysis/legality.h"
-#include "base/parallel.h"
 #include "ir/layout.h"
 #include "ir/references.h"
 #include "isa/limits.h"
@@ -34,24 +33,13 @@ static const char WIDER_ADDRESSES[] = "compile the source for 64-bit addresses";
 
 enum { RECENT_FORMS = 1024 };
 
-struct first_use {
-    struct text key;
-    struct feature feature;
-};
-
-/* What a function uses that no earlier one of its thread's did. */
-struct uses {
-    VECTOR(struct first_use) list;
-    /* How many come before a .target inside it, after which the header's does not bind. */
-    uint32_t before_target;
-};
-
 struct survey {
     struct arena *arena;
     const struct module *module;
     const struct function *function; /* NULL at the module's level */
-    struct uses *uses;
-    struct table seen; /* keys */
+    feature_vector features;
+    bool is_retargeted; /* by a .target inside a function, after which the header's does not bind */
+    struct table seen;  /* keys */
     /* Opcodes are interned, so most instructions are dismissed by their pointer alone. */
     const struct form *recent[RECENT_FORMS];
 };
@@ -61,7 +49,9 @@ static void record(struct survey *survey, struct text key, struct feature featur
         return;
     key.data = text_copy(survey->arena, key);
     *table_slot(survey->arena, &survey->seen, key) = 0;
-    VECTOR_PUSH(survey->arena, &survey->uses->list, (struct first_use){key, feature});
+    if (survey->is_retargeted)
+        feature.needs.lacking = feature.needs.sm = 0;
+    VECTOR_PUSH(survey->arena, &survey->features, feature);
 }
 
 static void add(struct survey *survey, struct feature feature) {
@@ -237,8 +227,8 @@ static void survey_body(struct survey *survey, const struct body *body) {
             survey_instruction(survey, &body->statements[i]);
         else if (body->statements[i].kind != STATEMENT_TARGET)
             survey_directive(survey, &body->statements[i]);
-        else if (survey->function && survey->uses->before_target == NO_INDEX)
-            survey->uses->before_target = survey->uses->list.count;
+        else
+            survey->is_retargeted |= survey->function != NULL;
     }
     for (uint32_t i = 0; i < body->reference_count; i++)
         survey_reference(survey, body, &body->references[i]);
@@ -285,47 +275,13 @@ static void survey_targets(struct survey *survey) {
     }
 }
 
-struct module_survey {
-    const struct module *module;
-    struct uses *uses; /* of the module's own level, then of each function */
-};
-
-static void survey_part(struct worker *worker, uint32_t index) {
-    const struct module_survey *whole = worker->shared;
-    if (!worker->state)
-        worker->state = NEW(worker->scratch, struct survey);
-    struct survey *survey = worker->state;
-    survey->arena = worker->arena;
-    survey->module = whole->module;
-    survey->uses = &whole->uses[index];
-    survey->uses->before_target = NO_INDEX;
-    if (index == 0) {
-        survey_targets(survey);
-        survey_body(survey, &whole->module->top);
-    } else {
-        survey_function(survey, whole->module->functions[index - 1]);
-    }
-}
-
 feature_vector module_features(struct job *job, const struct module *module) {
-    const uint32_t count = module->function_count + 1;
-    struct module_survey whole = {module, NEW_ARRAY(job->arena, struct uses, count)};
-    parallel_for(job->arena, parallel_threads(job, module->source->size), count, survey_part,
-                 &whole);
-    feature_vector features = {0};
-    struct table seen = {0};
-    bool retargeted = false;
-    for (const struct uses *uses = whole.uses; uses < whole.uses + count; uses++) {
-        for (uint32_t i = 0; i < uses->list.count; i++) {
-            struct first_use use = uses->list.items[i];
-            uint32_t *slot = table_slot(job->arena, &seen, use.key);
-            if (retargeted || i >= uses->before_target)
-                use.feature.needs.lacking = use.feature.needs.sm = 0;
-            if (*slot == NO_INDEX)
-                VECTOR_PUSH(job->arena, &features, use.feature);
-            *slot = 0;
-        }
-        retargeted |= uses->before_target != NO_INDEX;
-    }
-    return features;
+    struct survey *survey = NEW(job->arena, struct survey);
+    survey->arena = job->arena;
+    survey->module = module;
+    survey_targets(survey);
+    survey_body(survey, &module->top);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        survey_function(survey, module->functions[i]);
+    return survey->features;
 }

@@ -17,12 +17,6 @@ struct progress_display {
     void *context;
 };
 
-/* What --dynamic adds to each launch of a kernel. */
-struct launch_growth {
-    const char *kernel;
-    uint64_t shared_bytes;
-};
-
 struct job {
     struct arena *arena; /* freed when the call returns */
     const struct ptxfix_options *options;
@@ -36,14 +30,7 @@ struct job {
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
     VECTOR(struct named_repair) repairs; /* what report_repair was given, each once */
     struct table known_repairs;
-    const char *activity;              /* the name of the pass that is running */
-    struct match_counts *match_counts; /* see passes/match_counts.h */
-    uint64_t rule_matches;
-    bool allows_entry_calls;   /* the module is only described, so ptxas need not take it */
-    struct late_symbols *late; /* set only while a template is made */
-    bool defers_match_counts;  /* to the job of the binary that this module is part of */
-    bool spills_at_launch; /* `exec` lowers a kernel again if a launch's shared memory overflows */
-    VECTOR(struct launch_growth) launch_growths;
+    struct pass_context *passes; /* opaque here: see passes/context.h */
     struct progress_display progress;
     const struct held_signals *signals; /* that the parent of a batch holds, or NULL */
 };

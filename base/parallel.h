@@ -11,7 +11,7 @@ struct worker {
     void *state;           /* NULL at first; the work function's to keep between items */
 };
 
-/* How many threads `bytes` of PTX deserve, within the job's limit. */
+/* How many threads are worth starting for `bytes` of PTX, within the job's limit. */
 uint32_t parallel_threads(const struct job *job, size_t bytes);
 /* Calls `work` once for each index below `count`; each thread sees its indices in rising order. */
 void parallel_for(struct arena *arena, uint32_t threads, uint32_t count,

@@ -26,6 +26,6 @@ void check_capacity(struct job *job, const struct module *module) {
     const struct target gpu = option ? target_named(text_of(option->text)) : own;
     validate_const_data(job, module);
     validate_launches(job, module, own.suffix && ptx_runs_on(own, gpu.sm) ? own : gpu,
-                      option != NULL);
+                      option != NULL, false);
     check_overlap(job, module);
 }

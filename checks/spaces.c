@@ -130,40 +130,11 @@ static void check_function_accesses(struct arena *arena, struct arena *scratch,
     }
 }
 
-/* A function that touches only the buffers it is given cannot be proved wrong. */
-static bool makes_addresses(const struct function *function) {
-    const struct body *body = &function->body;
-    for (uint32_t i = 0; i < function->parameter_count; i++)
-        if (function_parameters(function)[i].variable->pointer_space > SPACE_GLOBAL)
-            return true;
-    for (uint32_t i = 0; i < body->statement_count; i++) {
-        const struct statement *statement = &body->statements[i];
-        if (statement->kind != STATEMENT_INSTRUCTION)
-            continue;
-        const enum space space = statement->opcode->spaces[0];
-        if (space > SPACE_GLOBAL && space != SPACE_PARAM)
-            return true;
-        for (int64_t j = -(int64_t)statement->nested_count;
-             space != SPACE_PARAM && j < statement->operand_count; j++) {
-            const struct operand *name = &statement->operands[j];
-            if ((name->kind == OPERAND_MODULE_SYMBOL || name->kind == OPERAND_LOCAL_SYMBOL) &&
-                operand_symbol(body, name)->kind == SYMBOL_VARIABLE)
-                return true;
-        }
-    }
-    return false;
-}
-
 static bool needs_flow(struct arena *scratch, const struct flow_plan *plan, uint32_t group) {
     const struct members members = group_members(&plan->groups, group);
     const struct function *first = plan->functions[members.indices[0]].function;
-    if (members.count == 1 && first->is_kernel && !first->body.call_count &&
-        !plan->groups.called[first->index] && sweep_clears_accesses(scratch, first))
-        return false;
-    for (uint32_t i = 0; i < members.count; i++)
-        if (makes_addresses(plan->functions[members.indices[i]].function))
-            return true;
-    return false;
+    return members.count > 1 || !first->is_kernel || first->body.call_count ||
+           plan->groups.called[first->index] || !sweep_clears_accesses(scratch, first);
 }
 
 struct access_findings *find_access_faults(struct arena *arena, struct arena *scratch,

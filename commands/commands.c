@@ -13,6 +13,7 @@
 #include "commands/run/run.h"
 #include "commands/search/search.h"
 #include "parser/load.h"
+#include "passes/context.h"
 #include "passes/pipeline.h"
 
 struct api_call {
@@ -186,7 +187,7 @@ static void describe(struct job *job, void *context) {
     } else if (command->module->binary) {
         binary_describe(job, command->module->binary, &out);
     } else if (repair_plan(job, command->module->ptx, false)) {
-        job->allows_entry_calls = true;
+        pass_context(job)->allows_entry_calls = true;
         const struct module *rewritten = pipeline_outline(job, command->module->ptx);
         if (rewritten)
             describe_module(job, rewritten, &out);

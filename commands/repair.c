@@ -7,6 +7,7 @@
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
 #include "commands/check.h"
+#include "passes/context.h"
 #include "passes/memory/bindings.h"
 #include "passes/pipeline.h"
 
@@ -23,11 +24,11 @@ struct planner {
 /* A job that reports nothing. It gets an arena of its own, since a module may be large. */
 static struct job dry_run(const struct job *job, const ptxfix_options *options,
                           struct arena *arena) {
-    return (struct job){.arena = arena,
-                        .options = options,
-                        .threads = job->threads,
-                        .defers_match_counts = job->defers_match_counts,
-                        .late = NEW(arena, struct late_symbols)};
+    struct pass_context *passes = NEW(arena, struct pass_context);
+    passes->defers_match_counts = job->passes && job->passes->defers_match_counts;
+    passes->late = NEW(arena, struct late_symbols);
+    return (struct job){
+        .arena = arena, .options = options, .threads = job->threads, .passes = passes};
 }
 
 /* Whether the user gave this option, or one that conflicts with it. A repair must not override it.
@@ -116,9 +117,9 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
     if (round == ROUND_CLEAN || job_failed(job))
         return !job_failed(job);
 
-    job->late = NEW(job->arena, struct late_symbols);
+    pass_context(job)->late = NEW(job->arena, struct late_symbols);
     const struct module *result = pipeline_outline(job, module);
-    job->late = NULL;
+    pass_context(job)->late = NULL;
     if (result)
         check_faults(job, result);
     if (result && job_failed(job))

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-/* How far back the start of a line is looked for, so that one huge line costs no more. */
+/* The search for the start of a line gives up after this many bytes, or a file that is one huge
+ * line would take quadratic time. */
 #define LOOK_BACK 256
 
 /* The blanks that start the line of `offset`; false if that is over LOOK_BACK bytes away. */
@@ -18,7 +19,7 @@ static bool find_indentation(const struct source *source, uint32_t offset, struc
     return true;
 }
 
-/* A pass may make an editor for each function, so this must not look at them all. */
+/* Samples the functions, since a pass may make an editor for each of them. */
 static struct text find_indent_unit(const struct module *module) {
     enum { MOST_SAMPLES = 256 };
     const uint32_t stride = module->function_count / MOST_SAMPLES + 1;
@@ -134,13 +135,12 @@ static struct span opcode_word(struct editor *editor, const struct statement *in
                                uint32_t index) {
     const struct source *source = editor->module->source;
     const struct operand *guard = statement_guard(instruction);
-    const bool is_compact = instruction->is_compact;
-    const uint32_t start = !guard       ? instruction->span.start
-                           : is_compact ? operand_span(guard).end + 1
-                                        : source_skip_trivia(source, operand_span(guard).end);
+    const uint32_t start =
+        guard ? source_skip_trivia(source, operand_span(guard).end) : instruction->span.start;
     struct span word = {start, start + (uint32_t)instruction->opcode->name.size};
     for (uint32_t i = 0; i < index; i++) {
-        word.start = is_compact ? word.end : source_skip_trivia(source, word.end);
+        word.start =
+            source->text[word.end] == '.' ? word.end : source_skip_trivia(source, word.end);
         word.end = word.start + (uint32_t)instruction->opcode->modifiers[i].size;
     }
     return word;

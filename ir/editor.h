@@ -18,7 +18,7 @@ struct splice {
     struct span span;
     struct piece piece;
     uint32_t order;
-    bool tidy;    /* a removal that takes its blanks and its lines along */
+    bool tidy;    /* a removal that also deletes the blanks after it, and a line that it empties */
     bool absorbs; /* edits inside its span go with it, and are no overlap */
 };
 

@@ -91,9 +91,7 @@ struct statement {
     uint16_t nested_count;
     uint8_t kind;
     bool guarded : 1;
-    /* Two hints that save work. They are false if the parser does not know. */
-    bool is_compact : 1;   /* one space follows the guard, and the opcode is one word */
-    bool is_anonymous : 1; /* its operands are only registers and small integers */
+    bool is_anonymous : 1; /* a hint: if set, its operands are only registers and small integers */
 };
 
 /* ---- Symbols ---- */
@@ -206,10 +204,11 @@ struct function {
     const struct directive *directives;
     uint32_t directive_count;
     struct span linkage_span;
-    struct span keyword_span;    /* ".entry" or ".func" */
-    struct span parameters_span; /* likewise; empty, at the name's end, if there are none */
-    struct span header_span;     /* from the linkage to the last directive */
-    struct span body_span;       /* with the braces; of a prototype, its ';' if it has one */
+    struct span keyword_span; /* ".entry" or ".func" */
+    struct span
+        parameters_span;     /* with the parentheses; empty, at the name's end, if there are none */
+    struct span header_span; /* from the linkage to the last directive */
+    struct span body_span;   /* with the braces; of a prototype, its ';' if it has one */
 };
 
 struct header {

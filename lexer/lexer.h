@@ -95,7 +95,8 @@ struct plain_instruction {
 
 /* Each is false, having read nothing, if the next statement is anything else. */
 bool lexer_plain_label(struct lexer *lexer, struct span *name);
-/* An instruction is read in two steps. The first takes its guard and opcode, and does not move. */
+/* An instruction is read in two steps. The first reads its guard and opcode, and leaves the cursor.
+ */
 bool lexer_plain_opcode(const struct lexer *lexer, struct plain_instruction *instruction);
 bool lexer_plain_operands(struct lexer *lexer, struct plain_instruction *instruction);
 /* In place of the second step, and without moving: whether the operands are only numbered registers

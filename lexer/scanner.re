@@ -179,7 +179,7 @@ static inline struct span span_of(const uint8_t *text, const uint8_t *start, con
         return at;                                                                                 \
     } while (0)
 
-/* What follows is not looked at: the caller gives up on anything but a separator. */
+/* Reads one operand that is a single token. The caller checks that a separator follows. */
 static const uint8_t *scan_token(const uint8_t *text, const uint8_t *start, struct part *part) {
     const uint8_t *at = start, *marker = at;
     /*!re2c
@@ -203,8 +203,8 @@ static inline uint64_t eight_bytes(const uint8_t *at) {
     return le64toh(word);
 }
 
-/* Three operands in four are registers such as `%rd12`, and most others are short numbers. These
- * are taken apart as they are read. */
+/* Three operands in four are registers such as `%rd12`, and most others are short numbers. This
+ * splits them into stem and number as it reads them, and leaves the rest to scan_token. */
 static ALWAYS_INLINE const uint8_t *scan_scalar(const struct lexer *lexer, const uint8_t *start,
                                                 struct part *part) {
     static const bool ends[256] = {[','] = true, [';'] = true, [']'] = true,

@@ -1,4 +1,4 @@
-/* The two stages of a parse: the module's own level, then the bodies, on several threads. */
+/* The two stages of a parse: the top level of the module, then the bodies, on several threads. */
 #include "parser/state.h"
 
 #include "base/parallel.h"

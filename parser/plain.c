@@ -112,7 +112,6 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
                                    .nested_count = (uint16_t)plain->item_count,
                                    .kind = STATEMENT_INSTRUCTION,
                                    .guarded = plain->guarded,
-                                   .is_compact = true,
                                    .is_anonymous = is_anonymous});
 }
 

@@ -120,7 +120,7 @@ static inline struct text parser_text(const struct parser *parser, struct span s
     return (struct text){parser->lexer.text + span.start, span.end - span.start};
 }
 
-/* A copy, so that to look at names is not to touch every page of a mapped file. */
+/* Names are copied, so that reading them brings back no dropped page of a mapped file. */
 static inline struct text keep_name(const struct parser *parser, struct span span) {
     return (struct text){text_copy(parser->arena, parser_text(parser, span)),
                          span.end - span.start};

@@ -12,11 +12,12 @@ struct match_counts {
 };
 
 struct match_count *match_count_add(struct job *job, const char *key, uint64_t count) {
+    struct pass_context *context = pass_context(job);
     if (options_get(job->options, OPTION_IF_PRESENT))
         return NULL;
-    if (!job->match_counts)
-        job->match_counts = NEW(job->arena, struct match_counts);
-    struct match_counts *match_counts = job->match_counts;
+    if (!context->match_counts)
+        context->match_counts = NEW(job->arena, struct match_counts);
+    struct match_counts *match_counts = context->match_counts;
     uint32_t *index = table_slot(job->arena, &match_counts->keys, text_of(key));
     if (*index == NO_INDEX) {
         *index = match_counts->list.count;
@@ -39,29 +40,32 @@ void match_count_offer_place(struct job *job, struct match_count *counter, uint3
                                 job_line_number(job, place), builder_text(&line).data);
 }
 
-const struct match_count *match_count_at(const struct job *job, uint32_t index) {
-    const struct match_counts *counts = job->match_counts;
+const struct match_count *match_count_at(struct job *job, uint32_t index) {
+    const struct match_counts *counts = pass_context(job)->match_counts;
     return counts && index < counts->list.count ? counts->list.items[index] : NULL;
 }
 
 static void validate_count(struct job *job) {
+    struct pass_context *context = pass_context(job);
     const struct option *count = options_get(job->options, OPTION_COUNT_MATCHES);
     const bool has_rules =
         options_get(job->options, OPTION_REPLACE) || options_get(job->options, OPTION_RULES);
     if (!has_rules && (count || options_get(job->options, OPTION_IN)))
         report_usage(job, NOWHERE, "--%s needs --replace or --rules", count ? "count" : "in");
-    else if (count && count->numbers[0] != job->rule_matches)
+    else if (count && count->numbers[0] != context->rule_matches)
         report_error(job, NOWHERE, "count",
                      "the rules match %" PRIu64 " time%s, and --count asks for %" PRIu64,
-                     job->rule_matches, job->rule_matches == 1 ? "" : "s", count->numbers[0]);
+                     context->rule_matches, context->rule_matches == 1 ? "" : "s",
+                     count->numbers[0]);
 }
 
 void match_counts_report(struct job *job) {
+    struct pass_context *context = pass_context(job);
     const struct option *count = options_get(job->options, OPTION_COUNT_MATCHES);
-    if (job_failed(job) || job->defers_match_counts)
+    if (job_failed(job) || context->defers_match_counts)
         return;
-    for (uint32_t i = 0; job->match_counts && i < job->match_counts->list.count; i++) {
-        const struct match_count *counter = job->match_counts->list.items[i];
+    for (uint32_t i = 0; context->match_counts && i < context->match_counts->list.count; i++) {
+        const struct match_count *counter = context->match_counts->list.items[i];
         /* `--count 0` asks for just that. */
         if (counter->count || (count && count->numbers[0] == 0 && counter->place.source))
             continue;
@@ -70,17 +74,18 @@ void match_counts_report(struct job *job) {
             report_note(job, NOWHERE, "%s", counter->note);
     }
     validate_count(job);
-    job->match_counts = NULL;
-    job->rule_matches = 0;
+    context->match_counts = NULL;
+    context->rule_matches = 0;
 }
 
-const struct match_counts *match_counts_save(const struct job *job, struct arena *arena) {
+const struct match_counts *match_counts_save(struct job *job, struct arena *arena) {
+    struct pass_context *context = pass_context(job);
     struct match_counts *saved = NEW(arena, struct match_counts);
     const struct source *source = NULL, *copy = NULL; /* the rules of one file share it */
-    saved->rule_matches = job->rule_matches;
-    for (uint32_t i = 0; job->match_counts && i < job->match_counts->list.count; i++) {
+    saved->rule_matches = context->rule_matches;
+    for (uint32_t i = 0; context->match_counts && i < context->match_counts->list.count; i++) {
         struct match_count *counter =
-            arena_copy(arena, job->match_counts->list.items[i], 1, sizeof *counter);
+            arena_copy(arena, context->match_counts->list.items[i], 1, sizeof *counter);
         if (counter->place.source && counter->place.source != source) {
             source = counter->place.source;
             const char *text = text_copy(arena, (struct text){source->text, source->size});
@@ -97,7 +102,7 @@ const struct match_counts *match_counts_save(const struct job *job, struct arena
 }
 
 void match_counts_merge(struct job *job, const struct match_counts *saved) {
-    job->rule_matches += saved->rule_matches;
+    pass_context(job)->rule_matches += saved->rule_matches;
     for (uint32_t i = 0; i < saved->list.count; i++) {
         const struct match_count *part = saved->list.items[i];
         struct match_count *counter = match_count_add(job, part->key, part->count);

@@ -58,9 +58,10 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
         report_note(job, NOWHERE, "declare it by itself");
         return NULL;
     }
-    if (job->defers_match_counts)
+    if (pass_context(job)->defers_match_counts)
         pass_count_name(job, module, option, name, symbol != NULL);
-    if (symbol || job->defers_match_counts || options_get(job->options, OPTION_IF_PRESENT))
+    if (symbol || pass_context(job)->defers_match_counts ||
+        options_get(job->options, OPTION_IF_PRESENT))
         return symbol;
     report_error(job, place_of_file(module->source), "name",
                  is_glob(name) ? "--%s names '%s', which matches nothing that it can apply to"
@@ -93,6 +94,7 @@ bool pass_explain(struct job *job, const struct module *module, struct span span
     va_start(arguments, format);
     const char *reason = text_vformat(job->arena, format, arguments);
     va_end(arguments);
-    report_remark(job, place_in(module, span), "explain", "%s (pass '%s')", reason, job->activity);
+    report_remark(job, place_in(module, span), "explain", "%s (pass '%s')", reason,
+                  pass_context(job)->running);
     return true;
 }

@@ -39,6 +39,7 @@ struct pass {
 };
 
 #define PASS(function, ...) pass_function function;
+#include "passes/context.h"
 #include "passes/passes.def"
 #undef PASS
 

@@ -69,7 +69,8 @@ static void refuse_overlap(struct job *job, const struct stage *stage) {
     if (at == NO_INDEX)
         return;
     report_error(job, place_in(stage->module, (struct span){at, at}), "internal",
-                 "internal error: the pass '%s' made two edits that overlap here", job->activity);
+                 "internal error: the pass '%s' made two edits that overlap here",
+                 pass_context(job)->running);
     report_note(job, NOWHERE, "this is a bug in ptxfix, not in your file");
 }
 
@@ -84,7 +85,7 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
     }
     if (!stage->changed)
         stage->pass = pass;
-    job->activity = pass->name;
+    pass_context(job)->running = pass->name;
     pass->run(job, stage->module, stage->editor);
     refuse_overlap(job, stage);
     if (!editor_has_edits(stage->editor) &&

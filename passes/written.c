@@ -2,6 +2,7 @@
 
 #include "analysis/legality.h"
 #include "parser/load.h"
+#include "passes/context.h"
 
 /* Whether the instruction that stood at `offset` was illegal before any pass touched it. */
 static bool was_illegal(const struct module *module, uint32_t offset) {
@@ -36,8 +37,8 @@ static void validate_changes(struct job *job, const struct module *before,
             if (was_illegal(whole, source_parent_offset(after->source, statement->span.start)))
                 continue;
             report_illegal(job, function, statement);
-            report_note(job, NOWHERE, "the pass '%s' wrote this as: %.*s", job->activity,
-                        TEXT_ARGS(module_text(after, statement->span)));
+            report_note(job, NOWHERE, "the pass '%s' wrote this as: %.*s",
+                        pass_context(job)->running, TEXT_ARGS(module_text(after, statement->span)));
         }
     }
 }
@@ -53,7 +54,7 @@ static const struct module *parse_and_validate(struct job *job, struct arena *ar
     if (module)
         validate_changes(job, editor_module(editor), module);
     else
-        note_unparsed_text(job, job->activity);
+        note_unparsed_text(job, pass_context(job)->running);
     return module;
 }
 

@@ -6,7 +6,7 @@
 #include "ir/edit.h"
 
 /* Parses the edited text into whole bodies, and reports each instruction that the edits made
- * illegal. The pass is job->activity. NULL if the text does not parse. */
+ * illegal. NULL if the text does not parse. */
 const struct module *parse_written(struct job *job, struct arena *arena, struct editor *editor);
 /* The same reports. It parses only the text around the edits, unless that shows a fault. */
 void validate_written(struct job *job, struct editor *editor);

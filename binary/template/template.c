@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "binary/cubin.h"
 #include "binary/ptxas/ptxas.h"
+#include "passes/context.h"
 #include "passes/memory/bindings.h"
 #include "passes/name_patterns.h"
 #include "passes/pipeline.h"
@@ -57,9 +58,9 @@ static void list_kernels(struct arena *arena, const struct module *module,
 
 bool template_make(struct job *job, const struct module *module, struct text *bytes) {
     struct late_symbols *late = NEW(job->arena, struct late_symbols);
-    job->late = late;
+    pass_context(job)->late = late;
     const struct module *rewritten = pipeline_module(job, module);
-    job->late = NULL;
+    pass_context(job)->late = NULL;
     /* Position-independent code would load each address from a constant bank. */
     struct assembly assembly = {.needs_absolute_addresses = true};
     if (rewritten == NULL || job_failed(job) || !ptxas_assemble(job, rewritten, &assembly)) {

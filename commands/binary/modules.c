@@ -27,7 +27,7 @@ static void visit_module(struct job *job, struct arena *results, void *context, 
     const struct module *module = module_parse(job, tour->binary, &tour->binary->items.items[item]);
     if (!module)
         return;
-    job->defers_match_counts = true;
+    pass_context(job)->defers_match_counts = true;
     const struct text output =
         tour->visitor.visit(&(struct visit){job, results, module, item, tour->visitor.context});
     tour->match_counts[index] = match_counts_save(job, results);

@@ -144,10 +144,10 @@ static void retarget_slot(struct job *job, struct arena *results, void *context,
         return;
     if (target_is_same(source->entry.target, slot->item.entry.target))
         job->options = options_copy(job, job->options, OPTION_TARGET);
-    job->defers_match_counts = true;
+    pass_context(job)->defers_match_counts = true;
     const struct text diff = rewrite_slot(job, results, work->patch, module, slot);
     work->diffs[index] = (struct text){arena_copy(results, diff.data, diff.size, 1), diff.size};
-    job->rule_matches = 0; /* --count has had those of this module */
+    pass_context(job)->rule_matches = 0; /* --count has had those of this module */
     work->match_counts[index] = match_counts_save(job, results);
 }
 

@@ -7,6 +7,7 @@
 #include "commands/exec/exec.h"
 #include "commands/repair.h"
 #include "parser/parser.h"
+#include "passes/context.h"
 #include "passes/link/linker.h"
 #include "passes/lower/spill.h"
 #include "passes/pipeline.h"
@@ -109,7 +110,7 @@ bool exec_try_options(struct job *job) {
     const ptxfix_options *options = job->options;
     ptxfix_report *shown = job->report;
     const ptxfix_report *trial = divert_report(job);
-    job->defers_match_counts = true;
+    pass_context(job)->defers_match_counts = true;
     job->warnings_fail = false;
     /* A file to link may not suit this header, though it suits the program's modules. */
     job->options = options_copy(job, options_copy(job, options, OPTION_LINK), OPTION_OVERRIDE);
@@ -157,7 +158,7 @@ static void aim_lowering(struct patcher *patcher, const struct module *module) {
         options_add(job, patcher->options, "target",
                     text_format(job->arena, "sm_%u%s", request->sm,
                                 request->sm >= FIRST_HOPPER_SM ? "a" : ""));
-    job->spills_at_launch = true;
+    pass_context(job)->spills_at_launch = true;
     options_add(job, patcher->options, "encoded-tensor-maps", NULL);
     options_add(job, patcher->options, "shared-bytes",
                 text_format(job->arena, "%u", request->shared_bytes));
@@ -230,9 +231,10 @@ static void list_changes(struct patcher *patcher, const struct module *module) {
         const struct function *kernel = module->functions[i];
         struct kernel_change change = {checksum_add(0, kernel->name.data, kernel->name.size), 0,
                                        kernel->is_kernel ? spill_launch_bytes(kernel, 0) : 0};
-        for (uint32_t j = 0; j < job->launch_growths.count; j++)
-            if (text_is(kernel->name, job->launch_growths.items[j].kernel))
-                change.more_shared_bytes = (uint32_t)job->launch_growths.items[j].shared_bytes;
+        for (uint32_t j = 0; j < pass_context(job)->launch_growths.count; j++)
+            if (text_is(kernel->name, pass_context(job)->launch_growths.items[j].kernel))
+                change.more_shared_bytes =
+                    (uint32_t)pass_context(job)->launch_growths.items[j].shared_bytes;
         if (change.more_shared_bytes || change.launch_bytes)
             VECTOR_PUSH(job->arena, &patcher->changes, change);
     }
@@ -245,7 +247,7 @@ static void patch_module(struct patcher *patcher) {
         options_copy(job, flags & LOAD_ONLY_LOWERS ? NULL : job->options, OPTION_COUNT);
     if (flags & LOAD_ONLY_LOWERS)
         options_add(job, patcher->options, "lower", NULL);
-    job->defers_match_counts = true;
+    pass_context(job)->defers_match_counts = true;
     const struct module *before = read_inputs(job, patcher->code);
     struct builder unbound = {.arena = job->arena};
     if (before && (flags & LOAD_OVERFLOWS))
@@ -269,7 +271,7 @@ static void patch_module(struct patcher *patcher) {
         .uses_clusters =
             strstr(before->source->text, "cluster") || strstr(before->source->text, "mapa"),
         /* A copy of a kernel has been counted with its module. */
-        .rule_matches = flags & LOAD_OVERFLOWS ? 0 : job->rule_matches,
+        .rule_matches = flags & LOAD_OVERFLOWS ? 0 : pass_context(job)->rule_matches,
     };
     list_changes(patcher, after);
     if (is_patched || (flags & (LOAD_WORKS | LOAD_NEEDS_IMAGE)) != LOAD_WORKS)

@@ -173,8 +173,8 @@ static void report_matches(struct job *job, const struct summary *summary) {
             counter->note = parts[MATCH_NOTE].data;
         }
     }
-    job->rule_matches = summary->rule_matches;
-    job->defers_match_counts = false;
+    pass_context(job)->rule_matches = summary->rule_matches;
+    pass_context(job)->defers_match_counts = false;
     match_counts_report(job);
 }
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "commands/repair.h"
 #include "parser/parser.h"
+#include "passes/context.h"
 #include "passes/name_patterns.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
@@ -225,6 +226,7 @@ bool program_dry_run(struct job *job, const struct program *program, struct devi
         /* Warnings are left to the real build, so that they appear once. */
         struct job silent = *job;
         silent.report = NULL;
+        silent.passes = arena_copy(job->arena, pass_context(job), 1, sizeof *job->passes);
         if (build(&silent, program, NULL, image))
             return true;
     }

@@ -9,15 +9,15 @@
 /* Names `space` in its opcode, or none if that is "", and drops what only global memory allows.
  * False if there was nothing to change. */
 bool edit_access_space(struct editor *editor, const struct statement *statement, const char *space);
-/* Makes a load see what the same kernel has written. False if it did. */
+/* Turns `ld.nc` or `ldu` into `ld`, which sees the kernel's own stores. False if it was neither. */
 bool edit_coherent_load(struct editor *editor, const struct statement *statement);
 
 /* ---- fallbacks.c: code that runs in an instruction's place, if its address is in a space that it
  * cannot reach. The space is tested at run time. ---- */
 
-/* Whether an earlier run gave it one. */
+/* Whether an earlier run gave the instruction a fallback already. */
 bool follows_fallback(const struct body *body, const struct statement *statement);
-/* Chooses a copy or an atomic that has one. It is replaced whole, so it can have no other edit. */
+/* Chooses a copy or an atomic for a fallback. It is replaced whole, so it may get no other edit. */
 void fallbacks_add(struct arena *arena, struct table *chosen, const struct statement *statement);
 void edit_fallbacks(struct job *job, const struct module *module, struct editor *editor,
                     const struct table *chosen);

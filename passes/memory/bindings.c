@@ -1,4 +1,5 @@
 #include "passes/memory/bindings.h"
+#include "passes/context.h"
 #include "passes/names/symbols.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@ const char *binding_name(struct arena *arena, const struct option *option) {
 }
 
 static bool late_is_possible(struct job *job, const struct module *module, const char *name) {
-    if (job->late == NULL) {
+    if (pass_context(job)->late == NULL) {
         report_usage(job, NOWHERE, "the address of '%s' can be late only in 'assemble'", name);
         report_note(job, NOWHERE,
                     "give an address here, or make a template with 'ptxfix assemble' and "
@@ -180,12 +181,13 @@ static const struct statement *end_of_header(const struct module *module) {
  * distinct. The placeholder is visible and has no initializer, so its contents are unknown. */
 void binding_define_placeholder(struct job *job, const struct module *module, struct editor *editor,
                                 struct binding *binding, enum option_id id, uint32_t alignment) {
-    const char *wanted = text_format(job->arena, "__ptxfix_late_%" PRIu32, job->late->list.count);
+    const char *wanted =
+        text_format(job->arena, "__ptxfix_late_%" PRIu32, pass_context(job)->late->list.count);
     binding->placeholder = text_copy(job->arena, text_of(edit_fresh_name(editor, wanted)));
     edit_insert_after(editor, end_of_header(module),
                       ".visible .global .align %" PRIu32 " .b8 %s[1];", alignment,
                       binding->placeholder);
-    VECTOR_PUSH(job->arena, &job->late->list,
+    VECTOR_PUSH(job->arena, &pass_context(job)->late->list,
                 (struct late_symbol){binding_name(job->arena, binding->option),
                                      binding->placeholder, alignment, id == OPTION_POINTER});
 }

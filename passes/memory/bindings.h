@@ -17,7 +17,7 @@ struct bindings {
     const uint32_t *first_of; /* by module symbol: its first binding, or NO_INDEX */
 };
 
-/* A template's maker learns through job->late which placeholders the passes have defined. */
+/* A template's maker learns through the pass context which placeholders the passes have defined. */
 struct late_symbol {
     const char *name; /* NAME or NAME+OFFSET */
     const char *placeholder;

@@ -4,6 +4,7 @@
 #include "passes/memory/dynamic.h"
 
 #include "analysis/groups.h"
+#include "base/bytes.h"
 #include "passes/passes.h"
 
 #include <fnmatch.h>
@@ -34,10 +35,6 @@ struct dynamic_layout {
     uint64_t end;
     uint32_t older_alignment; /* of the arrays that were dynamic already; 0 if it has none */
 };
-
-static uint64_t align_up(uint64_t offset, uint32_t alignment) {
-    return (offset + alignment - 1) / alignment * alignment;
-}
 
 static bool is_static_shared(const struct symbol *symbol) {
     return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED &&
@@ -116,7 +113,8 @@ static bool reads_dynamic_size(const struct operand *operand) {
     return operand->kind == OPERAND_SPECIAL && operand->value == SPECIAL_DYNAMIC_SMEM_SIZE;
 }
 
-/* Places, from `end` on, either a kernel's own variables or all the others that it names. */
+/* Gives offsets from `end` on to the variables that the function names: with `own`, to those that a
+ * kernel declares itself, and otherwise to the rest. Returns the new end. */
 static uint64_t place_variables(struct dynamic_layout *layout, const struct function *function,
                                 bool own, uint64_t end) {
     const struct body *body = &function->body;
@@ -136,7 +134,7 @@ static uint64_t place_variables(struct dynamic_layout *layout, const struct func
         if (!placement || placement->group == layout->group + 1 ||
             own != (function->is_kernel && name->kind == OPERAND_LOCAL_SYMBOL))
             continue;
-        *placement = (struct variable_place){true, layout->group + 1, align_up(end, alignment)};
+        *placement = (struct variable_place){true, layout->group + 1, aligned_up(end, alignment)};
         end = placement->offset + variable->size;
     }
     return end;
@@ -180,7 +178,8 @@ static void redirect_uses(const struct dynamic_layout *layout, const struct func
 }
 
 /* Only one kernel runs in a launch, so the kernels' own variables may all start at one place. */
-static void lay_out_group(struct dynamic_layout *layout, const uint32_t *members, uint32_t count) {
+static void lay_out_group(struct dynamic_layout *layout, struct members group) {
+    const uint32_t *members = group.indices, count = group.count;
     const struct function *const *functions = layout->module->functions;
     uint64_t *ends = NEW_ARRAY(layout->job->arena, uint64_t, count), common = 0;
     layout->older_alignment = 0;
@@ -192,7 +191,7 @@ static void lay_out_group(struct dynamic_layout *layout, const uint32_t *members
         layout->end = ends[i] > layout->end ? ends[i] : layout->end;
     }
     const bool has_older = layout->older_alignment != 0;
-    layout->end = has_older ? align_up(layout->end, layout->older_alignment) : layout->end;
+    layout->end = has_older ? aligned_up(layout->end, layout->older_alignment) : layout->end;
     layout->most_bytes = layout->end > layout->most_bytes ? layout->end : layout->most_bytes;
     for (uint32_t i = 0; layout->end && i < count; i++) {
         const struct function *function = functions[members[i]];
@@ -202,7 +201,7 @@ static void lay_out_group(struct dynamic_layout *layout, const uint32_t *members
         struct job *job = layout->job;
         const struct launch_growth growth = {text_copy(job->arena, function->name),
                                              has_older ? layout->end : ends[i]};
-        VECTOR_PUSH(job->arena, &job->launch_growths, growth);
+        VECTOR_PUSH(job->arena, &pass_context(job)->launch_growths, growth);
         report_remark(job, place_of_file(layout->module->source), "dynamic",
                       "a launch of '%s' now needs %" PRIu64 " %sdynamic shared bytes "
                       "(--shared-bytes, or sharedMemBytes of cuLaunchKernel)",
@@ -237,10 +236,8 @@ static struct dynamic_move move_variables(struct dynamic_layout layout) {
         return (struct dynamic_move){0};
     layout.array = edit_fresh_name(editor, "dynamic_shared");
     const struct groups groups = groups_find(job->arena, module);
-    const struct adjacency members = groups.members;
     for (; layout.group < groups.count; layout.group++)
-        lay_out_group(&layout, members.nodes + members.first[layout.group],
-                      members.first[layout.group + 1] - members.first[layout.group]);
+        lay_out_group(&layout, group_members(&groups, layout.group));
     redirect_debug_data(&layout);
     const struct statement *first = module->top.statements;
     while (first->kind != STATEMENT_FUNCTION && first->kind != STATEMENT_VARIABLES)

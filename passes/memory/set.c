@@ -19,7 +19,7 @@ struct setter {
     text_vector elements; /* as PTX spells them */
     struct text zero;
     uint32_t written;
-    uint64_t padding; /* how many elements are still owed */
+    uint64_t padding; /* how many elements still have no value */
     struct builder out;
 };
 

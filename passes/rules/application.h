@@ -20,18 +20,8 @@ struct hit {
 
 typedef VECTOR(struct hit) hit_vector;
 
-/* A hit while it waits for its turn. Most need only half the room. */
-struct kept_hit {
-    const struct statement *statement;
-    const char *text;
-    const struct rule_match *remarkable; /* the whole match, if it has a refusal or a note */
-    struct span span;
-    uint32_t rule;
-    bool is_opcode;
-};
-
 struct function_hits {
-    const struct kept_hit *hits;
+    const struct hit *hits;
     uint32_t count;
     bool failed;
 };
@@ -55,7 +45,7 @@ struct candidate {
     uint32_t rule;
     struct opcode_match match;
     const struct rule_value *frame;
-    const struct opcode *respelled; /* once it is known, if the operands have no say in it */
+    const struct opcode *respelled; /* cached, unless it depends on the guard */
     const struct rule_node *fault;
     const char *problem;
     bool is_over_limit;
@@ -100,7 +90,7 @@ void report_fault(struct matcher *matcher, struct place place, const struct expa
 
 /* candidates.c */
 struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode);
-/* The same, but quicker for an opcode that was met lately. */
+/* The same, through a cache. */
 static inline struct candidates *recall_candidates(struct matcher *matcher,
                                                    const struct opcode *opcode) {
     const uint64_t hash = (uintptr_t)opcode * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
@@ -110,7 +100,7 @@ static inline struct candidates *recall_candidates(struct matcher *matcher,
     }
     return matcher->recent[hash].candidates;
 }
-/* The positions of those that the statement's operands may fit, in order. Valid until the next. */
+/* The candidates that the statement's operands may fit, in order. Valid until the next call. */
 index_vector narrow_candidates(struct matcher *matcher, const struct candidates *candidates,
                                const struct statement *statement);
 

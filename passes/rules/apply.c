@@ -46,7 +46,7 @@ void report_fault(struct matcher *matcher, struct place place, const struct expa
                 fault->kind == STEP_REFUSE ? "refused by this rule" : "in this rule");
 }
 
-static void lower_to(atomic_uint *least, uint32_t value) {
+static void atomic_min(atomic_uint *least, uint32_t value) {
     for (uint32_t seen = *least;
          value < seen && !atomic_compare_exchange_weak(least, &seen, value);)
         continue;
@@ -77,8 +77,8 @@ static void add_hit(struct matcher *matcher, struct expansion *expansion, struct
                                sizeof *hit.marks);
     }
     for (uint32_t i = 0; i < expansion->definitions.count; i++)
-        lower_to(&application->first_users[expansion->definitions.items[i]],
-                 matcher->function->index);
+        atomic_min(&application->first_users[expansion->definitions.items[i]],
+                   matcher->function->index);
     VECTOR_PUSH(matcher->own, &matcher->hits, hit);
 }
 
@@ -262,23 +262,6 @@ static void match_function(struct matcher *matcher, const struct function *funct
     validate_hits(matcher);
 }
 
-static struct kept_hit keep_hit(struct arena *arena, const struct hit *hit) {
-    const struct rule_match *match = &hit->match;
-    return (struct kept_hit){
-        match->statement,
-        hit->text,
-        match->refusal || match->note.size ? arena_copy(arena, match, 1, sizeof *match) : NULL,
-        hit->span,
-        match->rule,
-        hit->is_opcode};
-}
-
-static struct hit restore_hit(const struct function *function, const struct kept_hit *kept) {
-    const struct rule_match plain = {function, kept->statement, .rule = kept->rule};
-    return (struct hit){kept->remarkable ? *kept->remarkable : plain, kept->span, kept->text,
-                        .is_opcode = kept->is_opcode};
-}
-
 static void work_on_function(struct worker *worker, uint32_t index) {
     struct application *application = worker->shared;
     const struct function *function = application->module->functions[index];
@@ -289,11 +272,10 @@ static void work_on_function(struct worker *worker, uint32_t index) {
         worker->state = matcher_new(application, worker->arena, worker->scratch);
     struct matcher *matcher = worker->state;
     match_function(matcher, function);
-    struct kept_hit *kept = NEW_ARRAY(worker->arena, struct kept_hit, matcher->hits.count);
-    for (uint32_t i = 0; i < matcher->hits.count; i++)
-        kept[i] = keep_hit(worker->arena, &matcher->hits.items[i]);
-    application->by_function[index] =
-        (struct function_hits){kept, matcher->hits.count, matcher->failed};
+    const hit_vector hits = matcher->hits;
+    application->by_function[index] = (struct function_hits){
+        arena_copy(worker->arena, hits.items, hits.count, sizeof *hits.items), hits.count,
+        matcher->failed};
 }
 
 /* One more than the N of any name `fixN...`, with or without a sign before it. */
@@ -325,27 +307,10 @@ void rules_show_note(struct rules *rules, struct place place, struct text note) 
     }
 }
 
-/* Many hits share a few spellings, which are copied once each out of the workers' memory. */
-struct spellings {
-    struct table indices;
-    VECTOR(const char *) copies;
-};
-
-static const char *keep_spelling(struct matcher *matcher, struct spellings *kept,
-                                 const char *text) {
-    uint32_t *index = table_slot(matcher->own, &kept->indices, text_of(text));
-    if (*index == NO_INDEX) {
-        *index = kept->copies.count;
-        VECTOR_PUSH(matcher->own, &kept->copies, string_copy(matcher->job->arena, text));
-    }
-    return kept->copies.items[*index];
-}
-
-static void record(struct matcher *matcher, struct spellings *kept, struct editor *editor,
-                   const struct hit *hit) {
+static void record(struct matcher *matcher, struct editor *editor, const struct hit *hit) {
     const struct statement *statement = hit->match.statement;
     if (hit->is_opcode && !text_is(statement->opcode->spelling, hit->text))
-        edit_respell(editor, statement, keep_spelling(matcher, kept, hit->text));
+        edit_respell(editor, statement, string_copy(matcher->job->arena, hit->text));
     else if (!hit->text[0])
         edit_remove(editor, hit->span);
     else if (!hit->is_opcode)
@@ -367,14 +332,12 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     const struct application *application = matcher->application;
     const struct module *module = application->module;
     rule_match_vector matches = {0};
-    struct spellings spellings = {0};
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function_hits *found = &application->by_function[i];
         if (found->failed && matcher->job->errors <= LIMIT_DIAGNOSTICS)
             match_function(matcher, module->functions[i]);
         for (uint32_t j = 0; j < found->count; j++) {
-            const struct hit restored = restore_hit(module->functions[i], &found->hits[j]);
-            const struct hit *hit = &restored;
+            const struct hit *hit = &found->hits[j];
             struct rule_match match = hit->match;
             if (match.refusal)
                 match.refusal = text_copy(matcher->job->arena, text_of(match.refusal));
@@ -384,7 +347,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
                 VECTOR_PUSH(matcher->job->arena, &matches, match);
             if (!hit->text || job_failed(matcher->job))
                 continue;
-            record(matcher, &spellings, editor, hit);
+            record(matcher, editor, hit);
             if (!application->request.is_tentative)
                 explain(application->rules, module, hit);
         }

@@ -1,7 +1,8 @@
 /* The functions and variables of a rule file. Each goes into the module once, if it is used. */
 #include "passes/rules/application.h"
 
-/* A private name gives way to the module's names. Others are there for the host or the linker. */
+/* A definition without linkage is renamed if the module uses its name. One with linkage keeps its
+ * name, since the host or the linker looks it up. */
 static void give_name(struct job *job, const struct module *module, struct editor *editor,
                       struct definition *definition) {
     const char *name = text_copy(job->arena, definition->name);
@@ -109,7 +110,8 @@ static void refuse_clash(struct matcher *matcher, const struct definition *defin
     report_note(matcher->job, place_in(module, own->span), "it is declared here");
 }
 
-/* As early as it can: after the header, and after all that it names. Returns that offset. */
+/* Inserts a definition at the first place after the header and after everything that it names.
+ * Returns that offset. */
 static uint32_t emit(struct emission *emission, uint32_t index) {
     struct matcher *matcher = emission->matcher;
     const struct application *application = matcher->application;

@@ -154,7 +154,7 @@ static void read_definition(struct reader *reader) {
     VECTOR_PUSH(reader->arena, &rules->definitions, definition);
 }
 
-/* `.global .u32 n;` is one, and `.global => ...` is a rule. */
+/* `.global .u32 n;` is a definition, and `.global => ...` is a rule. */
 static bool is_at_definition(const struct reader *reader) {
     const struct text word = token_text(reader, reader->token);
     const struct token *token = peek(reader, 1);

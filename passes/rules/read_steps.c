@@ -245,7 +245,7 @@ static bool is_declared(const struct table *declared, struct text name) {
     return table_get(declared, name) == NUMBERED_NAMES;
 }
 
-/* Only at its end is all known that a block declares, as a label may follow its use. */
+/* Names are resolved at the end of a block, since a label may be declared after its use. */
 static void claim_names(struct reader *reader, uint32_t first) {
     uint32_t kept = first;
     for (uint32_t i = first; i < reader->names.count; i++) {

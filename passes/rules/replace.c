@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* Each takes a look at the whole module. */
+/* The search for a near miss reads the whole module, so only the first rules get one. */
 #define MOST_NEAR_MISSES 8
 
 /* In the order in which they were given, since the first rule that matches wins. */
@@ -46,7 +46,7 @@ struct rules *replace_read_rules(struct job *job) {
 }
 
 static struct match_count *count_rule(struct job *job, uint32_t rule, uint32_t count) {
-    job->rule_matches += count;
+    pass_context(job)->rule_matches += count;
     return match_count_add(job, text_format(job->arena, "rule %u", rule), count);
 }
 

@@ -15,42 +15,42 @@ struct source *source_at(struct arena *arena, struct text text, struct place pla
 }
 
 /* One statement that a rule wrote. */
-struct verdict {
+struct written {
     struct matcher *matcher;
     const struct function *function;
     const struct statement *statement;
     const struct statement *original; /* in matcher->function, or NULL */
-    uint32_t module_offset;           /* what is declared after it is out of sight */
+    uint32_t module_offset;           /* a module symbol must be declared before this offset */
 };
 
-/* Notes the failure, and says whether to report it. */
-static struct job *failing(struct matcher *matcher) {
+/* Marks the function as failed. Returns the job to report to, or NULL on a worker thread. */
+static struct job *mark_failed(struct matcher *matcher) {
     matcher->failed = true;
     return matcher->job;
 }
 
-static struct place place_of(const struct verdict *verdict) {
-    return place_in(verdict->function->body.module, verdict->statement->span);
+static struct place place_of(const struct written *written) {
+    return place_in(written->function->body.module, written->statement->span);
 }
 
-static bool suits_header(const struct verdict *verdict, const struct form *form) {
-    const struct application *application = verdict->matcher->application;
+static bool suits_header(const struct written *written, const struct form *form) {
+    const struct application *application = written->matcher->application;
     if (!application->request.keeps_to_header || header_provides(application->header, &form->needs))
         return true;
     const struct form *old =
-        verdict->original ? instruction_form(verdict->matcher->function, verdict->original) : NULL;
+        written->original ? instruction_form(written->matcher->function, written->original) : NULL;
     if (old && !header_provides(application->header, &old->needs))
         return true;
-    struct job *job = failing(verdict->matcher);
+    struct job *job = mark_failed(written->matcher);
     if (!job)
         return false;
-    struct feature feature = {.name = verdict->statement->opcode->spelling, .needs = form->needs};
+    struct feature feature = {.name = written->statement->opcode->spelling, .needs = form->needs};
     const header_fault_vector faults = header_faults(
         job->arena, application->module, (feature_vector){&feature, 1, 1}, application->header);
     uint32_t first = 0;
     while (!faults.items[first].feature)
         first++;
-    report_error(job, place_of(verdict), "header", "%s", faults.items[first].message);
+    report_error(job, place_of(written), "header", "%s", faults.items[first].message);
     report_note(job, NOWHERE, "--target and --ptx-version change the header");
     return false;
 }
@@ -62,52 +62,52 @@ static bool calls_kernel(const struct function *function, const struct statement
     return callee && callee->is_kernel;
 }
 
-static bool has_sound_callee(const struct verdict *verdict) {
-    struct matcher *matcher = verdict->matcher;
-    if (!calls_kernel(verdict->function, verdict->statement) ||
-        calls_kernel(matcher->function, verdict->original) ||
+static bool has_legal_callee(const struct written *written) {
+    struct matcher *matcher = written->matcher;
+    if (!calls_kernel(written->function, written->statement) ||
+        calls_kernel(matcher->function, written->original) ||
         options_get(matcher->application->rules->job->options, OPTION_ENTRY_CALLS))
         return true;
-    if (failing(matcher))
-        report_error(matcher->job, place_of(verdict), "entry-call",
+    if (mark_failed(matcher))
+        report_error(matcher->job, place_of(written), "entry-call",
                      "a kernel cannot be called; --entry-calls says what such a call becomes");
     return false;
 }
 
-/* A rule may carry over a fault that the instruction had before. */
-static bool is_legal(const struct verdict *verdict) {
-    const struct statement *statement = verdict->statement, *original = verdict->original;
-    const struct form *form = instruction_form(verdict->function, statement);
+/* An instruction that was illegal before the rule ran may stay illegal. */
+static bool is_legal(const struct written *written) {
+    const struct statement *statement = written->statement, *original = written->original;
+    const struct form *form = instruction_form(written->function, statement);
     if (form)
-        return suits_header(verdict, form) && has_sound_callee(verdict);
-    if (original && !instruction_form(verdict->matcher->function, original) &&
+        return suits_header(written, form) && has_legal_callee(written);
+    if (original && !instruction_form(written->matcher->function, original) &&
         (statement_is(statement, OP_UNKNOWN)
              ? text_equal(statement->opcode->name, original->opcode->name)
              : text_equal(statement->opcode->spelling, original->opcode->spelling)))
         return true;
-    if (instruction_is_legal(verdict->function, statement))
+    if (instruction_is_legal(written->function, statement))
         return true;
-    if (failing(verdict->matcher))
-        report_illegal(verdict->matcher->job, verdict->function, statement);
+    if (mark_failed(written->matcher))
+        report_illegal(written->matcher->job, written->function, statement);
     return false;
 }
 
-static bool original_names(const struct verdict *verdict, struct text name) {
-    const struct statement *original = verdict->original;
+static bool original_names(const struct written *written, struct text name) {
+    const struct statement *original = written->original;
     if (!original)
         return false;
     for (int i = -original->nested_count; i < (int)original->operand_count; i++) {
         const struct symbol *symbol =
-            operand_symbol(&verdict->matcher->function->body, &original->operands[i]);
+            operand_symbol(&written->matcher->function->body, &original->operands[i]);
         if (symbol && text_equal(symbol->name, name))
             return true;
     }
     return false;
 }
 
-static bool has_sound_names(const struct verdict *verdict) {
-    const struct statement *statement = verdict->statement;
-    const struct body *body = &verdict->function->body;
+static bool has_legal_names(const struct written *written) {
+    const struct statement *statement = written->statement;
+    const struct body *body = &written->function->body;
     const struct symbol *symbol = NULL;
     const char *problem = NULL;
     for (int i = -statement->nested_count; !problem && i < (int)statement->operand_count; i++) {
@@ -115,17 +115,17 @@ static bool has_sound_names(const struct verdict *verdict) {
         if (symbol && symbol->kind == SYMBOL_UNDECLARED)
             problem = "is not declared";
         else if (symbol && statement->operands[i].kind == OPERAND_MODULE_SYMBOL &&
-                 symbol->first_declared > verdict->module_offset)
+                 symbol->first_declared > written->module_offset)
             problem = "is declared only further down";
-        problem = problem && !original_names(verdict, symbol->name) ? problem : NULL;
+        problem = problem && !original_names(written, symbol->name) ? problem : NULL;
     }
     for (uint32_t i = 0;
          !problem && statement->kind != STATEMENT_INSTRUCTION && i < statement->symbol_count; i++) {
         symbol = &body->symbols[statement->symbol + i];
         problem = symbol->clashes_with == NO_INDEX ? NULL : "is declared twice";
     }
-    if (problem && failing(verdict->matcher))
-        report_error(verdict->matcher->job, place_of(verdict), "rule", "'%.*s' %s",
+    if (problem && mark_failed(written->matcher))
+        report_error(written->matcher->job, place_of(written), "rule", "'%.*s' %s",
                      TEXT_ARGS(symbol->name), problem);
     return !problem;
 }
@@ -133,9 +133,9 @@ static bool has_sound_names(const struct verdict *verdict) {
 void validate_opcode(struct matcher *matcher, const struct hit *hit, const struct opcode *opcode) {
     struct statement statement = *hit->match.statement;
     statement.opcode = opcode;
-    const struct verdict verdict = {matcher, matcher->function, &statement, hit->match.statement,
+    const struct written written = {matcher, matcher->function, &statement, hit->match.statement,
                                     0};
-    if (!is_legal(&verdict) && matcher->job)
+    if (!is_legal(&written) && matcher->job)
         report_note(matcher->job, rules_place(matcher->application->rules, hit->match.rule),
                     "this rule writes '%s'", opcode->spelling.data);
 }
@@ -163,7 +163,7 @@ static struct place author(const struct draft_body *draft, uint32_t index, uint3
 }
 
 /* Makes the next error point at the line that matched or, in a definition, at the rule file. */
-static void aim(struct draft_body *draft, uint32_t index, uint32_t offset) {
+static void point_errors_at(struct draft_body *draft, uint32_t index, uint32_t offset) {
     const struct hit *hit = &draft->hits[index];
     if (!draft->matcher->job)
         return;
@@ -189,11 +189,11 @@ static void validate_statements(struct draft_body *draft) {
             index++;
         if (index == draft->count || draft->spans[index].start >= statement->span.end)
             continue;
-        const struct verdict verdict = {draft->matcher, &draft->function, statement,
+        const struct written written = {draft->matcher, &draft->function, statement,
                                         draft->hits[index].match.statement, draft->module_offset};
-        aim(draft, index, statement->span.start);
-        if (has_sound_names(&verdict) &&
-            (statement->kind != STATEMENT_INSTRUCTION || is_legal(&verdict)))
+        point_errors_at(draft, index, statement->span.start);
+        if (has_legal_names(&written) &&
+            (statement->kind != STATEMENT_INSTRUCTION || is_legal(&written)))
             continue;
         blame_rule(draft, index, statement->span);
         /* One error for each match is enough. */
@@ -230,8 +230,8 @@ static void validate_results(struct draft_body *draft) {
             if (is_passed[operand->value] || !statement_is(statement, OP_LD) ||
                 symbol->kind != SYMBOL_VARIABLE || symbol->variable->space != SPACE_PARAM)
                 continue;
-            aim(draft, last, statement->span.start);
-            if (failing(draft->matcher)) {
+            point_errors_at(draft, last, statement->span.start);
+            if (mark_failed(draft->matcher)) {
                 report_error(draft->matcher->job, place_in(&draft->module, statement->span), "rule",
                              "'%.*s' is still loaded, and no call sets it any more",
                              TEXT_ARGS(symbol->name));
@@ -258,11 +258,11 @@ static void validate_draft(struct draft_body *draft, struct text text, uint32_t 
     if (!problem) {
         validate_statements(draft);
         validate_results(draft);
-    } else if (failing(matcher)) {
+    } else if (mark_failed(matcher)) {
         uint32_t index = 0;
         while (index + 1 < draft->count && draft->spans[index + 1].start <= span.start)
             index++;
-        aim(draft, index, span.start);
+        point_errors_at(draft, index, span.start);
         report_error(matcher->job, (struct place){draft->source, span}, "syntax", "%s", problem);
         struct span line = source_line_at(draft->source, span.start);
         line.start += (uint32_t)strspn(text.data + line.start, " \t");

@@ -176,7 +176,7 @@ static void put_this(struct expansion *expansion) {
     put_source(expansion, cursor, statement->span.end - 1);
 }
 
-/* A call's `()` has no items, and yet is there. */
+/* The `()` of a call is present, although it has no items. */
 static bool is_absent(struct rule_value value) {
     return value.kind == VALUE_NONE || (value.kind == VALUE_LIST && value.number == 0);
 }
@@ -432,7 +432,7 @@ static void write_copy(struct expansion *expansion, const struct rule *rule,
 
 /* ---- Whole replacements ---- */
 
-/* A branch reads the guard once, whatever the statements then do to it. */
+/* The guard becomes a branch around the statements, as they may overwrite its predicate. */
 static void write_scope(struct expansion *expansion, const struct rule *rule,
                         const struct operand *guard, struct rule_value *frame) {
     const struct statement *statement = expansion->statement;

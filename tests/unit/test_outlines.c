@@ -116,12 +116,31 @@ static void what_names_more_than_registers_is_kept(void **state) {
         "mov.u64 %rd1, 0;mov.u64 %rd1, %v1;");
 }
 
+/* Long tables are checked in blocks, so each kind of item is tried at every place in one. */
+static void long_tables_are_counted_and_checked(void **state) {
+    (void)state;
+    static const char *const items[] = {"0x1f", "-3", "010", "1+2", "09", "1 2", ""};
+    for (uint32_t place = 0; place < 80; place++) {
+        for (size_t item = 0; item < COUNT_OF(items); item++) {
+            struct builder table = {.arena = test_arena()};
+            builder_puts(&table, ".global .u8 table[] = {7");
+            for (uint32_t i = 0; i < 150; i++)
+                builder_printf(&table, ", %s", i == place ? items[item] : i % 3 ? "0" : "255");
+            builder_puts(&table, "};");
+            const struct module *module = outline_of(builder_text(&table).data, "ret;");
+            assert_int_equal(module ? module->top.symbols[0].variable->size : 0,
+                             item < 4 ? 151 : 0);
+        }
+    }
+}
+
 int main(int count, char **arguments) {
     glob("tests/cases/*/*.ptx", 0, NULL, &files);
     for (int i = 1; i < count; i++)
         glob(arguments[i], GLOB_APPEND, NULL, &files);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_are_the_same),
+        cmocka_unit_test(long_tables_are_counted_and_checked),
         cmocka_unit_test(repeated_opcodes_are_omitted_until_they_are_loaded),
         cmocka_unit_test(what_names_more_than_registers_is_kept)};
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

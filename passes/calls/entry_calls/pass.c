@@ -1,5 +1,6 @@
 /* --entry-calls: rejects calls to kernels, or sends them to stand-ins. */
 #include "passes/calls/entry_calls/plan.h"
+#include "passes/context.h"
 #include "passes/memory/accesses.h"
 
 static const struct {
@@ -127,7 +128,7 @@ static enum remedy chosen_remedy(const struct job *job) {
 static void run(struct job *job, const struct module *module, struct editor *editor) {
     const enum remedy remedy = chosen_remedy(job);
     struct entry_plan plan;
-    if (job_failed(job) || (remedy == REMEDY_NONE && job->allows_entry_calls) ||
+    if (job_failed(job) || (remedy == REMEDY_NONE && pass_context(job)->allows_entry_calls) ||
         !plan_find(&plan, job, module))
         return;
     struct table with_local_atomics = {0};

@@ -30,7 +30,7 @@ struct change {
     const struct operand *operand; /* that may hold the array's address */
     const char *refusal;
     const char *reason;        /* for --explain, once it is made; NULL if the text needed no edit */
-    const struct trail *trail; /* how it came by that; NULL if nothing will show it */
+    const struct trail *trail; /* how the address got there; NULL if no message will show it */
 };
 
 typedef VECTOR(struct change) change_vector;

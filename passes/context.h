@@ -1,0 +1,34 @@
+/* What the passes of a job are told by their caller, and what they leave for it. */
+#ifndef PASSES_CONTEXT_H
+#define PASSES_CONTEXT_H
+
+#include "base/job.h"
+
+/* What --dynamic adds to each launch of a kernel. */
+struct launch_growth {
+    const char *kernel;
+    uint64_t shared_bytes;
+};
+
+struct pass_context {
+    /* From the caller. */
+    bool allows_entry_calls; /* the module is only described, so ptxas need not take it */
+    bool
+        defers_match_counts; /* the caller reports them, once it has seen all of a file's modules */
+    bool spills_at_launch; /* `exec` lowers a kernel again if a launch's shared memory overflows */
+    /* For the caller. */
+    struct late_symbols *late;         /* the caller sets it while it makes a template */
+    struct match_counts *match_counts; /* see match_counts.h */
+    uint64_t rule_matches;
+    VECTOR(struct launch_growth) launch_growths;
+
+    const char *running; /* the name of the current pass */
+};
+
+static inline struct pass_context *pass_context(struct job *job) {
+    if (!job->passes)
+        job->passes = NEW(job->arena, struct pass_context);
+    return job->passes;
+}
+
+#endif
