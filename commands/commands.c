@@ -10,6 +10,7 @@
 #include "commands/handle.h"
 #include "commands/info/describe.h"
 #include "commands/repair.h"
+#include "commands/replay/replay.h"
 #include "commands/run/run.h"
 #include "commands/search/search.h"
 #include "parser/load.h"
@@ -61,9 +62,14 @@ static void publish(struct job *job, const struct api_call *command, struct text
     job_publish(job, &text, 1, command->result);
 }
 
+/* A record too. */
 static bool refuse_binary(struct job *job, const struct api_call *command) {
+    if (command->module->record)
+        report_error(job, NOWHERE, "not-ptx",
+                     "'%s' is a record, which only 'replay' and 'info' take",
+                     command->module->name);
     if (!command->module->binary)
-        return false;
+        return command->module->record;
     report_error(job, binary_place(command->module->binary), "not-ptx",
                  "this is a fatbin or a host binary, not one module");
     report_note(job, NOWHERE, "'ptxfix extract FILE -o DIR' writes out the PTX in it");
@@ -186,6 +192,8 @@ static void describe(struct job *job, void *context) {
         describe_template(job, command->module->bindable, &out);
     } else if (command->module->binary) {
         binary_describe(job, command->module->binary, &out);
+    } else if (command->module->record) {
+        listing_of_record(job, command->module->record, &out);
     } else if (repair_plan(job, command->module->ptx, false)) {
         pass_context(job)->allows_entry_calls = true;
         const struct module *rewritten = pipeline_outline(job, command->module->ptx);
@@ -341,4 +349,20 @@ static void run(struct job *job, void *context) {
 ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                          ptxfix_buffer *output, ptxfix_report *report) {
     return perform(run, (struct api_call){module, output, NULL}, options, report);
+}
+
+static void replay(struct job *job, void *context) {
+    const struct api_call *command = context;
+    struct builder output = {.arena = job->arena};
+    if (command->module->record)
+        replay_record(job, command->module->record, &output);
+    else
+        report_error(job, NOWHERE, "record", "'%s' is not a record of 'ptxfix exec --record'",
+                     command->module->name);
+    publish(job, command, builder_text(&output));
+}
+
+ptxfix_status ptxfix_replay(const ptxfix_module *record, const ptxfix_options *options,
+                            ptxfix_buffer *output, ptxfix_report *report) {
+    return perform(replay, (struct api_call){record, output, NULL}, options, report);
 }

@@ -5,7 +5,7 @@
 #include "binary/binary.h"
 #include "binary/template/template.h"
 
-/* Exactly one of `ptx`, `bindable` and `binary` is set. */
+/* Exactly one of `ptx`, `bindable`, `binary` and `record` is set. */
 struct ptxfix_module {
     struct arena *arena;
     const char *name;
@@ -13,6 +13,7 @@ struct ptxfix_module {
     const struct module *ptx; /* its bodies are outlines */
     const struct cubin_template *bindable;
     const struct binary *binary;
+    const struct record *record;
 };
 
 #endif

@@ -3,9 +3,11 @@
 #include "base/limits.h"
 #include "base/options/options.h"
 #include "commands/handle.h"
+#include "commands/replay/record.h"
 #include "parser/parser.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct opening {
     const char *name;
@@ -24,6 +26,8 @@ static void read_contents(void *context) {
     const char *name = module->name;
     if (binary_recognize(call->bytes))
         module->binary = binary_read(job, arena, name, call->bytes, call->is_mapped);
+    else if (record_recognize(call->bytes))
+        module->record = record_read(job, arena, name, call->bytes);
     else if (call->bytes.size > LIMIT_INPUT_BYTES)
         file_report_too_large(job, name);
     else if (template_recognize(call->bytes))
@@ -71,11 +75,18 @@ ptxfix_status ptxfix_open(const void *data, size_t size, const char *name,
 static void open_file(struct job *job, void *context) {
     struct opening *call = context;
     struct arena *arena = arena_child(job->arena);
+    const char *record = text_format(job->arena, "%s/" RECORD_FILE, call->name);
+    if (access(record, F_OK) == 0)
+        call->name = record;
     if (!file_map(job, arena, call->name, &call->bytes, &call->is_mapped))
         return;
     if (strcmp(call->name, "-") == 0)
         call->name = STANDARD_INPUT_NAME;
-    adopt(job, arena, call);
+    if (call->name == record && !record_recognize(call->bytes))
+        report_error(job, NOWHERE, "record", "'%s' is not a record of 'ptxfix exec --record'",
+                     record);
+    else
+        adopt(job, arena, call);
 }
 
 ptxfix_status ptxfix_open_file(const char *path, const ptxfix_options *options,

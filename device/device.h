@@ -83,5 +83,8 @@ struct device {
 
 /* Closed with the job's arena. NULL if there is no GPU, which is reported only if `required`. */
 struct device *gpu_open(struct job *job, bool required);
+/* Turns a map in the layout of isa/tensor_map.h into the GPU's own, unless the driver refuses it.
+ */
+void gpu_encode_tensor_map(struct device *device, void *map);
 
 #endif

@@ -163,6 +163,10 @@ PTXFIX_API ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_op
 PTXFIX_API ptxfix_status ptxfix_exec(const char *const *arguments, size_t count,
                                      const ptxfix_options *options, int *wait_status,
                                      ptxfix_report *report);
+/* What `ptxfix replay` does with a record, which ptxfix_open_file opens by its folder. `output`
+ * receives what it prints, even when a comparison fails. The cautions of ptxfix_run apply. */
+PTXFIX_API ptxfix_status ptxfix_replay(const ptxfix_module *record, const ptxfix_options *options,
+                                       ptxfix_buffer *output, ptxfix_report *report);
 
 /* The path of the ptxas that ptxfix_assemble would run. */
 PTXFIX_API ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix_buffer *path,

@@ -34,6 +34,7 @@ static void start(void) {
     state.is_cpu = device && strcmp(device, "cpu") == 0;
     state.patches_all = channel_setting("passes") != NULL;
     state.lowers = channel_setting("lower") != NULL;
+    state.records = channel_setting("record") != NULL;
     state.target_sm = target ? target_named(text_of(target)).sm : 0;
 }
 

@@ -22,6 +22,7 @@ struct forwarding {
     bool is_cpu;
     bool patches_all;   /* some pass other than --lower was asked for */
     bool lowers;        /* --lower */
+    bool records;       /* --record */
     uint32_t target_sm; /* of --target, or 0 */
 };
 

@@ -1,6 +1,8 @@
 /* Launches, and the kernel nodes of graphs. Each is fitted to the patched kernel, or refused. */
 #include "intercept/launches.h"
 
+#include "intercept/record.h"
+
 #include <string.h>
 
 CUresult kernel_refuse(const struct kernel *kernel, const char *feature) {
@@ -33,6 +35,9 @@ static CUresult fit_attributes(struct kernel_launch *launch) {
 }
 
 static void announce(const struct kernel *kernel) {
+    /* Our own wrapper learns the CUfunction, by which a graph's node will name a CUkernel. */
+    if (forwarding()->records && kernel->library_kernel)
+        cuKernelGetFunction(&(CUfunction){0}, kernel->library_kernel);
     const char *lack = forwarding()->patches_all ? kernel->module->lack : NULL;
     if (lack || module_is_patched(kernel->module))
         channel_tell(MESSAGE_KERNEL,
@@ -72,32 +77,34 @@ static CUresult conclude(const struct kernel_launch *launch, CUresult result) {
 
 /* ---- Launches ---- */
 
-enum launch_function { LAUNCH_PLAIN, LAUNCH_EX, LAUNCH_COOPERATIVE };
+static CUresult start(const struct driver *driver, const struct kernel_launch *launch) {
+    const CUlaunchConfig config = launch->config;
+    if (launch->how == LAUNCH_EX)
+        return CALL_IN(driver, cuLaunchKernelEx, &config, launch->function, launch->parameters,
+                       launch->extra);
+    if (launch->how == LAUNCH_PLAIN)
+        return CALL_IN(driver, cuLaunchKernel, launch->function, config.gridDimX, config.gridDimY,
+                       config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ,
+                       config.sharedMemBytes, config.hStream, launch->parameters, launch->extra);
+    return CALL_IN(driver, cuLaunchCooperativeKernel, launch->function, config.gridDimX,
+                   config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY,
+                   config.blockDimZ, config.sharedMemBytes, config.hStream, launch->parameters);
+}
 
 static CUresult launch_kernel(const struct driver *driver, enum launch_function how,
                               CUfunction function, CUlaunchConfig config, void **parameters,
                               void **extra) {
     struct kernel_launch launch;
     launch.function = function;
+    launch.how = how;
     launch.config = config;
     launch.parameters = parameters;
     launch.extra = extra;
     CUresult result = prepare(&launch);
     if (result != CUDA_SUCCESS)
         return result;
-    config = launch.config;
-    if (how == LAUNCH_EX)
-        result = CALL_IN(driver, cuLaunchKernelEx, &config, launch.function, launch.parameters,
-                         launch.extra);
-    else if (how == LAUNCH_PLAIN)
-        result = CALL_IN(driver, cuLaunchKernel, launch.function, config.gridDimX, config.gridDimY,
-                         config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ,
-                         config.sharedMemBytes, config.hStream, launch.parameters, launch.extra);
-    else
-        result =
-            CALL_IN(driver, cuLaunchCooperativeKernel, launch.function, config.gridDimX,
-                    config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY,
-                    config.blockDimZ, config.sharedMemBytes, config.hStream, launch.parameters);
+    result = record_wants(launch.kernel) ? record_launch(driver, &launch, start)
+                                         : start(driver, &launch);
     return conclude(&launch, result);
 }
 
@@ -142,6 +149,16 @@ struct node {
     CUgraphNodeParams fitted;
 };
 
+struct kernel_launch launch_of_node(const CUDA_KERNEL_NODE_PARAMS *node) {
+    return (struct kernel_launch){
+        .function = node->func ? (void *)node->func : node->kern,
+        .config = {node->gridDimX, node->gridDimY, node->gridDimZ, node->blockDimX, node->blockDimY,
+                   node->blockDimZ, node->sharedMemBytes, NULL, NULL, 0},
+        .parameters = node->kernelParams,
+        .extra = node->extra,
+    };
+}
+
 /* `given` has `size` bytes: the first version of the structure is the start of the second. */
 static CUresult prepare_node(struct node *node, const void *given, size_t size) {
     CUDA_KERNEL_NODE_PARAMS *kernel = &node->fitted.kernel;
@@ -149,14 +166,8 @@ static CUresult prepare_node(struct node *node, const void *given, size_t size) 
         return CUDA_ERROR_INVALID_VALUE;
     *kernel = (CUDA_KERNEL_NODE_PARAMS){0};
     memcpy(kernel, given, size);
-    void *function = kernel->func ? (void *)kernel->func : kernel->kern;
-    node->launch = (struct kernel_launch){
-        .function = function,
-        .config = {kernel->gridDimX, kernel->gridDimY, kernel->gridDimZ, kernel->blockDimX,
-                   kernel->blockDimY, kernel->blockDimZ, kernel->sharedMemBytes, NULL, NULL, 0},
-        .parameters = kernel->kernelParams,
-        .extra = kernel->extra,
-    };
+    node->launch = launch_of_node(kernel);
+    const void *function = node->launch.function;
     const CUresult result = prepare(&node->launch);
     if (node->launch.function != function)
         kernel->func = node->launch.function;
@@ -207,11 +218,13 @@ CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node,
 
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
+    record_note_node(graph_exec, node, parameters, sizeof *parameters);
     FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams, graph_exec, node);
 }
 
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec graph_exec, CUgraphNode node,
                                            const CUDA_KERNEL_NODE_PARAMS *parameters) {
+    record_note_node(graph_exec, node, parameters, sizeof *parameters);
     FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams_v2, graph_exec, node);
 }
 
@@ -259,5 +272,7 @@ CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {
 
 CUresult cuGraphExecNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
                                   CUgraphNodeParams *parameters) {
+    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        record_note_node(graph_exec, node, &parameters->kernel, sizeof parameters->kernel);
     FORWARD_NODE(cuGraphExecNodeSetParams, graph_exec, node);
 }

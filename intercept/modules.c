@@ -106,7 +106,7 @@ static bool patch(struct loading *loading) {
         module->result = *reply_head(module->reply);
     if (module->result.outcome == OUTCOME_NO_SOURCE)
         module->lack = "the cubin was compiled outside 'ptxfix exec'";
-    if (!forwarding()->lowers) {
+    if (!forwarding()->lowers && !forwarding()->records) {
         free(module->request);
         module->request = NULL;
     }

@@ -9,7 +9,7 @@
 struct loaded_module {
     struct load_reply result;
     const char *lack;        /* why it could not be patched, or NULL */
-    struct message *request; /* kept under --lower, for a launch that needs other code */
+    struct message *request; /* kept under --lower and --record, whose launches need the PTX */
     struct message *reply;   /* the driver may read its image until the module is unloaded */
     struct kernel *kernels;
     struct handle *handles;
@@ -32,7 +32,8 @@ struct kernel {
     struct kernel_change change;
     struct kernel_variant *variants;
     _Atomic uint32_t bytes_that_fit; /* of dynamic shared memory, as far as is known */
-    atomic_bool has_run;
+    uint32_t recorded_launches;
+    atomic_bool has_run, is_recorded;
     char name[];
 };
 
@@ -41,7 +42,7 @@ static inline bool module_is_patched(const struct loaded_module *module) {
 }
 
 static inline bool module_can_spill(const struct loaded_module *module) {
-    return module->request && !module->lack;
+    return module->request && !module->lack && forwarding()->lowers;
 }
 
 /* Describes the current GPU, for a module that works as it is. */

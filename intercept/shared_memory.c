@@ -11,8 +11,7 @@
 
 static pthread_mutex_t variants_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* In the current context. */
-static CUfunction function_of(const struct kernel *kernel, void *handle) {
+CUfunction kernel_function(const struct kernel *kernel, void *handle) {
     CUfunction function = handle;
     if (handle == kernel->library_kernel)
         FORWARD(cuKernelGetFunction, &function, handle);
@@ -35,7 +34,7 @@ static uint32_t room_within(uint32_t limit, CUfunction function) {
 }
 
 uint32_t shared_room(const struct kernel *kernel, void *handle) {
-    return room_within(gpu_limit(), function_of(kernel, handle));
+    return room_within(gpu_limit(), kernel_function(kernel, handle));
 }
 
 /* The program does not know that the kernel needs more than the default. */
@@ -113,7 +112,7 @@ static const struct kernel_variant *find_variant(struct kernel *kernel, void *ha
         *variant = (struct kernel_variant){kernel->variants, context, bytes, 0, NULL, NULL};
         kernel->variants = variant;
         job_run(NO_SETTINGS, NULL, load_variant,
-                &(struct variant_call){kernel, function_of(kernel, handle), variant});
+                &(struct variant_call){kernel, kernel_function(kernel, handle), variant});
     }
     pthread_mutex_unlock(&variants_lock);
     return variant;
@@ -126,7 +125,7 @@ static bool overflows(struct kernel *kernel, void *handle, uint32_t bytes) {
     const uint32_t target = forwarding()->target_sm, own = gpu_limit();
     const uint32_t limit =
         target && max_shared_bytes(target) < own ? max_shared_bytes(target) : own;
-    kernel->bytes_that_fit = room_within(limit, function_of(kernel, handle));
+    kernel->bytes_that_fit = room_within(limit, kernel_function(kernel, handle));
     return bytes > kernel->bytes_that_fit;
 }
 
@@ -135,8 +134,9 @@ CUresult shared_fit(struct kernel_launch *launch) {
     const uint32_t bytes = launch->config.sharedMemBytes += kernel->change.more_shared_bytes;
     if (!module_can_spill(kernel->module) ||
         (!kernel->change.launch_bytes && !overflows(kernel, launch->function, bytes)))
-        return kernel->change.more_shared_bytes ? allow_all(function_of(kernel, launch->function))
-                                                : CUDA_SUCCESS;
+        return kernel->change.more_shared_bytes
+                   ? allow_all(kernel_function(kernel, launch->function))
+                   : CUDA_SUCCESS;
     const struct kernel_variant *variant = find_variant(kernel, launch->function, bytes);
     if (!variant || !variant->function)
         return forward_refuse(CUDA_ERROR_INVALID_VALUE,

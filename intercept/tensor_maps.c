@@ -1,7 +1,6 @@
 /* Tensor maps for code that is lowered to a GPU without them. NVIDIA's are opaque, so such code
  * reads a layout of our own. */
-#include "intercept/launches.h"
-#include "isa/tensor_map.h"
+#include "intercept/record.h"
 
 enum { MAP_ALIGNMENT = 64 };
 
@@ -18,20 +17,30 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 const cuuint32_t *box, const cuuint32_t *element_strides,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-    if (!forward_lowers_below(FIRST_HOPPER_SM) || !map || !sizes || !box || !element_strides ||
-        (rank > 1 && !strides))
-        return FORWARD(cuTensorMapEncodeTiled, map, type, rank, address, sizes, strides, box,
-                       element_strides, interleave, swizzle, promotion, fill);
-    has_encoded = true;
-    return outcome(tensor_map_encode(
-        map, &(struct tensor_map_request){type, rank, (uintptr_t)address, sizes, strides, box,
-                                          element_strides, interleave, swizzle, fill}));
+    const struct tensor_map_request request = {type,    rank, (uintptr_t)address, sizes,
+                                               strides, box,  element_strides,    interleave,
+                                               swizzle, fill};
+    if (forward_lowers_below(FIRST_HOPPER_SM) && map && sizes && box && element_strides &&
+        (rank < 2 || strides)) {
+        has_encoded = true;
+        return outcome(tensor_map_encode(map, &request));
+    }
+    const CUresult result =
+        FORWARD(cuTensorMapEncodeTiled, map, type, rank, address, sizes, strides, box,
+                element_strides, interleave, swizzle, promotion, fill);
+    if (result == CUDA_SUCCESS)
+        record_note_tensor_map(map, &request);
+    return result;
 }
 
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
-    return map && tensor_map_is_lowered(map)
-               ? outcome(tensor_map_replace_address(map, (uintptr_t)address))
-               : FORWARD(cuTensorMapReplaceAddress, map, address);
+    if (map && tensor_map_is_lowered(map))
+        return outcome(tensor_map_replace_address(map, (uintptr_t)address));
+    const CUtensorMap old = map ? *map : (CUtensorMap){0};
+    const CUresult result = FORWARD(cuTensorMapReplaceAddress, map, address);
+    if (result == CUDA_SUCCESS)
+        record_note_tensor_address(&old, map, (uintptr_t)address);
+    return result;
 }
 
 static bool parameter_size(const struct kernel_launch *launch, size_t index, size_t *size) {

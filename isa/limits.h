@@ -4,6 +4,9 @@
 
 #include "isa/versions.h"
 
+#define FIRST_HOPPER_SM                                                                            \
+    90 /* the first GPU with clusters, programmatic launches and tensor maps                       \
+        */
 #define MAX_BLOCK_THREADS 1024
 #define MAX_CLUSTER_BLOCKS 16
 #define PORTABLE_CLUSTER_BLOCKS 8 /* a larger cluster needs the launch to opt in */

@@ -43,6 +43,11 @@ const struct tensor_element TENSOR_ELEMENTS[TENSOR_ELEMENT_COUNT] = {
 /* By CUtensorMapDataType, whose order is not that of tensormap.replace. */
 static const uint8_t ELEMTYPES[TENSOR_ELEMENT_COUNT] = {0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 8, 11, 12};
 
+uint32_t tensor_map_data_type(const struct tensor_map *map) {
+    return (uint32_t)((const uint8_t *)memchr(ELEMTYPES, map->elemtype, sizeof ELEMTYPES) -
+                      ELEMTYPES);
+}
+
 bool tensor_map_is_supported(const struct tensor_map *map) {
     return map->elemtype < TENSOR_ELEMENT_COUNT && map->swizzle_mode <= WIDEST_SWIZZLE &&
            !map->interleave_layout && !map->swizzle_atomicity;

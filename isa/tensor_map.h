@@ -58,6 +58,8 @@ const char *tensor_map_encode(void *map, const struct tensor_map_request *reques
 const char *tensor_map_replace_address(void *map, uint64_t address);
 /* Whether these 128 bytes have our tag. */
 bool tensor_map_is_lowered(const void *map);
+/* The CUtensorMapDataType of a supported map. */
+uint32_t tensor_map_data_type(const struct tensor_map *map);
 /* Whether the map has only features that ptxfix implements. */
 bool tensor_map_is_supported(const struct tensor_map *map);
 /* What is wrong with a supported map, or NULL. */

@@ -13,13 +13,15 @@ enum command_bit {
     DIFF = 1 << 7,
     EXTRACT = 1 << 8,
     EXEC = 1 << 9,
-    PASSES = REWRITE | ASSEMBLE | RUN | EXEC, /* the commands that run passes */
-    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF | EXTRACT | EXEC,
+    REPLAY = 1 << 10,
+    PASSES = REWRITE | ASSEMBLE | RUN | EXEC | REPLAY, /* the commands that run passes */
+    EVERY = REWRITE | CHECK | INFO | ASSEMBLE | BIND | RUN | GREP | DIFF | EXTRACT | EXEC | REPLAY,
 };
 
 /* In the order of their bits. */
 #define COMMAND_NAMES                                                                              \
-    "rewrite", "check", "info", "assemble", "bind", "run", "grep", "diff", "extract", "exec"
+    "rewrite", "check", "info", "assemble", "bind", "run", "grep", "diff", "extract", "exec",      \
+        "replay"
 
 /* The headings of --help, in their order. */
 enum option_group { GROUP_LAUNCH, GROUP_RESULTS, GROUP_ASSEMBLER, GROUP_GENERAL, GROUP_PASSES };

@@ -27,9 +27,10 @@ static const char *const compiler_caches[][2] = {
 };
 
 /* What the libraries read with channel_setting. */
-static const enum option_id forwarded_options[] = {OPTION_JOBS,  OPTION_LOWER,  OPTION_OTHER_ARCH,
-                                                   OPTION_RACES, OPTION_TARGET, OPTION_TIMEOUT,
-                                                   OPTION_WERROR};
+static const enum option_id forwarded_options[] = {
+    OPTION_JOBS,         OPTION_LOWER,       OPTION_OTHER_ARCH, OPTION_RACES,
+    OPTION_TARGET,       OPTION_TIMEOUT,     OPTION_WERROR,     OPTION_RECORD_LAUNCHES,
+    OPTION_RECORD_LIMIT, OPTION_RECORD_REACH};
 
 /* ---- The folder ---- */
 
@@ -166,6 +167,10 @@ command_line exec_environment(const struct exec_run *run) {
 
     set(&environment, EXEC_VARIABLE, run->folder, NULL);
     set_option(&environment, "device", run->is_cpu ? "cpu" : "gpu");
+    if (run->record) {
+        set_option(&environment, "record", run->record);
+        set_option(&environment, "only", run->recorded_kernels);
+    }
     if (exec_patches_all(job))
         set_option(&environment, "passes", "");
     for (size_t i = 0; i < COUNT_OF(forwarded_options); i++) {

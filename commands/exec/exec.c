@@ -126,7 +126,7 @@ static void exec(struct job *job, void *context) {
     struct exec_run *run = NEW(job->arena, struct exec_run);
     struct program *program = NEW(job->arena, struct program);
     *run = (struct exec_run){.job = job, .options = job->options, .summary = summary_new(job)};
-    if (!exec_try_options(job))
+    if (!exec_start_record(run) || !exec_try_options(job))
         return;
     hold_signals(run, program);
     if (!exec_prepare_folder(run))
@@ -141,6 +141,8 @@ static void exec(struct job *job, void *context) {
         cache_trim(job, run->cache);
     if (has_run)
         summary_report(job, run->summary);
+    if (has_run && run->record)
+        exec_finish_record(run);
 }
 
 ptxfix_status ptxfix_exec(const char *const *arguments, size_t count, const ptxfix_options *options,

@@ -26,6 +26,8 @@ struct exec_run {
     const ptxfix_options *options;
     const char *folder; /* private, and removed at the end */
     const char *cache;
+    const char *record;           /* the path of its file, or NULL */
+    const char *recorded_kernels; /* a line for each glob of --only */
     bool is_cpu;
     struct held_signals stop; /* EXEC_STOP_SIGNAL, which cuts ptxas short */
     struct summary *summary;
@@ -57,6 +59,8 @@ const struct message *exec_message(struct job *job, enum message_kind kind, text
 /* The reply to MESSAGE_LOAD. `identity` is the same for equal modules. */
 const struct message *exec_patch(struct job *job, struct exec_run *run, const struct message *load,
                                  uint64_t *identity);
+const struct message *exec_kernel_ptx(struct job *job, const struct exec_run *run,
+                                      const struct message *request);
 void exec_remember_source(struct job *job, struct exec_run *run, const struct message *source);
 
 /* ---- overflow.c ---- */
@@ -65,6 +69,12 @@ void exec_remember_source(struct job *job, struct exec_run *run, const struct me
  * addresses, `unbound` gets the names that need one. NULL after an error. */
 const struct module *exec_isolate_kernel(struct job *job, const struct module *module,
                                          const struct message *load, struct builder *unbound);
+
+/* ---- record.c ---- */
+
+/* Makes the record, if one is asked for, and takes --only out of the options. */
+bool exec_start_record(struct exec_run *run);
+void exec_finish_record(const struct exec_run *run);
 
 /* ---- summary.c ---- */
 

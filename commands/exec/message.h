@@ -4,6 +4,7 @@
 #define COMMANDS_EXEC_MESSAGE_H
 
 #include "base/text.h"
+#include "isa/limits.h"
 
 #include <sys/un.h>
 
@@ -12,16 +13,14 @@
 /* A link in the run's folder to the driver that calls are forwarded to. */
 #define EXEC_DRIVER "libptxfix-driver.so"
 
-/* The first GPU with clusters, programmatic launches and tensor maps. */
-enum { FIRST_HOPPER_SM = 90 };
-
 enum message_kind {
-    MESSAGE_LOAD,    /* a module is about to be loaded: see `enum code_part` */
-    MESSAGE_SOURCE,  /* a compiler has made a cubin: likewise */
-    MESSAGE_KERNEL,  /* a kernel's first launch: its name, and why it is unpatched or "" */
-    MESSAGE_FAILURE, /* a text to show once, which fails the run */
-    MESSAGE_WARNING, /* a text to show once */
-    MESSAGE_REPLY,   /* to MESSAGE_LOAD, see `enum reply_part`; to the others it is empty */
+    MESSAGE_LOAD,       /* a module is about to be loaded: see `enum code_part` */
+    MESSAGE_SOURCE,     /* a compiler has made a cubin: likewise */
+    MESSAGE_KERNEL,     /* a kernel's first launch: its name, and why it is unpatched or "" */
+    MESSAGE_FAILURE,    /* a text to show once, which fails the run */
+    MESSAGE_WARNING,    /* a text to show once */
+    MESSAGE_KERNEL_PTX, /* as MESSAGE_LOAD; the reply is the code of CODE_KERNEL alone */
+    MESSAGE_REPLY,      /* to MESSAGE_LOAD, see `enum reply_part`; to the others it is empty */
 };
 
 enum code_part {
@@ -56,6 +55,9 @@ enum reply_part {
     REPLY_DIAGNOSTICS, /* as they are shown */
     REPLY_MATCHES,     /* from here on: see summary.c */
 };
+
+/* Of the reply to MESSAGE_KERNEL_PTX. If the text is empty, the lack says why. */
+enum kernel_ptx_part { KERNEL_PTX_TEXT, KERNEL_PTX_LACK, KERNEL_PTX_OPTIONS /* of ptxas */ };
 
 enum load_outcome {
     OUTCOME_KEPT, /* no pass has anything to change */

@@ -333,6 +333,24 @@ void exec_remember_source(struct job *job, struct exec_run *run, const struct me
     run->cache_grew = true;
 }
 
+const struct message *exec_kernel_ptx(struct job *job, const struct exec_run *run,
+                                      const struct message *request) {
+    const text_vector parts = with_sources(job, run->cache, request);
+    const struct message *code = exec_message(job, MESSAGE_LOAD, parts);
+    const struct module *module = parts.count ? read_inputs(job, code) : NULL;
+    ptxfix_options *options = options_copy(job, NULL, OPTION_COUNT);
+    options_add(job, options, "only", message_part(request, CODE_KERNEL).data);
+    job->options = options;
+    module = module ? pipeline_outline(job, module) : NULL;
+    struct text reply[] = {
+        [KERNEL_PTX_TEXT] = module ? whole_text(module) : (struct text){0},
+        [KERNEL_PTX_LACK] = text_of(parts.count ? "its PTX cannot be read"
+                                                : "the cubin was compiled outside 'ptxfix exec'"),
+        [KERNEL_PTX_OPTIONS] = message_part(code, CODE_OPTIONS),
+    };
+    return exec_message(job, MESSAGE_REPLY, (text_vector){reply, COUNT_OF(reply), 0});
+}
+
 static void count_compile(void *run) {
     ((struct exec_run *)run)->compiles_done++;
 }

@@ -36,6 +36,8 @@ static void answer(struct job *job, void *context) {
         reply = exec_patch(job, run, exchange->request, &identity);
         if (!signals_arrived(&run->stop))
             summary_add_module(job, run->summary, identity, reply);
+    } else if (exchange->request->kind == MESSAGE_KERNEL_PTX) {
+        reply = exec_kernel_ptx(job, run, exchange->request);
     } else if (exchange->request->kind == MESSAGE_SOURCE) {
         exec_remember_source(job, run, exchange->request);
     } else {

@@ -180,6 +180,7 @@ static void report_matches(struct job *job, const struct summary *summary) {
 
 void summary_report(struct job *job, const struct summary *summary) {
     const uint32_t errors = summary->failures + summary->modules[OUTCOME_REFUSED];
+    const char *lack = options_get(job->options, OPTION_RECORD) ? "unrecorded" : "unpatched";
     if (options_ask_for_passes(job->options) || summary->modules[OUTCOME_PATCHED])
         report_patches(job, summary);
     if (!summary->modules[OUTCOME_REFUSED])
@@ -188,8 +189,8 @@ void summary_report(struct job *job, const struct summary *summary) {
         const struct kernel_group *group = &summary->groups.items[i];
         if (group->reason.size == 0)
             continue;
-        report_warning(job, NOWHERE, "unpatched", "%s ran unpatched: %s",
-                       counted(job, group->names.count, "kernel"), group->reason.data);
+        report_warning(job, NOWHERE, lack, "%s ran %s: %s",
+                       counted(job, group->names.count, "kernel"), lack, group->reason.data);
         note_kernels(job, group->names);
     }
     if (errors)

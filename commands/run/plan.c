@@ -226,7 +226,7 @@ static void read_requests(struct job *job, struct plan *plan, enum option_id id)
     }
 }
 
-static const struct tolerance *read_tolerance(struct job *job) {
+const struct tolerance *plan_read_tolerance(struct job *job) {
     const struct option *mixed = options_get(job->options, OPTION_TOLERANCE);
     const struct option *relative = options_get(job->options, OPTION_RTOL);
     const struct option *absolute = options_get(job->options, OPTION_ATOL);
@@ -246,7 +246,7 @@ bool plan_read(struct job *job, uint32_t address_bytes, struct plan *plan) {
                           .binding_count = bindings.count,
                           .address_bytes = address_bytes,
                           .bindings = bindings.items,
-                          .tolerance = read_tolerance(job)};
+                          .tolerance = plan_read_tolerance(job)};
     for (uint32_t i = 0; i < arguments.count; i++)
         add_option(job, plan, text_format(job->arena, "%" PRIu32, i),
                    text_format(job->arena, "argument %" PRIu32, i), arguments.items[i].text);

@@ -44,6 +44,8 @@ struct plan {
     const struct tolerance *tolerance; /* NULL if bits must be equal */
 };
 
+/* NULL if the options give none. */
+const struct tolerance *plan_read_tolerance(struct job *job);
 bool plan_read(struct job *job, uint32_t address_bytes, struct plan *plan);
 /* `member` is NULL for the whole buffer. */
 struct view plan_view(struct arena *arena, const struct plan *plan, uint32_t input,

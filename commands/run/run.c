@@ -105,9 +105,8 @@ static bool prepare(struct run *run) {
            (!against || prepare_against(run));
 }
 
-/* The CPU device is closed with `owner`. */
-static struct device *choose_device(const struct run *run, struct arena *owner) {
-    struct job *job = run->job;
+struct device *run_choose_device(struct job *job, struct arena *owner,
+                                 const struct cubin_template *bindable) {
     const struct option *option = options_get(job->options, OPTION_DEVICE);
     uint64_t choice = option ? option->numbers[0] : DEVICE_AUTO;
     if (options_get(job->options, OPTION_RACES)) {
@@ -117,10 +116,6 @@ static struct device *choose_device(const struct run *run, struct arena *owner) 
         }
         choice = DEVICE_CPU;
     }
-    const struct cubin_template *bindable = run->trials[0].program.bindable;
-    if (!bindable)
-        bindable = run->trials[1].program.bindable;
-
     struct device *gpu = choice == DEVICE_CPU ? NULL : gpu_open(job, choice == DEVICE_GPU);
     if (gpu || choice == DEVICE_GPU)
         return gpu;
@@ -136,7 +131,10 @@ static struct device *choose_device(const struct run *run, struct arena *owner) 
 
 static bool open_device(struct run *run, struct arena *owner) {
     const struct option *stack = options_get(run->job->options, OPTION_STACK_BYTES);
-    run->device = run->device ? emulator_open(owner) : choose_device(run, owner);
+    const struct cubin_template *bindable = run->trials[0].program.bindable;
+    if (!bindable)
+        bindable = run->trials[1].program.bindable;
+    run->device = run->device ? emulator_open(owner) : run_choose_device(run->job, owner, bindable);
     return run->device &&
            (!stack || run->device->set_stack_bytes(run->job, run->device, stack->numbers[0]));
 }
@@ -177,8 +175,7 @@ static void restore_locale(void *previous) {
     freelocale(uselocale(previous));
 }
 
-/* A host program's locale may write one and a half as "1,5". */
-static void use_plain_numbers(struct arena *arena) {
+void run_use_plain_numbers(struct arena *arena) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
         arena_fail(arena);
@@ -190,7 +187,7 @@ void run_kernel(struct job *job, const struct module *module, const struct cubin
     struct run run = {.job = job, .output = output};
     run.trials[0].program =
         (struct program){.module = module, .bindable = bindable, .passes = job->options};
-    use_plain_numbers(job->arena);
+    run_use_plain_numbers(job->arena);
     struct arena *owner = arena_child(job->arena);
     if (!prepare(&run) || !open_device(&run, owner))
         return;

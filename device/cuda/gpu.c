@@ -1,7 +1,10 @@
 /* Opening and closing the GPU, and its memory. */
 #include "device/cuda/gpu.h"
 
+#include "isa/tensor_map.h"
+
 #include <inttypes.h>
+#include <string.h>
 
 bool gpu_check(struct gpu *gpu, CUresult result, const char *action) {
     if (result != CUDA_SUCCESS)
@@ -60,6 +63,28 @@ static bool gpu_find_variable(struct job *job, struct device_module *module, con
     *address = pointer;
     *size = bytes;
     return result != CUDA_ERROR_NOT_FOUND && gpu_check(gpu, result, "find a variable on the GPU");
+}
+
+void gpu_encode_tensor_map(struct device *device, void *map) {
+    const struct driver *driver = &((struct gpu *)device)->driver;
+    struct tensor_map ours;
+    memcpy(&ours, map, sizeof ours);
+    cuuint64_t sizes[TENSOR_MOST_DIMENSIONS];
+    cuuint32_t box[TENSOR_MOST_DIMENSIONS], steps[TENSOR_MOST_DIMENSIONS];
+    for (int i = 0; i < TENSOR_MOST_DIMENSIONS; i++) {
+        sizes[i] = ours.global_dim[i] + UINT64_C(1);
+        box[i] = ours.box_dim[i] + 1U;
+        steps[i] = ours.element_stride[i] + 1U;
+    }
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes this address as a pointer */
+    void *address = (void *)(uintptr_t)ours.global_address;
+    _Alignas(TENSOR_MAP_BYTES) CUtensorMap theirs;
+    if (driver->cuTensorMapEncodeTiled && tensor_map_is_supported(&ours) &&
+        ours.rank < TENSOR_MOST_DIMENSIONS &&
+        driver->cuTensorMapEncodeTiled(&theirs, tensor_map_data_type(&ours), ours.rank + 1U,
+                                       address, sizes, ours.global_stride, box, steps, 0,
+                                       ours.swizzle_mode, 0, ours.fill_mode) == CUDA_SUCCESS)
+        memcpy(map, &theirs, sizeof theirs);
 }
 
 /* The context takes its memory and modules with it. Destroying it would wait for a running kernel,

@@ -36,6 +36,7 @@ __all__ = [
     "extract",
     "grep",
     "info",
+    "replay",
     "rewrite",
     "run",
 ]
@@ -153,6 +154,21 @@ def run(
         for name, text in arguments.texts.items():
             settings.append(("arg", text) if name in values else ("bind", f"{name}={text}"))
         settings += [("save", f"{name}={path}") for name, path in arguments.saves.items()]
-        output = run_apart(given, settings, Path(folder)).result()
+        output = run_apart("run", given, settings, Path(folder)).result()
         arguments.take_results()
     return _text(output)
+
+
+@documented
+def replay(record: str | os.PathLike[str], **options: Any) -> list[dict[str, Any]]:
+    """Launches a record's kernels again, after the passes, and raises `Error` on a mismatch.
+
+    Gives a dict for each kernel, with the keys of `ptxfix replay --json`.
+    """
+    settings = settings_of("replay", options)
+    with tempfile.TemporaryDirectory(prefix="ptxfix-") as folder:
+        outcome = run_apart(
+            "replay", _input(Path(record)), [*settings, ("json", None)], Path(folder)
+        )
+    output = outcome.result()
+    return [] if options.get("export") else list(json.loads(output)["kernels"])

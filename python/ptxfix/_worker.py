@@ -18,7 +18,7 @@ START = "import sys; sys.path.append(sys.argv[1]); from ptxfix import _worker; _
 PR_SET_PDEATHSIG = 1
 
 
-def run_apart(source: Input, settings: list[Setting], folder: Path) -> Outcome:
+def run_apart(command: str, source: Input, settings: list[Setting], folder: Path) -> Outcome:
     """The worker's temporary files go to `folder`, so that killing it leaves none behind."""
     answer = folder / "answer"
     with subprocess.Popen(
@@ -29,7 +29,7 @@ def run_apart(source: Input, settings: list[Setting], folder: Path) -> Outcome:
         env={**os.environ, "TMPDIR": str(folder)},
     ) as worker:
         try:
-            printed, errors = worker.communicate(pickle.dumps((source, settings)))
+            printed, errors = worker.communicate(pickle.dumps((command, source, settings)))
         finally:
             worker.kill()
             worker.wait()
@@ -47,7 +47,7 @@ def run_apart(source: Input, settings: list[Setting], folder: Path) -> Outcome:
 def serve() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    source, settings = pickle.load(sys.stdin.buffer)
-    Path(sys.argv[2]).write_bytes(pickle.dumps(call("run", [source], settings)))
+    command, source, settings = pickle.load(sys.stdin.buffer)
+    Path(sys.argv[2]).write_bytes(pickle.dumps(call(command, [source], settings)))
     ctypes.CDLL(None).fflush(None)
     os._exit(0)  # an orderly exit might wait for a kernel that timed out

@@ -76,6 +76,10 @@ def containers():
     return seeds, quoted_in("binary/binary.c", "binary/wrappers.c", "binary/archive.c")
 
 
+def records():
+    return [Path("tests/record/version1/launches").read_bytes()], []
+
+
 def arguments():
     seeds = []
     for path in CASES:
@@ -91,6 +95,7 @@ seeds, words = {
     "binaries": binaries,
     "containers": containers,
     "arguments": arguments,
+    "records": records,
     "rules": rules,
 }.get(target, ptx)()
 Path(folder).mkdir(parents=True, exist_ok=True)

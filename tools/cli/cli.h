@@ -48,7 +48,8 @@ struct command {
 };
 
 extern const struct command rewrite_command, check_command, info_command, assemble_command,
-    bind_command, run_command, grep_command, diff_command, extract_command, exec_command;
+    bind_command, run_command, grep_command, diff_command, extract_command, exec_command,
+    replay_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

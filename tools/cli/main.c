@@ -7,9 +7,9 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &rewrite_command, &check_command, &info_command, &assemble_command,
-    &bind_command,    &run_command,   &grep_command, &diff_command,
-    &extract_command, &exec_command,  NULL,
+    &rewrite_command, &check_command, &info_command,   &assemble_command,
+    &bind_command,    &run_command,   &grep_command,   &diff_command,
+    &extract_command, &exec_command,  &replay_command, NULL,
 };
 
 /* The library tells how to get PTX from a cubin, which is of no use to 'bind'. */

@@ -40,14 +40,14 @@ function add_option(row,    parts, count, words, has_value, entry, i, command) {
     if (words ~ /PASSES, PASSES/)
         options["PASSES"] = options["PASSES"] entry "\n"
     else
-        sub(/PASSES/, "REWRITE ASSEMBLE RUN EXEC", words)
+        sub(/PASSES/, "REWRITE ASSEMBLE RUN EXEC REPLAY", words)
     for (command in commands)
         if (words ~ " " command "[ ,]" && words !~ /EVERY/)
             options[command] = options[command] entry "\n"
 }
 
 BEGIN {
-    split("REWRITE CHECK INFO ASSEMBLE BIND RUN GREP DIFF EXTRACT EXEC", names)
+    split("REWRITE CHECK INFO ASSEMBLE BIND RUN GREP DIFF EXTRACT EXEC REPLAY", names)
     for (n in names)
         commands[names[n]]
     print ".TH PTXFIX 1 \"\" \"ptxfix " version "\" \"User Commands\"\n.nh\n.ad l"

@@ -17,7 +17,7 @@ complete_words() {
 } | sort >"$scratch/wanted"
 
 commands=$(complete_words '' | grep -v '^-' | xargs)
-test "$commands" = "rewrite check info assemble bind run grep diff extract exec"
+test "$commands" = "rewrite check info assemble bind run grep diff extract exec replay"
 for command in $commands; do
     exits 0 "$PTXFIX" "$command" --help
     prints "Example:"

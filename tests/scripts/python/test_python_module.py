@@ -64,6 +64,14 @@ class Commands(Case):
         self.assertRaises(ValueError, ptxfix.rewrite, ADD, shared="a\0b")
         self.assertIn("shared_bytes=N: dynamic shared memory", ptxfix.run.__doc__)
 
+    def test_replay(self):
+        record = {"record": "tests/record/version1", "only": "add", "device": DEVICE}
+        (kernel,) = ptxfix.replay(**record, target="sm_75", lower=True)
+        self.assertEqual((kernel["name"], kernel["result"]), ("add", "equal"))
+        with self.assertRaisesRegex(ptxfix.Error, "got 0.75, recorded 1.25"):
+            ptxfix.replay(**record, replace="add.f32 => sub.f32")
+        self.assertEqual(len(ptxfix.info(Path(record["record"]))["launches"]), 6)
+
     def test_refusal(self):
         said = self.execute("ptxfix", "rewrite", "--shared", "til", REVERSE, status=1).stderr
         with self.assertRaises(ptxfix.Error) as caught:

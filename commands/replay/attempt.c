@@ -1,0 +1,285 @@
+/* Memory lies elsewhere than it did in the program, so pointers are relocated: those in the
+ * parameters, and those in memory if the kernel may follow them. A pointer is any aligned word that
+ * leads into a region. */
+#include "commands/replay/replay.h"
+#include "isa/tensor_map.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { KEPT_ALIGNMENT = 256, TIME_SAMPLES = 11 };
+
+/* Where a region is on the device. */
+struct placement {
+    uint64_t allocation; /* or 0 for a variable */
+    uint64_t address;
+    struct text staged; /* its bytes before the launch, with this device's pointers */
+};
+
+struct stage {
+    struct job *job;
+    struct arena *arena; /* for this launch alone */
+    const struct replay_case *given;
+    struct device_module *module;
+    struct placement *placements;
+    struct attempt *attempt;
+};
+
+/* ---- Before the launch ---- */
+
+static struct text initializer_of(const struct module *module, const char *name) {
+    const struct symbol *symbol = module_find(module, text_of(name));
+    return symbol && symbol->kind == SYMBOL_VARIABLE
+               ? module_text(module, symbol->variable->initializer)
+               : text_of("");
+}
+
+/* A variable that a pass has given other contents, as --set does, keeps those. */
+static bool place(const struct stage *stage, const struct record_region *region,
+                  struct placement *placement) {
+    struct device *device = stage->module->device;
+    const char *name = region->variable;
+    uint64_t size = 0;
+    if (text_equal(initializer_of(stage->given->kernel->body.module, name),
+                   initializer_of(stage->module->image.module, name)) &&
+        *name &&
+        device->find_variable(stage->job, stage->module, name, &placement->address, &size) &&
+        size == region->extent.size)
+        return true;
+    const uint64_t skew = region->extent.address % KEPT_ALIGNMENT;
+    const char *label = text_format(stage->arena, "the memory recorded at 0x%" PRIx64,
+                                    region->extent.address - skew);
+    if (!device->allocate(stage->job, device, label, skew + region->extent.size,
+                          &placement->allocation))
+        return false;
+    placement->address = placement->allocation + skew;
+    return true;
+}
+
+static uint64_t relocated(const struct stage *stage, uint64_t word) {
+    const struct record_launch *launch = &stage->given->launch;
+    const struct record_region *region = word ? record_region_at(launch, word) : NULL;
+    return region ? stage->placements[region - launch->regions].address +
+                        (word - region->extent.address)
+                  : word;
+}
+
+/* A copy with this device's pointers and tensor maps. The bytes were at `address`. */
+static struct text relocate(const struct stage *stage, struct text bytes, uint64_t address) {
+    struct device *device = stage->module->device;
+    char *copy = arena_copy(stage->arena, bytes.data, bytes.size, 1);
+    const size_t first = -address % RECORD_WORD;
+    for (size_t at = first; at + RECORD_WORD <= bytes.size; at += RECORD_WORD) {
+        const uint64_t word = relocated(stage, record_word(copy + at));
+        memcpy(copy + at, &word, sizeof word);
+    }
+    /* Lowered code and the CPU device read the layout that the record has. */
+    if (stage->given->usage.has_tensor_maps && !device->is_emulated &&
+        stage->module->image.module->header.sm >= FIRST_HOPPER_SM)
+        for (size_t at = first; at + TENSOR_MAP_BYTES <= bytes.size; at += RECORD_WORD)
+            if (record_word(copy + at) == TENSOR_MAP_TAG)
+                gpu_encode_tensor_map(device, copy + at);
+    return (struct text){copy, bytes.size};
+}
+
+static bool stage_memory(const struct stage *stage) {
+    const struct record_launch *launch = &stage->given->launch;
+    for (uint32_t i = 0; i < launch->head.region_count; i++)
+        if (!place(stage, &launch->regions[i], &stage->placements[i]))
+            return false;
+    for (uint32_t i = 0; i < launch->head.region_count; i++) {
+        const struct record_region *region = &launch->regions[i];
+        const struct text before = {region->before, region->extent.size};
+        stage->placements[i].staged = stage->given->usage.follows_pointers
+                                          ? relocate(stage, before, region->extent.address)
+                                          : before;
+    }
+    return true;
+}
+
+static bool stage_parameters(const struct stage *stage, const struct function *kernel,
+                             struct launch *shape) {
+    const struct record_launch *launch = &stage->given->launch;
+    const struct layout recorded = kernel_layout_portable(stage->arena, stage->given->kernel);
+    const char *values =
+        relocate(stage, (struct text){launch->parameters, launch->head.parameter_bytes}, 0).data;
+    shape->layout = kernel_layout(stage->arena, kernel);
+    uint8_t *parameters = arena_alloc(stage->arena, shape->layout.size, 1);
+    shape->parameters = parameters;
+    bool is_alike = shape->layout.count == recorded.count;
+    for (uint32_t i = 0; is_alike && i < recorded.count; i++) {
+        const struct parameter *from = &recorded.parameters[i], *to = &shape->layout.parameters[i];
+        is_alike = from->size == to->size;
+        memcpy(parameters + to->offset, values + from->offset, is_alike ? to->size : 0);
+    }
+    if (!is_alike)
+        report_error(stage->job, NOWHERE, "replay", "the passes changed the parameters of '%s'",
+                     launch->kernel);
+    return is_alike;
+}
+
+static bool upload_and_launch(const struct stage *stage, const struct launch *shape,
+                              double *microseconds) {
+    struct device *device = stage->module->device;
+    for (uint32_t i = 0; i < stage->given->launch.head.region_count; i++)
+        if (!device->write(stage->job, device, stage->placements[i].address,
+                           stage->placements[i].staged))
+            return false;
+    return device->launch(stage->job, stage->module, shape,
+                          &(struct builder){.arena = stage->arena}, microseconds);
+}
+
+/* ---- After it ---- */
+
+/* Removes the differences that come from relocation, and from the layout of tensor maps. */
+static void undo_relocation(const struct stage *stage, const struct record_region *region,
+                            const char *staged, char *found) {
+    for (size_t at = -region->extent.address % RECORD_WORD; at + RECORD_WORD <= region->extent.size;
+         at += RECORD_WORD) {
+        const uint64_t word = record_word(found + at), wanted = record_word(region->after + at);
+        if (word == wanted)
+            continue;
+        if ((word == TENSOR_MAP_TAG || wanted == TENSOR_MAP_TAG) &&
+            at + TENSOR_MAP_BYTES <= region->extent.size)
+            memcpy(found + at, region->after + at, TENSOR_MAP_BYTES);
+        else if (word == relocated(stage, wanted) ||
+                 (word == record_word(staged + at) && wanted == record_word(region->before + at)))
+            memcpy(found + at, &wanted, sizeof wanted);
+    }
+}
+
+/* Part of a region, from one pointer among the parameters to the next. */
+struct span_of_values {
+    size_t offset, count;
+    enum type type;
+    uint32_t word; /* of the pointer, or NO_INDEX */
+};
+
+static struct span_of_values values_at(const struct stage *stage,
+                                       const struct record_region *region, size_t offset) {
+    const struct replay_case *given = stage->given;
+    struct span_of_values values = {.offset = offset, .word = NO_INDEX};
+    uint64_t end = region->extent.size;
+    for (uint32_t i = 0; i < given->launch.head.parameter_bytes / RECORD_WORD; i++) {
+        const uint64_t target = record_word(given->launch.parameters + (size_t)i * RECORD_WORD) -
+                                region->extent.address;
+        end = target > offset && target < end ? target : end;
+        if (target == offset && (values.word == NO_INDEX || given->usage.stored[i])) {
+            values.word = i;
+            values.type = usage_merge_types(values.type, given->usage.stored[i]);
+        }
+    }
+    const struct option *chosen = options_get(stage->job->options, OPTION_TYPE);
+    if (chosen || !values.type)
+        values.type =
+            chosen ? element_type_named(text_of(chosen->text)) : given->usage.stored_elsewhere;
+    if (!values.type || type_size(values.type) > end - offset)
+        values.type = TYPE_B8;
+    values.count = (end - offset) / type_size(values.type);
+    return values;
+}
+
+static const char *describe(const struct stage *stage, const struct record_region *region,
+                            struct span_of_values values, const char *found, size_t index) {
+    struct builder out = {.arena = stage->job->arena};
+    const struct layout layout = kernel_layout_portable(stage->arena, stage->given->kernel);
+    const uint64_t offset = (uint64_t)values.word * RECORD_WORD;
+    for (uint32_t i = 0; i < layout.count; i++)
+        if (offset - layout.parameters[i].offset < layout.parameters[i].size)
+            builder_printf(&out,
+                           layout.parameters[i].is_aggregate ? "argument %" PRIu32 "+%" PRIu64
+                                                             : "argument %" PRIu32,
+                           i, offset - layout.parameters[i].offset);
+    if (out.size == 0 && *region->variable)
+        builder_printable(&out, text_of(region->variable));
+    else if (out.size == 0)
+        builder_printf(&out, "0x%" PRIx64, region->extent.address + values.offset);
+    builder_printf(&out, ", %s %zu: got ", element_type_name(values.type), index);
+    element_print(&out, values.type, element_load(values.type, found + values.offset, index));
+    builder_puts(&out, ", recorded ");
+    element_print(&out, values.type,
+                  element_load(values.type, region->after + values.offset, index));
+    return builder_text(&out).data;
+}
+
+static void compare(const struct stage *stage, const struct record_region *region,
+                    struct span_of_values values, const char *found) {
+    const enum type type = values.type;
+    const bool is_float = type_class(type) == CLASS_FLOAT;
+    double largest_error = -1, largest_result = 0;
+    size_t worst = 0, mismatches = 0;
+    for (size_t i = 0; i < values.count; i++) {
+        const uint64_t ours = element_load(type, found + values.offset, i);
+        const uint64_t theirs = element_load(type, region->after + values.offset, i);
+        if (ours == theirs && theirs == element_load(type, region->before + values.offset, i))
+            continue;
+        const double wanted = is_float ? element_real(type, theirs) : (double)theirs;
+        largest_result = isfinite(wanted) ? fmax(largest_result, fabs(wanted)) : largest_result;
+        if (element_agrees(type, ours, theirs, NULL))
+            continue;
+        const double error = fabs((is_float ? element_real(type, ours) : (double)ours) - wanted);
+        mismatches += !element_agrees(type, ours, theirs, stage->given->tolerance);
+        if (!(error <= largest_error)) {
+            largest_error = isnan(error) ? INFINITY : error;
+            worst = i;
+        }
+    }
+    const double share = !mismatches                      ? 0
+                         : is_float && largest_result > 0 ? largest_error / largest_result
+                                                          : INFINITY;
+    struct attempt *attempt = stage->attempt;
+    attempt->mismatches += mismatches;
+    if (largest_error < 0 || share < attempt->share ||
+        (share == attempt->share && largest_error < attempt->error))
+        return;
+    attempt->error = largest_error;
+    attempt->share = share;
+    attempt->place = describe(stage, region, values, found, worst);
+}
+
+static bool compare_region(const struct stage *stage, const struct record_region *region,
+                           const struct placement *placement) {
+    struct device *device = stage->module->device;
+    const size_t size = region->extent.size;
+    char *found = arena_alloc_uninitialized(stage->arena, size, 1);
+    if (!device->read(stage->job, device, placement->address, found, size))
+        return false;
+    if (memcmp(found, region->after, size) != 0)
+        undo_relocation(stage, region, placement->staged.data, found);
+    for (size_t offset = 0, length; offset < size; offset += length) {
+        const struct span_of_values values = values_at(stage, region, offset);
+        length = values.count * type_size(values.type);
+        if (memcmp(found + offset, region->after + offset, length) == 0)
+            continue;
+        stage->attempt->checksum = checksum_add(stage->attempt->checksum, found + offset, length);
+        compare(stage, region, values, found);
+    }
+    return true;
+}
+
+bool attempt_launch(struct job *job, const struct replay_case *given, struct device_module *module,
+                    const struct function *kernel, struct launch shape, struct attempt *attempt) {
+    struct device *device = module->device;
+    const uint32_t count = given->launch.head.region_count;
+    struct arena *arena = arena_child(job->arena);
+    const struct stage stage = {
+        job, arena, given, module, NEW_ARRAY(arena, struct placement, count), attempt};
+    *attempt = (struct attempt){0};
+    bool succeeded = stage_memory(&stage) && stage_parameters(&stage, kernel, &shape) &&
+                     upload_and_launch(&stage, &shape, &attempt->microseconds);
+    for (uint32_t i = 0; succeeded && i < count; i++)
+        succeeded = compare_region(&stage, &given->launch.regions[i], &stage.placements[i]);
+    const bool is_timed = options_get(job->options, OPTION_TIME) && !device->is_emulated;
+    for (uint32_t i = 0; succeeded && is_timed && i < TIME_SAMPLES; i++) {
+        double microseconds = 0;
+        succeeded = upload_and_launch(&stage, &shape, &microseconds);
+        attempt->microseconds = fmin(attempt->microseconds, microseconds);
+    }
+    /* On a GPU, freeing would wait for a kernel that has timed out. */
+    for (uint32_t i = 0; i < count && (succeeded || device->is_emulated); i++)
+        if (stage.placements[i].allocation)
+            device->free(device, stage.placements[i].allocation);
+    arena_free(arena);
+    return succeeded;
+}

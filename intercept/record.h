@@ -1,0 +1,51 @@
+/* `exec --record`. A launch that is recorded waits for its stream, and the memory that it can reach
+ * is copied before and after it. Recording only reads the device's memory.
+ *
+ *     record.c           one launch, and the file
+ *     record_memory.c    which memory a launch can reach
+ *     record_graphs.c    the kernels of a graph */
+#ifndef INTERCEPT_RECORD_H
+#define INTERCEPT_RECORD_H
+
+#include "commands/replay/usage.h"
+#include "intercept/launches.h"
+#include "isa/tensor_map.h"
+
+typedef CUresult launch_starter(const struct driver *driver, const struct kernel_launch *launch);
+
+/* False once the kernel has been recorded often enough, and if it is not to be recorded. */
+bool record_wants(struct kernel *kernel);
+/* Has the summary say why a launch of the kernel was not recorded. */
+void record_explain(const struct kernel *kernel, const char *reason);
+/* Calls `start` exactly once, and returns its result. */
+CUresult record_launch(const struct driver *driver, const struct kernel_launch *launch,
+                       launch_starter *start);
+
+/* ---- record_memory.c ---- */
+
+struct recording {
+    struct job *job;
+    const struct driver *driver;
+    const struct kernel_launch *launch;
+    struct record_launch entry;
+    uint32_t region_capacity;
+    uint64_t reach;      /* how far past a pointer a large allocation is kept */
+    uint64_t bytes_read; /* before the launch */
+    struct kernel_usage usage;
+    const char *lack; /* why the launch cannot be recorded, or NULL */
+};
+
+/* Finds the regions, and reads their bytes. The entry has its parameters. */
+void record_read_before(struct recording *recording, const struct function *kernel);
+void record_read_after(struct recording *recording);
+/* NVIDIA's tensor maps are opaque, so a record has ours in their place. `request` made the map. */
+void record_note_tensor_map(const void *map, const struct tensor_map_request *request);
+void record_note_tensor_address(const void *old_map, const void *map, uint64_t address);
+
+/* ---- record_graphs.c ---- */
+
+/* A kernel node of an executable graph is given a CUDA_KERNEL_NODE_PARAMS of either version. */
+void record_note_node(CUgraphExec executable, CUgraphNode node, const void *parameters,
+                      size_t size);
+
+#endif
