@@ -135,7 +135,8 @@ struct contents {
     struct file_origin origin;
 };
 
-/* One write takes from only one window of the mapping, which its first piece from there chooses. */
+/* How much of the piece fits in this write. To bound memory, a write reads from only one window of
+ * the mapping: the one that its first mapped piece lies in. */
 static size_t part_in_window(struct text mapping, struct text piece, struct text *window) {
     const size_t offset = (uintptr_t)piece.data - (uintptr_t)mapping.data;
     if (offset >= mapping.size)

@@ -56,9 +56,9 @@ static bool add_item(struct binary_reader *reader, struct text *rest) {
     if (!entry_read(*rest, &item.entry))
         return refuse(reader, rest->data, "an entry is malformed or runs past its fatbin's end");
     item.number = ++reader->counts[item.entry.kind <= ENTRY_CUBIN ? item.entry.kind : 0];
+    /* item_expand reports the limit, and fails before it allocates anything. */
     if (item.entry.size > LIMIT_INPUT_BYTES && entry_is_module(&item.entry))
-        return item_expand(reader->job, reader->scratch, binary, &item,
-                           rest); /* which refuses it */
+        return item_expand(reader->job, reader->scratch, binary, &item, rest);
     if (entry_is_module(&item.entry))
         VECTOR_PUSH(reader->arena, &binary->modules, binary->items.count);
     VECTOR_PUSH(reader->arena, &binary->items, item);
@@ -109,7 +109,7 @@ static size_t find_fatbin(struct binary_reader *reader, struct text bytes, size_
     return bytes.size;
 }
 
-/* `first` has all that the fatbins in `bytes` share, and the address of the first byte. */
+/* Adds the fatbins in `bytes`. `first` gives their member and section, and the bytes' address. */
 static bool scan(struct binary_reader *reader, struct text bytes, bool only_fatbins,
                  struct fatbin first) {
     size_t at = only_fatbins ? skip_zeros(reader, bytes, 0) : find_fatbin(reader, bytes, 0);
@@ -175,8 +175,8 @@ static bool read_elf(struct binary_reader *reader, struct text bytes, struct elf
     return false;
 }
 
-/* A fat object has the fatbins twice, and a slim one only in its IR, of which the names alone are
- * plain text. */
+/* With -flto, the host compiler's IR holds a compressed copy of the fatbins. A slim object has no
+ * other copy, and only its call of the registering function shows that it has GPU code. */
 static bool hides_fatbins(const struct elf *elf, uint32_t fatbin_count) {
     static const char registers[] = "__cudaRegisterFatBinary";
     bool has_ir = text_starts_with(elf->bytes, "BC\xc0\xde");

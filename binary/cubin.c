@@ -1,15 +1,9 @@
 #include "binary/cubin.h"
 
-/* CUDA 13 moved the architecture from the first byte of the flags to the second. */
+/* ABI 8 moved the architecture from the first byte of the flags to the second. */
 static uint32_t architecture_of(const Elf64_Ehdr *header) {
-    switch (header->e_ident[EI_ABIVERSION]) {
-    case 7:
-        return header->e_flags & 0xff;
-    case 8:
-        return (header->e_flags >> 8) & 0xff;
-    default:
-        return 0;
-    }
+    const uint8_t abi = header->e_ident[EI_ABIVERSION];
+    return abi == 7 ? header->e_flags & 0xff : abi == 8 ? (header->e_flags >> 8) & 0xff : 0;
 }
 
 struct cubin_relocation cubin_relocation_at(const struct elf_section *section, size_t at) {
@@ -21,18 +15,16 @@ struct cubin_relocation cubin_relocation_at(const struct elf_section *section, s
 
 static bool read_symbols(struct arena *arena, const struct elf_section *table,
                          struct cubin *cubin) {
-    if (table->header.sh_link >= cubin->section_count) {
+    if (table->header.sh_link >= cubin->section_count)
         return false;
-    }
     const struct text names = cubin->sections[table->header.sh_link].contents;
     const size_t count = table->contents.size / sizeof(Elf64_Sym);
     struct cubin_symbol *symbols = NEW_ARRAY(arena, struct cubin_symbol, count);
     for (size_t i = 0; i < count; i++) {
         Elf64_Sym entry;
         if (!bytes_copy(table->contents, i * sizeof entry, &entry, sizeof entry) ||
-            !bytes_string(names, entry.st_name, &symbols[i].name)) {
+            !bytes_string(names, entry.st_name, &symbols[i].name))
             return false;
-        }
         symbols[i].entry_offset = table->header.sh_offset + i * sizeof entry;
         symbols[i].section = entry.st_shndx;
         symbols[i].is_section = ELF64_ST_TYPE(entry.st_info) == STT_SECTION;
@@ -44,24 +36,19 @@ static bool read_symbols(struct arena *arena, const struct elf_section *table,
 
 bool cubin_read(struct arena *arena, struct text bytes, struct cubin *cubin) {
     struct elf elf;
-    if (bytes.size > UINT32_MAX || !elf_read(arena, bytes, &elf) ||
-        elf.header.e_machine != EM_CUDA) {
+    if (bytes.size > UINT32_MAX || !elf_read(arena, bytes, &elf) || elf.header.e_machine != EM_CUDA)
         return false;
-    }
     *cubin = (struct cubin){.sm = architecture_of(&elf.header),
                             .is_executable = elf.header.e_type == ET_EXEC,
                             .sections = elf.sections,
                             .section_count = elf.section_count};
-    for (uint32_t i = 0; i < cubin->section_count; i++) {
-        if (cubin->sections[i].header.sh_type == SHT_SYMTAB) {
+    for (uint32_t i = 0; i < cubin->section_count; i++)
+        if (cubin->sections[i].header.sh_type == SHT_SYMTAB)
             return read_symbols(arena, &cubin->sections[i], cubin);
-        }
-    }
     return false;
 }
 
-/* A kernel's .nv.info is a list of attributes. In one format, `value` is the size of what follows.
- */
+/* A kernel's .nv.info is a list of attributes. With EIFMT_SVAL, `value` bytes of data follow. */
 bool cubin_required_block(struct arena *arena, struct text bytes, const char *kernel,
                           uint32_t block[3]) {
     enum { EIFMT_SVAL = 4, EIATTR_REQNTID = 0x10 };
@@ -95,18 +82,15 @@ struct build_note {
     uint16_t format, virtual_sm;
 };
 
-static const struct elf_section *find_build_note(const struct elf *elf) {
-    const struct elf_section *note = elf_section_named(elf, ".note.nv.cuinfo");
-    note = note ? note : elf_section_named(elf, ".note.nv.cuver");
-    return note && note->contents.size >= sizeof(struct build_note) ? note : NULL;
-}
-
 /* The offset of the byte that holds the virtual architecture, or 0. ABI 7 has it in the flags. */
 static size_t find_virtual_sm(const struct elf *elf) {
-    const struct elf_section *note = find_build_note(elf);
+    const struct elf_section *note = elf_section_named(elf, ".note.nv.cuinfo");
+    note = note ? note : elf_section_named(elf, ".note.nv.cuver");
     if (elf->header.e_ident[EI_ABIVERSION] == 7)
         return offsetof(Elf64_Ehdr, e_flags) + 2;
-    return note ? note->header.sh_offset + offsetof(struct build_note, virtual_sm) : 0;
+    return note && note->contents.size >= sizeof(struct build_note)
+               ? note->header.sh_offset + offsetof(struct build_note, virtual_sm)
+               : 0;
 }
 
 struct cubin_build cubin_build_of(struct arena *arena, struct text bytes) {

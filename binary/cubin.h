@@ -31,12 +31,11 @@ struct cubin_relocation {
 bool cubin_read(struct arena *arena, struct text bytes, struct cubin *cubin);
 /* The entry that starts at byte `at` of a REL or RELA section. Its symbol may be out of range. */
 struct cubin_relocation cubin_relocation_at(const struct elf_section *section, size_t at);
-/* The .reqntid that ptxas recorded for a kernel. False, with `block` as it was, if there is none.
- */
+/* The .reqntid that ptxas recorded for a kernel. False, leaving `block` alone, if there is none. */
 bool cubin_required_block(struct arena *arena, struct text bytes, const char *kernel,
                           uint32_t block[3]);
 
-/* What ptxas recorded of a cubin's making. Each is 0 if the cubin does not tell. */
+/* How the cubin was built. A field is 0 if ptxas did not record it. */
 struct cubin_build {
     uint32_t virtual_sm; /* the .target of its PTX, which the driver reports as ptxVersion */
     uint32_t release;    /* of the toolkit, as 100 * major + minor */

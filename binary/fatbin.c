@@ -25,8 +25,8 @@ struct entry_header {
 
 _Static_assert(sizeof(struct entry_header) == 64, "as in a file");
 
-/* Ours. It ends the header of an entry that was made for another .target than its source's, so
- * that a later command does not take it for what nvcc compiles for that target. */
+/* ptxfix appends this to the header of an entry that it retargets. Without it, a later command
+ * would take sm_90's code, relabelled as sm_80, for what nvcc compiles for sm_80. */
 struct origin_mark {
     char magic[8];
     uint32_t sm, suffix;

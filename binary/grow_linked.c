@@ -107,7 +107,7 @@ static void end_section(const struct mover *mover, Elf64_Shdr *section) {
 
 /* ---- Room for one more program header ---- */
 
-/* Only if no code can hold its address. */
+/* A section may move only if no code can hold its address. */
 static bool can_move(const struct mover *mover, const struct elf_section *section) {
     if (section->header.sh_type == SHT_NOTE || text_is(section->name, ".interp"))
         return true;
@@ -194,7 +194,7 @@ static bool move_front(struct mover *mover) {
             segment->p_vaddr = segment->p_paddr = front_address(mover, segment->p_vaddr);
         }
     }
-    /* Its bytes are still to be corrected, so for now they are only counted. */
+    /* Only reserve the room: write_tail adds these bytes, once their symbols are corrected. */
     if (mover->front.has_sections)
         mover->contents.size = mover->front.position + mover->front.end - mover->front.start;
     return true;

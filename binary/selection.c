@@ -19,7 +19,7 @@ static void inspect_cubins(struct job *job, const struct binary *binary, struct 
             item_expand(job, scratch, binary, &view->items[i], &cubin)) {
             build = cubin_build_of(scratch, cubin);
             view->has_code &= view->has_ptx || !cubin_is_empty(scratch, cubin);
-            /* A cubin does not record its PTX's suffix, but nvcc gives both the same. */
+            /* A cubin does not record its PTX's suffix, so assume that it has the cubin's. */
             if (!entry->origin.sm && wants_origins)
                 entry->origin = (struct target){build.virtual_sm, entry->target.suffix, 0, 0};
             arena_reset(scratch);
@@ -50,6 +50,10 @@ struct fatbin_view fatbin_inspect(struct job *job, struct arena *arena, const st
 
 bool cubin_runs_on(struct target code, uint32_t sm) {
     return code.sm / 10 == sm / 10 && ptx_runs_on(code, sm);
+}
+
+bool driver_supports(struct arena *arena, uint32_t release, struct target code) {
+    return version_release(target_named(text_of(target_name(arena, code))).version) <= release;
 }
 
 uint32_t target_rank(struct target code) {

@@ -4,7 +4,7 @@
 
 #include "binary/binary.h"
 
-/* Copies of a fatbin's entries, with what only the inside of its cubins tells. */
+/* Copies of a fatbin's entries, completed with what their cubins record. */
 struct fatbin_view {
     struct item *items;
     uint32_t count;
@@ -35,6 +35,13 @@ struct load {
 /* On the GPU `sm`, with the driver of a CUDA release (100 * major + minor; 0 for the newest). */
 struct load fatbin_load(struct fatbin_view view, uint32_t sm, uint32_t release);
 
+/* Whether the driver of a CUDA release can run the GPU that the code is for. */
+bool driver_supports(struct arena *arena, uint32_t release, struct target code);
+/* The host does not register such a fatbin, but may load it itself, and choose one for each GPU. */
+static inline bool fatbin_is_optional(const struct binary *binary, const struct fatbin *fatbin) {
+    return !fatbin->has_wrapper && binary->kind != BINARY_FATBIN;
+}
+
 /* Machine code runs within its major version: sm_80 on sm_86, but not on sm_90. */
 bool cubin_runs_on(struct target code, uint32_t sm);
 /* Of the entries of one kind that suit a GPU, the driver takes the one that ranks highest. */
@@ -59,8 +66,8 @@ struct real_ptx fatbin_real_ptx(struct fatbin_view view, uint32_t sm);
  * and must get that of the `origin`, or it launches with other tile sizes than the kernels have. */
 bool fatbin_uses_cub(struct job *job, const struct binary *binary, struct fatbin_view view);
 
-/* False only for a linked file with no kernel of theirs but the one that is asked about, as where
- * the source uses CUB inside its own kernels. Then nothing is launched by that answer. */
+/* Whether the host may launch one of their algorithms. A linked file whose only kernel of theirs is
+ * CUB_PROBE_KERNEL does not: its source uses CUB only inside its own kernels. */
 bool binary_may_launch_cub(struct job *job, const struct binary *binary);
 
 #endif

@@ -9,8 +9,6 @@ void binary_describe(struct job *job, const struct binary *binary, struct builde
 void binary_check(struct job *job, const struct binary *binary);
 /* `check --target`: what the driver will use of each fatbin. */
 void binary_check_loading(struct job *job, const struct binary *binary);
-/* That of --for-cuda, or 0. Reports one that does not exist, or is older than the GPU. */
-uint32_t binary_release_option(struct job *job, const struct binary *binary, struct target gpu);
 void binary_extract(struct job *job, const struct binary *binary, const char *folder);
 /* The new file, or under "diff" the changes to its PTX. */
 text_vector binary_rewrite(struct job *job, const struct binary *binary);

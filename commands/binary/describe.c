@@ -20,31 +20,28 @@ struct inventory {
     text_vector *kernels; /* of each item */
 };
 
-struct listed_entry {
-    const struct item *item;
-    const char *name, *architecture;
-    bool has_kernels; /* they were looked for */
-    text_vector kernels;
-};
-
 /* Cubins repeat the PTX, so one is expanded only where there is none. */
-static bool wants_kernels(const struct item *items, uint32_t count, uint32_t index) {
-    const struct entry *entry = &items[index].entry;
-    if (index > 0 || entry->kind != ENTRY_CUBIN || entry->is_opaque)
-        return entry_is_module(entry);
-    for (uint32_t i = 0; i < count; i++)
-        if (entry_is_module(&items[i].entry))
+static bool lists_kernels(const struct binary *binary, const struct item *item) {
+    const struct fatbin *fatbin = &binary->fatbins.items[item->fatbin];
+    if (item != fatbin_items(binary, fatbin) || item->entry.kind != ENTRY_CUBIN ||
+        item->entry.is_opaque)
+        return entry_is_module(&item->entry);
+    for (uint32_t i = 0; i < fatbin->entry_count; i++)
+        if (entry_is_module(&item[i].entry))
             return false;
     return true;
 }
 
-static void row_as_table(const struct listed_entry *row, struct builder *out) {
-    const struct entry *entry = &row->item->entry;
-    builder_printf(out, "  %-20s %-7s %-8s %-5s %-4s %10" PRIu64 " bytes", row->name,
-                   entry_kind_name(entry), row->architecture,
-                   entry->kind == ENTRY_PTX
-                       ? text_format(out->arena, "%u.%u", VERSION_ARGS(entry->version))
-                       : "-",
+static const char *isa_version(struct arena *arena, const struct entry *entry, const char *none) {
+    return entry->kind == ENTRY_PTX ? text_format(arena, "%u.%u", VERSION_ARGS(entry->version))
+                                    : none;
+}
+
+static void row_as_table(const struct item *item, text_vector kernels, struct builder *out) {
+    const struct entry *entry = &item->entry;
+    builder_printf(out, "  %-20s %-7s %-8s %-5s %-4s %10" PRIu64 " bytes",
+                   item_name(out->arena, item), entry_kind_name(entry),
+                   target_name(out->arena, entry->target), isa_version(out->arena, entry, "-"),
                    codec_name(entry->codec), entry->size);
     struct text options = entry->options;
     while (options.size && options.data[options.size - 1] == ' ')
@@ -52,10 +49,10 @@ static void row_as_table(const struct listed_entry *row, struct builder *out) {
     builder_puts(out, options.size ? "  ptxas " : "");
     builder_printable(out, options);
     builder_puts(out, "\n");
-    for (uint32_t i = 0; i < row->kernels.count; i++) {
+    for (uint32_t i = 0; i < kernels.count; i++) {
         builder_puts(out, "    kernel ");
-        builder_printable(out, row->kernels.items[i]);
-        const struct text plain = demangle(out->arena, row->kernels.items[i]);
+        builder_printable(out, kernels.items[i]);
+        const struct text plain = demangle(out->arena, kernels.items[i]);
         builder_puts(out, plain.size ? "\n      demangled: " : "");
         builder_printable(out, plain);
         builder_puts(out, "\n");
@@ -69,22 +66,20 @@ static void text_or_null(struct json *json, const char *key, struct text value) 
         json_literal(json, key, "null");
 }
 
-static void row_as_json(const struct listed_entry *row, struct json *json) {
-    const struct entry *entry = &row->item->entry;
+static void row_as_json(const struct item *item, const text_vector *kernels, struct json *json) {
+    struct arena *arena = json->out->arena;
+    const struct entry *entry = &item->entry;
     json_break(json, 3);
     json_open(json, NULL, '{');
-    json_string(json, "name", row->name);
+    json_string(json, "name", item_name(arena, item));
     json_string(json, "kind", entry_kind_name(entry));
-    json_string(json, "architecture", row->architecture);
+    json_string(json, "architecture", target_name(arena, entry->target));
     json_string(json, "compression", codec_name(entry->codec));
     json_number(json, "size", entry->size);
-    json_string(json, "version",
-                entry->kind == ENTRY_PTX
-                    ? text_format(json->out->arena, "%u.%u", VERSION_ARGS(entry->version))
-                    : NULL);
+    json_string(json, "version", isa_version(arena, entry, NULL));
     text_or_null(json, "options", entry->options);
-    if (row->has_kernels)
-        json_texts(json, "kernels", row->kernels);
+    if (kernels)
+        json_texts(json, "kernels", *kernels);
     else
         json_literal(json, "kernels", "null");
     json_close(json, '}');
@@ -118,37 +113,27 @@ static void write_heading(const struct inventory *listing, uint32_t index, struc
 
 static void find_kernels(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct inventory *listing = context;
-    const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
-    const struct item *items = fatbin_items(listing->binary, fatbin);
-    struct arena *scratch = arena_child(job->arena);
-    for (uint32_t i = 0; i < fatbin->entry_count && !job_failed(job); i++) {
-        struct text contents;
-        if (!wants_kernels(items, fatbin->entry_count, i) ||
-            !item_expand(job, scratch, listing->binary, &items[i], &contents))
-            continue;
-        const text_vector names =
-            (items[i].entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(scratch,
-                                                                                   contents);
-        for (uint32_t k = 0; k < names.count; k++)
-            VECTOR_PUSH(results, &listing->kernels[fatbin->first_entry + i],
-                        text_of(text_copy(results, names.items[k])));
-        arena_reset(scratch);
-    }
+    const struct item *item = &listing->binary->items.items[index];
+    struct text contents;
+    if (!lists_kernels(listing->binary, item) ||
+        !item_expand(job, job->arena, listing->binary, item, &contents))
+        return;
+    const text_vector names =
+        (item->entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(job->arena, contents);
+    for (uint32_t i = 0; i < names.count; i++)
+        VECTOR_PUSH(results, &listing->kernels[index], text_of(text_copy(results, names.items[i])));
 }
 
 static void list_fatbin(const struct inventory *listing, uint32_t index, struct builder *out) {
     const struct fatbin *fatbin = &listing->binary->fatbins.items[index];
-    const struct item *items = fatbin_items(listing->binary, fatbin);
     write_heading(listing, index, out);
-    for (uint32_t i = 0; i < fatbin->entry_count; i++) {
-        const struct listed_entry row = {&items[i], item_name(out->arena, &items[i]),
-                                         target_name(out->arena, items[i].entry.target),
-                                         wants_kernels(items, fatbin->entry_count, i),
-                                         listing->kernels[fatbin->first_entry + i]};
+    for (uint32_t i = fatbin->first_entry; i < fatbin->first_entry + fatbin->entry_count; i++) {
+        const struct item *item = &listing->binary->items.items[i];
         if (listing->json)
-            row_as_json(&row, listing->json);
+            row_as_json(item, lists_kernels(listing->binary, item) ? &listing->kernels[i] : NULL,
+                        listing->json);
         else
-            row_as_table(&row, out);
+            row_as_table(item, listing->kernels[i], out);
     }
     if (listing->json) {
         json_close(listing->json, ']');
@@ -161,7 +146,7 @@ void binary_describe(struct job *job, const struct binary *binary, struct builde
     struct inventory listing = {binary, options_get(job->options, OPTION_JSON) ? &json : NULL,
                                 .kernels = NEW_ARRAY(job->arena, text_vector, binary->items.count)};
     binary_has_ptx(job, binary, binary->fatbins.count ? PTXFIX_WARNING : PTXFIX_ERROR);
-    if (!batch_run(job, (struct batch){"listing", binary->fatbins.count, find_kernels, &listing,
+    if (!batch_run(job, (struct batch){"listing", binary->items.count, find_kernels, &listing,
                                        .stops_at_error = true}))
         return;
     if (listing.json) {

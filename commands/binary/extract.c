@@ -34,7 +34,7 @@ static void extract_module(struct job *job, struct arena *results, void *context
     }
 }
 
-/* With those that it lies in, as by `mkdir -p`. */
+/* As `mkdir -p`. */
 static bool make_folder(struct job *job, const char *folder) {
     char *path = text_format(job->arena, "%s/", folder);
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {

@@ -1,4 +1,5 @@
-/* The driver prefers a cubin to PTX without a word, so none may outlive the meaning of its PTX. */
+/* Rebuilds and adds cubins. The driver silently prefers a cubin to PTX, so a stale one would hide
+ * a patch. */
 #include "base/batch.h"
 #include "base/options/options.h"
 #include "binary/cubin.h"
@@ -52,12 +53,23 @@ static void plan_rebuild(struct job *job, const struct binary *binary,
     slot->source = ptx;
 }
 
+/* The oldest driver with which that GPU runs the input. UINT32_MAX if it runs with none. */
+static uint32_t release_before(const struct fatbin_patch *fatbin, uint32_t sm) {
+    const struct item *item = fatbin_load(fatbin->before, sm, 0).item;
+    if (!item)
+        return UINT32_MAX;
+    if (item->entry.kind == ENTRY_CUBIN)
+        return item->entry.release;
+    const uint32_t release = version_release(item->entry.version);
+    return release ? release : UINT32_MAX;
+}
+
 static void plan_addition(struct job *job, const struct patch *patch, uint32_t index,
                           struct target target) {
     struct fatbin_patch *fatbin = &patch->fatbins[index];
     const struct item *now = fatbin_load(slots_view(job->arena, fatbin), target.sm, 0).item;
     const bool has_cubin = now && now->entry.kind == ENTRY_CUBIN;
-    /* What runs PTX for sm_90a today must go on doing so, if it is asked for as sm_90. */
+    /* --add-arch sm_90 makes a cubin for sm_90a if that is the code that the GPU runs today. */
     if (now && !target.suffix)
         target.suffix = now->entry.target.suffix;
     const uint32_t ptx = choose_source(fatbin, target, now ? &now->entry.origin : NULL);
@@ -75,7 +87,7 @@ static void plan_addition(struct job *job, const struct patch *patch, uint32_t i
     slot.item.entry.kind = ENTRY_CUBIN;
     slot.item.entry.target = target;
     slot.item.entry.origin = fatbin->slots.items[ptx].item.entry.origin;
-    slot.item.entry.release = UINT32_MAX; /* it replaces no cubin that an old driver could read */
+    slot.item.entry.release = patch->release ? patch->release : release_before(fatbin, target.sm);
     VECTOR_PUSH(job->arena, &fatbin->slots, slot);
 }
 
@@ -100,7 +112,7 @@ void machine_code_plan(struct job *job, struct patch *patch) {
 
 /* ---- Running ptxas ---- */
 
-/* They come from a file that may be anyone's, and must not make ptxas read or write others. */
+/* Stored options come from an untrusted file, and must not make ptxas read or write other files. */
 static bool names_a_file(struct text word) {
     return memchr(word.data, '/', word.size) || text_starts_with(word, "-o=") ||
            text_is(word, "-o") || text_starts_with(word, "-optf") ||
@@ -128,19 +140,16 @@ static const ptxfix_options *build_options(struct job *job, const struct module 
 }
 
 struct builds {
-    const struct patch *patch;
-    VECTOR(struct build {
-        struct slot *cubin;
-        uint32_t old_release; /* the first CUDA that could read the cubin that it replaces */
-    }) list;
+    struct patch *patch;
+    slot_vector slots;
 };
 
 static void build_cubin(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct builds *builds = context;
     const struct binary *binary = builds->patch->binary;
-    struct slot *slot = builds->list.items[index].cubin;
-    const struct slot *source =
-        &builds->patch->fatbins[slot->item.fatbin].slots.items[slot->source];
+    struct slot *slot = builds->slots.items[index];
+    const struct fatbin_patch *fatbin = &builds->patch->fatbins[slot->item.fatbin];
+    const struct slot *source = &fatbin->slots.items[slot->source];
     const struct entry *ptx = &source->item.entry;
     struct entry *cubin = &slot->item.entry;
     const struct module *module = module_parse(job, binary, &source->item);
@@ -154,7 +163,9 @@ static void build_cubin(struct job *job, struct arena *results, void *context, u
         report_note(job, place_of_file(module->source),
                     "no cubin for %s could be made of this, as it is once rewritten%s",
                     target_name(job->arena, cubin->target),
-                    cubin->release == UINT32_MAX ? "" : "; --drop-cubins leaves stale ones out");
+                    slot < fatbin->slots.items + fatbin->before.count
+                        ? "; --drop-cubins leaves stale ones out"
+                        : "");
         return;
     }
     struct entry_draft draft = {cubin, assembly.cubin, ENTRY_CUBIN, .target = cubin->target};
@@ -167,37 +178,22 @@ static void build_cubin(struct job *job, struct arena *results, void *context, u
                            "this ptxas does not record the virtual architecture, which CUB reads");
         return;
     }
+    const uint32_t old_release = cubin->release;
     *cubin = entry_write(results, job->arena, binary->codecs, &draft);
-    cubin->release = cubin_least_release(cubin->version % 100, cubin->target.sm,
-                                         cubin_build_of(job->arena, assembly.cubin).release);
-}
-
-static void validate_drivers(struct job *job, const struct builds *builds) {
-    const uint32_t wanted = builds->patch->release;
-    for (uint32_t i = 0; i < builds->list.count; i++) {
-        const struct item *cubin = &builds->list.items[i].cubin->item;
-        if (cubin->entry.release <= (wanted ? wanted : builds->list.items[i].old_release))
-            continue;
-        (wanted ? report_error : report_warning)(
-            job, binary_place(builds->patch->binary), "load",
-            "the cubin that this ptxas makes for %s needs the driver of CUDA %u.%u or later",
-            target_name(job->arena, cubin->entry.target), VERSION_ARGS(cubin->entry.release));
-        report_note(job, NOWHERE, "for an older driver, name an older ptxas with --ptxas");
+    const uint32_t release = cubin_least_release(
+        cubin->version % 100, cubin->target.sm, cubin_build_of(job->arena, assembly.cubin).release);
+    if (release <= old_release || release <= builds->patch->release)
         return;
-    }
+    builds->patch->needed_release = release;
+    report_error(
+        job, binary_place(binary), "load",
+        "the cubin that this ptxas makes for %s would not load on drivers before CUDA %u.%u",
+        target_name(job->arena, cubin->target), VERSION_ARGS(release));
+    report_note(job, NOWHERE, "to keep older drivers, name an older ptxas with --ptxas");
 }
 
-bool machine_code_build(struct job *job, const struct patch *patch) {
-    struct builds builds = {.patch = patch};
-    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++)
-        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++) {
-            struct slot *slot = &patch->fatbins[i].slots.items[k];
-            if (slot->fate == FATE_REBUILT)
-                VECTOR_PUSH(job->arena, &builds.list,
-                            (struct build){slot, slot->item.entry.release});
-        }
-    if (batch_run(job, (struct batch){"assembling", builds.list.count, build_cubin, &builds,
-                                      .stops_at_error = true, .uses_temporary_files = true}))
-        validate_drivers(job, &builds);
-    return !job_failed(job);
+bool machine_code_build(struct job *job, struct patch *patch) {
+    struct builds builds = {patch, slots_to_make(job->arena, patch, ENTRY_CUBIN)};
+    return batch_run(job, (struct batch){"assembling", builds.slots.count, build_cubin, &builds,
+                                         .stops_at_error = true, .uses_temporary_files = true});
 }

@@ -1,6 +1,9 @@
 #include "commands/binary/modules.h"
 
+#include "analysis/header_faults.h"
 #include "base/batch.h"
+#include "base/options/options.h"
+#include "binary/selection.h"
 #include "parser/parser.h"
 #include "passes/match_counts.h"
 
@@ -21,13 +24,28 @@ const struct module *module_parse(struct job *job, const struct binary *binary,
     return parse_bytes(job, job->arena, item_place(job->arena, binary, item).source->name, text);
 }
 
+/* PTX for sm_120 is no concern of --for-cuda 12.4, whose driver cannot run that GPU, as long as the
+ * fatbin also has code for older ones. */
+static bool is_for_later_drivers(struct job *job, const struct binary *binary,
+                                 const struct item *item) {
+    const uint32_t release = header_option(job, OPTION_FOR_CUDA);
+    const struct fatbin *fatbin = &binary->fatbins.items[item->fatbin];
+    bool has_older = false;
+    for (uint32_t i = 0; release && i < fatbin->entry_count && !has_older; i++)
+        has_older =
+            driver_supports(job->arena, release, fatbin_items(binary, fatbin)[i].entry.target);
+    return has_older && !driver_supports(job->arena, release, item->entry.target);
+}
+
 static void visit_module(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct tour *tour = context;
     const uint32_t item = tour->binary->modules.items[index];
     const struct module *module = module_parse(job, tour->binary, &tour->binary->items.items[item]);
     if (!module)
         return;
-    pass_context(job)->defers_match_counts = true;
+    if (is_for_later_drivers(job, tour->binary, &tour->binary->items.items[item]))
+        job->options = options_copy(job, job->options, OPTION_FOR_CUDA);
+    job->defers_match_counts = true;
     const struct text output =
         tour->visitor.visit(&(struct visit){job, results, module, item, tour->visitor.context});
     tour->match_counts[index] = match_counts_save(job, results);

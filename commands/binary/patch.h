@@ -1,13 +1,14 @@
-/* What `rewrite` does to the entries of a binary. rewrite.c has the order of the steps. */
+/* What `rewrite` does to the entries of a binary, and `check` tries out. rewrite.c has the order of
+ * the steps. */
 #ifndef COMMANDS_BINARY_PATCH_H
 #define COMMANDS_BINARY_PATCH_H
 
 #include "binary/selection.h"
 
-/* Of an entry. */
+/* What becomes of an entry. */
 enum fate {
     FATE_KEPT,
-    FATE_NEW_TEXT,    /* it means what it did, so the machine code of this PTX still holds */
+    FATE_NEW_TEXT,    /* its header, layout or codec changed, so its cubins are still right */
     FATE_NEW_MEANING, /* PTX whose machine code is now stale */
     FATE_REBUILT,
     FATE_DROPPED,
@@ -20,6 +21,8 @@ struct slot {
     uint32_t source; /* the slot of the PTX that it is still to be made from, or NO_INDEX */
 };
 
+typedef VECTOR(struct slot *) slot_vector;
+
 struct fatbin_patch {
     struct fatbin_view before;
     VECTOR(struct slot) slots; /* the entries in their old order, and then any new ones */
@@ -28,17 +31,27 @@ struct fatbin_patch {
 struct patch {
     const struct binary *binary;
     struct fatbin_patch *fatbins;
-    struct target gpu; /* of --target; `sm` is 0 without it */
-    uint32_t release;  /* of --for-cuda, or 0 */
-    bool only_adapts;  /* no pass is asked for but --target, --lower and those that set .version */
-    bool is_patch;     /* some pass changes what the code does, so it has to reach all of it */
+    struct target gpu;  /* of --target; `sm` is 0 without it */
+    uint32_t release;   /* of --for-cuda, or 0 */
+    bool wants_origins; /* see fatbin_inspect */
+    bool only_adapts;   /* no pass is asked for but --target, --lower and those that set .version */
+    bool is_patch;      /* some pass changes what the code does, so it has to reach all of it */
     enum { CUB_UNKNOWN, CUB_IDLE, CUB_LAUNCHES } cub; /* binary_may_launch_cub, once it is asked */
     uint32_t stranded; /* the newest GPU that dropped cubins leave with no code, or 0 */
+    _Atomic uint32_t needed_release; /* of a cubin that was refused as too new, or 0 */
 };
 
 static inline bool slot_is_written(const struct slot *slot) {
     return slot->fate != FATE_DROPPED && slot->fate != FATE_SCAFFOLD;
 }
+
+/* ---- rewrite.c ---- */
+
+/* Reads --target and --for-cuda, and fills the slots. */
+bool patch_read(struct job *job, struct patch *patch);
+/* Runs `work` as a job with other options, and discards its diagnostics. */
+bool patch_try(struct job *job, const ptxfix_options *options,
+               void (*work)(struct job *job, void *context), void *context);
 
 /* ---- ptx.c. Both return the diffs under --diff. ---- */
 
@@ -54,7 +67,10 @@ void plan_entries(struct job *job, struct patch *patch);
 /* The entries as they are to be written. */
 struct fatbin_view slots_view(struct arena *arena, const struct fatbin_patch *fatbin);
 bool slots_have_fate(const struct fatbin_patch *fatbin, enum fate fate);
-
+/* The entries of that kind that the plan asks for, and that are still to be made. */
+slot_vector slots_to_make(struct arena *arena, const struct patch *patch, enum entry_kind kind);
+/* Whether the GPU runs the cubins of the device links (-rdc), and so needs none of their inputs. */
+bool patch_is_linked_for_gpu(struct job *job, const struct patch *patch);
 /* Whether the host launches kernels by the ptxVersion of this fatbin. */
 bool patch_needs_ptx_version(struct job *job, struct patch *patch, uint32_t fatbin);
 
@@ -65,7 +81,7 @@ uint32_t machine_code_source(const struct fatbin_patch *fatbin, struct target ta
                              const struct target *origin);
 /* Marks the cubins to rebuild and to add, or refuses. */
 void machine_code_plan(struct job *job, struct patch *patch);
-bool machine_code_build(struct job *job, const struct patch *patch);
+bool machine_code_build(struct job *job, struct patch *patch);
 
 /* ---- validate.c ---- */
 

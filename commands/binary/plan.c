@@ -21,6 +21,17 @@ bool slots_have_fate(const struct fatbin_patch *fatbin, enum fate fate) {
     return false;
 }
 
+slot_vector slots_to_make(struct arena *arena, const struct patch *patch, enum entry_kind kind) {
+    slot_vector slots = {0};
+    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++)
+        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++) {
+            struct slot *slot = &patch->fatbins[i].slots.items[k];
+            if (slot->source != NO_INDEX && slot->item.entry.kind == kind)
+                VECTOR_PUSH(arena, &slots, slot);
+        }
+    return slots;
+}
+
 bool patch_needs_ptx_version(struct job *job, struct patch *patch, uint32_t fatbin) {
     if (!fatbin_uses_cub(job, patch->binary, patch->fatbins[fatbin].before))
         return false;
@@ -66,15 +77,15 @@ static void plan_device_link(struct job *job, struct patch *patch, uint32_t chan
         report_note(job, NOWHERE, "the driver cannot repeat this link: patch the objects first");
 }
 
-/* The driver would choose such a cubin and fail, so its PTX has to take its place. */
+/* The driver chooses a cubin even if it cannot read it, and then fails without trying the PTX. */
 static void drop_new_cubins(struct job *job, const struct patch *patch,
                             struct fatbin_patch *fatbin) {
     for (uint32_t i = 0; i < fatbin->slots.count && !job_failed(job); i++) {
         struct slot *slot = &fatbin->slots.items[i];
         const struct entry *entry = &slot->item.entry;
-        const struct target gpu = target_named(text_of(target_name(job->arena, entry->target)));
-        const bool is_used = patch->gpu.sm ? cubin_runs_on(entry->target, patch->gpu.sm)
-                                           : gpu.version <= release_version(patch->release);
+        const bool is_used = patch->gpu.sm
+                                 ? cubin_runs_on(entry->target, patch->gpu.sm)
+                                 : driver_supports(job->arena, patch->release, entry->target);
         if (!slot_is_written(slot) || entry->release <= patch->release || !is_used)
             continue;
         if (machine_code_source(fatbin, entry->target, &entry->origin) != NO_INDEX)
@@ -130,8 +141,6 @@ static void plan_target(struct job *job, struct patch *patch, uint32_t index) {
     const struct load load =
         fatbin_load(slots_view(job->arena, fatbin), patch->gpu.sm, patch->release);
     const bool is_partial = options_get(job->options, OPTION_PARTIAL) != NULL;
-    /* A program that loads a fatbin itself may have one for each GPU. */
-    const bool is_optional = !stored->has_wrapper && binary->kind != BINARY_FATBIN;
     for (uint32_t i = 0; i < fatbin->slots.count && needs_version(job, patch, load); i++) {
         struct slot *slot = &fatbin->slots.items[i];
         if (slot->item.entry.bytes.data == load.item->entry.bytes.data) {
@@ -139,7 +148,8 @@ static void plan_target(struct job *job, struct patch *patch, uint32_t index) {
             slot->source = i;
         }
     }
-    if (load.verdict != LOAD_NO_IMAGE || stored->is_link_output || (is_optional && is_partial))
+    if (load.verdict != LOAD_NO_IMAGE || stored->is_link_output ||
+        (is_partial && fatbin_is_optional(binary, stored)))
         return;
     if (fatbin->before.has_ptx)
         add_retargeted(job, patch, index);
@@ -148,8 +158,7 @@ static void plan_target(struct job *job, struct patch *patch, uint32_t index) {
                      fatbin_name(job->arena, binary, index), target_name(job->arena, patch->gpu));
 }
 
-/* Whether the GPU runs the cubins of the device links, and so needs none of their inputs. */
-static bool is_linked_for_gpu(struct job *job, const struct patch *patch) {
+bool patch_is_linked_for_gpu(struct job *job, const struct patch *patch) {
     bool is_linked = false;
     for (uint32_t i = 0; i < patch->binary->fatbins.count; i++) {
         if (!patch->binary->fatbins.items[i].is_link_output)
@@ -161,9 +170,21 @@ static bool is_linked_for_gpu(struct job *job, const struct patch *patch) {
     return is_linked;
 }
 
+static bool link_is_too_new(const struct patch *patch) {
+    for (uint32_t i = 0; i < patch->binary->fatbins.count && patch->release; i++) {
+        const struct fatbin_view link = patch->fatbins[i].before;
+        for (uint32_t k = 0; k < link.count && patch->binary->fatbins.items[i].is_link_output; k++)
+            if (link.items[k].entry.release > patch->release &&
+                (!patch->gpu.sm || cubin_runs_on(link.items[k].entry.target, patch->gpu.sm)))
+                return true;
+    }
+    return false;
+}
+
 void plan_entries(struct job *job, struct patch *patch) {
     const struct binary *binary = patch->binary;
     const bool drops = options_get(job->options, OPTION_DROP_CUBINS) != NULL;
+    const bool relinks = drops && link_is_too_new(patch);
     uint32_t changed_input = NO_INDEX;
     for (uint32_t i = 0; i < binary->fatbins.count; i++) {
         struct fatbin_patch *fatbin = &patch->fatbins[i];
@@ -171,12 +192,12 @@ void plan_entries(struct job *job, struct patch *patch) {
         if (drops && fatbin->before.has_ptx &&
             (patch->only_adapts || is_stale || slots_have_fate(fatbin, FATE_NEW_TEXT)))
             drop_machine_code(fatbin);
-        if (is_stale && binary->fatbins.items[i].is_link_input)
+        if ((is_stale || relinks) && binary->fatbins.items[i].is_link_input)
             changed_input = i;
     }
     if (changed_input != NO_INDEX && !options_get(job->options, OPTION_DIFF))
         plan_device_link(job, patch, changed_input);
-    const bool is_linked = is_linked_for_gpu(job, patch);
+    const bool is_linked = patch_is_linked_for_gpu(job, patch);
     for (uint32_t i = 0; i < binary->fatbins.count && !job_failed(job); i++) {
         if (!patch->fatbins[i].before.has_code ||
             (is_linked && binary->fatbins.items[i].is_link_input))

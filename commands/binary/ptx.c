@@ -1,5 +1,4 @@
-/* The passes on the PTX of a binary. A changed entry is kept as it will be stored, so compressed if
- * it was. */
+/* The passes on the PTX of a binary. To save memory, each changed entry is compressed at once. */
 #include "base/batch.h"
 #include "base/diff.h"
 #include "base/options/options.h"
@@ -23,7 +22,8 @@ static void split_at_header(const struct module *module, struct text parts[3]) {
     parts[2] = module_text(module, (struct span){second.end, module->source->size});
 }
 
-/* Told by the text, so that no pass has to say which kind it is. */
+/* Cubins stay right if only .version and .target changed. Comparing the text spares each pass from
+ * reporting that. */
 static bool differs_past_header(const struct module *before, const struct module *after) {
     struct text old[3], new[3];
     split_at_header(before, old);
@@ -128,7 +128,7 @@ text_vector ptx_rewrite_all(struct job *job, struct patch *patch) {
 
 struct retargeting {
     const struct patch *patch;
-    VECTOR(struct slot *) slots;
+    slot_vector slots;
     struct text *diffs;
     const struct match_counts **match_counts;
 };
@@ -147,18 +147,12 @@ static void retarget_slot(struct job *job, struct arena *results, void *context,
     pass_context(job)->defers_match_counts = true;
     const struct text diff = rewrite_slot(job, results, work->patch, module, slot);
     work->diffs[index] = (struct text){arena_copy(results, diff.data, diff.size, 1), diff.size};
-    pass_context(job)->rule_matches = 0; /* --count has had those of this module */
+    job->rule_matches = 0; /* ptx_rewrite_all has counted this module for --count */
     work->match_counts[index] = match_counts_save(job, results);
 }
 
 text_vector ptx_retarget(struct job *job, const struct patch *patch) {
-    struct retargeting work = {.patch = patch};
-    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++)
-        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++) {
-            struct slot *slot = &patch->fatbins[i].slots.items[k];
-            if (slot->source != NO_INDEX && slot->fate != FATE_REBUILT)
-                VECTOR_PUSH(job->arena, &work.slots, slot);
-        }
+    struct retargeting work = {patch, .slots = slots_to_make(job->arena, patch, ENTRY_PTX)};
     const uint32_t count = work.slots.count;
     work.diffs = NEW_ARRAY(job->arena, struct text, count);
     work.match_counts = NEW_ARRAY(job->arena, const struct match_counts *, count);

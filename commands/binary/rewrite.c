@@ -11,18 +11,31 @@
 
 /* ---- The request ---- */
 
+static void read_platform(struct job *job, struct patch *patch) {
+    patch->gpu = header_target_option(job);
+    patch->release = header_option(job, OPTION_FOR_CUDA);
+    if (!patch->release || patch->release > release_newest())
+        return;
+    if (release_version(patch->release) == 0)
+        report_usage(job, NOWHERE, "--for-cuda: there is no CUDA %u.%u",
+                     VERSION_ARGS(patch->release));
+    else if (patch->gpu.version > release_version(patch->release))
+        report_error(job, binary_place(patch->binary), "load",
+                     "nothing loads: %s needs the driver of CUDA %u.%u or later",
+                     target_name(job->arena, patch->gpu),
+                     VERSION_ARGS(version_release(patch->gpu.version)));
+}
+
 static void read_request(struct job *job, struct patch *patch) {
     static const enum option_id adapting[] = {
-        OPTION_TARGET,       OPTION_LOWER,          OPTION_FOR_CUDA,  OPTION_PTX_VERSION,
-        OPTION_SHARED_BYTES, OPTION_ANY_SCHEDULING, OPTION_IF_PRESENT};
+        OPTION_TARGET,       OPTION_LOWER,          OPTION_FOR_CUDA,   OPTION_PTX_VERSION,
+        OPTION_SHARED_BYTES, OPTION_ANY_SCHEDULING, OPTION_IF_PRESENT, OPTION_ENCODED_TENSOR_MAPS};
     ptxfix_options *rest = options_copy(job, job->options, OPTION_COUNT);
     for (size_t i = 0; i < COUNT_OF(adapting); i++)
         rest->given[adapting[i]].count = 0;
     patch->only_adapts = !options_ask_for_passes(rest);
     rest->given[OPTION_FORMAT].count = rest->given[OPTION_REPAIR].count = 0;
     patch->is_patch = options_ask_for_passes(rest);
-    patch->gpu = header_target_option(job);
-    patch->release = binary_release_option(job, patch->binary, patch->gpu);
     const struct option_list names = options_all(job->options, OPTION_ADD_ARCH);
     for (uint32_t i = 0; i < names.count; i++)
         if (!target_named(text_of(names.items[i].text)).sm)
@@ -40,12 +53,20 @@ static void read_request(struct job *job, struct patch *patch) {
 static void inspect_fatbin(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct patch *patch = context;
     struct fatbin_patch *fatbin = &patch->fatbins[index];
-    fatbin->before = fatbin_inspect(job, results, patch->binary, index, true);
+    fatbin->before = fatbin_inspect(job, results, patch->binary, index, patch->wants_origins);
     const uint32_t count = fatbin->before.count;
     fatbin->slots.items = NEW_ARRAY(results, struct slot, count);
     for (; fatbin->slots.count < count; fatbin->slots.count++)
         fatbin->slots.items[fatbin->slots.count] =
             (struct slot){fatbin->before.items[fatbin->slots.count], FATE_KEPT, NO_INDEX};
+}
+
+bool patch_read(struct job *job, struct patch *patch) {
+    const uint32_t count = patch->binary->fatbins.count;
+    patch->fatbins = NEW_ARRAY(job->arena, struct fatbin_patch, count);
+    read_platform(job, patch);
+    return !job_failed(job) && batch_run(job, (struct batch){"reading", count, inspect_fatbin,
+                                                             patch, .stops_at_error = true});
 }
 
 static struct patch patch_copy(struct arena *arena, const struct patch *patch) {
@@ -154,29 +175,31 @@ static bool make_plan(struct job *job, struct patch *patch) {
 }
 
 struct trial {
-    const struct patch *patch;
-    bool lacks_features; /* the plan held, but the passes refused the new target */
-    uint32_t stranded;
+    const struct patch *stored;
+    ptxfix_options *options;
+    struct builder added;              /* the options that the user did not give, for the note */
+    bool lacks_features;               /* the plan held, but the passes refused the new target */
+    uint32_t stranded, needed_release; /* as in struct patch */
 };
 
 /* Building every cubin may take minutes, and one for each GPU shows whether ptxas knows it. */
-static void sample_builds(struct arena *arena, struct patch *patch) {
+static void sample_builds(struct arena *arena, const struct patch *patch) {
+    const slot_vector cubins = slots_to_make(arena, patch, ENTRY_CUBIN);
     struct table seen = {0};
-    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++)
-        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++) {
-            struct slot *slot = &patch->fatbins[i].slots.items[k];
-            if (slot->fate != FATE_REBUILT)
-                continue;
-            uint32_t *first =
-                table_slot(arena, &seen, text_of(target_name(arena, slot->item.entry.target)));
-            slot->fate = *first == NO_INDEX ? FATE_REBUILT : FATE_KEPT;
-            *first = i;
-        }
+    for (uint32_t i = 0; i < cubins.count; i++) {
+        struct slot *slot = cubins.items[i];
+        uint32_t *first =
+            table_slot(arena, &seen, text_of(target_name(arena, slot->item.entry.target)));
+        if (*first != NO_INDEX)
+            *slot = (struct slot){slot->item, FATE_KEPT, NO_INDEX};
+        *first = i;
+    }
 }
 
 static void run_trial(struct job *job, void *context) {
     struct trial *trial = context;
-    struct patch patch = patch_copy(job->arena, trial->patch);
+    struct patch patch = patch_copy(job->arena, trial->stored);
+    read_platform(job, &patch);
     read_request(job, &patch);
     if (!make_plan(job, &patch))
         return;
@@ -186,69 +209,87 @@ static void run_trial(struct job *job, void *context) {
     sample_builds(job->arena, &patch);
     if (!job_failed(job) && !options_get(job->options, OPTION_DIFF))
         write_file(job, &patch);
+    trial->needed_release = patch.needed_release;
 }
 
-static bool succeeds_with(struct job *job, const ptxfix_options *options, struct trial *trial) {
-    const ptxfix_status status = job_run(options_settings(options), NULL, run_trial, trial);
+bool patch_try(struct job *job, const ptxfix_options *options,
+               void (*work)(struct job *job, void *context), void *context) {
+    const ptxfix_status status =
+        job_run((struct job_settings){options, job->threads,
+                                      options_settings(options).warnings_fail, job->progress},
+                NULL, work, context);
     if (status == PTXFIX_NO_MEMORY)
         arena_fail(job->arena);
     return status == PTXFIX_OK;
 }
 
-/* Tries the options that could help, the least drastic first, so as to name only a set that works.
- */
-static void offer_remedy(struct job *job, const struct patch *patch) {
+static void trial_add(struct job *job, struct trial *trial, const char *name, const char *value) {
+    options_add(job, trial->options, name, value);
+    builder_printf(&trial->added, " --%s%s%s", name, value ? " " : "", value ? value : "");
+}
+
+/* Adds --lower and --for-cuda where a failure shows that they are needed. */
+static bool trial_succeeds(struct job *job, struct trial *trial) {
+    while (!patch_try(job, trial->options, run_trial, trial)) {
+        if (trial->lacks_features && !options_get(trial->options, OPTION_LOWER))
+            trial_add(job, trial, "lower", NULL);
+        else if (trial->needed_release && !options_get(trial->options, OPTION_FOR_CUDA))
+            trial_add(job, trial, "for-cuda",
+                      text_format(job->arena, "%u.%u", VERSION_ARGS(trial->needed_release)));
+        else
+            return false;
+    }
+    return true;
+}
+
+/* The GPU to try --target with: that of --add-arch, or of a cubin that an earlier --target made. */
+static const char *likely_target(struct job *job, const struct binary *binary) {
     const struct option *arch = options_get(job->options, OPTION_ADD_ARCH);
+    for (uint32_t i = 0; i < binary->items.count && !arch; i++)
+        if (binary->items.items[i].entry.origin.sm)
+            return target_name(job->arena, binary->items.items[i].entry.target);
+    return arch ? arch->text : NULL;
+}
+
+/* Tries each set of the options that could help, the least drastic first, and names one that works.
+ */
+static void offer_remedy(struct job *job, const struct patch *stored) {
     const struct {
-        enum option_id id;
-        const char *effect;
+        const char *name, *value, *effect;
     } remedies[] = {
-        {OPTION_TARGET, NULL},
-        {OPTION_OTHER_ARCH, "trusts PTX for another __CUDA_ARCH__ to do the same"},
-        {OPTION_DROP_CUBINS, "keeps only the PTX, which the driver then compiles and links"},
-        {OPTION_PARTIAL, "leaves the code that cannot be reached as it is"},
+        {"target", stored->gpu.sm ? NULL : likely_target(job, stored->binary),
+         "makes code for that GPU"},
+        {"other-arch", NULL, "trusts PTX for another __CUDA_ARCH__ to do the same"},
+        {"drop-cubins", NULL, "keeps only the PTX, which the driver then compiles and links"},
+        {"partial", NULL, "leaves the code that cannot be reached as it is"},
     };
-    struct trial trial = {.patch = patch};
-    for (uint32_t set = 1; set < 1U << COUNT_OF(remedies) && !trial.lacks_features; set++) {
-        ptxfix_options *options = options_copy(job, job->options, OPTION_COUNT);
-        struct builder words = {.arena = job->arena};
-        if (set % 2 && (!arch || patch->gpu.sm))
-            continue;
-        for (uint32_t i = 0; i < COUNT_OF(remedies); i++) {
-            if (!(set >> i & 1))
-                continue;
-            const char *name = option_name(remedies[i].id), *value = i ? NULL : arch->text;
-            options_add(job, options, name, value);
-            builder_printf(&words, " --%s%s%s", name, value ? " " : "", value ? value : "");
-        }
-        if (!succeeds_with(job, options, &trial)) {
-            options_add(job, options, "lower", NULL);
-            builder_puts(&words, " --lower");
-            if (!trial.lacks_features || !succeeds_with(job, options, &trial))
-                continue;
-        }
-        report_note(job, NOWHERE, "to go on, add%s", builder_text(&words).data);
-        for (uint32_t i = 1; i < COUNT_OF(remedies); i++)
+    struct trial trial = {0};
+    for (uint32_t set = 0; set < 1U << COUNT_OF(remedies) && !trial.lacks_features;
+         set += remedies[0].value ? 1 : 2) {
+        trial = (struct trial){stored, options_copy(job, job->options, OPTION_COUNT),
+                               .added.arena = job->arena};
+        for (uint32_t i = 0; i < COUNT_OF(remedies); i++)
             if (set >> i & 1)
-                report_note(job, NOWHERE, "--%s %s", option_name(remedies[i].id),
-                            remedies[i].effect);
-        if (trial.stranded && !patch->gpu.sm)
-            report_note(
-                job, NOWHERE,
-                "it would then no longer load on sm_%u or older GPUs; --target names one to keep",
-                (unsigned)trial.stranded);
+                trial_add(job, &trial, remedies[i].name, remedies[i].value);
+        if (!trial_succeeds(job, &trial))
+            continue;
+        report_note(job, NOWHERE, "to go on, add%s", builder_text(&trial.added).data);
+        for (uint32_t i = 0; i < COUNT_OF(remedies); i++)
+            if (set >> i & 1)
+                report_note(job, NOWHERE, "--%s %s", remedies[i].name, remedies[i].effect);
+        if (trial.stranded && !options_get(trial.options, OPTION_TARGET))
+            report_note(job, NOWHERE, "it would then no longer load on sm_%u or older GPUs",
+                        (unsigned)trial.stranded);
         return;
     }
 }
 
 /* The pieces of the new file, or under --diff the diffs. */
 static text_vector rewrite_fatbins(struct job *job, const struct binary *binary) {
-    const uint32_t count = binary->fatbins.count;
-    struct patch stored = {binary, .fatbins = NEW_ARRAY(job->arena, struct fatbin_patch, count)};
+    struct patch stored = {binary, .wants_origins = true};
     text_vector diffs = {0};
     read_request(job, &stored);
-    if (job_failed(job) || !batch_run(job, (struct batch){"reading", count, inspect_fatbin, &stored,
-                                                          .stops_at_error = true}))
+    if (!patch_read(job, &stored))
         return diffs;
     diffs = ptx_rewrite_all(job, &stored);
     /* A rule may match only while --lower works for the new target. */
@@ -269,8 +310,12 @@ static text_vector rewrite_fatbins(struct job *job, const struct binary *binary)
     if (patch.gpu.sm && added.count == 0 && !job_failed(job))
         report_remark(job, binary_place(binary), "load", "no PTX has to change to load on %s",
                       target_name(job->arena, patch.gpu));
-    return job_failed(job) || options_get(job->options, OPTION_DIFF) ? diffs
-                                                                     : write_file(job, &patch);
+    if (job_failed(job) || options_get(job->options, OPTION_DIFF))
+        return diffs;
+    const text_vector file = write_file(job, &patch);
+    if (patch.needed_release)
+        offer_remedy(job, &stored);
+    return file;
 }
 
 text_vector binary_rewrite(struct job *job, const struct binary *binary) {

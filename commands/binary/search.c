@@ -66,7 +66,7 @@ static bool read_side(struct job *job, struct diff_operand file, struct binary_s
            batch_run(job, (struct batch){"listing", count, find_key, side, .stops_at_error = true});
 }
 
-/* Those with the same first kernel, and then the rest, each in their order. */
+/* Pairs the modules that have the same first kernel, and then the rest in order. */
 static void pair_modules(struct arena *arena, const struct binary_side *old,
                          const struct binary_side *new) {
     struct table firsts = {0};
@@ -129,7 +129,7 @@ static void write_unpaired(struct job *job, struct binary_diff *comparison,
     }
 }
 
-/* Of all entries but the PTX, whatever their order, codec and padding. */
+/* A hash of all entries but the PTX that does not depend on their order, codec or padding. */
 static uint64_t digest_machine_code(struct job *job, const struct binary *binary) {
     struct arena *scratch = arena_child(job->arena);
     uint64_t sum = 0;

@@ -13,18 +13,18 @@ struct validator {
 };
 
 static void refuse_other_code(const struct validator *validator, uint32_t index, uint32_t sm,
-                              const struct item *old, const struct item *new) {
+                              const struct item *old, const struct item *now) {
     struct job *job = validator->job;
     const struct binary *binary = validator->patch->binary;
-    const bool uses_cub = old->entry.origin.sm != new->entry.origin.sm &&patch_needs_ptx_version(
-                                                      job, validator->patch, index);
+    const bool uses_cub = old->entry.origin.sm != now->entry.origin.sm &&
+                          patch_needs_ptx_version(job, validator->patch, index);
     if (options_get(job->options, OPTION_OTHER_ARCH) && !uses_cub)
         return;
     report_error(job, item_place(job->arena, binary, old), "architecture",
                  "sm_%u runs this code, which was compiled for %s; it would get code that was "
                  "compiled for %s, with other __CUDA_ARCH__ branches",
                  (unsigned)sm, target_name(job->arena, old->entry.origin),
-                 target_name(job->arena, new->entry.origin));
+                 target_name(job->arena, now->entry.origin));
     if (uses_cub)
         report_note(job, NOWHERE,
                     "CUB and Thrust choose tile sizes on the host by that number, so build it "
@@ -42,11 +42,11 @@ static void validate_gpus(struct validator *validator, uint32_t index) {
     for (uint32_t i = 0; i < validator->gpus.count && !job_failed(job); i++) {
         const uint32_t sm = validator->gpus.items[i];
         const struct item *old = fatbin_load(fatbin->before, sm, 0).item;
-        const struct item *new = fatbin_load(after, sm, 0).item;
-        serves_any |= old && new && old->entry.kind == ENTRY_CUBIN;
-        lost = old && !new ? old : lost;
-        if (old && new && !target_is_same(old->entry.origin, new->entry.origin))
-            refuse_other_code(validator, index, sm, old, new);
+        const struct item *now = fatbin_load(after, sm, 0).item;
+        serves_any |= old && now && old->entry.kind == ENTRY_CUBIN;
+        lost = old && !now ? old : lost;
+        if (old && now && !target_is_same(old->entry.origin, now->entry.origin))
+            refuse_other_code(validator, index, sm, old, now);
     }
     if (lost && !serves_any && !patch->gpu.sm && !job_failed(job))
         report_error(job, item_place(job->arena, patch->binary, lost), "load",
@@ -57,7 +57,14 @@ static void validate_gpus(struct validator *validator, uint32_t index) {
     }
 }
 
-/* The passes saw only PTX, and machine code from other source may have what they look for. */
+/* Whether the passes changed the PTX that an earlier --target made this entry from. */
+static bool original_has_changed(const struct fatbin_patch *fatbin, const struct entry *copy) {
+    const uint32_t original = machine_code_source(fatbin, copy->origin, &copy->origin);
+    return original != NO_INDEX && fatbin->slots.items[original].fate == FATE_NEW_MEANING;
+}
+
+/* The passes see only PTX. Machine code from other source, or a lowered copy, may do what they look
+ * for without their finding it. */
 static const char *unreached_code(const struct validator *validator, uint32_t index) {
     struct job *job = validator->job;
     const struct patch *patch = validator->patch;
@@ -70,6 +77,10 @@ static const char *unreached_code(const struct validator *validator, uint32_t in
     for (uint32_t i = 0; i < fatbin->slots.count; i++) {
         const struct slot *slot = &fatbin->slots.items[i];
         const struct entry *entry = &slot->item.entry;
+        if (slot->fate == FATE_KEPT && entry_is_module(entry) &&
+            original_has_changed(fatbin, entry))
+            return text_format(job->arena, "%s, which --target made of PTX that it does change",
+                               item_name(job->arena, &slot->item));
         if (slot->fate == FATE_KEPT && entry->kind == ENTRY_CUBIN &&
             entry->target.sm > patch->stranded && !options_get(job->options, OPTION_OTHER_ARCH) &&
             machine_code_source(fatbin, entry->target, &entry->origin) == NO_INDEX)

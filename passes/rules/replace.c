@@ -31,8 +31,7 @@ static bool read_rules(struct job *job, struct rules *rules) {
             return false;
         }
     }
-    if (texts.count + files.count && rules_count(rules) == 0 &&
-        !options_get(job->options, OPTION_IF_PRESENT))
+    if (texts.count + files.count && rules_count(rules) == 0)
         report_error(job, NOWHERE, "rule", "there is no rule in what --rules and --replace give");
     return !job_failed(job);
 }

@@ -72,7 +72,7 @@ def padded(data):
 
 
 def entry(kind, data, sm=80, codec="none", version=None, options=b"", flags=0):
-    version = version or ((7, 8) if kind == PTX else (1, 7))
+    version = version or ((7, 8) if kind == PTX else (1, data[8] if data[:4] == b"\x7fELF" else 7))
     data += b"\0" * (kind == PTX)
     payload = data if codec == "none" else convert(codec, data)
     extra = padded(struct.pack("<II", 72, len(options)) + options + b"\0") if kind == PTX else b""

@@ -108,7 +108,7 @@ ptxfix_status reject_option(const struct command *command, const char *word);
 /* `command` is NULL for the overview. */
 void print_help(FILE *stream, const struct command *command);
 
-/* ---- Files that options name (named_files.c) ---- */
+/* ---- Protecting inputs (named_files.c) ---- */
 
 /* Remembers the file that an option's value names, if it names one. */
 ptxfix_status named_files_add(struct invocation *invocation, const struct flag *flag,
@@ -116,6 +116,10 @@ ptxfix_status named_files_add(struct invocation *invocation, const struct flag *
 /* Refuses an -o, -i or --save that would overwrite a file that another option reads. */
 ptxfix_status named_files_protect(const struct invocation *invocation, const struct words *words);
 void named_files_free(struct invocation *invocation);
+/* Refuses an -o that would replace the input with something that is not PTX. */
+ptxfix_status protect_input(const struct invocation *invocation);
+/* Requires an -o that is neither a terminal nor the input. */
+ptxfix_status validate_binary_output(const struct invocation *invocation);
 
 /* ---- Output (output.c) ---- */
 
@@ -141,9 +145,5 @@ static inline bool same_file(const struct stat *a, const struct stat *b) {
 ptxfix_status write_result(const struct invocation *invocation, const ptxfix_module *module);
 /* The library leaves a file alone if it is right already, but Make must see that -o is fresh. */
 void touch_output(const struct invocation *invocation);
-/* Refuses an -o that would replace the input with something that is not PTX. */
-ptxfix_status protect_input(const struct invocation *invocation);
-/* Requires an -o that is neither a terminal nor the input. */
-ptxfix_status validate_binary_output(const struct invocation *invocation);
 
 #endif

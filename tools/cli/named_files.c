@@ -1,8 +1,9 @@
-/* Keeps an output from overwriting a file that an option reads, such as the rules or an @FILE. */
+/* Keeps an output from overwriting a file that the command reads, such as the rules or an @FILE. */
 #include "cli.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct named_file {
     struct named_file *next;
@@ -38,21 +39,27 @@ ptxfix_status named_files_add(struct invocation *invocation, const struct flag *
     return PTXFIX_OK;
 }
 
-static bool is_regular_file(const char *path, struct stat *identity) {
-    return strcmp(path, "-") != 0 && stat(path, identity) == 0 && S_ISREG(identity->st_mode);
+/* "-" stands for the file that `stream` is open on. */
+static bool identify(const char *path, int stream, struct stat *identity) {
+    return (strcmp(path, "-") == 0 ? fstat(stream, identity) : stat(path, identity)) == 0;
+}
+
+static bool reads_from(const char *path, const struct stat *output) {
+    struct stat input;
+    return identify(path, STDIN_FILENO, &input) && S_ISREG(input.st_mode) &&
+           same_file(&input, output);
 }
 
 static ptxfix_status protect_from(const struct invocation *invocation, const struct words *words,
                                   const char *writer, const char *path) {
-    struct stat output, input;
-    if (!path || !is_regular_file(path, &output))
+    struct stat output;
+    if (!path || !identify(path, STDOUT_FILENO, &output) || !S_ISREG(output.st_mode))
         return PTXFIX_OK;
     if (words_file_that_is(words, &output))
         return fail(PTXFIX_USAGE, "%s would overwrite '@%s'; name another file", writer,
                     words_file_that_is(words, &output));
     for (const struct named_file *file = invocation->named_files; file; file = file->next)
-        if (!is_named(file->flag, "save") && is_regular_file(file->path, &input) &&
-            same_file(&input, &output))
+        if (!is_named(file->flag, "save") && reads_from(file->path, &output))
             return fail(PTXFIX_USAGE, "%s would overwrite '%s', which %s reads; name another file",
                         writer, path, file->flag->spelling);
     return PTXFIX_OK;
@@ -74,4 +81,34 @@ void named_files_free(struct invocation *invocation) {
         free(invocation->named_files);
         invocation->named_files = next;
     }
+}
+
+ptxfix_status protect_input(const struct invocation *invocation) {
+    struct stat output;
+    if (identify(invocation->output, STDOUT_FILENO, &output) &&
+        reads_from(invocation->files[0], &output))
+        return fail(PTXFIX_USAGE, "-o '%s' would overwrite the input; name another file",
+                    invocation->output);
+    return PTXFIX_OK;
+}
+
+/* Sees through other names for the terminal too, such as /dev/stdout. */
+static bool is_terminal(const char *path) {
+    struct stat output;
+    struct stat other;
+    if (!identify(path, STDOUT_FILENO, &output))
+        return false;
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (isatty(stream) && fstat(stream, &other) == 0 && same_file(&output, &other))
+            return true;
+    return stat("/dev/tty", &other) == 0 && same_file(&output, &other);
+}
+
+ptxfix_status validate_binary_output(const struct invocation *invocation) {
+    if (!invocation->output)
+        return fail(PTXFIX_USAGE, "'%s' needs -o OUT (- is standard output)",
+                    invocation->command->name);
+    if (is_terminal(invocation->output))
+        return fail(PTXFIX_USAGE, "a cubin is not written to a terminal; give -o a file");
+    return protect_input(invocation);
 }

@@ -95,39 +95,3 @@ void touch_output(const struct invocation *invocation) {
     if (path && strcmp(path, "-") != 0 && stat(path, &output) == 0 && S_ISREG(output.st_mode))
         utimensat(AT_FDCWD, path, NULL, 0);
 }
-
-/* "-" stands for the file that `stream` is open on. */
-static bool identify(const char *path, int stream, struct stat *identity) {
-    return (strcmp(path, "-") == 0 ? fstat(stream, identity) : stat(path, identity)) == 0;
-}
-
-ptxfix_status protect_input(const struct invocation *invocation) {
-    struct stat input;
-    struct stat output;
-    if (identify(invocation->files[0], STDIN_FILENO, &input) && S_ISREG(input.st_mode) &&
-        identify(invocation->output, STDOUT_FILENO, &output) && same_file(&input, &output))
-        return fail(PTXFIX_USAGE, "-o '%s' would overwrite the input; name another file",
-                    invocation->output);
-    return PTXFIX_OK;
-}
-
-/* Sees through other names for the terminal too, such as /dev/stdout. */
-static bool is_terminal(const char *path) {
-    struct stat output;
-    struct stat other;
-    if (!identify(path, STDOUT_FILENO, &output))
-        return false;
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        if (isatty(stream) && fstat(stream, &other) == 0 && same_file(&output, &other))
-            return true;
-    return stat("/dev/tty", &other) == 0 && same_file(&output, &other);
-}
-
-ptxfix_status validate_binary_output(const struct invocation *invocation) {
-    if (!invocation->output)
-        return fail(PTXFIX_USAGE, "'%s' needs -o OUT (- is standard output)",
-                    invocation->command->name);
-    if (is_terminal(invocation->output))
-        return fail(PTXFIX_USAGE, "a cubin is not written to a terminal; give -o a file");
-    return protect_input(invocation);
-}

@@ -90,17 +90,20 @@ static unsigned long target_of(const char *ptx) {
     return name ? strtoul(name + strlen("sm_"), NULL, 10) : 0;
 }
 
-/* Under nvcc, a module is only part of a program. */
+/* Under nvcc, the host code and the embedded PTX do not pass through here, and so do not change. */
 static ptxfix_status validate_program(const struct settings *settings, const char *before,
                                       const char *after) {
+    const bool retargets_cub = target_of(before) != target_of(after) &&
+                               strstr(before, "11EmptyKernelIvE"); /* cub::EmptyKernel<void> */
+    if (settings->is_partial && !retargets_cub)
+        return PTXFIX_OK;
     const enum caller caller = find_caller();
-    if (caller != NOT_NVCC && target_of(before) != target_of(after) &&
-        strstr(before, "11EmptyKernelIvE")) /* cub::EmptyKernel<void> */
+    if (caller != NOT_NVCC && retargets_cub)
         return fail(PTXFIX_REFUSED, "the passes change .target, by which the host code of CUB or "
                                     "Thrust chooses tile sizes");
-    if (caller != NVCC_WITH_PTX || settings->is_partial)
+    if (caller != NVCC_WITH_PTX)
         return PTXFIX_OK;
-    fail(PTXFIX_REFUSED, "nvcc embeds PTX beside this cubin, and that PTX would stay unpatched");
+    fail(PTXFIX_REFUSED, "nvcc embeds PTX or LTO IR of this code, which would stay unpatched");
     note("build with only '-gencode arch=compute_NN,code=sm_NN', or patch what nvcc built with "
          "'ptxfix rewrite', or add --partial to PTXFIX_OPTIONS");
     return PTXFIX_REFUSED;
@@ -157,7 +160,8 @@ static int tell_version(const struct settings *settings, const char *ptxas,
     return status;
 }
 
-/* What does not parse gets the verdict of ptxas, but never an unpatched cubin. */
+/* If we cannot parse a module, ptxas reports its own error. Its cubin, which would be unpatched,
+ * goes nowhere. */
 static int validate_malformed(const char *ptxas, struct command_line *line) {
     if (!find_argument(line, OUTPUT) && add_pair(line, "-o", "elf.o", OUTPUT) != PTXFIX_OK)
         return 0;

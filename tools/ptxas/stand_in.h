@@ -63,7 +63,7 @@ struct command_line {
 
 /* `names` has a blank on each side of each. The word may go on with "=VALUE". */
 bool is_among(const char *word, const char *names);
-/* Appends what -Xptxas gave, of which it keeps parts. */
+/* Appends the options of -Xptxas. The command line then points into `options`. */
 ptxfix_status command_line_extend(struct command_line *line, char *options);
 /* Unless it `looks` at them, the arguments go through as they are. */
 ptxfix_status command_line_read(struct command_line *line, bool looks);
@@ -76,7 +76,7 @@ void command_line_free(struct command_line *line);
 
 /* ---- Who runs us (nvcc.c) ---- */
 
-/* Whether it is nvcc, and whether that puts PTX beside the cubin. */
+/* Whether it is nvcc, and whether that puts PTX or LTO IR beside the cubin. */
 enum caller { NOT_NVCC, NVCC_WITHOUT_PTX, NVCC_WITH_PTX };
 
 enum caller find_caller(void);

@@ -34,6 +34,7 @@ scratch = tempfile.TemporaryDirectory()
 os.chdir(scratch.name)
 OLD, NEW = struct.pack("<I", 1234567), struct.pack("<I", 7654321)
 PATCH = ["--replace", rule()]
+NEW_DRIVER = ["--for-cuda", "13.0"]  # to add a cubin beside PTX that older drivers run
 
 
 def ptxfix(status, *words, says=""):
@@ -187,6 +188,13 @@ def test_lowering():
     assert b"redux.sync" not in entries[2].data
     assert entries[3].data == assembled(entries[2].data.rstrip(b"\0"), 75)
     assert cured(path, "--add-arch", "sm_75") == ["--target", "sm_75", "--lower"]
+    # A later rule finds nothing in the lowered copy, which sm_75 would go on running.
+    rewritten(path, "--target", "sm_75", "--lower")
+    rule = "redux.sync.add.s32 => redux.sync.max.s32"
+    refused("out", "--replace", rule, says="cannot reach 2.sm_75.ptx")
+    # An option that only tells how to lower is no patch, and need not reach all of the code.
+    path = save(Path(path).read_bytes(), fatbin(entry(CUBIN, assembled(module(sm=75), 75), sm=75)))
+    rewritten(path, "--target", "sm_75", "--lower", "--encoded-tensor-maps")
 
 
 def test_stale():
@@ -220,7 +228,7 @@ def test_other_architecture():
     assert shape(rewritten(path, "--target", "sm_80")[0]) == [(CUBIN, 86), (PTX, 90), (PTX, 80)]
     refused("out", *PATCH, says="compiled for sm_90")
     rewritten(save(fatbin(entry(PTX, module(sm=90), sm=90))), "--target", "sm_80")
-    rewritten(save(Path("out").read_bytes()), "--add-arch", "sm_80")
+    rewritten(save(Path("out").read_bytes()), "--add-arch", "sm_80", *NEW_DRIVER)
     assert NEW in rewritten(save(Path("out").read_bytes()), *PATCH)[0][2].data
 
 
@@ -232,7 +240,7 @@ def test_suffix():
     for entries in both, both[::-1]:
         path = save(fatbin(*entries))
         assert b"1234567" in rewritten(path, "--target", "sm_86")[0][2].data
-        assert OLD in rewritten(path, "--add-arch", "sm_90")[0][2].data
+        assert OLD in rewritten(path, "--add-arch", "sm_90", *NEW_DRIVER)[0][2].data
     path = save(fatbin(cubin, both[0]))
     for words in ["--target", "sm_86"], ["--replace", "ret => exit"]:
         assert cured(path, *words, says="__CUDA_ARCH__") == ["--other-arch"]
@@ -254,6 +262,9 @@ def test_cub():
     assert shape(entries) == [(PTX, 90), (CUBIN, 80)]
     pairs = zip(assembled(text.replace(b"sm_90", b"sm_80"), 80), entries[1].data, strict=False)
     assert [(plain, ours) for plain, ours in pairs if plain != ours] == [(80, 90)]
+    patched = save(Path("out").read_bytes())
+    assert cured(patched, *PATCH) == ["--target", "sm_80", "--drop-cubins"]
+    assert NEW in read(Path("out").read_bytes())[0][1].data
     path = save(fatbin(entry(CUBIN, CUBIN_80), entry(PTX, text, sm=90)))
     refused(path, "--target", "sm_80", "--drop-cubins", "--other-arch", says="tile sizes")
     # A whole program that has none of CUB's algorithms launches nothing by that number.
@@ -267,7 +278,7 @@ def test_cub():
 
 def test_out_of_reach():
     path = save(usual(), fatbin(entry(CUBIN, CUBIN_80)))
-    for words in PATCH, ["--target", "sm_75"], ["--add-arch", "sm_90"]:
+    for words in PATCH, ["--target", "sm_75"], ["--add-arch", "sm_90", *NEW_DRIVER]:
         assert cured(path, *words, says="fatbin 2") == ["--partial"]
     assert "ptxfix rewrite" not in ptxfix(1, "check", "--target", "sm_75", path).stderr
     # The remedy also allows for a ptxas that cannot rebuild the cubins.
@@ -295,6 +306,36 @@ def test_older_driver():
     assert rewritten(path, "--for-cuda", "12.4")[0][0].stored == PACKED
     path = save(fatbin(entry(CUBIN, CUBIN_80, version=(1, 8))))
     refused(path, "--for-cuda", "12.8", says="needs the driver of CUDA 13.0")
+
+
+def test_driver_alone():
+    """--for-cuda with no --target is about each GPU that the driver supports."""
+    question = ["check", "--for-cuda", "12.2"]
+    later = entry(PTX, module(sm=120, version="8.7"), sm=120, version=(8, 7))
+    path = save(fatbin(entry(CUBIN, CUBIN_80, version=(1, 8)), PACKED, later))
+    ptxfix(0, *shlex.split(ptxfix(1, *question, path, says="ABI").stderr.splitlines()[-1])[1:])
+    ptxfix(0, *question, path)
+    assert read(Path(path).read_bytes())[0][1].stored == later
+    ptxfix(1, *question, save(fatbin(PACKED)), says="zstd compression")
+    refused(save(fatbin(later)), *question[1:], says="sm_120")
+    # No repair is offered that the cubin, whose PTX is missing, would make fail.
+    newer = entry(PTX, module(sm=90, version="8.4"), sm=90, version=(8, 4))
+    path = save(fatbin(entry(CUBIN, CUBIN_80, version=(1, 8)), newer))
+    assert "ptxfix rewrite" not in ptxfix(1, *question, path, says="no safe rewrite").stderr
+
+
+def test_newer_cubin():
+    """A cubin from this ptxas must not lock out a driver that ran the input."""
+    if CUBIN_80[8] < 8:
+        return print("skipped: test_newer_cubin needs the ptxas of CUDA 13")
+    path = save(fatbin(entry(CUBIN, CUBIN_80, version=(1, 7)), PACKED))
+    assert cured(path, *PATCH, says="drivers before CUDA 13.0") == NEW_DRIVER
+    assert cured(path, *PATCH, "--for-cuda", "12.4") == ["--drop-cubins"]
+    assert cured(save(fatbin(PACKED)), "--add-arch", "sm_80") == NEW_DRIVER
+    # A GPU that needed a later driver anyway loses nothing.
+    path = save(fatbin(entry(CUBIN, assembled(module(), 120), sm=120), PACKED))
+    assert NEW in rewritten(path, *PATCH, "--for-cuda", "12.4")[0][0].data
+    return None
 
 
 def test_matching():
@@ -327,7 +368,8 @@ def test_registered_names():
 
 
 def test_loading():
-    path = save(usual(), fatbin(entry(PTX, module(sm=86), sm=86)))
+    old = fatbin(entry(CUBIN, CUBIN_80, version=(1, 7)), PACKED)
+    path = save(old, fatbin(entry(PTX, module(sm=86), sm=86)))
     said = ptxfix(0, "check", "--target", "sm_86", path).stderr
     assert "fatbin 1 uses the cubin 1.sm_80.cubin" in said and "fatbin 2 uses the PTX 2." in said
     for gpu, release, why in ("sm_86", "11.4", "error 222"), ("sm_75", "12.0", "no kernel image"):
@@ -353,6 +395,10 @@ def test_device_link():
     run("ar", "rcs", "linked.a", part, whole)
     ptxfix(0, "rewrite", *PATCH, part, "-o", "out.o")
     refused("linked.a", *PATCH, says="-rdc")
+    if CUBIN_80[8] == 8:  # the link is too new for this driver, which can make its own
+        Path("out").unlink(missing_ok=True)  # so that the new one is a program
+        assert cured("program", "--for-cuda", "12.8") == ["--drop-cubins"]
+        assert list(map(shape, read(run("./out")))) == [[(PTX, 80)], []]
     ptxfix(0, "rewrite", *PATCH, "--drop-cubins", "-i", "program")
     assert list(map(shape, read(run("./program")))) == [[(PTX, 80)], []]
     # As released libraries are: cubins for older GPUs too, and PTX for the newest alone.

@@ -16,6 +16,8 @@ refused() {
 }
 refused rewrite --rules fast.rules in.ptx -o ./fast.rules
 refused rewrite --rules fast.rules in.ptx -o link
+# shellcheck disable=SC2094
+refused rewrite --rules - in.ptx -o fast.rules <fast.rules
 refused rewrite @options in.ptx -o options
 refused assemble @options in.ptx -o fast.rules
 refused rewrite --link other.ptx in.ptx -o other.ptx
@@ -31,3 +33,5 @@ for text in '' '# nothing yet\r\n\r\n' '\xef\xbb\xbf'; do
     exits 2 "$PTXFIX" rewrite --addresses empty in.ptx
     says "there is no NAME=0xADDRESS"
 done
+exits 1 "$PTXFIX" rewrite --if-present --rules empty in.ptx
+says "there is no rule"

@@ -19,12 +19,17 @@ cmp patched.cubin wanted.cubin
 nvcc -ptx -arch=sm_80 a.cu
 export NVCC_APPEND_FLAGS=--ptxas-prefix=ptxfix-ptxas
 rule="--replace 'add.f32 => sub.f32'"
-for flags in -arch=sm_80 '-gencode arch=compute_80,code=[sm_80,compute_80]' \
-    '-arch compute_80 -code sm_80,compute_80'; do
+echo '-gencode arch=compute_80,code=compute_80' >ptx.txt
+echo '-gencode arch=compute_80,code=sm_80' >cubin.txt
+for flags in -arch=sm_80 '-gencode arch=compute_80,code=sm_80 -optf ptx.txt'; do
     read -ra words <<<"$flags"
     if PTXFIX_OPTIONS=$rule nvcc -fatbin "${words[@]}" a.ptx 2>said; then exit 1; fi
     has said 'would stay unpatched'
     PTXFIX_OPTIONS="$rule --partial" nvcc -fatbin "${words[@]}" a.ptx
 done
-PTXFIX_OPTIONS=$rule nvcc -fatbin --generate-code=arch=compute_80,code=sm_80 a.ptx
-PTXFIX_OPTIONS=$rule nvcc -fatbin -arch compute_80 -code sm_80 a.ptx
+PTXFIX_OPTIONS=$rule nvcc -fatbin -optf cubin.txt a.ptx
+# So would LTO IR, from which the linker compiles again.
+if PTXFIX_OPTIONS=$rule nvcc -fatbin -rdc=true '-gencode=arch=compute_80,code=[sm_80,lto_80]' a.cu 2>said; then
+    exit 1
+fi
+has said 'would stay unpatched'
