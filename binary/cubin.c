@@ -13,24 +13,27 @@ struct cubin_relocation cubin_relocation_at(const struct elf_section *section, s
                                      (uint32_t)ELF64_R_SYM(entry.r_info), entry.r_addend};
 }
 
-static bool read_symbols(struct arena *arena, const struct elf_section *table,
+static bool read_symbols(struct arena *arena, const struct elf *elf, uint32_t number,
                          struct cubin *cubin) {
-    if (table->header.sh_link >= cubin->section_count)
-        return false;
-    const struct text names = cubin->sections[table->header.sh_link].contents;
-    const size_t count = table->contents.size / sizeof(Elf64_Sym);
-    struct cubin_symbol *symbols = NEW_ARRAY(arena, struct cubin_symbol, count);
-    for (size_t i = 0; i < count; i++) {
-        Elf64_Sym entry;
-        if (!bytes_copy(table->contents, i * sizeof entry, &entry, sizeof entry) ||
-            !bytes_string(names, entry.st_name, &symbols[i].name))
+    enum { STO_CUDA_ENTRY = 0x10 };
+    const struct elf_section *table = &elf->sections[number];
+    struct cubin_symbol *symbols =
+        NEW_ARRAY(arena, struct cubin_symbol, table->contents.size / sizeof(Elf64_Sym));
+    Elf64_Sym entry;
+    for (uint32_t i = 0, section; elf_symbol(elf, number, i, &entry, &section); i++) {
+        const int type = ELF64_ST_TYPE(entry.st_info);
+        symbols[cubin->symbol_count++] = (struct cubin_symbol){
+            .entry_offset = table->header.sh_offset + i * sizeof entry,
+            .section = entry.st_shndx,
+            .is_section = type == STT_SECTION,
+            .is_kernel = section && type == STT_FUNC && (entry.st_other & STO_CUDA_ENTRY),
+            .has_contents = section && entry.st_size};
+        if (table->header.sh_link >= elf->section_count ||
+            !bytes_string(elf->sections[table->header.sh_link].contents, entry.st_name,
+                          &symbols[i].name))
             return false;
-        symbols[i].entry_offset = table->header.sh_offset + i * sizeof entry;
-        symbols[i].section = entry.st_shndx;
-        symbols[i].is_section = ELF64_ST_TYPE(entry.st_info) == STT_SECTION;
     }
     cubin->symbols = symbols;
-    cubin->symbol_count = (uint32_t)count;
     return true;
 }
 
@@ -44,7 +47,7 @@ bool cubin_read(struct arena *arena, struct text bytes, struct cubin *cubin) {
                             .section_count = elf.section_count};
     for (uint32_t i = 0; i < cubin->section_count; i++)
         if (cubin->sections[i].header.sh_type == SHT_SYMTAB)
-            return read_symbols(arena, &cubin->sections[i], cubin);
+            return read_symbols(arena, &elf, i, cubin);
     return false;
 }
 

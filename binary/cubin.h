@@ -8,7 +8,8 @@ struct cubin_symbol {
     struct text name;
     size_t entry_offset; /* in the file */
     uint16_t section;
-    bool is_section;
+    bool is_section, is_kernel;
+    bool has_contents; /* it is defined here, and has a size */
 };
 
 struct cubin {

@@ -1,12 +1,10 @@
 #include "binary/kernels.h"
 
 #include "base/table.h"
-#include "binary/elf.h"
+#include "binary/cubin.h"
 #include "lexer/trivia.h"
 
 #include <string.h>
-
-enum { STO_CUDA_ENTRY = 0x10 };
 
 #define SPACE " \t\r\n"
 
@@ -24,7 +22,7 @@ static const char *find_byte(const char *at, const char *end, char byte) {
     return found ? found : end;
 }
 
-/* Hardly any other word has a 'y', so this is many times quicker than a search for all of it. */
+/* Finds the end of ".entry". Few other words have a 'y', so this is much quicker than strstr. */
 static const char *find_keyword_end(const char *start, const char *at, const char *end) {
     const size_t stem = strlen(".entr");
     for (; (at = find_byte(at, end, 'y')) < end; at++)
@@ -67,38 +65,20 @@ text_vector kernels_in_ptx(struct arena *arena, struct text ptx) {
     return kernels;
 }
 
-/* The number of the symbol table; 0 if the bytes have none. */
-static uint32_t read_symbol_table(struct arena *arena, struct text bytes, struct elf *cubin) {
-    const struct elf_section *table =
-        elf_read(arena, bytes, cubin) ? elf_section_named(cubin, ".symtab") : NULL;
-    return table && table->header.sh_link < cubin->section_count
-               ? (uint32_t)(table - cubin->sections)
-               : 0;
-}
-
 text_vector kernels_in_cubin(struct arena *arena, struct text bytes) {
-    struct elf cubin;
-    const uint32_t table = read_symbol_table(arena, bytes, &cubin);
+    struct cubin cubin;
     text_vector kernels = {0};
-    Elf64_Sym symbol;
-    uint32_t section;
-    struct text name;
-    for (uint64_t i = 0; table && elf_symbol(&cubin, table, i, &symbol, &section); i++)
-        if (section && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
-            (symbol.st_other & STO_CUDA_ENTRY) &&
-            bytes_string(cubin.sections[cubin.sections[table].header.sh_link].contents,
-                         symbol.st_name, &name))
-            VECTOR_PUSH(arena, &kernels, name);
+    const bool is_read = cubin_read(arena, bytes, &cubin);
+    for (uint32_t i = 0; is_read && i < cubin.symbol_count; i++)
+        if (cubin.symbols[i].is_kernel)
+            VECTOR_PUSH(arena, &kernels, cubin.symbols[i].name);
     return kernels;
 }
 
 bool cubin_is_empty(struct arena *arena, struct text bytes) {
-    struct elf cubin;
-    const uint32_t table = read_symbol_table(arena, bytes, &cubin);
-    Elf64_Sym symbol;
-    uint32_t section;
-    for (uint64_t i = 0; table && elf_symbol(&cubin, table, i, &symbol, &section); i++)
-        if (section && symbol.st_size)
-            return false;
-    return table != 0;
+    struct cubin cubin;
+    bool is_empty = cubin_read(arena, bytes, &cubin);
+    for (uint32_t i = 0; is_empty && i < cubin.symbol_count; i++)
+        is_empty = !cubin.symbols[i].has_contents;
+    return is_empty;
 }

@@ -31,9 +31,9 @@ static bool refuse_growth(const struct writer *writer, uint32_t index, const cha
     return false;
 }
 
-static bool refuse_overlap(const struct writer *writer) {
-    report_error(writer->job, binary_place(writer->binary), "binary",
-                 "this file is damaged: its tables overlap, or its index is not GNU ar's");
+static bool refuse_damage(const struct writer *writer, const char *what) {
+    report_error(writer->job, binary_place(writer->binary), "binary", "this file is damaged: %s",
+                 what);
     return false;
 }
 
@@ -63,13 +63,8 @@ static bool write_all_left_behind(const struct writer *writer, const struct bina
                                   struct splices *splices) {
     for (uint32_t i = 0; i < member->elf.section_count; i++) {
         const struct elf_section *section = &member->elf.sections[i];
-        if (section_is_left_behind(section) &&
-            !write_left_behind(writer, member, section, splices)) {
-            report_error(writer->job, binary_place(writer->binary), "binary",
-                         "this file is damaged: section %.*s differs from its copy",
-                         TEXT_ARGS(section->name));
-            return false;
-        }
+        if (section_is_left_behind(section) && !write_left_behind(writer, member, section, splices))
+            return refuse_damage(writer, "fatbins that were moved differ from their copies");
     }
     return true;
 }
@@ -87,7 +82,7 @@ static bool grow_member(struct writer *writer, const struct binary_member *membe
     if (!write_all_left_behind(writer, member, &splices))
         return false;
     if (!splices_apply(&splices, member->elf.bytes, &bytes))
-        return refuse_overlap(writer);
+        return refuse_damage(writer, "its tables overlap");
     splice_rope(&writer->splices, member->elf.bytes, bytes);
     if (member->header)
         archive_grow_member(&writer->splices, member->header, bytes.size - member->elf.bytes.size);
@@ -139,5 +134,5 @@ bool binary_write(struct job *job, const struct binary *binary, const struct rop
     const bool needs_index = binary->kind == BINARY_ARCHIVE && writer.has_grown;
     return ((!needs_index || archive_fix_index(&writer.splices, binary->bytes)) &&
             splices_apply(&writer.splices, binary->bytes, file)) ||
-           refuse_overlap(&writer);
+           refuse_damage(&writer, "its tables overlap, or its index is not GNU ar's");
 }

@@ -11,6 +11,7 @@
 
 struct tour {
     const struct binary *binary;
+    const uint32_t *items;
     struct visitor visitor;
     struct text *outputs;
     const struct match_counts **match_counts;
@@ -39,30 +40,34 @@ static bool is_for_later_drivers(struct job *job, const struct binary *binary,
 
 static void visit_module(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct tour *tour = context;
-    const uint32_t item = tour->binary->modules.items[index];
-    const struct module *module = module_parse(job, tour->binary, &tour->binary->items.items[item]);
+    const struct item *item = &tour->binary->items.items[tour->items[index]];
+    const struct module *module = module_parse(job, tour->binary, item);
     if (!module)
         return;
-    if (is_for_later_drivers(job, tour->binary, &tour->binary->items.items[item]))
+    if (!options_get(job->options, OPTION_TARGET) && is_for_later_drivers(job, tour->binary, item))
         job->options = options_copy(job, job->options, OPTION_FOR_CUDA);
     job->defers_match_counts = true;
     const struct text output =
-        tour->visitor.visit(&(struct visit){job, results, module, item, tour->visitor.context});
+        tour->visitor.visit(&(struct visit){job, results, module, index, tour->visitor.context});
     tour->match_counts[index] = match_counts_save(job, results);
     tour->outputs[index] =
         (struct text){arena_copy(results, output.data, output.size, 1), output.size};
 }
 
-text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor) {
-    const uint32_t count = binary->modules.count;
-    struct tour tour = {binary, visitor, NEW_ARRAY(job->arena, struct text, count),
+text_vector modules_visit_some(struct job *job, const struct binary *binary, const uint32_t *items,
+                               uint32_t count, struct visitor visitor) {
+    struct tour tour = {binary, items, visitor, NEW_ARRAY(job->arena, struct text, count),
                         NEW_ARRAY(job->arena, const struct match_counts *, count)};
-    if (binary_has_ptx(job, binary, PTXFIX_ERROR) &&
-        batch_run(job, (struct batch){visitor.activity, count, visit_module, &tour,
+    if (batch_run(job, (struct batch){visitor.activity, count, visit_module, &tour,
                                       .stops_at_error = visitor.stops_at_error}))
         for (uint32_t i = 0; i < count; i++)
             match_counts_merge(job, tour.match_counts[i]);
     return (text_vector){tour.outputs, count, count};
+}
+
+text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor) {
+    binary_has_ptx(job, binary, PTXFIX_ERROR);
+    return modules_visit_some(job, binary, binary->modules.items, binary->modules.count, visitor);
 }
 
 static void add_count(struct builder *out, uint32_t count, const char *noun) {

@@ -10,7 +10,7 @@ struct visit {
     struct job *job;
     struct arena *results; /* for what has to last longer */
     const struct module *module;
-    uint32_t item; /* in binary->items */
+    uint32_t index; /* among the modules that are visited */
     void *context;
 };
 
@@ -25,6 +25,9 @@ struct visitor {
 /* The output of each module, in order. Reports a binary that has none. What the passes have
  * counted is left for match_counts_report. */
 text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor);
+/* The same for some of them, given by their indices in binary->items. */
+text_vector modules_visit_some(struct job *job, const struct binary *binary, const uint32_t *items,
+                               uint32_t count, struct visitor visitor);
 /* The item, which is PTX, in the job's arena. NULL after an error. */
 const struct module *module_parse(struct job *job, const struct binary *binary,
                                   const struct item *item);

@@ -47,7 +47,8 @@ static void drop_machine_code(struct fatbin_patch *fatbin) {
 }
 
 /* Under -rdc, nvlink has copied the old code into a cubin of its own. Without that cubin, the
- * driver links the inputs itself, which it cannot do with LTO IR. */
+ * driver links the inputs itself, which it cannot do with LTO IR. `changed` is an input whose
+ * meaning has changed, or NO_INDEX if inputs only lose their cubins. */
 static void plan_device_link(struct job *job, struct patch *patch, uint32_t changed) {
     const struct binary *binary = patch->binary;
     uint32_t links = 0, output = 0;
@@ -61,19 +62,21 @@ static void plan_device_link(struct job *job, struct patch *patch, uint32_t chan
         if (item->entry.kind != ENTRY_LTO_IR || !binary->fatbins.items[item->fatbin].is_link_input)
             continue;
         needs_lto |= !patch->fatbins[item->fatbin].before.has_ptx;
-        if (links)
+        if (links == 1 && patch->fatbins[item->fatbin].before.has_ptx)
             drop_machine_code(&patch->fatbins[item->fatbin]);
     }
-    if (links == 0 && binary->kind != BINARY_LINKED)
-        return;
-    if (links == 1 && !needs_lto && options_get(job->options, OPTION_DROP_CUBINS)) {
+    const bool can_relink = links == 1 && !needs_lto;
+    if (can_relink && (options_get(job->options, OPTION_DROP_CUBINS) ||
+                       !patch->fatbins[output].before.has_code)) {
         drop_machine_code(&patch->fatbins[output]);
         return;
     }
+    if (changed == NO_INDEX || (links == 0 && binary->kind != BINARY_LINKED))
+        return;
     report_error(job, binary_place(binary), "stale",
                  "%s is relocatable (-rdc), and the device link has a copy of its old code",
                  fatbin_name(job->arena, binary, changed));
-    if (links != 1 || needs_lto)
+    if (!can_relink)
         report_note(job, NOWHERE, "the driver cannot repeat this link: patch the objects first");
 }
 
@@ -170,32 +173,25 @@ bool patch_is_linked_for_gpu(struct job *job, const struct patch *patch) {
     return is_linked;
 }
 
-static bool link_is_too_new(const struct patch *patch) {
-    for (uint32_t i = 0; i < patch->binary->fatbins.count && patch->release; i++) {
-        const struct fatbin_view link = patch->fatbins[i].before;
-        for (uint32_t k = 0; k < link.count && patch->binary->fatbins.items[i].is_link_output; k++)
-            if (link.items[k].entry.release > patch->release &&
-                (!patch->gpu.sm || cubin_runs_on(link.items[k].entry.target, patch->gpu.sm)))
-                return true;
-    }
-    return false;
-}
-
 void plan_entries(struct job *job, struct patch *patch) {
     const struct binary *binary = patch->binary;
     const bool drops = options_get(job->options, OPTION_DROP_CUBINS) != NULL;
-    const bool relinks = drops && link_is_too_new(patch);
+    bool drops_input = false;
     uint32_t changed_input = NO_INDEX;
     for (uint32_t i = 0; i < binary->fatbins.count; i++) {
         struct fatbin_patch *fatbin = &patch->fatbins[i];
         const bool is_stale = slots_have_fate(fatbin, FATE_NEW_MEANING);
-        if (drops && fatbin->before.has_ptx &&
-            (patch->only_adapts || is_stale || slots_have_fate(fatbin, FATE_NEW_TEXT)))
+        const bool is_dropped =
+            drops && fatbin->before.has_ptx &&
+            (patch->only_adapts || is_stale || slots_have_fate(fatbin, FATE_NEW_TEXT));
+        if (is_dropped)
             drop_machine_code(fatbin);
-        if ((is_stale || relinks) && binary->fatbins.items[i].is_link_input)
-            changed_input = i;
+        if (binary->fatbins.items[i].is_link_input) {
+            drops_input |= is_dropped;
+            changed_input = is_stale ? i : changed_input;
+        }
     }
-    if (changed_input != NO_INDEX && !options_get(job->options, OPTION_DIFF))
+    if ((drops_input || changed_input != NO_INDEX) && !options_get(job->options, OPTION_DIFF))
         plan_device_link(job, patch, changed_input);
     const bool is_linked = patch_is_linked_for_gpu(job, patch);
     for (uint32_t i = 0; i < binary->fatbins.count && !job_failed(job); i++) {

@@ -1,5 +1,4 @@
 /* The passes on the PTX of a binary. To save memory, each changed entry is compressed at once. */
-#include "base/batch.h"
 #include "base/diff.h"
 #include "base/options/options.h"
 #include "binary/kernels.h"
@@ -7,7 +6,6 @@
 #include "commands/binary/patch.h"
 #include "commands/format.h"
 #include "commands/repair.h"
-#include "passes/match_counts.h"
 #include "passes/pipeline.h"
 
 #include <string.h>
@@ -101,8 +99,9 @@ static struct text rewrite_slot(struct job *job, struct arena *results, const st
 
 static struct text rewrite_in_place(const struct visit *visit) {
     const struct patch *patch = visit->context;
-    const uint32_t fatbin = patch->binary->items.items[visit->item].fatbin;
-    const uint32_t slot = visit->item - patch->binary->fatbins.items[fatbin].first_entry;
+    const uint32_t item = patch->binary->modules.items[visit->index];
+    const uint32_t fatbin = patch->binary->items.items[item].fatbin;
+    const uint32_t slot = item - patch->binary->fatbins.items[fatbin].first_entry;
     return rewrite_slot(visit->job, visit->results, patch, visit->module,
                         &patch->fatbins[fatbin].slots.items[slot]);
 }
@@ -129,36 +128,28 @@ text_vector ptx_rewrite_all(struct job *job, struct patch *patch) {
 struct retargeting {
     const struct patch *patch;
     slot_vector slots;
-    struct text *diffs;
-    const struct match_counts **match_counts;
 };
 
 /* This starts from the stored PTX, as a rule of --rules may be one that --lower needs. */
-static void retarget_slot(struct job *job, struct arena *results, void *context, uint32_t index) {
-    const struct retargeting *work = context;
-    struct slot *slot = work->slots.items[index];
-    const struct fatbin_view stored = work->patch->fatbins[slot->item.fatbin].before;
-    const struct item *source = &stored.items[slot->source];
-    const struct module *module = module_parse(job, work->patch->binary, source);
-    if (!module)
-        return;
+static struct text retarget_slot(const struct visit *visit) {
+    const struct retargeting *work = visit->context;
+    struct job *job = visit->job;
+    struct slot *slot = work->slots.items[visit->index];
+    const struct item *source = &work->patch->fatbins[slot->item.fatbin].before.items[slot->source];
     if (target_is_same(source->entry.target, slot->item.entry.target))
         job->options = options_copy(job, job->options, OPTION_TARGET);
-    pass_context(job)->defers_match_counts = true;
-    const struct text diff = rewrite_slot(job, results, work->patch, module, slot);
-    work->diffs[index] = (struct text){arena_copy(results, diff.data, diff.size, 1), diff.size};
+    const struct text diff = rewrite_slot(job, visit->results, work->patch, visit->module, slot);
     job->rule_matches = 0; /* ptx_rewrite_all has counted this module for --count */
-    work->match_counts[index] = match_counts_save(job, results);
+    return diff;
 }
 
 text_vector ptx_retarget(struct job *job, const struct patch *patch) {
-    struct retargeting work = {patch, .slots = slots_to_make(job->arena, patch, ENTRY_PTX)};
-    const uint32_t count = work.slots.count;
-    work.diffs = NEW_ARRAY(job->arena, struct text, count);
-    work.match_counts = NEW_ARRAY(job->arena, const struct match_counts *, count);
-    if (batch_run(job, (struct batch){"retargeting", count, retarget_slot, &work,
-                                      .stops_at_error = true}))
-        for (uint32_t i = 0; i < count; i++)
-            match_counts_merge(job, work.match_counts[i]);
-    return (text_vector){work.diffs, count, count};
+    struct retargeting work = {patch, slots_to_make(job->arena, patch, ENTRY_PTX)};
+    uint32_t *sources = NEW_ARRAY(job->arena, uint32_t, work.slots.count);
+    for (uint32_t i = 0; i < work.slots.count; i++) {
+        const struct slot *slot = work.slots.items[i];
+        sources[i] = patch->binary->fatbins.items[slot->item.fatbin].first_entry + slot->source;
+    }
+    return modules_visit_some(job, patch->binary, sources, work.slots.count,
+                              (struct visitor){"retargeting", retarget_slot, &work, true});
 }

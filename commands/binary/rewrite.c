@@ -138,14 +138,13 @@ static void compress_fatbin(struct job *job, struct arena *results, void *contex
 static struct rope join_entries(struct arena *arena, const struct fatbin_patch *fatbin) {
     struct rope rope = {0};
     bool has_changed = false;
-    for (uint32_t i = 0; i < fatbin->slots.count; i++)
+    rope_add(arena, &rope, fatbin_header(arena, fatbin_size(fatbin) - FATBIN_HEADER_BYTES));
+    for (uint32_t i = 0; i < fatbin->slots.count; i++) {
         has_changed |= fatbin->slots.items[i].fate != FATE_KEPT;
-    if (has_changed)
-        rope_add(arena, &rope, fatbin_header(arena, fatbin_size(fatbin) - FATBIN_HEADER_BYTES));
-    for (uint32_t i = 0; i < fatbin->slots.count && has_changed; i++)
         if (slot_is_written(&fatbin->slots.items[i]))
             rope_add(arena, &rope, fatbin->slots.items[i].item.entry.bytes);
-    return rope;
+    }
+    return has_changed ? rope : (struct rope){0};
 }
 
 /* Builds the cubins that the plan asks for, and returns the pieces of the new file. */

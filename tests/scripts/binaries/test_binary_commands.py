@@ -399,6 +399,9 @@ def test_device_link():
         Path("out").unlink(missing_ok=True)  # so that the new one is a program
         assert cured("program", "--for-cuda", "12.8") == ["--drop-cubins"]
         assert list(map(shape, read(run("./out")))) == [[(PTX, 80)], []]
+    ptxfix(0, "rewrite", "--drop-cubins", "program", "-o", "unlinked")
+    ptxfix(0, "rewrite", *PATCH, "-i", "unlinked")
+    assert b"7654321" in read(run("./unlinked"))[0][0].data
     ptxfix(0, "rewrite", *PATCH, "--drop-cubins", "-i", "program")
     assert list(map(shape, read(run("./program")))) == [[(PTX, 80)], []]
     # As released libraries are: cubins for older GPUs too, and PTX for the newest alone.
