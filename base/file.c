@@ -178,11 +178,6 @@ static int write_contents(int descriptor, const struct contents *contents) {
     }
 }
 
-static int write_and_close(int descriptor, const struct contents *contents) {
-    const int error = write_contents(descriptor, contents);
-    return close(descriptor) != 0 && !error ? errno : error;
-}
-
 static bool already_holds(struct job *job, const char *path, size_t size,
                           const struct contents *contents) {
     for (size_t i = 0; i < contents->count; i++)
@@ -231,20 +226,19 @@ static const char *follow_links(struct arena *arena, const char *path) {
 }
 
 /* `old` is NULL for a new file, whose mode the umask decides; mkstemp would not let it. */
-static int write_and_rename(const char *path, const struct stat *old,
-                            const struct contents *contents) {
+static int replace(const char *path, const struct stat *old, const struct contents *contents) {
     char temporary[PATH_MAX + 64];
     int descriptor;
     const mode_t mode = old ? 0600 : contents->origin.is_program ? 0777 : 0666;
     uint32_t attempt = 0;
+    /* Ctrl-C takes effect once the temporary file is gone. */
+    const struct held_signals signals = signals_hold();
     do {
         snprintf(temporary, sizeof temporary, "%.*s.ptxfix-%ld-%u", folder_length(path), path,
                  (long)getpid(), attempt++);
         descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     } while (descriptor < 0 && errno == EEXIST);
-    if (descriptor < 0)
-        return errno;
-    int error = write_contents(descriptor, contents);
+    int error = descriptor < 0 ? errno : write_contents(descriptor, contents);
     if (!error && mapping_has_changed(contents->origin.mapping))
         error = TRUNCATED;
     if (!error && old && attributes_copy(path, old, descriptor) != 0)
@@ -252,19 +246,12 @@ static int write_and_rename(const char *path, const struct stat *old,
     /* Without a sync, a power cut could leave an empty file in the place of the old one. */
     if (!error && old && fsync(descriptor) != 0 && errno != EINVAL)
         error = errno;
-    if (close(descriptor) != 0 && !error)
+    if (descriptor >= 0 && close(descriptor) != 0 && !error)
         error = errno;
     if (!error && rename(temporary, path) != 0)
         error = errno;
-    if (error)
+    if (error && descriptor >= 0)
         unlink(temporary);
-    return error;
-}
-
-/* Ctrl-C takes effect once the temporary file is gone. */
-static int replace(const char *path, const struct stat *old, const struct contents *contents) {
-    const struct held_signals signals = signals_hold();
-    const int error = write_and_rename(path, old, contents);
     signals_release(&signals);
     return error;
 }
@@ -285,7 +272,10 @@ static int write_path(struct job *job, const char *path, const struct contents *
     /* A device, a pipe or an open descriptor must be written to, never replaced. */
     if (!S_ISREG(old.st_mode) || names_descriptor(target)) {
         const int descriptor = open_stream(target);
-        return descriptor < 0 ? errno : write_and_close(descriptor, contents);
+        if (descriptor < 0)
+            return errno;
+        const int error = write_contents(descriptor, contents);
+        return close(descriptor) != 0 && !error ? errno : error;
     }
     if (already_holds(job, path, (size_t)old.st_size, contents))
         return 0;

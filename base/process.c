@@ -87,7 +87,13 @@ bool workdir_write(struct workdir *workdir, const char *path, struct text conten
 }
 
 /* 0, or an error number. */
-static int spawn(struct workdir *workdir, char *const *words, int log) {
+static int start_child(struct workdir *workdir, command_line command) {
+    char **words = NEW_ARRAY(workdir->job->arena, char *, (size_t)command.count + 1);
+    for (uint32_t i = 0; i < command.count; i++)
+        words[i] = (char *)command.items[i];
+    int log[2];
+    if (pipe2(log, O_CLOEXEC) != 0)
+        return errno;
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&files);
@@ -96,28 +102,17 @@ static int spawn(struct workdir *workdir, char *const *words, int log) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     int error = ENOMEM;
     pid_t child = 0;
-    if (posix_spawn_file_actions_adddup2(&files, log, STDOUT_FILENO) == 0 &&
-        posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO) == 0 &&
+    if (posix_spawn_file_actions_adddup2(&files, log[1], STDOUT_FILENO) == 0 &&
+        posix_spawn_file_actions_adddup2(&files, log[1], STDERR_FILENO) == 0 &&
         posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0)
         error = posix_spawn(&child, words[0], &files, &attributes, words, environ);
     workdir->child = error ? 0 : child;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
-    return error;
-}
-
-static int start_child(struct workdir *workdir, command_line command) {
-    char **words = NEW_ARRAY(workdir->job->arena, char *, (size_t)command.count + 1);
-    for (uint32_t i = 0; i < command.count; i++)
-        words[i] = text_copy(workdir->job->arena, text_of(command.items[i]));
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return errno;
-    const int error = spawn(workdir, words, ends[1]);
-    close(ends[1]);
+    close(log[1]);
     if (error)
-        close(ends[0]);
-    workdir->log = error ? -1 : ends[0];
+        close(log[0]);
+    workdir->log = error ? -1 : log[0];
     return error;
 }
 

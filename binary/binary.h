@@ -24,8 +24,8 @@ struct fatbin {
 
 /* The record through which the host registers a fatbin with the CUDA runtime. */
 struct wrapper {
-    const char *pointer; /* where in the file its pointer to the fatbin is */
-    const char *addend;  /* where that of the pointer's relocation is, or NULL */
+    const char *pointer; /* the place in the file of its pointer to the fatbin */
+    const char *addend;  /* and of the addend that relocates that pointer, or NULL */
     uint32_t fatbin;
 };
 
@@ -60,7 +60,7 @@ struct binary {
     const char *lto_object;
 };
 
-/* By the first bytes. A cubin is no such file. */
+/* Whether the first bytes are those of such a file. False for a cubin. */
 bool binary_recognize(struct text bytes);
 /* `name` and `bytes` outlive the result, which is in `arena`. NULL after an error. */
 const struct binary *binary_read(struct job *job, struct arena *arena, const char *name,

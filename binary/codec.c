@@ -35,15 +35,8 @@ static void unload(void *handle) {
     dlclose(handle);
 }
 
-/* ISO C has no cast from dlsym's result to a function pointer. */
-static bool find(void *handle, const char *name, void *function) {
-    const void *address = dlsym(handle, name);
-    memcpy(function, (const void *)&address, sizeof address);
-    return address != NULL;
-}
-
-static bool load(struct arena *arena, const struct library *library, void *expand, void *compress,
-                 void *bound) {
+/* Fills in the library's three function pointers, to which ISO C cannot cast dlsym's results. */
+static bool load(struct arena *arena, const struct library *library, void *functions) {
     void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
     /* The wheel brings copies, for a machine that has none. */
     const char *copy =
@@ -53,18 +46,17 @@ static bool load(struct arena *arena, const struct library *library, void *expan
     if (!handle)
         return false;
     arena_defer(arena, unload, handle);
-    return find(handle, library->expand, expand) && find(handle, library->compress, compress) &&
-           find(handle, library->bound, bound);
+    void *addresses[] = {dlsym(handle, library->expand), dlsym(handle, library->compress),
+                         dlsym(handle, library->bound)};
+    memcpy(functions, (const void *)addresses, sizeof addresses);
+    return addresses[0] && addresses[1] && addresses[2];
 }
 
 const struct codecs *codecs_load(struct arena *arena) {
     struct codecs *codecs = NEW(arena, struct codecs);
     codecs->is_loaded[CODEC_NONE] = true;
-    codecs->is_loaded[CODEC_LZ4] = load(arena, &libraries[CODEC_LZ4], (void *)&codecs->lz4.expand,
-                                        (void *)&codecs->lz4.compress, (void *)&codecs->lz4.bound);
-    codecs->is_loaded[CODEC_ZSTD] =
-        load(arena, &libraries[CODEC_ZSTD], (void *)&codecs->zstd.expand,
-             (void *)&codecs->zstd.compress, (void *)&codecs->zstd.bound);
+    codecs->is_loaded[CODEC_LZ4] = load(arena, &libraries[CODEC_LZ4], &codecs->lz4);
+    codecs->is_loaded[CODEC_ZSTD] = load(arena, &libraries[CODEC_ZSTD], &codecs->zstd);
     return codecs;
 }
 

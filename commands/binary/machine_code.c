@@ -56,11 +56,9 @@ static void plan_rebuild(struct job *job, const struct binary *binary,
 /* The oldest driver with which that GPU runs the input. UINT32_MAX if it runs with none. */
 static uint32_t release_before(const struct fatbin_patch *fatbin, uint32_t sm) {
     const struct item *item = fatbin_load(fatbin->before, sm, 0).item;
-    if (!item)
-        return UINT32_MAX;
-    if (item->entry.kind == ENTRY_CUBIN)
+    if (item && item->entry.kind == ENTRY_CUBIN)
         return item->entry.release;
-    const uint32_t release = version_release(item->entry.version);
+    const uint32_t release = item ? version_release(item->entry.version) : 0;
     return release ? release : UINT32_MAX;
 }
 

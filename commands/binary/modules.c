@@ -46,7 +46,7 @@ static void visit_module(struct job *job, struct arena *results, void *context, 
         return;
     if (!options_get(job->options, OPTION_TARGET) && is_for_later_drivers(job, tour->binary, item))
         job->options = options_copy(job, job->options, OPTION_FOR_CUDA);
-    job->defers_match_counts = true;
+    pass_context(job)->defers_match_counts = true;
     const struct text output =
         tour->visitor.visit(&(struct visit){job, results, module, index, tour->visitor.context});
     tour->match_counts[index] = match_counts_save(job, results);

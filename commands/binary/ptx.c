@@ -6,6 +6,7 @@
 #include "commands/binary/patch.h"
 #include "commands/format.h"
 #include "commands/repair.h"
+#include "passes/context.h"
 #include "passes/pipeline.h"
 
 #include <string.h>
@@ -139,7 +140,7 @@ static struct text retarget_slot(const struct visit *visit) {
     if (target_is_same(source->entry.target, slot->item.entry.target))
         job->options = options_copy(job, job->options, OPTION_TARGET);
     const struct text diff = rewrite_slot(job, visit->results, work->patch, visit->module, slot);
-    job->rule_matches = 0; /* ptx_rewrite_all has counted this module for --count */
+    pass_context(job)->rule_matches = 0; /* ptx_rewrite_all has counted this module for --count */
     return diff;
 }
 

@@ -105,9 +105,9 @@ static void compare_pair(struct job *job, struct arena *results, void *context, 
     const uint32_t partner = comparison->new.partners[index];
     if (partner == NO_INDEX)
         return;
-    const struct item *old = item_at(&comparison->old, partner);
-    const struct item *new = item_at(&comparison->new, index);
-    if (old && new &&text_equal(old->entry.bytes, new->entry.bytes))
+    const struct item *older = item_at(&comparison->old, partner);
+    const struct item *newer = item_at(&comparison->new, index);
+    if (older && newer && text_equal(older->entry.bytes, newer->entry.bytes))
         return;
     const struct module *before = module_at(job, &comparison->old, partner);
     const struct module *after = module_at(job, &comparison->new, index);
