@@ -85,9 +85,17 @@ static bool lacks_opcode(void *aim, const struct opcode *opcode) {
     return opcode->form_count && !header_provides(aim_header(aim, opcode), &opcode->forms->needs);
 }
 
+/* The run of an .each goes on past moves. */
+static bool lacks_or_moves(void *aim, const struct opcode *opcode) {
+    return opcode->mnemonic == OP_MOV || lacks_opcode(aim, opcode);
+}
+
 const struct module *aim_load(const struct job *job, struct arena *arena,
                               const struct module *module, struct aim aim) {
-    return module_load_some(job, arena, module, lacks_opcode, &aim);
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++)
+        if (lacks_opcode(&aim, module->opcodes.list.items[i]))
+            return module_load_some(job, arena, module, lacks_or_moves, &aim);
+    return module;
 }
 
 /* A call to another module, or a member of the family in a function that another module may call.

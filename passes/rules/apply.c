@@ -355,8 +355,11 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     return matches;
 }
 
-static bool has_candidates(void *matcher, const struct opcode *opcode) {
-    return find_candidates(matcher, opcode)->list.count > 0;
+/* The run of an .each goes on past moves. */
+static bool is_needed(void *context, const struct opcode *opcode) {
+    struct matcher *matcher = context;
+    return find_candidates(matcher, opcode)->list.count > 0 ||
+           (opcode->mnemonic == OP_MOV && matcher->application->rules->has_runs);
 }
 
 rule_match_vector rules_apply(struct rules *rules, const struct module *module,
@@ -384,7 +387,7 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
         /* Matches that are returned point into the loaded bodies. */
         if (!request.picks)
             application.module = module_load_some(job, request.counts ? arena : job->arena, module,
-                                                  has_candidates, matcher);
+                                                  is_needed, matcher);
         parallel_for(arena, parallel_threads(job, module->source->size), module->function_count,
                      work_on_function, &application);
         if (application.written > LIMIT_RULE_OUTPUT)

@@ -166,6 +166,7 @@ static void read_each(struct reader *reader, struct rule_node *step) {
     if (reader->owner != OWNER_RULE)
         reader_fail(reader, step->place.span, "'.each' belongs in a rule's own statements");
     step->kind = STEP_EACH;
+    reader->rules->has_runs = true;
     step->slot = add_capture(reader, read_capture_name(reader));
     step->b = read_block(reader);
     reader->captures.count = captures;

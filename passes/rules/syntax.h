@@ -156,7 +156,7 @@ struct rules {
     struct table macro_names, definition_names;
     struct table noted; /* the texts of the .note statements that were shown */
     index_vector entry_rules;
-    bool has_operand_rules, has_statement_rules, asks_barriers;
+    bool has_operand_rules, has_statement_rules, has_runs, asks_barriers;
     size_t bytes_read;
     uint32_t rounds;
 };

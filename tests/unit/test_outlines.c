@@ -134,12 +134,23 @@ static void long_tables_are_counted_and_checked(void **state) {
     }
 }
 
+static void a_run_goes_on_past_omitted_moves(void **state) {
+    (void)state;
+    const char *text =
+        test_rewrite(TEST_HEADER ".entry k() { .reg .b32 %r<4>; mov.u32 %r0, 1; neg.s32 %r1, %r0;"
+                                 "mov.u32 %r2, 2; neg.s32 %r3, %r0; }",
+                     "replace=neg.s32\t?d,?a=>{brkpt;.each\t?i{sub.s32\t?d,0,?a;}}")
+            .text;
+    assert_contains(text, "brkpt");
+    assert_lacks(strstr(text, "brkpt") + 1, "brkpt");
+}
+
 int main(int count, char **arguments) {
     glob("tests/cases/*/*.ptx", 0, NULL, &files);
     for (int i = 1; i < count; i++)
         glob(arguments[i], GLOB_APPEND, NULL, &files);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(results_are_the_same),
+        cmocka_unit_test(results_are_the_same), cmocka_unit_test(a_run_goes_on_past_omitted_moves),
         cmocka_unit_test(long_tables_are_counted_and_checked),
         cmocka_unit_test(repeated_opcodes_are_omitted_until_they_are_loaded),
         cmocka_unit_test(what_names_more_than_registers_is_kept)};
