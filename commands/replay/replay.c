@@ -143,7 +143,7 @@ static bool patch_and_load(struct replay *replay, const struct record_launch *la
     struct job *job = replay->job;
     struct device *device = replay->device;
     const struct module *before = replay->unpatched.kernel->body.module;
-    job->launch_growths.count = 0;
+    pass_context(job)->launch_growths.count = 0;
     const struct module *after =
         repair_plan(job, before, true) ? pipeline_module(job, before) : NULL;
     if (!after)
@@ -157,8 +157,9 @@ static bool patch_and_load(struct replay *replay, const struct record_launch *la
     }
     const struct device_image image = {after, {0}};
     replay->patched.kernel = find_kernel(job, after, launch->kernel);
-    for (uint32_t i = 0; i < job->launch_growths.count; i++)
-        replay->patched.more_shared_bytes = (uint32_t)job->launch_growths.items[i].shared_bytes;
+    for (uint32_t i = 0; i < pass_context(job)->launch_growths.count; i++)
+        replay->patched.more_shared_bytes =
+            (uint32_t)pass_context(job)->launch_growths.items[i].shared_bytes;
     replay->patched.loaded = replay->patched.kernel ? device->load(job, device, image) : NULL;
     if (!replay->patched.loaded)
         return false;
@@ -410,10 +411,10 @@ void replay_record(struct job *job, const struct record *record, struct builder 
     replay.device = run_choose_device(job, job->arena, NULL);
     if (!replay.device)
         return;
-    job->defers_match_counts = true;
+    pass_context(job)->defers_match_counts = true;
     replay_kernels(&replay, &results);
     listing_of_results(job, replay.device->name, results, out);
-    job->defers_match_counts = false;
+    pass_context(job)->defers_match_counts = false;
     if (!job_failed(job))
         match_counts_report(job);
     if (!job_failed(job) && replay.has_passes && !replay.has_evidence)
