@@ -82,6 +82,12 @@ void lower_simplify_operands(struct job *job, const struct module *module, struc
 /* Reads the built-in rules and their macros. False after an error. */
 bool lower_read_rules(struct job *job, struct rules *rules);
 
+/* scaled_mbarriers.c */
+/* If the hardware's mbarriers can count the module's bytes after all, returns the module in which
+ * they do, and takes the family from the aim. NULL after an error. */
+const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
+                                           struct aim *aim);
+
 /* tensor_map.c */
 void tensor_map_write_macros(struct builder *out);
 /* Refuses a lowered copy whose map is a kernel's parameter, unless the host has our layout. */

@@ -112,6 +112,8 @@ const struct module *lower_module(struct job *job, const struct module *module,
     lower_simplify_operands(job, module, simplified, &aim);
     const struct place cause = place_in(module, aim.cause);
     module = lower_parse_edits(job, module, simplified);
+    if (!job_failed(job))
+        module = lower_scale_mbarriers(job, module, &aim);
     if (job_failed(job))
         return NULL;
     const struct lowering lowering = lower_instructions(job, rules, own_count, module, aim);
