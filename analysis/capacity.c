@@ -145,18 +145,22 @@ static void measure_function(struct worker *worker, uint32_t index) {
     check->reaches[index] = find_reach(worker->scratch, &function->body);
 }
 
+#define SPILL_ADVICE                                                                               \
+    "'--lower --shared-bytes N' keeps the rest in global memory, where N is the launch's dynamic " \
+    "shared bytes, or 0"
+
 static void report_static_shared(const struct launch_check *check, const struct function *kernel,
-                                 struct shared_usage usage) {
+                                 struct shared_usage usage, uint64_t all_bytes) {
     const struct module *module = check->module;
     report_error(check->job, place_in(module, module->top.symbols[kernel->symbol].span),
                  "shared-overflow",
                  "kernel '%.*s' uses %" PRIu64 " bytes of static shared memory, and the most is "
                  "%" PRIu32,
                  TEXT_ARGS(kernel->name), usage.static_bytes, check->static_limit);
-    if (usage.static_bytes > check->limit)
+    if (all_bytes > check->limit)
         report_note(check->job, NOWHERE,
-                    "%s has only %" PRIu32 " bytes for a block, dynamic or not", check->gpu,
-                    check->limit);
+                    "%s has only %" PRIu32 " bytes for a block, dynamic or not; " SPILL_ADVICE,
+                    check->gpu, check->limit);
     else
         report_note(check->job, place_in(module, usage.largest->span),
                     "'--dynamic %.*s' moves the largest variable to dynamic shared memory, of "
@@ -180,7 +184,7 @@ static void validate_shared(struct launch_check *check, const struct function *f
     }
     const uint64_t bytes = usage.static_bytes + (uint64_t)reach.farthest;
     if (usage.static_bytes > check->static_limit) {
-        report_static_shared(check, function, usage);
+        report_static_shared(check, function, usage, bytes);
     } else if (bytes > check->limit && !check->may_spill) {
         report_error(job, place_in(module, reach.where), "launch",
                      "a launch of '%.*s' will not fit: it uses at least %" PRIu64
@@ -188,7 +192,7 @@ static void validate_shared(struct launch_check *check, const struct function *f
                      TEXT_ARGS(function->name), bytes, check->gpu, check->limit);
         report_note(job, NOWHERE,
                     "compile the source with smaller tiles or fewer stages, or keep the other "
-                    "kernels with --only");
+                    "kernels with --only; " SPILL_ADVICE);
     }
 }
 
