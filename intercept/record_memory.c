@@ -197,8 +197,8 @@ void record_read_before(struct recording *recording, const struct function *kern
     translate_maps(entry->parameters, entry->head.parameter_bytes, RECORD_WORD);
     follow_words(recording, (struct text){entry->parameters, entry->head.parameter_bytes}, 0);
     recording->usage = usage_of(recording->job->arena, kernel, entry);
-    if (recording->usage.has_textures)
-        recording->lack = "it uses textures or surfaces";
+    if (recording->usage.obstacle)
+        recording->lack = recording->usage.obstacle;
     /* Following a region's words may add regions before it, and may make it larger. */
     for (bool has_read = true; has_read;) {
         has_read = false;

@@ -12,7 +12,7 @@ enum { KEPT_ALIGNMENT = 256, TIME_SAMPLES = 11 };
 
 /* Where a region is on the device. */
 struct placement {
-    uint64_t allocation; /* or 0 for a variable */
+    uint64_t allocation; /* that starts with it, or 0 */
     uint64_t address;
     struct text staged; /* its bytes before the launch, with this device's pointers */
 };
@@ -35,6 +35,14 @@ static struct text initializer_of(const struct module *module, const char *name)
                : text_of("");
 }
 
+/* The end of one allocation may be the start of the next. Such a pointer could mean either, so the
+ * two stay together. */
+static bool continues(const struct record_launch *launch, const struct record_region *region) {
+    return region > launch->regions && region < launch->regions + launch->head.region_count &&
+           !*region->variable && !*region[-1].variable &&
+           region[-1].extent.address + region[-1].extent.size == region->extent.address;
+}
+
 /* A variable that a pass has given other contents, as --set does, keeps those. */
 static bool place(const struct stage *stage, const struct record_region *region,
                   struct placement *placement) {
@@ -47,11 +55,18 @@ static bool place(const struct stage *stage, const struct record_region *region,
         device->find_variable(stage->job, stage->module, name, &placement->address, &size) &&
         size == region->extent.size)
         return true;
+    if (continues(&stage->given->launch, region)) {
+        placement->address = placement[-1].address + region[-1].extent.size;
+        return true;
+    }
+    size = region->extent.size;
+    for (const struct record_region *next = region + 1; continues(&stage->given->launch, next);
+         next++)
+        size += next->extent.size;
     const uint64_t skew = region->extent.address % KEPT_ALIGNMENT;
     const char *label = text_format(stage->arena, "the memory recorded at 0x%" PRIx64,
                                     region->extent.address - skew);
-    if (!device->allocate(stage->job, device, label, skew + region->extent.size,
-                          &placement->allocation))
+    if (!device->allocate(stage->job, device, label, skew + size, &placement->allocation))
         return false;
     placement->address = placement->allocation + skew;
     return true;

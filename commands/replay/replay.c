@@ -38,6 +38,7 @@ struct replay {
     struct device *device;
     bool has_passes, has_evidence;
     bool is_stopped; /* a failed launch leaves a GPU unusable */
+    bool is_blamed; /* the unpatched kernel repeats the latest launch, so the passes are at fault */
     struct replay_case given;
     struct version unpatched, patched; /* of the latest launch; equal if no pass changed it */
 };
@@ -216,7 +217,7 @@ static bool launch_unpatched(const struct replay *replay, struct attempt *attemp
 
 /* The results differ from the record. The unpatched kernel shows whether the passes are to blame.
  */
-static enum verdict assign_blame(const struct replay *replay, const struct attempt *patched) {
+static enum verdict assign_blame(struct replay *replay, const struct attempt *patched) {
     struct attempt first, again;
     if (!launch_unpatched(replay, &first))
         return VERDICT_DIFFERS;
@@ -228,6 +229,7 @@ static enum verdict assign_blame(const struct replay *replay, const struct attem
         noise = fmax(noise, again.share);
         repeats &= again.checksum == first.checksum;
     }
+    replay->is_blamed = is_touched(replay) && noise == 0 && repeats;
     if (is_touched(replay) && first.checksum == patched->checksum)
         return VERDICT_SAME;
     if (noise > ROUNDING_SHARE)
@@ -253,6 +255,7 @@ static enum verdict verify(struct replay *replay, struct kernel_result *result,
                            struct attempt *attempt) {
     struct job *job = replay->job;
     const struct record_launch *launch = &replay->given.launch;
+    replay->is_blamed = false;
     if (!set_limits(replay, &launch->head) ||
         !launch_version(replay, job, &replay->patched, attempt)) {
         replay->is_stopped = !replay->device->is_emulated;
@@ -286,6 +289,8 @@ static void note_causes(const struct replay *replay, enum verdict verdict) {
         report_note(job, NOWHERE, "it did not finish when it was recorded");
     else if (verdict != VERDICT_FAILED && replay->given.usage.has_atomics)
         report_note(job, NOWHERE, "it has atomics, whose order may change from launch to launch");
+    if (replay->is_blamed)
+        return;
     if (verdict != VERDICT_FAILED && strcmp(launch->device, replay->device->name) != 0)
         report_note(job, NOWHERE, "it was recorded on %s, which may round differently",
                     launch->device);
@@ -312,6 +317,9 @@ static void report_verdict(const struct replay *replay, enum verdict verdict,
                        is_touched(replay) ? " even when it is unpatched" : "");
     if (verdict == VERDICT_DIFFERS)
         report_note(job, NOWHERE, "%s", attempt->place);
+    if (verdict == VERDICT_DIFFERS && attempt->share < ROUNDING_SHARE && !replay->given.tolerance)
+        report_note(job, NOWHERE,
+                    "floats must match bit for bit unless --tolerance, --rtol or --atol is given");
     note_causes(replay, verdict);
 }
 

@@ -106,6 +106,8 @@ static void propagate(struct usage_walk *walk, const struct statement *statement
         fact = (struct register_fact){.is_loaded = true};
     else if (type_class(opcode->types[0]) != CLASS_BITS)
         fact.type = TYPE_NONE;
+    for (uint32_t i = 1; opcode->mnemonic == OP_SELP && i + 1 < statement->operand_count; i++)
+        fact.is_loaded |= fact_of(walk, &statement->operands[i], 1).is_loaded;
     if (float_element(opcode->types[0]))
         fact = (struct register_fact){.type = float_element(opcode->types[0])};
     assign(walk, result, fact);
@@ -128,8 +130,11 @@ static void observe(struct usage_walk *walk, const struct statement *statement) 
     struct kernel_usage *usage = &walk->usage;
     const struct opcode *opcode = statement->opcode;
     usage->has_tensor_maps |= opcode_has(opcode, ".tensor") || opcode->mnemonic == OP_TENSORMAP;
-    usage->has_textures |= opcode->mnemonic == OP_TEX || opcode->mnemonic == OP_TLD4 ||
-                           opcode->mnemonic == OP_SULD || opcode->mnemonic == OP_SUST;
+    if (opcode->mnemonic == OP_TEX || opcode->mnemonic == OP_TLD4 || opcode->mnemonic == OP_SULD ||
+        opcode->mnemonic == OP_SUST)
+        usage->obstacle = "it uses textures or surfaces";
+    if (opcode->mnemonic == OP_UNKNOWN)
+        usage->obstacle = "it has instructions that ptxfix does not know";
     usage->has_atomics |=
         opcode->mnemonic == OP_ATOM || opcode->mnemonic == OP_RED || opcode_has(opcode, ".reduce");
     usage->approximations += opcode_has_any(opcode, "approx|full");
@@ -139,8 +144,8 @@ static void observe(struct usage_walk *walk, const struct statement *statement) 
         if (access.space != SPACE_GLOBAL && access.space != SPACE_GENERIC)
             continue;
         const struct register_fact address = fact_of(walk, access_base(&access), 1);
-        enum type *stored =
-            address.base ? &usage->stored[address.base - 1] : &usage->stored_elsewhere;
+        enum type *stored = address.base && !address.is_loaded ? &usage->stored[address.base - 1]
+                                                               : &usage->stored_elsewhere;
         usage->follows_pointers |= address.is_loaded || usage->has_tensor_maps;
         if (may_be_stored_to)
             *stored = usage_merge_types(*stored, stored_type(walk, statement));

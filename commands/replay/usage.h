@@ -7,7 +7,8 @@
 
 struct kernel_usage {
     bool follows_pointers; /* it may use an address that it has loaded from memory */
-    bool has_tensor_maps, has_textures, has_atomics;
+    bool has_tensor_maps, has_atomics;
+    const char *obstacle;    /* why no record could repeat its launches, or NULL */
     uint32_t approximations; /* .approx and .full instructions */
     /* What it stores through each word of the parameters, and through any other address.
      * TYPE_NONE is nothing, and TYPE_B8 is values of several types. */

@@ -98,9 +98,22 @@ def walk():
     show(total)
 
 
+def choose():
+    x = upload(bytes(4))
+    launch("choose", upload(pack("Q", x)))
+    show(x)
+
+
 def halve():
     x = upload(bytes(8))
     launch("halve", upload(pack("Q", x), x))
+
+
+def ends():
+    """On a GPU, another allocation starts where the first one ends."""
+    x, _ = upload(bytes(512)), upload(bytes(512))
+    launch("measure", x, x + 512)
+    show(x, "Q")
 
 
 def pool():

@@ -14,8 +14,12 @@ replays 1 'got 80, recorded 120' --replace 'fma.rn.f32 ?d, ?a, ?b, ?c => { .reg 
 replays 1 'at calls, u32 0' --replace 'add.u32 => sub.u32' walk
 replays 1 DIFFERS --set scale=3 walk
 
+records choose 7
+replays 1 'got 8, recorded 7' --replace 'st.global.f32 ?p, ?v => st.global.f32 ?p, 8.0' choose
 records halve ''
 repeats halve 'halve: 1 launch: equal'
+records ends 512
+repeats ends 'measure: 1 launch: equal'
 records extra 1.25
 repeats extra 'add: 1 launch: equal'
 records cluster 2

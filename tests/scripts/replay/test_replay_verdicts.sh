@@ -1,5 +1,5 @@
 #!/bin/bash
-# What `replay` says of the stored record, which was made of `app.py add walk total`.
+# What `replay` says of the stored record, which an H200 made of `app.py add walk total`.
 . tests/scripts/replay/lib.sh
 record=$root/tests/record/version1
 add=(--only add "$record")
@@ -28,6 +28,13 @@ replays 1 'not touched' "${subtract[@]}" --if-present --only walk "$record"
 says 'the passes touched no launch'
 exits 1 "$PTXFIX" replay --launch 7 "$record"
 says 'no such launch'
+
+# The GPU added the floats in an order of its own. A real change still shows.
+total=(--device cpu --only total "$record")
+replays 0 'equal to the unpatched kernel' --target sm_75 "${total[@]}"
+says 'does not repeat the record even when it is unpatched'
+says 'it has atomics'
+replays 1 DIFFERS --replace 'sqrt.rn.f32 => abs.f32' "${total[@]}"
 
 # A launch for a bug report.
 replays 0 "--arg '&0+8'" --launch 1 --export report "$record"
