@@ -1,37 +1,17 @@
-/* Shadow memory: the latest accesses to each byte, against which a new one is held. */
+/* Holds each access against the earlier ones that shadow memory remembers. */
 #include "device/cpu/races.h"
 #include "device/cpu/limits.h"
+#include "device/cpu/shadow.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define PAGE_BITS 10
-#define PAGE_BYTES (1U << PAGE_BITS)
 #define WIDEST_CELL_BITS 9 /* a warp's widest access */
 #define DOUBTFUL_BYTES 16
 #define MOST_DEFERRED 8192
 /* When more accesses than this to one byte are unordered, an earlier load is forgotten. */
 #define MOST_STAMPS 4
-
-enum stamp_flag {
-    STAMP_USED = 1 << 0,
-    STAMP_WRITES = 1 << 1,
-    STAMP_STRONG = 1 << 2,
-    STAMP_FOR_BLOCK = 1 << 3, /* strong only among the threads of its block */
-    STAMP_ASYNC = 1 << 4,
-};
-
-/* One access. */
-struct stamp {
-    uint32_t block, time, rank; /* the last is its instruction's */
-    uint32_t agent : 8, flags : 5;
-    /* 0 if one thread made it. Otherwise each 2^(step - 1) bytes of the cell are the next lane's.
-     */
-    uint32_t step : 3;
-    uint32_t thread : 11;
-    uint32_t twin : 5; /* another lane that made the same access at the same time, or its own */
-};
 
 /* Offsets that include all of an access. */
 struct extent {
@@ -45,14 +25,6 @@ struct deferred_access {
     struct stamp stamp;
     uint32_t lanes, size;
     struct extent so_far; /* of this access and the region's earlier ones */
-};
-
-/* A cell holds the stamps of 2^cell_bits bytes. A page starts with wide cells of one stamp, and
- * is split when an access is narrower, and deepened when a cell is full. */
-struct shadow_page {
-    uint32_t cell_bits, depth;
-    struct shadow_page *next_spare;
-    struct stamp stamps[];
 };
 
 /* An access that is being noted. */
@@ -97,144 +69,14 @@ void races_reserve(struct machine *machine, uint64_t bytes) {
     longjmp(machine->stop, 1);
 }
 
-/* ---- Reports ---- */
-
-static const struct instruction *instruction_ranked(const struct machine *machine, uint32_t rank) {
-    for (uint32_t i = 0; i < machine->program.routines.count; i++) {
-        const struct routine *routine = machine->program.routines.items[i];
-        for (uint32_t j = 0; j < routine->code_length; j++)
-            if (routine->code[j].rank == rank)
-                return &routine->code[j];
-    }
-    return machine->program.routines.items[0]->code;
-}
-
-static struct place place_of(const struct machine *machine, const struct stamp *stamp) {
-    return place_in(machine->program.module,
-                    instruction_ranked(machine, stamp->rank)->statement->span);
-}
-
-static const char *kind_of(const struct stamp *stamp) {
-    if (stamp->flags & STAMP_ASYNC)
-        return stamp->flags & STAMP_WRITES ? "asynchronous store" : "asynchronous load";
-    return stamp->flags & STAMP_WRITES ? "store" : "load";
-}
-
-static const char *remedy_for(const struct stamp *earlier, const struct stamp *later) {
-    if (earlier->flags & STAMP_ASYNC)
-        return "wait for it first, with wait_group or its mbarrier; after a wait_group, other "
-               "warps also need a barrier";
-    if (later->flags & STAMP_ASYNC)
-        return "if the other access is meant to come after this one, make it wait, with wait_group "
-               "or the mbarrier; if before, put a barrier between them";
-    if (earlier->block == later->block && earlier->agent == later->agent)
-        return "from sm_70 on, the lanes of a warp need not run in step: put a __syncwarp "
-               "(bar.warp.sync) between them, or make both atomic";
-    return earlier->block == later->block
-               ? "put a barrier between them, or make both atomic"
-               : "blocks are ordered only by atomics, or by release and acquire at .gpu scope";
-}
-
-static _Noreturn void report_race(struct warp *warp, const struct region *region, uint64_t offset,
-                                  const struct stamp *earlier, const struct stamp *later,
-                                  const char *remedy) {
-    struct machine *machine = warp->machine;
-    const struct place there = place_of(machine, earlier);
-    report_error(machine->job, place_of(machine, later), "race",
-                 "data race: this %s at offset %" PRIu64
-                 " of %s (%s memory), in %s, is not ordered after the %s of line %u",
-                 kind_of(later), offset, region->label, space_name(region->space),
-                 thread_name(machine, later->block, later->thread), kind_of(earlier),
-                 job_line_number(machine->job, there));
-    source_line_note(machine->job, machine->program.module, place_of(machine, later).span);
-    report_note(machine->job, there, "the %s, in %s", kind_of(earlier),
-                thread_name(machine, earlier->block, earlier->thread));
-    source_line_note(machine->job, machine->program.module, there.span);
-    fault_stop(warp, later->thread % WARP_SIZE, remedy ? remedy : remedy_for(earlier, later));
-}
-
 void races_compare_stores(struct machine *machine) {
     for (uint32_t i = 0; i < machine->races->doubtful.count; i++) {
         const struct doubtful_store *store = &machine->races->doubtful.items[i];
         if (memcmp(store->region->bytes + store->offset, store->bytes, store->size) != 0)
-            report_race(store->warp, store->region, store->offset, &store->earlier, &store->later,
-                        NULL);
+            shadow_report(store->warp, store->region, store->offset, &store->earlier, &store->later,
+                          NULL);
     }
     machine->races->doubtful.count = 0;
-}
-
-/* ---- Pages ---- */
-
-static uint32_t size_class(uint32_t cell_bits, uint32_t depth) {
-    return PAGE_BITS - cell_bits + (uint32_t)__builtin_ctz(depth);
-}
-
-static uint32_t lane_of(const struct stamp *stamp) {
-    return stamp->thread % WARP_SIZE;
-}
-
-/* The stamp of 2^bits bytes, which lie `distance` bytes into those that `stamp` stands for. */
-static ALWAYS_INLINE struct stamp stamp_part(struct stamp stamp, uint64_t distance, uint32_t bits) {
-    if (stamp.step == 0)
-        return stamp;
-    const uint32_t lanes = (uint32_t)(distance >> (stamp.step - 1));
-    stamp.thread = (stamp.thread + lanes) & 0x7ffU;
-    stamp.twin = (stamp.twin + lanes) % WARP_SIZE;
-    if (stamp.step > bits)
-        stamp.step = 0;
-    return stamp;
-}
-
-static struct shadow_page *page_new(struct machine *machine, uint32_t cell_bits, uint32_t depth) {
-    const size_t size = sizeof(struct stamp) << size_class(cell_bits, depth);
-    struct shadow_page **spare = &machine->races->spare_pages[size_class(cell_bits, depth)];
-    struct shadow_page *page = *spare;
-    if (page) {
-        *spare = page->next_spare;
-        memset(page->stamps, 0, size);
-    } else {
-        races_reserve(machine, size);
-        page = arena_alloc(machine->arena, 1, sizeof *page + size);
-    }
-    page->cell_bits = cell_bits;
-    page->depth = depth;
-    return page;
-}
-
-static void page_drop(struct machine *machine, struct shadow_page *page) {
-    if (!page)
-        return;
-    struct shadow_page **spare =
-        &machine->races->spare_pages[size_class(page->cell_bits, page->depth)];
-    page->next_spare = *spare;
-    *spare = page;
-}
-
-static void page_reshape(struct machine *machine, struct shadow_page **page, uint32_t cell_bits,
-                         uint32_t depth) {
-    struct shadow_page *old = *page;
-    *page = page_new(machine, cell_bits, depth);
-    for (size_t cell = 0; old && cell < PAGE_BYTES >> cell_bits; cell++)
-        for (size_t i = 0; i < old->depth; i++)
-            (*page)->stamps[cell * depth + i] =
-                stamp_part(old->stamps[(cell >> (old->cell_bits - cell_bits)) * old->depth + i],
-                           (cell << cell_bits) & low_bits(old->cell_bits), cell_bits);
-    page_drop(machine, old);
-}
-
-static uint64_t page_count(const struct region *region) {
-    return region->padded_size / PAGE_BYTES + 1;
-}
-
-void races_forget(struct machine *machine, struct region *region) {
-    for (uint64_t i = 0; region->shadow && region->has_stamps && i < page_count(region); i++) {
-        page_drop(machine, region->shadow[i]);
-        region->shadow[i] = NULL;
-    }
-    if (region->space == SPACE_GLOBAL)
-        region->shadow = NULL;
-    region->has_stamps = region->has_async_stamps = false;
-    region->deferred_flags = 0;
 }
 
 /* Other blocks of a cluster may still race with this one, and so may a copy in flight. */
@@ -313,8 +155,8 @@ static void check_conflict(const struct probe *probe, const struct stamp *earlie
             !name_twin(&store.earlier) && !name_twin(&store.later))
             continue;
         if (is_certain)
-            report_race(access->warp, probe->region, store.offset, &store.earlier, &store.later,
-                        NULL);
+            shadow_report(access->warp, probe->region, store.offset, &store.earlier, &store.later,
+                          NULL);
         memcpy(store.bytes, probe->region->bytes + store.offset, store.size);
         VECTOR_PUSH(access->warp->machine->arena, &access->warp->machine->races->doubtful, store);
     }
@@ -344,8 +186,8 @@ static void check_proxy(const struct probe *probe, const struct stamp *earlier, 
     if ((earlier->flags & (STAMP_WRITES | STAMP_ASYNC)) == STAMP_WRITES &&
         earlier->block == probe->stamp.block &&
         earlier->time > probe->clock->times[FIRST_PROXIED + earlier->agent])
-        report_race(probe->access->warp, probe->region, offset, earlier, &probe->stamp,
-                    "bulk copies and wgmma see a store only after a fence.proxy.async");
+        shadow_report(probe->access->warp, probe->region, offset, earlier, &probe->stamp,
+                      "bulk copies and wgmma see a store only after a fence.proxy.async");
 }
 
 /* Whether the new stamp is the same operation's, at a later stage or in a later round. */
@@ -405,7 +247,7 @@ static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_
     probe->fellows = 0;
     struct stamp *place = check_cell(probe, cell, depth, offset, UINT64_C(1) << (*page)->cell_bits);
     if (!place && depth < MOST_STAMPS) {
-        page_reshape(machine, page, (*page)->cell_bits, 2 * depth);
+        shadow_reshape(machine, page, (*page)->cell_bits, 2 * depth);
         cell = cell_at(*page, offset);
         place = cell + depth;
     }
@@ -448,7 +290,7 @@ static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t
     for (uint64_t offset = start, size; offset < end; offset += size) {
         struct shadow_page **page = &probe->region->shadow[offset / PAGE_BYTES];
         if (!*page || (*page)->cell_bits > bits)
-            page_reshape(probe->access->warp->machine, page, bits, *page ? (*page)->depth : 1);
+            shadow_reshape(probe->access->warp->machine, page, bits, *page ? (*page)->depth : 1);
         const uint32_t depth = (*page)->depth;
         struct stamp *cell = cell_at(*page, offset);
         struct stamp stamp = stamp_part(whole, offset - start, (*page)->cell_bits);
@@ -493,7 +335,7 @@ static void compare_lanes(const struct probe *probe, uint64_t offset, uint32_t f
         struct stamp earlier = probe->stamp, later = probe->stamp;
         earlier.twin = first % WARP_SIZE, later.twin = second % WARP_SIZE;
         name_twin(&earlier), name_twin(&later);
-        report_race(
+        shadow_report(
             warp, probe->region, offset, &earlier, &later,
             "the lanes of one warp store different values here: let only one of them store");
     }
@@ -578,7 +420,7 @@ static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_a
     probe->needs_proxy_fence = is_async && access->stage != STAGE_COMPLETED &&
                                access->kind == ACCESS_LOAD && region->space == SPACE_SHARED;
     probe->checks_lanes = !is_async && !warp->machine->program.lanes_in_lockstep;
-    probe->checked_depth = probe->fellows = 0;
+    probe->checked_depth = probe->fellows = probe->dropped = probe->place = 0;
 }
 
 /* ---- From one barrier to the next, most shared memory is only read, or only updated atomically.

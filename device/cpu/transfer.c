@@ -295,6 +295,12 @@ static ALWAYS_INLINE bool load_near(struct warp *warp, const struct instruction 
                            is_shared ? (uint32_t)recent->region->written_prefix
                                      : quiet_size(warp, recent)))
         return false;
+    /* The next warps mostly read what follows, and so much runs between two loads that the
+     * processor does not see it coming. */
+    if (!is_shared) {
+        __builtin_prefetch(recent->region->bytes + (row->low[WARP_SIZE - 1] + *bias) + 64);
+        __builtin_prefetch(recent->region->bytes + (row->low[WARP_SIZE - 1] + *bias) + 128);
+    }
     warp->block->accesses++;
     return true;
 }

@@ -1,0 +1,65 @@
+/* Shadow memory: the latest accesses to each byte, against which races.c holds a new one. */
+#ifndef DEVICE_CPU_SHADOW_H
+#define DEVICE_CPU_SHADOW_H
+
+#include "device/cpu/races.h"
+
+#define PAGE_BITS 10
+#define PAGE_BYTES (1U << PAGE_BITS)
+
+enum stamp_flag {
+    STAMP_USED = 1 << 0,
+    STAMP_WRITES = 1 << 1,
+    STAMP_STRONG = 1 << 2,
+    STAMP_FOR_BLOCK = 1 << 3, /* strong only among the threads of its block */
+    STAMP_ASYNC = 1 << 4,
+};
+
+/* One access. */
+struct stamp {
+    uint32_t block, time, rank; /* the last is its instruction's */
+    uint32_t agent : 8, flags : 5;
+    /* 0 if one thread made it. Otherwise each 2^(step - 1) bytes of the cell are the next lane's.
+     */
+    uint32_t step : 3;
+    uint32_t thread : 11;
+    uint32_t twin : 5; /* another lane that made the same access at the same time, or its own */
+};
+
+/* A cell holds the stamps of 2^cell_bits bytes. A page starts with wide cells of one stamp, and
+ * is split when an access is narrower, and deepened when a cell is full. */
+struct shadow_page {
+    uint32_t cell_bits, depth;
+    struct shadow_page *next_spare;
+    struct stamp stamps[];
+};
+
+static inline uint32_t lane_of(const struct stamp *stamp) {
+    return stamp->thread % WARP_SIZE;
+}
+
+/* The stamp of 2^bits bytes, which lie `distance` bytes into those that `stamp` stands for. */
+static ALWAYS_INLINE struct stamp stamp_part(struct stamp stamp, uint64_t distance, uint32_t bits) {
+    if (stamp.step == 0)
+        return stamp;
+    const uint32_t lanes = (uint32_t)(distance >> (stamp.step - 1));
+    stamp.thread = (stamp.thread + lanes) & 0x7ffU;
+    stamp.twin = (stamp.twin + lanes) % WARP_SIZE;
+    if (stamp.step > bits)
+        stamp.step = 0;
+    return stamp;
+}
+
+static inline uint64_t page_count(const struct region *region) {
+    return region->padded_size / PAGE_BYTES + 1;
+}
+
+/* Gives the page, which may be NULL, narrower or deeper cells. */
+void shadow_reshape(struct machine *machine, struct shadow_page **page, uint32_t cell_bits,
+                    uint32_t depth);
+/* Ends the launch. With no remedy, it gives the one that suits the two accesses. */
+_Noreturn void shadow_report(struct warp *warp, const struct region *region, uint64_t offset,
+                             const struct stamp *earlier, const struct stamp *later,
+                             const char *remedy);
+
+#endif
