@@ -259,18 +259,18 @@ static CUresult await_stream(const struct record_call *call) {
 static void record(struct job *job, void *context) {
     struct record_call *call = context;
     struct kernel *kernel = call->launch->kernel;
-    struct recording recording = {
-        job, call->driver, call->launch,
-        .entry = {describe_launch(call->launch), 0, kernel->name, device_name(job->arena)},
-        .reach = record_setting("record-reach", DEFAULT_REACH_MIB) << 20};
+    struct recording recording = {job, call->driver, call->launch,
+                                  .entry = {describe_launch(call->launch), .kernel = kernel->name,
+                                            .device = device_name(job->arena)},
+                                  .reach = record_setting("record-reach", DEFAULT_REACH_MIB) << 20};
     const struct function *code = ask_for_kernel(&recording);
     if (code && !copy_parameters(&recording, code))
         return;
     if (code && await_stream(call) != CUDA_SUCCESS)
         recording.lack = "the earlier work of its stream failed, or did not end";
-    if (!recording.lack)
+    if (code && !recording.lack)
         record_read_before(&recording, code);
-    if (recording.lack) {
+    if (!code || recording.lack) {
         kernel->is_recorded = true;
         record_explain(kernel, recording.lack);
         return;
@@ -291,12 +291,16 @@ static void record(struct job *job, void *context) {
         !has_finished;
 }
 
+bool record_is_captured(const struct driver *driver, CUstream stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return CALL_IN(driver, cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 CUresult record_launch(const struct driver *driver, const struct kernel_launch *launch,
                        launch_starter *start) {
     struct record_call call = {driver, launch, start, false, CUDA_SUCCESS};
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
-    CALL_IN(driver, cuStreamIsCapturing, launch->config.hStream, &status);
-    if (status != CU_STREAM_CAPTURE_STATUS_NONE)
+    if (record_is_captured(driver, launch->config.hStream))
         return start(driver, launch);
     /* Waiting for a stream would otherwise ruin the capture of any other. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;

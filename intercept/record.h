@@ -17,6 +17,7 @@ typedef CUresult launch_starter(const struct driver *driver, const struct kernel
 bool record_wants(struct kernel *kernel);
 /* Has the summary say why a launch of the kernel was not recorded. */
 void record_explain(const struct kernel *kernel, const char *reason);
+bool record_is_captured(const struct driver *driver, CUstream stream);
 /* Calls `start` exactly once, and returns its result. */
 CUresult record_launch(const struct driver *driver, const struct kernel_launch *launch,
                        launch_starter *start);

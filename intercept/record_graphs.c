@@ -72,11 +72,17 @@ static bool is_ready(struct arena *arena, const struct table *placed, CUgraphNod
     return count == 0;
 }
 
-/* Any other kind of node cannot be disabled, and would run at every step. */
+/* Any other kind of node cannot be disabled, and would run at every step. So might one that kernels
+ * can enable. */
 static bool can_be_skipped(CUgraphNode node) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_HOST;
     FORWARD(cuGraphNodeGetType, node, &type);
-    return type <= CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY;
+    CUlaunchAttributeValue updatable = {{0}};
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL && !forwarding()->is_cpu)
+        FORWARD(cuGraphKernelNodeGetAttribute, node,
+                CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &updatable);
+    return (type <= CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY) &&
+           !updatable.pad[0];
 }
 
 static void plan_steps(struct job *job, void *context) {
@@ -114,7 +120,11 @@ static void plan_steps(struct job *job, void *context) {
 }
 
 static CUresult note_executable(CUresult result, const CUgraphExec *executable, CUgraph graph) {
-    if (result == CUDA_SUCCESS && forwarding()->records)
+    /* A graph that can launch itself again must be whole when it does. */
+    cuuint64_t flags = 0;
+    if (result == CUDA_SUCCESS && forwarding()->records &&
+        FORWARD(cuGraphExecGetFlags, *executable, &flags) == CUDA_SUCCESS &&
+        !(flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
         job_run(NO_SETTINGS, NULL, plan_steps,
                 &(struct pending){.executable = *executable, .graph = graph});
     return result;
@@ -230,7 +240,7 @@ static CUresult run_in_steps(const struct driver *driver, const struct pending *
 }
 
 static CUresult launch_graph(const struct driver *driver, CUgraphExec executable, CUstream stream) {
-    if (!forwarding()->records)
+    if (!forwarding()->records || record_is_captured(driver, stream))
         return CALL_IN(driver, cuGraphLaunch, executable, stream);
     struct pending **link = lock_and_find(executable, NULL), *pending = *link;
     const bool is_stepped =

@@ -13,9 +13,9 @@
 struct exporter {
     struct job *job;
     const struct replay_case *given;
-    const char *folder;
     struct layout layout;
-    struct builder arguments, expectations;
+    struct builder expectations;
+    text_vector files; /* each name, then its contents */
 };
 
 static void refuse(const struct exporter *exporter, const char *what) {
@@ -28,10 +28,9 @@ static void refuse(const struct exporter *exporter, const char *what) {
 }
 
 /* Returns the file's name. */
-static const char *save(const struct exporter *exporter, const char *name, struct text bytes) {
-    struct job *job = exporter->job;
-    if (!job_failed(job))
-        file_write(job, text_format(job->arena, "%s/%s", exporter->folder, name), &bytes, 1);
+static const char *save(struct exporter *exporter, const char *name, struct text bytes) {
+    VECTOR_PUSH(exporter->job->arena, &exporter->files, text_of(name));
+    VECTOR_PUSH(exporter->job->arena, &exporter->files, bytes);
     return name;
 }
 
@@ -138,7 +137,7 @@ static bool has_pointers(const struct record_launch *launch, const struct record
     return false;
 }
 
-static void save_code(const struct exporter *exporter) {
+static void save_code(struct exporter *exporter) {
     struct job *job = exporter->job;
     const struct replay_case *given = exporter->given;
     const struct module *module = given->kernel->body.module;
@@ -164,10 +163,7 @@ static void save_code(const struct exporter *exporter) {
     job->options = sets;
     module = job_failed(job) ? NULL : pipeline_module(job, module);
     job->options = own;
-    if (module && mkdir(exporter->folder, S_IRWXU) != 0)
-        report_unavailable(job, NOWHERE, "file", "cannot make the folder '%s': %s",
-                           exporter->folder, strerror(errno));
-    else if (module)
+    if (module)
         save(exporter, "kernel.ptx", (struct text){module->source->text, module->source->size});
 }
 
@@ -184,16 +180,12 @@ static void add_own_options(const ptxfix_options *options, struct builder *out) 
 }
 
 void export_launch(struct job *job, const struct replay_case *given, struct builder *out) {
-    struct exporter exporter = {job,
-                                given,
-                                options_get(job->options, OPTION_EXPORT)->text,
-                                kernel_layout_portable(job->arena, given->kernel),
-                                {.arena = job->arena},
-                                {.arena = job->arena}};
+    struct exporter exporter = {job, given, kernel_layout_portable(job->arena, given->kernel),
+                                .expectations.arena = job->arena};
     if (given->usage.has_tensor_maps)
         refuse(&exporter, "tensor maps");
     save_code(&exporter);
-    struct builder *command = &exporter.arguments;
+    struct builder *command = &(struct builder){.arena = job->arena};
     builder_puts(command, "ptxfix run kernel.ptx");
     add_option(command, OPTION_KERNEL, text_copy(job->arena, given->kernel->name));
     add_own_options(job->options, command);
@@ -202,6 +194,13 @@ void export_launch(struct job *job, const struct replay_case *given, struct buil
     builder_append(command, builder_text(&exporter.expectations));
     builder_puts(command, " \"$@\"\n");
     save(&exporter, "run.sh", builder_text(command));
+    const char *folder = options_get(job->options, OPTION_EXPORT)->text;
+    if (!job_failed(job) && mkdir(folder, S_IRWXU) != 0)
+        report_unavailable(job, NOWHERE, "file", "cannot make the folder '%s': %s", folder,
+                           strerror(errno));
+    for (uint32_t i = 0; i < exporter.files.count && !job_failed(job); i += 2)
+        file_write(job, text_format(job->arena, "%s/%s", folder, exporter.files.items[i].data),
+                   &exporter.files.items[i + 1], 1);
     if (!job_failed(job))
         builder_append(out, builder_text(command));
 }

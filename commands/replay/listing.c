@@ -39,9 +39,9 @@ static void print_result(struct builder *out, const struct kernel_result *result
         builder_printf(out, "%s; largest error %.3g in launch %" PRIu32 " at %s",
                        result->verdict == VERDICT_EQUAL ? " within the tolerance" : "",
                        result->attempt.error, result->worst_launch, result->attempt.place);
-    if (result->microseconds)
+    if (result->microseconds > 0)
         builder_printf(out, "; %.1f us", result->microseconds / count);
-    if (result->unpatched_microseconds)
+    if (result->unpatched_microseconds > 0)
         builder_printf(out, ", unpatched %.1f us", result->unpatched_microseconds / count);
     builder_puts(out, "\n");
 }
@@ -62,9 +62,9 @@ static void json_result(struct json *json, const struct kernel_result *result) {
     json_real(json, "launch", result->worst_launch, result->worst_launch);
     json_real(json, "largest_error", result->attempt.error, true);
     json_string(json, "place", result->attempt.place);
-    json_real(json, "microseconds", result->microseconds / count, result->microseconds);
+    json_real(json, "microseconds", result->microseconds / count, result->microseconds > 0);
     json_real(json, "unpatched_microseconds", result->unpatched_microseconds / count,
-              result->unpatched_microseconds);
+              result->unpatched_microseconds > 0);
     json_close(json, '}');
 }
 

@@ -55,17 +55,17 @@ static bool is_chosen(struct job *job, const struct record_launch *launch) {
 }
 
 static result_vector choose_launches(struct job *job, const struct record *record) {
-    result_vector results = {0};
+    result_vector results = {NEW_ARRAY(job->arena, struct kernel_result, record->launches.count), 0,
+                             0};
     struct table by_name = {0};
     for (uint32_t i = 0; i < record->launches.count; i++) {
         const struct record_launch *launch = &record->launches.items[i];
         if (!is_chosen(job, launch))
             continue;
         uint32_t *index = table_slot(job->arena, &by_name, text_of(launch->kernel));
-        if (*index == NO_INDEX) {
-            *index = results.count;
-            VECTOR_PUSH(job->arena, &results, (struct kernel_result){.name = launch->kernel});
-        }
+        if (*index == NO_INDEX)
+            *index = results.count++;
+        results.items[*index].name = launch->kernel;
         VECTOR_PUSH(job->arena, &results.items[*index].launches, i);
     }
     if (results.count == 0)

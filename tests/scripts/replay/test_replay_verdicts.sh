@@ -42,6 +42,11 @@ replays 0 "--arg '&0+8'" --launch 1 --export report "$record"
     exits 1 sh run.sh --device "$DEVICE" "${subtract[@]}")
 exits 1 "$PTXFIX" replay --launch 4 --export other "$record"
 says 'it has pointers in memory'
+[ ! -e other ] || fail 'a refused export leaves files'
+kernel sm_75 '.global .f32 g;' 'ld.global.f32 %w, [g]; add.f32 %v, %v, %w;' >variable.ptx
+gives 0 '15 5' --record variable -- "${launch[@]}" variable.ptx --variable g
+replays 0 "--expect 0=@0.expected" --launch 1 --export other variable
+(cd other && PATH=$(dirname "$PTXFIX"):$PATH && exits 0 sh run.sh --device "$DEVICE")
 
 # Damage.
 changed() {
