@@ -174,6 +174,5 @@ void binary_check(struct job *job, const struct binary *binary) {
     /* An option would apply to every module, whereas --repair gives each what it needs. */
     repairs_generalize(job);
     if (!offer_rewrite(job, &patch, "repair", NULL))
-        report_remark(job, binary_place(binary), "stale",
-                      "the PTX can be repaired, but no safe rewrite brings the machine code along");
+        report_remark(job, binary_place(binary), "stale", "no safe rewrite repairs all of it");
 }

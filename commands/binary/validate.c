@@ -43,7 +43,9 @@ static void validate_gpus(struct validator *validator, uint32_t index) {
         const uint32_t sm = validator->gpus.items[i];
         const struct item *old = fatbin_load(fatbin->before, sm, 0).item;
         const struct item *now = fatbin_load(after, sm, 0).item;
-        serves_any |= old && now && old->entry.kind == ENTRY_CUBIN;
+        serves_any |=
+            old && now && old->entry.kind == ENTRY_CUBIN &&
+            (!patch->release || driver_supports(job->arena, patch->release, old->entry.target));
         lost = old && !now ? old : lost;
         if (old && now && !target_is_same(old->entry.origin, now->entry.origin))
             refuse_other_code(validator, index, sm, old, now);

@@ -318,6 +318,9 @@ def test_driver_alone():
     assert read(Path(path).read_bytes())[0][1].stored == later
     ptxfix(1, *question, save(fatbin(PACKED)), says="zstd compression")
     refused(save(fatbin(later)), *question[1:], says="sm_120")
+    # The one GPU that could go on from PTX needs a later driver.
+    cubins = [entry(CUBIN, assembled(module(sm=sm, version="8.7"), sm), sm=sm) for sm in (80, 120)]
+    refused(save(fatbin(*cubins, later)), *question[1:], "--drop-cubins", says="no GPU that has")
     # No repair is offered that the cubin, whose PTX is missing, would make fail.
     newer = entry(PTX, module(sm=90, version="8.4"), sm=90, version=(8, 4))
     path = save(fatbin(entry(CUBIN, CUBIN_80, version=(1, 8)), newer))
