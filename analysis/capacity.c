@@ -66,7 +66,7 @@ struct reach {
     struct span where;
 };
 
-/* As in reach.offsets. */
+/* Of any operand, encoded as in reach.offsets. */
 static int64_t offset_of(const struct reach *reach, const struct operand *operand) {
     const struct location location = operand_location(reach->body, operand);
     const struct symbol *symbol = operand_symbol(reach->body, location.base);
@@ -78,15 +78,21 @@ static int64_t offset_of(const struct reach *reach, const struct operand *operan
 
 static int64_t offset_written(const struct reach *reach, const struct statement *statement) {
     const struct operand *sources = statement->operands + 1;
+    const enum mnemonic mnemonic = statement->opcode->mnemonic;
     if (statement->operand_count == 2 &&
-        (statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA)))
+        (mnemonic == OP_MOV || mnemonic == OP_CVTA || mnemonic == OP_CVT))
         return offset_of(reach, sources);
-    if (statement->operand_count != 3 || !statement_is(statement, OP_ADD))
-        return 0;
-    const int64_t first = offset_of(reach, sources);
-    if (first && sources[1].kind == OPERAND_INTEGER)
-        return first + (int32_t)operand_constant(reach->body, &sources[1]);
-    return first ? first : offset_of(reach, &sources[1]);
+    if (statement->operand_count == 4 && mnemonic == OP_MAD)
+        return offset_of(reach, &sources[2]);
+    for (uint32_t i = 0; i < 2 && statement->operand_count == 3 && mnemonic == OP_ADD; i++) {
+        const int64_t base = offset_of(reach, &sources[i]);
+        const struct operand *other = &sources[!i];
+        if (base)
+            return base + (other->kind == OPERAND_INTEGER
+                               ? (int32_t)operand_constant(reach->body, other)
+                               : 0);
+    }
+    return 0;
 }
 
 static struct reach find_reach(struct arena *arena, const struct body *body) {
@@ -196,7 +202,7 @@ static void validate_shared(struct launch_check *check, const struct function *f
     }
 }
 
-static void validate_shape(struct job *job, const struct function *kernel) {
+static void validate_sizes(struct job *job, const struct function *kernel) {
     const struct directive *block = function_directive(kernel, ".reqntid");
     const struct directive *cluster = function_directive(kernel, ".reqnctapercluster");
     if (block && (directive_thread_count(block) > MAX_BLOCK_THREADS ||
@@ -205,6 +211,13 @@ static void validate_shape(struct job *job, const struct function *kernel) {
                      "'%.*s' can never be launched: a block has at most %d threads, and %" PRIu32
                      " in z",
                      TEXT_ARGS(kernel->name), MAX_BLOCK_THREADS, max_block_size[2]);
+    struct usage local = {0};
+    add_declared(&local, &kernel->body, SPACE_LOCAL);
+    if (local.bytes > MAX_STACK_BYTES)
+        report_error(job, place_in(kernel->body.module, local.largest->span), "launch",
+                     "'%.*s' can never be launched: a thread has at most %" PRIu32
+                     " bytes of local memory",
+                     TEXT_ARGS(kernel->name), MAX_STACK_BYTES);
     if (cluster && directive_thread_count(cluster) > MAX_CLUSTER_BLOCKS)
         report_error(job, place_in(kernel->body.module, cluster->span), "launch-bounds",
                      "'%.*s' can never be launched: a cluster has at most %d blocks",
@@ -231,7 +244,7 @@ void validate_launches(struct job *job, const struct module *module, struct targ
     arena_free(arena);
     for (uint32_t i = 0; i < module->function_count; i++) {
         if (module->functions[i]->is_kernel)
-            validate_shape(job, module->functions[i]);
+            validate_sizes(job, module->functions[i]);
         validate_shared(&check, module->functions[i]);
     }
 }

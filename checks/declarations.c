@@ -104,7 +104,7 @@ static void check_type(const struct declaration_checker *checker, const struct s
     }
 }
 
-/* Only what is defined elsewhere, and the last parameter of a .func, can do without. */
+/* An array needs a size, unless it is .extern or the last parameter of a .func. */
 static void check_size(const struct declaration_checker *checker, const struct symbol *symbol,
                        const struct function *owner) {
     const struct variable *variable = symbol->variable;

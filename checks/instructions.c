@@ -4,7 +4,7 @@
 #include "base/limits.h"
 #include "checks/checks.h"
 
-/* In a version that is newer than the table, once for each name. */
+/* A module newer than the table may have instructions that it lacks. Warns once for each name. */
 static void warn_of_unknown(struct job *job, const struct module *module,
                             const struct statement *statement, struct table *seen) {
     uint32_t *slot = table_slot(job->arena, seen, statement->opcode->name);

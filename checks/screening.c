@@ -17,7 +17,7 @@ struct screener {
     struct arena *bodies;
 };
 
-/* A barrier among calls is left to the trace, which follows them. */
+/* The quick test of barriers sees one function, so a larger group is kept if it has any. */
 static bool has_doubtful_statement(struct arena *scratch, const struct function *function,
                                    bool is_alone) {
     const struct body *body = &function->body;

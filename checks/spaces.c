@@ -89,7 +89,7 @@ static const struct symbol *find_underaligned(struct arena *scratch, const struc
                                                                                             : NULL;
 }
 
-/* Libraries test the space first, and then do without the atomic. */
+/* Code that tests for local memory with `isspacep`, as libraries do, avoids the atomic there. */
 static bool is_local_atomic(const struct flow *flow, const struct access *access, uint64_t kinds) {
     return (statement_is(access->statement, OP_ATOM) || statement_is(access->statement, OP_RED)) &&
            access->space == SPACE_GENERIC && (kinds & ADDRESS_GENERIC_LOCAL) &&

@@ -4,11 +4,11 @@
 #define WARP_BITS 5
 #define LANE_MASK ((UINT64_C(1) << WARP_BITS) - 1)
 
-/* The shape of a block is not known. Its rows are taken to be whole warps, as they mostly are. */
 uint32_t special_taint(const struct body *body, const struct operand *special) {
     switch (special->value) {
     case SPECIAL_TID:
-        return TAINT_THREAD | (text_is(operand_suffix(body, special), ".x") ? TAINT_LANE : 0U);
+        return TAINT_THREAD |
+               (text_is(operand_suffix(body, special), ".x") ? TAINT_LANE : TAINT_ROW);
     case SPECIAL_WARPID:
         return TAINT_THREAD;
     case SPECIAL_LANEID:
@@ -22,7 +22,7 @@ uint32_t special_taint(const struct body *body, const struct operand *special) {
     case SPECIAL_CLUSTERID:
     case SPECIAL_CLUSTER_CTAID:
     case SPECIAL_CLUSTER_CTARANK:
-        return TAINT_BLOCK;
+        return TAINT_BLOCK | TAINT_INPUT;
     case SPECIAL_NTID:
     case SPECIAL_NCTAID:
     case SPECIAL_NCLUSTERID:
@@ -31,7 +31,7 @@ uint32_t special_taint(const struct body *body, const struct operand *special) {
     case SPECIAL_GRIDID:
     case SPECIAL_DYNAMIC_SMEM_SIZE:
     case SPECIAL_TOTAL_SMEM_SIZE:
-        return 0;
+        return TAINT_INPUT;
     default:
         return TAINT_UNKNOWN;
     }
@@ -47,6 +47,10 @@ static uint64_t hash_text(uint64_t hash, struct text text) {
     return hash;
 }
 
+static uint64_t buffer_taint(uint64_t number) {
+    return UINT64_C(1) << (16 + number % 16);
+}
+
 struct term unique_term(const struct activation *activation, uint32_t node) {
     return (struct term){.root = mix_hash(~activation->identity, node)};
 }
@@ -59,14 +63,15 @@ struct traced_value symbol_value(struct trace *trace, const struct activation *a
     const bool is_kernel_parameter = !activation->caller && symbol->statement == NO_INDEX;
     if (space == SPACE_LOCAL || (space == SPACE_PARAM && !is_kernel_parameter))
         return source_value(trace, TAINT_STACK,
-                            (struct term){mix_hash(root, activation->identity), 0, true});
+                            (struct term){mix_hash(root, activation->identity), .in_frame = true});
     if (space != SPACE_SHARED)
-        return source_value(trace, 0, (struct term){.root = root});
+        return source_value(trace, space == SPACE_GLOBAL ? buffer_taint(~symbol->statement) : 0,
+                            (struct term){.root = root});
     /* All dynamic arrays start at one address. */
     const uint64_t variable =
         variable_is_unsized(symbol->variable) ? 0 : 1 + symbol->statement % 31;
     return source_value(trace, TAINT_SHARED | UINT64_C(1) << (32 + variable),
-                        (struct term){.root = root});
+                        (struct term){root, .form = lane_form_of_constant(0)});
 }
 
 static struct traced_value leaf_value(struct trace *trace, const struct activation *activation,
@@ -79,18 +84,24 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
         const struct term term = activation->terms[value];
         return (struct traced_value){node, term.root != 0 ? term : unique_term(activation, node)};
     }
-    if (operand_is_constant(operand))
-        return source_value(trace, 0,
-                            (struct term){CONSTANT_ROOT, operand_constant(body, operand), false});
+    if (operand_is_constant(operand)) {
+        const uint64_t number = operand_constant(body, operand);
+        return source_value(
+            trace, 0, (struct term){CONSTANT_ROOT, number, false, lane_form_of_constant(number)});
+    }
     if (operand->kind == OPERAND_LOCAL_SYMBOL && activation->caller &&
         operand->value < function->result_count + function->parameter_count)
         return activation->formals[operand->value];
     if (operand->kind == OPERAND_LOCAL_SYMBOL || operand->kind == OPERAND_MODULE_SYMBOL)
         return symbol_value(trace, activation, operand_symbol(body, operand));
     const struct text spelling = module_text(body->module, operand_span(operand));
-    return source_value(
-        trace, operand->kind == OPERAND_SPECIAL ? special_taint(body, operand) : TAINT_UNKNOWN,
-        (struct term){.root = hash_text(0, spelling)});
+    const uint32_t taint =
+        operand->kind == OPERAND_SPECIAL ? special_taint(body, operand) : TAINT_UNKNOWN;
+    struct term term = {.root = hash_text(0, spelling)};
+    if (text_is(spelling, "%tid.x") || text_is(spelling, "%laneid"))
+        term.form = (struct lane_form){1, UINT32_MAX};
+    trace->has_rows |= (taint & TAINT_ROW) != 0;
+    return source_value(trace, taint, term);
 }
 
 struct traced_value operand_value(struct trace *trace, const struct activation *activation,
@@ -98,6 +109,8 @@ struct traced_value operand_value(struct trace *trace, const struct activation *
     const struct location location = operand_location(&activation->function->body, operand);
     struct traced_value item = leaf_value(trace, activation, location.base);
     item.term.offset += (uint64_t)location.offset;
+    item.term.form =
+        lane_form_sum(item.term.form, lane_form_of_constant((uint64_t)location.offset));
     if (!location.index)
         return item;
     const uint32_t sum = taint_node(&trace->graph, 0, FILTER_NONE);
@@ -105,7 +118,7 @@ struct traced_value operand_value(struct trace *trace, const struct activation *
     graph_link(&trace->graph, item.node, sum);
     graph_link(&trace->graph, index.node, sum);
     const uint64_t root = mix_hash(mix_hash(item.term.root, index.term.root), index.term.offset);
-    return (struct traced_value){sum, {root, item.term.offset, false}};
+    return (struct traced_value){sum, {.root = root, .offset = item.term.offset}};
 }
 
 void write_register(struct trace *trace, struct activation *activation,
@@ -124,12 +137,23 @@ static bool is_ordered(const struct opcode *opcode) {
     return opcode_has_any(opcode, SET_STRONG "|async");
 }
 
+/* Numbers the pointers among the parameters, of which a structure may hold several. */
+static uint64_t parameter_word(const struct activation *activation, const struct statement *load,
+                               struct term address) {
+    const struct location location =
+        operand_location(&activation->function->body, &load->operands[1]);
+    return location.base->value + address.offset / sizeof(uint64_t);
+}
+
 static struct traced_value load_from_memory(struct trace *trace,
                                             const struct activation *activation,
                                             const struct statement *statement,
                                             struct traced_value address, uint32_t size) {
     const enum space space = statement->opcode->spaces[0];
-    const uint32_t taint = (space == SPACE_SHARED ? TAINT_UNKNOWN : 0U) |
+    const uint64_t taint = TAINT_INPUT | (space == SPACE_SHARED ? TAINT_UNKNOWN : 0U) |
+                           (space == SPACE_PARAM && size == sizeof(uint64_t)
+                                ? buffer_taint(parameter_word(activation, statement, address.term))
+                                : 0) |
                            (space == SPACE_LOCAL ? TAINT_UNKNOWN | TAINT_STACK : 0U) |
                            (is_ordered(statement->opcode) ? TAINT_UNKNOWN | TAINT_SIGNAL : 0U);
     const uint32_t node = taint_node(&trace->graph, taint, FILTER_LOAD);
@@ -230,7 +254,18 @@ static uint32_t result_node(struct graph *graph, const struct values *values,
         return taint_node(graph, 0, FILTER_WARP);
     switch (opcode->mnemonic) {
     case OP_ATOM:
-        return taint_node(graph, TAINT_THREAD | TAINT_LANE | TAINT_SIGNAL, FILTER_LOAD);
+        return taint_node(graph, TAINT_THREAD | TAINT_LANE | TAINT_SIGNAL | TAINT_INPUT,
+                          FILTER_LOAD);
+    case OP_AND:
+    case OP_XOR:
+    case OP_REM:
+    case OP_DIV:
+    case OP_SHR:
+    case OP_BFE:
+        return taint_node(graph, 0, FILTER_MIX);
+    case OP_MUL:
+    case OP_SHL:
+        return taint_node(graph, 0, FILTER_SCALE);
     case OP_ALLOCA:
     case OP_STACKSAVE:
         return taint_node(graph, TAINT_STACK, FILTER_NONE);
@@ -259,6 +294,22 @@ static struct term result_term(struct trace *trace, const struct activation *act
     return base;
 }
 
+/* FIRST_LANE_ROOT or OTHER_LANES_ROOT if the result is such a predicate, and otherwise 0. */
+static uint64_t first_lane_test(const struct statement *statement, const struct term in[3]) {
+    const struct opcode *opcode = statement->opcode;
+    if (opcode->mnemonic == OP_AND || opcode->mnemonic == OP_OR) {
+        const uint64_t kept = opcode->mnemonic == OP_AND ? FIRST_LANE_ROOT : OTHER_LANES_ROOT;
+        return (in[0].root == kept || in[1].root == kept) && !statement->operands[1].flags &&
+                       !statement->operands[2].flags
+                   ? kept
+                   : 0;
+    }
+    if (opcode->mnemonic != OP_SETP || !(opcode->traits & TRAIT_EQUALITY) ||
+        in[0].form.stride != 1 || in[0].form.clear != UINT32_MAX || !term_is_zero(in[1]))
+        return 0;
+    return opcode_has(opcode, ".eq") ? FIRST_LANE_ROOT : OTHER_LANES_ROOT;
+}
+
 static void trace_computation(struct trace *trace, struct activation *activation,
                               const struct statement *statement, uint32_t condition) {
     const struct values *values = &activation->facts->values;
@@ -268,6 +319,8 @@ static void trace_computation(struct trace *trace, struct activation *activation
     struct traced_value result = {result_node(&trace->graph, values, statement),
                                   {.root = hash_text(0, statement->opcode->spelling)}};
     graph_link(&trace->graph, condition, result.node);
+    struct term in[3] = {0};
+    uint32_t count = 0;
     for (const struct operand *operand = first; operand < end; operand++) {
         if (operand_is_compound(operand) || operand->kind == OPERAND_SINK ||
             (value_written(values, operand) != NO_INDEX && value_read(values, operand) == NO_INDEX))
@@ -275,8 +328,16 @@ static void trace_computation(struct trace *trace, struct activation *activation
         const struct traced_value input = leaf_value(trace, activation, operand);
         graph_link(&trace->graph, input.node, result.node);
         result.term.root = mix_hash(mix_hash(result.term.root, input.term.root), input.term.offset);
+        if (count < COUNT_OF(in))
+            in[count++] = input.term;
     }
     result.term = result_term(trace, activation, statement, result.term);
+    const bool is_scalar = !statement->nested_count; /* which also leaves out guards */
+    result.term.form =
+        is_scalar ? lane_form_of_result(statement->opcode, in) : (struct lane_form){0};
+    const uint64_t test =
+        is_scalar && statement->operand_count == 3 ? first_lane_test(statement, in) : 0;
+    result.term.root = test ? test : result.term.root;
     for (const struct operand *operand = first; operand < end; operand++) {
         if (value_written(values, operand) == NO_INDEX)
             continue;
@@ -302,10 +363,14 @@ bool describe_point(struct trace *trace, const struct activation *activation,
                     const struct statement *statement, struct trace_point *point) {
     const struct opcode *opcode = statement->opcode;
     const struct operand *end = statement->operands + statement->operand_count;
+    const struct operand *guard = statement_guard(statement);
+    if (guard)
+        point->guard =
+            operand_value(trace, activation, guard).term.root ^ ((guard->flags & OPERAND_NOT) != 0);
     if (opcode->effects & (EFFECT_JUMPS | EFFECT_LEAVES | EFFECT_COLLECTIVE)) {
         const struct operand *choice = statement_is(statement, OP_BRX) && statement->operand_count
                                            ? statement->operands
-                                           : statement_guard(statement);
+                                           : guard;
         if (choice && !(opcode->mnemonic == OP_BRA && opcode_has(opcode, ".uni")))
             point->choice = operand_value(trace, activation, choice).node;
         if ((opcode->effects & EFFECT_COLLECTIVE) && statement->operand_count &&

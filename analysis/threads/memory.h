@@ -6,15 +6,27 @@
 #include "analysis/frames.h"
 #include "analysis/threads/taint.h"
 
+/* A value as `stride * %tid.x + rest`, where a shared variable's address counts as 0. For
+ * `&counts[digit][%tid.x]` in `int counts[16][64]`, the stride is 4 and the low 8 bits of the rest
+ * are clear, so no two lanes of a warp have the same cell. All zero says nothing. */
+struct lane_form {
+    uint32_t stride;
+    uint32_t clear; /* the bits of the rest that are known to be 0 */
+};
+
 /* A value as `root + offset`, where the root is a hash of how it was computed. Two values with
  * equal terms are equal. */
 struct term {
     uint64_t root;
     uint64_t offset;
     bool in_frame; /* the root is the start of a variable in the thread's own memory */
+    struct lane_form form;
 };
 
 #define CONSTANT_ROOT 1
+/* Of predicates that are true only where `%tid.x == 0`, and of their negations. */
+#define FIRST_LANE_ROOT 2
+#define OTHER_LANES_ROOT 3
 
 static inline bool term_is_zero(struct term term) {
     return term.root == CONSTANT_ROOT && term.offset == 0;
@@ -49,8 +61,8 @@ void thread_memory_store(struct thread_memory *memory, struct frame_access acces
 void thread_memory_load(struct thread_memory *memory, struct frame_access access,
                         struct traced_value *result);
 
-/* A first walk takes a byte that was stored once so far to be stored only once. False if that was
- * wrong, and the graph must be built again with this as the `first_walk`. */
+/* The first walk assumes that a byte with one store so far gets no other. Returns false if a later
+ * store proved that wrong: the graph must then be built again, with this as its `first_walk`. */
 bool thread_memory_finish(struct thread_memory *memory);
 
 #endif

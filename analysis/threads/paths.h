@@ -9,7 +9,7 @@ enum meeting {
     MEETS_WARP = 1 << 0,    /* bar.warp.sync, shfl.sync and the like */
     MEETS_BLOCK = 1 << 1,   /* bar.sync, barrier.red and the like */
     MEETS_ALIGNED = 1 << 2, /* a barrier that all lanes of a warp must run together */
-    MEETS_CALLER = 1 << 3,  /* no instruction's: for a caller to end its searches with */
+    MEETS_CALLER = 1 << 3,  /* no instruction has this; a caller sets it to stop a search */
 };
 
 #define MEETS_OTHERS (MEETS_WARP | MEETS_BLOCK)

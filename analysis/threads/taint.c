@@ -2,17 +2,22 @@
 
 static uint64_t filtered(uint32_t filter, uint64_t taint, uint64_t unused) {
     const uint64_t from_stack = taint & TAINT_STACK ? TAINT_UNKNOWN | TAINT_STACK : 0;
+    const uint64_t mixed = taint & TAINT_LANE ? TAINT_MIXED : 0;
     (void)unused;
     switch (filter) {
     case FILTER_CONDITION:
         return taint & TAINT_VARIES;
     case FILTER_BLUR:
-        return (taint & ~(uint64_t)(TAINT_VARIES | TAINT_LANE)) |
+        return (taint & ~(uint64_t)(TAINT_VARIES | TAINT_IN_WARP)) |
                (taint & TAINT_VARIES ? TAINT_UNKNOWN : 0);
     case FILTER_WARP:
-        return taint & ~(uint64_t)TAINT_LANE;
+        return taint & ~(uint64_t)TAINT_IN_WARP;
+    case FILTER_MIX:
+        return taint | mixed;
+    case FILTER_SCALE:
+        return taint & ~TAINT_BUFFERS;
     case FILTER_LOAD:
-        return (taint & (TAINT_VARIES | TAINT_LANE)) | from_stack |
+        return (taint & (TAINT_VARIES | TAINT_IN_WARP)) | mixed | from_stack |
                (taint & TAINT_SHARED ? TAINT_UNKNOWN : 0);
     case FILTER_LOCK:
         return taint & TAINT_SIGNAL ? TAINT_UNKNOWN : 0;

@@ -29,10 +29,11 @@ static void analyse_function(struct arena *arena, struct function_analysis *fact
 /* ---- Points ---- */
 
 static const struct trace_point no_point = {
-    NULL, NO_INDEX, {.node = NO_INDEX}, {.node = NO_INDEX}, NO_INDEX, NO_INDEX};
+    NULL, NO_INDEX, {.node = NO_INDEX}, {.node = NO_INDEX}, NO_INDEX, NO_INDEX, 0};
 
 static void add_step(struct trace *trace, uint32_t from, uint32_t to) {
     VECTOR_PUSH(trace->graph.arena, &trace->steps, (struct edge){from, to});
+    VECTOR_PUSH(trace->graph.arena, &trace->common_steps, (struct edge){from, to});
 }
 
 static void add_point(struct trace *trace, struct activation *activation,
@@ -59,8 +60,15 @@ static void add_block_points(struct trace *trace, struct activation *activation)
 
 static void leave_block(struct trace *trace, const struct activation *activation) {
     const struct adjacency after = activation->facts->values.cfg.successors;
-    for (uint32_t i = after.first[activation->block]; i < after.first[activation->block + 1]; i++)
+    const struct trace_point *last = &trace->points.items[activation->point];
+    const bool forks = after.first[activation->block + 1] - after.first[activation->block] == 2 &&
+                       last->statement && !statement_is(last->statement, OP_BRX);
+    for (uint32_t i = after.first[activation->block]; i < after.first[activation->block + 1]; i++) {
+        const bool falls_through = after.nodes[i] == activation->block + 1;
         add_step(trace, activation->point, activation->block_points + after.nodes[i]);
+        if (forks && last->guard == (falls_through ? OTHER_LANES_ROOT : FIRST_LANE_ROOT))
+            trace->common_steps.count--;
+    }
 }
 
 /* ---- Control ---- */

@@ -24,14 +24,14 @@ struct activation {
     struct traced_value
         *formals;       /* by symbol: the address of a .param one, the value of a .reg one */
     struct term *terms; /* by value */
-    /* Nodes. The first three start a row, by value or by block. */
+    /* Graph nodes. Each of the first three is the first of an array, by value or by block. */
     uint32_t values;
     uint32_t conditions;  /* whether a block runs */
     uint32_t early_exits; /* whether threads have left or taken turns by its end */
     uint32_t early_exit;  /* the same for the whole call */
     uint32_t condition;   /* whether the current statement runs */
     uint32_t next, block, run;
-    uint32_t block_points, point; /* in trace->points: a row by block, and the latest */
+    uint32_t block_points, point; /* in trace->points: that of block 0, and the latest */
 };
 
 /* A load or a plain store, in global or shared memory. */
@@ -50,6 +50,7 @@ struct trace_point {
     struct traced_value address;
     struct traced_value operand; /* the one after the address; a collective's mask */
     uint32_t result, condition;
+    uint64_t guard; /* the root of its term, after any `!`; 0 if there is none */
 };
 
 struct trace {
@@ -57,7 +58,9 @@ struct trace {
     VECTOR(struct trace_point) points;
     edge_vector steps;  /* from each point to those that can come next */
     edge_vector merges; /* from the node of a value that paths merge, to the point where they do */
-    uint32_t exit;      /* the last point */
+    edge_vector common_steps; /* without those that only threads with `%tid.x == 0` take */
+    bool has_rows;            /* it reads %tid.y or %tid.z */
+    uint32_t exit;            /* the last point */
     struct graph graph;
     struct adjacency sources; /* of each node, once the graph is solved */
     struct thread_memory memory;
@@ -80,6 +83,13 @@ struct tracer tracer_new(struct arena *arena, const struct module *module);
 /* The solved graph, in `scratch`. */
 const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
                                  const struct function *kernel);
+
+/* ---- lane_forms.c ---- */
+
+struct lane_form lane_form_of_constant(uint64_t number);
+struct lane_form lane_form_sum(struct lane_form a, struct lane_form b);
+/* Of an instruction's result, from the terms of its first three sources. */
+struct lane_form lane_form_of_result(const struct opcode *opcode, const struct term in[3]);
 
 /* ---- instructions.c ---- */
 

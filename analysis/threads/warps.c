@@ -6,12 +6,15 @@
 
 #define ANY_BARRIER (MEETS_BLOCK | MEETS_ALIGNED)
 #define MOST_WALKS 8
+#define WARP_LANES 32
 
 struct warp_search {
     const struct trace *trace;
     const struct trace_point *points;
     struct paths paths;
     struct path_search searches[2];
+    struct path_search common; /* the points that lanes other than the first can reach */
+    bool only_aligned;         /* a `barrier` without .aligned is no hazard */
     struct hazard hazard;
 };
 
@@ -29,16 +32,25 @@ static bool found(struct warp_search *search, enum hazard_kind kind, uint32_t fi
 
 /* ---- Barriers ---- */
 
-/* `@p bar.sync 0; @!p bar.sync 0;` is a branch too. */
-static bool find_guarded_pair(struct warp_search *search, uint32_t point) {
+/* A guard is a branch too: the lanes that it turns off go on to the next barrier. */
+static bool guard_splits(struct warp_search *search, uint32_t point, enum hazard_kind kind,
+                         uint32_t met[2]) {
     struct paths *paths = &search->paths;
-    if (!(paths->meetings[point] & MEETS_ALIGNED) ||
-        paths->next.first[point] == paths->next.first[point + 1])
+    struct path_search *after = &search->searches[0];
+    if (!(paths->meetings[point] & MEETS_ALIGNED))
         return false;
-    const uint32_t next = paths->next.nodes[paths->next.first[point]];
-    return (paths->meetings[next] & MEETS_ALIGNED) &&
-           search->points[next].choice == search->points[point].choice &&
-           found(search, HAZARD_SPLIT_BARRIER, point, next);
+    search_start(paths, after, NO_INDEX);
+    search_step(paths, after, paths->next, point);
+    search_spread(paths, after, paths->next, ANY_BARRIER);
+    met[0] = point;
+    for (uint32_t i = 0; i < after->points.count; i++) {
+        met[1] = after->points.items[i];
+        const uint64_t guard = search->points[met[1]].guard, own = search->points[point].guard;
+        if ((paths->meetings[met[1]] & ANY_BARRIER) &&
+            (kind == HAZARD_SKIPPED_BARRIER ? guard != own : guard == (own ^ 1)))
+            return true;
+    }
+    return false;
 }
 
 /* Two shuffles wait for each other if they name the same lanes. A mask that is computed from the
@@ -54,22 +66,20 @@ static bool wait_for_each_other(const struct warp_search *search, const uint32_t
 static bool find_split(struct warp_search *search, enum hazard_kind kind) {
     struct paths *paths = &search->paths;
     const uint8_t kinds = kind == HAZARD_SPLIT_MEETING ? MEETS_OTHERS : ANY_BARRIER;
+    const struct directive *shape = function_directive(search->trace->root, ".reqntid");
+    const bool rows_are_warps = shape && shape->value_count && shape->values[0] % WARP_LANES == 0;
     for (uint32_t point = 0, met[2]; point < paths->count; point++) {
-        if (!(taint_of(search, search->points[point].choice) & TAINT_LANE))
+        const uint64_t taint = taint_of(search, search->points[point].choice);
+        if (!(taint & (TAINT_LANE | (rows_are_warps ? 0 : TAINT_ROW))) ||
+            !(guard_splits(search, point, kind, met) ||
+              branch_splits_meetings(paths, search->searches, point, kinds,
+                                     kind != HAZARD_SKIPPED_BARRIER, met)))
             continue;
-        if (kind == HAZARD_SPLIT_BARRIER && find_guarded_pair(search, point))
-            return true;
-        const bool is_split =
-            branch_splits_meetings(paths, search->searches, point, kinds, true, met);
-        if (kind == HAZARD_SKIPPED_BARRIER
-                ? is_split ||
-                      !branch_splits_meetings(paths, search->searches, point, kinds, false, met)
-                : !is_split)
-            continue;
-        if (kind == HAZARD_SPLIT_MEETING
-                ? wait_for_each_other(search, met)
-                : kind == HAZARD_SKIPPED_BARRIER ||
-                      ((paths->meetings[met[0]] | paths->meetings[met[1]]) & MEETS_ALIGNED))
+        const bool is_aligned = (paths->meetings[met[0]] | paths->meetings[met[1]]) & MEETS_ALIGNED;
+        search->hazard.depends_on_launch =
+            kind == HAZARD_SKIPPED_BARRIER && (taint & (TAINT_INPUT | TAINT_ROW | TAINT_UNKNOWN));
+        if (kind == HAZARD_SPLIT_MEETING ? wait_for_each_other(search, met)
+                                         : is_aligned || !search->only_aligned)
             return found(search, kind, met[0], met[1]);
     }
     return false;
@@ -87,7 +97,7 @@ static bool want_sources(const struct body *body, const struct statement *statem
             *has_grown |= !wanted[operand->value];
             wanted[operand->value] = true;
         } else if (operand->kind == OPERAND_SPECIAL) {
-            is_varying |= (special_taint(body, operand) & TAINT_LANE) != 0;
+            is_varying |= (special_taint(body, operand) & TAINT_IN_WARP) != 0;
         } else if (symbol && symbol->kind == SYMBOL_VARIABLE && symbol->statement != NO_INDEX) {
             is_varying |=
                 symbol->variable->space == SPACE_LOCAL || symbol->variable->space == SPACE_PARAM;
@@ -96,8 +106,8 @@ static bool want_sources(const struct body *body, const struct statement *statem
     return is_varying;
 }
 
-/* Walks back from the wanted registers, without regard to paths. It spares most kernels a trace,
- * as their barriers depend on the block's number and on parameters alone. */
+/* Whether the wanted registers may be computed from the lane's number, ignoring control flow. Most
+ * barriers depend only on the block's number and on parameters, so most kernels need no trace. */
 static bool may_depend_on_lane(const struct body *body, bool *wanted) {
     bool has_grown = true;
     for (uint32_t walk = 0; has_grown && walk < MOST_WALKS; walk++) {
@@ -139,7 +149,7 @@ bool warps_may_split_barrier(struct arena *scratch, const struct function *funct
     struct path_search sides[2] = {0};
     bool *wanted = NEW_ARRAY(scratch, bool, body->register_count), any = false;
     for (uint32_t block = CFG_ENTRY + 1, met[2]; block < cfg.block_count; block++)
-        if (branch_splits_meetings(&paths, sides, block, MEETS_BLOCK, true, met))
+        if (branch_splits_meetings(&paths, sides, block, MEETS_BLOCK, false, met))
             want_sources(body, &body->statements[cfg.starts[block + 1] - 1], wanted, &any);
     return any && may_depend_on_lane(body, wanted);
 }
@@ -150,10 +160,20 @@ static bool has_effect(const struct trace_point *point, uint32_t effect) {
     return point->address.node != NO_INDEX && (point->statement->opcode->effects & effect);
 }
 
-/* With these, threads talk to each other on purpose. */
+static bool is_atomic(const struct trace_point *point) {
+    return statement_is(point->statement, OP_ATOM) || statement_is(point->statement, OP_RED);
+}
+
+/* Asynchronous copies and mbarriers do not count: they bring their own synchronisation. */
+static bool is_data_access(const struct trace_point *point) {
+    return point->address.node != NO_INDEX &&
+           (is_atomic(point) || statement_is(point->statement, OP_LD) ||
+            statement_is(point->statement, OP_ST));
+}
+
+/* Atomic, volatile and ordered accesses, with which threads communicate on purpose. */
 static bool is_strong(const struct trace_point *point) {
-    return statement_is(point->statement, OP_ATOM) || statement_is(point->statement, OP_RED) ||
-           statement_is(point->statement, OP_MBARRIER) ||
+    return is_atomic(point) || statement_is(point->statement, OP_MBARRIER) ||
            opcode_has_any(point->statement->opcode, SET_STRONG);
 }
 
@@ -172,58 +192,122 @@ static bool may_alias(const struct warp_search *search, const struct trace_point
            (!left || !right || (left & right));
 }
 
+/* Under `if (threadIdx.x == 0)`. A block with short rows has several such lanes in a warp. */
+static bool only_first_lane(const struct warp_search *search, const struct trace_point *point) {
+    return !search->trace->has_rows &&
+           (point->guard == FIRST_LANE_ROOT ||
+            !search_has(&search->common, (uint32_t)(point - search->points)));
+}
+
+/* Whether some bits of the address hold the lane's number, and nothing else. */
+static bool has_own_column(struct lane_form form) {
+    return form.stride && !(form.stride & (form.stride - 1)) &&
+           !(~form.clear & form.stride * (WARP_LANES - 1));
+}
+
+/* Whether `b` is the `a` of another lane, as `cell[tid + 1]` and `cell[31 - tid]` are to
+ * `cell[tid]`. */
+static bool is_neighbour(const struct warp_search *search, struct traced_value a,
+                         struct traced_value b) {
+    const uint64_t stride = a.term.form.stride, x = a.term.offset, y = b.term.offset;
+    const uint64_t distance = (int64_t)(x - y) < 0 ? y - x : x - y;
+    const uint64_t lanes = taint_of(search, a.node) & TAINT_ROW ? WARP_LANES / 4 : WARP_LANES;
+    if (a.term.root != b.term.root)
+        return (taint_of(search, a.node) ^ taint_of(search, b.node)) & (TAINT_LANE | TAINT_MIXED);
+    return stride && distance && distance % stride == 0 && distance / stride < lanes;
+}
+
 /* Whether the later access may touch what another lane's earlier one did. A lane that reads back
  * `cell[tid]` exchanges nothing, but one that reads `cell[tid + 1]` or `cell[0]` does. */
 static bool may_exchange(const struct warp_search *search, const struct trace_point *earlier,
                          const struct trace_point *later) {
-    const bool is_write = has_effect(earlier, EFFECT_STORES);
-    /* Compilers reorder a plain load and a later store, so only volatile code counts on theirs. */
-    if (!later->statement || !statement_is(later->statement, is_write ? OP_LD : OP_ST) ||
-        later->address.node == NO_INDEX || !may_alias(search, earlier, later) ||
-        !(is_strong(later) || (is_write && is_shared(search, earlier) && is_shared(search, later))))
+    const bool writes = has_effect(earlier, EFFECT_STORES),
+               overwrites = has_effect(later, EFFECT_STORES);
+    if (!is_data_access(later) || !(writes || overwrites) ||
+        (is_atomic(earlier) && is_atomic(later)) || !may_alias(search, earlier, later) ||
+        (only_first_lane(search, earlier) && only_first_lane(search, later)))
         return false;
     const struct term a = earlier->address.term, b = later->address.term;
-    const uint64_t taint = taint_of(search, earlier->address.node);
-    if (taint & TAINT_LANE)
-        return a.root != b.root || a.offset != b.offset;
-    /* A global address that varies by block alone is how blocks talk, and not lanes. */
-    return is_shared(search, earlier) || (is_write && a.root == b.root);
+    const uint64_t taint = taint_of(search, earlier->address.node),
+                   other = taint_of(search, later->address.node);
+    const bool are_strong = is_strong(earlier) && is_strong(later);
+    const bool is_read_back = writes && has_effect(later, EFFECT_LOADS);
+    /* Kernels write many elements in a row, and update global arrays in place. There, two
+     * addresses count only if they show that they belong to different lanes. */
+    if (writes && !is_read_back)
+        return are_strong && a.root == b.root &&
+               is_neighbour(search, earlier->address, later->address);
+    /* In `if (tid < 16) cell[tid] += cell[tid + 16]`, no lane writes what another reads. */
+    if (!writes && !is_strong(later) && (taint_of(search, later->condition) & TAINT_THREAD))
+        return false;
+    if (!is_shared(search, earlier) || !is_shared(search, later)) {
+        if (!are_strong || is_atomic(earlier) || is_atomic(later))
+            return is_read_back && !is_atomic(earlier) && (taint & other & TAINT_BUFFERS) &&
+                   (is_neighbour(search, earlier->address, later->address) ||
+                    (only_first_lane(search, earlier) && a.root == b.root && a.offset == b.offset));
+        if (!(taint & TAINT_LANE)) /* such as a block's flag, which other blocks read */
+            return writes && a.root == b.root;
+    } else if (has_own_column(a.form) && has_own_column(b.form) && a.form.stride == b.form.stride) {
+        return (taint | other) & TAINT_ROW && a.root != b.root;
+    }
+    /* Lanes can share `cell[tid / 2]`. Code that reads it back as volatile expects that. */
+    return !(taint & TAINT_LANE) || a.root != b.root || a.offset != b.offset ||
+           (is_read_back && is_strong(later) && (taint & TAINT_MIXED));
 }
 
 static bool starts_exchange(const struct warp_search *search, const struct trace_point *point) {
-    if (point->address.node == NO_INDEX || statement_is(point->statement, OP_MBARRIER))
+    if (!is_data_access(point))
         return false;
+    if (!statement_is(point->statement, OP_ST))
+        return is_shared(search, point) || (is_strong(point) && !is_atomic(point));
     /* If every lane stores the same value to the same place, none needs another's. */
-    if (statement_is(point->statement, OP_ST) && point->operand.node != NO_INDEX &&
-        !((taint_of(search, point->address.node) | taint_of(search, point->operand.node) |
-           taint_of(search, point->condition)) &
-          (TAINT_THREAD | TAINT_UNKNOWN)))
-        return false;
-    const bool is_plain =
-        statement_is(point->statement, OP_ST) || statement_is(point->statement, OP_LD);
-    return (is_plain && is_strong(point)) ||
-           (has_effect(point, EFFECT_STORES) && is_shared(search, point));
+    return point->operand.node == NO_INDEX ||
+           ((taint_of(search, point->address.node) | taint_of(search, point->operand.node) |
+             taint_of(search, point->condition)) &
+            (TAINT_THREAD | TAINT_UNKNOWN));
+}
+
+typedef bool pair_test(const struct warp_search *search, const struct trace_point *own,
+                       const struct trace_point *other);
+
+/* Tests what other lanes may run while one is at `point`: the code after it, and the other side
+ * of any branch before it. The meetings in `stops` bound both. */
+static bool find_concurrent(struct warp_search *search, uint32_t point, uint8_t stops,
+                            enum hazard_kind kind, pair_test *test) {
+    struct paths *paths = &search->paths;
+    struct path_search *before = &search->searches[0], *others = &search->searches[1];
+    search_start(paths, others, point);
+    search_spread(paths, others, paths->next, stops);
+    const uint32_t after_count = others->points.count;
+    search_start(paths, before, point);
+    if (taint_of(search, search->points[point].condition) & (TAINT_THREAD | TAINT_UNKNOWN))
+        search_spread(paths, before, paths->previous, stops);
+    for (uint32_t i = 1; i < before->points.count; i++)
+        if (taint_of(search, search->points[before->points.items[i]].choice) &
+            (TAINT_THREAD | TAINT_UNKNOWN))
+            search_step(paths, others, paths->next, before->points.items[i]);
+    if (others->points.count > after_count)
+        search_spread(paths, others, paths->next, stops);
+    for (uint32_t i = 1; i < others->points.count; i++) {
+        const uint32_t other = others->points.items[i];
+        if ((i < after_count || !search_has(before, other)) &&
+            test(search, &search->points[point], &search->points[other]))
+            return found(search, kind, point, other);
+    }
+    return false;
 }
 
 static bool find_exchange(struct warp_search *search) {
-    struct paths *paths = &search->paths;
-    struct path_search *after = &search->searches[0];
-    for (uint32_t point = 0; point < paths->count; point++) {
-        if (!starts_exchange(search, &search->points[point]))
-            continue;
-        search_start(paths, after, point);
-        search_spread(paths, after, paths->next, MEETS_OTHERS);
-        for (uint32_t i = 1; i < after->points.count; i++)
-            if (may_exchange(search, &search->points[point],
-                             &search->points[after->points.items[i]]))
-                return found(search, HAZARD_EXCHANGE, point, after->points.items[i]);
-    }
+    for (uint32_t point = 0; point < search->paths.count; point++)
+        if (starts_exchange(search, &search->points[point]) &&
+            find_concurrent(search, point, MEETS_OTHERS, HAZARD_EXCHANGE, may_exchange))
+            return true;
     return false;
 }
 
 /* ---- Waiting ---- */
 
-/* The nodes whose values decide some branch. */
+/* The values that some branch depends on. The path search serves here to walk the value graph. */
 static struct path_search find_deciders(struct warp_search *search) {
     const struct adjacency sources = search->trace->sources;
     struct paths values =
@@ -237,13 +321,30 @@ static struct path_search find_deciders(struct warp_search *search) {
     return deciders;
 }
 
-/* A compare-and-swap that expects what it last read fails only if another lane got on. */
-static bool makes_progress(const struct warp_search *search, const struct trace_point *point) {
-    return point->address.node != NO_INDEX && statement_is(point->statement, OP_ATOM) &&
-           (opcode_has(point->statement->opcode, ".cas")
-                ? taint_of(search, point->operand.node) & TAINT_SIGNAL
-                : opcode_has_any(point->statement->opcode, "add|inc|dec") &&
-                      !term_is_zero(point->operand.term));
+/* Whether a lane that repeats this atomic lets the others get on. It does with a counter that only
+ * grows, and with a compare-and-swap that expects just what it last read. It does not with a
+ * semaphore, or if it expects `old & ~LOCKED`. */
+static bool makes_progress(struct warp_search *search, const struct trace_point *point) {
+    if (point->operand.node == NO_INDEX || !statement_is(point->statement, OP_ATOM))
+        return false;
+    if (opcode_has(point->statement->opcode, ".cas")) {
+        const struct adjacency sources = search->trace->sources;
+        for (uint32_t i = sources.first[point->operand.node];
+             i < sources.first[point->operand.node + 1]; i++) {
+            const enum filter filter = graph_node(&search->trace->graph, sources.nodes[i])->rule;
+            if (filter == FILTER_MIX || filter == FILTER_WARP)
+                return false;
+        }
+        return taint_of(search, point->operand.node) & TAINT_SIGNAL;
+    }
+    const struct term address = point->address.term, step = point->operand.term;
+    for (const struct trace_point *other = search->points;
+         other < search->points + search->paths.count && --search->paths.budget >= 0; other++)
+        if (other->address.term.root == address.root &&
+            other->address.term.offset == address.offset && other->operand.term.root == step.root &&
+            (uint32_t)(other->operand.term.offset + step.offset) == 0 && step.root == CONSTANT_ROOT)
+            return false;
+    return opcode_has_any(point->statement->opcode, "add|inc|dec");
 }
 
 /* Whether a lane can come back to this read with the same address, and without meeting others. */
@@ -264,40 +365,12 @@ static bool is_repeated(struct warp_search *search, const uint32_t *merge_points
     return search_has(&search->searches[0], point);
 }
 
-/* The first write among the `candidates` that can change what `read` sees, and that is not among
- * the `excluded`, which may be NULL. */
-static bool find_write(struct warp_search *search, uint32_t read,
-                       const struct path_search *candidates, const struct path_search *excluded) {
-    const struct trace_point *poll = &search->points[read];
-    for (uint32_t i = 0; i < candidates->points.count; i++) {
-        const uint32_t point = candidates->points.items[i];
-        const struct trace_point *write = &search->points[point];
-        if (point != read && has_effect(write, EFFECT_STORES) && may_alias(search, poll, write) &&
-            !(excluded && search_has(excluded, point)) &&
-            (is_strong(write) || is_shared(search, write) ||
-             write->address.term.root == poll->address.term.root))
-            return found(search, HAZARD_WAIT, read, point);
-    }
-    return false;
-}
-
-/* A lane that spins holds up what comes after its loop, and the other side of any branch before
- * it. A barrier of the block bounds both: all lanes are past the one, and none is past the next. */
-static bool find_release(struct warp_search *search, uint32_t read) {
-    struct paths *paths = &search->paths;
-    struct path_search *before = &search->searches[0], *others = &search->searches[1];
-    search_start(paths, others, read);
-    search_spread(paths, others, paths->next, MEETS_BLOCK);
-    if (find_write(search, read, others, NULL))
-        return true;
-    search_start(paths, before, read);
-    search_spread(paths, before, paths->previous, MEETS_BLOCK);
-    for (uint32_t i = 0; i < before->points.count; i++)
-        if (taint_of(search, search->points[before->points.items[i]].choice) &
-            (TAINT_THREAD | TAINT_UNKNOWN))
-            search_step(paths, others, paths->next, before->points.items[i]);
-    search_spread(paths, others, paths->next, MEETS_BLOCK);
-    return find_write(search, read, others, before);
+static bool may_release(const struct warp_search *search, const struct trace_point *poll,
+                        const struct trace_point *write) {
+    return has_effect(write, EFFECT_STORES) && may_alias(search, poll, write) &&
+           !(only_first_lane(search, poll) && only_first_lane(search, write)) &&
+           (is_strong(write) || is_shared(search, write) ||
+            write->address.term.root == poll->address.term.root);
 }
 
 static bool find_wait(struct warp_search *search) {
@@ -313,7 +386,7 @@ static bool find_wait(struct warp_search *search) {
         const struct trace_point *read = &search->points[point];
         if (read->result != NO_INDEX && !paths->meetings[point] && is_strong(read) &&
             search_has(&deciders, read->result) && is_repeated(search, merge_points, point) &&
-            find_release(search, point))
+            find_concurrent(search, point, MEETS_BLOCK, HAZARD_WAIT, may_release))
             return true;
     }
     return false;
@@ -335,6 +408,16 @@ static bool find_hazard(struct warp_search *search, enum hazard_kind kind) {
     }
 }
 
+uint32_t warps_barrier_hazards(const struct module *module) {
+    return HAZARD_BIT(HAZARD_SPLIT_BARRIER) | (module->header.sm >= FIRST_SM_WITH_INDEPENDENT_LANES
+                                                   ? HAZARD_BIT(HAZARD_SKIPPED_BARRIER)
+                                                   : 0);
+}
+
+static bool only_barriers(uint32_t kinds) {
+    return kinds < HAZARD_BIT(HAZARD_EXCHANGE);
+}
+
 static void search_function(struct arena *arena, struct arena *scratch, const struct trace *trace,
                             uint32_t kinds, hazard_vector *hazards) {
     const uint32_t count = trace->points.count;
@@ -342,7 +425,11 @@ static void search_function(struct arena *arena, struct arena *scratch, const st
                                  paths_new(scratch, count, trace->exit,
                                            adjacency_build(scratch, count, &trace->steps, false),
                                            adjacency_build(scratch, count, &trace->steps, true)),
+                                 .only_aligned = only_barriers(kinds),
                                  .hazard.function = trace->root};
+    search_start(&search.paths, &search.common, CFG_ENTRY);
+    search_spread(&search.paths, &search.common,
+                  adjacency_build(scratch, count, &trace->common_steps, false), 0);
     for (uint32_t i = 0; i < count; i++)
         if (search.points[i].statement)
             search.paths.meetings[i] = statement_meeting(search.points[i].statement);
@@ -357,25 +444,11 @@ static void search_function(struct arena *arena, struct arena *scratch, const st
     }
 }
 
-/* Whether it has an instruction that one of these kinds of hazard needs. */
-static bool is_concerned(const struct function *function, uint32_t kinds) {
-    const bool only_barriers = kinds == HAZARD_BIT(HAZARD_SPLIT_BARRIER);
-    for (uint32_t i = 0; i < function->body.statement_count; i++) {
-        const struct statement *statement = &function->body.statements[i];
-        if (statement_meeting(statement) & (only_barriers ? ANY_BARRIER : MEETS_OTHERS))
-            return true;
-        if (only_barriers || statement->kind != STATEMENT_INSTRUCTION)
-            continue;
-        const struct opcode *opcode = statement->opcode;
-        if (opcode->spaces[0] == SPACE_SHARED || opcode->mnemonic == OP_ATOM ||
-            ((opcode->effects & EFFECT_LOADS) && opcode_has_any(opcode, SET_STRONG)))
-            return true;
-    }
-    return false;
-}
-
 bool warps_has_barrier(const struct function *function) {
-    return is_concerned(function, HAZARD_BIT(HAZARD_SPLIT_BARRIER));
+    for (uint32_t i = 0; i < function->body.statement_count; i++)
+        if (statement_meeting(&function->body.statements[i]) & ANY_BARRIER)
+            return true;
+    return false;
 }
 
 hazard_vector warps_find_hazards(struct job *job, const struct module *module, uint32_t kinds) {
@@ -384,7 +457,7 @@ hazard_vector warps_find_hazards(struct job *job, const struct module *module, u
     struct tracer tracer = tracer_new(arena, module);
     bool callees_matter = false;
     for (uint32_t i = 0; i < module->function_count && !callees_matter; i++)
-        callees_matter = is_called[i] && is_concerned(module->functions[i], kinds);
+        callees_matter = is_called[i] && warps_has_barrier(module->functions[i]);
     hazard_vector hazards = {0};
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
@@ -392,9 +465,8 @@ hazard_vector warps_find_hazards(struct job *job, const struct module *module, u
         if (!function->is_defined || function->body.is_outline ||
             (is_called[i] && !function->is_kernel))
             continue;
-        if ((callees_matter && function->body.call_count) ||
-            (kinds == HAZARD_BIT(HAZARD_SPLIT_BARRIER) ? warps_may_split_barrier(scratch, function)
-                                                       : is_concerned(function, kinds)))
+        if (!only_barriers(kinds) || (callees_matter && function->body.call_count) ||
+            warps_may_split_barrier(scratch, function))
             search_function(job->arena, scratch, trace_kernel(&tracer, scratch, function), kinds,
                             &hazards);
     }

@@ -10,8 +10,7 @@
 enum hazard_kind {
     HAZARD_SPLIT_BARRIER, /* aligned barriers on the two sides of a branch that splits a warp */
     /* These go wrong from sm_70 on. */
-    HAZARD_SKIPPED_BARRIER, /* a barrier that some lanes skip, and the one that they reach instead
-                             */
+    HAZARD_SKIPPED_BARRIER, /* a barrier that some lanes skip, and the next, where they wait */
     HAZARD_EXCHANGE,        /* an access, and another lane's access with no barrier in between */
     /* These go wrong before sm_70. */
     HAZARD_SPLIT_MEETING, /* barriers or shuffles on the two sides of such a branch */
@@ -20,12 +19,16 @@ enum hazard_kind {
     HAZARD_UNKNOWN,
 };
 
+/* The .target, and not the GPU, decides whether the lanes of a warp run in step. */
+#define FIRST_SM_WITH_INDEPENDENT_LANES 70
+
 #define HAZARD_BIT(kind) (1U << (kind))
 
 struct hazard {
     enum hazard_kind kind;
     const struct function *function; /* a kernel, or a function that the module never calls */
     const struct statement *first, *second;
+    bool depends_on_launch; /* some inputs or shapes of a block keep each warp together */
     VECTOR(const struct statement *) aligned_barriers; /* all that the function can run */
 };
 
@@ -33,7 +36,9 @@ typedef VECTOR(struct hazard) hazard_vector;
 
 /* At most one for each function. `kinds` is a set of HAZARD_BIT. */
 hazard_vector warps_find_hazards(struct job *job, const struct module *module, uint32_t kinds);
-/* A quick test, without the function's callees: false if it has no HAZARD_SPLIT_BARRIER. */
+/* The kinds that hang at an aligned barrier under the module's own target. */
+uint32_t warps_barrier_hazards(const struct module *module);
+/* A quick test, without the function's callees: false if it has none of those. */
 bool warps_may_split_barrier(struct arena *scratch, const struct function *function);
 bool warps_has_barrier(const struct function *function);
 

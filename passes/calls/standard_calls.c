@@ -10,15 +10,8 @@
 /* By the convention a larger result goes through the stack, and ptxas can crash on such a call. */
 #define LARGEST_RESULT_IN_REGISTERS 48
 
-static bool sets_register_count(const struct body *body) {
-    for (uint32_t i = 0; i < body->statement_count; i++)
-        if (statement_is(&body->statements[i], OP_SETMAXNREG))
-            return true;
-    return false;
-}
-
 /* A register or a local variable at module level, or two results in one function, turn the
- * convention off for the whole module. Around a call that follows it, ptxas drops setmaxnreg. */
+ * convention off for the whole module. */
 static bool suits_convention(const struct module *module) {
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
@@ -26,11 +19,9 @@ static bool suits_convention(const struct module *module) {
             (symbol->variable->space == SPACE_REG || symbol->variable->space == SPACE_LOCAL))
             return false;
     }
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct function *function = module->functions[i];
-        if (function->result_count > 1 || sets_register_count(&function->body))
+    for (uint32_t i = 0; i < module->function_count; i++)
+        if (module->functions[i]->result_count > 1)
             return false;
-    }
     return module->header.version >= FIRST_VERSION_WITH_FUNCTION_ADDRESSES &&
            module->header.sm >= FIRST_SM_WITH_FUNCTION_ADDRESSES;
 }

@@ -5,9 +5,6 @@
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
 
-/* The .target, and not the GPU, decides whether the lanes of a warp run in step. */
-#define FIRST_SM_WITH_INDEPENDENT_LANES 70
-
 static const struct {
     const char *first, *second, *remedy;
 } hazard_texts[] = {
@@ -20,7 +17,7 @@ static const struct {
                               "the others wait here", "move the two out of the branch"},
     [HAZARD_WAIT] = {"a lane may wait here for another",
                      "this write may be the one that it waits for",
-                     "let only one lane of each warp wait"},
+                     "do both under 'threadIdx.x == 0' in a block of one dimension"},
     [HAZARD_UNKNOWN] = {"it is too large to tell whether its lanes depend on each other", NULL,
                         NULL},
 };
@@ -87,7 +84,7 @@ void validate_flushing(struct job *job, const struct module *module, struct targ
 
 /* Lanes that met at a barrier may stay apart after it, so all of the kernel's barriers change. */
 void pass_barriers(struct job *job, const struct module *module, struct editor *editor) {
-    const hazard_vector hazards = warps_find_hazards(job, module, HAZARD_BIT(HAZARD_SPLIT_BARRIER));
+    const hazard_vector hazards = warps_find_hazards(job, module, warps_barrier_hazards(module));
     struct table changed = {0};
     for (uint32_t i = 0; i < hazards.count; i++) {
         for (uint32_t j = 0; j < hazards.items[i].aligned_barriers.count; j++) {

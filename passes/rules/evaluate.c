@@ -135,14 +135,17 @@ bool fold_constant(const struct rule_node *node, struct constant *constant) {
 /* Compares a captured constant with one that the rule spells, such as `2.0`. */
 static bool is_spelled_as(const struct expansion *expansion, const struct operand *operand,
                           struct text spelling) {
-    struct lexer lexer = {spelling.data, 0, (uint32_t)spelling.size, false};
+    const bool is_negative = spelling.size && spelling.data[0] == '-';
+    struct lexer lexer = {spelling.data, is_negative, (uint32_t)spelling.size, false};
     struct span token;
     const int kind = spelling.size ? lexer_next(&lexer, &token) : TOKEN_END;
-    return kind >= TOKEN_INTEGER && kind <= TOKEN_DECIMAL && token.end == spelling.size &&
-           is_same_constant(expansion,
-                            constant_of_token(kind, (struct text){spelling.data + token.start,
-                                                                  token.end - token.start}),
-                            operand);
+    if (kind < TOKEN_INTEGER || kind > TOKEN_DECIMAL || token.end != spelling.size)
+        return false;
+    struct constant constant = constant_of_token(
+        kind, (struct text){spelling.data + token.start, token.end - token.start});
+    if (is_negative)
+        constant_apply_unary('-', &constant);
+    return is_same_constant(expansion, constant, operand);
 }
 
 static bool are_equal(struct expansion *expansion, struct rule_value a, struct rule_value b) {
@@ -181,6 +184,11 @@ static struct rule_value evaluate_unary(struct expansion *expansion, const struc
     if (node->operation == '!')
         return integer(!evaluate_condition(expansion, node->a, frame));
     const struct rule_value value = evaluate(expansion, node->a, frame);
+    if (node->operation == '-' && node->a->kind == EXPRESSION_PIECES) /* as in `?b == -2.0` */
+        return (struct rule_value){.kind = VALUE_WORDS,
+                                   .words =
+                                       text_of(text_format(expansion->arena, "-%.*s",
+                                                           TEXT_ARGS(spell(expansion, value))))};
     /* `?(-?b)` of a float is its negative, and not that of its bits. */
     const enum type type =
         node->operation == '-' && value.kind == VALUE_OPERAND && is_constant(value)
