@@ -65,10 +65,7 @@ static bool has_one_thread_a_block(const struct function *kernel) {
     const struct directive *limit = function_directive(kernel, ".reqntid");
     if (!limit)
         limit = function_directive(kernel, ".maxntid");
-    for (uint32_t i = 0; limit && i < limit->value_count; i++)
-        if (limit->values[i] != 1)
-            return false;
-    return limit != NULL;
+    return limit && directive_thread_count(limit) == 1;
 }
 
 static void check_store(struct race_checker *checker, const struct function *kernel,

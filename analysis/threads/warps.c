@@ -230,28 +230,29 @@ static bool may_exchange(const struct warp_search *search, const struct trace_po
     const struct term a = earlier->address.term, b = later->address.term;
     const uint64_t taint = taint_of(search, earlier->address.node),
                    other = taint_of(search, later->address.node);
+    const bool is_same = a.root == b.root && a.offset == b.offset;
     const bool are_strong = is_strong(earlier) && is_strong(later);
     const bool is_read_back = writes && has_effect(later, EFFECT_LOADS);
-    /* Kernels write many elements in a row, and update global arrays in place. There, two
-     * addresses count only if they show that they belong to different lanes. */
+    /* Kernels write many elements in a row, so two stores count only if they are neighbours. */
     if (writes && !is_read_back)
         return are_strong && a.root == b.root &&
                is_neighbour(search, earlier->address, later->address);
     /* In `if (tid < 16) cell[tid] += cell[tid + 16]`, no lane writes what another reads. */
     if (!writes && !is_strong(later) && (taint_of(search, later->condition) & TAINT_THREAD))
         return false;
-    if (!is_shared(search, earlier) || !is_shared(search, later)) {
-        if (!are_strong || is_atomic(earlier) || is_atomic(later))
-            return is_read_back && !is_atomic(earlier) && (taint & other & TAINT_BUFFERS) &&
-                   (is_neighbour(search, earlier->address, later->address) ||
-                    (only_first_lane(search, earlier) && a.root == b.root && a.offset == b.offset));
-        if (!(taint & TAINT_LANE)) /* such as a block's flag, which other blocks read */
-            return writes && a.root == b.root;
-    } else if (has_own_column(a.form) && has_own_column(b.form) && a.form.stride == b.form.stride) {
-        return (taint | other) & TAINT_ROW && a.root != b.root;
-    }
+    const bool are_shared = is_shared(search, earlier) && is_shared(search, later);
+    /* Kernels update global arrays in place, so the addresses must show that the lanes differ. */
+    if (!are_shared && (!are_strong || is_atomic(earlier) || is_atomic(later)))
+        return is_read_back && !is_atomic(earlier) && (taint & other & TAINT_BUFFERS) &&
+               (is_neighbour(search, earlier->address, later->address) ||
+                (only_first_lane(search, earlier) && is_same));
+    if (!are_shared && !(taint & TAINT_LANE)) /* such as a block's flag, which other blocks read */
+        return writes && a.root == b.root;
+    if (are_shared && has_own_column(a.form) && has_own_column(b.form) &&
+        a.form.stride == b.form.stride)
+        return ((taint | other) & TAINT_ROW) && a.root != b.root;
     /* Lanes can share `cell[tid / 2]`. Code that reads it back as volatile expects that. */
-    return !(taint & TAINT_LANE) || a.root != b.root || a.offset != b.offset ||
+    return !(taint & TAINT_LANE) || !is_same ||
            (is_read_back && is_strong(later) && (taint & TAINT_MIXED));
 }
 

@@ -103,10 +103,11 @@ static void report(struct job *job, const struct change *change) {
                        TEXT_ARGS(module_text(module, operand_span(change->operand))));
         report_note(job, NOWHERE, "it gets a generic address, and must not assume '.global'");
     } else if (change->kind == CHANGE_IN_DOUBT) {
-        report_warning(job, place, "shared",
-                       "the array's shared offset may get here, where it would be wrong");
+        report_error(job, place, "shared",
+                     "cannot tell whether the array's shared offset gets here, and is wrong");
         flow_note_trail(job, module, change->trail);
-        report_note(job, NOWHERE, "the code stays as it is, since no path is proved to do that");
+        report_note(job, NOWHERE,
+                    "the array is .shared already; if the code is right, leave it out");
     }
 }
 
