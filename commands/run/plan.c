@@ -200,10 +200,22 @@ static void read_expectation(struct job *job, const struct view *view, const cha
             .label = view->label, .path = values + 1, .type = view->type, .count = view->count};
         read_elements(job, &file);
         *expected = file.bytes;
-    } else if (argument_parse_values(job, label, view->type, text_of(values), expected) &&
-               expected->size / type_size(view->type) > view->count) {
+        return;
+    }
+    struct text list = text_of(values);
+    const size_t size = type_size(view->type), dots = strlen(",...");
+    const bool is_start = list.size > dots && strcmp(values + list.size - dots, ",...") == 0;
+    list.size -= is_start ? dots : 0;
+    if (!argument_parse_values(job, label, view->type, list, expected))
+        return;
+    if (expected->size / size > view->count) {
         report_usage(job, NOWHERE, "%s: %zu values, but the buffer holds %zu", label,
-                     expected->size / type_size(view->type), view->count);
+                     expected->size / size, view->count);
+    } else if (expected->size == size && !is_start) {
+        /* One value stands for every element, as it does in --arg. */
+        const struct argument all = {
+            .type = view->type, .count = view->count, .fill = FILL_VALUES, .bytes = *expected};
+        *expected = fill_buffer(job->arena, &all, 0);
     }
 }
 

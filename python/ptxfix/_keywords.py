@@ -55,7 +55,9 @@ def occurrences(option: Option, value: Any) -> Iterator[str | None]:
     elif isinstance(value, Mapping):
         for name, item in value.items():
             is_read = isinstance(item, os.PathLike) and "@FILE" in str(option.value)
-            yield f"{name}={'@' * is_read}{spell(item)}"
+            # A list gives the start of a buffer even if it has one item; a number stands for all.
+            rest = ",..." if option.name == "expect" and is_several(item) else ""
+            yield f"{name}={'@' * is_read}{spell(item)}{rest}"
     elif is_several(value) and not str(option.value).startswith("X[,Y"):
         yield from map(spell, value)
     else:

@@ -68,6 +68,12 @@ class Verdicts(unittest.TestCase):
         relu = self.kernel("max.f32 x, x, 0.0;")
         self.check(0, "agrees", relu, "--arg", "f32:4=-1,1,-1,1", "--against", relu)
 
+    def test_one_expected_value_stands_for_all(self):
+        add = self.kernel("add.u32 x, x, 1;")
+        self.check(0, "4 of 4 values", add, "--arg", "u32:4=6", "--expect", "0=7")
+        self.check(1, "3 of 4 values differ", add, "--arg", "u32:4=iota", "--expect", "0=1")
+        self.check(0, "1 of 4 values", add, "--arg", "u32:4=iota", "--expect", "0=1,...")
+
     def test_variables(self):
         def pair(status, says, ours, theirs, tops=("", "")):
             top = ".global .u32 result; .global .u64 pointer; .global .u32 other = 5;"
