@@ -1,6 +1,7 @@
 #include "base/job.h"
 
 #include "base/limits.h"
+#include "base/mapping.h"
 #include "base/report.h"
 
 #include <string.h>
@@ -65,7 +66,9 @@ static struct line line_after(const struct source *source, struct line line, str
     return (struct line){line.number, last ? (uint32_t)(last + 1 - source->text) : line.start};
 }
 
-static struct line line_at(struct job *job, const struct source *source, uint32_t offset) {
+/* `drops` keeps the pages of a file that was rewritten from staying in memory again. */
+static struct line line_at(struct job *job, const struct source *source, uint32_t offset,
+                           bool drops) {
     struct line_index *index = job->lines;
     while (index && index->source != source)
         index = index->next;
@@ -80,6 +83,9 @@ static struct line line_at(struct job *job, const struct source *source, uint32_
         const struct line line = line_after(source, index->blocks.items[i - 1],
                                             (struct span){(i - 1) * LINE_BLOCK, i * LINE_BLOCK});
         VECTOR_PUSH(job->arena, &index->blocks, line);
+        const uint32_t end = i * LINE_BLOCK;
+        if (drops && end % MAPPING_WINDOW_BYTES == 0)
+            mapping_release(source->mapping, source_text(source, (struct span){end - 1, end}));
     }
     return line_after(source, index->blocks.items[block],
                       (struct span){block * LINE_BLOCK, offset});
@@ -88,12 +94,14 @@ static struct line line_at(struct job *job, const struct source *source, uint32_
 uint32_t job_line_number(struct job *job, struct place place) {
     place = place_origin(place);
     return line_at(job, place.source,
-                   place.span.start < place.source->size ? place.span.start : place.source->size)
+                   place.span.start < place.source->size ? place.span.start : place.source->size,
+                   false)
         .number;
 }
 
 static void add(struct job *job, ptxfix_severity severity, struct place place, const char *code,
                 const char *message) {
+    const bool is_rewritten = place.source && place.source->parent;
     place = place_origin(place);
     ptxfix_diagnostic diagnostic = {.severity = severity, .code = code, .message = message};
     struct span line = {0};
@@ -104,7 +112,7 @@ static void add(struct job *job, ptxfix_severity severity, struct place place, c
                        at = place.span.start < size ? place.span.start : size;
         const uint32_t shown = size - at < SHOWN_BYTES ? size - at : SHOWN_BYTES;
         const char *end = memchr(place.source->text + at, '\n', shown);
-        const struct line found = line_at(job, place.source, at);
+        const struct line found = line_at(job, place.source, at, is_rewritten);
         diagnostic.line = found.number;
         line = (struct span){found.start, end ? (uint32_t)(end - place.source->text) : at + shown};
         line.end -= line.end > line.start && place.source->text[line.end - 1] == '\r';

@@ -97,6 +97,8 @@ text_vector emit_pieces(struct editor *editor);
 /* The edited text in one piece, which remembers where each byte came from. The text is allocated in
  * `text_arena`; the rest, which diagnostics need for longer, in the editor's. */
 const struct source *emit_source(struct editor *editor, struct arena *text_arena);
+/* The same, but it destroys the old text, which an earlier emit_source must have made. */
+const struct source *emit_source_consuming(struct editor *editor, struct arena *text_arena);
 /* An excerpt of the edited text: without the instructions and labels that are far from any edit. */
 const struct source *emit_excerpt(struct editor *editor, struct arena *text_arena);
 

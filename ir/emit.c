@@ -129,8 +129,32 @@ text_vector emit_pieces(struct editor *editor) {
     return out.texts;
 }
 
+/* Copies the pieces to `text`. Meanwhile it drops each window of `spent` that no later piece reads,
+ * so that the old text and the new are never both in memory. */
+static void copy_pieces(char *text, piece_vector pieces, struct text spent) {
+    size_t reached = 0, dropped = 0;
+    for (uint32_t i = 0; i < pieces.count; i++) {
+        const size_t offset = (uintptr_t)pieces.items[i].text.data - (uintptr_t)spent.data;
+        if (offset < spent.size && offset < reached)
+            spent.size = 0; /* the pieces are out of order */
+        reached = offset < spent.size ? offset + pieces.items[i].text.size : reached;
+    }
+    for (uint32_t i = 0; i < pieces.count; i++) {
+        const struct text piece = pieces.items[i].text;
+        const size_t offset = (uintptr_t)piece.data - (uintptr_t)spent.data;
+        const size_t passed =
+            offset < spent.size ? offset - offset % (4 * MAPPING_WINDOW_BYTES) : 0;
+        if (passed > dropped) {
+            mapping_release(spent, (struct text){spent.data + dropped, passed - dropped});
+            dropped = passed;
+        }
+        text = mempcpy(text, piece.data, piece.size);
+    }
+    *text = '\0';
+}
+
 static const struct source *join(struct editor *editor, piece_vector pieces,
-                                 struct arena *text_arena) {
+                                 struct arena *text_arena, struct text spent) {
     struct segment *segments = NEW_ARRAY(editor->arena, struct segment, pieces.count + 1);
     size_t size = 0;
     for (uint32_t i = 0; i < pieces.count; i++) {
@@ -143,9 +167,7 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
         arena_fail(editor->arena);
     char *text = arena_alloc_uninitialized(text_arena, size + 1, 1);
     const struct source *parent = editor->module->source;
-    for (uint32_t i = 0; i < pieces.count; i++)
-        memcpy(text + segments[i].start, pieces.items[i].text.data, pieces.items[i].text.size);
-    text[size] = '\0';
+    copy_pieces(text, pieces, spent);
 
     struct source *source = NEW(editor->arena, struct source);
     *source =
@@ -154,19 +176,29 @@ static const struct source *join(struct editor *editor, piece_vector pieces,
     return source;
 }
 
-/* Once a text is rewritten, only diagnostics read the user's file, so its pages need not stay. */
-const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
+static const struct source *emit(struct editor *editor, struct arena *text_arena,
+                                 struct text spent) {
     const struct source *parent = editor->module->source;
-    if (parent->parent) {
-        const struct source *own = place_origin(place_of_file(parent)).source;
-        mapping_release(own->mapping, own->mapping);
-    }
     struct rendering out = {.origins = arena_child(text_arena)};
     render(editor, (struct span){0, parent->size}, &out);
-    const struct source *source = join(editor, out.pieces, text_arena);
+    const struct source *source = join(editor, out.pieces, text_arena, spent);
     arena_free(out.origins);
-    mapping_release(parent->mapping, parent->mapping);
+    /* From here on, only diagnostics read the user's file. */
+    const struct source *own = place_origin(place_of_file(parent)).source;
+    mapping_release(own->mapping, own->mapping);
     return source;
+}
+
+const struct source *emit_source(struct editor *editor, struct arena *text_arena) {
+    return emit(editor, text_arena, editor->module->source->mapping);
+}
+
+const struct source *emit_source_consuming(struct editor *editor, struct arena *text_arena) {
+    const struct source *parent = editor->module->source;
+    const size_t slack = -(uintptr_t)parent->text % MAPPING_WINDOW_BYTES;
+    return emit(editor, text_arena,
+                slack < parent->size ? (struct text){parent->text + slack, parent->size - slack}
+                                     : (struct text){0});
 }
 
 /* How many statements from `first` on, and before `end`, can be left out together: an instruction,
@@ -235,5 +267,5 @@ const struct source *emit_excerpt(struct editor *editor, struct arena *text_aren
                     add_excerpt(editor, &excerpt, module->top.symbols[at->symbol].function, rest);
         add_copy(editor, &excerpt, rest);
     }
-    return join(editor, excerpt.pieces, text_arena);
+    return join(editor, excerpt.pieces, text_arena, (struct text){0});
 }

@@ -41,7 +41,8 @@ static bool apply_edits(struct job *job, struct stage *stage) {
         return true;
     }
     struct arena *text_arena = arena_child(job->arena);
-    const struct source *source = emit_source(stage->editor, text_arena);
+    const struct source *source =
+        (stage->text_arena ? emit_source_consuming : emit_source)(stage->editor, text_arena);
     arena_free(stage->text_arena);
     arena_free(stage->arena);
     struct arena *arena = arena_child(job->arena);

@@ -1,4 +1,4 @@
-"""A file large enough to be mapped, whose pages are dropped behind each walk, on any threads."""
+"""A file large enough to be mapped, whose pages are dropped as it is rewritten, on any threads."""
 
 import os
 import subprocess
@@ -45,6 +45,8 @@ with tempfile.TemporaryDirectory() as folder:
     assert patched == text.replace("ld.global", "ld.global.L2::128B")
     moved = text.replace("st.global", "st.shared").replace(".extern .global", ".extern .shared")
     assert run("rewrite", "--shared", "array", path).stdout == moved
+    passes = ["--replace", "ld.global => ld.global.L2::128B", "--shared", "array", "--prune"]
+    assert run("rewrite", *passes, path).stdout == moved.replace("ld.global", "ld.global.L2::128B")
 
     text = module(LATE)
     path.write_text(text)
