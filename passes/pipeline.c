@@ -27,7 +27,7 @@ struct stage {
     struct editor *editor;
     struct arena *text_arena; /* of a text that the pipeline made; NULL for the user's */
     struct arena *arena;      /* of what was parsed or loaded here */
-    const struct pass *pass;  /* the first of those whose edits the editor holds */
+    const char *first_pass;   /* of those whose edits the editor holds */
     uint32_t changed;         /* the parts that they may have changed */
 };
 
@@ -48,7 +48,7 @@ static bool apply_edits(struct job *job, struct stage *stage) {
     struct arena *arena = arena_child(job->arena);
     const struct module *module = parse_outline(job, arena, source);
     if (!module) {
-        note_unparsed_text(job, stage->pass->name);
+        note_unparsed_text(job, stage->first_pass);
         return false;
     }
     *stage = (struct stage){module, editor_new(job->arena, module), text_arena, .arena = arena};
@@ -85,7 +85,7 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
         stage->editor = editor_new(job->arena, stage->module);
     }
     if (!stage->changed)
-        stage->pass = pass;
+        stage->first_pass = pass->name;
     pass_context(job)->running = pass->name;
     pass->run(job, stage->module, stage->editor);
     refuse_overlap(job, stage);

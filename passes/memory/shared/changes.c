@@ -116,7 +116,7 @@ bool make_changes(struct editor *editor, const char *const temporaries[2], chang
     bool any_left = false;
     for (uint32_t i = 0; i < changes.count; i++) {
         struct change *change = &changes.items[i];
-        if (change->function != applier.function)
+        if (i > 0 && change->function != change[-1].function)
             applier.declared_sizes = 0;
         applier.function = change->function;
         change->reason = edit(&applier, change);
