@@ -135,6 +135,10 @@ struct call statement_call(const struct body *body, const struct statement *stat
     return call;
 }
 
+uint32_t directive_size(const struct directive *directive, uint32_t axis) {
+    return axis < directive->value_count ? directive->values[axis] : 1;
+}
+
 uint64_t directive_thread_count(const struct directive *directive) {
     uint64_t threads = 1;
     for (uint32_t i = 0; i < directive->value_count; i++) {

@@ -283,6 +283,8 @@ static inline const struct symbol *function_parameters(const struct function *fu
 
 /* The last directive of that name, given with its dot, or NULL. */
 const struct directive *function_directive(const struct function *function, const char *name);
+/* The size that a directive such as .reqntid gives an axis; 1 if it gives none. */
+uint32_t directive_size(const struct directive *directive, uint32_t axis);
 /* The product of the sizes in a .maxntid or .reqntid, but at most UINT32_MAX. */
 uint64_t directive_thread_count(const struct directive *directive);
 

@@ -94,7 +94,7 @@ static const struct geometry_rule {
 
 static void read_stated(const struct directive *directive, uint32_t size[3]) {
     for (uint32_t axis = 0; axis < 3; axis++)
-        size[axis] = axis < directive->value_count ? directive->values[axis] : 1;
+        size[axis] = directive_size(directive, axis);
 }
 
 bool geometry_default_block(struct job *job, struct launch *launch, const struct function *kernel) {

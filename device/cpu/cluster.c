@@ -57,8 +57,8 @@ struct block *shared_owner(const struct warp *warp, uint64_t address) {
 }
 
 uint64_t shared_in_block(uint64_t address, uint64_t rank) {
-    /* A rank that no cluster has stays too high, and does not wrap around to a valid one. */
-    rank = rank < MAX_CLUSTER_BLOCKS ? rank : MAX_CLUSTER_BLOCKS - 1;
+    if (rank >= MAX_CLUSTER_BLOCKS)
+        return address | SHARED_BAD_RANK;
     return (address & ~SHARED_RANK_MASK) | rank << SHARED_RANK_SHIFT;
 }
 

@@ -45,7 +45,8 @@ static void complete(struct warp *warp, uint32_t members) {
         if (path->lanes & members)
             write_results(warp, path->next - 1, path->lanes & members, &out);
     }
-    order_converge(warp);
+    if (warp->block->order)
+        order_meet(warp, members);
     warp->at_collective &= ~members;
     warp->ready |= members;
 }
@@ -105,7 +106,8 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
             wait_for_members(warp, instruction, lanes, masks);
             return;
         }
-        order_converge(warp);
+        if (warp->block->order)
+            order_meet(warp, lanes);
     }
     handle(instruction, lanes, in.rows, &out);
     write_results(warp, instruction, lanes, &out);

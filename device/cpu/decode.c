@@ -249,31 +249,19 @@ static void decode_signature(struct decoder *decoder, struct routine *routine) {
     routine->signature = (struct call_layout){items, function->result_count, count};
 }
 
-static void rank_code(struct code_loader *loader, const struct body *body,
+static void rank_code(struct code_loader *loader, struct arena *scratch, const struct body *body,
                       const struct code_map *map) {
-    struct arena *scratch = arena_child(loader->arena);
     uint32_t *ranks = NEW_ARRAY(scratch, uint32_t, body->statement_count + 1);
     rank_statements(scratch, body, ranks);
     ranks[body->statement_count] = body->statement_count;
     for (uint32_t i = 0; i <= body->statement_count; i++)
         map->code[map->positions[i]].rank = loader->next_rank + ranks[i];
     loader->next_rank += body->statement_count + 1;
-    arena_free(scratch);
 }
 
-/* What the checks on memory need to know of the code beforehand. */
+/* Collects the facts about the code that the checks on memory need before it runs. */
 static void survey_accesses(struct code_loader *loader, const struct routine *routine,
-                            struct instruction *code) {
-    bool *is_read = NEW_ARRAY(loader->arena, bool, routine->row_count);
-    for (uint32_t i = 0; i < routine->code_length; i++) {
-        for (uint32_t j = 0; j < code[i].source_count; j++)
-            is_read[code[i].sources[j].in_frame ? code[i].sources[j].row : 0] = true;
-        for (uint32_t j = 0; j < code[i].call.count; j++)
-            if (code[i].call.items[j].slot_count > 0 && code[i].call.items[j].slots->in_frame)
-                is_read[code[i].call.items[j].slots->row] = true;
-    }
-    for (uint32_t i = 0; i < routine->signature.result_count; i++)
-        is_read[routine->signature.items[i].slots->row] = true;
+                            struct instruction *code, const bool *is_read) {
     for (struct instruction *at = code; at < code + routine->code_length; at++) {
         bool has_use = false;
         for (uint32_t j = 0; j < at->result_count; j++)
@@ -328,9 +316,9 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
             decoder.instruction->reached = &loader->variant.reached[routine->function->index][i];
     }
     map.code[count] = final_return(arena, routine->function);
-    survey_accesses(loader, routine, map.code);
-    rank_code(loader, body, &map);
     struct arena *scratch = arena_child(arena);
+    survey_accesses(loader, routine, map.code, rows_read(scratch, routine));
+    rank_code(loader, scratch, body, &map);
     rows_pack(scratch, routine);
     arena_free(scratch);
     for (struct instruction *at = map.code; at < map.code + count; at++) {

@@ -72,13 +72,13 @@ static struct child_grid child_of(const struct machine *machine, uint64_t kernel
 static bool shape_is_valid(const struct child_grid *child) {
     const struct directive *exact = function_directive(child->kernel, ".reqntid");
     const struct directive *most = function_directive(child->kernel, ".maxntid");
-    for (int axis = 0; axis < 3; axis++)
+    for (uint32_t axis = 0; axis < 3; axis++)
         if (child->grid[axis] - 1 >= max_grid_size[axis] ||
-            child->block[axis] - 1 >= max_block_size[axis])
+            child->block[axis] - 1 >= max_block_size[axis] ||
+            (exact && child->block[axis] != directive_size(exact, axis)))
             return false;
-    const uint64_t threads = volume(child->block);
-    return threads <= (most ? directive_thread_count(most) : MAX_BLOCK_THREADS) &&
-           (!exact || threads == directive_thread_count(exact)) &&
+    return volume(child->block) <= (most ? directive_thread_count(most) : MAX_BLOCK_THREADS) &&
+
            child->shared_bytes <= DEFAULT_SHARED_BYTES;
 }
 

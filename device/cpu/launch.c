@@ -21,8 +21,7 @@ static void choose_clusters(struct grid *grid, struct launch *launch,
     const struct directive *required = function_directive(kernel, ".reqnctapercluster");
     grid->has_explicit_cluster = required || launch->cluster[0];
     for (uint32_t axis = 0; axis < 3; axis++) {
-        const uint32_t stated =
-            required && axis < required->value_count ? required->values[axis] : 1;
+        const uint32_t stated = required ? directive_size(required, axis) : 1;
         grid->cluster[axis] = launch->cluster[0] ? launch->cluster[axis] : stated ? stated : 1;
         if (function_directive(kernel, ".blocksareclusters"))
             launch->grid[axis] *= grid->cluster[axis];
@@ -241,9 +240,11 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     grid.clock = emulator->clock;
     grid.earlier_seconds = emulator->seconds;
 
+    /* Runs that were undone count towards --time, but not towards --timeout. */
     struct attempt attempt;
+    const double started = clock_seconds();
     attempt_run(&attempt, job, launcher->arena, &grid);
-    emulator->seconds = clock_seconds() - grid.started;
+    emulator->seconds += clock_seconds() - started;
     builder_append(launcher->output, builder_text(&attempt.output));
     validate_suspects(&attempt);
     journal_keep(grid.memory);

@@ -86,6 +86,8 @@ bool special_locate(struct decoder *decoder, const struct operand *operand, uint
                     uint32_t *row, uint64_t *addend);
 bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol);
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
+/* For each row of decoded code, whether anything reads it. */
+const bool *rows_read(struct arena *arena, const struct routine *routine);
 /* Renumbers the rows of decoded code, so that it needs fewer. `arena` is only for scratch. */
 void rows_pack(struct arena *arena, struct routine *routine);
 /* Gives each statement its place, from 0, in the order in which diverged lanes should run. */

@@ -142,7 +142,7 @@ static bool is_null(const struct memory_access *access, uint32_t lane, uint64_t 
 }
 
 static void check_rank(const struct memory_access *access, uint32_t lane, uint64_t address) {
-    const uint64_t own = shared_in_block(address, access->warp->block->rank);
+    const uint64_t own = shared_in_block(address & ~SHARED_BAD_RANK, access->warp->block->rank);
     const struct region_view view = view_near(access->warp, lane, access->space, own);
     if (view.space == SPACE_SHARED && own - view.address < view.size && own != address)
         fault(access->warp, lane, "out-of-bounds",

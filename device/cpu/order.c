@@ -29,12 +29,14 @@ void order_start(struct machine *machine, struct block *block) {
     if (!block->order) {
         block->order = NEW(machine->arena, struct block_order);
         block->order->warps = NEW_ARRAY(machine->arena, struct warp_order, block->warp_count);
+        block->order->lanes = NEW_ARRAY(machine->arena, struct lane_order, block->warp_count);
         block->order->arena = arena_child(machine->arena);
     }
     struct block_order *order = block->order;
     for (uint32_t i = 0; i < block->warp_count; i++) {
         warp_order_clear(store, &order->warps[i]);
         order->warps[i].now.times[i] = 1;
+        order->lanes[i].until = 0;
     }
     for (uint32_t i = 0; i < BARRIER_COUNT; i++)
         if (block->barriers[i].arrived)
@@ -45,6 +47,7 @@ void order_start(struct machine *machine, struct block *block) {
     machine->races->bytes -= order->releases.count * sizeof(struct clock);
     arena_reset(order->arena);
     *order = (struct block_order){.warps = order->warps,
+                                  .lanes = order->lanes,
                                   .arena = order->arena,
                                   .deferred = {order->deferred.items, 0, order->deferred.capacity}};
 }
@@ -83,6 +86,28 @@ void order_reset_barrier(struct block *block, uint32_t number) {
         return;
     clock_clear(store_of(block->warps), &block->order->barriers[number].now);
     clock_clear(store_of(block->warps), &block->order->barriers[number].observed);
+}
+
+void order_meet(struct warp *warp, uint32_t lanes) {
+    const uint32_t now = order_of(warp)->now.times[warp->index];
+    tick(warp);
+    if (lanes == warp->live)
+        return;
+    struct lane_order *order = &warp->block->order->lanes[warp->index];
+    if (order->until != now)
+        *order = (struct lane_order){.since = now};
+    order->until = now + 1;
+    uint32_t joined[WARP_SIZE] = {0};
+    FOR_EACH_LANE(member, lanes) {
+        order->known[member][member] = now;
+        FOR_ALL_LANES(lane) {
+            joined[lane] = order->known[member][lane] > joined[lane] ? order->known[member][lane]
+                                                                     : joined[lane];
+        }
+    }
+    FOR_EACH_LANE(member, lanes) {
+        words_merge(order->known[member], ALL_LANES, joined);
+    }
 }
 
 /* ---- Fences ---- */

@@ -35,6 +35,7 @@ struct probe {
     struct stamp stamp;
     uint64_t size; /* for each lane */
     bool needs_proxy_fence, checks_lanes;
+    uint32_t converged; /* the time at which all lanes of the warp were last ordered */
     /* The cell that was checked last, as it was found, and what became of it. Its neighbours mostly
      * hold the same stamps but for their lanes, and then need no check. */
     struct stamp checked[MOST_STAMPS];
@@ -116,18 +117,33 @@ static bool is_in_flight(const struct stamp *stamp) {
     return stamp->time == NEVER.time;
 }
 
-/* Whether the same warp made it, with nothing since that orders its lanes. */
+/* Whether the same warp made it, with nothing since that orders all of its lanes. */
 static bool is_fellow(const struct probe *probe, const struct stamp *earlier) {
-    return probe->checks_lanes && earlier->time == probe->stamp.time &&
+    return probe->checks_lanes && earlier->time >= probe->converged &&
            earlier->agent == probe->stamp.agent && earlier->block == probe->stamp.block &&
            !(earlier->flags & STAMP_ASYNC);
 }
 
-/* Makes the stamp name its other lane; false if it has none. */
-static bool name_twin(struct stamp *stamp) {
-    const bool has_twin = stamp->twin != lane_of(stamp);
-    stamp->thread = (stamp->thread - lane_of(stamp) + stamp->twin) & 0x7ffU;
-    return has_twin;
+static void name_lane(struct stamp *stamp, uint32_t lane) {
+    stamp->thread = (stamp->thread - lane_of(stamp) + lane) & 0x7ffU;
+}
+
+/* For two stamps of one warp, each of which stands for one or two lanes. If a lane of `later` does
+ * not follow a lane of `earlier`, makes the stamps name those two and returns true. */
+static bool name_unordered_lanes(const struct warp *warp, struct stamp *earlier,
+                                 struct stamp *later) {
+    const struct lane_order *order = &warp->block->order->lanes[warp->index];
+    for (uint32_t pair = 0; pair < 4; pair++) {
+        const uint32_t first = pair & 1 ? earlier->twin : lane_of(earlier);
+        const uint32_t second = pair & 2 ? later->twin : lane_of(later);
+        if (first == second ||
+            (earlier->time < later->time && earlier->time <= order->known[second][first]))
+            continue;
+        name_lane(earlier, first);
+        name_lane(later, second);
+        return true;
+    }
+    return false;
 }
 
 /* Compilers let several warps store the same value, which is harmless. Whether a copy does is
@@ -151,8 +167,8 @@ static void check_conflict(const struct probe *probe, const struct stamp *earlie
                                        1U << bits,
                                        stamp_part(*earlier, at, bits),
                                        .later = stamp_part(probe->stamp, at, bits)};
-        if (store.earlier.thread == store.later.thread && is_fellow(probe, earlier) &&
-            !name_twin(&store.earlier) && !name_twin(&store.later))
+        if (is_fellow(probe, earlier) &&
+            !name_unordered_lanes(access->warp, &store.earlier, &store.later))
             continue;
         if (is_certain)
             shadow_report(access->warp, probe->region, store.offset, &store.earlier, &store.later,
@@ -178,7 +194,8 @@ static ALWAYS_INLINE void meet_fellow(struct probe *probe, const struct stamp *e
         (stamp->flags & STAMP_WRITES ? earlier->rank == stamp->rank : is_shared);
     if (conflict(earlier, stamp) && !is_harmless)
         check_conflict(probe, earlier, offset, size);
-    if (stamp->twin == lane_of(stamp) && earlier->step == stamp->step && covers(stamp, earlier))
+    if (stamp->twin == lane_of(stamp) && earlier->time == stamp->time &&
+        earlier->step == stamp->step && covers(stamp, earlier))
         probe->twin = earlier->thread == stamp->thread ? earlier->twin : lane_of(earlier);
 }
 
@@ -208,7 +225,8 @@ static struct stamp *check_cell(struct probe *probe, struct stamp *cell, uint32_
         } else if (is_fellow(probe, earlier)) {
             probe->fellows |= 1U << (earlier - cell);
             meet_fellow(probe, earlier, offset, size);
-            if (!covers(&probe->stamp, earlier) || earlier->step != probe->stamp.step)
+            if (!covers(&probe->stamp, earlier) || earlier->step != probe->stamp.step ||
+                (earlier->time != probe->stamp.time && !(probe->stamp.flags & STAMP_WRITES)))
                 continue;
         } else if (is_known(probe, earlier)) {
             if (probe->needs_proxy_fence)
@@ -284,7 +302,7 @@ static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t
     const uint64_t end = start + count * probe->size;
     const uint32_t bits = (uint32_t)__builtin_ctzll(start | end | 1U << WIDEST_CELL_BITS);
     struct stamp whole = probe->stamp;
-    whole.thread = (whole.thread - lane_of(&whole) + lane) & 0x7ffU;
+    name_lane(&whole, lane);
     whole.twin = twin % WARP_SIZE;
     whole.step = count > 1 ? ((uint32_t)__builtin_ctzll(probe->size) + 1) & 7 : 0;
     for (uint64_t offset = start, size; offset < end; offset += size) {
@@ -333,8 +351,8 @@ static void compare_lanes(const struct probe *probe, uint64_t offset, uint32_t f
         if (slot_read(warp, &value->slots[i], first) == slot_read(warp, &value->slots[i], second))
             continue;
         struct stamp earlier = probe->stamp, later = probe->stamp;
-        earlier.twin = first % WARP_SIZE, later.twin = second % WARP_SIZE;
-        name_twin(&earlier), name_twin(&later);
+        name_lane(&earlier, first);
+        name_lane(&later, second);
         shadow_report(
             warp, probe->region, offset, &earlier, &later,
             "the lanes of one warp store different values here: let only one of them store");
@@ -420,6 +438,9 @@ static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_a
     probe->needs_proxy_fence = is_async && access->stage != STAGE_COMPLETED &&
                                access->kind == ACCESS_LOAD && region->space == SPACE_SHARED;
     probe->checks_lanes = !is_async && !warp->machine->program.lanes_in_lockstep;
+    const struct lane_order *lanes = &warp->block->order->lanes[warp->index];
+    probe->converged =
+        lanes->since <= stamp.time && stamp.time <= lanes->until ? lanes->since : stamp.time;
     probe->checked_depth = probe->fellows = probe->dropped = probe->place = 0;
 }
 

@@ -25,8 +25,17 @@ struct grid_release {
     struct epoch epoch;
 };
 
+/* The order among the lanes of a warp while only some of them meet, as at __syncwarp(0x3). It
+ * covers the warp's times from `since` to `until`; whatever else advances its time orders all
+ * lanes. */
+struct lane_order {
+    uint32_t since, until;
+    uint32_t known[WARP_SIZE][WARP_SIZE]; /* [a][b]: up to which time lane a follows lane b */
+};
+
 struct block_order {
     struct warp_order *warps;
+    struct lane_order *lanes;                  /* by warp */
     struct warp_order barriers[BARRIER_COUNT]; /* `now` and `observed` of those that arrived */
     struct clock exited;
     struct arena *arena;          /* of the rest; emptied for each block */
@@ -69,7 +78,8 @@ void order_exit(struct warp *warp);
 void order_arrive_at_barrier(struct warp *warp, uint32_t number);
 void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block);
 void order_reset_barrier(struct block *block, uint32_t number);
-/* Lanes have waited for each other, as at __syncwarp. That counts for the whole warp. */
+/* Some lanes of the warp have waited for each other; in the second, all have. */
+void order_meet(struct warp *warp, uint32_t lanes);
 static inline void order_converge(struct warp *warp) {
     if (warp->block->order)
         warp->block->order->warps[warp->index].now.times[warp->index]++;

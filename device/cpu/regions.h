@@ -25,6 +25,9 @@
 #define SHARED_RANK_SHIFT 24
 #define SHARED_RANK_MASK ((uint64_t)(MAX_CLUSTER_BLOCKS - 1) << SHARED_RANK_SHIFT)
 
+/* Marks the address that mapa makes from a rank too high for those bits. No variable lies there. */
+#define SHARED_BAD_RANK (UINT64_C(1) << (SHARED_RANK_SHIFT - 1))
+
 #define GLOBAL_GAP (UINT64_C(1) << 24) /* between two buffers or variables */
 #define NEAR_BYTES (UINT64_C(1) << 32) /* further off than this, naming a region would mislead */
 #define CODE_STRIDE 16                 /* between the addresses of two functions */

@@ -14,6 +14,7 @@ struct packer {
     uint32_t now, last_target, row_count;
     index_vector free_rows, ended;
     bool is_defining;
+    bool *is_read; /* by row, for rows_read */
 };
 
 typedef void visitor(struct packer *packer, struct row_slot *slot);
@@ -30,15 +31,35 @@ static void visit_layout(struct packer *packer, const struct call_layout *layout
         visit_slots(packer, layout->items[i].slots, layout->items[i].slot_count, visit);
 }
 
-/* What it reads comes before what it writes. */
-static void visit_instruction(struct packer *packer, const struct instruction *at, visitor *visit) {
-    packer->is_defining = false;
+static void visit_reads(struct packer *packer, const struct instruction *at, visitor *visit) {
+
     visit_slots(packer, &at->guard, at->guarded, visit);
     visit_slots(packer, at->index, at->index != NULL, visit);
     visit_slots(packer, at->sources, at->source_count, visit);
     visit_layout(packer, &at->call, visit);
+}
+
+static void visit_instruction(struct packer *packer, const struct instruction *at, visitor *visit) {
+    packer->is_defining = false;
+    visit_reads(packer, at, visit);
     packer->is_defining = !at->guarded && (at->handle || statement_is(at->statement, OP_LD));
     visit_slots(packer, at->results, at->result_count, visit);
+}
+
+static void mark_read(struct packer *packer, struct row_slot *slot) {
+    packer->is_read[slot->row] = true;
+}
+
+const bool *rows_read(struct arena *arena, const struct routine *routine) {
+    struct packer packer = {.is_read = NEW_ARRAY(arena, bool, routine->row_count)};
+    visit_layout(&packer, &routine->signature, mark_read);
+    for (const struct instruction *at = routine->code; at < routine->code + routine->code_length;
+         at++) {
+        visit_reads(&packer, at, mark_read);
+        if (statement_is(at->statement, OP_WGMMA)) /* it adds to its results */
+            visit_slots(&packer, at->results, at->result_count, mark_read);
+    }
+    return packer.is_read;
 }
 
 static void measure(struct packer *packer, struct row_slot *slot) {

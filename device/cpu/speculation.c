@@ -74,13 +74,15 @@ static void decide(struct speculation *speculation, enum outcome verdict) {
     pthread_cond_broadcast(&speculation->moved);
 }
 
-static bool pages_conflict(const struct footprint_page *earlier,
-                           const struct footprint_page *later) {
+static bool pages_conflict(const struct footprint_page *earlier, const struct footprint_page *later,
+                           bool queue_writes) {
     uint64_t overlap = 0;
     for (uint32_t i = 0; i < FOOTPRINT_PAGE_WORDS; i++) {
         const uint64_t changed = earlier->bits[MARK_WRITTEN][i] | earlier->bits[MARK_REDUCED][i];
+        const uint64_t written =
+            later->bits[MARK_WRITTEN][i] | (queue_writes ? later->bits[MARK_REDUCED][i] : 0);
         overlap |= (changed & later->bits[MARK_READ][i]) |
-                   ((changed | earlier->bits[MARK_READ][i]) & later->bits[MARK_WRITTEN][i]);
+                   ((changed | earlier->bits[MARK_READ][i]) & written);
     }
     return overlap;
 }
@@ -93,7 +95,8 @@ static bool passes_own_queue(const struct footprint_page *page) {
     return overlap;
 }
 
-static bool has_conflict(const struct chunk *chunk) {
+/* With `queue_writes`, the chunk's queued reductions count as if they had been applied. */
+static bool has_conflict(const struct chunk *chunk, bool queue_writes) {
     const struct speculation *speculation = chunk->speculation;
     for (uint32_t i = 0; i < chunk->footprint.count; i++) {
         const struct footprint_page *page = &chunk->footprint.pages[i];
@@ -103,7 +106,7 @@ static bool has_conflict(const struct chunk *chunk) {
         for (uint32_t index = chunk->oldest; index < end; index++) {
             const struct footprint_page *earlier =
                 footprint_find(&chunk_at(speculation, index)->footprint, page->number);
-            if (earlier && pages_conflict(earlier, page))
+            if (earlier && pages_conflict(earlier, page, queue_writes))
                 return true;
         }
     }
@@ -114,7 +117,7 @@ static bool has_conflict(const struct chunk *chunk) {
 static void promote(struct chunk *chunk) {
     if (chunk->is_head || chunk->speculation->verdict != OUTCOME_PAUSED)
         return;
-    if (has_conflict(chunk)) {
+    if (has_conflict(chunk, false)) {
         decide(chunk->speculation, OUTCOME_CONFLICT);
         return;
     }
@@ -317,11 +320,13 @@ static void take_earlier(struct suspect *ours, const struct suspect *theirs, uin
         *ours = *theirs;
 }
 
-/* A fault may be due to what a later chunk wrote too early. */
-static bool is_true_fault(const struct speculation *speculation) {
+/* A fault may be due to what a later chunk wrote too early. Even a queued reduction marks its bytes
+ * as written, which makes a .nc load of them look stale. */
+static bool is_true_fault(const struct speculation *speculation,
+                          const struct device_code *program) {
     stamp_pages(chunk_at(speculation, speculation->head));
     for (uint32_t index = speculation->head + 1; index < speculation->next; index++)
-        if (has_conflict(chunk_at(speculation, index)))
+        if (has_conflict(chunk_at(speculation, index), program->has_noncoherent_loads))
             return false;
     return true;
 }
@@ -394,7 +399,7 @@ enum outcome speculation_run(struct machine *first, uint32_t threads) {
     first->output = output;
     first->chunk = NULL;
     const enum outcome verdict = speculation->verdict;
-    if (verdict == OUTCOME_FAULT && !is_true_fault(speculation))
+    if (verdict == OUTCOME_FAULT && !is_true_fault(speculation, &first->program))
         return OUTCOME_CONFLICT;
     return verdict == OUTCOME_CONFLICT || verdict == OUTCOME_RETRY
                ? verdict

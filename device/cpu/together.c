@@ -158,8 +158,10 @@ static bool together(const struct memory_access *access, const struct row *row, 
         recent->region = plain_region(access, address, &recent->start);
         if (!recent->region)
             return false;
-        /* malloc and free move the heap's regions, so those are not remembered. */
-        recent->key = address - HEAP_START < HEAP_END - HEAP_START ? 0 : key;
+        /* malloc and free move the heap's regions. In a region that starts at an odd address, an
+         * aligned offset is no aligned address. Neither kind is remembered. */
+        const bool is_heap = address - HEAP_START < HEAP_END - HEAP_START;
+        recent->key = is_heap || (recent->start & (alignment - 1)) ? 0 : key;
         recent->size = (uint32_t)recent->region->size;
     }
     reach->bytes = recent->region->bytes;

@@ -201,11 +201,6 @@ struct CUfunc_st {
 
 #define ATTRIBUTE(function, name) ((function)->attributes[CU_FUNC_ATTRIBUTE_##name])
 
-/* What a directive such as .reqntid says of an axis. */
-static inline uint32_t directive_size(const struct directive *directive, uint32_t axis) {
-    return axis < directive->value_count ? directive->values[axis] : 1;
-}
-
 CUresult function_new(CUmodule module, const struct function *kernel, CUfunction *function);
 /* A handle that may be a CUkernel becomes that kernel's function in the current context. */
 CUresult function_resolve(CUfunction *function);

@@ -16,10 +16,6 @@ static void read_dimensions(struct job *job, enum option_id id, const uint32_t l
     }
 }
 
-static uint64_t directive_size(const struct directive *directive, uint32_t axis) {
-    return axis < directive->value_count ? directive->values[axis] : 1;
-}
-
 /* The directive of the kernel that forbids such a block, or NULL. */
 static const struct directive *forbidding_directive(const struct function *kernel,
                                                     const uint64_t block[3]) {
@@ -28,8 +24,7 @@ static const struct directive *forbidding_directive(const struct function *kerne
         if (directive_size(exact, axis) != block[axis])
             return exact;
     const struct directive *most = function_directive(kernel, ".maxntid");
-    if (most && block[0] * block[1] * block[2] >
-                    directive_size(most, 0) * directive_size(most, 1) * directive_size(most, 2))
+    if (most && block[0] * block[1] * block[2] > directive_thread_count(most))
         return most;
     return NULL;
 }
