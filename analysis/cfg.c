@@ -1,4 +1,5 @@
 #include "analysis/cfg.h"
+#include "analysis/walk.h"
 
 /* Many jumps may share one long table. Past this many edges a statement, they go through a block
  * that leads to every label instead, which is less exact but keeps the graph linear. */
@@ -96,29 +97,16 @@ static void add_successors(struct cfg_builder *graph, uint32_t block, uint32_t n
         jump_anywhere(graph, block);
 }
 
-/* True if there was any such block. */
+/* Adds an edge from the entry to each unreachable region. Returns whether there was one. */
 static bool adopt_unreached(struct cfg_builder *graph) {
     const struct cfg *cfg = &graph->cfg;
     const uint32_t edge_count = graph->edges.count;
-    bool *reached = NEW_ARRAY(graph->arena, bool, cfg->block_count);
-    uint32_t *stack = NEW_ARRAY(graph->arena, uint32_t, cfg->block_count);
-    for (uint32_t root = 0; root < cfg->block_count; root++) {
-        if (reached[root])
-            continue;
-        if (root != CFG_ENTRY)
-            add_edge(graph, CFG_ENTRY, root);
-        reached[root] = true;
-        stack[0] = root;
-        for (uint32_t depth = 1; depth > 0;) {
-            const uint32_t block = stack[--depth];
-            for (uint32_t i = cfg->successors.first[block]; i < cfg->successors.first[block + 1];
-                 i++) {
-                const uint32_t successor = cfg->successors.nodes[i];
-                if (!reached[successor])
-                    stack[depth++] = successor;
-                reached[successor] = true;
-            }
-        }
+    struct walk walk = walk_new(graph->arena, cfg->block_count, cfg->successors);
+    walk_from(&walk, CFG_ENTRY);
+    for (uint32_t block = 0; walk.count < cfg->block_count; block++) {
+        if (!walk_has(&walk, block))
+            add_edge(graph, CFG_ENTRY, block);
+        walk_from(&walk, block);
     }
     return graph->edges.count > edge_count;
 }

@@ -1,5 +1,7 @@
 #include "analysis/shared_memory.h"
 
+#include "analysis/walk.h"
+
 #include <stdlib.h>
 
 /* ptxas places variables in this order, and those of one rank in the order of the file. */
@@ -18,17 +20,12 @@ struct ranked_variable {
 
 typedef VECTOR(struct ranked_variable) variable_vector;
 
-/* The arrays are by module symbol. */
 struct shared_finder {
     struct arena *arena;
     const struct body *top;
-    struct use_graph graph;
-    variable_vector *owned; /* a shared variable itself, or those that a function declares */
-    /* Where to look for the shared memory that a symbol reaches; NO_INDEX if it reaches none. In
-     * the chain f -> g -> h -> tile, the lead of f, g and h is `tile`. */
-    uint32_t *leads;
-    uint32_t *latest_kernels; /* that reached it */
-    index_vector reached;
+    /* By module symbol: a shared variable itself, or those that a function declares. */
+    variable_vector *owned;
+    struct walk walk; /* along the shortcuts of find_shortcuts */
     variable_vector found;
 };
 
@@ -65,74 +62,65 @@ static variable_vector find_owned(struct arena *arena, const struct symbol *owne
     return owned;
 }
 
-/* The one lead that all the uses of `user` share, or `user` itself if they have several. */
-static uint32_t common_lead(const struct shared_finder *finder, uint32_t user) {
-    const struct adjacency uses = finder->graph.uses;
+/* The one shortcut that all the uses of `user` share, or `user` itself if they have several. */
+static uint32_t common_shortcut(struct adjacency uses, const uint32_t *shortcuts, uint32_t user) {
     uint32_t common = NO_INDEX;
     for (uint32_t i = uses.first[user]; i < uses.first[user + 1]; i++) {
-        const uint32_t lead = finder->leads[uses.nodes[i]];
-        if (lead != NO_INDEX && common != NO_INDEX && lead != common)
+        const uint32_t next = shortcuts[uses.nodes[i]];
+        if (next != NO_INDEX && common != NO_INDEX && next != common)
             return user;
-        common = lead != NO_INDEX ? lead : common;
+        common = next != NO_INDEX ? next : common;
     }
     return common;
 }
 
-/* A kernel that another one names is launched with memory of its own, so it gets no lead. */
-static void spread_leads(struct shared_finder *finder, index_vector order) {
-    const struct adjacency users = finder->graph.users;
-    const uint32_t owner_count = order.count;
-    for (uint32_t next = 0; next < order.count; next++) {
-        const uint32_t used = order.items[next];
-        for (uint32_t i = users.first[used]; i < users.first[used + 1]; i++) {
-            const uint32_t user = users.nodes[i];
-            if (finder->leads[user] != NO_INDEX || is_kernel(&finder->top->symbols[user]))
-                continue;
-            finder->leads[user] = user;
-            VECTOR_PUSH(finder->arena, &order, user);
-        }
-    }
-    for (uint32_t next = owner_count; next < order.count; next++)
-        finder->leads[order.items[next]] = common_lead(finder, order.items[next]);
+/* Many kernels may share a long chain of calls. So each edge of the use graph is dropped if it
+ * leads to no shared memory, and otherwise skips ahead: in f -> g -> h -> tile, f gets an edge to
+ * `tile`. An edge to a kernel is dropped too, since its launch has shared memory of its own. */
+static struct adjacency find_shortcuts(const struct shared_finder *finder, struct use_graph graph) {
+    const struct body *top = finder->top;
+    struct walk users = walk_new(finder->arena, top->symbol_count, graph.users);
+    for (uint32_t i = 0; i < top->symbol_count; i++)
+        if (is_kernel(&top->symbols[i]))
+            users.roots[i] = WALK_EXCLUDED;
+    for (uint32_t i = 0; i < top->symbol_count; i++)
+        if (finder->owned[i].count && !is_kernel(&top->symbols[i]))
+            walk_from(&users, i);
+    uint32_t *shortcuts = no_indices(finder->arena, top->symbol_count);
+    for (uint32_t i = 0; i < users.count; i++)
+        shortcuts[users.nodes[i]] = users.nodes[i];
+    for (uint32_t i = 0; i < users.count; i++)
+        if (!finder->owned[users.nodes[i]].count)
+            shortcuts[users.nodes[i]] = common_shortcut(graph.uses, shortcuts, users.nodes[i]);
+    edge_vector edges = {0};
+    for (uint32_t user = 0; user < top->symbol_count; user++)
+        for (uint32_t i = graph.uses.first[user]; i < graph.uses.first[user + 1]; i++)
+            if (shortcuts[graph.uses.nodes[i]] != NO_INDEX)
+                VECTOR_PUSH(finder->arena, &edges,
+                            (struct edge){user, shortcuts[graph.uses.nodes[i]]});
+    return adjacency_build(finder->arena, top->symbol_count, &edges, false);
 }
 
 struct shared_finder *shared_finder_new(struct arena *arena, const struct module *module,
                                         struct use_graph graph) {
     const struct body *top = &module->top;
     struct shared_finder *finder = NEW(arena, struct shared_finder);
-    *finder = (struct shared_finder){arena,
-                                     top,
-                                     graph,
-                                     .owned = NEW_ARRAY(arena, variable_vector, top->symbol_count),
-                                     .leads = no_indices(arena, top->symbol_count),
-                                     .latest_kernels = no_indices(arena, top->symbol_count)};
-    index_vector owners = {0};
-    for (uint32_t i = 0; i < top->symbol_count; i++) {
+    *finder = (struct shared_finder){arena, top,
+                                     .owned = NEW_ARRAY(arena, variable_vector, top->symbol_count)};
+    for (uint32_t i = 0; i < top->symbol_count; i++)
         finder->owned[i] = find_owned(arena, &top->symbols[i]);
-        if (!finder->owned[i].count || is_kernel(&top->symbols[i]))
-            continue;
-        finder->leads[i] = i;
-        VECTOR_PUSH(arena, &owners, i);
-    }
-    spread_leads(finder, owners);
+    finder->walk = walk_new(arena, top->symbol_count, find_shortcuts(finder, graph));
     return finder;
 }
 
 static void find_variables(struct shared_finder *finder, uint32_t kernel) {
-    const struct adjacency uses = finder->graph.uses;
-    finder->reached.count = finder->found.count = 0;
-    VECTOR_PUSH(finder->arena, &finder->reached, kernel);
-    for (uint32_t next = 0; next < finder->reached.count; next++) {
-        const uint32_t user = finder->reached.items[next];
-        for (uint32_t i = 0; i < finder->owned[user].count; i++)
-            VECTOR_PUSH(finder->arena, &finder->found, finder->owned[user].items[i]);
-        for (uint32_t i = uses.first[user]; i < uses.first[user + 1]; i++) {
-            const uint32_t lead = finder->leads[uses.nodes[i]];
-            if (lead == NO_INDEX || finder->latest_kernels[lead] == kernel)
-                continue;
-            finder->latest_kernels[lead] = kernel;
-            VECTOR_PUSH(finder->arena, &finder->reached, lead);
-        }
+    finder->found.count = 0;
+    walk_clear(&finder->walk);
+    walk_from(&finder->walk, kernel);
+    for (uint32_t i = 0; i < finder->walk.count; i++) {
+        const variable_vector owned = finder->owned[finder->walk.nodes[i]];
+        for (uint32_t j = 0; j < owned.count; j++)
+            VECTOR_PUSH(finder->arena, &finder->found, owned.items[j]);
     }
 }
 
@@ -145,7 +133,7 @@ static int compare_places(const void *left, const void *right) {
 struct shared_usage shared_usage_of(struct shared_finder *finder, const struct function *kernel) {
     find_variables(finder, finder->top->symbols[kernel->symbol].canonical);
     const variable_vector found = finder->found;
-    struct shared_usage usage = {.steps = finder->reached.count + found.count};
+    struct shared_usage usage = {.steps = finder->walk.count + found.count};
     if (found.count)
         qsort(found.items, found.count, sizeof *found.items, compare_places);
     for (uint32_t i = 0; i < found.count; i++) {

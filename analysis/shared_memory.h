@@ -13,7 +13,6 @@ struct shared_usage {
 
 struct shared_finder *shared_finder_new(struct arena *arena, const struct module *module,
                                         struct use_graph graph);
-/* Call it at most once for each kernel. */
 struct shared_usage shared_usage_of(struct shared_finder *finder, const struct function *kernel);
 
 static inline bool symbol_is_shared(const struct symbol *symbol) {

@@ -42,10 +42,15 @@ void symbol_visit_uses(const struct module *module, const struct symbol *symbol,
     const struct body *body = &symbol->function->body;
     if (symbol->function->alias_of != NO_INDEX)
         visit(context, symbol->function->alias_of, symbol->span);
-    for (uint32_t i = 0; i < body->operand_count; i++) {
-        uint32_t used = operand_in_module(body, &body->operands[i]);
+    /* Only a body with a prototype of its own can use a symbol that module_uses does not list. */
+    bool scans_all = false;
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        scans_all |= body->symbols[i].kind == SYMBOL_FUNCTION;
+    for (uint32_t i = 0; i < (scans_all ? body->operand_count : body->module_use_count); i++) {
+        const struct operand *operand = &body->operands[scans_all ? i : body->module_uses[i]];
+        const uint32_t used = operand_in_module(body, operand);
         if (used != NO_INDEX)
-            visit(context, used, operand_span(&body->operands[i]));
+            visit(context, used, operand_span(operand));
     }
     visit_initializers(body, 0, body->reference_count, visit, context);
 }

@@ -1,6 +1,7 @@
 /* Checks every instruction against the table. */
 #include "analysis/legality.h"
 #include "analysis/symbols.h"
+#include "analysis/walk.h"
 #include "base/limits.h"
 #include "checks/checks.h"
 
@@ -65,29 +66,13 @@ void check_instructions(struct job *job, const struct screening *screening,
             report_doubtful(job, module->functions[i], &unknown, &repairable);
 }
 
-struct worklist {
-    struct arena *arena;
-    bool *reached; /* by canonical symbol */
-    index_vector symbols;
-};
-
-static void reach(void *context, uint32_t symbol, struct span use) {
-    struct worklist *worklist = context;
-    (void)use;
-    if (symbol == NO_INDEX || worklist->reached[symbol])
-        return;
-    worklist->reached[symbol] = true;
-    VECTOR_PUSH(worklist->arena, &worklist->symbols, symbol);
-}
-
 void check_reachable(struct job *job, const struct module *module, const struct symbol *kernel) {
-    struct worklist worklist = {.arena = job->arena,
-                                .reached = NEW_ARRAY(job->arena, bool, module->top.symbol_count)};
+    struct walk walk =
+        walk_new(job->arena, module->top.symbol_count, use_graph_build(job->arena, module).uses);
     struct table unknown = {0};
-    reach(&worklist, kernel->canonical, kernel->span);
-    for (uint32_t i = 0; i < worklist.symbols.count; i++) {
-        const struct symbol *symbol = &module->top.symbols[worklist.symbols.items[i]];
-        symbol_visit_uses(module, symbol, reach, &worklist);
+    walk_from(&walk, kernel->canonical);
+    for (uint32_t i = 0; i < walk.count; i++) {
+        const struct symbol *symbol = &module->top.symbols[walk.nodes[i]];
         if (symbol->kind == SYMBOL_FUNCTION)
             report_doubtful(job, symbol->function, &unknown, NULL);
     }

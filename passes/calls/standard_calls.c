@@ -2,6 +2,7 @@
  * a uniform register, and in a function that can trap may overwrite that too soon. A function whose
  * address is taken must follow the standard calling convention, which has no such arguments. */
 #include "analysis/groups.h"
+#include "analysis/walk.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
 
@@ -39,26 +40,16 @@ static bool is_stub(const struct function *function) {
     return function->body.statement_count == 1 && statement_is(function->body.statements, OP_TRAP);
 }
 
-/* By function: whether a chain of direct calls leads from it to a stub. */
-static const bool *find_stub_callers(struct arena *arena, const struct groups *groups) {
+/* The stubs, and each function from which a chain of direct calls leads to one. */
+static struct walk find_stub_callers(struct arena *arena, const struct groups *groups) {
     const uint32_t outside = groups->module->function_count;
-    const struct adjacency callers = adjacency_build(arena, outside + 1, &groups->calls, true);
-    bool *reaches_stub = NEW_ARRAY(arena, bool, outside + 1);
-    reaches_stub[outside] = true; /* so that no chain goes on through code that we cannot see */
-    index_vector pending = {0};
+    struct walk walk =
+        walk_new(arena, outside + 1, adjacency_build(arena, outside + 1, &groups->calls, true));
+    walk.roots[outside] = WALK_EXCLUDED;
     for (uint32_t f = 0; f < outside; f++)
         if (is_stub(groups->module->functions[f]))
-            VECTOR_PUSH(arena, &pending, f);
-    while (pending.count) {
-        const uint32_t callee = pending.items[--pending.count];
-        for (uint32_t i = callers.first[callee]; i < callers.first[callee + 1]; i++) {
-            if (reaches_stub[callers.nodes[i]])
-                continue;
-            reaches_stub[callers.nodes[i]] = true;
-            VECTOR_PUSH(arena, &pending, callers.nodes[i]);
-        }
-    }
-    return reaches_stub;
+            walk_from(&walk, f);
+    return walk;
 }
 
 static bool takes_own_address(const struct function *function) {
@@ -86,11 +77,12 @@ void pass_standard_calls(struct job *job, const struct module *module, struct ed
     if (!suits_convention(module))
         return;
     const struct groups groups = groups_find(job->arena, module);
-    const bool *reaches_stub = find_stub_callers(job->arena, &groups);
+    const struct walk callers = find_stub_callers(job->arena, &groups);
     for (uint32_t f = 0; f < module->function_count; f++) {
         const struct function *function = module->functions[f];
-        if (reaches_stub[f] && groups.called[f] && function->parameter_count &&
-            can_take_own_address(function) && !takes_own_address(function))
+        if (walk_has(&callers, f) && !is_stub(function) && groups.called[f] &&
+            function->parameter_count && can_take_own_address(function) &&
+            !takes_own_address(function))
             take_address(job, function, editor);
     }
 }

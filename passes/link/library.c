@@ -1,5 +1,6 @@
 #include "passes/link/library.h"
 
+#include "analysis/walk.h"
 #include "passes/link/linker.h"
 #include "passes/names/symbols.h"
 
@@ -12,21 +13,14 @@ const char *library_spelling(struct arena *arena, struct text name) {
     return builder_text(&out).data;
 }
 
-static void note_used(void *used, uint32_t symbol, struct span use) {
-    (void)use;
-    ((bool *)used)[symbol] = true;
-}
-
 need_vector library_needs(struct arena *arena, const struct module *module,
                           supplier_function *supplier_of) {
     const struct body *top = &module->top;
-    bool *used = NEW_ARRAY(arena, bool, top->symbol_count);
-    for (uint32_t i = 0; i < top->symbol_count; i++)
-        symbol_visit_uses(module, &top->symbols[i], note_used, used);
+    const struct adjacency users = use_graph_build(arena, module).users;
     need_vector needs = {0};
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         const struct symbol *symbol = &top->symbols[i];
-        if (!used[i] || !symbol_is_undefined_function(symbol))
+        if (users.first[i] == users.first[i + 1] || !symbol_is_undefined_function(symbol))
             continue;
         const char *supplier = supplier_of(arena, library_spelling(arena, symbol->name));
         if (supplier)
@@ -39,18 +33,10 @@ struct supply {
     struct linker linker;
     struct unit *user, *library;
     const struct symbol **suppliers; /* by the user's canonical symbol */
-    bool *reached, *direct; /* by the library's; direct: in place of the user's prototype */
-    index_vector worklist;
+    struct walk reached;             /* the library's symbols that are copied */
+    bool *direct; /* by the library's symbol: it replaces the user's prototype, with no adapter */
     struct renaming renaming; /* of the library */
 };
-
-static void reach(void *context, uint32_t symbol, struct span use) {
-    (void)use;
-    struct supply *supply = context;
-    if (!supply->reached[symbol])
-        VECTOR_PUSH(supply->linker.job->arena, &supply->worklist, symbol);
-    supply->reached[symbol] = true;
-}
 
 static void choose(struct supply *supply, need_vector needs) {
     struct job *job = supply->linker.job;
@@ -63,14 +49,13 @@ static void choose(struct supply *supply, need_vector needs) {
         supply->suppliers[wanted->canonical] = found;
         if (text_equal(wanted->name, found->name) && !symbols_disagree(job->arena, wanted, found))
             supply->direct[found->canonical] = supply->user->dropped[wanted->canonical] = true;
-        reach(supply, found->canonical, wanted->span);
+        walk_from(&supply->reached, found->canonical);
         pass_explain(job, supply->user->module, wanted->span, "supplied by '%.*s' of %s",
                      TEXT_ARGS(found->name), library->source->name);
     }
-    while (supply->worklist.count) {
-        const uint32_t index = supply->worklist.items[--supply->worklist.count];
+    for (uint32_t i = 0; i < supply->reached.count; i++) {
+        const uint32_t index = supply->reached.nodes[i];
         const struct symbol *symbol = &library->top.symbols[index];
-        symbol_visit_uses(library, symbol, reach, supply);
         if (!supply->direct[index] && table_get(&supply->linker.names, symbol->name) == 0)
             linker_rename(&supply->linker, supply->library, &supply->renaming, symbol);
     }
@@ -140,7 +125,7 @@ static void copy_reached(struct supply *supply) {
                                                                 : SPACE_GENERIC);
     }
     for (uint32_t i = 0; i < top->symbol_count; i++) {
-        if (!supply->reached[top->symbols[i].canonical])
+        if (!walk_has(&supply->reached, top->symbols[i].canonical))
             continue;
         edit_replace(supply->user->editor, (struct span){end, end}, "\n");
         edit_insert_copy(supply->user->editor, end, library->editor,
@@ -161,7 +146,8 @@ void library_supply(struct job *job, const struct module *module, struct editor 
     struct supply supply = {
         .linker.job = job,
         .suppliers = NEW_ARRAY(job->arena, const struct symbol *, module->top.symbol_count),
-        .reached = NEW_ARRAY(job->arena, bool, library->top.symbol_count),
+        .reached = walk_new(job->arena, library->top.symbol_count,
+                            use_graph_build(job->arena, library).uses),
         .direct = NEW_ARRAY(job->arena, bool, library->top.symbol_count),
     };
     linker_add(&supply.linker, module, editor, false);
@@ -178,7 +164,7 @@ void library_supply(struct job *job, const struct module *module, struct editor 
         return;
     }
     for (uint32_t i = 0; i < library->top.symbol_count; i++)
-        supply.library->dropped[i] = !supply.reached[library->top.symbols[i].canonical];
+        supply.library->dropped[i] = !walk_has(&supply.reached, library->top.symbols[i].canonical);
     link_adapt_calls(job, supply.user, find_supplier, &supply);
     link_rename_labels(&supply.linker);
     replace_prototypes(&supply);

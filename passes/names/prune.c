@@ -1,36 +1,9 @@
 /* --prune: marks from the roots, then removes the rest. Debug data keeps nothing alive. */
+#include "analysis/walk.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
 
-struct pruner {
-    struct job *job;
-    const struct module *module;
-    bool *reached; /* by canonical symbol */
-    index_vector pending;
-};
-
-static void reach(struct pruner *pruner, uint32_t symbol) {
-    if (symbol == NO_INDEX || pruner->reached[symbol])
-        return;
-    pruner->reached[symbol] = true;
-    VECTOR_PUSH(pruner->job->arena, &pruner->pending, symbol);
-}
-
-static void reach_use(void *pruner, uint32_t used, struct span use) {
-    (void)use;
-    reach(pruner, used);
-}
-
-static void follow(struct pruner *pruner, const struct symbol *symbol) {
-    symbol_visit_uses(pruner->module, symbol, reach_use, pruner);
-    if (symbol->kind != SYMBOL_FUNCTION)
-        return;
-    /* Without the module's function, a prototype in this body would be unresolved. */
-    const struct body *body = &symbol->function->body;
-    for (uint32_t i = 0; i < body->symbol_count; i++)
-        reach(pruner, symbol_in_module(body, &body->symbols[i]));
-}
-
+/* Labels, and the members of a range such as `g<4>`, cannot be removed one by one. */
 static bool is_fixed(const struct symbol *symbol) {
     return symbol->kind == SYMBOL_LABEL ||
            (symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range);
@@ -46,17 +19,29 @@ static bool is_root(const struct module *module, const struct symbol *symbol) {
 }
 
 /* With --only, those kernels take the place of all kernels and visible symbols. */
-static void mark(struct pruner *pruner, const struct option **kept, const struct option **only) {
-    const struct body *top = &pruner->module->top;
+static struct walk mark(struct arena *arena, const struct module *module,
+                        const struct option **kept, const struct option **only) {
+    const struct body *top = &module->top;
+    struct walk walk = walk_new(arena, top->symbol_count, use_graph_build(arena, module).uses);
     for (uint32_t i = 0; i < top->symbol_count; i++) {
-        uint32_t symbol = symbol_in_module(top, &top->symbols[i]);
+        const uint32_t symbol = symbol_in_module(top, &top->symbols[i]);
         if (symbol != NO_INDEX &&
             (kept[symbol] || is_fixed(&top->symbols[i]) ||
-             (only ? only[symbol] != NULL : is_root(pruner->module, &top->symbols[i]))))
-            reach(pruner, symbol);
+             (only ? only[symbol] != NULL : is_root(module, &top->symbols[i]))))
+            walk_from(&walk, symbol);
     }
-    while (pruner->pending.count)
-        follow(pruner, &top->symbols[pruner->pending.items[--pruner->pending.count]]);
+    /* A prototype inside a body keeps the module's function too, or it would be unresolved. */
+    for (uint32_t i = 0; i < walk.count; i++) {
+        if (top->symbols[walk.nodes[i]].kind != SYMBOL_FUNCTION)
+            continue;
+        const struct body *body = &top->symbols[walk.nodes[i]].function->body;
+        for (uint32_t j = 0; j < body->symbol_count; j++) {
+            const uint32_t declared = symbol_in_module(body, &body->symbols[j]);
+            if (declared != NO_INDEX)
+                walk_from(&walk, declared);
+        }
+    }
+    return walk;
 }
 
 void pass_prune(struct job *job, const struct module *module, struct editor *editor) {
@@ -69,14 +54,12 @@ void pass_prune(struct job *job, const struct module *module, struct editor *edi
     const struct option **kept = symbols_named(job, module, OPTION_KEEP);
     if (job_failed(job))
         return;
-    struct pruner pruner = {.job = job, .module = module};
-    pruner.reached = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
-    mark(&pruner, kept, only);
+    const struct walk reached = mark(job->arena, module, kept, only);
     bool *dropped = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
         const uint32_t canonical = symbol_in_module(&module->top, symbol);
-        if (canonical == NO_INDEX || pruner.reached[canonical])
+        if (canonical == NO_INDEX || walk_has(&reached, canonical))
             continue;
         dropped[canonical] = true;
         pass_explain(job, module, symbol->span,

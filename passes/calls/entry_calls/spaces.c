@@ -2,6 +2,7 @@
  * launch. In a clone neither holds: its caller may pass the address of its own stack or of shared
  * memory, and may have written what the clone reads. The same goes for the functions that the
  * kernel calls, since compilers carry both assumptions into them. */
+#include "analysis/walk.h"
 #include "passes/calls/entry_calls/plan.h"
 #include "passes/memory/accesses.h"
 
@@ -20,24 +21,15 @@ const uint32_t *find_cloned_callers(struct entry_plan *plan) {
     const uint32_t outside = module->function_count;
     const struct adjacency callees =
         adjacency_build(arena, outside + 1, &plan_flow(plan)->plan->groups.calls, false);
-    uint32_t *kernels = no_indices(arena, outside + 1);
-    index_vector worklist = {0};
-    for (uint32_t i = 0; i < outside; i++) {
-        if (plan->functions[i].first_caller && module->functions[i]->is_defined) {
-            kernels[i] = i;
-            VECTOR_PUSH(arena, &worklist, i);
-        }
-    }
-    while (worklist.count) {
-        const uint32_t caller = worklist.items[--worklist.count];
-        for (uint32_t i = callees.first[caller]; i < callees.first[caller + 1]; i++) {
-            if (kernels[callees.nodes[i]] == NO_INDEX) {
-                kernels[callees.nodes[i]] = kernels[caller];
-                VECTOR_PUSH(arena, &worklist, callees.nodes[i]);
-            }
-        }
-    }
-    return kernels;
+    struct walk walk = walk_new(arena, outside + 1, callees);
+    /* A cloned kernel is its own root, even if another one calls it. */
+    for (uint32_t i = 0; i < outside; i++)
+        if (plan->functions[i].first_caller && module->functions[i]->is_defined)
+            walk.roots[i] = WALK_EXCLUDED;
+    for (uint32_t i = outside; i-- > 0;)
+        if (walk.roots[i] == WALK_EXCLUDED)
+            walk_from(&walk, i);
+    return walk.roots;
 }
 
 static uint64_t kinds_besides_global(const struct entry_plan *plan, const struct function *function,
