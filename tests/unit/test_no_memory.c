@@ -142,7 +142,7 @@ static const struct scenario {
     {diff, PATCHED, "", PTXFIX_OK, false},
     {save, PROGRAM, GROW, PTXFIX_OK, false},
     {ptxfix_rewrite, PROGRAM, "rename=k=other", PTXFIX_REFUSED, false},
-    {ptxfix_rewrite, PROGRAM, "add-arch=sm_90", PTXFIX_OK, false},
+    {ptxfix_rewrite, PROGRAM, "add-arch=sm_90 for-cuda=13.0", PTXFIX_OK, false},
     {ptxfix_describe, PROGRAM, "json", PTXFIX_OK, false},
     {ptxfix_describe, PROGRAM, "", PTXFIX_OK, false},
     {save, PROGRAM, "lower target=sm_75 link=" CASE("link/parts/helper"), PTXFIX_OK, false},
