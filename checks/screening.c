@@ -15,17 +15,20 @@ struct screening_work {
 struct screener {
     struct parser *parser;
     struct arena *bodies;
+    struct tracer tracer;
 };
 
-/* The quick test of barriers sees one function, so a larger group is kept if it has any. */
-static bool has_doubtful_statement(struct arena *scratch, const struct function *function,
+/* The test of barriers sees one function, so a larger group is kept if it has any. */
+static bool has_doubtful_statement(struct worker *worker, const struct function *function,
                                    bool is_alone) {
+    struct screener *screener = worker->state;
     const struct body *body = &function->body;
     for (uint32_t i = 0; i < body->symbol_count; i++)
         if (body->symbols[i].kind == SYMBOL_UNDECLARED)
             return true;
     return next_formless_instruction(function, 0) != NO_INDEX ||
-           (is_alone ? warps_may_split_barrier(scratch, function) : warps_has_barrier(function));
+           (is_alone ? warps_barrier_can_hang(&screener->tracer, worker->scratch, function)
+                     : warps_has_barrier(function));
 }
 
 static void screen_group(struct worker *worker, uint32_t group) {
@@ -33,8 +36,10 @@ static void screen_group(struct worker *worker, uint32_t group) {
     struct screener *screener = worker->state;
     if (!screener) {
         screener = worker->state = NEW(worker->arena, struct screener);
-        *screener = (struct screener){parser_for_bodies(worker->arena, work->plan.groups.module),
-                                      arena_child(worker->arena)};
+        const struct module *module = work->plan.groups.module;
+        *screener =
+            (struct screener){parser_for_bodies(worker->arena, module), arena_child(worker->arena),
+                              tracer_new(worker->arena, module)};
     }
     arena_reset(worker->scratch);
     const struct arena_mark mark = arena_mark(screener->bodies);
@@ -43,8 +48,8 @@ static void screen_group(struct worker *worker, uint32_t group) {
     work->findings[group] = find_access_faults(worker->arena, worker->scratch, &work->plan, group);
     bool keeps = work->findings[group] != NULL;
     for (uint32_t i = 0; i < members.count && !keeps; i++)
-        keeps = has_doubtful_statement(
-            worker->scratch, work->plan.functions[members.indices[i]].function, members.count == 1);
+        keeps = has_doubtful_statement(worker, work->plan.functions[members.indices[i]].function,
+                                       members.count == 1);
     for (uint32_t i = 0; i < members.count && keeps; i++)
         work->kept[members.indices[i]] = work->plan.functions[members.indices[i]].function;
     if (!keeps)

@@ -6,10 +6,13 @@
 #include "analysis/header_faults.h"
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
+#include "checks/checks.h"
 #include "commands/check.h"
 #include "passes/context.h"
 #include "passes/memory/bindings.h"
 #include "passes/pipeline.h"
+
+#include <string.h>
 
 /* Each round uncovers what the one before hid, such as the memcpy of a linked function. */
 #define MOST_ROUNDS 12
@@ -152,6 +155,15 @@ void repair_confirm(struct job *job, const struct module *result) {
         report_unrepaired(job, result);
 }
 
+/* Raising the alignments of a module without errors can only make its memory too large. */
+static bool only_aligns(const struct job *job) {
+    for (uint32_t i = 0; i < job->repairs.count; i++)
+        if (!job->repairs.items[i].option ||
+            strcmp(job->repairs.items[i].option, option_name(OPTION_ALIGN)) != 0)
+            return false;
+    return job->errors == 0;
+}
+
 bool repairs_suffice(struct job *job, const struct module *module) {
     struct arena *arena = arena_child(job->arena);
     struct job rewriter = dry_run(job, NULL, arena), checker = rewriter;
@@ -165,7 +177,7 @@ bool repairs_suffice(struct job *job, const struct module *module) {
     const struct module *result =
         repair_plan(&rewriter, module, false) ? pipeline_outline(&rewriter, module) : NULL;
     if (result)
-        check_faults(&checker, result);
+        (only_aligns(job) ? check_capacity : check_faults)(&checker, result);
     arena_free(arena);
     return result ? !job_failed(&checker) : rewriter.status == PTXFIX_UNAVAILABLE;
 }

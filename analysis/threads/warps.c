@@ -2,10 +2,10 @@
 
 #include "analysis/groups.h"
 #include "analysis/threads/paths.h"
-#include "analysis/threads/trace.h"
 
 #define ANY_BARRIER (MEETS_BLOCK | MEETS_ALIGNED)
 #define MOST_WALKS 8
+#define LOOK_BACK 64
 #define WARP_LANES 32
 
 struct warp_search {
@@ -106,6 +106,23 @@ static bool want_sources(const struct body *body, const struct statement *statem
     return is_varying;
 }
 
+/* LLVM starts several loop variables from one of them: `mov.u32 %r1, 0; mov.u32 %r2, %r1;`. What
+ * %r1 holds later says nothing of %r2. */
+static bool copies_constant(const struct body *body, const struct statement *copy) {
+    if (!statement_is(copy, OP_MOV) || copy->operand_count != 2 ||
+        copy->operands[1].kind != OPERAND_REGISTER)
+        return false;
+    for (const struct statement *at = copy; at > body->statements && copy - at < LOOK_BACK;) {
+        const struct operand *result = statement_result(--at);
+        if (at->kind == STATEMENT_LABEL || (result && result->kind != OPERAND_REGISTER))
+            return false;
+        if (result && result->value == copy->operands[1].value)
+            return statement_is(at, OP_MOV) && !at->guarded && !result->flags &&
+                   at->operand_count == 2 && operand_is_constant(&at->operands[1]);
+    }
+    return false;
+}
+
 /* Whether the wanted registers may be computed from the lane's number, ignoring control flow. Most
  * barriers depend only on the block's number and on parameters, so most kernels need no trace. */
 static bool may_depend_on_lane(const struct body *body, bool *wanted) {
@@ -122,14 +139,49 @@ static bool may_depend_on_lane(const struct body *body, bool *wanted) {
             bool is_wanted = false;
             for (uint32_t j = 0; j < (is_list ? operand_count(result) : 1); j++)
                 is_wanted |= items[j].kind == OPERAND_REGISTER && wanted[items[j].value];
-            if (is_wanted && want_sources(body, statement, wanted, &has_grown))
+            if (is_wanted && !copies_constant(body, statement) &&
+                want_sources(body, statement, wanted, &has_grown))
                 return true;
         }
     }
     return has_grown;
 }
 
-bool warps_may_split_barrier(struct arena *scratch, const struct function *function) {
+/* For each block, the first in the text of the meetings that it can reach next; or NO_INDEX. Sides
+ * that agree on that cannot split, which spares most branches a search of their own. */
+static const uint32_t *find_next_meetings(struct paths *paths) {
+    uint32_t *next = no_indices(paths->arena, paths->count);
+    index_vector pending = {0};
+    for (uint32_t meeting = 0; meeting < paths->count; meeting++) {
+        if (!paths->meetings[meeting])
+            continue;
+        next[meeting] = meeting;
+        VECTOR_PUSH(paths->arena, &pending, meeting);
+        while (pending.count) {
+            const uint32_t block = pending.items[--pending.count];
+            for (uint32_t i = paths->previous.first[block]; i < paths->previous.first[block + 1];
+                 i++) {
+                const uint32_t before = paths->previous.nodes[i];
+                if (paths->meetings[before] || next[before] != NO_INDEX)
+                    continue;
+                next[before] = meeting;
+                VECTOR_PUSH(paths->arena, &pending, before);
+            }
+        }
+    }
+    return next;
+}
+
+static bool sides_agree(struct adjacency sides, uint32_t block, const uint32_t *next_meetings) {
+    const uint32_t *side = &sides.nodes[sides.first[block]];
+    if (sides.first[block + 1] - sides.first[block] != 2)
+        return false;
+    const uint32_t a = next_meetings[side[0]], b = next_meetings[side[1]];
+    return a == b || a == NO_INDEX || b == NO_INDEX;
+}
+
+/* A quick test, without the function's callees. */
+static bool may_split_barrier(struct arena *scratch, const struct function *function) {
     const struct body *body = &function->body;
     index_vector barriers = {0};
     for (uint32_t i = 0; i < body->statement_count; i++) {
@@ -146,10 +198,12 @@ bool warps_may_split_barrier(struct arena *scratch, const struct function *funct
         paths_new(scratch, cfg.block_count, cfg.exit, cfg.successors, cfg.predecessors);
     for (uint32_t i = 0; i < barriers.count; i++)
         paths.meetings[cfg.block_of[barriers.items[i]]] = MEETS_BLOCK;
+    const uint32_t *next_meetings = find_next_meetings(&paths);
     struct path_search sides[2] = {0};
     bool *wanted = NEW_ARRAY(scratch, bool, body->register_count), any = false;
     for (uint32_t block = CFG_ENTRY + 1, met[2]; block < cfg.block_count; block++)
-        if (branch_splits_meetings(&paths, sides, block, MEETS_BLOCK, false, met))
+        if (!sides_agree(cfg.successors, block, next_meetings) &&
+            branch_splits_meetings(&paths, sides, block, MEETS_BLOCK, false, met))
             want_sources(body, &body->statements[cfg.starts[block + 1] - 1], wanted, &any);
     return any && may_depend_on_lane(body, wanted);
 }
@@ -452,6 +506,15 @@ bool warps_has_barrier(const struct function *function) {
     return false;
 }
 
+bool warps_barrier_can_hang(struct tracer *tracer, struct arena *scratch,
+                            const struct function *function) {
+    hazard_vector hazards = {0};
+    if (may_split_barrier(scratch, function))
+        search_function(scratch, scratch, trace_kernel(tracer, scratch, function),
+                        warps_barrier_hazards(function->body.module), &hazards);
+    return hazards.count > 0;
+}
+
 hazard_vector warps_find_hazards(struct job *job, const struct module *module, uint32_t kinds) {
     struct arena *arena = arena_child(job->arena), *scratch = arena_child(arena);
     const bool *is_called = groups_find(arena, module).called;
@@ -467,7 +530,7 @@ hazard_vector warps_find_hazards(struct job *job, const struct module *module, u
             (is_called[i] && !function->is_kernel))
             continue;
         if (!only_barriers(kinds) || (callees_matter && function->body.call_count) ||
-            warps_may_split_barrier(scratch, function))
+            may_split_barrier(scratch, function))
             search_function(job->arena, scratch, trace_kernel(&tracer, scratch, function), kinds,
                             &hazards);
     }

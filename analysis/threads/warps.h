@@ -3,8 +3,8 @@
 #ifndef ANALYSIS_THREADS_WARPS_H
 #define ANALYSIS_THREADS_WARPS_H
 
+#include "analysis/threads/trace.h"
 #include "base/job.h"
-#include "ir/module.h"
 
 /* Each says what the hazard's two statements are. */
 enum hazard_kind {
@@ -38,8 +38,9 @@ typedef VECTOR(struct hazard) hazard_vector;
 hazard_vector warps_find_hazards(struct job *job, const struct module *module, uint32_t kinds);
 /* The kinds that hang at an aligned barrier under the module's own target. */
 uint32_t warps_barrier_hazards(const struct module *module);
-/* A quick test, without the function's callees: false if it has none of those. */
-bool warps_may_split_barrier(struct arena *scratch, const struct function *function);
+/* Whether a function that calls no other has one of those. Each thread needs its own tracer. */
+bool warps_barrier_can_hang(struct tracer *tracer, struct arena *scratch,
+                            const struct function *function);
 bool warps_has_barrier(const struct function *function);
 
 #endif
