@@ -1,4 +1,4 @@
-/* Fences, address conversions, and the lesser ways to memory. */
+/* Fences, address conversions, cache hints and st.bulk. */
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 
@@ -22,8 +22,7 @@ static void execute_clear(struct warp *warp, const struct instruction *instructi
 /* ---- Addresses ---- */
 
 /* cvta adds a constant, which becomes part of its source. */
-static void prepare_window(struct arena *arena, const struct body *body UNUSED,
-                           struct instruction *instruction) {
+static PREPARER(prepare_window) {
     const uint64_t window = space_window(instruction->space);
     struct row_slot *source = arena_copy(arena, instruction->sources, 1, sizeof *source);
     source->addend += opcode_has(instruction->statement->opcode, ".to") ? -window : window;
@@ -40,18 +39,15 @@ OPERATION(is_space) {
 
 /* Every access takes effect at once here, so only the race detector has a use for fences. */
 static void execute_fence(struct warp *warp, const struct instruction *instruction,
-                          uint32_t lanes) {
-    (void)lanes;
+                          uint32_t lanes UNUSED) {
     if (opcode_has(instruction->statement->opcode, ".proxy"))
         order_proxy_fence(warp);
     else
         order_fence(warp);
 }
 
-void execute_nothing(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    (void)warp;
-    (void)instruction;
-    (void)lanes;
+void execute_nothing(struct warp *warp UNUSED, const struct instruction *instruction UNUSED,
+                     uint32_t lanes UNUSED) {
 }
 
 #define PRIORITIES "[" SET_PRIORITY "] [" SET_PRIORITY "] "

@@ -43,6 +43,11 @@ static struct async_copy *transfer_new(struct warp *warp, uint32_t lanes, enum q
 static void access_ends(struct memory_access access, const struct async_copy *transfer,
                         uint32_t lanes, uint8_t **to, uint8_t **from) {
     const struct instruction *instruction = transfer->instruction;
+    if (transfer->is_tensor) {
+        tensor_copy_access(access, instruction, lowest_lane(lanes), &transfer->tensor,
+                           row_get(&transfer->to, lowest_lane(lanes)));
+        return;
+    }
     access.size = transfer->size;
     access.alignment = transfer->alignment;
     struct memory_access source = access;
@@ -63,32 +68,20 @@ static void access_ends(struct memory_access access, const struct async_copy *tr
     access_row(&access, &transfer->to, lanes, to);
 }
 
-static void access_tensor(struct memory_access access, const struct async_copy *transfer) {
-    const uint32_t lane = lowest_lane(transfer->lanes);
-    tensor_copy_access(access, transfer->instruction, lane, &transfer->tensor,
-                       row_get(&transfer->to, lane));
-}
-
-static void start_copy(struct warp *warp, struct async_copy *transfer) {
-    const struct memory_access access = {warp, .stage = STAGE_STARTED};
+static void start_copy(struct warp *warp, const struct async_copy *transfer) {
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
-    if (transfer->is_tensor)
-        access_tensor(access, transfer);
-    else
-        access_ends(access, transfer, transfer->lanes, to, from);
+    access_ends((struct memory_access){warp, .stage = STAGE_STARTED}, transfer, transfer->lanes, to,
+                from);
 }
 
-/* `completion` is who can be said to have done it, for the race detector. */
+/* `completion` is the epoch at which the race detector records the copy's accesses. */
 static void complete_copy(struct warp *warp, struct async_copy *transfer, uint32_t lanes,
                           struct epoch completion) {
     const struct instruction *instruction = transfer->instruction, *running = warp->current;
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
     warp->current = instruction;
     const struct memory_access access = {warp, .stage = STAGE_COMPLETED, .completion = completion};
-    if (transfer->is_tensor)
-        access_tensor(access, transfer);
-    else
-        access_ends(access, transfer, lanes, to, from);
+    access_ends(access, transfer, lanes, to, from);
     FOR_EACH_LANE(lane, transfer->is_tensor ? 0 : lanes) {
         const uint32_t filled = transfer->filled[lane];
         /* Like an atomic on shared memory, a bulk reduction keeps f32 subnormals. */
@@ -144,7 +137,7 @@ static void complete_tracked(struct warp *warp, uint32_t position) {
 void copies_complete_for(struct block *block, const uint8_t *mbarrier) {
     const void *phase = mbarrier_phase_key(mbarrier);
     FOR_EACH_BLOCK(sender, block->cluster) {
-        for (struct warp *warp = sender->warps; warp < sender->warps + sender->warp_count; warp++) {
+        FOR_EACH_WARP(warp, sender) {
             for (uint32_t i = 0; i < warp->transfers.count; i++)
                 if (warp->transfers.items[i]->mbarrier == mbarrier &&
                     mbarrier_phase_key(mbarrier) == phase)
@@ -244,8 +237,7 @@ static void execute_copy_arrive(struct warp *warp, const struct instruction *ins
     const bool counts_itself = !opcode_has(instruction->statement->opcode, ".noinc");
     struct async_copy *transfer = NULL;
     FOR_EACH_LANE(lane, lanes) {
-        uint8_t *mbarrier = mbarrier_at(warp, lane, instruction->space,
-                                        slot_address(warp, instruction->sources, lane));
+        uint8_t *mbarrier = mbarrier_named(warp, lane);
         mbarrier_count(warp, lane, mbarrier, -(int64_t)counts_itself, 0);
         if (!transfer || transfer->mbarrier != mbarrier)
             transfer = transfer_new(warp, 0, QUEUE_COPIES);
@@ -279,8 +271,7 @@ static void start_bulk_copy(struct warp *warp, const struct instruction *instruc
     if (is_load) {
         const uint64_t mbarrier = slot_address(warp, operands[is_tensor ? 2 : 3].slots, lane);
         transfer->mbarrier =
-            mbarrier_at(warp, lane, SPACE_SHARED,
-                        rank == NO_INDEX ? mbarrier : shared_in_block(mbarrier, rank));
+            mbarrier_at(warp, lane, rank == NO_INDEX ? mbarrier : shared_in_block(mbarrier, rank));
     }
     start_copy(warp, transfer);
 }
@@ -314,29 +305,14 @@ void execute_async_store(struct warp *warp, const struct instruction *instructio
             atomic_update(instruction, SPACE_SHARED, targets[lane], bytes, instruction->size);
         else
             memcpy(targets[lane], bytes, instruction->size);
-        uint8_t *mbarrier = mbarrier_at(warp, lane, instruction->space,
-                                        slot_address(warp, instruction->operands[2].slots, lane));
+        uint8_t *mbarrier =
+            mbarrier_at(warp, lane, slot_address(warp, instruction->operands[2].slots, lane));
         order_release(warp, mbarrier_phase_key(mbarrier));
         mbarrier_count(warp, lane, mbarrier, 0, instruction->size);
     }
 }
 
-/* The product is computed at once, but its operands count as being read until the wait. */
-const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size) {
-    struct memory_access access = {warp,
-                                   SPACE_SHARED,
-                                   ACCESS_LOAD,
-                                   size,
-                                   BULK_ALIGNMENT,
-                                   STAGE_MATRIX_OPERAND,
-                                   .completion = order_products(warp)};
-    return access_bytes(&access, 0, block_shared_base(warp->block) + address);
-}
-
-static void refuse_reports(struct arena *arena, const struct body *body,
-                           struct instruction *instruction) {
-    (void)arena;
-    (void)body;
+static PREPARER(refuse_reports) {
     if (instruction->result_count > 1)
         instruction->problem = " with a report among its results";
 }

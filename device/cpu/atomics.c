@@ -45,7 +45,7 @@ HALVES_UPDATE(add_halves, X + Y)
 HALVES_UPDATE(minimum_halves, FLOAT_EXTREME(X, Y, true, false))
 HALVES_UPDATE(maximum_halves, FLOAT_EXTREME(X, Y, false, false))
 
-/* The adder in front of global memory flushes f32 subnormals; shared memory has none. */
+/* On a GPU an f32 atomic flushes subnormals in global memory, but not in shared memory. */
 static operation *operation_in(const struct instruction *instruction, enum space space) {
     const bool flushes = space == SPACE_GLOBAL && instruction->type.format == &FORMAT_F32;
     return flushes ? add_f32_flushing : instruction->compute;

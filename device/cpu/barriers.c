@@ -33,8 +33,7 @@ static void complete_if_full(struct block *block, uint32_t number) {
     const uint32_t expected = barrier->expected ? barrier->expected : block->live_warps * WARP_SIZE;
     if (barrier->arrived == 0 || barrier->arrived < expected)
         return;
-    for (uint32_t i = 0; i < block->warp_count; i++) {
-        struct warp *warp = &block->warps[i];
+    FOR_EACH_WARP(warp, block) {
         if (warp->arrived && warp->threads[lowest_lane(warp->arrived)].awaited == number) {
             if (block->order)
                 order_pass_barrier(warp, number, barrier->expected == 0);
@@ -61,12 +60,12 @@ static void check_same_kind(struct warp *warp, uint32_t lane, const struct instr
     const struct instruction *instruction = awaited_instruction(warp, lane);
     if (reduces(instruction) == reduces(first))
         return;
-    const struct place place = place_in(warp->machine->program.module, first->statement->span);
+
     warp->current = instruction;
     fault(warp, lane, "barrier", "give the reduction a barrier of its own",
           "'%.*s' meets the '%.*s' of line %u at barrier %" PRIu64,
           TEXT_ARGS(instruction->statement->opcode->spelling),
-          TEXT_ARGS(first->statement->opcode->spelling), job_line_number(warp->machine->job, place),
+          TEXT_ARGS(first->statement->opcode->spelling), instruction_line(warp->machine, first),
           warp->threads[lane].awaited);
 }
 
@@ -76,17 +75,18 @@ static void check_aligned(struct warp *warp, uint32_t lane, const struct instruc
     if (instruction == first ||
         !(statement_is(instruction->statement, OP_BAR) || (instruction->modifiers & MOD_ALIGNED)))
         return;
-    const struct place place = place_in(warp->machine->program.module, first->statement->span);
+
     warp->current = instruction;
     fault(warp, lane, "barrier",
           "a GPU may hang here: move the barrier out of the branches, or use barrier.sync, which "
           "need not be aligned",
           "'%.*s' is in a divergent branch: other lanes of its warp wait at line %u",
           TEXT_ARGS(instruction->statement->opcode->spelling),
-          job_line_number(warp->machine->job, place));
+          instruction_line(warp->machine, first));
 }
 
-/* `alike` are lanes that are known to wait in the same way; only the lowest has `awaited` set. */
+/* The lanes in `alike` wait at one instruction and barrier, and only the lowest has `awaited` set.
+ */
 static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     if (warp->at_barrier != warp->live)
         return;
@@ -190,7 +190,7 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
 /* ---- Whole warps and warpgroups ---- */
 
 void require_whole_warp(struct warp *warp, uint32_t lanes) {
-    order_converge(warp);
+    order_tick(warp);
     if (lanes != ALL_LANES)
         fault(warp, lowest_lane(lanes), "member-mask", NULL,
               "'%.*s' needs a whole warp, but only the lanes 0x%08x are here",
@@ -256,15 +256,15 @@ void execute_set_registers(struct warp *warp, const struct instruction *instruct
 
 /* Names some thread that waits at another line, which is usually the cause. */
 static const char *other_waiter(const struct block *block, const struct instruction *here) {
-    for (uint32_t i = 0; i < block->warp_count; i++) {
-        const struct warp *warp = &block->warps[i];
+    FOR_EACH_WARP(warp, block) {
         struct machine *machine = warp->machine;
         FOR_EACH_LANE(lane, warp->live) {
             const struct instruction *there = awaited_instruction(warp, lane);
-            const struct place place = place_in(machine->program.module, there->statement->span);
+
             if (there != here)
                 return text_format(machine->arena, "thread %u of the block waits at line %u",
-                                   i * WARP_SIZE + lane, job_line_number(machine->job, place));
+                                   warp->index * WARP_SIZE + lane,
+                                   instruction_line(machine, there));
         }
     }
     return "every live thread waits here: check the barrier's number, count or mask";

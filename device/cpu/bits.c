@@ -59,8 +59,7 @@ static HANDLER(right_by_u64) {
     }
 }
 
-static void prepare_shift(struct arena *arena UNUSED, const struct body *body UNUSED,
-                          struct instruction *instruction) {
+static PREPARER(prepare_shift) {
     static handler *const QUICKER[][2] = {{shift_left_u32, left_by_u32},
                                           {shift_left_u64, left_by_u64},
                                           {shift_right_u32, right_by_u32},

@@ -48,8 +48,7 @@ void heap_free(struct warp *warp, uint32_t lane, uint64_t address) {
     journal_free(memory, region);
 }
 
-uint64_t builtin_malloc(struct warp *warp, uint32_t lane, const uint64_t *arguments) {
-    (void)lane;
+uint64_t builtin_malloc(struct warp *warp, uint32_t lane UNUSED, const uint64_t *arguments) {
     return heap_allocate(warp->machine, "an allocation from malloc", arguments[0], true);
 }
 

@@ -11,7 +11,6 @@ struct builtin_row {
 };
 
 /* The head of one. Each argument takes a word, or two if it has more than 8 bytes. */
-#define UNUSED __attribute__((unused))
 #define BUILTIN(name)                                                                              \
     static uint64_t name(struct warp *warp UNUSED, uint32_t lane UNUSED,                           \
                          const uint64_t *arguments UNUSED)

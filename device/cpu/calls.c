@@ -92,8 +92,8 @@ static bool is_dynamic(struct stack_frame *frame, uint32_t lane) {
     return frame->is_alloca;
 }
 
-/* The driver makes room for all that ptxas can add up, which leaves out recursion and alloca. For
- * those, a thread has only the stack's limit. The deepest call need not touch all of its frame. */
+/* The driver sizes the stack for the frames that ptxas can sum statically. Recursion and alloca
+ * must fit into the stack's limit instead. The deepest call need not touch all of its frame. */
 static void check_gpu_stack(struct warp *warp, uint32_t lane, struct stack_frame *frame) {
     const uint64_t below = frame->gpu_bytes;
     const uint64_t limit = warp->machine->grid->memory->settings->stack_bytes;
@@ -135,7 +135,7 @@ void warp_wipe(struct warp *warp) {
 }
 
 void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) {
-    /* Its depth is one less than 0. */
+    /* Lies below the kernel's frame, whose depth then wraps around to 0. */
     static const struct stack_frame BOTTOM = {.depth = UINT32_MAX, .end_address = LOCAL_START};
     warp->live = warp->ready = live;
     warp->time_slice = TURN_INSTRUCTIONS;

@@ -55,7 +55,7 @@ static bool node_equals(const struct clock_tree *a, const struct clock_tree *b, 
                : !memcmp(a->times, b->times, TIMES_BYTES);
 }
 
-/* Gives `a` or `b` itself wherever that knows as much as both. */
+/* Returns `a` or `b` itself where the join equals it, so that trees keep sharing nodes. */
 static struct clock_tree *node_join(struct clock_store *store, struct clock_tree *a,
                                     struct clock_tree *b, uint32_t height) {
     if (!a || !b || a == b)

@@ -4,9 +4,8 @@
 
 /* ---- barrier.cluster, which counts threads, and has two halves ---- */
 
-static void execute_arrive(struct warp *warp, const struct instruction *instruction,
+static void execute_arrive(struct warp *warp, const struct instruction *instruction UNUSED,
                            uint32_t lanes) {
-    (void)instruction;
     struct cluster *cluster = warp->block->cluster;
     if (warp->at_cluster & lanes)
         fault(warp, lowest_lane(warp->at_cluster & lanes), "barrier",

@@ -66,8 +66,7 @@ static void execute_set_predicates(struct warp *warp, const struct instruction *
         slot_write_words(warp, &instruction->results[i], lanes, i ? out.high : out.low);
 }
 
-static void prepare_set_predicate(struct arena *arena UNUSED, const struct body *body UNUSED,
-                                  struct instruction *instruction) {
+static PREPARER(prepare_set_predicate) {
     if (instruction->result_count > 1 || (instruction->modifiers & MOD_COMBINE))
         instruction->execute = execute_set_predicates;
 }

@@ -24,8 +24,7 @@ static void execute_indexed_branch(struct warp *warp, const struct instruction *
     }
 }
 
-void execute_exit(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    (void)instruction;
+void execute_exit(struct warp *warp, const struct instruction *instruction UNUSED, uint32_t lanes) {
     warp->active &= ~lanes;
     warp->rejoin_rank = 0;
     warp->live &= ~lanes;

@@ -60,7 +60,7 @@ CONVERSION(integer_to_float) {
             values[lane] = (int32_t)WORD(a);
         }
     } else {
-        /* Rounding down, the way in which compilers convert an unsigned 0 gives -0. */
+        /* When rounding down, a C compiler's conversion of an unsigned 0 can give -0. */
         FOR_ALL_LANES(lane) {
             values[lane] = fabs((int32_t)(WORD(a) ^ 0x80000000) + 0x1p31);
         }

@@ -1,7 +1,7 @@
 /* Each function is a Taylor series that is good to 2^-44 or better. A lane goes to libm if that is
- * too close to a tie to tell how it rounds. An estimate of 0 sends it there too. */
-#include "device/cpu/estimates.h"
+ * too close to a tie to tell how it rounds. So does a lane whose estimate is 0. */
 #include "device/cpu/numbers.h"
+#include "device/cpu/semantics.h"
 
 /* Adding this rounds a double to an integer, which is then in its low bits. */
 #define TO_INTEGER 0x1.8p52

@@ -4,8 +4,13 @@
 
 #define CALLERS_SHOWN 8
 
-static struct place place_of(const struct warp *warp, const struct instruction *instruction) {
-    return place_in(warp->machine->program.module, instruction->statement->span);
+struct place instruction_place(const struct machine *machine,
+                               const struct instruction *instruction) {
+    return place_in(machine->program.module, instruction->statement->span);
+}
+
+uint32_t instruction_line(const struct machine *machine, const struct instruction *instruction) {
+    return job_line_number(machine->job, instruction_place(machine, instruction));
 }
 
 const char *thread_name(const struct machine *machine, uint32_t block, uint32_t thread) {
@@ -26,8 +31,8 @@ void fault_stop(struct warp *warp, uint32_t lane, const char *remedy) {
     for (uint32_t i = warp->frames.count; i-- > 0 && shown < CALLERS_SHOWN;) {
         const struct stack_frame *frame = &warp->frames.items[i];
         if ((frame->lanes & lane_bit(lane)) && frame->caller && !frame->is_alloca) {
-            report_note(job, place_of(warp, frame->caller), "'%.*s' was called from here",
-                        TEXT_ARGS(frame->routine->function->name));
+            report_note(job, instruction_place(warp->machine, frame->caller),
+                        "'%.*s' was called from here", TEXT_ARGS(frame->routine->function->name));
             source_line_note(job, warp->machine->program.module, frame->caller->statement->span);
             shown++;
         }
@@ -43,8 +48,8 @@ void fault(struct warp *warp, uint32_t lane, const char *code, const char *remed
     va_start(arguments, format);
     const char *message = text_vformat(warp->machine->arena, format, arguments);
     va_end(arguments);
-    report_error(warp->machine->job, place_of(warp, warp->current), code, "%s, in %s", message,
-                 lane_name(warp, lane));
+    report_error(warp->machine->job, instruction_place(warp->machine, warp->current), code,
+                 "%s, in %s", message, lane_name(warp, lane));
     source_line_note(warp->machine->job, warp->machine->program.module,
                      warp->current->statement->span);
     fault_stop(warp, lane, remedy);
@@ -56,8 +61,8 @@ void fault_unavailable(struct warp *warp, uint32_t lane, const char *code, const
     va_start(arguments, format);
     const char *message = text_vformat(warp->machine->arena, format, arguments);
     va_end(arguments);
-    report_unavailable(warp->machine->job, place_of(warp, warp->current), code, "%s; reached in %s",
-                       message, lane_name(warp, lane));
+    report_unavailable(warp->machine->job, instruction_place(warp->machine, warp->current), code,
+                       "%s; reached in %s", message, lane_name(warp, lane));
     source_line_note(warp->machine->job, warp->machine->program.module,
                      warp->current->statement->span);
     fault_stop(warp, lane, "run this kernel with --device gpu");

@@ -1,6 +1,5 @@
 /* Floating-point arithmetic. f32 and f64 use the host's own. The other formats, and results that
  * are saturated, are computed as doubles and then rounded. */
-#include "device/cpu/estimates.h"
 #include "device/cpu/machine.h"
 #include "device/cpu/numbers.h"
 #include "device/cpu/semantics.h"
@@ -11,7 +10,7 @@
 #define PUT_F64(...) PUT_LONG(f64_bits(__VA_ARGS__))
 
 /* Under .ftz, a result that was rounded up to the least normal number may still count as below it.
- * Only the doubles can tell. */
+ * That case is computed again in doubles. */
 static ALWAYS_INLINE bool flush_unless_doubtful(struct row *result, const struct row *unflushed) {
     uint32_t doubtful = 0;
     FOR_ALL_LANES(lane) {
@@ -90,8 +89,7 @@ static double extreme_of_three(const struct instruction *instruction, double a, 
 
 DOUBLES(extreme, extreme_of_three(instruction, A, B, C))
 
-static void prepare_extreme(struct arena *arena UNUSED, const struct body *body UNUSED,
-                            struct instruction *instruction) {
+static PREPARER(prepare_extreme) {
     if (instruction->source_count == 3 || (instruction->modifiers & (MOD_ABS | MOD_XORSIGN))) {
         instruction->handlers = &extreme;
         instruction->handle = floats_by_elements;

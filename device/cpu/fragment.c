@@ -28,7 +28,7 @@ static struct placement placement_of(const struct matrix_product *shape, bool is
     return placement;
 }
 
-/* What ptxas makes of the forms that sm_90 has no one instruction for shows in their rounding. */
+/* ptxas splits some forms into several sm_90 instructions, and the rounding here follows that. */
 static void plan_floats(struct product_plan *plan, enum mnemonic mnemonic) {
     const struct matrix_product *shape = &plan->shape;
     const bool is_fp8 = type_bits(shape->types[MATRIX_A]) == 8;

@@ -63,7 +63,7 @@ static uint32_t first_after(const struct area *area, uint64_t address) {
     return (uint32_t)(near - area->regions.items) + is_before;
 }
 
-/* Does all that can fail for want of memory, so that `insert` cannot. */
+/* Allocates all that `insert` needs, so that it cannot run out of memory halfway. */
 static void prepare_to_insert(struct global_memory *memory, struct region *region) {
     VECTOR_RESERVE(memory->arena, &memory->mapped.regions, 1);
     const size_t size = strlen(region->label) + 1;

@@ -62,12 +62,12 @@ static inline const struct area *global_area(const struct global_memory *memory,
 
 /* ---- journal.c ---- */
 
-/* Each run of a grid starts with the first, and ends with one of the other two. */
+/* Each run of a grid starts with journal_begin, and ends with journal_keep or journal_undo. */
 void journal_begin(struct global_memory *memory);
 void journal_keep(struct global_memory *memory);
 /* Gives the memory and the heap back what they held at the start. */
 void journal_undo(struct global_memory *memory);
-/* Of all that the launch has changed. */
+/* A checksum of every page that the launch has changed. */
 uint64_t journal_checksum(const struct global_memory *memory);
 
 /* Gives the region its `touch`; false if memory is short. Any thread may call this and the next. */

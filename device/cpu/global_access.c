@@ -1,4 +1,4 @@
-/* What every access to global memory is noted in: the journal, and the footprint of its chunk. */
+/* Records each access to global memory in the journal, and in its chunk's footprint. */
 #include "device/cpu/speculation.h"
 
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,

@@ -9,8 +9,8 @@
 
 /* How often a cluster's warps may take turns at their mbarriers before another cluster has one. */
 #define MBARRIER_ROUNDS 1024
-/* In thread-instructions: the work that is worth starting threads for, and that of a chunk. Blocks
- * that learn from each other get smaller chunks, as a whole chunk waits when one of them does. */
+/* In thread-instructions: the work that is worth starting threads for, and that of a chunk. Kernels
+ * with strong loads get smaller chunks, as such a load makes the whole chunk wait for its turn. */
 #define WORK_FOR_THREADS (1 << 20)
 #define CHUNK_WORK (1 << 19)
 #define ORDERED_CHUNK_WORK (1 << 16)
@@ -136,9 +136,9 @@ static bool cluster_run(struct cluster *cluster) {
         bool ran = false, used_a_turn = false;
         cluster->failed_waiter = NULL;
         FOR_EACH_BLOCK(block, cluster) {
-            for (uint32_t i = 0; i < block->warp_count; i++) {
-                ran |= block->warps[i].ready != 0;
-                used_a_turn |= block->warps[i].run(&block->warps[i]);
+            FOR_EACH_WARP(warp, block) {
+                ran |= warp->ready != 0;
+                used_a_turn |= warp->run(warp);
             }
         }
         if (!ran)
@@ -188,7 +188,7 @@ void machine_take_chunk(struct machine *machine, uint32_t index) {
         wipe(machine->cluster);
 }
 
-/* After a long turn. A spin-wait has a strong load, or at least reads one address over and over. */
+/* Called after a long turn. A spin-wait has a strong load, or rereads one address. */
 static bool seems_to_wait(struct machine *machine) {
     const bool waits = machine->has_polled ||
                        (machine->last_load && machine->last_load == machine->last_turns_load);
@@ -270,13 +270,7 @@ static bool try_step(struct machine *machine, void (*step)(struct machine *machi
     return true;
 }
 
-static void prepare(struct machine *machine) {
-    check_first_frames(machine);
-    if (machine->launch->finds_races)
-        races_start(machine);
-}
-
-/* One for each chunk that is left, while their registers fit into the limit together. */
+/* One thread for each chunk that is left, as far as their registers fit into the limit together. */
 static uint32_t useful_threads(const struct machine *machine) {
     const uint64_t chunks = grid_chunk_count(machine->grid) - machine->chunk_index;
     const uint64_t by_memory = LIMIT_WORKING_BYTES / machine->working_bytes;
@@ -286,8 +280,10 @@ static uint32_t useful_threads(const struct machine *machine) {
 
 enum outcome machine_run(struct machine *machine) {
     struct grid *grid = machine->grid;
-    if (!try_step(machine, prepare))
+    if (!try_step(machine, check_first_frames))
         return OUTCOME_FAULT;
+    if (machine->launch->finds_races)
+        races_start(machine);
     bool has_paused = false;
     machine_take_chunk(machine, 0);
     for (;;) {

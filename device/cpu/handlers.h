@@ -20,7 +20,6 @@ struct handlers {
                        const struct instruction *instruction);
 };
 
-#define UNUSED __attribute__((unused))
 #define HANDLER(name)                                                                              \
     void name(struct row *result, const struct row *a UNUSED, const struct row *b UNUSED,          \
               const struct row *c UNUSED, const struct row *d UNUSED,                              \

@@ -9,13 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct place place_at(const struct code_loader *loader, struct span span) {
-    return place_in(loader->module, span);
-}
-
 static void report_unresolved(struct code_loader *loader, const struct symbol *symbol,
                               struct span use, const char *remedy) {
-    report_error(loader->job, place_at(loader, use), "unresolved-extern",
+    report_error(loader->job, place_in(loader->module, use), "unresolved-extern",
                  "'%.*s' is used, but this module does not define it", TEXT_ARGS(symbol->name));
     report_note(loader->job, NOWHERE, "%s", remedy);
 }
@@ -88,7 +84,7 @@ bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol
 
 static void report_no_room(struct code_loader *loader, const struct symbol *symbol,
                            uint64_t limit) {
-    report_unavailable(loader->job, place_at(loader, symbol->span), "limit",
+    report_unavailable(loader->job, place_in(loader->module, symbol->span), "limit",
                        "'%.*s' (%" PRIu64 " bytes) does not fit: the CPU device has %" PRIu64
                        " bytes for all %s variables",
                        TEXT_ARGS(symbol->name), symbol->variable->size, limit,
@@ -311,7 +307,7 @@ static uint64_t referenced_bits(const struct filling *filling, const struct refe
         const struct stored_variable *stored = place_stored(loader, body, symbol, reference->name);
         address += stored ? stored->address : 0;
     } else {
-        report_error(loader->job, place_at(loader, reference->name), "undeclared",
+        report_error(loader->job, place_in(loader->module, reference->name), "undeclared",
                      "this name is not that of a function, or of a .global or .const variable");
         return 0;
     }

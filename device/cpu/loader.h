@@ -67,7 +67,7 @@ struct decoder {
     uint32_t *symbol_rows;   /* by symbol, for registers that are declared singly */
     struct instruction *instruction;
     VECTOR(struct row_slot) slots; /* of that instruction so far */
-    bool keeps_parts;              /* its row sees to %r1.b2 and -%r1 */
+    bool keeps_parts;              /* its semantics handle %r1.b2 and -%r1 themselves */
 };
 
 /* The address of a variable or function in its own space, placing it on first use. That of a

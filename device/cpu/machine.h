@@ -18,12 +18,12 @@ struct barrier {
     const struct instruction *first; /* by which a warp arrived */
 };
 
-/* The region that an instruction reached last time, which it mostly reaches again. */
+/* A cache of the region that an instruction accessed last, as it usually accesses it again. */
 struct recent_region {
     struct region *region;
     uint64_t start;
     uint32_t size;
-    uint32_t key; /* the kind of access for which it was found */
+    uint32_t key; /* from recent_key: the space, kind and alignment of that access */
 };
 
 struct block {
@@ -45,9 +45,9 @@ struct cluster {
     struct block *blocks;
     uint32_t block_count;
     uint32_t phase;             /* of barrier.cluster */
-    uint8_t phase_keys[2];      /* name its odd and even phases to the race detector */
-    uint32_t barrier_updates;   /* of it and of mbarriers: waiting threads may get further */
-    struct warp *failed_waiter; /* the first whose wait for either failed in this round */
+    uint8_t phase_keys[2];      /* their addresses name the odd and even phases under --races */
+    uint32_t barrier_updates;   /* counts changes to any barrier that threads poll */
+    struct warp *failed_waiter; /* the first warp whose poll failed in this round */
     uint64_t progress;          /* updates and accesses so far, after the last such round */
     uint64_t idle_state;        /* a checksum, if that round made no progress */
 };
@@ -56,12 +56,16 @@ struct cluster {
     for (struct block *member = (cluster)->blocks;                                                 \
          member < (cluster)->blocks + (cluster)->block_count; member++)
 
+#define FOR_EACH_WARP(member, block)                                                               \
+    for (struct warp *member = (block)->warps; member < (block)->warps + (block)->warp_count;      \
+         member++)
+
 /* The shared address at which the block's memory starts. */
 static inline uint64_t block_shared_base(const struct block *block) {
     return (uint64_t)block->rank << SHARED_RANK_SHIFT;
 }
 
-/* The first access of some kind that may be wrong, and that does not stop the launch. */
+/* A questionable access, which is reported after the launch. Only the first of a kind is kept. */
 struct suspect {
     struct place place;
     const char *message, *remedy; /* NULL until there is one */
@@ -147,7 +151,7 @@ struct machine {
     /* Signs that the cluster waits for another: what it has read of global memory in this turn. */
     bool has_polled;
     uint64_t last_load, last_turns_load;
-    bool must_retry; /* it has stopped for that, and not for a fault */
+    bool must_retry; /* it stopped so that the grid can run again, not for a fault */
     jmp_buf stop;
 };
 
@@ -164,10 +168,10 @@ static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_
 
 /* ---- grid.c, specials.c ---- */
 
-/* With an arena of its own, below `parent`. */
+/* The machine gets its own arena, a child of `parent`. */
 struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job,
                             struct builder *output);
-/* Runs the whole grid. Neither pauses nor waits. */
+/* Runs the whole grid. The outcome is never OUTCOME_PAUSED or OUTCOME_WAITS. */
 enum outcome machine_run(struct machine *machine);
 uint32_t grid_chunk_count(const struct grid *grid);
 void machine_take_chunk(struct machine *machine, uint32_t index);
@@ -184,7 +188,7 @@ void machine_reserve(struct machine *machine, uint64_t bytes);
 
 executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore, execute_barrier,
     execute_set_registers;
-/* These complete whatever has all the threads that it waits for. */
+/* After lanes arrive or exit, these complete each collective or barrier that lacks no thread. */
 void settle_collectives(struct warp *warp);
 void settle_barriers(struct warp *warp);
 /* Stops unless all 32 lanes run the instruction together, as .sync.aligned demands. */
@@ -205,15 +209,17 @@ bool copies_are_pending(const struct block *block);
 /* Completes every copy that a warp has in flight, or those of a cluster that an mbarrier tracks. */
 void copies_complete_all(struct warp *warp);
 void copies_complete_for(struct block *block, const uint8_t *mbarrier);
-/* The state of the mbarrier at an address, for a lane of the current instruction. */
-uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, enum space space, uint64_t address);
+/* The bytes of an mbarrier in the current instruction's space: at an address, or its first source.
+ */
+uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, uint64_t address);
+uint8_t *mbarrier_named(struct warp *warp, uint32_t lane);
 /* Counts arrivals and transferred bytes, and ends the phase when none are outstanding. Negative
  * numbers add to what is outstanding. */
 void mbarrier_count(struct warp *warp, uint32_t lane, uint8_t *mbarrier, int64_t arrivals,
                     int64_t bytes);
-/* After a round in which no mbarrier changed. Stops if a wait failed in it, and the cluster is just
- * as the last such round left it. A loop that counts its tries, or reads a clock, never is, and
- * stops when it has slept for as long as the launch may take. */
+/* Called after a round in which no mbarrier changed. Reports a deadlock if a wait failed and the
+ * cluster's state is the same as after the previous round. A loop that counts its tries never
+ * repeats a state, so it is stopped once its nanosleeps add up to the timeout. */
 void check_idle_cluster(struct cluster *cluster);
 /* Ends the turn of a lane whose wait has failed: for an mbarrier, barrier.cluster or registers. */
 void warp_give_way(struct warp *warp, uint32_t lane);
@@ -224,6 +230,9 @@ const void *mbarrier_phase_key(const uint8_t *mbarrier);
 
 /* "block (0,0,0), thread (3,0,0)", from their numbers in the grid and in the block. */
 const char *thread_name(const struct machine *machine, uint32_t block, uint32_t thread);
+struct place instruction_place(const struct machine *machine,
+                               const struct instruction *instruction);
+uint32_t instruction_line(const struct machine *machine, const struct instruction *instruction);
 /* Adds a note that names the line of the source program, if a .loc before the span gives it. */
 void source_line_note(struct job *job, const struct module *module, struct span span);
 /* Reports an error at the warp's current instruction, and ends the launch. */

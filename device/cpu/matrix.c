@@ -19,17 +19,22 @@ static void transpose(struct square *square) {
     }
 }
 
+/* Finds the bytes of each row of `count` matrices. */
+static void access_rows(struct warp *warp, uint32_t lanes, uint32_t count, uint8_t **rows) {
+    const struct instruction *instruction = warp->current;
+    require_whole_warp(warp, lanes);
+    struct memory_access access =
+        access_of(warp, instruction->space, instruction->result_count ? ACCESS_LOAD : ACCESS_STORE,
+                  ROW_BYTES);
+    access_lanes(&access, instruction->sources, (uint32_t)low_bits((uint64_t)count * SIDE), rows);
+}
+
 static void execute_matrices(struct warp *warp, const struct instruction *instruction,
                              uint32_t lanes) {
     const bool loads = instruction->result_count > 0;
     const struct operand_slots *registers = &instruction->operands[!loads];
-    require_whole_warp(warp, lanes);
-
-    struct memory_access access =
-        access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES);
     uint8_t *rows[WARP_SIZE];
-    access_lanes(&access, instruction->sources,
-                 (uint32_t)low_bits((uint64_t)registers->count * SIDE), rows);
+    access_rows(warp, lanes, registers->count, rows);
     for (size_t matrix = 0; matrix < registers->count; matrix++) {
         struct square square;
         struct row staged;
@@ -79,13 +84,8 @@ static void execute_byte_matrices(struct warp *warp, const struct instruction *i
     const uint32_t bits = opcode_has(opcode, ".b4x16_p64")   ? 4
                           : opcode_has(opcode, ".b6x16_p32") ? 6
                                                              : 8;
-    require_whole_warp(warp, lanes);
-
-    struct memory_access access =
-        access_of(warp, instruction->space, loads ? ACCESS_LOAD : ACCESS_STORE, ROW_BYTES);
     uint8_t *rows[WARP_SIZE];
-    access_lanes(&access, instruction->sources,
-                 (uint32_t)low_bits((uint64_t)registers->count * SIDE), rows);
+    access_rows(warp, lanes, registers->count, rows);
     FOR_ALL_LANES(lane) {
         uint8_t bytes[4 * sizeof(uint32_t)];
         slots_to_bytes(warp, lane, registers->slots, registers->count, bytes, sizeof(uint32_t));

@@ -37,9 +37,9 @@ static void set_state(struct warp *warp, uint32_t lane, uint8_t *mbarrier, struc
     warp->block->cluster->barrier_updates++;
 }
 
-static uint8_t *checked_bytes(struct warp *warp, uint32_t lane, enum space space, uint64_t address,
+static uint8_t *checked_bytes(struct warp *warp, uint32_t lane, uint64_t address,
                               enum access_kind kind) {
-    struct memory_access access = access_of(warp, space, kind, sizeof(uint64_t));
+    struct memory_access access = access_of(warp, warp->current->space, kind, sizeof(uint64_t));
     access.is_mbarrier = kind != ACCESS_STORE;
     uint8_t *bytes = access_bytes(&access, lane, address);
     if (access.last.space != SPACE_SHARED)
@@ -48,14 +48,12 @@ static uint8_t *checked_bytes(struct warp *warp, uint32_t lane, enum space space
     return bytes;
 }
 
-uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, enum space space, uint64_t address) {
-    return checked_bytes(warp, lane, space, address, ACCESS_UPDATE);
+uint8_t *mbarrier_at(struct warp *warp, uint32_t lane, uint64_t address) {
+    return checked_bytes(warp, lane, address, ACCESS_UPDATE);
 }
 
-static uint8_t *named_mbarrier(struct warp *warp, const struct instruction *instruction,
-                               uint32_t lane) {
-    return mbarrier_at(warp, lane, instruction->space,
-                       slot_address(warp, instruction->sources, lane));
+uint8_t *mbarrier_named(struct warp *warp, uint32_t lane) {
+    return mbarrier_at(warp, lane, slot_address(warp, warp->current->sources, lane));
 }
 
 const void *mbarrier_phase_key(const uint8_t *mbarrier) {
@@ -89,8 +87,7 @@ void execute_mbarrier_init(struct warp *warp, const struct instruction *instruct
     FOR_EACH_LANE(lane, lanes) {
         const int64_t count = read_count(warp, instruction, lane, 1);
         uint8_t *mbarrier =
-            checked_bytes(warp, lane, instruction->space,
-                          slot_address(warp, instruction->sources, lane), ACCESS_STORE);
+            checked_bytes(warp, lane, slot_address(warp, instruction->sources, lane), ACCESS_STORE);
         set_state(warp, lane, mbarrier, (struct mbarrier){count, count, 0, false});
     }
 }
@@ -104,7 +101,7 @@ void execute_mbarrier_arrive(struct warp *warp, const struct instruction *instru
     const bool drops = !(instruction->modifiers & MOD_ARRIVE);
     const void *released = NULL;
     FOR_EACH_LANE(lane, lanes) {
-        uint8_t *mbarrier = named_mbarrier(warp, instruction, lane);
+        uint8_t *mbarrier = mbarrier_named(warp, lane);
         const int64_t given =
             instruction->source_count > 1 ? read_count(warp, instruction, lane, !expects_bytes) : 1;
         const int64_t arrivals = expects_bytes ? 1 : given;
@@ -125,7 +122,7 @@ void execute_mbarrier_transact(struct warp *warp, const struct instruction *inst
                                uint32_t lanes) {
     const int64_t sign = opcode_has(instruction->statement->opcode, ".expect_tx") ? -1 : 1;
     FOR_EACH_LANE(lane, lanes) {
-        mbarrier_count(warp, lane, named_mbarrier(warp, instruction, lane), 0,
+        mbarrier_count(warp, lane, mbarrier_named(warp, lane), 0,
                        sign * read_count(warp, instruction, lane, 0));
     }
 }
@@ -150,7 +147,7 @@ void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruct
         if (lane == lowest_lane(lanes) || own_address != address || own_given != given) {
             address = own_address;
             given = own_given;
-            const uint8_t *mbarrier = mbarrier_at(warp, lane, instruction->space, address);
+            const uint8_t *mbarrier = mbarrier_at(warp, lane, address);
             const bool phase = has_parity ? given & 1 : state_of(given).phase;
             if (state_at(mbarrier).phase == phase)
                 copies_complete_for(warp->block, mbarrier);
@@ -164,10 +161,10 @@ void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruct
     }
 }
 
-/* Of all that decides what the block does next, while it accesses nothing but mbarriers. */
+/* A checksum of all that decides what the block does next, given that memory does not change. */
 static uint64_t block_state(uint64_t state, const struct block *block) {
     state = checksum_add(state, block->barriers, sizeof block->barriers);
-    for (const struct warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
+    FOR_EACH_WARP(warp, block) {
         state = checksum_add(state, &warp->ready, sizeof warp->ready);
         state = checksum_add(state, warp->fixed, sizeof warp->fixed);
         state = checksum_add(state, warp->rows.items, warp->rows.capacity * sizeof *warp->fixed);

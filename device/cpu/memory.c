@@ -100,14 +100,6 @@ static void find_region(struct memory_access *access, uint32_t lane, uint64_t ad
         fault_at(access, lane, address, "address-space", "needs .global or .shared memory", NULL);
 }
 
-static bool is_noncoherent(const struct memory_access *access) {
-    return access->warp->current->modifiers & MOD_NONCOHERENT;
-}
-
-static bool writes_now(const struct memory_access *access) {
-    return (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
-}
-
 /* Only the first such access of a launch is of interest. */
 static bool is_underaligned(const struct memory_access *access, const struct region *region) {
     return region->declared_alignment && region->declared_alignment < access->alignment &&
@@ -125,12 +117,12 @@ static void check_history(const struct memory_access *access, uint32_t lane, uin
         check_unwritten(access, lane, address);
     if (is_underaligned(access, region))
         suspect_alignment(access, lane, address);
-    if (is_noncoherent(access) && region->written &&
+    if ((access->warp->current->modifiers & MOD_NONCOHERENT) && region->written &&
         memchr(region->written + offset, true, access->size))
         fault_at(access, lane, address, "stale-read", "uses .nc on what this kernel wrote",
                  ".nc goes through a cache that stores do not update, so a GPU may give the old "
                  "value: drop the .nc");
-    if (writes_now(access) && region->written)
+    if ((access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED && region->written)
         memset(region->written + offset, true, access->size);
 }
 

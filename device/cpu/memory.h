@@ -19,7 +19,7 @@ struct region_view {
     uint32_t owners; /* only on a stack: the lanes that have it, of which `bytes` are lane 0's */
 };
 
-/* One may serve many lanes, and remembers the region that it last found. */
+/* An access by one or more lanes. It caches the region that it found last. */
 struct memory_access {
     struct warp *warp;
     enum space space;
@@ -46,7 +46,7 @@ static inline struct memory_access access_of(struct warp *warp, enum space space
     return access;
 }
 
-/* ---- memory.c. The host's bytes are valid until the thread's stack grows. Any fault stops. ----
+/* ---- memory.c. A bad access ends the launch. Pointers are valid until a stack grows. ----
  */
 
 uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address);
@@ -95,17 +95,15 @@ _Noreturn void fault_misaligned(const struct memory_access *access, uint32_t lan
                                 uint64_t address);
 /* For an access that is aligned only because of where ptxas puts the shared variable. */
 void suspect_alignment(const struct memory_access *access, uint32_t lane, uint64_t address);
-/* For a load whose first byte nothing wrote. Unless it is of a structure's padding, it becomes a
- * suspect, and its bytes the machine's garbage. */
+/* For a load whose first byte nothing wrote. Unless it looks like a structure's padding, it is
+ * recorded as a suspect, and the bytes are filled with this run's garbage. */
 void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t address);
 
-/* ---- atomics.c, async.c ---- */
+/* ---- atomics.c ---- */
 
 /* Combines `size` bytes of operands into memory, as an atom, a red or a cp.reduce says. */
 void atomic_update(const struct instruction *instruction, enum space space, uint8_t *bytes,
                    const uint8_t *operands, uint64_t size);
-/* What a wgmma of this warp reads: `size` bytes at a shared address, which is a multiple of 16. */
-const uint8_t *matrix_operand_bytes(struct warp *warp, uint64_t address, uint32_t size);
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "device memory is copied as it lies");
 

@@ -44,7 +44,7 @@ static struct suspect suspect_at(const struct memory_access *access, uint32_t la
     const struct warp *warp = access->warp;
     const struct machine *machine = warp->machine;
     return (struct suspect){
-        place_in(machine->program.module, warp->current->statement->span),
+        instruction_place(machine, warp->current),
         text_format(machine->job->arena, "%s, in %s", describe_at(access, address, problem),
                     thread_name(machine, warp->block->index, warp->index * WARP_SIZE + lane)),
         text_copy(machine->job->arena, text_of(remedy)), machine->chunk_index};

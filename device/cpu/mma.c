@@ -7,9 +7,7 @@
 
 enum { MOST_ELEMENTS = MOST_LANE_ELEMENTS * WARP_SIZE };
 
-static void prepare_product(struct arena *arena, const struct body *body,
-                            struct instruction *instruction) {
-    (void)body;
+static PREPARER(prepare_product) {
     const struct product_plan plan = product_plan_of(instruction->statement->opcode);
     instruction->detail = arena_copy(arena, &plan, 1, sizeof plan);
 }
@@ -58,9 +56,7 @@ static void locate(const struct transfer *transfer, enum matrix matrix, struct c
     *place = transfer->is_column_major ? row : column;
 }
 
-static void prepare_transfer(struct arena *arena, const struct body *body,
-                             struct instruction *instruction) {
-    (void)body;
+static PREPARER(prepare_transfer) {
     const struct opcode *opcode = instruction->statement->opcode;
     const struct matrix_product shape = matrix_product_of(opcode);
     const enum matrix matrix = opcode_has(opcode, ".a")   ? MATRIX_A

@@ -9,11 +9,6 @@ static struct clock_store *store_of(const struct warp *warp) {
     return &warp->machine->races->clocks;
 }
 
-/* What the warp does after a release is not part of it. */
-static void tick(struct warp *warp) {
-    order_of(warp)->now.times[warp->index]++;
-}
-
 static void warp_order_clear(struct clock_store *store, struct warp_order *order) {
     clock_clear(store, &order->now);
     clock_clear(store, &order->fenced);
@@ -66,7 +61,7 @@ void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
     clock_join(store_of(warp), &barrier->now, &order_of(warp)->now);
     if (warp->machine->program.has_strong_loads)
         clock_join(store_of(warp), &barrier->observed, &order_of(warp)->observed);
-    tick(warp);
+    order_tick(warp);
 }
 
 void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block) {
@@ -90,7 +85,7 @@ void order_reset_barrier(struct block *block, uint32_t number) {
 
 void order_meet(struct warp *warp, uint32_t lanes) {
     const uint32_t now = order_of(warp)->now.times[warp->index];
-    tick(warp);
+    order_tick(warp);
     if (lanes == warp->live)
         return;
     struct lane_order *order = &warp->block->order->lanes[warp->index];
@@ -134,7 +129,7 @@ void order_fence(struct warp *warp) {
         order->fenced_for_grid = clock_export(store, &order->now, warp->block->index);
         races_reserve(warp->machine, 0);
     }
-    tick(warp);
+    order_tick(warp);
 }
 
 void order_proxy_fence(struct warp *warp) {
@@ -142,7 +137,7 @@ void order_proxy_fence(struct warp *warp) {
         return;
     uint32_t *times = order_of(warp)->now.times;
     memcpy(&times[FIRST_PROXIED], times, FIRST_WARPGROUP * sizeof *times);
-    tick(warp);
+    order_tick(warp);
 }
 
 /* ---- Objects that a clock is released into ---- */
@@ -202,7 +197,8 @@ static bool is_clustered(const struct warp *warp) {
     return warp->block->cluster->block_count > 1;
 }
 
-/* Clusters take over each other's objects, so the key also holds part of the cluster's position. */
+/* The next cluster reuses the same host memory, so the key also holds bits of the cluster's index.
+ */
 static uint64_t cluster_key(const struct warp *warp, const void *key) {
     return host_key(key) ^ (uint64_t)(uint16_t)warp->block->cluster->blocks->index << 47;
 }
@@ -223,7 +219,7 @@ void order_release(struct warp *warp, const void *key) {
     const struct clock *released = is_relaxed(warp) ? &order->fenced : &order->now;
     clock_join(store_of(warp), block_clock(warp, host_key(key)), released);
     release_to_cluster(warp, key, released);
-    tick(warp);
+    order_tick(warp);
 }
 
 void order_acquire(struct warp *warp, const void *key) {
@@ -321,7 +317,7 @@ void order_after_access(struct warp *warp, uint32_t lanes) {
             stays_in_block ? NULL : clock_export(store_of(warp), &order->now, warp->block->index);
         release_lanes(warp, lanes, &order->now, tree);
         tree_drop(store_of(warp), tree);
-        tick(warp);
+        order_tick(warp);
     } else if (order->fenced.times[warp->index] > 0) {
         release_lanes(warp, lanes, &order->fenced, stays_in_block ? NULL : order->fenced_for_grid);
     }

@@ -73,12 +73,6 @@ struct row_sum {
 
 /* ---- Fused sums ---- */
 
-static double term(const struct row_sum *row, size_t k, size_t column) {
-    const enum type *types = row->plan->shape.types;
-    return real(types[MATRIX_A], row->a->bits[row->start + k]) *
-           real(types[MATRIX_B], row->b->bits[k * STRIP + column]);
-}
-
 /* The strip's columns. Compilers turn the operators on these into vector instructions. */
 typedef float strip_floats __attribute__((vector_size(4 * STRIP), aligned(4), may_alias));
 typedef int32_t strip_integers __attribute__((vector_size(4 * STRIP), aligned(4), may_alias));
@@ -143,8 +137,8 @@ static ALWAYS_INLINE void add_as_floats(const struct row_sum *row, size_t first,
     }
 }
 
-/* An f32 is cut toward zero, though what is too large still becomes an infinity. No result is -0,
- * which adding 0 sees to. */
+/* An f32 is cut toward zero, though what is too large still becomes an infinity. Adding 0 turns -0
+ * into +0, as no result is -0. */
 static void store_totals(const struct row_sum *row, size_t count, const double *restrict totals,
                          bool may_be_subnormal) {
     const int32_t fraction = row->plan->kept_bits < 23 ? (int32_t)row->plan->kept_bits : 23;
@@ -165,13 +159,23 @@ static void store_totals(const struct row_sum *row, size_t count, const double *
             sums[i] = f32_bits((float)(trunc(totals[i] / unit) * unit + 0.0));
 }
 
-/* Infinities and NaNs come out as they do anywhere. */
-static void find_specials(struct row_sum row, size_t rows, size_t first, double *specials) {
-    for (size_t at = 0; at < rows * STRIP; at += STRIP, row.start += row.plan->shape.k) {
+/* Sums in plain doubles, which tells where the result is an infinity or a NaN. */
+static void find_specials(const struct row_sum *row, size_t rows, size_t first, double *specials) {
+    const struct matrix_product *shape = &row->plan->shape;
+    for (size_t i = 0; i < rows * STRIP; i++)
+        specials[i] = float_value(row->format, row->sums[i]);
+    for (size_t k = first; k < first + row->plan->depth; k++) {
+        double others[STRIP];
         FOR_EACH_COLUMN(j) {
-            specials[at + j] = float_value(row.format, row.sums[at + j]);
-            for (size_t k = first; k < first + row.plan->depth; k++)
-                specials[at + j] += term(&row, k, j);
+            others[j] = real(shape->types[MATRIX_B], row->b->bits[k * STRIP + j]);
+        }
+        for (size_t i = 0; i < rows; i++) {
+            const size_t at = i * shape->k + k;
+            const double own = row->a->has_special ? real(shape->types[MATRIX_A], row->a->bits[at])
+                                                   : row->a->values[at];
+            FOR_EACH_COLUMN(j) {
+                specials[i * STRIP + j] += own * others[j];
+            }
         }
     }
 }
@@ -185,7 +189,7 @@ static void fused_step(const struct row_sum *top_row, size_t rows, size_t first)
     const bool has_special = sums.has_special || top_row->a->has_special || top_row->b->has_special;
     const bool has_extreme = sums.has_extreme || top_row->a->has_extreme || top_row->b->has_extreme;
     if (has_special)
-        find_specials(*top_row, rows, first, specials);
+        find_specials(top_row, rows, first, specials);
     const int32_t least = has_extreme ? LEAST_EXPONENT : -2 * MODERATE_EXPONENT;
     struct row_sum row = *top_row;
     for (size_t at = 0; at < count; at += STRIP, row.start += row.plan->shape.k) {
@@ -233,7 +237,8 @@ static void float_chain(const struct row_sum *row) {
     FOR_EACH_COLUMN(j) {
         float sum = shape->types[MATRIX_D] == TYPE_F16 ? -0.0F : 0;
         for (uint32_t k = 0; k < shape->k; k++)
-            sum += (float)term(row, k, j);
+            sum += (float)(real(shape->types[MATRIX_A], row->a->bits[row->start + k]) *
+                           real(shape->types[MATRIX_B], row->b->bits[k * STRIP + j]));
         sum += (float)real(shape->types[MATRIX_C], row->sums[j]);
         row->sums[j] = float_bits(format_of(shape->types[MATRIX_D]), sum);
     }

@@ -7,6 +7,8 @@
 #include "device/cpu/slots.h"
 #include "device/device.h"
 
+#define UNUSED __attribute__((unused))
+
 #define MAX_OPERATION_SOURCES 4
 /* Of any instruction but a matrix product: a vector atomic of eight elements has most. */
 #define MAX_SLOTS 16
@@ -109,7 +111,7 @@ struct instruction {
     uintptr_t row_offsets[1 + MAX_OPERATION_SOURCES];
     uint8_t row_banks[1 + MAX_OPERATION_SOURCES];
     uint8_t staged; /* a bit for each of those that is not plain, and goes through a buffer */
-    bool is_direct; /* in a warp that has not diverged, calling the handler is all that it takes */
+    bool is_direct; /* it needs only a call to its handler: no guard, staging or rounding mode */
     bool has_long_result;
     bool needs_preparing; /* it is .aligned, reads the clock, or has `reached` */
     uint8_t relations;    /* of MOD_COMPARE */
@@ -138,7 +140,7 @@ struct instruction {
     const struct instruction *const *targets;
     uint32_t target_count;
     struct call_layout call;
-    const char *problem; /* why it cannot run */
+    const char *problem; /* why it cannot run, or NULL */
     const struct statement *statement;
     bool *reached; /* set when it runs, or NULL */
 };
@@ -175,7 +177,7 @@ struct device_code {
     uint64_t dynamic_alignment; /* 0 without dynamic shared memory */
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
     bool has_noncoherent_loads;
-    bool has_strong_loads; /* by which one thread could learn what another has done */
+    bool has_strong_loads; /* atomics or volatile loads, through which threads can synchronize */
     bool has_proxy_reads;  /* by wgmma or a bulk copy, which see a store only after a fence */
     bool has_indirect_calls;
     bool changes_heap;      /* then its blocks run on one thread */

@@ -1,4 +1,4 @@
-/* Holds each access against the earlier ones that shadow memory remembers. */
+/* Checks each access against the earlier ones that shadow memory remembers. */
 #include "device/cpu/races.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/shadow.h"
@@ -94,7 +94,7 @@ void races_after_barrier(struct block *block) {
     }
 }
 
-/* ---- Holding one access against another ---- */
+/* ---- Checking one access against another ---- */
 
 static bool conflict(const struct stamp *a, const struct stamp *b) {
     const bool are_strong = (a->flags & b->flags & STAMP_STRONG) &&
@@ -102,7 +102,7 @@ static bool conflict(const struct stamp *a, const struct stamp *b) {
     return ((a->flags | b->flags) & STAMP_WRITES) && !are_strong;
 }
 
-/* Whether all that conflicts with `earlier` also does with `later`. */
+/* Whether every access that conflicts with `earlier` also conflicts with `later`. */
 static bool covers(const struct stamp *later, const struct stamp *earlier) {
     return !(earlier->flags & ~later->flags & (STAMP_WRITES | STAMP_FOR_BLOCK)) &&
            !(later->flags & ~earlier->flags & STAMP_STRONG);
@@ -178,8 +178,8 @@ static void check_conflict(const struct probe *probe, const struct stamp *earlie
     }
 }
 
-/* The access follows the earlier one only if one and the same lane makes both. If it does not
- * conflict, its stamp is to stand for the other's lane too. */
+/* For two accesses of one warp, which race if they conflict and their lanes are not ordered. If the
+ * new stamp is about to replace the earlier one, it keeps that one's lane as its twin. */
 static ALWAYS_INLINE void meet_fellow(struct probe *probe, const struct stamp *earlier,
                                       uint64_t offset, uint64_t size) {
     struct stamp *stamp = &probe->stamp;
@@ -216,7 +216,8 @@ static bool continues(const struct probe *probe, const struct stamp *earlier) {
            earlier->thread / WARP_SIZE == probe->stamp.thread / WARP_SIZE;
 }
 
-/* Drops the stamps that the new one stands for. Returns a free place, or NULL. */
+/* Checks the new stamp against a cell, and drops those that it makes redundant. Returns a free
+ * place, or NULL. */
 static struct stamp *check_cell(struct probe *probe, struct stamp *cell, uint32_t depth,
                                 uint64_t offset, uint64_t size) {
     struct stamp *vacant = NULL;
@@ -244,7 +245,7 @@ static struct stamp *check_cell(struct probe *probe, struct stamp *cell, uint32_
     return vacant;
 }
 
-/* The last load, or else the last stamp: the oldest ones stay. */
+/* The stamp to evict from a full cell: the last load, or else the last stamp. */
 static struct stamp *least_useful(struct stamp *cell) {
     for (uint32_t i = MOST_STAMPS; i-- > 0;)
         if (!(cell[i].flags & STAMP_WRITES))
@@ -375,7 +376,7 @@ static void note_lanes(struct probe *probe, uint32_t lanes, const uint32_t *offs
         size == 1U << shift && size <= 16 ? words_ballot(follows) & lanes & lanes << 1 : 0;
     const bool are_distinct =
         !(lanes & (lanes + (lanes & -lanes))) && !(lanes & lanes << 1 & ~words_ballot(ascends));
-    /* Lanes often share addresses. The first of them speaks for the rest, and names the last. */
+    /* Lanes that share an address get one stamp: that of the first, with the last as its twin. */
     uint8_t twins[WARP_SIZE] = {0}, seen[2 * WARP_SIZE] = {0};
     uint32_t paired = 0;
     FOR_EACH_LANE(lane, are_distinct ? 0 : lanes) {
@@ -495,8 +496,8 @@ static ALWAYS_INLINE bool defer(const struct memory_access *access, struct regio
     return true;
 }
 
-/* Stamps the region's deferred accesses if another comes near them. What their warps knew then is
- * forgotten, so each counts as following only its own warp's. */
+/* Stamps the region's deferred accesses if `other` may overlap them. Their clocks were not saved,
+ * so each counts as ordered only after earlier accesses of its own warp. */
 static void stamp_deferred(struct block *block, struct region *region, struct extent other) {
     const struct extent deferred = deferred_extent(block->order, region);
     if (other.end <= deferred.start || deferred.end <= other.start)

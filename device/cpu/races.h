@@ -1,7 +1,7 @@
 /* run --races. Two accesses race if they overlap, one writes, they are not both atomic or strong,
  * and neither happens before the other. The unit of order is the warp. From sm_70 on, two of its
- * lanes are ordered only if its time has moved on between them, as it does at a __syncwarp.
- * order.c follows what happens before what, and races.c holds each access against earlier ones. */
+ * lanes are ordered only if they have met in between, as at a __syncwarp. order.c tracks what
+ * happens before what, and races.c checks each access against earlier ones. */
 #ifndef DEVICE_CPU_RACES_H
 #define DEVICE_CPU_RACES_H
 
@@ -19,7 +19,7 @@ struct warp_order {
 /* What has been released to the whole grid at one address. */
 struct grid_release {
     struct clock_tree *tree;
-    /* When a warp of that block knew all of it, or NEVER. Who knows of that has nothing to learn.
+    /* An epoch that follows all of `tree`, or NEVER. A warp that follows it can skip the join.
      */
     uint32_t block;
     struct epoch epoch;
@@ -70,7 +70,7 @@ void races_compare_stores(struct machine *machine);
 void races_after_barrier(struct block *block);
 void races_forget(struct machine *machine, struct region *region);
 
-/* ---- order.c. Without --races, these do nothing. They go by the warp's current instruction. ----
+/* ---- order.c. These apply to the warp's current instruction, and only under --races. ----
  */
 
 void order_start(struct machine *machine, struct block *block);
@@ -78,9 +78,10 @@ void order_exit(struct warp *warp);
 void order_arrive_at_barrier(struct warp *warp, uint32_t number);
 void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block);
 void order_reset_barrier(struct block *block, uint32_t number);
-/* Some lanes of the warp have waited for each other; in the second, all have. */
+/* These lanes have waited for each other, as at a __syncwarp. */
 void order_meet(struct warp *warp, uint32_t lanes);
-static inline void order_converge(struct warp *warp) {
+/* Advances the warp's time. That orders all its lanes, and keeps what follows out of a release. */
+static inline void order_tick(struct warp *warp) {
     if (warp->block->order)
         warp->block->order->warps[warp->index].now.times[warp->index]++;
 }
@@ -89,7 +90,7 @@ static inline void races_after_instruction(struct warp *warp) {
     if (warp->machine->races->doubtful.count > 0)
         races_compare_stores(warp->machine);
     if (warp->current->modifiers & MOD_ALIGNED)
-        order_converge(warp);
+        order_tick(warp);
 }
 
 void order_fence(struct warp *warp);

@@ -10,6 +10,9 @@
  * time. It may set the instruction's `detail`, `execute` or `problem`. */
 typedef void preparer(struct arena *arena, const struct body *body,
                       struct instruction *instruction);
+#define PREPARER(name)                                                                             \
+    void name(struct arena *arena UNUSED, const struct body *body UNUSED,                          \
+              struct instruction *instruction)
 
 /* For example {"min", SET_INT, .handlers = &minimum}. */
 struct semantics {
@@ -53,7 +56,7 @@ const struct handler_set *handler_set_choose(void);
 
 /* The head of an operation; most need only one of its parameters. */
 #define SHARED_OPERATION(name)                                                                     \
-    uint64_t name(const struct instruction *instruction __attribute__((unused)), const uint64_t *in)
+    uint64_t name(const struct instruction *instruction UNUSED, const uint64_t *in)
 #define OPERATION(name) static SHARED_OPERATION(name)
 
 /* What several tables use. */
@@ -63,5 +66,8 @@ executor execute_mbarrier_init, execute_mbarrier_arrive, execute_mbarrier_transa
     execute_mbarrier_wait;
 operation mbarrier_pending_count;
 extern const struct handlers COPY;
+/* libm's functions for a whole warp. Once rounded to f32 or less, the results equal libm's. */
+extern const struct handlers ESTIMATE_EXP2, ESTIMATE_LOG2, ESTIMATE_SIN, ESTIMATE_COS,
+    ESTIMATE_TANH;
 
 #endif

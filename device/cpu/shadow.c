@@ -58,19 +58,15 @@ void races_forget(struct machine *machine, struct region *region) {
 
 /* ---- Reports ---- */
 
-static const struct instruction *instruction_ranked(const struct machine *machine, uint32_t rank) {
+/* Of the instruction that made the stamp. */
+static struct place place_of(const struct machine *machine, const struct stamp *stamp) {
     for (uint32_t i = 0; i < machine->program.routines.count; i++) {
         const struct routine *routine = machine->program.routines.items[i];
         for (uint32_t j = 0; j < routine->code_length; j++)
-            if (routine->code[j].rank == rank)
-                return &routine->code[j];
+            if (routine->code[j].rank == stamp->rank)
+                return instruction_place(machine, &routine->code[j]);
     }
-    return machine->program.routines.items[0]->code;
-}
-
-static struct place place_of(const struct machine *machine, const struct stamp *stamp) {
-    return place_in(machine->program.module,
-                    instruction_ranked(machine, stamp->rank)->statement->span);
+    return NOWHERE;
 }
 
 static const char *kind_of(const struct stamp *stamp) {

@@ -1,4 +1,4 @@
-/* Shadow memory: the latest accesses to each byte, against which races.c holds a new one. */
+/* Shadow memory: the latest accesses to each byte, against which races.c checks a new one. */
 #ifndef DEVICE_CPU_SHADOW_H
 #define DEVICE_CPU_SHADOW_H
 
@@ -19,7 +19,7 @@ enum stamp_flag {
 struct stamp {
     uint32_t block, time, rank; /* the last is its instruction's */
     uint32_t agent : 8, flags : 5;
-    /* 0 if one thread made it. Otherwise each 2^(step - 1) bytes of the cell are the next lane's.
+    /* 0 if one thread made it; otherwise consecutive lanes took 2^(step - 1) bytes each.
      */
     uint32_t step : 3;
     uint32_t thread : 11;

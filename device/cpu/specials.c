@@ -146,10 +146,9 @@ void specials_start_block(struct block *block) {
         const uint64_t value = uniform_value(block, program->uniforms.items[i]);
         if (row_get(&block->warps->fixed[ROW_FIRST_UNIFORM + i], 0) == value)
             continue;
-        for (uint32_t j = 0; j < block->warp_count; j++) {
-            FOR_ALL_LANES(lane) {
-                row_set(&block->warps[j].fixed[ROW_FIRST_UNIFORM + i], lane, value);
-            }
+        FOR_EACH_WARP(warp, block) {
+            words_fill(warp->fixed[ROW_FIRST_UNIFORM + i].low, (uint32_t)value);
+            words_fill(warp->fixed[ROW_FIRST_UNIFORM + i].high, (uint32_t)(value >> 32));
         }
     }
 }

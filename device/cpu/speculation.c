@@ -23,8 +23,8 @@ struct reduction {
 struct chunk {
     struct speculation *speculation;
     uint32_t index;
-    uint32_t oldest; /* the head when it started: it may have missed what those from here on did */
-    bool is_head;    /* it is, and has passed the check */
+    uint32_t oldest; /* the head when it started; chunks from there on ran concurrently with it */
+    bool is_head;    /* it is the head, and has no conflict with earlier chunks */
     bool is_done, has_faulted;
     struct footprint footprint;
     struct reduction *queue;
@@ -52,7 +52,7 @@ struct speculation {
     struct runner *runners;
     locale_t locale;
     pthread_mutex_t lock;
-    pthread_cond_t moved; /* the head has, or there is a verdict */
+    pthread_cond_t moved; /* signalled when the head moves, or there is a verdict */
     uint32_t next, end, most_ahead;
     _Atomic uint32_t head;
     _Atomic enum outcome verdict; /* OUTCOME_PAUSED until there is one */
@@ -192,7 +192,7 @@ static void await_turn(struct machine *machine) {
         longjmp(machine->stop, 1);
 }
 
-/* A chunk that has read too early may never end, so it is checked as soon as it can be. */
+/* A chunk that read a stale value may loop for ever, so check it as soon as it becomes the head. */
 void speculation_poll(struct machine *machine) {
     const struct chunk *chunk = machine->chunk;
     if (chunk->speculation->verdict != OUTCOME_PAUSED)
@@ -207,8 +207,9 @@ static bool can_be_queued(const struct instruction *instruction) {
 }
 
 /* Most reads are of regions that the launch never writes, and are not recorded. If such a region is
- * written after all, the launch starts again, and then records the reads of that region too. Each
- * side sets its own sign before it looks at the other's, so one of them notices. */
+ * written after all, the launch starts again, and then records the reads of that region too. A
+ * reader and a writer each set their own flag before testing the other's, so at least one sees
+ * both. */
 enum mark speculation_admit(struct warp *warp, struct region *region, enum access_kind kind) {
     struct machine *machine = warp->machine;
     struct touch *touch = region->touch;

@@ -2,9 +2,9 @@
  *
  * The grid is cut into chunks of consecutive clusters, which threads take in order. The oldest
  * chunk that has not ended is the head. The others run ahead of their turn, and each records its
- * footprint in global memory. When a chunk becomes the head, its footprint is held against those of
- * the chunks that ran meanwhile. If they overlap, the blocks have raced, and the launch is undone
- * and run again on one thread.
+ * footprint in global memory. When a chunk becomes the head, its footprint is compared with those
+ * of the chunks that ran meanwhile. If they overlap, the blocks have raced, and the launch is
+ * undone and run again on one thread.
  *
  * Blocks that mean to communicate do not cause that. An atomic or a strong access waits until its
  * chunk is the head. A reduction, whose result nobody reads, is queued until then. */

@@ -9,9 +9,7 @@ enum { MAP_ALIGNMENT = 64, TILE_ALIGNMENT = 128, CHUNK = TENSOR_CHUNK_BYTES };
 
 /* ---- Making a map ---- */
 
-void prepare_tensor_map_replace(struct arena *arena, const struct body *body,
-                                struct instruction *instruction) {
-    (void)body;
+PREPARER(prepare_tensor_map_replace) {
     for (const struct tensor_map_field *field = TENSOR_MAP_FIELDS; field->name; field++)
         if (opcode_has(instruction->statement->opcode, text_format(arena, ".%s", field->name)))
             instruction->detail = field;
@@ -53,9 +51,7 @@ void execute_tensor_map_publish(struct warp *warp, const struct instruction *ins
 
 /* A reduction's type is in the map, so it is prepared for each: as the bulk reduction of that type,
  * or with no `compute` if there is no such instruction. */
-void prepare_tensor_reduction(struct arena *arena, const struct body *body,
-                              struct instruction *instruction) {
-    (void)body;
+PREPARER(prepare_tensor_reduction) {
     const struct opcode *opcode = instruction->statement->opcode;
     struct text name = {0};
     for (uint32_t i = 0; i < opcode->modifier_count; i++)

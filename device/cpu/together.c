@@ -98,17 +98,14 @@ static bool is_written(const struct region *region, const uint32_t *offsets) {
 }
 
 static void mark_written(uint8_t *written, const struct reach *reach, uint32_t size) {
-    static const uint8_t FLAGS[] = {1, 1, 1, 1, 1, 1, 1, 1};
     if (reach->spread != SPREAD_OTHER) {
         memset(written + reach->offsets[0], true,
                reach->offsets[WARP_SIZE - 1] - reach->offsets[0] + size);
         return;
     }
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
-        if (size <= sizeof FLAGS)
-            copy_scalar(written + reach->offsets[lane], FLAGS, size);
-        else if (size == 16)
-            memset(written + reach->offsets[lane], true, 16);
+        if (size <= sizeof(uint64_t))
+            copy_scalar(written + reach->offsets[lane], "\1\1\1\1\1\1\1\1", size);
         else
             memset(written + reach->offsets[lane], true, size);
     }

@@ -1,5 +1,5 @@
-/* The quick way to memory, for lanes that all go to one buffer or variable. Whatever may be a fault
- * is left for access_bytes to name. */
+/* The fast path for an access whose lanes all go to one buffer or variable. Anything that may be a
+ * fault falls back to access_bytes, which checks one lane at a time and reports it. */
 #ifndef DEVICE_CPU_TOGETHER_H
 #define DEVICE_CPU_TOGETHER_H
 
@@ -18,8 +18,8 @@ struct reach {
     enum spread spread;
 };
 
-/* For the address in a slot of the current instruction. False, with nothing done, if it takes
- * access_bytes to tell. */
+/* For the address in a slot of the current instruction. Returns false, having done nothing, if the
+ * caller must use access_bytes. */
 bool access_together(const struct memory_access *access, const struct row_slot *address,
                      uint32_t lanes, struct reach *reach);
 

@@ -59,8 +59,7 @@ static void execute_move(struct warp *warp, const struct instruction *instructio
     words_to_slots(warp, to, instruction->size / to.count, lanes, &value);
 }
 
-static void prepare_move(struct arena *arena UNUSED, const struct body *body UNUSED,
-                         struct instruction *instruction) {
+static PREPARER(prepare_move) {
     if (instruction->result_count + instruction->source_count > 2)
         instruction->execute = execute_move;
 }
@@ -166,7 +165,7 @@ static ALWAYS_INLINE void scatter(const struct reach *reach, uint32_t size, uint
     }
 }
 
-/* The slow way, which names the fault if there is one. */
+/* The slow path: one lane at a time, which reports any fault. */
 static void transfer_each(struct warp *warp, const struct instruction *instruction, uint32_t lanes,
                           enum access_kind kind) {
     struct memory_access access = access_of(warp, instruction->space, kind, instruction->size);
@@ -343,8 +342,7 @@ static void load_named(struct warp *warp, const struct instruction *instruction,
     warp->block->accesses++;
 }
 
-static void prepare_transfer(struct arena *arena UNUSED, const struct body *body UNUSED,
-                             struct instruction *instruction) {
+static PREPARER(prepare_transfer) {
     static executor *const LOADS[] = {load_1, load_2, load_4, load_8, load_16, load_32};
     static executor *const STORES[] = {store_1, store_2, store_4, store_8, store_16, store_32};
     const uint32_t piece = piece_size(instruction), order = lowest_lane(instruction->size);

@@ -166,8 +166,7 @@ static struct selection selection_of(const struct body *body, const struct opera
     return selection;
 }
 
-static void prepare_video(struct arena *arena, const struct body *body,
-                          struct instruction *instruction) {
+static PREPARER(prepare_video) {
     static const char *const NAMES[] = {"vadd",  "vsub", "vabsdiff", "vmin", "vmax",
                                         "vavrg", "vshl", "vshr",     "vset", "vmad"};
     const struct statement *statement = instruction->statement;

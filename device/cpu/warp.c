@@ -64,7 +64,7 @@ static void set_clock(struct warp *warp) {
     }
 }
 
-/* Lanes that gave way while they polled are still to come to an .aligned instruction. */
+/* An .aligned instruction must wait for the lanes that gave up their turn while polling. */
 static bool waits_for_deferred(struct warp *warp, const struct instruction *instruction) {
     if (!(instruction->modifiers & MOD_ALIGNED) || !(warp->ready & warp->deferred & ~warp->active))
         return false;
@@ -105,7 +105,7 @@ static const struct instruction *run_direct_apart(const struct warp *warp,
     return at;
 }
 
-/* What only a few instructions need. False if this one must wait. */
+/* The extra steps of an instruction that `needs_preparing`. False if it must wait. */
 static bool prepare_step(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     if (waits_for_deferred(warp, instruction))
         return false;

@@ -93,7 +93,7 @@ static inline void warp_divert(struct warp *warp, uint32_t lanes, const struct i
     warp_divert_to(warp, lanes, next, warp->first_row);
 }
 
-/* Notes an instruction that a spin-wait would run, so that lanes which spin soon let others go on.
+/* Shortens the turn of lanes that may be in a spin-wait, so that the others soon get to run.
  */
 static inline void warp_poll(struct warp *warp) {
     warp->time_slice -= TURN_INSTRUCTIONS / 128;
@@ -189,7 +189,8 @@ static inline void slot_read_longs(const struct warp *warp, const struct row_slo
     }
 }
 
-/* For a register of at most 32 bits. Whoever reads it cuts it to size. */
+/* For a register of at most 32 bits. The excess bits of a narrower one are masked when it is read.
+ */
 static inline void slot_write_words(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
                                     const uint32_t *values) {
     words_merge(slot_row(warp, slot)->low, lanes, values);

@@ -1,6 +1,6 @@
 /* wgmma.mma_async, which completes at once. Each of the four warps has 16 rows of A and of D. */
-#include "device/cpu/memory.h"
 #include "device/cpu/product.h"
+#include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 
 enum {
@@ -27,9 +27,7 @@ struct warpgroup_product {
 };
 
 /* The operands are D, A, B, whether to add D, then any signs and any transpositions. */
-static void prepare_product(struct arena *arena, const struct body *body,
-                            struct instruction *instruction) {
-    (void)body;
+static PREPARER(prepare_product) {
     const struct statement *statement = instruction->statement;
     struct warpgroup_product *product = NEW(arena, struct warpgroup_product);
     product->plan = product_plan_of(statement->opcode);
@@ -77,17 +75,24 @@ struct lines {
     size_t line_step, k_step;
 };
 
+/* The product is computed at once, but under --races its operands count as read until the wait. */
 static void read_lines(struct warp *warp, const struct descriptor *from, struct lines lines,
                        uint64_t *elements) {
     const uint32_t size = from->element_size, per_chunk = CHUNK_BYTES / size;
     const size_t step = from->is_transposed ? lines.line_step : lines.k_step;
+    struct memory_access access = access_of(warp, SPACE_SHARED, ACCESS_LOAD, CHUNK_BYTES);
+    access.stage = STAGE_MATRIX_OPERAND;
+    access.completion = order_products(warp);
     for (uint32_t i = 0; i < lines.count; i += from->is_transposed ? per_chunk : 1) {
         for (uint32_t k = 0; k < lines.depth; k += from->is_transposed ? 1 : per_chunk) {
-            const uint8_t *bytes =
-                matrix_operand_bytes(warp, chunk_address(from, lines.first + i, k), CHUNK_BYTES);
+            const uint8_t *bytes = access_bytes(&access, 0,
+                                                block_shared_base(warp->block) +
+                                                    chunk_address(from, lines.first + i, k));
             uint64_t *to = elements + i * lines.line_step + k * lines.k_step;
             for (size_t j = 0; j < per_chunk; j++)
-                to[j * step] = little_endian_load(bytes + j * size, size);
+                to[j * step] = size == 1   ? bytes[j]
+                               : size == 2 ? scalar_at(bytes + 2 * j, 2)
+                                           : scalar_at(bytes + 4 * j, 4);
         }
     }
 }

@@ -1,9 +1,8 @@
 #include "device/cuda/deadline.h"
 
-#include "base/clock.h"
-
 #include <math.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,77 +12,49 @@
 #define LONGEST_WAIT_SECONDS 1e9
 
 struct timed_call {
-    pthread_mutex_t lock;
-    pthread_cond_t ended;
-    bool is_done, is_abandoned;
+    /* Set when the work ends, and when the caller gives up. If the thread finds it set already, the
+     * caller has gone, and the thread frees the call. */
+    atomic_bool is_over;
     void (*work)(void *state);
     max_align_t state[];
 };
 
-static struct timed_call *timed_call_new(void (*work)(void *state), const void *state,
-                                         size_t size) {
-    struct timed_call *call = calloc(1, sizeof *call + size);
-    if (!call)
-        return NULL;
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&call->ended, &attributes);
-    pthread_condattr_destroy(&attributes);
-    pthread_mutex_init(&call->lock, NULL);
-    call->work = work;
-    memcpy(call->state, state, size);
-    return call;
-}
-
-static void timed_call_free(struct timed_call *call) {
-    pthread_cond_destroy(&call->ended);
-    pthread_mutex_destroy(&call->lock);
-    free(call);
-}
-
 static void *timed_call_run(void *argument) {
     struct timed_call *call = argument;
     call->work(call->state);
-    pthread_mutex_lock(&call->lock);
-    call->is_done = true;
-    const bool is_abandoned = call->is_abandoned;
-    pthread_cond_signal(&call->ended);
-    pthread_mutex_unlock(&call->lock);
-    if (is_abandoned)
-        timed_call_free(call);
+    if (atomic_exchange(&call->is_over, true))
+        free(call);
     return NULL;
 }
 
-/* False on a timeout, after which the thread frees `call` and the caller must not touch it. */
-static bool timed_call_await(struct timed_call *call, double seconds) {
-    const double end = clock_seconds() + fmin(seconds, LONGEST_WAIT_SECONDS);
-    const struct timespec until = {(time_t)end, (long)(1e9 * (end - floor(end)))};
-    pthread_mutex_lock(&call->lock);
-    while (!call->is_done && pthread_cond_timedwait(&call->ended, &call->lock, &until) == 0)
-        continue;
-    const bool is_done = call->is_done;
-    call->is_abandoned = !is_done;
-    pthread_mutex_unlock(&call->lock);
-    return is_done;
+static bool ends_within(pthread_t thread, double seconds) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const double wait = fmin(seconds, LONGEST_WAIT_SECONDS) + 1e-9 * (double)now.tv_nsec;
+    const struct timespec until = {now.tv_sec + (time_t)wait, (long)(1e9 * (wait - floor(wait)))};
+    return pthread_timedjoin_np(thread, NULL, &until) == 0;
 }
 
 enum deadline_outcome deadline_call(void (*work)(void *state), void *state, size_t size,
                                     double seconds) {
-    struct timed_call *call = timed_call_new(work, state, size);
+    struct timed_call *call = calloc(1, sizeof *call + size);
     if (!call)
         return DEADLINE_NO_THREAD;
+    call->work = work;
+    memcpy(call->state, state, size);
     pthread_t thread;
     if (pthread_create(&thread, NULL, timed_call_run, call) != 0) {
-        timed_call_free(call);
+        free(call);
         return DEADLINE_NO_THREAD;
     }
-    if (!timed_call_await(call, seconds)) {
-        pthread_detach(thread);
-        return DEADLINE_MISSED;
+    if (!ends_within(thread, seconds)) {
+        if (!atomic_exchange(&call->is_over, true)) {
+            pthread_detach(thread);
+            return DEADLINE_MISSED;
+        }
+        pthread_join(thread, NULL);
     }
-    pthread_join(thread, NULL);
     memcpy(state, call->state, size);
-    timed_call_free(call);
+    free(call);
     return DEADLINE_MET;
 }
