@@ -1,29 +1,53 @@
 #include "intercept/channel.h"
 
-#include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+enum { LONGEST_TEXT = 4096 };
+
+static struct sockaddr_un address;
+static const struct message *settings;
+
+/* The run's folder is the one that this library was loaded from. No variable could say so, since
+ * tools such as tox drop all but a few, and LD_LIBRARY_PATH is among those that they keep. */
+static void find_run(void) {
+    Dl_info self;
+    char path[sizeof address.sun_path];
+    dladdr(&address, &self);
+    const int size = (int)(basename(self.dli_fname) - self.dli_fname);
+    snprintf(path, sizeof path, "%.*s", size, self.dli_fname);
+    address = message_address(path);
+    snprintf(path, sizeof path, "%.*s" EXEC_SETTINGS, size, self.dli_fname);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    settings = message_read(file);
+    close(file);
+}
+
+__attribute__((constructor)) static void need_run(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_run);
+}
+
 const char *channel_setting(const char *name) {
-    char variable[64];
-    snprintf(variable, sizeof variable, EXEC_VARIABLE "_%s", name);
-    for (char *at = variable; *at; at++)
-        *at = *at == '-' ? '_' : (char)toupper(*at);
-    return getenv(variable);
+    need_run();
+    for (uint32_t i = 0; settings && i < settings->count; i += 2)
+        if (strcmp(message_part(settings, i).data, name) == 0)
+            return message_part(settings, i + 1).data;
+    return NULL;
 }
 
 /* A connection for each message leaves nothing to share among threads, or to repair after a fork
  * or after the program has closed all its files. */
 struct message *channel_ask(const struct message *request) {
-    const char *folder = getenv(EXEC_VARIABLE);
-    const int connection = folder ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
-    if (connection < 0)
-        return NULL;
-    const struct sockaddr_un address = message_address(folder);
+    need_run();
+    const int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int failed;
     do
         failed = connect(connection, (const struct sockaddr *)&address, sizeof address);
@@ -48,16 +72,18 @@ bool channel_tell(enum message_kind kind, const struct text *parts, size_t count
     return was_heard;
 }
 
-static void say(enum message_kind kind, const char *text) {
-    const size_t size = strlen(text);
-    if (!channel_tell(kind, &(struct text){text, size}, 1))
-        fprintf(stderr, "%s%s", text, size && text[size - 1] == '\n' ? "" : "\n");
+void channel_show(enum message_kind kind, const char *text) {
+    if (!channel_tell(kind, &(struct text){text, strlen(text)}, 1))
+        fputs(text, stderr);
 }
 
-void channel_fail(const char *text) {
-    say(MESSAGE_FAILURE, text);
-}
-
-void channel_warn(const char *text) {
-    say(MESSAGE_WARNING, text);
+void channel_report(enum message_kind kind, const char *format, ...) {
+    char said[LONGEST_TEXT], text[LONGEST_TEXT + sizeof "ptxfix: warning: \n"];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(said, sizeof said, format, arguments);
+    va_end(arguments);
+    snprintf(text, sizeof text, "ptxfix: %s: %s\n", kind == MESSAGE_FAILURE ? "error" : "warning",
+             said);
+    channel_show(kind, text);
 }

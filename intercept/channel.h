@@ -8,10 +8,15 @@
  * is "cpu" or "gpu", and "passes" is a flag for any pass but --lower. */
 const char *channel_setting(const char *name);
 
-/* `exec` shows each distinct text once, as it is: it starts with "ptxfix: error: ", say. The first
- * fails the run whatever the program's exit status, and the second does so under --werror. */
-void channel_fail(const char *text);
-void channel_warn(const char *text);
+/* `exec` shows each distinct text once. MESSAGE_FAILURE fails the run whatever the program's exit
+ * status, and MESSAGE_WARNING does so under --werror. */
+void channel_show(enum message_kind kind, const char *text);
+/* The same for a line that gets "ptxfix: error: " or "ptxfix: warning: " in front. */
+void channel_report(enum message_kind kind, const char *format, ...) PRINTF_LIKE(2, 3);
+#define channel_fail(...) channel_report(MESSAGE_FAILURE, __VA_ARGS__)
+#define channel_warn(...) channel_report(MESSAGE_WARNING, __VA_ARGS__)
+/* Fails the run, and gives the result for the program. */
+#define channel_refuse(result, ...) (channel_fail(__VA_ARGS__), (CUresult)(result))
 
 /* The reply, from malloc. NULL if `exec` has ended or memory is short. */
 struct message *channel_ask(const struct message *request);

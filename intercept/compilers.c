@@ -4,7 +4,6 @@
 #include "intercept/forward.h"
 #include "intercept/images.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,20 +67,13 @@ __attribute__((constructor)) static void watch_ptxas(int count, char **arguments
 typedef int nvrtc_get(void *program, char *bytes);
 typedef int nvrtc_get_size(void *program, size_t *size);
 
-EXPORTED nvrtc_get nvrtcGetCUBIN;
-
 struct compilation {
-    void *caller; /* the handle of its library, or NULL */
+    const void *caller;
     void *program;
     struct text cubin;
 };
 
-/* A process may have several NVRTCs. That which the caller was linked with comes first. */
-static void *nvrtc_function(void *caller, const char *name) {
-    void *found = caller ? lookup_real(caller, name) : NULL;
-    return found && found != AS_POINTER(nvrtcGetCUBIN) ? found
-                                                       : lookup_in_loaded("libnvrtc.", name);
-}
+#define NVRTC(type, call, name) AS_FUNCTION(type *, lookup_for((call)->caller, "libnvrtc.", name))
 
 /* From CUDA 13 on, the last string of a note says what NVRTC gave its assembler. */
 static struct text recorded_options(struct arena *arena, struct text cubin) {
@@ -100,38 +92,23 @@ static struct text recorded_options(struct arena *arena, struct text cubin) {
 
 static void note_compilation(struct job *job, void *context) {
     const struct compilation *call = context;
-    nvrtc_get_size *get_size =
-        AS_FUNCTION(nvrtc_get_size *, nvrtc_function(call->caller, "nvrtcGetPTXSize"));
-    nvrtc_get *get = AS_FUNCTION(nvrtc_get *, nvrtc_function(call->caller, "nvrtcGetPTX"));
     size_t size = 0;
-    if (get_size(call->program, &size) != 0 || size <= 1)
+    if (NVRTC(nvrtc_get_size, call, "nvrtcGetPTXSize")(call->program, &size) != 0 || size <= 1)
         return;
     char *ptx = arena_alloc(job->arena, size + 1, 1);
     struct image_code code = {.name = "", .options = recorded_options(job->arena, call->cubin)};
-    if (get(call->program, ptx) == 0)
+    if (NVRTC(nvrtc_get, call, "nvrtcGetPTX")(call->program, ptx) == 0)
         VECTOR_PUSH(job->arena, &code.inputs, text_of(ptx));
     image_tell_source(job, call->cubin.data, &code);
 }
 
 int nvrtcGetCUBIN(void *program, char *bytes) {
     enum { NVRTC_ERROR_INTERNAL_ERROR = 11 };
-    Dl_info caller = {0};
-    dladdr(__builtin_return_address(0), &caller);
-    struct compilation call = {
-        dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD), program, {bytes, 0}};
-    nvrtc_get *get = AS_FUNCTION(nvrtc_get *, nvrtc_function(call.caller, "nvrtcGetCUBIN"));
-    nvrtc_get_size *get_size =
-        AS_FUNCTION(nvrtc_get_size *, nvrtc_function(call.caller, "nvrtcGetCUBINSize"));
+    struct compilation call = {__builtin_return_address(0), program, {bytes, 0}};
+    nvrtc_get *get = NVRTC(nvrtc_get, &call, "nvrtcGetCUBIN");
+    nvrtc_get_size *get_size = NVRTC(nvrtc_get_size, &call, "nvrtcGetCUBINSize");
     const int result = get ? get(program, bytes) : NVRTC_ERROR_INTERNAL_ERROR;
     if (result == 0 && get_size(program, &call.cubin.size) == 0 && call.cubin.size)
         job_run(NO_SETTINGS, NULL, note_compilation, &call);
-    if (call.caller)
-        dlclose(call.caller);
     return result;
-}
-
-void *compilers_wrapper(const char *symbol, void *found) {
-    const bool is_wrapped =
-        strcmp(symbol, "nvrtcGetCUBIN") == 0 && found == lookup_in_loaded("libnvrtc.", symbol);
-    return is_wrapped ? AS_POINTER(nvrtcGetCUBIN) : found;
 }

@@ -6,28 +6,18 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 
 /* The release whose functions driver.def lists. */
-enum { KNOWN_VERSION = 13000, LONGEST_MESSAGE = 4096 };
+enum { KNOWN_VERSION = 13000 };
 
 static struct forwarding state;
 static void *own_library, *driver_library;
 
-static void open_libraries(void) {
-    own_library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    driver_library = dlopen(EXEC_DRIVER, RTLD_LAZY | RTLD_NOLOAD);
-}
-
-static void need_libraries(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_libraries);
-}
-
 static void start(void) {
     const char *device = channel_setting("device"), *target = channel_setting("target");
-    need_libraries();
+    own_library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    driver_library = dlopen(EXEC_DRIVER, RTLD_LAZY | RTLD_NOLOAD);
     driver_bind(&state.driver, driver_library, false);
     driver_bind(&state.per_thread, driver_library, true);
     dlerror();
@@ -64,33 +54,10 @@ unsigned long long forward_context_id(void) {
     return id;
 }
 
-PRINTF_LIKE(3, 0)
-static void say(void (*channel)(const char *text), const char *severity, const char *format,
-                va_list arguments) {
-    char text[LONGEST_MESSAGE];
-    const int used = snprintf(text, sizeof text, "ptxfix: %s: ", severity);
-    vsnprintf(text + used, sizeof text - (size_t)used, format, arguments);
-    channel(text);
-}
-
-CUresult forward_refuse(CUresult result, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    say(channel_fail, "error", format, arguments);
-    va_end(arguments);
-    return result;
-}
-
-void forward_warn(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    say(channel_warn, "warning", format, arguments);
-    va_end(arguments);
-}
-
 /* For a program that opened the driver by its full path, and so has that library's handle. */
 void *forward_wrapper(void *library, const char *symbol, void *found) {
-    need_libraries();
+    if (library != driver_library) /* as it is while we start */
+        forwarding();
     if (library == driver_library || found != lookup_real(driver_library, symbol)) {
         dlerror();
         return found;
@@ -116,7 +83,7 @@ static void substitute(const char *name, void **function, int version, cuuint64_
     if (known == *function)
         *function = ours;
     else
-        forward_refuse(CUDA_SUCCESS, "the program uses a newer form of %s than ptxfix knows", name);
+        channel_fail("the program uses a newer form of %s than ptxfix knows", name);
 }
 
 CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuuint64_t flags) {

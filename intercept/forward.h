@@ -38,22 +38,18 @@ bool forward_lowers_below(uint32_t sm);
 /* Of the current context. Unlike its handle, it is never used again. 0 before CUDA 12. */
 unsigned long long forward_context_id(void);
 
-/* Shows an error, fails the run, and returns `result`. */
-CUresult forward_refuse(CUresult result, const char *format, ...) PRINTF_LIKE(2, 3);
-void forward_warn(const char *format, ...) PRINTF_LIKE(1, 2);
-
 /* ---- lookup.c ---- */
 
 /* The C library's dlsym, which finds what we wrap and not our wrapper. */
 void *lookup_real(void *library, const char *symbol);
-/* In the first loaded library whose file name has `name` in it; NULL if there is none. */
-void *lookup_in_loaded(const char *name, const char *symbol);
+/* The function that the code at `caller` was linked with, since a process may have several NVRTCs.
+ * Failing that, the one in the first loaded library whose file name has `name` in it, or NULL. */
+void *lookup_for(const void *caller, const char *name, const char *symbol);
 
-/* What stands in for `found`, which dlsym gave for `symbol`. Each returns `found` if nothing does.
- */
+/* What stands in for `found`, which dlsym gave for `symbol`; or else `found` itself. */
 void *forward_wrapper(void *library, const char *symbol, void *found);
-void *compilers_wrapper(const char *symbol, void *found);
 void *linkers_wrapper(const char *symbol, void *found);
+EXPORTED int nvrtcGetCUBIN(void *program, char *bytes);
 
 /* ISO C has no cast between the pointers of dlsym and of functions. */
 #define AS_FUNCTION(type, pointer) (__extension__(type)(pointer))

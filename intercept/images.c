@@ -7,25 +7,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* __fatBinC_Wrapper_t of the toolkit's fatbinary_section.h. */
-struct fatbin_record {
-    uint32_t magic, version;
-    const void *fatbin;
-    const void *const *inputs; /* with RECORD_OF_LINK, the fatbins that nvlink joined, then NULL */
-};
+enum { RECORD_OF_LINK = 2, PTX_HEADER_BYTES = 1 << 16 };
 
-enum { RECORD_MAGIC = 0x466243b1, RECORD_OF_LINK = 2, PTX_HEADER_BYTES = 1 << 16 };
-
-/* An image may be a short string, so nothing past a difference is read. */
-static bool starts_with(const char *image, const char *magic, size_t size) {
-    while (size && *image == *magic)
-        image++, magic++, size--;
-    return size == 0;
-}
-
-static uint64_t larger(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
+static bool is_cubin(const char *image) {
+    return strncmp(image, ELFMAG "\2", SELFMAG + 1) == 0;
 }
 
 static struct text cubin_bytes(const char *image) {
@@ -33,16 +20,16 @@ static struct text cubin_bytes(const char *image) {
     Elf64_Shdr section;
     memcpy(&header, image, sizeof header);
     uint64_t size = header.e_phoff + (uint64_t)header.e_phnum * header.e_phentsize;
-    uint64_t count = larger(header.e_shnum, header.e_shoff != 0);
+    uint64_t count = header.e_shnum ? header.e_shnum : (uint64_t)(header.e_shoff != 0);
     for (uint64_t i = 0; i < count; i++) {
         memcpy(&section, image + header.e_shoff + i * sizeof section, sizeof section);
         if (i == 0 && header.e_shnum == 0)
             count = section.sh_size;
         /* Other kinds, such as the shared memory of a relocatable cubin, take no room. */
         if (section.sh_type == SHT_PROGBITS)
-            size = larger(size, section.sh_offset + section.sh_size);
+            size = MAX(size, section.sh_offset + section.sh_size);
     }
-    return (struct text){image, larger(size, header.e_shoff + count * sizeof section)};
+    return (struct text){image, MAX(size, header.e_shoff + count * sizeof section)};
 }
 
 /* ---- Fatbins ---- */
@@ -61,13 +48,6 @@ static struct fatbin_view inspect(struct job *job, const struct binary *binary, 
         if (item->entry.kind == ENTRY_PTX || (loads_cubins && (!loaded || item == loaded)))
             slim.items.items[fatbin.entry_count++] = *item;
     return fatbin_inspect(job, job->arena, &slim, 0, true);
-}
-
-static const struct binary *open_fatbin(struct job *job, const char *image, const char *name) {
-    uint64_t size;
-    memcpy(&size, image + FATBIN_MAGIC_BYTES, sizeof size);
-    return binary_read(job, job->arena, name, (struct text){image, FATBIN_HEADER_BYTES + size},
-                       false);
 }
 
 static void read_fatbin(struct job *job, const struct binary *binary, struct image_code *code) {
@@ -118,7 +98,8 @@ static void read_link(struct job *job, const struct fatbin_record *record,
                       struct image_code *code) {
     const char *name = code->name;
     for (const void *const *input = record->inputs; *input && !job_failed(job); input++) {
-        const struct binary *binary = open_fatbin(job, *input, name);
+        const struct binary *binary =
+            binary_read(job, job->arena, name, image_fatbin(*input), false);
         if (binary && !is_device_runtime(job, binary))
             read_fatbin(job, binary, code);
     }
@@ -130,13 +111,17 @@ static void read_link(struct job *job, const struct fatbin_record *record,
 
 /* The word after a directive of the header. */
 static struct text header_word(const char *ptx, const char *directive) {
-    for (const char *at = ptx; at && at < ptx + PTX_HEADER_BYTES; at = strchr(at, '\n')) {
-        at += strspn(at, " \t\r\n");
-        if (strncmp(at, directive, strlen(directive)) != 0)
-            continue;
-        at += strlen(directive);
-        at += strspn(at, " \t");
-        return (struct text){at, strcspn(at, " \t\r\n,/")};
+    bool follows = false;
+    for (const char *at = ptx; at && *at && at < ptx + PTX_HEADER_BYTES;) {
+        const struct text word = {at, strcspn(at, " \t\r\n,/")};
+        const char *closer = at[0] != '/' ? NULL : at[1] == '*' ? "*/" : "\n";
+        if (closer)
+            at = strstr(at + 1, closer) ? strstr(at + 1, closer) + strlen(closer) : NULL;
+        else if (word.size && follows)
+            return word;
+        else
+            at += MAX(word.size, 1);
+        follows |= text_is(word, directive);
     }
     return (struct text){"", 0};
 }
@@ -169,18 +154,15 @@ static void read_cubin(struct job *job, const char *image, struct image_code *co
 }
 
 void image_read(struct job *job, const void *image, struct image_code *code) {
-    const uint32_t magic = RECORD_MAGIC;
-    if (starts_with(image, (const char *)&magic, sizeof magic)) {
-        const struct fatbin_record *record = image;
-        if (record->version == RECORD_OF_LINK && record->inputs && *record->inputs)
-            read_link(job, record, code);
-        else
-            image_read(job, record->fatbin, code);
-    } else if (starts_with(image, FATBIN_MAGIC, FATBIN_MAGIC_BYTES)) {
-        const struct binary *binary = open_fatbin(job, image, code->name);
+    const struct fatbin_record *record = image_record(image);
+    const struct text fatbin = image_fatbin(image);
+    if (record && record->version == RECORD_OF_LINK && record->inputs && *record->inputs) {
+        read_link(job, record, code);
+    } else if (fatbin.size) {
+        const struct binary *binary = binary_read(job, job->arena, code->name, fatbin, false);
         if (binary)
             read_fatbin(job, binary, code);
-    } else if (starts_with(image, ELFMAG "\2", SELFMAG + 1)) {
+    } else if (is_cubin(image)) {
         read_cubin(job, image, code);
     } else if (strstr(image, ".version")) {
         read_ptx(job, image, code);
@@ -203,7 +185,7 @@ text_vector image_parts(struct job *job, struct text head, const struct image_co
 }
 
 void image_tell_source(struct job *job, const void *cubin, const struct image_code *code) {
-    if (code->lack || job_failed(job) || !starts_with(cubin, ELFMAG "\2", SELFMAG + 1))
+    if (code->lack || job_failed(job) || !is_cubin(cubin))
         return;
     const text_vector parts = image_parts(job, cubin_bytes(cubin), code);
     channel_tell(MESSAGE_SOURCE, parts.items, parts.count);

@@ -3,8 +3,32 @@
 #ifndef INTERCEPT_IMAGES_H
 #define INTERCEPT_IMAGES_H
 
-#include "base/job.h"
+#include "binary/binary.h"
 #include "commands/exec/message.h"
+
+#include <string.h>
+
+/* __fatBinC_Wrapper_t of the toolkit's fatbinary_section.h. */
+struct fatbin_record {
+    uint32_t magic, version;
+    const char *fatbin;
+    const void *const *inputs; /* of an -rdc link: the fatbins that nvlink joined, then NULL */
+};
+
+/* NULL if the image is none. It may be a short string, so nothing past a difference is read. */
+static inline const struct fatbin_record *image_record(const void *image) {
+    return strncmp(image, "\xb1\x43\x62\x46", sizeof(uint32_t)) == 0 ? image : NULL;
+}
+
+/* The fatbin that an image is, or is the record of. Empty if there is none. */
+static inline struct text image_fatbin(const char *image) {
+    uint64_t size;
+    image = image_record(image) ? image_record(image)->fatbin : image;
+    if (strncmp(image, FATBIN_MAGIC, sizeof(uint32_t)) != 0)
+        return (struct text){0};
+    memcpy(&size, image + FATBIN_MAGIC_BYTES, sizeof size);
+    return (struct text){image, FATBIN_HEADER_BYTES + size};
+}
 
 /* The code of one or more images, for a GPU. */
 struct image_code {

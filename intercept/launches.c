@@ -6,7 +6,7 @@
 #include <string.h>
 
 CUresult kernel_refuse(const struct kernel *kernel, const char *feature) {
-    return forward_refuse(CUDA_ERROR_NOT_SUPPORTED,
+    return channel_refuse(CUDA_ERROR_NOT_SUPPORTED,
                           "cannot launch '%s' with %s: it is lowered to sm_%u, which has none",
                           kernel->name, feature, kernel->module->result.target_sm);
 }
@@ -68,7 +68,7 @@ static CUresult conclude(const struct kernel_launch *launch, CUresult result) {
         !launch->kernel || !module_is_patched(launch->kernel->module))
         return result;
     FORWARD(cuGetErrorName, result, &name);
-    forward_warn("the patched kernel '%s' cannot be launched with %u threads and %u bytes of "
+    channel_warn("the patched kernel '%s' cannot be launched with %u threads and %u bytes of "
                  "dynamic shared memory in a block: %s",
                  launch->kernel->name, config->blockDimX * config->blockDimY * config->blockDimZ,
                  config->sharedMemBytes, name);
@@ -194,39 +194,24 @@ static CUresult prepare_node(struct node *node, const void *given, size_t size) 
                ? result                                                                            \
                : conclude(&ours.launch, FORWARD(function, __VA_ARGS__, &ours.fitted))
 
-CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                              size_t dependency_count,
-                              const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
-    FORWARD_KERNEL_NODE(cuGraphAddKernelNode, node, graph, dependencies, dependency_count);
-}
+/* The three functions that take one version of the structure. */
+#define DEFINE_KERNEL_NODES(version, type)                                                         \
+    CUresult cuGraphAddKernelNode##version(CUgraphNode *node, CUgraph graph,                       \
+                                           const CUgraphNode *dependencies, size_t count,          \
+                                           const type *parameters) {                               \
+        FORWARD_KERNEL_NODE(cuGraphAddKernelNode##version, node, graph, dependencies, count);      \
+    }                                                                                              \
+    CUresult cuGraphKernelNodeSetParams##version(CUgraphNode node, const type *parameters) {       \
+        FORWARD_KERNEL_NODE(cuGraphKernelNodeSetParams##version, node);                            \
+    }                                                                                              \
+    CUresult cuGraphExecKernelNodeSetParams##version(CUgraphExec graph_exec, CUgraphNode node,     \
+                                                     const type *parameters) {                     \
+        record_note_node(graph_exec, node, parameters, sizeof *parameters);                        \
+        FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams##version, graph_exec, node);            \
+    }
 
-CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                                 size_t dependency_count,
-                                 const CUDA_KERNEL_NODE_PARAMS *parameters) {
-    FORWARD_KERNEL_NODE(cuGraphAddKernelNode_v2, node, graph, dependencies, dependency_count);
-}
-
-CUresult cuGraphKernelNodeSetParams(CUgraphNode node,
-                                    const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
-    FORWARD_KERNEL_NODE(cuGraphKernelNodeSetParams, node);
-}
-
-CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node,
-                                       const CUDA_KERNEL_NODE_PARAMS *parameters) {
-    FORWARD_KERNEL_NODE(cuGraphKernelNodeSetParams_v2, node);
-}
-
-CUresult cuGraphExecKernelNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
-                                        const CUDA_KERNEL_NODE_PARAMS_v1 *parameters) {
-    record_note_node(graph_exec, node, parameters, sizeof *parameters);
-    FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams, graph_exec, node);
-}
-
-CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec graph_exec, CUgraphNode node,
-                                           const CUDA_KERNEL_NODE_PARAMS *parameters) {
-    record_note_node(graph_exec, node, parameters, sizeof *parameters);
-    FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams_v2, graph_exec, node);
-}
+DEFINE_KERNEL_NODES(, CUDA_KERNEL_NODE_PARAMS_v1)
+DEFINE_KERNEL_NODES(_v2, CUDA_KERNEL_NODE_PARAMS)
 
 CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
                         size_t dependency_count, CUgraphNodeParams *parameters) {

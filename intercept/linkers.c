@@ -1,10 +1,12 @@
 /* Tells `exec` the inputs of each cubin that the driver's linker or nvJitLink makes. */
 #include "base/file.h"
 #include "binary/cubin.h"
+#include "intercept/cpu/words.h"
 #include "intercept/images.h"
 #include "intercept/modules.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,55 +21,53 @@ struct link_item {
 
 enum { ITEM_OPTION = -1 };
 
-static struct link_item *items; /* in the order in which they came */
+static struct link_item *items; /* the latest first */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void add_item(void *link, int type, struct text bytes) {
-    struct link_item *item = calloc(1, sizeof *item + bytes.size + 1), **end = &items;
+    struct link_item *item = calloc(1, sizeof *item + bytes.size + 1);
     if (!item) {
-        forward_refuse(CUDA_ERROR_OUT_OF_MEMORY, "out of memory for the input of a link");
+        channel_fail("out of memory for the input of a link");
         return;
     }
     *item = (struct link_item){link, type, NULL, bytes.size};
     memcpy(item->bytes, bytes.data, bytes.size);
     pthread_mutex_lock(&lock);
-    while (*end)
-        end = &(*end)->next;
-    *end = item;
+    item->next = items;
+    items = item;
     pthread_mutex_unlock(&lock);
 }
 
-struct link_file {
+struct link_input {
     void *link;
     int type;
-    const char *path;
+    const char *path; /* or else `data` */
+    struct text data;
+    struct message *lowered;
 };
 
-static void read_file(struct job *job, void *context) {
-    const struct link_file *file = context;
-    struct text contents = {"", 0};
-    file_read(job, job->arena, file->path, &contents);
-    add_item(file->link, file->type, contents);
+/* The device runtime is left out, since it is linked again with the patched code. */
+static void note_input(struct job *job, void *context) {
+    struct link_input *input = context;
+    if (input->path && strcmp(basename(input->path), "libcudadevrt.a") == 0)
+        return;
+    if (input->path && !file_read(job, job->arena, input->path, &input->data))
+        input->data = text_of("");
+    add_item(input->link, input->type, input->data);
 }
 
-/* The device runtime is linked again with the patched code. */
-static void add_file(void *link, int type, const char *path) {
-    if (strcmp(basename(path), "libcudadevrt.a") != 0)
-        job_run(NO_SETTINGS, NULL, read_file, &(struct link_file){link, type, path});
-}
-
+/* In the order in which they came. */
 static struct link_item *take_items(void *link) {
-    struct link_item *taken = NULL, **end = &taken;
+    struct link_item *taken = NULL;
     pthread_mutex_lock(&lock);
-    for (struct link_item **at = &items; *at;) {
-        if ((*at)->link != link) {
-            at = &(*at)->next;
+    for (struct link_item **at = &items, *item; (item = *at) != NULL;) {
+        if (item->link != link) {
+            at = &item->next;
             continue;
         }
-        *end = *at;
-        *at = (*at)->next;
-        end = &(*end)->next;
-        *end = NULL;
+        *at = item->next;
+        item->next = taken;
+        taken = item;
     }
     pthread_mutex_unlock(&lock);
     return taken;
@@ -99,12 +99,6 @@ static void note_link(struct job *job, void *context) {
 
 /* ---- The driver's linker ---- */
 
-struct link_input {
-    const char *path; /* or else `data` */
-    struct text data;
-    struct message *lowered;
-};
-
 /* The linker refuses code for another GPU at once, so that cannot wait for the result's load. */
 static void lower_input(struct job *job, void *context) {
     struct link_input *input = context;
@@ -120,37 +114,37 @@ static void lower_input(struct job *job, void *context) {
     input->lowered = channel_request(MESSAGE_LOAD, parts.items, parts.count);
 }
 
-static CUresult add_input(CUlinkState state, CUjitInputType type, struct link_input input,
-                          const char *name, unsigned count, CUjit_option *options, void **values) {
+static CUresult add_input(struct link_input input, const char *name, unsigned count,
+                          CUjit_option *options, void **values) {
+    const CUjitInputType type = (CUjitInputType)input.type;
     if (forwarding()->lowers && (input.path || input.data.data))
         job_run(NO_SETTINGS, NULL, lower_input, &input);
     const struct text ptx =
         input.lowered ? message_part(input.lowered, REPLY_IMAGE) : (struct text){0};
     const CUresult result =
-        ptx.size     ? FORWARD(cuLinkAddData_v2, state, CU_JIT_INPUT_PTX, (void *)ptx.data,
-                               ptx.size + 1, name, count, options, values)
-        : input.path ? FORWARD(cuLinkAddFile_v2, state, type, input.path, count, options, values)
-                     : FORWARD(cuLinkAddData_v2, state, type, (void *)input.data.data,
-                               input.data.size, name, count, options, values);
+        ptx.size ? FORWARD(cuLinkAddData_v2, input.link, CU_JIT_INPUT_PTX, (void *)ptx.data,
+                           ptx.size + 1, name, count, options, values)
+        : input.path
+            ? FORWARD(cuLinkAddFile_v2, input.link, type, input.path, count, options, values)
+            : FORWARD(cuLinkAddData_v2, input.link, type, (void *)input.data.data, input.data.size,
+                      name, count, options, values);
     free(input.lowered);
-    if (result == CUDA_SUCCESS && input.path)
-        add_file(state, (int)type, input.path);
-    else if (result == CUDA_SUCCESS)
-        add_item(state, (int)type, input.data);
+    if (result == CUDA_SUCCESS)
+        job_run(NO_SETTINGS, NULL, note_input, &input);
     return result;
 }
 
 CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
                           const char *name, unsigned option_count, CUjit_option *options,
                           void **values) {
-    return add_input(state, type, (struct link_input){.data = {data, data ? size : 0}}, name,
+    return add_input((struct link_input){state, (int)type, .data = {data, data ? size : 0}}, name,
                      option_count, options, values);
 }
 
 CUresult cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
                           unsigned option_count, CUjit_option *options, void **values) {
-    return add_input(state, type, (struct link_input){.path = path}, path, option_count, options,
-                     values);
+    return add_input((struct link_input){state, (int)type, .path = path}, path, option_count,
+                     options, values);
 }
 
 CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size) {
@@ -169,7 +163,7 @@ CUresult cuLinkDestroy(CUlinkState state) {
     return FORWARD(cuLinkDestroy, state);
 }
 
-/* ---- nvJitLink, for those who look its functions up by name ---- */
+/* ---- nvJitLink ---- */
 
 enum { MOST_OPTIONS = 256 };
 
@@ -181,8 +175,20 @@ typedef int jit_get_size(void *link, size_t *size);
 typedef int jit_get(void *link, void *bytes);
 typedef int jit_destroy(void **link);
 
-#define JIT_LINK(type, name)                                                                       \
-    AS_FUNCTION(type *, lookup_in_loaded("libnvJitLink.", "nvJitLink" name))
+/* Of the call under way. nvJitLink.h makes a program call names such as __nvJitLinkCreate_13_0. */
+static _Thread_local struct client {
+    const void *caller;
+    const char *release;
+} client;
+
+static void *jit_function(const char *name) {
+    char symbol[DRIVER_SYMBOL_BYTES];
+    snprintf(symbol, sizeof symbol, "%snvJitLink%s%s", client.release ? "__" : "", name,
+             client.release ? client.release : "");
+    return lookup_for(client.caller, "libnvJitLink.", symbol);
+}
+
+#define JIT_LINK(type, name) AS_FUNCTION(type *, jit_function(name))
 
 static int create(void **link, uint32_t option_count, const char **options) {
     const int result = JIT_LINK(jit_create, "Create")(link, option_count, options);
@@ -201,7 +207,7 @@ static int add_data(void *link, int type, const void *data, size_t size, const c
 static int add_path(void *link, int type, const char *path) {
     const int result = JIT_LINK(jit_add_file, "AddFile")(link, type, path);
     if (result == 0)
-        add_file(link, type, path);
+        job_run(NO_SETTINGS, NULL, note_input, &(struct link_input){link, type, .path = path});
     return result;
 }
 
@@ -252,20 +258,31 @@ static int destroy(void **link) {
     return JIT_LINK(jit_destroy, "Destroy")(link);
 }
 
+#define WRAPPERS(row, release)                                                                     \
+    row(Create, create, release) row(AddData, add_data, release) row(AddFile, add_path, release)   \
+        row(GetLinkedCubin, get_cubin, release) row(Destroy, destroy, release)
+
 void *linkers_wrapper(const char *symbol, void *found) {
-    const struct {
-        const char *symbol;
-        void *wrapper;
-    } wrappers[] = {
-        {"nvJitLinkCreate", AS_POINTER(create)},
-        {"nvJitLinkAddData", AS_POINTER(add_data)},
-        {"nvJitLinkAddFile", AS_POINTER(add_path)},
-        {"nvJitLinkGetLinkedCubin", AS_POINTER(get_cubin)},
-        {"nvJitLinkDestroy", AS_POINTER(destroy)},
-    };
-    for (size_t i = 0; i < COUNT_OF(wrappers); i++)
-        if (strcmp(symbol, wrappers[i].symbol) == 0 &&
-            found == lookup_in_loaded("libnvJitLink.", symbol))
-            return wrappers[i].wrapper;
+#define BY_NAME(name, wrapper, unused)                                                             \
+    if (strcmp(symbol, "nvJitLink" #name) == 0 && found == jit_function(#name))                    \
+        return AS_POINTER(wrapper);
+    WRAPPERS(BY_NAME, )
     return found;
 }
+
+#define LINKED(name, wrapper, suffix)                                                              \
+    WORD_FUNCTION(__nvJitLink##name##suffix) {                                                     \
+        client = (struct client){__builtin_return_address(0), #suffix};                            \
+        word_function *volatile function = AS_WORD_FUNCTION(wrapper);                              \
+        const unsigned result = function(WORDS);                                                   \
+        client = (struct client){0};                                                               \
+        return result;                                                                             \
+    }
+#define RELEASES(a, b, c, d)                                                                       \
+    WRAPPERS(LINKED, a) WRAPPERS(LINKED, b) WRAPPERS(LINKED, c) WRAPPERS(LINKED, d)
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the names are NVIDIA's */
+RELEASES(_12_0, _12_1, _12_2, _12_3)
+RELEASES(_12_4, _12_5, _12_6, _12_8)
+RELEASES(_12_9, _13_0, _13_1, _13_2)
+/* NOLINTEND(bugprone-reserved-identifier) */

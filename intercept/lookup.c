@@ -34,10 +34,8 @@ static int match_library(struct dl_phdr_info *library, size_t size, void *contex
     return 1;
 }
 
-void *lookup_in_loaded(const char *name, const char *symbol) {
-    void *library = dl_iterate_phdr(match_library, (void *)&name)
-                        ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD)
-                        : NULL;
+static void *look_up_in_file(const char *path, const char *symbol) {
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     void *found = library ? lookup_real(library, symbol) : NULL;
     if (library)
         dlclose(library);
@@ -45,11 +43,22 @@ void *lookup_in_loaded(const char *name, const char *symbol) {
     return found;
 }
 
+void *lookup_for(const void *caller, const char *name, const char *symbol) {
+    Dl_info file, self;
+    void *found = dladdr(caller, &file) ? look_up_in_file(file.dli_fname, symbol) : NULL;
+    if (dladdr(found, &file) && dladdr(AS_POINTER(lookup_for), &self) &&
+        file.dli_fbase != self.dli_fbase)
+        return found;
+    return dl_iterate_phdr(match_library, (void *)&name) ? look_up_in_file(name, symbol) : NULL;
+}
+
 static void *look_up_and_wrap(void *library, const char *symbol) {
     void *found = lookup_real(library, symbol);
     if (found && symbol[0] == 'c')
         return forward_wrapper(library, symbol, found);
-    return found ? linkers_wrapper(symbol, compilers_wrapper(symbol, found)) : NULL;
+    if (found && strcmp(symbol, "nvrtcGetCUBIN") == 0)
+        return found == lookup_for(NULL, "libnvrtc.", symbol) ? AS_POINTER(nvrtcGetCUBIN) : found;
+    return found ? linkers_wrapper(symbol, found) : NULL;
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of the C library */
@@ -63,7 +72,7 @@ EXPORTED void *dlsym(void *restrict library, const char *restrict symbol) {
     /* Our wrapper must not pass for an NVRTC that is not loaded. */
     if (library == RTLD_DEFAULT)
         return real_dlsym()(strcmp(symbol, "nvrtcGetCUBIN") == 0 &&
-                                    !lookup_in_loaded("libnvrtc.", symbol)
+                                    !lookup_for(NULL, "libnvrtc.", symbol)
                                 ? RTLD_NEXT
                                 : library,
                             symbol);

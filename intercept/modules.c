@@ -99,7 +99,7 @@ static bool patch(struct loading *loading) {
     const bool is_read = job_run(NO_SETTINGS, report, ask_for_patch, loading) == PTXFIX_OK;
     ptxfix_buffer said = {0};
     if (!is_read && report && ptxfix_report_format(report, PTXFIX_PLAIN, &said) == PTXFIX_OK)
-        channel_fail(said.data);
+        channel_show(MESSAGE_FAILURE, said.data);
     ptxfix_buffer_free(&said);
     ptxfix_report_free(report);
     if (module->reply)
@@ -134,9 +134,9 @@ static CUresult explain(const struct loaded_module *module, CUresult result) {
                           result == CUDA_ERROR_INVALID_PTX ||
                           result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     if (module && module_is_patched(module) && (is_unfit || result == CUDA_ERROR_INVALID_IMAGE))
-        forward_refuse(result, "the driver refuses a patched module, with error %u", result);
+        channel_fail("the driver refuses a patched module, with error %u", result);
     else if (module && module->lack && is_unfit && forwarding()->lowers)
-        forward_warn("cannot lower some kernels: %s", module->lack);
+        channel_warn("cannot lower some kernels: %s", module->lack);
     return result;
 }
 
@@ -201,21 +201,16 @@ CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_optio
                                    library_values});
 }
 
-CUresult cuModuleUnload(CUmodule module) {
-    struct loaded_module *loaded = handle_module(module);
-    const CUresult result = FORWARD(cuModuleUnload, module);
-    if (result == CUDA_SUCCESS)
-        module_forget(loaded);
-    return result;
-}
+#define DEFINE_UNLOAD(function, type, handle)                                                      \
+    CUresult function(type handle) {                                                               \
+        struct loaded_module *loaded = handle_module(handle);                                      \
+        const CUresult result = FORWARD(function, handle);                                         \
+        module_forget(result == CUDA_SUCCESS ? loaded : NULL);                                     \
+        return result;                                                                             \
+    }
 
-CUresult cuLibraryUnload(CUlibrary library) {
-    struct loaded_module *loaded = handle_module(library);
-    const CUresult result = FORWARD(cuLibraryUnload, library);
-    if (result == CUDA_SUCCESS)
-        module_forget(loaded);
-    return result;
-}
+DEFINE_UNLOAD(cuModuleUnload, CUmodule, module)
+DEFINE_UNLOAD(cuLibraryUnload, CUlibrary, library)
 
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) {
     struct loaded_module *loaded = handle_module(library);
@@ -230,7 +225,7 @@ static CUresult note_kernel(CUresult result, void *owner, void *kernel, const ch
     if (module && result == CUDA_SUCCESS)
         handle_add(module, kernel, name);
     else if (module && result == CUDA_ERROR_NOT_FOUND && module_is_patched(module))
-        forward_warn("the program asks for the kernel '%s', which the patched module lacks", name);
+        channel_warn("the program asks for the kernel '%s', which the patched module lacks", name);
     return explain(module, result);
 }
 

@@ -73,8 +73,7 @@ void record_explain(const struct kernel *kernel, const char *reason) {
 
 static void stop_for_error(int error) {
     store.is_stopped = true;
-    forward_refuse(CUDA_SUCCESS, "cannot write '%s': %s", channel_setting("record"),
-                   strerror(error));
+    channel_fail("cannot write '%s': %s", channel_setting("record"), strerror(error));
 }
 
 /* Returns the entry's offset. */
@@ -91,7 +90,7 @@ static uint64_t append(enum record_kind kind, struct text stored, size_t size, u
         return 0;
     if ((uint64_t)end + sizeof entry + padded > limit << 20) {
         store.is_stopped = true;
-        forward_warn("the record is full, and the program goes on without it; "
+        channel_warn("the record is full, and the program goes on without it; "
                      "--record-limit allows more than %" PRIu64 " MiB",
                      limit);
     } else if (writev(store.file, parts, COUNT_OF(parts)) != (ssize_t)(sizeof entry + padded)) {

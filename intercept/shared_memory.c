@@ -139,7 +139,7 @@ CUresult shared_fit(struct kernel_launch *launch) {
                    : CUDA_SUCCESS;
     const struct kernel_variant *variant = find_variant(kernel, launch->function, bytes);
     if (!variant || !variant->function)
-        return forward_refuse(CUDA_ERROR_INVALID_VALUE,
+        return channel_refuse(CUDA_ERROR_INVALID_VALUE,
                               "cannot launch '%s': its %u bytes of dynamic shared memory do not "
                               "fit, and it could not be lowered to use global memory",
                               kernel->name, bytes);

@@ -7,7 +7,7 @@ enum { MAP_ALIGNMENT = 64 };
 static atomic_bool has_encoded;
 
 static CUresult outcome(const char *fault) {
-    return fault ? forward_refuse(CUDA_ERROR_INVALID_VALUE,
+    return fault ? channel_refuse(CUDA_ERROR_INVALID_VALUE,
                                   "cannot make a tensor map for lowered code: %s", fault)
                  : CUDA_SUCCESS;
 }
@@ -59,7 +59,7 @@ CUresult tensor_maps_check(const struct kernel_launch *launch) {
     for (size_t i = 0; parameter_size(launch, i, &size); i++)
         for (size_t at = 0; at + TENSOR_MAP_BYTES <= size; at += MAP_ALIGNMENT)
             if (tensor_map_is_lowered((const char *)launch->parameters[i] + at))
-                return forward_refuse(CUDA_ERROR_NOT_SUPPORTED,
+                return channel_refuse(CUDA_ERROR_NOT_SUPPORTED,
                                       "cannot launch '%s': its tensor map was made for lowered "
                                       "code, but %s",
                                       launch->kernel->name, lack);

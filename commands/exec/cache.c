@@ -1,6 +1,7 @@
 #include "commands/exec/cache.h"
 
-#include <dirent.h>
+#include "base/signals.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 enum { DEFAULT_LIMIT_MIB = 2048, OPEN_FOLDERS = 16 };
+enum { LOCK_TRIES = 3000, LOCK_PAUSE_MICROSECONDS = 10000 };
 
 /* ---- The folder ---- */
 
@@ -83,7 +85,7 @@ static int remove_file(const char *path, const struct stat *status, int kind, st
     return 0;
 }
 
-void folder_remove(const char *folder) {
+void folder_remove(void *folder) {
     nftw(folder, remove_file, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -92,43 +94,31 @@ void folder_remove(const char *folder) {
 struct cached_file {
     const char *path;
     uint64_t size;
-    struct timespec used;
+    double used; /* in seconds */
 };
 
-typedef VECTOR(struct cached_file) file_vector;
+/* The one under way, since nftw passes no context. */
+static _Thread_local struct listing {
+    struct arena *arena;
+    VECTOR(struct cached_file) files;
+    uint64_t size;
+} listing;
 
-static void close_folder(void *folder) {
-    closedir(folder);
-}
-
-/* Returns the size of all that it adds. */
-static uint64_t list_files(struct arena *arena, const char *path, file_vector *files) {
-    DIR *folder = opendir(path);
-    if (!folder)
+static int list_file(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)walk;
+    if (kind != FTW_F)
         return 0;
-    struct arena *reading = arena_child(arena);
-    arena_defer(reading, close_folder, folder);
-    uint64_t total = 0;
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        const char *inner = text_format(arena, "%s/%s", path, entry->d_name);
-        struct stat status;
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-            lstat(inner, &status) != 0)
-            continue;
-        const struct cached_file file = {inner, (uint64_t)status.st_size, status.st_mtim};
-        if (!S_ISDIR(status.st_mode))
-            VECTOR_PUSH(arena, files, file);
-        total += S_ISDIR(status.st_mode) ? list_files(arena, inner, files) : file.size;
-    }
-    arena_free(reading);
-    return total;
+    const double used = (double)status->st_mtim.tv_sec + 1e-9 * (double)status->st_mtim.tv_nsec;
+    VECTOR_PUSH(
+        listing.arena, &listing.files,
+        (struct cached_file){string_copy(listing.arena, path), (uint64_t)status->st_size, used});
+    listing.size += (uint64_t)status->st_size;
+    return 0;
 }
 
 static int compare_use(const void *left, const void *right) {
-    const struct timespec a = ((const struct cached_file *)left)->used;
-    const struct timespec b = ((const struct cached_file *)right)->used;
-    return a.tv_sec != b.tv_sec ? (a.tv_sec > b.tv_sec) - (a.tv_sec < b.tv_sec)
-                                : (int)(a.tv_nsec - b.tv_nsec);
+    const struct cached_file *a = left, *b = right;
+    return (a->used > b->used) - (a->used < b->used);
 }
 
 void cache_trim(struct job *job, const char *cache) {
@@ -137,26 +127,27 @@ void cache_trim(struct job *job, const char *cache) {
     if (!setting || !text_to_u64(text_of(setting), &limit) || limit > UINT32_MAX)
         limit = DEFAULT_LIMIT_MIB;
     limit <<= 20;
-    file_vector modules = {0}, others = {0};
-    const char *compilers = text_format(job->arena, "%s/" CACHE_COMPILERS, cache);
-    const uint64_t of_compilers = list_files(job->arena, compilers, &others);
-    uint64_t total =
-        of_compilers +
-        list_files(job->arena, text_format(job->arena, "%s/" CACHE_MODULES, cache), &modules);
+    char *compilers = text_format(job->arena, "%s/" CACHE_COMPILERS, cache);
+    listing = (struct listing){.arena = job->arena};
+    nftw(compilers, list_file, OPEN_FOLDERS, FTW_PHYS);
+    const uint64_t of_compilers = listing.size;
+    listing.files.count = 0;
+    nftw(text_format(job->arena, "%s/" CACHE_MODULES, cache), list_file, OPEN_FOLDERS, FTW_PHYS);
+    uint64_t total = listing.size;
     /* A cubin in a compiler's cache is of no use without its source, so they go together. */
     if (total > limit && of_compilers > limit / 2 &&
         lock_cache(job->arena, cache, LOCK_EX | LOCK_NB)) {
         folder_remove(compilers);
         total -= of_compilers;
     }
-    if (modules.count)
-        qsort(modules.items, modules.count, sizeof *modules.items, compare_use);
-    for (uint32_t i = 0; i < modules.count && total > limit; total -= modules.items[i++].size)
-        unlink(modules.items[i].path);
+    struct cached_file *modules = listing.files.items;
+    if (modules)
+        qsort(modules, listing.files.count, sizeof *modules, compare_use);
+    for (uint32_t i = 0; i < listing.files.count && total > limit; total -= modules[i++].size)
+        unlink(modules[i].path);
 }
 
-/* ---- Entries. A file is two messages: the key with a checksum of the value, and the value. ----
- */
+/* ---- Entries. A file is two messages: the key with the value's checksum, and the value. ---- */
 
 static uint64_t checksum_of(struct text bytes) {
     return checksum_add(0, bytes.data, bytes.size);
@@ -180,6 +171,16 @@ static void close_entry(void *resource) {
     close(entry->file);
 }
 
+/* The run that has the lock may have been stopped, as by Ctrl-Z, or our own may end meanwhile. */
+static bool lock_entry(const struct job *job, int file, int how) {
+    for (int tries = 0; flock(file, how | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++) {
+        if (tries == LOCK_TRIES || signals_arrived(job->signals))
+            return false;
+        usleep(LOCK_PAUSE_MICROSECONDS);
+    }
+    return true;
+}
+
 struct cache_entry *cache_find(struct job *job, const char *cache, const char *shelf,
                                struct text key, bool creates) {
     struct cache_entry *entry = NEW(job->arena, struct cache_entry);
@@ -187,10 +188,13 @@ struct cache_entry *cache_find(struct job *job, const char *cache, const char *s
     entry->path = text_format(job->arena, "%s/%s/%016" PRIx64, cache, shelf, checksum_of(key));
     entry->file =
         open(entry->path, O_CLOEXEC | (creates ? O_RDWR | O_CREAT : O_RDONLY), S_IRUSR | S_IWUSR);
+    if (!lock_entry(job, entry->file, creates ? LOCK_EX : LOCK_SH)) {
+        close(entry->file);
+        entry->file = -1;
+    }
     if (entry->file < 0)
         return entry;
     arena_defer(job->arena, creates ? close_entry : close_file, entry);
-    flock(entry->file, creates ? LOCK_EX : LOCK_SH);
     entry->value = read_value(job, entry);
     futimens(entry->file, NULL);
     return entry;

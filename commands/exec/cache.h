@@ -28,14 +28,14 @@ struct cache_entry {
     const struct message *value; /* NULL for a miss */
 };
 
-/* If it `creates` the entry, other threads and processes wait for it until the job ends, so that a
- * module is compiled once. */
+/* If it `creates` the entry, other threads and processes wait for it until the job ends, or for 30
+ * s, so that a module is compiled once. */
 struct cache_entry *cache_find(struct job *job, const char *cache, const char *shelf,
                                struct text key, bool creates);
 /* A failure to write only costs time later. */
 void cache_store(struct cache_entry *entry, const struct message *value);
 
 /* Removes a folder with all that it holds. */
-void folder_remove(const char *folder);
+void folder_remove(void *folder);
 
 #endif

@@ -1,10 +1,10 @@
 /* The run's folder, and the environment that leads the program to the libraries in it. */
+#include "base/file.h"
 #include "base/toolkit/toolkit.h"
 #include "commands/exec/cache.h"
 #include "commands/exec/exec.h"
 #include "device/cuda/driver.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define FORWARDER "libcuda.so.1"
+/* Of a kernel or a callback on the CPU device. */
+#define DEFAULT_TIMEOUT_SECONDS "120"
 
 static const char *const runtimes[] = {"libcudart.so.12", "libcudart.so.13"};
 
@@ -25,12 +27,6 @@ static const char *const compiler_caches[][2] = {
     {"VLLM_CACHE_ROOT", "vllm"},
     {"WARP_CACHE_PATH", "warp"},
 };
-
-/* What the libraries read with channel_setting. */
-static const enum option_id forwarded_options[] = {
-    OPTION_JOBS,         OPTION_LOWER,       OPTION_OTHER_ARCH, OPTION_RACES,
-    OPTION_TARGET,       OPTION_TIMEOUT,     OPTION_WERROR,     OPTION_RECORD_LAUNCHES,
-    OPTION_RECORD_LIMIT, OPTION_RECORD_REACH};
 
 /* ---- The folder ---- */
 
@@ -97,8 +93,29 @@ static void add_link(const struct exec_run *run, const char *name, const char *t
                            strerror(errno));
 }
 
-static void remove_folder(void *folder) {
-    folder_remove(folder);
+static void add_setting(struct job *job, text_vector *parts, const char *name, const char *value) {
+    if (value) {
+        VECTOR_PUSH(job->arena, parts, text_of(name));
+        VECTOR_PUSH(job->arena, parts, text_of(value));
+    }
+}
+
+/* What the libraries read with channel_setting. The first entry of a name counts. */
+static void write_settings(const struct exec_run *run) {
+    struct job *job = run->job;
+    const char *const own[][2] = {{"device", run->is_cpu ? "cpu" : "gpu"},
+                                  {"passes", exec_patches_all(job) ? "" : NULL},
+                                  {"record", run->record},
+                                  {"only", run->recorded_kernels}};
+    text_vector parts = {0};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        add_setting(job, &parts, own[i][0], own[i][1]);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (options_get(job->options, id))
+            add_setting(job, &parts, option_name(id), options_get(job->options, id)->text);
+    add_setting(job, &parts, "timeout", DEFAULT_TIMEOUT_SECONDS);
+    const struct text bytes = message_bytes(exec_message(job, MESSAGE_REPLY, parts));
+    file_write(job, text_format(job->arena, "%s/" EXEC_SETTINGS, run->folder), &bytes, 1);
 }
 
 bool exec_prepare_folder(struct exec_run *run) {
@@ -114,7 +131,7 @@ bool exec_prepare_folder(struct exec_run *run) {
                            parent, strerror(errno));
         return false;
     }
-    arena_defer(job->arena, remove_folder, folder);
+    arena_defer(job->arena, folder_remove, folder);
     run->folder = folder;
     const char *forwarder = own_library(job, FORWARDER);
     add_link(run, FORWARDER, forwarder);
@@ -122,6 +139,7 @@ bool exec_prepare_folder(struct exec_run *run) {
     add_link(run, EXEC_DRIVER, forwarder ? choose_driver(run) : NULL);
     for (size_t i = 0; i < COUNT_OF(runtimes) && run->is_cpu && !job_failed(job); i++)
         add_link(run, runtimes[i], own_library(job, runtimes[i]));
+    write_settings(run);
     return !job_failed(job);
 }
 
@@ -148,13 +166,6 @@ static void set(struct environment *environment, const char *name, const char *v
     VECTOR_PUSH(environment->arena, entries, entry);
 }
 
-static void set_option(struct environment *environment, const char *name, const char *value) {
-    char *variable = text_format(environment->arena, EXEC_VARIABLE "_%s", name);
-    for (char *at = variable; *at; at++)
-        *at = *at == '-' ? '_' : (char)toupper(*at);
-    set(environment, variable, value, NULL);
-}
-
 static void preload(struct environment *environment, const char *folder, const char *library) {
     set(environment, "LD_PRELOAD", text_format(environment->arena, "%s/%s", folder, library), ":");
 }
@@ -166,18 +177,6 @@ command_line exec_environment(const struct exec_run *run) {
         VECTOR_PUSH(job->arena, &environment.entries, *entry);
 
     set(&environment, EXEC_VARIABLE, run->folder, NULL);
-    set_option(&environment, "device", run->is_cpu ? "cpu" : "gpu");
-    if (run->record) {
-        set_option(&environment, "record", run->record);
-        set_option(&environment, "only", run->recorded_kernels);
-    }
-    if (exec_patches_all(job))
-        set_option(&environment, "passes", "");
-    for (size_t i = 0; i < COUNT_OF(forwarded_options); i++) {
-        const struct option *option = options_get(job->options, forwarded_options[i]);
-        if (option)
-            set_option(&environment, option_name(forwarded_options[i]), option->text);
-    }
 
     /* A library that is loaded already wins over any other of its name, whatever the program's
      * RPATH or a script's LD_LIBRARY_PATH says. */

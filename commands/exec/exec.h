@@ -18,6 +18,8 @@
 
 #include <stdatomic.h>
 
+/* Set in the program's environment. */
+#define EXEC_VARIABLE "PTXFIX_EXEC"
 /* Blocked in every thread, and sent to those of the server once the program has ended. */
 #define EXEC_STOP_SIGNAL SIGURG
 

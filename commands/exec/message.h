@@ -8,8 +8,8 @@
 
 #include <sys/un.h>
 
-/* Names the run's folder. With a suffix, as in PTXFIX_EXEC_TARGET, it holds an option's value. */
-#define EXEC_VARIABLE "PTXFIX_EXEC"
+/* A file in the run's folder: a message of names and values, in turns. */
+#define EXEC_SETTINGS "settings"
 /* A link in the run's folder to the driver that calls are forwarded to. */
 #define EXEC_DRIVER "libptxfix-driver.so"
 

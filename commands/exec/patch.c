@@ -82,29 +82,25 @@ static struct text describe_settings(struct job *job) {
     }
     for (size_t i = 0; i < COUNT_OF(file_options); i++) {
         const struct option_list paths = options_all(job->options, file_options[i]);
-        struct text contents;
-        for (uint32_t j = 0; j < paths.count; j++)
-            if (file_read(job, job->arena, paths.items[j].text, &contents))
-                builder_printf(&out, "%zu %.*s", contents.size, TEXT_ARGS(contents));
+        for (uint32_t j = 0; j < paths.count; j++) {
+            const char *path = paths.items[j].text;
+            struct stat file;
+            struct text contents = text_of("");
+            if (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+                report_usage(job, NOWHERE, "--%s is read for each module, so '%s' must be a file",
+                             option_name(file_options[i]), path);
+            else if (file_read(job, job->arena, path, &contents))
+                builder_printf(&out, "%zu ", contents.size);
+            builder_append(&out, contents);
+        }
     }
     return builder_text(&out);
 }
 
 bool exec_try_options(struct job *job) {
-    for (size_t i = 0; i < COUNT_OF(file_options); i++) {
-        const struct option_list paths = options_all(job->options, file_options[i]);
-        for (uint32_t j = 0; j < paths.count; j++) {
-            const char *path = paths.items[j].text;
-            struct stat file;
-            if (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode)))
-                report_usage(job, NOWHERE, "--%s is read for each module, so '%s' must be a file",
-                             option_name(file_options[i]), path);
-        }
-    }
     if (options_get(job->options, OPTION_SHARED_BYTES))
         report_usage(job, NOWHERE, "'exec' needs no --shared-bytes: it sees each launch");
-    if (!job_failed(job))
-        describe_settings(job); /* which finds the files */
+    describe_settings(job); /* which checks the files */
     if (job_failed(job))
         return false;
     const ptxfix_options *options = job->options;

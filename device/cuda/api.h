@@ -35,6 +35,7 @@ typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUuserObject_st *CUuserObject;
 typedef struct CUgreenCtx_st *CUgreenCtx;
 typedef struct CUexecAffinityParam_st CUexecAffinityParam;
+typedef struct CUmemcpyAttributes_st CUmemcpyAttributes;
 
 typedef void (*CUhostFn)(void *argument);
 typedef void (*CUstreamCallback)(CUstream stream, CUresult status, void *argument);

@@ -1,13 +1,17 @@
 /* What all calls share: the lock, and the way from our diagnostics to CUDA's errors. */
-#include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define WAITS_IN_VAIN                                                                              \
+    "on the CPU device, work cannot wait for what the host does after submitting it"
 
 struct device *driver_device;
+double driver_timeout;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local uint32_t depth;
 static _Thread_local bool is_in_callback;
@@ -15,14 +19,14 @@ static _Thread_local bool is_in_callback;
 CUresult driver_enter(enum need need) {
     if (depth++ == 0)
         pthread_mutex_lock(&lock);
-    const struct CUctx_st *context = context_current();
+    CUcontext context = context_current();
     REQUIRE(driver_device, NOT_INITIALIZED);
     if (need == NEEDS_INIT)
         return CUDA_SUCCESS;
     REQUIRE(!is_in_callback, NOT_PERMITTED);
     REQUIRE(context, INVALID_CONTEXT);
     REQUIRE(context->is_active, CONTEXT_IS_DESTROYED);
-    TRY(need >= NEEDS_DEVICE ? context->fault : CUDA_SUCCESS);
+    TRY(need >= NEEDS_DEVICE ? launch_fault(context) : CUDA_SUCCESS);
     return need == NEEDS_NO_CAPTURE ? capture_check_unsafe_call() : CUDA_SUCCESS;
 }
 
@@ -34,13 +38,37 @@ void driver_leave(const CUresult *entered) {
         pthread_mutex_unlock(&lock);
 }
 
+/* A callback runs inside the call that submits it, so it waits in vain for what its thread does
+ * next. Unlike a kernel, it cannot be stopped without the process. */
+static void *watch_callback(void *running) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec +=
+        driver_timeout > 0 && driver_timeout < INT32_MAX ? (time_t)driver_timeout + 1 : INT32_MAX;
+    if (pthread_mutex_timedlock(running, &deadline) == 0) {
+        pthread_mutex_unlock(running);
+        return NULL;
+    }
+    channel_fail("a callback, or a stream's wait on memory, timed out after %g s [timeout]\nnote: "
+                 "if it only needs longer, raise --timeout\nnote: " WAITS_IN_VAIN,
+                 driver_timeout);
+    _exit(EXIT_FAILURE);
+}
+
 void driver_call_back(CUhostFn function, void *argument) {
     const uint32_t outer_depth = depth;
     launch_flush_output();
     depth = 0;
     is_in_callback = true;
     pthread_mutex_unlock(&lock);
+    pthread_t watcher;
+    pthread_mutex_t running = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&running);
+    const bool is_watched = pthread_create(&watcher, NULL, watch_callback, &running) == 0;
     function(argument);
+    pthread_mutex_unlock(&running);
+    if (is_watched)
+        pthread_join(watcher, NULL);
     pthread_mutex_lock(&lock);
     is_in_callback = false;
     depth = outer_depth;
@@ -60,6 +88,8 @@ CUresult cuInit(unsigned flags) {
     VALID(flags == 0);
     if (entered == CUDA_SUCCESS || is_forked)
         return entered;
+    if (channel_setting("timeout"))
+        text_to_double(channel_setting("timeout"), &driver_timeout);
     pthread_atfork(NULL, NULL, forget_device);
     return driver_job(gpu_pose, NULL, CUDA_ERROR_NO_DEVICE, NULL);
 }
@@ -113,11 +143,14 @@ CUresult driver_job(void (*work)(struct job *job, void *context), void *context,
         result = error_for_code(error->code, otherwise);
     ptxfix_buffer text;
     if (first && ptxfix_report_format(report, PTXFIX_PLAIN, &text) == PTXFIX_OK) {
-        (is_left_to_program(result, log) ? channel_warn : channel_fail)(text.data);
+        channel_show(is_left_to_program(result, log) ? MESSAGE_WARNING : MESSAGE_FAILURE,
+                     text.data);
         if (result && log && log->text)
             snprintf(log->text, log->size, "%s", text.data);
         ptxfix_buffer_free(&text);
     }
+    if (error && error->code && strcmp(error->code, "timeout") == 0)
+        channel_show(MESSAGE_WARNING, "note: " WAITS_IN_VAIN "\n");
     ptxfix_report_free(report);
     return result;
 }

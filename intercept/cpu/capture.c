@@ -139,20 +139,8 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus *statu
                                               : CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
 
-CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                   CUgraph *graph, const CUgraphNode **dependencies,
-                                   size_t *count) {
-    return cuStreamGetCaptureInfo_v3(stream, status, id, graph, dependencies, NULL, count);
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
-    return cuStreamGetCaptureInfo_v2(stream, status, NULL, NULL, NULL, NULL);
-}
-
-CUresult cuStreamUpdateCaptureDependencies_v2(CUstream stream, CUgraphNode *dependencies,
-                                              const CUgraphEdgeData *edges, size_t count,
-                                              unsigned flags) {
-    (void)edges;
+CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode *dependencies, size_t count,
+                                           unsigned flags) {
     ENTER_STREAM(stream);
     REQUIRE(stream->capture, ILLEGAL_STATE);
     VALID(graph_has(stream->capture->graph, dependencies, count) &&
@@ -161,9 +149,4 @@ CUresult cuStreamUpdateCaptureDependencies_v2(CUstream stream, CUgraphNode *depe
         stream->last.count = 0;
     node_set_add(&stream->last, dependencies, count);
     return CUDA_SUCCESS;
-}
-
-CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode *dependencies, size_t count,
-                                           unsigned flags) {
-    return cuStreamUpdateCaptureDependencies_v2(stream, dependencies, NULL, count, flags);
 }

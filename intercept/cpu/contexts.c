@@ -46,19 +46,15 @@ static CUresult set_flags(CUcontext context, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device) {
+CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsigned flags,
+                        CUdevice device) {
     ENTER_DEVICE(device);
     VALID(context && flags <= CU_CTX_FLAGS_MASK);
+    if (parameters && (parameters->numExecAffinityParams || parameters->cigParams))
+        return call_lacks("cuCtxCreate with an execution affinity or graphics");
     activate(*context = context_new());
     (*context)->flags = flags;
     return cuCtxPushCurrent_v2(*context);
-}
-
-CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsigned flags,
-                        CUdevice device) {
-    if (parameters && (parameters->numExecAffinityParams || parameters->cigParams))
-        return call_lacks("cuCtxCreate with an execution affinity or graphics");
-    return cuCtxCreate_v2(context, flags, device);
 }
 
 CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinities, int count,
@@ -153,10 +149,6 @@ CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context) {
     ENTER(NEEDS_INIT);
     TRY(resolve(&context));
     return ANSWER(device, 0);
-}
-
-CUresult cuCtxGetDevice(CUdevice *device) {
-    return cuCtxGetDevice_v2(device, NULL);
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {

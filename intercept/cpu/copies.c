@@ -2,6 +2,7 @@
 #include "intercept/cpu/driver.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* Whether a range may be accessed as memory of that type. Any address that CUDA does not know
  * counts as the host's. */
@@ -89,17 +90,10 @@ CUresult memory_set(const CUDA_MEMSET_NODE_PARAMS *set, bool runs) {
     return CUDA_SUCCESS;
 }
 
-/* The stream of a call that takes none, and waits. */
-static CUstream const SYNCHRONOUS = (CUstream)&driver_process;
-
-static CUresult submit(CUstream stream, CUgraphNodeParams *node) {
-    return stream == SYNCHRONOUS ? stream_complete(node) : stream_submit(stream, node, NULL);
-}
-
 static CUresult copy_3d(CUstream stream, const CUDA_MEMCPY3D *copy) {
     VALID(copy);
-    return submit(stream,
-                  &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMCPY, .memcpy.copyParams = *copy});
+    return stream_submit(
+        stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMCPY, .memcpy.copyParams = *copy}, NULL);
 }
 
 #define SAME_SIDE(end)                                                                             \
@@ -127,7 +121,8 @@ static CUresult copy_1d(CUstream stream, CUmemorytype to_type, CUdeviceptr to,
 }
 
 static CUresult set_2d(CUstream stream, CUDA_MEMSET_NODE_PARAMS set) {
-    return submit(stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMSET, .memset = set});
+    return stream_submit(stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMSET, .memset = set},
+                         NULL);
 }
 
 /* Defines a call that waits, and its twin that takes a stream as well. */
@@ -136,8 +131,9 @@ static CUresult set_2d(CUstream stream, CUDA_MEMSET_NODE_PARAMS set) {
         return body;                                                                               \
     }                                                                                              \
     CUresult synchronous(__VA_ARGS__) {                                                            \
-        CUstream stream = SYNCHRONOUS;                                                             \
-        return body;                                                                               \
+        CUstream stream = NULL;                                                                    \
+        TRY(body);                                                                                 \
+        return cuStreamSynchronize(stream);                                                        \
     }
 
 #define COPY(to_type, from_type)                                                                   \
@@ -168,3 +164,52 @@ BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, copy_3d(stream, copy), const CUDA_MEMCPY
 FILLS(8, unsigned char)
 FILLS(16, unsigned short)
 FILLS(32, unsigned)
+
+/* The attributes are hints about where the memory is. */
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                               CUmemcpyAttributes *attributes, size_t *firsts,
+                               size_t attribute_count, CUstream stream) {
+    VALID(stream || call_has_per_thread_stream);
+    VALID(to && from && sizes && attributes && firsts && attribute_count &&
+          attribute_count <= count);
+    for (size_t i = 0; i < count; i++)
+        TRY(cuMemcpyAsync(to[i], from[i], sizes[i], stream));
+    return CUDA_SUCCESS;
+}
+
+/* ---- Words of memory that a stream writes, or waits for ---- */
+
+CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                                 unsigned flags) {
+    VALID(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
+    return cuMemsetD32Async(address, value, 1, stream);
+}
+
+struct awaited_word {
+    const _Atomic uint32_t *word;
+    uint32_t value, test;
+};
+
+static void await_word(void *context) {
+    const struct awaited_word *wait = context;
+    for (;; usleep(100)) {
+        const uint32_t found = *wait->word;
+        const bool holds[] = {[CU_STREAM_WAIT_VALUE_GEQ] = (int32_t)(found - wait->value) >= 0,
+                              [CU_STREAM_WAIT_VALUE_EQ] = found == wait->value,
+                              [CU_STREAM_WAIT_VALUE_AND] = found & wait->value,
+                              [CU_STREAM_WAIT_VALUE_NOR] = ~(found | wait->value)};
+        if (holds[wait->test])
+            return;
+    }
+}
+
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                                unsigned flags) {
+    ENTER_STREAM(stream);
+    VALID(flags <= CU_STREAM_WAIT_VALUE_NOR && address % sizeof value == 0 &&
+          is_accessible(CU_MEMORYTYPE_DEVICE, address, sizeof value));
+    if (stream->capture)
+        return call_lacks("cuStreamWaitValue32 in a graph");
+    return cuLaunchHostFunc(stream, await_word,
+                            &(struct awaited_word){host_pointer(address), value, flags});
+}

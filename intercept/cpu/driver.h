@@ -7,6 +7,7 @@
 #define INTERCEPT_CPU_DRIVER_H
 
 #include "device/cpu/emulator.h"
+#include "intercept/channel.h"
 #include "intercept/cpu/results.h"
 #include "intercept/cpu/words.h"
 
@@ -38,6 +39,7 @@ void driver_leave(const CUresult *entered);
 void driver_call_back(CUhostFn function, void *argument);
 
 extern struct device *driver_device;
+extern double driver_timeout; /* the seconds that a kernel or a callback may take, or 0 */
 
 /* Where a program wants the errors of the JIT compiler. */
 struct error_log {
@@ -209,6 +211,8 @@ uint32_t function_occupancy(CUfunction function, uint32_t threads, size_t dynami
 
 /* Writes what kernels have printed, which CUDA does when the host waits for them. */
 void launch_flush_output(void);
+/* The fault of a context, for a call that is about to return it. */
+CUresult launch_fault(CUcontext context);
 
 /* ---- Work, and the order of it (operations.c, streams.c, capture.c, graphs.c, nodes.c) ---- */
 
@@ -255,8 +259,6 @@ CUresult stream_resolve(CUstream *stream);
 /* Runs the work, or adds it to the graph that the stream is captured into. */
 CUresult stream_submit(CUstream stream, CUgraphNodeParams *parameters,
                        const struct launch *attributes);
-/* Runs the work of a synchronous call. */
-CUresult stream_complete(CUgraphNodeParams *parameters);
 /* Notes that a stream has reached the event. */
 CUresult event_complete(CUevent event);
 

@@ -2,13 +2,11 @@
  * how many a kernel needs. */
 #include "intercept/cpu/driver.h"
 
+#include <sys/param.h>
+
 #define WARP_THREADS 32
 /* What a thread can have when a multiprocessor is full. */
 #define REPORTED_REGISTERS 32
-
-static uint32_t least(uint32_t a, uint32_t b) {
-    return a < b ? a : b;
-}
 
 static int const_bytes(const struct module *ptx) {
     uint64_t bytes = 0;
@@ -33,7 +31,7 @@ static void describe(struct job *job, void *context) {
     const struct directive *most = function_directive(kernel, ".maxntid");
     const struct directive *cluster = function_directive(kernel, ".reqnctapercluster");
     ATTRIBUTE(function, MAX_THREADS_PER_BLOCK) =
-        (int)least(most ? (uint32_t)directive_thread_count(most) : UINT32_MAX, MAX_BLOCK_THREADS);
+        (int)MIN(most ? (uint32_t)directive_thread_count(most) : UINT32_MAX, MAX_BLOCK_THREADS);
     ATTRIBUTE(function, SHARED_SIZE_BYTES) = (int)uses.shared_bytes;
     ATTRIBUTE(function, CONST_SIZE_BYTES) = const_bytes(function->module->ptx);
     ATTRIBUTE(function, LOCAL_SIZE_BYTES) = (int)uses.local_bytes;
@@ -171,10 +169,10 @@ uint32_t function_occupancy(CUfunction function, uint32_t threads, size_t dynami
     const uint32_t grain = gpu_sm() >= 80 ? 128 : 256;
     const uint32_t bytes = (uint32_t)dynamic_bytes + GPU(RESERVED_SHARED_MEMORY_PER_BLOCK) +
                            (uint32_t)ATTRIBUTE(function, SHARED_SIZE_BYTES);
-    const uint32_t blocks = least(GPU(MAX_BLOCKS_PER_MULTIPROCESSOR),
-                                  GPU(MAX_THREADS_PER_MULTIPROCESSOR) / WARP_THREADS / warps);
-    return bytes ? least(blocks, GPU(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / grain /
-                                     ((bytes + grain - 1) / grain))
+    const uint32_t blocks = MIN(GPU(MAX_BLOCKS_PER_MULTIPROCESSOR),
+                                GPU(MAX_THREADS_PER_MULTIPROCESSOR) / WARP_THREADS / warps);
+    return bytes ? MIN(blocks, GPU(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / grain /
+                                   ((bytes + grain - 1) / grain))
                  : blocks;
 }
 
@@ -184,12 +182,6 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfun
     ENTER_FUNCTION(function);
     VALID(threads > 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
     return ANSWER(blocks, (int)function_occupancy(function, (uint32_t)threads, dynamic_bytes));
-}
-
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
-                                                     size_t dynamic_bytes) {
-    return cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads,
-                                                                dynamic_bytes, 0);
 }
 
 /* The largest block among those that keep the most threads on a multiprocessor. */
@@ -214,19 +206,12 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid, int *block, CUfunc
     return CUDA_SUCCESS;
 }
 
-CUresult cuOccupancyMaxPotentialBlockSize(int *grid, int *block, CUfunction function,
-                                          CUoccupancyB2DSize bytes_for_block, size_t dynamic_bytes,
-                                          int limit) {
-    return cuOccupancyMaxPotentialBlockSizeWithFlags(grid, block, function, bytes_for_block,
-                                                     dynamic_bytes, limit, 0);
-}
-
 CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *bytes, CUfunction function, int blocks,
                                                  int threads) {
     ENTER_FUNCTION(function);
     VALID(blocks > 0 && threads > 0);
     const uint32_t share = GPU(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (uint32_t)blocks;
-    const uint32_t taken = least(share, (uint32_t)ATTRIBUTE(function, SHARED_SIZE_BYTES));
-    return ANSWER(
-        bytes, least(share - taken, (uint32_t)ATTRIBUTE(function, MAX_DYNAMIC_SHARED_SIZE_BYTES)));
+    const uint32_t taken = MIN(share, (uint32_t)ATTRIBUTE(function, SHARED_SIZE_BYTES));
+    return ANSWER(bytes,
+                  MIN(share - taken, (uint32_t)ATTRIBUTE(function, MAX_DYNAMIC_SHARED_SIZE_BYTES)));
 }

@@ -1,7 +1,6 @@
 /* The GPU that the CPU device poses as. */
 #include "base/file.h"
 #include "binary/binary.h"
-#include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 
 #include <link.h>

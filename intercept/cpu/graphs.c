@@ -178,18 +178,15 @@ static CUresult change_edges(CUgraph graph, const CUgraphNode *from, const CUgra
     return CUDA_SUCCESS;
 }
 
-#define EDGE_CHANGE(name, adds)                                                                    \
-    CUresult name(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to, size_t count) {   \
-        return change_edges(graph, from, to, count, adds);                                         \
-    }                                                                                              \
-    CUresult name##_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,              \
-                       const CUgraphEdgeData *edges, size_t count) {                               \
-        (void)edges;                                                                               \
-        return change_edges(graph, from, to, count, adds);                                         \
-    }
+CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                size_t count) {
+    return change_edges(graph, from, to, count, true);
+}
 
-EDGE_CHANGE(cuGraphAddDependencies, true)
-EDGE_CHANGE(cuGraphRemoveDependencies, false)
+CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   size_t count) {
+    return change_edges(graph, from, to, count, false);
+}
 
 /* With no array it only counts. Otherwise `*count` is the room, and spare room is cleared. */
 static CUresult list(const struct node_set *set, CUgraphNode *nodes, CUgraphEdgeData *edges,
@@ -235,23 +232,15 @@ CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
     return list(&targets, to, edges, count);
 }
 
-CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
-    return cuGraphGetEdges_v2(graph, from, to, NULL, count);
-}
-
 #define NEIGHBOURS(name, member)                                                                   \
-    CUresult name##_v2(CUgraphNode node, CUgraphNode *nodes, CUgraphEdgeData *edges,               \
-                       size_t *count) {                                                            \
+    CUresult name(CUgraphNode node, CUgraphNode *nodes, CUgraphEdgeData *edges, size_t *count) {   \
         ENTER(NEEDS_INIT);                                                                         \
         VALID(object_is(node, OBJECT_NODE));                                                       \
         return list(&node->member, nodes, edges, count);                                           \
-    }                                                                                              \
-    CUresult name(CUgraphNode node, CUgraphNode *nodes, size_t *count) {                           \
-        return name##_v2(node, nodes, NULL, count);                                                \
     }
 
-NEIGHBOURS(cuGraphNodeGetDependencies, dependencies)
-NEIGHBOURS(cuGraphNodeGetDependentNodes, dependents)
+NEIGHBOURS(cuGraphNodeGetDependencies_v2, dependencies)
+NEIGHBOURS(cuGraphNodeGetDependentNodes_v2, dependents)
 
 /* A handle is the address of three words: the value, its default, and the flags. */
 CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph,

@@ -1,4 +1,5 @@
 /* From the code that a program hands over to parsed PTX, and the driver's linker. */
+#include "intercept/images.h"
 #include "base/file.h"
 #include "binary/selection.h"
 #include "intercept/cpu/driver.h"
@@ -8,26 +9,6 @@
 #include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The start of what nvcc registers a fatbin with: see the toolkit's fatbinary_section.h. */
-struct fatbin_wrapper {
-    char magic[4];
-    int version;
-    const char *fatbin;
-};
-
-#define WRAPPER_MAGIC "\xb1\x43\x62\x46"
-
-/* An image says itself how long it is. Of a cubin, the first bytes are enough to refuse it. */
-static struct text image_bytes(const char *image) {
-    if (strncmp(image, WRAPPER_MAGIC, 4) == 0)
-        image = ((const struct fatbin_wrapper *)image)->fatbin;
-    if (strncmp(image, FATBIN_MAGIC, 4) != 0)
-        return text_of(image);
-    uint64_t size;
-    memcpy(&size, image + FATBIN_MAGIC_BYTES, sizeof size);
-    return (struct text){image, FATBIN_HEADER_BYTES + size};
-}
 
 struct reading {
     struct arena *arena;
@@ -119,8 +100,9 @@ CUresult image_parse(struct arena *arena, const void *image, const char *path, s
                      const struct module **ptx) {
     Dl_info holder; /* the program or library that has the image in its data */
     const char *name = image && dladdr(image, &holder) ? basename(holder.dli_fname) : "<module>";
-    struct reading reading = {arena, image ? name : path,
-                              .bytes = image ? image_bytes(image) : (struct text){0}};
+    struct reading reading = {arena, .name = image ? name : path};
+    if (image) /* of a cubin, the first bytes are enough to refuse it */
+        reading.bytes = image_fatbin(image).size ? image_fatbin(image) : text_of(image);
     TRY(read_code(&reading, log));
     return ANSWER(ptx, reading.modules.items[0]);
 }

@@ -1,6 +1,5 @@
 /* Checks a launch as CUDA does, and runs it on the CPU device. */
 #include "base/demangle.h"
-#include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 
 #include <stdio.h>
@@ -94,7 +93,6 @@ CUresult launch_prepare(struct operation *operation) {
     TRY(function_resolve(&given->func));
     REQUIRE(given->func->module->object.owner == context_current(), INVALID_HANDLE);
     struct launch *launch = &operation->launch;
-    const char *timeout = channel_setting("timeout");
     memcpy(launch->grid, (uint32_t[]){given->gridDimX, given->gridDimY, given->gridDimZ},
            sizeof launch->grid);
     memcpy(launch->block, (uint32_t[]){given->blockDimX, given->blockDimY, given->blockDimZ},
@@ -103,8 +101,7 @@ CUresult launch_prepare(struct operation *operation) {
     launch->layout = given->func->layout;
     launch->shared_bytes = given->sharedMemBytes;
     launch->finds_races = channel_setting("races") != NULL;
-    if (timeout)
-        text_to_double(timeout, &launch->timeout);
+    launch->timeout = driver_timeout;
     TRY(check_shape(given->func, launch));
     return copy_parameters(given, launch);
 }
@@ -112,12 +109,28 @@ CUresult launch_prepare(struct operation *operation) {
 /* What the latest kernel printed. */
 static ptxfix_buffer output;
 
-__attribute__((destructor)) void launch_flush_output(void) {
+void launch_flush_output(void) {
     if (output.size) {
         fwrite(output.data, 1, output.size, stdout);
         fflush(stdout);
     }
     ptxfix_buffer_free(&output);
+}
+
+/* A test may provoke an assertion, wait for its error, and stop. Any other use fails the run. */
+static bool has_untold_assertion;
+
+CUresult launch_fault(CUcontext context) {
+    has_untold_assertion &= context->fault != CUDA_ERROR_ASSERT;
+    if (context->fault)
+        launch_flush_output();
+    return context->fault;
+}
+
+__attribute__((destructor)) static void end_launches(void) {
+    launch_flush_output();
+    if (has_untold_assertion)
+        channel_fail("the program never learns that a kernel's assertion failed [assertion]");
 }
 
 static void run(struct job *job, void *context) {
@@ -142,6 +155,7 @@ CUresult launch_run(const struct operation *operation) {
     emulator_settings(driver_device)->heap_bytes = context->limits[CU_LIMIT_MALLOC_HEAP_SIZE];
     emulator_settings(driver_device)->stack_bytes = context->limits[CU_LIMIT_STACK_SIZE];
     context->fault = driver_job(run, (void *)operation, CUDA_ERROR_LAUNCH_FAILED, NULL);
+    has_untold_assertion |= context->fault == CUDA_ERROR_ASSERT;
     return CUDA_SUCCESS;
 }
 

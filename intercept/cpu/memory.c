@@ -105,10 +105,6 @@ CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
     return ANSWER(pointer, host_pointer(address));
 }
 
-CUresult cuMemAllocHost_v2(void **pointer, size_t size) {
-    return cuMemHostAlloc(pointer, size, 0);
-}
-
 CUresult memory_free(CUdeviceptr address, bool runs) {
     struct memory *memory = memory_find(address, 1);
     VALID(memory && memory->address == address && memory->kind <= MEMORY_MANAGED);

@@ -56,10 +56,6 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned option
     return module_new(module, NULL, image, NULL, error_log_of(option_count, options, values));
 }
 
-CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-    return cuModuleLoadDataEx(module, image, 0, NULL, NULL);
-}
-
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
     return module_new(module, NULL, NULL, path, (struct error_log){0});
 }
@@ -89,13 +85,6 @@ static CUresult find_kernel(const struct module *ptx, const char *name,
     return ANSWER(kernel, symbol->function);
 }
 
-static unsigned count_kernels(const struct module *ptx) {
-    unsigned count = 0;
-    for (uint32_t i = 0; i < ptx->function_count; i++)
-        count += is_defined_kernel(ptx->functions[i]);
-    return count;
-}
-
 static CUresult function_of(CUmodule module, const struct function *kernel, CUfunction *function) {
     CUfunction *known = &module->functions[kernel->index];
     TRY(*known ? CUDA_SUCCESS : function_new(module, kernel, known));
@@ -108,21 +97,6 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     const struct function *kernel;
     TRY(find_kernel(module->ptx, name, &kernel));
     return function_of(module, kernel, function);
-}
-
-CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module) {
-    ENTER(NEEDS_INIT);
-    HANDLE(module, MODULE);
-    return ANSWER(count, count_kernels(module->ptx));
-}
-
-CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned count, CUmodule module) {
-    ENTER(NEEDS_INIT);
-    HANDLE(module, MODULE);
-    for (uint32_t i = 0, found = 0; i < module->ptx->function_count && found < count; i++)
-        if (is_defined_kernel(module->ptx->functions[i]))
-            TRY(function_of(module, module->ptx->functions[i], functions + found++));
-    return CUDA_SUCCESS;
 }
 
 struct variable_query {
@@ -253,21 +227,34 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     return ANSWER(kernel, kernel_of(library, found));
 }
 
-CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library) {
-    ENTER(NEEDS_INIT);
-    HANDLE(library, LIBRARY);
-    return ANSWER(count, count_kernels(library->ptx));
-}
+/* The calls that count and list the kernels of a module or a library. `store` gives `item` the
+ * handle of `kernel`. */
+#define ENUMERATION(counter, lister, kind, owner_type, item_type, store)                           \
+    CUresult counter(unsigned *count, owner_type owner) {                                          \
+        ENTER(NEEDS_INIT);                                                                         \
+        HANDLE(owner, kind);                                                                       \
+        TRY(ANSWER(count, 0));                                                                     \
+        for (uint32_t i = 0; i < owner->ptx->function_count; i++)                                  \
+            *count += is_defined_kernel(owner->ptx->functions[i]);                                 \
+        return CUDA_SUCCESS;                                                                       \
+    }                                                                                              \
+    CUresult lister(__typeof__(item_type) *item, unsigned room, owner_type owner) {                \
+        ENTER(NEEDS_INIT);                                                                         \
+        HANDLE(owner, kind);                                                                       \
+        for (uint32_t i = 0; i < owner->ptx->function_count && room; i++) {                        \
+            const struct function *kernel = owner->ptx->functions[i];                              \
+            if (!is_defined_kernel(kernel))                                                        \
+                continue;                                                                          \
+            TRY(store);                                                                            \
+            item++, room--;                                                                        \
+        }                                                                                          \
+        return CUDA_SUCCESS;                                                                       \
+    }
 
-CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned count, CUlibrary library) {
-    ENTER(NEEDS_INIT);
-    HANDLE(library, LIBRARY);
-    VALID(kernels);
-    for (uint32_t i = 0, found = 0; i < library->ptx->function_count && found < count; i++)
-        if (is_defined_kernel(library->ptx->functions[i]))
-            kernels[found++] = kernel_of(library, library->ptx->functions[i]);
-    return CUDA_SUCCESS;
-}
+ENUMERATION(cuModuleGetFunctionCount, cuModuleEnumerateFunctions, MODULE, CUmodule, CUfunction,
+            function_of(owner, kernel, item))
+ENUMERATION(cuLibraryGetKernelCount, cuLibraryEnumerateKernels, LIBRARY, CUlibrary, CUkernel,
+            ANSWER(item, kernel_of(owner, kernel)))
 
 CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel kernel) {
     ENTER(NEEDS_INIT);

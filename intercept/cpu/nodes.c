@@ -13,13 +13,6 @@ CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dep
     return ANSWER(node, graph_add_node(graph, operation, dependencies, dependency_count));
 }
 
-CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                           const CUgraphEdgeData *edges, size_t dependency_count,
-                           CUgraphNodeParams *parameters) {
-    (void)edges;
-    return cuGraphAddNode(node, graph, dependencies, dependency_count, parameters);
-}
-
 static bool node_is(CUgraphNode node, CUgraphNodeType type) {
     return object_is(node, OBJECT_NODE) && node->operation->parameters.type == type;
 }
@@ -100,11 +93,6 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID id,
         VALID(given);                                                                              \
         return cuGraphAddNode(node, graph, dependencies, count, WITH(kind, member, value));        \
     }
-#define SET(name, kind, member, value, ...)                                                        \
-    CUresult name(CUgraphNode node, __VA_ARGS__) {                                                 \
-        VALID(given);                                                                              \
-        return cuGraphNodeSetParams(node, WITH(kind, member, value));                              \
-    }
 #define SET_IN_EXECUTABLE(name, kind, member, value, ...)                                          \
     CUresult name(CUgraphExec executable, CUgraphNode node, __VA_ARGS__) {                         \
         VALID(given);                                                                              \
@@ -117,50 +105,33 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID id,
         return ANSWER(value, node->operation->parameters.member);                                  \
     }
 
-/* All contexts share the one device. */
-#define ANY_CONTEXT __attribute__((unused)) CUcontext context
+/* All four calls, such as cuGraphAddHostNode and cuGraphExecHostNodeSetParams. `more` is ALONE,
+ * or IN_CONTEXT if two of them also take a context, which does not matter on one device. */
+#define ALONE(parameter) parameter
+#define IN_CONTEXT(parameter) parameter, __attribute__((unused)) CUcontext context
+#define NODE(name, what, version, kind, member, type, value, parameter, more)                      \
+    ADD(cuGraphAdd##name##version, kind, member, value, more(parameter))                           \
+    SET_IN_EXECUTABLE(cuGraphExec##name##Set##what##version, kind, member, value, more(parameter)) \
+    GET(cuGraph##name##Get##what##version, kind, member, type)                                     \
+    CUresult cuGraph##name##Set##what##version(CUgraphNode node, parameter) {                      \
+        VALID(given);                                                                              \
+        return cuGraphNodeSetParams(node, WITH(kind, member, value));                              \
+    }
+#define PARAMS_NODE(name, version, kind, member, type, more)                                       \
+    NODE(name, Params, version, kind, member, type, *given, const type *given, more)
+#define EVENT_NODE(name, kind, member)                                                             \
+    NODE(name, Event, , kind, member, CUevent, given, CUevent given, ALONE)
 
-ADD(cuGraphAddKernelNode_v2, KERNEL, kernel, *given, const CUDA_KERNEL_NODE_PARAMS *given)
-SET(cuGraphKernelNodeSetParams_v2, KERNEL, kernel, *given, const CUDA_KERNEL_NODE_PARAMS *given)
-SET_IN_EXECUTABLE(cuGraphExecKernelNodeSetParams_v2, KERNEL, kernel, *given,
-                  const CUDA_KERNEL_NODE_PARAMS *given)
-GET(cuGraphKernelNodeGetParams_v2, KERNEL, kernel, CUDA_KERNEL_NODE_PARAMS)
-
-ADD(cuGraphAddMemcpyNode, MEMCPY, memcpy.copyParams, *given, const CUDA_MEMCPY3D *given,
-    ANY_CONTEXT)
-SET(cuGraphMemcpyNodeSetParams, MEMCPY, memcpy.copyParams, *given, const CUDA_MEMCPY3D *given)
-SET_IN_EXECUTABLE(cuGraphExecMemcpyNodeSetParams, MEMCPY, memcpy.copyParams, *given,
-                  const CUDA_MEMCPY3D *given, ANY_CONTEXT)
-GET(cuGraphMemcpyNodeGetParams, MEMCPY, memcpy.copyParams, CUDA_MEMCPY3D)
-
-ADD(cuGraphAddMemsetNode, MEMSET, memset, *given, const CUDA_MEMSET_NODE_PARAMS *given, ANY_CONTEXT)
-SET(cuGraphMemsetNodeSetParams, MEMSET, memset, *given, const CUDA_MEMSET_NODE_PARAMS *given)
-SET_IN_EXECUTABLE(cuGraphExecMemsetNodeSetParams, MEMSET, memset, *given,
-                  const CUDA_MEMSET_NODE_PARAMS *given, ANY_CONTEXT)
-GET(cuGraphMemsetNodeGetParams, MEMSET, memset, CUDA_MEMSET_NODE_PARAMS)
-
-ADD(cuGraphAddHostNode, HOST, host, *given, const CUDA_HOST_NODE_PARAMS *given)
-SET(cuGraphHostNodeSetParams, HOST, host, *given, const CUDA_HOST_NODE_PARAMS *given)
-SET_IN_EXECUTABLE(cuGraphExecHostNodeSetParams, HOST, host, *given,
-                  const CUDA_HOST_NODE_PARAMS *given)
-GET(cuGraphHostNodeGetParams, HOST, host, CUDA_HOST_NODE_PARAMS)
+PARAMS_NODE(KernelNode, _v2, KERNEL, kernel, CUDA_KERNEL_NODE_PARAMS, ALONE)
+PARAMS_NODE(MemcpyNode, , MEMCPY, memcpy.copyParams, CUDA_MEMCPY3D, IN_CONTEXT)
+PARAMS_NODE(MemsetNode, , MEMSET, memset, CUDA_MEMSET_NODE_PARAMS, IN_CONTEXT)
+PARAMS_NODE(HostNode, , HOST, host, CUDA_HOST_NODE_PARAMS, ALONE)
+EVENT_NODE(EventRecordNode, EVENT_RECORD, eventRecord.event)
+EVENT_NODE(EventWaitNode, WAIT_EVENT, eventWait.event)
 
 ADD(cuGraphAddChildGraphNode, GRAPH, graph.graph, given, CUgraph given)
 SET_IN_EXECUTABLE(cuGraphExecChildGraphNodeSetParams, GRAPH, graph.graph, given, CUgraph given)
 GET(cuGraphChildGraphNodeGetGraph, GRAPH, graph.graph, CUgraph)
-
-ADD(cuGraphAddEventRecordNode, EVENT_RECORD, eventRecord.event, given, CUevent given)
-SET(cuGraphEventRecordNodeSetEvent, EVENT_RECORD, eventRecord.event, given, CUevent given)
-SET_IN_EXECUTABLE(cuGraphExecEventRecordNodeSetEvent, EVENT_RECORD, eventRecord.event, given,
-                  CUevent given)
-GET(cuGraphEventRecordNodeGetEvent, EVENT_RECORD, eventRecord.event, CUevent)
-
-ADD(cuGraphAddEventWaitNode, WAIT_EVENT, eventWait.event, given, CUevent given)
-SET(cuGraphEventWaitNodeSetEvent, WAIT_EVENT, eventWait.event, given, CUevent given)
-SET_IN_EXECUTABLE(cuGraphExecEventWaitNodeSetEvent, WAIT_EVENT, eventWait.event, given,
-                  CUevent given)
-GET(cuGraphEventWaitNodeGetEvent, WAIT_EVENT, eventWait.event, CUevent)
-
 ADD(cuGraphAddMemFreeNode, MEM_FREE, free.dptr, given, CUdeviceptr given)
 GET(cuGraphMemFreeNodeGetParams, MEM_FREE, free.dptr, CUdeviceptr)
 GET(cuGraphMemAllocNodeGetParams, MEM_ALLOC, alloc, CUDA_MEM_ALLOC_NODE_PARAMS)

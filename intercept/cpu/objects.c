@@ -1,5 +1,4 @@
 /* The objects behind handles. Each has an owner, and goes with it. */
-#include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 
 #include <search.h>
@@ -12,7 +11,7 @@ void *driver_resize(void *memory, size_t count, size_t size) {
     count += count == 0;
     memory = memory ? reallocarray(memory, count, size) : calloc(count, size);
     if (!memory) {
-        channel_fail("ptxfix: error: out of memory\n");
+        channel_fail("out of memory");
         abort();
     }
     return memory;

@@ -43,7 +43,10 @@ CUresult stream_resolve(CUstream *stream) {
 
 CUresult stream_submit(CUstream stream, CUgraphNodeParams *parameters,
                        const struct launch *attributes) {
-    ENTER(NEEDS_DEVICE);
+    ENTER(NEEDS_CONTEXT);
+    if (context_current()->fault == CUDA_ERROR_ASSERT)
+        channel_fail("the program submits more work after a kernel's assertion failed [assertion]");
+    TRY(launch_fault(context_current()));
     struct operation *operation;
     TRY(stream_resolve(&stream));
     TRY(capture_check_stream_use(stream));
@@ -58,11 +61,6 @@ CUresult stream_submit(CUstream stream, CUgraphNodeParams *parameters,
     const CUresult result = operation_run(operation);
     operation_release(operation);
     return result;
-}
-
-CUresult stream_complete(CUgraphNodeParams *parameters) {
-    TRY(cuStreamSynchronize(NULL));
-    return stream_submit(NULL, parameters, NULL);
 }
 
 CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
@@ -80,10 +78,6 @@ CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priori
     (*stream)->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority =
         priority < GREATEST_PRIORITY ? GREATEST_PRIORITY : priority * (priority < 0);
     return CUDA_SUCCESS;
-}
-
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-    return cuStreamCreateWithPriority(stream, flags, 0);
 }
 
 CUresult cuStreamDestroy_v2(CUstream stream) {
@@ -146,7 +140,7 @@ CUresult cuStreamCopyAttributes(CUstream to, CUstream from) {
 CUresult cuStreamSynchronize(CUstream stream) {
     ENTER_STREAM(stream);
     launch_flush_output();
-    TRY(((CUcontext)stream->object.owner)->fault);
+    TRY(launch_fault(stream->object.owner));
     return capture_check_stream_wait(stream);
 }
 
@@ -174,7 +168,7 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *a
     ENTER_STREAM(stream);
     VALID(function && flags == 0);
     TRY(capture_check_stream_wait(stream));
-    call.status = ((CUcontext)stream->object.owner)->fault;
+    call.status = launch_fault(stream->object.owner);
     driver_call_back(call_stream_callback, &call);
     return CUDA_SUCCESS;
 }
@@ -240,10 +234,6 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) 
     return CUDA_SUCCESS;
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-    return cuEventRecordWithFlags(event, stream, 0);
-}
-
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     ENTER_STREAM(stream);
     HANDLE(event, EVENT);
@@ -273,7 +263,7 @@ CUresult cuEventSynchronize(CUevent event) {
     ENTER(NEEDS_INIT);
     HANDLE(event, EVENT);
     launch_flush_output();
-    TRY(((CUcontext)event->object.owner)->fault);
+    TRY(launch_fault(event->object.owner));
     struct capture *capture = event_capture(event);
     return capture ? capture_invalidate(capture, CUDA_ERROR_CAPTURED_EVENT) : CUDA_SUCCESS;
 }

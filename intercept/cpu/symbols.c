@@ -1,11 +1,9 @@
 /* The calls by which a program finds the others. */
 #include "device/cuda/driver.h"
-#include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 /* In this library, and not in the forwarder before it. */
@@ -51,14 +49,10 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id) {
     for (size_t i = 0; i < COUNT_OF(TOLERANT); i++)
         if (strstr(caller.dli_fname, TOLERANT[i]))
             return CUDA_ERROR_NOT_SUPPORTED;
-    char text[1024];
-    snprintf(
-        text, sizeof text,
-        "ptxfix: error: '%.512s' holds NVIDIA's own CUDA runtime, which does not run on the "
-        "CPU device [static-cudart]\n"
-        "ptxfix: note: link your program with 'nvcc -cudart shared', or build it under 'ptxfix "
-        "exec --device cpu'; PyTorch, CuPy and NVIDIA's libraries need a GPU\n",
+    return channel_refuse(
+        CUDA_ERROR_NOT_SUPPORTED,
+        "'%s' holds NVIDIA's own CUDA runtime, which does not run on the CPU device "
+        "[static-cudart]\nnote: link your program with 'nvcc -cudart shared', or build it under "
+        "'ptxfix exec --device cpu'; PyTorch, CuPy and NVIDIA's libraries need a GPU",
         caller.dli_fname);
-    channel_fail(text);
-    return CUDA_ERROR_NOT_SUPPORTED;
 }

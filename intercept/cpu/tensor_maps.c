@@ -1,20 +1,14 @@
 /* Tensor maps, in the layout that the CPU device reads. */
-#include "intercept/channel.h"
 #include "intercept/cpu/driver.h"
 #include "isa/tensor_map.h"
-
-#include <stdio.h>
 
 #define MAP_ALIGNMENT 64
 
 /* CUDA's error does not say which of a dozen rules was broken, so a warning does. */
 static CUresult explain(const char *function, const char *fault) {
-    char text[512];
-    if (!fault)
-        return CUDA_SUCCESS;
-    snprintf(text, sizeof text, "ptxfix: warning: %s fails: %s [tensor-map]\n", function, fault);
-    channel_warn(text);
-    return CUDA_ERROR_INVALID_VALUE;
+    if (fault)
+        channel_warn("%s fails: %s [tensor-map]", function, fault);
+    return fault ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,

@@ -4,8 +4,6 @@
 #include "device/cuda/api.h"
 #include "intercept/channel.h"
 
-#include <stdio.h>
-
 _Thread_local bool call_has_per_thread_stream;
 
 unsigned call_as_twin(WORDS_AS(uintptr_t), word_function *function) {
@@ -16,8 +14,5 @@ unsigned call_as_twin(WORDS_AS(uintptr_t), word_function *function) {
 }
 
 unsigned call_lacks(const char *what) {
-    char text[256];
-    snprintf(text, sizeof text, "ptxfix: error: the CPU device lacks %s [unsupported]\n", what);
-    channel_fail(text);
-    return CUDA_ERROR_NOT_SUPPORTED;
+    return channel_refuse(CUDA_ERROR_NOT_SUPPORTED, "the CPU device lacks %s [unsupported]", what);
 }

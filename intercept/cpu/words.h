@@ -15,6 +15,7 @@
     type w0, type w1, type w2, type w3, type w4, type w5, type w6, type w7, type w8, type w9,      \
         type w10, type w11, type w12, type w13
 #define WORDS WORDS_AS()
+#define WORD_COUNT 14
 
 typedef unsigned word_function(WORDS_AS(uintptr_t));
 
@@ -23,7 +24,7 @@ typedef unsigned word_function(WORDS_AS(uintptr_t));
 /* Followed by a body, which can pass on WORDS. */
 #define WORD_FUNCTION(name)                                                                        \
     EXPORTED word_function name;                                                                   \
-    unsigned name(WORDS_AS(uintptr_t))
+    unsigned name(WORDS_AS(__attribute__((unused)) uintptr_t))
 
 /* Set during a call of a twin with the suffix _ptds or _ptsz, in which stream 0 is the calling
  * thread's own. nvcc's `--default-stream per-thread` makes a program call those. */

@@ -245,6 +245,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         never_return();
     return current()->state;
 }
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                          void **extra) {
+    (void)fprintf(stderr, "mock: %u launch attributes\n", config->numAttrs);
+    return CUDA_SUCCESS;
+}
 #endif
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {

@@ -3,8 +3,11 @@
 EXEC_LIBRARIES += $(BUILD)/exec/libcuda.so.1
 FORWARDER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard intercept/*.c)))
 
-.PHONY: exec-libraries
+.PHONY: exec-libraries bench-exec
 all exec-libraries: $(EXEC_LIBRARIES)
+
+bench-exec: all ## on a GPU, what exec adds to a launch and to the start of PyTorch
+	@$(PYTHON) -B tools/bench/exec.py $(BUILD)/ptxfix
 
 # The file says why.
 $(BUILD)/intercept/lookup.o: override CFLAGS += -O2 -fno-sanitize=all

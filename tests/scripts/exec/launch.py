@@ -12,6 +12,7 @@ parser.add_argument("--by", default="data", choices=["data", "file", "library", 
 parser.add_argument("--save", type=Path, help="write the result of the link there")
 parser.add_argument("--lookup", type=int, help="the flags for cuGetProcAddress")
 parser.add_argument("--node", action="store_true", help="launch in a graph")
+parser.add_argument("--early", action="store_true", help="allow a programmatic launch")
 parser.add_argument("--map", action="store_true", help="pass a tensor map of the floats too")
 parser.add_argument("--variable", help="set this float to 5 first, and print it afterwards")
 parser.add_argument("--attribute", type=int, help="print this attribute of the kernel too")
@@ -101,8 +102,9 @@ if args.node:
     node = struct.pack("P7I4P", kernel.value, *shape, C.addressof(parameters), 0, 0, 0)
     made_by("cuGraphAddKernelNode_v2", graph, None, C.c_size_t(), node)
     call("cuGraphLaunch", made_by("cuGraphInstantiateWithFlags", graph, C.c_uint64()), None)
-elif args.cluster:
-    attribute = C.create_string_buffer(struct.pack("I4x3I", 4, args.cluster, 1, 1), 72)
+elif args.cluster or args.early:
+    setting = (6, 1, 0, 0) if args.early else (4, args.cluster, 1, 1)
+    attribute = C.create_string_buffer(struct.pack("I4x3I", *setting), 72)
     config = struct.pack("7I2PI4x", *shape, 0, C.addressof(attribute), 1)
     call("cuLaunchKernelEx", config, kernel, parameters, None)
 else:

@@ -36,6 +36,15 @@ done
 wait
 test "$(cat out? | xargs) $(entries)" = "1 1 1 1 3"
 
+# A run that was stopped with an entry's lock does not keep another from ending.
+exec 9<"$entry"
+flock 9
+echo 'add.f32 => sub.f32' >my.rules
+exits 124 timeout 20 "$PTXFIX" exec --device "$DEVICE" --rules my.rules -- \
+    timeout 1 "${launch[@]}" add.ptx 9<&-
+says "no module was patched"
+exec 9<&-
+
 # What was used longest ago goes first.
 head -c 700K /dev/zero | tee cache/modules/old >cache/modules/recent
 touch -d 2001-01-01 cache/modules/old

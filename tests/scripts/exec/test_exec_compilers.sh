@@ -26,6 +26,9 @@ on_mock 1 10 "${subtract[@]}" --if-present --werror -- "${launch[@]}" foreign.cu
 kernel sm_90 '' 'elect.sync %r|%p, -1;' >newer.ptx
 on_mock 0 10 --lower -- "${launch[@]}" newer.ptx
 says "patched 1 of 1 module"
+{ printf '/* Not for\n.target sm_50 */ '; tr '\n' ' ' <newer.ptx; } >one-line.ptx
+on_mock 0 10 --lower -- "${launch[@]}" one-line.ptx
+says "patched 1 of 1 module"
 
 # A ptxas that suits the driver assembles once, with the first assembly's options, and a terminal
 # shows that it takes long.
@@ -54,3 +57,10 @@ if [ "$DEVICE" = cpu ]; then
     gives 0 10 -- "${launch[@]}" caller.ptx step.ptx --by=link --save linked.ptx
     exits 0 ptxas -arch=sm_75 linked.ptx -o linked.cubin
 fi
+
+# Lowered code has no griddepcontrol, so its launch must not start early.
+kernel sm_90 '' 'griddepcontrol.wait;' >early.ptx
+on_mock 0 10 --lower -- "${launch[@]}" early.ptx --early
+says "mock: 0 launch attributes"
+MOCK_SM=90 LD_LIBRARY_PATH=$scratch DEVICE=gpu gives 0 10 --lower -- "${launch[@]}" early.ptx --early
+says "mock: 1 launch attributes"

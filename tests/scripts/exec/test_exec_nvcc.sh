@@ -26,3 +26,21 @@ nvcc -cudart shared -arch=sm_90 whole.cu -o whole
 gives 0 '9 90' "${subtract[@]}" --target sm_75 --lower -- ./whole
 nvcc -cudart shared -arch=sm_75 -rdc=true main.cu step.cu -o linked
 gives 0 '9 75' "${subtract[@]}" -- ./linked
+
+# A program that is linked with nvJitLink calls it by other names than those who look it up.
+cat >jit.cpp <<'END'
+#include <cstdio>
+#include <nvJitLink.h>
+int main() {
+    const char *options[] = {"-arch=sm_90"};
+    static char cubin[1 << 16];
+    size_t size;
+    nvJitLinkHandle link;
+    return nvJitLinkCreate(&link, 1, options) || nvJitLinkAddFile(link, NVJITLINK_INPUT_PTX, "add.ptx") ||
+           nvJitLinkComplete(link) || nvJitLinkGetLinkedCubinSize(link, &size) ||
+           nvJitLinkGetLinkedCubin(link, cubin) || nvJitLinkDestroy(&link) ||
+           !fwrite(cubin, size, 1, fopen("jit.cubin", "w"));
+}
+END
+nvcc -cudart none jit.cpp -lnvJitLink -o jit
+gives 0 9 "${subtract[@]}" -- sh -c './jit && "$@" jit.cubin' sh "${launch[@]}"

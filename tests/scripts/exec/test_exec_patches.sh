@@ -23,6 +23,10 @@ gives 0 '9 20 9' --rules my.rules --count 1 \
     "$scratch" "${launch[@]}"
 says "patched 1 of 2 modules with PTX, in 1 place"
 
+# tox keeps the library path and drops the other variables.
+only_path=(sh -c 'exec env -i PATH="$PATH" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$@"' sh)
+gives 0 9 "${subtract[@]}" -- "${only_path[@]}" "${launch[@]}" add.ptx
+
 # A rule has to match somewhere in the run. The program's own failure comes first.
 gives 1 20 "${subtract[@]}" -- "${launch[@]}" double.ptx
 says "this rule matches nothing"
