@@ -1,6 +1,5 @@
 /* The run of instructions that an .each takes: the one that matched, and those of the same opcode
- * that follow it, with at most moves between them. Their code is written in the place of the last.
- */
+ * that follow it, with at most moves between them. Their code takes the place of the last. */
 #include "lexer/trivia.h"
 #include "passes/rules/expansion.h"
 

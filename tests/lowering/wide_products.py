@@ -44,7 +44,7 @@ KERNEL = """.version 7.0
 .visible .entry k(.param .u64 buffer)
 {{
 .reg .b64 at;
-.reg .b32 x, block, word<32>;
+.reg .b32 x, block, word<32>, %r<2>;
 mov.u32 x, %tid.x;
 mov.u32 block, %ctaid.x;
 mad.lo.u32 x, block, 32, x;
@@ -119,7 +119,7 @@ def hidden_top(rng, k):
 
 def greatest_loss(rng, k):
     """All that is rounded away has one sign, and the addend is about as small as is still kept."""
-    addend, lost = rng.randint(-20, -12), 2.0**-38 * 0.99
+    addend, lost = rng.randint(-21, -13), 2.0**-39 * 0.99
     return (
         lambda: [2.0, 0.0, *[lost] * (k - 2)],
         lambda: [0.0, *[1.0] * (k - 1)],
@@ -243,7 +243,7 @@ def kernel(kind, k):
         a = vector("word", 2 * depth, results + 2 * depth * left)
         b = vector("word", depth, results + depth * (4 + right))
         opcode = f"mma.sync.aligned.m16n8k{k}.row.col.f32.{kind}.{kind}.f32"
-        products.append(f"{opcode} {sums}, {a}, {b}, {sums};")
+        products.append(f"{opcode} {sums}, {a}, {b}, {sums};\n\tmov.b32 \t%r1, {i};")
     return KERNEL.format(
         lane_bytes=4 * count,
         loads="\n".join(f"ld.global.b32 word{i}, [at+{4 * i}];" for i in range(count)),
@@ -285,6 +285,7 @@ def check_shape(args, kind, k, results):
     for target in TARGETS:
         command = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
         lowered = succeed(command, input=text).stdout
+        assert lowered.count("vote.sync.any") == 1, "the products were not lowered as one run"
         assemble(lowered, target)
         rows = zip(real, run(args, lowered, given, count), sizes, strict=True)
         shares = [share_of_bound(k, *row) for row in rows]

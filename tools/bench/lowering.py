@@ -57,6 +57,7 @@ def attention(queries: tl.tensor, keys: tl.tensor, values: tl.tensor, out: tl.te
 class Row(NamedTuple):
     kernel: Any
     type: str
+    warps: int
     built_for: int
     lowered_to: int
     goal: float  # the ratio that the benchmark fails above
@@ -64,24 +65,25 @@ class Row(NamedTuple):
 
 
 ROWS = (
-    Row(product, "fp16", 80, 75, 1.5),
-    Row(product, "fp16", 90, 86, 1.7),
-    Row(product, "fp8e4nv", 89, 86, 1.5),
-    Row(product, "fp8e4nv", 90, 86, 2.5),
-    Row(product, "bf16", 80, 75, 4),
-    Row(product, "bf16", 80, 75, 4, 1e-7),
-    Row(product, "fp32", 80, 75, 4),
-    Row(product, "bf16", 90, 75, 8),
-    Row(attention, "bf16", 80, 75, 4),
-    Row(attention, "bf16", 80, 75, 6, 5),
-    Row(attention, "bf16", 80, 75, 6, 20),
+    Row(product, "fp16", 4, 80, 75, 1.5),
+    Row(product, "fp16", 4, 90, 86, 1.7),
+    Row(product, "fp8e4nv", 4, 89, 86, 1.5),
+    Row(product, "fp8e4nv", 4, 90, 86, 2.5),
+    Row(product, "fp8e4nv", 8, 90, 86, 5.5),
+    Row(product, "bf16", 4, 80, 75, 4),
+    Row(product, "bf16", 4, 80, 75, 4, 1e-7),
+    Row(product, "fp32", 4, 80, 75, 4),
+    Row(product, "bf16", 4, 90, 75, 8),
+    Row(attention, "bf16", 8, 80, 75, 4),
+    Row(attention, "bf16", 8, 80, 75, 6.5, 5),
+    Row(attention, "bf16", 8, 80, 75, 6.5, 20),
 )
 
 
 def compile_kernel(row: Row) -> Any:
     types = dict.fromkeys(row.kernel.arg_names, "*" + row.type) | {"out": "*fp32"}
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(types))}
-    options = {"num_warps": 8 if row.kernel is attention else 4}
+    options = {"num_warps": row.warps}
     options["num_stages"] = 2 if row.type == "fp32" or row.kernel is attention else 3
     source = triton.compiler.ASTSource(row.kernel, types, attrs=aligned)
     return triton.compile(source, GPUTarget("cuda", row.built_for, 32), options)
@@ -137,7 +139,7 @@ def main(ptxfix: str, *options: str) -> bool:
     print("| --- " * 7 + "|")
     faults = []
     for row, kernel, pair in zip(ROWS, kernels, cubins, strict=True):
-        name = f"{kernel.metadata.name}, {row.type} | {row.deviation} | sm_{row.built_for}"
+        name = f"{kernel.metadata.name}, {row.type}, {row.warps} warps | {row.deviation} | sm_{row.built_for}"
         scaled = normal[0] * numpy.float32(row.deviation), *normal[1:]
         inputs = [cupy.asarray(encode(values, row.type)) for values in scaled]
         (built, wanted), (lowered, found) = (

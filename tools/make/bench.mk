@@ -17,8 +17,8 @@ bench-binaries: $(BUILD)/ptxfix ## extract and info on cuSPARSE (or LIBRARY=FILE
 bench-growth: $(BUILD)/ptxfix ## time and memory at ten times the input (ONLY=WORD picks some)
 	@$(PYTHON) -B tools/bench/growth.py $< $(ONLY)
 
-bench-lowering: $(BUILD)/ptxfix ## on a GPU, lowered matrix products beside their originals (KERNELS=FOLDER)
-	@$(PYTHON) -B tools/bench/lowering.py $< $(KERNELS)
+bench-lowering: $(BUILD)/ptxfix ## on a GPU, lowered matrix products beside their originals
+	@$(PYTHON) -B tools/bench/lowering.py $<
 
 bench-emulator: $(BUILD)/ptxfix | $(BUILD)/has-bench ## the CPU device beside PoCL and Oclgrind
 	@$(PYTHON) -B tools/bench/device.py $<
