@@ -141,7 +141,8 @@ def main(ptxfix: str, *options: str) -> bool:
     print("| --- " * 7 + "|")
     faults = []
     for row, kernel, pair in zip(ROWS, kernels, cubins, strict=True):
-        name = f"{kernel.metadata.name}, {row.type}, {row.warps} warps | {row.deviation} | sm_{row.built_for}"
+        name = f"{kernel.metadata.name}, {row.type}, {row.warps} warps"
+        name += f" | {row.deviation} | sm_{row.built_for}"
         scaled = normal[0] * numpy.float32(row.deviation), *normal[1:]
         inputs = [cupy.asarray(encode(values, row.type)) for values in scaled]
         (built, wanted), (lowered, found) = (
