@@ -108,24 +108,17 @@ static CUresult launch_kernel(const struct driver *driver, enum launch_function 
     return conclude(&launch, result);
 }
 
-#define SHAPE_PARAMETERS                                                                           \
-    unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,         \
-        unsigned block_z, unsigned shared_bytes, CUstream stream
-#define SHAPE_CONFIG                                                                               \
-    ((CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream,     \
-                      NULL, 0})
-
 /* The three functions, or their twins for the per-thread default stream. */
 #define DEFINE_LAUNCHES(twin, behind)                                                              \
     CUresult cuLaunchKernel##twin(CUfunction function, SHAPE_PARAMETERS, void **parameters,        \
                                   void **extra) {                                                  \
-        return launch_kernel(&forwarding()->behind, LAUNCH_PLAIN, function, SHAPE_CONFIG,          \
+        return launch_kernel(&forwarding()->behind, LAUNCH_PLAIN, function, SHAPE_CONFIG(NULL, 0), \
                              parameters, extra);                                                   \
     }                                                                                              \
     CUresult cuLaunchCooperativeKernel##twin(CUfunction function, SHAPE_PARAMETERS,                \
                                              void **parameters) {                                  \
-        return launch_kernel(&forwarding()->behind, LAUNCH_COOPERATIVE, function, SHAPE_CONFIG,    \
-                             parameters, NULL);                                                    \
+        return launch_kernel(&forwarding()->behind, LAUNCH_COOPERATIVE, function,                  \
+                             SHAPE_CONFIG(NULL, 0), parameters, NULL);                             \
     }                                                                                              \
     CUresult cuLaunchKernelEx##twin(const CUlaunchConfig *config, CUfunction function,             \
                                     void **parameters, void **extra) {                             \
@@ -228,6 +221,26 @@ CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const
     return FORWARD(cuGraphAddDependencies_v2, graph, from, to, fit_edges(edges), count);
 }
 
+/* A capture can be given edges too. */
+EXPORTED __typeof__(cuStreamUpdateCaptureDependencies_v2) cuStreamUpdateCaptureDependencies_v2_ptsz;
+EXPORTED __typeof__(cuStreamBeginCaptureToGraph) cuStreamBeginCaptureToGraph_ptsz;
+#define DEFINE_CAPTURES(twin, behind)                                                              \
+    CUresult cuStreamUpdateCaptureDependencies_v2##twin(                                           \
+        CUstream stream, CUgraphNode *dependencies, const CUgraphEdgeData *edges, size_t count,    \
+        unsigned flags) {                                                                          \
+        return CALL_IN(&forwarding()->behind, cuStreamUpdateCaptureDependencies_v2, stream,        \
+                       dependencies, fit_edges(edges), count, flags);                              \
+    }                                                                                              \
+    CUresult cuStreamBeginCaptureToGraph##twin(                                                    \
+        CUstream stream, CUgraph graph, const CUgraphNode *dependencies,                           \
+        const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode) {                    \
+        return CALL_IN(&forwarding()->behind, cuStreamBeginCaptureToGraph, stream, graph,          \
+                       dependencies, fit_edges(edges), count, mode);                               \
+    }
+
+DEFINE_CAPTURES(, driver)
+DEFINE_CAPTURES(_ptsz, per_thread)
+
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID id,
                                        const CUlaunchAttributeValue *value) {
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
@@ -259,5 +272,7 @@ CUresult cuGraphExecNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
                                   CUgraphNodeParams *parameters) {
     if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_KERNEL)
         record_note_node(graph_exec, node, &parameters->kernel, sizeof parameters->kernel);
+    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_HOST)
+        record_note_node(graph_exec, node, &parameters->host, sizeof parameters->host);
     FORWARD_NODE(cuGraphExecNodeSetParams, graph_exec, node);
 }

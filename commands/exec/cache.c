@@ -141,8 +141,9 @@ void cache_trim(struct job *job, const char *cache) {
         total -= of_compilers;
     }
     struct cached_file *modules = listing.files.items;
-    if (modules)
-        qsort(modules, listing.files.count, sizeof *modules, compare_use);
+    if (!modules)
+        return;
+    qsort(modules, listing.files.count, sizeof *modules, compare_use);
     for (uint32_t i = 0; i < listing.files.count && total > limit; total -= modules[i++].size)
         unlink(modules[i].path);
 }

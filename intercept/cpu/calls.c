@@ -156,14 +156,13 @@ CUresult driver_job(void (*work)(struct job *job, void *context), void *context,
 }
 
 static CUresult describe_error(CUresult error, bool wants_name, const char **text) {
-    VALID(text);
+    TRY(ANSWER(text, NULL));
     switch (error) {
 #define ERROR(driver_name, runtime_name, description)                                              \
     case CUDA_##driver_name:                                                                       \
         return ANSWER(text, wants_name ? "CUDA_" #driver_name : (description));
 #include "intercept/cpu/errors.def"
     default:
-        *text = NULL;
         return CUDA_ERROR_INVALID_VALUE;
     }
 }

@@ -165,7 +165,8 @@ FILLS(8, unsigned char)
 FILLS(16, unsigned short)
 FILLS(32, unsigned)
 
-/* The attributes are hints about where the memory is. */
+/* The attributes are hints about where the memory is.
+ * NOLINTBEGIN(readability-non-const-parameter): the types are CUDA's */
 CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
                                CUmemcpyAttributes *attributes, size_t *firsts,
                                size_t attribute_count, CUstream stream) {
@@ -176,6 +177,7 @@ CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes
         TRY(cuMemcpyAsync(to[i], from[i], sizes[i], stream));
     return CUDA_SUCCESS;
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 /* ---- Words of memory that a stream writes, or waits for ---- */
 

@@ -33,6 +33,13 @@ enum need {
     ENTER(NEEDS_INIT);                                                                             \
     REQUIRE((device) == 0, INVALID_DEVICE)
 
+/* Defines a call that answers one question about `subject`, its second parameter. */
+#define QUERY(name, type, subject, enter, answer)                                                  \
+    CUresult name(__typeof__(type) *value, subject) {                                              \
+        enter;                                                                                     \
+        return ANSWER(value, answer);                                                              \
+    }
+
 CUresult driver_enter(enum need need);
 void driver_leave(const CUresult *entered);
 /* Calls the program's function without the lock. Calls of CUDA from there are refused. */

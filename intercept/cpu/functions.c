@@ -114,15 +114,8 @@ CUresult cuFuncSetSharedMemConfig(CUfunction function, CUsharedconfig config) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuFuncGetName(const char **name, CUfunction function) {
-    ENTER_FUNCTION(function);
-    return ANSWER(name, function->name);
-}
-
-CUresult cuFuncGetModule(CUmodule *module, CUfunction function) {
-    ENTER_FUNCTION(function);
-    return ANSWER(module, function->module);
-}
+QUERY(cuFuncGetName, const char *, CUfunction function, ENTER_FUNCTION(function), function->name)
+QUERY(cuFuncGetModule, CUmodule, CUfunction function, ENTER_FUNCTION(function), function->module)
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
     ENTER_FUNCTION(function);

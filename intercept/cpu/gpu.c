@@ -101,10 +101,10 @@ CUresult cuDeviceGetCount(int *count) {
     return ANSWER(count, 1);
 }
 
-CUresult cuDeviceGet(CUdevice *device, int ordinal) {
-    ENTER_DEVICE(ordinal);
-    return ANSWER(device, 0);
-}
+QUERY(cuDeviceGet, CUdevice, int ordinal, ENTER_DEVICE(ordinal), 0)
+QUERY(cuDeviceGetUuid_v2, CUuuid, CUdevice device, ENTER_DEVICE(device), (CUuuid){"ptxfix CPU"})
+QUERY(cuDeviceTotalMem_v2, size_t, CUdevice device, ENTER_DEVICE(device),
+      emulator_settings(driver_device)->memory_bytes)
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     ENTER_DEVICE(device);
@@ -124,21 +124,11 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
-    ENTER_DEVICE(device);
-    return ANSWER(uuid, (CUuuid){"ptxfix CPU"});
-}
-
 CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) {
     ENTER_DEVICE(device);
     VALID(id && size > 0);
     snprintf(id, (size_t)size, "0000:00:00.0");
     return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
-    ENTER_DEVICE(device);
-    return ANSWER(bytes, emulator_settings(driver_device)->memory_bytes);
 }
 
 CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {

@@ -199,22 +199,13 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **parameters, void **extra) {
-    const CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x, block_y,
-                                   block_z, shared_bytes, stream, NULL,    0};
-    return cuLaunchKernelEx(&config, function, parameters, extra);
+CUresult cuLaunchKernel(CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra) {
+    return cuLaunchKernelEx(&SHAPE_CONFIG(NULL, 0), function, parameters, extra);
 }
 
-CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
-                                   unsigned grid_z, unsigned block_x, unsigned block_y,
-                                   unsigned block_z, unsigned shared_bytes, CUstream stream,
-                                   void **parameters) {
+CUresult cuLaunchCooperativeKernel(CUfunction function, SHAPE_PARAMETERS, void **parameters) {
     CUlaunchAttribute cooperative = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}};
-    const CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x,      block_y,
-                                   block_z, shared_bytes, stream, &cooperative, 1};
-    return cuLaunchKernelEx(&config, function, parameters, NULL);
+    return cuLaunchKernelEx(&SHAPE_CONFIG(&cooperative, 1), function, parameters, NULL);
 }
 
 CUresult cuOccupancyMaxPotentialClusterSize(int *size, CUfunction function,

@@ -256,17 +256,12 @@ ENUMERATION(cuModuleGetFunctionCount, cuModuleEnumerateFunctions, MODULE, CUmodu
 ENUMERATION(cuLibraryGetKernelCount, cuLibraryEnumerateKernels, LIBRARY, CUlibrary, CUkernel,
             ANSWER(item, kernel_of(owner, kernel)))
 
-CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel kernel) {
-    ENTER(NEEDS_INIT);
-    HANDLE(kernel, KERNEL);
-    return ANSWER(library, kernel->object.owner);
-}
+#define ENTER_KERNEL(kernel)                                                                       \
+    ENTER(NEEDS_INIT);                                                                             \
+    HANDLE(kernel, KERNEL)
 
-CUresult cuKernelGetName(const char **name, CUkernel kernel) {
-    ENTER(NEEDS_INIT);
-    HANDLE(kernel, KERNEL);
-    return ANSWER(name, kernel->name);
-}
+QUERY(cuKernelGetLibrary, CUlibrary, CUkernel kernel, ENTER_KERNEL(kernel), kernel->object.owner)
+QUERY(cuKernelGetName, const char *, CUkernel kernel, ENTER_KERNEL(kernel), kernel->name)
 
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     ENTER(NEEDS_CONTEXT);

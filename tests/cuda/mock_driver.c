@@ -253,6 +253,13 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 }
 #endif
 
+CUresult cuStreamUpdateCaptureDependencies_v2(CUstream stream, CUgraphNode *dependencies,
+                                              const CUgraphEdgeData *edges, size_t count,
+                                              unsigned flags) {
+    (void)fprintf(stderr, "mock: %s edges\n", edges ? "special" : "ordinary");
+    return CUDA_SUCCESS;
+}
+
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
     *event = own(1);
     return CUDA_SUCCESS;

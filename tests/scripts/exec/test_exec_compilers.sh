@@ -64,3 +64,8 @@ on_mock 0 10 --lower -- "${launch[@]}" early.ptx --early
 says "mock: 0 launch attributes"
 MOCK_SM=90 LD_LIBRARY_PATH=$scratch DEVICE=gpu gives 0 10 --lower -- "${launch[@]}" early.ptx --early
 says "mock: 1 launch attributes"
+capture='import ctypes; ctypes.CDLL("libcuda.so.1").cuStreamUpdateCaptureDependencies_v2(0, 0, b"edge", 1, 0)'
+on_mock 0 '' --target sm_75 --lower -- python3 -Sc "$capture"
+says "mock: ordinary edges"
+on_mock 0 '' -- python3 -Sc "$capture"
+says "mock: special edges"
