@@ -35,7 +35,8 @@ struct probe {
     struct stamp stamp;
     uint64_t size; /* for each lane */
     bool needs_proxy_fence, checks_lanes;
-    uint32_t converged; /* the time at which all lanes of the warp were last ordered */
+    bool is_lane_by_lane; /* so the earlier lanes of the same instruction have left their stamps */
+    uint32_t converged;   /* the time at which all lanes of the warp were last ordered */
     /* The cell that was checked last, as it was found, and what became of it. Its neighbours mostly
      * hold the same stamps but for their lanes, and then need no check. */
     struct stamp checked[MOST_STAMPS];
@@ -187,11 +188,10 @@ static ALWAYS_INLINE void meet_fellow(struct probe *probe, const struct stamp *e
     if (earlier->thread == stamp->thread && earlier->step == stamp->step && !is_shared &&
         stamp->twin == lane_of(stamp))
         return;
-    /* Where several lanes stored one value, each may load it. The lanes of one store are compared
-     * by their registers. */
+    /* Where several lanes stored one value, each may load it, or repeat that store. */
+    const bool is_repeat = earlier->rank == stamp->rank && (is_shared || probe->is_lane_by_lane);
     const bool is_harmless =
-        (earlier->flags & STAMP_WRITES) &&
-        (stamp->flags & STAMP_WRITES ? earlier->rank == stamp->rank : is_shared);
+        (earlier->flags & STAMP_WRITES) && (stamp->flags & STAMP_WRITES ? is_repeat : is_shared);
     if (conflict(earlier, stamp) && !is_harmless)
         check_conflict(probe, earlier, offset, size);
     if (stamp->twin == lane_of(stamp) && earlier->time == stamp->time &&
@@ -442,6 +442,7 @@ static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_a
     const struct lane_order *lanes = &warp->block->order->lanes[warp->index];
     probe->converged =
         lanes->since <= stamp.time && stamp.time <= lanes->until ? lanes->since : stamp.time;
+    probe->is_lane_by_lane = false;
     probe->checked_depth = probe->fellows = probe->dropped = probe->place = 0;
 }
 
@@ -547,6 +548,7 @@ void races_note(const struct memory_access *access, struct region *region, uint3
     if (region->deferred_flags)
         stamp_deferred(access->warp->block, region, (struct extent){offset, offset + access->size});
     probe_start(&probe, access, region, stamp_of(access));
+    probe.is_lane_by_lane = true;
     note_run(&probe, offset, lane, lane, 1);
 }
 
