@@ -367,8 +367,9 @@ static ALWAYS_INLINE uint32_t run_length(uint32_t followers, uint32_t lane) {
 
 static void note_lanes(struct probe *probe, uint32_t lanes, const uint32_t *offsets) {
     const uint32_t size = (uint32_t)probe->size, shift = (uint32_t)__builtin_ctz(size);
-    uint32_t follows[WARP_SIZE] = {0}, ascends[WARP_SIZE] = {1};
-    for (uint32_t lane = 1; lane < WARP_SIZE; lane++) {
+    uint32_t follows[WARP_SIZE], ascends[WARP_SIZE];
+    follows[0] = ascends[0] = 0;
+    UNROLLED for (uint32_t lane = 1; lane < WARP_SIZE; lane++) {
         follows[lane] = offsets[lane] == offsets[lane - 1] + size;
         ascends[lane] = offsets[lane] > offsets[lane - 1];
     }
