@@ -5,7 +5,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum { ZSTD_USUAL = 6, ZSTD_HARDEST = 19, LZ4_USUAL = 9, LZ4_HARDEST = 12 };
+/* For each enum codec_effort. */
+static const int zstd_levels[] = {1, 6, 19}, lz4_levels[] = {3, 9, 12};
 
 static const struct library {
     const char *name, *file, *package, *expand, *compress, *bound;
@@ -88,16 +89,15 @@ bool codec_expand(const struct codecs *codecs, enum codec codec, struct text pac
 }
 
 struct text codec_compress(struct arena *arena, const struct codecs *codecs, enum codec codec,
-                           struct text bytes, bool hardest) {
+                           struct text bytes, enum codec_effort effort) {
     const bool is_lz4 = codec == CODEC_LZ4;
     const size_t room =
         is_lz4 ? (size_t)codecs->lz4.bound((int)bytes.size) : codecs->zstd.bound(bytes.size);
     char *packed = arena_alloc_uninitialized(arena, room, 1);
     const size_t size =
         is_lz4 ? (size_t)codecs->lz4.compress(bytes.data, packed, (int)bytes.size, (int)room,
-                                              hardest ? LZ4_HARDEST : LZ4_USUAL)
-               : codecs->zstd.compress(packed, room, bytes.data, bytes.size,
-                                       hardest ? ZSTD_HARDEST : ZSTD_USUAL);
+                                              lz4_levels[effort])
+               : codecs->zstd.compress(packed, room, bytes.data, bytes.size, zstd_levels[effort]);
     /* With that much room, only a lack of memory makes either fail. */
     if (size == 0 || size > room)
         arena_fail(arena);

@@ -23,8 +23,10 @@ bool codec_require(struct job *job, const struct codecs *codecs, enum codec code
 /* False unless `packed` expands to exactly `size` bytes. */
 bool codec_expand(const struct codecs *codecs, enum codec codec, struct text packed, char *bytes,
                   size_t size);
-/* `hardest` saves about a fifth more, in some twenty times as long. */
+/* The hardest saves about a fifth more than the usual, in some twenty times as long. */
+enum codec_effort { CODEC_FASTEST, CODEC_USUAL, CODEC_HARDEST };
+
 struct text codec_compress(struct arena *arena, const struct codecs *codecs, enum codec codec,
-                           struct text bytes, bool hardest);
+                           struct text bytes, enum codec_effort effort);
 
 #endif

@@ -181,7 +181,8 @@ static struct entry pack_entry(struct arena *arena, const struct codecs *codecs,
     if (codec != CODEC_NONE) {
         header.flags |= codec == CODEC_LZ4 ? FLAG_LZ4 : FLAG_ZSTD;
         header.expanded_bytes = payload.size;
-        payload = codec_compress(head.arena, codecs, codec, payload, hardest);
+        payload = codec_compress(head.arena, codecs, codec, payload,
+                                 hardest ? CODEC_HARDEST : CODEC_USUAL);
         header.compressed_bytes = (uint32_t)payload.size;
     }
     header.header_bytes = (uint32_t)head.size;

@@ -32,14 +32,6 @@ static struct {
     int file;
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-struct record_call {
-    const struct driver *driver;
-    const struct kernel_launch *launch;
-    launch_starter *start;
-    bool has_started;
-    CUresult result;
-};
-
 static uint64_t record_setting(const char *name, uint64_t otherwise) {
     const char *value = channel_setting(name);
     return value ? strtoull(value, NULL, 0) : otherwise;
@@ -104,13 +96,16 @@ static uint64_t append(enum record_kind kind, struct text stored, size_t size, u
 static uint64_t store_data(struct arena *scratch, struct text bytes) {
     if (store.is_stopped || (!bytes.data[0] && !memcmp(bytes.data, bytes.data + 1, bytes.size - 1)))
         return 0;
-    const uint64_t key[] = {checksum_add(0, bytes.data, bytes.size), bytes.size};
+    /* One checksum is too weak to stand for the data: that of the floats (w, x, y, z) is also that
+     * of (w, -x, -y, -z). The second has each byte at another place in its word. */
+    const uint64_t key[] = {checksum_add(0, bytes.data, bytes.size),
+                            checksum_add(bytes.size, bytes.data + 1, bytes.size - 1), bytes.size};
     const uint32_t known = table_get(&store.by_checksum, BYTES_OF(key));
     if (known != NO_INDEX)
         return store.offsets.items[known];
     const struct arena_mark mark = arena_mark(scratch);
     const uint64_t offset =
-        append(RECORD_DATA, codec_compress(scratch, store.codecs, CODEC_ZSTD, bytes, false),
+        append(RECORD_DATA, codec_compress(scratch, store.codecs, CODEC_ZSTD, bytes, CODEC_FASTEST),
                bytes.size, key[0]);
     arena_rewind(scratch, mark);
     VECTOR_PUSH(store.arena, &store.offsets, offset);
@@ -245,46 +240,46 @@ static struct record_head describe_launch(const struct kernel_launch *launch) {
     return head;
 }
 
-static CUresult await_stream(const struct record_call *call) {
+static CUresult await_stream(const struct recording *recording) {
     const double end = clock_seconds() + (double)PATIENCE_SECONDS;
     CUresult result;
-    while ((result = CALL_IN(call->driver, cuStreamQuery, call->launch->config.hStream)) ==
-               CUDA_ERROR_NOT_READY &&
+    while ((result = CALL_IN(recording->driver, cuStreamQuery,
+                             recording->launch->config.hStream)) == CUDA_ERROR_NOT_READY &&
            clock_seconds() < end)
         usleep(POLL_MICROSECONDS);
     return result;
 }
 
 static void record(struct job *job, void *context) {
-    struct record_call *call = context;
-    struct kernel *kernel = call->launch->kernel;
-    struct recording recording = {job, call->driver, call->launch,
-                                  .entry = {describe_launch(call->launch), .kernel = kernel->name,
-                                            .device = device_name(job->arena)},
-                                  .reach = record_setting("record-reach", DEFAULT_REACH_MIB) << 20};
-    const struct function *code = ask_for_kernel(&recording);
-    if (code && !copy_parameters(&recording, code))
+    struct recording *recording = context;
+    struct kernel *kernel = recording->launch->kernel;
+    recording->job = job;
+    recording->entry =
+        (struct record_launch){describe_launch(recording->launch), .kernel = kernel->name,
+                               .device = device_name(job->arena)};
+    const struct function *code = ask_for_kernel(recording);
+    if (code && !copy_parameters(recording, code))
         return;
-    if (code && await_stream(call) != CUDA_SUCCESS)
-        recording.lack = "the earlier work of its stream failed, or did not end";
-    if (code && !recording.lack)
-        record_read_before(&recording, code);
-    if (!code || recording.lack) {
+    if (code && await_stream(recording) != CUDA_SUCCESS)
+        recording->lack = "the earlier work of its stream failed, or did not end";
+    if (code && !recording->lack)
+        record_read_before(recording, code);
+    if (!code || recording->lack) {
         kernel->is_recorded = true;
-        record_explain(kernel, recording.lack);
+        record_explain(kernel, recording->lack);
         return;
     }
-    call->has_started = true;
-    call->result = call->start(call->driver, call->launch);
-    const bool has_finished = await_stream(call) == CUDA_SUCCESS;
-    if (has_finished && call->result != CUDA_SUCCESS)
+    recording->has_started = true;
+    recording->result = recording->start(recording->driver, recording->launch);
+    const bool has_finished = await_stream(recording) == CUDA_SUCCESS;
+    if (has_finished && recording->result != CUDA_SUCCESS)
         return;
     if (has_finished)
-        record_read_after(&recording);
-    if (!has_finished || recording.lack)
-        recording.entry.head.flags |= RECORD_UNFINISHED;
+        record_read_after(recording);
+    if (!has_finished || recording->lack)
+        recording->entry.head.flags |= RECORD_UNFINISHED;
     const struct source *source = code->body.module->source;
-    store_launch(job, &recording.entry, (struct text){source->text, source->size});
+    store_launch(job, &recording->entry, (struct text){source->text, source->size});
     kernel->is_recorded =
         ++kernel->recorded_launches >= record_setting("record-launches", DEFAULT_LAUNCHES) ||
         !has_finished;
@@ -298,7 +293,10 @@ bool record_is_captured(const struct driver *driver, CUstream stream) {
 
 CUresult record_launch(const struct driver *driver, const struct kernel_launch *launch,
                        launch_starter *start) {
-    struct record_call call = {driver, launch, start, false, CUDA_SUCCESS};
+    struct recording recording = {.driver = driver,
+                                  .launch = launch,
+                                  .start = start,
+                                  .reach = record_setting("record-reach", DEFAULT_REACH_MIB) << 20};
     if (record_is_captured(driver, launch->config.hStream))
         return start(driver, launch);
     /* Waiting for a stream would otherwise ruin the capture of any other. */
@@ -306,9 +304,9 @@ CUresult record_launch(const struct driver *driver, const struct kernel_launch *
     FORWARD(cuThreadExchangeStreamCaptureMode, &mode);
     pthread_mutex_lock(&store.lock);
     if (record_wants(launch->kernel) &&
-        job_run(NO_SETTINGS, NULL, record, &call) == PTXFIX_NO_MEMORY)
+        job_run(NO_SETTINGS, NULL, record, &recording) == PTXFIX_NO_MEMORY)
         record_explain(launch->kernel, "the host has too little memory");
     pthread_mutex_unlock(&store.lock);
     FORWARD(cuThreadExchangeStreamCaptureMode, &mode);
-    return call.has_started ? call.result : start(driver, launch);
+    return recording.has_started ? recording.result : start(driver, launch);
 }

@@ -28,6 +28,9 @@ struct recording {
     struct job *job;
     const struct driver *driver;
     const struct kernel_launch *launch;
+    launch_starter *start;
+    bool has_started;
+    CUresult result; /* of `start` */
     struct record_launch entry;
     uint32_t region_capacity;
     uint64_t reach;      /* how far past a pointer a large allocation is kept */
@@ -45,7 +48,8 @@ void record_note_tensor_address(const void *old_map, const void *map, uint64_t a
 
 /* ---- record_graphs.c ---- */
 
-/* A kernel node of an executable graph is given a CUDA_KERNEL_NODE_PARAMS of either version. */
+/* A node of an executable graph is given a CUDA_KERNEL_NODE_PARAMS of either version, or a
+ * CUDA_HOST_NODE_PARAMS. `size` tells which. */
 void record_note_node(CUgraphExec executable, CUgraphNode node, const void *parameters,
                       size_t size);
 

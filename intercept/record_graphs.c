@@ -1,4 +1,4 @@
-/* The first launch of an executable graph is taken in steps: the program's own executable is
+/* While its kernels are wanted, an executable graph runs in steps: the program's own executable is
  * launched several times, with a few of its nodes enabled each time. So every node runs once, as
  * the program has last set it, and memory can be read around each kernel. */
 #include "intercept/record.h"
@@ -8,17 +8,18 @@
 #include <string.h>
 
 struct step {
-    CUgraphNode node;
-    unsigned is_enabled; /* by the program; never for an empty node */
+    CUgraphNode node, copy; /* in `graph` and in `clone` */
+    unsigned is_enabled;    /* by the program; never for a node that runs at every step */
 };
 
-/* An executable that has not been launched yet. */
+/* An executable that has kernels to record. */
 struct pending {
     struct pending *next;
     struct arena *arena;
     CUgraphExec executable;
     CUgraph graph;      /* only its nodes can name the executable's, so we keep it alive */
     CUgraph clone;      /* has the executable's parameters */
+    bool has_recorded;  /* in its latest launch */
     bool is_destroyed;  /* the program has destroyed `graph` */
     CUgraphNode *nodes; /* of `graph` as the driver listed them, and room for as many again */
     VECTOR(struct step) steps; /* each after its dependencies */
@@ -48,6 +49,12 @@ static void forget_and_unlock(struct pending **link) {
     pthread_mutex_unlock(&lock);
 }
 
+static CUgraphNodeType type_of_node(CUgraphNode node) {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_GRAPH;
+    FORWARD(cuGraphNodeGetType, node, &type);
+    return type;
+}
+
 /* Its kernel is NULL for any other kind of node. */
 static struct kernel_launch launch_of(CUgraphNode node) {
     CUDA_KERNEL_NODE_PARAMS given = {0};
@@ -59,72 +66,91 @@ static struct kernel_launch launch_of(CUgraphNode node) {
 
 /* ---- Instantiation ---- */
 
-static bool is_ready(struct arena *arena, const struct table *placed, CUgraphNode node) {
-    size_t count = 0;
-    if (FORWARD(cuGraphNodeGetDependencies_v2, node, NULL, NULL, &count) != CUDA_SUCCESS)
-        return false;
-    CUgraphNode *others = NEW_ARRAY(arena, CUgraphNode, count);
-    if (count)
-        FORWARD(cuGraphNodeGetDependencies_v2, node, others,
-                NEW_ARRAY(arena, CUgraphEdgeData, count), &count);
-    while (count > 0 && table_get(placed, BYTES_OF(others[count - 1])) != NO_INDEX)
-        count--;
-    return count == 0;
+/* The result has room for as many again. */
+static CUgraphNode *list_nodes(struct arena *arena, CUgraph graph, size_t *count) {
+    *count = 0;
+    FORWARD(cuGraphGetNodes, graph, NULL, count);
+    CUgraphNode *nodes = NEW_ARRAY(arena, CUgraphNode, 2 * *count);
+    if (*count)
+        FORWARD(cuGraphGetNodes, graph, nodes, count);
+    return nodes;
 }
 
-/* Any other kind of node cannot be disabled, and would run at every step. So might one that kernels
- * can enable. */
-static bool can_be_skipped(CUgraphNode node) {
-    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_HOST;
-    FORWARD(cuGraphNodeGetType, node, &type);
+/* Names the kernels that will be missing from the record, also those of child graphs. */
+static void explain_graph(struct job *job, void *graph) {
+    size_t count;
+    const CUgraphNode *nodes = list_nodes(job->arena, graph, &count);
+    for (size_t i = 0; i < count; i++) {
+        CUgraph child;
+        struct kernel *kernel = launch_of(nodes[i]).kernel;
+        if (type_of_node(nodes[i]) == CU_GRAPH_NODE_TYPE_GRAPH &&
+            FORWARD(cuGraphChildGraphNodeGetGraph, nodes[i], &child) == CUDA_SUCCESS)
+            explain_graph(job, child);
+        else if (record_wants(kernel) && !kernel->recorded_launches)
+            record_explain(kernel, "its graph cannot be launched one kernel at a time");
+    }
+}
+
+/* Kernels, copies and fills can be disabled, unless kernels can enable them, and a host node can be
+ * given nothing to do. Any other runs at every step: no harm if it is empty or for an event. */
+static bool suits_steps(CUgraphNode node) {
+    const CUgraphNodeType type = type_of_node(node);
     CUlaunchAttributeValue updatable = {{0}};
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && !forwarding()->is_cpu)
         FORWARD(cuGraphKernelNodeGetAttribute, node,
                 CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &updatable);
-    return (type <= CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY) &&
+    return type <= CU_GRAPH_NODE_TYPE_EVENT_RECORD && type != CU_GRAPH_NODE_TYPE_GRAPH &&
            !updatable.pad[0];
 }
 
-static void plan_steps(struct job *job, void *context) {
-    struct pending plan = *(struct pending *)context;
-    plan.arena = arena_child(job->arena);
+/* Adds the node's step after those of its dependencies. */
+static bool add_step(struct pending *plan, struct table *placed, const CUgraphNode *node) {
+    if (table_get(placed, BYTES_OF(*node)) != NO_INDEX)
+        return true;
+    *table_slot(plan->arena, placed, BYTES_OF(*node)) = 0;
     size_t count = 0;
-    FORWARD(cuGraphGetNodes, plan.graph, NULL, &count);
-    CUgraphNode *nodes = plan.nodes = NEW_ARRAY(plan.arena, CUgraphNode, 2 * count);
-    FORWARD(cuGraphGetNodes, plan.graph, nodes, &count);
+    if (!suits_steps(*node) || FORWARD(cuGraphNodeGetDependencies_v2, *node, NULL, NULL, &count))
+        return false;
+    CUgraphNode *others = NEW_ARRAY(plan->arena, CUgraphNode, count);
+    if (count)
+        FORWARD(cuGraphNodeGetDependencies_v2, *node, others,
+                NEW_ARRAY(plan->arena, CUgraphEdgeData, count), &count);
+    while (count > 0 && add_step(plan, placed, &others[count - 1]))
+        count--;
+    VECTOR_PUSH(plan->arena, &plan->steps, (struct step){.node = *node});
+    return count == 0;
+}
+
+static void plan_steps(struct job *job, void *context) {
+    struct arena *arena = arena_child(job->arena);
+    struct pending *plan = arena_copy(arena, context, 1, sizeof *plan);
+    plan->arena = arena;
+    size_t count;
+    plan->nodes = list_nodes(arena, plan->graph, &count);
+    /* A graph that can launch itself again must be whole when it does. */
+    cuuint64_t flags = 0;
+    bool suits = FORWARD(cuGraphExecGetFlags, plan->executable, &flags) == CUDA_SUCCESS &&
+                 !(flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
     struct table placed = {0};
-    for (uint32_t earlier = NO_INDEX; earlier != placed.count;) {
-        earlier = placed.count;
-        for (size_t i = 0; i < count; i++) {
-            if (table_get(&placed, BYTES_OF(nodes[i])) != NO_INDEX || !can_be_skipped(nodes[i]) ||
-                !is_ready(job->arena, &placed, nodes[i]))
-                continue;
-            *table_slot(job->arena, &placed, BYTES_OF(nodes[i])) = 0;
-            VECTOR_PUSH(plan.arena, &plan.steps, (struct step){nodes[i], 0});
-        }
-    }
     bool is_wanted = false;
-    for (size_t i = 0; i < count; i++) {
-        struct kernel *kernel = launch_of(nodes[i]).kernel;
-        if (placed.count < count && record_wants(kernel))
-            record_explain(kernel, "it is in a graph with more than kernels, copies and fills");
-        is_wanted |= placed.count == count && record_wants(kernel);
+    for (size_t i = 0; i < count && suits; i++) {
+        suits = add_step(plan, &placed, &plan->nodes[i]);
+        is_wanted |= record_wants(launch_of(plan->nodes[i]).kernel);
     }
-    struct pending *pending = arena_copy(plan.arena, &plan, 1, sizeof plan);
-    struct pending **link = lock_and_find(plan.executable, plan.graph);
-    if (is_wanted && !*link && FORWARD(cuGraphClone, &pending->clone, plan.graph) == CUDA_SUCCESS) {
-        arena_detach(plan.arena);
-        *link = pending;
+    struct pending **link = lock_and_find(plan->executable, plan->graph);
+    suits = suits && is_wanted && !*link &&
+            FORWARD(cuGraphClone, &plan->clone, plan->graph) == CUDA_SUCCESS;
+    if (suits) {
+        arena_detach(arena);
+        *link = plan;
     }
     pthread_mutex_unlock(&lock);
+    if (!suits)
+        explain_graph(job, plan->graph);
 }
 
 static CUresult note_executable(CUresult result, const CUgraphExec *executable, CUgraph graph) {
-    /* A graph that can launch itself again must be whole when it does. */
-    cuuint64_t flags = 0;
-    if (result == CUDA_SUCCESS && forwarding()->records &&
-        FORWARD(cuGraphExecGetFlags, *executable, &flags) == CUDA_SUCCESS &&
-        !(flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
+    if (result == CUDA_SUCCESS && forwarding()->records)
         job_run(NO_SETTINGS, NULL, plan_steps,
                 &(struct pending){.executable = *executable, .graph = graph});
     return result;
@@ -152,6 +178,8 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
                               CUgraphExecUpdateResultInfo *outcome) {
     forget_and_unlock(lock_and_find(executable, NULL));
+    if (forwarding()->records)
+        job_run(NO_SETTINGS, NULL, explain_graph, graph);
     return FORWARD(cuGraphExecUpdate_v2, executable, graph, outcome);
 }
 
@@ -160,12 +188,22 @@ void record_note_node(CUgraphExec executable, CUgraphNode node, const void *para
     const struct pending *pending = *lock_and_find(executable, NULL);
     CUDA_KERNEL_NODE_PARAMS whole = {0};
     if (pending && parameters &&
-        FORWARD(cuGraphNodeFindInClone, &node, node, pending->clone) == CUDA_SUCCESS)
-        FORWARD(cuGraphKernelNodeSetParams_v2, node, memcpy(&whole, parameters, size));
+        FORWARD(cuGraphNodeFindInClone, &node, node, pending->clone) == CUDA_SUCCESS) {
+        if (size == sizeof(CUDA_HOST_NODE_PARAMS))
+            FORWARD(cuGraphHostNodeSetParams, node, parameters);
+        else
+            FORWARD(cuGraphKernelNodeSetParams_v2, node, memcpy(&whole, parameters, size));
+    }
     pthread_mutex_unlock(&lock);
 }
 
-/* ---- The first launch ---- */
+CUresult cuGraphExecHostNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                      const CUDA_HOST_NODE_PARAMS *parameters) {
+    record_note_node(executable, node, parameters, sizeof *parameters);
+    return FORWARD(cuGraphExecHostNodeSetParams, executable, node, parameters);
+}
+
+/* ---- Launches ---- */
 
 /* The steps from `first` up to `end`. */
 struct stretch {
@@ -174,11 +212,22 @@ struct stretch {
     uint32_t first, end;
 };
 
+static void do_nothing(void *data) {
+    (void)data;
+}
+
 static bool enable(const struct pending *pending, uint32_t first, uint32_t end, bool is_enabled) {
     bool succeeded = true;
-    for (const struct step *step = pending->steps.items + first; first++ < end; step++)
-        succeeded &= !step->is_enabled || FORWARD(cuGraphNodeSetEnabled, pending->executable,
-                                                  step->node, is_enabled) == CUDA_SUCCESS;
+    for (const struct step *step = pending->steps.items + first; first++ < end; step++) {
+        CUDA_HOST_NODE_PARAMS host, idle = {do_nothing, NULL};
+        if (type_of_node(step->copy) == CU_GRAPH_NODE_TYPE_HOST)
+            succeeded &= !FORWARD(cuGraphHostNodeGetParams, step->copy, &host) &&
+                         !FORWARD(cuGraphExecHostNodeSetParams, pending->executable, step->node,
+                                  is_enabled ? &host : &idle);
+        else if (step->is_enabled)
+            succeeded &=
+                !FORWARD(cuGraphNodeSetEnabled, pending->executable, step->node, is_enabled);
+    }
     return succeeded;
 }
 
@@ -203,22 +252,20 @@ static bool read_states(struct pending *pending) {
         return false;
     for (uint32_t i = 0; i < pending->steps.count; i++) {
         struct step *step = &pending->steps.items[i];
-        CUgraphNodeType type;
-        if (FORWARD(cuGraphNodeGetType, step->node, &type) != CUDA_SUCCESS ||
-            (type != CU_GRAPH_NODE_TYPE_EMPTY &&
+        if (FORWARD(cuGraphNodeFindInClone, &step->copy, step->node, pending->clone) ||
+            (type_of_node(step->node) <= CU_GRAPH_NODE_TYPE_MEMSET &&
              FORWARD(cuGraphNodeGetEnabled, pending->executable, step->node, &step->is_enabled)))
             return false;
     }
     return true;
 }
 
-static CUresult run_in_steps(const struct driver *driver, const struct pending *pending,
+static CUresult run_in_steps(const struct driver *driver, struct pending *pending,
                              CUstream stream) {
     struct stretch earlier = {.launch.config.hStream = stream, .pending = pending};
     CUresult result = CUDA_SUCCESS;
     for (uint32_t i = 0; i < pending->steps.count && result == CUDA_SUCCESS; i++) {
-        CUgraphNode node = NULL;
-        FORWARD(cuGraphNodeFindInClone, &node, pending->steps.items[i].node, pending->clone);
+        CUgraphNode node = pending->steps.items[i].copy;
         struct stretch kernel = {launch_of(node), pending, i, i + 1};
         earlier.end = i;
         if (!pending->steps.items[i].is_enabled || !record_wants(kernel.launch.kernel))
@@ -235,6 +282,7 @@ static CUresult run_in_steps(const struct driver *driver, const struct pending *
             result = record_launch(driver, &kernel.launch, run_stretch);
         earlier.first = i + 1;
     }
+    pending->has_recorded = earlier.first > 0;
     earlier.end = pending->steps.count;
     return result == CUDA_SUCCESS ? run_stretch(driver, &earlier.launch) : result;
 }
@@ -243,12 +291,17 @@ static CUresult launch_graph(const struct driver *driver, CUgraphExec executable
     if (!forwarding()->records || record_is_captured(driver, stream))
         return CALL_IN(driver, cuGraphLaunch, executable, stream);
     struct pending **link = lock_and_find(executable, NULL), *pending = *link;
-    const bool is_stepped =
-        pending && read_states(pending) && enable(pending, 0, pending->steps.count, false);
+    const bool is_known = pending && read_states(pending);
+    const bool is_stepped = is_known && enable(pending, 0, pending->steps.count, false);
     const CUresult result = is_stepped ? run_in_steps(driver, pending, stream) : CUDA_SUCCESS;
-    if (pending)
+    if (is_known)
         enable(pending, 0, pending->steps.count, true);
-    forget_and_unlock(link);
+    if (pending && !is_stepped)
+        job_run(NO_SETTINGS, NULL, explain_graph, pending->clone);
+    if (is_stepped && pending->has_recorded)
+        pthread_mutex_unlock(&lock);
+    else
+        forget_and_unlock(link);
     return is_stepped ? result : CALL_IN(driver, cuGraphLaunch, executable, stream);
 }
 

@@ -19,11 +19,10 @@ struct placement {
 
 struct stage {
     struct job *job;
-    struct arena *arena; /* for this launch alone */
+    struct arena *arena; /* for this attempt alone */
     const struct replay_case *given;
     struct device_module *module;
     struct placement *placements;
-    struct attempt *attempt;
 };
 
 /* ---- Before the launch ---- */
@@ -47,11 +46,16 @@ static bool continues(const struct record_launch *launch, const struct record_re
 static bool place(const struct stage *stage, const struct record_region *region,
                   struct placement *placement) {
     struct device *device = stage->module->device;
+    const struct option_list renames = options_all(stage->job->options, OPTION_RENAME);
+    const struct module *before = stage->given->kernel->body.module;
+    const struct module *after = stage->module->image.module;
     const char *name = region->variable;
+    for (uint32_t i = 0; after != before && i < renames.count; i++)
+        if (strcmp(renames.items[i].name, region->variable) == 0)
+            name = renames.items[i].value;
     uint64_t size = 0;
-    if (text_equal(initializer_of(stage->given->kernel->body.module, name),
-                   initializer_of(stage->module->image.module, name)) &&
-        *name &&
+    if (*name &&
+        text_equal(initializer_of(before, region->variable), initializer_of(after, name)) &&
         device->find_variable(stage->job, stage->module, name, &placement->address, &size) &&
         size == region->extent.size)
         return true;
@@ -116,7 +120,7 @@ static bool stage_memory(const struct stage *stage) {
 static bool stage_parameters(const struct stage *stage, const struct function *kernel,
                              struct launch *shape) {
     const struct record_launch *launch = &stage->given->launch;
-    const struct layout recorded = kernel_layout_portable(stage->arena, stage->given->kernel);
+    const struct layout recorded = stage->given->layout;
     const char *values =
         relocate(stage, (struct text){launch->parameters, launch->head.parameter_bytes}, 0).data;
     shape->layout = kernel_layout(stage->arena, kernel);
@@ -135,14 +139,13 @@ static bool stage_parameters(const struct stage *stage, const struct function *k
 }
 
 static bool upload_and_launch(const struct stage *stage, const struct launch *shape,
-                              double *microseconds) {
+                              struct builder *output, double *microseconds) {
     struct device *device = stage->module->device;
     for (uint32_t i = 0; i < stage->given->launch.head.region_count; i++)
         if (!device->write(stage->job, device, stage->placements[i].address,
                            stage->placements[i].staged))
             return false;
-    return device->launch(stage->job, stage->module, shape,
-                          &(struct builder){.arena = stage->arena}, microseconds);
+    return device->launch(stage->job, stage->module, shape, output, microseconds);
 }
 
 /* ---- After it ---- */
@@ -164,112 +167,19 @@ static void undo_relocation(const struct stage *stage, const struct record_regio
     }
 }
 
-/* Part of a region, from one pointer among the parameters to the next. */
-struct span_of_values {
-    size_t offset, count;
-    enum type type;
-    uint32_t word; /* of the pointer, or NO_INDEX */
-};
-
-static struct span_of_values values_at(const struct stage *stage,
-                                       const struct record_region *region, size_t offset) {
-    const struct replay_case *given = stage->given;
-    struct span_of_values values = {.offset = offset, .word = NO_INDEX};
-    uint64_t end = region->extent.size;
-    for (uint32_t i = 0; i < given->launch.head.parameter_bytes / RECORD_WORD; i++) {
-        const uint64_t target = record_word(given->launch.parameters + (size_t)i * RECORD_WORD) -
-                                region->extent.address;
-        end = target > offset && target < end ? target : end;
-        if (target == offset && (values.word == NO_INDEX || given->usage.stored[i])) {
-            values.word = i;
-            values.type = usage_merge_types(values.type, given->usage.stored[i]);
-        }
-    }
-    const struct option *chosen = options_get(stage->job->options, OPTION_TYPE);
-    if (chosen || !values.type)
-        values.type =
-            chosen ? element_type_named(text_of(chosen->text)) : given->usage.stored_elsewhere;
-    if (!values.type || type_size(values.type) > end - offset)
-        values.type = TYPE_B8;
-    values.count = (end - offset) / type_size(values.type);
-    return values;
-}
-
-static const char *describe(const struct stage *stage, const struct record_region *region,
-                            struct span_of_values values, const char *found, size_t index) {
-    struct builder out = {.arena = stage->job->arena};
-    const struct layout layout = kernel_layout_portable(stage->arena, stage->given->kernel);
-    const uint64_t offset = (uint64_t)values.word * RECORD_WORD;
-    for (uint32_t i = 0; i < layout.count; i++)
-        if (offset - layout.parameters[i].offset < layout.parameters[i].size)
-            builder_printf(&out,
-                           layout.parameters[i].is_aggregate ? "argument %" PRIu32 "+%" PRIu64
-                                                             : "argument %" PRIu32,
-                           i, offset - layout.parameters[i].offset);
-    if (out.size == 0 && *region->variable)
-        builder_printable(&out, text_of(region->variable));
-    else if (out.size == 0)
-        builder_printf(&out, "0x%" PRIx64, region->extent.address + values.offset);
-    builder_printf(&out, ", %s %zu: got ", element_type_name(values.type), index);
-    element_print(&out, values.type, element_load(values.type, found + values.offset, index));
-    builder_puts(&out, ", recorded ");
-    element_print(&out, values.type,
-                  element_load(values.type, region->after + values.offset, index));
-    return builder_text(&out).data;
-}
-
-static void compare(const struct stage *stage, const struct record_region *region,
-                    struct span_of_values values, const char *found) {
-    const enum type type = values.type;
-    const bool is_float = type_class(type) == CLASS_FLOAT;
-    double largest_error = -1, largest_result = 0;
-    size_t worst = 0, mismatches = 0;
-    for (size_t i = 0; i < values.count; i++) {
-        const uint64_t ours = element_load(type, found + values.offset, i);
-        const uint64_t theirs = element_load(type, region->after + values.offset, i);
-        if (ours == theirs && theirs == element_load(type, region->before + values.offset, i))
-            continue;
-        const double wanted = is_float ? element_real(type, theirs) : (double)theirs;
-        largest_result = isfinite(wanted) ? fmax(largest_result, fabs(wanted)) : largest_result;
-        if (element_agrees(type, ours, theirs, NULL))
-            continue;
-        const double error = fabs((is_float ? element_real(type, ours) : (double)ours) - wanted);
-        mismatches += !element_agrees(type, ours, theirs, stage->given->tolerance);
-        if (!(error <= largest_error)) {
-            largest_error = isnan(error) ? INFINITY : error;
-            worst = i;
-        }
-    }
-    const double share = !mismatches                      ? 0
-                         : is_float && largest_result > 0 ? largest_error / largest_result
-                                                          : INFINITY;
-    struct attempt *attempt = stage->attempt;
-    attempt->mismatches += mismatches;
-    if (largest_error < 0 || share < attempt->share ||
-        (share == attempt->share && largest_error < attempt->error))
-        return;
-    attempt->error = largest_error;
-    attempt->share = share;
-    attempt->place = describe(stage, region, values, found, worst);
-}
-
-static bool compare_region(const struct stage *stage, const struct record_region *region,
-                           const struct placement *placement) {
+static bool read_results(const struct stage *stage, uint32_t index, struct attempt *attempt) {
+    const struct record_region *region = &stage->given->launch.regions[index];
     struct device *device = stage->module->device;
     const size_t size = region->extent.size;
     char *found = arena_alloc_uninitialized(stage->arena, size, 1);
-    if (!device->read(stage->job, device, placement->address, found, size))
+    if (!device->read(stage->job, device, stage->placements[index].address, found, size))
         return false;
     if (memcmp(found, region->after, size) != 0)
-        undo_relocation(stage, region, placement->staged.data, found);
-    for (size_t offset = 0, length; offset < size; offset += length) {
-        const struct span_of_values values = values_at(stage, region, offset);
-        length = values.count * type_size(values.type);
-        if (memcmp(found + offset, region->after + offset, length) == 0)
-            continue;
-        stage->attempt->checksum = checksum_add(stage->attempt->checksum, found + offset, length);
-        compare(stage, region, values, found);
-    }
+        undo_relocation(stage, region, stage->placements[index].staged.data, found);
+    attempt->has_results = attempt->has_results || memcmp(found, region->before, size) != 0;
+    attempt->results[index] = memcmp(found, region->after, size) == 0
+                                  ? region->after
+                                  : arena_copy(stage->given->arena, found, size, 1);
     return true;
 }
 
@@ -278,17 +188,19 @@ bool attempt_launch(struct job *job, const struct replay_case *given, struct dev
     struct device *device = module->device;
     const uint32_t count = given->launch.head.region_count;
     struct arena *arena = arena_child(job->arena);
-    const struct stage stage = {
-        job, arena, given, module, NEW_ARRAY(arena, struct placement, count), attempt};
-    *attempt = (struct attempt){0};
+    const struct stage stage = {job, arena, given, module,
+                                NEW_ARRAY(arena, struct placement, count)};
+    *attempt = (struct attempt){NEW_ARRAY(given->arena, const char *, count),
+                                .output.arena = given->arena};
     bool succeeded = stage_memory(&stage) && stage_parameters(&stage, kernel, &shape) &&
-                     upload_and_launch(&stage, &shape, &attempt->microseconds);
+                     upload_and_launch(&stage, &shape, &attempt->output, &attempt->microseconds);
     for (uint32_t i = 0; succeeded && i < count; i++)
-        succeeded = compare_region(&stage, &given->launch.regions[i], &stage.placements[i]);
+        succeeded = read_results(&stage, i, attempt);
     const bool is_timed = options_get(job->options, OPTION_TIME) && !device->is_emulated;
     for (uint32_t i = 0; succeeded && is_timed && i < TIME_SAMPLES; i++) {
         double microseconds = 0;
-        succeeded = upload_and_launch(&stage, &shape, &microseconds);
+        succeeded =
+            upload_and_launch(&stage, &shape, &(struct builder){.arena = arena}, &microseconds);
         attempt->microseconds = fmin(attempt->microseconds, microseconds);
     }
     /* On a GPU, freeing would wait for a kernel that has timed out. */

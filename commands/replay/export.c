@@ -13,7 +13,6 @@
 struct exporter {
     struct job *job;
     const struct replay_case *given;
-    struct layout layout;
     struct builder expectations;
     text_vector files; /* each name, then its contents */
 };
@@ -52,41 +51,33 @@ static const struct record_region *target_at(const struct exporter *exporter,
                : NULL;
 }
 
-/* The offset of the lowest pointer into the region, and the number of its parameter. */
-static uint64_t find_owner(const struct exporter *exporter, const struct record_region *region,
-                           uint32_t *owner) {
-    uint64_t lowest = UINT64_MAX;
-    for (uint32_t i = 0; i < exporter->layout.count; i++) {
-        const struct parameter *parameter = &exporter->layout.parameters[i];
-        for (uint64_t at = parameter->offset; at < parameter->offset + parameter->size; at++)
-            if (target_at(exporter, parameter, at) == region &&
-                (lowest == UINT64_MAX || word_at(exporter, at) < word_at(exporter, lowest))) {
-                lowest = at;
-                *owner = i;
-            }
-    }
-    return lowest;
-}
-
 /* For the pointer at that offset of the parameters, which `run` calls `name`. */
 static const char *spell_pointer(struct exporter *exporter, const struct record_region *region,
                                  uint64_t offset, const char *name) {
     struct arena *arena = exporter->job->arena;
-    uint32_t owner = 0;
-    const uint64_t lowest = find_owner(exporter, region, &owner);
+    const struct parameter *parameters = exporter->given->layout.parameters;
+    uint64_t lowest = UINT64_MAX; /* the offset of the lowest pointer into the region */
+    uint32_t owner = 0;           /* its parameter */
+    enum type type = TYPE_NONE;
+    for (uint32_t i = 0; i < exporter->given->layout.count; i++)
+        for (uint64_t at = parameters[i].offset; at < parameters[i].offset + parameters[i].size;
+             at++) {
+            if (target_at(exporter, &parameters[i], at) != region)
+                continue;
+            type = usage_merge_types(type, exporter->given->usage.stored[at / RECORD_WORD + 1]);
+            if (lowest == UINT64_MAX || word_at(exporter, at) < word_at(exporter, lowest)) {
+                lowest = at;
+                owner = i;
+            }
+        }
     if (*region->variable ||
-        (lowest != offset &&
-         (strchr(name, '.') || exporter->layout.parameters[owner].is_aggregate)))
+        (lowest != offset && (strchr(name, '.') || parameters[owner].is_aggregate)))
         refuse(exporter, "a pointer to a variable, or one in a structure that shares its buffer");
     if (lowest != offset)
         return text_format(arena, "&%" PRIu32 "+%" PRIu64, owner,
                            word_at(exporter, offset) - word_at(exporter, lowest));
     const uint64_t start = word_at(exporter, offset) - region->extent.address;
     const size_t size = region->extent.size - start;
-    enum type type = TYPE_NONE;
-    for (uint64_t at = 0; at + RECORD_WORD <= exporter->layout.size; at += RECORD_WORD)
-        if (record_region_at(&exporter->given->launch, word_at(exporter, at)) == region)
-            type = usage_merge_types(type, exporter->given->usage.stored[at / RECORD_WORD]);
     type = type && size % type_size(type) == 0 ? type : TYPE_B8;
     if (region->after != region->before)
         add_option(&exporter->expectations, OPTION_EXPECT,
@@ -100,7 +91,7 @@ static const char *spell_pointer(struct exporter *exporter, const struct record_
 
 static const char *spell_argument(struct exporter *exporter, uint32_t index) {
     struct arena *arena = exporter->job->arena;
-    const struct parameter *parameter = &exporter->layout.parameters[index];
+    const struct parameter *parameter = &exporter->given->layout.parameters[index];
     const char *bytes = exporter->given->launch.parameters;
     const struct record_region *region = target_at(exporter, parameter, parameter->offset);
     struct builder out = {.arena = arena};
@@ -180,8 +171,7 @@ static void add_own_options(const ptxfix_options *options, struct builder *out) 
 }
 
 void export_launch(struct job *job, const struct replay_case *given, struct builder *out) {
-    struct exporter exporter = {job, given, kernel_layout_portable(job->arena, given->kernel),
-                                .expectations.arena = job->arena};
+    struct exporter exporter = {job, given, .expectations.arena = job->arena};
     if (given->usage.has_tensor_maps)
         refuse(&exporter, "tensor maps");
     save_code(&exporter);
@@ -189,7 +179,7 @@ void export_launch(struct job *job, const struct replay_case *given, struct buil
     builder_puts(command, "ptxfix run kernel.ptx");
     add_option(command, OPTION_KERNEL, text_copy(job->arena, given->kernel->name));
     add_own_options(job->options, command);
-    for (uint32_t i = 0; i < exporter.layout.count; i++)
+    for (uint32_t i = 0; i < given->layout.count; i++)
         add_option(command, OPTION_ARG, spell_argument(&exporter, i));
     builder_append(command, builder_text(&exporter.expectations));
     builder_puts(command, " \"$@\"\n");

@@ -23,6 +23,7 @@ static const struct {
     const char *word, *phrase;
 } verdicts[] = {
     [VERDICT_UNTOUCHED] = {"untouched", "not touched by the passes"},
+    [VERDICT_IDLE] = {"idle", "equal, but it changed no memory"},
     [VERDICT_EQUAL] = {"equal", "equal"},
     [VERDICT_SAME] = {"same", "equal to the unpatched kernel, but neither to the record"},
     [VERDICT_CLOSE] = {"close", "as close as the unpatched kernel comes"},
@@ -34,11 +35,11 @@ static const struct {
 static void print_result(struct builder *out, const struct kernel_result *result) {
     const uint32_t count = result->launches.count;
     builder_printf(out, "%s: %" PRIu32 " launch%s: %s", listing_name(out->arena, result->name),
-                   count, count == 1 ? "" : "es", verdicts[result->verdict].phrase);
-    if (result->attempt.place)
+                   count, count == 1 ? "" : "es", verdicts[result->worst.verdict].phrase);
+    if (result->worst.place)
         builder_printf(out, "%s; largest error %.3g in launch %" PRIu32 " at %s",
-                       result->verdict == VERDICT_EQUAL ? " within the tolerance" : "",
-                       result->attempt.error, result->worst_launch, result->attempt.place);
+                       result->worst.verdict == VERDICT_EQUAL ? " within the tolerance" : "",
+                       result->worst.error, result->worst_launch, result->worst.place);
     if (result->microseconds > 0)
         builder_printf(out, "; %.1f us", result->microseconds / count);
     if (result->unpatched_microseconds > 0)
@@ -58,10 +59,10 @@ static void json_result(struct json *json, const struct kernel_result *result) {
     json_open(json, NULL, '{');
     json_string(json, "name", result->name);
     json_number(json, "launches", count);
-    json_string(json, "result", verdicts[result->verdict].word);
+    json_string(json, "result", verdicts[result->worst.verdict].word);
     json_real(json, "launch", result->worst_launch, result->worst_launch);
-    json_real(json, "largest_error", result->attempt.error, true);
-    json_string(json, "place", result->attempt.place);
+    json_real(json, "largest_error", result->worst.error, true);
+    json_string(json, "place", result->worst.place);
     json_real(json, "microseconds", result->microseconds / count, result->microseconds > 0);
     json_real(json, "unpatched_microseconds", result->unpatched_microseconds / count,
               result->unpatched_microseconds > 0);

@@ -26,30 +26,19 @@ const struct record_region *record_region_at(const struct record_launch *launch,
     return last && address - last->extent.address <= last->extent.size ? last : NULL;
 }
 
-bool record_region_changed(const struct record_region *region) {
-    for (uint64_t i = 0; i < record_chunk_count(region); i++)
-        if (region->chunks[i][0] != region->chunks[i][1])
-            return true;
-    return false;
-}
-
 /* ---- A launch's entry ---- */
-
-static void put(struct builder *out, const void *bytes, size_t size) {
-    builder_append(out, (struct text){bytes, size});
-}
 
 struct text record_encode(struct arena *arena, const struct record_launch *launch) {
     struct builder out = {.arena = arena};
-    put(&out, &launch->head, sizeof launch->head);
-    put(&out, launch->kernel, strlen(launch->kernel) + 1);
-    put(&out, launch->device, strlen(launch->device) + 1);
-    put(&out, launch->parameters, launch->head.parameter_bytes);
+    builder_append(&out, (struct text){(const char *)&launch->head, sizeof launch->head});
+    builder_printf(&out, "%s%c%s%c", launch->kernel, '\0', launch->device, '\0');
+    builder_append(&out, (struct text){launch->parameters, launch->head.parameter_bytes});
     for (uint32_t i = 0; i < launch->head.region_count; i++) {
         const struct record_region *region = &launch->regions[i];
-        put(&out, &region->extent, sizeof region->extent);
-        put(&out, region->variable, strlen(region->variable) + 1);
-        put(&out, region->chunks, record_chunk_count(region) * sizeof *region->chunks);
+        builder_append(&out, (struct text){(const char *)&region->extent, sizeof region->extent});
+        builder_append(&out, (struct text){region->variable, strlen(region->variable) + 1});
+        builder_append(&out, (struct text){(const char *)region->chunks,
+                                           record_chunk_count(region) * sizeof *region->chunks});
     }
     return builder_text(&out);
 }
@@ -96,14 +85,11 @@ static bool decode_launch(struct arena *arena, struct text rest, struct record_l
 
 /* ---- The file ---- */
 
-bool record_report_damage(struct job *job, const struct record *record, const char *what) {
-    report_error(job, NOWHERE, "record", "the record '%s' is damaged: %s", record->name, what);
+bool record_report_damage(struct job *job, const struct record *record, uint64_t offset) {
+    report_error(job, NOWHERE, "record",
+                 "the record '%s' is damaged: the entry at byte %" PRIu64 " is invalid",
+                 record->name, offset);
     return false;
-}
-
-static bool report_entry_damage(struct job *job, const struct record *record, uint64_t offset) {
-    return record_report_damage(
-        job, record, text_format(job->arena, "the entry at byte %" PRIu64 " is invalid", offset));
 }
 
 /* False if the file ends before the entry does. */
@@ -135,7 +121,7 @@ const struct record *record_read(struct job *job, struct arena *arena, const cha
     struct record *record = NEW(arena, struct record);
     *record = (struct record){name, bytes, .codecs = codecs_load(arena)};
     uint64_t offset = RECORD_HEADER_BYTES;
-    struct record_entry entry;
+    struct record_entry entry = {0};
     for (struct text stored; read_entry(record, offset, &entry, &stored);
          offset += sizeof entry + aligned_up(stored.size, RECORD_WORD)) {
         struct record_launch launch = {.number = record->launches.count + 1};
@@ -144,10 +130,15 @@ const struct record *record_read(struct job *job, struct arena *arena, const cha
         if (entry.kind != RECORD_LAUNCH ||
             entry.checksum != checksum_add(0, stored.data, stored.size) ||
             !decode_launch(arena, stored, &launch)) {
-            report_entry_damage(job, record, offset);
+            record_report_damage(job, record, offset);
             return NULL;
         }
         VECTOR_PUSH(arena, &record->launches, launch);
+    }
+    /* A damaged size also leads past the end. No entry takes much more room than its contents. */
+    if (entry.stored_size > entry.size + entry.size / 128 + 128) {
+        record_report_damage(job, record, offset);
+        return NULL;
     }
     if (offset < bytes.size)
         report_warning(job, NOWHERE, "record",
@@ -164,41 +155,44 @@ static bool expand(struct job *job, const struct record *record, uint64_t offset
            ((read_entry(record, offset, &entry, &stored) && entry.kind == RECORD_DATA &&
              codec_expand(record->codecs, CODEC_ZSTD, stored, bytes, size) &&
              entry.checksum == checksum_add(0, bytes, size)) ||
-            report_entry_damage(job, record, offset));
+            record_report_damage(job, record, offset));
 }
 
 bool record_load_ptx(struct job *job, const struct record *record,
                      const struct record_launch *launch, struct text *ptx) {
     struct record_entry entry;
     if (!read_entry(record, launch->head.ptx, &entry, ptx) || entry.size > LIMIT_INPUT_BYTES)
-        return report_entry_damage(job, record, launch->head.ptx);
+        return record_report_damage(job, record, launch->head.ptx);
     char *text = arena_alloc(job->arena, entry.size + 1, 1);
     *ptx = (struct text){text, entry.size};
     return expand(job, record, launch->head.ptx, text, entry.size);
 }
 
-static char *load_bytes(struct job *job, struct arena *arena, const struct record *record,
-                        const struct record_region *region, bool is_after) {
-    char *bytes = arena_alloc(arena, region->extent.size, 1);
-    for (uint64_t i = 0; i < record_chunk_count(region); i++)
-        if (region->chunks[i][is_after] &&
-            !expand(job, record, region->chunks[i][is_after], bytes + i * RECORD_CHUNK_BYTES,
-                    record_chunk_size(region, i)))
-            return NULL;
-    return bytes;
+static bool load_region(struct job *job, struct arena *arena, const struct record *record,
+                        struct record_region *region) {
+    region->after = region->before = arena_alloc(arena, region->extent.size, 1);
+    for (int is_after = 0; is_after < 2; is_after++)
+        for (uint64_t i = 0; i < record_chunk_count(region); i++) {
+            const uint64_t *chunk = region->chunks[i];
+            if (chunk[is_after] == (is_after ? chunk[0] : 0))
+                continue;
+            if (is_after && region->after == region->before)
+                region->after = arena_copy(arena, region->before, region->extent.size, 1);
+            char *bytes = region->after + i * RECORD_CHUNK_BYTES;
+            if (!chunk[is_after])
+                memset(bytes, 0, record_chunk_size(region, i));
+            else if (!expand(job, record, chunk[is_after], bytes, record_chunk_size(region, i)))
+                return false;
+        }
+    return true;
 }
 
 bool record_load_memory(struct job *job, struct arena *arena, const struct record *record,
                         struct record_launch *launch) {
     launch->regions =
         arena_copy(arena, launch->regions, launch->head.region_count, sizeof *launch->regions);
-    for (uint32_t i = 0; i < launch->head.region_count; i++) {
-        struct record_region *region = &launch->regions[i];
-        region->after = region->before = load_bytes(job, arena, record, region, false);
-        if (region->before && record_region_changed(region))
-            region->after = load_bytes(job, arena, record, region, true);
-        if (!region->after)
+    for (uint32_t i = 0; i < launch->head.region_count; i++)
+        if (!load_region(job, arena, record, &launch->regions[i]))
             return false;
-    }
     return true;
 }

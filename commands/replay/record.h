@@ -86,7 +86,6 @@ static inline uint64_t record_word(const char *bytes) {
 uint32_t record_regions_up_to(const struct record_launch *launch, uint64_t address);
 /* The region that a pointer leads into, or just past; NULL if there is none. */
 const struct record_region *record_region_at(const struct record_launch *launch, uint64_t address);
-bool record_region_changed(const struct record_region *region);
 /* The contents of the launch's entry. */
 struct text record_encode(struct arena *arena, const struct record_launch *launch);
 
@@ -100,6 +99,7 @@ bool record_load_ptx(struct job *job, const struct record *record,
 /* Gives a copy of one of the record's launches regions of its own, with their bytes. */
 bool record_load_memory(struct job *job, struct arena *arena, const struct record *record,
                         struct record_launch *launch);
-bool record_report_damage(struct job *job, const struct record *record, const char *what);
+/* Of the entry at that offset. */
+bool record_report_damage(struct job *job, const struct record *record, uint64_t offset);
 
 #endif

@@ -14,21 +14,17 @@
 #include "passes/pipeline.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
-/* How often the unpatched kernel runs on a GPU, before a difference is blamed on the passes. */
-enum { REPETITIONS = 4 };
-/* Up to this share of the largest result, the unpatched kernel's error is taken for rounding. The
- * patched one may then be NOISE_MARGIN times as far off. */
-#define ROUNDING_SHARE (1.0 / 32)
-#define NOISE_MARGIN 4
+/* How often the unpatched kernel runs, before a difference is blamed on the passes. */
+enum { GPU_REPETITIONS = 4, CPU_REPETITIONS = 2 };
 
 /* A kernel before or after the passes. */
 struct version {
     const struct function *kernel;
     struct device_module *loaded; /* NULL if this device cannot run it */
     uint32_t more_shared_bytes;
+    struct trial trial; /* for the doubts of `run`: which instructions the launches have reached */
 };
 
 struct replay {
@@ -38,9 +34,8 @@ struct replay {
     struct device *device;
     bool has_passes, has_evidence;
     bool is_stopped; /* a failed launch leaves a GPU unusable */
-    bool is_blamed; /* the unpatched kernel repeats the latest launch, so the passes are at fault */
     struct replay_case given;
-    struct version unpatched, patched; /* of the latest launch; equal if no pass changed it */
+    struct version unpatched, patched; /* of the latest launch; equal unless it is touched */
 };
 
 /* ---- Choosing launches ---- */
@@ -116,22 +111,13 @@ static const struct function *find_kernel(struct job *job, const struct module *
     return job_failed(job) ? NULL : found;
 }
 
-static struct text text_of_module(const struct module *module) {
-    return (struct text){module->source->text, module->source->size};
-}
-
-static bool is_touched(const struct replay *replay) {
-    return replay->patched.kernel != replay->unpatched.kernel;
-}
-
 static bool read_kernel(struct replay *replay, const struct record_launch *launch) {
     struct job *job = replay->job;
-    struct text ptx;
-    if (!record_load_ptx(job, replay->record, launch, &ptx))
-        return false;
     const char *name = text_format(job->arena, "<launch %" PRIu32 ">", launch->number);
-    replay->unpatched.kernel =
-        find_kernel(job, parse_bytes(job, job->arena, name, ptx), launch->kernel);
+    struct text ptx;
+    if (record_load_ptx(job, replay->record, launch, &ptx))
+        replay->unpatched.kernel =
+            find_kernel(job, parse_bytes(job, job->arena, name, ptx), launch->kernel);
     return replay->unpatched.kernel;
 }
 
@@ -149,23 +135,30 @@ static bool patch_and_load(struct replay *replay, const struct record_launch *la
         repair_plan(job, before, true) ? pipeline_module(job, before) : NULL;
     if (!after)
         return false;
-    if (text_equal(text_of_module(before), text_of_module(after))) {
+    replay->given.is_touched = strcmp(before->source->text, after->source->text) != 0;
+    if (!replay->given.is_touched) {
         if (!replay->has_passes)
             replay->unpatched.loaded =
                 device->load(job, device, (struct device_image){before, {0}});
         replay->patched = replay->unpatched;
         return !job_failed(job);
     }
-    const struct device_image image = {after, {0}};
-    replay->patched.kernel = find_kernel(job, after, launch->kernel);
+    struct version *patched = &replay->patched;
+    patched->trial = (struct trial){.program.module = before, .image.module = after};
+    patched->kernel = find_kernel(job, after, launch->kernel);
     for (uint32_t i = 0; i < pass_context(job)->launch_growths.count; i++)
-        replay->patched.more_shared_bytes =
+        patched->more_shared_bytes =
             (uint32_t)pass_context(job)->launch_growths.items[i].shared_bytes;
-    replay->patched.loaded = replay->patched.kernel ? device->load(job, device, image) : NULL;
-    if (!replay->patched.loaded)
+    patched->loaded = patched->kernel ? device->load(job, device, patched->trial.image) : NULL;
+    if (!patched->loaded)
         return false;
+    patched->trial.launch.kernel = text_copy(job->arena, patched->kernel->name);
+    trial_observe(
+        job->arena, &patched->trial, false,
+        device->is_emulated && !options_get(job->options, OPTION_TIME) &&
+            (options_get(job->options, OPTION_REPLACE) || options_get(job->options, OPTION_RULES)));
     if (device->is_emulated)
-        doubt_assembly(job, &(struct trial){.image = image});
+        doubt_assembly(job, &patched->trial);
     /* It may have been recorded on a newer GPU than this one. */
     struct job silent = silent_job(job);
     replay->unpatched.loaded = device->load(&silent, device, (struct device_image){before, {0}});
@@ -173,7 +166,7 @@ static bool patch_and_load(struct replay *replay, const struct record_launch *la
 }
 
 static void unload(struct replay *replay) {
-    if (replay->patched.loaded && is_touched(replay))
+    if (replay->patched.loaded && replay->given.is_touched)
         replay->device->unload(replay->patched.loaded);
     if (replay->unpatched.loaded)
         replay->device->unload(replay->unpatched.loaded);
@@ -183,65 +176,40 @@ static void unload(struct replay *replay) {
 static bool load_case(struct replay *replay, struct arena *arena,
                       const struct record_launch *launch) {
     struct replay_case *given = &replay->given;
+    given->arena = arena;
     given->launch = *launch;
     given->kernel = replay->unpatched.kernel;
-    if (kernel_layout_portable(arena, given->kernel).size != launch->head.parameter_bytes)
-        return record_report_damage(replay->job, replay->record,
-                                    "a launch's arguments do not fit its kernel");
+    given->layout = kernel_layout_portable(arena, given->kernel);
+    if (given->layout.size != launch->head.parameter_bytes)
+        return record_report_damage(replay->job, replay->record, launch->head.ptx);
     given->usage = usage_of(arena, given->kernel, launch);
+    const struct option *type = options_get(replay->options, OPTION_TYPE);
+    for (uint32_t i = 0; type && i <= launch->head.parameter_bytes / RECORD_WORD; i++)
+        given->usage.stored[i] = element_type_named(text_of(type->text));
     return record_load_memory(replay->job, arena, replay->record, &given->launch);
 }
 
 /* ---- One launch ---- */
 
-static bool launch_version(const struct replay *replay, struct job *job,
-                           const struct version *version, struct attempt *attempt) {
+static bool launch_version(struct replay *replay, struct job *job, const struct version *version,
+                           struct attempt *attempt) {
     struct launch shape = {.kernel = text_copy(job->arena, version->kernel->name),
-                           .captures_output = true};
+                           .captures_output = true,
+                           .reached = version->trial.launch.reached};
     if (!version->loaded || !geometry_read(job, &shape))
         return false;
     shape.shared_bytes =
         spill_launch_bytes(version->kernel, shape.shared_bytes + version->more_shared_bytes);
     /* Lowering makes each block a cluster of its own. */
-    if (version == &replay->patched && is_touched(replay) &&
+    if (version == &replay->patched && replay->given.is_touched &&
         version->kernel->body.module->header.sm < FIRST_HOPPER_SM)
         memset(shape.cluster, 0, sizeof shape.cluster);
-    return geometry_suits(job, &shape, version->kernel) &&
-           attempt_launch(job, &replay->given, version->loaded, version->kernel, shape, attempt);
-}
-
-static bool launch_unpatched(const struct replay *replay, struct attempt *attempt) {
-    struct job silent = silent_job(replay->job);
-    return launch_version(replay, &silent, &replay->unpatched, attempt);
-}
-
-/* The results differ from the record. The unpatched kernel shows whether the passes are to blame.
- */
-static enum verdict assign_blame(struct replay *replay, const struct attempt *patched) {
-    struct attempt first, again;
-    if (!launch_unpatched(replay, &first))
-        return VERDICT_DIFFERS;
-    double noise = is_touched(replay) ? first.share : fmax(first.share, patched->share);
-    bool repeats = is_touched(replay) || first.checksum == patched->checksum;
-    for (int i = 1; i < REPETITIONS && !replay->device->is_emulated; i++) {
-        if (!launch_unpatched(replay, &again))
-            return VERDICT_DIFFERS;
-        noise = fmax(noise, again.share);
-        repeats &= again.checksum == first.checksum;
-    }
-    replay->is_blamed = is_touched(replay) && noise == 0 && repeats;
-    if (is_touched(replay) && first.checksum == patched->checksum)
-        return VERDICT_SAME;
-    if (noise > ROUNDING_SHARE)
-        return repeats && !replay->given.usage.has_atomics ? VERDICT_DIFFERS : VERDICT_UNKNOWN;
-    return noise > 0 && patched->share <= NOISE_MARGIN * noise ? VERDICT_CLOSE : VERDICT_DIFFERS;
-}
-
-static bool has_results(const struct record_launch *launch) {
-    for (uint32_t i = 0; i < launch->head.region_count; i++)
-        if (record_region_changed(&launch->regions[i]))
-            return true;
-    return false;
+    if (!geometry_suits(job, &shape, version->kernel))
+        return false;
+    const bool succeeded =
+        attempt_launch(job, &replay->given, version->loaded, version->kernel, shape, attempt);
+    replay->is_stopped |= !succeeded && !replay->device->is_emulated;
+    return succeeded;
 }
 
 static bool set_limits(const struct replay *replay, const struct record_head *head) {
@@ -251,82 +219,88 @@ static bool set_limits(const struct replay *replay, const struct record_head *he
            replay->device->set_stack_bytes(replay->job, replay->device, head->stack_bytes);
 }
 
-static enum verdict verify(struct replay *replay, struct kernel_result *result,
-                           struct attempt *attempt) {
-    struct job *job = replay->job;
-    const struct record_launch *launch = &replay->given.launch;
-    replay->is_blamed = false;
-    if (!set_limits(replay, &launch->head) ||
-        !launch_version(replay, job, &replay->patched, attempt)) {
-        replay->is_stopped = !replay->device->is_emulated;
-        return VERDICT_FAILED;
+/* A record has no printed text, so this is against the unpatched kernel, if that repeats its own.
+ */
+static bool prints_alike(struct job *job, struct attempt attempts[3]) {
+    struct job silent = silent_job(job);
+    const struct text wanted = builder_text(&attempts[1].output);
+    return !compare_output(&silent, builder_text(&attempts[2].output), wanted, "") ||
+           compare_output(job, builder_text(&attempts[0].output), wanted, "the unpatched kernel");
+}
+
+static struct finding verify(struct replay *replay, struct kernel_result *result) {
+    struct job *job = replay->job, silent = silent_job(job);
+    const struct replay_case *given = &replay->given;
+    struct attempt attempts[1 + GPU_REPETITIONS];
+    if (!set_limits(replay, &given->launch.head) ||
+        !launch_version(replay, job, &replay->patched, attempts)) {
+        if (given->is_touched && !replay->is_stopped && replay->unpatched.loaded &&
+            !launch_version(replay, &silent, &replay->unpatched, attempts))
+            report_note(job, NOWHERE, "the unpatched kernel fails too");
+        return (struct finding){.verdict = VERDICT_FAILED};
     }
-    struct attempt unpatched;
+    if (given->launch.head.flags & RECORD_UNFINISHED)
+        return (struct finding){.verdict = VERDICT_UNKNOWN};
+    struct finding finding = verdict_find(job->arena, given, attempts, 1);
     const bool is_timed = options_get(job->options, OPTION_TIME) != NULL;
-    result->microseconds += is_timed ? attempt->microseconds : 0;
-    if (is_timed && is_touched(replay) && launch_unpatched(replay, &unpatched))
-        result->unpatched_microseconds += unpatched.microseconds;
-    const enum verdict verdict = launch->head.flags & RECORD_UNFINISHED ? VERDICT_UNKNOWN
-                                 : attempt->mismatches ? assign_blame(replay, attempt)
-                                                       : VERDICT_EQUAL;
-    replay->has_evidence |= verdict != VERDICT_UNKNOWN && has_results(launch);
-    return verdict;
+    const bool prints =
+        given->is_touched && module_find(given->kernel->body.module, text_of("vprintf"));
+    uint32_t count = 1, repetitions = is_timed && given->is_touched;
+    if (finding.verdict == VERDICT_DIFFERS || prints)
+        repetitions = replay->device->is_emulated ? CPU_REPETITIONS : GPU_REPETITIONS;
+    while (count <= repetitions &&
+           launch_version(replay, &silent, &replay->unpatched, &attempts[count]))
+        count++;
+    result->microseconds += is_timed ? attempts[0].microseconds : 0;
+    if (is_timed && given->is_touched && count > 1)
+        result->unpatched_microseconds += attempts[1].microseconds;
+    if (finding.verdict == VERDICT_DIFFERS)
+        finding = verdict_find(job->arena, given, attempts, count);
+    if (prints && count > 2 && finding.verdict != VERDICT_DIFFERS && !prints_alike(job, attempts))
+        return (struct finding){VERDICT_DIFFERS, .blames_passes = true};
+    return finding;
 }
 
 /* ---- One kernel ---- */
 
-static void note_causes(const struct replay *replay, enum verdict verdict) {
+static void report_finding(const struct replay *replay, struct finding finding) {
     struct job *job = replay->job;
     const struct record_launch *launch = &replay->given.launch;
+    const char *subject = text_format(job->arena, "launch %" PRIu32 " of '%s'", launch->number,
+                                      listing_name(job->arena, launch->kernel));
+    if (finding.verdict < VERDICT_DIFFERS)
+        report_warning(job, NOWHERE, "unrepeatable", "%s does not repeat the record%s", subject,
+                       replay->given.is_touched ? " even when it is unpatched" : "");
+    else if (finding.place)
+        report_error(job, NOWHERE, "mismatch", "%s differs from the record at %s", subject,
+                     finding.place);
+    else
+        report_note(job, NOWHERE, "in %s", subject);
+    if (finding.verdict == VERDICT_DIFFERS && finding.may_be_rounding && !replay->given.tolerance)
+        report_note(job, NOWHERE,
+                    "floats must match bit for bit unless --tolerance, --rtol or --atol is given");
+    if (launch->head.flags & RECORD_UNFINISHED)
+        report_note(job, NOWHERE, "it did not finish when it was recorded");
+    else if (finding.place && replay->given.usage.has_atomics)
+        report_note(job, NOWHERE, "it has atomics, whose order may change from launch to launch");
+    if (finding.blames_passes)
+        return;
+    if (finding.place && strcmp(launch->device, replay->device->name) != 0)
+        report_note(job, NOWHERE, "it was recorded on %s, which may round differently",
+                    launch->device);
     bool is_partial = false;
     for (uint32_t i = 0; i < launch->head.region_count; i++)
         is_partial |= launch->regions[i].extent.is_partial != 0;
-    struct attempt attempt;
-    if (verdict == VERDICT_FAILED && is_touched(replay) && !replay->is_stopped &&
-        replay->unpatched.loaded && !launch_unpatched(replay, &attempt))
-        report_note(job, NOWHERE, "the unpatched kernel fails too");
-    if (launch->head.flags & RECORD_UNFINISHED)
-        report_note(job, NOWHERE, "it did not finish when it was recorded");
-    else if (verdict != VERDICT_FAILED && replay->given.usage.has_atomics)
-        report_note(job, NOWHERE, "it has atomics, whose order may change from launch to launch");
-    if (replay->is_blamed)
-        return;
-    if (verdict != VERDICT_FAILED && strcmp(launch->device, replay->device->name) != 0)
-        report_note(job, NOWHERE, "it was recorded on %s, which may round differently",
-                    launch->device);
     if (is_partial)
         report_note(job, NOWHERE,
                     "the record has only part of a large allocation; if the kernel needs more, "
                     "record it again with a larger --record-reach");
 }
 
-static void report_verdict(const struct replay *replay, enum verdict verdict,
-                           const struct attempt *attempt) {
-    struct job *job = replay->job;
-    const char *subject =
-        text_format(job->arena, "launch %" PRIu32 " of '%s'", replay->given.launch.number,
-                    listing_name(job->arena, replay->given.launch.kernel));
-    if (verdict == VERDICT_FAILED)
-        report_note(job, NOWHERE, "in %s", subject);
-    else if (verdict == VERDICT_DIFFERS)
-        report_error(job, NOWHERE, "mismatch", "%s: %" PRIu64 " %s from the record", subject,
-                     attempt->mismatches,
-                     attempt->mismatches == 1 ? "value differs" : "values differ");
-    else
-        report_warning(job, NOWHERE, "unrepeatable", "%s does not repeat the record%s", subject,
-                       is_touched(replay) ? " even when it is unpatched" : "");
-    if (verdict == VERDICT_DIFFERS)
-        report_note(job, NOWHERE, "%s", attempt->place);
-    if (verdict == VERDICT_DIFFERS && attempt->share < ROUNDING_SHARE && !replay->given.tolerance)
-        report_note(job, NOWHERE,
-                    "floats must match bit for bit unless --tolerance, --rtol or --atol is given");
-    note_causes(replay, verdict);
-}
-
 static void doubt_approximation(const struct replay *replay) {
     struct job *job = replay->job;
     const struct replay_case *given = &replay->given;
-    if (replay->device->is_emulated && is_touched(replay) &&
+    if (replay->device->is_emulated && replay->given.is_touched &&
         usage_of(job->arena, replay->patched.kernel, &given->launch).approximations >
             given->usage.approximations)
         report_warning(job, NOWHERE, "approx",
@@ -352,19 +326,20 @@ static void replay_launch(struct replay *replay, const struct record_launch *lau
     if (is_ready && !replay->patched.loaded)
         return;
     struct arena *arena = arena_child(job->arena);
-    struct attempt attempt = {0};
     const bool is_loaded = is_ready && load_case(replay, arena, launch);
-    const enum verdict verdict = is_loaded ? verify(replay, result, &attempt) : VERDICT_FAILED;
-    if (is_loaded && verdict > result->verdict && verdict > VERDICT_EQUAL)
-        report_verdict(replay, verdict, &attempt);
-    if (is_loaded && result->verdict == VERDICT_UNTOUCHED)
+    const struct finding finding =
+        is_loaded ? verify(replay, result) : (struct finding){.verdict = VERDICT_FAILED};
+    if (is_loaded && finding.verdict > result->worst.verdict && finding.verdict > VERDICT_EQUAL)
+        report_finding(replay, finding);
+    if (is_loaded && result->worst.verdict == VERDICT_UNTOUCHED)
         doubt_approximation(replay);
-    if (verdict > result->verdict ||
-        (verdict == result->verdict && attempt.error > result->attempt.error)) {
-        result->verdict = verdict;
+    if (verdict_is_worse(finding, result->worst)) {
+        result->worst = finding;
         result->worst_launch = launch->number;
-        result->attempt = attempt;
     }
+    /* With no passes, a launch is of use even if it changes nothing, as for --races. */
+    replay->has_evidence |= finding.verdict != VERDICT_UNKNOWN &&
+                            (finding.verdict != VERDICT_IDLE || !replay->has_passes);
     arena_free(arena);
 }
 
@@ -377,9 +352,13 @@ static void replay_kernels(struct replay *replay, result_vector *results) {
         struct kernel_result *result = &results->items[done];
         if (job->progress.show)
             job->progress.show(job->progress.context, "replaying kernels", done, results->count);
-        for (uint32_t i = 0; i < result->launches.count && result->verdict != VERDICT_FAILED; i++) {
+        for (uint32_t i = 0; i < result->launches.count &&
+                             result->worst.verdict != VERDICT_FAILED && !replay->is_stopped;
+             i++) {
             replay_launch(replay, &replay->record->launches.items[result->launches.items[i]],
                           result);
+            if (i + 1 == result->launches.count && result->worst.verdict < VERDICT_DIFFERS)
+                doubt_edits(job, &replay->patched.trial);
             status = status ? status : job->status;
             job->status = PTXFIX_OK;
         }
@@ -387,11 +366,11 @@ static void replay_kernels(struct replay *replay, result_vector *results) {
     }
     if (job->progress.show)
         job->progress.show(job->progress.context, "replaying kernels", done, done);
-    if (done < results->count)
-        report_remark(job, NOWHERE, "replay",
-                      "a failed launch ends the replay on a GPU; --only chooses other kernels");
-    results->count = done;
     job->status = status;
+    if (done < results->count)
+        report_error(job, NOWHERE, "replay",
+                     "a failed launch ends the replay on a GPU; --only chooses other kernels");
+    results->count = done;
 }
 
 void replay_record(struct job *job, const struct record *record, struct builder *out) {
@@ -425,7 +404,7 @@ void replay_record(struct job *job, const struct record *record, struct builder 
     pass_context(job)->defers_match_counts = false;
     if (!job_failed(job))
         match_counts_report(job);
-    if (!job_failed(job) && replay.has_passes && !replay.has_evidence)
-        compare_report_vacuous(job, NOWHERE, "vacuous",
-                               "the passes touched no launch whose results could be compared");
+    if (!job_failed(job) && !replay.has_evidence)
+        compare_report_vacuous(job, NOWHERE, "vacuous", "%s launch whose results could be compared",
+                               replay.has_passes ? "the passes touched no" : "there is no");
 }

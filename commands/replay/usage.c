@@ -9,10 +9,12 @@
 
 #include <string.h>
 
+#define INTEGER TYPE_U32 /* the result of integer arithmetic, of any width */
+
 struct register_fact {
     uint32_t base;  /* the parameter word that it points from, plus 1; or 0 */
     bool is_loaded; /* it may be an address that came from memory */
-    enum type type; /* of the floats in it, or TYPE_NONE */
+    enum type type; /* of the floats in it; INTEGER; TYPE_B8 for a mixture; or TYPE_NONE */
 };
 
 struct usage_walk {
@@ -21,7 +23,7 @@ struct usage_walk {
     struct layout layout; /* empty in any function but the kernel */
     const struct body *body;
     struct register_fact *facts;
-    enum type staged; /* the floats that were last stored to shared or local memory */
+    enum type staged; /* what was last stored to shared or local memory; integers stay */
     bool has_changed;
 };
 
@@ -49,7 +51,7 @@ static struct register_fact fact_of(const struct usage_walk *walk, const struct 
         has_sure_base |= fact.base && !fact.is_loaded;
         sum =
             (struct register_fact){sum.base ? sum.base : fact.base, sum.is_loaded || fact.is_loaded,
-                                   sum.type ? sum.type : fact.type};
+                                   usage_merge_types(sum.type, fact.type)};
     }
     sum.is_loaded &= !has_sure_base;
     return sum;
@@ -62,11 +64,12 @@ static void assign(struct usage_walk *walk, const struct operand *result,
     if (result->kind != OPERAND_REGISTER)
         return;
     struct register_fact *known = &walk->facts[result->value];
-    walk->has_changed |= (fact.base && !known->base) || (fact.is_loaded && !known->is_loaded) ||
-                         (fact.type && !known->type);
-    *known = (struct register_fact){known->base ? known->base : fact.base,
-                                    known->is_loaded || fact.is_loaded,
-                                    known->type ? known->type : fact.type};
+    fact = (struct register_fact){known->base ? known->base : fact.base,
+                                  known->is_loaded || fact.is_loaded,
+                                  usage_merge_types(known->type, fact.type)};
+    walk->has_changed |=
+        fact.base != known->base || fact.is_loaded != known->is_loaded || fact.type != known->type;
+    *known = fact;
 }
 
 static struct register_fact fact_of_load(const struct usage_walk *walk,
@@ -84,31 +87,49 @@ static struct register_fact fact_of_load(const struct usage_walk *walk,
         return (struct register_fact){.base = is_pointer ? (uint32_t)offset / RECORD_WORD + 1 : 0};
     }
     const enum space space = load->opcode->spaces[0];
-    return (struct register_fact){
-        .is_loaded = true,
-        .type = space == SPACE_SHARED || space == SPACE_LOCAL ? walk->staged : TYPE_NONE};
+    const bool is_staged =
+        (space == SPACE_SHARED || space == SPACE_LOCAL) && load->opcode->mnemonic != OP_ATOM;
+    return (struct register_fact){.is_loaded = true, .type = is_staged ? walk->staged : TYPE_NONE};
+}
+
+/* `fact` is that of all the sources, but a predicate, a lane or a shift says nothing of the value.
+ */
+static enum type result_type(const struct usage_walk *walk, const struct statement *statement,
+                             struct register_fact fact) {
+    const enum mnemonic mnemonic = statement->opcode->mnemonic;
+    const enum type type = statement->opcode->types[0];
+    if (mnemonic == OP_SELP || mnemonic == OP_SHFL || mnemonic == OP_SHL || mnemonic == OP_SHR)
+        return fact_of(walk, statement->operands + 1, mnemonic == OP_SELP ? 2 : 1).type;
+    if (mnemonic == OP_MOV)
+        return statement->operands[1].kind == OPERAND_SPECIAL ? INTEGER : fact.type;
+    if (type_class(type) == CLASS_BITS ||
+        (mnemonic == OP_CVT && !float_element(statement->opcode->types[1])))
+        return fact.type;
+    return INTEGER;
 }
 
 static void propagate(struct usage_walk *walk, const struct statement *statement) {
     const struct opcode *opcode = statement->opcode;
-    const struct operand *result = statement_result(statement);
-    struct register_fact fact =
-        fact_of(walk, statement->operands + 1, statement->operand_count - 1);
-    if ((opcode->effects & EFFECT_STORES) && opcode->spaces[0] != SPACE_GLOBAL && fact.type)
+    const struct operand *result = statement_result(statement), *sources = statement->operands + 1;
+    struct register_fact fact = fact_of(walk, sources, statement->operand_count - 1);
+    if ((opcode->mnemonic == OP_ST || opcode->mnemonic == OP_STMATRIX) &&
+        opcode->spaces[0] != SPACE_GLOBAL && opcode->spaces[0] != SPACE_PARAM && fact.type &&
+        walk->staged != INTEGER)
         walk->staged = fact.type;
-    if (!result)
+    if (!result || statement->operand_count < (opcode->mnemonic == OP_SELP ? 3 : 2))
         return;
+    fact.type = result_type(walk, statement, fact);
     if (statement_address(statement))
         fact = fact_of_load(walk, statement);
     else if (opcode->mnemonic == OP_MUL || opcode->mnemonic == OP_SHL)
-        fact = (struct register_fact){0};
+        fact = (struct register_fact){.type = fact.type};
     else if (opcode->mnemonic == OP_CALL)
         fact = (struct register_fact){.is_loaded = true};
-    else if (type_class(opcode->types[0]) != CLASS_BITS)
-        fact.type = TYPE_NONE;
-    for (uint32_t i = 1; opcode->mnemonic == OP_SELP && i + 1 < statement->operand_count; i++)
-        fact.is_loaded |= fact_of(walk, &statement->operands[i], 1).is_loaded;
-    if (float_element(opcode->types[0]))
+    for (uint32_t i = 0; opcode->mnemonic == OP_SELP && i < 2; i++)
+        fact.is_loaded |= fact_of(walk, &sources[i], 1).is_loaded;
+    if (opcode->mnemonic == OP_SETP || opcode->mnemonic == OP_TESTP)
+        fact = (struct register_fact){.type = INTEGER};
+    else if (float_element(opcode->types[0]))
         fact = (struct register_fact){.type = float_element(opcode->types[0])};
     assign(walk, result, fact);
 }
@@ -120,7 +141,7 @@ static enum type stored_type(const struct usage_walk *walk, const struct stateme
         return float_element(written);
     if (store->opcode->mnemonic == OP_CP)
         return walk->staged;
-    if (computed && type_size(computed) <= type_size(written))
+    if (computed && computed != INTEGER && type_size(computed) <= type_size(written))
         return computed;
     return type_size(written) - 1 < RECORD_WORD ? type_of(CLASS_UNSIGNED, 8 * type_size(written))
                                                 : TYPE_B8;
@@ -138,14 +159,20 @@ static void observe(struct usage_walk *walk, const struct statement *statement) 
     usage->has_atomics |=
         opcode->mnemonic == OP_ATOM || opcode->mnemonic == OP_RED || opcode_has(opcode, ".reduce");
     usage->approximations += opcode_has_any(opcode, "approx|full");
+    /* What is compared with a pointer, or has one subtracted from it, is a pointer too. */
+    if ((opcode->mnemonic == OP_SETP || opcode->mnemonic == OP_SUB) &&
+        statement->operand_count > 2) {
+        const struct register_fact left = fact_of(walk, statement->operands + 1, 1);
+        const struct register_fact right = fact_of(walk, statement->operands + 2, 1);
+        usage->follows_pointers |= (left.is_loaded && right.base) || (right.is_loaded && left.base);
+    }
     bool may_be_stored_to = opcode->effects & EFFECT_STORES;
     for (struct access access = {.statement = statement}; access_next(&access);
          may_be_stored_to = false) {
         if (access.space != SPACE_GLOBAL && access.space != SPACE_GENERIC)
             continue;
         const struct register_fact address = fact_of(walk, access_base(&access), 1);
-        enum type *stored = address.base && !address.is_loaded ? &usage->stored[address.base - 1]
-                                                               : &usage->stored_elsewhere;
+        enum type *stored = &usage->stored[address.is_loaded ? 0 : address.base];
         usage->follows_pointers |= address.is_loaded || usage->has_tensor_maps;
         if (may_be_stored_to)
             *stored = usage_merge_types(*stored, stored_type(walk, statement));
@@ -168,7 +195,7 @@ static void type_tensor_maps(const struct record_launch *launch, enum type *stor
         struct tensor_map map;
         memcpy(&map, launch->parameters + at, sizeof map);
         if (map.tag == TENSOR_MAP_TAG && tensor_map_is_supported(&map))
-            stored[at / RECORD_WORD + 1] =
+            stored[at / RECORD_WORD + 2] =
                 element_type_named(text_of(TENSOR_ELEMENTS[map.elemtype].name));
     }
 }
@@ -177,7 +204,7 @@ struct kernel_usage usage_of(struct arena *arena, const struct function *kernel,
                              const struct record_launch *launch) {
     const struct module *module = kernel->body.module;
     struct usage_walk walk = {.launch = launch};
-    walk.usage.stored = NEW_ARRAY(arena, enum type, launch->head.parameter_bytes / RECORD_WORD);
+    walk.usage.stored = NEW_ARRAY(arena, enum type, launch->head.parameter_bytes / RECORD_WORD + 1);
     type_tensor_maps(launch, walk.usage.stored);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];

@@ -10,9 +10,9 @@ struct kernel_usage {
     bool has_tensor_maps, has_atomics;
     const char *obstacle;    /* why no record could repeat its launches, or NULL */
     uint32_t approximations; /* .approx and .full instructions */
-    /* What it stores through each word of the parameters, and through any other address.
-     * TYPE_NONE is nothing, and TYPE_B8 is values of several types. */
-    enum type *stored, stored_elsewhere;
+    /* What it stores through word N of the parameters is at N + 1, and through any other address at
+     * 0. TYPE_NONE is nothing, and TYPE_B8 is values of several types. */
+    enum type *stored;
 };
 
 /* `kernel` is in a module of its own, with whole bodies. The launch's regions tell which of its

@@ -1,4 +1,4 @@
-"""A program to record: `app.py SCENE...` runs those functions, and each prints its results."""
+"""A program to record: `app.py SCENE...` runs those functions, or else those kernels."""
 
 import ctypes as C
 import os
@@ -128,6 +128,19 @@ def noise():
     show(x)
 
 
+def conjugate():
+    launch("conjugate", upload(pack("4f", 1, 2, 3, 4)))
+
+
+def distance():
+    x = upload(bytes(16))
+    launch("distance", upload(pack("Q", x + 12), x))
+
+
+def mixed():
+    launch("mixed", upload(bytes(8)), upload(bytes(4)))
+
+
 def total():
     launch("total", upload(bytes(4)), blocks=2000)
 
@@ -183,6 +196,53 @@ def updated():
     show(y)
 
 
+def guarded(add_other_node, flags=0, change=lambda executable, built, node: None):
+    """A graph of a kernel and another node, launched twice."""
+    x, built = upload(pack("f", 1)), made_by("cuGraphCreate", 0)
+    shape = pack("Q7I4Q", kernel("add"), 1, 1, 1, 1, 1, 1, 0, parameters(x, x), 0, 0, 0)
+    node = made_by("cuGraphAddKernelNode_v2", built, 0, 0, shape)
+    built = add_other_node(built, pack("Q", node)) or built
+    executable = made_by("cuGraphInstantiateWithFlags", built, flags)
+    change(executable, built, node)
+    for _ in range(2):
+        call("cuGraphLaunch", executable, 0)
+    show(x)
+
+
+def with_event():
+    event = made_by("cuEventCreate", 0)
+    guarded(lambda built, node: made_by("cuGraphAddEventRecordNode", built, node, 1, event) and 0)
+
+
+def with_host():
+    """The host node gets another argument in the executable, and runs once in each launch."""
+    calls, nodes = [], []
+    function = C.CFUNCTYPE(None, C.c_void_p)(calls.append)
+    old, new = (pack("QQ", C.cast(function, C.c_void_p).value, data) for data in (1, 2))
+    guarded(
+        lambda built, node: nodes.append(made_by("cuGraphAddHostNode", built, node, 1, old)),
+        change=lambda executable, *_: call("cuGraphExecHostNodeSetParams", executable, *nodes, new),
+    )
+    assert calls == [2, 2]
+
+
+def as_child():
+    parent = made_by("cuGraphCreate", 0)
+    guarded(lambda built, _: made_by("cuGraphAddChildGraphNode", parent, 0, 0, built) and parent)
+
+
+def for_device():
+    guarded(lambda *_: 0, flags=4)
+
+
+def replaced():
+    guarded(lambda *_: 0, 0, lambda e, built, _: call("cuGraphExecUpdate_v2", e, built, bytes(32)))
+
+
+def removed():
+    guarded(lambda *_: 0, 0, lambda _, __, node: call("cuGraphDestroyNode", node))
+
+
 def fault():
     launch("add", upload(bytes(4)), 8)
     call("cuCtxSynchronize")
@@ -195,5 +255,10 @@ def crash():
 call("cuInit", 0)
 made_by("cuCtxCreate_v2", 0, 0)
 module = made_by("cuModuleLoadData", Path(__file__).with_name("kernels.ptx").read_bytes())
+upload(bytes(4))  # so that a replay has other addresses
 for scene in sys.argv[1:]:
-    globals()[scene]()
+    if scene in globals():
+        globals()[scene]()
+    else:
+        launch(scene, upload(bytes(4)))
+call("cuCtxSynchronize")

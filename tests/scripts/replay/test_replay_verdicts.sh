@@ -36,6 +36,30 @@ says 'does not repeat the record even when it is unpatched'
 says 'it has atomics'
 replays 1 DIFFERS --replace 'sqrt.rn.f32 => abs.f32' "${total[@]}"
 
+# A kernel that repeats itself is the patch's reference, where the record is a little off.
+records walk 120
+python3 "$root/tests/scripts/replay/nudge.py" walk/launches
+replays 1 DIFFERS --set scale=2.0001 --type f32 walk
+replays 0 'equal to the unpatched kernel' --set scale=2.00003 --type f32 --atol 0.0005 walk
+
+# One buffer's noise does not hide an error in another, and is no evidence.
+records mixed ''
+replays 1 'at argument 1, u32 0: got 6, recorded 5' --replace 'red.global.add.u32 ?p, ?v => red.global.add.u32 ?p, 6' mixed
+replays 1 unknown mixed
+says 'there is no launch whose results could be compared'
+
+# A tolerance is not for integers, however they came about.
+records argmax ''
+replays 1 'got 6, recorded 7' --atol 1e-6 --replace 'selp.b32 ?d, ?a, ?b, ?p => selp.b32 ?d, 6, ?b, ?p' argmax
+
+records greet hi
+replays 0 'greet: 1 launch: equal, but it changed no memory' greet
+replays 1 DIFFERS --replace 'add.s64 ?d, ?a, ?b => add.s64 ?d, ?a, 1' greet
+says 'what the kernel printed differs'
+replays 1 'changed no memory' --device cpu --replace 'st.global.u32 => st.global.b32' greet
+says 'the launch never reached it'
+says 'the passes touched no launch'
+
 # A launch for a bug report.
 replays 0 "--arg '&0+8'" --launch 1 --export report "$record"
 (cd report && PATH=$(dirname "$PTXFIX"):$PATH && exits 0 sh run.sh --device "$DEVICE" &&
@@ -58,6 +82,7 @@ changed() {
 changed 0 x 'is not a record'
 changed 16 '\2' 'has format 2, but this ptxfix reads format 1'
 changed 24 '\7' 'the entry at byte 24 is invalid'
+changed 31 '\1' 'the entry at byte 24 is invalid'
 changed 70 xx 'the entry at byte 24 is invalid'
 head -c -9 "$record/launches" >bad/launches
 replays 0 'walk: 2 launches: equal' bad
