@@ -4,9 +4,8 @@
 
 bool access_next(struct access *access) {
     const struct statement *statement = access->statement;
-    /* In these two, name[index] is an address to take, not to access. */
     if (statement->kind != STATEMENT_INSTRUCTION || !statement->nested_count ||
-        statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA))
+        statement_is_mov_or_cvta(statement))
         return false;
     for (uint32_t i = 0, nth = 0; i < statement->operand_count; i++) {
         const struct operand *operand = &statement->operands[i];
@@ -78,7 +77,7 @@ const char *why_only_global(struct known_forms *known, const struct access *acce
         return "this operand must be in global memory";
     if (is_atomic && opcode->vector_length > 1)
         return "only global memory has vector atomics";
-    return opcode->vector_length * type_size(opcode->types[0]) > WIDEST_SHARED_ACCESS
+    return access_size(opcode) > WIDEST_SHARED_ACCESS
                ? "only global memory has 256-bit accesses"
                : "one of its modifiers is not known to work on shared memory";
 }

@@ -11,9 +11,8 @@
 static const uint64_t start_offset = 0;
 
 static bool is_parameter_variable(const struct body *body, const struct operand *operand) {
-    const struct symbol *symbol = operand_symbol(body, operand);
-    return operand->kind == OPERAND_LOCAL_SYMBOL && symbol->kind == SYMBOL_VARIABLE &&
-           symbol->variable->space == SPACE_PARAM;
+    return operand->kind == OPERAND_LOCAL_SYMBOL &&
+           symbol_space(operand_symbol(body, operand)) == SPACE_PARAM;
 }
 
 /* The driver's functions keep nothing, write no pointer, and return nothing that they were given.

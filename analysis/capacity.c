@@ -16,8 +16,8 @@ struct usage {
 static void add_declared(struct usage *usage, const struct body *body, enum space space) {
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
-        if (symbol->kind != SYMBOL_VARIABLE || symbol->variable->space != space ||
-            symbol->canonical != i || (space == SPACE_CONST && symbol->linkage == LINKAGE_EXTERN))
+        if (symbol_space(symbol) != space || symbol->canonical != i ||
+            (space == SPACE_CONST && symbol->linkage == LINKAGE_EXTERN))
             continue;
         usage->bytes += symbol->variable->size;
         usage->most_padding += variable_alignment(symbol->variable);
@@ -69,10 +69,10 @@ struct reach {
 /* Of any operand, encoded as in reach.offsets. */
 static int64_t offset_of(const struct reach *reach, const struct operand *operand) {
     const struct location location = operand_location(reach->body, operand);
-    const struct symbol *symbol = operand_symbol(reach->body, location.base);
-    const int64_t base = location.base->kind == OPERAND_REGISTER
-                             ? reach->offsets[location.base->value]
-                             : symbol && symbol_is_unsized_extern(symbol, SPACE_SHARED);
+    const int64_t base =
+        location.base->kind == OPERAND_REGISTER
+            ? reach->offsets[location.base->value]
+            : symbol_is_unsized_extern(operand_symbol(reach->body, location.base), SPACE_SHARED);
     return base ? base + (int32_t)location.offset : 0;
 }
 
@@ -158,8 +158,7 @@ static void measure_function(struct worker *worker, uint32_t index) {
 static void report_static_shared(const struct launch_check *check, const struct function *kernel,
                                  struct shared_usage usage, uint64_t all_bytes) {
     const struct module *module = check->module;
-    report_error(check->job, place_in(module, module->top.symbols[kernel->symbol].span),
-                 "shared-overflow",
+    report_error(check->job, function_name_place(kernel), "shared-overflow",
                  "kernel '%.*s' uses %" PRIu64 " bytes of static shared memory, and the most is "
                  "%" PRIu32,
                  TEXT_ARGS(kernel->name), usage.static_bytes, check->static_limit);

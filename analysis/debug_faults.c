@@ -26,7 +26,7 @@ static void add_statement(struct debug_survey *survey, enum debug_fault_kind kin
 /* For rustc, LLVM writes .debug_aranges as if all code lay in one section. It ends that with a
  * stray label, and pads with `.b84,255`. The section is only an index, which nvcc leaves out. */
 static bool is_broken_index(const struct module *module, const struct statement *section) {
-    struct lexer lexer = {module->source->text, section->span.start, section->span.end, false};
+    struct lexer lexer = lexer_over(module->source, section->span);
     struct span span;
     lexer_next(&lexer, &span);
     lexer_next(&lexer, &span);
@@ -42,7 +42,7 @@ static bool is_broken_index(const struct module *module, const struct statement 
 /* `.file 1 "/src" "a.c"`. What goes is the `" "`, or the folder if the name is absolute. */
 static void survey_path(struct debug_survey *survey, const struct statement *file) {
     const char *text = survey->module->source->text;
-    struct lexer lexer = {text, file->span.start, file->span.end, false};
+    struct lexer lexer = lexer_over(survey->module->source, file->span);
     struct span folder, name;
     while (lexer_next(&lexer, &folder) != TOKEN_STRING)
         continue;
@@ -88,8 +88,7 @@ static void survey_locations(struct debug_survey *survey, const struct body *bod
         const struct statement *statement = &body->statements[reference->statement];
         if (reference->symbol != NO_INDEX || statement->kind != STATEMENT_LOC)
             continue;
-        struct lexer lexer = {body->module->source->text, statement->span.start,
-                              statement->span.end, false};
+        struct lexer lexer = lexer_over(body->module->source, statement->span);
         struct span comma;
         while (lexer_next(&lexer, &comma) != ',')
             continue;

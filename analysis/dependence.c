@@ -8,12 +8,8 @@
     (FACT_LINEAR(-2, 0) | FACT_LINEAR(-1, 0) | FACT_LINEAR(1, 0) | FACT_LINEAR(2, 0))
 #define MULTIPLES_OF_OFFSET (FACT_LINEAR(0, -1) | FACT_OFFSET)
 
-static uint64_t when(bool condition, uint64_t facts) {
-    return condition ? facts : 0;
-}
-
 static uint64_t nonlinear_except(uint64_t facts, uint64_t understood) {
-    return when(facts & FACT_DEPENDS & ~understood, FACT_NONLINEAR);
+    return facts_if(facts & FACT_DEPENDS & ~understood, FACT_NONLINEAR);
 }
 
 /* left + sign * right, for one linear fact or FACT_NUMBER on each side. */
@@ -62,12 +58,12 @@ static uint64_t combine(enum flow_rule rule, uint64_t left, uint64_t right) {
     for (uint64_t lefts = left & POSSIBILITIES; lefts; lefts &= lefts - 1)
         for (uint64_t rights = right & POSSIBILITIES; rights; rights &= rights - 1)
             facts |= combine_pair(rule, lefts & (0 - lefts), rights & (0 - rights));
-    return facts | when(may_complete(left, right) || may_complete(right, left), FACT_NONLINEAR);
+    return facts | facts_if(may_complete(left, right) || may_complete(right, left), FACT_NONLINEAR);
 }
 
 static uint64_t transform(enum flow_rule rule, uint64_t facts) {
     const uint64_t constant = facts & CONSTANT;
-    const uint64_t independent = when(constant, FACT_INDEPENDENT);
+    const uint64_t independent = facts_if(constant, FACT_INDEPENDENT);
     switch (rule) {
     case RULE_COPY:
     case RULE_MOVE:
@@ -76,37 +72,37 @@ static uint64_t transform(enum flow_rule rule, uint64_t facts) {
     case RULE_FROM_CONST:
         return facts & POSSIBILITIES;
     case RULE_MEMORY:
-        return independent | (facts & FACT_DEPENDS) | when(facts & FACT_DEPENDS, FACT_LOADED);
+        return independent | (facts & FACT_DEPENDS) | facts_if(facts & FACT_DEPENDS, FACT_LOADED);
     case RULE_NEGATE:
         return combine(RULE_SUBTRACT, FACT_NUMBER, facts);
     case RULE_ALIGN:
         return (facts & (CONSTANT | MULTIPLES_OF_ARRAY | FACT_MASKED)) |
                nonlinear_except(facts, MULTIPLES_OF_ARRAY | FACT_MASKED) |
-               when(facts & FACT_DEPENDS, FACT_LOW_BITS);
+               facts_if(facts & FACT_DEPENDS, FACT_LOW_BITS);
     case RULE_LOW_BITS:
-        return constant | when(facts & MULTIPLES_OF_ARRAY, FACT_INDEPENDENT | FACT_LOW_BITS) |
+        return constant | facts_if(facts & MULTIPLES_OF_ARRAY, FACT_INDEPENDENT | FACT_LOW_BITS) |
                nonlinear_except(facts, MULTIPLES_OF_ARRAY);
     case RULE_TRUNCATE:
         return (facts & (CONSTANT | FACT_ANY_LINEAR | FACT_HIGH_HALF)) |
-               when(facts & FACT_LOW_HALF, FACT_ARRAY) |
+               facts_if(facts & FACT_LOW_HALF, FACT_ARRAY) |
                nonlinear_except(facts, FACT_ANY_LINEAR | FACT_HIGH_HALF | FACT_LOW_HALF);
     case RULE_WIDEN:
         return (facts & (CONSTANT | MULTIPLES_OF_OFFSET | FACT_HIGH_HALF)) |
-               when(facts & FACT_ARRAY, FACT_LOW_HALF) |
+               facts_if(facts & FACT_ARRAY, FACT_LOW_HALF) |
                nonlinear_except(facts, MULTIPLES_OF_OFFSET | FACT_HIGH_HALF | FACT_ARRAY);
     case RULE_HIGH_HALF:
-        return constant | when(facts & FACT_ARRAY, FACT_HIGH_HALF) |
+        return constant | facts_if(facts & FACT_ARRAY, FACT_HIGH_HALF) |
                nonlinear_except(facts, FACT_ARRAY);
     case RULE_TOP_HALF:
-        return independent | when(facts & FACT_HIGH_HALF, FACT_TOP_HALF) |
+        return independent | facts_if(facts & FACT_HIGH_HALF, FACT_TOP_HALF) |
                nonlinear_except(facts, FACT_HIGH_HALF);
     case RULE_TO_SHARED:
-        return independent | when(facts & FACT_ARRAY, FACT_OFFSET) |
+        return independent | facts_if(facts & FACT_ARRAY, FACT_OFFSET) |
                nonlinear_except(facts, FACT_ARRAY);
     case RULE_FROM_SHARED: /* FACT_ARRAY is here if the array is shared already */
-        return independent | when(facts & (FACT_OFFSET | FACT_ARRAY), FACT_ARRAY) |
+        return independent | facts_if(facts & (FACT_OFFSET | FACT_ARRAY), FACT_ARRAY) |
                nonlinear_except(facts, FACT_OFFSET | FACT_ARRAY) |
-               when(constant && (facts & FACT_LOW_BITS), FACT_NONLINEAR);
+               facts_if(constant && (facts & FACT_LOW_BITS), FACT_NONLINEAR);
     case RULE_OPAQUE:
         return constant | nonlinear_except(facts, 0);
     case RULE_PART:
@@ -124,7 +120,7 @@ static uint64_t facts_after(uint32_t rule, uint64_t left, uint64_t right) {
     const bool converts =
         rule == RULE_FROM_SHARED || rule == RULE_FROM_CONST || rule == RULE_TO_SHARED;
     const uint64_t qualifiers =
-        FACT_LOW_BITS | when(facts & FACT_DEPENDS, FACT_LOADED | when(!converts, FACT_RAW));
+        FACT_LOW_BITS | facts_if(facts & FACT_DEPENDS, FACT_LOADED | facts_if(!converts, FACT_RAW));
     return kinds_after(rule, left, right) | facts | ((left | right) & qualifiers);
 }
 

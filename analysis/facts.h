@@ -5,6 +5,7 @@
 #define ANALYSIS_FACTS_H
 
 #include "analysis/solver.h"
+#include "ir/module.h"
 
 /* A value is provably one of a set of kinds if it has no others. */
 enum address_kind {
@@ -25,6 +26,15 @@ enum address_kind {
     ADDRESS_WINDOWS = ADDRESS_GENERIC_SHARED | ADDRESS_GENERIC_LOCAL | ADDRESS_GENERIC_CONST,
     ADDRESS_NOT_GLOBAL = ADDRESS_OFFSETS | ADDRESS_WINDOWS | ADDRESS_MIXED,
 };
+
+/* The kind of an address in each state space, before and after cvta; 0 if the space has none. */
+extern const struct space_kinds { uint32_t offset, generic; } kinds_in_space[SPACE_TEX + 1];
+
+/* The kind of address that the host puts in a parameter with .ptr; 0 for any other parameter. */
+static inline uint32_t kind_of_parameter(const struct variable *parameter) {
+    const enum space space = parameter->pointer_space ? parameter->pointer_space : SPACE_GLOBAL;
+    return span_is_empty(parameter->pointer_span) ? 0 : kinds_in_space[space].offset;
+}
 
 /* Say that the array's generic address is G, and its offset in shared memory is O. This fact says
  * that a value may be g * G + o * O, plus something that depends on neither; g is -2 to 2, and o is
@@ -59,6 +69,10 @@ enum address_kind {
 #define FACTS_OF_NUMBER (FACT_NUMBER | ADDRESS_NONE)
 #define FACTS_OF_INDEX (FACT_INDEPENDENT | ADDRESS_NONE)
 #define FACTS_OF_UNKNOWN (FACT_INDEPENDENT | ADDRESS_UNKNOWN)
+
+static inline uint64_t facts_if(bool condition, uint64_t facts) {
+    return condition ? facts : 0;
+}
 
 static inline bool depends_on_array(uint64_t facts) {
     return facts & FACT_DEPENDS;

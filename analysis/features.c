@@ -99,12 +99,10 @@ static void survey_special(struct survey *survey, const struct operand *operand)
                                      .needs = {.version = facts->version, .sm = facts->sm}});
 }
 
-/* The size of the register that an operand names; 0 for any other. */
+/* The width of the register that an operand names; 0 if it names no register. */
 static uint32_t register_bits(const struct body *body, const struct operand *operand) {
     const struct symbol *symbol = operand_symbol(body, operand);
-    return symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_REG
-               ? type_bits(symbol->variable->type)
-               : 0;
+    return symbol_space(symbol) == SPACE_REG ? type_bits(symbol->variable->type) : 0;
 }
 
 static void add_narrow_address(struct survey *survey, struct span span) {

@@ -15,30 +15,22 @@ static uint64_t facts_of_constant(const struct body *body, const struct operand 
     return is_narrow && body->module->header.address_size == 64 ? FACTS_OF_INDEX : FACTS_OF_UNKNOWN;
 }
 
-static uint64_t kind_in_space(enum space space) {
-    static const uint32_t kinds[SPACE_TEX + 1] = {
-        [SPACE_GLOBAL] = ADDRESS_GLOBAL, [SPACE_SHARED] = ADDRESS_SHARED,
-        [SPACE_LOCAL] = ADDRESS_LOCAL,   [SPACE_CONST] = ADDRESS_CONST,
-        [SPACE_PARAM] = ADDRESS_PARAM,
-    };
-    return kinds[space] ? kinds[space] : ADDRESS_UNKNOWN;
-}
-
 uint64_t facts_of_name(const struct flow_plan *plan, const struct body *body,
                        const struct operand *name) {
     if (operand_is_constant(name))
         return facts_of_constant(body, name);
     if (name->kind == OPERAND_SPECIAL)
         return special_facts(name->value)->type == TYPE_U32 ? FACTS_OF_NUMBER : FACTS_OF_UNKNOWN;
-    const struct symbol *symbol = operand_symbol(body, name);
-    if (!symbol || symbol->kind != SYMBOL_VARIABLE ||
-        type_class(symbol->variable->type) == CLASS_OPAQUE)
+    const struct variable *variable = symbol_variable(operand_symbol(body, name));
+    if (!variable || type_class(variable->type) == CLASS_OPAQUE)
         return FACTS_OF_UNKNOWN;
-    const enum space space = symbol->variable->space;
+    const enum space space = variable->space;
+    const uint64_t kind =
+        kinds_in_space[space].offset ? kinds_in_space[space].offset : ADDRESS_UNKNOWN;
     if (name->kind != OPERAND_MODULE_SYMBOL || !plan->tracked || !plan->tracked[name->value])
-        return FACT_INDEPENDENT | kind_in_space(space);
+        return FACT_INDEPENDENT | kind;
     return space == SPACE_GLOBAL ? FACT_ARRAY | ADDRESS_GENERIC_SHARED
-                                 : FACT_ARRAY | FACT_RAW | kind_in_space(space);
+                                 : FACT_ARRAY | FACT_RAW | kind;
 }
 
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked) {
@@ -147,7 +139,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
         const struct function *function = plan->functions[members[i]].function;
         struct values *values = NEW(arena, struct values);
         const struct slice *slice = slices ? slices[i] : NULL;
-        *values = values_build_some(arena, function, slice);
+        *values = values_build(arena, function, slice);
         plan->functions[members[i]] =
             (struct function_flow){.function = function,
                                    .values = values,

@@ -3,36 +3,43 @@
 
 #define WHOLE (ADDRESS_GLOBAL | ADDRESS_UNKNOWN)
 
-static uint64_t when(bool condition, uint64_t kinds) {
-    return condition ? kinds : 0;
-}
+const struct space_kinds kinds_in_space[SPACE_TEX + 1] = {
+    [SPACE_GLOBAL] = {ADDRESS_GLOBAL, ADDRESS_GLOBAL},
+    [SPACE_SHARED] = {ADDRESS_SHARED, ADDRESS_GENERIC_SHARED},
+    [SPACE_LOCAL] = {ADDRESS_LOCAL, ADDRESS_GENERIC_LOCAL},
+    [SPACE_CONST] = {ADDRESS_CONST, ADDRESS_GENERIC_CONST},
+    [SPACE_PARAM] = {ADDRESS_PARAM, ADDRESS_PARAM},
+};
 
 /* Something computed from it. The windows stay, as a record of what it may have come from. */
 static uint64_t mixed(uint64_t kinds) {
-    return when(kinds & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED | (kinds & ADDRESS_WINDOWS));
+    return facts_if(kinds & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED | (kinds & ADDRESS_WINDOWS));
 }
 
 /* An offset is small, so `buffer + offset` may well be an element of the buffer. */
 static uint64_t added_to(uint64_t base, uint64_t other) {
-    return when(other & ADDRESS_NONE, base) |
-           when(other & WHOLE, (base & ADDRESS_WINDOWS) | when(base & WHOLE, ADDRESS_UNKNOWN) |
-                                   when(base & (ADDRESS_OFFSETS | ADDRESS_MIXED), ADDRESS_MIXED)) |
-           when(other & ADDRESS_NOT_GLOBAL, mixed(base));
+    return facts_if(other & ADDRESS_NONE, base) |
+           facts_if(other & WHOLE,
+                    (base & ADDRESS_WINDOWS) | facts_if(base & WHOLE, ADDRESS_UNKNOWN) |
+                        facts_if(base & (ADDRESS_OFFSETS | ADDRESS_MIXED), ADDRESS_MIXED)) |
+           facts_if(other & ADDRESS_NOT_GLOBAL, mixed(base));
 }
 
 static uint64_t difference(uint64_t left, uint64_t right) {
-    return when(right & ADDRESS_NONE, left) | when(right & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED) |
-           when(right & WHOLE, mixed(left) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_UNKNOWN));
+    return facts_if(right & ADDRESS_NONE, left) |
+           facts_if(right & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED) |
+           facts_if(right & WHOLE,
+                    mixed(left) | facts_if(left & (WHOLE | ADDRESS_NONE), ADDRESS_UNKNOWN));
 }
 
 static uint64_t opaque(uint64_t kinds) {
-    return mixed(kinds) | (kinds & ADDRESS_NONE) | when(kinds & WHOLE, ADDRESS_UNKNOWN);
+    return mixed(kinds) | (kinds & ADDRESS_NONE) | facts_if(kinds & WHOLE, ADDRESS_UNKNOWN);
 }
 
 /* An address of another space keeps its kind, so that the access through it is seen to be wrong. */
 static uint64_t to_space(uint64_t kinds, uint64_t generic, uint64_t offset) {
-    return when(kinds & (generic | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED), offset) |
-           when(kinds & ADDRESS_OFFSETS, ADDRESS_MIXED) |
+    return facts_if(kinds & (generic | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED), offset) |
+           facts_if(kinds & ADDRESS_OFFSETS, ADDRESS_MIXED) |
            (kinds & (ADDRESS_GLOBAL | ADDRESS_WINDOWS) & ~generic);
 }
 
@@ -49,18 +56,19 @@ uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right) {
     case RULE_WIDEN:
         return (left & ADDRESS_OFFSETS) | opaque(left & ~(uint64_t)ADDRESS_OFFSETS);
     case RULE_LOW_BITS:
-        return ADDRESS_NONE | when(left & (ADDRESS_OFFSETS | ADDRESS_MIXED), ADDRESS_MIXED);
+        return ADDRESS_NONE | facts_if(left & (ADDRESS_OFFSETS | ADDRESS_MIXED), ADDRESS_MIXED);
     case RULE_PART:
-        return mixed(left) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_NONE);
+        return mixed(left) | facts_if(left & (WHOLE | ADDRESS_NONE), ADDRESS_NONE);
     case RULE_TOP_HALF:
     case RULE_ASSEMBLE:
     case RULE_MEMORY:
-        return mixed(left) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_UNKNOWN);
+        return mixed(left) | facts_if(left & (WHOLE | ADDRESS_NONE), ADDRESS_UNKNOWN);
     case RULE_DISCARD:
     case RULE_EQUAL:
         return ADDRESS_NONE;
     case RULE_GLOBAL:
-        return (left & ADDRESS_NOT_GLOBAL) | when(left & (WHOLE | ADDRESS_NONE), ADDRESS_GLOBAL);
+        return (left & ADDRESS_NOT_GLOBAL) |
+               facts_if(left & (WHOLE | ADDRESS_NONE), ADDRESS_GLOBAL);
     case RULE_TO_SHARED:
         return to_space(left, ADDRESS_GENERIC_SHARED, ADDRESS_SHARED);
     case RULE_TO_LOCAL:

@@ -112,18 +112,14 @@ void escape(struct flow_builder *builder, const struct operand *name) {
 }
 
 static uint32_t host_node(struct flow_builder *builder, const struct operand *name, uint32_t size) {
-    static const uint32_t kinds[SPACE_TEX + 1] = {
-        [SPACE_GENERIC] = ADDRESS_GLOBAL, [SPACE_GLOBAL] = ADDRESS_GLOBAL,
-        [SPACE_SHARED] = ADDRESS_SHARED,  [SPACE_LOCAL] = ADDRESS_LOCAL,
-        [SPACE_CONST] = ADDRESS_CONST,
-    };
     const struct variable *parameter = name ? builder->body->symbols[name->value].variable : NULL;
     if (size < builder->address_bytes)
         return NODE_INDEX;
-    if (!parameter || span_is_empty(parameter->pointer_span) || !kinds[parameter->pointer_space])
+    const uint32_t kind = parameter ? kind_of_parameter(parameter) : 0;
+    if (!kind || kind == ADDRESS_PARAM)
         return NODE_UNKNOWN;
     const uint32_t node = graph_add(builder->graph, RULE_COPY, builder->statement->span);
-    graph_node(builder->graph, node)->facts = FACT_INDEPENDENT | kinds[parameter->pointer_space];
+    graph_node(builder->graph, node)->facts = FACT_INDEPENDENT | kind;
     return node;
 }
 

@@ -8,7 +8,7 @@ struct odd_type odd_type_of(const struct module *module, const struct variable *
     if (variable->type != TYPE_NONE &&
         (variable->type != TYPE_PRED || variable->space == SPACE_REG))
         return (struct odd_type){0};
-    struct lexer lexer = {module->source->text, variable->head.start, variable->head.end, false};
+    struct lexer lexer = lexer_over(module->source, variable->head);
     struct span span;
     for (int kind; (kind = lexer_next(&lexer, &span)) != TOKEN_END;) {
         const struct text word = module_text(module, span);

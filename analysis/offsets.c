@@ -15,11 +15,8 @@ static bool is_plain_integer_operation(const struct statement *statement) {
 }
 
 uint32_t register_bytes(const struct body *body, const struct operand *operand) {
-    const struct symbol *symbol =
-        operand->kind == OPERAND_REGISTER ? operand_symbol(body, operand) : NULL;
-    return symbol && symbol->kind == SYMBOL_VARIABLE
-               ? type_size(symbol->variable->type) * symbol->variable->vector_length
-               : 0;
+    const struct variable *variable = symbol_variable(operand_symbol(body, operand));
+    return variable && operand->kind == OPERAND_REGISTER ? variable_element_size(variable) : 0;
 }
 
 bool constant_of(const struct values *values, const struct operand *operand, uint64_t *constant) {
@@ -153,8 +150,8 @@ static struct pointer merged_pointer(const struct offset_walk *walk, uint32_t me
 static bool takes_an_address(const struct body *body) {
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
-        if ((statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA)) &&
-            statement->operand_count == 2 && statement->operands[1].kind != OPERAND_REGISTER &&
+        if (statement_is_mov_or_cvta(statement) && statement->operand_count == 2 &&
+            statement->operands[1].kind != OPERAND_REGISTER &&
             is_variable(body, operand_location(body, &statement->operands[1]).base))
             return true;
     }

@@ -15,8 +15,7 @@ static bool refuse(struct operand_check *check, const char *problem) {
 
 static const struct variable *variable_named(const struct body *body,
                                              const struct operand *operand) {
-    const struct symbol *symbol = operand_symbol(body, operand);
-    return symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+    return symbol_variable(operand_symbol(body, operand));
 }
 
 static bool is_undeclared(const struct body *body, const struct operand *operand) {
@@ -26,8 +25,8 @@ static bool is_undeclared(const struct body *body, const struct operand *operand
 
 /* A register at the module's level is a module symbol. */
 static bool is_register(const struct body *body, const struct operand *operand) {
-    const struct variable *variable = variable_named(body, operand);
-    return operand->kind == OPERAND_REGISTER || (variable && variable->space == SPACE_REG);
+    return operand->kind == OPERAND_REGISTER ||
+           symbol_space(operand_symbol(body, operand)) == SPACE_REG;
 }
 
 static struct shape shape_of(const struct body *body, const struct operand *operand) {

@@ -50,8 +50,7 @@ void warn_of_overlap(struct job *job, const struct groups *groups, const bool *c
         const uint32_t *arrays = reached[i].arrays;
         if (!kernel->is_kernel || reached[i].count < 2 || !(chosen[arrays[0]] || chosen[arrays[1]]))
             continue;
-        report_warning(job, place_in(module, module->top.symbols[kernel->symbol].span),
-                       "shared-overlap",
+        report_warning(job, function_name_place(kernel), "shared-overlap",
                        "'%.*s' reaches the dynamic shared arrays '%.*s' and '%.*s', which overlap",
                        TEXT_ARGS(kernel->name), TEXT_ARGS(module->top.symbols[arrays[0]].name),
                        TEXT_ARGS(module->top.symbols[arrays[1]].name));

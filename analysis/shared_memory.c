@@ -1,6 +1,7 @@
 #include "analysis/shared_memory.h"
 
 #include "analysis/walk.h"
+#include "base/bytes.h"
 
 #include <stdlib.h>
 
@@ -29,22 +30,10 @@ struct shared_finder {
     variable_vector found;
 };
 
-static bool is_kernel(const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel;
-}
-
-static bool *find_named(struct arena *arena, const struct body *body) {
-    bool *is_named = NEW_ARRAY(arena, bool, body->symbol_count);
-    for (uint32_t i = 0; i < body->operand_count; i++)
-        if (body->operands[i].kind == OPERAND_LOCAL_SYMBOL)
-            is_named[body->operands[i].value] = true;
-    return is_named;
-}
-
 static variable_vector find_owned(struct arena *arena, const struct symbol *owner) {
     const bool is_private = owner->linkage == LINKAGE_INTERNAL;
     variable_vector owned = {0};
-    if (symbol_is_shared(owner))
+    if (symbol_space(owner) == SPACE_SHARED)
         VECTOR_PUSH(arena, &owned,
                     (struct ranked_variable){is_private ? RANK_PRIVATE : RANK_VISIBLE, owner});
     if (owner->kind != SYMBOL_FUNCTION)
@@ -53,9 +42,9 @@ static variable_vector find_owned(struct arena *arena, const struct symbol *owne
     const enum rank rank = is_private ? RANK_IN_PRIVATE_FUNCTION : RANK_IN_VISIBLE_FUNCTION;
     const bool *is_named = NULL;
     for (uint32_t i = 0; i < body->symbol_count; i++) {
-        if (!symbol_is_shared(&body->symbols[i]))
+        if (symbol_space(&body->symbols[i]) != SPACE_SHARED)
             continue;
-        is_named = is_named ? is_named : find_named(arena, body);
+        is_named = is_named ? is_named : body_named_symbols(arena, body);
         VECTOR_PUSH(arena, &owned,
                     (struct ranked_variable){is_named[i] ? rank : RANK_UNUSED, &body->symbols[i]});
     }
@@ -81,10 +70,10 @@ static struct adjacency find_shortcuts(const struct shared_finder *finder, struc
     const struct body *top = finder->top;
     struct walk users = walk_new(finder->arena, top->symbol_count, graph.users);
     for (uint32_t i = 0; i < top->symbol_count; i++)
-        if (is_kernel(&top->symbols[i]))
+        if (symbol_is_kernel(&top->symbols[i]))
             users.roots[i] = WALK_EXCLUDED;
     for (uint32_t i = 0; i < top->symbol_count; i++)
-        if (finder->owned[i].count && !is_kernel(&top->symbols[i]))
+        if (finder->owned[i].count && !symbol_is_kernel(&top->symbols[i]))
             walk_from(&users, i);
     uint32_t *shortcuts = no_indices(finder->arena, top->symbol_count);
     for (uint32_t i = 0; i < users.count; i++)
@@ -131,7 +120,7 @@ static int compare_places(const void *left, const void *right) {
 }
 
 struct shared_usage shared_usage_of(struct shared_finder *finder, const struct function *kernel) {
-    find_variables(finder, finder->top->symbols[kernel->symbol].canonical);
+    find_variables(finder, function_symbol(kernel)->canonical);
     const variable_vector found = finder->found;
     struct shared_usage usage = {.steps = finder->walk.count + found.count};
     if (found.count)
@@ -143,8 +132,7 @@ struct shared_usage shared_usage_of(struct shared_finder *finder, const struct f
             continue;
         }
         const uint32_t alignment = variable_alignment(symbol->variable);
-        const uint64_t excess = alignment ? usage.static_bytes % alignment : 0;
-        usage.static_bytes += (excess ? alignment - excess : 0) + symbol->variable->size;
+        usage.static_bytes = aligned_up(usage.static_bytes, alignment) + symbol->variable->size;
         if (!usage.largest || symbol->variable->size > usage.largest->variable->size)
             usage.largest = symbol;
     }

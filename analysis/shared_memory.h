@@ -15,8 +15,4 @@ struct shared_finder *shared_finder_new(struct arena *arena, const struct module
                                         struct use_graph graph);
 struct shared_usage shared_usage_of(struct shared_finder *finder, const struct function *kernel);
 
-static inline bool symbol_is_shared(const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED;
-}
-
 #endif

@@ -11,20 +11,10 @@
 /* A loop may read a register above the line that writes it, and each such step takes a round. */
 #define MOST_ROUNDS 4
 
-static const struct {
-    uint32_t offset, generic;
-} space_kinds[SPACE_TEX + 1] = {
-    [SPACE_GLOBAL] = {ADDRESS_GLOBAL, ADDRESS_GLOBAL},
-    [SPACE_SHARED] = {ADDRESS_SHARED, ADDRESS_GENERIC_SHARED},
-    [SPACE_LOCAL] = {ADDRESS_LOCAL, ADDRESS_GENERIC_LOCAL},
-    [SPACE_CONST] = {ADDRESS_CONST, ADDRESS_GENERIC_CONST},
-    [SPACE_PARAM] = {ADDRESS_PARAM, ADDRESS_PARAM},
-};
-
 uint32_t kinds_for_space(enum space space) {
     return space == SPACE_GENERIC ? ADDRESS_GLOBAL | ADDRESS_WINDOWS
            : space == SPACE_PARAM ? 0
-                                  : space_kinds[space].offset;
+                                  : kinds_in_space[space].offset;
 }
 
 struct sweep {
@@ -47,8 +37,8 @@ static uint32_t marks_of_name(const struct sweep *sweep, const struct operand *n
     if (symbol->kind != SYMBOL_VARIABLE)
         return 0;
     const uint32_t alignment = variable_alignment(symbol->variable) | LARGEST_ALIGNMENT;
-    return space_kinds[symbol->variable->space].offset | (alignment & -alignment)
-                                                             << ALIGNMENT_SHIFT;
+    return kinds_in_space[symbol->variable->space].offset | (alignment & -alignment)
+                                                                << ALIGNMENT_SHIFT;
 }
 
 static inline uint32_t marks_of(const struct sweep *sweep, const struct operand *operand) {
@@ -68,15 +58,6 @@ static void mark(struct sweep *sweep, const struct operand *operand, uint32_t ma
     sweep->is_stale |= operand->value < sweep->first_unread;
 }
 
-/* What the host puts in a parameter that says .ptr. */
-static uint32_t marks_of_parameter(const struct function *kernel, uint32_t index) {
-    const struct variable *parameter = kernel->body.symbols[index].variable;
-    if (span_is_empty(parameter->pointer_span))
-        return 0;
-    return parameter->pointer_space == SPACE_GENERIC ? ADDRESS_GLOBAL
-                                                     : space_kinds[parameter->pointer_space].offset;
-}
-
 /* The marks of an instruction's results, given those of its operands. */
 static uint32_t transfer(const struct sweep *sweep, const struct statement *statement,
                          uint32_t marks) {
@@ -91,14 +72,14 @@ static uint32_t transfer(const struct sweep *sweep, const struct statement *stat
         return !base ? 0
                : base->kind == OPERAND_LOCAL_SYMBOL &&
                        base->value < sweep->function->parameter_count
-                   ? marks_of_parameter(sweep->function, base->value)
+                   ? kind_of_parameter(sweep->function->body.symbols[base->value].variable)
                    : sweep->pointer_parameters;
     }
     if (opcode->mnemonic != OP_CVTA || sweep->tracked)
         return opcode->mnemonic == OP_SETP || opcode->mnemonic == OP_ISSPACEP ? 0 : marks;
     return opcode->traits & TRAIT_TO
-               ? (marks & ~space_kinds[space].generic) | space_kinds[space].offset
-               : (marks & ~space_kinds[space].offset) | space_kinds[space].generic;
+               ? (marks & ~kinds_in_space[space].generic) | kinds_in_space[space].offset
+               : (marks & ~kinds_in_space[space].offset) | kinds_in_space[space].generic;
 }
 
 static void store_to_frame(struct sweep *sweep, const struct operand *value) {
@@ -174,18 +155,16 @@ static bool may_be_wrong(const struct sweep *sweep, const struct statement *stat
 }
 
 static bool has_staged_parameters(const struct function *kernel) {
-    for (uint32_t i = kernel->parameter_count; i < kernel->body.symbol_count; i++) {
-        const struct symbol *symbol = &kernel->body.symbols[i];
-        if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_PARAM)
+    for (uint32_t i = kernel->parameter_count; i < kernel->body.symbol_count; i++)
+        if (symbol_space(&kernel->body.symbols[i]) == SPACE_PARAM)
             return true;
-    }
     return false;
 }
 
 bool sweep_clears_accesses(struct arena *arena, const struct function *kernel) {
     struct sweep sweep = {.function = kernel};
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        sweep.pointer_parameters |= marks_of_parameter(kernel, i);
+        sweep.pointer_parameters |= kind_of_parameter(kernel->body.symbols[i].variable);
     if (has_staged_parameters(kernel) || !sweep_function(arena, &sweep))
         return false;
     for (uint32_t i = 0; i < sweep.marked.count; i++)

@@ -90,6 +90,20 @@ bool symbol_is_undefined_function(const struct symbol *symbol) {
            symbol->function->alias_of == NO_INDEX;
 }
 
+bool symbol_is_defined(const struct symbol *symbol) {
+    return symbol->kind == SYMBOL_FUNCTION ? !symbol_is_undefined_function(symbol)
+                                           : symbol->linkage != LINKAGE_EXTERN;
+}
+
+void symbols_add_debug_locals(struct arena *arena, const struct module *module,
+                              struct table *names) {
+    for (uint32_t i = 0; i < module->top.reference_count; i++) {
+        const struct reference *reference = &module->top.references[i];
+        if (reference->kind == REFERENCE_DEBUG && reference->symbol == NO_INDEX)
+            *table_slot(arena, names, module_text(module, reference->name)) = 0;
+    }
+}
+
 const char *linkage_word(enum linkage linkage) {
     return linkage == LINKAGE_INTERNAL ? "internal" : linkage_name(linkage) + 1;
 }

@@ -29,6 +29,12 @@ bool symbol_is_inner_function(const struct body *body, const struct symbol *symb
 /* Whether a canonical symbol is a function with neither a body nor an .alias. */
 bool symbol_is_undefined_function(const struct symbol *symbol);
 
+/* Whether the module has the body of a function, or the storage of a variable. */
+bool symbol_is_defined(const struct symbol *symbol);
+/* Adds to `names` what debug data names inside functions, such as the label $L__tmp0. */
+void symbols_add_debug_locals(struct arena *arena, const struct module *module,
+                              struct table *names);
+
 /* "visible"; "internal" where nothing is written. */
 const char *linkage_word(enum linkage linkage);
 

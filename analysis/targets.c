@@ -11,11 +11,10 @@ struct span targets_find(const struct module *module, const char *word) {
 static void remove_word(struct editor *editor, const struct source *source, const struct span *word,
                         bool follows_kept) {
     uint32_t comma = source_skip_trivia(source, follows_kept ? word[-1].end : word->end);
-    if (follows_kept) {
+    if (follows_kept)
         edit_replace(editor, (struct span){comma, word->end}, "%s", "");
-    } else {
+    else
         edit_remove(editor, (struct span){word->start, comma + 1});
-    }
 }
 
 void targets_remove(struct editor *editor, const struct module *module,

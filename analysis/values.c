@@ -73,18 +73,12 @@ static void add_write(struct ssa_builder *ssa, const struct operand *operand, ui
     ssa->write_counts[reg] = ssa->write_counts[reg] ? 2 : 1;
 }
 
-/* A register, or those of a vector, a list, or a pair that may start with a vector. */
+/* `result` is a register, or a vector, a list or a pair that holds registers. */
 static void add_writes(struct ssa_builder *ssa, const struct operand *result, uint32_t statement) {
     if (result->kind == OPERAND_REGISTER)
         add_write(ssa, result, statement);
-    for (uint32_t i = 0; result->kind >= OPERAND_VECTOR && i < operand_count(result); i++) {
-        const struct operand *item = &operand_items(result)[i];
-        const bool is_vector = item->kind == OPERAND_VECTOR;
-        const struct operand *parts = is_vector ? operand_items(item) : item;
-        for (uint32_t j = 0; j < (is_vector ? operand_count(item) : 1); j++)
-            if (parts[j].kind == OPERAND_REGISTER)
-                add_write(ssa, &parts[j], statement);
-    }
+    for (uint32_t i = 0; result->kind >= OPERAND_VECTOR && i < operand_count(result); i++)
+        add_writes(ssa, &operand_items(result)[i], statement);
 }
 
 static bool writes_operand(const struct statement *statement, uint32_t position) {
@@ -322,12 +316,8 @@ static void resolve_registers(struct ssa_builder *ssa) {
     }
 }
 
-struct values values_build(struct arena *arena, const struct function *function) {
-    return values_build_some(arena, function, NULL);
-}
-
-struct values values_build_some(struct arena *arena, const struct function *function,
-                                const struct slice *slice) {
+struct values values_build(struct arena *arena, const struct function *function,
+                           const struct slice *slice) {
     const struct body *body = &function->body;
     struct ssa_builder ssa = {.arena = arena,
                               .body = body,

@@ -8,7 +8,7 @@
 #include "commands/check.h"
 #include "commands/format.h"
 #include "commands/handle.h"
-#include "commands/info/describe.h"
+#include "commands/info/summary.h"
 #include "commands/repair.h"
 #include "commands/replay/replay.h"
 #include "commands/run/run.h"
@@ -188,8 +188,9 @@ ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *op
 static void describe(struct job *job, void *context) {
     const struct api_call *command = context;
     struct builder out = {.arena = job->arena};
+    const bool as_json = options_get(job->options, OPTION_JSON) != NULL;
     if (command->module->bindable) {
-        describe_template(job, command->module->bindable, &out);
+        (as_json ? template_as_json : template_as_table)(command->module->bindable, &out);
     } else if (command->module->binary) {
         binary_describe(job, command->module->binary, &out);
     } else if (command->module->record) {
@@ -198,7 +199,7 @@ static void describe(struct job *job, void *context) {
         pass_context(job)->allows_entry_calls = true;
         const struct module *rewritten = pipeline_outline(job, command->module->ptx);
         if (rewritten)
-            describe_module(job, rewritten, &out);
+            (as_json ? module_as_json : module_as_table)(rewritten, &out);
     }
     if (!job_failed(job))
         publish(job, command, builder_text(&out));

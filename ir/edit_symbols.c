@@ -46,8 +46,7 @@ void edit_qualify_symbol(struct editor *editor, const struct body *body,
 }
 
 void edit_alignment(struct editor *editor, const struct variable *variable, uint32_t alignment) {
-    struct lexer lexer = {editor->module->source->text, variable->head.start, variable->head.end,
-                          false};
+    struct lexer lexer = lexer_over(editor->module->source, variable->head);
     struct span span = {variable->space_span.end, variable->space_span.end};
     if (!variable->align) {
         edit_replace(editor, span, " .align %u", alignment);

@@ -14,7 +14,7 @@ static uint32_t symbols_to_search(const struct function *kernel) {
 static struct parameter unplaced_parameter(const struct symbol *symbol, uint32_t max_alignment) {
     const struct variable *variable = symbol->variable;
     const bool opaque = type_class(variable->type) == CLASS_OPAQUE;
-    const uint32_t element = type_size(variable->type) * variable->vector_length;
+    const uint32_t element = variable_element_size(variable);
     uint32_t alignment = variable->align > element ? variable->align : element;
     if (opaque)
         alignment = OPAQUE_ALIGNMENT;

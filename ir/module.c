@@ -16,7 +16,7 @@ const char *linkage_name(enum linkage linkage) {
 }
 
 uint32_t variable_alignment(const struct variable *variable) {
-    const uint32_t natural = type_size(variable->type) * variable->vector_length;
+    const uint32_t natural = variable_element_size(variable);
     return variable->align ? variable->align : natural ? natural : 1;
 }
 
@@ -66,14 +66,30 @@ struct location operand_location(const struct body *body, const struct operand *
     if (operand->kind != OPERAND_ELEMENT)
         return base_and_offset(body, operand);
     const struct operand *items = operand_items(operand);
-    const struct symbol *array = operand_symbol(body, &items[0]);
+    const struct variable *array = symbol_variable(operand_symbol(body, &items[0]));
     /* ptxas counts in scalars, even in an array of vectors. */
-    const uint32_t scale =
-        array && array->kind == SYMBOL_VARIABLE ? type_size(array->variable->type) : 1;
+    const uint32_t scale = array ? type_size(array->type) : 1;
     const struct location index = base_and_offset(body, &items[1]);
     const bool fixed = operand_is_constant(index.base);
     const uint64_t elements = fixed ? operand_constant(body, index.base) : (uint64_t)index.offset;
     return (struct location){items, fixed ? NULL : index.base, (int64_t)(elements * scale), scale};
+}
+
+const char *statement_guard_text(struct arena *arena, const struct body *body,
+                                 const struct statement *statement) {
+    const struct operand *guard = statement_guard(statement);
+    if (!guard)
+        return "";
+    return text_format(arena, "@%s%.*s ", guard->flags & OPERAND_NOT ? "!" : "",
+                       TEXT_ARGS(module_text(body->module, operand_name_span(body, guard))));
+}
+
+bool *body_named_symbols(struct arena *arena, const struct body *body) {
+    bool *is_named = NEW_ARRAY(arena, bool, body->symbol_count);
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (body->operands[i].kind == OPERAND_LOCAL_SYMBOL)
+            is_named[body->operands[i].value] = true;
+    return is_named;
 }
 
 const struct operand *statement_result(const struct statement *statement) {

@@ -268,13 +268,41 @@ const struct symbol *module_find(const struct module *module, struct text name);
 const char *linkage_name(enum linkage linkage);
 uint32_t variable_alignment(const struct variable *variable);
 
+/* The size of one element: 16 for `.v4 .f32 a[8]`. */
+static inline uint32_t variable_element_size(const struct variable *variable) {
+    return type_size(variable->type) * variable->vector_length;
+}
+
 static inline bool variable_is_unsized(const struct variable *variable) {
     return variable->rank > 0 && variable->size == 0;
 }
 
+/* These three accept NULL and any kind of symbol; the first two then give NULL and SPACE_GENERIC.
+ */
+static inline const struct variable *symbol_variable(const struct symbol *symbol) {
+    return symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+}
+
+static inline enum space symbol_space(const struct symbol *symbol) {
+    return symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable->space : SPACE_GENERIC;
+}
+
+static inline bool symbol_is_kernel(const struct symbol *symbol) {
+    return symbol && symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel;
+}
+
 static inline bool symbol_is_unsized_extern(const struct symbol *symbol, enum space space) {
-    return symbol->kind == SYMBOL_VARIABLE && symbol->linkage == LINKAGE_EXTERN &&
-           symbol->variable->space == space && variable_is_unsized(symbol->variable);
+    return symbol_space(symbol) == space && symbol->linkage == LINKAGE_EXTERN &&
+           variable_is_unsized(symbol->variable);
+}
+
+/* The symbol that declares a module-level function. */
+static inline const struct symbol *function_symbol(const struct function *function) {
+    return &function->body.module->top.symbols[function->symbol];
+}
+
+static inline struct place function_name_place(const struct function *function) {
+    return place_in(function->body.module, function_symbol(function)->span);
 }
 
 static inline const struct symbol *function_parameters(const struct function *function) {
@@ -348,11 +376,25 @@ static inline bool statement_is(const struct statement *statement, enum mnemonic
     return statement->kind == STATEMENT_INSTRUCTION && statement->opcode->mnemonic == mnemonic;
 }
 
+/* Only these two take the address of a name, or of name[index], without accessing it. */
+static inline bool statement_is_mov_or_cvta(const struct statement *statement) {
+    return statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA);
+}
+
+static inline bool statement_is_header(const struct statement *statement) {
+    return statement->kind >= STATEMENT_VERSION && statement->kind <= STATEMENT_ADDRESS_SIZE;
+}
+
 /* The predicate of a guarded instruction (OPERAND_NOT for @!p), or NULL. */
 static inline const struct operand *statement_guard(const struct statement *statement) {
     return statement->guarded ? statement->operands - statement->nested_count : NULL;
 }
 
+/* "@!%p1 ", to put before a new instruction; "" if the statement has no guard. */
+const char *statement_guard_text(struct arena *arena, const struct body *body,
+                                 const struct statement *statement);
+/* For each of body->symbols, whether an operand names it. Registers are never marked. */
+bool *body_named_symbols(struct arena *arena, const struct body *body);
 /* The operand that an instruction writes, or NULL. It may be a vector, a pair or a call's list. */
 const struct operand *statement_result(const struct statement *statement);
 /* The first operand that is an address, an element or a tuple, or NULL. */

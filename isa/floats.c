@@ -26,7 +26,3 @@ uint64_t float_bits(const struct float_format *format, double value) {
 double float_largest(const struct float_format *format) {
     return float_value(format, float_first_special(format) - 1);
 }
-
-double float_least_normal(const struct float_format *format) {
-    return float_value(format, UINT64_C(1) << format->fraction_bits);
-}

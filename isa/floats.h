@@ -19,7 +19,6 @@ double float_value(const struct float_format *format, uint64_t bits);
 /* Rounds in the host's current direction. */
 uint64_t float_bits(const struct float_format *format, double value);
 double float_largest(const struct float_format *format);
-double float_least_normal(const struct float_format *format);
 
 /* ---- The parts of those functions. They have no branches, so loops over them vectorize. ---- */
 

@@ -48,7 +48,7 @@ uint64_t lexer_number(int kind, struct text token) {
 }
 
 void lexer_one_line(struct builder *out, const struct source *source, struct span span) {
-    struct lexer lexer = {.text = source->text, .cursor = span.start, .limit = span.end};
+    struct lexer lexer = lexer_over(source, span);
     struct span token, run = {span.start, span.start}; /* of text that needs no change */
     for (; lexer_next(&lexer, &token) != TOKEN_END; run.end = token.end) {
         if (token.start == run.end || (token.start == run.end + 1 && source->text[run.end] == ' '))

@@ -61,6 +61,10 @@ struct lexer {
     bool keep_comments;
 };
 
+static inline struct lexer lexer_over(const struct source *source, struct span span) {
+    return (struct lexer){source->text, span.start, span.end, false};
+}
+
 int lexer_next(struct lexer *lexer, struct span *span);
 /* From just after a '{', moves past its '}'. If there is none, moves to the limit and is false. */
 bool lexer_skip_block(struct lexer *lexer);

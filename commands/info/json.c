@@ -58,15 +58,14 @@ static void write_directives(struct json *json, const struct function *kernel) {
     json_close(json, '}');
 }
 
-static void write_kernel(struct json *json, const struct module *module,
-                         const struct kernel_summary *kernel) {
-    const struct symbol *symbol = &module->top.symbols[kernel->function->symbol];
+static void write_kernel(struct json *json, const struct kernel_summary *kernel) {
+    const struct symbol *symbol = function_symbol(kernel->function);
     open_symbol(json, symbol->name);
     json_string(json, "linkage", linkage_word(symbol->linkage));
     write_directives(json, kernel->function);
     json_break(json, 5);
-    json_number(json, "static_shared_bytes", kernel->static_shared_bytes);
-    json_texts(json, "dynamic_shared", kernel->dynamic_shared);
+    json_number(json, "static_shared_bytes", kernel->shared.static_bytes);
+    json_texts(json, "dynamic_shared", kernel->shared.dynamic_arrays);
     write_layout(json, &kernel->layout);
     json_close(json, '}');
 }
@@ -95,8 +94,8 @@ static void write_extern(struct json *json, const struct extern_summary *missing
     json_close(json, '}');
 }
 
-void module_as_json(const struct summary *summary, struct builder *out) {
-    const struct module *module = summary->module;
+void module_as_json(const struct module *module, struct builder *out) {
+    const struct summary summary = summarize(out->arena, module);
     const struct header *header = &module->header;
     text_vector targets = {0};
     for (uint32_t i = 0; i < header->target_count; i++)
@@ -110,16 +109,16 @@ void module_as_json(const struct summary *summary, struct builder *out) {
     json_texts(next_line(&json), "target", targets);
     json_number(next_line(&json), "address_size", header->address_size);
     json_open(next_line(&json), "kernels", '[');
-    for (uint32_t i = 0; i < summary->kernels.count; i++)
-        write_kernel(&json, module, &summary->kernels.items[i]);
+    for (uint32_t i = 0; i < summary.kernels.count; i++)
+        write_kernel(&json, &summary.kernels.items[i]);
     json_close(next_line(&json), ']');
     json_open(next_line(&json), "variables", '[');
-    for (uint32_t i = 0; i < summary->variables.count; i++)
-        write_variable(&json, summary->variables.items[i]);
+    for (uint32_t i = 0; i < summary.variables.count; i++)
+        write_variable(&json, summary.variables.items[i]);
     json_close(next_line(&json), ']');
     json_open(next_line(&json), "externs", '[');
-    for (uint32_t i = 0; i < summary->externs.count; i++)
-        write_extern(&json, &summary->externs.items[i]);
+    for (uint32_t i = 0; i < summary.externs.count; i++)
+        write_extern(&json, &summary.externs.items[i]);
     json_close(next_line(&json), ']');
     builder_puts(out, "\n}\n");
 }

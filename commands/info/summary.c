@@ -1,31 +1,18 @@
 #include "commands/info/summary.h"
 
-#include "analysis/shared_memory.h"
 #include "isa/externs.h"
 
 #include <inttypes.h>
 
-static bool is_kernel(const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel;
-}
-
-static struct kernel_summary summarize_kernel(struct arena *arena, struct shared_finder *finder,
-                                              const struct function *kernel) {
-    const struct shared_usage shared = shared_usage_of(finder, kernel);
-    return (struct kernel_summary){kernel, kernel_layout(arena, kernel), shared.static_bytes,
-                                   shared.dynamic_arrays};
-}
-
 /* What kind of thing another module must supply, or NULL if nothing is missing. */
 static const char *unresolved_kind(struct arena *arena, const struct symbol *symbol) {
-    if (symbol->kind == SYMBOL_VARIABLE) {
-        const bool is_dynamic = symbol_is_shared(symbol) && variable_is_unsized(symbol->variable);
-        return symbol->linkage == LINKAGE_EXTERN && !is_dynamic ? "variable" : NULL;
-    }
-    if (!symbol_is_undefined_function(symbol) ||
-        extern_origin(text_copy(arena, symbol->name)).supplier == SUPPLIER_DRIVER)
+    if (symbol_is_defined(symbol) || symbol_is_unsized_extern(symbol, SPACE_SHARED))
         return NULL;
-    return is_kernel(symbol) ? "kernel" : "function";
+    if (symbol->kind == SYMBOL_VARIABLE)
+        return "variable";
+    if (extern_origin(text_copy(arena, symbol->name)).supplier == SUPPLIER_DRIVER)
+        return NULL;
+    return symbol_is_kernel(symbol) ? "kernel" : "function";
 }
 
 static struct extern_summary summarize_extern(struct arena *arena, const struct symbol *symbols,
@@ -62,7 +49,7 @@ static void add_inner_externs(struct arena *arena, struct summary *summary, stru
 struct summary summarize(struct arena *arena, const struct module *module) {
     const struct use_graph graph = use_graph_build(arena, module);
     struct shared_finder *finder = shared_finder_new(arena, module, graph);
-    struct summary summary = {.module = module};
+    struct summary summary = {0};
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
         if (symbol->canonical != i)
@@ -71,8 +58,11 @@ struct summary summarize(struct arena *arena, const struct module *module) {
         if (kind)
             VECTOR_PUSH(arena, &summary.externs,
                         summarize_extern(arena, module->top.symbols, graph.users, i, kind));
-        else if (is_kernel(symbol) && symbol->function->is_defined)
-            VECTOR_PUSH(arena, &summary.kernels, summarize_kernel(arena, finder, symbol->function));
+        else if (symbol_is_kernel(symbol) && symbol->function->is_defined)
+            VECTOR_PUSH(arena, &summary.kernels,
+                        (struct kernel_summary){symbol->function,
+                                                kernel_layout(arena, symbol->function),
+                                                shared_usage_of(finder, symbol->function)});
         if (symbol->kind == SYMBOL_VARIABLE)
             VECTOR_PUSH(arena, &summary.variables, symbol);
     }

@@ -2,14 +2,14 @@
 #ifndef COMMANDS_INFO_SUMMARY_H
 #define COMMANDS_INFO_SUMMARY_H
 
-#include "commands/info/describe.h"
+#include "analysis/shared_memory.h"
+#include "binary/template/template.h"
 #include "passes/names/symbols.h"
 
 struct kernel_summary {
     const struct function *function;
     struct layout layout;
-    uint64_t static_shared_bytes;
-    text_vector dynamic_shared; /* the unsized arrays that it reaches */
+    struct shared_usage shared;
 };
 
 struct extern_summary {
@@ -19,7 +19,6 @@ struct extern_summary {
 };
 
 struct summary {
-    const struct module *module;
     VECTOR(struct kernel_summary) kernels;
     VECTOR(const struct symbol *) variables;
     VECTOR(struct extern_summary) externs;
@@ -35,8 +34,8 @@ const char *pointer_word(const struct parameter *parameter);
 /* Whether the directive bears on launches, and is not overridden by a later one. */
 bool is_launch_directive(const struct function *kernel, const struct directive *directive);
 
-void module_as_table(const struct summary *summary, struct builder *out);
-void module_as_json(const struct summary *summary, struct builder *out);
+void module_as_table(const struct module *module, struct builder *out);
+void module_as_json(const struct module *module, struct builder *out);
 void template_as_table(const struct cubin_template *bindable, struct builder *out);
 void template_as_json(const struct cubin_template *bindable, struct builder *out);
 

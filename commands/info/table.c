@@ -53,12 +53,10 @@ static void write_layout(struct builder *out, const struct layout *layout) {
     }
 }
 
-static void write_kernel(struct builder *out, const struct summary *summary,
-                         const struct kernel_summary *kernel) {
-    const struct module *module = summary->module;
+static void write_kernel(struct builder *out, const struct kernel_summary *kernel) {
     const struct function *function = kernel->function;
     write_name(out, "\nkernel ", function->name, "");
-    builder_printf(out, " (%s)\n", linkage_word(module->top.symbols[function->symbol].linkage));
+    builder_printf(out, " (%s)\n", linkage_word(function_symbol(function)->linkage));
     write_demangled(out, "  ", function->name);
     for (uint32_t i = 0; i < function->directive_count; i++) {
         const struct directive *directive = &function->directives[i];
@@ -70,9 +68,9 @@ static void write_kernel(struct builder *out, const struct summary *summary,
         builder_puts(out, "\n");
     }
     builder_printf(out, "  shared memory: %" PRIu64 " bytes static, %s",
-                   kernel->static_shared_bytes,
-                   kernel->dynamic_shared.count > 0 ? "dynamic through " : "no dynamic");
-    write_names(out, &kernel->dynamic_shared);
+                   kernel->shared.static_bytes,
+                   kernel->shared.dynamic_arrays.count > 0 ? "dynamic through " : "no dynamic");
+    write_names(out, &kernel->shared.dynamic_arrays);
     builder_puts(out, "\n");
     write_layout(out, &kernel->layout);
 }
@@ -100,22 +98,23 @@ static void write_header(struct builder *out, const struct module *module) {
                    header->address_size);
 }
 
-void module_as_table(const struct summary *summary, struct builder *out) {
-    write_header(out, summary->module);
-    for (uint32_t i = 0; i < summary->kernels.count; i++)
-        write_kernel(out, summary, &summary->kernels.items[i]);
-    if (summary->kernels.count == 0)
+void module_as_table(const struct module *module, struct builder *out) {
+    const struct summary summary = summarize(out->arena, module);
+    write_header(out, module);
+    for (uint32_t i = 0; i < summary.kernels.count; i++)
+        write_kernel(out, &summary.kernels.items[i]);
+    if (summary.kernels.count == 0)
         builder_puts(out, "\nno kernels\n");
-    if (summary->variables.count > 0)
+    if (summary.variables.count > 0)
         builder_puts(out, "\nvariables\n  space   linkage         size  align  type     name\n");
-    for (uint32_t i = 0; i < summary->variables.count; i++) {
-        write_variable(out, summary->variables.items[i]);
-        write_demangled(out, "    ", summary->variables.items[i]->name);
+    for (uint32_t i = 0; i < summary.variables.count; i++) {
+        write_variable(out, summary.variables.items[i]);
+        write_demangled(out, "    ", summary.variables.items[i]->name);
     }
-    if (summary->externs.count > 0)
+    if (summary.externs.count > 0)
         builder_puts(out, "\nunresolved externs\n");
-    for (uint32_t i = 0; i < summary->externs.count; i++) {
-        const struct extern_summary *missing = &summary->externs.items[i];
+    for (uint32_t i = 0; i < summary.externs.count; i++) {
+        const struct extern_summary *missing = &summary.externs.items[i];
         builder_printf(out, "  %-8s  ", missing->kind);
         write_name(out, "", missing->symbol->name,
                    missing->users.count > 0 ? ", used by " : ", not used");

@@ -320,18 +320,15 @@ bool argument_parse(struct job *job, const char *label, const char *text, uint32
 
 /* How a scalar for this parameter is read; TYPE_NONE if it takes none. */
 static enum type scalar_type(const struct parameter *parameter, const char *text) {
-    static const enum type bits_of_size[] = {
-        [1] = TYPE_B8, [2] = TYPE_B16, [4] = TYPE_B32, [8] = TYPE_B64};
-    static const enum type signed_of_size[] = {
-        [1] = TYPE_S8, [2] = TYPE_S16, [4] = TYPE_S32, [8] = TYPE_S64};
+    const uint32_t bits = 8 * (uint32_t)parameter->size;
     if (parameter->is_aggregate || parameter->type == TYPE_NONE ||
-        parameter->size >= COUNT_OF(bits_of_size))
+        parameter->size > sizeof(uint64_t))
         return TYPE_NONE;
     if (element_type_named(text_of(element_type_name(parameter->type))) == TYPE_NONE)
-        return bits_of_size[parameter->size];
+        return type_of(CLASS_BITS, bits);
     /* Compilers declare a C int as .u32. */
     if (type_class(parameter->type) == CLASS_UNSIGNED && take(&text, '-'))
-        return signed_of_size[parameter->size];
+        return type_of(CLASS_SIGNED, bits);
     return parameter->type;
 }
 
@@ -371,7 +368,7 @@ static bool encode_bytes(struct job *job, const struct argument *argument,
 
 static bool takes_address(struct job *job, const struct argument *argument,
                           const struct parameter *parameter, uint32_t address_bytes) {
-    const struct variable *declared = parameter->symbol ? parameter->symbol->variable : NULL;
+    const struct variable *declared = symbol_variable(parameter->symbol);
     const enum space space = declared ? declared->pointer_space : SPACE_GENERIC;
     const bool is_shared = argument->kind == ARGUMENT_SHARED;
     if (space != SPACE_GENERIC && is_shared != (space == SPACE_SHARED)) {

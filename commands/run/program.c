@@ -49,10 +49,6 @@ static struct program_slot slot_named(const char *name) {
     return slot;
 }
 
-static bool slot_is(struct program_slot slot, struct text name, uint64_t offset) {
-    return text_equal(slot.name, name) && slot.offset == offset;
-}
-
 static const struct template_symbol *find_in_template(const struct program *program,
                                                       struct program_slot slot) {
     const struct cubin_template *bindable = program->bindable;
@@ -105,9 +101,9 @@ bool program_has_symbol(const struct program *program, const char *name) {
 }
 
 static bool is_pointer_variable(const struct module *module, const struct symbol *symbol) {
-    if (!symbol || symbol->kind != SYMBOL_VARIABLE)
+    const struct variable *variable = symbol_variable(symbol);
+    if (!variable)
         return false;
-    const struct variable *variable = symbol->variable;
     const bool holds_address = variable->size * 8 == module->header.address_size &&
                                type_class(variable->type) != CLASS_FLOAT;
     return holds_address && (variable->space == SPACE_CONST ||
@@ -118,7 +114,7 @@ static const struct option *find_option(const ptxfix_options *options, enum opti
                                         struct program_slot slot) {
     const struct option_list list = options_all(options, id);
     for (uint32_t i = 0; i < list.count; i++)
-        if (slot_is(slot, text_of(list.items[i].name), list.items[i].offset))
+        if (text_is(slot.name, list.items[i].name) && slot.offset == list.items[i].offset)
             return &list.items[i];
     return NULL;
 }
@@ -140,9 +136,8 @@ static enum option_id binding_option(const struct program *program, struct progr
 const struct symbol *program_bound_storage(const struct program *program, const char *name) {
     const struct program_slot slot = slot_named(name);
     const struct symbol *symbol = find_in_module(program, slot);
-    const bool is_storage = symbol && symbol->kind == SYMBOL_VARIABLE &&
-                            binding_option(program, slot) == OPTION_ADDRESS;
-    return is_storage ? symbol : NULL;
+    return symbol_variable(symbol) && binding_option(program, slot) == OPTION_ADDRESS ? symbol
+                                                                                      : NULL;
 }
 
 /* ---- Building ---- */

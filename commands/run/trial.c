@@ -155,7 +155,7 @@ bool trial_prepare(struct job *job, const struct plan *plan, const struct trial 
     }
     const struct symbol *symbol = kernel_symbol(trial);
     const struct place place = place_in(trial->image.module, symbol->span);
-    if (symbol->kind != SYMBOL_FUNCTION || !symbol->function->is_kernel) {
+    if (!symbol_is_kernel(symbol)) {
         report_error(job, place, "duplicate", "'%s' names both this and a kernel", launch->kernel);
         return false;
     }
@@ -194,9 +194,8 @@ bool trial_build(struct job *job, const struct plan *plan, struct trial *trial) 
 }
 
 static bool is_defined_global(const struct module *module, const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_GLOBAL &&
-           symbol->linkage != LINKAGE_EXTERN && symbol->variable->size > 0 &&
-           type_class(symbol->variable->type) != CLASS_OPAQUE &&
+    return symbol_space(symbol) == SPACE_GLOBAL && symbol->linkage != LINKAGE_EXTERN &&
+           symbol->variable->size > 0 && type_class(symbol->variable->type) != CLASS_OPAQUE &&
            module_find(module, symbol->name) == symbol;
 }
 

@@ -18,9 +18,7 @@ static bool has_changed(const struct watched_variable *variable) {
 static bool was_moved(const struct trial *trial, struct text name) {
     const struct module *given = trial->program.module, *launched = trial->image.module;
     const struct symbol *symbol = launched ? module_find(launched, name) : NULL;
-    if (symbol)
-        return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED;
-    return given && module_find(given, name);
+    return symbol ? symbol_space(symbol) == SPACE_SHARED : given && module_find(given, name);
 }
 
 /* A patch may add a counter of its own, but what only the other file writes may be a lost result.

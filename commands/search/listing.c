@@ -20,7 +20,7 @@ static void use_name(struct listing *listing, uint32_t name) {
 /* The tokens of `span`, in which `count` symbols of `body` from `first` on are declared. */
 static void list_tokens(struct listing *listing, struct span span, const struct body *body,
                         uint32_t first, uint32_t count) {
-    struct lexer lexer = {listing->module->source->text, span.start, span.end, false};
+    struct lexer lexer = lexer_over(listing->module->source, span);
     struct span token;
     for (int kind; (kind = lexer_next(&lexer, &token)) != TOKEN_END;) {
         const struct text text = module_text(listing->module, token);
@@ -87,7 +87,7 @@ static void list_name(struct listing *listing, const struct body *body,
         builder_append(text, module_text(body->module, operand_name_span(body, operand)));
         return;
     }
-    const struct variable *variable = symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+    const struct variable *variable = symbol_variable(symbol);
     use_name(listing, variable && variable->range && operand->kind == OPERAND_REGISTER
                           ? body->symbol_count + operand->value
                           : (uint32_t)(symbol - body->symbols));
@@ -175,17 +175,13 @@ static void list_statements(struct listing *listing, const struct body *body, co
 
 static void list_function(struct listing *listing, const struct function *function) {
     const struct body *body = &function->body;
-    bool *is_used = NEW_ARRAY(listing->text.arena, bool, body->symbol_count + 1);
-    for (uint32_t i = 0; i < body->operand_count; i++)
-        if (body->operands[i].kind == OPERAND_LOCAL_SYMBOL)
-            is_used[body->operands[i].value] = true;
     listing->function = function;
     listing->name_count = body->symbol_count + body->register_count;
     start_line(listing, function->header_span);
     list_tokens(listing, function->header_span, body, 0,
                 function->result_count + function->parameter_count);
     builder_puts(&listing->text, function->is_defined ? "{\n" : ";\n");
-    list_statements(listing, body, is_used);
+    list_statements(listing, body, body_named_symbols(listing->text.arena, body));
 }
 
 static void list_header(struct listing *listing) {

@@ -22,10 +22,7 @@ static void note_debug_names(struct stripper *stripper, const struct body *body)
 }
 
 static const bool *symbols_that_code_uses(struct arena *arena, const struct body *body) {
-    bool *used = NEW_ARRAY(arena, bool, body->symbol_count);
-    for (uint32_t i = 0; i < body->operand_count; i++)
-        if (body->operands[i].kind == OPERAND_LOCAL_SYMBOL)
-            used[body->operands[i].value] = true;
+    bool *used = body_named_symbols(arena, body);
     for (uint32_t i = 0; i < body->reference_count; i++) {
         const struct reference *reference = &body->references[i];
         if (reference->kind != REFERENCE_DEBUG && reference->local && reference->symbol != NO_INDEX)

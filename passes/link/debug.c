@@ -30,8 +30,7 @@ static void visit(struct merger *merger, const struct unit *unit, enum statement
 
 /* Stands after the directive's own word. */
 static struct lexer lexer_within(const struct unit *unit, const struct statement *statement) {
-    struct lexer lexer = {unit->module->source->text, statement->span.start, statement->span.end,
-                          false};
+    struct lexer lexer = lexer_over(unit->module->source, statement->span);
     lexer_next(&lexer, &(struct span){0});
     return lexer;
 }
@@ -74,7 +73,7 @@ static void renumber_location(struct merger *merger, const struct unit *unit,
 
 /* `.b32 .debug_loc+8` is an offset into this unit's part, which now follows the others'. */
 static void shift_offsets(struct merger *merger, const struct unit *unit, struct span contents) {
-    struct lexer lexer = {unit->module->source->text, contents.start, contents.end, false};
+    struct lexer lexer = lexer_over(unit->module->source, contents);
     struct span span, next;
     for (int kind; (kind = lexer_next(&lexer, &span)) != TOKEN_END;) {
         const struct text name = module_text(unit->module, span);
@@ -113,7 +112,7 @@ static void rename_labels(struct merger *merger, uint32_t index) {
     struct renaming renaming = {.every_scope = true};
     for (uint32_t f = 0; f < module->function_count; f++) {
         const struct function *function = module->functions[f];
-        if (unit->dropped[module->top.symbols[function->symbol].canonical])
+        if (unit->dropped[function_symbol(function)->canonical])
             continue;
         for (uint32_t i = 0; i < function->body.symbol_count; i++) {
             const struct symbol *symbol = &function->body.symbols[i];
@@ -125,13 +124,6 @@ static void rename_labels(struct merger *merger, uint32_t index) {
         }
     }
     renaming_apply(linker->job, &renaming, module, unit->editor);
-}
-
-static void note_labels(struct merger *merger, const struct body *top) {
-    for (uint32_t i = 0; i < top->reference_count; i++)
-        if (top->references[i].kind == REFERENCE_DEBUG && top->references[i].symbol == NO_INDEX)
-            *table_slot(merger->arena, &merger->labels,
-                        module_text(top->module, top->references[i].name)) = 0;
 }
 
 /* Returns whether .debug_info is among them. */
@@ -220,7 +212,7 @@ void link_debug_data(struct linker *linker) {
     struct merger merger = {.linker = linker, .arena = arena, .abbreviations.text.arena = arena};
     bool adds_descriptions = false; /* the first unit alone can keep its own as they are */
     for (uint32_t i = 0; i < linker->units.count; i++) {
-        note_labels(&merger, &linker->units.items[i].module->top);
+        symbols_add_debug_locals(arena, linker->units.items[i].module, &merger.labels);
         adds_descriptions |= find_sections(arena, &linker->units.items[i]) && i > 0;
     }
     for (uint32_t i = 0; i < linker->units.count; i++) {

@@ -48,7 +48,7 @@ struct dwarf_section {
 
 static void append(struct arena *arena, struct dwarf_section *section, const struct unit *unit,
                    struct span contents) {
-    struct lexer lexer = {unit->module->source->text, contents.start, contents.end, false};
+    struct lexer lexer = lexer_over(unit->module->source, contents);
     struct span span;
     uint32_t size = 0;
     for (int kind; (kind = lexer_next(&lexer, &span)) != TOKEN_END;) {

@@ -73,11 +73,9 @@ static void write_header(const struct linker *linker, struct header_choice heade
 
 static void remove_header(const struct unit *unit) {
     const struct body *top = &unit->module->top;
-    for (uint32_t i = 0; i < top->statement_count; i++) {
-        const enum statement_kind kind = top->statements[i].kind;
-        if (kind == STATEMENT_VERSION || kind == STATEMENT_TARGET || kind == STATEMENT_ADDRESS_SIZE)
+    for (uint32_t i = 0; i < top->statement_count; i++)
+        if (statement_is_header(&top->statements[i]))
             edit_remove(unit->editor, top->statements[i].span);
-    }
 }
 
 /* sm_90 < sm_90f < sm_90a: each has what the one before it has. */

@@ -42,7 +42,7 @@ static void adapt_operand(struct job *job, const struct unit *unit, const struct
         const struct constant value = constant_in_type(constant_of_operand(body, operand), from);
         constant_write(&text, constant_in_type(value, to).bits, to);
         edit_operand(unit->editor, operand, "%s", builder_text(&text).data);
-    } else if (symbol && symbol->kind == SYMBOL_VARIABLE && !operand->flags &&
+    } else if (symbol_variable(symbol) && !operand->flags &&
                (type_registers(from, false) >> symbol->variable->type & 1) &&
                !(type_registers(to, false) >> symbol->variable->type & 1)) {
         report_error(job, place_in(unit->module, operand_span(operand)), "link",
@@ -57,12 +57,12 @@ void link_adapt_calls(struct job *job, const struct unit *unit, callee_finder *f
     for (uint32_t f = 0; f < unit->module->function_count; f++) {
         const struct function *caller = unit->module->functions[f];
         const struct body *body = &caller->body;
-        if (unit->dropped[unit->module->top.symbols[caller->symbol].canonical])
+        if (unit->dropped[function_symbol(caller)->canonical])
             continue;
         for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
-            const struct call call = statement_is(&body->statements[i], OP_CALL)
-                                         ? statement_call(body, &body->statements[i])
-                                         : (struct call){0};
+            if (!statement_is(&body->statements[i], OP_CALL))
+                continue;
+            const struct call call = statement_call(body, &body->statements[i]);
             const struct function *old = call.callee;
             const uint32_t own = old ? operand_in_module(body, call.target) : NO_INDEX;
             const struct function *new =

@@ -121,8 +121,7 @@ static void copy_reached(struct supply *supply) {
         const struct symbol *symbol = &top->symbols[i];
         if (symbol->linkage == LINKAGE_VISIBLE || symbol->linkage == LINKAGE_WEAK)
             edit_qualify_symbol(library->editor, top, symbol, LINKAGE_INTERNAL,
-                                symbol->kind == SYMBOL_VARIABLE ? symbol->variable->space
-                                                                : SPACE_GENERIC);
+                                symbol_space(symbol));
     }
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         if (!walk_has(&supply->reached, top->symbols[i].canonical))

@@ -76,8 +76,7 @@ static bool is_anonymous(const struct symbol *symbol) {
 static enum strength strength_of(const struct resolver *resolver,
                                  const struct definition_choice *own) {
     const struct symbol *symbol = own->symbol;
-    if (symbol->kind == SYMBOL_FUNCTION ? symbol_is_undefined_function(symbol)
-                                        : symbol->linkage == LINKAGE_EXTERN)
+    if (!symbol_is_defined(symbol))
         return STRENGTH_REFERENCE;
     if (own->linkage == LINKAGE_INTERNAL &&
         (is_anonymous(symbol) || table_get(&resolver->overridden, symbol->name) == NO_INDEX))
@@ -126,9 +125,8 @@ static const char *storage_disagrees(const struct definition_choice *loser,
                                      const struct definition_choice *winner) {
     const struct variable *lost = loser->symbol->variable, *won = winner->symbol->variable;
     const bool may_grow = loser->strength != STRENGTH_REFERENCE || lost->rank > 0;
-    if (lost->size && won->size && (may_grow ? won->size < lost->size : won->size != lost->size))
-        return "its size";
-    return NULL;
+    const bool differs = may_grow ? won->size < lost->size : won->size != lost->size;
+    return lost->size && won->size && differs ? "its size" : NULL;
 }
 
 static void refuse_disagreement(struct job *job, const struct definition_choice *loser,
@@ -208,10 +206,9 @@ static void bequeath(const struct resolver *resolver, const struct unit *unit,
         if (!winner || winner->unit != unit)
             continue;
         const struct legacy *legacy = &legacies[winner - resolver->candidates.items];
-        const struct variable *variable = each->kind == SYMBOL_VARIABLE ? each->variable : NULL;
+        const struct variable *variable = symbol_variable(each);
         if (winner->linkage == LINKAGE_INTERNAL && legacy->linkage != LINKAGE_INTERNAL)
-            edit_qualify_symbol(unit->editor, top, each, legacy->linkage,
-                                variable ? variable->space : SPACE_GENERIC);
+            edit_qualify_symbol(unit->editor, top, each, legacy->linkage, symbol_space(each));
         if (variable && variable_alignment(variable) < legacy->alignment)
             edit_alignment(unit->editor, variable, legacy->alignment);
     }
@@ -244,7 +241,7 @@ static void note_renamed(const struct resolver *resolver, const struct definitio
         report_warning(job, place_of(winner), "link", "'%.*s' stays undefined",
                        TEXT_ARGS(symbol->name));
         report_note(job, place_of(own), "this one is private, since it is not .visible");
-    } else if (symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel) {
+    } else if (symbol_is_kernel(symbol)) {
         report_remark(job, place_of(own), "renamed", "the private kernel '%.*s' is now '%s'",
                       TEXT_ARGS(symbol->name), name);
     } else {

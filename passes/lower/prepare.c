@@ -130,7 +130,7 @@ static void spell_out_barriers(struct job *job, const struct module *module,
             if (!names_barrier_by_register(statement))
                 continue;
             if (!values.function)
-                values = values_build(arena, module->functions[i]);
+                values = values_build(arena, module->functions[i], NULL);
             if (constant_of(&values, statement->operands, &number))
                 edit_operand(editor, statement->operands, "%u", (uint32_t)number);
         }

@@ -167,7 +167,7 @@ const bool *spill_find_safe_accesses(struct arena *arena, const struct function 
     const struct body *body = &function->body;
     bool *is_safe = NEW_ARRAY(arena, bool, body->statement_count);
     struct arena *scratch = arena_child(arena);
-    const struct values values = values_build(scratch, function);
+    const struct values values = values_build(scratch, function, NULL);
     struct bounds bounds = {&values, NEW_ARRAY(scratch, struct bound, values.count)};
     uint32_t sweeps = 0;
     while (sweeps < MOST_SWEEPS && sweep(&bounds, sweeps >= EXACT_SWEEPS))

@@ -49,7 +49,7 @@ static void validate_maps_in(struct job *job, struct arena *arena, const struct 
         if (!map || aim_header(aim, statement->opcode).target.sm >= FIRST_SM_WITH_CLUSTERS)
             continue;
         if (!values.function) {
-            values = values_build(arena, kernel);
+            values = values_build(arena, kernel, NULL);
             offsets = offsets_build(arena, &values, 1);
         }
         const struct operand *name = offsets_pointer(&offsets, map).name;

@@ -37,10 +37,9 @@ static void note_nonzero(void *context, const struct initial_value *value) {
 
 static bool has_contents(const struct inliner *inliner, const struct variable *variable) {
     bool nonzero = false;
-    if (!span_is_empty(variable->initializer)) {
+    if (!span_is_empty(variable->initializer))
         parse_initializer(inliner->job->arena, &inliner->module->top, variable, note_nonzero,
                           &nonzero);
-    }
     return nonzero;
 }
 
@@ -77,9 +76,8 @@ static bool check_fit(const struct inliner *inliner, const struct binding *bindi
     const struct option *option = binding->option;
     const uint64_t sum = option->numbers[0] + (uint64_t)offset;
     const bool wraps = !option->late && (offset < 0) != (sum < option->numbers[0]);
-    if (!wraps && (bits >= 64 || (!option->late && sum >> bits == 0))) {
+    if (!wraps && (bits >= 64 || (!option->late && sum >> bits == 0)))
         return true;
-    }
     const char *plus = offset == 0 ? "" : text_format(inliner->job->arena, " %+" PRId64, offset);
     report_error(inliner->job, place_in(inliner->module, span), "address",
                  "the address of '%s'%s is too wide for the %" PRIu32 " bits that it has here",
@@ -91,13 +89,12 @@ static bool check_fit(const struct inliner *inliner, const struct binding *bindi
 static void explain(const struct inliner *inliner, const struct binding *binding, int64_t offset,
                     struct span span) {
     const char *name = binding->option->name;
-    if (binding->option->late) {
+    if (binding->option->late)
         pass_explain(inliner->job, inliner->module, span, "the address of '%s' is left to 'bind'",
                      name);
-    } else {
+    else
         pass_explain(inliner->job, inliner->module, span, "this address in '%s' is 0x%" PRIx64,
                      name, binding->option->numbers[0] + (uint64_t)offset);
-    }
 }
 
 /* ---- Instructions ---- */
@@ -107,18 +104,17 @@ static const char *take_scratch(struct inliner *inliner) {
         const char *name = edit_fresh_name(inliner->editor, "%address");
         VECTOR_PUSH(inliner->job->arena, &inliner->scratch, name);
     }
-    if (inliner->scratch_in_statement == inliner->scratch_in_function) {
+    if (inliner->scratch_in_statement == inliner->scratch_in_function)
         inliner->scratch_in_function++;
-    }
     return inliner->scratch.items[inliner->scratch_in_statement++];
 }
 
 /* Adds the index of name[register] to `address`. As in ptxas, an index counts in 32 bits. */
 static void add_index(struct inliner *inliner, const struct address_use *use, const char *address) {
     const struct location *location = &use->location;
-    const struct symbol *declared = operand_symbol(inliner->body, location->index);
-    const enum type type =
-        declared != NULL && declared->kind == SYMBOL_VARIABLE ? declared->variable->type : TYPE_U32;
+    const struct variable *declared =
+        symbol_variable(operand_symbol(inliner->body, location->index));
+    const enum type type = declared ? declared->type : TYPE_U32;
     const char *index = take_scratch(inliner);
     edit_insert_before(inliner->editor, inliner->statement,
                        "cvt.u%" PRIu32 ".%c%" PRIu32 " %s, %.*s;\n"
@@ -140,19 +136,14 @@ static const char *in_register(struct inliner *inliner, const struct address_use
     edit_insert_before(inliner->editor, inliner->statement, "mov.u%" PRIu32 " %s, %s;",
                        inliner->bits, name,
                        binding_spell(inliner->job->arena, use->binding, indexed ? 0 : offset));
-    if (indexed) {
+    if (indexed)
         add_index(inliner, use, name);
-    }
     return name;
-}
-
-static bool takes_address(const struct statement *statement) {
-    return statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA);
 }
 
 static bool is_access(const struct inliner *inliner, const struct address_use *use) {
     return use->in_tuple || use->whole->kind == OPERAND_ADDRESS ||
-           (use->whole->kind == OPERAND_ELEMENT && !takes_address(inliner->statement));
+           (use->whole->kind == OPERAND_ELEMENT && !statement_is_mov_or_cvta(inliner->statement));
 }
 
 /* How many bits of the address the instruction looks at. */
@@ -196,7 +187,8 @@ static void inline_value(struct inliner *inliner, const struct address_use *use)
     const struct statement *statement = inliner->statement;
     const uint32_t bits = bits_used(inliner, use);
     /* ptxas splits only a register correctly into a vector. */
-    const bool simple_move = takes_address(statement) && !operand_is_compound(statement->operands);
+    const bool simple_move =
+        statement_is_mov_or_cvta(statement) && !operand_is_compound(statement->operands);
     const bool immediate = use->location.index == NULL && (simple_move || bits < inliner->bits);
     edit_operand(inliner->editor, use->whole, "%s",
                  immediate ? binding_spell(inliner->job->arena, use->binding, use->location.offset)
@@ -208,9 +200,8 @@ static void inline_value(struct inliner *inliner, const struct address_use *use)
 }
 
 static void inline_use(struct inliner *inliner, const struct address_use *use) {
-    if (!check_use(inliner, use)) {
+    if (!check_use(inliner, use))
         return;
-    }
     if (!is_access(inliner, use)) {
         inline_value(inliner, use);
     } else if (use->whole->kind == OPERAND_ADDRESS) {
@@ -227,17 +218,15 @@ static uint32_t inline_operand(struct inliner *inliner, const struct operand *op
                                bool in_tuple) {
     struct address_use use = {NULL, operand, operand_location(inliner->body, operand), in_tuple};
     use.binding = binding_of_operand(&inliner->bindings, use.location.base);
-    if (use.binding != NULL) {
+    if (use.binding != NULL)
         inline_use(inliner, &use);
-    }
     return use.binding != NULL;
 }
 
 static void inline_statement(struct inliner *inliner, const struct statement *statement) {
     uint32_t mentions = 0;
-    for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++) {
+    for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++)
         mentions += binding_of_operand(&inliner->bindings, &statement->operands[i]) != NULL;
-    }
     inliner->statement = statement;
     inliner->scratch_in_statement = 0;
     const uint32_t count = statement->kind == STATEMENT_INSTRUCTION ? statement->operand_count : 0;
@@ -245,10 +234,9 @@ static void inline_statement(struct inliner *inliner, const struct statement *st
         const struct operand *operand = &statement->operands[i];
         mentions -= inline_operand(inliner, operand, false);
         const bool has_list = operand->kind == OPERAND_TUPLE || operand->kind == OPERAND_VECTOR;
-        for (uint32_t j = 0; has_list && j < operand_count(operand); j++) {
+        for (uint32_t j = 0; has_list && j < operand_count(operand); j++)
             mentions -=
                 inline_operand(inliner, &operand_items(operand)[j], operand->kind == OPERAND_TUPLE);
-        }
     }
     if (mentions > 0) {
         report_error(inliner->job, place_in(inliner->module, statement->span), "address",
@@ -263,18 +251,15 @@ static void inline_reference(const struct inliner *inliner, const struct referen
                              uint32_t bits) {
     const struct binding *binding =
         binding_of_reference(&inliner->bindings, inliner->body, reference);
-    if (binding == NULL ||
-        !check_fit(inliner, binding, reference->addend, reference->mask != 0 ? inliner->bits : bits,
-                   reference->span)) {
+    if (binding == NULL || !check_fit(inliner, binding, reference->addend,
+                                      reference->mask != 0 ? inliner->bits : bits, reference->span))
         return;
-    }
     if (binding->placeholder != NULL) {
         edit_replace(inliner->editor, reference->name, "%s", binding->placeholder);
     } else {
         uint64_t value = binding->option->numbers[0] + (uint64_t)reference->addend;
-        if (reference->mask != 0) {
+        if (reference->mask != 0)
             value = (value & reference->mask) >> __builtin_ctzll(reference->mask);
-        }
         edit_replace(inliner->editor, reference->span, "0x%" PRIx64, value);
     }
     explain(inliner, binding, reference->addend, reference->span);
@@ -283,21 +268,17 @@ static void inline_reference(const struct inliner *inliner, const struct referen
 static void inline_data(const struct inliner *inliner) {
     const struct body *body = inliner->body;
     for (uint32_t i = 0; i < body->symbol_count && body->reference_count > 0; i++) {
-        if (body->symbols[i].kind != SYMBOL_VARIABLE) {
+        const struct variable *variable = symbol_variable(&body->symbols[i]);
+        if (!variable)
             continue;
-        }
-        const struct variable *variable = body->symbols[i].variable;
         const uint32_t bits = 8 * type_size(variable->type);
-        for (uint32_t j = 0; j < variable->reference_count; j++) {
+        for (uint32_t j = 0; j < variable->reference_count; j++)
             inline_reference(inliner, &body->references[variable->first_reference + j],
                              bits < inliner->bits ? bits : inliner->bits);
-        }
     }
-    for (uint32_t i = 0; i < body->reference_count; i++) {
-        if (body->references[i].kind == REFERENCE_DEBUG) {
+    for (uint32_t i = 0; i < body->reference_count; i++)
+        if (body->references[i].kind == REFERENCE_DEBUG)
             inline_reference(inliner, &body->references[i], inliner->bits);
-        }
-    }
 }
 
 /* ---- The module ---- */
@@ -305,9 +286,8 @@ static void inline_data(const struct inliner *inliner) {
 static void inline_body(struct inliner *inliner, const struct body *body) {
     inliner->body = body;
     inliner->scratch_in_function = 0;
-    for (uint32_t i = 0; i < body->statement_count; i++) {
+    for (uint32_t i = 0; i < body->statement_count; i++)
         inline_statement(inliner, &body->statements[i]);
-    }
     inline_data(inliner);
 }
 
@@ -339,17 +319,15 @@ void pass_address(struct job *job, const struct module *module, struct editor *e
                                        variable_alignment(variable));
         }
     }
-    if (job_failed(job)) {
+    if (job_failed(job))
         return;
-    }
     remove_declarations(&inliner);
     inline_body(&inliner, &module->top);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
         inline_body(&inliner, &function->body);
-        for (uint32_t j = 0; j < inliner.scratch_in_function; j++) {
+        for (uint32_t j = 0; j < inliner.scratch_in_function; j++)
             edit_insert_at_top(editor, function, ".reg .b%" PRIu32 " %s;", inliner.bits,
                                inliner.scratch.items[j]);
-        }
     }
 }

@@ -31,9 +31,8 @@ static bool value_is_usable(struct job *job, const struct module *module,
                             const struct symbol *symbol, const struct option *option) {
     const char *name = binding_name(job->arena, option);
     const struct place place = place_in(module, symbol->span);
-    if (option->late) {
+    if (option->late)
         return late_is_possible(job, module, name);
-    }
     if (option->numbers[0] == 0) {
         report_error(job, place, "address", "the address given for '%s' is null", name);
         report_note(job, NOWHERE, "allocate the buffer first, and give its device address");
@@ -50,33 +49,28 @@ static bool value_is_usable(struct job *job, const struct module *module,
 }
 
 static int compare_bindings(const void *left, const void *right) {
-    const struct binding *a = left;
-    const struct binding *b = right;
-    if (a->symbol != b->symbol) {
+    const struct binding *a = left, *b = right;
+    if (a->symbol != b->symbol)
         return a->symbol < b->symbol ? -1 : 1;
-    }
-    if (a->option->offset != b->option->offset) {
+    if (a->option->offset != b->option->offset)
         return a->option->offset < b->option->offset ? -1 : 1;
-    }
     return (a->option > b->option) - (a->option < b->option);
 }
 
 static bool repeats(struct job *job, const struct binding *earlier, const struct binding *binding) {
-    const struct option *a = earlier->option;
-    const struct option *b = binding->option;
-    if (earlier->symbol != binding->symbol || a->offset != b->offset) {
+    const struct option *a = earlier->option, *b = binding->option;
+    if (earlier->symbol != binding->symbol || a->offset != b->offset)
         return false;
-    }
-    if (a->late != b->late || (!a->late && a->numbers[0] != b->numbers[0])) {
+    if (a->late != b->late || (!a->late && a->numbers[0] != b->numbers[0]))
         report_usage(job, NOWHERE, "'%s' is given two addresses: %s and %s",
                      binding_name(job->arena, a), a->text, b->text);
-    }
     return true;
 }
 
 /* Marks the symbols that --shared, or the other one of our two options, also names. */
-static const char **find_rivals(struct job *job, const struct module *module, enum option_id id) {
-    const char **rivals = NEW_ARRAY(job->arena, const char *, module->top.symbol_count);
+static const char **find_conflicts(struct job *job, const struct module *module,
+                                   enum option_id id) {
+    const char **conflicts = NEW_ARRAY(job->arena, const char *, module->top.symbol_count);
     const enum option_id others[] = {OPTION_SHARED,
                                      id == OPTION_ADDRESS ? OPTION_POINTER : OPTION_ADDRESS};
     for (size_t i = 0; i < COUNT_OF(others); i++) {
@@ -85,28 +79,26 @@ static const char **find_rivals(struct job *job, const struct module *module, en
             const struct option *option = &list.items[j];
             const char *name = others[i] == OPTION_SHARED ? option->text : option->name;
             const struct symbol *symbol = module_find(module, text_of(name));
-            if (symbol != NULL) {
-                rivals[symbol->canonical] = option_name(others[i]);
-            }
+            if (symbol != NULL)
+                conflicts[symbol->canonical] = option_name(others[i]);
         }
     }
-    return rivals;
+    return conflicts;
 }
 
 static struct bindings resolve(struct job *job, const struct module *module, enum option_id id) {
     const struct option_list list = options_all(job->options, id);
-    const char **rivals = find_rivals(job, module, id);
+    const char **conflicts = find_conflicts(job, module, id);
     struct bindings bindings = {.items = NEW_ARRAY(job->arena, struct binding, list.count)};
     for (uint32_t i = 0; i < list.count; i++) {
         const struct option *option = &list.items[i];
         const struct symbol *symbol = pass_find_symbol(job, module, id, option->name);
-        if (symbol == NULL) {
+        if (symbol == NULL)
             continue;
-        }
         option = option_for_symbol(job, option, symbol);
-        if (rivals[symbol->canonical] != NULL) {
+        if (conflicts[symbol->canonical] != NULL) {
             report_usage(job, NOWHERE, "'%s' is given to both --%s and --%s", option->name,
-                         option_name(id), rivals[symbol->canonical]);
+                         option_name(id), conflicts[symbol->canonical]);
         } else if (symbol->kind != SYMBOL_VARIABLE) {
             report_error(job, place_in(module, symbol->span), "address",
                          "--%s needs a variable, and '%s' is a %s", option_name(id), option->name,
@@ -121,29 +113,23 @@ static struct bindings resolve(struct job *job, const struct module *module, enu
 
 struct bindings bindings_collect(struct job *job, const struct module *module, enum option_id id) {
     const struct bindings given = resolve(job, module, id);
-    if (given.count > 1) {
+    if (given.count > 1)
         qsort(given.items, given.count, sizeof *given.items, compare_bindings);
-    }
-    uint32_t *first_of = NEW_ARRAY(job->arena, uint32_t, module->top.symbol_count);
-    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
-        first_of[i] = NO_INDEX;
-    }
+    uint32_t *first_of = no_indices(job->arena, module->top.symbol_count);
     struct bindings kept = {given.items, 0, first_of};
     for (uint32_t i = 0; i < given.count; i++) {
         const struct binding binding = given.items[i];
-        if (kept.count > 0 && repeats(job, &kept.items[kept.count - 1], &binding)) {
+        if (kept.count > 0 && repeats(job, &kept.items[kept.count - 1], &binding))
             continue;
-        }
-        if (first_of[binding.symbol] == NO_INDEX) {
+        if (first_of[binding.symbol] == NO_INDEX)
             first_of[binding.symbol] = kept.count;
-        }
         kept.items[kept.count++] = binding;
     }
     return kept;
 }
 
 static const struct binding *binding_of_symbol(const struct bindings *bindings, uint32_t symbol) {
-    const uint32_t first = bindings->first_of[symbol];
+    const uint32_t first = symbol == NO_INDEX ? NO_INDEX : bindings->first_of[symbol];
     return first == NO_INDEX ? NULL : &bindings->items[first];
 }
 
@@ -155,24 +141,15 @@ const struct binding *binding_of_operand(const struct bindings *bindings,
 
 const struct binding *binding_of_reference(const struct bindings *bindings, const struct body *body,
                                            const struct reference *reference) {
-    if (reference->local || reference->symbol == NO_INDEX) {
-        return NULL;
-    }
-    return binding_of_symbol(bindings, body->module->top.symbols[reference->symbol].canonical);
-}
-
-static bool is_header(const struct statement *statement) {
-    return statement->kind == STATEMENT_VERSION || statement->kind == STATEMENT_TARGET ||
-           statement->kind == STATEMENT_ADDRESS_SIZE;
+    return binding_of_symbol(bindings, reference_in_module(body, reference));
 }
 
 /* Of a module that declares something, so that it has a statement. */
 static const struct statement *end_of_header(const struct module *module) {
     const struct body *top = &module->top;
     uint32_t last = 0;
-    while (last + 1 < top->statement_count && is_header(&top->statements[last + 1])) {
+    while (last + 1 < top->statement_count && statement_is_header(&top->statements[last + 1]))
         last++;
-    }
     return &top->statements[last];
 }
 
@@ -183,7 +160,7 @@ void binding_define_placeholder(struct job *job, const struct module *module, st
                                 struct binding *binding, enum option_id id, uint32_t alignment) {
     const char *wanted =
         text_format(job->arena, "__ptxfix_late_%" PRIu32, pass_context(job)->late->list.count);
-    binding->placeholder = text_copy(job->arena, text_of(edit_fresh_name(editor, wanted)));
+    binding->placeholder = string_copy(job->arena, edit_fresh_name(editor, wanted));
     edit_insert_after(editor, end_of_header(module),
                       ".visible .global .align %" PRIu32 " .b8 %s[1];", alignment,
                       binding->placeholder);
@@ -193,9 +170,8 @@ void binding_define_placeholder(struct job *job, const struct module *module, st
 }
 
 const char *binding_spell(struct arena *arena, const struct binding *binding, int64_t offset) {
-    if (binding->placeholder == NULL) {
+    if (binding->placeholder == NULL)
         return text_format(arena, "0x%" PRIx64, binding->option->numbers[0] + (uint64_t)offset);
-    }
     return offset == 0 ? binding->placeholder
                        : text_format(arena, "%s+%" PRId64, binding->placeholder, offset);
 }

@@ -37,8 +37,8 @@ struct dynamic_layout {
 };
 
 static bool is_static_shared(const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED &&
-           symbol->variable->size && !symbol->variable->from_range;
+    return symbol_space(symbol) == SPACE_SHARED && symbol->variable->size &&
+           !symbol->variable->from_range;
 }
 
 /* Compilers declare most shared variables inside their kernel, so bodies are searched too. */
@@ -105,8 +105,7 @@ static struct variable_place *placement_of(const struct dynamic_layout *layout,
 }
 
 static bool names_older_array(const struct body *body, const struct operand *name) {
-    const struct symbol *symbol = operand_symbol(body, name);
-    return symbol && symbol_is_unsized_extern(symbol, SPACE_SHARED);
+    return symbol_is_unsized_extern(operand_symbol(body, name), SPACE_SHARED);
 }
 
 static bool reads_dynamic_size(const struct operand *operand) {
@@ -144,17 +143,12 @@ static void redirect_operand(const struct dynamic_layout *layout, const struct f
                              const struct statement *statement, const struct operand *operand) {
     const struct location location = operand_location(&function->body, operand);
     const struct variable_place *placement = placement_of(layout, function, location.base);
-    const bool takes = statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA);
-    const bool has_brackets = operand_is_address(operand) && !takes;
+    const bool has_brackets = operand_is_address(operand) && !statement_is_mov_or_cvta(statement);
     if (reads_dynamic_size(operand) && statement_is(statement, OP_MOV)) {
-        const struct text guard = module_text(
-            layout->module,
-            (struct span){statement->span.start,
-                          statement->guarded ? operand_span(statement_guard(statement)).end + 1
-                                             : statement->span.start});
+        const char *guard = statement_guard_text(layout->job->arena, &function->body, statement);
         const struct text size = module_text(layout->module, operand_span(statement->operands));
-        edit_insert_after(layout->editor, statement, "%.*ssub.u32 %.*s, %.*s, %" PRIu64 ";",
-                          TEXT_ARGS(guard), TEXT_ARGS(size), TEXT_ARGS(size), layout->end);
+        edit_insert_after(layout->editor, statement, "%ssub.u32 %.*s, %.*s, %" PRIu64 ";", guard,
+                          TEXT_ARGS(size), TEXT_ARGS(size), layout->end);
     } else if (!placement && !names_older_array(&function->body, location.base) &&
                !reads_dynamic_size(operand)) {
         return;

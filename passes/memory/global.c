@@ -13,19 +13,15 @@ struct global_move {
     bool moves_all; /* no .const variable stays, so no pointer can be in doubt */
 };
 
-static bool is_const(const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_CONST;
-}
-
 static const bool *find_moved(struct job *job, const struct module *module) {
     const struct option **chosen = symbols_named(job, module, OPTION_GLOBAL);
     bool *moved = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
-        const bool is_global =
-            symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_GLOBAL;
-        moved[i] = chosen[i] && is_const(symbol) && symbol->linkage != LINKAGE_EXTERN;
-        if (chosen[i] && !moved[i] && !is_global && text_is(symbol->name, chosen[i]->text))
+        const enum space space = symbol_space(symbol);
+        moved[i] = chosen[i] && space == SPACE_CONST && symbol->linkage != LINKAGE_EXTERN;
+        if (chosen[i] && !moved[i] && space != SPACE_GLOBAL &&
+            text_is(symbol->name, chosen[i]->text))
             report_error(job, place_in(module, symbol->span), "global",
                          "cannot make '%s' global: it is no '.const' variable of this module",
                          chosen[i]->text);
@@ -35,7 +31,8 @@ static const bool *find_moved(struct job *job, const struct module *module) {
 
 static bool keeps_const(const struct body *body, const bool *moved) {
     for (uint32_t i = 0; i < body->symbol_count; i++)
-        if (is_const(&body->symbols[i]) && !(moved && moved[body->symbols[i].canonical]))
+        if (symbol_space(&body->symbols[i]) == SPACE_CONST &&
+            !(moved && moved[body->symbols[i].canonical]))
             return true;
     return false;
 }
@@ -118,7 +115,7 @@ void pass_global(struct job *job, const struct module *module, struct editor *ed
     }
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         const struct symbol *symbol = &top->symbols[i];
-        if (!moved[symbol->canonical] || !is_const(symbol))
+        if (!moved[symbol->canonical] || symbol_space(symbol) != SPACE_CONST)
             continue;
         edit_qualify_symbol(editor, top, symbol, symbol->linkage, SPACE_GLOBAL);
         pass_explain(job, module, symbol->span, "'%.*s' moves to global memory",

@@ -1,5 +1,7 @@
 /* --pointer: loads of a pointer that device code only reads become an immediate. The variable
  * stays, so a load that cannot be replaced is still right for as long as the host sets it. */
+#include "analysis/accesses.h"
+#include "analysis/frames.h"
 #include "analysis/variable_addresses.h"
 #include "parser/load.h"
 #include "passes/memory/bindings.h"
@@ -14,6 +16,7 @@ struct folder {
     uint32_t slot_size;
     const char *scratch; /* a register, for taking a late address apart */
     bool scratch_used;
+    const struct body *body; /* of the function that is being folded */
     struct variable_addresses addresses;
 };
 
@@ -62,11 +65,10 @@ static const struct binding *slot_overlapping(const struct folder *folder, uint3
     uint32_t low = folder->slots.first_of[symbol];
     for (uint32_t high = folder->slots.count; low < high;) {
         const uint32_t middle = low + (high - low) / 2;
-        if (slots[middle].symbol == symbol && slots[middle].option->offset < start) {
+        if (slots[middle].symbol == symbol && slots[middle].option->offset < start)
             low = middle + 1;
-        } else {
+        else
             high = middle;
-        }
     }
     const bool found = low < folder->slots.count && slots[low].symbol == symbol &&
                        slots[low].option->offset < offset + size;
@@ -81,9 +83,8 @@ static bool misses_slots(const struct folder *folder, const struct statement *st
         (opcode->mnemonic == OP_LD || opcode->mnemonic == OP_LDU || opcode->mnemonic == OP_ST ||
          opcode->mnemonic == OP_ATOM || opcode->mnemonic == OP_RED) &&
         opcode->types[0] != TYPE_NONE;
-    const uint64_t size = (uint64_t)type_size(opcode->types[0]) * opcode->vector_length;
     return sized && address.certainty == POINTS_EXACTLY &&
-           slot_overlapping(folder, address.symbol, address.offset, size) == NULL;
+           slot_overlapping(folder, address.symbol, address.offset, access_size(opcode)) == NULL;
 }
 
 /* ---- Diagnostics ---- */
@@ -118,12 +119,10 @@ static void keep_load(const struct folder *folder, const struct statement *load,
 static uint32_t register_bits(const struct body *body, const struct operand *operand,
                               enum type type) {
     const struct symbol *symbol = operand_symbol(body, operand);
-    if (operand->kind != OPERAND_REGISTER || operand->flags != 0) {
+    if (operand->kind != OPERAND_REGISTER || operand->flags != 0)
         return 0;
-    }
-    if (symbol->kind != SYMBOL_VARIABLE) {
+    if (symbol->kind != SYMBOL_VARIABLE)
         return 8 * type_size(type);
-    }
     const struct variable *declared = symbol->variable;
     const bool usable = declared->vector_length == 1 && type_size(declared->type) <= 8 &&
                         (type_class(declared->type) != CLASS_FLOAT || declared->type == TYPE_F64);
@@ -136,16 +135,14 @@ static void write_move(struct folder *folder, struct builder *out, const char *g
                        const struct operand *target, enum type type, const struct binding *slot,
                        uint32_t skip) {
     const struct text name = module_text(folder->module, operand_span(target));
-    const uint32_t bits =
-        register_bits(&folder->addresses.offsets.values->function->body, target, type);
+    const uint32_t bits = register_bits(folder->body, target, type);
     const uint32_t loaded = 8 * type_size(type);
     const bool is_signed = type_class(type) == CLASS_SIGNED;
     if (slot->placeholder == NULL) {
         const uint64_t mask = UINT64_MAX >> (64 - loaded);
         uint64_t value = (slot->option->numbers[0] >> (8 * skip)) & mask;
-        if (is_signed && bits > loaded && value >> (loaded - 1) != 0) {
+        if (is_signed && bits > loaded && value >> (loaded - 1) != 0)
             value |= ~mask & (UINT64_MAX >> (64 - bits));
-        }
         builder_printf(out, "%smov.b%" PRIu32 " %.*s, 0x%" PRIx64 ";\n", guard, bits,
                        TEXT_ARGS(name), value);
     } else if (loaded == 64) {
@@ -161,37 +158,18 @@ static void write_move(struct folder *folder, struct builder *out, const char *g
     }
 }
 
-static const char *guard_of(const struct folder *folder, const struct statement *statement) {
-    const struct operand *guard = statement_guard(statement);
-    if (guard == NULL) {
-        return "";
-    }
-    const struct span name =
-        operand_name_span(&folder->addresses.offsets.values->function->body, guard);
-    return text_format(folder->job->arena, "@%s%.*s ", (guard->flags & OPERAND_NOT) != 0 ? "!" : "",
-                       TEXT_ARGS(module_text(folder->module, name)));
-}
-
-static void explain_move(const struct folder *folder, const struct statement *load,
-                         const struct binding *slot) {
-    pass_explain(folder->job, folder->module, load->span,
-                 "no kernel writes the pointer, so this load becomes a move: %s",
-                 slot->option->text);
-}
-
 /* A vector load that also reads other data stays, and the moves follow it. */
 static void fold_load(struct folder *folder, const struct statement *load,
                       struct variable_address address) {
-    const struct body *body = &folder->addresses.offsets.values->function->body;
+    const struct body *body = folder->body;
     const enum type type = load->opcode->types[0];
     const uint32_t size = type_size(type);
-    const bool is_vector = load->operands[0].kind == OPERAND_VECTOR;
-    const struct operand *targets = is_vector ? operand_items(load->operands) : load->operands;
-    const uint32_t count = is_vector ? operand_count(load->operands) : 1;
+    const struct lanes lanes = lanes_of(load->operands);
+    const struct operand *targets = lanes.items;
     struct builder moves = {.arena = folder->job->arena};
     bool needed = false;
-    bool unfit = size == 0 || count != load->opcode->vector_length;
-    for (uint32_t i = 0; i < count && !unfit; i++) {
+    bool unfit = size == 0 || lanes.count != load->opcode->vector_length;
+    for (uint32_t i = 0; i < lanes.count && !unfit; i++) {
         const uint64_t offset = address.offset + (uint64_t)i * size;
         const struct binding *slot = slot_overlapping(folder, address.symbol, offset, size);
         if (slot == NULL || targets[i].kind == OPERAND_SINK) {
@@ -201,19 +179,20 @@ static void fold_load(struct folder *folder, const struct statement *load,
         const uint32_t bits = register_bits(body, &targets[i], type);
         unfit = size > folder->slot_size || offset % size != 0 || bits < 8 * size || bits < 16;
         if (!unfit) {
-            write_move(folder, &moves, guard_of(folder, load), &targets[i], type, slot,
-                       (uint32_t)(offset - slot->option->offset));
-            explain_move(folder, load, slot);
+            write_move(folder, &moves, statement_guard_text(moves.arena, body, load), &targets[i],
+                       type, slot, (uint32_t)(offset - slot->option->offset));
+            pass_explain(folder->job, folder->module, load->span,
+                         "no kernel writes the pointer, so this load becomes a move: %s",
+                         slot->option->text);
         }
     }
     const struct text text = {moves.data, moves.size > 0 ? moves.size - 1 : 0};
-    if (unfit) {
+    if (unfit)
         keep_load(folder, load, address, "no move can fill its destination");
-    } else if (text.size > 0 && needed) {
+    else if (text.size > 0 && needed)
         edit_insert_after(folder->editor, load, "%.*s", TEXT_ARGS(text));
-    } else if (text.size > 0) {
+    else if (text.size > 0)
         edit_replace(folder->editor, load->span, "%.*s", TEXT_ARGS(text));
-    }
 }
 
 static void visit_access(struct folder *folder, const struct statement *statement,
@@ -222,20 +201,18 @@ static void visit_access(struct folder *folder, const struct statement *statemen
     const bool copies_from = opcode->mnemonic == OP_CP && operand != statement_address(statement);
     const bool loads = opcode->mnemonic == OP_LD || opcode->mnemonic == OP_LDU;
     const bool touches_memory = (opcode->effects & (EFFECT_LOADS | EFFECT_STORES)) != 0;
-    if (!touches_memory || misses_slots(folder, statement, address)) {
+    if (!touches_memory || misses_slots(folder, statement, address))
         return;
-    }
-    if ((opcode->effects & EFFECT_STORES) != 0 && !copies_from) {
+    if ((opcode->effects & EFFECT_STORES) != 0 && !copies_from)
         refuse(folder, statement->span, address.symbol, false);
-    } else if (!loads) {
+    else if (!loads)
         keep_load(folder, statement, address, "it is no plain load");
-    } else if (address.certainty != POINTS_EXACTLY) {
+    else if (address.certainty != POINTS_EXACTLY)
         keep_load(folder, statement, address, "its address is known only at run time");
-    } else if (opcode_has_any(opcode, SET_STRONG)) {
+    else if (opcode_has_any(opcode, SET_STRONG))
         keep_load(folder, statement, address, "it expects the value to change");
-    } else {
+    else
         fold_load(folder, statement, address);
-    }
 }
 
 /* ---- The module ---- */
@@ -247,9 +224,8 @@ static struct variable_address address_within(const struct folder *folder,
     const uint32_t count = operand_is_compound(operand) ? operand_count(operand) : 0;
     for (uint32_t i = 0; i < count && address.certainty == POINTS_ELSEWHERE; i++) {
         address = variable_address_of(&folder->addresses, &operand_items(operand)[i]);
-        if (address.certainty == POINTS_EXACTLY) {
+        if (address.certainty == POINTS_EXACTLY)
             address.certainty = POINTS_PERHAPS;
-        }
     }
     return address;
 }
@@ -258,15 +234,12 @@ static void visit_instruction(struct folder *folder, const struct statement *sta
     for (uint32_t i = 0; i < statement->operand_count; i++) {
         const struct operand *operand = &statement->operands[i];
         const struct variable_address address = address_within(folder, operand);
-        if (address.certainty == POINTS_ELSEWHERE) {
+        if (address.certainty == POINTS_ELSEWHERE)
             continue;
-        }
-        if (operand->kind == OPERAND_ADDRESS || operand->kind == OPERAND_ELEMENT ||
-            operand->kind == OPERAND_TUPLE) {
+        if (operand_is_address(operand))
             visit_access(folder, statement, operand, address);
-        } else {
+        else
             refuse(folder, statement->span, address.symbol, true);
-        }
     }
 }
 
@@ -274,10 +247,9 @@ static void visit_results(const struct folder *folder, const struct function *fu
     for (uint32_t i = 0; i < function->result_count; i++) {
         const uint32_t value = folder->addresses.offsets.values->returned[i];
         if (value != NO_INDEX &&
-            variable_address_in(&folder->addresses, value).certainty != POINTS_ELSEWHERE) {
+            variable_address_in(&folder->addresses, value).certainty != POINTS_ELSEWHERE)
             refuse(folder, function->body.symbols[i].span,
                    variable_address_in(&folder->addresses, value).symbol, true);
-        }
     }
 }
 
@@ -285,18 +257,15 @@ static void visit_initializers(const struct folder *folder, const struct body *b
     for (uint32_t i = 0; i < body->reference_count; i++) {
         const struct reference *reference = &body->references[i];
         const struct binding *slot = binding_of_reference(&folder->slots, body, reference);
-        if (slot != NULL && reference->kind == REFERENCE_INITIALIZER) {
+        if (slot != NULL && reference->kind == REFERENCE_INITIALIZER)
             refuse(folder, reference->span, slot->symbol, true);
-        }
     }
 }
 
 static bool names_a_slot(const struct folder *folder, const struct body *body) {
-    for (uint32_t i = 0; i < body->operand_count; i++) {
-        if (binding_of_operand(&folder->slots, &body->operands[i]) != NULL) {
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (binding_of_operand(&folder->slots, &body->operands[i]) != NULL)
             return true;
-        }
-    }
     return false;
 }
 
@@ -304,19 +273,17 @@ static void visit_function(struct folder *folder, struct parser *parser,
                            const struct function *function) {
     struct arena *scratch = arena_child(folder->job->arena);
     function = function_load(parser, scratch, function);
-    const struct body *body = &function->body;
+    const struct body *body = folder->body = &function->body;
     folder->addresses = variable_addresses_build(scratch, function, folder->slots.first_of);
     folder->scratch_used = false;
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
-        if (statement->kind == STATEMENT_INSTRUCTION && !instruction_only_computes(statement)) {
+        if (statement->kind == STATEMENT_INSTRUCTION && !instruction_only_computes(statement))
             visit_instruction(folder, statement);
-        }
     }
     visit_results(folder, function);
-    if (folder->scratch_used) {
+    if (folder->scratch_used)
         edit_insert_at_top(folder->editor, function, ".reg .b64 %s;", folder->scratch);
-    }
     arena_free(scratch);
 }
 
@@ -335,16 +302,14 @@ void pass_pointer(struct job *job, const struct module *module, struct editor *e
             folder.scratch = folder.scratch ? folder.scratch : edit_fresh_name(editor, "%pointer");
         }
     }
-    if (job_failed(job)) {
+    if (job_failed(job))
         return;
-    }
     visit_initializers(&folder, &module->top);
     struct parser *parser = parser_for_bodies(job->arena, module);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
         visit_initializers(&folder, &function->body);
-        if (names_a_slot(&folder, &function->body)) {
+        if (names_a_slot(&folder, &function->body))
             visit_function(&folder, parser, function);
-        }
     }
 }

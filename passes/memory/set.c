@@ -2,6 +2,7 @@
 #include "isa/element.h"
 #include "lexer/lexer.h"
 #include "lexer/limits.h"
+#include "parser/constants.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
 
@@ -32,10 +33,8 @@ static enum type constant_type(const struct variable *variable) {
 
 static struct text spell_element(struct arena *arena, enum type type, uint64_t bits) {
     struct builder out = {.arena = arena};
-    if (type == TYPE_F32)
-        builder_printf(&out, "0f%08" PRIX32, (uint32_t)bits);
-    else if (type == TYPE_F64)
-        builder_printf(&out, "0d%016" PRIX64, bits);
+    if (type == TYPE_F32 || type == TYPE_F64)
+        constant_write(&out, bits, type);
     else
         element_print(&out, type, bits);
     return builder_text(&out);
@@ -173,9 +172,8 @@ static const char *why_not_set(const struct symbol *symbol) {
 }
 
 static bool has_open_dimension(const struct module *module, const struct symbol *symbol) {
-    struct lexer lexer = {.text = module->source->text,
-                          .cursor = symbol->span.end,
-                          .limit = symbol->variable->declarator.end};
+    struct lexer lexer = lexer_over(
+        module->source, (struct span){symbol->span.end, symbol->variable->declarator.end});
     struct span span;
     const bool has_dimension = lexer_next(&lexer, &span) == '[';
     return has_dimension && lexer_next(&lexer, &span) == ']';

@@ -13,11 +13,6 @@ static enum linkage wanted_linkage(const struct option *option) {
     return LINKAGE_EXTERN;
 }
 
-static bool is_defined_here(const struct symbol *symbol) {
-    return symbol->kind == SYMBOL_FUNCTION ? !symbol_is_undefined_function(symbol)
-                                           : symbol->linkage != LINKAGE_EXTERN;
-}
-
 static void refuse(struct job *job, const struct module *module, const struct symbol *symbol,
                    const struct option *option, const char *reason, const char *remedy) {
     report_error(job, place_in(module, symbol->span), "linkage", "cannot make '%s' %s: %s",
@@ -32,7 +27,7 @@ static void refuse_impossible(struct job *job, const struct module *module,
         if (chosen[i] && symbol->kind == SYMBOL_LABEL)
             refuse(job, module, symbol, chosen[i], "it is a label",
                    "only functions and variables have a linkage");
-        else if (chosen[i] && !is_defined_here(symbol))
+        else if (chosen[i] && !symbol_is_defined(symbol))
             refuse(job, module, symbol, chosen[i], "this module only declares it",
                    "set its linkage in the module that defines it");
         if (symbol->kind != SYMBOL_FUNCTION || symbol->function->alias_of == NO_INDEX)
@@ -52,15 +47,13 @@ static void change_declarations(struct job *job, const struct body *body,
         if (index == NO_INDEX || !chosen[index])
             continue;
         enum linkage linkage = wanted_linkage(chosen[index]);
-        bool is_variable = symbol->kind == SYMBOL_VARIABLE;
-        if (is_variable && symbol->linkage == LINKAGE_EXTERN) {
+        if (symbol->kind == SYMBOL_VARIABLE && symbol->linkage == LINKAGE_EXTERN) {
             /* A variable has no other way to be declared before its definition. */
             if (linkage == LINKAGE_INTERNAL)
                 refuse(job, body->module, symbol, chosen[index], "it is also declared .extern",
                        "remove this declaration, and define it before its first use");
         } else if (symbol->linkage != linkage) {
-            edit_qualify_symbol(editor, body, symbol, linkage,
-                                is_variable ? symbol->variable->space : SPACE_GENERIC);
+            edit_qualify_symbol(editor, body, symbol, linkage, symbol_space(symbol));
             pass_explain(job, body->module, symbol->span, "'%s' becomes %s", chosen[index]->name,
                          chosen[index]->value);
         }

@@ -13,9 +13,8 @@ static bool is_fixed(const struct symbol *symbol) {
 static bool is_root(const struct module *module, const struct symbol *symbol) {
     if (symbol_is_undefined_function(&module->top.symbols[symbol->canonical]))
         return false;
-    if (symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel)
-        return true;
-    return symbol->linkage != LINKAGE_INTERNAL && symbol->linkage != LINKAGE_EXTERN;
+    return symbol_is_kernel(symbol) ||
+           (symbol->linkage != LINKAGE_INTERNAL && symbol->linkage != LINKAGE_EXTERN);
 }
 
 /* With --only, those kernels take the place of all kernels and visible symbols. */

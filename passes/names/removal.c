@@ -16,10 +16,6 @@ static bool is_dropped(const struct remover *remover, uint32_t symbol) {
     return symbol != NO_INDEX && remover->dropped[symbol];
 }
 
-static bool function_is_dropped(const struct remover *remover, const struct function *function) {
-    return is_dropped(remover, remover->module->top.symbols[function->symbol].canonical);
-}
-
 static void sweep(const struct remover *remover) {
     const struct body *top = &remover->module->top;
     for (uint32_t i = 0; i < top->symbol_count; i++) {
@@ -42,7 +38,7 @@ static struct table private_names(const struct remover *remover) {
     struct table names = {0};
     for (uint32_t f = 0; f < remover->module->function_count; f++) {
         const struct function *function = remover->module->functions[f];
-        bool dropped = function_is_dropped(remover, function);
+        bool dropped = remover->dropped[function_symbol(function)->canonical];
         for (uint32_t i = 0; i < function->body.symbol_count; i++) {
             uint32_t *slot =
                 table_slot(remover->job->arena, &names, function->body.symbols[i].name);

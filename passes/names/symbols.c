@@ -11,7 +11,7 @@
  */
 static bool suits_option(const struct symbol *symbol, enum option_id id) {
     const struct function *function = symbol->kind == SYMBOL_FUNCTION ? symbol->function : NULL;
-    const struct variable *variable = symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+    const struct variable *variable = symbol_variable(symbol);
     if (variable && variable->from_range)
         return id == OPTION_KEEP;
     switch (id) {
@@ -23,8 +23,7 @@ static bool suits_option(const struct symbol *symbol, enum option_id id) {
     case OPTION_ENTRY:
         return function && function->is_defined;
     case OPTION_LINKAGE:
-        return function ? !symbol_is_undefined_function(symbol)
-                        : variable && symbol->linkage != LINKAGE_EXTERN;
+        return (function || variable) && symbol_is_defined(symbol);
     case OPTION_STUB:
     case OPTION_KEEP:
     case OPTION_RENAME:
@@ -117,6 +116,6 @@ const bool *functions_chosen(struct job *job, const struct module *module) {
                          "--in names '%s', which is not a function", named[i]->text);
     bool *chosen = NEW_ARRAY(job->arena, bool, module->function_count);
     for (uint32_t i = 0; i < module->function_count; i++)
-        chosen[i] = named[module->top.symbols[module->functions[i]->symbol].canonical] != NULL;
+        chosen[i] = named[function_symbol(module->functions[i])->canonical] != NULL;
     return chosen;
 }

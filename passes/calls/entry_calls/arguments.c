@@ -147,8 +147,7 @@ static const char *argument_mismatch(struct arena *arena, const struct function 
     const struct symbol *symbol = operand_symbol(&caller->body, argument);
     if (symbol && symbol->kind == SYMBOL_UNDECLARED)
         return NULL; /* in an excerpt */
-    const struct variable *given =
-        symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+    const struct variable *given = symbol_variable(symbol);
     if (!given || argument->flags != 0 || argument->kind == OPERAND_MODULE_SYMBOL ||
         (given->space != SPACE_REG && given->space != SPACE_PARAM))
         return "not a register, a constant or a .param variable";
@@ -205,15 +204,13 @@ static void note_uses(struct parameter_use *demands, const struct body *body,
                       const struct operand *operands, uint32_t count,
                       const struct function *kernel) {
     for (uint32_t i = 0; i < count; i++) {
-        if (operands[i].kind != OPERAND_LOCAL_SYMBOL)
-            continue;
-        const struct symbol *symbol = operand_symbol(body, &operands[i]);
-        if (symbol->kind != SYMBOL_VARIABLE)
+        const struct variable *variable = symbol_variable(operand_symbol(body, &operands[i]));
+        if (!variable || operands[i].kind != OPERAND_LOCAL_SYMBOL)
             continue;
         const struct parameter_type shape =
             kernel && i < kernel->parameter_count
                 ? stand_in_shape(function_parameters(kernel)[i].variable)
-                : written_shape(symbol->variable);
+                : written_shape(variable);
         struct parameter_use *demand = &demands[operands[i].value];
         demand->disputed |= demand->made && !shapes_agree(demand->shape, shape);
         demand->shape = shape;

@@ -25,9 +25,7 @@ static void rename_operands(struct editor *editor, const struct body *body,
 
 /* A block runs one kernel, so it sees a .shared variable twice only if that kernel calls. */
 static bool must_hoist(const struct function *kernel, const struct symbol *symbol) {
-    if (symbol->kind != SYMBOL_VARIABLE)
-        return false;
-    const enum space space = symbol->variable->space;
+    const enum space space = symbol_space(symbol);
     return space == SPACE_GLOBAL || space == SPACE_CONST ||
            (space == SPACE_SHARED && kernel->body.call_count > 0);
 }
@@ -39,8 +37,8 @@ static void hoist(struct entry_plan *plan, const struct function *kernel, uint32
     const char **names = plan->functions[kernel->index].hoisted;
     struct arena *arena = plan->job->arena;
     names[index] = fresh_name(plan, symbol->name, "");
-    *table_slot(arena, &plan->hoisted_names, symbol->name) = plan->new_names.count;
-    VECTOR_PUSH(arena, &plan->new_names, names[index]);
+    renaming_add(arena, &plan->hoisted,
+                 (struct new_name){symbol->name, names[index], symbol->span});
 
     struct editor *copy = editor_new(arena, plan->module);
     edit_replace(copy, variable->from_range ? variable->declarator : symbol->span, "%s",
@@ -82,37 +80,21 @@ static void hoist_variables(struct entry_plan *plan, const struct function *kern
 
 /* ---- Debug data, which names labels and variables without saying whose they are ---- */
 
-static bool names_a_local(const struct reference *reference) {
-    return reference->kind == REFERENCE_DEBUG && reference->symbol == NO_INDEX;
-}
-
 void rename_hoisted_in_debug_data(struct entry_plan *plan) {
     const struct body *top = &plan->module->top;
-    for (uint32_t i = 0; plan->new_names.count > 0 && i < top->reference_count; i++) {
+    for (uint32_t i = 0; i < top->reference_count; i++) {
         const struct reference *reference = &top->references[i];
-        const uint32_t hoisted =
-            table_get(&plan->hoisted_names, module_text(plan->module, reference->name));
-        if (names_a_local(reference) && hoisted != NO_INDEX)
-            edit_replace(plan->editor, reference->name, "%s", plan->new_names.items[hoisted]);
+        const char *name =
+            renaming_find(&plan->hoisted, module_text(plan->module, reference->name));
+        if (name && reference->kind == REFERENCE_DEBUG && reference->symbol == NO_INDEX)
+            edit_replace(plan->editor, reference->name, "%s", name);
     }
-}
-
-static void gather_debug_names(struct entry_plan *plan) {
-    const struct body *top = &plan->module->top;
-    if (plan->has_debug_names)
-        return;
-    plan->has_debug_names = true;
-    for (uint32_t i = 0; i < top->reference_count; i++)
-        if (names_a_local(&top->references[i]))
-            *table_slot(plan->job->arena, &plan->debug_names,
-                        module_text(plan->module, top->references[i].name)) = i;
 }
 
 /* The debug data goes on describing the kernel alone. */
 static void rename_debug_labels(struct entry_plan *plan, struct editor *copy,
                                 const struct body *body) {
     const char **names = NEW_ARRAY(plan->job->arena, const char *, body->symbol_count);
-    gather_debug_names(plan);
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
         if (symbol->kind != SYMBOL_LABEL || table_get(&plan->debug_names, symbol->name) == NO_INDEX)
@@ -142,7 +124,7 @@ static uint32_t parameter_space_modifier(const struct opcode *opcode) {
     return index;
 }
 
-static void convert_local_address(struct editor *copy, const struct body *body,
+static void convert_local_address(struct arena *arena, struct editor *copy, const struct body *body,
                                   const struct statement *cvta) {
     const struct operand *source = &cvta->operands[1];
     edit_modifier(copy, cvta, parameter_space_modifier(cvta->opcode), ".local");
@@ -151,18 +133,15 @@ static void convert_local_address(struct editor *copy, const struct body *body,
     /* Only mov gives the local address of a parameter. */
     const struct module *module = body->module;
     const struct text result = module_text(module, operand_span(&cvta->operands[0]));
-    const struct operand *guard = statement_guard(cvta);
-    const struct span guard_span = {cvta->span.start,
-                                    guard ? operand_span(guard).end : cvta->span.start};
-    edit_insert_before(copy, cvta, "%.*s%smov%s %.*s, %.*s;",
-                       TEXT_ARGS(module_text(module, guard_span)), guard ? " " : "",
+    edit_insert_before(copy, cvta, "%smov%s %.*s, %.*s;", statement_guard_text(arena, body, cvta),
                        type_name(cvta->opcode->types[0]), TEXT_ARGS(result),
                        TEXT_ARGS(module_text(module, operand_span(source))));
     edit_operand(copy, source, "%.*s", TEXT_ARGS(result));
 }
 
 /* The address of a function's parameter is in local memory. */
-static void localize_parameter_addresses(struct editor *copy, const struct body *body) {
+static void localize_parameter_addresses(struct arena *arena, struct editor *copy,
+                                         const struct body *body) {
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
         if (statement->kind != STATEMENT_INSTRUCTION ||
@@ -171,7 +150,7 @@ static void localize_parameter_addresses(struct editor *copy, const struct body 
         const uint32_t modifier = parameter_space_modifier(statement->opcode);
         const struct operand *base = operand_location(body, &statement->operands[1]).base;
         if (statement_is(statement, OP_CVTA))
-            convert_local_address(copy, body, statement);
+            convert_local_address(arena, copy, body, statement);
         else if (statement_is(statement, OP_LD) && base->kind == OPERAND_REGISTER)
             edit_modifier(copy, statement, modifier, ".local");
         else if (opcode_has(statement->opcode, ".param::entry"))
@@ -181,7 +160,7 @@ static void localize_parameter_addresses(struct editor *copy, const struct body 
 
 void insert_clone(struct entry_plan *plan, const struct function *kernel) {
     struct editor *copy = start_copy(plan, kernel);
-    localize_parameter_addresses(copy, &kernel->body);
+    localize_parameter_addresses(plan->job->arena, copy, &kernel->body);
     generalize_accesses(plan, copy, kernel);
     const uint32_t at = kernel->body_span.end;
     edit_replace(plan->editor, point(at), "\n\n%s\n", stand_in_header(plan, kernel, NULL));
@@ -190,7 +169,7 @@ void insert_clone(struct entry_plan *plan, const struct function *kernel) {
 
 /* Everything after a kernel's name. */
 static struct span signature_and_body(const struct function *kernel) {
-    return (struct span){name_place(kernel).span.end, kernel->body_span.end};
+    return (struct span){function_name_place(kernel).span.end, kernel->body_span.end};
 }
 
 const char *insert_portable_twin(struct entry_plan *plan, const struct function *kernel) {

@@ -88,7 +88,7 @@ static struct call_obstacle parameter_obstacle(const struct layout *layout) {
 static struct call_obstacle clone_obstacle(const struct function *kernel,
                                            const struct statement *need_in_functions) {
     if (!kernel->is_defined)
-        return (struct call_obstacle){name_place(kernel).span,
+        return (struct call_obstacle){function_name_place(kernel).span,
                                       "its body is in another module; '--entry-calls launch' needs "
                                       "only the declaration"};
     if (!find_instruction(kernel, makes_generic_parameter_address))
@@ -150,7 +150,7 @@ struct call_obstacle first_clone_obstacle(struct entry_plan *plan) {
     }
     for (uint32_t i = 0; i < plan->aliases.count; i++)
         if (!plan->aliases.items[i].kernel->is_defined)
-            return (struct call_obstacle){name_place(plan->aliases.items[i].kernel).span,
+            return (struct call_obstacle){function_name_place(plan->aliases.items[i].kernel).span,
                                           "this kernel's body is in another module"};
     return (struct call_obstacle){0};
 }
@@ -167,10 +167,7 @@ static bool never_returns(struct arena *arena, const struct body *body,
 
 const struct statement *find_exit(struct arena *arena, const struct function *kernel) {
     const struct body *body = &kernel->body;
-    bool *is_named = NEW_ARRAY(arena, bool, body->symbol_count);
-    for (uint32_t i = 0; i < body->operand_count; i++)
-        if (body->operands[i].kind == OPERAND_LOCAL_SYMBOL)
-            is_named[body->operands[i].value] = true;
+    const bool *is_named = body_named_symbols(arena, body);
     bool reachable = true;
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];

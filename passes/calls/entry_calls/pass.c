@@ -46,7 +46,7 @@ static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
             report_note(plan->job,
                         entry->mismatch_parameter
                             ? place_in(module, entry->mismatch_parameter->span)
-                            : name_place(kernel),
+                            : function_name_place(kernel),
                         "make the call agree with this declaration");
         }
     }
@@ -56,7 +56,7 @@ static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
             continue;
         report_error(plan->job, place_in(module, alias->statement->span), "entry-clone",
                      "cannot copy kernel '%.*s' for its alias", TEXT_ARGS(alias->kernel->name));
-        report_note(plan->job, name_place(alias->kernel),
+        report_note(plan->job, function_name_place(alias->kernel),
                     "its body is in another module; move the .alias there");
     }
 }
@@ -99,6 +99,7 @@ static void insert_clones(struct entry_plan *plan) {
 
 static void apply(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
+    symbols_add_debug_locals(plan->job->arena, module, &plan->debug_names);
     for (uint32_t i = 0; i < module->function_count; i++)
         if (plan->functions[i].first_caller)
             declare_stand_in(plan, module->functions[i], remedy);
@@ -131,17 +132,17 @@ static void run(struct job *job, const struct module *module, struct editor *edi
     if (job_failed(job) || (remedy == REMEDY_NONE && pass_context(job)->allows_entry_calls) ||
         !plan_find(&plan, job, module))
         return;
-    struct table with_local_atomics = {0};
     plan.editor = editor;
-    plan.with_local_atomics = &with_local_atomics;
+    plan.with_local_atomics = NEW(job->arena, struct table);
     if (remedy == REMEDY_NONE)
         reject_entry_calls(&plan);
     else
         report_obstacles(&plan, remedy);
     if (!job_failed(job))
         apply(&plan, remedy);
-    if (with_local_atomics.count && !job_failed(job) && (module = pass_next_round(job, editor)))
-        edit_local_atomics(job, module, editor, &with_local_atomics);
+    if (plan.with_local_atomics->count && !job_failed(job) &&
+        (module = pass_next_round(job, editor)))
+        edit_local_atomics(job, module, editor, plan.with_local_atomics);
 }
 
 void pass_entry_calls(struct job *job, const struct module *module, struct editor *editor) {

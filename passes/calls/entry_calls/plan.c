@@ -4,13 +4,7 @@
 #include "passes/memory/accesses.h"
 
 const struct statement *declaration_of(const struct function *function) {
-    const struct body *top = &function->body.module->top;
-    return &top->statements[top->symbols[function->symbol].statement];
-}
-
-struct place name_place(const struct function *function) {
-    const struct module *module = function->body.module;
-    return place_in(module, module->top.symbols[function->symbol].span);
+    return &function->body.module->top.statements[function_symbol(function)->statement];
 }
 
 static bool is_kernel(const struct function *function) {
@@ -19,12 +13,10 @@ static bool is_kernel(const struct function *function) {
 
 static void find_calls(struct entry_plan *plan, const struct function *caller) {
     const struct body *body = &caller->body;
-    uint32_t unseen = body->call_count;
-    for (uint32_t i = 0; unseen > 0 && i < body->statement_count; i++) {
+    for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
         if (!statement_is(statement, OP_CALL))
             continue;
-        unseen--;
         const struct entry_call call = {
             .caller = caller, .statement = statement, .call = statement_call(body, statement)};
         if (is_kernel(call.call.callee))

@@ -5,6 +5,7 @@
 #define PASSES_CALLS_ENTRY_CALLS_PLAN_H
 
 #include "analysis/flow.h"
+#include "analysis/names.h"
 #include "passes/passes.h"
 
 /* In the order of the option's words. */
@@ -54,12 +55,10 @@ struct entry_plan {
     struct editor *editor;
     VECTOR(struct entry_call) calls;
     VECTOR(struct entry_alias) aliases;
-    struct function_plan *functions; /* by index */
-    const struct flow *flow;         /* NULL until plan_flow is called */
-    bool has_debug_names;
-    struct table debug_names;   /* what debug data names inside functions */
-    struct table hoisted_names; /* from a variable's old name, into `new_names` */
-    VECTOR(const char *) new_names;
+    struct function_plan *functions;  /* by index */
+    const struct flow *flow;          /* NULL until plan_flow is called */
+    struct table debug_names;         /* what debug data names inside functions */
+    struct renaming hoisted;          /* the variables that moved to module scope */
     struct table *with_local_atomics; /* the names of such functions and clones */
 };
 
@@ -69,7 +68,6 @@ struct entry_plan {
 bool plan_find(struct entry_plan *plan, struct job *job, const struct module *module);
 /* The module-level statement that declares a function. */
 const struct statement *declaration_of(const struct function *function);
-struct place name_place(const struct function *function);
 
 /* ---- arguments.c ---- */
 

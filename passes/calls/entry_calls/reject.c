@@ -2,7 +2,7 @@
 #include "passes/calls/entry_calls/plan.h"
 
 static void note_kernel(const struct entry_plan *plan, const struct function *kernel) {
-    report_note(plan->job, name_place(kernel), "'%.*s' is %s as a kernel here",
+    report_note(plan->job, function_name_place(kernel), "'%.*s' is %s as a kernel here",
                 TEXT_ARGS(kernel->name), kernel->is_defined ? "defined" : "declared");
 }
 

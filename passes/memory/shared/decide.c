@@ -97,8 +97,7 @@ static void visit_accesses(struct decider *decider, const struct statement *stat
 
 /* The source of a mov or a cvta, or NULL. */
 static const struct operand *source_of(const struct statement *statement) {
-    return statement->operand_count == 2 &&
-                   (statement_is(statement, OP_MOV) || statement_is(statement, OP_CVTA))
+    return statement->operand_count == 2 && statement_is_mov_or_cvta(statement)
                ? &statement->operands[1]
                : NULL;
 }

@@ -19,12 +19,10 @@ static index_vector symbols_of_option(struct job *job, const struct module *modu
 
 /* Why `bytes` cannot be the symbol's size; or NULL. Sets the first dimension that they make. */
 static const char *why_not_sized(const struct symbol *symbol, uint64_t bytes, uint64_t *dimension) {
-    if (symbol->kind != SYMBOL_VARIABLE || !variable_is_unsized(symbol->variable))
-        return symbol->kind == SYMBOL_VARIABLE && symbol->variable->size == bytes
-                   ? NULL
-                   : "it is not an unsized array";
-    const struct variable *variable = symbol->variable;
-    uint64_t element = (uint64_t)type_size(variable->type) * variable->vector_length;
+    const struct variable *variable = symbol_variable(symbol);
+    if (!variable || !variable_is_unsized(variable))
+        return variable && variable->size == bytes ? NULL : "it is not an unsized array";
+    uint64_t element = variable_element_size(variable);
     for (uint32_t i = 1; i < variable->rank; i++)
         element *= variable->dimensions[i];
     *dimension = element ? bytes / element : 0;
@@ -195,23 +193,19 @@ static void move_declarations(struct job *job, const struct module *module, stru
     }
 }
 
-/* The spaces, as bits, that the tracked variables which a body names are declared in. */
-static uint32_t spaces_named_in(const struct body *body, const bool *tracked) {
-    uint32_t spaces = 0;
-    for (uint32_t i = 0; i < body->module_use_count; i++) {
-        const struct operand *operand = &body->operands[body->module_uses[i]];
-        if (tracked[operand->value])
-            spaces |= 1U << body->module->top.symbols[operand->value].variable->space;
-    }
-    return spaces;
-}
-
+/* The state spaces, as bits, of the tracked variables that a group's functions name. */
 static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
     const struct module *module = plan->groups.module;
     const struct members members = group_members(&plan->groups, group);
     uint32_t spaces = 0;
-    for (uint32_t i = 0; i < members.count; i++)
-        spaces |= spaces_named_in(&module->functions[members.indices[i]]->body, plan->tracked);
+    for (uint32_t i = 0; i < members.count; i++) {
+        const struct body *body = &module->functions[members.indices[i]]->body;
+        for (uint32_t j = 0; j < body->module_use_count; j++) {
+            const uint32_t symbol = body->operands[body->module_uses[j]].value;
+            if (plan->tracked[symbol])
+                spaces |= 1U << symbol_space(&module->top.symbols[symbol]);
+        }
+    }
     return spaces;
 }
 
