@@ -13,16 +13,17 @@ struct access {
 
 /* Steps to the instruction's next address; start with only `statement` set. */
 bool access_next(struct access *access);
-/* What holds its address: the operand itself, or the handle of [handle, {x, y}]. */
+/* The operand that holds the address: the handle of [handle, {x, y}], or else the address itself.
+ */
 const struct operand *access_base(const struct access *access);
 
 bool is_prefetch(const struct statement *statement);
 
-/* Answers that are remembered, since each takes as long as the parse of a hundred instructions. */
+/* A cache for access_has_form, since one answer takes as long as parsing 100 instructions. */
 struct known_forms *known_forms_new(struct arena *arena);
 /* Whether the instruction, less its cache hints, has a form with `space`, such as ".shared". */
 bool access_has_form(struct known_forms *known, const struct access *access, const char *space);
-/* Why it must not be given the generic address of memory that is not global; or NULL. */
+/* The reason why the access works only on global memory, or NULL if shared memory will do. */
 const char *why_only_global(struct known_forms *known, const struct access *access);
 
 /* These two can be given a fallback: see passes/memory/fallbacks.rules. */

@@ -1,6 +1,6 @@
-/* The flow through arguments and results. A function's own nodes see the arguments of all of its
- * callers, since one text must serve them all. Calls through pointers and to other modules pass
- * their values through unplaced memory, where the functions that they could reach pick them up. */
+/* The flow through arguments and results. A function's nodes join the arguments of all its callers,
+ * since a rewrite of its body must suit them all. An indirect or external call stores its arguments
+ * to unknown memory, and the functions that it could reach load their parameters from there. */
 #include "analysis/builder.h"
 
 /* A function this small is copied for each call, so that `offset(p, n)` gives back the array to a
@@ -24,16 +24,16 @@ static bool calls_driver(const struct call *call) {
 static void mark_call_variables(struct flow_builder *builder, const struct call *call) {
     for (uint32_t i = 0; i < call->result_count; i++)
         if (is_parameter_variable(builder->body, &call->results[i]))
-            object_of(builder, builder->flow, call->results[i].value)->is_result = true;
+            flow_object_of(builder, builder->flow, call->results[i].value)->is_result = true;
     for (uint32_t i = 0; i < call->argument_count; i++) {
         if (!is_parameter_variable(builder->body, &call->arguments[i]))
             continue;
-        struct object *object = object_of(builder, builder->flow, call->arguments[i].value);
+        struct object *object = flow_object_of(builder, builder->flow, call->arguments[i].value);
         *(calls_driver(call) ? &object->goes_to_driver : &object->is_argument) = true;
     }
 }
 
-/* Naming a .param variable in a call is no escape, and nor is handing a buffer to vprintf. */
+/* A .param variable does not escape by being an argument, nor a buffer by going to vprintf. */
 static bool is_harmless_use(const struct flow_builder *builder, const struct operand *use) {
     const struct statement *statement = operand_statement(builder->body, use);
     if (statement_is(statement, OP_CALL)) {
@@ -50,10 +50,10 @@ static bool is_harmless_use(const struct flow_builder *builder, const struct ope
 
 static void visit_escape(void *builder, const struct operand *name, const struct operand *use) {
     if (name->kind == OPERAND_LOCAL_SYMBOL && !(use && is_harmless_use(builder, use)))
-        escape(builder, name);
+        flow_escape(builder, name);
 }
 
-void add_frame_flow(struct flow_builder *builder) {
+void flow_add_frame(struct flow_builder *builder) {
     const struct body *body = builder->body;
     for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
         if (statement_is(&body->statements[i], OP_CALL)) {
@@ -65,10 +65,11 @@ void add_frame_flow(struct flow_builder *builder) {
 }
 
 static void pass(struct flow_builder *builder, uint32_t from, uint32_t to) {
-    graph_link(builder->graph, derive(builder, RULE_MOVE, from), to);
+    graph_link(builder->graph, flow_derive(builder, RULE_MOVE, from), to);
 }
 
-/* A variable that is handed on as it came may get more slots later, so it is passed as a whole. */
+/* A parameter or result that is forwarded to another call may gain slots later, so it is passed as
+ * a whole and not slot by slot. */
 static bool is_relayed(const struct flow_builder *builder, uint32_t symbol) {
     const struct function *function = builder->flow->function;
     const struct object *object = builder->flow->objects[symbol];
@@ -87,10 +88,10 @@ static uint32_t operand_bytes(const struct flow_builder *builder, const struct o
 
 static void pass_argument(struct flow_builder *builder, const struct operand *argument,
                           struct function_flow *callee, uint32_t formal) {
-    struct object *to = callee ? object_of(builder, callee, formal) : NULL;
+    struct object *to = callee ? flow_object_of(builder, callee, formal) : NULL;
     if (!is_parameter_variable(builder->body, argument)) {
-        store_to(builder, to, &start_offset, operand_bytes(builder, argument, callee, formal),
-                 input_node(builder, argument));
+        flow_store_to(builder, to, &start_offset, operand_bytes(builder, argument, callee, formal),
+                      flow_input_node(builder, argument));
         return;
     }
     const struct object *from = builder->flow->objects[argument->value];
@@ -98,17 +99,17 @@ static void pass_argument(struct flow_builder *builder, const struct operand *ar
     pass(builder, by_slot ? from->any_store : from->any_load, to ? to->any_store : NODE_STORED);
     for (uint32_t i = 0; by_slot && i < from->slots.count; i++) {
         const struct slot_nodes slot = from->slots.items[i];
-        pass(builder, slot.stored, slot_of(builder, to, slot.offset, slot.size).stored);
+        pass(builder, slot.stored, flow_slot_of(builder, to, slot.offset, slot.size).stored);
     }
 }
 
 static void pass_result(struct flow_builder *builder, const struct operand *result,
                         struct function_flow *callee, uint32_t formal) {
-    struct object *from = callee ? object_of(builder, callee, formal) : NULL;
+    struct object *from = callee ? flow_object_of(builder, callee, formal) : NULL;
     if (!is_parameter_variable(builder->body, result)) {
-        write_result(builder, result, RULE_MOVE,
-                     load_from(builder, from, &start_offset,
-                               operand_bytes(builder, result, callee, formal)));
+        flow_write_result(builder, result, RULE_MOVE,
+                          flow_load_from(builder, from, &start_offset,
+                                         operand_bytes(builder, result, callee, formal)));
         return;
     }
     const struct object *to = builder->flow->objects[result->value];
@@ -116,13 +117,13 @@ static void pass_result(struct flow_builder *builder, const struct operand *resu
     pass(builder, from ? from->any_load : NODE_LOADED, by_slot ? to->any_load : to->any_store);
     for (uint32_t i = 0; by_slot && i < to->slots.count; i++) {
         const struct slot_nodes slot = to->slots.items[i];
-        pass(builder, slot_of(builder, from, slot.offset, slot.size).loaded, slot.loaded);
+        pass(builder, flow_slot_of(builder, from, slot.offset, slot.size).loaded, slot.loaded);
     }
 }
 
 static void add_driver_call(struct flow_builder *builder, const struct call *call) {
-    derive_from_data(builder, RULE_DISCARD);
-    write_results(builder, NODE_UNKNOWN);
+    flow_derive_from_data(builder, RULE_DISCARD);
+    flow_write_results(builder, NODE_UNKNOWN);
     for (uint32_t i = 0; i < call->result_count; i++)
         if (is_parameter_variable(builder->body, &call->results[i]))
             graph_link(builder->graph, NODE_UNKNOWN,
@@ -148,7 +149,7 @@ static struct function_flow *copy_for_call(struct flow_builder *builder,
     builder->copy_budget -= cost;
     struct function_flow *copy = arena_copy(builder->graph->arena, callee, 1, sizeof *callee);
     copy->depth = builder->flow->depth + 1;
-    start_function(builder, copy);
+    flow_start_function(builder, copy);
     return copy;
 }
 
@@ -161,7 +162,7 @@ static void pass_arguments(struct flow_builder *builder, const struct call *call
     }
 }
 
-void add_call_flow(struct flow_builder *builder) {
+void flow_add_call(struct flow_builder *builder) {
     const struct call call = statement_call(builder->body, builder->statement);
     if (calls_driver(&call)) {
         add_driver_call(builder, &call);
@@ -192,32 +193,33 @@ static void add_entry_values(struct flow_builder *builder) {
         graph_node(builder->graph, node)->may_be_undefined = true;
         if (symbol - flow->function->result_count >= flow->function->parameter_count)
             continue;
-        const uint32_t given = load_from(builder, object_of(builder, flow, symbol), &start_offset,
-                                         builder->body->symbols[symbol].variable->size);
+        const uint32_t given =
+            flow_load_from(builder, flow_object_of(builder, flow, symbol), &start_offset,
+                           builder->body->symbols[symbol].variable->size);
         graph_node(builder->graph, node)->rule = RULE_MOVE;
         graph_link(builder->graph, given, node);
     }
 }
 
-void add_boundary_flow(struct flow_builder *builder) {
+void flow_add_boundary(struct flow_builder *builder) {
     struct function_flow *flow = builder->flow;
     const struct function *function = flow->function;
     const bool exposed = flow->depth == 0 && builder->plan->groups.exposed[function->index];
     if (exposed)
         add_unseen_code(builder);
     for (uint32_t i = 0; i < function->result_count; i++) {
-        struct object *result = object_of(builder, flow, i);
+        struct object *result = flow_object_of(builder, flow, i);
         if (exposed)
             graph_link(builder->graph, result->any_load, NODE_STORED);
         if (flow->values->returned[i] != NO_INDEX)
-            store_to(builder, result, &start_offset, builder->body->symbols[i].variable->size,
-                     flow->first_node + flow->values->returned[i]);
+            flow_store_to(builder, result, &start_offset, builder->body->symbols[i].variable->size,
+                          flow->first_node + flow->values->returned[i]);
     }
     /* A kernel with calls may hand its own parameter on, without loading it. */
     const bool relays = function->is_kernel && builder->body->call_count;
     for (uint32_t i = 0; (exposed || relays) && i < function->parameter_count; i++)
         graph_link(builder->graph, exposed ? NODE_LOADED : NODE_UNKNOWN,
-                   object_of(builder, flow, function->result_count + i)->any_store);
+                   flow_object_of(builder, flow, function->result_count + i)->any_store);
     add_entry_values(builder);
     values_link_merges(flow->values, builder->graph, flow->first_node);
 }

@@ -66,7 +66,7 @@ struct reach {
     struct span where;
 };
 
-/* Of any operand, encoded as in reach.offsets. */
+/* An operand's offset in dynamic shared memory, encoded as in reach.offsets. */
 static int64_t offset_of(const struct reach *reach, const struct operand *operand) {
     const struct location location = operand_location(reach->body, operand);
     const int64_t base =
@@ -131,12 +131,12 @@ struct launch_check {
     struct job *job;
     const struct module *module;
     uint32_t static_limit, limit; /* of a block's shared memory */
-    const char *gpu;              /* that `limit` is for */
+    const char *gpu;              /* the GPU that has this limit */
     bool may_spill;
     uint64_t most_static;
     struct reach *reaches;        /* by function */
     struct shared_finder *finder; /* NULL until a kernel needs it */
-    int64_t budget;               /* for the finder, as many kernels may share many functions */
+    int64_t budget;               /* steps left for the finder, which could take quadratic time */
 };
 
 static void measure_function(struct worker *worker, uint32_t index) {

@@ -39,8 +39,8 @@ struct cfg cfg_build(struct arena *arena, const struct body *body);
 struct dominance {
     const uint32_t *parent; /* the immediate dominator; NO_INDEX for the root and the unreached */
     const uint32_t *enter, *leave; /* a dominates b if enter[a] <= enter[b] < leave[a] */
-    /* Thousands of overlapping loops would make this quadratic. It is then a chain instead, whose
-     * iteration gives every node where paths join: more than the true one, never less. */
+    /* Thousands of overlapping loops would make the frontiers quadratic. Each join then lists only
+     * the next join, so the iterated frontier has them all: a safe overestimate. */
     struct adjacency frontier;
 };
 

@@ -39,7 +39,7 @@ static bool is_broken_index(const struct module *module, const struct statement 
     return false;
 }
 
-/* `.file 1 "/src" "a.c"`. What goes is the `" "`, or the folder if the name is absolute. */
+/* Repairs `.file 1 "/src" "a.c"` by cutting the `" "`, or the folder if the name is absolute. */
 static void survey_path(struct debug_survey *survey, const struct statement *file) {
     const char *text = survey->module->source->text;
     struct lexer lexer = lexer_over(survey->module->source, file->span);
@@ -81,7 +81,7 @@ static void survey_statements(struct debug_survey *survey) {
         add(survey, DEBUG_NO_SECTIONS, word, word);
 }
 
-/* Cutting the sections out by hand leaves these behind. */
+/* Finds each .loc whose function_name is undefined, as after deleting the sections by hand. */
 static void survey_locations(struct debug_survey *survey, const struct body *body) {
     for (uint32_t i = 0; i < body->reference_count; i++) {
         const struct reference *reference = &body->references[i];
@@ -114,7 +114,7 @@ static bool is_lost(const struct debug_survey *survey, const struct table *inner
                                          : table_get(&survey->gone, name) != NO_INDEX;
 }
 
-/* Such as a static that was optimised away after its debug entry was made. */
+/* Finds undefined names in sections, such as that of a static variable that was optimised away. */
 static void survey_sections(struct debug_survey *survey) {
     const struct body *top = &survey->module->top;
     struct table inner = {0};

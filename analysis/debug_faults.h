@@ -17,7 +17,7 @@ enum debug_fault_kind {
 struct debug_fault {
     enum debug_fault_kind kind;
     struct span span; /* what is at fault */
-    struct span cut;  /* what goes */
+    struct span cut;  /* the text that the repair removes */
 };
 
 typedef VECTOR(struct debug_fault) debug_fault_vector;

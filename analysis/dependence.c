@@ -23,7 +23,7 @@ static uint64_t linear_sum(uint64_t left, uint64_t right, int sign) {
     return g < -2 || g > 2 || o < -1 || o > 1 ? FACT_NONLINEAR : FACT_LINEAR(g, o);
 }
 
-/* Of one possibility on each side. */
+/* The result of a binary rule, where each side has exactly one fact. */
 static uint64_t combine_pair(enum flow_rule rule, uint64_t left, uint64_t right) {
     const uint64_t both = left | right;
     if (!(both & FACT_DEPENDS))
@@ -48,7 +48,7 @@ static uint64_t combine_pair(enum flow_rule rule, uint64_t left, uint64_t right)
     }
 }
 
-/* The last bits of G, with the rest of another shared variable's address, may be all of G. */
+/* The low bits of G, joined to the high bits of another shared address, may rebuild all of G. */
 static bool may_complete(uint64_t low, uint64_t rest) {
     return (low & FACT_LOW_BITS) && (rest & FACT_INDEPENDENT) && (rest & ADDRESS_GENERIC_SHARED);
 }

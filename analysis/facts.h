@@ -7,7 +7,7 @@
 #include "analysis/solver.h"
 #include "ir/module.h"
 
-/* A value is provably one of a set of kinds if it has no others. */
+/* A value has a bit for each kind that it may be, so a clear bit is a proof that it is not. */
 enum address_kind {
     ADDRESS_GLOBAL = 1 << 0, /* in global or generic form, which are the same number */
     ADDRESS_SHARED = 1 << 1, /* these four are offsets within their space */
@@ -46,7 +46,7 @@ static inline uint32_t kind_of_parameter(const struct variable *parameter) {
 #define FACT_ARRAY FACT_LINEAR(1, 0)
 #define FACT_OFFSET FACT_LINEAR(0, 1)
 
-/* Independent, and made only of small constants and thread numbers, so no address: null, say. */
+/* Made only of small constants and thread numbers, so it is not an address. Null is one. */
 #define FACT_NUMBER (UINT64_C(1) << 32)
 /* For a pointer p into the array, and an x that is known only at run time: */
 #define FACT_LOW_HALF (UINT64_C(1) << 33)  /* p & 0xffffffff, in 64 bits */
@@ -124,12 +124,13 @@ enum flow_rule {
     RULE_EQUAL,
 };
 
-/* The first has only kinds. */
+/* kind_domain tracks only the kinds of address; dependence_domain tracks both halves. */
 extern const struct domain kind_domain, dependence_domain;
 
 uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right);
 
-/* Whether a node is still right if its inputs, and so its result, hold O in the place of G. */
+/* Whether an operation stays correct if it is given shared offsets in place of generic addresses.
+ */
 bool rule_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right);
 
 #endif

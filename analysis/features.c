@@ -38,9 +38,9 @@ struct survey {
     const struct module *module;
     const struct function *function; /* NULL at the module's level */
     feature_vector features;
-    bool is_retargeted; /* by a .target inside a function, after which the header's does not bind */
+    bool is_retargeted; /* a .target inside a function has overridden the header's */
     struct table seen;  /* keys */
-    /* Opcodes are interned, so most instructions are dismissed by their pointer alone. */
+    /* A cache of the forms seen, which lets most instructions skip the lookup in `seen`. */
     const struct form *recent[RECENT_FORMS];
 };
 

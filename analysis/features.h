@@ -12,16 +12,16 @@ struct feature {
     struct span span;
     struct requirement needs;
     bool is_for_operands; /* the same opcode with other operands needs less */
-    bool is_debug;        /* it goes with the debug data */
+    bool is_debug;        /* stripping the debug data removes it */
     uint32_t
         removed_release; /* the first CUDA release whose ptxas refuses it in any version, or 0 */
 };
 
 typedef VECTOR(struct feature) feature_vector;
 
-/* Of a directive after a function's parameters, given with its dot; NULL if it needs nothing. */
+/* What a function's directive, such as ".reqntid", requires; NULL if it requires nothing. */
 const struct requirement *directive_needs(struct text name);
-/* Those that demand anything. Outlines have them all. */
+/* The features that require some version or target. It works on outlines too. */
 feature_vector module_features(struct job *job, const struct module *module);
 
 #endif

@@ -15,8 +15,8 @@ static uint64_t facts_of_constant(const struct body *body, const struct operand 
     return is_narrow && body->module->header.address_size == 64 ? FACTS_OF_INDEX : FACTS_OF_UNKNOWN;
 }
 
-uint64_t facts_of_name(const struct flow_plan *plan, const struct body *body,
-                       const struct operand *name) {
+uint64_t flow_facts_of_name(const struct flow_plan *plan, const struct body *body,
+                            const struct operand *name) {
     if (operand_is_constant(name))
         return facts_of_constant(body, name);
     if (name->kind == OPERAND_SPECIAL)
@@ -51,7 +51,7 @@ struct members flow_load_group(const struct flow_plan *plan, uint32_t group, str
     return members;
 }
 
-void start_function(struct flow_builder *builder, struct function_flow *flow) {
+void flow_start_function(struct flow_builder *builder, struct function_flow *flow) {
     struct arena *arena = builder->graph->arena;
     const struct body *body = &flow->function->body;
     flow->first_node = graph_add_many(builder->graph, RULE_COPY, flow->values->count);
@@ -79,7 +79,7 @@ static void add_slice_flow(struct flow_builder *builder, struct function_flow *f
     for (uint32_t i = 0; i < flow->slice->statements.count; i++) {
         builder->statement = &body->statements[flow->slice->statements.items[i]];
         if (!(builder->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES)))
-            add_instruction_flow(builder);
+            flow_add_instruction(builder);
     }
 }
 
@@ -87,19 +87,19 @@ static void add_function_flow(struct flow_builder *builder, struct function_flow
     const struct body *body = builder->body = &flow->function->body;
     builder->flow = flow;
     builder->statement = NULL;
-    add_frame_flow(builder);
-    add_boundary_flow(builder);
+    flow_add_frame(builder);
+    flow_add_boundary(builder);
     for (uint32_t i = 0; i < body->statement_count; i++) {
         builder->statement = &body->statements[i];
         if (builder->statement->kind == STATEMENT_INSTRUCTION &&
             !statement_is(builder->statement, OP_CALL))
-            add_instruction_flow(builder);
+            flow_add_instruction(builder);
     }
     /* Calls come last, when the slots of their arguments and results are all known. */
     for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
         builder->statement = &body->statements[i];
         if (statement_is(builder->statement, OP_CALL))
-            add_call_flow(builder);
+            flow_add_call(builder);
     }
 }
 
@@ -146,7 +146,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
                                    .slice = slice,
                                    .offsets = slice ? (struct offsets){.values = values}
                                                     : offsets_build(arena, values, 0)};
-        start_function(&builder, &plan->functions[members[i]]);
+        flow_start_function(&builder, &plan->functions[members[i]]);
     }
     for (uint32_t i = 0; i < builder.worklist.count; i++)
         (slices ? add_slice_flow : add_function_flow)(&builder, builder.worklist.items[i]);
@@ -192,7 +192,7 @@ uint64_t flow_facts(const struct flow *flow, const struct function *function,
     const uint32_t node = flow_node(flow, function, operand);
     const uint64_t facts = node != NO_INDEX
                                ? graph_node(&flow->graph, node)->facts
-                               : facts_of_name(flow->plan, &function->body, location.base);
+                               : flow_facts_of_name(flow->plan, &function->body, location.base);
     const uint32_t index = location.index ? flow_node(flow, function, location.index) : NO_INDEX;
     const uint64_t of_index = index == NO_INDEX ? 0 : graph_node(&flow->graph, index)->facts;
     return depends_on_array(of_index) ? facts | FACT_NONLINEAR : facts;

@@ -24,7 +24,7 @@ struct function_flow {
 struct flow_plan {
     struct groups groups;
     const bool *tracked;             /* by module symbol: the arrays to follow; or NULL */
-    uint64_t initializer_facts;      /* what initializers hold of their addresses */
+    uint64_t initializer_facts;      /* set if an initializer holds a tracked address */
     struct function_flow *functions; /* by index; a group's are valid while its flow is */
 };
 
@@ -44,7 +44,8 @@ struct members flow_load_group(const struct flow_plan *plan, uint32_t group, str
                                struct arena *arena);
 /* Different groups may be analysed at once, on different threads. */
 const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *plan, uint32_t group);
-/* Quicker, for arrays that are global. Only facts that depend on them are then to be trusted. */
+/* A faster flow_of_group for tracked arrays that are all global. Only the facts that depend on
+ * those arrays are valid. */
 const struct flow *flow_of_arrays(struct arena *arena, const struct flow_plan *plan,
                                   uint32_t group);
 const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan);
@@ -56,7 +57,7 @@ uint32_t flow_node(const struct flow *flow, const struct function *function,
                    const struct operand *operand);
 uint64_t flow_facts(const struct flow *flow, const struct function *function,
                     const struct operand *operand);
-/* How it came by its address. */
+/* The instructions through which the address reached it. */
 struct trail flow_trail(const struct flow *flow, const struct function *function,
                         const struct operand *operand);
 void flow_note_trail(struct job *job, const struct module *module, const struct trail *trail);

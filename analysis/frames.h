@@ -1,5 +1,5 @@
-/* A thread's own memory, which is its stack and its .param variables, as slots. Following each slot
- * by itself keeps unoptimised code, where every value is spilled, as exact as optimised code. */
+/* Divides a thread's stack and .param variables into slots. Tracking each slot separately makes
+ * the analysis as exact for unoptimised code, which spills every value, as for optimised code. */
 #ifndef ANALYSIS_FRAMES_H
 #define ANALYSIS_FRAMES_H
 

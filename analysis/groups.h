@@ -1,5 +1,5 @@
-/* The parts of a module between which no shared, local or parameter address can pass. Such an
- * address dies with its launch, so only functions that may run in one launch belong together. */
+/* The call graph, and its connected components, which we call groups. A shared, local or parameter
+ * address is valid for one launch only, so it cannot pass from one group to another. */
 #ifndef ANALYSIS_GROUPS_H
 #define ANALYSIS_GROUPS_H
 

@@ -16,7 +16,7 @@ struct header_choice header_of(const struct job *job, const struct module *modul
 }
 
 static const char *subject_of(struct arena *arena, const struct feature *feature) {
-    /* Not a word of the source, but a description. */
+    /* A name such as "a 32-bit address" is a description, and takes no quotes. */
     if (text_starts_with(feature->name, "a "))
         return feature->name.data;
     return text_format(arena, "'%.*s'%s", TEXT_ARGS(feature->name),

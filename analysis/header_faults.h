@@ -1,4 +1,4 @@
-/* What is wrong with a header for a given module: the pass and the check validate alike. */
+/* Validates a .version and a .target against a module, for both the header pass and `check`. */
 #ifndef ANALYSIS_HEADER_FAULTS_H
 #define ANALYSIS_HEADER_FAULTS_H
 
@@ -15,14 +15,14 @@ struct header_choice {
 enum blame {
     BLAME_VERSION, /* too old */
     BLAME_TARGET,
-    BLAME_BOTH, /* too new, together, for something that PTX has dropped */
+    BLAME_BOTH, /* this version has removed the feature for this target */
 };
 
 struct header_fault {
     enum blame blame;
     struct span span;
     const char *message;
-    const struct feature *feature; /* NULL if the header is at odds with itself */
+    const struct feature *feature; /* NULL if the version is too old for the target */
 };
 
 typedef VECTOR(struct header_fault) header_fault_vector;
@@ -44,7 +44,7 @@ uint32_t header_least_version(feature_vector features, struct target target);
 
 /* The value of a VERSION option; 0 if it is not given, or after reporting that it is too large. */
 uint32_t header_option(struct job *job, enum option_id id);
-/* That of --target; `sm` is 0 if it is not given, or after reporting that it is malformed. */
+/* The value of --target. `sm` is 0 if it is not given, or after reporting that it is malformed. */
 struct target header_target_option(struct job *job);
 /* The newest version that --for-cuda allows; UINT32_MAX if it sets no bound. */
 uint32_t header_version_limit(struct job *job, const struct module *module);

@@ -6,7 +6,7 @@
 /* A shared window starts at a multiple of more than this, so these bits of a generic address are
  * those of the offset. */
 #define LOW_BITS 0xffff
-#define LARGEST_SCALE 0x1000 /* the size of an element, rather than the place of a piece */
+#define LARGEST_SCALE 0x1000 /* a larger factor may be placing part of an address */
 #define MOST_STEPS 4         /* of a search for an operand's bound */
 
 static uint32_t new_node(struct flow_builder *builder, enum flow_rule rule) {
@@ -14,7 +14,7 @@ static uint32_t new_node(struct flow_builder *builder, enum flow_rule rule) {
                      builder->statement ? builder->statement->span : (struct span){0});
 }
 
-uint32_t derive(struct flow_builder *builder, enum flow_rule rule, uint32_t input) {
+uint32_t flow_derive(struct flow_builder *builder, enum flow_rule rule, uint32_t input) {
     const uint32_t node = new_node(builder, rule);
     graph_link(builder->graph, input, node);
     return node;
@@ -35,7 +35,7 @@ static uint32_t name_node(struct flow_builder *builder, const struct operand *na
     const uint32_t value = value_read(builder->flow->values, name);
     if (value != NO_INDEX)
         return builder->flow->first_node + value;
-    uint64_t facts = facts_of_name(builder->plan, builder->body, name);
+    uint64_t facts = flow_facts_of_name(builder->plan, builder->body, name);
     for (uint32_t fixed = NODE_NUMBER; fixed <= NODE_UNKNOWN; fixed++)
         if (facts == graph_node(builder->graph, fixed)->facts)
             return fixed;
@@ -48,16 +48,16 @@ static uint32_t name_node(struct flow_builder *builder, const struct operand *na
     return node;
 }
 
-uint32_t input_node(struct flow_builder *builder, const struct operand *operand) {
+uint32_t flow_input_node(struct flow_builder *builder, const struct operand *operand) {
     if (!operand_is_compound(operand))
         return name_node(builder, operand);
     if (operand->kind >= OPERAND_TUPLE)
-        return derive_from_data(builder, RULE_ASSEMBLE);
+        return flow_derive_from_data(builder, RULE_ASSEMBLE);
     const struct location location = operand_location(builder->body, operand);
     const uint32_t base = name_node(builder, location.base);
     return derive_binary(builder, RULE_ADD, base,
                          location.index
-                             ? derive(builder, RULE_OPAQUE, name_node(builder, location.index))
+                             ? flow_derive(builder, RULE_OPAQUE, name_node(builder, location.index))
                              : NODE_NUMBER);
 }
 
@@ -71,8 +71,8 @@ static uint32_t output_node(struct flow_builder *builder, const struct operand *
     return builder->flow->first_node + value;
 }
 
-void write_result(struct flow_builder *builder, const struct operand *operand, enum flow_rule rule,
-                  uint32_t node) {
+void flow_write_result(struct flow_builder *builder, const struct operand *operand,
+                       enum flow_rule rule, uint32_t node) {
     graph_link(builder->graph, node, output_node(builder, operand, rule));
 }
 
@@ -99,24 +99,24 @@ static void link_data(struct flow_builder *builder, uint32_t node) {
     }
 }
 
-uint32_t derive_from_data(struct flow_builder *builder, enum flow_rule rule) {
+uint32_t flow_derive_from_data(struct flow_builder *builder, enum flow_rule rule) {
     const uint32_t node = new_node(builder, rule);
     link_data(builder, node);
     return node;
 }
 
-void write_results(struct flow_builder *builder, uint32_t node) {
+void flow_write_results(struct flow_builder *builder, uint32_t node) {
     const struct statement *statement = builder->statement;
     for (const struct operand *operand = statement->operands - statement->nested_count;
          operand < statement->operands + statement->operand_count; operand++)
         if (value_written(builder->flow->values, operand) != NO_INDEX)
-            write_result(builder, operand, RULE_MOVE, node);
+            flow_write_result(builder, operand, RULE_MOVE, node);
 }
 
 /* ---- Instructions with one result. Each returns false if it has no rule for this form. ---- */
 
 static uint32_t source(struct flow_builder *builder, uint32_t position) {
-    return input_node(builder, &builder->statement->operands[position]);
+    return flow_input_node(builder, &builder->statement->operands[position]);
 }
 
 static bool constant_at(const struct flow_builder *builder, uint32_t position, uint64_t *value) {
@@ -124,7 +124,7 @@ static bool constant_at(const struct flow_builder *builder, uint32_t position, u
 }
 
 static bool add_unary(struct flow_builder *builder, enum flow_rule rule, uint32_t input) {
-    write_result(builder, builder->statement->operands, rule, input);
+    flow_write_result(builder, builder->statement->operands, rule, input);
     return true;
 }
 
@@ -150,20 +150,22 @@ static bool add_move(struct flow_builder *builder) {
     const struct lanes from = lanes_of(&builder->statement->operands[1]);
     if (to.count == from.count) {
         for (uint32_t i = 0; i < to.count; i++)
-            write_result(builder, &to.items[i], RULE_COPY, input_node(builder, &from.items[i]));
+            flow_write_result(builder, &to.items[i], RULE_COPY,
+                              flow_input_node(builder, &from.items[i]));
         return true;
     }
     if (to.count + from.count != 3 || width(builder) != 8 ||
         builder->statement->opcode->vector_length > 1)
         return false;
-    const uint32_t first = input_node(builder, from.items);
+    const uint32_t first = flow_input_node(builder, from.items);
     if (from.count == 2) {
-        const uint32_t low = derive(builder, RULE_WIDEN, first);
-        return add_binary(builder, RULE_OR, low,
-                          derive(builder, RULE_TOP_HALF, input_node(builder, &from.items[1])));
+        const uint32_t low = flow_derive(builder, RULE_WIDEN, first);
+        return add_binary(
+            builder, RULE_OR, low,
+            flow_derive(builder, RULE_TOP_HALF, flow_input_node(builder, &from.items[1])));
     }
-    write_result(builder, &to.items[0], RULE_TRUNCATE, first);
-    write_result(builder, &to.items[1], RULE_HIGH_HALF, first);
+    flow_write_result(builder, &to.items[0], RULE_TRUNCATE, first);
+    flow_write_result(builder, &to.items[1], RULE_HIGH_HALF, first);
     return true;
 }
 
@@ -179,7 +181,7 @@ static bool add_conversion(struct flow_builder *builder) {
     if (width(builder) == 4 && register_bytes(builder->body, operands) != 8)
         return add_unary(builder, RULE_TRUNCATE, node);
     if (register_bytes(builder->body, &operands[1]) == 8)
-        node = derive(builder, RULE_TRUNCATE, node);
+        node = flow_derive(builder, RULE_TRUNCATE, node);
     return add_unary(builder, RULE_WIDEN, node);
 }
 
@@ -193,7 +195,7 @@ static bool add_space_conversion(struct flow_builder *builder) {
     };
     const struct opcode *opcode = builder->statement->opcode;
     const enum flow_rule rule = rules[opcode->spaces[0]][(opcode->traits & TRAIT_TO) != 0];
-    /* After a test of the space, it may run only for addresses that suit it. */
+    /* An isspacep may guard the conversion, so a wrong kind of input proves nothing then. */
     return rule != RULE_COPY && add_unary(builder, rule, source(builder, 1)) &&
            (!builder->tests_spaces || builder->plan->tracked ||
             add_unary(builder, rule, NODE_UNKNOWN));
@@ -223,10 +225,10 @@ static bool is_small(const struct values *values, const struct operand *operand)
     return false;
 }
 
-/* The other operand's bits matter too, and may be those of an address. */
+/* For `p | x` with a small x. The low bits of x still flow on: they may come from an address. */
 static bool add_with_small(struct flow_builder *builder, enum flow_rule rule, uint32_t position) {
-    const uint32_t changed = derive(builder, rule, source(builder, position));
-    const uint32_t small = derive(builder, RULE_LOW_BITS, source(builder, 3 - position));
+    const uint32_t changed = flow_derive(builder, rule, source(builder, position));
+    const uint32_t small = flow_derive(builder, RULE_LOW_BITS, source(builder, 3 - position));
     return add_binary(builder, RULE_ADD, changed, small);
 }
 
@@ -251,9 +253,9 @@ static bool add_mask(struct flow_builder *builder) {
     if ((~mask & all) <= LOW_BITS)
         return add_unary(builder, RULE_ALIGN, input);
     if (mask == UINT32_MAX)
-        return add_unary(builder, RULE_WIDEN, derive(builder, RULE_TRUNCATE, input));
+        return add_unary(builder, RULE_WIDEN, flow_derive(builder, RULE_TRUNCATE, input));
     if (~mask == UINT32_MAX && width(builder) == 8)
-        return add_unary(builder, RULE_TOP_HALF, derive(builder, RULE_HIGH_HALF, input));
+        return add_unary(builder, RULE_TOP_HALF, flow_derive(builder, RULE_HIGH_HALF, input));
     return add_of_both(builder, RULE_AND);
 }
 
@@ -289,7 +291,7 @@ static enum flow_rule rule_of_product(const struct flow_builder *builder) {
 }
 
 static bool add_product_sum(struct flow_builder *builder) {
-    const uint32_t product = derive(builder, rule_of_product(builder), source(builder, 1));
+    const uint32_t product = flow_derive(builder, rule_of_product(builder), source(builder, 1));
     graph_link(builder->graph, source(builder, 2), product);
     return add_binary(builder, RULE_ADD, source(builder, 3), product);
 }
@@ -344,20 +346,20 @@ static bool add_comparison(struct flow_builder *builder) {
         const uint32_t left = source(builder, 1);
         derive_binary(builder, RULE_EQUAL, left, source(builder, 2));
     } else if (builder->plan->tracked) {
-        derive_from_data(builder, RULE_DISCARD);
+        flow_derive_from_data(builder, RULE_DISCARD);
     }
-    write_results(builder, NODE_NUMBER);
+    flow_write_results(builder, NODE_NUMBER);
     return true;
 }
 
 static bool add_shuffle(struct flow_builder *builder) {
     const struct operand *result = builder->statement->operands;
-    derive_from_data(builder, RULE_DISCARD);
+    flow_derive_from_data(builder, RULE_DISCARD);
     if (result->kind == OPERAND_PAIR) {
         result = operand_items(result);
-        write_result(builder, result + 1, RULE_MOVE, NODE_NUMBER);
+        flow_write_result(builder, result + 1, RULE_MOVE, NODE_NUMBER);
     }
-    write_result(builder, result, RULE_MOVE, source(builder, 1));
+    flow_write_result(builder, result, RULE_MOVE, source(builder, 1));
     return true;
 }
 
@@ -373,7 +375,7 @@ static bool add_by_rule(struct flow_builder *builder) {
     case OP_SELP:
         return statement->operand_count == 4 && add_of_either(builder, RULE_COPY);
     case OP_SLCT:
-        derive_from_data(builder, RULE_DISCARD);
+        flow_derive_from_data(builder, RULE_DISCARD);
         return statement->operand_count == 4 && add_of_either(builder, RULE_COPY);
     case OP_SETP:
     case OP_SET:
@@ -398,15 +400,15 @@ static void add_opaque(struct flow_builder *builder) {
         link_data(builder, output_node(builder, statement->operands, rule));
         return;
     }
-    const uint32_t node = derive_from_data(builder, rule);
+    const uint32_t node = flow_derive_from_data(builder, rule);
     if (bytes)
         graph_node(builder->graph, node)->facts |= FACT_INDEPENDENT | ADDRESS_MIXED;
-    write_results(builder, node);
+    flow_write_results(builder, node);
 }
 
-void add_instruction_flow(struct flow_builder *builder) {
+void flow_add_instruction(struct flow_builder *builder) {
     if (builder->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES))
-        add_memory_flow(builder);
+        flow_add_memory(builder);
     else if (!add_by_rule(builder))
         add_opaque(builder);
 }

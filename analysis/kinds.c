@@ -11,7 +11,7 @@ const struct space_kinds kinds_in_space[SPACE_TEX + 1] = {
     [SPACE_PARAM] = {ADDRESS_PARAM, ADDRESS_PARAM},
 };
 
-/* Something computed from it. The windows stay, as a record of what it may have come from. */
+/* The kinds of a value computed from `kinds`. The generic ones stay, to show where it came from. */
 static uint64_t mixed(uint64_t kinds) {
     return facts_if(kinds & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED | (kinds & ADDRESS_WINDOWS));
 }

@@ -11,7 +11,7 @@ const struct form *instruction_form(const struct function *function,
     struct operand_check check = {.function = function, .statement = statement};
     for (uint32_t i = 0; i < statement->opcode->form_count; i++) {
         const struct form *form = &statement->opcode->forms[i];
-        if (has_count(form, statement) && first_misfit(&check, form) == NO_INDEX)
+        if (has_count(form, statement) && operands_first_mismatch(&check, form) == NO_INDEX)
             return form;
     }
     return NULL;
@@ -149,7 +149,7 @@ static const char *describe_operand(struct arena *arena, const struct body *body
                        variable->vector_length > 1 ? "vector" : "register");
 }
 
-static void report_misfit(struct job *job, const struct operand_check *check) {
+static void report_mismatch(struct job *job, const struct operand_check *check) {
     const struct body *body = &check->function->body;
     const struct text opcode = check->statement->opcode->spelling;
     const struct span span = check->operand ? operand_span(check->operand) : check->statement->span;
@@ -172,8 +172,9 @@ static void report_operands(struct job *job, const struct function *function,
         struct operand_check check = {.function = function, .statement = statement};
         if (!has_count(&opcode->forms[i], statement))
             continue;
-        /* At one operand, the nearer form has the right brackets, or wants the vector it is. */
-        uint32_t reach = 3 * first_misfit(&check, &opcode->forms[i]) + 1;
+        /* Report the form that matches the most operands. In a tie, prefer one that expects no
+         * tuple, or that expects the vector which was given. */
+        uint32_t reach = 3 * operands_first_mismatch(&check, &opcode->forms[i]) + 1;
         reach += !check.role || check.role->kind != ROLE_TUPLE;
         reach += check.role && check.operand && (check.role->flags & ROLE_PIECES) &&
                  check.operand->kind == OPERAND_VECTOR;
@@ -183,7 +184,7 @@ static void report_operands(struct job *job, const struct function *function,
         }
     }
     if (furthest) {
-        report_misfit(job, &nearest);
+        report_mismatch(job, &nearest);
         return;
     }
     uint32_t least, most;

@@ -5,14 +5,13 @@ static uint32_t slot_node(struct flow_builder *builder, enum flow_rule rule) {
     return graph_add(builder->graph, rule, (struct span){0});
 }
 
-/* What becomes of bytes that are read with another size, or from another offset, than they were
- * written. */
+/* The rule for bytes that are read with a different size or offset than they were written with. */
 static enum flow_rule rule_of_pieces(const struct flow_builder *builder, uint64_t size) {
     return size < builder->address_bytes ? RULE_PART : RULE_ASSEMBLE;
 }
 
-struct object *object_of(struct flow_builder *builder, struct function_flow *flow,
-                         uint32_t symbol) {
+struct object *flow_object_of(struct flow_builder *builder, struct function_flow *flow,
+                              uint32_t symbol) {
     if (flow->objects[symbol])
         return flow->objects[symbol];
     struct object *object = flow->objects[symbol] = NEW(builder->graph->arena, struct object);
@@ -25,8 +24,8 @@ struct object *object_of(struct flow_builder *builder, struct function_flow *flo
     return object;
 }
 
-struct slot_nodes slot_of(struct flow_builder *builder, struct object *object, uint64_t offset,
-                          uint32_t size) {
+struct slot_nodes flow_slot_of(struct flow_builder *builder, struct object *object, uint64_t offset,
+                               uint32_t size) {
     struct graph *graph = builder->graph;
     const uint32_t number = frames_slot(&builder->frames, object->any_store, offset, size);
     if (number < builder->slots.count)
@@ -53,28 +52,29 @@ struct slot_nodes slot_of(struct flow_builder *builder, struct object *object, u
 }
 
 static uint32_t resized(struct flow_builder *builder, uint32_t node, uint64_t size) {
-    return size == builder->address_bytes ? node
-                                          : derive(builder, rule_of_pieces(builder, size), node);
+    return size == builder->address_bytes
+               ? node
+               : flow_derive(builder, rule_of_pieces(builder, size), node);
 }
 
-uint32_t load_from(struct flow_builder *builder, struct object *object, const uint64_t *offset,
-                   uint64_t size) {
+uint32_t flow_load_from(struct flow_builder *builder, struct object *object, const uint64_t *offset,
+                        uint64_t size) {
     return object && offset && slot_size_is_valid(size)
-               ? slot_of(builder, object, *offset, (uint32_t)size).loaded
+               ? flow_slot_of(builder, object, *offset, (uint32_t)size).loaded
                : resized(builder, object ? object->any_load : NODE_LOADED, size);
 }
 
-void store_to(struct flow_builder *builder, struct object *object, const uint64_t *offset,
-              uint64_t size, uint32_t node) {
+void flow_store_to(struct flow_builder *builder, struct object *object, const uint64_t *offset,
+                   uint64_t size, uint32_t node) {
     const bool has_slot = object && offset && slot_size_is_valid(size);
-    const uint32_t target = has_slot ? slot_of(builder, object, *offset, (uint32_t)size).stored
+    const uint32_t target = has_slot ? flow_slot_of(builder, object, *offset, (uint32_t)size).stored
                             : object ? object->any_store
                                      : NODE_STORED;
     const enum flow_rule rule = size == builder->address_bytes ? RULE_MOVE
                                 : !has_slot || size > 8        ? RULE_ASSEMBLE
                                 : size == 4                    ? RULE_TRUNCATE
                                                                : rule_of_pieces(builder, size);
-    graph_link(builder->graph, derive(builder, rule, node), target);
+    graph_link(builder->graph, flow_derive(builder, rule, node), target);
 }
 
 /* A kernel's parameters hold what the host gave, and nothing else unless the kernel is called. */
@@ -95,11 +95,11 @@ static struct object *object_named(struct flow_builder *builder, const struct op
         return NULL;
     const enum space space = builder->body->symbols[name->value].variable->space;
     return space == SPACE_LOCAL || space == SPACE_PARAM
-               ? object_of(builder, builder->flow, name->value)
+               ? flow_object_of(builder, builder->flow, name->value)
                : NULL;
 }
 
-void escape(struct flow_builder *builder, const struct operand *name) {
+void flow_escape(struct flow_builder *builder, const struct operand *name) {
     struct object *object = object_named(builder, name);
     if (!object || object->has_escaped)
         return;
@@ -135,14 +135,14 @@ static void add_load(struct flow_builder *builder, struct pointer from) {
         const enum flow_rule rule =
             size == 4 && register_bytes(builder->body, result) > size ? RULE_WIDEN : RULE_MOVE;
         if (reads_parameter)
-            write_result(builder, result, rule, host_node(builder, from.name, size));
+            flow_write_result(builder, result, rule, host_node(builder, from.name, size));
         if (opcode->spaces[0] == SPACE_CONST)
-            write_result(builder, result, rule, resized(builder, NODE_CONSTANTS, size));
+            flow_write_result(builder, result, rule, resized(builder, NODE_CONSTANTS, size));
         else if (!reads_parameter || !is_from_host(builder) ||
                  (!from.is_exact && opcode->spaces[0] != SPACE_PARAM))
-            write_result(builder, result, rule,
-                         load_from(builder, object_named(builder, from.name),
-                                   from.is_exact ? &from.offset : NULL, size));
+            flow_write_result(builder, result, rule,
+                              flow_load_from(builder, object_named(builder, from.name),
+                                             from.is_exact ? &from.offset : NULL, size));
     }
 }
 
@@ -150,29 +150,30 @@ static void add_store(struct flow_builder *builder, struct pointer to) {
     const struct lanes lanes = lanes_of(&builder->statement->operands[1]);
     const uint32_t size = lane_bytes(builder->statement->opcode, lanes);
     for (uint32_t i = 0; i < lanes.count; i++, to.offset += size)
-        store_to(builder, object_named(builder, to.name), to.is_exact ? &to.offset : NULL, size,
-                 input_node(builder, &lanes.items[i]));
+        flow_store_to(builder, object_named(builder, to.name), to.is_exact ? &to.offset : NULL,
+                      size, flow_input_node(builder, &lanes.items[i]));
 }
 
 /* Atomics, copies, matrices, textures and unknown instructions. A variable of the frame that one of
- * them touches escapes, so all that they move passes through memory that we cannot place. */
+ * them touches escapes, so all that they move passes through unknown memory. */
 static void add_other_access(struct flow_builder *builder) {
     const struct statement *statement = builder->statement;
     for (uint32_t i = 0; i < statement->operand_count; i++)
         if (operand_is_address(&statement->operands[i]))
-            escape(builder, offsets_pointer(&builder->flow->offsets, &statement->operands[i]).name);
-    const uint32_t data = derive_from_data(builder, RULE_ASSEMBLE);
+            flow_escape(builder,
+                        offsets_pointer(&builder->flow->offsets, &statement->operands[i]).name);
+    const uint32_t data = flow_derive_from_data(builder, RULE_ASSEMBLE);
     const uint32_t size = type_size(statement->opcode->types[0]);
     const uint32_t result =
-        derive(builder, size ? rule_of_pieces(builder, size) : RULE_ASSEMBLE, NODE_LOADED);
+        flow_derive(builder, size ? rule_of_pieces(builder, size) : RULE_ASSEMBLE, NODE_LOADED);
     if (statement->opcode->effects & EFFECT_STORES)
         graph_link(builder->graph, data, NODE_STORED);
     if (statement->opcode->effects & EFFECT_UPDATES)
         graph_link(builder->graph, data, result);
-    write_results(builder, result);
+    flow_write_results(builder, result);
 }
 
-void add_memory_flow(struct flow_builder *builder) {
+void flow_add_memory(struct flow_builder *builder) {
     const struct statement *statement = builder->statement;
     const struct operand *address = statement_address(statement);
     const bool loads = statement_is(statement, OP_LD) || statement_is(statement, OP_LDU);
@@ -184,6 +185,6 @@ void add_memory_flow(struct flow_builder *builder) {
     }
     const struct operand *index = operand_location(builder->body, address).index;
     if (index)
-        derive(builder, RULE_DISCARD, input_node(builder, index));
+        flow_derive(builder, RULE_DISCARD, flow_input_node(builder, index));
     (loads ? add_load : add_store)(builder, offsets_pointer(&builder->flow->offsets, address));
 }

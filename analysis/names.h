@@ -8,9 +8,9 @@
 bool name_is_well_formed(struct text name);
 /* Whether ptxas has declared it already at module level, where it cannot be declared again. */
 bool name_is_predeclared(struct text name);
-/* With LLVM's own spelling, "_$_", for each character that cannot be in a name. */
+/* Replaces each character that a name cannot have with "_$_", as LLVM does. */
 const char *name_made_legal(struct arena *arena, struct text name);
-/* Without the digits at its end: the name of the range that it could belong to. */
+/* "%r" for "%r12": the name of the range that it could belong to. */
 struct text name_stem(struct text name);
 
 struct new_name {

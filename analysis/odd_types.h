@@ -5,7 +5,7 @@
 #include "ir/module.h"
 
 struct odd_type {
-    struct span span; /* empty if the type is no odd one */
+    struct span span; /* empty if the type is an ordinary one */
     char letter;      /* 'u', 's' or 'b' */
     uint32_t bits, wider;
 };

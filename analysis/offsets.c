@@ -118,7 +118,7 @@ struct offset_walk {
     struct pointer *pointers;
     bool *followed;
     struct adjacency merges; /* by statement: those that come just before it */
-    bool *varies;            /* by merge: it was taken for exact in an earlier walk, and is not */
+    bool *varies;            /* by merge: an earlier walk wrongly assumed that it is exact */
     bool is_optimistic;
 };
 
@@ -178,7 +178,7 @@ static void follow_instruction(struct offset_walk *walk, const struct statement 
     walk->followed[operand_location(body, base).base - body->operands] = true;
 }
 
-/* False if it was too optimistic. */
+/* Returns false if an optimistic assumption proved wrong, so that another walk is needed. */
 static bool walk_text(struct offset_walk *walk) {
     const struct values *values = walk->offsets.values;
     const struct body *body = &values->function->body;

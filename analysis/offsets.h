@@ -24,7 +24,7 @@ struct offsets {
  * one that fails costs another walk over the text. */
 struct offsets offsets_build(struct arena *arena, const struct values *values,
                              uint32_t optimistic_walks);
-/* Of a register that is read, a name, a sum, an address or an element. */
+/* Where an operand points. It may be a source register, a name, a sum, an address or an element. */
 struct pointer offsets_pointer(const struct offsets *offsets, const struct operand *operand);
 
 typedef void escape_visitor(void *context, const struct operand *name, const struct operand *use);
@@ -44,7 +44,7 @@ struct displacement {
     bool is_or; /* it is a sum only if those bits of `base` are clear */
 };
 
-/* Of mov, cvta, and add, sub or `or` with a constant. */
+/* Recognizes mov and cvta, and an add, sub or `or` with a constant. */
 struct displacement displacement_of(const struct values *values, const struct statement *statement);
 
 #endif

@@ -57,7 +57,7 @@ static bool fits_suffix(struct operand_check *check, const struct role *role,
                refuse(check, "a vector has only .x, .y, .z and .w");
     return role_allows_selector(role, suffix) ||
            refuse(check, role->selectors.size ? "this operand takes no such selector"
-                                              : "this is no vector, so it has no components");
+                                              : "this is not a vector, so it has no components");
 }
 
 static bool fits_signs(struct operand_check *check, const struct role *role,
@@ -118,7 +118,7 @@ static bool fits_special(const struct role *role, const struct operand *operand,
              (holds_type(role, TYPE_U16) || holds_type(role, TYPE_U32))));
 }
 
-/* Anything but braces. A register may hold `length` values. */
+/* For any operand but a vector in braces. A register must hold `length` values. */
 static bool fits_single(struct operand_check *check, const struct role *role,
                         const struct operand *operand, uint32_t length) {
     const struct body *body = &check->function->body;
@@ -137,7 +137,7 @@ static bool fits_single(struct operand_check *check, const struct role *role,
         return false;
     if (operand_is_constant(operand))
         return fits_constant(body, role, operand);
-    /* name+4 is a constant to ptxas, and it lets register+4 through unseen. */
+    /* ptxas treats name+4 as a constant, and does not check register+4 at all. */
     if (operand->kind == OPERAND_SUM)
         return is_register(body, operand_items(operand)) ||
                fits_name(check, role, operand_items(operand));
@@ -159,7 +159,7 @@ static bool add_item(struct operand_check *check, const struct role *role,
                      const struct operand *item, struct items *items) {
     const struct body *body = &check->function->body;
     if (item->kind == OPERAND_SINK)
-        return (role->flags & ROLE_SINKS) || refuse(check, "'_' cannot stand here");
+        return (role->flags & ROLE_SINKS) || refuse(check, "'_' is not allowed here");
     items->has_value = true;
     if (operand_is_constant(item)) {
         *(item->kind == OPERAND_INTEGER ? &items->has_integer : &items->has_float) = true;
@@ -403,7 +403,7 @@ static bool fits_call(struct operand_check *check) {
         return refuse(check, "a call is written 'call (results), function, (arguments)'");
     if (is_undeclared(body, call.target) || (call.table && is_undeclared(body, call.table)))
         return true;
-    /* A call to a kernel is a fault of its own. */
+    /* A call to a kernel is reported by --entry-calls, and not here. */
     if (call.callee && !call.table)
         return call.callee->is_kernel || fits_signature(check, &call, call.callee);
     const struct symbol *table = call.table ? operand_symbol(body, call.table) : NULL;
@@ -430,7 +430,7 @@ static inline bool is_plainly_right(const struct body *body, const struct role *
            (role->registers >> symbol->variable->type & 1);
 }
 
-uint32_t first_misfit(struct operand_check *check, const struct form *form) {
+uint32_t operands_first_mismatch(struct operand_check *check, const struct form *form) {
     const struct body *body = &check->function->body;
     const struct statement *statement = check->statement;
     const struct operand *guard = statement_guard(statement);

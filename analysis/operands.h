@@ -7,7 +7,8 @@
 struct operand_check {
     const struct function *function;
     const struct statement *statement;
-    /* After a misfit: the operand and its role, and what is wrong if the role does not show it. */
+    /* After a mismatch: the operand and its role, and what is wrong if the role does not show it.
+     */
     const struct operand *operand;
     const struct role *role;
     const char *problem;
@@ -15,6 +16,6 @@ struct operand_check {
 
 /* The number of operands that fit before the first that does not; NO_INDEX if all do. The form
  * must have as many roles as there are operands, or be a call's. */
-uint32_t first_misfit(struct operand_check *check, const struct form *form);
+uint32_t operands_first_mismatch(struct operand_check *check, const struct form *form);
 
 #endif

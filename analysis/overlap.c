@@ -1,6 +1,6 @@
 #include "analysis/overlap.h"
 
-/* Two are enough to know. */
+/* The dynamic shared arrays that a function reaches. Two are enough to prove an overlap. */
 struct reached {
     uint32_t arrays[2];
     uint32_t count;

@@ -8,7 +8,7 @@ struct shared_usage {
     uint64_t static_bytes;        /* with the padding between variables */
     const struct symbol *largest; /* of the static variables; NULL if there is none */
     text_vector dynamic_arrays;
-    uint32_t steps; /* the work of finding them */
+    uint32_t steps; /* how much work the search took */
 };
 
 struct shared_finder *shared_finder_new(struct arena *arena, const struct module *module,

@@ -1,6 +1,6 @@
 #include "analysis/solver.h"
 
-/* Merges and slots are not shown, and a trail must not wade through thousands of them. */
+/* A trail skips merges and slots. This bounds the time that it spends on them. */
 #define MOST_TRAIL_NODES 256
 
 uint32_t graph_add_many(struct graph *graph, uint32_t rule, uint32_t count) {

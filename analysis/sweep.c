@@ -1,5 +1,6 @@
-/* A load brings no mark: what pointer flow takes from memory may always be unknown too, and so
- * proves nothing. The stack frame is the exception, and counts as one more register. */
+/* A load gives its result no mark. Pointer flow treats a loaded value as possibly unknown, so it
+ * could prove nothing from one. The stack frame is the exception, and counts as one more register.
+ */
 #include "analysis/sweep.h"
 
 #include "analysis/accesses.h"
@@ -189,7 +190,8 @@ static bool fits_slice(const struct sweep *sweep, const struct statement *statem
     uint32_t marked = 0;
     for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++)
         marked += marks_of(sweep, &statement->operands[i]) != 0;
-    /* The result of a sum is marked too. If it is the only one, it gets another value here. */
+    /* A sum has two marked operands, its source and its result. If only the result is marked, the
+     * register is being reused for another value, and the test below fails. */
     if (marked > 1)
         return is_copy_or_sum(sweep->function, statement);
     const struct operand *address = statement_address(statement);

@@ -13,7 +13,7 @@ uint32_t reference_in_module(const struct body *body, const struct reference *re
 
 typedef void use_visitor(void *context, uint32_t used, struct span use);
 /* Visits each canonical symbol that a module symbol's body, initializer or .alias names, as often
- * as it does. Debug data is no use. */
+ * as it does. A name in debug data does not count. */
 void symbol_visit_uses(const struct module *module, const struct symbol *symbol, use_visitor *visit,
                        void *context);
 

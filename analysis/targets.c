@@ -7,7 +7,7 @@ struct span targets_find(const struct module *module, const char *word) {
     return (struct span){0, 0};
 }
 
-/* The comma before the word if one that stays comes earlier, otherwise the comma after it. */
+/* Removes a word with one comma: the one before it if an earlier word stays, else the one after. */
 static void remove_word(struct editor *editor, const struct source *source, const struct span *word,
                         bool follows_kept) {
     uint32_t comma = source_skip_trivia(source, follows_kept ? word[-1].end : word->end);

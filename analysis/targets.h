@@ -4,7 +4,7 @@
 
 #include "ir/edit.h"
 
-/* The first that is `word`; empty if none is. */
+/* The span of the first occurrence of `word`; empty if there is none. */
 struct span targets_find(const struct module *module, const char *word);
 /* Removes those for which `unwanted` holds, with their commas, and a directive that is left empty.
  */

@@ -270,7 +270,7 @@ static uint32_t merge_of_all(struct ssa_builder *ssa, uint32_t block) {
                                          ssa->inputs.count - first});
 }
 
-/* `order` lists the register's events as the text has them, and is used up. */
+/* `order` lists the register's events in the order of the text, and is overwritten. */
 static void resolve_register(struct ssa_builder *ssa, uint32_t *order, uint32_t count) {
     uint32_t exposed = 0;
     ssa->marked.count = 0;

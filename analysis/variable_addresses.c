@@ -2,8 +2,8 @@
 
 #define OPTIMISTIC_WALKS 4
 
-/* The facts of this domain only say whether a value may be made from a watched variable, and from
- * which: its number above the complement of that. Two numbers together set some bit in both. */
+/* These facts say which watched variable a value may be made from. The high half is the symbol's
+ * index and the low half its complement, so the union of two symbols differs from both. */
 static uint64_t facts_of_symbol(uint32_t symbol) {
     return (uint64_t)symbol << 32 | ~symbol;
 }

@@ -28,10 +28,10 @@ struct variable_addresses {
 struct variable_addresses variable_addresses_build(struct arena *arena,
                                                    const struct function *function,
                                                    const uint32_t *watched);
-/* Of a register that is read, a symbol, a sum, an address or an element. */
+/* Where an operand points. It may be a source register, a name, a sum, an address or an element. */
 struct variable_address variable_address_of(const struct variable_addresses *addresses,
                                             const struct operand *operand);
-/* Of a value; never exact. */
+/* Where an SSA value points. The answer is never POINTS_EXACTLY. */
 struct variable_address variable_address_in(const struct variable_addresses *addresses,
                                             uint32_t value);
 /* Whether an instruction's only effect is to put something computed from its operands into

@@ -49,18 +49,18 @@ void edit_mnemonic(struct editor *editor, const struct statement *instruction, c
 /* Replaces a modifier, where `.global` has index 0; "" drops it. */
 void edit_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
                    const char *modifier);
-/* Before modifier number `index`, which may be their count. */
+/* Inserts before modifier number `index`, or at the end if `index` is the number of modifiers. */
 void edit_add_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
                        const char *modifier);
 void edit_operand(struct editor *editor, const struct operand *operand, const char *format, ...)
     PRINTF_LIKE(3, 4);
-/* With the comma before it; `index` is not 0. */
+/* Removes the operand and the comma before it, so `index` must not be 0. */
 void edit_remove_operand(struct editor *editor, const struct statement *instruction,
                          uint32_t index);
 
 /* ---- Statements. Replace or remove one by its span. ---- */
 
-/* New lines, given without a last '\n'. */
+/* These insert whole lines. Give the text without its last '\n'. */
 void edit_insert_before(struct editor *editor, const struct statement *statement,
                         const char *format, ...) PRINTF_LIKE(3, 4);
 void edit_insert_after(struct editor *editor, const struct statement *statement, const char *format,
@@ -81,7 +81,7 @@ void edit_remove_symbol(struct editor *editor, const struct body *body,
 /* `space` is ignored for a function. */
 void edit_qualify_symbol(struct editor *editor, const struct body *body,
                          const struct symbol *symbol, enum linkage linkage, enum space space);
-/* For every name of the declaration. */
+/* Changes the alignment of every name in the declaration. */
 void edit_alignment(struct editor *editor, const struct variable *variable, uint32_t alignment);
 
 /* `wanted`, or that with a number added: a name that no scope of the module has, and that this

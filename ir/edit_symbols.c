@@ -117,7 +117,7 @@ void editor_settle_declarations(struct editor *editor) {
     uint32_t added = editor->splices.count;
     while (change < end)
         change = settle(editor, change, end);
-    /* These cover the names that are removed, with their initializers. */
+    /* The new splices cover the removed names, so edits in their initializers must be dropped. */
     for (; added < editor->splices.count; added++)
         editor->splices.items[added].absorbs = true;
     editor->redeclarations.count = 0;

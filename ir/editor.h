@@ -19,7 +19,7 @@ struct splice {
     struct piece piece;
     uint32_t order;
     bool tidy;    /* a removal that also deletes the blanks after it, and a line that it empties */
-    bool absorbs; /* edits inside its span go with it, and are no overlap */
+    bool absorbs; /* edits inside its span are dropped, and not reported as overlaps */
 };
 
 /* A change to one name of a declaration, such as `b` in `.global .u32 a, b;`. */

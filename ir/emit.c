@@ -23,7 +23,8 @@ static bool is_blank(char byte) {
     return byte == ' ' || byte == '\t';
 }
 
-/* Widens a removal over its blanks, and its lines if it has them to itself, within `room`. */
+/* Extends a removal over the blanks after it, and over its whole line if nothing else is on it.
+ * The result stays within `room`. */
 static struct span widen(const struct source *source, struct span span, struct span room) {
     const char *text = source->text;
     uint32_t start = span.start, end = span.end;

@@ -26,11 +26,11 @@ struct layout {
     uint64_t size;
 };
 
-/* When assembled for architecture number `sm`, such as 90. */
+/* The layout for architecture number `sm`, such as 90. */
 struct layout kernel_layout_on(struct arena *arena, const struct function *kernel, uint32_t sm);
-/* When assembled for the module's own .target. */
+/* The layout for the module's own .target. */
 struct layout kernel_layout(struct arena *arena, const struct function *kernel);
-/* On every architecture, once no parameter asks for more than PORTABLE_ALIGNMENT. */
+/* The layout that every architecture would give if alignments were capped at PORTABLE_ALIGNMENT. */
 struct layout kernel_layout_portable(struct arena *arena, const struct function *kernel);
 
 /* The first parameter that makes the layout depend on the architecture, or NULL. */

@@ -53,7 +53,7 @@ struct text operand_suffix(const struct body *body, const struct operand *operan
     return dot ? (struct text){dot, (size_t)(text.data + text.size - dot)} : (struct text){"", 0};
 }
 
-/* Of a sum or an address; anything else is its own base. */
+/* Splits a sum or an address. Any other operand is its own base. */
 static struct location base_and_offset(const struct body *body, const struct operand *operand) {
     if (operand->kind != OPERAND_SUM && operand->kind != OPERAND_ADDRESS)
         return (struct location){.base = operand};
@@ -125,7 +125,7 @@ const struct statement *operand_statement(const struct body *body, const struct 
 const struct function *symbol_function(const struct module *module, const struct symbol *symbol) {
     if (!symbol || symbol->kind != SYMBOL_FUNCTION)
         return NULL;
-    /* ptxas allows no chain of aliases, and one that loops must not hold us. */
+    /* ptxas allows no chain of aliases. The limit keeps a cycle of them from hanging us. */
     const struct function *function = symbol->function;
     for (int hops = 0; hops < 8 && function->alias_of != NO_INDEX; hops++)
         function = module->top.symbols[function->alias_of].function;

@@ -7,8 +7,8 @@
  *     spaced as here, with nothing but numbered registers, literals and indices like %tid.x;
  *   - the labels that LLVM gives its blocks, such as `$L__BB3_7:`, and branches to them. Where a
  *     branch is kept and its label is not, the label appears undeclared.
- * Even of those, it has the body's first instruction, the module's first use of each opcode, every
- * barrier, and every instruction whose operands bear on the .version and .target that it needs. */
+ * It always keeps the body's first instruction, the module's first use of each opcode, every
+ * barrier, and every instruction whose operands affect the .version or .target that it needs. */
 #ifndef IR_MODULE_H
 #define IR_MODULE_H
 
@@ -219,7 +219,7 @@ struct header {
     uint32_t target_count;
     struct span architecture; /* the first of them that is sm_* or compute_* */
     uint32_t sm;              /* its number; 0 if there is none */
-    bool has_samplers;        /* texmode_independent: they are apart from textures */
+    bool has_samplers;        /* texmode_independent: samplers are separate from textures */
 };
 
 /* Bytes that ptxas refuses, and that were cleaned before parsing. */
@@ -257,7 +257,7 @@ static inline struct text module_text(const struct module *module, struct span s
     return source_text(module->source, span);
 }
 
-/* Whether it is the name of a label that an outline may omit. */
+/* Whether this names a label that an outline may omit. */
 static inline bool name_is_block_label(struct text name) {
     return name.size > 6 && memcmp(name.data, "$L__BB", 6) == 0;
 }

@@ -6,9 +6,9 @@
 
 #define ELEMENT_TYPE_NAMES "u8 u16 u32 u64 s8 s16 s32 s64 b8 b16 b32 b64 e4m3 e5m2 f16 bf16 f32 f64"
 
-/* Of one of ELEMENT_TYPE_NAMES; otherwise TYPE_NONE. */
+/* TYPE_NONE unless the name is one of ELEMENT_TYPE_NAMES. */
 enum type element_type_named(struct text name);
-/* Without a dot. */
+/* "u32", without the dot. */
 const char *element_type_name(enum type type);
 
 enum element_fault { ELEMENT_OK, ELEMENT_MALFORMED, ELEMENT_OUT_OF_RANGE };
@@ -26,7 +26,7 @@ double element_real(enum type type, uint64_t bits);
 /* Integers take their whole range, and floats lie in [0, 1). */
 uint64_t element_from_random(enum type type, uint64_t random);
 
-/* An error may be absolute + relative * max(floor, |wanted|). */
+/* The largest error allowed is absolute + relative * max(floor, |wanted|). */
 struct tolerance {
     double absolute, relative, floor;
 };

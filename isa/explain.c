@@ -20,9 +20,9 @@ const struct opcode *opcode_arrange(struct arena *arena, const struct opcode *op
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         struct slot_match placement;
         struct text term;
-        place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
+        form_place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
         if (!placement.stray_count && !placement.empty_count &&
-            !broken_rule(opcode, &mnemonic->forms[i], &term))
+            !form_broken_rule(opcode, &mnemonic->forms[i], &term))
             return opcode_decode(arena, spell_in_slot_order(arena, opcode, &placement));
     }
     return NULL;
@@ -61,7 +61,7 @@ static bool offer_modifiers(const struct opcode *opcode, struct nearest *nearest
     const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         struct slot_match placement;
-        place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
+        form_place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
         for (uint32_t j = 0; j < placement.slot_count; j++) {
             for (struct text rest = placement.slots[j].choices; rest.size;) {
                 const struct text word = text_split(&rest, '|');
@@ -115,7 +115,7 @@ static struct explanation explain_stray(struct arena *arena, const struct opcode
 
 static const char *explain_rule(struct arena *arena, const struct opcode *opcode,
                                 const struct form_row *row) {
-    struct text term = {0}, condition = text_of(broken_rule(opcode, row, &term)->condition);
+    struct text term = {0}, condition = text_of(form_broken_rule(opcode, row, &term)->condition);
     const struct text cause = opcode_word_among(opcode, text_split(&condition, ' '));
     const char *with = cause.size ? text_format(arena, " with '.%.*s'", TEXT_ARGS(cause)) : "";
     if (term.data[0] != '!')
@@ -134,7 +134,7 @@ static struct text completions(struct arena *arena, const struct opcode *opcode)
     struct table seen = {0};
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         struct slot_match placement;
-        place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
+        form_place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
         if (placement.stray_count || placement.empty_count != 1)
             continue;
         for (struct text rest = placement.slots[placement.first_empty].choices; rest.size;) {
@@ -170,7 +170,7 @@ struct explanation opcode_explain(struct arena *arena, const struct opcode *opco
     const struct form_row *row = NULL;
     struct slot_match best = {0}, placement;
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
-        place_modifiers(opcode, &mnemonic->forms[i], UINT32_MAX, &placement);
+        form_place_modifiers(opcode, &mnemonic->forms[i], UINT32_MAX, &placement);
         if (!row || distance(opcode, &placement) < distance(opcode, &best)) {
             row = &mnemonic->forms[i];
             best = placement;

@@ -6,9 +6,9 @@
 
 enum supplier {
     SUPPLIER_UNKNOWN,
-    SUPPLIER_DRIVER,  /* at load time, so nothing is missing */
-    SUPPLIER_LIBRARY, /* or the compiler: the program needs what it does */
-    SUPPLIER_HANDLER, /* of a failure, for which a trap can stand in */
+    SUPPLIER_DRIVER,  /* the driver supplies it when the module is loaded */
+    SUPPLIER_LIBRARY, /* a library or the compiler must supply a real body */
+    SUPPLIER_HANDLER, /* it handles a failure, so a trap can replace it */
 };
 
 struct extern_origin {
@@ -19,7 +19,7 @@ struct extern_origin {
 struct extern_origin extern_origin(const char *name);
 /* Whether libcudadevrt.a must be linked for it. */
 bool extern_is_in_device_runtime(struct text name);
-/* Of a handler: whether its name belongs to Rust, C, C++ or Julia, and not to the user's code. */
+/* Whether a failure handler's name belongs to Rust, C, C++ or Julia, and not to the user's code. */
 bool extern_is_from_language_runtime(const char *name);
 
 #endif

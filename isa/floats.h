@@ -66,13 +66,13 @@ static inline uint64_t float_sign_bit(const struct float_format *format) {
     return UINT64_C(1) << (format->exponent_bits + format->fraction_bits);
 }
 
-/* The least magnitude that is not a number: infinity, or NaN in a finite format. */
+/* The smallest bit pattern that is not a finite number: infinity, or NaN in a finite format. */
 static inline uint64_t float_first_special(const struct float_format *format) {
     return float_sign_bit(format) -
            (format->finite ? !format->lacks_nan : UINT64_C(1) << format->fraction_bits);
 }
 
-/* Moved into an f32, a narrower number is right but for the difference of the biases. */
+/* Shifts the fields into their places in an f32, then scales by the difference of the biases. */
 static inline double narrow_value(const struct float_format *format, uint32_t bits) {
     const int32_t magnitude = (int32_t)(bits & (uint32_t)(float_sign_bit(format) - 1));
     const int32_t special = (int32_t)float_first_special(format);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Also without the bank of an old .const[2]. */
+/* "global" for ".global", and "const" for the old ".const[2]". */
 static struct text without_dot(struct text modifier) {
     struct text word = {modifier.data + 1, modifier.size - 1};
     return modifier.data[word.size] == ']' ? text_split(&word, '[') : word;
@@ -52,8 +52,8 @@ static struct text unmet_term(const struct opcode *opcode, const char *terms) {
     return (struct text){0};
 }
 
-const struct rule_row *broken_rule(const struct opcode *opcode, const struct form_row *row,
-                                   struct text *term) {
+const struct rule_row *form_broken_rule(const struct opcode *opcode, const struct form_row *row,
+                                        struct text *term) {
     for (const struct rule_row *rule = row->rules; rule->condition; rule++)
         if (rule->required[0] && !unmet_term(opcode, rule->condition).size &&
             (*term = unmet_term(opcode, rule->required)).size)
@@ -102,8 +102,8 @@ static bool is_harmless_repeat(const struct opcode *opcode, uint32_t index) {
     return false;
 }
 
-void place_modifiers(const struct opcode *opcode, const struct form_row *row, uint32_t tolerance,
-                     struct slot_match *placement) {
+void form_place_modifiers(const struct opcode *opcode, const struct form_row *row,
+                          uint32_t tolerance, struct slot_match *placement) {
     read_slots(row, placement);
     placement->stray_count = placement->empty_count = 0;
     placement->is_out_of_order = false;
@@ -130,7 +130,8 @@ void place_modifiers(const struct opcode *opcode, const struct form_row *row, ui
 
 bool opcode_fits(const struct opcode *opcode, const char *places, uint32_t *stray) {
     struct slot_match placement;
-    place_modifiers(opcode, &(struct form_row){.name = "", .modifiers = places}, 1, &placement);
+    form_place_modifiers(opcode, &(struct form_row){.name = "", .modifiers = places}, 1,
+                         &placement);
     const bool lacks_only_one = placement.stray_count == 1 && !placement.empty_count;
     *stray = lacks_only_one ? placement.first_stray : NO_INDEX;
     return !placement.stray_count && !placement.empty_count;
@@ -154,7 +155,7 @@ static uint32_t effects_of(const struct form_row *row) {
 static struct form make_form(struct arena *arena, struct opcode *opcode,
                              const struct form_row *row) {
     struct form form = {0};
-    read_roles(arena, opcode, row->operands, &form);
+    form_read_roles(arena, opcode, row->operands, &form);
     requirement_add(&form.needs, row->needs.terms, row->needs.successor);
     add_needs(opcode, row->rules, &form.needs);
     add_needs(opcode, common_rules, &form.needs);
@@ -187,7 +188,7 @@ static uint32_t assumed_effects(const struct opcode *opcode) {
                      : of_mnemonic;
 }
 
-void find_forms(struct arena *arena, struct opcode *opcode) {
+void opcode_find_forms(struct arena *arena, struct opcode *opcode) {
     const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
     VECTOR(struct form) forms = {0};
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
@@ -196,8 +197,9 @@ void find_forms(struct arena *arena, struct opcode *opcode) {
         struct text term;
         if (!has_name(opcode, row->name))
             continue;
-        place_modifiers(opcode, row, 0, &placement);
-        if (!placement.stray_count && !placement.empty_count && !broken_rule(opcode, row, &term))
+        form_place_modifiers(opcode, row, 0, &placement);
+        if (!placement.stray_count && !placement.empty_count &&
+            !form_broken_rule(opcode, row, &term))
             VECTOR_PUSH(arena, &forms, make_form(arena, opcode, row));
     }
     opcode->forms = forms.items;

@@ -41,7 +41,7 @@ static const struct layout_row {
     {MATRIX_C, PLAIN, 0, "n1 n2 m0 m1 m2", "n0 m3 m4 n3 n4 n5 n6 n7"},
 };
 
-/* They are written as D, A, B, C, less those that go without saying. */
+/* An opcode lists its types in the order D, A, B, C, and omits those that are implied. */
 static void read_types(const struct opcode *opcode, enum type types[MATRIX_COUNT]) {
     const enum type *written = opcode->types;
     const bool has_one = written[1] == TYPE_NONE, has_two = written[2] == TYPE_NONE;

@@ -49,7 +49,7 @@ const struct opcode *opcode_decode(struct arena *arena, struct text spelling) {
     }
     opcode->modifiers = modifiers.items;
     opcode->modifier_count = modifiers.count;
-    find_forms(arena, opcode);
+    opcode_find_forms(arena, opcode);
     return opcode;
 }
 

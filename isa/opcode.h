@@ -58,7 +58,7 @@ const struct opcode *opcode_decode(struct arena *arena, struct text spelling);
 /* The position of a modifier, given with its dot, or NO_INDEX. */
 uint32_t opcode_find(const struct opcode *opcode, const char *modifier);
 bool opcode_has(const struct opcode *opcode, const char *modifier);
-/* Of a set such as SET_ORDERING, or "lo|hi". The modifier has its dot. */
+/* `set` is a list such as SET_ORDERING or "lo|hi". The modifier is given with its dot. */
 bool modifier_is_in(struct text modifier, const char *set);
 bool opcode_has_any(const struct opcode *opcode, const char *set);
 /* Whether each modifier has a place in a list such as "[rn|rz] [ftz] f32", and each place without
@@ -72,7 +72,7 @@ uint32_t opcode_number(const struct opcode *opcode, char letter);
 /* The space of the instruction's address operand number `nth`, counting addresses from 0. */
 enum space opcode_address_space(const struct opcode *opcode, uint32_t nth);
 
-/* Modifiers may come in any order, but for those of one of these kinds among themselves. */
+/* Modifiers may come in any order, except that two of the same kind, such as types, cannot swap. */
 enum ordered_kind {
     ANY_ORDER,
     ORDER_OF_TYPES,

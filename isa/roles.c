@@ -46,7 +46,7 @@ struct role_reader {
     uint32_t address_count;
 };
 
-/* Of "m*k/32" or "d-2", from left to right; a division rounds up. */
+/* Evaluates a formula such as "m*k/32" or "d-2" from left to right. A division rounds up. */
 static uint32_t evaluate(const struct opcode *opcode, struct text formula) {
     uint32_t value = 1;
     char operation = '*';
@@ -144,8 +144,8 @@ static const struct role *read_list(struct role_reader *reader, uint32_t *count)
     }
 }
 
-void read_roles(struct arena *arena, const struct opcode *opcode, const char *operands,
-                struct form *form) {
+void form_read_roles(struct arena *arena, const struct opcode *opcode, const char *operands,
+                     struct form *form) {
     struct role_reader reader = {arena, opcode, text_of(operands), 0};
     form->roles = read_list(&reader, &form->role_count);
 }

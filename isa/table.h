@@ -52,21 +52,21 @@ struct slot_match {
     bool is_out_of_order;
 };
 
-/* Gives up, with a stray, after more than `tolerance` of them. */
-void place_modifiers(const struct opcode *opcode, const struct form_row *row, uint32_t tolerance,
-                     struct slot_match *placement);
+/* Assigns each modifier to a slot. It stops early once more than `tolerance` have found none. */
+void form_place_modifiers(const struct opcode *opcode, const struct form_row *row,
+                          uint32_t tolerance, struct slot_match *placement);
 /* The first rule that the opcode breaks, with the term that it does not meet; or NULL. */
-const struct rule_row *broken_rule(const struct opcode *opcode, const struct form_row *row,
-                                   struct text *term);
+const struct rule_row *form_broken_rule(const struct opcode *opcode, const struct form_row *row,
+                                        struct text *term);
 /* The opcode's word that meets "a|b", without its dot; empty if it has none of them. */
 struct text opcode_word_among(const struct opcode *opcode, struct text choices);
 /* For "a|b", whether the opcode has one of them; for "!a|b", whether it has neither. */
 bool opcode_meets(const struct opcode *opcode, struct text term);
 
 /* Sets the opcode's forms and effects. */
-void find_forms(struct arena *arena, struct opcode *opcode);
+void opcode_find_forms(struct arena *arena, struct opcode *opcode);
 /* Reads a row's operands for an opcode that fits the row. */
-void read_roles(struct arena *arena, const struct opcode *opcode, const char *operands,
-                struct form *form);
+void form_read_roles(struct arena *arena, const struct opcode *opcode, const char *operands,
+                     struct form *form);
 
 #endif

@@ -65,8 +65,8 @@ enum type type_of(enum type_class class, uint32_t bits) {
     return TYPE_NONE;
 }
 
-/* Untyped bits go with everything, and integers with each other. ptxas also takes .f16x2 for one.
- */
+/* A .b type is compatible with any type, and integers with each other. To ptxas, a .f16x2 register
+ * counts as an integer. */
 static bool is_compatible(enum type type, enum type declared) {
     const enum type_class class = types[type].class, other = types[declared].class;
     if (class == CLASS_BITS || other == CLASS_BITS || class == CLASS_FLOAT)

@@ -17,7 +17,7 @@ enum space {
 
 /* With its dot; "" for SPACE_GENERIC. */
 const char *space_name(enum space space);
-/* Of ".shared", ".shared::cta" or ".const[2]"; SPACE_GENERIC for any other word. */
+/* Accepts ".shared", ".shared::cta" or ".const[2]"; SPACE_GENERIC for any other word. */
 enum space space_named(struct text word);
 
 enum type_class {
@@ -111,9 +111,9 @@ bool type_is_packed(enum type type);
 enum type type_of(enum type_class class, uint32_t bits);
 /* The types that a register may be declared with to hold a `type`, as 1 << type. */
 uint32_t type_registers(enum type type, bool may_be_wider);
-/* Of a word without its dot. */
+/* The type that a word such as "u32" names, or TYPE_NONE. */
 enum type type_spelled(struct text word);
-/* Of a word with its dot, in a declaration. */
+/* The same for ".u32" in a declaration, which allows fewer types. */
 enum type type_named(struct text word);
 /* 4 for ".v4"; 0 for any other kind of word. */
 uint32_t vector_length_named(struct text word);
@@ -174,7 +174,7 @@ struct special_facts {
     const char *spelling; /* '#' stands for a number */
     enum type type;
     uint32_t length;      /* 4 for a vector such as %tid */
-    bool may_be_narrowed; /* it had fewer bits once, and may still be read so */
+    bool may_be_narrowed; /* old versions had fewer bits, and a narrow read is still legal */
     uint32_t version, sm; /* since when, and from which GPU on */
 };
 

@@ -66,7 +66,7 @@ static inline struct lexer lexer_over(const struct source *source, struct span s
 }
 
 int lexer_next(struct lexer *lexer, struct span *span);
-/* From just after a '{', moves past its '}'. If there is none, moves to the limit and is false. */
+/* From just after a '{', moves past its '}'. Without one, moves to the limit and returns false. */
 bool lexer_skip_block(struct lexer *lexer);
 /* Moves past a run of "literal," items, as in a large table, and returns how many there were. */
 uint32_t lexer_skip_numbers(struct lexer *lexer);
@@ -97,7 +97,7 @@ struct plain_instruction {
     struct part items[MOST_PARTS], operands[MOST_PARTS];
 };
 
-/* Each is false, having read nothing, if the next statement is anything else. */
+/* Each of these returns false, and leaves the cursor, if the next statement has another shape. */
 bool lexer_plain_label(struct lexer *lexer, struct span *name);
 /* An instruction is read in two steps. The first reads its guard and opcode, and leaves the cursor.
  */

@@ -7,7 +7,8 @@
 #define LIMIT_NESTING 1000                  /* braces or parentheses */
 #define LIMIT_REGISTERS (UINT32_C(1) << 24) /* declared in one function */
 #define LIMIT_RANGE_VARIABLES 1024 /* declared as name<N> in one function, registers aside */
-/* The names that such ranges stand for: this many times their text, and this much for a module. */
+/* The names that such ranges expand to may take LIMIT_RANGE_GROWTH times the size of the text, plus
+ * a share of LIMIT_RANGE_BYTES, which all the functions of a module split. */
 #define LIMIT_RANGE_GROWTH 4
 #define LIMIT_RANGE_BYTES (UINT64_C(1) << 20)
 #define LIMIT_VARIABLE_BYTES (UINT64_C(1) << 48) /* one variable */

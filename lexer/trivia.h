@@ -9,7 +9,8 @@
 /* The bytes at which a walk over a block has to stop and look. */
 #define BRACES_AND_OPAQUE "{}/\"#@"
 
-/* Past the comment, string or line-long token that starts at `at`, or just past its first byte. */
+/* Skips the comment, string or line-long token that starts at `at`. If none does, skips one byte.
+ */
 static inline const char *skip_opaque(const char *at) {
     if (at[0] == '#' || (at[0] == '/' && at[1] == '/') || (at[0] == '@' && at[1] == '@'))
         return strchrnul(at, '\n');

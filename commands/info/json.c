@@ -1,4 +1,4 @@
-/* `info --json`. The keys are a promise: docs/info.md lists them. */
+/* `info --json`. Scripts rely on the keys, which docs/info.md lists. */
 #include "base/json.h"
 #include "base/demangle.h"
 #include "commands/info/summary.h"
@@ -31,13 +31,13 @@ static void write_layout(struct json *json, const struct layout *layout) {
     for (uint32_t i = 0; i < layout->count; i++) {
         const struct parameter *parameter = &layout->parameters[i];
         open_item(json, 6, parameter->name);
-        json_string(json, "type", parameter_element_word(json->out->arena, parameter));
+        json_string(json, "type", summary_parameter_type(json->out->arena, parameter));
         json_bool(json, "aggregate", parameter->is_aggregate);
         json_number(json, "offset", parameter->offset);
         json_number(json, "size", parameter->size);
         json_number(json, "alignment", parameter->alignment);
-        if (pointer_word(parameter))
-            json_string(json, "points_to", pointer_word(parameter));
+        if (summary_pointee(parameter))
+            json_string(json, "points_to", summary_pointee(parameter));
         json_close(json, '}');
     }
     json_break(json, 4);
@@ -48,7 +48,7 @@ static void write_directives(struct json *json, const struct function *kernel) {
     json_open(json, "directives", '{');
     for (uint32_t i = 0; i < kernel->directive_count; i++) {
         const struct directive *directive = &kernel->directives[i];
-        if (!is_launch_directive(kernel, directive))
+        if (!summary_shows_directive(kernel, directive))
             continue;
         json_open(json, text_copy(json->out->arena, directive->name) + 1, '[');
         for (uint32_t k = 0; k < directive->value_count; k++)
@@ -76,7 +76,7 @@ static void write_variable(struct json *json, const struct symbol *symbol) {
     json_string(json, "linkage", linkage_word(symbol->linkage));
     json_string(json, "space", space_name(variable->space) + 1);
     json_string(json, "type",
-                element_word(json->out->arena, variable->type, variable->vector_length));
+                summary_type(json->out->arena, variable->type, variable->vector_length));
     if (variable_is_unsized(variable))
         json_literal(json, "size", "null");
     else
@@ -95,7 +95,7 @@ static void write_extern(struct json *json, const struct extern_summary *missing
 }
 
 void module_as_json(const struct module *module, struct builder *out) {
-    const struct summary summary = summarize(out->arena, module);
+    const struct summary summary = summary_build(out->arena, module);
     const struct header *header = &module->header;
     text_vector targets = {0};
     for (uint32_t i = 0; i < header->target_count; i++)

@@ -46,7 +46,7 @@ static void add_inner_externs(struct arena *arena, struct summary *summary, stru
     }
 }
 
-struct summary summarize(struct arena *arena, const struct module *module) {
+struct summary summary_build(struct arena *arena, const struct module *module) {
     const struct use_graph graph = use_graph_build(arena, module);
     struct shared_finder *finder = shared_finder_new(arena, module, graph);
     struct summary summary = {0};
@@ -74,24 +74,24 @@ struct summary summarize(struct arena *arena, const struct module *module) {
 
 /* ---- Words that the table and the JSON share ---- */
 
-const char *element_word(struct arena *arena, enum type type, uint32_t vector_length) {
+const char *summary_type(struct arena *arena, enum type type, uint32_t vector_length) {
     const char *name = type == TYPE_NONE ? "unknown" : type_name(type) + 1;
     return vector_length > 1 ? text_format(arena, "v%" PRIu32 ".%s", vector_length, name) : name;
 }
 
-const char *parameter_element_word(struct arena *arena, const struct parameter *parameter) {
-    return element_word(arena, parameter->type,
+const char *summary_parameter_type(struct arena *arena, const struct parameter *parameter) {
+    return summary_type(arena, parameter->type,
                         parameter->symbol ? parameter->symbol->variable->vector_length : 1);
 }
 
-const char *pointer_word(const struct parameter *parameter) {
+const char *summary_pointee(const struct parameter *parameter) {
     if (!parameter->symbol || span_is_empty(parameter->symbol->variable->pointer_span))
         return NULL;
     const enum space space = parameter->symbol->variable->pointer_space;
     return space == SPACE_GENERIC ? "generic" : space_name(space) + 1;
 }
 
-bool is_launch_directive(const struct function *kernel, const struct directive *directive) {
+bool summary_shows_directive(const struct function *kernel, const struct directive *directive) {
     for (const struct directive *later = directive + 1;
          later < kernel->directives + kernel->directive_count; later++)
         if (text_equal(later->name, directive->name))

@@ -24,15 +24,15 @@ struct summary {
     VECTOR(struct extern_summary) externs;
 };
 
-struct summary summarize(struct arena *arena, const struct module *module);
+struct summary summary_build(struct arena *arena, const struct module *module);
 
-/* "u32", "v4.f32": of one element. */
-const char *element_word(struct arena *arena, enum type type, uint32_t vector_length);
-const char *parameter_element_word(struct arena *arena, const struct parameter *parameter);
+/* The type of one element, such as "u32" or "v4.f32". */
+const char *summary_type(struct arena *arena, enum type type, uint32_t vector_length);
+const char *summary_parameter_type(struct arena *arena, const struct parameter *parameter);
 /* The space that .ptr names, "generic" if it names none, or NULL without a .ptr. */
-const char *pointer_word(const struct parameter *parameter);
-/* Whether the directive bears on launches, and is not overridden by a later one. */
-bool is_launch_directive(const struct function *kernel, const struct directive *directive);
+const char *summary_pointee(const struct parameter *parameter);
+/* Whether the directive affects launches, and is not overridden by a later one. */
+bool summary_shows_directive(const struct function *kernel, const struct directive *directive);
 
 void module_as_table(const struct module *module, struct builder *out);
 void module_as_json(const struct module *module, struct builder *out);

@@ -25,7 +25,7 @@ static void write_names(struct builder *out, const text_vector *names) {
 }
 
 static const char *parameter_type(struct arena *arena, const struct parameter *parameter) {
-    const char *element = parameter_element_word(arena, parameter);
+    const char *element = summary_parameter_type(arena, parameter);
     const uint32_t lanes = parameter->symbol ? parameter->symbol->variable->vector_length : 1;
     const uint32_t element_size = type_size(parameter->type) * lanes;
     if (parameter->is_aggregate && element_size > 0)
@@ -47,8 +47,8 @@ static void write_layout(struct builder *out, const struct layout *layout) {
                        parameter->offset, parameter->size, parameter->alignment,
                        parameter_type(out->arena, parameter));
         builder_printable(out, parameter->name);
-        if (pointer_word(parameter))
-            builder_printf(out, " (points to %s)", pointer_word(parameter));
+        if (summary_pointee(parameter))
+            builder_printf(out, " (points to %s)", summary_pointee(parameter));
         builder_puts(out, "\n");
     }
 }
@@ -60,7 +60,7 @@ static void write_kernel(struct builder *out, const struct kernel_summary *kerne
     write_demangled(out, "  ", function->name);
     for (uint32_t i = 0; i < function->directive_count; i++) {
         const struct directive *directive = &function->directives[i];
-        if (!is_launch_directive(function, directive))
+        if (!summary_shows_directive(function, directive))
             continue;
         write_name(out, "  ", directive->name, "");
         for (uint32_t k = 0; k < directive->value_count; k++)
@@ -82,7 +82,7 @@ static void write_variable(struct builder *out, const struct symbol *symbol) {
                            : text_format(out->arena, "%" PRIu64, variable->size);
     builder_printf(out, "  %-6s  %-8s  %10s  %5" PRIu32 "  %-7s  ", space_name(variable->space) + 1,
                    linkage_word(symbol->linkage), size, variable_alignment(variable),
-                   element_word(out->arena, variable->type, variable->vector_length));
+                   summary_type(out->arena, variable->type, variable->vector_length));
     write_name(out, "", symbol->name, span_is_empty(variable->initializer) ? "" : " (initialized)");
     builder_puts(out, variable->managed ? " (managed)\n" : "\n");
 }
@@ -99,7 +99,7 @@ static void write_header(struct builder *out, const struct module *module) {
 }
 
 void module_as_table(const struct module *module, struct builder *out) {
-    const struct summary summary = summarize(out->arena, module);
+    const struct summary summary = summary_build(out->arena, module);
     write_header(out, module);
     for (uint32_t i = 0; i < summary.kernels.count; i++)
         write_kernel(out, &summary.kernels.items[i]);

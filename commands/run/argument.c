@@ -67,7 +67,7 @@ bool argument_parse_values(struct job *job, const char *label, enum type type, s
 
 /* ---- Buffers ---- */
 
-/* Gives the bits of a 64-bit integer. The type must hold that number less `margin`. */
+/* Reads a bound of randint as a 64-bit integer. `*bound - margin` must fit the buffer's type. */
 static bool parse_bound(struct job *job, const struct argument *buffer, struct text text,
                         uint64_t margin, uint64_t *bound) {
     struct builder bytes = {.arena = job->arena};
@@ -181,7 +181,7 @@ static bool bad_aggregate(const struct spec_reader *reader, const char *label, c
     return false;
 }
 
-/* Up to the next member or brace: in "u32:4=1,2,u64=4", all before ",u64". */
+/* Reads up to the next member or brace: in "u32:4=1,2,u64=4", all that comes before ",u64". */
 static const char *take_buffer_text(struct spec_reader *reader) {
     const char *start = reader->cursor;
     for (;;) {

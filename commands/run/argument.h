@@ -1,5 +1,6 @@
 /* The syntax of --arg, --bind and --expect. Nothing here opens a file or allocates more than a
- * small multiple of the text's size. Faults are wrong usage; `label` starts their messages. */
+ * small multiple of the text's size. Errors are usage errors, and their messages start with
+ * `label`. */
 #ifndef COMMANDS_RUN_ARGUMENT_H
 #define COMMANDS_RUN_ARGUMENT_H
 

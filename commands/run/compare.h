@@ -1,4 +1,4 @@
-/* Values after the launch, against what they should be. */
+/* Compares the values that a launch leaves with the expected ones. */
 #ifndef COMMANDS_RUN_COMPARE_H
 #define COMMANDS_RUN_COMPARE_H
 
@@ -14,10 +14,11 @@ struct comparison {
     const struct tolerance *tolerance; /* or NULL */
 };
 
-/* What equal values show of a kernel, from least to most. */
+/* How much a match proves, from least to most. A buffer that the kernel left alone proves nothing.
+ */
 enum evidence { EVIDENCE_UNCHANGED, EVIDENCE_BLANK /* only zeros or NaNs */, EVIDENCE_SOME };
 
-/* Reports that a comparison cannot show what it seems to. That fails the run, unless the user has
+/* Reports a match that proves nothing. That fails the run, unless the user has
  * given --allow-vacuous. */
 void compare_report_vacuous(struct job *job, struct place place, const char *code,
                             const char *format, ...) PRINTF_LIKE(4, 5);

@@ -100,7 +100,7 @@ void doubt_edits(struct job *job, const struct trial *trial) {
     uint32_t reached = 0;
     for (uint32_t i = 0; i < edits.count; i++)
         reached += edits.items[i].is_reached;
-    /* Other kernels are for other runs, unless this one has tried no edit at all. */
+    /* Edits in other kernels are reported only if this launch reached no edit at all. */
     edit_vector missed = {0};
     for (uint32_t i = 0; i < edits.count; i++)
         if (!edits.items[i].is_reached && (reached == 0 || !edits.items[i].is_in_other_kernel))
@@ -114,7 +114,7 @@ void doubt_edits(struct job *job, const struct trial *trial) {
         " edits were not reached)",
         missed.count, missed.count + reached);
     for (uint32_t i = 1; i < missed.count && i < MOST_SHOWN; i++)
-        report_note(job, missed.items[i].place, "nor this one");
+        report_note(job, missed.items[i].place, "this edit was not reached either");
 }
 
 /* ---- Approximations ---- */

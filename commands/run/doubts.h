@@ -1,4 +1,4 @@
-/* Reports what a run on the CPU device has not shown. */
+/* Reports what a successful run on the CPU device still leaves unproven. */
 #ifndef COMMANDS_RUN_DOUBTS_H
 #define COMMANDS_RUN_DOUBTS_H
 
@@ -8,7 +8,7 @@
 void doubt_edits(struct job *job, const struct trial *trial);
 /* The two reached different approximate instructions, whose errors only a GPU has. */
 void doubt_approximations(struct job *job, const struct trial *ours, const struct trial *theirs);
-/* There is a ptxas, and it refuses the code. */
+/* The code ran, but ptxas, if one is installed, refuses it. */
 void doubt_assembly(struct job *job, const struct trial *trial);
 
 #endif

@@ -8,7 +8,7 @@
 
 enum { DEFAULT_TIMEOUT_SECONDS = 30 };
 
-/* Inexact only far above any limit. */
+/* A double cannot overflow here, and is exact for every size near a limit. */
 static double volume(const uint32_t size[3]) {
     return (double)size[0] * size[1] * size[2];
 }

@@ -1,4 +1,4 @@
-/* The shape of a launch, against what every GPU allows and what the kernel asks for. */
+/* Validates the sizes of a launch against the limits of GPUs and the kernel's directives. */
 #ifndef COMMANDS_RUN_GEOMETRY_H
 #define COMMANDS_RUN_GEOMETRY_H
 

@@ -11,7 +11,7 @@
 
 enum { VERSION_AT = sizeof MAGIC - 1, LENGTH_AT = VERSION_AT + 2, HEADER_ALIGNMENT = 64 };
 
-/* Where a type is twice, the first is the one that is written. */
+/* If a type has two rows, files are written with the first. */
 static const struct dtype {
     const char *code;
     enum type type;

@@ -13,7 +13,7 @@ struct npy {
 
 bool npy_is_named(const char *path);
 bool npy_recognize(struct text bytes);
-/* Of a file that npy_recognize takes. Gives why it cannot be used, or NULL. */
+/* Reads a file that npy_recognize accepts. Returns the reason why it cannot be used, or NULL. */
 const char *npy_read(struct arena *arena, struct text bytes, struct npy *array);
 /* Whether the elements may be taken as `type`. NumPy has no bf16 or fp8, so bits serve for them. */
 bool npy_holds(const struct npy *array, enum type type);

@@ -312,7 +312,7 @@ static bool allocate(struct job *job, struct plan *plan, uint32_t index, struct 
 
 bool plan_allocate(struct job *job, struct plan *plan, struct device *device) {
     const uint32_t roots = plan->argument_count + plan->binding_count;
-    /* What is pointed to comes first. */
+    /* A buffer that a pointer leads to comes first, since the pointer needs its address. */
     for (uint32_t i = plan->inputs.count; i-- > roots;)
         if (!allocate(job, plan, i, device))
             return false;

@@ -156,7 +156,8 @@ static const ptxfix_options *bound_options(struct job *job, const struct program
                                            const uint64_t *addresses) {
     const struct option_list bindings = options_all(job->options, OPTION_BIND);
     ptxfix_options *options = options_copy(job, program->passes, OPTION_COUNT);
-    /* --lower may then change the launch, which it must not do unasked to a file. */
+    /* --shared-bytes permits --lower to change the launch. That is safe here, as we make the
+     * launch. */
     if (options_get(options, OPTION_LOWER) && !options_get(options, OPTION_SHARED_BYTES))
         options_add(job, options, "shared-bytes", "0");
     for (uint32_t i = 0; i < bindings.count; i++) {

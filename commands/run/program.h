@@ -24,8 +24,8 @@ bool program_has_symbol(const struct program *program, const char *name);
 /* The variable of `renamed` whose storage a bound buffer is; NULL for a pointer or a template. */
 const struct symbol *program_bound_storage(const struct program *program, const char *name);
 
-/* Finds every fault that program_build would, before there are buffers. Sets the image,
- * though to something that must not run. */
+/* Reports every error that program_build would, before the buffers exist. The image that it sets
+ * has made-up addresses, and must not be launched. */
 bool program_dry_run(struct job *job, const struct program *program, struct device_image *image);
 /* Sets the image, after program_dry_run. `addresses` has one for each --bind. */
 bool program_build(struct job *job, const struct program *program, const uint64_t *addresses,

@@ -1,4 +1,4 @@
-/* The account of a run: what it prints, saves and compares after the launches. */
+/* The results of a run: what it prints, saves and compares after the launches. */
 #ifndef COMMANDS_RUN_RESULTS_H
 #define COMMANDS_RUN_RESULTS_H
 
@@ -13,7 +13,7 @@ struct run {
     struct device *device;
 };
 
-/* A line of the account, which keeps out of the way of a buffer saved to standard output. */
+/* Prints a line of the results, or makes it a remark if --save writes to standard output. */
 void run_say(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 /* False if the input belongs to a --bind whose symbol only the other file has. */
 bool run_trial_has(const struct run *run, uint32_t trial, const struct input *input);

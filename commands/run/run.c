@@ -16,7 +16,7 @@ enum device_choice { DEVICE_AUTO, DEVICE_GPU, DEVICE_CPU };
 
 /* ---- Before the launch ---- */
 
-/* A name that neither file has goes to the first, which reports it. */
+/* Gives each --bind to the files that have its name. If neither does, the first reports it. */
 static void share_bindings(struct run *run) {
     const uint32_t count = run->plan.binding_count;
     struct program *first = &run->trials[0].program;
@@ -50,7 +50,7 @@ static void warn_of_short_bindings(const struct run *run, const struct program *
     }
 }
 
-static bool saves_spare(const struct run *run, const struct program *program) {
+static bool saves_leave_input(const struct run *run, const struct program *program) {
     struct stat input;
     struct stat output;
     if (stat(program_source(program)->name, &input) != 0 || !S_ISREG(input.st_mode))
@@ -97,7 +97,7 @@ static bool prepare(struct run *run) {
     run->trials[1].launch = run->trials[0].launch;
     share_bindings(run);
     for (uint32_t i = 0; i < run->trial_count; i++) {
-        if (!saves_spare(run, &run->trials[i].program))
+        if (!saves_leave_input(run, &run->trials[i].program))
             return false;
         warn_of_short_bindings(run, &run->trials[i].program);
     }

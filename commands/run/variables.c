@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Variables of one name and size. A side that the device left out has the other's first bytes. */
+/* Two variables of one name and size. If the device dropped one as unused, it counts as holding the
+ * other's initial contents. */
 struct pair {
     struct watched_variable ours, theirs;
 };
@@ -79,9 +80,8 @@ static int locate(const void *key, const void *item) {
     return !theirs->address || address - theirs->address >= theirs->after.size;
 }
 
-/* Their bytes as they would be in our module, which has addresses of its own: a pointer to one of
- * their variables points to ours. A word that neither kernel changed is no result, so it is ours.
- */
+/* The other module's bytes, made comparable with ours. A pointer to one of its variables is
+ * relocated to our variable, and a word that neither kernel changed is copied from ours. */
 static const char *their_bytes(struct arena *arena, const pair_vector *sorted,
                                const struct pair *pair) {
     char *bytes = text_copy(arena, pair->theirs.after);

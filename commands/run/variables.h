@@ -7,7 +7,8 @@
 
 typedef VECTOR(struct comparison) comparison_vector;
 
-/* Pairs by name the variables that either kernel changed, and tells of those that have no pair. */
+/* Pairs by name the variables that either kernel changed, and reports those that have no partner.
+ */
 comparison_vector variables_to_compare(struct job *job, const struct trial *ours,
                                        const struct trial *theirs);
 

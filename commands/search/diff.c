@@ -86,7 +86,7 @@ static struct side new_side(struct arena *arena, struct parser *parser, const st
         loaded->function = function_load(parser, arena, symbol->function);
         symbol = loaded;
     }
-    const struct listing listing = list_symbol(arena, module, symbol);
+    const struct listing listing = listing_of_symbol(arena, module, symbol);
     return (struct side){listing, NULL, no_indices(arena, listing.name_count), 0};
 }
 

@@ -196,8 +196,8 @@ static void list_header(struct listing *listing) {
     list_statements(listing, &module->top, NULL);
 }
 
-struct listing list_symbol(struct arena *arena, const struct module *module,
-                           const struct symbol *symbol) {
+struct listing listing_of_symbol(struct arena *arena, const struct module *module,
+                                 const struct symbol *symbol) {
     struct listing listing = {.module = module, .text = {.arena = arena}};
     if (!symbol) {
         list_header(&listing);

@@ -19,8 +19,8 @@ struct listing {
     uint32_t name_count;
 };
 
-/* Of a canonical symbol or, for NULL, of the module's header and other directives. */
-struct listing list_symbol(struct arena *arena, const struct module *module,
-                           const struct symbol *symbol);
+/* Lists a canonical symbol or, for NULL, the module's header and other directives. */
+struct listing listing_of_symbol(struct arena *arena, const struct module *module,
+                                 const struct symbol *symbol);
 
 #endif

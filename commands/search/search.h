@@ -7,7 +7,7 @@
 
 /* Counts the matches. JSON comes as objects with a comma and a line end before each. */
 size_t grep_module(struct job *job, const struct module *module, struct builder *out);
-/* Makes what grep_module wrote, for any number of modules, the command's output. */
+/* Turns what grep_module wrote for all the modules into the final output, such as a JSON array. */
 struct text grep_finish(struct job *job, struct text found);
 
 /* Counts the functions and variables that were added, removed or changed, and the header. */

@@ -1,4 +1,4 @@
-/* --entry: makes a .func a kernel. Calls to it are then for --entry-calls to settle. */
+/* --entry: makes a .func a kernel. Any calls to it are then left to --entry-calls. */
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
 
@@ -30,7 +30,7 @@ static void refuse_addresses(const struct promotion *promotion, const struct fun
         if (is_parameter &&
             (!statement_is(statement, OP_LD) || opcode_has(statement->opcode, ".param::func")))
             refuse(promotion, operand_span(operand), function->name,
-                   "this is no plain 'ld.param' of its parameter");
+                   "this is not a plain 'ld.param' of its parameter");
         if (!is_parameter && !statement_is(statement, OP_CALL))
             refuse(promotion, operand_span(operand), operand_symbol(body, operand)->name,
                    "its address is taken");
@@ -71,7 +71,7 @@ static void promote(const struct promotion *promotion, const struct symbol *symb
     const struct function *function = symbol->function;
     if (function->result_count)
         refuse(promotion, symbol->span, function->name, "a kernel returns nothing");
-    /* Up to the name, to take an empty list of results along. */
+    /* Replaces everything up to the name, so that an empty list of results is removed too. */
     edit_replace(promotion->editor, (struct span){function->keyword_span.start, symbol->span.start},
                  "%s.entry ", symbol->linkage == LINKAGE_INTERNAL ? ".visible " : "");
     if (function_directive(function, ".noreturn"))
@@ -89,7 +89,7 @@ void pass_entry(struct job *job, const struct module *module, struct editor *edi
         if (!promotion.chosen[i])
             continue;
         if (symbol->kind != SYMBOL_FUNCTION || !symbol->function->is_defined)
-            refuse(&promotion, symbol->span, symbol->name, "it is no function with a body");
+            refuse(&promotion, symbol->span, symbol->name, "it is not a function with a body");
         else if (symbol->function->is_kernel)
             promotion.chosen[i] = NULL;
     }

@@ -1,4 +1,4 @@
-/* --stub: a function's last prototype becomes its definition, since none may follow that. */
+/* --stub: a function's last prototype becomes its definition, since no prototype may follow one. */
 #include "isa/externs.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
@@ -48,7 +48,8 @@ static bool wants_stub(struct job *job, const struct module *module, const struc
     struct place place = place_in(module, symbol->span);
     if (symbol->kind != SYMBOL_FUNCTION || symbol->function->is_kernel) {
         if (is_named) {
-            report_error(job, place, "stub", "cannot stub '%s', which is no .func", option->text);
+            report_error(job, place, "stub", "cannot stub '%s', which is not a .func",
+                         option->text);
             report_note(job, NOWHERE, "--stub is for functions that are declared without a body");
         }
         return false;
@@ -61,7 +62,7 @@ static bool wants_stub(struct job *job, const struct module *module, const struc
     }
     struct extern_origin origin = extern_origin(text_copy(job->arena, symbol->name));
     if (origin.supplier == SUPPLIER_LIBRARY && !is_named) {
-        report_warning(job, place, "stub", "'%.*s' is no failure handler, but a call now traps",
+        report_warning(job, place, "stub", "'%.*s' is not a failure handler, but a call now traps",
                        TEXT_ARGS(symbol->name));
         report_note(job, NOWHERE, "%s", origin.advice);
     }

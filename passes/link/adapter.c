@@ -15,7 +15,7 @@ struct abi_word {
 
 typedef VECTOR(struct abi_word) word_vector;
 
-/* Of `count` parameters from `first` on. A word of 0 bits stands for what cannot be taken apart. */
+/* Splits `count` parameters, from `first` on, into words. One that cannot be split gets 0 bits. */
 static word_vector words_of(struct arena *arena, const struct function *function, uint32_t first,
                             uint32_t count, const char *prefix) {
     word_vector words = {0};
@@ -72,8 +72,8 @@ static void add_halves(struct arena *arena, word_vector *words, struct abi_word 
         VECTOR_PUSH(arena, words, pointer);
 }
 
-/* `given` as GCC means it. A builtin calls the halves of a 128-bit argument %a0 and %a1, or %b0 and
- * %b1. */
+/* Replaces each pointer that GCC passes for a 128-bit integer with the two words behind it. A
+ * builtin calls the halves of a 128-bit argument %a0 and %a1, or %b0 and %b1. */
 static word_vector follow_pointers(struct arena *arena, word_vector given, uint32_t first,
                                    const struct function *callee) {
     word_vector words = {0};

@@ -1,4 +1,5 @@
 /* Merging debug data. The sections of one name become one, since ptxas would keep them apart. */
+#include "analysis/symbols.h"
 #include "lexer/lexer.h"
 #include "passes/link/dwarf.h"
 
@@ -28,14 +29,14 @@ static void visit(struct merger *merger, const struct unit *unit, enum statement
     }
 }
 
-/* Stands after the directive's own word. */
+/* A lexer for the statement, positioned after its first token. */
 static struct lexer lexer_within(const struct unit *unit, const struct statement *statement) {
     struct lexer lexer = lexer_over(unit->module->source, statement->span);
     lexer_next(&lexer, &(struct span){0});
     return lexer;
 }
 
-/* The first unit keeps its numbers. `numbers` takes each old one, as written, to the new. */
+/* The first unit keeps its numbers. `numbers` maps each old one, as written, to the new. */
 static void number_file(struct merger *merger, const struct unit *unit,
                         const struct statement *file, struct table *numbers) {
     struct lexer lexer = lexer_within(unit, file);
@@ -173,7 +174,7 @@ struct section_part {
     const struct debug_section *section;
 };
 
-/* Into the last of each name, which follows all the code that they describe. */
+/* Merges the sections of each name into the last one, which follows all the code they describe. */
 static void join_sections(struct merger *merger) {
     const struct linker *linker = merger->linker;
     VECTOR(struct section_part) parts = {0};

@@ -30,7 +30,7 @@ static const uint8_t fixed_sizes[] = {
     [0x05] = 2, [0x06] = 4, [0x07] = 8, [0x0b] = 1, [0x0c] = 1, [0x0e] = 4,
     [0x11] = 1, [0x12] = 2, [0x13] = 4, [0x14] = 8, [0x17] = 4, [0x20] = 8};
 
-/* One number of a `.b32 1, 2`. Names and sums are none, and read as 0. */
+/* One number of a `.b32 1, 2`. A name or a sum gets no literal, and reads as 0. */
 struct dwarf_literal {
     struct span span;
     uint32_t offset, size;
@@ -101,7 +101,7 @@ static uint64_t read_leb128(struct dwarf_section *section) {
     return value;
 }
 
-/* Over what was read since `start`. False if the value needs more room. */
+/* Overwrites the bytes that were read since `start`. Returns false if the value does not fit. */
 static bool overwrite(struct dwarf_section *section, uint32_t start, uint64_t value,
                       bool is_leb128) {
     for (uint32_t i = start; i < section->at; i++, value >>= is_leb128 ? 7 : 8)

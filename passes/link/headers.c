@@ -36,7 +36,7 @@ static void refuse_lost_features(struct job *job, const struct unit *unit,
     const feature_vector features = module_features(job, unit->module);
     const header_fault_vector faults = header_faults(job->arena, unit->module, features, header);
     if (header_faults(job->arena, unit->module, features, header_of(job, unit->module)).count)
-        return; /* not the link's doing: check reports it, and a later pass may repair it */
+        return; /* it was wrong before the link, and a later pass may repair it */
     for (uint32_t i = 0; i < faults.count; i++) {
         report_error(job, place_in(unit->module, faults.items[i].span), "link", "%s",
                      faults.items[i].message);

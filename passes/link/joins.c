@@ -1,10 +1,9 @@
-/* What must change in a module's functions once another module's declarations are in their sight.
- */
+/* The edits that a module's functions need once they can see another module's declarations. */
 #include "analysis/symbols.h"
 #include "parser/constants.h"
 #include "passes/link/linker.h"
 
-/* Ahead of a label, ptxas takes its name for a module-level symbol if there is one. */
+/* In a forward branch, ptxas resolves the label's name to a module-level symbol if there is one. */
 void link_rename_labels(struct linker *linker) {
     struct arena *arena = linker->job->arena;
     struct unit *first = linker->units.items, *end = first + linker->units.count;

@@ -18,13 +18,13 @@ typedef const char *supplier_function(struct arena *arena, const char *name);
 const char *library_spelling(struct arena *arena, struct text name);
 need_vector library_needs(struct arena *arena, const struct module *module,
                           supplier_function *supplier_of);
-/* Copies into the module, as private symbols, what meets the needs and all that this reaches. A
+/* Copies the needed functions, and all that they use, into the module as private symbols. A
  * need that the library lacks stays as it is. */
 void library_supply(struct job *job, const struct module *module, struct editor *editor,
                     const struct module *library, need_vector needs);
 
-/* A body for `prototype` that calls `callee`, by `name`, with the same bytes; NULL if the two take
- * different ones. It calls the prototype's parameters ADAPTER_PARAMETER and their number. */
+/* A body for `prototype` that forwards its arguments to `callee`, which it calls `name`. NULL if
+ * their sizes differ. The body expects parameter N to be named ADAPTER_PARAMETER followed by N. */
 #define ADAPTER_PARAMETER "__adapted_"
 const char *adapter_body(struct arena *arena, const struct function *prototype,
                          const struct function *callee, const char *name);

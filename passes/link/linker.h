@@ -23,7 +23,7 @@ struct unit {
 struct linker {
     struct job *job;
     VECTOR(struct unit) units;
-    struct table names; /* of every scope of every unit, each to the first unit that has it */
+    struct table names; /* maps every name, of any scope, to the first unit that has it */
 };
 
 /* The text of one or more modules together, as --link joins them, in the job's arena. */

@@ -4,7 +4,7 @@
 
 /* Of two declarations of a name, the stronger stays. */
 enum strength {
-    STRENGTH_PRIVATE, /* takes no part */
+    STRENGTH_PRIVATE, /* never resolved against another unit */
     STRENGTH_REFERENCE,
     STRENGTH_WEAK,
     STRENGTH_COMMON,
@@ -103,7 +103,8 @@ static void add_candidates(struct resolver *resolver, struct unit *unit) {
     }
 }
 
-/* Among equals the first stays; but the largest .common, and the most aligned .extern. */
+/* Of two equally strong declarations the first stays. For .common and .extern variables, the larger
+ * one stays, and then the more aligned. */
 static bool beats(const struct definition_choice *new, const struct definition_choice *old) {
     if (new->strength != old->strength)
         return new->strength > old->strength;
@@ -165,13 +166,13 @@ static void refuse_rescaled_elements(const struct resolver *resolver, struct uni
 }
 
 /* The linkage and alignment that the surviving definition takes from the dropped ones. */
-struct legacy {
+struct merged_attributes {
     enum linkage linkage;
     uint32_t alignment;
 };
 
-static void lose(struct job *job, const struct definition_choice *loser,
-                 const struct definition_choice *winner, struct legacy *legacy) {
+static void drop_loser(struct job *job, const struct definition_choice *loser,
+                       const struct definition_choice *winner, struct merged_attributes *merged) {
     const struct symbol *symbol = loser->symbol;
     if (loser->strength == winner->strength && loser->strength >= STRENGTH_DEFINITION) {
         report_error(job, place_of(loser), "link", "'%.*s' is defined twice",
@@ -189,28 +190,28 @@ static void lose(struct job *job, const struct definition_choice *loser,
     refuse_disagreement(job, loser, winner);
     loser->unit->dropped[symbol->canonical] = true;
     if (loser->linkage != LINKAGE_INTERNAL && loser->strength != STRENGTH_REFERENCE)
-        legacy->linkage = LINKAGE_VISIBLE;
-    if (symbol->kind == SYMBOL_VARIABLE && variable_alignment(symbol->variable) > legacy->alignment)
-        legacy->alignment = variable_alignment(symbol->variable);
+        merged->linkage = LINKAGE_VISIBLE;
+    if (symbol->kind == SYMBOL_VARIABLE && variable_alignment(symbol->variable) > merged->alignment)
+        merged->alignment = variable_alignment(symbol->variable);
     if (pass_explain(job, loser->unit->module, symbol->span, "removed: another module has '%.*s'",
                      TEXT_ARGS(symbol->name)))
         report_note(job, place_of(winner), "this one stays");
 }
 
-static void bequeath(const struct resolver *resolver, const struct unit *unit,
-                     const struct legacy *legacies) {
+static void apply_merged_attributes(const struct resolver *resolver, const struct unit *unit,
+                                    const struct merged_attributes *attributes) {
     const struct body *top = &unit->module->top;
     for (const struct symbol *each = top->symbols; each < top->symbols + top->symbol_count;
          each++) {
         const struct definition_choice *winner = winner_of(resolver, each->name);
         if (!winner || winner->unit != unit)
             continue;
-        const struct legacy *legacy = &legacies[winner - resolver->candidates.items];
+        const struct merged_attributes *merged = &attributes[winner - resolver->candidates.items];
         const struct variable *variable = symbol_variable(each);
-        if (winner->linkage == LINKAGE_INTERNAL && legacy->linkage != LINKAGE_INTERNAL)
-            edit_qualify_symbol(unit->editor, top, each, legacy->linkage, symbol_space(each));
-        if (variable && variable_alignment(variable) < legacy->alignment)
-            edit_alignment(unit->editor, variable, legacy->alignment);
+        if (winner->linkage == LINKAGE_INTERNAL && merged->linkage != LINKAGE_INTERNAL)
+            edit_qualify_symbol(unit->editor, top, each, merged->linkage, symbol_space(each));
+        if (variable && variable_alignment(variable) < merged->alignment)
+            edit_alignment(unit->editor, variable, merged->alignment);
     }
 }
 
@@ -301,17 +302,18 @@ void link_symbols(struct linker *linker) {
     struct job *job = linker->job;
     struct resolver resolver = {.linker = linker, .job = job};
     choose_winners(&resolver);
-    struct legacy *legacies = NEW_ARRAY(job->arena, struct legacy, resolver.candidates.count);
+    struct merged_attributes *attributes =
+        NEW_ARRAY(job->arena, struct merged_attributes, resolver.candidates.count);
     for (uint32_t i = 0; i < resolver.candidates.count; i++) {
         const struct definition_choice *own = &resolver.candidates.items[i];
         const uint32_t winner = table_get(&resolver.winners, own->symbol->name);
         if (own->strength != STRENGTH_PRIVATE && winner != i)
-            lose(job, own, &resolver.candidates.items[winner], &legacies[winner]);
+            drop_loser(job, own, &resolver.candidates.items[winner], &attributes[winner]);
     }
     for (struct unit *unit = linker->units.items; unit < linker->units.items + linker->units.count;
          unit++) {
         symbols_remove(job, unit->module, unit->editor, unit->dropped);
-        bequeath(&resolver, unit, legacies);
+        apply_merged_attributes(&resolver, unit, attributes);
         link_adapt_calls(job, unit, find_definition, &resolver);
         for (uint32_t i = 0; i < unit->module->function_count; i++) {
             drop_inner_prototypes(&resolver, unit, &unit->module->functions[i]->body);

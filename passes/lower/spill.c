@@ -191,7 +191,7 @@ static bool makes_generic_pointer(const struct body *body, const struct statemen
     const struct operand *address = is_access(statement) ? statement_address(statement) : NULL;
     const struct symbol *symbol =
         address ? operand_symbol(body, operand_location(body, address).base) : NULL;
-    return symbol && symbol_is_shared(symbol) && statement->opcode->spaces[0] == SPACE_GENERIC;
+    return symbol_space(symbol) == SPACE_SHARED && statement->opcode->spaces[0] == SPACE_GENERIC;
 }
 
 /* What spill.rules needs to know. */

@@ -6,7 +6,7 @@
 #include "base/job.h"
 #include "ir/edit.h"
 
-/* Names `space` in its opcode, or none if that is "", and drops what only global memory allows.
+/* Sets the opcode's state space, where "" means generic, and drops what only global memory allows.
  * False if there was nothing to change. */
 bool edit_access_space(struct editor *editor, const struct statement *statement, const char *space);
 /* Turns `ld.nc` or `ldu` into `ld`, which sees the kernel's own stores. False if it was neither. */
@@ -24,8 +24,8 @@ void edit_fallbacks(struct job *job, const struct module *module, struct editor 
 
 /* ---- local_atomics.c ---- */
 
-/* Gives a fallback to each atomic that may be on the stack, in the functions of these names; or in
- * all, for NULL. */
+/* Gives a fallback to each atomic that may be on the stack. `functions` has the names of the
+ * functions to edit, or is NULL for all. */
 void edit_local_atomics(struct job *job, const struct module *module, struct editor *editor,
                         const struct table *functions);
 

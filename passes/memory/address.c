@@ -240,7 +240,7 @@ static void inline_statement(struct inliner *inliner, const struct statement *st
     }
     if (mentions > 0) {
         report_error(inliner->job, place_in(inliner->module, statement->span), "address",
-                     "a variable of --address is named where an address cannot stand");
+                     "a variable of --address is named where an address is not allowed");
         report_note(inliner->job, NOWHERE, "move its address into a register with 'mov' first");
     }
 }
@@ -298,7 +298,7 @@ static void remove_declarations(const struct inliner *inliner) {
         if (inliner->bindings.first_of[symbol->canonical] != NO_INDEX) {
             edit_remove_symbol(inliner->editor, top, symbol);
             pass_explain(inliner->job, inliner->module, symbol->span,
-                         "nothing names '%.*s' any more, so its declaration goes",
+                         "nothing names '%.*s' any more, so its declaration is removed",
                          TEXT_ARGS(symbol->name));
         }
     }

@@ -67,7 +67,7 @@ static bool repeats(struct job *job, const struct binding *earlier, const struct
     return true;
 }
 
-/* Marks the symbols that --shared, or the other one of our two options, also names. */
+/* By symbol: which other option of --address, --pointer and --shared names it, or NULL. */
 static const char **find_conflicts(struct job *job, const struct module *module,
                                    enum option_id id) {
     const char **conflicts = NEW_ARRAY(job->arena, const char *, module->top.symbol_count);
@@ -144,7 +144,7 @@ const struct binding *binding_of_reference(const struct bindings *bindings, cons
     return binding_of_symbol(bindings, reference_in_module(body, reference));
 }
 
-/* Of a module that declares something, so that it has a statement. */
+/* The last statement of the header. The module must have at least one statement. */
 static const struct statement *end_of_header(const struct module *module) {
     const struct body *top = &module->top;
     uint32_t last = 0;
@@ -154,8 +154,8 @@ static const struct statement *end_of_header(const struct module *module) {
 }
 
 /* ptxas merges neighbouring accesses as far as a variable's alignment allows, so that must be
- * true of the real buffer. It draws nothing from the size, and does not take two variables to be
- * distinct. The placeholder is visible and has no initializer, so its contents are unknown. */
+ * true of the real buffer. It assumes nothing from the size, and allows for two variables aliasing.
+ * The placeholder is visible and has no initializer, so its contents are unknown. */
 void binding_define_placeholder(struct job *job, const struct module *module, struct editor *editor,
                                 struct binding *binding, enum option_id id, uint32_t alignment) {
     const char *wanted =

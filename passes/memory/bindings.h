@@ -33,7 +33,8 @@ struct late_symbols {
  * left out. */
 struct bindings bindings_collect(struct job *job, const struct module *module, enum option_id id);
 
-/* The binding of the variable that an operand names, or NULL. Of a table, its first slot's. */
+/* The binding of the variable that an operand names, or NULL. A table gives that of its first slot.
+ */
 const struct binding *binding_of_operand(const struct bindings *bindings,
                                          const struct operand *operand);
 /* Likewise for a name in data. */

@@ -23,7 +23,7 @@ struct dynamic_layout {
     struct editor *editor;
     dynamic_chooser *chooses;
     void *context;
-    bool tells_of_launches;
+    bool reports_launches;
     const char *array;
     uint64_t most_bytes;
     uint32_t alignment;
@@ -88,7 +88,7 @@ static void report_unmatched(struct job *job, const struct module *module,
                        : pass_find_symbol(job, module, OPTION_DYNAMIC, options.items[i].text);
         if (symbol && !symbol_is_unsized_extern(symbol, SPACE_SHARED))
             report_error(job, place_in(module, symbol->span), "dynamic",
-                         "cannot make '%s' dynamic: it is no static '.shared' variable of this "
+                         "cannot make '%s' dynamic: it is not a static '.shared' variable of this "
                          "module",
                          options.items[i].text);
     }
@@ -190,7 +190,7 @@ static void lay_out_group(struct dynamic_layout *layout, struct members group) {
     for (uint32_t i = 0; layout->end && i < count; i++) {
         const struct function *function = functions[members[i]];
         redirect_uses(layout, function);
-        if (!layout->tells_of_launches || !function->is_kernel || !(has_older || ends[i]))
+        if (!layout->reports_launches || !function->is_kernel || !(has_older || ends[i]))
             continue;
         struct job *job = layout->job;
         const struct launch_growth growth = {text_copy(job->arena, function->name),
@@ -253,6 +253,6 @@ void pass_dynamic(struct job *job, const struct module *module, struct editor *e
     struct named_variables names = {job->arena, options,
                                     NEW_ARRAY(job->arena, bool, options.count)};
     move_variables(
-        (struct dynamic_layout){job, module, editor, is_named, &names, .tells_of_launches = true});
+        (struct dynamic_layout){job, module, editor, is_named, &names, .reports_launches = true});
     report_unmatched(job, module, options, names.matched);
 }

@@ -14,7 +14,7 @@ struct dynamic_move {
 typedef bool dynamic_chooser(void *context, const struct function *owner,
                              const struct symbol *variable);
 
-/* Says nothing of the launches. */
+/* Unlike --dynamic, this does not report or record how much more each launch needs. */
 struct dynamic_move dynamic_move_variables(struct job *job, const struct module *module,
                                            struct editor *editor, dynamic_chooser *chooses,
                                            void *context);

@@ -1,4 +1,4 @@
-/* Which instructions passes/memory/fallbacks.rules serves, and its use. */
+/* Applies passes/memory/fallbacks.rules to the instructions that a pass has chosen. */
 #include "passes/memory/accesses.h"
 #include "passes/rules/rules.h"
 

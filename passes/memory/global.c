@@ -1,5 +1,6 @@
 /* --global: moves .const variables to global memory. A mov of the name then gives a global address
- * in the place of a const offset, so each use of that has to be proved to see nothing else. */
+ * in the place of a const offset, so each access that may get one must be proved to get no other
+ * address. */
 #include "analysis/flow.h"
 #include "passes/memory/accesses.h"
 #include "passes/names/symbols.h"
@@ -23,7 +24,7 @@ static const bool *find_moved(struct job *job, const struct module *module) {
         if (chosen[i] && !moved[i] && space != SPACE_GLOBAL &&
             text_is(symbol->name, chosen[i]->text))
             report_error(job, place_in(module, symbol->span), "global",
-                         "cannot make '%s' global: it is no '.const' variable of this module",
+                         "cannot make '%s' global: it is not a '.const' variable of this module",
                          chosen[i]->text);
     }
     return moved;
@@ -60,7 +61,7 @@ static const char *why_refused(const struct global_move *move, const struct stat
         return "a global address does not fit its register";
     return statement_is(statement, OP_MOV) || is_always_array(facts) || move->moves_all
                ? NULL
-               : "so may that of other '.const' data; move that too";
+               : "so may the address of other '.const' data; move that data too";
 }
 
 static void visit_instruction(const struct global_move *move, const struct statement *statement) {
@@ -88,7 +89,8 @@ static void visit_instruction(const struct global_move *move, const struct state
             flow_note_trail(move->job, module, &trail);
         } else if (names_const) {
             edit_access_space(move->editor, statement, ".global");
-            if (pass_explain(move->job, module, statement->span, "the data: made '.global'"))
+            if (pass_explain(move->job, module, statement->span,
+                             "reads the moved data: made '.global'"))
                 flow_note_trail(move->job, module, &trail);
         }
         return;

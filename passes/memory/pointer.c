@@ -93,7 +93,7 @@ static void refuse(const struct folder *folder, struct span span, uint32_t symbo
     const struct text name = variable_named(folder, symbol)->name;
     report_error(folder->job, place_in(folder->module, span), "pointer",
                  escapes ? "the address of '%.*s' escapes here, so it may not stay constant"
-                         : "device code may write '%.*s' here, so it is no constant",
+                         : "device code may write '%.*s' here, so it is not constant",
                  TEXT_ARGS(name));
     report_note(folder->job, NOWHERE,
                 "--pointer needs a variable that kernels only load; leave '%.*s' out",
@@ -206,7 +206,7 @@ static void visit_access(struct folder *folder, const struct statement *statemen
     if ((opcode->effects & EFFECT_STORES) != 0 && !copies_from)
         refuse(folder, statement->span, address.symbol, false);
     else if (!loads)
-        keep_load(folder, statement, address, "it is no plain load");
+        keep_load(folder, statement, address, "it is not a plain load");
     else if (address.certainty != POINTS_EXACTLY)
         keep_load(folder, statement, address, "its address is known only at run time");
     else if (opcode_has_any(opcode, SET_STRONG))

@@ -82,7 +82,7 @@ static const char *why_no_address(const struct setter *setter, const struct symb
         type_bits(type) != setter->module->header.address_size)
         return "is an address, which does not fit the variable's type";
     if (target->kind == SYMBOL_VARIABLE && !is_initialized_space(target->variable->space))
-        return "is no address in '.global' or '.const' memory";
+        return "is not an address in '.global' or '.const' memory";
     return target->first_declared < setter->symbol->variable->head.start
                ? NULL
                : "is not declared before the variable";
@@ -95,7 +95,7 @@ static const char *add_value(struct setter *setter, enum type type, struct text 
         return NULL;
     const struct symbol *target = find_addressed(setter->module, word);
     if (!target)
-        return text_format(arena, "is no value of type %s%s", type_name(type),
+        return text_format(arena, "is not a value of type %s%s", type_name(type),
                            type == TYPE_B8 ? "; start with a type such as 'f32:' to give wider ones"
                                            : "");
     VECTOR_PUSH(arena, &setter->elements, word);
@@ -112,7 +112,8 @@ static bool read_values(struct setter *setter) {
         word = text_split(&rest, ':');
         type = element_type_named(word);
         if (type_size(type) < type_size(own))
-            problem = text_format(setter->job->arena, "is no type as wide as %s", type_name(own));
+            problem =
+                text_format(setter->job->arena, "is not a type as wide as %s", type_name(own));
     }
     while (!problem && rest.size) {
         word = text_split(&rest, ',');

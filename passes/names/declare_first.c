@@ -121,7 +121,7 @@ static void leave(struct sorter *sorter) {
     for (uint32_t i = 0; i < statement->symbol_count; i++) {
         const struct symbol *symbol = &top->symbols[statement->symbol + i];
         sorter->declared[symbol->canonical] = true;
-        /* ptxas resolves no .extern with a private variable. */
+        /* ptxas does not resolve an .extern declaration to a private variable. */
         if (sorter->cyclic[symbol->canonical] && symbol->linkage == LINKAGE_INTERNAL)
             edit_qualify_symbol(edits, top, symbol, LINKAGE_VISIBLE, symbol->variable->space);
     }

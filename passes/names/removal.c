@@ -1,4 +1,5 @@
-/* Removes module-level symbols. Where debug data names what goes, it gets 0, as from a linker. */
+/* Removes module-level symbols. References to them in debug data become 0, as a linker makes them.
+ */
 #include "ir/references.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
@@ -33,7 +34,7 @@ static void sweep(const struct remover *remover) {
     }
 }
 
-/* The labels, parameters and variables of functions, each to 1 if no function that stays has it. */
+/* Maps each name that is private to functions to 1 if all of those are removed, and else to 0. */
 static struct table private_names(const struct remover *remover) {
     struct table names = {0};
     for (uint32_t f = 0; f < remover->module->function_count; f++) {
@@ -75,7 +76,7 @@ static void clear_debug_references(const struct remover *remover) {
         }
         if (!dropped)
             continue;
-        /* ptxas takes no 0+4 here, so the number stands alone. */
+        /* ptxas refuses `0+4` here, so `name+4` becomes `4`. */
         struct span plus = reference_operator(remover->module, reference, '+');
         if (span_is_empty(plus))
             edit_replace(remover->editor, value, "0");

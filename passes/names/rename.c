@@ -3,7 +3,7 @@
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
 
-/* Names, each to the symbol that declares it; of ranges with one name, to the longest. */
+/* Maps each name to the symbol that declares it. Of two ranges with one name, the longer counts. */
 struct rename_scope {
     const struct body *body;
     struct table singles, ranges;
@@ -19,7 +19,7 @@ static uint32_t *scope_slot(struct arena *arena, struct rename_scope *scope, str
     return table_slot(arena, range_of(scope, index) ? &scope->ranges : &scope->singles, name);
 }
 
-/* Returns what the name led to before. */
+/* Returns the symbol that had the name before, or NO_INDEX. */
 static uint32_t scope_add(struct arena *arena, struct rename_scope *scope, struct text name,
                           uint32_t index) {
     uint32_t *slot = scope_slot(arena, scope, name, index);
@@ -87,8 +87,8 @@ static void refuse_collisions(struct job *job, const struct module *module,
     }
 }
 
-/* A declaration in sight; `symbol` is NO_INDEX for the brace that opens a scope. */
-struct sighting {
+/* A declaration that is in scope; `symbol` is NO_INDEX for the brace that opens a scope. */
+struct scope_entry {
     uint32_t symbol, hidden;
 };
 
@@ -98,8 +98,8 @@ struct captures {
     const struct option **unreported; /* by module symbol */
     struct table new_names;           /* to module symbols */
     struct arena *scratch;
-    struct rename_scope scope; /* the function's own names in sight */
-    VECTOR(struct sighting) sightings;
+    struct rename_scope scope; /* the function's own names that are in scope */
+    VECTOR(struct scope_entry) in_scope;
 };
 
 static void declare(struct captures *captures, uint32_t first, uint32_t count) {
@@ -108,13 +108,13 @@ static void declare(struct captures *captures, uint32_t first, uint32_t count) {
         if (symbol_in_module(body, &body->symbols[i]) != NO_INDEX)
             continue;
         uint32_t hidden = scope_add(captures->scratch, &captures->scope, body->symbols[i].name, i);
-        VECTOR_PUSH(captures->scratch, &captures->sightings, (struct sighting){i, hidden});
+        VECTOR_PUSH(captures->scratch, &captures->in_scope, (struct scope_entry){i, hidden});
     }
 }
 
 static void close_scope(struct captures *captures) {
-    while (captures->sightings.count) {
-        struct sighting last = captures->sightings.items[--captures->sightings.count];
+    while (captures->in_scope.count) {
+        struct scope_entry last = captures->in_scope.items[--captures->in_scope.count];
         if (last.symbol == NO_INDEX)
             return;
         struct text name = captures->scope.body->symbols[last.symbol].name;
@@ -136,7 +136,7 @@ static void refuse_if_hidden(struct captures *captures, uint32_t symbol, struct 
     captures->unreported[symbol] = NULL;
 }
 
-/* Ahead of a label, ptxas takes its name for the module's symbol, if it has seen one. */
+/* In a forward branch, ptxas resolves the label's name to an earlier module-level symbol. */
 static void refuse_if_label_is_lost(struct captures *captures, const struct operand *operand) {
     const struct body *body = captures->scope.body;
     const struct symbol *label = &body->symbols[operand->value];
@@ -157,7 +157,8 @@ static void refuse_if_label_is_lost(struct captures *captures, const struct oper
 static void visit_statement(struct captures *captures, const struct statement *statement) {
     const struct body *body = captures->scope.body;
     if (statement->kind == STATEMENT_OPEN)
-        VECTOR_PUSH(captures->scratch, &captures->sightings, (struct sighting){NO_INDEX, NO_INDEX});
+        VECTOR_PUSH(captures->scratch, &captures->in_scope,
+                    (struct scope_entry){NO_INDEX, NO_INDEX});
     else if (statement->kind == STATEMENT_CLOSE)
         close_scope(captures);
     else if (statement->kind != STATEMENT_INSTRUCTION)

@@ -7,8 +7,7 @@
 #define FREE_GLOBS 256
 #define LIMIT_GLOB_TRIES (UINT32_C(8) << 20)
 
-/* What a glob of that option can stand for. An exact name of anything else is the pass's to refuse.
- */
+/* Whether a glob of that option may match the symbol. Exact names are checked by the pass. */
 static bool suits_option(const struct symbol *symbol, enum option_id id) {
     const struct function *function = symbol->kind == SYMBOL_FUNCTION ? symbol->function : NULL;
     const struct variable *variable = symbol_variable(symbol);

@@ -8,7 +8,7 @@
 /* The canonical symbols that match, of the kind that the option is for. Reports nothing. */
 index_vector symbols_of_glob(struct arena *arena, const struct module *module, enum option_id id,
                              const char *glob);
-/* Those that an option's name or glob stands for. Having none is reported. */
+/* The symbols that an option's name or glob matches. Reports an error if there is none. */
 index_vector symbols_called(struct job *job, const struct module *module, enum option_id id,
                             const char *name);
 /* The option, with the symbol's own name in the place of a glob. */

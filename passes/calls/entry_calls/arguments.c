@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-#define SLOT_BYTES 4               /* a function takes a smaller scalar in this many */
+#define SLOT_BYTES 4               /* a smaller scalar is passed to a function in this many bytes */
 #define MAX_FUNCTION_ALIGNMENT 128 /* of a function's parameter */
 
 /* What ptxas compares between an argument and a parameter. */
@@ -84,7 +84,7 @@ const char *stand_in_header(struct entry_plan *plan, const struct function *kern
     return builder_text(&out).data;
 }
 
-uint32_t copy_width(uint64_t remaining, uint32_t alignment) {
+uint32_t arguments_copy_width(uint64_t remaining, uint32_t alignment) {
     uint32_t width = sizeof(uint64_t);
     while (width > 1 && (width > remaining || width > alignment))
         width /= 2;
@@ -197,7 +197,7 @@ static void match_call(struct arena *arena, struct entry_call *entry) {
 /* What the calls of one function need a .param variable to be. */
 struct parameter_use {
     struct parameter_type shape;
-    bool made, disputed, met;
+    bool is_used, has_conflict, is_redeclared;
 };
 
 static void note_uses(struct parameter_use *demands, const struct body *body,
@@ -212,9 +212,9 @@ static void note_uses(struct parameter_use *demands, const struct body *body,
                 ? stand_in_shape(function_parameters(kernel)[i].variable)
                 : written_shape(variable);
         struct parameter_use *demand = &demands[operands[i].value];
-        demand->disputed |= demand->made && !shapes_agree(demand->shape, shape);
+        demand->has_conflict |= demand->is_used && !shapes_agree(demand->shape, shape);
         demand->shape = shape;
-        demand->made = true;
+        demand->is_used = true;
     }
 }
 
@@ -243,13 +243,13 @@ void arguments_match(struct entry_plan *plan, const struct function *caller) {
                 continue;
             const struct operand *argument = &entry->call.arguments[k];
             struct parameter_use *demand = &demands[argument->value];
-            if (demand->disputed)
+            if (demand->has_conflict)
                 entry->mismatch = (struct call_obstacle){
                     operand_span(argument),
                     "this variable also serves a parameter of another size or alignment"};
-            if (demand->met)
+            if (demand->is_redeclared)
                 entry->passing[k] = PASS_AS_WRITTEN;
-            demand->met = true;
+            demand->is_redeclared = true;
         }
     }
 }
@@ -288,7 +288,7 @@ static void stage(struct entry_plan *plan, struct builder *out, const struct bod
         given.alignment < shape.alignment ? given.alignment : shape.alignment;
     builder_printf(out, "\n.reg .b64 %s;", word);
     for (uint64_t at = 0; at < given.size;) {
-        const uint32_t width = copy_width(given.size - at, alignment);
+        const uint32_t width = arguments_copy_width(given.size - at, alignment);
         builder_printf(out, "\nld.param.b%" PRIu32 " %s, [%.*s+%" PRIu64 "];", 8 * width, word,
                        TEXT_ARGS(name), at);
         builder_printf(out, "\nst.param.b%" PRIu32 " [%s+%" PRIu64 "], %s;", 8 * width, staged, at,
@@ -320,7 +320,7 @@ static void redirect_call(struct entry_plan *plan, struct editor *editor,
     }
 }
 
-/* ptxas refuses a kernel that was declared as a .func, and the calls need that no longer. */
+/* Removes prototypes that declare a kernel as a .func, which ptxas refuses. */
 static void remove_false_prototypes(struct editor *editor, const struct body *body) {
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
@@ -334,7 +334,8 @@ static void remove_false_prototypes(struct editor *editor, const struct body *bo
     }
 }
 
-void redirect_calls(struct entry_plan *plan, struct editor *editor, const struct function *caller) {
+void arguments_redirect_calls(struct entry_plan *plan, struct editor *editor,
+                              const struct function *caller) {
     const struct function_plan *own = &plan->functions[caller->index];
     for (uint32_t i = 0; i < own->call_count; i++)
         redirect_call(plan, editor, &plan->calls.items[own->first_call + i]);

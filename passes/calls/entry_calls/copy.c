@@ -23,7 +23,8 @@ static void rename_operands(struct editor *editor, const struct body *body,
 
 /* ---- Variables that the kernel and its copies must share ---- */
 
-/* A block runs one kernel, so it sees a .shared variable twice only if that kernel calls. */
+/* A kernel and its copy must use the same variable. For a .shared one, that matters only if both
+ * can run in one block, which needs the kernel to make a call. */
 static bool must_hoist(const struct function *kernel, const struct symbol *symbol) {
     const enum space space = symbol_space(symbol);
     return space == SPACE_GLOBAL || space == SPACE_CONST ||
@@ -48,7 +49,7 @@ static void hoist(struct entry_plan *plan, const struct function *kernel, uint32
         if (reference->local && names[reference->symbol])
             edit_replace(copy, reference->name, "%s", names[reference->symbol]);
     }
-    const uint32_t at = declaration_of(kernel)->span.start;
+    const uint32_t at = plan_declaration(kernel)->span.start;
     edit_insert_copy(plan->editor, at, copy, variable->head);
     edit_replace(plan->editor, point(at), " ");
     edit_insert_copy(plan->editor, at, copy, variable->declarator);
@@ -91,7 +92,7 @@ void rename_hoisted_in_debug_data(struct entry_plan *plan) {
     }
 }
 
-/* The debug data goes on describing the kernel alone. */
+/* Renames the copy's labels, so that the debug data still refers only to the original kernel. */
 static void rename_debug_labels(struct entry_plan *plan, struct editor *copy,
                                 const struct body *body) {
     const char **names = NEW_ARRAY(plan->job->arena, const char *, body->symbol_count);
@@ -113,7 +114,7 @@ static struct editor *start_copy(struct entry_plan *plan, const struct function 
     hoist_variables(plan, kernel);
     use_hoisted(plan, copy, kernel);
     rename_debug_labels(plan, copy, &kernel->body);
-    redirect_calls(plan, copy, kernel);
+    arguments_redirect_calls(plan, copy, kernel);
     return copy;
 }
 
@@ -158,10 +159,10 @@ static void localize_parameter_addresses(struct arena *arena, struct editor *cop
     }
 }
 
-void insert_clone(struct entry_plan *plan, const struct function *kernel) {
+void copy_as_function(struct entry_plan *plan, const struct function *kernel) {
     struct editor *copy = start_copy(plan, kernel);
     localize_parameter_addresses(plan->job->arena, copy, &kernel->body);
-    generalize_accesses(plan, copy, kernel);
+    spaces_generalize(plan, copy, kernel);
     const uint32_t at = kernel->body_span.end;
     edit_replace(plan->editor, point(at), "\n\n%s\n", stand_in_header(plan, kernel, NULL));
     edit_insert_copy(plan->editor, at, copy, kernel->body_span);
@@ -172,7 +173,7 @@ static struct span signature_and_body(const struct function *kernel) {
     return (struct span){function_name_place(kernel).span.end, kernel->body_span.end};
 }
 
-const char *insert_portable_twin(struct entry_plan *plan, const struct function *kernel) {
+const char *copy_as_portable_kernel(struct entry_plan *plan, const struct function *kernel) {
     struct editor *copy = start_copy(plan, kernel);
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const struct variable *variable = function_parameters(kernel)[i].variable;
@@ -216,21 +217,21 @@ static void define_alias(struct entry_plan *plan, const struct entry_alias *alia
                  TEXT_ARGS(alias->symbol->name), TEXT_ARGS(kernel->name));
 }
 
-/* The prototype of an alias, or a .func one of a kernel, stays as a kernel's, for whatever takes
- * its address ahead of the body. */
+/* Turns the prototype of a kernel's alias, or a .func prototype of a kernel, into an .entry
+ * prototype. It cannot be removed, since code before the body may take its address. */
 static void redeclare_as_kernel(struct entry_plan *plan, const struct function *prototype) {
     const struct symbol *symbol = module_find(plan->module, prototype->name);
     const struct function *kernel = symbol ? symbol_function(plan->module, symbol) : NULL;
     if (!kernel || !kernel->is_kernel || (kernel == symbol->function && prototype->is_kernel))
         return;
-    const struct span span = declaration_of(prototype)->span;
+    const struct span span = plan_declaration(prototype)->span;
     edit_replace(plan->editor, span, "%s", alias_header(plan, symbol));
     edit_insert_copy(plan->editor, span.end, editor_new(plan->job->arena, plan->module),
                      kernel->parameters_span);
     edit_replace(plan->editor, point(span.end), ";");
 }
 
-void aliases_to_kernels(struct entry_plan *plan) {
+void copy_for_aliases(struct entry_plan *plan) {
     for (uint32_t i = 0; i < plan->module->function_count; i++)
         if (!plan->module->functions[i]->is_defined)
             redeclare_as_kernel(plan, plan->module->functions[i]);

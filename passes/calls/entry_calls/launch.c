@@ -86,7 +86,7 @@ static void write_arguments(struct builder *out, const struct layout *layout) {
     for (uint32_t i = 0; i < layout->count; i++) {
         const struct parameter *parameter = &layout->parameters[i];
         for (uint64_t at = 0; at < parameter->size;) {
-            const uint32_t width = copy_width(parameter->size - at, parameter->alignment);
+            const uint32_t width = arguments_copy_width(parameter->size - at, parameter->alignment);
             builder_printf(out, "\tld.param.b%" PRIu32 " %%word, [%s%" PRIu32 "+%" PRIu64 "];\n",
                            8 * width, ARGUMENT_PREFIX, i, at);
             builder_printf(out, "\tst.b%" PRIu32 " [%%buffer+%" PRIu64 "], %%word;\n", 8 * width,
@@ -100,13 +100,13 @@ static void write_arguments(struct builder *out, const struct layout *layout) {
  * asks for less alignment has the same ones everywhere. */
 static const char *choose_child(struct entry_plan *plan, const struct function *kernel) {
     const struct layout layout = kernel_layout(plan->job->arena, kernel);
-    return layout_over_aligned(&layout) ? insert_portable_twin(plan, kernel)
+    return layout_over_aligned(&layout) ? copy_as_portable_kernel(plan, kernel)
                                         : text_copy(plan->job->arena, kernel->name);
 }
 
 static void insert_stub(struct launcher *launcher, const struct function *kernel) {
     struct entry_plan *plan = launcher->plan;
-    const uint32_t at = declaration_of(kernel)->span.end;
+    const uint32_t at = plan_declaration(kernel)->span.end;
     const struct layout layout = kernel_layout_portable(plan->job->arena, kernel);
     struct builder out = {.arena = plan->job->arena};
     declare_runtime(launcher, &out, at);
@@ -141,10 +141,10 @@ static void warn_of_launch(const struct launcher *launcher, const struct entry_c
         grid[0], grid[1], grid[2], block[0], block[1], block[2], TEXT_ARGS(entry->caller->name));
 }
 
-void insert_launch_stubs(struct entry_plan *plan) {
-    struct launcher launcher = {.plan = plan, .geometry = child_geometry(plan)};
+void launch_insert_stubs(struct entry_plan *plan) {
+    struct launcher launcher = {.plan = plan, .geometry = launch_read_geometry(plan)};
     choose_runtime(&launcher);
-    refuse_private_addresses(plan);
+    launch_check_arguments(plan);
     if (job_failed(plan->job))
         return;
     for (uint32_t i = 0; i < plan->module->function_count; i++)

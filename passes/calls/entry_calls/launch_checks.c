@@ -29,7 +29,7 @@ static const struct directive *forbidding_directive(const struct function *kerne
     return NULL;
 }
 
-struct child_launch child_geometry(const struct entry_plan *plan) {
+struct child_launch launch_read_geometry(const struct entry_plan *plan) {
     struct job *job = plan->job;
     const struct option *shared = options_get(job->options, OPTION_CHILD_SHARED_BYTES);
     struct child_launch geometry = {.shared_bytes = shared ? shared->numbers[0] : 0};
@@ -55,8 +55,8 @@ struct child_launch child_geometry(const struct entry_plan *plan) {
     return geometry;
 }
 
-/* An address that may be shared is the program's own affair, unless --shared has just made it so.
- */
+/* Names the space if the address is certainly shared or local. One that is only possibly shared is
+ * allowed, unless --shared may have just made it so. */
 static const char *private_space(const struct job *job, uint64_t facts) {
     const uint64_t shared = ADDRESS_SHARED | ADDRESS_GENERIC_SHARED;
     const uint64_t local = ADDRESS_LOCAL | ADDRESS_GENERIC_LOCAL;
@@ -90,7 +90,7 @@ static void check_argument(struct entry_plan *plan, const struct entry_call *ent
     }
 }
 
-void refuse_private_addresses(struct entry_plan *plan) {
+void launch_check_arguments(struct entry_plan *plan) {
     for (uint32_t i = 0; i < plan->calls.count; i++)
         for (uint32_t j = 0; j < plan->calls.items[i].call.argument_count; j++)
             check_argument(plan, &plan->calls.items[i], &plan->calls.items[i].call.arguments[j]);

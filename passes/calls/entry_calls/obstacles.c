@@ -1,4 +1,4 @@
-/* The kernels that a remedy cannot serve. */
+/* Finds the reasons why a kernel cannot be cloned or launched. */
 #include "ir/layout.h"
 #include "isa/externs.h"
 #include "passes/calls/entry_calls/plan.h"
@@ -47,7 +47,7 @@ static bool makes_generic_parameter_address(const struct opcode *opcode) {
            !(opcode->traits & TRAIT_TO);
 }
 
-/* These tell a kernel's parameter from the local memory where a function's lies. */
+/* These instructions would behave differently in a clone, whose parameters are in local memory. */
 static bool needs_parameter_space(const struct opcode *opcode) {
     if (opcode->mnemonic == OP_ISSPACEP)
         return opcode->spaces[0] == SPACE_PARAM;
@@ -115,7 +115,7 @@ static struct call_obstacle launch_obstacle(const struct function *kernel,
                                   "differs from GPU to GPU; pass it through a pointer"};
 }
 
-const struct call_obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy) {
+const struct call_obstacle *obstacles_find(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
     struct arena *arena = plan->job->arena;
     struct call_obstacle *obstacles =
@@ -132,15 +132,15 @@ const struct call_obstacle *find_obstacles(struct entry_plan *plan, enum remedy 
             obstacles[i] = remedy == REMEDY_CLONE ? clone_obstacle(kernel, need_in_functions)
                                                   : launch_obstacle(kernel, &layout);
     }
-    const uint32_t *kernels = remedy == REMEDY_CLONE ? find_cloned_callers(plan) : NULL;
+    const uint32_t *kernels = remedy == REMEDY_CLONE ? spaces_cloned_callers(plan) : NULL;
     for (uint32_t i = 0; kernels && i < module->function_count; i++)
         if (kernels[i] != NO_INDEX && !obstacles[kernels[i]].why)
-            obstacles[kernels[i]] = find_global_only_access(plan, module->functions[i]);
+            obstacles[kernels[i]] = spaces_find_obstacle(plan, module->functions[i]);
     return obstacles;
 }
 
-struct call_obstacle first_clone_obstacle(struct entry_plan *plan) {
-    const struct call_obstacle *obstacles = find_obstacles(plan, REMEDY_CLONE);
+struct call_obstacle obstacles_first_for_clone(struct entry_plan *plan) {
+    const struct call_obstacle *obstacles = obstacles_find(plan, REMEDY_CLONE);
     for (uint32_t i = 0; i < plan->calls.count; i++) {
         const struct entry_call *entry = &plan->calls.items[i];
         if (obstacles[entry->call.callee->index].why)
@@ -165,7 +165,7 @@ static bool never_returns(struct arena *arena, const struct body *body,
             extern_origin(text_copy(arena, callee->name)).supplier == SUPPLIER_HANDLER);
 }
 
-const struct statement *find_exit(struct arena *arena, const struct function *kernel) {
+const struct statement *obstacles_find_exit(struct arena *arena, const struct function *kernel) {
     const struct body *body = &kernel->body;
     const bool *is_named = body_named_symbols(arena, body);
     bool reachable = true;

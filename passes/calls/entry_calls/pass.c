@@ -1,4 +1,5 @@
 /* --entry-calls: rejects calls to kernels, or sends them to stand-ins. */
+#include "analysis/symbols.h"
 #include "passes/calls/entry_calls/plan.h"
 #include "passes/context.h"
 #include "passes/memory/accesses.h"
@@ -30,7 +31,7 @@ bool entry_calls_have_work(struct job *job, const struct module *module) {
 
 static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
     const struct module *module = plan->module;
-    const struct call_obstacle *obstacles = find_obstacles(plan, remedy);
+    const struct call_obstacle *obstacles = obstacles_find(plan, remedy);
     for (uint32_t i = 0; i < plan->calls.count; i++) {
         const struct entry_call *entry = &plan->calls.items[i];
         const struct function *kernel = entry->call.callee;
@@ -70,13 +71,13 @@ static void declare_stand_in(struct entry_plan *plan, const struct function *ker
         text_format(plan->job->arena, "%.*s%s", TEXT_ARGS(kernel->name), remedies[remedy].suffix));
     if (own->first_caller->index > kernel->index)
         return;
-    const uint32_t at = declaration_of(own->first_caller)->span.start;
+    const uint32_t at = plan_declaration(own->first_caller)->span.start;
     edit_replace(plan->editor, (struct span){at, at}, "%s;\n\n",
                  stand_in_header(plan, kernel, NULL));
 }
 
 static void warn_of_exit(const struct entry_plan *plan, const struct function *kernel) {
-    const struct statement *exit_statement = find_exit(plan->job->arena, kernel);
+    const struct statement *exit_statement = obstacles_find_exit(plan->job->arena, kernel);
     if (!exit_statement)
         return;
     report_warning(plan->job, place_in(plan->module, exit_statement->span), "entry-exit",
@@ -86,13 +87,13 @@ static void warn_of_exit(const struct entry_plan *plan, const struct function *k
 }
 
 static void insert_clones(struct entry_plan *plan) {
-    const uint32_t *kernels = find_cloned_callers(plan);
+    const uint32_t *kernels = spaces_cloned_callers(plan);
     for (uint32_t i = 0; i < plan->module->function_count; i++) {
         if (plan->functions[i].first_caller) {
-            insert_clone(plan, plan->module->functions[i]);
+            copy_as_function(plan, plan->module->functions[i]);
             warn_of_exit(plan, plan->module->functions[i]);
         } else if (kernels[i] != NO_INDEX) {
-            generalize_accesses(plan, plan->editor, plan->module->functions[i]);
+            spaces_generalize(plan, plan->editor, plan->module->functions[i]);
         }
     }
 }
@@ -104,7 +105,7 @@ static void apply(struct entry_plan *plan, enum remedy remedy) {
         if (plan->functions[i].first_caller)
             declare_stand_in(plan, module->functions[i], remedy);
     for (uint32_t i = 0; i < module->function_count; i++)
-        redirect_calls(plan, plan->editor, module->functions[i]);
+        arguments_redirect_calls(plan, plan->editor, module->functions[i]);
     for (uint32_t i = 0; i < plan->calls.count; i++) {
         const struct entry_call *entry = &plan->calls.items[i];
         const struct function *kernel = entry->call.callee;
@@ -116,8 +117,8 @@ static void apply(struct entry_plan *plan, enum remedy remedy) {
     if (remedy == REMEDY_CLONE)
         insert_clones(plan);
     else
-        insert_launch_stubs(plan);
-    aliases_to_kernels(plan);
+        launch_insert_stubs(plan);
+    copy_for_aliases(plan);
     rename_hoisted_in_debug_data(plan);
 }
 

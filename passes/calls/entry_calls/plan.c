@@ -3,7 +3,7 @@
 
 #include "passes/memory/accesses.h"
 
-const struct statement *declaration_of(const struct function *function) {
+const struct statement *plan_declaration(const struct function *function) {
     return &function->body.module->top.statements[function_symbol(function)->statement];
 }
 

@@ -59,7 +59,7 @@ struct entry_plan {
     const struct flow *flow;          /* NULL until plan_flow is called */
     struct table debug_names;         /* what debug data names inside functions */
     struct renaming hoisted;          /* the variables that moved to module scope */
-    struct table *with_local_atomics; /* the names of such functions and clones */
+    struct table *with_local_atomics; /* the functions whose atomics may now be on the stack */
 };
 
 /* ---- plan.c ---- */
@@ -67,30 +67,31 @@ struct entry_plan {
 /* False if the module neither calls nor aliases a kernel. */
 bool plan_find(struct entry_plan *plan, struct job *job, const struct module *module);
 /* The module-level statement that declares a function. */
-const struct statement *declaration_of(const struct function *function);
+const struct statement *plan_declaration(const struct function *function);
 
 /* ---- arguments.c ---- */
 
 /* Fills in how each call of one function passes its arguments, or why it cannot. */
 void arguments_match(struct entry_plan *plan, const struct function *caller);
 /* Sends the calls that `caller` makes to the stand-ins, in its own text or in a copy. */
-void redirect_calls(struct entry_plan *plan, struct editor *editor, const struct function *caller);
+void arguments_redirect_calls(struct entry_plan *plan, struct editor *editor,
+                              const struct function *caller);
 /* ".func NAME(PARAMETERS)" for a kernel's stand-in. With a `prefix`, the parameters are numbered
  * after it; otherwise they keep their names. */
 const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
                             const char *prefix);
 /* The widest access, of 8 bytes at most, that copies the start of `remaining` aligned bytes. */
-uint32_t copy_width(uint64_t remaining, uint32_t alignment);
+uint32_t arguments_copy_width(uint64_t remaining, uint32_t alignment);
 
 /* ---- obstacles.c ---- */
 
-/* By function index, for each kernel that is called. */
-const struct call_obstacle *find_obstacles(struct entry_plan *plan, enum remedy remedy);
-/* The option concerns the whole module, so it serves every call or none. */
-struct call_obstacle first_clone_obstacle(struct entry_plan *plan);
+/* By function index: why each kernel that is called cannot take the remedy. */
+const struct call_obstacle *obstacles_find(struct entry_plan *plan, enum remedy remedy);
+/* The option applies to the whole module, so one obstacle is enough to refuse it. */
+struct call_obstacle obstacles_first_for_clone(struct entry_plan *plan);
 /* An `exit` that may run, or NULL. LLVM puts one that cannot after each trap and failure handler.
  */
-const struct statement *find_exit(struct arena *arena, const struct function *kernel);
+const struct statement *obstacles_find_exit(struct arena *arena, const struct function *kernel);
 
 /* ---- reject.c ---- */
 
@@ -100,30 +101,31 @@ bool reject_entry_calls(struct entry_plan *plan);
 /* ---- spaces.c ---- */
 
 const struct flow *plan_flow(struct entry_plan *plan);
-/* By function index: a called kernel that is it, or may call it; or NO_INDEX. The two functions
- * below need this to have run. */
-const uint32_t *find_cloned_callers(struct entry_plan *plan);
+/* By function index: a cloned kernel that is this function or may call it, or else NO_INDEX. The
+ * two functions below need this to have run. */
+const uint32_t *spaces_cloned_callers(struct entry_plan *plan);
 /* An access that may get an address which is not global, and has no other form. */
-struct call_obstacle find_global_only_access(const struct entry_plan *plan,
-                                             const struct function *function);
-/* Takes out of a function, or its copy, what holds only for the pointers of a launch. */
-void generalize_accesses(const struct entry_plan *plan, struct editor *editor,
-                         const struct function *function);
+struct call_obstacle spaces_find_obstacle(const struct entry_plan *plan,
+                                          const struct function *function);
+/* Makes global accesses generic where a caller may now pass a shared or local address, and turns
+ * read-only loads into ordinary ones. */
+void spaces_generalize(const struct entry_plan *plan, struct editor *editor,
+                       const struct function *function);
 
 /* ---- copy.c ---- */
 
 /* Inserts after the kernel a .func with its body. */
-void insert_clone(struct entry_plan *plan, const struct function *kernel);
+void copy_as_function(struct entry_plan *plan, const struct function *kernel);
 /* Inserts after the kernel a private twin with the portable layout, and returns its name. */
-const char *insert_portable_twin(struct entry_plan *plan, const struct function *kernel);
-void aliases_to_kernels(struct entry_plan *plan);
+const char *copy_as_portable_kernel(struct entry_plan *plan, const struct function *kernel);
+void copy_for_aliases(struct entry_plan *plan);
 /* Makes debug data follow the variables that the functions above moved. */
 void rename_hoisted_in_debug_data(struct entry_plan *plan);
 
 /* ---- launch.c ---- */
 
 /* Reports what forbids the launches, or else inserts a stub after each kernel that is called. */
-void insert_launch_stubs(struct entry_plan *plan);
+void launch_insert_stubs(struct entry_plan *plan);
 
 /* ---- launch_checks.c ---- */
 
@@ -132,7 +134,7 @@ struct child_launch {
 };
 
 /* Reads the "child-" options, and reports those that no GPU, or no kernel called, can take. */
-struct child_launch child_geometry(const struct entry_plan *plan);
-void refuse_private_addresses(struct entry_plan *plan);
+struct child_launch launch_read_geometry(const struct entry_plan *plan);
+void launch_check_arguments(struct entry_plan *plan);
 
 #endif

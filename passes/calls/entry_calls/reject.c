@@ -36,7 +36,7 @@ static void reject_alias(const struct entry_plan *plan, const struct entry_alias
 }
 
 bool reject_entry_calls(struct entry_plan *plan) {
-    const struct call_obstacle obstacle = first_clone_obstacle(plan);
+    const struct call_obstacle obstacle = obstacles_first_for_clone(plan);
     for (uint32_t i = 0; i < plan->calls.count; i++)
         reject_call(plan, &plan->calls.items[i]);
     for (uint32_t i = 0; i < plan->aliases.count; i++)

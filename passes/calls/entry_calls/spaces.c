@@ -15,7 +15,7 @@ const struct flow *plan_flow(struct entry_plan *plan) {
     return plan->flow;
 }
 
-const uint32_t *find_cloned_callers(struct entry_plan *plan) {
+const uint32_t *spaces_cloned_callers(struct entry_plan *plan) {
     const struct module *module = plan->module;
     struct arena *arena = plan->job->arena;
     const uint32_t outside = module->function_count;
@@ -46,8 +46,8 @@ static bool is_suspect(const struct entry_plan *plan, const struct function *fun
            kinds_besides_global(plan, function, access->address);
 }
 
-struct call_obstacle find_global_only_access(const struct entry_plan *plan,
-                                             const struct function *function) {
+struct call_obstacle spaces_find_obstacle(const struct entry_plan *plan,
+                                          const struct function *function) {
     for (uint32_t i = 0; i < function->body.statement_count; i++)
         for (struct access access = {.statement = &function->body.statements[i]};
              access_next(&access);)
@@ -59,7 +59,8 @@ struct call_obstacle find_global_only_access(const struct entry_plan *plan,
     return (struct call_obstacle){0};
 }
 
-/* They get their fallbacks in the pass's second round, by when they are generic. */
+/* The function's atomics get their fallbacks in a second round, once they have been made generic.
+ */
 static void defer_atomics(const struct entry_plan *plan, const char *function) {
     *table_slot(plan->job->arena, plan->with_local_atomics, text_of(function)) = 0;
 }
@@ -88,8 +89,8 @@ static const char *generalize(const struct entry_plan *plan, struct editor *edit
                : NULL;
 }
 
-void generalize_accesses(const struct entry_plan *plan, struct editor *editor,
-                         const struct function *function) {
+void spaces_generalize(const struct entry_plan *plan, struct editor *editor,
+                       const struct function *function) {
     for (uint32_t i = 0; i < function->body.statement_count; i++) {
         const struct statement *statement = &function->body.statements[i];
         const char *reason = generalize(plan, editor, function, statement);

@@ -111,7 +111,7 @@ static void report(struct job *job, const struct change *change) {
     }
 }
 
-bool make_changes(struct editor *editor, const char *const temporaries[2], change_vector changes) {
+bool changes_apply(struct editor *editor, const char *const temporaries[2], change_vector changes) {
     struct applier applier = {.editor = editor, .temporaries = temporaries};
     bool any_left = false;
     for (uint32_t i = 0; i < changes.count; i++) {
@@ -125,7 +125,7 @@ bool make_changes(struct editor *editor, const char *const temporaries[2], chang
     return any_left;
 }
 
-void report_changes(struct job *job, const struct module *module, struct editor *editor,
+void changes_report(struct job *job, const struct module *module, struct editor *editor,
                     const change_vector *groups, uint32_t count) {
     for (uint32_t group = 0; group < count; group++)
         for (uint32_t i = 0; i < groups[group].count; i++)

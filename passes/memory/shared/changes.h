@@ -1,5 +1,5 @@
 /* --shared. Each group of functions is analysed and edited by itself, on any thread. Changes that
- * the user must hear of are reported afterwards, in the order of the text. */
+ * need a diagnostic are reported afterwards, in the order of the text. */
 #ifndef PASSES_MEMORY_SHARED_CHANGES_H
 #define PASSES_MEMORY_SHARED_CHANGES_H
 
@@ -62,21 +62,21 @@ struct decider {
     change_vector changes;
 };
 
-void decide_changes(struct decider *decider);
-void add_change(struct decider *decider, struct change change);
+void changes_decide(struct decider *decider);
+void changes_add(struct decider *decider, struct change change);
 
 /* ---- half_patched.c ---- */
 
 /* For a group whose arrays are all declared shared already: whether it uses one as global. */
-bool is_half_patched(struct decider *decider);
+bool shared_is_half_patched(struct decider *decider);
 
 /* ---- changes.c ---- */
 
 /* `temporaries` names a 32-bit and a 64-bit register that no function has. Returns whether any
- * change is left for report_changes. */
-bool make_changes(struct editor *editor, const char *const temporaries[2], change_vector changes);
+ * change is left for changes_report. */
+bool changes_apply(struct editor *editor, const char *const temporaries[2], change_vector changes);
 /* Reports, explains, and writes the fallbacks of copies. `groups` has `count` lists. */
-void report_changes(struct job *job, const struct module *module, struct editor *editor,
+void changes_report(struct job *job, const struct module *module, struct editor *editor,
                     const change_vector *groups, uint32_t count);
 
 #endif

@@ -15,7 +15,7 @@ static void note_trail(struct decider *decider, struct change *change) {
     change->trail = arena_copy(decider->arena, &trail, 1, sizeof trail);
 }
 
-void add_change(struct decider *decider, struct change change) {
+void changes_add(struct decider *decider, struct change change) {
     if (change.kind == CHANGE_NONE)
         return;
     change.function = decider->function;
@@ -32,8 +32,8 @@ static struct change change_of(enum change_kind kind) {
     return (struct change){.kind = kind};
 }
 
-/* Someone who patched the code by hand took the array's address for its offset here. Any other
- * value that depends on the address is an offset that the program has made for itself. */
+/* Whether code that was patched by hand uses the array's generic address as a shared offset. Any
+ * other value that depends on the address is an offset that the program computed on purpose. */
 static bool is_taken_for_offset(uint64_t facts) {
     return is_always_array(facts) && ((facts & FACT_RAW) || !(facts & ADDRESS_MIXED));
 }
@@ -46,7 +46,7 @@ static bool may_be_taken_for_offset(uint64_t facts) {
 
 static struct change decide_global_only(const struct decider *decider, const struct access *access,
                                         uint64_t facts, const char *why) {
-    /* A texture's handle is no address, even if it was kept in memory beside one. */
+    /* A texture's handle is not an address, even if it was kept in memory beside one. */
     if (access->address->kind == OPERAND_TUPLE && !is_always_array(facts) &&
         (access->statement->opcode->effects & EFFECT_GLOBAL_ONLY))
         return change_of(CHANGE_NONE);
@@ -89,7 +89,7 @@ static void visit_accesses(struct decider *decider, const struct statement *stat
         change.operand = base;
         if (change.kind != CHANGE_TO_SHARED)
             webs_require_generic(&decider->webs, node_of(decider, base));
-        add_change(decider, change);
+        changes_add(decider, change);
     }
 }
 
@@ -107,7 +107,7 @@ static bool converts_from_shared(const struct statement *statement) {
            !(statement->opcode->traits & TRAIT_TO);
 }
 
-/* It belongs right after .version and .target. */
+/* Only the first statements are searched, since .address_size follows .version and .target. */
 static bool states_address_size(const struct module *module) {
     for (uint32_t i = 0; i < module->top.statement_count && i < 8; i++)
         if (module->top.statements[i].kind == STATEMENT_ADDRESS_SIZE)
@@ -156,9 +156,9 @@ static void visit_call(struct decider *decider, const struct statement *statemen
             flow_argument(decider->scratch, decider->flow, decider->function, &call.arguments[i]);
         for (uint32_t j = 0; j < nodes.count; j++) {
             if (graph_node(&decider->flow->graph, nodes.items[j])->facts & FACT_ARRAY) {
-                add_change(decider, (struct change){.kind = CHANGE_HANDED_OUT,
-                                                    .statement = statement,
-                                                    .operand = call.target});
+                changes_add(decider, (struct change){.kind = CHANGE_HANDED_OUT,
+                                                     .statement = statement,
+                                                     .operand = call.target});
                 return;
             }
         }
@@ -182,7 +182,7 @@ static void visit_source(struct decider *decider, const struct statement *statem
     else if (source->kind != OPERAND_VECTOR && (from_global || statement_is(statement, OP_MOV)) &&
              bits >= decider->function->body.module->header.address_size && bits <= 64)
         kind = CHANGE_TAKE_GENERIC;
-    add_change(decider, (struct change){.kind = kind, .statement = statement, .operand = source});
+    changes_add(decider, (struct change){.kind = kind, .statement = statement, .operand = source});
 }
 
 static void visit_instruction(struct decider *decider, const struct statement *statement) {
@@ -199,8 +199,8 @@ static void visit_instruction(struct decider *decider, const struct statement *s
         depends = true;
         const char *why = why_refused(&decider->function->body, statement, operand, facts);
         if (why) {
-            add_change(decider,
-                       (struct change){CHANGE_REFUSED, NULL, statement, operand, .refusal = why});
+            changes_add(decider,
+                        (struct change){CHANGE_REFUSED, NULL, statement, operand, .refusal = why});
             return;
         }
     }
@@ -239,7 +239,7 @@ static void choose_for_name(const struct decider *decider, struct change *change
         change->kind = statement_is(change->statement, OP_MOV) ? CHANGE_NONE : CHANGE_TO_MOVE;
 }
 
-void decide_changes(struct decider *decider) {
+void changes_decide(struct decider *decider) {
     const struct flow *flow = decider->flow;
     decider->webs = webs_find(decider->scratch, &flow->graph);
     for (uint32_t i = 0; i < flow->member_count; i++) {

@@ -52,7 +52,7 @@ static void note_instruction(const struct decider *decider, const struct stateme
     }
 }
 
-bool is_half_patched(struct decider *decider) {
+bool shared_is_half_patched(struct decider *decider) {
     const struct flow *flow = decider->flow;
     struct patch_signs evidence = {0};
     for (uint32_t i = 0; i < flow->member_count; i++) {
@@ -66,6 +66,6 @@ bool is_half_patched(struct decider *decider) {
         (evidence.direct.kind && !evidence.mixes_offset))
         return true;
     decider->function = evidence.direct.function;
-    add_change(decider, evidence.direct);
+    changes_add(decider, evidence.direct);
     return false;
 }

@@ -26,7 +26,7 @@ static const char *why_not_sized(const struct symbol *symbol, uint64_t bytes, ui
     for (uint32_t i = 1; i < variable->rank; i++)
         element *= variable->dimensions[i];
     *dimension = element ? bytes / element : 0;
-    return *dimension * element == bytes ? NULL : "that is no whole number of its elements";
+    return *dimension * element == bytes ? NULL : "that is not a whole number of its elements";
 }
 
 /* Writes the size of NAME=BYTES into the brackets. pass_shared then sees an ordinary variable. */
@@ -140,8 +140,8 @@ static void refuse_initializers(struct job *job, const struct body *body, const 
     }
 }
 
-static void tell_of_launch(struct job *job, const struct module *module,
-                           const struct symbol *symbol) {
+static void report_launch_needs(struct job *job, const struct module *module,
+                                const struct symbol *symbol) {
     const struct place file = place_of_file(module->source);
     if (!variable_is_unsized(symbol->variable))
         report_remark(job, file, "shared",
@@ -189,7 +189,7 @@ static void move_declarations(struct job *job, const struct module *module, stru
             edit_qualify_symbol(editor, &module->top, symbol, linkage, SPACE_SHARED);
         }
         if (symbol == canonical)
-            tell_of_launch(job, module, symbol);
+            report_launch_needs(job, module, symbol);
     }
 }
 
@@ -247,11 +247,11 @@ static void rewrite_group(struct worker *worker, uint32_t group) {
                                            ? flow_of_arrays
                                            : flow_of_group)(worker->scratch, &work->plan, group),
                               .explains = work->explains};
-    /* Code that already works on shared memory, ours from an earlier run included, stays as is. */
-    if ((spaces & 1U << SPACE_GLOBAL) || is_half_patched(&decider))
-        decide_changes(&decider);
+    /* Code that already works on shared memory, such as our own output, stays as it is. */
+    if ((spaces & 1U << SPACE_GLOBAL) || shared_is_half_patched(&decider))
+        changes_decide(&decider);
     const change_vector changes = decider.changes;
-    const bool keeps = make_changes(own->editor, work->temporaries, changes);
+    const bool keeps = changes_apply(own->editor, work->temporaries, changes);
     work->edits[group] = editor_take_batch(own->editor);
     for (uint32_t i = 0; keeps && i < changes.count; i++)
         VECTOR_PUSH(arena, &work->changes[group], changes.items[i]);
@@ -276,7 +276,7 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
     parallel_for(arena, parallel_threads(job, module->source->size), count, rewrite_group, &work);
     for (uint32_t group = 0; group < count; group++)
         editor_add_batch(editor, work.edits[group]);
-    report_changes(job, module, editor, work.changes, count);
+    changes_report(job, module, editor, work.changes, count);
     arena_free(arena);
     if (job_failed(job))
         return;
