@@ -2,9 +2,11 @@
 #ifndef BASE_DEMANGLE_H
 #define BASE_DEMANGLE_H
 
-#include "base/text.h"
+#include "base/job.h"
 
 /* NUL-terminated. Empty if the name is not mangled, or is past the limits of base/limits.h. */
 struct text demangle(struct arena *arena, struct text name);
+/* Adds a note with that text, unless it is empty. */
+void note_demangled(struct job *job, struct text name);
 
 #endif

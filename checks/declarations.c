@@ -1,6 +1,8 @@
 /* Checks that every name is declared once, before its use. */
 #include "analysis/odd_types.h"
+#include "analysis/snippets.h"
 #include "checks/checks.h"
+#include "parser/load.h"
 
 /* Suggestions compare with every name in sight, so only the first faults get one. */
 #define MOST_SUGGESTIONS 20
@@ -10,6 +12,7 @@ struct declaration_checker {
     const struct module *module;
     struct table late_names;
     uint32_t suggestions;
+    const struct function *unoffered; /* the current one, until its first repeated name */
 };
 
 static void offer_names(struct nearest *nearest, const struct body *body) {
@@ -136,6 +139,16 @@ static void check_kernel(const struct declaration_checker *checker, const struct
     report_repair(checker->job, option_name(OPTION_REPAIR), NULL);
 }
 
+static void offer_separation(struct job *job, const struct function *function) {
+    struct arena *arena = arena_child(job->arena);
+    function = function_load(parser_for_bodies(arena, function->body.module), arena, function);
+    if (snippets_separate(arena, &function->body)) {
+        report_note(job, NOWHERE, "--repair gives each copy of a pasted snippet its own names");
+        report_repair(job, option_name(OPTION_REPAIR), NULL);
+    }
+    arena_free(arena);
+}
+
 /* True if the body has a prototype of its own, which lets it call what comes later. */
 static bool check_symbols(struct declaration_checker *checker, const struct body *body) {
     bool has_prototype = false;
@@ -153,6 +166,9 @@ static bool check_symbols(struct declaration_checker *checker, const struct body
         report_note(checker->job,
                     place_in(checker->module, body->symbols[symbol->clashes_with].span),
                     "the first declaration is here");
+        if (checker->unoffered)
+            offer_separation(checker->job, checker->unoffered);
+        checker->unoffered = NULL;
     }
     return has_prototype && body != &checker->module->top;
 }
@@ -186,6 +202,7 @@ void check_declarations(struct job *job, const struct module *module) {
     check_sizes(&checker, &module->top, NULL);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
+        checker.unoffered = function;
         check_body(&checker, &function->body);
         check_sizes(&checker, &function->body, function);
         if (function->is_kernel)

@@ -2,6 +2,7 @@
 #include "isa/externs.h"
 #include "analysis/names.h"
 #include "analysis/symbols.h"
+#include "base/demangle.h"
 #include "checks/checks.h"
 #include "parser/load.h"
 
@@ -120,6 +121,7 @@ static void check_function_symbol(struct externs *externs, const struct symbol *
             "'%s' is used but not defined, so this module cannot be loaded alone", name);
     else
         return;
+    note_demangled(job, symbol->name);
     if (!span_is_empty(use))
         report_note(job, place_in(externs->module, use), "it is used here");
     advise(externs, symbol, origin, !span_is_empty(use));
@@ -136,6 +138,7 @@ static void check_variable(const struct externs *externs, const struct symbol *s
            "'%.*s' is not defined, so %s", TEXT_ARGS(symbol->name),
            unsized ? "this module cannot be loaded alone"
                    : "ptxas gives it storage of its own unless it is linked");
+    note_demangled(externs->job, symbol->name);
     if (variable->space == SPACE_GLOBAL)
         report_note(externs->job, NOWHERE,
                     "--link the module that defines it, or place it with --address %.*s=0xADDRESS",

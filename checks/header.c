@@ -167,8 +167,9 @@ static bool blames_more_than_version(header_fault_vector faults) {
 /* Under --target, checks the code against that GPU, unless it already loads there. Returns what the
  * GPU lacks. If it lacks nothing, returns the faults of the file's own header. */
 static header_fault_vector validate_by_gpu(struct header_check *check, feature_vector features,
-                                           header_fault_vector own) {
-    if (ptx_runs_on(check->header.target, check->gpu.sm) && !blames_more_than_version(own)) {
+                                           header_fault_vector own, bool is_unknown) {
+    if (!is_unknown && ptx_runs_on(check->header.target, check->gpu.sm) &&
+        !blames_more_than_version(own)) {
         check->gpu = (struct target){0};
         return own;
     }
@@ -189,6 +190,31 @@ static void check_loading(const struct header_check *check, struct target code) 
     suggest_repair(check, OPTION_TARGET);
 }
 
+/* A release that is older than the GPU can still compile for an earlier one whose code runs there.
+ * Returns whether it is the module's own .target that the release lacks. */
+static bool suit_release(struct header_check *check, uint32_t limit) {
+    struct job *job = check->job;
+    const struct target own = check->header.target, gpu = check->gpu.sm ? check->gpu : own;
+    const uint32_t last = target_last_release(gpu);
+    if (last && check->header.release > last)
+        (check->gpu.sm ? report_warning
+                       : report_remark)(job, place_of_file(check->module->source), "architecture",
+                                        "CUDA %u.%u is the last that makes machine code for %s",
+                                        VERSION_ARGS(last), target_name(job->arena, gpu));
+    if (gpu.version > limit)
+        check->gpu = target_in_version(gpu, limit);
+    return own.version > limit;
+}
+
+static void report_unknown_target(const struct header_check *check, struct target own) {
+    struct job *job = check->job;
+    report_error(job, place_in(check->module, check->module->header.architecture), "header",
+                 "CUDA %u.%u does not know %s, which came with CUDA %u.%u",
+                 VERSION_ARGS(check->header.release), target_name(job->arena, own),
+                 VERSION_ARGS(target_first_release(own)));
+    suggest_repair(check, OPTION_TARGET);
+}
+
 void check_header(struct job *job, const struct module *module,
                   const struct repair_trials *trials) {
     const struct header_choice own = header_of(job, module);
@@ -196,8 +222,9 @@ void check_header(struct job *job, const struct module *module,
     const uint32_t limit = header_version_limit(job, module);
     const feature_vector features = module_features(job, module);
     header_fault_vector faults = header_faults(job->arena, module, features, own);
+    const bool is_unknown = suit_release(&check, limit);
     if (check.gpu.sm)
-        faults = validate_by_gpu(&check, features, faults);
+        faults = validate_by_gpu(&check, features, faults, is_unknown);
     find_repair(&check, features, limit);
     check.needs_lowering =
         check.header.target.sm &&
@@ -214,7 +241,11 @@ void check_header(struct job *job, const struct module *module,
         check.can_lower && (check.gpu.sm || (!names_clusters(features) && !lacks_only_suffix));
     check_version(&check, limit);
     check_target(&check);
-    check_loading(&check, own.target);
+    if (is_unknown)
+        report_unknown_target(&check, own.target);
+    else
+        check_loading(&check, own.target);
     for (uint32_t i = 0; i < faults.count; i++)
-        report_fault(&check, &faults.items[i]);
+        if (faults.items[i].feature || !is_unknown)
+            report_fault(&check, &faults.items[i]);
 }

@@ -7,6 +7,7 @@
 #include "passes/link/library.h"
 #include "passes/pipeline.h"
 #include "passes/rules/spellings.h"
+#include "passes/workarounds/faults.h"
 
 #include <string.h>
 
@@ -81,6 +82,7 @@ void check_faults(struct job *job, const struct module *module) {
     check_header(job, module, &trials);
     check_declarations(job, module);
     check_instructions(job, &screening, &trials);
+    check_ptxas_faults(job, module);
     check_names(job, module);
     check_debug(job, module);
     check_externs(job, module, &trials);

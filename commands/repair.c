@@ -22,6 +22,7 @@ struct planner {
     ptxfix_options *options;
     const ptxfix_options *own; /* the user's */
     struct table made;         /* the repairs so far */
+    uint32_t version;          /* of the latest result */
 };
 
 /* A job that reports nothing. It gets an arena of its own, since a module may be large. */
@@ -80,22 +81,69 @@ static enum repair_round try_options(struct planner *planner, const struct modul
         check_faults(&checker, module);
     const bool progress =
         add_repairs(planner, result || checker.repairs.count ? &checker : &rewriter);
+    planner->version = (result ? result : module)->header.version;
     const bool clean = result && !job_failed(&checker);
     arena_free(arena);
     return progress ? ROUND_PROGRESS : clean ? ROUND_CLEAN : ROUND_STUCK;
 }
 
-/* The release of the ptxas at hand, if the module's version is too new for it; or NULL. */
-static const char *outgrown_release(const struct job *job, const struct module *module) {
+/* The release of the ptxas at hand, such as "13.0", if that version is too new for it; or NULL. */
+static const char *outgrown_release(const struct job *job, uint32_t version) {
     struct job quiet = dry_run(job, job->options, job->arena);
-    const char *release = toolkit_release(&quiet);
-    if (!release)
-        return NULL;
-    ptxfix_options *options = options_copy(&quiet, NULL, OPTION_COUNT);
-    options_add(&quiet, options, option_name(OPTION_FOR_CUDA), release);
-    quiet.options = options;
-    const uint32_t limit = header_version_limit(&quiet, module);
-    return !job_failed(&quiet) && module->header.version > limit ? release : NULL;
+    const uint32_t release = toolkit_release(&quiet), limit = release_version(release);
+    return limit && version > limit ? text_format(job->arena, "%u.%u", VERSION_ARGS(release))
+                                    : NULL;
+}
+
+static bool provides_all(struct target target, feature_vector features) {
+    for (uint32_t i = 0; i < features.count; i++)
+        if (!target_provides(target, &features.items[i].needs))
+            return false;
+    return true;
+}
+
+/* `check` names the oldest target that has what the code uses, such as sm_90a for
+ * tensormap.replace. With --arch sm_120, only sm_120a will do. */
+static void repair_suffix(struct planner *planner, const struct module *module) {
+    struct job *job = planner->job;
+    const struct option *arch = options_get(job->options, OPTION_ARCH);
+    if (!arch)
+        return;
+    const struct target gpu = target_named(text_of(arch->text)),
+                        own = header_of(job, module).target;
+    const struct target plain = target_with_suffix(gpu, 0);
+    const struct target suffixed = gpu.suffix ? gpu : target_with_suffix(gpu, 'a');
+    const feature_vector features = module_features(job, module);
+    if (suffixed.version && !(ptx_runs_on(own, gpu.sm) && provides_all(own, features)) &&
+        !provides_all(plain, features) && provides_all(suffixed, features))
+        add_repair(planner, option_name(OPTION_TARGET), target_name(job->arena, suffixed));
+}
+
+/* Starts from the user's options, with --for-cuda if `release` is not NULL. */
+static enum repair_round find_options(struct planner *planner, const struct module *module,
+                                      const char *release) {
+    struct job *job = planner->job;
+    *planner = (struct planner){job, options_copy(job, job->options, OPTION_COUNT), job->options,
+                                .version = module->header.version};
+    if (release)
+        add_repair(planner, option_name(OPTION_FOR_CUDA), release);
+    repair_suffix(planner, module);
+    enum repair_round round = ROUND_PROGRESS;
+    for (int i = 0; i < MOST_ROUNDS && round == ROUND_PROGRESS && !job_failed(job); i++)
+        round = try_options(planner, module);
+    return round;
+}
+
+/* Whether the result has to suit the ptxas at hand. A file that `rewrite` got with a newer version
+ * is evidently meant for another ptxas, and so is one that the user's own options make newer. */
+static bool is_for_this_ptxas(const struct planner *planner, const struct module *module,
+                              bool assembles) {
+    const ptxfix_options *own = planner->own;
+    if (is_settled(planner, OPTION_PTX_VERSION))
+        return false;
+    return assembles || options_get(own, OPTION_PTXAS) ||
+           (planner->version > module->header.version && !options_get(own, OPTION_TARGET) &&
+            !outgrown_release(planner->job, module->header.version));
 }
 
 static void report_unrepaired(struct job *job, const struct module *module) {
@@ -106,16 +154,13 @@ static void report_unrepaired(struct job *job, const struct module *module) {
 bool repair_plan(struct job *job, const struct module *module, bool assembles) {
     if (!options_get(job->options, OPTION_REPAIR))
         return true;
-    struct planner planner = {
-        job, options_copy(job, job->options, OPTION_COUNT), job->options, {0}};
-    const char *release = assembles && !options_get(job->options, OPTION_PTX_VERSION)
-                              ? outgrown_release(job, module)
+    struct planner planner = {.job = job};
+    enum repair_round round = find_options(&planner, module, NULL);
+    const char *release = is_for_this_ptxas(&planner, module, assembles)
+                              ? outgrown_release(job, planner.version)
                               : NULL;
     if (release)
-        add_repair(&planner, option_name(OPTION_FOR_CUDA), release);
-    enum repair_round round = ROUND_PROGRESS;
-    for (int i = 0; i < MOST_ROUNDS && round == ROUND_PROGRESS && !job_failed(job); i++)
-        round = try_options(&planner, module);
+        round = find_options(&planner, module, release);
     job->options = planner.options;
     if (round == ROUND_CLEAN || job_failed(job))
         return !job_failed(job);
@@ -147,9 +192,11 @@ void repair_confirm(struct job *job, const struct module *result) {
     struct assembly assembly = {.is_only_checked = true};
     if (ptxas_assemble(&quiet, result, &assembly))
         return;
-    if (quiet.status != PTXFIX_REFUSED)
+    if (!assembly.architecture)
+        report_unconfirmed(job, result, "this ptxas does not know the GPU");
+    else if (quiet.status != PTXFIX_REFUSED)
         report_unconfirmed(job, result, "ptxas or nvlink could not be run to its end");
-    else if (outgrown_release(job, result))
+    else if (outgrown_release(job, result->header.version))
         report_unconfirmed(job, result, "this ptxas is too old for its .version");
     else if (!ptxas_assemble(job, result, &assembly))
         report_unrepaired(job, result);

@@ -27,6 +27,8 @@ struct gpu_limits {
     /* ptxas aligns each parameter as if the first were at this address: for a parameter list of at
      * most SMALL_PARAMETER_BYTES, and for a larger one. */
     uint32_t parameter_base, large_parameter_base;
+    uint32_t resident_threads, resident_blocks; /* of one multiprocessor, as ptxas has them */
+    uint32_t least_registers;                   /* ptxas raises a lower .maxnreg to this */
 };
 
 /* For a number such as 90. A GPU that the table lacks counts as the one before it. */

@@ -212,3 +212,45 @@ const char *requirement_targets(struct arena *arena, const struct requirement *n
 struct target target_former(struct target target) {
     return target.sm == 110 ? target_numbered(101, target.suffix) : (struct target){0};
 }
+
+struct target target_with_suffix(struct target target, char suffix) {
+    return target_numbered(target.sm, suffix);
+}
+
+/* The machine code of a Tegra runs on no other GPU, and sm_82 and sm_107 are no better choices. */
+static bool is_mainstream(uint32_t sm) {
+    static const uint32_t others[] = {32, 53, 62, 72, 82, 87, 88, 101, 107, 110};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (others[i] == sm)
+            return false;
+    return true;
+}
+
+struct target target_in_version(struct target target, uint32_t version) {
+    const struct target former = target_former(target), plain = target_with_suffix(target, 0);
+    if (former.sm && former.version <= version)
+        return former;
+    if (plain.version && plain.version <= version)
+        return plain;
+    size_t i = COUNT_OF(targets) - 1;
+    while (i > 0 && (targets[i].sm > target.sm || targets[i].suffix ||
+                     targets[i].version > version || !is_mainstream(targets[i].sm)))
+        i--;
+    return targets[i];
+}
+
+uint32_t target_first_release(struct target target) {
+    const uint32_t release = target.version ? version_release(target.version) : 0;
+    return release == 1207 ? 1208 : release; /* 12.7 was a driver without a toolkit */
+}
+
+uint32_t target_last_release(struct target target) {
+    static const struct {
+        uint16_t first_sm, last_sm, release;
+    } dropped[] = {{10, 13, 605},  {20, 21, 800},  {30, 32, 1002},
+                   {35, 37, 1108}, {50, 72, 1209}, {101, 101, 1209}};
+    for (size_t i = 0; i < COUNT_OF(dropped) && target.version; i++)
+        if (dropped[i].first_sm <= target.sm && target.sm <= dropped[i].last_sm)
+            return dropped[i].release;
+    return 0;
+}

@@ -70,5 +70,14 @@ bool ptx_runs_on(struct target code, uint32_t sm);
 struct target target_lowest(const struct requirement *needs);
 /* What the same GPU was called in earlier releases; `sm` is 0 if it was never renamed. */
 struct target target_former(struct target target);
+/* The same GPU with another suffix, or with 0 for none. */
+struct target target_with_suffix(struct target target, char suffix);
+/* For a target that came after `version`: the nearest that `version` has, and whose PTX runs on
+ * that GPU, such as sm_120 for sm_121a in 8.7. */
+struct target target_in_version(struct target target, uint32_t version);
+/* The first and the last CUDA release whose ptxas makes machine code for it. The last is 0 if the
+ * newest still does, and both are if the table lacks the target. */
+uint32_t target_first_release(struct target target);
+uint32_t target_last_release(struct target target);
 
 #endif

@@ -253,7 +253,7 @@ bool toolkit_libdevice(struct job *job, const char **library, const char **bitco
     return false;
 }
 
-const char *toolkit_release(struct job *job) {
+uint32_t toolkit_release(struct job *job) {
     const char *words[] = {toolkit_offers_ptxas(job) ? toolkit_ptxas(job) : NULL, "--version"};
     struct arena *arena = arena_child(job->arena);
     struct workdir *workdir = words[0] ? workdir_open(job, arena) : NULL;
@@ -263,7 +263,8 @@ const char *toolkit_release(struct job *job) {
                               : NULL;
     arena_free(arena);
     if (!release)
-        return NULL;
-    release += strlen("release ");
-    return text_copy(job->arena, (struct text){release, strspn(release, "0123456789.")});
+        return 0;
+    char *dot;
+    const unsigned long major = strtoul(release + strlen("release "), &dot, 10);
+    return *dot == '.' ? (uint32_t)(100 * major + strtoul(dot + 1, NULL, 10)) : 0;
 }

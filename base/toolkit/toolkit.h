@@ -22,7 +22,7 @@ const char *toolkit_own_file(void);
  * with, such as "nvidia/cu13/bin/ptxas"; NULL if there is none. */
 const char *toolkit_packaged(struct arena *arena, const char *pattern);
 
-/* The CUDA release of the ptxas that would be used, such as "13.0"; NULL if there is none. */
-const char *toolkit_release(struct job *job);
+/* The CUDA release of the ptxas that would be used, such as 1300 for 13.0; 0 if there is none. */
+uint32_t toolkit_release(struct job *job);
 
 #endif

@@ -46,11 +46,18 @@ bool architecture_check_option(struct job *job) {
     return false;
 }
 
-static const char *architecture_of_option(struct job *job, const char *name) {
+static const char *architecture_of_option(struct job *job, const struct module *module,
+                                          const char *name) {
     if (!architecture_check_option(job))
         return NULL;
-    const char *real = target_name(job->arena, target_named(text_of(name)));
-    if (text_starts_with(text_of(name), "compute_"))
+    const struct target own = target_of(module), named = target_named(text_of(name));
+    const bool lacks_suffix = own.suffix == 'a' && named.sm == own.sm && named.suffix != 'a';
+    const char *real = target_name(job->arena, lacks_suffix ? own : named);
+    if (lacks_suffix)
+        report_remark(job, NOWHERE, "architecture",
+                      "assembling for %s in place of %s, as the .target has that suffix", real,
+                      name);
+    else if (text_starts_with(text_of(name), "compute_"))
         report_remark(job, NOWHERE, "architecture", "%s has no machine code, so %s stands in", name,
                       real);
     return real;
@@ -59,7 +66,7 @@ static const char *architecture_of_option(struct job *job, const char *name) {
 const char *architecture_wanted(struct job *job, const struct module *module, uint32_t device_sm) {
     const struct option *option = options_get(job->options, OPTION_ARCH);
     if (option)
-        return architecture_of_option(job, option->text);
+        return architecture_of_option(job, module, option->text);
     struct target architecture = target_of(module);
     if (device_sm)
         architecture.sm = device_sm;
@@ -84,12 +91,36 @@ static bool is_better(struct target offered, struct target best, struct target w
                       : offered.sm > wanted.sm && (best.sm == 0 || offered.sm < best.sm);
 }
 
+/* Names the CUDA release that knows the GPU, and an older target that would do for it. `version` is
+ * that of the newest target that this ptxas knows. */
+static void advise_on_release(struct job *job, struct target missing, uint32_t version) {
+    const char *name = target_name(job->arena, missing);
+    const uint32_t last = target_last_release(missing);
+    if (last && missing.version <= version) {
+        report_note(job, NOWHERE, "CUDA %u.%u is the last that makes machine code for %s",
+                    VERSION_ARGS(last), name);
+    } else if (missing.version > version) {
+        const struct target older = target_in_version(missing, version);
+        const char *other = target_name(job->arena, older);
+        report_note(job, NOWHERE, "CUDA %u.%u is the first that knows %s",
+                    VERSION_ARGS(target_first_release(missing)), name);
+        if (older.sm / 10 == missing.sm / 10 || is_same_gpu(older, missing))
+            report_note(job, NOWHERE,
+                        "machine code for %s runs on that GPU: use --target %s --arch %s --repair",
+                        other, other, other);
+        else
+            report_note(job, NOWHERE,
+                        "or ship PTX for %s or older, which that GPU's driver compiles", other);
+    }
+}
+
 const char *architecture_stand_in(struct job *job, const struct module *module,
                                   const struct assembly *assembly, const char *help) {
     const char *wanted = assembly->architecture;
     const struct target missing = target_named(text_of(wanted));
     struct target best = missing;
     best.sm = 0;
+    uint32_t version = 0;
     struct builder known = {.arena = job->arena};
     for (const char *at = strstr(help, "'sm_"); at; at = strstr(at + 1, "'sm_")) {
         const struct target offered = target_named((struct text){at + 1, strcspn(at + 1, "'")});
@@ -98,6 +129,7 @@ const char *architecture_stand_in(struct job *job, const struct module *module,
             builder_printf(&known, " %s", target_name(job->arena, offered));
         if (offered.sm && is_better(offered, best, missing, assembly->device_sm != 0))
             best = offered;
+        version = offered.version > version ? offered.version : version;
     }
     if (best.sm == 0 && assembly->has_fallback)
         return NULL;
@@ -110,8 +142,11 @@ const char *architecture_stand_in(struct job *job, const struct module *module,
         report_remark(job, place_of_file(module->source), "architecture",
                       "this ptxas does not know %s, so %s stands in; --arch chooses another",
                       wanted, target_name(job->arena, best));
+        if (!assembly->device_sm && !is_same_gpu(best, missing))
+            advise_on_release(job, missing, version);
         return target_name(job->arena, best);
     }
+    advise_on_release(job, missing, version);
     report_note(job, NOWHERE, "name another ptxas with --ptxas; this one knows:%s",
                 builder_text(&known).data);
     return NULL;

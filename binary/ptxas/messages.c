@@ -1,5 +1,7 @@
 #include "binary/ptxas/messages.h"
 
+#include "base/demangle.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,16 +95,18 @@ static struct place place_of_line(struct relay *relay, unsigned long line) {
     return (struct place){source, {start, start + length}};
 }
 
+static struct text quoted_name(struct message message) {
+    const char *quote = strchr(message.text, '\'');
+    return quote ? (struct text){quote + 1, strcspn(quote + 1, "'")} : text_of("");
+}
+
 /* A message without a line often quotes the name that it is about. */
 static struct place place_of_message(struct relay *relay, struct message message) {
     if (message.line > 0)
         return place_of_line(relay, message.line);
     if (message.gravity == GRAVITY_INFO)
         return NOWHERE;
-    const char *quote = strchr(message.text, '\'');
-    const struct symbol *symbol =
-        quote ? module_find(relay->module, (struct text){quote + 1, strcspn(quote + 1, "'")})
-              : NULL;
+    const struct symbol *symbol = module_find(relay->module, quoted_name(message));
     return symbol ? place_in(relay->module, symbol->span) : place_of_file(relay->module->source);
 }
 
@@ -151,6 +155,8 @@ static void relay_message(struct relay *relay, struct message message) {
         report_unavailable(job, NOWHERE, relay->tool, "%s", message.text);
     else
         report_error(job, place, relay->tool, "%s", message.text);
+    if (message.gravity == GRAVITY_ERROR)
+        note_demangled(job, quoted_name(message));
     if (advice.remedy)
         report_note(job, NOWHERE, "%s", advice.remedy);
 }

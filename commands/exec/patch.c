@@ -129,12 +129,10 @@ static void choose_ptxas(struct patcher *patcher) {
         options_add(job, patcher->options, "ptxas", original);
     if ((patcher->request->flags & LOAD_WANTS_PTX) && !options_get(job->options, OPTION_XPTXAS))
         return;
-    const char *release = toolkit_release(job);
-    char *minor = NULL;
-    const uint32_t major = release ? (uint32_t)strtoul(release, &minor, 10) : 0;
+    const uint32_t release = toolkit_release(job);
     /* A driver loads the cubins of any toolkit up to its own major release. */
-    if (major && *minor && major <= patcher->request->release / 100)
-        patcher->ptxas_release = 100 * major + (uint32_t)strtoul(minor + 1, NULL, 10);
+    if (release / 100 <= patcher->request->release / 100)
+        patcher->ptxas_release = release;
 }
 
 /* Without --target, --lower aims at the GPU that is there, and leaves alone what works on it. */

@@ -1,10 +1,12 @@
-/* Keeps the callers of stubs clear of a fault of ptxas (docs/linking.md). It passes an argument in
- * a uniform register, and in a function that can trap may overwrite that too soon. A function whose
- * address is taken must follow the standard calling convention, which has no such arguments. */
+/* Keeps the callers of stubs clear of a fault of ptxas (docs/ptxas-faults.md). It passes an
+ * argument in a uniform register, and in a function that can trap may overwrite that too soon. A
+ * function whose address is taken must follow the standard calling convention, which has no such
+ * arguments. */
 #include "analysis/groups.h"
+#include "analysis/header_faults.h"
 #include "analysis/walk.h"
 #include "passes/names/symbols.h"
-#include "passes/passes.h"
+#include "passes/workarounds/faults.h"
 
 #define FIRST_VERSION_WITH_FUNCTION_ADDRESSES 201
 #define FIRST_SM_WITH_FUNCTION_ADDRESSES 20
@@ -74,7 +76,8 @@ static void take_address(struct job *job, const struct function *function, struc
 }
 
 void pass_standard_calls(struct job *job, const struct module *module, struct editor *editor) {
-    if (!suits_convention(module))
+    if (!ptxas_has_fault(header_of(job, module).release, FAULT_UNIFORM_ARGUMENT) ||
+        !suits_convention(module))
         return;
     const struct groups groups = groups_find(job->arena, module);
     const struct walk callers = find_stub_callers(job->arena, &groups);

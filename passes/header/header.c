@@ -74,7 +74,9 @@ static void advise(struct job *job, const struct header_fault *fault, struct hea
         report_note(job, NOWHERE, "this version calls the same GPU %s: use --target %s",
                     target_name(job->arena, former), target_name(job->arena, former));
     else
-        report_note(job, NOWHERE, "ask for a newer version, or for an older GPU with --target");
+        report_note(job, NOWHERE,
+                    "ask for a newer version, or use --target %s, whose PTX runs on that GPU",
+                    target_name(job->arena, target_in_version(header.target, header.version)));
 }
 
 /* Reports only the faults that the options cause. With --ptx-version alone, for example, a target

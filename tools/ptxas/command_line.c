@@ -69,6 +69,8 @@ static enum ptxas_role role_of(const char *word) {
         return INPUT;
     if (is_among(word, " -V --version "))
         return VERSION;
+    if (is_among(word, " -arch --gpu-name "))
+        return ARCHITECTURE;
     return is_among(word, " -h --help -version-ls --list-version ") ? QUESTION : OTHER;
 }
 
@@ -89,7 +91,7 @@ static ptxfix_status read_argument(struct command_line *line, const char *word) 
         return add_string(line, value);
     if (is_options)
         return open_options_files(line, (char *)value);
-    return add_pair(line, word, value, OTHER);
+    return add_pair(line, word, value, role_of(word) == ARCHITECTURE ? ARCHITECTURE : OTHER);
 }
 
 ptxfix_status command_line_read(struct command_line *line, bool looks) {

@@ -83,17 +83,38 @@ static ptxfix_status rewrite(struct settings *settings, const ptxfix_module *mod
                : status;
 }
 
-/* The GPU's number in the first .target, or 0. */
-static unsigned long target_of(const char *ptx) {
+/* The GPU's number in the first .target, or 0. Unless `suffix` is NULL, it gets what follows. */
+static unsigned long target_of(const char *ptx, char **suffix) {
     const char *directive = strstr(ptx, ".target"),
                *name = directive ? strstr(directive, "sm_") : NULL;
-    return name ? strtoul(name + strlen("sm_"), NULL, 10) : 0;
+    return name ? strtoul(name + strlen("sm_"), suffix, 10) : 0;
+}
+
+/* The "sm_90" of "-arch=sm_90" or "--gpu-name sm_90"; or NULL. */
+static const char *architecture_of(const struct command_line *line) {
+    const struct ptxas_argument *argument = find_argument(line, ARCHITECTURE);
+    return argument ? strstr(argument->text, "sm_") : NULL;
+}
+
+/* ptxas takes a .target such as sm_120a only with that suffix in its own architecture. */
+static void match_suffix(struct command_line *line, const char *ptx) {
+    const char *name = architecture_of(line);
+    char *suffix = NULL, *given = NULL;
+    const unsigned long sm = target_of(ptx, &suffix);
+    if (!name || !sm || *suffix != 'a' || strtoul(name + strlen("sm_"), &given, 10) != sm ||
+        *given == 'a')
+        return;
+    struct ptxas_argument *argument = find_argument(line, ARCHITECTURE);
+    snprintf(line->architecture, sizeof line->architecture, "%.*ssm_%lua",
+             (int)(name - argument->text), argument->text, sm);
+    argument->text = line->architecture;
+    note("assembling for sm_%lua, as the .target has that suffix", sm);
 }
 
 /* Under nvcc, the host code and the embedded PTX do not pass through here, and so do not change. */
 static ptxfix_status validate_program(const struct settings *settings, const char *before,
                                       const char *after) {
-    const bool retargets_cub = target_of(before) != target_of(after) &&
+    const bool retargets_cub = target_of(before, NULL) != target_of(after, NULL) &&
                                strstr(before, "11EmptyKernelIvE"); /* cub::EmptyKernel<void> */
     if (settings->is_partial && !retargets_cub)
         return PTXFIX_OK;
@@ -109,8 +130,8 @@ static ptxfix_status validate_program(const struct settings *settings, const cha
     return PTXFIX_REFUSED;
 }
 
-static ptxfix_status patch(struct settings *settings, struct ptxas_argument *input,
-                           bool *is_malformed) {
+static ptxfix_status patch(struct settings *settings, struct command_line *line,
+                           struct ptxas_argument *input, bool *is_malformed) {
     const struct invocation *invocation = &settings->invocation;
     ptxfix_buffer before = {0}, after = {0};
     ptxfix_module *module = NULL;
@@ -130,6 +151,8 @@ static ptxfix_status patch(struct settings *settings, struct ptxas_argument *inp
         status = keep(settings, before, "after", after);
     if (status == PTXFIX_OK && settings->checks)
         status = check(invocation, input->text, after, is_patched);
+    if (status == PTXFIX_OK)
+        match_suffix(line, after.data);
     /* Under -g the file's name is part of the cubin, so ptxas gets the file itself where it can. */
     const ptxfix_buffer given = is_patched ? after : before;
     if (is_patched || !can_be_read_again(input))
@@ -184,12 +207,33 @@ static ptxfix_status say(struct invocation *invocation) {
     return status;
 }
 
+/* Of a GPU that it does not know, ptxas says only "not defined for option 'gpu-name'". The library
+ * adds which release knows it, and an empty module is enough to make it say so. */
+static void explain_failure(struct invocation *invocation, const char *ptxas, const char *arch) {
+    static const char empty[] = ".version 6.3\n.target sm_50\n";
+    ptxfix_module *module = NULL;
+    ptxfix_buffer cubin = {0};
+    ptxfix_options *options = ptxfix_options_new();
+    if (options && ptxfix_options_set(options, "ptxas", ptxas, NULL) == PTXFIX_OK &&
+        ptxfix_options_set(options, "arch", arch, NULL) == PTXFIX_OK &&
+        ptxfix_open(empty, strlen(empty), "empty", options, &module, NULL) == PTXFIX_OK &&
+        ptxfix_assemble(module, options, &cubin, invocation->report) == PTXFIX_USAGE)
+        flush_report(invocation, false);
+    ptxfix_buffer_free(&cubin);
+    ptxfix_options_free(options);
+    ptxfix_close(module);
+}
+
 static int assemble(struct settings *settings, const char *ptxas, struct command_line *line) {
+    /* --repair has to suit this ptxas and this GPU. */
+    ptxfix_options_set(settings->invocation.options, "ptxas", ptxas, NULL);
+    if (architecture_of(line))
+        ptxfix_options_set(settings->invocation.options, "arch", architecture_of(line), NULL);
     for (size_t i = 0; i < line->count; i++) {
         if (line->items[i].role != INPUT)
             continue;
         bool is_malformed = false;
-        ptxfix_status status = patch(settings, &line->items[i], &is_malformed);
+        ptxfix_status status = patch(settings, line, &line->items[i], &is_malformed);
         const int verdict = is_malformed ? validate_malformed(ptxas, line) : 0;
         if (verdict)
             return verdict;
@@ -197,7 +241,10 @@ static int assemble(struct settings *settings, const char *ptxas, struct command
         if (status != PTXFIX_OK)
             return (int)status;
     }
-    return run_ptxas(ptxas, line);
+    const int status = run_ptxas(ptxas, line);
+    if (status != 0 && architecture_of(line))
+        explain_failure(&settings->invocation, ptxas, architecture_of(line));
+    return status;
 }
 
 static int stand_in(struct settings *settings, struct command_line *line, ptxfix_buffer *ptxas) {

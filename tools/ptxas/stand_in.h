@@ -45,7 +45,7 @@ void line_map_free(struct line_map *map);
 /* ---- The arguments of ptxas (command_line.c) ---- */
 
 /* With a QUESTION, ptxas makes no cubin, so nothing is patched. */
-enum ptxas_role { OTHER, INPUT, OUTPUT, QUESTION, VERSION };
+enum ptxas_role { OTHER, INPUT, OUTPUT, ARCHITECTURE, QUESTION, VERSION };
 
 struct ptxas_argument {
     const char *text;
@@ -59,6 +59,7 @@ struct command_line {
     struct ptxas_argument *items;
     size_t count;
     struct words words;
+    char architecture[32]; /* the text of that argument, if it was changed */
 };
 
 /* `names` has a blank on each side of each. The word may go on with "=VALUE". */
