@@ -224,7 +224,7 @@ static void bind_rows(struct code_loader *loader, struct instruction *instructio
         instruction->row_offsets[i] = is_constant ? (uintptr_t)constant_row(loader, &slot->addend)
                                                   : slot->row * sizeof(struct row);
         if (i ? !is_constant && !slot->is_plain : !slot_takes_row(slot))
-            instruction->staged |= 1U << i;
+            instruction->staged |= (uint8_t)(1U << i);
     }
     instruction->has_long_result = instruction->result_count && slot_is_long(instruction->results);
     instruction->is_direct = instruction->execute == loader->handler_set->execute &&
