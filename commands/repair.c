@@ -14,6 +14,8 @@
 
 #include <string.h>
 
+#include <fnmatch.h>
+
 /* Each round uncovers what the one before hid, such as the memcpy of a linked function. */
 #define MOST_ROUNDS 12
 
@@ -47,12 +49,24 @@ static bool is_settled(const struct planner *planner, enum option_id id) {
            options_get(planner->own, id);
 }
 
+/* Whether the user's own --launch-bounds covers the kernel of "KERNEL=THREADS". */
+static bool has_own_bounds(const struct planner *planner, struct text value) {
+    const char *kernel = text_copy(planner->job->arena, text_split(&value, '='));
+    const struct option_list given = options_all(planner->own, OPTION_LAUNCH_BOUNDS);
+    for (uint32_t i = 0; i < given.count; i++)
+        if (fnmatch(given.items[i].name, kernel, 0) == 0)
+            return true;
+    return false;
+}
+
 static bool add_repair(struct planner *planner, const char *option, const char *value) {
     struct job *job = planner->job;
     const enum option_id id = option_named(job, option);
     const char *key = text_format(job->arena, "%s %s", option, value ? value : "");
     uint32_t *made = table_slot(job->arena, &planner->made, text_of(key));
     if (*made != NO_INDEX || is_settled(planner, id) || (!value && options_get(planner->own, id)))
+        return false;
+    if (id == OPTION_LAUNCH_BOUNDS && has_own_bounds(planner, text_of(value)))
         return false;
     *made = 0;
     options_add(job, planner->options, option, value);
@@ -146,6 +160,25 @@ static bool is_for_this_ptxas(const struct planner *planner, const struct module
             !outgrown_release(planner->job, module->header.version));
 }
 
+/* For an old release, a repair may lower the .target. PTX for sm_90 runs on sm_100, but a cubin
+ * runs only within its generation. */
+static void refuse_other_generation(const struct planner *planner, const struct module *module) {
+    struct job *job = planner->job;
+    const struct option *option = options_get(planner->options, OPTION_TARGET);
+    if (!option || options_get(planner->own, OPTION_TARGET) ||
+        options_get(planner->own, OPTION_ARCH))
+        return;
+    const struct target own = header_of(job, module).target;
+    const struct target older = target_named(text_of(option->text));
+    if (older.sm / 10 >= own.sm / 10 || older.sm == target_former(own).sm)
+        return;
+    report_error(job, place_in(module, module->header.architecture), "header",
+                 "machine code for this GPU needs CUDA %u.%u",
+                 VERSION_ARGS(target_first_release(own)));
+    report_note(job, NOWHERE, "name its ptxas with --ptxas, or add --target %s for an older GPU",
+                option->text);
+}
+
 static void report_unrepaired(struct job *job, const struct module *module) {
     report_remark(job, place_of_file(module->source), "unrepaired",
                   "--repair has no safe repair for the errors above");
@@ -161,6 +194,8 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
                               : NULL;
     if (release)
         round = find_options(&planner, module, release);
+    if (assembles)
+        refuse_other_generation(&planner, module);
     job->options = planner.options;
     if (round == ROUND_CLEAN || job_failed(job))
         return !job_failed(job);

@@ -1,4 +1,5 @@
 /* Gives the variables and functions that a kernel reaches their addresses and contents. */
+#include "base/demangle.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/loader.h"
 #include "device/cpu/machine.h"
@@ -13,6 +14,7 @@ static void report_unresolved(struct code_loader *loader, const struct symbol *s
                               struct span use, const char *remedy) {
     report_error(loader->job, place_in(loader->module, use), "unresolved-extern",
                  "'%.*s' is used, but this module does not define it", TEXT_ARGS(symbol->name));
+    note_demangled(loader->job, symbol->name);
     report_note(loader->job, NOWHERE, "%s", remedy);
 }
 

@@ -60,3 +60,9 @@ exits 0 "$PTXFIX" rewrite --repair "$scratch/k.ptx"
 prints '.version 8.8'
 exits 0 "$PTXFIX" rewrite --repair --ptxas "$PTXAS" "$scratch/k.ptx"
 prints '.version 8.5'
+
+# A cubin for sm_90 would not load on this GPU.
+kernel 8.6 sm_100 'st.u32 [%rd], %r'
+exits 1 "$PTXFIX" assemble --repair "$scratch/k.ptx" -o "$scratch/k.cubin"
+says 'machine code for this GPU needs CUDA 12.8'
+exits 0 "$PTXFIX" assemble --repair --target sm_90 "$scratch/k.ptx" -o "$scratch/k.cubin"
