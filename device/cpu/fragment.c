@@ -85,14 +85,14 @@ void fragment_gather(const struct warp *warp, const struct placement *placement,
                      const struct row_slot *slots, uint64_t *matrix) {
     const uint64_t mask = low_bits(placement->bits);
     for (uint32_t element = 0; element < placement->element_count;) {
-        uint64_t values[WARP_SIZE];
-        slot_read_longs(warp, slots++, values);
+        struct row values;
+        slot_stage(warp, slots++, &values);
         for (uint32_t i = 0; i < per_register(placement); i++) {
             uint64_t *first = matrix + placement->elements[element++];
             uint64_t elements[WARP_SIZE];
             const uint32_t shift = i * placement->bits;
             FOR_ALL_LANES(lane) {
-                elements[lane] = values[lane] >> shift & mask;
+                elements[lane] = row_get(&values, lane) >> shift & mask;
             }
             place_elements(first, placement, elements);
         }
@@ -110,14 +110,15 @@ void fragment_scatter(struct warp *warp, const struct placement *placement,
             }
             continue;
         }
-        uint64_t values[WARP_SIZE] = {0};
+        struct row values = {0};
         for (uint32_t i = 0; i < per_register(placement); i++) {
             const uint64_t *first = matrix + placement->elements[element++];
             const uint32_t shift = i * placement->bits;
             FOR_ALL_LANES(lane) {
-                values[lane] |= first[placement->lanes[lane]] << shift;
+                row_set(&values, lane,
+                        row_get(&values, lane) | first[placement->lanes[lane]] << shift);
             }
         }
-        slot_write_longs(warp, slots++, ALL_LANES, values);
+        slot_write_row(warp, slots++, ALL_LANES, &values);
     }
 }

@@ -17,7 +17,7 @@ struct touch {
     /* NULL until the launch writes to the region, and then its journal: each page as it was before
      * the first write, or NULL. */
     _Atomic(const uint8_t *) *_Atomic journal;
-    _Atomic bool has_unrecorded_reads; /* see speculation.c */
+    _Atomic bool has_unrecorded_reads; /* see global_must_record */
     struct touch *next;
 };
 

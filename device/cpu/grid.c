@@ -217,9 +217,13 @@ static enum outcome run_chunk(struct machine *machine) {
     return OUTCOME_DONE;
 }
 
+static enum outcome stop_outcome(const struct machine *machine) {
+    return machine->must_retry ? OUTCOME_RETRY : OUTCOME_FAULT;
+}
+
 enum outcome machine_run_chunk(struct machine *machine) {
     if (setjmp(machine->stop))
-        return OUTCOME_FAULT;
+        return stop_outcome(machine);
     const enum outcome outcome = run_chunk(machine);
     if (outcome == OUTCOME_DONE)
         machine->instructions += machine->clock - machine->grid->clock;
@@ -262,12 +266,11 @@ static void check_first_frames(struct machine *machine) {
     machine->working_bytes -= bytes;
 }
 
-/* False after a fault. */
-static bool try_step(struct machine *machine, void (*step)(struct machine *machine)) {
+static enum outcome try_step(struct machine *machine, void (*step)(struct machine *machine)) {
     if (setjmp(machine->stop))
-        return false;
+        return stop_outcome(machine);
     step(machine);
-    return true;
+    return OUTCOME_DONE;
 }
 
 /* One thread for each chunk that is left, as far as their registers fit into the limit together. */
@@ -280,7 +283,7 @@ static uint32_t useful_threads(const struct machine *machine) {
 
 enum outcome machine_run(struct machine *machine) {
     struct grid *grid = machine->grid;
-    if (!try_step(machine, check_first_frames))
+    if (try_step(machine, check_first_frames) != OUTCOME_DONE)
         return OUTCOME_FAULT;
     if (machine->launch->finds_races)
         races_start(machine);
@@ -291,7 +294,7 @@ enum outcome machine_run(struct machine *machine) {
             has_paused ? UINT64_MAX : grid->clock + WORK_FOR_THREADS - machine->instructions;
         const enum outcome outcome = machine_run_chunk(machine);
         if (outcome == OUTCOME_WAITS)
-            return try_step(machine, interleave_clusters) ? OUTCOME_DONE : OUTCOME_FAULT;
+            return try_step(machine, interleave_clusters);
         if (machine->chunk_index == 0 && !has_paused)
             choose_chunk_size(machine);
         if (outcome == OUTCOME_PAUSED) {

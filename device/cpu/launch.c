@@ -118,8 +118,7 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
         attempt->machine = machine_new(arena, grid, job, &attempt->output);
         grid->started = clock_seconds() - grid->earlier_seconds;
         journal_begin(grid->memory);
-        enum outcome outcome = machine_run(attempt->machine);
-        outcome = attempt->machine->must_retry ? OUTCOME_RETRY : outcome;
+        const enum outcome outcome = machine_run(attempt->machine);
         attempt->succeeded = outcome == OUTCOME_DONE;
         if (outcome == OUTCOME_DONE || outcome == OUTCOME_FAULT)
             return;

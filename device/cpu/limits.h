@@ -5,7 +5,6 @@
 #include "isa/limits.h"
 
 /* As on a GPU. */
-#define LIMIT_CONST_BYTES ((uint64_t)MAX_CONST_BYTES)
 #define LIMIT_STACK_BYTES ((uint64_t)MAX_STACK_BYTES)
 /* The defaults of struct emulator_settings. The last two are CUDA's. */
 #define DEFAULT_MEMORY_BYTES (UINT64_C(8) << 30)

@@ -219,7 +219,7 @@ static const struct stored_variable *place_stored(struct code_loader *loader,
     struct region *constant = NULL;
     if (variable->space == SPACE_CONST) {
         constant =
-            add_variable(loader, &module->constant, LIMIT_CONST_BYTES, symbol, skew_of(variable));
+            add_variable(loader, &module->constant, MAX_CONST_BYTES, symbol, skew_of(variable));
         if (!constant)
             return NULL;
     }
@@ -248,7 +248,7 @@ static void place_parameters(struct code_loader *loader, const struct function *
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const struct symbol *symbol = &function_parameters(kernel)[i];
         struct region *region =
-            add_variable(loader, &program->parameters, LIMIT_CONST_BYTES, symbol, 0);
+            add_variable(loader, &program->parameters, MAX_CONST_BYTES, symbol, 0);
         if (!region)
             return;
         region->bytes = NEW_ARRAY(loader->arena, uint8_t, region->padded_size + 1);

@@ -105,7 +105,7 @@ struct grid {
     bool has_explicit_cluster;
     uint64_t id, workspace; /* the second is 0 unless the launch is cooperative */
     enum garbage garbage;
-    bool records_all_reads; /* under --races; see races.c */
+    bool records_all_reads; /* see global_must_record */
     bool may_be_undone;     /* so pages of global memory are saved before they are written */
     double started, earlier_seconds; /* the second: what the grids before it in the launch took */
     uint64_t clock;                  /* what %clock reads at the start of each chunk */

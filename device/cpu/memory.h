@@ -61,6 +61,26 @@ struct region_view view_near(const struct warp *warp, uint32_t lane, enum space 
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
 
+/* For the race detector and for footprints. Most buffers are only read, so reads of one that the
+ * launch has not written go unrecorded. If it is written after all, the launch starts again, and
+ * then they are recorded. A reader and a writer each set their own flag before they test the
+ * other's, so at least one of two threads sees both. */
+static inline bool global_must_record(struct machine *machine, struct region *region,
+                                      enum access_kind kind) {
+    struct touch *touch = region->touch;
+    if (kind == ACCESS_LOAD && !touch->journal && !region->is_read_and_written &&
+        !machine->grid->records_all_reads) {
+        if (!touch->has_unrecorded_reads)
+            touch->has_unrecorded_reads = true;
+        return touch->journal;
+    }
+    if (kind != ACCESS_LOAD && touch->has_unrecorded_reads) {
+        region->is_read_and_written = machine->must_retry = true;
+        longjmp(machine->stop, 1);
+    }
+    return true;
+}
+
 /* A naturally aligned value at a generic address. */
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size);
 /* The string at a generic address, cut at `limit` bytes, as a copy in `arena`. */

@@ -98,11 +98,12 @@ static void check_lines(struct warp *warp, uint32_t lane, const struct transfer 
 
 /* Moves one piece, at bit `shift` of `values`, in every lane. */
 static ALWAYS_INLINE void move_pieces(uint8_t *const *bytes, bool loads, uint32_t size,
-                                      uint32_t shift, uint64_t *values) {
+                                      uint32_t shift, struct row *values) {
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
-        uint64_t piece = loads ? 0 : values[lane] >> shift;
+        uint64_t piece = loads ? 0 : LONG(values) >> shift;
         memcpy(loads ? (void *)&piece : bytes[lane], loads ? (void *)bytes[lane] : &piece, size);
-        values[lane] |= loads ? piece << shift : 0;
+        if (loads)
+            row_set(values, lane, LONG(values) | piece << shift);
     }
 }
 
@@ -130,10 +131,10 @@ static void execute_transfer(struct warp *warp, const struct instruction *instru
     for (uint32_t i = 0; i < transfer->registers->count; i++) {
         const struct row_slot *slot = &transfer->registers->slots[i];
         const uint32_t distinct = transfer->element_count * bits / register_bits;
-        uint64_t values[WARP_SIZE] = {0};
+        struct row values = {0};
         /* An f16 fragment has each element twice. */
         if (!loads || i >= distinct)
-            slot_read_longs(warp, loads ? slot - distinct : slot, values);
+            slot_stage(warp, loads ? slot - distinct : slot, &values);
         for (uint32_t shift = 0; i < distinct && shift < register_bits; shift += 8 * size) {
             const uint32_t element = (i * register_bits + shift) / bits;
             const uint32_t line = transfer->element_lines[element],
@@ -144,14 +145,14 @@ static void execute_transfer(struct warp *warp, const struct instruction *instru
                 row_set(&addresses, lane, starts[lane] + line * strides[lane] + place);
             access_row(&access, &addresses, ALL_LANES, bytes);
             if (size == 4 && loads)
-                move_pieces(bytes, true, 4, shift, values);
+                move_pieces(bytes, true, 4, shift, &values);
             else if (size == 2 && loads)
-                move_pieces(bytes, true, 2, shift, values);
+                move_pieces(bytes, true, 2, shift, &values);
             else
-                move_pieces(bytes, loads, size, shift, values);
+                move_pieces(bytes, loads, size, shift, &values);
         }
         if (loads)
-            slot_write_longs(warp, slot, ALL_LANES, values);
+            slot_write_row(warp, slot, ALL_LANES, &values);
     }
 }
 

@@ -4,7 +4,6 @@
 #include "device/cpu/shadow.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #define WIDEST_CELL_BITS 9 /* a warp's widest access */
@@ -522,23 +521,10 @@ static void stamp_deferred(struct block *block, struct region *region, struct ex
     }
 }
 
-/* Most buffers are only read, and reads of one that the launch has not written are not recorded. If
- * it is written after all, the launch starts again, and then they are. */
 static ALWAYS_INLINE bool can_race(const struct memory_access *access, struct region *region) {
-    struct machine *machine = access->warp->machine;
-    if (region->space != SPACE_GLOBAL)
-        return region->space == SPACE_SHARED;
-    struct touch *touch = region->touch;
-    if (access->kind == ACCESS_LOAD && !touch->journal && !region->is_read_and_written &&
-        !machine->grid->records_all_reads) {
-        atomic_store_explicit(&touch->has_unrecorded_reads, true, memory_order_relaxed);
-        return false;
-    }
-    if (touch->has_unrecorded_reads) {
-        region->is_read_and_written = machine->must_retry = true;
-        longjmp(machine->stop, 1);
-    }
-    return true;
+    return region->space == SPACE_GLOBAL
+               ? global_must_record(access->warp->machine, region, access->kind)
+               : region->space == SPACE_SHARED;
 }
 
 void races_note(const struct memory_access *access, struct region *region, uint32_t lane,

@@ -51,7 +51,7 @@ struct region {
     char *own_label;
     uint8_t *mapping; /* NULL for the host's own memory */
     uint64_t mapping_size;
-    _Atomic bool is_read_and_written; /* in some launch; see speculation.c */
+    _Atomic bool is_read_and_written; /* in some launch; see global_must_record */
     /* What the running launch has done here. */
     struct touch *_Atomic touch; /* only in global memory */
     uint8_t *written;            /* a flag for each byte, and then a 0 */

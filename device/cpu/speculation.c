@@ -7,7 +7,6 @@
 #include <fenv.h>
 #include <locale.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #define CHUNKS_AHEAD_PER_THREAD 2
 #define MOST_QUEUED_REDUCTIONS 4096
@@ -20,6 +19,13 @@ struct reduction {
     uint8_t operand[16];
 };
 
+/* The part of a runner's output that one chunk printed. */
+struct printed {
+    const struct builder *output;
+    size_t start, end;
+    struct printed *next;
+};
+
 struct chunk {
     struct speculation *speculation;
     uint32_t index;
@@ -29,14 +35,8 @@ struct chunk {
     struct footprint footprint;
     struct reduction *queue;
     uint32_t queue_length;
+    struct printed *printed; /* or NULL */
     struct machine *machine;
-};
-
-/* What a chunk printed. */
-struct printed {
-    uint32_t chunk;
-    const struct builder *output;
-    size_t start, end;
 };
 
 /* One thread's share of the work. */
@@ -45,7 +45,6 @@ struct runner {
     struct job job;
     struct ptxfix_report report;
     struct builder output;
-    VECTOR(struct printed) printed;
 };
 
 struct speculation {
@@ -58,6 +57,7 @@ struct speculation {
     _Atomic enum outcome verdict; /* OUTCOME_PAUSED until there is one */
     /* A ring of twice `most_ahead`, so a footprint lasts while any chunk may have missed it. */
     struct chunk *chunks;
+    struct printed *printed, **printed_end; /* in the order of the chunks, up to the head */
     /* By the hash of a page: the index, plus 1, of the latest chunk that accessed it. */
     uint32_t page_stamps[PAGE_STAMP_COUNT];
 };
@@ -134,10 +134,14 @@ static void stamp_pages(const struct chunk *chunk) {
 }
 
 static void advance_head(struct speculation *speculation) {
-    while (speculation->head < speculation->next &&
+    while (speculation->verdict == OUTCOME_PAUSED && speculation->head < speculation->next &&
            chunk_at(speculation, speculation->head)->is_done) {
         struct chunk *chunk = chunk_at(speculation, speculation->head);
         promote(chunk);
+        if (chunk->printed) {
+            *speculation->printed_end = chunk->printed;
+            speculation->printed_end = &chunk->printed->next;
+        }
         if (chunk->has_faulted)
             decide(speculation, OUTCOME_FAULT);
         if (speculation->verdict != OUTCOME_PAUSED)
@@ -175,11 +179,6 @@ static void give_verdict(struct speculation *speculation, enum outcome verdict) 
     pthread_mutex_unlock(&speculation->lock);
 }
 
-static _Noreturn void give_up(struct machine *machine, enum outcome verdict) {
-    give_verdict(machine->chunk->speculation, verdict);
-    longjmp(machine->stop, 1);
-}
-
 static void await_turn(struct machine *machine) {
     struct chunk *chunk = machine->chunk;
     struct speculation *speculation = chunk->speculation;
@@ -206,32 +205,21 @@ static bool can_be_queued(const struct instruction *instruction) {
            instruction->source_count == 2 && !opcode_has(instruction->statement->opcode, ".exch");
 }
 
-/* Most reads are of regions that the launch never writes, and are not recorded. If such a region is
- * written after all, the launch starts again, and then records the reads of that region too. A
- * reader and a writer each set their own flag before testing the other's, so at least one sees
- * both. */
 enum mark speculation_admit(struct warp *warp, struct region *region, enum access_kind kind) {
     struct machine *machine = warp->machine;
-    struct touch *touch = region->touch;
     const bool is_queued = machine->is_queueing;
     if ((warp->current->modifiers & MOD_STRONG) && !is_queued && !machine->chunk->is_head)
         await_turn(machine);
-    if (kind == ACCESS_LOAD && !touch->journal && !region->is_read_and_written) {
-        if (!touch->has_unrecorded_reads)
-            touch->has_unrecorded_reads = true;
-        if (!touch->journal)
-            return MARK_COUNT;
-    }
-    if (kind != ACCESS_LOAD && touch->has_unrecorded_reads) {
-        region->is_read_and_written = true;
-        give_up(machine, OUTCOME_RETRY);
-    }
+    if (!global_must_record(machine, region, kind))
+        return MARK_COUNT;
     return is_queued ? MARK_REDUCED : kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN;
 }
 
 void speculation_mark(struct machine *machine, enum mark mark, uint64_t address, uint64_t size) {
-    if (!footprint_mark(&machine->chunk->footprint, mark, address, size))
-        give_up(machine, OUTCOME_CONFLICT);
+    if (footprint_mark(&machine->chunk->footprint, mark, address, size))
+        return;
+    give_verdict(machine->chunk->speculation, OUTCOME_CONFLICT);
+    longjmp(machine->stop, 1);
 }
 
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
@@ -276,13 +264,12 @@ static void run_chunks(void *context) {
         struct chunk *chunk = machine->chunk;
         const size_t start = runner->output.size;
         const enum outcome outcome = machine_run_chunk(machine);
-        if (runner->output.size > start)
-            VECTOR_PUSH(
-                machine->arena, &runner->printed,
-                (struct printed){chunk->index, &runner->output, start, runner->output.size});
+        const struct printed printed = {&runner->output, start, .end = runner->output.size};
+        chunk->printed =
+            printed.end > start ? arena_copy(machine->arena, &printed, 1, sizeof printed) : NULL;
         pthread_mutex_lock(&speculation->lock);
-        if (outcome == OUTCOME_WAITS)
-            decide(speculation, OUTCOME_CONFLICT);
+        if (outcome == OUTCOME_WAITS || outcome == OUTCOME_RETRY)
+            decide(speculation, outcome == OUTCOME_RETRY ? outcome : OUTCOME_CONFLICT);
         chunk->is_done = true;
         chunk->has_faulted = outcome == OUTCOME_FAULT;
         advance_head(speculation);
@@ -308,11 +295,6 @@ static void run_thread(struct worker *worker, uint32_t index) {
 
 /* ---- Afterwards ---- */
 
-static int compare_chunks(const void *a, const void *b) {
-    const struct printed *first = a, *second = b;
-    return (first->chunk > second->chunk) - (first->chunk < second->chunk);
-}
-
 static void take_earlier(struct suspect *ours, const struct suspect *theirs, uint32_t last_chunk) {
     if (ours->chunk > last_chunk)
         *ours = (struct suspect){0};
@@ -335,31 +317,25 @@ static bool is_true_fault(const struct speculation *speculation,
 /* Gives the first machine what one thread would have found. Chunks after a fault do not count. */
 static enum outcome gather(const struct speculation *speculation, struct machine *first,
                            uint32_t threads) {
-    VECTOR(struct printed) printed = {0};
+
+    const struct runner *faulted = NULL;
     for (const struct runner *runner = speculation->runners;
          runner < speculation->runners + threads; runner++) {
         take_earlier(&first->unwritten, &runner->machine->unwritten, speculation->head);
         take_earlier(&first->underaligned, &runner->machine->underaligned, speculation->head);
         first->instructions += runner->machine == first ? 0 : runner->machine->instructions;
-        for (uint32_t i = 0; i < runner->printed.count; i++)
-            if (runner->printed.items[i].chunk <= speculation->head)
-                VECTOR_PUSH(first->arena, &printed, runner->printed.items[i]);
+        if (speculation->verdict == OUTCOME_FAULT &&
+            runner->machine == chunk_at(speculation, speculation->head)->machine)
+            faulted = runner;
     }
-    if (printed.count > 0)
-        qsort(printed.items, printed.count, sizeof *printed.items, compare_chunks);
-    for (const struct printed *at = printed.items; at < printed.items + printed.count; at++)
+    for (const struct printed *at = speculation->printed; at; at = at->next)
         builder_append(first->output,
                        (struct text){at->output->data + at->start, at->end - at->start});
     if (first->output->size > LIMIT_OUTPUT_BYTES)
         return OUTCOME_CONFLICT;
-    if (speculation->verdict != OUTCOME_FAULT)
-        return OUTCOME_DONE;
-    for (uint32_t i = 0; i < threads; i++) {
-        const struct runner *runner = &speculation->runners[i];
-        if (runner->machine == chunk_at(speculation, speculation->head)->machine)
-            job_adopt(first->job, &runner->report, runner->job.status);
-    }
-    return OUTCOME_FAULT;
+    if (faulted)
+        job_adopt(first->job, &faulted->report, faulted->job.status);
+    return faulted ? OUTCOME_FAULT : OUTCOME_DONE;
 }
 
 static void release(void *resource) {
@@ -380,6 +356,7 @@ enum outcome speculation_run(struct machine *first, uint32_t threads) {
     speculation->end = grid_chunk_count(first->grid);
     speculation->most_ahead = CHUNKS_AHEAD_PER_THREAD * threads;
     speculation->verdict = OUTCOME_PAUSED;
+    speculation->printed_end = &speculation->printed;
     speculation->chunks = NEW_ARRAY(arena, struct chunk, 2 * (size_t)speculation->most_ahead);
     speculation->runners = NEW_ARRAY(arena, struct runner, threads);
     pthread_mutex_init(&speculation->lock, NULL);

@@ -181,29 +181,11 @@ static ALWAYS_INLINE void slot_write_row(struct warp *warp, const struct row_slo
         words_merge(slot_row(warp, slot)->high, lanes, values->high);
 }
 
-static inline void slot_read_longs(const struct warp *warp, const struct row_slot *slot,
-                                   uint64_t *restrict values) {
-    const struct row *row = slot_row(warp, slot);
-    FOR_ALL_LANES(lane) {
-        values[lane] = slot_apply(slot, row_get(row, lane));
-    }
-}
-
 /* For a register of at most 32 bits. The excess bits of a narrower one are masked when it is read.
  */
 static inline void slot_write_words(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
                                     const uint32_t *values) {
     words_merge(slot_row(warp, slot)->low, lanes, values);
-}
-
-static inline void slot_write_longs(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
-                                    const uint64_t *values) {
-    struct row written;
-    FOR_ALL_LANES(lane) {
-        row_set(&written, lane, slot_apply(slot, values[lane]));
-    }
-    words_merge(slot_row(warp, slot)->low, lanes, written.low);
-    words_merge(slot_row(warp, slot)->high, lanes, written.high);
 }
 
 static inline void read_sources(const struct warp *warp, const struct instruction *instruction,
