@@ -1,17 +1,26 @@
 /* Records each access to global memory in the journal, and in its chunk's footprint. */
 #include "device/cpu/speculation.h"
 
+/* A flag for each written byte tells whether a .nc load is stale. Few buffers get both a store and
+ * such a load, so a launch that can be undone starts with no flags, and is retried if it needs
+ * them. */
+static bool needs_flags(const struct machine *machine, const struct region *region) {
+    return machine->program.has_noncoherent_loads &&
+           (region->is_read_and_written || machine->grid->records_all_reads ||
+            !machine->grid->may_be_undone);
+}
+
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
     struct machine *machine = warp->machine;
     const bool writes = kind & ACCESS_STORE;
     const uint32_t modifiers = warp->current->modifiers;
     const struct touch *touch = region->touch;
-    /* Only a kernel that has a .nc load needs to know which bytes it has written. */
     if ((!touch || (writes && !touch->journal)) &&
-        !journal_touch(machine->grid->memory, region, writes,
-                       machine->program.has_noncoherent_loads))
+        !journal_touch(machine->grid->memory, region, writes, needs_flags(machine, region)))
         arena_fail(machine->arena);
+    if ((modifiers & MOD_NONCOHERENT) && region->touch->journal && !region->written)
+        global_retry(machine, region);
     const bool has_result = warp->current->result_count > 0 && !(modifiers & MOD_RESULT_UNUSED);
     machine->has_polled |= has_result && (modifiers & MOD_STRONG);
     if (kind == ACCESS_LOAD)

@@ -61,6 +61,11 @@ struct region_view view_near(const struct warp *warp, uint32_t lane, enum space 
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
 
+static inline _Noreturn void global_retry(struct machine *machine, struct region *region) {
+    region->is_read_and_written = machine->must_retry = true;
+    longjmp(machine->stop, 1);
+}
+
 /* For the race detector and for footprints. Most buffers are only read, so reads of one that the
  * launch has not written go unrecorded. If it is written after all, the launch starts again, and
  * then they are recorded. A reader and a writer each set their own flag before they test the
@@ -74,10 +79,8 @@ static inline bool global_must_record(struct machine *machine, struct region *re
             touch->has_unrecorded_reads = true;
         return touch->journal;
     }
-    if (kind != ACCESS_LOAD && touch->has_unrecorded_reads) {
-        region->is_read_and_written = machine->must_retry = true;
-        longjmp(machine->stop, 1);
-    }
+    if (kind != ACCESS_LOAD && touch->has_unrecorded_reads)
+        global_retry(machine, region);
     return true;
 }
 

@@ -247,7 +247,8 @@ static ALWAYS_INLINE uint32_t quiet_size(const struct warp *warp,
     if (region->space != SPACE_GLOBAL)
         return recent->size;
     const struct touch *touch = region->touch;
-    const bool may_be_stale = region->written && (warp->current->modifiers & MOD_NONCOHERENT);
+    const bool may_be_stale =
+        touch && touch->journal && (warp->current->modifiers & MOD_NONCOHERENT);
     warp->machine->last_load = recent->start + operand_row(warp, warp->current, 1)->low[0];
     return touch && !may_be_stale && (!warp->machine->chunk || touch->has_unrecorded_reads)
                ? recent->size
