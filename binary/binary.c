@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/mapping.h"
 #include "binary/archive.h"
+#include "binary/embedded.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,20 +51,17 @@ static void release_up_to(struct binary_reader *reader, const char *at) {
     reader->resident = at;
 }
 
-static bool add_item(struct binary_reader *reader, struct text *rest) {
+static bool add_item(struct binary_reader *reader, const struct entry *entry) {
     struct binary *binary = reader->binary;
-    struct item item = {.fatbin = binary->fatbins.count};
-    if (!entry_read(*rest, &item.entry))
-        return refuse(reader, rest->data, "an entry is malformed or runs past its fatbin's end");
+    struct item item = {*entry, .fatbin = binary->fatbins.count};
     item.number = ++reader->counts[item.entry.kind <= ENTRY_CUBIN ? item.entry.kind : 0];
     /* item_expand reports the limit, and fails before it allocates anything. */
     if (item.entry.size > LIMIT_INPUT_BYTES && entry_is_module(&item.entry))
-        return item_expand(reader->job, reader->scratch, binary, &item, rest);
+        return item_expand(reader->job, reader->scratch, binary, &item, &(struct text){0});
     if (entry_is_module(&item.entry))
         VECTOR_PUSH(reader->arena, &binary->modules, binary->items.count);
     VECTOR_PUSH(reader->arena, &binary->items, item);
-    *rest = (struct text){rest->data + item.entry.bytes.size, rest->size - item.entry.bytes.size};
-    release_up_to(reader, rest->data);
+    release_up_to(reader, entry->bytes.data + entry->bytes.size);
     return true;
 }
 
@@ -77,9 +75,14 @@ static bool read_fatbin(struct binary_reader *reader, struct text bytes, struct 
     fatbin->bytes = (struct text){bytes.data, FATBIN_HEADER_BYTES + size};
     fatbin->room = fatbin->bytes.size;
     fatbin->first_entry = reader->binary->items.count;
-    for (; rest.size && fatbin->entry_count < LIMIT_FATBIN_ENTRIES; fatbin->entry_count++)
-        if (!add_item(reader, &rest))
+    for (; rest.size && fatbin->entry_count < LIMIT_FATBIN_ENTRIES; fatbin->entry_count++) {
+        struct entry entry;
+        if (!entry_read(rest, &entry))
+            return refuse(reader, rest.data, "an entry is malformed or runs past its fatbin's end");
+        if (!add_item(reader, &entry))
             return false;
+        rest = (struct text){rest.data + entry.bytes.size, rest.size - entry.bytes.size};
+    }
     if (rest.size)
         report_error(reader->job, binary_place(reader->binary), "limit",
                      "a fatbin has more than the limit of %d entries", LIMIT_FATBIN_ENTRIES);
@@ -109,11 +112,46 @@ static size_t find_fatbin(struct binary_reader *reader, struct text bytes, size_
     return bytes.size;
 }
 
+/* Adds the modules of plain text in `data`, which holds no fatbin. */
+static bool scan_for_text(struct binary_reader *reader, struct text data, struct fatbin fatbin) {
+    const size_t magic = strlen(EMBEDDED_MAGIC);
+    for (size_t at = 0; at + magic <= data.size;) {
+        const struct text window = {data.data + at,
+                                    data.size - at < WINDOW_BYTES ? data.size - at : WINDOW_BYTES};
+        const char *found = memmem(window.data, window.size, EMBEDDED_MAGIC, magic);
+        struct entry entry;
+        at = found ? (size_t)(found - data.data) + 1 : at + window.size - magic + 1;
+        if (!found && window.size == WINDOW_BYTES)
+            mapping_release(reader->binary->mapping, window);
+        if (!found || !embedded_read(data, at - 1, &entry))
+            continue;
+        fatbin = (struct fatbin){entry.bytes,
+                                 entry.size,
+                                 fatbin.member,
+                                 fatbin.section,
+                                 .first_entry = reader->binary->items.count,
+                                 .entry_count = 1,
+                                 .is_text = true};
+        if (!add_item(reader, &entry))
+            return false;
+        VECTOR_PUSH(reader->arena, &reader->binary->fatbins, fatbin);
+        const size_t end = (size_t)(entry.bytes.data - data.data) + entry.size;
+        data = (struct text){data.data + end, data.size - end};
+        at = 0;
+    }
+    return true;
+}
+
 /* Adds the fatbins in `bytes`. `first` gives their member and section, and the bytes' address. */
 static bool scan(struct binary_reader *reader, struct text bytes, bool only_fatbins,
                  struct fatbin first) {
     size_t at = only_fatbins ? skip_zeros(reader, bytes, 0) : find_fatbin(reader, bytes, 0);
-    while (at < bytes.size) {
+    for (size_t end = 0;;) {
+        if (!only_fatbins &&
+            !scan_for_text(reader, (struct text){bytes.data + end, at - end}, first))
+            return false;
+        if (at == bytes.size)
+            return true;
         const struct text rest = {bytes.data + at, bytes.size - at};
         struct fatbin fatbin = first;
         fatbin.address += at;
@@ -122,12 +160,12 @@ static bool scan(struct binary_reader *reader, struct text bytes, bool only_fatb
             return refuse(reader, rest.data, "a fatbin should start, and none does");
         if (!read_fatbin(reader, rest, &fatbin))
             return false;
-        const size_t start = at, end = at + fatbin.bytes.size;
+        const size_t start = at;
+        end = at + fatbin.bytes.size;
         at = only_fatbins ? skip_zeros(reader, bytes, end) : find_fatbin(reader, bytes, end);
         fatbin.room = only_fatbins ? at - start : fatbin.room;
         VECTOR_PUSH(reader->arena, &reader->binary->fatbins, fatbin);
     }
-    return true;
 }
 
 static int compare_offsets(const void *a, const void *b) {
@@ -263,9 +301,10 @@ struct place item_place(struct arena *arena, const struct binary *binary, const 
 
 const char *fatbin_name(struct arena *arena, const struct binary *binary, uint32_t fatbin) {
     const struct text member = binary->members.items[binary->fatbins.items[fatbin].member].name;
+    const char *kind = binary->fatbins.items[fatbin].is_text ? "text" : "fatbin";
     return member.size
-               ? text_format(arena, "fatbin %" PRIu32 " (%.*s)", fatbin + 1, TEXT_ARGS(member))
-               : text_format(arena, "fatbin %" PRIu32, fatbin + 1);
+               ? text_format(arena, "%s %" PRIu32 " (%.*s)", kind, fatbin + 1, TEXT_ARGS(member))
+               : text_format(arena, "%s %" PRIu32, kind, fatbin + 1);
 }
 
 bool item_expand(struct job *job, struct arena *arena, const struct binary *binary,

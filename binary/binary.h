@@ -18,6 +18,7 @@ struct fatbin {
     uint64_t address; /* in a linked file; in an object, the offset in it */
     uint32_t first_entry, entry_count;
     bool has_wrapper;
+    bool is_text; /* it stands for one module of plain text, which is its only entry */
     /* With -rdc, each object has relocatable code, and nvlink joins them into one cubin. */
     bool is_link_input, is_link_output;
 };
@@ -79,7 +80,7 @@ static inline struct place binary_place(const struct binary *binary) {
 const char *item_name(struct arena *arena, const struct item *item);
 /* For diagnostics: as a file named "lib.so(3.sm_80.ptx)". */
 struct place item_place(struct arena *arena, const struct binary *binary, const struct item *item);
-/* "fatbin 2", or in an archive "fatbin 2 (kernel.o)". */
+/* "fatbin 2" or "text 2", and in an archive "fatbin 2 (kernel.o)". */
 const char *fatbin_name(struct arena *arena, const struct binary *binary, uint32_t fatbin);
 /* As entry_expand. */
 bool item_expand(struct job *job, struct arena *arena, const struct binary *binary,

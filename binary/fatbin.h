@@ -25,7 +25,8 @@ struct entry {
     uint32_t release; /* the first CUDA that reads this cubin; also set by fatbin_inspect */
     enum codec codec;
     bool is_opaque;         /* scrambled, or compressed in a way that we do not know */
-    struct text identifier; /* the source file, under -G or -lineinfo */
+    bool is_text;           /* it has no header, and lies in no real fatbin: see embedded.h */
+    struct text identifier; /* the source file, under -G or -lineinfo; of text, its first kernel */
     struct text options;    /* that ptxas was given; only PTX has them */
 };
 

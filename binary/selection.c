@@ -85,6 +85,19 @@ struct load fatbin_load(struct fatbin_view view, uint32_t sm, uint32_t release) 
                          item};
 }
 
+bool fatbin_is_optional(const struct binary *binary, const struct fatbin *fatbin, uint32_t sm) {
+    if (!fatbin->is_text)
+        return !fatbin->has_wrapper && binary->kind != BINARY_FATBIN;
+    const struct entry *text = &fatbin_items(binary, fatbin)->entry;
+    for (uint32_t i = 0; i < binary->items.count; i++) {
+        const struct entry *other = &binary->items.items[i].entry;
+        if (other->is_text && !ptx_runs_on(text->target, sm) && ptx_runs_on(other->target, sm) &&
+            text_equal(other->identifier, text->identifier))
+            return true;
+    }
+    return false;
+}
+
 /* ---- The real code ---- */
 
 /* Higher is better. PTX that we retargeted is a last resort, as it may be lowered. */

@@ -37,10 +37,9 @@ struct load fatbin_load(struct fatbin_view view, uint32_t sm, uint32_t release);
 
 /* Whether the driver of a CUDA release can run the GPU that the code is for. */
 bool driver_supports(struct arena *arena, uint32_t release, struct target code);
-/* The host does not register such a fatbin, but may load it itself, and choose one for each GPU. */
-static inline bool fatbin_is_optional(const struct binary *binary, const struct fatbin *fatbin) {
-    return !fatbin->has_wrapper && binary->kind != BINARY_FATBIN;
-}
+/* Whether the host may do without it on the GPU `sm`. It may choose among the fatbins that it does
+ * not register, and among modules of plain text that start with the same kernel. */
+bool fatbin_is_optional(const struct binary *binary, const struct fatbin *fatbin, uint32_t sm);
 
 /* Machine code runs within its major version: sm_80 on sm_86, but not on sm_90. */
 bool cubin_runs_on(struct target code, uint32_t sm);

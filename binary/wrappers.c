@@ -73,7 +73,8 @@ void wrappers_read(struct arena *arena, struct arena *scratch, struct binary *bi
         return;
     struct table fatbins = {0};
     for (uint32_t i = member->first_fatbin; i < binary->fatbins.count; i++)
-        *table_slot(scratch, &fatbins, key_of(&binary->fatbins.items[i].address)) = i;
+        if (!binary->fatbins.items[i].is_text)
+            *table_slot(scratch, &fatbins, key_of(&binary->fatbins.items[i].address)) = i;
     const struct wrapper_word *words = read_words(scratch, &member->elf, section);
     struct stored_wrapper stored;
     for (size_t at = 0; bytes_copy(section->contents, at, &stored, sizeof stored);
@@ -92,7 +93,8 @@ void wrappers_read(struct arena *arena, struct arena *scratch, struct binary *bi
 
 bool binary_mentions(const struct binary *binary, const struct fatbin *fatbin, const char *name) {
     const struct elf *elf = &binary->members.items[fatbin->member].elf;
-    bool found = binary->kind != BINARY_FATBIN && elf->section_count == 0;
+    /* A host that embeds text may keep its names with no NUL, where they cannot be told apart. */
+    bool found = fatbin->is_text || (binary->kind != BINARY_FATBIN && elf->section_count == 0);
     for (uint32_t i = 0; i < elf->section_count && !found; i++) {
         const struct elf_section *section = &elf->sections[i];
         if (section->header.sh_type != SHT_PROGBITS || section_is_for_fatbins(section) ||

@@ -70,7 +70,8 @@ static bool report_failure(struct job *job, const struct patch *patch, uint32_t 
                            struct load load) {
     const struct binary *binary = patch->binary;
     const struct fatbin_view view = patch->fatbins[index].before;
-    const bool is_optional = fatbin_is_optional(binary, &binary->fatbins.items[index]);
+    const bool is_optional =
+        fatbin_is_optional(binary, &binary->fatbins.items[index], patch->gpu.sm);
     const bool has_cure = view.has_ptx || load.verdict == LOAD_NEW_CODEC;
     (is_optional ? report_warning : report_error)(
         job, binary_place(binary), "load", "%s: nothing loads: %s",

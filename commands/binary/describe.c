@@ -98,6 +98,7 @@ static void write_heading(const struct inventory *listing, uint32_t index, struc
         json_number(listing->json, "number", index + 1);
         json_number(listing->json, "offset", offset);
         json_number(listing->json, "size", fatbin->bytes.size);
+        json_bool(listing->json, "text", fatbin->is_text);
         text_or_null(listing->json, "member", member->name);
         text_or_null(listing->json, "section", section);
         json_open(listing->json, "entries", '[');

@@ -102,7 +102,8 @@ void machine_code_plan(struct job *job, struct patch *patch) {
         if (slots_have_fate(fatbin, FATE_SCAFFOLD))
             plan_addition(job, patch, i, patch->gpu);
         const bool has_source =
-            fatbin->before.has_code && !patch->binary->fatbins.items[i].is_link_output;
+            fatbin->before.has_code && !patch->binary->fatbins.items[i].is_link_output &&
+            !(patch->binary->fatbins.items[i].is_text && options_get(job->options, OPTION_PARTIAL));
         for (uint32_t k = 0; k < names.count && has_source; k++)
             plan_addition(job, patch, i, target_named(text_of(names.items[k].text)));
     }

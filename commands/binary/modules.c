@@ -77,20 +77,23 @@ static void add_count(struct builder *out, uint32_t count, const char *noun) {
 }
 
 const char *binary_inventory(struct arena *arena, const struct binary *binary) {
-    uint32_t cubins = 0, lto = 0;
+    uint32_t cubins = 0, lto = 0, texts = 0;
     for (uint32_t i = 0; i < binary->items.count; i++) {
         cubins += binary->items.items[i].entry.kind == ENTRY_CUBIN;
+        texts += binary->items.items[i].entry.is_text;
         lto += binary->items.items[i].entry.kind == ENTRY_LTO_IR;
     }
     struct builder out = {.arena = arena};
-    add_count(&out, binary->modules.count, "PTX module");
+    add_count(&out, binary->modules.count - texts, "PTX module");
     add_count(&out, cubins, "cubin");
     add_count(&out, lto, "LTO IR module");
     add_count(&out, binary->items.count - binary->modules.count - cubins - lto, "unreadable item");
-    const uint32_t count = binary->fatbins.count;
-    return count ? text_format(arena, "%" PRIu32 " fatbin%s with %s", count, count == 1 ? "" : "s",
-                               out.size ? builder_text(&out).data : "nothing")
-                 : "no GPU code at all";
+    struct builder all = {.arena = arena};
+    add_count(&all, binary->fatbins.count - texts, "fatbin");
+    if (all.size)
+        builder_printf(&all, " with %s", out.size ? builder_text(&out).data : "nothing");
+    add_count(&all, texts, "plain-text PTX module");
+    return all.size ? builder_text(&all).data : "no GPU code at all";
 }
 
 static void note_architectures(struct job *job, const struct binary *binary) {

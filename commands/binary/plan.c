@@ -123,6 +123,8 @@ static void add_retargeted(struct job *job, struct patch *patch, uint32_t index)
     struct slot slot = {*real.item, needs_cubin ? FATE_SCAFFOLD : FATE_NEW_TEXT, source};
     slot.item.entry.target = patch->gpu;
     VECTOR_PUSH(job->arena, &fatbin->slots, slot);
+    if (slot.item.entry.is_text) /* which has room for one module only */
+        fatbin->slots.items[source].fate = FATE_DROPPED;
     if (options_get(job->options, OPTION_DROP_CUBINS))
         drop_machine_code(fatbin);
 }
@@ -152,7 +154,7 @@ static void plan_target(struct job *job, struct patch *patch, uint32_t index) {
         }
     }
     if (load.verdict != LOAD_NO_IMAGE || stored->is_link_output ||
-        (is_partial && fatbin_is_optional(binary, stored)))
+        ((is_partial || stored->is_text) && fatbin_is_optional(binary, stored, patch->gpu.sm)))
         return;
     if (fatbin->before.has_ptx)
         add_retargeted(job, patch, index);

@@ -1,6 +1,7 @@
 /* The passes on the PTX of a binary. To save memory, each changed entry is compressed at once. */
 #include "base/diff.h"
 #include "base/options/options.h"
+#include "binary/embedded.h"
 #include "binary/kernels.h"
 #include "commands/binary/modules.h"
 #include "commands/binary/patch.h"
@@ -93,7 +94,8 @@ static struct text rewrite_slot(struct job *job, struct arena *results, const st
                                                                                : FATE_NEW_TEXT;
     if (options_get(job->options, OPTION_DIFF))
         return diff_texts(job->arena, before->source->name, before->original, text);
-    *entry = entry_write(results, job->arena, patch->binary->codecs, &draft);
+    *entry = entry->is_text ? embedded_write(job, results, &draft, place_of_file(before->source))
+                            : entry_write(results, job->arena, patch->binary->codecs, &draft);
     entry->origin = origin;
     return (struct text){0};
 }

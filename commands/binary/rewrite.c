@@ -138,7 +138,8 @@ static void compress_fatbin(struct job *job, struct arena *results, void *contex
 static struct rope join_entries(struct arena *arena, const struct fatbin_patch *fatbin) {
     struct rope rope = {0};
     bool has_changed = false;
-    rope_add(arena, &rope, fatbin_header(arena, fatbin_size(fatbin) - FATBIN_HEADER_BYTES));
+    if (fatbin->before.count == 0 || !fatbin->before.items[0].entry.is_text)
+        rope_add(arena, &rope, fatbin_header(arena, fatbin_size(fatbin) - FATBIN_HEADER_BYTES));
     for (uint32_t i = 0; i < fatbin->slots.count; i++) {
         has_changed |= fatbin->slots.items[i].fate != FATE_KEPT;
         if (slot_is_written(&fatbin->slots.items[i]))

@@ -1,6 +1,7 @@
 /* Holds a plan against two promises: each GPU goes on running the code that was compiled for it,
  * and a patch reaches all of the code. */
 #include "base/options/options.h"
+#include "binary/embedded.h"
 #include "commands/binary/patch.h"
 
 enum { NEWEST_SM = 255 }; /* that a cubin can record */
@@ -57,6 +58,25 @@ static void validate_gpus(struct validator *validator, uint32_t index) {
         patch->stranded = lost->entry.target.sm;
         validator->stranded = lost;
     }
+}
+
+/* Plain text is replaced, not added to, so the new text has to serve every GPU that the old did. */
+static void validate_text(struct job *job, const struct binary *binary,
+                          const struct fatbin_patch *fatbin) {
+    const struct item *old = fatbin->before.items;
+    const struct entry *last = &fatbin->slots.items[fatbin->slots.count - 1].item.entry;
+    const bool serves_old =
+        ptx_runs_on(last->target, old->entry.target.sm) &&
+        (!last->target.suffix || target_is_same(last->target, old->entry.target));
+    if (last->kind == ENTRY_PTX && serves_old)
+        return;
+    report_error(job, item_place(job->arena, binary, old), "no-room",
+                 "this PTX for %s is plain text in the host's data, which has no room for %s for "
+                 "%s beside it",
+                 target_name(job->arena, old->entry.target),
+                 last->kind == ENTRY_PTX ? "a copy" : "a cubin",
+                 target_name(job->arena, last->target));
+    embedded_note_remedy(job);
 }
 
 /* Whether the passes changed the PTX that an earlier --target made this entry from. */
@@ -126,7 +146,9 @@ void plan_validate(struct job *job, struct patch *patch) {
             target_named(text_of(text_format(job->arena, "sm_%u", (unsigned)sm))).version)
             VECTOR_PUSH(job->arena, &validator.gpus, sm);
     for (uint32_t i = 0; i < binary->fatbins.count && !job_failed(job); i++)
-        if (patch->fatbins[i].before.has_ptx)
+        if (binary->fatbins.items[i].is_text)
+            validate_text(job, binary, &patch->fatbins[i]);
+        else if (patch->fatbins[i].before.has_ptx)
             validate_gpus(&validator, i);
     if (!job_failed(job) && !options_get(job->options, OPTION_PARTIAL))
         validate_reach(&validator);

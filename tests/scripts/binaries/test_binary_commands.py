@@ -122,7 +122,7 @@ def test_no_ptx():
     refused(path, *PATCH, says="no PTX")
     refused(path, *PATCH, "--if-present", says="fatbin 1, which has no PTX")
     rewritten(path, *PATCH, "--if-present", "--partial")
-    ptxfix(1, "info", PTXFIX, says="no GPU code at all")
+    ptxfix(1, "info", "/bin/sh", says="no GPU code at all")
     with zipfile.ZipFile("a.whl", "w") as wheel:
         wheel.write(path)
     ptxfix(1, "info", "a.whl", says="unpack it")
