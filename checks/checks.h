@@ -7,8 +7,8 @@
 #include "ir/module.h"
 
 /* screening.c. The checks get `module`, in which a body may be an outline (see ir/module.h) unless
- * its group has an illegal instruction, an undeclared name, a faulty access or a doubtful barrier.
- */
+ * its group has an illegal instruction, an undeclared or repeated name, or a faulty access or
+ * barrier. */
 struct screening {
     const struct module *module;
     const struct function *const *kept;             /* by index: NULL if it has none of those */

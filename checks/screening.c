@@ -24,7 +24,7 @@ static bool has_doubtful_statement(struct worker *worker, const struct function 
     struct screener *screener = worker->state;
     const struct body *body = &function->body;
     for (uint32_t i = 0; i < body->symbol_count; i++)
-        if (body->symbols[i].kind == SYMBOL_UNDECLARED)
+        if (body->symbols[i].kind == SYMBOL_UNDECLARED || body->symbols[i].clashes_with != NO_INDEX)
             return true;
     return next_formless_instruction(function, 0) != NO_INDEX ||
            (is_alone ? warps_barrier_can_hang(&screener->tracer, worker->scratch, function)
