@@ -21,28 +21,31 @@ struct api_call {
     const ptxfix_module *module;
     ptxfix_buffer *result; /* NULL if it goes to `path`, or if there is none */
     const char *path;
+    const ptxfix_module *other; /* the second of `diff` */
+    size_t *count;              /* of matches or differences */
 };
 
 typedef void command_function(struct job *job, void *context);
 
 struct performance {
     command_function *work;
-    struct api_call *calls[2]; /* the first is the work's context; the second may be NULL */
+    struct api_call *call;
     struct job *job;
-    size_t guarded; /* how many of the calls have their file under guard */
+    size_t guarded; /* how many of the call's modules have their file under guard */
 };
 
 /* A mapped file may shrink or change during the call, so the work runs under each file's guard. */
 static void guard_next_file(void *context) {
     struct performance *performance = context;
     const size_t next = performance->guarded++;
-    const struct api_call *call = next < 2 ? performance->calls[next] : NULL;
-    if (!call || !call->module)
-        performance->work(performance->job, performance->calls[0]);
-    else if (!file_guard(performance->job, call->module->name, call->module->mapping,
-                         guard_next_file, performance) &&
-             performance->calls[0]->result)
-        ptxfix_buffer_free(performance->calls[0]->result);
+    struct api_call *call = performance->call;
+    const ptxfix_module *module = next == 0 ? call->module : next == 1 ? call->other : NULL;
+    if (!module)
+        performance->work(performance->job, call);
+    else if (!file_guard(performance->job, module->name, module->mapping, guard_next_file,
+                         performance) &&
+             call->result)
+        ptxfix_buffer_free(call->result);
 }
 
 static void start_work(struct job *job, void *context) {
@@ -54,8 +57,11 @@ static ptxfix_status perform(command_function *work, struct api_call command,
                              const ptxfix_options *options, ptxfix_report *report) {
     if (command.result)
         *command.result = (ptxfix_buffer){0};
-    return job_run(options_settings(options), report, start_work,
-                   &(struct performance){work, .calls = {&command}});
+    const ptxfix_status status = job_run(options_settings(options), report, start_work,
+                                         &(struct performance){work, .call = &command});
+    if (command.count && status != PTXFIX_OK)
+        *command.count = 0;
+    return status;
 }
 
 static void publish(struct job *job, const struct api_call *command, struct text text) {
@@ -63,27 +69,26 @@ static void publish(struct job *job, const struct api_call *command, struct text
 }
 
 /* A record too. */
-static bool refuse_binary(struct job *job, const struct api_call *command) {
-    if (command->module->record)
+static bool refuse_binary(struct job *job, const ptxfix_module *module) {
+    if (module->record)
         report_error(job, NOWHERE, "not-ptx",
-                     "'%s' is a record, which only 'replay' and 'info' take",
-                     command->module->name);
-    if (!command->module->binary)
-        return command->module->record;
-    report_error(job, binary_place(command->module->binary), "not-ptx",
+                     "'%s' is a record, which only 'replay' and 'info' take", module->name);
+    if (!module->binary)
+        return module->record;
+    report_error(job, binary_place(module->binary), "not-ptx",
                  "this is a fatbin or a host binary, not one module");
     report_note(job, NOWHERE, "'ptxfix extract FILE -o DIR' writes out the PTX in it");
     return true;
 }
 
 /* NULL, with an error, for a template or a binary. */
-static const struct module *need_ptx(struct job *job, const struct api_call *command) {
-    if (!refuse_binary(job, command) && command->module->bindable) {
-        report_error(job, place_of_file(command->module->bindable->source), "not-ptx",
+static const struct module *need_ptx(struct job *job, const ptxfix_module *module) {
+    if (!refuse_binary(job, module) && module->bindable) {
+        report_error(job, place_of_file(module->bindable->source), "not-ptx",
                      "this is a template, not PTX");
         report_note(job, NOWHERE, "'bind', 'info' and 'run' take a template");
     }
-    return command->module->ptx;
+    return module->ptx;
 }
 
 static text_vector only_piece(struct job *job, struct text text) {
@@ -136,7 +141,7 @@ static void rewrite(struct job *job, void *context) {
         origin.mapping = command->module->ptx->source->mapping;
     if (binary)
         pieces = binary_rewrite(job, binary);
-    else if (need_ptx(job, command))
+    else if (need_ptx(job, command->module))
         pieces = rewrite_text(job, command->module->ptx);
     if (job_failed(job))
         return;
@@ -148,12 +153,12 @@ static void rewrite(struct job *job, void *context) {
 
 ptxfix_status ptxfix_rewrite(const ptxfix_module *module, const ptxfix_options *options,
                              ptxfix_buffer *text, ptxfix_report *report) {
-    return perform(rewrite, (struct api_call){module, text, NULL}, options, report);
+    return perform(rewrite, (struct api_call){module, .result = text}, options, report);
 }
 
 ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_options *options,
                                   const char *path, ptxfix_report *report) {
-    return perform(rewrite, (struct api_call){module, NULL, path}, options, report);
+    return perform(rewrite, (struct api_call){module, .path = path}, options, report);
 }
 
 /* One repair may uncover the need of another, which only --repair goes on to make. */
@@ -176,13 +181,13 @@ static void check(struct job *job, void *context) {
         binary_check_loading(job, module->binary);
     else if (module->binary)
         binary_check(job, module->binary);
-    else if (need_ptx(job, context))
+    else if (need_ptx(job, module))
         check_text(job, module->ptx);
 }
 
 ptxfix_status ptxfix_check(const ptxfix_module *module, const ptxfix_options *options,
                            ptxfix_report *report) {
-    return perform(check, (struct api_call){module, NULL, NULL}, options, report);
+    return perform(check, (struct api_call){.module = module}, options, report);
 }
 
 static void describe(struct job *job, void *context) {
@@ -207,84 +212,65 @@ static void describe(struct job *job, void *context) {
 
 ptxfix_status ptxfix_describe(const ptxfix_module *module, const ptxfix_options *options,
                               ptxfix_buffer *text, ptxfix_report *report) {
-    return perform(describe, (struct api_call){module, text, NULL}, options, report);
-}
-
-struct search {
-    struct api_call call, other;
-    size_t count;
-};
-
-static ptxfix_status perform_search(command_function *work, struct search search,
-                                    const ptxfix_options *options, size_t *count,
-                                    ptxfix_report *report) {
-    *search.call.result = (ptxfix_buffer){0};
-    const ptxfix_status status =
-        job_run(options_settings(options), report, start_work,
-                &(struct performance){work, .calls = {&search.call, &search.other}});
-    *count = status == PTXFIX_OK ? search.count : 0;
-    return status;
+    return perform(describe, (struct api_call){module, .result = text}, options, report);
 }
 
 static void grep(struct job *job, void *context) {
-    struct search *search = context;
-    const ptxfix_module *module = search->call.module;
+    const struct api_call *command = context;
+    const ptxfix_module *module = command->module;
     struct builder out = {.arena = job->arena};
     if (module->binary)
-        search->count = binary_grep(job, module->binary, &out);
-    else if (need_ptx(job, &search->call))
-        search->count = grep_module(job, module->ptx, &out);
+        *command->count = binary_grep(job, module->binary, &out);
+    else if (need_ptx(job, module))
+        *command->count = grep_module(job, module->ptx, &out);
     if (!job_failed(job))
-        publish(job, &search->call, grep_finish(job, builder_text(&out)));
+        publish(job, command, grep_finish(job, builder_text(&out)));
 }
 
 ptxfix_status ptxfix_grep(const ptxfix_module *module, const ptxfix_options *options,
                           ptxfix_buffer *text, size_t *count, ptxfix_report *report) {
-    const struct search search = {.call = {module, text, NULL}};
-    return perform_search(grep, search, options, count, report);
+    return perform(grep, (struct api_call){module, text, .count = count}, options, report);
 }
 
-static struct diff_operand diff_operand_of(struct job *job, const struct api_call *command) {
-    const struct binary *binary = command->module->binary;
-    return (struct diff_operand){binary, binary ? NULL : need_ptx(job, command)};
+static struct diff_operand diff_operand_of(struct job *job, const ptxfix_module *module) {
+    return (struct diff_operand){module->binary, module->binary ? NULL : need_ptx(job, module)};
 }
 
 static void diff(struct job *job, void *context) {
-    struct search *search = context;
-    const struct diff_operand before = diff_operand_of(job, &search->call);
-    const struct diff_operand after = diff_operand_of(job, &search->other);
+    const struct api_call *command = context;
+    const struct diff_operand before = diff_operand_of(job, command->module);
+    const struct diff_operand after = diff_operand_of(job, command->other);
     struct builder out = {.arena = job->arena};
     if (before.text && after.text)
-        search->count = diff_modules(job, before.text, after.text, &out);
+        *command->count = diff_modules(job, before.text, after.text, &out);
     else if (!job_failed(job))
-        search->count = binary_diff(job, before, after, &out);
+        *command->count = binary_diff(job, before, after, &out);
     if (!job_failed(job))
-        publish(job, &search->call, builder_text(&out));
+        publish(job, command, builder_text(&out));
 }
 
 ptxfix_status ptxfix_diff(const ptxfix_module *before, const ptxfix_module *after,
                           const ptxfix_options *options, ptxfix_buffer *text, size_t *count,
                           ptxfix_report *report) {
-    const struct search search = {{before, text, NULL}, {after, NULL, NULL}, 0};
-    return perform_search(diff, search, options, count, report);
+    return perform(diff, (struct api_call){before, text, NULL, after, count}, options, report);
 }
 
 static void extract(struct job *job, void *context) {
     const struct api_call *command = context;
     if (command->module->binary)
         binary_extract(job, command->module->binary, command->path);
-    else if (need_ptx(job, command))
+    else if (need_ptx(job, command->module))
         report_error(job, place_of_file(command->module->ptx->source), "binary",
                      "this is PTX already, not a binary that holds some");
 }
 
 ptxfix_status ptxfix_extract(const ptxfix_module *module, const ptxfix_options *options,
                              const char *folder, ptxfix_report *report) {
-    return perform(extract, (struct api_call){module, NULL, folder}, options, report);
+    return perform(extract, (struct api_call){module, .path = folder}, options, report);
 }
 
 static void assemble(struct job *job, void *context) {
-    const struct module *module = need_ptx(job, context);
+    const struct module *module = need_ptx(job, ((const struct api_call *)context)->module);
     struct assembly assembly = {0};
     if (!module || !repair_plan(job, module, true))
         return;
@@ -301,7 +287,7 @@ static void assemble(struct job *job, void *context) {
 
 ptxfix_status ptxfix_assemble(const ptxfix_module *module, const ptxfix_options *options,
                               ptxfix_buffer *image, ptxfix_report *report) {
-    return perform(assemble, (struct api_call){module, image, NULL}, options, report);
+    return perform(assemble, (struct api_call){module, .result = image}, options, report);
 }
 
 static void find_ptxas(struct job *job, void *context) {
@@ -312,13 +298,13 @@ static void find_ptxas(struct job *job, void *context) {
 
 ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix_buffer *path,
                                 ptxfix_report *report) {
-    return perform(find_ptxas, (struct api_call){NULL, path, NULL}, options, report);
+    return perform(find_ptxas, (struct api_call){NULL, .result = path}, options, report);
 }
 
 static void bind(struct job *job, void *context) {
     const struct api_call *command = context;
     const struct cubin_template *bindable = command->module->bindable;
-    if (refuse_binary(job, command))
+    if (refuse_binary(job, command->module))
         return;
     if (!bindable) {
         report_error(job, place_of_file(command->module->ptx->source), "template",
@@ -333,13 +319,13 @@ static void bind(struct job *job, void *context) {
 
 ptxfix_status ptxfix_bind(const ptxfix_module *module, const ptxfix_options *options,
                           ptxfix_buffer *cubin, ptxfix_report *report) {
-    return perform(bind, (struct api_call){module, cubin, NULL}, options, report);
+    return perform(bind, (struct api_call){module, .result = cubin}, options, report);
 }
 
 static void run(struct job *job, void *context) {
     const struct api_call *command = context;
     struct builder output = {.arena = job->arena};
-    if (refuse_binary(job, command))
+    if (refuse_binary(job, command->module))
         return;
     const struct module *ptx = command->module->ptx;
     run_kernel(job, ptx ? module_load(job, job->arena, ptx) : NULL, command->module->bindable,
@@ -349,7 +335,7 @@ static void run(struct job *job, void *context) {
 
 ptxfix_status ptxfix_run(const ptxfix_module *module, const ptxfix_options *options,
                          ptxfix_buffer *output, ptxfix_report *report) {
-    return perform(run, (struct api_call){module, output, NULL}, options, report);
+    return perform(run, (struct api_call){module, .result = output}, options, report);
 }
 
 static void replay(struct job *job, void *context) {
@@ -365,5 +351,5 @@ static void replay(struct job *job, void *context) {
 
 ptxfix_status ptxfix_replay(const ptxfix_module *record, const ptxfix_options *options,
                             ptxfix_buffer *output, ptxfix_report *report) {
-    return perform(replay, (struct api_call){record, output, NULL}, options, report);
+    return perform(replay, (struct api_call){record, .result = output}, options, report);
 }

@@ -4,8 +4,6 @@
 #include "base/parallel.h"
 #include "parser/bytes.h"
 
-#define MOST_OPCODE_CACHE_BITS 9
-
 /* What the parse of one body leaves for the module. */
 struct body_result {
     error_vector errors;
@@ -36,11 +34,7 @@ static struct parser *new_parser(struct arena *arena, struct arena *work,
 
 struct parser *parser_for_bodies(struct arena *arena, const struct module *module) {
     struct parser *parser = new_parser(arena, arena, module, GOAL_BODY);
-    uint32_t bits = 3; /* a small module has few opcodes, and should not pay for a large cache */
-    while (bits < MOST_OPCODE_CACHE_BITS && module->source->size >> bits > 64)
-        bits++;
-    parser->recent_opcodes = NEW_ARRAY(arena, struct recent_opcode, (size_t)1 << bits);
-    parser->recent_opcode_shift = 64 - bits;
+    parser->recent_opcodes = NEW_ARRAY(arena, struct recent_opcode, 1 << OPCODE_CACHE_BITS);
     return parser;
 }
 

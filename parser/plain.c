@@ -65,7 +65,7 @@ static ALWAYS_INLINE struct known_opcode recent_opcode(struct parser *parser,
     const uint64_t *words = plain->opcode_words;
     const uint64_t hash = words[0] * UINT64_C(0x9e3779b97f4a7c15) +
                           (words[1] + words[2]) * UINT64_C(0xc2b2ae3d27d4eb4f);
-    struct recent_opcode *recent = &parser->recent_opcodes[hash >> parser->recent_opcode_shift];
+    struct recent_opcode *recent = &parser->recent_opcodes[hash >> (64 - OPCODE_CACHE_BITS)];
     if (words[0] && recent->words[0] == words[0] && recent->words[1] == words[1] &&
         recent->words[2] == words[2])
         return recent->known;

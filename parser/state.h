@@ -73,6 +73,8 @@ struct known_opcode {
     bool is_wanted; /* none of its instructions is omitted */
 };
 
+#define OPCODE_CACHE_BITS 9
+
 /* An entry of the opcode cache. The key is the spelling, padded with zeros. */
 struct recent_opcode {
     uint64_t words[OPCODE_WORDS];
@@ -96,7 +98,6 @@ struct parser {
     uint32_t first_operand, first_symbol; /* of the statement being read */
     bool guarded;
     struct recent_opcode *recent_opcodes; /* only for GOAL_BODY */
-    uint32_t recent_opcode_shift;         /* turns a 64-bit hash into an index of that cache */
     const struct opcode_set *module_opcodes;
     struct opcode_set opcodes; /* those that the module lacks */
     /* While an outline is made. */

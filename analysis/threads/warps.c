@@ -147,37 +147,27 @@ static bool may_depend_on_lane(const struct body *body, bool *wanted) {
     return has_grown;
 }
 
-/* For each block, the first in the text of the meetings that it can reach next; or NO_INDEX. Sides
- * that agree on that cannot split, which spares most branches a search of their own. */
-static const uint32_t *find_next_meetings(struct paths *paths) {
-    uint32_t *next = no_indices(paths->arena, paths->count);
+/* For each block, the first in the text of the barriers that it can reach next; or NO_INDEX. */
+static const uint32_t *find_next_barriers(struct arena *arena, const struct cfg *cfg,
+                                          index_vector barriers) {
+    const struct adjacency before = cfg->predecessors;
+    uint32_t *next = no_indices(arena, cfg->block_count);
+    for (uint32_t i = 0; i < barriers.count; i++)
+        next[cfg->block_of[barriers.items[i]]] = i;
     index_vector pending = {0};
-    for (uint32_t meeting = 0; meeting < paths->count; meeting++) {
-        if (!paths->meetings[meeting])
-            continue;
-        next[meeting] = meeting;
-        VECTOR_PUSH(paths->arena, &pending, meeting);
+    for (uint32_t i = 0; i < barriers.count; i++) {
+        VECTOR_PUSH(arena, &pending, cfg->block_of[barriers.items[i]]);
         while (pending.count) {
             const uint32_t block = pending.items[--pending.count];
-            for (uint32_t i = paths->previous.first[block]; i < paths->previous.first[block + 1];
-                 i++) {
-                const uint32_t before = paths->previous.nodes[i];
-                if (paths->meetings[before] || next[before] != NO_INDEX)
+            for (uint32_t j = before.first[block]; j < before.first[block + 1]; j++) {
+                if (next[before.nodes[j]] != NO_INDEX)
                     continue;
-                next[before] = meeting;
-                VECTOR_PUSH(paths->arena, &pending, before);
+                next[before.nodes[j]] = next[block];
+                VECTOR_PUSH(arena, &pending, before.nodes[j]);
             }
         }
     }
     return next;
-}
-
-static bool sides_agree(struct adjacency sides, uint32_t block, const uint32_t *next_meetings) {
-    const uint32_t *side = &sides.nodes[sides.first[block]];
-    if (sides.first[block + 1] - sides.first[block] != 2)
-        return false;
-    const uint32_t a = next_meetings[side[0]], b = next_meetings[side[1]];
-    return a == b || a == NO_INDEX || b == NO_INDEX;
 }
 
 /* A quick test, without the function's callees. */
@@ -194,17 +184,17 @@ static bool may_split_barrier(struct arena *scratch, const struct function *func
     if (barriers.count < 2)
         return false;
     const struct cfg cfg = cfg_build(scratch, body);
-    struct paths paths =
-        paths_new(scratch, cfg.block_count, cfg.exit, cfg.successors, cfg.predecessors);
-    for (uint32_t i = 0; i < barriers.count; i++)
-        paths.meetings[cfg.block_of[barriers.items[i]]] = MEETS_BLOCK;
-    const uint32_t *next_meetings = find_next_meetings(&paths);
-    struct path_search sides[2] = {0};
+    const uint32_t *next = find_next_barriers(scratch, &cfg, barriers);
     bool *wanted = NEW_ARRAY(scratch, bool, body->register_count), any = false;
-    for (uint32_t block = CFG_ENTRY + 1, met[2]; block < cfg.block_count; block++)
-        if (!sides_agree(cfg.successors, block, next_meetings) &&
-            branch_splits_meetings(&paths, sides, block, MEETS_BLOCK, false, met))
-            want_sources(body, &body->statements[cfg.starts[block + 1] - 1], wanted, &any);
+    for (uint32_t block = CFG_ENTRY + 1; block < cfg.block_count; block++) {
+        uint32_t met = NO_INDEX;
+        for (uint32_t i = cfg.successors.first[block]; i < cfg.successors.first[block + 1]; i++) {
+            const uint32_t side = next[cfg.successors.nodes[i]];
+            met = met == NO_INDEX ? side : met;
+            if (side != NO_INDEX && side != met)
+                want_sources(body, &body->statements[cfg.starts[block + 1] - 1], wanted, &any);
+        }
+    }
     return any && may_depend_on_lane(body, wanted);
 }
 

@@ -60,8 +60,6 @@ struct candidates {
     uint32_t *next_by_key;
 };
 
-enum { RECENT_BITS = 10 };
-
 struct matcher {
     struct application *application;
     struct job *job; /* NULL on a worker, which only notes that a function failed */
@@ -75,10 +73,6 @@ struct matcher {
     index_vector narrowed;
     struct table known;
     VECTOR(struct candidates *) opcodes;
-    struct {
-        const struct opcode *opcode;
-        struct candidates *candidates;
-    } recent[1 << RECENT_BITS];
 };
 
 /* apply.c */
@@ -90,16 +84,6 @@ void report_fault(struct matcher *matcher, struct place place, const struct expa
 
 /* candidates.c */
 struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode);
-/* The same, through a cache. */
-static inline struct candidates *recall_candidates(struct matcher *matcher,
-                                                   const struct opcode *opcode) {
-    const uint64_t hash = (uintptr_t)opcode * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
-    if (matcher->recent[hash].opcode != opcode) {
-        matcher->recent[hash].opcode = opcode;
-        matcher->recent[hash].candidates = find_candidates(matcher, opcode);
-    }
-    return matcher->recent[hash].candidates;
-}
 /* The candidates that the statement's operands may fit, in order. Valid until the next call. */
 index_vector narrow_candidates(struct matcher *matcher, const struct candidates *candidates,
                                const struct statement *statement);

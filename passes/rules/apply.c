@@ -249,7 +249,7 @@ static void match_function(struct matcher *matcher, const struct function *funct
         if (statement->kind != STATEMENT_INSTRUCTION ||
             (request->picks && !request->picks(request->context, function, statement)))
             continue;
-        struct candidates *candidates = recall_candidates(matcher, statement->opcode);
+        struct candidates *candidates = find_candidates(matcher, statement->opcode);
         const uint32_t before = matcher->hits.count + matcher->fault_count;
         if (candidates->list.count)
             try_rules(matcher, candidates, statement);
