@@ -9,7 +9,6 @@
 
 struct usage {
     uint64_t bytes;
-    uint64_t most_padding;
     const struct symbol *largest;
 };
 
@@ -20,7 +19,6 @@ static void add_declared(struct usage *usage, const struct body *body, enum spac
             (space == SPACE_CONST && symbol->linkage == LINKAGE_EXTERN))
             continue;
         usage->bytes += symbol->variable->size;
-        usage->most_padding += variable_alignment(symbol->variable);
         if (!usage->largest || symbol->variable->size > usage->largest->variable->size)
             usage->largest = symbol;
     }
@@ -38,21 +36,6 @@ void validate_const_data(struct job *job, const struct module *module) {
                  usage.bytes, MAX_CONST_BYTES);
     report_note(job, NOWHERE, "'--global %.*s' moves the largest variable to global memory",
                 TEXT_ARGS(usage.largest->name));
-}
-
-/* An upper bound for the static shared memory of any kernel, from declarations alone. */
-static uint64_t most_static_bytes(const struct module *module) {
-    struct usage common = {0};
-    uint64_t most_own = 0;
-    add_declared(&common, &module->top, SPACE_SHARED);
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        struct usage own = {0};
-        add_declared(module->functions[i]->is_kernel ? &own : &common, &module->functions[i]->body,
-                     SPACE_SHARED);
-        if (own.bytes + own.most_padding > most_own)
-            most_own = own.bytes + own.most_padding;
-    }
-    return common.bytes + common.most_padding + most_own;
 }
 
 /* The size of dynamic shared memory is not in the PTX, but the constants that are added to its
@@ -133,10 +116,9 @@ struct launch_check {
     uint32_t static_limit, limit; /* of a block's shared memory */
     const char *gpu;              /* the GPU that has this limit */
     bool may_spill;
-    uint64_t most_static;
-    struct reach *reaches;        /* by function */
-    struct shared_finder *finder; /* NULL until a kernel needs it */
-    int64_t budget;               /* steps left for the finder, which could take quadratic time */
+    struct reach *reaches; /* by function */
+    struct shared_finder *finder;
+    int64_t budget; /* steps left for the finder, which could take quadratic time */
 };
 
 static void measure_function(struct worker *worker, uint32_t index) {
@@ -178,15 +160,9 @@ static void validate_shared(struct launch_check *check, const struct function *f
     const struct module *module = check->module;
     const struct reach reach = check->reaches[function->index];
     struct shared_usage usage = {0};
-    if (function->is_kernel && function->is_defined && check->budget > 0 &&
-        (check->most_static > check->static_limit ||
-         check->most_static + (uint64_t)reach.farthest > check->limit)) {
-        if (!check->finder)
-            check->finder =
-                shared_finder_new(job->arena, module, use_graph_build(job->arena, module));
+    if (function->is_kernel && function->is_defined && check->budget > 0)
         usage = shared_usage_of(check->finder, function);
-        check->budget -= usage.steps;
-    }
+    check->budget -= usage.steps;
     const uint64_t bytes = usage.static_bytes + (uint64_t)reach.farthest;
     if (usage.static_bytes > check->static_limit) {
         report_static_shared(check, function, usage, bytes);
@@ -233,7 +209,7 @@ void validate_launches(struct job *job, const struct module *module, struct targ
         .limit = is_exact ? max_shared_bytes(target.sm) : largest_shared_bytes(),
         .gpu = is_exact ? target_name(job->arena, target) : "the largest GPU",
         .may_spill = may_spill,
-        .most_static = most_static_bytes(module),
+        .finder = shared_finder_new(job->arena, module, use_graph_build(job->arena, module)),
         .reaches = NEW_ARRAY(job->arena, struct reach, module->function_count),
         .budget = module->source->size,
     };

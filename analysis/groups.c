@@ -35,12 +35,10 @@ static void expose(const struct module *module, bool *exposed, const struct symb
 
 static void expose_taken(const struct body *body, bool *exposed) {
     const struct module *module = body->module;
-    for (uint32_t i = 0; i < body->reference_count; i++) {
-        const struct reference *reference = &body->references[i];
-        if (reference->kind == REFERENCE_INITIALIZER && reference->symbol != NO_INDEX)
-            expose(module, exposed,
-                   &(reference->local ? body : &module->top)->symbols[reference->symbol]);
-    }
+    for (const struct reference *each = body->references;
+         each < body->references + body->reference_count; each++)
+        if (each->kind == REFERENCE_INITIALIZER && each->symbol != NO_INDEX)
+            expose(module, exposed, &(each->local ? body : &module->top)->symbols[each->symbol]);
     for (uint32_t i = 0; i < body->module_use_count; i++) {
         const struct operand *operand = &body->operands[body->module_uses[i]];
         if (module->top.symbols[operand->value].kind != SYMBOL_FUNCTION)
@@ -74,7 +72,7 @@ struct groups groups_find(struct arena *arena, const struct module *module) {
     expose_taken(&module->top, exposed);
     for (uint32_t i = 0; i < outside; i++) {
         const struct function *function = module->functions[i];
-        const struct symbol *symbol = &module->top.symbols[function->symbol];
+        const struct symbol *symbol = function_symbol(function);
         if (symbol->linkage != LINKAGE_INTERNAL)
             expose(module, exposed, &module->top.symbols[symbol->canonical]);
         if (has_callee)

@@ -69,22 +69,16 @@ struct fixer {
     struct table stems;  /* of every name, if there are any such */
 };
 
-typedef void visit_function(struct fixer *fixer, const struct symbol *symbol, bool at_top);
+typedef void visit_function(struct fixer *fixer, const struct body *body,
+                            const struct symbol *symbol);
 
-static void visit_body(struct fixer *fixer, const struct body *body, visit_function *visit) {
+/* Visits the symbols of a body, and those of each function or prototype that it declares. */
+static void visit_symbols(struct fixer *fixer, const struct body *body, visit_function *visit) {
     for (uint32_t i = 0; i < body->symbol_count; i++)
-        visit(fixer, &body->symbols[i], body == &body->module->top);
-}
-
-static void visit_symbols(struct fixer *fixer, const struct module *module, visit_function *visit) {
-    visit_body(fixer, &module->top, visit);
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct body *body = &module->functions[i]->body;
-        visit_body(fixer, body, visit);
-        for (uint32_t j = 0; j < body->symbol_count; j++)
-            if (body->symbols[j].kind == SYMBOL_FUNCTION)
-                visit_body(fixer, &body->symbols[j].function->body, visit);
-    }
+        visit(fixer, body, &body->symbols[i]);
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        if (body->symbols[i].kind == SYMBOL_FUNCTION)
+            visit_symbols(fixer, &body->symbols[i].function->body, visit);
 }
 
 static bool is_illegal(const struct symbol *symbol, bool at_top, bool is_range) {
@@ -95,9 +89,10 @@ static bool is_illegal(const struct symbol *symbol, bool at_top, bool is_range) 
            (at_top && !is_range && name_is_predeclared(symbol->name));
 }
 
-static void note_if_illegal(struct fixer *fixer, const struct symbol *symbol, bool at_top) {
+static void note_if_illegal(struct fixer *fixer, const struct body *body,
+                            const struct symbol *symbol) {
     bool is_range = symbol->kind == SYMBOL_VARIABLE && symbol->variable->range;
-    if (!is_illegal(symbol, at_top, is_range))
+    if (!is_illegal(symbol, body == &body->module->top, is_range))
         return;
     if (is_range)
         *table_slot(fixer->arena, &fixer->ranges, symbol->name) = 0;
@@ -106,8 +101,8 @@ static void note_if_illegal(struct fixer *fixer, const struct symbol *symbol, bo
                      (struct new_name){.from = symbol->name, .span = symbol->span});
 }
 
-static void note_stem(struct fixer *fixer, const struct symbol *symbol, bool at_top) {
-    (void)at_top;
+static void note_stem(struct fixer *fixer, const struct body *body, const struct symbol *symbol) {
+    (void)body;
     *table_slot(fixer->arena, &fixer->stems, name_stem(symbol->name)) = 0;
 }
 
@@ -135,9 +130,9 @@ static void choose_names(struct fixer *fixer, struct editor *editor, bool ranges
 
 struct renaming renaming_of_illegal_names(struct arena *arena, const struct module *module) {
     struct fixer fixer = {.arena = arena, .renaming.every_scope = true};
-    visit_symbols(&fixer, module, note_if_illegal);
+    visit_symbols(&fixer, &module->top, note_if_illegal);
     if (fixer.ranges.count)
-        visit_symbols(&fixer, module, note_stem);
+        visit_symbols(&fixer, &module->top, note_stem);
     struct editor *editor = editor_new(arena, module);
     choose_names(&fixer, editor, false);
     choose_names(&fixer, editor, true);

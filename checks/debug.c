@@ -5,7 +5,7 @@
 #include "lexer/lexer.h"
 
 static struct span file_number(const struct module *module, const struct statement *file) {
-    struct lexer lexer = {module->source->text, file->span.start, file->span.end, false};
+    struct lexer lexer = lexer_over(module->source, file->span);
     struct span span;
     lexer_next(&lexer, &span);
     lexer_next(&lexer, &span);

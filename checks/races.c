@@ -100,7 +100,7 @@ void check_races(struct job *job, const struct module *module) {
         for (uint32_t k = 0; k < trace->stores.count; k++)
             check_store(&checker, kernel, trace, &trace->stores.items[k]);
         if (trace->incomplete && unfinished++ < LIMIT_DIAGNOSTICS)
-            report_remark(job, place_in(module, module->top.symbols[kernel->symbol].span), "race",
+            report_remark(job, function_name_place(kernel), "race",
                           "kernel '%.*s' makes too many calls to follow them all for races",
                           TEXT_ARGS(kernel->name));
         arena_reset(scratch);

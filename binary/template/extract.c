@@ -51,21 +51,17 @@ static bool refuse(const struct extractor *extractor, const char *format, ...) {
 }
 
 static bool architecture_is_verified(uint32_t sm) {
-    for (size_t i = 0; i < COUNT_OF(verified_architectures); i++) {
-        if (verified_architectures[i] == sm) {
+    for (size_t i = 0; i < COUNT_OF(verified_architectures); i++)
+        if (verified_architectures[i] == sm)
             return true;
-        }
-    }
     return false;
 }
 
 static const struct relocation_kind *kind_of(uint32_t type, const struct elf_section *target) {
     const bool in_code = (target->header.sh_flags & SHF_EXECINSTR) != 0;
-    for (size_t i = 0; i < COUNT_OF(verified_relocations); i++) {
-        if (verified_relocations[i].type == type && verified_relocations[i].in_code == in_code) {
+    for (size_t i = 0; i < COUNT_OF(verified_relocations); i++)
+        if (verified_relocations[i].type == type && verified_relocations[i].in_code == in_code)
             return &verified_relocations[i];
-        }
-    }
     return NULL;
 }
 
@@ -73,22 +69,18 @@ static void find_placeholders(struct extractor *extractor) {
     struct arena *arena = extractor->job->arena;
     const struct cubin *cubin = &extractor->cubin;
     struct table placeholders = {0};
-    for (uint32_t i = 0; i < extractor->late->list.count; i++) {
+    for (uint32_t i = 0; i < extractor->late->list.count; i++)
         *table_slot(arena, &placeholders, text_of(extractor->late->list.items[i].placeholder)) = i;
-    }
     extractor->home = NO_INDEX;
     extractor->late_of = NEW_ARRAY(arena, uint32_t, cubin->symbol_count);
     for (uint32_t i = 0; i < cubin->symbol_count; i++) {
         extractor->late_of[i] = table_get(&placeholders, cubin->symbols[i].name);
-        if (extractor->late_of[i] != NO_INDEX) {
+        if (extractor->late_of[i] != NO_INDEX)
             extractor->home = cubin->symbols[i].section;
-        }
     }
-    for (uint32_t i = 0; i < cubin->symbol_count; i++) {
-        if (cubin->symbols[i].is_section && cubin->symbols[i].section == extractor->home) {
+    for (uint32_t i = 0; i < cubin->symbol_count; i++)
+        if (cubin->symbols[i].is_section && cubin->symbols[i].section == extractor->home)
             extractor->late_of[i] = SECTION_OF_PLACEHOLDERS;
-        }
-    }
 }
 
 /* ptxas leaves the field zero. Anything else would be an addend that we have never seen. */
@@ -104,19 +96,17 @@ static bool field_is_blank(const struct relocation_kind *kind, struct text conte
 static bool add_patch(struct extractor *extractor, const struct elf_section *target,
                       struct cubin_relocation relocation) {
     const uint32_t symbol = extractor->late_of[relocation.symbol];
-    if (symbol == SECTION_OF_PLACEHOLDERS) {
+    if (symbol == SECTION_OF_PLACEHOLDERS)
         return refuse(extractor, "a relocation in %.*s does not say which variable it means",
                       TEXT_ARGS(target->name));
-    }
     const char *name = extractor->late->list.items[symbol].name;
     const struct relocation_kind *kind = kind_of(relocation.type, target);
-    if (kind == NULL || !field_is_blank(kind, target->contents, relocation.offset)) {
+    if (kind == NULL || !field_is_blank(kind, target->contents, relocation.offset))
         return refuse(extractor,
                       "'%s' needs relocation type 0x%" PRIx32 " at %.*s+0x%" PRIx64
                       ", which is not verified%s",
                       name, relocation.type, TEXT_ARGS(target->name), relocation.offset,
                       kind == NULL ? "" : " in such a place");
-    }
     const uint64_t offset = target->header.sh_offset + relocation.offset + kind->skip;
     VECTOR_PUSH(extractor->job->arena, &extractor->patches,
                 (struct template_patch){symbol, (uint32_t)offset, kind->first, kind->width,
@@ -133,10 +123,9 @@ static bool extract_section(struct extractor *extractor, const struct elf_sectio
     header.sh_size = 0;
     for (size_t at = 0; at < section->contents.size; at += entry_size) {
         const struct cubin_relocation relocation = cubin_relocation_at(section, at);
-        if (relocation.symbol >= extractor->cubin.symbol_count) {
+        if (relocation.symbol >= extractor->cubin.symbol_count)
             return refuse(extractor, "%.*s names a symbol that the cubin lacks",
                           TEXT_ARGS(section->name));
-        }
         if (extractor->late_of[relocation.symbol] == NO_INDEX) {
             memcpy(entries + header.sh_size, section->contents.data + at, entry_size);
             header.sh_size += entry_size;
@@ -153,34 +142,27 @@ static bool extract_section(struct extractor *extractor, const struct elf_sectio
  * placeholders is emptied. That has been verified on a GPU only for sm_90. */
 static void drop_placeholders(const struct extractor *extractor) {
     const struct cubin *cubin = &extractor->cubin;
-    if (cubin->sm != 90 || extractor->home >= cubin->section_count) {
+    if (cubin->sm != 90 || extractor->home >= cubin->section_count)
         return;
-    }
-    for (uint32_t i = 0; i < cubin->symbol_count; i++) {
-        if (extractor->late_of[i] == NO_INDEX && cubin->symbols[i].section == extractor->home) {
+    for (uint32_t i = 0; i < cubin->symbol_count; i++)
+        if (extractor->late_of[i] == NO_INDEX && cubin->symbols[i].section == extractor->home)
             return;
-        }
-    }
-    for (uint32_t i = 0; i < cubin->symbol_count; i++) {
-        if (extractor->late_of[i] < SECTION_OF_PLACEHOLDERS) {
+    for (uint32_t i = 0; i < cubin->symbol_count; i++)
+        if (extractor->late_of[i] < SECTION_OF_PLACEHOLDERS)
             memset(extractor->copy + cubin->symbols[i].entry_offset, 0, sizeof(Elf64_Sym));
-        }
-    }
     const size_t header = cubin->sections[extractor->home].header_offset;
     memset(extractor->copy + header + offsetof(Elf64_Shdr, sh_size), 0, sizeof(Elf64_Xword));
 }
 
 static bool check_cubin(struct extractor *extractor, struct text image, const char *architecture) {
     const struct cubin *cubin = &extractor->cubin;
-    if (!cubin_read(extractor->job->arena, image, &extractor->cubin) || cubin->sm == 0) {
+    if (!cubin_read(extractor->job->arena, image, &extractor->cubin) || cubin->sm == 0)
         return refuse(extractor, "what ptxas made for %s is no cubin of a known kind",
                       architecture);
-    }
-    if (!architecture_is_verified(cubin->sm)) {
+    if (!architecture_is_verified(cubin->sm))
         return refuse(extractor,
                       "patching sm_%" PRIu32 " is not verified; that of sm_75 to sm_90 is",
                       cubin->sm);
-    }
     return cubin->is_executable ||
            refuse(extractor, "ptxas made an object that is still to be linked");
 }
@@ -189,16 +171,14 @@ bool template_extract(struct job *job, struct text image, const struct late_symb
                       struct cubin_template *bindable) {
     struct extractor extractor = {
         .job = job, .place = place_of_file(bindable->source), .late = late};
-    if (!check_cubin(&extractor, image, bindable->architecture)) {
+    if (!check_cubin(&extractor, image, bindable->architecture))
         return false;
-    }
     extractor.copy = arena_copy(job->arena, image.data, image.size, 1);
     find_placeholders(&extractor);
     for (uint32_t i = 0; i < extractor.cubin.section_count; i++) {
         const struct elf_section *section = &extractor.cubin.sections[i];
-        if (elf_relocation_size(section) != 0 && !extract_section(&extractor, section)) {
+        if (elf_relocation_size(section) != 0 && !extract_section(&extractor, section))
             return false;
-        }
     }
     drop_placeholders(&extractor);
     bindable->patches = extractor.patches.items;

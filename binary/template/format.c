@@ -21,14 +21,12 @@ static uint32_t checksum(const char *data, size_t size) {
     uint32_t table[256];
     for (uint32_t i = 0; i < COUNT_OF(table); i++) {
         table[i] = i;
-        for (int bit = 0; bit < 8; bit++) {
+        for (int bit = 0; bit < 8; bit++)
             table[i] = (table[i] >> 1) ^ ((table[i] & 1) * UINT32_C(0xedb88320));
-        }
     }
     uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size; i++)
         crc = (crc >> 8) ^ table[(crc ^ (uint8_t)data[i]) & 0xff];
-    }
     return ~crc;
 }
 
@@ -83,9 +81,8 @@ struct text template_write(struct arena *arena, const struct cubin_template *bin
         put_u32(&out, (uint64_t)patch->addend >> 32);
     }
     put_u32(&out, bindable->kernel_count);
-    for (uint32_t i = 0; i < bindable->kernel_count; i++) {
+    for (uint32_t i = 0; i < bindable->kernel_count; i++)
         put_kernel(&out, &bindable->kernels[i]);
-    }
     put_text(&out, bindable->cubin);
     little_endian_store(out.data + SIZE_AT, 4, out.size);
     little_endian_store(out.data + CHECKSUM_AT, 4,
@@ -138,9 +135,8 @@ static uint32_t take_count(struct template_reader *reader) {
 
 static const char *take_name(struct template_reader *reader) {
     const struct text name = take(reader, take_u32(reader));
-    for (size_t i = 0; i < name.size; i++) {
+    for (size_t i = 0; i < name.size; i++)
         require(reader, name.data[i] > ' ' && name.data[i] <= '~');
-    }
     return text_copy(reader->arena, name);
 }
 
@@ -220,9 +216,8 @@ static void take_contents(struct template_reader *reader, struct cubin_template 
         require(reader, patch->symbol < bindable->symbol_count && patch->width > 0 &&
                             (uint64_t)patch->first + patch->width <= sizeof(uint64_t) &&
                             (uint64_t)patch->offset + patch->width <= bindable->cubin.size);
-        if (!reader->faulty) {
+        if (!reader->faulty)
             symbols[patch->symbol].patch_count++;
-        }
     }
 }
 
@@ -233,25 +228,21 @@ bool template_recognize(struct text bytes) {
 /* What is wrong with the template, or NULL. */
 static const char *take_template(struct template_reader *reader, struct cubin_template *bindable) {
     const struct text bytes = reader->rest;
-    if (bytes.size < HEADER_BYTES) {
+    if (bytes.size < HEADER_BYTES)
         return "is truncated";
-    }
     require(reader, memcmp(take(reader, sizeof magic).data, magic, sizeof magic) == 0);
     bindable->format_version = take_u32(reader);
     const uint32_t expected_checksum = take_u32(reader);
     const uint32_t size = take_u32(reader);
-    if (!reader->faulty && bindable->format_version != TEMPLATE_FORMAT_VERSION) {
+    if (!reader->faulty && bindable->format_version != TEMPLATE_FORMAT_VERSION)
         return text_format(reader->arena,
                            "has format version %" PRIu32 ", and this ptxfix reads %d",
                            bindable->format_version, TEMPLATE_FORMAT_VERSION);
-    }
-    if (bytes.size < size) {
+    if (bytes.size < size)
         return text_format(reader->arena, "is truncated: it has %zu of %" PRIu32 " bytes",
                            bytes.size, size);
-    }
-    if (bytes.size > size || expected_checksum != checksum(bytes.data + SIZE_AT, size - SIZE_AT)) {
+    if (bytes.size > size || expected_checksum != checksum(bytes.data + SIZE_AT, size - SIZE_AT))
         return "was altered: its checksum does not match";
-    }
     take_contents(reader, bindable);
     return reader->faulty ? "is malformed" : NULL;
 }

@@ -19,11 +19,9 @@ static const enum option_id address_options[] = {OPTION_ADDRESS, OPTION_POINTER}
 bool template_wanted(const struct job *job) {
     for (size_t i = 0; i < COUNT_OF(address_options); i++) {
         const struct option_list list = options_all(job->options, address_options[i]);
-        for (uint32_t j = 0; j < list.count; j++) {
-            if (list.items[j].late) {
+        for (uint32_t j = 0; j < list.count; j++)
+            if (list.items[j].late)
                 return true;
-            }
-        }
     }
     return false;
 }
@@ -63,9 +61,8 @@ bool template_make(struct job *job, const struct module *module, struct text *by
     pass_context(job)->late = NULL;
     /* Position-independent code would load each address from a constant bank. */
     struct assembly assembly = {.needs_absolute_addresses = true};
-    if (rewritten == NULL || job_failed(job) || !ptxas_assemble(job, rewritten, &assembly)) {
+    if (rewritten == NULL || job_failed(job) || !ptxas_assemble(job, rewritten, &assembly))
         return false;
-    }
     if (assembly.linked) {
         report_error(job, place_of_file(module->source), "template",
                      "cannot make a template: patching code that is linked with the device "
@@ -75,9 +72,8 @@ bool template_make(struct job *job, const struct module *module, struct text *by
     }
     struct cubin_template bindable = {.source = module->source,
                                       .architecture = assembly.architecture};
-    if (!template_extract(job, assembly.cubin, late, &bindable)) {
+    if (!template_extract(job, assembly.cubin, late, &bindable))
         return false;
-    }
     list_symbols(job->arena, late, &bindable);
     list_kernels(job->arena, rewritten, &bindable);
     *bytes = template_write(job->arena, &bindable);
@@ -91,9 +87,8 @@ static void report_unknown(struct job *job, const struct cubin_template *bindabl
     report_error(job, place_of_file(bindable->source), "address",
                  "the template has no late symbol '%s'", name);
     text_vector names = {0};
-    for (uint32_t i = 0; i < bindable->symbol_count && !job->muted; i++) {
+    for (uint32_t i = 0; i < bindable->symbol_count && !job->muted; i++)
         VECTOR_PUSH(job->arena, &names, text_of(bindable->symbols[i].name));
-    }
     report_nearest_names(job, name, names);
     report_note(job, NOWHERE, "'ptxfix info' lists a template's symbols");
 }
@@ -104,9 +99,8 @@ static void take_option(struct job *job, const struct cubin_template *bindable,
     const char *name = binding_name(job->arena, option);
     uint32_t symbol = table_get(&bindable->names, text_of(name));
     for (uint32_t i = 0; is_glob(name) && i < bindable->symbol_count; i++) {
-        if (!name_matches(job->arena, name, text_of(bindable->symbols[i].name))) {
+        if (!name_matches(job->arena, name, text_of(bindable->symbols[i].name)))
             continue;
-        }
         if (symbol != NO_INDEX) {
             report_usage(job, NOWHERE, "an address needs one name, but '%s' matches '%s' and '%s'",
                          name, bindable->symbols[symbol].name, bindable->symbols[i].name);
@@ -118,12 +112,11 @@ static void take_option(struct job *job, const struct cubin_template *bindable,
         report_unknown(job, bindable, name);
         return;
     }
-    if (option->late) {
+    if (option->late)
         report_usage(job, NOWHERE, "'%s' is late already: binding needs its address", name);
-    } else if (given[symbol] != NULL && given[symbol]->numbers[0] != option->numbers[0]) {
+    else if (given[symbol] != NULL && given[symbol]->numbers[0] != option->numbers[0])
         report_usage(job, NOWHERE, "'%s' is given two addresses: %s and %s", name,
                      given[symbol]->text, option->text);
-    }
     given[symbol] = option;
 }
 
@@ -149,16 +142,13 @@ bool template_bind(struct job *job, const struct cubin_template *bindable, char 
         NEW_ARRAY(job->arena, const struct option *, bindable->symbol_count);
     for (size_t i = 0; i < COUNT_OF(address_options); i++) {
         const struct option_list list = options_all(job->options, address_options[i]);
-        for (uint32_t j = 0; j < list.count; j++) {
+        for (uint32_t j = 0; j < list.count; j++)
             take_option(job, bindable, &list.items[j], given);
-        }
     }
-    for (uint32_t i = 0; i < bindable->symbol_count; i++) {
+    for (uint32_t i = 0; i < bindable->symbol_count; i++)
         check_address(job, bindable, &bindable->symbols[i], given[i]);
-    }
-    if (job_failed(job)) {
+    if (job_failed(job))
         return false;
-    }
     memcpy(cubin, bindable->cubin.data, bindable->cubin.size);
     for (uint32_t i = 0; i < bindable->patch_count; i++) {
         const struct template_patch *patch = &bindable->patches[i];

@@ -33,8 +33,7 @@ static bool differs_past_header(const struct module *before, const struct module
 }
 
 static bool is_kernel(const struct symbol *symbol) {
-    return symbol && symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel &&
-           symbol->function->is_defined;
+    return symbol_is_kernel(symbol) && symbol->function->is_defined;
 }
 
 static bool is_device_variable(const struct symbol *symbol) {

@@ -132,8 +132,7 @@ static const struct function *find_kernel(struct job *job, struct device_module 
     enter(job, module->device);
     const struct module *ptx = module->image.module;
     const struct symbol *symbol = module_find(ptx, text_of(name));
-    if (symbol && symbol->kind == SYMBOL_FUNCTION && symbol->function->is_kernel &&
-        symbol->function->is_defined)
+    if (symbol_is_kernel(symbol) && symbol->function->is_defined)
         return symbol->function;
     report_error(job, place_of_file(ptx->source), "unknown-name", "there is no kernel named '%s'",
                  name);

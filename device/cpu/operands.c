@@ -39,10 +39,6 @@ static struct row_slot constant_slot(uint64_t value, enum type type) {
 
 /* ---- Registers ---- */
 
-static bool is_register(const struct symbol *symbol) {
-    return symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_REG;
-}
-
 static uint32_t rows_of(const struct variable *variable) {
     return variable->vector_length * (variable->type == TYPE_B128 ? 2 : 1);
 }
@@ -70,7 +66,7 @@ static const struct variable *register_of(const struct decoder *decoder,
     if (operand->kind != OPERAND_REGISTER)
         return NULL;
     const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
-    return is_register(symbol) ? symbol->variable : NULL;
+    return symbol_space(symbol) == SPACE_REG ? symbol->variable : NULL;
 }
 
 /* 0 for .x or .r, and so on; NO_INDEX for any other suffix. */
@@ -127,8 +123,7 @@ static struct row_slot symbol_slot(struct decoder *decoder, const struct body_pl
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
     if (lives_in_frame(scope, symbol))
         return (struct row_slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .in_frame = true};
-    const bool is_shared =
-        symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED;
+    const bool is_shared = symbol_space(symbol) == SPACE_SHARED;
     if (is_shared && decoder->loader->variant.is_clustered)
         return (struct row_slot){UINT64_MAX, 0, address, .row = loader_shared_row(decoder->loader)};
     return (struct row_slot){.addend = address};
@@ -267,7 +262,7 @@ static struct passed take_passed(struct decoder *decoder, bool in_memory, uint64
 
 struct passed decode_formal(struct decoder *decoder, const struct symbol *symbol) {
     const struct variable *variable = symbol->variable;
-    if (!is_register(symbol)) {
+    if (symbol_space(symbol) != SPACE_REG) {
         push(decoder, symbol_slot(decoder, decoder->scope, symbol, symbol->span));
         return take_passed(decoder, true, variable->size);
     }
@@ -283,7 +278,7 @@ struct passed decode_actual(struct decoder *decoder, const struct operand *opera
                             enum type type) {
     const struct symbol *symbol = operand_symbol(body_of(decoder), operand);
     const struct variable *variable = register_of(decoder, operand);
-    if (symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_PARAM) {
+    if (symbol_space(symbol) == SPACE_PARAM) {
         decode_value(decoder, operand, TYPE_U64);
         return take_passed(decoder, true, symbol->variable->size);
     }

@@ -101,8 +101,7 @@ static struct place kernel_place(const struct flight *flight) {
 static const struct symbol *dynamic_shared_array(const struct module *module) {
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
-        if (symbol->kind == SYMBOL_VARIABLE && symbol->variable->space == SPACE_SHARED &&
-            variable_is_unsized(symbol->variable))
+        if (symbol_space(symbol) == SPACE_SHARED && variable_is_unsized(symbol->variable))
             return symbol;
     }
     return NULL;

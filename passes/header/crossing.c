@@ -25,7 +25,7 @@ static const struct {
 static void report_hazard(struct job *job, const struct module *module, const struct hazard *hazard,
                           struct target target) {
     const bool goes_up = target.sm >= FIRST_SM_WITH_INDEPENDENT_LANES;
-    const struct span name = module->top.symbols[hazard->function->symbol].span;
+    const struct span name = function_symbol(hazard->function)->span;
     report_error(job, place_in(module, hazard->first ? hazard->first->span : name), "scheduling",
                  "cannot move '%.*s' to %s: %s, and %s", TEXT_ARGS(hazard->function->name),
                  target_name(job->arena, target), hazard_texts[hazard->kind].first,

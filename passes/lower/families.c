@@ -107,8 +107,7 @@ static bool meets_other_module(const struct family *family, const struct functio
         return call.callee && call_leaves_module(&call);
     }
     return statement->kind == STATEMENT_INSTRUCTION && is_member(family, statement->opcode) &&
-           !function->is_kernel &&
-           function->body.module->top.symbols[function->symbol].linkage != LINKAGE_INTERNAL;
+           !function->is_kernel && function_symbol(function)->linkage != LINKAGE_INTERNAL;
 }
 
 void aim_validate(struct job *job, const struct module *module, const struct aim *aim) {

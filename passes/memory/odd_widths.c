@@ -48,15 +48,11 @@ static void widen_in(struct job *job, const struct body *body, struct editor *ed
         }
         last_head = type.span.start;
     }
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        if (body->symbols[i].kind == SYMBOL_FUNCTION)
+            widen_in(job, &body->symbols[i].function->body, editor);
 }
 
 void pass_odd_widths(struct job *job, const struct module *module, struct editor *editor) {
     widen_in(job, &module->top, editor);
-    for (uint32_t f = 0; f < module->function_count; f++) {
-        const struct body *body = &module->functions[f]->body;
-        widen_in(job, body, editor);
-        for (uint32_t i = 0; i < body->symbol_count; i++)
-            if (body->symbols[i].kind == SYMBOL_FUNCTION)
-                widen_in(job, &body->symbols[i].function->body, editor);
-    }
 }

@@ -263,8 +263,8 @@ static void visit_initializers(const struct folder *folder, const struct body *b
 }
 
 static bool names_a_slot(const struct folder *folder, const struct body *body) {
-    for (uint32_t i = 0; i < body->operand_count; i++)
-        if (binding_of_operand(&folder->slots, &body->operands[i]) != NULL)
+    for (uint32_t i = 0; i < body->module_use_count; i++)
+        if (binding_of_operand(&folder->slots, &body->operands[body->module_uses[i]]))
             return true;
     return false;
 }

@@ -256,8 +256,7 @@ static const struct variable *variable_of(const struct expansion *expansion,
     if (value.kind != VALUE_OPERAND)
         return NULL;
     const struct body *body = &expansion->function->body;
-    const struct symbol *symbol = operand_symbol(body, operand_location(body, value.operand).base);
-    return symbol && symbol->kind == SYMBOL_VARIABLE ? symbol->variable : NULL;
+    return symbol_variable(operand_symbol(body, operand_location(body, value.operand).base));
 }
 
 static enum type type_of_value(const struct expansion *expansion, struct rule_value value) {

@@ -54,7 +54,7 @@ static void read_replacement(struct reader *reader, struct rule *rule) {
     if (rule->subject == SUBJECT_OPERAND) {
         rule->action = ACTION_OPERAND;
         rule->replacement = read_pieces(reader, END_OF_LINE);
-    } else if (next_is(reader, "{")) {
+    } else if (reader_next_is(reader, "{")) {
         rule->replacement = read_block(reader);
     } else {
         rule->replacement = read_line(reader);
@@ -64,7 +64,7 @@ static void read_replacement(struct reader *reader, struct rule *rule) {
             rule->replacement = step->a;
         }
     }
-    take_if(reader, ";");
+    reader_take_if(reader, ";");
 }
 
 static void add_rule(struct reader *reader, struct rule rule) {
@@ -80,7 +80,7 @@ static void read_rule(struct reader *reader) {
     struct rule rule = {0};
     reader->owner = OWNER_RULE;
     read_pattern(reader, &rule);
-    expect(reader, "=>");
+    reader_expect(reader, "=>");
     read_replacement(reader, &rule);
     add_rule(reader, rule);
 }
@@ -98,11 +98,11 @@ static void read_macro(struct reader *reader) {
     const struct rule_node *name = new_node(reader, PIECE_NAME);
     if (reader->token->kind != TOKEN_WORD)
         reader_expected(reader, "the macro's name");
-    take(reader);
-    expect(reader, "(");
-    while (reader->captures.count ? take_if(reader, ",") : !next_is(reader, ")"))
+    reader_take(reader);
+    reader_expect(reader, "(");
+    while (reader->captures.count ? reader_take_if(reader, ",") : !reader_next_is(reader, ")"))
         add_capture(reader, read_capture_name(reader));
-    expect(reader, ")");
+    reader_expect(reader, ")");
     reader->owner = OWNER_MACRO + rules->macros.count;
     const struct macro macro = {reader->captures.count, read_block(reader)};
     add_name(reader, &rules->macro_names, name, rules->macros.count, rules->macros_set_aside);
@@ -137,16 +137,16 @@ static const struct rule_node *defined_name(struct reader *reader, const struct 
 static void read_definition(struct reader *reader) {
     struct rules *rules = reader->rules;
     struct definition definition = {.linkage = linkage_named(token_text(reader, reader->token))};
-    const bool is_function =
-        text_is(token_text(reader, peek(reader, definition.linkage != LINKAGE_INTERNAL)), ".func");
+    const bool is_function = text_is(
+        token_text(reader, reader_peek(reader, definition.linkage != LINKAGE_INTERNAL)), ".func");
     reader->owner = OWNER_DEFINITION;
     definition.head = read_pieces(reader, is_function ? END_OF_HEADER : END_OF_STATEMENT);
     const struct rule_node *name = defined_name(reader, definition.head);
     definition.name = name->text;
-    if (next_is(reader, "{"))
+    if (reader_next_is(reader, "{"))
         definition.body = read_block(reader);
     else
-        expect(reader, ";");
+        reader_expect(reader, ";");
     if (rules->definitions.count == LIMIT_RULE_DEFINITIONS)
         reader_over_limit(reader, name->place.span, LIMIT_RULE_DEFINITIONS, "definitions");
     add_name(reader, &rules->definition_names, name, rules->definitions.count,
@@ -157,7 +157,7 @@ static void read_definition(struct reader *reader) {
 /* `.global .u32 n;` is a definition, and `.global => ...` is a rule. */
 static bool is_at_definition(const struct reader *reader) {
     const struct text word = token_text(reader, reader->token);
-    const struct token *token = peek(reader, 1);
+    const struct token *token = reader_peek(reader, 1);
     if (text_is(word, ".func"))
         return token->kind != TOKEN_ARROW && !text_is(token_text(reader, token), "if");
     if (reader->token->kind != TOKEN_DOT_WORD ||
@@ -184,13 +184,13 @@ bool rules_read(struct rules *rules, const struct source *source) {
     struct reader reader;
     if (!start(&reader, rules, source))
         return false;
-    if (take_if(&reader, ".rules") && !take_if(&reader, RULES_FORMAT))
+    if (reader_take_if(&reader, ".rules") && !reader_take_if(&reader, RULES_FORMAT))
         reader_fail(&reader, reader.token->span,
                     "this ptxfix reads only '.rules " RULES_FORMAT
                     "'; is the file for a newer one?");
     while (reader.token != reader.end) {
         reader.captures.count = reader.names.count = 0;
-        if (take_if(&reader, ".macro"))
+        if (reader_take_if(&reader, ".macro"))
             read_macro(&reader);
         else if (is_at_definition(&reader))
             read_definition(&reader);

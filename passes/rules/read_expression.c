@@ -25,7 +25,7 @@ static struct rule_node *read_capture(struct reader *reader) {
 static struct rule_node *combine(struct reader *reader, enum node_kind kind,
                                  struct rule_node *left) {
     struct rule_node *node = new_node(reader, kind);
-    node->operation = take(reader)->kind;
+    node->operation = reader_take(reader)->kind;
     node->place.span.start = left->place.span.start;
     node->a = left;
     reader_descend(reader);
@@ -35,17 +35,17 @@ static struct rule_node *combine(struct reader *reader, enum node_kind kind,
 struct rule_node *read_value(struct reader *reader) {
     const uint32_t depth = reader->depth;
     struct rule_node *node;
-    if (is_joined(reader, 1, '(')) {
+    if (reader_is_joined(reader, 1, '(')) {
         reader->token += 2;
         node = read_expression(reader);
-        expect(reader, ")");
+        reader_expect(reader, ")");
     } else {
         node = read_capture(reader);
     }
-    while (is_joined(reader, 0, '[')) {
+    while (reader_is_joined(reader, 0, '[')) {
         node = combine(reader, EXPRESSION_ITEM, node);
         node->b = read_expression(reader);
-        expect(reader, "]");
+        reader_expect(reader, "]");
         end_node(reader, node);
     }
     reader->depth = depth;
@@ -60,13 +60,14 @@ static struct rule_node *read_operand_pieces(struct reader *reader, enum piece_e
 
 struct rule_node *read_arguments(struct reader *reader, const char *closer, uint32_t *count) {
     struct rule_node *first = NULL, **link = &first;
-    for (*count = 0; *count ? take_if(reader, ",") : !next_is(reader, closer); ++*count) {
+    for (*count = 0; *count ? reader_take_if(reader, ",") : !reader_next_is(reader, closer);
+         ++*count) {
         /* Here `!p` is an operand, and not a condition. */
-        *link = next_is(reader, "!") ? read_operand_pieces(reader, END_OF_ARGUMENT)
-                                     : read_expression(reader);
+        *link = reader_next_is(reader, "!") ? read_operand_pieces(reader, END_OF_ARGUMENT)
+                                            : read_expression(reader);
         link = &(*link)->next;
     }
-    expect(reader, closer);
+    reader_expect(reader, closer);
     return first;
 }
 
@@ -81,10 +82,10 @@ static struct rule_node *read_function(struct reader *reader) {
     struct nearest nearest = {.wanted = node->text};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         nearest_offer(&nearest, text_of(functions[i].name));
-        if (!take_if(reader, functions[i].name))
+        if (!reader_take_if(reader, functions[i].name))
             continue;
         uint32_t count;
-        take(reader);
+        reader_take(reader);
         node->operation = (int)i;
         reader->rules->asks_barriers |= i == FUNCTION_BARRIERS;
         node->a = read_arguments(reader, ")", &count);
@@ -100,7 +101,7 @@ static struct rule_node *read_function(struct reader *reader) {
 
 static struct rule_node *read_word(struct reader *reader) {
     struct rule_node *node = new_node(reader, EXPRESSION_WORD);
-    while (take(reader) && is_joined(reader, 0, TOKEN_DOT_WORD))
+    while (reader_take(reader) && reader_is_joined(reader, 0, TOKEN_DOT_WORD))
         continue;
     end_node(reader, node);
     node->text = source_text(reader->source,
@@ -114,29 +115,29 @@ static struct rule_node *read_primary(struct reader *reader) {
     uint32_t count;
     switch (token->kind) {
     case TOKEN_INTEGER: {
-        const struct constant literal = constant_of_token(take(reader)->kind, node->text);
+        const struct constant literal = constant_of_token(reader_take(reader)->kind, node->text);
         node->number = (int64_t)literal.bits;
         node->is_unsigned = literal.is_unsigned;
         return node;
     }
     case TOKEN_WARP_SIZE:
-        take(reader);
+        reader_take(reader);
         node->number = THREADS_PER_WARP;
         return node;
     case '?':
         return read_value(reader);
     case '.':
-        take(reader);
-        return next_is(reader, "?") ? read_value(reader) : read_capture(reader);
+        reader_take(reader);
+        return reader_next_is(reader, "?") ? read_value(reader) : read_capture(reader);
     case TOKEN_DOT_WORD:
         return read_word(reader);
     case '(':
-        take(reader);
+        reader_take(reader);
         node = read_expression(reader);
-        expect(reader, ")");
+        reader_expect(reader, ")");
         return node;
     case '{':
-        take(reader);
+        reader_take(reader);
         node->kind = EXPRESSION_VECTOR;
         node->a = read_arguments(reader, "}", &count);
         node->number = count;
@@ -148,7 +149,7 @@ static struct rule_node *read_primary(struct reader *reader) {
     case TOKEN_F64:
     case TOKEN_DECIMAL:
     case '_':
-        return token->kind == TOKEN_WORD && is_joined(reader, 1, '(')
+        return token->kind == TOKEN_WORD && reader_is_joined(reader, 1, '(')
                    ? read_function(reader)
                    : read_operand_pieces(reader, END_OF_WORD);
     default:
@@ -158,10 +159,11 @@ static struct rule_node *read_primary(struct reader *reader) {
 }
 
 static struct rule_node *read_unary(struct reader *reader) {
-    if (!next_is(reader, "!") && !next_is(reader, "-") && !next_is(reader, "~"))
+    if (!reader_next_is(reader, "!") && !reader_next_is(reader, "-") &&
+        !reader_next_is(reader, "~"))
         return read_primary(reader);
     struct rule_node *node = new_node(reader, EXPRESSION_UNARY);
-    node->operation = take(reader)->kind;
+    node->operation = reader_take(reader)->kind;
     reader_descend(reader);
     node->a = read_unary(reader);
     reader->depth--;
@@ -184,7 +186,7 @@ static uint32_t precedence(const struct reader *reader) {
     };
     for (uint32_t i = 0; i < COUNT_OF(levels); i++)
         for (size_t j = 0; j < COUNT_OF(levels[i]) && levels[i][j]; j++)
-            if (next_is(reader, levels[i][j]))
+            if (reader_next_is(reader, levels[i][j]))
                 return i + 1;
     return 0;
 }
@@ -193,7 +195,7 @@ static struct rule_node *read_binary(struct reader *reader, uint32_t least) {
     const uint32_t depth = reader->depth;
     struct rule_node *node = read_unary(reader);
     for (uint32_t level; (level = precedence(reader)) >= least; end_node(reader, node)) {
-        const bool is_in = next_is(reader, "in");
+        const bool is_in = reader_next_is(reader, "in");
         node = combine(reader, is_in ? EXPRESSION_IN : EXPRESSION_BINARY, node);
         node->b = is_in ? read_choices(reader) : read_binary(reader, level + 1);
     }
@@ -205,10 +207,10 @@ struct rule_node *read_expression(struct reader *reader) {
     const uint32_t depth = reader->depth;
     reader_descend(reader);
     struct rule_node *node = read_binary(reader, 1);
-    if (next_is(reader, "?") && peek(reader, 1)->is_spaced) {
+    if (reader_next_is(reader, "?") && reader_peek(reader, 1)->is_spaced) {
         node = combine(reader, EXPRESSION_CHOICE, node);
         node->b = read_expression(reader);
-        expect(reader, ":");
+        reader_expect(reader, ":");
         node->c = read_expression(reader);
         end_node(reader, node);
     }

@@ -3,7 +3,7 @@
 #include "passes/rules/reader.h"
 
 static uint32_t capture_word(struct reader *reader) {
-    const struct span span = peek(reader, 1)->span;
+    const struct span span = reader_peek(reader, 1)->span;
     const struct text name = read_capture_name(reader);
     if (text_is(name, "_"))
         return NO_INDEX;
@@ -16,13 +16,13 @@ static uint32_t capture_word(struct reader *reader) {
 /* What follows a dot, or stands for the opcode's name: `?t`, `?t(a|b)`, `(a|b)`, `*`, `?rest*`. */
 static struct rule_node *read_open_term(struct reader *reader) {
     struct rule_node *term = new_node(reader, TERM_ONE);
-    const bool captures = next_is(reader, "?");
+    const bool captures = reader_next_is(reader, "?");
     if (captures)
         term->slot = capture_word(reader);
-    if (captures ? is_joined(reader, 0, '*') : next_is(reader, "*")) {
-        take(reader);
+    if (captures ? reader_is_joined(reader, 0, '*') : reader_next_is(reader, "*")) {
+        reader_take(reader);
         term->kind = TERM_REST;
-    } else if (!captures || is_joined(reader, 0, '(')) {
+    } else if (!captures || reader_is_joined(reader, 0, '(')) {
         term->a = read_choices(reader);
     }
     return term;
@@ -31,37 +31,39 @@ static struct rule_node *read_open_term(struct reader *reader) {
 static struct rule_node *read_plain_term(struct reader *reader) {
     struct rule_node *term = new_node(reader, TERM_ONE);
     term->a = new_node(reader, EXPRESSION_WORD);
-    const size_t dot = take(reader)->kind == TOKEN_DOT_WORD;
+    const size_t dot = reader_take(reader)->kind == TOKEN_DOT_WORD;
     term->a->text = text_of(text_copy(reader->arena, term->text) + dot);
     return term;
 }
 
 static struct rule_node *read_term(struct reader *reader) {
-    const bool is_optional = take_if(reader, "{");
+    const bool is_optional = reader_take_if(reader, "{");
     struct rule_node *term;
     if (reader->token->kind == TOKEN_DOT_WORD) {
         term = read_plain_term(reader);
         if (is_optional && find_capture(reader, term->a->text) == NO_INDEX)
             term->slot = add_capture(reader, term->a->text);
     } else {
-        expect(reader, ".");
+        reader_expect(reader, ".");
         term = read_open_term(reader);
     }
     term->is_optional = is_optional;
     if (is_optional)
-        expect(reader, "}");
+        reader_expect(reader, "}");
     return term;
 }
 
 static bool is_at_term(const struct reader *reader) {
-    const int kind = peek(reader, next_is(reader, "{"))->kind;
-    return kind == '.' ? !is_joined(reader, next_is(reader, "{") + 1, '.') : kind == TOKEN_DOT_WORD;
+    const int kind = reader_peek(reader, reader_next_is(reader, "{"))->kind;
+    return kind == '.' ? !reader_is_joined(reader, reader_next_is(reader, "{") + 1, '.')
+                       : kind == TOKEN_DOT_WORD;
 }
 
 static void read_opcode(struct reader *reader, struct rule *rule) {
     if (reader->token->kind == TOKEN_WORD)
         rule->name = read_plain_term(reader);
-    else if (next_is(reader, "?") || next_is(reader, "(") || next_is(reader, "*"))
+    else if (reader_next_is(reader, "?") || reader_next_is(reader, "(") ||
+             reader_next_is(reader, "*"))
         rule->name = read_open_term(reader);
     else if (!is_at_term(reader))
         reader_expected(reader, "an opcode");
@@ -80,8 +82,8 @@ static bool is_float(int kind) {
 
 static struct rule_node *read_constant(struct reader *reader) {
     struct rule_node *node = new_node(reader, PATTERN_CONSTANT);
-    const bool is_negative = next_is(reader, "-");
-    const struct token *token = peek(reader, is_negative);
+    const bool is_negative = reader_next_is(reader, "-");
+    const struct token *token = reader_peek(reader, is_negative);
     struct constant constant = {.kind = OPERAND_INTEGER};
     if (is_float(token->kind)) {
         reader->token = token + 1;
@@ -100,20 +102,21 @@ static struct rule_node *read_constant(struct reader *reader) {
 }
 
 static bool take_dots(struct reader *reader) {
-    if (!next_is(reader, ".") || !is_joined(reader, 1, '.') || !is_joined(reader, 2, '.'))
+    if (!reader_next_is(reader, ".") || !reader_is_joined(reader, 1, '.') ||
+        !reader_is_joined(reader, 2, '.'))
         return false;
     reader->token += 3;
     return true;
 }
 
 static struct rule_node *read_scalar(struct reader *reader) {
-    const bool is_signed = next_is(reader, "!") || next_is(reader, "-");
-    const int kind = peek(reader, is_signed)->kind;
+    const bool is_signed = reader_next_is(reader, "!") || reader_next_is(reader, "-");
+    const int kind = reader_peek(reader, is_signed)->kind;
     if (kind != '?' && kind != '_' && kind != TOKEN_WORD)
         return read_constant(reader);
     struct rule_node *node = new_node(reader, kind == '?' ? PATTERN_ANY : PATTERN_NAME);
     if (is_signed)
-        node->signs = take(reader)->kind == '!' ? OPERAND_NOT : OPERAND_MINUS;
+        node->signs = reader_take(reader)->kind == '!' ? OPERAND_NOT : OPERAND_MINUS;
     if (kind == '?') {
         const struct text name = read_capture_name(reader);
         node->slot = find_capture(reader, name);
@@ -122,9 +125,9 @@ static struct rule_node *read_scalar(struct reader *reader) {
         node->kind = take_dots(reader) ? PATTERN_REST : PATTERN_ANY;
         return node;
     }
-    struct span span = take(reader)->span;
-    while (is_joined(reader, 0, TOKEN_DOT_WORD))
-        span.end = take(reader)->span.end;
+    struct span span = reader_take(reader)->span;
+    while (reader_is_joined(reader, 0, TOKEN_DOT_WORD))
+        span.end = reader_take(reader)->span.end;
     node->text = source_text(reader->source, span);
     return node;
 }
@@ -139,8 +142,8 @@ static struct rule_node *compound(struct reader *reader, enum operand_kind kind,
 
 /* Takes "," or "{,", and likewise for "|". */
 static bool take_separator(struct reader *reader, char separator, bool *is_optional) {
-    *is_optional = next_is(reader, "{");
-    if (peek(reader, *is_optional)->kind != separator)
+    *is_optional = reader_next_is(reader, "{");
+    if (reader_peek(reader, *is_optional)->kind != separator)
         return false;
     reader->token += 1 + *is_optional;
     return true;
@@ -149,12 +152,13 @@ static bool take_separator(struct reader *reader, char separator, bool *is_optio
 static struct rule_node *read_operands(struct reader *reader);
 
 static struct rule_node *read_brackets(struct reader *reader) {
-    const int opener = take(reader)->kind;
+    const int opener = reader_take(reader)->kind;
     const char *closer = opener == '[' ? "]" : opener == '{' ? "}" : ")";
     reader_descend(reader);
-    struct rule_node *items = opener == '(' && next_is(reader, ")") ? NULL : read_operands(reader);
+    struct rule_node *items =
+        opener == '(' && reader_next_is(reader, ")") ? NULL : read_operands(reader);
     reader->depth--;
-    expect(reader, closer);
+    reader_expect(reader, closer);
     if (opener != '[')
         return compound(reader, opener == '{' ? OPERAND_VECTOR : OPERAND_LIST, items);
     if (items->next)
@@ -166,10 +170,11 @@ static struct rule_node *read_brackets(struct reader *reader) {
 static struct rule_node *read_operand(struct reader *reader) {
     if (take_dots(reader))
         return new_node(reader, PATTERN_REST);
-    const bool opens = next_is(reader, "[") || next_is(reader, "{") || next_is(reader, "(");
+    const bool opens =
+        reader_next_is(reader, "[") || reader_next_is(reader, "{") || reader_next_is(reader, "(");
     struct rule_node *node = opens ? read_brackets(reader) : read_scalar(reader);
     bool is_optional;
-    if (take_if(reader, "+")) {
+    if (reader_take_if(reader, "+")) {
         node->next = read_scalar(reader);
         return compound(reader, OPERAND_SUM, node);
     }
@@ -178,7 +183,7 @@ static struct rule_node *read_operand(struct reader *reader) {
     node->next = read_scalar(reader);
     node->next->is_optional = is_optional;
     if (is_optional)
-        expect(reader, "}");
+        reader_expect(reader, "}");
     return compound(reader, OPERAND_PAIR, node);
 }
 
@@ -193,34 +198,35 @@ static struct rule_node *read_operands(struct reader *reader) {
             reader_fail(reader, span, "only operands that must be there can follow a '...'");
         has_rest |= last->kind == PATTERN_REST;
         if (is_optional)
-            expect(reader, "}");
+            reader_expect(reader, "}");
     }
     return first;
 }
 
 static bool is_at_end(const struct reader *reader, uint32_t ahead) {
-    const struct token *token = peek(reader, ahead);
+    const struct token *token = reader_peek(reader, ahead);
     return token->kind == TOKEN_ARROW || token == reader->end ||
            text_is(token_text(reader, token), "if");
 }
 
 static void read_instruction(struct reader *reader, struct rule *rule) {
-    if (take_if(reader, "@"))
+    if (reader_take_if(reader, "@"))
         rule->guard = read_scalar(reader);
     read_opcode(reader, rule);
     reader->operand_slots = rule->guard ? 0 : reader->captures.count;
     rule->has_operands = !is_at_end(reader, 0);
-    if (rule->has_operands && !next_is(reader, ";"))
+    if (rule->has_operands && !reader_next_is(reader, ";"))
         rule->operands = read_operands(reader);
-    take_if(reader, ";");
+    reader_take_if(reader, ";");
 }
 
 void read_pattern(struct reader *reader, struct rule *rule) {
     struct rule_node *whole = new_node(reader, PATTERN_ANY);
     const int kind = reader->token->kind;
-    if ((next_is(reader, ".entry") || next_is(reader, ".func")) && is_at_end(reader, 1)) {
-        rule->subject = next_is(reader, ".entry") ? SUBJECT_KERNEL : SUBJECT_FUNCTION;
-        take(reader);
+    if ((reader_next_is(reader, ".entry") || reader_next_is(reader, ".func")) &&
+        is_at_end(reader, 1)) {
+        rule->subject = reader_next_is(reader, ".entry") ? SUBJECT_KERNEL : SUBJECT_FUNCTION;
+        reader_take(reader);
     } else if (kind == TOKEN_INTEGER || kind == '-' || is_float(kind) ||
                text_starts_with(whole->text, "%")) {
         rule->subject = SUBJECT_OPERAND;
@@ -233,7 +239,7 @@ void read_pattern(struct reader *reader, struct rule *rule) {
     }
     rule->slot_count = reader->captures.count;
     reader->reads_operands = false;
-    if (take_if(reader, "if"))
+    if (reader_take_if(reader, "if"))
         rule->condition = read_expression(reader);
     rule->condition_reads_operands = reader->reads_operands;
     rule->place = end_node(reader, whole)->place;

@@ -5,8 +5,9 @@
 #include <ctype.h>
 
 static bool is_at_value(const struct reader *reader, uint32_t ahead) {
-    return peek(reader, ahead)->kind == '?' &&
-           (is_joined(reader, ahead + 1, TOKEN_WORD) || is_joined(reader, ahead + 1, '('));
+    return reader_peek(reader, ahead)->kind == '?' &&
+           (reader_is_joined(reader, ahead + 1, TOKEN_WORD) ||
+            reader_is_joined(reader, ahead + 1, '('));
 }
 
 static bool is_in_word(const struct reader *reader) {
@@ -17,16 +18,16 @@ static bool is_in_word(const struct reader *reader) {
 
 static struct rule_node *read_piece(struct reader *reader, const struct rule_node *previous) {
     struct rule_node *piece = new_node(reader, PIECE_TEXT);
-    const bool is_dotted = next_is(reader, ".") && is_at_value(reader, 1);
+    const bool is_dotted = reader_next_is(reader, ".") && is_at_value(reader, 1);
     if (is_dotted || is_at_value(reader, 0)) {
         piece->kind = PIECE_VALUE;
-        piece->operation = is_dotted ? take(reader)->kind : 0;
+        piece->operation = is_dotted ? reader_take(reader)->kind : 0;
         piece->a = read_value(reader);
         return piece;
     }
     /* The `x2` of `.?(?t)x2` names nothing. */
     const bool is_pasted = previous && previous->kind == PIECE_VALUE && !piece->is_spaced;
-    if (take(reader)->kind == TOKEN_WORD && !is_pasted) {
+    if (reader_take(reader)->kind == TOKEN_WORD && !is_pasted) {
         piece->kind = PIECE_NAME;
         VECTOR_PUSH(reader->arena, &reader->names, piece);
     }
@@ -109,7 +110,7 @@ static bool take_label(struct reader *reader, struct rule_node *step) {
     if (start->kind != TOKEN_WORD)
         return false;
     step->a = read_pieces(reader, END_OF_WORD);
-    if (take_if(reader, ":")) {
+    if (reader_take_if(reader, ":")) {
         step->kind = STEP_LABEL;
         declare(reader, step->a);
         return true;
@@ -152,8 +153,8 @@ static void read_macro_use(struct reader *reader, struct rule_node *step) {
 static void read_for(struct reader *reader, struct rule_node *step) {
     const uint32_t captures = reader->captures.count;
     const struct text name = read_capture_name(reader);
-    step->kind = take_if(reader, "in") ? STEP_FOR_ITEMS : STEP_FOR_COUNT;
-    if (step->kind == STEP_FOR_COUNT && !take_if(reader, "<"))
+    step->kind = reader_take_if(reader, "in") ? STEP_FOR_ITEMS : STEP_FOR_COUNT;
+    if (step->kind == STEP_FOR_COUNT && !reader_take_if(reader, "<"))
         reader_expected(reader, "'<' or 'in'");
     step->a = read_expression(reader);
     step->slot = add_capture(reader, name);
@@ -176,10 +177,10 @@ static void read_if(struct reader *reader, struct rule_node *step) {
     step->kind = STEP_IF;
     step->a = read_expression(reader);
     step->b = read_block(reader);
-    if (!take_if(reader, ".else"))
+    if (!reader_take_if(reader, ".else"))
         return;
     reader_descend(reader);
-    if (take_if(reader, ".if"))
+    if (reader_take_if(reader, ".if"))
         read_if(reader, step->c = new_node(reader, STEP_IF));
     else
         step->c = read_block(reader);
@@ -188,7 +189,7 @@ static void read_if(struct reader *reader, struct rule_node *step) {
 
 static void read_let(struct reader *reader, struct rule_node *step) {
     const struct text name = read_capture_name(reader);
-    expect(reader, "=");
+    reader_expect(reader, "=");
     step->kind = STEP_LET;
     step->a = read_expression(reader);
     step->slot = add_capture(reader, name);
@@ -200,39 +201,39 @@ static void read_message(struct reader *reader, struct rule_node *step) {
         reader_expected(reader, "a message in quotes");
         return;
     }
-    const struct text quoted = token_text(reader, take(reader));
+    const struct text quoted = token_text(reader, reader_take(reader));
     step->text = (struct text){quoted.data + 1, quoted.size - 2};
 }
 
 static bool is_at_macro_use(const struct reader *reader) {
-    return reader->token->kind == TOKEN_WORD && is_joined(reader, 1, '(') &&
-           !next_is(reader, "call");
+    return reader->token->kind == TOKEN_WORD && reader_is_joined(reader, 1, '(') &&
+           !reader_next_is(reader, "call");
 }
 
 static struct rule_node *read_step(struct reader *reader, enum piece_end end) {
-    if (next_is(reader, "{")) {
+    if (reader_next_is(reader, "{")) {
         struct rule_node *block = read_block(reader);
         block->operation = '{';
         return block;
     }
     struct rule_node *step = new_node(reader, STEP_INSTRUCTION);
-    if (take_if(reader, ".for")) {
+    if (reader_take_if(reader, ".for")) {
         read_for(reader, step);
-    } else if (take_if(reader, ".each")) {
+    } else if (reader_take_if(reader, ".each")) {
         read_each(reader, step);
-    } else if (take_if(reader, ".if")) {
+    } else if (reader_take_if(reader, ".if")) {
         read_if(reader, step);
     } else if (!take_label(reader, step)) {
-        if (take_if(reader, ".let"))
+        if (reader_take_if(reader, ".let"))
             read_let(reader, step);
-        else if (take_if(reader, ".refuse") || take_if(reader, ".note"))
+        else if (reader_take_if(reader, ".refuse") || reader_take_if(reader, ".note"))
             read_message(reader, step);
         else if (is_at_macro_use(reader))
             read_macro_use(reader, step);
         else
             read_ptx(reader, step, end);
         end_node(reader, step);
-        if (!take_if(reader, ";") && end != END_OF_LINE)
+        if (!reader_take_if(reader, ";") && end != END_OF_LINE)
             reader_expected(reader, "';'");
     }
     return step;
@@ -268,10 +269,10 @@ static struct rule_node *read_scope(struct reader *reader, enum piece_end end) {
     if (end == END_OF_LINE) {
         block->a = read_step(reader, end);
     } else {
-        expect(reader, "{");
-        for (; reader->token != reader->end && !next_is(reader, "}"); link = &(*link)->next)
+        reader_expect(reader, "{");
+        for (; reader->token != reader->end && !reader_next_is(reader, "}"); link = &(*link)->next)
             *link = read_step(reader, end);
-        expect(reader, "}");
+        reader_expect(reader, "}");
     }
     claim_names(reader, names);
     block->operation = declared.count ? '{' : 0;

@@ -38,14 +38,14 @@ void reader_over_limit(struct reader *reader, struct span span, int limit, const
 void reader_expected(struct reader *reader, const char *what);
 /* Counts one more level of nesting, which the caller takes off again. */
 void reader_descend(struct reader *reader);
-const struct token *peek(const struct reader *reader, uint32_t ahead);
+const struct token *reader_peek(const struct reader *reader, uint32_t ahead);
 struct text token_text(const struct reader *reader, const struct token *token);
-bool next_is(const struct reader *reader, const char *text);
+bool reader_next_is(const struct reader *reader, const char *text);
 /* Whether the token `ahead` is of that kind, with no space before it. */
-bool is_joined(const struct reader *reader, uint32_t ahead, int kind);
-const struct token *take(struct reader *reader);
-bool take_if(struct reader *reader, const char *text);
-void expect(struct reader *reader, const char *text);
+bool reader_is_joined(const struct reader *reader, uint32_t ahead, int kind);
+const struct token *reader_take(struct reader *reader);
+bool reader_take_if(struct reader *reader, const char *text);
+void reader_expect(struct reader *reader, const char *text);
 /* A node that starts at the next token, and has its text. */
 struct rule_node *new_node(struct reader *reader, enum node_kind kind);
 /* Makes the node end with the last token that was taken. */

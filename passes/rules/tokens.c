@@ -86,7 +86,7 @@ void reader_descend(struct reader *reader) {
         reader_over_limit(reader, reader->token->span, LIMIT_RULE_NESTING, "levels of nesting");
 }
 
-const struct token *peek(const struct reader *reader, uint32_t ahead) {
+const struct token *reader_peek(const struct reader *reader, uint32_t ahead) {
     return ahead < reader->end - reader->token ? reader->token + ahead : reader->end;
 }
 
@@ -94,24 +94,24 @@ struct text token_text(const struct reader *reader, const struct token *token) {
     return source_text(reader->source, token->span);
 }
 
-bool next_is(const struct reader *reader, const char *text) {
+bool reader_next_is(const struct reader *reader, const char *text) {
     return text_is(token_text(reader, reader->token), text);
 }
 
-bool is_joined(const struct reader *reader, uint32_t ahead, int kind) {
-    return peek(reader, ahead)->kind == kind && !peek(reader, ahead)->is_spaced;
+bool reader_is_joined(const struct reader *reader, uint32_t ahead, int kind) {
+    return reader_peek(reader, ahead)->kind == kind && !reader_peek(reader, ahead)->is_spaced;
 }
 
-const struct token *take(struct reader *reader) {
+const struct token *reader_take(struct reader *reader) {
     return reader->token == reader->end ? reader->end : reader->token++;
 }
 
-bool take_if(struct reader *reader, const char *text) {
-    return next_is(reader, text) && take(reader);
+bool reader_take_if(struct reader *reader, const char *text) {
+    return reader_next_is(reader, text) && reader_take(reader);
 }
 
-void expect(struct reader *reader, const char *text) {
-    if (!take_if(reader, text))
+void reader_expect(struct reader *reader, const char *text) {
+    if (!reader_take_if(reader, text))
         reader_expected(reader, text_format(reader->arena, "'%s'", text));
 }
 
@@ -150,10 +150,10 @@ uint32_t add_capture(struct reader *reader, struct text name) {
 }
 
 struct text read_capture_name(struct reader *reader) {
-    expect(reader, "?");
-    if (!is_joined(reader, 0, TOKEN_WORD) && !is_joined(reader, 0, '_'))
+    reader_expect(reader, "?");
+    if (!reader_is_joined(reader, 0, TOKEN_WORD) && !reader_is_joined(reader, 0, '_'))
         reader_expected(reader, "a name, joined to its '?',");
-    return token_text(reader, take(reader));
+    return token_text(reader, reader_take(reader));
 }
 
 /* The words of one of the instruction table's sets, or else `name` itself. */
@@ -174,7 +174,7 @@ static bool is_in_choice(const struct reader *reader) {
 
 struct rule_node *read_choices(struct reader *reader) {
     struct rule_node *first = NULL, **link = &first;
-    expect(reader, "(");
+    reader_expect(reader, "(");
     do {
         struct span span = reader->token->span;
         if (reader->token->kind == TOKEN_DOT_WORD)
@@ -182,14 +182,14 @@ struct rule_node *read_choices(struct reader *reader) {
         else if (!is_in_choice(reader))
             reader_expected(reader, "a modifier");
         do
-            span.end = take(reader)->span.end;
+            span.end = reader_take(reader)->span.end;
         while (is_in_choice(reader) && !reader->token->is_spaced);
         for (struct text rest = expand_set(source_text(reader->source, span)); rest.size;) {
             *link = new_node(reader, EXPRESSION_WORD);
             (*link)->text = text_of(text_copy(reader->arena, text_split(&rest, '|')));
             link = &(*link)->next;
         }
-    } while (take_if(reader, "|"));
-    expect(reader, ")");
+    } while (reader_take_if(reader, "|"));
+    reader_expect(reader, ")");
     return first;
 }
