@@ -3,4 +3,4 @@
 . tests/scripts/lib.sh
 
 python3 tests/scripts/manual/test_readme.py . docs/{addresses,cpu-device,info}.md \
-    docs/{architecture,kernels,limits,linking,memory,messages,repairs,run,tensor-cores}.md
+    docs/{kernels,limits,linking,memory,messages,ptxas-faults,repairs,run}.md
