@@ -65,19 +65,23 @@ class Row(NamedTuple):
     deviation: float = 1  # of the first input
 
 
+# The goals are requirements, which some rows still miss. A row that has no stated goal gets the
+# ratio that it had before it was tuned.
+WIDE_ON_SM_75 = 4  # bf16 and tf32, on any real data
+FP8_WGMMA = 7
 ROWS = (
-    Row(product, "fp16", 4, 80, 75, 1.55),
-    Row(product, "fp16", 4, 90, 86, 1.9),
-    Row(product, "fp8e4nv", 4, 89, 86, 1.5),
-    Row(product, "fp8e4nv", 4, 90, 86, 3),
-    Row(product, "fp8e4nv", 8, 90, 86, 5.5),
-    Row(product, "bf16", 4, 80, 75, 4),
-    Row(product, "bf16", 4, 80, 75, 4, 1e-7),
-    Row(product, "fp32", 4, 80, 75, 4),
-    Row(product, "bf16", 4, 90, 75, 8),
-    Row(attention, "bf16", 8, 80, 75, 4),
-    Row(attention, "bf16", 8, 80, 75, 6.5, 5),
-    Row(attention, "bf16", 8, 80, 75, 6.5, 20),
+    Row(product, "fp16", 4, 80, 75, 1.25),
+    Row(product, "fp16", 4, 90, 86, 1.55),
+    Row(product, "fp8e4nv", 4, 89, 86, 1.65),
+    Row(product, "fp8e4nv", 4, 90, 86, FP8_WGMMA),
+    Row(product, "fp8e4nv", 8, 90, 86, FP8_WGMMA),
+    Row(product, "bf16", 4, 80, 75, WIDE_ON_SM_75),
+    Row(product, "bf16", 4, 80, 75, WIDE_ON_SM_75, 1e-7),
+    Row(product, "fp32", 4, 80, 75, WIDE_ON_SM_75),
+    Row(product, "bf16", 4, 90, 75, WIDE_ON_SM_75),
+    Row(attention, "bf16", 8, 80, 75, WIDE_ON_SM_75),
+    Row(attention, "bf16", 8, 80, 75, WIDE_ON_SM_75, 5),
+    Row(attention, "bf16", 8, 80, 75, WIDE_ON_SM_75, 20),
 )
 
 
