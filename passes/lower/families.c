@@ -98,8 +98,7 @@ const struct module *aim_load(const struct job *job, struct arena *arena,
     return module;
 }
 
-/* A call to another module, or a member of the family in a function that another module may call.
- */
+/* A call to another module, or a member of the family in a function that one may call. */
 static bool meets_other_module(const struct family *family, const struct function *function,
                                const struct statement *statement) {
     if (statement_is(statement, OP_CALL)) {

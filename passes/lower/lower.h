@@ -3,6 +3,7 @@
 #define PASSES_LOWER_LOWER_H
 
 #include "analysis/header_faults.h"
+#include "analysis/values.h"
 #include "passes/rules/rules.h"
 
 #define FIRST_SM_WITH_CLUSTERS 90 /* and with tensor copies */
@@ -22,8 +23,7 @@ struct aim {
     struct header_choice header;
     const struct family *family; /* one that goes further than the header, or NULL */
     struct span cause;
-    bool
-        spills; /* also lower what works only on shared memory, since part of that will be global */
+    bool spills; /* part of shared memory will be global, so lower what works only on the chip */
 };
 
 /* One application of the rules. Its module is what the round before it wrote. */
@@ -107,5 +107,12 @@ const struct module *lower_module(struct job *job, const struct module *module,
                                   struct editor *editor, struct aim aim);
 /* The target that the options ask for, and the newest version that they allow. */
 struct header_choice lowering_goal(struct job *job, const struct module *module);
+
+/* bounds.c */
+/* NULL, which proves nothing, if the function's bounds do not settle. */
+const struct bounds *bounds_find(struct arena *arena, struct values values);
+/* Whether an address is in the first `bytes` of dynamic shared memory, or not in that at all. */
+bool bounds_on_chip(const struct bounds *bounds, const struct operand *address, uint32_t bytes);
+bool bounds_at_most(const struct bounds *bounds, const struct operand *number, uint64_t most);
 
 #endif

@@ -12,7 +12,7 @@ static const struct {
     {"ptxfix_short_launch", "launch this kernel with the dynamic shared memory that ptxfix named"},
 };
 
-static bool read_prelude(struct job *job, struct rules *rules) {
+bool lower_read_rules(struct job *job, struct rules *rules) {
     struct builder out = {.arena = job->arena};
     for (size_t i = 0; i < COUNT_OF(messages); i++) {
         builder_printf(&out, ".global .u8 %s[] = {", messages[i].name);
@@ -22,9 +22,6 @@ static bool read_prelude(struct job *job, struct rules *rules) {
     }
     tensor_map_write_macros(&out);
     const struct text text = text_of(text_copy(job->arena, builder_text(&out)));
-    return rules_read(rules, source_new(job->arena, "the prelude of --lower", text));
-}
-
-bool lower_read_rules(struct job *job, struct rules *rules) {
-    return read_prelude(job, rules) && rules_read_builtin(rules, "passes/lower/rules/*.rules");
+    return rules_read(rules, source_new(job->arena, "the prelude of --lower", text)) &&
+           rules_read_builtin(rules, "passes/lower/rules/*.rules");
 }

@@ -6,6 +6,8 @@
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
 
+#include <inttypes.h>
+
 #define FIRST_SM_WITH_SUBNORMALS 20
 
 static bool is_one_block(const struct directive *size) {
@@ -101,16 +103,33 @@ static void keep_explicit_clusters(struct job *job, const struct module *module,
     }
 }
 
-static bool names_barrier_by_register(const struct statement *statement) {
-    return (statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER)) &&
-           !opcode_has_any(statement->opcode, "warp|red") && statement->operand_count &&
-           statement->operands->kind == OPERAND_REGISTER;
-}
-
 /* The lowering of wgmma takes barriers that no instruction names, and a register could name any.
  * Compilers often put a constant there, as in `mov.b32 %r1, 9; bar.sync %r1, 256;`. */
-static void spell_out_barriers(struct job *job, const struct module *module,
-                               struct header_choice header, struct editor *editor) {
+static void spell_out_barrier(struct editor *editor, const struct values *values,
+                              const struct statement *statement) {
+    uint64_t number;
+    if (!opcode_has_any(statement->opcode, "warp|red") && statement->operand_count &&
+        statement->operands->kind == OPERAND_REGISTER &&
+        constant_of(values, statement->operands, &number))
+        edit_operand(editor, statement->operands, "%u", (uint32_t)number);
+}
+
+/* Triton makes a matrix descriptor with `add.s64 d, offset, LAYOUT`. If no carry can leave the low
+ * 16 bits, setting the others again changes nothing, but lets ptxas fold the layout. */
+static void restate_layout(struct arena *arena, struct editor *editor, const struct bounds *bounds,
+                           const struct body *body, const struct statement *sum) {
+    if (sum->guarded || sum->operand_count != 3 || sum->opcode->types[0] != TYPE_S64 ||
+        sum->operands[2].kind != OPERAND_INTEGER)
+        return;
+    const uint64_t layout = operand_constant(body, &sum->operands[2]), low = layout & 0xffff;
+    const char *name = text_copy(arena, module_text(body->module, operand_span(sum->operands)));
+    if (layout > UINT32_MAX && bounds_at_most(bounds, &sum->operands[1], 0xffff - low))
+        edit_insert_after(editor, sum, "and.b64 %s, %s, 0xffff; or.b64 %s, %s, %#" PRIx64 ";", name,
+                          name, name, name, layout - low);
+}
+
+static void prepare_for_wgmma(struct job *job, const struct module *module,
+                              struct header_choice header, struct editor *editor) {
     bool lowers_wgmma = false;
     for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
         const struct opcode *opcode = module->opcodes.list.items[i];
@@ -123,16 +142,14 @@ static void spell_out_barriers(struct job *job, const struct module *module,
     module = module_load(job, arena, module);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct body *body = &module->functions[i]->body;
-        struct values values = {0};
+        const struct values values = values_build(arena, module->functions[i], NULL);
+        const struct bounds *bounds = bounds_find(arena, values);
         for (uint32_t j = 0; j < body->statement_count; j++) {
             const struct statement *statement = &body->statements[j];
-            uint64_t number;
-            if (!names_barrier_by_register(statement))
-                continue;
-            if (!values.function)
-                values = values_build(arena, module->functions[i], NULL);
-            if (constant_of(&values, statement->operands, &number))
-                edit_operand(editor, statement->operands, "%u", (uint32_t)number);
+            if (statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER))
+                spell_out_barrier(editor, &values, statement);
+            else if (statement_is(statement, OP_ADD))
+                restate_layout(arena, editor, bounds, body, statement);
         }
     }
     arena_free(arena);
@@ -160,7 +177,7 @@ void pass_prepare_lowering(struct job *job, const struct module *module, struct 
         return;
     for (uint32_t i = 0; i < module->function_count; i++)
         lower_directives(job, module->functions[i], header, editor);
-    spell_out_barriers(job, module, header, editor);
+    prepare_for_wgmma(job, module, header, editor);
     if (header.target.sm < FIRST_SM_WITH_CLUSTERS) {
         refuse_clusters(job, module, header.target);
         keep_explicit_clusters(job, module, editor);

@@ -17,6 +17,7 @@
 #include "passes/passes.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     CONTROL_BYTES = 128, /* it needs 16, but the boundary should not split a line */
@@ -38,7 +39,7 @@ struct spill {
     uint64_t most_static; /* of those launches, padded up to the dynamic memory */
     uint32_t alignment;
     bool has_generic_pointers;
-    const bool **safe_accesses;
+    const struct bounds **bounds; /* by function */
 };
 
 static bool is_launch_register(const struct symbol *symbol) {
@@ -60,6 +61,17 @@ uint32_t spill_launch_bytes(const struct function *kernel, uint32_t requested) {
     return requested;
 }
 
+static uint32_t dynamic_alignment(const struct module *module) {
+    uint32_t most = 16;
+    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
+        const struct symbol *symbol = &module->top.symbols[i];
+        if (symbol_is_unsized_extern(symbol, SPACE_SHARED) &&
+            variable_alignment(symbol->variable) > most)
+            most = variable_alignment(symbol->variable);
+    }
+    return most;
+}
+
 /* Finds the kernels that do not fit, or that use the array `moved`, and the functions that go with
  * them. Returns whether any has too much static memory. */
 static bool find_affected(struct spill *spill, const char *moved) {
@@ -71,6 +83,7 @@ static bool find_affected(struct spill *spill, const char *moved) {
     bool has_large_static = false;
     spill->is_affected = NEW_ARRAY(arena, bool, module->function_count);
     spill->most_static = 0;
+    spill->alignment = dynamic_alignment(module);
     for (uint32_t group = 0; group < groups.count; group++) {
         const uint32_t *first = groups.members.nodes + groups.members.first[group];
         const uint32_t *end = groups.members.nodes + groups.members.first[group + 1];
@@ -112,8 +125,12 @@ static const char *obstacle_in(const struct spill *spill, const struct body *bod
     if (opcode->mnemonic == OP_TCGEN05 || opcode_has(opcode, ".multicast::cluster") ||
         (opcode->mnemonic == OP_BARRIER && opcode_has(opcode, ".cluster")))
         return "clusters and tensor memory need all of it on the chip";
-    return statement_result(statement) &&
-                   is_launch_register(operand_symbol(body, statement->operands))
+    const struct operand *operands = statement->operands;
+    if (statement->operand_count > 1 && operands[1].kind == OPERAND_SPECIAL &&
+        (operands[1].value == SPECIAL_TOTAL_SMEM_SIZE ||
+         operands[1].value == SPECIAL_AGGR_SMEM_SIZE))
+        return "this register would count only the part on the chip";
+    return statement_result(statement) && is_launch_register(operand_symbol(body, operands))
                ? "that has been done already; start from the original file"
                : NULL;
 }
@@ -181,7 +198,8 @@ static bool picks(const void *context, const struct function *function,
     const enum space space = statement->opcode->spaces[0];
     return is_access(statement) &&
            (space == SPACE_SHARED || (space == SPACE_GENERIC && spill->has_generic_pointers)) &&
-           !spill->safe_accesses[function->index][statement - function->body.statements];
+           !bounds_on_chip(spill->bounds[function->index], statement_address(statement),
+                           spill->launch_bytes - CONTROL_BYTES);
 }
 
 /* A generic pointer into shared memory starts at a cvta, or where a generic access names it. */
@@ -221,13 +239,13 @@ static bool allows(const void *context, const struct statement *statement, uint3
 static void redirect_accesses(struct spill *spill, struct editor *editor) {
     struct job *job = spill->job;
     const struct module *module = spill->module;
-    spill->safe_accesses = NEW_ARRAY(job->arena, const bool *, module->function_count);
+    spill->bounds = NEW_ARRAY(job->arena, const struct bounds *, module->function_count);
     for (uint32_t i = 0; spills(spill) && i < module->function_count; i++) {
         const struct body *body = &module->functions[i]->body;
         if (!spill->is_affected[i])
             continue;
-        spill->safe_accesses[i] = spill_find_safe_accesses(job->arena, module->functions[i],
-                                                           spill->launch_bytes - CONTROL_BYTES);
+        spill->bounds[i] =
+            bounds_find(job->arena, values_build(job->arena, module->functions[i], NULL));
         for (uint32_t j = 0; j < body->statement_count; j++)
             spill->has_generic_pointers |= makes_generic_pointer(body, &body->statements[j]);
     }
@@ -257,30 +275,10 @@ static void tell_of_launches(const struct spill *spill) {
                           spills(spill) ? "; it keeps the rest in global memory" : "");
 }
 
-static bool any_is_affected(const struct spill *spill) {
-    for (uint32_t i = 0; i < spill->module->function_count; i++)
-        if (spill->is_affected[i])
-            return true;
-    return false;
-}
-
-static uint32_t dynamic_alignment(const struct module *module) {
-    uint32_t most = 16;
-    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
-        const struct symbol *symbol = &module->top.symbols[i];
-        if (symbol_is_unsized_extern(symbol, SPACE_SHARED) &&
-            variable_alignment(symbol->variable) > most)
-            most = variable_alignment(symbol->variable);
-    }
-    return most;
-}
-
 /* Each step works on the text that the one before it left. False after an error. */
 static bool advance(struct spill *spill, struct editor *step) {
     if (!job_failed(spill->job))
         spill->module = lower_parse_edits(spill->job, spill->module, step);
-    if (!job_failed(spill->job))
-        spill->alignment = dynamic_alignment(spill->module);
     return !job_failed(spill->job);
 }
 
@@ -301,10 +299,9 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
     if (!options_get(job->options, OPTION_LOWER))
         return;
     struct spill spill = {job, lowering_goal(job, module), module,
-                          options_get(job->options, OPTION_SHARED_BYTES)->numbers[0],
-                          .alignment = dynamic_alignment(module)};
+                          .bytes = options_get(job->options, OPTION_SHARED_BYTES)->numbers[0]};
     const bool has_large_static = find_affected(&spill, NULL);
-    if (!any_is_affected(&spill))
+    if (!memchr(spill.is_affected, true, module->function_count))
         return;
     struct editor *step = editor_new(job->arena, module);
     for (uint32_t i = 0; i < module->function_count; i++)

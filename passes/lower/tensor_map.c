@@ -1,5 +1,4 @@
-/* Lowered code keeps the layout of isa/tensor_map.h in a map's 128 bytes, and cannot read NVIDIA's.
- */
+/* Lowered code keeps the layout of isa/tensor_map.h in a map, and cannot read NVIDIA's. */
 #include "isa/tensor_map.h"
 
 #include "analysis/offsets.h"
@@ -41,17 +40,13 @@ static const struct operand *lowered_map_of(const struct statement *statement) {
 
 static void validate_maps_in(struct job *job, struct arena *arena, const struct function *kernel,
                              const struct aim *aim) {
-    struct values values = {0};
-    struct offsets offsets = {0};
+    const struct values values = values_build(arena, kernel, NULL);
+    const struct offsets offsets = offsets_build(arena, &values, 1);
     for (uint32_t i = 0; i < kernel->body.statement_count; i++) {
         const struct statement *statement = &kernel->body.statements[i];
         const struct operand *map = lowered_map_of(statement);
         if (!map || aim_header(aim, statement->opcode).target.sm >= FIRST_SM_WITH_CLUSTERS)
             continue;
-        if (!values.function) {
-            values = values_build(arena, kernel, NULL);
-            offsets = offsets_build(arena, &values, 1);
-        }
         const struct operand *name = offsets_pointer(&offsets, map).name;
         const struct symbol *symbol = name ? operand_symbol(&kernel->body, name) : NULL;
         if (!symbol || symbol->kind != SYMBOL_VARIABLE || symbol->variable->space != SPACE_PARAM)

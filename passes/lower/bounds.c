@@ -1,8 +1,6 @@
-/* Which accesses are proved to stay out of the spilled part of shared memory. Each value gets an
- * upper bound: after `and.b32 i, x, 255; mad.lo.u32 p, i, 4, tile;` p is at most tile + 1020. */
-#include "passes/lower/spill.h"
-
-#include "analysis/values.h"
+/* An upper bound for each value of a function: after `and.b32 i, x, 255; mad.lo.u32 p, i, 4, tile;`
+ * p is at most tile + 1020. */
+#include "passes/lower/lower.h"
 
 enum { WIDEST_ACCESS = 16, EXACT_SWEEPS = 3, MOST_SWEEPS = 24 };
 
@@ -20,7 +18,7 @@ struct bound {
 };
 
 struct bounds {
-    const struct values *values;
+    struct values values;
     struct bound *of_value;
 };
 
@@ -37,14 +35,13 @@ static struct bound join(struct bound a, struct bound b) {
     return a.kind != b.kind ? unknown : a.most > b.most ? a : b;
 }
 
+/* An unknown term may be the distance from a static variable to dynamic memory. */
 static struct bound sum(struct bound a, struct bound b) {
     if (a.kind > b.kind)
         return sum(b, a);
     if (a.kind == BOUND_NUMBER && b.kind <= BOUND_DYNAMIC)
         return bounded(b.kind, a.most + b.most);
-    if (a.kind == BOUND_NUMBER)
-        return b;
-    return a.kind == BOUND_ELSEWHERE ? a : unknown;
+    return a.kind == BOUND_NONE ? a : a.kind == BOUND_NUMBER ? b : unknown;
 }
 
 static struct bound product(struct bound a, struct bound b) {
@@ -53,15 +50,15 @@ static struct bound product(struct bound a, struct bound b) {
 }
 
 static struct bound bound_of(const struct bounds *bounds, const struct operand *operand) {
-    const struct function *function = bounds->values->function;
+    const struct function *function = bounds->values.function;
     const struct location location = operand_location(&function->body, operand);
     const struct operand *base = location.base;
     const struct symbol *symbol = operand_symbol(&function->body, base);
     const struct directive *threads = function_directive(function, ".reqntid");
     struct bound bound = unknown;
     if (base->kind == OPERAND_REGISTER && !base->flags &&
-        value_read(bounds->values, base) != NO_INDEX)
-        bound = bounds->of_value[value_read(bounds->values, base)];
+        value_read(&bounds->values, base) != NO_INDEX)
+        bound = bounds->of_value[value_read(&bounds->values, base)];
     else if (base->kind == OPERAND_INTEGER)
         bound = bounded(BOUND_NUMBER, operand_constant(&function->body, base));
     else if (base->kind == OPERAND_SPECIAL && base->value == SPECIAL_LANEID)
@@ -71,8 +68,6 @@ static struct bound bound_of(const struct bounds *bounds, const struct operand *
     else if (base->kind != OPERAND_REGISTER && symbol)
         bound.kind =
             symbol_is_unsized_extern(symbol, SPACE_SHARED) ? BOUND_DYNAMIC : BOUND_ELSEWHERE;
-    if (bound.kind == BOUND_NONE)
-        return bound;
     return sum(bound, location.index ? unknown : bounded(BOUND_NUMBER, (uint64_t)location.offset));
 }
 
@@ -82,7 +77,9 @@ static struct bound bound_of_result(const struct statement *statement, const str
     const bool is_shift = b.kind == BOUND_NUMBER && b.most < 32;
     switch (opcode->mnemonic) {
     case OP_CVTA:
-        return opcode->spaces[0] == SPACE_SHARED ? a : (struct bound){BOUND_ELSEWHERE, 0};
+        if (opcode->spaces[0] != SPACE_SHARED)
+            return (struct bound){BOUND_ELSEWHERE, 0};
+        return a.kind == BOUND_NUMBER ? unknown : a;
     case OP_CVT:
     case OP_MOV:
     case OP_SHFL:
@@ -129,7 +126,7 @@ static bool is_on_whole_words(const struct statement *statement) {
 }
 
 static struct bound bound_of_value(const struct bounds *bounds, const struct value *value) {
-    const struct values *values = bounds->values;
+    const struct values *values = &bounds->values;
     struct bound in[3] = {unknown, unknown, unknown}, joined = {0};
     for (uint32_t i = 0; value->kind == VALUE_MERGE && i < value->input_count; i++)
         joined = join(joined, bounds->of_value[values->inputs[value->first_input + i]]);
@@ -149,8 +146,8 @@ static struct bound bound_of_value(const struct bounds *bounds, const struct val
 /* Returns whether any bound grew. A merge that still grows after a few sweeps is in a loop. */
 static bool sweep(struct bounds *bounds, bool gives_up_loops) {
     bool has_grown = false;
-    for (uint32_t i = 0; i < bounds->values->count; i++) {
-        const struct value *value = &bounds->values->items[i];
+    for (uint32_t i = 0; i < bounds->values.count; i++) {
+        const struct value *value = &bounds->values.items[i];
         const struct bound old = bounds->of_value[i];
         const struct bound new = join(old, bound_of_value(bounds, value));
         if (new.kind == old.kind &&new.most == old.most)
@@ -162,24 +159,22 @@ static bool sweep(struct bounds *bounds, bool gives_up_loops) {
     return has_grown;
 }
 
-const bool *spill_find_safe_accesses(struct arena *arena, const struct function *function,
-                                     uint32_t on_chip_bytes) {
-    const struct body *body = &function->body;
-    bool *is_safe = NEW_ARRAY(arena, bool, body->statement_count);
-    struct arena *scratch = arena_child(arena);
-    const struct values values = values_build(scratch, function, NULL);
-    struct bounds bounds = {&values, NEW_ARRAY(scratch, struct bound, values.count)};
-    uint32_t sweeps = 0;
-    while (sweeps < MOST_SWEEPS && sweep(&bounds, sweeps >= EXACT_SWEEPS))
-        sweeps++;
-    for (uint32_t i = 0; sweeps < MOST_SWEEPS && i < body->statement_count; i++) {
-        const struct operand *address = body->statements[i].kind == STATEMENT_INSTRUCTION
-                                            ? statement_address(&body->statements[i])
-                                            : NULL;
-        const struct bound bound = address ? bound_of(&bounds, address) : unknown;
-        is_safe[i] = bound.kind == BOUND_ELSEWHERE ||
-                     (bound.kind == BOUND_DYNAMIC && bound.most + WIDEST_ACCESS <= on_chip_bytes);
-    }
-    arena_free(scratch);
-    return is_safe;
+const struct bounds *bounds_find(struct arena *arena, struct values values) {
+    struct bounds *bounds = NEW(arena, struct bounds);
+    *bounds = (struct bounds){values, NEW_ARRAY(arena, struct bound, values.count)};
+    for (uint32_t sweeps = 0; sweeps < MOST_SWEEPS; sweeps++)
+        if (!sweep(bounds, sweeps >= EXACT_SWEEPS))
+            return bounds;
+    return NULL;
+}
+
+bool bounds_on_chip(const struct bounds *bounds, const struct operand *address, uint32_t bytes) {
+    const struct bound bound = bounds && address ? bound_of(bounds, address) : unknown;
+    return bound.kind == BOUND_ELSEWHERE ||
+           (bound.kind == BOUND_DYNAMIC && bound.most + WIDEST_ACCESS <= bytes);
+}
+
+bool bounds_at_most(const struct bounds *bounds, const struct operand *number, uint64_t most) {
+    const struct bound bound = bounds ? bound_of(bounds, number) : unknown;
+    return bound.kind == BOUND_NUMBER && bound.most <= most;
 }
