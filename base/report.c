@@ -83,8 +83,9 @@ static const struct {
 static void format_text(const struct report_entry *entry, bool color, struct builder *out) {
     const ptxfix_diagnostic *diagnostic = &entry->diagnostic;
     const char *reset = color ? "\033[0m" : "";
-    if (diagnostic->code && strcmp(diagnostic->code, COMMAND_CODE) == 0) {
-        builder_puts(out, "To make the safe repairs, run:\n  ");
+    const bool is_command = diagnostic->code && strcmp(diagnostic->code, COMMAND_CODE) == 0;
+    if (is_command || (diagnostic->code && strcmp(diagnostic->code, SUMMARY_CODE) == 0)) {
+        builder_puts(out, is_command ? "To make the safe repairs, run:\n  " : "");
         builder_printable(out, text_of(diagnostic->message));
         builder_puts(out, "\n");
         return;

@@ -5,6 +5,9 @@
 #include "base/source.h"
 #include "ptxfix.h"
 
+/* The code of the remarks that are rows of a table, and are shown bare. */
+#define SUMMARY_CODE "summary"
+
 struct report_entry {
     ptxfix_diagnostic diagnostic;
     const char *excerpt, *caret; /* the two lines below the message; NULL if it has no line */

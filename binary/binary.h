@@ -59,6 +59,7 @@ struct binary {
     /* The first object that has its fatbins among the host compiler's IR for link-time
      * optimization, where we cannot reach them: its name in the archive, or the file's. Or NULL. */
     const char *lto_object;
+    const struct package *package; /* of a folder or a wheel, for which only `source` is set too */
 };
 
 /* Whether the first bytes are those of such a file. False for a cubin. */

@@ -36,21 +36,30 @@ static void unload(void *handle) {
     dlclose(handle);
 }
 
-/* Fills in the library's three function pointers, to which ISO C cannot cast dlsym's results. */
-static bool load(struct arena *arena, const struct library *library, void *functions) {
-    void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
+bool codec_library_load(struct arena *arena, const char *file, const char *const *names,
+                        void *functions) {
+    void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     /* The wheel brings copies, for a machine that has none. */
     const char *copy =
-        handle ? NULL : toolkit_packaged(arena, text_format(arena, "ptxfix/%s", library->file));
+        handle ? NULL : toolkit_packaged(arena, text_format(arena, "ptxfix/%s", file));
     if (copy)
         handle = dlopen(copy, RTLD_NOW | RTLD_LOCAL);
     if (!handle)
         return false;
     arena_defer(arena, unload, handle);
-    void *addresses[] = {dlsym(handle, library->expand), dlsym(handle, library->compress),
-                         dlsym(handle, library->bound)};
-    memcpy(functions, (const void *)addresses, sizeof addresses);
-    return addresses[0] && addresses[1] && addresses[2];
+    for (; *names; names++) {
+        /* ISO C cannot cast this to a function pointer. */
+        void *address = dlsym(handle, *names);
+        if (!address)
+            return false;
+        functions = mempcpy(functions, (const void *)&address, sizeof address);
+    }
+    return true;
+}
+
+static bool load(struct arena *arena, const struct library *library, void *functions) {
+    const char *const names[] = {library->expand, library->compress, library->bound, NULL};
+    return codec_library_load(arena, library->file, names, functions);
 }
 
 const struct codecs *codecs_load(struct arena *arena) {

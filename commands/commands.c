@@ -5,6 +5,7 @@
 #include "base/options/options.h"
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
+#include "commands/binary/modules.h"
 #include "commands/check.h"
 #include "commands/format.h"
 #include "commands/handle.h"
@@ -75,6 +76,8 @@ static bool refuse_binary(struct job *job, const ptxfix_module *module) {
                      "'%s' is a record, which only 'replay' and 'info' take", module->name);
     if (!module->binary)
         return module->record;
+    if (module->binary->package)
+        return !binary_has_ptx(job, module->binary, PTXFIX_ERROR);
     report_error(job, binary_place(module->binary), "not-ptx",
                  "this is a fatbin or a host binary, not one module");
     report_note(job, NOWHERE, "'ptxfix extract FILE -o DIR' writes out the PTX in it");

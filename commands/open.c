@@ -2,18 +2,21 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/options/options.h"
+#include "binary/package.h"
+#include "binary/zip.h"
 #include "commands/handle.h"
 #include "commands/replay/record.h"
 #include "parser/parser.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct opening {
     const char *name;
     struct text bytes;
     ptxfix_module **module;
-    bool is_mapped;
+    bool is_mapped, is_folder;
     struct job *job;
     ptxfix_module *opened;
 };
@@ -24,7 +27,9 @@ static void read_contents(void *context) {
     ptxfix_module *module = call->opened;
     struct arena *arena = module->arena;
     const char *name = module->name;
-    if (binary_recognize(call->bytes))
+    if (call->is_folder || text_starts_with(call->bytes, ZIP_MAGIC))
+        module->binary = package_list(job, arena, name, call->bytes);
+    else if (binary_recognize(call->bytes))
         module->binary = binary_read(job, arena, name, call->bytes, call->is_mapped);
     else if (record_recognize(call->bytes))
         module->record = record_read(job, arena, name, call->bytes);
@@ -78,7 +83,10 @@ static void open_file(struct job *job, void *context) {
     const char *record = text_format(job->arena, "%s/" RECORD_FILE, call->name);
     if (access(record, F_OK) == 0)
         call->name = record;
-    if (!file_map(job, arena, call->name, &call->bytes, &call->is_mapped))
+    struct stat status;
+    call->is_folder =
+        strcmp(call->name, "-") != 0 && stat(call->name, &status) == 0 && S_ISDIR(status.st_mode);
+    if (!call->is_folder && !file_map(job, arena, call->name, &call->bytes, &call->is_mapped))
         return;
     if (strcmp(call->name, "-") == 0)
         call->name = STANDARD_INPUT_NAME;

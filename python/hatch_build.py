@@ -14,8 +14,9 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 BUILD = "build/pip"
 PROGRAMS = ("ptxfix", "ptxfix-ptxas")
-# What binary/codec.c loads, and the Debian package of each.
+# What binary/codec.c and binary/zip.c load, and the Debian package of each.
 CODECS = {"libzstd.so.1": "libzstd1", "liblz4.so.1": "liblz4-1"}
+LIBZIP = {"libzip.so.5": "libzip5", "libzip.so.4": "libzip4"}  # a system has one or the other
 
 
 def make(root: str, *targets: str) -> None:
@@ -35,14 +36,16 @@ def make(root: str, *targets: str) -> None:
 def codec_files() -> dict[str, str]:
     """This machine's codecs and the licences of all libraries, each with its place in the wheel."""
     files = {}
-    for library in CODECS:
+    for library in (*CODECS, *LIBZIP):
         ask = [*shlex.split(os.getenv("CC", "cc")), f"-print-file-name={library}"]
         found = Path(subprocess.check_output(ask, text=True).strip())
-        if not found.is_absolute():
+        if found.is_absolute():
+            files[str(found.resolve())] = f"ptxfix/{library}"
+        elif library in CODECS:
             print(f"warning: there is no {library} to put in the wheel")
-            continue
-        files[str(found.resolve())] = f"ptxfix/{library}"
-    for package in (*CODECS.values(), "libiberty-dev"):
+    if not any("libzip" in place for place in files.values()):
+        print("warning: there is no libzip to put in the wheel")
+    for package in (*CODECS.values(), *LIBZIP.values(), "libiberty-dev"):
         for licence in Path("/usr/share/doc").glob(f"{package}/copyright"):
             files[str(licence)] = f"ptxfix/licenses/{package}"
     return files

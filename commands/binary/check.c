@@ -112,6 +112,10 @@ static bool check_fatbin(struct job *job, const struct patch *patch, uint32_t in
 }
 
 void binary_check_loading(struct job *job, const struct binary *binary) {
+    if (binary->package) {
+        package_check(job, binary->package);
+        return;
+    }
     struct patch patch = {.binary = binary};
     if (!patch_read(job, &patch) ||
         (!binary->fatbins.count && !binary_has_ptx(job, binary, PTXFIX_ERROR)))
@@ -163,6 +167,10 @@ static struct text check_one(const struct visit *visit) {
 }
 
 void binary_check(struct job *job, const struct binary *binary) {
+    if (binary->package) {
+        package_check(job, binary->package);
+        return;
+    }
     struct patch patch = {.binary = binary};
     struct binary_findings findings = {false, false};
     if (options_get(job->options, OPTION_FOR_CUDA) && !patch_read(job, &patch))

@@ -143,6 +143,10 @@ static void list_fatbin(const struct inventory *listing, uint32_t index, struct 
 }
 
 void binary_describe(struct job *job, const struct binary *binary, struct builder *out) {
+    if (binary->package) {
+        package_describe(job, binary->package, out);
+        return;
+    }
     struct json json = {.out = out};
     struct inventory listing = {binary, options_get(job->options, OPTION_JSON) ? &json : NULL,
                                 .kernels = NEW_ARRAY(job->arena, text_vector, binary->items.count)};

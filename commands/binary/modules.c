@@ -96,29 +96,36 @@ const char *binary_inventory(struct arena *arena, const struct binary *binary) {
     return all.size ? builder_text(&all).data : "no GPU code at all";
 }
 
-static void note_architectures(struct job *job, const struct binary *binary) {
+const char *binary_architectures(struct arena *arena, const struct binary *binary) {
     struct table seen = {0};
-    struct builder list = {.arena = job->arena};
+    struct builder list = {.arena = arena};
     for (uint32_t i = 0; i < binary->items.count; i++) {
-        const char *name = target_name(job->arena, binary->items.items[i].entry.target);
-        uint32_t *first = table_slot(job->arena, &seen, text_of(name));
+        const char *name = target_name(arena, binary->items.items[i].entry.target);
+        uint32_t *first = table_slot(arena, &seen, text_of(name));
         if (*first == NO_INDEX)
-            builder_printf(&list, " %s", name);
+            builder_printf(&list, "%s%s", list.size ? " " : "", name);
         *first = 0;
     }
-    if (list.size)
-        report_note(job, NOWHERE,
-                    "its code is for%s; nvcc adds PTX with -gencode "
-                    "arch=compute_NN,code=compute_NN",
-                    builder_text(&list).data);
+    return list.size ? builder_text(&list).data : NULL;
 }
 
 bool binary_has_ptx(struct job *job, const struct binary *binary, ptxfix_severity severity) {
     if (binary->modules.count)
         return true;
+    if (binary->package) {
+        report_error(job, binary_place(binary), "not-ptx",
+                     "only 'check', 'info' and 'grep' take a folder or a wheel");
+        report_note(job, NOWHERE,
+                    "give one file of it; 'python3 -m zipfile -e FILE DIR' unpacks a wheel");
+        return false;
+    }
     (severity == PTXFIX_ERROR ? report_error : report_warning)(
         job, binary_place(binary), "not-ptx", "there is no PTX in this file: it holds %s",
         binary_inventory(job->arena, binary));
-    note_architectures(job, binary);
+    if (binary->items.count)
+        report_note(job, NOWHERE,
+                    "its code is for %s; nvcc adds PTX with -gencode "
+                    "arch=compute_NN,code=compute_NN",
+                    binary_architectures(job->arena, binary));
     return false;
 }

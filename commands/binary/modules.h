@@ -34,6 +34,8 @@ const struct module *module_parse(struct job *job, const struct binary *binary,
 
 /* Whether the binary has PTX. If not, an error or a warning says what it does hold. */
 bool binary_has_ptx(struct job *job, const struct binary *binary, ptxfix_severity severity);
+/* "sm_80 sm_90", or NULL if it has no entry. */
+const char *binary_architectures(struct arena *arena, const struct binary *binary);
 /* "3 fatbins with 2 PTX modules and 6 cubins". */
 const char *binary_inventory(struct arena *arena, const struct binary *binary);
 

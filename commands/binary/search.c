@@ -14,6 +14,8 @@ static struct text grep_one(const struct visit *visit) {
 }
 
 size_t binary_grep(struct job *job, const struct binary *binary, struct builder *out) {
+    if (binary->package)
+        return package_grep(job, binary->package, out);
     atomic_size_t count = 0;
     const text_vector parts = modules_visit(
         job, binary,

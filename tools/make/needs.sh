@@ -19,6 +19,7 @@ compiler    apt  binutils                  runs objcopy
 compiler    apt  libiberty-dev             includes libiberty/demangle.h
 codecs      apt  libzstd1                  links libzstd.so.1
 codecs      apt  liblz4-1                  links liblz4.so.1
+codecs      apt  libzip-dev                links libzip.so.5 || links libzip.so.4
 generators  apt  re2c                      runs $RE2C
 generators  apt  bison                     runs $BISON
 test        apt  python3                   runs $PYTHON

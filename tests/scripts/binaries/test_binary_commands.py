@@ -125,7 +125,7 @@ def test_no_ptx():
     ptxfix(1, "info", "/bin/sh", says="no GPU code at all")
     with zipfile.ZipFile("a.whl", "w") as wheel:
         wheel.write(path)
-    ptxfix(1, "info", "a.whl", says="unpack it")
+    ptxfix(1, "extract", "a.whl", "-o", "out", says="unpacks a wheel")
 
 
 def test_check():
