@@ -1,4 +1,5 @@
 /* From the relocations that ptxas leaves for the placeholders to a template's patches. */
+#include "base/bytes.h"
 #include "binary/cubin.h"
 #include "binary/template/template.h"
 #include "passes/memory/bindings.h"
@@ -10,7 +11,8 @@
 #define SECTION_OF_PLACEHOLDERS (NO_INDEX - 1)
 
 /* Each architecture and relocation here is compared with nvdisasm by the tests. */
-static const uint32_t verified_architectures[] = {75, 80, 86, 87, 88, 89, 90};
+static const uint32_t verified_architectures[] = {75, 80,  86,  87,  88,  89,
+                                                  90, 100, 103, 110, 120, 121};
 
 static const struct relocation_kind {
     uint32_t type;
@@ -154,6 +156,33 @@ static void drop_placeholders(const struct extractor *extractor) {
     memset(extractor->copy + header + offsetof(Elf64_Shdr, sh_size), 0, sizeof(Elf64_Xword));
 }
 
+static bool is_second_copy(const struct elf_section *section) {
+    return text_starts_with(section->name, ".nv.capmerc.") ||
+           text_starts_with(section->name, ".nv.merc.");
+}
+
+/* From sm_100 on, the last sections hold the code again, in an undocumented form that has its own
+ * relocations. Code made from that copy would use the placeholders, so the cubin loses it. */
+static bool drop_second_copy(struct extractor *extractor) {
+    struct cubin *cubin = &extractor->cubin;
+    const uint32_t count = cubin->section_count;
+    while (cubin->section_count && is_second_copy(&cubin->sections[cubin->section_count - 1])) {
+        cubin->section_count--;
+    }
+    for (uint32_t i = 0; i < cubin->section_count; i++) {
+        if (is_second_copy(&cubin->sections[i])) {
+            return refuse(extractor, "%.*s holds a second copy of the code that cannot be removed",
+                          TEXT_ARGS(cubin->sections[i].name));
+        }
+    }
+    if (cubin->section_count == count) {
+        return true;
+    }
+    little_endian_store(extractor->copy + offsetof(Elf64_Ehdr, e_shnum), sizeof(Elf64_Half),
+                        cubin->section_count);
+    return count < SHN_LORESERVE || refuse(extractor, "the cubin has too many sections");
+}
+
 static bool check_cubin(struct extractor *extractor, struct text image, const char *architecture) {
     const struct cubin *cubin = &extractor->cubin;
     if (!cubin_read(extractor->job->arena, image, &extractor->cubin) || cubin->sm == 0)
@@ -161,7 +190,7 @@ static bool check_cubin(struct extractor *extractor, struct text image, const ch
                       architecture);
     if (!architecture_is_verified(cubin->sm))
         return refuse(extractor,
-                      "patching sm_%" PRIu32 " is not verified; that of sm_75 to sm_90 is",
+                      "patching sm_%" PRIu32 " is not verified; that of sm_75 to sm_121 is",
                       cubin->sm);
     return cubin->is_executable ||
            refuse(extractor, "ptxas made an object that is still to be linked");
@@ -174,6 +203,9 @@ bool template_extract(struct job *job, struct text image, const struct late_symb
     if (!check_cubin(&extractor, image, bindable->architecture))
         return false;
     extractor.copy = arena_copy(job->arena, image.data, image.size, 1);
+    if (!drop_second_copy(&extractor)) {
+        return false;
+    }
     find_placeholders(&extractor);
     for (uint32_t i = 0; i < extractor.cubin.section_count; i++) {
         const struct elf_section *section = &extractor.cubin.sections[i];

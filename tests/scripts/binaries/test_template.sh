@@ -36,10 +36,7 @@ refused altered bind "$scratch/long" "${good[@]}"
 needs "${PTXAS:-ptxas}"
 late=(--address table=late --address other=late)
 refused "still to be linked" assemble $forms "${late[@]}" -Xptxas -c
-if [[ $("${PTXAS:-ptxas}" --help) = *sm_100* ]]; then
-    refused "sm_100 is not verified" assemble $forms "${late[@]}" --arch sm_100
-    says "inline the addresses in the text"
-fi
+says "inline the addresses in the text"
 refused "needs '.address_size 64'" assemble tests/cases/address/narrow.ptx --address table=late
 
 # The driver supplies this function, so nothing is linked, although its name is like the runtime's.

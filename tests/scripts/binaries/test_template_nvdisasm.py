@@ -12,6 +12,7 @@ from pathlib import Path
 
 PTXAS = shutil.which(os.environ.get("PTXAS") or "ptxas")
 ARCHITECTURES = ["sm_75", "sm_80", "sm_86", "sm_87", "sm_88", "sm_89", "sm_90", "sm_90a"]
+ARCHITECTURES += ["sm_100", "sm_100a", "sm_100f", "sm_103", "sm_110", "sm_120", "sm_120a", "sm_121"]
 # Both halves of the first have their top bit set, and adding 48 to it carries into the upper one.
 ADDRESSES = {
     "table": 0x8765_4321_FFFF_FFF0,
@@ -40,6 +41,15 @@ def output(*command):
 def instructions(listing):
     found = re.findall(r"/\*[0-9a-f]{4}\*/ +([@A-Z].*?) *;", listing)
     return [re.sub(r"\s+", " ", line) for line in found]
+
+
+def section_names(cubin):
+    (table,), (count, names) = (
+        struct.unpack_from("<Q", cubin, 40),
+        struct.unpack_from("<2H", cubin, 60),
+    )
+    headers = [struct.unpack_from("<I20xQ", cubin, table + 64 * i) for i in range(count)]
+    return [cubin[headers[names][1] + name :].partition(b"\0")[0] for name, _ in headers]
 
 
 def symbols_of(template):
@@ -80,6 +90,9 @@ def compare(scratch, architecture, flags, case):
         assert struct.pack("<Q", ADDRESSES["table"] + offset) in bound.read_bytes(), offset
     assert bool(RELOCATED_DATA.search(before)) == bool(initial_offsets)
     assert not RELOCATED_DATA.search(after), "a relocation is left"
+    sections = section_names((scratch / "original").read_bytes())
+    kept = [name for name in sections if b"merc." not in name]
+    assert section_names(bound.read_bytes()) == kept, "the second copy of the code is left"
 
 
 def main():
@@ -90,6 +103,8 @@ def main():
     runs = [(name, [], FORMS) for name in ARCHITECTURES if f"'{name}'" in known]
     runs += [("sm_75", ["-Xptxas", "-g"], FORMS), ("sm_90", ["-Xptxas", "-lineinfo"], FORMS)]
     runs += [("sm_75", [], LOADS), ("sm_90", [], LOADS)]
+    if "'sm_120'" in known:
+        runs += [("sm_100", [], LOADS), ("sm_120", [], LOADS), ("sm_120", ["-Xptxas", "-g"], FORMS)]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         (scratch / "ptxas").write_text(WRAPPER.format(ptxas=PTXAS, copy=scratch / "original"))
