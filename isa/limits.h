@@ -4,9 +4,8 @@
 
 #include "isa/versions.h"
 
-#define FIRST_HOPPER_SM                                                                            \
-    90 /* the first GPU with clusters, programmatic launches and tensor maps                       \
-        */
+/* The first GPU with clusters, programmatic launches and tensor maps. */
+#define FIRST_HOPPER_SM 90
 #define MAX_BLOCK_THREADS 1024
 #define MAX_CLUSTER_BLOCKS 16
 #define PORTABLE_CLUSTER_BLOCKS 8 /* a larger cluster needs the launch to opt in */
@@ -33,7 +32,7 @@ struct gpu_limits {
 
 /* For a number such as 90. A GPU that the table lacks counts as the one before it. */
 const struct gpu_limits *gpu_limits(uint32_t sm);
-/* Static and dynamic together, after opting in. */
+/* A block's static and dynamic shared memory together, if the launch opts in to the most. */
 uint32_t max_shared_bytes(uint32_t sm);
 /* The same, on whichever GPU has the most. */
 uint32_t largest_shared_bytes(void);

@@ -11,8 +11,8 @@ static void execute_clear(struct warp *warp, const struct instruction *instructi
         const uint64_t address = slot_address(warp, instruction->sources, lane);
         const uint64_t size = slot_read(warp, &instruction->sources[1], lane);
         if (size % GRAIN)
-            fault(warp, lane, "operand", NULL, "the size of st.bulk must be a multiple of %d",
-                  GRAIN);
+            fault_raise(warp, lane, "operand", NULL, "the size of st.bulk must be a multiple of %d",
+                        GRAIN);
         struct memory_access access = access_of(warp, instruction->space, ACCESS_STORE, GRAIN);
         for (uint64_t offset = 0; offset < size; offset += GRAIN)
             memset(access_bytes(&access, lane, address + offset), 0, GRAIN);

@@ -223,8 +223,9 @@ static void execute_copy(struct warp *warp, const struct instruction *instructio
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t filled = is_whole ? size : bytes_to_read(warp, instruction, lane, size);
         if (filled > size)
-            fault(warp, lane, "operand", "it copies 4, 8 or 16 bytes, and reads no more than that",
-                  "cp.async reads %" PRIu64 " bytes for a copy of %" PRIu64, filled, size);
+            fault_raise(warp, lane, "operand",
+                        "it copies 4, 8 or 16 bytes, and reads no more than that",
+                        "cp.async reads %" PRIu64 " bytes for a copy of %" PRIu64, filled, size);
         transfer->filled[lane] = (uint32_t)filled;
     }
     slot_read_addresses(warp, &instruction->sources[0], &transfer->to);
@@ -255,8 +256,8 @@ static void start_bulk_copy(struct warp *warp, const struct instruction *instruc
     const bool is_tensor = operands[is_load].count > 1;
     const uint64_t size = is_tensor ? 0 : slot_read(warp, operands[2].slots, lane);
     if (size % BULK_ALIGNMENT != 0)
-        fault(warp, lane, "operand", "its size and both addresses are multiples of 16",
-              "a bulk copy is given a size of %" PRIu64, size);
+        fault_raise(warp, lane, "operand", "its size and both addresses are multiples of 16",
+                    "a bulk copy is given a size of %" PRIu64, size);
     if (size == 0 && !is_tensor)
         return;
     struct async_copy *transfer = transfer_new(warp, lane_bit(lane), QUEUE_BULK_COPIES);

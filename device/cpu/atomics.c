@@ -123,9 +123,9 @@ static bool update_pieces(struct warp *warp, const struct instruction *instructi
                           uint8_t *const *targets, enum space space) {
     const uint32_t size = instruction->size, piece = piece_size(instruction);
     if (space != SPACE_GLOBAL && instruction->statement->opcode->vector_length > 1)
-        fault(warp, lowest_lane(lanes), "address-space", "use one atomic for each element",
-              "a vector atomic needs .global memory, but its address is in %s memory",
-              space_name(space));
+        fault_raise(warp, lowest_lane(lanes), "address-space", "use one atomic for each element",
+                    "a vector atomic needs .global memory, but its address is in %s memory",
+                    space_name(space));
     bool changed_all = true;
     FOR_EACH_LANE(lane, lanes) {
         uint8_t old[MAX_SLOTS * sizeof(uint64_t)];

@@ -62,11 +62,11 @@ static void check_same_kind(struct warp *warp, uint32_t lane, const struct instr
         return;
 
     warp->current = instruction;
-    fault(warp, lane, "barrier", "give the reduction a barrier of its own",
-          "'%.*s' meets the '%.*s' of line %u at barrier %" PRIu64,
-          TEXT_ARGS(instruction->statement->opcode->spelling),
-          TEXT_ARGS(first->statement->opcode->spelling), instruction_line(warp->machine, first),
-          warp->threads[lane].awaited);
+    fault_raise(warp, lane, "barrier", "give the reduction a barrier of its own",
+                "'%.*s' meets the '%.*s' of line %u at barrier %" PRIu64,
+                TEXT_ARGS(instruction->statement->opcode->spelling),
+                TEXT_ARGS(first->statement->opcode->spelling),
+                instruction_line(warp->machine, first), warp->threads[lane].awaited);
 }
 
 /* All but a `barrier` without .aligned need the lanes of a warp at one and the same instruction. */
@@ -77,12 +77,13 @@ static void check_aligned(struct warp *warp, uint32_t lane, const struct instruc
         return;
 
     warp->current = instruction;
-    fault(warp, lane, "barrier",
-          "a GPU may hang here: move the barrier out of the branches, or use barrier.sync, which "
-          "need not be aligned",
-          "'%.*s' is in a divergent branch: other lanes of its warp wait at line %u",
-          TEXT_ARGS(instruction->statement->opcode->spelling),
-          instruction_line(warp->machine, first));
+    fault_raise(
+        warp, lane, "barrier",
+        "a GPU may hang here: move the barrier out of the branches, or use barrier.sync, which "
+        "need not be aligned",
+        "'%.*s' is in a divergent branch: other lanes of its warp wait at line %u",
+        TEXT_ARGS(instruction->statement->opcode->spelling),
+        instruction_line(warp->machine, first));
 }
 
 /* The lanes in `alike` wait at one instruction and barrier, and only the lowest has `awaited` set.
@@ -166,14 +167,14 @@ arrive_with_checks(struct warp *warp, const struct instruction *instruction, uin
     FOR_EACH_LANE(lane, is_uniform ? lanes & -lanes : lanes) {
         read_sources(warp, instruction, lane, in);
         if (in[0] >= BARRIER_COUNT)
-            fault(warp, lane, "barrier", "barriers are numbered from 0 to 15",
-                  "there is no barrier %" PRIu64, in[0]);
+            fault_raise(warp, lane, "barrier", "barriers are numbered from 0 to 15",
+                        "there is no barrier %" PRIu64, in[0]);
         if (has_thread_count(instruction) && in[1] % WARP_SIZE != 0)
-            fault(warp, lane, "barrier", "a barrier counts whole warps of 32 threads",
-                  "barrier %" PRIu64 " is given a count of %" PRIu64, in[0], in[1]);
+            fault_raise(warp, lane, "barrier", "a barrier counts whole warps of 32 threads",
+                        "barrier %" PRIu64 " is given a count of %" PRIu64, in[0], in[1]);
         if ((instruction->modifiers & MOD_ARRIVE) && in[1] == 0)
-            fault(warp, lane, "barrier", "give the number of all threads that arrive or wait",
-                  "bar.arrive is given a count of 0");
+            fault_raise(warp, lane, "barrier", "give the number of all threads that arrive or wait",
+                        "bar.arrive is given a count of 0");
         warp->threads[lane].awaited = in[0];
     }
     warp_divert(warp, lanes, instruction + 1);
@@ -192,9 +193,9 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
 void require_whole_warp(struct warp *warp, uint32_t lanes) {
     order_tick(warp);
     if (lanes != ALL_LANES)
-        fault(warp, lowest_lane(lanes), "member-mask", NULL,
-              "'%.*s' needs a whole warp, but only the lanes 0x%08x are here",
-              TEXT_ARGS(warp->current->statement->opcode->name), lanes);
+        fault_raise(warp, lowest_lane(lanes), "member-mask", NULL,
+                    "'%.*s' needs a whole warp, but only the lanes 0x%08x are here",
+                    TEXT_ARGS(warp->current->statement->opcode->name), lanes);
 }
 
 struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instruction,
@@ -203,8 +204,9 @@ struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instr
     struct warp *group = &warp->block->warps[first];
     require_whole_warp(warp, lanes);
     if (first + WARPGROUP_WARPS > warp->block->warp_count)
-        fault(warp, 0, "member-mask", "make the block a multiple of 128 threads",
-              "'%.*s' needs a whole warpgroup", TEXT_ARGS(instruction->statement->opcode->name));
+        fault_raise(warp, 0, "member-mask", "make the block a multiple of 128 threads",
+                    "'%.*s' needs a whole warpgroup",
+                    TEXT_ARGS(instruction->statement->opcode->name));
     warp_divert(warp, lanes, instruction + 1);
     warp->ready = 0;
     warp->at_warpgroup = lanes;
@@ -279,16 +281,16 @@ void fault_deadlock(struct block *block) {
     warp->current = awaited_instruction(warp, lane);
     const char *remedy = other_waiter(block, warp->current);
     if (warp->at_warpgroup)
-        fault(warp, lane, "deadlock", remedy,
-              "'%.*s' can never complete: not all four warps of the warpgroup reach it",
-              TEXT_ARGS(warp->current->statement->opcode->name));
+        fault_raise(warp, lane, "deadlock", remedy,
+                    "'%.*s' can never complete: not all four warps of the warpgroup reach it",
+                    TEXT_ARGS(warp->current->statement->opcode->name));
     if (warp->at_collective & lane_bit(lane))
-        fault(warp, lane, "deadlock", remedy,
-              "'%.*s' can never complete: not all lanes of mask 0x%08" PRIx64 " reach it",
-              TEXT_ARGS(warp->current->statement->opcode->spelling), awaited);
+        fault_raise(warp, lane, "deadlock", remedy,
+                    "'%.*s' can never complete: not all lanes of mask 0x%08" PRIx64 " reach it",
+                    TEXT_ARGS(warp->current->statement->opcode->spelling), awaited);
     const struct barrier *barrier = &block->barriers[awaited];
-    fault(warp, lane, "deadlock", remedy,
-          "barrier %" PRIu64 " can never complete: %u of its %u warps have arrived", awaited,
-          barrier->arrived / WARP_SIZE,
-          barrier->expected ? barrier->expected / WARP_SIZE : block->live_warps);
+    fault_raise(warp, lane, "deadlock", remedy,
+                "barrier %" PRIu64 " can never complete: %u of its %u warps have arrived", awaited,
+                barrier->arrived / WARP_SIZE,
+                barrier->expected ? barrier->expected / WARP_SIZE : block->live_warps);
 }

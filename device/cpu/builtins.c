@@ -12,8 +12,8 @@ static uint64_t builtin_assert_fail(struct warp *warp, uint32_t lane, const uint
     struct arena *arena = warp->machine->arena;
     const char *condition = memory_string(warp, lane, arguments[0], ASSERTION_TEXT_BYTES, arena);
     const char *file = memory_string(warp, lane, arguments[1], ASSERTION_TEXT_BYTES, arena);
-    fault(warp, lane, "assertion", NULL, "assertion '%s' failed at %s:%u", condition, file,
-          (uint32_t)arguments[2]);
+    fault_raise(warp, lane, "assertion", NULL, "assertion '%s' failed at %s:%u", condition, file,
+                (uint32_t)arguments[2]);
 }
 
 /* Addresses are never reused, so a use after free is seen. */
@@ -39,8 +39,8 @@ void heap_free(struct warp *warp, uint32_t lane, uint64_t address) {
     if (address == 0)
         return;
     if (!region || region->address != address || !region->bytes)
-        fault(warp, lane, "bad-free", "free only what malloc gave, and only once",
-              "0x%" PRIx64 " is freed, but is not a live allocation", address);
+        fault_raise(warp, lane, "bad-free", "free only what malloc gave, and only once",
+                    "0x%" PRIx64 " is freed, but is not a live allocation", address);
     if (!journal_touch(memory, region, false, false))
         arena_fail(warp->machine->arena);
     memory->heap_bytes -= region->is_counted ? aligned_up(region->size, HEAP_GRAIN) : 0;

@@ -56,11 +56,13 @@ static struct stack_frame *push_frame(struct warp *warp, uint32_t lanes,
     frame.offset = below->end_offset;
     frame.end_offset = frame.offset + extent->storage_size;
     if (frame.depth == LIMIT_CALL_DEPTH)
-        fault(warp, lowest_lane(lanes), "stack-overflow", "look for a recursion that does not end",
-              "the stack is more than %d calls deep", LIMIT_CALL_DEPTH);
+        fault_raise(warp, lowest_lane(lanes), "stack-overflow",
+                    "look for a recursion that does not end",
+                    "the stack is more than %d calls deep", LIMIT_CALL_DEPTH);
     if (extent->storage_size > LIMIT_STACK_BYTES - frame.offset || frame.end_address > CONST_START)
-        fault(warp, lowest_lane(lanes), "stack-overflow", "keep large arrays in global memory",
-              "the stack needs more than %" PRIu64 " KiB", LIMIT_STACK_BYTES >> 10);
+        fault_raise(warp, lowest_lane(lanes), "stack-overflow",
+                    "keep large arrays in global memory",
+                    "the stack needs more than %" PRIu64 " KiB", LIMIT_STACK_BYTES >> 10);
     VECTOR_PUSH(warp->machine->arena, &warp->frames, frame);
     if (frame.end_offset >= warp->stack_size)
         grow_stacks(warp, frame.end_offset + 1);
@@ -100,10 +102,10 @@ static void check_gpu_stack(struct warp *warp, uint32_t lane, struct stack_frame
     frame->gpu_bytes = below + gpu_frame_bytes(frame);
     const uint64_t needed = frame->is_alloca ? frame->gpu_bytes : below + GPU_FRAME_ALIGNMENT;
     if (needed > limit && is_dynamic(frame, lane))
-        fault(warp, lane, "stack-overflow",
-              "`run --stack-bytes` raises the limit, as cudaLimitStackSize does in a program",
-              "%s needs a stack of at least %" PRIu64 " bytes, but a thread has %" PRIu64,
-              frame->is_alloca ? "this alloca" : "this recursion", needed, limit);
+        fault_raise(warp, lane, "stack-overflow",
+                    "`run --stack-bytes` raises the limit, as cudaLimitStackSize does in a program",
+                    "%s needs a stack of at least %" PRIu64 " bytes, but a thread has %" PRIu64,
+                    frame->is_alloca ? "this alloca" : "this recursion", needed, limit);
 }
 
 /* Lanes that share the frame `below` start a routine. Returns its first row. */
@@ -246,19 +248,20 @@ static const struct routine *callee_of(struct warp *warp, const struct instructi
     const uint64_t address = slot_read(warp, instruction->sources, lane);
     const struct routine *callee = program_routine_at(&warp->machine->program, address);
     if (!callee)
-        fault(warp, lane, "bad-call", "check where the pointer comes from",
-              "the call goes to 0x%" PRIx64 ", which is not a function", address);
+        fault_raise(warp, lane, "bad-call", "check where the pointer comes from",
+                    "the call goes to 0x%" PRIx64 ", which is not a function", address);
     const struct function *function = callee->function;
     if (function->is_kernel)
-        fault(warp, lane, "bad-call", "--entry-calls repairs direct calls to a kernel",
-              "the call goes to the kernel '%.*s'", TEXT_ARGS(function->name));
+        fault_raise(warp, lane, "bad-call", "--entry-calls repairs direct calls to a kernel",
+                    "the call goes to the kernel '%.*s'", TEXT_ARGS(function->name));
     if (!callee->code && !callee->builtin)
         fault_unavailable(warp, lane, "unsupported", "the CPU device cannot run a call to '%.*s'",
                           TEXT_ARGS(function->name));
     if (instruction->call.result_count != function->result_count ||
         instruction->call.count != function->result_count + function->parameter_count)
-        fault(warp, lane, "bad-call", "make the call match the function's declaration",
-              "the call's arguments or results are not those of '%.*s'", TEXT_ARGS(function->name));
+        fault_raise(warp, lane, "bad-call", "make the call match the function's declaration",
+                    "the call's arguments or results are not those of '%.*s'",
+                    TEXT_ARGS(function->name));
     return callee;
 }
 

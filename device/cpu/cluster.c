@@ -8,9 +8,9 @@ static void execute_arrive(struct warp *warp, const struct instruction *instruct
                            uint32_t lanes) {
     struct cluster *cluster = warp->block->cluster;
     if (warp->at_cluster & lanes)
-        fault(warp, lowest_lane(warp->at_cluster & lanes), "barrier",
-              "run barrier.cluster.wait after each arrival",
-              "the thread arrives at the cluster's barrier a second time");
+        fault_raise(warp, lowest_lane(warp->at_cluster & lanes), "barrier",
+                    "run barrier.cluster.wait after each arrival",
+                    "the thread arrives at the cluster's barrier a second time");
     FOR_EACH_LANE(lane, lanes) {
         warp->threads[lane].cluster_phase = cluster->phase;
     }

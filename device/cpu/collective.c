@@ -74,9 +74,9 @@ static void wait_for_members(struct warp *warp, const struct instruction *instru
                              uint32_t lanes, const uint32_t *masks) {
     FOR_EACH_LANE(lane, lanes) {
         if (!(masks[lane] & lane_bit(lane)))
-            fault(warp, lane, "member-mask", "every lane that runs it must be in its mask",
-                  "lane %u is not in the mask 0x%08" PRIx32 " of '%.*s'", lane, masks[lane],
-                  TEXT_ARGS(instruction->statement->opcode->spelling));
+            fault_raise(warp, lane, "member-mask", "every lane that runs it must be in its mask",
+                        "lane %u is not in the mask 0x%08" PRIx32 " of '%.*s'", lane, masks[lane],
+                        TEXT_ARGS(instruction->statement->opcode->spelling));
         warp->threads[lane].awaited = masks[lane];
     }
     warp_divert(warp, lanes, instruction + 1);

@@ -17,9 +17,10 @@ static void execute_indexed_branch(struct warp *warp, const struct instruction *
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t index = slot_read(warp, instruction->sources, lane);
         if (index >= instruction->target_count)
-            fault(warp, lane, "out-of-bounds", "compare the index with the table's length first",
-                  "index %" PRIu64 " is out of bounds of a table of %u labels", index,
-                  instruction->target_count);
+            fault_raise(warp, lane, "out-of-bounds",
+                        "compare the index with the table's length first",
+                        "index %" PRIu64 " is out of bounds of a table of %u labels", index,
+                        instruction->target_count);
         warp_divert(warp, lane_bit(lane), instruction->targets[index]);
     }
 }
@@ -42,9 +43,10 @@ void execute_exit(struct warp *warp, const struct instruction *instruction UNUSE
 static void execute_trap(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     const bool lacks_workspace =
         warp->machine->program.reads_workspace && !warp->machine->launch->is_cooperative;
-    fault(warp, lowest_lane(lanes), "trap",
-          lacks_workspace ? "a grid barrier needs a cooperative launch: give --cooperative" : NULL,
-          "the kernel reached '%.*s'", TEXT_ARGS(instruction->statement->opcode->name));
+    fault_raise(warp, lowest_lane(lanes), "trap",
+                lacks_workspace ? "a grid barrier needs a cooperative launch: give --cooperative"
+                                : NULL,
+                "the kernel reached '%.*s'", TEXT_ARGS(instruction->statement->opcode->name));
 }
 
 static void execute_sleep(struct warp *warp, const struct instruction *instruction,

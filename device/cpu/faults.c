@@ -42,8 +42,8 @@ void fault_stop(struct warp *warp, uint32_t lane, const char *remedy) {
     longjmp(warp->machine->stop, 1);
 }
 
-void fault(struct warp *warp, uint32_t lane, const char *code, const char *remedy,
-           const char *format, ...) {
+void fault_raise(struct warp *warp, uint32_t lane, const char *code, const char *remedy,
+                 const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *message = text_vformat(warp->machine->arena, format, arguments);

@@ -33,12 +33,13 @@ void check_timeout(struct warp *warp, uint32_t lane) {
     if (timeout <= 0 || clock_seconds() - warp->machine->grid->started <= timeout)
         return;
     const bool starves_lanes = warp->machine->program.lanes_in_lockstep && warp->path_count > 1;
-    fault(warp, lane, "timeout",
-          starves_lanes
-              ? "before sm_70, a lane that spins keeps the others of its warp from "
-                "running, so it cannot wait for them; if it only needs longer, raise --timeout"
-              : "if the kernel only needs longer, raise --timeout",
-          "the kernel timed out after %g s and was stopped here", timeout);
+    fault_raise(
+        warp, lane, "timeout",
+        starves_lanes
+            ? "before sm_70, a lane that spins keeps the others of its warp from "
+              "running, so it cannot wait for them; if it only needs longer, raise --timeout"
+            : "if the kernel only needs longer, raise --timeout",
+        "the kernel timed out after %g s and was stopped here", timeout);
 }
 
 /* ---- Blocks ---- */

@@ -236,11 +236,11 @@ uint32_t instruction_line(const struct machine *machine, const struct instructio
 /* Adds a note that names the line of the source program, if a .loc before the span gives it. */
 void source_line_note(struct job *job, const struct module *module, struct span span);
 /* Reports an error at the warp's current instruction, and ends the launch. */
-_Noreturn void fault(struct warp *warp, uint32_t lane, const char *code, const char *remedy,
-                     const char *format, ...) PRINTF_LIKE(5, 6);
+_Noreturn void fault_raise(struct warp *warp, uint32_t lane, const char *code, const char *remedy,
+                           const char *format, ...) PRINTF_LIKE(5, 6);
 /* Ends the launch after an error that the caller has reported. */
 _Noreturn void fault_stop(struct warp *warp, uint32_t lane, const char *remedy);
-/* The same as `fault`, for what a GPU might do and the interpreter cannot. */
+/* The same as fault_raise, for what a GPU might do and the interpreter cannot. */
 _Noreturn void fault_unavailable(struct warp *warp, uint32_t lane, const char *code,
                                  const char *format, ...) PRINTF_LIKE(4, 5);
 

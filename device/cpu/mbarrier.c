@@ -26,10 +26,10 @@ static struct mbarrier state_at(const uint8_t *mbarrier) {
 
 static void set_state(struct warp *warp, uint32_t lane, uint8_t *mbarrier, struct mbarrier state) {
     if (state.expected < 0 || state.pending < 0)
-        fault(warp, lane, "barrier", "check the count that mbarrier.init was given",
-              "the mbarrier gets more arrivals than it expects");
+        fault_raise(warp, lane, "barrier", "check the count that mbarrier.init was given",
+                    "the mbarrier gets more arrivals than it expects");
     if (state.pending > MOST_COUNT || state.bytes > MOST_COUNT || state.bytes < -MOST_COUNT)
-        fault(warp, lane, "barrier", NULL, "a count of the mbarrier passes %d", MOST_COUNT);
+        fault_raise(warp, lane, "barrier", NULL, "a count of the mbarrier passes %d", MOST_COUNT);
     const uint64_t bits = (uint64_t)state.expected | (uint64_t)state.pending << FIELD_BITS |
                           ((uint64_t)state.bytes & low_bits(FIELD_BITS)) << 2 * FIELD_BITS |
                           (uint64_t)state.phase << 63;
@@ -76,9 +76,9 @@ static int64_t read_count(struct warp *warp, const struct instruction *instructi
                           uint64_t least) {
     const uint64_t count = slot_read(warp, &instruction->sources[1], lane);
     if (count < least || count > MOST_COUNT)
-        fault(warp, lane, "barrier", NULL,
-              "the mbarrier is given a count of %" PRIu64 ", outside %" PRIu64 " to %d", count,
-              least, MOST_COUNT);
+        fault_raise(warp, lane, "barrier", NULL,
+                    "the mbarrier is given a count of %" PRIu64 ", outside %" PRIu64 " to %d",
+                    count, least, MOST_COUNT);
     return (int64_t)count;
 }
 
@@ -113,7 +113,7 @@ void execute_mbarrier_arrive(struct warp *warp, const struct instruction *instru
         set_state(warp, lane, mbarrier, state);
         mbarrier_count(warp, lane, mbarrier, arrivals, expects_bytes ? -given : 0);
         if (must_not_complete && state_at(mbarrier).phase != state.phase)
-            fault(warp, lane, "barrier", NULL, "a .noComplete arrival completes the phase");
+            fault_raise(warp, lane, "barrier", NULL, "a .noComplete arrival completes the phase");
     }
 }
 
@@ -202,22 +202,24 @@ void check_idle_cluster(struct cluster *cluster) {
     const double timeout = warp->machine->launch->timeout;
     warp->current = warp->failed_wait;
     if (cluster->idle_state == earlier && statement_is(warp->current->statement, OP_BARRIER))
-        fault(warp, warp->failed_lane, "deadlock",
-              "every thread of the cluster must run barrier.cluster.arrive, or end",
-              "this wait can never succeed: not all threads of the cluster arrive");
+        fault_raise(warp, warp->failed_lane, "deadlock",
+                    "every thread of the cluster must run barrier.cluster.arrive, or end",
+                    "this wait can never succeed: not all threads of the cluster arrive");
     if (cluster->idle_state == earlier && statement_is(warp->current->statement, OP_SETMAXNREG))
-        fault(warp, warp->failed_lane, "deadlock",
-              "the block has only the registers that it started with: ask for fewer, or give up "
-              "more in another warpgroup",
-              "'setmaxnreg' waits for registers that no warp gives up");
+        fault_raise(
+            warp, warp->failed_lane, "deadlock",
+            "the block has only the registers that it started with: ask for fewer, or give up "
+            "more in another warpgroup",
+            "'setmaxnreg' waits for registers that no warp gives up");
     if (cluster->idle_state == earlier)
-        fault(warp, warp->failed_lane, "deadlock", REMEDY,
-              "this wait can never succeed: no thread is left to complete the mbarrier's phase");
+        fault_raise(
+            warp, warp->failed_lane, "deadlock", REMEDY,
+            "this wait can never succeed: no thread is left to complete the mbarrier's phase");
     if (timeout > 0 && (double)warp->slept * 1e-9 > timeout)
-        fault(warp, warp->failed_lane, "deadlock", REMEDY,
-              "this wait has slept for the %g s of --timeout, and no thread of its block has "
-              "arrived or accessed memory",
-              timeout);
+        fault_raise(warp, warp->failed_lane, "deadlock", REMEDY,
+                    "this wait has slept for the %g s of --timeout, and no thread of its block has "
+                    "arrived or accessed memory",
+                    timeout);
 }
 
 SHARED_OPERATION(mbarrier_pending_count) {

@@ -36,7 +36,7 @@ static const char *describe_at(const struct memory_access *access, uint64_t addr
 
 void fault_at(const struct memory_access *access, uint32_t lane, uint64_t address, const char *code,
               const char *problem, const char *remedy) {
-    fault(access->warp, lane, code, remedy, "%s", describe_at(access, address, problem));
+    fault_raise(access->warp, lane, code, remedy, "%s", describe_at(access, address, problem));
 }
 
 static struct suspect suspect_at(const struct memory_access *access, uint32_t lane,
@@ -83,10 +83,10 @@ static void check_origin(const struct memory_access *access, uint32_t lane, uint
                           (own == SPACE_GLOBAL && access->space == SPACE_GENERIC);
     if (is_right && !*history)
         return;
-    fault(access->warp, lane, "address-space",
-          "name the memory's own space in the instruction, or convert the address with cvta",
-          "%s through the %s address of %s, which is %s memory%s", describe(access),
-          space_word(own), view.label, space_name(view.space), history);
+    fault_raise(access->warp, lane, "address-space",
+                "name the memory's own space in the instruction, or convert the address with cvta",
+                "%s through the %s address of %s, which is %s memory%s", describe(access),
+                space_word(own), view.label, space_name(view.space), history);
 }
 
 static void check_space(const struct memory_access *access, uint32_t lane, uint64_t address) {
@@ -112,10 +112,11 @@ static void check_cut_pointer(const struct memory_access *access, uint32_t lane,
         for (uint32_t j = 0; j < areas[i]->regions.count; j++) {
             const struct region *region = &areas[i]->regions.items[j];
             if ((uint32_t)(address - region->address) < region->size)
-                fault(access->warp, lane, "address-space",
-                      "keep a global pointer in 64 bits, and use it with .global or generically",
-                      "%s through the address of %s, which is .global memory, cut to 32 bits",
-                      describe(access), region->label);
+                fault_raise(
+                    access->warp, lane, "address-space",
+                    "keep a global pointer in 64 bits, and use it with .global or generically",
+                    "%s through the address of %s, which is .global memory, cut to 32 bits",
+                    describe(access), region->label);
         }
     }
 }
@@ -145,18 +146,19 @@ static void check_rank(const struct memory_access *access, uint32_t lane, uint64
     const uint64_t own = shared_in_block(address & ~SHARED_BAD_RANK, access->warp->block->rank);
     const struct region_view view = view_near(access->warp, lane, access->space, own);
     if (view.space == SPACE_SHARED && own - view.address < view.size && own != address)
-        fault(access->warp, lane, "out-of-bounds",
-              "check the rank that mapa was given, and --cluster",
-              "%s is to a block that is not in this cluster of %u", describe(access),
-              access->warp->block->cluster->block_count);
+        fault_raise(access->warp, lane, "out-of-bounds",
+                    "check the rank that mapa was given, and --cluster",
+                    "%s is to a block that is not in this cluster of %u", describe(access),
+                    access->warp->block->cluster->block_count);
 }
 
 void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct region_view *view = &access->last;
     if (is_null(access, lane, address))
-        fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
-              "%s is out of bounds: address 0x%" PRIx64 " is a null pointer, or just above one",
-              describe(access), address % NEAR_NULL_BYTES);
+        fault_raise(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
+                    "%s is out of bounds: address 0x%" PRIx64
+                    " is a null pointer, or just above one",
+                    describe(access), address % NEAR_NULL_BYTES);
     check_space(access, lane, address);
     check_cut_pointer(access, lane, address);
     check_rank(access, lane, address);
@@ -165,9 +167,9 @@ void fault_outside(const struct memory_access *access, uint32_t lane, uint64_t a
                  view->space == SPACE_SHARED
                      ? "check the index; --shared-bytes sets the size of an unsized array"
                      : "check the index, and the size that the memory was given");
-    fault(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
-          "%s is out of bounds: address 0x%" PRIx64 " is in no buffer or variable",
-          describe(access), address);
+    fault_raise(access->warp, lane, "out-of-bounds", "check where the pointer comes from",
+                "%s is out of bounds: address 0x%" PRIx64 " is in no buffer or variable",
+                describe(access), address);
 }
 
 static const struct operand *base_of(const struct routine *routine,

@@ -91,9 +91,9 @@ static void check_lines(struct warp *warp, uint32_t lane, const struct transfer 
     const uint32_t size = transfer->element_count * transfer->bits / 8;
     const uint32_t alignment = size < 16 ? size : 16;
     if ((address & (alignment - 1)) || (stride * transfer->bits & (8 * alignment - 1)))
-        fault(warp, lane, "misaligned", "check the matrix's address and its stride",
-              "the %s of this matrix are not aligned to %" PRIu32 " bytes",
-              transfer->is_column_major ? "columns" : "rows", alignment);
+        fault_raise(warp, lane, "misaligned", "check the matrix's address and its stride",
+                    "the %s of this matrix are not aligned to %" PRIu32 " bytes",
+                    transfer->is_column_major ? "columns" : "rows", alignment);
 }
 
 /* Moves one piece, at bit `shift` of `values`, in every lane. */

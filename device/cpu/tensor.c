@@ -88,21 +88,22 @@ static uint32_t box_count(const struct tensor_map *map, uint32_t axis) {
 static void validate_map(struct warp *warp, const struct instruction *instruction, uint32_t lane,
                          const struct tensor_map *map, uint32_t rank) {
     if (map->tag != TENSOR_MAP_TAG)
-        fault(warp, lane, "operand",
-              "make one with tensormap.replace, or with cuTensorMapEncodeTiled under 'ptxfix exec'",
-              "this address holds no tensor map that the CPU device can read");
+        fault_raise(
+            warp, lane, "operand",
+            "make one with tensormap.replace, or with cuTensorMapEncodeTiled under 'ptxfix exec'",
+            "this address holds no tensor map that the CPU device can read");
     if (!tensor_map_is_supported(map))
         fault_unavailable(warp, lane, "unsupported",
                           "the CPU device has no tensor maps with packed types, interleaved "
                           "layouts or swizzles of larger atoms");
     if (map->rank + 1U != rank)
-        fault(warp, lane, "operand", NULL, "a copy of rank %" PRIu32 " is given a map of rank %u",
-              rank, map->rank + 1U);
+        fault_raise(warp, lane, "operand", NULL,
+                    "a copy of rank %" PRIu32 " is given a map of rank %u", rank, map->rank + 1U);
     if (tensor_map_fault(map))
-        fault(warp, lane, "operand", tensor_map_fault(map), "the tensor map is not valid");
+        fault_raise(warp, lane, "operand", tensor_map_fault(map), "the tensor map is not valid");
     if (reduction_of(instruction, map) && !reduction_of(instruction, map)->compute)
-        fault(warp, lane, "operand", NULL, "this reduction does not exist for a tensor of %s",
-              TENSOR_ELEMENTS[map->elemtype].name);
+        fault_raise(warp, lane, "operand", NULL, "this reduction does not exist for a tensor of %s",
+                    TENSOR_ELEMENTS[map->elemtype].name);
 }
 
 uint64_t tensor_copy_read(struct warp *warp, const struct instruction *instruction, uint32_t lane,
@@ -121,17 +122,17 @@ uint64_t tensor_copy_read(struct warp *warp, const struct instruction *instructi
         copy->start[axis] = (int32_t)slot_read(warp, &tensor->slots[1 + axis], lane);
         bytes *= box_count(map, axis);
         if (!is_load && copy->start[axis] < 0)
-            fault(warp, lane, "operand", "only a load may start before the tensor",
-                  "the box of a store starts at %" PRId32, copy->start[axis]);
+            fault_raise(warp, lane, "operand", "only a load may start before the tensor",
+                        "the box of a store starts at %" PRId32, copy->start[axis]);
     }
     if ((uint32_t)copy->start[0] * size % CHUNK != 0)
-        fault(warp, lane, "misaligned", "the first coordinate must be a multiple of 16 bytes",
-              "the box starts at element %" PRId32 " of a row, and an element has %" PRIu32
-              " bytes",
-              copy->start[0], size);
+        fault_raise(warp, lane, "misaligned", "the first coordinate must be a multiple of 16 bytes",
+                    "the box starts at element %" PRId32 " of a row, and an element has %" PRIu32
+                    " bytes",
+                    copy->start[0], size);
     if (slot_address(warp, instruction->operands[!is_load].slots, lane) % TILE_ALIGNMENT != 0)
-        fault(warp, lane, "misaligned", "declare it with .align 128",
-              "the tile of a tensor copy is not at a multiple of 128 bytes in shared memory");
+        fault_raise(warp, lane, "misaligned", "declare it with .align 128",
+                    "the tile of a tensor copy is not at a multiple of 128 bytes in shared memory");
     return bytes;
 }
 

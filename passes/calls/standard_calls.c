@@ -16,12 +16,10 @@
 /* A register or a local variable at module level, or two results in one function, turn the
  * convention off for the whole module. */
 static bool suits_convention(const struct module *module) {
-    for (uint32_t i = 0; i < module->top.symbol_count; i++) {
-        const struct symbol *symbol = &module->top.symbols[i];
-        if (symbol->kind == SYMBOL_VARIABLE &&
-            (symbol->variable->space == SPACE_REG || symbol->variable->space == SPACE_LOCAL))
+    for (const struct symbol *each = module->top.symbols;
+         each < module->top.symbols + module->top.symbol_count; each++)
+        if (symbol_space(each) == SPACE_REG || symbol_space(each) == SPACE_LOCAL)
             return false;
-    }
     for (uint32_t i = 0; i < module->function_count; i++)
         if (module->functions[i]->result_count > 1)
             return false;
@@ -69,7 +67,7 @@ static void take_address(struct job *job, const struct function *function, struc
     const char *address = edit_fresh_name(editor, "%own_address");
     edit_insert_at_top(editor, function, ".reg .b%u %s;\nmov.u%u %s, %.*s;", bits, address, bits,
                        address, TEXT_ARGS(function->name));
-    pass_explain(job, module, module->top.symbols[function->symbol].span,
+    pass_explain(job, module, function_symbol(function)->span,
                  "'%.*s' can reach a stub, and takes its own address so that ptxas calls it by "
                  "the standard convention",
                  TEXT_ARGS(function->name));
