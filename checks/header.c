@@ -146,7 +146,7 @@ static void check_target(const struct header_check *check) {
 static void report_fault(const struct header_check *check, const struct header_fault *fault) {
     struct job *job = check->job;
     report_error(job, place_in(check->module, fault->span), "header", "%s", fault->message);
-    if (fault->blame != BLAME_BOTH) {
+    if (fault->blame != BLAME_BOTH || !fault->feature) {
         suggest_repair(check, fault->blame == BLAME_TARGET ? OPTION_TARGET : OPTION_PTX_VERSION);
         return;
     }

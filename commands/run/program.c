@@ -53,7 +53,7 @@ static const struct template_symbol *find_in_template(const struct program *prog
                                                       struct program_slot slot) {
     const struct cubin_template *bindable = program->bindable;
     const char *name = text_copy(program->arena, slot.name);
-    for (uint32_t i = 0; i < bindable->symbol_count; i++) {
+    for (uint32_t i = 0; bindable && i < bindable->symbol_count; i++) {
         const struct program_slot offered = slot_named(bindable->symbols[i].name);
         if (slot.offset == offered.offset && name_matches(program->arena, name, offered.name))
             return &bindable->symbols[i];
