@@ -22,8 +22,56 @@ static bool is_written(const struct body *body, const struct operand *operand) {
     return result && result->start <= operand->start && operand->start < operand_span(result).end;
 }
 
+/* Whether two variables are used by the same instructions in the same order, as pasted text is. */
+static bool are_used_alike(const struct body *body, index_vector first, index_vector second) {
+    for (uint32_t i = 0; i < first.count && i < second.count; i++) {
+        const struct statement *a = operand_statement(body, &body->operands[first.items[i]]);
+        const struct statement *b = operand_statement(body, &body->operands[second.items[i]]);
+        if (a->kind != b->kind || a->guarded != b->guarded ||
+            (a->kind == STATEMENT_INSTRUCTION && a->opcode->mnemonic != b->opcode->mnemonic))
+            return false;
+    }
+    return first.count == second.count;
+}
+
+/* Whether every thread that passes the declaration of a register also runs `statement`. */
+static bool always_follows(const struct body *body, const struct symbol *symbol,
+                           const struct statement *statement) {
+    for (const struct statement *at = &body->statements[symbol->statement]; at < statement; at++)
+        if (statement_is(at, OP_BRA) || statement_is(at, OP_BRX))
+            return false;
+    return !statement->guarded;
+}
+
+/* By symbol: true for a variable that is used unlike the copy before it, and so may come from
+ * another snippet. Returns NULL if the two may also be meant as one variable: they are in memory,
+ * or the earlier register is left with a value that nothing has read. */
+static const bool *find_unlike_copies(struct arena *arena, const struct body *body,
+                                      const uint32_t *originals, const uint32_t *owners) {
+    index_vector *uses = NEW_ARRAY(arena, index_vector, body->symbol_count);
+    for (uint32_t i = 0; i < body->operand_count; i++)
+        if (owners[i] != NO_INDEX)
+            VECTOR_PUSH(arena, &uses[owners[i]], i);
+    bool *is_unlike = NEW_ARRAY(arena, bool, body->symbol_count);
+    index_vector *latest = NEW_ARRAY(arena, index_vector, body->symbol_count);
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        if (body->symbols[i].kind != SYMBOL_VARIABLE || uses[i].count == 0)
+            continue;
+        const index_vector earlier = latest[originals[i]];
+        latest[originals[i]] = uses[i];
+        if (earlier.count == 0 || are_used_alike(body, earlier, uses[i]))
+            continue;
+        const struct operand *last = &body->operands[earlier.items[earlier.count - 1]];
+        if (last->kind != OPERAND_REGISTER || is_written(body, last))
+            return NULL;
+        is_unlike[i] = true;
+    }
+    return is_unlike;
+}
+
 /* A copy that reads its register before writing it may want the value of the copy before. */
-static bool copies_write_first(struct arena *arena, const struct body *body) {
+static bool copies_write_first(struct arena *arena, const struct body *body,
+                               const bool *is_unlike) {
     bool *is_seen = NEW_ARRAY(arena, bool, body->register_count);
     for (uint32_t i = 0; i < body->operand_count; i++) {
         const struct operand *operand = &body->operands[i];
@@ -31,6 +79,9 @@ static bool copies_write_first(struct arena *arena, const struct body *body) {
             operand_symbol(body, operand)->clashes_with == NO_INDEX)
             continue;
         const struct statement *statement = operand_statement(body, operand);
+        if (is_unlike[symbol_named(body, operand)] &&
+            !always_follows(body, operand_symbol(body, operand), statement))
+            return false;
         const struct operand *end = statement->operands + statement->operand_count;
         for (const struct operand *use = operand; use < end; use++)
             if (use->kind == OPERAND_REGISTER && use->value == operand->value &&
@@ -83,5 +134,6 @@ const uint32_t *snippets_separate(struct arena *arena, const struct body *body) 
     for (uint32_t i = 0; i < body->symbol_count; i++)
         if (copies[i].labels.count > 1 && !assign_uses(body, copies[i], owners))
             return NULL;
-    return copies_write_first(arena, body) ? owners : NULL;
+    const bool *is_unlike = find_unlike_copies(arena, body, originals, owners);
+    return is_unlike && copies_write_first(arena, body, is_unlike) ? owners : NULL;
 }

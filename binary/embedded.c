@@ -62,7 +62,7 @@ static bool starts_declaration(struct text word) {
 
 /* The offset past the ';' or '}' that ends a declaration, or 0 if the text breaks off before it. */
 static size_t skip_declaration(struct text data, size_t at) {
-    bool has_initializer = false;
+    bool has_initializer = false, is_in_pragma = false; /* .entry k() .pragma "nounroll"; { } */
     for (size_t depth = 0; (at = skip_blanks(data, at)) < data.size && data.data[at]; at++) {
         const char byte = data.data[at];
         if (byte == '"' && !is_at(data, at = skip_to(data, at + 1, "\""), "\""))
@@ -70,10 +70,24 @@ static size_t skip_declaration(struct text data, size_t at) {
         has_initializer |= byte == '=' && depth == 0;
         depth += byte == '{';
         depth -= byte == '}' && depth;
-        if (depth == 0 && (byte == ';' || (byte == '}' && !has_initializer)))
+        is_in_pragma |= depth == 0 && byte == '.' && is_at(data, at, ".pragma");
+        if (byte == ';' && is_in_pragma)
+            is_in_pragma = false;
+        else if (depth == 0 && (byte == ';' || (byte == '}' && !has_initializer)))
             return at + 1;
     }
     return 0;
+}
+
+/* `#line 3 "a.cu"` or `# 3 "a.cu"`, which a preprocessor leaves and ptxas accepts. */
+static bool is_line_marker(struct text data, size_t at) {
+    if (!is_at(data, at++, "#"))
+        return false;
+    struct text word = take_word(data, &at);
+    if (text_is(word, "line"))
+        word = take_word(data, &at);
+    uint64_t line;
+    return text_to_u64(word, &line) && is_at(data, skip_blanks(data, at), "\"");
 }
 
 /* Where the module ends, from a place after its .target. 0 if it is only a part of one. */
@@ -87,7 +101,7 @@ static size_t find_end(struct text data, size_t at) {
         } else if (text_is(word, ".address_size")) {
             take_word(data, &at);
             end = at;
-        } else if (text_is(word, ".file")) {
+        } else if (text_is(word, ".file") || (word.size == 0 && is_line_marker(data, at))) {
             end = skip_to(data, at, "\n");
         } else if (word.size && starts_declaration(word)) {
             end = skip_declaration(data, at);

@@ -48,6 +48,11 @@ def npy_header(element: str, width: int, count: int) -> bytes:
     return b"\x93NUMPY\1\0\x76\0" + fields.ljust(117).encode() + b"\n"
 
 
+def goes_by_value(value: Any, tensor: Tensor) -> bool:
+    """A scalar or a structure, of ctypes or NumPy, does. An array of no axes does not."""
+    return tensor.view.ndim == 0 and not isinstance(value, Iterable)
+
+
 @dataclass
 class Loan:
     """The memory from a buffer's first element to its last, which `tensor` keeps in place."""
@@ -142,7 +147,10 @@ class Arguments:
         for member, buffer in zip(members, buffers):
             self.texts[member] = "0"
             if buffer is not None:
-                self.borrow(member, tensor_of(member, buffer))
+                tensor = tensor_of(member, buffer)
+                if goes_by_value(buffer, tensor):
+                    raise TypeError(f"argument {member} is a scalar; pass numbers as one array")
+                self.borrow(member, tensor)
         if members:
             self.lists[name] = members
         return "0"
@@ -159,8 +167,7 @@ class Arguments:
         if isinstance(value, (list, tuple)):
             return self.spell_list(name, list(value))
         tensor = tensor_of(name, value)
-        # A scalar or a structure, of ctypes or NumPy, goes by value. An array of no axes does not.
-        if tensor.view.ndim == 0 and not isinstance(value, Iterable):
+        if goes_by_value(value, tensor):
             return f"bytes=@{self.write(tensor.view.tobytes())}"
         self.borrow(name, tensor)
         return "0"

@@ -52,6 +52,13 @@ def test_found_among_other_strings():
     assert [path.read_bytes() for path in sorted(Path("out").iterdir())] == modules
 
 
+def test_module_goes_on_after_markers_and_pragmas():
+    last = b".entry last() { .reg .b32 r; mul.lo.s32 r, r, 1234567; }\n"
+    for middle in b'#line 3 "a.cu"\n', b'# 3 "a.cu"\n', b'.entry c() .pragma "nounroll"; { }\n':
+        host = program(text() + middle + last + b"# 3 is another string")
+        assert ptxfix(0, "grep", "mul.lo", host).count("1234567") == 2
+
+
 def test_patch_keeps_the_size_and_the_neighbours():
     host = program(b"before" + text() + b"after")
     for patch in rule(), "mul.lo.s32 ?d, ?a, 1234567 => mov.b32 ?d, 7654321":

@@ -75,6 +75,7 @@ class Arrays(Case):
         with self.assertRaisesRegex(ptxfix.Error, "overlaps"):
             ptxfix.run(copy, args=[[out, None, out]], device=DEVICE)
         self.assertRaisesRegex(TypeError, "0.0 is of type int", ptxfix.run, copy, args=[[1, 2]])
+        self.assertRaisesRegex(TypeError, "0.0 is a scalar", ptxfix.run, copy, args=[list(out)])
 
     def test_records(self):
         out = numpy.zeros(1, [("Of", "f")])
