@@ -224,7 +224,7 @@ void report_repair(struct job *job, const char *option, const char *value) {
     uint32_t *known = table_slot(job->arena, &job->known_repairs, repair);
     if (*known == NO_INDEX) {
         *known = job->repairs.count;
-        value = value ? text_copy(job->arena, text_of(value)) : NULL;
+        value = string_copy(job->arena, value);
         VECTOR_PUSH(job->arena, &job->repairs, (struct named_repair){option, value, repair});
     }
     if (!job->report || job->muted)

@@ -45,9 +45,8 @@ struct report_entry *report_add(ptxfix_report *report, const ptxfix_diagnostic *
                                 const struct source *source, struct span line, struct span span) {
     struct report_entry *entry = NEW(report->arena, struct report_entry);
     entry->diagnostic = *diagnostic;
-    entry->diagnostic.message = text_copy(report->arena, text_of(diagnostic->message));
-    if (diagnostic->file)
-        entry->diagnostic.file = text_copy(report->arena, text_of(diagnostic->file));
+    entry->diagnostic.message = string_copy(report->arena, diagnostic->message);
+    entry->diagnostic.file = string_copy(report->arena, diagnostic->file);
     if (diagnostic->line)
         add_excerpt(report->arena, entry, source, line, span);
     VECTOR_PUSH(report->arena, &report->entries, entry);

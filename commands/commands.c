@@ -117,11 +117,6 @@ static text_vector rewritten_text(struct job *job, const struct module *module) 
                : only_piece(job, (struct text){rewritten->source->text, rewritten->source->size});
 }
 
-static text_vector as_diff(struct job *job, const struct module *module, text_vector pieces) {
-    return only_piece(job, diff_texts(job->arena, module->source->name, module->original,
-                                      text_join(job->arena, pieces)));
-}
-
 static text_vector rewrite_text(struct job *job, const struct module *module) {
     if (options_get(job->options, OPTION_ADD_ARCH))
         report_usage(job, place_of_file(module->source),
@@ -129,8 +124,10 @@ static text_vector rewrite_text(struct job *job, const struct module *module) {
     if (options_get(job->options, OPTION_SHARED_BYTES) && !options_get(job->options, OPTION_LOWER))
         report_usage(job, NOWHERE, "--shared-bytes needs --lower, which makes that much fit");
     const text_vector pieces = rewritten_text(job, module);
-    return options_get(job->options, OPTION_DIFF) && !job_failed(job) ? as_diff(job, module, pieces)
-                                                                      : pieces;
+    if (!options_get(job->options, OPTION_DIFF) || job_failed(job))
+        return pieces;
+    return only_piece(job, diff_texts(job->arena, module->source->name, module->original,
+                                      text_join(job->arena, pieces)));
 }
 
 static void rewrite(struct job *job, void *context) {

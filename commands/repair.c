@@ -12,9 +12,8 @@
 #include "passes/memory/bindings.h"
 #include "passes/pipeline.h"
 
-#include <string.h>
-
 #include <fnmatch.h>
+#include <string.h>
 
 /* Each round uncovers what the one before hid, such as the memcpy of a linked function. */
 #define MOST_ROUNDS 12

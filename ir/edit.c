@@ -186,14 +186,11 @@ void edit_remove_operand(struct editor *editor, const struct statement *instruct
     put(editor, (struct span){comma, operand_span(&instruction->operands[index]).end}, "", comma);
 }
 
-static void insert_before(struct editor *editor, uint32_t at, const char *text) {
-    put(editor, (struct span){at, at}, text_format(editor->arena, "%s\n", text), at);
-}
-
 void edit_insert_before(struct editor *editor, const struct statement *statement,
                         const char *format, ...) {
     FORMAT_INTO(text);
-    insert_before(editor, statement->span.start, text);
+    const uint32_t at = statement->span.start;
+    put(editor, (struct span){at, at}, text_format(editor->arena, "%s\n", text), at);
 }
 
 void edit_insert_after(struct editor *editor, const struct statement *statement, const char *format,

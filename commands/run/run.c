@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <locale.h>
-#include <string.h>
 #include <sys/stat.h>
 
 /* In the order of the option's words. */

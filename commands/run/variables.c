@@ -1,7 +1,6 @@
 #include "commands/run/variables.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Two variables of one name and size. If the device dropped one as unused, it counts as holding the
  * other's initial contents. */

@@ -71,7 +71,7 @@ static void report_rounds(struct job *job, struct rules *rules, uint32_t own_cou
             const struct rule_match *match = &round->matches.items[j];
             const struct statement *statement = match->statement;
             if (match->rule < own_count)
-                replace_count_match(job, match->rule);
+                replace_count_rule(job, match->rule, 1);
             if (pass_explain(job, round->module, statement->span, "'%s' is lowered",
                              statement->opcode->spelling.data))
                 report_note(job, rules_place(rules, match->rule), "by this rule");

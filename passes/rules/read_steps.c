@@ -1,8 +1,7 @@
 /* Reads the right side of a rule. PTX statements are kept as pieces of text: the real parser reads
  * them once their captures are filled in. */
+#include "analysis/names.h"
 #include "passes/rules/reader.h"
-
-#include <ctype.h>
 
 static bool is_at_value(const struct reader *reader, uint32_t ahead) {
     return reader_peek(reader, ahead)->kind == '?' &&
@@ -240,11 +239,8 @@ static struct rule_node *read_step(struct reader *reader, enum piece_end end) {
 }
 
 static bool is_declared(const struct table *declared, struct text name) {
-    if (table_get(declared, name) != NO_INDEX)
-        return true;
-    while (name.size && isdigit((unsigned char)name.data[name.size - 1]))
-        name.size--;
-    return table_get(declared, name) == NUMBERED_NAMES;
+    return table_get(declared, name) != NO_INDEX ||
+           table_get(declared, name_stem(name)) == NUMBERED_NAMES;
 }
 
 /* Names are resolved at the end of a block, since a label may be declared after its use. */

@@ -44,19 +44,15 @@ struct rules *replace_read_rules(struct job *job) {
     return read_rules(job, rules) ? rules : NULL;
 }
 
-static struct match_count *count_rule(struct job *job, uint32_t rule, uint32_t count) {
+struct match_count *replace_count_rule(struct job *job, uint32_t rule, uint32_t count) {
     pass_context(job)->rule_matches += count;
     return match_count_add(job, text_format(job->arena, "rule %u", rule), count);
-}
-
-void replace_count_match(struct job *job, uint32_t rule) {
-    count_rule(job, rule, 1);
 }
 
 static void count_rules(struct job *job, const struct module *module, struct rules *rules,
                         struct rule_request request) {
     for (uint32_t i = 0, misses = 0; i < rules_count(rules); i++) {
-        struct match_count *counter = count_rule(job, i, request.counts[i]);
+        struct match_count *counter = replace_count_rule(job, i, request.counts[i]);
         if (!counter)
             continue;
         counter->place = rules_place(rules, i);

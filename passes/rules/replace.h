@@ -7,7 +7,7 @@
 /* Those of --replace and --rules; NULL after an error. With --lower, its rules are read first and
  * set aside, so that the user's can call their macros. */
 struct rules *replace_read_rules(struct job *job);
-/* For a match that another pass found. */
-void replace_count_match(struct job *job, uint32_t rule);
+/* Counts matches of a rule, whichever pass found them. Returns what match_count_add does. */
+struct match_count *replace_count_rule(struct job *job, uint32_t rule, uint32_t count);
 
 #endif
