@@ -138,7 +138,9 @@ bool embedded_read(struct text data, size_t at, struct entry *entry) {
     size_t next = at + strlen(EMBEDDED_MAGIC);
     struct text number = take_word(data, &next);
     uint64_t major, minor;
-    if (!text_to_u64(text_split(&number, '.'), &major) || !text_to_u64(number, &minor) ||
+    /* A program that links our library holds builtins.ptx, which is none of its GPU code. */
+    if (is_at(data, next, " // Part of ptxfix:") ||
+        !text_to_u64(text_split(&number, '.'), &major) || !text_to_u64(number, &minor) ||
         !text_is(take_word(data, &next), ".target"))
         return false;
     const struct target target = target_named(take_word(data, &next));

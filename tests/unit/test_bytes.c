@@ -26,7 +26,7 @@ static const struct sample {
     {BYTES("\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\2\0\xbe\0"), NULL, "this is a cubin"},
     {BYTES("\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\2\0\x3e\0"), NULL, "truncated"},
     {BYTES("\x50\xed\x55\xba\1\0"), NULL, "truncated"},
-    {BYTES("PK\3\4"), NULL, "unpack it"},
+    {BYTES("PK\3\4"), NULL, "zip archive is truncated"},
     {BYTES("BC\xc0\xde"), NULL, "LLVM bitcode"},
     {BYTES("; ModuleID = 'a.c'\n"), NULL, "llc -march=nvptx64"},
     {BYTES("// A kernel.\n__global__ void k() {}\n"), NULL, "nvcc -ptx"},
