@@ -154,21 +154,17 @@ static void count_approximations(struct arena *arena, struct approximations *fou
 
 void doubt_approximations(struct job *job, const struct trial *ours, const struct trial *theirs) {
     struct approximations found = {0};
-    /* With no tolerance the comparison claims equal bits, which a GPU would not give. */
-    const bool has_tolerance = options_get(job->options, OPTION_TOLERANCE) ||
-                               options_get(job->options, OPTION_RTOL) ||
-                               options_get(job->options, OPTION_ATOL);
     count_approximations(job->arena, &found, ours, 0);
     count_approximations(job->arena, &found, theirs, 1);
     for (uint32_t i = 0; i < found.all.count; i++) {
         const struct approximation *each = &found.all.items[i];
         if (each->counts[0] == each->counts[1])
             continue;
-        (has_tolerance ? report_warning : compare_report_vacuous)(
-            job, each->last[each->counts[1] > each->counts[0]], "approx",
-            "the two sides differ in '%.*s' (%" PRIu32 " against %" PRIu32
-            "), which the CPU device computes exactly",
-            TEXT_ARGS(each->opcode->spelling), each->counts[0], each->counts[1]);
+        /* No tolerance helps, as the error that it is meant to bound does not arise here. */
+        compare_report_vacuous(job, each->last[each->counts[1] > each->counts[0]], "approx",
+                               "the two sides differ in '%.*s' (%" PRIu32 " against %" PRIu32
+                               "), which the CPU device computes exactly",
+                               TEXT_ARGS(each->opcode->spelling), each->counts[0], each->counts[1]);
         report_note(job, NOWHERE, "only --device gpu shows the error of the approximation");
     }
 }

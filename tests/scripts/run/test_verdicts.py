@@ -117,6 +117,8 @@ class Verdicts(unittest.TestCase):
 
         exact, rough = self.kernel("sqrt.rn.f32 x, x;"), self.kernel("sqrt.approx.f32 x, x;")
         compare(1, "differ in 'sqrt.approx.f32' (0 against 1)", exact, rough)
+        compare(1, "only --device gpu shows", exact, rough, "--rtol", "1e-12")
+        compare(0, "agrees", exact, rough, "--rtol", "1e-6", "--allow-vacuous")
         compare(0, "agrees", rough, rough)
         for limit, status, says in (3, 0, "agrees"), (4, 1, ":15:1: error: a pass edited"):
             body = f"setp.ge.u32 p, i, {limit}; mov.b32 x, 1;\n@p ld.global.u32 i, [g];"
