@@ -62,22 +62,25 @@ static void find_calls(struct arena *arena, const struct function *caller, edge_
     }
 }
 
+bool *groups_find_taken(struct arena *arena, const struct module *module) {
+    bool *taken = NEW_ARRAY(arena, bool, module->function_count), has_callee = false;
+    for (uint32_t i = 0; i < module->function_count; i++)
+        has_callee |= module->functions[i]->is_defined && !module->functions[i]->is_kernel;
+    expose_taken(&module->top, taken);
+    for (uint32_t i = 0; i < module->function_count && has_callee; i++)
+        expose_taken(&module->functions[i]->body, taken);
+    return taken;
+}
+
 struct groups groups_find(struct arena *arena, const struct module *module) {
     const uint32_t outside = module->function_count;
-    bool *exposed = NEW_ARRAY(arena, bool, outside);
+    bool *exposed = groups_find_taken(arena, module);
     struct groups groups = {.module = module, .exposed = exposed};
-    bool has_callee = false;
-    for (uint32_t i = 0; i < outside; i++)
-        has_callee |= module->functions[i]->is_defined && !module->functions[i]->is_kernel;
-    expose_taken(&module->top, exposed);
     for (uint32_t i = 0; i < outside; i++) {
-        const struct function *function = module->functions[i];
-        const struct symbol *symbol = function_symbol(function);
+        const struct symbol *symbol = function_symbol(module->functions[i]);
         if (symbol->linkage != LINKAGE_INTERNAL)
             expose(module, exposed, &module->top.symbols[symbol->canonical]);
-        if (has_callee)
-            expose_taken(&function->body, exposed);
-        find_calls(arena, function, &groups.calls);
+        find_calls(arena, module->functions[i], &groups.calls);
     }
     bool *called = NEW_ARRAY(arena, bool, outside + 1);
     groups.called = called;

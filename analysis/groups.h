@@ -28,6 +28,8 @@ static inline struct members group_members(const struct groups *groups, uint32_t
     return (struct members){groups->members.nodes + first[0], first[1] - first[0]};
 }
 
+/* By function: whether the module takes its address, so that an indirect call may reach it. */
+bool *groups_find_taken(struct arena *arena, const struct module *module);
 /* Whether a call goes to code that we cannot see, and that could keep or return its arguments. */
 bool call_leaves_module(const struct call *call);
 

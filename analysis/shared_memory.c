@@ -1,54 +1,69 @@
 #include "analysis/shared_memory.h"
 
+#include "analysis/groups.h"
 #include "analysis/walk.h"
 #include "base/bytes.h"
 
 #include <stdlib.h>
 
-/* ptxas places variables in this order, and those of one rank in the order of the file. */
-enum rank {
-    RANK_VISIBLE,
-    RANK_IN_VISIBLE_FUNCTION,
-    RANK_PRIVATE,
-    RANK_IN_PRIVATE_FUNCTION,
-    RANK_UNUSED, /* a function's own variable takes room even if nothing names it */
-};
-
-struct ranked_variable {
-    enum rank rank;
-    const struct symbol *symbol;
-};
-
-typedef VECTOR(struct ranked_variable) variable_vector;
-
 struct shared_finder {
     struct arena *arena;
     const struct body *top;
     /* By module symbol: a shared variable itself, or those that a function declares. */
-    variable_vector *owned;
+    shared_variable_vector *owned;
     struct walk walk; /* along the shortcuts of find_shortcuts */
-    variable_vector found;
+    shared_variable_vector found;
 };
 
-static variable_vector find_owned(struct arena *arena, const struct symbol *owner) {
+static shared_variable_vector find_owned(struct arena *arena, const struct symbol *owner) {
     const bool is_private = owner->linkage == LINKAGE_INTERNAL;
-    variable_vector owned = {0};
+    shared_variable_vector owned = {0};
     if (symbol_space(owner) == SPACE_SHARED)
         VECTOR_PUSH(arena, &owned,
-                    (struct ranked_variable){is_private ? RANK_PRIVATE : RANK_VISIBLE, owner});
+                    (struct shared_variable){is_private ? RANK_PRIVATE : RANK_VISIBLE, owner, 0});
     if (owner->kind != SYMBOL_FUNCTION)
         return owned;
     const struct body *body = &owner->function->body;
-    const enum rank rank = is_private ? RANK_IN_PRIVATE_FUNCTION : RANK_IN_VISIBLE_FUNCTION;
+    const enum shared_rank rank = is_private ? RANK_IN_PRIVATE_FUNCTION : RANK_IN_VISIBLE_FUNCTION;
     const bool *is_named = NULL;
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         if (symbol_space(&body->symbols[i]) != SPACE_SHARED)
             continue;
         is_named = is_named ? is_named : body_named_symbols(arena, body);
-        VECTOR_PUSH(arena, &owned,
-                    (struct ranked_variable){is_named[i] ? rank : RANK_UNUSED, &body->symbols[i]});
+        VECTOR_PUSH(
+            arena, &owned,
+            (struct shared_variable){is_named[i] ? rank : RANK_UNUSED, &body->symbols[i], 0});
     }
     return owned;
+}
+
+static bool calls_indirectly(const struct body *body) {
+    for (uint32_t i = 0; body->call_count && i < body->statement_count; i++)
+        if (statement_is(&body->statements[i], OP_CALL) &&
+            !statement_call(body, &body->statements[i]).callee)
+            return true;
+    return false;
+}
+
+/* To ptxas, an indirect call may reach every function whose address is taken. One more node, after
+ * the symbols, stands between the two. */
+static struct use_graph add_indirect_calls(struct arena *arena, const struct module *module,
+                                           struct adjacency uses) {
+    const uint32_t hub = module->top.symbol_count;
+    const bool *is_taken = groups_find_taken(arena, module);
+    edge_vector edges = {0};
+    for (uint32_t user = 0; user < hub; user++)
+        for (uint32_t i = uses.first[user]; i < uses.first[user + 1]; i++)
+            VECTOR_PUSH(arena, &edges, (struct edge){user, uses.nodes[i]});
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const uint32_t symbol = function_symbol(module->functions[i])->canonical;
+        if (calls_indirectly(&module->functions[i]->body))
+            VECTOR_PUSH(arena, &edges, (struct edge){symbol, hub});
+        if (is_taken[i])
+            VECTOR_PUSH(arena, &edges, (struct edge){hub, symbol});
+    }
+    return (struct use_graph){adjacency_build(arena, hub + 1, &edges, false),
+                              adjacency_build(arena, hub + 1, &edges, true)};
 }
 
 /* The one shortcut that all the uses of `user` share, or `user` itself if they have several. */
@@ -68,37 +83,39 @@ static uint32_t common_shortcut(struct adjacency uses, const uint32_t *shortcuts
  * `tile`. An edge to a kernel is dropped too, since its launch has shared memory of its own. */
 static struct adjacency find_shortcuts(const struct shared_finder *finder, struct use_graph graph) {
     const struct body *top = finder->top;
-    struct walk users = walk_new(finder->arena, top->symbol_count, graph.users);
+    const uint32_t count = top->symbol_count + 1;
+    struct walk users = walk_new(finder->arena, count, graph.users);
     for (uint32_t i = 0; i < top->symbol_count; i++)
         if (symbol_is_kernel(&top->symbols[i]))
             users.roots[i] = WALK_EXCLUDED;
     for (uint32_t i = 0; i < top->symbol_count; i++)
         if (finder->owned[i].count && !symbol_is_kernel(&top->symbols[i]))
             walk_from(&users, i);
-    uint32_t *shortcuts = no_indices(finder->arena, top->symbol_count);
+    uint32_t *shortcuts = no_indices(finder->arena, count);
     for (uint32_t i = 0; i < users.count; i++)
         shortcuts[users.nodes[i]] = users.nodes[i];
     for (uint32_t i = 0; i < users.count; i++)
         if (!finder->owned[users.nodes[i]].count)
             shortcuts[users.nodes[i]] = common_shortcut(graph.uses, shortcuts, users.nodes[i]);
     edge_vector edges = {0};
-    for (uint32_t user = 0; user < top->symbol_count; user++)
+    for (uint32_t user = 0; user < count; user++)
         for (uint32_t i = graph.uses.first[user]; i < graph.uses.first[user + 1]; i++)
             if (shortcuts[graph.uses.nodes[i]] != NO_INDEX)
                 VECTOR_PUSH(finder->arena, &edges,
                             (struct edge){user, shortcuts[graph.uses.nodes[i]]});
-    return adjacency_build(finder->arena, top->symbol_count, &edges, false);
+    return adjacency_build(finder->arena, count, &edges, false);
 }
 
 struct shared_finder *shared_finder_new(struct arena *arena, const struct module *module,
                                         struct use_graph graph) {
     const struct body *top = &module->top;
     struct shared_finder *finder = NEW(arena, struct shared_finder);
-    *finder = (struct shared_finder){arena, top,
-                                     .owned = NEW_ARRAY(arena, variable_vector, top->symbol_count)};
+    *finder = (struct shared_finder){
+        arena, top, .owned = NEW_ARRAY(arena, shared_variable_vector, top->symbol_count + 1)};
     for (uint32_t i = 0; i < top->symbol_count; i++)
         finder->owned[i] = find_owned(arena, &top->symbols[i]);
-    finder->walk = walk_new(arena, top->symbol_count, find_shortcuts(finder, graph));
+    graph = add_indirect_calls(arena, module, graph.uses);
+    finder->walk = walk_new(arena, top->symbol_count + 1, find_shortcuts(finder, graph));
     return finder;
 }
 
@@ -107,22 +124,22 @@ static void find_variables(struct shared_finder *finder, uint32_t kernel) {
     walk_clear(&finder->walk);
     walk_from(&finder->walk, kernel);
     for (uint32_t i = 0; i < finder->walk.count; i++) {
-        const variable_vector owned = finder->owned[finder->walk.nodes[i]];
+        const shared_variable_vector owned = finder->owned[finder->walk.nodes[i]];
         for (uint32_t j = 0; j < owned.count; j++)
             VECTOR_PUSH(finder->arena, &finder->found, owned.items[j]);
     }
 }
 
 static int compare_places(const void *left, const void *right) {
-    const struct ranked_variable *a = left, *b = right;
+    const struct shared_variable *a = left, *b = right;
     const uint32_t x = a->symbol->span.start, y = b->symbol->span.start;
     return a->rank != b->rank ? (int)a->rank - (int)b->rank : (x > y) - (x < y);
 }
 
 struct shared_usage shared_usage_of(struct shared_finder *finder, const struct function *kernel) {
     find_variables(finder, function_symbol(kernel)->canonical);
-    const variable_vector found = finder->found;
-    struct shared_usage usage = {.steps = finder->walk.count + found.count};
+    const shared_variable_vector found = finder->found;
+    struct shared_usage usage = {found, .steps = finder->walk.count + found.count};
     if (found.count)
         qsort(found.items, found.count, sizeof *found.items, compare_places);
     for (uint32_t i = 0; i < found.count; i++) {
@@ -132,7 +149,8 @@ struct shared_usage shared_usage_of(struct shared_finder *finder, const struct f
             continue;
         }
         const uint32_t alignment = variable_alignment(symbol->variable);
-        usage.static_bytes = aligned_up(usage.static_bytes, alignment) + symbol->variable->size;
+        found.items[i].offset = aligned_up(usage.static_bytes, alignment);
+        usage.static_bytes = found.items[i].offset + symbol->variable->size;
         if (!usage.largest || symbol->variable->size > usage.largest->variable->size)
             usage.largest = symbol;
     }

@@ -4,9 +4,27 @@
 
 #include "analysis/symbols.h"
 
+/* ptxas places variables in this order, and those of one rank in the order of the file. */
+enum shared_rank {
+    RANK_VISIBLE,
+    RANK_IN_VISIBLE_FUNCTION,
+    RANK_PRIVATE,
+    RANK_IN_PRIVATE_FUNCTION,
+    RANK_UNUSED, /* a function's own variable takes room even if nothing names it */
+};
+
+struct shared_variable {
+    enum shared_rank rank;
+    const struct symbol *symbol;
+    uint64_t offset; /* of a static one */
+};
+
+typedef VECTOR(struct shared_variable) shared_variable_vector;
+
 struct shared_usage {
-    uint64_t static_bytes;        /* with the padding between variables */
-    const struct symbol *largest; /* of the static variables; NULL if there is none */
+    shared_variable_vector variables; /* in their order; valid until the finder's next search */
+    uint64_t static_bytes;            /* with the padding between variables */
+    const struct symbol *largest;     /* of the static variables; NULL if there is none */
     text_vector dynamic_arrays;
     uint32_t steps; /* how much work the search took */
 };

@@ -1,4 +1,5 @@
 /* Gives the variables and functions that a kernel reaches their addresses and contents. */
+#include "analysis/shared_memory.h"
 #include "base/demangle.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/loader.h"
@@ -7,7 +8,6 @@
 #include "parser/parser.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 static void report_unresolved(struct code_loader *loader, const struct symbol *symbol,
@@ -132,68 +132,52 @@ static uint64_t skew_of(const struct variable *variable) {
 
 /* ---- Shared memory. Programs lean on where ptxas puts it, so it has that alignment. ---- */
 
-static int compare_order(const void *a, const void *b) {
-    const struct shared_variable *first = a, *second = b;
-    if (first->order != second->order)
-        return first->order < second->order ? -1 : 1;
-    return (first->symbol > second->symbol) - (first->symbol < second->symbol);
-}
-
-/* The variables, then the reserved memory, then the dynamic memory, whose size is the launch's. */
-static void lay_out_shared(struct code_loader *loader) {
-    struct shared_layout *layout = loader->shared;
+/* The variables, then the reserved memory, then the dynamic memory, whose size is the launch's and
+ * which every unsized array names. */
+static void lay_out_shared(struct code_loader *loader, const struct function *kernel) {
+    enum { LEAST_DYNAMIC_ALIGNMENT = 16 };
+    struct cpu_module *module = loader->owner;
     struct device_code *program = loader->program;
-    const uint64_t limit = max_shared_bytes(loader->owner->emulator->settings.sm);
-    uint64_t offset = 0;
-    if (layout->variables.count > 0)
-        qsort(layout->variables.items, layout->variables.count, sizeof(struct shared_variable),
-              compare_order);
-    for (uint32_t i = 0; i < layout->variables.count; i++) {
-        struct shared_variable *shared = &layout->variables.items[i];
-        offset = aligned_up(offset, variable_alignment(shared->symbol->variable));
-        shared->address = address_of(add_variable(loader, &program->shared, limit, shared->symbol,
-                                                  offset % SHARED_ALIGNMENT));
-        offset += shared->symbol->variable->size;
+    struct area *area = &program->shared;
+    if (!module->shared_finder)
+        module->shared_finder = shared_finder_new(
+            module->arena, loader->module, use_graph_build(loader->job->arena, loader->module));
+    const struct shared_usage usage = shared_usage_of(module->shared_finder, kernel);
+    const uint64_t limit = max_shared_bytes(module->emulator->settings.sm);
+    const uint32_t dynamic_index =
+        usage.variables.count - usage.dynamic_arrays.count + *loader->uses_reserved;
+    const struct symbol *dynamic = NULL;
+    uint64_t alignment = LEAST_DYNAMIC_ALIGNMENT;
+    for (uint32_t i = 0; i < usage.variables.count; i++) {
+        const struct shared_variable *shared = &usage.variables.items[i];
+        const struct variable *variable = shared->symbol->variable;
+        if (variable_is_unsized(variable)) {
+            *index_of(module, shared->symbol) = dynamic_index;
+            dynamic = dynamic ? dynamic : shared->symbol;
+            if (variable_alignment(variable) > alignment)
+                alignment = variable_alignment(variable);
+        } else {
+            *index_of(module, shared->symbol) = area->regions.count;
+            if (!add_variable(loader, area, limit, shared->symbol,
+                              shared->offset % SHARED_ALIGNMENT))
+                return;
+        }
     }
-    program->static_shared_bytes = offset;
+    program->static_shared_bytes = usage.static_bytes;
     const struct region reserved = {"the reserved shared memory", SPACE_SHARED,
                                     .size = RESERVED_SHARED_BYTES, .starts_defined = true};
-    if (layout->has_reserved)
-        layout->reserved_address = area_add(loader->arena, &program->shared, reserved, 1)->address;
-    if (layout->dynamic) {
-        program->dynamic_alignment = variable_alignment(layout->dynamic->variable);
-        layout->dynamic_address = address_of(
-            add_variable(loader, &program->shared, limit, layout->dynamic,
-                         aligned_up(offset, layout->dynamic_alignment) % SHARED_ALIGNMENT));
+    if (*loader->uses_reserved)
+        loader->reserved_address = area_add(loader->arena, area, reserved, 1)->address;
+    if (dynamic) {
+        program->dynamic_alignment = variable_alignment(dynamic->variable);
+        add_variable(loader, area, limit, dynamic,
+                     aligned_up(usage.static_bytes, alignment) % SHARED_ALIGNMENT);
     }
-    layout->is_known = true;
-}
-
-/* The kernel's own variables come first, then the module's, then those of functions. Every unsized
- * array is the launch's dynamic shared memory. */
-static uint64_t place_shared(struct code_loader *loader, const struct body_places *scope,
-                             const struct symbol *symbol) {
-    struct shared_layout *layout = loader->shared;
-    if (variable_is_unsized(symbol->variable)) {
-        layout->dynamic = layout->dynamic ? layout->dynamic : symbol;
-        if (variable_alignment(symbol->variable) > layout->dynamic_alignment)
-            layout->dynamic_alignment = variable_alignment(symbol->variable);
-        return layout->dynamic_address;
-    }
-    const uint64_t group = !scope->routine ? 1 : scope->routine->function->is_kernel ? 0 : 2;
-    const struct shared_variable key = {symbol, .order = group << 32 | symbol->span.start};
-    if (!layout->is_known) {
-        VECTOR_PUSH(loader->job->arena, &layout->variables, key);
-        return 0;
-    }
-    const struct shared_variable *found =
-        bsearch(&key, layout->variables.items, layout->variables.count, sizeof key, compare_order);
-    return found->address;
 }
 
 uint64_t loader_reserved_shared(struct code_loader *loader) {
-    loader->shared->has_reserved = true;
-    return loader->shared->reserved_address;
+    *loader->uses_reserved = true;
+    return loader->reserved_address;
 }
 
 uint32_t loader_shared_row(struct code_loader *loader) {
@@ -268,7 +252,7 @@ static uint64_t place_variable(struct code_loader *loader, const struct body_pla
             add_variable(loader, &routine->locals, LIMIT_STACK_BYTES, symbol, skew_of(variable)));
     }
     if (variable->space == SPACE_SHARED)
-        return place_shared(loader, scope, symbol);
+        return loader->program->shared.regions.items[*index_of(loader->owner, symbol)].address;
     if (variable->space == SPACE_PARAM && routine)
         return loader->program->parameters.regions
             .items[symbol - function_parameters(routine->function)]
@@ -367,7 +351,7 @@ static void add_taken_routines(struct code_loader *loader) {
 }
 
 static bool load_reachable(struct job *job, struct cpu_module *module,
-                           const struct function *function, struct shared_layout *shared,
+                           const struct function *function, bool *uses_reserved,
                            struct decoded_kernel *kernel) {
     const struct module *ptx = module->base.image.module;
     const uint32_t earlier_errors = job->errors;
@@ -383,13 +367,12 @@ static bool load_reachable(struct job *job, struct cpu_module *module,
                                  .variant = kernel->variant,
                                  .program = program,
                                  .top = scope_of(job->arena, &ptx->top, NULL),
-                                 .shared = shared,
+                                 .uses_reserved = uses_reserved,
                                  .names_callee = true};
     place_function(&loader, &ptx->top.symbols[function->symbol], function->header_span);
     loader.names_callee = false;
     place_parameters(&loader, function);
-    if (shared->is_known)
-        lay_out_shared(&loader);
+    lay_out_shared(&loader, function);
     for (uint32_t i = 0; i < program->routines.count && job->errors == earlier_errors; i++) {
         struct routine *routine = program->routines.items[i];
         /* Another kernel can have its address taken, but cannot be called. */
@@ -402,8 +385,6 @@ static bool load_reachable(struct job *job, struct cpu_module *module,
         if (i + 1 == program->routines.count)
             add_taken_routines(&loader);
     }
-    if (!shared->is_known && job->errors == earlier_errors)
-        lay_out_shared(&loader);
     return job->errors == earlier_errors;
 }
 
@@ -417,7 +398,6 @@ static bool is_up_to_date(const struct cpu_module *module, const struct decoded_
 struct decoded_kernel *module_kernel(struct job *job, struct cpu_module *module,
                                      const struct function *function,
                                      struct kernel_variant variant) {
-    enum { LEAST_DYNAMIC_ALIGNMENT = 16 };
     struct decoded_kernel *kernel = module->kernels[function->index];
     if (kernel && is_up_to_date(module, kernel, variant))
         return kernel;
@@ -427,11 +407,10 @@ struct decoded_kernel *module_kernel(struct job *job, struct cpu_module *module,
         kernel->arena = arena_child(module->arena);
     }
     kernel->variant = variant;
-    struct shared_layout shared = {.dynamic_alignment = LEAST_DYNAMIC_ALIGNMENT};
-    /* The first load gives every shared variable the address 0, which is right for a lone one. */
-    if (!load_reachable(job, module, function, &shared, kernel) ||
-        (kernel->program.shared.regions.count > 1 &&
-         !load_reachable(job, module, function, &shared, kernel))) {
+    /* Few kernels use the reserved shared memory, so it is laid out only in a second load. */
+    bool uses_reserved = false;
+    if (!load_reachable(job, module, function, &uses_reserved, kernel) ||
+        (uses_reserved && !load_reachable(job, module, function, &uses_reserved, kernel))) {
         arena_free(kernel->arena);
         return NULL;
     }

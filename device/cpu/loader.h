@@ -24,22 +24,6 @@ struct matched {
     struct instruction instruction;
 };
 
-/* Where ptxas puts the kernel's shared variables. They get that alignment here. */
-struct shared_variable {
-    const struct symbol *symbol;
-    uint64_t order, address;
-};
-
-struct shared_layout {
-    VECTOR(struct shared_variable) variables;
-    const struct symbol *dynamic; /* the first unsized array, or NULL */
-    uint64_t dynamic_alignment;
-    bool has_reserved;
-    /* It takes one load to find the variables, and another to use their addresses. */
-    bool is_known;
-    uint64_t reserved_address, dynamic_address;
-};
-
 struct code_loader {
     struct job *job;
     struct arena *arena;
@@ -48,8 +32,9 @@ struct code_loader {
     struct kernel_variant variant;
     struct device_code *program; /* NULL if only a variable is loaded */
     struct body_places top;
-    struct shared_layout *shared;
-    bool names_callee; /* a function's name is being decoded for a direct call */
+    bool *uses_reserved;       /* set once the code names the reserved shared memory */
+    uint64_t reserved_address; /* 0 if that was not set before this load */
+    bool names_callee;         /* a function's name is being decoded for a direct call */
     VECTOR(struct pending_initializer) initializers;
     struct table spellings;
     VECTOR(struct matched) matches;

@@ -45,12 +45,14 @@ struct cpu_module {
     struct device_module base; /* first, likewise */
     struct emulator *emulator;
     struct arena *arena;
-    struct table indices; /* from the address of a symbol to its place in one of the next two */
+    struct table indices; /* from the address of a symbol to its place in one of the next two, or
+                             among the shared regions of the kernel that is being loaded */
     VECTOR(struct stored_variable) variables;
     VECTOR(struct known_function) functions; /* in the order of their addresses */
     uint32_t taken_count;
     struct area constant;
-    struct decoded_kernel **kernels; /* by function->index */
+    struct shared_finder *shared_finder; /* NULL until a kernel is loaded */
+    struct decoded_kernel **kernels;     /* by function->index */
 };
 
 /* ---- load.c. Both return NULL after reporting why. ---- */
