@@ -6,7 +6,7 @@
 #include "binary/zip.h"
 #include "commands/handle.h"
 #include "commands/replay/record.h"
-#include "parser/parser.h"
+#include "passes/rules/replace.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -38,7 +38,8 @@ static void read_contents(void *context) {
     else if (template_recognize(call->bytes))
         module->bindable = template_read(job, arena, name, call->bytes);
     else
-        module->ptx = parse_file(job, arena, name, call->bytes, call->is_mapped);
+        module->ptx =
+            parse_file(job, arena, name, call->bytes, call->is_mapped, replace_filter(job));
 }
 
 /* The arena stays the job's until the end, so that any failure frees it. */

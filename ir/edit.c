@@ -47,6 +47,10 @@ bool editor_has_edits(const struct editor *editor) {
     return editor->splices.count || editor->redeclarations.count;
 }
 
+bool editor_has_reshaped(const struct editor *editor) {
+    return editor->has_reshaped;
+}
+
 void editor_take_over(struct editor *editor, const struct editor *last) {
     *editor = *last;
 }
@@ -84,6 +88,7 @@ static struct text lay_out(struct editor *editor, const char *text, uint32_t anc
 }
 
 static void add_splice(struct editor *editor, struct span span, struct piece piece, bool tidy) {
+    editor->has_reshaped |= tidy;
     VECTOR_PUSH(editor->arena, &editor->splices,
                 (struct splice){span, piece, editor->splices.count, tidy, false});
 }
@@ -99,6 +104,7 @@ void editor_add_batch(struct editor *editor, struct edit_batch batch) {
     for (uint32_t i = 0; i < batch.count; i++) {
         struct splice splice = batch.splices[i];
         splice.piece.text.data = text_copy(editor->arena, splice.piece.text);
+        editor->has_reshaped |= splice.tidy;
         splice.order = editor->splices.count;
         VECTOR_PUSH(editor->arena, &editor->splices, splice);
     }

@@ -7,6 +7,7 @@
 
 static void set_linkage(struct editor *editor, struct span present, uint32_t start,
                         enum linkage linkage) {
+    editor->has_reshaped = true;
     if (linkage == LINKAGE_INTERNAL)
         edit_remove(editor, present);
     else if (span_is_empty(present))
@@ -61,6 +62,7 @@ void edit_alignment(struct editor *editor, const struct variable *variable, uint
 /* Ends a declaration at `separator`, and starts another with the changed head. */
 static void split(struct editor *editor, struct span separator,
                   const struct redeclaration *change) {
+    editor->has_reshaped = true;
     struct editor *head = editor_new(editor->arena, editor->module);
     set_head(head, change);
     const struct span after = {separator.end, separator.end};

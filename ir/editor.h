@@ -38,6 +38,7 @@ struct editor {
     VECTOR(struct redeclaration) redeclarations;
     uint32_t sorted_count; /* how many splices there were when they were last sorted */
     uint32_t overlap;      /* where two edits were first found to overlap, or NO_INDEX */
+    bool has_reshaped;
     const char *line_end;
     struct text indent_unit;
     /* Filled with the module's names of one initial, when a fresh name first has that initial. */

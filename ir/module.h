@@ -245,6 +245,7 @@ struct module {
     uint32_t function_count;
     struct table names;        /* from a name to its canonical index in top.symbols */
     struct opcode_set opcodes; /* of all instructions, whether an outline has them or not */
+    const bool *is_loaded;     /* by opcode: the outlines omit none of its instructions */
 };
 
 /* ---- Queries ---- */

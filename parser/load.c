@@ -85,7 +85,7 @@ const struct module *module_load_some(const struct job *job, struct arena *arena
          any_jump = false;
     for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
         const struct opcode *opcode = module->opcodes.list.items[i];
-        wanted[i] = outline_may_omit(opcode) && wants(context, opcode);
+        wanted[i] = !module->is_loaded[i] && wants(context, opcode);
         any |= wanted[i];
         any_jump |= wanted[i] && (opcode->effects & EFFECT_JUMPS);
     }

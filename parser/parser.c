@@ -16,7 +16,7 @@ struct bodies {
     struct function *const *functions;
     struct body_result *results; /* by function */
     uint32_t unclosed_body;
-    bool makes_outlines;
+    const struct opcode_filter *filter; /* NULL for whole bodies */
 };
 
 static struct parser *new_parser(struct arena *arena, struct arena *work,
@@ -84,7 +84,8 @@ static void parse_body(struct worker *worker, uint32_t index) {
     if (!parser) {
         parser = worker->state = parser_for_bodies(worker->scratch, bodies->module);
         parser->arena = parser->opcode_arena = worker->arena;
-        parser->makes_outline = bodies->makes_outlines;
+        parser->makes_outline = bodies->filter != NULL;
+        parser->filter = bodies->filter;
     }
     const uint32_t known = parser->opcodes.list.count;
     const bool is_closed = function->body_span.start != bodies->unclosed_body;
@@ -160,7 +161,7 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
 }
 
 static struct module *parse(struct job *job, struct arena *arena, const struct source *source,
-                            bool makes_outlines, struct prescan *scan) {
+                            const struct opcode_filter *filter, struct prescan *scan) {
     struct module *module = NEW(arena, struct module);
     module->source = source;
     module->original = (struct text){source->text, source->size};
@@ -184,11 +185,15 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     const uint32_t count = module->function_count;
     struct bodies bodies = {module, top->functions.items,
                             NEW_ARRAY(work, struct body_result, count), top->tokens.unclosed_body,
-                            makes_outlines && !top->has_confusing_name};
+                            top->has_confusing_name ? NULL : filter};
     parallel_for(arena, parallel_threads(job, source->size), count, parse_body, &bodies);
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < bodies.results[i].new_opcode_count; j++)
             opcode_set_add(arena, &module->opcodes, bodies.results[i].new_opcodes[j]);
+    bool *is_loaded = NEW_ARRAY(arena, bool, module->opcodes.list.count);
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++)
+        is_loaded[i] = outline_keeps_all(bodies.filter, module->opcodes.list.items[i]);
+    module->is_loaded = is_loaded;
     const bool failed = report_errors(job, &top->errors, &bodies);
     arena_free(work);
     return failed ? NULL : module;
@@ -196,20 +201,21 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
 
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source) {
-    return parse(job, arena, source, false, NULL);
+    return parse(job, arena, source, NULL, NULL);
 }
 
 const struct module *parse_outline(struct job *job, struct arena *arena,
-                                   const struct source *source) {
-    return parse(job, arena, source, true, NULL);
+                                   const struct source *source, struct opcode_filter filter) {
+    return parse(job, arena, source, &filter, NULL);
 }
 
 static const struct module *clean_and_parse(struct job *job, struct arena *arena,
-                                            struct source given, bool makes_outlines) {
+                                            struct source given,
+                                            const struct opcode_filter *filter) {
     struct clean_text clean;
     if (!bytes_clean(job, arena, arena_copy(arena, &given, 1, sizeof given), &clean))
         return NULL;
-    struct module *module = parse(job, arena, clean.source, makes_outlines, clean.scan);
+    struct module *module = parse(job, arena, clean.source, filter, clean.scan);
     if (module) {
         module->original = (struct text){given.text, given.size};
         module->byte_faults = clean.faults;
@@ -221,12 +227,12 @@ static const struct module *clean_and_parse(struct job *job, struct arena *arena
 const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
                                  struct text bytes) {
     return clean_and_parse(job, arena,
-                           (struct source){name, bytes.data, .size = (uint32_t)bytes.size}, false);
+                           (struct source){name, bytes.data, .size = (uint32_t)bytes.size}, NULL);
 }
 
 const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
-                                struct text bytes, bool is_mapped) {
+                                struct text bytes, bool is_mapped, struct opcode_filter filter) {
     const struct source source = {name, bytes.data, (uint32_t)bytes.size,
                                   .mapping = is_mapped ? bytes : (struct text){0}};
-    return clean_and_parse(job, arena, source, true);
+    return clean_and_parse(job, arena, source, &filter);
 }

@@ -6,6 +6,15 @@
 #include "base/job.h"
 #include "ir/module.h"
 
+/* Asks an outline to keep every instruction of some opcodes, which spares loading them later.
+ * `wants` is called on many threads at once. */
+struct opcode_filter {
+    bool (*wants)(void *context, const struct opcode *opcode);
+    void *context;
+};
+
+#define ONLY_OUTLINES ((struct opcode_filter){0})
+
 /* Parses what a user gave: names other kinds of file, and cleans the bytes that ptxas refuses.
  * `bytes` is NUL-terminated; it and `name` outlive the module, which lives in `arena`. NULL after
  * an error. */
@@ -13,13 +22,13 @@ const struct module *parse_bytes(struct job *job, struct arena *arena, const cha
                                  struct text bytes);
 /* The same, but the bodies are outlines, and the bytes may be a mapping (see mapping.h). */
 const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
-                                struct text bytes, bool is_mapped);
+                                struct text bytes, bool is_mapped, struct opcode_filter filter);
 /* Parses text that is known to be clean, such as the emitter's. */
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source);
 /* The same, but the bodies are outlines. */
 const struct module *parse_outline(struct job *job, struct arena *arena,
-                                   const struct source *source);
+                                   const struct source *source, struct opcode_filter filter);
 
 /* A parser of single bodies, for one thread. It reuses the opcodes that `module` has decoded. */
 struct parser *parser_for_bodies(struct arena *arena, const struct module *module);

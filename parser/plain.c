@@ -115,14 +115,6 @@ static void add_plain(struct parser *parser, const struct plain_instruction *pla
                                    .is_anonymous = is_anonymous});
 }
 
-bool outline_may_omit(const struct opcode *opcode) {
-    for (uint32_t i = 1; i < opcode->form_count; i++)
-        if (!requirement_equal(&opcode->forms[i].needs, &opcode->forms[0].needs))
-            return false;
-    return opcode->mnemonic != OP_CALL && opcode->mnemonic != OP_BAR &&
-           opcode->mnemonic != OP_BARRIER;
-}
-
 /* A global address in 32 bits needs an old header, so an outline keeps it. */
 static bool has_narrow_address(struct parser *parser, const struct plain_instruction *plain,
                                const struct opcode *opcode) {

@@ -102,6 +102,7 @@ struct parser {
     struct opcode_set opcodes; /* those that the module lacks */
     /* While an outline is made. */
     bool makes_outline;
+    const struct opcode_filter *filter;
     bool has_instruction;    /* the shortcut has added one to this body */
     bool has_confusing_name; /* such as a variable `%v1` or `$L__BB1`: nothing is omitted */
     /* While module_load_some adds to an outline. */
@@ -184,9 +185,10 @@ void take_operands(struct parser *parser, struct statement *statement);
 
 /* plain.c */
 void add_plain_statements(struct parser *parser);
-bool outline_may_omit(const struct opcode *opcode);
 
 /* statements.c */
+/* Whether no instruction of this opcode is omitted. `filter` is NULL for whole bodies. */
+bool outline_keeps_all(const struct opcode_filter *filter, const struct opcode *opcode);
 struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span);
 void opcode_set_add(struct arena *arena, struct opcode_set *set, const struct opcode *opcode);
 void extend_spelling(struct parser *parser, struct span word);

@@ -3,6 +3,18 @@
 
 #include <string.h>
 
+bool outline_keeps_all(const struct opcode_filter *filter, const struct opcode *opcode) {
+    if (!filter || opcode->mnemonic == OP_CALL || opcode->mnemonic == OP_BAR ||
+        opcode->mnemonic == OP_BARRIER)
+        return true;
+    for (uint32_t i = 1; i < opcode->form_count; i++)
+        if (!requirement_equal(&opcode->forms[i].needs, &opcode->forms[0].needs))
+            return true;
+    /* A jump needs its label, and labels are left to module_load_some. */
+    return filter->wants && !(opcode->effects & EFFECT_JUMPS) &&
+           filter->wants(filter->context, opcode);
+}
+
 struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span) {
     uint32_t index = table_get(&parser->module_opcodes->indices, spelling);
     if (index != NO_INDEX)
@@ -15,7 +27,7 @@ struct known_opcode intern_opcode(struct parser *parser, struct text spelling, s
         parser_over_limit(parser, span, "modifiers on one opcode", LIMIT_MODIFIERS);
     else if (index == NO_INDEX)
         opcode_set_add(parser->work, &parser->opcodes, opcode);
-    return (struct known_opcode){opcode, !parser->makes_outline || !outline_may_omit(opcode)};
+    return (struct known_opcode){opcode, outline_keeps_all(parser->filter, opcode)};
 }
 
 void opcode_set_add(struct arena *arena, struct opcode_set *set, const struct opcode *opcode) {

@@ -16,6 +16,9 @@ enum module_part {
     PART_DIRECTIVES = 1 << 4, /* between a function's header and its body */
     PART_INSTRUCTIONS = 1 << 5,
     PART_KERNEL_CALLS = 1 << 6, /* changed only by a pass that may add a call to a kernel */
+    /* Which symbols are exported, which of them each function names, and where declarations lie.
+     * Whatever its row says, a pass changes this if editor_has_reshaped is true after it. */
+    PART_USES = 1 << 7,
 };
 
 /* All that the manager knows of a pass: its row in passes.def. */

@@ -46,7 +46,7 @@ static bool apply_edits(struct job *job, struct stage *stage) {
     arena_free(stage->text_arena);
     arena_free(stage->arena);
     struct arena *arena = arena_child(job->arena);
-    const struct module *module = parse_outline(job, arena, source);
+    const struct module *module = parse_outline(job, arena, source, ONLY_OUTLINES);
     if (!module) {
         note_unparsed_text(job, stage->first_pass);
         return false;
@@ -92,7 +92,8 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
     if (!editor_has_edits(stage->editor) &&
         editor_module(stage->editor)->source == stage->module->source)
         return;
-    stage->changed |= parts_or_all(pass->changes);
+    stage->changed |=
+        parts_or_all(pass->changes) | (editor_has_reshaped(stage->editor) ? PART_USES : 0);
     if (pass->writes_instructions && !job_failed(job))
         validate_written(job, stage->editor);
 }

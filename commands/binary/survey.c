@@ -48,7 +48,7 @@ static void open_and_run(struct text contents, bool is_mapped, void *context) {
     else if (contents.size > LIMIT_INPUT_BYTES)
         file_report_too_large(job, file->name);
     else
-        file->text = parse_file(job, job->arena, file->name, contents, is_mapped);
+        file->text = parse_file(job, job->arena, file->name, contents, is_mapped, ONLY_OUTLINES);
     if (!job_failed(job) && (file->text || file->binary->fatbins.count))
         file->survey->command(file, &out);
     file->row.output = builder_text(&out);

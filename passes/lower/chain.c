@@ -201,7 +201,7 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
         /* Only the report of an obstacle reads the text of a past round. */
         if (lowering->obstacles.count == 0)
             arena_free(old_text);
-        module = parse_outline(chain->job, arena, source);
+        module = parse_outline(chain->job, arena, source, ONLY_OUTLINES);
         module = module ? aim_load(chain->job, arena, module, chain->aim) : NULL;
     }
     return job_failed(chain->job) || chain->bans.count == ban_count;

@@ -112,6 +112,26 @@ bool match_opcode(struct expansion *expansion, const struct rule *rule, struct o
     return true;
 }
 
+static bool has_every_term(const struct opcode *opcode, const struct rule_node *term) {
+    for (; term; term = term->next) {
+        bool is_met = !term->a || term->is_optional;
+        for (uint32_t i = 0; !is_met && i < opcode->modifier_count; i++)
+            is_met = word_is_among(undotted(opcode->modifiers[i]), term->a);
+        if (!is_met)
+            return false;
+    }
+    return true;
+}
+
+bool rules_name_opcode(void *rules, const struct opcode *opcode) {
+    const rule_vector list = ((const struct rules *)rules)->list;
+    for (uint32_t i = 0; i < list.count; i++)
+        if (list.items[i].name && word_is_among(opcode->name, list.items[i].name->a) &&
+            has_every_term(opcode, list.items[i].terms))
+            return true;
+    return false;
+}
+
 /* ---- Constants ---- */
 
 /* A rule's own float stands for its number in either width, so 2.0 matches the 0x40000000 of a

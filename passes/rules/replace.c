@@ -44,6 +44,18 @@ struct rules *replace_read_rules(struct job *job) {
     return read_rules(job, rules) ? rules : NULL;
 }
 
+struct opcode_filter replace_filter(struct job *job) {
+    const struct option_list texts = options_all(job->options, OPTION_REPLACE);
+    const struct option_list patterns = options_all(job->options, OPTION_PATTERN);
+    struct job *silent = arena_copy(job->arena, &(struct job){.arena = job->arena}, 1, sizeof *job);
+    struct rules *rules = rules_new(silent);
+    for (uint32_t i = 0; i < texts.count; i++)
+        rules_read(rules, source_new(job->arena, "", text_of(texts.items[i].text)));
+    for (uint32_t i = 0; i < patterns.count; i++)
+        rules_read_pattern(rules, source_new(job->arena, "", text_of(patterns.items[i].text)));
+    return job_failed(silent) ? ONLY_OUTLINES : (struct opcode_filter){rules_name_opcode, rules};
+}
+
 struct match_count *replace_count_rule(struct job *job, uint32_t rule, uint32_t count) {
     pass_context(job)->rule_matches += count;
     return match_count_add(job, text_format(job->arena, "rule %u", rule), count);

@@ -28,6 +28,8 @@ void rules_restart(struct rules *rules);
 /* Shows the text of a .note, unless it is empty or was shown before. */
 void rules_show_note(struct rules *rules, struct place place, struct text note);
 
+/* Whether some pattern spells out the opcode's name, and asks for no modifier that it lacks. */
+bool rules_name_opcode(void *rules, const struct opcode *opcode);
 uint32_t rules_count(const struct rules *rules);
 /* Where the pattern of rule number `rule` is written. */
 struct place rules_place(const struct rules *rules, uint32_t rule);

@@ -87,7 +87,7 @@ static const struct module *outline_of(const char *declarations, const char *cod
         test_arena(), TEST_HEADER "%s .entry k() { .reg .b32 %%r<4>; .reg .b64 %%rd<2>;\n%s }",
         declarations, code);
     return parse_file(&(struct job){.arena = test_arena()}, test_arena(), "test.ptx", text_of(text),
-                      false);
+                      false, ONLY_OUTLINES);
 }
 
 static void repeated_opcodes_are_omitted_until_they_are_loaded(void **state) {

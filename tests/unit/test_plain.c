@@ -65,7 +65,8 @@ static void compare(struct job *job, struct text text) {
     const struct module *full =
         parse_bytes(job, job->arena, "full", (struct text){slow, text.size});
     assert_true(quick || !full);
-    const struct module *outline = parse_file(job, job->arena, "outline", text, false);
+    const struct module *outline =
+        parse_file(job, job->arena, "outline", text, false, ONLY_OUTLINES);
     assert_int_equal(!outline, !quick);
     const struct module *loaded = full ? module_load(job, job->arena, outline) : NULL;
     for (uint32_t i = 0; full && i < full->function_count; i++) {

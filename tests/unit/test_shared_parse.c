@@ -13,8 +13,8 @@ static glob_t files;
 
 /* In the order in which the passes run. Without `a`, --linkage has a declaration to split. */
 static const char *const passes[] = {
-    "strip-debug-target", "set=*=1",  "linkage=[!a]*=weak", "align=*=64",
-    "local-atomics",      "global=*", "shared=*=64",        "max-registers=*=32",
+    "strip-debug-target", "set=*=1",     "linkage=[!a]*=weak", "align=*=64", "local-atomics",
+    "global=*",           "shared=*=64", "shared=*",           "prune",      "max-registers=*=32",
 };
 
 static struct outcome rewrite(const char *text, const char *options) {
@@ -25,7 +25,8 @@ static struct outcome rewrite(const char *text, const char *options) {
 static void compare_pairs(const char *path, const char *text, bool tried[][COUNT_OF(passes)]) {
     for (size_t i = 0; i + 1 < COUNT_OF(passes); i++) {
         const struct outcome first = rewrite(text, passes[i]);
-        if (first.status != PTXFIX_OK || strcmp(first.text, text) == 0)
+        /* Pruning an excerpt may leave no PTX for a second command to read. */
+        if (first.status != PTXFIX_OK || strcmp(first.text, text) == 0 || !strchr(first.text, ';'))
             continue;
         for (size_t j = i + 1; j < COUNT_OF(passes); j++) {
             const char *both = text_format(test_arena(), "%s %s", passes[i], passes[j]);
@@ -84,6 +85,8 @@ static void only_a_pass_that_reads_an_edit_needs_another_parse(void **state) {
     (void)state;
     assert_int_equal(parses_for("strip-debug-target set=a=1 linkage=b=weak max-registers=k=32"), 1);
     assert_int_equal(parses_for("global=a max-registers=k=32"), 1);
+    assert_int_equal(parses_for("align=b=64 prune"), 1);
+    assert_int_equal(parses_for("linkage=b=weak prune"), 2);
     assert_int_equal(parses_for("linkage=b=weak align=b=64"), 2);
     assert_int_equal(parses_for("rename=k=j max-registers=j=32"), 2);
 }

@@ -52,7 +52,8 @@ static void change_in_outline(struct job *job, void *index) {
     for (int i = 0; i < 9; i++)
         builder_puts(&text, i == 4 ? "bar.sync 0;\n" : "add.s32 %r1, %r1, 1; // a comment\n");
     builder_puts(&text, "}\n");
-    const struct module *outline = parse_file(job, job->arena, "k", builder_text(&text), false);
+    const struct module *outline =
+        parse_file(job, job->arena, "k", builder_text(&text), false, ONLY_OUTLINES);
     const struct body *whole = &module_load(job, job->arena, outline)->functions[0]->body;
     struct editor *editor = editor_new(job->arena, outline);
     edit_operand(editor, whole->statements[*(uint32_t *)index].operands, "1.5");
