@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <string.h>
 
-/* The release whose functions driver.def lists. */
+/* The release whose functions api.txt lists. */
 enum { KNOWN_VERSION = 13000 };
 
 static struct forwarding state;

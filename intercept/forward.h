@@ -1,6 +1,6 @@
 /* Our libcuda.so.1, which `ptxfix exec` preloads into each process of a program. It stands in front
  * of NVIDIA's driver or the CPU device's, and depends on that library, so any function that we do
- * not define is simply theirs. To wrap one more, give it a row in driver.def and define it:
+ * not define is simply theirs. To wrap one more, give it a row in api.txt and define it:
  * direct callers, dlsym and cuGetProcAddress then all find it.
  *
  *     modules.c      every module that is loaded passes `load`

@@ -11,7 +11,7 @@ typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
 typedef uint32_t cuuint32_t;
 typedef uint64_t cuuint64_t, CUgraphConditionalHandle;
 
-/* Enumerations. Their values are in driver.def. */
+/* Enumerations. Their values are in api.txt. */
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUjitInputType,
     CUlibraryOption, CUlaunchAttributeID, CUgraphNodeType, CUdriverProcAddressQueryResult,
     CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
@@ -20,17 +20,15 @@ typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUjit_optio
     CUmemAllocationGranularity_flags, CUstreamCaptureMode, CUstreamCaptureStatus,
     CUgraphExecUpdateResult;
 
+/* Handles. Those that we treat alike share a type. */
 typedef struct CUctx_st *CUcontext;
-typedef struct CUmod_st *CUmodule;
-typedef struct CUlib_st *CUlibrary;
+typedef struct CUmod_st *CUmodule, *CUlibrary;
 typedef struct CUlinkState_st *CUlinkState;
-typedef struct CUfunc_st *CUfunction;
-typedef struct CUkern_st *CUkernel;
+typedef struct CUfunc_st *CUfunction, *CUkernel;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
-typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraph_st *CUgraph, *CUgraphExec;
 typedef struct CUgraphNode_st *CUgraphNode;
-typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUuserObject_st *CUuserObject;
 typedef struct CUgreenCtx_st *CUgreenCtx;
@@ -228,10 +226,10 @@ typedef struct CUgraphExecUpdateResultInfo_st {
 
 enum {
 #define CONSTANT(name, value) name = (value),
-#include "device/cuda/driver.def"
+#include "cuda_api.def"
 };
 
-/* Of a row of driver.def. */
+/* Of a row of api.txt. */
 enum driver_trait {
     NEEDED = 1 << 0, /* by `ptxfix run`, which refuses a driver that lacks it */
     /* The symbol has a twin with this suffix, in which stream 0 is the calling thread's own. */
@@ -240,9 +238,8 @@ enum driver_trait {
 };
 
 /* A library of ours exports whichever of these it defines. */
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator */
 #define FUNCTION(name, suffix, since, traits, parameters)                                          \
     __attribute__((visibility("default"))) CUresult name##suffix parameters;
-#include "device/cuda/driver.def"
+#include "cuda_api.def"
 
 #endif

@@ -14,7 +14,7 @@ static const struct entry_point {
 } entry_points[] = {
 #define FUNCTION(name, suffix, since, traits, parameters)                                          \
     {#name, #name #suffix, since, offsetof(struct driver, name##suffix), traits},
-#include "device/cuda/driver.def"
+#include "cuda_api.def"
 };
 
 /* The suffix of a function's twin for the per-thread default stream. */

@@ -9,7 +9,7 @@
 struct driver {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator */
 #define FUNCTION(name, suffix, since, traits, parameters) CUresult(*name##suffix) parameters;
-#include "device/cuda/driver.def"
+#include "cuda_api.def"
 };
 
 /* Why there is no driver to use. */
@@ -21,7 +21,7 @@ struct driver_fault {
 #define DRIVER_SYMBOL_BYTES 128
 
 /* The symbol that cuGetProcAddress means by these arguments, such as "cuMemcpyHtoD_v2_ptds". False
- * if driver.def has no such function for that version. */
+ * if api.txt has no such function for that version. */
 bool driver_symbol(const char *name, int version, cuuint64_t flags,
                    char symbol[DRIVER_SYMBOL_BYTES]);
 /* Looks up every function, or else its twin, in a library that dlopen gave. Returns a NEEDED one

@@ -16,26 +16,28 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local uint32_t depth;
 static _Thread_local bool is_in_callback;
 
-CUresult driver_enter(enum need need) {
+void driver_enter(void) {
     if (depth++ == 0)
         pthread_mutex_lock(&lock);
-    CUcontext context = context_current();
+}
+
+CUresult driver_require(enum need need) {
     REQUIRE(driver_device, NOT_INITIALIZED);
     if (need == NEEDS_INIT)
         return CUDA_SUCCESS;
+    CUcontext context = NULL;
     REQUIRE(!is_in_callback, NOT_PERMITTED);
-    REQUIRE(context, INVALID_CONTEXT);
-    REQUIRE(context->is_active, CONTEXT_IS_DESTROYED);
+    TRY(context_resolve(&context));
     TRY(need >= NEEDS_DEVICE ? launch_fault(context) : CUDA_SUCCESS);
     return need == NEEDS_NO_CAPTURE ? capture_check_unsafe_call() : CUDA_SUCCESS;
 }
 
-void driver_leave(const CUresult *entered) {
-    (void)entered;
+CUresult driver_leave(CUresult result) {
     if (depth == 1 && !is_in_callback)
         user_objects_finish();
     if (--depth == 0)
         pthread_mutex_unlock(&lock);
+    return result;
 }
 
 /* A callback runs inside the call that submits it, so it waits in vain for what its thread does
@@ -84,14 +86,15 @@ static void forget_device(void) {
 }
 
 CUresult cuInit(unsigned flags) {
-    __attribute__((cleanup(driver_leave))) const CUresult entered = driver_enter(NEEDS_INIT);
     VALID(flags == 0);
-    if (entered == CUDA_SUCCESS || is_forked)
-        return entered;
+    REQUIRE(!is_forked, NOT_INITIALIZED);
+    driver_enter();
+    if (driver_device)
+        return driver_leave(CUDA_SUCCESS);
     if (channel_setting("timeout"))
         text_to_double(channel_setting("timeout"), &driver_timeout);
     pthread_atfork(NULL, NULL, forget_device);
-    return driver_job(gpu_pose, NULL, CUDA_ERROR_NO_DEVICE, NULL);
+    return driver_leave(driver_job(gpu_pose, NULL, CUDA_ERROR_NO_DEVICE, NULL));
 }
 
 static CUresult error_for_code(const char *code, CUresult otherwise) {
@@ -158,10 +161,10 @@ CUresult driver_job(void (*work)(struct job *job, void *context), void *context,
 static CUresult describe_error(CUresult error, bool wants_name, const char **text) {
     TRY(ANSWER(text, NULL));
     switch (error) {
-#define ERROR(driver_name, runtime_name, description)                                              \
-    case CUDA_##driver_name:                                                                       \
-        return ANSWER(text, wants_name ? "CUDA_" #driver_name : (description));
-#include "intercept/cpu/errors.def"
+#define ERROR(name, description)                                                                   \
+    case name:                                                                                     \
+        return ANSWER(text, wants_name ? #name : (description));
+#include "cuda_api.def"
     default:
         return CUDA_ERROR_INVALID_VALUE;
     }

@@ -68,7 +68,6 @@ static void release_capture(void *object) {
 
 /* Without a graph, it makes one. */
 static CUresult begin(CUstream stream, CUgraph graph, CUstreamCaptureMode mode) {
-    ENTER_STREAM(stream);
     REQUIRE(stream != ((CUcontext)stream->object.owner)->legacy_stream, STREAM_CAPTURE_UNSUPPORTED);
     VALID(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
     REQUIRE(!stream->capture, ILLEGAL_STATE);
@@ -79,14 +78,9 @@ static CUresult begin(CUstream stream, CUgraph graph, CUstreamCaptureMode mode) 
     return graph ? CUDA_SUCCESS : cuGraphCreate(&made->graph, 0);
 }
 
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
-    return begin(stream, NULL, mode);
-}
+DOES(cuStreamBeginCapture_v2, begin(stream, NULL, mode))
 
-CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
-                                     const CUgraphNode *dependencies, const CUgraphEdgeData *edges,
-                                     size_t count, CUstreamCaptureMode mode) {
-    ENTER(NEEDS_INIT);
+BODY(cuStreamBeginCaptureToGraph) {
     VALID(graph_has(graph, dependencies, count));
     TRY(begin(stream, graph, mode));
     return cuStreamUpdateCaptureDependencies_v2(stream, (CUgraphNode *)dependencies, edges, count,
@@ -103,8 +97,7 @@ static bool is_joined(const struct capture *capture) {
     return true;
 }
 
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-    ENTER_STREAM(stream);
+BODY(cuStreamEndCapture) {
     struct capture *capture = stream->capture;
     (void)ANSWER(graph, NULL);
     REQUIRE(capture, ILLEGAL_STATE);
@@ -123,10 +116,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     return result;
 }
 
-CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                   CUgraph *graph, const CUgraphNode **dependencies,
-                                   const CUgraphEdgeData **edges, size_t *count) {
-    ENTER_STREAM(stream);
+BODY(cuStreamGetCaptureInfo_v3) {
     const struct capture *capture = stream->capture;
     (void)ANSWER(count, stream->last.count);
     if (!capture)
@@ -139,9 +129,7 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus *statu
                                               : CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
 
-CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode *dependencies, size_t count,
-                                           unsigned flags) {
-    ENTER_STREAM(stream);
+BODY(cuStreamUpdateCaptureDependencies) {
     REQUIRE(stream->capture, ILLEGAL_STATE);
     VALID(graph_has(stream->capture->graph, dependencies, count) &&
           flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES);

@@ -13,6 +13,13 @@ CUcontext context_current(void) {
     return stack_size ? stack[stack_size - 1] : NULL;
 }
 
+CUresult context_resolve(CUcontext *context) {
+    REQUIRE(*context ? object_is(*context, OBJECT_CONTEXT) : stack_size > 0, INVALID_CONTEXT);
+    *context = *context ? *context : context_current();
+    REQUIRE((*context)->is_active, CONTEXT_IS_DESTROYED);
+    return CUDA_SUCCESS;
+}
+
 static void activate(CUcontext context) {
     *context = (struct CUctx_st){.object = context->object,
                                  .is_active = true,
@@ -40,16 +47,7 @@ static CUcontext primary_context(void) {
     return primary ? primary : (primary = context_new());
 }
 
-static CUresult set_flags(CUcontext context, unsigned flags) {
-    VALID(flags <= CU_CTX_FLAGS_MASK);
-    context->flags = flags;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsigned flags,
-                        CUdevice device) {
-    ENTER_DEVICE(device);
-    VALID(context && flags <= CU_CTX_FLAGS_MASK);
+BODY(cuCtxCreate_v4) {
     if (parameters && (parameters->numExecAffinityParams || parameters->cigParams))
         return call_lacks("cuCtxCreate with an execution affinity or graphics");
     activate(*context = context_new());
@@ -57,14 +55,7 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsig
     return cuCtxPushCurrent_v2(*context);
 }
 
-CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinities, int count,
-                        unsigned flags, CUdevice device) {
-    return cuCtxCreate_v4(context, &(CUctxCreateParams){affinities, count, NULL}, flags, device);
-}
-
-CUresult cuCtxDestroy_v2(CUcontext context) {
-    ENTER(NEEDS_INIT);
-    VALID(context);
+BODY(cuCtxDestroy_v2) {
     REQUIRE(object_is(context, OBJECT_CONTEXT) && context->is_active && context != primary,
             INVALID_CONTEXT);
     deactivate(context);
@@ -72,9 +63,7 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-    ENTER_DEVICE(device);
-    VALID(context);
+BODY(cuDevicePrimaryCtxRetain) {
     *context = primary_context();
     primary_users++;
     if (!primary->is_active)
@@ -82,34 +71,24 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
-    ENTER_DEVICE(device);
+BODY(cuDevicePrimaryCtxRelease_v2) {
     REQUIRE(primary_users > 0, INVALID_CONTEXT);
     if (--primary_users == 0)
         deactivate(primary);
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
-    ENTER_DEVICE(device);
+BODY(cuDevicePrimaryCtxReset_v2) {
     deactivate(primary_context());
-    return set_flags(primary, 0);
+    return ANSWER(&primary->flags, 0);
 }
 
-CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
-    ENTER_DEVICE(device);
-    return set_flags(primary_context(), flags);
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) {
-    ENTER_DEVICE(device);
+BODY(cuDevicePrimaryCtxGetState) {
     TRY(ANSWER(flags, primary_context()->flags));
     return ANSWER(is_active, primary->is_active);
 }
 
-CUresult cuCtxPushCurrent_v2(CUcontext context) {
-    ENTER(NEEDS_INIT);
-    VALID(context);
+BODY(cuCtxPushCurrent_v2) {
     REQUIRE(object_is(context, OBJECT_CONTEXT), INVALID_CONTEXT);
     if (stack_size == CONTEXT_STACK_DEPTH)
         return call_lacks("room for more than 64 contexts on a thread's stack");
@@ -117,99 +96,49 @@ CUresult cuCtxPushCurrent_v2(CUcontext context) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPopCurrent_v2(CUcontext *context) {
-    ENTER(NEEDS_INIT);
+BODY(cuCtxPopCurrent_v2) {
     REQUIRE(stack_size > 0, INVALID_CONTEXT);
     (void)ANSWER(context, context_current());
     stack_size--;
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) {
-    ENTER(NEEDS_INIT);
+BODY(cuCtxSetCurrent) {
     REQUIRE(!context || object_is(context, OBJECT_CONTEXT), INVALID_CONTEXT);
     stack_size -= stack_size > 0;
     return context ? cuCtxPushCurrent_v2(context) : CUDA_SUCCESS;
 }
 
-CUresult cuCtxGetCurrent(CUcontext *context) {
-    ENTER(NEEDS_INIT);
-    return ANSWER(context, context_current());
-}
-
-/* For the calls in which NULL stands for the current context. */
-static CUresult resolve(CUcontext *context) {
-    *context = *context ? *context : context_current();
-    REQUIRE(object_is(*context, OBJECT_CONTEXT), INVALID_CONTEXT);
-    REQUIRE((*context)->is_active, CONTEXT_IS_DESTROYED);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context) {
-    ENTER(NEEDS_INIT);
-    TRY(resolve(&context));
-    return ANSWER(device, 0);
-}
-
-CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
-    ENTER(NEEDS_INIT);
-    TRY(resolve(&context));
-    return ANSWER(id, context->object.id);
-}
-
-CUresult cuCtxGetApiVersion(CUcontext context, unsigned *version) {
-    ENTER(NEEDS_INIT);
-    TRY(resolve(&context));
-    return ANSWER(version, 3020);
-}
-
-CUresult cuCtxSynchronize(void) {
-    ENTER(NEEDS_DEVICE);
+BODY(cuCtxSynchronize) {
     launch_flush_output();
     return capture_check_context_wait();
 }
 
-CUresult cuCtxSynchronize_v2(CUcontext context) {
-    ENTER(NEEDS_INIT);
-    TRY(resolve(&context));
+BODY(cuCtxSynchronize_v2) {
     TRY(cuCtxPushCurrent_v2(context));
     const CUresult result = cuCtxSynchronize();
     stack_size--;
     return result;
 }
 
-CUresult cuCtxGetLimit(size_t *value, CUlimit limit) {
-    ENTER(NEEDS_CONTEXT);
-    VALID(limit < COUNT_OF(primary->limits));
-    return ANSWER(value, context_current()->limits[limit]);
-}
-
-CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
-    ENTER(NEEDS_DEVICE);
-    VALID(limit < COUNT_OF(primary->limits));
+BODY(cuCtxSetLimit) {
     VALID(limit != CU_LIMIT_STACK_SIZE || value <= LIMIT_STACK_BYTES);
-    context_current()->limits[limit] = value;
-    return CUDA_SUCCESS;
+    return ANSWER(&context_current()->limits[limit], value);
 }
 
-/* A pair of calls for a setting that changes nothing on the CPU device. */
-#define SETTING(name, member, most)                                                                \
-    CUresult cuCtxGet##name(unsigned *value) {                                                     \
-        ENTER(NEEDS_CONTEXT);                                                                      \
-        return ANSWER(value, context_current()->member);                                           \
-    }                                                                                              \
-    CUresult cuCtxSet##name(unsigned value) {                                                      \
-        ENTER(NEEDS_CONTEXT);                                                                      \
-        VALID(value <= (most));                                                                    \
-        context_current()->member = value;                                                         \
-        return CUDA_SUCCESS;                                                                       \
-    }
+DOES(cuCtxCreate_v3,
+     cuCtxCreate_v4(context, &(CUctxCreateParams){affinities, count, NULL}, flags, device))
+DOES(cuDevicePrimaryCtxSetFlags_v2, ANSWER(&primary_context()->flags, flags))
+DOES(cuCtxGetCurrent, ANSWER(context, context_current()))
+DOES(cuCtxGetDevice_v2, ANSWER(device, 0))
+DOES(cuCtxGetId, ANSWER(id, context->object.id))
+DOES(cuCtxGetApiVersion, ANSWER(version, 3020))
+DOES(cuCtxGetLimit, ANSWER(value, context_current()->limits[limit]))
 
-SETTING(Flags, flags, CU_CTX_FLAGS_MASK)
-SETTING(CacheConfig, cache_config, CU_FUNC_CACHE_PREFER_EQUAL)
-SETTING(SharedMemConfig, shared_config, CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE)
-
-CUresult cuCtxResetPersistingL2Cache(void) {
-    ENTER(NEEDS_DEVICE);
-    return CUDA_SUCCESS;
-}
+/* These settings change nothing on the CPU device. */
+DOES(cuCtxGetFlags, ANSWER(value, context_current()->flags))
+DOES(cuCtxSetFlags, ANSWER(&context_current()->flags, value))
+DOES(cuCtxGetCacheConfig, ANSWER(value, context_current()->cache_config))
+DOES(cuCtxSetCacheConfig, ANSWER(&context_current()->cache_config, value))
+DOES(cuCtxGetSharedMemConfig, ANSWER(value, context_current()->shared_config))
+DOES(cuCtxSetSharedMemConfig, ANSWER(&context_current()->shared_config, value))

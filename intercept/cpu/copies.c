@@ -90,102 +90,54 @@ CUresult memory_set(const CUDA_MEMSET_NODE_PARAMS *set, bool runs) {
     return CUDA_SUCCESS;
 }
 
-static CUresult copy_3d(CUstream stream, const CUDA_MEMCPY3D *copy) {
-    VALID(copy);
-    return stream_submit(
-        stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMCPY, .memcpy.copyParams = *copy}, NULL);
-}
+DOES(cuMemcpy3DAsync_v2, SUBMIT(stream, MEMCPY, .memcpy.copyParams = *copy))
 
 #define SAME_SIDE(end)                                                                             \
     .end##MemoryType = copy->end##MemoryType, .end##Host = copy->end##Host,                        \
     .end##Device = copy->end##Device, .end##XInBytes = copy->end##XInBytes,                        \
     .end##Y = copy->end##Y, .end##Pitch = copy->end##Pitch
 
-static CUresult copy_2d(CUstream stream, const CUDA_MEMCPY2D *copy) {
-    VALID(copy);
-    return copy_3d(stream,
-                   &(CUDA_MEMCPY3D){SAME_SIDE(src), SAME_SIDE(dst), .Depth = 1,
-                                    .Height = copy->Height, .WidthInBytes = copy->WidthInBytes});
+BODY(cuMemcpy2DAsync_v2) {
+    const CUDA_MEMCPY3D volume = {SAME_SIDE(src), SAME_SIDE(dst), .Depth = 1,
+                                  .Height = copy->Height, .WidthInBytes = copy->WidthInBytes};
+    return do_cuMemcpy3DAsync_v2(&volume, stream);
 }
 
-static CUresult copy_1d(CUstream stream, CUmemorytype to_type, CUdeviceptr to,
-                        CUmemorytype from_type, CUdeviceptr from, size_t size) {
-    return copy_2d(stream, &(CUDA_MEMCPY2D){.srcMemoryType = from_type,
-                                            .srcDevice = from,
-                                            .srcHost = host_pointer(from),
-                                            .dstMemoryType = to_type,
-                                            .dstDevice = to,
-                                            .dstHost = host_pointer(to),
-                                            .WidthInBytes = size,
-                                            .Height = 1});
+/* Device memory must be CUDA's. The host's may be any, as unified memory may. */
+static CUresult copy_bytes(CUdeviceptr to, bool is_to_device, CUdeviceptr from, bool is_from_device,
+                           size_t size, CUstream stream) {
+    const CUDA_MEMCPY3D copy = {
+        .srcMemoryType = is_from_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
+        .dstMemoryType = is_to_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
+        .srcDevice = from,
+        .dstDevice = to,
+        .WidthInBytes = size,
+        .Height = 1,
+        .Depth = 1};
+    return do_cuMemcpy3DAsync_v2(&copy, stream);
 }
 
-static CUresult set_2d(CUstream stream, CUDA_MEMSET_NODE_PARAMS set) {
-    return stream_submit(stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMSET, .memset = set},
-                         NULL);
-}
+DOES(cuMemcpyAsync, copy_bytes(to, false, from, false, size, stream))
+DOES(cuMemcpyHtoDAsync_v2, copy_bytes(to, true, (uintptr_t)from, false, size, stream))
+DOES(cuMemcpyDtoHAsync_v2, copy_bytes((uintptr_t)to, false, from, true, size, stream))
+DOES(cuMemcpyDtoDAsync_v2, copy_bytes(to, true, from, true, size, stream))
+DOES(cuMemcpyPeerAsync, to_context &&from_context ? copy_bytes(to, true, from, true, size, stream)
+                                                  : CUDA_ERROR_INVALID_CONTEXT)
 
-/* Defines a call that waits, and its twin that takes a stream as well. */
-#define BOTH(synchronous, asynchronous, body, ...)                                                 \
-    CUresult asynchronous(__VA_ARGS__, CUstream stream) {                                          \
-        return body;                                                                               \
-    }                                                                                              \
-    CUresult synchronous(__VA_ARGS__) {                                                            \
-        CUstream stream = NULL;                                                                    \
-        TRY(body);                                                                                 \
-        return cuStreamSynchronize(stream);                                                        \
-    }
+#define FILL SUBMIT(stream, MEMSET, .memset = {to, pitch, value, sizeof value, width, height})
+DOES(cuMemsetD2D8Async, FILL)
+DOES(cuMemsetD2D16Async, FILL)
+DOES(cuMemsetD2D32Async, FILL)
 
-#define COPY(to_type, from_type)                                                                   \
-    copy_1d(stream, CU_MEMORYTYPE_##to_type, (uintptr_t)to, CU_MEMORYTYPE_##from_type,             \
-            (uintptr_t)from, size)
-
-BOTH(cuMemcpy, cuMemcpyAsync, COPY(UNIFIED, UNIFIED), CUdeviceptr to, CUdeviceptr from, size_t size)
-BOTH(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, COPY(DEVICE, HOST), CUdeviceptr to, const void *from,
-     size_t size)
-BOTH(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, COPY(HOST, DEVICE), void *to, CUdeviceptr from,
-     size_t size)
-BOTH(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, COPY(DEVICE, DEVICE), CUdeviceptr to, CUdeviceptr from,
-     size_t size)
-BOTH(cuMemcpyPeer, cuMemcpyPeerAsync,
-     to_context &&from_context ? COPY(DEVICE, DEVICE) : CUDA_ERROR_INVALID_CONTEXT, CUdeviceptr to,
-     CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size)
-BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, copy_2d(stream, copy), const CUDA_MEMCPY2D *copy)
-BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, copy_3d(stream, copy), const CUDA_MEMCPY3D *copy)
-
-#define FILLS(bits, type)                                                                          \
-    BOTH(cuMemsetD##bits##_v2, cuMemsetD##bits##Async,                                             \
-         set_2d(stream, (CUDA_MEMSET_NODE_PARAMS){to, 0, value, sizeof value, count, 1}),          \
-         CUdeviceptr to, type value, size_t count)                                                 \
-    BOTH(cuMemsetD2D##bits##_v2, cuMemsetD2D##bits##Async,                                         \
-         set_2d(stream, (CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof value, width, height}), \
-         CUdeviceptr to, size_t pitch, type value, size_t width, size_t height)
-
-FILLS(8, unsigned char)
-FILLS(16, unsigned short)
-FILLS(32, unsigned)
-
-/* The attributes are hints about where the memory is.
- * NOLINTBEGIN(readability-non-const-parameter): the types are CUDA's */
-CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
-                               CUmemcpyAttributes *attributes, size_t *firsts,
-                               size_t attribute_count, CUstream stream) {
-    VALID(stream || call_has_per_thread_stream);
-    VALID(to && from && sizes && attributes && firsts && attribute_count &&
-          attribute_count <= count);
+/* The attributes are hints about where the memory is. */
+BODY(cuMemcpyBatchAsync_v2) {
+    VALID((stream || call_has_per_thread_stream) && attribute_count <= count);
     for (size_t i = 0; i < count; i++)
         TRY(cuMemcpyAsync(to[i], from[i], sizes[i], stream));
     return CUDA_SUCCESS;
 }
-/* NOLINTEND(readability-non-const-parameter) */
 
-/* ---- Words of memory that a stream writes, or waits for ---- */
-
-CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,
-                                 unsigned flags) {
-    VALID(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
-    return cuMemsetD32Async(address, value, 1, stream);
-}
+/* ---- A word of memory that a stream waits for ---- */
 
 struct awaited_word {
     const _Atomic uint32_t *word;
@@ -205,10 +157,8 @@ static void await_word(void *context) {
     }
 }
 
-CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value,
-                                unsigned flags) {
-    ENTER_STREAM(stream);
-    VALID(flags <= CU_STREAM_WAIT_VALUE_NOR && address % sizeof value == 0 &&
+BODY(cuStreamWaitValue32_v2) {
+    VALID(address % sizeof value == 0 &&
           is_accessible(CU_MEMORYTYPE_DEVICE, address, sizeof value));
     if (stream->capture)
         return call_lacks("cuStreamWaitValue32 in a graph");

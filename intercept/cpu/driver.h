@@ -2,7 +2,10 @@
  *
  * Every call holds one lock, and work runs to its end inside the call that submits it. That is
  * one of the orders that a GPU may take, and it leaves streams and events with nothing to wait
- * for: they matter only to the capture of graphs. */
+ * for: they matter only to the capture of graphs.
+ *
+ * The exported functions are generated from device/cuda/api.txt. Each takes the lock, checks what
+ * its row says, and then calls its body: cuMemFree_v2 calls do_cuMemFree_v2, for instance. */
 #ifndef INTERCEPT_CPU_DRIVER_H
 #define INTERCEPT_CPU_DRIVER_H
 
@@ -12,6 +15,16 @@
 #include "intercept/cpu/words.h"
 
 #include <sys/queue.h>
+
+#include "cpu_bodies.h"
+
+/* Starts a body. The function's row in api.txt names its parameters. */
+#define BODY(name) CUresult do_##name(PARAMETERS_##name)
+/* Defines one that is a single expression. */
+#define DOES(name, ...)                                                                            \
+    BODY(name) {                                                                                   \
+        return __VA_ARGS__;                                                                        \
+    }
 
 /* ---- Calls (calls.c) ---- */
 
@@ -23,25 +36,10 @@ enum need {
     NEEDS_NO_CAPTURE /* the call is one that CUDA forbids while a stream is captured */
 };
 
-/* Starts a public function, which then holds the lock until it returns. They may nest. */
-#define ENTER(need)                                                                                \
-    __attribute__((cleanup(driver_leave))) const CUresult entered = driver_enter(need);            \
-    TRY(entered)
-
-/* Starts a call that names a device. */
-#define ENTER_DEVICE(device)                                                                       \
-    ENTER(NEEDS_INIT);                                                                             \
-    REQUIRE((device) == 0, INVALID_DEVICE)
-
-/* Defines a call that answers one question about `subject`, its second parameter. */
-#define QUERY(name, type, subject, enter, answer)                                                  \
-    CUresult name(__typeof__(type) *value, subject) {                                              \
-        enter;                                                                                     \
-        return ANSWER(value, answer);                                                              \
-    }
-
-CUresult driver_enter(enum need need);
-void driver_leave(const CUresult *entered);
+/* Take and release the lock. Calls may nest. The second returns its argument. */
+void driver_enter(void);
+CUresult driver_leave(CUresult result);
+CUresult driver_require(enum need need);
 /* Calls the program's function without the lock. Calls of CUDA from there are refused. */
 void driver_call_back(CUhostFn function, void *argument);
 
@@ -89,6 +87,7 @@ struct object {
     enum object_kind kind;
     uint64_t id; /* never used twice */
     void *owner;
+    struct arena *arena; /* or NULL */
     void (*release)(void *object);
     TAILQ_ENTRY(object) siblings;
     TAILQ_HEAD(, object) owned[OBJECT_KIND_COUNT]; /* the oldest first */
@@ -101,6 +100,8 @@ extern struct object driver_process;
 void *object_new(enum object_kind kind, size_t size, void *owner, void (*release)(void *object));
 /* Whether a handle from the program is a live object. Safe on any pointer. */
 bool object_is(const void *handle, enum object_kind kind);
+/* Memory that lasts as long as the object. If it runs out, `job` fails. */
+struct arena *object_arena(void *object, struct job *job);
 void object_destroy(void *object);
 /* Destroys only what it owns. */
 void object_clear(void *object);
@@ -138,6 +139,8 @@ struct CUctx_st {
 
 /* NULL if the calling thread has none. */
 CUcontext context_current(void);
+/* Checks a context that a program names. NULL becomes the current one. */
+CUresult context_resolve(CUcontext *context);
 
 /* ---- Memory (memory.c, pools.c, copies.c) ---- */
 
@@ -184,25 +187,24 @@ CUresult memory_free(CUdeviceptr address, bool runs);
 
 /* ---- Code (images.c, modules.c, functions.c, launches.c) ---- */
 
-/* Parses the PTX of an image that a program gave, or else of the file at `path`, into `arena`. */
-CUresult image_parse(struct arena *arena, const void *image, const char *path, struct error_log log,
-                     const struct module **ptx);
+/* Gives a module the PTX of an image from the program, or else that of the file at `path`. */
+CUresult image_parse(CUmodule module, const void *image, const char *path, struct error_log log);
 struct error_log error_log_of(unsigned count, const CUjit_option *options, void **values);
 
+/* A module, or a library, which is only PTX until a context uses it. */
 struct CUmod_st {
     struct object object;
-    struct arena *arena; /* of `ptx`, unless that is a library's */
     const struct module *ptx;
-    struct device_module *loaded;
-    CUlibrary library;     /* that it is an instance of, or NULL */
-    CUfunction *functions; /* by the index of a kernel; NULL until it is asked for */
+    CUfunction *functions;        /* by the index of a kernel; NULL until it is asked for */
+    struct device_module *loaded; /* NULL in a library */
+    CUlibrary library;            /* that it is an instance of, or NULL */
 };
 
+/* A module's function, or a library's kernel, which has no attributes. */
 struct CUfunc_st {
     struct object object;
     CUmodule module;
     const struct function *kernel;
-    struct arena *arena;
     const char *name;
     struct layout layout;
     int attributes[CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE + 1];
@@ -210,7 +212,8 @@ struct CUfunc_st {
 
 #define ATTRIBUTE(function, name) ((function)->attributes[CU_FUNC_ATTRIBUTE_##name])
 
-CUresult function_new(CUmodule module, const struct function *kernel, CUfunction *function);
+/* The handle of a kernel in a module or a library. */
+CUresult function_of(CUmodule module, const struct function *kernel, CUfunction *function);
 /* A handle that may be a CUkernel becomes that kernel's function in the current context. */
 CUresult function_resolve(CUfunction *function);
 /* How many blocks of a function fit on one multiprocessor. */
@@ -266,13 +269,11 @@ CUresult stream_resolve(CUstream *stream);
 /* Runs the work, or adds it to the graph that the stream is captured into. */
 CUresult stream_submit(CUstream stream, CUgraphNodeParams *parameters,
                        const struct launch *attributes);
+/* The same for work of one kind, which a member of the parameters describes. */
+#define SUBMIT(stream, kind, ...) stream_submit(stream, NODE_PARAMETERS(kind, __VA_ARGS__), NULL)
+#define NODE_PARAMETERS(kind, ...) (&(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_##kind, __VA_ARGS__})
 /* Notes that a stream has reached the event. */
 CUresult event_complete(CUevent event);
-
-/* Starts a call that takes a stream. */
-#define ENTER_STREAM(stream)                                                                       \
-    ENTER(NEEDS_INIT);                                                                             \
-    TRY(stream_resolve(&(stream)))
 
 struct capture {
     struct object object;
@@ -307,10 +308,6 @@ struct CUgraph_st {
     bool is_nested; /* it belongs to a node */
     cuuint64_t flags;
 };
-
-#define ENTER_EXECUTABLE(executable)                                                               \
-    ENTER(NEEDS_INIT);                                                                             \
-    VALID(object_is(executable, OBJECT_GRAPH_EXEC))
 
 /* A new nested graph, which is empty if `graph` is NULL. */
 CUgraph graph_clone(CUgraph graph, enum object_kind kind);

@@ -21,12 +21,12 @@ static int const_bytes(const struct module *ptx) {
 static void describe(struct job *job, void *context) {
     CUfunction function = context;
     const struct function *kernel = function->kernel;
-    struct arena *arena = arena_child(job->arena);
+    struct arena *arena = object_arena(function->module, job);
     function->name = text_copy(arena, kernel->name);
     function->layout = kernel_layout_on(arena, kernel, gpu_sm());
-    arena_detach(function->arena = arena);
     struct kernel_resources uses;
-    if (!emulator_kernel_resources(job, function->module->loaded, function->name, &uses))
+    if (!function->module->loaded ||
+        !emulator_kernel_resources(job, function->module->loaded, function->name, &uses))
         return;
     const struct directive *most = function_directive(kernel, ".maxntid");
     const struct directive *cluster = function_directive(kernel, ".reqnctapercluster");
@@ -48,39 +48,31 @@ static void describe(struct job *job, void *context) {
         (&ATTRIBUTE(function, REQUIRED_CLUSTER_WIDTH))[axis] = (int)directive_size(cluster, axis);
 }
 
-static void release(void *object) {
-    CUfunction function = object;
-    arena_free(function->arena);
-}
-
-CUresult function_new(CUmodule module, const struct function *kernel, CUfunction *function) {
-    CUfunction made = object_new(OBJECT_FUNCTION, sizeof *made, module, release);
+CUresult function_of(CUmodule module, const struct function *kernel, CUfunction *function) {
+    if (module->functions[kernel->index])
+        return ANSWER(function, module->functions[kernel->index]);
+    CUfunction made =
+        object_new(module->loaded ? OBJECT_FUNCTION : OBJECT_KERNEL, sizeof *made, module, NULL);
     made->module = module;
     made->kernel = kernel;
     const CUresult result = driver_job(describe, made, CUDA_ERROR_INVALID_PTX, NULL);
     if (result)
         object_destroy(made);
-    return result ? result : ANSWER(function, made);
+    return result ? result : ANSWER(function, module->functions[kernel->index] = made);
 }
 
 CUresult function_resolve(CUfunction *function) {
-    return object_is(*function, OBJECT_FUNCTION)
-               ? CUDA_SUCCESS
-               : cuKernelGetFunction(function, (CUkernel)*function);
+    return object_is(*function, OBJECT_FUNCTION) ? CUDA_SUCCESS
+                                                 : cuKernelGetFunction(function, *function);
 }
 
-#define ENTER_FUNCTION(function)                                                                   \
-    ENTER(NEEDS_INIT);                                                                             \
-    TRY(function_resolve(&(function)))
+DOES(cuFuncGetName, ANSWER(name, function->name))
+DOES(cuFuncGetModule, ANSWER(module, function->module))
+DOES(cuFuncGetAttribute, ANSWER(value, function->attributes[attribute]))
+DOES(cuKernelGetName, ANSWER(name, kernel->name))
+DOES(cuKernelGetLibrary, ANSWER(library, kernel->module))
 
-CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
-    ENTER_FUNCTION(function);
-    VALID(attribute < COUNT_OF(function->attributes));
-    return ANSWER(value, function->attributes[attribute]);
-}
-
-CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-    ENTER_FUNCTION(function);
+BODY(cuFuncSetAttribute) {
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
         VALID(value >= 0 &&
@@ -102,57 +94,31 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
     return ANSWER(&function->attributes[attribute], value);
 }
 
-CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config) {
-    ENTER_FUNCTION(function);
-    VALID(config <= CU_FUNC_CACHE_PREFER_EQUAL);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuFuncSetSharedMemConfig(CUfunction function, CUsharedconfig config) {
-    ENTER_FUNCTION(function);
-    VALID(config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
-    return CUDA_SUCCESS;
-}
-
-QUERY(cuFuncGetName, const char *, CUfunction function, ENTER_FUNCTION(function), function->name)
-QUERY(cuFuncGetModule, CUmodule, CUfunction function, ENTER_FUNCTION(function), function->module)
-
-CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
-    ENTER_FUNCTION(function);
+BODY(cuFuncGetParamInfo) {
     VALID(index < function->layout.count);
     (void)ANSWER(size, function->layout.parameters[index].size);
     return ANSWER(offset, function->layout.parameters[index].offset);
 }
 
-CUresult cuFuncLoad(CUfunction function) {
-    ENTER_FUNCTION(function);
-    return CUDA_SUCCESS;
-}
-
 /* A kernel's attributes are those of its function in the current context, or else the primary. */
-static CUresult function_on(CUdevice device, CUkernel kernel, CUfunction *function) {
-    ENTER_DEVICE(device);
+static CUresult resolve_on_device(CUkernel *kernel) {
     CUcontext context = context_current();
-    TRY(context ? CUDA_SUCCESS : cuDevicePrimaryCtxRetain(&context, device));
+    TRY(context ? CUDA_SUCCESS : cuDevicePrimaryCtxRetain(&context, 0));
     TRY(cuCtxPushCurrent_v2(context));
-    const CUresult result = cuKernelGetFunction(function, kernel);
+    const CUresult result = function_resolve(kernel);
     cuCtxPopCurrent_v2(NULL);
     return result;
 }
 
-#define OF_KERNEL(name, call, ...)                                                                 \
-    CUresult name(__VA_ARGS__, CUdevice device) {                                                  \
-        CUfunction function;                                                                       \
-        TRY(function_on(device, kernel, &function));                                               \
-        return call;                                                                               \
-    }
+BODY(cuKernelGetAttribute) {
+    TRY(resolve_on_device(&kernel));
+    return cuFuncGetAttribute(value, attribute, kernel);
+}
 
-OF_KERNEL(cuKernelGetAttribute, cuFuncGetAttribute(value, attribute, function), int *value,
-          CUfunction_attribute attribute, CUkernel kernel)
-OF_KERNEL(cuKernelSetAttribute, cuFuncSetAttribute(function, attribute, value),
-          CUfunction_attribute attribute, int value, CUkernel kernel)
-OF_KERNEL(cuKernelSetCacheConfig, cuFuncSetCacheConfig(function, config), CUkernel kernel,
-          CUfunc_cache config)
+BODY(cuKernelSetAttribute) {
+    TRY(resolve_on_device(&kernel));
+    return cuFuncSetAttribute(kernel, attribute, value);
+}
 
 uint32_t function_occupancy(CUfunction function, uint32_t threads, size_t dynamic_bytes) {
     if (threads > MAX_BLOCK_THREADS ||
@@ -169,21 +135,14 @@ uint32_t function_occupancy(CUfunction function, uint32_t threads, size_t dynami
                  : blocks;
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunction function,
-                                                              int threads, size_t dynamic_bytes,
-                                                              unsigned flags) {
-    ENTER_FUNCTION(function);
-    VALID(threads > 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
-    return ANSWER(blocks, (int)function_occupancy(function, (uint32_t)threads, dynamic_bytes));
-}
+DOES(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+     threads > 0
+         ? ANSWER(blocks, (int)function_occupancy(function, (uint32_t)threads, dynamic_bytes))
+         : CUDA_ERROR_INVALID_VALUE)
 
 /* The largest block among those that keep the most threads on a multiprocessor. */
-CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid, int *block, CUfunction function,
-                                                   CUoccupancyB2DSize bytes_for_block,
-                                                   size_t dynamic_bytes, int limit,
-                                                   unsigned flags) {
-    ENTER_FUNCTION(function);
-    VALID(grid && block && limit >= 0 && flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
+BODY(cuOccupancyMaxPotentialBlockSizeWithFlags) {
+    VALID(limit >= 0);
     int threads = ATTRIBUTE(function, MAX_THREADS_PER_BLOCK), most_threads = 0;
     threads = limit && limit < threads ? limit : threads;
     for (*grid = *block = 0; threads > 0; threads = (threads - 1) / WARP_THREADS * WARP_THREADS) {
@@ -199,9 +158,7 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid, int *block, CUfunc
     return CUDA_SUCCESS;
 }
 
-CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *bytes, CUfunction function, int blocks,
-                                                 int threads) {
-    ENTER_FUNCTION(function);
+BODY(cuOccupancyAvailableDynamicSMemPerBlock) {
     VALID(blocks > 0 && threads > 0);
     const uint32_t share = GPU(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (uint32_t)blocks;
     const uint32_t taken = MIN(share, (uint32_t)ATTRIBUTE(function, SHARED_SIZE_BYTES));

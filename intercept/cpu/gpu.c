@@ -64,9 +64,7 @@ void gpu_pose(struct job *job, void *unused) {
     struct inquiry inquiry = {.sm = target ? target_named(text_of(target)).sm : 0};
     if (!inquiry.sm)
         dl_iterate_phdr(visit_loaded_file, &inquiry);
-    struct arena *arena = arena_child(job->arena);
-    driver_device = emulator_open(arena);
-    arena_detach(arena);
+    driver_device = emulator_open(object_arena(&driver_process, job));
     emulator_settings(driver_device)->sm = inquiry.sm ? inquiry.sm : PREFERRED_SM;
     emulator_settings(driver_device)->multiprocessors = MULTIPROCESSORS;
 }
@@ -96,48 +94,30 @@ CUresult cuDriverGetVersion(int *version) {
     return ANSWER(version, CUDA_VERSION);
 }
 
-CUresult cuDeviceGetCount(int *count) {
-    ENTER(NEEDS_INIT);
-    return ANSWER(count, 1);
-}
+DOES(cuDeviceGetCount, ANSWER(count, 1))
+DOES(cuDeviceCanAccessPeer, ANSWER(can, 0))
+DOES(cuDeviceGet, ANSWER(device, 0))
+DOES(cuDeviceGetUuid_v2, ANSWER(uuid, (CUuuid){"ptxfix CPU"}))
+DOES(cuDeviceTotalMem_v2, ANSWER(bytes, emulator_settings(driver_device)->memory_bytes))
 
-QUERY(cuDeviceGet, CUdevice, int ordinal, ENTER_DEVICE(ordinal), 0)
-QUERY(cuDeviceGetUuid_v2, CUuuid, CUdevice device, ENTER_DEVICE(device), (CUuuid){"ptxfix CPU"})
-QUERY(cuDeviceTotalMem_v2, size_t, CUdevice device, ENTER_DEVICE(device),
-      emulator_settings(driver_device)->memory_bytes)
-
-CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    ENTER_DEVICE(device);
-    VALID(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
+BODY(cuDeviceGetAttribute) {
+    VALID(attribute < CU_DEVICE_ATTRIBUTE_MAX);
     return ANSWER(value, (int)gpu_attribute(attribute));
 }
 
-CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device) {
+BODY(cuDeviceComputeCapability) {
     TRY(cuDeviceGetAttribute(major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
     return cuDeviceGetAttribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
 }
 
-CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
-    ENTER_DEVICE(device);
-    VALID(name && size > 0);
+BODY(cuDeviceGetName) {
+    VALID(size > 0);
     snprintf(name, (size_t)size, "ptxfix CPU device (sm_%u)", gpu_sm());
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) {
-    ENTER_DEVICE(device);
-    VALID(id && size > 0);
+BODY(cuDeviceGetPCIBusId) {
+    VALID(size > 0);
     snprintf(id, (size_t)size, "0000:00:00.0");
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
-    ENTER_DEVICE(device | peer);
-    return ANSWER(can, 0);
-}
-
-/* There is no profiler to start or stop, which on a GPU is no error either. */
-CUresult cuProfilerStart(void) {
-    ENTER(NEEDS_CONTEXT);
     return CUDA_SUCCESS;
 }

@@ -120,15 +120,10 @@ CUresult graph_run(CUgraph graph) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
-    ENTER(NEEDS_INIT);
-    VALID(flags == 0);
-    return ANSWER(graph, object_new(OBJECT_GRAPH, sizeof **graph, &driver_process, NULL));
-}
+DOES(cuGraphCreate, ANSWER(graph, object_new(OBJECT_GRAPH, sizeof **graph, &driver_process, NULL)))
 
-CUresult cuGraphDestroy(CUgraph graph) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(graph, OBJECT_GRAPH) && !graph->is_nested);
+BODY(cuGraphDestroy) {
+    VALID(!graph->is_nested);
     FOR_EACH_OWNED (struct capture *, capture, &driver_process, CAPTURE)
         REQUIRE(capture->graph != graph, ILLEGAL_STATE);
     object_destroy(graph);
@@ -139,24 +134,19 @@ static CUgraphNodeType node_type(CUgraphNode node) {
     return node->operation->parameters.type;
 }
 
-CUresult cuGraphClone(CUgraph *clone, CUgraph graph) {
-    ENTER(NEEDS_INIT);
-    VALID(clone && object_is(graph, OBJECT_GRAPH));
+BODY(cuGraphClone) {
     FOR_EACH_OWNED (CUgraphNode, node, graph, NODE)
         REQUIRE(node_type(node) < CU_GRAPH_NODE_TYPE_MEM_ALLOC, NOT_SUPPORTED);
     *clone = graph_clone(graph, OBJECT_GRAPH);
     return ANSWER(&(*clone)->is_nested, false);
 }
 
-CUresult cuGraphNodeFindInClone(CUgraphNode *copy, CUgraphNode node, CUgraph clone) {
-    ENTER(NEEDS_INIT);
-    VALID(node && object_is(clone, OBJECT_GRAPH) && graph_find_copy(clone, node));
+BODY(cuGraphNodeFindInClone) {
+    VALID(graph_find_copy(clone, node));
     return ANSWER(copy, graph_find_copy(clone, node));
 }
 
-CUresult cuGraphDestroyNode(CUgraphNode node) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(node, OBJECT_NODE));
+BODY(cuGraphDestroyNode) {
     FOR_EACH_OWNED (struct capture *, capture, &driver_process, CAPTURE)
         REQUIRE(capture->graph != node->object.owner, ILLEGAL_STATE);
     while (node->dependencies.count)
@@ -169,7 +159,6 @@ CUresult cuGraphDestroyNode(CUgraphNode node) {
 
 static CUresult change_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                              size_t count, bool adds) {
-    ENTER(NEEDS_INIT);
     VALID(graph_has(graph, from, count) && graph_has(graph, to, count));
     for (size_t i = 0; i < count; i++) {
         VALID(from[i] != to[i] && node_set_has(&to[i]->dependencies, from[i]) != adds);
@@ -178,15 +167,8 @@ static CUresult change_edges(CUgraph graph, const CUgraphNode *from, const CUgra
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
-                                size_t count) {
-    return change_edges(graph, from, to, count, true);
-}
-
-CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
-                                   size_t count) {
-    return change_edges(graph, from, to, count, false);
-}
+DOES(cuGraphAddDependencies, change_edges(graph, from, to, count, true))
+DOES(cuGraphRemoveDependencies, change_edges(graph, from, to, count, false))
 
 /* With no array it only counts. Otherwise `*count` is the room, and spare room is cleared. */
 static CUresult list(const struct node_set *set, CUgraphNode *nodes, CUgraphEdgeData *edges,
@@ -200,8 +182,6 @@ static CUresult list(const struct node_set *set, CUgraphNode *nodes, CUgraphEdge
 }
 
 static CUresult list_nodes(CUgraph graph, CUgraphNode *nodes, size_t *count, bool only_roots) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(graph, OBJECT_GRAPH));
     LOCAL_SET(found);
     FOR_EACH_OWNED (CUgraphNode, node, graph, NODE)
         if (!only_roots || !node->dependencies.count)
@@ -209,18 +189,13 @@ static CUresult list_nodes(CUgraph graph, CUgraphNode *nodes, size_t *count, boo
     return list(&found, nodes, NULL, count);
 }
 
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
-    return list_nodes(graph, nodes, count, false);
-}
+DOES(cuGraphGetNodes, list_nodes(graph, nodes, count, false))
+DOES(cuGraphGetRootNodes, list_nodes(graph, nodes, count, true))
+DOES(cuGraphNodeGetDependencies_v2, list(&node->dependencies, nodes, edges, count))
+DOES(cuGraphNodeGetDependentNodes_v2, list(&node->dependents, nodes, edges, count))
 
-CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
-    return list_nodes(graph, nodes, count, true);
-}
-
-CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
-                            CUgraphEdgeData *edges, size_t *count) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(graph, OBJECT_GRAPH) && count && !from == !to);
+BODY(cuGraphGetEdges_v2) {
+    VALID(!from == !to);
     LOCAL_SET(sources);
     LOCAL_SET(targets);
     FOR_EACH_OWNED (CUgraphNode, node, graph, NODE)
@@ -232,22 +207,9 @@ CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
     return list(&targets, to, edges, count);
 }
 
-#define NEIGHBOURS(name, member)                                                                   \
-    CUresult name(CUgraphNode node, CUgraphNode *nodes, CUgraphEdgeData *edges, size_t *count) {   \
-        ENTER(NEEDS_INIT);                                                                         \
-        VALID(object_is(node, OBJECT_NODE));                                                       \
-        return list(&node->member, nodes, edges, count);                                           \
-    }
-
-NEIGHBOURS(cuGraphNodeGetDependencies_v2, dependencies)
-NEIGHBOURS(cuGraphNodeGetDependentNodes_v2, dependents)
-
 /* A handle is the address of three words: the value, its default, and the flags. */
-CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph,
-                                        CUcontext context, unsigned initial, unsigned flags) {
-    ENTER(NEEDS_INIT);
-    VALID(handle && object_is(graph, OBJECT_GRAPH) && object_is(context, OBJECT_CONTEXT) &&
-          flags <= CU_GRAPH_COND_ASSIGN_DEFAULT);
+BODY(cuGraphConditionalHandleCreate) {
+    VALID(object_is(context, OBJECT_CONTEXT));
     const uint32_t words[] = {initial, initial, flags};
     struct memory *memory;
     TRY(memory_allocate(MEMORY_DEVICE, sizeof words, context, &memory));
@@ -271,50 +233,26 @@ static void reset(CUgraph graph, bool frees) {
     }
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags) {
-    ENTER(NEEDS_INIT);
+BODY(cuGraphInstantiateWithFlags) {
     LOCAL_SET(order);
-    VALID(executable && object_is(graph, OBJECT_GRAPH) && sort(graph, &order));
-    VALID(flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
-    CUgraph clone = graph_clone(graph, OBJECT_GRAPH_EXEC);
-    clone->flags = flags;
-    return ANSWER(executable, (CUgraphExec)clone);
+    VALID(sort(graph, &order));
+    *executable = graph_clone(graph, OBJECT_GRAPH_EXEC);
+    return ANSWER(&(*executable)->flags, flags);
 }
 
-CUresult cuGraphInstantiateWithParams(CUgraphExec *executable, CUgraph graph,
-                                      CUDA_GRAPH_INSTANTIATE_PARAMS *parameters) {
-    VALID(parameters);
+BODY(cuGraphInstantiateWithParams) {
     const CUresult result = cuGraphInstantiateWithFlags(executable, graph, parameters->flags);
     parameters->hErrNode_out = NULL;
     parameters->result_out = result ? CUDA_GRAPH_INSTANTIATE_ERROR : 0;
     return result;
 }
 
-CUresult cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t *flags) {
-    ENTER_EXECUTABLE(executable);
-    return ANSWER(flags, ((CUgraph)executable)->flags);
-}
+DOES(cuGraphExecGetFlags, ANSWER(flags, executable->flags))
 
-CUresult cuGraphExecDestroy(CUgraphExec executable) {
-    ENTER_EXECUTABLE(executable);
-    object_destroy(executable);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphUpload(CUgraphExec executable, CUstream stream) {
-    ENTER_EXECUTABLE(executable);
-    return stream_resolve(&stream);
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-    ENTER(NEEDS_DEVICE);
-    TRY(cuGraphUpload(executable, stream));
-    TRY(stream_resolve(&stream));
+BODY(cuGraphLaunch) {
     TRY(capture_check_stream_wait(stream));
-    CUgraph graph = (CUgraph)executable;
-    reset(graph, graph->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
-    return graph_run(graph);
+    reset(executable, executable->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+    return graph_run(executable);
 }
 
 /* Nodes are paired in the order in which they were added, and each old one gets its `copy`. */
@@ -342,14 +280,11 @@ static CUgraphExecUpdateResult pair_nodes(CUgraph old, CUgraph graph, CUgraphNod
     return CU_GRAPH_EXEC_UPDATE_SUCCESS;
 }
 
-CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
-                              CUgraphExecUpdateResultInfo *outcome) {
-    ENTER_EXECUTABLE(executable);
-    VALID(object_is(graph, OBJECT_GRAPH) && outcome);
+BODY(cuGraphExecUpdate_v2) {
     *outcome = (CUgraphExecUpdateResultInfo){0};
-    outcome->result = pair_nodes((CUgraph)executable, graph, &outcome->errorNode);
+    outcome->result = pair_nodes(executable, graph, &outcome->errorNode);
     REQUIRE(outcome->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
-    user_objects_share(graph, (CUgraph)executable);
+    user_objects_share(graph, executable);
     FOR_EACH_OWNED (CUgraphNode, node, executable, NODE) {
         operation_release(node->operation);
         node->operation = operation_share(node->copy->operation);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 struct reading {
+    void *owner; /* the object whose arena gets the modules */
     struct arena *arena;
     const char *name;
     struct text bytes; /* without them, the name is a path */
@@ -73,7 +74,7 @@ static void add_binary(struct job *job, struct reading *reading) {
 
 static void read_image(struct job *job, void *context) {
     struct reading *reading = context;
-    arena_fail_through(reading->arena, job->arena);
+    reading->arena = object_arena(reading->owner, job);
     if (!reading->bytes.data && !file_read(job, job->arena, reading->name, &reading->bytes))
         return;
     const struct text bytes = reading->bytes;
@@ -90,21 +91,19 @@ static void read_image(struct job *job, void *context) {
 }
 
 static CUresult read_code(struct reading *reading, struct error_log log) {
-    REQUIRE(reading->arena, OUT_OF_MEMORY);
     VALID(reading->name);
     REQUIRE(reading->bytes.data || access(reading->name, R_OK) == 0, FILE_NOT_FOUND);
     return driver_job(read_image, reading, CUDA_ERROR_INVALID_PTX, &log);
 }
 
-CUresult image_parse(struct arena *arena, const void *image, const char *path, struct error_log log,
-                     const struct module **ptx) {
+CUresult image_parse(CUmodule module, const void *image, const char *path, struct error_log log) {
     Dl_info holder; /* the program or library that has the image in its data */
     const char *name = image && dladdr(image, &holder) ? basename(holder.dli_fname) : "<module>";
-    struct reading reading = {arena, .name = image ? name : path};
+    struct reading reading = {module, .name = image ? name : path};
     if (image) /* of a cubin, the first bytes are enough to refuse it */
         reading.bytes = image_fatbin(image).size ? image_fatbin(image) : text_of(image);
     TRY(read_code(&reading, log));
-    return ANSWER(ptx, reading.modules.items[0]);
+    return ANSWER(&module->ptx, reading.modules.items[0]);
 }
 
 struct error_log error_log_of(unsigned count, const CUjit_option *options, void **values) {
@@ -130,68 +129,44 @@ struct CUlinkState_st {
     struct text result;
 };
 
-static void release_link(void *object) {
-    arena_free(((CUlinkState)object)->inputs.arena);
+BODY(cuLinkCreate_v2) {
+    *state = object_new(OBJECT_LINK, sizeof **state, &driver_process, NULL);
+    (*state)->inputs.owner = *state;
+    return ANSWER(&(*state)->log, error_log_of(option_count, options, values));
 }
 
-CUresult cuLinkCreate_v2(unsigned count, CUjit_option *options, void **values, CUlinkState *state) {
-    ENTER(NEEDS_CONTEXT);
-    VALID(state);
-    struct arena *arena = arena_new();
-    REQUIRE(arena, OUT_OF_MEMORY);
-    *state = object_new(OBJECT_LINK, sizeof **state, &driver_process, release_link);
-    (*state)->inputs.arena = arena;
-    (*state)->log = error_log_of(count, options, values);
-    return CUDA_SUCCESS;
-}
-
+/* Without `bytes`, the name is a path. */
 static CUresult link_add(CUlinkState state, CUjitInputType type, const char *name,
                          struct text bytes) {
-    ENTER(NEEDS_INIT);
-    HANDLE(state, LINK);
-    VALID(type < CU_JIT_NUM_INPUT_TYPES);
     /* The CPU device has the functions of NVIDIA's device runtime built in. */
-    if (type == CU_JIT_INPUT_LIBRARY && name && strstr(name, "cudadevrt"))
+    if (type == CU_JIT_INPUT_LIBRARY && strstr(name, "cudadevrt"))
         return CUDA_SUCCESS;
     state->inputs.name = name;
     state->inputs.bytes = bytes;
     return read_code(&state->inputs, state->log);
 }
 
-CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
-                          const char *name, unsigned count, CUjit_option *options, void **values) {
-    (void)error_log_of(count, options, values);
-    VALID(data && size);
+BODY(cuLinkAddData_v2) {
+    (void)error_log_of(option_count, options, values);
     return link_add(state, type, name && *name ? name : "<input>", (struct text){data, size});
 }
 
-CUresult cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path, unsigned count,
-                          CUjit_option *options, void **values) {
-    (void)error_log_of(count, options, values);
+BODY(cuLinkAddFile_v2) {
+    (void)error_log_of(option_count, options, values);
     return link_add(state, type, path, (struct text){0});
 }
 
 static void link_inputs(struct job *job, void *context) {
     CUlinkState state = context;
-    arena_fail_through(state->inputs.arena, job->arena);
     const struct text text =
         link_modules(job, state->inputs.modules.items, state->inputs.modules.count);
     if (!job_failed(job))
-        state->result = (struct text){text_copy(state->inputs.arena, text), text.size + 1};
+        state->result = (struct text){text_copy(object_arena(state, job), text), text.size + 1};
 }
 
-CUresult cuLinkComplete(CUlinkState state, void **image, size_t *size) {
-    ENTER(NEEDS_INIT);
-    HANDLE(state, LINK);
+BODY(cuLinkComplete) {
     VALID(state->inputs.modules.count);
     TRY(driver_job(link_inputs, state, CUDA_ERROR_INVALID_PTX, &state->log));
     (void)ANSWER(size, state->result.size);
-    return ANSWER(image, (void *)state->result.data);
-}
-
-CUresult cuLinkDestroy(CUlinkState state) {
-    ENTER(NEEDS_INIT);
-    HANDLE(state, LINK);
-    object_destroy(state);
-    return CUDA_SUCCESS;
+    return ANSWER(cubin, (void *)state->result.data);
 }

@@ -88,8 +88,8 @@ static CUresult copy_parameters(CUDA_KERNEL_NODE_PARAMS *given, struct launch *l
 
 CUresult launch_prepare(struct operation *operation) {
     CUDA_KERNEL_NODE_PARAMS *given = &operation->parameters.kernel;
-    given->func = given->func ? given->func : (CUfunction)given->kern;
-    given->kern = object_is(given->func, OBJECT_KERNEL) ? (CUkernel)given->func : NULL;
+    given->func = given->func ? given->func : given->kern;
+    given->kern = object_is(given->func, OBJECT_KERNEL) ? given->func : NULL;
     TRY(function_resolve(&given->func));
     REQUIRE(given->func->module->object.owner == context_current(), INVALID_HANDLE);
     struct launch *launch = &operation->launch;
@@ -176,14 +176,13 @@ CUresult launch_set_attribute(struct launch *launch, CUlaunchAttributeID id,
 }
 
 static CUresult read_attributes(const CUlaunchConfig *config, struct launch *launch) {
-    VALID(config && (config->attrs || !config->numAttrs));
+    VALID(config->attrs || !config->numAttrs);
     for (unsigned i = 0; i < config->numAttrs; i++)
         TRY(launch_set_attribute(launch, config->attrs[i].id, &config->attrs[i].value));
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
-                          void **extra) {
+BODY(cuLaunchKernelEx) {
     struct launch attributes = {0};
     TRY(read_attributes(config, &attributes));
     CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_KERNEL,
@@ -199,30 +198,21 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, SHAPE_PARAMETERS, void **parameters, void **extra) {
-    return cuLaunchKernelEx(&SHAPE_CONFIG(NULL, 0), function, parameters, extra);
-}
+DOES(cuLaunchKernel, do_cuLaunchKernelEx(&SHAPE_CONFIG(NULL, 0), function, parameters, extra))
 
-CUresult cuLaunchCooperativeKernel(CUfunction function, SHAPE_PARAMETERS, void **parameters) {
+BODY(cuLaunchCooperativeKernel) {
     CUlaunchAttribute cooperative = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}};
-    return cuLaunchKernelEx(&SHAPE_CONFIG(&cooperative, 1), function, parameters, NULL);
+    return do_cuLaunchKernelEx(&SHAPE_CONFIG(&cooperative, 1), function, parameters, NULL);
 }
 
-CUresult cuOccupancyMaxPotentialClusterSize(int *size, CUfunction function,
-                                            const CUlaunchConfig *config) {
-    ENTER(NEEDS_CONTEXT);
-    TRY(function_resolve(&function));
-    VALID(config);
+BODY(cuOccupancyMaxPotentialClusterSize) {
     const int *required = &ATTRIBUTE(function, REQUIRED_CLUSTER_WIDTH);
     return ANSWER(size, required[0] ? required[0] * required[1] * required[2]
                                     : (int)largest_cluster(function));
 }
 
-CUresult cuOccupancyMaxActiveClusters(int *count, CUfunction function,
-                                      const CUlaunchConfig *config) {
-    ENTER(NEEDS_CONTEXT);
+BODY(cuOccupancyMaxActiveClusters) {
     struct launch launch = {0};
-    TRY(function_resolve(&function));
     TRY(read_attributes(config, &launch));
     TRY(check_cluster(function, &launch));
     REQUIRE(product(launch.cluster), INVALID_CLUSTER_SIZE);

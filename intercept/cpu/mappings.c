@@ -43,11 +43,8 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
     return ANSWER(granularity, GRANULE);
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint,
-                             unsigned long long flags) {
-    (void)hint;
-    ENTER(NEEDS_INIT);
-    VALID(address && size && size % GRANULE == 0 && !(alignment & (alignment - 1)) && !flags);
+BODY(cuMemAddressReserve) {
+    VALID(size % GRANULE == 0 && !(alignment & (alignment - 1)));
     alignment = alignment > GRANULE ? alignment : GRANULE;
     REQUIRE(size + alignment > size, OUT_OF_MEMORY);
     void *mapping = mmap(NULL, size + alignment, PROT_NONE, RESERVED, -1, 0);
@@ -59,19 +56,15 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemAddressFree(CUdeviceptr address, size_t size) {
-    ENTER(NEEDS_INIT);
+BODY(cuMemAddressFree) {
     struct reservation *reservation = reservation_around(address, size);
     VALID(reservation && reservation->size == size && !memory_find(address, size));
     object_destroy(reservation);
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                     const CUmemAllocationProp *properties, unsigned long long flags) {
-    ENTER(NEEDS_INIT);
-    VALID(handle && size && size % GRANULE == 0 && properties && !flags &&
-          properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
+BODY(cuMemCreate) {
+    VALID(size % GRANULE == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     REQUIRE(properties->location.id == 0, INVALID_DEVICE);
     REQUIRE(size <= emulator_settings(driver_device)->memory_bytes, OUT_OF_MEMORY);
     struct pages *pages = object_new(OBJECT_PAGES, sizeof *pages, &driver_process, release_pages);
@@ -83,19 +76,16 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-    ENTER(NEEDS_INIT);
+BODY(cuMemRelease) {
     VALID(object_is(host_pointer(handle), OBJECT_PAGES));
     object_destroy(host_pointer(handle));
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
-                  CUmemGenericAllocationHandle handle, unsigned long long flags) {
-    ENTER(NEEDS_INIT);
+BODY(cuMemMap) {
     const struct pages *pages = host_pointer(handle);
     struct reservation *reservation = reservation_around(address, size);
-    VALID(object_is(pages, OBJECT_PAGES) && size && size <= pages->size && !offset && !flags);
+    VALID(object_is(pages, OBJECT_PAGES) && size <= pages->size);
     VALID(reservation && (address | size) % GRANULE == 0 && !memory_find(address, size));
     REQUIRE(mmap(host_pointer(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                  pages->file, 0) != MAP_FAILED,
@@ -115,10 +105,8 @@ static bool is_mapped(CUdeviceptr address, size_t size) {
     return true;
 }
 
-CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access,
-                        size_t count) {
-    ENTER(NEEDS_INIT);
-    VALID(size && is_mapped(address, size) && access && count);
+BODY(cuMemSetAccess) {
+    VALID(is_mapped(address, size));
     REQUIRE(access->location.id == 0, INVALID_DEVICE);
     for (const struct memory *memory; size; address += memory->size, size -= memory->size) {
         memory = memory_find(address, 1);
@@ -128,9 +116,8 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
-    ENTER(NEEDS_INIT);
-    VALID(size && is_mapped(address, size));
+BODY(cuMemUnmap) {
+    VALID(is_mapped(address, size));
     for (struct memory *memory; (memory = memory_find(address, size));)
         object_destroy(memory);
     REQUIRE(mmap(host_pointer(address), size, PROT_NONE, RESERVED | MAP_FIXED, -1, 0) != MAP_FAILED,

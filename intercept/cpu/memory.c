@@ -71,7 +71,6 @@ CUresult memory_expose(const struct memory *memory) {
 
 static CUresult allocate_in_context(enum memory_kind kind, CUdeviceptr *address, size_t size,
                                     unsigned flags) {
-    ENTER(NEEDS_NO_CAPTURE);
     struct memory *memory;
     TRY(ANSWER(address, 0));
     TRY(memory_allocate(kind, size, context_current(), &memory));
@@ -79,29 +78,23 @@ static CUresult allocate_in_context(enum memory_kind kind, CUdeviceptr *address,
     return ANSWER(address, memory->address);
 }
 
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
-    return allocate_in_context(MEMORY_DEVICE, address, size, 0);
-}
+DOES(cuMemAlloc_v2, allocate_in_context(MEMORY_DEVICE, address, size, 0))
+DOES(cuMemAllocManaged, allocate_in_context(MEMORY_MANAGED, address, size, 0))
 
-CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
-                            unsigned element_size) {
+BODY(cuMemAllocPitch_v2) {
     size_t size;
-    VALID(pitch && (element_size == 4 || element_size == 8 || element_size == 16));
+    VALID(element_size == 4 || element_size == 8 || element_size == 16);
     *pitch = (width + PITCH_ALIGNMENT - 1) / PITCH_ALIGNMENT * PITCH_ALIGNMENT;
     REQUIRE(!__builtin_mul_overflow(*pitch, height, &size), OUT_OF_MEMORY);
     return cuMemAlloc_v2(address, size);
 }
 
-CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) {
-    VALID(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
-    return allocate_in_context(MEMORY_MANAGED, address, size, 0);
-}
-
-CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
+BODY(cuMemHostAlloc) {
     CUdeviceptr address = 0;
-    VALID(pointer && flags < 2 * CU_MEMHOSTALLOC_WRITECOMBINED);
-    if (size)
+    if (size) {
+        TRY(driver_require(NEEDS_NO_CAPTURE));
         TRY(allocate_in_context(MEMORY_HOST, &address, size, flags | CU_MEMHOSTALLOC_DEVICEMAP));
+    }
     return ANSWER(pointer, host_pointer(address));
 }
 
@@ -120,14 +113,12 @@ CUresult memory_free(CUdeviceptr address, bool runs) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree_v2(CUdeviceptr address) {
-    ENTER(NEEDS_NO_CAPTURE);
+BODY(cuMemFree_v2) {
     launch_flush_output();
     return address ? memory_free(address, true) : CUDA_SUCCESS;
 }
 
-CUresult cuMemFreeHost(void *pointer) {
-    ENTER(NEEDS_NO_CAPTURE);
+BODY(cuMemFreeHost) {
     struct memory *memory = memory_find((uintptr_t)pointer, 1);
     VALID(!pointer ||
           (memory && memory->kind == MEMORY_HOST && memory->address == (uintptr_t)pointer));
@@ -136,9 +127,7 @@ CUresult cuMemFreeHost(void *pointer) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags) {
-    ENTER(NEEDS_NO_CAPTURE);
-    VALID(pointer && size && flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY);
+BODY(cuMemHostRegister_v2) {
     struct memory *memory = memory_find((uintptr_t)pointer, size);
     VALID(!memory || memory->kind == MEMORY_REGISTERED);
     REQUIRE(!memory, HOST_MEMORY_ALREADY_REGISTERED);
@@ -147,8 +136,7 @@ CUresult cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags) {
     return memory_expose(memory);
 }
 
-CUresult cuMemHostUnregister(void *pointer) {
-    ENTER(NEEDS_NO_CAPTURE);
+BODY(cuMemHostUnregister) {
     struct memory *memory = memory_find((uintptr_t)pointer, 1);
     REQUIRE(memory, HOST_MEMORY_NOT_REGISTERED);
     VALID(memory->kind == MEMORY_REGISTERED && memory->address == (uintptr_t)pointer);
@@ -164,30 +152,26 @@ static bool is_managed(const struct memory *memory) {
     return memory && (memory->kind == MEMORY_MANAGED || memory->kind == MEMORY_MANAGED_VARIABLE);
 }
 
-CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, unsigned flags) {
-    ENTER(NEEDS_CONTEXT);
+BODY(cuMemHostGetDevicePointer_v2) {
     const struct memory *memory = memory_find((uintptr_t)pointer, 1);
-    VALID((is_host(memory) || is_managed(memory)) && flags == 0);
+    VALID(is_host(memory) || is_managed(memory));
     return ANSWER(address, (uintptr_t)pointer);
 }
 
-CUresult cuMemHostGetFlags(unsigned *flags, void *pointer) {
-    ENTER(NEEDS_CONTEXT);
+BODY(cuMemHostGetFlags) {
     const struct memory *memory = memory_find((uintptr_t)pointer, 1);
     VALID(is_host(memory));
     return ANSWER(flags, memory->flags);
 }
 
-CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
-    ENTER(NEEDS_DEVICE);
+BODY(cuMemGetInfo_v2) {
     const uint64_t bytes = emulator_settings(driver_device)->memory_bytes;
     (void)ANSWER(available, bytes - emulator_memory_used(driver_device));
     (void)ANSWER(total, bytes);
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr address) {
-    ENTER(NEEDS_CONTEXT);
+BODY(cuMemGetAddressRange_v2) {
     const struct memory *memory = memory_find(address, 1);
     REQUIRE(memory, NOT_FOUND);
     (void)ANSWER(base, memory->address);
@@ -223,18 +207,14 @@ static CUresult describe_pointer(void *value, CUpointer_attribute attribute, CUd
     }
 }
 
-CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
-    ENTER(NEEDS_INIT);
+BODY(cuPointerGetAttribute) {
     const struct memory *memory = memory_find(address, 1);
     VALID(memory && (attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || is_host(memory) ||
                      is_managed(memory)));
     return describe_pointer(value, attribute, address, memory);
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
-                                CUdeviceptr address) {
-    ENTER(NEEDS_INIT);
-    VALID(attributes && values);
+BODY(cuPointerGetAttributes) {
     for (unsigned i = 0; i < count; i++)
         TRY(describe_pointer(values[i], attributes[i], address, memory_find(address, 1)));
     return CUDA_SUCCESS;
@@ -242,7 +222,6 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 
 /* Managed memory never moves here, so a hint about it is only checked. */
 static CUresult check_hint(CUdeviceptr address, size_t size, CUmemLocation location) {
-    ENTER(NEEDS_DEVICE);
     const struct memory *memory = memory_find(address, 1);
     REQUIRE(location.type != CU_MEM_LOCATION_TYPE_DEVICE || location.id == 0, INVALID_DEVICE);
     VALID(is_managed(memory) && size <= memory->address + memory->size - address);
@@ -254,28 +233,12 @@ static CUmemLocation location_of(CUdevice device) {
                            device};
 }
 
-CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, size_t size, CUmemLocation location,
-                               unsigned flags, CUstream stream) {
-    VALID(flags == 0);
-    TRY(cuStreamGetFlags(stream, &flags));
-    return check_hint(address, size, location);
-}
+DOES(cuMemPrefetchAsync_v2, check_hint(address, size, location))
+DOES(cuMemPrefetchAsync, cuMemPrefetchAsync_v2(address, size, location_of(device), 0, stream))
+DOES(cuMemAdvise_v2, check_hint(address, size, location))
+DOES(cuMemAdvise, cuMemAdvise_v2(address, size, advice, location_of(device)))
 
-CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice device, CUstream stream) {
-    return cuMemPrefetchAsync_v2(address, size, location_of(device), 0, stream);
-}
-
-CUresult cuMemAdvise_v2(CUdeviceptr address, size_t size, CUmem_advise advice,
-                        CUmemLocation location) {
-    VALID(advice > 0 && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
-    return check_hint(address, size, location);
-}
-
-CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device) {
-    return cuMemAdvise_v2(address, size, advice, location_of(device));
-}
-
-CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t size, unsigned flags) {
+BODY(cuStreamAttachMemAsync) {
     VALID(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
           flags == CU_MEM_ATTACH_SINGLE);
     return cuMemPrefetchAsync(address, size, 0, stream);

@@ -1,20 +1,20 @@
 /* Adding nodes to a graph, and reading and changing their parameters. */
 #include "intercept/cpu/driver.h"
 
-CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                        size_t dependency_count, CUgraphNodeParams *parameters) {
-    ENTER(NEEDS_INIT);
-    VALID(node && graph_has(graph, dependencies, dependency_count));
-    for (size_t i = 0; i < dependency_count; i++)
+#include <string.h>
+
+BODY(cuGraphAddNode) {
+    VALID(graph_has(graph, dependencies, count));
+    for (size_t i = 0; i < count; i++)
         VALID(
             !node_set_has(&(struct node_set){(CUgraphNode *)dependencies, i, i}, dependencies[i]));
     struct operation *operation;
     TRY(operation_new(parameters, NULL, &operation));
-    return ANSWER(node, graph_add_node(graph, operation, dependencies, dependency_count));
+    return ANSWER(node, graph_add_node(graph, operation, dependencies, count));
 }
 
 static bool node_is(CUgraphNode node, CUgraphNodeType type) {
-    return object_is(node, OBJECT_NODE) && node->operation->parameters.type == type;
+    return node->operation->parameters.type == type;
 }
 
 static CUresult replace_operation(CUgraphNode node, CUgraphNodeParams *parameters,
@@ -25,125 +25,83 @@ static CUresult replace_operation(CUgraphNode node, CUgraphNodeParams *parameter
     return ANSWER(&node->operation, operation);
 }
 
-CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {
-    ENTER(NEEDS_INIT);
-    VALID(parameters && node_is(node, parameters->type) &&
-          parameters->type < CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+BODY(cuGraphNodeSetParams) {
+    VALID(node_is(node, parameters->type) && parameters->type < CU_GRAPH_NODE_TYPE_MEM_ALLOC);
     return replace_operation(node, parameters, &node->operation->launch);
 }
 
-CUresult cuGraphExecNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
-                                  CUgraphNodeParams *parameters) {
-    ENTER_EXECUTABLE(graph_exec);
-    return cuGraphNodeSetParams(graph_find_copy((CUgraph)graph_exec, node), parameters);
-}
+DOES(cuGraphNodeGetType, ANSWER(type, node->operation->parameters.type))
+DOES(cuGraphExecNodeSetParams, cuGraphNodeSetParams(graph_find_copy(executable, node), parameters))
 
-CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(node, OBJECT_NODE));
-    return ANSWER(type, node->operation->parameters.type);
-}
-
-CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode node, unsigned is_enabled) {
-    ENTER_EXECUTABLE(executable);
-    node = graph_find_copy((CUgraph)executable, node);
+BODY(cuGraphNodeSetEnabled) {
+    node = graph_find_copy(executable, node);
     VALID(node && node->operation->parameters.type <= CU_GRAPH_NODE_TYPE_MEMSET);
     return ANSWER(&node->is_disabled, !is_enabled);
 }
 
-CUresult cuGraphNodeGetEnabled(CUgraphExec executable, CUgraphNode node, unsigned *is_enabled) {
-    ENTER_EXECUTABLE(executable);
-    node = graph_find_copy((CUgraph)executable, node);
+BODY(cuGraphNodeGetEnabled) {
+    node = graph_find_copy(executable, node);
     VALID(node);
     return ANSWER(is_enabled, !node->is_disabled);
 }
 
-CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID id,
-                                       const CUlaunchAttributeValue *value) {
-    ENTER(NEEDS_INIT);
+BODY(cuGraphKernelNodeSetAttribute) {
     VALID(node_is(node, CU_GRAPH_NODE_TYPE_KERNEL));
     struct launch attributes = node->operation->launch;
     TRY(launch_set_attribute(&attributes, id, value));
     return replace_operation(node, &node->operation->parameters, &attributes);
 }
 
-CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID id,
-                                       CUlaunchAttributeValue *value) {
-    ENTER(NEEDS_INIT);
+BODY(cuGraphKernelNodeGetAttribute) {
     VALID(node_is(node, CU_GRAPH_NODE_TYPE_KERNEL));
-    const uint32_t *cluster = node->operation->launch.cluster;
+    const struct launch *launch = &node->operation->launch;
+    VALID(value);
+    *value = (CUlaunchAttributeValue){0};
     if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-        return ANSWER(
-            value, ((CUlaunchAttributeValue){.clusterDim = {cluster[0], cluster[1], cluster[2]}}));
-    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
-        return ANSWER(
-            value, (CUlaunchAttributeValue){.cooperative = node->operation->launch.is_cooperative});
-    return call_lacks("this attribute of cuGraphKernelNodeGetAttribute");
+        memcpy(&value->clusterDim, launch->cluster, sizeof launch->cluster);
+    else if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        value->cooperative = launch->is_cooperative;
+    else
+        return call_lacks("this attribute of cuGraphKernelNodeGetAttribute");
+    return CUDA_SUCCESS;
 }
 
 /* Each kind of node also has calls of its own, which are the general ones with one member of the
- * parameters. That member becomes `value`, and the rest of a row is the call's last parameters. */
-#define WITH(kind, member, value)                                                                  \
-    &(CUgraphNodeParams) {                                                                         \
-        CU_GRAPH_NODE_TYPE_##kind, .member = (value)                                               \
-    }
-#define ADD(name, kind, member, value, ...)                                                        \
-    CUresult name(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies, size_t count, \
-                  __VA_ARGS__) {                                                                   \
-        VALID(given);                                                                              \
-        return cuGraphAddNode(node, graph, dependencies, count, WITH(kind, member, value));        \
-    }
-#define SET_IN_EXECUTABLE(name, kind, member, value, ...)                                          \
-    CUresult name(CUgraphExec executable, CUgraphNode node, __VA_ARGS__) {                         \
-        VALID(given);                                                                              \
-        return cuGraphExecNodeSetParams(executable, node, WITH(kind, member, value));              \
-    }
-#define GET(name, kind, member, type)                                                              \
-    CUresult name(CUgraphNode node, __typeof__(type) *value) {                                     \
-        ENTER(NEEDS_INIT);                                                                         \
-        VALID(node_is(node, CU_GRAPH_NODE_TYPE_##kind));                                           \
-        return ANSWER(value, node->operation->parameters.member);                                  \
-    }
+ * parameters. */
+#define ADD(name, kind, ...)                                                                       \
+    DOES(name, cuGraphAddNode(node, graph, dependencies, count, NODE_PARAMETERS(kind, __VA_ARGS__)))
+#define SET_IN_EXECUTABLE(name, kind, ...)                                                         \
+    DOES(name, cuGraphExecNodeSetParams(executable, node, NODE_PARAMETERS(kind, __VA_ARGS__)))
+#define GET(name, kind, member)                                                                    \
+    DOES(name, node_is(node, CU_GRAPH_NODE_TYPE_##kind)                                            \
+                   ? ANSWER(value, node->operation->parameters.member)                             \
+                   : CUDA_ERROR_INVALID_VALUE)
 
-/* All four calls, such as cuGraphAddHostNode and cuGraphExecHostNodeSetParams. `more` is ALONE,
- * or IN_CONTEXT if two of them also take a context, which does not matter on one device. */
-#define ALONE(parameter) parameter
-#define IN_CONTEXT(parameter) parameter, __attribute__((unused)) CUcontext context
-#define NODE(name, what, version, kind, member, type, value, parameter, more)                      \
-    ADD(cuGraphAdd##name##version, kind, member, value, more(parameter))                           \
-    SET_IN_EXECUTABLE(cuGraphExec##name##Set##what##version, kind, member, value, more(parameter)) \
-    GET(cuGraph##name##Get##what##version, kind, member, type)                                     \
-    CUresult cuGraph##name##Set##what##version(CUgraphNode node, parameter) {                      \
-        VALID(given);                                                                              \
-        return cuGraphNodeSetParams(node, WITH(kind, member, value));                              \
-    }
-#define PARAMS_NODE(name, version, kind, member, type, more)                                       \
-    NODE(name, Params, version, kind, member, type, *given, const type *given, more)
-#define EVENT_NODE(name, kind, member)                                                             \
-    NODE(name, Event, , kind, member, CUevent, given, CUevent given, ALONE)
+/* All four, such as cuGraphAddHostNode and cuGraphExecHostNodeSetParams. */
+#define NODE(name, what, version, kind, member, value)                                             \
+    ADD(cuGraphAdd##name##version, kind, .member = (value))                                        \
+    DOES(cuGraph##name##Set##what##version,                                                        \
+         cuGraphNodeSetParams(node, NODE_PARAMETERS(kind, .member = (value))))                     \
+    SET_IN_EXECUTABLE(cuGraphExec##name##Set##what##version, kind, .member = (value))              \
+    GET(cuGraph##name##Get##what##version, kind, member)
 
-PARAMS_NODE(KernelNode, _v2, KERNEL, kernel, CUDA_KERNEL_NODE_PARAMS, ALONE)
-PARAMS_NODE(MemcpyNode, , MEMCPY, memcpy.copyParams, CUDA_MEMCPY3D, IN_CONTEXT)
-PARAMS_NODE(MemsetNode, , MEMSET, memset, CUDA_MEMSET_NODE_PARAMS, IN_CONTEXT)
-PARAMS_NODE(HostNode, , HOST, host, CUDA_HOST_NODE_PARAMS, ALONE)
-EVENT_NODE(EventRecordNode, EVENT_RECORD, eventRecord.event)
-EVENT_NODE(EventWaitNode, WAIT_EVENT, eventWait.event)
+NODE(KernelNode, Params, _v2, KERNEL, kernel, *given)
+NODE(MemcpyNode, Params, , MEMCPY, memcpy.copyParams, *given)
+NODE(MemsetNode, Params, , MEMSET, memset, *given)
+NODE(HostNode, Params, , HOST, host, *given)
+NODE(EventRecordNode, Event, , EVENT_RECORD, eventRecord.event, given)
+NODE(EventWaitNode, Event, , WAIT_EVENT, eventWait.event, given)
 
-ADD(cuGraphAddChildGraphNode, GRAPH, graph.graph, given, CUgraph given)
-SET_IN_EXECUTABLE(cuGraphExecChildGraphNodeSetParams, GRAPH, graph.graph, given, CUgraph given)
-GET(cuGraphChildGraphNodeGetGraph, GRAPH, graph.graph, CUgraph)
-ADD(cuGraphAddMemFreeNode, MEM_FREE, free.dptr, given, CUdeviceptr given)
-GET(cuGraphMemFreeNodeGetParams, MEM_FREE, free.dptr, CUdeviceptr)
-GET(cuGraphMemAllocNodeGetParams, MEM_ALLOC, alloc, CUDA_MEM_ALLOC_NODE_PARAMS)
+ADD(cuGraphAddEmptyNode, EMPTY, .reserved2 = 0)
+ADD(cuGraphAddChildGraphNode, GRAPH, .graph.graph = given)
+SET_IN_EXECUTABLE(cuGraphExecChildGraphNodeSetParams, GRAPH, .graph.graph = given)
+GET(cuGraphChildGraphNodeGetGraph, GRAPH, graph.graph)
+ADD(cuGraphAddMemFreeNode, MEM_FREE, .free.dptr = given)
+GET(cuGraphMemFreeNodeGetParams, MEM_FREE, free.dptr)
+GET(cuGraphMemAllocNodeGetParams, MEM_ALLOC, alloc)
 
-CUresult cuGraphAddEmptyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                             size_t count) {
-    return cuGraphAddNode(node, graph, dependencies, count, WITH(EMPTY, reserved2, 0));
-}
-
-CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *given) {
-    VALID(given);
-    TRY(cuGraphAddNode(node, graph, dependencies, count, WITH(MEM_ALLOC, alloc, *given)));
+BODY(cuGraphAddMemAllocNode) {
+    TRY(cuGraphAddNode(node, graph, dependencies, count,
+                       NODE_PARAMETERS(MEM_ALLOC, .alloc = *given)));
     return cuGraphMemAllocNodeGetParams(*node, given);
 }

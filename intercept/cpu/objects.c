@@ -37,6 +37,14 @@ bool object_is(const void *handle, enum object_kind kind) {
            ((const struct object *)handle)->kind == kind;
 }
 
+struct arena *object_arena(void *object, struct job *job) {
+    struct object *holder = object;
+    if (!holder->arena)
+        arena_detach(holder->arena = arena_child(job->arena));
+    arena_fail_through(holder->arena, job->arena);
+    return holder->arena;
+}
+
 void object_clear(void *object) {
     const struct object *owner = object;
     for (int kind = 0; kind < OBJECT_KIND_COUNT; kind++)
@@ -51,5 +59,6 @@ void object_destroy(void *object) {
     tdelete(doomed, &live_objects, compare_pointers);
     if (doomed->release)
         doomed->release(doomed);
+    arena_free(doomed->arena);
     free(doomed);
 }

@@ -68,7 +68,6 @@ static CUresult prepare(struct operation *operation) {
 
 CUresult operation_new(CUgraphNodeParams *parameters, const struct launch *attributes,
                        struct operation **operation) {
-    VALID(parameters);
     struct operation *made = driver_resize(NULL, 1, sizeof *made);
     *made = (struct operation){*parameters, attributes ? *attributes : (struct launch){0}, 1};
     const CUresult result = prepare(made);

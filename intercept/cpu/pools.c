@@ -28,57 +28,38 @@ void pool_count(CUmemoryPool pool, int64_t bytes) {
             pool->attributes[i + 1] = pool->attributes[i];
 }
 
-CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) {
-    ENTER_DEVICE(device);
-    return ANSWER(pool, default_pool ? default_pool : (default_pool = pool_new()));
+static CUmemoryPool pool_of_device(void) {
+    default_pool = default_pool ? default_pool : pool_new();
+    return current_pool ? current_pool : default_pool;
 }
 
-CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) {
-    ENTER_DEVICE(device);
-    return current_pool ? ANSWER(pool, current_pool) : cuDeviceGetDefaultMemPool(pool, device);
-}
+DOES(cuDeviceGetDefaultMemPool,
+     ANSWER(pool, default_pool ? default_pool : (default_pool = pool_new())))
+DOES(cuDeviceGetMemPool, ANSWER(pool, pool_of_device()))
+DOES(cuDeviceSetMemPool, ANSWER(&current_pool, pool))
 
-CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
-    ENTER_DEVICE(device);
-    VALID(object_is(pool, OBJECT_POOL));
-    return ANSWER(&current_pool, pool);
-}
-
-CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
-    ENTER(NEEDS_INIT);
-    VALID(properties && properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
+BODY(cuMemPoolCreate) {
+    VALID(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
     if (properties->handleTypes || properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
         return call_lacks("cuMemPoolCreate of a pool that is exported, or on the host");
     VALID(properties->location.id == 0);
     return ANSWER(pool, pool_new());
 }
 
-CUresult cuMemPoolDestroy(CUmemoryPool pool) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(pool, OBJECT_POOL) && pool != default_pool);
+BODY(cuMemPoolDestroy) {
+    VALID(pool != default_pool);
     current_pool = pool == current_pool ? NULL : current_pool;
     object_destroy(pool);
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t kept_bytes) {
-    (void)kept_bytes;
-    ENTER(NEEDS_INIT);
-    VALID(object_is(pool, OBJECT_POOL));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(pool, OBJECT_POOL) && attribute > 0 && attribute < COUNT_OF(pool->attributes));
+BODY(cuMemPoolGetAttribute) {
     if (attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
         return ANSWER((int *)value, (int)pool->attributes[attribute]);
     return ANSWER((uint64_t *)value, pool->attributes[attribute]);
 }
 
-CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(pool, OBJECT_POOL) && attribute > 0 && value);
+BODY(cuMemPoolSetAttribute) {
     if (attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
         return ANSWER(&pool->attributes[attribute], *(int *)value != 0);
     if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
@@ -98,32 +79,15 @@ static CUmemPool_attribute pool_attribute(CUgraphMem_attribute attribute) {
     return attribute < COUNT_OF(SAME) ? SAME[attribute] : 0;
 }
 
-CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
-                                      void *value) {
-    ENTER_DEVICE(device);
-    return cuMemPoolGetAttribute(pool_of_graphs(), pool_attribute(attribute), value);
-}
+DOES(cuDeviceGetGraphMemAttribute,
+     cuMemPoolGetAttribute(pool_of_graphs(), pool_attribute(attribute), value))
+DOES(cuDeviceSetGraphMemAttribute,
+     cuMemPoolSetAttribute(pool_of_graphs(), pool_attribute(attribute), value))
 
-CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
-                                      void *value) {
-    ENTER_DEVICE(device);
-    return cuMemPoolSetAttribute(pool_of_graphs(), pool_attribute(attribute), value);
-}
-
-CUresult cuDeviceGraphMemTrim(CUdevice device) {
-    ENTER_DEVICE(device);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
-                                 CUstream stream) {
-    ENTER(NEEDS_DEVICE);
-    CUstreamCaptureStatus status;
-    TRY(cuStreamIsCapturing(stream, &status));
-    VALID(object_is(pool, OBJECT_POOL) && address);
+BODY(cuMemAllocFromPoolAsync) {
     if (size == 0)
         return ANSWER(address, 0);
-    if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
+    if (stream->capture) {
         CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_MEM_ALLOC, .alloc.bytesize = size};
         TRY(stream_submit(stream, &node, NULL));
         return ANSWER(address, node.alloc.dptr);
@@ -134,13 +98,5 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool
     return ANSWER(address, memory->address);
 }
 
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) {
-    CUmemoryPool pool;
-    TRY(cuDeviceGetMemPool(&pool, 0));
-    return cuMemAllocFromPoolAsync(address, size, pool, stream);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_MEM_FREE, .free.dptr = address};
-    return address ? stream_submit(stream, &node, NULL) : CUDA_SUCCESS;
-}
+DOES(cuMemAllocAsync, cuMemAllocFromPoolAsync(address, size, pool_of_device(), stream))
+DOES(cuMemFreeAsync, address ? SUBMIT(stream, MEM_FREE, .free.dptr = address) : CUDA_SUCCESS)

@@ -34,7 +34,7 @@ CUresult stream_resolve(CUstream *stream) {
         HANDLE(*stream, STREAM);
         return CUDA_SUCCESS;
     }
-    ENTER(NEEDS_CONTEXT);
+    TRY(driver_require(NEEDS_CONTEXT));
     CUstream *legacy = &context_current()->legacy_stream;
     if ((uintptr_t)*stream == PER_THREAD || (!*stream && call_has_per_thread_stream))
         return ANSWER(stream, thread_stream());
@@ -43,7 +43,7 @@ CUresult stream_resolve(CUstream *stream) {
 
 CUresult stream_submit(CUstream stream, CUgraphNodeParams *parameters,
                        const struct launch *attributes) {
-    ENTER(NEEDS_CONTEXT);
+    TRY(driver_require(NEEDS_CONTEXT));
     if (context_current()->fault == CUDA_ERROR_ASSERT)
         channel_fail("the program submits more work after a kernel's assertion failed [assertion]");
     TRY(launch_fault(context_current()));
@@ -63,16 +63,13 @@ CUresult stream_submit(CUstream stream, CUgraphNodeParams *parameters,
     return result;
 }
 
-CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
-    ENTER(NEEDS_CONTEXT);
+BODY(cuCtxGetStreamPriorityRange) {
     (void)ANSWER(least, 0);
     (void)ANSWER(greatest, GREATEST_PRIORITY);
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
-    ENTER(NEEDS_DEVICE);
-    VALID(stream && flags <= CU_STREAM_NON_BLOCKING);
+BODY(cuStreamCreateWithPriority) {
     *stream = stream_new();
     (*stream)->flags = flags;
     (*stream)->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority =
@@ -80,26 +77,19 @@ CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priori
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamDestroy_v2(CUstream stream) {
-    ENTER(NEEDS_INIT);
+BODY(cuStreamDestroy_v2) {
     HANDLE(stream, STREAM);
     object_destroy(stream);
     return CUDA_SUCCESS;
 }
 
-#define STREAM_QUERY(name, type, answer)                                                           \
-    CUresult cuStreamGet##name(CUstream stream, __typeof__(type) *value) {                         \
-        ENTER_STREAM(stream);                                                                      \
-        return ANSWER(value, answer);                                                              \
-    }
+DOES(cuStreamGetFlags, ANSWER(value, stream->flags))
+DOES(cuStreamGetPriority, ANSWER(value, stream->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority))
+DOES(cuStreamGetId, ANSWER(value, stream->object.id))
+DOES(cuStreamGetCtx, ANSWER(value, stream->object.owner))
+DOES(cuStreamGetDevice, ANSWER(value, 0))
 
-STREAM_QUERY(Flags, unsigned, stream->flags)
-STREAM_QUERY(Priority, int, stream->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority)
-STREAM_QUERY(Id, unsigned long long, stream->object.id)
-STREAM_QUERY(Ctx, CUcontext, stream->object.owner)
-STREAM_QUERY(Device, CUdevice, 0)
-
-CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext *context, CUgreenCtx *green_context) {
+BODY(cuStreamGetCtx_v2) {
     (void)ANSWER(green_context, NULL);
     return cuStreamGetCtx(stream, context);
 }
@@ -114,40 +104,30 @@ static size_t attribute_size(CUlaunchAttributeID id) {
     return id < COUNT_OF(SIZES) ? SIZES[id] : 0;
 }
 
-CUresult cuStreamGetAttribute(CUstream stream, CUlaunchAttributeID id,
-                              CUlaunchAttributeValue *value) {
-    ENTER_STREAM(stream);
-    VALID(attribute_size(id) && value);
+BODY(cuStreamGetAttribute) {
+    VALID(attribute_size(id));
     memcpy(value, &stream->attributes[id], attribute_size(id));
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamSetAttribute(CUstream stream, CUlaunchAttributeID id,
-                              const CUlaunchAttributeValue *value) {
-    ENTER_STREAM(stream);
-    VALID(attribute_size(id) && value);
+BODY(cuStreamSetAttribute) {
+    VALID(attribute_size(id));
     memcpy(&stream->attributes[id], value, attribute_size(id));
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCopyAttributes(CUstream to, CUstream from) {
-    ENTER_STREAM(to);
-    TRY(stream_resolve(&from));
+BODY(cuStreamCopyAttributes) {
     memmove(to->attributes, from->attributes, sizeof to->attributes);
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamSynchronize(CUstream stream) {
-    ENTER_STREAM(stream);
+BODY(cuStreamSynchronize) {
     launch_flush_output();
     TRY(launch_fault(stream->object.owner));
     return capture_check_stream_wait(stream);
 }
 
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument) {
-    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_HOST, .host = {function, argument}};
-    return stream_submit(stream, &node, NULL);
-}
+DOES(cuLaunchHostFunc, SUBMIT(stream, HOST, .host = {function, argument}))
 
 struct stream_callback {
     CUstreamCallback function;
@@ -162,11 +142,9 @@ static void call_stream_callback(void *context) {
 }
 
 /* Unlike a host function, it cannot be captured, and it is told of a fault. */
-CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *argument,
-                             unsigned flags) {
+BODY(cuStreamAddCallback) {
     struct stream_callback call = {function, stream, CUDA_SUCCESS, argument};
-    ENTER_STREAM(stream);
-    VALID(function && flags == 0);
+    TRY(stream_resolve(&stream));
     TRY(capture_check_stream_wait(stream));
     call.status = launch_fault(stream->object.owner);
     driver_call_back(call_stream_callback, &call);
@@ -194,19 +172,10 @@ static struct capture *event_capture(CUevent event) {
     return NULL;
 }
 
-CUresult cuEventCreate(CUevent *event, unsigned flags) {
-    ENTER(NEEDS_DEVICE);
-    VALID(event && flags < 2 * CU_EVENT_INTERPROCESS);
+BODY(cuEventCreate) {
     VALID(!(flags & CU_EVENT_INTERPROCESS) || (flags & CU_EVENT_DISABLE_TIMING));
     *event = object_new(OBJECT_EVENT, sizeof **event, context_current(), release_event);
     return ANSWER(&(*event)->flags, flags);
-}
-
-CUresult cuEventDestroy_v2(CUevent event) {
-    ENTER(NEEDS_INIT);
-    HANDLE(event, EVENT);
-    object_destroy(event);
-    return CUDA_SUCCESS;
 }
 
 CUresult event_complete(CUevent event) {
@@ -216,16 +185,11 @@ CUresult event_complete(CUevent event) {
 }
 
 /* In a capture, an external event becomes a node. Any other only passes on dependencies. */
-CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
-    ENTER_STREAM(stream);
-    HANDLE(event, EVENT);
+BODY(cuEventRecordWithFlags) {
     REQUIRE(event->object.owner == stream->object.owner, INVALID_HANDLE);
-    VALID(flags <= CU_EVENT_RECORD_EXTERNAL);
     REQUIRE(!flags || stream->capture, ILLEGAL_STATE);
     if (flags || !stream->capture)
-        return stream_submit(
-            stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_EVENT_RECORD, .eventRecord = {event}},
-            NULL);
+        return SUBMIT(stream, EVENT_RECORD, .eventRecord = {event});
     TRY(capture_check_stream_use(stream));
     event->seconds = 0;
     event->capture_id = stream->capture->object.id;
@@ -234,15 +198,10 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) 
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-    ENTER_STREAM(stream);
-    HANDLE(event, EVENT);
-    VALID(flags <= CU_EVENT_WAIT_EXTERNAL);
+BODY(cuStreamWaitEvent) {
     REQUIRE(!flags || stream->capture, ILLEGAL_STATE);
     if (flags)
-        return stream_submit(
-            stream, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_WAIT_EVENT, .eventWait = {event}},
-            NULL);
+        return SUBMIT(stream, WAIT_EVENT, .eventWait = {event});
     TRY(capture_check_stream_use(stream));
     struct capture *capture = event_capture(event);
     if (!capture)
@@ -259,17 +218,14 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuEventSynchronize(CUevent event) {
-    ENTER(NEEDS_INIT);
-    HANDLE(event, EVENT);
+BODY(cuEventSynchronize) {
     launch_flush_output();
     TRY(launch_fault(event->object.owner));
     struct capture *capture = event_capture(event);
     return capture ? capture_invalidate(capture, CUDA_ERROR_CAPTURED_EVENT) : CUDA_SUCCESS;
 }
 
-CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
-    ENTER(NEEDS_INIT);
+BODY(cuEventElapsedTime_v2) {
     TRY(cuEventQuery(start));
     TRY(cuEventQuery(end));
     REQUIRE(start->seconds > 0 && end->seconds > 0 &&

@@ -11,19 +11,13 @@ static CUresult explain(const char *function, const char *fault) {
     return fault ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
-CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
-                                void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
-                                const cuuint32_t *box, const cuuint32_t *element_strides,
-                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
-                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-    ENTER(NEEDS_INIT);
+BODY(cuTensorMapEncodeTiled) {
     REQUIRE(GPU(TENSOR_MAP_ACCESS_SUPPORTED), NOT_SUPPORTED);
-    VALID(map && (uintptr_t)map % MAP_ALIGNMENT == 0 && sizes && (strides || rank < 2) && box &&
-          element_strides && promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+    VALID((uintptr_t)map % MAP_ALIGNMENT == 0 && (strides || rank < 2));
     const struct tensor_map_request request = {type,    rank, (uintptr_t)address, sizes,
                                                strides, box,  element_strides,    interleave,
                                                swizzle, fill};
-    return explain(__func__, tensor_map_encode(map, &request));
+    return explain("cuTensorMapEncodeTiled", tensor_map_encode(map, &request));
 }
 
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {

@@ -53,42 +53,28 @@ void user_objects_share(CUgraph from, CUgraph to) {
             give(to, reference->user_object);
 }
 
-CUresult cuUserObjectCreate(CUuserObject *user_object, void *resource, CUhostFn destroy,
-                            unsigned references, unsigned flags) {
-    ENTER(NEEDS_INIT);
-    VALID(user_object && destroy && references && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+BODY(cuUserObjectCreate) {
+    VALID(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
     CUuserObject made = object_new(OBJECT_USER, sizeof *made, &driver_process, NULL);
     *made = (struct CUuserObject_st){made->object, references, destroy, resource};
     return ANSWER(user_object, made);
 }
 
-CUresult cuUserObjectRetain(CUuserObject user_object, unsigned count) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(user_object, OBJECT_USER) && count);
-    user_object->references += count;
-    return CUDA_SUCCESS;
-}
+DOES(cuUserObjectRetain, ANSWER(&user_object->references, user_object->references + count))
 
-CUresult cuUserObjectRelease(CUuserObject user_object, unsigned count) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(user_object, OBJECT_USER) && count && count <= user_object->references);
+BODY(cuUserObjectRelease) {
+    VALID(count <= user_object->references);
     drop(user_object, count);
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject user_object, unsigned count,
-                                 unsigned flags) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(graph, OBJECT_GRAPH) && object_is(user_object, OBJECT_USER) && count &&
-          flags <= CU_GRAPH_USER_OBJECT_MOVE);
+BODY(cuGraphRetainUserObject) {
     for (unsigned i = 0; i < count; i++)
         give(graph, user_object);
     return flags ? cuUserObjectRelease(user_object, count) : CUDA_SUCCESS;
 }
 
-CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject user_object, unsigned count) {
-    ENTER(NEEDS_INIT);
-    VALID(object_is(graph, OBJECT_GRAPH) && count);
+BODY(cuGraphReleaseUserObject) {
     FOR_EACH_OWNED (struct reference_of_graph *, reference, graph, REFERENCE)
         if (reference->user_object == user_object) {
             object_destroy(reference);

@@ -34,7 +34,7 @@ unsigned call_as_twin(WORDS_AS(uintptr_t), word_function *function);
 
 #define TWIN(name, suffix)                                                                         \
     WORD_FUNCTION(name##suffix) {                                                                  \
-        return call_as_twin(WORDS, name);                                                          \
+        return call_as_twin(WORDS, AS_WORD_FUNCTION(name));                                        \
     }
 
 /* Says that the CPU device lacks this, fails the run, and returns CUDA_ERROR_NOT_SUPPORTED. */

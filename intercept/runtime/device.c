@@ -58,19 +58,10 @@ PLAIN_CALL(CUresult, cudaGetLastError, void) {
 
 static const char *describe_error(CUresult error, bool wants_name) {
     switch (error) {
-#define ERROR(driver_name, runtime_name, description)                                              \
-    case CUDA_##driver_name:                                                                       \
-        return wants_name ? "cuda" #runtime_name : (description);
-#include "intercept/cpu/errors.def"
-#define OWN(name, description)                                                                     \
-    case cudaError##name:                                                                          \
-        return wants_name ? "cudaError" #name : (description)
-        OWN(InvalidConfiguration, "invalid configuration argument");
-        OWN(InvalidPitchValue, "invalid pitch argument");
-        OWN(InvalidSymbol, "invalid device symbol");
-        OWN(InvalidMemcpyDirection, "invalid copy direction for memcpy");
-        OWN(MissingConfiguration, "__global__ function call is not configured");
-        OWN(InvalidDeviceFunction, "invalid device function");
+#define RUNTIME_ERROR(name, number, description)                                                   \
+    case name:                                                                                     \
+        return wants_name ? #name : (description);
+#include "cuda_api.def"
     default:
         return "unrecognized error code";
     }

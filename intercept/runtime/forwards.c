@@ -1,15 +1,17 @@
-/* The calls that are the driver's under another name, and those that we lack. */
+/* The calls that are the driver's under another name, and those that we lack. api.awk lists them.
+ */
 #include "intercept/runtime/runtime.h"
 
-#define SAME(name, driver_name) FORWARD(cuda##name, cu##driver_name)
-#define STREAMED(name, driver_name)                                                                \
-    word_function cu##driver_name##_ptsz;                                                          \
-    SAME(name, driver_name)                                                                        \
-    SAME(name##_ptsz, driver_name##_ptsz)
-#include "intercept/runtime/forwards.def"
-
+/* The driver's call with the same arguments, but for the word that is the kernel. */
+#define ABOUT_KERNEL(name, driver_name, word)                                                      \
+    CALL(name, WORDS_AS(uintptr_t)) {                                                              \
+        CUfunction function;                                                                       \
+        TRY(registry_function(&function, host_pointer(word)));                                     \
+        (word) = (uintptr_t)function;                                                              \
+        return runtime_call(WORDS, AS_WORD_FUNCTION(driver_name));                                 \
+    }
 #define LACKING(name)                                                                              \
     PLAIN_CALL(CUresult, name, void) {                                                             \
         return runtime_result(call_lacks(#name));                                                  \
     }
-#include "runtime_stubs.def"
+#include "runtime_calls.def"

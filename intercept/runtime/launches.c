@@ -33,7 +33,7 @@ CALL(cudaLaunchKernelExC, const struct cudaLaunchConfig_st *config, const void *
     EXPECT(CUDART_MAJOR > 12 || is_possible_shape(config->gridDim, config->blockDim),
            InvalidConfiguration);
     const CUlaunchConfig translated = driver_config(config);
-    return cuLaunchKernelEx(&translated, (CUfunction)kernel, arguments, NULL);
+    return cuLaunchKernelEx(&translated, kernel, arguments, NULL);
 }
 TWIN(cudaLaunchKernelExC, _ptsz)
 
@@ -86,37 +86,19 @@ TWIN(__cudaLaunchKernel, _ptsz)
 
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-CALL(cudaGetFuncBySymbol, CUfunction *function, const void *host) {
+CUresult registry_function(CUfunction *function, const void *host) {
     CUkernel kernel;
     TRY(registry_kernel(host, &kernel));
     return cuKernelGetFunction(function, kernel);
 }
 
-/* The driver's call with the same arguments, but for the one that is the kernel. */
-#define ABOUT_KERNEL(name, driver_name, word)                                                      \
-    CALL(name, WORDS_AS(uintptr_t)) {                                                              \
-        CUfunction function;                                                                       \
-        TRY(do_cudaGetFuncBySymbol(&function, host_pointer(word)));                                \
-        (word) = (uintptr_t)function;                                                              \
-        return runtime_call(WORDS, AS_WORD_FUNCTION(driver_name));                                 \
-    }
-
-ABOUT_KERNEL(cudaFuncSetAttribute, cuFuncSetAttribute, w0)
-ABOUT_KERNEL(cudaFuncSetCacheConfig, cuFuncSetCacheConfig, w0)
-ABOUT_KERNEL(cudaFuncSetSharedMemConfig, cuFuncSetSharedMemConfig, w0)
-ABOUT_KERNEL(cudaFuncGetName, cuFuncGetName, w1)
-ABOUT_KERNEL(cudaFuncGetParamInfo, cuFuncGetParamInfo, w0)
-ABOUT_KERNEL(cudaOccupancyAvailableDynamicSMemPerBlock, cuOccupancyAvailableDynamicSMemPerBlock, w1)
-ABOUT_KERNEL(cudaOccupancyMaxActiveBlocksPerMultiprocessor,
-             cuOccupancyMaxActiveBlocksPerMultiprocessor, w1)
-ABOUT_KERNEL(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-             cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, w1)
+FORWARD(cudaGetFuncBySymbol, registry_function)
 
 #define ABOUT_CLUSTERS(name, driver_name)                                                          \
     CALL(name, int *answer, const void *host, const struct cudaLaunchConfig_st *config) {          \
         CUfunction function;                                                                       \
         VALID(config);                                                                             \
-        TRY(do_cudaGetFuncBySymbol(&function, host));                                              \
+        TRY(registry_function(&function, host));                                                   \
         return driver_name(answer, function, (CUlaunchConfig[]){driver_config(config)});           \
     }
 
@@ -131,7 +113,7 @@ CALL(cudaKernelSetAttributeForDevice, CUkernel kernel, CUfunction_attribute attr
 CALL(cudaFuncGetAttributes, struct cudaFuncAttributes *attributes, const void *host) {
     CUfunction function;
     int values[CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE + 1];
-    TRY(do_cudaGetFuncBySymbol(&function, host));
+    TRY(registry_function(&function, host));
     for (unsigned i = 0; i < COUNT_OF(values); i++)
         TRY(cuFuncGetAttribute(&values[i], i, function));
 #define OF(name) values[CU_FUNC_ATTRIBUTE_##name]

@@ -39,7 +39,9 @@ CUcontext runtime_context(void);
 
 /* From the host's stand-in for a kernel, or from a cudaKernel_t. */
 CUresult registry_kernel(const void *function, CUkernel *kernel);
-/* The other way. */
+/* The same, as far as the function in the current context. */
+CUresult registry_function(CUfunction *function, const void *host);
+/* From a cudaKernel_t to its stand-in. */
 const void *registry_host_function(CUkernel kernel);
 CUresult registry_variable(const void *symbol, CUdeviceptr *address, size_t *size);
 /* Points the host's __managed__ variables into a new context. */

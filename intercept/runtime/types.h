@@ -9,14 +9,9 @@
 #define CUDART_MAJOR 13 /* or 12 */
 #endif
 
-/* Any other error has the number of the driver's. */
 enum {
-    cudaErrorInvalidConfiguration = 9,
-    cudaErrorInvalidPitchValue = 12,
-    cudaErrorInvalidSymbol = 13,
-    cudaErrorInvalidMemcpyDirection = 21,
-    cudaErrorMissingConfiguration = 52,
-    cudaErrorInvalidDeviceFunction = 98,
+#define RUNTIME_ERROR(name, number, description) name = (number),
+#include "cuda_api.def"
 };
 
 enum cudaMemcpyKind {

@@ -6,15 +6,15 @@ CPU_DRIVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard intercept/cp
 CPU_DRIVER_SUPPORT := $(BUILD)/intercept/channel.o $(BUILD)/commands/exec/message.o \
 	$(BUILD)/intercept/library.a
 CUDART_SOURCES := $(sort $(wildcard intercept/runtime/*.c))
-STUBS := $(BUILD)/generated/driver_stubs.def $(BUILD)/generated/runtime_stubs.def
 
-$(BUILD)/generated/driver_stubs.def: device/cuda/driver.def intercept/cpu/lacking.txt
-$(BUILD)/generated/runtime_stubs.def: intercept/runtime/lacking.txt
-$(STUBS): intercept/cpu/stubs.awk
+# What is generated from the table of CUDA's functions. Every object waits for these.
+API_FILES := $(addprefix $(BUILD)/generated/,cuda_api.def cpu_bodies.h cpu_entries.def runtime_calls.def)
+$(INSTRUCTIONS_HEADER): | $(API_FILES)
+$(BUILD)/generated/cpu_entries.def: intercept/cpu/lacking.txt
+$(BUILD)/generated/runtime_calls.def: intercept/runtime/lacking.txt
+$(API_FILES): device/cuda/api.awk device/cuda/api.txt
 	@mkdir -p $(@D)
-	awk -f $< $(sort $(filter-out $<,$^)) >$@
-
-$(BUILD)/intercept/cpu/stubs.o lint-tidy: $(STUBS)
+	awk -v output=$(@F) -f device/cuda/api.awk $(filter %.txt,$^) >$@
 
 # -Bsymbolic keeps the driver's calls of its own functions from going through the forwarder.
 $(BUILD)/exec/libptxfix-cpu.so: $(CPU_DRIVER_OBJECTS) $(CPU_DRIVER_SUPPORT)
@@ -24,7 +24,7 @@ $(BUILD)/exec/libptxfix-cpu.so: $(CPU_DRIVER_OBJECTS) $(CPU_DRIVER_SUPPORT)
 
 # A program asks for each function in the symbol version that is named after the library.
 define CUDART_RULES
-$(BUILD)/cudart-$1/%.o: %.c $(STUBS) | $(INSTRUCTIONS_HEADER)
+$(BUILD)/cudart-$1/%.o: %.c | $(INSTRUCTIONS_HEADER)
 	@mkdir -p $$(@D)
 	$$(COMPILE) -DCUDART_MAJOR=$1 -c -o $$@ $$<
 

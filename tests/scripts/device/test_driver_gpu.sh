@@ -15,7 +15,7 @@ says "the driver compiles the PTX"
 driver=$(LD_DEBUG=libs "$PTXFIX" run $kernels --kernel greet 2>&1 |
     sed -n 's/.*calling init: \(.*libcuda\.so\.1\)$/\1/p')
 read -ra flags <<<"${CFLAGS:-} ${LDFLAGS:-}"
-"${CC:-cc}" -std=c11 -I. -Iinclude "${flags[@]}" -o "$scratch/host" tests/cuda/host.c \
+"${CC:-cc}" -std=c11 -I. -I"$BUILD/generated" -Iinclude "${flags[@]}" -o "$scratch/host" tests/cuda/host.c \
     "$BUILD/libptxfix.a" "$driver" -pthread -ldl -lm
 exits 0 "$scratch/host" $kernels count u32:2
 prints "status 0"

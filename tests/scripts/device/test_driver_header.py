@@ -9,9 +9,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROWS = Path("device/cuda/driver.def").read_text()
+GENERATED = Path(os.environ["BUILD"], "generated")
+ROWS = (GENERATED / "cuda_api.def").read_text()
 TYPES = re.sub(r"/\*.*?\*/", "", Path("device/cuda/api.h").read_text(), flags=re.S)
-CC = [*shlex.split(os.getenv("CC", "cc")), "-std=c11", "-I.", "-xc", "-"]
+CC = [*shlex.split(os.getenv("CC", "cc")), "-std=c11", "-I.", f"-I{GENERATED}", "-xc", "-"]
 ROW_CHECKS = """
 #include <cudaProfilerTypedefs.h>
 #include <cudaTypedefs.h>

@@ -6,7 +6,7 @@ needs ptxas
 read -ra flags <<<"${CFLAGS:-} ${LDFLAGS:-}"
 build_mock() {
     mkdir "$scratch/$1"
-    "${CC:-cc}" -std=c11 -D_GNU_SOURCE -I. -shared -fPIC "${@:2}" -Wl,-soname,libcuda.so.1 \
+    "${CC:-cc}" -std=c11 -D_GNU_SOURCE -I. -I"$BUILD/generated" -shared -fPIC "${@:2}" -Wl,-soname,libcuda.so.1 \
         -o "$scratch/$1/libcuda.so.1" tests/cuda/mock_driver.c
 }
 build_mock whole
@@ -92,7 +92,7 @@ says "mock: loading PTX"
 MOCK_SM=30 exits 3 "$PTXFIX" run "$scratch/old.ptx" --device gpu -Xptxas -O1
 
 # A host program keeps its context.
-"${CC:-cc}" -std=c11 -I. -Iinclude "${flags[@]}" -o "$scratch/host" tests/cuda/host.c \
+"${CC:-cc}" -std=c11 -I. -I"$BUILD/generated" -Iinclude "${flags[@]}" -o "$scratch/host" tests/cuda/host.c \
     "$BUILD/libptxfix.a" "$scratch/whole/libcuda.so.1" -pthread -ldl -lm
 exits 0 "$scratch/host" $kernels count u32:2
 prints "status 0"

@@ -4,6 +4,7 @@
 needs_exec
 
 root=$PWD
+generated=$(realpath "$BUILD/generated")
 launch=(python3 -S "$root/tests/scripts/exec/launch.py")
 subtract=(--replace 'add.f32 => sub.f32')
 cd "$scratch" || exit

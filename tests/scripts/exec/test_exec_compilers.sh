@@ -13,7 +13,8 @@ cmp inside.cubin outside.cubin
 gives 0 10 --replace 'add.f32 => mul.f32' -- "${launch[@]}" inside.cubin --by=file
 
 # Code without PTX runs as it is, and the summary says so. The mock stands for a GPU.
-"${CC:-cc}" -shared -fPIC -D_GNU_SOURCE -I"$root" "$root/tests/cuda/mock_driver.c" -o libcuda.so.1
+"${CC:-cc}" -shared -fPIC -D_GNU_SOURCE -I"$root" -I"$generated" \
+    "$root/tests/cuda/mock_driver.c" -o libcuda.so.1
 ptxas -arch=sm_75 -O1 add.ptx -o foreign.cubin
 on_mock() {
     DEVICE=gpu MOCK_SM=75 LD_LIBRARY_PATH=$scratch gives "$@"

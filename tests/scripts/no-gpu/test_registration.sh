@@ -5,7 +5,7 @@ ptx=tests/scripts/no-gpu/kernels.ptx
 
 for major in 12 13; do
     # shellcheck disable=SC2086 # each may hold several words
-    ${CC:-cc} ${CFLAGS:-} ${LDFLAGS:-} -UNDEBUG -I. -DCUDART_MAJOR=$major -pthread -o "$scratch/$major" \
+    ${CC:-cc} ${CFLAGS:-} ${LDFLAGS:-} -UNDEBUG -I. -I"$BUILD/generated" -DCUDART_MAJOR=$major -pthread -o "$scratch/$major" \
         tests/scripts/no-gpu/registered.c "$BUILD/exec/libcudart.so.$major" \
         -Wl,--unresolved-symbols=ignore-in-shared-libs 2>"$scratch/said" || fail "$(cat "$scratch/said")"
 done

@@ -61,7 +61,8 @@ def check_functions(major, options):
     forwarder = r"unsigned (cuda\w+)\([^()]*\) \{[^{}]*void\)\) ?\((cu[A-Z]\w+)\)"
     for name, function in re.findall(forwarder, expanded(SOURCES, options)):
         ours[name] = driver.get(function)
-    for name, function in re.findall(r"^ABOUT_KERNEL\((\w+),\s+(\w+)", SOURCES, re.M):
+    rows = (BUILD / "generated/runtime_calls.def").read_text()
+    for name, function in re.findall(r"^ABOUT_KERNEL\((\w+), (\w+)", rows, re.M):
         ours[name] = driver[function]
     compared = ours.keys() & theirs.keys()
     assert len(compared) > 170, len(compared)
@@ -74,15 +75,10 @@ def check_types(options):
     for name, body in re.findall(r"struct (cuda\w+|dim3) \{(.*?)\}", text):
         members = re.findall(r"(\w+)(?:\[\d+\])? ?[,;]", body)
         measures += [f"offsetof(struct {name}, {member})" for member in members]
-    assert "offsetof(struct cudaDeviceProp, clusterLaunch)" in measures
+    assert {"offsetof(struct cudaDeviceProp, clusterLaunch)", "cudaErrorAssert"} <= set(measures)
     ours = values(OUR_TYPES, measures, options)
     theirs = values("#include <cuda_runtime_api.h>\n", measures, options)
     assert ours == theirs, [each for each in measures if ours[each] != theirs[each]]
-
-    rows = re.findall(r"^ERROR\((\w+), (\w+)", Path("intercept/cpu/errors.def").read_text(), re.M)
-    header = "#include <cuda.h>\n#include <cuda_runtime_api.h>\n"
-    same = values(header, [f"CUDA_{a} == cuda{b}" for a, b in rows], options)
-    assert set(same.values()) == {"1"}, same
 
 
 beside_ptxas = Path(shutil.which("ptxas") or ".").parent.parent

@@ -1,0 +1,182 @@
+# Turns api.txt into C: `awk -v output=NAME -f api.awk api.txt [lacking.txt]`. The outputs are:
+#
+#   cuda_api.def       rows of CONSTANT, ERROR, RUNTIME_ERROR and FUNCTION, for anyone
+#   cpu_bodies.h       the declaration of each function's body in the CPU driver
+#   cpu_entries.def    its exported functions, which check their arguments and call those bodies
+#   runtime_calls.def  the calls of the runtime that are the driver's, or are lacking
+
+function fail(message) {
+    print "device/cuda/api.txt: " message >"/dev/stderr"
+    exit 1
+}
+
+function has(f, word) {
+    return index(words[f], " " word " ") > 0
+}
+
+function twin(f) {
+    return has(f, "ptsz") ? "_ptsz" : has(f, "ptds") ? "_ptds" : ""
+}
+
+function unversioned(f) {
+    sub(/_v[0-9]$/, "", f)
+    return f
+}
+
+function join(list, item) {
+    return list == "" ? item : list ", " item
+}
+
+function read_function(row,    f, opening, closing, given, part, i) {
+    opening = index(row, "(")
+    closing = index(row, ")")
+    functions[++function_count] = f = substr(row, 1, opening - 1)
+    split(substr(row, closing + 1), part, / = /)
+    words[f] = part[1] " "
+    alias[f] = part[2]
+    given = substr(row, opening + 1, closing - opening - 1)
+    count[f] = given == "void" ? 0 : split(given, part, /, /)
+    for (i = 1; i <= count[f]; i++) {
+        marks[f, i] = match(part[i], /[!?<].*/) ? substr(part[i], RSTART) : ""
+        sub(/[!?<].*/, "", part[i])
+        match(part[i], /[a-z_]+$/)
+        names[f, i] = substr(part[i], RSTART)
+        types[f, i] = substr(part[i], 1, RSTART - 1)
+        parameters[f] = join(parameters[f], part[i])
+        ignorable[f] = join(ignorable[f], "__attribute__((unused)) " part[i])
+        arguments[f] = join(arguments[f], names[f, i])
+    }
+    if (!count[f])
+        parameters[f] = ignorable[f] = "void"
+}
+
+function read_row(row,    n, word, part, i, description) {
+    n = split(row, word, " ")
+    if (row ~ /^cu/) {
+        read_function(row)
+    } else if (row ~ /^[0-9]/) {
+        description = substr(row, index(row, "\""))
+        rows = rows "RUNTIME_ERROR(" word[3] ", " word[1] ", " description ")\n"
+        if (word[2] != "-")
+            rows = rows "CONSTANT(" word[2] ", " word[1] ") ERROR(" word[2] ", " description ")\n"
+    } else {
+        sub(/:$/, "", word[1])
+        for (i = 2; i <= n && split(word[i], part, "="); i++)
+            rows = rows "CONSTANT(" word[1] part[1] ", " part[2] ")\n"
+    }
+}
+
+function write_api(    n, macro, i, f, traits) {
+    n = split("CONSTANT ERROR RUNTIME_ERROR FUNCTION", macro, " ")
+    for (i = 1; i <= n; i++)
+        print "#ifndef " macro[i] "\n#define " macro[i] "(...)\n#endif"
+    printf "%s", rows
+    for (i = 1; (f = functions[i]) != ""; i++) {
+        traits = (has(f, "run") ? "NEEDED" : 0) (twin(f) ? " | " toupper(substr(twin(f), 2)) : "")
+        printf "FUNCTION(%s, %s, %d, %s, (%s))\n", unversioned(f),
+               substr(f, length(unversioned(f)) + 1), words[f], traits, parameters[f]
+    }
+    for (i = 1; i <= n; i++)
+        print "#undef " macro[i]
+}
+
+# The call of the function that `f` is an alias of.
+function call_of_alias(f,    n, word, part, value, other, list, i) {
+    n = split(alias[f], word, " ")
+    for (i = 2; i <= n && split(word[i], part, "="); i++)
+        value[part[1]] = part[2]
+    other = word[1]
+    for (i = 1; i <= count[f]; i++) {
+        value[names[f, i]] = names[f, i]
+        if (marks[f, i] !~ /\?/ && !index(", " arguments[other] ",", " " names[f, i] ","))
+            fail(other " has no parameter '" names[f, i] "' for " f)
+    }
+    for (i = 1; i <= count[other]; i++)
+        list = join(list, (names[other, i] in value) ? value[names[other, i]] : 0)
+    return other "(" list ")"
+}
+
+function write_checks(f,    i, name) {
+    for (i = 1; i <= count[f]; i++) {
+        name = names[f, i]
+        if (marks[f, i] ~ /!/)
+            print "    VALID(" name ");"
+        if (match(marks[f, i], /<=.*/))
+            print "    VALID(" name substr(marks[f, i], RSTART) ");"
+        if (!alias[f] && marks[f, i] !~ /\?/ && types[f, i] ~ HANDLE_TYPES)
+            print "    TRY(CHECK_" types[f, i] "(" name "));"
+    }
+}
+
+function write_entry(f,    need) {
+    need = has(f, "context") ? "CONTEXT" : has(f, "device") ? "DEVICE" : "INIT"
+    print "static CUresult checked_" f "(" ignorable[f] ") {"
+    print "    TRY(driver_require(NEEDS_" (has(f, "uncaptured") ? "NO_CAPTURE" : need) "));"
+    write_checks(f)
+    if (has(f, "destroys"))
+        print "    object_destroy(" arguments[f] ");"
+    else if (!has(f, "idle"))
+        print "    TRY(" (alias[f] ? call_of_alias(f) : "do_" f "(" arguments[f] ")") ");"
+    print "    return " (has(f, "waits") ? "cuStreamSynchronize(0)" : "CUDA_SUCCESS") ";\n}"
+    print "ENTRY(" f ", (" parameters[f] "), (" arguments[f] "))"
+    if (twin(f))
+        print "TWIN(" f ", " twin(f) ")"
+    if (has(f, "plain"))
+        print "SYNONYM(" unversioned(f) ", " f ")"
+}
+
+function write_runtime_calls(f,    n, word, part, name, kernel, i) {
+    for (i = 1; i <= count[f]; i++)
+        if (types[f, i] == "CUfunction ")
+            kernel = "w" (i - 1)
+    n = split(words[f], word, " ")
+    for (i = 1; i <= n; i++) {
+        if (word[i] !~ /^cuda/)
+            continue
+        split(word[i], part, "@")
+        name = part[1] == "cuda" ? "cuda" substr(unversioned(f), 3) : part[1]
+        print "#if CUDART_MAJOR == " (part[2] ? part[2] : "CUDART_MAJOR")
+        print kernel ? "ABOUT_KERNEL(" name ", " f ", " kernel ")" : "FORWARD(" name ", " f ")"
+        if (twin(f))
+            print "word_function " f "_ptsz;\nFORWARD(" name "_ptsz, " f "_ptsz)"
+        print "#endif"
+    }
+}
+
+BEGIN {
+    HANDLE_TYPES = "^CU(context|device|event|function|graph|graphExec|graphNode|kernel|library|" \
+                   "linkState|memoryPool|module|stream|userObject) $"
+    print "/* Generated from device/cuda/api.txt by api.awk. */"
+}
+
+/^#/ { next }
+
+FILENAME ~ /lacking/ {
+    for (i = 1; i <= NF; i++) {
+        name = $i
+        if (sub(/\+$/, "", name))
+            print "LACKING(" name "_ptds) LACKING(" name "_ptsz)"
+        print "LACKING(" name ")"
+        is_lacking[name] = 1
+    }
+    next
+}
+
+sub(/^ +/, " ") { table[row_count] = table[row_count] $0; next }
+
+NF { table[++row_count] = $0 }
+
+END {
+    for (r = 1; r <= row_count; r++)
+        read_row(table[r])
+    if (output == "cuda_api.def")
+        write_api()
+    for (r = 1; (f = functions[r]) != ""; r++) {
+        if (output == "runtime_calls.def")
+            write_runtime_calls(f)
+        if (output == "cpu_bodies.h")
+            print "CUresult do_" f "(" parameters[f] ");\n#define PARAMETERS_" f " " ignorable[f]
+        if (output == "cpu_entries.def" && !has(f, "direct") && !(f in is_lacking))
+            write_entry(f)
+    }
+}
