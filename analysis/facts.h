@@ -91,6 +91,14 @@ static inline bool may_be_raw(uint64_t facts) {
     return depends_on_array(facts) && (facts & FACT_RAW);
 }
 
+/* Whether the instruction treats its operands as whole integers that could hold an address. */
+static inline bool opcode_is_address_arithmetic(const struct opcode *opcode) {
+    const enum type type = opcode->types[0];
+    return type_class(type) != CLASS_FLOAT && !type_is_packed(type) &&
+           (type_size(type) == 4 || type_size(type) == 8) &&
+           !(opcode->traits & (TRAIT_CC | TRAIT_HI | TRAIT_SAT));
+}
+
 enum flow_rule {
     RULE_COPY,  /* also a merge, and a choice */
     RULE_MOVE,  /* a copy whose bits others may see: a slot, an argument, a shuffle, min and max */

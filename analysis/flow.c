@@ -69,20 +69,6 @@ void flow_start_function(struct flow_builder *builder, struct function_flow *flo
     VECTOR_PUSH(arena, &builder->worklist, flow);
 }
 
-static void add_slice_flow(struct flow_builder *builder, struct function_flow *flow) {
-    const struct body *body = builder->body = &flow->function->body;
-    builder->flow = flow;
-    values_link_merges(flow->values, builder->graph, flow->first_node);
-    for (uint32_t i = 0; i < flow->values->count; i++)
-        graph_node(builder->graph, flow->first_node + i)->may_be_undefined =
-            flow->values->items[i].kind == VALUE_ENTRY;
-    for (uint32_t i = 0; i < flow->slice->statements.count; i++) {
-        builder->statement = &body->statements[flow->slice->statements.items[i]];
-        if (!(builder->statement->opcode->effects & (EFFECT_LOADS | EFFECT_STORES)))
-            flow_add_instruction(builder);
-    }
-}
-
 static void add_function_flow(struct flow_builder *builder, struct function_flow *flow) {
     const struct body *body = builder->body = &flow->function->body;
     builder->flow = flow;
@@ -114,8 +100,7 @@ static void add_fixed_nodes(struct graph *graph, uint64_t initializer_facts) {
 }
 
 static const struct flow *analyse(struct arena *arena, const struct flow_plan *plan,
-                                  const uint32_t *members, uint32_t count,
-                                  const struct slice *const *slices) {
+                                  const uint32_t *members, uint32_t count) {
     const struct module *module = plan->groups.module;
     struct flow *flow = NEW(arena, struct flow);
     *flow = (struct flow){
@@ -124,7 +109,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
         .member_count = count,
         .graph = {.arena = arena, .domain = plan->tracked ? &dependence_domain : &kind_domain}};
     uint64_t size = 0;
-    for (uint32_t i = 0; !slices && i < count; i++)
+    for (uint32_t i = 0; i < count; i++)
         size += plan->functions[members[i]].function->body.operand_count;
     VECTOR_RESERVE(arena, &flow->graph.nodes, size / 2);
     VECTOR_RESERVE(arena, &flow->graph.uses, size);
@@ -136,20 +121,15 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
                                    .frames = {.arena = arena},
                                    .copy_budget = FREE_COPIES + COPIES_PER_OPERAND * size};
     for (uint32_t i = 0; i < count; i++) {
-        const struct function *function = plan->functions[members[i]].function;
+        struct function_flow *own = &plan->functions[members[i]];
         struct values *values = NEW(arena, struct values);
-        const struct slice *slice = slices ? slices[i] : NULL;
-        *values = values_build(arena, function, slice);
-        plan->functions[members[i]] =
-            (struct function_flow){.function = function,
-                                   .values = values,
-                                   .slice = slice,
-                                   .offsets = slice ? (struct offsets){.values = values}
-                                                    : offsets_build(arena, values, 0)};
-        flow_start_function(&builder, &plan->functions[members[i]]);
+        own->values = values;
+        *values = values_build(arena, own->function);
+        own->offsets = offsets_build(arena, values, 0);
+        flow_start_function(&builder, own);
     }
     for (uint32_t i = 0; i < builder.worklist.count; i++)
-        (slices ? add_slice_flow : add_function_flow)(&builder, builder.worklist.items[i]);
+        add_function_flow(&builder, builder.worklist.items[i]);
     flow->tests_spaces = builder.tests_spaces;
     flow->tests_local = builder.tests_local;
     graph_solve(&flow->graph);
@@ -159,24 +139,12 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
 const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *plan,
                                  uint32_t group) {
     const struct members members = group_members(&plan->groups, group);
-    return analyse(arena, plan, members.indices, members.count, NULL);
-}
-
-const struct flow *flow_of_arrays(struct arena *arena, const struct flow_plan *plan,
-                                  uint32_t group) {
-    const struct members members = group_members(&plan->groups, group);
-    const struct slice **slices = NEW_ARRAY(arena, const struct slice *, members.count);
-    for (uint32_t i = 0; i < members.count; i++) {
-        slices[i] = sweep_slice(arena, plan->functions[members.indices[i]].function, plan->tracked);
-        if (!slices[i])
-            return flow_of_group(arena, plan, group);
-    }
-    return analyse(arena, plan, members.indices, members.count, slices);
+    return analyse(arena, plan, members.indices, members.count);
 }
 
 const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan) {
     const struct adjacency members = plan->groups.members;
-    return analyse(arena, plan, members.nodes, members.first[plan->groups.count], NULL);
+    return analyse(arena, plan, members.nodes, members.first[plan->groups.count]);
 }
 
 uint32_t flow_node(const struct flow *flow, const struct function *function,

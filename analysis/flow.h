@@ -5,7 +5,6 @@
 #include "analysis/facts.h"
 #include "analysis/groups.h"
 #include "analysis/offsets.h"
-#include "analysis/sweep.h"
 #include "parser/parser.h"
 
 /* A function's part of the graph. A small function has one more for each call, which gives that
@@ -14,10 +13,9 @@ struct function_flow {
     const struct function *function;
     const struct values *values;
     struct offsets offsets;
-    const struct slice *slice; /* the only part that is followed; NULL for all */
-    uint32_t first_node;       /* of its values, which keep their order */
-    struct object **objects;   /* by symbol: its stack and .param variables, once they are used */
-    uint32_t depth;            /* how many calls lead to this copy; 0 for the function itself */
+    uint32_t first_node;     /* of its values, which keep their order */
+    struct object **objects; /* by symbol: its stack and .param variables, once they are used */
+    uint32_t depth;          /* how many calls lead to this copy; 0 for the function itself */
 };
 
 /* What is the same for every group of one module. */
@@ -44,10 +42,6 @@ struct members flow_load_group(const struct flow_plan *plan, uint32_t group, str
                                struct arena *arena);
 /* Different groups may be analysed at once, on different threads. */
 const struct flow *flow_of_group(struct arena *arena, const struct flow_plan *plan, uint32_t group);
-/* A faster flow_of_group for tracked arrays that are all global. Only the facts that depend on
- * those arrays are valid. */
-const struct flow *flow_of_arrays(struct arena *arena, const struct flow_plan *plan,
-                                  uint32_t group);
 const struct flow *flow_of_module(struct arena *arena, const struct flow_plan *plan);
 
 /* These take an operand that `function` reads: a register, a symbol, a sum or an address. */

@@ -330,19 +330,11 @@ static bool add_arithmetic(struct flow_builder *builder) {
     }
 }
 
-/* Whether the instruction treats its operands as whole integers that could hold an address. */
-static bool is_address_arithmetic(const struct opcode *opcode) {
-    const enum type type = opcode->types[0];
-    return type_class(type) != CLASS_FLOAT && !type_is_packed(type) &&
-           (type_size(type) == 4 || type_size(type) == 8) &&
-           !(opcode->traits & (TRAIT_CC | TRAIT_HI | TRAIT_SAT));
-}
-
 static bool add_comparison(struct flow_builder *builder) {
     const struct statement *statement = builder->statement;
     if (builder->plan->tracked && statement_is(statement, OP_SETP) &&
         (statement->opcode->traits & TRAIT_EQUALITY) && statement->operand_count >= 3 &&
-        is_address_arithmetic(statement->opcode)) {
+        opcode_is_address_arithmetic(statement->opcode)) {
         const uint32_t left = source(builder, 1);
         derive_binary(builder, RULE_EQUAL, left, source(builder, 2));
     } else if (builder->plan->tracked) {
@@ -384,7 +376,7 @@ static bool add_by_rule(struct flow_builder *builder) {
         return add_comparison(builder);
     default:
         return statement->operands[0].kind == OPERAND_REGISTER &&
-               is_address_arithmetic(statement->opcode) && add_arithmetic(builder);
+               opcode_is_address_arithmetic(statement->opcode) && add_arithmetic(builder);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "analysis/sweep.h"
 
 #include "analysis/accesses.h"
+#include "analysis/offsets.h"
 
 /* The low marks are the kinds of address. Bit ALIGNMENT_SHIFT + n says "aligned to 2^n bytes". */
 #define ALIGNMENT_SHIFT 16
@@ -176,40 +177,59 @@ bool sweep_clears_accesses(struct arena *arena, const struct function *kernel) {
 
 /* ---- For --shared ---- */
 
-static bool is_copy_or_sum(const struct function *function, const struct statement *statement) {
-    return (statement_is(statement, OP_MOV) || statement_is(statement, OP_ADD) ||
-            statement_is(statement, OP_MAD) ||
-            (statement_is(statement, OP_CVTA) && statement->opcode->spaces[0] == SPACE_GLOBAL)) &&
-           statement->operand_count > 1 && statement->operands[0].kind == OPERAND_REGISTER &&
-           type_size(statement->opcode->types[0]) == 8 &&
-           register_declaration(&function->body, statement->operands->value) >=
-               function->result_count + function->parameter_count;
+/* Whether the instruction gives a 64-bit register a marked address, perhaps with an index added. */
+static bool is_copy_or_sum(const struct sweep *sweep, const struct statement *statement) {
+    const struct function *function = sweep->function;
+    const struct opcode *opcode = statement->opcode;
+    const struct operand *operands = statement->operands;
+    const uint32_t count = statement->operand_count;
+    if (count < 2 || !opcode_is_address_arithmetic(opcode) ||
+        (type_size(opcode->types[0]) != 8 && !(opcode->traits & TRAIT_WIDE)) ||
+        register_bytes(&function->body, operands) != 8 || operands->flags ||
+        register_declaration(&function->body, operands->value) <
+            function->result_count + function->parameter_count)
+        return false;
+    if (opcode->mnemonic == OP_MOV ||
+        (opcode->mnemonic == OP_CVTA && opcode->spaces[0] == SPACE_GLOBAL))
+        return count == 2 && marks_of(sweep, operand_location(&function->body, &operands[1]).base);
+    /* The last operand is the only one that a mad adds, and an add may have it on either side. */
+    const bool is_add = opcode->mnemonic == OP_ADD && count == 3;
+    const struct operand *base = &operands[is_add && marks_of(sweep, &operands[1]) ? 1 : count - 1];
+    return (is_add || (opcode->mnemonic == OP_MAD && count == 4)) &&
+           base->kind == OPERAND_REGISTER && marks_of(sweep, base);
 }
 
-static bool fits_slice(const struct sweep *sweep, const struct statement *statement) {
+static bool is_plain_use(const struct sweep *sweep, const struct statement *statement) {
     uint32_t marked = 0;
     for (int64_t i = -(int64_t)statement->nested_count; i < statement->operand_count; i++)
         marked += marks_of(sweep, &statement->operands[i]) != 0;
     /* A sum has two marked operands, its source and its result. If only the result is marked, the
      * register is being reused for another value, and the test below fails. */
     if (marked > 1)
-        return is_copy_or_sum(sweep->function, statement);
+        return marked == 2 && is_copy_or_sum(sweep, statement);
     const struct operand *address = statement_address(statement);
     return address && address->kind == OPERAND_ADDRESS && !statement_is(statement, OP_UNKNOWN) &&
-           !statement_is(statement, OP_CP) && statement->opcode->spaces[0] <= SPACE_GLOBAL &&
-           marks_of(sweep, operand_items(address));
+           !statement_is(statement, OP_CP) && !statement_is_mov_or_cvta(statement) &&
+           statement->opcode->spaces[0] <= SPACE_GLOBAL && marks_of(sweep, operand_items(address));
 }
 
-const struct slice *sweep_slice(struct arena *arena, const struct function *function,
-                                const bool *tracked) {
+bool sweep_finds_only_sums(struct arena *arena, const struct function *function,
+                           const bool *tracked, index_vector *uses) {
     struct sweep sweep = {.function = function, .tracked = tracked};
-    if (!sweep_function(arena, &sweep))
-        return NULL;
-    for (uint32_t i = 0; i < sweep.marked.count; i++)
-        if (!fits_slice(&sweep, &function->body.statements[sweep.marked.items[i]]))
-            return NULL;
-    bool *registers = NEW_ARRAY(arena, bool, function->body.register_count);
-    for (uint32_t i = 0; i < function->body.register_count; i++)
-        registers[i] = sweep.marks[i] != 0;
-    return arena_copy(arena, &(struct slice){registers, sweep.marked}, 1, sizeof(struct slice));
+    bool is_plain = sweep_function(arena, &sweep);
+    for (uint32_t i = 0; is_plain && i < sweep.marked.count; i++)
+        is_plain = is_plain_use(&sweep, &function->body.statements[sweep.marked.items[i]]);
+    *uses = sweep.marked;
+    return is_plain;
+}
+
+bool sweep_needs(void *unused, const struct opcode *opcode) {
+    (void)unused;
+    for (const struct form *form = opcode->forms; form < opcode->forms + opcode->form_count; form++)
+        for (const struct role *role = form->roles; role < form->roles + form->role_count; role++)
+            if (role->kind != ROLE_LABEL && role->kind != ROLE_CONSTANT &&
+                (role->kind != ROLE_VALUE || !role->type || type_size(role->type) >= 8 ||
+                 (role->flags & ROLE_WIDE)))
+                return true;
+    return opcode->form_count == 0;
 }

@@ -4,7 +4,6 @@
 #define ANALYSIS_SWEEP_H
 
 #include "analysis/facts.h"
-#include "analysis/values.h"
 
 /* The kinds of address that an access to `space` may take; 0 if any will do. */
 uint32_t kinds_for_space(enum space space);
@@ -13,10 +12,13 @@ uint32_t kinds_for_space(enum space space);
  * little alignment can reach any access, so that pointer flow would prove no fault. */
 bool sweep_clears_accesses(struct arena *arena, const struct function *kernel);
 
-/* Most code only adds indices to an array's address, and accesses the sums. Pointer flow then needs
- * only the slice of registers that hold those. `tracked` is by module symbol. NULL if the function
- * does anything else with the addresses, or gives one of the registers any other value. */
-const struct slice *sweep_slice(struct arena *arena, const struct function *function,
-                                const bool *tracked);
+/* Most code only adds indices to an array's address, and accesses the sums. If this function does
+ * no more, returns true and lists those instructions in `uses`: each is a mov, cvta, add or mad
+ * that gives a pointer into the array, or an access that gets no other address. `tracked` is by
+ * module symbol. The body needs only the instructions whose opcodes sweep_needs accepts. */
+bool sweep_finds_only_sums(struct arena *arena, const struct function *function,
+                           const bool *tracked, index_vector *uses);
+/* Whether an instruction with this opcode can name a 64-bit register. */
+bool sweep_needs(void *unused, const struct opcode *opcode);
 
 #endif

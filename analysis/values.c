@@ -37,9 +37,6 @@ struct interval {
 struct ssa_builder {
     struct arena *arena;
     const struct body *body;
-    const bool *wanted;      /* by register; NULL for all */
-    const uint32_t *visited; /* the statements that name them; NULL for all */
-    uint32_t visited_count;
     struct cfg cfg;
     struct dominance dominance;
     VECTOR(struct value) values;
@@ -64,8 +61,6 @@ static uint32_t add_value(struct ssa_builder *ssa, struct value value) {
 
 static void add_write(struct ssa_builder *ssa, const struct operand *operand, uint32_t statement) {
     const uint32_t reg = operand->value;
-    if (ssa->wanted && !ssa->wanted[reg])
-        return;
     const uint32_t value =
         add_value(ssa, (struct value){.kind = VALUE_WRITE, .reg = reg, .statement = statement});
     ssa->written[operand - ssa->body->operands] = value;
@@ -90,8 +85,7 @@ static bool writes_operand(const struct statement *statement, uint32_t position)
 }
 
 static void find_writes(struct ssa_builder *ssa) {
-    for (uint32_t k = 0; k < ssa->visited_count; k++) {
-        const uint32_t i = ssa->visited ? ssa->visited[k] : k;
+    for (uint32_t i = 0; i < ssa->body->statement_count; i++) {
         const struct statement *statement = &ssa->body->statements[i];
         if (statement->kind != STATEMENT_INSTRUCTION)
             continue;
@@ -152,8 +146,7 @@ static void note_instruction(struct ssa_builder *ssa, const struct statement *st
     const bool updates = statement->opcode->effects & EFFECT_UPDATES;
     bool rewrites = false;
     for (uint32_t i = first; i < end; i++) {
-        if (operands[i].kind != OPERAND_REGISTER ||
-            (ssa->wanted && !ssa->wanted[operands[i].value]))
+        if (operands[i].kind != OPERAND_REGISTER)
             continue;
         if (updates || ssa->written[i] == NO_INDEX)
             note_read(ssa, operands[i].value, (struct event){EVENT_READ, i, block});
@@ -316,23 +309,17 @@ static void resolve_registers(struct ssa_builder *ssa) {
     }
 }
 
-struct values values_build(struct arena *arena, const struct function *function,
-                           const struct slice *slice) {
+struct values values_build(struct arena *arena, const struct function *function) {
     const struct body *body = &function->body;
     struct ssa_builder ssa = {.arena = arena,
                               .body = body,
-                              .wanted = slice ? slice->registers : NULL,
-                              .visited = slice ? slice->statements.items : NULL,
-                              .visited_count =
-                                  slice ? slice->statements.count : body->statement_count,
                               .cfg = cfg_build(arena, body),
                               .read = no_indices(arena, body->operand_count),
                               .written = no_indices(arena, body->operand_count),
                               .returned = no_indices(arena, function->result_count),
                               .write_counts = NEW_ARRAY(arena, uint8_t, body->register_count),
                               .sole_values = no_indices(arena, body->register_count)};
-    if (!slice)
-        VECTOR_RESERVE(arena, &ssa.values, body->statement_count + body->statement_count / 4);
+    VECTOR_RESERVE(arena, &ssa.values, body->statement_count + body->statement_count / 4);
     find_writes(&ssa);
     for (uint32_t reg = 0; reg < body->register_count; reg++) {
         /* The caller's write of a parameter counts too. */
@@ -342,11 +329,9 @@ struct values values_build(struct arena *arena, const struct function *function,
         if (ssa.write_counts[reg] > 1)
             ssa.sole_values[reg] = NO_INDEX;
     }
-    for (uint32_t k = 0; k < ssa.visited_count; k++) {
-        const uint32_t i = ssa.visited ? ssa.visited[k] : k;
+    for (uint32_t i = 0; i < body->statement_count; i++)
         if (body->statements[i].kind == STATEMENT_INSTRUCTION)
             note_instruction(&ssa, &body->statements[i], ssa.cfg.block_of[i]);
-    }
     for (uint32_t reg = 0; function->result_count && reg < body->register_count; reg++)
         if (register_declaration(body, reg) < function->result_count)
             note_read(&ssa, reg,

@@ -34,15 +34,7 @@ struct values {
     const uint32_t *returned; /* by result: the value of a .reg one at the exit, or NO_INDEX */
 };
 
-/* Some of a function's registers. */
-struct slice {
-    const bool *registers;   /* by register */
-    index_vector statements; /* the instructions that name any of them, and perhaps others */
-};
-
-/* With a `slice`, operands that name any other register get no value. NULL stands for them all. */
-struct values values_build(struct arena *arena, const struct function *function,
-                           const struct slice *slice);
+struct values values_build(struct arena *arena, const struct function *function);
 /* Links each merge to its inputs, in a graph whose nodes from `first_node` on are the values. */
 void values_link_merges(const struct values *values, struct graph *graph, uint32_t first_node);
 

@@ -79,7 +79,7 @@ struct variable_addresses variable_addresses_build(struct arena *arena,
                                                    const struct function *function,
                                                    const uint32_t *watched) {
     struct values *values = NEW(arena, struct values);
-    *values = values_build(arena, function, NULL);
+    *values = values_build(arena, function);
     struct variable_addresses addresses = {offsets_build(arena, values, OPTIMISTIC_WALKS),
                                            watched,
                                            {.arena = arena, .domain = &variable_domain}};

@@ -3,6 +3,7 @@
 #include "analysis/accesses.h"
 #include "analysis/flow.h"
 #include "analysis/names.h"
+#include "analysis/sweep.h"
 #include "base/limits.h"
 #include "checks/checks.h"
 

@@ -36,10 +36,31 @@ const struct module *module_with_functions(struct arena *arena, const struct mod
     return copy;
 }
 
+struct load_filter load_filter_new(struct arena *arena, const struct module *module,
+                                   bool (*wants)(void *context, const struct opcode *opcode),
+                                   void *context) {
+    bool *wanted = NEW_ARRAY(arena, bool, module->opcodes.list.count);
+    struct load_filter filter = {wanted, .omits_all = true, .omits_labels = true};
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
+        const struct opcode *opcode = module->opcodes.list.items[i];
+        wanted[i] = !module->is_loaded[i] && wants(context, opcode);
+        filter.omits_all &= !wanted[i];
+        filter.omits_labels &= !(wanted[i] && (opcode->effects & EFFECT_JUMPS));
+    }
+    return filter;
+}
+
+struct parser *parser_with_filter(struct arena *arena, const struct module *module,
+                                  struct load_filter filter) {
+    struct parser *parser = parser_for_bodies(arena, module);
+    parser->wanted_opcodes = filter.wanted;
+    parser->omits_labels = filter.omits_labels;
+    return parser;
+}
+
 struct module_loading {
     const struct module *module;
-    const bool *wanted; /* by the module's opcodes; NULL for all */
-    bool omits_labels;
+    struct load_filter filter;
     const struct function **loaded;
 };
 
@@ -47,25 +68,23 @@ static void load_function(struct worker *worker, uint32_t index) {
     const struct module_loading *loading = worker->shared;
     struct parser *parser = worker->state;
     if (!parser) {
-        parser = worker->state = parser_for_bodies(worker->scratch, loading->module);
+        parser = worker->state =
+            parser_with_filter(worker->scratch, loading->module, loading->filter);
         parser->opcode_arena = worker->arena;
-        parser->wanted_opcodes = loading->wanted;
-        parser->omits_labels = loading->omits_labels;
     }
     loading->loaded[index] =
         function_load(parser, worker->arena, loading->module->functions[index]);
 }
 
 static const struct module *load(const struct job *job, struct arena *arena,
-                                 const struct module *module, const bool *wanted,
-                                 bool omits_labels) {
+                                 const struct module *module, struct load_filter filter) {
     const uint32_t count = module->function_count;
     bool has_outline = false;
     for (uint32_t i = 0; i < count; i++)
         has_outline |= module->functions[i]->body.is_outline;
-    if (!has_outline)
+    if (!has_outline || filter.omits_all)
         return module;
-    struct module_loading loading = {module, wanted, omits_labels,
+    struct module_loading loading = {module, filter,
                                      NEW_ARRAY(arena, const struct function *, count)};
     parallel_for(arena, parallel_threads(job, module->source->size), count, load_function,
                  &loading);
@@ -74,20 +93,12 @@ static const struct module *load(const struct job *job, struct arena *arena,
 
 const struct module *module_load(const struct job *job, struct arena *arena,
                                  const struct module *module) {
-    return load(job, arena, module, NULL, false);
+    return load(job, arena, module, (struct load_filter){0});
 }
 
 const struct module *module_load_some(const struct job *job, struct arena *arena,
                                       const struct module *module,
                                       bool (*wants)(void *context, const struct opcode *opcode),
                                       void *context) {
-    bool *wanted = NEW_ARRAY(arena, bool, module->opcodes.list.count), any = false,
-         any_jump = false;
-    for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
-        const struct opcode *opcode = module->opcodes.list.items[i];
-        wanted[i] = !module->is_loaded[i] && wants(context, opcode);
-        any |= wanted[i];
-        any_jump |= wanted[i] && (opcode->effects & EFFECT_JUMPS);
-    }
-    return any ? load(job, arena, module, wanted, !any_jump) : module;
+    return load(job, arena, module, load_filter_new(arena, module, wants, context));
 }

@@ -21,6 +21,18 @@ const struct module *module_load_some(const struct job *job, struct arena *arena
                                       bool (*wants)(void *context, const struct opcode *opcode),
                                       void *context);
 
+/* The same choice, for function_load: a parser with the filter adds only those instructions. */
+struct load_filter {
+    const bool *wanted; /* by the module's opcodes; NULL for all */
+    bool omits_all, omits_labels;
+};
+
+struct load_filter load_filter_new(struct arena *arena, const struct module *module,
+                                   bool (*wants)(void *context, const struct opcode *opcode),
+                                   void *context);
+struct parser *parser_with_filter(struct arena *arena, const struct module *module,
+                                  struct load_filter filter);
+
 /* A copy of the module in which loaded[i], unless it is NULL, takes the place of function i. */
 const struct module *module_with_functions(struct arena *arena, const struct module *module,
                                            const struct function *const *loaded);

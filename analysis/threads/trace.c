@@ -19,7 +19,7 @@ struct walk {
 
 static void analyse_function(struct arena *arena, struct function_analysis *facts,
                              const struct function *function) {
-    facts->values = values_build(arena, function, NULL);
+    facts->values = values_build(arena, function);
     const struct cfg *cfg = &facts->values.cfg;
     facts->post_dominance =
         dominance_build(arena, cfg->block_count, cfg->exit, cfg->predecessors, cfg->successors);

@@ -142,7 +142,7 @@ static void prepare_for_wgmma(struct job *job, const struct module *module,
     module = module_load(job, arena, module);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct body *body = &module->functions[i]->body;
-        const struct values values = values_build(arena, module->functions[i], NULL);
+        const struct values values = values_build(arena, module->functions[i]);
         const struct bounds *bounds = bounds_find(arena, values);
         for (uint32_t j = 0; j < body->statement_count; j++) {
             const struct statement *statement = &body->statements[j];

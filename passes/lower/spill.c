@@ -244,8 +244,7 @@ static void redirect_accesses(struct spill *spill, struct editor *editor) {
         const struct body *body = &module->functions[i]->body;
         if (!spill->is_affected[i])
             continue;
-        spill->bounds[i] =
-            bounds_find(job->arena, values_build(job->arena, module->functions[i], NULL));
+        spill->bounds[i] = bounds_find(job->arena, values_build(job->arena, module->functions[i]));
         for (uint32_t j = 0; j < body->statement_count; j++)
             spill->has_generic_pointers |= makes_generic_pointer(body, &body->statements[j]);
     }

@@ -40,7 +40,7 @@ static const struct operand *lowered_map_of(const struct statement *statement) {
 
 static void validate_maps_in(struct job *job, struct arena *arena, const struct function *kernel,
                              const struct aim *aim) {
-    const struct values values = values_build(arena, kernel, NULL);
+    const struct values values = values_build(arena, kernel);
     const struct offsets offsets = offsets_build(arena, &values, 1);
     for (uint32_t i = 0; i < kernel->body.statement_count; i++) {
         const struct statement *statement = &kernel->body.statements[i];

@@ -90,7 +90,7 @@ static void expand(const struct values *values, uint32_t index, bool *expanded, 
 
 static void compare_reads(const struct function *function) {
     struct arena *arena = test_arena();
-    const struct values values = values_build(arena, function, NULL);
+    const struct values values = values_build(arena, function);
     const uint32_t count = function->body.statement_count;
     for (uint32_t i = 0; i < count; i++) {
         const struct statement *statement = &function->body.statements[i];
@@ -134,7 +134,7 @@ static void nested_loops_keep_merges_few_and_lose_no_write(void **state) {
         builder_printf(&text, "@p bra L%u;\n", i);
     builder_puts(&text, "}");
     const struct function *function = test_parse(builder_text(&text).data)->functions[0];
-    const struct values values = values_build(test_arena(), function, NULL);
+    const struct values values = values_build(test_arena(), function);
     assert_true(values.count < depth * depth / 8);
 
     const struct statement *innermost =

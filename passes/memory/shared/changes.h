@@ -63,6 +63,9 @@ struct decider {
 };
 
 void changes_decide(struct decider *decider);
+/* In place of that, for the uses that sweep_finds_only_sums listed in decider->function. False if
+ * one of them has no '.shared' form. */
+bool changes_decide_for_sums(struct decider *decider, index_vector uses);
 void changes_add(struct decider *decider, struct change change);
 
 /* ---- half_patched.c ---- */

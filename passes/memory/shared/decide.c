@@ -245,13 +245,9 @@ void changes_decide(struct decider *decider) {
     for (uint32_t i = 0; i < flow->member_count; i++) {
         decider->function = flow->plan->functions[flow->members[i]].function;
         const struct body *body = &decider->function->body;
-        const struct slice *slice = flow->plan->functions[flow->members[i]].slice;
-        for (uint32_t j = 0; j < (slice ? slice->statements.count : body->statement_count); j++) {
-            const struct statement *statement =
-                &body->statements[slice ? slice->statements.items[j] : j];
-            if (statement->kind == STATEMENT_INSTRUCTION)
-                visit_instruction(decider, statement);
-        }
+        for (uint32_t j = 0; j < body->statement_count; j++)
+            if (body->statements[j].kind == STATEMENT_INSTRUCTION)
+                visit_instruction(decider, &body->statements[j]);
     }
     for (uint32_t i = 0; i < decider->changes.count; i++) {
         struct change *change = &decider->changes.items[i];
@@ -265,4 +261,19 @@ void changes_decide(struct decider *decider) {
                  change[-1].kind == CHANGE_TO_SHARED_WITH_CVTA)
             refuse(decider, change, "its destination takes a generic address for an offset");
     }
+}
+
+bool changes_decide_for_sums(struct decider *decider, index_vector uses) {
+    for (uint32_t i = 0; i < uses.count; i++) {
+        const struct statement *statement = &decider->function->body.statements[uses.items[i]];
+        struct access access = {.statement = statement};
+        const enum change_kind kind = access_next(&access)
+                                          ? decide_access(decider, &access, FACT_ARRAY).kind
+                                      : statement_is(statement, OP_CVTA) ? CHANGE_TO_MOVE
+                                                                         : CHANGE_NONE;
+        if (access.address && kind != CHANGE_TO_SHARED)
+            return false;
+        changes_add(decider, (struct change){.kind = kind, .statement = statement});
+    }
+    return true;
 }

@@ -1,7 +1,9 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
 #include "analysis/overlap.h"
+#include "analysis/sweep.h"
 #include "base/parallel.h"
 #include "isa/limits.h"
+#include "parser/load.h"
 #include "passes/memory/shared/changes.h"
 #include "passes/names/symbols.h"
 
@@ -193,24 +195,21 @@ static void move_declarations(struct job *job, const struct module *module, stru
     }
 }
 
-/* The state spaces, as bits, of the tracked variables that a group's functions name. */
-static uint32_t spaces_named(const struct flow_plan *plan, uint32_t group) {
-    const struct module *module = plan->groups.module;
-    const struct members members = group_members(&plan->groups, group);
+/* The state spaces, as bits, of the tracked variables that a function names. */
+static uint32_t spaces_named(const struct function *function, const bool *tracked) {
+    const struct body *body = &function->body;
     uint32_t spaces = 0;
-    for (uint32_t i = 0; i < members.count; i++) {
-        const struct body *body = &module->functions[members.indices[i]]->body;
-        for (uint32_t j = 0; j < body->module_use_count; j++) {
-            const uint32_t symbol = body->operands[body->module_uses[j]].value;
-            if (plan->tracked[symbol])
-                spaces |= 1U << symbol_space(&module->top.symbols[symbol]);
-        }
+    for (uint32_t i = 0; i < body->module_use_count; i++) {
+        const uint32_t symbol = body->operands[body->module_uses[i]].value;
+        if (tracked[symbol])
+            spaces |= 1U << symbol_space(&body->module->top.symbols[symbol]);
     }
     return spaces;
 }
 
 struct group_work {
     struct flow_plan plan;
+    struct load_filter filter; /* for the sweep */
     bool explains;
     const char *temporaries[2];
     struct edit_batch *edits; /* by group */
@@ -218,38 +217,57 @@ struct group_work {
 };
 
 struct group_worker {
-    struct parser *parser;
+    struct parser *parser, *filtering_parser;
     struct arena *bodies;
     struct editor *editor;
     struct known_forms *forms;
 };
 
+/* Most groups need neither their whole bodies nor pointer flow. False if this one does. */
+static bool decide_by_sweep(struct decider *decider, struct parser *parser,
+                            const struct flow_plan *plan, struct members members) {
+    for (uint32_t i = 0; i < members.count; i++) {
+        const struct function *function = plan->groups.module->functions[members.indices[i]];
+        index_vector uses;
+        if (!spaces_named(function, plan->tracked))
+            continue;
+        decider->function = function = function_load(parser, decider->scratch, function);
+        if (!sweep_finds_only_sums(decider->scratch, function, plan->tracked, &uses) ||
+            !changes_decide_for_sums(decider, uses))
+            return false;
+    }
+    return true;
+}
+
 static void rewrite_group(struct worker *worker, uint32_t group) {
     const struct group_work *work = worker->shared;
     const struct module *module = work->plan.groups.module;
-    const uint32_t spaces = spaces_named(&work->plan, group);
+    const struct members members = group_members(&work->plan.groups, group);
+    uint32_t spaces = 0;
+    for (uint32_t i = 0; i < members.count; i++)
+        spaces |= spaces_named(module->functions[members.indices[i]], work->plan.tracked);
     if (!spaces)
         return;
     struct arena *arena = worker->arena;
     struct group_worker *own = worker->state;
     if (!own) {
         own = worker->state = NEW(arena, struct group_worker);
-        *own = (struct group_worker){parser_for_bodies(arena, module), arena_child(arena),
-                                     editor_new(arena, module), known_forms_new(arena)};
+        *own = (struct group_worker){
+            parser_for_bodies(arena, module), parser_with_filter(arena, module, work->filter),
+            arena_child(arena), editor_new(arena, module), known_forms_new(arena)};
     }
     arena_reset(worker->scratch);
     const struct arena_mark mark = arena_mark(own->bodies);
-    flow_load_group(&work->plan, group, own->parser, own->bodies);
-    struct decider decider = {.arena = arena,
-                              .scratch = worker->scratch,
-                              .forms = own->forms,
-                              .flow = (spaces == 1U << SPACE_GLOBAL
-                                           ? flow_of_arrays
-                                           : flow_of_group)(worker->scratch, &work->plan, group),
-                              .explains = work->explains};
-    /* Code that already works on shared memory, such as our own output, stays as it is. */
-    if ((spaces & 1U << SPACE_GLOBAL) || shared_is_half_patched(&decider))
-        changes_decide(&decider);
+    struct decider decider = {arena, worker->scratch, own->forms, .explains = work->explains};
+    if (spaces != 1U << SPACE_GLOBAL || work->explains ||
+        !decide_by_sweep(&decider, own->filtering_parser, &work->plan, members)) {
+        flow_load_group(&work->plan, group, own->parser, own->bodies);
+        decider.flow = flow_of_group(worker->scratch, &work->plan, group);
+        decider.changes.count = 0;
+        /* Code that already works on shared memory, such as our own output, stays as it is. */
+        if ((spaces & 1U << SPACE_GLOBAL) || shared_is_half_patched(&decider))
+            changes_decide(&decider);
+    }
     const change_vector changes = decider.changes;
     const bool keeps = changes_apply(own->editor, work->temporaries, changes);
     work->edits[group] = editor_take_batch(own->editor);
@@ -266,6 +284,7 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
         refuse_initializers(job, &module->functions[i]->body, tracked);
 
     struct group_work work = {flow_plan(job->arena, module, tracked),
+                              load_filter_new(job->arena, module, sweep_needs, NULL),
                               options_get(job->options, OPTION_EXPLAIN) != NULL,
                               .temporaries = {edit_fresh_name(editor, "%shared_r"),
                                               edit_fresh_name(editor, "%shared_rd")}};
