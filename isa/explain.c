@@ -19,10 +19,7 @@ const struct opcode *opcode_arrange(struct arena *arena, const struct opcode *op
     const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         struct slot_match placement;
-        struct text term;
-        form_place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
-        if (!placement.stray_count && !placement.empty_count &&
-            !form_broken_rule(opcode, &mnemonic->forms[i], &term))
+        if (form_fits(opcode, &mnemonic->forms[i], &placement))
             return opcode_decode(arena, spell_in_slot_order(arena, opcode, &placement));
     }
     return NULL;

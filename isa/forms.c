@@ -11,13 +11,11 @@ static struct text without_dot(struct text modifier) {
 
 static bool is_among(struct text word, struct text choices) {
     const char *end = choices.data + choices.size;
-    for (const char *at = choices.data; at + word.size <= end; at++) {
-        if (*at == *word.data && (at + word.size == end || at[word.size] == '|') &&
+    for (const char *at = choices.data; (at = memchr(at, *word.data, (size_t)(end - at))); at++)
+        if ((at == choices.data || at[-1] == '|') && word.size <= (size_t)(end - at) &&
+            (at + word.size == end || at[word.size] == '|') &&
             memcmp(at, word.data, word.size) == 0)
             return true;
-        while (at < end && *at != '|')
-            at++;
-    }
     return false;
 }
 
@@ -128,6 +126,18 @@ void form_place_modifiers(const struct opcode *opcode, const struct form_row *ro
             placement->first_empty = i;
 }
 
+bool form_fits(const struct opcode *opcode, const struct form_row *row,
+               struct slot_match *placement) {
+    /* Most rows lack the last modifier, which is usually a type. That is far quicker to see. */
+    const char *last = strrchr(opcode->spelling.data, '.');
+    if (last && !strchr(last, '[') && !strstr(row->modifiers, last + 1) && !strstr(row->name, last))
+        return false;
+    struct text term;
+    form_place_modifiers(opcode, row, 0, placement);
+    return !placement->stray_count && !placement->empty_count &&
+           !form_broken_rule(opcode, row, &term);
+}
+
 bool opcode_fits(const struct opcode *opcode, const char *places, uint32_t *stray) {
     struct slot_match placement;
     form_place_modifiers(opcode, &(struct form_row){.name = "", .modifiers = places}, 1,
@@ -194,12 +204,7 @@ void opcode_find_forms(struct arena *arena, struct opcode *opcode) {
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         const struct form_row *row = &mnemonic->forms[i];
         struct slot_match placement;
-        struct text term;
-        if (!has_name(opcode, row->name))
-            continue;
-        form_place_modifiers(opcode, row, 0, &placement);
-        if (!placement.stray_count && !placement.empty_count &&
-            !form_broken_rule(opcode, row, &term))
+        if (has_name(opcode, row->name) && form_fits(opcode, row, &placement))
             VECTOR_PUSH(arena, &forms, make_form(arena, opcode, row));
     }
     opcode->forms = forms.items;

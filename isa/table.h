@@ -55,6 +55,9 @@ struct slot_match {
 /* Assigns each modifier to a slot. It stops early once more than `tolerance` have found none. */
 void form_place_modifiers(const struct opcode *opcode, const struct form_row *row,
                           uint32_t tolerance, struct slot_match *placement);
+/* Whether the modifiers, in whatever order, fill the row's slots and keep its rules. */
+bool form_fits(const struct opcode *opcode, const struct form_row *row,
+               struct slot_match *placement);
 /* The first rule that the opcode breaks, with the term that it does not meet; or NULL. */
 const struct rule_row *form_broken_rule(const struct opcode *opcode, const struct form_row *row,
                                         struct text *term);
