@@ -50,8 +50,15 @@ static void guard_next_file(void *context) {
 }
 
 static void start_work(struct job *job, void *context) {
-    ((struct performance *)context)->job = job;
-    guard_next_file(context);
+    struct performance *performance = context;
+    const struct option_list saves = options_all(job->options, OPTION_SAVE);
+    performance->job = job;
+    for (uint32_t i = 0; i < saves.count; i++)
+        options_allow_output(job, saves.items[i].value);
+    if (performance->call->path)
+        options_allow_output(job, performance->call->path);
+    if (!job_failed(job) && performance->work)
+        guard_next_file(performance);
 }
 
 static ptxfix_status perform(command_function *work, struct api_call command,
@@ -159,6 +166,11 @@ ptxfix_status ptxfix_rewrite(const ptxfix_module *module, const ptxfix_options *
 ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module, const ptxfix_options *options,
                                   const char *path, ptxfix_report *report) {
     return perform(rewrite, (struct api_call){module, .path = path}, options, report);
+}
+
+ptxfix_status ptxfix_validate_output(const ptxfix_options *options, const char *path,
+                                     ptxfix_report *report) {
+    return perform(NULL, (struct api_call){.path = path}, options, report);
 }
 
 /* One repair may uncover the need of another, which only --repair goes on to make. */

@@ -125,7 +125,8 @@ PTXFIX_API void ptxfix_close(ptxfix_module *module);
 /* Runs the passes that `options` ask for. The module itself does not change. */
 PTXFIX_API ptxfix_status ptxfix_rewrite(const ptxfix_module *module, const ptxfix_options *options,
                                         ptxfix_buffer *text, ptxfix_report *report);
-/* The same, written as by ptxfix_write_file, without a copy in memory. */
+/* The same, written as by ptxfix_write_file, without a copy in memory. A `path` that one of the
+ * options reads, such as the rule file, is refused. */
 PTXFIX_API ptxfix_status ptxfix_rewrite_file(const ptxfix_module *module,
                                              const ptxfix_options *options, const char *path,
                                              ptxfix_report *report);
@@ -179,6 +180,9 @@ PTXFIX_API ptxfix_status ptxfix_read_text(const char *path, ptxfix_buffer *text,
  * already holds these bytes is left alone. "-" is standard output. */
 PTXFIX_API ptxfix_status ptxfix_write_file(const char *path, const void *data, size_t size,
                                            ptxfix_report *report);
+/* PTXFIX_USAGE if `path` is a file that one of the options reads. Ask before you write a result. */
+PTXFIX_API ptxfix_status ptxfix_validate_output(const ptxfix_options *options, const char *path,
+                                                ptxfix_report *report);
 
 #ifdef __cplusplus
 }

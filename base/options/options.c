@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum syntax {
     SYNTAX_FLAG,
@@ -216,6 +218,38 @@ enum option_id option_named(struct job *job, const char *name) {
     return OPTION_COUNT;
 }
 
+/* --arg and --bind are left out, as saving over an argument's own file keeps a simulation's state.
+ */
+static void note_file(ptxfix_options *options, enum option_id id, const char *value) {
+    const char *expected = id == OPTION_EXPECT ? strstr(value, "=@") : NULL;
+    if (expected || id == OPTION_PTXAS || strcmp(rows[id].form, "FILE") == 0)
+        VECTOR_PUSH(
+            options->arena, &options->files,
+            (struct option_file){id, string_copy(options->arena, expected ? expected + 2 : value)});
+}
+
+/* "-" stands for the file that `stream` is open on. */
+static bool is_regular_file(const char *path, int stream, struct stat *identity) {
+    return (strcmp(path, "-") == 0 ? fstat(stream, identity) : stat(path, identity)) == 0 &&
+           S_ISREG(identity->st_mode);
+}
+
+bool options_allow_output(struct job *job, const char *path) {
+    struct stat output, input;
+    for (uint32_t i = 0; job->options && i < job->options->files.count; i++) {
+        const struct option_file file = job->options->files.items[i];
+        if (is_regular_file(path, STDOUT_FILENO, &output) &&
+            is_regular_file(file.path, STDIN_FILENO, &input) && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino) {
+            report_usage(job, NOWHERE,
+                         "this would overwrite '%s', which %s reads; name another file", path,
+                         rows[file.id].spelling);
+            return false;
+        }
+    }
+    return true;
+}
+
 void options_add(struct job *job, ptxfix_options *options, const char *name, const char *value) {
     const enum option_id id = option_named(job, name);
     if (id == OPTION_COUNT)
@@ -229,6 +263,8 @@ void options_add(struct job *job, ptxfix_options *options, const char *name, con
         add_address_file(job, options, value);
     else if (!add_value(options, id, value ? value : ""))
         report_usage(job, NOWHERE, "--%s takes %s, not '%s'", name, row->form, value);
+    if (value && !job_failed(job))
+        note_file(options, id, value);
 }
 
 /* Respells in place, so that a program can rebind for ever without growing its options. */

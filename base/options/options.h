@@ -25,10 +25,16 @@ struct option {
     char *spelling;    /* room for `text`, if options_put_address wrote it */
 };
 
+struct option_file {
+    enum option_id id;
+    const char *path;
+};
+
 struct ptxfix_options {
     struct arena *arena;
     VECTOR(struct option) given[OPTION_COUNT];
     uint32_t given_count;
+    VECTOR(struct option_file) files; /* that the options read; options_copy leaves these out */
     struct progress_display progress;
 };
 
@@ -50,6 +56,9 @@ bool options_ask_for_passes(const ptxfix_options *options);
 struct job_settings options_settings(const ptxfix_options *options);
 /* A copy in the job's arena, without the option `except` (OPTION_COUNT keeps all). */
 ptxfix_options *options_copy(struct job *job, const ptxfix_options *options, enum option_id except);
+
+/* Reports wrong usage, and returns false, if one of the options reads the file at `path`. */
+bool options_allow_output(struct job *job, const char *path);
 
 /* These report a malformed value as wrong usage. */
 void options_add(struct job *job, ptxfix_options *options, const char *name, const char *value);

@@ -76,7 +76,9 @@ ptxfix_status parse_option(struct words *words, struct invocation *invocation, c
         return fail(PTXFIX_USAGE, "%s needs a value: %s %s", flag->spelling, flag->spelling,
                     flag->value);
     const ptxfix_status status = apply(invocation, flag_name(flag), value);
-    return status == PTXFIX_OK && value ? named_files_add(invocation, flag, value) : status;
+    return status == PTXFIX_OK && value && is(flag_name(flag), "save")
+               ? named_files_add(invocation, strchr(value, '=') + 1)
+               : status;
 }
 
 static ptxfix_status parse_command(struct words *words, struct invocation *invocation) {

@@ -110,9 +110,8 @@ void print_help(FILE *stream, const struct command *command);
 
 /* ---- Protecting inputs (named_files.c) ---- */
 
-/* Remembers the file that an option's value names, if it names one. */
-ptxfix_status named_files_add(struct invocation *invocation, const struct flag *flag,
-                              const char *value);
+/* Remembers a file that --save writes. */
+ptxfix_status named_files_add(struct invocation *invocation, const char *path);
 /* Refuses an -o, -i or --save that would overwrite a file that another option reads. */
 ptxfix_status named_files_protect(const struct invocation *invocation, const struct words *words);
 void named_files_free(struct invocation *invocation);

@@ -7,34 +7,14 @@
 
 struct named_file {
     struct named_file *next;
-    const struct flag *flag;
     const char *path;
 };
 
-static bool is_named(const struct flag *flag, const char *name) {
-    return strcmp(flag_name(flag), name) == 0;
-}
-
-/* What --help calls the value tells which options take a path. */
-static const char *path_in(const struct flag *flag, const char *value) {
-    if (strcmp(flag->value, "FILE") == 0 || strcmp(flag->value, "PATH") == 0 ||
-        is_named(flag, "against"))
-        return value;
-    const char *start = is_named(flag, "save") ? strchr(value, '=') : strstr(value, "=@");
-    return start ? start + (is_named(flag, "save") ? 1 : 2) : NULL;
-}
-
-ptxfix_status named_files_add(struct invocation *invocation, const struct flag *flag,
-                              const char *value) {
-    /* Saving over an argument's own file is a way to keep a simulation's state. */
-    const char *path =
-        is_named(flag, "arg") || is_named(flag, "bind") ? NULL : path_in(flag, value);
-    if (!path)
-        return PTXFIX_OK;
+ptxfix_status named_files_add(struct invocation *invocation, const char *path) {
     struct named_file *file = malloc(sizeof *file);
     if (!file)
         return out_of_memory();
-    *file = (struct named_file){invocation->named_files, flag, path};
+    *file = (struct named_file){invocation->named_files, path};
     invocation->named_files = file;
     return PTXFIX_OK;
 }
@@ -58,20 +38,16 @@ static ptxfix_status protect_from(const struct invocation *invocation, const str
     if (words_file_that_is(words, &output))
         return fail(PTXFIX_USAGE, "%s would overwrite '@%s'; name another file", writer,
                     words_file_that_is(words, &output));
-    for (const struct named_file *file = invocation->named_files; file; file = file->next)
-        if (!is_named(file->flag, "save") && reads_from(file->path, &output))
-            return fail(PTXFIX_USAGE, "%s would overwrite '%s', which %s reads; name another file",
-                        writer, path, file->flag->spelling);
-    return PTXFIX_OK;
+    return ptxfix_validate_output(invocation->options, path, invocation->report);
 }
 
 ptxfix_status named_files_protect(const struct invocation *invocation, const struct words *words) {
     ptxfix_status status = protect_from(invocation, words, "-o", invocation->output);
     for (size_t i = 0; invocation->in_place && i < invocation->file_count; i++)
         status = worse(status, protect_from(invocation, words, "-i", invocation->files[i]));
-    for (const struct named_file *file = invocation->named_files; file; file = file->next)
-        if (is_named(file->flag, "save"))
-            status = worse(status, protect_from(invocation, words, "--save", file->path));
+    for (const struct named_file *file = invocation->named_files; file && status == PTXFIX_OK;
+         file = file->next)
+        status = protect_from(invocation, words, "--save", file->path);
     return status;
 }
 
