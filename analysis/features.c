@@ -4,6 +4,7 @@
 #include "ir/layout.h"
 #include "ir/references.h"
 #include "isa/limits.h"
+#include "lexer/lexer.h"
 
 static const struct {
     const char *name;
@@ -38,8 +39,8 @@ struct survey {
     const struct module *module;
     const struct function *function; /* NULL at the module's level */
     feature_vector features;
-    bool is_retargeted; /* a .target inside a function has overridden the header's */
-    struct table seen;  /* keys */
+    struct target inner_target; /* a .target in a body overrides the header's from there on */
+    struct table seen;          /* keys */
     /* A cache of the forms seen, which lets most instructions skip the lookup in `seen`. */
     const struct form *recent[RECENT_FORMS];
 };
@@ -49,8 +50,10 @@ static void record(struct survey *survey, struct text key, struct feature featur
         return;
     key.data = text_copy(survey->arena, key);
     *table_slot(survey->arena, &survey->seen, key) = 0;
-    if (survey->is_retargeted)
+    if (survey->inner_target.sm && target_provides(survey->inner_target, &feature.needs))
         feature.needs.lacking = feature.needs.sm = 0;
+    else
+        feature.inner_target = survey->inner_target;
     VECTOR_PUSH(survey->arena, &survey->features, feature);
 }
 
@@ -217,6 +220,13 @@ static void survey_directive(struct survey *survey, const struct statement *stat
                 .removed_release = 1200});
 }
 
+static void read_inner_target(struct survey *survey, const struct statement *statement) {
+    struct lexer lexer = lexer_over(survey->module->source, statement->span);
+    for (struct span word; lexer_next(&lexer, &word) != TOKEN_END;)
+        if (target_named(module_text(survey->module, word)).sm)
+            survey->inner_target = target_named(module_text(survey->module, word));
+}
+
 static void survey_body(struct survey *survey, const struct body *body) {
     for (uint32_t i = 0; i < body->symbol_count; i++)
         survey_symbol(survey, &body->symbols[i]);
@@ -225,8 +235,8 @@ static void survey_body(struct survey *survey, const struct body *body) {
             survey_instruction(survey, &body->statements[i]);
         else if (body->statements[i].kind != STATEMENT_TARGET)
             survey_directive(survey, &body->statements[i]);
-        else
-            survey->is_retargeted |= survey->function != NULL;
+        else if (survey->function)
+            read_inner_target(survey, &body->statements[i]);
     }
     for (uint32_t i = 0; i < body->reference_count; i++)
         survey_reference(survey, body, &body->references[i]);

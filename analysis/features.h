@@ -13,8 +13,9 @@ struct feature {
     struct requirement needs;
     bool is_for_operands; /* the same opcode with other operands needs less */
     bool is_debug;        /* stripping the debug data removes it */
-    uint32_t
-        removed_release; /* the first CUDA release whose ptxas refuses it in any version, or 0 */
+    /* The first CUDA release whose ptxas refuses it in any version, or 0. */
+    uint32_t removed_release;
+    struct target inner_target; /* a .target in a body that lacks it; `sm` is 0 for the header's */
 };
 
 typedef VECTOR(struct feature) feature_vector;

@@ -4,15 +4,9 @@
 
 struct header_choice header_of(const struct job *job, const struct module *module) {
     const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
-    struct header_choice header = {.version = module->header.version};
-    if (release)
-        header.release = (uint32_t)(100 * release->numbers[0] + release->numbers[1]);
-    for (uint32_t i = 0; i < module->header.target_count; i++) {
-        struct target target = target_named(module_text(module, module->header.targets[i]));
-        if (target.sm > header.target.sm)
-            header.target = target;
-    }
-    return header;
+    return (struct header_choice){
+        module->header.version, target_named(module_text(module, module->header.architecture)),
+        release ? (uint32_t)(100 * release->numbers[0] + release->numbers[1]) : 0};
 }
 
 static const char *subject_of(struct arena *arena, const struct feature *feature) {
@@ -33,6 +27,7 @@ static const char *too_new(struct arena *arena, const char *subject, uint32_t ne
 static void validate_feature(struct arena *arena, const struct feature *feature,
                              struct header_choice header, header_fault_vector *faults) {
     struct requirement needs = feature->needs;
+    header.target = feature->inner_target.sm ? feature->inner_target : header.target;
     uint32_t version = requirement_version(&needs, header.target);
     struct header_fault fault = {.span = feature->span, .feature = feature};
     if (header.target.sm && !target_provides(header.target, &needs)) {

@@ -143,6 +143,27 @@ static void check_target(const struct header_check *check) {
     }
 }
 
+/* ptxas takes these only at the start of a module, and only in this order. */
+static void check_order(struct job *job, const struct module *module) {
+    const struct statement *statements = module->top.statements;
+    for (uint32_t i = 1; i < module->top.statement_count; i++) {
+        const struct statement *own = &statements[i], *before = own - 1;
+        if (!statement_is_header(own) ||
+            (statement_is_header(before) &&
+             before->kind < own->kind + (own->kind == STATEMENT_TARGET)))
+            continue;
+        report_error(job, place_in(module, own->span), "header",
+                     "ptxas refuses this directive here");
+        report_note(job, NOWHERE,
+                    "a module starts with .version, .target and .address_size, in this "
+                    "order; move it there, or remove it if it repeats one of them");
+        return;
+    }
+    if (module->header.sm && !target_named(module_text(module, module->header.targets[0])).sm)
+        report_error(job, place_in(module, module->header.targets[0]), "header",
+                     "ptxas needs the first word of .target to name the GPU");
+}
+
 static void report_fault(const struct header_check *check, const struct header_fault *fault) {
     struct job *job = check->job;
     report_error(job, place_in(check->module, fault->span), "header", "%s", fault->message);
@@ -241,6 +262,7 @@ void check_header(struct job *job, const struct module *module,
         check.can_lower && (check.gpu.sm || (!names_clusters(features) && !lacks_only_suffix));
     check_version(&check, limit);
     check_target(&check);
+    check_order(job, module);
     if (is_unknown)
         report_unknown_target(&check, own.target);
     else

@@ -97,7 +97,13 @@ void add_target(struct parser *parser, struct span word) {
     header->target_count = parser->targets.count;
     const struct text text = parser_text(parser, word);
     header->has_samplers |= text_is(text, "texmode_independent");
-    if (!span_is_empty(header->architecture) ||
+    /* ptxas goes by the last GPU that the header names. `check` reports a .target that comes later.
+     */
+    const uint32_t count = parser->draft.statements.count;
+    const bool is_late = count &&
+                         parser->draft.statements.items[count - 1].kind != STATEMENT_VERSION &&
+                         parser->draft.statements.items[count - 1].kind != STATEMENT_TARGET;
+    if ((is_late && !span_is_empty(header->architecture)) ||
         !(text_starts_with(text, "sm_") || text_starts_with(text, "compute_")))
         return;
     const char *digits = strchr(text.data, '_') + 1;
