@@ -38,48 +38,81 @@ void validate_const_data(struct job *job, const struct module *module) {
                 TEXT_ARGS(usage.largest->name));
 }
 
-/* The size of dynamic shared memory is not in the PTX, but the constants that are added to its
- * address show how much there must be at least. */
+/* The size of dynamic shared memory is not in the PTX, but an access shows how much there must be
+ * at least. In `smem + 4 * %tid.x + 65536` the index cannot be negative, so there must be more than
+ * 65536 bytes. A loaded index can be, so such an address proves nothing. */
+struct bound {
+    enum { BOUND_NONE, BOUND_NUMBER, BOUND_ADDRESS } kind;
+    int64_t least; /* of a number, or of an address's offset in dynamic shared memory */
+};
+
+static struct bound bound_of(const struct body *body, const struct bound *registers,
+                             const struct operand *operand) {
+    const struct location location = operand_location(body, operand);
+    struct bound bound = {BOUND_NONE, 0};
+    if (location.base->kind == OPERAND_REGISTER && !location.base->flags)
+        bound = registers[location.base->value];
+    else if (location.base->kind == OPERAND_INTEGER)
+        bound = (struct bound){BOUND_NUMBER, (int32_t)operand_constant(body, location.base)};
+    else if (location.base->kind == OPERAND_SPECIAL)
+        bound.kind = BOUND_NUMBER;
+    else if (symbol_is_unsized_extern(operand_symbol(body, location.base), SPACE_SHARED))
+        bound.kind = BOUND_ADDRESS;
+    bound.least = (int32_t)(bound.least + (int32_t)location.offset);
+    return bound;
+}
+
+static bool is_natural(struct bound bound) {
+    return bound.kind == BOUND_NUMBER && bound.least >= 0;
+}
+
+static struct bound bound_of_sum(struct bound a, struct bound b) {
+    if (!a.kind || !b.kind || (a.kind == BOUND_ADDRESS && b.kind == BOUND_ADDRESS))
+        return (struct bound){BOUND_NONE, 0};
+    return (struct bound){a.kind == BOUND_ADDRESS ? a.kind : b.kind, a.least + b.least};
+}
+
+static struct bound bound_of_result(enum mnemonic mnemonic, const struct bound in[3]) {
+    const struct bound natural = {BOUND_NUMBER, 0}, none = {BOUND_NONE, 0};
+    const struct bound of_both = is_natural(in[0]) && is_natural(in[1]) ? natural : none;
+    switch (mnemonic) {
+    case OP_MOV:
+    case OP_CVT:
+    case OP_CVTA:
+    case OP_SHFL:
+        return in[0];
+    case OP_ADD:
+        return bound_of_sum(in[0], in[1]);
+    case OP_MAD:
+        return bound_of_sum(of_both, in[2]);
+    case OP_AND:
+        return is_natural(in[0]) || is_natural(in[1]) ? natural : none;
+    case OP_SHL:
+    case OP_SHR:
+    case OP_BFE:
+    case OP_REM:
+        return is_natural(in[0]) ? natural : none;
+    case OP_MUL:
+    case OP_DIV:
+    case OP_OR:
+    case OP_XOR:
+    case OP_SELP:
+        return of_both;
+    default:
+        return none;
+    }
+}
+
+/* The bytes of dynamic shared memory that a function needs at least, and the access that shows it.
+ */
 struct reach {
-    const struct body *body;
-    /* By register: one more than the constant part of its offset in dynamic shared memory, or 0 if
-     * it is not known to point there. */
-    int64_t *offsets;
-    int64_t farthest;
+    int64_t bytes;
     struct span where;
 };
 
-/* An operand's offset in dynamic shared memory, encoded as in reach.offsets. */
-static int64_t offset_of(const struct reach *reach, const struct operand *operand) {
-    const struct location location = operand_location(reach->body, operand);
-    const int64_t base =
-        location.base->kind == OPERAND_REGISTER
-            ? reach->offsets[location.base->value]
-            : symbol_is_unsized_extern(operand_symbol(reach->body, location.base), SPACE_SHARED);
-    return base ? base + (int32_t)location.offset : 0;
-}
-
-static int64_t offset_written(const struct reach *reach, const struct statement *statement) {
-    const struct operand *sources = statement->operands + 1;
-    const enum mnemonic mnemonic = statement->opcode->mnemonic;
-    if (statement->operand_count == 2 &&
-        (mnemonic == OP_MOV || mnemonic == OP_CVTA || mnemonic == OP_CVT))
-        return offset_of(reach, sources);
-    if (statement->operand_count == 4 && mnemonic == OP_MAD)
-        return offset_of(reach, &sources[2]);
-    for (uint32_t i = 0; i < 2 && statement->operand_count == 3 && mnemonic == OP_ADD; i++) {
-        const int64_t base = offset_of(reach, &sources[i]);
-        const struct operand *other = &sources[!i];
-        if (base)
-            return base + (other->kind == OPERAND_INTEGER
-                               ? (int32_t)operand_constant(reach->body, other)
-                               : 0);
-    }
-    return 0;
-}
-
 static struct reach find_reach(struct arena *arena, const struct body *body) {
-    struct reach reach = {.body = body, .offsets = NEW_ARRAY(arena, int64_t, body->register_count)};
+    struct reach reach = {0};
+    struct bound *registers = NEW_ARRAY(arena, struct bound, body->register_count);
     for (uint32_t i = 0; i < body->operand_count; i++)
         if (body->operands[i].kind == OPERAND_SPECIAL &&
             body->operands[i].value == SPECIAL_DYNAMIC_SMEM_SIZE)
@@ -90,13 +123,16 @@ static struct reach find_reach(struct arena *arena, const struct body *body) {
             continue;
         const struct operand *address = statement_address(statement);
         const struct operand *result = statement_result(statement);
-        if (address && address->kind == OPERAND_ADDRESS &&
-            offset_of(&reach, address) > reach.farthest) {
-            reach.farthest = offset_of(&reach, address);
-            reach.where = statement->span;
+        struct bound in[3] = {0};
+        if (address && address->kind == OPERAND_ADDRESS) {
+            const struct bound at = bound_of(body, registers, address);
+            if (at.kind == BOUND_ADDRESS && at.least >= reach.bytes)
+                reach = (struct reach){at.least + 1, statement->span};
         }
+        for (uint32_t j = 1; !address && j < statement->operand_count && j <= COUNT_OF(in); j++)
+            in[j - 1] = bound_of(body, registers, &statement->operands[j]);
         if (result && result->kind == OPERAND_REGISTER)
-            reach.offsets[result->value] = offset_written(&reach, statement);
+            registers[result->value] = bound_of_result(statement->opcode->mnemonic, in);
     }
     return reach;
 }
@@ -163,7 +199,7 @@ static void validate_shared(struct launch_check *check, const struct function *f
     if (function->is_kernel && function->is_defined && check->budget > 0)
         usage = shared_usage_of(check->finder, function);
     check->budget -= usage.steps;
-    const uint64_t bytes = usage.static_bytes + (uint64_t)reach.farthest;
+    const uint64_t bytes = usage.static_bytes + (uint64_t)reach.bytes;
     if (usage.static_bytes > check->static_limit) {
         report_static_shared(check, function, usage, bytes);
     } else if (bytes > check->limit && !check->may_spill) {
