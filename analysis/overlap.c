@@ -28,7 +28,8 @@ static void find_named(const bool *chosen, const struct body *body, struct reach
     }
 }
 
-void warn_of_overlap(struct job *job, const struct groups *groups, const bool *chosen) {
+void report_overlaps(struct job *job, const struct groups *groups, const bool *chosen,
+                     bool refuses_moves) {
     const struct module *module = groups->module;
     const uint32_t count = module->function_count + 1;
     const struct adjacency callers = adjacency_build(job->arena, count, &groups->calls, true);
@@ -50,13 +51,21 @@ void warn_of_overlap(struct job *job, const struct groups *groups, const bool *c
         const uint32_t *arrays = reached[i].arrays;
         if (!kernel->is_kernel || reached[i].count < 2 || !(chosen[arrays[0]] || chosen[arrays[1]]))
             continue;
-        report_warning(job, function_name_place(kernel), "shared-overlap",
-                       "'%.*s' reaches the dynamic shared arrays '%.*s' and '%.*s', which overlap",
-                       TEXT_ARGS(kernel->name), TEXT_ARGS(module->top.symbols[arrays[0]].name),
-                       TEXT_ARGS(module->top.symbols[arrays[1]].name));
+        const struct symbol *a = &module->top.symbols[arrays[0]],
+                            *b = &module->top.symbols[arrays[1]];
+        const bool is_refused =
+            refuses_moves && (symbol_space(a) != SPACE_SHARED || symbol_space(b) != SPACE_SHARED);
+        (is_refused ? report_error : report_warning)(
+            job, function_name_place(kernel), "shared-overlap",
+            "'%.*s' reaches the dynamic shared arrays '%.*s' and '%.*s', which overlap",
+            TEXT_ARGS(kernel->name), TEXT_ARGS(a->name), TEXT_ARGS(b->name));
         report_note(job, NOWHERE,
                     "they start at one address; unless that is meant, give one of them storage of "
                     "its own with '--shared %.*s=BYTES'",
-                    TEXT_ARGS(module->top.symbols[arrays[chosen[arrays[1]]]].name));
+                    TEXT_ARGS((chosen[arrays[1]] ? b : a)->name));
+        if (is_refused)
+            report_note(
+                job, NOWHERE,
+                "if they are meant as one memory, 'ptxfix rewrite --shared-all' makes them so");
     }
 }

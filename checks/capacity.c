@@ -17,7 +17,7 @@ static void check_overlap(struct job *job, const struct module *module) {
     if (count < 2 || module_find(module, text_of("ptxfix_on_chip")))
         return;
     const struct groups groups = groups_find(job->arena, module);
-    warn_of_overlap(job, &groups, dynamic);
+    report_overlaps(job, &groups, dynamic, false);
 }
 
 void check_capacity(struct job *job, const struct module *module) {

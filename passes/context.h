@@ -16,6 +16,7 @@ struct pass_context {
     bool
         defers_match_counts; /* the caller reports them, once it has seen all of a file's modules */
     bool spills_at_launch; /* `exec` lowers a kernel again if a launch's shared memory overflows */
+    bool launches;         /* the result runs at once, so nobody can weigh a warning first */
     /* For the caller. */
     struct late_symbols *late;         /* the caller sets it while it makes a template */
     struct match_counts *match_counts; /* see match_counts.h */

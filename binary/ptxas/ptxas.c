@@ -7,6 +7,7 @@
 #include "binary/ptxas/architecture.h"
 #include "binary/ptxas/messages.h"
 #include "isa/externs.h"
+#include "passes/workarounds/faults.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -218,6 +219,9 @@ bool ptxas_assemble(struct job *job, const struct module *module, struct assembl
     assembly->linked = false;
     assembly->architecture = architecture_wanted(job, module, assembly->device_sm);
     if (!assembly->architecture || !read_options(&assembler) || !find_tools(&assembler))
+        return false;
+    if (!assembly->is_only_checked &&
+        !(assembler.module = workarounds_for_compiler(job, module, false)))
         return false;
     struct arena *scratch = arena_child(job->arena);
     const bool made = make_cubin(&assembler, scratch);

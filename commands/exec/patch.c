@@ -11,6 +11,7 @@
 #include "passes/link/linker.h"
 #include "passes/lower/spill.h"
 #include "passes/pipeline.h"
+#include "passes/workarounds/faults.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -216,7 +217,8 @@ static struct text make_image(struct patcher *patcher, const struct module *modu
     if (options_get(patcher->options, OPTION_XPTXAS) && !job_failed(job))
         report_unavailable(job, place_of_file(module->source), "toolkit",
                            "-Xptxas needs a ptxas that suits this PTX, the GPU and its driver");
-    return whole_text(module);
+    module = workarounds_for_compiler(job, module, true);
+    return module ? whole_text(module) : (struct text){0};
 }
 
 static void list_changes(struct patcher *patcher, const struct module *module) {
@@ -241,6 +243,7 @@ static void patch_module(struct patcher *patcher) {
         options_copy(job, flags & LOAD_ONLY_LOWERS ? NULL : job->options, OPTION_COUNT);
     if (flags & LOAD_ONLY_LOWERS)
         options_add(job, patcher->options, "lower", NULL);
+    pass_context(job)->launches = true;
     pass_context(job)->defers_match_counts = true;
     const struct module *before = read_inputs(job, patcher->code);
     struct builder unbound = {.arena = job->arena};

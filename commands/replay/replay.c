@@ -130,6 +130,7 @@ static bool patch_and_load(struct replay *replay, const struct record_launch *la
     struct job *job = replay->job;
     struct device *device = replay->device;
     const struct module *before = replay->unpatched.kernel->body.module;
+    pass_context(job)->launches = true;
     pass_context(job)->launch_growths.count = 0;
     const struct module *after =
         repair_plan(job, before, true) ? pipeline_module(job, before) : NULL;

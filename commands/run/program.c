@@ -186,6 +186,7 @@ static bool build(struct job *job, const struct program *program, const uint64_t
     if (job_failed(job))
         return false;
     const ptxfix_options *own = job->options;
+    pass_context(job)->launches = true;
     job->options = options;
     if (program->bindable) {
         char *cubin = arena_alloc(job->arena, program->bindable->cubin.size, 1);

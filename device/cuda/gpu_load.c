@@ -8,6 +8,7 @@
 #include "device/cuda/gpu.h"
 #include "ir/edit.h"
 #include "parser/parser.h"
+#include "passes/workarounds/faults.h"
 
 #include <inttypes.h>
 
@@ -34,6 +35,9 @@ static bool compile_in_driver(struct gpu *gpu, const struct module *module, cons
                               struct gpu_module *loaded) {
     struct job *job = gpu->job;
     report_remark(job, NOWHERE, "driver", "%s, so the driver compiles the PTX", why);
+    module = workarounds_for_compiler(job, module, true);
+    if (!module)
+        return false;
     loaded->base.image.cubin = messages_input(job->arena, module);
     char *log = arena_alloc(job->arena, LOG_BYTES + 1, 1);
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};

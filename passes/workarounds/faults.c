@@ -4,6 +4,7 @@
 
 #include "analysis/header_faults.h"
 #include "base/toolkit/toolkit.h"
+#include "parser/parser.h"
 #include "passes/rules/rules.h"
 
 #define UNFIXED UINT32_MAX
@@ -42,6 +43,8 @@ static uint32_t release_at_hand(const struct job *job) {
     return toolkit_release(&quiet);
 }
 
+/* A miscompile is only a warning. It needs a certain value or use, which a file does not show, and
+ * Triton's correct kernels have the same instructions. Code that ptxfix compiles is spared it. */
 void check_ptxas_faults(struct job *job, const struct module *module) {
     const rule_match_vector suspects = find_suspects(read_workarounds(job), module);
     uint32_t release = header_of(job, module).release;
@@ -65,6 +68,22 @@ void check_ptxas_faults(struct job *job, const struct module *module) {
 static bool is_wanted(const void *wanted, const struct statement *statement, uint32_t rule) {
     (void)statement;
     return ((const bool *)wanted)[rule];
+}
+
+const struct module *workarounds_for_compiler(struct job *job, const struct module *module,
+                                              bool is_driver) {
+    struct rules *rules = read_workarounds(job);
+    if (!find_suspects(rules, module).count)
+        return module;
+    const uint32_t release = is_driver ? 0 : release_at_hand(job);
+    bool wanted[COUNT_OF(faults)];
+    for (enum ptxas_fault fault = 0; fault < COUNT_OF(faults); fault++)
+        wanted[fault] = ptxas_has_fault(release, fault) && !faults[fault].is_refusal;
+    struct editor *editor = editor_new(job->arena, module);
+    pass_context(job)->running = "workarounds";
+    rules_apply(rules, module, editor,
+                (struct rule_request){.allows = is_wanted, .context = wanted});
+    return parse_source(job, job->arena, emit_source(editor, job->arena));
 }
 
 /* --for-cuda alone promises only that its ptxas accepts the text. --repair also has to suit the

@@ -16,6 +16,10 @@ enum ptxas_fault {
 
 /* For a release such as 1300, or 0 if it is not known. */
 bool ptxas_has_fault(uint32_t release, enum ptxas_fault fault);
+/* The module without what a compiler would miscompile, for ptxfix to compile; NULL after an error.
+ * That compiler is the ptxas at hand, or else a driver's, which may have any fault. */
+const struct module *workarounds_for_compiler(struct job *job, const struct module *module,
+                                              bool is_driver);
 /* For `check`: reports the first instruction that meets each fault. */
 void check_ptxas_faults(struct job *job, const struct module *module);
 

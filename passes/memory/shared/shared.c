@@ -303,5 +303,7 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
     bool *dynamic = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
     for (uint32_t i = 0; i < module->top.symbol_count; i++)
         dynamic[i] = tracked[i] && variable_is_unsized(module->top.symbols[i].variable);
-    warn_of_overlap(job, &work.plan.groups, dynamic);
+    /* --shared-all asks for what `extern __shared__` means in CUDA: one memory with many names. */
+    report_overlaps(job, &work.plan.groups, dynamic,
+                    !options_get(job->options, OPTION_SHARED_ALL) || pass_context(job)->launches);
 }
