@@ -8,6 +8,7 @@
 #include "binary/ptxas/ptxas.h"
 #include "checks/checks.h"
 #include "commands/check.h"
+#include "parser/load.h"
 #include "passes/context.h"
 #include "passes/memory/bindings.h"
 #include "passes/pipeline.h"
@@ -236,13 +237,31 @@ void repair_confirm(struct job *job, const struct module *result) {
         report_unrepaired(job, result);
 }
 
-/* Raising the alignments of a module without errors can only make its memory too large. */
-static bool only_aligns(const struct job *job) {
-    for (uint32_t i = 0; i < job->repairs.count; i++)
-        if (!job->repairs.items[i].option ||
-            strcmp(job->repairs.items[i].option, option_name(OPTION_ALIGN)) != 0)
-            return false;
-    return job->errors == 0;
+static void align_shared(struct arena *arena, struct body *body, uint32_t alignment) {
+    struct symbol *symbols = arena_copy(arena, body->symbols, body->symbol_count, sizeof *symbols);
+    for (struct symbol *each = symbols; each < symbols + body->symbol_count; each++) {
+        if (symbol_space(each) != SPACE_SHARED || variable_alignment(each->variable) >= alignment)
+            continue;
+        struct variable *variable = arena_copy(arena, each->variable, 1, sizeof *variable);
+        variable->align = alignment;
+        each->variable = variable;
+    }
+    body->symbols = symbols;
+}
+
+/* Whether the module still fits if every shared variable gets the largest alignment of --align. */
+static bool fits_aligned(struct job checker, const struct module *module,
+                         struct option_list aligns) {
+    uint64_t largest = 0;
+    for (uint32_t i = 0; i < aligns.count; i++)
+        largest = aligns.items[i].numbers[0] > largest ? aligns.items[i].numbers[0] : largest;
+    struct module *copy = module_with_functions(checker.arena, module, module->functions);
+    align_shared(checker.arena, &copy->top, (uint32_t)largest);
+    for (uint32_t i = 0; i < copy->function_count; i++)
+        align_shared(checker.arena, (struct body *)&copy->functions[i]->body, (uint32_t)largest);
+    if (largest)
+        check_capacity(&checker, copy);
+    return !job_failed(&checker);
 }
 
 bool repairs_suffice(struct job *job, const struct module *module) {
@@ -255,12 +274,23 @@ bool repairs_suffice(struct job *job, const struct module *module) {
                         job->repairs.items[i].value);
     rewriter.options = options;
     checker.options = options_copy(&checker, job->options, OPTION_RACES);
-    const struct module *result =
-        repair_plan(&rewriter, module, false) ? pipeline_outline(&rewriter, module) : NULL;
-    if (result)
-        (only_aligns(job) ? check_capacity : check_faults)(&checker, result);
+    /* Most modules need only these two. The one error that they can cause is that padding makes
+     * shared memory too large, and that shows without parsing the result. */
+    const struct option_list aligns = options_all(options, OPTION_ALIGN);
+    const bool only_tunes =
+        aligns.count + options_all(options, OPTION_LAUNCH_BOUNDS).count == job->repairs.count &&
+        job->errors == 0 && fits_aligned(checker, module, aligns);
+    bool suffices = false;
+    if (only_tunes) {
+        suffices = pipeline_edit(&rewriter, module) != NULL;
+    } else if (repair_plan(&rewriter, module, false)) {
+        const struct module *result = pipeline_outline(&rewriter, module);
+        if (result)
+            check_faults(&checker, result);
+        suffices = result && !job_failed(&checker);
+    }
     arena_free(arena);
-    return result ? !job_failed(&checker) : rewriter.status == PTXFIX_UNAVAILABLE;
+    return suffices || rewriter.status == PTXFIX_UNAVAILABLE;
 }
 
 void repairs_generalize(struct job *job) {

@@ -17,8 +17,8 @@ const struct function *function_load(struct parser *parser, struct arena *arena,
     return parse_new_body(parser, arena, outline->module, loaded, &where) ? function : loaded;
 }
 
-const struct module *module_with_functions(struct arena *arena, const struct module *module,
-                                           const struct function *const *loaded) {
+struct module *module_with_functions(struct arena *arena, const struct module *module,
+                                     const struct function *const *loaded) {
     struct module *copy = arena_copy(arena, module, 1, sizeof *module);
     struct symbol *symbols =
         arena_copy(arena, module->top.symbols, module->top.symbol_count, sizeof *symbols);

@@ -34,7 +34,7 @@ struct parser *parser_with_filter(struct arena *arena, const struct module *modu
                                   struct load_filter filter);
 
 /* A copy of the module in which loaded[i], unless it is NULL, takes the place of function i. */
-const struct module *module_with_functions(struct arena *arena, const struct module *module,
-                                           const struct function *const *loaded);
+struct module *module_with_functions(struct arena *arena, const struct module *module,
+                                     const struct function *const *loaded);
 
 #endif
