@@ -103,15 +103,20 @@ static struct bound bound_of_result(enum mnemonic mnemonic, const struct bound i
     }
 }
 
-/* The bytes of dynamic shared memory that a function needs at least, and the access that shows it.
- */
-struct reach {
-    int64_t bytes;
-    struct span where;
-};
+static bool names_dynamic_shared(const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->module_use_count; i++)
+        if (symbol_is_unsized_extern(operand_symbol(body, &body->operands[body->module_uses[i]]),
+                                     SPACE_SHARED))
+            return true;
+    return false;
+}
 
-static struct reach find_reach(struct arena *arena, const struct body *body) {
+struct reach capacity_reach(struct arena *arena, const struct function *function) {
+    const struct body *body = &function->body;
     struct reach reach = {0};
+    if (!names_dynamic_shared(function))
+        return reach;
     struct bound *registers = NEW_ARRAY(arena, struct bound, body->register_count);
     for (uint32_t i = 0; i < body->operand_count; i++)
         if (body->operands[i].kind == OPERAND_SPECIAL &&
@@ -137,15 +142,6 @@ static struct reach find_reach(struct arena *arena, const struct body *body) {
     return reach;
 }
 
-static bool names_dynamic_shared(const struct function *function) {
-    const struct body *body = &function->body;
-    for (uint32_t i = 0; i < body->module_use_count; i++)
-        if (symbol_is_unsized_extern(operand_symbol(body, &body->operands[body->module_uses[i]]),
-                                     SPACE_SHARED))
-            return true;
-    return false;
-}
-
 struct launch_check {
     struct job *job;
     const struct module *module;
@@ -166,7 +162,7 @@ static void measure_function(struct worker *worker, uint32_t index) {
         worker->state = parser_for_bodies(worker->arena, check->module);
     arena_reset(worker->scratch);
     function = function_load(worker->state, worker->scratch, function);
-    check->reaches[index] = find_reach(worker->scratch, &function->body);
+    check->reaches[index] = capacity_reach(worker->scratch, function);
 }
 
 #define SPILL_ADVICE                                                                               \
@@ -236,7 +232,7 @@ static void validate_sizes(struct job *job, const struct function *kernel) {
 }
 
 void validate_launches(struct job *job, const struct module *module, struct target target,
-                       bool is_exact, bool may_spill) {
+                       bool is_exact, bool may_spill, struct reach *reaches) {
     is_exact |= target.suffix != 0;
     struct launch_check check = {
         .job = job,
@@ -246,12 +242,13 @@ void validate_launches(struct job *job, const struct module *module, struct targ
         .gpu = is_exact ? target_name(job->arena, target) : "the largest GPU",
         .may_spill = may_spill,
         .finder = shared_finder_new(job->arena, module, use_graph_build(job->arena, module)),
-        .reaches = NEW_ARRAY(job->arena, struct reach, module->function_count),
+        .reaches = reaches ? reaches : NEW_ARRAY(job->arena, struct reach, module->function_count),
         .budget = module->source->size,
     };
     struct arena *arena = arena_child(job->arena);
-    parallel_for(arena, parallel_threads(job, module->source->size), module->function_count,
-                 measure_function, &check);
+    if (!reaches)
+        parallel_for(arena, parallel_threads(job, module->source->size), module->function_count,
+                     measure_function, &check);
     arena_free(arena);
     for (uint32_t i = 0; i < module->function_count; i++) {
         if (module->functions[i]->is_kernel)

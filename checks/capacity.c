@@ -1,6 +1,5 @@
 /* Memory that does not fit: too much const data, kernels that cannot be launched, and dynamic
  * arrays that overlap. */
-#include "analysis/capacity.h"
 #include "analysis/header_faults.h"
 #include "analysis/overlap.h"
 #include "checks/checks.h"
@@ -20,12 +19,12 @@ static void check_overlap(struct job *job, const struct module *module) {
     report_overlaps(job, &groups, dynamic, false);
 }
 
-void check_capacity(struct job *job, const struct module *module) {
+void check_capacity(struct job *job, const struct module *module, struct reach *reaches) {
     const struct option *option = options_get(job->options, OPTION_TARGET);
     const struct target own = header_of(job, module).target;
     const struct target gpu = option ? target_named(text_of(option->text)) : own;
     validate_const_data(job, module);
     validate_launches(job, module, own.suffix && ptx_runs_on(own, gpu.sm) ? own : gpu,
-                      option != NULL, false);
+                      option != NULL, false, reaches);
     check_overlap(job, module);
 }

@@ -2,6 +2,7 @@
 #ifndef CHECKS_CHECKS_H
 #define CHECKS_CHECKS_H
 
+#include "analysis/capacity.h"
 #include "analysis/flow.h"
 #include "base/options/options.h"
 #include "ir/module.h"
@@ -11,9 +12,10 @@
  * barrier. */
 struct screening {
     const struct module *module;
-    const struct function *const *kept;             /* by index: NULL if it has none of those */
-    struct access_findings *const *access_findings; /* by group of functions; NULL for none */
-    uint32_t group_count;
+    struct flow_plan plan;
+    const struct function **kept;             /* by index: NULL if it has none of those */
+    struct reach *reaches;                    /* likewise by index */
+    struct access_findings **access_findings; /* by group of functions; NULL for none */
 };
 
 struct screening screen_module(const struct job *job, struct arena *arena,
@@ -23,9 +25,12 @@ struct access_findings *find_access_faults(struct arena *arena, struct arena *sc
                                            const struct flow_plan *plan, uint32_t group);
 void check_spaces(struct job *job, const struct screening *screening);
 
+/* `reaches` is the screening's, or NULL. */
+void check_capacity(struct job *job, const struct module *module, struct reach *reaches);
+
 typedef void check_function(struct job *job, const struct module *module);
 
-check_function check_declarations, check_debug, check_capacity, check_races;
+check_function check_declarations, check_debug, check_races;
 check_function check_names, check_linkage, check_launch_bounds, check_barriers;
 
 typedef VECTOR(const struct statement *) statement_vector;

@@ -6,12 +6,6 @@
 #include "checks/checks.h"
 #include "parser/load.h"
 
-struct screening_work {
-    struct flow_plan plan;
-    const struct function **kept;
-    struct access_findings **findings;
-};
-
 struct screener {
     struct parser *parser;
     struct arena *bodies;
@@ -32,7 +26,7 @@ static bool has_doubtful_statement(struct worker *worker, const struct function 
 }
 
 static void screen_group(struct worker *worker, uint32_t group) {
-    const struct screening_work *work = worker->shared;
+    const struct screening *work = worker->shared;
     struct screener *screener = worker->state;
     if (!screener) {
         screener = worker->state = NEW(worker->arena, struct screener);
@@ -45,11 +39,14 @@ static void screen_group(struct worker *worker, uint32_t group) {
     const struct arena_mark mark = arena_mark(screener->bodies);
     const struct members members =
         flow_load_group(&work->plan, group, screener->parser, screener->bodies);
-    work->findings[group] = find_access_faults(worker->arena, worker->scratch, &work->plan, group);
-    bool keeps = work->findings[group] != NULL;
-    for (uint32_t i = 0; i < members.count && !keeps; i++)
-        keeps = has_doubtful_statement(worker, work->plan.functions[members.indices[i]].function,
-                                       members.count == 1);
+    work->access_findings[group] =
+        find_access_faults(worker->arena, worker->scratch, &work->plan, group);
+    bool keeps = work->access_findings[group] != NULL;
+    for (uint32_t i = 0; i < members.count; i++) {
+        const struct function *function = work->plan.functions[members.indices[i]].function;
+        work->reaches[function->index] = capacity_reach(worker->scratch, function);
+        keeps = keeps || has_doubtful_statement(worker, function, members.count == 1);
+    }
     for (uint32_t i = 0; i < members.count && keeps; i++)
         work->kept[members.indices[i]] = work->plan.functions[members.indices[i]].function;
     if (!keeps)
@@ -58,12 +55,14 @@ static void screen_group(struct worker *worker, uint32_t group) {
 
 struct screening screen_module(const struct job *job, struct arena *arena,
                                const struct module *module) {
-    struct screening_work work = {
+    struct screening screening = {
         .plan = flow_plan(arena, module, NULL),
-        .kept = NEW_ARRAY(arena, const struct function *, module->function_count)};
-    const uint32_t count = work.plan.groups.count;
-    work.findings = NEW_ARRAY(arena, struct access_findings *, count);
-    parallel_for(arena, parallel_threads(job, module->source->size), count, screen_group, &work);
-    return (struct screening){module_with_functions(arena, module, work.kept), work.kept,
-                              work.findings, count};
+        .kept = NEW_ARRAY(arena, const struct function *, module->function_count),
+        .reaches = NEW_ARRAY(arena, struct reach, module->function_count)};
+    const uint32_t count = screening.plan.groups.count;
+    screening.access_findings = NEW_ARRAY(arena, struct access_findings *, count);
+    parallel_for(arena, parallel_threads(job, module->source->size), count, screen_group,
+                 &screening);
+    screening.module = module_with_functions(arena, module, screening.kept);
+    return screening;
 }

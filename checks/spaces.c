@@ -242,7 +242,7 @@ void check_spaces(struct job *job, const struct screening *screening) {
     const struct module *module = screening->module;
     check_unsized_externs(job, module);
     struct access_check check = {0};
-    for (uint32_t group = 0; group < screening->group_count; group++) {
+    for (uint32_t group = 0; group < screening->plan.groups.count; group++) {
         const struct access_findings *findings = screening->access_findings[group];
         for (uint32_t i = 0; findings && i < findings->list.count; i++) {
             const struct access_finding *finding = &findings->list.items[i];

@@ -90,7 +90,7 @@ void check_faults(struct job *job, const struct module *module) {
     check_launch_bounds(job, module);
     check_entry_calls(job, module);
     check_spaces(job, &screening);
-    check_capacity(job, module);
+    check_capacity(job, module, screening.reaches);
     check_barriers(job, module);
     if (checks_races)
         check_races(job, module);

@@ -260,7 +260,7 @@ static bool fits_aligned(struct job checker, const struct module *module,
     for (uint32_t i = 0; i < copy->function_count; i++)
         align_shared(checker.arena, (struct body *)&copy->functions[i]->body, (uint32_t)largest);
     if (largest)
-        check_capacity(&checker, copy);
+        check_capacity(&checker, copy, NULL);
     return !job_failed(&checker);
 }
 
