@@ -1,5 +1,5 @@
 /* Attributes. The host goes on seeing the kernels that it was built with. */
-#include "intercept/launches.h"
+#include "intercept/modules.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -21,15 +21,12 @@ static CUresult show(CUresult result, void *handle, CUfunction_attribute attribu
     return result;
 }
 
-CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
-    return show(FORWARD(cuFuncGetAttribute, value, attribute, function), function, attribute,
-                value);
+WRAP(cuFuncGetAttribute) {
+    return show(PASS_ON(cuFuncGetAttribute), function, attribute, value);
 }
 
-CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel,
-                              CUdevice device) {
-    return show(FORWARD(cuKernelGetAttribute, value, attribute, kernel, device), kernel, attribute,
-                value);
+WRAP(cuKernelGetAttribute) {
+    return show(PASS_ON(cuKernelGetAttribute), kernel, attribute, value);
 }
 
 /* The dynamic shared memory on the chip, when the program asks for `bytes`. */
@@ -52,35 +49,31 @@ static CUresult fit(void *handle, CUfunction_attribute attribute, int *value) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-    const CUresult result = fit(function, attribute, &value);
-    return result ? result : FORWARD(cuFuncSetAttribute, function, attribute, value);
+WRAP(cuFuncSetAttribute) {
+    TRY(fit(function, attribute, &value));
+    return PASS_ON(cuFuncSetAttribute);
 }
 
-CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
-                              CUdevice device) {
-    const CUresult result = fit(kernel, attribute, &value);
-    return result ? result : FORWARD(cuKernelSetAttribute, attribute, value, kernel, device);
+WRAP(cuKernelSetAttribute) {
+    TRY(fit(kernel, attribute, &value));
+    return PASS_ON(cuKernelSetAttribute);
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunction function,
-                                                              int block_size, size_t shared_bytes,
-                                                              unsigned flags) {
-    return FORWARD(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, blocks, function,
-                   block_size, bytes_on_chip(kernel_find(function), function, shared_bytes), flags);
+WRAP(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags) {
+    dynamic_bytes = bytes_on_chip(kernel_find(function), function, dynamic_bytes);
+    return PASS_ON(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags);
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function,
-                                                     int block_size, size_t shared_bytes) {
-    return cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, block_size,
-                                                                shared_bytes, 0);
+WRAP(cuOccupancyMaxActiveBlocksPerMultiprocessor) {
+    dynamic_bytes = bytes_on_chip(kernel_find(function), function, dynamic_bytes);
+    return PASS_ON(cuOccupancyMaxActiveBlocksPerMultiprocessor);
 }
 
 /* Triton refuses a kernel that needs more shared memory than the GPU has before it loads it, so its
  * cuda_utils module hears of what --lower can provide. All others, such as cuBLAS, which chooses
  * kernels that have no PTX by this limit, hear the truth. */
-CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    const CUresult result = FORWARD(cuDeviceGetAttribute, value, attribute, device);
+WRAP(cuDeviceGetAttribute) {
+    const CUresult result = PASS_ON(cuDeviceGetAttribute);
     Dl_info caller;
     if (result == CUDA_SUCCESS && forwarding()->lowers &&
         attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN &&

@@ -8,18 +8,16 @@
 #include <pthread.h>
 #include <string.h>
 
-/* The release whose functions api.txt lists. */
-enum { KNOWN_VERSION = 13000 };
-
 static struct forwarding state;
+static struct driver plain_driver, per_thread_driver;
 static void *own_library, *driver_library;
 
 static void start(void) {
     const char *device = channel_setting("device"), *target = channel_setting("target");
     own_library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     driver_library = dlopen(EXEC_DRIVER, RTLD_LAZY | RTLD_NOLOAD);
-    driver_bind(&state.driver, driver_library, false);
-    driver_bind(&state.per_thread, driver_library, true);
+    driver_bind(&plain_driver, driver_library, false);
+    driver_bind(&per_thread_driver, driver_library, true);
     dlerror();
     state.is_cpu = device && strcmp(device, "cpu") == 0;
     state.patches_all = channel_setting("passes") != NULL;
@@ -32,6 +30,11 @@ const struct forwarding *forwarding(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     return &state;
+}
+
+const struct driver *forward_driver(void) {
+    forwarding();
+    return call_has_per_thread_stream ? &per_thread_driver : &plain_driver;
 }
 
 /* Later, one thread could wait in `start` for the loader's lock, which another holds while a
@@ -69,34 +72,28 @@ void *forward_wrapper(void *library, const char *symbol, void *found) {
 
 /* The driver's pointers are not those of its exported symbols, so only the name, the version and
  * the flags tell which function it gave. */
-static void substitute(const char *name, void **function, int version, cuuint64_t flags) {
+static CUresult substitute(CUresult result, const char *name, void **function, int version, cuuint64_t flags) {
     char symbol[DRIVER_SYMBOL_BYTES];
-    if (!*function || !driver_symbol(name, version, flags, symbol))
-        return;
+    if (result != CUDA_SUCCESS || !*function || !driver_symbol(name, version, flags, symbol))
+        return result;
     void *ours = lookup_real(own_library, symbol), *theirs = lookup_real(driver_library, symbol);
     dlerror();
     if (!theirs || ours == theirs)
-        return;
+        return result;
     void *known = *function;
-    if (version > KNOWN_VERSION)
-        FORWARD(cuGetProcAddress_v2, name, &known, KNOWN_VERSION, flags, NULL);
+    if (version > CUDA_VERSION)
+        FORWARD(cuGetProcAddress_v2, name, &known, CUDA_VERSION, flags, NULL);
     if (known == *function)
         *function = ours;
     else
         channel_fail("the program uses a newer form of %s than ptxfix knows", name);
-}
-
-CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuuint64_t flags) {
-    const CUresult result = FORWARD(cuGetProcAddress, symbol, function, version, flags);
-    if (result == CUDA_SUCCESS)
-        substitute(symbol, function, version, flags);
     return result;
 }
 
-CUresult cuGetProcAddress_v2(const char *symbol, void **function, int version, cuuint64_t flags,
-                             CUdriverProcAddressQueryResult *status) {
-    const CUresult result = FORWARD(cuGetProcAddress_v2, symbol, function, version, flags, status);
-    if (result == CUDA_SUCCESS)
-        substitute(symbol, function, version, flags);
-    return result;
+WRAP(cuGetProcAddress) {
+    return substitute(PASS_ON(cuGetProcAddress), symbol, function, version, flags);
+}
+
+WRAP(cuGetProcAddress_v2) {
+    return substitute(PASS_ON(cuGetProcAddress_v2), symbol, function, version, flags);
 }

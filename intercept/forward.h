@@ -3,7 +3,7 @@
  * not define is simply theirs. To wrap one more, give it a row in api.txt and define it:
  * direct callers, dlsym and cuGetProcAddress then all find it.
  *
- *     modules.c      every module that is loaded passes `load`
+ *     modules.c      every module that is loaded passes `begin_load`
  *     launches.c     every launch and kernel node of a graph passes `prepare`
  *     attributes.c, shared_memory.c, tensor_maps.c    fit the host's half to the patched kernel
  *     compilers.c    notes the PTX of the cubins that ptxas and NVRTC make
@@ -12,13 +12,10 @@
 #define INTERCEPT_FORWARD_H
 
 #include "device/cuda/driver.h"
+#include "intercept/calls.h"
 #include "intercept/channel.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-
 struct forwarding {
-    struct driver driver;
-    struct driver per_thread; /* with the _ptsz and _ptds twins */
     bool is_cpu;
     bool patches_all;   /* some pass other than --lower was asked for */
     bool lowers;        /* --lower */
@@ -28,10 +25,15 @@ struct forwarding {
 
 const struct forwarding *forwarding(void);
 
-/* Calls the driver behind us, which may be too old to have the function. */
-#define CALL_IN(driver, function, ...)                                                             \
-    ((driver)->function ? (driver)->function(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
-#define FORWARD(function, ...) CALL_IN(&forwarding()->driver, function, __VA_ARGS__)
+/* The driver behind us. During a call of a TWIN, its functions are their twins too. */
+const struct driver *forward_driver(void);
+
+/* Calls a function of that driver, which may be too old to have it. */
+#define FORWARD(name, ...) (forward_driver()->name ? forward_driver()->name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
+/* Starts our wrapper of a function. Its row in api.txt names the parameters. */
+#define WRAP(name) CUresult name(PARAMETERS_##name)
+/* In a wrapper, calls the driver's function with the parameters as they are now. */
+#define PASS_ON(name) FORWARD(name, ARGUMENTS_##name)
 
 /* Whether --lower aims at a GPU before that one. */
 bool forward_lowers_below(uint32_t sm);

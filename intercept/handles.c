@@ -1,5 +1,4 @@
 /* From the driver's handles to what we know of them. */
-#include "base/table.h"
 #include "intercept/modules.h"
 
 #include <pthread.h>
@@ -7,28 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct handle {
-    void *key;
-    struct loaded_module *module;
-    struct kernel *kernel; /* NULL if the key is a module or a library */
-    struct handle *next;   /* of the same module */
-};
-
 static void *handles;
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 
-static int compare_keys(const void *left, const void *right) {
-    const uintptr_t a = (uintptr_t)((const struct handle *)left)->key;
-    const uintptr_t b = (uintptr_t)((const struct handle *)right)->key;
+static int compare_handles(const void *left, const void *right) {
+    const uintptr_t a = (uintptr_t)*(void *const *)left, b = (uintptr_t)*(void *const *)right;
     return (a > b) - (a < b);
 }
 
-static struct handle find(void *key) {
-    struct handle found = {.key = key};
+static struct kernel *find(void *handle) {
     pthread_rwlock_rdlock(&lock);
-    struct handle *const *node = tfind(&found, &handles, compare_keys);
-    if (node)
-        found = **node;
+    struct kernel *const *node = tfind((void *)&handle, &handles, compare_handles);
+    struct kernel *found = node ? (*node)->first : NULL;
     pthread_rwlock_unlock(&lock);
     return found;
 }
@@ -42,47 +31,45 @@ struct kernel_change reply_change(const struct message *reply, const char *kerne
     return (struct kernel_change){0};
 }
 
-static struct kernel *add_kernel(struct loaded_module *module, const char *name) {
-    struct kernel *kernel = module->kernels;
-    while (kernel && strcmp(kernel->name, name) != 0)
-        kernel = kernel->next;
-    const size_t size = strlen(name);
-    if (kernel || (kernel = calloc(1, sizeof *kernel + size + 1)) == NULL)
-        return kernel;
-    kernel->module = module;
-    kernel->next = module->kernels;
-    module->kernels = kernel;
-    memcpy(kernel->name, name, size + 1);
-    if (module->reply)
-        kernel->change = reply_change(module->reply, name);
-    return kernel;
-}
-
-struct kernel *handle_add(struct loaded_module *module, void *key, const char *name) {
-    const struct handle known = find(key);
-    if (known.module == module && known.kernel && name && strcmp(known.kernel->name, name) == 0)
-        return known.kernel;
-    struct handle *handle = malloc(sizeof *handle);
-    if (!handle)
+struct kernel *handle_add(struct loaded_module *module, void *handle, const char *name) {
+    struct kernel *added = find(handle);
+    if (added && added->module == module && strcmp(added->name, name) == 0)
+        return added;
+    const size_t size = strlen(name) + 1;
+    if ((added = calloc(1, sizeof *added + size)) == NULL)
         return NULL;
+    memcpy(added->name, name, size);
+    added->handle = handle;
+    added->module = module;
+    if (module->reply)
+        added->change = reply_change(module->reply, name);
+
     pthread_rwlock_wrlock(&lock);
-    struct kernel *kernel = name ? add_kernel(module, name) : NULL;
-    *handle = (struct handle){key, module, kernel, module->handles};
-    module->handles = handle;
+    const struct kernel *same = added->next = module->handles;
+    while (same && strcmp(same->name, name) != 0)
+        same = same->next;
+    added->first = same ? same->first : added;
+    module->handles = added;
     /* A context takes its modules with it, and the driver then uses their handles again. */
-    struct handle **node = tsearch(handle, &handles, compare_keys);
+    struct kernel **node = tsearch(added, &handles, compare_handles);
     if (node)
-        *node = handle;
+        *node = added;
     pthread_rwlock_unlock(&lock);
-    return kernel;
+    return added->first;
 }
 
-struct loaded_module *handle_module(void *key) {
-    return find(key).module;
+struct loaded_module *handle_module(void *handle) {
+    const struct kernel *found = find(handle);
+    return found ? found->module : NULL;
 }
 
-/* A variant in another context goes with that context. */
-static void free_kernel(struct kernel *kernel) {
+static void forget_handle(struct kernel *kernel) {
+    pthread_rwlock_wrlock(&lock);
+    struct kernel *const *node = tfind(kernel, &handles, compare_handles);
+    if (node && *node == kernel)
+        tdelete(kernel, &handles, compare_handles);
+    pthread_rwlock_unlock(&lock);
+    /* A variant in another context goes with that context. */
     for (struct kernel_variant *variant = kernel->variants, *next; variant; variant = next) {
         next = variant->next;
         if (variant->module && variant->context == forward_context_id())
@@ -95,18 +82,9 @@ static void free_kernel(struct kernel *kernel) {
 void module_forget(struct loaded_module *module) {
     if (!module)
         return;
-    pthread_rwlock_wrlock(&lock);
-    for (struct handle *handle = module->handles, *next; handle; handle = next) {
-        struct handle *const *node = tfind(handle, &handles, compare_keys);
-        if (node && *node == handle)
-            tdelete(handle, &handles, compare_keys);
-        next = handle->next;
-        free(handle);
-    }
-    pthread_rwlock_unlock(&lock);
-    for (struct kernel *kernel = module->kernels, *next; kernel; kernel = next) {
+    for (struct kernel *kernel = module->handles, *next; kernel; kernel = next) {
         next = kernel->next;
-        free_kernel(kernel);
+        forget_handle(kernel);
     }
     free(module->request);
     free(module->reply);
@@ -124,7 +102,7 @@ static struct kernel *identify(void *key) {
         FORWARD(cuFuncGetModule, &module, key);
     else if (FORWARD(cuKernelGetName, &name, key) == CUDA_SUCCESS)
         FORWARD(cuKernelGetLibrary, &library, key);
-    struct loaded_module *owner = handle_module(module ? (void *)module : library);
+    struct loaded_module *owner = handle_module(module ? module : library);
     struct kernel *kernel = name ? handle_add(owner ? owner : &unseen, key, name) : NULL;
     if (kernel && library)
         kernel->library_kernel = key;
@@ -132,6 +110,6 @@ static struct kernel *identify(void *key) {
 }
 
 struct kernel *kernel_find(void *handle) {
-    struct kernel *kernel = find(handle).kernel;
-    return kernel || !handle ? kernel : identify(handle);
+    struct kernel *kernel = find(handle);
+    return (kernel && *kernel->name) ? kernel : handle ? identify(handle) : NULL;
 }

@@ -172,13 +172,10 @@ void image_read(struct job *job, const void *image, struct image_code *code) {
 }
 
 text_vector image_parts(struct job *job, struct text head, const struct image_code *code) {
+    const struct text first[CODE_INPUTS] = {head, text_of(code->name), code->ptxas, code->options};
     text_vector parts = {0};
-    VECTOR_PUSH(job->arena, &parts, head);
-    VECTOR_PUSH(job->arena, &parts, text_of(code->name));
-    VECTOR_PUSH(job->arena, &parts, code->ptxas);
-    VECTOR_PUSH(job->arena, &parts, code->options);
-    while (parts.count < CODE_INPUTS)
-        VECTOR_PUSH(job->arena, &parts, (struct text){0});
+    for (uint32_t i = 0; i < CODE_INPUTS; i++)
+        VECTOR_PUSH(job->arena, &parts, first[i]);
     for (uint32_t i = 0; i < code->inputs.count; i++)
         VECTOR_PUSH(job->arena, &parts, code->inputs.items[i]);
     return parts;

@@ -6,6 +6,7 @@
 #include "binary/binary.h"
 #include "commands/exec/message.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 /* __fatBinC_Wrapper_t of the toolkit's fatbinary_section.h. */
@@ -28,6 +29,15 @@ static inline struct text image_fatbin(const char *image) {
         return (struct text){0};
     memcpy(&size, image + FATBIN_MAGIC_BYTES, sizeof size);
     return (struct text){image, FATBIN_HEADER_BYTES + size};
+}
+
+/* For diagnostics: the path if there is one, or the file that holds the image. One that was made at
+ * run time has none. */
+static inline const char *image_name(const void *image, const char *path) {
+    Dl_info holder;
+    if (path || !image)
+        return path;
+    return dladdr(image, &holder) && *holder.dli_fname ? basename(holder.dli_fname) : "<module>";
 }
 
 /* The code of one or more images, for a GPU. */

@@ -1,6 +1,4 @@
 /* Launches, and the kernel nodes of graphs. Each is fitted to the patched kernel, or refused. */
-#include "intercept/launches.h"
-
 #include "intercept/record.h"
 
 #include <string.h>
@@ -40,8 +38,7 @@ static void announce(const struct kernel *kernel) {
         cuKernelGetFunction(&(CUfunction){0}, kernel->library_kernel);
     const char *lack = forwarding()->patches_all ? kernel->module->lack : NULL;
     if (lack || module_is_patched(kernel->module))
-        channel_tell(MESSAGE_KERNEL,
-                     (struct text[]){text_of(kernel->name), text_of(lack ? lack : "")}, 2);
+        kernel_tell(kernel, lack ? lack : "");
 }
 
 /* Every launch and kernel node passes here before the driver sees it. */
@@ -49,15 +46,13 @@ static CUresult prepare(struct kernel_launch *launch) {
     struct kernel *kernel = launch->kernel = kernel_find(launch->function);
     if (!kernel)
         return CUDA_SUCCESS;
-    CUresult result = kernel_lost_clusters(kernel) ? fit_attributes(launch) : CUDA_SUCCESS;
-    if (result == CUDA_SUCCESS)
-        result = tensor_maps_check(launch);
-    if (result == CUDA_SUCCESS)
-        result = shared_fit(launch);
-    if (result == CUDA_SUCCESS && !atomic_load_explicit(&kernel->has_run, memory_order_relaxed) &&
-        !atomic_exchange(&kernel->has_run, true))
+    if (kernel_lost_clusters(kernel))
+        TRY(fit_attributes(launch));
+    TRY(tensor_maps_check(launch));
+    TRY(shared_fit(launch));
+    if (!atomic_load_explicit(&kernel->has_run, memory_order_relaxed) && !atomic_exchange(&kernel->has_run, true))
         announce(kernel);
-    return result;
+    return CUDA_SUCCESS;
 }
 
 /* And here afterwards, with the driver's answer. */
@@ -77,62 +72,38 @@ static CUresult conclude(const struct kernel_launch *launch, CUresult result) {
 
 /* ---- Launches ---- */
 
-static CUresult start(const struct driver *driver, const struct kernel_launch *launch) {
-    const CUlaunchConfig config = launch->config;
+static CUresult start(const struct kernel_launch *launch) {
+    const CUlaunchConfig *config = &launch->config;
     if (launch->how == LAUNCH_EX)
-        return CALL_IN(driver, cuLaunchKernelEx, &config, launch->function, launch->parameters,
-                       launch->extra);
+        return FORWARD(cuLaunchKernelEx, config, launch->function, launch->parameters, launch->extra);
     if (launch->how == LAUNCH_PLAIN)
-        return CALL_IN(driver, cuLaunchKernel, launch->function, config.gridDimX, config.gridDimY,
-                       config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ,
-                       config.sharedMemBytes, config.hStream, launch->parameters, launch->extra);
-    return CALL_IN(driver, cuLaunchCooperativeKernel, launch->function, config.gridDimX,
-                   config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY,
-                   config.blockDimZ, config.sharedMemBytes, config.hStream, launch->parameters);
+        return FORWARD(cuLaunchKernel, launch->function, SHAPE_OF(config), config->hStream, launch->parameters, launch->extra);
+    return FORWARD(cuLaunchCooperativeKernel, launch->function, SHAPE_OF(config), config->hStream, launch->parameters);
 }
 
-static CUresult launch_kernel(const struct driver *driver, enum launch_function how,
-                              CUfunction function, CUlaunchConfig config, void **parameters,
-                              void **extra) {
-    struct kernel_launch launch;
+static CUresult launch_kernel(enum launch_function how, CUfunction function, const CUlaunchConfig *config, void **parameters, void **extra) {
+    VALID(config);
+    struct kernel_launch launch; /* with no initializer, which would clear `fitted` */
     launch.function = function;
     launch.how = how;
-    launch.config = config;
+    launch.config = *config;
     launch.parameters = parameters;
     launch.extra = extra;
-    CUresult result = prepare(&launch);
-    if (result != CUDA_SUCCESS)
-        return result;
-    result = record_wants(launch.kernel) ? record_launch(driver, &launch, start)
-                                         : start(driver, &launch);
-    return conclude(&launch, result);
+    TRY(prepare(&launch));
+    return conclude(&launch, record_wants(launch.kernel) ? record_launch(&launch, start) : start(&launch));
 }
 
-/* The three functions, or their twins for the per-thread default stream. */
-#define DEFINE_LAUNCHES(twin, behind)                                                              \
-    CUresult cuLaunchKernel##twin(CUfunction function, SHAPE_PARAMETERS, void **parameters,        \
-                                  void **extra) {                                                  \
-        return launch_kernel(&forwarding()->behind, LAUNCH_PLAIN, function, SHAPE_CONFIG(NULL, 0), \
-                             parameters, extra);                                                   \
-    }                                                                                              \
-    CUresult cuLaunchCooperativeKernel##twin(CUfunction function, SHAPE_PARAMETERS,                \
-                                             void **parameters) {                                  \
-        return launch_kernel(&forwarding()->behind, LAUNCH_COOPERATIVE, function,                  \
-                             SHAPE_CONFIG(NULL, 0), parameters, NULL);                             \
-    }                                                                                              \
-    CUresult cuLaunchKernelEx##twin(const CUlaunchConfig *config, CUfunction function,             \
-                                    void **parameters, void **extra) {                             \
-        return config ? launch_kernel(&forwarding()->behind, LAUNCH_EX, function, *config,         \
-                                      parameters, extra)                                           \
-                      : CUDA_ERROR_INVALID_VALUE;                                                  \
-    }
+WRAP(cuLaunchKernel) {
+    return launch_kernel(LAUNCH_PLAIN, function, &SHAPE_CONFIG(NULL, 0), parameters, extra);
+}
 
-EXPORTED __typeof__(cuLaunchKernel) cuLaunchKernel_ptsz;
-EXPORTED __typeof__(cuLaunchCooperativeKernel) cuLaunchCooperativeKernel_ptsz;
-EXPORTED __typeof__(cuLaunchKernelEx) cuLaunchKernelEx_ptsz;
+WRAP(cuLaunchCooperativeKernel) {
+    return launch_kernel(LAUNCH_COOPERATIVE, function, &SHAPE_CONFIG(NULL, 0), parameters, NULL);
+}
 
-DEFINE_LAUNCHES(, driver)
-DEFINE_LAUNCHES(_ptsz, per_thread)
+WRAP(cuLaunchKernelEx) {
+    return launch_kernel(LAUNCH_EX, function, config, parameters, extra);
+}
 
 /* ---- Graphs. A launch that a stream captures has passed above. ---- */
 
@@ -144,71 +115,23 @@ struct node {
 
 struct kernel_launch launch_of_node(const CUDA_KERNEL_NODE_PARAMS *node) {
     return (struct kernel_launch){
-        .function = node->func ? (void *)node->func : node->kern,
-        .config = {node->gridDimX, node->gridDimY, node->gridDimZ, node->blockDimX, node->blockDimY,
-                   node->blockDimZ, node->sharedMemBytes, NULL, NULL, 0},
+        .function = node->func ? node->func : node->kern,
+        .config = {SHAPE_OF(node), .hStream = NULL},
         .parameters = node->kernelParams,
         .extra = node->extra,
     };
 }
 
-/* `given` has `size` bytes: the first version of the structure is the start of the second. */
-static CUresult prepare_node(struct node *node, const void *given, size_t size) {
+static CUresult prepare_node(struct node *node) {
     CUDA_KERNEL_NODE_PARAMS *kernel = &node->fitted.kernel;
-    if (!given)
-        return CUDA_ERROR_INVALID_VALUE;
-    *kernel = (CUDA_KERNEL_NODE_PARAMS){0};
-    memcpy(kernel, given, size);
+    if (node->fitted.type != CU_GRAPH_NODE_TYPE_KERNEL)
+        return CUDA_SUCCESS;
     node->launch = launch_of_node(kernel);
     const void *function = node->launch.function;
-    const CUresult result = prepare(&node->launch);
+    TRY(prepare(&node->launch));
     if (node->launch.function != function)
         kernel->func = node->launch.function;
-    kernel->sharedMemBytes = node->launch.config.sharedMemBytes;
-    kernel->kernelParams = node->launch.parameters;
-    return result;
-}
-
-/* The body of a function whose last argument, `parameters`, describes a kernel node. */
-#define FORWARD_KERNEL_NODE(function, ...)                                                         \
-    struct node ours;                                                                              \
-    const CUresult result = prepare_node(&ours, parameters, sizeof *parameters);                   \
-    return result != CUDA_SUCCESS ? result                                                         \
-                                  : conclude(&ours.launch, FORWARD(function, __VA_ARGS__,          \
-                                                                   (void *)&ours.fitted.kernel))
-
-/* The same for a node of any type. */
-#define FORWARD_NODE(function, ...)                                                                \
-    if (!parameters || parameters->type != CU_GRAPH_NODE_TYPE_KERNEL)                              \
-        return FORWARD(function, __VA_ARGS__, parameters);                                         \
-    struct node ours = {.fitted = *parameters};                                                    \
-    const CUresult result = prepare_node(&ours, &parameters->kernel, sizeof parameters->kernel);   \
-    return result != CUDA_SUCCESS                                                                  \
-               ? result                                                                            \
-               : conclude(&ours.launch, FORWARD(function, __VA_ARGS__, &ours.fitted))
-
-/* The three functions that take one version of the structure. */
-#define DEFINE_KERNEL_NODES(version, type)                                                         \
-    CUresult cuGraphAddKernelNode##version(CUgraphNode *node, CUgraph graph,                       \
-                                           const CUgraphNode *dependencies, size_t count,          \
-                                           const type *parameters) {                               \
-        FORWARD_KERNEL_NODE(cuGraphAddKernelNode##version, node, graph, dependencies, count);      \
-    }                                                                                              \
-    CUresult cuGraphKernelNodeSetParams##version(CUgraphNode node, const type *parameters) {       \
-        FORWARD_KERNEL_NODE(cuGraphKernelNodeSetParams##version, node);                            \
-    }                                                                                              \
-    CUresult cuGraphExecKernelNodeSetParams##version(CUgraphExec graph_exec, CUgraphNode node,     \
-                                                     const type *parameters) {                     \
-        record_note_node(graph_exec, node, parameters, sizeof *parameters);                        \
-        FORWARD_KERNEL_NODE(cuGraphExecKernelNodeSetParams##version, graph_exec, node);            \
-    }
-
-DEFINE_KERNEL_NODES(, CUDA_KERNEL_NODE_PARAMS_v1)
-DEFINE_KERNEL_NODES(_v2, CUDA_KERNEL_NODE_PARAMS)
-
-CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                        size_t dependency_count, CUgraphNodeParams *parameters) {
-    FORWARD_NODE(cuGraphAddNode, node, graph, dependencies, dependency_count);
+    return ANSWER(&kernel->sharedMemBytes, node->launch.config.sharedMemBytes);
 }
 
 /* Lowered code has no griddepcontrol, so a programmatic edge becomes an ordinary one. */
@@ -216,63 +139,72 @@ static const CUgraphEdgeData *fit_edges(const CUgraphEdgeData *edges) {
     return edges && forward_lowers_below(FIRST_HOPPER_SM) ? NULL : edges;
 }
 
-CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
-                                   const CUgraphEdgeData *edges, size_t count) {
-    return FORWARD(cuGraphAddDependencies_v2, graph, from, to, fit_edges(edges), count);
-}
-
-/* A capture can be given edges too. */
-EXPORTED __typeof__(cuStreamUpdateCaptureDependencies_v2) cuStreamUpdateCaptureDependencies_v2_ptsz;
-EXPORTED __typeof__(cuStreamBeginCaptureToGraph) cuStreamBeginCaptureToGraph_ptsz;
-#define DEFINE_CAPTURES(twin, behind)                                                              \
-    CUresult cuStreamUpdateCaptureDependencies_v2##twin(                                           \
-        CUstream stream, CUgraphNode *dependencies, const CUgraphEdgeData *edges, size_t count,    \
-        unsigned flags) {                                                                          \
-        return CALL_IN(&forwarding()->behind, cuStreamUpdateCaptureDependencies_v2, stream,        \
-                       dependencies, fit_edges(edges), count, flags);                              \
-    }                                                                                              \
-    CUresult cuStreamBeginCaptureToGraph##twin(                                                    \
-        CUstream stream, CUgraph graph, const CUgraphNode *dependencies,                           \
-        const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode) {                    \
-        return CALL_IN(&forwarding()->behind, cuStreamBeginCaptureToGraph, stream, graph,          \
-                       dependencies, fit_edges(edges), count, mode);                               \
+/* The wrapper of a function that takes a kernel node's parameters, whose first version is the start
+ * of the second. `also` is done before the call. */
+#define KERNEL_NODE(name, also) \
+    WRAP(name) { \
+        VALID(given); \
+        struct node ours = {.fitted.type = CU_GRAPH_NODE_TYPE_KERNEL}; \
+        given = memcpy(&ours.fitted.kernel, given, sizeof *given); \
+        TRY(prepare_node(&ours)); \
+        also; \
+        return conclude(&ours.launch, PASS_ON(name)); \
     }
 
-DEFINE_CAPTURES(, driver)
-DEFINE_CAPTURES(_ptsz, per_thread)
+/* The same for a node of any type. The driver writes results into the parameters of some. */
+#define ANY_NODE(name, also) \
+    WRAP(name) { \
+        VALID(parameters); \
+        struct node ours = {.fitted = *parameters}; \
+        TRY(prepare_node(&ours)); \
+        parameters = ours.launch.kernel ? &ours.fitted : parameters; \
+        also; \
+        return conclude(&ours.launch, PASS_ON(name)); \
+    }
 
-CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID id,
-                                       const CUlaunchAttributeValue *value) {
+KERNEL_NODE(cuGraphAddKernelNode, )
+KERNEL_NODE(cuGraphAddKernelNode_v2, )
+KERNEL_NODE(cuGraphKernelNodeSetParams, )
+KERNEL_NODE(cuGraphKernelNodeSetParams_v2, )
+KERNEL_NODE(cuGraphExecKernelNodeSetParams, record_note_node(executable, node, &ours.fitted))
+KERNEL_NODE(cuGraphExecKernelNodeSetParams_v2, record_note_node(executable, node, &ours.fitted))
+ANY_NODE(cuGraphAddNode, )
+ANY_NODE(cuGraphAddNode_v2, edges = fit_edges(edges))
+ANY_NODE(cuGraphNodeSetParams, )
+ANY_NODE(cuGraphExecNodeSetParams, record_note_node(executable, node, &ours.fitted))
+
+WRAP(cuGraphAddDependencies_v2) {
+    edges = fit_edges(edges);
+    return PASS_ON(cuGraphAddDependencies_v2);
+}
+
+WRAP(cuStreamUpdateCaptureDependencies_v2) {
+    edges = fit_edges(edges);
+    return PASS_ON(cuStreamUpdateCaptureDependencies_v2);
+}
+
+WRAP(cuStreamBeginCaptureToGraph) {
+    edges = fit_edges(edges);
+    return PASS_ON(cuStreamBeginCaptureToGraph);
+}
+
+WRAP(cuGraphKernelNodeSetAttribute) {
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
     if (value && forward_lowers_below(FIRST_HOPPER_SM))
         FORWARD(cuGraphKernelNodeGetParams_v2, node, &kernel);
-    struct kernel_launch launch = {
-        .kernel = kernel_find(kernel.func ? (void *)kernel.func : kernel.kern)};
+    struct kernel_launch launch = {.kernel = kernel_find(kernel.func ? kernel.func : kernel.kern)};
     if (value && launch.kernel && kernel_lost_clusters(launch.kernel)) {
         CUlaunchAttribute attribute = {id, *value};
         launch.config = (CUlaunchConfig){.attrs = &attribute, .numAttrs = 1};
-        const CUresult result = fit_attributes(&launch);
-        if (result != CUDA_SUCCESS || launch.config.numAttrs == 0)
-            return result;
+        TRY(fit_attributes(&launch));
+        if (launch.config.numAttrs == 0)
+            return CUDA_SUCCESS;
     }
-    return FORWARD(cuGraphKernelNodeSetAttribute, node, id, value);
+    return PASS_ON(cuGraphKernelNodeSetAttribute);
 }
 
-CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                           const CUgraphEdgeData *edges, size_t dependency_count,
-                           CUgraphNodeParams *parameters) {
-    FORWARD_NODE(cuGraphAddNode_v2, node, graph, dependencies, fit_edges(edges), dependency_count);
-}
-
-CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {
-    FORWARD_NODE(cuGraphNodeSetParams, node);
-}
-
-CUresult cuGraphExecNodeSetParams(CUgraphExec graph_exec, CUgraphNode node,
-                                  CUgraphNodeParams *parameters) {
-    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        record_note_node(graph_exec, node, &parameters->kernel, sizeof parameters->kernel);
-    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_HOST)
-        record_note_node(graph_exec, node, &parameters->host, sizeof parameters->host);
-    FORWARD_NODE(cuGraphExecNodeSetParams, graph_exec, node);
-}
+TWIN(cuLaunchKernel, _ptsz)
+TWIN(cuLaunchCooperativeKernel, _ptsz)
+TWIN(cuLaunchKernelEx, _ptsz)
+TWIN(cuStreamUpdateCaptureDependencies_v2, _ptsz)
+TWIN(cuStreamBeginCaptureToGraph, _ptsz)

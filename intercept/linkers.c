@@ -1,7 +1,6 @@
 /* Tells `exec` the inputs of each cubin that the driver's linker or nvJitLink makes. */
 #include "base/file.h"
 #include "binary/cubin.h"
-#include "intercept/cpu/words.h"
 #include "intercept/images.h"
 #include "intercept/modules.h"
 
@@ -134,23 +133,20 @@ static CUresult add_input(struct link_input input, const char *name, unsigned co
     return result;
 }
 
-CUresult cuLinkAddData_v2(CUlinkState state, CUjitInputType type, void *data, size_t size,
-                          const char *name, unsigned option_count, CUjit_option *options,
-                          void **values) {
+WRAP(cuLinkAddData_v2) {
     return add_input((struct link_input){state, (int)type, .data = {data, data ? size : 0}}, name,
                      option_count, options, values);
 }
 
-CUresult cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
-                          unsigned option_count, CUjit_option *options, void **values) {
+WRAP(cuLinkAddFile_v2) {
     return add_input((struct link_input){state, (int)type, .path = path}, path, option_count,
                      options, values);
 }
 
-CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size) {
+WRAP(cuLinkComplete) {
     size_t own_size;
     size = size ? size : &own_size;
-    const CUresult result = FORWARD(cuLinkComplete, state, cubin, size);
+    const CUresult result = PASS_ON(cuLinkComplete);
     struct link_item *taken = take_items(state);
     if (result == CUDA_SUCCESS && cubin)
         job_run(NO_SETTINGS, NULL, note_link, &(struct link_result){taken, {*cubin, *size}});
@@ -158,9 +154,9 @@ CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size) {
     return result;
 }
 
-CUresult cuLinkDestroy(CUlinkState state) {
+WRAP(cuLinkDestroy) {
     free_items(take_items(state));
-    return FORWARD(cuLinkDestroy, state);
+    return PASS_ON(cuLinkDestroy);
 }
 
 /* ---- nvJitLink ---- */

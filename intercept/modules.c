@@ -2,28 +2,17 @@
 #include "intercept/modules.h"
 
 #include "base/file.h"
-#include "base/report.h"
 #include "intercept/images.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-/* One of the driver's six ways to load, with its arguments. */
-struct load_call {
-    CUmodule *module;
-    CUlibrary *library; /* instead of `module` */
-    const void *image;
-    const char *path; /* instead of `image` */
-    unsigned jit_count, library_count;
-    CUjit_option *jit_options;
-    CUlibraryOption *library_options;
-    void **jit_values, **library_values;
-};
-
-struct loading {
-    const struct load_call *call;
+/* A module or a library that is about to be loaded. */
+struct load {
+    CUmodule *handle; /* where the driver puts it */
+    bool is_library;
+    const void *image; /* the program's, and then the one to load */
+    const char *path;  /* instead, unless there is an image */
     struct loaded_module *module;
 };
 
@@ -53,25 +42,28 @@ struct load_request module_request(bool is_for_all_gpus) {
     return request;
 }
 
-/* The file that holds the image or, for one that was made at run time, a stand-in. */
-static const char *image_name(const struct load_call *call) {
-    Dl_info holder;
-    if (call->path)
-        return call->path;
-    return dladdr(call->image, &holder) && *holder.dli_fname ? basename(holder.dli_fname)
-                                                             : "<module>";
+const struct message *kernel_ask(struct job *job, const struct kernel *kernel, enum message_kind kind, struct load_request head, struct text addresses) {
+    const text_vector parts = message_parts(job->arena, kernel->module->request);
+    parts.items[CODE_HEAD] = BYTES_OF(head);
+    parts.items[CODE_KERNEL] = text_of(kernel->name);
+    parts.items[CODE_ADDRESSES] = addresses;
+    struct message *reply = channel_request(kind, parts.items, parts.count);
+    arena_defer(job->arena, free, reply);
+    return reply;
+}
+
+void kernel_tell(const struct kernel *kernel, const char *reason) {
+    channel_tell(MESSAGE_KERNEL, (struct text[]){text_of(kernel->name), text_of(reason)}, 2);
 }
 
 static void ask_for_patch(struct job *job, void *context) {
-    const struct loading *loading = context;
-    struct loaded_module *module = loading->module;
-    const struct load_call *call = loading->call;
+    const struct load *load = context;
+    struct loaded_module *module = load->module;
     const struct forwarding *settings = forwarding();
-    struct image_code code = {.request = module_request(call->library != NULL)};
-    struct text contents = {call->image, 0};
-    if (call->path && !file_read(job, job->arena, call->path, &contents))
+    struct image_code code = {module_request(load->is_library), .name = image_name(load->image, load->path)};
+    struct text contents = {load->image, 0};
+    if (load->path && !file_read(job, job->arena, load->path, &contents))
         return;
-    code.name = image_name(call);
     image_read(job, contents.data, &code);
     const bool works = code.request.flags & LOAD_WORKS;
     module->lack = code.lack;
@@ -92,11 +84,16 @@ static void ask_for_patch(struct job *job, void *context) {
                            code.name);
 }
 
-/* False, and reported, if the module must not be loaded. */
-static bool patch(struct loading *loading) {
-    struct loaded_module *module = loading->module;
+/* Has the image patched. Fails, with a report, if the module must not be loaded. */
+static CUresult begin_load(struct load *load) {
+    const bool is_usable = load->path ? access(load->path, R_OK) == 0 : load->image != NULL;
+    /* The driver knows the errors for bad arguments, and for a call before cuInit. */
+    if (!is_usable || !load->handle || device_sm(0) == 0)
+        return CUDA_SUCCESS;
+    struct loaded_module *module = load->module = calloc(1, sizeof *module);
+    REQUIRE(module, OUT_OF_MEMORY);
     ptxfix_report *report = ptxfix_report_new();
-    const bool is_read = job_run(NO_SETTINGS, report, ask_for_patch, loading) == PTXFIX_OK;
+    const bool is_read = job_run(NO_SETTINGS, report, ask_for_patch, load) == PTXFIX_OK;
     ptxfix_buffer said = {0};
     if (!is_read && report && ptxfix_report_format(report, PTXFIX_PLAIN, &said) == PTXFIX_OK)
         channel_show(MESSAGE_FAILURE, said.data);
@@ -110,22 +107,12 @@ static bool patch(struct loading *loading) {
         free(module->request);
         module->request = NULL;
     }
-    return is_read && module->result.outcome != OUTCOME_REFUSED;
-}
-
-static CUresult forward_load(const struct load_call *call) {
-    if (call->module && call->path)
-        return FORWARD(cuModuleLoad, call->module, call->path);
-    if (call->module)
-        return FORWARD(cuModuleLoadDataEx, call->module, call->image, call->jit_count,
-                       call->jit_options, call->jit_values);
-    if (call->path)
-        return FORWARD(cuLibraryLoadFromFile, call->library, call->path, call->jit_options,
-                       call->jit_values, call->jit_count, call->library_options,
-                       call->library_values, call->library_count);
-    return FORWARD(cuLibraryLoadData, call->library, call->image, call->jit_options,
-                   call->jit_values, call->jit_count, call->library_options, call->library_values,
-                   call->library_count);
+    if (module->reply && message_part(module->reply, REPLY_IMAGE).size)
+        load->image = message_part(module->reply, REPLY_IMAGE).data;
+    if (is_read && module->result.outcome != OUTCOME_REFUSED)
+        return CUDA_SUCCESS;
+    module_forget(module);
+    return CUDA_ERROR_INVALID_PTX;
 }
 
 /* The driver may compile or choose a library's code as late as the first use of a kernel. */
@@ -140,113 +127,95 @@ static CUresult explain(const struct loaded_module *module, CUresult result) {
     return result;
 }
 
-static CUresult load(struct load_call call) {
-    const bool is_usable = call.path ? access(call.path, R_OK) == 0 : call.image != NULL;
-    /* The driver knows the errors for bad arguments, and for a call before cuInit. */
-    if (!is_usable || (!call.module && !call.library) || device_sm(0) == 0)
-        return forward_load(&call);
-    struct loaded_module *module = calloc(1, sizeof *module);
-    if (!module)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult result = CUDA_ERROR_INVALID_PTX;
-    if (patch(&(struct loading){&call, module})) {
-        if (module->reply && message_part(module->reply, REPLY_IMAGE).size) {
-            call.image = message_part(module->reply, REPLY_IMAGE).data;
-            call.path = NULL;
-        }
-        result = explain(module, forward_load(&call));
-    }
-    if (result == CUDA_SUCCESS)
-        handle_add(module, call.module ? (void *)*call.module : *call.library, NULL);
+static CUresult end_load(const struct load *load, CUresult result) {
+    if (explain(load->module, result) == CUDA_SUCCESS && load->module)
+        handle_add(load->module, *load->handle, "");
     else
-        module_forget(module);
+        module_forget(load->module);
     return result;
 }
 
 /* ---- The driver's functions ---- */
 
-CUresult cuModuleLoad(CUmodule *module, const char *path) {
-    return load((struct load_call){.module = module, .path = path});
+WRAP(cuModuleLoadDataEx) {
+    struct load load = {module, .image = image};
+    TRY(begin_load(&load));
+    image = load.image;
+    return end_load(&load, PASS_ON(cuModuleLoadDataEx));
 }
 
-CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-    return load((struct load_call){.module = module, .image = image});
+WRAP(cuModuleLoadData) {
+    return cuModuleLoadDataEx(module, image, 0, NULL, NULL);
 }
 
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
-    return load((struct load_call){.module = module, .image = image});
+WRAP(cuModuleLoadFatBinary) {
+    return cuModuleLoadData(module, image);
 }
 
-CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned option_count,
-                            CUjit_option *options, void **values) {
-    return load((struct load_call){module, NULL, image, NULL, option_count, 0, options, NULL,
-                                   values, NULL});
+WRAP(cuModuleLoad) {
+    struct load load = {module, .path = path};
+    TRY(begin_load(&load));
+    return end_load(&load, load.image ? FORWARD(cuModuleLoadDataEx, module, load.image, 0, NULL, NULL) : PASS_ON(cuModuleLoad));
 }
 
-CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
-                           void **jit_values, unsigned jit_option_count,
-                           CUlibraryOption *library_options, void **library_values,
-                           unsigned library_option_count) {
-    return load((struct load_call){NULL, library, image, NULL, jit_option_count,
-                                   library_option_count, jit_options, library_options, jit_values,
-                                   library_values});
+WRAP(cuLibraryLoadData) {
+    struct load load = {library, true, .image = image};
+    TRY(begin_load(&load));
+    image = load.image;
+    return end_load(&load, PASS_ON(cuLibraryLoadData));
 }
 
-CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *jit_options,
-                               void **jit_values, unsigned jit_option_count,
-                               CUlibraryOption *library_options, void **library_values,
-                               unsigned library_option_count) {
-    return load((struct load_call){NULL, library, NULL, path, jit_option_count,
-                                   library_option_count, jit_options, library_options, jit_values,
-                                   library_values});
+WRAP(cuLibraryLoadFromFile) {
+    struct load load = {library, true, .path = path};
+    TRY(begin_load(&load));
+    const void *image = load.image;
+    return end_load(&load, image ? PASS_ON(cuLibraryLoadData) : PASS_ON(cuLibraryLoadFromFile));
 }
 
-#define DEFINE_UNLOAD(function, type, handle)                                                      \
-    CUresult function(type handle) {                                                               \
-        struct loaded_module *loaded = handle_module(handle);                                      \
-        const CUresult result = FORWARD(function, handle);                                         \
-        module_forget(result == CUDA_SUCCESS ? loaded : NULL);                                     \
-        return result;                                                                             \
-    }
+WRAP(cuModuleUnload) {
+    struct loaded_module *loaded = handle_module(module);
+    TRY(PASS_ON(cuModuleUnload));
+    module_forget(loaded);
+    return CUDA_SUCCESS;
+}
 
-DEFINE_UNLOAD(cuModuleUnload, CUmodule, module)
-DEFINE_UNLOAD(cuLibraryUnload, CUlibrary, library)
-
-CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) {
+WRAP(cuLibraryUnload) {
     struct loaded_module *loaded = handle_module(library);
-    const CUresult result = explain(loaded, FORWARD(cuLibraryGetModule, module, library));
-    if (result == CUDA_SUCCESS && loaded && handle_module(*module) != loaded)
-        handle_add(loaded, *module, NULL);
-    return result;
+    TRY(PASS_ON(cuLibraryUnload));
+    module_forget(loaded);
+    return CUDA_SUCCESS;
 }
 
-static CUresult note_kernel(CUresult result, void *owner, void *kernel, const char *name) {
+WRAP(cuLibraryGetModule) {
+    struct loaded_module *loaded = handle_module(library);
+    TRY(explain(loaded, PASS_ON(cuLibraryGetModule)));
+    if (loaded)
+        handle_add(loaded, *module, "");
+    return CUDA_SUCCESS;
+}
+
+static CUresult note_kernel(CUresult result, const CUfunction *handle, CUmodule owner, const char *name, bool is_of_library) {
     struct loaded_module *module = handle_module(owner);
-    if (module && result == CUDA_SUCCESS)
-        handle_add(module, kernel, name);
-    else if (module && result == CUDA_ERROR_NOT_FOUND && module_is_patched(module))
+    struct kernel *kernel = module && result == CUDA_SUCCESS ? handle_add(module, *handle, name) : NULL;
+    if (kernel && is_of_library)
+        kernel->library_kernel = *handle;
+    if (module && result == CUDA_ERROR_NOT_FOUND && module_is_patched(module))
         channel_warn("the program asks for the kernel '%s', which the patched module lacks", name);
     return explain(module, result);
 }
 
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-    const CUresult result = FORWARD(cuModuleGetFunction, function, module, name);
-    return note_kernel(result, module, result == CUDA_SUCCESS ? *function : NULL, name);
+WRAP(cuModuleGetFunction) {
+    return note_kernel(PASS_ON(cuModuleGetFunction), function, module, name, false);
 }
 
-CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
-    const CUresult result = FORWARD(cuLibraryGetKernel, kernel, library, name);
-    note_kernel(result, library, result == CUDA_SUCCESS ? *kernel : NULL, name);
-    struct kernel *known = result == CUDA_SUCCESS ? kernel_find(*kernel) : NULL;
-    if (known)
-        known->library_kernel = *kernel;
-    return result;
+WRAP(cuLibraryGetKernel) {
+    return note_kernel(PASS_ON(cuLibraryGetKernel), kernel, library, name, true);
 }
 
-CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
-    const CUresult result = FORWARD(cuKernelGetFunction, function, kernel);
-    const struct kernel *known = result == CUDA_SUCCESS ? kernel_find(kernel) : NULL;
+WRAP(cuKernelGetFunction) {
+    TRY(explain(handle_module(kernel), PASS_ON(cuKernelGetFunction)));
+    const struct kernel *known = kernel_find(kernel);
     if (known)
         handle_add(known->module, *function, known->name);
-    return explain(handle_module(kernel), result);
+    return CUDA_SUCCESS;
 }

@@ -57,10 +57,6 @@ bool record_wants(struct kernel *kernel) {
     return !kernel->is_recorded;
 }
 
-void record_explain(const struct kernel *kernel, const char *reason) {
-    channel_tell(MESSAGE_KERNEL, (struct text[]){text_of(kernel->name), text_of(reason)}, 2);
-}
-
 /* ---- The file ---- */
 
 static void stop_for_error(int error) {
@@ -157,15 +153,10 @@ static void store_launch(struct job *job, struct record_launch *entry, struct te
 static const struct function *ask_for_kernel(struct recording *recording) {
     struct job *job = recording->job;
     const struct kernel *kernel = recording->launch->kernel;
-    const struct message *load = kernel->module->request;
     recording->lack = kernel->module->lack ? kernel->module->lack : "it has no PTX";
-    if (!load || kernel->module->lack)
+    if (!kernel->module->request || kernel->module->lack)
         return NULL;
-    struct text *parts = NEW_ARRAY(job->arena, struct text, load->count);
-    for (uint32_t i = 0; i < load->count; i++)
-        parts[i] = i == CODE_KERNEL ? text_of(kernel->name) : message_part(load, i);
-    struct message *reply = channel_request(MESSAGE_KERNEL_PTX, parts, load->count);
-    arena_defer(job->arena, free, reply);
+    const struct message *reply = kernel_ask(job, kernel, MESSAGE_KERNEL_PTX, (struct load_request){0}, (struct text){0});
     if (!reply || message_part(reply, KERNEL_PTX_TEXT).size == 0) {
         recording->lack = reply ? message_part(reply, KERNEL_PTX_LACK).data : recording->lack;
         return NULL;
@@ -243,7 +234,7 @@ static struct record_head describe_launch(const struct kernel_launch *launch) {
 static CUresult await_stream(const struct recording *recording) {
     const double end = clock_seconds() + (double)PATIENCE_SECONDS;
     CUresult result;
-    while ((result = CALL_IN(recording->driver, cuStreamQuery,
+    while ((result = FORWARD(cuStreamQuery,
                              recording->launch->config.hStream)) == CUDA_ERROR_NOT_READY &&
            clock_seconds() < end)
         usleep(POLL_MICROSECONDS);
@@ -266,11 +257,11 @@ static void record(struct job *job, void *context) {
         record_read_before(recording, code);
     if (!code || recording->lack) {
         kernel->is_recorded = true;
-        record_explain(kernel, recording->lack);
+        kernel_tell(kernel, recording->lack);
         return;
     }
     recording->has_started = true;
-    recording->result = recording->start(recording->driver, recording->launch);
+    recording->result = recording->start(recording->launch);
     const bool has_finished = await_stream(recording) == CUDA_SUCCESS;
     if (has_finished && recording->result != CUDA_SUCCESS)
         return;
@@ -285,28 +276,27 @@ static void record(struct job *job, void *context) {
         !has_finished;
 }
 
-bool record_is_captured(const struct driver *driver, CUstream stream) {
+bool record_is_captured(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return CALL_IN(driver, cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
+    return FORWARD(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-CUresult record_launch(const struct driver *driver, const struct kernel_launch *launch,
+CUresult record_launch(const struct kernel_launch *launch,
                        launch_starter *start) {
-    struct recording recording = {.driver = driver,
-                                  .launch = launch,
+    struct recording recording = {.launch = launch,
                                   .start = start,
                                   .reach = record_setting("record-reach", DEFAULT_REACH_MIB) << 20};
-    if (record_is_captured(driver, launch->config.hStream))
-        return start(driver, launch);
+    if (record_is_captured(launch->config.hStream))
+        return start(launch);
     /* Waiting for a stream would otherwise ruin the capture of any other. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     FORWARD(cuThreadExchangeStreamCaptureMode, &mode);
     pthread_mutex_lock(&store.lock);
     if (record_wants(launch->kernel) &&
         job_run(NO_SETTINGS, NULL, record, &recording) == PTXFIX_NO_MEMORY)
-        record_explain(launch->kernel, "the host has too little memory");
+        kernel_tell(launch->kernel, "the host has too little memory");
     pthread_mutex_unlock(&store.lock);
     FORWARD(cuThreadExchangeStreamCaptureMode, &mode);
-    return recording.has_started ? recording.result : start(driver, launch);
+    return recording.has_started ? recording.result : start(launch);
 }

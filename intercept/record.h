@@ -8,25 +8,22 @@
 #define INTERCEPT_RECORD_H
 
 #include "commands/replay/usage.h"
-#include "intercept/launches.h"
+#include "intercept/modules.h"
 #include "isa/tensor_map.h"
 
-typedef CUresult launch_starter(const struct driver *driver, const struct kernel_launch *launch);
+typedef CUresult launch_starter(const struct kernel_launch *launch);
 
 /* False once the kernel has been recorded often enough, and if it is not to be recorded. */
 bool record_wants(struct kernel *kernel);
-/* Has the summary say why a launch of the kernel was not recorded. */
-void record_explain(const struct kernel *kernel, const char *reason);
-bool record_is_captured(const struct driver *driver, CUstream stream);
+bool record_is_captured(CUstream stream);
 /* Calls `start` exactly once, and returns its result. */
-CUresult record_launch(const struct driver *driver, const struct kernel_launch *launch,
+CUresult record_launch(const struct kernel_launch *launch,
                        launch_starter *start);
 
 /* ---- record_memory.c ---- */
 
 struct recording {
     struct job *job;
-    const struct driver *driver;
     const struct kernel_launch *launch;
     launch_starter *start;
     bool has_started;
@@ -48,9 +45,7 @@ void record_note_tensor_address(const void *old_map, const void *map, uint64_t a
 
 /* ---- record_graphs.c ---- */
 
-/* A node of an executable graph is given a CUDA_KERNEL_NODE_PARAMS of either version, or a
- * CUDA_HOST_NODE_PARAMS. `size` tells which. */
-void record_note_node(CUgraphExec executable, CUgraphNode node, const void *parameters,
-                      size_t size);
+/* The program gives a node of an executable graph new parameters. */
+void record_note_node(CUgraphExec executable, CUgraphNode node, CUgraphNodeParams *parameters);
 
 #endif

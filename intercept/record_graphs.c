@@ -87,7 +87,7 @@ static void explain_graph(struct job *job, void *graph) {
             FORWARD(cuGraphChildGraphNodeGetGraph, nodes[i], &child) == CUDA_SUCCESS)
             explain_graph(job, child);
         else if (record_wants(kernel) && !kernel->recorded_launches)
-            record_explain(kernel, "its graph cannot be launched one kernel at a time");
+            kernel_tell(kernel, "its graph cannot be launched one kernel at a time");
     }
 }
 
@@ -156,51 +156,45 @@ static CUresult note_executable(CUresult result, const CUgraphExec *executable, 
     return result;
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags) {
-    return note_executable(FORWARD(cuGraphInstantiateWithFlags, executable, graph, flags),
-                           executable, graph);
+WRAP(cuGraphInstantiateWithFlags) {
+    return note_executable(PASS_ON(cuGraphInstantiateWithFlags), executable, graph);
 }
 
-CUresult cuGraphDestroy(CUgraph graph) {
+WRAP(cuGraphInstantiateWithParams) {
+    return note_executable(PASS_ON(cuGraphInstantiateWithParams), executable, graph);
+}
+
+WRAP(cuGraphDestroy) {
     struct pending *pending = *lock_and_find(NULL, graph);
     if (pending)
         pending->is_destroyed = true;
     pthread_mutex_unlock(&lock);
-    return pending ? CUDA_SUCCESS : FORWARD(cuGraphDestroy, graph);
+    return pending ? CUDA_SUCCESS : PASS_ON(cuGraphDestroy);
 }
 
-CUresult cuGraphExecDestroy(CUgraphExec executable) {
+WRAP(cuGraphExecDestroy) {
     forget_and_unlock(lock_and_find(executable, NULL));
-    return FORWARD(cuGraphExecDestroy, executable);
+    return PASS_ON(cuGraphExecDestroy);
 }
 
-CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph,
-                              CUgraphExecUpdateResultInfo *outcome) {
+WRAP(cuGraphExecUpdate_v2) {
     forget_and_unlock(lock_and_find(executable, NULL));
     if (forwarding()->records)
         job_run(NO_SETTINGS, NULL, explain_graph, graph);
-    return FORWARD(cuGraphExecUpdate_v2, executable, graph, outcome);
+    return PASS_ON(cuGraphExecUpdate_v2);
 }
 
-void record_note_node(CUgraphExec executable, CUgraphNode node, const void *parameters,
-                      size_t size) {
+void record_note_node(CUgraphExec executable, CUgraphNode node, CUgraphNodeParams *parameters) {
     const struct pending *pending = *lock_and_find(executable, NULL);
-    CUDA_KERNEL_NODE_PARAMS whole = {0};
-    if (pending && parameters &&
-        FORWARD(cuGraphNodeFindInClone, &node, node, pending->clone) == CUDA_SUCCESS) {
-        if (size == sizeof(CUDA_HOST_NODE_PARAMS))
-            FORWARD(cuGraphHostNodeSetParams, node, parameters);
-        else
-            FORWARD(cuGraphKernelNodeSetParams_v2, node, memcpy(&whole, parameters, size));
-    }
+    if (pending && FORWARD(cuGraphNodeFindInClone, &node, node, pending->clone) == CUDA_SUCCESS)
+        FORWARD(cuGraphNodeSetParams, node, parameters);
     pthread_mutex_unlock(&lock);
 }
 
-CUresult cuGraphExecHostNodeSetParams(CUgraphExec executable, CUgraphNode node,
-                                      const CUDA_HOST_NODE_PARAMS *parameters) {
-    record_note_node(executable, node, parameters, sizeof *parameters);
-    return FORWARD(cuGraphExecHostNodeSetParams, executable, node, parameters);
+WRAP(cuGraphExecHostNodeSetParams) {
+    if (given)
+        record_note_node(executable, node, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_HOST, .host = *given});
+    return PASS_ON(cuGraphExecHostNodeSetParams);
 }
 
 /* ---- Launches ---- */
@@ -231,13 +225,13 @@ static bool enable(const struct pending *pending, uint32_t first, uint32_t end, 
     return succeeded;
 }
 
-static CUresult run_stretch(const struct driver *driver, const struct kernel_launch *launch) {
+static CUresult run_stretch(const struct kernel_launch *launch) {
     const struct stretch *stretch = (const struct stretch *)launch;
     if (stretch->first == stretch->end)
         return CUDA_SUCCESS;
     enable(stretch->pending, stretch->first, stretch->end, true);
     const CUresult result =
-        CALL_IN(driver, cuGraphLaunch, stretch->pending->executable, launch->config.hStream);
+        FORWARD(cuGraphLaunch, stretch->pending->executable, launch->config.hStream);
     enable(stretch->pending, stretch->first, stretch->end, false);
     return result;
 }
@@ -260,7 +254,7 @@ static bool read_states(struct pending *pending) {
     return true;
 }
 
-static CUresult run_in_steps(const struct driver *driver, struct pending *pending,
+static CUresult run_in_steps(struct pending *pending,
                              CUstream stream) {
     struct stretch earlier = {.launch.config.hStream = stream, .pending = pending};
     CUresult result = CUDA_SUCCESS;
@@ -277,23 +271,23 @@ static CUresult run_in_steps(const struct driver *driver, struct pending *pendin
         kernel.launch.config.attrs = attributes;
         kernel.launch.config.numAttrs = COUNT_OF(attributes);
         kernel.launch.config.hStream = stream;
-        result = run_stretch(driver, &earlier.launch);
+        result = run_stretch(&earlier.launch);
         if (result == CUDA_SUCCESS)
-            result = record_launch(driver, &kernel.launch, run_stretch);
+            result = record_launch(&kernel.launch, run_stretch);
         earlier.first = i + 1;
     }
     pending->has_recorded = earlier.first > 0;
     earlier.end = pending->steps.count;
-    return result == CUDA_SUCCESS ? run_stretch(driver, &earlier.launch) : result;
+    return result == CUDA_SUCCESS ? run_stretch(&earlier.launch) : result;
 }
 
-static CUresult launch_graph(const struct driver *driver, CUgraphExec executable, CUstream stream) {
-    if (!forwarding()->records || record_is_captured(driver, stream))
-        return CALL_IN(driver, cuGraphLaunch, executable, stream);
+WRAP(cuGraphLaunch) {
+    if (!forwarding()->records || record_is_captured(stream))
+        return PASS_ON(cuGraphLaunch);
     struct pending **link = lock_and_find(executable, NULL), *pending = *link;
     const bool is_known = pending && read_states(pending);
     const bool is_stepped = is_known && enable(pending, 0, pending->steps.count, false);
-    const CUresult result = is_stepped ? run_in_steps(driver, pending, stream) : CUDA_SUCCESS;
+    const CUresult result = is_stepped ? run_in_steps(pending, stream) : CUDA_SUCCESS;
     if (is_known)
         enable(pending, 0, pending->steps.count, true);
     if (pending && !is_stepped)
@@ -302,23 +296,8 @@ static CUresult launch_graph(const struct driver *driver, CUgraphExec executable
         pthread_mutex_unlock(&lock);
     else
         forget_and_unlock(link);
-    return is_stepped ? result : CALL_IN(driver, cuGraphLaunch, executable, stream);
+    return is_stepped ? result : PASS_ON(cuGraphLaunch);
 }
 
-/* The two functions, or their twins for the per-thread default stream. */
-#define DEFINE_GRAPH_CALLS(twin, behind)                                                           \
-    CUresult cuGraphLaunch##twin(CUgraphExec executable, CUstream stream) {                        \
-        return launch_graph(&forwarding()->behind, executable, stream);                            \
-    }                                                                                              \
-    CUresult cuGraphInstantiateWithParams##twin(CUgraphExec *executable, CUgraph graph,            \
-                                                CUDA_GRAPH_INSTANTIATE_PARAMS *parameters) {       \
-        return note_executable(CALL_IN(&forwarding()->behind, cuGraphInstantiateWithParams,        \
-                                       executable, graph, parameters),                             \
-                               executable, graph);                                                 \
-    }
-
-EXPORTED __typeof__(cuGraphLaunch) cuGraphLaunch_ptsz;
-EXPORTED __typeof__(cuGraphInstantiateWithParams) cuGraphInstantiateWithParams_ptsz;
-
-DEFINE_GRAPH_CALLS(, driver)
-DEFINE_GRAPH_CALLS(_ptsz, per_thread)
+TWIN(cuGraphLaunch, _ptsz)
+TWIN(cuGraphInstantiateWithParams, _ptsz)

@@ -179,12 +179,11 @@ static void add_variables(struct recording *recording, const struct module *modu
 
 static char *read_region(struct recording *recording, const struct record_region *region) {
     enum { MAP_ALIGNMENT = 64 };
-    const struct driver *driver = recording->driver;
     CUstream stream = recording->launch->config.hStream;
     const size_t size = region->extent.size;
     char *bytes = arena_alloc(recording->job->arena, size, 1);
-    if (CALL_IN(driver, cuMemcpyAsync, (uintptr_t)bytes, region->extent.address, size, stream) ||
-        CALL_IN(driver, cuStreamSynchronize, stream))
+    if (FORWARD(cuMemcpyAsync, (uintptr_t)bytes, region->extent.address, size, stream) ||
+        FORWARD(cuStreamSynchronize, stream))
         recording->lack = "its memory cannot be read";
     if (recording->usage.has_tensor_maps)
         translate_maps(bytes, size, MAP_ALIGNMENT);

@@ -1,13 +1,10 @@
 /* Launches whose dynamic shared memory changes: --dynamic adds to it, and --lower keeps what does
  * not fit in global memory. That takes a copy of the kernel for each size, which is made at the
  * first such launch and uses the variables of the module that the program loaded. */
-#include "base/job.h"
-#include "intercept/launches.h"
-#include "isa/limits.h"
+#include "intercept/modules.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 static pthread_mutex_t variants_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -64,30 +61,15 @@ static struct text with_addresses(struct job *job, CUfunction original, struct t
     return builder_text(&out);
 }
 
-static const struct message *ask(struct job *job, const struct variant_call *call,
-                                 struct text addresses) {
-    const struct message *first = call->kernel->module->request;
-    struct text *parts = NEW_ARRAY(job->arena, struct text, first->count);
-    for (uint32_t i = 0; i < first->count; i++)
-        parts[i] = message_part(first, i);
-    struct load_request request = module_request(false);
-    request.flags |= LOAD_OVERFLOWS;
-    request.shared_bytes = call->variant->requested_bytes;
-    parts[CODE_HEAD] = BYTES_OF(request);
-    parts[CODE_KERNEL] = text_of(call->kernel->name);
-    parts[CODE_ADDRESSES] = addresses;
-    struct message *reply = channel_request(MESSAGE_LOAD, parts, first->count);
-    arena_defer(job->arena, free, reply);
-    return reply;
-}
-
 static void load_variant(struct job *job, void *context) {
     const struct variant_call *call = context;
     struct kernel_variant *variant = call->variant;
-    const struct message *reply = ask(job, call, (struct text){0});
+    struct load_request request = module_request(false);
+    request.flags |= LOAD_OVERFLOWS;
+    request.shared_bytes = variant->requested_bytes;
+    const struct message *reply = kernel_ask(job, call->kernel, MESSAGE_LOAD, request, (struct text){0});
     if (reply && reply_head(reply)->outcome == OUTCOME_NEEDS_ADDRESSES)
-        reply =
-            ask(job, call, with_addresses(job, call->original, message_part(reply, REPLY_IMAGE)));
+        reply = kernel_ask(job, call->kernel, MESSAGE_LOAD, request, with_addresses(job, call->original, message_part(reply, REPLY_IMAGE)));
     if (!reply || reply_head(reply)->outcome != OUTCOME_PATCHED)
         return;
     const char *name = call->kernel->name;
@@ -97,7 +79,7 @@ static void load_variant(struct job *job, void *context) {
                 NULL, NULL) == CUDA_SUCCESS &&
         FORWARD(cuModuleGetFunction, &variant->function, variant->module, name) == CUDA_SUCCESS)
         allow_all(variant->function);
-    channel_tell(MESSAGE_KERNEL, (struct text[]){text_of(name), {0}}, 2);
+    kernel_tell(call->kernel, "");
 }
 
 /* NULL if memory is short. Its function is NULL if it could not be made. */

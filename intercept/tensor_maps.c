@@ -12,11 +12,7 @@ static CUresult outcome(const char *fault) {
                  : CUDA_SUCCESS;
 }
 
-CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
-                                void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
-                                const cuuint32_t *box, const cuuint32_t *element_strides,
-                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
-                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+WRAP(cuTensorMapEncodeTiled) {
     const struct tensor_map_request request = {type,    rank, (uintptr_t)address, sizes,
                                                strides, box,  element_strides,    interleave,
                                                swizzle, fill};
@@ -25,22 +21,18 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
         has_encoded = true;
         return outcome(tensor_map_encode(map, &request));
     }
-    const CUresult result =
-        FORWARD(cuTensorMapEncodeTiled, map, type, rank, address, sizes, strides, box,
-                element_strides, interleave, swizzle, promotion, fill);
-    if (result == CUDA_SUCCESS)
-        record_note_tensor_map(map, &request);
-    return result;
+    TRY(PASS_ON(cuTensorMapEncodeTiled));
+    record_note_tensor_map(map, &request);
+    return CUDA_SUCCESS;
 }
 
-CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
+WRAP(cuTensorMapReplaceAddress) {
     if (map && tensor_map_is_lowered(map))
         return outcome(tensor_map_replace_address(map, (uintptr_t)address));
     const CUtensorMap old = map ? *map : (CUtensorMap){0};
-    const CUresult result = FORWARD(cuTensorMapReplaceAddress, map, address);
-    if (result == CUDA_SUCCESS)
-        record_note_tensor_address(&old, map, (uintptr_t)address);
-    return result;
+    TRY(PASS_ON(cuTensorMapReplaceAddress));
+    record_note_tensor_address(&old, map, (uintptr_t)address);
+    return CUDA_SUCCESS;
 }
 
 static bool parameter_size(const struct kernel_launch *launch, size_t index, size_t *size) {

@@ -38,6 +38,13 @@ struct text message_part(const struct message *message, uint32_t index) {
                          message->parts[index].size};
 }
 
+text_vector message_parts(struct arena *arena, const struct message *message) {
+    text_vector parts = {0};
+    for (uint32_t i = 0; i < message->count; i++)
+        VECTOR_PUSH(arena, &parts, message_part(message, i));
+    return parts;
+}
+
 static bool read_fully(int file, char *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
         const ssize_t step = read(file, bytes + done, size - done);

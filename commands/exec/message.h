@@ -97,6 +97,9 @@ bool message_write(int file, const struct message *message);
 /* Aligned for any type, and NUL-terminated. Empty past the last part. */
 struct text message_part(const struct message *message, uint32_t index);
 
+/* All of them, in an array that the caller may change. */
+text_vector message_parts(struct arena *arena, const struct message *message);
+
 static inline struct text message_bytes(const struct message *message) {
     return (struct text){(const char *)message, message->size};
 }

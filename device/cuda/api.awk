@@ -1,8 +1,8 @@
 # Turns api.txt into C: `awk -v output=NAME -f api.awk api.txt [lacking.txt]`. The outputs are:
 #
 #   cuda_api.def       rows of CONSTANT, ERROR, RUNTIME_ERROR and FUNCTION, for anyone
-#   cpu_bodies.h       the declaration of each function's body in the CPU driver
-#   cpu_entries.def    its exported functions, which check their arguments and call those bodies
+#   cuda_parameters.h  PARAMETERS_name and ARGUMENTS_name, for those who define the functions
+#   cpu_entries.def    the CPU driver's exported functions, which check their arguments
 #   runtime_calls.def  the calls of the runtime that are the driver's, or are lacking
 
 function fail(message) {
@@ -110,7 +110,7 @@ function write_checks(f,    i, name) {
 
 function write_entry(f,    need) {
     need = has(f, "context") ? "CONTEXT" : has(f, "device") ? "DEVICE" : "INIT"
-    print "static CUresult checked_" f "(" ignorable[f] ") {"
+    print "static CUresult checked_" f "(PARAMETERS_" f ") {"
     print "    TRY(driver_require(NEEDS_" (has(f, "uncaptured") ? "NO_CAPTURE" : need) "));"
     write_checks(f)
     if (has(f, "destroys"))
@@ -118,7 +118,7 @@ function write_entry(f,    need) {
     else if (!has(f, "idle"))
         print "    TRY(" (alias[f] ? call_of_alias(f) : "do_" f "(" arguments[f] ")") ");"
     print "    return " (has(f, "waits") ? "cuStreamSynchronize(0)" : "CUDA_SUCCESS") ";\n}"
-    print "ENTRY(" f ", (" parameters[f] "), (" arguments[f] "))"
+    print "ENTRY(" f ")"
     if (twin(f))
         print "TWIN(" f ", " twin(f) ")"
     if (has(f, "plain"))
@@ -174,8 +174,8 @@ END {
     for (r = 1; (f = functions[r]) != ""; r++) {
         if (output == "runtime_calls.def")
             write_runtime_calls(f)
-        if (output == "cpu_bodies.h")
-            print "CUresult do_" f "(" parameters[f] ");\n#define PARAMETERS_" f " " ignorable[f]
+        if (output == "cuda_parameters.h")
+            print "#define PARAMETERS_" f " " ignorable[f] "\n#define ARGUMENTS_" f " " arguments[f]
         if (output == "cpu_entries.def" && !has(f, "direct") && !(f in is_lacking))
             write_entry(f)
     }

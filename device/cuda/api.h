@@ -132,10 +132,9 @@ typedef struct CUlaunchConfig_st {
     unsigned numAttrs;
 } CUlaunchConfig;
 
-/* The same as cuLaunchKernel takes it, and the way from there. */
-#define SHAPE_PARAMETERS                                                                           \
-    unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,         \
-        unsigned block_z, unsigned shared_bytes, CUstream stream
+/* The shape of a launch or of a kernel node, in the order in which cuLaunchKernel takes it. */
+#define SHAPE_OF(launch) (launch)->gridDimX, (launch)->gridDimY, (launch)->gridDimZ, (launch)->blockDimX, (launch)->blockDimY, (launch)->blockDimZ, (launch)->sharedMemBytes
+/* The other way, from the parameters of cuLaunchKernel. */
 #define SHAPE_CONFIG(attributes, count)                                                            \
     ((CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream,     \
                       attributes, count})

@@ -11,12 +11,12 @@
 
 #include "device/cpu/emulator.h"
 #include "intercept/channel.h"
-#include "intercept/cpu/results.h"
-#include "intercept/cpu/words.h"
+#include "intercept/calls.h"
 
 #include <sys/queue.h>
 
-#include "cpu_bodies.h"
+#define FUNCTION(name, suffix, since, traits, parameters) CUresult do_##name##suffix parameters;
+#include "cuda_api.def"
 
 /* Starts a body. The function's row in api.txt names its parameters. */
 #define BODY(name) CUresult do_##name(PARAMETERS_##name)

@@ -1,11 +1,7 @@
 /* The driver's exported functions. api.awk writes them with these macros. */
 #include "intercept/cpu/driver.h"
 
-#define ENTRY(name, parameters, arguments)                                                         \
-    CUresult name parameters {                                                                     \
-        driver_enter();                                                                            \
-        return driver_leave(checked_##name arguments);                                             \
-    }
+#define ENTRY(name) CUresult name(PARAMETERS_##name) { driver_enter(); return driver_leave(checked_##name(ARGUMENTS_##name)); }
 #define SYNONYM(name, other) EXPORTED __typeof__(other) name __attribute__((alias(#other)));
 /* Its C name differs from its symbol, since some have a prototype. */
 #define LACKING(name)                                                                              \

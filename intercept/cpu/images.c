@@ -6,7 +6,6 @@
 #include "parser/parser.h"
 #include "passes/link/linker.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -97,9 +96,7 @@ static CUresult read_code(struct reading *reading, struct error_log log) {
 }
 
 CUresult image_parse(CUmodule module, const void *image, const char *path, struct error_log log) {
-    Dl_info holder; /* the program or library that has the image in its data */
-    const char *name = image && dladdr(image, &holder) ? basename(holder.dli_fname) : "<module>";
-    struct reading reading = {module, .name = image ? name : path};
+    struct reading reading = {module, .name = image_name(image, path)};
     if (image) /* of a cubin, the first bytes are enough to refuse it */
         reading.bytes = image_fatbin(image).size ? image_fatbin(image) : text_of(image);
     TRY(read_code(&reading, log));

@@ -185,12 +185,7 @@ static CUresult read_attributes(const CUlaunchConfig *config, struct launch *lau
 BODY(cuLaunchKernelEx) {
     struct launch attributes = {0};
     TRY(read_attributes(config, &attributes));
-    CUgraphNodeParams node = {CU_GRAPH_NODE_TYPE_KERNEL,
-                              .kernel = {function, config->gridDimX, config->gridDimY,
-                                         config->gridDimZ, config->blockDimX, config->blockDimY,
-                                         config->blockDimZ, config->sharedMemBytes, parameters,
-                                         extra, NULL, NULL}};
-    TRY(stream_submit(config->hStream, &node, &attributes));
+    TRY(stream_submit(config->hStream, NODE_PARAMETERS(KERNEL, .kernel = {function, SHAPE_OF(config), parameters, .extra = extra}), &attributes));
     for (unsigned i = 0; i < config->numAttrs; i++)
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
             config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)

@@ -3,8 +3,7 @@
 #ifndef INTERCEPT_RUNTIME_RUNTIME_H
 #define INTERCEPT_RUNTIME_RUNTIME_H
 
-#include "intercept/cpu/results.h"
-#include "intercept/cpu/words.h"
+#include "intercept/calls.h"
 #include "intercept/runtime/types.h"
 
 /* Makes the primary context current if none is, calls the function, and keeps an error for

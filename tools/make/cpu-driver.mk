@@ -4,11 +4,12 @@ CUDART_MAJORS := 12 13
 EXEC_LIBRARIES += $(BUILD)/exec/libptxfix-cpu.so $(CUDART_MAJORS:%=$(BUILD)/exec/libcudart.so.%)
 CPU_DRIVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard intercept/cpu/*.c)))
 CPU_DRIVER_SUPPORT := $(BUILD)/intercept/channel.o $(BUILD)/commands/exec/message.o \
-	$(BUILD)/intercept/library.a
+	$(BUILD)/intercept/calls.o $(BUILD)/intercept/library.a
 CUDART_SOURCES := $(sort $(wildcard intercept/runtime/*.c))
 
 # What is generated from the table of CUDA's functions. Every object waits for these.
-API_FILES := $(addprefix $(BUILD)/generated/,cuda_api.def cpu_bodies.h cpu_entries.def runtime_calls.def)
+API_FILES := $(addprefix $(BUILD)/generated/,\
+	cuda_api.def cuda_parameters.h cpu_entries.def runtime_calls.def)
 $(INSTRUCTIONS_HEADER): | $(API_FILES)
 $(BUILD)/generated/cpu_entries.def: intercept/cpu/lacking.txt
 $(BUILD)/generated/runtime_calls.def: intercept/runtime/lacking.txt
@@ -29,8 +30,7 @@ $(BUILD)/cudart-$1/%.o: %.c | $(INSTRUCTIONS_HEADER)
 	$$(COMPILE) -DCUDART_MAJOR=$1 -c -o $$@ $$<
 
 $(BUILD)/exec/libcudart.so.$1: $(CUDART_SOURCES:%.c=$(BUILD)/cudart-$1/%.o) \
-		$(BUILD)/intercept/cpu/words.o $(CPU_DRIVER_SUPPORT) \
-		| $(BUILD)/exec/libcuda.so.1
+		$(CPU_DRIVER_SUPPORT) | $(BUILD)/exec/libcuda.so.1
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -Wl,-soname,$$(@F),--default-symver,-Bsymbolic \
 	    -Wl,--exclude-libs,ALL,--no-as-needed -o $$@ $$^ $$| $$(LIBS)
 

@@ -1,7 +1,5 @@
-/* Linked into both the driver and the runtime. */
-#include "intercept/cpu/words.h"
+#include "intercept/calls.h"
 
-#include "device/cuda/api.h"
 #include "intercept/channel.h"
 
 _Thread_local bool call_has_per_thread_stream;
