@@ -32,37 +32,35 @@ static inline void *host_pointer(CUdeviceptr address) {
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): they are one space */
 }
 
-/* Some exported functions pass their arguments on without knowing them.
- *
- * No call of CUDA takes a floating-point argument, so on x86-64 and AArch64 all its arguments lie
- * in the first 14 integer registers and stack slots. A function that takes 14 words, and calls
- * another with them, therefore forwards any call. Words that the caller did not pass are unused. */
-#define WORDS_AS(type)                                                                             \
-    type w0, type w1, type w2, type w3, type w4, type w5, type w6, type w7, type w8, type w9,      \
-        type w10, type w11, type w12, type w13
-#define WORDS WORDS_AS()
-
-typedef unsigned word_function(WORDS_AS(uintptr_t));
-
-#define AS_WORD_FUNCTION(function) ((word_function *)(void (*)(void))(function))
-
-/* Followed by a body, which can pass on WORDS. */
-#define WORD_FUNCTION(name)                                                                        \
-    EXPORTED word_function name;                                                                   \
-    unsigned name(WORDS_AS(__attribute__((unused)) uintptr_t))
+/* Starts the body of a function of the CPU driver or the runtime. Its row names the parameters, and
+ * says what has been checked by then. */
+#define BODY(name)                                                                                 \
+    CUresult do_##name(PARAMETERS_##name);                                                         \
+    CUresult do_##name(PARAMETERS_##name)
+/* Defines a body that is a single expression. */
+#define DOES(name, ...)                                                                            \
+    BODY(name) {                                                                                   \
+        return __VA_ARGS__;                                                                        \
+    }
+/* The generated function that makes those checks. */
+#define CHECKED(name) __attribute__((unused)) static CUresult checked_##name(PARAMETERS_##name)
 
 /* Set during a call of a twin with the suffix _ptds or _ptsz, in which stream 0 is the calling
  * thread's own. nvcc's `--default-stream per-thread` makes a program call those. */
 extern _Thread_local bool call_has_per_thread_stream;
 
-unsigned call_as_twin(WORDS_AS(uintptr_t), word_function *function);
-
-#define TWIN(name, suffix)                                                                         \
-    WORD_FUNCTION(name##suffix) {                                                                  \
-        return call_as_twin(WORDS, AS_WORD_FUNCTION(name));                                        \
+/* Defines such a twin of a function that has the parameters of `row`. */
+#define TWIN_WITH(name, suffix, row)                                                               \
+    EXPORTED __typeof__(name) name##suffix;                                                        \
+    CUresult name##suffix(PARAMETERS_##row) {                                                      \
+        call_has_per_thread_stream = true;                                                         \
+        const CUresult returned = name(ARGUMENTS_##row);                                           \
+        call_has_per_thread_stream = false;                                                        \
+        return returned;                                                                           \
     }
+#define TWIN(name, suffix) TWIN_WITH(name, suffix, name)
 
 /* Says that the CPU device lacks this, fails the run, and returns CUDA_ERROR_NOT_SUPPORTED. */
-unsigned call_lacks(const char *what);
+CUresult call_lacks(const char *what);
 
 #endif

@@ -72,7 +72,8 @@ void *forward_wrapper(void *library, const char *symbol, void *found) {
 
 /* The driver's pointers are not those of its exported symbols, so only the name, the version and
  * the flags tell which function it gave. */
-static CUresult substitute(CUresult result, const char *name, void **function, int version, cuuint64_t flags) {
+static CUresult substitute(CUresult result, const char *name, void **function, int version,
+                           cuuint64_t flags) {
     char symbol[DRIVER_SYMBOL_BYTES];
     if (result != CUDA_SUCCESS || !*function || !driver_symbol(name, version, flags, symbol))
         return result;

@@ -29,7 +29,8 @@ const struct forwarding *forwarding(void);
 const struct driver *forward_driver(void);
 
 /* Calls a function of that driver, which may be too old to have it. */
-#define FORWARD(name, ...) (forward_driver()->name ? forward_driver()->name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
+#define FORWARD(name, ...)                                                                         \
+    (forward_driver()->name ? forward_driver()->name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 /* Starts our wrapper of a function. Its row in api.txt names the parameters. */
 #define WRAP(name) CUresult name(PARAMETERS_##name)
 /* In a wrapper, calls the driver's function with the parameters as they are now. */

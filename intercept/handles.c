@@ -10,7 +10,7 @@ static void *handles;
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 
 static int compare_handles(const void *left, const void *right) {
-    const uintptr_t a = (uintptr_t)*(void *const *)left, b = (uintptr_t)*(void *const *)right;
+    const uintptr_t a = (uintptr_t) * (void *const *)left, b = (uintptr_t) * (void *const *)right;
     return (a > b) - (a < b);
 }
 

@@ -50,7 +50,8 @@ static CUresult prepare(struct kernel_launch *launch) {
         TRY(fit_attributes(launch));
     TRY(tensor_maps_check(launch));
     TRY(shared_fit(launch));
-    if (!atomic_load_explicit(&kernel->has_run, memory_order_relaxed) && !atomic_exchange(&kernel->has_run, true))
+    if (!atomic_load_explicit(&kernel->has_run, memory_order_relaxed) &&
+        !atomic_exchange(&kernel->has_run, true))
         announce(kernel);
     return CUDA_SUCCESS;
 }
@@ -75,13 +76,17 @@ static CUresult conclude(const struct kernel_launch *launch, CUresult result) {
 static CUresult start(const struct kernel_launch *launch) {
     const CUlaunchConfig *config = &launch->config;
     if (launch->how == LAUNCH_EX)
-        return FORWARD(cuLaunchKernelEx, config, launch->function, launch->parameters, launch->extra);
+        return FORWARD(cuLaunchKernelEx, config, launch->function, launch->parameters,
+                       launch->extra);
     if (launch->how == LAUNCH_PLAIN)
-        return FORWARD(cuLaunchKernel, launch->function, SHAPE_OF(config), config->hStream, launch->parameters, launch->extra);
-    return FORWARD(cuLaunchCooperativeKernel, launch->function, SHAPE_OF(config), config->hStream, launch->parameters);
+        return FORWARD(cuLaunchKernel, launch->function, SHAPE_OF(config), config->hStream,
+                       launch->parameters, launch->extra);
+    return FORWARD(cuLaunchCooperativeKernel, launch->function, SHAPE_OF(config), config->hStream,
+                   launch->parameters);
 }
 
-static CUresult launch_kernel(enum launch_function how, CUfunction function, const CUlaunchConfig *config, void **parameters, void **extra) {
+static CUresult launch_kernel(enum launch_function how, CUfunction function,
+                              const CUlaunchConfig *config, void **parameters, void **extra) {
     VALID(config);
     struct kernel_launch launch; /* with no initializer, which would clear `fitted` */
     launch.function = function;
@@ -90,7 +95,8 @@ static CUresult launch_kernel(enum launch_function how, CUfunction function, con
     launch.parameters = parameters;
     launch.extra = extra;
     TRY(prepare(&launch));
-    return conclude(&launch, record_wants(launch.kernel) ? record_launch(&launch, start) : start(&launch));
+    return conclude(&launch,
+                    record_wants(launch.kernel) ? record_launch(&launch, start) : start(&launch));
 }
 
 WRAP(cuLaunchKernel) {
@@ -141,25 +147,25 @@ static const CUgraphEdgeData *fit_edges(const CUgraphEdgeData *edges) {
 
 /* The wrapper of a function that takes a kernel node's parameters, whose first version is the start
  * of the second. `also` is done before the call. */
-#define KERNEL_NODE(name, also) \
-    WRAP(name) { \
-        VALID(given); \
-        struct node ours = {.fitted.type = CU_GRAPH_NODE_TYPE_KERNEL}; \
-        given = memcpy(&ours.fitted.kernel, given, sizeof *given); \
-        TRY(prepare_node(&ours)); \
-        also; \
-        return conclude(&ours.launch, PASS_ON(name)); \
+#define KERNEL_NODE(name, also)                                                                    \
+    WRAP(name) {                                                                                   \
+        VALID(given);                                                                              \
+        struct node ours = {.fitted.type = CU_GRAPH_NODE_TYPE_KERNEL};                             \
+        given = memcpy(&ours.fitted.kernel, given, sizeof *given);                                 \
+        TRY(prepare_node(&ours));                                                                  \
+        also;                                                                                      \
+        return conclude(&ours.launch, PASS_ON(name));                                              \
     }
 
 /* The same for a node of any type. The driver writes results into the parameters of some. */
-#define ANY_NODE(name, also) \
-    WRAP(name) { \
-        VALID(parameters); \
-        struct node ours = {.fitted = *parameters}; \
-        TRY(prepare_node(&ours)); \
-        parameters = ours.launch.kernel ? &ours.fitted : parameters; \
-        also; \
-        return conclude(&ours.launch, PASS_ON(name)); \
+#define ANY_NODE(name, also)                                                                       \
+    WRAP(name) {                                                                                   \
+        VALID(parameters);                                                                         \
+        struct node ours = {.fitted = *parameters};                                                \
+        TRY(prepare_node(&ours));                                                                  \
+        parameters = ours.launch.kernel ? &ours.fitted : parameters;                               \
+        also;                                                                                      \
+        return conclude(&ours.launch, PASS_ON(name));                                              \
     }
 
 KERNEL_NODE(cuGraphAddKernelNode, )

@@ -266,19 +266,22 @@ void *linkers_wrapper(const char *symbol, void *found) {
     return found;
 }
 
+/* Each wrapper takes at most five integers or pointers, which x86-64 and AArch64 pass in registers.
+ * So one type of function can pass on the arguments of all. */
+typedef int jit_any(void *a, void *b, void *c, void *d, void *e);
+
 #define LINKED(name, wrapper, suffix)                                                              \
-    WORD_FUNCTION(__nvJitLink##name##suffix) {                                                     \
+    EXPORTED jit_any __nvJitLink##name##suffix;                                                    \
+    int __nvJitLink##name##suffix(void *a, void *b, void *c, void *d, void *e) {                   \
         client = (struct client){__builtin_return_address(0), #suffix};                            \
-        word_function *volatile function = AS_WORD_FUNCTION(wrapper);                              \
-        const unsigned result = function(WORDS);                                                   \
+        jit_any *volatile function = AS_FUNCTION(jit_any *, AS_POINTER(wrapper));                  \
+        const int result = function(a, b, c, d, e);                                                \
         client = (struct client){0};                                                               \
         return result;                                                                             \
     }
 #define RELEASES(a, b, c, d)                                                                       \
     WRAPPERS(LINKED, a) WRAPPERS(LINKED, b) WRAPPERS(LINKED, c) WRAPPERS(LINKED, d)
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the names are NVIDIA's */
 RELEASES(_12_0, _12_1, _12_2, _12_3)
 RELEASES(_12_4, _12_5, _12_6, _12_8)
 RELEASES(_12_9, _13_0, _13_1, _13_2)
-/* NOLINTEND(bugprone-reserved-identifier) */

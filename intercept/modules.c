@@ -42,7 +42,9 @@ struct load_request module_request(bool is_for_all_gpus) {
     return request;
 }
 
-const struct message *kernel_ask(struct job *job, const struct kernel *kernel, enum message_kind kind, struct load_request head, struct text addresses) {
+const struct message *kernel_ask(struct job *job, const struct kernel *kernel,
+                                 enum message_kind kind, struct load_request head,
+                                 struct text addresses) {
     const text_vector parts = message_parts(job->arena, kernel->module->request);
     parts.items[CODE_HEAD] = BYTES_OF(head);
     parts.items[CODE_KERNEL] = text_of(kernel->name);
@@ -60,7 +62,8 @@ static void ask_for_patch(struct job *job, void *context) {
     const struct load *load = context;
     struct loaded_module *module = load->module;
     const struct forwarding *settings = forwarding();
-    struct image_code code = {module_request(load->is_library), .name = image_name(load->image, load->path)};
+    struct image_code code = {module_request(load->is_library),
+                              .name = image_name(load->image, load->path)};
     struct text contents = {load->image, 0};
     if (load->path && !file_read(job, job->arena, load->path, &contents))
         return;
@@ -155,7 +158,9 @@ WRAP(cuModuleLoadFatBinary) {
 WRAP(cuModuleLoad) {
     struct load load = {module, .path = path};
     TRY(begin_load(&load));
-    return end_load(&load, load.image ? FORWARD(cuModuleLoadDataEx, module, load.image, 0, NULL, NULL) : PASS_ON(cuModuleLoad));
+    return end_load(&load, load.image
+                               ? FORWARD(cuModuleLoadDataEx, module, load.image, 0, NULL, NULL)
+                               : PASS_ON(cuModuleLoad));
 }
 
 WRAP(cuLibraryLoadData) {
@@ -194,9 +199,11 @@ WRAP(cuLibraryGetModule) {
     return CUDA_SUCCESS;
 }
 
-static CUresult note_kernel(CUresult result, const CUfunction *handle, CUmodule owner, const char *name, bool is_of_library) {
+static CUresult note_kernel(CUresult result, const CUfunction *handle, CUmodule owner,
+                            const char *name, bool is_of_library) {
     struct loaded_module *module = handle_module(owner);
-    struct kernel *kernel = module && result == CUDA_SUCCESS ? handle_add(module, *handle, name) : NULL;
+    struct kernel *kernel =
+        module && result == CUDA_SUCCESS ? handle_add(module, *handle, name) : NULL;
     if (kernel && is_of_library)
         kernel->library_kernel = *handle;
     if (module && result == CUDA_ERROR_NOT_FOUND && module_is_patched(module))

@@ -1,4 +1,5 @@
-/* The modules that the program has loaded, their kernels, and launches on their way to the driver. */
+/* The modules that the program has loaded, their kernels, and launches on their way to the driver.
+ */
 #ifndef INTERCEPT_MODULES_H
 #define INTERCEPT_MODULES_H
 
@@ -28,8 +29,9 @@ struct kernel_variant {
 struct kernel {
     void *handle; /* first, for the tree in handles.c */
     struct loaded_module *module;
-    struct kernel *next;  /* of the module's handles */
-    struct kernel *first; /* of this name. It holds the rest for a CUkernel and all its CUfunctions. */
+    struct kernel *next; /* of the module's handles */
+    struct kernel
+        *first; /* of this name. It holds the rest for a CUkernel and all its CUfunctions. */
     CUkernel library_kernel; /* or NULL */
     struct kernel_change change;
     struct kernel_variant *variants;
@@ -54,13 +56,16 @@ struct kernel_change reply_change(const struct message *reply, const char *kerne
 
 /* Sends the request that loaded the kernel's module again, for that kernel alone. `head` and
  * `addresses` are as in `enum code_part`. The reply, if there is one, lasts as long as the job. */
-const struct message *kernel_ask(struct job *job, const struct kernel *kernel, enum message_kind kind, struct load_request head, struct text addresses);
+const struct message *kernel_ask(struct job *job, const struct kernel *kernel,
+                                 enum message_kind kind, struct load_request head,
+                                 struct text addresses);
 /* Has the summary list the kernel as patched or, with a reason, as unpatched or unrecorded. */
 void kernel_tell(const struct kernel *kernel, const char *reason);
 
 /* ---- handles.c ---- */
 
-/* `handle` is a CUmodule or a CUlibrary if `name` is "", and otherwise a CUfunction or a CUkernel. */
+/* `handle` is a CUmodule or a CUlibrary if `name` is "", and otherwise a CUfunction or a CUkernel.
+ */
 struct kernel *handle_add(struct loaded_module *module, void *handle, const char *name);
 struct loaded_module *handle_module(void *handle);
 /* By a CUfunction or a CUkernel. NULL if the handle is bad, or memory is short. */

@@ -156,7 +156,8 @@ static const struct function *ask_for_kernel(struct recording *recording) {
     recording->lack = kernel->module->lack ? kernel->module->lack : "it has no PTX";
     if (!kernel->module->request || kernel->module->lack)
         return NULL;
-    const struct message *reply = kernel_ask(job, kernel, MESSAGE_KERNEL_PTX, (struct load_request){0}, (struct text){0});
+    const struct message *reply =
+        kernel_ask(job, kernel, MESSAGE_KERNEL_PTX, (struct load_request){0}, (struct text){0});
     if (!reply || message_part(reply, KERNEL_PTX_TEXT).size == 0) {
         recording->lack = reply ? message_part(reply, KERNEL_PTX_LACK).data : recording->lack;
         return NULL;
@@ -234,8 +235,8 @@ static struct record_head describe_launch(const struct kernel_launch *launch) {
 static CUresult await_stream(const struct recording *recording) {
     const double end = clock_seconds() + (double)PATIENCE_SECONDS;
     CUresult result;
-    while ((result = FORWARD(cuStreamQuery,
-                             recording->launch->config.hStream)) == CUDA_ERROR_NOT_READY &&
+    while ((result = FORWARD(cuStreamQuery, recording->launch->config.hStream)) ==
+               CUDA_ERROR_NOT_READY &&
            clock_seconds() < end)
         usleep(POLL_MICROSECONDS);
     return result;
@@ -282,8 +283,7 @@ bool record_is_captured(CUstream stream) {
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-CUresult record_launch(const struct kernel_launch *launch,
-                       launch_starter *start) {
+CUresult record_launch(const struct kernel_launch *launch, launch_starter *start) {
     struct recording recording = {.launch = launch,
                                   .start = start,
                                   .reach = record_setting("record-reach", DEFAULT_REACH_MIB) << 20};

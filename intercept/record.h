@@ -17,8 +17,7 @@ typedef CUresult launch_starter(const struct kernel_launch *launch);
 bool record_wants(struct kernel *kernel);
 bool record_is_captured(CUstream stream);
 /* Calls `start` exactly once, and returns its result. */
-CUresult record_launch(const struct kernel_launch *launch,
-                       launch_starter *start);
+CUresult record_launch(const struct kernel_launch *launch, launch_starter *start);
 
 /* ---- record_memory.c ---- */
 

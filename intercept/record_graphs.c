@@ -193,7 +193,8 @@ void record_note_node(CUgraphExec executable, CUgraphNode node, CUgraphNodeParam
 
 WRAP(cuGraphExecHostNodeSetParams) {
     if (given)
-        record_note_node(executable, node, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_HOST, .host = *given});
+        record_note_node(executable, node,
+                         &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_HOST, .host = *given});
     return PASS_ON(cuGraphExecHostNodeSetParams);
 }
 
@@ -254,8 +255,7 @@ static bool read_states(struct pending *pending) {
     return true;
 }
 
-static CUresult run_in_steps(struct pending *pending,
-                             CUstream stream) {
+static CUresult run_in_steps(struct pending *pending, CUstream stream) {
     struct stretch earlier = {.launch.config.hStream = stream, .pending = pending};
     CUresult result = CUDA_SUCCESS;
     for (uint32_t i = 0; i < pending->steps.count && result == CUDA_SUCCESS; i++) {

@@ -67,9 +67,11 @@ static void load_variant(struct job *job, void *context) {
     struct load_request request = module_request(false);
     request.flags |= LOAD_OVERFLOWS;
     request.shared_bytes = variant->requested_bytes;
-    const struct message *reply = kernel_ask(job, call->kernel, MESSAGE_LOAD, request, (struct text){0});
+    const struct message *reply =
+        kernel_ask(job, call->kernel, MESSAGE_LOAD, request, (struct text){0});
     if (reply && reply_head(reply)->outcome == OUTCOME_NEEDS_ADDRESSES)
-        reply = kernel_ask(job, call->kernel, MESSAGE_LOAD, request, with_addresses(job, call->original, message_part(reply, REPLY_IMAGE)));
+        reply = kernel_ask(job, call->kernel, MESSAGE_LOAD, request,
+                           with_addresses(job, call->original, message_part(reply, REPLY_IMAGE)));
     if (!reply || reply_head(reply)->outcome != OUTCOME_PATCHED)
         return;
     const char *name = call->kernel->name;

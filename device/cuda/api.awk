@@ -1,12 +1,12 @@
-# Turns api.txt into C: `awk -v output=NAME -f api.awk api.txt [lacking.txt]`. The outputs are:
+# Turns api.txt into C: `awk -v output=NAME -f api.awk api.txt [TABLE...]`. The outputs are:
 #
-#   cuda_api.def       rows of CONSTANT, ERROR, RUNTIME_ERROR and FUNCTION, for anyone
-#   cuda_parameters.h  PARAMETERS_name and ARGUMENTS_name, for those who define the functions
-#   cpu_entries.def    the CPU driver's exported functions, which check their arguments
-#   runtime_calls.def  the calls of the runtime that are the driver's, or are lacking
+#   cuda_api.def         rows of CONSTANT, ERROR, RUNTIME_ERROR and FUNCTION, for anyone
+#   cuda_parameters.h    PARAMETERS_name and ARGUMENTS_name, for those who define the functions
+#   cpu_entries.def      the CPU driver's exported functions, which check their arguments
+#   runtime_entries.def  the same for the runtime
 
 function fail(message) {
-    print "device/cuda/api.txt: " message >"/dev/stderr"
+    print "api.awk: " message >"/dev/stderr"
     exit 1
 }
 
@@ -93,7 +93,7 @@ function call_of_alias(f,    n, word, part, value, other, list, i) {
     }
     for (i = 1; i <= count[other]; i++)
         list = join(list, (names[other, i] in value) ? value[names[other, i]] : 0)
-    return other "(" list ")"
+    return (is_runtime && other !~ /^cuda/ ? "" : "checked_") other "(" list ")"
 }
 
 function write_checks(f,    i, name) {
@@ -108,44 +108,69 @@ function write_checks(f,    i, name) {
     }
 }
 
-function write_entry(f,    need) {
+# The function between the exported one and its body.
+function write_checked(f,    need) {
+    print "CUresult do_" f "(" parameters[f] ");\nCHECKED(" f ") {"
     need = has(f, "context") ? "CONTEXT" : has(f, "device") ? "DEVICE" : "INIT"
-    print "static CUresult checked_" f "(PARAMETERS_" f ") {"
-    print "    TRY(driver_require(NEEDS_" (has(f, "uncaptured") ? "NO_CAPTURE" : need) "));"
+    if (!is_runtime)
+        print "    TRY(driver_require(NEEDS_" (has(f, "uncaptured") ? "NO_CAPTURE" : need) "));"
     write_checks(f)
     if (has(f, "destroys"))
         print "    object_destroy(" arguments[f] ");"
     else if (!has(f, "idle"))
         print "    TRY(" (alias[f] ? call_of_alias(f) : "do_" f "(" arguments[f] ")") ");"
-    print "    return " (has(f, "waits") ? "cuStreamSynchronize(0)" : "CUDA_SUCCESS") ";\n}"
-    print "ENTRY(" f ")"
-    if (twin(f))
-        print "TWIN(" f ", " twin(f) ")"
-    if (has(f, "plain"))
-        print "SYNONYM(" unversioned(f) ", " f ")"
+    print "    return " (has(f, "waits") ? "checked_cuStreamSynchronize(0)" : 0) ";\n}"
 }
 
-function write_runtime_calls(f,    n, word, part, name, kernel, i) {
+# The same in the runtime for a function of the driver, which checks its own arguments.
+function write_forward(f,    i) {
+    print "CHECKED(" f ") {"
     for (i = 1; i <= count[f]; i++)
         if (types[f, i] == "CUfunction ")
-            kernel = "w" (i - 1)
+            print "    TRY(CHECK_CUfunction(" names[f, i] "));"
+    if (twin(f)) {
+        print "    __typeof__(" f ") " f twin(f) ";\n    if (call_has_per_thread_stream)"
+        print "        return " f twin(f) "(" arguments[f] ");"
+    }
+    print "    return " f "(" arguments[f] ");\n}"
+}
+
+# `release` is that of the runtime, or empty for all.
+function write_export(name, f, release) {
+    print "#if " (release ? "CUDART_MAJOR == " release : 1) "\nENTRY(" name ", " f ")"
+    if (twin(f))
+        print "TWIN_WITH(" name ", " twin(f) ", " f ")"
+    print "#endif"
+}
+
+function write_cpu_entries(f) {
+    write_checked(f)
+    write_export(f, f)
+    if (has(f, "plain"))
+        write_export(unversioned(f), f)
+}
+
+function write_runtime_entries(f,    n, word, part, i) {
+    if (f ~ /^cuda/) {
+        write_checked(f)
+        write_export(f, f, has(f, "@12") ? 12 : "")
+    } else if (words[f] ~ /cuda/) {
+        write_forward(f)
+    }
     n = split(words[f], word, " ")
     for (i = 1; i <= n; i++) {
-        if (word[i] !~ /^cuda/)
-            continue
         split(word[i], part, "@")
-        name = part[1] == "cuda" ? "cuda" substr(unversioned(f), 3) : part[1]
-        print "#if CUDART_MAJOR == " (part[2] ? part[2] : "CUDART_MAJOR")
-        print kernel ? "ABOUT_KERNEL(" name ", " f ", " kernel ")" : "FORWARD(" name ", " f ")"
-        if (twin(f))
-            print "word_function " f "_ptsz;\nFORWARD(" name "_ptsz, " f "_ptsz)"
-        print "#endif"
+        if (part[1] == "cuda")
+            part[1] = "cuda" substr(unversioned(f), f ~ /^cuda/ ? 5 : 3)
+        if (part[1] ~ /cuda/)
+            write_export(part[1], f, part[2])
     }
 }
 
 BEGIN {
-    HANDLE_TYPES = "^CU(context|device|event|function|graph|graphExec|graphNode|kernel|library|" \
-                   "linkState|memoryPool|module|stream|userObject) $"
+    is_runtime = output == "runtime_entries.def"
+    HANDLE_TYPES = "^CU(device|function|kernel|stream" (is_runtime ? "" : "|context|event|graph|" \
+                   "graphExec|graphNode|library|linkState|memoryPool|module|userObject") ") $"
     print "/* Generated from device/cuda/api.txt by api.awk. */"
 }
 
@@ -171,12 +196,15 @@ END {
         read_row(table[r])
     if (output == "cuda_api.def")
         write_api()
+    for (r = 1; output ~ /entries/ && (f = functions[r]) != ""; r++)
+        if (is_runtime ? f ~ /^cuda/ : !has(f, "direct") && !(f in is_lacking))
+            print "CHECKED(" f ");"
     for (r = 1; (f = functions[r]) != ""; r++) {
-        if (output == "runtime_calls.def")
-            write_runtime_calls(f)
         if (output == "cuda_parameters.h")
             print "#define PARAMETERS_" f " " ignorable[f] "\n#define ARGUMENTS_" f " " arguments[f]
         if (output == "cpu_entries.def" && !has(f, "direct") && !(f in is_lacking))
-            write_entry(f)
+            write_cpu_entries(f)
+        if (is_runtime)
+            write_runtime_entries(f)
     }
 }

@@ -133,7 +133,9 @@ typedef struct CUlaunchConfig_st {
 } CUlaunchConfig;
 
 /* The shape of a launch or of a kernel node, in the order in which cuLaunchKernel takes it. */
-#define SHAPE_OF(launch) (launch)->gridDimX, (launch)->gridDimY, (launch)->gridDimZ, (launch)->blockDimX, (launch)->blockDimY, (launch)->blockDimZ, (launch)->sharedMemBytes
+#define SHAPE_OF(launch)                                                                           \
+    (launch)->gridDimX, (launch)->gridDimY, (launch)->gridDimZ, (launch)->blockDimX,               \
+        (launch)->blockDimY, (launch)->blockDimZ, (launch)->sharedMemBytes
 /* The other way, from the parameters of cuLaunchKernel. */
 #define SHAPE_CONFIG(attributes, count)                                                            \
     ((CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream,     \

@@ -10,21 +10,10 @@
 #define INTERCEPT_CPU_DRIVER_H
 
 #include "device/cpu/emulator.h"
-#include "intercept/channel.h"
 #include "intercept/calls.h"
+#include "intercept/channel.h"
 
 #include <sys/queue.h>
-
-#define FUNCTION(name, suffix, since, traits, parameters) CUresult do_##name##suffix parameters;
-#include "cuda_api.def"
-
-/* Starts a body. The function's row in api.txt names its parameters. */
-#define BODY(name) CUresult do_##name(PARAMETERS_##name)
-/* Defines one that is a single expression. */
-#define DOES(name, ...)                                                                            \
-    BODY(name) {                                                                                   \
-        return __VA_ARGS__;                                                                        \
-    }
 
 /* ---- Calls (calls.c) ---- */
 

@@ -1,8 +1,12 @@
 /* The driver's exported functions. api.awk writes them with these macros. */
 #include "intercept/cpu/driver.h"
 
-#define ENTRY(name) CUresult name(PARAMETERS_##name) { driver_enter(); return driver_leave(checked_##name(ARGUMENTS_##name)); }
-#define SYNONYM(name, other) EXPORTED __typeof__(other) name __attribute__((alias(#other)));
+#define ENTRY(name, row)                                                                           \
+    EXPORTED CUresult name(PARAMETERS_##row);                                                      \
+    CUresult name(PARAMETERS_##row) {                                                              \
+        driver_enter();                                                                            \
+        return driver_leave(checked_##row(ARGUMENTS_##row));                                       \
+    }
 /* Its C name differs from its symbol, since some have a prototype. */
 #define LACKING(name)                                                                              \
     EXPORTED CUresult lacking_##name(void) __asm__(#name);                                         \

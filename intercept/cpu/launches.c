@@ -185,7 +185,10 @@ static CUresult read_attributes(const CUlaunchConfig *config, struct launch *lau
 BODY(cuLaunchKernelEx) {
     struct launch attributes = {0};
     TRY(read_attributes(config, &attributes));
-    TRY(stream_submit(config->hStream, NODE_PARAMETERS(KERNEL, .kernel = {function, SHAPE_OF(config), parameters, .extra = extra}), &attributes));
+    TRY(stream_submit(
+        config->hStream,
+        NODE_PARAMETERS(KERNEL, .kernel = {function, SHAPE_OF(config), parameters, .extra = extra}),
+        &attributes));
     for (unsigned i = 0; i < config->numAttrs; i++)
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
             config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)

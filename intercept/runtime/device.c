@@ -3,8 +3,6 @@
 
 #include <stdatomic.h>
 
-#define RUNTIME_VERSION (CUDART_MAJOR == 12 ? 12090 : CUDA_VERSION)
-
 static _Thread_local CUresult last_error;
 static _Atomic(CUcontext) primary;
 
@@ -33,13 +31,10 @@ CUcontext runtime_context(void) {
     return context;
 }
 
-/* A context that the program made current through the driver stays so. */
-CUresult runtime_call(WORDS_AS(uintptr_t), word_function *function) {
-    CUresult result = primary ? CUDA_SUCCESS : cuInit(0);
+CUresult runtime_enter(void) {
+    TRY(primary ? CUDA_SUCCESS : cuInit(0));
     CUcontext context = runtime_context();
-    if (!result && (!context || context == primary))
-        result = use_primary_context();
-    return runtime_result(result ? result : function(WORDS));
+    return !context || context == primary ? use_primary_context() : CUDA_SUCCESS;
 }
 
 CUstream runtime_stream(CUstream stream) {
@@ -79,56 +74,22 @@ PLAIN_CALL(CUresult, cudaRuntimeGetVersion, int *version) {
     return ANSWER(version, RUNTIME_VERSION);
 }
 
-CALL(cudaGetDriverEntryPointByVersion, const char *symbol, void **function, unsigned version,
-     unsigned long long flags, CUdriverProcAddressQueryResult *status) {
+BODY(cudaGetDriverEntryPointByVersion) {
     if (!flags && call_has_per_thread_stream)
         flags = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     return cuGetProcAddress_v2(symbol, function, (int)version, flags, status);
 }
-TWIN(cudaGetDriverEntryPointByVersion, _ptsz)
 
-CALL(cudaGetDriverEntryPoint, const char *symbol, void **function, unsigned long long flags,
-     CUdriverProcAddressQueryResult *status) {
-    return do_cudaGetDriverEntryPointByVersion(symbol, function, RUNTIME_VERSION, flags, status);
-}
-TWIN(cudaGetDriverEntryPoint, _ptsz)
+DOES(cudaSetDevice, use_primary_context())
+DOES(cudaInitDevice, flags ? cuDevicePrimaryCtxSetFlags_v2(device, device_flags) : CUDA_SUCCESS)
+DOES(cudaDeviceEnablePeerAccess,
+     flags ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED)
+DOES(cudaDeviceDisablePeerAccess, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED)
+DOES(cudaSetDeviceFlags, cuDevicePrimaryCtxSetFlags_v2(0, flags & ~(unsigned)CU_CTX_MAP_HOST))
 
-CALL(cudaSetDevice, int device) {
-    TRY(cuDeviceGet(&device, device));
-    return use_primary_context();
-}
-
-CALL(cudaChooseDevice, int *device, const struct cudaDeviceProp *wanted) {
-    VALID(wanted);
-    return cuDeviceGet(device, 0);
-}
-
-CALL(cudaInitDevice, int device, unsigned device_flags, unsigned flags) {
-    return flags ? cuDevicePrimaryCtxSetFlags_v2(device, device_flags)
-                 : cuDeviceGet(&device, device);
-}
-
-CALL(cudaDeviceReset, void) {
-    return cuDevicePrimaryCtxReset_v2(0);
-}
-
-CALL(cudaSetDeviceFlags, unsigned flags) {
-    return cuDevicePrimaryCtxSetFlags_v2(0, flags & ~(unsigned)CU_CTX_MAP_HOST);
-}
-
-CALL(cudaGetDeviceFlags, unsigned *flags) {
+BODY(cudaGetDeviceFlags) {
     TRY(cuCtxGetFlags(flags));
     return ANSWER(flags, *flags | CU_CTX_MAP_HOST);
-}
-
-CALL(cudaDeviceEnablePeerAccess, int peer, unsigned flags) {
-    TRY(cuDeviceGet(&peer, peer));
-    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
-}
-
-CALL(cudaDeviceDisablePeerAccess, int peer) {
-    TRY(cuDeviceGet(&peer, peer));
-    return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
 }
 
 static int attribute_of(int device, CUdevice_attribute attribute) {
@@ -137,8 +98,8 @@ static int attribute_of(int device, CUdevice_attribute attribute) {
     return value;
 }
 
-CALL(cudaGetDeviceProperties, struct cudaDeviceProp *properties, int device) {
-    TRY(ANSWER(properties, (struct cudaDeviceProp){0}));
+BODY(cudaGetDeviceProperties) {
+    *properties = (struct cudaDeviceProp){0};
     TRY(cuDeviceGetName(properties->name, sizeof properties->name, device));
     TRY(cuDeviceGetUuid_v2(&properties->uuid, device));
 #define PROPERTY(type, member, attribute)                                                          \
@@ -149,16 +110,4 @@ CALL(cudaGetDeviceProperties, struct cudaDeviceProp *properties, int device) {
 #define ZEROS(member, count)
 #include "intercept/runtime/properties.def"
     return cuDeviceTotalMem_v2(&properties->totalGlobalMem, device);
-}
-
-#if CUDART_MAJOR == 12
-FORWARD(cudaGetDeviceProperties_v2, do_cudaGetDeviceProperties)
-#endif
-
-CALL(cudaStreamCreate, CUstream *stream) {
-    return cuStreamCreate(stream, 0);
-}
-
-CALL(cudaEventCreate, CUevent *event) {
-    return cuEventCreate(event, 0);
 }

@@ -2,22 +2,16 @@
 #include "intercept/runtime/runtime.h"
 
 /* Unlike the driver, the runtime allocates nothing without an error. */
+DOES(cudaMalloc, size ? cuMemAlloc_v2(address, size) : ANSWER(address, 0))
+DOES(cudaMallocManaged, size ? cuMemAllocManaged(address, size, flags) : ANSWER(address, 0))
 
-CALL(cudaMalloc, CUdeviceptr *address, size_t size) {
-    return size ? cuMemAlloc_v2(address, size) : ANSWER(address, 0);
-}
-
-CALL(cudaMallocManaged, CUdeviceptr *address, size_t size, unsigned flags) {
-    return size ? cuMemAllocManaged(address, size, flags) : ANSWER(address, 0);
-}
-
-CALL(cudaMallocPitch, CUdeviceptr *address, size_t *pitch, size_t width, size_t height) {
-    TRY(ANSWER(pitch, 0));
+BODY(cudaMallocPitch) {
+    *pitch = 0;
     return width && height ? cuMemAllocPitch_v2(address, pitch, width, height, 4)
                            : ANSWER(address, 0);
 }
 
-CALL(cudaMalloc3D, struct cudaPitchedPtr *volume, struct cudaExtent extent) {
+BODY(cudaMalloc3D) {
     CUdeviceptr address;
     size_t pitch, rows;
     REQUIRE(!__builtin_mul_overflow(extent.height, extent.depth, &rows), OUT_OF_MEMORY);
@@ -26,25 +20,19 @@ CALL(cudaMalloc3D, struct cudaPitchedPtr *volume, struct cudaExtent extent) {
     return ANSWER(volume, made);
 }
 
-CALL(cudaPointerGetAttributes, struct cudaPointerAttributes *found, void *pointer) {
+BODY(cudaPointerGetAttributes) {
     CUpointer_attribute asked[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_IS_MANAGED};
     unsigned is_managed;
-    VALID(found);
     void *values[] = {&found->type, &found->device, (void *)&found->devicePointer, &is_managed};
     TRY(cuPointerGetAttributes(4, asked, values, (uintptr_t)pointer));
     found->type = is_managed ? cudaMemoryTypeManaged : found->type;
     return ANSWER(&found->hostPointer, found->type == CU_MEMORYTYPE_DEVICE ? NULL : pointer);
 }
 
-CALL(cudaGetSymbolAddress, CUdeviceptr *address, const void *symbol) {
-    return registry_variable(symbol, address, NULL);
-}
-
-CALL(cudaGetSymbolSize, size_t *size, const void *symbol) {
-    return registry_variable(symbol, NULL, size);
-}
+DOES(cudaGetSymbolAddress, registry_variable(symbol, address, NULL))
+DOES(cudaGetSymbolSize, registry_variable(symbol, NULL, size))
 
 #define SIDE(end, is_device)                                                                       \
     .end##MemoryType = (is_device) ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,                 \
@@ -96,61 +84,28 @@ CUresult copy_of_symbol(CUDA_MEMCPY3D *copy, const void *symbol, bool is_source,
                      : copy_of_bytes(copy, variable, other, size, kind);
 }
 
-/* Defines a copy that waits, and one that takes a stream, with the twin of each. */
-#define COPIES(name, describe, ...)                                                                \
-    CALL(name, __VA_ARGS__) {                                                                      \
+/* The body of a call in which `describe` fills in `copy`. */
+#define COPY(name, describe)                                                                       \
+    BODY(name) {                                                                                   \
         CUDA_MEMCPY3D copy;                                                                        \
         TRY(describe);                                                                             \
-        TRY(cuMemcpy3DAsync_v2(&copy, runtime_stream(NULL)));                                      \
-        return cuStreamSynchronize(runtime_stream(NULL));                                          \
-    }                                                                                              \
-    CALL(name##Async, __VA_ARGS__, CUstream stream) {                                              \
-        CUDA_MEMCPY3D copy;                                                                        \
-        TRY(describe);                                                                             \
-        return cuMemcpy3DAsync_v2(&copy, runtime_stream(stream));                                  \
-    }                                                                                              \
-    TWIN(name, _ptds)                                                                              \
-    TWIN(name##Async, _ptsz)
+        return cuMemcpy3DAsync_v2(&copy, stream);                                                  \
+    }
 
-COPIES(cudaMemcpy, copy_of_bytes(&copy, to, from, size, kind), void *to, const void *from,
-       size_t size, enum cudaMemcpyKind kind)
-COPIES(cudaMemcpy2D, copy_of_rows(&copy, to, to_pitch, from, from_pitch, width, height, kind),
-       void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
-       enum cudaMemcpyKind kind)
-COPIES(cudaMemcpy3D, copy_of_volume(&copy, volume), const struct cudaMemcpy3DParms *volume)
-COPIES(cudaMemcpyToSymbol, copy_of_symbol(&copy, symbol, false, from, size, offset, kind),
-       const void *symbol, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind)
-COPIES(cudaMemcpyFromSymbol, copy_of_symbol(&copy, symbol, true, to, size, offset, kind), void *to,
-       const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind)
-COPIES(cudaMemcpyPeer,
-       to_device || from_device ? CUDA_ERROR_INVALID_DEVICE
-                                : copy_of_bytes(&copy, to, from, size, cudaMemcpyDeviceToDevice),
-       void *to, int to_device, const void *from, int from_device, size_t size)
+COPY(cudaMemcpyAsync, copy_of_bytes(&copy, to, from, size, kind))
+COPY(cudaMemcpy2DAsync, copy_of_rows(&copy, to, to_pitch, from, from_pitch, width, height, kind))
+COPY(cudaMemcpy3DAsync, copy_of_volume(&copy, volume))
+COPY(cudaMemcpyToSymbolAsync, copy_of_symbol(&copy, symbol, false, from, size, offset, kind))
+COPY(cudaMemcpyFromSymbolAsync, copy_of_symbol(&copy, symbol, true, to, size, offset, kind))
+COPY(cudaMemcpyPeerAsync, copy_of_bytes(&copy, to, from, size, cudaMemcpyDeviceToDevice))
 
-static CUresult fill(struct cudaPitchedPtr to, int value, struct cudaExtent extent,
-                     CUstream stream) {
+DOES(cudaMemset2DAsync,
+     cuMemsetD2D8Async((uintptr_t)to, pitch, (unsigned char)value, width, height, stream))
+
+BODY(cudaMemset3DAsync) {
     VALID(extent.depth <= 1 || extent.height <= to.ysize);
     for (size_t z = 0; z < extent.depth; z++)
-        TRY(cuMemsetD2D8Async((uintptr_t)to.ptr + z * to.ysize * to.pitch, to.pitch,
-                              (unsigned char)value, extent.width, extent.height,
-                              runtime_stream(stream)));
+        TRY(do_cudaMemset2DAsync((char *)to.ptr + z * to.ysize * to.pitch, to.pitch, value,
+                                 extent.width, extent.height, stream));
     return CUDA_SUCCESS;
 }
-
-/* The same for fills, none of which waits. */
-#define FILLS(name, to, extent, ...)                                                               \
-    CALL(name, __VA_ARGS__) {                                                                      \
-        return fill(to, value, extent, NULL);                                                      \
-    }                                                                                              \
-    CALL(name##Async, __VA_ARGS__, CUstream stream) {                                              \
-        return fill(to, value, extent, stream);                                                    \
-    }                                                                                              \
-    TWIN(name, _ptds)                                                                              \
-    TWIN(name##Async, _ptsz)
-
-FILLS(cudaMemset, ((struct cudaPitchedPtr){to, size, 0, 0}), ((struct cudaExtent){size, 1, 1}),
-      void *to, int value, size_t size)
-FILLS(cudaMemset2D, ((struct cudaPitchedPtr){to, pitch, 0, 0}),
-      ((struct cudaExtent){width, height, 1}), void *to, size_t pitch, int value, size_t width,
-      size_t height)
-FILLS(cudaMemset3D, to, extent, struct cudaPitchedPtr to, int value, struct cudaExtent extent)

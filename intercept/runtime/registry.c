@@ -90,19 +90,23 @@ CUresult registry_renew(void) {
     return CUDA_SUCCESS;
 }
 
-CUresult registry_kernel(const void *function, CUkernel *kernel) {
+CUresult registry_kernel(CUkernel *kernel) {
     LOCK();
-    struct stand_in *found = find(function);
+    struct stand_in *found = find(*kernel);
     const char *name;
-    if (!found) {
-        EXPECT(cuKernelGetName(&name, (CUkernel)function) == CUDA_SUCCESS, InvalidDeviceFunction);
-        return ANSWER(kernel, (CUkernel)function);
-    }
-    EXPECT(found->kind == STAND_IN_KERNEL, InvalidDeviceFunction);
+    EXPECT(found ? found->kind == STAND_IN_KERNEL : !cuKernelGetName(&name, *kernel),
+           InvalidDeviceFunction);
+    if (!found)
+        return CUDA_SUCCESS;
     TRY(load(found->fatbin));
     if (!found->kernel)
         TRY(cuLibraryGetKernel(&found->kernel, found->fatbin->library, found->name));
     return ANSWER(kernel, found->kernel);
+}
+
+CUresult registry_function(CUfunction *function) {
+    TRY(registry_kernel(function));
+    return cuKernelGetFunction(function, *function);
 }
 
 const void *registry_host_function(CUkernel kernel) {
@@ -129,8 +133,7 @@ CUresult registry_variable(const void *symbol, CUdeviceptr *address, size_t *siz
     return result == CUDA_ERROR_NOT_FOUND ? cudaErrorInvalidSymbol : result;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): nvcc's code calls these names. Each takes more
- * arguments than it is declared with here, which we have no use for. */
+/* nvcc's code calls these. Some take further arguments, which we have no use for. */
 
 PLAIN_CALL(struct fatbin *, __cudaRegisterFatBinary, const void *image) {
     LOCK();
@@ -168,23 +171,14 @@ PLAIN_CALL(void, __cudaUnregisterFatBinary, struct fatbin *fatbin) {
     free(fatbin);
 }
 
-CALL(cudaGetKernel, CUkernel *kernel, const void *function) {
-    return registry_kernel(function, kernel);
-}
-
 /* Any call that takes a cudaKernel_t takes the stand-in too, so nothing is loaded yet. */
 PLAIN_CALL(CUresult, __cudaGetKernel, const void **kernel, const void *function) {
     return ANSWER(kernel, function);
 }
 
-static CUresult lock_and_load(struct fatbin *fatbin) {
-    LOCK();
-    return load(fatbin);
-}
-
 /* Called before the host first touches a __managed__ variable. True if it may. */
-WORD_FUNCTION(__cudaInitModule) {
-    return runtime_call(WORDS, AS_WORD_FUNCTION(lock_and_load)) == CUDA_SUCCESS;
+PLAIN_CALL(bool, __cudaInitModule, struct fatbin *fatbin) {
+    const CUresult entered = runtime_enter();
+    LOCK();
+    return runtime_result(entered ? entered : load(fatbin)) == CUDA_SUCCESS;
 }
-
-/* NOLINTEND(bugprone-reserved-identifier) */

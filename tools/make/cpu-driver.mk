@@ -9,10 +9,11 @@ CUDART_SOURCES := $(sort $(wildcard intercept/runtime/*.c))
 
 # What is generated from the table of CUDA's functions. Every object waits for these.
 API_FILES := $(addprefix $(BUILD)/generated/,\
-	cuda_api.def cuda_parameters.h cpu_entries.def runtime_calls.def)
+	cuda_api.def cuda_parameters.h cpu_entries.def runtime_entries.def)
 $(INSTRUCTIONS_HEADER): | $(API_FILES)
 $(BUILD)/generated/cpu_entries.def: intercept/cpu/lacking.txt
-$(BUILD)/generated/runtime_calls.def: intercept/runtime/lacking.txt
+$(BUILD)/generated/cuda_parameters.h: intercept/runtime/calls.txt
+$(BUILD)/generated/runtime_entries.def: intercept/runtime/calls.txt intercept/runtime/lacking.txt
 $(API_FILES): device/cuda/api.awk device/cuda/api.txt
 	@mkdir -p $(@D)
 	awk -v output=$(@F) -f device/cuda/api.awk $(filter %.txt,$^) >$@

@@ -56,14 +56,7 @@ def check_functions(major, options):
     exported = re.findall(r" T (\w+)", output("nm", "-D", BUILD / f"exec/libcudart.so.{major}"))
     assert {name for name in theirs if name.startswith("cuda")} <= set(exported)
 
-    ours = signatures(SOURCES, OUR_TYPES, r"CUresult do_(cuda\w+)", options)
-    driver = signatures(OUR_TYPES, OUR_TYPES, r"CUresult (cu\w+)", options)
-    forwarder = r"unsigned (cuda\w+)\([^()]*\) \{[^{}]*void\)\) ?\((cu[A-Z]\w+)\)"
-    for name, function in re.findall(forwarder, expanded(SOURCES, options)):
-        ours[name] = driver.get(function)
-    rows = (BUILD / "generated/runtime_calls.def").read_text()
-    for name, function in re.findall(r"^ABOUT_KERNEL\((\w+), (\w+)", rows, re.M):
-        ours[name] = driver[function]
+    ours = signatures(SOURCES, OUR_TYPES, r"CUresult (cuda\w+)", options)
     compared = ours.keys() & theirs.keys()
     assert len(compared) > 170, len(compared)
     assert not [name for name in compared if ours[name] != theirs[name]]
