@@ -27,7 +27,7 @@ static bool overlap(const struct traced_access *a, const struct traced_access *b
 static const struct traced_access *find_reload(const struct trace *trace,
                                                const struct traced_access *store) {
     uint32_t slice[TAINT_SLICE_LIMIT];
-    const uint32_t count = taint_slice(&trace->graph, trace->sources, store->value, slice);
+    const uint32_t count = trace_slice(trace, store->value, slice);
     for (uint32_t i = 0; i < count && trace->loads.count > 0; i++) {
         const struct traced_access *load = bsearch(
             &slice[i], trace->loads.items, trace->loads.count, sizeof *load, compare_to_load);

@@ -74,20 +74,23 @@ struct traced_value symbol_value(struct trace *trace, const struct activation *a
                         (struct term){root, .form = lane_form_of_constant(0)});
 }
 
+struct traced_value register_value(const struct activation *activation, uint32_t value) {
+    const uint32_t node = activation->values + value;
+    const struct term term = activation->terms[value];
+    return (struct traced_value){node, term.root != 0 ? term : unique_term(activation, node)};
+}
+
 static struct traced_value leaf_value(struct trace *trace, const struct activation *activation,
                                       const struct operand *operand) {
     const struct function *function = activation->function;
     const struct body *body = &function->body;
     const uint32_t value = value_read(&activation->facts->values, operand);
-    if (value != NO_INDEX) {
-        const uint32_t node = activation->values + value;
-        const struct term term = activation->terms[value];
-        return (struct traced_value){node, term.root != 0 ? term : unique_term(activation, node)};
-    }
+    if (value != NO_INDEX)
+        return register_value(activation, value);
     if (operand_is_constant(operand)) {
         const uint64_t number = operand_constant(body, operand);
         return source_value(
-            trace, 0, (struct term){CONSTANT_ROOT, number, false, lane_form_of_constant(number)});
+            trace, 0, (struct term){CONSTANT_ROOT, number, .form = lane_form_of_constant(number)});
     }
     if (operand->kind == OPERAND_LOCAL_SYMBOL && activation->caller &&
         operand->value < function->result_count + function->parameter_count)
@@ -97,7 +100,8 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
     const struct text spelling = module_text(body->module, operand_span(operand));
     const uint32_t taint =
         operand->kind == OPERAND_SPECIAL ? special_taint(body, operand) : TAINT_UNKNOWN;
-    struct term term = {.root = hash_text(0, spelling)};
+    struct term term = {.root = text_is(spelling, "%ntid.x") ? BLOCK_WIDTH_ROOT
+                                                             : hash_text(0, spelling)};
     if (text_is(spelling, "%tid.x") || text_is(spelling, "%laneid"))
         term.form = (struct lane_form){1, UINT32_MAX};
     trace->has_rows |= (taint & TAINT_ROW) != 0;
@@ -294,20 +298,44 @@ static struct term result_term(struct trace *trace, const struct activation *act
     return base;
 }
 
-/* FIRST_LANE_ROOT or OTHER_LANES_ROOT if the result is such a predicate, and otherwise 0. */
-static uint64_t first_lane_test(const struct statement *statement, const struct term in[3]) {
+/* The bound of an instruction's result: see struct term. */
+static uint64_t result_bound(const struct statement *statement, const struct traced_value in[3]) {
     const struct opcode *opcode = statement->opcode;
-    if (opcode->mnemonic == OP_AND || opcode->mnemonic == OP_OR) {
-        const uint64_t kept = opcode->mnemonic == OP_AND ? FIRST_LANE_ROOT : OTHER_LANES_ROOT;
-        return (in[0].root == kept || in[1].root == kept) && !statement->operands[1].flags &&
-                       !statement->operands[2].flags
-                   ? kept
-                   : 0;
-    }
-    if (opcode->mnemonic != OP_SETP || !(opcode->traits & TRAIT_EQUALITY) ||
-        in[0].form.stride != 1 || in[0].form.clear != UINT32_MAX || !term_is_zero(in[1]))
+    if (statement->operand_count != 3 || statement->operands[1].flags ||
+        statement->operands[2].flags)
         return 0;
-    return opcode_has(opcode, ".eq") ? FIRST_LANE_ROOT : OTHER_LANES_ROOT;
+    if (opcode->mnemonic == OP_AND || opcode->mnemonic == OP_OR) {
+        /* If `p && q` is true then so is p, and if `p || q` is false then so is p. */
+        const uint64_t negation = opcode->mnemonic == OP_OR, a = in[0].term.bound,
+                       b = in[1].term.bound;
+        const bool keeps_a = a && (a & 1) == negation && b != (FIRST_LANE_BOUND | negation);
+        return keeps_a ? a : (b & 1) == negation ? b : 0;
+    }
+    const bool is_swapped = !in[0].term.form.stride;
+    const struct term lane = in[is_swapped].term, limit = in[!is_swapped].term;
+    if (opcode->mnemonic != OP_SETP || !lane.form.stride || limit.form.stride)
+        return 0;
+    if (opcode->traits & TRAIT_EQUALITY)
+        return term_is_lane(lane) && limit.root == CONSTANT_ROOT && limit.offset == 0
+                   ? FIRST_LANE_BOUND | !opcode_has(opcode, ".eq")
+                   : 0;
+    const bool includes_limit = opcode_has_any(opcode, "le|ls|gt|hi") != is_swapped;
+    const bool is_negated = opcode_has_any(opcode, "lt|le|lo|ls") == is_swapped;
+    return (int64_t)(int32_t)limit.offset + includes_limit > 0 ? 0
+                                                               : bound_of_term(limit) | is_negated;
+}
+
+/* Whether the result is an integer sum or product of the inputs. Compilers write `or` for a sum. */
+static bool is_linear(const struct statement *statement, const struct traced_value in[3]) {
+    const struct opcode *opcode = statement->opcode;
+    const enum mnemonic mnemonic = opcode->mnemonic;
+    if (type_class(opcode->types[0]) > CLASS_SIGNED ||
+        type_class(opcode->types[1]) > CLASS_SIGNED || (opcode->traits & TRAIT_HI) ||
+        statement->operand_count < (mnemonic == OP_MAD ? 4 : 2))
+        return false;
+    return mnemonic == OP_ADD || mnemonic == OP_SUB || mnemonic == OP_OR || mnemonic == OP_NEG ||
+           mnemonic == OP_CVT || mnemonic == OP_MUL || mnemonic == OP_MAD ||
+           (mnemonic == OP_SHL && in[1].term.root == CONSTANT_ROOT);
 }
 
 static void trace_computation(struct trace *trace, struct activation *activation,
@@ -319,7 +347,7 @@ static void trace_computation(struct trace *trace, struct activation *activation
     struct traced_value result = {result_node(&trace->graph, values, statement),
                                   {.root = hash_text(0, statement->opcode->spelling)}};
     graph_link(&trace->graph, condition, result.node);
-    struct term in[3] = {0};
+    struct traced_value in[3] = {0};
     uint32_t count = 0;
     for (const struct operand *operand = first; operand < end; operand++) {
         if (operand_is_compound(operand) || operand->kind == OPERAND_SINK ||
@@ -329,15 +357,16 @@ static void trace_computation(struct trace *trace, struct activation *activation
         graph_link(&trace->graph, input.node, result.node);
         result.term.root = mix_hash(mix_hash(result.term.root, input.term.root), input.term.offset);
         if (count < COUNT_OF(in))
-            in[count++] = input.term;
+            in[count++] = input;
     }
+    if (trace->keeps_definitions && is_linear(statement, in))
+        trace_define(trace, (struct definition){result.term.root, statement->opcode->mnemonic, in,
+                                                .input_count = count});
     result.term = result_term(trace, activation, statement, result.term);
     const bool is_scalar = !statement->nested_count; /* which also leaves out guards */
     result.term.form =
         is_scalar ? lane_form_of_result(statement->opcode, in) : (struct lane_form){0};
-    const uint64_t test =
-        is_scalar && statement->operand_count == 3 ? first_lane_test(statement, in) : 0;
-    result.term.root = test ? test : result.term.root;
+    result.term.bound = is_scalar ? result_bound(statement, in) : 0;
     for (const struct operand *operand = first; operand < end; operand++) {
         if (value_written(values, operand) == NO_INDEX)
             continue;
@@ -364,9 +393,12 @@ bool describe_point(struct trace *trace, const struct activation *activation,
     const struct opcode *opcode = statement->opcode;
     const struct operand *end = statement->operands + statement->operand_count;
     const struct operand *guard = statement_guard(statement);
-    if (guard)
-        point->guard =
-            operand_value(trace, activation, guard).term.root ^ ((guard->flags & OPERAND_NOT) != 0);
+    if (guard) {
+        const struct term term = operand_value(trace, activation, guard).term;
+        const bool is_negated = guard->flags & OPERAND_NOT;
+        point->guard = term.root ^ is_negated;
+        point->bound = term.bound ^ is_negated;
+    }
     if (opcode->effects & (EFFECT_JUMPS | EFFECT_LEAVES | EFFECT_COLLECTIVE)) {
         const struct operand *choice = statement_is(statement, OP_BRX) && statement->operand_count
                                            ? statement->operands

@@ -21,15 +21,26 @@ struct term {
     uint64_t offset;
     bool in_frame; /* the root is the start of a variable in the thread's own memory */
     struct lane_form form;
+    /* Of a predicate that is true only in some lanes: FIRST_LANE_BOUND for `%tid.x == 0`, or
+     * bound_of_term(n) for `%tid.x + rest < n`. Its negation has the lowest bit set. Otherwise 0.
+     */
+    uint64_t bound;
 };
 
 #define CONSTANT_ROOT 1
-/* Of predicates that are true only where `%tid.x == 0`, and of their negations. */
-#define FIRST_LANE_ROOT 2
-#define OTHER_LANES_ROOT 3
+#define BLOCK_WIDTH_ROOT 2 /* of %ntid.x */
+#define FIRST_LANE_BOUND 2
 
-static inline bool term_is_zero(struct term term) {
-    return term.root == CONSTANT_ROOT && term.offset == 0;
+static inline bool terms_equal(struct term a, struct term b) {
+    return a.root == b.root && a.offset == b.offset;
+}
+
+static inline bool term_is_lane(struct term term) {
+    return term.form.stride == 1 && term.form.clear == UINT32_MAX;
+}
+
+static inline uint64_t bound_of_term(struct term limit) {
+    return limit.root << 2;
 }
 
 struct traced_value {

@@ -1,4 +1,4 @@
-#include "analysis/threads/taint.h"
+#include "analysis/threads/trace.h"
 
 static uint64_t filtered(uint32_t filter, uint64_t taint, uint64_t unused) {
     const uint64_t from_stack = taint & TAINT_STACK ? TAINT_UNKNOWN | TAINT_STACK : 0;
@@ -52,8 +52,8 @@ static bool contains(const uint32_t *items, uint32_t count, uint32_t wanted) {
     return false;
 }
 
-uint32_t taint_slice(const struct graph *graph, struct adjacency sources, uint32_t node,
-                     uint32_t slice[TAINT_SLICE_LIMIT]) {
+uint32_t trace_slice(const struct trace *trace, uint32_t node, uint32_t slice[TAINT_SLICE_LIMIT]) {
+    const struct adjacency sources = trace->sources;
     uint32_t count = 0;
     uint32_t steps_left = 4 * TAINT_SLICE_LIMIT; /* a merge may have any number of inputs */
     slice[count++] = node;
@@ -62,7 +62,7 @@ uint32_t taint_slice(const struct graph *graph, struct adjacency sources, uint32
             if (count == TAINT_SLICE_LIMIT || steps_left-- == 0)
                 return count;
             const uint32_t source = sources.nodes[i];
-            const enum filter filter = graph->nodes.items[source].rule;
+            const enum filter filter = graph_node(&trace->graph, source)->rule;
             if (filter != FILTER_CONDITION && filter != FILTER_CLOBBER &&
                 !contains(slice, count, source))
                 slice[count++] = source;

@@ -45,10 +45,4 @@ uint32_t taint_node(struct graph *graph, uint64_t taint, enum filter filter);
 /* The inputs of each node. */
 struct adjacency taint_sources(const struct graph *graph);
 
-#define TAINT_SLICE_LIMIT 128
-
-/* The nearest values that `node` is computed from, itself included; returns how many. */
-uint32_t taint_slice(const struct graph *graph, struct adjacency sources, uint32_t node,
-                     uint32_t slice[TAINT_SLICE_LIMIT]);
-
 #endif

@@ -9,8 +9,7 @@
 #define BUDGET_PER_STATEMENT 16
 
 struct walk {
-    struct arena *arena; /* for facts */
-    struct function_analysis *facts;
+    const struct tracer *tracer;
     struct trace *trace;
     struct activation *top;
     uint64_t budget;
@@ -29,11 +28,11 @@ static void analyse_function(struct arena *arena, struct function_analysis *fact
 /* ---- Points ---- */
 
 static const struct trace_point no_point = {
-    NULL, NO_INDEX, {.node = NO_INDEX}, {.node = NO_INDEX}, NO_INDEX, NO_INDEX, 0};
+    NULL, NO_INDEX, {.node = NO_INDEX}, {.node = NO_INDEX}, NO_INDEX, NO_INDEX, 0, 0};
 
 static void add_step(struct trace *trace, uint32_t from, uint32_t to) {
     VECTOR_PUSH(trace->graph.arena, &trace->steps, (struct edge){from, to});
-    VECTOR_PUSH(trace->graph.arena, &trace->common_steps, (struct edge){from, to});
+    VECTOR_PUSH(trace->graph.arena, &trace->step_bounds, 0);
 }
 
 static void add_point(struct trace *trace, struct activation *activation,
@@ -66,8 +65,48 @@ static void leave_block(struct trace *trace, const struct activation *activation
     for (uint32_t i = after.first[activation->block]; i < after.first[activation->block + 1]; i++) {
         const bool falls_through = after.nodes[i] == activation->block + 1;
         add_step(trace, activation->point, activation->block_points + after.nodes[i]);
-        if (forks && last->guard == (falls_through ? OTHER_LANES_ROOT : FIRST_LANE_ROOT))
-            trace->common_steps.count--;
+        if (forks)
+            trace->step_bounds.items[trace->steps.count - 1] = last->bound ^ falls_through;
+    }
+}
+
+/* ---- Definitions ---- */
+
+void trace_define(struct trace *trace, struct definition definition) {
+    struct arena *arena = trace->graph.arena;
+    if (!trace->keeps_definitions || trace_definition(trace, definition.root))
+        return;
+    definition.inputs =
+        arena_copy(arena, definition.inputs, definition.input_count, sizeof *definition.inputs);
+    struct definition *copy = arena_copy(arena, &definition, 1, sizeof definition);
+    *table_slot(arena, &trace->definition_indices,
+                (struct text){(const char *)&copy->root, sizeof copy->root}) =
+        trace->definitions.count;
+    VECTOR_PUSH(arena, &trace->definitions, copy);
+}
+
+struct definition *trace_definition(const struct trace *trace, uint64_t root) {
+    const uint32_t index =
+        table_get(&trace->definition_indices, (struct text){(const char *)&root, sizeof root});
+    return index == NO_INDEX ? NULL : trace->definitions.items[index];
+}
+
+/* Only at the end of a function do the inputs from later in a loop have their terms. */
+static void define_merges(struct trace *trace, const struct activation *activation) {
+    const struct values *values = &activation->facts->values;
+    for (uint32_t i = 0; i < values->count && trace->keeps_definitions; i++) {
+        const uint32_t count = values->items[i].input_count;
+        const uint32_t *inputs = values->inputs + values->items[i].first_input;
+        uint32_t earliest = 0;
+        for (uint32_t j = 0; j < count; j++)
+            if (values->items[inputs[j]].statement < values->items[inputs[earliest]].statement)
+                earliest = j;
+        struct traced_value *merged = NEW_ARRAY(trace->graph.arena, struct traced_value, count);
+        for (uint32_t j = 0; j < count; j++)
+            merged[j] = register_value(activation, inputs[(earliest + j) % count]);
+        if (count)
+            trace_define(trace, (struct definition){register_value(activation, i).term.root,
+                                                    OP_UNKNOWN, merged, .input_count = count});
     }
 }
 
@@ -145,7 +184,7 @@ static void link_values(struct graph *graph, struct activation *activation) {
 static struct activation *push(struct walk *walk, const struct function *function,
                                uint32_t condition) {
     struct graph *graph = &walk->trace->graph;
-    struct function_analysis *facts = &walk->facts[function->index];
+    struct function_analysis *facts = &walk->tracer->facts[function->index];
     struct activation *activation = NEW(graph->arena, struct activation);
     const uint32_t formal_count = function->result_count + function->parameter_count;
     facts->active = true;
@@ -228,9 +267,10 @@ static void pop(struct walk *walk) {
     struct graph *graph = &walk->trace->graph;
     const struct activation *callee = walk->top;
     struct activation *caller = callee->caller;
-    walk->facts[callee->function->index].active = false;
+    walk->tracer->facts[callee->function->index].active = false;
     walk->top = caller;
     leave_block(walk->trace, callee);
+    define_merges(walk->trace, callee);
     walk->trace->exit = callee->block_points + callee->facts->values.cfg.exit;
     if (!caller)
         return;
@@ -250,7 +290,7 @@ static void pop(struct walk *walk) {
 static bool can_follow(struct walk *walk, const struct call *call) {
     const struct function *callee = call->callee;
     if (!callee || !callee->is_defined || callee->index == NO_INDEX ||
-        walk->facts[callee->index].active || callee->result_count != call->result_count ||
+        walk->tracer->facts[callee->index].active || callee->result_count != call->result_count ||
         callee->parameter_count != call->argument_count)
         return false;
     const uint64_t work =
@@ -265,8 +305,9 @@ static bool can_follow(struct walk *walk, const struct call *call) {
 
 static void enter_call(struct walk *walk, const struct statement *site, const struct call *call,
                        uint32_t condition) {
-    if (!walk->facts[call->callee->index].ready)
-        analyse_function(walk->arena, &walk->facts[call->callee->index], call->callee);
+    if (!walk->tracer->facts[call->callee->index].ready)
+        analyse_function(walk->tracer->arena, &walk->tracer->facts[call->callee->index],
+                         call->callee);
     const struct activation *caller = walk->top;
     struct activation *callee = push(walk, call->callee, condition);
     add_step(walk->trace, caller->point, callee->point);
@@ -348,6 +389,7 @@ static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
                                  const struct thread_memory *first_walk) {
     struct trace *trace = NEW(scratch, struct trace);
     trace->root = kernel;
+    trace->keeps_definitions = walk.tracer->keeps_definitions;
     trace->graph = (struct graph){.arena = scratch, .domain = &taint_domain};
     trace->memory = (struct thread_memory){
         .graph = &trace->graph, .frames = {.arena = scratch}, .first_walk = first_walk};
@@ -368,7 +410,7 @@ struct tracer tracer_new(struct arena *arena, const struct module *module) {
     for (uint32_t i = 0; i < module->function_count; i++)
         budget += (uint64_t)BUDGET_PER_STATEMENT * module->functions[i]->body.statement_count;
     return (struct tracer){
-        arena, NEW_ARRAY(arena, struct function_analysis, module->function_count), budget};
+        arena, NEW_ARRAY(arena, struct function_analysis, module->function_count), budget, false};
 }
 
 const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
@@ -378,8 +420,7 @@ const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
     const struct function_analysis kept = facts[kernel->index];
     if (!kept.ready)
         analyse_function(scratch, &facts[kernel->index], kernel);
-    const struct walk walk = {.arena = tracer->arena,
-                              .facts = facts,
+    const struct walk walk = {.tracer = tracer,
                               .budget =
                                   tracer->budget < KERNEL_BUDGET ? tracer->budget : KERNEL_BUDGET,
                               .run_count = 1};

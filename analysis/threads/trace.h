@@ -51,6 +51,19 @@ struct trace_point {
     struct traced_value operand; /* the one after the address; a collective's mask */
     uint32_t result, condition;
     uint64_t guard; /* the root of its term, after any `!`; 0 if there is none */
+    uint64_t bound; /* likewise, its bound */
+};
+
+/* How a term with offset 0 is computed, if it is a sum, a product or a merge. */
+struct definition {
+    uint64_t root;
+    enum mnemonic operation; /* OP_UNKNOWN for a merge, whose earliest input comes first */
+    const struct traced_value *inputs;
+    uint32_t input_count;
+    /* What distance.c last found out about a merge. */
+    uint64_t measurement;
+    uint32_t scale;
+    bool is_examined, drifts;
 };
 
 struct trace {
@@ -58,9 +71,12 @@ struct trace {
     VECTOR(struct trace_point) points;
     edge_vector steps;  /* from each point to those that can come next */
     edge_vector merges; /* from the node of a value that paths merge, to the point where they do */
-    edge_vector common_steps; /* without those that only threads with `%tid.x == 0` take */
-    bool has_rows;            /* it reads %tid.y or %tid.z */
-    uint32_t exit;            /* the last point */
+    VECTOR(uint64_t) step_bounds; /* by step: the bound of the predicate that is true on it */
+    bool keeps_definitions;
+    VECTOR(struct definition *) definitions;
+    struct table definition_indices; /* by the bytes of a root */
+    bool has_rows;                   /* it reads %tid.y or %tid.z */
+    uint32_t exit;                   /* the last point */
     struct graph graph;
     struct adjacency sources; /* of each node, once the graph is solved */
     struct thread_memory memory;
@@ -77,6 +93,7 @@ struct tracer {
     struct arena *arena;
     struct function_analysis *facts; /* by function index */
     uint64_t budget;                 /* for following calls, in statements */
+    bool keeps_definitions;
 };
 
 struct tracer tracer_new(struct arena *arena, const struct module *module);
@@ -84,18 +101,30 @@ struct tracer tracer_new(struct arena *arena, const struct module *module);
 const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
                                  const struct function *kernel);
 
+/* Records how a term is computed, if the trace keeps definitions. The inputs are copied. */
+void trace_define(struct trace *trace, struct definition definition);
+/* NULL if the root has none. */
+struct definition *trace_definition(const struct trace *trace, uint64_t root);
+
+#define TAINT_SLICE_LIMIT 128
+
+/* The nearest values that `node` is computed from, itself included; returns how many. */
+uint32_t trace_slice(const struct trace *trace, uint32_t node, uint32_t slice[TAINT_SLICE_LIMIT]);
+
 /* ---- lane_forms.c ---- */
 
 struct lane_form lane_form_of_constant(uint64_t number);
 struct lane_form lane_form_sum(struct lane_form a, struct lane_form b);
 /* Of an instruction's result, from the terms of its first three sources. */
-struct lane_form lane_form_of_result(const struct opcode *opcode, const struct term in[3]);
+struct lane_form lane_form_of_result(const struct opcode *opcode, const struct traced_value in[3]);
 
 /* ---- instructions.c ---- */
 
 uint32_t special_taint(const struct body *body, const struct operand *special);
 /* A value that equals no other. */
 struct term unique_term(const struct activation *activation, uint32_t node);
+/* Of one of the function's SSA values. */
+struct traced_value register_value(const struct activation *activation, uint32_t value);
 struct traced_value operand_value(struct trace *trace, const struct activation *activation,
                                   const struct operand *operand);
 struct traced_value symbol_value(struct trace *trace, const struct activation *activation,

@@ -12,6 +12,7 @@ enum hazard_kind {
     /* These go wrong from sm_70 on. */
     HAZARD_SKIPPED_BARRIER, /* a barrier that some lanes skip, and the next, where they wait */
     HAZARD_EXCHANGE,        /* an access, and another lane's access with no barrier in between */
+    HAZARD_MASK, /* activemask, or vote or shfl without .sync; and a branch that splits the warp */
     /* These go wrong before sm_70. */
     HAZARD_SPLIT_MEETING, /* barriers or shuffles on the two sides of such a branch */
     HAZARD_WAIT,          /* a read that a loop repeats, and the write that can end the loop */

@@ -13,6 +13,9 @@ static const struct {
     [HAZARD_EXCHANGE] = {"lanes may exchange data here without a barrier",
                          "another lane may access the same memory here",
                          "put 'bar.warp.sync' between the two"},
+    [HAZARD_MASK] = {"this may count on lanes that have joined again after a branch",
+                     "they part here",
+                     "put 'bar.warp.sync' before it, with a mask of the lanes that are meant"},
     [HAZARD_SPLIT_MEETING] = {"lanes may wait here for others in another branch",
                               "the others wait here", "move the two out of the branch"},
     [HAZARD_WAIT] = {"a lane may wait here for another",
@@ -46,10 +49,10 @@ void validate_scheduling(struct job *job, const struct module *module, struct ta
     if (!module->header.sm || !target.sm || options_get(job->options, OPTION_ANY_SCHEDULING) ||
         goes_up == (module->header.sm >= FIRST_SM_WITH_INDEPENDENT_LANES))
         return;
-    const uint32_t kinds =
-        HAZARD_BIT(HAZARD_UNKNOWN) |
-        (goes_up ? HAZARD_BIT(HAZARD_SKIPPED_BARRIER) | HAZARD_BIT(HAZARD_EXCHANGE)
-                 : HAZARD_BIT(HAZARD_SPLIT_MEETING) | HAZARD_BIT(HAZARD_WAIT));
+    const uint32_t kinds = HAZARD_BIT(HAZARD_UNKNOWN) |
+                           (goes_up ? HAZARD_BIT(HAZARD_SKIPPED_BARRIER) |
+                                          HAZARD_BIT(HAZARD_EXCHANGE) | HAZARD_BIT(HAZARD_MASK)
+                                    : HAZARD_BIT(HAZARD_SPLIT_MEETING) | HAZARD_BIT(HAZARD_WAIT));
     module = module_load(job, job->arena, module);
     const hazard_vector hazards = warps_find_hazards(job, module, kinds);
     for (uint32_t i = 0; i < hazards.count; i++)

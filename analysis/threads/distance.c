@@ -1,0 +1,209 @@
+/* The distance between two addresses, as a sum of unknown values. Adjacent lanes have adjacent
+ * elements in `a[tid]`, so a lane may reach another's if that distance can be under 32 elements:
+ *
+ *     a[tid + n]                      may, as nothing is known of n
+ *     a[tid + 128 * j]                cannot
+ *     a[tid + j * %ntid.x]            cannot, as %tid.x is less than %ntid.x
+ *     if (tid < n) a[tid + j * n]     cannot, likewise
+ *
+ * All arithmetic is modulo 2^32. */
+#include "analysis/threads/search.h"
+
+#include <stdlib.h>
+
+#define MOST_ADDENDS 24
+#define DEEPEST_EXPANSION 256
+/* A step of an expansion counts as this fraction of a search's visit to a point. */
+#define STEPS_PER_VISIT 16
+
+/* `scale * factors[0] * factors[1]`, where the second is 1 unless both are unknown. */
+struct addend {
+    struct traced_value factors[2];
+    uint32_t scale;
+    bool is_drift; /* it stands for what a loop or a branch adds to the merge in factors[0] */
+};
+
+struct sum {
+    struct addend addends[MOST_ADDENDS];
+    uint32_t count, constant;
+};
+
+struct measurement {
+    struct warp_search *search;
+    const struct trace_point *store;
+    int32_t stride;  /* the bytes from one lane's element to the next; 0 until that is known */
+    uint64_t number; /* differs between measurements */
+    uint32_t depth, steps;
+    bool gave_up;
+};
+
+static const struct traced_value ONE = {NO_INDEX, {.root = CONSTANT_ROOT, .offset = 1}};
+
+/* Whether the value can change between the two accesses, as a loop's counter does. */
+static bool may_change(struct measurement *measurement, struct traced_value value) {
+    const struct warp_search *search = measurement->search;
+    uint32_t slice[TAINT_SLICE_LIMIT];
+    const uint32_t count =
+        value.node == NO_INDEX ? 0 : trace_slice(search->trace, value.node, slice);
+    measurement->steps += count;
+    for (uint32_t i = 0; i < count; i++)
+        if (search->merge_points[slice[i]] != NO_INDEX &&
+            set_has(&search->after, search->merge_points[slice[i]]))
+            return true;
+    return false;
+}
+
+/* Equal addends combine, so that they cancel in a difference, unless their value can change. */
+static void add(struct measurement *measurement, struct sum *sum, struct addend new) {
+    for (struct addend *old = sum->addends; old < sum->addends + sum->count; old++) {
+        if (terms_equal(old->factors[0].term, new.factors[0].term) &&
+            terms_equal(old->factors[1].term, new.factors[1].term) &&
+            !may_change(measurement, new.factors[0]) && !may_change(measurement, new.factors[1])) {
+            old->scale += new.scale;
+            return;
+        }
+    }
+    measurement->gave_up |= sum->count == MOST_ADDENDS;
+    if (!measurement->gave_up)
+        sum->addends[sum->count++] = new;
+}
+
+static bool is_far(struct measurement *measurement, struct traced_value to,
+                   struct traced_value from, uint32_t scale);
+static void expand(struct measurement *measurement, struct sum *sum, struct traced_value value,
+                   uint32_t scale);
+
+/* The counter of `for (i = tid; ...; i += 128)` is as good as its first value, since no step brings
+ * it near another lane's. While the steps are examined, the counter in them is taken to be so. */
+static void expand_merge(struct measurement *measurement, struct sum *sum, struct definition *merge,
+                         struct traced_value value, uint32_t scale) {
+    if (measurement->stride && !merge->is_examined &&
+        (merge->measurement != measurement->number || merge->scale != scale)) {
+        bool drifts = false;
+        merge->is_examined = true;
+        for (uint32_t i = 1; i < merge->input_count && !drifts; i++)
+            drifts = !is_far(measurement, merge->inputs[i], merge->inputs[0], scale);
+        merge->is_examined = false;
+        merge->measurement = measurement->number;
+        merge->scale = scale;
+        merge->drifts = drifts;
+    }
+    expand(measurement, sum, merge->inputs[0], scale);
+    if (measurement->stride && !merge->is_examined && merge->drifts)
+        add(measurement, sum, (struct addend){{value, ONE}, scale, true});
+}
+
+static void expand_product(struct measurement *measurement, struct sum *sum,
+                           const struct traced_value factors[2], uint32_t scale) {
+    const bool is_second = factors[1].term.root == CONSTANT_ROOT;
+    if (is_second || factors[0].term.root == CONSTANT_ROOT)
+        expand(measurement, sum, factors[!is_second],
+               scale * (uint32_t)factors[is_second].term.offset);
+    else
+        add(measurement, sum, (struct addend){{factors[0], factors[1]}, scale, false});
+}
+
+/* Adds `scale * value` to the sum, taken apart as far as its definitions go. */
+static void expand(struct measurement *measurement, struct sum *sum, struct traced_value value,
+                   uint32_t scale) {
+    sum->constant += scale * (uint32_t)value.term.offset;
+    value.term.offset = 0;
+    measurement->gave_up |= measurement->depth == DEEPEST_EXPANSION ||
+                            ++measurement->steps / STEPS_PER_VISIT > measurement->search->budget;
+    if (value.term.root == CONSTANT_ROOT || measurement->gave_up)
+        return;
+    struct definition *definition = trace_definition(measurement->search->trace, value.term.root);
+    const struct traced_value *in = definition ? definition->inputs : NULL;
+    measurement->depth++;
+    if (!definition) {
+        add(measurement, sum, (struct addend){{value, ONE}, scale, false});
+    } else if (definition->operation == OP_UNKNOWN) {
+        expand_merge(measurement, sum, definition, value, scale);
+    } else if (definition->operation == OP_MUL || definition->operation == OP_MAD) {
+        expand_product(measurement, sum, in, scale);
+        if (definition->operation == OP_MAD)
+            expand(measurement, sum, in[2], scale);
+    } else if (definition->operation == OP_SHL) {
+        expand(measurement, sum, in[0], scale << in[1].term.offset % 32);
+    } else {
+        for (uint32_t i = 0; i < definition->input_count; i++) {
+            const bool is_negated = definition->operation == (i ? OP_SUB : OP_NEG);
+            expand(measurement, sum, in[i], is_negated ? 0 - scale : scale);
+        }
+    }
+    measurement->depth--;
+}
+
+/* Whether the lanes that store all lie within this many elements. */
+static bool spans_lanes(struct measurement *measurement, struct traced_value value) {
+    return value.term.root == BLOCK_WIDTH_ROOT ||
+           (!may_change(measurement, value) &&
+            search_is_bounded(measurement->search, measurement->store, bound_of_term(value.term)));
+}
+
+static bool skips_warps(struct measurement *measurement, struct addend addend);
+
+/* Whether every multiple of `scale * value` does. */
+static bool factor_skips_warps(struct measurement *measurement, struct traced_value value,
+                               uint32_t scale) {
+    struct sum sum = {.count = 0};
+    expand(measurement, &sum, value, scale);
+    bool skips = (int32_t)sum.constant % (measurement->stride * WARP_LANES) == 0;
+    for (uint32_t i = 0; i < sum.count && skips; i++)
+        skips = skips_warps(measurement, sum.addends[i]);
+    return skips;
+}
+
+/* Whether the addend is either 0, or at least the width of a warp's elements. */
+static bool skips_warps(struct measurement *measurement, struct addend addend) {
+    const int32_t scale = (int32_t)addend.scale;
+    if (scale == 0 || addend.is_drift)
+        return scale == 0;
+    if (scale % (measurement->stride * WARP_LANES) == 0)
+        return true;
+    if (addend.factors[1].node == NO_INDEX)
+        return scale % measurement->stride == 0 && spans_lanes(measurement, addend.factors[0]);
+    return factor_skips_warps(measurement, addend.factors[0], addend.scale) ||
+           factor_skips_warps(measurement, addend.factors[1], addend.scale);
+}
+
+/* Whether `scale * (to - from)` keeps a lane off the elements of the others. Two things are taken
+ * on trust: different pointers name different buffers, and the `j` of `a[16 * tid + j]` stays
+ * within the lane's own part. */
+static bool is_far(struct measurement *measurement, struct traced_value to,
+                   struct traced_value from, uint32_t scale) {
+    struct sum sum = {.count = 0};
+    expand(measurement, &sum, to, scale);
+    expand(measurement, &sum, from, 0 - scale);
+    const int32_t stride = measurement->stride, constant = (int32_t)sum.constant;
+    bool far = !constant || constant % stride || llabs(constant) / stride >= WARP_LANES;
+    bool has_pointer[2] = {false, false}; /* that of `from`, and that of `to` */
+    for (const struct addend *each = sum.addends; each < sum.addends + sum.count; each++) {
+        const bool is_unscaled = each->scale == 1 || each->scale == UINT32_MAX;
+        const bool is_pointer =
+            is_unscaled && !each->is_drift && each->factors[1].node == NO_INDEX &&
+            (taint_of(measurement->search, each->factors[0].node) & TAINT_BUFFERS);
+        const bool is_within_part =
+            !is_unscaled && !each->is_drift && llabs((int32_t)each->scale) < stride;
+        has_pointer[each->scale == 1] |= is_pointer;
+        far = far && (is_within_part || skips_warps(measurement, *each));
+    }
+    return far || (has_pointer[0] && has_pointer[1]);
+}
+
+bool distance_may_be_short(struct warp_search *search, const struct trace_point *store,
+                           const struct trace_point *load) {
+    struct measurement measurement = {search, store, .number = (uint64_t)search->budget--};
+    struct sum address = {.count = 0};
+    expand(&measurement, &address, store->address, 1);
+    int64_t stride = 0;
+    for (uint32_t i = 0; i < address.count; i++)
+        if (term_is_lane(address.addends[i].factors[0].term) &&
+            address.addends[i].factors[1].node == NO_INDEX)
+            stride += (int32_t)address.addends[i].scale;
+    measurement.stride = llabs(stride) < INT32_MAX / WARP_LANES ? (int32_t)llabs(stride) : 0;
+    const bool is_short =
+        measurement.stride && !is_far(&measurement, load->address, store->address, 1);
+    search->budget -= measurement.steps / STEPS_PER_VISIT;
+    return is_short || measurement.gave_up;
+}
