@@ -53,18 +53,18 @@ static struct footprint_page *page_of(struct footprint *footprint, uint64_t numb
     return enter(footprint, footprint->count++);
 }
 
-bool footprint_mark(struct footprint *footprint, enum mark mark, uint64_t address, uint64_t size) {
+bool footprint_mark(struct footprint *footprint, enum mark mark, const uint32_t *offsets,
+                    uint32_t count, uint64_t base, uint64_t size) {
     struct footprint_page *page = NULL;
-    while (size > 0) {
-        if (!page || address % FOOTPRINT_PAGE_BYTES == 0)
-            page = page_of(footprint, address / FOOTPRINT_PAGE_BYTES);
-        if (!page)
-            return false;
-        const uint64_t first = address % 64, count = size < 64 - first ? size : 64 - first;
-        page->bits[mark][address / 64 % FOOTPRINT_PAGE_WORDS] |= UINT64_MAX >> (64 - count)
-                                                                                   << first;
-        address += count;
-        size -= count;
+    for (uint32_t i = 0; i < count; i++) {
+        for (uint64_t at = base + offsets[i], end = at + size; at < end; at = (at | 63) + 1) {
+            if (!page || page->number != at / FOOTPRINT_PAGE_BYTES)
+                page = page_of(footprint, at / FOOTPRINT_PAGE_BYTES);
+            if (!page)
+                return false;
+            const uint64_t bits = end - at < 64 ? (UINT64_C(1) << (end - at)) - 1 : UINT64_MAX;
+            page->bits[mark][at / 64 % FOOTPRINT_PAGE_WORDS] |= bits << at % 64;
+        }
     }
     return true;
 }

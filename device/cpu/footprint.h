@@ -11,7 +11,7 @@
 enum mark {
     MARK_READ,
     MARK_WRITTEN,
-    MARK_REDUCED, /* by a reduction that is applied later, in the order of the blocks */
+    MARK_STRONG, /* by an atomic or a strong access; these are made in the order of the blocks */
     MARK_COUNT
 };
 
@@ -29,7 +29,8 @@ struct footprint {
 };
 
 /* False if the footprint would be too large. */
-bool footprint_mark(struct footprint *footprint, enum mark mark, uint64_t address, uint64_t size);
+bool footprint_mark(struct footprint *footprint, enum mark mark, const uint32_t *offsets,
+                    uint32_t count, uint64_t base, uint64_t size);
 /* NULL if it has nothing in that page. */
 const struct footprint_page *footprint_find(const struct footprint *footprint, uint64_t number);
 void footprint_clear(struct footprint *footprint);

@@ -10,6 +10,17 @@ static bool needs_flags(const struct machine *machine, const struct region *regi
             !machine->grid->may_be_undone);
 }
 
+static void save_pages(struct machine *machine, const struct region *region,
+                       const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
+    _Atomic(const uint8_t *) *journal = region->touch->journal;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t start = base + offsets[i];
+        if (!journal[start / JOURNAL_PAGE_BYTES] ||
+            start % JOURNAL_PAGE_BYTES + size > JOURNAL_PAGE_BYTES)
+            journal_save(machine->grid->memory, machine->arena, region, start, size);
+    }
+}
+
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
     struct machine *machine = warp->machine;
@@ -25,19 +36,9 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
     machine->has_polled |= has_result && (modifiers & MOD_STRONG);
     if (kind == ACCESS_LOAD)
         machine->last_load = region->address + base + offsets[0];
-    const bool saves = writes && machine->grid->may_be_undone;
     const enum mark mark = machine->chunk ? speculation_admit(warp, region, kind) : MARK_COUNT;
-    if (!saves && mark == MARK_COUNT)
-        return;
-    /* Each round takes a run of lanes whose bytes touch each other. */
-    for (uint32_t i = 0; i < count;) {
-        const uint64_t start = offsets[i];
-        uint64_t end = start + size;
-        for (i++; i < count && offsets[i] >= start && offsets[i] <= end; i++)
-            end = offsets[i] + size > end ? offsets[i] + size : end;
-        if (saves)
-            journal_save(machine->grid->memory, machine->arena, region, base + start, end - start);
-        if (mark != MARK_COUNT)
-            speculation_mark(machine, mark, region->address + base + start, end - start);
-    }
+    if (writes && machine->grid->may_be_undone)
+        save_pages(machine, region, offsets, count, base, size);
+    if (mark != MARK_COUNT)
+        speculation_mark(machine, mark, offsets, count, region->address + base, size);
 }

@@ -28,6 +28,14 @@ void machine_reserve(struct machine *machine, uint64_t bytes) {
     longjmp(machine->stop, 1);
 }
 
+void machine_retry(struct machine *machine, struct precaution precaution) {
+    pthread_mutex_lock(&machine->grid->memory->lock);
+    machine->grid->request = precaution;
+    pthread_mutex_unlock(&machine->grid->memory->lock);
+    machine->must_retry = true;
+    longjmp(machine->stop, 1);
+}
+
 void check_timeout(struct warp *warp, uint32_t lane) {
     const double timeout = warp->machine->launch->timeout;
     if (timeout <= 0 || clock_seconds() - warp->machine->grid->started <= timeout)
@@ -286,8 +294,6 @@ enum outcome machine_run(struct machine *machine) {
     struct grid *grid = machine->grid;
     if (try_step(machine, check_first_frames) != OUTCOME_DONE)
         return OUTCOME_FAULT;
-    if (machine->launch->finds_races)
-        races_start(machine);
     bool has_paused = false;
     machine_take_chunk(machine, 0);
     for (;;) {
@@ -323,5 +329,7 @@ struct machine *machine_new(struct arena *parent, struct grid *grid, struct job 
     machine->program = *grid->program;
     machine->output = output;
     machine->pause_at = UINT64_MAX;
+    if (grid->launch->finds_races)
+        races_start(machine);
     return machine;
 }

@@ -109,14 +109,25 @@ struct attempt {
     bool succeeded;
 };
 
+/* Stamps in global memory need the blocks in their order. */
+static void take_precaution(struct grid *grid) {
+    const struct precaution request = grid->request;
+    grid->precautions[grid->precaution_count++] = request;
+    const bool is_last = grid->precaution_count == MOST_PRECAUTIONS;
+    grid->tracks_order |= request.uses_stamps || is_last;
+    if ((request.uses_stamps && space_of_range(request.key) != SPACE_SHARED) || is_last)
+        grid->threads = 1;
+}
+
 /* The caller ends the journal. */
 static void attempt_run(struct attempt *attempt, struct job *job, struct arena *parent,
                         struct grid *grid) {
     struct arena *arena = arena_child(parent);
-    for (uint32_t retries = 0;; retries++) {
+    for (uint32_t retries = 0;;) {
         attempt->output = (struct builder){.arena = arena};
         attempt->machine = machine_new(arena, grid, job, &attempt->output);
         grid->started = clock_seconds() - grid->earlier_seconds;
+        grid->tag_bytes = 0;
         journal_begin(grid->memory);
         const enum outcome outcome = machine_run(attempt->machine);
         attempt->succeeded = outcome == OUTCOME_DONE;
@@ -124,9 +135,13 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
             return;
         journal_undo(grid->memory);
         arena_reset(arena);
-        grid->records_all_reads |= retries == MOST_RETRIES;
-        if (outcome == OUTCOME_CONFLICT || retries == MOST_RETRIES)
+        const struct precaution *request = &grid->request;
+        if (outcome == OUTCOME_CONFLICT)
             grid->threads = 1;
+        else if (request->uses_stamps || request->records_reads || request->element_size)
+            take_precaution(grid);
+        else
+            grid->records_all_reads |= ++retries > MOST_RETRIES;
     }
 }
 
@@ -230,9 +245,8 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     if (!lay_out_shared(job, launcher->arena, &grid) ||
         (launch->is_cooperative && !give_workspace(job, emulator, &grid)))
         return false;
-    const bool may_use_threads = volume(grid.clusters) > 1 && !decoded->has_conflicts &&
-                                 !grid.program->changes_heap && !launch->finds_races &&
-                                 !launch->is_cooperative;
+    const bool may_use_threads =
+        volume(grid.clusters) > 1 && !decoded->has_conflicts && !grid.program->changes_heap;
     const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
     grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1 || launch->finds_races;
     grid.records_all_reads = grid.program->changes_heap;

@@ -94,6 +94,15 @@ struct runtime_error {
     uint32_t error;
 };
 
+/* What --races must do differently for one buffer or variable, as an earlier run has shown. */
+struct precaution {
+    uint64_t key; /* from precaution_key */
+    bool uses_stamps, records_reads;
+    uint32_t element_size; /* of its narrowest access, or 0 */
+};
+
+#define MOST_PRECAUTIONS 16 /* with so many, all memory uses stamps */
+
 /* What holds for a whole grid. */
 struct grid {
     const struct launch *launch;
@@ -112,6 +121,10 @@ struct grid {
     uint32_t threads;                /* of the host, at most */
     uint64_t chunk_size;             /* in clusters; the first chunk has one, and decides this */
     struct speculation *speculation;
+    struct precaution precautions[MOST_PRECAUTIONS], request; /* the second is for the next run */
+    uint32_t precaution_count;
+    _Atomic uint64_t tag_bytes;
+    bool tracks_order; /* some memory uses stamps */
 };
 
 /* How the run of a chunk, or of the grid, has ended. */
@@ -177,6 +190,8 @@ uint32_t grid_chunk_count(const struct grid *grid);
 void machine_take_chunk(struct machine *machine, uint32_t index);
 /* Goes on with the chunk that was taken. */
 enum outcome machine_run_chunk(struct machine *machine);
+/* Stops so that the grid can run again, with that precaution unless it is all zero. */
+_Noreturn void machine_retry(struct machine *machine, struct precaution precaution);
 void specials_number_lanes(struct warp *warp);
 void specials_start_block(struct block *block);
 /* Stops if the launch has run for longer than it may. */

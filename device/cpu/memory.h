@@ -62,8 +62,8 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
 
 static inline _Noreturn void global_retry(struct machine *machine, struct region *region) {
-    region->is_read_and_written = machine->must_retry = true;
-    longjmp(machine->stop, 1);
+    region->is_read_and_written = true;
+    machine_retry(machine, (struct precaution){0});
 }
 
 /* For the race detector and for footprints. Most buffers are only read, so reads of one that the

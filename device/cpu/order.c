@@ -1,8 +1,9 @@
 /* What happens before what: barriers, mbarriers, fences, atomics, acquire and release. */
 #include "device/cpu/races.h"
 
-static struct warp_order *order_of(const struct warp *warp) {
-    return &warp->block->order->warps[warp->index];
+/* Only stamps need the clocks. Tags need no more than each warp's own time. */
+static bool is_tracked(const struct warp *warp) {
+    return warp->machine->grid->tracks_order;
 }
 
 static struct clock_store *store_of(const struct warp *warp) {
@@ -28,10 +29,13 @@ void order_start(struct machine *machine, struct block *block) {
         block->order->arena = arena_child(machine->arena);
     }
     struct block_order *order = block->order;
+    order->phase++;
+    if (!machine->grid->tracks_order)
+        return;
     for (uint32_t i = 0; i < block->warp_count; i++) {
         warp_order_clear(store, &order->warps[i]);
-        order->warps[i].now.times[i] = 1;
-        order->lanes[i].until = 0;
+        order->warps[i].now.times[i] = order->warps[i].converged = 1;
+        order->lanes[i].since = 0;
     }
     for (uint32_t i = 0; i < BARRIER_COUNT; i++)
         if (block->barriers[i].arrived)
@@ -41,21 +45,19 @@ void order_start(struct machine *machine, struct block *block) {
         tree_drop(store, order->releases.items[i]->others);
     machine->races->bytes -= order->releases.count * sizeof(struct clock);
     arena_reset(order->arena);
-    *order = (struct block_order){.warps = order->warps,
-                                  .lanes = order->lanes,
-                                  .arena = order->arena,
-                                  .deferred = {order->deferred.items, 0, order->deferred.capacity}};
+    *order = (struct block_order){
+        .warps = order->warps, .lanes = order->lanes, .arena = order->arena, .phase = order->phase};
 }
 
 /* ---- Barriers. A warp that has ended counts as having arrived. ---- */
 
 void order_exit(struct warp *warp) {
-    if (warp->block->order)
+    if (is_tracked(warp))
         clock_join(store_of(warp), &warp->block->order->exited, &order_of(warp)->now);
 }
 
 void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
-    if (!warp->block->order)
+    if (!is_tracked(warp))
         return;
     struct warp_order *barrier = &warp->block->order->barriers[number];
     clock_join(store_of(warp), &barrier->now, &order_of(warp)->now);
@@ -66,7 +68,7 @@ void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
 
 void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block) {
     const struct block *block = warp->block;
-    if (!block->order)
+    if (!is_tracked(warp))
         return;
     const struct warp_order *barrier = &block->order->barriers[number];
     clock_join(store_of(warp), &order_of(warp)->now, &barrier->now);
@@ -77,21 +79,21 @@ void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block)
 }
 
 void order_reset_barrier(struct block *block, uint32_t number) {
-    if (!block->order)
+    if (!is_tracked(block->warps))
         return;
     clock_clear(store_of(block->warps), &block->order->barriers[number].now);
     clock_clear(store_of(block->warps), &block->order->barriers[number].observed);
 }
 
 void order_meet(struct warp *warp, uint32_t lanes) {
-    const uint32_t now = order_of(warp)->now.times[warp->index];
-    order_tick(warp);
-    if (lanes == warp->live)
+    if (lanes == warp->live) {
+        order_tick(warp);
         return;
+    }
+    const uint32_t now = order_of(warp)->now.times[warp->index]++;
     struct lane_order *order = &warp->block->order->lanes[warp->index];
-    if (order->until != now)
-        *order = (struct lane_order){.since = now};
-    order->until = now + 1;
+    if (order->since != order_of(warp)->converged)
+        *order = (struct lane_order){.since = order_of(warp)->converged};
     uint32_t joined[WARP_SIZE] = {0};
     FOR_EACH_LANE(member, lanes) {
         order->known[member][member] = now;
@@ -112,7 +114,7 @@ static bool is_for_block(const struct warp *warp) {
 }
 
 void order_fence(struct warp *warp) {
-    if (!warp->block->order)
+    if (!is_tracked(warp))
         return;
     struct warp_order *order = order_of(warp);
     struct clock_store *store = store_of(warp);
@@ -133,7 +135,7 @@ void order_fence(struct warp *warp) {
 }
 
 void order_proxy_fence(struct warp *warp) {
-    if (!warp->block->order)
+    if (!is_tracked(warp))
         return;
     uint32_t *times = order_of(warp)->now.times;
     memcpy(&times[FIRST_PROXIED], times, FIRST_WARPGROUP * sizeof *times);
@@ -213,7 +215,7 @@ static void release_to_cluster(struct warp *warp, const void *key, const struct 
 }
 
 void order_release(struct warp *warp, const void *key) {
-    if (!warp->block->order)
+    if (!is_tracked(warp))
         return;
     const struct warp_order *order = order_of(warp);
     const struct clock *released = is_relaxed(warp) ? &order->fenced : &order->now;
@@ -223,7 +225,7 @@ void order_release(struct warp *warp, const void *key) {
 }
 
 void order_acquire(struct warp *warp, const void *key) {
-    if (!warp->block->order)
+    if (!is_tracked(warp))
         return;
     struct clock *into = is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now;
     acquire_in_block(warp, host_key(key), into);
@@ -296,7 +298,7 @@ static void release_lanes(struct warp *warp, uint32_t lanes, const struct clock 
 /* An atomic whose result nothing reads tells its thread nothing. */
 void order_before_access(struct warp *warp, uint32_t lanes) {
     const uint32_t modifiers = warp->current->modifiers;
-    if (warp->block->order && !(modifiers & (MOD_RESULT_UNUSED | MOD_PLAIN_ATOMIC)))
+    if (is_tracked(warp) && !(modifiers & (MOD_RESULT_UNUSED | MOD_PLAIN_ATOMIC)))
         acquire_lanes(warp, lanes,
                       modifiers & MOD_ACQUIRE ? &order_of(warp)->now : &order_of(warp)->observed);
 }
@@ -305,7 +307,7 @@ void order_before_access(struct warp *warp, uint32_t lanes) {
  * still races with a plain store to its own word. */
 void order_after_access(struct warp *warp, uint32_t lanes) {
     const uint32_t modifiers = warp->current->modifiers;
-    if (!warp->block->order || !warp->machine->program.has_strong_loads)
+    if (!is_tracked(warp) || !warp->machine->program.has_strong_loads)
         return;
     struct warp_order *order = order_of(warp);
     if ((modifiers & MOD_PLAIN_ATOMIC) && !(modifiers & MOD_RESULT_UNUSED))
@@ -325,17 +327,11 @@ void order_after_access(struct warp *warp, uint32_t lanes) {
 
 /* ---- Asynchronous operations ---- */
 
-struct epoch order_now(const struct warp *warp) {
-    if (!warp->block->order)
-        return NEVER;
-    return (struct epoch){warp->index, order_of(warp)->now.times[warp->index]};
-}
-
 /* Past 24 mbarriers in a block, some share an agent, which can only hide a race. */
 struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier) {
     struct block_order *order = warp->block->order;
-    if (!order)
-        return NEVER;
+    if (!is_tracked(warp))
+        return (struct epoch){FIRST_MBARRIER, 0};
     const uint32_t index = intern_key(order->arena, &order->mbarrier_agents, host_key(mbarrier));
     const struct epoch epoch = {FIRST_MBARRIER + index % (FIRST_PROXIED - FIRST_MBARRIER),
                                 ++order->completions};
@@ -351,7 +347,7 @@ struct epoch order_products(const struct warp *warp) {
 }
 
 void order_products_done(struct warp *warp, uint32_t groups) {
-    if (!warp->block->order)
+    if (!is_tracked(warp))
         return;
     uint32_t *time = &order_of(warp)->now.times[order_products(warp).agent];
     *time = groups > *time ? groups : *time;

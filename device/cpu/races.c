@@ -1,30 +1,10 @@
-/* Checks each access against the earlier ones that shadow memory remembers. */
-#include "device/cpu/races.h"
-#include "device/cpu/limits.h"
+/* The exact check of --races: each access against the stamps of the earlier ones. */
 #include "device/cpu/shadow.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
 
 #define WIDEST_CELL_BITS 9 /* a warp's widest access */
 #define DOUBTFUL_BYTES 16
-#define MOST_DEFERRED 8192
 /* When more accesses than this to one byte are unordered, an earlier load is forgotten. */
 #define MOST_STAMPS 4
-
-/* Offsets that include all of an access. */
-struct extent {
-    uint64_t start, end;
-};
-
-/* An access to shared memory that needs no stamps until one of another kind comes near. */
-struct deferred_access {
-    uint32_t offsets[WARP_SIZE];
-    struct region *region;
-    struct stamp stamp;
-    uint32_t lanes, size;
-    struct extent so_far; /* of this access and the region's earlier ones */
-};
 
 /* An access that is being noted. */
 struct probe {
@@ -54,22 +34,6 @@ struct doubtful_store {
     uint8_t bytes[DOUBTFUL_BYTES];
 };
 
-void races_start(struct machine *machine) {
-    machine->races = NEW(machine->arena, struct races);
-    machine->races->clocks = clock_store_new(machine->arena, volume(machine->launch->grid));
-}
-
-void races_reserve(struct machine *machine, uint64_t bytes) {
-    machine->races->bytes += bytes;
-    if (machine->races->bytes + machine->races->clocks.bytes <= LIMIT_RACE_BYTES)
-        return;
-    report_unavailable(machine->job, place_of_file(machine->program.module->source), "limit",
-                       "--races needs more than its %" PRIu64 " GiB to remember the accesses",
-                       LIMIT_RACE_BYTES >> 30);
-    report_note(machine->job, NOWHERE, "use a smaller --grid, and smaller buffers");
-    longjmp(machine->stop, 1);
-}
-
 void races_compare_stores(struct machine *machine) {
     for (uint32_t i = 0; i < machine->races->doubtful.count; i++) {
         const struct doubtful_store *store = &machine->races->doubtful.items[i];
@@ -78,20 +42,6 @@ void races_compare_stores(struct machine *machine) {
                           NULL);
     }
     machine->races->doubtful.count = 0;
-}
-
-/* Other blocks of a cluster may still race with this one, and so may a copy in flight. */
-void races_after_barrier(struct block *block) {
-    struct machine *machine = block->cluster->machine;
-    if (block->cluster->block_count > 1)
-        return;
-    block->order->deferred.count = 0;
-    for (uint32_t i = 0; i < block->shared.regions.count; i++) {
-        struct region *region = &block->shared.regions.items[i];
-        region->deferred_flags = 0;
-        if (!region->has_async_stamps && !machine->program.has_proxy_reads)
-            races_forget(machine, region);
-    }
 }
 
 /* ---- Checking one access against another ---- */
@@ -306,7 +256,7 @@ static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t
     whole.twin = twin % WARP_SIZE;
     whole.step = count > 1 ? ((uint32_t)__builtin_ctzll(probe->size) + 1) & 7 : 0;
     for (uint64_t offset = start, size; offset < end; offset += size) {
-        struct shadow_page **page = &probe->region->shadow[offset / PAGE_BYTES];
+        struct shadow_page **page = &probe->region->shadow->pages[offset / PAGE_BYTES];
         if (!*page || (*page)->cell_bits > bits)
             shadow_reshape(probe->access->warp->machine, page, bits, *page ? (*page)->depth : 1);
         const uint32_t depth = (*page)->depth;
@@ -400,159 +350,45 @@ static void note_lanes(struct probe *probe, uint32_t lanes, const uint32_t *offs
     }
 }
 
-static ALWAYS_INLINE struct stamp stamp_of(const struct memory_access *access) {
-    const struct warp *warp = access->warp;
-    const uint32_t modifiers = warp->current->modifiers;
-    const bool is_async = access->stage != STAGE_AT_ONCE;
-    const bool is_strong = access->is_mbarrier || (modifiers & MOD_STRONG);
-    const struct epoch epoch =
-        !is_async                        ? (struct epoch){warp->index,
-                                                          warp->block->order->warps[warp->index].now.times[warp->index]}
-        : access->stage == STAGE_STARTED ? NEVER
-                                         : access->completion;
-    const int flags = STAMP_USED | (access->kind & ACCESS_STORE ? STAMP_WRITES : 0) |
-                      (is_strong ? STAMP_STRONG : 0) | (is_async ? STAMP_ASYNC : 0) |
-                      ((modifiers & MOD_CTA) && !access->is_mbarrier ? STAMP_FOR_BLOCK : 0);
-    return (struct stamp){warp->block->index,
-                          epoch.time,
-                          warp->current->rank,
-                          (uint8_t)epoch.agent,
-                          .flags = (uint32_t)flags & 31U,
-                          .thread = warp->index * WARP_SIZE & 0x7ffU};
-}
-
 static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_access *access,
-                                      struct region *region, struct stamp stamp) {
+                                      struct region *region) {
     const struct warp *warp = access->warp;
-    if (!region->shadow) {
-        races_reserve(warp->machine, page_count(region) * sizeof(void *));
-        region->shadow = NEW_ARRAY(warp->machine->arena, struct shadow_page *, page_count(region));
-    }
-    const bool is_async = stamp.flags & STAMP_ASYNC;
-    region->has_stamps = true;
-    region->has_async_stamps |= is_async;
+    const bool is_async = access->stage != STAGE_AT_ONCE;
+    const struct epoch epoch = !is_async                        ? order_now(warp)
+                               : access->stage == STAGE_STARTED ? NEVER
+                                                                : access->completion;
+    region->shadow->has_stamps = true;
+    region->shadow->has_async_stamps |= is_async;
     probe->access = access;
     probe->region = region;
-    probe->clock = &warp->block->order->warps[warp->index].now;
-    probe->stamp = stamp;
+    probe->clock = &order_of(warp)->now;
+    probe->stamp = (struct stamp){warp->block->index,
+                                  epoch.time,
+                                  warp->current->rank,
+                                  (uint8_t)epoch.agent,
+                                  .flags = stamp_flags(access) & 31U,
+                                  .thread = warp->index * WARP_SIZE & 0x7ffU};
     probe->size = access->size;
     probe->needs_proxy_fence = is_async && access->stage != STAGE_COMPLETED &&
                                access->kind == ACCESS_LOAD && region->space == SPACE_SHARED;
     probe->checks_lanes = !is_async && !warp->machine->program.lanes_in_lockstep;
-    const struct lane_order *lanes = &warp->block->order->lanes[warp->index];
-    probe->converged =
-        lanes->since <= stamp.time && stamp.time <= lanes->until ? lanes->since : stamp.time;
+    probe->converged = order_of(warp)->converged;
     probe->is_lane_by_lane = false;
     probe->checked_depth = probe->fellows = probe->dropped = probe->place = 0;
 }
 
-/* ---- From one barrier to the next, most shared memory is only read, or only updated atomically.
- * Such accesses cannot race with each other, so they are merely logged. ---- */
-
-static ALWAYS_INLINE struct extent extent_of(const uint32_t *offsets, uint64_t size) {
-    uint32_t least = UINT32_MAX, most = 0;
-    FOR_ALL_LANES(lane) {
-        least = offsets[lane] < least ? offsets[lane] : least;
-        most = offsets[lane] > most ? offsets[lane] : most;
-    }
-    return (struct extent){least, most + size};
-}
-
-/* Only for a region that has some. */
-static ALWAYS_INLINE struct extent deferred_extent(const struct block_order *order,
-                                                   const struct region *region) {
-    const struct deferred_access *entry = &order->deferred.items[order->deferred.count - 1];
-    while (entry->region != region)
-        entry--;
-    return entry->so_far;
-}
-
-static ALWAYS_INLINE bool defer(const struct memory_access *access, struct region *region,
-                                struct stamp stamp, uint32_t lanes, const uint32_t *offsets,
-                                struct extent extent) {
-    struct block *block = access->warp->block;
-    struct block_order *order = block->order;
-    if (conflict(&stamp, &stamp) || (stamp.flags & STAMP_ASYNC) ||
-        (region->deferred_flags && region->deferred_flags != stamp.flags) ||
-        order->deferred.count == MOST_DEFERRED || block->cluster->block_count > 1)
-        return false;
-    for (uint64_t page = extent.start / PAGE_BYTES;
-         region->has_stamps && page * PAGE_BYTES < extent.end; page++)
-        if (region->shadow[page])
-            return false;
-    if (region->deferred_flags) {
-        const struct extent earlier = deferred_extent(order, region);
-        extent.start = earlier.start < extent.start ? earlier.start : extent.start;
-        extent.end = earlier.end > extent.end ? earlier.end : extent.end;
-    }
-    region->deferred_flags = stamp.flags;
-    VECTOR_RESERVE(access->warp->machine->arena, &order->deferred, 1);
-    struct deferred_access *entry = &order->deferred.items[order->deferred.count++];
-    words_merge(entry->offsets, ALL_LANES, offsets);
-    entry->region = region;
-    entry->stamp = stamp;
-    entry->lanes = lanes;
-    entry->size = (uint32_t)access->size;
-    entry->so_far = extent;
-    return true;
-}
-
-/* Stamps the region's deferred accesses if `other` may overlap them. Their clocks were not saved,
- * so each counts as ordered only after earlier accesses of its own warp. */
-static void stamp_deferred(struct block *block, struct region *region, struct extent other) {
-    const struct extent deferred = deferred_extent(block->order, region);
-    if (other.end <= deferred.start || deferred.end <= other.start)
-        return;
-    struct clock clock = {0};
-    region->deferred_flags = 0;
-    for (uint32_t i = 0; i < block->order->deferred.count; i++) {
-        struct deferred_access *entry = &block->order->deferred.items[i];
-        if (entry->region != region)
-            continue;
-        entry->region = NULL;
-        const struct memory_access access =
-            access_of(&block->warps[entry->stamp.agent], SPACE_SHARED, ACCESS_LOAD, entry->size);
-        struct probe probe;
-        probe_start(&probe, &access, region, entry->stamp);
-        probe.clock = &clock;
-        clock.times[entry->stamp.agent] = entry->stamp.time;
-        note_lanes(&probe, entry->lanes, entry->offsets);
-        clock.times[entry->stamp.agent] = 0;
-    }
-}
-
-static ALWAYS_INLINE bool can_race(const struct memory_access *access, struct region *region) {
-    return region->space == SPACE_GLOBAL
-               ? global_must_record(access->warp->machine, region, access->kind)
-               : region->space == SPACE_SHARED;
-}
-
-void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
-                uint64_t offset) {
+void stamps_note(const struct memory_access *access, struct region *region, uint32_t lane,
+                 uint64_t offset) {
     struct probe probe;
-    if (!can_race(access, region))
-        return;
-    if (region->deferred_flags)
-        stamp_deferred(access->warp->block, region, (struct extent){offset, offset + access->size});
-    probe_start(&probe, access, region, stamp_of(access));
+    probe_start(&probe, access, region);
     probe.is_lane_by_lane = true;
     note_run(&probe, offset, lane, lane, 1);
 }
 
-void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
-                      const struct reach *reach) {
-    if (!can_race(access, region))
-        return;
-    const struct stamp stamp = stamp_of(access);
+void stamps_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
+                       const struct reach *reach) {
     struct probe probe;
-    if (region->space == SPACE_SHARED) {
-        const struct extent extent = extent_of(reach->offsets, access->size);
-        if (defer(access, region, stamp, lanes, reach->offsets, extent))
-            return;
-        if (region->deferred_flags)
-            stamp_deferred(access->warp->block, region, extent);
-    }
-    probe_start(&probe, access, region, stamp);
+    probe_start(&probe, access, region);
     if (reach->spread == SPREAD_RUN && probe.size <= 16 && !(probe.size & (probe.size - 1)))
         note_run(&probe, reach->offsets[0], 0, 0, WARP_SIZE);
     else

@@ -1,13 +1,16 @@
 /* run --races. Two accesses race if they overlap, one writes, they are not both atomic or strong,
  * and neither happens before the other. The unit of order is the warp. From sm_70 on, two of its
- * lanes are ordered only if they have met in between, as at a __syncwarp. order.c tracks what
- * happens before what, and races.c checks each access against earlier ones. */
+ * lanes are ordered only if they have met in between, as at a __syncwarp.
+ *
+ * screen.c first tries to prove cheaply that a buffer or a variable has no race. Where that fails,
+ * order.c tracks what happens before what, and races.c checks each access against earlier ones. */
 #ifndef DEVICE_CPU_RACES_H
 #define DEVICE_CPU_RACES_H
 
 #include "device/cpu/together.h"
 
 struct warp_order {
+    uint32_t converged; /* the warp's time when all of its lanes were last ordered */
     struct clock now;
     /* What a relaxed store releases: the clock at the last fence, for the block and for the grid.
      */
@@ -25,11 +28,9 @@ struct grid_release {
     struct epoch epoch;
 };
 
-/* The order among the lanes of a warp while only some of them meet, as at __syncwarp(0x3). It
- * covers the warp's times from `since` to `until`; whatever else advances its time orders all
- * lanes. */
+/* The order among the lanes of a warp while only some of them meet, as at __syncwarp(0x3). */
 struct lane_order {
-    uint32_t since, until;
+    uint32_t since; /* `known` is stale unless this is the warp's `converged` */
     uint32_t known[WARP_SIZE][WARP_SIZE]; /* [a][b]: up to which time lane a follows lane b */
 };
 
@@ -43,7 +44,7 @@ struct block_order {
     VECTOR(struct clock *) releases;
     struct table mbarrier_agents;
     uint32_t completions;
-    VECTOR(struct deferred_access) deferred; /* since the last barrier of the whole block */
+    uint64_t phase; /* advances when the whole block meets, and when the next block starts */
 };
 
 struct races {
@@ -53,9 +54,8 @@ struct races {
     VECTOR(struct doubtful_store) doubtful;
     struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
     uint64_t bytes;
+    uint32_t block_bits; /* that the index of a block needs */
 };
-
-/* ---- races.c ---- */
 
 void races_start(struct machine *machine);
 /* Accounts for memory, and stops if that passes the limit. */
@@ -73,6 +73,15 @@ void races_forget(struct machine *machine, struct region *region);
 /* ---- order.c. These apply to the warp's current instruction, and only under --races. ----
  */
 
+static inline struct warp_order *order_of(const struct warp *warp) {
+    return &warp->block->order->warps[warp->index];
+}
+
+static inline struct epoch order_now(const struct warp *warp) {
+    return warp->block->order ? (struct epoch){warp->index, order_of(warp)->now.times[warp->index]}
+                              : NEVER;
+}
+
 void order_start(struct machine *machine, struct block *block);
 void order_exit(struct warp *warp);
 void order_arrive_at_barrier(struct warp *warp, uint32_t number);
@@ -83,7 +92,7 @@ void order_meet(struct warp *warp, uint32_t lanes);
 /* Advances the warp's time. That orders all its lanes, and keeps what follows out of a release. */
 static inline void order_tick(struct warp *warp) {
     if (warp->block->order)
-        warp->block->order->warps[warp->index].now.times[warp->index]++;
+        order_of(warp)->converged = ++order_of(warp)->now.times[warp->index];
 }
 
 static inline void races_after_instruction(struct warp *warp) {
@@ -112,7 +121,6 @@ static inline bool order_knows(const struct warp *warp, const struct clock *cloc
     return epoch.time <= (times ? times[epoch.agent] : 0);
 }
 
-struct epoch order_now(const struct warp *warp);
 /* Of copies that complete now, and that those who wait for the mbarrier's phase will know of. */
 struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier);
 /* Of the warp's wgmma group that is still open, and the wait for that many groups. */

@@ -53,12 +53,10 @@ struct region {
     uint64_t mapping_size;
     _Atomic bool is_read_and_written; /* in some launch; see global_must_record */
     /* What the running launch has done here. */
-    struct touch *_Atomic touch; /* only in global memory */
-    uint8_t *written;            /* a flag for each byte, and then a 0 */
-    uint64_t written_prefix;     /* of shared memory: so many flags, at least, are set */
-    struct shadow_page **shadow; /* the race detector's, as are the rest */
-    bool has_stamps, has_async_stamps;
-    uint8_t deferred_flags; /* of the accesses that are only logged so far, or 0 */
+    struct touch *_Atomic touch;   /* only in global memory */
+    uint8_t *written;              /* a flag for each byte, and then a 0 */
+    uint64_t written_prefix;       /* of shared memory: so many flags, at least, are set */
+    struct shadow *_Atomic shadow; /* under --races */
 };
 
 /* Regions in the order of their addresses. */

@@ -1,8 +1,81 @@
 #include "device/cpu/shadow.h"
+#include "device/cpu/limits.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 
-/* ---- Pages ---- */
+#define MAPPED_TAGS_BYTES (256 << 10)
+
+void races_start(struct machine *machine) {
+    struct races *races = machine->races = NEW(machine->arena, struct races);
+    races->clocks = clock_store_new(machine->arena, volume(machine->launch->grid));
+    races->block_bits = 63 - (uint32_t)__builtin_clzll(2 * volume(machine->launch->grid) - 1);
+}
+
+void races_reserve(struct machine *machine, uint64_t bytes) {
+    machine->races->bytes += bytes;
+    if (machine->races->bytes + machine->races->clocks.bytes <= LIMIT_RACE_BYTES)
+        return;
+    report_unavailable(machine->job, place_of_file(machine->program.module->source), "limit",
+                       "--races needs more than its %" PRIu64 " GiB to remember the accesses",
+                       LIMIT_RACE_BYTES >> 30);
+    report_note(machine->job, NOWHERE, "use a smaller --grid, and smaller buffers");
+    longjmp(machine->stop, 1);
+}
+
+static uint64_t page_count(const struct region *region) {
+    return region->padded_size / PAGE_BYTES + 1;
+}
+
+static void unmap_tags(void *mapping) {
+    munmap(mapping, *(size_t *)mapping);
+}
+
+/* NULL if there is no room. Of a large buffer, only the part that is accessed takes memory. */
+static uint64_t *tags_new(struct machine *machine, uint64_t count) {
+    enum { HEADER_BYTES = 64 }; /* for the size of the mapping */
+    const size_t size = HEADER_BYTES + count * sizeof(uint64_t);
+    if ((machine->grid->tag_bytes += size) > LIMIT_RACE_BYTES / 2)
+        return NULL;
+    if (size < MAPPED_TAGS_BYTES)
+        return NEW_ARRAY(machine->arena, uint64_t, count);
+    uint64_t *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    madvise(mapping, size, MADV_HUGEPAGE);
+    *mapping = size;
+    arena_defer(machine->arena, unmap_tags, mapping);
+    return mapping + HEADER_BYTES / sizeof *mapping;
+}
+
+void shadow_new(struct machine *machine, struct region *region, uint32_t element_size) {
+    const struct grid *grid = machine->grid;
+    struct precaution all = {precaution_key(region),
+                             .uses_stamps = grid->precaution_count == MOST_PRECAUTIONS};
+    for (uint32_t i = 0; i < grid->precaution_count; i++) {
+        if (grid->precautions[i].key != all.key)
+            continue;
+        all.uses_stamps |= grid->precautions[i].uses_stamps;
+        all.records_reads |= grid->precautions[i].records_reads;
+        element_size |= grid->precautions[i].element_size;
+    }
+    const size_t size = all.uses_stamps ? page_count(region) * sizeof(void *) : 0;
+    races_reserve(machine, size);
+    struct shadow *shadow = arena_alloc(machine->arena, 1, sizeof *shadow + size), *none = NULL;
+    shadow->records_reads = all.records_reads;
+    shadow->element_bits = (uint32_t)__builtin_ctz(element_size);
+    if (!all.uses_stamps) {
+        shadow->tags = tags_new(machine, (region->padded_size >> shadow->element_bits) + 1);
+        /* Stamps mostly take less room, as one can stand for a whole warp's elements. */
+        if (!shadow->tags)
+            machine_retry(machine, (struct precaution){all.key, .uses_stamps = true});
+    }
+    atomic_compare_exchange_strong(&region->shadow, &none, shadow);
+}
+
+/* ---- Pages of stamps ---- */
 
 static uint32_t size_class(uint32_t cell_bits, uint32_t depth) {
     return PAGE_BITS - cell_bits + (uint32_t)__builtin_ctz(depth);
@@ -46,14 +119,28 @@ void shadow_reshape(struct machine *machine, struct shadow_page **page, uint32_t
 }
 
 void races_forget(struct machine *machine, struct region *region) {
-    for (uint64_t i = 0; region->shadow && region->has_stamps && i < page_count(region); i++) {
-        page_drop(machine, region->shadow[i]);
-        region->shadow[i] = NULL;
+    struct shadow *shadow = region->shadow;
+    if (!shadow || !shadow->has_stamps)
+        return;
+    for (uint64_t i = 0; i < page_count(region); i++) {
+        page_drop(machine, shadow->pages[i]);
+        shadow->pages[i] = NULL;
     }
-    if (region->space == SPACE_GLOBAL)
-        region->shadow = NULL;
-    region->has_stamps = region->has_async_stamps = false;
-    region->deferred_flags = 0;
+    shadow->has_stamps = shadow->has_async_stamps = false;
+}
+
+/* Other blocks of a cluster may still race with this one, and so may a copy in flight. */
+void races_after_barrier(struct block *block) {
+    struct machine *machine = block->cluster->machine;
+    block->order->phase++;
+    if (!machine->grid->tracks_order || block->cluster->block_count > 1 ||
+        machine->program.has_proxy_reads)
+        return;
+    for (uint32_t i = 0; i < block->shared.regions.count; i++) {
+        struct region *region = &block->shared.regions.items[i];
+        if (region->shadow && !region->shadow->has_async_stamps)
+            races_forget(machine, region);
+    }
 }
 
 /* ---- Reports ---- */

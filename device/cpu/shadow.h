@@ -1,4 +1,4 @@
-/* Shadow memory: the latest accesses to each byte, against which races.c checks a new one. */
+/* Shadow memory: what --races remembers of the accesses to a buffer or a variable. */
 #ifndef DEVICE_CPU_SHADOW_H
 #define DEVICE_CPU_SHADOW_H
 
@@ -34,6 +34,25 @@ struct shadow_page {
     struct stamp stamps[];
 };
 
+/* A region has either tags, for screen.c, or stamps, for races.c. */
+struct shadow {
+    uint64_t *tags; /* one for each 2^element_bits bytes; NULL if it has stamps */
+    uint32_t element_bits;
+    /* For the tags of shared memory: the latest phase with a store, and with an untagged load. */
+    uint64_t written_phase, untagged_phase;
+    bool records_reads;
+    bool has_stamps, has_async_stamps;
+    struct shadow_page *pages[]; /* each is NULL until it has a stamp */
+};
+
+static ALWAYS_INLINE uint32_t stamp_flags(const struct memory_access *access) {
+    const uint32_t modifiers = access->is_mbarrier ? MOD_STRONG : access->warp->current->modifiers;
+    return (uint32_t)(STAMP_USED | (access->kind & ACCESS_STORE ? STAMP_WRITES : 0) |
+                      (modifiers & MOD_STRONG ? STAMP_STRONG : 0) |
+                      (modifiers & MOD_CTA ? STAMP_FOR_BLOCK : 0) |
+                      (access->stage != STAGE_AT_ONCE ? STAMP_ASYNC : 0));
+}
+
 static inline uint32_t lane_of(const struct stamp *stamp) {
     return stamp->thread % WARP_SIZE;
 }
@@ -50,10 +69,22 @@ static ALWAYS_INLINE struct stamp stamp_part(struct stamp stamp, uint64_t distan
     return stamp;
 }
 
-static inline uint64_t page_count(const struct region *region) {
-    return region->padded_size / PAGE_BYTES + 1;
+/* All of the heap takes the same precautions, and so do all blocks' copies of a shared variable. */
+static inline uint64_t precaution_key(const struct region *region) {
+    if (region->space == SPACE_SHARED)
+        return region->address & ~SHARED_RANK_MASK;
+    return region->address - HEAP_START < HEAP_END - HEAP_START ? HEAP_START : region->address;
 }
 
+/* As races_note and races_note_lanes, for a region that uses stamps. */
+void stamps_note(const struct memory_access *access, struct region *region, uint32_t lane,
+                 uint64_t offset);
+void stamps_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
+                       const struct reach *reach);
+
+/* Gives the region a shadow, with the grid's precautions. Its elements are no wider than the
+ * lowest bit of `element_size`. Any thread may call this. */
+void shadow_new(struct machine *machine, struct region *region, uint32_t element_size);
 /* Gives the page, which may be NULL, narrower or deeper cells. */
 void shadow_reshape(struct machine *machine, struct shadow_page **page, uint32_t cell_bits,
                     uint32_t depth);

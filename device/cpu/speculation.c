@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/report.h"
 #include "device/cpu/limits.h"
+#include "device/cpu/races.h"
 
 #include <fenv.h>
 #include <locale.h>
@@ -74,15 +75,13 @@ static void decide(struct speculation *speculation, enum outcome verdict) {
     pthread_cond_broadcast(&speculation->moved);
 }
 
-static bool pages_conflict(const struct footprint_page *earlier, const struct footprint_page *later,
-                           bool queue_writes) {
+/* Loads agree with loads, and strong accesses with strong ones. */
+static bool pages_conflict(const struct footprint_page *a, const struct footprint_page *b) {
     uint64_t overlap = 0;
     for (uint32_t i = 0; i < FOOTPRINT_PAGE_WORDS; i++) {
-        const uint64_t changed = earlier->bits[MARK_WRITTEN][i] | earlier->bits[MARK_REDUCED][i];
-        const uint64_t written =
-            later->bits[MARK_WRITTEN][i] | (queue_writes ? later->bits[MARK_REDUCED][i] : 0);
-        overlap |= (changed & later->bits[MARK_READ][i]) |
-                   ((changed | earlier->bits[MARK_READ][i]) & written);
+        const uint64_t a_written = a->bits[MARK_WRITTEN][i], b_written = b->bits[MARK_WRITTEN][i];
+        overlap |= ((a_written | a->bits[MARK_READ][i]) & (b_written | b->bits[MARK_STRONG][i])) |
+                   ((a_written | a->bits[MARK_STRONG][i]) & (b_written | b->bits[MARK_READ][i]));
     }
     return overlap;
 }
@@ -91,12 +90,11 @@ static bool passes_own_queue(const struct footprint_page *page) {
     uint64_t overlap = 0;
     for (uint32_t i = 0; i < FOOTPRINT_PAGE_WORDS; i++)
         overlap |=
-            page->bits[MARK_REDUCED][i] & (page->bits[MARK_READ][i] | page->bits[MARK_WRITTEN][i]);
+            page->bits[MARK_STRONG][i] & (page->bits[MARK_READ][i] | page->bits[MARK_WRITTEN][i]);
     return overlap;
 }
 
-/* With `queue_writes`, the chunk's queued reductions count as if they had been applied. */
-static bool has_conflict(const struct chunk *chunk, bool queue_writes) {
+static bool has_conflict(const struct chunk *chunk) {
     const struct speculation *speculation = chunk->speculation;
     for (uint32_t i = 0; i < chunk->footprint.count; i++) {
         const struct footprint_page *page = &chunk->footprint.pages[i];
@@ -106,7 +104,7 @@ static bool has_conflict(const struct chunk *chunk, bool queue_writes) {
         for (uint32_t index = chunk->oldest; index < end; index++) {
             const struct footprint_page *earlier =
                 footprint_find(&chunk_at(speculation, index)->footprint, page->number);
-            if (earlier && pages_conflict(earlier, page, queue_writes))
+            if (earlier && pages_conflict(earlier, page))
                 return true;
         }
     }
@@ -117,13 +115,14 @@ static bool has_conflict(const struct chunk *chunk, bool queue_writes) {
 static void promote(struct chunk *chunk) {
     if (chunk->is_head || chunk->speculation->verdict != OUTCOME_PAUSED)
         return;
-    if (has_conflict(chunk, false)) {
+    if (has_conflict(chunk)) {
         decide(chunk->speculation, OUTCOME_CONFLICT);
         return;
     }
     for (const struct reduction *at = chunk->queue; at < chunk->queue + chunk->queue_length; at++)
         atomic_update(at->instruction, SPACE_GLOBAL, at->target, at->operand,
                       at->instruction->size);
+    chunk->queue_length = 0;
     chunk->is_head = true;
 }
 
@@ -137,6 +136,9 @@ static void advance_head(struct speculation *speculation) {
     while (speculation->verdict == OUTCOME_PAUSED && speculation->head < speculation->next &&
            chunk_at(speculation, speculation->head)->is_done) {
         struct chunk *chunk = chunk_at(speculation, speculation->head);
+        /* The tags of --races may have lost a conflict that came after the chunk's promotion. */
+        if (chunk->machine->races && chunk->is_head && has_conflict(chunk))
+            decide(speculation, OUTCOME_CONFLICT);
         promote(chunk);
         if (chunk->printed) {
             *speculation->printed_end = chunk->printed;
@@ -207,16 +209,17 @@ static bool can_be_queued(const struct instruction *instruction) {
 
 enum mark speculation_admit(struct warp *warp, struct region *region, enum access_kind kind) {
     struct machine *machine = warp->machine;
-    const bool is_queued = machine->is_queueing;
-    if ((warp->current->modifiers & MOD_STRONG) && !is_queued && !machine->chunk->is_head)
+    const bool is_strong = warp->current->modifiers & MOD_STRONG;
+    if (is_strong && !machine->is_queueing && !machine->chunk->is_head)
         await_turn(machine);
     if (!global_must_record(machine, region, kind))
         return MARK_COUNT;
-    return is_queued ? MARK_REDUCED : kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN;
+    return is_strong ? MARK_STRONG : kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN;
 }
 
-void speculation_mark(struct machine *machine, enum mark mark, uint64_t address, uint64_t size) {
-    if (footprint_mark(&machine->chunk->footprint, mark, address, size))
+void speculation_mark(struct machine *machine, enum mark mark, const uint32_t *offsets,
+                      uint32_t count, uint64_t base, uint64_t size) {
+    if (footprint_mark(&machine->chunk->footprint, mark, offsets, count, base, size))
         return;
     give_verdict(machine->chunk->speculation, OUTCOME_CONFLICT);
     longjmp(machine->stop, 1);
@@ -235,6 +238,7 @@ bool speculation_queue(struct warp *warp, const struct instruction *instruction,
     machine->is_queueing = true;
     access_lanes(&access, instruction->sources, lanes, targets);
     machine->is_queueing = false;
+    order_after_access(warp, lanes);
     FOR_EACH_LANE(lane, lanes) {
         struct reduction *reduction = &chunk->queue[chunk->queue_length++];
         reduction->instruction = instruction;
@@ -305,11 +309,10 @@ static void take_earlier(struct suspect *ours, const struct suspect *theirs, uin
 
 /* A fault may be due to what a later chunk wrote too early. Even a queued reduction marks its bytes
  * as written, which makes a .nc load of them look stale. */
-static bool is_true_fault(const struct speculation *speculation,
-                          const struct device_code *program) {
+static bool is_true_fault(const struct speculation *speculation) {
     stamp_pages(chunk_at(speculation, speculation->head));
     for (uint32_t index = speculation->head + 1; index < speculation->next; index++)
-        if (has_conflict(chunk_at(speculation, index), program->has_noncoherent_loads))
+        if (has_conflict(chunk_at(speculation, index)))
             return false;
     return true;
 }
@@ -377,7 +380,7 @@ enum outcome speculation_run(struct machine *first, uint32_t threads) {
     first->output = output;
     first->chunk = NULL;
     const enum outcome verdict = speculation->verdict;
-    if (verdict == OUTCOME_FAULT && !is_true_fault(speculation, &first->program))
+    if (verdict == OUTCOME_FAULT && !is_true_fault(speculation))
         return OUTCOME_CONFLICT;
     return verdict == OUTCOME_CONFLICT || verdict == OUTCOME_RETRY
                ? verdict

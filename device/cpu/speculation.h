@@ -23,7 +23,8 @@ enum outcome speculation_run(struct machine *first, uint32_t threads);
 void speculation_poll(struct machine *machine);
 /* Before an access to global memory. Returns how to mark it, or MARK_COUNT if there is no need. */
 enum mark speculation_admit(struct warp *warp, struct region *region, enum access_kind kind);
-void speculation_mark(struct machine *machine, enum mark mark, uint64_t address, uint64_t size);
+void speculation_mark(struct machine *machine, enum mark mark, const uint32_t *offsets,
+                      uint32_t count, uint64_t base, uint64_t size);
 /* Queues an atom or a red if it can; false if the caller is to run it. */
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
 
