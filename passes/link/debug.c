@@ -1,7 +1,6 @@
 /* Merging debug data. The sections of one name become one, since ptxas would keep them apart. */
-#include "analysis/symbols.h"
 #include "lexer/lexer.h"
-#include "passes/link/dwarf.h"
+#include "passes/link/linker.h"
 
 #include <inttypes.h>
 
@@ -10,24 +9,11 @@ struct merger {
     struct arena *arena;
     struct table paths; /* `"a.rs", 0, 0` of each .file, to its number in the result */
     uint32_t last_file;
-    struct table sizes;  /* of each section so far, in bytes */
-    struct table labels; /* the names within functions that any section mentions */
+    struct table sizes; /* of each section so far, in bytes */
     struct abbreviations abbreviations;
+    VECTOR(struct debug_section) sections; /* of the units so far */
+    struct table lasts;                    /* by name: the last of those sections */
 };
-
-typedef void statement_visitor(struct merger *merger, const struct unit *unit,
-                               const struct statement *statement, struct table *table);
-
-static void visit(struct merger *merger, const struct unit *unit, enum statement_kind kind,
-                  statement_visitor *visitor, struct table *table) {
-    const struct module *module = unit->module;
-    for (uint32_t f = 0; f <= module->function_count; f++) {
-        const struct body *body = f ? &module->functions[f - 1]->body : &module->top;
-        for (uint32_t i = 0; i < body->statement_count; i++)
-            if (body->statements[i].kind == kind)
-                visitor(merger, unit, &body->statements[i], table);
-    }
-}
 
 /* A lexer for the statement, positioned after its first token. */
 static struct lexer lexer_within(const struct unit *unit, const struct statement *statement) {
@@ -59,9 +45,8 @@ static void number_file(struct merger *merger, const struct unit *unit,
 }
 
 /* .loc FILE 7 1, function_name $L__info_string0, inlined_at FILE 20 5 */
-static void renumber_location(struct merger *merger, const struct unit *unit,
-                              const struct statement *location, struct table *numbers) {
-    (void)merger;
+static void renumber_location(const struct unit *unit, const struct statement *location,
+                              const struct table *numbers) {
     struct lexer lexer = lexer_within(unit, location);
     struct span span;
     for (bool is_file = true; lexer_next(&lexer, &span) != TOKEN_END;) {
@@ -70,6 +55,24 @@ static void renumber_location(struct merger *merger, const struct unit *unit,
             edit_replace(unit->editor, span, "%u", table_get(numbers, token));
         is_file = text_is(token, "inlined_at");
     }
+}
+
+/* Returns the new number of each file. A .loc may come before its .file, so it takes two rounds. */
+static struct table renumber_files(struct merger *merger, const struct unit *unit) {
+    const struct module *module = unit->module;
+    struct table numbers = {0};
+    for (int round = 0; round == 0 || (round == 1 && numbers.count); round++) {
+        for (uint32_t f = 0; f <= module->function_count; f++) {
+            const struct body *body = f ? &module->functions[f - 1]->body : &module->top;
+            for (uint32_t i = 0; i < body->statement_count; i++) {
+                if (round == 0 && body->statements[i].kind == STATEMENT_FILE)
+                    number_file(merger, unit, &body->statements[i], &numbers);
+                if (round == 1 && body->statements[i].kind == STATEMENT_LOC)
+                    renumber_location(unit, &body->statements[i], &numbers);
+            }
+        }
+    }
+    return numbers;
 }
 
 /* `.b32 .debug_loc+8` is an offset into this unit's part, which now follows the others'. */
@@ -97,34 +100,14 @@ static void place_sections(struct merger *merger, const struct unit *unit) {
     for (uint32_t i = 0; i < unit->sections.count; i++)
         shift_offsets(merger, unit, first[i].contents);
     for (uint32_t i = 0; i < unit->sections.count; i++) {
+        *table_slot(merger->arena, &merger->lasts, first[i].name) = merger->sections.count;
+        VECTOR_PUSH(merger->arena, &merger->sections, first[i]);
         if (first[i].is_dropped || text_is(first[i].name, ".debug_abbrev"))
             continue;
         uint32_t *size = table_slot(merger->arena, &merger->sizes, first[i].name);
         *size =
             (*size == NO_INDEX ? 0 : *size) + dwarf_size(merger->arena, unit, first[i].contents);
     }
-}
-
-/* Sections name labels such as $L__tmp0 with no regard to scope, so those must be unique. */
-static void rename_labels(struct merger *merger, uint32_t index) {
-    struct linker *linker = merger->linker;
-    struct unit *unit = &linker->units.items[index];
-    const struct module *module = unit->module;
-    struct renaming renaming = {.every_scope = true};
-    for (uint32_t f = 0; f < module->function_count; f++) {
-        const struct function *function = module->functions[f];
-        if (unit->dropped[function_symbol(function)->canonical])
-            continue;
-        for (uint32_t i = 0; i < function->body.symbol_count; i++) {
-            const struct symbol *symbol = &function->body.symbols[i];
-            if (table_get(&merger->labels, symbol->name) != NO_INDEX &&
-                table_get(&linker->names, symbol->name) < index &&
-                symbol->kind != SYMBOL_UNDECLARED && !module_find(module, symbol->name) &&
-                !renaming_find(&renaming, symbol->name))
-                linker_rename(linker, unit, &renaming, symbol);
-        }
-    }
-    renaming_apply(linker->job, &renaming, module, unit->editor);
 }
 
 /* Returns whether .debug_info is among them. */
@@ -140,10 +123,9 @@ static bool find_sections(struct arena *arena, struct unit *unit) {
         lexer_next(&lexer, &name);
         while (lexer_next(&lexer, &brace) != '{')
             name.end = brace.end;
-        const struct debug_section section = {module_text(unit->module, name),
-                                              statement->span,
-                                              {brace.end, statement->span.end - 1},
-                                              false};
+        const struct span contents = {brace.end, statement->span.end - 1};
+        const struct debug_section section = {unit->editor, module_text(unit->module, name),
+                                              statement->span, contents, false};
         VECTOR_PUSH(arena, &unit->sections, section);
         has_info |= text_is(section.name, ".debug_info");
     }
@@ -162,49 +144,28 @@ static void drop_descriptions(struct job *job, const struct unit *unit) {
     }
 }
 
-static void replace_contents(const struct unit *unit, const struct debug_section *section,
-                             const char *text) {
-    edit_replace(unit->editor, section->contents, "\n%s", text);
-    if (!span_is_empty(section->contents))
-        edit_absorb_inner(unit->editor);
-}
-
-struct section_part {
-    const struct unit *unit;
-    const struct debug_section *section;
-};
-
 /* Merges the sections of each name into the last one, which follows all the code they describe. */
 static void join_sections(struct merger *merger) {
-    const struct linker *linker = merger->linker;
-    VECTOR(struct section_part) parts = {0};
-    struct table lasts = {0};
-    for (uint32_t u = 0; u < linker->units.count; u++) {
-        const struct unit *unit = &linker->units.items[u];
-        for (uint32_t i = 0; i < unit->sections.count; i++) {
-            *table_slot(merger->arena, &lasts, unit->sections.items[i].name) = parts.count;
-            VECTOR_PUSH(merger->arena, &parts,
-                        (struct section_part){unit, &unit->sections.items[i]});
-        }
-    }
     builder_puts(&merger->abbreviations.text, ".b8 0\n");
-    for (uint32_t i = 0; i < parts.count; i++) {
-        const struct unit *unit = parts.items[i].unit;
-        const struct debug_section *section = parts.items[i].section;
-        const struct section_part *last = &parts.items[table_get(&lasts, section->name)];
+    for (uint32_t i = 0; i < merger->sections.count; i++) {
+        const struct debug_section *section = &merger->sections.items[i];
+        const struct debug_section *last =
+            &merger->sections.items[table_get(&merger->lasts, section->name)];
         const bool is_table =
             merger->abbreviations.count && text_is(section->name, ".debug_abbrev");
-        if (is_table && section == last->section) {
-            replace_contents(unit, section, builder_text(&merger->abbreviations.text).data);
-        } else if (section->is_dropped && section == last->section) {
-            replace_contents(unit, section, "");
-        } else if (is_table || section->is_dropped || unit != last->unit) {
-            if (!is_table && !section->is_dropped)
-                edit_insert_copy(last->unit->editor, last->section->contents.start, unit->editor,
-                                 section->contents);
-            edit_remove(unit->editor, section->whole);
-            edit_absorb_inner(unit->editor);
-        }
+        const bool keeps_contents = !is_table && !section->is_dropped;
+        if (keeps_contents && section->editor == last->editor)
+            continue;
+        if (keeps_contents)
+            edit_insert_copy(last->editor, last->contents.start, section->editor,
+                             section->contents);
+        if (section == last)
+            edit_replace(section->editor, section->contents, "\n%s",
+                         is_table ? builder_text(&merger->abbreviations.text).data : "");
+        else
+            edit_remove(section->editor, section->whole);
+        if (section != last || !span_is_empty(section->contents))
+            edit_absorb_inner(section->editor);
     }
 }
 
@@ -212,18 +173,11 @@ void link_debug_data(struct linker *linker) {
     struct arena *arena = linker->job->arena;
     struct merger merger = {.linker = linker, .arena = arena, .abbreviations.text.arena = arena};
     bool adds_descriptions = false; /* the first unit alone can keep its own as they are */
-    for (uint32_t i = 0; i < linker->units.count; i++) {
-        symbols_add_debug_locals(arena, linker->units.items[i].module, &merger.labels);
+    for (uint32_t i = 0; i < linker->units.count; i++)
         adds_descriptions |= find_sections(arena, &linker->units.items[i]) && i > 0;
-    }
     for (uint32_t i = 0; i < linker->units.count; i++) {
         const struct unit *unit = &linker->units.items[i];
-        struct table numbers = {0};
-        visit(&merger, unit, STATEMENT_FILE, number_file, &numbers);
-        if (i > 0) {
-            visit(&merger, unit, STATEMENT_LOC, renumber_location, &numbers);
-            rename_labels(&merger, i);
-        }
+        const struct table numbers = renumber_files(&merger, unit);
         if (adds_descriptions && !dwarf_renumber(arena, unit, &merger.abbreviations, &numbers))
             drop_descriptions(linker->job, unit);
         place_sections(&merger, unit);

@@ -1,7 +1,8 @@
-/* Numbers change in place, so every offset into .debug_info stays right. */
-#include "passes/link/dwarf.h"
-
+/* The DWARF of linked modules. ptxas reads every compilation unit with the first table of
+ * abbreviations, whichever the unit names, so they must all share one. Numbers change in place, so
+ * every offset into .debug_info stays right. */
 #include "lexer/lexer.h"
+#include "passes/link/linker.h"
 
 #include <inttypes.h>
 

@@ -19,13 +19,10 @@ static void refuse(struct job *job, const struct unit *unit, const struct unit *
 }
 
 static bool uses_textures(const struct module *module) {
-    for (uint32_t f = 0; f < module->function_count; f++) {
-        const struct body *body = &module->functions[f]->body;
-        for (uint32_t i = 0; i < body->statement_count; i++)
-            if (statement_is(&body->statements[i], OP_TEX) ||
-                statement_is(&body->statements[i], OP_TLD4) ||
-                statement_is(&body->statements[i], OP_TXQ))
-                return true;
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
+        const enum mnemonic mnemonic = module->opcodes.list.items[i]->mnemonic;
+        if (mnemonic == OP_TEX || mnemonic == OP_TLD4 || mnemonic == OP_TXQ)
+            return true;
     }
     return false;
 }
@@ -71,13 +68,6 @@ static void write_header(const struct linker *linker, struct header_choice heade
     edit_replace(first->editor, old->architecture, "%s", builder_text(&target).data);
 }
 
-static void remove_header(const struct unit *unit) {
-    const struct body *top = &unit->module->top;
-    for (uint32_t i = 0; i < top->statement_count; i++)
-        if (statement_is_header(&top->statements[i]))
-            edit_remove(unit->editor, top->statements[i].span);
-}
-
 /* sm_90 < sm_90f < sm_90a: each has what the one before it has. */
 static uint32_t target_order(struct target target) {
     return 3 * target.sm + (target.suffix == 'a' ? 2 : target.suffix == 'f');
@@ -107,8 +97,9 @@ void link_headers(struct linker *linker) {
         refuse_lost_features(job, unit, header, newest);
         validate_flushing(job, unit->module, header.target);
         validate_scheduling(job, unit->module, header.target);
-        if (unit != first)
-            remove_header(unit);
+        for (uint32_t i = 0; unit != first && i < unit->module->top.statement_count; i++)
+            if (statement_is_header(&unit->module->top.statements[i]))
+                edit_remove(unit->editor, unit->module->top.statements[i].span);
     }
     write_header(linker, header);
 }

@@ -3,25 +3,34 @@
 #include "parser/constants.h"
 #include "passes/link/linker.h"
 
-/* In a forward branch, ptxas resolves the label's name to a module-level symbol if there is one. */
+/* A name inside a function must change in two cases. In a forward branch, ptxas resolves a label's
+ * name to a module-level symbol if there is one. And debug sections name labels such as $L__tmp0
+ * with no regard to scope, so no earlier unit may have those. */
 void link_rename_labels(struct linker *linker) {
     struct arena *arena = linker->job->arena;
     struct unit *first = linker->units.items, *end = first + linker->units.count;
-    struct table symbols = {0};
-    for (const struct unit *unit = first; unit < end; unit++)
+    struct table symbols = {0}, described = {0};
+    for (const struct unit *unit = first; unit < end; unit++) {
+        symbols_add_debug_locals(arena, unit->module, &described);
         for (uint32_t i = 0; i < unit->module->top.symbol_count; i++)
             if (unit->module->top.symbols[i].kind <= SYMBOL_FUNCTION && !unit->dropped[i])
                 *table_slot(arena, &symbols, unit->module->top.symbols[i].name) = 0;
+    }
     for (struct unit *unit = first; unit < end; unit++) {
         struct renaming renaming = {.every_scope = true};
         for (uint32_t f = 0; f < unit->module->function_count; f++) {
-            const struct body *body = &unit->module->functions[f]->body;
-            for (uint32_t i = 0; i < body->symbol_count; i++) {
-                const struct symbol *label = &body->symbols[i];
-                if (label->kind == SYMBOL_LABEL && table_get(&symbols, label->name) != NO_INDEX &&
-                    !module_find(unit->module, label->name) &&
-                    !renaming_find(&renaming, label->name))
-                    linker_rename(linker, unit, &renaming, label);
+            const struct function *function = unit->module->functions[f];
+            const bool stays = !unit->dropped[function_symbol(function)->canonical];
+            for (uint32_t i = 0; i < function->body.symbol_count && stays; i++) {
+                const struct symbol *own = &function->body.symbols[i];
+                const bool clashes =
+                    (own->kind == SYMBOL_LABEL && table_get(&symbols, own->name) != NO_INDEX) ||
+                    (own->kind != SYMBOL_UNDECLARED &&
+                     table_get(&described, own->name) != NO_INDEX &&
+                     table_get(&linker->names, own->name) < unit - first);
+                if (clashes && !module_find(unit->module, own->name) &&
+                    !renaming_find(&renaming, own->name))
+                    linker_rename(linker, unit, &renaming, own);
             }
         }
         renaming_apply(linker->job, &renaming, unit->module, unit->editor);

@@ -3,20 +3,16 @@
 #include "parser/parser.h"
 #include "passes/link/linker.h"
 
-static void take_names(struct linker *linker, const struct body *body) {
-    for (uint32_t i = 0; i < body->symbol_count; i++) {
-        uint32_t *first = table_slot(linker->job->arena, &linker->names, body->symbols[i].name);
-        if (*first == NO_INDEX)
-            *first = linker->units.count;
-    }
-}
-
 void linker_add(struct linker *linker, const struct module *module, struct editor *editor,
                 bool overrides) {
     struct arena *arena = linker->job->arena;
-    take_names(linker, &module->top);
-    for (uint32_t i = 0; i < module->function_count; i++)
-        take_names(linker, &module->functions[i]->body);
+    for (uint32_t f = 0; f <= module->function_count; f++) {
+        const struct body *body = f ? &module->functions[f - 1]->body : &module->top;
+        for (uint32_t i = 0; i < body->symbol_count; i++) {
+            uint32_t *first = table_slot(arena, &linker->names, body->symbols[i].name);
+            *first = *first == NO_INDEX ? linker->units.count : *first;
+        }
+    }
     bool *dropped = NEW_ARRAY(arena, bool, module->top.symbol_count);
     VECTOR_PUSH(arena, &linker->units, (struct unit){module, editor, overrides, dropped, {0}});
 }

@@ -7,6 +7,7 @@
 #include "passes/passes.h"
 
 struct debug_section {
+    struct editor *editor; /* of its unit */
     struct text name;
     struct span whole, contents; /* the latter between the braces */
     bool is_dropped;
@@ -39,10 +40,10 @@ const char *linker_rename(struct linker *linker, struct unit *unit, struct renam
 void link_headers(struct linker *linker);
 /* Chooses one definition for each name that units share, and keeps private names apart. */
 void link_symbols(struct linker *linker);
-/* Keeps file numbers, labels and section offsets meaning what they did. */
+/* Keeps file numbers and section offsets meaning what they did. */
 void link_debug_data(struct linker *linker);
 
-/* Renames each label that has the name of another unit's function or variable. */
+/* Renames the labels that would clash with the names of another unit. */
 void link_rename_labels(struct linker *linker);
 /* The function that replaces a unit's dropped declaration of this name, or NULL. */
 typedef const struct function *callee_finder(void *context, struct text name);
@@ -53,5 +54,20 @@ void link_adapt_calls(struct job *job, const struct unit *unit, callee_finder *f
 /* How two declarations of one name disagree, such as "the number of parameters"; NULL if calls and
  * accesses written for one suit the other. */
 const char *symbols_disagree(struct arena *arena, const struct symbol *a, const struct symbol *b);
+
+/* ---- dwarf.c ---- */
+
+struct abbreviations {
+    struct table codes; /* by the bytes that follow the code */
+    uint32_t count;
+    struct builder text; /* the contents of .debug_abbrev, but for its final 0 */
+};
+
+/* Gives the unit's .debug_info the codes of `shared`, and the file numbers that `files` has for its
+ * own. False, with no edit made, if it cannot be read or a code has no room. */
+bool dwarf_renumber(struct arena *arena, const struct unit *unit, struct abbreviations *shared,
+                    const struct table *files);
+/* The bytes that the contents of a section stand for. */
+uint32_t dwarf_size(struct arena *arena, const struct unit *unit, struct span contents);
 
 #endif

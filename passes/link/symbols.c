@@ -17,6 +17,9 @@ struct definition_choice {
     const struct symbol *symbol;
     enum linkage linkage; /* a definition without one has its prototype's */
     enum strength strength;
+    /* What a winner takes over from the declarations that it replaces. */
+    bool becomes_visible;
+    uint32_t alignment;
 };
 
 struct resolver {
@@ -96,8 +99,7 @@ static void add_candidates(struct resolver *resolver, struct unit *unit) {
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         if (symbol_in_module(top, &top->symbols[i]) != i)
             continue;
-        struct definition_choice candidate = {unit, &top->symbols[i], linkages[i],
-                                              STRENGTH_PRIVATE};
+        struct definition_choice candidate = {unit, &top->symbols[i], .linkage = linkages[i]};
         candidate.strength = strength_of(resolver, &candidate);
         VECTOR_PUSH(resolver->job->arena, &resolver->candidates, candidate);
     }
@@ -115,26 +117,24 @@ static bool beats(const struct definition_choice *new, const struct definition_c
     return a->size != b->size ? a->size > b->size : variable_alignment(a) > variable_alignment(b);
 }
 
-static const struct definition_choice *winner_of(const struct resolver *resolver,
-                                                 struct text name) {
+static struct definition_choice *winner_of(const struct resolver *resolver, struct text name) {
     const uint32_t index = table_get(&resolver->winners, name);
     return index == NO_INDEX ? NULL : &resolver->candidates.items[index];
 }
 
 /* The variable that stays must be as large as the dropped declaration said. */
-static const char *storage_disagrees(const struct definition_choice *loser,
-                                     const struct definition_choice *winner) {
-    const struct variable *lost = loser->symbol->variable, *won = winner->symbol->variable;
+static bool sizes_disagree(const struct definition_choice *loser, const struct variable *won) {
+    const struct variable *lost = loser->symbol->variable;
     const bool may_grow = loser->strength != STRENGTH_REFERENCE || lost->rank > 0;
-    const bool differs = may_grow ? won->size < lost->size : won->size != lost->size;
-    return lost->size && won->size && differs ? "its size" : NULL;
+    return lost->size && won->size && (may_grow ? won->size < lost->size : won->size != lost->size);
 }
 
 static void refuse_disagreement(struct job *job, const struct definition_choice *loser,
                                 const struct definition_choice *winner) {
     const char *why = symbols_disagree(job->arena, loser->symbol, winner->symbol);
-    if (!why && loser->symbol->kind == SYMBOL_VARIABLE)
-        why = storage_disagrees(loser, winner);
+    if (!why && loser->symbol->kind == SYMBOL_VARIABLE &&
+        sizes_disagree(loser, winner->symbol->variable))
+        why = "its size";
     if (!why)
         return;
     report_error(job, place_of(loser), "link", "two modules disagree about '%.*s': %s",
@@ -165,14 +165,8 @@ static void refuse_rescaled_elements(const struct resolver *resolver, struct uni
     }
 }
 
-/* The linkage and alignment that the surviving definition takes from the dropped ones. */
-struct merged_attributes {
-    enum linkage linkage;
-    uint32_t alignment;
-};
-
 static void drop_loser(struct job *job, const struct definition_choice *loser,
-                       const struct definition_choice *winner, struct merged_attributes *merged) {
+                       struct definition_choice *winner) {
     const struct symbol *symbol = loser->symbol;
     if (loser->strength == winner->strength && loser->strength >= STRENGTH_DEFINITION) {
         report_error(job, place_of(loser), "link", "'%.*s' is defined twice",
@@ -189,29 +183,26 @@ static void drop_loser(struct job *job, const struct definition_choice *loser,
     }
     refuse_disagreement(job, loser, winner);
     loser->unit->dropped[symbol->canonical] = true;
-    if (loser->linkage != LINKAGE_INTERNAL && loser->strength != STRENGTH_REFERENCE)
-        merged->linkage = LINKAGE_VISIBLE;
-    if (symbol->kind == SYMBOL_VARIABLE && variable_alignment(symbol->variable) > merged->alignment)
-        merged->alignment = variable_alignment(symbol->variable);
+    winner->becomes_visible |=
+        loser->linkage != LINKAGE_INTERNAL && loser->strength != STRENGTH_REFERENCE;
+    if (symbol->kind == SYMBOL_VARIABLE && variable_alignment(symbol->variable) > winner->alignment)
+        winner->alignment = variable_alignment(symbol->variable);
     if (pass_explain(job, loser->unit->module, symbol->span, "removed: another module has '%.*s'",
                      TEXT_ARGS(symbol->name)))
         report_note(job, place_of(winner), "this one stays");
 }
 
-static void apply_merged_attributes(const struct resolver *resolver, const struct unit *unit,
-                                    const struct merged_attributes *attributes) {
+static void apply_merged_attributes(const struct resolver *resolver, const struct unit *unit) {
     const struct body *top = &unit->module->top;
-    for (const struct symbol *each = top->symbols; each < top->symbols + top->symbol_count;
-         each++) {
+    for (uint32_t i = 0; i < top->symbol_count; i++) {
+        const struct symbol *each = &top->symbols[i];
         const struct definition_choice *winner = winner_of(resolver, each->name);
         if (!winner || winner->unit != unit)
             continue;
-        const struct merged_attributes *merged = &attributes[winner - resolver->candidates.items];
-        const struct variable *variable = symbol_variable(each);
-        if (winner->linkage == LINKAGE_INTERNAL && merged->linkage != LINKAGE_INTERNAL)
-            edit_qualify_symbol(unit->editor, top, each, merged->linkage, symbol_space(each));
-        if (variable && variable_alignment(variable) < merged->alignment)
-            edit_alignment(unit->editor, variable, merged->alignment);
+        if (winner->linkage == LINKAGE_INTERNAL && winner->becomes_visible)
+            edit_qualify_symbol(unit->editor, top, each, LINKAGE_VISIBLE, symbol_space(each));
+        if (symbol_variable(each) && variable_alignment(each->variable) < winner->alignment)
+            edit_alignment(unit->editor, each->variable, winner->alignment);
     }
 }
 
@@ -302,18 +293,15 @@ void link_symbols(struct linker *linker) {
     struct job *job = linker->job;
     struct resolver resolver = {.linker = linker, .job = job};
     choose_winners(&resolver);
-    struct merged_attributes *attributes =
-        NEW_ARRAY(job->arena, struct merged_attributes, resolver.candidates.count);
     for (uint32_t i = 0; i < resolver.candidates.count; i++) {
         const struct definition_choice *own = &resolver.candidates.items[i];
-        const uint32_t winner = table_get(&resolver.winners, own->symbol->name);
-        if (own->strength != STRENGTH_PRIVATE && winner != i)
-            drop_loser(job, own, &resolver.candidates.items[winner], &attributes[winner]);
+        if (own->strength != STRENGTH_PRIVATE && winner_of(&resolver, own->symbol->name) != own)
+            drop_loser(job, own, winner_of(&resolver, own->symbol->name));
     }
-    for (struct unit *unit = linker->units.items; unit < linker->units.items + linker->units.count;
-         unit++) {
+    for (uint32_t u = 0; u < linker->units.count; u++) {
+        struct unit *unit = &linker->units.items[u];
         symbols_remove(job, unit->module, unit->editor, unit->dropped);
-        apply_merged_attributes(&resolver, unit, attributes);
+        apply_merged_attributes(&resolver, unit);
         link_adapt_calls(job, unit, find_definition, &resolver);
         for (uint32_t i = 0; i < unit->module->function_count; i++) {
             drop_inner_prototypes(&resolver, unit, &unit->module->functions[i]->body);

@@ -1,6 +1,5 @@
 /* Fits a call's arguments to the parameters of the kernel's stand-in. ptxas wants the two declared
  * alike, and crashes on a load from a staged argument, so one that differs is declared anew. */
-#include "ir/layout.h"
 #include "passes/calls/entry_calls/plan.h"
 #include "passes/names/symbols.h"
 
@@ -9,36 +8,22 @@
 #define SLOT_BYTES 4               /* a smaller scalar is passed to a function in this many bytes */
 #define MAX_FUNCTION_ALIGNMENT 128 /* of a function's parameter */
 
-/* What ptxas compares between an argument and a parameter. */
-struct parameter_type {
-    enum type type;
-    uint32_t vector_length, alignment;
-    uint64_t size;
-    bool is_array;
-};
-
-static uint32_t element_size(struct parameter_type shape) {
-    return type_size(shape.type) * shape.vector_length;
-}
-
-static struct parameter_type written_shape(const struct variable *variable) {
-    struct parameter_type shape = {variable->type, variable->vector_length, variable->align,
-                                   variable->size, variable->rank > 0};
-    if (shape.alignment < element_size(shape))
-        shape.alignment = element_size(shape);
-    return shape;
-}
-
 /* The shape that a kernel's parameter has in its stand-in. */
-static struct parameter_type stand_in_shape(const struct variable *parameter) {
-    struct parameter_type shape = written_shape(parameter);
-    if (!shape.is_array && shape.size < SLOT_BYTES)
-        return (struct parameter_type){TYPE_B32, 1, SLOT_BYTES, SLOT_BYTES, false};
-    if (!shape.is_array)
-        shape.alignment = element_size(shape);
-    if (shape.alignment > MAX_FUNCTION_ALIGNMENT)
-        shape.alignment = MAX_FUNCTION_ALIGNMENT;
+static struct variable stand_in_shape(const struct variable *parameter) {
+    struct variable shape = *parameter;
+    if (!shape.rank && shape.size < SLOT_BYTES)
+        return (struct variable){.type = TYPE_B32, .vector_length = 1, .size = SLOT_BYTES};
+    if (!shape.rank)
+        shape.align = 0;
+    if (shape.align > MAX_FUNCTION_ALIGNMENT)
+        shape.align = MAX_FUNCTION_ALIGNMENT;
     return shape;
+}
+
+/* ptxas raises a written alignment to that of the elements. */
+static uint32_t alignment_of(struct variable shape) {
+    return shape.align > variable_element_size(&shape) ? shape.align
+                                                       : variable_element_size(&shape);
 }
 
 static bool is_integer(enum type type) {
@@ -50,22 +35,20 @@ static bool mixes_float_and_integer(enum type a, enum type b) {
            (type_class(b) == CLASS_FLOAT && is_integer(a));
 }
 
-static bool shapes_agree(struct parameter_type a, struct parameter_type b) {
-    return a.is_array == b.is_array && a.size == b.size && a.alignment == b.alignment &&
+/* What ptxas compares between an argument and a parameter. */
+static bool shapes_agree(struct variable a, struct variable b) {
+    return !a.rank == !b.rank && a.size == b.size && alignment_of(a) == alignment_of(b) &&
            a.vector_length == b.vector_length && !mixes_float_and_integer(a.type, b.type);
 }
 
-static const char *declare(struct arena *arena, struct parameter_type shape, struct text name) {
-    struct builder out = {.arena = arena};
-    builder_puts(&out, ".param ");
-    if (shape.is_array)
-        builder_printf(&out, ".align %" PRIu32 " ", shape.alignment);
-    if (shape.vector_length > 1)
-        builder_printf(&out, ".v%" PRIu32 " ", shape.vector_length);
-    builder_printf(&out, "%s %.*s", type_name(shape.type), TEXT_ARGS(name));
-    if (shape.is_array && element_size(shape) > 0)
-        builder_printf(&out, "[%" PRIu64 "]", shape.size / element_size(shape));
-    return builder_text(&out).data;
+static const char *declare(struct arena *arena, struct variable shape, struct text name) {
+    const uint32_t element = variable_element_size(&shape);
+    return text_format(
+        arena, ".param %s%s%s %.*s%s",
+        shape.rank ? text_format(arena, ".align %u ", alignment_of(shape)) : "",
+        shape.vector_length > 1 ? text_format(arena, ".v%u ", shape.vector_length) : "",
+        type_name(shape.type), TEXT_ARGS(name),
+        shape.rank && element ? text_format(arena, "[%" PRIu64 "]", shape.size / element) : "");
 }
 
 const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
@@ -84,11 +67,16 @@ const char *stand_in_header(struct entry_plan *plan, const struct function *kern
     return builder_text(&out).data;
 }
 
-uint32_t arguments_copy_width(uint64_t remaining, uint32_t alignment) {
-    uint32_t width = sizeof(uint64_t);
-    while (width > 1 && (width > remaining || width > alignment))
-        width /= 2;
-    return width;
+void arguments_copy(struct builder *out, struct parameter_copy copy) {
+    for (uint64_t at = 0, width = sizeof(uint64_t); at < copy.size; at += width) {
+        while (width > 1 && (width > copy.size - at || width > copy.alignment))
+            width /= 2;
+        const unsigned bits = 8 * (unsigned)width;
+        builder_printf(out, "%sld.param.b%u %s, [%s+%" PRIu64 "];", copy.line_start, bits,
+                       copy.word, copy.from, at);
+        builder_printf(out, "%s%s.b%u [%s+%" PRIu64 "], %s;", copy.line_start, copy.store, bits,
+                       copy.to, copy.offset + at, copy.word);
+    }
 }
 
 /* ---- Matching. A `mismatch` says what the argument is, or is NULL if it fits. ---- */
@@ -135,10 +123,6 @@ static bool variable_fits(const struct variable *given, const struct variable *p
            (given->size > parameter->size && given->size <= SLOT_BYTES);
 }
 
-static bool is_own_parameter(const struct function *caller, const struct symbol *symbol) {
-    return symbol < function_parameters(caller) + caller->parameter_count;
-}
-
 static const char *argument_mismatch(struct arena *arena, const struct function *caller,
                                      const struct operand *argument,
                                      const struct variable *parameter, enum passing *passing) {
@@ -153,10 +137,10 @@ static const char *argument_mismatch(struct arena *arena, const struct function 
         return "not a register, a constant or a .param variable";
     if (!variable_fits(given, parameter))
         return variable_type_text(arena, given);
-    const bool agree = shapes_agree(written_shape(given), stand_in_shape(parameter));
+    const bool agree = shapes_agree(*given, stand_in_shape(parameter));
     if (given->space == SPACE_REG)
         *passing = agree ? PASS_AS_WRITTEN : PASS_STAGED;
-    else if (is_own_parameter(caller, symbol))
+    else if (symbol < function_parameters(caller) + caller->parameter_count)
         *passing = PASS_STAGED;
     else
         *passing = agree ? PASS_AS_WRITTEN : PASS_REDECLARED;
@@ -196,7 +180,7 @@ static void match_call(struct arena *arena, struct entry_call *entry) {
 
 /* What the calls of one function need a .param variable to be. */
 struct parameter_use {
-    struct parameter_type shape;
+    struct variable shape;
     bool is_used, has_conflict, is_redeclared;
 };
 
@@ -207,10 +191,9 @@ static void note_uses(struct parameter_use *demands, const struct body *body,
         const struct variable *variable = symbol_variable(operand_symbol(body, &operands[i]));
         if (!variable || operands[i].kind != OPERAND_LOCAL_SYMBOL)
             continue;
-        const struct parameter_type shape =
-            kernel && i < kernel->parameter_count
-                ? stand_in_shape(function_parameters(kernel)[i].variable)
-                : written_shape(variable);
+        const struct variable shape = kernel && i < kernel->parameter_count
+                                          ? stand_in_shape(function_parameters(kernel)[i].variable)
+                                          : *variable;
         struct parameter_use *demand = &demands[operands[i].value];
         demand->has_conflict |= demand->is_used && !shapes_agree(demand->shape, shape);
         demand->shape = shape;
@@ -257,12 +240,14 @@ void arguments_match(struct entry_plan *plan, const struct function *caller) {
 /* ---- Editing ---- */
 
 static void redeclare(struct arena *arena, struct editor *editor, const struct body *body,
-                      const struct symbol *symbol, struct parameter_type shape) {
+                      const struct symbol *symbol, struct variable shape) {
     const struct statement *statement = &body->statements[symbol->statement];
     const struct variable *variable = symbol->variable;
     if (variable->rank > 0 && variable->vector_length == 1 && shape.vector_length == 1 &&
-        type_size(variable->type) <= shape.alignment)
+        type_size(variable->type) <= alignment_of(shape)) {
+        shape.align = alignment_of(shape);
         shape.type = variable->type; /* so that name[index] keeps its meaning */
+    }
     const char *declaration = declare(arena, shape, symbol->name);
     if (statement->symbol_count == 1) {
         edit_replace(editor, statement->span, "%s;", declaration);
@@ -274,8 +259,8 @@ static void redeclare(struct arena *arena, struct editor *editor, const struct b
 
 /* Appends the lines that store a register, or one of the caller's parameters, to `staged`. */
 static void stage(struct entry_plan *plan, struct builder *out, const struct body *body,
-                  const struct operand *argument, struct parameter_type shape, const char *staged) {
-    const struct parameter_type given = written_shape(operand_symbol(body, argument)->variable);
+                  const struct operand *argument, struct variable shape, const char *staged) {
+    const struct variable given = *operand_symbol(body, argument)->variable;
     const struct text name = module_text(plan->module, operand_span(argument));
     builder_printf(out, "\n%s;", declare(out->arena, shape, text_of(staged)));
     if (argument->kind == OPERAND_REGISTER) {
@@ -285,16 +270,10 @@ static void stage(struct entry_plan *plan, struct builder *out, const struct bod
     }
     const char *word = edit_fresh_name(plan->editor, "%word");
     const uint32_t alignment =
-        given.alignment < shape.alignment ? given.alignment : shape.alignment;
+        alignment_of(alignment_of(given) < alignment_of(shape) ? given : shape);
     builder_printf(out, "\n.reg .b64 %s;", word);
-    for (uint64_t at = 0; at < given.size;) {
-        const uint32_t width = arguments_copy_width(given.size - at, alignment);
-        builder_printf(out, "\nld.param.b%" PRIu32 " %s, [%.*s+%" PRIu64 "];", 8 * width, word,
-                       TEXT_ARGS(name), at);
-        builder_printf(out, "\nst.param.b%" PRIu32 " [%s+%" PRIu64 "], %s;", 8 * width, staged, at,
-                       word);
-        at += width;
-    }
+    arguments_copy(out, (struct parameter_copy){"\n", word, text_copy(out->arena, name), "st.param",
+                                                staged, 0, given.size, alignment});
 }
 
 static void redirect_call(struct entry_plan *plan, struct editor *editor,
@@ -305,7 +284,7 @@ static void redirect_call(struct entry_plan *plan, struct editor *editor,
     edit_operand(editor, entry->call.target, "%s", plan->functions[kernel->index].stand_in);
     for (uint32_t i = 0; i < entry->call.argument_count; i++) {
         const struct operand *argument = &entry->call.arguments[i];
-        const struct parameter_type shape = stand_in_shape(function_parameters(kernel)[i].variable);
+        const struct variable shape = stand_in_shape(function_parameters(kernel)[i].variable);
         if (entry->passing[i] == PASS_REDECLARED) {
             redeclare(staging.arena, editor, body, operand_symbol(body, argument), shape);
         } else if (entry->passing[i] == PASS_STAGED) {

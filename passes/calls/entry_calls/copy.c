@@ -68,17 +68,6 @@ static void use_hoisted(struct entry_plan *plan, struct editor *editor,
     rename_operands(editor, &kernel->body, names);
 }
 
-static void hoist_variables(struct entry_plan *plan, const struct function *kernel) {
-    struct function_plan *own = &plan->functions[kernel->index];
-    if (own->hoisted)
-        return;
-    own->hoisted = NEW_ARRAY(plan->job->arena, const char *, kernel->body.symbol_count);
-    for (uint32_t i = 0; i < kernel->body.symbol_count; i++)
-        if (must_hoist(kernel, &kernel->body.symbols[i]))
-            hoist(plan, kernel, i);
-    use_hoisted(plan, plan->editor, kernel);
-}
-
 /* ---- Debug data, which names labels and variables without saying whose they are ---- */
 
 void rename_hoisted_in_debug_data(struct entry_plan *plan) {
@@ -111,7 +100,14 @@ static void rename_debug_labels(struct entry_plan *plan, struct editor *copy,
 /* An editor with what every copy of the kernel needs. */
 static struct editor *start_copy(struct entry_plan *plan, const struct function *kernel) {
     struct editor *copy = editor_new(plan->job->arena, plan->module);
-    hoist_variables(plan, kernel);
+    struct function_plan *own = &plan->functions[kernel->index];
+    if (!own->hoisted) {
+        own->hoisted = NEW_ARRAY(plan->job->arena, const char *, kernel->body.symbol_count);
+        for (uint32_t i = 0; i < kernel->body.symbol_count; i++)
+            if (must_hoist(kernel, &kernel->body.symbols[i]))
+                hoist(plan, kernel, i);
+        use_hoisted(plan, plan->editor, kernel);
+    }
     use_hoisted(plan, copy, kernel);
     rename_debug_labels(plan, copy, &kernel->body);
     arguments_redirect_calls(plan, copy, kernel);

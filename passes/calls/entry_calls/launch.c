@@ -22,12 +22,106 @@ static const struct {
                 "\t.param .b64 buffer,\n\t.param .b64 stream", 2},
 };
 
+struct child_launch {
+    uint64_t grid[3], block[3], shared_bytes;
+};
+
 struct launcher {
     struct entry_plan *plan;
     struct child_launch geometry;
     const char *names[RUNTIME_FUNCTION_COUNT];
     bool declared;
 };
+
+/* ---- Launches that could only fail ---- */
+
+static void read_dimensions(struct job *job, enum option_id id, const uint32_t limits[3],
+                            uint64_t sizes[3]) {
+    const struct option *option = options_get(job->options, id);
+    for (size_t i = 0; i < 3; i++) {
+        sizes[i] = option ? option->numbers[i] : 1;
+        if (sizes[i] > limits[i])
+            report_usage(job, NOWHERE, "--%s: %c is %" PRIu64 ", and the most is %" PRIu32,
+                         option_name(id), "XYZ"[i], sizes[i], limits[i]);
+    }
+}
+
+/* The directive of the kernel that forbids such a block, or NULL. */
+static const struct directive *forbidding_directive(const struct function *kernel,
+                                                    const uint64_t block[3]) {
+    const struct directive *exact = function_directive(kernel, ".reqntid");
+    for (uint32_t axis = 0; exact && axis < 3; axis++)
+        if (directive_size(exact, axis) != block[axis])
+            return exact;
+    const struct directive *most = function_directive(kernel, ".maxntid");
+    if (most && block[0] * block[1] * block[2] > directive_thread_count(most))
+        return most;
+    return NULL;
+}
+
+/* Reports a geometry that no GPU, or no kernel that is called, can take. */
+static struct child_launch read_geometry(const struct entry_plan *plan) {
+    struct job *job = plan->job;
+    const struct option *shared = options_get(job->options, OPTION_CHILD_SHARED_BYTES);
+    struct child_launch geometry = {.shared_bytes = shared ? shared->numbers[0] : 0};
+    read_dimensions(job, OPTION_CHILD_GRID, max_grid_size, geometry.grid);
+    read_dimensions(job, OPTION_CHILD_BLOCK, max_block_size, geometry.block);
+    const uint64_t *block = geometry.block;
+    if (!job_failed(job) && block[0] * block[1] * block[2] > MAX_BLOCK_THREADS)
+        report_usage(job, NOWHERE, "--child-block: a block has at most %d threads",
+                     MAX_BLOCK_THREADS);
+    if (job_failed(job))
+        return geometry;
+    for (uint32_t i = 0; i < plan->module->function_count; i++) {
+        const struct function *kernel = plan->module->functions[i];
+        const struct directive *directive =
+            plan->functions[i].first_caller ? forbidding_directive(kernel, block) : NULL;
+        if (!directive)
+            continue;
+        report_error(job, place_in(plan->module, directive->span), "entry-launch",
+                     "kernel '%.*s' does not allow blocks of %" PRIu64 ",%" PRIu64 ",%" PRIu64,
+                     TEXT_ARGS(kernel->name), block[0], block[1], block[2]);
+        report_note(job, NOWHERE, "choose a size that it allows with --child-block");
+    }
+    return geometry;
+}
+
+/* Names the space if the address is certainly shared or local. One that is only possibly shared is
+ * allowed, unless --shared may have just made it so. */
+static const char *private_space(const struct job *job, uint64_t facts) {
+    const uint64_t shared = ADDRESS_SHARED | ADDRESS_GENERIC_SHARED;
+    const uint64_t local = ADDRESS_LOCAL | ADDRESS_GENERIC_LOCAL;
+    const uint64_t kinds = facts & ADDRESS_KINDS & ~(uint64_t)ADDRESS_MIXED;
+    if (kinds && !(kinds & ~(shared | local)))
+        return !(kinds & local) ? "shared" : kinds & shared ? "shared or local" : "local";
+    const bool moved =
+        options_get(job->options, OPTION_SHARED) || options_get(job->options, OPTION_SHARED_ALL);
+    return moved && (kinds & ADDRESS_GENERIC_SHARED) ? "possibly shared" : NULL;
+}
+
+static void check_argument(struct entry_plan *plan, const struct entry_call *entry,
+                           const struct operand *argument) {
+    struct job *job = plan->job;
+    const struct flow *flow = plan_flow(plan);
+    const index_vector nodes = flow_argument(job->arena, flow, entry->caller, argument);
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        const char *space = private_space(job, graph_node(&flow->graph, nodes.items[i])->facts);
+        if (!space)
+            continue;
+        const struct trail trail = graph_trail(&flow->graph, nodes.items[i]);
+        report_error(job, place_in(plan->module, entry->statement->span), "entry-launch",
+                     "cannot launch kernel '%.*s' with a %s address: a child grid cannot reach it",
+                     TEXT_ARGS(entry->call.callee->name), space);
+        report_note(job, place_in(plan->module, operand_span(argument)), "it is passed here");
+        flow_note_trail(job, plan->module, &trail);
+        report_note(job, NOWHERE,
+                    "pass the data in global memory, or keep the call in its thread with "
+                    "'--entry-calls clone'");
+        return;
+    }
+}
+
+/* ---- The stub ---- */
 
 /* The two generations of the runtime do not mix, so a module that uses the old one keeps it. */
 static void choose_runtime(struct launcher *launcher) {
@@ -70,40 +164,6 @@ static void write_dimensions(struct builder *out, const char *name, const uint64
                        sizes[i]);
 }
 
-static void write_get_buffer(const struct launcher *launcher, struct builder *out,
-                             const char *child) {
-    builder_printf(out, "\tmov.u64 %%word, %s;\n", child);
-    write_dimensions(out, "%grid", launcher->geometry.grid);
-    write_dimensions(out, "%block", launcher->geometry.block);
-    builder_printf(out,
-                   "\tcall (%%buffer), %s, (%%word, %%grid, %%block, %" PRIu64 ");\n"
-                   "\tsetp.eq.u64 %%failed, %%buffer, 0;\n"
-                   "\t@%%failed trap;\n",
-                   launcher->names[GET_BUFFER], launcher->geometry.shared_bytes);
-}
-
-static void write_arguments(struct builder *out, const struct layout *layout) {
-    for (uint32_t i = 0; i < layout->count; i++) {
-        const struct parameter *parameter = &layout->parameters[i];
-        for (uint64_t at = 0; at < parameter->size;) {
-            const uint32_t width = arguments_copy_width(parameter->size - at, parameter->alignment);
-            builder_printf(out, "\tld.param.b%" PRIu32 " %%word, [%s%" PRIu32 "+%" PRIu64 "];\n",
-                           8 * width, ARGUMENT_PREFIX, i, at);
-            builder_printf(out, "\tst.b%" PRIu32 " [%%buffer+%" PRIu64 "], %%word;\n", 8 * width,
-                           parameter->offset + at);
-            at += width;
-        }
-    }
-}
-
-/* The offsets of an over-aligned kernel depend on a GPU that the text does not name. A twin that
- * asks for less alignment has the same ones everywhere. */
-static const char *choose_child(struct entry_plan *plan, const struct function *kernel) {
-    const struct layout layout = kernel_layout(plan->job->arena, kernel);
-    return layout_over_aligned(&layout) ? copy_as_portable_kernel(plan, kernel)
-                                        : text_copy(plan->job->arena, kernel->name);
-}
-
 static void insert_stub(struct launcher *launcher, const struct function *kernel) {
     struct entry_plan *plan = launcher->plan;
     const uint32_t at = plan_declaration(kernel)->span.end;
@@ -116,10 +176,27 @@ static void insert_stub(struct launcher *launcher, const struct function *kernel
                    "\t.reg .b32 %%status;\n"
                    "\t.reg .b64 %%buffer, %%word;\n",
                    stand_in_header(plan, kernel, ARGUMENT_PREFIX));
-    write_get_buffer(launcher, &out, choose_child(plan, kernel));
-    write_arguments(&out, &layout);
+    /* The offsets of an over-aligned kernel depend on a GPU that the text does not name. A twin
+     * that asks for less alignment has the same ones everywhere. */
+    const struct layout own = kernel_layout(out.arena, kernel);
+    builder_printf(&out, "\tmov.u64 %%word, %s;\n",
+                   layout_over_aligned(&own) ? copy_as_portable_kernel(plan, kernel)
+                                             : text_copy(out.arena, kernel->name));
+    write_dimensions(&out, "%grid", launcher->geometry.grid);
+    write_dimensions(&out, "%block", launcher->geometry.block);
     builder_printf(&out,
-                   "\tcall (%%status), %s, (%%buffer, 0);\n"
+                   "\tcall (%%buffer), %s, (%%word, %%grid, %%block, %" PRIu64 ");\n"
+                   "\tsetp.eq.u64 %%failed, %%buffer, 0;\n"
+                   "\t@%%failed trap;",
+                   launcher->names[GET_BUFFER], launcher->geometry.shared_bytes);
+    for (uint32_t i = 0; i < layout.count; i++) {
+        const struct parameter *each = &layout.parameters[i];
+        const char *from = text_format(out.arena, "%s%u", ARGUMENT_PREFIX, i);
+        arguments_copy(&out, (struct parameter_copy){"\n\t", "%word", from, "st", "%buffer",
+                                                     each->offset, each->size, each->alignment});
+    }
+    builder_printf(&out,
+                   "\n\tcall (%%status), %s, (%%buffer, 0);\n"
                    "\tsetp.ne.u32 %%failed, %%status, 0;\n"
                    "\t@%%failed trap;\n"
                    "\tret;\n}",
@@ -142,9 +219,11 @@ static void warn_of_launch(const struct launcher *launcher, const struct entry_c
 }
 
 void launch_insert_stubs(struct entry_plan *plan) {
-    struct launcher launcher = {.plan = plan, .geometry = launch_read_geometry(plan)};
+    struct launcher launcher = {.plan = plan, .geometry = read_geometry(plan)};
     choose_runtime(&launcher);
-    launch_check_arguments(plan);
+    for (uint32_t i = 0; i < plan->calls.count; i++)
+        for (uint32_t j = 0; j < plan->calls.items[i].call.argument_count; j++)
+            check_argument(plan, &plan->calls.items[i], &plan->calls.items[i].call.arguments[j]);
     if (job_failed(plan->job))
         return;
     for (uint32_t i = 0; i < plan->module->function_count; i++)

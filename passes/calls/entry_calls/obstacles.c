@@ -63,14 +63,6 @@ static bool function_needs_parameter_space(const struct opcode *opcode) {
            (opcode->mnemonic == OP_LD && opcode_has(opcode, ".param::entry"));
 }
 
-static const struct statement *find_need_in_functions(const struct module *module) {
-    const struct statement *need = NULL;
-    for (uint32_t i = 0; i < module->function_count && !need; i++)
-        if (!module->functions[i]->is_kernel)
-            need = find_instruction(module->functions[i], function_needs_parameter_space);
-    return need;
-}
-
 static struct call_obstacle parameter_obstacle(const struct layout *layout) {
     for (uint32_t i = 0; i < layout->count; i++) {
         const struct parameter *parameter = &layout->parameters[i];
@@ -121,7 +113,11 @@ const struct call_obstacle *obstacles_find(struct entry_plan *plan, enum remedy 
     struct call_obstacle *obstacles =
         NEW_ARRAY(arena, struct call_obstacle, module->function_count);
     const struct call_obstacle header = header_obstacle(plan, remedy);
-    const struct statement *need_in_functions = find_need_in_functions(module);
+    const struct statement *need_in_functions = NULL;
+    for (uint32_t i = 0; i < module->function_count && !need_in_functions; i++)
+        if (!module->functions[i]->is_kernel)
+            need_in_functions =
+                find_instruction(module->functions[i], function_needs_parameter_space);
     for (uint32_t i = 0; i < module->function_count; i++) {
         if (!plan->functions[i].first_caller)
             continue;
@@ -165,18 +161,23 @@ static bool never_returns(struct arena *arena, const struct body *body,
             extern_origin(text_copy(arena, callee->name)).supplier == SUPPLIER_HANDLER);
 }
 
-const struct statement *obstacles_find_exit(struct arena *arena, const struct function *kernel) {
+void obstacles_warn_of_exit(const struct entry_plan *plan, const struct function *kernel) {
+    struct arena *arena = plan->job->arena;
     const struct body *body = &kernel->body;
     const bool *is_named = body_named_symbols(arena, body);
     bool reachable = true;
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
+        if (reachable && statement_is(statement, OP_EXIT)) {
+            report_warning(plan->job, place_in(plan->module, statement->span), "entry-exit",
+                           "when '%.*s' is called, 'exit' ends the calling thread",
+                           TEXT_ARGS(kernel->name));
+            report_note(plan->job, NOWHERE, "write 'ret' if the caller should go on");
+            return;
+        }
         if (statement->kind == STATEMENT_LABEL)
             reachable |= is_named[statement->symbol];
-        else if (reachable && statement_is(statement, OP_EXIT))
-            return statement;
         else if (reachable && statement->kind == STATEMENT_INSTRUCTION)
             reachable = !never_returns(arena, body, statement);
     }
-    return NULL;
 }

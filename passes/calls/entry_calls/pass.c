@@ -11,22 +11,66 @@ static const struct {
     [REMEDY_LAUNCH] = {"launch", "entry-launch", "_launch", "which launches"},
 };
 
-static const enum option_id child_options[] = {OPTION_CHILD_GRID, OPTION_CHILD_BLOCK,
-                                               OPTION_CHILD_SHARED_BYTES};
-
-static void refuse_child_options(struct job *job) {
-    for (size_t i = 0; i < COUNT_OF(child_options); i++)
-        if (options_get(job->options, child_options[i]))
-            report_usage(job, NOWHERE, "--%s needs '--entry-calls launch'",
-                         option_name(child_options[i]));
+/* The first of the options that only a launch takes, or OPTION_COUNT if none is given. */
+static enum option_id child_option(const struct job *job) {
+    return options_get(job->options, OPTION_CHILD_GRID)           ? OPTION_CHILD_GRID
+           : options_get(job->options, OPTION_CHILD_BLOCK)        ? OPTION_CHILD_BLOCK
+           : options_get(job->options, OPTION_CHILD_SHARED_BYTES) ? OPTION_CHILD_SHARED_BYTES
+                                                                  : OPTION_COUNT;
 }
 
 bool entry_calls_have_work(struct job *job, const struct module *module) {
     struct entry_plan plan;
-    for (size_t i = 0; i < COUNT_OF(child_options); i++)
-        if (options_get(job->options, child_options[i]))
-            return true;
-    return options_get(job->options, OPTION_ENTRY_CALLS) || plan_find(&plan, job, module);
+    return child_option(job) != OPTION_COUNT || options_get(job->options, OPTION_ENTRY_CALLS) ||
+           plan_find(&plan, job, module);
+}
+
+/* ---- Refusals ---- */
+
+static void note_kernel(const struct entry_plan *plan, const struct function *kernel) {
+    report_note(plan->job, function_name_place(kernel), "'%.*s' is %s as a kernel here",
+                TEXT_ARGS(kernel->name), kernel->is_defined ? "defined" : "declared");
+}
+
+static void reject_call(const struct entry_plan *plan, const struct entry_call *entry) {
+    struct job *job = plan->job;
+    const struct function *kernel = entry->call.callee;
+    const struct text written = module_text(plan->module, operand_span(entry->call.target));
+    const char *through = text_equal(written, kernel->name)
+                              ? ""
+                              : text_format(job->arena, " as '%.*s'", TEXT_ARGS(written));
+    report_error(job, place_in(plan->module, entry->statement->span), "entry-call",
+                 "'%.*s' calls kernel '%.*s'%s, and an .entry can only be launched",
+                 TEXT_ARGS(entry->caller->name), TEXT_ARGS(kernel->name), through);
+    note_kernel(plan, kernel);
+    report_note(job, NOWHERE,
+                "'--entry-calls clone' keeps it an ordinary call: the calling thread runs a copy "
+                "of the body, then goes on");
+    report_note(job, NOWHERE,
+                "'--entry-calls launch --child-grid X --child-block X' makes it a launch: each "
+                "calling thread starts a child grid, and does not wait for it");
+}
+
+static void reject_alias(const struct entry_plan *plan, const struct entry_alias *alias) {
+    report_error(plan->job, place_in(plan->module, alias->statement->span), "entry-alias",
+                 "'%.*s' is an alias of kernel '%.*s', and only a .func can have one",
+                 TEXT_ARGS(alias->symbol->name), TEXT_ARGS(alias->kernel->name));
+    note_kernel(plan, alias->kernel);
+    report_note(plan->job, NOWHERE,
+                "'--entry-calls clone' makes '%.*s' a second kernel with the same body",
+                TEXT_ARGS(alias->symbol->name));
+}
+
+bool reject_entry_calls(struct entry_plan *plan) {
+    const struct call_obstacle obstacle = obstacles_first_for_clone(plan);
+    for (uint32_t i = 0; i < plan->calls.count; i++)
+        reject_call(plan, &plan->calls.items[i]);
+    for (uint32_t i = 0; i < plan->aliases.count; i++)
+        reject_alias(plan, &plan->aliases.items[i]);
+    if (obstacle.why)
+        report_note(plan->job, place_in(plan->module, obstacle.span),
+                    "but 'clone' is refused as it stands: %s", obstacle.why);
+    return !obstacle.why;
 }
 
 static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
@@ -62,6 +106,8 @@ static void report_obstacles(struct entry_plan *plan, enum remedy remedy) {
     }
 }
 
+/* ---- Remedies ---- */
+
 /* A stand-in follows its kernel, so a caller that does not follow it needs a prototype. */
 static void declare_stand_in(struct entry_plan *plan, const struct function *kernel,
                              enum remedy remedy) {
@@ -76,22 +122,12 @@ static void declare_stand_in(struct entry_plan *plan, const struct function *ker
                  stand_in_header(plan, kernel, NULL));
 }
 
-static void warn_of_exit(const struct entry_plan *plan, const struct function *kernel) {
-    const struct statement *exit_statement = obstacles_find_exit(plan->job->arena, kernel);
-    if (!exit_statement)
-        return;
-    report_warning(plan->job, place_in(plan->module, exit_statement->span), "entry-exit",
-                   "when '%.*s' is called, 'exit' ends the calling thread",
-                   TEXT_ARGS(kernel->name));
-    report_note(plan->job, NOWHERE, "write 'ret' if the caller should go on");
-}
-
 static void insert_clones(struct entry_plan *plan) {
     const uint32_t *kernels = spaces_cloned_callers(plan);
     for (uint32_t i = 0; i < plan->module->function_count; i++) {
         if (plan->functions[i].first_caller) {
             copy_as_function(plan, plan->module->functions[i]);
-            warn_of_exit(plan, plan->module->functions[i]);
+            obstacles_warn_of_exit(plan, plan->module->functions[i]);
         } else if (kernels[i] != NO_INDEX) {
             spaces_generalize(plan, plan->editor, plan->module->functions[i]);
         }
@@ -149,7 +185,9 @@ static void run(struct job *job, const struct module *module, struct editor *edi
 void pass_entry_calls(struct job *job, const struct module *module, struct editor *editor) {
     if (chosen_remedy(job) == REMEDY_LAUNCH)
         return;
-    refuse_child_options(job);
+    if (child_option(job) != OPTION_COUNT)
+        report_usage(job, NOWHERE, "--%s needs '--entry-calls launch'",
+                     option_name(child_option(job)));
     run(job, module, editor);
 }
 

@@ -40,20 +40,6 @@ static void find_aliases(struct entry_plan *plan) {
     }
 }
 
-static void group_calls(struct entry_plan *plan) {
-    const struct module *module = plan->module;
-    plan->functions = NEW_ARRAY(plan->job->arena, struct function_plan, module->function_count);
-    for (uint32_t i = 0; i < plan->calls.count; i++) {
-        const struct entry_call *call = &plan->calls.items[i];
-        struct function_plan *caller = &plan->functions[call->caller->index];
-        struct function_plan *callee = &plan->functions[call->call.callee->index];
-        if (caller->call_count++ == 0)
-            caller->first_call = i;
-        if (!callee->first_caller)
-            callee->first_caller = call->caller;
-    }
-}
-
 bool plan_find(struct entry_plan *plan, struct job *job, const struct module *module) {
     *plan = (struct entry_plan){.job = job, .module = module};
     for (uint32_t i = 0; i < module->function_count; i++)
@@ -62,7 +48,13 @@ bool plan_find(struct entry_plan *plan, struct job *job, const struct module *mo
     if (plan->calls.count == 0 && plan->aliases.count == 0)
         return false;
     plan->forms = known_forms_new(job->arena);
-    group_calls(plan);
+    plan->functions = NEW_ARRAY(job->arena, struct function_plan, module->function_count);
+    for (uint32_t i = plan->calls.count; i-- > 0;) {
+        const struct entry_call *call = &plan->calls.items[i];
+        plan->functions[call->caller->index].first_call = i;
+        plan->functions[call->caller->index].call_count++;
+        plan->functions[call->call.callee->index].first_caller = call->caller;
+    }
     for (uint32_t i = 0; i < module->function_count; i++)
         if (plan->functions[i].call_count > 0)
             arguments_match(plan, module->functions[i]);

@@ -80,8 +80,15 @@ void arguments_redirect_calls(struct entry_plan *plan, struct editor *editor,
  * after it; otherwise they keep their names. */
 const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
                             const char *prefix);
-/* The widest access, of 8 bytes at most, that copies the start of `remaining` aligned bytes. */
-uint32_t arguments_copy_width(uint64_t remaining, uint32_t alignment);
+
+/* Appends the lines that copy the .param variable `from` to `[to+offset]`, through the 64-bit
+ * register `word`, with accesses as wide as the alignment allows. */
+struct parameter_copy {
+    const char *line_start, *word, *from, *store, *to;
+    uint64_t offset, size;
+    uint32_t alignment;
+};
+void arguments_copy(struct builder *out, struct parameter_copy copy);
 
 /* ---- obstacles.c ---- */
 
@@ -89,11 +96,11 @@ uint32_t arguments_copy_width(uint64_t remaining, uint32_t alignment);
 const struct call_obstacle *obstacles_find(struct entry_plan *plan, enum remedy remedy);
 /* The option applies to the whole module, so one obstacle is enough to refuse it. */
 struct call_obstacle obstacles_first_for_clone(struct entry_plan *plan);
-/* An `exit` that may run, or NULL. LLVM puts one that cannot after each trap and failure handler.
+/* Warns of an `exit` that may run. LLVM puts one that cannot after each trap and failure handler.
  */
-const struct statement *obstacles_find_exit(struct arena *arena, const struct function *kernel);
+void obstacles_warn_of_exit(const struct entry_plan *plan, const struct function *kernel);
 
-/* ---- reject.c ---- */
+/* ---- pass.c ---- */
 
 /* Reports each call and alias, with the remedies. True if a clone would serve. */
 bool reject_entry_calls(struct entry_plan *plan);
@@ -126,15 +133,5 @@ void rename_hoisted_in_debug_data(struct entry_plan *plan);
 
 /* Reports what forbids the launches, or else inserts a stub after each kernel that is called. */
 void launch_insert_stubs(struct entry_plan *plan);
-
-/* ---- launch_checks.c ---- */
-
-struct child_launch {
-    uint64_t grid[3], block[3], shared_bytes;
-};
-
-/* Reads the "child-" options, and reports those that no GPU, or no kernel called, can take. */
-struct child_launch launch_read_geometry(const struct entry_plan *plan);
-void launch_check_arguments(struct entry_plan *plan);
 
 #endif

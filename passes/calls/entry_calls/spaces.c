@@ -59,12 +59,6 @@ struct call_obstacle spaces_find_obstacle(const struct entry_plan *plan,
     return (struct call_obstacle){0};
 }
 
-/* The function's atomics get their fallbacks in a second round, once they have been made generic.
- */
-static void defer_atomics(const struct entry_plan *plan, const char *function) {
-    *table_slot(plan->job->arena, plan->with_local_atomics, text_of(function)) = 0;
-}
-
 static const char *generalize(const struct entry_plan *plan, struct editor *editor,
                               const struct function *function, const struct statement *statement) {
     if (statement_is(statement, OP_CVTA) && statement->opcode->spaces[0] == SPACE_GLOBAL &&
@@ -80,10 +74,14 @@ static const char *generalize(const struct entry_plan *plan, struct editor *edit
         return edit_coherent_load(editor, statement)
                    ? "the caller of a clone may have written this: made an ordinary load"
                    : NULL;
+    /* Atomics get their fallbacks in a second round, once they have been made generic. */
+    const struct text name = editor == plan->editor
+                                 ? function->name
+                                 : text_of(plan->functions[function->index].stand_in);
     if (atomic_has_fallback(statement) &&
         (kinds_besides_global(plan, function, access.address) & ADDRESS_GENERIC_LOCAL))
-        defer_atomics(plan, editor == plan->editor ? text_copy(plan->job->arena, function->name)
-                                                   : plan->functions[function->index].stand_in);
+        *table_slot(plan->job->arena, plan->with_local_atomics,
+                    text_of(text_copy(plan->job->arena, name))) = 0;
     return edit_access_space(editor, statement, "")
                ? "in a clone, this address may not be global: made generic"
                : NULL;
