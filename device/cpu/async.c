@@ -40,8 +40,8 @@ static struct async_copy *transfer_new(struct warp *warp, uint32_t lanes, enum q
 }
 
 /* Makes both accesses of a copy, for one of its two stages. */
-static void access_ends(struct memory_access access, const struct async_copy *transfer,
-                        uint32_t lanes, uint8_t **to, uint8_t **from) {
+static void access_ends(struct memory_access access, struct async_copy *transfer, uint32_t lanes,
+                        uint8_t **to, uint8_t **from) {
     const struct instruction *instruction = transfer->instruction;
     if (transfer->is_tensor) {
         tensor_copy_access(access, instruction, lowest_lane(lanes), &transfer->tensor,
@@ -68,7 +68,7 @@ static void access_ends(struct memory_access access, const struct async_copy *tr
     access_row(&access, &transfer->to, lanes, to);
 }
 
-static void start_copy(struct warp *warp, const struct async_copy *transfer) {
+static void start_copy(struct warp *warp, struct async_copy *transfer) {
     uint8_t *to[WARP_SIZE], *from[WARP_SIZE];
     access_ends((struct memory_access){warp, .stage = STAGE_STARTED}, transfer, transfer->lanes, to,
                 from);
@@ -86,7 +86,7 @@ static void complete_copy(struct warp *warp, struct async_copy *transfer, uint32
         const uint32_t filled = transfer->filled[lane];
         /* Like an atomic on shared memory, a bulk reduction keeps f32 subnormals. */
         if (instruction->compute)
-            atomic_update(instruction, SPACE_SHARED, to[lane], from[lane], filled);
+            atomic_update(instruction, false, to[lane], from[lane], filled);
         else if (filled > 0)
             memmove(to[lane], from[lane], filled);
         memset(to[lane] + filled, 0, transfer->size - filled);
@@ -303,7 +303,7 @@ void execute_async_store(struct warp *warp, const struct instruction *instructio
     FOR_EACH_LANE(lane, lanes) {
         slots_to_bytes(warp, lane, value->slots, value->count, bytes, piece_size(instruction));
         if (instruction->compute)
-            atomic_update(instruction, SPACE_SHARED, targets[lane], bytes, instruction->size);
+            atomic_update(instruction, false, targets[lane], bytes, instruction->size);
         else
             memcpy(targets[lane], bytes, instruction->size);
         uint8_t *mbarrier =

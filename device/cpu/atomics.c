@@ -45,10 +45,8 @@ HALVES_UPDATE(add_halves, X + Y)
 HALVES_UPDATE(minimum_halves, FLOAT_EXTREME(X, Y, true, false))
 HALVES_UPDATE(maximum_halves, FLOAT_EXTREME(X, Y, false, false))
 
-/* On a GPU an f32 atomic flushes subnormals in global memory, but not in shared memory. */
-static operation *operation_in(const struct instruction *instruction, enum space space) {
-    const bool flushes = space == SPACE_GLOBAL && instruction->type.format == &FORMAT_F32;
-    return flushes ? add_f32_flushing : instruction->compute;
+static operation *operation_of(const struct instruction *instruction, bool flushes) {
+    return flushes && instruction->compute == add_f32 ? add_f32_flushing : instruction->compute;
 }
 
 /* Returns what memory held. */
@@ -62,11 +60,11 @@ static ALWAYS_INLINE uint64_t update(const struct instruction *instruction, oper
     return in[0];
 }
 
-void atomic_update(const struct instruction *instruction, enum space space, uint8_t *bytes,
+void atomic_update(const struct instruction *instruction, bool flushes, uint8_t *bytes,
                    const uint8_t *operands, uint64_t size) {
     const uint32_t piece = piece_size(instruction);
     for (uint64_t at = 0; at < size; at += piece)
-        update(instruction, operation_in(instruction, space), bytes + at,
+        update(instruction, operation_of(instruction, flushes), bytes + at,
                scalar_at(operands + at, piece), piece);
 }
 
@@ -135,7 +133,7 @@ static bool update_pieces(struct warp *warp, const struct instruction *instructi
                        operands, piece);
         memcpy(old, bytes, size);
         if (instruction->compute)
-            atomic_update(instruction, space, bytes, operands, size);
+            atomic_update(instruction, true, bytes, operands, size);
         else if (memcmp(bytes, operands, size) == 0) /* compare and swap */
             memcpy(bytes, operands + size, size);
         changed_all &= memcmp(old, bytes, size) != 0;
@@ -158,7 +156,8 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     order_before_access(warp, lanes);
     access_row(&access, &addresses, lanes, targets);
     order_after_access(warp, lanes);
-    /* Generic addresses may be global in some lanes, and shared in the rest. */
+    /* On a GPU an f32 atomic flushes subnormals in global memory, but not in shared memory. Generic
+     * addresses may be global in some lanes, and shared in the rest. */
     uint32_t global = instruction->space == SPACE_GLOBAL ? lanes : 0;
     FOR_EACH_LANE(lane, instruction->space == SPACE_GENERIC ? lanes : 0) {
         global |= space_of_generic(row_get(&addresses, lane)) == SPACE_GLOBAL ? lane_bit(lane) : 0;
@@ -167,10 +166,10 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     for (uint32_t part; lanes; lanes &= ~part) {
         const enum space space = lanes & global ? SPACE_GLOBAL : SPACE_SHARED;
         part = lanes & global ? global : lanes;
-        changed_all &=
-            size == piece_size(instruction)
-                ? update_scalars(warp, instruction, part, targets, operation_in(instruction, space))
-                : update_pieces(warp, instruction, part, targets, space);
+        changed_all &= size == piece_size(instruction)
+                           ? update_scalars(warp, instruction, part, targets,
+                                            operation_of(instruction, space == SPACE_GLOBAL))
+                           : update_pieces(warp, instruction, part, targets, space);
     }
     if (!changed_all && !(instruction->modifiers & MOD_RESULT_UNUSED))
         warp_poll(warp);

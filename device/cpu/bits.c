@@ -47,7 +47,7 @@ UNSIGNED(shift_left, LEFT(A, WORD(b)))
 INTEGERS(shift_right, RIGHT(A, WORD(b)))
 
 /* Most shifts are by a constant. Below 32, the two halves of 64 bits can go separately. */
-#define COUNT instruction->shift
+#define COUNT instruction->constant
 HALVES_OF(left_by, WORD(a) >> (32 - COUNT), A << COUNT)
 LANEWISE(right_by_u32, uint32_t, WORD, PUT_WORD, A >> COUNT)
 LANEWISE(right_by_s32, int32_t, WORD, PUT_WORD, A >> COUNT)
@@ -66,7 +66,7 @@ static PREPARER(prepare_shift) {
                                           {shift_right_s32, right_by_s32},
                                           {shift_right_u64, right_by_u64}};
     const struct row_slot *count = &instruction->sources[1];
-    instruction->shift = (uint8_t)count->addend;
+    instruction->constant = (uint8_t)count->addend;
     for (size_t i = 0; i < COUNT_OF(QUICKER); i++)
         if (instruction->handle == QUICKER[i][0] && !count->mask && count->addend - 1 < 31)
             instruction->handle = QUICKER[i][1];

@@ -108,9 +108,9 @@ static void check_gpu_stack(struct warp *warp, uint32_t lane, struct stack_frame
                     frame->is_alloca ? "this alloca" : "this recursion", needed, limit);
 }
 
-/* Lanes that share the frame `below` start a routine. Returns its first row. */
-static uint32_t enter(struct warp *warp, uint32_t lanes, const struct stack_frame *below,
-                      const struct routine *routine, const struct instruction *caller) {
+/* Lanes that share the frame `below` start a routine. Returns its frame. */
+static struct stack_frame *enter(struct warp *warp, uint32_t lanes, const struct stack_frame *below,
+                                 const struct routine *routine, const struct instruction *caller) {
     const uint32_t row = caller ? below->first_row + below->routine->row_count : 0;
     struct stack_frame *frame =
         push_frame(warp, lanes, below, &routine->locals, routine->alignment);
@@ -126,14 +126,18 @@ static uint32_t enter(struct warp *warp, uint32_t lanes, const struct stack_fram
     words_fill(words, (uint32_t)frame->address);
     words_merge(address->low, lanes, words);
     words_fill(address->high, 0);
+    address->shape.key = 0;
     warp_divert_to(warp, lanes, routine->code, row);
-    return row;
+    return frame;
 }
 
 void warp_wipe(struct warp *warp) {
     /* warp_start keeps the address of the kernel's frame, which is in the first row. */
     memset(warp->rows.items + 1, 0, (warp->rows.capacity - 1) * sizeof(struct row));
     memset(warp->stacks, 0, warp->stack_size * stack_count(warp));
+    if (warp->index == 0)
+        memset(warp->banks[BANK_BLOCK] + ROW_FIRST_TEMPORARY, 0,
+               (BLOCK_ROW_COUNT - ROW_FIRST_TEMPORARY) * sizeof(struct row));
 }
 
 void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) {
@@ -142,7 +146,7 @@ void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) 
     warp->live = warp->ready = live;
     warp->time_slice = TURN_INSTRUCTIONS;
     warp->current = kernel->code;
-    warp->run = kernel->run;
+    warp->run = warp->machine->program.handler_set->run;
     warp->path_count = 0;
     warp->threads[0].committed[QUEUE_PRODUCTS] = 0;
     /* The last block's warp leaves the kernel's frame as this one needs it. */
@@ -158,10 +162,19 @@ void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) 
 
 /* ---- Passing values ---- */
 
+/* The caller's or the callee's end of the arguments, or of the results. */
 struct call_side {
     const struct passed *passed;
     uint32_t first_row;
+    uint64_t offset; /* of its frame in each lane's stack */
 };
+
+static struct call_side side_of(struct stack_frame *frame, uint32_t lane,
+                                const struct passed *passed) {
+    while (frame->is_alloca)
+        frame = frame_below(frame, lane);
+    return (struct call_side){passed, frame->first_row, frame->offset};
+}
 
 static uint8_t *variable_bytes(struct warp *warp, uint32_t lane, const struct passed *passed,
                                enum access_kind kind) {
@@ -193,33 +206,20 @@ static void passed_set(struct warp *warp, uint32_t lane, const struct passed *pa
                      (uint32_t)passed->size / passed->slot_count);
 }
 
-static ALWAYS_INLINE void copy_in_stacks(const struct warp *warp, uint32_t lanes, uint8_t *to,
-                                         const uint8_t *from, uint64_t size) {
-    const size_t stride = warp->stack_size;
-    FOR_EACH_LANE(lane, lanes >> lowest_lane(lanes)) {
-        memmove(to + lane * stride, from + lane * stride, size);
-    }
-}
-
-/* Compilers pass a .param variable to another. The lanes share both frames, so the first lane's
- * variables say where those of the rest are. */
+/* Compilers pass a .param variable to another, and the lanes share both frames. */
 static void pass_variable(struct warp *warp, uint32_t lanes, struct call_side from,
                           struct call_side to) {
     const uint64_t size = from.passed->size < to.passed->size ? from.passed->size : to.passed->size;
-    warp_use_frame(warp, from.first_row);
-    const uint8_t *source = variable_bytes(warp, lowest_lane(lanes), from.passed, ACCESS_LOAD);
-    warp_use_frame(warp, to.first_row);
-    uint8_t *target = variable_bytes(warp, lowest_lane(lanes), to.passed, ACCESS_STORE);
-    if (size == sizeof(uint32_t))
-        copy_in_stacks(warp, lanes, target, source, sizeof(uint32_t));
-    else if (size == sizeof(uint64_t))
-        copy_in_stacks(warp, lanes, target, source, sizeof(uint64_t));
-    else
-        copy_in_stacks(warp, lanes, target, source, size);
+    const uint8_t *source = warp->stacks + from.offset + from.passed->offset;
+    uint8_t *target = warp->stacks + to.offset + to.passed->offset;
+    const size_t stride = warp->stack_size;
+    FOR_EACH_LANE(lane, lanes) {
+        copy_scalar(target + lane * stride, source + lane * stride, size);
+    }
 }
 
 static bool is_on_stack(const struct passed *passed) {
-    return passed->slot_count == 0 && passed->slots->in_frame;
+    return passed->slot_count == 0 && passed->slots->bank == BANK_FRAME;
 }
 
 static void pass_values(struct warp *warp, uint32_t lanes, struct call_side from,
@@ -296,16 +296,18 @@ void execute_call(struct warp *warp, const struct instruction *instruction, uint
     const struct call_layout *call = &instruction->call;
     for (uint32_t group; lanes; lanes &= ~group) {
         const struct routine *callee = callee_of(warp, instruction, lowest_lane(lanes));
-        const struct stack_frame *frame = lane_frame(warp, lowest_lane(lanes));
+        struct stack_frame *frame = lane_frame(warp, lowest_lane(lanes));
         if (callee->builtin) {
             group = lanes & -lanes;
             call_builtin(warp, lowest_lane(lanes), call, callee->builtin);
             continue;
         }
         group = same_callee(warp, instruction->sources, lanes & frame->lanes);
-        const struct call_side arguments = {call->items + call->result_count, warp->first_row};
-        const struct call_side parameters = {callee->signature.items + call->result_count,
-                                             enter(warp, group, frame, callee, instruction)};
+        const struct call_side arguments =
+            side_of(frame, lowest_lane(lanes), call->items + call->result_count);
+        const struct call_side parameters =
+            side_of(enter(warp, group, frame, callee, instruction), lowest_lane(lanes),
+                    callee->signature.items + call->result_count);
         pass_values(warp, group, arguments, parameters, call->count - call->result_count);
         warp_use_frame(warp, warp->first_row);
     }
@@ -323,10 +325,9 @@ void execute_return(struct warp *warp, const struct instruction *instruction, ui
         while (lane_frame(warp, lane)->is_alloca)
             pop_frame(warp, group, lane_frame(warp, lane));
         struct stack_frame *frame = lane_frame(warp, lane);
-        const struct call_side results = {frame->caller->call.items,
-                                          frame_below(frame, lane)->first_row};
-        pass_values(warp, group,
-                    (struct call_side){frame->routine->signature.items, frame->first_row}, results,
+        const struct call_side results =
+            side_of(frame_below(frame, lane), lane, frame->caller->call.items);
+        pass_values(warp, group, side_of(frame, lane, frame->routine->signature.items), results,
                     frame->caller->call.result_count);
         warp_divert_to(warp, group, frame->caller + 1, results.first_row);
         pop_frame(warp, group, frame);

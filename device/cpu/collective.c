@@ -186,10 +186,11 @@ static const struct handlers match_any = {.general = match_each},
 #define REDUCTION(name, neutral, is_ordered, ...)                                                  \
     static HANDLER(name##_u32) {                                                                   \
         const uint32_t flip = (uint32_t)((is_ordered) && instruction->type.is_signed) << 31;       \
-        uint32_t A = (neutral);                                                                    \
+        uint32_t A = (neutral), values[WARP_SIZE];                                                 \
+        words_fill(values, (neutral) ^ flip);                                                      \
+        words_merge(values, MEMBERS, a->low);                                                      \
         FOR_ALL_LANES(lane) {                                                                      \
-            const uint32_t B =                                                                     \
-                ((WORD(a) ^ flip ^ (neutral)) & lane_fill(MEMBERS, lane)) ^ (neutral);             \
+            const uint32_t B = values[lane] ^ flip;                                                \
             A = (__VA_ARGS__);                                                                     \
         }                                                                                          \
         words_fill(result->low, A ^ flip);                                                         \

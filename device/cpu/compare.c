@@ -66,9 +66,23 @@ static void execute_set_predicates(struct warp *warp, const struct instruction *
         slot_write_words(warp, &instruction->results[i], lanes, i ? out.high : out.low);
 }
 
+/* A comparison of words is one of these three, or its opposite, and then needs a single test. */
+#define OR_OPPOSITE(test) (-(uint32_t)(test) ^ instruction->constant)
+WORDS(equal, OR_OPPOSITE(A == B))
+SIGNED_WORDS(less, PUT_WORD, OR_OPPOSITE(A < B))
+SIGNED_WORDS(greater, PUT_WORD, OR_OPPOSITE(A > B))
+
 static PREPARER(prepare_set_predicate) {
+    static const struct handlers *const TESTS[] = {
+        [LESS] = &less, [EQUAL] = &equal, [GREATER] = &greater};
     if (instruction->result_count > 1 || (instruction->modifiers & MOD_COMBINE))
         instruction->execute = execute_set_predicates;
+    const uint32_t all = LESS | EQUAL | GREATER, relations = instruction->relations & all;
+    if (instruction->type.format || instruction->type.bits > 32 || relations % all == 0)
+        return;
+    instruction->constant = __builtin_popcount(relations) == 2;
+    instruction->handle = TESTS[instruction->constant ? all ^ relations : relations]
+                              ->by_type[instruction->type.is_signed];
 }
 
 static void execute_set(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {

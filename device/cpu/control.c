@@ -4,14 +4,6 @@
 
 #include <inttypes.h>
 
-static void execute_branch(struct warp *warp, const struct instruction *instruction,
-                           uint32_t lanes) {
-    if (lanes == warp->active)
-        warp->next = instruction->targets[0];
-    else
-        warp_divert(warp, lanes, instruction->targets[0]);
-}
-
 static void execute_indexed_branch(struct warp *warp, const struct instruction *instruction,
                                    uint32_t lanes) {
     FOR_EACH_LANE(lane, lanes) {

@@ -10,10 +10,17 @@
 /* ---- From integers ---- */
 
 /* The result's slot cuts the value to size. */
-LANEWISE(widen_u32, uint32_t, WORD, PUT_LONG, A)
-LANEWISE(widen_s32, int32_t, WORD, PUT_LONG, A)
-LANEWISE(widen_u64, uint64_t, LONG, PUT_LONG, A)
-static const struct handlers resize = {.by_type = {widen_u32, widen_s32, widen_u64, widen_u64}};
+static HANDLER(resize_any) {
+    const uint32_t kept = instruction->source_type.bits == 64 ? UINT32_MAX : 0;
+    const uint32_t sign = (uint32_t)instruction->source_type.is_signed & ~kept;
+    FOR_EACH_OCTET(i) {
+        const octet low = ((const octet *)a->low)[i];
+        ((octet *)result->high)[i] = (((const octet *)a->high)[i] & kept) | -(low >> 31 & sign);
+        ((octet *)result->low)[i] = low;
+    }
+}
+
+static const struct handlers resize = {.general = resize_any};
 
 static ALWAYS_INLINE uint64_t clamped(uint64_t value, bool was_signed, const struct scalar *type) {
     const uint64_t largest = low_bits(type->bits - type->is_signed);

@@ -17,7 +17,8 @@ static const struct matched *match(struct code_loader *loader, const struct opco
     uint32_t *index = table_slot(loader->arena, &loader->spellings, opcode->spelling);
     if (*index == NO_INDEX) {
         struct matched matched;
-        matched.semantics = loader->handler_set->find(loader->arena, opcode, &matched.instruction);
+        matched.semantics =
+            loader->program->handler_set->find(loader->arena, opcode, &matched.instruction);
         *index = loader->matches.count;
         VECTOR_PUSH(loader->arena, &loader->matches, matched);
     }
@@ -203,39 +204,37 @@ static const struct row *constant_row(struct code_loader *loader, const uint64_t
     const struct text key = {(const char *)value, sizeof *value};
     uint32_t *index = table_slot(loader->arena, &loader->constants, key);
     if (*index == NO_INDEX) {
-        uint8_t *memory = NEW_ARRAY(loader->arena, uint8_t, sizeof(struct row) + ROW_ALIGNMENT);
-        struct row *row = (struct row *)(memory + -(uintptr_t)memory % ROW_ALIGNMENT);
-        words_fill(row->low, (uint32_t)*value);
-        words_fill(row->high, (uint32_t)(*value >> 32));
+        struct row *row = rows_new(loader->arena, 1);
+        row_fill(row, *value);
         *index = loader->constant_rows.count;
         VECTOR_PUSH(loader->arena, &loader->constant_rows, row);
     }
     return loader->constant_rows.items[*index];
 }
 
-/* Tells a handler, or a load, where its operands are. A source that is absent is ROW_ZERO. */
+/* Tells a handler, a load or a store where its operands are. A source that is absent is 0. */
 static void bind_rows(struct code_loader *loader, struct instruction *instruction) {
-    for (uint32_t i = 0; i <= MAX_OPERATION_SOURCES && i <= instruction->source_count; i++) {
-        if (i == 0 && instruction->result_count == 0)
-            continue;
-        const struct row_slot *slot = i ? &instruction->sources[i - 1] : instruction->results;
-        const bool is_constant = slot->mask == 0;
-        instruction->row_banks[i] = is_constant ? BANK_CONSTANTS : slot->in_frame;
+    static const struct row_slot ABSENT = {0};
+    for (uint32_t i = !instruction->result_count; i <= MAX_OPERATION_SOURCES; i++) {
+        const struct row_slot *slot = i == 0 ? instruction->results
+                                      : i <= instruction->source_count
+                                          ? &instruction->sources[i - 1]
+                                          : &ABSENT;
+        /* An address keeps its own row, as threads share those of constants. */
+        const bool is_address = i == 1 && instruction->is_transfer;
+        const bool is_constant = i > 0 && !is_address && slot->mask == 0;
+        instruction->row_banks[i] = is_constant ? BANK_CONSTANTS : slot->bank;
         instruction->row_offsets[i] = is_constant ? (uintptr_t)constant_row(loader, &slot->addend)
                                                   : slot->row * sizeof(struct row);
-        if (i ? !is_constant && !slot->is_plain : !slot_takes_row(slot))
+        if (i ? !is_constant && !is_address && !slot->is_plain : slot->is_wider)
             instruction->staged |= (uint8_t)(1U << i);
     }
-    instruction->has_long_result = instruction->result_count && slot_is_long(instruction->results);
-    instruction->is_direct = instruction->execute == loader->handler_set->execute &&
-                             !instruction->staged && !instruction->guarded &&
-                             !instruction->needs_preparing && instruction->source_count <= 3 &&
-                             instruction->rounding == FE_TONEAREST;
 }
 
 /* Control that runs off the end of a body returns. */
 static struct instruction final_return(struct arena *arena, const struct function *function) {
     struct statement *brace = NEW(arena, struct statement);
+    brace->kind = STATEMENT_LABEL; /* anything but an instruction, as it has no opcode */
     brace->span = (struct span){function->body_span.end - 1, function->body_span.end};
     return (struct instruction){.execute = execute_return, .statement = brace};
 }
@@ -260,23 +259,16 @@ static void rank_code(struct code_loader *loader, struct arena *scratch, const s
 }
 
 /* Collects the facts about the code that the checks on memory need before it runs. */
-static void survey_accesses(struct code_loader *loader, const struct routine *routine,
-                            struct instruction *code, const bool *is_read) {
-    for (struct instruction *at = code; at < code + routine->code_length; at++) {
-        bool has_use = false;
-        for (uint32_t j = 0; j < at->result_count; j++)
-            has_use |= at->results[j].in_frame && is_read[at->results[j].row];
-        const bool is_atomic =
-            statement_is(at->statement, OP_ATOM) || statement_is(at->statement, OP_RED);
-        if (is_atomic && !has_use)
-            at->modifiers |= MOD_RESULT_UNUSED;
-        else if (is_atomic || statement_is(at->statement, OP_LD))
-            loader->program->has_strong_loads |= (at->modifiers & MOD_STRONG) != 0;
-        loader->program->has_proxy_reads |=
-            statement_is(at->statement, OP_WGMMA) ||
-            (statement_is(at->statement, OP_CP) && opcode_has(at->statement->opcode, ".bulk"));
-        loader->program->has_noncoherent_loads |= (at->modifiers & MOD_NONCOHERENT) != 0;
-    }
+static void survey_access(struct device_code *program, const struct instruction *at) {
+    const struct statement *statement = at->statement;
+    const bool has_result =
+        statement_is(statement, OP_LD) ||
+        (statement_is(statement, OP_ATOM) && !(at->modifiers & MOD_RESULT_UNUSED));
+    program->has_strong_loads |= has_result && (at->modifiers & MOD_STRONG);
+    program->has_proxy_reads |=
+        statement_is(statement, OP_WGMMA) ||
+        (statement_is(statement, OP_CP) && opcode_has(statement->opcode, ".bulk"));
+    program->has_noncoherent_loads |= (at->modifiers & MOD_NONCOHERENT) != 0;
 }
 
 void decode_routine(struct code_loader *loader, const struct body_places *scope) {
@@ -295,8 +287,6 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     /* A return follows the last instruction, and a warp looks at the rank of what follows that. */
     routine->code = map.code = NEW_ARRAY(arena, struct instruction, count + 2);
     routine->code_length = count;
-    loader->handler_set = loader->handler_set ? loader->handler_set : handler_set_choose();
-    routine->run = loader->handler_set->run;
     routine->row_count = ROW_FRAME_ADDRESS + 1;
 
     struct decoder decoder = {
@@ -317,13 +307,13 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     }
     map.code[count] = final_return(arena, routine->function);
     struct arena *scratch = arena_child(arena);
-    survey_accesses(loader, routine, map.code, rows_read(scratch, routine));
     rank_code(loader, scratch, body, &map);
-    rows_pack(scratch, routine);
+    rows_assign(scratch, routine, map.code);
     arena_free(scratch);
-    for (struct instruction *at = map.code; at < map.code + count; at++) {
-        at->needs_preparing = at->reached || (at->modifiers & (MOD_ALIGNED | MOD_READS_CLOCK));
-        if ((at->handle || statement_is(at->statement, OP_LD)) && !at->problem)
+    for (struct instruction *at = map.code; at <= map.code + count; at++) {
+        survey_access(loader->program, at);
+        if (!at->problem && (at->handle || at->is_transfer))
             bind_rows(loader, at);
+        loader->program->handler_set->choose_steps(at);
     }
 }

@@ -102,9 +102,9 @@ void fragment_gather(const struct warp *warp, const struct placement *placement,
 void fragment_scatter(struct warp *warp, const struct placement *placement,
                       const struct row_slot *slots, const uint64_t *matrix) {
     for (uint32_t element = 0; element < placement->element_count;) {
-        if (placement->bits == 32 && slot_takes_row(slots)) {
+        if (placement->bits == 32 && !slots->is_wider) {
             const uint64_t *first = matrix + placement->elements[element++];
-            uint32_t *words = slot_row(warp, slots++)->low;
+            uint32_t *words = slot_target(warp, slots++)->low;
             FOR_ALL_LANES(lane) {
                 words[lane] = (uint32_t)first[placement->lanes[lane]];
             }

@@ -69,7 +69,6 @@ static void block_init(struct machine *machine, struct block *block) {
         warp->machine = machine;
         warp->block = block;
         warp->index = i;
-        warp->banks[false] = warp->fixed;
         specials_number_lanes(warp);
     }
 }

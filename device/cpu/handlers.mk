@@ -18,7 +18,7 @@ endif
 
 $(AVX2_OBJECTS): $(BUILD)/avx2/%.o: %.c | $(BUILD)/generated/instructions.h $(BUILD)/has-build
 	@mkdir -p $(@D)
-	$(COMPILE) -mavx2 -mfma -mf16c -mbmi -mbmi2 -fno-lto -c -o $@ $<
+	$(COMPILE) -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt -fno-lto -c -o $@ $<
 
 # The copy keeps all of its names to itself, except for one.
 $(BUILD)/avx2/handlers.o: $(AVX2_OBJECTS)

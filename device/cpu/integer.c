@@ -31,7 +31,7 @@ HANDLER(integers_by_elements) {
             packed[lane] |= (uint32_t)((uint64_t)element & low_bits(bits)) << shift;
         }
     }
-    words_merge(result->low, ALL_LANES, packed);
+    words_copy(result->low, packed);
 }
 
 HALVES_OF(add, WORD(a) + WORD(b) < WORD(a), A + B)
@@ -67,6 +67,25 @@ INTEGERS(multiply_add_high, HIGH + (uint64_t)C)
 SIGNED_WORDS(saturate_high, PUT_WORD, limited(instruction, (int64_t)(T)(WIDE(A, B) >> 32) + C))
 SIGNED_WORDS(multiply24_low, PUT_WORD, PRODUCT_24 + (uint64_t)C)
 SIGNED_WORDS(multiply24_high, PUT_WORD, limited(instruction, (int64_t)(T)(PRODUCT_24 >> 16) + C))
+
+/* Most wide products turn an index into bytes, and so are by a power of two. */
+#define SCALE(name, T)                                                                             \
+    static HANDLER(name) {                                                                         \
+        INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
+            result->high[lane] = (uint32_t)((T)WORD(a) >> (32 - instruction->constant));           \
+            PUT_WORD(WORD(a) << instruction->constant);                                            \
+        }                                                                                          \
+    }
+SCALE(scale_u32, uint32_t)
+SCALE(scale_s32, int32_t)
+
+static PREPARER(prepare_wide_product) {
+    const uint64_t factor = instruction->sources[1].mask ? 0 : instruction->sources[1].addend;
+    if (factor < 2 || factor > INT32_MAX || (factor & (factor - 1)))
+        return;
+    instruction->constant = (uint8_t)__builtin_ctzll(factor);
+    instruction->handle = instruction->type.is_signed ? scale_s32 : scale_u32;
+}
 
 static ALWAYS_INLINE uint32_t dot_product(const struct instruction *instruction, uint32_t a,
                                           uint32_t b, uint32_t count) {
@@ -106,12 +125,12 @@ static void execute_carry(struct warp *warp, const struct instruction *instructi
     const bool continues = mnemonic == OP_ADDC || mnemonic == OP_SUBC || mnemonic == OP_MADC;
     struct sources in;
     struct row sum;
-    uint32_t carries[WARP_SIZE], *flags = warp->fixed[ROW_CARRY].low;
+    uint32_t carries[WARP_SIZE], *flags = warp->banks[BANK_WARP][ROW_CARRY].low;
     sources_read(warp, instruction, &in);
     instruction->handle(&sum, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
     words_fill(carries, subtracts);
     if (continues)
-        words_merge(carries, ALL_LANES, flags);
+        words_copy(carries, flags);
     const struct row *last = in.rows[instruction->source_count - 1];
     for (uint32_t shift = 0; shift < instruction->type.bits; shift += 32) {
         const uint32_t *addends = shift ? last->high : last->low;
@@ -141,7 +160,7 @@ const struct semantics INTEGER_SEMANTICS[] = {
     {"mul", "lo " SET_INT, .handlers = &multiply},
     {"mad", "lo " SET_INT, .handlers = &multiply_add},
     {"mul|mad", "wide u16|s16", .handlers = &multiply_add},
-    {"mul", "wide " SET_INT32, .handlers = &multiply_wide},
+    {"mul", "wide " SET_INT32, .handlers = &multiply_wide, .prepare = prepare_wide_product},
     {"mad", "wide " SET_INT32, .handlers = &multiply_add_wide},
     {"mul", "hi " SET_INT, .handlers = &multiply_high},
     {"mad", "hi " SET_INT, .handlers = &multiply_add_high},

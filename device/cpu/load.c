@@ -358,6 +358,7 @@ static bool load_reachable(struct job *job, struct cpu_module *module,
     struct device_code *program = &kernel->program;
     arena_reset(kernel->arena);
     *program = (struct device_code){.module = ptx,
+                                    .handler_set = handler_set_choose(),
                                     .constant = &module->constant,
                                     .lanes_in_lockstep = ptx->header.sm > 0 && ptx->header.sm < 70};
     struct code_loader loader = {.job = job,

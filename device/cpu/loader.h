@@ -38,7 +38,6 @@ struct code_loader {
     VECTOR(struct pending_initializer) initializers;
     struct table spellings;
     VECTOR(struct matched) matches;
-    const struct handler_set *handler_set;
     struct table constants; /* by value, the indices of rows that have it in every lane */
     VECTOR(const struct row *) constant_rows;
     uint32_t next_rank;
@@ -71,10 +70,8 @@ bool special_locate(struct decoder *decoder, const struct operand *operand, uint
                     uint32_t *row, uint64_t *addend);
 bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol);
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
-/* For each row of decoded code, whether anything reads it. */
-const bool *rows_read(struct arena *arena, const struct routine *routine);
-/* Renumbers the rows of decoded code, so that it needs fewer. `arena` is only for scratch. */
-void rows_pack(struct arena *arena, struct routine *routine);
+/* Cuts decoded code into runs, and gives its registers their final rows. `arena` is for scratch. */
+void rows_assign(struct arena *arena, struct routine *routine, struct instruction *code);
 /* Gives each statement its place, from 0, in the order in which diverged lanes should run. */
 void rank_statements(struct arena *arena, const struct body *body, uint32_t *ranks);
 

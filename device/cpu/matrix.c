@@ -46,7 +46,7 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
         if (instruction->modifiers & MOD_TRANSPOSE)
             transpose(&square);
         if (loads)
-            memcpy(slot_row(warp, &registers->slots[matrix])->low, &square, sizeof square);
+            memcpy(slot_target(warp, &registers->slots[matrix])->low, &square, sizeof square);
         for (size_t i = 0; !loads && i < SIDE; i++)
             memcpy(rows[matrix * SIDE + i], square.elements[i], ROW_BYTES);
     }

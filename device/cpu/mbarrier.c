@@ -166,8 +166,9 @@ static uint64_t block_state(uint64_t state, const struct block *block) {
     state = checksum_add(state, block->barriers, sizeof block->barriers);
     FOR_EACH_WARP(warp, block) {
         state = checksum_add(state, &warp->ready, sizeof warp->ready);
-        state = checksum_add(state, warp->fixed, sizeof warp->fixed);
-        state = checksum_add(state, warp->rows.items, warp->rows.capacity * sizeof *warp->fixed);
+        state = checksum_add(state, warp->banks[BANK_WARP][ROW_CARRY].low,
+                             WARP_SIZE * sizeof(uint32_t));
+        state = checksum_add(state, warp->rows.items, warp->rows.capacity * sizeof(struct row));
         FOR_EACH_LANE(lane, warp->live) {
             const uint64_t position[] = {lane_path(warp, lane)->next->rank,
                                          lane_frame(warp, lane)->depth};

@@ -103,7 +103,7 @@ void check_peer_access(const struct memory_access *access, uint32_t lane, uint64
 /* For each of the lanes, at the address in a slot, or in a row. */
 void access_lanes(struct memory_access *access, const struct row_slot *address, uint32_t lanes,
                   uint8_t *bytes[WARP_SIZE]);
-void access_row(struct memory_access *access, const struct row *addresses, uint32_t lanes,
+void access_row(struct memory_access *access, struct row *addresses, uint32_t lanes,
                 uint8_t *bytes[WARP_SIZE]);
 /* The addresses that a slot holds. */
 void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
@@ -124,8 +124,9 @@ void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t
 
 /* ---- atomics.c ---- */
 
-/* Combines `size` bytes of operands into memory, as an atom, a red or a cp.reduce says. */
-void atomic_update(const struct instruction *instruction, enum space space, uint8_t *bytes,
+/* Combines `size` bytes of operands into memory, as an atom, a red or a cp.reduce says. An f32
+ * addition `flushes` subnormals or not; other operations ignore that. */
+void atomic_update(const struct instruction *instruction, bool flushes, uint8_t *bytes,
                    const uint8_t *operands, uint64_t size);
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "device memory is copied as it lies");

@@ -24,17 +24,21 @@ static void push(struct decoder *decoder, struct row_slot slot) {
     VECTOR_PUSH(decoder->loader->arena, &decoder->slots, slot);
 }
 
-static struct row_slot row_slot(uint32_t row, bool in_frame, enum type type) {
+static struct row_slot row_slot(uint32_t row, enum bank bank, enum type type) {
     const uint32_t bits = type == TYPE_PRED ? 1 : 8 * type_size(type);
     const uint64_t sign = type_class(type) == CLASS_SIGNED ? top_bit(bits) : 0;
     /* Handlers read narrow integers as 32 bits, but cut predicates and floats for themselves. */
     const bool is_plain = bits >= 32 || type == TYPE_PRED || type_class(type) == CLASS_FLOAT;
-    return (struct row_slot){low_bits(bits), sign, -sign, row, in_frame, .is_plain = is_plain};
+    return (struct row_slot){low_bits(bits), sign, -sign, row, bank, .is_plain = is_plain};
+}
+
+static struct row_slot fixed_slot(enum fixed_row row, enum type type) {
+    return row_slot(row, row < WARP_ROW_COUNT ? BANK_WARP : BANK_BLOCK, type);
 }
 
 static struct row_slot constant_slot(uint64_t value, enum type type) {
-    const struct row_slot typed = row_slot(ROW_ZERO, false, type);
-    return (struct row_slot){.addend = ((value & typed.mask) ^ typed.flip) + typed.addend};
+    const struct row_slot typed = fixed_slot(ROW_ZERO, type);
+    return (struct row_slot){.addend = slot_apply(&typed, value), ROW_ZERO, BANK_BLOCK};
 }
 
 /* ---- Registers ---- */
@@ -77,6 +81,14 @@ static uint32_t component_of(const struct decoder *decoder, const struct operand
     return letter ? (uint32_t)(letter - LETTERS) % 4 : NO_INDEX;
 }
 
+static struct row_slot register_slot(uint32_t row, const struct variable *variable,
+                                     enum type type) {
+    struct row_slot slot = row_slot(row, BANK_FRAME, type);
+    slot.is_long = type_size(variable->type) == 8;
+    slot.is_wider = type_size(variable->type) > type_size(type);
+    return slot;
+}
+
 static bool decode_register(struct decoder *decoder, const struct operand *operand,
                             enum type type) {
     const struct variable *variable = register_of(decoder, operand);
@@ -94,8 +106,7 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
     /* A register may be wider than the type, never narrower. */
     const bool is_narrower = type_size(variable->type) < type_size(type);
     const enum type held = variable->type == TYPE_PRED || is_narrower ? variable->type : type;
-    struct row_slot slot = row_slot(first_row(decoder, operand) + component, true, held);
-    slot.is_long = type_size(variable->type) == 8;
+    struct row_slot slot = register_slot(first_row(decoder, operand) + component, variable, held);
     slot.flip ^= (operand->flags & OPERAND_NOT) != 0;
     slot.is_plain &= held == type && !(operand->flags & OPERAND_NOT);
     push(decoder, slot);
@@ -110,7 +121,7 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
     uint64_t addend;
     if (!special_locate(decoder, operand, axis, &row, &addend))
         return false;
-    struct row_slot slot = row == ROW_ZERO ? constant_slot(0, type) : row_slot(row, false, type);
+    struct row_slot slot = row == ROW_ZERO ? constant_slot(0, type) : fixed_slot(row, type);
     slot.addend += addend;
     push(decoder, slot);
     return true;
@@ -122,11 +133,12 @@ static struct row_slot symbol_slot(struct decoder *decoder, const struct body_pl
                                    const struct symbol *symbol, struct span use) {
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
     if (lives_in_frame(scope, symbol))
-        return (struct row_slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .in_frame = true};
+        return (struct row_slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .bank = BANK_FRAME};
     const bool is_shared = symbol_space(symbol) == SPACE_SHARED;
     if (is_shared && decoder->loader->variant.is_clustered)
-        return (struct row_slot){UINT64_MAX, 0, address, .row = loader_shared_row(decoder->loader)};
-    return (struct row_slot){.addend = address};
+        return (struct row_slot){UINT64_MAX, 0, address, loader_shared_row(decoder->loader),
+                                 .bank = BANK_BLOCK};
+    return constant_slot(address, TYPE_U64);
 }
 
 static bool has_address(const struct body_places *scope, const struct symbol *symbol) {
@@ -146,7 +158,8 @@ static bool decode_symbol(struct decoder *decoder, const struct operand *operand
         return false;
     struct row_slot slot = symbol_slot(decoder, scope, symbol, operand_span(operand));
     if (generic && symbol->kind == SYMBOL_VARIABLE)
-        slot.addend += space_window(slot.in_frame ? SPACE_LOCAL : symbol->variable->space);
+        slot.addend +=
+            space_window(slot.bank == BANK_FRAME ? SPACE_LOCAL : symbol->variable->space);
     push(decoder, slot);
     return true;
 }
@@ -172,7 +185,7 @@ static bool decode_simple(struct decoder *decoder, const struct operand *operand
         /* ptxas lets a function's name pass for a predicate, but its address is not 0 or 1. */
         return type != TYPE_PRED && decode_symbol(decoder, operand, generic);
     case OPERAND_SINK:
-        push(decoder, row_slot(ROW_SINK, false, type));
+        push(decoder, fixed_slot(ROW_SINK, type));
         return true;
     default:
         return false;
@@ -244,7 +257,8 @@ void decode_pieces(struct decoder *decoder, const struct operand *operand, enum 
         else if (count == 1 || operand->kind == OPERAND_SINK)
             decode_value(decoder, operand, piece);
         else if (operand->kind == OPERAND_REGISTER)
-            push(decoder, row_slot(first_row(decoder, operand) + i, true, piece));
+            push(decoder, register_slot(first_row(decoder, operand) + i,
+                                        register_of(decoder, operand), piece));
         else if (!decode_special(decoder, operand, i, piece))
             decode_problem(decoder, operand);
     }
@@ -257,7 +271,11 @@ static struct passed take_passed(struct decoder *decoder, bool in_memory, uint64
     decoder->slots.count = 0;
     const struct row_slot *slots =
         arena_copy(decoder->loader->arena, decoder->slots.items, count, sizeof *slots);
-    return (struct passed){slots, in_memory ? 0 : count, count ? size : 0};
+    const bool is_on_stack = in_memory && count && slots->bank == BANK_FRAME;
+    const struct region *variable =
+        is_on_stack ? area_nearest(&decoder->scope->routine->locals, slots->addend) : NULL;
+    return (struct passed){slots, in_memory ? 0 : count, count ? size : 0,
+                           variable ? variable->offset : 0};
 }
 
 struct passed decode_formal(struct decoder *decoder, const struct symbol *symbol) {
@@ -270,7 +288,7 @@ struct passed decode_formal(struct decoder *decoder, const struct symbol *symbol
     const uint32_t row =
         claim_rows(decoder, &decoder->symbol_rows[symbol - body_of(decoder)->symbols], symbol);
     for (uint32_t i = 0; i < rows_of(variable); i++)
-        push(decoder, row_slot(row + i, true, type));
+        push(decoder, row_slot(row + i, BANK_FRAME, type));
     return take_passed(decoder, false, (uint64_t)decoder->slots.count * type_size(type));
 }
 

@@ -29,13 +29,10 @@ typedef uint64_t operation(const struct instruction *instruction, const uint64_t
 /* A function that the driver supplies. */
 typedef uint64_t builtin(struct warp *warp, uint32_t lane, const uint64_t *arguments);
 
-/* A row holds one register for every lane. Rows come from the running frame, or from these. */
+/* The rows that are in no frame. */
 enum fixed_row {
-    ROW_ZERO,
-    ROW_SINK,
+    /* Each warp has its own, in BANK_WARP. */
     ROW_CARRY,
-    ROW_CLOCK,
-    ROW_CLOCK_HI,
     ROW_TID,
     ROW_LANEID = ROW_TID + 3,
     ROW_WARPID,
@@ -44,12 +41,16 @@ enum fixed_row {
     ROW_LANEMASK_LT,
     ROW_LANEMASK_GE,
     ROW_LANEMASK_GT,
-    ROW_FIRST_UNIFORM, /* one for each of a program's `uniforms` */
-    FIXED_ROW_COUNT = ROW_FIRST_UNIFORM + 33
+    WARP_ROW_COUNT,
+    /* The warps of a block share the rest, in BANK_BLOCK. */
+    ROW_ZERO = WARP_ROW_COUNT,
+    ROW_SINK,
+    ROW_CLOCK,
+    ROW_CLOCK_HI,
+    ROW_FIRST_UNIFORM,                            /* one for each of a program's `uniforms` */
+    ROW_FIRST_TEMPORARY = ROW_FIRST_UNIFORM + 33, /* see rows.c */
+    BLOCK_ROW_COUNT = ROW_FIRST_TEMPORARY + 48
 };
-
-/* Where rows lie. A slot's `in_frame` picks one of the first two. */
-enum bank { BANK_FIXED, BANK_FRAME, BANK_CONSTANTS, BANK_COUNT };
 
 #define ROW_FRAME_ADDRESS 0 /* of every frame: the local address of its variables */
 
@@ -90,6 +91,7 @@ struct passed {
     const struct row_slot *slots;
     uint32_t slot_count; /* 0 for a variable */
     uint64_t size;
+    uint64_t offset; /* of a variable in the storage of its frame */
 };
 
 /* Results, then parameters. */
@@ -105,19 +107,22 @@ struct operand_slots {
 };
 
 struct instruction {
+    /* What the interpreter calls when all live lanes are active, and when only some are. NULL if
+     * it can call `handle` on the rows themselves. */
+    executor *steps[2];
     handler *handle;
-    /* Where the handler's result and sources are: so many bytes into those banks. Constants have
-     * rows of their own, in a bank that starts at address 0. */
-    uintptr_t row_offsets[1 + MAX_OPERATION_SOURCES];
+    /* Where the handler's result and sources are: so many bytes into those banks. */
     uint8_t row_banks[1 + MAX_OPERATION_SOURCES];
-    uint8_t staged; /* a bit for each of those that is not plain, and goes through a buffer */
-    bool is_direct; /* it needs only a call to its handler: no guard, staging or rounding mode */
-    bool has_long_result;
-    bool needs_preparing; /* it is .aligned, reads the clock, or has `reached` */
-    uint8_t relations;    /* of MOD_COMPARE */
-    uint8_t whole_piece;  /* of a load: 4 or 8 if its registers take that many bytes as they are */
-    uint8_t shift;        /* of a shift by a constant */
-    executor *execute;
+    uint8_t staged;    /* a bit for each of those that is not plain, and goes through a buffer */
+    uint8_t relations; /* of MOD_COMPARE */
+    uint8_t constant;  /* that `prepare` has left for a quicker handler, such as a shift's count */
+    uintptr_t row_offsets[1 + MAX_OPERATION_SOURCES];
+    uint32_t run_length;             /* from here to the end of its run: see rows.c */
+    uint32_t rank;                   /* of diverged lanes, those at the lowest rank run first */
+    bool has_temporary_results;      /* so it may overwrite idle lanes too */
+    bool is_transfer;                /* a plain ld or st */
+    bool loads_words;                /* its registers take the words of memory as they are */
+    executor *execute;               /* for the lanes that pass the guard */
     const struct handlers *handlers; /* of which `handle` is one */
     operation *compute;
     /* What it writes and what it reads, each in the order of the operands. An operand that is
@@ -127,7 +132,6 @@ struct instruction {
     const struct operand_slots *operands; /* the same slots, by the operand's position */
     struct row_slot guard;
     bool guarded;
-    uint32_t rank; /* of diverged lanes, those at the lowest rank run first */
     uint32_t modifiers;
     int rounding;        /* FE_TONEAREST or another */
     uint8_t truth_table; /* of MOD_COMBINE: bit 2a+b is the result */
@@ -149,7 +153,6 @@ struct routine {
     const struct function *function;
     const struct instruction *code; /* NULL if it has no body */
     uint32_t code_length;
-    bool (*run)(struct warp *warp); /* warp_run, from the handler set that the code uses */
     builtin *builtin;
     struct call_layout signature;
     struct area locals;   /* its .local and .param variables, from address 0 */
@@ -167,6 +170,7 @@ struct uniform_special {
 
 struct device_code {
     const struct module *module;
+    const struct handler_set *handler_set;
     VECTOR(struct routine *) routines;   /* the kernel is the first */
     VECTOR(struct routine *) by_address; /* NULL for a function that the kernel cannot call */
     VECTOR(struct uniform_special) uniforms;

@@ -1,106 +1,141 @@
-/* Lets short-lived registers share rows. Compilers use a new register for every value, and the rows
- * of a large kernel would then not stay in the processor's caches. */
+/* Cuts a function's code into runs, and gives its registers their rows.
+ *
+ * A run is straight code that lanes enter only at its start and leave only at its end. Compilers
+ * use a new register for every value, so most registers live within one run. Such a register is a
+ * temporary: no other lane can need what its row holds. So it is written without a mask, and all
+ * warps of a block use the same few rows, which stay in the processor's cache.
+ *
+ * The other registers lie in the frame, where short-lived ones share rows. */
 #include "device/cpu/loader.h"
 
+/* One use of a register. Positions count instructions from 1; the signature is at 0. */
+struct mention {
+    struct row_slot *slot;
+    uint32_t position;
+    bool reads;
+    bool defines;           /* it overwrites the register in all active lanes */
+    bool allows_temporary;  /* the instruction cannot make its lanes wait */
+    bool is_last;           /* its row is free from the next instruction on */
+    uint32_t target, start; /* the latest jump target so far, and the start of its run */
+};
+
+typedef VECTOR(struct mention) mention_vector;
+
 struct lifetime {
-    uint32_t first, last; /* instructions, counted from 1; 0 if it is never named */
-    uint32_t row;         /* its new one, or 0 */
-    bool is_short;        /* it is written at `first`, and nothing jumps in from there to `last` */
+    uint32_t first, row; /* the row is 0 until it has one */
+    const struct mention *last;
+    bool is_read;
+    bool is_short; /* it is defined at `first`, and nothing jumps in from there to `last` */
+    bool is_temporary;
 };
 
-struct packer {
-    struct arena *arena;
-    struct lifetime *lifetimes; /* by old row */
-    uint32_t now, last_target, row_count;
-    index_vector free_rows, ended;
-    bool is_defining;
-    bool *is_read; /* by row, for rows_read */
-};
-
-typedef void visitor(struct packer *packer, struct row_slot *slot);
-
-static void visit_slots(struct packer *packer, const struct row_slot *slots, uint32_t count,
-                        visitor *visit) {
-    for (uint32_t i = 0; i < count; i++)
-        if (slots[i].in_frame && slots[i].row != ROW_FRAME_ADDRESS)
-            visit(packer, (struct row_slot *)&slots[i]);
+/* Whether the active lanes always go on to the next instruction at once. */
+static bool is_straight(const struct instruction *at) {
+    return !at->problem &&
+           !(at->modifiers & (MOD_STRONG | MOD_SYNC | MOD_ALIGNED | MOD_READS_CLOCK)) &&
+           (at->handle || at->is_transfer);
 }
 
-static void visit_layout(struct packer *packer, const struct call_layout *layout, visitor *visit) {
+static void add_slots(struct arena *arena, mention_vector *mentions, struct mention mention,
+                      const struct row_slot *slots, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        mention.slot = (struct row_slot *)&slots[i];
+        if (slots[i].bank == BANK_FRAME && slots[i].row != ROW_FRAME_ADDRESS)
+            VECTOR_PUSH(arena, mentions, mention);
+    }
+}
+
+static void add_layout(struct arena *arena, mention_vector *mentions, struct mention mention,
+                       const struct call_layout *layout) {
     for (uint32_t i = 0; i < layout->count; i++)
-        visit_slots(packer, layout->items[i].slots, layout->items[i].slot_count, visit);
+        add_slots(arena, mentions, mention, layout->items[i].slots, layout->items[i].slot_count);
 }
 
-static void visit_reads(struct packer *packer, const struct instruction *at, visitor *visit) {
-
-    visit_slots(packer, &at->guard, at->guarded, visit);
-    visit_slots(packer, at->index, at->index != NULL, visit);
-    visit_slots(packer, at->sources, at->source_count, visit);
-    visit_layout(packer, &at->call, visit);
-}
-
-static void visit_instruction(struct packer *packer, const struct instruction *at, visitor *visit) {
-    packer->is_defining = false;
-    visit_reads(packer, at, visit);
-    packer->is_defining = !at->guarded && (at->handle || statement_is(at->statement, OP_LD));
-    visit_slots(packer, at->results, at->result_count, visit);
-}
-
-static void mark_read(struct packer *packer, struct row_slot *slot) {
-    packer->is_read[slot->row] = true;
-}
-
-const bool *rows_read(struct arena *arena, const struct routine *routine) {
-    struct packer packer = {.is_read = NEW_ARRAY(arena, bool, routine->row_count)};
-    visit_layout(&packer, &routine->signature, mark_read);
-    for (const struct instruction *at = routine->code; at < routine->code + routine->code_length;
-         at++) {
-        visit_reads(&packer, at, mark_read);
-        if (statement_is(at->statement, OP_WGMMA)) /* it adds to its results */
-            visit_slots(&packer, at->results, at->result_count, mark_read);
-    }
-    return packer.is_read;
-}
-
-static void measure(struct packer *packer, struct row_slot *slot) {
-    struct lifetime *lifetime = &packer->lifetimes[slot->row];
-    if (!lifetime->first)
-        *lifetime = (struct lifetime){packer->now, .is_short = packer->is_defining};
-    lifetime->last = packer->now;
-    lifetime->is_short &= packer->last_target <= lifetime->first;
-}
-
-static void assign(struct packer *packer, struct row_slot *slot) {
-    struct lifetime *lifetime = &packer->lifetimes[slot->row];
-    if (!lifetime->row)
-        lifetime->row = lifetime->is_short && packer->free_rows.count > 0
-                            ? packer->free_rows.items[--packer->free_rows.count]
-                            : packer->row_count++;
-    if (lifetime->is_short && lifetime->last == packer->now) {
-        VECTOR_PUSH(packer->arena, &packer->ended, lifetime->row);
-        lifetime->is_short = false;
-    }
-    slot->row = lifetime->row;
-}
-
-void rows_pack(struct arena *arena, struct routine *routine) {
-    struct packer packer = {arena, NEW_ARRAY(arena, struct lifetime, routine->row_count), .now = 1,
-                            .row_count = ROW_FRAME_ADDRESS + 1};
-    const struct instruction *code = routine->code;
-    bool *is_target = NEW_ARRAY(arena, bool, routine->code_length + 1);
-    for (uint32_t i = 0; i < routine->code_length; i++)
+/* Sets each `run_length`, and lists the uses of registers in the order of the code. */
+static mention_vector cut_runs(struct arena *arena, const struct routine *routine,
+                               struct instruction *code) {
+    const uint32_t count = routine->code_length + 1;
+    bool *is_target = NEW_ARRAY(arena, bool, count);
+    for (uint32_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < code[i].target_count && !code[i].problem; j++)
             is_target[code[i].targets[j] - code] = true;
-    visit_layout(&packer, &routine->signature, measure);
-    for (uint32_t i = 0; i < routine->code_length; i++, packer.now++) {
-        packer.last_target = is_target[i] ? packer.now : packer.last_target;
-        visit_instruction(&packer, &code[i], measure);
+    /* Lanes may wait for each other before an .aligned instruction, so it starts a run. */
+    for (uint32_t i = count; i-- > 0;) {
+        const bool is_last =
+            !is_straight(&code[i]) || is_target[i + 1] || (code[i + 1].modifiers & MOD_ALIGNED);
+        code[i].run_length = is_last ? 1 : code[i + 1].run_length + 1;
     }
-    visit_layout(&packer, &routine->signature, assign);
-    for (packer.now = 1; packer.now <= routine->code_length; packer.now++) {
-        visit_instruction(&packer, &code[packer.now - 1], assign);
-        while (packer.ended.count > 0)
-            VECTOR_PUSH(arena, &packer.free_rows, packer.ended.items[--packer.ended.count]);
+    mention_vector mentions = {0};
+    struct mention read = {.reads = true};
+    add_layout(arena, &mentions, read, &routine->signature);
+    for (const struct instruction *at = code; at < code + count; at++) {
+        read.position++;
+        read.target = is_target[at - code] ? read.position : read.target;
+        read.start = at == code || at[-1].run_length == 1 ? read.position : read.start;
+        read.allows_temporary = is_straight(at) || statement_is(at->statement, OP_BRA);
+        add_slots(arena, &mentions, read, &at->guard, at->guarded);
+        add_slots(arena, &mentions, read, at->index, at->index != NULL);
+        add_slots(arena, &mentions, read, at->sources, at->source_count);
+        add_layout(arena, &mentions, read, &at->call);
+        struct mention written = read;
+        written.reads = statement_is(at->statement, OP_WGMMA); /* it adds to its results */
+        written.defines = !at->guarded && (at->handle || at->is_transfer);
+        add_slots(arena, &mentions, written, at->results, at->result_count);
     }
-    routine->row_count = packer.row_count;
+    return mentions;
+}
+
+static struct lifetime *find_lifetimes(struct arena *arena, mention_vector mentions,
+                                       uint32_t row_count) {
+    struct lifetime *lifetimes = NEW_ARRAY(arena, struct lifetime, row_count);
+    for (uint32_t i = 0; i < mentions.count; i++) {
+        const struct mention *use = &mentions.items[i];
+        struct lifetime *lifetime = &lifetimes[use->slot->row];
+        if (!lifetime->last)
+            *lifetime = (struct lifetime){use->position, .is_short = use->defines,
+                                          .is_temporary = use->defines};
+        lifetime->last = use;
+        lifetime->is_read |= use->reads;
+        lifetime->is_short &= use->target <= lifetime->first;
+        lifetime->is_temporary &= use->start <= lifetime->first && use->allows_temporary;
+    }
+    return lifetimes;
+}
+
+static void mark_unused_result(struct instruction *at, const struct lifetime *lifetimes) {
+    bool is_read = false;
+    for (uint32_t i = 0; i < at->result_count; i++)
+        is_read |= at->results[i].bank == BANK_FRAME && lifetimes[at->results[i].row].is_read;
+    if (!is_read && (statement_is(at->statement, OP_ATOM) || statement_is(at->statement, OP_RED)))
+        at->modifiers |= MOD_RESULT_UNUSED;
+}
+
+void rows_assign(struct arena *arena, struct routine *routine, struct instruction *code) {
+    const mention_vector mentions = cut_runs(arena, routine, code);
+    struct lifetime *lifetimes = find_lifetimes(arena, mentions, routine->row_count);
+    for (uint32_t i = 0; i < routine->code_length; i++)
+        mark_unused_result(&code[i], lifetimes);
+    /* By bank: the first row that was never used, and those that can be used again. */
+    uint32_t next[] = {[BANK_BLOCK] = ROW_FIRST_TEMPORARY, [BANK_FRAME] = ROW_FRAME_ADDRESS + 1};
+    index_vector free_rows[BANK_COUNT] = {0};
+    for (uint32_t i = 0, ended = 0; i < mentions.count; i++) {
+        struct mention *use = &mentions.items[i];
+        for (; mentions.items[ended].position < use->position; ended++) {
+            const struct row_slot *slot = mentions.items[ended].slot;
+            if (mentions.items[ended].is_last)
+                VECTOR_PUSH(arena, &free_rows[slot->bank], slot->row);
+        }
+        struct lifetime *lifetime = &lifetimes[use->slot->row];
+        if (!lifetime->row && !free_rows[BANK_BLOCK].count && next[BANK_BLOCK] == BLOCK_ROW_COUNT)
+            lifetime->is_temporary = false;
+        const enum bank bank = lifetime->is_temporary ? BANK_BLOCK : BANK_FRAME;
+        if (!lifetime->row)
+            lifetime->row = lifetime->is_short && free_rows[bank].count > 0
+                                ? free_rows[bank].items[--free_rows[bank].count]
+                                : next[bank]++;
+        use->is_last = lifetime->is_short && lifetime->last == use;
+        use->slot->row = lifetime->row;
+        use->slot->bank = bank;
+    }
+    routine->row_count = next[BANK_FRAME];
 }

@@ -37,12 +37,16 @@ struct handler_set {
     /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
     const struct semantics *(*find)(struct arena *arena, const struct opcode *opcode,
                                     struct instruction *instruction);
+    /* Once the instruction is decoded in full. */
+    void (*choose_steps)(struct instruction *instruction);
+    /* Runs until every lane has ended, waits, or has used up a turn; true if one did the last. */
     bool (*run)(struct warp *warp);
-    executor *execute; /* of an instruction that needs only its handler */
 };
 
 extern const struct handler_set HANDLER_SET;
 const struct handler_set *handler_set_choose(void);
+void warp_choose_steps(struct instruction *instruction);
+bool warp_run(struct warp *warp);
 
 #define FLOATS "f32|f64"
 #define HALVES SET_HALF "|" SET_BHALF
@@ -60,8 +64,8 @@ const struct handler_set *handler_set_choose(void);
 #define OPERATION(name) static SHARED_OPERATION(name)
 
 /* What several tables use. */
-executor execute_handler, execute_operation, execute_nothing, execute_call, execute_return,
-    execute_problem, execute_bulk_copy, execute_async_store;
+executor execute_handler, execute_branch, execute_operation, execute_nothing, execute_call,
+    execute_return, execute_problem, execute_bulk_copy, execute_async_store;
 executor execute_mbarrier_init, execute_mbarrier_arrive, execute_mbarrier_transact,
     execute_mbarrier_wait;
 operation mbarrier_pending_count;

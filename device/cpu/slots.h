@@ -21,8 +21,8 @@
     for (uint32_t lane##s_left = (mask), lane = 0;                                                 \
          lane##s_left && (lane = lowest_lane(lane##s_left), true);                                 \
          lane##s_left &= lane##s_left - 1)
-/* The same for all 32, active or not: the kind of loop that a compiler vectorizes. */
 #define UNROLLED _Pragma("GCC unroll 8")
+/* The same for all 32, active or not: the kind of loop that a compiler vectorizes. */
 #define FOR_ALL_LANES(lane) UNROLLED for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
 
 /* Before such a loop: an array that it writes may be one that it reads, but lanes do not mix. */
@@ -32,21 +32,52 @@
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-/* One register of a warp. Most have 32 bits or fewer, and never touch `high`. */
-struct row {
-    uint32_t low[WARP_SIZE], high[WARP_SIZE];
+/* How the addresses of the active lanes lie. */
+enum pattern {
+    PATTERN_SAME,
+    PATTERN_RUN, /* lane i is at some base + i * size */
+    /* Blocks of 8 or 16 threads a line make these. All lanes are active, and each eight are so. */
+    PATTERN_SAME_OCTETS,
+    PATTERN_RUN_OCTETS,
+    PATTERN_ANY,
+};
+
+/* What together.c has found out about the addresses in a row. Unrolled code uses one register for
+ * many accesses, such as [%r1], [%r1+4] and [%r1+8], so this is kept until the row is written. */
+struct shape {
+    uint64_t key;    /* the lanes and the size that it holds for; 0 if it is out of date */
+    uint64_t lowest; /* of the addresses */
+    uint32_t extent; /* from there to the end of the highest access; UINT32_MAX if it is unfit */
+    enum pattern pattern;
 };
 
 #define ROW_ALIGNMENT 64 /* a cache line */
+
+/* One register of a warp. Most have 32 bits or fewer, and never touch `high`. */
+struct row {
+    uint32_t low[WARP_SIZE], high[WARP_SIZE];
+    struct shape shape;
+    uint8_t padding[ROW_ALIGNMENT - sizeof(struct shape)];
+};
+
+/* Zeroed, and aligned to a cache line. */
+static inline struct row *rows_new(struct arena *arena, size_t count) {
+    uint8_t *memory = NEW_ARRAY(arena, uint8_t, count * sizeof(struct row) + ROW_ALIGNMENT);
+    return (struct row *)(memory + -(uintptr_t)memory % ROW_ALIGNMENT);
+}
+
+/* Where rows lie. BANK_CONSTANTS starts at address 0, and only handlers read it. */
+enum bank { BANK_WARP, BANK_BLOCK, BANK_FRAME, BANK_CONSTANTS, BANK_COUNT };
 
 /* Any operand is ((row & mask) ^ flip) + addend. That one formula gives sign extension, !p,
  * constants (from ROW_ZERO), register+offset, and the address of a local variable. */
 struct row_slot {
     uint64_t mask, flip, addend;
     uint32_t row;
-    bool in_frame;
+    uint8_t bank;
     bool is_long;  /* the register has 64 bits */
     bool is_plain; /* a handler may use the row as it is, with no need for the formula */
+    bool is_wider; /* the register is wider than the type, so a result must be extended */
     bool wraps;    /* an address in a 32-bit register does, after its offset is added */
 };
 
@@ -56,20 +87,6 @@ static inline uint32_t lowest_lane(uint32_t lanes) {
 
 static inline uint32_t lane_bit(uint32_t lane) {
     return UINT32_C(1) << lane;
-}
-
-/* lane_bit for loops over all lanes: SSE2 cannot shift each lane by its own amount. */
-static inline uint32_t lane_bit_in_table(uint32_t lane) {
-#define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
-    static const uint32_t BITS[] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
-                                    FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
-#undef FOUR_BITS
-    return BITS[lane];
-}
-
-/* All ones if the lane is in the mask, otherwise 0. */
-static inline uint32_t lane_fill(uint32_t lanes, uint32_t lane) {
-    return -(uint32_t)((lanes & lane_bit_in_table(lane)) != 0);
 }
 
 static inline uint64_t row_get(const struct row *row, uint32_t lane) {
@@ -104,15 +121,9 @@ static inline bool slot_is_long(const struct row_slot *slot) {
     return slot->is_long || slot->mask > UINT32_MAX;
 }
 
-/* Whether a handler may write the row as it is. A register that is wider than the type needs the
- * result extended. */
-static inline bool slot_takes_row(const struct row_slot *slot) {
-    return slot->is_plain && (!slot->is_long || slot->mask > UINT32_MAX);
-}
-
 /* Eight lanes of a row. Copies go by these, because a processor stalls if it loads a vector that
  * it has just stored in smaller pieces, as memcpy may. */
-typedef uint32_t octet __attribute__((vector_size(32), aligned(4), may_alias));
+typedef uint32_t octet __attribute__((vector_size(32), aligned(1), may_alias));
 #define FOR_EACH_OCTET(i) UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 8; i++)
 
 static inline void words_fill(uint32_t *words, uint32_t value) {
@@ -121,26 +132,27 @@ static inline void words_fill(uint32_t *words, uint32_t value) {
     }
 }
 
-/* All ones in the lanes of octet `i` that are in the mask. */
-#define OCTET_MASK(lanes, i)                                                                       \
-    (octet)(((octet){1, 2, 4, 8, 16, 32, 64, 128} & (lanes) >> 8 * (i)) ==                         \
-            (octet){1, 2, 4, 8, 16, 32, 64, 128})
+static inline void row_fill(struct row *row, uint64_t value) {
+    words_fill(row->low, (uint32_t)value);
+    words_fill(row->high, (uint32_t)(value >> 32));
+    row->shape.key = 0;
+}
 
-static ALWAYS_INLINE void words_blend(uint32_t *to, const octet *masks, const uint32_t *from) {
+#define OCTET_LANES(i) ((octet){0, 1, 2, 3, 4, 5, 6, 7} + 8 * (i))
+#define OCTET_BITS(i) ((octet){1, 2, 4, 8, 16, 32, 64, 128} << 8 * (i))
+/* All ones in the lanes of octet `i` that are in the mask. */
+#define OCTET_MASK(lanes, i) (octet)((OCTET_BITS(i) & (lanes)) == OCTET_BITS(i))
+
+static ALWAYS_INLINE void words_copy(uint32_t *to, const uint32_t *from) {
     FOR_EACH_OCTET(i) {
-        ((octet *)to)[i] ^= (((octet *)to)[i] ^ ((const octet *)from)[i]) & masks[i];
+        ((octet *)to)[i] = ((const octet *)from)[i];
     }
 }
 
+/* Copies only the words of those lanes. */
 static ALWAYS_INLINE void words_merge(uint32_t *to, uint32_t lanes, const uint32_t *from) {
-    if (lanes == ALL_LANES) {
-        FOR_EACH_OCTET(i) {
-            ((octet *)to)[i] = ((const octet *)from)[i];
-        }
-        return;
-    }
-    INDEPENDENT FOR_ALL_LANES(lane) {
-        to[lane] ^= (to[lane] ^ from[lane]) & lane_fill(lanes, lane);
+    FOR_EACH_OCTET(i) {
+        ((octet *)to)[i] ^= (((octet *)to)[i] ^ ((const octet *)from)[i]) & OCTET_MASK(lanes, i);
     }
 }
 
@@ -152,9 +164,12 @@ static inline uint32_t words_ballot(const uint32_t *words) {
         lanes |= (uint32_t)_mm256_movemask_ps((__m256)(((const octet *)words)[i] << 31)) << 8 * i;
     }
 #else
-    FOR_ALL_LANES(lane) {
-        lanes |= -(words[lane] & 1) & lane_bit_in_table(lane);
+    octet bits = {0};
+    FOR_EACH_OCTET(i) {
+        bits |= -(((const octet *)words)[i] & 1) & OCTET_BITS(i);
     }
+    for (uint32_t i = 0; i < 8; i++)
+        lanes |= bits[i];
 #endif
     return lanes;
 }

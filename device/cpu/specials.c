@@ -142,30 +142,30 @@ static uint64_t uniform_value(const struct block *block, struct uniform_special 
 
 void specials_start_block(struct block *block) {
     const struct device_code *program = block->cluster->machine->grid->program;
-    for (uint32_t i = 0; i < program->uniforms.count; i++) {
-        const uint64_t value = uniform_value(block, program->uniforms.items[i]);
-        if (row_get(&block->warps->fixed[ROW_FIRST_UNIFORM + i], 0) == value)
-            continue;
-        FOR_EACH_WARP(warp, block) {
-            words_fill(warp->fixed[ROW_FIRST_UNIFORM + i].low, (uint32_t)value);
-            words_fill(warp->fixed[ROW_FIRST_UNIFORM + i].high, (uint32_t)(value >> 32));
-        }
-    }
+    for (uint32_t i = 0; i < program->uniforms.count; i++)
+        row_fill(&block->warps->banks[BANK_BLOCK][ROW_FIRST_UNIFORM + i],
+                 uniform_value(block, program->uniforms.items[i]));
 }
 
 void specials_number_lanes(struct warp *warp) {
+    struct arena *arena = warp->machine->arena;
+    struct row *rows = warp->banks[BANK_WARP] = rows_new(arena, WARP_ROW_COUNT);
+    const uint32_t count = warp->index ? 0 : BLOCK_ROW_COUNT;
+    machine_reserve(warp->machine, (WARP_ROW_COUNT + count) * sizeof *rows);
+    warp->banks[BANK_BLOCK] =
+        count ? rows_new(arena, count) : warp->block->warps->banks[BANK_BLOCK];
     FOR_EACH_LANE(lane, ALL_LANES) {
         uint32_t tid[3];
         const uint32_t below = lane_bit(lane) - 1;
         split_index(warp->index * WARP_SIZE + lane, warp->machine->launch->block, tid);
         for (int axis = 0; axis < 3; axis++)
-            warp->fixed[ROW_TID + axis].low[lane] = tid[axis];
-        warp->fixed[ROW_LANEID].low[lane] = lane;
-        warp->fixed[ROW_WARPID].low[lane] = warp->index;
-        warp->fixed[ROW_LANEMASK_EQ].low[lane] = lane_bit(lane);
-        warp->fixed[ROW_LANEMASK_LE].low[lane] = below | lane_bit(lane);
-        warp->fixed[ROW_LANEMASK_LT].low[lane] = below;
-        warp->fixed[ROW_LANEMASK_GE].low[lane] = ~below;
-        warp->fixed[ROW_LANEMASK_GT].low[lane] = ~(below | lane_bit(lane));
+            rows[ROW_TID + axis].low[lane] = tid[axis];
+        rows[ROW_LANEID].low[lane] = lane;
+        rows[ROW_WARPID].low[lane] = warp->index;
+        rows[ROW_LANEMASK_EQ].low[lane] = lane_bit(lane);
+        rows[ROW_LANEMASK_LE].low[lane] = below | lane_bit(lane);
+        rows[ROW_LANEMASK_LT].low[lane] = below;
+        rows[ROW_LANEMASK_GE].low[lane] = ~below;
+        rows[ROW_LANEMASK_GT].low[lane] = ~(below | lane_bit(lane));
     }
 }

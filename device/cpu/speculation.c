@@ -120,8 +120,7 @@ static void promote(struct chunk *chunk) {
         return;
     }
     for (const struct reduction *at = chunk->queue; at < chunk->queue + chunk->queue_length; at++)
-        atomic_update(at->instruction, SPACE_GLOBAL, at->target, at->operand,
-                      at->instruction->size);
+        atomic_update(at->instruction, true, at->target, at->operand, at->instruction->size);
     chunk->queue_length = 0;
     chunk->is_head = true;
 }

@@ -212,8 +212,7 @@ void tensor_copy_access(struct memory_access stage, const struct instruction *in
             if (is_load)
                 load_chunk(map, chunk, bytes, global.size);
             else if (reduction)
-                atomic_update(reduction, element->flushes ? SPACE_GLOBAL : SPACE_SHARED, bytes,
-                              chunk, CHUNK);
+                atomic_update(reduction, element->flushes, bytes, chunk, CHUNK);
             else
                 memcpy(bytes, chunk, CHUNK);
         }

@@ -1,92 +1,95 @@
 #include "device/cpu/together.h"
 #include "device/cpu/races.h"
 
-/* Whether `size` bytes at each offset are aligned, and end within `limit`, which is below 2^31. */
-static bool reach_is_within(const struct reach *reach, uint32_t size, uint32_t alignment,
-                            uint32_t limit) {
-    const uint32_t sign = UINT32_C(1) << 31, last = limit - size;
-    if (reach->spread != SPREAD_OTHER)
-        return (uint64_t)reach->offsets[WARP_SIZE - 1] + size <= limit &&
-               (reach->spread == SPREAD_NONE || size % alignment == 0);
-    octet odd = {0}, beyond = {0};
-    FOR_EACH_OCTET(i) {
-        const octet offsets = ((const octet *)reach->offsets)[i];
-        odd |= offsets - reach->offsets[0];
-        beyond |= offsets | (last - offsets);
-    }
-    odd = (odd & ~sign) | (beyond & sign);
-    return size <= limit && !octet_has_any(&odd, sign | (alignment - 1));
-}
+/* ---- The shape of a row of addresses ---- */
 
-/* Idle lanes get the first one's offset. False if 32 bits are too few for the distances. */
-static ALWAYS_INLINE bool measure(struct reach *reach, const struct row *row, bool is_long,
-                                  uint32_t lanes, uint32_t size, uint32_t first_offset) {
-    static const octet ORDER = {0, 1, 2, 3, 4, 5, 6, 7};
-    const uint32_t low = row->low[lowest_lane(lanes)], high = row->high[lowest_lane(lanes)];
-    octet apart = {0}, off_the_run = {0}, far = {0}, run = ORDER * size;
+static ALWAYS_INLINE enum pattern pattern_of_octets(const struct row *row, uint32_t size) {
+    octet apart = {0}, off_the_run = {0};
     FOR_EACH_OCTET(i) {
-        const octet distances = (((const octet *)row->low)[i] - low) & OCTET_MASK(lanes, i);
+        const octet distances = ((const octet *)row->low)[i] - row->low[8 * i];
         apart |= distances;
-        off_the_run |= distances ^ run;
-        run += 8 * size;
-        ((octet *)reach->offsets)[i] = distances + first_offset;
+        off_the_run |= distances ^ OCTET_LANES(0) * size;
     }
-    if (is_long) {
-        FOR_EACH_OCTET(i) {
-            far |= ((((const octet *)row->high)[i] ^ high) |
-                    (((const octet *)row->low)[i] ^ low) >> 31) &
-                   OCTET_MASK(lanes, i);
-        }
-        if (octet_has_any(&far, UINT32_MAX))
-            return false;
-    }
-    reach->spread = !octet_has_any(&apart, UINT32_MAX)                               ? SPREAD_NONE
-                    : lanes == ALL_LANES && !octet_has_any(&off_the_run, UINT32_MAX) ? SPREAD_RUN
-                                                                                     : SPREAD_OTHER;
-    return true;
+    return !octet_has_any(&apart, UINT32_MAX)         ? PATTERN_SAME_OCTETS
+           : !octet_has_any(&off_the_run, UINT32_MAX) ? PATTERN_RUN_OCTETS
+                                                      : PATTERN_ANY;
 }
 
-static bool reach_measure(struct reach *reach, const struct row *row, bool is_long, uint32_t lanes,
-                          uint32_t size, uint32_t first_offset) {
-    /* The first copy needs no masks. */
-    return lanes == ALL_LANES ? measure(reach, row, is_long, ALL_LANES, size, first_offset)
-                              : measure(reach, row, is_long, lanes, size, first_offset);
+/* The shape is unfit if the lanes differ in their alignment, or are too far apart for 32 bits. */
+static ALWAYS_INLINE void measure(struct row *row, bool is_long, uint32_t lanes, uint32_t size,
+                                  uint32_t alignment) {
+    const uint32_t first = lowest_lane(lanes), low = row->low[first], high = row->high[first];
+    struct shape *shape = &row->shape;
+    *shape = (struct shape){shape_key(lanes, size), is_long ? row_get(row, first) : low, size,
+                            PATTERN_SAME};
+    if (lanes == lane_bit(first))
+        return;
+    _Alignas(32) int32_t distances[WARP_SIZE];
+    octet apart = {0}, off_the_run = {0}, far = {0}, run = (OCTET_LANES(0) - first) * size;
+    FOR_EACH_OCTET(i) {
+        const octet lows = ((const octet *)row->low)[i];
+        apart |= ((octet *)distances)[i] = (lows - low) & OCTET_MASK(lanes, i);
+        off_the_run |= ((octet *)distances)[i] ^ (run & OCTET_MASK(lanes, i));
+        run += 8 * size;
+        if (is_long)
+            far |= ((((const octet *)row->high)[i] ^ high) | (lows ^ low) >> 31) &
+                   OCTET_MASK(lanes, i);
+    }
+    if (octet_has_any(&far, UINT32_MAX) || octet_has_any(&apart, alignment - 1)) {
+        shape->extent = UINT32_MAX;
+    } else if (!octet_has_any(&off_the_run, UINT32_MAX)) {
+        shape->pattern = PATTERN_RUN;
+        shape->extent = (WARP_SIZE - (uint32_t)__builtin_clz(lanes) - first) * size;
+    } else if (octet_has_any(&apart, UINT32_MAX)) {
+        int32_t least = 0, most = 0;
+        FOR_ALL_LANES(lane) {
+            least = distances[lane] < least ? distances[lane] : least;
+            most = distances[lane] > most ? distances[lane] : most;
+        }
+        const uint64_t extent = (uint64_t)((int64_t)most - least) + size;
+        shape->lowest += (uint64_t)(int64_t)least;
+        shape->extent = extent < UINT32_MAX ? (uint32_t)extent : UINT32_MAX;
+        shape->pattern = lanes == ALL_LANES ? pattern_of_octets(row, size) : PATTERN_ANY;
+    }
 }
+
+/* Each of these four calls compiles to a copy without the tests that it does not need. */
+void shape_measure(struct row *row, bool is_long, uint32_t lanes, uint32_t size) {
+    if (lanes == ALL_LANES && is_long)
+        measure(row, true, ALL_LANES, size, size);
+    else if (lanes == ALL_LANES)
+        measure(row, false, ALL_LANES, size, size);
+    else if (is_long)
+        measure(row, true, lanes, size, size);
+    else
+        measure(row, false, lanes, size, size);
+}
+
+/* ---- Checking and recording an access ---- */
 
 /* For a local address. Each lane has the variable at the same place in its own stack. */
-static bool together_on_stack(const struct memory_access *access, const struct row *row,
-                              bool is_long, uint64_t address, uint32_t lanes, struct reach *reach) {
+static struct landing land_on_stack(const struct memory_access *access, uint64_t address,
+                                    uint32_t extent, uint32_t lanes) {
     const struct warp *warp = access->warp;
-    const uint32_t size = (uint32_t)access->size, first = lowest_lane(lanes);
-    struct stack_frame *frame = lane_frame(warp, first);
+    struct stack_frame *frame = lane_frame(warp, lowest_lane(lanes));
     while (frame->depth > 0 && frame->address > address)
-        frame = frame_below(frame, first);
+        frame = frame_below(frame, lowest_lane(lanes));
     const struct region *region = area_nearest(&frame->routine->locals, address - frame->address);
+    const uint64_t offset = region ? address - frame->address - region->address : 0;
     if (!region || frame->is_alloca || (lanes & ~frame->lanes) || access->kind == ACCESS_UPDATE ||
-        (access->space == SPACE_PARAM && region->space != SPACE_PARAM))
-        return false;
-    const uint64_t offset = address - frame->address - region->address;
-    if (offset >= region->size ||
-        !reach_measure(reach, row, is_long, lanes, size, (uint32_t)offset) ||
-        !reach_is_within(reach, size, (uint32_t)access->alignment, (uint32_t)region->size))
-        return false;
-    const uint32_t stride = warp->stack_size;
-    FOR_ALL_LANES(lane) {
-        reach->offsets[lane] += (first ^ ((first ^ lane) & lane_fill(lanes, lane))) * stride;
-    }
-    reach->bytes = warp->stacks + frame->offset + region->offset;
-    reach->spread = SPREAD_OTHER;
+        (access->space == SPACE_PARAM && region->space != SPACE_PARAM) || offset >= region->size ||
+        offset + extent > region->size)
+        return (struct landing){0};
     warp->block->accesses++;
-    return true;
+    return (struct landing){warp->stacks + frame->offset + region->offset + offset,
+                            warp->stack_size};
 }
 
 /* Most arrays are filled from their start, and then need no look at each byte's flag. */
-static bool is_in_written_prefix(struct region *region, const struct reach *reach, uint32_t size) {
-    if (region->written[region->written_prefix]) {
-        const uint8_t *flags = region->written + region->written_prefix;
-        region->written_prefix += strlen((const char *)flags);
-    }
-    return reach_is_within(reach, size, 1, (uint32_t)region->written_prefix);
+static bool is_in_written_prefix(struct region *region, uint64_t end) {
+    if (end > region->written_prefix && region->written[region->written_prefix])
+        region->written_prefix += strlen((const char *)region->written + region->written_prefix);
+    return end <= region->written_prefix;
 }
 
 static bool is_written(const struct region *region, const uint32_t *offsets) {
@@ -97,85 +100,79 @@ static bool is_written(const struct region *region, const uint32_t *offsets) {
     return all;
 }
 
-static void mark_written(uint8_t *written, const struct reach *reach, uint32_t size) {
-    if (reach->spread != SPREAD_OTHER) {
-        memset(written + reach->offsets[0], true,
-               reach->offsets[WARP_SIZE - 1] - reach->offsets[0] + size);
-        return;
-    }
-    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
-        if (size <= sizeof(uint64_t))
-            copy_scalar(written + reach->offsets[lane], "\1\1\1\1\1\1\1\1", size);
-        else
-            memset(written + reach->offsets[lane], true, size);
-    }
-}
-
-static bool record(const struct memory_access *access, struct region *region, uint32_t lanes,
-                   const struct reach *reach) {
+/* False, with nothing recorded, if some lane needs a closer look. */
+static bool record(const struct memory_access *access, struct region *region, const struct row *row,
+                   uint32_t offset, uint32_t lanes) {
     struct warp *warp = access->warp;
-    const uint32_t size = (uint32_t)access->size, *offsets = reach->offsets;
+    const uint32_t size = (uint32_t)access->size, extent = row->shape.extent;
+    const uint32_t first = row->low[lowest_lane(lanes)];
+    const bool has_no_gaps =
+        row->shape.pattern == PATTERN_SAME ||
+        (row->shape.pattern == PATTERN_RUN && extent == size * (uint32_t)__builtin_popcount(lanes));
+    struct reach reach;
+    reach.bytes = region->bytes;
+    reach.spread = extent == size                      ? SPREAD_NONE
+                   : has_no_gaps && lanes == ALL_LANES ? SPREAD_RUN
+                                                       : SPREAD_OTHER;
+    FOR_EACH_OCTET(i) {
+        ((octet *)reach.offsets)[i] =
+            ((((const octet *)row->low)[i] - first) & OCTET_MASK(lanes, i)) +
+            (first - (uint32_t)row->shape.lowest + offset);
+    }
     bool marks = (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
     if (region->space == SPACE_GLOBAL) {
         if ((warp->current->modifiers & MOD_NONCOHERENT) && region->written)
             return false;
-        if (reach->spread == SPREAD_OTHER)
-            global_note(warp, region, access->kind, offsets, WARP_SIZE, 0, size);
-        else
-            global_note(warp, region, access->kind, offsets, 1, 0,
-                        offsets[WARP_SIZE - 1] - offsets[0] + size);
-    } else if (region->space != SPACE_SHARED || is_in_written_prefix(region, reach, size)) {
+        global_note(warp, region, access->kind, reach.offsets, has_no_gaps ? 1 : WARP_SIZE, 0,
+                    has_no_gaps ? extent : size);
+    } else if (region->space != SPACE_SHARED || is_in_written_prefix(region, offset + extent)) {
         marks = false;
-    } else if ((access->kind & ACCESS_LOAD) && !is_written(region, offsets)) {
+    } else if ((access->kind & ACCESS_LOAD) && !is_written(region, reach.offsets)) {
         return false;
     }
     warp->block->accesses++;
     if (warp->machine->races)
-        races_note_lanes(access, region, lanes, reach);
-    if (marks && region->written)
-        mark_written(region->written, reach, size);
+        races_note_lanes(access, region, lanes, &reach);
+    marks &= region->written != NULL;
+    if (marks && has_no_gaps)
+        memset(region->written + offset, true, extent);
+    FOR_EACH_LANE(lane, marks && !has_no_gaps ? lanes : 0) {
+        if (size <= sizeof(uint64_t))
+            copy_scalar(region->written + reach.offsets[lane], "\1\1\1\1\1\1\1\1", size);
+        else
+            memset(region->written + reach.offsets[lane], true, size);
+    }
     return true;
 }
 
-/* The addresses are the row's values plus a constant; `address` is that of the first lane. */
-static bool together(const struct memory_access *access, const struct row *row, bool is_long,
-                     uint64_t address, uint32_t lanes, struct reach *reach) {
-    const uint32_t size = (uint32_t)access->size, alignment = (uint32_t)access->alignment;
+struct landing access_together(const struct memory_access *access, const struct row *row,
+                               uint64_t address, uint32_t lanes) {
+    const uint32_t alignment = (uint32_t)access->alignment;
     const uint32_t key = recent_key(access->space, access->kind, alignment);
-    struct recent_region *recent = recent_region(access->warp, access->kind);
+    struct recent_region *recent = recent_region(access->warp, access->warp->current, access->kind);
     if (address & (alignment - 1))
-        return false;
+        return (struct landing){0};
     if (recent->key != key || address - recent->start >= recent->size) {
         const bool is_generic = access->space == SPACE_GENERIC;
         const uint64_t local = address - (is_generic ? space_window(SPACE_LOCAL) : 0);
         if ((is_generic || access->space == SPACE_LOCAL || access->space == SPACE_PARAM) &&
             local - LOCAL_START < CONST_START - LOCAL_START)
-            return together_on_stack(access, row, is_long, local, lanes, reach);
+            return land_on_stack(access, local, row->shape.extent, lanes);
         recent->key = 0;
         recent->region = plain_region(access, address, &recent->start);
         if (!recent->region)
-            return false;
-        /* malloc and free move the heap's regions. In a region that starts at an odd address, an
-         * aligned offset is no aligned address. Neither kind is remembered. */
-        const bool is_heap = address - HEAP_START < HEAP_END - HEAP_START;
-        recent->key = is_heap || (recent->start & (alignment - 1)) ? 0 : key;
+            return (struct landing){0};
+        /* malloc and free move the heap's regions, so these are not remembered. */
+        recent->key = address - HEAP_START < HEAP_END - HEAP_START ? 0 : key;
         recent->size = (uint32_t)recent->region->size;
     }
-    reach->bytes = recent->region->bytes;
-    return reach_measure(reach, row, is_long, lanes, size, (uint32_t)(address - recent->start)) &&
-           reach_is_within(reach, size, alignment, recent->size) &&
-           record(access, recent->region, lanes, reach);
+    const uint64_t offset = address - recent->start;
+    const bool fits = offset + row->shape.extent <= recent->size &&
+                      record(access, recent->region, row, (uint32_t)offset, lanes);
+    return (struct landing){.bytes = fits ? recent->region->bytes + offset : NULL};
 }
 
-bool access_together(const struct memory_access *access, const struct row_slot *address,
-                     uint32_t lanes, struct reach *reach) {
-    const struct warp *warp = access->warp;
-    const bool is_long = address->mask > UINT32_MAX;
-    if (warp->current->index || (is_long ? address->wraps : (uint32_t)(address->mask + 1) > 1))
-        return false;
-    return together(access, slot_row(warp, address), is_long,
-                    slot_address(warp, address, lowest_lane(lanes)), lanes, reach);
-}
+/* ---- For instructions that take a pointer for each lane ---- */
 
 void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
                          struct row *addresses) {
@@ -189,18 +186,23 @@ void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
         words_fill(addresses->high, 0);
 }
 
-void access_row(struct memory_access *access, const struct row *addresses, uint32_t lanes,
+void access_row(struct memory_access *access, struct row *addresses, uint32_t lanes,
                 uint8_t *bytes[WARP_SIZE]) {
-    struct reach reach;
-    if (lanes && access->size <= INT32_MAX / WARP_SIZE &&
-        together(access, addresses, true, row_get(addresses, lowest_lane(lanes)), lanes, &reach)) {
-        INDEPENDENT FOR_ALL_LANES(lane) {
-            bytes[lane] = reach.bytes + reach.offsets[lane];
+    struct landing landing = {0};
+    if (lanes && access->size <= INT32_MAX / WARP_SIZE) {
+        measure(addresses, true, lanes, (uint32_t)access->size, (uint32_t)access->alignment);
+        landing = access_together(access, addresses, addresses->shape.lowest, lanes);
+    }
+    if (!landing.bytes) {
+        FOR_EACH_LANE(lane, lanes) {
+            bytes[lane] = access_bytes(access, lane, row_get(addresses, lane));
         }
         return;
     }
-    FOR_EACH_LANE(lane, lanes) {
-        bytes[lane] = access_bytes(access, lane, row_get(addresses, lane));
+    uint32_t offsets[WARP_SIZE];
+    landing_offsets(landing, addresses, lanes, offsets);
+    FOR_ALL_LANES(lane) {
+        bytes[lane] = landing.bytes + offsets[lane];
     }
 }
 

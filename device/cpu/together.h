@@ -11,26 +11,48 @@ enum spread {
     SPREAD_OTHER,
 };
 
-/* Where the lanes go. An idle one goes where the first active one does. */
+/* For the race detector: where the lanes go. An idle one goes where the first active one does. */
 struct reach {
     _Alignas(32) uint32_t offsets[WARP_SIZE];
     uint8_t *bytes;
     enum spread spread;
 };
 
-/* For the address in a slot of the current instruction. Returns false, having done nothing, if the
- * caller must use access_bytes. */
-bool access_together(const struct memory_access *access, const struct row_slot *address,
-                     uint32_t lanes, struct reach *reach);
+/* Where an access that has passed its checks is to go. */
+struct landing {
+    uint8_t *bytes;  /* at the lowest address; NULL if the caller must use access_bytes */
+    uint32_t stride; /* on a stack, from the memory of one lane to that of the next; else 0 */
+};
+
+/* Sets the row's shape for an access of `size` bytes, aligned to that size. */
+void shape_measure(struct row *row, bool is_long, uint32_t lanes, uint32_t size);
+/* Checks and records an access, given a measured row and its lowest address. */
+struct landing access_together(const struct memory_access *access, const struct row *row,
+                               uint64_t address, uint32_t lanes);
+
+static ALWAYS_INLINE uint64_t shape_key(uint32_t lanes, uint32_t size) {
+    return (uint64_t)size << 32 | lanes;
+}
+
+/* Each lane's distance from the landing's bytes. That of an idle lane is 0. */
+static ALWAYS_INLINE void landing_offsets(struct landing landing, const struct row *row,
+                                          uint32_t lanes, uint32_t *offsets) {
+    FOR_EACH_OCTET(i) {
+        octet distances = ((const octet *)row->low)[i] - (uint32_t)row->shape.lowest;
+        if (landing.stride)
+            distances += OCTET_LANES(i) * landing.stride;
+        ((octet *)offsets)[i] = distances & OCTET_MASK(lanes, i);
+    }
+}
 
 static ALWAYS_INLINE uint32_t recent_key(enum space space, enum access_kind kind,
                                          uint64_t alignment) {
     return (uint32_t)alignment << 16 | kind << 8 | space;
 }
 
-static ALWAYS_INLINE struct recent_region *recent_region(const struct warp *warp,
-                                                         enum access_kind kind) {
-    return &warp->block->recent[(warp->current->rank + 64 * kind) % COUNT_OF(warp->block->recent)];
+static ALWAYS_INLINE struct recent_region *
+recent_region(const struct warp *warp, const struct instruction *at, enum access_kind kind) {
+    return &warp->block->recent[(at->rank + 64 * kind) % COUNT_OF(warp->block->recent)];
 }
 
 static ALWAYS_INLINE bool octet_has_any(const octet *words, uint32_t bits) {
@@ -41,34 +63,6 @@ static ALWAYS_INLINE bool octet_has_any(const octet *words, uint32_t bits) {
     UNROLLED for (uint32_t i = 0; i < 8; i++) all |= (*words)[i];
     return all & bits;
 #endif
-}
-
-/* Neighbouring lanes mostly read within the same 32 bytes, which take one load and a shuffle. The
- * offsets are `row` plus `bias`. False, with nothing done, unless each octet's words lie within 32
- * bytes from its first, and those bytes within `size`. */
-static ALWAYS_INLINE bool words_gather_near(uint32_t *to, const uint8_t *bytes, const uint32_t *row,
-                                            uint32_t bias, uint32_t size) {
-    octet within[WARP_SIZE / 8], all = {0};
-    uint32_t firsts[WARP_SIZE / 8];
-    FOR_EACH_OCTET(i) {
-        firsts[i] = row[8 * i] + bias;
-        all |= within[i] = ((const octet *)row)[i] - row[8 * i];
-    }
-    const uint32_t early = firsts[0] > firsts[1] ? firsts[0] : firsts[1];
-    const uint32_t late = firsts[2] > firsts[3] ? firsts[2] : firsts[3];
-    if ((uint64_t)(early > late ? early : late) + 32 > size ||
-        (firsts[0] | firsts[1] | firsts[2] | firsts[3]) % 4 || octet_has_any(&all, ~UINT32_C(28)))
-        return false;
-    FOR_EACH_OCTET(i) {
-#ifdef __AVX2__
-        ((octet *)to)[i] = (octet)_mm256_permutevar8x32_epi32(
-            _mm256_loadu_si256((const void *)(bytes + firsts[i])), (__m256i)(within[i] >> 2));
-#else
-        UNROLLED for (uint32_t j = 0; j < 8; j++) to[8 * i + j] =
-            (uint32_t)scalar_at(bytes + firsts[i] + within[i][j], 4);
-#endif
-    }
-    return true;
 }
 
 /* The word at each offset. */

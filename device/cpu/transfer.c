@@ -17,7 +17,7 @@ static ALWAYS_INLINE void words_from_slots(const struct warp *warp, struct opera
                                            uint32_t piece, bool must_copy,
                                            struct value_words *value) {
     for (uint32_t i = 0, at = 0; i < from.count; i++, at += piece) {
-        struct row *row = slot_row(warp, &from.slots[i]);
+        struct row *row = (struct row *)slot_row(warp, &from.slots[i]);
         if (!from.slots[i].is_plain || must_copy || piece < 4) {
             row_apply(&value->buffers[i], row, &from.slots[i]);
             row = &value->buffers[i];
@@ -36,9 +36,9 @@ static ALWAYS_INLINE void words_from_slots(const struct warp *warp, struct opera
 }
 
 static void words_to_slots(struct warp *warp, struct operand_slots to, uint32_t piece,
-                           uint32_t lanes, const struct value_words *value) {
+                           uint32_t lanes, uint32_t *const *words) {
     for (uint32_t i = 0, at = 0; i < to.count; i++, at += piece) {
-        const uint32_t *low = value->words[at / 4], *high = value->words[(at + piece - 1) / 4];
+        const uint32_t *low = words[at / 4], *high = words[(at + piece - 1) / 4];
         _Alignas(32) struct row row;
         FOR_ALL_LANES(lane) {
             row.low[lane] = low[lane] >> at % 4 * 8;
@@ -48,7 +48,15 @@ static void words_to_slots(struct warp *warp, struct operand_slots to, uint32_t 
     }
 }
 
-HALVES_OF(copy, 0, A)
+static HANDLER(copy_u32) {
+    words_copy(result->low, a->low);
+}
+
+static HANDLER(copy_u64) {
+    words_copy(result->low, a->low);
+    words_copy(result->high, a->high);
+}
+
 const struct handlers COPY = {BY_SIZE(copy)};
 
 /* A mov that packs or unpacks. */
@@ -56,7 +64,7 @@ static void execute_move(struct warp *warp, const struct instruction *instructio
     const struct operand_slots to = instruction->operands[0], from = instruction->operands[1];
     struct value_words value;
     words_from_slots(warp, from, instruction->size / from.count, true, &value);
-    words_to_slots(warp, to, instruction->size / to.count, lanes, &value);
+    words_to_slots(warp, to, instruction->size / to.count, lanes, value.words);
 }
 
 static PREPARER(prepare_move) {
@@ -95,26 +103,62 @@ static ALWAYS_INLINE void transpose(__m256i *v) {
 }
 #endif
 
-static ALWAYS_INLINE void gather(const struct reach *reach, uint32_t size, uint32_t *const *words) {
+/* Where octet `i` starts, if the lanes have one of the patterns. */
+static ALWAYS_INLINE uint8_t *octet_bytes(struct landing landing, const struct row *row, size_t i) {
+    return landing.bytes + (row->low[8 * i] - (uint32_t)row->shape.lowest);
+}
+
+/* Fills the words of the active lanes, and may fill those of the others with anything. */
+static ALWAYS_INLINE void gather(struct landing landing, const struct row *addresses,
+                                 uint32_t lanes, uint32_t size, uint32_t (*words)[WARP_SIZE]) {
     const uint32_t count = (size + 3) / 4, width = size < 4 ? size : 4;
-    const uint8_t *bytes = reach->bytes, *first = bytes + reach->offsets[0];
-    if (reach->spread == SPREAD_NONE) {
+    const enum pattern pattern = landing.stride ? PATTERN_ANY : addresses->shape.pattern;
+    const uint8_t *bytes = landing.bytes;
+    if (pattern == PATTERN_SAME) {
         UNROLLED for (size_t i = 0; i < count; i++)
-            words_fill(words[i], narrow_at(first, i, width));
-    } else if (reach->spread == SPREAD_RUN && count <= 2) {
-        uint32_t *low = words[0], *high = words[count - 1];
-        INDEPENDENT FOR_ALL_LANES(lane) {
-            high[lane] = narrow_at(first, (size_t)lane * count + count - 1, width);
-            low[lane] = narrow_at(first, (size_t)lane * count, width);
+            words_fill(words[i], narrow_at(bytes, i, width));
+        return;
+    }
+    if (pattern == PATTERN_SAME_OCTETS) {
+        FOR_EACH_OCTET(i) {
+            UNROLLED for (size_t j = 0; j < count; j++)((octet *)words[j])[i] =
+                (octet){0} + narrow_at(octet_bytes(landing, addresses, i), j, width);
         }
-    } else if (size < 4) {
+        return;
+    }
+    if (pattern != PATTERN_ANY && lanes == ALL_LANES && size == 4) {
+        FOR_EACH_OCTET(i) {
+            ((octet *)words)[i] = *(const octet *)octet_bytes(landing, addresses, i);
+        }
+        return;
+    }
+    if (pattern == PATTERN_RUN && lanes == ALL_LANES && count <= 2) {
+        INDEPENDENT FOR_ALL_LANES(lane) {
+            words[count - 1][lane] = narrow_at(bytes, (size_t)lane * count + count - 1, width);
+            words[0][lane] = narrow_at(bytes, (size_t)lane * count, width);
+        }
+        return;
+    }
+#ifdef __AVX2__
+    if (pattern == PATTERN_RUN && size == 4) {
+        const int *start = (const int *)bytes - lowest_lane(lanes);
+        FOR_EACH_OCTET(i) {
+            ((octet *)words)[i] =
+                (octet)_mm256_maskload_epi32(start + 8 * i, (__m256i)OCTET_MASK(lanes, i));
+        }
+        return;
+    }
+#endif
+    _Alignas(32) uint32_t offsets[WARP_SIZE];
+    landing_offsets(landing, addresses, lanes, offsets);
+    if (size < 4) {
         FOR_ALL_LANES(lane) {
-            words[0][lane] = narrow_at(bytes + reach->offsets[lane], 0, width);
+            words[0][lane] = narrow_at(bytes + offsets[lane], 0, width);
         }
 #ifdef __AVX2__
     } else if (size == 16) {
         FOR_EACH_OCTET(i) {
-            const uint32_t *at = reach->offsets + 8 * i;
+            const uint32_t *at = offsets + 8 * i;
             __m256i v[4];
             UNROLLED for (size_t j = 0; j < 4; j++) v[j] = _mm256_loadu2_m128i(
                 (const void *)(bytes + at[j + 4]), (const void *)(bytes + at[j]));
@@ -124,50 +168,61 @@ static ALWAYS_INLINE void gather(const struct reach *reach, uint32_t size, uint3
 #endif
     } else {
         for (size_t i = 0; i < count; i++)
-            words_gather(words[i], bytes + 4 * i, reach->offsets);
+            words_gather(words[i], bytes + 4 * i, offsets);
     }
 }
 
 /* Where several lanes go to one address, the highest stays. */
-static ALWAYS_INLINE void scatter(const struct reach *reach, uint32_t size, uint32_t lanes,
-                                  uint32_t *const *words) {
+static ALWAYS_INLINE void scatter(struct landing landing, const struct row *addresses,
+                                  uint32_t lanes, uint32_t size, uint32_t *const *words) {
     const uint32_t count = (size + 3) / 4, width = size < 4 ? size : 4;
-    uint8_t *bytes = reach->bytes, *first = bytes + reach->offsets[0];
-    if (reach->spread == SPREAD_RUN && count <= 2) {
-        const uint32_t *low = words[0], *high = words[count - 1];
+    const uint32_t *low = words[0], *high = words[count - 1];
+    uint8_t *bytes = landing.bytes;
+    const enum pattern pattern =
+        landing.stride || lanes != ALL_LANES ? PATTERN_ANY : addresses->shape.pattern;
+    if ((pattern == PATTERN_RUN || pattern == PATTERN_RUN_OCTETS) && size == 4) {
+        FOR_EACH_OCTET(i) {
+            *(octet *)octet_bytes(landing, addresses, i) = ((const octet *)low)[i];
+        }
+        return;
+    }
+    if (pattern == PATTERN_RUN && count <= 2) {
         INDEPENDENT FOR_ALL_LANES(lane) {
-            narrow_set(first, (size_t)lane * count + count - 1, width, high[lane]);
-            narrow_set(first, (size_t)lane * count, width, low[lane]);
+            narrow_set(bytes, (size_t)lane * count + count - 1, width, high[lane]);
+            narrow_set(bytes, (size_t)lane * count, width, low[lane]);
+        }
+        return;
+    }
+    _Alignas(32) uint32_t offsets[WARP_SIZE];
+    landing_offsets(landing, addresses, lanes, offsets);
+    if (lanes == ALL_LANES && count == 1) {
+        FOR_ALL_LANES(lane) {
+            narrow_set(bytes + offsets[lane], 0, width, low[lane]);
         }
 #ifdef __AVX2__
-    } else if (size == 16 && lanes == ALL_LANES) {
+    } else if (lanes == ALL_LANES && size == 16) {
         FOR_EACH_OCTET(i) {
-            const uint32_t *at = reach->offsets + 8 * i;
             __m256i v[4];
             UNROLLED for (size_t j = 0; j < 4; j++) v[j] = (__m256i)((const octet *)words[j])[i];
             transpose(v);
             UNROLLED for (size_t j = 0; j < 8; j++) _mm_storeu_si128(
-                (void *)(bytes + at[j]),
+                (void *)(bytes + offsets[8 * i + j]),
                 j < 4 ? _mm256_castsi256_si128(v[j]) : _mm256_extracti128_si256(v[j - 4], 1));
         }
 #endif
-    } else if (lanes == ALL_LANES && count == 1) {
-        const uint32_t *low = words[0];
-        FOR_ALL_LANES(lane) {
-            narrow_set(bytes + reach->offsets[lane], 0, width, low[lane]);
-        }
     } else {
         FOR_EACH_LANE(lane, lanes) {
             UNROLLED for (size_t i = 0; i < count; i++)
                 /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the slots fill the size */
-                narrow_set(bytes + reach->offsets[lane], i, width, words[i][lane]);
+                narrow_set(bytes + offsets[lane], i, width, words[i][lane]);
         }
     }
 }
 
 /* The slow path: one lane at a time, which reports any fault. */
-static void transfer_each(struct warp *warp, const struct instruction *instruction, uint32_t lanes,
-                          enum access_kind kind) {
+static void transfer_each(struct warp *warp, const struct instruction *instruction,
+                          uint32_t lanes) {
+    const enum access_kind kind = instruction->result_count ? ACCESS_LOAD : ACCESS_STORE;
     struct memory_access access = access_of(warp, instruction->space, kind, instruction->size);
     const struct operand_slots value = instruction->operands[kind == ACCESS_STORE];
     const uint32_t piece = piece_size(instruction);
@@ -181,55 +236,99 @@ static void transfer_each(struct warp *warp, const struct instruction *instructi
     }
 }
 
-/* `piece` is 4 or 8 if the registers take the words as they are, and otherwise 0. */
-static ALWAYS_INLINE void load(struct warp *warp, const struct instruction *instruction,
-                               uint32_t lanes, uint32_t size, uint32_t piece) {
-    const struct memory_access access = access_of(warp, instruction->space, ACCESS_LOAD, size);
-    struct reach reach;
-    struct value_words value;
-    if (instruction->modifiers & MOD_STRONG) {
-        order_before_access(warp, lanes);
-        warp_poll(warp);
-    }
-    if (!access_together(&access, instruction->sources, lanes, &reach)) {
-        transfer_each(warp, instruction, lanes, ACCESS_LOAD);
-        return;
-    }
-    const bool is_in_place = piece && lanes == warp->live;
-    UNROLLED for (uint32_t i = 0; i < (size + 3) / 4; i++) {
-        struct row *row = is_in_place
-                              ? slot_row(warp, &instruction->results[piece == 8 ? i / 2 : i])
-                              : &value.buffers[i];
-        value.words[i] = piece == 8 && i % 2 ? row->high : row->low;
-    }
-    gather(&reach, size, value.words);
-    if (!is_in_place)
-        words_to_slots(warp, instruction->operands[0], piece_size(instruction), lanes, &value);
+/* How much of a region the instruction may access with nothing to check or to record. */
+static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct instruction *at,
+                                         const struct region *region, enum access_kind kind,
+                                         uint64_t address) {
+    if (region->space == SPACE_SHARED)
+        return warp->block->order ? 0 : region->written_prefix;
+    if (region->space != SPACE_GLOBAL)
+        return region->size;
+    const struct touch *touch = region->touch;
+    if (kind != ACCESS_LOAD || warp->block->order || !touch || (at->modifiers & MOD_STRONG) ||
+        (warp->machine->chunk && !touch->has_unrecorded_reads) ||
+        ((at->modifiers & MOD_NONCOHERENT) && touch->journal))
+        return 0;
+    warp->machine->last_load = address;
+    return region->size;
 }
 
-static ALWAYS_INLINE void store(struct warp *warp, const struct instruction *instruction,
-                                uint32_t lanes, uint32_t size) {
-    const struct memory_access access = access_of(warp, instruction->space, ACCESS_STORE, size);
-    struct reach reach;
-    struct value_words value;
-    if (access_together(&access, instruction->sources, lanes, &reach)) {
-        words_from_slots(warp, instruction->operands[1], piece_size(instruction), false, &value);
-        scatter(&reach, size, lanes, value.words);
-    } else {
-        transfer_each(warp, instruction, lanes, ACCESS_STORE);
+static __attribute__((noinline)) struct landing
+land_with_checks(struct warp *warp, enum access_kind kind, uint64_t address, uint32_t lanes) {
+    const struct instruction *at = warp->current;
+    const struct memory_access access = access_of(warp, at->space, kind, at->size);
+    return access_together(&access, operand_row(warp, at, 1), address, lanes);
+}
+
+/* Mostly the instruction goes to the same region as last time, and its access needs no record. */
+static ALWAYS_INLINE struct landing land(struct warp *warp, const struct instruction *at,
+                                         struct row *row, uint32_t lanes, enum access_kind kind,
+                                         uint32_t size) {
+    if (row->shape.key != shape_key(lanes, size))
+        shape_measure(row, !at->sources->wraps, lanes, size);
+    const struct recent_region *recent = recent_region(warp, at, kind);
+    const uint64_t sum = row->shape.lowest + at->sources->addend;
+    const uint64_t address = at->sources->wraps ? (uint32_t)sum : sum;
+    const uint64_t offset = address - recent->start;
+    if (recent->key != recent_key(at->space, kind, size) || (address & (size - 1)) ||
+        offset > INT32_MAX ||
+        offset + row->shape.extent > quiet_size(warp, at, recent->region, kind, address))
+        return land_with_checks(warp, kind, address, lanes);
+    warp->block->accesses++;
+    return (struct landing){.bytes = recent->region->bytes + offset};
+}
+
+static ALWAYS_INLINE void load(struct warp *warp, const struct instruction *at, uint32_t lanes,
+                               uint32_t size) {
+    struct row *addresses = operand_row(warp, at, 1);
+    const struct landing landing = land(warp, at, addresses, lanes, ACCESS_LOAD, size);
+    if (!landing.bytes) {
+        transfer_each(warp, at, lanes);
+        return;
     }
-    if (instruction->modifiers & MOD_STRONG)
-        order_after_access(warp, lanes);
+    const uint32_t count = (size + 3) / 4;
+    _Alignas(32) uint32_t words[MOST_WORDS][WARP_SIZE];
+    gather(landing, addresses, lanes, size, words);
+    if (!at->loads_words) {
+        uint32_t *pointers[MOST_WORDS];
+        for (uint32_t i = 0; i < count; i++)
+            pointers[i] = words[i];
+        words_to_slots(warp, at->operands[0], piece_size(at), lanes, pointers);
+        return;
+    }
+    const bool is_long = count > 1 && at->result_count < count;
+    UNROLLED for (uint32_t i = 0; i < count; i++) {
+        struct row *row =
+            i ? slot_target(warp, &at->results[i >> is_long]) : operand_row(warp, at, 0);
+        if (may_write_all(warp, at, lanes))
+            words_copy(is_long && i % 2 ? row->high : row->low, words[i]);
+        else
+            words_merge(is_long && i % 2 ? row->high : row->low, lanes, words[i]);
+    }
+}
+
+static ALWAYS_INLINE void store(struct warp *warp, const struct instruction *at, uint32_t lanes,
+                                uint32_t size) {
+    struct row *addresses = operand_row(warp, at, 1);
+    const struct landing landing = land(warp, at, addresses, lanes, ACCESS_STORE, size);
+    if (!landing.bytes) {
+        transfer_each(warp, at, lanes);
+        return;
+    }
+    struct value_words value;
+    if (size <= 4 && at->source_count == 2 && !at->staged)
+        value.words[0] = operand_row(warp, at, 2)->low;
+    else
+        words_from_slots(warp, at->operands[1], piece_size(at), false, &value);
+    scatter(landing, addresses, lanes, size, value.words);
 }
 
 #define EXECUTOR(name, call)                                                                       \
-    static __attribute__((noinline)) void name(                                                    \
-        struct warp *warp, const struct instruction *instruction, uint32_t lanes) {                \
+    static void name(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {   \
         call;                                                                                      \
     }
 #define SIZED(size)                                                                                \
-    EXECUTOR(load_##size,                                                                          \
-             load(warp, instruction, lanes, size, size < 4 ? 0 : instruction->whole_piece))        \
+    EXECUTOR(load_##size, load(warp, instruction, lanes, size))                                    \
     EXECUTOR(store_##size, store(warp, instruction, lanes, size))
 SIZED(1)
 SIZED(2)
@@ -238,137 +337,42 @@ SIZED(8)
 SIZED(16)
 SIZED(32)
 
-/* How much of the region the current load may read with nothing to check or to record. */
-static ALWAYS_INLINE uint32_t quiet_size(const struct warp *warp,
-                                         const struct recent_region *recent) {
-    const struct region *region = recent->region;
-    if (region->space == SPACE_SHARED)
-        return (uint32_t)region->written_prefix;
-    if (region->space != SPACE_GLOBAL)
-        return recent->size;
-    const struct touch *touch = region->touch;
-    const bool may_be_stale =
-        touch && touch->journal && (warp->current->modifiers & MOD_NONCOHERENT);
-    warp->machine->last_load = recent->start + operand_row(warp, warp->current, 1)->low[0];
-    return touch && !may_be_stale && (!warp->machine->chunk || touch->has_unrecorded_reads)
-               ? recent->size
-               : 0;
-}
-
-/* Whether the offset of each lane is the low word of its register, less that of `base`. */
-static ALWAYS_INLINE bool lie_above(const struct row *row, uint64_t base, uint32_t size) {
-    octet others = {0};
-    FOR_EACH_OCTET(i) {
-        others |= ((const octet *)row->high)[i] ^ (uint32_t)(base >> 32);
+/* A volatile access, or one with an ordering. `detail` points to the executor of a plain one. */
+static void transfer_strongly(struct warp *warp, const struct instruction *instruction,
+                              uint32_t lanes) {
+    if (instruction->result_count) {
+        order_before_access(warp, lanes);
+        warp_poll(warp);
     }
-    return (uint32_t)base <= ~size && !octet_has_any(&others, UINT32_MAX);
-}
-
-/* The rest of such a load, for a warp that has diverged, or under --races. */
-static __attribute__((noinline)) void finish_load(struct warp *warp, uint32_t lanes, uint32_t bias,
-                                                  const uint32_t *words) {
-    const struct instruction *instruction = warp->current;
-    if (warp->block->order) {
-        const struct memory_access access = access_of(warp, instruction->space, ACCESS_LOAD, 4);
-        struct reach reach;
-        reach.spread = SPREAD_OTHER;
-        FOR_EACH_OCTET(i) {
-            ((octet *)reach.offsets)[i] =
-                ((const octet *)operand_row(warp, instruction, 1)->low)[i] + bias;
-        }
-        races_note_lanes(&access, recent_region(warp, ACCESS_LOAD)->region, lanes, &reach);
-    }
-    words_merge(operand_row(warp, instruction, 0)->low, lanes, words);
-}
-
-/* The commonest load of all: a word, from the same region as last time, near those of the
- * neighbouring lanes. Idle lanes read too, so their addresses must pass as well. */
-static ALWAYS_INLINE bool load_near(struct warp *warp, const struct instruction *instruction,
-                                    bool is_shared, uint32_t *words, uint32_t *bias) {
-    const struct recent_region *recent = recent_region(warp, ACCESS_LOAD);
-    const struct row *row = operand_row(warp, instruction, 1);
-    const uint64_t base = recent->start - instruction->sources->addend;
-    *bias = -(uint32_t)base;
-    if (recent->key != recent_key(is_shared ? SPACE_SHARED : instruction->space, ACCESS_LOAD, 4) ||
-        !(is_shared || lie_above(row, base, recent->size)) ||
-        !words_gather_near(words, recent->region->bytes, row->low, *bias,
-                           is_shared ? (uint32_t)recent->region->written_prefix
-                                     : quiet_size(warp, recent)))
-        return false;
-    /* The next warps mostly read what follows, and so much runs between two loads that the
-     * processor does not see it coming. */
-    if (!is_shared) {
-        __builtin_prefetch(recent->region->bytes + (row->low[WARP_SIZE - 1] + *bias) + 64);
-        __builtin_prefetch(recent->region->bytes + (row->low[WARP_SIZE - 1] + *bias) + 128);
-    }
-    warp->block->accesses++;
-    return true;
-}
-
-#define NEAR_LOAD(name, is_shared)                                                                 \
-    static __attribute__((noinline)) void name##_apart(                                            \
-        struct warp *warp, const struct instruction *instruction, uint32_t lanes) {                \
-        uint32_t words[WARP_SIZE], bias;                                                           \
-        if (load_near(warp, instruction, is_shared, words, &bias))                                 \
-            finish_load(warp, lanes, bias, words);                                                 \
-        else                                                                                       \
-            load_4(warp, instruction, lanes);                                                      \
-    }                                                                                              \
-    static void name(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {   \
-        uint32_t bias;                                                                             \
-        if (lanes != warp->live || warp->block->order)                                             \
-            name##_apart(warp, instruction, lanes);                                                \
-        else if (!load_near(warp, instruction, is_shared, operand_row(warp, instruction, 0)->low,  \
-                            &bias))                                                                \
-            load_4(warp, instruction, lanes);                                                      \
-    }
-NEAR_LOAD(load_shared_word, true) /* through a register of 32 bits */
-NEAR_LOAD(load_word, false)       /* through one of 64 */
-
-/* The next commonest: one value at a constant address, such as a parameter's. */
-static void load_named(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    const struct recent_region *recent = recent_region(warp, ACCESS_LOAD);
-    const uint64_t offset = instruction->sources->addend - recent->start;
-    const uint32_t size = instruction->size;
-    if (recent->key != recent_key(instruction->space, ACCESS_LOAD, size) || lanes != warp->live ||
-        offset >= recent->size || offset + size > recent->size ||
-        (instruction->sources->addend & (size - 1))) {
-        (size == 4 ? load_4 : load_8)(warp, instruction, lanes);
-        return;
-    }
-    struct row *result = slot_row(warp, instruction->results);
-    words_fill(result->low, narrow_at(recent->region->bytes + offset, 0, 4));
-    if (size == 8)
-        words_fill(result->high, narrow_at(recent->region->bytes + offset, 1, 4));
-    warp->block->accesses++;
+    (*(executor *const *)instruction->detail)(warp, instruction, lanes);
+    if (!instruction->result_count)
+        order_after_access(warp, lanes);
 }
 
 static PREPARER(prepare_transfer) {
-    static executor *const LOADS[] = {load_1, load_2, load_4, load_8, load_16, load_32};
-    static executor *const STORES[] = {store_1, store_2, store_4, store_8, store_16, store_32};
-    const uint32_t piece = piece_size(instruction), order = lowest_lane(instruction->size);
-    instruction->whole_piece = piece < 4 ? 0 : (uint8_t)piece;
-    for (uint32_t i = 0; i < instruction->result_count; i++)
-        if (!slot_takes_row(&instruction->results[i]))
-            instruction->whole_piece = 0;
+    static executor *const BY_SIZE[][2] = {{store_1, load_1},   {store_2, load_2},
+                                           {store_4, load_4},   {store_8, load_8},
+                                           {store_16, load_16}, {store_32, load_32}};
+    const uint32_t order = lowest_lane(instruction->size), count = instruction->result_count;
+    instruction->is_transfer = true;
+    /* A narrow value comes with zeros above it, which suits a register of up to 32 bits. */
+    instruction->loads_words = count == 1 || (count > 1 && piece_size(instruction) >= 4);
+    for (const struct row_slot *slot = instruction->results; slot < instruction->results + count;
+         slot++)
+        instruction->loads_words &= !slot->is_wider || (!slot->is_long && !slot->flip);
     const struct row_slot *address = instruction->sources;
-    const bool is_simple = instruction->result_count == 1 && instruction->whole_piece &&
-                           !instruction->index && !(instruction->modifiers & MOD_STRONG);
-    const bool is_word = is_simple && piece == 4;
-    const bool is_read_only =
-        instruction->space == SPACE_PARAM || instruction->space == SPACE_CONST;
-    if (order >= COUNT_OF(LOADS))
+    const bool is_whole_row =
+        !address->mask || address->mask == (address->wraps ? UINT32_MAX : UINT64_MAX);
+    if (order >= COUNT_OF(BY_SIZE))
         instruction->problem = " with a vector of that size";
-    else if (is_simple && is_read_only && address->mask == 0)
-        instruction->execute = load_named;
-    else if (is_word && address->wraps && address->mask == UINT32_MAX &&
-             instruction->space == SPACE_SHARED)
-        instruction->execute = load_shared_word;
-    else if (is_word && !address->wraps && address->mask == UINT64_MAX &&
-             instruction->space != SPACE_LOCAL && instruction->space != SPACE_PARAM)
-        instruction->execute = load_word;
+    else if (instruction->index || !is_whole_row)
+        instruction->execute = transfer_each;
     else
-        instruction->execute = instruction->result_count ? LOADS[order] : STORES[order];
+        instruction->execute = BY_SIZE[order][count > 0];
+    if (instruction->modifiers & MOD_STRONG) {
+        instruction->detail = arena_copy(arena, &instruction->execute, 1, sizeof(executor *));
+        instruction->execute = transfer_strongly;
+    }
 }
 
 #define ACCESS ORDERED HINTS "[" SET_WINDOW "|param::func] [v2|v4|v8] "

@@ -7,7 +7,7 @@ void execute_handler(struct warp *warp, const struct instruction *instruction, u
     struct sources in;
     _Alignas(32) struct row out;
     sources_read(warp, instruction, &in);
-    const bool is_in_place = lanes == warp->live && !(instruction->staged & 1);
+    const bool is_in_place = may_write_all(warp, instruction, lanes) && !(instruction->staged & 1);
     rounding_set(instruction->rounding, FE_TONEAREST);
     instruction->handle(is_in_place ? operand_row(warp, instruction, 0) : &out, in.rows[0],
                         in.rows[1], in.rows[2], in.rows[3], instruction);
@@ -31,9 +31,10 @@ static bool runs_before(const struct path *a, const struct path *b) {
     return a->next->rank < b->next->rank;
 }
 
-static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates) {
-    struct path *end = warp->paths + warp->path_count, *leader = warp->paths;
-    for (struct path *path = leader + 1; path < end; path++)
+static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates,
+                                       uint32_t path_count) {
+    struct path *leader = warp->paths;
+    for (struct path *path = leader + 1; path < warp->paths + path_count; path++)
         if ((path->lanes & candidates) &&
             (!(leader->lanes & candidates) || runs_before(path, leader)))
             leader = path;
@@ -44,33 +45,41 @@ static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates) {
     warp_use_frame(warp, leader->first_row);
     if (leader->lanes != warp->active)
         leader->lanes &= ~warp->active;
-    else if (leader != &warp->paths[--warp->path_count])
-        *leader = warp->paths[warp->path_count];
-    FOR_EACH_PATH(path, warp)
-    if ((path->lanes & warp->ready) && path->first_row == warp->first_row &&
-        path->next->rank > warp->next->rank && path->next->rank < warp->rejoin_rank)
-        warp->rejoin_rank = path->next->rank;
+    else if (leader != &warp->paths[--path_count])
+        *leader = warp->paths[path_count];
+    warp->path_count = path_count;
+    for (const struct path *path = warp->paths; path < warp->paths + path_count; path++)
+        if ((path->lanes & warp->ready) && path->first_row == warp->first_row &&
+            path->next->rank > warp->next->rank && path->next->rank < warp->rejoin_rank)
+            warp->rejoin_rank = path->next->rank;
 }
 
-static uint32_t guarded_lanes(const struct warp *warp, const struct row_slot *guard) {
-    const uint32_t inverted = (uint32_t)(guard->flip ^ guard->addend) & 1;
-    return (words_ballot(slot_row(warp, guard)->low) ^ -inverted) & warp->active;
+static ALWAYS_INLINE uint32_t guarded_lanes(const struct warp *warp, const struct instruction *at,
+                                            uint32_t lanes) {
+    const uint32_t inverted = (uint32_t)(at->guard.flip ^ at->guard.addend) & 1;
+    return at->guarded ? (words_ballot(slot_row(warp, &at->guard)->low) ^ -inverted) & lanes
+                       : lanes;
 }
 
-static void set_clock(struct warp *warp) {
-    FOR_EACH_LANE(lane, warp->active) {
-        row_set(&warp->fixed[ROW_CLOCK], lane, warp->machine->clock);
-        row_set(&warp->fixed[ROW_CLOCK_HI], lane, warp->machine->clock >> 32);
+/* Where the lanes part, those at the lower rank go on at once. */
+ALWAYS_INLINE void execute_branch(struct warp *warp, const struct instruction *instruction,
+                                  uint32_t lanes) {
+    const struct instruction *target = instruction->targets[0], *later = target;
+    const uint32_t rejoin_rank = warp->rejoin_rank;
+    if (lanes == warp->active || target == warp->next) {
+        warp->next = target;
+        return;
     }
+    if (target->rank < warp->next->rank) {
+        later = warp->next;
+        lanes ^= warp->active;
+        warp->next = target;
+    }
+    warp_divert(warp, lanes, later);
+    warp->rejoin_rank = later->rank < rejoin_rank ? later->rank : rejoin_rank;
 }
 
-/* An .aligned instruction must wait for the lanes that gave up their turn while polling. */
-static bool waits_for_deferred(struct warp *warp, const struct instruction *instruction) {
-    if (!(instruction->modifiers & MOD_ALIGNED) || !(warp->ready & warp->deferred & ~warp->active))
-        return false;
-    warp->deferred |= warp->active;
-    return true;
-}
+/* ---- Steps: what the interpreter calls for an instruction, with all the active lanes ---- */
 
 static ALWAYS_INLINE void call_handler(const struct warp *warp, const struct instruction *at,
                                        struct row *result) {
@@ -78,79 +87,94 @@ static ALWAYS_INLINE void call_handler(const struct warp *warp, const struct ins
     at->handle(result, operand_row(warp, at, 1), operand_row(warp, at, 2), third, third, at);
 }
 
-/* Most of the time goes here. The registers of lanes that have ended may be overwritten. */
-static ALWAYS_INLINE const struct instruction *run_direct(const struct warp *warp,
-                                                          const struct instruction *at) {
-    do
-        call_handler(warp, at, operand_row(warp, at, 0));
-    while ((++at)->is_direct);
-    return at;
-}
-
-/* The same for some of the lanes, up to where they may meet others. */
-static const struct instruction *run_direct_apart(const struct warp *warp,
-                                                  const struct instruction *at) {
-    octet masks[WARP_SIZE / 8];
+static void step_masked(struct warp *warp, const struct instruction *at, uint32_t lanes) {
     _Alignas(32) struct row out;
-    FOR_EACH_OCTET(i) {
-        masks[i] = OCTET_MASK(warp->active, i);
+    call_handler(warp, at, &out);
+    struct row *result = operand_row(warp, at, 0);
+    words_merge(result->low, lanes, out.low);
+    if (slot_is_long(at->results))
+        words_merge(result->high, lanes, out.high);
+}
+
+static void step_branch(struct warp *warp, const struct instruction *at, uint32_t lanes) {
+    lanes = guarded_lanes(warp, at, lanes);
+    if (lanes)
+        execute_branch(warp, at, lanes);
+}
+
+static void step_generally(struct warp *warp, const struct instruction *at, uint32_t lanes) {
+    /* An .aligned instruction must wait for the lanes that gave up their turn while polling. */
+    if ((at->modifiers & MOD_ALIGNED) && (warp->ready & warp->deferred & ~lanes)) {
+        warp->deferred |= lanes;
+        warp_divert(warp, lanes, at);
+        return;
     }
-    do {
-        call_handler(warp, at, &out);
-        struct row *result = operand_row(warp, at, 0);
-        words_blend(result->low, masks, out.low);
-        if (at->has_long_result)
-            words_blend(result->high, masks, out.high);
-    } while ((++at)->is_direct && at->rank < warp->rejoin_rank);
-    return at;
+    if (at->modifiers & MOD_READS_CLOCK) {
+        row_fill(&warp->banks[BANK_BLOCK][ROW_CLOCK], warp->machine->clock);
+        row_fill(&warp->banks[BANK_BLOCK][ROW_CLOCK_HI], warp->machine->clock >> 32);
+    }
+    lanes = guarded_lanes(warp, at, lanes);
+    if (!lanes)
+        return;
+    if (at->reached && !*at->reached)
+        *at->reached = true;
+    at->execute(warp, at, lanes);
 }
 
-/* The extra steps of an instruction that `needs_preparing`. False if it must wait. */
-static bool prepare_step(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    if (waits_for_deferred(warp, instruction))
-        return false;
-    if (instruction->modifiers & MOD_READS_CLOCK)
-        set_clock(warp);
-    if (instruction->reached && lanes && !*instruction->reached)
-        *instruction->reached = true;
-    return true;
+void warp_choose_steps(struct instruction *at) {
+    const bool is_special = at->reached || (at->modifiers & (MOD_ALIGNED | MOD_READS_CLOCK));
+    at->has_temporary_results = at->result_count > 0;
+    for (uint32_t i = 0; i < at->result_count; i++)
+        at->has_temporary_results &= at->results[i].bank == BANK_BLOCK && !at->guarded;
+    if (at->execute == execute_branch && !is_special)
+        at->steps[0] = at->steps[1] = step_branch;
+    else if (is_special || at->guarded)
+        at->steps[0] = at->steps[1] = step_generally;
+    else if (at->execute != execute_handler || at->staged || at->source_count > 3 ||
+             at->rounding != FE_TONEAREST)
+        at->steps[0] = at->steps[1] = at->execute;
+    else if (!at->has_temporary_results)
+        at->steps[1] = step_masked;
 }
 
-static ALWAYS_INLINE void run_group(struct warp *warp) {
+/* Most of the time goes here. Only the last instruction of a run changes which lanes are active.
+ * Returns the lanes of the last run. */
+static ALWAYS_INLINE uint32_t run_group(struct warp *warp) {
     struct machine *machine = warp->machine;
-    const uint64_t width = (uint64_t)__builtin_popcount(warp->active);
-    const struct instruction *at = warp->next;
+    uint32_t lanes;
     do {
-        if (at->is_direct) {
-            const struct instruction *first = at;
-            at = warp->active == warp->live ? run_direct(warp, at) : run_direct_apart(warp, at);
-            machine->clock += width * (uint64_t)(at - first);
-            warp->time_slice -= at - first;
-            if (at->rank >= warp->rejoin_rank)
-                break;
-        }
-        const uint32_t lanes = at->guarded ? guarded_lanes(warp, &at->guard) : warp->active;
-        warp->current = at;
-        if (at->needs_preparing && !prepare_step(warp, at, lanes))
-            break;
-        warp->next = at + 1;
-        machine->clock += width;
-        if (lanes)
-            at->execute(warp, at, lanes);
-        if (machine->races)
-            races_after_instruction(warp);
-        at = warp->next;
-    } while (--warp->time_slice > 0 && at->rank < warp->rejoin_rank);
+        const struct instruction *at = warp->next, *end = at + at->run_length;
+        lanes = warp->active;
+        const bool is_apart = lanes != warp->live;
+        machine->clock += (uint64_t)__builtin_popcount(lanes) * at->run_length;
+        warp->time_slice -= at->run_length;
+        warp->next = end;
+        do {
+            executor *step = at->steps[is_apart];
+            if (!step) {
+                call_handler(warp, at, operand_row(warp, at, 0));
+                continue;
+            }
+            warp->current = at;
+            step(warp, at, lanes);
+            if (machine->races)
+                races_after_instruction(warp);
+        } while (++at < end);
+    } while (warp->time_slice > 0 && warp->next->rank < warp->rejoin_rank);
     if (warp->active)
-        warp_divert(warp, warp->active, at);
+        warp_divert(warp, warp->active, warp->next);
+    return lanes;
 }
 
 bool warp_run(struct warp *warp) {
     warp->deferred = 0;
     while (warp->ready & ~warp->deferred) {
-        gather_group(warp, warp->ready & ~warp->deferred);
-        const uint32_t group = warp->active;
-        run_group(warp);
+        /* The first call compiles to a copy without loops. */
+        if (warp->path_count == 1)
+            gather_group(warp, ALL_LANES, 1);
+        else
+            gather_group(warp, warp->ready & ~warp->deferred, warp->path_count);
+        const uint32_t group = run_group(warp);
         if (warp->time_slice <= 0) {
             check_timeout(warp, lowest_lane(group));
             warp->deferred |= warp->machine->program.lanes_in_lockstep ? warp->ready : group;

@@ -54,7 +54,7 @@ struct warp {
     uint64_t slept;       /* nanoseconds, since the block last made progress */
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
     int64_t time_slice;   /* instructions left in this turn */
-    bool (*run)(struct warp *warp); /* the kernel's copy of warp_run */
+    bool (*run)(struct warp *warp); /* from the kernel's handler set */
     struct row *banks[BANK_COUNT];
     VECTOR(struct row) rows;
     void *row_memory;                  /* which holds `rows`, once they are aligned */
@@ -64,7 +64,6 @@ struct warp {
     VECTOR(struct async_copy *) transfers; /* the asynchronous copies in flight, oldest first */
     uint32_t path_count;
     struct path paths[WARP_SIZE]; /* of the live lanes that are not active */
-    struct row fixed[FIXED_ROW_COUNT];
     struct thread threads[WARP_SIZE];
 };
 
@@ -72,8 +71,6 @@ struct warp {
 void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live);
 /* Zeroes the registers and the local memory of a warp that has ended. */
 void warp_wipe(struct warp *warp);
-/* Runs until every lane has ended, waits, or has used up a turn; true if one did the last. */
-bool warp_run(struct warp *warp);
 
 /* Takes lanes out of the active group; they will go on at `next`, in the frame at `first_row`. */
 static inline void warp_divert_to(struct warp *warp, uint32_t lanes, const struct instruction *next,
@@ -123,8 +120,15 @@ static inline struct stack_frame *lane_frame(const struct warp *warp, uint32_t l
     return frame_below(warp->frames.items + warp->frames.count, lane);
 }
 
-static inline struct row *slot_row(const struct warp *warp, const struct row_slot *slot) {
-    return &warp->banks[slot->in_frame][slot->row];
+static inline const struct row *slot_row(const struct warp *warp, const struct row_slot *slot) {
+    return &warp->banks[slot->bank][slot->row];
+}
+
+/* The same row, for writing. */
+static inline struct row *slot_target(struct warp *warp, const struct row_slot *slot) {
+    struct row *row = &warp->banks[slot->bank][slot->row];
+    row->shape.key = 0;
+    return row;
 }
 
 static inline uint64_t slot_read(const struct warp *warp, const struct row_slot *slot,
@@ -139,7 +143,7 @@ static inline uint64_t slot_address(const struct warp *warp, const struct row_sl
 
 static inline void slot_write(struct warp *warp, const struct row_slot *slot, uint32_t lane,
                               uint64_t value) {
-    row_set(slot_row(warp, slot), lane, slot_apply(slot, value));
+    row_set(slot_target(warp, slot), lane, slot_apply(slot, value));
 }
 
 /* Puts a slot's values for all lanes into `buffer`. */
@@ -152,8 +156,11 @@ static inline const struct row *slot_stage(const struct warp *warp, const struct
 /* The row of a handler's result, which is number 0, or of a source, if it is not staged. */
 static ALWAYS_INLINE struct row *
 operand_row(const struct warp *warp, const struct instruction *instruction, uint32_t number) {
-    return (struct row *)((uintptr_t)warp->banks[instruction->row_banks[number]] +
-                          instruction->row_offsets[number]);
+    struct row *row = (struct row *)((uintptr_t)warp->banks[instruction->row_banks[number]] +
+                                     instruction->row_offsets[number]);
+    if (number == 0)
+        row->shape.key = 0;
+    return row;
 }
 
 /* A handler's sources, and room for those that are staged. */
@@ -171,21 +178,28 @@ static ALWAYS_INLINE void sources_read(const struct warp *warp,
     }
 }
 
+/* Whether no other lane needs what the results hold. Lanes that have ended need nothing. */
+static inline bool may_write_all(const struct warp *warp, const struct instruction *instruction,
+                                 uint32_t lanes) {
+    return instruction->has_temporary_results || lanes == warp->live;
+}
+
 /* Extends the values to the register's size, which changes `values`. */
 static ALWAYS_INLINE void slot_write_row(struct warp *warp, const struct row_slot *slot,
                                          uint32_t lanes, struct row *values) {
-    if (!slot_takes_row(slot))
+    struct row *row = slot_target(warp, slot);
+    if (slot->is_wider)
         row_apply(values, values, slot);
-    words_merge(slot_row(warp, slot)->low, lanes, values->low);
+    words_merge(row->low, lanes, values->low);
     if (slot_is_long(slot))
-        words_merge(slot_row(warp, slot)->high, lanes, values->high);
+        words_merge(row->high, lanes, values->high);
 }
 
 /* For a register of at most 32 bits. The excess bits of a narrower one are masked when it is read.
  */
 static inline void slot_write_words(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
                                     const uint32_t *values) {
-    words_merge(slot_row(warp, slot)->low, lanes, values);
+    words_merge(slot_target(warp, slot)->low, lanes, values);
 }
 
 static inline void read_sources(const struct warp *warp, const struct instruction *instruction,
@@ -196,7 +210,7 @@ static inline void read_sources(const struct warp *warp, const struct instructio
 
 /* Makes slots refer to the frame that starts at that row. */
 static inline void warp_use_frame(struct warp *warp, uint32_t first_row) {
-    warp->banks[true] = warp->rows.items + first_row;
+    warp->banks[BANK_FRAME] = warp->rows.items + first_row;
 }
 
 #endif
