@@ -9,6 +9,7 @@
 #include "cuda_parameters.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define TENSOR_MAP_ALIGNMENT 64
 
 /* Leaves a function that returns a CUresult, if the call fails or the condition does not hold. */
 #define TRY(call)                                                                                  \

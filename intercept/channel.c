@@ -45,35 +45,30 @@ const char *channel_setting(const char *name) {
 
 /* A connection for each message leaves nothing to share among threads, or to repair after a fork
  * or after the program has closed all its files. */
-struct message *channel_ask(const struct message *request) {
+struct message *channel_ask(enum message_kind kind, text_vector parts) {
     need_run();
+    struct message *request = message_new(kind, parts);
     const int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int failed;
     do
         failed = connect(connection, (const struct sockaddr *)&address, sizeof address);
     while (failed && errno == EINTR);
     struct message *reply =
-        !failed && message_write(connection, request) ? message_read(connection) : NULL;
+        !failed && request && message_write(connection, request) ? message_read(connection) : NULL;
     close(connection);
-    return reply;
-}
-
-struct message *channel_request(enum message_kind kind, const struct text *parts, size_t count) {
-    struct message *request = message_new(kind, parts, count);
-    struct message *reply = request ? channel_ask(request) : NULL;
     free(request);
     return reply;
 }
 
-bool channel_tell(enum message_kind kind, const struct text *parts, size_t count) {
-    struct message *reply = channel_request(kind, parts, count);
+bool channel_tell(enum message_kind kind, text_vector parts) {
+    struct message *reply = channel_ask(kind, parts);
     const bool was_heard = reply != NULL;
     free(reply);
     return was_heard;
 }
 
 void channel_show(enum message_kind kind, const char *text) {
-    if (!channel_tell(kind, &(struct text){text, strlen(text)}, 1))
+    if (!channel_tell(kind, PARTS(text_of(text))))
         fputs(text, stderr);
 }
 

@@ -1,4 +1,4 @@
-/* How a library in the program's processes reaches `ptxfix exec`. It needs only the C library. */
+/* How a library in the program's processes reaches `ptxfix exec`. */
 #ifndef INTERCEPT_CHANNEL_H
 #define INTERCEPT_CHANNEL_H
 
@@ -19,9 +19,8 @@ void channel_report(enum message_kind kind, const char *format, ...) PRINTF_LIKE
 #define channel_refuse(result, ...) (channel_fail(__VA_ARGS__), (CUresult)(result))
 
 /* The reply, from malloc. NULL if `exec` has ended or memory is short. */
-struct message *channel_ask(const struct message *request);
-struct message *channel_request(enum message_kind kind, const struct text *parts, size_t count);
+struct message *channel_ask(enum message_kind kind, text_vector parts);
 /* The same for a message whose reply is empty. */
-bool channel_tell(enum message_kind kind, const struct text *parts, size_t count);
+bool channel_tell(enum message_kind kind, text_vector parts);
 
 #endif

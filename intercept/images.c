@@ -184,6 +184,5 @@ text_vector image_parts(struct job *job, struct text head, const struct image_co
 void image_tell_source(struct job *job, const void *cubin, const struct image_code *code) {
     if (code->lack || job_failed(job) || !is_cubin(cubin))
         return;
-    const text_vector parts = image_parts(job, cubin_bytes(cubin), code);
-    channel_tell(MESSAGE_SOURCE, parts.items, parts.count);
+    channel_tell(MESSAGE_SOURCE, image_parts(job, cubin_bytes(cubin), code));
 }

@@ -49,8 +49,7 @@ struct image_code {
     const char *lack;   /* why the inputs are incomplete, or NULL */
 };
 
-/* Adds to `code`. It clears LOAD_WORKS if the driver could not load the image, and may set others.
- */
+/* Adds to `code`, and updates its flags: LOAD_WORKS goes if the driver could not load the image. */
 void image_read(struct job *job, const void *image, struct image_code *code);
 /* The parts of MESSAGE_LOAD or MESSAGE_SOURCE. */
 text_vector image_parts(struct job *job, struct text head, const struct image_code *code);

@@ -109,8 +109,7 @@ static void lower_input(struct job *job, void *context) {
     if (code.lack || job_failed(job) || (code.request.flags & LOAD_WORKS))
         return;
     code.request.flags |= LOAD_ONLY_LOWERS | LOAD_WANTS_PTX;
-    const text_vector parts = image_parts(job, BYTES_OF(code.request), &code);
-    input->lowered = channel_request(MESSAGE_LOAD, parts.items, parts.count);
+    input->lowered = channel_ask(MESSAGE_LOAD, image_parts(job, BYTES_OF(code.request), &code));
 }
 
 static CUresult add_input(struct link_input input, const char *name, unsigned count,

@@ -49,13 +49,13 @@ const struct message *kernel_ask(struct job *job, const struct kernel *kernel,
     parts.items[CODE_HEAD] = BYTES_OF(head);
     parts.items[CODE_KERNEL] = text_of(kernel->name);
     parts.items[CODE_ADDRESSES] = addresses;
-    struct message *reply = channel_request(kind, parts.items, parts.count);
+    struct message *reply = channel_ask(kind, parts);
     arena_defer(job->arena, free, reply);
     return reply;
 }
 
 void kernel_tell(const struct kernel *kernel, const char *reason) {
-    channel_tell(MESSAGE_KERNEL, (struct text[]){text_of(kernel->name), text_of(reason)}, 2);
+    channel_tell(MESSAGE_KERNEL, PARTS(text_of(kernel->name), text_of(reason)));
 }
 
 static void ask_for_patch(struct job *job, void *context) {
@@ -75,12 +75,12 @@ static void ask_for_patch(struct job *job, void *context) {
         (!works && !settings->lowers && !settings->patches_all))
         return;
     const text_vector parts = image_parts(job, BYTES_OF(code.request), &code);
-    module->request = message_new(MESSAGE_LOAD, parts.items, parts.count);
-    if (!module->request)
+    if ((settings->lowers || settings->records) &&
+        !(module->request = message_new(MESSAGE_LOAD, parts)))
         arena_fail(job->arena);
     if (works && !settings->patches_all && !(code.request.flags & LOAD_NEEDS_IMAGE))
         return;
-    module->reply = channel_ask(module->request);
+    module->reply = channel_ask(MESSAGE_LOAD, parts);
     if (!module->reply)
         report_unavailable(job, NOWHERE, "exec",
                            "cannot patch '%s': 'ptxfix exec' has ended, or is out of reach",
@@ -106,10 +106,6 @@ static CUresult begin_load(struct load *load) {
         module->result = *reply_head(module->reply);
     if (module->result.outcome == OUTCOME_NO_SOURCE)
         module->lack = "the cubin was compiled outside 'ptxfix exec'";
-    if (!forwarding()->lowers && !forwarding()->records) {
-        free(module->request);
-        module->request = NULL;
-    }
     if (module->reply && message_part(module->reply, REPLY_IMAGE).size)
         load->image = message_part(module->reply, REPLY_IMAGE).data;
     if (is_read && module->result.outcome != OUTCOME_REFUSED)

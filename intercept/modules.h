@@ -113,5 +113,7 @@ CUresult shared_fit(struct kernel_launch *launch);
 
 /* Refuses to give a map for lowered code to a kernel that was not lowered. */
 CUresult tensor_maps_check(const struct kernel_launch *launch);
+/* For a record, replaces each of NVIDIA's maps that starts at a multiple of `step` with ours. */
+void tensor_maps_translate(char *bytes, size_t size, size_t step);
 
 #endif

@@ -9,7 +9,6 @@
 
 #include "commands/replay/usage.h"
 #include "intercept/modules.h"
-#include "isa/tensor_map.h"
 
 typedef CUresult launch_starter(const struct kernel_launch *launch);
 
@@ -38,9 +37,6 @@ struct recording {
 /* Finds the regions, and reads their bytes. The entry has its parameters. */
 void record_read_before(struct recording *recording, const struct function *kernel);
 void record_read_after(struct recording *recording);
-/* NVIDIA's tensor maps are opaque, so a record has ours in their place. `request` made the map. */
-void record_note_tensor_map(const void *map, const struct tensor_map_request *request);
-void record_note_tensor_address(const void *old_map, const void *map, uint64_t address);
 
 /* ---- record_graphs.c ---- */
 

@@ -4,9 +4,6 @@
 
 #include "base/bytes.h"
 
-#include <pthread.h>
-#include <search.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -16,59 +13,6 @@
 /* Part of an allocation starts at least this far before the pointer, and at a multiple of it, so
  * that the chunks of different launches are equal. */
 #define MARGIN_BYTES (UINT64_C(1) << 20)
-
-/* ---- Tensor maps ---- */
-
-struct known_map {
-    char theirs[TENSOR_MAP_BYTES], ours[TENSOR_MAP_BYTES];
-};
-
-static void *known_maps;
-static pthread_mutex_t maps_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static int compare_maps(const void *left, const void *right) {
-    return memcmp(left, right, TENSOR_MAP_BYTES);
-}
-
-static void remember_map(const void *theirs, const void *ours) {
-    struct known_map *map = malloc(sizeof *map);
-    if (!map)
-        return;
-    memcpy(map->theirs, theirs, TENSOR_MAP_BYTES);
-    memcpy(map->ours, ours, TENSOR_MAP_BYTES);
-    pthread_mutex_lock(&maps_lock);
-    struct known_map *const *node = tsearch(map, &known_maps, compare_maps);
-    if (!node || *node != map)
-        free(map);
-    pthread_mutex_unlock(&maps_lock);
-}
-
-/* Replaces each map that starts at a multiple of `step`. */
-static void translate_maps(char *bytes, size_t size, size_t step) {
-    pthread_mutex_lock(&maps_lock);
-    for (size_t at = 0; known_maps && at + TENSOR_MAP_BYTES <= size; at += step) {
-        struct known_map *const *node = tfind(bytes + at, &known_maps, compare_maps);
-        if (node)
-            memcpy(bytes + at, (*node)->ours, TENSOR_MAP_BYTES);
-    }
-    pthread_mutex_unlock(&maps_lock);
-}
-
-void record_note_tensor_map(const void *map, const struct tensor_map_request *request) {
-    char ours[TENSOR_MAP_BYTES];
-    if (forwarding()->records && !tensor_map_encode(ours, request))
-        remember_map(map, ours);
-}
-
-void record_note_tensor_address(const void *old_map, const void *map, uint64_t address) {
-    char ours[TENSOR_MAP_BYTES];
-    memcpy(ours, old_map, sizeof ours);
-    translate_maps(ours, sizeof ours, sizeof ours);
-    if (record_word(ours) == TENSOR_MAP_TAG && !tensor_map_replace_address(ours, address))
-        remember_map(map, ours);
-}
-
-/* ---- Regions ---- */
 
 static uint64_t end_of(const struct record_region *region) {
     return region->extent.address + region->extent.size;
@@ -178,7 +122,6 @@ static void add_variables(struct recording *recording, const struct module *modu
 }
 
 static char *read_region(struct recording *recording, const struct record_region *region) {
-    enum { MAP_ALIGNMENT = 64 };
     CUstream stream = recording->launch->config.hStream;
     const size_t size = region->extent.size;
     char *bytes = arena_alloc(recording->job->arena, size, 1);
@@ -186,14 +129,14 @@ static char *read_region(struct recording *recording, const struct record_region
         FORWARD(cuStreamSynchronize, stream))
         recording->lack = "its memory cannot be read";
     if (recording->usage.has_tensor_maps)
-        translate_maps(bytes, size, MAP_ALIGNMENT);
+        tensor_maps_translate(bytes, size, TENSOR_MAP_ALIGNMENT);
     return bytes;
 }
 
 void record_read_before(struct recording *recording, const struct function *kernel) {
     struct record_launch *entry = &recording->entry;
     add_variables(recording, kernel->body.module);
-    translate_maps(entry->parameters, entry->head.parameter_bytes, RECORD_WORD);
+    tensor_maps_translate(entry->parameters, entry->head.parameter_bytes, RECORD_WORD);
     follow_words(recording, (struct text){entry->parameters, entry->head.parameter_bytes}, 0);
     recording->usage = usage_of(recording->job->arena, kernel, entry);
     if (recording->usage.obstacle)

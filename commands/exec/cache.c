@@ -203,8 +203,7 @@ struct cache_entry *cache_find(struct job *job, const char *cache, const char *s
 
 void cache_store(struct cache_entry *entry, const struct message *value) {
     const uint64_t checksum = checksum_of(message_bytes(value));
-    struct message *head =
-        message_new(MESSAGE_REPLY, (struct text[]){entry->key, BYTES_OF(checksum)}, 2);
+    struct message *head = message_new(MESSAGE_REPLY, PARTS(entry->key, BYTES_OF(checksum)));
     if (head && ftruncate(entry->file, 0) == 0 && lseek(entry->file, 0, SEEK_SET) == 0 &&
         message_write(entry->file, head))
         message_write(entry->file, value);

@@ -13,20 +13,20 @@ static size_t room_for(size_t size) {
     return (size / PART_ALIGNMENT + 1) * PART_ALIGNMENT;
 }
 
-struct message *message_new(enum message_kind kind, const struct text *parts, size_t count) {
+struct message *message_new(enum message_kind kind, text_vector parts) {
     struct message *message;
-    size_t offset = sizeof *message + count * sizeof *message->parts, size = offset;
-    for (size_t i = 0; i < count; i++)
-        size += room_for(parts[i].size);
+    size_t offset = sizeof *message + parts.count * sizeof *message->parts, size = offset;
+    for (uint32_t i = 0; i < parts.count; i++)
+        size += room_for(parts.items[i].size);
     message = calloc(size, 1);
     if (!message)
         return NULL;
-    *message = (struct message){size, kind, (uint32_t)count};
-    for (size_t i = 0; i < count; offset += room_for(parts[i++].size)) {
+    *message = (struct message){size, kind, parts.count};
+    for (uint32_t i = 0; i < parts.count; offset += room_for(parts.items[i++].size)) {
         message->parts[i].offset = offset;
-        message->parts[i].size = parts[i].size;
-        if (parts[i].size)
-            memcpy((char *)message + offset, parts[i].data, parts[i].size);
+        message->parts[i].size = parts.items[i].size;
+        if (parts.items[i].size)
+            memcpy((char *)message + offset, parts.items[i].data, parts.items[i].size);
     }
     return message;
 }

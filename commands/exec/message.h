@@ -90,8 +90,12 @@ struct message {
     } parts[];
 };
 
+/* A fixed list of parts. */
+#define PARTS(...)                                                                                 \
+    ((text_vector){(struct text[]){__VA_ARGS__}, COUNT_OF(((struct text[]){__VA_ARGS__})), 0})
+
 /* These two give memory from malloc, or NULL. */
-struct message *message_new(enum message_kind kind, const struct text *parts, size_t count);
+struct message *message_new(enum message_kind kind, text_vector parts);
 struct message *message_read(int file);
 bool message_write(int file, const struct message *message);
 /* Aligned for any type, and NUL-terminated. Empty past the last part. */

@@ -33,7 +33,7 @@ struct patcher {
 };
 
 const struct message *exec_message(struct job *job, enum message_kind kind, text_vector parts) {
-    struct message *message = message_new(kind, parts.items, parts.count);
+    struct message *message = message_new(kind, parts);
     if (!message)
         arena_fail(job->arena);
     arena_defer(job->arena, free, message);

@@ -21,7 +21,8 @@ CUresult capture_check_unsafe_call(void) {
     return result;
 }
 
-CUresult capture_check_context_wait(void) {
+BODY(cuCtxSynchronize) {
+    launch_flush_output();
     CUresult result = CUDA_SUCCESS;
     FOR_EACH_OWNED (struct capture *, capture, &driver_process, CAPTURE)
         if (capture->origin->object.owner == context_current())

@@ -109,11 +109,6 @@ BODY(cuCtxSetCurrent) {
     return context ? cuCtxPushCurrent_v2(context) : CUDA_SUCCESS;
 }
 
-BODY(cuCtxSynchronize) {
-    launch_flush_output();
-    return capture_check_context_wait();
-}
-
 BODY(cuCtxSynchronize_v2) {
     TRY(cuCtxPushCurrent_v2(context));
     const CUresult result = cuCtxSynchronize();

@@ -98,11 +98,9 @@ void object_clear(void *object);
 void *driver_resize(void *memory, size_t count, size_t size);
 
 #define HANDLE(handle, kind) REQUIRE(object_is(handle, OBJECT_##kind), INVALID_HANDLE)
-/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared */
 #define FOR_EACH_OWNED(type, name, owner, kind)                                                    \
     for (type name = (type)TAILQ_FIRST(&((const struct object *)(owner))->owned[OBJECT_##kind]);   \
          name; name = (type)TAILQ_NEXT((struct object *)name, siblings))
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- The device and its contexts (gpu.c, contexts.c) ---- */
 
@@ -277,7 +275,6 @@ struct capture {
 CUresult capture_invalidate(struct capture *capture, CUresult error);
 /* Each invalidates the captures that a call would disturb, and fails if there were any. */
 CUresult capture_check_unsafe_call(void);
-CUresult capture_check_context_wait(void);
 CUresult capture_check_stream_use(CUstream stream);
 CUresult capture_check_stream_wait(CUstream stream);
 

@@ -29,13 +29,11 @@ void pool_count(CUmemoryPool pool, int64_t bytes) {
 }
 
 static CUmemoryPool pool_of_device(void) {
-    default_pool = default_pool ? default_pool : pool_new();
-    return current_pool ? current_pool : default_pool;
+    return default_pool ? default_pool : (default_pool = pool_new());
 }
 
-DOES(cuDeviceGetDefaultMemPool,
-     ANSWER(pool, default_pool ? default_pool : (default_pool = pool_new())))
-DOES(cuDeviceGetMemPool, ANSWER(pool, pool_of_device()))
+DOES(cuDeviceGetDefaultMemPool, ANSWER(pool, pool_of_device()))
+DOES(cuDeviceGetMemPool, ANSWER(pool, current_pool ? current_pool : pool_of_device()))
 DOES(cuDeviceSetMemPool, ANSWER(&current_pool, pool))
 
 BODY(cuMemPoolCreate) {
@@ -98,5 +96,6 @@ BODY(cuMemAllocFromPoolAsync) {
     return ANSWER(address, memory->address);
 }
 
-DOES(cuMemAllocAsync, cuMemAllocFromPoolAsync(address, size, pool_of_device(), stream))
+DOES(cuMemAllocAsync,
+     cuMemAllocFromPoolAsync(address, size, current_pool ? current_pool : pool_of_device(), stream))
 DOES(cuMemFreeAsync, address ? SUBMIT(stream, MEM_FREE, .free.dptr = address) : CUDA_SUCCESS)

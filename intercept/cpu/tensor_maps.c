@@ -2,8 +2,6 @@
 #include "intercept/cpu/driver.h"
 #include "isa/tensor_map.h"
 
-#define MAP_ALIGNMENT 64
-
 /* CUDA's error does not say which of a dozen rules was broken, so a warning does. */
 static CUresult explain(const char *function, const char *fault) {
     if (fault)
@@ -13,7 +11,7 @@ static CUresult explain(const char *function, const char *fault) {
 
 BODY(cuTensorMapEncodeTiled) {
     REQUIRE(GPU(TENSOR_MAP_ACCESS_SUPPORTED), NOT_SUPPORTED);
-    VALID((uintptr_t)map % MAP_ALIGNMENT == 0 && (strides || rank < 2));
+    VALID((uintptr_t)map % TENSOR_MAP_ALIGNMENT == 0 && (strides || rank < 2));
     const struct tensor_map_request request = {type,    rank, (uintptr_t)address, sizes,
                                                strides, box,  element_strides,    interleave,
                                                swizzle, fill};
