@@ -1,6 +1,6 @@
 # Turns api.txt into C: `awk -v output=NAME -f api.awk api.txt [TABLE...]`. The outputs are:
 #
-#   cuda_api.def         rows of CONSTANT, ERROR, RUNTIME_ERROR and FUNCTION, for anyone
+#   cuda_api.def         rows of the macros in write_api, for anyone
 #   cuda_parameters.h    PARAMETERS_name and ARGUMENTS_name, for those who define the functions
 #   cpu_entries.def      the CPU driver's exported functions, which check their arguments
 #   runtime_entries.def  the same for the runtime
@@ -67,7 +67,7 @@ function read_row(row,    n, word, part, i, description) {
 }
 
 function write_api(    n, macro, i, f, traits) {
-    n = split("CONSTANT ERROR RUNTIME_ERROR FUNCTION", macro, " ")
+    n = split("CONSTANT CPU_ANSWER PROPERTY ERROR RUNTIME_ERROR FUNCTION", macro, " ")
     for (i = 1; i <= n; i++)
         print "#ifndef " macro[i] "\n#define " macro[i] "(...)\n#endif"
     printf "%s", rows
@@ -175,6 +175,20 @@ BEGIN {
 }
 
 /^#/ { next }
+
+FILENAME ~ /attributes/ {
+    name = $1 == "-" ? 0 : "CU_DEVICE_ATTRIBUTE_" $1
+    if (name)
+        rows = rows "CONSTANT(" name ", " $2 ")\n"
+    if ($3 ~ /^[0-9]/)
+        rows = rows "CPU_ANSWER(" name ", " $3 ")\n"
+    member = $5
+    sub(/\[.*/, "", member)
+    if (member)
+        rows = rows "#if " ($6 ? "defined CUDART_MAJOR && CUDART_MAJOR == 12" : 1) "\n" \
+               "PROPERTY(" $4 ", " member ", " $5 ", " name ")\n#endif\n"
+    next
+}
 
 FILENAME ~ /lacking/ {
     for (i = 1; i <= NF; i++) {

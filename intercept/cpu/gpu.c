@@ -77,15 +77,38 @@ static const struct capacity {
     {86, 1536, 16},  {80, 2048, 32},  {75, 1024, 16},  {0, 2048, 32},
 };
 
-/* What is not listed is 0: textures, surfaces, peers, and sharing with other processes. */
+/* The rest are in device/cuda/attributes.txt, or 0: textures, surfaces, peers and IPC. */
 uint32_t gpu_attribute(CUdevice_attribute attribute) {
     const uint32_t sm = gpu_sm(), reserved = sm >= 80 ? 1024 : 0;
     const struct capacity *capacity = CAPACITIES;
     while (sm < capacity->first_sm)
         capacity++;
     const uint32_t values[CU_DEVICE_ATTRIBUTE_MAX] = {
-#define IS(name, value) [CU_DEVICE_ATTRIBUTE_##name] = (value),
-#include "intercept/cpu/attributes.def"
+#define CPU_ANSWER(attribute, value) [attribute] = (value),
+#include "cuda_api.def"
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = sm / 10,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = sm % 10,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = MAX_BLOCK_THREADS,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = max_block_size[0],
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y] = max_block_size[1],
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z] = max_block_size[2],
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = max_grid_size[0],
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = max_grid_size[1],
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = max_grid_size[2],
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = capacity->threads,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = capacity->blocks,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = DEFAULT_SHARED_BYTES,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = max_shared_bytes(sm),
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] =
+            max_shared_bytes(sm) + reserved,
+        [CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK] = reserved,
+        [CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY] = MAX_CONST_BYTES,
+        [CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH] = sm >= 90,
+        [CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED] = sm >= 90,
+        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = MULTIPROCESSORS,
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = CLOCK_KHZ,
+        [CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE] = sm >= 80 ? 1 << 20 : 0,
+        [CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE] = sm >= 80 ? 128 << 20 : 0,
     };
     return values[attribute];
 }

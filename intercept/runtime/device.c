@@ -102,12 +102,9 @@ BODY(cudaGetDeviceProperties) {
     *properties = (struct cudaDeviceProp){0};
     TRY(cuDeviceGetName(properties->name, sizeof properties->name, device));
     TRY(cuDeviceGetUuid_v2(&properties->uuid, device));
-#define PROPERTY(type, member, attribute)                                                          \
-    properties->member = (type)attribute_of(device, CU_DEVICE_ATTRIBUTE_##attribute);
-#define TRIPLE(member, attribute)                                                                  \
-    for (unsigned axis = 0; axis < 3; axis++)                                                      \
-        properties->member[axis] = attribute_of(device, CU_DEVICE_ATTRIBUTE_##attribute + axis);
-#define ZEROS(member, count)
-#include "intercept/runtime/properties.def"
+#define PROPERTY(type, member, declarator, attribute)                                              \
+    for (unsigned i = 0; (attribute) != 0 && i * sizeof(type) < sizeof properties->member; i++)    \
+        ((type *)&properties->member)[i] = (type)attribute_of(device, (attribute) + i);
+#include "cuda_api.def"
     return cuDeviceTotalMem_v2(&properties->totalGlobalMem, device);
 }

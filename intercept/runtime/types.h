@@ -93,10 +93,8 @@ struct cudaDeviceProp {
     char luid[8];
     unsigned luidDeviceNodeMask;
     size_t totalGlobalMem;
-#define PROPERTY(type, member, attribute) type member;
-#define TRIPLE(member, attribute) int member[3];
-#define ZEROS(member, count) int member[count];
-#include "intercept/runtime/properties.def"
+#define PROPERTY(type, member, declarator, attribute) type declarator;
+#include "cuda_api.def"
 };
 
 #endif

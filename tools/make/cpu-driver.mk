@@ -11,6 +11,7 @@ CUDART_SOURCES := $(sort $(wildcard intercept/runtime/*.c))
 API_FILES := $(addprefix $(BUILD)/generated/,\
 	cuda_api.def cuda_parameters.h cpu_entries.def runtime_entries.def)
 $(INSTRUCTIONS_HEADER): | $(API_FILES)
+$(BUILD)/generated/cuda_api.def: device/cuda/attributes.txt
 $(BUILD)/generated/cpu_entries.def: intercept/cpu/lacking.txt
 $(BUILD)/generated/cuda_parameters.h: intercept/runtime/calls.txt
 $(BUILD)/generated/runtime_entries.def: intercept/runtime/calls.txt intercept/runtime/lacking.txt
