@@ -11,10 +11,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIGNAL_CHECK_MILLISECONDS = 50 };
+enum { SIGNAL_CHECK_MILLISECONDS = 50, SECONDS_FOR_A_QUESTION = 10 };
 
 struct workdir {
     struct job *job;
@@ -89,8 +90,7 @@ bool workdir_write(struct workdir *workdir, const char *path, struct text conten
 /* 0, or an error number. */
 static int start_child(struct workdir *workdir, command_line command) {
     char **words = NEW_ARRAY(workdir->job->arena, char *, (size_t)command.count + 1);
-    for (uint32_t i = 0; i < command.count; i++)
-        words[i] = (char *)command.items[i];
+    memcpy((void *)words, (const void *)command.items, command.count * sizeof *words);
     int log[2];
     if (pipe2(log, O_CLOEXEC) != 0)
         return errno;
@@ -133,24 +133,41 @@ static struct text collect_log(struct workdir *workdir) {
     return builder_text(&log);
 }
 
-bool workdir_run(struct workdir *workdir, command_line command, struct outcome *outcome) {
+bool workdir_run(struct workdir *workdir, command_line command, uint32_t seconds,
+                 struct outcome *outcome) {
     struct job *job = workdir->job;
+    const char *program = command.items[0];
     const int error = start_child(workdir, command);
     if (error) {
-        report_unavailable(job, NOWHERE, "toolkit", "cannot run '%s': %s", command.items[0],
+        report_unavailable(job, NOWHERE, "toolkit", "cannot run '%s': %s", program,
                            strerror(error));
         return false;
     }
-    outcome->log = collect_log(workdir);
-    const int status = reap_child(workdir);
-    if (WIFEXITED(status)) {
-        outcome->status = WEXITSTATUS(status);
-        return true;
+    /* Processor time, unlike the clock, gives the same verdict on a busy machine. */
+    if (seconds) {
+        prlimit(workdir->child, RLIMIT_CORE, &(struct rlimit){0, 0}, NULL);
+        prlimit(workdir->child, RLIMIT_CPU, &(struct rlimit){seconds, seconds + 1}, NULL);
     }
-    report_unavailable(job, NOWHERE, "toolkit", "'%s' was ended by signal %d (%s)",
-                       command.items[0], WTERMSIG(status), strsignal(WTERMSIG(status)));
-    if (outcome->log.size > 0)
-        report_note(job, NOWHERE, "it began by saying: %.*s", (int)strcspn(outcome->log.data, "\n"),
-                    outcome->log.data);
+    const struct text log = collect_log(workdir);
+    const int status = reap_child(workdir);
+    *outcome = (struct outcome){WEXITSTATUS(status), seconds && WTERMSIG(status) == SIGXCPU, log};
+    if (WIFEXITED(status))
+        return true;
+    report_unavailable(job, NOWHERE, "toolkit", "'%s' was ended by signal %d (%s)", program,
+                       WTERMSIG(status), strsignal(WTERMSIG(status)));
+    if (log.size > 0)
+        report_note(job, NOWHERE, "it began by saying: %.*s", (int)strcspn(log.data, "\n"),
+                    log.data);
     return false;
+}
+
+const char *process_ask(struct job *job, const char *program, const char *option) {
+    const char *words[] = {program, option};
+    struct arena *arena = arena_child(job->arena);
+    struct workdir *workdir = workdir_open(job, arena);
+    struct outcome outcome;
+    const bool has_answer = workdir && workdir_run(workdir, (command_line){words, 2, 0},
+                                                   SECONDS_FOR_A_QUESTION, &outcome);
+    arena_free(arena);
+    return has_answer ? outcome.log.data : "";
 }

@@ -17,11 +17,16 @@ bool workdir_write(struct workdir *workdir, const char *path, struct text conten
 typedef VECTOR(const char *) command_line;
 
 struct outcome {
-    int status;      /* that it exited with */
+    int status; /* that it exited with */
+    bool is_out_of_time;
     struct text log; /* standard output and error together, in the job's arena */
 };
 
-/* Runs a program, without a shell. False, and reported, if it did not start or did not exit. */
-bool workdir_run(struct workdir *workdir, command_line command, struct outcome *outcome);
+/* Runs a program, without a shell, for at most that much processor time unless it is 0. False, and
+ * reported, if it did not start or did not exit. */
+bool workdir_run(struct workdir *workdir, command_line command, uint32_t seconds,
+                 struct outcome *outcome);
+/* What a program prints for one option, such as --version. Empty after an error. */
+const char *process_ask(struct job *job, const char *program, const char *option);
 
 #endif

@@ -1,11 +1,12 @@
 #include "binary/binary.h"
 
-#include "base/bytes.h"
 #include "base/limits.h"
 #include "base/mapping.h"
 #include "binary/archive.h"
+#include "binary/cubin.h"
 #include "binary/embedded.h"
 
+#include <ar.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,10 +23,8 @@ struct binary_reader {
 };
 
 bool binary_recognize(struct text bytes) {
-    uint16_t machine = 0;
-    bytes_copy(bytes, offsetof(Elf64_Ehdr, e_machine), &machine, sizeof machine);
-    return (text_starts_with(bytes, ELFMAG) && machine != EM_CUDA) ||
-           text_starts_with(bytes, ARCHIVE_MAGIC) || text_starts_with(bytes, "\x50\xed\x55\xba");
+    return text_starts_with(bytes, ELFMAG) || text_starts_with(bytes, ARMAG) ||
+           text_starts_with(bytes, "\x50\xed\x55\xba");
 }
 
 bool section_is_for_fatbins(const struct elf_section *section) {
@@ -65,15 +64,30 @@ static bool add_item(struct binary_reader *reader, const struct entry *entry) {
     return true;
 }
 
-/* `bytes` start with the magic, and run to the end of the section. */
+/* Adds a fatbin that stands for one entry with no header. */
+static bool add_lone_entry(struct binary_reader *reader, const struct entry *entry,
+                           struct fatbin fatbin) {
+    fatbin.bytes = entry->bytes;
+    fatbin.room = entry->bytes.size;
+    fatbin.first_entry = reader->binary->items.count;
+    fatbin.entry_count = 1;
+    fatbin.is_text = entry->is_text;
+    const bool is_added = add_item(reader, entry);
+    VECTOR_PUSH(reader->arena, &reader->binary->fatbins, fatbin);
+    return is_added;
+}
+
+/* `bytes` run to the end of the section. */
 static bool read_fatbin(struct binary_reader *reader, struct text bytes, struct fatbin *fatbin) {
     uint64_t size;
     struct text rest;
+    if (bytes.size < FATBIN_MAGIC_BYTES ||
+        memcmp(bytes.data, FATBIN_MAGIC, FATBIN_MAGIC_BYTES) != 0)
+        return refuse(reader, bytes.data, "a fatbin should start, and none does");
     if (!bytes_copy(bytes, FATBIN_MAGIC_BYTES, &size, sizeof size) ||
         !bytes_slice(bytes, FATBIN_HEADER_BYTES, size, &rest))
         return refuse(reader, bytes.data, "a fatbin claims more bytes than there are");
     fatbin->bytes = (struct text){bytes.data, FATBIN_HEADER_BYTES + size};
-    fatbin->room = fatbin->bytes.size;
     fatbin->first_entry = reader->binary->items.count;
     for (; rest.size && fatbin->entry_count < LIMIT_FATBIN_ENTRIES; fatbin->entry_count++) {
         struct entry entry;
@@ -81,7 +95,7 @@ static bool read_fatbin(struct binary_reader *reader, struct text bytes, struct 
             return refuse(reader, rest.data, "an entry is malformed or runs past its fatbin's end");
         if (!add_item(reader, &entry))
             return false;
-        rest = (struct text){rest.data + entry.bytes.size, rest.size - entry.bytes.size};
+        rest = bytes_from(rest, entry.bytes.size);
     }
     if (rest.size)
         report_error(reader->job, binary_place(reader->binary), "limit",
@@ -89,54 +103,43 @@ static bool read_fatbin(struct binary_reader *reader, struct text bytes, struct 
     return rest.size == 0;
 }
 
-/* The offset of the next byte that is not zero, or the size. */
-static size_t skip_zeros(struct binary_reader *reader, struct text bytes, size_t at) {
-    for (; at < bytes.size && !bytes.data[at]; at++)
-        release_up_to(reader, bytes.data + at);
-    return at;
-}
-
-/* The offset of the next fatbin among other data, or the size. */
-static size_t find_fatbin(struct binary_reader *reader, struct text bytes, size_t at) {
-    while (at + FATBIN_HEADER_BYTES <= bytes.size) {
-        const size_t last = bytes.size - FATBIN_HEADER_BYTES;
-        const size_t window = (last - at < WINDOW_BYTES ? last - at : WINDOW_BYTES) + 1;
-        const char *found = memmem(bytes.data + at, window + FATBIN_MAGIC_BYTES - 1, FATBIN_MAGIC,
-                                   FATBIN_MAGIC_BYTES);
-        at = found ? (size_t)(found - bytes.data) : at + window;
-        if (found && entry_is_plausible((struct text){found + FATBIN_HEADER_BYTES, last - at}))
-            return at;
-        at += found != NULL;
-        release_up_to(reader, bytes.data + at);
+/* The offset of the next `magic` from `at` on, or the size. */
+static size_t find(const struct binary_reader *reader, struct text bytes, size_t at,
+                   struct text magic) {
+    for (; at < bytes.size; at += WINDOW_BYTES - magic.size) {
+        const struct text window = {
+            bytes.data + at, bytes.size - at < WINDOW_BYTES ? bytes.size - at : WINDOW_BYTES};
+        const char *found = memmem(window.data, window.size, magic.data, magic.size);
+        if (found)
+            return (size_t)(found - bytes.data);
+        if (window.size == WINDOW_BYTES)
+            mapping_release(reader->binary->mapping, window);
     }
     return bytes.size;
 }
 
+/* The offset of the next fatbin, or the size. Where there are only fatbins, zeros lie between. */
+static size_t find_fatbin(struct binary_reader *reader, struct text bytes, size_t at,
+                          bool only_fatbins) {
+    for (; only_fatbins && at < bytes.size && !bytes.data[at]; at++)
+        release_up_to(reader, bytes.data + at);
+    for (; !only_fatbins; at++) {
+        at = find(reader, bytes, at, (struct text){FATBIN_MAGIC, FATBIN_MAGIC_BYTES});
+        if (at == bytes.size || entry_is_plausible(bytes_from(bytes, at + FATBIN_HEADER_BYTES)))
+            break;
+    }
+    return at;
+}
+
 /* Adds the modules of plain text in `data`, which holds no fatbin. */
 static bool scan_for_text(struct binary_reader *reader, struct text data, struct fatbin fatbin) {
-    const size_t magic = strlen(EMBEDDED_MAGIC);
-    for (size_t at = 0; at + magic <= data.size;) {
-        const struct text window = {data.data + at,
-                                    data.size - at < WINDOW_BYTES ? data.size - at : WINDOW_BYTES};
-        const char *found = memmem(window.data, window.size, EMBEDDED_MAGIC, magic);
+    for (size_t at = 0; (at = find(reader, data, at, text_of(EMBEDDED_MAGIC))) < data.size;) {
         struct entry entry;
-        at = found ? (size_t)(found - data.data) + 1 : at + window.size - magic + 1;
-        if (!found && window.size == WINDOW_BYTES)
-            mapping_release(reader->binary->mapping, window);
-        if (!found || !embedded_read(data, at - 1, &entry))
+        if (!embedded_read(data, at++, &entry))
             continue;
-        fatbin = (struct fatbin){entry.bytes,
-                                 entry.size,
-                                 fatbin.member,
-                                 fatbin.section,
-                                 .first_entry = reader->binary->items.count,
-                                 .entry_count = 1,
-                                 .is_text = true};
-        if (!add_item(reader, &entry))
+        if (!add_lone_entry(reader, &entry, fatbin))
             return false;
-        VECTOR_PUSH(reader->arena, &reader->binary->fatbins, fatbin);
-        const size_t end = (size_t)(entry.bytes.data - data.data) + entry.size;
-        data = (struct text){data.data + end, data.size - end};
+        data = bytes_from(data, (size_t)(entry.bytes.data - data.data) + entry.size);
         at = 0;
     }
     return true;
@@ -145,25 +148,19 @@ static bool scan_for_text(struct binary_reader *reader, struct text data, struct
 /* Adds the fatbins in `bytes`. `first` gives their member and section, and the bytes' address. */
 static bool scan(struct binary_reader *reader, struct text bytes, bool only_fatbins,
                  struct fatbin first) {
-    size_t at = only_fatbins ? skip_zeros(reader, bytes, 0) : find_fatbin(reader, bytes, 0);
-    for (size_t end = 0;;) {
+    for (size_t end = 0, at = find_fatbin(reader, bytes, 0, only_fatbins);;) {
         if (!only_fatbins &&
             !scan_for_text(reader, (struct text){bytes.data + end, at - end}, first))
             return false;
         if (at == bytes.size)
             return true;
-        const struct text rest = {bytes.data + at, bytes.size - at};
         struct fatbin fatbin = first;
         fatbin.address += at;
-        if (rest.size < FATBIN_MAGIC_BYTES ||
-            memcmp(rest.data, FATBIN_MAGIC, FATBIN_MAGIC_BYTES) != 0)
-            return refuse(reader, rest.data, "a fatbin should start, and none does");
-        if (!read_fatbin(reader, rest, &fatbin))
+        if (!read_fatbin(reader, bytes_from(bytes, at), &fatbin))
             return false;
-        const size_t start = at;
         end = at + fatbin.bytes.size;
-        at = only_fatbins ? skip_zeros(reader, bytes, end) : find_fatbin(reader, bytes, end);
-        fatbin.room = only_fatbins ? at - start : fatbin.room;
+        at = find_fatbin(reader, bytes, end, only_fatbins);
+        fatbin.room = fatbin.bytes.size + (only_fatbins ? at - end : 0);
         VECTOR_PUSH(reader->arena, &reader->binary->fatbins, fatbin);
     }
 }
@@ -262,24 +259,45 @@ static bool read_archive(struct binary_reader *reader) {
     return !file.header || refuse(reader, file.header, "a member of the archive is malformed");
 }
 
+static bool read_cubin(struct binary_reader *reader) {
+    const struct text bytes = reader->binary->bytes;
+    struct cubin cubin;
+    if (!cubin_read(reader->scratch, bytes, &cubin) || !cubin.sm)
+        return refuse(reader, bytes.data, "this is no cubin of a known kind");
+    const struct entry entry = {bytes,
+                                bytes,
+                                bytes.size,
+                                ENTRY_CUBIN,
+                                100U + cubin.elf.header.e_ident[EI_ABIVERSION],
+                                .target = {.sm = cubin.sm, .suffix = cubin.suffix}};
+    VECTOR_PUSH(reader->arena, &reader->binary->members, (struct binary_member){.fatbin_count = 1});
+    return add_lone_entry(reader, &entry, (struct fatbin){0});
+}
+
+static enum binary_kind kind_of(struct text bytes) {
+    uint16_t type = 0, machine = 0;
+    bytes_copy(bytes, offsetof(Elf64_Ehdr, e_type), &type, sizeof type);
+    bytes_copy(bytes, offsetof(Elf64_Ehdr, e_machine), &machine, sizeof machine);
+    if (!text_starts_with(bytes, ELFMAG))
+        return text_starts_with(bytes, ARMAG) ? BINARY_ARCHIVE : BINARY_FATBIN;
+    return machine == EM_CUDA ? BINARY_CUBIN : type == ET_REL ? BINARY_OBJECT : BINARY_LINKED;
+}
+
 const struct binary *binary_read(struct job *job, struct arena *arena, const char *name,
                                  struct text bytes, bool is_mapped) {
     struct binary *binary = NEW(arena, struct binary);
     *binary = (struct binary){.source = {.name = name, .text = ""},
                               .bytes = bytes,
                               .mapping = is_mapped ? bytes : (struct text){0},
+                              .kind = kind_of(bytes),
                               .codecs = codecs_load(arena)};
     struct binary_reader reader = {job, arena, arena_child(job->arena), binary, {0}, bytes.data};
-    const bool is_archive = text_starts_with(bytes, ARCHIVE_MAGIC);
-    if (!(is_archive ? read_archive(&reader)
-                     : read_member(&reader, bytes, (struct binary_member){0})))
-        return NULL;
+    const bool is_read = binary->kind == BINARY_ARCHIVE ? read_archive(&reader)
+                         : binary->kind == BINARY_CUBIN
+                             ? read_cubin(&reader)
+                             : read_member(&reader, bytes, (struct binary_member){0});
     mapping_release(binary->mapping, bytes);
-    binary->kind = is_archive                                             ? BINARY_ARCHIVE
-                   : !text_starts_with(bytes, ELFMAG)                     ? BINARY_FATBIN
-                   : binary->members.items[0].elf.header.e_type == ET_REL ? BINARY_OBJECT
-                                                                          : BINARY_LINKED;
-    return binary;
+    return is_read ? binary : NULL;
 }
 
 const char *item_name(struct arena *arena, const struct item *item) {
@@ -293,15 +311,15 @@ const char *item_name(struct arena *arena, const struct item *item) {
 }
 
 struct place item_place(struct arena *arena, const struct binary *binary, const struct item *item) {
-    struct source *source = NEW(arena, struct source);
-    source->name = text_format(arena, "%s(%s)", binary->source.name, item_name(arena, item));
-    source->text = "";
-    return place_of_file(source);
+    const char *name = text_format(arena, "%s(%s)", binary->source.name, item_name(arena, item));
+    return place_of_file(source_new(arena, name, text_of("")));
 }
 
 const char *fatbin_name(struct arena *arena, const struct binary *binary, uint32_t fatbin) {
     const struct text member = binary->members.items[binary->fatbins.items[fatbin].member].name;
     const char *kind = binary->fatbins.items[fatbin].is_text ? "text" : "fatbin";
+    if (binary->kind == BINARY_CUBIN)
+        return "this file";
     return member.size
                ? text_format(arena, "%s %" PRIu32 " (%.*s)", kind, fatbin + 1, TEXT_ARGS(member))
                : text_format(arena, "%s %" PRIu32, kind, fatbin + 1);
@@ -309,8 +327,27 @@ const char *fatbin_name(struct arena *arena, const struct binary *binary, uint32
 
 bool item_expand(struct job *job, struct arena *arena, const struct binary *binary,
                  const struct item *item, struct text *contents) {
-    const bool is_expanded = entry_expand(job, arena, binary->codecs, &item->entry,
-                                          item_place(job->arena, binary, item), contents);
-    mapping_release(binary->mapping, item->entry.bytes);
-    return is_expanded;
+    const struct entry *entry = &item->entry;
+    const struct place place = item_place(job->arena, binary, item);
+    if (entry->size > LIMIT_INPUT_BYTES || entry->payload.size > LIMIT_INPUT_BYTES) {
+        report_error(job, place, "limit",
+                     "this entry claims to expand to %" PRIu64 " bytes, past the limit of %u MiB",
+                     entry->size, LIMIT_INPUT_BYTES >> 20);
+        return false;
+    }
+    if (!codec_require(job, binary->codecs, entry->codec, place))
+        return false;
+    char *bytes = arena_alloc_uninitialized(arena, entry->size + 1, 1);
+    if (entry->codec == CODEC_NONE) {
+        memcpy(bytes, entry->payload.data, entry->size);
+    } else if (!codec_expand(binary->codecs, entry->codec, entry->payload, bytes, entry->size)) {
+        report_error(job, place, "binary",
+                     "this entry is damaged: it is not %s data that expands to %" PRIu64 " bytes",
+                     codec_name(entry->codec), entry->size);
+        return false;
+    }
+    mapping_release(binary->mapping, entry->bytes);
+    bytes[entry->size] = '\0';
+    *contents = (struct text){bytes, entry->kind == ENTRY_PTX ? strlen(bytes) : entry->size};
+    return true;
 }

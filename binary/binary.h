@@ -1,14 +1,13 @@
 /* A file that holds fatbins: a .fatbin, or an ELF object, archive, library or program. Reading it
- * finds and checks every header, and expands nothing. */
+ * finds and checks every header, and expands nothing. A lone cubin counts as a fatbin of one entry.
+ */
 #ifndef BINARY_BINARY_H
 #define BINARY_BINARY_H
 
 #include "binary/elf.h"
 #include "binary/fatbin.h"
 
-#define ARCHIVE_MAGIC "!<arch>\n"
-
-enum binary_kind { BINARY_FATBIN, BINARY_OBJECT, BINARY_ARCHIVE, BINARY_LINKED };
+enum binary_kind { BINARY_FATBIN, BINARY_OBJECT, BINARY_ARCHIVE, BINARY_LINKED, BINARY_CUBIN };
 
 struct fatbin {
     struct text bytes;
@@ -62,7 +61,7 @@ struct binary {
     const struct package *package; /* of a folder or a wheel, for which only `source` is set too */
 };
 
-/* Whether the first bytes are those of such a file. False for a cubin. */
+/* Whether the first bytes are those of such a file. */
 bool binary_recognize(struct text bytes);
 /* `name` and `bytes` outlive the result, which is in `arena`. NULL after an error. */
 const struct binary *binary_read(struct job *job, struct arena *arena, const char *name,
@@ -81,9 +80,9 @@ static inline struct place binary_place(const struct binary *binary) {
 const char *item_name(struct arena *arena, const struct item *item);
 /* For diagnostics: as a file named "lib.so(3.sm_80.ptx)". */
 struct place item_place(struct arena *arena, const struct binary *binary, const struct item *item);
-/* "fatbin 2" or "text 2", and in an archive "fatbin 2 (kernel.o)". */
+/* "fatbin 2", "text 2" or for a cubin "this file", and in an archive "fatbin 2 (kernel.o)". */
 const char *fatbin_name(struct arena *arena, const struct binary *binary, uint32_t fatbin);
-/* As entry_expand. */
+/* The payload, NUL-terminated in `arena`; for PTX, up to its first NUL. Reports failure. */
 bool item_expand(struct job *job, struct arena *arena, const struct binary *binary,
                  const struct item *item, struct text *contents);
 

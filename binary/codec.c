@@ -2,20 +2,17 @@
 
 #include "base/toolkit/toolkit.h"
 
-#include <dlfcn.h>
-#include <string.h>
-
 /* For each enum codec_effort. */
 static const int zstd_levels[] = {1, 6, 19}, lz4_levels[] = {3, 9, 12};
 
 static const struct library {
-    const char *name, *file, *package, *expand, *compress, *bound;
+    const char *name, *file, *package, *functions;
 } libraries[] = {
     [CODEC_NONE] = {.name = "none"},
-    [CODEC_LZ4] = {"lz4", "liblz4.so.1", "liblz4-1", "LZ4_decompress_safe", "LZ4_compress_HC",
-                   "LZ4_compressBound"},
-    [CODEC_ZSTD] = {"zstd", "libzstd.so.1", "libzstd1", "ZSTD_decompress", "ZSTD_compress",
-                    "ZSTD_compressBound"},
+    [CODEC_LZ4] = {"lz4", "liblz4.so.1", "liblz4-1",
+                   "LZ4_decompress_safe LZ4_compress_HC LZ4_compressBound"},
+    [CODEC_ZSTD] = {"zstd", "libzstd.so.1", "libzstd1",
+                    "ZSTD_decompress ZSTD_compress ZSTD_compressBound"},
 };
 
 struct codecs {
@@ -32,41 +29,13 @@ struct codecs {
     } zstd;
 };
 
-static void unload(void *handle) {
-    dlclose(handle);
-}
-
-bool codec_library_load(struct arena *arena, const char *file, const char *const *names,
-                        void *functions) {
-    void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    /* The wheel brings copies, for a machine that has none. */
-    const char *copy =
-        handle ? NULL : toolkit_packaged(arena, text_format(arena, "ptxfix/%s", file));
-    if (copy)
-        handle = dlopen(copy, RTLD_NOW | RTLD_LOCAL);
-    if (!handle)
-        return false;
-    arena_defer(arena, unload, handle);
-    for (; *names; names++) {
-        /* ISO C cannot cast this to a function pointer. */
-        void *address = dlsym(handle, *names);
-        if (!address)
-            return false;
-        functions = mempcpy(functions, (const void *)&address, sizeof address);
-    }
-    return true;
-}
-
-static bool load(struct arena *arena, const struct library *library, void *functions) {
-    const char *const names[] = {library->expand, library->compress, library->bound, NULL};
-    return codec_library_load(arena, library->file, names, functions);
-}
-
 const struct codecs *codecs_load(struct arena *arena) {
     struct codecs *codecs = NEW(arena, struct codecs);
-    codecs->is_loaded[CODEC_NONE] = true;
-    codecs->is_loaded[CODEC_LZ4] = load(arena, &libraries[CODEC_LZ4], &codecs->lz4);
-    codecs->is_loaded[CODEC_ZSTD] = load(arena, &libraries[CODEC_ZSTD], &codecs->zstd);
+    void *const functions[] = {[CODEC_LZ4] = &codecs->lz4, [CODEC_ZSTD] = &codecs->zstd};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        codecs->is_loaded[i] =
+            i == CODEC_NONE ||
+            toolkit_load_library(arena, libraries[i].file, libraries[i].functions, functions[i]);
     return codecs;
 }
 

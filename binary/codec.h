@@ -8,12 +8,7 @@ enum codec { CODEC_NONE, CODEC_LZ4, CODEC_ZSTD };
 
 struct codecs;
 
-/* Loads a library for as long as `arena`, and stores the address of each of `names`, which end with
- * NULL, in `functions`: a struct of as many function pointers. False if any is missing. */
-bool codec_library_load(struct arena *arena, const char *file, const char *const *names,
-                        void *functions);
-
-/* They stay loaded as long as `arena`. One that is missing is reported only when it is used. */
+/* One that is missing is reported only when it is used. */
 const struct codecs *codecs_load(struct arena *arena);
 /* "none", "lz4" or "zstd". */
 const char *codec_name(enum codec codec);

@@ -13,38 +13,29 @@ struct cubin_symbol {
 };
 
 struct cubin {
-    uint32_t sm;        /* 0 if the header is of a kind that we do not know */
-    bool is_executable; /* as opposed to an object that is still to be linked */
-    const struct elf_section *sections;
-    uint32_t section_count;
+    struct elf elf;
+    uint32_t sm; /* 0 if the header is of a kind that we do not know */
+    char suffix; /* 'a' if it runs on that GPU alone; otherwise 0 */
+    /* The .target of its PTX, which the driver reports as ptxVersion, and where the file has that
+     * byte. Both are 0 if ptxas did not record it. */
+    uint32_t virtual_sm, virtual_sm_offset;
+    uint32_t release; /* of the toolkit, as 100 * major + minor; or 0 */
     const struct cubin_symbol *symbols;
     uint32_t symbol_count;
 };
 
-struct cubin_relocation {
-    uint64_t offset; /* in the section that it applies to */
-    uint32_t type, symbol;
-    int64_t addend; /* 0 in a REL section */
-};
-
-/* False if the bytes are no well-formed cubin. Otherwise every section lies within them, and
- * every relocation section's sh_info is a section. */
+/* False if the bytes are no well-formed cubin; what could not be read is then 0. */
 bool cubin_read(struct arena *arena, struct text bytes, struct cubin *cubin);
-/* The entry that starts at byte `at` of a REL or RELA section. Its symbol may be out of range. */
-struct cubin_relocation cubin_relocation_at(const struct elf_section *section, size_t at);
+/* Sets the symbols to those of the table that is section number `table`. False if it is malformed.
+ */
+bool cubin_read_symbols(struct arena *arena, struct cubin *cubin, uint32_t table);
 /* The .reqntid that ptxas recorded for a kernel. False, leaving `block` alone, if there is none. */
 bool cubin_required_block(struct arena *arena, struct text bytes, const char *kernel,
                           uint32_t block[3]);
-
-/* How the cubin was built. A field is 0 if ptxas did not record it. */
-struct cubin_build {
-    uint32_t virtual_sm; /* the .target of its PTX, which the driver reports as ptxVersion */
-    uint32_t release;    /* of the toolkit, as 100 * major + minor */
-};
-
-struct cubin_build cubin_build_of(struct arena *arena, struct text bytes);
-/* A copy in `arena` that records another virtual architecture. Empty if there is no such record. */
-struct text cubin_with_virtual_sm(struct arena *arena, struct text bytes, uint32_t sm);
+/* Whether it has neither functions nor variables, as the one that nvcc adds to every program. */
+bool cubin_is_empty(const struct cubin *cubin);
+/* Whether a GPU would get the same code and data from both. */
+bool cubin_has_same_code(const struct cubin *a, const struct cubin *b);
 /* The first CUDA release whose driver reads a cubin of that ELF ABI, GPU and toolkit, or 0. */
 uint32_t cubin_least_release(uint32_t abi, uint32_t sm, uint32_t toolkit);
 

@@ -23,7 +23,7 @@ bool bytes_string(struct text bytes, uint64_t offset, struct text *string) {
 }
 
 size_t elf_relocation_size(const struct elf_section *section) {
-    if (section->header.sh_type == SHT_RELA)
+    if (section->header.sh_type == SHT_RELA || section->header.sh_type == SHT_CUDA_SECOND_RELA)
         return sizeof(Elf64_Rela);
     return section->header.sh_type == SHT_REL ? sizeof(Elf64_Rel) : 0;
 }
@@ -36,9 +36,9 @@ static bool read_section(struct text bytes, uint64_t count, struct elf_section *
     if (entry_size != 0 && (header->sh_size % entry_size != 0 || header->sh_info >= count))
         return false;
     /* In an object file, NVIDIA's own section types may also stand for memory with no contents. */
-    const bool is_empty = header->sh_type == SHT_NULL || header->sh_type == SHT_NOBITS ||
-                          header->sh_type >= SHT_LOPROC;
-    return is_empty || bytes_slice(bytes, header->sh_offset, header->sh_size, &section->contents);
+    return header->sh_type == SHT_NULL || header->sh_type == SHT_NOBITS ||
+           bytes_slice(bytes, header->sh_offset, header->sh_size, &section->contents) ||
+           header->sh_type >= SHT_LOPROC;
 }
 
 static bool read_sections(struct arena *arena, struct elf *elf) {
@@ -82,6 +82,11 @@ const struct elf_section *elf_section_named(const struct elf *elf, const char *n
         if (text_is(elf->sections[i].name, name))
             return &elf->sections[i];
     return NULL;
+}
+
+struct text elf_contents(const struct elf *elf, const char *name) {
+    const struct elf_section *section = elf_section_named(elf, name);
+    return section ? section->contents : (struct text){0};
 }
 
 bool elf_symbol(const struct elf *elf, uint32_t table, uint64_t index, Elf64_Sym *symbol,

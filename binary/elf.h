@@ -10,6 +10,8 @@
 #ifndef EM_CUDA
 #define EM_CUDA 190
 #endif
+/* The relocations of a cubin's second copy of its code: see template/extract.c. */
+#define SHT_CUDA_SECOND_RELA (SHT_LOPROC + 0x82)
 
 struct elf_section {
     struct text name;
@@ -26,6 +28,12 @@ struct elf {
     struct text large_indices; /* the contents of SHT_SYMTAB_SHNDX */
 };
 
+/* What is left of them from `offset` on, which may be nothing. */
+static inline struct text bytes_from(struct text bytes, size_t offset) {
+    offset = offset < bytes.size ? offset : bytes.size;
+    return (struct text){bytes.data + offset, bytes.size - offset};
+}
+
 /* These are false if what is asked for does not lie within `bytes`. */
 bool bytes_slice(struct text bytes, uint64_t offset, uint64_t size, struct text *part);
 bool bytes_copy(struct text bytes, uint64_t offset, void *target, size_t size);
@@ -36,6 +44,8 @@ bool bytes_string(struct text bytes, uint64_t offset, struct text *string);
 bool elf_read(struct arena *arena, struct text bytes, struct elf *elf);
 /* The first of that name, or NULL. */
 const struct elf_section *elf_section_named(const struct elf *elf, const char *name);
+/* Its contents, which are empty if there is no such section. */
+struct text elf_contents(const struct elf *elf, const char *name);
 /* The size of one entry of a REL or RELA section; 0 for any other section. */
 size_t elf_relocation_size(const struct elf_section *section);
 /* Symbol number `index` of the symbol table that is section number `table`. False if there is

@@ -2,14 +2,17 @@
  *
  *     ...out of range.version 8.4 .target sm_89 .entry k() { ret; }no such device...
  *
- * The lexer cannot be used here, as it needs a terminator. */
+ * The lexer cannot be used here, as it needs a terminator. Where the syntax breaks down but PTX
+ * evidently goes on, the module goes on too, and the parser reports the fault. */
 #include "binary/embedded.h"
+
+#include "binary/elf.h"
 
 #include <ctype.h>
 #include <string.h>
 
 static bool is_at(struct text data, size_t at, const char *prefix) {
-    return text_starts_with((struct text){data.data + at, data.size - at}, prefix);
+    return text_starts_with(bytes_from(data, at), prefix);
 }
 
 static bool is_space(char byte) {
@@ -50,23 +53,31 @@ static struct text take_word(struct text data, size_t *at) {
 }
 
 static bool starts_declaration(struct text word) {
-    static const char *const directives[] = {".visible", ".extern",  ".weak",   ".common", ".entry",
-                                             ".func",    ".global",  ".const",  ".shared", ".local",
-                                             ".tex",     ".section", ".pragma", ".alias",  ".reg"};
-    for (size_t i = 0; i < COUNT_OF(directives); i++)
-        if (text_is(text_split(&(struct text){word.data + 1, word.size - 1}, '.'),
-                    directives[i] + 1))
-            return word.data[0] == '.';
+    static const char *const directives[] = {"visible", "extern",  "weak",   "common", "entry",
+                                             "func",    "global",  "const",  "shared", "local",
+                                             "tex",     "section", "pragma", "alias",  "reg"};
+    const bool has_dot = text_split(&word, '.').size == 0;
+    word = text_split(&word, '.');
+    for (size_t i = 0; has_dot && i < COUNT_OF(directives); i++)
+        if (text_is(word, directives[i]))
+            return true;
     return false;
 }
 
-/* The offset past the ';' or '}' that ends a declaration, or 0 if the text breaks off before it. */
-static size_t skip_declaration(struct text data, size_t at) {
+/* Whether what is there cannot be part of this module: binary data, or the next module. */
+static bool is_boundary(struct text data, size_t at) {
+    return at >= data.size || ((uint8_t)data.data[at] < ' ' && !is_space(data.data[at])) ||
+           (data.data[at] == '.' && is_at(data, at, EMBEDDED_MAGIC));
+}
+
+/* Moves past the ';' or '}' that ends a declaration. False if the text breaks off before it. */
+static bool skip_declaration(struct text data, size_t *place) {
     bool has_initializer = false, is_in_pragma = false; /* .entry k() .pragma "nounroll"; { } */
-    for (size_t depth = 0; (at = skip_blanks(data, at)) < data.size && data.data[at]; at++) {
+    for (size_t depth = 0, at; !is_boundary(data, at = skip_blanks(data, *place));) {
         const char byte = data.data[at];
         if (byte == '"' && !is_at(data, at = skip_to(data, at + 1, "\""), "\""))
             break;
+        *place = at + 1;
         has_initializer |= byte == '=' && depth == 0;
         depth += byte == '{';
         depth -= byte == '}' && depth;
@@ -74,9 +85,9 @@ static size_t skip_declaration(struct text data, size_t at) {
         if (byte == ';' && is_in_pragma)
             is_in_pragma = false;
         else if (depth == 0 && (byte == ';' || (byte == '}' && !has_initializer)))
-            return at + 1;
+            return true;
     }
-    return 0;
+    return false;
 }
 
 /* `#line 3 "a.cu"` or `# 3 "a.cu"`, which a preprocessor leaves and ptxas accepts. */
@@ -90,29 +101,56 @@ static bool is_line_marker(struct text data, size_t at) {
     return text_to_u64(word, &line) && is_at(data, skip_blanks(data, at), "\"");
 }
 
-/* Where the module ends, from a place after its .target. 0 if it is only a part of one. */
-static size_t find_end(struct text data, size_t at) {
-    bool has_declaration = false;
-    for (size_t end = at; end; at = end) {
-        const struct text word = take_word(data, &at);
-        if (word.size == 0 && !has_declaration && is_at(data, at, ",")) {
-            end = at + 1; /* .target sm_80, debug */
-            take_word(data, &end);
-        } else if (text_is(word, ".address_size")) {
-            take_word(data, &at);
-            end = at;
-        } else if (text_is(word, ".file") || (word.size == 0 && is_line_marker(data, at))) {
-            end = skip_to(data, at, "\n");
-        } else if (word.size && starts_declaration(word)) {
-            end = skip_declaration(data, at);
-            has_declaration = true;
-        } else {
-            while (end < data.size && is_space(data.data[end]))
-                end++;
-            return has_declaration ? end : 0;
-        }
+/* No declaration starts at `start`, so either another string does, or the module has a fault. It
+ * has one if that line looks like PTX, as `ret;`, `}` or `.globl k` do, or if a later line starts a
+ * declaration. Returns the end of the faulty text, or 0. */
+static size_t skip_fault(struct text data, size_t start) {
+    size_t at = start, last = start; /* `last` is the line's last byte before any comment */
+    for (; !is_boundary(data, at) && !is_at(data, at, "\n") && !is_at(data, at, "//"); at++)
+        last = is_space(data.data[at]) ? last : at;
+    size_t after = start;
+    const struct text word = take_word(data, &after);
+    const bool is_directive = text_starts_with(word, ".") && word.size > 1 && after <= at &&
+                              !is_boundary(data, at) && is_space(data.data[after]);
+    if (at > start && (is_directive || data.data[last] == ';' || is_at(data, start, "}\n") ||
+                       is_at(data, start, "}\r\n")))
+        return at;
+    for (bool starts_line = false; !is_boundary(data, at); at++) {
+        if (starts_line && data.data[at] == '.' &&
+            starts_declaration(take_word(data, &(size_t){at})))
+            return at;
+        starts_line = data.data[at] == '\n' || (starts_line && is_space(data.data[at]));
     }
     return 0;
+}
+
+/* Where the module ends, from a place after its .target. 0 if it has no whole declaration, as a
+ * piece of a module that the host puts together. */
+static size_t find_end(struct text data, size_t end) {
+    bool has_declaration = false;
+    for (;;) {
+        size_t at = end;
+        const struct text word = take_word(data, &at);
+        if (text_is(word, ".address_size") ||
+            (word.size == 0 && !has_declaration && is_at(data, at, ","))) {
+            end = at + (word.size == 0); /* .target sm_80, debug */
+            take_word(data, &end);
+        } else if (text_is(word, ".file") || (word.size == 0 && is_line_marker(data, at))) {
+            end = skip_to(data, at, "\n");
+        } else if (starts_declaration(word)) {
+            end = at;
+            if (!skip_declaration(data, &end))
+                break;
+            has_declaration = true;
+        } else if ((at = skip_fault(data, at - word.size)) != 0) {
+            end = at;
+        } else {
+            break;
+        }
+    }
+    while (end < data.size && is_space(data.data[end]))
+        end++;
+    return has_declaration ? end : 0;
 }
 
 /* Takes in the comments above .version, so that lines have the numbers that they had in the file.
@@ -138,9 +176,7 @@ bool embedded_read(struct text data, size_t at, struct entry *entry) {
     size_t next = at + strlen(EMBEDDED_MAGIC);
     struct text number = take_word(data, &next);
     uint64_t major, minor;
-    /* A program that links our library holds builtins.ptx, which is none of its GPU code. */
-    if (is_at(data, next, " // Part of ptxfix:") ||
-        !text_to_u64(text_split(&number, '.'), &major) || !text_to_u64(number, &minor) ||
+    if (!text_to_u64(text_split(&number, '.'), &major) || !text_to_u64(number, &minor) ||
         !text_is(take_word(data, &next), ".target"))
         return false;
     const struct target target = target_named(take_word(data, &next));

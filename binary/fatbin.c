@@ -1,10 +1,8 @@
 #include "binary/fatbin.h"
 
 #include "base/bytes.h"
-#include "base/limits.h"
 #include "binary/elf.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* Offsets count from the header's start. Strings follow it, within `header_bytes`. */
@@ -110,30 +108,6 @@ const char *entry_kind_name(const struct entry *entry) {
                                          : "unknown";
 }
 
-bool entry_expand(struct job *job, struct arena *arena, const struct codecs *codecs,
-                  const struct entry *entry, struct place place, struct text *contents) {
-    if (entry->size > LIMIT_INPUT_BYTES || entry->payload.size > LIMIT_INPUT_BYTES) {
-        report_error(job, place, "limit",
-                     "this entry claims to expand to %" PRIu64 " bytes, past the limit of %u MiB",
-                     entry->size, LIMIT_INPUT_BYTES >> 20);
-        return false;
-    }
-    if (!codec_require(job, codecs, entry->codec, place))
-        return false;
-    char *bytes = arena_alloc_uninitialized(arena, entry->size + 1, 1);
-    if (entry->codec == CODEC_NONE) {
-        memcpy(bytes, entry->payload.data, entry->size);
-    } else if (!codec_expand(codecs, entry->codec, entry->payload, bytes, entry->size)) {
-        report_error(job, place, "binary",
-                     "this entry is damaged: it is not %s data that expands to %" PRIu64 " bytes",
-                     codec_name(entry->codec), entry->size);
-        return false;
-    }
-    bytes[entry->size] = '\0';
-    *contents = (struct text){bytes, entry->kind == ENTRY_PTX ? strlen(bytes) : entry->size};
-    return true;
-}
-
 static struct range add_string(struct builder *out, struct text string) {
     const struct range range = {(uint32_t)out->size, (uint32_t)string.size};
     builder_append(out, string);
@@ -145,9 +119,8 @@ static struct range add_string(struct builder *out, struct text string) {
 static void describe_cubin(struct builder *out, struct entry_header *header,
                            const struct entry_draft *draft) {
     struct elf cubin;
-    struct text compat = {0};
-    const bool is_read = elf_read(out->arena, draft->contents, &cubin);
-    const struct elf_section *section = is_read ? elf_section_named(&cubin, ".nv.compat") : NULL;
+    elf_read(out->arena, draft->contents, &cubin);
+    const struct text compat = elf_contents(&cubin, ".nv.compat");
     header->major = 1;
     header->minor = cubin.header.e_ident[EI_ABIVERSION];
     header->extra = 0;
@@ -157,8 +130,7 @@ static void describe_cubin(struct builder *out, struct entry_header *header,
     if (draft->target.sm < FIRST_SM_WITH_COMPAT)
         return;
     header->flags |= FLAG_COMPAT;
-    if (!section ||
-        !bytes_slice(cubin.bytes, section->header.sh_offset, section->header.sh_size, &compat))
+    if (!compat.size)
         return;
     header->extra = (uint32_t)out->size;
     const struct range range = {(uint32_t)(out->size + sizeof range), (uint32_t)compat.size};

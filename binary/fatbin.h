@@ -41,10 +41,11 @@ static inline bool entry_is_module(const struct entry *entry) {
     return entry->kind == ENTRY_PTX && !entry->is_opaque;
 }
 
-/* The payload, NUL-terminated in `arena`; for PTX, up to its first NUL. Reports failure at
- * `place`. */
-bool entry_expand(struct job *job, struct arena *arena, const struct codecs *codecs,
-                  const struct entry *entry, struct place place, struct text *contents);
+/* Part of the mangled name of cub::EmptyKernel<void>, whose ptxVersion CUB and Thrust ask for. */
+#define CUB_PROBE_KERNEL "11EmptyKernelIvE"
+
+/* The names of the kernels that the expansion of PTX or of a cubin defines (kernels.c). */
+text_vector entry_kernels(struct arena *arena, struct text contents);
 
 /* What a new entry is to be. It takes its codec and all else from `like`. */
 struct entry_draft {

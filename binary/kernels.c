@@ -1,7 +1,7 @@
-#include "binary/kernels.h"
-
+/* What an entry defines, found without parsing it. */
 #include "base/table.h"
 #include "binary/cubin.h"
+#include "binary/fatbin.h"
 #include "lexer/trivia.h"
 
 #include <string.h>
@@ -40,7 +40,7 @@ static bool is_extern(const char *start, const char *keyword_end) {
     return (size_t)(at - start) >= size && memcmp(at - size, ".extern", size) == 0;
 }
 
-text_vector kernels_in_ptx(struct arena *arena, struct text ptx) {
+static text_vector kernels_in_ptx(struct arena *arena, struct text ptx) {
     const struct source source = {.text = ptx.data, .size = (uint32_t)ptx.size};
     const char *at = ptx.data, *end = ptx.data + ptx.size;
     const char *keyword = at, *slash = find_byte(at, end, '/'), *quote = find_byte(at, end, '"');
@@ -65,20 +65,14 @@ text_vector kernels_in_ptx(struct arena *arena, struct text ptx) {
     return kernels;
 }
 
-text_vector kernels_in_cubin(struct arena *arena, struct text bytes) {
+text_vector entry_kernels(struct arena *arena, struct text contents) {
+    if (!text_starts_with(contents, ELFMAG))
+        return kernels_in_ptx(arena, contents);
     struct cubin cubin;
     text_vector kernels = {0};
-    const bool is_read = cubin_read(arena, bytes, &cubin);
-    for (uint32_t i = 0; is_read && i < cubin.symbol_count; i++)
+    cubin_read(arena, contents, &cubin);
+    for (uint32_t i = 0; i < cubin.symbol_count; i++)
         if (cubin.symbols[i].is_kernel)
             VECTOR_PUSH(arena, &kernels, cubin.symbols[i].name);
     return kernels;
-}
-
-bool cubin_is_empty(struct arena *arena, struct text bytes) {
-    struct cubin cubin;
-    bool is_empty = cubin_read(arena, bytes, &cubin);
-    for (uint32_t i = 0; is_empty && i < cubin.symbol_count; i++)
-        is_empty = !cubin.symbols[i].has_contents;
-    return is_empty;
 }

@@ -1,7 +1,6 @@
 #include "binary/package.h"
 
 #include "base/file.h"
-#include "binary/zip.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -31,7 +30,8 @@ static void consider(const struct lister *lister, struct text head, struct packa
         (is_32_bit || !binary_recognize(head)))
         return;
     file.source = (struct source){.name = string_copy(lister->arena, file.source.name), .text = ""};
-    file.path = string_copy(lister->arena, file.path);
+    if (file.member == NO_INDEX)
+        file.path = file.source.name;
     VECTOR_PUSH(lister->arena, &lister->package->files, file);
 }
 
@@ -60,7 +60,7 @@ static void list_file(struct lister *lister, const char *path, const struct stat
     if (has_suffix(path, ".whl")) {
         struct arena *scratch = arena_child(job->arena);
         bool is_mapped;
-        lister->wheel = path;
+        lister->wheel = string_copy(lister->arena, path);
         if (file_map(job, scratch, path, &lister->bytes, &is_mapped))
             file_guard(job, path, is_mapped ? lister->bytes : (struct text){0}, list_wheel, lister);
         arena_free(scratch);
@@ -73,7 +73,7 @@ static void list_file(struct lister *lister, const char *path, const struct stat
         head = (struct text){buffer, fread(buffer, 1, sizeof buffer, file)};
         fclose(file);
     }
-    consider(lister, head, (struct package_file){{.name = path}, path, NO_INDEX});
+    consider(lister, head, (struct package_file){{.name = path}, .member = NO_INDEX});
 }
 
 static void close_folder(void *folder) {
@@ -124,35 +124,4 @@ const struct binary *package_list(struct job *job, struct arena *arena, const ch
     struct binary *binary = NEW(arena, struct binary);
     *binary = (struct binary){.source = lister.package->source, .package = lister.package};
     return binary;
-}
-
-struct package_reading {
-    struct job *job;
-    const struct package_file *file;
-    void (*use)(struct text contents, bool is_mapped, void *context);
-    void *context;
-    struct text bytes; /* of the file or its wheel */
-    bool is_mapped;
-};
-
-static void use_file(void *context) {
-    const struct package_reading *reading = context;
-    const struct package_file *file = reading->file;
-    struct job *job = reading->job;
-    if (file->member == NO_INDEX) {
-        reading->use(reading->bytes, reading->is_mapped, reading->context);
-        return;
-    }
-    const struct zip *zip = zip_reader_open(job, job->arena, file->source.name, reading->bytes);
-    struct text contents;
-    if (zip && zip_reader_expand(job, zip, file->member, place_of_file(&file->source), &contents))
-        reading->use(contents, false, reading->context);
-}
-
-void package_read(struct job *job, const struct package *package, const struct package_file *file,
-                  void (*use)(struct text contents, bool is_mapped, void *context), void *context) {
-    struct package_reading reading = {job, file, use, context, package->bytes, false};
-    if (!file->path || file_map(job, job->arena, file->path, &reading.bytes, &reading.is_mapped))
-        file_guard(job, file->path, reading.is_mapped ? reading.bytes : (struct text){0}, use_file,
-                   &reading);
 }

@@ -4,9 +4,11 @@
 
 #include "binary/binary.h"
 
+#define ZIP_MAGIC "PK\3\4"
+
 struct package_file {
     struct source source; /* only its name is set: "folder/lib.so" or "a.whl/lib.so" */
-    const char *path;     /* of it or its wheel; NULL if the package is that wheel */
+    const char *path;     /* of it or its wheel, whose members share it; NULL in a lone wheel */
     uint32_t member;      /* its index in the wheel, or NO_INDEX */
 };
 
@@ -20,8 +22,18 @@ struct package {
  * in `arena`. Nothing is expanded yet. */
 const struct binary *package_list(struct job *job, struct arena *arena, const char *name,
                                   struct text bytes);
-/* Reads one file into the job's arena, and calls `use` with its contents unless that fails. */
-void package_read(struct job *job, const struct package *package, const struct package_file *file,
-                  void (*use)(struct text contents, bool is_mapped, void *context), void *context);
+
+/* ---- Wheels and other zip archives. libzip is loaded at run time, and only in zip.c. ---- */
+
+/* It stays open as long as `arena`, and is for one thread. NULL after an error. */
+struct zip *zip_reader_open(struct job *job, struct arena *arena, const char *name,
+                            struct text bytes);
+/* The name of a member, or NULL past the last. */
+const char *zip_reader_name(const struct zip *zip, uint64_t index);
+/* Expands the first bytes of a member into `buffer`. `data` is NULL if they cannot be read. */
+struct text zip_reader_peek(const struct zip *zip, uint64_t index, char *buffer, size_t size);
+/* All of a member, NUL-terminated in the job's arena. Reports failure. */
+bool zip_reader_expand(struct job *job, const struct zip *zip, const struct package_file *file,
+                       struct text *contents);
 
 #endif

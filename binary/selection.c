@@ -1,30 +1,29 @@
 #include "binary/selection.h"
 
 #include "binary/cubin.h"
-#include "binary/kernels.h"
 
 #include <string.h>
 
 static void inspect_cubins(struct job *job, const struct binary *binary, struct fatbin_view *view,
                            bool wants_origins) {
     struct arena *scratch = arena_child(job->arena);
-    struct cubin_build build = {0}; /* one toolkit made them all */
+    struct cubin cubin = {0}; /* the latest that was read: one toolkit made them all */
     bool is_first = true;
     for (uint32_t i = 0; i < view->count && !job_failed(job); i++) {
         struct entry *entry = &view->items[i].entry;
-        struct text cubin;
+        struct text bytes;
         if (entry->kind != ENTRY_CUBIN || entry->is_opaque)
             continue;
         if ((is_first || wants_origins) &&
-            item_expand(job, scratch, binary, &view->items[i], &cubin)) {
-            build = cubin_build_of(scratch, cubin);
-            view->has_code &= view->has_ptx || !cubin_is_empty(scratch, cubin);
+            item_expand(job, scratch, binary, &view->items[i], &bytes)) {
+            cubin_read(scratch, bytes, &cubin);
+            view->has_code &= view->has_ptx || !cubin_is_empty(&cubin);
             /* A cubin does not record its PTX's suffix, so assume that it has the cubin's. */
             if (!entry->origin.sm && wants_origins)
-                entry->origin = (struct target){build.virtual_sm, entry->target.suffix, 0, 0};
+                entry->origin = (struct target){cubin.virtual_sm, entry->target.suffix, 0, 0};
             arena_reset(scratch);
         }
-        entry->release = cubin_least_release(entry->version % 100, entry->target.sm, build.release);
+        entry->release = cubin_least_release(entry->version % 100, entry->target.sm, cubin.release);
         is_first = false;
     }
     arena_free(scratch);
@@ -87,7 +86,8 @@ struct load fatbin_load(struct fatbin_view view, uint32_t sm, uint32_t release) 
 
 bool fatbin_is_optional(const struct binary *binary, const struct fatbin *fatbin, uint32_t sm) {
     if (!fatbin->is_text)
-        return !fatbin->has_wrapper && binary->kind != BINARY_FATBIN;
+        return !fatbin->has_wrapper && binary->kind != BINARY_FATBIN &&
+               binary->kind != BINARY_CUBIN;
     const struct entry *text = &fatbin_items(binary, fatbin)->entry;
     for (uint32_t i = 0; i < binary->items.count; i++) {
         const struct entry *other = &binary->items.items[i].entry;
@@ -161,8 +161,7 @@ bool binary_may_launch_cub(struct job *job, const struct binary *binary) {
             found = item != NULL;
             continue;
         }
-        const text_vector kernels =
-            (item->entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(scratch, code);
+        const text_vector kernels = entry_kernels(scratch, code);
         for (uint32_t k = 0; k < kernels.count; k++)
             found |= is_cub_algorithm(text_copy(scratch, kernels.items[k]));
         arena_reset(scratch);

@@ -83,7 +83,7 @@ static bool refuse_binary(struct job *job, const ptxfix_module *module) {
                      "'%s' is a record, which only 'replay' and 'info' take", module->name);
     if (!module->binary)
         return module->record;
-    if (module->binary->package)
+    if (module->binary->package || module->binary->kind == BINARY_CUBIN)
         return !binary_has_ptx(job, module->binary, PTXFIX_ERROR);
     report_error(job, binary_place(module->binary), "not-ptx",
                  "this is a fatbin or a host binary, not one module");
@@ -316,11 +316,13 @@ ptxfix_status ptxfix_find_ptxas(const ptxfix_options *options, ptxfix_buffer *pa
 static void bind(struct job *job, void *context) {
     const struct api_call *command = context;
     const struct cubin_template *bindable = command->module->bindable;
-    if (refuse_binary(job, command->module))
+    const struct binary *binary = command->module->binary;
+    if (!(binary && binary->kind == BINARY_CUBIN) && refuse_binary(job, command->module))
         return;
     if (!bindable) {
-        report_error(job, place_of_file(command->module->ptx->source), "template",
-                     "this is PTX, not a template");
+        report_error(
+            job, binary ? binary_place(binary) : place_of_file(command->module->ptx->source),
+            "template", binary ? "a cubin is not a template" : "this is PTX, not a template");
         report_note(job, NOWHERE, "make one with 'ptxfix assemble --address NAME=late'");
         return;
     }

@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "base/options/options.h"
 #include "binary/package.h"
-#include "binary/zip.h"
 #include "commands/handle.h"
 #include "commands/replay/record.h"
 #include "passes/rules/replace.h"

@@ -210,30 +210,18 @@ bool repair_plan(struct job *job, const struct module *module, bool assembles) {
     return !job_failed(job);
 }
 
-static void report_unconfirmed(struct job *job, const struct module *result, const char *why) {
-    report_remark(job, place_of_file(result->source), "unconfirmed",
-                  "the result of --repair is unconfirmed: %s", why);
-}
-
-/* The first try is quiet, since the warnings of a cubin that nobody keeps are of no use. */
 void repair_confirm(struct job *job, const struct module *result) {
     if (!options_get(job->options, OPTION_REPAIR))
         return;
-    if (!toolkit_offers_ptxas(job)) {
-        report_unconfirmed(job, result, "there is no ptxas to assemble it; --ptxas PATH names one");
-        return;
-    }
-    struct job quiet = dry_run(job, job->options, job->arena);
-    struct assembly assembly = {.is_only_checked = true};
-    if (ptxas_assemble(&quiet, result, &assembly))
-        return;
-    if (!assembly.architecture)
-        report_unconfirmed(job, result, "this ptxas does not know the GPU");
-    else if (quiet.status != PTXFIX_REFUSED)
-        report_unconfirmed(job, result, "ptxas or nvlink could not be run to its end");
-    else if (outgrown_release(job, result->header.version))
-        report_unconfirmed(job, result, "this ptxas is too old for its .version");
-    else if (!ptxas_assemble(job, result, &assembly))
+    struct ptxas_verdict verdict = {.doubt =
+                                        "there is no ptxas to assemble it; --ptxas PATH names one"};
+    if (toolkit_offers_ptxas(job))
+        verdict = ptxas_confirm(job, result);
+    if (verdict.doubt)
+        report_remark(job, place_of_file(result->source), "unconfirmed",
+                      "the result of --repair is unconfirmed: %s", verdict.doubt);
+    if (verdict.refuses &&
+        !ptxas_assemble(job, result, &(struct assembly){.is_only_checked = true}))
         report_unrepaired(job, result);
 }
 

@@ -4,7 +4,6 @@
 #include "base/toolkit/toolkit.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 /* From nvvm.h. Each returns 0 for success. */
 struct nvvm {
@@ -21,43 +20,14 @@ struct nvvm {
     void *program;
 };
 
-static const struct {
-    const char *symbol;
-    size_t offset;
-} entry_points[] = {
-    {"nvvmIRVersion", offsetof(struct nvvm, ir_version)},
-    {"nvvmCreateProgram", offsetof(struct nvvm, create)},
-    {"nvvmDestroyProgram", offsetof(struct nvvm, destroy)},
-    {"nvvmAddModuleToProgram", offsetof(struct nvvm, add)},
-    {"nvvmLazyAddModuleToProgram", offsetof(struct nvvm, add_lazily)},
-    {"nvvmCompileProgram", offsetof(struct nvvm, compile)},
-    {"nvvmGetCompiledResultSize", offsetof(struct nvvm, result_size)},
-    {"nvvmGetCompiledResult", offsetof(struct nvvm, result)},
-    {"nvvmGetProgramLogSize", offsetof(struct nvvm, log_size)},
-    {"nvvmGetProgramLog", offsetof(struct nvvm, log)},
-};
+#define NVVM_FUNCTIONS                                                                             \
+    "nvvmIRVersion nvvmCreateProgram nvvmDestroyProgram nvvmAddModuleToProgram "                   \
+    "nvvmLazyAddModuleToProgram nvvmCompileProgram nvvmGetCompiledResultSize "                     \
+    "nvvmGetCompiledResult nvvmGetProgramLogSize nvvmGetProgramLog"
 
 static void destroy_program(void *resource) {
     struct nvvm *nvvm = resource;
     nvvm->destroy(&nvvm->program);
-}
-
-/* The library stays loaded: it is large, and --repair may come back to it. */
-static struct nvvm *load(struct job *job, const char *path) {
-    struct nvvm *nvvm = NEW(job->arena, struct nvvm);
-    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    for (size_t i = 0; i < COUNT_OF(entry_points); i++) {
-        const void *function = library ? dlsym(library, entry_points[i].symbol) : NULL;
-        if (!function) {
-            report_unavailable(job, NOWHERE, "toolkit", "cannot load libnvvm: %s", dlerror());
-            return NULL;
-        }
-        memcpy((char *)nvvm + entry_points[i].offset, (const void *)&function, sizeof function);
-    }
-    if (nvvm->create(&nvvm->program) != 0)
-        arena_fail(job->arena);
-    arena_defer(job->arena, destroy_program, nvvm);
-    return nvvm;
 }
 
 /* A module that keeps the address of each function, which makes libnvvm emit it whole. LLVM links
@@ -101,9 +71,14 @@ bool nvvm_compile_libdevice(struct job *job, text_vector names, struct text *ptx
     if (!toolkit_libdevice(job, &library, &bitcode_path) ||
         !file_read(job, job->arena, bitcode_path, &bitcode))
         return false;
-    const struct nvvm *nvvm = load(job, library);
-    if (!nvvm)
+    struct nvvm *nvvm = NEW(job->arena, struct nvvm);
+    if (!toolkit_load_library(job->arena, library, NVVM_FUNCTIONS, nvvm)) {
+        report_unavailable(job, NOWHERE, "toolkit", "cannot load libnvvm: %s", dlerror());
         return false;
+    }
+    if (nvvm->create(&nvvm->program) != 0)
+        arena_fail(job->arena);
+    arena_defer(job->arena, destroy_program, nvvm);
     const struct text request = write_request(job->arena, nvvm, names);
     if (nvvm->add(nvvm->program, request.data, request.size, "request") != 0 ||
         nvvm->add_lazily(nvvm->program, bitcode.data, bitcode.size, "libdevice") != 0 ||

@@ -16,19 +16,6 @@
 #define PACKAGES "lib*/python3*/*-packages/"
 #define WHEELS PACKAGES "nvidia/cu*/"
 
-static const char *const root_variables[] = {"CUDA_HOME", "CUDA_PATH"};
-
-/* As NVIDIA's installers, conda, wheels and Debian lay it out. */
-static const char *const library_folders[] = {
-    "lib64",
-    "lib",
-    "targets/x86_64-linux/lib",
-    "targets/sbsa-linux/lib",
-    "targets/aarch64-linux/lib",
-    "lib/x86_64-linux-gnu",
-    "lib/aarch64-linux-gnu",
-};
-
 /* NULL if it is unset or empty. */
 static const char *setting(const char *variable) {
     const char *value = getenv(variable);
@@ -69,8 +56,8 @@ static const char *find_match(struct arena *arena, const char *root, const char 
 
 const char *toolkit_own_file(void) {
     Dl_info own;
-    const bool is_library = dladdr((const void *)root_variables, &own) && own.dli_fname &&
-                            strstr(basename(own.dli_fname), ".so");
+    const bool is_library =
+        dladdr(PACKAGES, &own) && own.dli_fname && strstr(basename(own.dli_fname), ".so");
     return is_library ? own.dli_fname : "/proc/self/exe";
 }
 
@@ -89,47 +76,59 @@ const char *toolkit_packaged(struct arena *arena, const char *pattern) {
     return found;
 }
 
+bool toolkit_load_library(struct arena *arena, const char *file, const char *names,
+                          void *functions) {
+    void *library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    /* The wheel brings copies, for a machine that has none. */
+    const char *copy =
+        library ? NULL : toolkit_packaged(arena, text_format(arena, "ptxfix/%s", file));
+    if (copy)
+        library = dlopen(copy, RTLD_LAZY | RTLD_LOCAL);
+    for (struct text rest = text_of(names); library && rest.size;) {
+        /* ISO C cannot cast this to a function pointer. */
+        const void *address = dlsym(library, text_copy(arena, text_split(&rest, ' ')));
+        if (!address)
+            return false;
+        functions = mempcpy(functions, (const void *)&address, sizeof address);
+    }
+    return library != NULL;
+}
+
+/* ---- Programs ---- */
+
 /* ptxfix-ptxas lists itself, and what it ran, which may be a script or a copy that leads back. */
-static bool leads_to_stand_in(struct arena *arena, const char *path) {
+static bool is_stand_in(struct arena *arena, const char *path) {
     const char *listed = setting("PTXFIX_STAND_INS");
     char resolved[PATH_MAX];
     return listed && realpath(path, resolved) &&
            strstr(listed, text_format(arena, ":%s:", resolved));
 }
 
-/* `path` if it can be run, and is not ptxfix-ptxas under another name. */
-static const char *real_program(struct arena *arena, const char *path) {
+/* FOLDER/NAME if it can be run, and is not ptxfix-ptxas under another name. */
+static const char *program_in(struct arena *arena, const char *folder, const char *name) {
+    const char *path = folder && *folder ? text_format(arena, "%s/%s", folder, name) : NULL;
     char resolved[PATH_MAX];
-    return path && usable(path, X_OK) && realpath(path, resolved) &&
-                   strcmp(strrchr(resolved, '/'), "/ptxfix-ptxas") != 0 &&
-                   !leads_to_stand_in(arena, path)
-               ? path
-               : NULL;
+    const bool is_real = path && usable(path, X_OK) && realpath(path, resolved) &&
+                         strcmp(basename(resolved), "ptxfix-ptxas") != 0;
+    return is_real && !is_stand_in(arena, path) ? path : NULL;
 }
 
 static const char *find_on_path(struct arena *arena, const char *name) {
     const char *found = NULL;
-    for (const char *rest = setting("PATH"); rest && *rest && !found; rest += *rest == ':') {
-        const struct text folder = {rest, strcspn(rest, ":")};
-        if (folder.size > 0)
-            found = real_program(arena, text_format(arena, "%.*s/%s", TEXT_ARGS(folder), name));
-        rest += folder.size;
-    }
+    for (struct text rest = text_of(setting("PATH") ? setting("PATH") : ""); rest.size && !found;)
+        found = program_in(arena, text_copy(arena, text_split(&rest, ':')), name);
     return found;
 }
 
 static const char *find_program(struct arena *arena, const char *name) {
+    static const char *const variables[] = {"CUDA_HOME", "CUDA_PATH"};
+    static const char *const wheels[] = {"nvidia/cu[0-9]*/bin", "nvidia/cuda_nvcc/bin",
+                                         "triton/backends/nvidia/bin"};
     const char *found = find_on_path(arena, name);
-    for (size_t i = 0; i < COUNT_OF(root_variables) && !found; i++) {
-        const char *root = setting(root_variables[i]);
-        if (root)
-            found = real_program(arena, text_format(arena, "%s/bin/%s", root, name));
-    }
-    static const char *const wheels[] = {"nvidia/cu[0-9]*", "nvidia/cuda_nvcc",
-                                         "triton/backends/nvidia"};
+    for (size_t i = 0; i < COUNT_OF(variables) && !found; i++)
+        found = program_in(arena, setting(variables[i]), text_format(arena, "bin/%s", name));
     for (size_t i = 0; i < COUNT_OF(wheels) && !found; i++)
-        found = real_program(
-            arena, toolkit_packaged(arena, text_format(arena, "%s/bin/%s", wheels[i], name)));
+        found = program_in(arena, toolkit_packaged(arena, wheels[i]), name);
     return found;
 }
 
@@ -138,27 +137,21 @@ bool toolkit_offers_ptxas(struct job *job) {
            find_program(job->arena, "ptxas");
 }
 
-static const char *named_ptxas(struct job *job, const char *name, const char *named_by) {
-    const char *found = strchr(name, '/') ? NULL : find_on_path(job->arena, name);
-    if (!found)
-        found = usable(name, X_OK);
-    if (!found)
-        report_unavailable(job, NOWHERE, "toolkit", "cannot run '%s', the ptxas that %s names: %s",
-                           name, named_by, strerror(errno));
-    return found;
-}
-
-static bool names_stand_in(struct arena *arena, const char *name) {
-    return strcmp(name, "ptxfix-ptxas") == 0 || leads_to_stand_in(arena, name);
-}
-
 const char *toolkit_ptxas(struct job *job) {
     const struct option *option = options_get(job->options, OPTION_PTXAS);
-    if (option && !names_stand_in(job->arena, option->text))
-        return named_ptxas(job, option->text, "--ptxas");
-    const char *variable = setting("PTXAS");
-    if (variable && !names_stand_in(job->arena, variable))
-        return named_ptxas(job, variable, "PTXAS");
+    const char *const names[] = {option ? option->text : NULL, setting("PTXAS")};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *name = names[i];
+        if (!name || strcmp(name, "ptxfix-ptxas") == 0 || is_stand_in(job->arena, name))
+            continue;
+        const char *found = strchr(name, '/') ? NULL : find_on_path(job->arena, name);
+        found = found ? found : usable(name, X_OK);
+        if (!found)
+            report_unavailable(job, NOWHERE, "toolkit",
+                               "cannot run '%s', the ptxas that %s names: %s", name,
+                               i == 0 ? "--ptxas" : "PTXAS", strerror(errno));
+        return found;
+    }
     const char *found = find_program(job->arena, "ptxas");
     if (!found) {
         report_unavailable(job, NOWHERE, "toolkit",
@@ -170,46 +163,51 @@ const char *toolkit_ptxas(struct job *job) {
     return found;
 }
 
-const char *toolkit_nvlink(struct job *job, const char *ptxas) {
-    const char *found =
-        usable(text_format(job->arena, "%s/nvlink", folder_of(job->arena, ptxas)), X_OK);
-    if (!found)
-        found = find_program(job->arena, "nvlink");
-    if (!found)
-        report_unavailable(
-            job, NOWHERE, "toolkit",
-            "cannot find nvlink beside '%s', on PATH or under CUDA_HOME or CUDA_PATH", ptxas);
-    return found;
+uint32_t toolkit_release(struct job *job) {
+    const char *ptxas = toolkit_offers_ptxas(job) ? toolkit_ptxas(job) : NULL;
+    const char *release = ptxas ? strstr(process_ask(job, ptxas, "--version"), "release ") : NULL;
+    if (!release)
+        return 0;
+    char *dot;
+    const unsigned long major = strtoul(release + strlen("release "), &dot, 10);
+    return *dot == '.' ? (uint32_t)(100 * major + strtoul(dot + 1, NULL, 10)) : 0;
 }
 
-const char *toolkit_device_runtime(struct job *job, const char *ptxas, const char *nvlink) {
-    struct arena *arena = job->arena;
-    const char *on_path = find_on_path(arena, "nvlink");
-    const char *const roots[] = {
-        text_format(arena, "%s/..", folder_of(arena, ptxas)),
-        text_format(arena, "%s/..", folder_of(arena, nvlink)),
-        setting(root_variables[0]),
-        setting(root_variables[1]),
-        on_path ? text_format(arena, "%s/..", folder_of(arena, on_path)) : NULL,
-    };
-    for (size_t root = 0; root < COUNT_OF(roots); root++)
-        for (size_t i = 0; roots[root] && i < COUNT_OF(library_folders); i++) {
-            const char *path =
-                text_format(arena, "%s/%s/libcudadevrt.a", roots[root], library_folders[i]);
-            if (usable(path, R_OK))
-                return path;
-        }
-    report_unavailable(job, NOWHERE, "toolkit",
-                       "cannot find libcudadevrt.a in the toolkit of '%s' or under CUDA_HOME or "
-                       "CUDA_PATH",
-                       nvlink);
-    return NULL;
-}
+/* ---- Libraries ---- */
 
-/* The folder above that of a program on PATH, or NULL. */
+/* The folder above that of a program, which is sought on PATH unless it is a path; or NULL. */
 static const char *prefix_of(struct arena *arena, const char *name) {
     const char *program = strchr(name, '/') ? name : find_on_path(arena, name);
     return program ? text_format(arena, "%s/..", folder_of(arena, program)) : NULL;
+}
+
+bool toolkit_linker(struct job *job, const char *ptxas, const char **nvlink,
+                    const char **device_runtime) {
+    /* As NVIDIA's installers, wheels, conda and Debian lay it out. */
+    static const char *const layouts[] = {"lib64/libcudadevrt.a", "lib/libcudadevrt.a",
+                                          "targets/*-linux/lib/libcudadevrt.a",
+                                          "lib/*-linux-gnu/libcudadevrt.a"};
+    struct arena *arena = job->arena;
+    *nvlink = program_in(arena, folder_of(arena, ptxas), "nvlink");
+    *nvlink = *nvlink ? *nvlink : find_program(arena, "nvlink");
+    if (!*nvlink) {
+        report_unavailable(
+            job, NOWHERE, "toolkit",
+            "cannot find nvlink beside '%s', on PATH or under CUDA_HOME or CUDA_PATH", ptxas);
+        return false;
+    }
+    const char *const roots[] = {prefix_of(arena, ptxas), prefix_of(arena, *nvlink),
+                                 setting("CUDA_HOME"), setting("CUDA_PATH"),
+                                 prefix_of(arena, "nvlink")};
+    for (size_t root = 0; root < COUNT_OF(roots); root++)
+        for (size_t i = 0; roots[root] && i < COUNT_OF(layouts); i++)
+            if ((*device_runtime = find_match(arena, roots[root], layouts[i])) != NULL)
+                return true;
+    report_unavailable(job, NOWHERE, "toolkit",
+                       "cannot find libcudadevrt.a in the toolkit of '%s' or under CUDA_HOME or "
+                       "CUDA_PATH",
+                       *nvlink);
+    return false;
 }
 
 bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode) {
@@ -226,8 +224,8 @@ bool toolkit_libdevice(struct job *job, const char **library, const char **bitco
     const char *ptxas = option ? option->text : setting("PTXAS");
     const char *const roots[] = {
         prefix_of(arena, ptxas ? ptxas : "ptxas"),
-        setting(root_variables[0]),
-        setting(root_variables[1]),
+        setting("CUDA_HOME"),
+        setting("CUDA_PATH"),
         prefix_of(arena, "nvcc"),
         setting("VIRTUAL_ENV"),
         setting("CONDA_PREFIX"),
@@ -251,20 +249,4 @@ bool toolkit_libdevice(struct job *job, const char **library, const char **bitco
                        "CUDA_HOME or CUDA_PATH, or among Python's packages");
     report_note(job, NOWHERE, "they come with the CUDA toolkit, or with `pip install nvidia-nvvm`");
     return false;
-}
-
-uint32_t toolkit_release(struct job *job) {
-    const char *words[] = {toolkit_offers_ptxas(job) ? toolkit_ptxas(job) : NULL, "--version"};
-    struct arena *arena = arena_child(job->arena);
-    struct workdir *workdir = words[0] ? workdir_open(job, arena) : NULL;
-    struct outcome outcome;
-    const char *release = workdir && workdir_run(workdir, (command_line){words, 2, 0}, &outcome)
-                              ? strstr(outcome.log.data, "release ")
-                              : NULL;
-    arena_free(arena);
-    if (!release)
-        return 0;
-    char *dot;
-    const unsigned long major = strtoul(release + strlen("release "), &dot, 10);
-    return *dot == '.' ? (uint32_t)(100 * major + strtoul(dot + 1, NULL, 10)) : 0;
 }

@@ -7,13 +7,18 @@
 /* False if the user named no ptxas and there is none to find. Reports nothing. */
 bool toolkit_offers_ptxas(struct job *job);
 
-/* Each gives a path, or reports what is missing and returns NULL. */
+/* Its path. Reports that there is none, and returns NULL. */
 const char *toolkit_ptxas(struct job *job);
-/* These two look beside `ptxas` first, so that the versions match. */
-const char *toolkit_nvlink(struct job *job, const char *ptxas);
-const char *toolkit_device_runtime(struct job *job, const char *ptxas, const char *nvlink);
-/* libnvvm and libdevice.10.bc, of one toolkit or wheel. */
+/* These two give the paths of a pair from one toolkit or wheel, or report what is missing. nvlink
+ * and libcudadevrt.a are sought beside `ptxas` first, so that the versions match. */
+bool toolkit_linker(struct job *job, const char *ptxas, const char **nvlink,
+                    const char **device_runtime);
 bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode);
+
+/* Loads a shared library for good. `names` lists functions with spaces between them, and their
+ * addresses go to `functions`, a struct of as many pointers. False if any is missing. */
+bool toolkit_load_library(struct arena *arena, const char *file, const char *names,
+                          void *functions);
 
 /* The real folder of this code, and the file in it: a shared library, or else the program. */
 const char *toolkit_own_folder(struct arena *arena);

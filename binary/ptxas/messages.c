@@ -34,41 +34,28 @@ struct text messages_input(struct arena *arena, const struct module *module) {
     return (struct text){copy, text.size};
 }
 
-enum gravity { GRAVITY_INFO, GRAVITY_WARNING, GRAVITY_ERROR };
-
 /* "ptxas FILE, line 12; error   : TEXT", or "ptxas info    : TEXT". */
 struct message {
-    enum gravity gravity;
+    ptxfix_severity severity;
     unsigned long line; /* 0 if it names none */
     const char *text;
 };
 
 static struct message parse_message(const char *line) {
-    static const struct {
-        const char *label;
-        enum gravity gravity;
-    } labels[] = {
-        {"error   : ", GRAVITY_ERROR},
-        {"fatal   : ", GRAVITY_ERROR},
-        {"warning : ", GRAVITY_WARNING},
-        {"info    : ", GRAVITY_INFO},
-    };
-    struct message message = {GRAVITY_INFO, 0, line};
-    const char *first = NULL;
-    for (size_t i = 0; i < COUNT_OF(labels); i++) {
-        const char *label = strstr(line, labels[i].label);
-        if (label && (!first || label < first)) {
-            first = label;
-            message.gravity = labels[i].gravity;
-            message.text = label + strlen(labels[i].label);
+    static const char *const labels[] = {"info    : ", "warning : ", "error   : ", "fatal   : "};
+    static const ptxfix_severity severities[] = {PTXFIX_NOTE, PTXFIX_WARNING, PTXFIX_ERROR,
+                                                 PTXFIX_ERROR};
+    const char *number = strstr(line, ", line ");
+    for (const char *at = line; *at; at++)
+        for (size_t i = 0; i < COUNT_OF(labels); i++) {
+            const size_t size = strlen(labels[i]);
+            if (strncmp(at, labels[i], size) == 0)
+                return (struct message){
+                    severities[i],
+                    number && number < at ? strtoul(number + strlen(", line "), NULL, 10) : 0,
+                    at + size + strspn(at + size, BLANKS)};
         }
-    }
-    static const char before_number[] = ", line ";
-    const char *number = strstr(line, before_number);
-    if (first && number && number < first)
-        message.line = strtoul(number + strlen(before_number), NULL, 10);
-    message.text += strspn(message.text, BLANKS);
-    return message;
+    return (struct message){PTXFIX_NOTE, 0, line + strspn(line, BLANKS)};
 }
 
 struct relay {
@@ -104,7 +91,7 @@ static struct text quoted_name(struct message message) {
 static struct place place_of_message(struct relay *relay, struct message message) {
     if (message.line > 0)
         return place_of_line(relay, message.line);
-    if (message.gravity == GRAVITY_INFO)
+    if (message.severity == PTXFIX_NOTE)
         return NOWHERE;
     const struct symbol *symbol = module_find(relay->module, quoted_name(message));
     return symbol ? place_in(relay->module, symbol->span) : place_of_file(relay->module->source);
@@ -145,9 +132,9 @@ static void relay_message(struct relay *relay, struct message message) {
     struct job *job = relay->job;
     const struct place place = place_of_message(relay, message);
     const struct advice advice = advice_for(message.text);
-    if (message.gravity == GRAVITY_INFO)
+    if (message.severity == PTXFIX_NOTE)
         report_remark(job, place, relay->tool, "%s", message.text);
-    else if (message.gravity == GRAVITY_WARNING)
+    else if (message.severity == PTXFIX_WARNING)
         report_warning(job, place, relay->tool, "%s", message.text);
     else if (advice.status == PTXFIX_USAGE)
         report_usage(job, NOWHERE, "%s: %s", relay->tool, message.text);
@@ -155,7 +142,7 @@ static void relay_message(struct relay *relay, struct message message) {
         report_unavailable(job, NOWHERE, relay->tool, "%s", message.text);
     else
         report_error(job, place, relay->tool, "%s", message.text);
-    if (message.gravity == GRAVITY_ERROR)
+    if (message.severity == PTXFIX_ERROR)
         note_demangled(job, quoted_name(message));
     if (advice.remedy)
         report_note(job, NOWHERE, "%s", advice.remedy);
@@ -173,7 +160,8 @@ void messages_relay(struct job *job, const struct module *module, const char *to
             *file = '\0';
         const struct message message = parse_message(line);
         const bool sums_up = job_failed(job) && strstr(line, "assembly aborted due to errors");
-        if (*message.text && !sums_up)
+        /* Newer releases say that -pic, which only a template gives, no longer does anything. */
+        if (*message.text && !sums_up && !strstr(line, "'--position-independent-code'"))
             relay_message(&relay, message);
     }
 }

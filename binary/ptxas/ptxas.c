@@ -19,6 +19,7 @@ struct assembler {
     command_line options; /* of ptxas, beyond its files and the architecture */
     const char *ptxas, *nvlink, *device_runtime;
     struct workdir *workdir;
+    struct outcome outcome; /* of the latest run */
 };
 
 static bool is_runtime_function(const struct symbol *symbol) {
@@ -94,11 +95,7 @@ static bool find_tools(struct assembler *assembler) {
     /* With -Xptxas -c, linking is left to the user. */
     if (!use || has_option(assembler->options, "-c", "--compile-only"))
         return true;
-    assembler->nvlink = toolkit_nvlink(job, assembler->ptxas);
-    if (assembler->nvlink)
-        assembler->device_runtime =
-            toolkit_device_runtime(job, assembler->ptxas, assembler->nvlink);
-    if (!assembler->device_runtime) {
+    if (!toolkit_linker(job, assembler->ptxas, &assembler->nvlink, &assembler->device_runtime)) {
         report_note(job, place_in(assembler->module, use->span),
                     "'%.*s' must be linked from the device runtime: set CUDA_HOME to a toolkit "
                     "that has nvlink and libcudadevrt.a",
@@ -112,119 +109,130 @@ static bool find_tools(struct assembler *assembler) {
 
 /* ---- Running the tools ---- */
 
+/* ptxas loops for ever on some legal code. This is many times what it otherwise needs. */
+static uint32_t time_limit(const struct module *module) {
+    return 10 + module->source->size / 10000;
+}
+
 /* ptxas and nvlink take the same form of command. */
 static bool run_tool(struct assembler *assembler, const char *program, command_line options,
-                     const char *input, const char *output, struct outcome *outcome) {
+                     const char *input, const char *output) {
     struct arena *arena = assembler->job->arena;
+    const struct assembly *assembly = assembler->assembly;
+    const char *const start[] = {program, text_format(arena, "-arch=%s", assembly->architecture),
+                                 "-o", output, input};
     command_line command = {0};
-    VECTOR_PUSH(arena, &command, program);
-    VECTOR_PUSH(arena, &command, text_format(arena, "-arch=%s", assembler->assembly->architecture));
-    VECTOR_PUSH(arena, &command, "-o");
-    VECTOR_PUSH(arena, &command, output);
-    VECTOR_PUSH(arena, &command, input);
-    for (uint32_t i = 0; i < options.count; i++)
-        VECTOR_PUSH(arena, &command, options.items[i]);
-    return workdir_run(assembler->workdir, command, outcome);
+    for (size_t i = 0; i < COUNT_OF(start) + options.count; i++)
+        VECTOR_PUSH(arena, &command,
+                    i < COUNT_OF(start) ? start[i] : options.items[i - COUNT_OF(start)]);
+    const bool has_limit = assembly->is_only_checked || assembly->is_trial;
+    return workdir_run(assembler->workdir, command, has_limit ? time_limit(assembler->module) : 0,
+                       &assembler->outcome);
 }
 
 static bool accept_outcome(struct assembler *assembler, const char *tool, const char *program,
-                           const char *output, struct outcome outcome) {
+                           const char *output) {
     struct job *job = assembler->job;
-    messages_relay(job, assembler->module, tool, outcome.log.data);
+    messages_relay(job, assembler->module, tool, assembler->outcome.log.data);
     if (job_failed(job))
         return false;
-    if (outcome.status != 0)
+    if (assembler->outcome.status != 0)
         report_unavailable(job, NOWHERE, "toolkit", "'%s' failed with exit status %d", program,
-                           outcome.status);
+                           assembler->outcome.status);
     else if (access(output, R_OK) != 0)
         report_unavailable(job, NOWHERE, "toolkit", "'%s' wrote no cubin", program);
     return !job_failed(job);
 }
 
-static bool choose_stand_in(struct assembler *assembler) {
-    const char *words[] = {assembler->ptxas, "--help"};
-    struct assembly *assembly = assembler->assembly;
-    struct outcome help;
-    if (!workdir_run(assembler->workdir, (command_line){words, COUNT_OF(words), 0}, &help))
-        return false;
-    assembly->architecture =
-        architecture_stand_in(assembler->job, assembler->module, assembly, help.log.data);
-    return assembly->architecture != NULL;
-}
-
-/* A warning about an option of ours is of no use to the user. */
-static struct text without_line(struct arena *arena, struct text log, const char *phrase) {
-    struct builder kept = {.arena = arena};
-    while (log.size) {
-        const struct text line = text_split(&log, '\n');
-        if (!memmem(line.data, line.size, phrase, strlen(phrase)))
-            builder_printf(&kept, "%.*s\n", TEXT_ARGS(line));
-    }
-    return builder_text(&kept);
+/* A template wants addresses in the instructions. From sm_100 on they have to be in data instead:
+ * see template/extract.c. */
+static const char *pic_option(const struct assembly *assembly) {
+    return target_named(text_of(assembly->architecture)).sm < 100 ? "-pic=false" : "-pic=true";
 }
 
 /* Tries, and tries again if ptxas objects: asking first what it knows would cost every run a second
  * process. */
 static bool run_ptxas(struct assembler *assembler, const char *input, const char *output) {
-    struct arena *arena = assembler->job->arena;
-    bool turns_pic_off = assembler->assembly->needs_absolute_addresses, has_stand_in = false;
-    if (turns_pic_off)
-        VECTOR_PUSH(arena, &assembler->options, "-pic=false");
-    struct outcome outcome;
-    while (run_tool(assembler, assembler->ptxas, assembler->options, input, output, &outcome)) {
-        if (turns_pic_off && strstr(outcome.log.data, "Unknown option 'pic'")) {
-            /* A ptxas that lacks the option, such as 11.8, makes no such code anyway. */
-            turns_pic_off = false;
-            assembler->options.count--;
-        } else if (!has_stand_in && strstr(outcome.log.data, "not defined for option 'gpu-name'")) {
+    struct job *job = assembler->job;
+    struct assembly *assembly = assembler->assembly;
+    bool sets_pic = assembly->is_template, has_stand_in = false;
+    while (assembly->architecture) {
+        if (sets_pic)
+            VECTOR_PUSH(job->arena, &assembler->options, pic_option(assembly));
+        if (!run_tool(assembler, assembler->ptxas, assembler->options, input, output))
+            return false;
+        assembler->options.count -= sets_pic;
+        const char *log = assembler->outcome.log.data;
+        if (sets_pic && strstr(log, "Unknown option 'pic'")) {
+            sets_pic = false; /* such a ptxas, as 11.8, makes no position-independent code */
+        } else if (!has_stand_in && strstr(log, "not defined for option 'gpu-name'")) {
             has_stand_in = true;
-            if (!choose_stand_in(assembler))
-                return false;
+            assembly->architecture = architecture_stand_in(
+                job, assembler->module, assembly, process_ask(job, assembler->ptxas, "--help"));
         } else {
-            if (turns_pic_off)
-                outcome.log = without_line(arena, outcome.log, "'--position-independent-code'");
-            assembler->assembly->is_ptxas_too_old =
-                strstr(outcome.log.data, "Unsupported .version") != NULL;
-            return accept_outcome(assembler, "ptxas", assembler->ptxas, output, outcome);
+            return accept_outcome(assembler, "ptxas", assembler->ptxas, output);
         }
     }
     return false;
 }
 
-static bool run_nvlink(struct assembler *assembler, const char *input, const char *output) {
-    const command_line libraries = {&assembler->device_runtime, 1, 0};
-    struct outcome outcome;
-    return run_tool(assembler, assembler->nvlink, libraries, input, output, &outcome) &&
-           accept_outcome(assembler, "nvlink", assembler->nvlink, output, outcome);
+static bool make_cubin(struct assembler *assembler) {
+    struct job *job = assembler->job;
+    struct workdir *workdir = assembler->workdir;
+    const char *input = workdir_path(workdir, "module.ptx");
+    const char *cubin = workdir_path(workdir, "module.cubin");
+    if (!workdir_write(workdir, input, messages_input(job->arena, assembler->module)) ||
+        !run_ptxas(assembler, input, cubin))
+        return false;
+    if (assembler->assembly->linked) {
+        const command_line libraries = {&assembler->device_runtime, 1, 0};
+        input = cubin;
+        cubin = workdir_path(workdir, "linked.cubin");
+        if (!run_tool(assembler, assembler->nvlink, libraries, input, cubin) ||
+            !accept_outcome(assembler, "nvlink", assembler->nvlink, cubin))
+            return false;
+    }
+    return file_read(job, job->arena, cubin, &assembler->assembly->cubin);
 }
 
-static bool make_cubin(struct assembler *assembler, struct arena *scratch) {
+static bool assemble(struct assembler *assembler) {
     struct job *job = assembler->job;
-    struct workdir *workdir = workdir_open(job, scratch);
-    if (!workdir)
+    struct assembly *assembly = assembler->assembly;
+    assembly->linked = false;
+    assembly->architecture = architecture_wanted(job, assembler->module, assembly->device_sm);
+    if (!assembly->architecture || !read_options(assembler) || !find_tools(assembler))
         return false;
-    assembler->workdir = workdir;
-    const bool links = assembler->assembly->linked;
-    const char *input = workdir_path(workdir, "module.ptx");
-    const char *assembled = workdir_path(workdir, "module.cubin");
-    const char *result = links ? workdir_path(workdir, "linked.cubin") : assembled;
-    return workdir_write(workdir, input, messages_input(scratch, assembler->module)) &&
-           run_ptxas(assembler, input, assembled) &&
-           (!links || run_nvlink(assembler, assembled, result)) &&
-           file_read(job, job->arena, result, &assembler->assembly->cubin);
+    if (!assembly->is_only_checked &&
+        !(assembler->module = workarounds_for_compiler(job, assembler->module, false)))
+        return false;
+    struct arena *scratch = arena_child(job->arena);
+    assembler->workdir = workdir_open(job, scratch);
+    const bool made = assembler->workdir && make_cubin(assembler);
+    arena_free(scratch);
+    return made;
 }
 
 bool ptxas_assemble(struct job *job, const struct module *module, struct assembly *assembly) {
-    struct assembler assembler = {.job = job, .module = module, .assembly = assembly};
-    assembly->linked = false;
-    assembly->architecture = architecture_wanted(job, module, assembly->device_sm);
-    if (!assembly->architecture || !read_options(&assembler) || !find_tools(&assembler))
-        return false;
-    if (!assembly->is_only_checked &&
-        !(assembler.module = workarounds_for_compiler(job, module, false)))
-        return false;
-    struct arena *scratch = arena_child(job->arena);
-    const bool made = make_cubin(&assembler, scratch);
-    arena_free(scratch);
-    return made;
+    return assemble(&(struct assembler){.job = job, .module = module, .assembly = assembly});
+}
+
+struct ptxas_verdict ptxas_confirm(struct job *job, const struct module *module) {
+    struct job quiet = {.arena = job->arena, .options = job->options, .signals = job->signals};
+    struct assembly assembly = {.is_only_checked = true};
+    struct assembler assembler = {.job = &quiet, .module = module, .assembly = &assembly};
+    if (assemble(&assembler))
+        return (struct ptxas_verdict){0};
+    const char *log = assembler.outcome.log.data, *doubt = NULL;
+    if (assembler.outcome.is_out_of_time)
+        doubt = text_format(job->arena,
+                            "ptxas did not finish within %u seconds of processor time, and may "
+                            "loop for ever on this code",
+                            (unsigned)time_limit(module));
+    else if (!assembly.architecture)
+        doubt = "this ptxas does not know the GPU";
+    else if (quiet.status != PTXFIX_REFUSED)
+        doubt = "ptxas or nvlink could not be run to its end";
+    else if (log && strstr(log, "Unsupported .version"))
+        doubt = "this ptxas is too old for its .version";
+    return (struct ptxas_verdict){doubt == NULL, doubt};
 }

@@ -1,5 +1,8 @@
-/* From the relocations that ptxas leaves for the placeholders to a template's patches. */
-#include "base/bytes.h"
+/* From the relocations that ptxas leaves for the placeholders to a template's patches.
+ *
+ * From sm_100 on, a cubin has a second copy of its code, with symbols and relocations of its own.
+ * Its instructions are undocumented, so they cannot be patched. But its data are the very bytes of
+ * the first copy's, and position-independent code has its addresses only there. */
 #include "binary/cubin.h"
 #include "binary/template/template.h"
 #include "passes/memory/bindings.h"
@@ -8,11 +11,10 @@
 #include <string.h>
 
 #define INSTRUCTION_BYTES 16
-#define SECTION_OF_PLACEHOLDERS (NO_INDEX - 1)
 
 /* Each architecture and relocation here is compared with nvdisasm by the tests. */
-static const uint32_t verified_architectures[] = {75, 80,  86,  87,  88,  89,
-                                                  90, 100, 103, 110, 120, 121};
+static const uint8_t verified_architectures[] = {75, 80,  86,  87,  88,  89,
+                                                 90, 100, 103, 110, 120, 121};
 
 static const struct relocation_kind {
     uint32_t type;
@@ -32,11 +34,12 @@ struct extractor {
     struct job *job;
     struct place place;
     const struct late_symbols *late;
+    struct table placeholders; /* to indices in `late` */
     struct cubin cubin;
-    char *copy;        /* of the image, which loses the relocations */
-    uint32_t *late_of; /* by ELF symbol: an index in `late`, SECTION_OF_PLACEHOLDERS or NO_INDEX */
-    uint32_t home;     /* the section that holds the placeholders, or NO_INDEX */
+    char *copy;    /* of the image, which loses the relocations */
+    uint32_t home; /* the section that holds the placeholders, or NO_INDEX */
     VECTOR(struct template_patch) patches;
+    uint32_t *patch_at; /* by offset in the image */
 };
 
 PRINTF_LIKE(2, 3)
@@ -52,37 +55,12 @@ static bool refuse(const struct extractor *extractor, const char *format, ...) {
     return false;
 }
 
-static bool architecture_is_verified(uint32_t sm) {
-    for (size_t i = 0; i < COUNT_OF(verified_architectures); i++)
-        if (verified_architectures[i] == sm)
-            return true;
-    return false;
-}
-
 static const struct relocation_kind *kind_of(uint32_t type, const struct elf_section *target) {
     const bool in_code = (target->header.sh_flags & SHF_EXECINSTR) != 0;
     for (size_t i = 0; i < COUNT_OF(verified_relocations); i++)
         if (verified_relocations[i].type == type && verified_relocations[i].in_code == in_code)
             return &verified_relocations[i];
     return NULL;
-}
-
-static void find_placeholders(struct extractor *extractor) {
-    struct arena *arena = extractor->job->arena;
-    const struct cubin *cubin = &extractor->cubin;
-    struct table placeholders = {0};
-    for (uint32_t i = 0; i < extractor->late->list.count; i++)
-        *table_slot(arena, &placeholders, text_of(extractor->late->list.items[i].placeholder)) = i;
-    extractor->home = NO_INDEX;
-    extractor->late_of = NEW_ARRAY(arena, uint32_t, cubin->symbol_count);
-    for (uint32_t i = 0; i < cubin->symbol_count; i++) {
-        extractor->late_of[i] = table_get(&placeholders, cubin->symbols[i].name);
-        if (extractor->late_of[i] != NO_INDEX)
-            extractor->home = cubin->symbols[i].section;
-    }
-    for (uint32_t i = 0; i < cubin->symbol_count; i++)
-        if (cubin->symbols[i].is_section && cubin->symbols[i].section == extractor->home)
-            extractor->late_of[i] = SECTION_OF_PLACEHOLDERS;
 }
 
 /* ptxas leaves the field zero. Anything else would be an addend that we have never seen. */
@@ -96,42 +74,62 @@ static bool field_is_blank(const struct relocation_kind *kind, struct text conte
 }
 
 static bool add_patch(struct extractor *extractor, const struct elf_section *target,
-                      struct cubin_relocation relocation) {
-    const uint32_t symbol = extractor->late_of[relocation.symbol];
-    if (symbol == SECTION_OF_PLACEHOLDERS)
-        return refuse(extractor, "a relocation in %.*s does not say which variable it means",
-                      TEXT_ARGS(target->name));
-    const char *name = extractor->late->list.items[symbol].name;
-    const struct relocation_kind *kind = kind_of(relocation.type, target);
-    if (kind == NULL || !field_is_blank(kind, target->contents, relocation.offset))
+                      const Elf64_Rela *relocation, uint32_t symbol) {
+    const uint32_t type = (uint32_t)ELF64_R_TYPE(relocation->r_info);
+    const struct relocation_kind *kind = kind_of(type, target);
+    if (kind == NULL || !field_is_blank(kind, target->contents, relocation->r_offset))
         return refuse(extractor,
                       "'%s' needs relocation type 0x%" PRIx32 " at %.*s+0x%" PRIx64
                       ", which is not verified%s",
-                      name, relocation.type, TEXT_ARGS(target->name), relocation.offset,
-                      kind == NULL ? "" : " in such a place");
-    const uint64_t offset = target->header.sh_offset + relocation.offset + kind->skip;
+                      extractor->late->list.items[symbol].name, type, TEXT_ARGS(target->name),
+                      relocation->r_offset, kind == NULL ? "" : " in such a place");
+    const uint64_t offset = target->header.sh_offset + relocation->r_offset + kind->skip;
+    extractor->patch_at[offset] = extractor->patches.count;
     VECTOR_PUSH(extractor->job->arena, &extractor->patches,
                 (struct template_patch){symbol, (uint32_t)offset, kind->first, kind->width,
-                                        relocation.addend});
+                                        relocation->r_addend});
     return true;
 }
 
-/* Turns the relocations of placeholders into patches, and compacts the rest, in place, for the
- * driver. */
-static bool extract_section(struct extractor *extractor, const struct elf_section *section) {
+/* A relocation of the second copy may go only if a patch stores that address in the same place. */
+static bool match_patch(const struct extractor *extractor, const struct elf_section *target,
+                        const Elf64_Rela *relocation, uint32_t symbol) {
+    const uint32_t patch =
+        relocation->r_offset < target->contents.size
+            ? extractor->patch_at[target->header.sh_offset + relocation->r_offset]
+            : NO_INDEX;
+    return (patch != NO_INDEX && extractor->patches.items[patch].symbol == symbol &&
+            extractor->patches.items[patch].addend == relocation->r_addend) ||
+           refuse(extractor,
+                  "%.*s holds a second copy of the code, in which '%s' cannot be patched",
+                  TEXT_ARGS(target->name), extractor->late->list.items[symbol].name);
+}
+
+/* Takes out the relocations of placeholders, and compacts the rest, in place, for the driver. */
+static bool extract_section(struct extractor *extractor, const struct elf_section *section,
+                            const struct cubin *cubin) {
+    const struct elf_section *target = &cubin->elf.sections[section->header.sh_info];
     const size_t entry_size = elf_relocation_size(section);
     char *entries = extractor->copy + section->header.sh_offset;
     Elf64_Shdr header = section->header;
     header.sh_size = 0;
-    for (size_t at = 0; at < section->contents.size; at += entry_size) {
-        const struct cubin_relocation relocation = cubin_relocation_at(section, at);
-        if (relocation.symbol >= extractor->cubin.symbol_count)
+    Elf64_Rela relocation = {0}; /* a REL entry has no addend */
+    for (size_t at = 0; bytes_copy(section->contents, at, &relocation, entry_size);
+         at += entry_size) {
+        if (ELF64_R_SYM(relocation.r_info) >= cubin->symbol_count)
             return refuse(extractor, "%.*s names a symbol that the cubin lacks",
                           TEXT_ARGS(section->name));
-        if (extractor->late_of[relocation.symbol] == NO_INDEX) {
-            memcpy(entries + header.sh_size, section->contents.data + at, entry_size);
+        const struct cubin_symbol *symbol = &cubin->symbols[ELF64_R_SYM(relocation.r_info)];
+        const uint32_t late = table_get(&extractor->placeholders, symbol->name);
+        if (symbol->is_section && symbol->section == extractor->home)
+            return refuse(extractor, "a relocation in %.*s does not say which variable it means",
+                          TEXT_ARGS(target->name));
+        if (late == NO_INDEX) {
+            memcpy(entries + header.sh_size, &relocation, entry_size);
             header.sh_size += entry_size;
-        } else if (!add_patch(extractor, &extractor->cubin.sections[header.sh_info], relocation)) {
+        } else if (header.sh_type == SHT_CUDA_SECOND_RELA
+                       ? !match_patch(extractor, target, &relocation, late)
+                       : !add_patch(extractor, target, &relocation, late)) {
             return false;
         }
     }
@@ -140,78 +138,67 @@ static bool extract_section(struct extractor *extractor, const struct elf_sectio
     return true;
 }
 
+/* The first copy's sections come first, so its patches are known when the second needs them. */
+static bool extract_sections(struct extractor *extractor) {
+    struct cubin cubin = extractor->cubin; /* with the symbols of `table` */
+    for (uint32_t i = 0, table = NO_INDEX; i < cubin.elf.section_count; i++) {
+        const struct elf_section *section = &cubin.elf.sections[i];
+        if (!elf_relocation_size(section) || !section->contents.size)
+            continue;
+        if (table != section->header.sh_link &&
+            !cubin_read_symbols(extractor->job->arena, &cubin, table = section->header.sh_link))
+            return refuse(extractor, "%.*s has no symbols", TEXT_ARGS(section->name));
+        if (!extract_section(extractor, section, &cubin))
+            return false;
+    }
+    return true;
+}
+
+static bool is_placeholder(const struct extractor *extractor, const struct cubin_symbol *symbol) {
+    return table_get(&extractor->placeholders, symbol->name) != NO_INDEX;
+}
+
 /* Allocating variables is most of the cost of loading a module, so a section that holds only
  * placeholders is emptied. That has been verified on a GPU only for sm_90. */
 static void drop_placeholders(const struct extractor *extractor) {
     const struct cubin *cubin = &extractor->cubin;
-    if (cubin->sm != 90 || extractor->home >= cubin->section_count)
+    const struct cubin_symbol *const end = cubin->symbols + cubin->symbol_count;
+    if (cubin->sm != 90 || extractor->home >= cubin->elf.section_count)
         return;
-    for (uint32_t i = 0; i < cubin->symbol_count; i++)
-        if (extractor->late_of[i] == NO_INDEX && cubin->symbols[i].section == extractor->home)
+    for (const struct cubin_symbol *each = cubin->symbols; each < end; each++)
+        if (each->section == extractor->home && !each->is_section &&
+            !is_placeholder(extractor, each))
             return;
-    for (uint32_t i = 0; i < cubin->symbol_count; i++)
-        if (extractor->late_of[i] < SECTION_OF_PLACEHOLDERS)
-            memset(extractor->copy + cubin->symbols[i].entry_offset, 0, sizeof(Elf64_Sym));
-    const size_t header = cubin->sections[extractor->home].header_offset;
+    for (const struct cubin_symbol *each = cubin->symbols; each < end; each++)
+        if (is_placeholder(extractor, each))
+            memset(extractor->copy + each->entry_offset, 0, sizeof(Elf64_Sym));
+    const size_t header = cubin->elf.sections[extractor->home].header_offset;
     memset(extractor->copy + header + offsetof(Elf64_Shdr, sh_size), 0, sizeof(Elf64_Xword));
-}
-
-static bool is_second_copy(const struct elf_section *section) {
-    return text_starts_with(section->name, ".nv.capmerc.") ||
-           text_starts_with(section->name, ".nv.merc.");
-}
-
-/* From sm_100 on, the last sections hold the code again, in an undocumented form that has its own
- * relocations. Code made from that copy would use the placeholders, so the cubin loses it. */
-static bool drop_second_copy(struct extractor *extractor) {
-    struct cubin *cubin = &extractor->cubin;
-    const uint32_t count = cubin->section_count;
-    while (cubin->section_count && is_second_copy(&cubin->sections[cubin->section_count - 1])) {
-        cubin->section_count--;
-    }
-    for (uint32_t i = 0; i < cubin->section_count; i++) {
-        if (is_second_copy(&cubin->sections[i])) {
-            return refuse(extractor, "%.*s holds a second copy of the code that cannot be removed",
-                          TEXT_ARGS(cubin->sections[i].name));
-        }
-    }
-    if (cubin->section_count == count) {
-        return true;
-    }
-    little_endian_store(extractor->copy + offsetof(Elf64_Ehdr, e_shnum), sizeof(Elf64_Half),
-                        cubin->section_count);
-    return count < SHN_LORESERVE || refuse(extractor, "the cubin has too many sections");
-}
-
-static bool check_cubin(struct extractor *extractor, struct text image, const char *architecture) {
-    const struct cubin *cubin = &extractor->cubin;
-    if (!cubin_read(extractor->job->arena, image, &extractor->cubin) || cubin->sm == 0)
-        return refuse(extractor, "what ptxas made for %s is no cubin of a known kind",
-                      architecture);
-    if (!architecture_is_verified(cubin->sm))
-        return refuse(extractor,
-                      "patching sm_%" PRIu32 " is not verified; that of sm_75 to sm_121 is",
-                      cubin->sm);
-    return cubin->is_executable ||
-           refuse(extractor, "ptxas made an object that is still to be linked");
 }
 
 bool template_extract(struct job *job, struct text image, const struct late_symbols *late,
                       struct cubin_template *bindable) {
-    struct extractor extractor = {
-        .job = job, .place = place_of_file(bindable->source), .late = late};
-    if (!check_cubin(&extractor, image, bindable->architecture))
-        return false;
+    struct extractor extractor = {job, place_of_file(bindable->source), late, .home = NO_INDEX};
+    const struct cubin *cubin = &extractor.cubin;
+    if (!cubin_read(job->arena, image, &extractor.cubin) || cubin->sm == 0)
+        return refuse(&extractor, "what ptxas made for %s is no cubin of a known kind",
+                      bindable->architecture);
+    if (!memchr(verified_architectures, (int)cubin->sm, sizeof verified_architectures))
+        return refuse(&extractor,
+                      "patching sm_%" PRIu32 " is not verified; that of sm_75 to sm_121 is",
+                      cubin->sm);
+    if (cubin->elf.header.e_type != ET_EXEC)
+        return refuse(&extractor, "ptxas made an object that is still to be linked");
     extractor.copy = arena_copy(job->arena, image.data, image.size, 1);
-    if (!drop_second_copy(&extractor)) {
+    extractor.patch_at = no_indices(job->arena, image.size);
+    for (uint32_t i = 0; i < late->list.count; i++)
+        *table_slot(job->arena, &extractor.placeholders, text_of(late->list.items[i].placeholder)) =
+            i;
+    for (uint32_t i = 0; i < cubin->symbol_count; i++)
+        if (is_placeholder(&extractor, &cubin->symbols[i]))
+            extractor.home = cubin->symbols[i].section;
+    if (!extract_sections(&extractor))
         return false;
-    }
-    find_placeholders(&extractor);
-    for (uint32_t i = 0; i < extractor.cubin.section_count; i++) {
-        const struct elf_section *section = &extractor.cubin.sections[i];
-        if (elf_relocation_size(section) != 0 && !extract_section(&extractor, section))
-            return false;
-    }
     drop_placeholders(&extractor);
     bindable->patches = extractor.patches.items;
     bindable->patch_count = extractor.patches.count;

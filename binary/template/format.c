@@ -30,195 +30,145 @@ static uint32_t checksum(const char *data, size_t size) {
     return ~crc;
 }
 
-/* ---- Writing ---- */
+/* ---- The fields ---- */
 
-static void put_u32(struct builder *out, uint64_t value) {
-    char bytes[4];
-    little_endian_store(bytes, 4, value);
-    builder_append(out, (struct text){bytes, sizeof bytes});
-}
-
-static void put_text(struct builder *out, struct text text) {
-    put_u32(out, text.size);
-    builder_append(out, text);
-}
-
-static void put_kernel(struct builder *out, const struct template_kernel *kernel) {
-    put_text(out, text_of(kernel->name));
-    put_u32(out, kernel->layout.size);
-    put_u32(out, kernel->layout.count);
-    for (uint32_t i = 0; i < kernel->layout.count; i++) {
-        const struct parameter *parameter = &kernel->layout.parameters[i];
-        put_text(out, parameter->name);
-        put_text(out, text_of(type_name(parameter->type)));
-        put_u32(out, parameter->is_aggregate);
-        put_u32(out, parameter->offset);
-        put_u32(out, parameter->size);
-        put_u32(out, parameter->alignment);
-    }
-}
-
-struct text template_write(struct arena *arena, const struct cubin_template *bindable) {
-    struct builder out = {.arena = arena};
-    builder_append(&out, (struct text){magic, sizeof magic});
-    put_u32(&out, TEMPLATE_FORMAT_VERSION);
-    builder_repeat(&out, '\0', HEADER_BYTES - CHECKSUM_AT);
-    put_text(&out, text_of(bindable->architecture));
-    put_u32(&out, bindable->symbol_count);
-    for (uint32_t i = 0; i < bindable->symbol_count; i++) {
-        put_text(&out, text_of(bindable->symbols[i].name));
-        put_u32(&out, bindable->symbols[i].alignment);
-        put_u32(&out, bindable->symbols[i].is_pointer);
-    }
-    put_u32(&out, bindable->patch_count);
-    for (uint32_t i = 0; i < bindable->patch_count; i++) {
-        const struct template_patch *patch = &bindable->patches[i];
-        put_u32(&out, patch->symbol);
-        put_u32(&out, patch->offset);
-        put_u32(&out, patch->first);
-        put_u32(&out, patch->width);
-        put_u32(&out, (uint64_t)patch->addend);
-        put_u32(&out, (uint64_t)patch->addend >> 32);
-    }
-    put_u32(&out, bindable->kernel_count);
-    for (uint32_t i = 0; i < bindable->kernel_count; i++)
-        put_kernel(&out, &bindable->kernels[i]);
-    put_text(&out, bindable->cubin);
-    little_endian_store(out.data + SIZE_AT, 4, out.size);
-    little_endian_store(out.data + CHECKSUM_AT, 4,
-                        checksum(out.data + SIZE_AT, out.size - SIZE_AT));
-    return builder_text(&out);
-}
-
-/* ---- Reading. Anyone can recompute the checksum, so every field is validated. ---- */
-
-/* After a fault, every read gives zero or nothing. */
-struct template_reader {
-    struct arena *arena;
-    struct text rest;
-    bool faulty;
+/* The same functions write a template and read one, so that the two cannot disagree. Each takes the
+ * value to write, and returns the value that was written or read. Anyone can recompute the
+ * checksum, so every field is validated; after a fault, every read gives zero or nothing. */
+struct stream {
+    struct builder out; /* while reading, only its arena is used */
+    struct text rest;   /* what is still to be read; `data` is NULL while writing */
+    bool is_faulty;
 };
 
-static void require(struct template_reader *reader, bool holds) {
-    reader->faulty |= !holds;
+static void require(struct stream *stream, bool holds) {
+    stream->is_faulty |= !holds && stream->rest.data;
 }
 
-static struct text take(struct template_reader *reader, size_t size) {
-    require(reader, size <= reader->rest.size);
-    const struct text taken = {reader->rest.data, reader->faulty ? 0 : size};
-    reader->rest = (struct text){taken.data + taken.size, reader->rest.size - taken.size};
-    return taken;
+static struct text bytes_field(struct stream *stream, struct text bytes) {
+    if (!stream->rest.data) {
+        builder_append(&stream->out, bytes);
+        return bytes;
+    }
+    require(stream, bytes.size <= stream->rest.size);
+    bytes = (struct text){stream->rest.data, stream->is_faulty ? 0 : bytes.size};
+    stream->rest = (struct text){bytes.data + bytes.size, stream->rest.size - bytes.size};
+    return bytes;
 }
 
-static uint32_t take_u32(struct template_reader *reader) {
-    const struct text bytes = take(reader, 4);
+static uint32_t u32_field(struct stream *stream, uint64_t value) {
+    char stored[4];
+    little_endian_store(stored, sizeof stored, value);
+    const struct text bytes = bytes_field(stream, (struct text){stored, sizeof stored});
     return (uint32_t)little_endian_load(bytes.data, bytes.size);
 }
 
-static bool take_flag(struct template_reader *reader) {
-    const uint32_t flag = take_u32(reader);
-    require(reader, flag <= 1);
+static bool flag_field(struct stream *stream, bool value) {
+    const uint32_t flag = u32_field(stream, value);
+    require(stream, flag <= 1);
     return flag == 1;
 }
 
-static uint32_t take_alignment(struct template_reader *reader) {
-    const uint32_t alignment = take_u32(reader);
-    require(reader, alignment != 0 && (alignment & (alignment - 1)) == 0);
+static uint32_t alignment_field(struct stream *stream, uint32_t alignment) {
+    alignment = u32_field(stream, alignment);
+    require(stream, alignment != 0 && (alignment & (alignment - 1)) == 0);
     return alignment;
 }
 
-static uint32_t take_count(struct template_reader *reader) {
-    const uint32_t count = take_u32(reader);
-    require(reader, count <= reader->rest.size / SHORTEST_RECORD);
-    return reader->faulty ? 0 : count;
+static struct text text_field(struct stream *stream, struct text text) {
+    return bytes_field(stream, (struct text){text.data, u32_field(stream, text.size)});
 }
 
-static const char *take_name(struct template_reader *reader) {
-    const struct text name = take(reader, take_u32(reader));
+static const char *name_field(struct stream *stream, const char *value) {
+    const struct text name = text_field(stream, text_of(value ? value : ""));
     for (size_t i = 0; i < name.size; i++)
-        require(reader, name.data[i] > ' ' && name.data[i] <= '~');
-    return text_copy(reader->arena, name);
+        require(stream, name.data[i] > ' ' && name.data[i] <= '~');
+    return text_copy(stream->out.arena, name);
 }
 
-static struct template_symbol *take_symbols(struct template_reader *reader,
-                                            struct cubin_template *bindable) {
-    bindable->symbol_count = take_count(reader);
-    struct template_symbol *symbols =
-        NEW_ARRAY(reader->arena, struct template_symbol, bindable->symbol_count);
-    for (uint32_t i = 0; i < bindable->symbol_count && !reader->faulty; i++) {
-        symbols[i].name = take_name(reader);
-        symbols[i].alignment = take_alignment(reader);
-        symbols[i].is_pointer = take_flag(reader);
-        uint32_t *index = table_slot(reader->arena, &bindable->names, text_of(symbols[i].name));
-        require(reader, *index == NO_INDEX);
-        *index = i;
+/* The count of a list. Returns a copy of the items to write, or room for those to read. */
+static void *list_field(struct stream *stream, const void *items, uint32_t *count, size_t size) {
+    *count = u32_field(stream, *count);
+    require(stream, *count <= stream->rest.size / SHORTEST_RECORD);
+    *count = stream->is_faulty ? 0 : *count;
+    return items ? arena_copy(stream->out.arena, items, *count, size)
+                 : arena_alloc(stream->out.arena, *count, size);
+}
+
+/* ---- The records ---- */
+
+static void symbol_record(struct stream *stream, struct template_symbol *symbol) {
+    symbol->name = name_field(stream, symbol->name);
+    symbol->alignment = alignment_field(stream, symbol->alignment);
+    symbol->is_pointer = flag_field(stream, symbol->is_pointer);
+}
+
+static void patch_record(struct stream *stream, struct template_patch *patch) {
+    patch->symbol = u32_field(stream, patch->symbol);
+    patch->offset = u32_field(stream, patch->offset);
+    patch->first = u32_field(stream, patch->first);
+    patch->width = u32_field(stream, patch->width);
+    const uint64_t low = u32_field(stream, (uint64_t)patch->addend);
+    patch->addend =
+        (int64_t)((uint64_t)u32_field(stream, (uint64_t)patch->addend >> 32) << 32 | low);
+}
+
+static void kernel_record(struct stream *stream, struct template_kernel *kernel) {
+    struct layout *layout = &kernel->layout;
+    kernel->name = name_field(stream, kernel->name);
+    layout->size = u32_field(stream, layout->size);
+    require(stream, layout->size <= MAX_PARAMETER_BYTES);
+    struct parameter *each = list_field(stream, layout->parameters, &layout->count, sizeof *each);
+    layout->parameters = each;
+    for (uint32_t i = 0; i < layout->count; i++, each++) {
+        each->name = text_of(name_field(stream, text_copy(stream->out.arena, each->name)));
+        each->type = type_named(text_of(name_field(stream, type_name(each->type))));
+        each->is_aggregate = flag_field(stream, each->is_aggregate);
+        each->offset = u32_field(stream, each->offset);
+        each->size = u32_field(stream, each->size);
+        each->alignment = alignment_field(stream, each->alignment);
+        require(stream, each->offset + each->size <= layout->size);
+        require(stream, each->is_aggregate || type_class(each->type) == CLASS_OPAQUE ||
+                            each->size == type_size(each->type));
     }
-    bindable->symbols = symbols;
+}
+
+/* All that follows the header. Returns the symbols. */
+static struct template_symbol *body_record(struct stream *stream, struct cubin_template *body) {
+    body->architecture = name_field(stream, body->architecture);
+    struct template_symbol *symbols =
+        list_field(stream, body->symbols, &body->symbol_count, sizeof *symbols);
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        symbol_record(stream, &symbols[i]);
+    struct template_patch *patches =
+        list_field(stream, body->patches, &body->patch_count, sizeof *patches);
+    for (uint32_t i = 0; i < body->patch_count; i++)
+        patch_record(stream, &patches[i]);
+    struct template_kernel *kernels =
+        list_field(stream, body->kernels, &body->kernel_count, sizeof *kernels);
+    for (uint32_t i = 0; i < body->kernel_count; i++)
+        kernel_record(stream, &kernels[i]);
+    body->cubin = text_field(stream, body->cubin);
+    body->symbols = symbols;
+    body->patches = patches;
+    body->kernels = kernels;
     return symbols;
 }
 
-static void take_patches(struct template_reader *reader, struct cubin_template *bindable) {
-    bindable->patch_count = take_count(reader);
-    struct template_patch *patches =
-        NEW_ARRAY(reader->arena, struct template_patch, bindable->patch_count);
-    for (uint32_t i = 0; i < bindable->patch_count; i++) {
-        patches[i].symbol = take_u32(reader);
-        patches[i].offset = take_u32(reader);
-        patches[i].first = take_u32(reader);
-        patches[i].width = take_u32(reader);
-        const uint64_t low = take_u32(reader);
-        patches[i].addend = (int64_t)((uint64_t)take_u32(reader) << 32 | low);
-    }
-    bindable->patches = patches;
-}
+/* ---- The file ---- */
 
-static struct layout take_layout(struct template_reader *reader) {
-    struct layout layout = {.size = take_u32(reader)};
-    require(reader, layout.size <= MAX_PARAMETER_BYTES);
-    layout.count = take_count(reader);
-    struct parameter *parameters = NEW_ARRAY(reader->arena, struct parameter, layout.count);
-    for (uint32_t i = 0; i < layout.count && !reader->faulty; i++) {
-        struct parameter *parameter = &parameters[i];
-        parameter->name = text_of(take_name(reader));
-        parameter->type = type_named(text_of(take_name(reader)));
-        parameter->is_aggregate = take_flag(reader);
-        parameter->offset = take_u32(reader);
-        parameter->size = take_u32(reader);
-        parameter->alignment = take_alignment(reader);
-        require(reader, parameter->offset + parameter->size <= layout.size);
-        require(reader, parameter->is_aggregate || type_class(parameter->type) == CLASS_OPAQUE ||
-                            parameter->size == type_size(parameter->type));
-    }
-    layout.parameters = parameters;
-    return layout;
-}
-
-static void take_kernels(struct template_reader *reader, struct cubin_template *bindable) {
-    bindable->kernel_count = take_count(reader);
-    struct template_kernel *kernels =
-        NEW_ARRAY(reader->arena, struct template_kernel, bindable->kernel_count);
-    for (uint32_t i = 0; i < bindable->kernel_count && !reader->faulty; i++) {
-        kernels[i].name = take_name(reader);
-        kernels[i].layout = take_layout(reader);
-    }
-    bindable->kernels = kernels;
-}
-
-static void take_contents(struct template_reader *reader, struct cubin_template *bindable) {
-    bindable->architecture = take_name(reader);
-    struct template_symbol *symbols = take_symbols(reader, bindable);
-    take_patches(reader, bindable);
-    take_kernels(reader, bindable);
-    bindable->cubin = take(reader, take_u32(reader));
-    require(reader, reader->rest.size == 0 && bindable->cubin.size > 0);
-    for (uint32_t i = 0; i < bindable->patch_count && !reader->faulty; i++) {
-        const struct template_patch *patch = &bindable->patches[i];
-        require(reader, patch->symbol < bindable->symbol_count && patch->width > 0 &&
-                            (uint64_t)patch->first + patch->width <= sizeof(uint64_t) &&
-                            (uint64_t)patch->offset + patch->width <= bindable->cubin.size);
-        if (!reader->faulty)
-            symbols[patch->symbol].patch_count++;
-    }
+struct text template_write(struct arena *arena, const struct cubin_template *bindable) {
+    struct stream stream = {.out.arena = arena};
+    struct cubin_template copy = *bindable;
+    struct builder *out = &stream.out;
+    builder_append(out, (struct text){magic, sizeof magic});
+    u32_field(&stream, TEMPLATE_FORMAT_VERSION);
+    builder_repeat(out, '\0', HEADER_BYTES - CHECKSUM_AT);
+    body_record(&stream, &copy);
+    little_endian_store(out->data + SIZE_AT, 4, out->size);
+    little_endian_store(out->data + CHECKSUM_AT, 4,
+                        checksum(out->data + SIZE_AT, out->size - SIZE_AT));
+    return builder_text(out);
 }
 
 bool template_recognize(struct text bytes) {
@@ -226,39 +176,49 @@ bool template_recognize(struct text bytes) {
 }
 
 /* What is wrong with the template, or NULL. */
-static const char *take_template(struct template_reader *reader, struct cubin_template *bindable) {
-    const struct text bytes = reader->rest;
+static const char *read_template(struct arena *arena, struct text bytes,
+                                 struct cubin_template *bindable) {
     if (bytes.size < HEADER_BYTES)
         return "is truncated";
-    require(reader, memcmp(take(reader, sizeof magic).data, magic, sizeof magic) == 0);
-    bindable->format_version = take_u32(reader);
-    const uint32_t expected_checksum = take_u32(reader);
-    const uint32_t size = take_u32(reader);
-    if (!reader->faulty && bindable->format_version != TEMPLATE_FORMAT_VERSION)
-        return text_format(reader->arena,
-                           "has format version %" PRIu32 ", and this ptxfix reads %d",
-                           bindable->format_version, TEMPLATE_FORMAT_VERSION);
+    struct stream stream = {.out.arena = arena,
+                            .rest = {bytes.data + sizeof magic, bytes.size - sizeof magic}};
+    const uint32_t version = u32_field(&stream, 0), stored_checksum = u32_field(&stream, 0);
+    const uint32_t size = u32_field(&stream, 0);
+    require(&stream, memcmp(bytes.data, magic, sizeof magic) == 0);
+    if (!stream.is_faulty && version != TEMPLATE_FORMAT_VERSION)
+        return text_format(arena, "has format version %" PRIu32 ", and this ptxfix reads %d",
+                           version, TEMPLATE_FORMAT_VERSION);
     if (bytes.size < size)
-        return text_format(reader->arena, "is truncated: it has %zu of %" PRIu32 " bytes",
-                           bytes.size, size);
-    if (bytes.size > size || expected_checksum != checksum(bytes.data + SIZE_AT, size - SIZE_AT))
+        return text_format(arena, "is truncated: it has %zu of %" PRIu32 " bytes", bytes.size,
+                           size);
+    if (bytes.size > size || stored_checksum != checksum(bytes.data + SIZE_AT, size - SIZE_AT))
         return "was altered: its checksum does not match";
-    take_contents(reader, bindable);
-    return reader->faulty ? "is malformed" : NULL;
+    struct template_symbol *symbols = body_record(&stream, bindable);
+    require(&stream, stream.rest.size == 0 && bindable->cubin.size > 0);
+    for (uint32_t i = 0; i < bindable->symbol_count; i++) {
+        uint32_t *index = table_slot(arena, &bindable->names, text_of(symbols[i].name));
+        require(&stream, *index == NO_INDEX);
+        *index = i;
+    }
+    for (uint32_t i = 0; i < bindable->patch_count && !stream.is_faulty; i++) {
+        const struct template_patch *patch = &bindable->patches[i];
+        require(&stream, patch->symbol < bindable->symbol_count && patch->width > 0 &&
+                             (uint64_t)patch->first + patch->width <= sizeof(uint64_t) &&
+                             (uint64_t)patch->offset + patch->width <= bindable->cubin.size);
+        if (!stream.is_faulty)
+            symbols[patch->symbol].patch_count++;
+    }
+    return stream.is_faulty ? "is malformed" : NULL;
 }
 
 const struct cubin_template *template_read(struct job *job, struct arena *arena, const char *name,
                                            struct text bytes) {
-    struct source *source = NEW(arena, struct source);
-    *source = (struct source){.name = name, .text = ""};
     struct cubin_template *bindable = NEW(arena, struct cubin_template);
-    bindable->source = source;
-    struct template_reader reader = {.arena = arena, .rest = bytes};
-    const char *fault = take_template(&reader, bindable);
-    if (fault != NULL) {
-        report_error(job, place_of_file(source), "template", "this template %s", fault);
-        report_note(job, NOWHERE, "make it again with 'ptxfix assemble --address NAME=late'");
-        return NULL;
-    }
-    return bindable;
+    bindable->source = source_new(arena, name, text_of(""));
+    const char *fault = read_template(arena, bytes, bindable);
+    if (!fault)
+        return bindable;
+    report_error(job, place_of_file(bindable->source), "template", "this template %s", fault);
+    report_note(job, NOWHERE, "make it again with 'ptxfix assemble --address NAME=late'");
+    return NULL;
 }

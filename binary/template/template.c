@@ -2,8 +2,8 @@
 #include "binary/template/template.h"
 
 #include "base/bytes.h"
-#include "binary/cubin.h"
 #include "binary/ptxas/ptxas.h"
+#include "isa/versions.h"
 #include "passes/context.h"
 #include "passes/memory/bindings.h"
 #include "passes/name_patterns.h"
@@ -26,31 +26,25 @@ bool template_wanted(const struct job *job) {
     return false;
 }
 
-static void list_symbols(struct arena *arena, const struct late_symbols *late,
-                         struct cubin_template *bindable) {
+/* Adds what `bind`, `info` and `run` need to know of the text. */
+static void describe(struct arena *arena, const struct module *module,
+                     const struct late_symbols *late, struct cubin_template *bindable) {
+    const uint32_t sm = target_named(text_of(bindable->architecture)).sm;
     struct template_symbol *symbols = NEW_ARRAY(arena, struct template_symbol, late->list.count);
-    for (uint32_t i = 0; i < late->list.count; i++) {
-        const struct late_symbol *symbol = &late->list.items[i];
-        symbols[i] =
-            (struct template_symbol){symbol->name, symbol->alignment, symbol->is_pointer, 0};
-    }
-    bindable->symbols = symbols;
-    bindable->symbol_count = late->list.count;
-}
-
-static void list_kernels(struct arena *arena, const struct module *module,
-                         struct cubin_template *bindable) {
-    struct cubin cubin = {0};
-    cubin_read(arena, bindable->cubin, &cubin);
     struct template_kernel *kernels =
         NEW_ARRAY(arena, struct template_kernel, module->function_count);
+    for (uint32_t i = 0; i < late->list.count; i++) {
+        const struct late_symbol *symbol = &late->list.items[i];
+        symbols[bindable->symbol_count++] =
+            (struct template_symbol){symbol->name, symbol->alignment, symbol->is_pointer, 0};
+    }
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
-        if (function->is_kernel && function->is_defined) {
+        if (function->is_kernel && function->is_defined)
             kernels[bindable->kernel_count++] = (struct template_kernel){
-                text_copy(arena, function->name), kernel_layout_on(arena, function, cubin.sm)};
-        }
+                text_copy(arena, function->name), kernel_layout_on(arena, function, sm)};
     }
+    bindable->symbols = symbols;
     bindable->kernels = kernels;
 }
 
@@ -59,8 +53,7 @@ bool template_make(struct job *job, const struct module *module, struct text *by
     pass_context(job)->late = late;
     const struct module *rewritten = pipeline_module(job, module);
     pass_context(job)->late = NULL;
-    /* Position-independent code would load each address from a constant bank. */
-    struct assembly assembly = {.needs_absolute_addresses = true};
+    struct assembly assembly = {.is_template = true};
     if (rewritten == NULL || job_failed(job) || !ptxas_assemble(job, rewritten, &assembly))
         return false;
     if (assembly.linked) {
@@ -74,8 +67,7 @@ bool template_make(struct job *job, const struct module *module, struct text *by
                                       .architecture = assembly.architecture};
     if (!template_extract(job, assembly.cubin, late, &bindable))
         return false;
-    list_symbols(job->arena, late, &bindable);
-    list_kernels(job->arena, rewritten, &bindable);
+    describe(job->arena, rewritten, late, &bindable);
     *bytes = template_write(job->arena, &bindable);
     return true;
 }

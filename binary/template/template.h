@@ -30,7 +30,6 @@ struct template_kernel {
 
 struct cubin_template {
     const struct source *source; /* only for its name, in place_of_file */
-    uint32_t format_version;
     const char *architecture;
     const struct template_symbol *symbols;
     uint32_t symbol_count;

@@ -175,7 +175,8 @@ void binary_check(struct job *job, const struct binary *binary) {
     struct binary_findings findings = {false, false};
     if (options_get(job->options, OPTION_FOR_CUDA) && !patch_read(job, &patch))
         return;
-    modules_visit(job, binary, (struct visitor){"checking", check_one, .context = &findings});
+    if (binary->modules.count || !patch.release || !binary->fatbins.count)
+        modules_visit(job, binary, (struct visitor){"checking", check_one, .context = &findings});
     for (uint32_t i = 0; i < binary->fatbins.count && patch.release; i++)
         findings.has_repairs |= check_driver(job, &patch, i);
     if (!findings.has_repairs || findings.is_stuck)

@@ -3,7 +3,6 @@
 #include "base/demangle.h"
 #include "base/json.h"
 #include "base/options/options.h"
-#include "binary/kernels.h"
 #include "commands/binary/commands.h"
 #include "commands/binary/modules.h"
 
@@ -12,7 +11,8 @@
 static const char *const kind_names[] = {[BINARY_FATBIN] = "fatbin",
                                          [BINARY_OBJECT] = "object",
                                          [BINARY_ARCHIVE] = "archive",
-                                         [BINARY_LINKED] = "linked"};
+                                         [BINARY_LINKED] = "linked",
+                                         [BINARY_CUBIN] = "cubin"};
 
 struct inventory {
     const struct binary *binary;
@@ -119,8 +119,7 @@ static void find_kernels(struct job *job, struct arena *results, void *context, 
     if (!lists_kernels(listing->binary, item) ||
         !item_expand(job, job->arena, listing->binary, item, &contents))
         return;
-    const text_vector names =
-        (item->entry.kind == ENTRY_PTX ? kernels_in_ptx : kernels_in_cubin)(job->arena, contents);
+    const text_vector names = entry_kernels(job->arena, contents);
     for (uint32_t i = 0; i < names.count; i++)
         VECTOR_PUSH(results, &listing->kernels[index], text_of(text_copy(results, names.items[i])));
 }

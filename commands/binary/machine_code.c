@@ -170,17 +170,19 @@ static void build_cubin(struct job *job, struct arena *results, void *context, u
     struct entry_draft draft = {cubin, assembly.cubin, ENTRY_CUBIN, .target = cubin->target};
     if (!target_is_same(ptx->origin, ptx->target))
         draft.origin = ptx->origin;
-    if (source->fate == FATE_SCAFFOLD)
-        draft.contents = cubin_with_virtual_sm(job->arena, assembly.cubin, ptx->origin.sm);
-    if (!draft.contents.size) {
+    struct cubin made;
+    cubin_read(job->arena, assembly.cubin, &made);
+    if (source->fate == FATE_SCAFFOLD && !made.virtual_sm_offset) {
         report_unavailable(job, place_of_file(module->source), "toolkit",
                            "this ptxas does not record the virtual architecture, which CUB reads");
         return;
     }
+    if (source->fate == FATE_SCAFFOLD)
+        ((char *)assembly.cubin.data)[made.virtual_sm_offset] = (char)ptx->origin.sm;
     const uint32_t old_release = cubin->release;
     *cubin = entry_write(results, job->arena, binary->codecs, &draft);
-    const uint32_t release = cubin_least_release(
-        cubin->version % 100, cubin->target.sm, cubin_build_of(job->arena, assembly.cubin).release);
+    const uint32_t release =
+        cubin_least_release(cubin->version % 100, cubin->target.sm, made.release);
     if (release <= old_release || release <= builds->patch->release)
         return;
     builds->patch->needed_release = release;

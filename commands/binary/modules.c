@@ -77,6 +77,8 @@ static void add_count(struct builder *out, uint32_t count, const char *noun) {
 }
 
 const char *binary_inventory(struct arena *arena, const struct binary *binary) {
+    if (binary->kind == BINARY_CUBIN)
+        return "1 cubin";
     uint32_t cubins = 0, lto = 0, texts = 0;
     for (uint32_t i = 0; i < binary->items.count; i++) {
         cubins += binary->items.items[i].entry.kind == ENTRY_CUBIN;
@@ -122,7 +124,9 @@ bool binary_has_ptx(struct job *job, const struct binary *binary, ptxfix_severit
     (severity == PTXFIX_ERROR ? report_error : report_warning)(
         job, binary_place(binary), "not-ptx", "there is no PTX in this file: it holds %s",
         binary_inventory(job->arena, binary));
-    if (binary->items.count)
+    if (binary->kind == BINARY_CUBIN)
+        report_note(job, NOWHERE, "compile its source again with 'nvcc -ptx' in place of '-cubin'");
+    else if (binary->items.count)
         report_note(job, NOWHERE,
                     "its code is for %s; nvcc adds PTX with -gencode "
                     "arch=compute_NN,code=compute_NN",

@@ -2,7 +2,6 @@
 #include "base/diff.h"
 #include "base/options/options.h"
 #include "binary/embedded.h"
-#include "binary/kernels.h"
 #include "commands/binary/modules.h"
 #include "commands/binary/patch.h"
 #include "commands/format.h"

@@ -325,7 +325,8 @@ text_vector binary_rewrite(struct job *job, const struct binary *binary) {
     /* --for-cuda also has work in cubins. */
     const bool needs_ptx = has_work && !options_get(job->options, OPTION_IF_PRESENT) &&
                            !(options_get(job->options, OPTION_FOR_CUDA) && binary->fatbins.count);
-    binary_has_ptx(job, binary, needs_ptx ? PTXFIX_ERROR : PTXFIX_WARNING);
+    binary_has_ptx(job, binary,
+                   needs_ptx || binary->kind == BINARY_CUBIN ? PTXFIX_ERROR : PTXFIX_WARNING);
     if (has_work && !job_failed(job))
         return rewrite_fatbins(job, binary);
     struct rope file = {0};

@@ -1,7 +1,6 @@
 /* `grep` and `diff`. */
 #include "commands/search/search.h"
 #include "base/batch.h"
-#include "binary/kernels.h"
 #include "commands/binary/commands.h"
 #include "commands/binary/modules.h"
 
@@ -56,7 +55,7 @@ static void find_key(struct job *job, struct arena *results, void *context, uint
         text = (struct text){side->file.text->source->text, side->file.text->source->size};
     else if (!item_expand(job, job->arena, side->file.binary, item_at(side, index), &text))
         return;
-    const text_vector kernels = kernels_in_ptx(job->arena, text);
+    const text_vector kernels = entry_kernels(job->arena, text);
     side->keys[index] = text_of(kernels.count ? text_copy(results, kernels.items[0]) : "");
 }
 

@@ -14,6 +14,7 @@
 #include "commands/search/search.h"
 #include "parser/parser.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 struct survey_row {
@@ -23,11 +24,23 @@ struct survey_row {
     size_t matches;
 };
 
+/* The file or the wheel that one thread has open. A wheel may have thousands of cubins, so opening
+ * it again for each would take quadratic time. */
+struct survey_reader {
+    _Atomic(struct arena *) owner; /* that thread's arena for results */
+    struct arena *arena;
+    const char *path;
+    struct text bytes;
+    bool is_mapped;
+    const struct zip *zip;
+};
+
 /* One file. Either `binary` or `text` is set. */
 struct survey_file {
     struct job *job;
     const struct survey *survey;
-    const char *name;
+    struct survey_reader *reader;
+    const struct package_file *listed;
     const struct binary *binary;
     const struct module *text;
     struct survey_row row;
@@ -37,18 +50,28 @@ struct survey {
     const struct package *package;
     void (*command)(struct survey_file *file, struct builder *out);
     struct survey_row *rows;
+    struct survey_reader *readers; /* one for each thread */
 };
 
-static void open_and_run(struct text contents, bool is_mapped, void *context) {
+static void open_and_run(void *context) {
     struct survey_file *file = context;
+    struct survey_reader *reader = file->reader;
     struct job *job = file->job;
-    struct builder out = {.arena = job->arena};
+    const char *name = file->listed->source.name;
+    const bool is_member = file->listed->member != NO_INDEX;
+    const bool is_mapped = reader->is_mapped && !is_member;
+    struct text contents = reader->bytes;
+    if (is_member && !reader->zip)
+        reader->zip = zip_reader_open(job, reader->arena, name, contents);
+    if (is_member && !(reader->zip && zip_reader_expand(job, reader->zip, file->listed, &contents)))
+        return;
     if (binary_recognize(contents))
-        file->binary = binary_read(job, job->arena, file->name, contents, is_mapped);
+        file->binary = binary_read(job, job->arena, name, contents, is_mapped);
     else if (contents.size > LIMIT_INPUT_BYTES)
-        file_report_too_large(job, file->name);
+        file_report_too_large(job, name);
     else
-        file->text = parse_file(job, job->arena, file->name, contents, is_mapped, ONLY_OUTLINES);
+        file->text = parse_file(job, job->arena, name, contents, is_mapped, ONLY_OUTLINES);
+    struct builder out = {.arena = job->arena};
     if (!job_failed(job) && (file->text || file->binary->fatbins.count))
         file->survey->command(file, &out);
     file->row.output = builder_text(&out);
@@ -57,8 +80,23 @@ static void open_and_run(struct text contents, bool is_mapped, void *context) {
 static void survey_one(struct job *job, struct arena *results, void *context, uint32_t index) {
     const struct survey *survey = context;
     const struct package_file *listed = &survey->package->files.items[index];
-    struct survey_file file = {job, survey, .name = listed->source.name};
-    package_read(job, survey->package, listed, open_and_run, &file);
+    struct survey_reader *reader = survey->readers;
+    while (reader->owner != results &&
+           !atomic_compare_exchange_strong(&reader->owner, &(struct arena *){NULL}, results))
+        reader++;
+    if (!reader->zip || reader->path != listed->path) {
+        arena_free(reader->arena);
+        reader->arena = arena_child(results);
+        reader->zip = NULL;
+        reader->path = listed->path;
+        reader->bytes = survey->package->bytes;
+        if (listed->path)
+            file_map(job, reader->arena, listed->path, &reader->bytes, &reader->is_mapped);
+    }
+    struct survey_file file = {job, survey, reader, .listed = listed};
+    if (!job_failed(job))
+        file_guard(job, listed->path, reader->is_mapped ? reader->bytes : (struct text){0},
+                   open_and_run, &file);
     const struct survey_row row = file.row;
     survey->rows[index] = (struct survey_row){
         !row.verdict && job_failed(job) ? "unreadable" : string_copy(results, row.verdict),
@@ -71,14 +109,15 @@ static struct survey survey_run(struct job *job, const struct package *package,
                                 const char *activity,
                                 void (*command)(struct survey_file *file, struct builder *out)) {
     const uint32_t count = package->files.count;
-    struct survey survey = {package, command, NEW_ARRAY(job->arena, struct survey_row, count)};
+    struct survey survey = {package, command, NEW_ARRAY(job->arena, struct survey_row, count),
+                            NEW_ARRAY(job->arena, struct survey_reader, LIMIT_THREADS)};
     batch_run(job, (struct batch){activity, count, survey_one, &survey, .stops_at_error = false});
     bool has_code = false;
     for (uint32_t i = 0; i < count; i++)
         has_code |= survey.rows[i].verdict != NULL;
     if (!has_code && !job_failed(job))
         report_error(job, place_of_file(&package->source), "not-ptx",
-                     "no library, program or .ptx file in here has GPU code");
+                     "no library, program, cubin or .ptx file in here has GPU code");
     return survey;
 }
 
@@ -115,16 +154,17 @@ static void write_table(struct job *job, const struct survey *survey, struct bui
 /* ---- check ---- */
 
 /* A library can have thousands of fatbins, so this keeps only its first diagnostic of the worst
- * severity, with the notes. Returns whether `check` had found a command that repairs the file. */
-static bool abridge_report(struct job *job, bool keeps_one) {
+ * severity, with the notes. Returns the command that `check` found for the file, or NULL. */
+static const char *abridge_report(struct job *job, bool keeps_one) {
     ptxfix_report *report = job->report;
     const ptxfix_severity worst = job->errors ? PTXFIX_ERROR : PTXFIX_WARNING;
-    bool has_command = false, keeps = false;
+    const char *command = NULL;
+    bool keeps = false;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < report->entries.count; i++) {
         const ptxfix_diagnostic *diagnostic = &report->entries.items[i]->diagnostic;
         if (diagnostic->code) {
-            has_command |= strcmp(diagnostic->code, COMMAND_CODE) == 0;
+            command = strcmp(diagnostic->code, COMMAND_CODE) == 0 ? diagnostic->message : command;
             keeps = keeps_one ? diagnostic->severity == worst && kept == 0
                               : diagnostic->severity != PTXFIX_NOTE;
         }
@@ -132,7 +172,7 @@ static bool abridge_report(struct job *job, bool keeps_one) {
             report->entries.items[kept++] = report->entries.items[i];
     }
     report->entries.count = kept;
-    return has_command;
+    return command;
 }
 
 static void check_file(struct survey_file *file, struct builder *out) {
@@ -147,19 +187,15 @@ static void check_file(struct survey_file *file, struct builder *out) {
             check_report_command(job, file->text->source);
     } else if (has_gpu) {
         binary_check_loading(job, file->binary);
-    } else if (file->binary->modules.count) {
+    } else if (file->binary->modules.count || options_get(job->options, OPTION_FOR_CUDA)) {
         binary_check(job, file->binary);
     }
-    if (abridge_report(job, has_gpu && file->binary)) {
-        struct builder cure = {.arena = job->arena};
-        builder_puts(&cure, "ptxfix rewrite");
-        for (uint32_t i = 0; i < job->repairs.count; i++)
-            if (job->repairs.items[i].option)
-                builder_printf(&cure, " %.*s", TEXT_ARGS(job->repairs.items[i].words));
-        file->row.detail = text_format(job->arena, "%s -i FILE", builder_text(&cure).data);
-    } else if (job->errors) {
+    const char *command = abridge_report(job, has_gpu && file->binary);
+    if (command)
+        file->row.detail = text_format(job->arena, "%.*s -i FILE",
+                                       (int)(strstr(command, " -i ") - command), command);
+    else if (job->errors)
         file->row.detail = "no safe rewrite cures it";
-    }
     if (!has_gpu)
         file->row.verdict = job->errors                                    ? "has errors"
                             : job->warnings                                ? "has warnings"

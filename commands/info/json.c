@@ -127,7 +127,7 @@ void template_as_json(const struct cubin_template *bindable, struct builder *out
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
     json_string(next_line(&json), "kind", "template");
-    json_number(next_line(&json), "format_version", bindable->format_version);
+    json_number(next_line(&json), "format_version", TEMPLATE_FORMAT_VERSION);
     json_string(next_line(&json), "architecture", bindable->architecture);
     json_open(next_line(&json), "kernels", '[');
     for (uint32_t i = 0; i < bindable->kernel_count; i++) {

@@ -126,7 +126,7 @@ void module_as_table(const struct module *module, struct builder *out) {
 
 void template_as_table(const struct cubin_template *bindable, struct builder *out) {
     write_name(out, "template for ", text_of(bindable->architecture), "");
-    builder_printf(out, ", format %" PRIu32 "\n", bindable->format_version);
+    builder_printf(out, ", format %d\n", TEMPLATE_FORMAT_VERSION);
     for (uint32_t i = 0; i < bindable->kernel_count; i++) {
         write_name(out, "\nkernel ", text_of(bindable->kernels[i].name), "\n");
         write_demangled(out, "  ", text_of(bindable->kernels[i].name));

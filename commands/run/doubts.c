@@ -172,24 +172,21 @@ void doubt_approximations(struct job *job, const struct trial *ours, const struc
 /* ---- Assembly ---- */
 
 void doubt_assembly(struct job *job, const struct trial *trial) {
-    if (!toolkit_offers_ptxas(job))
+    const struct module *module = trial->image.module;
+    const struct ptxas_verdict verdict =
+        toolkit_offers_ptxas(job) ? ptxas_confirm(job, module) : (struct ptxas_verdict){0};
+    if (verdict.doubt) {
+        report_warning(job, place_of_file(module->source), "ptxas",
+                       "this ptxas cannot tell whether the code assembles");
+        report_note(job, NOWHERE, "%s", verdict.doubt);
+    }
+    if (!verdict.refuses)
         return;
-    struct assembly assembly = {.is_only_checked = true};
-    const struct job fresh = {
-        .arena = job->arena, .options = job->options, .threads = job->threads};
-    struct job attempt = fresh;
-    if (ptxas_assemble(&attempt, trial->image.module, &assembly))
-        return;
-    const struct place file = place_of_file(trial->image.module->source);
-    if (attempt.status == PTXFIX_REFUSED && !assembly.is_ptxas_too_old)
-        report_error(job, file, "ptxas",
-                     "this ran on the CPU device, but ptxas does not assemble it");
-    else
-        report_warning(job, file, "ptxas", "this ptxas cannot tell whether the code assembles");
-    attempt = fresh;
-    attempt.report = job->report;
-    attempt.only_notes = true;
-    ptxas_assemble(&attempt, trial->image.module, &assembly);
-    if (job_failed(job) && trial->image.module->function_count > 1)
+    report_error(job, place_of_file(module->source), "ptxas",
+                 "this ran on the CPU device, but ptxas does not assemble it");
+    struct job notes = {
+        .arena = job->arena, .options = job->options, .report = job->report, .only_notes = true};
+    ptxas_assemble(&notes, module, &(struct assembly){.is_only_checked = true});
+    if (module->function_count > 1)
         report_note(job, NOWHERE, "--only KERNEL leaves out the code that the kernel cannot reach");
 }

@@ -106,7 +106,7 @@ static void test_unverified_relocations_are_refused(void **state) {
     (void)state;
     struct cubin cubin;
     assert_true(cubin_read(test_arena(), sample->cubin, &cubin));
-    const struct elf_section *section = cubin.sections;
+    const struct elf_section *section = cubin.elf.sections;
     while (!text_is(section->name, ".rel.text.k")) {
         section++;
     }
@@ -118,8 +118,10 @@ static void test_unverified_relocations_are_refused(void **state) {
     assert_contains(extract_diagnostics(bytes), "inline the addresses in the text");
 
     bytes = copy_of(sample->cubin);
-    const uint64_t code = cubin.sections[section->header.sh_info].header.sh_offset;
-    bytes[code + cubin_relocation_at(section, 0).offset + 4] = 1;
+    const uint64_t code = cubin.elf.sections[section->header.sh_info].header.sh_offset;
+    Elf64_Rel relocation;
+    assert_true(bytes_copy(section->contents, 0, &relocation, sizeof relocation));
+    bytes[code + relocation.r_offset + 4] = 1;
     assert_contains(extract_diagnostics(bytes), "not verified in such a place");
 }
 

@@ -29,6 +29,7 @@ python      pip  numpy                     imports numpy
 wheel       apt  python3-venv              $PYTHON -m ensurepip --version
 wheel       apt  git                       runs git
 ptxas       pip  nvidia-cuda-nvcc==13.0.*  has_ptxas
+nvdisasm    pip  nvidia-cuda-nvdisasm      runs nvdisasm
 other-ptxas pip  nvidia-cuda-nvcc-cu11==11.8.*  runs ptxas-11.8
 other-ptxas pip  nvidia-cuda-nvcc-cu12     runs ptxas-12
 other-ptxas pip  nvidia-cuda-nvcc          runs ptxas-newest
@@ -107,17 +108,18 @@ pip_install() {
     nvidia-cuda-nvcc-cu12*) name=ptxas-12 ;;
     nvidia-cuda-nvcc) name=ptxas-newest ;;
     nvidia-cuda-nvcc=*) name=ptxas ;;
+    nvidia-cuda-nvdisasm) name=nvdisasm ;;
     *) name=${1%%=*} ;;
     esac
     echo "Installing into .tools/: $1"
     rm -rf ".tools/$name"
     mkdir -p .tools/bin
     case $name in
-    ptxas*)
+    ptxas* | nvdisasm)
         # Its dependencies are the rest of the compiler, of which --libdevice needs only one.
         [ "$name" != ptxas ] || set -- "$1" "nvidia-nvvm==${1#*==}"
         $PYTHON -m pip install -q --only-binary :all: --target ".tools/$name" --no-deps "$@"
-        program=$(cd .tools && find "$name" -name ptxas -type f)
+        program=$(cd .tools && find "$name" -name "${name%%-*}" -type f)
         chmod +x ".tools/$program"
         ln -sf "../$program" ".tools/bin/$name"
         ;;

@@ -17,7 +17,7 @@ WITH += $(if $(filter lint lint-% format,$(MAKECMDGOALS)),lint)
 .PHONY: setup help
 
 setup: ## install what is missing for building, the tests and the demo
-	@$(NEEDS) install $(NEEDS_build) codecs test python ptxas $(WITH)
+	@$(NEEDS) install $(NEEDS_build) codecs test python ptxas nvdisasm $(WITH)
 
 # Whatever needs a tool waits for one of these, and they wait for setup if it was asked for.
 $(addprefix $(BUILD)/has-,build ptxas test lint bench): $(BUILD)/has-%: | $(filter setup,$(MAKECMDGOALS))

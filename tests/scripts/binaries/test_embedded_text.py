@@ -3,6 +3,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -57,6 +58,58 @@ def test_module_goes_on_after_markers_and_pragmas():
     for middle in b'#line 3 "a.cu"\n', b'# 3 "a.cu"\n', b'.entry c() .pragma "nounroll"; { }\n':
         host = program(text() + middle + last + b"# 3 is another string")
         assert ptxfix(0, "grep", "mul.lo", host).count("1234567") == 2
+
+
+def test_faulty_module_is_no_shorter_module():
+    last = b".entry last() { .reg .b32 r; mul.lo.s32 r, r, 1234567; }\n"
+    faulty = [
+        text() + b".globl last\n" + last,
+        text() + b"stray words\n" + last,
+        text() + b".bogus 3\n",
+        text() + b"}\n",
+        text() + last[:-2],
+        text().replace(b"st.global", b"}\nst.global"),
+        text().replace(b".visible", b".visibel"),
+    ]
+    for data in faulty:
+        for after in b"\0", b"no such device", text(kernel="next"):
+            host = program(data + after)
+            ptxfix(1, "check", "--werror", host, says="host(1.sm_80.ptx):")
+            shutil.rmtree("whole", ignore_errors=True)
+            ptxfix(0, "extract", host, "-o", "whole")
+            assert Path("whole/host.1.sm_80.ptx").read_bytes().startswith(data)
+
+
+def test_rust_and_go():
+    """Each prints its modules, which their compilers put between other strings."""
+    Path("a.ptx").write_bytes(text())
+    Path("b.ptx").write_bytes(text(kernel="b"))
+    Path("host.rs").write_text(
+        'fn main() { print!("{}{}", std::hint::black_box(include_str!("a.ptx")),'
+        ' std::hint::black_box(include_str!("b.ptx"))); }'
+    )
+    Path("host.go").write_text(
+        'package main\nimport (_ "embed"; "os")\n//go:embed a.ptx\nvar a string\n'
+        "//go:embed b.ptx\nvar b []byte\n"
+        "func main() { os.Stdout.WriteString(a); os.Stdout.Write(b) }"
+    )
+    for build in "rustc -O -o real host.rs", "go build -o real host.go":
+        if not shutil.which(build.split()[0]):
+            print(f"skipped: {build}")
+            continue
+        run(*build.split())
+        assert "2 plain-text PTX modules" in ptxfix(0, "info", "real")
+        ptxfix(0, "check", "real")
+        ptxfix(0, "extract", "real", "-o", build[:2])
+        found = {path.read_bytes() for path in Path(build[:2]).iterdir()}
+        assert found == {text(), text(kernel="b")}, found
+        ptxfix(0, "rewrite", "--target", "sm_75", "--replace", rule(), "real", "-o", "new")
+        new = run("./new")
+        assert len(new) == len(run("./real")) and new.count(b"7654321") == new.count(b"sm_75") == 2
+
+
+def test_our_library_has_no_gpu_code():
+    assert "no GPU code at all" in subprocess.getoutput(f"'{PTXFIX}' info '{PTXFIX}'")
 
 
 def test_patch_keeps_the_size_and_the_neighbours():

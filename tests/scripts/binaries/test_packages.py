@@ -54,6 +54,25 @@ for package in "folder", "folder/", "a.whl":
     assert [file["name"] for file in listing["files"]] == list(FILES)[:4]
     ptxfix(1, "rewrite", package, "-o", "out", says="only 'check', 'info' and 'grep'")
 
+Path("lone").mkdir()
+Path("k.ptx").write_bytes(module(version="8.0"))
+with zipfile.ZipFile("lone.whl", "w") as wheel:
+    for sm in "80", "90a":
+        ptxfix(0, "assemble", "--arch", f"sm_{sm}", "k.ptx", "-o", f"lone/{sm}.cubin")
+        wheel.write(f"lone/{sm}.cubin", f"{sm}.cubin")
+for package in "lone", "lone.whl":
+    rows = "80.cubin   loads\n90a.cubin  does not load"
+    ptxfix(1, "check", "--target", "sm_86", package, says=rows)
+    ptxfix(1, "check", "--target", "sm_90", package, says="90a.cubin  loads")
+    listing = ptxfix(0, "info", package).stdout
+    assert "90a.cubin  1 cubin: sm_90a\n" in listing and listing.count("kernel k") == 2
+    is_new = Path("lone/80.cubin").read_bytes()[8] >= 8
+    ptxfix(is_new, "check", "--for-cuda", "12.4", package, says="ELF ABI" * is_new)
+ptxfix(0, "check", "--target", "sm_86", "lone/80.cubin")
+ptxfix(1, "rewrite", "lone/80.cubin", "-o", "out", says="nvcc -ptx")
+Path("lone/80.cubin").write_bytes(Path("lone/80.cubin").read_bytes()[:-900])
+ptxfix(1, "check", "lone", says="80.cubin   unreadable")
+
 Path("empty").mkdir()
 ptxfix(1, "check", "empty", says="has GPU code")
 whole = Path("a.whl").read_bytes()

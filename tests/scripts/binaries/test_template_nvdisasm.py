@@ -1,4 +1,7 @@
-"""A bound cubin disassembles as ptxas's own did, with each relocation replaced by its value."""
+"""A bound cubin disassembles as ptxas's own did, with each relocation replaced by its value.
+
+From sm_100 on it also equals ptxas's own, section for section, with both copies of the code.
+"""
 
 import os
 import re
@@ -8,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from collections import defaultdict, namedtuple
 from pathlib import Path
 
 PTXAS = shutil.which(os.environ.get("PTXAS") or "ptxas")
@@ -26,6 +30,8 @@ FORMS = ("address/forms.ptx", "--address", ["table", "other"], [0, 40, 44, 48])
 LOADS = ("pointer/loads.ptx", "--pointer", ["single", "slots+8", "slots+24"], [])
 RELOCATED = re.compile(r"32@(lo|hi)\(\(?__ptxfix_late_(\d+)(?: \+ (0x[0-9a-f]+)\))?\)")
 RELOCATED_DATA = re.compile(r"\.(dword|byte)\s.*__ptxfix_late")
+Header = namedtuple("Header", "name type flags address offset size link info")
+SECTION, NOBITS = "<IIQQQQII", 8
 # Keeps what ptxas wrote, with its relocations.
 WRAPPER = """#!/bin/sh
 "{ptxas}" "$@" || exit
@@ -43,13 +49,46 @@ def instructions(listing):
     return [re.sub(r"\s+", " ", line) for line in found]
 
 
-def section_names(cubin):
-    (table,), (count, names) = (
-        struct.unpack_from("<Q", cubin, 40),
-        struct.unpack_from("<2H", cubin, 60),
-    )
-    headers = [struct.unpack_from("<I20xQ", cubin, table + 64 * i) for i in range(count)]
-    return [cubin[headers[names][1] + name :].partition(b"\0")[0] for name, _ in headers]
+def sections_of(cubin):
+    """The name, header and contents of each."""
+    (table,) = struct.unpack_from("<Q", cubin, 40)
+    count, names = struct.unpack_from("<2H", cubin, 60)
+    headers = [Header(*struct.unpack_from(SECTION, cubin, table + 64 * i)) for i in range(count)]
+    return [
+        (
+            cubin[headers[names].offset + header.name :].partition(b"\0")[0].decode(),
+            header,
+            b"" if header.type == NOBITS else cubin[header.offset :][: header.size],
+        )
+        for header in headers
+    ]
+
+
+def relocated(cubin, addresses):
+    """What a loader would make of ptxas's cubin if the placeholders were at these addresses, and
+    the places in it that each copy of the code has them in."""
+    sections, image, places = sections_of(cubin), bytearray(cubin), defaultdict(set)
+    kept = {}
+    for name, header, contents in sections:
+        if ".rela." not in name:
+            continue
+        _, table, symbols = sections[header.link]
+        kept[name] = b""
+        for offset, kind, symbol, addend in struct.iter_unpack("<QIIq", contents):
+            (start,) = struct.unpack_from("<I", symbols, 24 * symbol)
+            late = re.match(rb"__ptxfix_late_(\d+)\0", sections[table.link][2][start:])
+            if not late:
+                kept[name] += struct.pack("<QIIq", offset, kind, symbol, addend)
+                continue
+            at, address = sections[header.info][1].offset + offset, addresses[int(late[1])] + addend
+            places["merc" in name].add((at, address))
+            if "merc" not in name:
+                stored = struct.pack("<Q", address)
+                stored = stored if kind in (2, 4) else stored[kind - 0x54 :][:1]
+                image[at : at + len(stored)] = stored
+    assert places[True] == places[False], "the copies of the code use other places"
+    found = {at for _, at in places[False]}
+    return [(name, kept.get(name, data)) for name, _, data in sections_of(bytes(image))], found
 
 
 def symbols_of(template):
@@ -85,14 +124,17 @@ def compare(scratch, architecture, flags, case):
     expected = [RELOCATED.sub(value, line) for line in instructions(before)]
     for wanted, found in zip(expected, instructions(after), strict=True):
         assert wanted == found, f"{architecture} {flags} {path}: {found}, not {wanted}"
-    assert len(seen) == 2 * len(names), f"{architecture} {flags} {path}: only {seen}"
+    if int(re.search(r"\d+", architecture)[0]) >= 100:
+        addresses = [ADDRESSES[name] for name in symbols]
+        wanted, found = relocated((scratch / "original").read_bytes(), addresses)
+        assert wanted == [(name, data) for name, _, data in sections_of(bound.read_bytes())]
+        assert found >= set(addresses) and any("capmerc" in name for name, _ in wanted)
+    else:
+        assert len(seen) == 2 * len(names), f"{architecture} {flags} {path}: only {seen}"
     for offset in initial_offsets:
         assert struct.pack("<Q", ADDRESSES["table"] + offset) in bound.read_bytes(), offset
-    assert bool(RELOCATED_DATA.search(before)) == bool(initial_offsets)
+    assert bool(RELOCATED_DATA.search(before)) == bool(initial_offsets or not seen)
     assert not RELOCATED_DATA.search(after), "a relocation is left"
-    sections = section_names((scratch / "original").read_bytes())
-    kept = [name for name in sections if b"merc." not in name]
-    assert section_names(bound.read_bytes()) == kept, "the second copy of the code is left"
 
 
 def main():
@@ -111,6 +153,15 @@ def main():
         (scratch / "ptxas").chmod(0o755)
         for run in runs:
             compare(scratch, *run)
+        if "'sm_120'" in known and "release 13.0" in output(PTXAS, "--version"):
+            # Addresses in the instructions are refused, as the second copy would lack them.
+            absolute = WRAPPER.replace('"$@"', '"$@" -pic=false')
+            (scratch / "ptxas").write_text(absolute.format(ptxas=PTXAS, copy=scratch / "original"))
+            words = f"--arch sm_120 --ptxas {scratch}/ptxas -o {scratch}/no"
+            words += " --address table=late --address other=late"
+            command = [os.environ["PTXFIX"], "assemble", f"tests/cases/{FORMS[0]}", *words.split()]
+            done = subprocess.run(command, capture_output=True, check=False)
+            assert done.returncode == 1 and b"second copy" in done.stderr, done.stderr
         print(f"{len(runs)} cubins agree")
 
 

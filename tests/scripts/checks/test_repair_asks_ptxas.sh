@@ -16,6 +16,15 @@ PTX
 exits 0 "$PTXFIX" check "$scratch/large.ptx"
 exits 0 env -i "$PTXFIX" rewrite --repair "$scratch/large.ptx"
 
+# A ptxas that runs out of its time, which the system signals, leaves the result unconfirmed.
+cat >"$scratch/ptxas" <<SCRIPT
+#!/bin/bash
+for _ in {1..100}; do [ "\$(ulimit -St)" = 10 ] && kill -XCPU \$\$; sleep 0.05; done
+SCRIPT
+chmod +x "$scratch/ptxas"
+exits 0 "$PTXFIX" rewrite --repair --ptxas "$scratch/ptxas" "$scratch/large.ptx"
+says 'unconfirmed: ptxas did not finish within 10 seconds'
+
 needs "${PTXAS:-ptxas}"
 exits 1 "$PTXFIX" rewrite --repair "$scratch/large.ptx" -o "$scratch/out.ptx"
 says '[ptxas]'
