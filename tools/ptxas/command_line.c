@@ -5,11 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#define FILES " -o --output-file -ias --input-as-string -optf --options-file "
 /* Other options whose value may be the next word, which is then no input, whatever files exist. */
 #define VALUED                                                                                     \
     " -arch --gpu-name -e --entry --opt-level -Ofc --Ofast-compile -m --machine -fmad --fmad"      \
     " -maxrregcount --maxrregcount -maxntid --maxntid -minnctapersm --minnctapersm -sanitize"      \
     " --sanitize -split-compile --split-compile -dlcm --def-load-cache -dscm --def-store-cache "
+
+struct command_line command_line;
 
 bool is_among(const char *word, const char *names) {
     char name[32];
@@ -17,29 +20,16 @@ bool is_among(const char *word, const char *names) {
     return strstr(names, name) != NULL;
 }
 
-static ptxfix_status add(struct command_line *line, const char *text, enum ptxas_role role) {
-    struct ptxas_argument *items = realloc(line->items, (line->count + 1) * sizeof *items);
-    if (!items)
-        return out_of_memory();
-    line->items = items;
-    items[line->count++] = (struct ptxas_argument){.text = text, .role = role};
-    return PTXFIX_OK;
+static struct ptxas_argument *add(const char *text, enum ptxas_role role) {
+    struct command_line *line = &command_line;
+    line->items = allocated(realloc(line->items, (line->count + 1) * sizeof *line->items));
+    line->items[line->count] = (struct ptxas_argument){.text = text, .role = role};
+    return &line->items[line->count++];
 }
 
-ptxfix_status add_pair(struct command_line *line, const char *option, const char *value,
-                       enum ptxas_role role) {
-    const ptxfix_status status = add(line, option, OTHER);
-    return status == PTXFIX_OK ? add(line, value, role) : status;
-}
-
-static ptxfix_status add_string(struct command_line *line, const char *ptx) {
-    /* No module: XLA learns the newest version from the complaint about ".version 99.99". */
-    if (!strstr(ptx, ".target"))
-        return add_pair(line, "-ias", ptx, QUESTION);
-    const ptxfix_status status = add(line, "application ptx input", INPUT); /* as ptxas calls it */
-    if (status == PTXFIX_OK)
-        line->items[line->count - 1].string = ptx;
-    return status;
+void add_pair(const char *option, const char *value, enum ptxas_role role) {
+    add(option, OTHER);
+    add(value, role);
 }
 
 /* Of any other path, ptxas itself says what is wrong. */
@@ -48,20 +38,18 @@ static bool is_readable(const char *path) {
     return access(path, R_OK) == 0 && stat(path, &file) == 0 && !S_ISDIR(file.st_mode);
 }
 
-static ptxfix_status open_options_file(struct command_line *line, const char *path) {
-    return is_readable(path) ? words_open_file(&line->words, path)
-                             : add_pair(line, "-optf", path, QUESTION);
-}
-
 /* "a,b": the file that is opened last is read first. */
-static ptxfix_status open_options_files(struct command_line *line, char *paths) {
-    for (char *comma = strrchr(paths, ','); comma; comma = strrchr(paths, ',')) {
-        *comma = '\0';
-        const ptxfix_status status = open_options_file(line, comma + 1);
-        if (status != PTXFIX_OK)
-            return status;
+static void open_options_files(char *paths) {
+    for (char *comma = paths; comma;) {
+        comma = strrchr(paths, ',');
+        const char *path = comma ? comma + 1 : paths;
+        if (comma)
+            *comma = '\0';
+        if (is_readable(path))
+            require(words_open_file(&command_line.words, path));
+        else
+            add_pair("-optf", path, QUESTION);
     }
-    return open_options_file(line, paths);
 }
 
 static enum ptxas_role role_of(const char *word) {
@@ -74,61 +62,56 @@ static enum ptxas_role role_of(const char *word) {
     return is_among(word, " -h --help -version-ls --list-version ") ? QUESTION : OTHER;
 }
 
-static ptxfix_status read_argument(struct command_line *line, const char *word) {
-    const bool is_output = is_among(word, " -o --output-file ");
-    const bool is_string = is_among(word, " -ias --input-as-string ");
-    const bool is_options = is_among(word, " -optf --options-file ");
-    const char *equals = strchr(word, '=');
-    if (!is_output && !is_string && !is_options && (equals || !is_among(word, VALUED)))
-        return add(line, word, role_of(word));
-    const char *value = equals ? equals + 1 : NULL;
-    ptxfix_status status = value ? PTXFIX_OK : words_next(&line->words, EXPAND_NONE, &value);
-    if (status != PTXFIX_OK || !value)
-        return worse(status, add(line, word, QUESTION)); /* ptxas will ask for the value */
-    if (is_output)
-        return add_pair(line, "-o", value, OUTPUT);
-    if (is_string)
-        return add_string(line, value);
-    if (is_options)
-        return open_options_files(line, (char *)value);
-    return add_pair(line, word, value, role_of(word) == ARCHITECTURE ? ARCHITECTURE : OTHER);
+static void read_value(const char *option, const char *value) {
+    if (is_among(option, " -o --output-file "))
+        add_pair("-o", value, OUTPUT);
+    else if (is_among(option, " -optf --options-file "))
+        open_options_files((char *)value);
+    else if (!is_among(option, " -ias --input-as-string "))
+        add_pair(option, value, role_of(option) == ARCHITECTURE ? ARCHITECTURE : OTHER);
+    else if (strstr(value, ".target"))
+        add("application ptx input", INPUT)->string = value; /* as ptxas calls it */
+    else /* XLA learns the newest version from the complaint about ".version 99.99". */
+        add_pair("-ias", value, QUESTION);
 }
 
-ptxfix_status command_line_read(struct command_line *line, bool looks) {
-    for (;;) {
-        const char *word = NULL;
-        ptxfix_status status = words_next(&line->words, EXPAND_NONE, &word);
-        if (status == PTXFIX_OK && word)
-            status = looks ? read_argument(line, word) : add(line, word, OTHER);
-        if (status != PTXFIX_OK || !word)
-            return status;
+static bool read_word(const char **word) {
+    require(words_next(&command_line.words, EXPAND_NONE, word));
+    return *word != NULL;
+}
+
+void command_line_read(char **arguments) {
+    command_line.words = (struct words){arguments, settings.invocation.report, .is_plain = true};
+    const char *word = NULL;
+    while (read_word(&word)) {
+        const char *equals = strchr(word, '='), *value = equals ? equals + 1 : NULL;
+        if (!settings.is_set)
+            add(word, OTHER);
+        else if (!is_among(word, FILES) && (equals || !is_among(word, VALUED)))
+            add(word, role_of(word));
+        else if (value || read_word(&value))
+            read_value(word, value);
+        else
+            add(word, QUESTION); /* ptxas will ask for the value */
     }
 }
 
 /* As with nvcc, one -Xptxas may hold several options: "-O1,-v". */
-ptxfix_status command_line_extend(struct command_line *line, char *options) {
-    ptxfix_status status = PTXFIX_OK;
-    for (const char *word; status == PTXFIX_OK && (word = strsep(&options, ",")) != NULL;)
+void command_line_extend(void) {
+    char *rest = settings.ptxas_options;
+    for (const char *word; (word = strsep(&rest, ",")) != NULL;)
         if (is_among(word, " -arch --gpu-name -o --output-file "))
-            status = fail(PTXFIX_USAGE,
-                          "PTXFIX_OPTIONS cannot give ptxas '%s': the compiler that "
-                          "runs it chooses the architecture and the output",
-                          word);
+            require(fail(PTXFIX_USAGE,
+                         "PTXFIX_OPTIONS cannot give ptxas '%s': the compiler that "
+                         "runs it chooses the architecture and the output",
+                         word));
         else if (*word)
-            status = add(line, word, OTHER);
-    return status;
+            add(word, OTHER);
 }
 
-struct ptxas_argument *find_argument(const struct command_line *line, enum ptxas_role role) {
-    for (size_t i = line->count; i-- > 0;)
-        if (line->items[i].role == role)
-            return &line->items[i];
+struct ptxas_argument *find_argument(enum ptxas_role role) {
+    for (size_t i = command_line.count; i-- > 0;)
+        if (command_line.items[i].role == role)
+            return &command_line.items[i];
     return NULL;
-}
-
-void command_line_free(struct command_line *line) {
-    for (size_t i = 0; i < line->count; i++)
-        line_map_free(&line->items[i].lines);
-    free(line->items);
-    words_free(&line->words);
 }

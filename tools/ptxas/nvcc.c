@@ -8,41 +8,37 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static FILE *open_process_file(long process, const char *name) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%ld/%s", process, name);
-    return fopen(path, "re");
-}
-
-static long parent_of(long process) {
-    FILE *file = open_process_file(process, "status");
-    char line[256];
-    long parent = 0;
-    while (file && !parent && fgets(line, sizeof line, file))
-        if (strncmp(line, "PPid:", strlen("PPid:")) == 0)
-            parent = strtol(line + strlen("PPid:"), NULL, 10);
+/* All of a file up to any NUL, or "". It closes the file. */
+static const char *read_and_close(FILE *file) {
+    char *text = NULL;
+    const bool is_read = file && getdelim(&text, &(size_t){0}, '\0', file) > 0;
     if (file)
         fclose(file);
-    return parent;
+    return is_read ? text : "";
 }
 
-/* Sets the path of the process's program. */
-static bool is_nvcc(long process, char program[PATH_MAX]) {
-    char link[64];
-    snprintf(link, sizeof link, "/proc/%ld/exe", process);
-    return realpath(link, program) && strcmp(strrchr(program, '/'), "/nvcc") == 0;
+/* The process of nvcc, or 0. A shell, and a script of the user's, may lie between it and us. */
+static long find_nvcc(char program[PATH_MAX]) {
+    long process = getppid();
+    for (int steps = 0; steps < 3 && process; steps++) {
+        if (realpath(format("/proc/%ld/exe", process), program) &&
+            strcmp(basename(program), "nvcc") == 0)
+            return process;
+        const char *parent =
+            strstr(read_and_close(fopen(format("/proc/%ld/status", process), "re")), "\nPPid:");
+        process = parent ? strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
+    }
+    return 0;
 }
 
 /* In a child: repeats the command of the process with --dryrun, which lists its steps. */
 static _Noreturn void become_dry_run(long process, const char *program) {
-    FILE *file = open_process_file(process, "cmdline");
+    FILE *file = fopen(format("/proc/%ld/cmdline", process), "re");
     char **words = NULL;
-    for (size_t count = 0, room; file; count++) {
-        words = (char **)realloc((void *)words, (count + 2) * sizeof *words);
-        if (!words)
-            break;
+    for (size_t count = 0; file; count++) {
+        words = (char **)allocated(realloc((void *)words, (count + 2) * sizeof *words));
         words[count] = words[count + 1] = NULL;
-        if (getdelim(&words[count], &room, '\0', file) <= 0) {
+        if (getdelim(&words[count], &(size_t){0}, '\0', file) <= 0) {
             words[0] = (char *)program;
             words[count] = (char *)"--dryrun";
             execv(program, words);
@@ -52,26 +48,38 @@ static _Noreturn void become_dry_run(long process, const char *program) {
     _exit(1);
 }
 
-enum caller find_caller(void) {
-    enum { MOST_STEPS = 3 }; /* a shell, and a script of the user's, may lie between */
-    char program[PATH_MAX], *step = NULL;
-    long process = getppid();
-    for (int steps = 1; !is_nvcc(process, program); steps++, process = parent_of(process))
-        if (steps == MOST_STEPS)
-            return NOT_NVCC;
-    FILE *steps = tmpfile();
-    const pid_t child = steps ? fork() : -1;
+/* Whether a step gives ptxas the PTX of an image: a.ptx for `kind=nvvm,sm=90,file=a.ltoir"`. */
+static bool is_seen(const char *steps, const char *image) {
+    const char *file = strstr(image, "file=");
+    const char *dot = file ? memrchr(file, '.', strcspn(file, "\"\n")) : NULL;
+    if (!dot)
+        return false;
+    file += strlen("file=");
+    const char *ptx = format("\"%.*s.ptx\"", (int)(dot - file), file);
+    for (const char *at = steps; (at = strstr(at + 1, " ptxas -")) != NULL;)
+        if (memmem(at, strcspn(at, "\n"), ptx, strlen(ptx)))
+            return true;
+    return false;
+}
+
+struct caller find_caller(void) {
+    char program[PATH_MAX];
+    const long process = find_nvcc(program);
+    FILE *log = process ? tmpfile() : NULL;
+    const pid_t child = log ? fork() : -1;
     if (child == 0) {
-        dup2(fileno(steps), STDERR_FILENO);
+        dup2(fileno(log), STDERR_FILENO);
         become_dry_run(process, program);
     }
     int status = 1;
-    bool embeds =
-        child < 0 || waitpid(child, &status, 0) < 0 || status || fseek(steps, 0, SEEK_SET);
-    for (size_t room = 0; !embeds && getline(&step, &room, steps) > 0;)
-        embeds = strstr(step, "=kind=ptx,") || strstr(step, "=kind=nvvm,");
-    free(step);
-    if (steps)
-        fclose(steps);
-    return embeds ? NVCC_WITH_PTX : NVCC_WITHOUT_PTX;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status || fseek(log, 0, SEEK_SET) != 0)
+        return (struct caller){process != 0, process != 0, false};
+    struct caller caller = {.is_nvcc = true};
+    const char *steps = read_and_close(log);
+    for (const char *at = steps; (at = strstr(at, "=kind=")) != NULL; at++) {
+        const bool is_cubin = strncmp(at, "=kind=elf,", strlen("=kind=elf,")) == 0;
+        caller.embeds |= !is_cubin;
+        caller.embeds_unseen |= !is_cubin && !is_seen(steps, at);
+    }
+    return caller;
 }

@@ -7,6 +7,8 @@
 static const struct command stand_in = {.name = "rewrite", .bit = REWRITE | CHECK};
 const struct command *const commands[] = {&stand_in, NULL};
 
+struct settings settings;
+
 /* FNV-1a. */
 uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t size) {
     for (size_t i = 0; i < size; i++)
@@ -27,98 +29,71 @@ uint64_t hash_file(uint64_t hash, const char *path) {
 }
 
 /* Any option may name a file: "a.rules", "--rules=a.rules", "table=@a.bin". */
-static void add_to_fingerprint(struct settings *settings, const char *word) {
-    settings->fingerprint = hash_bytes(settings->fingerprint, word, strlen(word) + 1);
+static void add_to_fingerprint(const char *word) {
+    settings.fingerprint = hash_bytes(settings.fingerprint, word, strlen(word) + 1);
     for (; word; word = strpbrk(word, "=@")) {
         word += strspn(word, "=@");
-        settings->fingerprint = hash_file(settings->fingerprint, word);
+        settings.fingerprint = hash_file(settings.fingerprint, word);
     }
 }
 
-static ptxfix_status read_keep_folder(struct settings *settings, const char *rest) {
-    settings->keep_folder = rest + 1;
+static ptxfix_status read_keep_folder(const char *equals) {
+    settings.keep_folder = equals ? equals + 1 : NULL;
     const ptxfix_status status =
-        *rest ? PTXFIX_OK : words_next(&settings->words, EXPAND_NONE, &settings->keep_folder);
-    if (status == PTXFIX_OK && !(settings->keep_folder && *settings->keep_folder))
+        equals ? PTXFIX_OK : words_next(&settings.words, EXPAND_NONE, &settings.keep_folder);
+    if (status == PTXFIX_OK && !(settings.keep_folder && *settings.keep_folder))
         return fail(PTXFIX_USAGE, "--keep-dir needs a value: --keep-dir DIR");
     return status;
 }
 
-static ptxfix_status add_ptxas_option(struct settings *settings, const char *option) {
-    char *earlier = settings->ptxas_options, *joined = NULL;
-    if (asprintf(&joined, "%s%s,", earlier ? earlier : "", option) < 0)
-        return out_of_memory();
-    free(earlier);
-    settings->ptxas_options = joined;
-    return PTXFIX_OK;
-}
-
-static ptxfix_status read_option(struct settings *settings, const char *word) {
-    const struct invocation *invocation = &settings->invocation;
-    const size_t length = strcspn(word, "=");
-    if (length == strlen("--keep-dir") && strncmp(word, "--keep-dir", length) == 0)
-        return read_keep_folder(settings, word + length);
-    const bool is_check = strcmp(word, "--check") == 0;
-    settings->checks |= is_check || strcmp(word, "--races") == 0 || strcmp(word, "--werror") == 0;
-    if (is_check)
+static ptxfix_status read_option(const char *word) {
+    struct invocation *invocation = &settings.invocation;
+    const char *equals = strchr(word, '=');
+    if (is_among(word, " --keep-dir "))
+        return read_keep_folder(equals);
+    settings.checks |= is_among(word, " --check --races --werror ");
+    if (strcmp(word, "--check") == 0)
         return PTXFIX_OK;
     if (word[0] != '-')
         return fail(PTXFIX_USAGE, "'%s' is not an option; put a rule in quotes", word);
-    settings->is_lenient |= strcmp(word, "--if-present") == 0;
-    settings->is_partial |= strcmp(word, "--partial") == 0;
-    ptxfix_status status = parse_option(&settings->words, &settings->invocation, word);
-    if (status == PTXFIX_OK && is_among(word, " -Xptxas "))
-        status =
-            add_ptxas_option(settings, word[length] ? word + length + 1 : settings->words.latest);
-    if (is_among(word, " --add-arch --drop-cubins --other-arch ") || invocation->output ||
-        invocation->in_place || invocation->diff || invocation->json || invocation->help ||
-        invocation->version)
+    const struct flag *flag = flag_find(word, strcspn(word, "="), REWRITE);
+    settings.patches |= flag && flag->group == GROUP_PASSES && !is_among(word, " --repair ");
+    settings.is_partial |= is_among(word, " --partial ");
+    const ptxfix_status status = parse_option(&settings.words, invocation, word);
+    if (status == PTXFIX_OK && is_among(word, " -Xptxas ")) {
+        char *earlier = settings.ptxas_options;
+        settings.ptxas_options =
+            format("%s%s,", earlier ? earlier : "", equals ? equals + 1 : settings.words.latest);
+        free(earlier);
+    }
+    if (is_among(word, " --add-arch --drop-cubins --drop-gpus --other-arch ") ||
+        invocation->output || invocation->in_place || invocation->diff || invocation->json ||
+        invocation->help || invocation->version)
         return fail(PTXFIX_USAGE, "%s is for the ptxfix command alone", word);
     return status;
 }
 
-static ptxfix_status read_options(struct settings *settings) {
-    for (;;) {
-        const char *word = NULL;
-        ptxfix_status status = words_next(&settings->words, EXPAND_ALL, &word);
-        if (status != PTXFIX_OK || !word)
-            return status;
-        settings->is_set = true;
-        status = read_option(settings, word);
-        if (status != PTXFIX_OK)
-            return status;
-        add_to_fingerprint(settings, word);
-        add_to_fingerprint(settings, settings->words.latest);
-    }
-}
-
-ptxfix_status settings_read(struct settings *settings) {
+ptxfix_status settings_read(void) {
     static char *no_arguments[] = {NULL};
-    struct invocation *invocation = &settings->invocation;
-    *settings = (struct settings){.invocation = {.command = &stand_in,
-                                                 .options = ptxfix_options_new(),
-                                                 .report = ptxfix_report_new()},
-                                  .fingerprint = EMPTY_HASH};
-    settings->words = (struct words){.arguments = no_arguments, .report = invocation->report};
-    if (!invocation->options || !invocation->report)
-        return out_of_memory();
-    const char *text = getenv("PTXFIX_OPTIONS");
-    ptxfix_status status = words_open_text(&settings->words, "PTXFIX_OPTIONS", text ? text : "");
+    ptxfix_report *report = allocated(ptxfix_report_new());
+    settings = (struct settings){{&stand_in, allocated(ptxfix_options_new()), .report = report},
+                                 {no_arguments, .report = report},
+                                 .fingerprint = EMPTY_HASH};
+    const char *text = getenv("PTXFIX_OPTIONS"), *word = NULL;
+    ptxfix_status status = words_open_text(&settings.words, "PTXFIX_OPTIONS", text ? text : "");
     /* Should the next program be a stand-in too, it must not patch again. */
     unsetenv("PTXFIX_OPTIONS");
-    if (status == PTXFIX_OK)
-        status = read_options(settings);
-    if (status == PTXFIX_OK)
-        return status;
-    flush_report(invocation, false);
-    note("ptxfix-ptxas takes its options from PTXFIX_OPTIONS");
+    while (status == PTXFIX_OK &&
+           (status = words_next(&settings.words, EXPAND_ALL, &word)) == PTXFIX_OK && word &&
+           (status = read_option(word)) == PTXFIX_OK) {
+        settings.is_set = true;
+        add_to_fingerprint(word);
+        add_to_fingerprint(settings.words.latest);
+    }
+    if (status != PTXFIX_OK) {
+        settings.is_set = true;
+        flush_report(&settings.invocation, false);
+        note("ptxfix-ptxas takes its options from PTXFIX_OPTIONS");
+    }
     return status;
-}
-
-void settings_free(struct settings *settings) {
-    ptxfix_report_free(settings->invocation.report);
-    ptxfix_options_free(settings->invocation.options);
-    free(settings->ptxas_options);
-    words_free(&settings->words);
-    named_files_free(&settings->invocation);
 }

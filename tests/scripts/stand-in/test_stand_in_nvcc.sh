@@ -33,3 +33,18 @@ if PTXFIX_OPTIONS=$rule nvcc -fatbin -rdc=true '-gencode=arch=compute_80,code=[s
     exit 1
 fi
 has said 'would stay unpatched'
+
+# With no cubin, ptxas only checks the PTX, which nvcc keeps as it is.
+for flags in '-fatbin -gencode arch=compute_90,code=compute_90' '-ptx -arch=sm_90 -o b.ptx'; do
+    read -ra words <<<"$flags"
+    exits 1 env PTXFIX_OPTIONS="$rule" nvcc "${words[@]}" a.cu
+    says 'would stay unpatched'
+done
+# ptxas never sees this other code, so a rule that matches nothing here may match there.
+for code in compute_86 lto_86; do
+    words=(-fatbin -rdc=true -optf cubin.txt -gencode "arch=compute_86,code=$code" a.cu)
+    exits 1 env PTXFIX_OPTIONS="--replace 'sin => cos'" nvcc "${words[@]}"
+    says 'would stay unpatched'
+    exits 0 env PTXFIX_OPTIONS=--check nvcc "${words[@]}"
+done
+exits 0 env PTXFIX_OPTIONS="--replace 'sin => cos'" nvcc -fatbin -arch=sm_80 a.cu
