@@ -200,7 +200,8 @@ static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
     }
     size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (size > arena->room || !arena->chunk) {
-        size_t chunk_size = arena->chunk ? 4 * arena->chunk_size : FIRST_CHUNK;
+        /* Chunks grow by only a quarter, since on huge pages their unused ends take memory too. */
+        size_t chunk_size = arena->chunk ? arena->chunk_size / 64 * 80 : FIRST_CHUNK;
         chunk_size = chunk_size < LARGEST_CHUNK ? chunk_size : LARGEST_CHUNK;
         if (!try_chunk(arena, chunk_size > size ? chunk_size : size))
             return NULL;

@@ -130,8 +130,7 @@ bool file_guard(struct job *job, const char *name, struct text mapping, void (*w
 
 struct contents {
     const struct text *pieces;
-    size_t count;
-    char *buffer; /* BUFFER_BYTES of working space */
+    size_t count, size;
     struct file_origin origin;
 };
 
@@ -150,6 +149,10 @@ static size_t part_in_window(struct text mapping, struct text piece, struct text
 /* Returns an errno. Only the kernel reads the pieces, so one from a mapped file that was truncated
  * gives EFAULT, where SIGBUS would leave the temporary file behind. */
 static int write_contents(int descriptor, const struct contents *contents) {
+    /* Where the file system can reserve the blocks at once, writing takes half the time. */
+    if (contents->size > MAPPING_WINDOW_BYTES)
+        fallocate(descriptor, FALLOC_FL_KEEP_SIZE, lseek(descriptor, 0, SEEK_CUR),
+                  (off_t)contents->size);
     const struct text *piece = contents->pieces;
     size_t left = contents->count, written = 0; /* of the first piece that is left */
     for (struct text fetched = {0};;) {
@@ -178,19 +181,17 @@ static int write_contents(int descriptor, const struct contents *contents) {
     }
 }
 
-static bool already_holds(struct job *job, const char *path, size_t size,
-                          const struct contents *contents) {
-    for (size_t i = 0; i < contents->count; i++)
-        size -= contents->pieces[i].size;
+static bool already_holds(struct job *job, const char *path, const struct contents *contents) {
     struct arena *guard = arena_child(job->arena);
-    const int descriptor = size == 0 ? open_until_freed(guard, path) : -1;
+    char *buffer = arena_alloc_uninitialized(guard, BUFFER_BYTES, 1);
+    const int descriptor = open_until_freed(guard, path);
     bool same = descriptor >= 0;
     for (size_t i = 0; i < contents->count && same; i++) {
         const struct text piece = contents->pieces[i];
         for (size_t at = 0, part; at < piece.size && same; at += part) {
             part = piece.size - at < BUFFER_BYTES ? piece.size - at : BUFFER_BYTES;
-            same = read_fully(descriptor, contents->buffer, part) == (ssize_t)part &&
-                   memcmp(contents->buffer, piece.data + at, part) == 0;
+            same = read_fully(descriptor, buffer, part) == (ssize_t)part &&
+                   memcmp(buffer, piece.data + at, part) == 0;
             if (at % MAPPING_WINDOW_BYTES == 0 && at > 0)
                 mapping_release(contents->origin.mapping, (struct text){piece.data, at});
         }
@@ -277,7 +278,7 @@ static int write_path(struct job *job, const char *path, const struct contents *
         const int error = write_contents(descriptor, contents);
         return close(descriptor) != 0 && !error ? errno : error;
     }
-    if (already_holds(job, path, (size_t)old.st_size, contents))
+    if ((size_t)old.st_size == contents->size && already_holds(job, path, contents))
         return 0;
     if (old.st_nlink > 1) {
         report_warning(job, NOWHERE, "file", "'%s' has other hard links, which keep the old text",
@@ -310,8 +311,9 @@ bool file_write(struct job *job, const char *path, const struct text *pieces, si
 bool file_write_from(struct job *job, const char *path, const struct text *pieces, size_t count,
                      struct file_origin origin) {
     const bool standard = strcmp(path, "-") == 0;
-    struct contents contents = {pieces, count,
-                                arena_alloc_uninitialized(job->arena, BUFFER_BYTES, 1), origin};
+    struct contents contents = {pieces, count, 0, origin};
+    for (size_t i = 0; i < count; i++)
+        contents.size += pieces[i].size;
     struct text shown;
     if (standard && isatty(STDOUT_FILENO)) {
         if (origin.is_binary) {
@@ -319,7 +321,7 @@ bool file_write_from(struct job *job, const char *path, const struct text *piece
             return false;
         }
         shown = for_terminal(job->arena, pieces, count);
-        contents = (struct contents){&shown, 1, contents.buffer, origin};
+        contents = (struct contents){&shown, 1, shown.size, origin};
     }
     const int error =
         standard ? write_contents(STDOUT_FILENO, &contents) : write_path(job, path, &contents);

@@ -2,9 +2,12 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 const struct command *const commands[] = {
     &rewrite_command, &check_command, &info_command,   &assemble_command,
@@ -70,7 +73,25 @@ static ptxfix_status execute(struct invocation *invocation) {
     return PTXFIX_OK;
 }
 
+/* Page faults would take a fifth of a short command's time, and one huge page costs a tenth of what
+ * its small ones do. So all threads allocate from one heap, which starts with 64 MiB of huge pages.
+ * Only those that are touched take memory. A library could not decide this for its program. */
+static void put_heap_on_huge_pages(void) {
+    enum { HUGE_PAGE = 2 << 20, HEAP_BYTES = 64 << 20, SMALL_START = 256 << 10 };
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_TOP_PAD, HEAP_BYTES);
+    /* The heap starts a little below a huge page, so that a small input needs none. */
+    char *start = sbrk(0);
+    start += -(uintptr_t)(start + SMALL_START) % HUGE_PAGE;
+    if (brk(start) != 0)
+        return;
+    void *volatile first = malloc(1); /* makes the heap */
+    free(first);
+    madvise(start, HEAP_BYTES, MADV_HUGEPAGE);
+}
+
 int main(int count, char **arguments) {
+    put_heap_on_huge_pages();
     /* A file size limit then fails like a full disk, and the temporary file is removed. */
     signal(SIGXFSZ, SIG_IGN);
 
