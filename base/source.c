@@ -8,7 +8,7 @@ const struct source *source_new(struct arena *arena, const char *name, struct te
     return source;
 }
 
-static const struct segment *segment_at(const struct source *source, uint32_t offset) {
+const struct segment *source_segment_at(const struct source *source, uint32_t offset) {
     uint32_t low = 0, high = source->segment_count;
     while (high - low > 1) {
         const uint32_t middle = low + (high - low) / 2;
@@ -18,7 +18,7 @@ static const struct segment *segment_at(const struct source *source, uint32_t of
 }
 
 uint32_t source_parent_offset(const struct source *source, uint32_t offset) {
-    const struct segment *segment = segment_at(source, offset);
+    const struct segment *segment = source_segment_at(source, offset);
     return segment->origin + (segment->copied ? offset - segment->start : 0);
 }
 
@@ -28,7 +28,7 @@ struct place place_origin(struct place place) {
             place.source = place.source->parent;
             continue;
         }
-        const struct segment *segment = segment_at(place.source, place.span.start);
+        const struct segment *segment = source_segment_at(place.source, place.span.start);
         const struct segment *last = place.source->segments + place.source->segment_count - 1;
         const uint32_t limit = segment < last ? segment[1].start : place.source->size;
         const uint32_t end = place.span.end < limit ? place.span.end : limit;
@@ -42,8 +42,8 @@ struct place place_origin(struct place place) {
 
 bool place_is_edited(struct place place) {
     for (; place.source->parent; place.source = place.source->parent) {
-        const struct segment *segment = segment_at(place.source, place.span.start);
-        if (!segment->copied || segment != segment_at(place.source, place.span.end - 1))
+        const struct segment *segment = source_segment_at(place.source, place.span.start);
+        if (!segment->copied || segment != source_segment_at(place.source, place.span.end - 1))
             return true;
         const uint32_t shift = segment->origin - segment->start;
         place.span = (struct span){place.span.start + shift, place.span.end + shift};

@@ -181,6 +181,15 @@ void builder_repeat(struct builder *builder, char byte, size_t count) {
     builder->size += count;
 }
 
+void builder_number(struct builder *builder, const char *prefix, uint32_t number) {
+    char digits[10], *const end = digits + sizeof digits, *first = end;
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    builder_puts(builder, prefix);
+    builder_append(builder, (struct text){first, (size_t)(end - first)});
+}
+
 void builder_vprintf(struct builder *builder, const char *format, va_list arguments) {
     char small[256];
     va_list first;

@@ -56,6 +56,8 @@ struct builder {
 void builder_append(struct builder *builder, struct text text);
 void builder_puts(struct builder *builder, const char *string);
 void builder_repeat(struct builder *builder, char byte, size_t count);
+/* Like "%s%u", in a tenth of the time. */
+void builder_number(struct builder *builder, const char *prefix, uint32_t number);
 void builder_printf(struct builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 void builder_vprintf(struct builder *builder, const char *format, va_list arguments)
     PRINTF_LIKE(2, 0);

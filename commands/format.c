@@ -25,8 +25,8 @@ struct layout_token {
 
 struct formatter {
     struct builder out;
-    size_t line_start; /* in `out` */
-    const char *line_end;
+    size_t line_start;    /* in `out` */
+    struct text line_end; /* DEEPEST_INDENT tabs follow it in memory */
 
     struct lexer lexer;
     struct renaming illegal_names; /* each is one token, whatever the scanner says */
@@ -112,19 +112,19 @@ static void widen(struct formatter *printer, enum gap gap) {
         printer->gap = gap;
 }
 
-static void end_line(struct formatter *printer) {
-    builder_puts(&printer->out, printer->line_end);
-    printer->line_start = printer->out.size;
+static void end_line(struct formatter *printer, uint32_t tabs) {
+    builder_append(&printer->out,
+                   (struct text){printer->line_end.data, printer->line_end.size + tabs});
+    printer->line_start = printer->out.size - tabs;
 }
 
 static void close_gap(struct formatter *printer, uint32_t indent) {
     if (printer->gap == GAP_SPACE) {
         builder_puts(&printer->out, " ");
     } else if (printer->gap >= GAP_LINE && printer->out.size > 0) {
-        end_line(printer);
         if (printer->gap == GAP_BLANK_LINE)
-            end_line(printer);
-        builder_repeat(&printer->out, '\t', indent < DEEPEST_INDENT ? indent : DEEPEST_INDENT);
+            end_line(printer, 0);
+        end_line(printer, indent < DEEPEST_INDENT ? indent : DEEPEST_INDENT);
     }
     printer->gap = GAP_NONE;
 }
@@ -140,7 +140,7 @@ static void print_lines(struct formatter *printer, struct text text) {
         builder_append(&printer->out, line);
         if (!newline)
             return;
-        end_line(printer);
+        end_line(printer, 0);
         text = (struct text){newline + 1, text.size - length - 1};
     }
 }
@@ -414,9 +414,11 @@ static bool stand_together(enum statement_kind first, enum statement_kind second
            (first == second && first != STATEMENT_FUNCTION && first != STATEMENT_SECTION);
 }
 
-static const char *line_end_of(const struct source *source) {
+static struct text line_end_of(const struct source *source) {
+    static const char then_tabs[2 + DEEPEST_INDENT + 1] = "\r\n\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t";
     const char *newline = memchr(source->text, '\n', source->size);
-    return newline && newline > source->text && newline[-1] == '\r' ? "\r\n" : "\n";
+    const bool has_cr = newline && newline > source->text && newline[-1] == '\r';
+    return (struct text){then_tabs + !has_cr, 1U + has_cr};
 }
 
 /* --fix-names leaves a name that nothing declares, but it is one token all the same. */
@@ -477,7 +479,7 @@ static void format_piece(struct worker *worker, uint32_t index) {
     } else {
         print_to(&printer, printer.lexer.limit);
         if (printer.out.size > 0)
-            end_line(&printer);
+            end_line(&printer, 0);
     }
     const size_t size = printer.out.size - earlier;
     formatting->pieces[index] =

@@ -37,7 +37,7 @@ static struct text find_indent_unit(const struct module *module) {
 
 struct editor *editor_new(struct arena *arena, const struct module *module) {
     struct editor *editor = NEW(arena, struct editor);
-    editor->arena = arena;
+    editor->arena = editor->formatted.arena = editor->laid_out.arena = arena;
     editor->module = module;
     editor->overlap = NO_INDEX;
     return editor;
@@ -49,6 +49,14 @@ bool editor_has_edits(const struct editor *editor) {
 
 bool editor_has_reshaped(const struct editor *editor) {
     return editor->has_reshaped;
+}
+
+void editor_mark_outlines_intact(struct editor *editor) {
+    editor->are_outlines_intact = true;
+}
+
+const struct module *editor_intact_outlines(const struct editor *editor) {
+    return editor->are_outlines_intact && editor->module->is_loaded ? editor->module : NULL;
 }
 
 void editor_take_over(struct editor *editor, const struct editor *last) {
@@ -69,28 +77,30 @@ static void learn_layout(struct editor *editor) {
 /* Gives `text` the file's line ends, and the indentation of the line of `anchor`. */
 static struct text lay_out(struct editor *editor, const char *text, uint32_t anchor) {
     if (!strchr(text, '\n'))
-        return text_of(text);
+        return text_of(string_copy(editor->arena, text));
     if (!editor->line_end)
         learn_layout(editor);
     struct text indentation = editor->indent_unit;
     find_indentation(editor->module->source, anchor, &indentation);
-    struct builder out = {.arena = editor->arena};
+    struct builder *out = &editor->laid_out;
+    out->size = 0;
     for (const char *end; *(end = strchrnul(text, '\n')); text = end) {
-        builder_append(&out, (struct text){text, (size_t)(end - text)});
-        builder_puts(&out, editor->line_end);
+        builder_append(out, (struct text){text, (size_t)(end - text)});
+        builder_puts(out, editor->line_end);
         if (*++end != '\n')
-            builder_append(&out, indentation);
+            builder_append(out, indentation);
         for (; *end == '\t'; end++)
-            builder_append(&out, editor->indent_unit);
+            builder_append(out, editor->indent_unit);
     }
-    builder_puts(&out, text);
-    return builder_text(&out);
+    builder_puts(out, text);
+    return (struct text){text_copy(editor->arena, builder_text(out)), out->size};
 }
 
-static void add_splice(struct editor *editor, struct span span, struct piece piece, bool tidy) {
-    editor->has_reshaped |= tidy;
-    VECTOR_PUSH(editor->arena, &editor->splices,
-                (struct splice){span, piece, editor->splices.count, tidy, false});
+static void add_splice(struct editor *editor, struct splice splice) {
+    splice.order = editor->splices.count;
+    VECTOR_PUSH(editor->arena, &editor->splices, splice);
+    editor->has_reshaped |= splice.tidy;
+    editor->are_outlines_intact = false;
 }
 
 struct edit_batch editor_take_batch(struct editor *editor) {
@@ -104,23 +114,33 @@ void editor_add_batch(struct editor *editor, struct edit_batch batch) {
     for (uint32_t i = 0; i < batch.count; i++) {
         struct splice splice = batch.splices[i];
         splice.piece.text.data = text_copy(editor->arena, splice.piece.text);
-        editor->has_reshaped |= splice.tidy;
-        splice.order = editor->splices.count;
-        VECTOR_PUSH(editor->arena, &editor->splices, splice);
+        add_splice(editor, splice);
     }
 }
 
 /* Diagnostics about the new text will point to `anchor`. */
 static void put(struct editor *editor, struct span span, const char *text, uint32_t anchor) {
-    add_splice(editor, span, (struct piece){lay_out(editor, text, anchor), anchor, false, NULL},
-               false);
+    add_splice(editor,
+               (struct splice){span, .piece = {lay_out(editor, text, anchor), .origin = anchor}});
+}
+
+/* The result lasts until the next call. */
+PRINTF_LIKE(2, 0)
+static const char *format_briefly(struct editor *editor, const char *format, va_list arguments) {
+    editor->formatted.size = 0;
+    builder_vprintf(&editor->formatted, format, arguments);
+    return editor->formatted.data;
 }
 
 #define FORMAT_INTO(text)                                                                          \
     va_list arguments;                                                                             \
     va_start(arguments, format);                                                                   \
-    const char *const text = text_vformat(editor->arena, format, arguments);                       \
+    const char *const text = format_briefly(editor, format, arguments);                            \
     va_end(arguments)
+
+void edit_put(struct editor *editor, struct span span, const char *text) {
+    put(editor, span, text, span.start);
+}
 
 void edit_replace(struct editor *editor, struct span span, const char *format, ...) {
     FORMAT_INTO(text);
@@ -129,54 +149,32 @@ void edit_replace(struct editor *editor, struct span span, const char *format, .
 
 void edit_remove(struct editor *editor, struct span span) {
     if (!span_is_empty(span))
-        add_splice(editor, span, (struct piece){{"", 0}, span.start, false, NULL}, true);
+        add_splice(editor, (struct splice){span, {{"", 0}, .origin = span.start}, .tidy = true});
 }
 
 void edit_absorb_inner(struct editor *editor) {
     editor->splices.items[editor->splices.count - 1].absorbs = true;
 }
 
-/* Word 0 is the mnemonic, and the modifiers follow; comments may stand between them. */
-static struct span opcode_word(struct editor *editor, const struct statement *instruction,
-                               uint32_t index) {
-    const struct source *source = editor->module->source;
-    const struct operand *guard = statement_guard(instruction);
-    const uint32_t start =
-        guard ? source_skip_trivia(source, operand_span(guard).end) : instruction->span.start;
-    struct span word = {start, start + (uint32_t)instruction->opcode->name.size};
-    for (uint32_t i = 0; i < index; i++) {
-        word.start =
-            source->text[word.end] == '.' ? word.end : source_skip_trivia(source, word.end);
-        word.end = word.start + (uint32_t)instruction->opcode->modifiers[i].size;
-    }
-    return word;
-}
-
 void edit_opcode(struct editor *editor, const struct statement *instruction, const char *format,
                  ...) {
     FORMAT_INTO(text);
-    edit_respell(editor, instruction, text);
-}
-
-void edit_respell(struct editor *editor, const struct statement *instruction, const char *text) {
-    const struct opcode *opcode = instruction->opcode;
-    const uint32_t start = opcode_word(editor, instruction, 0).start;
-    const uint32_t end = opcode_word(editor, instruction, opcode->modifier_count).end;
-    put(editor, (struct span){start, end}, text, start);
+    edit_put(editor, statement_opcode_span(editor->module, instruction), text);
 }
 
 void edit_mnemonic(struct editor *editor, const struct statement *instruction, const char *name) {
-    edit_replace(editor, opcode_word(editor, instruction, 0), "%s", name);
+    edit_replace(editor, statement_opcode_word(editor->module, instruction, 0), "%s", name);
 }
 
 void edit_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
                    const char *modifier) {
-    edit_replace(editor, opcode_word(editor, instruction, index + 1), "%s", modifier);
+    edit_replace(editor, statement_opcode_word(editor->module, instruction, index + 1), "%s",
+                 modifier);
 }
 
 void edit_add_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
                        const char *modifier) {
-    const uint32_t at = opcode_word(editor, instruction, index).end;
+    const uint32_t at = statement_opcode_word(editor->module, instruction, index).end;
     edit_replace(editor, (struct span){at, at}, "%s", modifier);
 }
 
@@ -238,6 +236,6 @@ void edit_insert_copy(struct editor *editor, uint32_t offset, struct editor *inn
     for (uint32_t i = 0; i < pieces.count; i++) {
         if (is_foreign && !pieces.items[i].from)
             pieces.items[i].from = inner->module->source;
-        add_splice(editor, (struct span){offset, offset}, pieces.items[i], false);
+        add_splice(editor, (struct splice){{offset, offset}, .piece = pieces.items[i]});
     }
 }

@@ -16,6 +16,12 @@ bool editor_has_edits(const struct editor *editor);
 /* Whether it has removed a statement or a word, changed a linkage or split a declaration. Other
  * edits can be dropped along with whatever a later pass removes. */
 bool editor_has_reshaped(const struct editor *editor);
+/* Says that the edits so far change no declaration, and no instruction unless module_has_all of
+ * its opcode. What the outlines omit can then still be omitted. Any further edit takes this back.
+ */
+void editor_mark_outlines_intact(struct editor *editor);
+/* The editor's module if that holds and it is one of outlines; else NULL. */
+const struct module *editor_intact_outlines(const struct editor *editor);
 /* For a pass that works in rounds: the module and the edits of `last` become the pass's result.
  * That module was rewritten from the editor's own. */
 void editor_take_over(struct editor *editor, const struct editor *last);
@@ -34,6 +40,8 @@ void editor_add_batch(struct editor *editor, struct edit_batch batch);
 
 void edit_replace(struct editor *editor, struct span span, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* The same, but quicker, for a text that is ready. */
+void edit_put(struct editor *editor, struct span span, const char *text);
 /* Also removes the blanks after the span, and the whole line if that leaves it empty. */
 void edit_remove(struct editor *editor, struct span span);
 /* Call right after replacing or removing a span that is not empty, such as a whole function, to say
@@ -45,8 +53,6 @@ void edit_absorb_inner(struct editor *editor);
 /* Replaces all of `ld.global.u32`. */
 void edit_opcode(struct editor *editor, const struct statement *instruction, const char *format,
                  ...) PRINTF_LIKE(3, 4);
-/* The same, with a text that outlives the editor, and so is not copied. */
-void edit_respell(struct editor *editor, const struct statement *instruction, const char *text);
 /* Replaces only its `ld`. */
 void edit_mnemonic(struct editor *editor, const struct statement *instruction, const char *name);
 /* Replaces a modifier, where `.global` has index 0; "" drops it. */

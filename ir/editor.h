@@ -38,9 +38,10 @@ struct editor {
     VECTOR(struct redeclaration) redeclarations;
     uint32_t sorted_count; /* how many splices there were when they were last sorted */
     uint32_t overlap;      /* where two edits were first found to overlap, or NO_INDEX */
-    bool has_reshaped;
+    bool has_reshaped, are_outlines_intact;
     const char *line_end;
     struct text indent_unit;
+    struct builder formatted, laid_out; /* working space */
     /* Filled with the module's names of one initial, when a fresh name first has that initial. */
     struct table taken_names;
     bool has_initial[UINT8_MAX + 1];

@@ -181,6 +181,7 @@ static const struct source *emit(struct editor *editor, struct arena *text_arena
                                  struct text spent) {
     const struct source *parent = editor->module->source;
     struct rendering out = {.origins = arena_child(text_arena)};
+    VECTOR_RESERVE(out.origins, &out.pieces, (size_t)2 * editor->splices.count + 1);
     render(editor, (struct span){0, parent->size}, &out);
     const struct source *source = join(editor, out.pieces, text_arena, spent);
     arena_free(out.origins);

@@ -7,6 +7,11 @@ const struct symbol *module_find(const struct module *module, struct text name) 
     return index == NO_INDEX ? NULL : &module->top.symbols[index];
 }
 
+bool module_has_all(const struct module *module, const struct opcode *opcode) {
+    const uint32_t index = table_get(&module->opcodes.indices, opcode->spelling);
+    return index == NO_INDEX || !module->is_loaded || module->is_loaded[index];
+}
+
 const char *linkage_name(enum linkage linkage) {
     static const char *const names[] = {
         [LINKAGE_INTERNAL] = "",      [LINKAGE_VISIBLE] = ".visible", [LINKAGE_WEAK] = ".weak",
@@ -73,6 +78,28 @@ struct location operand_location(const struct body *body, const struct operand *
     const bool fixed = operand_is_constant(index.base);
     const uint64_t elements = fixed ? operand_constant(body, index.base) : (uint64_t)index.offset;
     return (struct location){items, fixed ? NULL : index.base, (int64_t)(elements * scale), scale};
+}
+
+struct span statement_opcode_word(const struct module *module, const struct statement *instruction,
+                                  uint32_t index) {
+    const struct source *source = module->source;
+    const struct operand *guard = statement_guard(instruction);
+    const uint32_t start =
+        guard ? source_skip_trivia(source, operand_span(guard).end) : instruction->span.start;
+    struct span word = {start, start + (uint32_t)instruction->opcode->name.size};
+    for (uint32_t i = 0; i < index; i++) {
+        word.start =
+            source->text[word.end] == '.' ? word.end : source_skip_trivia(source, word.end);
+        word.end = word.start + (uint32_t)instruction->opcode->modifiers[i].size;
+    }
+    return word;
+}
+
+struct span statement_opcode_span(const struct module *module,
+                                  const struct statement *instruction) {
+    return (struct span){
+        statement_opcode_word(module, instruction, 0).start,
+        statement_opcode_word(module, instruction, instruction->opcode->modifier_count).end};
 }
 
 const char *statement_guard_text(struct arena *arena, const struct body *body,

@@ -245,7 +245,7 @@ struct module {
     uint32_t function_count;
     struct table names;        /* from a name to its canonical index in top.symbols */
     struct opcode_set opcodes; /* of all instructions, whether an outline has them or not */
-    const bool *is_loaded;     /* by opcode: the outlines omit none of its instructions */
+    const bool *is_loaded;     /* by opcode, or NULL for all: see module_has_all */
 };
 
 /* ---- Queries ---- */
@@ -265,6 +265,8 @@ static inline bool name_is_block_label(struct text name) {
 
 /* The canonical symbol of that name, or NULL. */
 const struct symbol *module_find(const struct module *module, struct text name);
+/* Whether the module's outlines are sure to omit no instruction of this spelling. */
+bool module_has_all(const struct module *module, const struct opcode *opcode);
 /* ".visible"; "" for LINKAGE_INTERNAL. */
 const char *linkage_name(enum linkage linkage);
 uint32_t variable_alignment(const struct variable *variable);
@@ -391,6 +393,11 @@ static inline const struct operand *statement_guard(const struct statement *stat
     return statement->guarded ? statement->operands - statement->nested_count : NULL;
 }
 
+/* Word 0 is the mnemonic, and the modifiers follow; comments may stand between them. */
+struct span statement_opcode_word(const struct module *module, const struct statement *instruction,
+                                  uint32_t index);
+/* All of `ld.global.u32`. */
+struct span statement_opcode_span(const struct module *module, const struct statement *instruction);
 /* "@!%p1 ", to put before a new instruction; "" if the statement has no guard. */
 const char *statement_guard_text(struct arena *arena, const struct body *body,
                                  const struct statement *statement);

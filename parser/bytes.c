@@ -161,7 +161,7 @@ bool bytes_clean(struct job *job, struct arena *arena, const struct source *give
     *clean = (struct clean_text){.source = given};
     if (foreign_binary(job, clean->source))
         return false;
-    clean->scan = prescan(job, arena, given);
+    clean->scan = prescan(job, arena_child(arena), given);
     if (clean->scan->is_plain && !has_comment_ending_in_cr(bytes))
         return !foreign_text(job, clean->source);
 

@@ -43,9 +43,10 @@ struct load_filter load_filter_new(struct arena *arena, const struct module *mod
     struct load_filter filter = {wanted, .omits_all = true, .omits_labels = true};
     for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
         const struct opcode *opcode = module->opcodes.list.items[i];
-        wanted[i] = !module->is_loaded[i] && wants(context, opcode);
-        filter.omits_all &= !wanted[i];
-        filter.omits_labels &= !(wanted[i] && (opcode->effects & EFFECT_JUMPS));
+        const bool is_added = !module_has_all(module, opcode) && wants(context, opcode);
+        wanted[i] = is_added || module_has_all(module, opcode);
+        filter.omits_all &= !is_added;
+        filter.omits_labels &= !(is_added && (opcode->effects & EFFECT_JUMPS));
     }
     return filter;
 }
@@ -88,7 +89,9 @@ static const struct module *load(const struct job *job, struct arena *arena,
                                      NEW_ARRAY(arena, const struct function *, count)};
     parallel_for(arena, parallel_threads(job, module->source->size), count, load_function,
                  &loading);
-    return module_with_functions(arena, module, loading.loaded);
+    struct module *copy = module_with_functions(arena, module, loading.loaded);
+    copy->is_loaded = filter.wanted;
+    return copy;
 }
 
 const struct module *module_load(const struct job *job, struct arena *arena,

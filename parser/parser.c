@@ -17,6 +17,7 @@ struct bodies {
     struct body_result *results; /* by function */
     uint32_t unclosed_body;
     const struct opcode_filter *filter; /* NULL for whole bodies */
+    const struct module *earlier;       /* see parse_outline */
 };
 
 static struct parser *new_parser(struct arena *arena, struct arena *work,
@@ -75,6 +76,21 @@ static void finish_body(struct parser *parser, struct function *function) {
     function->body = keep_draft(parser);
 }
 
+/* Lets the shortcut follow the function's outline from before the edits, if it had one. */
+static void follow_earlier(struct parser *parser, const struct module *earlier, uint32_t brace) {
+    const struct source *source = parser->module->source;
+    const uint32_t origin = source_parent_offset(source, brace);
+    const struct statement *owner = body_statement_at(&earlier->top, origin);
+    const struct function *function =
+        owner->kind == STATEMENT_FUNCTION ? earlier->top.symbols[owner->symbol].function : NULL;
+    parser->segment = NULL;
+    if (!function || function->body_span.start != origin || !function->body.is_outline)
+        return;
+    parser->segment = source_segment_at(source, brace);
+    parser->outline_next = function->body.statements;
+    parser->outline_last = function->body.statements + function->body.statement_count - 1;
+}
+
 static void parse_body(struct worker *worker, uint32_t index) {
     const struct bodies *bodies = worker->shared;
     struct function *function = bodies->functions[index];
@@ -90,6 +106,8 @@ static void parse_body(struct worker *worker, uint32_t index) {
     const uint32_t known = parser->opcodes.list.count;
     const bool is_closed = function->body_span.start != bodies->unclosed_body;
     begin_body(parser, function, is_closed);
+    if (bodies->earlier && bodies->filter)
+        follow_earlier(parser, bodies->earlier, function->body_span.start);
     run_grammar(parser);
     if (!is_closed)
         explain_unclosed(parser, function);
@@ -161,13 +179,14 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
 }
 
 static struct module *parse(struct job *job, struct arena *arena, const struct source *source,
-                            const struct opcode_filter *filter, struct prescan *scan) {
+                            const struct opcode_filter *filter, const struct module *earlier,
+                            struct prescan *scan) {
     struct module *module = NEW(arena, struct module);
     module->source = source;
     module->original = (struct text){source->text, source->size};
     module->header.address_size = 64;
 
-    struct arena *work = arena_child(arena);
+    struct arena *work = scan ? scan->arena : arena_child(arena);
     struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
     top->building = module;
     top->scan = scan ? scan : prescan(job, work, source);
@@ -183,9 +202,12 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     }
 
     const uint32_t count = module->function_count;
-    struct bodies bodies = {module, top->functions.items,
-                            NEW_ARRAY(work, struct body_result, count), top->tokens.unclosed_body,
-                            top->has_confusing_name ? NULL : filter};
+    struct bodies bodies = {module,
+                            top->functions.items,
+                            NEW_ARRAY(work, struct body_result, count),
+                            top->tokens.unclosed_body,
+                            top->has_confusing_name ? NULL : filter,
+                            earlier};
     parallel_for(arena, parallel_threads(job, source->size), count, parse_body, &bodies);
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < bodies.results[i].new_opcode_count; j++)
@@ -193,7 +215,7 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     bool *is_loaded = NEW_ARRAY(arena, bool, module->opcodes.list.count);
     for (uint32_t i = 0; i < module->opcodes.list.count; i++)
         is_loaded[i] = outline_keeps_all(bodies.filter, module->opcodes.list.items[i]);
-    module->is_loaded = is_loaded;
+    module->is_loaded = bodies.filter ? is_loaded : NULL;
     const bool failed = report_errors(job, &top->errors, &bodies);
     arena_free(work);
     return failed ? NULL : module;
@@ -201,12 +223,17 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
 
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source) {
-    return parse(job, arena, source, NULL, NULL);
+    return parse(job, arena, source, NULL, NULL, NULL);
+}
+
+static bool had_all(void *earlier, const struct opcode *opcode) {
+    return module_has_all(earlier, opcode);
 }
 
 const struct module *parse_outline(struct job *job, struct arena *arena,
-                                   const struct source *source, struct opcode_filter filter) {
-    return parse(job, arena, source, &filter, NULL);
+                                   const struct source *source, const struct module *earlier) {
+    const struct opcode_filter filter = {earlier ? had_all : NULL, (void *)earlier};
+    return parse(job, arena, source, &filter, earlier, NULL);
 }
 
 static const struct module *clean_and_parse(struct job *job, struct arena *arena,
@@ -215,7 +242,7 @@ static const struct module *clean_and_parse(struct job *job, struct arena *arena
     struct clean_text clean;
     if (!bytes_clean(job, arena, arena_copy(arena, &given, 1, sizeof given), &clean))
         return NULL;
-    struct module *module = parse(job, arena, clean.source, filter, clean.scan);
+    struct module *module = parse(job, arena, clean.source, filter, NULL, clean.scan);
     if (module) {
         module->original = (struct text){given.text, given.size};
         module->byte_faults = clean.faults;

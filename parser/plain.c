@@ -159,8 +159,30 @@ static ALWAYS_INLINE bool can_omit(struct parser *parser, struct plain_instructi
     return end != NULL;
 }
 
+/* In an edited text, moves past what the earlier outline omitted, up to its next statement. */
+static void skip_known_gap(struct parser *parser) {
+    const struct source *source = parser->module->source;
+    const struct segment *const last = source->segments + source->segment_count - 1;
+    struct lexer *lexer = &parser->lexer;
+    while (parser->segment < last && parser->segment[1].start <= lexer->cursor)
+        parser->segment++;
+    const struct segment *segment = parser->segment;
+    const uint32_t origin = segment->origin + (lexer->cursor - segment->start);
+    if (!segment->copied || !may_omit(parser) || is_in_outline(parser, origin))
+        return;
+    const struct span next = parser->outline_next->span;
+    uint32_t end =
+        segment < last && segment[1].start < lexer->limit ? segment[1].start : lexer->limit;
+    if (next.start > origin && lexer->cursor + (next.start - origin) < end)
+        end = lexer->cursor + (next.start - origin);
+    lexer->cursor = end;
+    parser->draft.is_outline = true;
+}
+
 static void add_plain_instructions(struct parser *parser) {
     struct plain_instruction plain;
+    if (parser->segment)
+        skip_known_gap(parser);
     while (!parser->stopped && lexer_plain_opcode(&parser->lexer, &plain)) {
         const struct known_opcode known = recent_opcode(parser, &plain);
         if (!known.opcode)
@@ -170,6 +192,8 @@ static void add_plain_instructions(struct parser *parser) {
             parser->lexer.cursor = plain.span.end;
         } else if (lexer_plain_operands(&parser->lexer, &plain)) {
             add_plain(parser, &plain, known.opcode);
+            if (parser->segment)
+                skip_known_gap(parser);
         } else {
             return;
         }

@@ -6,6 +6,7 @@
 #include "base/job.h"
 
 struct prescan {
+    struct arena *arena; /* that it was made in */
     const struct source *source;
     struct stretch *stretches;
     uint32_t count;

@@ -106,10 +106,12 @@ struct parser {
     bool has_instruction;    /* the shortcut has added one to this body */
     bool has_confusing_name; /* such as a variable `%v1` or `$L__BB1`: nothing is omitted */
     /* While module_load_some adds to an outline. */
-    const bool *wanted_opcodes;                          /* by index in module_opcodes */
-    bool omits_labels;                                   /* no branch is wanted */
-    const struct statement *outline_next, *outline_last; /* its statements from the cursor on */
-    struct builder spelling; /* of an opcode that is written with spaces */
+    const bool *wanted_opcodes; /* by index in module_opcodes */
+    bool omits_labels;          /* no branch is wanted */
+    /* Then, and while an edited text is parsed: the earlier outline from the cursor on. */
+    const struct statement *outline_next, *outline_last;
+    const struct segment *segment; /* of that text, at the cursor; NULL if there is no outline */
+    struct builder spelling;       /* of an opcode that is written with spaces */
     struct declaration_state declaration;
     struct value_walk walk;
     VECTOR(struct function *) functions;

@@ -44,9 +44,10 @@ static bool apply_edits(struct job *job, struct stage *stage) {
     const struct source *source =
         (stage->text_arena ? emit_source_consuming : emit_source)(stage->editor, text_arena);
     arena_free(stage->text_arena);
-    arena_free(stage->arena);
     struct arena *arena = arena_child(job->arena);
-    const struct module *module = parse_outline(job, arena, source, ONLY_OUTLINES);
+    const struct module *module =
+        parse_outline(job, arena, source, editor_intact_outlines(stage->editor));
+    arena_free(stage->arena);
     if (!module) {
         note_unparsed_text(job, stage->first_pass);
         return false;

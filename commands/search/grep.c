@@ -41,7 +41,8 @@ static void write_match(struct job *job, struct rule_match match, struct text fi
         json_close(&json, '}');
     } else {
         builder_append(out, file);
-        builder_printf(out, ":%u: ", number);
+        builder_number(out, ":", number);
+        builder_puts(out, ": ");
         builder_append(out, builder_text(line));
         builder_puts(out, "\n");
     }

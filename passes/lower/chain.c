@@ -197,11 +197,12 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
             break;
         struct arena *old_text = text_arena;
         text_arena = arena_child(arena);
-        const struct source *source = emit_source(editor, text_arena);
         /* Only the report of an obstacle reads the text of a past round. */
-        if (lowering->obstacles.count == 0)
-            arena_free(old_text);
-        module = parse_outline(chain->job, arena, source, ONLY_OUTLINES);
+        const bool is_spent = old_text && lowering->obstacles.count == 0;
+        const struct source *source =
+            (is_spent ? emit_source_consuming : emit_source)(editor, text_arena);
+        arena_free(is_spent ? old_text : NULL);
+        module = parse_outline(chain->job, arena, source, editor_intact_outlines(editor));
         module = module ? aim_load(chain->job, arena, module, chain->aim) : NULL;
     }
     return job_failed(chain->job) || chain->bans.count == ban_count;

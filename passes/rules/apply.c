@@ -117,6 +117,7 @@ static void respell(struct matcher *matcher, struct expansion *expansion,
     }
     hit->is_opcode = true;
     hit->text = candidate->respelled->spelling.data;
+    hit->span = statement_opcode_span(expansion->module, expansion->statement);
     validate_opcode(matcher, hit, candidate->respelled);
 }
 
@@ -307,24 +308,22 @@ void rules_show_note(struct rules *rules, struct place place, struct text note) 
     }
 }
 
-static void record(struct matcher *matcher, struct editor *editor, const struct hit *hit) {
-    const struct statement *statement = hit->match.statement;
-    if (hit->is_opcode && !text_is(statement->opcode->spelling, hit->text))
-        edit_respell(editor, statement, string_copy(matcher->job->arena, hit->text));
-    else if (!hit->text[0])
+static void record(struct editor *editor, const struct hit *hit) {
+    if (!hit->text[0])
         edit_remove(editor, hit->span);
-    else if (!hit->is_opcode)
-        edit_replace(editor, hit->span, "%s", hit->text);
+    else if (!hit->is_opcode || !text_is(hit->match.statement->opcode->spelling, hit->text))
+        edit_put(editor, hit->span, hit->text);
 }
 
 static void explain(struct rules *rules, const struct module *module, const struct hit *hit) {
-    if (pass_explain(rules->job, module, hit->span, "%s%s",
+    const struct span span = hit->is_opcode ? hit->match.statement->span : hit->span;
+    if (pass_explain(rules->job, module, span, "%s%s",
                      !hit->text[0]             ? "removed"
                      : strchr(hit->text, '\n') ? "a rule writes statements here"
                                                : "becomes ",
                      strchr(hit->text, '\n') ? "" : hit->text))
         report_note(rules->job, rules_place(rules, hit->match.rule), "by this rule");
-    rules_show_note(rules, place_in(module, hit->span), hit->match.note);
+    rules_show_note(rules, place_in(module, span), hit->match.note);
 }
 
 /* A worker cannot report, so a function that failed is done again here. */
@@ -332,6 +331,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     const struct application *application = matcher->application;
     const struct module *module = application->module;
     rule_match_vector matches = {0};
+    bool are_outlines_intact = editor && !editor_has_edits(editor);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function_hits *found = &application->by_function[i];
         if (found->failed && matcher->job->errors <= LIMIT_DIAGNOSTICS)
@@ -347,11 +347,17 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
                 VECTOR_PUSH(matcher->job->arena, &matches, match);
             if (!hit->text || job_failed(matcher->job))
                 continue;
-            record(matcher, editor, hit);
+            record(editor, hit);
+            are_outlines_intact &=
+                !match.statement || module_has_all(editor_module(editor), match.statement->opcode);
             if (!application->request.is_tentative)
                 explain(application->rules, module, hit);
         }
     }
+    if (editor && !job_failed(matcher->job))
+        emit_definitions(matcher, editor);
+    if (are_outlines_intact)
+        editor_mark_outlines_intact(editor);
     return matches;
 }
 
@@ -401,8 +407,6 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
                          LIMIT_RULE_TRIES);
         else
             matches = gather(matcher, editor);
-        if (editor && !job_failed(job))
-            emit_definitions(matcher, editor);
     }
     arena_free(arena);
     return matches;

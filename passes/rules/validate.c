@@ -270,19 +270,40 @@ static void validate_draft(struct draft_body *draft, struct text text, uint32_t 
     }
 }
 
+/* Copies the part `span` of the body. A worker copies only the statements that name or declare
+ * something, from `*next` on. If it finds a fault, the whole text decides. */
+static void copy_between_hits(const struct matcher *matcher, struct builder *text, struct span span,
+                              const struct statement **next) {
+    const struct body *body = &matcher->function->body;
+    const struct statement *const end = body->statements + body->statement_count;
+    if (matcher->job) {
+        builder_append(text, module_text(body->module, span));
+        return;
+    }
+    for (const struct statement *at = *next; at < end && at->span.start < span.end; *next = at++) {
+        const uint32_t start = at->span.start > span.start ? at->span.start : span.start;
+        const uint32_t stop = at->span.end < span.end ? at->span.end : span.end;
+        if (start >= stop || (at->is_anonymous && stop - start == at->span.end - at->span.start))
+            continue;
+        builder_append(text, module_text(body->module, (struct span){start, stop}));
+        builder_puts(text, stop == at->span.end ? "\n" : "");
+    }
+}
+
 void validate_hits(struct matcher *matcher) {
     const struct function *function = matcher->function;
-    const struct module *module = matcher->application->module;
+    const struct statement *next = function->body.statements;
     struct arena *arena = matcher->per_function;
     struct builder text = {.arena = arena};
     hit_vector hits = {0};
     VECTOR(struct span) spans = {0};
-    uint32_t cursor = function->body_span.start;
+    uint32_t cursor = function->body_span.start + 1;
+    builder_puts(&text, "{");
     for (uint32_t i = 0; i < matcher->hits.count; i++) {
         const struct hit *hit = &matcher->hits.items[i];
         if (hit->is_opcode || !hit->text)
             continue;
-        builder_append(&text, module_text(module, (struct span){cursor, hit->span.start}));
+        copy_between_hits(matcher, &text, (struct span){cursor, hit->span.start}, &next);
         const uint32_t start = (uint32_t)text.size;
         builder_puts(&text, hit->text);
         VECTOR_PUSH(arena, &hits, *hit);
@@ -291,7 +312,8 @@ void validate_hits(struct matcher *matcher) {
     }
     if (hits.count == 0)
         return;
-    builder_append(&text, module_text(module, (struct span){cursor, function->body_span.end}));
+    copy_between_hits(matcher, &text, (struct span){cursor, function->body_span.end - 1}, &next);
+    builder_puts(&text, "}");
     struct draft_body draft = {.matcher = matcher,
                                .function = *function,
                                .hits = hits.items,

@@ -2,7 +2,6 @@
 #include "analysis/legality.h"
 #include "isa/floats.h"
 #include "lexer/lexer.h"
-#include "lexer/trivia.h"
 #include "passes/rules/expansion.h"
 
 #include <inttypes.h>
@@ -28,12 +27,14 @@ static void put_source(struct expansion *expansion, uint32_t start, uint32_t end
 
 /* `%t` becomes `%fix1_t` in a rule, and `%fix1m0_t` in the first macro. */
 static void put_fresh(struct expansion *expansion, uint32_t owner, struct text name) {
-    const int sign = name.data[0] == '%' || name.data[0] == '$';
-    builder_printf(&expansion->out, "%.*sfix%u%s", sign, name.data, expansion->generation,
-                   owner == OWNER_ENGINE ? "x" : "");
+    const size_t sign = name.data[0] == '%' || name.data[0] == '$';
+    struct builder *out = &expansion->out;
+    builder_append(out, (struct text){name.data, sign});
+    builder_number(out, "fix", expansion->generation);
     if (owner >= OWNER_MACRO)
-        builder_printf(&expansion->out, "m%u", owner - OWNER_MACRO);
-    builder_printf(&expansion->out, "_%.*s", (int)name.size - sign, name.data + sign);
+        builder_number(out, "m", owner - OWNER_MACRO);
+    builder_puts(out, owner == OWNER_ENGINE ? "x_" : "_");
+    builder_append(out, (struct text){name.data + sign, name.size - sign});
 }
 
 static void put_name(struct expansion *expansion, const struct rule_node *name) {
@@ -162,15 +163,9 @@ static bool is_beside_operator(const struct builder *out, const struct rule_node
            (next && next->kind == PIECE_TEXT && next->text.size && is_operator(next->text.data[0]));
 }
 
-static uint32_t opcode_start(const struct expansion *expansion) {
-    const struct operand *guard = statement_guard(expansion->statement);
-    return guard ? source_skip_trivia(expansion->module->source, operand_span(guard).end)
-                 : expansion->statement->span.start;
-}
-
 static void put_this(struct expansion *expansion) {
     const struct statement *statement = expansion->statement;
-    uint32_t cursor = opcode_start(expansion);
+    uint32_t cursor = statement_opcode_word(expansion->module, statement, 0).start;
     for (uint32_t i = 0; i < statement->operand_count; i++)
         cursor = put_copies(expansion, &statement->operands[i], cursor);
     put_source(expansion, cursor, statement->span.end - 1);
@@ -468,7 +463,8 @@ static void unwrap_single(struct expansion *expansion, const struct operand *gua
         return;
     expansion->out = (struct builder){.arena = expansion->arena};
     if (guard)
-        put_source(expansion, expansion->statement->span.start, opcode_start(expansion));
+        put_source(expansion, expansion->statement->span.start,
+                   statement_opcode_word(expansion->module, expansion->statement, 0).start);
     builder_append(&expansion->out, (struct text){start, (size_t)(end + 1 - start)});
     expansion->marks.items[0].offset = 0;
 }

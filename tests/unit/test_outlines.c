@@ -29,6 +29,10 @@ static const struct use {
     {false, "align=*=256 shared-all"},
     {false, "replace=ld.global=>ld.global.L2::128B"},
     {false, "replace=st.global=>st.global.cs if-present shared-all"},
+    /* The second parse skips what the first one omitted, around edits of every kind. */
+    {false, "replace=add.s32=>add.u32 replace=mov.u32\t?d,?a=>{} if-present target=sm_52 format"},
+    {false,
+     "replace=ld.param=>{brkpt;?this;} replace=.entry=>{brkpt;} if-present target=sm_61 lower"},
     {false, "replace=ret=>{.reg.b32\tb;mov.b32\tb,?(barriers());ret;} strip-debug"},
 };
 
