@@ -4,12 +4,13 @@
 #include "binary/selection.h"
 #include "intercept/forward.h"
 #include "isa/externs.h"
+#include "lexer/lexer.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum { RECORD_OF_LINK = 2, PTX_HEADER_BYTES = 1 << 16 };
+enum { RECORD_OF_LINK = 2 };
 
 static bool is_cubin(const char *image) {
     return strncmp(image, ELFMAG "\2", SELFMAG + 1) == 0;
@@ -109,28 +110,22 @@ static void read_link(struct job *job, const struct fatbin_record *record,
 
 /* ---- Any image ---- */
 
-/* The word after a directive of the header. */
-static struct text header_word(const char *ptx, const char *directive) {
-    bool follows = false;
-    for (const char *at = ptx; at && *at && at < ptx + PTX_HEADER_BYTES;) {
-        const struct text word = {at, strcspn(at, " \t\r\n,/")};
-        const char *closer = at[0] != '/' ? NULL : at[1] == '*' ? "*/" : "\n";
-        if (closer)
-            at = strstr(at + 1, closer) ? strstr(at + 1, closer) + strlen(closer) : NULL;
-        else if (word.size && follows)
-            return word;
-        else
-            at += MAX(word.size, 1);
-        follows |= text_is(word, directive);
-    }
-    return (struct text){"", 0};
+/* The token after a directive of the header, such as TOKEN_TARGET. */
+static struct text header_word(struct text ptx, int directive) {
+    struct lexer lexer = {.text = ptx.data, .limit = (uint32_t)ptx.size};
+    struct span span;
+    int token = TOKEN_STRAY;
+    while (token != directive && token != TOKEN_END)
+        token = lexer_next(&lexer, &span);
+    lexer_next(&lexer, &span);
+    return (struct text){ptx.data + span.start, span.end - span.start};
 }
 
-static void read_ptx(struct job *job, const char *ptx, struct image_code *code) {
-    const struct target target = target_named(header_word(ptx, ".target"));
+static void read_ptx(struct job *job, struct text ptx, struct image_code *code) {
+    const struct target target = target_named(header_word(ptx, TOKEN_TARGET));
     const uint32_t newest = release_version(code->request.release);
     char *minor;
-    const unsigned long major = strtoul(header_word(ptx, ".version").data, &minor, 10);
+    const unsigned long major = strtoul(header_word(ptx, TOKEN_VERSION).data, &minor, 10);
     const unsigned long version = 100 * major + (*minor ? strtoul(minor + 1, NULL, 10) : 0);
     /* The driver compiles text with the caller's options, so text is what it gets back. */
     if (newest && version > newest)
@@ -139,7 +134,7 @@ static void read_ptx(struct job *job, const char *ptx, struct image_code *code) 
         code->request.flags |= LOAD_WANTS_PTX;
     if (target.sm && !ptx_runs_on(target, code->request.sm))
         code->request.flags &= ~(uint32_t)LOAD_WORKS;
-    VECTOR_PUSH(job->arena, &code->inputs, text_of(ptx));
+    VECTOR_PUSH(job->arena, &code->inputs, ptx);
 }
 
 static void read_cubin(struct job *job, const char *image, struct image_code *code) {
@@ -165,7 +160,7 @@ void image_read(struct job *job, const void *image, struct image_code *code) {
     } else if (is_cubin(image)) {
         read_cubin(job, image, code);
     } else if (strstr(image, ".version")) {
-        read_ptx(job, image, code);
+        read_ptx(job, text_of(image), code);
     } else {
         code->lack = "the module is neither PTX, a cubin nor a fatbin";
     }

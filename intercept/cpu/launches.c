@@ -70,6 +70,8 @@ static CUresult copy_parameters(CUDA_KERNEL_NODE_PARAMS *given, struct launch *l
             size = *(size_t *)item[1];
     }
     VALID(!layout->count || !buffer != !given->kernelParams);
+    for (uint32_t i = 0; !buffer && i < layout->count; i++)
+        VALID(given->kernelParams[i]);
     REQUIRE(size <= layout->size || !layout->count, LAUNCH_OUT_OF_RESOURCES);
     void **pointers = driver_resize(NULL, layout->count * sizeof *pointers + layout->size, 1);
     uint8_t *bytes = (uint8_t *)(pointers + layout->count);
