@@ -19,13 +19,15 @@ static uint64_t builtin_assert_fail(struct warp *warp, uint32_t lane, const uint
 /* Addresses are never reused, so a use after free is seen. */
 uint64_t heap_allocate(struct machine *machine, const char *label, uint64_t size, bool is_counted) {
     struct global_memory *memory = machine->grid->memory;
+    struct area *heap = global_heap(machine);
     const uint64_t limit = memory->settings->heap_bytes;
     if (size == 0 || (is_counted && (size > limit || memory->heap_bytes > limit - size)) ||
-        memory->heap.next_address > HEAP_END - 2 * NEAR_BYTES - size)
+        heap->next_address > HEAP_END - 2 * NEAR_BYTES - size)
         return 0;
     machine_reserve(machine, 2 * sizeof(struct region));
     const struct region wanted = {label, SPACE_GLOBAL, .size = size, .is_counted = is_counted};
-    struct region *region = area_add(memory->arena, &memory->heap, wanted, 1);
+    arena_fail_through(memory->arena, machine->arena); /* as this may not be the job's thread */
+    struct region *region = area_add(memory->arena, heap, wanted, 1);
     region->bytes = calloc(size, 1);
     if (!region->bytes)
         arena_fail(machine->arena);
@@ -35,7 +37,7 @@ uint64_t heap_allocate(struct machine *machine, const char *label, uint64_t size
 
 void heap_free(struct warp *warp, uint32_t lane, uint64_t address) {
     struct global_memory *memory = warp->machine->grid->memory;
-    struct region *region = area_nearest(&memory->heap, address);
+    struct region *region = area_nearest(global_heap(warp->machine), address);
     if (address == 0)
         return;
     if (!region || region->address != address || !region->bytes)

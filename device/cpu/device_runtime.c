@@ -105,7 +105,8 @@ static uint64_t submit(struct warp *warp, uint32_t lane, struct child_grid child
                                       child.parameter_bytes, 1);
     }
     heap_free(warp, lane, child.buffer);
-    VECTOR_PUSH(machine->arena, &machine->children, child);
+    child.earlier = machine->grid->children; /* heap_free has waited for the block's turn */
+    machine->grid->children = arena_copy(machine->arena, &child, 1, sizeof child);
     return SUCCESS;
 }
 

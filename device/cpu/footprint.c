@@ -1,85 +1,96 @@
 #include "device/cpu/footprint.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#define FIRST_CAPACITY 256
-#define MOST_PAGES (1 << 18)
+#define PAGE_WORDS 8
+#define PAGE_BYTES (UINT64_C(64) * PAGE_WORDS)
 
-static uint32_t *slot_of(const struct footprint *footprint, uint64_t number) {
-    const uint32_t mask = 2 * footprint->capacity - 1;
-    uint32_t slot = (uint32_t)(number * UINT64_C(0x9e3779b97f4a7c15) >> 32) & mask;
-    while (footprint->slots[slot] && footprint->pages[footprint->slots[slot] - 1].number != number)
-        slot = (slot + 1) & mask;
-    return &footprint->slots[slot];
+struct footprint_page {
+    uint64_t number; /* its address over its size */
+    struct footprint_link earlier;
+    struct footprint_page *next; /* in its footprint */
+    uint64_t bits[MARK_COUNT][PAGE_WORDS];
+};
+
+static uint32_t bucket_of(uint64_t number) {
+    return (uint32_t)((number + number / FOOTPRINT_BUCKETS * 521) % FOOTPRINT_BUCKETS);
 }
 
-static struct footprint_page *enter(struct footprint *footprint, uint32_t index) {
-    struct footprint_page *page = &footprint->pages[index];
-    uint32_t *slot = slot_of(footprint, page->number);
-    *slot = index + 1;
-    page->slot = (uint32_t)(slot - footprint->slots);
-    return page;
+static void enter(struct footprint_table *table, struct footprint_page *page, uint32_t chunk) {
+    page->earlier = table->buckets[bucket_of(page->number)];
+    table->buckets[bucket_of(page->number)] = (struct footprint_link){page, chunk + 1};
 }
 
-static bool grow(struct footprint *footprint) {
-    const uint32_t capacity = footprint->capacity ? 4 * footprint->capacity : FIRST_CAPACITY;
-    struct footprint_page *pages =
-        capacity <= MOST_PAGES ? realloc(footprint->pages, capacity * sizeof *pages) : NULL;
-    if (!pages)
-        return false;
-    footprint->pages = pages;
-    uint32_t *slots = calloc(2 * (size_t)capacity, sizeof *slots);
-    if (!slots)
-        return false;
-    free(footprint->slots);
-    footprint->slots = slots;
-    footprint->capacity = capacity;
-    for (uint32_t i = 0; i < footprint->count; i++)
-        enter(footprint, i);
-    return true;
+void footprint_start(struct footprint *footprint, uint32_t chunk) {
+    struct footprint_page **end = &footprint->pages;
+    while (*end)
+        end = &(*end)->next;
+    *end = footprint->spares;
+    *footprint = (struct footprint){.spares = footprint->pages, .chunk = chunk};
 }
 
-/* NULL if there is no room for it. */
-static struct footprint_page *page_of(struct footprint *footprint, uint64_t number) {
-    if (footprint->count == footprint->capacity && !grow(footprint))
-        return NULL;
-    const uint32_t found = *slot_of(footprint, number);
-    if (found)
-        return &footprint->pages[found - 1];
-    struct footprint_page *page = &footprint->pages[footprint->count];
+static struct footprint_page *page_of(struct arena *arena, struct footprint *footprint,
+                                      struct footprint_table *own, uint64_t number) {
+    footprint->lookups++;
+    for (const struct footprint_link *link = &own->buckets[bucket_of(number)];
+         link->chunk_end > footprint->chunk; link = &link->page->earlier)
+        if (link->page->number == number)
+            return link->page;
+    struct footprint_page *page =
+        footprint->spares ? footprint->spares : NEW(arena, struct footprint_page);
+    footprint->spares = page->next;
+    page->next = footprint->pages;
     page->number = number;
-    memset(page->bits, 0, sizeof page->bits);
-    return enter(footprint, footprint->count++);
+    for (uint32_t mark = 0; mark < MARK_COUNT; mark++)
+        memset(page->bits[mark], 0, sizeof page->bits[mark]);
+    enter(own, page, footprint->chunk);
+    footprint->page_count++;
+    return footprint->pages = page;
 }
 
-bool footprint_mark(struct footprint *footprint, enum mark mark, const uint32_t *offsets,
-                    uint32_t count, uint64_t base, uint64_t size) {
+void footprint_mark(struct arena *arena, struct footprint *footprint, struct footprint_table *own,
+                    enum mark mark, const uint32_t *offsets, uint32_t count, uint64_t base,
+                    uint64_t size) {
     struct footprint_page *page = NULL;
     for (uint32_t i = 0; i < count; i++) {
         for (uint64_t at = base + offsets[i], end = at + size; at < end; at = (at | 63) + 1) {
-            if (!page || page->number != at / FOOTPRINT_PAGE_BYTES)
-                page = page_of(footprint, at / FOOTPRINT_PAGE_BYTES);
-            if (!page)
-                return false;
+            if (!page || page->number != at / PAGE_BYTES)
+                page = page_of(arena, footprint, own, at / PAGE_BYTES);
             const uint64_t bits = end - at < 64 ? (UINT64_C(1) << (end - at)) - 1 : UINT64_MAX;
-            page->bits[mark][at / 64 % FOOTPRINT_PAGE_WORDS] |= bits << at % 64;
+            page->bits[mark][at / 64 % PAGE_WORDS] |= bits << at % 64;
         }
     }
-    return true;
 }
 
-const struct footprint_page *footprint_find(const struct footprint *footprint, uint64_t number) {
-    const uint32_t found = footprint->count ? *slot_of(footprint, number) : 0;
-    return found ? &footprint->pages[found - 1] : NULL;
+void footprint_publish(struct footprint *footprint, struct footprint_table *published) {
+    for (struct footprint_page *page = footprint->pages; page; page = page->next)
+        enter(published, page, footprint->chunk);
 }
 
-void footprint_clear(struct footprint *footprint) {
-    for (; footprint->count > 0; footprint->count--)
-        footprint->slots[footprint->pages[footprint->count - 1].slot] = 0;
+/* Loads agree with loads, and strong accesses with strong ones. */
+static bool pages_conflict(const struct footprint_page *a, const struct footprint_page *b) {
+    uint64_t overlap = 0;
+    for (uint32_t i = 0; i < PAGE_WORDS; i++) {
+        const uint64_t a_written = a->bits[MARK_WRITTEN][i], b_written = b->bits[MARK_WRITTEN][i];
+        overlap |= ((a_written | a->bits[MARK_READ][i]) & (b_written | b->bits[MARK_STRONG][i])) |
+                   ((a_written | a->bits[MARK_STRONG][i]) & (b_written | b->bits[MARK_READ][i]));
+    }
+    return overlap;
 }
 
-void footprint_free(struct footprint *footprint) {
-    free(footprint->pages);
-    free(footprint->slots);
+bool footprint_conflicts(struct footprint *footprint, const struct footprint_table *published,
+                         uint32_t oldest, bool is_queued) {
+    for (const struct footprint_page *page = footprint->pages; page; page = page->next) {
+        for (uint32_t i = 0; i < PAGE_WORDS && is_queued; i++)
+            if (page->bits[MARK_STRONG][i] &
+                (page->bits[MARK_READ][i] | page->bits[MARK_WRITTEN][i]))
+                return true;
+        for (const struct footprint_link *link = &published->buckets[bucket_of(page->number)];
+             link->chunk_end > oldest; link = &link->page->earlier) {
+            footprint->comparisons++;
+            if (link->page->number == page->number && pages_conflict(link->page, page))
+                return true;
+        }
+    }
+    return false;
 }

@@ -1,39 +1,40 @@
-/* The bytes of global memory that some blocks have accessed, as a bit for each. */
+/* The bytes of global memory that a chunk of blocks has accessed, as a bit for each. */
 #ifndef DEVICE_CPU_FOOTPRINT_H
 #define DEVICE_CPU_FOOTPRINT_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/arena.h"
 
-#define FOOTPRINT_PAGE_BYTES 512
-#define FOOTPRINT_PAGE_WORDS (FOOTPRINT_PAGE_BYTES / 64)
+#define FOOTPRINT_BUCKETS 8192
 
-enum mark {
-    MARK_READ,
-    MARK_WRITTEN,
-    MARK_STRONG, /* by an atomic or a strong access; these are made in the order of the blocks */
-    MARK_COUNT
+/* The last is for atomics and strong accesses, which are made in the order of the blocks. */
+enum mark { MARK_READ, MARK_WRITTEN, MARK_STRONG, MARK_COUNT };
+
+/* A hash table that is never cleared. Each chain has the pages of the latest chunks first, and a
+ * search stops where they get too old. All zero is empty. */
+struct footprint_table {
+    struct footprint_link {
+        struct footprint_page *page;
+        uint32_t chunk_end; /* the index of the page's chunk, plus 1 */
+    } buckets[FOOTPRINT_BUCKETS];
 };
 
-struct footprint_page {
-    uint64_t number; /* its address over its size */
-    uint32_t slot;
-    uint64_t bits[MARK_COUNT][FOOTPRINT_PAGE_WORDS];
-};
-
-/* All zero is empty. It uses malloc, as it passes between threads. */
 struct footprint {
-    struct footprint_page *pages;
-    uint32_t *slots; /* a hash table of twice `capacity`: 0, or the index of a page plus 1 */
-    uint32_t count, capacity;
+    struct footprint_page *pages, *spares;
+    uint32_t chunk, page_count;
+    uint64_t lookups, comparisons; /* what it has cost */
 };
 
-/* False if the footprint would be too large. */
-bool footprint_mark(struct footprint *footprint, enum mark mark, const uint32_t *offsets,
-                    uint32_t count, uint64_t base, uint64_t size);
-/* NULL if it has nothing in that page. */
-const struct footprint_page *footprint_find(const struct footprint *footprint, uint64_t number);
-void footprint_clear(struct footprint *footprint);
-void footprint_free(struct footprint *footprint);
+/* Empties the footprint, and keeps its memory. */
+void footprint_start(struct footprint *footprint, uint32_t chunk);
+/* Marks `size` bytes at `base` plus each offset. `own` is the table of the running thread. */
+void footprint_mark(struct arena *arena, struct footprint *footprint, struct footprint_table *own,
+                    enum mark mark, const uint32_t *offsets, uint32_t count, uint64_t base,
+                    uint64_t size);
+/* Moves a finished footprint to the table of all threads. Chunks must come in their order. */
+void footprint_publish(struct footprint *footprint, struct footprint_table *published);
+/* Whether it may race with a published one from chunk `oldest` on. With `is_queued`, its strong
+ * accesses are yet to be made, so it may also race with itself. */
+bool footprint_conflicts(struct footprint *footprint, const struct footprint_table *published,
+                         uint32_t oldest, bool is_queued);
 
 #endif

@@ -142,7 +142,7 @@ const struct region *global_map(struct global_memory *memory, struct region regi
 bool global_register(struct global_memory *memory, const char *label, void *bytes, uint64_t size) {
     const uint64_t address = (uintptr_t)bytes;
     if (size == 0 || address + size < address || space_of_generic(address) != SPACE_GLOBAL ||
-        global_area(memory, address) != &memory->mapped)
+        is_near_heap(address))
         return false;
     struct region region = {
         label, SPACE_GLOBAL, address, size, size, .bytes = bytes, .kind = ALLOCATION_REGISTERED};

@@ -21,6 +21,13 @@ struct touch {
     struct touch *next;
 };
 
+/* Where one thread saves pages: its own piece of the slab, or else its arena. Threads that shared
+ * a piece would wait for each other's page faults. */
+struct journal_room {
+    struct arena *arena;
+    uint8_t *next, *end;
+};
+
 struct global_memory {
     struct arena *arena;
     const struct emulator_settings *settings;
@@ -55,9 +62,8 @@ const struct region *global_find(const struct global_memory *memory, uint64_t ad
 /* Forgets the oldest freed regions, if there are many. Not during a launch. */
 void global_prune(struct global_memory *memory);
 
-static inline const struct area *global_area(const struct global_memory *memory, uint64_t address) {
-    return address - (HEAP_START - NEAR_BYTES) < HEAP_END - HEAP_START ? &memory->heap
-                                                                       : &memory->mapped;
+static inline bool is_near_heap(uint64_t address) {
+    return address - (HEAP_START - NEAR_BYTES) < HEAP_END - HEAP_START;
 }
 
 /* ---- journal.c ---- */
@@ -73,9 +79,10 @@ uint64_t journal_checksum(const struct global_memory *memory);
 /* Gives the region its `touch`; false if memory is short. Any thread may call this and the next. */
 bool journal_touch(struct global_memory *memory, struct region *region, bool writes,
                    bool needs_flags);
-/* Saves the pages that a write is about to change. What the slab cannot hold goes to `arena`. */
-void journal_save(struct global_memory *memory, struct arena *arena, const struct region *region,
-                  uint64_t offset, uint64_t size);
+/* Saves the pages that a write of `size` bytes, at `base` plus each offset, is about to change. */
+void journal_save(struct global_memory *memory, struct journal_room *room,
+                  const struct region *region, const uint32_t *offsets, uint32_t count,
+                  uint64_t base, uint64_t size);
 /* For a kernel's free. */
 void journal_free(struct global_memory *memory, struct region *region);
 

@@ -10,17 +10,6 @@ static bool needs_flags(const struct machine *machine, const struct region *regi
             !machine->grid->may_be_undone);
 }
 
-static void save_pages(struct machine *machine, const struct region *region,
-                       const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
-    _Atomic(const uint8_t *) *journal = region->touch->journal;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint64_t start = base + offsets[i];
-        if (!journal[start / JOURNAL_PAGE_BYTES] ||
-            start % JOURNAL_PAGE_BYTES + size > JOURNAL_PAGE_BYTES)
-            journal_save(machine->grid->memory, machine->arena, region, start, size);
-    }
-}
-
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
     struct machine *machine = warp->machine;
@@ -36,9 +25,15 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
     machine->has_polled |= has_result && (modifiers & MOD_STRONG);
     if (kind == ACCESS_LOAD)
         machine->last_load = region->address + base + offsets[0];
-    const enum mark mark = machine->chunk ? speculation_admit(warp, region, kind) : MARK_COUNT;
+    if (machine->chunk)
+        speculation_note(warp, region, kind, offsets, count, base, size);
     if (writes && machine->grid->may_be_undone)
-        save_pages(machine, region, offsets, count, base, size);
-    if (mark != MARK_COUNT)
-        speculation_mark(machine, mark, offsets, count, region->address + base, size);
+        journal_save(machine->grid->memory, &machine->journal_room, region, offsets, count, base,
+                     size);
+}
+
+struct area *global_heap(struct machine *machine) {
+    if (machine->chunk && machine->program.changes_heap)
+        speculation_await_turn(machine);
+    return &machine->grid->memory->heap;
 }

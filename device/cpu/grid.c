@@ -10,7 +10,8 @@
 /* How often a cluster's warps may take turns at their mbarriers before another cluster has one. */
 #define MBARRIER_ROUNDS 1024
 /* In thread-instructions: the work that is worth starting threads for, and that of a chunk. Kernels
- * with strong loads get smaller chunks, as such a load makes the whole chunk wait for its turn. */
+ * with strong loads or malloc get smaller chunks, as these make the whole chunk wait for its turn.
+ */
 #define WORK_FOR_THREADS (1 << 20)
 #define CHUNK_WORK (1 << 19)
 #define ORDERED_CHUNK_WORK (1 << 16)
@@ -32,8 +33,7 @@ void machine_retry(struct machine *machine, struct precaution precaution) {
     pthread_mutex_lock(&machine->grid->memory->lock);
     machine->grid->request = precaution;
     pthread_mutex_unlock(&machine->grid->memory->lock);
-    machine->must_retry = true;
-    longjmp(machine->stop, 1);
+    longjmp(machine->stop, OUTCOME_RETRY);
 }
 
 void check_timeout(struct warp *warp, uint32_t lane) {
@@ -104,7 +104,19 @@ static void block_start(struct machine *machine, struct block *block,
 
 /* ---- Clusters. A launch without them has one for each block. ---- */
 
+/* Refuses a block whose first frames alone are too large, before any memory is spent on it. */
+static void check_first_frames(struct machine *machine) {
+    const struct routine *kernel = machine->program.routines.items[0];
+    const uint64_t threads = volume(machine->launch->block);
+    const uint64_t bytes = threads * kernel->locals.storage_size +
+                           aligned_up(threads, WARP_SIZE) * kernel->row_count * sizeof(uint64_t);
+    machine_reserve(machine, bytes);
+    machine->working_bytes -= bytes;
+}
+
 static struct cluster *cluster_new(struct machine *machine) {
+    if (!machine->cluster)
+        check_first_frames(machine);
     struct cluster *cluster = NEW(machine->arena, struct cluster);
     cluster->machine = machine;
     cluster->block_count = (uint32_t)volume(machine->grid->cluster);
@@ -164,7 +176,9 @@ static bool cluster_run(struct cluster *cluster) {
 
 static void choose_chunk_size(const struct machine *machine) {
     struct grid *grid = machine->grid;
-    const uint64_t work = machine->program.has_strong_loads ? ORDERED_CHUNK_WORK : CHUNK_WORK;
+    const uint64_t work = machine->program.has_strong_loads || machine->program.changes_heap
+                              ? ORDERED_CHUNK_WORK
+                              : CHUNK_WORK;
     const uint64_t by_work = work / (machine->clock - grid->clock + 1);
     const uint64_t by_count = volume(grid->clusters) / FEWEST_CHUNKS;
     grid->chunk_size = (by_work < by_count ? by_work : by_count) + 1;
@@ -205,41 +219,6 @@ static bool seems_to_wait(struct machine *machine) {
     return waits;
 }
 
-static enum outcome run_chunk(struct machine *machine) {
-    if (!machine->cluster)
-        machine->cluster = cluster_new(machine);
-    while (first_live_block(machine->cluster) || machine->next_cluster < machine->end_cluster) {
-        if (!first_live_block(machine->cluster)) {
-            machine->has_polled = false;
-            machine->last_load = machine->last_turns_load = 0;
-            cluster_start(machine->cluster, machine->next_cluster++);
-        }
-        const bool has_ended = cluster_run(machine->cluster);
-        if (machine->clock >= machine->pause_at)
-            return OUTCOME_PAUSED;
-        if (!has_ended && seems_to_wait(machine))
-            return OUTCOME_WAITS;
-        if (machine->chunk)
-            speculation_poll(machine);
-    }
-    return OUTCOME_DONE;
-}
-
-static enum outcome stop_outcome(const struct machine *machine) {
-    return machine->must_retry ? OUTCOME_RETRY : OUTCOME_FAULT;
-}
-
-enum outcome machine_run_chunk(struct machine *machine) {
-    if (setjmp(machine->stop))
-        return stop_outcome(machine);
-    const enum outcome outcome = run_chunk(machine);
-    if (outcome == OUTCOME_DONE)
-        machine->instructions += machine->clock - machine->grid->clock;
-    return outcome;
-}
-
-/* ---- The grid ---- */
-
 /* Once a cluster waits, one more is made resident for as long as none can finish, which lets a
  * barrier across the grid complete. */
 static void interleave_clusters(struct machine *machine) {
@@ -261,25 +240,44 @@ static void interleave_clusters(struct machine *machine) {
             unfinished |= !cluster_run(resident.items[i]);
         }
     }
+}
+
+static enum outcome run_chunk(struct machine *machine) {
+    if (!machine->cluster)
+        machine->cluster = cluster_new(machine);
+    while (first_live_block(machine->cluster) || machine->next_cluster < machine->end_cluster) {
+        if (!first_live_block(machine->cluster)) {
+            machine->has_polled = false;
+            machine->last_load = machine->last_turns_load = 0;
+            cluster_start(machine->cluster, machine->next_cluster++);
+        }
+        const bool has_ended = cluster_run(machine->cluster);
+        if (machine->clock >= machine->pause_at)
+            return OUTCOME_PAUSED;
+        const bool waits = !has_ended && seems_to_wait(machine);
+        if (waits && machine->chunk)
+            return OUTCOME_CONFLICT;
+        if (waits)
+            interleave_clusters(machine);
+        else if (machine->chunk)
+            speculation_poll(machine);
+    }
     machine->instructions += machine->clock - machine->grid->clock;
-}
-
-/* Refuses a block whose first frames alone are too large, before any memory is spent on it. */
-static void check_first_frames(struct machine *machine) {
-    const struct routine *kernel = machine->program.routines.items[0];
-    const uint64_t threads = volume(machine->launch->block);
-    const uint64_t bytes = threads * kernel->locals.storage_size +
-                           aligned_up(threads, WARP_SIZE) * kernel->row_count * sizeof(uint64_t);
-    machine_reserve(machine, bytes);
-    machine->working_bytes -= bytes;
-}
-
-static enum outcome try_step(struct machine *machine, void (*step)(struct machine *machine)) {
-    if (setjmp(machine->stop))
-        return stop_outcome(machine);
-    step(machine);
     return OUTCOME_DONE;
 }
+
+enum outcome machine_run_chunk(struct machine *machine) {
+    switch (setjmp(machine->stop)) {
+    case 0:
+        return run_chunk(machine);
+    case OUTCOME_RETRY:
+        return OUTCOME_RETRY;
+    default:
+        return OUTCOME_FAULT;
+    }
+}
+
+/* ---- The grid ---- */
 
 /* One thread for each chunk that is left, as far as their registers fit into the limit together. */
 static uint32_t useful_threads(const struct machine *machine) {
@@ -291,16 +289,12 @@ static uint32_t useful_threads(const struct machine *machine) {
 
 enum outcome machine_run(struct machine *machine) {
     struct grid *grid = machine->grid;
-    if (try_step(machine, check_first_frames) != OUTCOME_DONE)
-        return OUTCOME_FAULT;
     bool has_paused = false;
     machine_take_chunk(machine, 0);
     for (;;) {
         machine->pause_at =
             has_paused ? UINT64_MAX : grid->clock + WORK_FOR_THREADS - machine->instructions;
         const enum outcome outcome = machine_run_chunk(machine);
-        if (outcome == OUTCOME_WAITS)
-            return try_step(machine, interleave_clusters);
         if (machine->chunk_index == 0 && !has_paused)
             choose_chunk_size(machine);
         if (outcome == OUTCOME_PAUSED) {
@@ -308,7 +302,7 @@ enum outcome machine_run(struct machine *machine) {
             machine->pause_at = UINT64_MAX;
             if (useful_threads(machine) > 1)
                 return speculation_run(machine, useful_threads(machine));
-        } else if (outcome == OUTCOME_DONE && machine->chunk_index + 1 < grid_chunk_count(grid)) {
+        } else if (outcome == OUTCOME_DONE && machine->next_cluster < volume(grid->clusters)) {
             machine_take_chunk(machine, machine->chunk_index + 1);
         } else {
             return outcome;
@@ -323,6 +317,7 @@ struct machine *machine_new(struct arena *parent, struct grid *grid, struct job 
     machine->job = job;
     machine->arena = arena;
     machine->scratch = arena_child(arena);
+    machine->journal_room.arena = arena;
     machine->launch = grid->launch;
     machine->grid = grid;
     machine->program = *grid->program;

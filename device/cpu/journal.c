@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define PIECE_BYTES (UINT64_C(2) << 20) /* a huge page */
+
 /* Stands for every saved page that held only zeros, as those of a new buffer do. */
 static const uint8_t ZEROS[JOURNAL_PAGE_BYTES];
 
@@ -16,7 +18,8 @@ static uint64_t page_size(const struct region *region, uint64_t start) {
 }
 
 static struct region *region_of(const struct global_memory *memory, const struct touch *touch) {
-    return area_nearest(global_area(memory, touch->address), touch->address);
+    return area_nearest(is_near_heap(touch->address) ? &memory->heap : &memory->mapped,
+                        touch->address);
 }
 
 void journal_begin(struct global_memory *memory) {
@@ -52,27 +55,36 @@ bool journal_touch(struct global_memory *memory, struct region *region, bool wri
     return had_memory;
 }
 
-static const uint8_t *copy_page(struct global_memory *memory, struct arena *arena,
+static const uint8_t *copy_page(struct global_memory *memory, struct journal_room *room,
                                 const uint8_t *bytes, uint64_t size) {
     if (memcmp(bytes, ZEROS, size) == 0)
         return ZEROS;
-    const uint64_t start = atomic_fetch_add(&memory->slab_used, size);
-    if (!memory->slab || start + size > JOURNAL_SLAB_BYTES)
-        return arena_copy(arena, bytes, size, 1);
-    return memcpy(memory->slab + start, bytes, size);
+    if (size > (size_t)(room->end - room->next)) {
+        const uint64_t start = atomic_fetch_add(&memory->slab_used, PIECE_BYTES);
+        if (!memory->slab || start >= JOURNAL_SLAB_BYTES)
+            return arena_copy(room->arena, bytes, size, 1);
+        room->next = memory->slab + start;
+        room->end = room->next + PIECE_BYTES;
+    }
+    room->next += size;
+    return memcpy(room->next - size, bytes, size);
 }
 
 /* No thread writes to a page before a copy of it is published, so the first copy is a whole one. */
-void journal_save(struct global_memory *memory, struct arena *arena, const struct region *region,
-                  uint64_t offset, uint64_t size) {
-    for (uint64_t page = offset / JOURNAL_PAGE_BYTES; page * JOURNAL_PAGE_BYTES < offset + size;
-         page++) {
-        _Atomic(const uint8_t *) *saved = &region->touch->journal[page];
-        if (atomic_load_explicit(saved, memory_order_acquire))
-            continue;
-        const uint8_t *bytes = region->bytes + page * JOURNAL_PAGE_BYTES, *none = NULL;
-        const uint64_t length = page_size(region, page * JOURNAL_PAGE_BYTES);
-        atomic_compare_exchange_strong(saved, &none, copy_page(memory, arena, bytes, length));
+void journal_save(struct global_memory *memory, struct journal_room *room,
+                  const struct region *region, const uint32_t *offsets, uint32_t count,
+                  uint64_t base, uint64_t size) {
+    _Atomic(const uint8_t *) *journal = region->touch->journal;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t start = base + offsets[i];
+        for (uint64_t at = start - start % JOURNAL_PAGE_BYTES; at < start + size;
+             at += JOURNAL_PAGE_BYTES) {
+            const uint8_t *none = NULL;
+            if (!journal[at / JOURNAL_PAGE_BYTES])
+                atomic_compare_exchange_strong(
+                    &journal[at / JOURNAL_PAGE_BYTES], &none,
+                    copy_page(memory, room, region->bytes + at, page_size(region, at)));
+        }
     }
 }
 

@@ -128,8 +128,10 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
         attempt->machine = machine_new(arena, grid, job, &attempt->output);
         grid->started = clock_seconds() - grid->earlier_seconds;
         grid->tag_bytes = 0;
+        grid->children = NULL;
         journal_begin(grid->memory);
         const enum outcome outcome = machine_run(attempt->machine);
+        arena_fail_through(grid->memory->arena, job->arena); /* see heap_allocate */
         attempt->succeeded = outcome == OUTCOME_DONE;
         if (outcome == OUTCOME_DONE || outcome == OUTCOME_FAULT)
             return;
@@ -147,11 +149,10 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
 
 /* Of global memory, the printed text and the child grids. */
 static uint64_t checksum_of(const struct attempt *attempt) {
-    const struct machine *machine = attempt->machine;
-    uint64_t checksum = journal_checksum(machine->grid->memory) + machine->children.count;
-    for (uint32_t i = 0; i < machine->children.count; i++)
-        checksum = checksum_add(checksum, machine->children.items[i].parameters,
-                                machine->children.items[i].parameter_bytes);
+    const struct grid *grid = attempt->machine->grid;
+    uint64_t checksum = journal_checksum(grid->memory);
+    for (const struct child_grid *child = grid->children; child; child = child->earlier)
+        checksum = checksum_add(checksum + 1, child->parameters, child->parameter_bytes);
     return checksum_add(checksum, attempt->output.data, attempt->output.size);
 }
 
@@ -211,16 +212,15 @@ struct launcher {
 };
 
 /* A grid's children, and theirs, end before the next one in its stream starts. */
-static void add_children(struct launcher *launcher, const child_vector *children) {
-    VECTOR_RESERVE(launcher->job->arena, &launcher->pending, children->count);
+static void add_children(struct launcher *launcher, const struct child_grid *latest) {
+    struct arena *arena = launcher->job->arena;
     for (int is_tail = true; is_tail >= false; is_tail--) {
-        for (uint32_t i = children->count; i-- > 0;) {
-            struct child_grid child = children->items[i];
-            if (child.is_tail != is_tail)
+        for (const struct child_grid *at = latest; at; at = at->earlier) {
+            if (at->is_tail != is_tail)
                 continue;
-            child.parameters =
-                arena_copy(launcher->job->arena, child.parameters, child.parameter_bytes, 1);
-            launcher->pending.items[launcher->pending.count++] = child;
+            struct child_grid child = *at;
+            child.parameters = arena_copy(arena, child.parameters, child.parameter_bytes, 1);
+            VECTOR_PUSH(arena, &launcher->pending, child);
         }
     }
 }
@@ -245,8 +245,7 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     if (!lay_out_shared(job, launcher->arena, &grid) ||
         (launch->is_cooperative && !give_workspace(job, emulator, &grid)))
         return false;
-    const bool may_use_threads =
-        volume(grid.clusters) > 1 && !decoded->has_conflicts && !grid.program->changes_heap;
+    const bool may_use_threads = volume(grid.clusters) > 1 && !decoded->has_conflicts;
     const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
     grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1 || launch->finds_races;
     grid.records_all_reads = grid.program->changes_heap;
@@ -263,7 +262,7 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     journal_keep(grid.memory);
     decoded->has_conflicts |= grid.threads < threads;
     emulator->clock += attempt.machine->instructions;
-    add_children(launcher, &attempt.machine->children);
+    add_children(launcher, grid.children);
     return attempt.succeeded;
 }
 

@@ -84,6 +84,7 @@ struct child_grid {
     uint64_t buffer; /* in which the parent writes the parameters */
     const uint8_t *parameters;
     uint64_t parameter_bytes;
+    const struct child_grid *earlier; /* the one that was launched before it */
 };
 
 typedef VECTOR(struct child_grid) child_vector;
@@ -116,11 +117,11 @@ struct grid {
     enum garbage garbage;
     bool records_all_reads; /* see global_must_record */
     bool may_be_undone;     /* so pages of global memory are saved before they are written */
-    double started, earlier_seconds; /* the second: what the grids before it in the launch took */
-    uint64_t clock;                  /* what %clock reads at the start of each chunk */
-    uint32_t threads;                /* of the host, at most */
-    uint64_t chunk_size;             /* in clusters; the first chunk has one, and decides this */
-    struct speculation *speculation;
+    double started, earlier_seconds;   /* the second: what the grids before it in the launch took */
+    uint64_t clock;                    /* what %clock reads at the start of each chunk */
+    uint32_t threads;                  /* of the host, at most */
+    uint64_t chunk_size;               /* in clusters; the first chunk has one, and decides this */
+    const struct child_grid *children; /* the latest */
     struct precaution precautions[MOST_PRECAUTIONS], request; /* the second is for the next run */
     uint32_t precaution_count;
     _Atomic uint64_t tag_bytes;
@@ -132,7 +133,6 @@ enum outcome {
     OUTCOME_DONE,
     OUTCOME_FAULT,
     OUTCOME_PAUSED,   /* there has been enough work to be worth more threads */
-    OUTCOME_WAITS,    /* a cluster seems to wait for a later one */
     OUTCOME_CONFLICT, /* the grid must be undone, and run on one thread */
     OUTCOME_RETRY,    /* likewise, but it may use all threads again */
 };
@@ -149,7 +149,8 @@ struct machine {
     struct device_code program;
     struct builder *output;
     struct suspect unwritten, underaligned;
-    child_vector children, prepared_children; /* the latter have only a buffer so far */
+    child_vector prepared_children; /* which have only a buffer so far */
+    struct journal_room journal_room;
     VECTOR(struct runtime_error) runtime_errors;
     uint64_t working_bytes;
     uint64_t clock;        /* counts thread-instructions */
@@ -164,8 +165,7 @@ struct machine {
     /* Signs that the cluster waits for another: what it has read of global memory in this turn. */
     bool has_polled;
     uint64_t last_load, last_turns_load;
-    bool must_retry; /* it stopped so that the grid can run again, not for a fault */
-    jmp_buf stop;
+    jmp_buf stop; /* with OUTCOME_FAULT, which is 1, or OUTCOME_RETRY */
 };
 
 static inline uint64_t volume(const uint32_t extent[3]) {
@@ -184,7 +184,7 @@ static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_
 /* The machine gets its own arena, a child of `parent`. */
 struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job,
                             struct builder *output);
-/* Runs the whole grid. The outcome is never OUTCOME_PAUSED or OUTCOME_WAITS. */
+/* Runs the whole grid. The outcome is never OUTCOME_PAUSED. */
 enum outcome machine_run(struct machine *machine);
 uint32_t grid_chunk_count(const struct grid *grid);
 void machine_take_chunk(struct machine *machine, uint32_t index);

@@ -47,7 +47,7 @@ static const struct area *area_of(const struct warp *warp, enum space space, uin
         /* A function's parameters are in its frame, and have local addresses. */
         return space_of_range(address) == SPACE_LOCAL ? NULL : &machine->program.parameters;
     default:
-        return global_area(machine->grid->memory, address);
+        return is_near_heap(address) ? global_heap(warp->machine) : &machine->grid->memory->mapped;
     }
 }
 

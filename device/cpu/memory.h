@@ -61,6 +61,9 @@ struct region_view view_near(const struct warp *warp, uint32_t lane, enum space 
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
 
+/* A kernel that allocates has one heap for all blocks, so they take turns at it. */
+struct area *global_heap(struct machine *machine);
+
 static inline _Noreturn void global_retry(struct machine *machine, struct region *region) {
     region->is_read_and_written = true;
     machine_retry(machine, (struct precaution){0});

@@ -184,7 +184,7 @@ struct device_code {
     bool has_strong_loads; /* atomics or volatile loads, through which threads can synchronize */
     bool has_proxy_reads;  /* by wgmma or a bulk copy, which see a store only after a fence */
     bool has_indirect_calls;
-    bool changes_heap;      /* then its blocks run on one thread */
+    bool changes_heap;      /* then its blocks take turns at the heap */
     bool lanes_in_lockstep; /* before sm_70, lanes that spin never give way to their own warp */
     bool reads_workspace;   /* of a grid barrier */
 };

@@ -73,7 +73,7 @@ static ALWAYS_INLINE struct stamp stamp_part(struct stamp stamp, uint64_t distan
 static inline uint64_t precaution_key(const struct region *region) {
     if (region->space == SPACE_SHARED)
         return region->address & ~SHARED_RANK_MASK;
-    return region->address - HEAP_START < HEAP_END - HEAP_START ? HEAP_START : region->address;
+    return is_near_heap(region->address) ? HEAP_START : region->address;
 }
 
 /* As races_note and races_note_lanes, for a region that uses stamps. */

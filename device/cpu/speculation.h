@@ -6,12 +6,12 @@
  * of the chunks that ran meanwhile. If they overlap, the blocks have raced, and the launch is
  * undone and run again on one thread.
  *
- * Blocks that mean to communicate do not cause that. An atomic or a strong access waits until its
- * chunk is the head. A reduction, whose result nobody reads, is queued until then. */
+ * Blocks that mean to communicate do not cause that. An atomic, a strong access or a use of the
+ * heap waits until its chunk is the head. A reduction, whose result nobody reads, is queued until
+ * then. */
 #ifndef DEVICE_CPU_SPECULATION_H
 #define DEVICE_CPU_SPECULATION_H
 
-#include "device/cpu/footprint.h"
 #include "device/cpu/memory.h"
 
 /* Runs the rest of the grid on `threads` threads. `first` has paused, and gets the results. */
@@ -19,12 +19,13 @@ enum outcome speculation_run(struct machine *first, uint32_t threads);
 
 /* The rest are for a machine that has a `chunk`. Each may end its run. */
 
+/* Waits until the chunk is the head. From then on it runs as it would on one thread. */
+void speculation_await_turn(struct machine *machine);
 /* Between turns. */
 void speculation_poll(struct machine *machine);
-/* Before an access to global memory. Returns how to mark it, or MARK_COUNT if there is no need. */
-enum mark speculation_admit(struct warp *warp, struct region *region, enum access_kind kind);
-void speculation_mark(struct machine *machine, enum mark mark, const uint32_t *offsets,
-                      uint32_t count, uint64_t base, uint64_t size);
+/* As global_note. */
+void speculation_note(struct warp *warp, struct region *region, enum access_kind kind,
+                      const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
 /* Queues an atom or a red if it can; false if the caller is to run it. */
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
 
