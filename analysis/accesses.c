@@ -28,15 +28,6 @@ bool is_prefetch(const struct statement *statement) {
     return statement_is(statement, OP_PREFETCH) || statement_is(statement, OP_PREFETCHU);
 }
 
-struct known_forms {
-    struct arena *arena;
-    struct table has_form; /* by opcode and space */
-};
-
-struct known_forms *known_forms_new(struct arena *arena) {
-    return arena_copy(arena, &(struct known_forms){.arena = arena}, 1, sizeof(struct known_forms));
-}
-
 static bool opcode_has_form(struct arena *arena, const struct opcode *opcode, const char *space) {
     struct builder spelling = {.arena = arena};
     builder_append(&spelling, opcode->mnemonic == OP_LDU ? text_of("ld") : opcode->name);
@@ -49,18 +40,17 @@ static bool opcode_has_form(struct arena *arena, const struct opcode *opcode, co
            opcode_decode(arena, builder_text(&spelling))->form_count > 0;
 }
 
-bool access_has_form(struct known_forms *known, const struct access *access, const char *space) {
+enum shared_form access_shared_form(struct known_forms *known, const struct access *access) {
     const struct opcode *opcode = access->statement->opcode;
-    struct arena *scratch = arena_child(known->arena);
-    const struct text key = text_of(text_format(scratch, "%s %s", opcode->spelling.data, space));
-    uint32_t answer = table_get(&known->has_form, key);
-    if (answer == NO_INDEX) {
-        const struct text kept = {text_copy(known->arena, key), key.size};
-        answer = opcode_has_form(scratch, opcode, space);
-        *table_slot(known->arena, &known->has_form, kept) = answer;
-    }
-    arena_free(scratch);
-    return answer;
+    struct arena *arena = known->arena;
+    uint32_t *form = table_slot(arena, &known->by_spelling, opcode->spelling);
+    if (*form == NO_INDEX)
+        *form = opcode_has_form(arena, opcode, ".shared") ? SHARED_FORM_PLAIN
+                : opcode_has_form(arena, opcode, ".shared::cta") ||
+                        opcode_has_form(arena, opcode, ".shared::cluster")
+                    ? SHARED_FORM_QUALIFIED
+                    : SHARED_FORM_NONE;
+    return *form;
 }
 
 const char *why_only_global(struct known_forms *known, const struct access *access) {
@@ -69,9 +59,8 @@ const char *why_only_global(struct known_forms *known, const struct access *acce
     if (access->address->flags & OPERAND_SUFFIX)
         return "only global memory has unified addresses";
     if ((is_prefetch(access->statement) && !opcode_has(opcode, ".tensormap")) ||
-        access_has_form(known, access, ".shared") ||
-        (access->space == SPACE_GENERIC && (access_has_form(known, access, ".shared::cta") ||
-                                            access_has_form(known, access, ".shared::cluster"))))
+        access_shared_form(known, access) >=
+            (access->space == SPACE_GENERIC ? SHARED_FORM_QUALIFIED : SHARED_FORM_PLAIN))
         return NULL;
     if (opcode->mnemonic != OP_LD && opcode->mnemonic != OP_ST && !is_atomic)
         return "this operand must be in global memory";

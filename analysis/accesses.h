@@ -19,10 +19,15 @@ const struct operand *access_base(const struct access *access);
 
 bool is_prefetch(const struct statement *statement);
 
-/* A cache for access_has_form, since one answer takes as long as parsing 100 instructions. */
-struct known_forms *known_forms_new(struct arena *arena);
-/* Whether the instruction, less its cache hints, has a form with `space`, such as ".shared". */
-bool access_has_form(struct known_forms *known, const struct access *access, const char *space);
+/* A cache, since one answer takes as long as parsing 100 instructions. Start with `arena` set. */
+struct known_forms {
+    struct arena *arena;
+    struct table by_spelling;
+};
+
+/* How the instruction, less its cache hints, can name shared memory. */
+enum shared_form { SHARED_FORM_NONE, SHARED_FORM_QUALIFIED /* .shared::cta */, SHARED_FORM_PLAIN };
+enum shared_form access_shared_form(struct known_forms *known, const struct access *access);
 /* The reason why the access works only on global memory, or NULL if shared memory will do. */
 const char *why_only_global(struct known_forms *known, const struct access *access);
 

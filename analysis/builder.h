@@ -39,7 +39,7 @@ struct flow_builder {
     const struct flow_plan *plan;
     struct graph *graph;
     uint32_t address_bytes;
-    bool tests_spaces, tests_local;
+    uint32_t tested_spaces; /* see struct flow */
     struct frames frames;
     VECTOR(struct slot_nodes) slots;         /* by slot number */
     VECTOR(struct function_flow *) worklist; /* the functions and their copies */

@@ -93,10 +93,8 @@ static inline bool may_be_raw(uint64_t facts) {
 
 /* Whether the instruction treats its operands as whole integers that could hold an address. */
 static inline bool opcode_is_address_arithmetic(const struct opcode *opcode) {
-    const enum type type = opcode->types[0];
-    return type_class(type) != CLASS_FLOAT && !type_is_packed(type) &&
-           (type_size(type) == 4 || type_size(type) == 8) &&
-           !(opcode->traits & (TRAIT_CC | TRAIT_HI | TRAIT_SAT));
+    const uint32_t bytes = type_size(opcode->types[0]);
+    return (opcode->traits & TRAIT_WHOLE) && (bytes == 4 || bytes == 8);
 }
 
 enum flow_rule {
@@ -113,9 +111,9 @@ enum flow_rule {
     RULE_PART,      /* a few bytes of it, as a narrow load gives */
     RULE_ASSEMBLE,  /* may be put together with other parts into an address */
     RULE_MEMORY,
-    RULE_DISCARD, /* its bits matter, but do not reach the result: a comparison */
-    RULE_GLOBAL,  /* cvta to or from global */
-    RULE_TO_SHARED,
+    RULE_DISCARD,   /* its bits matter, but do not reach the result: a comparison */
+    RULE_GLOBAL,    /* cvta to or from global */
+    RULE_TO_SHARED, /* these eight are cvta too, in the order of enum space */
     RULE_TO_LOCAL,
     RULE_TO_CONST,
     RULE_TO_PARAM,

@@ -62,9 +62,8 @@ void flow_start_function(struct flow_builder *builder, struct function_flow *flo
             continue;
         const struct statement *writer = &body->statements[value->statement];
         graph_node(builder->graph, flow->first_node + i)->span = writer->span;
-        builder->tests_spaces |= statement_is(writer, OP_ISSPACEP);
-        builder->tests_local |=
-            statement_is(writer, OP_ISSPACEP) && writer->opcode->spaces[0] == SPACE_LOCAL;
+        if (statement_is(writer, OP_ISSPACEP))
+            builder->tested_spaces |= 1U << writer->opcode->spaces[0];
     }
     VECTOR_PUSH(arena, &builder->worklist, flow);
 }
@@ -130,8 +129,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
     }
     for (uint32_t i = 0; i < builder.worklist.count; i++)
         add_function_flow(&builder, builder.worklist.items[i]);
-    flow->tests_spaces = builder.tests_spaces;
-    flow->tests_local = builder.tests_local;
+    flow->tested_spaces = builder.tested_spaces;
     graph_solve(&flow->graph);
     return flow;
 }

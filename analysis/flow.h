@@ -31,8 +31,9 @@ struct flow {
     const uint32_t *members;
     uint32_t member_count;
     struct graph graph;
-    bool tests_spaces; /* it has an isspacep, which may keep an instruction from running */
-    bool tests_local;  /* ... an isspacep.local */
+    /* As 1 << space: those that an isspacep tests for, which may keep an instruction from running.
+     */
+    uint32_t tested_spaces;
 };
 
 struct flow_plan flow_plan(struct arena *arena, const struct module *module, const bool *tracked);

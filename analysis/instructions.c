@@ -186,18 +186,13 @@ static bool add_conversion(struct flow_builder *builder) {
 }
 
 static bool add_space_conversion(struct flow_builder *builder) {
-    static const enum flow_rule rules[SPACE_TEX + 1][2] = {
-        [SPACE_GLOBAL] = {RULE_GLOBAL, RULE_GLOBAL},
-        [SPACE_SHARED] = {RULE_FROM_SHARED, RULE_TO_SHARED},
-        [SPACE_LOCAL] = {RULE_FROM_LOCAL, RULE_TO_LOCAL},
-        [SPACE_CONST] = {RULE_FROM_CONST, RULE_TO_CONST},
-        [SPACE_PARAM] = {RULE_FROM_PARAM, RULE_TO_PARAM},
-    };
     const struct opcode *opcode = builder->statement->opcode;
-    const enum flow_rule rule = rules[opcode->spaces[0]][(opcode->traits & TRAIT_TO) != 0];
+    const enum space space = opcode->spaces[0];
+    const enum flow_rule first = opcode->traits & TRAIT_TO ? RULE_TO_SHARED : RULE_FROM_SHARED;
+    const enum flow_rule rule = space == SPACE_GLOBAL ? RULE_GLOBAL : first + space - SPACE_SHARED;
     /* An isspacep may guard the conversion, so a wrong kind of input proves nothing then. */
-    return rule != RULE_COPY && add_unary(builder, rule, source(builder, 1)) &&
-           (!builder->tests_spaces || builder->plan->tracked ||
+    return kinds_in_space[space].offset && add_unary(builder, rule, source(builder, 1)) &&
+           (!builder->tested_spaces || builder->plan->tracked ||
             add_unary(builder, rule, NODE_UNKNOWN));
 }
 

@@ -37,10 +37,11 @@ static uint64_t opaque(uint64_t kinds) {
 }
 
 /* An address of another space keeps its kind, so that the access through it is seen to be wrong. */
-static uint64_t to_space(uint64_t kinds, uint64_t generic, uint64_t offset) {
-    return facts_if(kinds & (generic | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED), offset) |
+static uint64_t to_space(uint64_t kinds, struct space_kinds space) {
+    return facts_if(kinds & (space.generic | ADDRESS_NONE | ADDRESS_UNKNOWN | ADDRESS_MIXED),
+                    space.offset) |
            facts_if(kinds & ADDRESS_OFFSETS, ADDRESS_MIXED) |
-           (kinds & (ADDRESS_GLOBAL | ADDRESS_WINDOWS) & ~generic);
+           (kinds & (ADDRESS_GLOBAL | ADDRESS_WINDOWS) & ~space.generic);
 }
 
 uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right) {
@@ -70,19 +71,15 @@ uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right) {
         return (left & ADDRESS_NOT_GLOBAL) |
                facts_if(left & (WHOLE | ADDRESS_NONE), ADDRESS_GLOBAL);
     case RULE_TO_SHARED:
-        return to_space(left, ADDRESS_GENERIC_SHARED, ADDRESS_SHARED);
     case RULE_TO_LOCAL:
-        return to_space(left, ADDRESS_GENERIC_LOCAL, ADDRESS_LOCAL);
     case RULE_TO_CONST:
-        return to_space(left, ADDRESS_GENERIC_CONST, ADDRESS_CONST);
+        return to_space(left, kinds_in_space[SPACE_SHARED + rule - RULE_TO_SHARED]);
     case RULE_TO_PARAM:
         return ADDRESS_PARAM;
     case RULE_FROM_SHARED:
-        return ADDRESS_GENERIC_SHARED;
     case RULE_FROM_LOCAL:
-        return ADDRESS_GENERIC_LOCAL;
     case RULE_FROM_CONST:
-        return ADDRESS_GENERIC_CONST;
+        return kinds_in_space[SPACE_SHARED + rule - RULE_FROM_SHARED].generic;
     case RULE_FROM_PARAM:
         return ADDRESS_MIXED;
     case RULE_ADD:

@@ -6,12 +6,10 @@
 #define MOST_COPIES 4
 
 static bool is_plain_integer_operation(const struct statement *statement) {
-    const struct opcode *opcode = statement->opcode;
     return statement->operand_count >= 2 && statement->operands[0].kind == OPERAND_REGISTER &&
            !(statement->operands[0].flags & OPERAND_SUFFIX) &&
            statement->operands[1].kind != OPERAND_VECTOR &&
-           type_class(opcode->types[0]) != CLASS_FLOAT && !type_is_packed(opcode->types[0]) &&
-           !(opcode->traits & (TRAIT_CC | TRAIT_HI | TRAIT_SAT));
+           (statement->opcode->traits & TRAIT_WHOLE);
 }
 
 uint32_t register_bytes(const struct body *body, const struct operand *operand) {

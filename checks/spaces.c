@@ -94,7 +94,7 @@ static const struct symbol *find_underaligned(struct arena *scratch, const struc
 static bool is_local_atomic(const struct flow *flow, const struct access *access, uint64_t kinds) {
     return (statement_is(access->statement, OP_ATOM) || statement_is(access->statement, OP_RED)) &&
            access->space == SPACE_GENERIC && (kinds & ADDRESS_GENERIC_LOCAL) &&
-           !(kinds & ADDRESS_MIXED) && !flow->tests_local;
+           !(kinds & ADDRESS_MIXED) && !(flow->tested_spaces & 1U << SPACE_LOCAL);
 }
 
 static void check_function_accesses(struct arena *arena, struct arena *scratch,

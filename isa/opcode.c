@@ -8,7 +8,7 @@ static const struct {
     const char *modifier;
     enum trait trait;
 } traits[] = {
-    {".to", TRAIT_TO},   {".wide", TRAIT_WIDE},   {".hi", TRAIT_HI},       {".cc", TRAIT_CC},
+    {".to", TRAIT_TO},   {".wide", TRAIT_WIDE},   {".hi", TRAIT_HI},
     {".sat", TRAIT_SAT}, {".eq", TRAIT_EQUALITY}, {".ne", TRAIT_EQUALITY},
 };
 
@@ -49,6 +49,9 @@ const struct opcode *opcode_decode(struct arena *arena, struct text spelling) {
     }
     opcode->modifiers = modifiers.items;
     opcode->modifier_count = modifiers.count;
+    if (type_class(opcode->types[0]) != CLASS_FLOAT && !type_is_packed(opcode->types[0]) &&
+        !opcode_has_any(opcode, "cc|hi|sat"))
+        opcode->traits |= TRAIT_WHOLE;
     opcode_find_forms(arena, opcode);
     return opcode;
 }

@@ -25,7 +25,7 @@ enum trait {
     TRAIT_TO = 1 << 0,
     TRAIT_WIDE = 1 << 1,
     TRAIT_HI = 1 << 2,
-    TRAIT_CC = 1 << 3,
+    TRAIT_WHOLE = 1 << 3, /* works on whole integers: no float, packed type, .cc, .hi or .sat */
     TRAIT_SAT = 1 << 4,
     TRAIT_EQUALITY = 1 << 5, /* .eq or .ne */
 };

@@ -9,13 +9,9 @@ static const char *const space_names[] = {
     [SPACE_PARAM] = ".param",   [SPACE_TEX] = ".tex",
 };
 
-static const struct {
-    struct text name;
-    uint32_t bits;
-    enum type_class class;
-} types[] = {{{"", 0}, 0, CLASS_NONE},
+const struct type_facts type_facts[] = {{{"", 0}, 0, CLASS_NONE},
 #define X(id, spelling, bits, class) {{spelling, sizeof(spelling) - 1}, bits, CLASS_##class},
-             TYPE_LIST(X)
+                                        TYPE_LIST(X)
 #undef X
 };
 
@@ -38,29 +34,15 @@ enum space space_named(struct text word) {
     return SPACE_GENERIC;
 }
 
-const char *type_name(enum type type) {
-    return types[type].name.data;
-}
-
-uint32_t type_bits(enum type type) {
-    return types[type].bits;
-}
-
-uint32_t type_size(enum type type) {
-    return (types[type].bits + 7) / 8;
-}
-
-enum type_class type_class(enum type type) {
-    return types[type].class;
-}
-
 bool type_is_packed(enum type type) {
-    return types[type].class != CLASS_OPAQUE && strchr(types[type].name.data, 'x') != NULL;
+    return type_facts[type].class != CLASS_OPAQUE &&
+           strchr(type_facts[type].name.data, 'x') != NULL;
 }
 
 enum type type_of(enum type_class class, uint32_t bits) {
-    for (enum type type = TYPE_B8; type < COUNT_OF(types); type++)
-        if (types[type].class == class && types[type].bits == bits && !type_is_packed(type))
+    for (enum type type = TYPE_B8; type < COUNT_OF(type_facts); type++)
+        if (type_facts[type].class == class && type_facts[type].bits == bits &&
+            !type_is_packed(type))
             return type;
     return TYPE_NONE;
 }
@@ -68,7 +50,7 @@ enum type type_of(enum type_class class, uint32_t bits) {
 /* A .b type is compatible with any type, and integers with each other. To ptxas, a .f16x2 register
  * counts as an integer. */
 static bool is_compatible(enum type type, enum type declared) {
-    const enum type_class class = types[type].class, other = types[declared].class;
+    const enum type_class class = type_facts[type].class, other = type_facts[declared].class;
     if (class == CLASS_BITS || other == CLASS_BITS || class == CLASS_FLOAT)
         return class == CLASS_BITS || other == CLASS_BITS || type == declared;
     return declared == TYPE_F16X2 || (other != CLASS_FLOAT && !type_is_packed(type));
@@ -87,9 +69,10 @@ uint32_t type_registers(enum type type, bool may_be_wider) {
 }
 
 enum type type_spelled(struct text word) {
-    for (enum type type = TYPE_B8; type < COUNT_OF(types); type++)
-        if (word.size + 1 == types[type].name.size && word.data[0] == types[type].name.data[1] &&
-            memcmp(word.data, types[type].name.data + 1, word.size) == 0)
+    for (enum type type = TYPE_B8; type < COUNT_OF(type_facts); type++)
+        if (word.size + 1 == type_facts[type].name.size &&
+            word.data[0] == type_facts[type].name.data[1] &&
+            memcmp(word.data, type_facts[type].name.data + 1, word.size) == 0)
             return type;
     return TYPE_NONE;
 }

@@ -100,11 +100,29 @@ enum type {
 #undef X
 };
 
-const char *type_name(enum type type);
-uint32_t type_bits(enum type type);
+extern const struct type_facts {
+    struct text name;
+    uint32_t bits;
+    enum type_class class;
+} type_facts[];
+
+static inline const char *type_name(enum type type) {
+    return type_facts[type].name.data;
+}
+
+static inline uint32_t type_bits(enum type type) {
+    return type_facts[type].bits;
+}
+
 /* In whole bytes. */
-uint32_t type_size(enum type type);
-enum type_class type_class(enum type type);
+static inline uint32_t type_size(enum type type) {
+    return (type_facts[type].bits + 7) / 8;
+}
+
+static inline enum type_class type_class(enum type type) {
+    return type_facts[type].class;
+}
+
 /* Whether it holds several values, as .f16x2 does. */
 bool type_is_packed(enum type type);
 /* The plain type of that class and size, or TYPE_NONE. */

@@ -1,7 +1,7 @@
 #include "isa/versions.h"
 
+#include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Every CUDA release, and the newest ISA that it accepts. */
 static const struct {
@@ -80,19 +80,14 @@ static struct target target_numbered(uint32_t sm, char suffix) {
 }
 
 struct target target_named(struct text name) {
-    const struct target none = {0};
-    size_t at = text_starts_with(name, "sm_")        ? strlen("sm_")
-                : text_starts_with(name, "compute_") ? strlen("compute_")
-                                                     : name.size;
-    if (at == name.size || name.data[at] == '0')
-        return none;
-    uint32_t sm = 0;
-    for (; at < name.size && name.data[at] >= '0' && name.data[at] <= '9' && sm < 1000; at++)
-        sm = sm * 10 + (uint32_t)(name.data[at] - '0');
-    char suffix = 0;
-    if (at < name.size && name.data[at] >= 'a' && name.data[at] <= 'z')
-        suffix = name.data[at++];
-    return at == name.size && sm ? target_numbered(sm, suffix) : none;
+    const struct text prefix = text_split(&name, '_');
+    const bool has_suffix = name.size && islower((unsigned char)name.data[name.size - 1]);
+    const struct text digits = {name.data, name.size - has_suffix};
+    uint64_t sm;
+    if ((!text_is(prefix, "sm") && !text_is(prefix, "compute")) || !text_to_u64(digits, &sm) ||
+        digits.data[0] == '0' || sm > 9999)
+        return (struct target){0};
+    return target_numbered((uint32_t)sm, has_suffix ? name.data[digits.size] : 0);
 }
 
 const char *target_name(struct arena *arena, struct target target) {

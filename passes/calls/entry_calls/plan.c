@@ -47,7 +47,8 @@ bool plan_find(struct entry_plan *plan, struct job *job, const struct module *mo
     find_aliases(plan);
     if (plan->calls.count == 0 && plan->aliases.count == 0)
         return false;
-    plan->forms = known_forms_new(job->arena);
+    plan->forms = NEW(job->arena, struct known_forms);
+    plan->forms->arena = job->arena;
     plan->functions = NEW_ARRAY(job->arena, struct function_plan, module->function_count);
     for (uint32_t i = plan->calls.count; i-- > 0;) {
         const struct entry_call *call = &plan->calls.items[i];

@@ -18,7 +18,7 @@ static void note_use(const struct decider *decider, const struct statement *stat
     const uint64_t kinds = facts & ADDRESS_KINDS;
     if (!depends_on_array(facts) || wanted > SPACE_SHARED)
         return;
-    const bool is_generic = kinds == ADDRESS_GENERIC_SHARED && !decider->flow->tests_spaces;
+    const bool is_generic = kinds == ADDRESS_GENERIC_SHARED && !decider->flow->tested_spaces;
     if (wanted == SPACE_SHARED) {
         evidence->is_wrong |= is_generic;
         evidence->uses_offset = true;

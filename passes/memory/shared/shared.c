@@ -220,7 +220,7 @@ struct group_worker {
     struct parser *parser, *filtering_parser;
     struct arena *bodies;
     struct editor *editor;
-    struct known_forms *forms;
+    struct known_forms forms;
 };
 
 /* Most groups need neither their whole bodies nor pointer flow. False if this one does. */
@@ -252,13 +252,15 @@ static void rewrite_group(struct worker *worker, uint32_t group) {
     struct group_worker *own = worker->state;
     if (!own) {
         own = worker->state = NEW(arena, struct group_worker);
-        *own = (struct group_worker){
-            parser_for_bodies(arena, module), parser_with_filter(arena, module, work->filter),
-            arena_child(arena), editor_new(arena, module), known_forms_new(arena)};
+        *own = (struct group_worker){parser_for_bodies(arena, module),
+                                     parser_with_filter(arena, module, work->filter),
+                                     arena_child(arena),
+                                     editor_new(arena, module),
+                                     {.arena = arena}};
     }
     arena_reset(worker->scratch);
     const struct arena_mark mark = arena_mark(own->bodies);
-    struct decider decider = {arena, worker->scratch, own->forms, .explains = work->explains};
+    struct decider decider = {arena, worker->scratch, &own->forms, .explains = work->explains};
     if (spaces != 1U << SPACE_GLOBAL || work->explains ||
         !decide_by_sweep(&decider, own->filtering_parser, &work->plan, members)) {
         flow_load_group(&work->plan, group, own->parser, own->bodies);
