@@ -39,11 +39,26 @@ static bool is_broken_index(const struct module *module, const struct statement 
     return false;
 }
 
-/* Repairs `.file 1 "/src" "a.c"` by cutting the `" "`, or the folder if the name is absolute. */
-static void survey_path(struct debug_survey *survey, const struct statement *file) {
-    const char *text = survey->module->source->text;
-    struct lexer lexer = lexer_over(survey->module->source, file->span);
-    struct span folder, name;
+/* `files` has the latest .file of each number. `.file 1 "/src" "a.c"` is repaired by cutting the
+ * `" "`, or the folder if the name is absolute. */
+static void survey_file(struct debug_survey *survey, struct table *files, uint32_t index) {
+    const struct module *module = survey->module;
+    const struct span whole = module->top.statements[index].span;
+    const char *text = module->source->text;
+    struct lexer lexer = lexer_over(module->source, whole);
+    struct span number, folder, name;
+    lexer_next(&lexer, &number);
+    lexer_next(&lexer, &number);
+    uint32_t *latest = table_slot(survey->arena, files, module_text(module, number));
+    const struct span earlier =
+        *latest == NO_INDEX ? (struct span){0, 0} : module->top.statements[*latest].span;
+    *latest = index;
+    if (text_equal(module_text(module, earlier), module_text(module, whole))) {
+        add_statement(survey, DEBUG_REPEATED_FILE, index);
+        return;
+    }
+    if (!span_is_empty(earlier))
+        add(survey, DEBUG_CLASHING_FILE, number, earlier);
     while (lexer_next(&lexer, &folder) != TOKEN_STRING)
         continue;
     if (lexer_next(&lexer, &name) == TOKEN_STRING)
@@ -65,13 +80,7 @@ static void survey_statements(struct debug_survey *survey) {
         } else if (statement->kind == STATEMENT_SECTION && is_broken_index(module, statement)) {
             add_statement(survey, DEBUG_RANGES, i);
         } else if (statement->kind == STATEMENT_FILE) {
-            uint32_t *first =
-                table_slot(survey->arena, &files, module_text(module, statement->span));
-            if (*first != NO_INDEX)
-                add_statement(survey, DEBUG_REPEATED_FILE, i);
-            else
-                survey_path(survey, statement);
-            *first = i;
+            survey_file(survey, &files, i);
         } else if (statement->kind == STATEMENT_SECTION || statement->kind == STATEMENT_DWARF) {
             has_data = true;
         }
@@ -97,16 +106,6 @@ static void survey_locations(struct debug_survey *survey, const struct body *bod
     }
 }
 
-static struct table names_in_functions(const struct debug_survey *survey) {
-    struct table names = {0};
-    for (uint32_t f = 0; f < survey->module->function_count; f++) {
-        const struct body *body = &survey->module->functions[f]->body;
-        for (uint32_t i = 0; i < body->symbol_count; i++)
-            *table_slot(survey->arena, &names, body->symbols[i].name) = 0;
-    }
-    return names;
-}
-
 static bool is_lost(const struct debug_survey *survey, const struct table *inner,
                     const struct reference *reference) {
     const struct text name = module_text(survey->module, reference->name);
@@ -118,15 +117,19 @@ static bool is_lost(const struct debug_survey *survey, const struct table *inner
 static void survey_sections(struct debug_survey *survey) {
     const struct body *top = &survey->module->top;
     struct table inner = {0};
-    bool has_inner = false;
+    bool has_data = false;
+    for (uint32_t i = 0; i < top->reference_count; i++)
+        has_data |= top->statements[top->references[i].statement].kind == STATEMENT_SECTION;
+    for (uint32_t f = 0; f < survey->module->function_count && has_data; f++) {
+        const struct body *body = &survey->module->functions[f]->body;
+        for (uint32_t i = 0; i < body->symbol_count; i++)
+            *table_slot(survey->arena, &inner, body->symbols[i].name) = 0;
+    }
     for (uint32_t i = 0; i < top->reference_count; i++) {
         const struct reference *first = &top->references[i];
         if (top->statements[first->statement].kind != STATEMENT_SECTION ||
             survey->cut[first->statement])
             continue;
-        if (!has_inner)
-            inner = names_in_functions(survey);
-        has_inner = true;
         const struct reference *last =
             reference_is_minuend(top, first) ? &top->references[++i] : first;
         const struct reference *lost = is_lost(survey, &inner, first) ? first : last;

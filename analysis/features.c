@@ -1,6 +1,7 @@
 #include "analysis/features.h"
 
 #include "analysis/legality.h"
+#include "analysis/targets.h"
 #include "ir/layout.h"
 #include "ir/references.h"
 #include "isa/limits.h"
@@ -32,8 +33,6 @@ const struct requirement *directive_needs(struct text name) {
 
 static const char WIDER_ADDRESSES[] = "compile the source for 64-bit addresses";
 
-enum { RECENT_FORMS = 1024 };
-
 struct survey {
     struct arena *arena;
     const struct module *module;
@@ -41,8 +40,6 @@ struct survey {
     feature_vector features;
     struct target inner_target; /* a .target in a body overrides the header's from there on */
     struct table seen;          /* keys */
-    /* A cache of the forms seen, which lets most instructions skip the lookup in `seen`. */
-    const struct form *recent[RECENT_FORMS];
 };
 
 static void record(struct survey *survey, struct text key, struct feature feature) {
@@ -63,22 +60,15 @@ static void add(struct survey *survey, struct feature feature) {
 
 static void add_since(struct survey *survey, const char *name, struct span span, uint32_t version,
                       uint32_t sm) {
-    add(survey, (struct feature){
-                    .name = text_of(name), .span = span, .needs = {.version = version, .sm = sm}});
+    add(survey, (struct feature){text_of(name), span, .needs = {.version = version, .sm = sm}});
 }
 
-static void add_debug(struct survey *survey, const char *name, struct span span,
-                      struct requirement needs) {
-    add(survey,
-        (struct feature){.name = text_of(name), .span = span, .needs = needs, .is_debug = true});
+static void add_debug(struct survey *survey, const char *name, struct span span, uint32_t version) {
+    add(survey, (struct feature){text_of(name), span, {.version = version}, .is_debug = true});
 }
 
 static void survey_form(struct survey *survey, const struct statement *statement,
                         const struct form *form) {
-    const struct form **recent = &survey->recent[(uintptr_t)form / 16 % RECENT_FORMS];
-    if (*recent == form)
-        return;
-    *recent = form;
     const struct opcode *opcode = statement->opcode;
     const struct requirement *first = &opcode->forms[0].needs;
     const bool is_plain = form->needs.version == first->version && form->needs.sm == first->sm &&
@@ -88,18 +78,8 @@ static void survey_form(struct survey *survey, const struct statement *statement
                                 : text_of(text_format(survey->arena, "%s %td",
                                                       opcode->spelling.data, form - opcode->forms));
     record(survey, key,
-           (struct feature){.name = opcode->spelling,
-                            .span = statement->span,
-                            .needs = form->needs,
+           (struct feature){opcode->spelling, statement->span, form->needs,
                             .is_for_operands = !is_plain});
-}
-
-static void survey_special(struct survey *survey, const struct operand *operand) {
-    const struct special_facts *facts = special_facts(operand->value);
-    if (facts->version)
-        add(survey, (struct feature){.name = module_text(survey->module, operand_span(operand)),
-                                     .span = operand_span(operand),
-                                     .needs = {.version = facts->version, .sm = facts->sm}});
 }
 
 /* The width of the register that an operand names; 0 if it names no register. */
@@ -110,9 +90,9 @@ static uint32_t register_bits(const struct body *body, const struct operand *ope
 
 static void add_narrow_address(struct survey *survey, struct span span) {
     if (survey->module->header.address_size == 64)
-        add(survey, (struct feature){.name = text_of("a 32-bit address"),
-                                     .span = span,
-                                     .needs = {.successor = WIDER_ADDRESSES},
+        add(survey, (struct feature){text_of("a 32-bit address"),
+                                     span,
+                                     {.successor = WIDER_ADDRESSES},
                                      .removed_release = 1200});
 }
 
@@ -121,8 +101,11 @@ static void survey_operand(struct survey *survey, const struct opcode *opcode,
                            const struct role *role, const struct operand *operand) {
     const struct body *body = &survey->function->body;
     const struct span span = operand_span(operand);
-    if (operand->kind == OPERAND_SPECIAL)
-        survey_special(survey, operand);
+    const struct special_facts *special =
+        operand->kind == OPERAND_SPECIAL ? special_facts(operand->value) : NULL;
+    if (special && special->version)
+        add(survey, (struct feature){module_text(survey->module, span), span,
+                                     .needs = {.version = special->version, .sm = special->sm}});
     if (!operand_is_compound(operand) || !operand_count(operand))
         return;
     const struct operand *first = operand_items(operand);
@@ -148,9 +131,7 @@ static void survey_instruction(struct survey *survey, const struct statement *st
     form = form ? form : opcode->forms;
     survey_form(survey, statement, form);
     for (uint32_t i = 0; i < form->role_count && i < statement->operand_count; i++)
-        if (statement->operands[i].kind == OPERAND_SPECIAL ||
-            operand_is_compound(&statement->operands[i]))
-            survey_operand(survey, opcode, &form->roles[i], &statement->operands[i]);
+        survey_operand(survey, opcode, &form->roles[i], &statement->operands[i]);
     if ((opcode->effects & EFFECT_CONVERTS_ADDRESS) && opcode->types[0] == TYPE_U32)
         add_narrow_address(survey, statement->span);
 }
@@ -184,40 +165,41 @@ static void survey_reference(struct survey *survey, const struct body *body,
     if (reference->kind != REFERENCE_DEBUG)
         return;
     if (body->statements[reference->statement].kind == STATEMENT_LOC)
-        add_debug(survey, "function_name", reference->span, (struct requirement){.version = 700});
+        add_debug(survey, "function_name", reference->span, 700);
     else if (reference_is_minuend(body, reference))
-        add_debug(survey, "label-label", reference->span, (struct requirement){.version = 705});
+        add_debug(survey, "label-label", reference->span, 705);
 }
 
-static void survey_directive(struct survey *survey, const struct statement *statement) {
-    struct span span = statement->span;
-    if (statement->kind == STATEMENT_ALIAS)
-        add_since(survey, ".alias", span, 603, 30);
-    else if (statement->kind == STATEMENT_BRANCH_TARGETS)
-        add_since(survey, ".branchtargets", span, 600, 30);
-    else if (statement->kind == STATEMENT_PROTOTYPE)
-        add_since(survey, ".callprototype", span, 201, 20);
-    else if (statement->kind == STATEMENT_CALL_TARGETS)
-        add_since(survey, ".calltargets", span, 201, 20);
-    else if (statement->kind == STATEMENT_ADDRESS_SIZE)
-        add_since(survey, ".address_size", span, 203, 0);
-    else if (statement->kind == STATEMENT_SECTION && statement->symbol_count)
-        add_debug(survey, ".section with labels", span, (struct requirement){.version = 700});
-    else if (statement->kind == STATEMENT_LOC &&
-             module_text(survey->module, span).data[sizeof ".loc" - 1] == '_')
-        add_debug(survey, ".loc_intermediate", span, (struct requirement){.version = 904});
-    else if (statement->kind == STATEMENT_DWARF)
-        add_debug(
-            survey, "@@DWARF", span,
-            (struct requirement){.removed_version = 200, .successor = "--strip-debug removes it"});
+/* What a kind of statement needs, whatever it says. */
+static const struct {
+    const char *name;
+    struct requirement needs;
+} statement_needs[STATEMENT_OTHER + 1] = {
+    [STATEMENT_ALIAS] = {".alias", {.version = 603, .sm = 30}},
+    [STATEMENT_BRANCH_TARGETS] = {".branchtargets", {.version = 600, .sm = 30}},
+    [STATEMENT_PROTOTYPE] = {".callprototype", {.version = 201, .sm = 20}},
+    [STATEMENT_CALL_TARGETS] = {".calltargets", {.version = 201, .sm = 20}},
+    [STATEMENT_ADDRESS_SIZE] = {".address_size", {.version = 203}},
+    [STATEMENT_DWARF] = {"@@DWARF",
+                         {.removed_version = 200, .successor = "--strip-debug removes it"}},
+};
 
-    if (statement->kind == STATEMENT_ADDRESS_SIZE && survey->module->header.address_size == 32)
+static void survey_directive(struct survey *survey, const struct statement *statement) {
+    static const struct requirement narrow = {
+        .removed_version = 100, .removed_sm = 90, .successor = WIDER_ADDRESSES};
+    const enum statement_kind kind = statement->kind;
+    const struct span span = statement->span;
+    if (statement_needs[kind].name)
         add(survey,
-            (struct feature){
-                .name = text_of(".address_size 32"),
-                .span = span,
-                .needs = {.removed_version = 100, .removed_sm = 90, .successor = WIDER_ADDRESSES},
-                .removed_release = 1200});
+            (struct feature){text_of(statement_needs[kind].name), span, statement_needs[kind].needs,
+                             .is_debug = kind == STATEMENT_DWARF});
+    if (kind == STATEMENT_SECTION && statement->symbol_count)
+        add_debug(survey, ".section with labels", span, 700);
+    if (kind == STATEMENT_LOC && text_starts_with(module_text(survey->module, span), ".loc_"))
+        add_debug(survey, ".loc_intermediate", span, 904);
+    if (kind == STATEMENT_ADDRESS_SIZE && survey->module->header.address_size == 32)
+        add(survey,
+            (struct feature){text_of(".address_size 32"), span, narrow, .removed_release = 1200});
 }
 
 static void read_inner_target(struct survey *survey, const struct statement *statement) {
@@ -247,8 +229,7 @@ static void survey_directives(struct survey *survey, const struct function *func
         const struct directive *directive = &function->directives[i];
         const struct requirement *needs = directive_needs(directive->name);
         if (needs)
-            add(survey, (struct feature){
-                            .name = directive->name, .span = directive->span, .needs = *needs});
+            add(survey, (struct feature){directive->name, directive->span, .needs = *needs});
     }
 }
 
@@ -266,30 +247,20 @@ static void survey_function(struct survey *survey, const struct function *functi
     survey_body(survey, &function->body);
 }
 
-static void survey_targets(struct survey *survey) {
-    const struct header *header = &survey->module->header;
-    for (uint32_t i = 0; i < header->target_count; i++) {
-        struct span span = header->targets[i];
-        struct text word = module_text(survey->module, span);
-        if (text_is(word, "debug"))
-            add_debug(survey, "debug", span, (struct requirement){.version = 300});
-        else if (text_is(word, "map_f64_to_f32"))
-            add(survey, (struct feature){
-                            .name = word,
-                            .span = span,
-                            .needs = {.removed_version = 100,
-                                      .removed_sm = 13,
-                                      .successor = "remove it; then .f64 is double precision"}});
-    }
-}
-
 feature_vector module_features(struct job *job, const struct module *module) {
-    struct survey *survey = NEW(job->arena, struct survey);
-    survey->arena = job->arena;
-    survey->module = module;
-    survey_targets(survey);
-    survey_body(survey, &module->top);
+    static const struct requirement demotion = {.removed_version = 100,
+                                                .removed_sm = 13,
+                                                .successor =
+                                                    "remove it; then .f64 is double precision"};
+    struct survey survey = {.arena = job->arena, .module = module};
+    const struct span debug = targets_find(module, "debug"),
+                      map = targets_find(module, "map_f64_to_f32");
+    if (!span_is_empty(debug))
+        add_debug(&survey, "debug", debug, 300);
+    if (!span_is_empty(map))
+        add(&survey, (struct feature){module_text(module, map), map, .needs = demotion});
+    survey_body(&survey, &module->top);
     for (uint32_t i = 0; i < module->function_count; i++)
-        survey_function(survey, module->functions[i]);
-    return survey->features;
+        survey_function(&survey, module->functions[i]);
+    return survey.features;
 }

@@ -29,19 +29,14 @@ static void validate_feature(struct arena *arena, const struct feature *feature,
     struct requirement needs = feature->needs;
     header.target = feature->inner_target.sm ? feature->inner_target : header.target;
     uint32_t version = requirement_version(&needs, header.target);
-    struct header_fault fault = {.span = feature->span, .feature = feature};
-    if (header.target.sm && !target_provides(header.target, &needs)) {
-        fault.blame = BLAME_TARGET;
-        fault.message =
+    const char *messages[BLAME_BOTH + 1] = {0};
+    if (header.target.sm && !target_provides(header.target, &needs))
+        messages[BLAME_TARGET] =
             text_format(arena, "%s needs %s, not %s", subject_of(arena, feature),
                         requirement_targets(arena, &needs), target_name(arena, header.target));
-        VECTOR_PUSH(arena, faults, fault);
-    }
-    if (header.version && header.version < version) {
-        fault.blame = BLAME_VERSION;
-        fault.message = too_new(arena, subject_of(arena, feature), version, header.version);
-        VECTOR_PUSH(arena, faults, fault);
-    }
+    if (header.version && header.version < version)
+        messages[BLAME_VERSION] =
+            too_new(arena, subject_of(arena, feature), version, header.version);
     if (requirement_is_removed(&needs, header.version, header.target)) {
         const char *since =
             needs.removed_version > 100
@@ -49,19 +44,19 @@ static void validate_feature(struct arena *arena, const struct feature *feature,
                 : "";
         const char *where =
             needs.removed_sm ? text_format(arena, " for sm_%u and later", needs.removed_sm) : "";
-        fault.blame = BLAME_BOTH;
-        fault.message =
+        messages[BLAME_BOTH] =
             text_format(arena, "'%.*s' is gone%s%s", TEXT_ARGS(feature->name), since, where);
-        VECTOR_PUSH(arena, faults, fault);
     } else if (feature->removed_release &&
                (header.release >= feature->removed_release ||
                 header.version >= release_version(feature->removed_release))) {
-        fault.blame = BLAME_BOTH;
-        fault.message =
+        messages[BLAME_BOTH] =
             text_format(arena, "%s is gone from CUDA %u.%u on", subject_of(arena, feature),
                         VERSION_ARGS(feature->removed_release));
-        VECTOR_PUSH(arena, faults, fault);
     }
+    for (enum blame blame = 0; blame <= BLAME_BOTH; blame++)
+        if (messages[blame])
+            VECTOR_PUSH(arena, faults,
+                        (struct header_fault){blame, feature->span, messages[blame], feature});
 }
 
 header_fault_vector header_faults(struct arena *arena, const struct module *module,

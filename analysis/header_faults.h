@@ -13,9 +13,9 @@ struct header_choice {
 
 /* The part of the header to blame. */
 enum blame {
-    BLAME_VERSION, /* too old */
     BLAME_TARGET,
-    BLAME_BOTH, /* this version has removed the feature for this target */
+    BLAME_VERSION, /* too old */
+    BLAME_BOTH,    /* this version has removed the feature for this target */
 };
 
 struct header_fault {

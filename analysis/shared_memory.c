@@ -15,10 +15,11 @@ struct shared_finder {
     shared_variable_vector found;
 };
 
-static shared_variable_vector find_owned(struct arena *arena, const struct symbol *owner) {
+static shared_variable_vector find_owned(struct arena *arena, const struct symbol *owner,
+                                         bool is_moved) {
     const bool is_private = owner->linkage == LINKAGE_INTERNAL;
     shared_variable_vector owned = {0};
-    if (symbol_space(owner) == SPACE_SHARED)
+    if (symbol_space(owner) == SPACE_SHARED || is_moved)
         VECTOR_PUSH(arena, &owned,
                     (struct shared_variable){is_private ? RANK_PRIVATE : RANK_VISIBLE, owner, 0});
     if (owner->kind != SYMBOL_FUNCTION)
@@ -106,28 +107,22 @@ static struct adjacency find_shortcuts(const struct shared_finder *finder, struc
     return adjacency_build(finder->arena, count, &edges, false);
 }
 
-struct shared_finder *shared_finder_new(struct arena *arena, const struct module *module,
-                                        struct use_graph graph) {
+static struct shared_finder *finder_new(struct arena *arena, const struct module *module,
+                                        struct use_graph graph, const bool *moved) {
     const struct body *top = &module->top;
     struct shared_finder *finder = NEW(arena, struct shared_finder);
     *finder = (struct shared_finder){
         arena, top, .owned = NEW_ARRAY(arena, shared_variable_vector, top->symbol_count + 1)};
     for (uint32_t i = 0; i < top->symbol_count; i++)
-        finder->owned[i] = find_owned(arena, &top->symbols[i]);
+        finder->owned[i] = find_owned(arena, &top->symbols[i], moved && moved[i]);
     graph = add_indirect_calls(arena, module, graph.uses);
     finder->walk = walk_new(arena, top->symbol_count + 1, find_shortcuts(finder, graph));
     return finder;
 }
 
-static void find_variables(struct shared_finder *finder, uint32_t kernel) {
-    finder->found.count = 0;
-    walk_clear(&finder->walk);
-    walk_from(&finder->walk, kernel);
-    for (uint32_t i = 0; i < finder->walk.count; i++) {
-        const shared_variable_vector owned = finder->owned[finder->walk.nodes[i]];
-        for (uint32_t j = 0; j < owned.count; j++)
-            VECTOR_PUSH(finder->arena, &finder->found, owned.items[j]);
-    }
+struct shared_finder *shared_finder_new(struct arena *arena, const struct module *module,
+                                        struct use_graph graph) {
+    return finder_new(arena, module, graph, NULL);
 }
 
 static int compare_places(const void *left, const void *right) {
@@ -137,7 +132,14 @@ static int compare_places(const void *left, const void *right) {
 }
 
 struct shared_usage shared_usage_of(struct shared_finder *finder, const struct function *kernel) {
-    find_variables(finder, function_symbol(kernel)->canonical);
+    finder->found.count = 0;
+    walk_clear(&finder->walk);
+    walk_from(&finder->walk, function_symbol(kernel)->canonical);
+    for (uint32_t i = 0; i < finder->walk.count; i++) {
+        const shared_variable_vector owned = finder->owned[finder->walk.nodes[i]];
+        for (uint32_t j = 0; j < owned.count; j++)
+            VECTOR_PUSH(finder->arena, &finder->found, owned.items[j]);
+    }
     const shared_variable_vector found = finder->found;
     struct shared_usage usage = {found, .steps = finder->walk.count + found.count};
     if (found.count)
@@ -155,4 +157,51 @@ struct shared_usage shared_usage_of(struct shared_finder *finder, const struct f
             usage.largest = symbol;
     }
     return usage;
+}
+
+static void report_overlap(struct job *job, const struct function *kernel,
+                           shared_variable_vector variables, const bool *chosen,
+                           bool refuses_moves) {
+    const struct symbol *other = NULL, *blamed = NULL;
+    for (const struct shared_variable *each = variables.items;
+         each < variables.items + variables.count; each++) {
+        if (!variable_is_unsized(each->symbol->variable) ||
+            (each->rank != RANK_VISIBLE && each->rank != RANK_PRIVATE))
+            continue;
+        const bool is_chosen = !chosen || chosen[each->symbol->canonical];
+        other = other ? other : is_chosen ? blamed : each->symbol;
+        blamed = is_chosen ? each->symbol : blamed;
+    }
+    if (!other || !blamed)
+        return;
+    const bool is_refused = refuses_moves && (symbol_space(other) != SPACE_SHARED ||
+                                              symbol_space(blamed) != SPACE_SHARED);
+    (is_refused ? report_error : report_warning)(
+        job, function_name_place(kernel), "shared-overlap",
+        "'%.*s' reaches the dynamic shared arrays '%.*s' and '%.*s', which overlap",
+        TEXT_ARGS(kernel->name), TEXT_ARGS(other->name), TEXT_ARGS(blamed->name));
+    report_note(job, NOWHERE,
+                "they start at one address; unless that is meant, give one of them storage of "
+                "its own with '--shared %.*s=BYTES'",
+                TEXT_ARGS(blamed->name));
+    if (is_refused)
+        report_note(job, NOWHERE,
+                    "if they are meant as one memory, 'ptxfix rewrite --shared-all' makes them so");
+}
+
+void report_overlaps(struct job *job, const struct module *module, const bool *chosen,
+                     bool refuses_moves) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < module->top.symbol_count; i++)
+        count += symbol_is_unsized_extern(&module->top.symbols[i], SPACE_SHARED) ||
+                 (chosen && chosen[i]);
+    if (count < 2)
+        return;
+    struct shared_finder *finder =
+        finder_new(job->arena, module, use_graph_build(job->arena, module), chosen);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        if (module->functions[i]->is_kernel && module->functions[i]->is_defined)
+            report_overlap(job, module->functions[i],
+                           shared_usage_of(finder, module->functions[i]).variables, chosen,
+                           refuses_moves);
 }

@@ -3,6 +3,7 @@
 #define ANALYSIS_SHARED_MEMORY_H
 
 #include "analysis/symbols.h"
+#include "base/job.h"
 
 /* ptxas places variables in this order, and those of one rank in the order of the file. */
 enum shared_rank {
@@ -32,5 +33,14 @@ struct shared_usage {
 struct shared_finder *shared_finder_new(struct arena *arena, const struct module *module,
                                         struct use_graph graph);
 struct shared_usage shared_usage_of(struct shared_finder *finder, const struct function *kernel);
+
+/* All dynamic arrays start at one address, so this reports each kernel that reaches two. Unless
+ * `chosen` is NULL, it marks the module symbols that are, or will be, shared, and one of the two
+ * must be among them.
+ *
+ * Arrays that are shared already draw a warning: CUDA programs name one memory with several types
+ * on purpose, and look no different. With `refuses_moves`, any other overlap is an error. */
+void report_overlaps(struct job *job, const struct module *module, const bool *chosen,
+                     bool refuses_moves);
 
 #endif

@@ -3,6 +3,9 @@
 #include "analysis/threads/warps.h"
 #include "checks/checks.h"
 
+/* A loop up to `n` keeps each warp together if the launch gives a multiple of 32, as correct
+ * programs do. The file cannot tell, so that is a warning; the CPU device fails if the lanes do
+ * part. */
 void check_barriers(struct job *job, const struct module *module) {
     const hazard_vector hazards = warps_find_hazards(job, module, warps_barrier_hazards(module));
     for (uint32_t i = 0; i < hazards.count; i++) {
@@ -13,7 +16,7 @@ void check_barriers(struct job *job, const struct module *module) {
             "and only some may reach this one",
             TEXT_ARGS(hazard->function->name));
         report_note(job, place_in(module, hazard->second->span), "the others wait here");
-        report_note(job, NOWHERE, "--repair writes 'barrier' without .aligned, which allows that");
-        report_repair(job, option_name(OPTION_REPAIR), NULL);
+        offer_repair(job, OPTION_REPAIR, NULL,
+                     "--repair writes 'barrier' without .aligned, which allows that");
     }
 }

@@ -53,6 +53,10 @@ void check_externs(struct job *job, const struct module *module,
 /* Validates the instructions of a kernel and of every function that it names, directly or not. */
 void check_reachable(struct job *job, const struct module *module, const struct symbol *kernel);
 
+/* A note that explains the repair, which is `--OPTION VALUE`: see report_repair. */
+void offer_repair(struct job *job, enum option_id option, const char *value, const char *format,
+                  ...) PRINTF_LIKE(4, 5);
+
 typedef void reporter(struct job *job, struct place place, const char *code, const char *format,
                       ...) PRINTF_LIKE(4, 5);
 /* For what ptxas refuses unless more is linked later: a warning, but an error under --repair. */

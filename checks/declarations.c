@@ -12,7 +12,6 @@ struct declaration_checker {
     const struct module *module;
     struct table late_names;
     uint32_t suggestions;
-    const struct function *unoffered; /* the current one, until its first repeated name */
 };
 
 static void offer_names(struct nearest *nearest, const struct body *body) {
@@ -94,8 +93,7 @@ static void check_type(const struct declaration_checker *checker, const struct s
                      "'%.*s' has the type %.*s, which PTX lacks%s", TEXT_ARGS(symbol->name),
                      TEXT_ARGS(module_text(module, odd.span)),
                      symbol->variable->type == TYPE_PRED ? " outside registers" : "");
-        report_note(job, NOWHERE, "--repair makes it .%c%u", odd.letter, odd.wider);
-        report_repair(job, option_name(OPTION_REPAIR), NULL);
+        offer_repair(job, OPTION_REPAIR, NULL, "--repair makes it .%c%u", odd.letter, odd.wider);
     } else if (symbol->variable->type == TYPE_SAMPLERREF && module->header.sm &&
                !module->header.has_samplers) {
         report_error(job, place_in(module, symbol->variable->head), "directive",
@@ -122,43 +120,29 @@ static void check_size(const struct declaration_checker *checker, const struct s
                 variable->space == SPACE_PARAM ? "" : ", or declare it .extern");
 }
 
-static void check_sizes(const struct declaration_checker *checker, const struct body *body,
-                        const struct function *owner) {
-    for (uint32_t i = 0; i < body->symbol_count; i++)
-        if (body->symbols[i].kind == SYMBOL_VARIABLE)
-            check_size(checker, &body->symbols[i], owner);
-}
-
-static void check_kernel(const struct declaration_checker *checker, const struct function *kernel) {
-    const struct directive *directive = function_directive(kernel, ".noreturn");
-    if (!directive)
-        return;
-    report_error(checker->job, place_in(checker->module, directive->span), "directive",
-                 "a kernel cannot be .noreturn");
-    report_note(checker->job, NOWHERE, "--repair removes it");
-    report_repair(checker->job, option_name(OPTION_REPAIR), NULL);
-}
-
 static void offer_separation(struct job *job, const struct function *function) {
     struct arena *arena = arena_child(job->arena);
     function = function_load(parser_for_bodies(arena, function->body.module), arena, function);
     if (snippets_separate(arena, &function->body)) {
-        report_note(job, NOWHERE, "--repair gives each copy of a pasted snippet its own names");
-        report_repair(job, option_name(OPTION_REPAIR), NULL);
+        offer_repair(job, OPTION_REPAIR, NULL,
+                     "--repair gives each copy of a pasted snippet its own names");
     }
     arena_free(arena);
 }
 
 /* True if the body has a prototype of its own, which lets it call what comes later. */
-static bool check_symbols(struct declaration_checker *checker, const struct body *body) {
-    bool has_prototype = false;
+static bool check_symbols(struct declaration_checker *checker, const struct body *body,
+                          const struct function *owner) {
+    bool has_prototype = false, has_offered = false;
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
         has_prototype |= symbol->kind == SYMBOL_FUNCTION;
         if (symbol->kind == SYMBOL_UNDECLARED && !body->is_outline)
             report_undeclared(checker, body, symbol->name, symbol->span);
-        if (symbol->kind == SYMBOL_VARIABLE)
+        if (symbol->kind == SYMBOL_VARIABLE) {
             check_type(checker, symbol);
+            check_size(checker, symbol, owner);
+        }
         if (symbol->clashes_with == NO_INDEX)
             continue;
         report_error(checker->job, place_in(checker->module, symbol->span), "duplicate",
@@ -166,16 +150,18 @@ static bool check_symbols(struct declaration_checker *checker, const struct body
         report_note(checker->job,
                     place_in(checker->module, body->symbols[symbol->clashes_with].span),
                     "the first declaration is here");
-        if (checker->unoffered)
-            offer_separation(checker->job, checker->unoffered);
-        checker->unoffered = NULL;
+        if (owner && !has_offered)
+            offer_separation(checker->job, owner);
+        has_offered = true;
     }
-    return has_prototype && body != &checker->module->top;
+    return has_prototype && owner;
 }
 
-static void check_body(struct declaration_checker *checker, const struct body *body) {
+/* `owner` is NULL for the top level. */
+static void check_body(struct declaration_checker *checker, const struct function *owner) {
+    const struct body *body = owner ? &owner->body : &checker->module->top;
     const struct symbol *module_symbols = checker->module->top.symbols;
-    const bool has_prototype = check_symbols(checker, body);
+    const bool has_prototype = check_symbols(checker, body, owner);
     for (uint32_t i = 0; i < body->module_use_count && !has_prototype; i++) {
         const struct operand *operand = &body->operands[body->module_uses[i]];
         /* A call to a kernel is a fault of its own, whose repairs supply the prototype. */
@@ -198,15 +184,16 @@ static void check_body(struct declaration_checker *checker, const struct body *b
 
 void check_declarations(struct job *job, const struct module *module) {
     struct declaration_checker checker = {.job = job, .module = module};
-    check_body(&checker, &module->top);
-    check_sizes(&checker, &module->top, NULL);
+    check_body(&checker, NULL);
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function *function = module->functions[i];
-        checker.unoffered = function;
-        check_body(&checker, &function->body);
-        check_sizes(&checker, &function->body, function);
-        if (function->is_kernel)
-            check_kernel(&checker, function);
+        const struct directive *no_return = function_directive(function, ".noreturn");
+        check_body(&checker, function);
+        if (!function->is_kernel || !no_return)
+            continue;
+        report_error(job, place_in(module, no_return->span), "directive",
+                     "a kernel cannot be .noreturn");
+        offer_repair(job, OPTION_REPAIR, NULL, "--repair removes it");
     }
     for (uint32_t i = 0; i < module->top.statement_count; i++)
         if (module->top.statements[i].kind == STATEMENT_OTHER)

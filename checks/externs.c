@@ -47,15 +47,19 @@ static bool ends_thread_after(const struct body *body, const struct statement *c
            (statement_is(next, OP_TRAP) || statement_is(next, OP_EXIT));
 }
 
-static void note_calls(struct externs *externs, const struct body *body) {
-    for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
-        const struct statement *statement = &body->statements[i];
-        const struct function *callee =
-            statement_is(statement, OP_CALL) ? statement_call(body, statement).callee : NULL;
-        if (!callee || callee->is_defined)
-            continue;
-        uint32_t *goes_on = table_slot(externs->job->arena, &externs->goes_on, callee->name);
-        *goes_on = *goes_on == 1 || !ends_thread_after(body, statement);
+static void note_calls(struct externs *externs) {
+    const struct module *whole = module_load(externs->job, externs->job->arena, externs->module);
+    for (uint32_t f = 0; f < whole->function_count; f++) {
+        const struct body *body = &whole->functions[f]->body;
+        for (uint32_t i = 0; body->call_count && i < body->statement_count; i++) {
+            const struct statement *statement = &body->statements[i];
+            const struct function *callee =
+                statement_is(statement, OP_CALL) ? statement_call(body, statement).callee : NULL;
+            if (!callee || callee->is_defined)
+                continue;
+            uint32_t *goes_on = table_slot(externs->job->arena, &externs->goes_on, callee->name);
+            *goes_on = *goes_on == 1 || !ends_thread_after(body, statement);
+        }
     }
 }
 
@@ -66,10 +70,8 @@ static bool is_failure_handler(struct externs *externs, const struct symbol *sym
         return true;
     if (origin.supplier != SUPPLIER_HANDLER)
         return false;
-    const struct module *whole =
-        externs->has_calls ? NULL : module_load(externs->job, externs->job->arena, externs->module);
-    for (uint32_t i = 0; whole && i < whole->function_count; i++)
-        note_calls(externs, &whole->functions[i]->body);
+    if (!externs->has_calls)
+        note_calls(externs);
     externs->has_calls = true;
     return table_get(&externs->goes_on, symbol->name) == 0 ||
            (!symbol->function->result_count &&
@@ -87,16 +89,13 @@ static void advise(struct externs *externs, const struct symbol *symbol,
     if (symbol->function->is_kernel) {
         report_note(job, NOWHERE, "define it, or --link the module that does");
     } else if (is_used && externs->trials->builtins_have(job, symbol->name)) {
-        report_note(job, NOWHERE, "--builtins supplies it");
-        report_repair(job, option_name(OPTION_BUILTINS), NULL);
+        offer_repair(job, OPTION_BUILTINS, NULL, "--builtins supplies it");
     } else if (is_used && externs->trials->libdevice_has(job->arena, symbol->name)) {
-        report_note(job, NOWHERE, "--libdevice supplies it, from the CUDA toolkit");
-        report_repair(job, option_name(OPTION_LIBDEVICE), NULL);
+        offer_repair(job, OPTION_LIBDEVICE, NULL, "--libdevice supplies it, from the CUDA toolkit");
     } else if (is_used && origin.supplier == SUPPLIER_LIBRARY) {
         report_note(job, NOWHERE, "%s", origin.advice);
     } else if (!is_used || is_failure_handler(externs, symbol, origin)) {
-        report_note(job, NOWHERE, "--stub %s gives it a body that traps", word);
-        report_repair(job, option_name(OPTION_STUB), name);
+        offer_repair(job, OPTION_STUB, name, "--stub %s gives it a body that traps", word);
     } else {
         report_note(job, NOWHERE,
                     "--link the module that defines it; or, if it never runs, --stub %s gives it a "

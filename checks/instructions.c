@@ -35,8 +35,7 @@ static void offer_spelling(struct job *job, const struct module *module,
         repairable->statements.items[repairable->next] != statement)
         return;
     repairable->next++;
-    report_note(job, NOWHERE, "--repair writes this in a legal way");
-    report_repair(job, option_name(OPTION_REPAIR), NULL);
+    offer_repair(job, OPTION_REPAIR, NULL, "--repair writes this in a legal way");
 }
 
 /* `repairable` is NULL if no repair is to be offered. */

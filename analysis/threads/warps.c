@@ -2,12 +2,37 @@
 
 #include "analysis/groups.h"
 #include "analysis/threads/search.h"
+#include "analysis/walk.h"
 
 #define ANY_BARRIER (MEETS_BLOCK | MEETS_ALIGNED)
 #define MOST_WALKS 8
 #define LOOK_BACK 64
 
 /* ---- Barriers ---- */
+
+/* For each node of a graph, one of the barriers that it can reach next: the first in `barriers`,
+ * which lists the nodes that have one. NO_INDEX if there is none. */
+static const uint32_t *find_next_barriers(struct arena *arena, uint32_t count,
+                                          struct adjacency previous, index_vector barriers) {
+    struct walk walk = walk_new(arena, count, previous);
+    for (uint32_t i = 0; i < barriers.count; i++)
+        walk.roots[barriers.items[i]] = WALK_EXCLUDED;
+    for (uint32_t i = 0; i < barriers.count; i++)
+        walk_from(&walk, barriers.items[i]);
+    return walk.roots;
+}
+
+/* If two sides of a branch have the same next barrier, it does not split them. */
+static bool next_barriers_differ(const uint32_t *barriers, struct adjacency next, uint32_t branch) {
+    uint32_t met = NO_INDEX;
+    for (uint32_t i = next.first[branch]; i < next.first[branch + 1]; i++) {
+        const uint32_t side = barriers[next.nodes[i]];
+        if (side != NO_INDEX && met != NO_INDEX && side != met)
+            return true;
+        met = met == NO_INDEX ? side : met;
+    }
+    return false;
+}
 
 /* One of the meetings that `own` reached; NO_INDEX if there is none, or if `other` reached one of
  * them too. */
@@ -94,16 +119,27 @@ static bool find_split(struct warp_search *search, enum hazard_kind kind, bool o
     const uint8_t kinds = kind == HAZARD_SPLIT_MEETING ? MEETS_OTHERS : ANY_BARRIER;
     const struct directive *shape = function_directive(search->trace->root, ".reqntid");
     const bool rows_are_warps = shape && shape->value_count && shape->values[0] % WARP_LANES == 0;
+    index_vector barriers = {0};
+    for (uint32_t point = 0; point < search->count; point++)
+        if (search->meetings[point] & kinds)
+            VECTOR_PUSH(search->trace->graph.arena, &barriers, point);
+    const uint32_t *next =
+        find_next_barriers(search->trace->graph.arena, search->count, search->previous, barriers);
     for (uint32_t point = 0, met[2]; point < search->count; point++) {
         const uint64_t taint = taint_of(search, search->points[point].choice);
         if (!(taint & (TAINT_LANE | (rows_are_warps ? 0 : TAINT_ROW))) ||
             !(guard_splits(search, point, kind, met) ||
-              branch_splits(search, point, kinds, kind != HAZARD_SKIPPED_BARRIER, met)))
+              ((kind == HAZARD_SPLIT_MEETING || next_barriers_differ(next, search->next, point)) &&
+               branch_splits(search, point, kinds, kind != HAZARD_SKIPPED_BARRIER, met))))
             continue;
         const bool is_aligned =
             (search->meetings[met[0]] | search->meetings[met[1]]) & MEETS_ALIGNED;
-        search->hazard.depends_on_launch =
-            kind == HAZARD_SKIPPED_BARRIER && (taint & (TAINT_INPUT | TAINT_ROW | TAINT_UNKNOWN));
+        /* A barrier with a count of threads is written for whole warps that have parted, as in
+         * NCCL. */
+        const struct statement *first = search->points[met[0]].statement;
+        const bool has_count = first->operand_count > (statement_result(first) ? 3 : 1);
+        search->hazard.depends_on_launch = (kind == HAZARD_SKIPPED_BARRIER || has_count) &&
+                                           (taint & (TAINT_INPUT | TAINT_ROW | TAINT_UNKNOWN));
         if (kind == HAZARD_SPLIT_MEETING ? wait_for_each_other(search, met)
                                          : is_aligned || !only_aligned)
             return search_found(search, met[0], met[1]);
@@ -205,29 +241,6 @@ static bool may_depend_on_lane(const struct body *body, bool *wanted) {
     return has_grown;
 }
 
-/* For each block, the first in the text of the barriers that it can reach next; or NO_INDEX. */
-static const uint32_t *find_next_barriers(struct arena *arena, const struct cfg *cfg,
-                                          index_vector barriers) {
-    const struct adjacency before = cfg->predecessors;
-    uint32_t *next = no_indices(arena, cfg->block_count);
-    for (uint32_t i = 0; i < barriers.count; i++)
-        next[cfg->block_of[barriers.items[i]]] = i;
-    index_vector pending = {0};
-    for (uint32_t i = 0; i < barriers.count; i++) {
-        VECTOR_PUSH(arena, &pending, cfg->block_of[barriers.items[i]]);
-        while (pending.count) {
-            const uint32_t block = pending.items[--pending.count];
-            for (uint32_t j = before.first[block]; j < before.first[block + 1]; j++) {
-                if (next[before.nodes[j]] != NO_INDEX)
-                    continue;
-                next[before.nodes[j]] = next[block];
-                VECTOR_PUSH(arena, &pending, before.nodes[j]);
-            }
-        }
-    }
-    return next;
-}
-
 /* A quick test, without the function's callees. */
 static bool may_split_barrier(struct arena *scratch, const struct function *function) {
     const struct body *body = &function->body;
@@ -242,17 +255,13 @@ static bool may_split_barrier(struct arena *scratch, const struct function *func
     if (barriers.count < 2)
         return false;
     const struct cfg cfg = cfg_build(scratch, body);
-    const uint32_t *next = find_next_barriers(scratch, &cfg, barriers);
+    for (uint32_t i = 0; i < barriers.count; i++)
+        barriers.items[i] = cfg.block_of[barriers.items[i]];
+    const uint32_t *next = find_next_barriers(scratch, cfg.block_count, cfg.predecessors, barriers);
     bool *wanted = NEW_ARRAY(scratch, bool, body->register_count), any = false;
-    for (uint32_t block = CFG_ENTRY + 1; block < cfg.block_count; block++) {
-        uint32_t met = NO_INDEX;
-        for (uint32_t i = cfg.successors.first[block]; i < cfg.successors.first[block + 1]; i++) {
-            const uint32_t side = next[cfg.successors.nodes[i]];
-            met = met == NO_INDEX ? side : met;
-            if (side != NO_INDEX && side != met)
-                want_sources(body, &body->statements[cfg.starts[block + 1] - 1], wanted, &any);
-        }
-    }
+    for (uint32_t block = CFG_ENTRY + 1; block < cfg.block_count; block++)
+        if (next_barriers_differ(next, cfg.successors, block))
+            want_sources(body, &body->statements[cfg.starts[block + 1] - 1], wanted, &any);
     return any && may_depend_on_lane(body, wanted);
 }
 

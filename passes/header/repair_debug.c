@@ -10,6 +10,8 @@ void pass_repair_debug(struct job *job, const struct module *module, struct edit
         const char *text = fault->kind == DEBUG_LOST_NAME    ? "0"
                            : fault->kind == DEBUG_SPLIT_PATH ? "/"
                                                              : NULL;
+        if (fault->kind == DEBUG_CLASHING_FILE)
+            continue;
         if (fault->kind == DEBUG_NO_SECTIONS)
             targets_remove_debug(editor, module);
         else if (text)

@@ -1,5 +1,5 @@
 /* --shared and --shared-all: which variables move, and their declarations. */
-#include "analysis/overlap.h"
+#include "analysis/shared_memory.h"
 #include "analysis/sweep.h"
 #include "base/parallel.h"
 #include "isa/limits.h"
@@ -213,6 +213,7 @@ struct group_work {
     bool explains;
     const char *temporaries[2];
     struct edit_batch *edits; /* by group */
+    bool *reads;              /* likewise: whether it may load from the arrays */
     change_vector *changes;   /* likewise, but only if any is left to report */
 };
 
@@ -271,6 +272,9 @@ static void rewrite_group(struct worker *worker, uint32_t group) {
             changes_decide(&decider);
     }
     const change_vector changes = decider.changes;
+    for (uint32_t i = 0; i < changes.count; i++)
+        work->reads[group] |= changes.items[i].kind == CHANGE_TAKE_GENERIC ||
+                              (changes.items[i].statement->opcode->effects & EFFECT_LOADS);
     const bool keeps = changes_apply(own->editor, work->temporaries, changes);
     work->edits[group] = editor_take_batch(own->editor);
     for (uint32_t i = 0; keeps && i < changes.count; i++)
@@ -292,6 +296,7 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
                                               edit_fresh_name(editor, "%shared_rd")}};
     const uint32_t count = work.plan.groups.count;
     work.edits = NEW_ARRAY(job->arena, struct edit_batch, count);
+    work.reads = NEW_ARRAY(job->arena, bool, count);
     work.changes = NEW_ARRAY(job->arena, change_vector, count);
     struct arena *arena = arena_child(job->arena);
     parallel_for(arena, parallel_threads(job, module->source->size), count, rewrite_group, &work);
@@ -302,10 +307,9 @@ void pass_shared(struct job *job, const struct module *module, struct editor *ed
     if (job_failed(job))
         return;
     move_declarations(job, module, editor, tracked);
-    bool *dynamic = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
-    for (uint32_t i = 0; i < module->top.symbol_count; i++)
-        dynamic[i] = tracked[i] && variable_is_unsized(module->top.symbols[i].variable);
-    /* --shared-all asks for what `extern __shared__` means in CUDA: one memory with many names. */
-    report_overlaps(job, &work.plan.groups, dynamic,
-                    !options_get(job->options, OPTION_SHARED_ALL) || pass_context(job)->launches);
+    /* An overlap may be meant in two cases. --shared-all asks for what `extern __shared__` means in
+     * CUDA, and an array that is never loaded from can only be another name for one that is. */
+    const bool may_be_meant =
+        options_get(job->options, OPTION_SHARED_ALL) || !memchr(work.reads, true, count);
+    report_overlaps(job, module, tracked, !may_be_meant || pass_context(job)->launches);
 }
