@@ -51,10 +51,11 @@ static CUresult outcome(const char *fault) {
 }
 
 WRAP(cuTensorMapEncodeTiled) {
+    VALID(map);
     const struct tensor_map_request request = {type,    rank, (uintptr_t)address, sizes,
                                                strides, box,  element_strides,    interleave,
                                                swizzle, fill};
-    if (forward_lowers_below(FIRST_HOPPER_SM) && map && sizes && box && element_strides &&
+    if (forward_lowers_below(FIRST_HOPPER_SM) && sizes && box && element_strides &&
         (rank < 2 || strides)) {
         has_encoded = true;
         return outcome(tensor_map_encode(map, &request));
@@ -67,9 +68,10 @@ WRAP(cuTensorMapEncodeTiled) {
 }
 
 WRAP(cuTensorMapReplaceAddress) {
-    if (map && tensor_map_is_lowered(map))
+    VALID(map);
+    if (tensor_map_is_lowered(map))
         return outcome(tensor_map_replace_address(map, (uintptr_t)address));
-    CUtensorMap ours = map ? *map : (CUtensorMap){0};
+    CUtensorMap ours = *map;
     TRY(PASS_ON(cuTensorMapReplaceAddress));
     tensor_maps_translate((char *)&ours, sizeof ours, sizeof ours);
     if (tensor_map_is_lowered(&ours) && !tensor_map_replace_address(&ours, (uintptr_t)address))

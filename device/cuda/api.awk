@@ -176,7 +176,7 @@ BEGIN {
 
 /^#/ { next }
 
-FILENAME ~ /attributes/ {
+FILENAME ~ /attributes\.txt$/ {
     name = $1 == "-" ? 0 : "CU_DEVICE_ATTRIBUTE_" $1
     if (name)
         rows = rows "CONSTANT(" name ", " $2 ")\n"
@@ -190,7 +190,7 @@ FILENAME ~ /attributes/ {
     next
 }
 
-FILENAME ~ /lacking/ {
+FILENAME ~ /lacking\.txt$/ {
     for (i = 1; i <= NF; i++) {
         name = $i
         if (sub(/\+$/, "", name))
@@ -210,6 +210,7 @@ END {
         read_row(table[r])
     if (output == "cuda_api.def")
         write_api()
+    # An alias may come before the function that it calls.
     for (r = 1; output ~ /entries/ && (f = functions[r]) != ""; r++)
         if (is_runtime ? f ~ /^cuda/ : !has(f, "direct") && !(f in is_lacking))
             print "CHECKED(" f ");"

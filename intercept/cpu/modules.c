@@ -57,7 +57,8 @@ BODY(cuModuleLoadDataEx) {
     return module_new(module, OBJECT_MODULE, (struct origin){.image = image, .log = log});
 }
 
-/* The options of a library are hints about how long the program keeps its image. We copy it. */
+/* The options of a library are hints about how long the program keeps its image. We copy it.
+ * NOLINTBEGIN(readability-non-const-parameter): the types are CUDA's */
 BODY(cuLibraryLoadData) {
     VALID(!library_option_count || (library_options && library_values));
     const struct error_log log = error_log_of(jit_option_count, jit_options, jit_values);
@@ -69,6 +70,7 @@ BODY(cuLibraryLoadFromFile) {
     const struct error_log log = error_log_of(jit_option_count, jit_options, jit_values);
     return module_new(library, OBJECT_LIBRARY, (struct origin){.path = path, .log = log});
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 BODY(cuLibraryGetModule) {
     if ((*module = instance_in(context_current(), library)) != NULL)
