@@ -11,13 +11,9 @@
 
 /* ---- The repair ---- */
 
-static void try_rewrite(struct job *job, void *patch) {
-    binary_rewrite(job, ((const struct patch *)patch)->binary);
-}
-
 /* Offers `rewrite` with the --for-cuda and --target of this check and with the option `extra`,
  * which may be NULL, if that succeeds. */
-static bool offer_rewrite(struct job *job, struct patch *patch, const char *extra,
+static bool offer_rewrite(struct job *job, const struct patch *patch, const char *extra,
                           const char *value) {
     const struct option *release = options_get(job->options, OPTION_FOR_CUDA);
     const char *const words[][2] = {
@@ -28,7 +24,7 @@ static bool offer_rewrite(struct job *job, struct patch *patch, const char *extr
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (words[i][0])
             options_add(job, options, words[i][0], words[i][1]);
-    if (!patch_try(job, options, try_rewrite, patch))
+    if (!rewrite_succeeds(job, patch->binary, options))
         return false;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (words[i][0])

@@ -154,7 +154,7 @@ static void build_cubin(struct job *job, struct arena *results, void *context, u
     const struct module *module = module_parse(job, binary, &source->item);
     if (!module || !codec_require(job, binary->codecs, cubin->codec, binary_place(binary)))
         return;
-    struct assembly assembly = {0};
+    struct assembly assembly = {.is_trial = builds->patch->is_trial};
     job->options = build_options(job, module, ptx->options, cubin->target);
     if (job_failed(job) || !ptxas_assemble(job, module, &assembly)) {
         /* The architecture and the options were the file's choice, not the user's. */
@@ -197,4 +197,58 @@ bool machine_code_build(struct job *job, struct patch *patch) {
     struct builds builds = {patch, slots_to_make(job->arena, patch, ENTRY_CUBIN)};
     return batch_run(job, (struct batch){"assembling", builds.slots.count, build_cubin, &builds,
                                          .stops_at_error = true, .uses_temporary_files = true});
+}
+
+/* ---- Which PTX a cubin with a suffix came from ---- */
+
+static uint32_t plain_source(const struct fatbin_patch *fatbin, const struct entry *cubin) {
+    return machine_code_source(fatbin, cubin->target, &(struct target){.sm = cubin->origin.sm});
+}
+
+slot_vector machine_code_unproven(struct arena *arena, const struct patch *patch) {
+    slot_vector cubins = {0};
+    for (uint32_t i = 0; i < patch->binary->fatbins.count; i++)
+        for (uint32_t k = 0; k < patch->fatbins[i].slots.count; k++) {
+            const struct fatbin_patch *fatbin = &patch->fatbins[i];
+            const struct entry *entry = &fatbin->slots.items[k].item.entry;
+            if (entry->kind == ENTRY_CUBIN && plain_source(fatbin, entry) != NO_INDEX &&
+                machine_code_source(fatbin, entry->target, &entry->origin) == NO_INDEX)
+                VECTOR_PUSH(arena, &cubins, &fatbin->slots.items[k]);
+        }
+    return cubins;
+}
+
+static void compare_cubin(struct job *job, struct arena *results, void *context, uint32_t index) {
+    (void)results;
+    const struct builds *builds = context;
+    const struct binary *binary = builds->patch->binary;
+    const struct item *item = &builds->slots.items[index]->item;
+    const struct fatbin_patch *fatbin = &builds->patch->fatbins[item->fatbin];
+    const struct item *ptx = &fatbin->before.items[plain_source(fatbin, &item->entry)];
+    const struct module *module = module_parse(job, binary, ptx);
+    struct assembly assembly = {.is_trial = true};
+    struct text stored;
+    struct cubin old, new;
+    if (!module || !item_expand(job, job->arena, binary, item, &stored))
+        return;
+    job->options = build_options(job, module, ptx->entry.options, item->entry.target);
+    if (job_failed(job) || !ptxas_assemble(job, module, &assembly) ||
+        !cubin_read(job->arena, stored, &old) || !cubin_read(job->arena, assembly.cubin, &new) ||
+        !cubin_has_same_code(&old, &new))
+        job->status = PTXFIX_REFUSED;
+}
+
+void machine_code_prove(struct job *job, struct patch *patch, slot_vector cubins) {
+    struct job quiet = {job->arena, options_copy(job, job->options, OPTION_XPTXAS), job->threads,
+                        .progress = job->progress};
+    if (!batch_run(&quiet, (struct batch){"comparing", cubins.count, compare_cubin,
+                                          &(struct builds){patch, cubins}, .stops_at_error = true,
+                                          .uses_temporary_files = true}))
+        return;
+    for (uint32_t i = 0; i < cubins.count; i++) {
+        struct slot *slot = cubins.items[i];
+        const struct fatbin_patch *fatbin = &patch->fatbins[slot->item.fatbin];
+        slot->item.entry.origin.suffix = 0;
+        fatbin->before.items[slot - fatbin->slots.items].entry.origin.suffix = 0;
+    }
 }

@@ -37,7 +37,10 @@ struct patch {
     bool only_adapts;   /* no pass is asked for but --target, --lower and those that set .version */
     bool is_patch;      /* some pass changes what the code does, so it has to reach all of it */
     enum { CUB_UNKNOWN, CUB_IDLE, CUB_LAUNCHES } cub; /* binary_may_launch_cub, once it is asked */
-    uint32_t stranded; /* the newest GPU that dropped cubins leave with no code, or 0 */
+    bool is_trial; /* it only shows whether a command would succeed */
+    /* What came of it. */
+    bool lacks_features; /* the plan held, but the passes refused the new target */
+    uint32_t stranded;   /* the newest GPU that dropped cubins leave with no code, or 0 */
     _Atomic uint32_t needed_release; /* of a cubin that was refused as too new, or 0 */
 };
 
@@ -49,9 +52,8 @@ static inline bool slot_is_written(const struct slot *slot) {
 
 /* Reads --target and --for-cuda, and fills the slots. */
 bool patch_read(struct job *job, struct patch *patch);
-/* Runs `work` as a job with other options, and discards its diagnostics. */
-bool patch_try(struct job *job, const ptxfix_options *options,
-               void (*work)(struct job *job, void *context), void *context);
+/* Whether `rewrite` would succeed with these options. Reports nothing. */
+bool rewrite_succeeds(struct job *job, const struct binary *binary, const ptxfix_options *options);
 
 /* ---- ptx.c. Both return the diffs under --diff. ---- */
 
@@ -79,6 +81,11 @@ bool patch_needs_ptx_version(struct job *job, struct patch *patch, uint32_t fatb
 /* The slot of the PTX to assemble for a target, or NO_INDEX. `origin` may be NULL for any. */
 uint32_t machine_code_source(const struct fatbin_patch *fatbin, struct target target,
                              const struct target *origin);
+/* Cubins for sm_90a from compute_90 and from compute_90a record the same origin, so fatbin_inspect
+ * assumes the latter. These are the cubins for which the file has only the former. */
+slot_vector machine_code_unproven(struct arena *arena, const struct patch *patch);
+/* Gives them the origin of that PTX, if ptxas makes the very same code of it for each. */
+void machine_code_prove(struct job *job, struct patch *patch, slot_vector cubins);
 /* Marks the cubins to rebuild and to add, or refuses. */
 void machine_code_plan(struct job *job, struct patch *patch);
 bool machine_code_build(struct job *job, struct patch *patch);

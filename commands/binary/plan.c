@@ -163,6 +163,24 @@ static void plan_target(struct job *job, struct patch *patch, uint32_t index) {
                      fatbin_name(job->arena, binary, index), target_name(job->arena, patch->gpu));
 }
 
+/* Takes back the dropping of each cubin whose GPU would be left with no code, and counts them. */
+static uint32_t keep_needed_cubins(struct job *job, const struct patch *patch,
+                                   struct fatbin_patch *fatbin) {
+    const struct fatbin_view rest = slots_view(job->arena, fatbin);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < fatbin->slots.count && fatbin->before.has_ptx; i++) {
+        struct slot *slot = &fatbin->slots.items[i];
+        const struct entry *entry = &slot->item.entry;
+        if (slot->fate == FATE_DROPPED && entry->kind == ENTRY_CUBIN &&
+            !cubin_runs_on(entry->target, patch->gpu.sm) &&
+            !fatbin_load(rest, entry->target.sm, 0).item) {
+            slot->fate = FATE_KEPT;
+            count++;
+        }
+    }
+    return count;
+}
+
 bool patch_is_linked_for_gpu(struct job *job, const struct patch *patch) {
     bool is_linked = false;
     for (uint32_t i = 0; i < patch->binary->fatbins.count; i++) {
@@ -196,13 +214,22 @@ void plan_entries(struct job *job, struct patch *patch) {
     if ((drops_input || changed_input != NO_INDEX) && !options_get(job->options, OPTION_DIFF))
         plan_device_link(job, patch, changed_input);
     const bool is_linked = patch_is_linked_for_gpu(job, patch);
+    uint32_t kept = 0;
     for (uint32_t i = 0; i < binary->fatbins.count && !job_failed(job); i++) {
-        if (!patch->fatbins[i].before.has_code ||
-            (is_linked && binary->fatbins.items[i].is_link_input))
+        struct fatbin_patch *fatbin = &patch->fatbins[i];
+        if (!fatbin->before.has_code || (is_linked && binary->fatbins.items[i].is_link_input))
             continue;
         if (patch->release)
-            drop_new_cubins(job, patch, &patch->fatbins[i]);
+            drop_new_cubins(job, patch, fatbin);
         if (patch->gpu.sm)
             plan_target(job, patch, i);
+        if (drops && !options_get(job->options, OPTION_DROP_GPUS))
+            kept += keep_needed_cubins(job, patch, fatbin);
+        if (kept && patch->release && !patch->gpu.sm) /* the driver has to read those too */
+            drop_new_cubins(job, patch, fatbin);
     }
+    if (kept && patch->only_adapts && !job_failed(job))
+        report_remark(job, binary_place(binary), "load",
+                      "--drop-cubins keeps %u of the cubins, as no PTX suits their GPUs",
+                      (unsigned)kept);
 }

@@ -177,9 +177,8 @@ static bool make_plan(struct job *job, struct patch *patch) {
 struct trial {
     const struct patch *stored;
     ptxfix_options *options;
-    struct builder added;              /* the options that the user did not give, for the note */
-    bool lacks_features;               /* the plan held, but the passes refused the new target */
-    uint32_t stranded, needed_release; /* as in struct patch */
+    struct builder added; /* the options that the user did not give, for the note */
+    struct patch patch;   /* of the latest try; only what came of it is still valid */
 };
 
 /* Building every cubin may take minutes, and one for each GPU shows whether ptxas knows it. */
@@ -198,22 +197,23 @@ static void sample_builds(struct arena *arena, const struct patch *patch) {
 
 static void run_trial(struct job *job, void *context) {
     struct trial *trial = context;
-    struct patch patch = patch_copy(job->arena, trial->stored);
-    read_platform(job, &patch);
-    read_request(job, &patch);
-    if (!make_plan(job, &patch))
+    struct patch *patch = &trial->patch;
+    *patch = patch_copy(job->arena, trial->stored);
+    patch->is_trial = true;
+    read_platform(job, patch);
+    read_request(job, patch);
+    if (!make_plan(job, patch))
         return;
-    ptx_retarget(job, &patch);
-    trial->lacks_features = job_failed(job);
-    trial->stranded = patch.stranded;
-    sample_builds(job->arena, &patch);
+    ptx_retarget(job, patch);
+    patch->lacks_features = job_failed(job);
+    sample_builds(job->arena, patch);
     if (!job_failed(job) && !options_get(job->options, OPTION_DIFF))
-        write_file(job, &patch);
-    trial->needed_release = patch.needed_release;
+        write_file(job, patch);
 }
 
-bool patch_try(struct job *job, const ptxfix_options *options,
-               void (*work)(struct job *job, void *context), void *context) {
+/* Runs `work` as a job with other options, and discards its diagnostics. */
+static bool succeeds(struct job *job, const ptxfix_options *options,
+                     void (*work)(struct job *job, void *context), void *context) {
     const ptxfix_status status =
         job_run((struct job_settings){options, job->threads,
                                       options_settings(options).warnings_fail, job->progress},
@@ -230,12 +230,12 @@ static void trial_add(struct job *job, struct trial *trial, const char *name, co
 
 /* Adds --lower and --for-cuda where a failure shows that they are needed. */
 static bool trial_succeeds(struct job *job, struct trial *trial) {
-    while (!patch_try(job, trial->options, run_trial, trial)) {
-        if (trial->lacks_features && !options_get(trial->options, OPTION_LOWER))
+    while (!succeeds(job, trial->options, run_trial, trial)) {
+        if (trial->patch.lacks_features && !options_get(trial->options, OPTION_LOWER))
             trial_add(job, trial, "lower", NULL);
-        else if (trial->needed_release && !options_get(trial->options, OPTION_FOR_CUDA))
+        else if (trial->patch.needed_release && !options_get(trial->options, OPTION_FOR_CUDA))
             trial_add(job, trial, "for-cuda",
-                      text_format(job->arena, "%u.%u", VERSION_ARGS(trial->needed_release)));
+                      text_format(job->arena, "%u.%u", VERSION_ARGS(trial->patch.needed_release)));
         else
             return false;
     }
@@ -262,9 +262,11 @@ static void offer_remedy(struct job *job, const struct patch *stored) {
         {"other-arch", NULL, "trusts PTX for another __CUDA_ARCH__ to do the same"},
         {"drop-cubins", NULL, "keeps only the PTX, which the driver then compiles and links"},
         {"partial", NULL, "leaves the code that cannot be reached as it is"},
+        {"drop-gpus", NULL, "gives up the GPUs that no PTX suits"},
     };
     struct trial trial = {0};
-    for (uint32_t set = 0; set < 1U << COUNT_OF(remedies) && !trial.lacks_features;
+    for (uint32_t set = 0;
+         set < 1U << COUNT_OF(remedies) && !stored->is_trial && !trial.patch.lacks_features;
          set += remedies[0].value ? 1 : 2) {
         trial = (struct trial){stored, options_copy(job, job->options, OPTION_COUNT),
                                .added.arena = job->arena};
@@ -277,16 +279,16 @@ static void offer_remedy(struct job *job, const struct patch *stored) {
         for (uint32_t i = 0; i < COUNT_OF(remedies); i++)
             if (set >> i & 1)
                 report_note(job, NOWHERE, "--%s %s", remedies[i].name, remedies[i].effect);
-        if (trial.stranded && !options_get(trial.options, OPTION_TARGET))
+        if (trial.patch.stranded && !options_get(trial.options, OPTION_TARGET))
             report_note(job, NOWHERE, "it would then no longer load on sm_%u or older GPUs",
-                        (unsigned)trial.stranded);
+                        (unsigned)trial.patch.stranded);
         return;
     }
 }
 
 /* The pieces of the new file, or under --diff the diffs. */
-static text_vector rewrite_fatbins(struct job *job, const struct binary *binary) {
-    struct patch stored = {binary, .wants_origins = true};
+static text_vector rewrite_fatbins(struct job *job, struct patch stored) {
+    const struct binary *binary = stored.binary;
     text_vector diffs = {0};
     read_request(job, &stored);
     if (!patch_read(job, &stored))
@@ -297,7 +299,13 @@ static text_vector rewrite_fatbins(struct job *job, const struct binary *binary)
         match_counts_report(job);
     if (job_failed(job))
         return diffs;
+    /* Proving origins takes ptxas, so it waits until the plan is known to need it. */
+    const slot_vector unproven = machine_code_unproven(job->arena, &stored);
+    struct job quiet = {job->arena, job->options, .threads = job->threads};
     struct patch patch = patch_copy(job->arena, &stored);
+    if (unproven.count && !make_plan(&quiet, &patch))
+        machine_code_prove(job, &stored, unproven);
+    patch = patch_copy(job->arena, &stored);
     if (!make_plan(job, &patch)) {
         offer_remedy(job, &stored);
         return diffs;
@@ -318,7 +326,7 @@ static text_vector rewrite_fatbins(struct job *job, const struct binary *binary)
     return file;
 }
 
-text_vector binary_rewrite(struct job *job, const struct binary *binary) {
+static text_vector rewrite_binary(struct job *job, const struct binary *binary, bool is_trial) {
     const bool has_work = options_ask_for_passes(job->options) ||
                           options_get(job->options, OPTION_ADD_ARCH) ||
                           options_get(job->options, OPTION_DROP_CUBINS);
@@ -328,9 +336,22 @@ text_vector binary_rewrite(struct job *job, const struct binary *binary) {
     binary_has_ptx(job, binary,
                    needs_ptx || binary->kind == BINARY_CUBIN ? PTXFIX_ERROR : PTXFIX_WARNING);
     if (has_work && !job_failed(job))
-        return rewrite_fatbins(job, binary);
+        return rewrite_fatbins(job,
+                               (struct patch){binary, .wants_origins = true, .is_trial = is_trial});
     struct rope file = {0};
     if (!options_get(job->options, OPTION_DIFF))
         rope_add(job->arena, &file, binary->bytes);
     return file.pieces;
+}
+
+text_vector binary_rewrite(struct job *job, const struct binary *binary) {
+    return rewrite_binary(job, binary, false);
+}
+
+static void try_rewrite(struct job *job, void *binary) {
+    rewrite_binary(job, binary, true);
+}
+
+bool rewrite_succeeds(struct job *job, const struct binary *binary, const ptxfix_options *options) {
+    return succeeds(job, options, try_rewrite, (void *)binary);
 }

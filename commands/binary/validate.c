@@ -51,6 +51,9 @@ static void validate_gpus(struct validator *validator, uint32_t index) {
         if (old && now && !target_is_same(old->entry.origin, now->entry.origin))
             refuse_other_code(validator, index, sm, old, now);
     }
+    if (lost && !options_get(job->options, OPTION_DROP_GPUS) && !job_failed(job))
+        report_error(job, item_place(job->arena, patch->binary, lost), "load",
+                     "without this cubin, a GPU that runs it would have no code");
     if (lost && !serves_any && !patch->gpu.sm && !job_failed(job))
         report_error(job, item_place(job->arena, patch->binary, lost), "load",
                      "no GPU that has a cubin here could run this fatbin's PTX in its place");
@@ -153,7 +156,7 @@ void plan_validate(struct job *job, struct patch *patch) {
     if (!job_failed(job) && !options_get(job->options, OPTION_PARTIAL))
         validate_reach(&validator);
     if (validator.stranded && !job_failed(job))
-        report_warning(job, item_place(job->arena, binary, validator.stranded), "load",
-                       "no PTX suits the GPU of this dropped cubin, so the file will not load "
-                       "there");
+        report_remark(job, item_place(job->arena, binary, validator.stranded), "load",
+                      "no PTX suits the GPU of this dropped cubin, so the file will not load "
+                      "there");
 }

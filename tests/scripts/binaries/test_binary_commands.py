@@ -199,13 +199,23 @@ def test_lowering():
 
 def test_stale():
     old = entry(CUBIN, assembled(module(sm=75), 75), sm=75)
-    for stale in old, entry(LTO, b"ir"):
+    for stale, more in (old, ["--drop-gpus"]), (entry(LTO, b"ir"), []):
         path = save(fatbin(stale, entry(CUBIN, CUBIN_80), entry(PTX, module())))
-        assert cured(path, *PATCH, says="cannot be rebuilt") == ["--drop-cubins"]
+        assert cured(path, *PATCH, says="cannot be rebuilt") == ["--drop-cubins", *more]
         assert shape(read(Path("out").read_bytes())[0]) == [(PTX, 80)]
-    refused(save(fatbin(old, entry(PTX, module()))), "--drop-cubins", says="no GPU that has")
+    words = "--drop-cubins", "--drop-gpus"
+    refused(save(fatbin(old, entry(PTX, module()))), *words, says="no GPU that has")
+    # A GPU that ran the input runs the output, unless it is given up by name.
     path = save(fatbin(old, entry(CUBIN, CUBIN_80), entry(PTX, module())))
-    ptxfix(0, "rewrite", "--drop-cubins", path, "-o", "out", says="will not load there")
+    for more in [], ["--target", "sm_80"]:
+        ptxfix(0, "rewrite", "--drop-cubins", *more, path, "-o", "out", says="keeps 1 of the")
+        assert shape(read(Path("out").read_bytes())[0]) == [(CUBIN, 75), (PTX, 80)]
+    assert cured(path, *PATCH, "--drop-cubins") == ["--drop-gpus"]
+    ptxfix(0, "rewrite", *words, path, "-o", "out", says="will not load there")
+    assert shape(read(Path("out").read_bytes())[0]) == [(PTX, 80)]
+    # No cubin at all can go.
+    only = entry(PTX, module(sm="90a", version="8.0"), sm=90, flags=SUFFIX_A)
+    assert len(rewritten(save(fatbin(entry(CUBIN, CUBIN_80), only)), "--drop-cubins")[0]) == 2
     refused(save(usual(options=b"--options-file list")), *PATCH, says="may name a file")
     # Each cubin comes from its own PTX, even if other PTX is nearer.
     text = module(factor=99, sm=86)
@@ -244,6 +254,12 @@ def test_suffix():
     path = save(fatbin(cubin, both[0]))
     for words in ["--target", "sm_86"], ["--replace", "ret => exit"]:
         assert cured(path, *words, says="__CUDA_ARCH__") == ["--other-arch"]
+    # As `-gencode arch=compute_90,code=sm_90a` makes it, the cubin does come from the plain PTX.
+    plain = module(sm=90, version="8.0")
+    cubin = entry(CUBIN, assembled(plain, "90a"), sm=90, flags=SUFFIX_A)
+    path = save(fatbin(cubin, entry(PTX, plain, sm=90)))
+    assert NEW in rewritten(path, *PATCH)[0][0].data
+    rewritten(path, "--target", "sm_86")
 
 
 def test_what_loads_is_left_alone():
@@ -320,7 +336,10 @@ def test_driver_alone():
     refused(save(fatbin(later)), *question[1:], says="sm_120")
     # The one GPU that could go on from PTX needs a later driver.
     cubins = [entry(CUBIN, assembled(module(sm=sm, version="8.7"), sm), sm=sm) for sm in (80, 120)]
-    refused(save(fatbin(*cubins, later)), *question[1:], "--drop-cubins", says="no GPU that has")
+    words = *question[1:], "--drop-cubins"
+    refused(save(fatbin(*cubins, later)), *words, "--drop-gpus", says="no GPU that has")
+    if CUBIN_80[8] >= 8:
+        refused("in.fatbin", *words, says="needs the driver of CUDA 13.0")
     # No repair is offered that the cubin, whose PTX is missing, would make fail.
     newer = entry(PTX, module(sm=90, version="8.4"), sm=90, version=(8, 4))
     path = save(fatbin(entry(CUBIN, CUBIN_80, version=(1, 8)), newer))
@@ -412,7 +431,7 @@ def test_device_link():
     newer = entry(CUBIN, assembled(text, 90), sm=90), entry(PTX, text, sm=90)
     compile_object(part, "first", fatbin(entry(CUBIN, CUBIN_80), *newer), section="__nv_relfatbin")
     run("ar", "rcs", "linked.a", part)
-    assert cured("linked.a", *PATCH, says="-rdc") == ["--drop-cubins"]
+    assert cured("linked.a", *PATCH, says="-rdc") == ["--drop-cubins", "--drop-gpus"]
 
 
 def test_bad_input():
