@@ -121,8 +121,6 @@ DOES(cuMemcpyAsync, copy_bytes(to, false, from, false, size, stream))
 DOES(cuMemcpyHtoDAsync_v2, copy_bytes(to, true, (uintptr_t)from, false, size, stream))
 DOES(cuMemcpyDtoHAsync_v2, copy_bytes((uintptr_t)to, false, from, true, size, stream))
 DOES(cuMemcpyDtoDAsync_v2, copy_bytes(to, true, from, true, size, stream))
-DOES(cuMemcpyPeerAsync, to_context &&from_context ? copy_bytes(to, true, from, true, size, stream)
-                                                  : CUDA_ERROR_INVALID_CONTEXT)
 
 #define FILL SUBMIT(stream, MEMSET, .memset = {to, pitch, value, sizeof value, width, height})
 DOES(cuMemsetD2D8Async, FILL)

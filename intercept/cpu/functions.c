@@ -159,7 +159,7 @@ BODY(cuOccupancyMaxPotentialBlockSizeWithFlags) {
 }
 
 BODY(cuOccupancyAvailableDynamicSMemPerBlock) {
-    VALID(blocks > 0 && threads > 0);
+    VALID(blocks > 0 && blocks <= (int)GPU(MAX_BLOCKS_PER_MULTIPROCESSOR) && threads > 0);
     const uint32_t share = GPU(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / (uint32_t)blocks;
     const uint32_t taken = MIN(share, (uint32_t)ATTRIBUTE(function, SHARED_SIZE_BYTES));
     return ANSWER(bytes,

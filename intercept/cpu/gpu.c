@@ -140,7 +140,6 @@ BODY(cuDeviceGetName) {
 }
 
 BODY(cuDeviceGetPCIBusId) {
-    VALID(size > 0);
-    snprintf(id, (size_t)size, "0000:00:00.0");
+    VALID(size > 0 && snprintf(id, (size_t)size, "0000:00:00.0") < size);
     return CUDA_SUCCESS;
 }

@@ -173,10 +173,10 @@ DOES(cuGraphRemoveDependencies, change_edges(graph, from, to, count, false))
 /* With no array it only counts. Otherwise `*count` is the room, and spare room is cleared. */
 static CUresult list(const struct node_set *set, CUgraphNode *nodes, CUgraphEdgeData *edges,
                      size_t *count) {
-    VALID(count);
+    VALID(count && (nodes ? *count > 0 : !edges));
     for (size_t i = 0; nodes && i < *count; i++)
         nodes[i] = i < set->count ? set->items[i] : NULL;
-    if (nodes && edges)
+    if (edges)
         memset(edges, 0, *count * sizeof *edges);
     return ANSWER(count, nodes && *count < set->count ? *count : set->count);
 }
@@ -209,7 +209,7 @@ BODY(cuGraphGetEdges_v2) {
 
 /* A handle is the address of three words: the value, its default, and the flags. */
 BODY(cuGraphConditionalHandleCreate) {
-    VALID(object_is(context, OBJECT_CONTEXT));
+    REQUIRE(object_is(context, OBJECT_CONTEXT), INVALID_CONTEXT);
     const uint32_t words[] = {initial, initial, flags};
     struct memory *memory;
     TRY(memory_allocate(MEMORY_DEVICE, sizeof words, context, &memory));
@@ -281,9 +281,10 @@ static CUgraphExecUpdateResult pair_nodes(CUgraph old, CUgraph graph, CUgraphNod
 }
 
 BODY(cuGraphExecUpdate_v2) {
-    *outcome = (CUgraphExecUpdateResultInfo){0};
-    outcome->result = pair_nodes(executable, graph, &outcome->errorNode);
-    REQUIRE(outcome->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
+    CUgraphExecUpdateResultInfo found = {0};
+    found.result = pair_nodes(executable, graph, &found.errorNode);
+    (void)ANSWER(outcome, found);
+    REQUIRE(found.result == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
     user_objects_share(graph, executable);
     FOR_EACH_OWNED (CUgraphNode, node, executable, NODE) {
         operation_release(node->operation);

@@ -203,6 +203,7 @@ static CUresult describe_pointer(void *value, CUpointer_attribute attribute, CUd
         IS(MAPPED, unsigned, is_known);
         IS(MEMPOOL_HANDLE, CUmemoryPool, memory->pool);
     default:
+        VALID(attribute > 0 && attribute <= CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE);
         return call_lacks("this attribute of cuPointerGetAttribute");
     }
 }
@@ -224,7 +225,7 @@ BODY(cuPointerGetAttributes) {
 static CUresult check_hint(CUdeviceptr address, size_t size, CUmemLocation location) {
     const struct memory *memory = memory_find(address, 1);
     REQUIRE(location.type != CU_MEM_LOCATION_TYPE_DEVICE || location.id == 0, INVALID_DEVICE);
-    VALID(is_managed(memory) && size <= memory->address + memory->size - address);
+    VALID(location.type && is_managed(memory) && size <= memory->address + memory->size - address);
     return CUDA_SUCCESS;
 }
 
@@ -241,5 +242,5 @@ DOES(cuMemAdvise, cuMemAdvise_v2(address, size, advice, location_of(device)))
 BODY(cuStreamAttachMemAsync) {
     VALID(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
           flags == CU_MEM_ATTACH_SINGLE);
-    return cuMemPrefetchAsync(address, size, 0, stream);
+    return check_hint(address, size, location_of(0));
 }

@@ -41,7 +41,7 @@ BODY(cuGraphNodeSetEnabled) {
 
 BODY(cuGraphNodeGetEnabled) {
     node = graph_find_copy(executable, node);
-    VALID(node);
+    VALID(node && node->operation->parameters.type <= CU_GRAPH_NODE_TYPE_MEMSET);
     return ANSWER(is_enabled, !node->is_disabled);
 }
 

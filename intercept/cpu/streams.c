@@ -91,7 +91,8 @@ DOES(cuStreamGetDevice, ANSWER(value, 0))
 
 BODY(cuStreamGetCtx_v2) {
     (void)ANSWER(green_context, NULL);
-    return cuStreamGetCtx(stream, context);
+    (void)ANSWER(context, stream->object.owner);
+    return CUDA_SUCCESS;
 }
 
 /* How many bytes of the value an attribute of streams has; 0 if it is not one. */

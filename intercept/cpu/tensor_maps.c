@@ -19,6 +19,6 @@ BODY(cuTensorMapEncodeTiled) {
 }
 
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
-    VALID(map);
+    VALID(map && address);
     return explain(__func__, tensor_map_replace_address(map, (uintptr_t)address));
 }
