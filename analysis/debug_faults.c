@@ -1,6 +1,6 @@
-#include "analysis/debug_faults.h"
+/* Faults in debug data that can be repaired, so that the rest of it stays. */
 
-#include "analysis/targets.h"
+#include "analysis/header_faults.h"
 #include "ir/references.h"
 #include "lexer/lexer.h"
 

@@ -1,7 +1,7 @@
 #include "analysis/features.h"
 
+#include "analysis/header_faults.h"
 #include "analysis/legality.h"
-#include "analysis/targets.h"
 #include "ir/layout.h"
 #include "ir/references.h"
 #include "isa/limits.h"

@@ -1,9 +1,10 @@
-/* Validates a .version and a .target against a module, for both the header pass and `check`. */
+/* The faults of a module's .version, .target and debug data, for both the passes and `check`. */
 #ifndef ANALYSIS_HEADER_FAULTS_H
 #define ANALYSIS_HEADER_FAULTS_H
 
 #include "analysis/features.h"
 #include "base/options/options.h"
+#include "ir/edit.h"
 
 struct header_choice {
     uint32_t version;
@@ -48,5 +49,38 @@ uint32_t header_option(struct job *job, enum option_id id);
 struct target header_target_option(struct job *job);
 /* The newest version that --for-cuda allows; UINT32_MAX if it sets no bound. */
 uint32_t header_version_limit(struct job *job, const struct module *module);
+
+/* ---- targets.c ---- */
+
+/* The span of the first occurrence of `word`; empty if there is none. */
+struct span targets_find(const struct module *module, const char *word);
+/* Removes those for which `unwanted` holds, with their commas, and a directive that is left empty.
+ */
+void targets_remove(struct editor *editor, const struct module *module,
+                    bool (*unwanted)(const struct module *module, struct span word));
+void targets_remove_debug(struct editor *editor, const struct module *module);
+
+/* ---- debug_faults.c ---- */
+
+enum debug_fault_kind {
+    DEBUG_STRAY_LABEL,   /* outside any function or section */
+    DEBUG_RANGES,        /* a .debug_aranges section as LLVM writes it */
+    DEBUG_NO_SECTIONS,   /* for the `debug` in .target */
+    DEBUG_REPEATED_FILE, /* the same number and the same path */
+    DEBUG_CLASHING_FILE, /* the same number and another path; only stripping cures this */
+    DEBUG_SPLIT_PATH,    /* a .file with a folder and a name, as from clang */
+    DEBUG_LOST_INLINING, /* a .loc whose function_name no section defines */
+    DEBUG_LOST_NAME,     /* in a section */
+};
+
+struct debug_fault {
+    enum debug_fault_kind kind;
+    struct span span; /* what is at fault */
+    struct span cut;  /* the text that the repair removes, or the other file of a clash */
+};
+
+typedef VECTOR(struct debug_fault) debug_fault_vector;
+
+debug_fault_vector debug_faults(struct arena *arena, const struct module *module);
 
 #endif

@@ -10,17 +10,17 @@ static bool is_letter(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
+static bool may_follow(char c) {
+    return is_letter(c) || is_digit(c) || c == '_' || c == '$';
+}
+
 bool name_is_well_formed(struct text name) {
-    if (name.size == 0)
-        return false;
-    char first = name.data[0];
+    const char first = name.size ? name.data[0] : '\0';
     if (!is_letter(first) && !(name.size > 1 && (first == '_' || first == '$' || first == '%')))
         return false;
-    for (size_t i = 1; i < name.size; i++) {
-        char c = name.data[i];
-        if (!is_letter(c) && !is_digit(c) && c != '_' && c != '$')
+    for (size_t i = 1; i < name.size; i++)
+        if (!may_follow(name.data[i]))
             return false;
-    }
     return !(first == 'W' && text_is(name, "WARP_SZ")) &&
            !(first == 'f' && text_is(name, "function_name")) &&
            !(first == 'i' && text_is(name, "inlined_at"));
@@ -35,8 +35,7 @@ bool name_is_predeclared(struct text name) {
 const char *name_made_legal(struct arena *arena, struct text name) {
     struct builder out = {.arena = arena};
     for (size_t i = 0; i < name.size; i++) {
-        const char pair[] = {'a', name.data[i]};
-        bool legal = name_is_well_formed((struct text){pair, 2}) || (i == 0 && pair[1] == '%');
+        const bool legal = may_follow(name.data[i]) || (i == 0 && name.data[i] == '%');
         builder_append(&out, legal ? (struct text){name.data + i, 1} : text_of("_$_"));
     }
     if (text_equal(builder_text(&out), name))
@@ -69,18 +68,6 @@ struct fixer {
     struct table stems;  /* of every name, if there are any such */
 };
 
-typedef void visit_function(struct fixer *fixer, const struct body *body,
-                            const struct symbol *symbol);
-
-/* Visits the symbols of a body, and those of each function or prototype that it declares. */
-static void visit_symbols(struct fixer *fixer, const struct body *body, visit_function *visit) {
-    for (uint32_t i = 0; i < body->symbol_count; i++)
-        visit(fixer, body, &body->symbols[i]);
-    for (uint32_t i = 0; i < body->symbol_count; i++)
-        if (body->symbols[i].kind == SYMBOL_FUNCTION)
-            visit_symbols(fixer, &body->symbols[i].function->body, visit);
-}
-
 static bool is_illegal(const struct symbol *symbol, bool at_top, bool is_range) {
     /* A prototype's parameters need no names. */
     if (symbol->kind == SYMBOL_UNDECLARED || symbol->name.size == 0 || text_is(symbol->name, "_"))
@@ -89,21 +76,24 @@ static bool is_illegal(const struct symbol *symbol, bool at_top, bool is_range) 
            (at_top && !is_range && name_is_predeclared(symbol->name));
 }
 
-static void note_if_illegal(struct fixer *fixer, const struct body *body,
-                            const struct symbol *symbol) {
-    bool is_range = symbol->kind == SYMBOL_VARIABLE && symbol->variable->range;
-    if (!is_illegal(symbol, body == &body->module->top, is_range))
-        return;
-    if (is_range)
-        *table_slot(fixer->arena, &fixer->ranges, symbol->name) = 0;
-    if (table_get(&fixer->renaming.indices, symbol->name) == NO_INDEX)
-        renaming_add(fixer->arena, &fixer->renaming,
-                     (struct new_name){.from = symbol->name, .span = symbol->span});
-}
-
-static void note_stem(struct fixer *fixer, const struct body *body, const struct symbol *symbol) {
-    (void)body;
-    *table_slot(fixer->arena, &fixer->stems, name_stem(symbol->name)) = 0;
+/* Notes the illegal names, or else the stems, of a body and of each function that it declares. */
+static void note_names(struct fixer *fixer, const struct body *body, bool wants_stems) {
+    for (uint32_t i = 0; i < body->symbol_count; i++) {
+        const struct symbol *symbol = &body->symbols[i];
+        const bool is_range = symbol->kind == SYMBOL_VARIABLE && symbol->variable->range;
+        if (wants_stems)
+            *table_slot(fixer->arena, &fixer->stems, name_stem(symbol->name)) = 0;
+        if (wants_stems || !is_illegal(symbol, body == &body->module->top, is_range))
+            continue;
+        if (is_range)
+            *table_slot(fixer->arena, &fixer->ranges, symbol->name) = 0;
+        if (table_get(&fixer->renaming.indices, symbol->name) == NO_INDEX)
+            renaming_add(fixer->arena, &fixer->renaming,
+                         (struct new_name){.from = symbol->name, .span = symbol->span});
+    }
+    for (uint32_t i = 0; i < body->symbol_count; i++)
+        if (body->symbols[i].kind == SYMBOL_FUNCTION)
+            note_names(fixer, &body->symbols[i].function->body, wants_stems);
 }
 
 /* A range's name cannot end in a digit, nor be the stem of any other name. */
@@ -130,9 +120,9 @@ static void choose_names(struct fixer *fixer, struct editor *editor, bool ranges
 
 struct renaming renaming_of_illegal_names(struct arena *arena, const struct module *module) {
     struct fixer fixer = {.arena = arena, .renaming.every_scope = true};
-    visit_symbols(&fixer, &module->top, note_if_illegal);
+    note_names(&fixer, &module->top, false);
     if (fixer.ranges.count)
-        visit_symbols(&fixer, &module->top, note_stem);
+        note_names(&fixer, &module->top, true);
     struct editor *editor = editor_new(arena, module);
     choose_names(&fixer, editor, false);
     choose_names(&fixer, editor, true);

@@ -37,4 +37,10 @@ const char *name_after_fixing(struct arena *arena, const struct module *module,
 /* What --fix-names would rename. */
 struct renaming renaming_of_illegal_names(struct arena *arena, const struct module *module);
 
+/* ---- snippets.c ---- */
+
+/* By operand of a whole body: the local symbol that it is meant to name, or NO_INDEX. Returns NULL
+ * if some repeated declaration does not look like a pasted copy. */
+const uint32_t *snippets_separate(struct arena *arena, const struct body *body);
+
 #endif

@@ -1,4 +1,6 @@
-#include "analysis/snippets.h"
+/* Inline assembly without braces declares its registers and labels again wherever it is pasted.
+ * This finds which copy each use belongs to. */
+#include "analysis/names.h"
 
 /* The copies of one label, and its uses. */
 struct label_copies {

@@ -1,4 +1,5 @@
-#include "analysis/targets.h"
+/* The words of a module's .target directives. */
+#include "analysis/header_faults.h"
 
 struct span targets_find(const struct module *module, const char *word) {
     for (uint32_t i = 0; i < module->header.target_count; i++)

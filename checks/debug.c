@@ -1,6 +1,5 @@
 /* The check for debug data that ptxas refuses, or that slows the code. */
-#include "analysis/debug_faults.h"
-#include "analysis/targets.h"
+#include "analysis/header_faults.h"
 #include "checks/checks.h"
 
 #define STRIP_ADVICE "--strip-debug removes it, and all other debug data"

@@ -19,7 +19,8 @@ static void warn_of_unknown(struct job *job, const struct module *module,
         report_note(job, NOWHERE, "did you mean '%s'?", why.meant);
 }
 
-/* Looked for once, at the first illegal instruction, and then read in step with the others. */
+/* What --repair can respell. It is looked for at the first illegal instruction, and then read in
+ * step with the others. */
 struct repairable {
     const struct repair_trials *trials; /* NULL once they have been asked */
     statement_vector statements;
@@ -27,15 +28,13 @@ struct repairable {
 };
 
 static void offer_spelling(struct job *job, const struct module *module,
-                           const struct statement *statement, struct repairable *repairable) {
-    if (repairable->trials)
-        repairable->statements = repairable->trials->respellable(job, module);
-    repairable->trials = NULL;
-    if (repairable->next == repairable->statements.count ||
-        repairable->statements.items[repairable->next] != statement)
-        return;
-    repairable->next++;
-    offer_repair(job, OPTION_REPAIR, NULL, "--repair writes this in a legal way");
+                           const struct statement *statement, struct repairable *own) {
+    if (own->trials)
+        *own = (struct repairable){.statements = own->trials->respellable(job, module)};
+    if (own->next < own->statements.count && own->statements.items[own->next] == statement) {
+        own->next++;
+        offer_repair(job, OPTION_REPAIR, NULL, "--repair writes this in a legal way");
+    }
 }
 
 /* `repairable` is NULL if no repair is to be offered. */

@@ -13,6 +13,7 @@
 
 #define MOST_ADDENDS 24
 #define DEEPEST_EXPANSION 256
+#define DEEPEST_MASK 4
 /* A step of an expansion counts as this fraction of a search's visit to a point. */
 #define STEPS_PER_VISIT 16
 
@@ -34,7 +35,7 @@ struct measurement {
     int32_t stride;  /* the bytes from one lane's element to the next; 0 until that is known */
     uint64_t number; /* differs between measurements */
     uint32_t depth, steps;
-    bool gave_up;
+    bool follows_merges, gave_up;
 };
 
 static const struct traced_value ONE = {NO_INDEX, {.root = CONSTANT_ROOT, .offset = 1}};
@@ -77,18 +78,22 @@ static void expand(struct measurement *measurement, struct sum *sum, struct trac
  * it near another lane's. While the steps are examined, the counter in them is taken to be so. */
 static void expand_merge(struct measurement *measurement, struct sum *sum, struct definition *merge,
                          struct traced_value value, uint32_t scale) {
+    const struct traced_value first =
+        register_value(merge->activation, merge->merged[merge->earliest]);
     if (measurement->stride && !merge->is_examined &&
         (merge->measurement != measurement->number || merge->scale != scale)) {
         bool drifts = false;
         merge->is_examined = true;
-        for (uint32_t i = 1; i < merge->input_count && !drifts; i++)
-            drifts = !is_far(measurement, merge->inputs[i], merge->inputs[0], scale);
+        for (uint32_t i = 0; i < merge->count && !drifts; i++)
+            drifts = i != merge->earliest &&
+                     !is_far(measurement, register_value(merge->activation, merge->merged[i]),
+                             first, scale);
         merge->is_examined = false;
         merge->measurement = measurement->number;
         merge->scale = scale;
         merge->drifts = drifts;
     }
-    expand(measurement, sum, merge->inputs[0], scale);
+    expand(measurement, sum, first, scale);
     if (measurement->stride && !merge->is_examined && merge->drifts)
         add(measurement, sum, (struct addend){{value, ONE}, scale, true});
 }
@@ -112,31 +117,29 @@ static void expand(struct measurement *measurement, struct sum *sum, struct trac
                             ++measurement->steps / STEPS_PER_VISIT > measurement->search->budget;
     if (value.term.root == CONSTANT_ROOT || measurement->gave_up)
         return;
-    struct definition *definition = trace_definition(measurement->search->trace, value.term.root);
+    struct definition *definition = value.term.definition;
     const struct traced_value *in = definition ? definition->inputs : NULL;
     measurement->depth++;
-    if (!definition) {
-        add(measurement, sum, (struct addend){{value, ONE}, scale, false});
-    } else if (definition->operation == OP_UNKNOWN) {
+    if (definition && definition->activation && measurement->follows_merges) {
         expand_merge(measurement, sum, definition, value, scale);
+    } else if (!definition || definition->activation || definition->operation == OP_AND ||
+               definition->operation == OP_SHR) {
+        add(measurement, sum, (struct addend){{value, ONE}, scale, false});
     } else if (definition->operation == OP_MUL || definition->operation == OP_MAD) {
         expand_product(measurement, sum, in, scale);
-        if (definition->operation == OP_MAD)
-            expand(measurement, sum, in[2], scale);
+        expand(measurement, sum, in[2], scale);
     } else if (definition->operation == OP_SHL) {
         expand(measurement, sum, in[0], scale << in[1].term.offset % 32);
-    } else {
-        for (uint32_t i = 0; i < definition->input_count; i++) {
-            const bool is_negated = definition->operation == (i ? OP_SUB : OP_NEG);
-            expand(measurement, sum, in[i], is_negated ? 0 - scale : scale);
-        }
+    } else { /* compilers write `or` for a sum too */
+        expand(measurement, sum, in[0], definition->operation == OP_NEG ? 0 - scale : scale);
+        expand(measurement, sum, in[1], definition->operation == OP_SUB ? 0 - scale : scale);
     }
     measurement->depth--;
 }
 
 /* Whether the lanes that store all lie within this many elements. */
 static bool spans_lanes(struct measurement *measurement, struct traced_value value) {
-    return value.term.root == BLOCK_WIDTH_ROOT ||
+    return value.term.root == NTID_X_ROOT ||
            (!may_change(measurement, value) &&
             search_is_bounded(measurement->search, measurement->store, bound_of_term(value.term)));
 }
@@ -176,7 +179,11 @@ static bool is_far(struct measurement *measurement, struct traced_value to,
     expand(measurement, &sum, to, scale);
     expand(measurement, &sum, from, 0 - scale);
     const int32_t stride = measurement->stride, constant = (int32_t)sum.constant;
-    bool far = !constant || constant % stride || llabs(constant) / stride >= WARP_LANES;
+    /* Where the address has %tid.y in it, a row of the block may be as short as 8 lanes. */
+    const bool has_rows =
+        taint_of(measurement->search, measurement->store->address.node) & TAINT_ROW;
+    bool far =
+        !constant || constant % stride || llabs(constant) / stride >= (has_rows ? 8 : WARP_LANES);
     bool has_pointer[2] = {false, false}; /* that of `from`, and that of `to` */
     for (const struct addend *each = sum.addends; each < sum.addends + sum.count; each++) {
         const bool is_unscaled = each->scale == 1 || each->scale == UINT32_MAX;
@@ -191,17 +198,59 @@ static bool is_far(struct measurement *measurement, struct traced_value to,
     return far || (has_pointer[0] && has_pointer[1]);
 }
 
+static bool is_lane(struct addend addend) {
+    return term_is_lane(addend.factors[0].term) && addend.factors[1].node == NO_INDEX;
+}
+
+/* Takes the store's address apart, and returns the bytes from one lane's element to the next. */
+static int32_t find_stride(struct measurement *measurement, struct sum *address) {
+    uint32_t stride = 0;
+    expand(measurement, address, measurement->store->address, 1);
+    for (uint32_t i = 0; i < address->count; i++)
+        stride += is_lane(address->addends[i]) ? address->addends[i].scale : 0;
+    return llabs((int32_t)stride) < INT32_MAX / WARP_LANES ? (int32_t)stride : 0;
+}
+
+/* The bits that masks leave it. */
+static uint32_t possible_bits(struct term term, uint32_t depth) {
+    if (term.root == CONSTANT_ROOT)
+        return (uint32_t)term.offset;
+    const enum mnemonic operation = term.definition ? term.definition->operation : OP_UNKNOWN;
+    if (term.offset || depth == DEEPEST_MASK || (operation != OP_AND && operation != OP_SHR))
+        return UINT32_MAX;
+    const uint32_t a = possible_bits(term.definition->inputs[0].term, depth + 1);
+    const uint32_t b = possible_bits(term.definition->inputs[1].term, depth + 1);
+    return operation == OP_AND ? a & b : a >> 31 ? UINT32_MAX : a >> b % 32;
+}
+
+uint32_t distance_own_column(struct warp_search *search, const struct trace_point *access) {
+    struct measurement measurement = {.search = search, .store = access};
+    struct sum sum = {.count = 0};
+    const uint32_t stride = (uint32_t)find_stride(&measurement, &sum),
+                   low = stride * WARP_LANES - 1;
+    uint64_t rest =
+        sum.constant & low; /* the most that all else adds to those bits and the lower ones */
+    for (const struct addend *each = sum.addends; each < sum.addends + sum.count; each++) {
+        const bool is_single = each->factors[1].node == NO_INDEX;
+        const bool is_variable = is_single && each->scale == 1 &&
+                                 (taint_of(search, each->factors[0].node) &
+                                  (TAINT_SHARED | TAINT_VARIES)) == TAINT_SHARED;
+        const uint32_t step = each->scale & -each->scale;
+        if (!is_lane(*each) && !is_variable)
+            rest += (is_single && step == each->scale ? possible_bits(each->factors[0].term, 0)
+                                                      : UINT32_MAX) *
+                        step &
+                    low;
+    }
+    search->budget -= measurement.steps / STEPS_PER_VISIT;
+    return !measurement.gave_up && !(stride & (stride - 1)) && rest < stride ? stride : 0;
+}
+
 bool distance_may_be_short(struct warp_search *search, const struct trace_point *store,
                            const struct trace_point *load) {
-    struct measurement measurement = {search, store, .number = (uint64_t)search->budget--};
-    struct sum address = {.count = 0};
-    expand(&measurement, &address, store->address, 1);
-    int64_t stride = 0;
-    for (uint32_t i = 0; i < address.count; i++)
-        if (term_is_lane(address.addends[i].factors[0].term) &&
-            address.addends[i].factors[1].node == NO_INDEX)
-            stride += (int32_t)address.addends[i].scale;
-    measurement.stride = llabs(stride) < INT32_MAX / WARP_LANES ? (int32_t)llabs(stride) : 0;
+    struct measurement measurement = {search, store, .number = (uint64_t)search->budget--,
+                                      .follows_merges = true};
+    measurement.stride = abs(find_stride(&measurement, &(struct sum){.count = 0}));
     const bool is_short =
         measurement.stride && !is_far(&measurement, load->address, store->address, 1);
     search->budget -= measurement.steps / STEPS_PER_VISIT;

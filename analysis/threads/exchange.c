@@ -43,24 +43,6 @@ static bool only_first_lane(struct warp_search *search, const struct trace_point
     return !search->trace->has_rows && search_is_bounded(search, point, FIRST_LANE_BOUND);
 }
 
-/* Whether some bits of the address hold the lane's number, and nothing else. */
-static bool has_own_column(struct lane_form form) {
-    return form.stride && !(form.stride & (form.stride - 1)) &&
-           !(~form.clear & form.stride * (WARP_LANES - 1));
-}
-
-/* Whether `b` is the `a` of another lane, as `cell[tid + 1]` and `cell[31 - tid]` are to
- * `cell[tid]`. */
-static bool is_neighbour(const struct warp_search *search, struct traced_value a,
-                         struct traced_value b) {
-    const uint64_t stride = a.term.form.stride, x = a.term.offset, y = b.term.offset;
-    const uint64_t distance = (int64_t)(x - y) < 0 ? y - x : x - y;
-    const uint64_t lanes = taint_of(search, a.node) & TAINT_ROW ? WARP_LANES / 4 : WARP_LANES;
-    if (a.term.root != b.term.root)
-        return (taint_of(search, a.node) ^ taint_of(search, b.node)) & (TAINT_LANE | TAINT_MIXED);
-    return stride && distance && distance % stride == 0 && distance / stride < lanes;
-}
-
 /* Whether the later access may touch what another lane's earlier one did. A lane that reads back
  * `cell[tid]` exchanges nothing, but one that reads `cell[tid + 1]` or `cell[0]` does. */
 static bool may_exchange(struct warp_search *search, const struct trace_point *earlier,
@@ -79,8 +61,7 @@ static bool may_exchange(struct warp_search *search, const struct trace_point *e
     const bool is_read_back = writes && has_effect(later, EFFECT_LOADS);
     /* Kernels write many elements in a row, so two stores count only if they are neighbours. */
     if (writes && !is_read_back)
-        return are_strong && a.root == b.root &&
-               is_neighbour(search, earlier->address, later->address);
+        return are_strong && a.root == b.root && distance_may_be_short(search, earlier, later);
     /* In `if (tid < 16) cell[tid] += cell[tid + 16]`, no lane writes what another reads. */
     if (!writes && !is_strong(later) && (taint_of(search, later->condition) & TAINT_THREAD))
         return false;
@@ -88,13 +69,13 @@ static bool may_exchange(struct warp_search *search, const struct trace_point *e
     /* Kernels update global arrays in place, so the addresses must show that the lanes differ. */
     if (!are_shared && (!are_strong || is_atomic(earlier) || is_atomic(later)))
         return is_read_back && !is_atomic(earlier) && (taint & other & TAINT_BUFFERS) &&
-               (is_neighbour(search, earlier->address, later->address) ||
+               ((a.root != b.root && ((taint ^ other) & (TAINT_LANE | TAINT_MIXED))) ||
                 (only_first_lane(search, earlier) && is_same) ||
                 distance_may_be_short(search, earlier, later));
     if (!are_shared && !(taint & TAINT_LANE)) /* such as a block's flag, which other blocks read */
         return writes && a.root == b.root;
-    if (are_shared && has_own_column(a.form) && has_own_column(b.form) &&
-        a.form.stride == b.form.stride)
+    const uint32_t column = are_shared ? distance_own_column(search, earlier) : 0;
+    if (column && column == distance_own_column(search, later))
         return ((taint | other) & TAINT_ROW) && a.root != b.root;
     /* Lanes can share `cell[tid / 2]`. Code that reads it back as volatile expects that. */
     return !(taint & TAINT_LANE) || !is_same ||

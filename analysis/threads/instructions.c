@@ -41,6 +41,11 @@ static struct traced_value source_value(struct trace *trace, uint64_t taint, str
     return (struct traced_value){taint_node(&trace->graph, taint, FILTER_NONE), term};
 }
 
+static uint64_t mix_hash(uint64_t hash, uint64_t value) {
+    hash = (hash ^ (hash >> 29)) * UINT64_C(0x9e3779b97f4a7c15) + value + 1;
+    return (hash ^ (hash >> 32)) * UINT64_C(0xd6e8feb86659fd93);
+}
+
 static uint64_t hash_text(uint64_t hash, struct text text) {
     for (size_t i = 0; i < text.size; i++)
         hash = mix_hash(hash, (unsigned char)text.data[i]);
@@ -71,7 +76,7 @@ struct traced_value symbol_value(struct trace *trace, const struct activation *a
     const uint64_t variable =
         variable_is_unsized(symbol->variable) ? 0 : 1 + symbol->statement % 31;
     return source_value(trace, TAINT_SHARED | UINT64_C(1) << (32 + variable),
-                        (struct term){root, .form = lane_form_of_constant(0)});
+                        (struct term){.root = root});
 }
 
 struct traced_value register_value(const struct activation *activation, uint32_t value) {
@@ -87,11 +92,9 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
     const uint32_t value = value_read(&activation->facts->values, operand);
     if (value != NO_INDEX)
         return register_value(activation, value);
-    if (operand_is_constant(operand)) {
-        const uint64_t number = operand_constant(body, operand);
+    if (operand_is_constant(operand))
         return source_value(
-            trace, 0, (struct term){CONSTANT_ROOT, number, .form = lane_form_of_constant(number)});
-    }
+            trace, 0, (struct term){CONSTANT_ROOT, .offset = operand_constant(body, operand)});
     if (operand->kind == OPERAND_LOCAL_SYMBOL && activation->caller &&
         operand->value < function->result_count + function->parameter_count)
         return activation->formals[operand->value];
@@ -100,10 +103,11 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
     const struct text spelling = module_text(body->module, operand_span(operand));
     const uint32_t taint =
         operand->kind == OPERAND_SPECIAL ? special_taint(body, operand) : TAINT_UNKNOWN;
-    struct term term = {.root = text_is(spelling, "%ntid.x") ? BLOCK_WIDTH_ROOT
-                                                             : hash_text(0, spelling)};
-    if (text_is(spelling, "%tid.x") || text_is(spelling, "%laneid"))
-        term.form = (struct lane_form){1, UINT32_MAX};
+    struct term term = {.root = text_is(spelling, "%ntid.x")   ? NTID_X_ROOT
+                                : text_is(spelling, "%tid.x")  ? TID_X_ROOT
+                                : text_is(spelling, "%laneid") ? LANEID_ROOT
+                                                               : hash_text(0, spelling)};
+    term.has_lane = term_is_lane(term);
     trace->has_rows |= (taint & TAINT_ROW) != 0;
     return source_value(trace, taint, term);
 }
@@ -113,8 +117,6 @@ struct traced_value operand_value(struct trace *trace, const struct activation *
     const struct location location = operand_location(&activation->function->body, operand);
     struct traced_value item = leaf_value(trace, activation, location.base);
     item.term.offset += (uint64_t)location.offset;
-    item.term.form =
-        lane_form_sum(item.term.form, lane_form_of_constant((uint64_t)location.offset));
     if (!location.index)
         return item;
     const uint32_t sum = taint_node(&trace->graph, 0, FILTER_NONE);
@@ -141,25 +143,20 @@ static bool is_ordered(const struct opcode *opcode) {
     return opcode_has_any(opcode, SET_STRONG "|async");
 }
 
-/* Numbers the pointers among the parameters, of which a structure may hold several. */
-static uint64_t parameter_word(const struct activation *activation, const struct statement *load,
-                               struct term address) {
-    const struct location location =
-        operand_location(&activation->function->body, &load->operands[1]);
-    return location.base->value + address.offset / sizeof(uint64_t);
-}
-
 static struct traced_value load_from_memory(struct trace *trace,
                                             const struct activation *activation,
                                             const struct statement *statement,
                                             struct traced_value address, uint32_t size) {
     const enum space space = statement->opcode->spaces[0];
-    const uint64_t taint = TAINT_INPUT | (space == SPACE_SHARED ? TAINT_UNKNOWN : 0U) |
-                           (space == SPACE_PARAM && size == sizeof(uint64_t)
-                                ? buffer_taint(parameter_word(activation, statement, address.term))
-                                : 0) |
-                           (space == SPACE_LOCAL ? TAINT_UNKNOWN | TAINT_STACK : 0U) |
-                           (is_ordered(statement->opcode) ? TAINT_UNKNOWN | TAINT_SIGNAL : 0U);
+    /* Each pointer among the parameters has its own number, though a structure may hold several. */
+    const uint64_t word =
+        operand_location(&activation->function->body, &statement->operands[1]).base->value +
+        address.term.offset / sizeof(uint64_t);
+    const uint64_t taint =
+        TAINT_INPUT | (space == SPACE_SHARED ? TAINT_UNKNOWN : 0U) |
+        (space == SPACE_PARAM && size == sizeof(uint64_t) ? buffer_taint(word) : 0) |
+        (space == SPACE_LOCAL ? TAINT_UNKNOWN | TAINT_STACK : 0U) |
+        (is_ordered(statement->opcode) ? TAINT_UNKNOWN | TAINT_SIGNAL : 0U);
     const uint32_t node = taint_node(&trace->graph, taint, FILTER_LOAD);
     graph_link(&trace->graph, address.node, node);
     VECTOR_PUSH(
@@ -167,18 +164,6 @@ static struct traced_value load_from_memory(struct trace *trace,
         (struct traced_access){statement, activation->entry, address, size, node, NO_INDEX});
     const uint64_t root = mix_hash(mix_hash(address.term.root, address.term.offset), size);
     return (struct traced_value){node, {.root = root}};
-}
-
-static struct traced_value load_from_frame(struct trace *trace, const struct activation *activation,
-                                           const struct statement *statement, struct term address,
-                                           uint32_t size) {
-    const uint32_t node = taint_node(&trace->graph, 0, FILTER_NONE);
-    struct traced_value result = {node, unique_term(activation, node)};
-    thread_memory_load(&trace->memory, (struct frame_access){address, size, activation->run},
-                       &result);
-    if (statement->opcode->spaces[0] != SPACE_PARAM)
-        graph_link(&trace->graph, trace->clobber, node);
-    return result;
 }
 
 static void trace_load(struct trace *trace, struct activation *activation,
@@ -189,9 +174,12 @@ static void trace_load(struct trace *trace, struct activation *activation,
     for (uint32_t i = 0; i < results.count; i++, address.term.offset += size) {
         const struct traced_value value =
             address.term.in_frame
-                ? load_from_frame(trace, activation, statement, address.term, size)
+                ? thread_memory_load(&trace->memory, activation,
+                                     (struct frame_access){address.term, size, activation->run})
                 : load_from_memory(trace, activation, statement, address, size);
         graph_link(&trace->graph, condition, value.node);
+        if (address.term.in_frame && statement->opcode->spaces[0] != SPACE_PARAM)
+            graph_link(&trace->graph, trace->clobber, value.node);
         write_register(trace, activation, &results.items[i], value);
     }
 }
@@ -287,17 +275,6 @@ static uint32_t result_node(struct graph *graph, const struct values *values,
     }
 }
 
-/* Sees through copies and constant offsets. Compilers add to an aligned slot with `or`. */
-static struct term result_term(struct trace *trace, const struct activation *activation,
-                               const struct statement *statement, struct term opaque) {
-    const struct displacement step = displacement_of(&activation->facts->values, statement);
-    struct term base = step.base ? operand_value(trace, activation, step.base).term : opaque;
-    if (!step.base || (step.is_or && !base.in_frame))
-        return opaque;
-    base.offset += step.distance;
-    return base;
-}
-
 /* The bound of an instruction's result: see struct term. */
 static uint64_t result_bound(const struct statement *statement, const struct traced_value in[3]) {
     const struct opcode *opcode = statement->opcode;
@@ -311,9 +288,9 @@ static uint64_t result_bound(const struct statement *statement, const struct tra
         const bool keeps_a = a && (a & 1) == negation && b != (FIRST_LANE_BOUND | negation);
         return keeps_a ? a : (b & 1) == negation ? b : 0;
     }
-    const bool is_swapped = !in[0].term.form.stride;
+    const bool is_swapped = !in[0].term.has_lane;
     const struct term lane = in[is_swapped].term, limit = in[!is_swapped].term;
-    if (opcode->mnemonic != OP_SETP || !lane.form.stride || limit.form.stride)
+    if (opcode->mnemonic != OP_SETP || !lane.has_lane || limit.has_lane)
         return 0;
     if (opcode->traits & TRAIT_EQUALITY)
         return term_is_lane(lane) && limit.root == CONSTANT_ROOT && limit.offset == 0
@@ -325,17 +302,43 @@ static uint64_t result_bound(const struct statement *statement, const struct tra
                                                                : bound_of_term(limit) | is_negated;
 }
 
-/* Whether the result is an integer sum or product of the inputs. Compilers write `or` for a sum. */
-static bool is_linear(const struct statement *statement, const struct traced_value in[3]) {
+/* Whether distance.c can follow the instruction. */
+static bool is_integer_arithmetic(const struct statement *statement,
+                                  const struct traced_value in[3]) {
     const struct opcode *opcode = statement->opcode;
     const enum mnemonic mnemonic = opcode->mnemonic;
     if (type_class(opcode->types[0]) > CLASS_SIGNED ||
-        type_class(opcode->types[1]) > CLASS_SIGNED || (opcode->traits & TRAIT_HI) ||
-        statement->operand_count < (mnemonic == OP_MAD ? 4 : 2))
+        type_class(opcode->types[1]) > CLASS_SIGNED || (opcode->traits & TRAIT_HI))
         return false;
-    return mnemonic == OP_ADD || mnemonic == OP_SUB || mnemonic == OP_OR || mnemonic == OP_NEG ||
-           mnemonic == OP_CVT || mnemonic == OP_MUL || mnemonic == OP_MAD ||
-           (mnemonic == OP_SHL && in[1].term.root == CONSTANT_ROOT);
+    if (mnemonic == OP_SHL || mnemonic == OP_SHR)
+        return in[1].term.root == CONSTANT_ROOT;
+    return mnemonic == OP_ADD || mnemonic == OP_SUB || mnemonic == OP_OR || mnemonic == OP_AND ||
+           mnemonic == OP_NEG || mnemonic == OP_CVT || mnemonic == OP_MUL || mnemonic == OP_MAD;
+}
+
+/* Sees through copies and constant offsets. Compilers add to an aligned slot with `or`, and old
+ * ones convert %tid.x from 16 bits. Any other result has the root `hash`. */
+static struct term result_term(struct trace *trace, const struct activation *activation,
+                               const struct statement *statement, const struct traced_value in[3],
+                               uint64_t hash) {
+    const struct displacement step = displacement_of(&activation->facts->values, statement);
+    const enum mnemonic mnemonic = statement->opcode->mnemonic;
+    struct term term = step.base ? operand_value(trace, activation, step.base).term : in[0].term;
+    term.offset += step.distance;
+    if (step.base && (!step.is_or || term.in_frame))
+        return term;
+    if (!is_integer_arithmetic(statement, in))
+        return (struct term){.root = hash};
+    if (mnemonic == OP_CVT && term_is_lane(term))
+        return term;
+    term = (struct term){
+        hash, .has_lane = mnemonic != OP_AND && mnemonic != OP_SHR &&
+                          (in[0].term.has_lane || in[1].term.has_lane || in[2].term.has_lane)};
+    if (trace->keeps_definitions) {
+        term.definition = NEW(trace->graph.arena, struct definition);
+        *term.definition = (struct definition){mnemonic, .inputs = {in[0], in[1], in[2]}};
+    }
+    return term;
 }
 
 static void trace_computation(struct trace *trace, struct activation *activation,
@@ -347,7 +350,8 @@ static void trace_computation(struct trace *trace, struct activation *activation
     struct traced_value result = {result_node(&trace->graph, values, statement),
                                   {.root = hash_text(0, statement->opcode->spelling)}};
     graph_link(&trace->graph, condition, result.node);
-    struct traced_value in[3] = {0};
+    const struct traced_value zero = {NO_INDEX, {.root = CONSTANT_ROOT}};
+    struct traced_value in[3] = {zero, zero, zero};
     uint32_t count = 0;
     for (const struct operand *operand = first; operand < end; operand++) {
         if (operand_is_compound(operand) || operand->kind == OPERAND_SINK ||
@@ -359,14 +363,9 @@ static void trace_computation(struct trace *trace, struct activation *activation
         if (count < COUNT_OF(in))
             in[count++] = input;
     }
-    if (trace->keeps_definitions && is_linear(statement, in))
-        trace_define(trace, (struct definition){result.term.root, statement->opcode->mnemonic, in,
-                                                .input_count = count});
-    result.term = result_term(trace, activation, statement, result.term);
-    const bool is_scalar = !statement->nested_count; /* which also leaves out guards */
-    result.term.form =
-        is_scalar ? lane_form_of_result(statement->opcode, in) : (struct lane_form){0};
-    result.term.bound = is_scalar ? result_bound(statement, in) : 0;
+    result.term = result_term(trace, activation, statement, in, result.term.root);
+    if (!result.term.bound && !statement->nested_count)
+        result.term.bound = result_bound(statement, in);
     for (const struct operand *operand = first; operand < end; operand++) {
         if (value_written(values, operand) == NO_INDEX)
             continue;

@@ -1,4 +1,4 @@
-#include "analysis/threads/memory.h"
+#include "analysis/threads/trace.h"
 
 struct stack_byte {
     uint32_t node; /* whatever is stored here */
@@ -9,11 +9,6 @@ struct stack_byte {
     uint64_t offset;
     uint32_t size, run;
 };
-
-uint64_t mix_hash(uint64_t hash, uint64_t value) {
-    hash = (hash ^ (hash >> 29)) * UINT64_C(0x9e3779b97f4a7c15) + value + 1;
-    return (hash ^ (hash >> 32)) * UINT64_C(0xd6e8feb86659fd93);
-}
 
 static uint32_t slot_at(struct thread_memory *memory, struct frame_access access, uint32_t byte) {
     const uint32_t slot =
@@ -56,9 +51,11 @@ static bool holds_latest_store(const struct thread_memory *memory, struct stack_
     return true;
 }
 
-void thread_memory_load(struct thread_memory *memory, struct frame_access access,
-                        struct traced_value *result) {
-    struct term term = result->term;
+struct traced_value thread_memory_load(struct thread_memory *memory,
+                                       const struct activation *activation,
+                                       struct frame_access access) {
+    const uint32_t node = taint_node(memory->graph, 0, FILTER_NONE);
+    struct term term = unique_term(activation, node);
     uint32_t bytes_of_term = 0;
     uint32_t previous = NO_INDEX;
     for (uint32_t byte = 0; byte < access.size; byte++) {
@@ -67,15 +64,15 @@ void thread_memory_load(struct thread_memory *memory, struct frame_access access
         const bool latest = holds_latest_store(memory, cell, slot, access.run);
         const uint32_t source = latest ? cell->value.node : cell->node;
         if (source != previous)
-            graph_link(memory->graph, source, result->node);
+            graph_link(memory->graph, source, node);
         previous = source;
         if (latest && cell->offset == access.address.offset && cell->size == access.size) {
             term = cell->value.term;
             bytes_of_term++;
         }
     }
-    if (bytes_of_term == access.size)
-        result->term = term;
+    return (struct traced_value){
+        node, bytes_of_term == access.size ? term : unique_term(activation, node)};
 }
 
 bool thread_memory_finish(struct thread_memory *memory) {

@@ -73,6 +73,9 @@ bool search_waits(struct warp_search *search);
 
 /* ---- distance.c ---- */
 
+/* If some bits of the address hold the lane's number and nothing else, the value of the lowest; or
+ * else 0. It is 4 for `&counts[digit][%tid.x]` in `int counts[16][64]`. */
+uint32_t distance_own_column(struct warp_search *search, const struct trace_point *access);
 /* Whether `load` may read what a nearby lane's `store` wrote, as `a[tid + n]` may after `a[tid]`.
  * `search->after` must hold the points that can run between them. */
 bool distance_may_be_short(struct warp_search *search, const struct trace_point *store,

@@ -18,11 +18,12 @@ struct walk {
 
 static void analyse_function(struct arena *arena, struct function_analysis *facts,
                              const struct function *function) {
+    if (facts->values.function)
+        return;
     facts->values = values_build(arena, function);
     const struct cfg *cfg = &facts->values.cfg;
     facts->post_dominance =
         dominance_build(arena, cfg->block_count, cfg->exit, cfg->predecessors, cfg->successors);
-    facts->ready = true;
 }
 
 /* ---- Points ---- */
@@ -67,46 +68,6 @@ static void leave_block(struct trace *trace, const struct activation *activation
         add_step(trace, activation->point, activation->block_points + after.nodes[i]);
         if (forks)
             trace->step_bounds.items[trace->steps.count - 1] = last->bound ^ falls_through;
-    }
-}
-
-/* ---- Definitions ---- */
-
-void trace_define(struct trace *trace, struct definition definition) {
-    struct arena *arena = trace->graph.arena;
-    if (!trace->keeps_definitions || trace_definition(trace, definition.root))
-        return;
-    definition.inputs =
-        arena_copy(arena, definition.inputs, definition.input_count, sizeof *definition.inputs);
-    struct definition *copy = arena_copy(arena, &definition, 1, sizeof definition);
-    *table_slot(arena, &trace->definition_indices,
-                (struct text){(const char *)&copy->root, sizeof copy->root}) =
-        trace->definitions.count;
-    VECTOR_PUSH(arena, &trace->definitions, copy);
-}
-
-struct definition *trace_definition(const struct trace *trace, uint64_t root) {
-    const uint32_t index =
-        table_get(&trace->definition_indices, (struct text){(const char *)&root, sizeof root});
-    return index == NO_INDEX ? NULL : trace->definitions.items[index];
-}
-
-/* Only at the end of a function do the inputs from later in a loop have their terms. */
-static void define_merges(struct trace *trace, const struct activation *activation) {
-    const struct values *values = &activation->facts->values;
-    for (uint32_t i = 0; i < values->count && trace->keeps_definitions; i++) {
-        const uint32_t count = values->items[i].input_count;
-        const uint32_t *inputs = values->inputs + values->items[i].first_input;
-        uint32_t earliest = 0;
-        for (uint32_t j = 0; j < count; j++)
-            if (values->items[inputs[j]].statement < values->items[inputs[earliest]].statement)
-                earliest = j;
-        struct traced_value *merged = NEW_ARRAY(trace->graph.arena, struct traced_value, count);
-        for (uint32_t j = 0; j < count; j++)
-            merged[j] = register_value(activation, inputs[(earliest + j) % count]);
-        if (count)
-            trace_define(trace, (struct definition){register_value(activation, i).term.root,
-                                                    OP_UNKNOWN, merged, .input_count = count});
     }
 }
 
@@ -161,13 +122,29 @@ static void link_blocks(struct graph *graph, const struct activation *activation
     graph_link(graph, activation->early_exits + cfg->exit, activation->early_exit);
 }
 
-static void link_values(struct graph *graph, struct activation *activation) {
+static void define_merge(struct arena *arena, struct activation *activation, uint32_t index) {
+    const struct values *values = &activation->facts->values;
+    const uint32_t *inputs = values->inputs + values->items[index].first_input;
+    struct definition *merge = NEW(arena, struct definition);
+    *merge = (struct definition){
+        .activation = activation, .merged = inputs, .count = values->items[index].input_count};
+    for (uint32_t i = 0; i < merge->count; i++)
+        if (values->items[inputs[i]].statement < values->items[inputs[merge->earliest]].statement)
+            merge->earliest = i;
+    activation->terms[index] = register_value(activation, index).term;
+    activation->terms[index].definition = merge;
+}
+
+static void link_values(struct trace *trace, struct activation *activation) {
+    struct graph *graph = &trace->graph;
     const struct function *function = activation->function;
     const struct values *values = &activation->facts->values;
     values_link_merges(values, graph, activation->values);
     for (uint32_t i = 0; i < values->count; i++) {
         const struct value *value = &values->items[i];
         const uint32_t node = activation->values + i;
+        if (value->input_count && trace->keeps_definitions)
+            define_merge(graph->arena, activation, i);
         if (value->kind != VALUE_ENTRY)
             continue;
         const uint32_t symbol = register_declaration(&function->body, value->reg);
@@ -217,10 +194,8 @@ static struct frame_access scalar_access(struct term address, const struct symbo
 
 static struct traced_value load_scalar(struct trace *trace, const struct activation *activation,
                                        struct term address, const struct symbol *formal) {
-    const uint32_t node = taint_node(&trace->graph, 0, FILTER_NONE);
-    struct traced_value value = {node, unique_term(activation, node)};
-    thread_memory_load(&trace->memory, scalar_access(address, formal, activation->run), &value);
-    return value;
+    return thread_memory_load(&trace->memory, activation,
+                              scalar_access(address, formal, activation->run));
 }
 
 /* A .param formal is the caller's own variable, if it passes one. */
@@ -270,7 +245,6 @@ static void pop(struct walk *walk) {
     walk->tracer->facts[callee->function->index].active = false;
     walk->top = caller;
     leave_block(walk->trace, callee);
-    define_merges(walk->trace, callee);
     walk->trace->exit = callee->block_points + callee->facts->values.cfg.exit;
     if (!caller)
         return;
@@ -305,9 +279,7 @@ static bool can_follow(struct walk *walk, const struct call *call) {
 
 static void enter_call(struct walk *walk, const struct statement *site, const struct call *call,
                        uint32_t condition) {
-    if (!walk->tracer->facts[call->callee->index].ready)
-        analyse_function(walk->tracer->arena, &walk->tracer->facts[call->callee->index],
-                         call->callee);
+    analyse_function(walk->tracer->arena, &walk->tracer->facts[call->callee->index], call->callee);
     const struct activation *caller = walk->top;
     struct activation *callee = push(walk, call->callee, condition);
     add_step(walk->trace, caller->point, callee->point);
@@ -318,7 +290,7 @@ static void enter_call(struct walk *walk, const struct statement *site, const st
         bind_formal(walk->trace, callee, i, &call->results[i]);
     for (uint32_t i = 0; i < call->argument_count; i++)
         bind_formal(walk->trace, callee, call->result_count + i, &call->arguments[i]);
-    link_values(&walk->trace->graph, callee);
+    link_values(walk->trace, callee);
 }
 
 /* The callee may write to any stack address that it is given; printf is known not to. */
@@ -395,7 +367,7 @@ static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
         .graph = &trace->graph, .frames = {.arena = scratch}, .first_walk = first_walk};
     trace->clobber = taint_node(&trace->graph, 0, FILTER_CLOBBER);
     walk.trace = trace;
-    link_values(&trace->graph, push(&walk, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
+    link_values(trace, push(&walk, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
     while (walk.top) {
         if (walk.top->next < walk.top->function->body.statement_count)
             step(&walk);
@@ -418,8 +390,7 @@ const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
     struct function_analysis *facts = tracer->facts;
     /* Kernels are most of a module, and are seldom called, so their facts are not kept. */
     const struct function_analysis kept = facts[kernel->index];
-    if (!kept.ready)
-        analyse_function(scratch, &facts[kernel->index], kernel);
+    analyse_function(scratch, &facts[kernel->index], kernel);
     const struct walk walk = {.tracer = tracer,
                               .budget =
                                   tracer->budget < KERNEL_BUDGET ? tracer->budget : KERNEL_BUDGET,

@@ -2,14 +2,94 @@
 #ifndef ANALYSIS_THREADS_TRACE_H
 #define ANALYSIS_THREADS_TRACE_H
 
+#include "analysis/frames.h"
 #include "analysis/offsets.h"
-#include "analysis/threads/memory.h"
+#include "analysis/threads/taint.h"
+
+/* ---- Terms ---- */
+
+/* A value as `root + offset`, where the root is a hash of how it was computed. Two values with
+ * equal terms are equal. */
+struct term {
+    uint64_t root;
+    uint64_t offset;
+    bool in_frame; /* the root is the start of a variable in the thread's own memory */
+    bool has_lane; /* it is a sum or product with %tid.x in it */
+    /* Of a predicate that is true only in some lanes: FIRST_LANE_BOUND for `%tid.x == 0`, or
+     * bound_of_term(n) for `%tid.x + rest < n`. Its negation has the lowest bit set. Otherwise 0.
+     */
+    uint64_t bound;
+    struct definition *definition; /* of the root; NULL unless the trace keeps definitions */
+};
+
+enum { CONSTANT_ROOT = 1, NTID_X_ROOT, TID_X_ROOT, LANEID_ROOT };
+#define FIRST_LANE_BOUND 2
+
+static inline bool terms_equal(struct term a, struct term b) {
+    return a.root == b.root && a.offset == b.offset;
+}
+
+static inline bool term_is_lane(struct term term) {
+    return (term.root == TID_X_ROOT || term.root == LANEID_ROOT) && term.offset == 0;
+}
+
+static inline uint64_t bound_of_term(struct term limit) {
+    return limit.root << 2;
+}
+
+struct traced_value {
+    uint32_t node;
+    struct term term;
+};
+
+/* How an integer is computed from others, or merged from the values of several paths. */
+struct definition {
+    enum mnemonic operation;
+    struct traced_value inputs[3];
+    const struct activation *activation; /* NULL unless it is a merge */
+    const uint32_t *merged;              /* the values of a merge */
+    uint32_t count, earliest;
+    /* What distance.c last found out about a merge. */
+    uint64_t measurement;
+    uint32_t scale;
+    bool is_examined, drifts;
+};
+
+/* ---- memory.c: a thread's own memory, byte by byte. That is its stack slots and the .param
+ * variables of calls, where unoptimised code keeps every value. ---- */
+
+/* An access at a term that is `in_frame`. Code that runs straight through has one `run`. */
+struct frame_access {
+    struct term address;
+    uint32_t size;
+    uint32_t run; /* NO_INDEX under a guard */
+};
+
+struct thread_memory {
+    struct graph *graph;
+    const struct thread_memory *first_walk; /* or NULL: see thread_memory_finish */
+    struct frames frames;
+    VECTOR(struct stack_byte) bytes; /* by slot; each slot is one byte */
+};
+
+/* Both in the order of the code. */
+void thread_memory_store(struct thread_memory *memory, struct frame_access access,
+                         struct traced_value value);
+/* The result depends on the bytes, and has their term if one store supplied them. */
+struct traced_value thread_memory_load(struct thread_memory *memory,
+                                       const struct activation *activation,
+                                       struct frame_access access);
+
+/* The first walk assumes that a byte with one store so far gets no other. Returns false if a later
+ * store proved that wrong: the graph must then be built again, with this as its `first_walk`. */
+bool thread_memory_finish(struct thread_memory *memory);
+
+/* ---- The trace ---- */
 
 /* What the traces of one module share. */
 struct function_analysis {
-    bool ready;
-    bool active; /* it is being traced, so a call to it is recursion */
-    struct values values;
+    bool active;          /* it is being traced, so a call to it is recursion */
+    struct values values; /* all zero until the function is first traced */
     struct dominance post_dominance;
 };
 
@@ -21,9 +101,8 @@ struct activation {
     const struct statement *site;  /* the caller's call */
     const struct statement *entry; /* the kernel's call that leads here, or NULL */
     uint64_t identity;
-    struct traced_value
-        *formals;       /* by symbol: the address of a .param one, the value of a .reg one */
-    struct term *terms; /* by value */
+    struct traced_value *formals; /* by symbol: a .param one's address, a .reg one's value */
+    struct term *terms;           /* by value */
     /* Graph nodes. Each of the first three is the first of an array, by value or by block. */
     uint32_t values;
     uint32_t conditions;  /* whether a block runs */
@@ -54,18 +133,6 @@ struct trace_point {
     uint64_t bound; /* likewise, its bound */
 };
 
-/* How a term with offset 0 is computed, if it is a sum, a product or a merge. */
-struct definition {
-    uint64_t root;
-    enum mnemonic operation; /* OP_UNKNOWN for a merge, whose earliest input comes first */
-    const struct traced_value *inputs;
-    uint32_t input_count;
-    /* What distance.c last found out about a merge. */
-    uint64_t measurement;
-    uint32_t scale;
-    bool is_examined, drifts;
-};
-
 struct trace {
     const struct function *root;
     VECTOR(struct trace_point) points;
@@ -73,10 +140,8 @@ struct trace {
     edge_vector merges; /* from the node of a value that paths merge, to the point where they do */
     VECTOR(uint64_t) step_bounds; /* by step: the bound of the predicate that is true on it */
     bool keeps_definitions;
-    VECTOR(struct definition *) definitions;
-    struct table definition_indices; /* by the bytes of a root */
-    bool has_rows;                   /* it reads %tid.y or %tid.z */
-    uint32_t exit;                   /* the last point */
+    bool has_rows; /* it reads %tid.y or %tid.z */
+    uint32_t exit; /* the last point */
     struct graph graph;
     struct adjacency sources; /* of each node, once the graph is solved */
     struct thread_memory memory;
@@ -101,22 +166,10 @@ struct tracer tracer_new(struct arena *arena, const struct module *module);
 const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
                                  const struct function *kernel);
 
-/* Records how a term is computed, if the trace keeps definitions. The inputs are copied. */
-void trace_define(struct trace *trace, struct definition definition);
-/* NULL if the root has none. */
-struct definition *trace_definition(const struct trace *trace, uint64_t root);
-
 #define TAINT_SLICE_LIMIT 128
 
 /* The nearest values that `node` is computed from, itself included; returns how many. */
 uint32_t trace_slice(const struct trace *trace, uint32_t node, uint32_t slice[TAINT_SLICE_LIMIT]);
-
-/* ---- lane_forms.c ---- */
-
-struct lane_form lane_form_of_constant(uint64_t number);
-struct lane_form lane_form_sum(struct lane_form a, struct lane_form b);
-/* Of an instruction's result, from the terms of its first three sources. */
-struct lane_form lane_form_of_result(const struct opcode *opcode, const struct traced_value in[3]);
 
 /* ---- instructions.c ---- */
 

@@ -1,7 +1,6 @@
 /* --ptx-version, --for-cuda and --target. */
 #include "analysis/capacity.h"
 #include "analysis/header_faults.h"
-#include "analysis/targets.h"
 #include "passes/header/crossing.h"
 #include "passes/passes.h"
 

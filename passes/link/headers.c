@@ -1,6 +1,5 @@
 /* One header for all units: the newest version and the newest GPU that any of them names. */
 #include "analysis/header_faults.h"
-#include "analysis/targets.h"
 #include "passes/header/crossing.h"
 #include "passes/link/linker.h"
 

@@ -1,5 +1,4 @@
 /* Part of --repair: gives each further copy of a pasted snippet its own registers and labels. */
-#include "analysis/snippets.h"
 #include "analysis/names.h"
 #include "passes/passes.h"
 
