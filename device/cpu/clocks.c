@@ -81,6 +81,8 @@ void tree_drop(struct clock_store *store, struct clock_tree *tree) {
 }
 
 void tree_join(struct clock_store *store, struct clock_tree **into, struct clock_tree *from) {
+    if (!from || from == *into)
+        return;
     struct clock_tree *joined = node_join(store, *into, from, store->height);
     tree_drop(store, *into);
     *into = joined;

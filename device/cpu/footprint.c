@@ -51,15 +51,22 @@ static struct footprint_page *page_of(struct arena *arena, struct footprint *foo
 void footprint_mark(struct arena *arena, struct footprint *footprint, struct footprint_table *own,
                     enum mark mark, const uint32_t *offsets, uint32_t count, uint64_t base,
                     uint64_t size) {
-    struct footprint_page *page = NULL;
+    /* Neighbouring lanes mostly share a word, so its bits are gathered before they are stored. */
+    uint64_t word = (base + offsets[0]) / 64, bits = 0;
+    struct footprint_page *page = page_of(arena, footprint, own, word / PAGE_WORDS);
     for (uint32_t i = 0; i < count; i++) {
         for (uint64_t at = base + offsets[i], end = at + size; at < end; at = (at | 63) + 1) {
-            if (!page || page->number != at / PAGE_BYTES)
-                page = page_of(arena, footprint, own, at / PAGE_BYTES);
-            const uint64_t bits = end - at < 64 ? (UINT64_C(1) << (end - at)) - 1 : UINT64_MAX;
-            page->bits[mark][at / 64 % PAGE_WORDS] |= bits << at % 64;
+            if (at / 64 != word) {
+                page->bits[mark][word % PAGE_WORDS] |= bits;
+                word = at / 64;
+                bits = 0;
+                if (word / PAGE_WORDS != page->number)
+                    page = page_of(arena, footprint, own, word / PAGE_WORDS);
+            }
+            bits |= (end - at < 64 ? (UINT64_C(1) << (end - at)) - 1 : UINT64_MAX) << at % 64;
         }
     }
+    page->bits[mark][word % PAGE_WORDS] |= bits;
 }
 
 void footprint_publish(struct footprint *footprint, struct footprint_table *published) {

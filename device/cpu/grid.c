@@ -310,8 +310,7 @@ enum outcome machine_run(struct machine *machine) {
     }
 }
 
-struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job,
-                            struct builder *output) {
+struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job) {
     struct arena *arena = arena_child(parent);
     struct machine *machine = NEW(arena, struct machine);
     machine->job = job;
@@ -321,7 +320,8 @@ struct machine *machine_new(struct arena *parent, struct grid *grid, struct job 
     machine->launch = grid->launch;
     machine->grid = grid;
     machine->program = *grid->program;
-    machine->output = output;
+    machine->output = NEW(arena, struct builder);
+    machine->output->arena = arena;
     machine->pause_at = UINT64_MAX;
     if (grid->launch->finds_races)
         races_start(machine);

@@ -102,13 +102,6 @@ static bool give_workspace(struct job *job, struct emulator *emulator, struct gr
 
 /* ---- Attempts ---- */
 
-/* One run of the whole grid. */
-struct attempt {
-    struct machine *machine;
-    struct builder output;
-    bool succeeded;
-};
-
 /* Stamps in global memory need the blocks in their order. */
 static void take_precaution(struct grid *grid) {
     const struct precaution request = grid->request;
@@ -119,24 +112,22 @@ static void take_precaution(struct grid *grid) {
         grid->threads = 1;
 }
 
-/* The caller ends the journal. */
-static void attempt_run(struct attempt *attempt, struct job *job, struct arena *parent,
-                        struct grid *grid) {
-    struct arena *arena = arena_child(parent);
+/* Runs the whole grid, again if need be. The machine has the output and the suspects, and lives
+ * in `arena`. The caller ends the journal. */
+static bool attempt(struct job *job, struct arena *arena, struct grid *grid,
+                    struct machine **machine) {
     for (uint32_t retries = 0;;) {
-        attempt->output = (struct builder){.arena = arena};
-        attempt->machine = machine_new(arena, grid, job, &attempt->output);
+        arena_reset(arena);
+        *machine = machine_new(arena, grid, job);
         grid->started = clock_seconds() - grid->earlier_seconds;
         grid->tag_bytes = 0;
         grid->children = NULL;
         journal_begin(grid->memory);
-        const enum outcome outcome = machine_run(attempt->machine);
+        const enum outcome outcome = machine_run(*machine);
         arena_fail_through(grid->memory->arena, job->arena); /* see heap_allocate */
-        attempt->succeeded = outcome == OUTCOME_DONE;
         if (outcome == OUTCOME_DONE || outcome == OUTCOME_FAULT)
-            return;
+            return outcome == OUTCOME_DONE;
         journal_undo(grid->memory);
-        arena_reset(arena);
         const struct precaution *request = &grid->request;
         if (outcome == OUTCOME_CONFLICT)
             grid->threads = 1;
@@ -148,28 +139,26 @@ static void attempt_run(struct attempt *attempt, struct job *job, struct arena *
 }
 
 /* Of global memory, the printed text and the child grids. */
-static uint64_t checksum_of(const struct attempt *attempt) {
-    const struct grid *grid = attempt->machine->grid;
+static uint64_t checksum_of(const struct machine *machine) {
+    const struct grid *grid = machine->grid;
     uint64_t checksum = journal_checksum(grid->memory);
     for (const struct child_grid *child = grid->children; child; child = child->earlier)
         checksum = checksum_add(checksum + 1, child->parameters, child->parameter_bytes);
-    return checksum_add(checksum, attempt->output.data, attempt->output.size);
+    return checksum_add(checksum, machine->output->data, machine->output->size);
 }
 
 /* Correct code, such as CUB's merge sort, may load a spare element and then discard it. So the
  * launch is repeated with other garbage in what nothing wrote, to see whether that matters. */
-static bool depends_on_garbage(const struct attempt *first) {
-    struct grid *grid = first->machine->grid;
+static bool depends_on_garbage(const struct machine *first) {
+    struct grid *grid = first->grid;
     const uint64_t checksum = checksum_of(first);
-    struct job silent = *first->machine->job;
+    struct job silent = *first->job;
     silent.report = NULL;
-    struct arena *arena = arena_child(first->machine->arena);
+    struct arena *arena = arena_child(first->arena);
     for (grid->garbage = GARBAGE_ZEROS + 1; grid->garbage < GARBAGE_COUNT; grid->garbage++) {
         journal_undo(grid->memory);
-        arena_reset(arena);
-        struct attempt again;
-        attempt_run(&again, &silent, arena, grid);
-        if (!again.succeeded || checksum_of(&again) != checksum)
+        struct machine *again;
+        if (!attempt(&silent, arena, grid, &again) || checksum_of(again) != checksum)
             return true;
     }
     return false;
@@ -183,19 +172,19 @@ static void report_suspect(const struct machine *machine, const struct suspect *
     report_note(job, NOWHERE, "%s", suspect->remedy);
 }
 
-static void validate_suspects(struct attempt *attempt) {
-    const struct machine *machine = attempt->machine;
+/* Returns whether the launch still counts as a success. */
+static bool validate_suspects(const struct machine *machine, bool succeeded) {
     if (machine->underaligned.message)
         report_suspect(machine, &machine->underaligned, "underaligned", false);
     if (!machine->unwritten.message)
-        return;
-    const bool matters = attempt->succeeded && depends_on_garbage(attempt);
+        return succeeded;
+    const bool matters = succeeded && depends_on_garbage(machine);
     report_suspect(machine, &machine->unwritten, "uninitialized", matters);
-    if (attempt->succeeded)
+    if (succeeded)
         report_note(machine->job, NOWHERE,
                     "this is the first such read; with other values in that memory, the results %s",
                     matters ? "change" : "stay the same");
-    attempt->succeeded &= !matters;
+    return succeeded && !matters;
 }
 
 /* ---- The launch ---- */
@@ -253,17 +242,17 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     grid.earlier_seconds = emulator->seconds;
 
     /* Runs that were undone count towards --time, but not towards --timeout. */
-    struct attempt attempt;
+    struct machine *machine;
     const double started = clock_seconds();
-    attempt_run(&attempt, job, launcher->arena, &grid);
+    bool succeeded = attempt(job, arena_child(launcher->arena), &grid, &machine);
     emulator->seconds += clock_seconds() - started;
-    builder_append(launcher->output, builder_text(&attempt.output));
-    validate_suspects(&attempt);
+    builder_append(launcher->output, builder_text(machine->output));
+    succeeded = validate_suspects(machine, succeeded);
     journal_keep(grid.memory);
     decoded->has_conflicts |= grid.threads < threads;
-    emulator->clock += attempt.machine->instructions;
+    emulator->clock += machine->instructions;
     add_children(launcher, grid.children);
-    return attempt.succeeded;
+    return succeeded;
 }
 
 static void launch_all(void *context) {

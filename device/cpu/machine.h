@@ -182,8 +182,7 @@ static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_
 /* ---- grid.c, specials.c ---- */
 
 /* The machine gets its own arena, a child of `parent`. */
-struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job,
-                            struct builder *output);
+struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job);
 /* Runs the whole grid. The outcome is never OUTCOME_PAUSED. */
 enum outcome machine_run(struct machine *machine);
 uint32_t grid_chunk_count(const struct grid *grid);

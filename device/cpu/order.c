@@ -114,6 +114,12 @@ static bool is_for_block(const struct warp *warp) {
 }
 
 void order_fence(struct warp *warp) {
+    /* Another block will read what was just stored, which tags cannot follow. It may be the last
+     * block, so it is cheaper to start again now. */
+    const struct races *races = warp->machine->races;
+    if (races && races->last_stored && !is_for_block(warp) &&
+        warp->machine->program.has_strong_loads && !is_tracked(warp))
+        machine_retry(warp->machine, (struct precaution){races->last_stored, .uses_stamps = true});
     if (!is_tracked(warp))
         return;
     struct warp_order *order = order_of(warp);

@@ -54,7 +54,8 @@ struct races {
     VECTOR(struct doubtful_store) doubtful;
     struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
     uint64_t bytes;
-    uint32_t block_bits; /* that the index of a block needs */
+    uint64_t last_stored; /* the precaution_key of the latest tags of a weak global store, or 0 */
+    uint32_t block_bits;  /* that the index of a block needs */
 };
 
 void races_start(struct machine *machine);

@@ -164,6 +164,8 @@ screen(const struct memory_access *access, const struct region *region, uint32_t
     lanes &= apart ? ALL_LANES : ~(others & (others - 1));
     const bool is_global = region->space == SPACE_GLOBAL;
     const struct visit visit = visit_of(access, is_global);
+    if (is_global && (visit.tag & KINDS_OF_WARP) == KIND_BOTH)
+        access->warp->machine->races->last_stored = precaution_key(region);
     uint64_t *tags = shadow->tags + (base >> bits);
     for (const uint64_t *end = tags + (access->size >> bits); tags < end; tags++) {
         if (access->stage != STAGE_COMPLETED &&

@@ -53,7 +53,6 @@ struct runner {
     struct machine *machine;
     struct job job;
     struct ptxfix_report report;
-    struct builder output;
     struct footprint_table *pages;
 };
 
@@ -68,7 +67,7 @@ struct speculation {
     /* The rest belongs to the head: to its own thread while it runs, and then to the thread that
      * has set `is_retiring`. */
     atomic_bool is_retiring;
-    struct printed *printed, **printed_end; /* in the order of the chunks */
+    struct printed printed, *last_printed; /* before the threads started, and then by chunk */
     int64_t gain; /* over one thread, as estimated, in thread-instructions */
     struct footprint_table published;
 };
@@ -119,10 +118,8 @@ static void retire(struct speculation *speculation, struct chunk *chunk) {
     /* The tags of --races may also have lost a conflict that came after the chunk's promotion. */
     if (!chunk->is_head || chunk->runner->machine->launch->finds_races)
         promote(speculation, chunk);
-    if (chunk->printed) {
-        *speculation->printed_end = chunk->printed;
-        speculation->printed_end = &chunk->printed->next;
-    }
+    if (chunk->printed)
+        speculation->last_printed = speculation->last_printed->next = chunk->printed;
     footprint_publish(&chunk->footprint, &speculation->published);
     if (chunk->outcome == OUTCOME_FAULT)
         decide(speculation, OUTCOME_FAULT);
@@ -259,9 +256,9 @@ static void run_chunks(void *context) {
             machine_take_chunk(machine, index);
         }
         struct chunk *chunk = machine->chunk;
-        const size_t start = runner->output.size;
+        const size_t start = machine->output->size;
         outcome = chunk->outcome = machine_run_chunk(machine);
-        const struct printed printed = {&runner->output, start, .end = runner->output.size};
+        const struct printed printed = {machine->output, start, .end = machine->output->size};
         chunk->printed =
             printed.end > start ? arena_copy(machine->arena, &printed, 1, sizeof printed) : NULL;
         chunk->work = machine->clock - machine->grid->clock;
@@ -316,7 +313,9 @@ static enum outcome gather(const struct speculation *speculation, struct machine
         first->instructions += machine == first ? 0 : machine->instructions;
         working_bytes += machine->working_bytes;
     }
-    for (const struct printed *at = speculation->printed; at; at = at->next)
+    first->output = NEW(first->arena, struct builder);
+    first->output->arena = first->arena;
+    for (const struct printed *at = &speculation->printed; at; at = at->next)
         builder_append(first->output,
                        (struct text){at->output->data + at->start, at->end - at->start});
     /* These limits are on sums, so only one thread can tell where they are passed. */
@@ -333,7 +332,6 @@ static enum outcome gather(const struct speculation *speculation, struct machine
 enum outcome speculation_run(struct machine *first, uint32_t threads) {
     struct arena *arena = first->arena;
     struct job *job = first->job;
-    struct builder *output = first->output;
     struct speculation *speculation = NEW(arena, struct speculation);
     speculation->threads = threads;
     speculation->locale = uselocale((locale_t)0);
@@ -342,23 +340,22 @@ enum outcome speculation_run(struct machine *first, uint32_t threads) {
     speculation->end = grid_chunk_count(first->grid);
     speculation->most_ahead = CHUNKS_AHEAD_PER_THREAD * threads;
     speculation->verdict = OUTCOME_PAUSED;
-    speculation->printed_end = &speculation->printed;
+    speculation->printed = (struct printed){first->output, 0, .end = first->output->size};
+    speculation->last_printed = &speculation->printed;
     speculation->chunks = NEW_ARRAY(arena, struct chunk, 2 * (size_t)speculation->most_ahead);
     speculation->runners = NEW_ARRAY(arena, struct runner, threads);
     struct arena *pool = arena_child(arena);
     for (uint32_t i = 0; i < threads; i++) {
         struct runner *runner = &speculation->runners[i];
         runner->speculation = speculation;
-        runner->machine = i == 0 ? first : machine_new(arena, first->grid, NULL, NULL);
-        runner->report.arena = runner->output.arena = runner->machine->arena;
+        runner->machine = i == 0 ? first : machine_new(arena, first->grid, NULL);
+        runner->report.arena = runner->machine->arena;
         runner->job = (struct job){runner->machine->arena, job->options, .report = &runner->report};
         runner->machine->job = &runner->job;
-        runner->machine->output = &runner->output;
     }
     start_chunk(speculation->runners, first->chunk_index);
     parallel_for(pool, threads, threads, run_thread, speculation);
     first->job = job;
-    first->output = output;
     const enum outcome verdict = speculation->verdict;
     if (verdict == OUTCOME_FAULT && !is_true_fault(speculation))
         return OUTCOME_CONFLICT;

@@ -1,13 +1,18 @@
 /* Launching a kernel on the GPU, waiting for it, and timing it. */
 #include "base/clock.h"
-#include "device/cuda/deadline.h"
 #include "device/cuda/gpu.h"
 
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum {
     GRACE_SECONDS = 2, /* for the driver's own work around a launch */
     POLL_NANOSECONDS = 100000,
+    LONGEST_WAIT_SECONDS = 1000000000, /* as good as endless, and within time_t */
 };
 
 /* One launch. It runs on its own thread, because under CUDA_LAUNCH_BLOCKING or a profiler the
@@ -22,6 +27,8 @@ struct flight {
     bool has_started;
     CUresult result; /* CUDA_ERROR_NOT_READY if the time ran out */
     float milliseconds;
+    atomic_bool
+        is_over; /* the thread has ended, or the job has given up; the second to come frees it */
 };
 
 /* A driver that waits for the kernel returns its fault from the launch itself. */
@@ -82,14 +89,39 @@ static CUresult launch_and_wait(struct flight *flight) {
     return result;
 }
 
-static void fly(void *state) {
+static void *fly(void *state) {
     struct flight *flight = state;
     flight->result = flight->gpu.driver.cuCtxPushCurrent_v2(flight->gpu.context);
-    if (flight->result != CUDA_SUCCESS)
-        return;
-    flight->result = launch_and_wait(flight);
-    CUcontext popped = NULL;
-    flight->gpu.driver.cuCtxPopCurrent_v2(&popped);
+    if (flight->result == CUDA_SUCCESS) {
+        flight->result = launch_and_wait(flight);
+        flight->gpu.driver.cuCtxPopCurrent_v2(&(CUcontext){NULL});
+    }
+    if (atomic_exchange(&flight->is_over, true))
+        free(flight);
+    return NULL;
+}
+
+/* Leaves `flight` as it is if the driver blocks for longer than the launch may take. */
+static void fly_on_thread(struct arena *arena, struct flight *flight) {
+    struct flight *copy = malloc(sizeof *copy);
+    pthread_t thread;
+    if (!copy || pthread_create(&thread, NULL, fly, memcpy(copy, flight, sizeof *copy)) != 0) {
+        free(copy);
+        arena_fail(arena);
+    }
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec +=
+        (time_t)ceil(fmin(flight->launch.timeout, LONGEST_WAIT_SECONDS)) + GRACE_SECONDS;
+    if (pthread_timedjoin_np(thread, NULL, &until) != 0) {
+        if (!atomic_exchange(&copy->is_over, true)) {
+            pthread_detach(thread);
+            return;
+        }
+        pthread_join(thread, NULL);
+    }
+    *flight = *copy;
+    free(copy);
 }
 
 static struct place kernel_place(const struct flight *flight) {
@@ -168,10 +200,7 @@ bool gpu_launch(struct job *job, struct device_module *module, const struct laun
                             .parameters = parameter_pointers(job->arena, launch, kernel.parameters),
                             .result = CUDA_ERROR_NOT_READY};
     flight.launch.shared_bytes = kernel.shared_bytes;
-    const enum deadline_outcome outcome =
-        deadline_call(fly, &flight, sizeof flight, launch->timeout + (double)GRACE_SECONDS);
-    if (outcome == DEADLINE_NO_THREAD)
-        arena_fail(job->arena);
+    fly_on_thread(job->arena, &flight);
     if (captures)
         capture_end(capture, output);
     gpu->is_stuck = flight.result == CUDA_ERROR_NOT_READY;
