@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* A module or a library that is about to be loaded. */
-struct load {
+struct loading {
     CUmodule *handle; /* where the driver puts it */
     bool is_library;
     const void *image; /* the program's, and then the one to load */
@@ -59,7 +59,7 @@ void kernel_tell(const struct kernel *kernel, const char *reason) {
 }
 
 static void ask_for_patch(struct job *job, void *context) {
-    const struct load *load = context;
+    const struct loading *load = context;
     struct loaded_module *module = load->module;
     const struct forwarding *settings = forwarding();
     struct image_code code = {module_request(load->is_library),
@@ -87,8 +87,8 @@ static void ask_for_patch(struct job *job, void *context) {
                            code.name);
 }
 
-/* Has the image patched. Fails, with a report, if the module must not be loaded. */
-static CUresult begin_load(struct load *load) {
+/* Asks `exec` for a patched image. Fails, and shows why, if the module must not be loaded. */
+static CUresult begin_load(struct loading *load) {
     const bool is_usable = load->path ? access(load->path, R_OK) == 0 : load->image != NULL;
     /* The driver knows the errors for bad arguments, and for a call before cuInit. */
     if (!is_usable || !load->handle || device_sm(0) == 0)
@@ -126,7 +126,7 @@ static CUresult explain(const struct loaded_module *module, CUresult result) {
     return result;
 }
 
-static CUresult end_load(const struct load *load, CUresult result) {
+static CUresult end_load(const struct loading *load, CUresult result) {
     if (explain(load->module, result) == CUDA_SUCCESS && load->module)
         handle_add(load->module, *load->handle, "");
     else
@@ -137,7 +137,7 @@ static CUresult end_load(const struct load *load, CUresult result) {
 /* ---- The driver's functions ---- */
 
 WRAP(cuModuleLoadDataEx) {
-    struct load load = {module, .image = image};
+    struct loading load = {module, .image = image};
     TRY(begin_load(&load));
     image = load.image;
     return end_load(&load, PASS_ON(cuModuleLoadDataEx));
@@ -152,7 +152,7 @@ WRAP(cuModuleLoadFatBinary) {
 }
 
 WRAP(cuModuleLoad) {
-    struct load load = {module, .path = path};
+    struct loading load = {module, .path = path};
     TRY(begin_load(&load));
     return end_load(&load, load.image
                                ? FORWARD(cuModuleLoadDataEx, module, load.image, 0, NULL, NULL)
@@ -160,14 +160,14 @@ WRAP(cuModuleLoad) {
 }
 
 WRAP(cuLibraryLoadData) {
-    struct load load = {library, true, .image = image};
+    struct loading load = {library, true, .image = image};
     TRY(begin_load(&load));
     image = load.image;
     return end_load(&load, PASS_ON(cuLibraryLoadData));
 }
 
 WRAP(cuLibraryLoadFromFile) {
-    struct load load = {library, true, .path = path};
+    struct loading load = {library, true, .path = path};
     TRY(begin_load(&load));
     const void *image = load.image;
     return end_load(&load, image ? PASS_ON(cuLibraryLoadData) : PASS_ON(cuLibraryLoadFromFile));

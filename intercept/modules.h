@@ -59,7 +59,7 @@ struct kernel_change reply_change(const struct message *reply, const char *kerne
 const struct message *kernel_ask(struct job *job, const struct kernel *kernel,
                                  enum message_kind kind, struct load_request head,
                                  struct text addresses);
-/* Has the summary list the kernel as patched or, with a reason, as unpatched or unrecorded. */
+/* Tells `exec` that the kernel ran patched or, with a reason, unpatched or unrecorded. */
 void kernel_tell(const struct kernel *kernel, const char *reason);
 
 /* ---- handles.c ---- */

@@ -9,7 +9,7 @@ all exec-libraries: $(EXEC_LIBRARIES)
 bench-exec: all ## on a GPU, what exec adds to a launch and to the start of PyTorch
 	@$(PYTHON) -B tools/bench/exec.py $(BUILD)/ptxfix
 
-# The file says why.
+# Its dlsym must reach the C library by a tail call.
 $(BUILD)/intercept/lookup.o: override CFLAGS += -O2 -fno-sanitize=all
 
 # The linker takes from an archive only what is used.
