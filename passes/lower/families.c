@@ -85,17 +85,21 @@ static bool lacks_opcode(void *aim, const struct opcode *opcode) {
     return opcode->form_count && !header_provides(aim_header(aim, opcode), &opcode->forms->needs);
 }
 
-/* The run of an .each goes on past moves. */
-static bool lacks_or_moves(void *aim, const struct opcode *opcode) {
-    return opcode->mnemonic == OP_MOV || lacks_opcode(aim, opcode);
+static bool lacks_or_is_passed(void *aim, const struct opcode *opcode) {
+    return rules_run_passes(opcode) || lacks_opcode(aim, opcode);
 }
 
+/* Only matrix products are lowered in runs, which need the instructions between them too. */
 const struct module *aim_load(const struct job *job, struct arena *arena,
                               const struct module *module, struct aim aim) {
-    for (uint32_t i = 0; i < module->opcodes.list.count; i++)
-        if (lacks_opcode(&aim, module->opcodes.list.items[i]))
-            return module_load_some(job, arena, module, lacks_or_moves, &aim);
-    return module;
+    bool (*is_needed)(void *, const struct opcode *) = NULL;
+    for (uint32_t i = 0; i < module->opcodes.list.count && is_needed != lacks_or_is_passed; i++) {
+        const struct opcode *opcode = module->opcodes.list.items[i];
+        const bool has_runs = opcode->mnemonic == OP_WGMMA || opcode->mnemonic == OP_MMA;
+        if (lacks_opcode(&aim, opcode))
+            is_needed = has_runs ? lacks_or_is_passed : lacks_opcode;
+    }
+    return is_needed ? module_load_some(job, arena, module, is_needed, &aim) : module;
 }
 
 /* A call to another module, or a member of the family in a function that one may call. */

@@ -322,18 +322,18 @@ uint32_t count_barriers(const struct module *module) {
     return (uint32_t)count;
 }
 
-static int64_t most_threads(const struct function *function) {
+uint32_t rules_most_threads(const struct function *function) {
     const struct directive *bound = function ? function_directive(function, ".reqntid") : NULL;
     if (function && !bound)
         bound = function_directive(function, ".maxntid");
-    return bound ? (int64_t)directive_thread_count(bound) : BLOCK_THREADS;
+    return bound ? (uint32_t)directive_thread_count(bound) : BLOCK_THREADS;
 }
 
 static struct rule_value evaluate_function(struct expansion *expansion,
                                            const struct rule_node *node,
                                            const struct rule_value *frame) {
     if (node->operation == FUNCTION_THREADS)
-        return integer(most_threads(expansion->function));
+        return integer(rules_most_threads(expansion->function));
     if (node->operation == FUNCTION_BARRIERS)
         return integer(expansion->barrier_count);
     if (!node->a)
@@ -350,7 +350,12 @@ static struct rule_value evaluate_function(struct expansion *expansion,
         return to_float(expansion, value,
                         type_of_value(expansion, evaluate(expansion, node->a->next, frame)));
     case FUNCTION_FIRST:
-        return integer(expansion_first_in_run(expansion, node, value));
+    case FUNCTION_RANK:
+        return integer(expansion_search_run(expansion, node, value));
+    case FUNCTION_SAME:
+        return integer(expansion->run.count == 0 ||
+                       is_same_value(expansion, value,
+                                     evaluate(expansion, node->a, expansion->run.items->captures)));
     case FUNCTION_BITS:
         return integer(type_bits(type));
     case FUNCTION_TYPE:

@@ -125,9 +125,9 @@ bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
 
 /* run.c */
 void expansion_find_run(struct expansion *expansion);
-/* The number of the run's first instruction that has this operand in the same position. */
-uint32_t expansion_first_in_run(struct expansion *expansion, const struct rule_node *node,
-                                struct rule_value operand);
+/* What first() or rank(), which is the node, gives for this operand. */
+uint32_t expansion_search_run(struct expansion *expansion, const struct rule_node *node,
+                              struct rule_value operand);
 
 /* respell.c */
 /* The legal spelling if there is one, or else `spelling` as it is. */

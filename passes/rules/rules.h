@@ -69,6 +69,12 @@ typedef VECTOR(struct rule_match) rule_match_vector;
 rule_match_vector rules_apply(struct rules *rules, const struct module *module,
                               struct editor *editor, struct rule_request request);
 
+/* What threads() gives in this function, which may be NULL. */
+uint32_t rules_most_threads(const struct function *function);
+
+/* Whether the run of an .each may go on past such an instruction, which must then be loaded. */
+bool rules_run_passes(const struct opcode *opcode);
+
 /* The instruction that comes nearest to a rule that matched nothing, and what keeps it away. */
 struct near_miss {
     const struct statement *statement; /* NULL if nothing is near */

@@ -1,5 +1,6 @@
 /* The run of instructions that an .each takes: the one that matched, and those of the same opcode
- * that follow it, with at most moves between them. Their code takes the place of the last. */
+ * that follow it, with at most address arithmetic between them. Their code takes the place of the
+ * last. */
 #include "lexer/trivia.h"
 #include "passes/rules/expansion.h"
 
@@ -12,24 +13,46 @@ static bool share_register(const struct operand *a, const struct operand *b) {
                                    : b->kind == OPERAND_REGISTER && a->value == b->value);
 }
 
-/* A rule may read the sources of a whole run before it writes any result. The last operand is the
- * exception, so that a run can add to one sum again and again. */
+static bool is_same_operand(const struct expansion *expansion, const struct operand *a,
+                            const struct operand *b) {
+    return is_same_value(expansion, (struct rule_value){VALUE_OPERAND, .operand = a},
+                         (struct rule_value){VALUE_OPERAND, .operand = b});
+}
+
+/* A rule may read the sources of a whole run before it writes any result. So that a run can add to
+ * one sum again and again, a result may return whole as a result, or in a last operand that is no
+ * address. */
 static bool depends_on_run(const struct expansion *expansion, const struct statement *statement) {
     for (uint32_t i = 0; i < expansion->run.count; i++) {
         const struct operand *result = statement_result(expansion->run.items[i].statement);
-        for (uint32_t j = 1; result && j + 1 < statement->operand_count; j++)
-            if (share_register(result, &statement->operands[j]))
+        for (uint32_t j = 0; result && j < statement->operand_count; j++) {
+            const struct operand *operand = &statement->operands[j];
+            const bool may_return =
+                j == 0 ? is_same_operand(expansion, result, operand)
+                       : j + 1 == statement->operand_count && operand->kind != OPERAND_ADDRESS;
+            if (!may_return && share_register(result, operand))
                 return true;
+        }
     }
     return false;
 }
 
+bool rules_run_passes(const struct opcode *opcode) {
+    const enum mnemonic name = opcode->mnemonic;
+    return name == OP_MOV || name == OP_AND || name == OP_OR || name == OP_XOR || name == OP_SELP ||
+           (name == OP_ADD && !opcode_has(opcode, ".cc"));
+}
+
 /* Whether the run so far may be put off until after this statement. */
 static bool can_pass(const struct expansion *expansion, const struct statement *statement) {
-    /* Branches must stay in place, and two runs of moves must not overlap. */
-    const struct statement *first = expansion->run.items[0].statement;
-    if (!statement_is(statement, OP_MOV) || statement_is(first, OP_MOV) || !statement_result(first))
+    if (statement->kind != STATEMENT_INSTRUCTION)
         return statement->kind == STATEMENT_LOC;
+    /* Branches must stay in place, and no two runs may pass each other. */
+    const struct statement *first = expansion->run.items[0].statement;
+    if (!rules_run_passes(statement->opcode) || statement_is(first, OP_MOV) ||
+        (rules_run_passes(first->opcode) && !statement_is(statement, OP_MOV)) ||
+        !(statement_result(first) || statement_is(first, OP_CP)))
+        return false;
     for (uint32_t i = 0; i < expansion->run.count; i++) {
         const struct statement *member = expansion->run.items[i].statement;
         for (uint32_t j = 0; j < member->operand_count; j++)
@@ -48,7 +71,8 @@ static bool join_run(struct expansion *expansion, const struct statement *statem
     const struct rule_request *request = expansion->request;
     const uint32_t index = (uint32_t)(rule - expansion->rules->list.items);
     expansion->statement = statement;
-    if ((request->allows && !request->allows(request->context, statement, index)) ||
+    if ((request->picks && !request->picks(request->context, expansion->function, statement)) ||
+        (request->allows && !request->allows(request->context, statement, index)) ||
         depends_on_run(expansion, statement) || !match_operands(expansion, rule, captures) ||
         (rule->condition && !evaluate_condition(expansion, rule->condition, captures)))
         return false;
@@ -74,17 +98,24 @@ void expansion_find_run(struct expansion *expansion) {
     expansion->statement = first;
 }
 
-uint32_t expansion_first_in_run(struct expansion *expansion, const struct rule_node *node,
-                                struct rule_value operand) {
+uint32_t expansion_search_run(struct expansion *expansion, const struct rule_node *node,
+                              struct rule_value operand) {
+    const struct statement *own = expansion->statement;
+    const bool is_first = node->operation == FUNCTION_FIRST;
+    uint32_t position = 0, rank = 0;
+    while (operand.kind == VALUE_OPERAND && expansion->run.count && position < own->operand_count &&
+           operand.operand != &own->operands[position])
+        position++;
     for (uint32_t i = 0; operand.kind == VALUE_OPERAND && i < expansion->run.count; i++) {
-        const struct statement *own = expansion->statement;
         const struct statement *other = expansion->run.items[i].statement;
-        for (uint32_t j = 0; j < own->operand_count && j < other->operand_count; j++) {
-            const struct rule_value theirs = {VALUE_OPERAND, .operand = &other->operands[j]};
-            if (operand.operand == &own->operands[j] && is_same_value(expansion, operand, theirs))
-                return i;
-        }
+        if (position >= own->operand_count || position >= other->operand_count ||
+            !is_same_operand(expansion, operand.operand, &other->operands[position]))
+            continue;
+        if (is_first || other == own)
+            return is_first ? i : rank;
+        rank++;
     }
-    expansion_fail(expansion, node, "'first' takes a whole operand, within an '.each'");
+    expansion_fail(expansion, node, "'%s' takes a whole operand, within an '.each'",
+                   is_first ? "first" : "rank");
     return 0;
 }

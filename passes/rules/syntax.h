@@ -74,6 +74,8 @@ enum node_kind {
     X(INTEGER, "integer", 1)                                                                       \
     X(REGISTER, "register", 1)                                                                     \
     X(FIRST, "first", 1)                                                                           \
+    X(RANK, "rank", 1)                                                                             \
+    X(SAME, "same", 1)                                                                             \
     X(HAS, "has", 1)                                                                               \
     X(TAKES, "takes", 1)                                                                           \
     X(SHAPE, "shape", 1)                                                                           \
