@@ -34,8 +34,9 @@ ANSWERS = Path(__file__).with_suffix(".tsv")
 SHAPES = ("bf16", 16), ("bf16", 8), ("tf32", 8), ("tf32", 4)
 TARGETS = "sm_75", "sm_70"
 CASES = 6  # of each regime
-# A run that uses each A and each B twice. Product i multiplies A[PAIRS[i][0]] by B[PAIRS[i][1]].
-PAIRS = (0, 0), (0, 1), (1, 1), (1, 0)
+SUMS = 4
+# One run, in which each product is its sum, its A and its B. Two of the sums take two products.
+PRODUCTS = (0, 0, 0), (1, 0, 1), (2, 1, 1), (3, 1, 0), (0, 1, 1), (2, 0, 0)
 LARGEST = float.fromhex("0x1.fep127")
 
 KERNEL = """.version 7.0
@@ -106,7 +107,7 @@ def sharp_softmax(rng, k):
 
 def hidden_top(rng, k):
     """The largest item of a line meets a zero, so that only those near f16's limit count."""
-    top, depth = rng.randint(-50, 50), rng.randint(26, 34)
+    top, depth = rng.randint(-50, 50), rng.randint(18, 34)
 
     def peaked():
         return [near(rng, top), *line(rng, k - 1, top - depth - 1, top - depth)]
@@ -125,6 +126,23 @@ def greatest_loss(rng, k):
         lambda: [0.0, *[1.0] * (k - 1)],
         lambda: near(rng, addend),
     )
+
+
+def least_even(rng, k):
+    """The peak of A meets an item of B that is about as small as may go unchecked."""
+    least, lost = 2.0 ** rng.randint(-20, -13), 2.0**-39 * 0.99
+    return lambda: [2.0, *[lost] * (k - 1)], lambda: [least, *[1.0] * (k - 1)], lambda: 0.0
+
+
+def faded_rows(rng, k):
+    """As in a softmax before its peak, whole rows are tiny, and so is the sum so far."""
+    size = rng.choice((-45, -30, -26, -22, 0, 55))
+
+    def faded():
+        top = rng.choice((0, -60, -95, -100, -112, -127))
+        return line(rng, k, top - 40, top)
+
+    return faded, lambda: line(rng, k, size - 3, size), lambda: 0.0
 
 
 def opposed(rng, k):
@@ -180,6 +198,8 @@ REGIMES = (
     own_scales,
     hidden_top,
     greatest_loss,
+    least_even,
+    faded_rows,
     opposed,
     huge_by_tiny,
     extreme_results,
@@ -216,7 +236,7 @@ def make_case(rng, regime, kind, k):
     a_sizes, b_sizes = ([[magnitudes(x, mask) for x in lines] for lines in m] for m in (a, b))
     words, sums = array("I"), []
     for r, c in (divmod(lane, 4) for lane in range(32)):
-        addends = f32_bits(addend() for _ in range(4 * len(PAIRS)))
+        addends = f32_bits(addend() for _ in range(4 * SUMS))
         words += addends
         for rows in a:
             words.extend(
@@ -225,20 +245,23 @@ def make_case(rng, regime, kind, k):
         for columns in b:
             words.extend(register(rng, kind, columns[r], c + 4 * i) for i in range(depth))
         for i, size in enumerate(magnitudes(addends)):
-            left, right = PAIRS[i // 4]
-            factors = a_sizes[left][r + i % 4 // 2 * 8], b_sizes[right][2 * c + i % 2]
-            sums.append(size + sum(map(mul, *factors)))
+            factors = (
+                (a_sizes[left][r + i % 4 // 2 * 8], b_sizes[right][2 * c + i % 2])
+                for which, left, right in PRODUCTS
+                if which == i // 4
+            )
+            sums.append(size + sum(sum(map(mul, *pair)) for pair in factors))
     return words, sums
 
 
 def lane_words(kind, k):
-    return 4 * len(PAIRS) + 6 * (k // (8 if kind == "bf16" else 4))
+    return 4 * SUMS + 6 * (k // (8 if kind == "bf16" else 4))
 
 
 def kernel(kind, k):
-    count, results = lane_words(kind, k), 4 * len(PAIRS)
+    count, results = lane_words(kind, k), 4 * SUMS
     depth, products = (count - results) // 6, []
-    for i, (left, right) in enumerate(PAIRS):
+    for i, left, right in PRODUCTS:
         sums = vector("word", 4, 4 * i)
         a = vector("word", 2 * depth, results + 2 * depth * left)
         b = vector("word", depth, results + depth * (4 + right))
@@ -256,7 +279,7 @@ def run(args, text, given, count):
     words = array(
         "I", *launch(args.ptxfix, args.device, text, len(given) // count // 32, 32, given)
     )
-    kept = [word for at in range(0, len(words), count) for word in words[at : at + 4 * len(PAIRS)]]
+    kept = [word for at in range(0, len(words), count) for word in words[at : at + 4 * SUMS]]
     return array("f", array("I", without_payloads("f32", kept)).tobytes())
 
 
@@ -285,13 +308,13 @@ def check_shape(args, kind, k, results):
     for target in TARGETS:
         command = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
         lowered = succeed(command, input=text).stdout
-        assert lowered.count("vote.sync.any") == 1, "the products were not lowered as one run"
+        assert lowered.count("vote.sync.any") == 2, "the products were not lowered as one run"
         assemble(lowered, target)
         rows = zip(real, run(args, lowered, given, count), sizes, strict=True)
         shares = [share_of_bound(k, *row) for row in rows]
         yield from ((f"{name} on {target}", max(shares[part])) for name, part in parts.items())
-    trapping, calls = re.subn(r"(?=\bcall\b)", "trap; ", lowered)
-    assert calls, "the lowering no longer calls for its plain arithmetic"
+    trapping, loops = re.subn(r"\.pragma \"nounroll\";", "trap;", lowered)
+    assert loops, "the lowering no longer has a loop for its plain arithmetic"
     # Among many more cases, a result of sharp_softmax may cancel so far that it does need it.
     if args.cases == CASES:
         run(args, trapping, given[: 32 * count * CASES * len(REAL_DATA)], count)
