@@ -114,6 +114,21 @@ static void spell_out_barrier(struct editor *editor, const struct values *values
         edit_operand(editor, statement->operands, "%u", (uint32_t)number);
 }
 
+/* Triton says whether to add D with `mov.pred p, -1`. Products share more work if that is known. */
+static void spell_out_predicates(struct editor *editor, const struct values *values,
+                                 const struct statement *product) {
+    for (uint32_t i = 0; i < product->operand_count; i++) {
+        const struct operand *operand = &product->operands[i];
+        const struct statement *writer = operand->kind == OPERAND_REGISTER && !operand->flags
+                                             ? value_writer(values, operand)
+                                             : NULL;
+        if (writer && statement_is(writer, OP_MOV) && writer->opcode->types[0] == TYPE_PRED &&
+            writer->operands[1].kind == OPERAND_INTEGER)
+            edit_operand(editor, operand, "%d",
+                         operand_constant(&values->function->body, &writer->operands[1]) != 0);
+    }
+}
+
 /* Triton makes a matrix descriptor with `add.s64 d, offset, LAYOUT`. If no carry can leave the low
  * 16 bits, setting the others again changes nothing, but lets ptxas fold the layout. */
 static void restate_layout(struct arena *arena, struct editor *editor, const struct bounds *bounds,
@@ -148,6 +163,8 @@ static void prepare_for_wgmma(struct job *job, const struct module *module,
             const struct statement *statement = &body->statements[j];
             if (statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER))
                 spell_out_barrier(editor, &values, statement);
+            else if (statement_is(statement, OP_WGMMA))
+                spell_out_predicates(editor, &values, statement);
             else if (statement_is(statement, OP_ADD))
                 restate_layout(arena, editor, bounds, body, statement);
         }

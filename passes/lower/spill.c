@@ -18,10 +18,12 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     CONTROL_BYTES = 128, /* it needs 16, but the boundary should not split a line */
-    SLOT_COUNT = 256,    /* more than any GPU has multiprocessors, each of which a block fills */
+    ROW_BYTES = 16,
+    SLOT_COUNT = 256, /* more than any GPU has multiprocessors, each of which a block fills */
     MOST_BYTES = 1 << 20,
     DESCRIBED_BYTES = 255 << 10, /* what 18 bits of address reach, after the driver's own 1 KiB */
 };
@@ -38,6 +40,7 @@ struct spill {
     bool *is_affected;
     uint64_t most_static; /* of those launches, padded up to the dynamic memory */
     uint32_t alignment;
+    uint32_t control_bytes;
     bool has_generic_pointers;
     const struct bounds **bounds; /* by function */
 };
@@ -199,7 +202,7 @@ static bool picks(const void *context, const struct function *function,
     return is_access(statement) &&
            (space == SPACE_SHARED || (space == SPACE_GENERIC && spill->has_generic_pointers)) &&
            !bounds_on_chip(spill->bounds[function->index], statement_address(statement),
-                           spill->launch_bytes - CONTROL_BYTES);
+                           spill->launch_bytes - spill->control_bytes);
 }
 
 /* A generic pointer into shared memory starts at a cvta, or where a generic access names it. */
@@ -214,7 +217,7 @@ static bool makes_generic_pointer(const struct body *body, const struct statemen
 
 /* What spill.rules needs to know. */
 static const struct source *write_sizes(const struct spill *spill) {
-    const uint32_t on_chip = spill->launch_bytes - CONTROL_BYTES;
+    const uint32_t on_chip = spill->launch_bytes - spill->control_bytes;
     const uint64_t slot = spills(spill) ? (spill->bytes - on_chip + 255) / 256 * 256 : 0;
     const char *text = text_format(
         spill->job->arena,
@@ -281,11 +284,27 @@ static bool advance(struct spill *spill, struct editor *step) {
     return !job_failed(spill->job);
 }
 
+/* An ldmatrix needs room for one row in each thread. */
+static uint32_t control_bytes(const struct spill *spill) {
+    const struct module *module = spill->module;
+    bool loads_matrices = false;
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++)
+        loads_matrices |= module->opcodes.list.items[i]->mnemonic == OP_LDMATRIX;
+    uint32_t threads = 0;
+    for (uint32_t i = 0; loads_matrices && i < module->function_count; i++)
+        if (spill->is_affected[i] && module->functions[i]->is_kernel)
+            threads =
+                MAX(threads, MIN(rules_most_threads(module->functions[i]), MAX_BLOCK_THREADS));
+    return CONTROL_BYTES + (threads + 7) / 8 * 8 * ROW_BYTES;
+}
+
 static bool choose_launch(struct spill *spill, const char *moved) {
     find_affected(spill, moved);
+    spill->control_bytes = control_bytes(spill);
     const uint64_t room = max_shared_bytes(spill->header.target.sm) - spill->most_static;
     spill->launch_bytes = (uint32_t)(spill->bytes <= room ? spill->bytes : room / 128 * 128);
-    if (spill->bytes <= MOST_BYTES && spill->launch_bytes >= (spills(spill) ? CONTROL_BYTES : 0))
+    if (spill->bytes <= MOST_BYTES &&
+        spill->launch_bytes >= (spills(spill) ? spill->control_bytes : 0))
         return true;
     report_error(spill->job, place_of_file(spill->module->source), "limit",
                  spill->bytes > MOST_BYTES

@@ -96,6 +96,29 @@ def skipped_specials():
             yield each._replace(name=each.name + " special", code=f"{code}mma.sp{product}")
 
 
+def wgmma_runs():
+    """Several products before one wait. Each is its sum, its A and B, and whether it adds:
+    0, 1, the true predicate p, or the false q. A t transposes B."""
+    for script in (
+        "0001 0111 1201 1311",  # as Triton writes them
+        "000q 1100 021p 131p 0021 1121",
+        "0001 0111 0221 1321 1011 1100",  # the second sum meets each B first
+        "0001 1101t 0211t 131q 0000 0011",
+        "0001 0101 0211 0311 0021 0121",
+    ):
+        for ending in "m64n16k16.f32.f16.f16", "m64n16k16.f32.bf16.bf16":
+            each = products.wgmma_product(ending.replace("n16", "n32"), "p, 1, 1, 0, 0")
+            start, end = each.code.split("wgmma.mma_async")
+            code = ".reg .b64 left<4>, right<3>; .reg .pred q; mov.pred q, 0;\n"
+            code += "".join(f"add.u64 right{i}, descriptor1, {32 * i};\n" for i in range(3))
+            code += "".join(f"add.u64 left{i}, descriptor0, {64 * i};\n" for i in range(4))
+            for which, a, b, adds, *transposes in script.split():
+                code += f"wgmma.mma_async.sync.aligned.{ending} {vector('d', 8, 8 * int(which))}, "
+                code += f"left{a}, right{b}, {adds}, 1, 1, 0, {len(transposes)};\n"
+            code = start + code + end.split("\n", 1)[1]
+            yield each._replace(name=f"wgmma.{ending} run {script}", code=code)
+
+
 def moves():
     start = products.copied("bits", 0, 2048) + ".reg .b32 d<4>; bar.sync 0;\n"
     start += "xor.b32 x, row, 80; cvt.u64.u32 at, x; cvta.shared.u64 at, at;\n"
@@ -119,7 +142,7 @@ def moves():
             yield Product(name, "b32", 4, start + code + read)
 
 
-GROUPS = products.GROUPS | {"exact": [*sparse(), *skipped_specials(), *moves()]}
+GROUPS = products.GROUPS | {"exact": [*sparse(), *skipped_specials(), *wgmma_runs(), *moves()]}
 
 
 def refilled(change):
