@@ -77,6 +77,8 @@ static bool read_options(struct assembler *assembler) {
         add_user_options(job->arena, &assembler->options, given.items[i].text);
     if (assembler->assembly->is_only_checked && given.count == 0)
         VECTOR_PUSH(job->arena, &assembler->options, "-O0");
+    if (assembler->assembly->is_verbose)
+        VECTOR_PUSH(job->arena, &assembler->options, "-v");
     if (has_option(assembler->options, "-arch", "--gpu-name") ||
         has_option(assembler->options, "-o", "--output-file")) {
         report_usage(job, NOWHERE, "-Xptxas cannot set the architecture or the output file");
@@ -170,6 +172,7 @@ static bool run_ptxas(struct assembler *assembler, const char *input, const char
             assembly->architecture = architecture_stand_in(
                 job, assembler->module, assembly, process_ask(job, assembler->ptxas, "--help"));
         } else {
+            assembly->log = assembler->outcome.log;
             return accept_outcome(assembler, "ptxas", assembler->ptxas, output);
         }
     }

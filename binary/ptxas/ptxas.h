@@ -11,8 +11,9 @@ struct assembly {
     bool is_template;     /* addresses are left where a template can patch them */
     bool is_trial;        /* nobody keeps the cubin, so ptxas has a time limit */
     bool is_only_checked; /* the same, and optimizing it would waste time */
+    bool is_verbose;      /* the log lists what each function uses */
     /* Results. */
-    struct text cubin;
+    struct text cubin, log;
     const char *architecture; /* such as "sm_90a" */
     bool linked;              /* with the device runtime */
 };

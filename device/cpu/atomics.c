@@ -68,41 +68,41 @@ void atomic_update(const struct instruction *instruction, bool flushes, uint8_t 
                scalar_at(operands + at, piece), piece);
 }
 
-/* For a single value. With no operation it compares and swaps. True if each lane changed memory. */
-static ALWAYS_INLINE bool update_lanes(struct warp *warp, const struct instruction *instruction,
-                                       uint32_t lanes, uint8_t *const *targets, operation *compute,
-                                       uint32_t size) {
-    struct row operands, swapped;
+/* For a single value. With no operation it compares and swaps. Returns the lanes that changed
+ * memory. */
+static ALWAYS_INLINE uint32_t update_lanes(struct warp *warp, const struct instruction *instruction,
+                                           uint32_t lanes, uint8_t *const *targets,
+                                           operation *compute, uint32_t size) {
+    struct row operands;
     slot_stage(warp, &instruction->sources[1], &operands);
-    if (!compute)
-        slot_stage(warp, &instruction->sources[2], &swapped);
     if (compute && lanes == ALL_LANES && (instruction->modifiers & MOD_RESULT_UNUSED)) {
         FOR_ALL_LANES(lane) {
             update(instruction, compute, targets[lane],
                    size == 8 ? LONG(&operands) : WORD(&operands), size);
         }
-        return true;
+        return lanes;
     }
     struct row old;
-    bool changed_all = true;
+    uint32_t changed = 0;
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t before = scalar_at(targets[lane], size);
         const uint64_t operand = size == 8 ? LONG(&operands) : WORD(&operands);
         if (compute)
             update(instruction, compute, targets[lane], operand, size);
         else if (before == (operand & low_bits(8 * size)))
-            update(instruction, exchange, targets[lane], LONG(&swapped), size);
-        changed_all &= scalar_at(targets[lane], size) != before;
+            update(instruction, exchange, targets[lane],
+                   slot_read(warp, &instruction->sources[2], lane), size);
+        changed |= (uint32_t)(scalar_at(targets[lane], size) != before) << lane;
         row_set(&old, lane, before);
     }
     if (instruction->result_count > 0)
         slot_write_row(warp, instruction->results, lanes, &old);
-    return changed_all;
+    return changed;
 }
 
 /* The commonest operations get loops of their own, with no call for each lane. */
-static bool update_scalars(struct warp *warp, const struct instruction *instruction, uint32_t lanes,
-                           uint8_t *const *targets, operation *compute) {
+static uint32_t update_scalars(struct warp *warp, const struct instruction *instruction,
+                               uint32_t lanes, uint8_t *const *targets, operation *compute) {
 #define UPDATE_LANES(operation, size)                                                              \
     update_lanes(warp, instruction, lanes, targets, operation, size)
     if (instruction->size == 8)
@@ -117,17 +117,16 @@ static bool update_scalars(struct warp *warp, const struct instruction *instruct
 }
 
 /* For a vector, or a .b128. */
-static bool update_pieces(struct warp *warp, const struct instruction *instruction, uint32_t lanes,
-                          uint8_t *const *targets, enum space space) {
+static uint32_t update_pieces(struct warp *warp, const struct instruction *instruction,
+                              uint32_t lanes, uint8_t *const *targets, enum space space) {
     const uint32_t size = instruction->size, piece = piece_size(instruction);
     if (space != SPACE_GLOBAL && instruction->statement->opcode->vector_length > 1)
         fault_raise(warp, lowest_lane(lanes), "address-space", "use one atomic for each element",
                     "a vector atomic needs .global memory, but its address is in %s memory",
                     space_name(space));
-    bool changed_all = true;
+    uint32_t changed = 0;
     FOR_EACH_LANE(lane, lanes) {
-        uint8_t old[MAX_SLOTS * sizeof(uint64_t)];
-        uint8_t operands[MAX_SLOTS * sizeof(uint64_t)];
+        uint8_t old[MAX_SLOTS * sizeof(uint64_t)], operands[MAX_SLOTS * sizeof(uint64_t)];
         uint8_t *bytes = targets[lane];
         slots_to_bytes(warp, lane, instruction->sources + 1, instruction->source_count - 1,
                        operands, piece);
@@ -136,10 +135,10 @@ static bool update_pieces(struct warp *warp, const struct instruction *instructi
             atomic_update(instruction, true, bytes, operands, size);
         else if (memcmp(bytes, operands, size) == 0) /* compare and swap */
             memcpy(bytes, operands + size, size);
-        changed_all &= memcmp(old, bytes, size) != 0;
+        changed |= (uint32_t)(memcmp(old, bytes, size) != 0) << lane;
         slots_from_bytes(warp, lane, instruction->results, instruction->result_count, old, piece);
     }
-    return changed_all;
+    return changed;
 }
 
 static void execute_atomic(struct warp *warp, const struct instruction *instruction,
@@ -162,16 +161,18 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     FOR_EACH_LANE(lane, instruction->space == SPACE_GENERIC ? lanes : 0) {
         global |= space_of_generic(row_get(&addresses, lane)) == SPACE_GLOBAL ? lane_bit(lane) : 0;
     }
-    bool changed_all = true;
-    for (uint32_t part; lanes; lanes &= ~part) {
-        const enum space space = lanes & global ? SPACE_GLOBAL : SPACE_SHARED;
-        part = lanes & global ? global : lanes;
-        changed_all &= size == piece_size(instruction)
-                           ? update_scalars(warp, instruction, part, targets,
-                                            operation_of(instruction, space == SPACE_GLOBAL))
-                           : update_pieces(warp, instruction, part, targets, space);
+    uint32_t changed = 0;
+    for (uint32_t left = lanes, part; left; left &= ~part) {
+        const bool is_global = left & global;
+        part = is_global ? global : left;
+        changed |= size == piece_size(instruction)
+                       ? update_scalars(warp, instruction, part, targets,
+                                        operation_of(instruction, is_global))
+                       : update_pieces(warp, instruction, part, targets,
+                                       is_global ? SPACE_GLOBAL : SPACE_SHARED);
     }
-    if (!changed_all && !(instruction->modifiers & MOD_RESULT_UNUSED))
+    warp->machine->global_writes += (changed & global) != 0;
+    if (changed != lanes && !(instruction->modifiers & MOD_RESULT_UNUSED))
         warp_poll(warp);
 }
 

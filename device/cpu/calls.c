@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-#define GPU_FRAME_ALIGNMENT 16
-
 static uint32_t grown_size(uint32_t old, uint64_t needed) {
     return (uint32_t)(needed > old + old / 2 ? needed : old + old / 2);
 }
@@ -77,35 +75,25 @@ static void pop_frame(struct warp *warp, uint32_t lanes, struct stack_frame *fra
         frame[0] = frame[1];
 }
 
-/* The least that ptxas needs for a frame: a call also saves the address that it returns to. */
-static uint64_t gpu_frame_bytes(const struct stack_frame *frame) {
-    const uint64_t return_address = frame->caller ? sizeof(uint64_t) : 0;
-    return aligned_up(frame->is_alloca ? frame->end_offset - frame->offset
-                                       : frame->routine->local_bytes + return_address,
-                      GPU_FRAME_ALIGNMENT);
-}
-
-static bool is_dynamic(struct stack_frame *frame, uint32_t lane) {
-    for (struct stack_frame *below = frame; !frame->is_alloca && below->depth > 0;) {
-        below = frame_below(below, lane);
-        if (below->routine == frame->routine)
-            return true;
-    }
-    return frame->is_alloca;
-}
-
-/* The driver sizes the stack for the frames that ptxas can sum statically. Recursion and alloca
- * must fit into the stack's limit instead. The deepest call need not touch all of its frame. */
-static void check_gpu_stack(struct warp *warp, uint32_t lane, struct stack_frame *frame) {
-    const uint64_t below = frame->gpu_bytes;
+void stack_check(struct warp *warp, uint32_t lane, uint64_t needed, const char *what) {
     const uint64_t limit = warp->machine->grid->memory->settings->stack_bytes;
-    frame->gpu_bytes = below + gpu_frame_bytes(frame);
-    const uint64_t needed = frame->is_alloca ? frame->gpu_bytes : below + GPU_FRAME_ALIGNMENT;
-    if (needed > limit && is_dynamic(frame, lane))
+    if (needed > limit)
         fault_raise(warp, lane, "stack-overflow",
                     "`run --stack-bytes` raises the limit, as cudaLimitStackSize does in a program",
                     "%s needs a stack of at least %" PRIu64 " bytes, but a thread has %" PRIu64,
-                    frame->is_alloca ? "this alloca" : "this recursion", needed, limit);
+                    what, needed, limit);
+}
+
+/* The deepest call saves its registers, but need not touch its local variables. */
+static void add_gpu_frame(struct warp *warp, uint32_t lane, struct stack_frame *frame) {
+    for (struct stack_frame *below = frame; !frame->is_dynamic && below->depth > 0;) {
+        below = frame_below(below, lane);
+        frame->is_dynamic = below->routine == frame->routine;
+    }
+    if (frame->is_dynamic)
+        stack_check(warp, lane, frame->gpu_bytes + frame->routine->gpu_saved_bytes,
+                    "this recursion");
+    frame->gpu_bytes += frame->routine->gpu_frame_bytes;
 }
 
 /* Lanes that share the frame `below` start a routine. Returns its frame. */
@@ -118,7 +106,8 @@ static struct stack_frame *enter(struct warp *warp, uint32_t lanes, const struct
     frame->caller = caller;
     frame->first_row = row;
     frame->is_alloca = false;
-    check_gpu_stack(warp, lowest_lane(lanes), frame);
+    if (warp->machine->program.has_dynamic_stack)
+        add_gpu_frame(warp, lowest_lane(lanes), frame);
     if ((uint64_t)row + routine->row_count > warp->rows.capacity)
         grow_rows(warp, (uint64_t)row + routine->row_count);
     struct row *address = &warp->rows.items[row + ROW_FRAME_ADDRESS];
@@ -345,8 +334,9 @@ void execute_alloca(struct warp *warp, const struct instruction *instruction, ui
         struct stack_frame *frame =
             push_frame(warp, lane_bit(lane), lane_frame(warp, lane), &extent,
                        in[1] > REGION_ALIGNMENT ? in[1] : REGION_ALIGNMENT);
-        frame->is_alloca = true;
-        check_gpu_stack(warp, lane, frame);
+        frame->is_alloca = frame->is_dynamic = true;
+        frame->gpu_bytes = aligned_up(frame->gpu_bytes + in[0], in[1] > 8 ? in[1] : 8);
+        stack_check(warp, lane, frame->gpu_bytes, "this alloca");
         slot_write(warp, instruction->results, lane, frame->address);
     }
 }

@@ -258,8 +258,8 @@ static void rank_code(struct code_loader *loader, struct arena *scratch, const s
     loader->next_rank += body->statement_count + 1;
 }
 
-/* Collects the facts about the code that the checks on memory need before it runs. */
-static void survey_access(struct device_code *program, const struct instruction *at) {
+/* Collects the facts about the code that the checks need before it runs. */
+static void survey(struct device_code *program, const struct instruction *at) {
     const struct statement *statement = at->statement;
     const bool has_result =
         statement_is(statement, OP_LD) ||
@@ -268,6 +268,7 @@ static void survey_access(struct device_code *program, const struct instruction 
     program->has_proxy_reads |=
         statement_is(statement, OP_WGMMA) ||
         (statement_is(statement, OP_CP) && opcode_has(statement->opcode, ".bulk"));
+    program->has_dynamic_stack |= statement_is(statement, OP_ALLOCA);
     program->has_noncoherent_loads |= (at->modifiers & MOD_NONCOHERENT) != 0;
 }
 
@@ -311,7 +312,7 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     rows_assign(scratch, routine, map.code);
     arena_free(scratch);
     for (struct instruction *at = map.code; at <= map.code + count; at++) {
-        survey_access(loader->program, at);
+        survey(loader->program, at);
         if (!at->problem && (at->handle || at->is_transfer))
             bind_rows(loader, at);
         loader->program->handler_set->choose_steps(at);

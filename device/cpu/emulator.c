@@ -61,6 +61,7 @@ static bool write_bytes(struct job *job, struct device *device, uint64_t address
 
 bool emulator_register(struct job *job, struct device *device, const char *label, void *bytes,
                        uint64_t size) {
+    emulator_settings(device)->is_shared_with_host = true;
     return global_register(&enter(job, device)->memory, label, bytes, size);
 }
 

@@ -14,6 +14,7 @@ struct emulator_settings {
     uint64_t memory_bytes;    /* for all buffers and variables */
     uint64_t heap_bytes;      /* cudaLimitMallocHeapSize */
     uint64_t stack_bytes;     /* cudaLimitStackSize */
+    bool is_shared_with_host; /* other threads of the host may write to memory during a launch */
 };
 
 /* Closed with `owner`, along with its memory and modules. It starts as an sm_90 GPU with CUDA's

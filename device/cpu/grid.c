@@ -40,7 +40,7 @@ void check_timeout(struct warp *warp, uint32_t lane) {
     const double timeout = warp->machine->launch->timeout;
     if (timeout <= 0 || clock_seconds() - warp->machine->grid->started <= timeout)
         return;
-    const bool starves_lanes = warp->machine->program.lanes_in_lockstep && warp->path_count > 1;
+    const bool starves_lanes = warp->starved;
     fault_raise(
         warp, lane, "timeout",
         starves_lanes
@@ -229,9 +229,15 @@ static void interleave_clusters(struct machine *machine) {
     machine->pause_at = UINT64_MAX;
     bool unfinished = true;
     while (unfinished || machine->next_cluster < total) {
-        if (unfinished && machine->next_cluster < total &&
-            (machine->launch->is_cooperative ||
-             (resident.count < most_resident && machine->working_bytes < LIMIT_WORKING_BYTES / 4)))
+        /* They double where all must come in: for a grid barrier, or to show that none of them
+         * releases a lock. */
+        const bool doubles = machine->launch->is_cooperative || machine->program.lanes_in_lockstep;
+        const uint32_t wanted = resident.count + (doubles ? resident.count : 1);
+        for (uint64_t left = total - machine->next_cluster;
+             unfinished && left > 0 && resident.count < wanted &&
+             (machine->launch->is_cooperative ||
+              (resident.count < most_resident && machine->working_bytes < LIMIT_WORKING_BYTES / 4));
+             left--)
             VECTOR_PUSH(machine->arena, &resident, cluster_new(machine));
         unfinished = false;
         for (uint32_t i = 0; i < resident.count; i++) {

@@ -386,6 +386,8 @@ static bool load_reachable(struct job *job, struct cpu_module *module,
         if (i + 1 == program->routines.count)
             add_taken_routines(&loader);
     }
+    if (job->errors == earlier_errors)
+        stack_size_frames(&loader);
     return job->errors == earlier_errors;
 }
 

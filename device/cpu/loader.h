@@ -72,6 +72,11 @@ bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
 /* Cuts decoded code into runs, and gives its registers their final rows. `arena` is for scratch. */
 void rows_assign(struct arena *arena, struct routine *routine, struct instruction *code);
+/* The most 32-bit registers that must outlast one of the routine's calls; NO_INDEX without calls.
+ */
+uint32_t rows_live_across_calls(struct arena *arena, const struct routine *routine);
+/* Once all routines are decoded, sets `has_dynamic_stack`, and then their frames on a GPU. */
+void stack_size_frames(struct code_loader *loader);
 /* Gives each statement its place, from 0, in the order in which diverged lanes should run. */
 void rank_statements(struct arena *arena, const struct body *body, uint32_t *ranks);
 

@@ -39,6 +39,14 @@ struct block {
     struct recent_region recent[256]; /* by rank; valid while no memory is mapped or unmapped */
 };
 
+/* The search for an endless loop: see waits.c. */
+struct repetition {
+    uint64_t progress;     /* a count of changes; the search starts afresh when it moves */
+    uint64_t turns, state; /* since then, and the checksum after one of them */
+    uint64_t busy_turns;   /* the machine's, after the cluster's last turn */
+    bool is_found;
+};
+
 /* Blocks that run at the same time. In a launch without clusters, each block is one. */
 struct cluster {
     struct machine *machine;
@@ -48,8 +56,7 @@ struct cluster {
     uint8_t phase_keys[2];      /* their addresses name the odd and even phases under --races */
     uint32_t barrier_updates;   /* counts changes to any barrier that threads poll */
     struct warp *failed_waiter; /* the first warp whose poll failed in this round */
-    uint64_t progress;          /* updates and accesses so far, after the last such round */
-    uint64_t idle_state;        /* a checksum, if that round made no progress */
+    struct repetition repetition;
 };
 
 #define FOR_EACH_BLOCK(member, cluster)                                                            \
@@ -165,6 +172,8 @@ struct machine {
     /* Signs that the cluster waits for another: what it has read of global memory in this turn. */
     bool has_polled;
     uint64_t last_load, last_turns_load;
+    /* Counts for waits.c: what may have changed global memory, and turns that repeated nothing. */
+    uint64_t global_writes, busy_turns;
     jmp_buf stop; /* with OUTCOME_FAULT, which is 1, or OUTCOME_RETRY */
 };
 
@@ -202,6 +211,8 @@ void machine_reserve(struct machine *machine, uint64_t bytes);
 
 executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore, execute_barrier,
     execute_set_registers;
+/* Stops if `what` needs more of a GPU's stack than its limit. */
+void stack_check(struct warp *warp, uint32_t lane, uint64_t needed, const char *what);
 /* After lanes arrive or exit, these complete each collective or barrier that lacks no thread. */
 void settle_collectives(struct warp *warp);
 void settle_barriers(struct warp *warp);
@@ -217,7 +228,7 @@ builtin *builtin_find(const struct function *function);
 bool builtin_changes_heap(builtin *function);
 builtin builtin_vprintf;
 
-/* ---- async.c, mbarrier.c ---- */
+/* ---- async.c, mbarrier.c, waits.c ---- */
 
 bool copies_are_pending(const struct block *block);
 /* Completes every copy that a warp has in flight, or those of a cluster that an mbarrier tracks. */
@@ -231,9 +242,7 @@ uint8_t *mbarrier_named(struct warp *warp, uint32_t lane);
  * numbers add to what is outstanding. */
 void mbarrier_count(struct warp *warp, uint32_t lane, uint8_t *mbarrier, int64_t arrivals,
                     int64_t bytes);
-/* Called after a round in which no mbarrier changed. Reports a deadlock if a wait failed and the
- * cluster's state is the same as after the previous round. A loop that counts its tries never
- * repeats a state, so it is stopped once its nanosleeps add up to the timeout. */
+/* Called after a round in which no mbarrier changed. Stops if the cluster can never go on. */
 void check_idle_cluster(struct cluster *cluster);
 /* Ends the turn of a lane whose wait has failed: for an mbarrier, barrier.cluster or registers. */
 void warp_give_way(struct warp *warp, uint32_t lane);

@@ -127,14 +127,6 @@ void execute_mbarrier_transact(struct warp *warp, const struct instruction *inst
     }
 }
 
-void warp_give_way(struct warp *warp, uint32_t lane) {
-    warp->time_slice = 0;
-    warp->failed_wait = warp->current;
-    warp->failed_lane = lane;
-    if (!warp->block->cluster->failed_waiter)
-        warp->block->cluster->failed_waiter = warp;
-}
-
 /* Neither test_wait nor try_wait blocks here. Lanes that fail give way to the other threads. */
 void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruction,
                            uint32_t lanes) {
@@ -159,68 +151,6 @@ void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruct
         }
         slot_write(warp, instruction->results, lane, is_over);
     }
-}
-
-/* A checksum of all that decides what the block does next, given that memory does not change. */
-static uint64_t block_state(uint64_t state, const struct block *block) {
-    state = checksum_add(state, block->barriers, sizeof block->barriers);
-    FOR_EACH_WARP(warp, block) {
-        state = checksum_add(state, &warp->ready, sizeof warp->ready);
-        state = checksum_add(state, warp->banks[BANK_WARP][ROW_CARRY].low,
-                             WARP_SIZE * sizeof(uint32_t));
-        state = checksum_add(state, warp->rows.items, warp->rows.capacity * sizeof(struct row));
-        FOR_EACH_LANE(lane, warp->live) {
-            const uint64_t position[] = {lane_path(warp, lane)->next->rank,
-                                         lane_frame(warp, lane)->depth};
-            state = checksum_add(state, position, sizeof position);
-        }
-    }
-    return state;
-}
-
-void check_idle_cluster(struct cluster *cluster) {
-    struct warp *warp = cluster->failed_waiter;
-    if (!warp)
-        return;
-    const uint64_t earlier = cluster->idle_state;
-    uint64_t progress = cluster->barrier_updates;
-    FOR_EACH_BLOCK(block, cluster) {
-        progress += block->accesses;
-    }
-    cluster->idle_state = 0;
-    FOR_EACH_BLOCK(block, cluster) {
-        if (cluster->progress == progress)
-            cluster->idle_state = block_state(cluster->idle_state, block);
-        for (uint32_t i = 0; cluster->progress != progress && i < block->warp_count; i++)
-            block->warps[i].slept = 0;
-    }
-    if (cluster->progress != progress) {
-        cluster->progress = progress;
-        return;
-    }
-    static const char REMEDY[] =
-        "check the phase, the count that mbarrier.init was given, and the bytes of expect_tx";
-    const double timeout = warp->machine->launch->timeout;
-    warp->current = warp->failed_wait;
-    if (cluster->idle_state == earlier && statement_is(warp->current->statement, OP_BARRIER))
-        fault_raise(warp, warp->failed_lane, "deadlock",
-                    "every thread of the cluster must run barrier.cluster.arrive, or end",
-                    "this wait can never succeed: not all threads of the cluster arrive");
-    if (cluster->idle_state == earlier && statement_is(warp->current->statement, OP_SETMAXNREG))
-        fault_raise(
-            warp, warp->failed_lane, "deadlock",
-            "the block has only the registers that it started with: ask for fewer, or give up "
-            "more in another warpgroup",
-            "'setmaxnreg' waits for registers that no warp gives up");
-    if (cluster->idle_state == earlier)
-        fault_raise(
-            warp, warp->failed_lane, "deadlock", REMEDY,
-            "this wait can never succeed: no thread is left to complete the mbarrier's phase");
-    if (timeout > 0 && (double)warp->slept * 1e-9 > timeout)
-        fault_raise(warp, warp->failed_lane, "deadlock", REMEDY,
-                    "this wait has slept for the %g s of --timeout, and no thread of its block has "
-                    "arrived or accessed memory",
-                    timeout);
 }
 
 SHARED_OPERATION(mbarrier_pending_count) {

@@ -27,6 +27,7 @@ static struct region_view local_view(const struct warp *warp, uint32_t lane, uin
         view.address += frame->address;
         view.bytes = warp->stacks + frame->offset + region->offset;
         view.owners = frame->lanes;
+        view.gpu_stack_bytes = frame_stack_need(frame, region);
     }
     return view;
 }
@@ -91,6 +92,7 @@ static void find_region(struct memory_access *access, uint32_t lane, uint64_t ad
         fault_outside(access, lane, address);
     if (!view->bytes)
         fault_at(access, lane, address, "use-after-free", "comes after free", NULL);
+    stack_check(access->warp, lane, view->gpu_stack_bytes, "this recursion");
     if (view->space == SPACE_SHARED)
         check_peer_access(access, lane, address);
     const bool is_kernel_parameter = view->space == SPACE_PARAM && !view->owners;
@@ -135,7 +137,7 @@ uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t addr
         fault_outside(access, lane, address);
     if (address & (access->alignment - 1))
         fault_misaligned(access, lane, address);
-    access->warp->block->accesses += !access->is_mbarrier;
+    access_count(access, view->space);
     if (view->region)
         check_history(access, lane, address);
     return view->bytes + offset + (view->owners ? (size_t)lane * access->warp->stack_size : 0);

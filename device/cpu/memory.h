@@ -15,7 +15,8 @@ struct region_view {
     enum space space;
     uint64_t address, size, padded_size;
     uint8_t *bytes;
-    struct region *region; /* NULL on a stack */
+    struct region *region;    /* NULL on a stack */
+    uint64_t gpu_stack_bytes; /* that a GPU needs for this .local variable, if a limit applies */
     uint32_t owners; /* only on a stack: the lanes that have it, of which `bytes` are lane 0's */
 };
 
@@ -44,6 +45,14 @@ static inline struct memory_access access_of(struct warp *warp, enum space space
     access.is_mbarrier = false;
     access.last.address = access.last.size = 0; /* so the first address is outside it */
     return access;
+}
+
+/* For waits.c. An atom counts its own writes, as one that fails changes nothing. */
+static inline void access_count(const struct memory_access *access, enum space space) {
+    struct warp *warp = access->warp;
+    warp->block->accesses += !access->is_mbarrier;
+    warp->machine->global_writes +=
+        space == SPACE_GLOBAL && (access->kind & ACCESS_STORE) && !warp->current->result_count;
 }
 
 /* ---- memory.c. A bad access ends the launch. Pointers are valid until a stack grows. ----

@@ -51,6 +51,7 @@ struct cpu_module {
     VECTOR(struct known_function) functions; /* in the order of their addresses */
     uint32_t taken_count;
     struct area constant;
+    const char *ptxas_log;               /* NULL until a kernel needs it: see stack.c */
     struct shared_finder *shared_finder; /* NULL until a kernel is loaded */
     struct decoded_kernel **kernels;     /* by function->index */
 };

@@ -159,6 +159,8 @@ struct routine {
     uint64_t alignment;   /* that their addresses need */
     uint64_t local_bytes; /* of the .local ones alone */
     uint32_t row_count;
+    /* If the program `has_dynamic_stack`: its frame on a GPU, and the saved registers in that. */
+    uint64_t gpu_frame_bytes, gpu_saved_bytes;
 };
 
 /* A special register that is the same throughout a block, such as %ctaid.y or %ntid.x. With
@@ -184,6 +186,7 @@ struct device_code {
     bool has_strong_loads; /* atomics or volatile loads, through which threads can synchronize */
     bool has_proxy_reads;  /* by wgmma or a bulk copy, which see a store only after a fence */
     bool has_indirect_calls;
+    bool has_dynamic_stack; /* it may recurse, or has an alloca */
     bool changes_heap;      /* then its blocks take turns at the heap */
     bool lanes_in_lockstep; /* before sm_70, lanes that spin never give way to their own warp */
     bool reads_workspace;   /* of a grid barrier */

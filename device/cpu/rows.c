@@ -45,30 +45,33 @@ static void add_slots(struct arena *arena, mention_vector *mentions, struct ment
     }
 }
 
+/* Of a call, the results are written. */
 static void add_layout(struct arena *arena, mention_vector *mentions, struct mention mention,
                        const struct call_layout *layout) {
-    for (uint32_t i = 0; i < layout->count; i++)
+    for (uint32_t i = 0; i < layout->count; i++) {
+        mention.reads = i >= layout->result_count || mention.position == 0;
         add_slots(arena, mentions, mention, layout->items[i].slots, layout->items[i].slot_count);
+    }
 }
 
-/* Sets each `run_length`, and lists the uses of registers in the order of the code. */
-static mention_vector cut_runs(struct arena *arena, const struct routine *routine,
-                               struct instruction *code) {
+static const bool *find_targets(struct arena *arena, const struct routine *routine) {
+    const struct instruction *code = routine->code;
     const uint32_t count = routine->code_length + 1;
     bool *is_target = NEW_ARRAY(arena, bool, count);
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < code[i].target_count && !code[i].problem; j++)
             is_target[code[i].targets[j] - code] = true;
-    /* Lanes may wait for each other before an .aligned instruction, so it starts a run. */
-    for (uint32_t i = count; i-- > 0;) {
-        const bool is_last =
-            !is_straight(&code[i]) || is_target[i + 1] || (code[i + 1].modifiers & MOD_ALIGNED);
-        code[i].run_length = is_last ? 1 : code[i + 1].run_length + 1;
-    }
+    return is_target;
+}
+
+/* In the order of the code, which must have been cut into runs. */
+static mention_vector list_mentions(struct arena *arena, const struct routine *routine,
+                                    const bool *is_target) {
+    const struct instruction *code = routine->code;
     mention_vector mentions = {0};
     struct mention read = {.reads = true};
     add_layout(arena, &mentions, read, &routine->signature);
-    for (const struct instruction *at = code; at < code + count; at++) {
+    for (const struct instruction *at = code; at <= code + routine->code_length; at++) {
         read.position++;
         read.target = is_target[at - code] ? read.position : read.target;
         read.start = at == code || at[-1].run_length == 1 ? read.position : read.start;
@@ -111,7 +114,14 @@ static void mark_unused_result(struct instruction *at, const struct lifetime *li
 }
 
 void rows_assign(struct arena *arena, struct routine *routine, struct instruction *code) {
-    const mention_vector mentions = cut_runs(arena, routine, code);
+    const bool *is_target = find_targets(arena, routine);
+    /* Lanes may wait for each other before an .aligned instruction, so it starts a run. */
+    for (uint32_t i = routine->code_length + 1; i-- > 0;) {
+        const bool is_last =
+            !is_straight(&code[i]) || is_target[i + 1] || (code[i + 1].modifiers & MOD_ALIGNED);
+        code[i].run_length = is_last ? 1 : code[i + 1].run_length + 1;
+    }
+    const mention_vector mentions = list_mentions(arena, routine, is_target);
     struct lifetime *lifetimes = find_lifetimes(arena, mentions, routine->row_count);
     for (uint32_t i = 0; i < routine->code_length; i++)
         mark_unused_result(&code[i], lifetimes);
@@ -138,4 +148,56 @@ void rows_assign(struct arena *arena, struct routine *routine, struct instructio
         use->slot->bank = bank;
     }
     routine->row_count = next[BANK_FRAME];
+}
+
+/* ---- Liveness, for 32 rows at a time. Each has a bit for its low word and one for its high. ----
+ */
+
+struct liveness {
+    uint64_t read, written; /* by the instruction */
+    uint64_t before, after;
+};
+
+static void find_liveness(const struct routine *routine, struct liveness *live) {
+    enum { MOST_PASSES = 4 }; /* more would only find a few more in deeply nested loops */
+    const struct instruction *code = routine->code;
+    for (uint32_t pass = 0; pass < MOST_PASSES; pass++) {
+        for (uint32_t i = routine->code_length; i-- > 0;) {
+            const bool leaves = code[i].target_count || code[i].execute == execute_return ||
+                                statement_is(code[i].statement, OP_EXIT);
+            live[i].after = leaves && !code[i].guarded ? 0 : live[i + 1].before;
+            for (uint32_t j = 0; j < code[i].target_count && !code[i].problem; j++)
+                live[i].after |= live[code[i].targets[j] - code].before;
+            live[i].before = (live[i].after & ~live[i].written) | live[i].read;
+        }
+    }
+}
+
+uint32_t rows_live_across_calls(struct arena *arena, const struct routine *routine) {
+    enum { MOST_ROWS = 4096 };
+    const uint32_t count = routine->code_length;
+    const mention_vector mentions = list_mentions(arena, routine, find_targets(arena, routine));
+    struct liveness *live = NEW_ARRAY(arena, struct liveness, count + 1);
+    uint32_t *words = NEW_ARRAY(arena, uint32_t, count + 1), most = NO_INDEX;
+    for (uint32_t first = 0; first < routine->row_count && first < MOST_ROWS; first += 32) {
+        memset(live, 0, count * sizeof *live);
+        for (const struct mention *use = mentions.items; use < mentions.items + mentions.count;
+             use++) {
+            const uint32_t row = use->slot->row - first, i = use->position - 1;
+            if (row >= 32 || i >= count ||
+                use->slot->mask == 1) /* predicates take next to nothing */
+                continue;
+            if (use->reads)
+                live[i].read |= (slot_is_long(use->slot) ? UINT64_C(3) : 1) << 2 * row;
+            else if (!routine->code[i].guarded)
+                live[i].written |= UINT64_C(3) << 2 * row;
+        }
+        find_liveness(routine, live);
+        for (uint32_t i = 0; i < count; i++) {
+            words[i] += (uint32_t)__builtin_popcountll(live[i].after & ~live[i].written);
+            if (routine->code[i].execute == execute_call && (most == NO_INDEX || words[i] > most))
+                most = words[i];
+        }
+    }
+    return most;
 }

@@ -78,7 +78,8 @@ static struct landing land_on_stack(const struct memory_access *access, uint64_t
     const uint64_t offset = region ? address - frame->address - region->address : 0;
     if (!region || frame->is_alloca || (lanes & ~frame->lanes) || access->kind == ACCESS_UPDATE ||
         (access->space == SPACE_PARAM && region->space != SPACE_PARAM) || offset >= region->size ||
-        offset + extent > region->size)
+        offset + extent > region->size ||
+        frame_stack_need(frame, region) > warp->machine->grid->memory->settings->stack_bytes)
         return (struct landing){0};
     warp->block->accesses++;
     return (struct landing){warp->stacks + frame->offset + region->offset + offset,
@@ -130,7 +131,7 @@ static bool record(const struct memory_access *access, struct region *region, co
     } else if ((access->kind & ACCESS_LOAD) && !is_written(region, reach.offsets)) {
         return false;
     }
-    warp->block->accesses++;
+    access_count(access, region->space);
     if (warp->machine->races)
         races_note_lanes(access, region, lanes, &reach);
     marks &= region->written != NULL;

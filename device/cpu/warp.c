@@ -166,8 +166,19 @@ static ALWAYS_INLINE uint32_t run_group(struct warp *warp) {
     return lanes;
 }
 
+static void end_turn(struct warp *warp, uint32_t lanes) {
+    if (warp->machine->program.lanes_in_lockstep) {
+        warp->starved = warp->ready & ~lanes;
+        warp->failed_wait = warp->current;
+        warp->failed_lane = lowest_lane(lanes);
+    }
+    check_timeout(warp, lowest_lane(lanes));
+    warp->deferred |= lanes | warp->starved;
+    warp->time_slice = TURN_INSTRUCTIONS;
+}
+
 bool warp_run(struct warp *warp) {
-    warp->deferred = 0;
+    warp->deferred = warp->starved = 0;
     while (warp->ready & ~warp->deferred) {
         /* The first call compiles to a copy without loops. */
         if (warp->path_count == 1)
@@ -175,11 +186,8 @@ bool warp_run(struct warp *warp) {
         else
             gather_group(warp, warp->ready & ~warp->deferred, warp->path_count);
         const uint32_t group = run_group(warp);
-        if (warp->time_slice <= 0) {
-            check_timeout(warp, lowest_lane(group));
-            warp->deferred |= warp->machine->program.lanes_in_lockstep ? warp->ready : group;
-            warp->time_slice = TURN_INSTRUCTIONS;
-        }
+        if (warp->time_slice <= 0)
+            end_turn(warp, group);
     }
     return warp->deferred != 0;
 }

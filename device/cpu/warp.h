@@ -21,7 +21,8 @@ struct stack_frame {
     uint32_t first_row;
     uint64_t address, end_address; /* local addresses */
     uint64_t offset, end_offset;   /* in each lane's stack */
-    uint64_t gpu_bytes;            /* the least stack that it and those below take on a GPU */
+    uint64_t gpu_bytes;            /* the stack that it and those below take on a GPU */
+    bool is_dynamic; /* there is a recursion or an alloca among those, so that must fit the limit */
     bool is_alloca;
 };
 
@@ -49,9 +50,11 @@ struct warp {
     uint32_t deferred;       /* the ready lanes that have used up their turn */
     uint32_t first_row;      /* of the active lanes' frame */
     const struct instruction *current, *next;
-    const struct instruction *failed_wait; /* the latest on an mbarrier, and by which lane */
+    const struct instruction *failed_wait; /* the latest one, and by which lane */
     uint32_t failed_lane;
-    uint64_t slept;       /* nanoseconds, since the block last made progress */
+    uint32_t
+        starved;    /* before sm_70: the ready lanes that did not run at the end of its last turn */
+    uint64_t slept; /* nanoseconds, since the block last made progress */
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
     int64_t time_slice;   /* instructions left in this turn */
     bool (*run)(struct warp *warp); /* from the kernel's handler set */
@@ -113,6 +116,12 @@ static inline struct stack_frame *frame_below(struct stack_frame *frame, uint32_
         frame--;
     while (!(frame->lanes & lane_bit(lane)));
     return frame;
+}
+
+/* How much of a GPU's limited stack an access to that variable of the frame needs. */
+static inline uint64_t frame_stack_need(const struct stack_frame *frame,
+                                        const struct region *variable) {
+    return frame->is_dynamic && variable->space == SPACE_LOCAL ? frame->gpu_bytes : 0;
 }
 
 /* The lane's innermost frame. */

@@ -46,6 +46,7 @@ static void allocate(struct job *job, void *context) {
     const char *label =
         text_format(job->arena, "%s allocation %u", KINDS[wanted->kind], ++counts[wanted->kind]);
     uint64_t address;
+    emulator_settings(driver_device)->is_shared_with_host |= wanted->kind != MEMORY_DEVICE;
     if (driver_device->allocate(job, driver_device, label, wanted->size, &address))
         wanted->address = address;
 }
