@@ -120,6 +120,8 @@ static bool attempt(struct job *job, struct arena *arena, struct grid *grid,
         arena_reset(arena);
         *machine = machine_new(arena, grid, job);
         grid->started = clock_seconds() - grid->earlier_seconds;
+        grid->may_be_undone =
+            grid->shared.regions.count > 0 || grid->threads > 1 || grid->launch->finds_races;
         grid->tag_bytes = 0;
         grid->children = NULL;
         journal_begin(grid->memory);
@@ -236,7 +238,6 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
         return false;
     const bool may_use_threads = volume(grid.clusters) > 1 && !decoded->has_conflicts;
     const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
-    grid.may_be_undone = grid.shared.regions.count > 0 || threads > 1 || launch->finds_races;
     grid.records_all_reads = grid.program->changes_heap;
     grid.clock = emulator->clock;
     grid.earlier_seconds = emulator->seconds;

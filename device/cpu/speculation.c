@@ -105,11 +105,13 @@ static void promote(struct speculation *speculation, struct chunk *chunk) {
 }
 
 /* Blocks that mostly wait for their turn, or that scatter their stores among each other's, are
- * faster on one thread. That shows in the first chunks, when it is still cheap to start again. */
+ * faster on one thread. That shows in the first chunks, when it is still cheap to start again. What
+ * the head does in its turn takes about half as long again as on one thread. */
 static bool is_a_loss(struct speculation *speculation, const struct chunk *chunk) {
     const uint64_t ahead = chunk->ordered_from < chunk->work ? chunk->ordered_from : chunk->work;
     const uint64_t cost = (ahead + LOOKUP_COST * chunk->footprint.lookups) / speculation->threads +
-                          COMPARISON_COST * chunk->footprint.comparisons;
+                          COMPARISON_COST * chunk->footprint.comparisons +
+                          (chunk->work - ahead) / 2;
     speculation->gain += (int64_t)ahead - (int64_t)cost;
     return speculation->gain < -SLIGHT_COST && chunk->index < speculation->end / 4;
 }
