@@ -54,11 +54,9 @@ uint32_t header_version_limit(struct job *job, const struct module *module);
 
 /* The span of the first occurrence of `word`; empty if there is none. */
 struct span targets_find(const struct module *module, const char *word);
-/* Removes those for which `unwanted` holds, with their commas, and a directive that is left empty.
- */
-void targets_remove(struct editor *editor, const struct module *module,
-                    bool (*unwanted)(const struct module *module, struct span word));
-void targets_remove_debug(struct editor *editor, const struct module *module);
+/* Removes that word, or with NULL each GPU but the module's own; with the commas, and with a
+ * directive that is left empty. */
+void targets_remove(struct editor *editor, const struct module *module, const char *unwanted);
 
 /* ---- debug_faults.c ---- */
 

@@ -8,6 +8,12 @@ struct span targets_find(const struct module *module, const char *word) {
     return (struct span){0, 0};
 }
 
+static bool is_unwanted(const struct module *module, struct span word, const char *unwanted) {
+    const struct text text = module_text(module, word);
+    return unwanted ? text_is(text, unwanted)
+                    : word.start != module->header.architecture.start && target_named(text).sm;
+}
+
 /* Removes a word with one comma: the one before it if an earlier word stays, else the one after. */
 static void remove_word(struct editor *editor, const struct source *source, const struct span *word,
                         bool follows_kept) {
@@ -18,8 +24,7 @@ static void remove_word(struct editor *editor, const struct source *source, cons
         edit_remove(editor, (struct span){word->start, comma + 1});
 }
 
-void targets_remove(struct editor *editor, const struct module *module,
-                    bool (*unwanted)(const struct module *module, struct span word)) {
+void targets_remove(struct editor *editor, const struct module *module, const char *unwanted) {
     const struct span *words = module->header.targets;
     uint32_t next = 0;
     for (uint32_t i = 0; i < module->top.statement_count; i++) {
@@ -29,22 +34,14 @@ void targets_remove(struct editor *editor, const struct module *module,
         uint32_t first = next;
         uint32_t first_kept = NO_INDEX;
         for (; next < module->header.target_count && words[next].end <= statement->span.end; next++)
-            if (first_kept == NO_INDEX && !unwanted(module, words[next]))
+            if (first_kept == NO_INDEX && !is_unwanted(module, words[next], unwanted))
                 first_kept = next;
         if (first_kept == NO_INDEX) {
             edit_remove(editor, statement->span);
             continue;
         }
         for (uint32_t j = first; j < next; j++)
-            if (unwanted(module, words[j]))
+            if (is_unwanted(module, words[j], unwanted))
                 remove_word(editor, module->source, &words[j], j > first_kept);
     }
-}
-
-static bool is_debug_word(const struct module *module, struct span word) {
-    return text_is(module_text(module, word), "debug");
-}
-
-void targets_remove_debug(struct editor *editor, const struct module *module) {
-    targets_remove(editor, module, is_debug_word);
 }

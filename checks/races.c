@@ -7,7 +7,6 @@
 
 struct race_checker {
     struct job *job;
-    const struct module *module;
     struct table reported; /* stores, by the bytes of their span */
 };
 
@@ -15,12 +14,6 @@ static int compare_to_load(const void *node, const void *load) {
     const uint32_t wanted = *(const uint32_t *)node;
     const uint32_t value = ((const struct traced_access *)load)->value;
     return (wanted > value) - (wanted < value);
-}
-
-static bool overlap(const struct traced_access *a, const struct traced_access *b) {
-    const struct term x = a->address.term;
-    const struct term y = b->address.term;
-    return x.root == y.root && (x.offset - y.offset < b->size || y.offset - x.offset < a->size);
 }
 
 /* The load from the store's own address that its value is computed from, or NULL. */
@@ -31,7 +24,9 @@ static const struct traced_access *find_reload(const struct trace *trace,
     for (uint32_t i = 0; i < count && trace->loads.count > 0; i++) {
         const struct traced_access *load = bsearch(
             &slice[i], trace->loads.items, trace->loads.count, sizeof *load, compare_to_load);
-        if (load && overlap(load, store))
+        const uint64_t ahead = load ? load->address.term.offset - store->address.term.offset : 0;
+        if (load && load->address.term.root == store->address.term.root &&
+            (ahead < store->size || 0 - ahead < load->size))
             return load;
     }
     return NULL;
@@ -41,7 +36,7 @@ static void report_race(struct race_checker *checker, const struct function *ker
                         const struct traced_access *store, const struct traced_access *load,
                         bool is_shared) {
     struct job *job = checker->job;
-    const struct module *module = checker->module;
+    const struct module *module = kernel->body.module;
     const struct span *span = &store->statement->span;
     uint32_t *seen =
         table_slot(job->arena, &checker->reported, (struct text){(const char *)span, sizeof *span});
@@ -88,7 +83,7 @@ static void check_store(struct race_checker *checker, const struct function *ker
 }
 
 void check_races(struct job *job, const struct module *module) {
-    struct race_checker checker = {.job = job, .module = module};
+    struct race_checker checker = {.job = job};
     struct arena *scratch = arena_child(job->arena);
     struct tracer tracer = tracer_new(job->arena, module);
     uint32_t unfinished = 0;

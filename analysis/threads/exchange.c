@@ -133,16 +133,6 @@ bool search_exchanges(struct warp_search *search) {
 
 /* ---- Waiting ---- */
 
-/* The values that some branch depends on. */
-static struct walk find_deciders(const struct warp_search *search) {
-    const struct trace *trace = search->trace;
-    struct walk deciders = walk_new(trace->graph.arena, trace->graph.nodes.count, trace->sources);
-    for (uint32_t i = 0; i < search->count; i++)
-        if (search->points[i].choice != NO_INDEX)
-            walk_from(&deciders, search->points[i].choice);
-    return deciders;
-}
-
 /* Whether a lane that repeats this atomic lets the others get on. It does with a counter that only
  * grows, and with a compare-and-swap that expects just what it last read. It does not with a
  * semaphore, or if it expects `old & ~LOCKED`. */
@@ -192,10 +182,15 @@ static bool may_release(struct warp_search *search, const struct trace_point *po
 }
 
 bool search_waits(struct warp_search *search) {
-    const struct walk deciders = find_deciders(search);
-    for (uint32_t point = 0; point < search->count; point++)
+    const struct trace *trace = search->trace;
+    /* The values that some branch depends on. */
+    struct walk deciders = walk_new(trace->graph.arena, trace->graph.nodes.count, trace->sources);
+    for (uint32_t point = 0; point < search->count; point++) {
+        if (search->points[point].choice != NO_INDEX)
+            walk_from(&deciders, search->points[point].choice);
         if (makes_progress(search, &search->points[point]))
             search->meetings[point] = MEETS_CALLER;
+    }
     for (uint32_t point = 0; point < search->count; point++) {
         const struct trace_point *read = &search->points[point];
         if (read->result != NO_INDEX && !search->meetings[point] && is_strong(read) &&

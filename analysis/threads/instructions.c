@@ -334,7 +334,7 @@ static struct term result_term(struct trace *trace, const struct activation *act
     term = (struct term){
         hash, .has_lane = mnemonic != OP_AND && mnemonic != OP_SHR &&
                           (in[0].term.has_lane || in[1].term.has_lane || in[2].term.has_lane)};
-    if (trace->keeps_definitions) {
+    if (trace->tracer->keeps_definitions) {
         term.definition = NEW(trace->graph.arena, struct definition);
         *term.definition = (struct definition){mnemonic, .inputs = {in[0], in[1], in[2]}};
     }

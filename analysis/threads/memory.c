@@ -6,8 +6,7 @@ struct stack_byte {
     bool assumed_single;
     /* The latest store. */
     struct traced_value value;
-    uint64_t offset;
-    uint32_t size, run;
+    struct frame_access access;
 };
 
 static uint32_t slot_at(struct thread_memory *memory, struct frame_access access, uint32_t byte) {
@@ -28,24 +27,19 @@ void thread_memory_store(struct thread_memory *memory, struct frame_access acces
         graph_link(memory->graph, value.node, cell->node);
         cell->store_count++;
         cell->value = value;
-        cell->offset = access.address.offset;
-        cell->size = access.size;
-        cell->run = access.run;
+        cell->access = access;
     }
-}
-
-static bool stored_again_later(const struct thread_memory *memory, uint32_t slot) {
-    const struct thread_memory *first = memory->first_walk;
-    const uint32_t earlier =
-        first ? frames_find(&first->frames, memory->frames.slots.items[slot]) : NO_INDEX;
-    return earlier != NO_INDEX && first->bytes.items[earlier].store_count > 1;
 }
 
 static bool holds_latest_store(const struct thread_memory *memory, struct stack_byte *cell,
                                uint32_t slot, uint32_t run) {
-    if (cell->store_count > 0 && run != NO_INDEX && cell->run == run)
+    if (cell->store_count > 0 && run != NO_INDEX && cell->access.run == run)
         return true;
-    if (cell->store_count != 1 || stored_again_later(memory, slot))
+    const struct thread_memory *first = memory->first_walk;
+    const uint32_t earlier =
+        first ? frames_find(&first->frames, memory->frames.slots.items[slot]) : NO_INDEX;
+    if (cell->store_count != 1 ||
+        (earlier != NO_INDEX && first->bytes.items[earlier].store_count > 1))
         return false;
     cell->assumed_single = true;
     return true;
@@ -66,7 +60,8 @@ struct traced_value thread_memory_load(struct thread_memory *memory,
         if (source != previous)
             graph_link(memory->graph, source, node);
         previous = source;
-        if (latest && cell->offset == access.address.offset && cell->size == access.size) {
+        if (latest && cell->access.address.offset == access.address.offset &&
+            cell->access.size == access.size) {
             term = cell->value.term;
             bytes_of_term++;
         }

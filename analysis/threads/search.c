@@ -80,12 +80,16 @@ struct unbounded_points {
     struct walk walk;
 };
 
-static const struct walk *find_unbounded(struct warp_search *search, uint64_t bound) {
+bool search_is_bounded(struct warp_search *search, const struct trace_point *point,
+                       uint64_t bound) {
     const struct trace *trace = search->trace;
     struct arena *arena = trace->graph.arena;
+    const uint32_t index = (uint32_t)(point - search->points);
+    if (point->bound == bound || search->budget < 0)
+        return point->bound == bound;
     for (uint32_t i = 0; i < search->unbounded.count; i++)
         if (search->unbounded.items[i].bound == bound)
-            return &search->unbounded.items[i].walk;
+            return !walk_has(&search->unbounded.items[i].walk, index);
     edge_vector steps = {0};
     for (uint32_t i = 0; i < trace->steps.count; i++)
         if (trace->step_bounds.items[i] != bound)
@@ -95,14 +99,7 @@ static const struct walk *find_unbounded(struct warp_search *search, uint64_t bo
     walk_from(&walk, CFG_ENTRY);
     search->budget -= (int64_t)VISITS_PER_BOUND * search->count;
     VECTOR_PUSH(arena, &search->unbounded, (struct unbounded_points){bound, walk});
-    return &search->unbounded.items[search->unbounded.count - 1].walk;
-}
-
-bool search_is_bounded(struct warp_search *search, const struct trace_point *point,
-                       uint64_t bound) {
-    return point->bound == bound ||
-           (search->budget >= 0 &&
-            !walk_has(find_unbounded(search, bound), (uint32_t)(point - search->points)));
+    return !walk_has(&walk, index);
 }
 
 bool search_found(struct warp_search *search, uint32_t first, uint32_t second) {

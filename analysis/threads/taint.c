@@ -45,13 +45,6 @@ struct adjacency taint_sources(const struct graph *graph) {
     return adjacency_build(graph->arena, graph->nodes.count, &edges, false);
 }
 
-static bool contains(const uint32_t *items, uint32_t count, uint32_t wanted) {
-    for (uint32_t i = 0; i < count; i++)
-        if (items[i] == wanted)
-            return true;
-    return false;
-}
-
 uint32_t trace_slice(const struct trace *trace, uint32_t node, uint32_t slice[TAINT_SLICE_LIMIT]) {
     const struct adjacency sources = trace->sources;
     uint32_t count = 0;
@@ -63,8 +56,10 @@ uint32_t trace_slice(const struct trace *trace, uint32_t node, uint32_t slice[TA
                 return count;
             const uint32_t source = sources.nodes[i];
             const enum filter filter = graph_node(&trace->graph, source)->rule;
-            if (filter != FILTER_CONDITION && filter != FILTER_CLOBBER &&
-                !contains(slice, count, source))
+            bool is_new = filter != FILTER_CONDITION && filter != FILTER_CLOBBER;
+            for (uint32_t j = 0; j < count && is_new; j++)
+                is_new = slice[j] != source;
+            if (is_new)
                 slice[count++] = source;
         }
     }

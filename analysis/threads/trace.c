@@ -8,14 +8,6 @@
 #define MODULE_BUDGET (UINT64_C(1) << 19)
 #define BUDGET_PER_STATEMENT 16
 
-struct walk {
-    const struct tracer *tracer;
-    struct trace *trace;
-    struct activation *top;
-    uint64_t budget;
-    uint32_t activation_count, run_count;
-};
-
 static void analyse_function(struct arena *arena, struct function_analysis *facts,
                              const struct function *function) {
     if (facts->values.function)
@@ -31,16 +23,9 @@ static void analyse_function(struct arena *arena, struct function_analysis *fact
 static const struct trace_point no_point = {
     NULL, NO_INDEX, {.node = NO_INDEX}, {.node = NO_INDEX}, NO_INDEX, NO_INDEX, 0, 0};
 
-static void add_step(struct trace *trace, uint32_t from, uint32_t to) {
+static void add_step(struct trace *trace, uint32_t from, uint32_t to, uint64_t bound) {
     VECTOR_PUSH(trace->graph.arena, &trace->steps, (struct edge){from, to});
-    VECTOR_PUSH(trace->graph.arena, &trace->step_bounds, 0);
-}
-
-static void add_point(struct trace *trace, struct activation *activation,
-                      struct trace_point point) {
-    add_step(trace, activation->point, trace->points.count);
-    activation->point = trace->points.count;
-    VECTOR_PUSH(trace->graph.arena, &trace->points, point);
+    VECTOR_PUSH(trace->graph.arena, &trace->step_bounds, bound);
 }
 
 static void add_block_points(struct trace *trace, struct activation *activation) {
@@ -65,17 +50,12 @@ static void leave_block(struct trace *trace, const struct activation *activation
                        last->statement && !statement_is(last->statement, OP_BRX);
     for (uint32_t i = after.first[activation->block]; i < after.first[activation->block + 1]; i++) {
         const bool falls_through = after.nodes[i] == activation->block + 1;
-        add_step(trace, activation->point, activation->block_points + after.nodes[i]);
-        if (forks)
-            trace->step_bounds.items[trace->steps.count - 1] = last->bound ^ falls_through;
+        add_step(trace, activation->point, activation->block_points + after.nodes[i],
+                 forks ? last->bound ^ falls_through : 0);
     }
 }
 
 /* ---- Control ---- */
-
-static bool never_returns(const struct function_analysis *facts, uint32_t block) {
-    return block != facts->values.cfg.exit && facts->post_dominance.parent[block] == NO_INDEX;
-}
 
 /* Makes `decision` depend on what chooses between the block's successors. */
 static void link_branch(struct graph *graph, const struct activation *activation, uint32_t block,
@@ -115,7 +95,8 @@ static void link_blocks(struct graph *graph, const struct activation *activation
             const uint32_t next = cfg->successors.nodes[i];
             graph_link(graph, early_exit, activation->early_exits + next);
             graph_link(graph, early_exit, activation->conditions + next);
-            if (never_returns(facts, next)) /* post-dominance does not see such a branch */
+            /* Post-dominance does not see a branch to code that never returns. */
+            if (next != cfg->exit && facts->post_dominance.parent[next] == NO_INDEX)
                 graph_link(graph, decisions + block, early_exit);
         }
     }
@@ -143,7 +124,7 @@ static void link_values(struct trace *trace, struct activation *activation) {
     for (uint32_t i = 0; i < values->count; i++) {
         const struct value *value = &values->items[i];
         const uint32_t node = activation->values + i;
-        if (value->input_count && trace->keeps_definitions)
+        if (value->input_count && trace->tracer->keeps_definitions)
             define_merge(graph->arena, activation, i);
         if (value->kind != VALUE_ENTRY)
             continue;
@@ -158,17 +139,17 @@ static void link_values(struct trace *trace, struct activation *activation) {
     }
 }
 
-static struct activation *push(struct walk *walk, const struct function *function,
+static struct activation *push(struct trace *trace, const struct function *function,
                                uint32_t condition) {
-    struct graph *graph = &walk->trace->graph;
-    struct function_analysis *facts = &walk->tracer->facts[function->index];
+    struct graph *graph = &trace->graph;
+    struct function_analysis *facts = &trace->tracer->facts[function->index];
     struct activation *activation = NEW(graph->arena, struct activation);
     const uint32_t formal_count = function->result_count + function->parameter_count;
     facts->active = true;
     activation->function = function;
     activation->facts = facts;
-    activation->caller = walk->top;
-    activation->identity = walk->activation_count++;
+    activation->caller = trace->top;
+    activation->identity = trace->activation_count++;
     activation->formals = NEW_ARRAY(graph->arena, struct traced_value, formal_count);
     activation->terms = NEW_ARRAY(graph->arena, struct term, facts->values.count);
     activation->values = graph_add_many(graph, FILTER_NONE, facts->values.count);
@@ -179,8 +160,8 @@ static struct activation *push(struct walk *walk, const struct function *functio
     activation->condition = condition;
     activation->block = CFG_ENTRY;
     link_blocks(graph, activation);
-    add_block_points(walk->trace, activation);
-    walk->top = activation;
+    add_block_points(trace, activation);
+    trace->top = activation;
     return activation;
 }
 
@@ -225,35 +206,31 @@ static void return_result(struct trace *trace, const struct activation *callee, 
     const struct symbol *formal = &callee->function->body.symbols[index];
     const uint32_t returned = callee->facts->values.returned[index];
     const struct term address = callee->formals[index].term;
-    if (returned == NO_INDEX) {
-        if (actual->kind == OPERAND_REGISTER)
-            write_register(trace, callee->caller, actual,
-                           load_scalar(trace, callee, address, formal));
-        return;
-    }
-    const struct traced_value value = {callee->values + returned, callee->terms[returned]};
     if (actual->kind == OPERAND_REGISTER)
-        write_register(trace, callee->caller, actual, value);
-    else
-        thread_memory_store(&trace->memory, scalar_access(address, formal, NO_INDEX), value);
+        write_register(trace, callee->caller, actual,
+                       returned == NO_INDEX ? load_scalar(trace, callee, address, formal)
+                                            : register_value(callee, returned));
+    else if (returned != NO_INDEX)
+        thread_memory_store(&trace->memory, scalar_access(address, formal, NO_INDEX),
+                            register_value(callee, returned));
 }
 
-static void pop(struct walk *walk) {
-    struct graph *graph = &walk->trace->graph;
-    const struct activation *callee = walk->top;
+static void pop(struct trace *trace) {
+    struct graph *graph = &trace->graph;
+    const struct activation *callee = trace->top;
     struct activation *caller = callee->caller;
-    walk->tracer->facts[callee->function->index].active = false;
-    walk->top = caller;
-    leave_block(walk->trace, callee);
-    walk->trace->exit = callee->block_points + callee->facts->values.cfg.exit;
+    trace->tracer->facts[callee->function->index].active = false;
+    trace->top = caller;
+    leave_block(trace, callee);
+    trace->exit = callee->block_points + callee->facts->values.cfg.exit;
     if (!caller)
         return;
     if (callee->site->guarded)
-        add_step(walk->trace, caller->point, walk->trace->exit);
-    caller->point = walk->trace->exit;
+        add_step(trace, caller->point, trace->exit, 0);
+    caller->point = trace->exit;
     const struct call call = statement_call(&caller->function->body, callee->site);
     for (uint32_t i = 0; i < call.result_count; i++)
-        return_result(walk->trace, callee, i, &call.results[i]);
+        return_result(trace, callee, i, &call.results[i]);
     const uint32_t after = taint_node(graph, 0, FILTER_CONDITION);
     graph_link(graph, caller->condition, after);
     graph_link(graph, callee->early_exit, after);
@@ -261,36 +238,36 @@ static void pop(struct walk *walk) {
     caller->condition = after;
 }
 
-static bool can_follow(struct walk *walk, const struct call *call) {
+static bool can_follow(struct trace *trace, const struct call *call) {
     const struct function *callee = call->callee;
     if (!callee || !callee->is_defined || callee->index == NO_INDEX ||
-        walk->tracer->facts[callee->index].active || callee->result_count != call->result_count ||
+        trace->tracer->facts[callee->index].active || callee->result_count != call->result_count ||
         callee->parameter_count != call->argument_count)
         return false;
-    const uint64_t work =
-        walk->trace->work + callee->body.statement_count + call->argument_count + 1;
-    if (work > walk->budget) {
-        walk->trace->incomplete = true;
+    const uint64_t work = trace->work + callee->body.statement_count + call->argument_count + 1;
+    if (work > KERNEL_BUDGET || work > trace->tracer->budget) {
+        trace->incomplete = true;
         return false;
     }
-    walk->trace->work = work;
+    trace->work = work;
     return true;
 }
 
-static void enter_call(struct walk *walk, const struct statement *site, const struct call *call,
+static void enter_call(struct trace *trace, const struct statement *site, const struct call *call,
                        uint32_t condition) {
-    analyse_function(walk->tracer->arena, &walk->tracer->facts[call->callee->index], call->callee);
-    const struct activation *caller = walk->top;
-    struct activation *callee = push(walk, call->callee, condition);
-    add_step(walk->trace, caller->point, callee->point);
+    analyse_function(trace->tracer->arena, &trace->tracer->facts[call->callee->index],
+                     call->callee);
+    const struct activation *caller = trace->top;
+    struct activation *callee = push(trace, call->callee, condition);
+    add_step(trace, caller->point, callee->point, 0);
     callee->site = site;
     callee->entry = caller->entry ? caller->entry : site;
-    callee->run = site->guarded ? walk->run_count++ : caller->run;
+    callee->run = site->guarded ? trace->run_count++ : caller->run;
     for (uint32_t i = 0; i < call->result_count; i++)
-        bind_formal(walk->trace, callee, i, &call->results[i]);
+        bind_formal(trace, callee, i, &call->results[i]);
     for (uint32_t i = 0; i < call->argument_count; i++)
-        bind_formal(walk->trace, callee, call->result_count + i, &call->arguments[i]);
-    link_values(walk->trace, callee);
+        bind_formal(trace, callee, call->result_count + i, &call->arguments[i]);
+    link_values(trace, callee);
 }
 
 /* The callee may write to any stack address that it is given; printf is known not to. */
@@ -311,25 +288,24 @@ static void skip_call(struct trace *trace, struct activation *caller, const stru
 
 /* ---- The walk ---- */
 
-static void enter_block(struct walk *walk, struct activation *activation, uint32_t block) {
+static void enter_block(struct trace *trace, struct activation *activation, uint32_t block) {
     const struct adjacency before = activation->facts->values.cfg.predecessors;
     const bool continues_call =
         activation->next == 0 && before.first[block + 1] - before.first[block] == 1;
     if (!continues_call)
-        activation->run = walk->run_count++;
-    leave_block(walk->trace, activation);
+        activation->run = trace->run_count++;
+    leave_block(trace, activation);
     activation->point = activation->block_points + block;
     activation->block = block;
     activation->condition = activation->conditions + block;
 }
 
-static void step(struct walk *walk) {
-    struct trace *trace = walk->trace;
-    struct activation *activation = walk->top;
+static void step(struct trace *trace) {
+    struct activation *activation = trace->top;
     const struct body *body = &activation->function->body;
     const uint32_t block = activation->facts->values.cfg.block_of[activation->next];
     if (block != activation->block)
-        enter_block(walk, activation, block);
+        enter_block(trace, activation, block);
     const struct statement *statement = &body->statements[activation->next++];
     if (statement->kind != STATEMENT_INSTRUCTION)
         return;
@@ -344,35 +320,35 @@ static void step(struct walk *walk) {
         struct trace_point point = no_point;
         point.statement = statement;
         point.condition = condition;
-        if (describe_point(trace, activation, statement, &point))
-            add_point(trace, activation, point);
+        if (describe_point(trace, activation, statement, &point)) {
+            add_step(trace, activation->point, trace->points.count, 0);
+            activation->point = trace->points.count;
+            VECTOR_PUSH(trace->graph.arena, &trace->points, point);
+        }
         trace_instruction(trace, activation, statement, condition);
         return;
     }
     const struct call call = statement_call(body, statement);
-    if (can_follow(walk, &call))
-        enter_call(walk, statement, &call, condition);
+    if (can_follow(trace, &call))
+        enter_call(trace, statement, &call, condition);
     else
         skip_call(trace, activation, &call);
 }
 
-static struct trace *walk_kernel(struct walk walk, struct arena *scratch,
+static struct trace *walk_kernel(const struct tracer *tracer, struct arena *scratch,
                                  const struct function *kernel,
                                  const struct thread_memory *first_walk) {
     struct trace *trace = NEW(scratch, struct trace);
-    trace->root = kernel;
-    trace->keeps_definitions = walk.tracer->keeps_definitions;
-    trace->graph = (struct graph){.arena = scratch, .domain = &taint_domain};
-    trace->memory = (struct thread_memory){
-        .graph = &trace->graph, .frames = {.arena = scratch}, .first_walk = first_walk};
+    *trace = (struct trace){tracer, kernel, .graph = {.arena = scratch, .domain = &taint_domain},
+                            .memory = {&trace->graph, first_walk, .frames.arena = scratch},
+                            .run_count = 1};
     trace->clobber = taint_node(&trace->graph, 0, FILTER_CLOBBER);
-    walk.trace = trace;
-    link_values(trace, push(&walk, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
-    while (walk.top) {
-        if (walk.top->next < walk.top->function->body.statement_count)
-            step(&walk);
+    link_values(trace, push(trace, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
+    while (trace->top) {
+        if (trace->top->next < trace->top->function->body.statement_count)
+            step(trace);
         else
-            pop(&walk);
+            pop(trace);
     }
     return trace;
 }
@@ -391,13 +367,9 @@ const struct trace *trace_kernel(struct tracer *tracer, struct arena *scratch,
     /* Kernels are most of a module, and are seldom called, so their facts are not kept. */
     const struct function_analysis kept = facts[kernel->index];
     analyse_function(scratch, &facts[kernel->index], kernel);
-    const struct walk walk = {.tracer = tracer,
-                              .budget =
-                                  tracer->budget < KERNEL_BUDGET ? tracer->budget : KERNEL_BUDGET,
-                              .run_count = 1};
-    struct trace *trace = walk_kernel(walk, scratch, kernel, NULL);
+    struct trace *trace = walk_kernel(tracer, scratch, kernel, NULL);
     if (!thread_memory_finish(&trace->memory)) {
-        trace = walk_kernel(walk, scratch, kernel, &trace->memory);
+        trace = walk_kernel(tracer, scratch, kernel, &trace->memory);
         thread_memory_finish(&trace->memory);
     }
     graph_solve(&trace->graph);

@@ -134,20 +134,22 @@ struct trace_point {
 };
 
 struct trace {
+    const struct tracer *tracer;
     const struct function *root;
     VECTOR(struct trace_point) points;
     edge_vector steps;  /* from each point to those that can come next */
     edge_vector merges; /* from the node of a value that paths merge, to the point where they do */
     VECTOR(uint64_t) step_bounds; /* by step: the bound of the predicate that is true on it */
-    bool keeps_definitions;
-    bool has_rows; /* it reads %tid.y or %tid.z */
-    uint32_t exit; /* the last point */
+    bool has_rows;                /* it reads %tid.y or %tid.z */
+    uint32_t exit;                /* the last point */
     struct graph graph;
     struct adjacency sources; /* of each node, once the graph is solved */
     struct thread_memory memory;
     VECTOR(struct traced_access) loads; /* by rising `value` */
     VECTOR(struct traced_access) stores;
-    uint32_t clobber; /* a node: the stack may be written where we cannot tell */
+    uint32_t clobber;       /* a node: the stack may be written where we cannot tell */
+    struct activation *top; /* the call that the walk is in */
+    uint32_t activation_count, run_count;
     uint64_t work;
     bool incomplete; /* a call was not followed, to stay within the budget */
 };

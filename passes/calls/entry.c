@@ -7,6 +7,7 @@ struct promotion {
     const struct module *module;
     struct editor *editor;
     const struct option **chosen;
+    const struct body *user; /* whose uses are being visited; NULL outside a function */
 };
 
 static void refuse(const struct promotion *promotion, struct span span, struct text name,
@@ -16,32 +17,27 @@ static void refuse(const struct promotion *promotion, struct span span, struct t
 }
 
 /* The address of a function, or of its parameter, means something else for a kernel. */
-static void refuse_addresses(const struct promotion *promotion, const struct function *function,
-                             bool is_chosen) {
+static void refuse_parameter_addresses(const struct promotion *promotion,
+                                       const struct function *function) {
     const struct body *body = &function->body;
-    for (uint32_t i = 0; i < body->operand_count; i++) {
-        const struct operand *operand = &body->operands[i];
-        const uint32_t named = operand_in_module(body, operand);
-        const bool is_parameter = is_chosen && operand->kind == OPERAND_LOCAL_SYMBOL &&
-                                  operand->value < function->parameter_count;
-        if (!is_parameter && (named == NO_INDEX || !promotion->chosen[named]))
+    for (const struct operand *each = body->operands; each < body->operands + body->operand_count;
+         each++) {
+        if (each->kind != OPERAND_LOCAL_SYMBOL || each->value >= function->parameter_count)
             continue;
-        const struct statement *statement = operand_statement(body, operand);
-        if (is_parameter &&
-            (!statement_is(statement, OP_LD) || opcode_has(statement->opcode, ".param::func")))
-            refuse(promotion, operand_span(operand), function->name,
+        const struct statement *statement = operand_statement(body, each);
+        if (!statement_is(statement, OP_LD) || opcode_has(statement->opcode, ".param::func"))
+            refuse(promotion, operand_span(each), function->name,
                    "this is not a plain 'ld.param' of its parameter");
-        if (!is_parameter && !statement_is(statement, OP_CALL))
-            refuse(promotion, operand_span(operand), operand_symbol(body, operand)->name,
-                   "its address is taken");
     }
 }
 
 static void refuse_use(void *context, uint32_t used, struct span use) {
     const struct promotion *promotion = context;
-    if (promotion->chosen[used])
+    const struct body *body = promotion->user;
+    if (promotion->chosen[used] &&
+        !(body && statement_is(body_statement_at(body, use.start), OP_CALL)))
         refuse(promotion, use, promotion->module->top.symbols[used].name,
-               "an initializer or an alias names it");
+               body ? "its address is taken" : "an initializer or an alias names it");
 }
 
 /* `.reg .b32 x` becomes a parameter, and a register that is loaded from it. */
@@ -76,6 +72,7 @@ static void promote(const struct promotion *promotion, const struct symbol *symb
                  "%s.entry ", symbol->linkage == LINKAGE_INTERNAL ? ".visible " : "");
     if (function_directive(function, ".noreturn"))
         edit_remove(promotion->editor, function_directive(function, ".noreturn")->span);
+    refuse_parameter_addresses(promotion, function);
     convert_parameters(promotion, function);
     pass_explain(promotion->job, promotion->module, symbol->span, "'%.*s' becomes a kernel",
                  TEXT_ARGS(function->name));
@@ -83,7 +80,8 @@ static void promote(const struct promotion *promotion, const struct symbol *symb
 
 void pass_entry(struct job *job, const struct module *module, struct editor *editor) {
     const struct body *top = &module->top;
-    struct promotion promotion = {job, module, editor, symbols_named(job, module, OPTION_ENTRY)};
+    struct promotion promotion = {job, module, editor,
+                                  .chosen = symbols_named(job, module, OPTION_ENTRY)};
     for (uint32_t i = 0; i < top->symbol_count; i++) {
         const struct symbol *symbol = &top->symbols[i];
         if (!promotion.chosen[i])
@@ -96,10 +94,8 @@ void pass_entry(struct job *job, const struct module *module, struct editor *edi
     for (uint32_t i = 0; i < top->symbol_count && !job_failed(job); i++) {
         const struct symbol *symbol = &top->symbols[i];
         const bool has_body = symbol->kind == SYMBOL_FUNCTION && symbol->function->is_defined;
-        if (has_body)
-            refuse_addresses(&promotion, symbol->function, promotion.chosen[i] != NULL);
-        else
-            symbol_visit_uses(module, symbol, refuse_use, &promotion);
+        promotion.user = has_body ? &symbol->function->body : NULL;
+        symbol_visit_uses(module, symbol, refuse_use, &promotion);
         if (symbol->kind == SYMBOL_FUNCTION && promotion.chosen[symbol->canonical])
             promote(&promotion, symbol);
     }

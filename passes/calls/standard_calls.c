@@ -40,18 +40,6 @@ static bool is_stub(const struct function *function) {
     return function->body.statement_count == 1 && statement_is(function->body.statements, OP_TRAP);
 }
 
-/* The stubs, and each function from which a chain of direct calls leads to one. */
-static struct walk find_stub_callers(struct arena *arena, const struct groups *groups) {
-    const uint32_t outside = groups->module->function_count;
-    struct walk walk =
-        walk_new(arena, outside + 1, adjacency_build(arena, outside + 1, &groups->calls, true));
-    walk.roots[outside] = WALK_EXCLUDED;
-    for (uint32_t f = 0; f < outside; f++)
-        if (is_stub(groups->module->functions[f]))
-            walk_from(&walk, f);
-    return walk;
-}
-
 static bool takes_own_address(const struct function *function) {
     const struct body *body = &function->body;
     for (uint32_t i = 0; i < body->operand_count; i++)
@@ -78,7 +66,14 @@ void pass_standard_calls(struct job *job, const struct module *module, struct ed
         !suits_convention(module))
         return;
     const struct groups groups = groups_find(job->arena, module);
-    const struct walk callers = find_stub_callers(job->arena, &groups);
+    /* The stubs, and each function from which a chain of direct calls leads to one. */
+    const uint32_t outside = module->function_count;
+    struct walk callers = walk_new(job->arena, outside + 1,
+                                   adjacency_build(job->arena, outside + 1, &groups.calls, true));
+    callers.roots[outside] = WALK_EXCLUDED;
+    for (uint32_t f = 0; f < outside; f++)
+        if (is_stub(module->functions[f]))
+            walk_from(&callers, f);
     for (uint32_t f = 0; f < module->function_count; f++) {
         const struct function *function = module->functions[f];
         if (walk_has(&callers, f) && !is_stub(function) && groups.called[f] &&

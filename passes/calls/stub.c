@@ -112,19 +112,18 @@ static void drop_extern(const struct body *body, const struct symbol **definitio
 void pass_stub(struct job *job, const struct module *module, struct editor *editor) {
     const struct body *top = &module->top;
     const struct option **chosen = symbols_named(job, module, OPTION_STUB);
-    for (uint32_t i = 0; i < top->symbol_count; i++)
-        if (chosen[i] && !wants_stub(job, module, &top->symbols[i], chosen[i]))
-            chosen[i] = NULL;
-
     const struct symbol **definitions =
         NEW_ARRAY(job->arena, const struct symbol *, top->symbol_count);
     for (uint32_t i = 0; i < top->symbol_count; i++)
-        if (top->symbols[i].kind == SYMBOL_FUNCTION && chosen[top->symbols[i].canonical])
+        if (chosen[top->symbols[i].canonical])
             definitions[top->symbols[i].canonical] = &top->symbols[i];
-    for (uint32_t i = 0; i < top->symbol_count; i++)
-        if (definitions[i])
+    for (uint32_t i = 0; i < top->symbol_count; i++) {
+        if (chosen[i] && wants_stub(job, module, &top->symbols[i], chosen[i]) &&
+            definitions[i]->kind == SYMBOL_FUNCTION)
             define(job, module, definitions[i], editor);
-
+        else
+            definitions[i] = NULL;
+    }
     drop_extern(top, definitions, editor);
     for (uint32_t i = 0; i < module->function_count; i++)
         drop_extern(&module->functions[i]->body, definitions, editor);

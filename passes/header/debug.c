@@ -43,7 +43,7 @@ static void strip_body(struct job *job, struct arena *scratch, struct editor *ed
 void pass_strip_debug_target(struct job *job, const struct module *module, struct editor *editor) {
     struct span word = targets_find(module, "debug");
     if (!span_is_empty(word)) {
-        targets_remove_debug(editor, module);
+        targets_remove(editor, module, "debug");
         pass_explain(job, module, word, "removed: it asks ptxas for code that is not optimized");
     }
 }
@@ -76,7 +76,7 @@ void pass_repair_debug(struct job *job, const struct module *module, struct edit
         if (fault->kind == DEBUG_CLASHING_FILE)
             continue;
         if (fault->kind == DEBUG_NO_SECTIONS)
-            targets_remove_debug(editor, module);
+            targets_remove(editor, module, "debug");
         else if (text)
             edit_replace(editor, fault->cut, "%s", text);
         else

@@ -106,22 +106,11 @@ static void refuse_matrix_load(struct job *job, const struct module *module,
     report_note(job, NOWHERE, "--lower gives each lane one");
 }
 
-static bool is_other_architecture(const struct module *module, struct span word) {
-    return word.start != module->header.architecture.start &&
-           target_named(module_text(module, word)).sm;
-}
-
-static const struct statement *first_statement(const struct module *module,
-                                               enum statement_kind kind) {
-    for (uint32_t i = 0; i < module->top.statement_count; i++)
-        if (module->top.statements[i].kind == kind)
-            return &module->top.statements[i];
-    return NULL;
-}
-
 static void add_directive(struct job *job, const struct module *module, struct editor *editor,
                           const char *directive) {
-    const struct statement *version = first_statement(module, STATEMENT_VERSION);
+    const struct span number = module->header.version_span;
+    const struct statement *version =
+        span_is_empty(number) ? NULL : body_statement_at(&module->top, number.start);
     if (version)
         edit_insert_after(editor, version, "%s", directive);
     else
@@ -147,7 +136,7 @@ static void write_target(struct job *job, const struct module *module, struct ed
         add_directive(job, module, editor, text_format(job->arena, ".target %s", name));
         return;
     }
-    targets_remove(editor, module, is_other_architecture);
+    targets_remove(editor, module, NULL);
     if (text_is(module_text(module, old), name))
         return;
     edit_replace(editor, old, "%s", name);

@@ -27,8 +27,8 @@ bool entry_calls_have_work(struct job *job, const struct module *module) {
 
 /* ---- Refusals ---- */
 
-static void note_kernel(const struct entry_plan *plan, const struct function *kernel) {
-    report_note(plan->job, function_name_place(kernel), "'%.*s' is %s as a kernel here",
+static void note_kernel(struct job *job, const struct function *kernel) {
+    report_note(job, function_name_place(kernel), "'%.*s' is %s as a kernel here",
                 TEXT_ARGS(kernel->name), kernel->is_defined ? "defined" : "declared");
 }
 
@@ -42,7 +42,7 @@ static void reject_call(const struct entry_plan *plan, const struct entry_call *
     report_error(job, place_in(plan->module, entry->statement->span), "entry-call",
                  "'%.*s' calls kernel '%.*s'%s, and an .entry can only be launched",
                  TEXT_ARGS(entry->caller->name), TEXT_ARGS(kernel->name), through);
-    note_kernel(plan, kernel);
+    note_kernel(job, kernel);
     report_note(job, NOWHERE,
                 "'--entry-calls clone' keeps it an ordinary call: the calling thread runs a copy "
                 "of the body, then goes on");
@@ -55,7 +55,7 @@ static void reject_alias(const struct entry_plan *plan, const struct entry_alias
     report_error(plan->job, place_in(plan->module, alias->statement->span), "entry-alias",
                  "'%.*s' is an alias of kernel '%.*s', and only a .func can have one",
                  TEXT_ARGS(alias->symbol->name), TEXT_ARGS(alias->kernel->name));
-    note_kernel(plan, alias->kernel);
+    note_kernel(plan->job, alias->kernel);
     report_note(plan->job, NOWHERE,
                 "'--entry-calls clone' makes '%.*s' a second kernel with the same body",
                 TEXT_ARGS(alias->symbol->name));
