@@ -13,8 +13,7 @@ struct access {
 
 /* Steps to the instruction's next address; start with only `statement` set. */
 bool access_next(struct access *access);
-/* The operand that holds the address: the handle of [handle, {x, y}], or else the address itself.
- */
+/* The handle of [handle, {x, y}], or else the address itself. */
 const struct operand *access_base(const struct access *access);
 
 bool is_prefetch(const struct statement *statement);

@@ -15,8 +15,7 @@ static bool is_parameter_variable(const struct body *body, const struct operand 
            symbol_space(operand_symbol(body, operand)) == SPACE_PARAM;
 }
 
-/* The driver's functions keep nothing, write no pointer, and return nothing that they were given.
- */
+/* vprintf and the like keep no argument, write no pointer, and return none of their arguments. */
 static bool calls_driver(const struct call *call) {
     return !call_leaves_module(call) && !call->callee->is_defined;
 }

@@ -6,8 +6,7 @@
 #include "base/job.h"
 #include "ir/module.h"
 
-/* The bytes of dynamic shared memory that a function needs at least, and the access that shows it.
- */
+/* The least dynamic shared memory that a function needs, and the access that shows it. */
 struct reach {
     int64_t bytes;
     struct span where;
@@ -19,8 +18,7 @@ struct reach capacity_reach(struct arena *arena, const struct function *function
 void validate_const_data(struct job *job, const struct module *module);
 /* Reports each kernel that provably cannot be launched. `is_exact` says that the GPU is the
  * target's own; otherwise it may be any later one that loads the code. `may_spill` says that
- * dynamic shared memory need not fit. `reaches` is by function, or NULL if they are not known yet.
- */
+ * dynamic shared memory need not fit. `reaches` is by function, or NULL to measure them here. */
 void validate_launches(struct job *job, const struct module *module, struct target target,
                        bool is_exact, bool may_spill, struct reach *reaches);
 

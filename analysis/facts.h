@@ -30,6 +30,9 @@ enum address_kind {
 /* The kind of an address in each state space, before and after cvta; 0 if the space has none. */
 extern const struct space_kinds { uint32_t offset, generic; } kinds_in_space[SPACE_TEX + 1];
 
+/* The kinds of address that an access to `space` may take; 0 if any will do. */
+uint32_t kinds_for_space(enum space space);
+
 /* The kind of address that the host puts in a parameter with .ptr; 0 for any other parameter. */
 static inline uint32_t kind_of_parameter(const struct variable *parameter) {
     const enum space space = parameter->pointer_space ? parameter->pointer_space : SPACE_GLOBAL;
@@ -59,8 +62,7 @@ static inline uint32_t kind_of_parameter(const struct variable *parameter) {
 /* These only qualify the others. */
 #define FACT_LOW_BITS (UINT64_C(1) << 39) /* it has G's last bits, which are those of O too */
 #define FACT_RAW (UINT64_C(1) << 40)      /* the array is not global, and no cvta came between */
-#define FACT_LOADED                                                                                \
-    (UINT64_C(1) << 41) /* it came through memory whose slots we cannot tell apart */
+#define FACT_LOADED (UINT64_C(1) << 41)   /* it came through memory that has no slots */
 
 #define FACT_PIECES                                                                                \
     (FACT_LOW_HALF | FACT_HIGH_HALF | FACT_TOP_HALF | FACT_REMAINDER | FACT_MASKED | FACT_NONLINEAR)
@@ -135,8 +137,7 @@ extern const struct domain kind_domain, dependence_domain;
 
 uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right);
 
-/* Whether an operation stays correct if it is given shared offsets in place of generic addresses.
- */
+/* Whether an operation is still right if it gets shared offsets in place of generic addresses. */
 bool rule_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right);
 
 #endif

@@ -11,6 +11,12 @@ const struct space_kinds kinds_in_space[SPACE_TEX + 1] = {
     [SPACE_PARAM] = {ADDRESS_PARAM, ADDRESS_PARAM},
 };
 
+uint32_t kinds_for_space(enum space space) {
+    return space == SPACE_GENERIC ? ADDRESS_GLOBAL | ADDRESS_WINDOWS
+           : space == SPACE_PARAM ? 0
+                                  : kinds_in_space[space].offset;
+}
+
 /* The kinds of a value computed from `kinds`. The generic ones stay, to show where it came from. */
 static uint64_t mixed(uint64_t kinds) {
     return facts_if(kinds & ADDRESS_NOT_GLOBAL, ADDRESS_MIXED | (kinds & ADDRESS_WINDOWS));

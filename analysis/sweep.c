@@ -1,6 +1,6 @@
-/* A load gives its result no mark. Pointer flow treats a loaded value as possibly unknown, so it
- * could prove nothing from one. The stack frame is the exception, and counts as one more register.
- */
+/* Marks flow from an instruction's operands to its results, in the order of the text. A load drops
+ * them, since pointer flow could prove nothing about a loaded value either. The exception is the
+ * stack frame, which counts as one more register. */
 #include "analysis/sweep.h"
 
 #include "analysis/accesses.h"
@@ -12,12 +12,6 @@
 #define MARK_TRACKED (UINT32_C(1) << 15)
 /* A loop may read a register above the line that writes it, and each such step takes a round. */
 #define MOST_ROUNDS 4
-
-uint32_t kinds_for_space(enum space space) {
-    return space == SPACE_GENERIC ? ADDRESS_GLOBAL | ADDRESS_WINDOWS
-           : space == SPACE_PARAM ? 0
-                                  : kinds_in_space[space].offset;
-}
 
 struct sweep {
     const struct function *function;

@@ -5,9 +5,6 @@
 
 #include "analysis/facts.h"
 
-/* The kinds of address that an access to `space` may take; 0 if any will do. */
-uint32_t kinds_for_space(enum space space);
-
 /* For a kernel that neither calls nor is called. True if no address of the wrong space or of too
  * little alignment can reach any access, so that pointer flow would prove no fault. */
 bool sweep_clears_accesses(struct arena *arena, const struct function *kernel);

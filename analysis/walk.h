@@ -4,8 +4,7 @@
 
 #include "analysis/cfg.h"
 
-/* Set a node's root to this before walking, and no edge will lead into it. It can still be a root.
- */
+/* No edge leads into a node whose root is set to this before the walk. It can still be a root. */
 #define WALK_EXCLUDED (NO_INDEX - 1)
 
 struct walk {

@@ -62,8 +62,7 @@ bool opcode_has(const struct opcode *opcode, const char *modifier);
 bool modifier_is_in(struct text modifier, const char *set);
 bool opcode_has_any(const struct opcode *opcode, const char *set);
 /* Whether each modifier has a place in a list such as "[rn|rz] [ftz] f32", and each place without
- * brackets is filled. If one modifier alone is in the way, `stray` is its position; else NO_INDEX.
- */
+ * brackets is filled. If one modifier alone is in the way, `stray` is its index, else NO_INDEX. */
 bool opcode_fits(const struct opcode *opcode, const char *places, uint32_t *stray);
 /* The number after a letter of the opcode's shape or count: 8 for 'n' in .m16n8k16, 4 for 'x' in
  * .x4, 2 for 'd' in .2d, 2 for 's' and 4 for 't' in .sp::2:4; the vector's length for 'v'; the

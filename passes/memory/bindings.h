@@ -33,8 +33,7 @@ struct late_symbols {
  * left out. */
 struct bindings bindings_collect(struct job *job, const struct module *module, enum option_id id);
 
-/* The binding of the variable that an operand names, or NULL. A table gives that of its first slot.
- */
+/* The first binding of the variable that an operand names, or NULL. */
 const struct binding *binding_of_operand(const struct bindings *bindings,
                                          const struct operand *operand);
 /* Likewise for a name in data. */

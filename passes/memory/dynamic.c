@@ -21,9 +21,9 @@ struct dynamic_layout {
     struct job *job;
     const struct module *module;
     struct editor *editor;
-    dynamic_chooser *chooses;
+    dynamic_chooser *chooses; /* NULL for --dynamic itself */
     void *context;
-    bool reports_launches;
+    bool *matched; /* by occurrence of --dynamic: whether it names some variable */
     const char *array;
     uint64_t most_bytes;
     uint32_t alignment;
@@ -41,6 +41,19 @@ static bool is_static_shared(const struct symbol *symbol) {
            !symbol->variable->from_range;
 }
 
+static bool is_chosen(const struct dynamic_layout *layout, const struct function *owner,
+                      const struct symbol *variable) {
+    if (layout->chooses)
+        return layout->chooses(layout->context, owner, variable);
+    const struct option_list options = options_all(layout->job->options, OPTION_DYNAMIC);
+    const char *name = text_copy(layout->job->arena, variable->name);
+    bool is_named = false;
+    for (uint32_t i = 0; i < options.count; i++)
+        if (fnmatch(options.items[i].text, name, 0) == 0)
+            is_named = layout->matched[i] = true;
+    return is_named;
+}
+
 /* Compilers declare most shared variables inside their kernel, so bodies are searched too. */
 static struct variable_place *choose_in(struct dynamic_layout *layout,
                                         const struct function *owner) {
@@ -51,7 +64,7 @@ static struct variable_place *choose_in(struct dynamic_layout *layout,
         const struct symbol *symbol = &body->symbols[i];
         if (!is_static_shared(symbol) ||
             body->symbols[symbol->canonical].linkage == LINKAGE_EXTERN ||
-            !layout->chooses(layout->context, owner, symbol))
+            !is_chosen(layout, owner, symbol))
             continue;
         placements[i].moves = true;
         *table_slot(arena, &layout->moved_names, symbol->name) = i;
@@ -60,38 +73,6 @@ static struct variable_place *choose_in(struct dynamic_layout *layout,
                      "'%.*s' moves to dynamic shared memory", TEXT_ARGS(symbol->name));
     }
     return placements;
-}
-
-struct named_variables {
-    struct arena *arena;
-    struct option_list options;
-    bool *matched; /* by option */
-};
-
-static bool is_named(void *context, const struct function *owner, const struct symbol *variable) {
-    (void)owner;
-    const struct named_variables *names = context;
-    bool is_chosen = false;
-    for (uint32_t i = 0; i < names->options.count; i++)
-        if (fnmatch(names->options.items[i].text, text_copy(names->arena, variable->name), 0) == 0)
-            is_chosen = names->matched[i] = true;
-    return is_chosen;
-}
-
-static void report_unmatched(struct job *job, const struct module *module,
-                             struct option_list options, const bool *matched) {
-    for (uint32_t i = 0; i < options.count; i++) {
-        if (matched[i])
-            pass_count_name(job, module, OPTION_DYNAMIC, options.items[i].text, true);
-        const struct symbol *symbol =
-            matched[i] ? NULL
-                       : pass_find_symbol(job, module, OPTION_DYNAMIC, options.items[i].text);
-        if (symbol && !symbol_is_unsized_extern(symbol, SPACE_SHARED))
-            report_error(job, place_in(module, symbol->span), "dynamic",
-                         "cannot make '%s' dynamic: it is not a static '.shared' variable of this "
-                         "module",
-                         options.items[i].text);
-    }
 }
 
 static struct variable_place *placement_of(const struct dynamic_layout *layout,
@@ -190,7 +171,7 @@ static void lay_out_group(struct dynamic_layout *layout, struct members group) {
     for (uint32_t i = 0; layout->end && i < count; i++) {
         const struct function *function = functions[members[i]];
         redirect_uses(layout, function);
-        if (!layout->reports_launches || !function->is_kernel || !(has_older || ends[i]))
+        if (layout->chooses || !function->is_kernel || !(has_older || ends[i]))
             continue;
         struct job *job = layout->job;
         const struct launch_growth growth = {text_copy(job->arena, function->name),
@@ -250,9 +231,18 @@ struct dynamic_move dynamic_move_variables(struct job *job, const struct module 
 
 void pass_dynamic(struct job *job, const struct module *module, struct editor *editor) {
     const struct option_list options = options_all(job->options, OPTION_DYNAMIC);
-    struct named_variables names = {job->arena, options,
-                                    NEW_ARRAY(job->arena, bool, options.count)};
-    move_variables(
-        (struct dynamic_layout){job, module, editor, is_named, &names, .reports_launches = true});
-    report_unmatched(job, module, options, names.matched);
+    bool *matched = NEW_ARRAY(job->arena, bool, options.count);
+    move_variables((struct dynamic_layout){job, module, editor, .matched = matched});
+    for (uint32_t i = 0; i < options.count; i++) {
+        const char *name = options.items[i].text;
+        if (matched[i])
+            pass_count_name(job, module, OPTION_DYNAMIC, name, true);
+        const struct symbol *symbol =
+            matched[i] ? NULL : pass_find_symbol(job, module, OPTION_DYNAMIC, name);
+        if (symbol && !symbol_is_unsized_extern(symbol, SPACE_SHARED))
+            report_error(job, place_in(module, symbol->span), "dynamic",
+                         "cannot make '%s' dynamic: it is not a static '.shared' variable of this "
+                         "module",
+                         name);
+    }
 }
