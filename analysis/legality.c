@@ -1,7 +1,5 @@
 #include "analysis/legality.h"
 
-#include "analysis/operands.h"
-
 static bool has_count(const struct form *form, const struct statement *statement) {
     return form->role_count == statement->operand_count || statement_is(statement, OP_CALL);
 }
@@ -211,18 +209,14 @@ void report_illegal(struct job *job, const struct function *function,
         report_note(job, NOWHERE, "did you mean '%s'?", why.meant);
 }
 
-static enum type argument_type(const struct call *call, const struct operand *operand) {
-    for (uint32_t i = 0; call->callee && i < call->argument_count; i++)
-        if (operand == &call->arguments[i] && i < call->callee->parameter_count)
-            return function_parameters(call->callee)[i].variable->type;
-    return TYPE_NONE;
-}
-
 enum type operand_type(const struct function *function, const struct statement *statement,
                        const struct operand *operand) {
     if (statement_is(statement, OP_CALL)) {
         const struct call call = statement_call(&function->body, statement);
-        return argument_type(&call, operand);
+        for (uint32_t i = 0; call.callee && i < call.argument_count; i++)
+            if (operand == &call.arguments[i] && i < call.callee->parameter_count)
+                return function_parameters(call.callee)[i].variable->type;
+        return TYPE_NONE;
     }
     const struct form *form =
         statement->kind == STATEMENT_INSTRUCTION ? instruction_form(function, statement) : NULL;

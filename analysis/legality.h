@@ -21,4 +21,19 @@ void report_illegal(struct job *job, const struct function *function,
 /* The index of the first instruction from statement `from` on that has no form, or NO_INDEX. */
 uint32_t next_formless_instruction(const struct function *function, uint32_t from);
 
+/* ---- operands.c ---- */
+
+struct operand_check {
+    const struct function *function;
+    const struct statement *statement;
+    /* After a mismatch: the operand and its role, and the problem unless the role shows it. */
+    const struct operand *operand;
+    const struct role *role;
+    const char *problem;
+};
+
+/* The number of operands that fit before the first that does not; NO_INDEX if all do. The form
+ * must have as many roles as there are operands, or be a call's. */
+uint32_t operands_first_mismatch(struct operand_check *check, const struct form *form);
+
 #endif

@@ -1,4 +1,5 @@
-#include "analysis/operands.h"
+/* Whether an instruction's operands fit the roles of a form. */
+#include "analysis/legality.h"
 
 /* What a name or a constant holds. */
 struct shape {

@@ -34,8 +34,7 @@ struct supply {
     struct unit *user, *library;
     const struct symbol **suppliers; /* by the user's canonical symbol */
     struct walk reached;             /* the library's symbols that are copied */
-    bool *direct; /* by the library's symbol: it replaces the user's prototype, with no adapter */
-    struct renaming renaming; /* of the library */
+    struct renaming renaming;        /* of the library */
 };
 
 static void choose(struct supply *supply, need_vector needs) {
@@ -48,15 +47,16 @@ static void choose(struct supply *supply, need_vector needs) {
             continue;
         supply->suppliers[wanted->canonical] = found;
         if (text_equal(wanted->name, found->name) && !symbols_disagree(job->arena, wanted, found))
-            supply->direct[found->canonical] = supply->user->dropped[wanted->canonical] = true;
+            supply->user->dropped[wanted->canonical] = true;
         walk_from(&supply->reached, found->canonical);
         pass_explain(job, supply->user->module, wanted->span, "supplied by '%.*s' of %s",
                      TEXT_ARGS(found->name), library->source->name);
     }
     for (uint32_t i = 0; i < supply->reached.count; i++) {
-        const uint32_t index = supply->reached.nodes[i];
-        const struct symbol *symbol = &library->top.symbols[index];
-        if (!supply->direct[index] && table_get(&supply->linker.names, symbol->name) == 0)
+        const struct symbol *symbol = &library->top.symbols[supply->reached.nodes[i]];
+        const struct symbol *replaced = module_find(supply->user->module, symbol->name);
+        if (table_get(&supply->linker.names, symbol->name) == 0 &&
+            !(replaced && supply->user->dropped[replaced->canonical]))
             linker_rename(&supply->linker, supply->library, &supply->renaming, symbol);
     }
 }
@@ -136,8 +136,9 @@ static void copy_reached(struct supply *supply) {
 static const struct function *find_supplier(void *context, struct text name) {
     const struct supply *supply = context;
     const struct symbol *wanted = module_find(supply->user->module, name);
-    const struct symbol *supplier = wanted ? supply->suppliers[wanted->canonical] : NULL;
-    return supplier ? supplier->function : NULL;
+    return wanted && supply->suppliers[wanted->canonical]
+               ? supply->suppliers[wanted->canonical]->function
+               : NULL;
 }
 
 void library_supply(struct job *job, const struct module *module, struct editor *editor,
@@ -147,7 +148,6 @@ void library_supply(struct job *job, const struct module *module, struct editor 
         .suppliers = NEW_ARRAY(job->arena, const struct symbol *, module->top.symbol_count),
         .reached = walk_new(job->arena, library->top.symbol_count,
                             use_graph_build(job->arena, library).uses),
-        .direct = NEW_ARRAY(job->arena, bool, library->top.symbol_count),
     };
     linker_add(&supply.linker, module, editor, false);
     linker_add(&supply.linker, library, editor_new(job->arena, library), false);

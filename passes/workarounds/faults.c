@@ -70,19 +70,25 @@ static bool is_wanted(const void *wanted, const struct statement *statement, uin
     return ((const bool *)wanted)[rule];
 }
 
+/* Works around that release's refusals, its miscompiles, or both. */
+static void work_around(struct rules *rules, const struct module *module, struct editor *editor,
+                        uint32_t release, bool refusals, bool miscompiles) {
+    bool wanted[COUNT_OF(faults)];
+    for (enum ptxas_fault fault = 0; fault < COUNT_OF(faults); fault++)
+        wanted[fault] =
+            ptxas_has_fault(release, fault) && (faults[fault].is_refusal ? refusals : miscompiles);
+    rules_apply(rules, module, editor,
+                (struct rule_request){.allows = is_wanted, .context = wanted});
+}
+
 const struct module *workarounds_for_compiler(struct job *job, const struct module *module,
                                               bool is_driver) {
     struct rules *rules = read_workarounds(job);
     if (!find_suspects(rules, module).count)
         return module;
-    const uint32_t release = is_driver ? 0 : release_at_hand(job);
-    bool wanted[COUNT_OF(faults)];
-    for (enum ptxas_fault fault = 0; fault < COUNT_OF(faults); fault++)
-        wanted[fault] = ptxas_has_fault(release, fault) && !faults[fault].is_refusal;
     struct editor *editor = editor_new(job->arena, module);
     pass_context(job)->running = "workarounds";
-    rules_apply(rules, module, editor,
-                (struct rule_request){.allows = is_wanted, .context = wanted});
+    work_around(rules, module, editor, is_driver ? 0 : release_at_hand(job), false, true);
     return parse_source(job, job->arena, emit_source(editor, job->arena));
 }
 
@@ -97,9 +103,5 @@ void pass_workarounds(struct job *job, const struct module *module, struct edito
     uint32_t release = header_of(job, module).release;
     if (at_hand && (!release || at_hand < release))
         release = at_hand;
-    bool wanted[COUNT_OF(faults)];
-    for (enum ptxas_fault fault = 0; fault < COUNT_OF(faults); fault++)
-        wanted[fault] = ptxas_has_fault(release, fault) && (repairs || faults[fault].is_refusal);
-    rules_apply(rules, module, editor,
-                (struct rule_request){.allows = is_wanted, .context = wanted});
+    work_around(rules, module, editor, release, true, repairs);
 }
