@@ -4,7 +4,6 @@
 #include "base/mapping.h"
 #include "binary/archive.h"
 #include "binary/cubin.h"
-#include "binary/embedded.h"
 
 #include <ar.h>
 #include <inttypes.h>

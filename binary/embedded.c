@@ -4,9 +4,8 @@
  *
  * The lexer cannot be used here, as it needs a terminator. Where the syntax breaks down but PTX
  * evidently goes on, the module goes on too, and the parser reports the fault. */
-#include "binary/embedded.h"
-
 #include "binary/elf.h"
+#include "binary/fatbin.h"
 
 #include <ctype.h>
 #include <string.h>

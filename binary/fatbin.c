@@ -108,13 +108,6 @@ const char *entry_kind_name(const struct entry *entry) {
                                          : "unknown";
 }
 
-static struct range add_string(struct builder *out, struct text string) {
-    const struct range range = {(uint32_t)out->size, (uint32_t)string.size};
-    builder_append(out, string);
-    builder_repeat(out, '\0', aligned_up(out->size + 1, FATBIN_ALIGNMENT) - out->size);
-    return range;
-}
-
 /* What follows the fixed part of a cubin's header. */
 static void describe_cubin(struct builder *out, struct entry_header *header,
                            const struct entry_draft *draft) {
@@ -124,8 +117,11 @@ static void describe_cubin(struct builder *out, struct entry_header *header,
     header->major = 1;
     header->minor = cubin.header.e_ident[EI_ABIVERSION];
     header->extra = 0;
-    header->identifier =
-        draft->like->identifier.size ? add_string(out, draft->like->identifier) : (struct range){0};
+    const struct text name = draft->like->identifier;
+    header->identifier = (struct range){name.size ? (uint32_t)out->size : 0, (uint32_t)name.size};
+    builder_append(out, name);
+    builder_repeat(out, '\0',
+                   name.size ? aligned_up(out->size + 1, FATBIN_ALIGNMENT) - out->size : 0);
     header->flags &= ~(uint64_t)FLAG_COMPAT;
     if (draft->target.sm < FIRST_SM_WITH_COMPAT)
         return;
@@ -144,7 +140,7 @@ static void describe_cubin(struct builder *out, struct entry_header *header,
 /* `head` is all of the entry's header, whose sizes and codec are set here. */
 static struct entry pack_entry(struct arena *arena, const struct codecs *codecs,
                                struct builder head, struct text payload, enum codec codec,
-                               bool hardest) {
+                               enum codec_effort effort) {
     struct entry_header header;
     memcpy(&header, head.data, sizeof header);
     payload.size += header.kind == ENTRY_PTX; /* its NUL */
@@ -153,8 +149,7 @@ static struct entry pack_entry(struct arena *arena, const struct codecs *codecs,
     if (codec != CODEC_NONE) {
         header.flags |= codec == CODEC_LZ4 ? FLAG_LZ4 : FLAG_ZSTD;
         header.expanded_bytes = payload.size;
-        payload = codec_compress(head.arena, codecs, codec, payload,
-                                 hardest ? CODEC_HARDEST : CODEC_USUAL);
+        payload = codec_compress(head.arena, codecs, codec, payload, effort);
         header.compressed_bytes = (uint32_t)payload.size;
     }
     header.header_bytes = (uint32_t)head.size;
@@ -194,15 +189,15 @@ struct entry entry_write(struct arena *arena, struct arena *scratch, const struc
     if (mark.sm)
         builder_append(&head, (struct text){(const char *)&mark, sizeof mark});
     memcpy(head.data, &header, sizeof header);
-    return pack_entry(arena, codecs, head, draft->contents, draft->like->codec, false);
+    return pack_entry(arena, codecs, head, draft->contents, draft->like->codec, CODEC_USUAL);
 }
 
 struct entry entry_recompress(struct arena *arena, struct arena *scratch,
                               const struct codecs *codecs, const struct entry *entry,
-                              struct text contents, enum codec codec, bool hardest) {
+                              struct text contents, enum codec codec, enum codec_effort effort) {
     struct builder head = {.arena = scratch};
     builder_append(&head, header_of_entry(entry));
-    return pack_entry(arena, codecs, head, contents, codec, hardest);
+    return pack_entry(arena, codecs, head, contents, codec, effort);
 }
 
 struct text fatbin_header(struct arena *arena, uint64_t entry_bytes) {

@@ -25,7 +25,7 @@ struct entry {
     uint32_t release; /* the first CUDA that reads this cubin; also set by fatbin_inspect */
     enum codec codec;
     bool is_opaque;         /* scrambled, or compressed in a way that we do not know */
-    bool is_text;           /* it has no header, and lies in no real fatbin: see embedded.h */
+    bool is_text;           /* it has no header, and lies in no real fatbin: see embedded.c */
     struct text identifier; /* the source file, under -G or -lineinfo; of text, its first kernel */
     struct text options;    /* that ptxas was given; only PTX has them */
 };
@@ -60,11 +60,24 @@ struct entry_draft {
 /* The entry's bytes are allocated in `arena`, and anything else in `scratch`. */
 struct entry entry_write(struct arena *arena, struct arena *scratch, const struct codecs *codecs,
                          const struct entry_draft *draft);
-/* The same entry, of which `contents` is the expansion, with a codec other than CODEC_NONE. For
- * `hardest`, see codec_compress. */
+/* The same entry, of which `contents` is the expansion, with another codec or effort. */
 struct entry entry_recompress(struct arena *arena, struct arena *scratch,
                               const struct codecs *codecs, const struct entry *entry,
-                              struct text contents, enum codec codec, bool hardest);
+                              struct text contents, enum codec codec, enum codec_effort effort);
 struct text fatbin_header(struct arena *arena, uint64_t entry_bytes);
+
+/* ---- PTX as plain text in a host's data, from Rust's include_str! or Go's embed (embedded.c) ----
+ */
+
+#define EMBEDDED_MAGIC ".version"
+
+/* Reads the module whose EMBEDDED_MAGIC is at offset `at` of the data. False if there is none. */
+bool embedded_read(struct text data, size_t at, struct entry *entry);
+/* As entry_write, but the entry keeps its size, which may be compiled into the host. If the new
+ * text does not fit, reports that at `place`. */
+struct entry embedded_write(struct job *job, struct arena *arena, const struct entry_draft *draft,
+                            struct place place);
+/* Adds a note on what to do about a change that the text cannot take. */
+void embedded_note_remedy(struct job *job);
 
 #endif

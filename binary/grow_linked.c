@@ -8,17 +8,11 @@
 #include "base/bytes.h"
 #include "binary/write.h"
 
-#include <string.h>
-
 #ifndef DT_RELR
 #define DT_RELR 36
 #endif
 
 enum { PAGE_BYTES = 4096, PART_ALIGNMENT = 64 };
-
-/* Sections at the front that only these entries of .dynamic point to. */
-static const int64_t pointer_tags[] = {DT_HASH,    DT_GNU_HASH, DT_SYMTAB, DT_STRTAB, DT_VERSYM,
-                                       DT_VERNEED, DT_VERDEF,   DT_RELA,   DT_JMPREL, DT_RELR};
 
 struct mover {
     const struct growth *growth;
@@ -26,7 +20,7 @@ struct mover {
     struct arena *arena;
     VECTOR(Elf64_Phdr) segments;
     VECTOR(Elf64_Shdr) sections;
-    const struct elf_section *dynamic; /* or NULL */
+    const struct elf_section *dynamic; /* empty if there is none */
     Elf64_Phdr added;
     struct rope contents; /* of the added segment */
     uint64_t *addresses;  /* of each fatbin, once it has moved or stayed */
@@ -39,11 +33,11 @@ struct mover {
     } front; /* what the program headers push out */
 };
 
+/* The entries of .dynamic that alone point to a section at the front. */
 static bool is_pointer_tag(int64_t tag) {
-    for (size_t i = 0; i < COUNT_OF(pointer_tags); i++)
-        if (pointer_tags[i] == tag)
-            return true;
-    return false;
+    return tag == DT_HASH || tag == DT_GNU_HASH || tag == DT_SYMTAB || tag == DT_STRTAB ||
+           tag == DT_VERSYM || tag == DT_VERNEED || tag == DT_VERDEF || tag == DT_RELA ||
+           tag == DT_JMPREL || tag == DT_RELR;
 }
 
 static bool is_in_front(const struct mover *mover, uint64_t offset, uint64_t size) {
@@ -59,22 +53,17 @@ static void overwrite(struct mover *mover, const char *at, const void *bytes, si
 
 static bool read_tables(struct mover *mover) {
     const struct elf *elf = mover->elf;
-    if (elf->header.e_phentsize != sizeof(Elf64_Phdr) || elf->header.e_phnum >= PN_XNUM - 1 ||
-        elf->header.e_phoff > elf->bytes.size)
-        return false;
-    for (uint32_t i = 0; i < elf->header.e_phnum; i++) {
-        Elf64_Phdr segment;
-        if (!bytes_copy(elf->bytes, elf->header.e_phoff + i * sizeof segment, &segment,
-                        sizeof segment))
-            return false;
-        VECTOR_PUSH(mover->arena, &mover->segments, segment);
-    }
+    const uint32_t count = elf->header.e_phnum;
     for (uint32_t i = 0; i < elf->section_count; i++) {
         VECTOR_PUSH(mover->arena, &mover->sections, elf->sections[i].header);
         if (elf->sections[i].header.sh_type == SHT_DYNAMIC)
             mover->dynamic = &elf->sections[i];
     }
-    return true;
+    mover->segments.items = NEW_ARRAY(mover->arena, Elf64_Phdr, count + 1); /* with the added one */
+    mover->segments.count = count;
+    return elf->header.e_phentsize == sizeof(Elf64_Phdr) && count < PN_XNUM - 1 &&
+           bytes_copy(elf->bytes, elf->header.e_phoff, mover->segments.items,
+                      count * sizeof(Elf64_Phdr));
 }
 
 /* After the file's last byte, and above every address. */
@@ -92,19 +81,6 @@ static void place_segment(struct mover *mover) {
     mover->added = (Elf64_Phdr){PT_LOAD, PF_R, offset, address, address, 0, 0, alignment};
 }
 
-/* Starts a section in the new segment; it ends with end_section. */
-static void begin_section(struct mover *mover, Elf64_Shdr *section) {
-    rope_pad(mover->arena, &mover->contents, aligned_up(mover->contents.size, PART_ALIGNMENT));
-    section->sh_offset = mover->added.p_offset + mover->contents.size;
-    section->sh_addr = mover->added.p_vaddr + mover->contents.size;
-    section->sh_flags = SHF_ALLOC;
-    section->sh_addralign = FATBIN_ALIGNMENT;
-}
-
-static void end_section(const struct mover *mover, Elf64_Shdr *section) {
-    section->sh_size = mover->added.p_offset + mover->contents.size - section->sh_offset;
-}
-
 /* ---- Room for one more program header ---- */
 
 /* A section may move only if no code can hold its address. */
@@ -112,15 +88,11 @@ static bool can_move(const struct mover *mover, const struct elf_section *sectio
     if (section->header.sh_type == SHT_NOTE || text_is(section->name, ".interp"))
         return true;
     Elf64_Dyn entry;
-    if (mover->dynamic)
-        ELF_FOR_EACH(entry, at, mover->dynamic)
-    if (is_pointer_tag(entry.d_tag) && entry.d_un.d_ptr == section->header.sh_addr)
-        return true;
+    ELF_FOR_EACH(entry, at, mover->dynamic) {
+        if (is_pointer_tag(entry.d_tag) && entry.d_un.d_ptr == section->header.sh_addr)
+            return true;
+    }
     return false;
-}
-
-static bool moves_with_front(const struct mover *mover, const Elf64_Phdr *segment) {
-    return segment->p_type != PT_LOAD && is_in_front(mover, segment->p_offset, segment->p_filesz);
 }
 
 static bool widen_front(struct mover *mover, uint64_t offset, uint64_t size) {
@@ -189,7 +161,8 @@ static bool move_front(struct mover *mover) {
         Elf64_Phdr *segment = &mover->segments.items[i];
         if (segment->p_type == PT_PHDR) {
             segment->p_filesz = segment->p_memsz = segment->p_filesz + sizeof *segment;
-        } else if (moves_with_front(mover, segment)) {
+        } else if (segment->p_type != PT_LOAD &&
+                   is_in_front(mover, segment->p_offset, segment->p_filesz)) {
             segment->p_offset += shift;
             segment->p_vaddr = segment->p_paddr = front_address(mover, segment->p_vaddr);
         }
@@ -202,44 +175,41 @@ static bool move_front(struct mover *mover) {
 
 /* ---- The fatbins ---- */
 
-static void copy_fatbin(struct mover *mover, uint32_t index) {
-    const struct growth *growth = mover->growth;
-    rope_pad(mover->arena, &mover->contents, aligned_up(mover->contents.size, FATBIN_ALIGNMENT));
-    mover->addresses[index] = mover->added.p_vaddr + mover->contents.size;
-    if (growth->ropes[index].size)
-        rope_append(mover->arena, &mover->contents, &growth->ropes[index]);
-    else
-        rope_add(mover->arena, &mover->contents, growth->fatbins[index].bytes);
-}
-
-/* NVIDIA's tools read one section of each name, so it moves whole. Code may hold the address of a
- * fatbin that has no wrapper, so that also stays where it was, in a section that `strip` keeps. */
+/* Moves fatbins `first` to `end - 1`, which are those of one section, to a section in the new
+ * segment. From among other data, such as .rodata, only those that have grown move.
+ *
+ * NVIDIA's tools read one section of each name, so one of theirs moves whole. Code may hold the
+ * address of a fatbin that has no wrapper, so that also stays, in a section that `strip` keeps. */
 static void move_section(struct mover *mover, uint32_t first, uint32_t end) {
-    const struct fatbin *fatbins = mover->growth->fatbins;
-    Elf64_Shdr *section = &mover->sections.items[fatbins[first].section];
-    Elf64_Shdr remains = *section;
-    bool all_move = true;
-    begin_section(mover, section);
-    for (uint32_t i = first; i < end; i++) {
-        copy_fatbin(mover, i);
-        all_move &= fatbins[i].has_wrapper;
-    }
-    end_section(mover, section);
-    remains.sh_name++; /* see section_is_left_behind */
-    if (!all_move)
-        VECTOR_PUSH(mover->arena, &mover->sections, remains);
-}
-
-/* From among other data, such as .rodata, only those that have grown move. */
-static void move_singly(struct mover *mover, uint32_t first, uint32_t end) {
     const struct growth *growth = mover->growth;
-    Elf64_Shdr section = mover->sections.items[growth->fatbins[first].section];
-    begin_section(mover, &section);
-    for (uint32_t i = first; i < end; i++)
-        if (growth->ropes[i].size > growth->fatbins[i].room)
-            copy_fatbin(mover, i);
-    end_section(mover, &section);
-    VECTOR_PUSH(mover->arena, &mover->sections, section);
+    const uint32_t index = growth->fatbins[first].section;
+    const bool moves_whole = section_is_for_fatbins(&mover->elf->sections[index]);
+    Elf64_Shdr old = mover->sections.items[index], new = old;
+    struct rope *contents = &mover->contents;
+    rope_pad(mover->arena, contents, aligned_up(contents->size, PART_ALIGNMENT));
+    const uint64_t start = contents->size;
+    bool any_stays = false;
+    for (uint32_t i = first; i < end; i++) {
+        if (!moves_whole && growth->ropes[i].size <= growth->fatbins[i].room)
+            continue;
+        any_stays |= !growth->fatbins[i].has_wrapper;
+        rope_pad(mover->arena, contents, aligned_up(contents->size, FATBIN_ALIGNMENT));
+        mover->addresses[i] = mover->added.p_vaddr + contents->size;
+        if (growth->ropes[i].size)
+            rope_append(mover->arena, contents, &growth->ropes[i]);
+        else
+            rope_add(mover->arena, contents, growth->fatbins[i].bytes);
+    }
+    new.sh_offset = mover->added.p_offset + start;
+    new.sh_addr = mover->added.p_vaddr + start;
+    new.sh_size = contents->size - start;
+    new.sh_flags = SHF_ALLOC;
+    new.sh_addralign = FATBIN_ALIGNMENT;
+    old.sh_name++; /* see section_is_left_behind */
+    if (moves_whole)
+        mover->sections.items[index] = new;
+    if (!moves_whole || any_stays)
+        VECTOR_PUSH(mover->arena, &mover->sections, moves_whole ? old : new);
 }
 
 static void move_fatbins(struct mover *mover) {
@@ -253,8 +223,7 @@ static void move_fatbins(struct mover *mover) {
             mover->addresses[end] = growth->fatbins[end].address;
         }
         if (has_grown)
-            (section_is_for_fatbins(&mover->elf->sections[section]) ? move_section : move_singly)(
-                mover, first, end);
+            move_section(mover, first, end);
     }
     for (uint32_t i = 0; i < count; i++) {
         const struct fatbin *fatbin = &growth->fatbins[i];
@@ -325,18 +294,15 @@ static void fix_symbols(struct mover *mover, uint32_t table) {
 
 /* Loadable segments are listed by rising address. */
 static void write_segments(struct mover *mover) {
-    uint32_t after = mover->segments.count;
-    while (mover->segments.items[after - 1].p_type != PT_LOAD)
-        after--;
-    const size_t size = sizeof(Elf64_Phdr);
-    const char *segments = (const char *)mover->segments.items;
-    struct rope table = {0};
+    Elf64_Phdr *segments = mover->segments.items;
+    uint32_t at = mover->segments.count;
+    for (; segments[at - 1].p_type != PT_LOAD; at--)
+        segments[at] = segments[at - 1];
     mover->added.p_filesz = mover->added.p_memsz = mover->contents.size;
-    rope_add(mover->arena, &table, (struct text){segments, after * size});
+    segments[at] = mover->added;
+    struct rope table = {0};
     rope_add(mover->arena, &table,
-             (struct text){arena_copy(mover->arena, &mover->added, 1, size), size});
-    rope_add(mover->arena, &table,
-             (struct text){segments + after * size, (mover->segments.count - after) * size});
+             (struct text){(const char *)segments, (mover->segments.count + 1) * sizeof *segments});
     const uint64_t start = mover->elf->header.e_phoff;
     splice_rope(mover->growth->splices,
                 (struct text){mover->elf->bytes.data + start, mover->front.end - start}, table);
@@ -356,8 +322,7 @@ static struct text appended_data(const struct mover *mover) {
         if (mover->segments.items[i].p_type == PT_LOAD)
             end = later_end(end, mover->segments.items[i].p_offset,
                             mover->segments.items[i].p_filesz);
-    end = end < elf->bytes.size ? end : elf->bytes.size;
-    return (struct text){elf->bytes.data + end, elf->bytes.size - end};
+    return bytes_from(elf->bytes, end);
 }
 
 /* The new segment, the table of sections, and a copy of any appended data. A program may look for
@@ -393,6 +358,7 @@ const char *grow_linked(const struct growth *growth) {
     struct mover mover = {.growth = growth,
                           .elf = &growth->member->elf,
                           .arena = arena,
+                          .dynamic = NEW(arena, struct elf_section),
                           .addresses = NEW_ARRAY(arena, uint64_t, growth->member->fatbin_count),
                           .front.splices.arena = arena};
     if (!read_tables(&mover))
@@ -402,12 +368,13 @@ const char *grow_linked(const struct growth *growth) {
         return "what follows the program headers cannot make way for one more";
     move_fatbins(&mover);
     fix_wrappers(&mover);
-    if (mover.dynamic)
-        fix_dynamic(&mover);
+    fix_dynamic(&mover);
     for (uint32_t i = 0; i < mover.elf->section_count; i++)
         if (mover.sections.items[i].sh_type == SHT_SYMTAB ||
             mover.sections.items[i].sh_type == SHT_DYNSYM)
             fix_symbols(&mover, i);
+    if (!write_tail(&mover))
+        return "its sections overlap, or are too many";
     write_segments(&mover);
-    return write_tail(&mover) ? NULL : "its sections overlap, or are too many";
+    return NULL;
 }

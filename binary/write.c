@@ -10,7 +10,7 @@ struct writer {
     const struct binary *binary;
     const struct rope *ropes;
     struct splices splices;
-    bool has_grown;
+    bool needs_index; /* a member of the archive has grown */
 };
 
 bool fatbin_is_short_of_room(const struct binary *binary, const struct fatbin *fatbin,
@@ -39,76 +39,60 @@ static bool refuse_damage(const struct writer *writer, const char *what) {
 
 /* Code may still use the fatbins that an earlier move left in `section`, so they change with their
  * copies. They are in the same order, and none has less room than its copy. */
-static bool write_left_behind(const struct writer *writer, const struct binary_member *member,
-                              const struct elf_section *section, struct splices *splices) {
+static bool write_left_behind(const struct growth *growth, const struct elf_section *section) {
     struct text rest = section->contents;
-    for (uint32_t i = member->first_fatbin; i < member->first_fatbin + member->fatbin_count; i++) {
-        const struct fatbin *copy = &writer->binary->fatbins.items[i];
-        const struct text name = member->elf.sections[copy->section].name;
-        if (copy->has_wrapper || name.size == 0 ||
-            !text_equal((struct text){name.data + 1, name.size - 1}, section->name))
+    for (uint32_t i = 0; i < growth->member->fatbin_count; i++) {
+        const struct fatbin *copy = &growth->fatbins[i];
+        const struct text name = growth->member->elf.sections[copy->section].name;
+        if (copy->has_wrapper || !text_equal(bytes_from(name, 1), section->name))
             continue;
         const char *at = memmem(rest.data, rest.size, copy->bytes.data, copy->bytes.size);
         struct text room;
         if (!at || !bytes_slice(rest, (size_t)(at - rest.data), copy->room, &room))
             return false;
-        if (writer->ropes[i].size)
-            splice_rope(splices, room, writer->ropes[i]);
-        rest = (struct text){at + room.size, rest.size - (size_t)(at + room.size - rest.data)};
+        if (growth->ropes[i].size)
+            splice_rope(growth->splices, room, growth->ropes[i]);
+        rest = bytes_from(rest, (size_t)(at - rest.data) + room.size);
     }
     return true;
 }
 
-static bool write_all_left_behind(const struct writer *writer, const struct binary_member *member,
-                                  struct splices *splices) {
-    for (uint32_t i = 0; i < member->elf.section_count; i++) {
-        const struct elf_section *section = &member->elf.sections[i];
-        if (section_is_left_behind(section) && !write_left_behind(writer, member, section, splices))
-            return refuse_damage(writer, "fatbins that were moved differ from their copies");
-    }
-    return true;
-}
-
-static bool grow_member(struct writer *writer, const struct binary_member *member, uint32_t grown) {
+/* Records the member's new bytes as one splice of the file. */
+static bool write_member(struct writer *writer, const struct binary_member *member) {
     struct splices splices = {.arena = writer->job->arena};
     const struct growth growth = {member, writer->binary->fatbins.items + member->first_fatbin,
                                   writer->ropes + member->first_fatbin, &splices};
-    const char *obstacle = member->elf.header.e_type == ET_REL ? grow_object(&growth)
+    uint32_t grown = NO_INDEX;
+    for (uint32_t i = 0; i < member->fatbin_count; i++) {
+        if (growth.ropes[i].size <= growth.fatbins[i].room)
+            continue;
+        grown = member->first_fatbin + i;
+        if (!growth.fatbins[i].has_wrapper)
+            return refuse_growth(writer, grown,
+                                 "no wrapper points to it, so its users are unknown");
+    }
+    for (uint32_t i = 0; i < member->fatbin_count && grown == NO_INDEX; i++)
+        if (growth.ropes[i].size)
+            splice_rope(&splices, fatbin_room(&growth.fatbins[i]), growth.ropes[i]);
+    const char *obstacle = grown == NO_INDEX                     ? NULL
+                           : member->elf.header.e_type == ET_REL ? grow_object(&growth)
                            : member->header ? "it is in a linked file inside an archive"
                                             : grow_linked(&growth);
-    struct rope bytes = {0};
     if (obstacle)
         return refuse_growth(writer, grown, obstacle);
-    if (!write_all_left_behind(writer, member, &splices))
-        return false;
+    for (uint32_t i = 0; i < member->elf.section_count && splices.list.count; i++)
+        if (section_is_left_behind(&member->elf.sections[i]) &&
+            !write_left_behind(&growth, &member->elf.sections[i]))
+            return refuse_damage(writer, "fatbins that were moved differ from their copies");
+    struct rope bytes = {0};
     if (!splices_apply(&splices, member->elf.bytes, &bytes))
         return refuse_damage(writer, "its tables overlap");
     splice_rope(&writer->splices, member->elf.bytes, bytes);
-    if (member->header)
+    if (member->header && grown != NO_INDEX) {
         archive_grow_member(&writer->splices, member->header, bytes.size - member->elf.bytes.size);
-    writer->has_grown = true;
-    return true;
-}
-
-static bool write_member(struct writer *writer, const struct binary_member *member) {
-    const struct fatbin *fatbins = writer->binary->fatbins.items;
-    const uint32_t end = member->first_fatbin + member->fatbin_count;
-    uint32_t grown = NO_INDEX;
-    for (uint32_t i = member->first_fatbin; i < end; i++) {
-        if (writer->ropes[i].size <= fatbins[i].room)
-            continue;
-        if (!fatbins[i].has_wrapper)
-            return refuse_growth(writer, i, "no wrapper points to it, so its users are unknown");
-        grown = i;
+        writer->needs_index = true;
     }
-    if (grown != NO_INDEX)
-        return grow_member(writer, member, grown);
-    const uint32_t splice_count = writer->splices.list.count;
-    for (uint32_t i = member->first_fatbin; i < end; i++)
-        if (writer->ropes[i].size)
-            splice_rope(&writer->splices, fatbin_room(&fatbins[i]), writer->ropes[i]);
-    return writer->splices.list.count == splice_count ||
-           write_all_left_behind(writer, member, &writer->splices);
+    return true;
 }
 
 /* Nothing points into a .fatbin, so it simply takes its new size. */
@@ -131,8 +115,7 @@ bool binary_write(struct job *job, const struct binary *binary, const struct rop
     for (uint32_t i = 0; i < binary->members.count; i++)
         if (!write_member(&writer, &binary->members.items[i]))
             return false;
-    const bool needs_index = binary->kind == BINARY_ARCHIVE && writer.has_grown;
-    return ((!needs_index || archive_fix_index(&writer.splices, binary->bytes)) &&
+    return ((!writer.needs_index || archive_fix_index(&writer.splices, binary->bytes)) &&
             splices_apply(&writer.splices, binary->bytes, file)) ||
            refuse_damage(&writer, "its tables overlap, or its index is not GNU ar's");
 }

@@ -5,7 +5,6 @@
 #include "base/options/options.h"
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
-#include "commands/binary/modules.h"
 #include "commands/check.h"
 #include "commands/format.h"
 #include "commands/handle.h"
@@ -188,10 +187,7 @@ static void check_text(struct job *job, const struct module *module) {
 
 static void check(struct job *job, void *context) {
     const ptxfix_module *module = ((const struct api_call *)context)->module;
-    const bool has_gpu = options_get(job->options, OPTION_TARGET) != NULL;
-    if (module->binary && has_gpu)
-        binary_check_loading(job, module->binary);
-    else if (module->binary)
+    if (module->binary)
         binary_check(job, module->binary);
     else if (need_ptx(job, module))
         check_text(job, module->ptx);

@@ -8,6 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The arguments of one of these functions, on their way to its job. */
+struct arguments {
+    const char *name; /* of an option or a file */
+    const char *value;
+    uint64_t number; /* an address, or the size of `value` */
+    ptxfix_options *options;
+    ptxfix_buffer *text;
+    const ptxfix_report *report;
+    ptxfix_style style;
+};
+
 const char *ptxfix_version(void) {
     return PTXFIX_VERSION;
 }
@@ -37,14 +48,8 @@ const ptxfix_diagnostic *ptxfix_report_get(const ptxfix_report *report, size_t i
     return entry ? &entry->diagnostic : NULL;
 }
 
-struct formatting {
-    const ptxfix_report *report;
-    ptxfix_style style;
-    ptxfix_buffer *text;
-};
-
 static void format_report(struct job *job, void *context) {
-    const struct formatting *call = context;
+    const struct arguments *call = context;
     struct builder out = {.arena = job->arena};
     report_format(call->report, call->style, &out);
     const struct text text = builder_text(&out);
@@ -54,7 +59,8 @@ static void format_report(struct job *job, void *context) {
 ptxfix_status ptxfix_report_format(const ptxfix_report *report, ptxfix_style style,
                                    ptxfix_buffer *text) {
     *text = (ptxfix_buffer){0};
-    return job_run(NO_SETTINGS, NULL, format_report, &(struct formatting){report, style, text});
+    return job_run(NO_SETTINGS, NULL, format_report,
+                   &(struct arguments){.text = text, .report = report, .style = style});
 }
 
 ptxfix_options *ptxfix_options_new(void) {
@@ -90,36 +96,31 @@ const ptxfix_option *ptxfix_option_get(const char *command, size_t index) {
     return NULL;
 }
 
-struct setting {
-    ptxfix_options *options;
-    const char *name, *value;
-    uint64_t address;
-};
-
 static void set_option(struct job *job, void *context) {
-    const struct setting *call = context;
+    const struct arguments *call = context;
     arena_fail_through(call->options->arena, job->arena);
     options_add(job, call->options, call->name, call->value);
 }
 
 ptxfix_status ptxfix_options_set(ptxfix_options *options, const char *name, const char *value,
                                  ptxfix_report *report) {
-    return job_run(NO_SETTINGS, report, set_option, &(struct setting){options, name, value, 0});
+    return job_run(NO_SETTINGS, report, set_option,
+                   &(struct arguments){name, value, .options = options});
 }
 
 static void set_address(struct job *job, void *context) {
-    const struct setting *call = context;
+    const struct arguments *call = context;
     const enum option_id id = option_named(job, call->name);
     arena_fail_through(call->options->arena, job->arena);
     if (id != OPTION_COUNT)
-        options_put_address(job, call->options, id, call->value, call->address);
+        options_put_address(job, call->options, id, call->value, call->number);
 }
 
 ptxfix_status ptxfix_options_set_address(ptxfix_options *options, const char *name,
                                          const char *symbol, uint64_t address,
                                          ptxfix_report *report) {
     return job_run(NO_SETTINGS, report, set_address,
-                   &(struct setting){options, name, symbol, address});
+                   &(struct arguments){name, symbol, address, .options = options});
 }
 
 void ptxfix_options_set_progress(ptxfix_options *options, ptxfix_progress *progress,
@@ -127,34 +128,25 @@ void ptxfix_options_set_progress(ptxfix_options *options, ptxfix_progress *progr
     options->progress = (struct progress_display){progress, context};
 }
 
-struct writing {
-    const char *path;
-    struct text contents;
-};
-
 static void write_file(struct job *job, void *context) {
-    const struct writing *call = context;
-    file_write(job, call->path, &call->contents, 1);
+    const struct arguments *call = context;
+    file_write(job, call->name, &(struct text){call->value, call->number}, 1);
 }
 
 ptxfix_status ptxfix_write_file(const char *path, const void *data, size_t size,
                                 ptxfix_report *report) {
-    return job_run(NO_SETTINGS, report, write_file, &(struct writing){path, {data, size}});
+    return job_run(NO_SETTINGS, report, write_file,
+                   &(struct arguments){path, data, .number = size});
 }
 
-struct reading {
-    const char *path;
-    ptxfix_buffer *text;
-};
-
 static void read_text(struct job *job, void *context) {
-    const struct reading *call = context;
-    const struct source *source = decode_file(job, job->arena, call->path);
+    const struct arguments *call = context;
+    const struct source *source = decode_file(job, job->arena, call->name);
     if (source)
         job_publish(job, &(struct text){source->text, source->size}, 1, call->text);
 }
 
 ptxfix_status ptxfix_read_text(const char *path, ptxfix_buffer *text, ptxfix_report *report) {
     *text = (ptxfix_buffer){0};
-    return job_run(NO_SETTINGS, report, read_text, &(struct reading){path, text});
+    return job_run(NO_SETTINGS, report, read_text, &(struct arguments){path, .text = text});
 }

@@ -1,5 +1,4 @@
-#include "base/toolkit/nvvm.h"
-
+/* libnvvm, NVIDIA's compiler from LLVM IR to PTX, which is loaded at run time. */
 #include "base/file.h"
 #include "base/toolkit/toolkit.h"
 

@@ -15,6 +15,10 @@ bool toolkit_linker(struct job *job, const char *ptxas, const char **nvlink,
                     const char **device_runtime);
 bool toolkit_libdevice(struct job *job, const char **library, const char **bitcode);
 
+/* PTX that defines those of the functions that libdevice has, from libnvvm. False after an error.
+ */
+bool nvvm_compile_libdevice(struct job *job, text_vector names, struct text *ptx);
+
 /* Loads a shared library for good. `names` lists functions with spaces between them, and their
  * addresses go to `functions`, a struct of as many pointers. False if any is missing. */
 bool toolkit_load_library(struct arena *arena, const char *file, const char *names,

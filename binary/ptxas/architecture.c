@@ -23,10 +23,7 @@ static bool is_same_gpu(struct target a, struct target b) {
 
 bool architecture_fits_device(struct job *job, const struct module *module, uint32_t device_sm) {
     const struct target target = target_of(module);
-    if (target.sm && is_same_gpu(target, (struct target){.sm = device_sm}))
-        return true;
-    if (target.sm <= device_sm && target.suffix != 'a' &&
-        (target.suffix != 'f' || target.sm / 10 == device_sm / 10))
+    if (is_same_gpu(target, (struct target){.sm = device_sm}) || ptx_runs_on(target, device_sm))
         return true;
     report_unavailable(job, target_place(module), "device",
                        "this GPU is sm_%" PRIu32 " and cannot run code for %s", device_sm,

@@ -3,7 +3,6 @@
 #include "commands/check.h"
 #include "base/options/options.h"
 #include "commands/binary/commands.h"
-#include "commands/binary/modules.h"
 #include "commands/binary/patch.h"
 #include "commands/repair.h"
 
@@ -107,15 +106,8 @@ static bool check_fatbin(struct job *job, const struct patch *patch, uint32_t in
     return false;
 }
 
-void binary_check_loading(struct job *job, const struct binary *binary) {
-    if (binary->package) {
-        package_check(job, binary->package);
-        return;
-    }
-    struct patch patch = {.binary = binary};
-    if (!patch_read(job, &patch) ||
-        (!binary->fatbins.count && !binary_has_ptx(job, binary, PTXFIX_ERROR)))
-        return;
+static void check_loading(struct job *job, struct patch patch) {
+    const struct binary *binary = patch.binary;
     const char *gpu = target_name(job->arena, patch.gpu);
     const bool is_linked = patch_is_linked_for_gpu(job, &patch);
     bool may_have_cure = false;
@@ -162,17 +154,11 @@ static struct text check_one(const struct visit *visit) {
     return (struct text){0};
 }
 
-void binary_check(struct job *job, const struct binary *binary) {
-    if (binary->package) {
-        package_check(job, binary->package);
-        return;
-    }
-    struct patch patch = {.binary = binary};
+static void check_modules(struct job *job, struct patch patch) {
+    const struct binary *binary = patch.binary;
     struct binary_findings findings = {false, false};
-    if (options_get(job->options, OPTION_FOR_CUDA) && !patch_read(job, &patch))
-        return;
-    if (binary->modules.count || !patch.release || !binary->fatbins.count)
-        modules_visit(job, binary, (struct visitor){"checking", check_one, .context = &findings});
+    modules_visit(job, binary, binary->modules,
+                  (struct visitor){"checking", check_one, .context = &findings});
     for (uint32_t i = 0; i < binary->fatbins.count && patch.release; i++)
         findings.has_repairs |= check_driver(job, &patch, i);
     if (!findings.has_repairs || findings.is_stuck)
@@ -181,4 +167,15 @@ void binary_check(struct job *job, const struct binary *binary) {
     repairs_generalize(job);
     if (!offer_rewrite(job, &patch, "repair", NULL))
         report_remark(job, binary_place(binary), "stale", "no safe rewrite repairs all of it");
+}
+
+void binary_check(struct job *job, const struct binary *binary) {
+    struct patch patch = {.binary = binary};
+    const bool has_gpu = options_get(job->options, OPTION_TARGET) != NULL;
+    const bool has_platform = has_gpu || options_get(job->options, OPTION_FOR_CUDA);
+    if (binary->package)
+        package_check(job, binary->package);
+    else if ((!has_platform || patch_read(job, &patch)) &&
+             ((has_platform && binary->fatbins.count) || binary_has_ptx(job, binary, PTXFIX_ERROR)))
+        (has_gpu ? check_loading : check_modules)(job, patch);
 }

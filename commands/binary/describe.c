@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/options/options.h"
 #include "commands/binary/commands.h"
-#include "commands/binary/modules.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,6 @@
 #include "base/batch.h"
 #include "base/file.h"
 #include "commands/binary/commands.h"
-#include "commands/binary/modules.h"
 
 #include <errno.h>
 #include <string.h>
@@ -49,16 +48,12 @@ static bool make_folder(struct job *job, const char *folder) {
     return true;
 }
 
-/* "libfoo" of "lib/libfoo.so.1". */
-static struct text stem_of(const char *path) {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    const struct text stem = {name, strcspn(name, ".<")};
-    return stem.size ? stem : text_of("module");
-}
-
 void binary_extract(struct job *job, const struct binary *binary, const char *folder) {
-    struct extraction extraction = {binary, text_format(job->arena, "%s/%.*s", folder,
-                                                        TEXT_ARGS(stem_of(binary->source.name)))};
+    const char *name = basename(binary->source.name);
+    const struct text stem = {name, strcspn(name, ".<")}; /* "libfoo" of "lib/libfoo.so.1" */
+    struct extraction extraction = {binary,
+                                    text_format(job->arena, "%s/%.*s", folder,
+                                                TEXT_ARGS(stem.size ? stem : text_of("module")))};
     if (binary_has_ptx(job, binary, PTXFIX_ERROR) && make_folder(job, folder))
         batch_run(job,
                   (struct batch){"extracting", binary->modules.count, extract_module, &extraction,

@@ -4,7 +4,7 @@
 #include "base/options/options.h"
 #include "binary/cubin.h"
 #include "binary/ptxas/ptxas.h"
-#include "commands/binary/modules.h"
+#include "commands/binary/commands.h"
 #include "commands/binary/patch.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "commands/binary/modules.h"
-
+/* Running a command over each PTX module of a binary, and saying what the binary holds. */
 #include "analysis/header_faults.h"
 #include "base/batch.h"
 #include "base/options/options.h"
 #include "binary/selection.h"
+#include "commands/binary/commands.h"
 #include "parser/parser.h"
 #include "passes/match_counts.h"
 
@@ -54,20 +54,16 @@ static void visit_module(struct job *job, struct arena *results, void *context, 
         (struct text){arena_copy(results, output.data, output.size, 1), output.size};
 }
 
-text_vector modules_visit_some(struct job *job, const struct binary *binary, const uint32_t *items,
-                               uint32_t count, struct visitor visitor) {
-    struct tour tour = {binary, items, visitor, NEW_ARRAY(job->arena, struct text, count),
+text_vector modules_visit(struct job *job, const struct binary *binary, index_vector items,
+                          struct visitor visitor) {
+    const uint32_t count = items.count;
+    struct tour tour = {binary, items.items, visitor, NEW_ARRAY(job->arena, struct text, count),
                         NEW_ARRAY(job->arena, const struct match_counts *, count)};
     if (batch_run(job, (struct batch){visitor.activity, count, visit_module, &tour,
                                       .stops_at_error = visitor.stops_at_error}))
         for (uint32_t i = 0; i < count; i++)
             match_counts_merge(job, tour.match_counts[i]);
     return (text_vector){tour.outputs, count, count};
-}
-
-text_vector modules_visit(struct job *job, const struct binary *binary, struct visitor visitor) {
-    binary_has_ptx(job, binary, PTXFIX_ERROR);
-    return modules_visit_some(job, binary, binary->modules.items, binary->modules.count, visitor);
 }
 
 static void add_count(struct builder *out, uint32_t count, const char *noun) {

@@ -39,8 +39,8 @@ struct patch {
     enum { CUB_UNKNOWN, CUB_IDLE, CUB_LAUNCHES } cub; /* binary_may_launch_cub, once it is asked */
     bool is_trial; /* it only shows whether a command would succeed */
     /* What came of it. */
-    bool lacks_features; /* the plan held, but the passes refused the new target */
-    uint32_t stranded;   /* the newest GPU that dropped cubins leave with no code, or 0 */
+    bool lacks_features;             /* the plan held, but the passes refused the new target */
+    const struct item *stranded;     /* the newest dropped cubin whose GPU is left with no code */
     _Atomic uint32_t needed_release; /* of a cubin that was refused as too new, or 0 */
 };
 

@@ -1,8 +1,7 @@
 /* The passes on the PTX of a binary. To save memory, each changed entry is compressed at once. */
 #include "base/diff.h"
 #include "base/options/options.h"
-#include "binary/embedded.h"
-#include "commands/binary/modules.h"
+#include "commands/binary/commands.h"
 #include "commands/binary/patch.h"
 #include "commands/format.h"
 #include "commands/repair.h"
@@ -118,9 +117,8 @@ text_vector ptx_rewrite_all(struct job *job, struct patch *patch) {
     }
     text_vector diffs = {0};
     job->options = options;
-    if ((!patch->gpu.sm || !patch->only_adapts) && options_ask_for_passes(options) &&
-        patch->binary->modules.count)
-        diffs = modules_visit(job, patch->binary,
+    if ((!patch->gpu.sm || !patch->only_adapts) && options_ask_for_passes(options))
+        diffs = modules_visit(job, patch->binary, patch->binary->modules,
                               (struct visitor){"rewriting", rewrite_in_place, patch, true});
     job->options = given;
     return diffs;
@@ -151,6 +149,6 @@ text_vector ptx_retarget(struct job *job, const struct patch *patch) {
         const struct slot *slot = work.slots.items[i];
         sources[i] = patch->binary->fatbins.items[slot->item.fatbin].first_entry + slot->source;
     }
-    return modules_visit_some(job, patch->binary, sources, work.slots.count,
-                              (struct visitor){"retargeting", retarget_slot, &work, true});
+    return modules_visit(job, patch->binary, (index_vector){sources, work.slots.count, 0},
+                         (struct visitor){"retargeting", retarget_slot, &work, true});
 }

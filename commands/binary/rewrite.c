@@ -5,7 +5,6 @@
 #include "base/options/options.h"
 #include "binary/write.h"
 #include "commands/binary/commands.h"
-#include "commands/binary/modules.h"
 #include "commands/binary/patch.h"
 #include "passes/match_counts.h"
 
@@ -95,13 +94,13 @@ static bool can_squeeze(const struct slot *slot) {
 }
 
 static void recompress(struct job *job, struct arena *results, const struct binary *binary,
-                       struct item *item, enum codec codec, bool hardest) {
+                       struct item *item, enum codec codec, enum codec_effort effort) {
     struct arena *scratch = arena_child(job->arena);
     struct text contents;
     if (codec_require(job, binary->codecs, codec, binary_place(binary)) &&
         item_expand(job, scratch, binary, item, &contents))
         item->entry = entry_recompress(results, scratch, binary->codecs, &item->entry, contents,
-                                       codec, hardest);
+                                       codec, effort);
     arena_free(scratch);
 }
 
@@ -117,7 +116,7 @@ static void compress_fatbin(struct job *job, struct arena *results, void *contex
         struct slot *slot = &fatbin->slots.items[i];
         if (patch->release && codec_release(slot->item.entry.codec) > patch->release &&
             slot_is_written(slot) && !slot->item.entry.is_opaque) {
-            recompress(job, results, binary, &slot->item, CODEC_LZ4, false);
+            recompress(job, results, binary, &slot->item, CODEC_LZ4, CODEC_USUAL);
             slot->fate = FATE_NEW_TEXT;
         }
         hope += can_squeeze(slot) ? slot->item.entry.payload.size / 2 : 0;
@@ -130,7 +129,7 @@ static void compress_fatbin(struct job *job, struct arena *results, void *contex
         if (!can_squeeze(&fatbin->slots.items[i]))
             continue;
         hope -= item->entry.payload.size / 2;
-        recompress(job, results, binary, item, item->entry.codec, true);
+        recompress(job, results, binary, item, item->entry.codec, CODEC_HARDEST);
     }
 }
 
@@ -281,7 +280,7 @@ static void offer_remedy(struct job *job, const struct patch *stored) {
                 report_note(job, NOWHERE, "--%s %s", remedies[i].name, remedies[i].effect);
         if (trial.patch.stranded && !options_get(trial.options, OPTION_TARGET))
             report_note(job, NOWHERE, "it would then no longer load on sm_%u or older GPUs",
-                        (unsigned)trial.patch.stranded);
+                        (unsigned)trial.patch.stranded->entry.target.sm);
         return;
     }
 }

@@ -2,7 +2,6 @@
 #include "commands/search/search.h"
 #include "base/batch.h"
 #include "commands/binary/commands.h"
-#include "commands/binary/modules.h"
 
 #include <stdatomic.h>
 
@@ -16,8 +15,9 @@ size_t binary_grep(struct job *job, const struct binary *binary, struct builder 
     if (binary->package)
         return package_grep(job, binary->package, out);
     atomic_size_t count = 0;
+    binary_has_ptx(job, binary, PTXFIX_ERROR);
     const text_vector parts = modules_visit(
-        job, binary,
+        job, binary, binary->modules,
         (struct visitor){"searching", grep_one, (void *)&count, .stops_at_error = true});
     for (uint32_t i = 0; i < parts.count; i++)
         builder_append(out, parts.items[i]);
@@ -142,10 +142,7 @@ static uint64_t digest_machine_code(struct job *job, const struct binary *binary
             continue;
         while (code.size && !code.data[code.size - 1])
             code.size--;
-        uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-        for (size_t at = 0; at < code.size; at++)
-            hash = (hash ^ (uint8_t)code.data[at]) * UINT64_C(0x100000001b3);
-        sum += hash;
+        sum += checksum_add(0, code.data, code.size);
         arena_reset(scratch);
     }
     return sum;

@@ -7,7 +7,6 @@
 #include "base/options/options.h"
 #include "base/report.h"
 #include "commands/binary/commands.h"
-#include "commands/binary/modules.h"
 #include "commands/check.h"
 #include "commands/info/summary.h"
 #include "commands/repair.h"
@@ -185,9 +184,8 @@ static void check_file(struct survey_file *file, struct builder *out) {
             repairs_generalize(job);
         if (job->repairs.count && repairs_suffice(job, file->text))
             check_report_command(job, file->text->source);
-    } else if (has_gpu) {
-        binary_check_loading(job, file->binary);
-    } else if (file->binary->modules.count || options_get(job->options, OPTION_FOR_CUDA)) {
+    } else if (file->binary->modules.count || has_gpu ||
+               options_get(job->options, OPTION_FOR_CUDA)) {
         binary_check(job, file->binary);
     }
     const char *command = abridge_report(job, has_gpu && file->binary);

@@ -1,24 +1,19 @@
 /* Holds a plan against two promises: each GPU goes on running the code that was compiled for it,
  * and a patch reaches all of the code. */
 #include "base/options/options.h"
-#include "binary/embedded.h"
 #include "commands/binary/patch.h"
 
 enum { NEWEST_SM = 255 }; /* that a cubin can record */
 
-struct validator {
-    struct job *job;
-    struct patch *patch;
-    index_vector gpus;
-    const struct item *stranded; /* the cubin that patch->stranded ran */
-};
+static uint32_t stranded_sm(const struct patch *patch) {
+    return patch->stranded ? patch->stranded->entry.target.sm : 0;
+}
 
-static void refuse_other_code(const struct validator *validator, uint32_t index, uint32_t sm,
+static void refuse_other_code(struct job *job, struct patch *patch, uint32_t index, uint32_t sm,
                               const struct item *old, const struct item *now) {
-    struct job *job = validator->job;
-    const struct binary *binary = validator->patch->binary;
-    const bool uses_cub = old->entry.origin.sm != now->entry.origin.sm &&
-                          patch_needs_ptx_version(job, validator->patch, index);
+    const struct binary *binary = patch->binary;
+    const bool uses_cub =
+        old->entry.origin.sm != now->entry.origin.sm && patch_needs_ptx_version(job, patch, index);
     if (options_get(job->options, OPTION_OTHER_ARCH) && !uses_cub)
         return;
     report_error(job, item_place(job->arena, binary, old), "architecture",
@@ -33,15 +28,13 @@ static void refuse_other_code(const struct validator *validator, uint32_t index,
                     (unsigned)old->entry.origin.sm, (unsigned)old->entry.origin.sm);
 }
 
-static void validate_gpus(struct validator *validator, uint32_t index) {
-    struct job *job = validator->job;
-    struct patch *patch = validator->patch;
+static void validate_gpus(struct job *job, struct patch *patch, index_vector gpus, uint32_t index) {
     const struct fatbin_patch *fatbin = &patch->fatbins[index];
     const struct fatbin_view after = slots_view(job->arena, fatbin);
     const struct item *lost = NULL;
     bool serves_any = false;
-    for (uint32_t i = 0; i < validator->gpus.count && !job_failed(job); i++) {
-        const uint32_t sm = validator->gpus.items[i];
+    for (uint32_t i = 0; i < gpus.count && !job_failed(job); i++) {
+        const uint32_t sm = gpus.items[i];
         const struct item *old = fatbin_load(fatbin->before, sm, 0).item;
         const struct item *now = fatbin_load(after, sm, 0).item;
         serves_any |=
@@ -49,7 +42,7 @@ static void validate_gpus(struct validator *validator, uint32_t index) {
             (!patch->release || driver_supports(job->arena, patch->release, old->entry.target));
         lost = old && !now ? old : lost;
         if (old && now && !target_is_same(old->entry.origin, now->entry.origin))
-            refuse_other_code(validator, index, sm, old, now);
+            refuse_other_code(job, patch, index, sm, old, now);
     }
     if (lost && !options_get(job->options, OPTION_DROP_GPUS) && !job_failed(job))
         report_error(job, item_place(job->arena, patch->binary, lost), "load",
@@ -57,10 +50,8 @@ static void validate_gpus(struct validator *validator, uint32_t index) {
     if (lost && !serves_any && !patch->gpu.sm && !job_failed(job))
         report_error(job, item_place(job->arena, patch->binary, lost), "load",
                      "no GPU that has a cubin here could run this fatbin's PTX in its place");
-    if (lost && lost->entry.target.sm > patch->stranded) {
-        patch->stranded = lost->entry.target.sm;
-        validator->stranded = lost;
-    }
+    if (lost && lost->entry.target.sm > stranded_sm(patch))
+        patch->stranded = lost;
 }
 
 /* Plain text is replaced, not added to, so the new text has to serve every GPU that the old did. */
@@ -90,9 +81,7 @@ static bool original_has_changed(const struct fatbin_patch *fatbin, const struct
 
 /* The passes see only PTX. Machine code from other source, or a lowered copy, may do what they look
  * for without their finding it. */
-static const char *unreached_code(const struct validator *validator, uint32_t index) {
-    struct job *job = validator->job;
-    const struct patch *patch = validator->patch;
+static const char *unreached_code(struct job *job, struct patch *patch, uint32_t index) {
     const struct fatbin_patch *fatbin = &patch->fatbins[index];
     if (!fatbin->before.has_code || patch->binary->fatbins.items[index].is_link_output)
         return NULL;
@@ -107,7 +96,8 @@ static const char *unreached_code(const struct validator *validator, uint32_t in
             return text_format(job->arena, "%s, which --target made of PTX that it does change",
                                item_name(job->arena, &slot->item));
         if (slot->fate == FATE_KEPT && entry->kind == ENTRY_CUBIN &&
-            entry->target.sm > patch->stranded && !options_get(job->options, OPTION_OTHER_ARCH) &&
+            entry->target.sm > stranded_sm(patch) &&
+            !options_get(job->options, OPTION_OTHER_ARCH) &&
             machine_code_source(fatbin, entry->target, &entry->origin) == NO_INDEX)
             return text_format(job->arena, "the cubin %s, whose PTX is not in the file",
                                item_name(job->arena, &slot->item));
@@ -115,14 +105,12 @@ static const char *unreached_code(const struct validator *validator, uint32_t in
     return NULL;
 }
 
-static void validate_reach(const struct validator *validator) {
+static void validate_reach(struct job *job, struct patch *patch) {
     enum { MOST_NAMED = 5 };
-    struct job *job = validator->job;
-    const struct patch *patch = validator->patch;
     const struct binary *binary = patch->binary;
     uint32_t count = 0;
     for (uint32_t i = 0; i < binary->fatbins.count && patch->is_patch; i++) {
-        const char *code = unreached_code(validator, i);
+        const char *code = unreached_code(job, patch, i);
         if (code && ++count <= MOST_NAMED)
             report_error(job, binary_place(binary), "partial", "the patch cannot reach %s", code);
     }
@@ -139,7 +127,7 @@ static void validate_reach(const struct validator *validator) {
 
 void plan_validate(struct job *job, struct patch *patch) {
     const struct binary *binary = patch->binary;
-    struct validator validator = {.job = job, .patch = patch};
+    index_vector gpus = {0};
     bool is_in_file[NEWEST_SM + 1] = {false};
     for (uint32_t i = 0; i < binary->items.count; i++)
         if (binary->items.items[i].entry.target.sm <= NEWEST_SM)
@@ -147,16 +135,16 @@ void plan_validate(struct job *job, struct patch *patch) {
     for (uint32_t sm = 1; sm <= NEWEST_SM; sm++)
         if (is_in_file[sm] ||
             target_named(text_of(text_format(job->arena, "sm_%u", (unsigned)sm))).version)
-            VECTOR_PUSH(job->arena, &validator.gpus, sm);
+            VECTOR_PUSH(job->arena, &gpus, sm);
     for (uint32_t i = 0; i < binary->fatbins.count && !job_failed(job); i++)
         if (binary->fatbins.items[i].is_text)
             validate_text(job, binary, &patch->fatbins[i]);
         else if (patch->fatbins[i].before.has_ptx)
-            validate_gpus(&validator, i);
+            validate_gpus(job, patch, gpus, i);
     if (!job_failed(job) && !options_get(job->options, OPTION_PARTIAL))
-        validate_reach(&validator);
-    if (validator.stranded && !job_failed(job))
-        report_remark(job, item_place(job->arena, binary, validator.stranded), "load",
+        validate_reach(job, patch);
+    if (patch->stranded && !job_failed(job))
+        report_remark(job, item_place(job->arena, binary, patch->stranded), "load",
                       "no PTX suits the GPU of this dropped cubin, so the file will not load "
                       "there");
 }

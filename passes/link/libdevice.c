@@ -1,7 +1,7 @@
 /* --libdevice: NVIDIA's math library, under its own names and under those of libm. */
 #include "analysis/header_faults.h"
 #include "base/demangle.h"
-#include "base/toolkit/nvvm.h"
+#include "base/toolkit/toolkit.h"
 #include "parser/parser.h"
 #include "passes/link/library.h"
 
