@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const struct source *source_new(struct arena *arena, const char *name, struct text text) {
+struct source *source_new(struct arena *arena, const char *name, struct text text) {
     struct source *source = NEW(arena, struct source);
     *source = (struct source){.name = name, .text = text.data, .size = (uint32_t)text.size};
     return source;

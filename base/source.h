@@ -51,7 +51,7 @@ static inline struct text source_text(const struct source *source, struct span s
 }
 
 /* A user's own text, which is NUL-terminated. Nothing is copied. */
-const struct source *source_new(struct arena *arena, const char *name, struct text text);
+struct source *source_new(struct arena *arena, const char *name, struct text text);
 const struct segment *source_segment_at(const struct source *source, uint32_t offset);
 /* Where a byte of a rewritten text came from in its parent. */
 uint32_t source_parent_offset(const struct source *source, uint32_t offset);

@@ -6,7 +6,7 @@
 #include "passes/calls/entry_calls/plan.h"
 #include "passes/link/library.h"
 #include "passes/pipeline.h"
-#include "passes/rules/spellings.h"
+#include "passes/rules/rules.h"
 #include "passes/workarounds/faults.h"
 
 #include <string.h>

@@ -2,11 +2,11 @@
  * own layout, only two things count: whether a comment has a line to itself, and the line end. */
 #include "commands/format.h"
 
+#include "analysis/names.h"
 #include "base/mapping.h"
 #include "base/parallel.h"
 #include "lexer/lexer.h"
 #include "parser/parser.h"
-#include "passes/names/renaming.h"
 
 #include <string.h>
 

@@ -47,18 +47,6 @@ bool editor_has_edits(const struct editor *editor) {
     return editor->splices.count || editor->redeclarations.count;
 }
 
-bool editor_has_reshaped(const struct editor *editor) {
-    return editor->has_reshaped;
-}
-
-void editor_mark_outlines_intact(struct editor *editor) {
-    editor->are_outlines_intact = true;
-}
-
-const struct module *editor_intact_outlines(const struct editor *editor) {
-    return editor->are_outlines_intact && editor->module->is_loaded ? editor->module : NULL;
-}
-
 void editor_take_over(struct editor *editor, const struct editor *last) {
     *editor = *last;
 }
@@ -100,7 +88,7 @@ static void add_splice(struct editor *editor, struct splice splice) {
     splice.order = editor->splices.count;
     VECTOR_PUSH(editor->arena, &editor->splices, splice);
     editor->has_reshaped |= splice.tidy;
-    editor->are_outlines_intact = false;
+    editor->intact_outlines = NULL;
 }
 
 struct edit_batch editor_take_batch(struct editor *editor) {

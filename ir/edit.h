@@ -13,15 +13,6 @@ struct editor;
 
 struct editor *editor_new(struct arena *arena, const struct module *module);
 bool editor_has_edits(const struct editor *editor);
-/* Whether it has removed a statement or a word, changed a linkage or split a declaration. Other
- * edits can be dropped along with whatever a later pass removes. */
-bool editor_has_reshaped(const struct editor *editor);
-/* Says that the edits so far change no declaration, and no instruction unless module_has_all of
- * its opcode. What the outlines omit can then still be omitted. Any further edit takes this back.
- */
-void editor_mark_outlines_intact(struct editor *editor);
-/* The editor's module if that holds and it is one of outlines; else NULL. */
-const struct module *editor_intact_outlines(const struct editor *editor);
 /* For a pass that works in rounds: the module and the edits of `last` become the pass's result.
  * That module was rewritten from the editor's own. */
 void editor_take_over(struct editor *editor, const struct editor *last);

@@ -1,4 +1,4 @@
-/* What the files that implement edit.h share. */
+/* The inside of an editor, for the files that implement edit.h and for what parses its result. */
 #ifndef IR_EDITOR_H
 #define IR_EDITOR_H
 
@@ -38,7 +38,12 @@ struct editor {
     VECTOR(struct redeclaration) redeclarations;
     uint32_t sorted_count; /* how many splices there were when they were last sorted */
     uint32_t overlap;      /* where two edits were first found to overlap, or NO_INDEX */
-    bool has_reshaped, are_outlines_intact;
+    /* It has removed a statement or a word, changed a linkage or split a declaration. Other edits
+     * can be dropped along with whatever a later pass removes. */
+    bool has_reshaped;
+    /* `module`, if the edits change no declaration, and only instructions of which module_has_all:
+     * see parse_outline. Rules set it, and any further edit clears it. */
+    const struct module *intact_outlines;
     const char *line_end;
     struct text indent_unit;
     struct builder formatted, laid_out; /* working space */

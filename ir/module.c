@@ -20,6 +20,13 @@ const char *linkage_name(enum linkage linkage) {
     return names[linkage];
 }
 
+enum linkage linkage_named(struct text word) {
+    for (enum linkage linkage = LINKAGE_VISIBLE; linkage <= LINKAGE_COMMON; linkage++)
+        if (text_is(word, linkage_name(linkage)))
+            return linkage;
+    return LINKAGE_INTERNAL;
+}
+
 uint32_t variable_alignment(const struct variable *variable) {
     const uint32_t natural = variable_element_size(variable);
     return variable->align ? variable->align : natural ? natural : 1;
@@ -189,4 +196,14 @@ uint64_t directive_thread_count(const struct directive *directive) {
         threads = threads < UINT32_MAX ? threads : UINT32_MAX;
     }
     return threads;
+}
+
+const struct function *module_function_at(const struct module *module, uint32_t offset) {
+    const struct statement *owner = body_statement_at(&module->top, offset);
+    const struct function *function =
+        owner->kind == STATEMENT_FUNCTION ? module->top.symbols[owner->symbol].function : NULL;
+    return function && function->body.statement_count && offset >= function->body_span.start &&
+                   offset < function->body_span.end
+               ? function
+               : NULL;
 }

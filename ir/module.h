@@ -269,6 +269,7 @@ const struct symbol *module_find(const struct module *module, struct text name);
 bool module_has_all(const struct module *module, const struct opcode *opcode);
 /* ".visible"; "" for LINKAGE_INTERNAL. */
 const char *linkage_name(enum linkage linkage);
+enum linkage linkage_named(struct text word);
 uint32_t variable_alignment(const struct variable *variable);
 
 /* The size of one element: 16 for `.v4 .f32 a[8]`. */
@@ -409,6 +410,8 @@ const struct operand *statement_result(const struct statement *statement);
 const struct operand *statement_address(const struct statement *statement);
 /* The last statement that starts at or before `offset`, in a body that has any. */
 const struct statement *body_statement_at(const struct body *body, uint32_t offset);
+/* The function whose body holds `offset` and has statements, or NULL. */
+const struct function *module_function_at(const struct module *module, uint32_t offset);
 /* The statement that one of body->operands belongs to. */
 const struct statement *operand_statement(const struct body *body, const struct operand *operand);
 

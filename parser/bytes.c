@@ -1,5 +1,5 @@
 /* Cleans the bytes that ptxas refuses, where that cannot change the program. */
-#include "parser/bytes.h"
+#include "parser/state.h"
 
 #include "base/decode.h"
 #include "base/file.h"
@@ -154,21 +154,20 @@ static const struct source *cut_nuls(struct cleaner *cleaner, const char *name, 
     return NULL;
 }
 
-bool bytes_clean(struct job *job, struct arena *arena, const struct source *given,
-                 struct clean_text *clean) {
-    const char *name = given->name;
-    const struct text bytes = {given->text, given->size};
-    *clean = (struct clean_text){.source = given};
-    if (foreign_binary(job, clean->source))
-        return false;
-    clean->scan = prescan(job, arena_child(arena), given);
-    if (clean->scan->is_plain && !has_comment_ending_in_cr(bytes))
-        return !foreign_text(job, clean->source);
+struct prescan *bytes_clean(struct job *job, struct arena *arena, struct arena *work,
+                            struct module *module) {
+    const char *name = module->source->name;
+    const struct text bytes = module->original;
+    if (foreign_binary(job, module->source))
+        return NULL;
+    struct prescan *scan = prescan(job, work, module->source);
+    if (scan->is_plain && !has_comment_ending_in_cr(bytes))
+        return foreign_text(job, module->source) ? NULL : scan;
 
     struct cleaner cleaner = {job, arena, NEW_ARRAY(arena, struct byte_fault, MOST_FAULTS), 0};
     struct decoded decoded;
     if (!decode_bytes(job, arena, name, bytes, &decoded))
-        return false;
+        return NULL;
     if (decoded.encoding)
         add_fault(&cleaner, 0, decoded.encoding);
     if (has_comment_ending_in_cr(decoded.text)) {
@@ -177,13 +176,15 @@ bool bytes_clean(struct job *job, struct arena *arena, const struct source *give
     }
     const struct source *source = cut_nuls(&cleaner, name, decoded.text);
     if (!source || foreign_text(job, source))
-        return false;
+        return NULL;
     const bool had_nuls = source->size < decoded.text.size;
     const uint32_t errors = job->errors;
-    if (!prescan(job, arena, source)->is_plain)
+    if (!prescan(job, work, source)->is_plain)
         source = source_new(arena, name, to_ascii(&cleaner, source));
     if (had_nuls)
         add_fault(&cleaner, source->size, "trailing NUL bytes");
-    *clean = (struct clean_text){source, cleaner.faults, cleaner.fault_count, NULL};
-    return job->errors == errors;
+    module->source = source;
+    module->byte_faults = cleaner.faults;
+    module->byte_fault_count = cleaner.fault_count;
+    return job->errors == errors ? prescan(job, work, source) : NULL;
 }

@@ -12,11 +12,8 @@ struct symbol new_symbol(const struct parser *parser, enum symbol_kind kind, str
 
 void begin_declaration(struct parser *parser, struct span linkage) {
     struct declaration_state *state = &parser->declaration;
-    state->linkage = LINKAGE_INTERNAL;
-    for (enum linkage each = LINKAGE_VISIBLE; !span_is_empty(linkage) && each <= LINKAGE_COMMON;
-         each++)
-        if (text_is(parser_text(parser, linkage), linkage_name(each)))
-            state->linkage = each;
+    state->linkage =
+        span_is_empty(linkage) ? LINKAGE_INTERNAL : linkage_named(parser_text(parser, linkage));
     state->variable = (struct variable){.vector_length = 1,
                                         .linkage_span = linkage,
                                         .first_reference = parser->draft.references.count};

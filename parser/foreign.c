@@ -1,5 +1,5 @@
 /* Files that people give in place of PTX. */
-#include "parser/bytes.h"
+#include "parser/state.h"
 
 #include <string.h>
 

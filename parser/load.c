@@ -54,8 +54,7 @@ struct load_filter load_filter_new(struct arena *arena, const struct module *mod
 struct parser *parser_with_filter(struct arena *arena, const struct module *module,
                                   struct load_filter filter) {
     struct parser *parser = parser_for_bodies(arena, module);
-    parser->wanted_opcodes = filter.wanted;
-    parser->omits_labels = filter.omits_labels;
+    parser->load = filter;
     return parser;
 }
 

@@ -2,7 +2,6 @@
 #include "parser/state.h"
 
 #include "base/parallel.h"
-#include "parser/bytes.h"
 
 /* What the parse of one body leaves for the module. */
 struct body_result {
@@ -12,16 +11,14 @@ struct body_result {
 };
 
 struct bodies {
-    const struct module *module;
-    struct function *const *functions;
-    struct body_result *results; /* by function */
-    uint32_t unclosed_body;
     const struct opcode_filter *filter; /* NULL for whole bodies */
     const struct module *earlier;       /* see parse_outline */
+    const struct parser *top;           /* that has read the top level */
+    struct body_result *results;        /* by function */
 };
 
-static struct parser *new_parser(struct arena *arena, struct arena *work,
-                                 const struct module *module, enum goal goal) {
+struct parser *parser_new(struct arena *arena, struct arena *work, const struct module *module,
+                          enum goal goal) {
     struct parser *parser = NEW(work, struct parser);
     parser->arena = parser->opcode_arena = arena;
     parser->work = parser->spelling.arena = work;
@@ -34,7 +31,7 @@ static struct parser *new_parser(struct arena *arena, struct arena *work,
 }
 
 struct parser *parser_for_bodies(struct arena *arena, const struct module *module) {
-    struct parser *parser = new_parser(arena, arena, module, GOAL_BODY);
+    struct parser *parser = parser_new(arena, arena, module, GOAL_BODY);
     parser->recent_opcodes = NEW_ARRAY(arena, struct recent_opcode, 1 << OPCODE_CACHE_BITS);
     return parser;
 }
@@ -79,12 +76,10 @@ static void finish_body(struct parser *parser, struct function *function) {
 /* Lets the shortcut follow the function's outline from before the edits, if it had one. */
 static void follow_earlier(struct parser *parser, const struct module *earlier, uint32_t brace) {
     const struct source *source = parser->module->source;
-    const uint32_t origin = source_parent_offset(source, brace);
-    const struct statement *owner = body_statement_at(&earlier->top, origin);
     const struct function *function =
-        owner->kind == STATEMENT_FUNCTION ? earlier->top.symbols[owner->symbol].function : NULL;
+        module_function_at(earlier, source_parent_offset(source, brace));
     parser->segment = NULL;
-    if (!function || function->body_span.start != origin || !function->body.is_outline)
+    if (!function || !function->body.is_outline)
         return;
     parser->segment = source_segment_at(source, brace);
     parser->outline_next = function->body.statements;
@@ -93,18 +88,17 @@ static void follow_earlier(struct parser *parser, const struct module *earlier, 
 
 static void parse_body(struct worker *worker, uint32_t index) {
     const struct bodies *bodies = worker->shared;
-    struct function *function = bodies->functions[index];
+    struct function *function = bodies->top->functions.items[index];
     if (!function->is_defined)
         return;
     struct parser *parser = worker->state;
     if (!parser) {
-        parser = worker->state = parser_for_bodies(worker->scratch, bodies->module);
+        parser = worker->state = parser_for_bodies(worker->scratch, bodies->top->module);
         parser->arena = parser->opcode_arena = worker->arena;
-        parser->makes_outline = bodies->filter != NULL;
         parser->filter = bodies->filter;
     }
     const uint32_t known = parser->opcodes.list.count;
-    const bool is_closed = function->body_span.start != bodies->unclosed_body;
+    const bool is_closed = function->body_span.start != bodies->top->tokens.unclosed_body;
     begin_body(parser, function, is_closed);
     if (bodies->earlier && bodies->filter)
         follow_earlier(parser, bodies->earlier, function->body_span.start);
@@ -160,8 +154,9 @@ static void report_syntax_error(struct job *job, const struct module *module,
 }
 
 /* Merges the errors of the top level with those of the bodies, in the order of the text. */
-static bool report_errors(struct job *job, const error_vector *top, const struct bodies *bodies) {
-    const struct module *module = bodies->module;
+static bool report_errors(struct job *job, const struct bodies *bodies) {
+    const error_vector *top = &bodies->top->errors;
+    const struct module *module = bodies->top->module;
     uint32_t next = 0;
     bool any = top->count > 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
@@ -178,18 +173,22 @@ static bool report_errors(struct job *job, const error_vector *top, const struct
     return any;
 }
 
-static struct module *parse(struct job *job, struct arena *arena, const struct source *source,
-                            const struct opcode_filter *filter, const struct module *earlier,
-                            struct prescan *scan) {
+/* `bodies` comes with its filter and its earlier module. */
+static const struct module *parse(struct job *job, struct arena *arena, const struct source *source,
+                                  bool is_clean, struct bodies bodies) {
     struct module *module = NEW(arena, struct module);
     module->source = source;
     module->original = (struct text){source->text, source->size};
     module->header.address_size = 64;
+    struct arena *work = arena_child(arena);
+    struct prescan *scan =
+        is_clean ? prescan(job, work, source) : bytes_clean(job, arena, work, module);
+    if (!scan)
+        return NULL;
 
-    struct arena *work = scan ? scan->arena : arena_child(arena);
-    struct parser *top = new_parser(arena, work, module, GOAL_MODULE);
+    struct parser *top = parser_new(arena, work, module, GOAL_MODULE);
     top->building = module;
-    top->scan = scan ? scan : prescan(job, work, source);
+    top->scan = scan;
     run_grammar(top);
     module->functions = (const struct function *const *)top->functions.items;
     module->function_count = top->functions.count;
@@ -202,13 +201,10 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     }
 
     const uint32_t count = module->function_count;
-    struct bodies bodies = {module,
-                            top->functions.items,
-                            NEW_ARRAY(work, struct body_result, count),
-                            top->tokens.unclosed_body,
-                            top->has_confusing_name ? NULL : filter,
-                            earlier};
-    parallel_for(arena, parallel_threads(job, source->size), count, parse_body, &bodies);
+    bodies.top = top;
+    bodies.results = NEW_ARRAY(work, struct body_result, count);
+    bodies.filter = top->has_confusing_name ? NULL : bodies.filter;
+    parallel_for(arena, parallel_threads(job, module->source->size), count, parse_body, &bodies);
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < bodies.results[i].new_opcode_count; j++)
             opcode_set_add(arena, &module->opcodes, bodies.results[i].new_opcodes[j]);
@@ -216,14 +212,14 @@ static struct module *parse(struct job *job, struct arena *arena, const struct s
     for (uint32_t i = 0; i < module->opcodes.list.count; i++)
         is_loaded[i] = outline_keeps_all(bodies.filter, module->opcodes.list.items[i]);
     module->is_loaded = bodies.filter ? is_loaded : NULL;
-    const bool failed = report_errors(job, &top->errors, &bodies);
+    const bool failed = report_errors(job, &bodies);
     arena_free(work);
     return failed ? NULL : module;
 }
 
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source) {
-    return parse(job, arena, source, NULL, NULL, NULL);
+    return parse(job, arena, source, true, (struct bodies){0});
 }
 
 static bool had_all(void *earlier, const struct opcode *opcode) {
@@ -233,33 +229,17 @@ static bool had_all(void *earlier, const struct opcode *opcode) {
 const struct module *parse_outline(struct job *job, struct arena *arena,
                                    const struct source *source, const struct module *earlier) {
     const struct opcode_filter filter = {earlier ? had_all : NULL, (void *)earlier};
-    return parse(job, arena, source, &filter, earlier, NULL);
-}
-
-static const struct module *clean_and_parse(struct job *job, struct arena *arena,
-                                            struct source given,
-                                            const struct opcode_filter *filter) {
-    struct clean_text clean;
-    if (!bytes_clean(job, arena, arena_copy(arena, &given, 1, sizeof given), &clean))
-        return NULL;
-    struct module *module = parse(job, arena, clean.source, filter, NULL, clean.scan);
-    if (module) {
-        module->original = (struct text){given.text, given.size};
-        module->byte_faults = clean.faults;
-        module->byte_fault_count = clean.fault_count;
-    }
-    return module;
+    return parse(job, arena, source, true, (struct bodies){&filter, .earlier = earlier});
 }
 
 const struct module *parse_bytes(struct job *job, struct arena *arena, const char *name,
                                  struct text bytes) {
-    return clean_and_parse(job, arena,
-                           (struct source){name, bytes.data, .size = (uint32_t)bytes.size}, NULL);
+    return parse(job, arena, source_new(arena, name, bytes), false, (struct bodies){0});
 }
 
 const struct module *parse_file(struct job *job, struct arena *arena, const char *name,
                                 struct text bytes, bool is_mapped, struct opcode_filter filter) {
-    const struct source source = {name, bytes.data, (uint32_t)bytes.size,
-                                  .mapping = is_mapped ? bytes : (struct text){0}};
-    return clean_and_parse(job, arena, source, &filter);
+    struct source *source = source_new(arena, name, bytes);
+    source->mapping = is_mapped ? bytes : (struct text){0};
+    return parse(job, arena, source, false, (struct bodies){.filter = &filter});
 }

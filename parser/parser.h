@@ -26,8 +26,8 @@ const struct module *parse_file(struct job *job, struct arena *arena, const char
 /* Parses text that is known to be clean, such as the emitter's. */
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source);
-/* The same, but the bodies are outlines. `earlier` is what editor_intact_outlines gave for the
- * edits that made the source. If there is one, the instructions that it omits are not read again.
+/* The same, but the bodies are outlines. `earlier` is the intact_outlines of the editor that made
+ * the source. If there is one, the instructions that it omits are not read again.
  */
 const struct module *parse_outline(struct job *job, struct arena *arena,
                                    const struct source *source, const struct module *earlier);

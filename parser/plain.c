@@ -147,7 +147,7 @@ static ALWAYS_INLINE bool is_in_outline(struct parser *parser, uint32_t start) {
 static ALWAYS_INLINE bool can_omit(struct parser *parser, struct plain_instruction *plain,
                                    const struct opcode *opcode) {
     const struct lexer *lexer = &parser->lexer;
-    if (parser->makes_outline)
+    if (parser->filter)
         return may_omit(parser) && (!plain->guarded || plain->items[0].stem == 'p') &&
                lexer_simple_operands(lexer, plain) && !has_narrow_address(parser, plain, opcode);
     const uint32_t start = plain->span.start;
@@ -204,8 +204,8 @@ static bool add_plain_label(struct parser *parser) {
     struct span name;
     if (!lexer_plain_label(&parser->lexer, &name))
         return false;
-    if (parser->makes_outline ? may_omit(parser) && name_is_block_label(parser_text(parser, name))
-                              : parser->omits_labels && !is_in_outline(parser, name.start)) {
+    if (parser->filter ? may_omit(parser) && name_is_block_label(parser_text(parser, name))
+                       : parser->load.omits_labels && !is_in_outline(parser, name.start)) {
         parser->draft.is_outline = true;
         return true;
     }

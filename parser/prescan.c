@@ -105,8 +105,7 @@ static void scan_item(struct worker *worker, uint32_t index) {
 struct prescan *prescan(const struct job *job, struct arena *arena, const struct source *source) {
     const uint32_t count = source->size / STRETCH_BYTES + 1;
     struct prescan *scan = NEW(arena, struct prescan);
-    *scan =
-        (struct prescan){arena, source, NEW_ARRAY(arena, struct stretch, count), count, true, 0, 0};
+    *scan = (struct prescan){source, NEW_ARRAY(arena, struct stretch, count), count, true, 0, 0};
     parallel_for(arena, parallel_threads(job, source->size), count, scan_item, scan);
     for (uint32_t i = 0; i < count; i++)
         scan->is_plain &= scan->stretches[i].is_plain;

@@ -6,7 +6,6 @@
 #include "base/job.h"
 
 struct prescan {
-    struct arena *arena; /* that it was made in */
     const struct source *source;
     struct stretch *stretches;
     uint32_t count;

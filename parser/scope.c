@@ -1,3 +1,5 @@
+/* Name resolution, as ptxas does it: a variable is seen from its declaration to the end of its
+ * scope, and a label in the whole of its scope. */
 #include "parser/state.h"
 
 #include <string.h>

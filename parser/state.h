@@ -5,9 +5,8 @@
 #include "lexer/lexer.h"
 #include "lexer/limits.h"
 #include "parser/constants.h"
-#include "parser/parser.h"
+#include "parser/load.h"
 #include "parser/prescan.h"
-#include "parser/scope.h"
 
 /* A name used before it is declared, as in `bra done;`. Its value indexes scope.forward_uses. */
 #define OPERAND_FORWARD (OPERAND_PAIR + 1)
@@ -68,6 +67,30 @@ struct value_walk {
     uint64_t index;
 };
 
+#define RECENT_RANGE_BITS 5
+
+/* A cache entry for a declaration such as `.reg .b32 %r<9>`, whose stem is `%r`. It is made only if
+ * no other name in scope, such as a separate `%r3`, has that stem. */
+struct recent_range {
+    uint32_t stem;                      /* as the lexer packs it; 0 if the entry is free */
+    uint32_t symbol, range, first_slot; /* all of its slots are in near_slots */
+};
+
+struct scope {
+    struct recent_range recent[1 << RECENT_RANGE_BITS];
+    struct table indices; /* into `names` */
+    VECTOR(struct name) names;
+    VECTOR(struct visible_name) bindings; /* those in scope, innermost last */
+    VECTOR(struct level) levels;          /* the open braces */
+    VECTOR(struct forward_use) forward_uses;
+    /* Each declared register has a slot, which gets an index in the body at its first use.
+     * Slots below near_limit are in an array. The rest are in a hash table, so that `%r<1000000>`
+     * in a short function costs nothing. */
+    uint32_t slot_count, near_limit;
+    index_vector near_slots;
+    struct table far_slots;
+};
+
 struct known_opcode {
     const struct opcode *opcode;
     bool is_wanted; /* none of its instructions is omitted */
@@ -101,13 +124,11 @@ struct parser {
     const struct opcode_set *module_opcodes;
     struct opcode_set opcodes; /* those that the module lacks */
     /* While an outline is made. */
-    bool makes_outline;
-    const struct opcode_filter *filter;
-    bool has_instruction;    /* the shortcut has added one to this body */
+    const struct opcode_filter *filter; /* NULL at any other time */
+    bool has_instruction;               /* the shortcut has added one to this body */
     bool has_confusing_name; /* such as a variable `%v1` or `$L__BB1`: nothing is omitted */
     /* While module_load_some adds to an outline. */
-    const bool *wanted_opcodes; /* by index in module_opcodes */
-    bool omits_labels;          /* no branch is wanted */
+    struct load_filter load;
     /* Then, and while an edited text is parsed: the earlier outline from the cursor on. */
     const struct statement *outline_next, *outline_last;
     const struct segment *segment; /* of that text, at the cursor; NULL if there is no outline */
@@ -151,6 +172,21 @@ static inline void set_constant(struct parser *parser, struct operand *operand,
     VECTOR_PUSH(parser->work, &parser->draft.constants, value.bits);
 }
 
+/* bytes.c */
+/* Gives the module a source in ASCII, without NULs and with the lines of its own, and notes what
+ * was cleaned. Returns the scan of that source, in `work`; NULL after an error. */
+struct prescan *bytes_clean(struct job *job, struct arena *arena, struct arena *work,
+                            struct module *module);
+
+/* foreign.c. Each reports a file of another kind, with the way to get PTX from it, and is then
+ * true. */
+bool foreign_binary(struct job *job, const struct source *source);
+bool foreign_text(struct job *job, const struct source *source);
+
+/* parser.c */
+struct parser *parser_new(struct arena *arena, struct arena *work, const struct module *module,
+                          enum goal goal);
+
 /* grammar.y */
 void run_grammar(struct parser *parser);
 
@@ -184,6 +220,22 @@ void add_suffix(struct parser *parser, struct span suffix);
 void take_guard(struct parser *parser);
 /* Moves the pending operands to the draft, as the statement's own. */
 void take_operands(struct parser *parser, struct statement *statement);
+
+/* scope.c */
+void scope_open(struct parser *parser, struct span brace);
+void scope_close(struct parser *parser);
+/* Adds the symbol to the draft, and makes it visible in the current scope. */
+void scope_declare(struct parser *parser, struct symbol symbol);
+/* For a name such as `%r3`, fills in the cache entry, except its stem. False if it cannot be
+ * cached. */
+bool scope_recall_range(struct parser *parser, struct text name, struct recent_range *recent);
+/* Sets the kind and value of an operand, and OPERAND_SUFFIX if the name ends in one. */
+void scope_resolve(struct parser *parser, struct text name, struct operand *operand);
+/* Records an OPERAND_FORWARD's final index in the draft, for scope_finish to patch. */
+void scope_place_forward(struct parser *parser, uint32_t operand);
+/* Resolves the forward uses, and the names in data. */
+void scope_finish(struct parser *parser);
+void scope_resolve_reference(struct parser *parser, struct reference *reference);
 
 /* plain.c */
 void add_plain_statements(struct parser *parser);
@@ -236,8 +288,7 @@ void set_generic(struct parser *parser, struct span keyword);
 void end_reference(struct parser *parser, struct constant addend, uint64_t mask, struct span whole);
 void add_value(struct parser *parser, struct constant value, uint64_t mask);
 
-/* ---- odd_names.c ---- */
-
+/* odd_names.c */
 /* Makes the token just read a TOKEN_WORD over all of `.str` or `my-kernel`, if it starts one. */
 int widen_odd_name(struct parser *parser, int kind, struct span *span);
 

@@ -19,7 +19,7 @@ struct known_opcode intern_opcode(struct parser *parser, struct text spelling, s
     uint32_t index = table_get(&parser->module_opcodes->indices, spelling);
     if (index != NO_INDEX)
         return (struct known_opcode){parser->module_opcodes->list.items[index],
-                                     !parser->wanted_opcodes || parser->wanted_opcodes[index]};
+                                     !parser->load.wanted || parser->load.wanted[index]};
     index = table_get(&parser->opcodes.indices, spelling);
     const struct opcode *opcode = index != NO_INDEX ? parser->opcodes.list.items[index]
                                                     : opcode_decode(parser->opcode_arena, spelling);

@@ -59,19 +59,10 @@ void parse_initializer(struct arena *arena, const struct body *body,
     if (span_is_empty(variable->initializer))
         return;
     struct arena *work = arena_child(arena);
-    struct parser parser = {
-        .arena = work,
-        .work = work,
-        .scratch = work,
-        .module = body->module,
-        .goal = GOAL_INITIALIZER,
-        .lexer = {body->module->source->text, variable->initializer.start,
-                  variable->initializer.end, false},
-        .walk = {.visit = visitor,
-                 .context = context,
-
-                 .next_reference = body->references + variable->first_reference},
-    };
-    run_grammar(&parser);
+    struct parser *parser = parser_new(work, work, body->module, GOAL_INITIALIZER);
+    parser->lexer = lexer_over(body->module->source, variable->initializer);
+    parser->walk =
+        (struct value_walk){visitor, context, body->references + variable->first_reference, 0};
+    run_grammar(parser);
     arena_free(work);
 }

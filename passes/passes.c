@@ -4,7 +4,6 @@
 #include "passes/match_counts.h"
 #include "passes/name_patterns.h"
 #include "passes/names/symbols.h"
-#include "passes/written.h"
 
 static void report_ambiguous(struct job *job, const struct module *module, enum option_id option,
                              const char *glob, index_vector found) {
@@ -70,14 +69,6 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
     if (!job->muted)
         report_nearest_names(job, name, names_that_suit(job, module, option));
     return NULL;
-}
-
-const struct module *pass_next_round(struct job *job, struct editor *editor) {
-    const struct module *module = parse_written(job, job->arena, editor);
-    if (!module)
-        return NULL;
-    editor_take_over(editor, editor_new(job->arena, module));
-    return module;
 }
 
 void pass_note_cleaned_bytes(struct job *job, const struct module *module) {

@@ -17,7 +17,7 @@ enum module_part {
     PART_INSTRUCTIONS = 1 << 5,
     PART_KERNEL_CALLS = 1 << 6, /* changed only by a pass that may add a call to a kernel */
     /* Which symbols are exported, which of them each function names, and where declarations lie.
-     * Whatever its row says, a pass changes this if editor_has_reshaped is true after it. */
+     * Whatever its row says, a pass changes this if it sets the editor's has_reshaped. */
     PART_USES = 1 << 7,
 };
 
@@ -65,8 +65,13 @@ void declare_inner_functions(struct job *job, const struct module *module, struc
 void symbols_remove(struct job *job, const struct module *module, struct editor *editor,
                     const bool *dropped);
 
-/* For a pass that works in rounds. Returns the parse of the edited text, of which `editor` becomes
- * an empty editor; or NULL after an error. */
+/* Reports each instruction that the edits made illegal. It parses only the text around them, unless
+ * that shows a fault. */
+void validate_written(struct job *job, struct editor *editor);
+/* Follows the syntax errors in a pass's text. */
+void note_unparsed_text(struct job *job, const char *pass);
+/* For a pass that works in rounds. Returns the edited text, parsed and validated, of which `editor`
+ * becomes an empty editor; or NULL after an error. */
 const struct module *pass_next_round(struct job *job, struct editor *editor);
 
 /* Says which bytes were cleaned when the module was read. */

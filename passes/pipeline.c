@@ -1,9 +1,9 @@
 #include "passes/pipeline.h"
 
+#include "ir/editor.h"
 #include "parser/load.h"
 #include "passes/match_counts.h"
 #include "passes/passes.h"
-#include "passes/written.h"
 
 #define WHEN(...)                                                                                  \
     .options = (const enum option_id[]){__VA_ARGS__},                                              \
@@ -45,8 +45,7 @@ static bool apply_edits(struct job *job, struct stage *stage) {
         (stage->text_arena ? emit_source_consuming : emit_source)(stage->editor, text_arena);
     arena_free(stage->text_arena);
     struct arena *arena = arena_child(job->arena);
-    const struct module *module =
-        parse_outline(job, arena, source, editor_intact_outlines(stage->editor));
+    const struct module *module = parse_outline(job, arena, source, stage->editor->intact_outlines);
     arena_free(stage->arena);
     if (!module) {
         note_unparsed_text(job, stage->first_pass);
@@ -93,8 +92,7 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
     if (!editor_has_edits(stage->editor) &&
         editor_module(stage->editor)->source == stage->module->source)
         return;
-    stage->changed |=
-        parts_or_all(pass->changes) | (editor_has_reshaped(stage->editor) ? PART_USES : 0);
+    stage->changed |= parts_or_all(pass->changes) | (stage->editor->has_reshaped ? PART_USES : 0);
     if (pass->writes_instructions && !job_failed(job))
         validate_written(job, stage->editor);
 }

@@ -1,16 +1,12 @@
-#include "passes/written.h"
-
+/* Validates the instructions that a pass wrote or changed, and no others. */
 #include "analysis/legality.h"
 #include "parser/load.h"
-#include "passes/context.h"
+#include "passes/passes.h"
 
 /* Whether the instruction that stood at `offset` was illegal before any pass touched it. */
 static bool was_illegal(const struct module *module, uint32_t offset) {
-    const struct statement *owner = body_statement_at(&module->top, offset);
-    if (owner->kind != STATEMENT_FUNCTION)
-        return false;
-    const struct function *function = module->top.symbols[owner->symbol].function;
-    if (function->body.statement_count == 0)
+    const struct function *function = module_function_at(module, offset);
+    if (!function)
         return false;
     const struct statement *statement = body_statement_at(&function->body, offset);
     return statement->kind == STATEMENT_INSTRUCTION && offset < statement->span.end &&
@@ -58,8 +54,13 @@ static const struct module *parse_and_validate(struct job *job, struct arena *ar
     return module;
 }
 
-const struct module *parse_written(struct job *job, struct arena *arena, struct editor *editor) {
-    return parse_and_validate(job, arena, editor, emit_source(editor, arena));
+const struct module *pass_next_round(struct job *job, struct editor *editor) {
+    const struct module *module =
+        parse_and_validate(job, job->arena, editor, emit_source(editor, job->arena));
+    if (!module)
+        return NULL;
+    editor_take_over(editor, editor_new(job->arena, module));
+    return module;
 }
 
 void validate_written(struct job *job, struct editor *editor) {
@@ -67,6 +68,6 @@ void validate_written(struct job *job, struct editor *editor) {
     struct job quiet = {.arena = arena, .threads = job->threads};
     parse_and_validate(&quiet, arena, editor, emit_excerpt(editor, arena));
     if (job_failed(&quiet))
-        parse_written(job, arena, editor);
+        parse_and_validate(job, arena, editor, emit_source(editor, arena));
     arena_free(arena);
 }

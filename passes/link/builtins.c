@@ -1,7 +1,7 @@
 /* --builtins: the functions of passes/link/builtins.ptx. */
 #include "parser/parser.h"
 #include "passes/link/library.h"
-#include "passes/rules/built_in.h"
+#include "passes/rules/rules.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #ifndef PASSES_LINK_LINKER_H
 #define PASSES_LINK_LINKER_H
 
-#include "passes/names/renaming.h"
+#include "passes/names/symbols.h"
 #include "passes/passes.h"
 
 struct debug_section {

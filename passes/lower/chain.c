@@ -2,6 +2,7 @@
  * turns out to be a dead end, that rule is banned for that instruction and the chain starts again,
  * so that the next rule gets its turn. */
 #include "analysis/legality.h"
+#include "ir/editor.h"
 #include "parser/parser.h"
 #include "passes/lower/lower.h"
 
@@ -202,7 +203,7 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
         const struct source *source =
             (is_spent ? emit_source_consuming : emit_source)(editor, text_arena);
         arena_free(is_spent ? old_text : NULL);
-        module = parse_outline(chain->job, arena, source, editor_intact_outlines(editor));
+        module = parse_outline(chain->job, arena, source, editor->intact_outlines);
         module = module ? aim_load(chain->job, arena, module, chain->aim) : NULL;
     }
     return job_failed(chain->job) || chain->bans.count == ban_count;

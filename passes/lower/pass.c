@@ -132,10 +132,8 @@ const struct module *lower_module(struct job *job, const struct module *module,
 
 static bool is_in_lacking_instruction(const struct module *module, struct header_choice header,
                                       struct span span) {
-    const struct statement *owner = body_statement_at(&module->top, span.start);
-    const struct function *function =
-        owner->kind == STATEMENT_FUNCTION ? module->top.symbols[owner->symbol].function : NULL;
-    if (!function || !function->body.statement_count || span.start < function->body_span.start)
+    const struct function *function = module_function_at(module, span.start);
+    if (!function)
         return false;
     const struct statement *statement = body_statement_at(&function->body, span.start);
     return statement->kind == STATEMENT_INSTRUCTION &&

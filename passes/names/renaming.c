@@ -1,6 +1,6 @@
-#include "passes/names/renaming.h"
-
+/* Gives symbols new names. */
 #include "passes/names/symbols.h"
+#include "passes/passes.h"
 
 struct renamer {
     struct job *job;
@@ -91,4 +91,15 @@ void renaming_apply(struct job *job, const struct renaming *renaming, const stru
     for (uint32_t i = 0; i < module->function_count; i++)
         rename_in_function(&renamer, &module->functions[i]->body);
     arena_free(renamer.scratch);
+}
+
+/* --fix-names renames whatever ptxas refuses. */
+void pass_fix_names(struct job *job, const struct module *module, struct editor *editor) {
+    struct renaming renaming = renaming_of_illegal_names(job->arena, module);
+    renaming_apply(job, &renaming, module, editor);
+    for (uint32_t i = 0; i < renaming.names.count; i++) {
+        const struct new_name *name = &renaming.names.items[i];
+        report_remark(job, place_in(module, name->span), "renamed", "'%.*s' is now '%s'",
+                      TEXT_ARGS(name->from), name->to);
+    }
 }

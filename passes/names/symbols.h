@@ -1,9 +1,11 @@
-/* The module-level symbols that an option names. */
+/* The module-level symbols that an option names, and new names for them. */
 #ifndef PASSES_NAMES_SYMBOLS_H
 #define PASSES_NAMES_SYMBOLS_H
 
+#include "analysis/names.h"
 #include "analysis/symbols.h"
 #include "base/options/options.h"
+#include "ir/edit.h"
 
 /* The canonical symbols that match, of the kind that the option is for. Reports nothing. */
 index_vector symbols_of_glob(struct arena *arena, const struct module *module, enum option_id id,
@@ -20,5 +22,9 @@ const struct option **symbols_named(struct job *job, const struct module *module
                                     enum option_id id);
 /* By index, the functions that --in names; NULL without that option. */
 const bool *functions_chosen(struct job *job, const struct module *module);
+
+/* Edits every declaration and every use: what --rename and --fix-names have in common. */
+void renaming_apply(struct job *job, const struct renaming *renaming, const struct module *module,
+                    struct editor *editor);
 
 #endif

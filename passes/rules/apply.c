@@ -1,6 +1,7 @@
 /* Finds the matches of each function on any thread, and then records their edits in order. */
 #include "base/limits.h"
 #include "base/parallel.h"
+#include "ir/editor.h"
 #include "passes/passes.h"
 #include "passes/rules/application.h"
 
@@ -331,7 +332,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     const struct application *application = matcher->application;
     const struct module *module = application->module;
     rule_match_vector matches = {0};
-    bool are_outlines_intact = editor && !editor_has_edits(editor);
+    bool are_outlines_intact = editor && !editor_has_edits(editor) && editor->module->is_loaded;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct function_hits *found = &application->by_function[i];
         if (found->failed && matcher->job->errors <= LIMIT_DIAGNOSTICS)
@@ -349,7 +350,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
                 continue;
             record(editor, hit);
             are_outlines_intact &=
-                !match.statement || module_has_all(editor_module(editor), match.statement->opcode);
+                !match.statement || module_has_all(editor->module, match.statement->opcode);
             if (!application->request.is_tentative)
                 explain(application->rules, module, hit);
         }
@@ -357,7 +358,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     if (editor && !job_failed(matcher->job))
         emit_definitions(matcher, editor);
     if (are_outlines_intact)
-        editor_mark_outlines_intact(editor);
+        editor->intact_outlines = editor->module;
     return matches;
 }
 

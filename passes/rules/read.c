@@ -1,5 +1,4 @@
 /* Reads a rule file: its rules, macros and definitions. */
-#include "passes/rules/built_in.h"
 #include "passes/rules/reader.h"
 
 #include <fnmatch.h>
@@ -109,13 +108,6 @@ static void read_macro(struct reader *reader) {
     VECTOR_PUSH(reader->arena, &rules->macros, macro);
 }
 
-static enum linkage linkage_named(struct text word) {
-    for (enum linkage linkage = LINKAGE_VISIBLE; linkage <= LINKAGE_COMMON; linkage++)
-        if (text_is(word, linkage_name(linkage)))
-            return linkage;
-    return LINKAGE_INTERNAL;
-}
-
 /* The one name outside all brackets, and before any initializer. */
 static const struct rule_node *defined_name(struct reader *reader, const struct rule_node *head) {
     const struct rule_node *name = NULL;
@@ -197,7 +189,15 @@ bool rules_read(struct rules *rules, const struct source *source) {
         else
             read_rule(&reader);
     }
+    arena_free(reader.token_arena);
     return !reader.failed;
+}
+
+const struct source *rule_file(const char *path) {
+    for (uint32_t i = 0; i < rule_file_count; i++)
+        if (strcmp(rule_files[i].name, path) == 0)
+            return &rule_files[i];
+    return NULL;
 }
 
 bool rules_read_builtin(struct rules *rules, const char *glob) {

@@ -16,7 +16,7 @@ struct token {
 
 struct reader {
     struct rules *rules;
-    struct arena *arena;
+    struct arena *arena, *token_arena; /* the second is freed when the text is read */
     const struct source *source;
     const struct token *token, *end; /* the next one; the TOKEN_END */
     bool failed;

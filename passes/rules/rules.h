@@ -5,6 +5,12 @@
 #include "base/job.h"
 #include "ir/edit.h"
 
+/* The rule files and PTX under passes/, which tools/make/embed.sh builds into the library. Each is
+ * named by its path, such as "passes/link/builtins.ptx". rule_file gives NULL if there is none. */
+extern const struct source rule_files[];
+extern const uint32_t rule_file_count;
+const struct source *rule_file(const char *path);
+
 /* The rules, macros and definitions of any number of texts, in the order of their reading. They
  * live in the job's arena, and serve one module and what is rewritten from it. */
 struct rules;
@@ -74,6 +80,10 @@ uint32_t rules_most_threads(const struct function *function);
 
 /* Whether the run of an .each may go on past such an instruction, which must then be loaded. */
 bool rules_run_passes(const struct opcode *opcode);
+
+/* Every illegal instruction, in order; its rule is NO_INDEX if spellings.rules has none. With an
+ * editor, also repairs those that have one. */
+rule_match_vector misspellings(struct job *job, const struct module *module, struct editor *editor);
 
 /* The instruction that comes nearest to a rule that matched nothing, and what keeps it away. */
 struct near_miss {

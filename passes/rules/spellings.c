@@ -1,7 +1,7 @@
-#include "passes/rules/spellings.h"
-
+/* Repairs illegal instructions by passes/rules/spellings.rules. */
 #include "analysis/legality.h"
 #include "passes/passes.h"
+#include "passes/rules/rules.h"
 
 static bool is_illegal(const void *context, const struct function *function,
                        const struct statement *statement) {

@@ -19,13 +19,14 @@ static void add_token(struct reader *reader, token_vector *tokens, int kind, str
         reader_fail(reader, (struct span){last->span.start, span.end}, "a rule's arrow is '=>'");
     if (text[span.start] == '.' && kind != TOKEN_DECIMAL)
         kind = span.end - span.start == 1 ? '.' : TOKEN_DOT_WORD;
-    VECTOR_PUSH(reader->arena, tokens,
+    VECTOR_PUSH(reader->token_arena, tokens,
                 (struct token){kind, span, from != span.start,
                                memchr(text + from, '\n', span.start - from) != NULL});
 }
 
 void reader_start(struct reader *reader, struct rules *rules, const struct source *source) {
-    *reader = (struct reader){.rules = rules, .arena = rules->job->arena, .source = source};
+    *reader =
+        (struct reader){rules, rules->job->arena, arena_child(rules->job->arena), .source = source};
     struct lexer lexer = {.text = source->text, .limit = source->size};
     token_vector tokens = {0};
     struct span span;
@@ -48,7 +49,7 @@ void reader_start(struct reader *reader, struct rules *rules, const struct sourc
         add_token(reader, &tokens, kind, span);
     }
     const uint32_t last = tokens.count ? tokens.items[tokens.count - 1].span.end : 0;
-    VECTOR_PUSH(reader->arena, &tokens, (struct token){TOKEN_END, {last, last}, true, true});
+    VECTOR_PUSH(reader->token_arena, &tokens, (struct token){TOKEN_END, {last, last}, true, true});
     reader->end = &tokens.items[tokens.count - 1];
     reader->token = reader->failed ? reader->end : tokens.items;
 }

@@ -2,7 +2,7 @@
 #include "ir/edit.h"
 #include "parser/load.h"
 #include "passes/context.h"
-#include "passes/written.h"
+#include "passes/passes.h"
 #include "tests/unit/helpers.h"
 
 static const char KERNEL[] = TEST_HEADER ".entry k() {\n.reg .b32 r;\nadd.s32 r, r, 1;\n"

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Prints the C that defines rule_files (see passes/rules/built_in.h) from the files that are named.
+# Prints the C that defines rule_files (see passes/rules/rules.h) from the files that are named.
 set -eu
 
-echo '#include "passes/rules/built_in.h"'
+echo '#include "passes/rules/rules.h"'
 echo 'const struct source rule_files[] = {'
 for file; do
     # Numbers, since a string literal may have only 4,095 characters.
