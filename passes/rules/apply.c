@@ -362,11 +362,11 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
     return matches;
 }
 
-/* The run of an .each goes on past moves. */
+/* The run of an .each goes on past some instructions that no rule matches. */
 static bool is_needed(void *context, const struct opcode *opcode) {
     struct matcher *matcher = context;
     return find_candidates(matcher, opcode)->list.count > 0 ||
-           (opcode->mnemonic == OP_MOV && matcher->application->rules->has_runs);
+           (matcher->application->rules->has_runs && rules_run_passes(opcode));
 }
 
 rule_match_vector rules_apply(struct rules *rules, const struct module *module,
