@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -74,17 +73,6 @@ struct workdir *workdir_open(struct job *job, struct arena *arena) {
 
 const char *workdir_path(const struct workdir *workdir, const char *name) {
     return text_format(workdir->job->arena, "%s/%s", workdir->folder, name);
-}
-
-bool workdir_write(struct workdir *workdir, const char *path, struct text contents) {
-    FILE *file = fopen(path, "we");
-    bool written = file && fwrite(contents.data, 1, contents.size, file) == contents.size;
-    if (file && fclose(file) != 0)
-        written = false;
-    if (!written)
-        report_unavailable(workdir->job, NOWHERE, "file", "cannot write '%s': %s", path,
-                           strerror(errno));
-    return written;
 }
 
 /* 0, or an error number. */

@@ -11,7 +11,6 @@ struct workdir;
 /* The folder goes with `arena`. NULL after an error. */
 struct workdir *workdir_open(struct job *job, struct arena *arena);
 const char *workdir_path(const struct workdir *workdir, const char *name);
-bool workdir_write(struct workdir *workdir, const char *path, struct text contents);
 
 /* A program's path, then its arguments. */
 typedef VECTOR(const char *) command_line;

@@ -1,6 +1,6 @@
-#include "binary/ptxas/architecture.h"
-
+/* Which machine code ptxas is asked for. */
 #include "base/options/options.h"
+#include "binary/ptxas/ptxas.h"
 #include "isa/versions.h"
 
 #include <inttypes.h>

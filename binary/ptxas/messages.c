@@ -1,6 +1,6 @@
-#include "binary/ptxas/messages.h"
-
+/* The messages of ptxas, nvlink and the driver's compiler, as diagnostics in the user's text. */
 #include "base/demangle.h"
+#include "binary/ptxas/ptxas.h"
 
 #include <stdlib.h>
 #include <string.h>

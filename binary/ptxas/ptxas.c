@@ -4,8 +4,6 @@
 #include "base/options/options.h"
 #include "base/process.h"
 #include "base/toolkit/toolkit.h"
-#include "binary/ptxas/architecture.h"
-#include "binary/ptxas/messages.h"
 #include "isa/externs.h"
 #include "passes/workarounds/faults.h"
 
@@ -184,8 +182,8 @@ static bool make_cubin(struct assembler *assembler) {
     struct workdir *workdir = assembler->workdir;
     const char *input = workdir_path(workdir, "module.ptx");
     const char *cubin = workdir_path(workdir, "module.cubin");
-    if (!workdir_write(workdir, input, messages_input(job->arena, assembler->module)) ||
-        !run_ptxas(assembler, input, cubin))
+    const struct text text = messages_input(job->arena, assembler->module);
+    if (!file_write(job, input, &text, 1) || !run_ptxas(assembler, input, cubin))
         return false;
     if (assembler->assembly->linked) {
         const command_line libraries = {&assembler->device_runtime, 1, 0};

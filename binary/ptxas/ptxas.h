@@ -31,4 +31,27 @@ struct ptxas_verdict ptxas_confirm(struct job *job, const struct module *module)
 /* The first function of libcudadevrt that the module uses and does not define, or NULL. */
 const struct symbol *ptxas_device_runtime_use(const struct module *module);
 
+/* ---- Which machine code it is asked for (architecture.c) ---- */
+
+/* Whether --arch is absent or well formed; reported if not. */
+bool architecture_check_option(struct job *job);
+/* Whether a GPU of that number can run the module's .target; reported if not. */
+bool architecture_fits_device(struct job *job, const struct module *module, uint32_t device_sm);
+/* That of --arch, else the GPU's (unless `device_sm` is 0), else the .target. NULL after an
+ * error. */
+const char *architecture_wanted(struct job *job, const struct module *module, uint32_t device_sm);
+/* A substitute for assembly->architecture, which ptxas does not know, from the list in its --help.
+ * Adds a remark. If there is none it returns NULL, with an error unless `has_fallback` is set. */
+const char *architecture_stand_in(struct job *job, const struct module *module,
+                                  const struct assembly *assembly, const char *help);
+
+/* ---- Its messages, and those of nvlink and the driver, as diagnostics (messages.c) ---- */
+
+/* The module's text, NUL-terminated, with its #line markers blanked: they would make the compiler
+ * name lines of some other file. */
+struct text messages_input(struct arena *arena, const struct module *module);
+/* Reports each line of a NUL-terminated log about that text. `tool` becomes the code. */
+void messages_relay(struct job *job, const struct module *module, const char *tool,
+                    const char *log);
+
 #endif

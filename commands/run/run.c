@@ -1,6 +1,6 @@
 #include "commands/run/run.h"
 
-#include "binary/ptxas/architecture.h"
+#include "binary/ptxas/ptxas.h"
 #include "commands/run/doubts.h"
 #include "commands/run/geometry.h"
 #include "commands/run/results.h"

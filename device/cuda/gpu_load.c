@@ -2,8 +2,6 @@
 #include "base/bytes.h"
 #include "base/options/options.h"
 #include "base/toolkit/toolkit.h"
-#include "binary/ptxas/architecture.h"
-#include "binary/ptxas/messages.h"
 #include "binary/ptxas/ptxas.h"
 #include "device/cuda/gpu.h"
 #include "ir/edit.h"
