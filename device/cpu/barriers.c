@@ -33,16 +33,15 @@ static void complete_if_full(struct block *block, uint32_t number) {
     const uint32_t expected = barrier->expected ? barrier->expected : block->live_warps * WARP_SIZE;
     if (barrier->arrived == 0 || barrier->arrived < expected)
         return;
+    uint32_t released = 0;
     FOR_EACH_WARP(warp, block) {
         if (warp->arrived && warp->threads[lowest_lane(warp->arrived)].awaited == number) {
-            if (block->order)
-                order_pass_barrier(warp, number, barrier->expected == 0);
+            released |= 1U << warp->index;
             release_warp(warp, barrier);
         }
     }
-    order_reset_barrier(block, number);
-    if (block->order && barrier->expected == 0)
-        races_after_barrier(block);
+    if (block->order)
+        order_complete_barrier(block, number, released);
     *barrier = (struct barrier){0};
 }
 

@@ -46,7 +46,7 @@ void heap_free(struct warp *warp, uint32_t lane, uint64_t address) {
     if (!journal_touch(memory, region, false, false))
         arena_fail(warp->machine->arena);
     memory->heap_bytes -= region->is_counted ? aligned_up(region->size, HEAP_GRAIN) : 0;
-    races_forget(warp->machine, region);
+    races_forget(warp->machine, region, false);
     journal_free(memory, region);
 }
 

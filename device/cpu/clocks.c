@@ -14,8 +14,16 @@ struct clock_store clock_store_new(struct arena *arena, uint64_t block_count) {
     return store;
 }
 
-static struct clock_tree *node_new(struct clock_store *store, uint32_t height) {
-    const bool is_leaf = height == 0;
+static struct clock_tree *node_keep(struct clock_tree *node) {
+    if (node)
+        node->references++;
+    return node;
+}
+
+/* With those children, or else a leaf with those times. Nothing refers to it yet. */
+static struct clock_tree *node_new(struct clock_store *store, struct clock_tree *const *children,
+                                   const uint32_t *times) {
+    const bool is_leaf = !children;
     struct clock_tree *node = store->spares[is_leaf];
     if (node) {
         store->spares[is_leaf] = node->next_spare;
@@ -24,14 +32,10 @@ static struct clock_tree *node_new(struct clock_store *store, uint32_t height) {
         node = arena_alloc(store->arena, 1, size);
         store->bytes += size;
     }
-    node->references = 1;
-    memset((void *)node->children, 0, sizeof node->children);
-    return node;
-}
-
-static struct clock_tree *node_keep(struct clock_tree *node) {
-    if (node)
-        node->references++;
+    if (is_leaf)
+        memcpy(node->times, times, TIMES_BYTES);
+    for (uint32_t i = 0; i < FAN_OUT && !is_leaf; i++)
+        node->children[i] = node_keep(children[i]);
     return node;
 }
 
@@ -49,31 +53,39 @@ static void join_times(uint32_t *restrict into, const uint32_t *restrict from) {
         into[i] > from[i] ? into[i] : from[i];
 }
 
-static bool node_equals(const struct clock_tree *a, const struct clock_tree *b, uint32_t height) {
-    return height
-               ? !memcmp((const void *)a->children, (const void *)b->children, sizeof a->children)
-               : !memcmp(a->times, b->times, TIMES_BYTES);
-}
-
 /* Returns `a` or `b` itself where the join equals it, so that trees keep sharing nodes. */
 static struct clock_tree *node_join(struct clock_store *store, struct clock_tree *a,
                                     struct clock_tree *b, uint32_t height) {
-    if (!a || !b || a == b)
-        return node_keep(a ? a : b);
-    struct clock_tree *joined = node_new(store, height);
     if (height == 0) {
-        memcpy(joined->times, a->times, TIMES_BYTES);
-        join_times(joined->times, b->times);
+        uint32_t times[CLOCK_ENTRIES];
+        memcpy(times, a->times, TIMES_BYTES);
+        join_times(times, b->times);
+        return !memcmp(times, b->times, TIMES_BYTES)   ? b
+               : !memcmp(times, a->times, TIMES_BYTES) ? a
+                                                       : node_new(store, NULL, times);
     }
-    for (uint32_t i = 0; i < FAN_OUT && height > 0; i++)
-        joined->children[i] = node_join(store, a->children[i], b->children[i], height - 1);
-    struct clock_tree *same = node_equals(joined, b, height)   ? b
-                              : node_equals(joined, a, height) ? a
-                                                               : NULL;
-    if (!same)
-        return joined;
-    node_drop(store, joined, height);
-    return node_keep(same);
+    struct clock_tree *children[FAN_OUT];
+    bool is_a = true, is_b = true;
+    for (uint32_t i = 0; i < FAN_OUT; i++) {
+        struct clock_tree *x = a->children[i], *y = b->children[i];
+        children[i] = !x ? y : !y || x == y ? x : node_join(store, x, y, height - 1);
+        is_a &= children[i] == x;
+        is_b &= children[i] == y;
+    }
+    return is_b ? b : is_a ? a : node_new(store, children, NULL);
+}
+
+/* A copy of the path to a block's leaf, which gets those times. */
+static struct clock_tree *node_with(struct clock_store *store, const struct clock_tree *node,
+                                    uint32_t height, uint32_t block, const uint32_t *times) {
+    if (height == 0)
+        return node_new(store, NULL, times);
+    struct clock_tree *children[FAN_OUT] = {0};
+    if (node)
+        memcpy((void *)children, (const void *)node->children, sizeof children);
+    struct clock_tree **child = &children[(block >> (LEVEL_BITS * (height - 1))) % FAN_OUT];
+    *child = node_with(store, *child, height - 1, block, times);
+    return node_new(store, children, NULL);
 }
 
 void tree_drop(struct clock_store *store, struct clock_tree *tree) {
@@ -83,7 +95,8 @@ void tree_drop(struct clock_store *store, struct clock_tree *tree) {
 void tree_join(struct clock_store *store, struct clock_tree **into, struct clock_tree *from) {
     if (!from || from == *into)
         return;
-    struct clock_tree *joined = node_join(store, *into, from, store->height);
+    struct clock_tree *joined =
+        node_keep(*into ? node_join(store, *into, from, store->height) : from);
     tree_drop(store, *into);
     *into = joined;
 }
@@ -110,15 +123,7 @@ void clock_join(struct clock_store *store, struct clock *into, const struct cloc
 
 struct clock_tree *clock_export(struct clock_store *store, const struct clock *clock,
                                 uint32_t block) {
-    struct clock_tree *tree = node_new(store, 0);
-    memcpy(tree->times, clock->times, TIMES_BYTES);
-    for (uint32_t height = 1; height <= store->height; height++, block /= FAN_OUT) {
-        struct clock_tree *parent = node_new(store, height);
-        parent->children[block % FAN_OUT] = tree;
-        tree = parent;
-    }
-    tree_join(store, &tree, clock->others);
-    return tree;
+    return node_keep(node_with(store, clock->others, store->height, block, clock->times));
 }
 
 void clock_import(struct clock_store *store, struct clock *into, struct clock_tree *from,

@@ -35,7 +35,7 @@ struct clock_tree {
 
 struct clock {
     uint32_t times[CLOCK_ENTRIES]; /* of its own block */
-    struct clock_tree *others;
+    struct clock_tree *others;     /* its entries for the own block never pass `times` */
 };
 
 struct clock_store {

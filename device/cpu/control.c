@@ -1,5 +1,5 @@
 /* Branches, and the ways in which a thread ends. */
-#include "device/cpu/races.h"
+#include "device/cpu/machine.h"
 #include "device/cpu/semantics.h"
 
 #include <inttypes.h>
@@ -24,7 +24,6 @@ void execute_exit(struct warp *warp, const struct instruction *instruction UNUSE
     warp->ready &= ~lanes;
     if (!warp->live) {
         copies_complete_all(warp);
-        order_exit(warp);
         warp->block->live_warps--;
     }
     /* Nothing waits for a thread that has ended. */

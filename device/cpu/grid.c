@@ -87,7 +87,7 @@ static void block_start(struct machine *machine, struct block *block,
         if (region->starts_defined)
             memset(region->bytes, 0, region->size);
         region->written_prefix = 0;
-        races_forget(machine, region);
+        races_forget(machine, region, false);
     }
     order_start(machine, block);
     specials_start_block(block);

@@ -30,6 +30,7 @@ void order_start(struct machine *machine, struct block *block) {
     }
     struct block_order *order = block->order;
     order->phase++;
+    machine->races->poller = NULL;
     if (!machine->grid->tracks_order)
         return;
     for (uint32_t i = 0; i < block->warp_count; i++) {
@@ -39,8 +40,7 @@ void order_start(struct machine *machine, struct block *block) {
     }
     for (uint32_t i = 0; i < BARRIER_COUNT; i++)
         if (block->barriers[i].arrived)
-            order_reset_barrier(block, i);
-    clock_clear(store, &order->exited);
+            warp_order_clear(store, &order->barriers[i]);
     for (uint32_t i = 0; i < order->releases.count; i++)
         tree_drop(store, order->releases.items[i]->others);
     machine->races->bytes -= order->releases.count * sizeof(struct clock);
@@ -50,11 +50,6 @@ void order_start(struct machine *machine, struct block *block) {
 }
 
 /* ---- Barriers. A warp that has ended counts as having arrived. ---- */
-
-void order_exit(struct warp *warp) {
-    if (is_tracked(warp))
-        clock_join(store_of(warp), &warp->block->order->exited, &order_of(warp)->now);
-}
 
 void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
     if (!is_tracked(warp))
@@ -66,23 +61,29 @@ void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
     order_tick(warp);
 }
 
-void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block) {
-    const struct block *block = warp->block;
-    if (!is_tracked(warp))
+void order_complete_barrier(struct block *block, uint32_t number, uint32_t warps) {
+    struct machine *machine = block->cluster->machine;
+    const bool is_whole_block = block->barriers[number].expected == 0;
+    block->order->phase += is_whole_block;
+    if (!machine->grid->tracks_order)
         return;
-    const struct warp_order *barrier = &block->order->barriers[number];
-    clock_join(store_of(warp), &order_of(warp)->now, &barrier->now);
-    if (warp->machine->program.has_strong_loads)
-        clock_join(store_of(warp), &order_of(warp)->observed, &barrier->observed);
-    if (is_whole_block && block->live_warps < block->warp_count)
-        clock_join(store_of(warp), &order_of(warp)->now, &block->order->exited);
-}
-
-void order_reset_barrier(struct block *block, uint32_t number) {
-    if (!is_tracked(block->warps))
-        return;
-    clock_clear(store_of(block->warps), &block->order->barriers[number].now);
-    clock_clear(store_of(block->warps), &block->order->barriers[number].observed);
+    struct clock_store *store = &machine->races->clocks;
+    struct warp_order *barrier = &block->order->barriers[number];
+    FOR_EACH_WARP(warp, block) {
+        if (is_whole_block && !warp->live)
+            clock_join(store, &barrier->now, &order_of(warp)->now);
+    }
+    FOR_EACH_LANE(i, warps) {
+        clock_join(store, &block->order->warps[i].now, &barrier->now);
+        if (machine->program.has_strong_loads)
+            clock_join(store, &block->order->warps[i].observed, &barrier->observed);
+    }
+    warp_order_clear(store, barrier);
+    /* What the block has done to its shared memory can now race only with another block of the
+     * cluster, or with an asynchronous operation. */
+    if (is_whole_block && block->cluster->block_count == 1 && !machine->program.has_proxy_reads)
+        for (uint32_t i = 0; i < block->shared.regions.count; i++)
+            races_forget(machine, &block->shared.regions.items[i], true);
 }
 
 void order_meet(struct warp *warp, uint32_t lanes) {
@@ -174,71 +175,73 @@ static struct clock *block_clock(struct warp *warp, uint64_t key) {
     return order->releases.items[index];
 }
 
-static struct grid_release *grid_release(struct machine *machine, uint64_t key) {
+static bool is_clustered(const struct warp *warp) {
+    return warp->block->cluster->block_count > 1;
+}
+
+/* Other blocks may acquire `tree` through the key. */
+static void release_to_grid(struct warp *warp, uint64_t key, struct clock_tree *tree) {
     enum { ENTRY_BYTES = 96 }; /* with its share of the table */
+    struct machine *machine = warp->machine;
     struct races *races = machine->races;
     const uint32_t index = intern_key(machine->arena, &races->release_indices, key);
-    if (index == races->releases.count) {
-        races_reserve(machine, ENTRY_BYTES);
-        VECTOR_PUSH(machine->arena, &races->releases, (struct grid_release){0});
-    }
-    return &races->releases.items[index];
+    races_reserve(machine, index == races->releases.count ? ENTRY_BYTES : 0);
+    if (index == races->releases.count)
+        VECTOR_PUSH(machine->arena, &races->releases, NULL);
+    tree_join(store_of(warp), &races->releases.items[index], tree);
+    races->poller = NULL;
 }
 
-static void acquire_in_block(struct warp *warp, uint64_t key, struct clock *into) {
+/* What the block has released through the key, and what the grid has. */
+static void acquire(struct warp *warp, uint64_t key, struct clock *into, bool only_own_block) {
     const struct block_order *order = warp->block->order;
-    const uint32_t index = find_key(&order->release_indices, key);
-    if (index != NO_INDEX)
-        clock_join(store_of(warp), into, order->releases.items[index]);
+    struct races *races = warp->machine->races;
+    const uint32_t own = find_key(&order->release_indices, key);
+    const uint32_t all = find_key(&races->release_indices, key);
+    if (own != NO_INDEX)
+        clock_join(store_of(warp), into, order->releases.items[own]);
+    if (all == NO_INDEX || (into == races->poller && key == races->polled))
+        return;
+    clock_import(store_of(warp), into, races->releases.items[all], warp->block->index,
+                 only_own_block);
+    races->poller = only_own_block ? NULL : into;
+    races->polled = key;
 }
 
-/* The top bit keeps the host's addresses apart from the device's. */
-static uint64_t host_key(const void *key) {
-    return (uintptr_t)key | top_bit(64);
+/* The top bit keeps the host's addresses apart from the device's. The next cluster reuses the same
+ * host memory, so the key also holds bits of the cluster's index. */
+static uint64_t object_key(const struct warp *warp, const void *object) {
+    return ((uintptr_t)object | top_bit(64)) ^
+           (uint64_t)(uint16_t)warp->block->cluster->blocks->index << 47;
 }
 
 static bool is_relaxed(const struct warp *warp) {
     return opcode_has(warp->current->statement->opcode, ".relaxed");
 }
 
-static bool is_clustered(const struct warp *warp) {
-    return warp->block->cluster->block_count > 1;
-}
-
-/* The next cluster reuses the same host memory, so the key also holds bits of the cluster's index.
- */
-static uint64_t cluster_key(const struct warp *warp, const void *key) {
-    return host_key(key) ^ (uint64_t)(uint16_t)warp->block->cluster->blocks->index << 47;
-}
-
 /* The other blocks of the cluster may acquire through the object too. */
-static void release_to_cluster(struct warp *warp, const void *key, const struct clock *clock) {
+static void release_to_cluster(struct warp *warp, const void *object, const struct clock *clock) {
     if (!is_clustered(warp))
         return;
     struct clock_tree *tree = clock_export(store_of(warp), clock, warp->block->index);
-    tree_join(store_of(warp), &grid_release(warp->machine, cluster_key(warp, key))->tree, tree);
+    release_to_grid(warp, object_key(warp, object), tree);
     tree_drop(store_of(warp), tree);
 }
 
-void order_release(struct warp *warp, const void *key) {
+void order_release(struct warp *warp, const void *object) {
     if (!is_tracked(warp))
         return;
-    const struct warp_order *order = order_of(warp);
-    const struct clock *released = is_relaxed(warp) ? &order->fenced : &order->now;
-    clock_join(store_of(warp), block_clock(warp, host_key(key)), released);
-    release_to_cluster(warp, key, released);
+    const struct clock *released =
+        is_relaxed(warp) ? &order_of(warp)->fenced : &order_of(warp)->now;
+    clock_join(store_of(warp), block_clock(warp, object_key(warp, object)), released);
+    release_to_cluster(warp, object, released);
     order_tick(warp);
 }
 
-void order_acquire(struct warp *warp, const void *key) {
-    if (!is_tracked(warp))
-        return;
-    struct clock *into = is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now;
-    acquire_in_block(warp, host_key(key), into);
-    if (is_clustered(warp))
-        clock_import(store_of(warp), into,
-                     grid_release(warp->machine, cluster_key(warp, key))->tree, warp->block->index,
-                     false);
+void order_acquire(struct warp *warp, const void *object) {
+    if (is_tracked(warp))
+        acquire(warp, object_key(warp, object),
+                is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now, false);
 }
 
 /* ---- Strong accesses ---- */
@@ -258,31 +261,10 @@ static uint32_t distinct_addresses(const struct warp *warp, uint32_t lanes, uint
 }
 
 static void acquire_lanes(struct warp *warp, uint32_t lanes, struct clock *into) {
-    const struct races *races = warp->machine->races;
     uint64_t addresses[WARP_SIZE];
     FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
-        acquire_in_block(warp, addresses[lane], into);
-        const uint32_t index = find_key(&races->release_indices, addresses[lane]);
-        const struct grid_release *release =
-            index == NO_INDEX ? NULL : &races->releases.items[index];
-        if (release && !order_knows(warp, into, release->block, release->epoch))
-            clock_import(store_of(warp), into, release->tree, warp->block->index,
-                         is_for_block(warp));
+        acquire(warp, addresses[lane], into, is_for_block(warp));
     }
-}
-
-/* `epoch` is that of a warp which has just released `tree`; NEVER for what it fenced earlier. */
-static void release_to_grid(struct warp *warp, uint64_t address, struct clock_tree *tree,
-                            struct epoch epoch) {
-    struct grid_release *release = grid_release(warp->machine, address);
-    if (epoch.time != NEVER.time &&
-        order_knows(warp, &order_of(warp)->now, release->block, release->epoch)) {
-        tree_drop(store_of(warp), release->tree);
-        *release = (struct grid_release){NULL, warp->block->index, epoch};
-    } else {
-        release->epoch = NEVER;
-    }
-    tree_join(store_of(warp), &release->tree, tree);
 }
 
 /* `for_block` goes to the threads of this block and `for_grid`, if there is one, to all. */
@@ -294,7 +276,7 @@ static void release_lanes(struct warp *warp, uint32_t lanes, const struct clock 
         const bool goes_to_grid =
             for_grid && (is_clustered(warp) || space_of_generic(addresses[lane]) == SPACE_GLOBAL);
         if (goes_to_grid)
-            release_to_grid(warp, addresses[lane], for_grid, is_current ? order_now(warp) : NEVER);
+            release_to_grid(warp, addresses[lane], for_grid);
         if (!goes_to_grid || !is_current)
             clock_join(store_of(warp), block_clock(warp, addresses[lane]), for_block);
     }
@@ -338,10 +320,10 @@ struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier) {
     struct block_order *order = warp->block->order;
     if (!is_tracked(warp))
         return (struct epoch){FIRST_MBARRIER, 0};
-    const uint32_t index = intern_key(order->arena, &order->mbarrier_agents, host_key(mbarrier));
+    const uint32_t index = intern_key(order->arena, &order->mbarrier_agents, (uintptr_t)mbarrier);
     const struct epoch epoch = {FIRST_MBARRIER + index % (FIRST_PROXIED - FIRST_MBARRIER),
                                 ++order->completions};
-    struct clock *phase = block_clock(warp, host_key(mbarrier_phase_key(mbarrier)));
+    struct clock *phase = block_clock(warp, object_key(warp, mbarrier_phase_key(mbarrier)));
     phase->times[epoch.agent] = epoch.time;
     release_to_cluster(warp, mbarrier_phase_key(mbarrier), phase);
     return epoch;

@@ -59,8 +59,12 @@ static bool covers(const struct stamp *later, const struct stamp *earlier) {
 }
 
 static bool is_known(const struct probe *probe, const struct stamp *earlier) {
-    return order_knows(probe->access->warp, probe->clock, earlier->block,
-                       (struct epoch){earlier->agent, earlier->time});
+    const struct warp *warp = probe->access->warp;
+    const uint32_t *times =
+        earlier->block == probe->stamp.block
+            ? probe->clock->times
+            : tree_times(&warp->machine->races->clocks, probe->clock->others, earlier->block);
+    return times && earlier->time <= times[earlier->agent];
 }
 
 static bool is_in_flight(const struct stamp *stamp) {

@@ -12,20 +12,10 @@
 struct warp_order {
     uint32_t converged; /* the warp's time when all of its lanes were last ordered */
     struct clock now;
-    /* What a relaxed store releases: the clock at the last fence, for the block and for the grid.
-     */
+    /* What a relaxed store releases: the clock at the last fence for the block, and the grid. */
     struct clock fenced;
     struct clock_tree *fenced_for_grid;
     struct clock observed; /* what relaxed loads have seen, which the next fence acquires */
-};
-
-/* What has been released to the whole grid at one address. */
-struct grid_release {
-    struct clock_tree *tree;
-    /* An epoch that follows all of `tree`, or NEVER. A warp that follows it can skip the join.
-     */
-    uint32_t block;
-    struct epoch epoch;
 };
 
 /* The order among the lanes of a warp while only some of them meet, as at __syncwarp(0x3). */
@@ -38,9 +28,8 @@ struct block_order {
     struct warp_order *warps;
     struct lane_order *lanes;                  /* by warp */
     struct warp_order barriers[BARRIER_COUNT]; /* `now` and `observed` of those that arrived */
-    struct clock exited;
-    struct arena *arena;          /* of the rest; emptied for each block */
-    struct table release_indices; /* by address */
+    struct arena *arena;                       /* of the rest; emptied for each block */
+    struct table release_indices;              /* by address */
     VECTOR(struct clock *) releases;
     struct table mbarrier_agents;
     uint32_t completions;
@@ -49,8 +38,11 @@ struct block_order {
 
 struct races {
     struct clock_store clocks;
-    struct table release_indices; /* by address */
-    VECTOR(struct grid_release) releases;
+    struct table release_indices;         /* by address */
+    VECTOR(struct clock_tree *) releases; /* to the whole grid */
+    /* A clock that knows all that was released at the key `polled`, so a spin-wait is cheap. */
+    const struct clock *poller;
+    uint64_t polled;
     VECTOR(struct doubtful_store) doubtful;
     struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
     uint64_t bytes;
@@ -67,12 +59,10 @@ void races_note_lanes(const struct memory_access *access, struct region *region,
                       const struct reach *reach);
 /* Two stores race only if the second changed what the first wrote. */
 void races_compare_stores(struct machine *machine);
-/* When the whole block has met, what it did to its shared memory so far can race with nothing. */
-void races_after_barrier(struct block *block);
-void races_forget(struct machine *machine, struct region *region);
+/* Drops the region's stamps, unless it `keeps_copies` and some are of asynchronous operations. */
+void races_forget(struct machine *machine, struct region *region, bool keeps_copies);
 
-/* ---- order.c. These apply to the warp's current instruction, and only under --races. ----
- */
+/* ---- order.c. These apply to the warp's current instruction, under --races. ---- */
 
 static inline struct warp_order *order_of(const struct warp *warp) {
     return &warp->block->order->warps[warp->index];
@@ -84,10 +74,9 @@ static inline struct epoch order_now(const struct warp *warp) {
 }
 
 void order_start(struct machine *machine, struct block *block);
-void order_exit(struct warp *warp);
 void order_arrive_at_barrier(struct warp *warp, uint32_t number);
-void order_pass_barrier(struct warp *warp, uint32_t number, bool is_whole_block);
-void order_reset_barrier(struct block *block, uint32_t number);
+/* `warps` has a bit for each one that has waited there. */
+void order_complete_barrier(struct block *block, uint32_t number, uint32_t warps);
 /* These lanes have waited for each other, as at a __syncwarp. */
 void order_meet(struct warp *warp, uint32_t lanes);
 /* Advances the warp's time. That orders all its lanes, and keeps what follows out of a release. */
@@ -108,19 +97,9 @@ void order_proxy_fence(struct warp *warp);
 /* Around a strong load, a strong store or an atomic, at the instruction's address. */
 void order_before_access(struct warp *warp, uint32_t lanes);
 void order_after_access(struct warp *warp, uint32_t lanes);
-/* Through an object of the block, such as a phase of an mbarrier, which `key` names. */
-void order_release(struct warp *warp, const void *key);
-void order_acquire(struct warp *warp, const void *key);
-
-/* Whether a warp with that clock knows of an epoch in some block. */
-static inline bool order_knows(const struct warp *warp, const struct clock *clock, uint32_t block,
-                               struct epoch epoch) {
-    if (block == warp->block->index)
-        return epoch.time <= clock->times[epoch.agent];
-    const uint32_t *times =
-        clock->others ? tree_times(&warp->machine->races->clocks, clock->others, block) : NULL;
-    return epoch.time <= (times ? times[epoch.agent] : 0);
-}
+/* Through an object of the block, such as a phase of an mbarrier. */
+void order_release(struct warp *warp, const void *object);
+void order_acquire(struct warp *warp, const void *object);
 
 /* Of copies that complete now, and that those who wait for the mbarrier's phase will know of. */
 struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier);

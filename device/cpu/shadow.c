@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #define MAPPED_TAGS_BYTES (256 << 10)
+#define THREADS_FOR_HUGE_PAGES 2048 /* a smaller launch is likely to touch few tags */
 
 void races_start(struct machine *machine) {
     struct races *races = machine->races = NEW(machine->arena, struct races);
@@ -44,7 +45,8 @@ static uint64_t *tags_new(struct machine *machine, uint64_t count) {
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED)
         return NULL;
-    madvise(mapping, size, MADV_HUGEPAGE);
+    if (volume(machine->launch->grid) * volume(machine->launch->block) >= THREADS_FOR_HUGE_PAGES)
+        madvise(mapping, size, MADV_HUGEPAGE);
     *mapping = size;
     arena_defer(machine->arena, unmap_tags, mapping);
     return mapping + HEADER_BYTES / sizeof *mapping;
@@ -118,29 +120,15 @@ void shadow_reshape(struct machine *machine, struct shadow_page **page, uint32_t
     page_drop(machine, old);
 }
 
-void races_forget(struct machine *machine, struct region *region) {
+void races_forget(struct machine *machine, struct region *region, bool keeps_copies) {
     struct shadow *shadow = region->shadow;
-    if (!shadow || !shadow->has_stamps)
+    if (!shadow || !shadow->has_stamps || (keeps_copies && shadow->has_async_stamps))
         return;
     for (uint64_t i = 0; i < page_count(region); i++) {
         page_drop(machine, shadow->pages[i]);
         shadow->pages[i] = NULL;
     }
     shadow->has_stamps = shadow->has_async_stamps = false;
-}
-
-/* Other blocks of a cluster may still race with this one, and so may a copy in flight. */
-void races_after_barrier(struct block *block) {
-    struct machine *machine = block->cluster->machine;
-    block->order->phase++;
-    if (!machine->grid->tracks_order || block->cluster->block_count > 1 ||
-        machine->program.has_proxy_reads)
-        return;
-    for (uint32_t i = 0; i < block->shared.regions.count; i++) {
-        struct region *region = &block->shared.regions.items[i];
-        if (region->shadow && !region->shadow->has_async_stamps)
-            races_forget(machine, region);
-    }
 }
 
 /* ---- Reports ---- */

@@ -6,7 +6,6 @@
 #include "device/cpu/limits.h"
 #include "device/cpu/races.h"
 
-#include <fenv.h>
 #include <locale.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -271,17 +270,14 @@ static void run_chunks(void *context) {
     }
 }
 
-/* If memory runs out, one thread may still have enough. */
+/* A new thread inherits the floating-point environment, but not the locale. If memory runs out,
+ * one thread may still have enough. */
 static void run_thread(struct worker *worker, uint32_t index) {
     struct speculation *speculation = worker->shared;
     struct runner *runner = &speculation->runners[index];
     const locale_t own_locale = uselocale(speculation->locale);
-    fenv_t own_environment;
-    fegetenv(&own_environment);
-    fesetenv(FE_DFL_ENV);
     if (!arena_try(runner->machine->arena, run_chunks, runner))
         decide(speculation, OUTCOME_CONFLICT);
-    fesetenv(&own_environment);
     uselocale(own_locale);
 }
 
