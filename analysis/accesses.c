@@ -24,7 +24,7 @@ const struct operand *access_base(const struct access *access) {
                                                   : access->address;
 }
 
-bool is_prefetch(const struct statement *statement) {
+bool access_is_prefetch(const struct statement *statement) {
     return statement_is(statement, OP_PREFETCH) || statement_is(statement, OP_PREFETCHU);
 }
 
@@ -53,12 +53,12 @@ enum shared_form access_shared_form(struct known_forms *known, const struct acce
     return *form;
 }
 
-const char *why_only_global(struct known_forms *known, const struct access *access) {
+const char *access_why_only_global(struct known_forms *known, const struct access *access) {
     const struct opcode *opcode = access->statement->opcode;
     const bool is_atomic = opcode->mnemonic == OP_ATOM || opcode->mnemonic == OP_RED;
     if (access->address->flags & OPERAND_SUFFIX)
         return "only global memory has unified addresses";
-    if ((is_prefetch(access->statement) && !opcode_has(opcode, ".tensormap")) ||
+    if ((access_is_prefetch(access->statement) && !opcode_has(opcode, ".tensormap")) ||
         access_shared_form(known, access) >=
             (access->space == SPACE_GENERIC ? SHARED_FORM_QUALIFIED : SHARED_FORM_PLAIN))
         return NULL;
@@ -78,7 +78,7 @@ static bool has_plain_addresses(const struct statement *statement) {
     return statement->opcode->form_count > 0;
 }
 
-bool copy_has_fallback(const struct access *source) {
+bool access_copy_has_fallback(const struct access *source) {
     const struct statement *copy = source->statement;
     const uint32_t count = copy->operand_count - opcode_has(copy->opcode, ".L2::cache_hint");
     return statement_is(copy, OP_CP) && copy->opcode->spaces[0] == SPACE_SHARED &&
@@ -86,7 +86,7 @@ bool copy_has_fallback(const struct access *source) {
            operand_items(source->address)->kind == OPERAND_REGISTER && (count == 3 || count == 4);
 }
 
-bool atomic_has_fallback(const struct statement *statement) {
+bool access_atomic_has_fallback(const struct statement *statement) {
     if (!statement_is(statement, OP_ATOM) && !statement_is(statement, OP_RED))
         return false;
     const struct operand *address = statement_address(statement);

@@ -16,7 +16,7 @@ bool access_next(struct access *access);
 /* The handle of [handle, {x, y}], or else the address itself. */
 const struct operand *access_base(const struct access *access);
 
-bool is_prefetch(const struct statement *statement);
+bool access_is_prefetch(const struct statement *statement);
 
 /* A cache, since one answer takes as long as parsing 100 instructions. Start with `arena` set. */
 struct known_forms {
@@ -28,13 +28,13 @@ struct known_forms {
 enum shared_form { SHARED_FORM_NONE, SHARED_FORM_QUALIFIED /* .shared::cta */, SHARED_FORM_PLAIN };
 enum shared_form access_shared_form(struct known_forms *known, const struct access *access);
 /* The reason why the access works only on global memory, or NULL if shared memory will do. */
-const char *why_only_global(struct known_forms *known, const struct access *access);
+const char *access_why_only_global(struct known_forms *known, const struct access *access);
 
 /* These two can be given a fallback: see passes/memory/fallbacks.rules. */
 /* A cp.async from global memory, whose source may be shared. */
-bool copy_has_fallback(const struct access *source);
+bool access_copy_has_fallback(const struct access *source);
 /* An atom or red whose generic address may be local. */
-bool atomic_has_fallback(const struct statement *statement);
+bool access_atomic_has_fallback(const struct statement *statement);
 
 static inline uint32_t access_size(const struct opcode *opcode) {
     return type_size(opcode->types[0]) * opcode->vector_length;

@@ -24,7 +24,7 @@ static void add_declared(struct usage *usage, const struct body *body, enum spac
     }
 }
 
-void validate_const_data(struct job *job, const struct module *module) {
+void capacity_validate_const(struct job *job, const struct module *module) {
     struct usage usage = {0};
     add_declared(&usage, &module->top, SPACE_CONST);
     for (uint32_t i = 0; i < module->function_count; i++)
@@ -213,11 +213,11 @@ static void validate_sizes(struct job *job, const struct function *kernel) {
     const struct directive *block = function_directive(kernel, ".reqntid");
     const struct directive *cluster = function_directive(kernel, ".reqnctapercluster");
     if (block && (directive_thread_count(block) > MAX_BLOCK_THREADS ||
-                  (block->value_count == 3 && block->values[2] > max_block_size[2])))
+                  (block->value_count == 3 && block->values[2] > limits_block_size[2])))
         report_error(job, place_in(kernel->body.module, block->span), "launch-bounds",
                      "'%.*s' can never be launched: a block has at most %d threads, and %" PRIu32
                      " in z",
-                     TEXT_ARGS(kernel->name), MAX_BLOCK_THREADS, max_block_size[2]);
+                     TEXT_ARGS(kernel->name), MAX_BLOCK_THREADS, limits_block_size[2]);
     struct usage local = {0};
     add_declared(&local, &kernel->body, SPACE_LOCAL);
     if (local.bytes > MAX_STACK_BYTES)
@@ -231,14 +231,14 @@ static void validate_sizes(struct job *job, const struct function *kernel) {
                      TEXT_ARGS(kernel->name), MAX_CLUSTER_BLOCKS);
 }
 
-void validate_launches(struct job *job, const struct module *module, struct target target,
-                       bool is_exact, bool may_spill, struct reach *reaches) {
+void capacity_validate_launches(struct job *job, const struct module *module, struct target target,
+                                bool is_exact, bool may_spill, struct reach *reaches) {
     is_exact |= target.suffix != 0;
     struct launch_check check = {
         .job = job,
         .module = module,
-        .static_limit = max_static_shared_bytes(target),
-        .limit = is_exact ? max_shared_bytes(target.sm) : largest_shared_bytes(),
+        .static_limit = limits_static_shared(target),
+        .limit = is_exact ? max_shared_bytes(target.sm) : limits_largest_shared(),
         .gpu = is_exact ? target_name(job->arena, target) : "the largest GPU",
         .may_spill = may_spill,
         .finder = shared_finder_new(job->arena, module, use_graph_build(job->arena, module)),

@@ -15,11 +15,11 @@ struct reach {
 /* For a function with its whole body. */
 struct reach capacity_reach(struct arena *arena, const struct function *function);
 
-void validate_const_data(struct job *job, const struct module *module);
+void capacity_validate_const(struct job *job, const struct module *module);
 /* Reports each kernel that provably cannot be launched. `is_exact` says that the GPU is the
  * target's own; otherwise it may be any later one that loads the code. `may_spill` says that
  * dynamic shared memory need not fit. `reaches` is by function, or NULL to measure them here. */
-void validate_launches(struct job *job, const struct module *module, struct target target,
-                       bool is_exact, bool may_spill, struct reach *reaches);
+void capacity_validate_launches(struct job *job, const struct module *module, struct target target,
+                                bool is_exact, bool may_spill, struct reach *reaches);
 
 #endif

@@ -126,7 +126,7 @@ static uint64_t facts_after(uint32_t rule, uint64_t left, uint64_t right) {
 
 const struct domain dependence_domain = {facts_after, FACTS_OF_NUMBER, FACT_DEPENDS};
 
-bool rule_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right) {
+bool dependence_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right) {
     if ((left | right) & FACT_DEPENDS & ~MULTIPLES_OF_ARRAY)
         return false;
     switch (rule) {

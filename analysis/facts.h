@@ -138,6 +138,6 @@ extern const struct domain kind_domain, dependence_domain;
 uint64_t kinds_after(uint32_t rule, uint64_t left, uint64_t right);
 
 /* Whether an operation is still right if it gets shared offsets in place of generic addresses. */
-bool rule_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right);
+bool dependence_suits_offsets(enum flow_rule rule, uint64_t left, uint64_t right);
 
 #endif

@@ -1,6 +1,6 @@
 #include "analysis/groups.h"
 
-uint32_t set_find(uint32_t *parents, uint32_t member) {
+uint32_t disjoint_set_find(uint32_t *parents, uint32_t member) {
     while (parents[member] != NO_INDEX) {
         const uint32_t parent = parents[member];
         if (parents[parent] != NO_INDEX)
@@ -10,9 +10,9 @@ uint32_t set_find(uint32_t *parents, uint32_t member) {
     return member;
 }
 
-void set_join(uint32_t *parents, uint32_t a, uint32_t b) {
-    a = set_find(parents, a);
-    b = set_find(parents, b);
+void disjoint_set_join(uint32_t *parents, uint32_t a, uint32_t b) {
+    a = disjoint_set_find(parents, a);
+    b = disjoint_set_find(parents, b);
     if (a != b)
         parents[a > b ? a : b] = a > b ? b : a;
 }
@@ -92,12 +92,12 @@ struct groups groups_find(struct arena *arena, const struct module *module) {
 
     uint32_t *parents = no_indices(arena, outside + 1), *numbers = no_indices(arena, outside + 1);
     for (uint32_t i = 0; i < groups.calls.count; i++)
-        set_join(parents, groups.calls.items[i].from, groups.calls.items[i].to);
+        disjoint_set_join(parents, groups.calls.items[i].from, groups.calls.items[i].to);
     edge_vector members = {0};
     for (uint32_t i = 0; i < outside; i++) {
         if (!module->functions[i]->is_defined)
             continue;
-        uint32_t *number = &numbers[set_find(parents, i)];
+        uint32_t *number = &numbers[disjoint_set_find(parents, i)];
         *number = *number == NO_INDEX ? groups.count++ : *number;
         VECTOR_PUSH(arena, &members, (struct edge){*number, i});
     }

@@ -34,7 +34,7 @@ bool *groups_find_taken(struct arena *arena, const struct module *module);
 bool call_leaves_module(const struct call *call);
 
 /* Disjoint sets. parents[n] starts as NO_INDEX, and a set is named by its least member. */
-uint32_t set_find(uint32_t *parents, uint32_t member);
-void set_join(uint32_t *parents, uint32_t a, uint32_t b);
+uint32_t disjoint_set_find(uint32_t *parents, uint32_t member);
+void disjoint_set_join(uint32_t *parents, uint32_t a, uint32_t b);
 
 #endif

@@ -120,7 +120,7 @@ static uint32_t source(struct flow_builder *builder, uint32_t position) {
 }
 
 static bool constant_at(const struct flow_builder *builder, uint32_t position, uint64_t *value) {
-    return constant_of(builder->flow->values, &builder->statement->operands[position], value);
+    return offsets_constant(builder->flow->values, &builder->statement->operands[position], value);
 }
 
 static bool add_unary(struct flow_builder *builder, enum flow_rule rule, uint32_t input) {
@@ -200,13 +200,14 @@ static bool add_space_conversion(struct flow_builder *builder) {
 static bool is_small(const struct values *values, const struct operand *operand) {
     uint64_t scale = 1, constant;
     for (uint32_t steps = 0; steps < MOST_STEPS && scale <= LOW_BITS; steps++) {
-        if (constant_of(values, operand, &constant))
+        if (offsets_constant(values, operand, &constant))
             return constant <= LOW_BITS / scale;
         const struct statement *writer = value_writer(values, operand);
         if (!writer || writer->operand_count < 2 ||
             type_class(writer->opcode->types[0]) == CLASS_FLOAT)
             return false;
-        if (writer->operand_count != 3 || !constant_of(values, &writer->operands[2], &constant))
+        if (writer->operand_count != 3 ||
+            !offsets_constant(values, &writer->operands[2], &constant))
             constant = UINT64_MAX;
         operand = &writer->operands[statement_is(writer, OP_AND) ? writer->operand_count - 1 : 1];
         if (statement_is(writer, OP_SHL) && constant < 16)

@@ -15,7 +15,7 @@ const struct form *instruction_form(const struct function *function,
     return NULL;
 }
 
-uint32_t next_formless_instruction(const struct function *function, uint32_t from) {
+uint32_t legality_next_formless(const struct function *function, uint32_t from) {
     const struct body *body = &function->body;
     for (uint32_t i = from; i < body->statement_count; i++)
         if (body->statements[i].kind == STATEMENT_INSTRUCTION &&

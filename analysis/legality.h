@@ -19,7 +19,7 @@ bool instruction_is_legal(const struct function *function, const struct statemen
 void report_illegal(struct job *job, const struct function *function,
                     const struct statement *statement);
 /* The index of the first instruction from statement `from` on that has no form, or NO_INDEX. */
-uint32_t next_formless_instruction(const struct function *function, uint32_t from);
+uint32_t legality_next_formless(const struct function *function, uint32_t from);
 
 /* ---- operands.c ---- */
 

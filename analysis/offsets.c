@@ -17,7 +17,8 @@ uint32_t register_bytes(const struct body *body, const struct operand *operand) 
     return variable && operand->kind == OPERAND_REGISTER ? variable_element_size(variable) : 0;
 }
 
-bool constant_of(const struct values *values, const struct operand *operand, uint64_t *constant) {
+bool offsets_constant(const struct values *values, const struct operand *operand,
+                      uint64_t *constant) {
     for (uint32_t copies = 0; operand->kind == OPERAND_REGISTER && copies < MOST_COPIES; copies++) {
         const struct statement *writer = value_writer(values, operand);
         if (!writer || !statement_is(writer, OP_MOV) || !is_plain_integer_operation(writer))
@@ -29,8 +30,8 @@ bool constant_of(const struct values *values, const struct operand *operand, uin
     return operand->kind == OPERAND_INTEGER;
 }
 
-struct displacement displacement_of(const struct values *values,
-                                    const struct statement *statement) {
+struct displacement offsets_displacement(const struct values *values,
+                                         const struct statement *statement) {
     const struct operand *operands = statement->operands;
     const enum type *types = statement->opcode->types;
     const enum mnemonic mnemonic = statement->opcode->mnemonic;
@@ -43,10 +44,10 @@ struct displacement displacement_of(const struct values *values,
         return (struct displacement){0};
     if (copies)
         return (struct displacement){.base = &operands[1]};
-    if (constant_of(values, &operands[2], &constant))
+    if (offsets_constant(values, &operands[2], &constant))
         return (struct displacement){&operands[1], mnemonic == OP_SUB ? 0 - constant : constant,
                                      mnemonic == OP_OR};
-    if (mnemonic != OP_SUB && constant_of(values, &operands[1], &constant))
+    if (mnemonic != OP_SUB && offsets_constant(values, &operands[1], &constant))
         return (struct displacement){&operands[2], constant, mnemonic == OP_OR};
     return (struct displacement){0};
 }
@@ -92,7 +93,7 @@ static const struct operand *indexed_operand(const struct offsets *offsets,
 static struct pointer result_pointer(const struct offsets *offsets,
                                      const struct statement *statement,
                                      const struct operand **base) {
-    const struct displacement step = displacement_of(offsets->values, statement);
+    const struct displacement step = offsets_displacement(offsets->values, statement);
     *base = step.base ? step.base : indexed_operand(offsets, statement);
     struct pointer pointer = *base ? offsets_pointer(offsets, *base) : (struct pointer){0};
     if (!pointer.name)

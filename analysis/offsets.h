@@ -35,7 +35,8 @@ void offsets_visit_escapes(const struct offsets *offsets, escape_visitor *visit,
 /* The size of a register operand; 0 if it is none, or is not declared. */
 uint32_t register_bytes(const struct body *body, const struct operand *operand);
 /* Whether an operand is an integer constant, or a register that was given one. */
-bool constant_of(const struct values *values, const struct operand *operand, uint64_t *constant);
+bool offsets_constant(const struct values *values, const struct operand *operand,
+                      uint64_t *constant);
 
 /* A result that is `base` plus `distance`; `base` is NULL for any other kind of instruction. */
 struct displacement {
@@ -45,6 +46,7 @@ struct displacement {
 };
 
 /* Recognizes mov and cvta, and an add, sub or `or` with a constant. */
-struct displacement displacement_of(const struct values *values, const struct statement *statement);
+struct displacement offsets_displacement(const struct values *values,
+                                         const struct statement *statement);
 
 #endif

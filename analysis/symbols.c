@@ -104,6 +104,6 @@ void symbols_add_debug_locals(struct arena *arena, const struct module *module,
     }
 }
 
-const char *linkage_word(enum linkage linkage) {
+const char *symbol_linkage_word(enum linkage linkage) {
     return linkage == LINKAGE_INTERNAL ? "internal" : linkage_name(linkage) + 1;
 }

@@ -36,6 +36,6 @@ void symbols_add_debug_locals(struct arena *arena, const struct module *module,
                               struct table *names);
 
 /* "visible"; "internal" where nothing is written. */
-const char *linkage_word(enum linkage linkage);
+const char *symbol_linkage_word(enum linkage linkage);
 
 #endif

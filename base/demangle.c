@@ -75,7 +75,7 @@ struct text demangle(struct arena *arena, struct text name) {
     return plain;
 }
 
-void note_demangled(struct job *job, struct text name) {
+void demangle_note(struct job *job, struct text name) {
     const struct text plain = demangle(job->arena, name);
     if (plain.size)
         report_note(job, NOWHERE, "in the source, that is '%s'", plain.data);

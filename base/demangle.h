@@ -7,6 +7,6 @@
 /* NUL-terminated. Empty if the name is not mangled, or is past the limits of base/limits.h. */
 struct text demangle(struct arena *arena, struct text name);
 /* Adds a note with that text, unless it is empty. */
-void note_demangled(struct job *job, struct text name);
+void demangle_note(struct job *job, struct text name);
 
 #endif

@@ -100,7 +100,7 @@ bool archive_fix_index(struct splices *splices, struct text archive) {
         uint64_t offset = big_endian_load(old + i * width, width);
         if (offset > archive.size)
             return false;
-        offset += shift_at(&shifts, archive.data + offset);
+        offset += splices_shift_at(&shifts, archive.data + offset);
         for (size_t k = width; k-- > 0; offset >>= 8)
             offsets[i * width + k] = (uint8_t)offset;
         if (offset)

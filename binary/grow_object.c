@@ -15,7 +15,8 @@ struct stretch {
 
 static uint64_t shift_in_file(const struct stretch *stretch, uint64_t offset) {
     const struct text bytes = stretch->elf->bytes;
-    return shift_at(&stretch->shifts, bytes.data + (offset < bytes.size ? offset : bytes.size));
+    return splices_shift_at(&stretch->shifts,
+                            bytes.data + (offset < bytes.size ? offset : bytes.size));
 }
 
 /* How far the byte at `offset` in a section moves from that section's start. */

@@ -48,7 +48,7 @@ struct fatbin_view fatbin_inspect(struct job *job, struct arena *arena, const st
 /* ---- Will it load? ---- */
 
 bool cubin_runs_on(struct target code, uint32_t sm) {
-    return code.sm / 10 == sm / 10 && ptx_runs_on(code, sm);
+    return code.sm / 10 == sm / 10 && target_runs_on(code, sm);
 }
 
 bool driver_supports(struct arena *arena, uint32_t release, struct target code) {
@@ -64,7 +64,7 @@ static const struct item *best_of_kind(struct fatbin_view view, enum entry_kind 
     for (uint32_t i = 0; i < view.count; i++) {
         const struct target code = view.items[i].entry.target;
         if (view.items[i].entry.kind == kind &&
-            (kind == ENTRY_PTX ? ptx_runs_on : cubin_runs_on)(code, sm) &&
+            (kind == ENTRY_PTX ? target_runs_on : cubin_runs_on)(code, sm) &&
             (!best || target_rank(code) > target_rank(best->entry.target)))
             best = &view.items[i];
     }
@@ -91,8 +91,8 @@ bool fatbin_is_optional(const struct binary *binary, const struct fatbin *fatbin
     const struct entry *text = &fatbin_items(binary, fatbin)->entry;
     for (uint32_t i = 0; i < binary->items.count; i++) {
         const struct entry *other = &binary->items.items[i].entry;
-        if (other->is_text && !ptx_runs_on(text->target, sm) && ptx_runs_on(other->target, sm) &&
-            text_equal(other->identifier, text->identifier))
+        if (other->is_text && !target_runs_on(text->target, sm) &&
+            target_runs_on(other->target, sm) && text_equal(other->identifier, text->identifier))
             return true;
     }
     return false;

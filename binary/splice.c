@@ -76,7 +76,7 @@ struct shifts splices_shifts(struct splices *splices) {
     return shifts;
 }
 
-uint64_t shift_at(const struct shifts *shifts, const char *at) {
+uint64_t splices_shift_at(const struct shifts *shifts, const char *at) {
     uint32_t low = 0, high = shifts->steps.count;
     while (low < high) {
         const uint32_t middle = low + (high - low) / 2;

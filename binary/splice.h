@@ -41,6 +41,6 @@ struct shifts {
 };
 
 struct shifts splices_shifts(struct splices *splices);
-uint64_t shift_at(const struct shifts *shifts, const char *at);
+uint64_t splices_shift_at(const struct shifts *shifts, const char *at);
 
 #endif

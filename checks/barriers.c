@@ -16,7 +16,7 @@ void check_barriers(struct job *job, const struct module *module) {
             "and only some may reach this one",
             TEXT_ARGS(hazard->function->name));
         report_note(job, place_in(module, hazard->second->span), "the others wait here");
-        offer_repair(job, OPTION_REPAIR, NULL,
-                     "--repair writes 'barrier' without .aligned, which allows that");
+        repairs_offer(job, OPTION_REPAIR, NULL,
+                      "--repair writes 'barrier' without .aligned, which allows that");
     }
 }

@@ -21,8 +21,8 @@ struct screening {
 struct screening screen_module(const struct job *job, struct arena *arena,
                                const struct module *module);
 /* spaces.c. For the screening, on any thread. NULL if the group has no fault. */
-struct access_findings *find_access_faults(struct arena *arena, struct arena *scratch,
-                                           const struct flow_plan *plan, uint32_t group);
+struct access_findings *check_group_accesses(struct arena *arena, struct arena *scratch,
+                                             const struct flow_plan *plan, uint32_t group);
 void check_spaces(struct job *job, const struct screening *screening);
 
 /* `reaches` is the screening's, or NULL. */
@@ -54,8 +54,8 @@ void check_externs(struct job *job, const struct module *module,
 void check_reachable(struct job *job, const struct module *module, const struct symbol *kernel);
 
 /* A note that explains the repair, which is `--OPTION VALUE`: see report_repair. */
-void offer_repair(struct job *job, enum option_id option, const char *value, const char *format,
-                  ...) PRINTF_LIKE(4, 5);
+void repairs_offer(struct job *job, enum option_id option, const char *value, const char *format,
+                   ...) PRINTF_LIKE(4, 5);
 
 typedef void reporter(struct job *job, struct place place, const char *code, const char *format,
                       ...) PRINTF_LIKE(4, 5);

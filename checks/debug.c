@@ -24,7 +24,7 @@ static bool check_faults(struct job *job, const struct module *module) {
             continue;
         told[fault->kind] = needs_repair = true;
         report_error(job, place_in(module, fault->span), "debug-data", "%s", messages[fault->kind]);
-        offer_repair(
+        repairs_offer(
             job, OPTION_REPAIR, NULL,
             "--repair fixes this, and keeps the lines; --strip-debug removes all debug data");
     }
@@ -35,7 +35,7 @@ static bool check_faults(struct job *job, const struct module *module) {
         report_error(job, place_in(module, fault->span), "debug-data",
                      "file %.*s is declared twice", TEXT_ARGS(module_text(module, fault->span)));
         report_note(job, place_in(module, fault->cut), "the other is here");
-        offer_repair(job, OPTION_STRIP_DEBUG, NULL, STRIP_ADVICE);
+        repairs_offer(job, OPTION_STRIP_DEBUG, NULL, STRIP_ADVICE);
     }
     return needs_repair;
 }

@@ -93,7 +93,7 @@ static void check_type(const struct declaration_checker *checker, const struct s
                      "'%.*s' has the type %.*s, which PTX lacks%s", TEXT_ARGS(symbol->name),
                      TEXT_ARGS(module_text(module, odd.span)),
                      symbol->variable->type == TYPE_PRED ? " outside registers" : "");
-        offer_repair(job, OPTION_REPAIR, NULL, "--repair makes it .%c%u", odd.letter, odd.wider);
+        repairs_offer(job, OPTION_REPAIR, NULL, "--repair makes it .%c%u", odd.letter, odd.wider);
     } else if (symbol->variable->type == TYPE_SAMPLERREF && module->header.sm &&
                !module->header.has_samplers) {
         report_error(job, place_in(module, symbol->variable->head), "directive",
@@ -124,8 +124,8 @@ static void offer_separation(struct job *job, const struct function *function) {
     struct arena *arena = arena_child(job->arena);
     function = function_load(parser_for_bodies(arena, function->body.module), arena, function);
     if (snippets_separate(arena, &function->body)) {
-        offer_repair(job, OPTION_REPAIR, NULL,
-                     "--repair gives each copy of a pasted snippet its own names");
+        repairs_offer(job, OPTION_REPAIR, NULL,
+                      "--repair gives each copy of a pasted snippet its own names");
     }
     arena_free(arena);
 }
@@ -193,7 +193,7 @@ void check_declarations(struct job *job, const struct module *module) {
             continue;
         report_error(job, place_in(module, no_return->span), "directive",
                      "a kernel cannot be .noreturn");
-        offer_repair(job, OPTION_REPAIR, NULL, "--repair removes it");
+        repairs_offer(job, OPTION_REPAIR, NULL, "--repair removes it");
     }
     for (uint32_t i = 0; i < module->top.statement_count; i++)
         if (module->top.statements[i].kind == STATEMENT_OTHER)

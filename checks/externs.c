@@ -89,13 +89,14 @@ static void advise(struct externs *externs, const struct symbol *symbol,
     if (symbol->function->is_kernel) {
         report_note(job, NOWHERE, "define it, or --link the module that does");
     } else if (is_used && externs->trials->builtins_have(job, symbol->name)) {
-        offer_repair(job, OPTION_BUILTINS, NULL, "--builtins supplies it");
+        repairs_offer(job, OPTION_BUILTINS, NULL, "--builtins supplies it");
     } else if (is_used && externs->trials->libdevice_has(job->arena, symbol->name)) {
-        offer_repair(job, OPTION_LIBDEVICE, NULL, "--libdevice supplies it, from the CUDA toolkit");
+        repairs_offer(job, OPTION_LIBDEVICE, NULL,
+                      "--libdevice supplies it, from the CUDA toolkit");
     } else if (is_used && origin.supplier == SUPPLIER_LIBRARY) {
         report_note(job, NOWHERE, "%s", origin.advice);
     } else if (!is_used || is_failure_handler(externs, symbol, origin)) {
-        offer_repair(job, OPTION_STUB, name, "--stub %s gives it a body that traps", word);
+        repairs_offer(job, OPTION_STUB, name, "--stub %s gives it a body that traps", word);
     } else {
         report_note(job, NOWHERE,
                     "--link the module that defines it; or, if it never runs, --stub %s gives it a "
@@ -120,7 +121,7 @@ static void check_function_symbol(struct externs *externs, const struct symbol *
             "'%s' is used but not defined, so this module cannot be loaded alone", name);
     else
         return;
-    note_demangled(job, symbol->name);
+    demangle_note(job, symbol->name);
     if (!span_is_empty(use))
         report_note(job, place_in(externs->module, use), "it is used here");
     advise(externs, symbol, origin, !span_is_empty(use));
@@ -137,7 +138,7 @@ static void check_variable(const struct externs *externs, const struct symbol *s
            "'%.*s' is not defined, so %s", TEXT_ARGS(symbol->name),
            unsized ? "this module cannot be loaded alone"
                    : "ptxas gives it storage of its own unless it is linked");
-    note_demangled(externs->job, symbol->name);
+    demangle_note(externs->job, symbol->name);
     if (variable->space == SPACE_GLOBAL)
         report_note(externs->job, NOWHERE,
                     "--link the module that defines it, or place it with --address %.*s=0xADDRESS",

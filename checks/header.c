@@ -189,7 +189,7 @@ static bool blames_more_than_version(header_fault_vector faults) {
  * GPU lacks. If it lacks nothing, returns the faults of the file's own header. */
 static header_fault_vector validate_by_gpu(struct header_check *check, feature_vector features,
                                            header_fault_vector own, bool is_unknown) {
-    if (!is_unknown && ptx_runs_on(check->header.target, check->gpu.sm) &&
+    if (!is_unknown && target_runs_on(check->header.target, check->gpu.sm) &&
         !blames_more_than_version(own)) {
         check->gpu = (struct target){0};
         return own;
@@ -203,7 +203,7 @@ static header_fault_vector validate_by_gpu(struct header_check *check, feature_v
 
 static void check_loading(const struct header_check *check, struct target code) {
     struct job *job = check->job;
-    if (!check->gpu.sm || ptx_runs_on(code, check->gpu.sm))
+    if (!check->gpu.sm || target_runs_on(code, check->gpu.sm))
         return;
     report_error(job, place_in(check->module, check->module->header.architecture), "load",
                  "PTX for %s does not load on %s", target_name(job->arena, code),

@@ -33,16 +33,16 @@ static void offer_spelling(struct job *job, const struct module *module,
         *own = (struct repairable){.statements = own->trials->respellable(job, module)};
     if (own->next < own->statements.count && own->statements.items[own->next] == statement) {
         own->next++;
-        offer_repair(job, OPTION_REPAIR, NULL, "--repair writes this in a legal way");
+        repairs_offer(job, OPTION_REPAIR, NULL, "--repair writes this in a legal way");
     }
 }
 
 /* `repairable` is NULL if no repair is to be offered. */
 static void report_doubtful(struct job *job, const struct function *function, struct table *unknown,
                             struct repairable *repairable) {
-    for (uint32_t i = next_formless_instruction(function, 0);
+    for (uint32_t i = legality_next_formless(function, 0);
          i != NO_INDEX && job->errors <= LIMIT_DIAGNOSTICS;
-         i = next_formless_instruction(function, i + 1)) {
+         i = legality_next_formless(function, i + 1)) {
         const struct statement *statement = &function->body.statements[i];
         if (!instruction_is_legal(function, statement)) {
             report_illegal(job, function, statement);

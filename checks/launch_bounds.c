@@ -44,7 +44,7 @@ static void check_residency(const struct checked_kernel *kernel, const struct di
         job->arena, "%s=%u,%u",
         name_after_fixing(job->arena, kernel->module, fixes, kernel->function->name),
         threads < MAX_BLOCK_THREADS ? (unsigned)threads : MAX_BLOCK_THREADS, most ? most : 1);
-    offer_repair(job, OPTION_LAUNCH_BOUNDS, value, "--launch-bounds %s fits", value);
+    repairs_offer(job, OPTION_LAUNCH_BOUNDS, value, "--launch-bounds %s fits", value);
 }
 
 static void check_block_size(const struct checked_kernel *kernel, const struct renaming **fixes) {
@@ -61,9 +61,9 @@ static void check_block_size(const struct checked_kernel *kernel, const struct r
         }
         const char *name = name_after_fixing(job->arena, kernel->module, fixes, function->name);
         const char *value = text_format(job->arena, "%s=%u", name, (unsigned)threads);
-        offer_repair(job, OPTION_LAUNCH_BOUNDS, value,
-                     "--launch-bounds with %u threads keeps only the stricter .reqntid",
-                     (unsigned)threads);
+        repairs_offer(job, OPTION_LAUNCH_BOUNDS, value,
+                      "--launch-bounds with %u threads keeps only the stricter .reqntid",
+                      (unsigned)threads);
     } else if (most || required) {
         check_residency(kernel, most ? most : required, blocks, fixes);
     } else if (blocks) {

@@ -11,7 +11,7 @@ void check_names(struct job *job, const struct module *module) {
                      TEXT_ARGS(name->from),
                      name_is_well_formed(name->from) ? "a name that ptxas keeps for itself"
                                                      : "not a legal name in PTX");
-        offer_repair(job, OPTION_FIX_NAMES, NULL, "--fix-names renames it to '%s'", name->to);
+        repairs_offer(job, OPTION_FIX_NAMES, NULL, "--fix-names renames it to '%s'", name->to);
     }
 }
 
@@ -33,8 +33,8 @@ static void report_disagreement(struct job *job, const struct module *module,
         linkage = first->linkage;
     const char *value =
         text_format(job->arena, "%s=%s", name_after_fixing(job->arena, module, fixes, later->name),
-                    linkage_word(linkage == LINKAGE_EXTERN ? LINKAGE_VISIBLE : linkage));
-    offer_repair(job, OPTION_LINKAGE, value, "--linkage %s makes them agree", value);
+                    symbol_linkage_word(linkage == LINKAGE_EXTERN ? LINKAGE_VISIBLE : linkage));
+    repairs_offer(job, OPTION_LINKAGE, value, "--linkage %s makes them agree", value);
 }
 
 /* Joining two files leaves one's .extern prototype ahead of the other's definition. */

@@ -20,7 +20,7 @@ static bool has_doubtful_statement(struct worker *worker, const struct function 
     for (uint32_t i = 0; i < body->symbol_count; i++)
         if (body->symbols[i].kind == SYMBOL_UNDECLARED || body->symbols[i].clashes_with != NO_INDEX)
             return true;
-    return next_formless_instruction(function, 0) != NO_INDEX ||
+    return legality_next_formless(function, 0) != NO_INDEX ||
            (is_alone ? warps_barrier_can_hang(&screener->tracer, worker->scratch, function)
                      : warps_has_barrier(function));
 }
@@ -40,7 +40,7 @@ static void screen_group(struct worker *worker, uint32_t group) {
     const struct members members =
         flow_load_group(&work->plan, group, screener->parser, screener->bodies);
     work->access_findings[group] =
-        find_access_faults(worker->arena, worker->scratch, &work->plan, group);
+        check_group_accesses(worker->arena, worker->scratch, &work->plan, group);
     bool keeps = work->access_findings[group] != NULL;
     for (uint32_t i = 0; i < members.count; i++) {
         const struct function *function = work->plan.functions[members.indices[i]].function;

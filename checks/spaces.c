@@ -138,8 +138,8 @@ static bool needs_flow(struct arena *scratch, const struct flow_plan *plan, uint
            plan->groups.called[first->index] || !sweep_clears_accesses(scratch, first);
 }
 
-struct access_findings *find_access_faults(struct arena *arena, struct arena *scratch,
-                                           const struct flow_plan *plan, uint32_t group) {
+struct access_findings *check_group_accesses(struct arena *arena, struct arena *scratch,
+                                             const struct flow_plan *plan, uint32_t group) {
     if (!needs_flow(scratch, plan, group))
         return NULL;
     const struct flow *flow = flow_of_group(scratch, plan, group);
@@ -199,7 +199,7 @@ static void report_local_atomic(struct job *job, const struct module *module,
         job, place_in(module, finding->access.statement->span), "local-atomic",
         "this atomic %s on local memory, where a GPU has none", is_certain ? "is" : "may be");
     flow_note_trail(job, module, &finding->trail);
-    if (!atomic_has_fallback(finding->access.statement))
+    if (!access_atomic_has_fallback(finding->access.statement))
         return;
     report_note(job, NOWHERE, "--local-atomics makes it a load and a store there");
     report_repair(job, option_name(OPTION_LOCAL_ATOMICS), NULL);

@@ -128,7 +128,7 @@ static void repair_suffix(struct planner *planner, const struct module *module) 
     const struct target plain = target_with_suffix(gpu, 0);
     const struct target suffixed = gpu.suffix ? gpu : target_with_suffix(gpu, 'a');
     const feature_vector features = module_features(job, module);
-    if (suffixed.version && !(ptx_runs_on(own, gpu.sm) && provides_all(own, features)) &&
+    if (suffixed.version && !(target_runs_on(own, gpu.sm) && provides_all(own, features)) &&
         !provides_all(plain, features) && provides_all(suffixed, features))
         add_repair(planner, option_name(OPTION_TARGET), target_name(job->arena, suffixed));
 }

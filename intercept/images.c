@@ -66,7 +66,7 @@ static void read_fatbin(struct job *job, const struct binary *binary, struct ima
     struct text ptx;
     if (!works)
         request->flags &= ~(uint32_t)LOAD_WORKS;
-    if (works && !ptx_runs_on(real.item->entry.target, request->sm)) {
+    if (works && !target_runs_on(real.item->entry.target, request->sm)) {
         code->lack = "the fatbin has no PTX for this GPU";
     } else if (real.is_other_arch && !channel_setting("other-arch")) {
         code->lack = "the PTX was compiled for another __CUDA_ARCH__ than the machine code; "
@@ -132,7 +132,7 @@ static void read_ptx(struct job *job, struct text ptx, struct image_code *code) 
         code->request.flags &= ~(uint32_t)LOAD_WORKS;
     else
         code->request.flags |= LOAD_WANTS_PTX;
-    if (target.sm && !ptx_runs_on(target, code->request.sm))
+    if (target.sm && !target_runs_on(target, code->request.sm))
         code->request.flags &= ~(uint32_t)LOAD_WORKS;
     VECTOR_PUSH(job->arena, &code->inputs, ptx);
 }

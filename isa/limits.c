@@ -1,7 +1,7 @@
 #include "isa/limits.h"
 
-const uint32_t max_grid_size[3] = {INT32_MAX, 65535, 65535};
-const uint32_t max_block_size[3] = {1024, 1024, 64};
+const uint32_t limits_grid_size[3] = {INT32_MAX, 65535, 65535};
+const uint32_t limits_block_size[3] = {1024, 1024, 64};
 
 /* For sm_70 to sm_89, shared memory is the largest carve-out in the toolkit's cuda_occupancy.h,
  * less the 1 KiB that the driver reserves from sm_80 on. */
@@ -26,13 +26,13 @@ uint32_t max_shared_bytes(uint32_t sm) {
     return gpu_limits(sm)->shared_kib << 10;
 }
 
-uint32_t largest_shared_bytes(void) {
+uint32_t limits_largest_shared(void) {
     uint32_t kib = 0;
     for (size_t i = 0; i < COUNT_OF(generations); i++)
         kib = generations[i].shared_kib > kib ? generations[i].shared_kib : kib;
     return kib << 10;
 }
 
-uint32_t max_static_shared_bytes(struct target target) {
+uint32_t limits_static_shared(struct target target) {
     return target.suffix == 'a' ? max_shared_bytes(target.sm) : DEFAULT_SHARED_BYTES;
 }

@@ -18,7 +18,7 @@
 #define DEFAULT_SHARED_BYTES (UINT32_C(48) << 10)
 
 /* In x, y and z. */
-extern const uint32_t max_grid_size[3], max_block_size[3];
+extern const uint32_t limits_grid_size[3], limits_block_size[3];
 
 struct gpu_limits {
     uint32_t first_sm;
@@ -35,8 +35,8 @@ const struct gpu_limits *gpu_limits(uint32_t sm);
 /* A block's static and dynamic shared memory together, if the launch opts in to the most. */
 uint32_t max_shared_bytes(uint32_t sm);
 /* The same, on whichever GPU has the most. */
-uint32_t largest_shared_bytes(void);
+uint32_t limits_largest_shared(void);
 /* What ptxas lets a kernel declare. */
-uint32_t max_static_shared_bytes(struct target target);
+uint32_t limits_static_shared(struct target target);
 
 #endif

@@ -112,7 +112,7 @@ static uint32_t present_number(uint32_t sm) {
     return sm == 101 ? 110 : sm;
 }
 
-bool ptx_runs_on(struct target code, uint32_t sm) {
+bool target_runs_on(struct target code, uint32_t sm) {
     const uint32_t own = present_number(code.sm), gpu = present_number(sm);
     return code.sm <= sm && (code.suffix != 'a' || own == gpu) &&
            (code.suffix != 'f' || own / 10 == gpu / 10);

@@ -65,7 +65,7 @@ const char *target_name(struct arena *arena, struct target target);
 /* A target that is not in the table is given the benefit of the doubt. */
 bool target_provides(struct target target, const struct requirement *needs);
 /* PTX runs on any later GPU, but for a suffix: `a` is for one alone, and `f` for one family. */
-bool ptx_runs_on(struct target code, uint32_t sm);
+bool target_runs_on(struct target code, uint32_t sm);
 /* The first that provides it; `sm` is 0 if none does. */
 struct target target_lowest(const struct requirement *needs);
 /* What the same GPU was called in earlier releases; `sm` is 0 if it was never renamed. */

@@ -79,14 +79,14 @@ static void expand(struct measurement *measurement, struct sum *sum, struct trac
 static void expand_merge(struct measurement *measurement, struct sum *sum, struct definition *merge,
                          struct traced_value value, uint32_t scale) {
     const struct traced_value first =
-        register_value(merge->activation, merge->merged[merge->earliest]);
+        trace_register_value(merge->activation, merge->merged[merge->earliest]);
     if (measurement->stride && !merge->is_examined &&
         (merge->measurement != measurement->number || merge->scale != scale)) {
         bool drifts = false;
         merge->is_examined = true;
         for (uint32_t i = 0; i < merge->count && !drifts; i++)
             drifts = i != merge->earliest &&
-                     !is_far(measurement, register_value(merge->activation, merge->merged[i]),
+                     !is_far(measurement, trace_register_value(merge->activation, merge->merged[i]),
                              first, scale);
         merge->is_examined = false;
         merge->measurement = measurement->number;

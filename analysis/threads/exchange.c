@@ -123,7 +123,7 @@ static bool find_concurrent(struct warp_search *search, uint32_t point, uint8_t 
     return false;
 }
 
-bool search_exchanges(struct warp_search *search) {
+bool exchange_search(struct warp_search *search) {
     for (uint32_t point = 0; point < search->count; point++)
         if (starts_exchange(search, &search->points[point]) &&
             find_concurrent(search, point, MEETS_OTHERS, may_exchange))
@@ -181,7 +181,7 @@ static bool may_release(struct warp_search *search, const struct trace_point *po
             write->address.term.root == poll->address.term.root);
 }
 
-bool search_waits(struct warp_search *search) {
+bool exchange_search_waits(struct warp_search *search) {
     const struct trace *trace = search->trace;
     /* The values that some branch depends on. */
     struct walk deciders = walk_new(trace->graph.arena, trace->graph.nodes.count, trace->sources);

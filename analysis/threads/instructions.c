@@ -56,7 +56,7 @@ static uint64_t buffer_taint(uint64_t number) {
     return UINT64_C(1) << (16 + number % 16);
 }
 
-struct term unique_term(const struct activation *activation, uint32_t node) {
+struct term trace_unique_term(const struct activation *activation, uint32_t node) {
     return (struct term){.root = mix_hash(~activation->identity, node)};
 }
 
@@ -79,10 +79,10 @@ struct traced_value symbol_value(struct trace *trace, const struct activation *a
                         (struct term){.root = root});
 }
 
-struct traced_value register_value(const struct activation *activation, uint32_t value) {
+struct traced_value trace_register_value(const struct activation *activation, uint32_t value) {
     const uint32_t node = activation->values + value;
     const struct term term = activation->terms[value];
-    return (struct traced_value){node, term.root != 0 ? term : unique_term(activation, node)};
+    return (struct traced_value){node, term.root != 0 ? term : trace_unique_term(activation, node)};
 }
 
 static struct traced_value leaf_value(struct trace *trace, const struct activation *activation,
@@ -91,7 +91,7 @@ static struct traced_value leaf_value(struct trace *trace, const struct activati
     const struct body *body = &function->body;
     const uint32_t value = value_read(&activation->facts->values, operand);
     if (value != NO_INDEX)
-        return register_value(activation, value);
+        return trace_register_value(activation, value);
     if (operand_is_constant(operand))
         return source_value(
             trace, 0, (struct term){CONSTANT_ROOT, .offset = operand_constant(body, operand)});
@@ -127,8 +127,8 @@ struct traced_value operand_value(struct trace *trace, const struct activation *
     return (struct traced_value){sum, {.root = root, .offset = item.term.offset}};
 }
 
-void write_register(struct trace *trace, struct activation *activation,
-                    const struct operand *operand, struct traced_value value) {
+void trace_write_register(struct trace *trace, struct activation *activation,
+                          const struct operand *operand, struct traced_value value) {
     const uint32_t written = value_written(&activation->facts->values, operand);
     if (written == NO_INDEX)
         return;
@@ -180,7 +180,7 @@ static void trace_load(struct trace *trace, struct activation *activation,
         graph_link(&trace->graph, condition, value.node);
         if (address.term.in_frame && statement->opcode->spaces[0] != SPACE_PARAM)
             graph_link(&trace->graph, trace->clobber, value.node);
-        write_register(trace, activation, &results.items[i], value);
+        trace_write_register(trace, activation, &results.items[i], value);
     }
 }
 
@@ -232,7 +232,7 @@ static bool may_even_out_lanes(const struct values *values, const struct stateme
          mnemonic != OP_SETP))
         return false;
     uint64_t number;
-    if (!constant_of(values, &statement->operands[2], &number))
+    if (!offsets_constant(values, &statement->operands[2], &number))
         return mnemonic != OP_AND && mnemonic != OP_SETP;
     if (mnemonic == OP_SETP)
         return number >= LANE_MASK && compares_warps(opcode, number);
@@ -321,7 +321,7 @@ static bool is_integer_arithmetic(const struct statement *statement,
 static struct term result_term(struct trace *trace, const struct activation *activation,
                                const struct statement *statement, const struct traced_value in[3],
                                uint64_t hash) {
-    const struct displacement step = displacement_of(&activation->facts->values, statement);
+    const struct displacement step = offsets_displacement(&activation->facts->values, statement);
     const enum mnemonic mnemonic = statement->opcode->mnemonic;
     struct term term = step.base ? operand_value(trace, activation, step.base).term : in[0].term;
     term.offset += step.distance;
@@ -369,7 +369,7 @@ static void trace_computation(struct trace *trace, struct activation *activation
     for (const struct operand *operand = first; operand < end; operand++) {
         if (value_written(values, operand) == NO_INDEX)
             continue;
-        write_register(trace, activation, operand, result);
+        trace_write_register(trace, activation, operand, result);
         result.term.root = mix_hash(result.term.root, 0); /* the next result is another value */
     }
 }
@@ -387,8 +387,8 @@ void trace_instruction(struct trace *trace, struct activation *activation,
         trace_computation(trace, activation, statement, condition);
 }
 
-bool describe_point(struct trace *trace, const struct activation *activation,
-                    const struct statement *statement, struct trace_point *point) {
+bool trace_describe_point(struct trace *trace, const struct activation *activation,
+                          const struct statement *statement, struct trace_point *point) {
     const struct opcode *opcode = statement->opcode;
     const struct operand *end = statement->operands + statement->operand_count;
     const struct operand *guard = statement_guard(statement);

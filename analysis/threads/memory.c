@@ -49,7 +49,7 @@ struct traced_value thread_memory_load(struct thread_memory *memory,
                                        const struct activation *activation,
                                        struct frame_access access) {
     const uint32_t node = taint_node(memory->graph, 0, FILTER_NONE);
-    struct term term = unique_term(activation, node);
+    struct term term = trace_unique_term(activation, node);
     uint32_t bytes_of_term = 0;
     uint32_t previous = NO_INDEX;
     for (uint32_t byte = 0; byte < access.size; byte++) {
@@ -67,7 +67,7 @@ struct traced_value thread_memory_load(struct thread_memory *memory,
         }
     }
     return (struct traced_value){
-        node, bytes_of_term == access.size ? term : unique_term(activation, node)};
+        node, bytes_of_term == access.size ? term : trace_unique_term(activation, node)};
 }
 
 bool thread_memory_finish(struct thread_memory *memory) {

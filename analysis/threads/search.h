@@ -68,8 +68,8 @@ static inline uint64_t taint_of(const struct warp_search *search, uint32_t node)
 
 /* ---- exchange.c ---- */
 
-bool search_exchanges(struct warp_search *search);
-bool search_waits(struct warp_search *search);
+bool exchange_search(struct warp_search *search);
+bool exchange_search_waits(struct warp_search *search);
 
 /* ---- distance.c ---- */
 

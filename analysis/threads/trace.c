@@ -112,7 +112,7 @@ static void define_merge(struct arena *arena, struct activation *activation, uin
     for (uint32_t i = 0; i < merge->count; i++)
         if (values->items[inputs[i]].statement < values->items[inputs[merge->earliest]].statement)
             merge->earliest = i;
-    activation->terms[index] = register_value(activation, index).term;
+    activation->terms[index] = trace_register_value(activation, index).term;
     activation->terms[index].definition = merge;
 }
 
@@ -207,12 +207,12 @@ static void return_result(struct trace *trace, const struct activation *callee, 
     const uint32_t returned = callee->facts->values.returned[index];
     const struct term address = callee->formals[index].term;
     if (actual->kind == OPERAND_REGISTER)
-        write_register(trace, callee->caller, actual,
-                       returned == NO_INDEX ? load_scalar(trace, callee, address, formal)
-                                            : register_value(callee, returned));
+        trace_write_register(trace, callee->caller, actual,
+                             returned == NO_INDEX ? load_scalar(trace, callee, address, formal)
+                                                  : trace_register_value(callee, returned));
     else if (returned != NO_INDEX)
         thread_memory_store(&trace->memory, scalar_access(address, formal, NO_INDEX),
-                            register_value(callee, returned));
+                            trace_register_value(callee, returned));
 }
 
 static void pop(struct trace *trace) {
@@ -283,7 +283,8 @@ static void skip_call(struct trace *trace, struct activation *caller, const stru
     }
     const uint32_t unknown = taint_node(&trace->graph, TAINT_UNKNOWN, FILTER_NONE);
     for (uint32_t i = 0; i < call->result_count; i++)
-        write_register(trace, caller, &call->results[i], (struct traced_value){.node = unknown});
+        trace_write_register(trace, caller, &call->results[i],
+                             (struct traced_value){.node = unknown});
 }
 
 /* ---- The walk ---- */
@@ -320,7 +321,7 @@ static void step(struct trace *trace) {
         struct trace_point point = no_point;
         point.statement = statement;
         point.condition = condition;
-        if (describe_point(trace, activation, statement, &point)) {
+        if (trace_describe_point(trace, activation, statement, &point)) {
             add_step(trace, activation->point, trace->points.count, 0);
             activation->point = trace->points.count;
             VECTOR_PUSH(trace->graph.arena, &trace->points, point);

@@ -177,21 +177,21 @@ uint32_t trace_slice(const struct trace *trace, uint32_t node, uint32_t slice[TA
 
 uint32_t special_taint(const struct body *body, const struct operand *special);
 /* A value that equals no other. */
-struct term unique_term(const struct activation *activation, uint32_t node);
+struct term trace_unique_term(const struct activation *activation, uint32_t node);
 /* Of one of the function's SSA values. */
-struct traced_value register_value(const struct activation *activation, uint32_t value);
+struct traced_value trace_register_value(const struct activation *activation, uint32_t value);
 struct traced_value operand_value(struct trace *trace, const struct activation *activation,
                                   const struct operand *operand);
 struct traced_value symbol_value(struct trace *trace, const struct activation *activation,
                                  const struct symbol *symbol);
 /* Does nothing unless `operand` is a register that is written. */
-void write_register(struct trace *trace, struct activation *activation,
-                    const struct operand *operand, struct traced_value value);
+void trace_write_register(struct trace *trace, struct activation *activation,
+                          const struct operand *operand, struct traced_value value);
 /* Any but a call. `condition` includes its guard. */
 void trace_instruction(struct trace *trace, struct activation *activation,
                        const struct statement *statement, uint32_t condition);
 /* Fills in the point of an instruction. False if it needs none. */
-bool describe_point(struct trace *trace, const struct activation *activation,
-                    const struct statement *statement, struct trace_point *point);
+bool trace_describe_point(struct trace *trace, const struct activation *activation,
+                          const struct statement *statement, struct trace_point *point);
 
 #endif

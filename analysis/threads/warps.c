@@ -275,11 +275,11 @@ static bool find_hazard(struct warp_search *search, enum hazard_kind kind, uint3
     search->hazard.kind = kind;
     switch (kind) {
     case HAZARD_EXCHANGE:
-        return search_exchanges(search);
+        return exchange_search(search);
     case HAZARD_MASK:
         return find_rejoined_mask(search);
     case HAZARD_WAIT:
-        return search_waits(search);
+        return exchange_search_waits(search);
     case HAZARD_UNKNOWN:
         return search->trace->incomplete || search->budget < 0;
     default:

@@ -23,7 +23,7 @@ static bool is_same_gpu(struct target a, struct target b) {
 
 bool architecture_fits_device(struct job *job, const struct module *module, uint32_t device_sm) {
     const struct target target = target_of(module);
-    if (is_same_gpu(target, (struct target){.sm = device_sm}) || ptx_runs_on(target, device_sm))
+    if (is_same_gpu(target, (struct target){.sm = device_sm}) || target_runs_on(target, device_sm))
         return true;
     report_unavailable(job, target_place(module), "device",
                        "this GPU is sm_%" PRIu32 " and cannot run code for %s", device_sm,

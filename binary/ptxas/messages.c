@@ -143,7 +143,7 @@ static void relay_message(struct relay *relay, struct message message) {
     else
         report_error(job, place, relay->tool, "%s", message.text);
     if (message.severity == PTXFIX_ERROR)
-        note_demangled(job, quoted_name(message));
+        demangle_note(job, quoted_name(message));
     if (advice.remedy)
         report_note(job, NOWHERE, "%s", advice.remedy);
 }

@@ -15,7 +15,7 @@ uint32_t machine_code_source(const struct fatbin_patch *fatbin, struct target ta
     for (uint32_t i = 0; i < fatbin->slots.count; i++) {
         const struct entry *ptx = &fatbin->slots.items[i].item.entry;
         const bool suits =
-            ptx_runs_on(ptx->target, target.sm) &&
+            target_runs_on(ptx->target, target.sm) &&
             (!ptx->target.suffix || target.suffix == 'a' || ptx->target.suffix == target.suffix);
         if (entry_is_module(ptx) && suits && target_rank(ptx->target) > best_rank &&
             (!origin || target_is_same(ptx->origin, *origin))) {

@@ -60,7 +60,7 @@ static void validate_text(struct job *job, const struct binary *binary,
     const struct item *old = fatbin->before.items;
     const struct entry *last = &fatbin->slots.items[fatbin->slots.count - 1].item.entry;
     const bool serves_old =
-        ptx_runs_on(last->target, old->entry.target.sm) &&
+        target_runs_on(last->target, old->entry.target.sm) &&
         (!last->target.suffix || target_is_same(last->target, old->entry.target));
     if (last->kind == ENTRY_PTX && serves_old)
         return;

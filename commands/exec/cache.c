@@ -85,7 +85,7 @@ static int remove_file(const char *path, const struct stat *status, int kind, st
     return 0;
 }
 
-void folder_remove(void *folder) {
+void cache_remove_folder(void *folder) {
     nftw(folder, remove_file, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -137,7 +137,7 @@ void cache_trim(struct job *job, const char *cache) {
     /* A cubin in a compiler's cache is of no use without its source, so they go together. */
     if (total > limit && of_compilers > limit / 2 &&
         lock_cache(job->arena, cache, LOCK_EX | LOCK_NB)) {
-        folder_remove(compilers);
+        cache_remove_folder(compilers);
         total -= of_compilers;
     }
     struct cached_file *modules = listing.files.items;

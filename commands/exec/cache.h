@@ -36,6 +36,6 @@ struct cache_entry *cache_find(struct job *job, const char *cache, const char *s
 void cache_store(struct cache_entry *entry, const struct message *value);
 
 /* Removes a folder with all that it holds. */
-void folder_remove(void *folder);
+void cache_remove_folder(void *folder);
 
 #endif

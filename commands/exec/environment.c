@@ -131,7 +131,7 @@ bool exec_prepare_folder(struct exec_run *run) {
                            parent, strerror(errno));
         return false;
     }
-    arena_defer(job->arena, folder_remove, folder);
+    arena_defer(job->arena, cache_remove_folder, folder);
     run->folder = folder;
     const char *forwarder = own_library(job, FORWARDER);
     add_link(run, FORWARDER, forwarder);

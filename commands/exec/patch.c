@@ -145,7 +145,7 @@ static void aim_lowering(struct patcher *patcher, const struct module *module) {
         return;
     const struct target source = target_named(module_text(module, module->header.architecture));
     if (!has_target && (request->flags & (LOAD_WORKS | LOAD_OVERFLOWS)) == LOAD_WORKS &&
-        ptx_runs_on(source, request->sm)) {
+        target_runs_on(source, request->sm)) {
         job->options = patcher->options = options_copy(job, job->options, OPTION_LOWER);
         return;
     }

@@ -61,7 +61,7 @@ static void write_directives(struct json *json, const struct function *kernel) {
 static void write_kernel(struct json *json, const struct kernel_summary *kernel) {
     const struct symbol *symbol = function_symbol(kernel->function);
     open_symbol(json, symbol->name);
-    json_string(json, "linkage", linkage_word(symbol->linkage));
+    json_string(json, "linkage", symbol_linkage_word(symbol->linkage));
     write_directives(json, kernel->function);
     json_break(json, 5);
     json_number(json, "static_shared_bytes", kernel->shared.static_bytes);
@@ -73,7 +73,7 @@ static void write_kernel(struct json *json, const struct kernel_summary *kernel)
 static void write_variable(struct json *json, const struct symbol *symbol) {
     const struct variable *variable = symbol->variable;
     open_symbol(json, symbol->name);
-    json_string(json, "linkage", linkage_word(symbol->linkage));
+    json_string(json, "linkage", symbol_linkage_word(symbol->linkage));
     json_string(json, "space", space_name(variable->space) + 1);
     json_string(json, "type",
                 summary_type(json->out->arena, variable->type, variable->vector_length));

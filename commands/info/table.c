@@ -56,7 +56,7 @@ static void write_layout(struct builder *out, const struct layout *layout) {
 static void write_kernel(struct builder *out, const struct kernel_summary *kernel) {
     const struct function *function = kernel->function;
     write_name(out, "\nkernel ", function->name, "");
-    builder_printf(out, " (%s)\n", linkage_word(function_symbol(function)->linkage));
+    builder_printf(out, " (%s)\n", symbol_linkage_word(function_symbol(function)->linkage));
     write_demangled(out, "  ", function->name);
     for (uint32_t i = 0; i < function->directive_count; i++) {
         const struct directive *directive = &function->directives[i];
@@ -81,7 +81,7 @@ static void write_variable(struct builder *out, const struct symbol *symbol) {
                            ? "unsized"
                            : text_format(out->arena, "%" PRIu64, variable->size);
     builder_printf(out, "  %-6s  %-8s  %10s  %5" PRIu32 "  %-7s  ", space_name(variable->space) + 1,
-                   linkage_word(symbol->linkage), size, variable_alignment(variable),
+                   symbol_linkage_word(symbol->linkage), size, variable_alignment(variable),
                    summary_type(out->arena, variable->type, variable->vector_length));
     write_name(out, "", symbol->name, span_is_empty(variable->initializer) ? "" : " (initialized)");
     builder_puts(out, variable->managed ? " (managed)\n" : "\n");

@@ -58,8 +58,8 @@ bool geometry_read(struct job *job, struct launch *launch) {
     launch->timeout = timeout ? timeout->real : (double)DEFAULT_TIMEOUT_SECONDS;
     if (launch->timeout <= 0)
         report_usage(job, NOWHERE, "--timeout takes a number of seconds above 0");
-    if (read_size(job, OPTION_GRID, max_grid_size, launch->grid) &&
-        read_size(job, OPTION_BLOCK, max_block_size, launch->block) &&
+    if (read_size(job, OPTION_GRID, limits_grid_size, launch->grid) &&
+        read_size(job, OPTION_BLOCK, limits_block_size, launch->block) &&
         volume(launch->block) > MAX_BLOCK_THREADS)
         report_usage(job, NOWHERE, "--block %s is %.0f threads, but the limit is %d",
                      spelled(job, launch->block), volume(launch->block), MAX_BLOCK_THREADS);

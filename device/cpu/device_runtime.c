@@ -73,8 +73,8 @@ static bool shape_is_valid(const struct child_grid *child) {
     const struct directive *exact = function_directive(child->kernel, ".reqntid");
     const struct directive *most = function_directive(child->kernel, ".maxntid");
     for (uint32_t axis = 0; axis < 3; axis++)
-        if (child->grid[axis] - 1 >= max_grid_size[axis] ||
-            child->block[axis] - 1 >= max_block_size[axis] ||
+        if (child->grid[axis] - 1 >= limits_grid_size[axis] ||
+            child->block[axis] - 1 >= limits_block_size[axis] ||
             (exact && child->block[axis] != directive_size(exact, axis)))
             return false;
     return volume(child->block) <= (most ? directive_thread_count(most) : MAX_BLOCK_THREADS) &&

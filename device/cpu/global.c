@@ -122,7 +122,7 @@ const struct region *global_map(struct global_memory *memory, struct region regi
         area->next_address = BUFFER_START;
     const bool is_crowded = area->regions.count - memory->freed_count > MOST_SEPARATE_MAPPINGS;
     region.space = SPACE_GLOBAL;
-    region.padded_size = padded_size(region.size, alignment);
+    region.padded_size = region_padded_size(region.size, alignment);
     region.mapping_size = aligned_up(region.padded_size + alignment + region.skew, page) + page;
     uint64_t start = aligned_up(global_address_for(area->next_address, region.size), page);
     prepare_to_insert(memory, &region);

@@ -58,7 +58,7 @@ static bool lay_out_shared(struct job *job, struct arena *arena, struct grid *gr
     if (program->dynamic_alignment && area->regions.count > 0) {
         struct region *dynamic = &area->regions.items[area->regions.count - 1];
         dynamic->size = launch->shared_bytes;
-        dynamic->padded_size = padded_size(dynamic->size, program->dynamic_alignment);
+        dynamic->padded_size = region_padded_size(dynamic->size, program->dynamic_alignment);
         area->next_address += dynamic->padded_size;
         area->storage_size += dynamic->padded_size;
     }

@@ -14,7 +14,7 @@ static void report_unresolved(struct code_loader *loader, const struct symbol *s
                               struct span use, const char *remedy) {
     report_error(loader->job, place_in(loader->module, use), "unresolved-extern",
                  "'%.*s' is used, but this module does not define it", TEXT_ARGS(symbol->name));
-    note_demangled(loader->job, symbol->name);
+    demangle_note(loader->job, symbol->name);
     report_note(loader->job, NOWHERE, "%s", remedy);
 }
 
@@ -75,7 +75,7 @@ static uint64_t place_function(struct code_loader *loader, const struct symbol *
 
 /* ---- Variables ---- */
 
-bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol) {
+bool variable_is_in_frame(const struct body_places *scope, const struct symbol *symbol) {
     if (!scope->routine || symbol->kind != SYMBOL_VARIABLE)
         return false;
     const bool is_kernel_parameter =
@@ -244,7 +244,7 @@ static uint64_t place_variable(struct code_loader *loader, const struct body_pla
                                const struct symbol *symbol, struct span use) {
     const struct variable *variable = symbol->variable;
     struct routine *routine = scope->routine;
-    if (lives_in_frame(scope, symbol)) {
+    if (variable_is_in_frame(scope, symbol)) {
         if (variable_alignment(variable) > routine->alignment)
             routine->alignment = variable_alignment(variable);
         routine->local_bytes += variable->space == SPACE_LOCAL ? variable->size : 0;
@@ -310,8 +310,9 @@ static void fill_value(void *context, const struct initial_value *value) {
     const uint64_t size = type_size(variable->type);
     if (size == 0 || value->index >= variable->size / size)
         return;
-    const uint64_t bits = value->reference ? referenced_bits(filling, value->reference)
-                                           : literal_bits(value->kind, value->bits, variable->type);
+    const uint64_t bits = value->reference
+                              ? referenced_bits(filling, value->reference)
+                              : scalar_literal_bits(value->kind, value->bits, variable->type);
     memcpy(filling->target.bytes + value->index * size, &bits, size < 8 ? size : 8);
 }
 

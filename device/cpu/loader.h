@@ -68,7 +68,7 @@ uint32_t special_uniform_row(struct code_loader *loader, enum special special, u
 /* A special register is a row plus a number. False if it is not implemented. */
 bool special_locate(struct decoder *decoder, const struct operand *operand, uint32_t axis,
                     uint32_t *row, uint64_t *addend);
-bool lives_in_frame(const struct body_places *scope, const struct symbol *symbol);
+bool variable_is_in_frame(const struct body_places *scope, const struct symbol *symbol);
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
 /* Cuts decoded code into runs, and gives its registers their final rows. `arena` is for scratch. */
 void rows_assign(struct arena *arena, struct routine *routine, struct instruction *code);

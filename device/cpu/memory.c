@@ -62,8 +62,8 @@ static enum space reached_space(enum space space, uint64_t address, uint64_t *wi
     return reached;
 }
 
-struct region_view view_near(const struct warp *warp, uint32_t lane, enum space space,
-                             uint64_t address) {
+struct region_view memory_view_near(const struct warp *warp, uint32_t lane, enum space space,
+                                    uint64_t address) {
     uint64_t window;
     space = reached_space(space, address, &window);
     address -= window;
@@ -86,7 +86,7 @@ struct region_view view_near(const struct warp *warp, uint32_t lane, enum space 
 /* ---- One lane ---- */
 
 static void find_region(struct memory_access *access, uint32_t lane, uint64_t address) {
-    access->last = view_near(access->warp, lane, access->space, address);
+    access->last = memory_view_near(access->warp, lane, access->space, address);
     const struct region_view *view = &access->last;
     if (address - view->address >= view->size)
         fault_outside(access, lane, address);
@@ -118,7 +118,7 @@ static void check_history(const struct memory_access *access, uint32_t lane, uin
     if (region->space == SPACE_SHARED && (access->kind & ACCESS_LOAD) && !region->written[offset])
         check_unwritten(access, lane, address);
     if (is_underaligned(access, region))
-        suspect_alignment(access, lane, address);
+        fault_suspect_alignment(access, lane, address);
     if ((access->warp->current->modifiers & MOD_NONCOHERENT) && region->written &&
         memchr(region->written + offset, true, access->size))
         fault_at(access, lane, address, "stale-read", "uses .nc on what this kernel wrote",
@@ -143,7 +143,8 @@ uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t addr
     return view->bytes + offset + (view->owners ? (size_t)lane * access->warp->stack_size : 0);
 }
 
-struct region *plain_region(const struct memory_access *access, uint64_t address, uint64_t *start) {
+struct region *memory_plain_region(const struct memory_access *access, uint64_t address,
+                                   uint64_t *start) {
     const enum space space = reached_space(access->space, address, start);
     const struct area *area = area_of(access->warp, space, address - *start);
     struct region *region = area ? area_nearest(area, address - *start) : NULL;

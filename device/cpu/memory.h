@@ -61,10 +61,11 @@ static inline void access_count(const struct memory_access *access, enum space s
 uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address);
 /* The region that holds an address, if it is on no stack and needs none of the checks that
  * access_bytes makes for its kind of memory. `start` is its address in the access's space. */
-struct region *plain_region(const struct memory_access *access, uint64_t address, uint64_t *start);
+struct region *memory_plain_region(const struct memory_access *access, uint64_t address,
+                                   uint64_t *start);
 /* The region of a space, or of the generic one, that is nearest to an address. */
-struct region_view view_near(const struct warp *warp, uint32_t lane, enum space space,
-                             uint64_t address);
+struct region_view memory_view_near(const struct warp *warp, uint32_t lane, enum space space,
+                                    uint64_t address);
 
 /* Comes before every access to global memory: of `size` bytes at `base` plus each offset. */
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
@@ -129,7 +130,7 @@ _Noreturn void fault_outside(const struct memory_access *access, uint32_t lane, 
 _Noreturn void fault_misaligned(const struct memory_access *access, uint32_t lane,
                                 uint64_t address);
 /* For an access that is aligned only because of where ptxas puts the shared variable. */
-void suspect_alignment(const struct memory_access *access, uint32_t lane, uint64_t address);
+void fault_suspect_alignment(const struct memory_access *access, uint32_t lane, uint64_t address);
 /* For a load whose first byte nothing wrote. Unless it looks like a structure's padding, it is
  * recorded as a suspect, and the bytes are filled with this run's garbage. */
 void check_unwritten(const struct memory_access *access, uint32_t lane, uint64_t address);

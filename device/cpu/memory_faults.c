@@ -57,7 +57,7 @@ static const char *alignment_remedy(const struct memory_access *access) {
                        access->last.label, access->alignment, access->alignment);
 }
 
-void suspect_alignment(const struct memory_access *access, uint32_t lane, uint64_t address) {
+void fault_suspect_alignment(const struct memory_access *access, uint32_t lane, uint64_t address) {
     access->warp->machine->underaligned =
         suspect_at(access, lane, address, "needs more alignment than its variable declares",
                    alignment_remedy(access));
@@ -75,7 +75,7 @@ void fault_misaligned(const struct memory_access *access, uint32_t lane, uint64_
 static void check_origin(const struct memory_access *access, uint32_t lane, uint64_t original,
                          const char *history) {
     const enum space own = space_of_range(original);
-    const struct region_view view = view_near(access->warp, lane, own, original);
+    const struct region_view view = memory_view_near(access->warp, lane, own, original);
     if (!view.label || original - view.address > view.size)
         return;
     const bool is_right = own == access->space ||
@@ -144,7 +144,7 @@ static bool is_null(const struct memory_access *access, uint32_t lane, uint64_t 
 
 static void check_rank(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const uint64_t own = shared_in_block(address & ~SHARED_BAD_RANK, access->warp->block->rank);
-    const struct region_view view = view_near(access->warp, lane, access->space, own);
+    const struct region_view view = memory_view_near(access->warp, lane, access->space, own);
     if (view.space == SPACE_SHARED && own - view.address < view.size && own != address)
         fault_raise(access->warp, lane, "out-of-bounds",
                     "check the rank that mapa was given, and --cluster",

@@ -132,7 +132,7 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
 static struct row_slot symbol_slot(struct decoder *decoder, const struct body_places *scope,
                                    const struct symbol *symbol, struct span use) {
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
-    if (lives_in_frame(scope, symbol))
+    if (variable_is_in_frame(scope, symbol))
         return (struct row_slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .bank = BANK_FRAME};
     const bool is_shared = symbol_space(symbol) == SPACE_SHARED;
     if (is_shared && decoder->loader->variant.is_clustered)
@@ -170,7 +170,7 @@ static bool decode_simple(struct decoder *decoder, const struct operand *operand
                           bool generic) {
     if (operand_is_constant(operand)) {
         const uint64_t bits = operand_constant(body_of(decoder), operand);
-        push(decoder, constant_slot(literal_bits(operand->kind, bits, type), type));
+        push(decoder, constant_slot(scalar_literal_bits(operand->kind, bits, type), type));
         return true;
     }
     if ((operand->flags & OPERAND_MINUS) && !decoder->keeps_parts)

@@ -24,7 +24,7 @@ static uint64_t gap_after(const struct region *region) {
     return region->space == SPACE_LOCAL || region->space == SPACE_PARAM ? LOCAL_GAP : OTHER_GAP;
 }
 
-uint64_t padded_size(uint64_t size, uint64_t alignment) {
+uint64_t region_padded_size(uint64_t size, uint64_t alignment) {
     enum { WIDEST_LOAD = 16 };
     return aligned_up(size, alignment < WIDEST_LOAD ? alignment : WIDEST_LOAD);
 }
@@ -42,7 +42,7 @@ struct region *area_add(struct arena *arena, struct area *area, struct region re
     if (region.space == SPACE_GLOBAL)
         area->next_address = global_address_for(area->next_address, region.size);
     region.address = aligned_up(aligned_up(area->next_address, round), alignment) + region.skew;
-    region.padded_size = padded_size(region.size, alignment);
+    region.padded_size = region_padded_size(region.size, alignment);
     region.offset = area->storage_size;
     area->next_address = region.address + region.padded_size + gap_after(&region);
     area->storage_size += region.padded_size;

@@ -68,7 +68,7 @@ struct area {
 /* Gives `region` its address, padding and offset. The result is valid until the next call. */
 struct region *area_add(struct arena *arena, struct area *area, struct region region,
                         uint64_t alignment);
-uint64_t padded_size(uint64_t size, uint64_t alignment);
+uint64_t region_padded_size(uint64_t size, uint64_t alignment);
 /* The first address from `least` on for a global region. Cut to 32 bits, such an address must not
  * pass for one of another space. */
 uint64_t global_address_for(uint64_t least, uint64_t size);

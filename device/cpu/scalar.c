@@ -28,7 +28,7 @@ struct scalar scalar_of(enum type type) {
     return (struct scalar){NULL, type_bits(type), type_class(type) == CLASS_SIGNED, false};
 }
 
-uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type) {
+uint64_t scalar_literal_bits(enum operand_kind kind, uint64_t bits, enum type type) {
     const struct scalar scalar = scalar_of(type);
     if (type == TYPE_PRED)
         return bits != 0;

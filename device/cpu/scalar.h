@@ -29,6 +29,6 @@ static inline uint64_t extended(uint64_t value, uint32_t bits, bool is_signed) {
 }
 
 /* A literal, as an operand or an initial value of that type. */
-uint64_t literal_bits(enum operand_kind kind, uint64_t bits, enum type type);
+uint64_t scalar_literal_bits(enum operand_kind kind, uint64_t bits, enum type type);
 
 #endif

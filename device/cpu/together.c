@@ -160,7 +160,7 @@ struct landing access_together(const struct memory_access *access, const struct 
             local - LOCAL_START < CONST_START - LOCAL_START)
             return land_on_stack(access, local, row->shape.extent, lanes);
         recent->key = 0;
-        recent->region = plain_region(access, address, &recent->start);
+        recent->region = memory_plain_region(access, address, &recent->start);
         if (!recent->region)
             return (struct landing){0};
         /* malloc and free move the heap's regions, so these are not remembered. */

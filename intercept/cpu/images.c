@@ -31,7 +31,7 @@ static void add_ptx(struct job *job, struct reading *reading, const char *name, 
     if (!ptx)
         return;
     const struct target target = target_named(module_text(ptx, ptx->header.architecture));
-    if (!ptx_runs_on(target, gpu_sm()))
+    if (!target_runs_on(target, gpu_sm()))
         report_newer_ptx(job, place_in(ptx, ptx->header.architecture), "target", target);
     VECTOR_PUSH(reading->arena, &reading->modules, ptx);
 }

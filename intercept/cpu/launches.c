@@ -40,8 +40,8 @@ static CUresult check_cluster(CUfunction function, struct launch *launch) {
 static CUresult check_shape(CUfunction function, struct launch *launch) {
     const struct directive *required = function_directive(function->kernel, ".reqntid");
     for (uint32_t axis = 0; axis < 3; axis++) {
-        VALID(launch->grid[axis] > 0 && launch->grid[axis] <= max_grid_size[axis]);
-        VALID(launch->block[axis] > 0 && launch->block[axis] <= max_block_size[axis]);
+        VALID(launch->grid[axis] > 0 && launch->grid[axis] <= limits_grid_size[axis]);
+        VALID(launch->block[axis] > 0 && launch->block[axis] <= limits_block_size[axis]);
         VALID(!required || launch->block[axis] == directive_size(required, axis));
     }
     const uint32_t threads = (uint32_t)product(launch->block);

@@ -18,9 +18,9 @@ static CUlaunchConfig driver_config(const struct cudaLaunchConfig_st *config) {
 /* CUDA 12 has an error of its own for a shape that no kernel could be launched with. */
 static bool is_possible_shape(dim3 grid, dim3 block) {
     const uint64_t threads = (uint64_t)block.x * block.y * block.z;
-    return grid.x - 1 < max_grid_size[0] && grid.y - 1 < max_grid_size[1] &&
-           grid.z - 1 < max_grid_size[2] && threads - 1 < MAX_BLOCK_THREADS &&
-           block.z <= max_block_size[2];
+    return grid.x - 1 < limits_grid_size[0] && grid.y - 1 < limits_grid_size[1] &&
+           grid.z - 1 < limits_grid_size[2] && threads - 1 < MAX_BLOCK_THREADS &&
+           block.z <= limits_block_size[2];
 }
 
 BODY(cudaLaunchKernelExC) {

@@ -44,7 +44,8 @@ static void report_hazard(struct job *job, const struct module *module, const st
                 goes_up ? "a target below sm_70 also loads on newer GPUs; or, " : "");
 }
 
-void validate_scheduling(struct job *job, const struct module *module, struct target target) {
+void crossing_validate_scheduling(struct job *job, const struct module *module,
+                                  struct target target) {
     const bool goes_up = target.sm >= FIRST_SM_WITH_INDEPENDENT_LANES;
     if (!module->header.sm || !target.sm || options_get(job->options, OPTION_ANY_SCHEDULING) ||
         goes_up == (module->header.sm >= FIRST_SM_WITH_INDEPENDENT_LANES))
@@ -68,8 +69,10 @@ static bool would_flush(struct arena *arena, const struct statement *statement) 
            opcode_decode(arena, text_of(flushing))->form_count > 0;
 }
 
-void validate_flushing(struct job *job, const struct module *module, struct target target) {
-    for (uint32_t i = 0; i < module->function_count && loses_flush_to_zero(module, target); i++) {
+void crossing_validate_flushing(struct job *job, const struct module *module,
+                                struct target target) {
+    for (uint32_t i = 0; i < module->function_count && lower_loses_flush_to_zero(module, target);
+         i++) {
         const struct body *body = &module->functions[i]->body;
         for (uint32_t j = 0; j < body->statement_count; j++) {
             if (!would_flush(job->arena, &body->statements[j]))

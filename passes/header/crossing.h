@@ -7,8 +7,9 @@
 
 /* If `target` lies on the other side of sm_70 from the module's own, refuses each kernel whose
  * result may depend on how its lanes are scheduled. */
-void validate_scheduling(struct job *job, const struct module *module, struct target target);
+void crossing_validate_scheduling(struct job *job, const struct module *module,
+                                  struct target target);
 /* Refuses f32 arithmetic that flushes subnormals under sm_1x, and would not under `target`. */
-void validate_flushing(struct job *job, const struct module *module, struct target target);
+void crossing_validate_flushing(struct job *job, const struct module *module, struct target target);
 
 #endif

@@ -153,11 +153,11 @@ void pass_header(struct job *job, const struct module *module, struct editor *ed
     if (!job_failed(job))
         refuse_faults(job, module, features, request, header);
     if (request.target.sm)
-        validate_launches(job, module, header.target, true, pass_context(job)->spills_at_launch,
-                          NULL);
-    validate_scheduling(job, module, request.target);
+        capacity_validate_launches(job, module, header.target, true,
+                                   pass_context(job)->spills_at_launch, NULL);
+    crossing_validate_scheduling(job, module, request.target);
     if (!options_get(job->options, OPTION_LOWER)) {
-        validate_flushing(job, module, request.target);
+        crossing_validate_flushing(job, module, request.target);
         refuse_matrix_load(job, module, features, request.target);
     }
     if (job_failed(job))

@@ -94,8 +94,8 @@ void link_headers(struct linker *linker) {
             (has_word(unit, "texmode_unified") || uses_textures(unit->module)))
             refuse(job, unit, independent, "their texturing mode");
         refuse_lost_features(job, unit, header, newest);
-        validate_flushing(job, unit->module, header.target);
-        validate_scheduling(job, unit->module, header.target);
+        crossing_validate_flushing(job, unit->module, header.target);
+        crossing_validate_scheduling(job, unit->module, header.target);
         for (uint32_t i = 0; unit != first && i < unit->module->top.statement_count; i++)
             if (statement_is_header(&unit->module->top.statements[i]))
                 edit_remove(unit->editor, unit->module->top.statements[i].span);

@@ -95,7 +95,7 @@ void tensor_map_validate(struct job *job, const struct module *module, const str
 
 /* prepare.c */
 /* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */
-bool loses_flush_to_zero(const struct module *module, struct target target);
+bool lower_loses_flush_to_zero(const struct module *module, struct target target);
 
 /* pass.c */
 /* The module with the editor's edits; NULL after an error. */

@@ -110,7 +110,7 @@ static void spell_out_barrier(struct editor *editor, const struct values *values
     uint64_t number;
     if (!opcode_has_any(statement->opcode, "warp|red") && statement->operand_count &&
         statement->operands->kind == OPERAND_REGISTER &&
-        constant_of(values, statement->operands, &number))
+        offsets_constant(values, statement->operands, &number))
         edit_operand(editor, statement->operands, "%u", (uint32_t)number);
 }
 
@@ -172,13 +172,13 @@ static void prepare_for_wgmma(struct job *job, const struct module *module,
     arena_free(arena);
 }
 
-bool loses_flush_to_zero(const struct module *module, struct target target) {
+bool lower_loses_flush_to_zero(const struct module *module, struct target target) {
     return module->header.sm && module->header.sm < FIRST_SM_WITH_SUBNORMALS &&
            target.sm >= FIRST_SM_WITH_SUBNORMALS;
 }
 
 static const char *rules_between(const struct module *module, struct target target) {
-    if (loses_flush_to_zero(module, target))
+    if (lower_loses_flush_to_zero(module, target))
         return "passes/lower/sm_1x.rules";
     return target.sm == FIRST_SM_WITH_LDMATRIX && module->header.sm > target.sm
                ? "passes/lower/sm_75.rules"

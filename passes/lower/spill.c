@@ -98,7 +98,7 @@ static bool find_affected(struct spill *spill, const char *moved) {
             const struct shared_usage usage = shared_usage_of(finder, module->functions[*member]);
             const uint64_t padded =
                 (usage.static_bytes + spill->alignment - 1) / spill->alignment * spill->alignment;
-            const bool is_large = usage.static_bytes > max_static_shared_bytes(target);
+            const bool is_large = usage.static_bytes > limits_static_shared(target);
             has_large_static |= is_large;
             is_affected |= is_large || (usage.dynamic_arrays.count &&
                                         padded + spill->bytes > max_shared_bytes(target.sm));

@@ -16,7 +16,7 @@ static bool drop_cache_hints(struct editor *editor, const struct statement *stat
         const struct text modifier = opcode->modifiers[i];
         if (!modifier_is_in(modifier, SET_GLOBAL_HINT) || text_is(modifier, ".nc"))
             continue;
-        edit_modifier(editor, statement, i, is_prefetch(statement) ? ".L2" : "");
+        edit_modifier(editor, statement, i, access_is_prefetch(statement) ? ".L2" : "");
         if (text_is(modifier, ".L2::cache_hint") && statement->operand_count > 2)
             edit_remove_operand(editor, statement, statement->operand_count - 1);
         dropped = true;

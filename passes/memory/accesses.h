@@ -16,7 +16,7 @@ bool edit_coherent_load(struct editor *editor, const struct statement *statement
  * cannot reach. The space is tested at run time. ---- */
 
 /* Whether an earlier run gave the instruction a fallback already. */
-bool follows_fallback(const struct body *body, const struct statement *statement);
+bool fallbacks_exist_for(const struct body *body, const struct statement *statement);
 /* Chooses a copy or an atomic for a fallback. It is replaced whole, so it may get no other edit. */
 void fallbacks_add(struct arena *arena, struct table *chosen, const struct statement *statement);
 void edit_fallbacks(struct job *job, const struct module *module, struct editor *editor,

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-bool follows_fallback(const struct body *body, const struct statement *statement) {
+bool fallbacks_exist_for(const struct body *body, const struct statement *statement) {
     static const char suffix[] = "_original";
     if (statement == body->statements || statement[-1].kind != STATEMENT_LABEL)
         return false;

@@ -19,9 +19,9 @@ void edit_local_atomics(struct job *job, const struct module *module, struct edi
                 continue;
             for (uint32_t j = 0; j < body->statement_count; j++) {
                 const struct statement *statement = &body->statements[j];
-                if (!atomic_has_fallback(statement) ||
+                if (!access_atomic_has_fallback(statement) ||
                     statement->opcode->spaces[0] != SPACE_GENERIC ||
-                    follows_fallback(body, statement) ||
+                    fallbacks_exist_for(body, statement) ||
                     !(flow_facts(flow, function, statement_address(statement)) &
                       ADDRESS_GENERIC_LOCAL))
                     continue;

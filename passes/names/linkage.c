@@ -8,7 +8,7 @@
 static enum linkage wanted_linkage(const struct option *option) {
     static const enum linkage choices[] = {LINKAGE_VISIBLE, LINKAGE_WEAK, LINKAGE_INTERNAL};
     for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (strcmp(option->value, linkage_word(choices[i])) == 0)
+        if (strcmp(option->value, symbol_linkage_word(choices[i])) == 0)
             return choices[i];
     return LINKAGE_EXTERN;
 }

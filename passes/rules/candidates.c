@@ -123,7 +123,7 @@ static struct candidates *collect(struct matcher *matcher, const struct opcode *
     for (uint32_t i = 0; i < rules->list.count; i++) {
         const struct rule *rule = &rules->list.items[i];
         if (rule->subject >= SUBJECT_KERNEL ||
-            (rule->name && rule->name->a && !word_is_among(opcode->name, rule->name->a)))
+            (rule->name && rule->name->a && !match_word(opcode->name, rule->name->a)))
             continue;
         if (!arranged)
             arranged = opcode_in_table_order(matcher->own, opcode);

@@ -145,7 +145,7 @@ static bool is_spelled_as(const struct expansion *expansion, const struct operan
         kind, (struct text){spelling.data + token.start, token.end - token.start});
     if (is_negative)
         constant_apply_unary('-', &constant);
-    return is_same_constant(expansion, constant, operand);
+    return match_constant(expansion, constant, operand);
 }
 
 static bool are_equal(struct expansion *expansion, struct rule_value a, struct rule_value b) {
@@ -154,7 +154,7 @@ static bool are_equal(struct expansion *expansion, struct rule_value a, struct r
     if (is_constant(a) && is_constant(b) && a.kind == b.kind)
         return integer_of(expansion, a).bits == integer_of(expansion, b).bits;
     if (a.kind == VALUE_OPERAND && (b.kind == VALUE_OPERAND || b.kind == VALUE_INTEGER))
-        return is_same_value(expansion, a, b);
+        return match_value(expansion, a, b);
     if (a.kind == VALUE_OPERAND && is_constant(a))
         return is_spelled_as(expansion, a.operand, spell(expansion, b));
     return text_equal(spell(expansion, a), spell(expansion, b));
@@ -354,8 +354,8 @@ static struct rule_value evaluate_function(struct expansion *expansion,
         return integer(expansion_search_run(expansion, node, value));
     case FUNCTION_SAME:
         return integer(expansion->run.count == 0 ||
-                       is_same_value(expansion, value,
-                                     evaluate(expansion, node->a, expansion->run.items->captures)));
+                       match_value(expansion, value,
+                                   evaluate(expansion, node->a, expansion->run.items->captures)));
     case FUNCTION_BITS:
         return integer(type_bits(type));
     case FUNCTION_TYPE:
@@ -417,8 +417,7 @@ static struct rule_value evaluate_node(struct expansion *expansion, const struct
     case EXPRESSION_ITEM:
         return evaluate_item(expansion, node, frame);
     case EXPRESSION_IN:
-        return integer(
-            word_is_among(spell(expansion, evaluate(expansion, node->a, frame)), node->b));
+        return integer(match_word(spell(expansion, evaluate(expansion, node->a, frame)), node->b));
     case EXPRESSION_FUNCTION:
         return evaluate_function(expansion, node, frame);
     default:

@@ -106,11 +106,11 @@ void write_replacement(struct expansion *expansion, const struct rule *rule,
 void write_definition(struct expansion *expansion, const struct definition *definition);
 
 /* match.c */
-bool word_is_among(struct text word, const struct rule_node *choices);
+bool match_word(struct text word, const struct rule_node *choices);
 /* Both compare constants by their values in the instruction's type. */
-bool is_same_constant(const struct expansion *expansion, struct constant wanted,
-                      const struct operand *operand);
-bool is_same_value(const struct expansion *expansion, struct rule_value a, struct rule_value b);
+bool match_constant(const struct expansion *expansion, struct constant wanted,
+                    const struct operand *operand);
+bool match_value(const struct expansion *expansion, struct rule_value a, struct rule_value b);
 
 struct opcode_match {
     const struct opcode *opcode; /* with its modifiers in the table's order */

@@ -8,7 +8,7 @@
 
 /* ---- Opcodes ---- */
 
-bool word_is_among(struct text word, const struct rule_node *choices) {
+bool match_word(struct text word, const struct rule_node *choices) {
     char copy[128];
     for (; choices; choices = choices->next) {
         if (text_equal(word, choices->text))
@@ -52,7 +52,7 @@ static bool try_modifier(struct match_search *search, const struct rule_node *te
                          struct order order, uint32_t index) {
     const struct text modifier = search->opcode->modifiers[index];
     if ((order.taken >> index & 1) ||
-        (term->a ? !word_is_among(undotted(modifier), term->a) : index < order.next_plain))
+        (term->a ? !match_word(undotted(modifier), term->a) : index < order.next_plain))
         return false;
     const enum ordered_kind kind = modifier_order(modifier);
     if (kind != ANY_ORDER && index < order.next_of_kind[kind])
@@ -92,7 +92,7 @@ bool match_opcode(struct expansion *expansion, const struct rule *rule, struct o
                   struct rule_value *frame) {
     const struct opcode *opcode = match->opcode;
     struct match_search search = {expansion, opcode, frame, !rule->has_operands, {.rest = NULL}};
-    if ((rule->name && rule->name->a && !word_is_among(opcode->name, rule->name->a)) ||
+    if ((rule->name && rule->name->a && !match_word(opcode->name, rule->name->a)) ||
         !match_terms(&search, rule->terms, search.found))
         return false;
     if (rule->name && rule->name->slot != NO_INDEX)
@@ -116,7 +116,7 @@ static bool has_every_term(const struct opcode *opcode, const struct rule_node *
     for (; term; term = term->next) {
         bool is_met = !term->a || term->is_optional;
         for (uint32_t i = 0; !is_met && i < opcode->modifier_count; i++)
-            is_met = word_is_among(undotted(opcode->modifiers[i]), term->a);
+            is_met = match_word(undotted(opcode->modifiers[i]), term->a);
         if (!is_met)
             return false;
     }
@@ -126,7 +126,7 @@ static bool has_every_term(const struct opcode *opcode, const struct rule_node *
 bool rules_name_opcode(void *rules, const struct opcode *opcode) {
     const rule_vector list = ((const struct rules *)rules)->list;
     for (uint32_t i = 0; i < list.count; i++)
-        if (list.items[i].name && word_is_among(opcode->name, list.items[i].name->a) &&
+        if (list.items[i].name && match_word(opcode->name, list.items[i].name->a) &&
             has_every_term(opcode, list.items[i].terms))
             return true;
     return false;
@@ -146,8 +146,8 @@ static struct constant wanted_in_type(struct constant wanted, enum type type) {
     return constant_in_type(wanted, type);
 }
 
-bool is_same_constant(const struct expansion *expansion, struct constant wanted,
-                      const struct operand *operand) {
+bool match_constant(const struct expansion *expansion, struct constant wanted,
+                    const struct operand *operand) {
     if (!operand_is_constant(operand))
         return false;
     const struct constant found = constant_of_operand(&expansion->function->body, operand);
@@ -175,7 +175,7 @@ static bool is_same_operand(const struct expansion *expansion, struct rule_value
     const struct body *body = &expansion->function->body;
     const struct operand *x = a.operand, *y = b.operand;
     if (operand_is_constant(x))
-        return is_same_constant(expansion, constant_of_operand(body, x), y);
+        return match_constant(expansion, constant_of_operand(body, x), y);
     if (x->kind != y->kind || a.number != b.number || signs_of(a) != signs_of(b) ||
         !text_equal(operand_suffix(body, x), operand_suffix(body, y)))
         return false;
@@ -186,25 +186,24 @@ static bool is_same_operand(const struct expansion *expansion, struct rule_value
         return x->value == y->value;
     if (x->kind == OPERAND_ADDRESS)
         return operand_location(body, x).offset == operand_location(body, y).offset &&
-               is_same_value(expansion, whole(operand_items(x)), whole(operand_items(y)));
+               match_value(expansion, whole(operand_items(x)), whole(operand_items(y)));
     bool is_same = operand_count(x) == operand_count(y);
     for (uint32_t i = 0; is_same && i < operand_count(x); i++)
-        is_same =
-            is_same_value(expansion, whole(operand_items(x) + i), whole(operand_items(y) + i));
+        is_same = match_value(expansion, whole(operand_items(x) + i), whole(operand_items(y) + i));
     return is_same;
 }
 
-bool is_same_value(const struct expansion *expansion, struct rule_value a, struct rule_value b) {
+bool match_value(const struct expansion *expansion, struct rule_value a, struct rule_value b) {
     if (a.kind == VALUE_OPERAND && b.kind == VALUE_OPERAND)
         return is_same_operand(expansion, a, b);
     if (a.kind == VALUE_INTEGER && b.kind == VALUE_OPERAND)
-        return is_same_constant(
+        return match_constant(
             expansion, (struct constant){(uint64_t)a.number, OPERAND_INTEGER, false}, b.operand);
     if (a.kind == VALUE_OPERAND && b.kind == VALUE_INTEGER)
-        return is_same_value(expansion, b, a);
+        return match_value(expansion, b, a);
     bool is_same = a.kind == b.kind && a.number == b.number;
     for (int64_t i = 0; is_same && a.kind == VALUE_LIST && i < a.number; i++)
-        is_same = is_same_value(expansion, a.items[i], b.items[i]);
+        is_same = match_value(expansion, a.items[i], b.items[i]);
     return is_same;
 }
 
@@ -214,7 +213,7 @@ static bool capture(const struct expansion *expansion, const struct rule_node *p
     if (pattern->slot == NO_INDEX)
         return true;
     if (frame[pattern->slot].kind != VALUE_NONE)
-        return is_same_value(expansion, frame[pattern->slot], value);
+        return match_value(expansion, frame[pattern->slot], value);
     frame[pattern->slot] = value;
     return true;
 }
@@ -298,7 +297,7 @@ bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
     case PATTERN_COMPOUND:
         return match_compound(expansion, pattern, operand, frame);
     case PATTERN_CONSTANT:
-        return is_same_constant(
+        return match_constant(
             expansion,
             (struct constant){(uint64_t)pattern->number, (uint8_t)pattern->operation, false},
             operand);

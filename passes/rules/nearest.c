@@ -22,7 +22,7 @@ static uint32_t score_opcode(struct expansion *expansion, const struct rule *rul
     if (match_opcode(expansion, &without_operands, &match, frame))
         return MORE_MODIFIERS;
     uint32_t score = SAME_NAME;
-    if (rule->name && rule->name->a && !word_is_among(opcode->name, rule->name->a)) {
+    if (rule->name && rule->name->a && !match_word(opcode->name, rule->name->a)) {
         struct nearest nearest = {.wanted = rule->name->a->text};
         nearest_offer(&nearest, opcode->name);
         if (!nearest.best.size)
@@ -32,7 +32,7 @@ static uint32_t score_opcode(struct expansion *expansion, const struct rule *rul
     for (uint32_t i = 0; i < opcode->modifier_count; i++) {
         const struct text word = {opcode->modifiers[i].data + 1, opcode->modifiers[i].size - 1};
         const struct rule_node *term = rule->terms;
-        while (term && !word_is_among(word, term->a))
+        while (term && !match_word(word, term->a))
             term = term->next;
         score = term ? score + 2 : score - 1;
     }

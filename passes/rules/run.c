@@ -15,8 +15,8 @@ static bool share_register(const struct operand *a, const struct operand *b) {
 
 static bool is_same_operand(const struct expansion *expansion, const struct operand *a,
                             const struct operand *b) {
-    return is_same_value(expansion, (struct rule_value){VALUE_OPERAND, .operand = a},
-                         (struct rule_value){VALUE_OPERAND, .operand = b});
+    return match_value(expansion, (struct rule_value){VALUE_OPERAND, .operand = a},
+                       (struct rule_value){VALUE_OPERAND, .operand = b});
 }
 
 /* A rule may read the sources of a whole run before it writes any result. So that a run can add to

@@ -51,8 +51,8 @@ static const char *declare(struct arena *arena, struct variable shape, struct te
         shape.rank && element ? text_format(arena, "[%" PRIu64 "]", shape.size / element) : "");
 }
 
-const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
-                            const char *prefix) {
+const char *arguments_stand_in_header(struct entry_plan *plan, const struct function *kernel,
+                                      const char *prefix) {
     struct arena *arena = plan->job->arena;
     struct builder out = {.arena = arena};
     builder_printf(&out, ".func %s(", plan->functions[kernel->index].stand_in);

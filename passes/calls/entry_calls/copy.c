@@ -70,7 +70,7 @@ static void use_hoisted(struct entry_plan *plan, struct editor *editor,
 
 /* ---- Debug data, which names labels and variables without saying whose they are ---- */
 
-void rename_hoisted_in_debug_data(struct entry_plan *plan) {
+void copy_rename_in_debug_data(struct entry_plan *plan) {
     const struct body *top = &plan->module->top;
     for (uint32_t i = 0; i < top->reference_count; i++) {
         const struct reference *reference = &top->references[i];
@@ -160,7 +160,8 @@ void copy_as_function(struct entry_plan *plan, const struct function *kernel) {
     localize_parameter_addresses(plan->job->arena, copy, &kernel->body);
     spaces_generalize(plan, copy, kernel);
     const uint32_t at = kernel->body_span.end;
-    edit_replace(plan->editor, point(at), "\n\n%s\n", stand_in_header(plan, kernel, NULL));
+    edit_replace(plan->editor, point(at), "\n\n%s\n",
+                 arguments_stand_in_header(plan, kernel, NULL));
     edit_insert_copy(plan->editor, at, copy, kernel->body_span);
 }
 

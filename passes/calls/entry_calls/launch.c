@@ -64,8 +64,8 @@ static struct child_launch read_geometry(const struct entry_plan *plan) {
     struct job *job = plan->job;
     const struct option *shared = options_get(job->options, OPTION_CHILD_SHARED_BYTES);
     struct child_launch geometry = {.shared_bytes = shared ? shared->numbers[0] : 0};
-    read_dimensions(job, OPTION_CHILD_GRID, max_grid_size, geometry.grid);
-    read_dimensions(job, OPTION_CHILD_BLOCK, max_block_size, geometry.block);
+    read_dimensions(job, OPTION_CHILD_GRID, limits_grid_size, geometry.grid);
+    read_dimensions(job, OPTION_CHILD_BLOCK, limits_block_size, geometry.block);
     const uint64_t *block = geometry.block;
     if (!job_failed(job) && block[0] * block[1] * block[2] > MAX_BLOCK_THREADS)
         report_usage(job, NOWHERE, "--child-block: a block has at most %d threads",
@@ -175,7 +175,7 @@ static void insert_stub(struct launcher *launcher, const struct function *kernel
                    "\t.reg .pred %%failed;\n"
                    "\t.reg .b32 %%status;\n"
                    "\t.reg .b64 %%buffer, %%word;\n",
-                   stand_in_header(plan, kernel, ARGUMENT_PREFIX));
+                   arguments_stand_in_header(plan, kernel, ARGUMENT_PREFIX));
     /* The offsets of an over-aligned kernel depend on a GPU that the text does not name. A twin
      * that asks for less alignment has the same ones everywhere. */
     const struct layout own = kernel_layout(out.arena, kernel);

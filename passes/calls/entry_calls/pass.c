@@ -119,7 +119,7 @@ static void declare_stand_in(struct entry_plan *plan, const struct function *ker
         return;
     const uint32_t at = plan_declaration(own->first_caller)->span.start;
     edit_replace(plan->editor, (struct span){at, at}, "%s;\n\n",
-                 stand_in_header(plan, kernel, NULL));
+                 arguments_stand_in_header(plan, kernel, NULL));
 }
 
 static void insert_clones(struct entry_plan *plan) {
@@ -155,7 +155,7 @@ static void apply(struct entry_plan *plan, enum remedy remedy) {
     else
         launch_insert_stubs(plan);
     copy_for_aliases(plan);
-    rename_hoisted_in_debug_data(plan);
+    copy_rename_in_debug_data(plan);
 }
 
 static enum remedy chosen_remedy(const struct job *job) {

@@ -78,8 +78,8 @@ void arguments_redirect_calls(struct entry_plan *plan, struct editor *editor,
                               const struct function *caller);
 /* ".func NAME(PARAMETERS)" for a kernel's stand-in. With a `prefix`, the parameters are numbered
  * after it; otherwise they keep their names. */
-const char *stand_in_header(struct entry_plan *plan, const struct function *kernel,
-                            const char *prefix);
+const char *arguments_stand_in_header(struct entry_plan *plan, const struct function *kernel,
+                                      const char *prefix);
 
 /* Appends the lines that copy the .param variable `from` to `[to+offset]`, through the 64-bit
  * register `word`, with accesses as wide as the alignment allows. */
@@ -127,7 +127,7 @@ void copy_as_function(struct entry_plan *plan, const struct function *kernel);
 const char *copy_as_portable_kernel(struct entry_plan *plan, const struct function *kernel);
 void copy_for_aliases(struct entry_plan *plan);
 /* Makes debug data follow the variables that the functions above moved. */
-void rename_hoisted_in_debug_data(struct entry_plan *plan);
+void copy_rename_in_debug_data(struct entry_plan *plan);
 
 /* ---- launch.c ---- */
 

@@ -52,7 +52,7 @@ struct call_obstacle spaces_find_obstacle(const struct entry_plan *plan,
         for (struct access access = {.statement = &function->body.statements[i]};
              access_next(&access);)
             if (access.space == SPACE_GLOBAL && is_suspect(plan, function, &access) &&
-                why_only_global(plan->forms, &access))
+                access_why_only_global(plan->forms, &access))
                 return (struct call_obstacle){access.statement->span,
                                               "this needs global memory, and may get an address in "
                                               "the caller's stack or in shared memory"};
@@ -70,7 +70,7 @@ static const char *generalize(const struct entry_plan *plan, struct editor *edit
     struct access access = {.statement = statement};
     if (!access_next(&access))
         return NULL;
-    if (!is_suspect(plan, function, &access) || why_only_global(plan->forms, &access))
+    if (!is_suspect(plan, function, &access) || access_why_only_global(plan->forms, &access))
         return edit_coherent_load(editor, statement)
                    ? "the caller of a clone may have written this: made an ordinary load"
                    : NULL;
@@ -78,7 +78,7 @@ static const char *generalize(const struct entry_plan *plan, struct editor *edit
     const struct text name = editor == plan->editor
                                  ? function->name
                                  : text_of(plan->functions[function->index].stand_in);
-    if (atomic_has_fallback(statement) &&
+    if (access_atomic_has_fallback(statement) &&
         (kinds_besides_global(plan, function, access.address) & ADDRESS_GENERIC_LOCAL))
         *table_slot(plan->job->arena, plan->with_local_atomics,
                     text_of(text_copy(plan->job->arena, name))) = 0;

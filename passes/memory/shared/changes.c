@@ -33,7 +33,7 @@ static void convert_base(struct applier *applier, const struct change *change) {
 
 static const char *make_shared(struct applier *applier, const struct change *change) {
     const struct statement *statement = change->statement;
-    if (is_prefetch(statement)) {
+    if (access_is_prefetch(statement)) {
         edit_remove(applier->editor, statement->span);
         return "always the array, and shared memory has no prefetch: removed";
     }

@@ -51,7 +51,7 @@ static struct change decide_global_only(const struct decider *decider, const str
         (access->statement->opcode->effects & EFFECT_GLOBAL_ONLY))
         return change_of(CHANGE_NONE);
     /* Unoptimised memcpy_async keeps both pointers on the stack, and tests their spaces. */
-    if (copy_has_fallback(access) && ((facts & FACT_LOADED) || decider->flow->tested_spaces))
+    if (access_copy_has_fallback(access) && ((facts & FACT_LOADED) || decider->flow->tested_spaces))
         return change_of(CHANGE_COPY_FALLBACK);
     return refusal(why);
 }
@@ -65,10 +65,10 @@ static struct change decide_access(const struct decider *decider, const struct a
                    : change_of(CHANGE_NONE);
     if (access->space != SPACE_GLOBAL && access->space != SPACE_GENERIC)
         return change_of(CHANGE_NONE);
-    const char *why = why_only_global(decider->forms, access);
+    const char *why = access_why_only_global(decider->forms, access);
     if (why)
         return decide_global_only(decider, access, facts, why);
-    const bool has_form = is_prefetch(access->statement) ||
+    const bool has_form = access_is_prefetch(access->statement) ||
                           access_shared_form(decider->forms, access) == SHARED_FORM_PLAIN;
     if (!(facts & FACT_OFFSET) || !(facts & ADDRESS_SHARED) || (facts & ADDRESS_MIXED))
         return change_of(has_form && is_always_array(facts) ? CHANGE_TO_SHARED : CHANGE_TO_GENERIC);
