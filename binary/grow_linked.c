@@ -61,7 +61,8 @@ static bool read_tables(struct mover *mover) {
     }
     mover->segments.items = NEW_ARRAY(mover->arena, Elf64_Phdr, count + 1); /* with the added one */
     mover->segments.count = count;
-    return elf->header.e_phentsize == sizeof(Elf64_Phdr) && count < PN_XNUM - 1 &&
+    return elf->section_count && elf->header.e_phentsize == sizeof(Elf64_Phdr) &&
+           count < PN_XNUM - 1 &&
            bytes_copy(elf->bytes, elf->header.e_phoff, mover->segments.items,
                       count * sizeof(Elf64_Phdr));
 }
@@ -184,7 +185,7 @@ static void move_section(struct mover *mover, uint32_t first, uint32_t end) {
     const struct growth *growth = mover->growth;
     const uint32_t index = growth->fatbins[first].section;
     const bool moves_whole = section_is_for_fatbins(&mover->elf->sections[index]);
-    Elf64_Shdr old = mover->sections.items[index], new = old;
+    Elf64_Shdr old = mover->elf->sections[index].header, new = old;
     struct rope *contents = &mover->contents;
     rope_pad(mover->arena, contents, aligned_up(contents->size, PART_ALIGNMENT));
     const uint64_t start = contents->size;

@@ -9,58 +9,39 @@
 #define SPACE " \t\r\n"
 
 /* Where a comment or a string that starts at `at` ends. */
-static const char *past_quoted(const char *at, const char *end) {
+static const char *past_quoted(const char *at) {
     const char *closing = *at == '"' ? "\"" : at[1] == '/' ? "\n" : at[1] == '*' ? "*/" : NULL;
     if (!closing)
         return at + 1;
     const char *found = strstr(at + (*at == '"' ? 1 : 2), closing);
-    return found ? found + strlen(closing) : end;
+    return found ? found + strlen(closing) : at + strlen(at);
 }
 
-static const char *find_byte(const char *at, const char *end, char byte) {
-    const char *found = memchr(at, byte, (size_t)(end - at));
-    return found ? found : end;
+static bool ends_with(const char *start, const char *end, const char *word) {
+    while (end > start && strchr(SPACE, end[-1]))
+        end--;
+    const size_t size = strlen(word);
+    return (size_t)(end - start) >= size && memcmp(end - size, word, size) == 0;
 }
 
-/* Finds the end of ".entry". Few other words have a 'y', so this is much quicker than strstr. */
-static const char *find_keyword_end(const char *start, const char *at, const char *end) {
-    const size_t stem = strlen(".entr");
-    for (; (at = find_byte(at, end, 'y')) < end; at++)
-        if ((size_t)(at - start) >= stem && memcmp(at - stem, ".entr", stem) == 0 && at[1] &&
-            strchr(SPACE "/", at[1]))
-            return at + 1;
-    return end;
-}
-
-static bool is_extern(const char *start, const char *keyword_end) {
-    const char *at = keyword_end - strlen(".entry");
-    while (at > start && strchr(SPACE, at[-1]))
-        at--;
-    const size_t size = strlen(".extern");
-    return (size_t)(at - start) >= size && memcmp(at - size, ".extern", size) == 0;
-}
-
+/* Few words but ".entry" have a 'y', so looking for that is much quicker than strstr. */
 static text_vector kernels_in_ptx(struct arena *arena, struct text ptx) {
     const struct source source = {.text = ptx.data, .size = (uint32_t)ptx.size};
-    const char *at = ptx.data, *end = ptx.data + ptx.size;
-    const char *keyword = at, *slash = find_byte(at, end, '/'), *quote = find_byte(at, end, '"');
     text_vector kernels = {0};
     struct table seen = {0};
-    while (at < end) {
-        keyword = keyword > at ? keyword : find_keyword_end(ptx.data, at, end);
-        slash = slash >= at ? slash : find_byte(at, end, '/');
-        quote = quote >= at ? quote : find_byte(at, end, '"');
-        if (slash < keyword || quote < keyword) {
-            at = past_quoted(slash < quote ? slash : quote, end);
+    for (const char *at = ptx.data; (at = strpbrk(at, "y/\"")) != NULL;) {
+        const bool is_letter = *at == 'y';
+        at = is_letter ? at + 1 : past_quoted(at);
+        if (!is_letter || !ends_with(ptx.data, at, ".entry") || !strspn(at, SPACE "/") ||
+            ends_with(ptx.data, at - strlen(".entry"), ".extern"))
             continue;
-        }
-        at = ptx.data + source_skip_trivia(&source, (uint32_t)(keyword - ptx.data));
+        at = ptx.data + source_skip_trivia(&source, (uint32_t)(at - ptx.data));
         const struct text name = {at, strcspn(at, SPACE "({;/")};
         at += name.size;
-        if (!name.size || is_extern(ptx.data, keyword) || table_get(&seen, name) != NO_INDEX)
-            continue;
-        *table_slot(arena, &seen, name) = 0;
-        VECTOR_PUSH(arena, &kernels, name);
+        uint32_t *index = table_slot(arena, &seen, name);
+        if (name.size && *index == NO_INDEX)
+            VECTOR_PUSH(arena, &kernels, name);
+        *index = 0;
     }
     return kernels;
 }

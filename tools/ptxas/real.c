@@ -37,7 +37,7 @@ static long line_before(struct ptxas_argument *input, long line) {
     struct diff_cursor *at = &input->cursor;
     if (!at->end || line < at->line)
         *at =
-            (struct diff_cursor){.end = input->diff.size ? strstr(input->diff.data, "\n@@") : NULL};
+            (struct diff_cursor){.end = input->diff.data ? strstr(input->diff.data, "\n@@") : NULL};
     at->line = line;
     for (; at->end && at->end[1]; at->end = strchr(at->end + 1, '\n')) {
         const char mark = at->end[1];
