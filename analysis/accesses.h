@@ -36,6 +36,12 @@ bool access_copy_has_fallback(const struct access *source);
 /* An atom or red whose generic address may be local. */
 bool access_atomic_has_fallback(const struct statement *statement);
 
+/* Whether access_size is all that the instruction touches at its address. */
+static inline bool access_is_sized(const struct opcode *opcode) {
+    return opcode->mnemonic == OP_LD || opcode->mnemonic == OP_LDU || opcode->mnemonic == OP_ST ||
+           opcode->mnemonic == OP_ATOM || opcode->mnemonic == OP_RED;
+}
+
 static inline uint32_t access_size(const struct opcode *opcode) {
     return type_size(opcode->types[0]) * opcode->vector_length;
 }

@@ -1,5 +1,4 @@
-#include "analysis/odd_types.h"
-
+#include "analysis/symbols.h"
 #include "lexer/lexer.h"
 
 #include <string.h>

@@ -150,18 +150,11 @@ static bool may_be_wrong(const struct sweep *sweep, const struct statement *stat
     return false;
 }
 
-static bool has_staged_parameters(const struct function *kernel) {
-    for (uint32_t i = kernel->parameter_count; i < kernel->body.symbol_count; i++)
-        if (symbol_space(&kernel->body.symbols[i]) == SPACE_PARAM)
-            return true;
-    return false;
-}
-
 bool sweep_clears_accesses(struct arena *arena, const struct function *kernel) {
     struct sweep sweep = {.function = kernel};
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         sweep.pointer_parameters |= kind_of_parameter(kernel->body.symbols[i].variable);
-    if (has_staged_parameters(kernel) || !sweep_function(arena, &sweep))
+    if (!sweep_function(arena, &sweep))
         return false;
     for (uint32_t i = 0; i < sweep.marked.count; i++)
         if (may_be_wrong(&sweep, &kernel->body.statements[sweep.marked.items[i]]))

@@ -38,4 +38,13 @@ void symbols_add_debug_locals(struct arena *arena, const struct module *module,
 /* "visible"; "internal" where nothing is written. */
 const char *symbol_linkage_word(enum linkage linkage);
 
+/* odd_types.c. An integer type that PTX lacks, such as the .u2 of a Zig enum. */
+struct odd_type {
+    struct span span; /* empty if the type is an ordinary one */
+    char letter;      /* 'u', 's' or 'b' */
+    uint32_t bits, wider;
+};
+
+struct odd_type odd_type_of(const struct module *module, const struct variable *variable);
+
 #endif

@@ -11,10 +11,9 @@
 #define STEPS_PER_OPERAND 16
 
 enum event_kind {
-    EVENT_READ,   /* `subject` is an operand */
-    EVENT_INPUT,  /* a read by the merge after a guarded write; `subject` indexes the inputs */
-    EVENT_RETURN, /* `subject` is a result */
-    EVENT_WRITE,  /* `subject` is the value */
+    EVENT_READ,  /* `subject` is an operand, or past those a result at the exit */
+    EVENT_INPUT, /* a read by the merge after a guarded write; `subject` indexes the inputs */
+    EVENT_WRITE, /* `subject` is the value */
 };
 
 struct event {
@@ -41,7 +40,7 @@ struct ssa_builder {
     struct dominance dominance;
     VECTOR(struct value) values;
     index_vector inputs;
-    uint32_t *read, *written, *returned;
+    uint32_t *read, *written;
     uint8_t *write_counts; /* by register, up to 2 */
     uint32_t *sole_values; /* of a register that is written once; of any other, on entry */
     VECTOR(struct event) events;
@@ -112,10 +111,7 @@ static void add_event(struct ssa_builder *ssa, uint32_t reg, struct event event)
 }
 
 static void deliver(struct ssa_builder *ssa, struct event read, uint32_t value) {
-    uint32_t *array = read.kind == EVENT_READ    ? ssa->read
-                      : read.kind == EVENT_INPUT ? ssa->inputs.items
-                                                 : ssa->returned;
-    array[read.subject] = value;
+    (read.kind == EVENT_READ ? ssa->read : ssa->inputs.items)[read.subject] = value;
 }
 
 static void note_read(struct ssa_builder *ssa, uint32_t reg, struct event read) {
@@ -311,14 +307,14 @@ static void resolve_registers(struct ssa_builder *ssa) {
 
 struct values values_build(struct arena *arena, const struct function *function) {
     const struct body *body = &function->body;
-    struct ssa_builder ssa = {.arena = arena,
-                              .body = body,
-                              .cfg = cfg_build(arena, body),
-                              .read = no_indices(arena, body->operand_count),
-                              .written = no_indices(arena, body->operand_count),
-                              .returned = no_indices(arena, function->result_count),
-                              .write_counts = NEW_ARRAY(arena, uint8_t, body->register_count),
-                              .sole_values = no_indices(arena, body->register_count)};
+    struct ssa_builder ssa = {
+        .arena = arena,
+        .body = body,
+        .cfg = cfg_build(arena, body),
+        .read = no_indices(arena, (size_t)body->operand_count + function->result_count),
+        .written = no_indices(arena, body->operand_count),
+        .write_counts = NEW_ARRAY(arena, uint8_t, body->register_count),
+        .sole_values = no_indices(arena, body->register_count)};
     VECTOR_RESERVE(arena, &ssa.values, body->statement_count + body->statement_count / 4);
     find_writes(&ssa);
     for (uint32_t reg = 0; reg < body->register_count; reg++) {
@@ -335,11 +331,14 @@ struct values values_build(struct arena *arena, const struct function *function)
     for (uint32_t reg = 0; function->result_count && reg < body->register_count; reg++)
         if (register_declaration(body, reg) < function->result_count)
             note_read(&ssa, reg,
-                      (struct event){EVENT_RETURN, register_declaration(body, reg), ssa.cfg.exit});
+                      (struct event){EVENT_READ,
+                                     body->operand_count + register_declaration(body, reg),
+                                     ssa.cfg.exit});
     if (ssa.events.count)
         resolve_registers(&ssa);
-    return (struct values){function,         ssa.cfg,  ssa.values.items, ssa.values.count,
-                           ssa.inputs.items, ssa.read, ssa.written,      ssa.returned};
+    return (struct values){
+        function,         ssa.cfg,  ssa.values.items, ssa.values.count,
+        ssa.inputs.items, ssa.read, ssa.written,      ssa.read + body->operand_count};
 }
 
 void values_link_merges(const struct values *values, struct graph *graph, uint32_t first_node) {

@@ -1,6 +1,6 @@
 /* Checks that every name is declared once, before its use. */
 #include "analysis/names.h"
-#include "analysis/odd_types.h"
+#include "analysis/symbols.h"
 #include "checks/checks.h"
 #include "parser/load.h"
 

@@ -69,14 +69,11 @@ static const struct symbol *find_underaligned(struct arena *scratch, const struc
                                               const struct access *access,
                                               struct inspection *inspection) {
     const struct opcode *opcode = access->statement->opcode;
-    const bool is_sized = opcode->mnemonic == OP_LD || opcode->mnemonic == OP_ST ||
-                          opcode->mnemonic == OP_LDU || opcode->mnemonic == OP_ATOM ||
-                          opcode->mnemonic == OP_RED;
     const struct pointer pointer = offsets_pointer(offsets, access->address);
     const struct body *body = inspection->body;
     const struct symbol *symbol = pointer.name ? operand_symbol(body, pointer.name) : NULL;
     const uint32_t bytes = access_size(opcode);
-    if (!is_sized || !symbol || bytes <= variable_alignment(symbol->variable) ||
+    if (!access_is_sized(opcode) || !symbol || bytes <= variable_alignment(symbol->variable) ||
         symbol->variable->space == SPACE_PARAM || (pointer.is_exact && pointer.offset % bytes) ||
         (access->space != SPACE_GENERIC && access->space != symbol->variable->space) ||
         (symbol->linkage == LINKAGE_EXTERN && !symbol_is_unsized_extern(symbol, SPACE_SHARED)))

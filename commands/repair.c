@@ -18,6 +18,7 @@
 
 /* Each round uncovers what the one before hid, such as the memcpy of a linked function. */
 #define MOST_ROUNDS 12
+#define WIDEST_ACCESS 32 /* in bytes, and so the largest alignment that `check` suggests */
 
 struct planner {
     struct job *job;
@@ -225,30 +226,26 @@ void repair_confirm(struct job *job, const struct module *result) {
         report_unrepaired(job, result);
 }
 
-static void align_shared(struct arena *arena, struct body *body, uint32_t alignment) {
+static void align_shared(struct arena *arena, struct body *body) {
     struct symbol *symbols = arena_copy(arena, body->symbols, body->symbol_count, sizeof *symbols);
     for (struct symbol *each = symbols; each < symbols + body->symbol_count; each++) {
-        if (symbol_space(each) != SPACE_SHARED || variable_alignment(each->variable) >= alignment)
+        if (symbol_space(each) != SPACE_SHARED ||
+            variable_alignment(each->variable) >= WIDEST_ACCESS)
             continue;
         struct variable *variable = arena_copy(arena, each->variable, 1, sizeof *variable);
-        variable->align = alignment;
+        variable->align = WIDEST_ACCESS;
         each->variable = variable;
     }
     body->symbols = symbols;
 }
 
-/* Whether the module still fits if every shared variable gets the largest alignment of --align. */
-static bool fits_aligned(struct job checker, const struct module *module,
-                         struct option_list aligns) {
-    uint64_t largest = 0;
-    for (uint32_t i = 0; i < aligns.count; i++)
-        largest = aligns.items[i].numbers[0] > largest ? aligns.items[i].numbers[0] : largest;
+/* Whether the module still fits if every shared variable is aligned for any access. */
+static bool fits_aligned(struct job checker, const struct module *module) {
     struct module *copy = module_with_functions(checker.arena, module, module->functions);
-    align_shared(checker.arena, &copy->top, (uint32_t)largest);
+    align_shared(checker.arena, &copy->top);
     for (uint32_t i = 0; i < copy->function_count; i++)
-        align_shared(checker.arena, (struct body *)&copy->functions[i]->body, (uint32_t)largest);
-    if (largest)
-        check_capacity(&checker, copy, NULL);
+        align_shared(checker.arena, (struct body *)&copy->functions[i]->body);
+    check_capacity(&checker, copy, NULL);
     return !job_failed(&checker);
 }
 
@@ -264,10 +261,10 @@ bool repairs_suffice(struct job *job, const struct module *module) {
     checker.options = options_copy(&checker, job->options, OPTION_RACES);
     /* Most modules need only these two. The one error that they can cause is that padding makes
      * shared memory too large, and that shows without parsing the result. */
-    const struct option_list aligns = options_all(options, OPTION_ALIGN);
+    const uint32_t aligns = options_all(options, OPTION_ALIGN).count;
     const bool only_tunes =
-        aligns.count + options_all(options, OPTION_LAUNCH_BOUNDS).count == job->repairs.count &&
-        job->errors == 0 && fits_aligned(checker, module, aligns);
+        aligns + options_all(options, OPTION_LAUNCH_BOUNDS).count == job->repairs.count &&
+        job->errors == 0 && (!aligns || fits_aligned(checker, module));
     bool suffices = false;
     if (only_tunes) {
         suffices = pipeline_edit(&rewriter, module) != NULL;

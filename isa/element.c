@@ -111,7 +111,7 @@ enum element_fault element_parse(enum type type, struct text text, uint64_t *bit
 }
 
 static void print_float(struct builder *out, enum type type, uint64_t bits) {
-    const double value = float_value(floats[type].format, bits);
+    const double value = element_real(type, bits);
     char string[32] = "nan";
     for (int digits = floats[type].digits; digits <= 17 && !isnan(value); digits++) {
         uint64_t parsed = 0;
@@ -150,16 +150,16 @@ uint64_t element_from_random(enum type type, uint64_t random) {
     if (type_class(type) != CLASS_FLOAT)
         return random & all_bits(type);
     const int precision = floats[type].format->fraction_bits + 1;
-    return float_bits(floats[type].format,
-                      (double)(int64_t)(random >> (64 - precision)) * power_of_two(-precision));
+    return element_from_real(type, (double)(int64_t)(random >> (64 - precision)) *
+                                       power_of_two(-precision));
 }
 
 bool element_agrees(enum type type, uint64_t found, uint64_t wanted,
                     const struct tolerance *tolerance) {
     if (found == wanted || type_class(type) != CLASS_FLOAT)
         return found == wanted;
-    const double value = float_value(floats[type].format, found);
-    const double reference = float_value(floats[type].format, wanted);
+    const double value = element_real(type, found);
+    const double reference = element_real(type, wanted);
     if (!isfinite(value) || !isfinite(reference))
         return isnan(value) && isnan(reference);
     return tolerance &&

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Every CUDA release, and the newest ISA that it accepts. */
 static const struct {
@@ -214,11 +215,8 @@ struct target target_with_suffix(struct target target, char suffix) {
 
 /* The machine code of a Tegra runs on no other GPU, and sm_82 and sm_107 are no better choices. */
 static bool is_mainstream(uint32_t sm) {
-    static const uint32_t others[] = {32, 53, 62, 72, 82, 87, 88, 101, 107, 110};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (others[i] == sm)
-            return false;
-    return true;
+    static const uint8_t others[] = {32, 53, 62, 72, 82, 87, 88, 101, 107, 110};
+    return !memchr(others, (int)sm, sizeof others);
 }
 
 struct target target_in_version(struct target target, uint32_t version) {

@@ -26,9 +26,7 @@ static bool drop_cache_hints(struct editor *editor, const struct statement *stat
 
 /* Where compilers write the space: ld.relaxed.gpu.SPACE.ca.u32, but wmma.load.a.sync.SPACE.f16. */
 static uint32_t place_for_space(const struct opcode *opcode) {
-    const bool comes_first = opcode->mnemonic == OP_LD || opcode->mnemonic == OP_LDU ||
-                             opcode->mnemonic == OP_ST || opcode->mnemonic == OP_ATOM ||
-                             opcode->mnemonic == OP_RED;
+    const bool comes_first = access_is_sized(opcode);
     uint32_t position = 0;
     while (
         position + 1 < opcode->modifier_count &&

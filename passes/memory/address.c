@@ -250,7 +250,7 @@ static void inline_statement(struct inliner *inliner, const struct statement *st
 static void inline_reference(const struct inliner *inliner, const struct reference *reference,
                              uint32_t bits) {
     const struct binding *binding =
-        binding_of_reference(&inliner->bindings, inliner->body, reference);
+        binding_of_symbol(&inliner->bindings, reference_in_module(inliner->body, reference));
     if (binding == NULL || !check_fit(inliner, binding, reference->addend,
                                       reference->mask != 0 ? inliner->bits : bits, reference->span))
         return;

@@ -1,5 +1,4 @@
 #include "passes/memory/bindings.h"
-#include "passes/context.h"
 #include "passes/names/symbols.h"
 
 #include <inttypes.h>
@@ -128,7 +127,7 @@ struct bindings bindings_collect(struct job *job, const struct module *module, e
     return kept;
 }
 
-static const struct binding *binding_of_symbol(const struct bindings *bindings, uint32_t symbol) {
+const struct binding *binding_of_symbol(const struct bindings *bindings, uint32_t symbol) {
     const uint32_t first = symbol == NO_INDEX ? NO_INDEX : bindings->first_of[symbol];
     return first == NO_INDEX ? NULL : &bindings->items[first];
 }
@@ -137,11 +136,6 @@ const struct binding *binding_of_operand(const struct bindings *bindings,
                                          const struct operand *operand) {
     return operand->kind == OPERAND_MODULE_SYMBOL ? binding_of_symbol(bindings, operand->value)
                                                   : NULL;
-}
-
-const struct binding *binding_of_reference(const struct bindings *bindings, const struct body *body,
-                                           const struct reference *reference) {
-    return binding_of_symbol(bindings, reference_in_module(body, reference));
 }
 
 /* The last statement of the header. The module must have at least one statement. */

@@ -2,6 +2,7 @@
 #ifndef PASSES_MEMORY_BINDINGS_H
 #define PASSES_MEMORY_BINDINGS_H
 
+#include "analysis/symbols.h"
 #include "passes/passes.h"
 
 struct binding {
@@ -36,9 +37,8 @@ struct bindings bindings_collect(struct job *job, const struct module *module, e
 /* The first binding of the variable that an operand names, or NULL. */
 const struct binding *binding_of_operand(const struct bindings *bindings,
                                          const struct operand *operand);
-/* Likewise for a name in data. */
-const struct binding *binding_of_reference(const struct bindings *bindings, const struct body *body,
-                                           const struct reference *reference);
+/* Likewise for a canonical symbol, or NO_INDEX. */
+const struct binding *binding_of_symbol(const struct bindings *bindings, uint32_t symbol);
 
 /* Defines the placeholder of a late binding. ptxas may rely on `alignment`. */
 void binding_define_placeholder(struct job *job, const struct module *module, struct editor *editor,

@@ -1,6 +1,6 @@
 /* Widens odd integer types under --repair. LLVM reads and writes such a variable as the next wider
  * type, and expects zeros in the spare bits. */
-#include "analysis/odd_types.h"
+#include "analysis/symbols.h"
 #include "parser/parser.h"
 #include "passes/passes.h"
 

@@ -20,16 +20,12 @@ struct folder {
     struct variable_addresses addresses;
 };
 
-static const struct symbol *variable_named(const struct folder *folder, uint32_t symbol) {
-    return &folder->module->top.symbols[symbol];
-}
-
 /* ---- Slots ---- */
 
 static void check_slot(const struct folder *folder, const struct binding *slot) {
     struct job *job = folder->job;
     const struct option *option = slot->option;
-    const struct symbol *symbol = variable_named(folder, slot->symbol);
+    const struct symbol *symbol = &folder->module->top.symbols[slot->symbol];
     const struct variable *variable = symbol->variable;
     const struct place place = place_in(folder->module, symbol->span);
     const enum type_class class = type_class(variable->type);
@@ -79,18 +75,15 @@ static const struct binding *slot_overlapping(const struct folder *folder, uint3
 static bool misses_slots(const struct folder *folder, const struct statement *statement,
                          struct variable_address address) {
     const struct opcode *opcode = statement->opcode;
-    const bool sized =
-        (opcode->mnemonic == OP_LD || opcode->mnemonic == OP_LDU || opcode->mnemonic == OP_ST ||
-         opcode->mnemonic == OP_ATOM || opcode->mnemonic == OP_RED) &&
-        opcode->types[0] != TYPE_NONE;
-    return sized && address.certainty == POINTS_EXACTLY &&
+    return access_is_sized(opcode) && opcode->types[0] != TYPE_NONE &&
+           address.certainty == POINTS_EXACTLY &&
            slot_overlapping(folder, address.symbol, address.offset, access_size(opcode)) == NULL;
 }
 
 /* ---- Diagnostics ---- */
 
 static void refuse(const struct folder *folder, struct span span, uint32_t symbol, bool escapes) {
-    const struct text name = variable_named(folder, symbol)->name;
+    const struct text name = folder->module->top.symbols[symbol].name;
     report_error(folder->job, place_in(folder->module, span), "pointer",
                  escapes ? "the address of '%.*s' escapes here, so it may not stay constant"
                          : "device code may write '%.*s' here, so it is not constant",
@@ -102,7 +95,7 @@ static void refuse(const struct folder *folder, struct span span, uint32_t symbo
 
 static void keep_load(const struct folder *folder, const struct statement *load,
                       struct variable_address address, const char *reason) {
-    const struct text name = variable_named(folder, address.symbol)->name;
+    const struct text name = folder->module->top.symbols[address.symbol].name;
     const bool several = address.certainty == POINTS_SEVERAL;
     report_warning(folder->job, place_in(folder->module, load->span), "pointer-kept",
                    "this still reads '%.*s'%s from memory, because %s", TEXT_ARGS(name),
@@ -256,7 +249,8 @@ static void visit_results(const struct folder *folder, const struct function *fu
 static void visit_initializers(const struct folder *folder, const struct body *body) {
     for (uint32_t i = 0; i < body->reference_count; i++) {
         const struct reference *reference = &body->references[i];
-        const struct binding *slot = binding_of_reference(&folder->slots, body, reference);
+        const struct binding *slot =
+            binding_of_symbol(&folder->slots, reference_in_module(body, reference));
         if (slot != NULL && reference->kind == REFERENCE_INITIALIZER)
             refuse(folder, reference->span, slot->symbol, true);
     }

@@ -5,17 +5,16 @@
 
 struct applier {
     struct editor *editor;
-    const struct function *function;
     const char *const *temporaries;
-    uint32_t declared_sizes; /* in bytes, ORed: those that `function` has by now */
+    const struct function *declared_in[2]; /* the latest function that has each of them */
 };
 
 /* A register for use within the change of one instruction. */
-static const char *temporary(struct applier *applier, uint32_t bytes) {
+static const char *temporary(struct applier *applier, const struct change *change, uint32_t bytes) {
     const char *name = applier->temporaries[bytes == 8];
-    if (!(applier->declared_sizes & bytes))
-        edit_insert_at_top(applier->editor, applier->function, ".reg .b%u %s;", 8 * bytes, name);
-    applier->declared_sizes |= bytes;
+    if (applier->declared_in[bytes == 8] != change->function)
+        edit_insert_at_top(applier->editor, change->function, ".reg .b%u %s;", 8 * bytes, name);
+    applier->declared_in[bytes == 8] = change->function;
     return name;
 }
 
@@ -25,7 +24,7 @@ static void convert_base(struct applier *applier, const struct change *change) {
     const struct operand *base = operand_location(body, change->operand).base;
     const uint32_t bytes =
         register_bytes(body, base) == 8 ? 8 : body->module->header.address_size / 8;
-    const char *offset = temporary(applier, bytes);
+    const char *offset = temporary(applier, change, bytes);
     edit_insert_before(applier->editor, change->statement, "cvta.to.shared.u%u %s, %.*s;",
                        8 * bytes, offset, TEXT_ARGS(module_text(body->module, operand_span(base))));
     edit_operand(applier->editor, base, "%s", offset);
@@ -55,7 +54,7 @@ static void take_generic_address(struct applier *applier, const struct change *c
         edit_opcode(applier->editor, statement, "cvta.shared.u%u", bits);
         return;
     }
-    const char *address = temporary(applier, bits / 8);
+    const char *address = temporary(applier, change, bits / 8);
     edit_insert_before(
         applier->editor, statement, "mov.u%u %s, %.*s;\ncvta.shared.u%u %s, %s;", bits, address,
         TEXT_ARGS(module_text(change->function->body.module, operand_span(change->operand))), bits,
@@ -116,9 +115,6 @@ bool changes_apply(struct editor *editor, const char *const temporaries[2], chan
     bool any_left = false;
     for (uint32_t i = 0; i < changes.count; i++) {
         struct change *change = &changes.items[i];
-        if (i > 0 && change->function != change[-1].function)
-            applier.declared_sizes = 0;
-        applier.function = change->function;
         change->reason = edit(&applier, change);
         any_left |= change->trail || change->kind == CHANGE_COPY_FALLBACK;
     }

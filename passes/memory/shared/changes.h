@@ -35,21 +35,6 @@ struct change {
 
 typedef VECTOR(struct change) change_vector;
 
-/* ---- webs.c ---- */
-
-/* A value that depends on the array's address is computed either from its shared offset, as in
- * native code, or from its generic address, which is right whatever the program does with it.
- * Values that meet must agree, so the choice is made for each web of them. */
-struct webs {
-    uint32_t *parents; /* disjoint sets of nodes */
-    bool *is_generic;  /* by web */
-};
-
-struct webs webs_find(struct arena *arena, const struct graph *graph);
-/* These accept NO_INDEX, for an operand that is no register. */
-void webs_require_generic(struct webs *webs, uint32_t node);
-bool webs_is_generic(const struct webs *webs, uint32_t node);
-
 /* ---- decide.c ---- */
 
 struct decider {
@@ -57,7 +42,8 @@ struct decider {
     struct known_forms *forms;
     const struct flow *flow;
     bool explains;
-    struct webs webs;
+    uint32_t *webs;                  /* disjoint sets of nodes: see find_webs */
+    bool *is_generic;                /* by web */
     const struct function *function; /* the one being visited */
     change_vector changes;
 };

@@ -42,6 +42,48 @@ static bool may_be_taken_for_offset(uint64_t facts) {
     return may_be_raw(facts) || ((facts & FACT_ARRAY) && !(facts & ADDRESS_MIXED));
 }
 
+/* ---- Webs. A value that depends on the array's address is computed either from its shared offset,
+ * as in native code, or from its generic address, which is right whatever the program does with it.
+ * Values that meet must agree, so the choice is made for each web of them. ---- */
+
+/* These two accept NO_INDEX, for an operand that is no register. */
+static void require_generic(const struct decider *decider, uint32_t node) {
+    if (node != NO_INDEX)
+        decider->is_generic[disjoint_set_find(decider->webs, node)] = true;
+}
+
+static bool is_generic(const struct decider *decider, uint32_t node) {
+    return node != NO_INDEX && decider->is_generic[disjoint_set_find(decider->webs, node)];
+}
+
+static bool suits_offsets(const struct node *nodes, uint32_t input, const struct node *user) {
+    return dependence_suits_offsets(user->rule, nodes[user->is_binary ? user->left : input].facts,
+                                    user->is_binary ? nodes[user->right].facts : 0);
+}
+
+static void find_webs(struct decider *decider, const struct graph *graph) {
+    const struct node *nodes = graph->nodes.items;
+    decider->webs = no_indices(decider->scratch, graph->nodes.count);
+    bool *needs_generic = decider->is_generic =
+        NEW_ARRAY(decider->scratch, bool, graph->nodes.count);
+    for (uint32_t node = 0; node < graph->nodes.count; node++) {
+        if (!depends_on_array(nodes[node].facts))
+            continue;
+        needs_generic[node] = !suits_offsets(nodes, node, &nodes[node]) ||
+                              !dependence_suits_offsets(RULE_COPY, nodes[node].facts, 0);
+        for (uint32_t i = nodes[node].first_use; i != NO_INDEX; i = graph->uses.items[i].next) {
+            const uint32_t user = graph->uses.items[i].user;
+            if (suits_offsets(nodes, node, &nodes[user]))
+                disjoint_set_join(decider->webs, node, user);
+            else
+                needs_generic[node] = true;
+        }
+    }
+    for (uint32_t node = 0; node < graph->nodes.count; node++)
+        if (needs_generic[node])
+            require_generic(decider, node);
+}
+
 /* ---- Accesses ---- */
 
 static struct change decide_global_only(const struct decider *decider, const struct access *access,
@@ -88,7 +130,7 @@ static void visit_accesses(struct decider *decider, const struct statement *stat
         change.statement = statement;
         change.operand = base;
         if (change.kind != CHANGE_TO_SHARED)
-            webs_require_generic(&decider->webs, node_of(decider, base));
+            require_generic(decider, node_of(decider, base));
         changes_add(decider, change);
     }
 }
@@ -223,7 +265,7 @@ static void refuse(struct decider *decider, struct change *change, const char *w
 static void choose_for_access(struct decider *decider, struct change *change) {
     const struct body *body = &change->function->body;
     if (is_always(facts_of(decider, change->operand), FACT_OFFSET) ||
-        !webs_is_generic(&decider->webs, node_of(decider, change->operand)))
+        !is_generic(decider, node_of(decider, change->operand)))
         return;
     const uint32_t bytes = register_bytes(body, operand_location(body, change->operand).base);
     change->kind = CHANGE_TO_SHARED_WITH_CVTA;
@@ -235,13 +277,13 @@ static void choose_for_access(struct decider *decider, struct change *change) {
 static void choose_for_name(const struct decider *decider, struct change *change) {
     const struct function_flow *own = &decider->flow->plan->functions[change->function->index];
     const uint32_t value = value_written(own->values, change->statement->operands);
-    if (value != NO_INDEX && !webs_is_generic(&decider->webs, own->first_node + value))
+    if (value != NO_INDEX && !is_generic(decider, own->first_node + value))
         change->kind = statement_is(change->statement, OP_MOV) ? CHANGE_NONE : CHANGE_TO_MOVE;
 }
 
 void changes_decide(struct decider *decider) {
     const struct flow *flow = decider->flow;
-    decider->webs = webs_find(decider->scratch, &flow->graph);
+    find_webs(decider, &flow->graph);
     for (uint32_t i = 0; i < flow->member_count; i++) {
         decider->function = flow->plan->functions[flow->members[i]].function;
         const struct body *body = &decider->function->body;

@@ -94,17 +94,14 @@ static void track(struct job *job, const struct module *module, const struct sym
 }
 
 static void track_all(struct job *job, const struct module *module, bool *tracked) {
-    bool *addressed = NEW_ARRAY(job->arena, bool, module->top.symbol_count);
+    struct table addressed = {0};
     const struct option_list addresses = options_all(job->options, OPTION_ADDRESS);
-    for (uint32_t i = 0; i < addresses.count; i++) {
-        const struct symbol *symbol = module_find(module, text_of(addresses.items[i].name));
-        if (symbol)
-            addressed[symbol->canonical] = true;
-    }
+    for (uint32_t i = 0; i < addresses.count; i++)
+        *table_slot(job->arena, &addressed, text_of(addresses.items[i].name)) = 0;
     bool any = false;
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
-        if (symbol->canonical == i && !addressed[i] &&
+        if (symbol->canonical == i && table_get(&addressed, symbol->name) == NO_INDEX &&
             symbol_is_unsized_extern(symbol, SPACE_GLOBAL)) {
             track(job, module, symbol, tracked);
             any = true;
@@ -181,15 +178,13 @@ static void move_declarations(struct job *job, const struct module *module, stru
             continue;
         pass_explain(job, module, symbol->span, "'%.*s' moves to shared memory",
                      TEXT_ARGS(symbol->name));
-        if (variable_is_unsized(canonical->variable)) {
-            edit_qualify_symbol(editor, &module->top, symbol, LINKAGE_EXTERN, SPACE_SHARED);
-        } else if (symbol == canonical && symbol->linkage == LINKAGE_EXTERN) {
-            edit_qualify_symbol(editor, &module->top, symbol, LINKAGE_INTERNAL, SPACE_SHARED);
-        } else {
-            const enum linkage linkage =
-                symbol->linkage == LINKAGE_COMMON ? LINKAGE_WEAK : symbol->linkage;
-            edit_qualify_symbol(editor, &module->top, symbol, linkage, SPACE_SHARED);
-        }
+        /* An unsized array becomes dynamic shared memory; any other needs storage here. */
+        enum linkage linkage = symbol->linkage == LINKAGE_COMMON ? LINKAGE_WEAK : symbol->linkage;
+        if (variable_is_unsized(canonical->variable))
+            linkage = LINKAGE_EXTERN;
+        else if (symbol == canonical && linkage == LINKAGE_EXTERN)
+            linkage = LINKAGE_INTERNAL;
+        edit_qualify_symbol(editor, &module->top, symbol, linkage, SPACE_SHARED);
         if (symbol == canonical)
             report_launch_needs(job, module, symbol);
     }
