@@ -76,39 +76,22 @@ static void link_block(struct arena *arena, struct arena_block *block) {
     arena->blocks = block;
 }
 
-static void release_all_but(struct arena *arena, const struct arena_block *kept) {
+void arena_reset(struct arena *arena) {
     for (const struct cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->resource);
     arena->cleanups = NULL;
-    for (struct arena *child = arena->children, *next; child; child = next) {
-        next = child->sibling;
-        release_all_but(child, NULL);
-        free(child);
-    }
-    arena->children = NULL;
-    for (struct arena_block *block = arena->blocks, *next; block; block = next) {
-        next = block->next;
-        if (block != kept)
-            free(block);
-    }
-    arena->blocks = NULL;
+    while (arena->children)
+        arena_free(arena->children);
+    arena_rewind(arena, (struct arena_mark){0});
 }
 
 void arena_free(struct arena *arena) {
     if (!arena)
         return;
     arena_detach(arena);
-    release_all_but(arena, NULL);
+    arena_reset(arena);
+    free(arena->chunk);
     free(arena);
-}
-
-void arena_reset(struct arena *arena) {
-    release_all_but(arena, arena->chunk);
-    if (!arena->chunk)
-        return;
-    link_block(arena, arena->chunk);
-    arena->cursor = (char *)(arena->chunk + 1);
-    arena->room = arena->chunk_size;
 }
 
 struct arena_mark arena_mark(const struct arena *arena) {
@@ -252,12 +235,24 @@ static void *resize_block(struct arena *arena, struct arena_block *block, size_t
 
 void *arena_resize(struct arena *arena, void *memory, size_t old_size, size_t new_size) {
     checked_size(arena, new_size, 1);
-    if (memory && (SEPARATE_BLOCKS || old_size >= OWN_BLOCK))
+    if (memory && old_size && (SEPARATE_BLOCKS || old_size >= OWN_BLOCK))
         return resize_block(arena, (struct arena_block *)memory - 1, new_size);
     void *moved = try_bytes(arena, new_size, new_size >= OWN_BLOCK);
     if (!moved)
         arena_fail(arena);
     return memory ? memcpy(moved, memory, old_size < new_size ? old_size : new_size) : moved;
+}
+
+void *arena_move(struct arena *arena, void *items, uint32_t *capacity, size_t count, size_t size) {
+    if (count * size < OWN_BLOCK)
+        return arena_copy(arena, items, count, size);
+    struct arena_block *block = (struct arena_block *)items - 1;
+    *block->link = block->next;
+    if (block->next)
+        block->next->link = block->link;
+    link_block(arena, block);
+    *capacity = 0;
+    return resize_block(arena, block, count * size);
 }
 
 void arena_defer(struct arena *arena, void (*release)(void *resource), void *resource) {

@@ -66,6 +66,10 @@ void *arena_resize(struct arena *arena, void *memory, size_t old_size, size_t ne
 
 void *vector_grow(struct arena *arena, void *items, uint32_t *capacity, size_t needed, size_t size);
 
+/* A vector's items, in `arena`. A large array moves there without a copy, and the vector must then
+ * be emptied before it is used again. */
+void *arena_move(struct arena *arena, void *items, uint32_t *capacity, size_t count, size_t size);
+
 #define VECTOR_RESERVE(arena, vector, extra)                                                       \
     ((size_t)(vector)->count + (extra) > (vector)->capacity                                        \
          ? (void)((vector)->items =                                                                \

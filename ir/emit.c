@@ -236,6 +236,15 @@ static uint32_t add_excerpt(struct editor *editor, struct rendering *excerpt,
     return rest.start;
 }
 
+/* A body, or an initializer in braces: the excerpt leaves them empty unless they hold an edit. */
+static struct span braces_of(const struct module *module, const struct symbol *symbol) {
+    const struct span span = symbol_variable(symbol) ? symbol->variable->initializer
+                             : symbol && symbol->kind == SYMBOL_FUNCTION
+                                 ? symbol->function->body_span
+                                 : (struct span){0};
+    return module->source->text[span.start] == '{' ? span : (struct span){0};
+}
+
 const struct source *emit_excerpt(struct editor *editor, struct arena *text_arena) {
     const struct module *module = editor->module;
     const piece_vector pieces = editor_render(editor, (struct span){0, module->source->size});
@@ -249,10 +258,17 @@ const struct source *emit_excerpt(struct editor *editor, struct arena *text_aren
         struct span rest = {piece->origin, piece->origin + (uint32_t)piece->text.size};
         const struct statement *last = body_statement_at(&module->top, rest.end);
         for (const struct statement *at = body_statement_at(&module->top, rest.start); at <= last;
-             at++)
-            if (at->kind == STATEMENT_FUNCTION)
-                rest.start =
-                    add_excerpt(editor, &excerpt, module->top.symbols[at->symbol].function, rest);
+             at++) {
+            const struct symbol *symbol =
+                at->symbol_count ? &module->top.symbols[at->symbol] : NULL;
+            const struct span braces = braces_of(module, symbol);
+            if (rest.start <= braces.start && braces.start < braces.end && braces.end <= rest.end) {
+                add_copy(editor, &excerpt, (struct span){rest.start, braces.start + 1});
+                rest.start = braces.end - 1;
+            } else if (at->kind == STATEMENT_FUNCTION) {
+                rest.start = add_excerpt(editor, &excerpt, symbol->function, rest);
+            }
+        }
         add_copy(editor, &excerpt, rest);
     }
     return join(editor, excerpt.pieces, text_arena, (struct text){0});

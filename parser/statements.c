@@ -136,10 +136,11 @@ void add_dwarf_line(struct parser *parser, struct span line) {
 }
 
 #define KEEP(vector)                                                                               \
-    arena_copy(parser->arena, (vector).items, (vector).count, sizeof *(vector).items)
+    arena_move(parser->arena, (vector).items, &(vector).capacity, (vector).count,                  \
+               sizeof *(vector).items)
 
 struct body keep_draft(struct parser *parser) {
-    const struct draft *draft = &parser->draft;
+    struct draft *draft = &parser->draft;
     struct statement *statements = KEEP(draft->statements);
     const struct operand *operands = KEEP(draft->operands), *next = operands;
     index_vector module_uses = {0};
