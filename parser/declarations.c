@@ -2,7 +2,7 @@
 #include "parser/state.h"
 
 struct symbol new_symbol(const struct parser *parser, enum symbol_kind kind, struct span name) {
-    return (struct symbol){.name = keep_name(parser, name),
+    return (struct symbol){.name = parser_text(parser, name),
                            .span = name,
                            .statement = parser->draft.statements.count,
                            .first_declared = name.start,

@@ -27,7 +27,7 @@ void end_results(struct parser *parser, struct span results) {
 void end_header(struct parser *parser, struct span name, struct span parameters) {
     struct declaration_state *state = &parser->declaration;
     state->function_name = name;
-    state->function.name = keep_name(parser, name);
+    state->function.name = parser_text(parser, name);
     state->function.parameters_span = parameters;
     state->function.parameter_count = state->parameters.count - state->function.result_count;
     state->function.header_span.end = parameters.end;
@@ -42,7 +42,7 @@ void add_directive_value(struct parser *parser, uint64_t value) {
 
 void add_directive(struct parser *parser, struct span name, struct span span) {
     struct declaration_state *state = &parser->declaration;
-    state->directive.name = keep_name(parser, name);
+    state->directive.name = parser_text(parser, name);
     state->directive.span = span;
     VECTOR_PUSH(parser->work, &state->directives, state->directive);
     state->directive = (struct directive){0};

@@ -145,12 +145,6 @@ static inline struct text parser_text(const struct parser *parser, struct span s
     return (struct text){parser->lexer.text + span.start, span.end - span.start};
 }
 
-/* Names are copied, so that reading them brings back no dropped page of a mapped file. */
-static inline struct text keep_name(const struct parser *parser, struct span span) {
-    return (struct text){text_copy(parser->arena, parser_text(parser, span)),
-                         span.end - span.start};
-}
-
 /* A register gets its index in body->registers at its first use, and `slot` remembers it. */
 static ALWAYS_INLINE uint32_t number_register(struct parser *parser, uint32_t *slot,
                                               uint32_t symbol) {
