@@ -189,7 +189,8 @@ static bool add_space_conversion(struct flow_builder *builder) {
     const struct opcode *opcode = builder->statement->opcode;
     const enum space space = opcode->spaces[0];
     const enum flow_rule first = opcode->traits & TRAIT_TO ? RULE_TO_SHARED : RULE_FROM_SHARED;
-    const enum flow_rule rule = space == SPACE_GLOBAL ? RULE_GLOBAL : first + space - SPACE_SHARED;
+    const enum flow_rule rule =
+        space == SPACE_GLOBAL ? RULE_GLOBAL : first + (uint32_t)(space - SPACE_SHARED);
     /* An isspacep may guard the conversion, so a wrong kind of input proves nothing then. */
     return kinds_in_space[space].offset && add_unary(builder, rule, source(builder, 1)) &&
            (!builder->tested_spaces || builder->plan->tracked ||
