@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { LARGEST_BOX = 256, LARGEST_STEP = 8, WIDEST_SWIZZLE = 3 };
+enum { LARGEST_BOX = 256, LARGEST_STEP = 8, WIDEST_SWIZZLE = 3, MOST_PIXELS = 1024 };
 
 #define FIELD(name, type)                                                                          \
     "" #name, offsetof(struct tensor_map, name), sizeof(type),                                     \
@@ -99,6 +99,26 @@ const char *tensor_map_encode(void *map, const struct tensor_map_request *reques
     if (!fault)
         memcpy(map, &whole, sizeof whole);
     return fault;
+}
+
+const char *tensor_map_make_im2col(void *map, const int *lower, const int *upper, uint32_t pixels) {
+    struct tensor_map fields;
+    memcpy(&fields, map, sizeof fields);
+    if (fields.rank < 2 || pixels - 1 >= MOST_PIXELS)
+        return "the rank must be from 3 to 5, and a column have from 1 to 1024 pixels";
+    const int limit = 1 << (16 / (fields.rank - 1) - 1);
+    for (uint32_t i = 0; i + 1 < fields.rank; i++) {
+        if (lower[i] < -limit || lower[i] >= limit || upper[i] < -limit || upper[i] >= limit)
+            return "a corner must fit into 16, 8 or 5 bits, for a rank of 3, 4 or 5";
+        if (lower[i] > (int64_t)fields.global_dim[1 + i] + upper[i])
+            return "the bounding box is empty";
+        fields.lower_corner[i] = (int16_t)lower[i];
+        fields.upper_corner[i] = (int16_t)upper[i];
+    }
+    fields.tag = TENSOR_IM2COL_TAG;
+    fields.pixels = (uint16_t)pixels;
+    memcpy(map, &fields, sizeof fields);
+    return NULL;
 }
 
 const char *tensor_map_replace_address(void *map, uint64_t address) {

@@ -10,6 +10,8 @@
 
 #define TENSOR_MAP_BYTES 128
 #define TENSOR_MAP_TAG UINT64_C(0x316d786966787470) /* "ptxfixm1" */
+#define TENSOR_IM2COL_TAG                                                                          \
+    UINT64_C(0x3169786966787470) /* "ptxfixi1": only the CPU device reads it */
 #define TENSOR_MOST_DIMENSIONS 5
 #define TENSOR_CHUNK_BYTES 16 /* the unit of alignment and of swizzling */
 
@@ -21,6 +23,10 @@ struct tensor_map {
     uint8_t box_dim[TENSOR_MOST_DIMENSIONS], element_stride[TENSOR_MOST_DIMENSIONS];
     uint8_t elemtype, swizzle_mode, fill_mode;
     uint8_t rank, interleave_layout, swizzle_atomicity;
+    /* Only with TENSOR_IM2COL_TAG. The box is then one pixel, and a copy takes so many of them. The
+     * corners of the bounding box count from the first and the last pixel in W, H and D. */
+    uint16_t pixels;
+    int16_t lower_corner[TENSOR_MOST_DIMENSIONS - 2], upper_corner[TENSOR_MOST_DIMENSIONS - 2];
 };
 
 struct tensor_map_field {
@@ -54,6 +60,8 @@ struct tensor_map_request {
 
 /* Fills the map and returns NULL, or says what is wrong with the request. */
 const char *tensor_map_encode(void *map, const struct tensor_map_request *request);
+/* Turns such a map, whose box is one pixel, into that of cuTensorMapEncodeIm2col. */
+const char *tensor_map_make_im2col(void *map, const int *lower, const int *upper, uint32_t pixels);
 /* As cuTensorMapReplaceAddress, for a map that tensor_map_encode has filled. */
 const char *tensor_map_replace_address(void *map, uint64_t address);
 /* Whether these 128 bytes have our tag. */

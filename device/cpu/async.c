@@ -318,7 +318,7 @@ static PREPARER(refuse_reports) {
         instruction->problem = " with a report among its results";
 }
 
-#define TENSOR "tensor 1d|2d|3d|4d|5d [tile] "
+#define TENSOR "tensor 1d|2d|3d|4d|5d [tile|im2col|im2col_no_offs] "
 #define MAP_FIELDS                                                                                 \
     "global_address|rank|box_dim|global_dim|global_stride|element_stride|elemtype|"                \
     "interleave_layout|swizzle_mode|swizzle_atomicity|fill_mode"

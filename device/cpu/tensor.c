@@ -85,9 +85,24 @@ static uint32_t box_count(const struct tensor_map *map, uint32_t axis) {
     return map->box_dim[axis] / (axis ? map->element_stride[axis] + 1U : 1) + 1;
 }
 
+/* The positions that the rows of a tile go through along an axis. */
+struct range {
+    int64_t first, last;
+};
+
+static struct range range_of(const struct tensor_copy *copy, uint32_t axis) {
+    const struct tensor_map *map = &copy->map;
+    if (map->tag != TENSOR_IM2COL_TAG)
+        return (struct range){copy->start[axis], (int64_t)copy->start[axis] + map->box_dim[axis]};
+    if (axis == map->rank)
+        return (struct range){0, INT64_MAX};
+    return (struct range){map->lower_corner[axis - 1],
+                          (int64_t)map->global_dim[axis] + map->upper_corner[axis - 1]};
+}
+
 static void validate_map(struct warp *warp, const struct instruction *instruction, uint32_t lane,
                          const struct tensor_map *map, uint32_t rank) {
-    if (map->tag != TENSOR_MAP_TAG)
+    if (map->tag != TENSOR_MAP_TAG && map->tag != TENSOR_IM2COL_TAG)
         fault_raise(
             warp, lane, "operand",
             "make one with tensormap.replace, or with cuTensorMapEncodeTiled under 'ptxfix exec'",
@@ -96,6 +111,10 @@ static void validate_map(struct warp *warp, const struct instruction *instructio
         fault_unavailable(warp, lane, "unsupported",
                           "the CPU device has no tensor maps with packed types, interleaved "
                           "layouts or swizzles of larger atoms");
+    if ((map->tag == TENSOR_IM2COL_TAG) !=
+        opcode_has_any(instruction->statement->opcode, "im2col|im2col_no_offs"))
+        fault_raise(warp, lane, "operand", NULL,
+                    "the copy and its map must both be tiled, or both be im2col");
     if (map->rank + 1U != rank)
         fault_raise(warp, lane, "operand", NULL,
                     "a copy of rank %" PRIu32 " is given a map of rank %u", rank, map->rank + 1U);
@@ -117,14 +136,29 @@ uint64_t tensor_copy_read(struct warp *warp, const struct instruction *instructi
            sizeof *map);
     validate_map(warp, instruction, lane, map, tensor->count - 1);
     const uint32_t size = TENSOR_ELEMENTS[map->elemtype].size;
-    uint64_t bytes = size;
+    const bool is_im2col = map->tag == TENSOR_IM2COL_TAG;
+    uint64_t rows = is_im2col ? map->pixels : 1;
     for (uint32_t axis = 0; axis <= map->rank; axis++) {
-        copy->start[axis] = (int32_t)slot_read(warp, &tensor->slots[1 + axis], lane);
-        bytes *= box_count(map, axis);
-        if (!is_load && copy->start[axis] < 0)
+        const int32_t start = copy->start[axis] =
+            (int32_t)slot_read(warp, &tensor->slots[1 + axis], lane);
+        rows *= axis ? box_count(map, axis) : 1;
+        if (!is_load && start < 0)
             fault_raise(warp, lane, "operand", "only a load may start before the tensor",
-                        "the box of a store starts at %" PRId32, copy->start[axis]);
+                        "the box of a store starts at %" PRId32, start);
+        if (!is_im2col || axis == 0 || axis == map->rank)
+            continue;
+        if (start < range_of(copy, axis).first || start > range_of(copy, axis).last)
+            fault_raise(warp, lane, "operand", "check the coordinates, and the corners of the map",
+                        "the first pixel is outside the bounding box, at %" PRId32, start);
+        if (!is_load && (map->lower_corner[axis - 1] < 0 || map->upper_corner[axis - 1] > 0))
+            fault_raise(warp, lane, "operand", "only a load's corners may lie outside",
+                        "the bounding box of a store is larger than the tensor");
+        if (is_load) /* the offsets share 16 bits */
+            copy->offsets[axis] =
+                (uint16_t)(slot_read(warp, &instruction->operands[3].slots[axis - 1], lane) &
+                           low_bits(16U / (map->rank - 1U)));
     }
+    copy->rows = rows;
     if ((uint32_t)copy->start[0] * size % CHUNK != 0)
         fault_raise(warp, lane, "misaligned", "the first coordinate must be a multiple of 16 bytes",
                     "the box starts at element %" PRId32 " of a row, and an element has %" PRIu32
@@ -133,23 +167,26 @@ uint64_t tensor_copy_read(struct warp *warp, const struct instruction *instructi
     if (slot_address(warp, instruction->operands[!is_load].slots, lane) % TILE_ALIGNMENT != 0)
         fault_raise(warp, lane, "misaligned", "declare it with .align 128",
                     "the tile of a tensor copy is not at a multiple of 128 bytes in shared memory");
-    return bytes;
+    return rows * box_count(map, 0) * size;
 }
 
 /* ---- Moving the bytes ---- */
 
-/* The global address of a row's element 0; false if the row lies outside the tensor. */
-static bool locate_row(const struct tensor_copy *copy, uint64_t row, uint64_t *address) {
+/* Gives the global address of element 0 of the row at `position`, and moves that on to the next
+ * row. False if the row lies outside the tensor. */
+static bool take_row(const struct tensor_copy *copy, int64_t *position, uint64_t *address) {
     const struct tensor_map *map = &copy->map;
+    bool is_inside = true, carries = true;
     *address = map->global_address;
-    for (uint32_t axis = 1; axis <= map->rank; row /= box_count(map, axis++)) {
-        const int64_t step = map->element_stride[axis] + 1;
-        const int64_t position = copy->start[axis] + (int64_t)(row % box_count(map, axis)) * step;
-        if (position < 0 || position > map->global_dim[axis])
-            return false;
-        *address += (uint64_t)position * map->global_stride[axis - 1];
+    for (uint32_t axis = 1; axis <= map->rank; axis++) {
+        const int64_t at = position[axis] + copy->offsets[axis];
+        is_inside &= at >= 0 && at <= map->global_dim[axis];
+        *address += (uint64_t)at * map->global_stride[axis - 1];
+        position[axis] += carries ? map->element_stride[axis] + 1 : 0;
+        carries = position[axis] > range_of(copy, axis).last;
+        position[axis] = carries ? range_of(copy, axis).first : position[axis];
     }
-    return true;
+    return is_inside;
 }
 
 /* Rounds to nearest even. Every NaN becomes the same one. */
@@ -189,11 +226,11 @@ void tensor_copy_access(struct memory_access stage, const struct instruction *in
     const uint32_t box_bytes = box_count(map, 0) * element->size;
     /* Under a swizzle, a row takes its whole width even if it is shorter. */
     const uint32_t pitch = map->swizzle_mode ? (uint32_t)CHUNK << map->swizzle_mode : box_bytes;
-    uint64_t rows = 1, row_address;
-    for (uint32_t axis = 1; axis <= map->rank; axis++)
-        rows *= box_count(map, axis);
-    for (uint64_t row = 0; row < rows; row++) {
-        const bool is_inside = locate_row(copy, row, &row_address);
+    int64_t position[TENSOR_MOST_DIMENSIONS];
+    for (uint32_t axis = 0; axis < TENSOR_MOST_DIMENSIONS; axis++)
+        position[axis] = copy->start[axis];
+    for (uint64_t row = 0, row_address; row < copy->rows; row++) {
+        const bool is_inside = take_row(copy, position, &row_address);
         for (uint32_t at = 0; at < box_bytes; at += CHUNK) {
             const int64_t offset = (int64_t)copy->start[0] * element->size + at;
             const int64_t left = is_inside && offset >= 0 ? row_end - offset : 0;

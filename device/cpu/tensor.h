@@ -10,6 +10,8 @@
 struct tensor_copy {
     struct tensor_map map; /* as it was when the copy started */
     int32_t start[TENSOR_MOST_DIMENSIONS];
+    uint16_t offsets[TENSOR_MOST_DIMENSIONS]; /* that im2col adds to each pixel's position */
+    uint64_t rows;                            /* of the tile */
 };
 
 /* Reads and validates the lane's map and coordinates. Returns the size of the box in bytes. */

@@ -18,6 +18,18 @@ BODY(cuTensorMapEncodeTiled) {
     return explain("cuTensorMapEncodeTiled", tensor_map_encode(map, &request));
 }
 
+BODY(cuTensorMapEncodeIm2col) {
+    REQUIRE(GPU(TENSOR_MAP_ACCESS_SUPPORTED), NOT_SUPPORTED);
+    VALID((uintptr_t)map % TENSOR_MAP_ALIGNMENT == 0);
+    const uint32_t pixel[TENSOR_MOST_DIMENSIONS] = {channels, 1, 1, 1, 1};
+    const struct tensor_map_request request = {type,    rank,  (uintptr_t)address, sizes,
+                                               strides, pixel, element_strides,    interleave,
+                                               swizzle, fill};
+    const char *fault = tensor_map_encode(map, &request);
+    return explain("cuTensorMapEncodeIm2col",
+                   fault ? fault : tensor_map_make_im2col(map, lower, upper, pixels));
+}
+
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
     VALID(map && address);
     return explain(__func__, tensor_map_replace_address(map, (uintptr_t)address));
