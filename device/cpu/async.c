@@ -313,16 +313,10 @@ void execute_async_store(struct warp *warp, const struct instruction *instructio
     }
 }
 
-static PREPARER(refuse_reports) {
-    if (instruction->result_count > 1)
-        instruction->problem = " with a report among its results";
-}
-
 #define TENSOR "tensor 1d|2d|3d|4d|5d [tile|im2col|im2col_no_offs] "
 #define MAP_FIELDS                                                                                 \
     "global_address|rank|box_dim|global_dim|global_stride|element_stride|elemtype|"                \
     "interleave_layout|swizzle_mode|swizzle_atomicity|fill_mode"
-#define MBARRIER ORDERED IN_SHARED " b64"
 
 const struct semantics ASYNC_SEMANTICS[] = {
     {"cp", "async " HINTS IN_SHARED " global", .execute = execute_copy},
@@ -356,13 +350,5 @@ const struct semantics ASYNC_SEMANTICS[] = {
     {"wgmma", "fence sync aligned", .execute = execute_nothing},
     {"st", "async [weak|cluster] " IN_SHARED " " SET_COMPLETE_TX " [v2|v4] " SET_STORABLE,
      .execute = execute_async_store},
-    {"mbarrier", "init [layout::v0] " MBARRIER, .execute = execute_mbarrier_init},
-    {"mbarrier", "inval " MBARRIER, .execute = execute_nothing},
-    {"mbarrier", "arrive|arrive_drop [expect_tx|noComplete] " MBARRIER,
-     .execute = execute_mbarrier_arrive},
-    {"mbarrier", "expect_tx|complete_tx " MBARRIER, .execute = execute_mbarrier_transact},
-    {"mbarrier", "test_wait|try_wait [parity] [phase_type::primary] " MBARRIER,
-     .execute = execute_mbarrier_wait, .prepare = refuse_reports},
-    {"mbarrier", "pending_count [layout::v0] b64", .compute = mbarrier_pending_count},
     {0},
 };

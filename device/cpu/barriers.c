@@ -18,11 +18,14 @@ static bool reduces(const struct instruction *instruction) {
 }
 
 static void release_warp(struct warp *warp, const struct barrier *barrier) {
-    const uint64_t counter[] = {barrier->votes, barrier->voters};
     FOR_EACH_LANE(lane, reduces(barrier->first) ? warp->arrived : 0) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
+        /* .or and .and differ in what they make of one true and one false predicate. */
+        const uint32_t needed = instruction->truth_table & 2 ? 1 : barrier->voters;
         warp_use_frame(warp, lane_path(warp, lane)->first_row);
-        slot_write(warp, instruction->results, lane, instruction->compute(instruction, counter));
+        slot_write(warp, instruction->results, lane,
+                   instruction->modifiers & MOD_COMBINE ? barrier->votes >= needed
+                                                        : barrier->votes);
     }
     warp->ready |= warp->arrived;
     warp->arrived = 0;

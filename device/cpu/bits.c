@@ -24,10 +24,9 @@ static void execute_lookup_and_test(struct warp *warp, const struct instruction 
     lookup3_u32(&out, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t other = slot_read(warp, &instruction->sources[4], lane);
-        slot_write(warp, &instruction->results[0], lane, WORD(&out));
-        slot_write(warp, &instruction->results[1], lane,
-                   instruction->truth_table >> (WORD(&out) ? 2 + other : other));
+        out.high[lane] = instruction->truth_table >> (WORD(&out) ? 2 + other : other);
     }
+    results_write_words(warp, instruction, lanes, &out);
 }
 
 /* ---- Shifts. By T's width or more, they leave only zeros or the sign. ---- */

@@ -18,12 +18,6 @@ static ALWAYS_INLINE void handle(const struct instruction *instruction, uint32_t
     instruction->handle(out, in[0], in[1], in[2], &fourth, instruction);
 }
 
-static ALWAYS_INLINE void write_results(struct warp *warp, const struct instruction *instruction,
-                                        uint32_t lanes, const struct row *out) {
-    for (uint32_t i = 0; i < instruction->result_count; i++)
-        slot_write_words(warp, &instruction->results[i], lanes, i ? out->high : out->low);
-}
-
 /* For members that may wait at different lines. */
 static void complete(struct warp *warp, uint32_t members) {
     struct row all[3] = {0}, out;
@@ -43,7 +37,7 @@ static void complete(struct warp *warp, uint32_t members) {
     FOR_EACH_PATH(path, warp) {
         warp_use_frame(warp, path->first_row);
         if (path->lanes & members)
-            write_results(warp, path->next - 1, path->lanes & members, &out);
+            results_write_words(warp, path->next - 1, path->lanes & members, &out);
     }
     if (warp->block->order)
         order_meet(warp, members);
@@ -110,7 +104,7 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
             order_meet(warp, lanes);
     }
     handle(instruction, lanes, in.rows, &out);
-    write_results(warp, instruction, lanes, &out);
+    results_write_words(warp, instruction, lanes, &out);
 }
 
 /* ---- shfl: the value, a lane or a distance, and a clamp below a segment mask ---- */
@@ -118,7 +112,7 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
 /* `source` is the lane to read from, which counts if it `is_in_range`. A lane that takes no part
  * gives 0. */
 #define SHUFFLE(name, source, is_in_range)                                                         \
-    static HANDLER(name##_u32) {                                                                   \
+    GENERAL(name) {                                                                                \
         _Alignas(32) uint32_t values[WARP_SIZE] = {0}, offsets[WARP_SIZE];                         \
         words_merge(values, MEMBERS, a->low);                                                      \
         INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
@@ -129,8 +123,7 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
             offsets[lane] = (uint32_t)((is_in_range) ? from : own) * 4;                            \
         }                                                                                          \
         words_gather(result->low, (const uint8_t *)values, offsets);                               \
-    }                                                                                              \
-    static const struct handlers name = {.general = name##_u32};
+    }
 
 SHUFFLE(shuffle_up, own - given, from >= bound)
 SHUFFLE(shuffle_down, own + given, from <= bound)
@@ -141,10 +134,9 @@ SHUFFLE(shuffle_index, (own & fixed) | (given & ~fixed), from <= bound)
 
 /* For a result that is the same in every lane. */
 #define UNIFORM(name, ...)                                                                         \
-    static HANDLER(name##_u32) {                                                                   \
+    GENERAL(name) {                                                                                \
         words_fill(result->low, __VA_ARGS__);                                                      \
-    }                                                                                              \
-    static const struct handlers name = {.general = name##_u32};
+    }
 #define BALLOT (words_ballot(a->low) & MEMBERS)
 
 UNIFORM(active_mask, MEMBERS)
@@ -160,31 +152,25 @@ static ALWAYS_INLINE uint32_t lanes_matching(const struct instruction *instructi
            (is_long ? lanes_holding(row->high, row->high[lane]) : ALL_LANES);
 }
 
-static HANDLER(match_each) {
+GENERAL(match_any) {
     FOR_EACH_LANE(lane, MEMBERS) {
         PUT_WORD(lanes_matching(instruction, a, lane) & MEMBERS);
     }
 }
 
-static HANDLER(match_first) {
+GENERAL(match_all) {
     const bool all = !(MEMBERS & ~lanes_matching(instruction, a, lowest_lane(MEMBERS)));
-    words_fill(result->low, all ? MEMBERS : 0);
-    words_fill(result->high, all);
+    row_fill(result, all ? UINT64_C(1) << 32 | MEMBERS : 0);
 }
 
-static HANDLER(elect_lowest) {
-    words_fill(result->low, lowest_lane(MEMBERS));
-    words_fill(result->high, 0);
+GENERAL(elect) {
+    row_fill(result, lowest_lane(MEMBERS));
     result->high[lowest_lane(MEMBERS)] = 1;
 }
 
-static const struct handlers match_any = {.general = match_each},
-                             match_all = {.general = match_first},
-                             elect = {.general = elect_lowest};
-
 /* A lane that takes no part counts as `neutral`. `flip` puts signed numbers in unsigned order. */
 #define REDUCTION(name, neutral, is_ordered, ...)                                                  \
-    static HANDLER(name##_u32) {                                                                   \
+    GENERAL(name) {                                                                                \
         const uint32_t flip = (uint32_t)((is_ordered) && instruction->type.is_signed) << 31;       \
         uint32_t A = (neutral), values[WARP_SIZE];                                                 \
         words_fill(values, (neutral) ^ flip);                                                      \
@@ -194,8 +180,7 @@ static const struct handlers match_any = {.general = match_each},
             A = (__VA_ARGS__);                                                                     \
         }                                                                                          \
         words_fill(result->low, A ^ flip);                                                         \
-    }                                                                                              \
-    static const struct handlers name = {.general = name##_u32};
+    }
 
 REDUCTION(reduce_add, 0, false, A + B)
 REDUCTION(reduce_min, UINT32_MAX, true, A < B ? A : B)
@@ -219,28 +204,12 @@ static uint32_t float_extreme(const struct instruction *instruction, const struc
 UNIFORM(reduce_float_min, float_extreme(instruction, a, MEMBERS, true))
 UNIFORM(reduce_float_max, float_extreme(instruction, a, MEMBERS, false))
 
-/* ---- bar.red: the number of true predicates, and of all ---- */
-
-OPERATION(barrier_count) {
-    return in[0];
-}
-
-OPERATION(barrier_all) {
-    return in[0] == in[1];
-}
-
-OPERATION(barrier_any) {
-    return in[0] != 0;
-}
-
 #define BARRIER "[cta] [aligned] "
 #define COLLECTIVE(name) .handlers = &(name), .execute = execute_collective
 
 const struct semantics COLLECTIVE_SEMANTICS[] = {
     {"bar|barrier", BARRIER "sync|arrive", .execute = execute_barrier},
-    {"bar|barrier", BARRIER "red popc u32", barrier_count, .execute = execute_barrier},
-    {"bar|barrier", BARRIER "red and pred", barrier_all, .execute = execute_barrier},
-    {"bar|barrier", BARRIER "red or pred", barrier_any, .execute = execute_barrier},
+    {"bar|barrier", BARRIER "red popc|and|or u32|pred", .execute = execute_barrier},
     {"bar", "warp sync", COLLECTIVE(active_mask)},
     {"activemask", "b32", COLLECTIVE(active_mask)},
     {"shfl", "[sync] up b32", COLLECTIVE(shuffle_up)},

@@ -40,30 +40,33 @@ static const struct handlers compare = {
     {compare_u32, compare_s32, compare_u64, compare_s64, compare_f32, compare_ftz, compare_f64},
     .general = compare_halves};
 
-/* Gives 0 or 1 in both halves of `out`: the outcome, and then the opposite outcome or that of the
- * upper halves. Each is combined with the predicate that may be the third source. */
-static void compare_and_combine(const struct warp *warp, const struct instruction *instruction,
-                                struct row *out) {
+/* For set, and for a setp with two results or a third source. First each half of `out` gets 0 or 1:
+ * the outcome, and then the opposite outcome or that of the upper halves. */
+static void execute_compare(struct warp *warp, const struct instruction *instruction,
+                            uint32_t lanes) {
     const uint32_t table = instruction->modifiers & MOD_COMBINE ? instruction->truth_table : 0xc;
     const bool is_packed = instruction->source_type.is_packed;
     struct sources in;
+    struct row out;
     sources_read(warp, instruction, &in);
-    instruction->handle(out, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
+    instruction->handle(&out, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
     const struct row *other = in.rows[2];
     INDEPENDENT FOR_ALL_LANES(lane) {
-        const uint32_t second = is_packed ? out->high[lane] : ~WORD(out);
+        const uint32_t second = is_packed ? out.high[lane] : ~WORD(&out);
         const uint32_t choices = WORD(other) & 1 ? table >> 1 : table;
-        out->high[lane] = (second & 1 ? choices >> 2 : choices) & 1;
-        out->low[lane] = (WORD(out) & 1 ? choices >> 2 : choices) & 1;
+        out.high[lane] = (second & 1 ? choices >> 2 : choices) & 1;
+        out.low[lane] = (WORD(&out) & 1 ? choices >> 2 : choices) & 1;
     }
-}
-
-static void execute_set_predicates(struct warp *warp, const struct instruction *instruction,
-                                   uint32_t lanes) {
-    struct row out;
-    compare_and_combine(warp, instruction, &out);
-    for (uint32_t i = 0; i < instruction->result_count; i++)
-        slot_write_words(warp, &instruction->results[i], lanes, i ? out.high : out.low);
+    if (statement_is(instruction->statement, OP_SET)) {
+        const struct float_format *format = instruction->type.format;
+        const uint32_t truth = format ? (uint32_t)float_bits(format, 1) : UINT32_MAX;
+        const uint32_t upper = is_packed ? truth << 16 : 0;
+        const uint32_t lower = upper ? truth & UINT16_MAX : truth;
+        FOR_ALL_LANES(lane) {
+            out.low[lane] = (-out.low[lane] & lower) | (-out.high[lane] & upper);
+        }
+    }
+    results_write_words(warp, instruction, lanes, &out);
 }
 
 /* A comparison of words is one of these three, or its opposite, and then needs a single test. */
@@ -76,7 +79,7 @@ static PREPARER(prepare_set_predicate) {
     static const struct handlers *const TESTS[] = {
         [LESS] = &less, [EQUAL] = &equal, [GREATER] = &greater};
     if (instruction->result_count > 1 || (instruction->modifiers & MOD_COMBINE))
-        instruction->execute = execute_set_predicates;
+        instruction->execute = execute_compare;
     const uint32_t all = LESS | EQUAL | GREATER, relations = instruction->relations & all;
     if (instruction->type.format || instruction->type.bits > 32 || relations % all == 0)
         return;
@@ -85,22 +88,9 @@ static PREPARER(prepare_set_predicate) {
                               ->by_type[instruction->type.is_signed];
 }
 
-static void execute_set(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    const struct float_format *format = instruction->type.format;
-    const uint32_t truth = format ? (uint32_t)float_bits(format, 1) : UINT32_MAX;
-    const uint32_t upper = instruction->source_type.is_packed ? truth << 16 : 0;
-    const uint32_t lower = upper ? truth & UINT16_MAX : truth;
-    struct row out;
-    compare_and_combine(warp, instruction, &out);
-    FOR_ALL_LANES(lane) {
-        out.low[lane] = (-out.low[lane] & lower) | (-out.high[lane] & upper);
-    }
-    slot_write_row(warp, instruction->results, lanes, &out);
-}
-
 BITWISE(choose, WORD(c) & 1 ? A : B)
 
-static HANDLER(choose_by_sign) {
+GENERAL(by_sign) {
     const bool is_float = instruction->source_type.format;
     const float least = instruction->modifiers & MOD_FTZ ? -FLT_MIN : -FLT_TRUE_MIN;
     struct row is_first;
@@ -110,14 +100,12 @@ static HANDLER(choose_by_sign) {
     choose_u64(result, a, b, &is_first, &is_first, instruction);
 }
 
-static const struct handlers by_sign = {.general = choose_by_sign};
-
 #define COMPARED SET_BITS "|" SET_INT "|" FLOATS "|" HALVES
 #define COMPARISON SET_UNSIGNED_TEST "|" SET_FLOAT_TEST " [" SET_LOGIC "] [ftz] "
 
 const struct semantics COMPARE_SEMANTICS[] = {
     {"setp", COMPARISON COMPARED, .handlers = &compare, .prepare = prepare_set_predicate},
-    {"set", COMPARISON COMPARED " " COMPARED, .handlers = &compare, .execute = execute_set},
+    {"set", COMPARISON COMPARED " " COMPARED, .handlers = &compare, .execute = execute_compare},
     {"selp", "pred|" COMPARED, .handlers = &choose},
     {"slct", "[ftz] " COMPARED " s32|f32", .handlers = &by_sign},
     {0},

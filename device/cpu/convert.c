@@ -2,15 +2,10 @@
 #include "device/cpu/numbers.h"
 #include "device/cpu/semantics.h"
 
-#define CONVERSION(name)                                                                           \
-    static handler name##_rows;                                                                    \
-    static const struct handlers name = {.general = name##_rows};                                  \
-    static HANDLER(name##_rows)
-
 /* ---- From integers ---- */
 
 /* The result's slot cuts the value to size. */
-static HANDLER(resize_any) {
+GENERAL(resize) {
     const uint32_t kept = instruction->source_type.bits == 64 ? UINT32_MAX : 0;
     const uint32_t sign = (uint32_t)instruction->source_type.is_signed & ~kept;
     FOR_EACH_OCTET(i) {
@@ -20,8 +15,6 @@ static HANDLER(resize_any) {
     }
 }
 
-static const struct handlers resize = {.general = resize_any};
-
 static ALWAYS_INLINE uint64_t clamped(uint64_t value, bool was_signed, const struct scalar *type) {
     const uint64_t largest = low_bits(type->bits - type->is_signed);
     const uint64_t least = type->is_signed ? ~largest : 0;
@@ -30,7 +23,7 @@ static ALWAYS_INLINE uint64_t clamped(uint64_t value, bool was_signed, const str
     return (int64_t)value > (int64_t)least ? value : least;
 }
 
-CONVERSION(saturate_integer) {
+GENERAL(saturate_integer) {
     const bool is_signed = instruction->source_type.is_signed;
     const uint32_t bits = instruction->source_type.bits;
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
@@ -54,7 +47,7 @@ static ALWAYS_INLINE double long_as_double(uint32_t high, uint32_t low, uint32_t
     return high | low ? upper * 0x1p32 + folded : 0;
 }
 
-CONVERSION(integer_to_float) {
+GENERAL(integer_to_float) {
     const struct scalar *from = &instruction->source_type;
     double values[WARP_SIZE];
     if (from->bits == 64) {
@@ -87,7 +80,7 @@ static ALWAYS_INLINE void read_source(const struct instruction *instruction, con
     }
 }
 
-CONVERSION(float_to_float) {
+GENERAL(float_to_float) {
     double values[WARP_SIZE];
     read_source(instruction, a, values);
     numbers_write(instruction, &instruction->type, values, 0, result);
@@ -98,7 +91,7 @@ static ALWAYS_INLINE uint32_t word_of(double integer) {
     return (uint32_t)f64_bits(integer + 0x1.8p52);
 }
 
-CONVERSION(float_to_integer) {
+GENERAL(float_to_integer) {
     const struct scalar *type = &instruction->type;
     const double beyond = power_of_two((int32_t)type->bits - type->is_signed);
     const double least = type->is_signed ? -beyond : 0;
@@ -126,7 +119,7 @@ CONVERSION(float_to_integer) {
 
 #define TF32_UNUSED_BITS 13
 
-CONVERSION(to_tf32) {
+GENERAL(to_tf32) {
     float_to_float_rows(result, a, b, c, d, instruction);
     FOR_ALL_LANES(lane) {
         PUT_WORD(WORD(result) << TF32_UNUSED_BITS);
@@ -150,7 +143,7 @@ static void read_pair(const struct instruction *instruction, const struct row *a
     numbers_read(instruction, type, a, type->is_packed, values[1]);
 }
 
-CONVERSION(to_pair) {
+GENERAL(to_pair) {
     double values[2][WARP_SIZE];
     read_pair(instruction, a, b, values);
     for (uint32_t element = 0; element < 2; element++)
@@ -171,7 +164,7 @@ static uint32_t scale_bits(const struct instruction *instruction, double value) 
     return (uint32_t)(exponent + SCALE_BIAS);
 }
 
-CONVERSION(to_scales) {
+GENERAL(to_scales) {
     double values[2][WARP_SIZE];
     read_pair(instruction, a, b, values);
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++)

@@ -25,6 +25,12 @@ struct handlers {
               const struct row *c UNUSED, const struct row *d UNUSED,                              \
               const struct instruction *restrict instruction UNUSED)
 
+/* The head of a handler that serves every type. */
+#define GENERAL(name)                                                                              \
+    static handler name##_rows;                                                                    \
+    static const struct handlers name = {.general = name##_rows};                                  \
+    static HANDLER(name##_rows)
+
 #define WORD(row) ((row)->low[lane])
 #define LONG(row) row_get(row, lane)
 #define BITS ((uint32_t)sizeof(T) * 8)

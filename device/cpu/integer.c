@@ -7,12 +7,10 @@ __extension__ typedef unsigned __int128 uint128;
 
 /* .sat exists for up to 32 bits, so the exact result fits. */
 static ALWAYS_INLINE int64_t limited(const struct instruction *instruction, int64_t value) {
-    const struct scalar *type = &instruction->type;
-    const int64_t largest = (int64_t)low_bits(type->bits - type->is_signed);
-    const int64_t least = type->is_signed && !(instruction->modifiers & MOD_RELU) ? ~largest : 0;
     if (!(instruction->modifiers & (MOD_SAT | MOD_RELU)))
         return value;
-    return value < least ? least : value > largest ? largest : value;
+    return saturated_to(value < 0 && (instruction->modifiers & MOD_RELU) ? 0 : value,
+                        instruction->type.bits, instruction->type.is_signed);
 }
 
 HANDLER(integers_by_elements) {

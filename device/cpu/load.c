@@ -44,7 +44,8 @@ static void add_routine(struct code_loader *loader, uint32_t index) {
     struct routine *routine = NEW(loader->arena, struct routine);
     routine->function = loader->owner->functions.items[index].symbol->function;
     routine->alignment = REGION_ALIGNMENT;
-    routine->builtin = routine->function->is_defined ? NULL : builtin_find(routine->function);
+    routine->builtin =
+        routine->function->is_defined ? NULL : builtin_find(loader->arena, routine->function);
     program->changes_heap |= routine->builtin && builtin_changes_heap(routine->builtin);
     program->by_address.items[index] = routine;
     VECTOR_PUSH(loader->arena, &program->routines, routine);
@@ -56,7 +57,8 @@ static uint64_t place_function(struct code_loader *loader, const struct symbol *
     const struct symbol *outer =
         module_find(loader->module, symbol_function(loader->module, symbol)->name);
     symbol = outer && outer->kind == SYMBOL_FUNCTION ? outer : symbol;
-    if (loader->program && !symbol->function->is_defined && !builtin_find(symbol->function) &&
+    if (loader->program && !symbol->function->is_defined &&
+        !builtin_find(loader->arena, symbol->function) &&
         !is_supplied_on_gpu(loader->arena, symbol->name))
         report_unresolved(loader, symbol, use, "--stub gives it a body that traps");
     uint32_t *index = index_of(module, symbol);
@@ -173,15 +175,6 @@ static void lay_out_shared(struct code_loader *loader, const struct function *ke
         add_variable(loader, area, limit, dynamic,
                      aligned_up(usage.static_bytes, alignment) % SHARED_ALIGNMENT);
     }
-}
-
-uint64_t loader_reserved_shared(struct code_loader *loader) {
-    *loader->uses_reserved = true;
-    return loader->reserved_address;
-}
-
-uint32_t loader_shared_row(struct code_loader *loader) {
-    return loader->variant.is_clustered ? special_uniform_row(loader, SPECIAL_NONE, 0) : ROW_ZERO;
 }
 
 /* ---- Other variables ---- */

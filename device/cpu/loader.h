@@ -60,14 +60,10 @@ uint64_t loader_address(struct code_loader *loader, const struct body_places *sc
                         const struct symbol *symbol, struct span use);
 /* The shared memory that a GPU sets aside for libraries such as cooperative groups. */
 #define RESERVED_SHARED_BYTES 1024
-uint64_t loader_reserved_shared(struct code_loader *loader);
-/* The row that shared addresses count from. */
-uint32_t loader_shared_row(struct code_loader *loader);
-/* The row of a special register that is the same throughout a block. */
-uint32_t special_uniform_row(struct code_loader *loader, enum special special, uint32_t part);
-/* A special register is a row plus a number. False if it is not implemented. */
-bool special_locate(struct decoder *decoder, const struct operand *operand, uint32_t axis,
-                    uint32_t *row, uint64_t *addend);
+/* Gives the slot the row of a special register. The second is false if it is not implemented. */
+void special_place(struct code_loader *loader, struct special_use use, struct row_slot *slot);
+bool special_decode(struct decoder *decoder, const struct operand *operand, uint32_t axis,
+                    struct row_slot *slot);
 bool variable_is_in_frame(const struct body_places *scope, const struct symbol *symbol);
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
 /* Cuts decoded code into runs, and gives its registers their final rows. `arena` is for scratch. */

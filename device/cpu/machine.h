@@ -224,7 +224,7 @@ struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instr
                               uint32_t lanes);
 _Noreturn void fault_deadlock(struct block *block);
 /* NULL if the driver supplies no function of that name and signature. */
-builtin *builtin_find(const struct function *function);
+builtin *builtin_find(struct arena *arena, const struct function *function);
 bool builtin_changes_heap(builtin *function);
 builtin builtin_vprintf;
 

@@ -1,5 +1,6 @@
-/* ldmatrix and stmatrix, which Triton and XLA also use just to move values between lanes. Lanes
- * 8m to 8m+7 give the addresses of the rows of matrix m; each lane holds two of its elements. */
+/* movmatrix, ldmatrix and stmatrix, which Triton and XLA also use just to move values between
+ * lanes. Lanes 8m to 8m+7 give the addresses of the rows of matrix m; each lane holds two of its
+ * elements. */
 #include "device/cpu/memory.h"
 #include "device/cpu/semantics.h"
 
@@ -7,16 +8,14 @@
 #define ELEMENT_BYTES 2
 #define ROW_BYTES (SIDE * ELEMENT_BYTES)
 
-/* A register's row is such a matrix, row by row. */
-struct square {
-    _Alignas(32) uint16_t elements[SIDE][SIDE];
-};
-
-static void transpose(struct square *square) {
-    const struct square from = *square;
+/* A register's words are such a matrix, row by row. */
+static void transpose(uint32_t *words) {
+    _Alignas(32) uint16_t from[SIDE][SIDE], to[SIDE][SIDE];
+    memcpy(from, words, sizeof from);
     UNROLLED for (size_t i = 0; i < SIDE; i++) {
-        UNROLLED for (size_t j = 0; j < SIDE; j++) square->elements[j][i] = from.elements[i][j];
+        UNROLLED for (size_t j = 0; j < SIDE; j++) to[j][i] = from[i][j];
     }
+    memcpy(words, to, sizeof to);
 }
 
 /* Finds the bytes of each row of `count` matrices. */
@@ -36,20 +35,26 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
     uint8_t *rows[WARP_SIZE];
     access_rows(warp, lanes, registers->count, rows);
     for (size_t matrix = 0; matrix < registers->count; matrix++) {
-        struct square square;
         struct row staged;
-        for (size_t i = 0; loads && i < SIDE; i++)
-            memcpy(square.elements[i], rows[matrix * SIDE + i], ROW_BYTES);
+        uint32_t *words = loads ? slot_target(warp, &registers->slots[matrix])->low : staged.low;
         if (!loads)
-            memcpy(&square, slot_stage(warp, &registers->slots[matrix], &staged)->low,
-                   sizeof square);
+            slot_stage(warp, &registers->slots[matrix], &staged);
+        for (size_t i = 0; loads && i < SIDE; i++)
+            memcpy(words + i * SIDE / 2, rows[matrix * SIDE + i], ROW_BYTES);
         if (instruction->modifiers & MOD_TRANSPOSE)
-            transpose(&square);
-        if (loads)
-            memcpy(slot_target(warp, &registers->slots[matrix])->low, &square, sizeof square);
+            transpose(words);
         for (size_t i = 0; !loads && i < SIDE; i++)
-            memcpy(rows[matrix * SIDE + i], square.elements[i], ROW_BYTES);
+            memcpy(rows[matrix * SIDE + i], words + i * SIDE / 2, ROW_BYTES);
     }
+}
+
+static void execute_transpose(struct warp *warp, const struct instruction *instruction,
+                              uint32_t lanes) {
+    struct row values;
+    require_whole_warp(warp, lanes);
+    slot_stage(warp, instruction->sources, &values);
+    transpose(values.low);
+    results_write_words(warp, instruction, lanes, &values);
 }
 
 /* ---- Matrices of bytes, 16 to a row ---- */
@@ -108,5 +113,6 @@ const struct semantics MATRIX_SEMANTICS[] = {
     {"ldmatrix", BYTE_MATRICES " b8x16 b6x16_p32|b4x16_p64", .execute = execute_byte_matrices},
     {"ldmatrix|stmatrix", "sync aligned m8n8 x1|x2|x4 [trans] b16 " IN_SHARED,
      .execute = execute_matrices},
+    {"movmatrix", "sync aligned m8n8 trans b16", .execute = execute_transpose},
     {0},
 };

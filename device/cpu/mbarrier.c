@@ -82,8 +82,7 @@ static int64_t read_count(struct warp *warp, const struct instruction *instructi
     return (int64_t)count;
 }
 
-void execute_mbarrier_init(struct warp *warp, const struct instruction *instruction,
-                           uint32_t lanes) {
+static void execute_init(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     FOR_EACH_LANE(lane, lanes) {
         const int64_t count = read_count(warp, instruction, lane, 1);
         uint8_t *mbarrier =
@@ -93,8 +92,8 @@ void execute_mbarrier_init(struct warp *warp, const struct instruction *instruct
 }
 
 /* The result is the state before the arrival. */
-void execute_mbarrier_arrive(struct warp *warp, const struct instruction *instruction,
-                             uint32_t lanes) {
+static void execute_arrive(struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes) {
     const struct opcode *opcode = instruction->statement->opcode;
     const bool expects_bytes = opcode_has(opcode, ".expect_tx");
     const bool must_not_complete = opcode_has(opcode, ".noComplete");
@@ -118,8 +117,8 @@ void execute_mbarrier_arrive(struct warp *warp, const struct instruction *instru
 }
 
 /* expect_tx and complete_tx. */
-void execute_mbarrier_transact(struct warp *warp, const struct instruction *instruction,
-                               uint32_t lanes) {
+static void execute_transact(struct warp *warp, const struct instruction *instruction,
+                             uint32_t lanes) {
     const int64_t sign = opcode_has(instruction->statement->opcode, ".expect_tx") ? -1 : 1;
     FOR_EACH_LANE(lane, lanes) {
         mbarrier_count(warp, lane, mbarrier_named(warp, lane), 0,
@@ -128,8 +127,7 @@ void execute_mbarrier_transact(struct warp *warp, const struct instruction *inst
 }
 
 /* Neither test_wait nor try_wait blocks here. Lanes that fail give way to the other threads. */
-void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruction,
-                           uint32_t lanes) {
+static void execute_wait(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     const bool has_parity = opcode_has(instruction->statement->opcode, ".parity");
     uint64_t address = 0, given = 0;
     bool is_over = false;
@@ -153,6 +151,22 @@ void execute_mbarrier_wait(struct warp *warp, const struct instruction *instruct
     }
 }
 
-SHARED_OPERATION(mbarrier_pending_count) {
+OPERATION(pending_count) {
     return (uint64_t)state_of(in[0]).pending;
 }
+
+static PREPARER(refuse_reports) {
+    if (instruction->result_count > 1)
+        instruction->problem = " with a report among its results";
+}
+
+const struct semantics MBARRIER_SEMANTICS[] = {
+    {"mbarrier", "init [layout::v0] " MBARRIER, .execute = execute_init},
+    {"mbarrier", "inval " MBARRIER, .execute = execute_nothing},
+    {"mbarrier", "arrive|arrive_drop [expect_tx|noComplete] " MBARRIER, .execute = execute_arrive},
+    {"mbarrier", "expect_tx|complete_tx " MBARRIER, .execute = execute_transact},
+    {"mbarrier", "test_wait|try_wait [parity] [phase_type::primary] " MBARRIER,
+     .execute = execute_wait, .prepare = refuse_reports},
+    {"mbarrier", "pending_count [layout::v0] b64", .compute = pending_count},
+    {0},
+};

@@ -27,7 +27,8 @@ static struct region_view local_view(const struct warp *warp, uint32_t lane, uin
         view.address += frame->address;
         view.bytes = warp->stacks + frame->offset + region->offset;
         view.owners = frame->lanes;
-        view.gpu_stack_bytes = frame_stack_need(frame, region);
+        view.gpu_stack_bytes =
+            frame->is_dynamic && region->space == SPACE_LOCAL ? frame->gpu_bytes : 0;
     }
     return view;
 }
@@ -143,19 +144,15 @@ uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t addr
     return view->bytes + offset + (view->owners ? (size_t)lane * access->warp->stack_size : 0);
 }
 
-struct region *memory_plain_region(const struct memory_access *access, uint64_t address,
-                                   uint64_t *start) {
-    const enum space space = reached_space(access->space, address, start);
-    const struct area *area = area_of(access->warp, space, address - *start);
-    struct region *region = area ? area_nearest(area, address - *start) : NULL;
-    if (!region || !region->bytes || region->size > INT32_MAX || is_underaligned(access, region))
-        return NULL;
-    if (space == SPACE_SHARED && area != &access->warp->block->shared)
-        return NULL;
-    *start += region->address;
-    const bool is_writable = space == SPACE_GLOBAL || space == SPACE_SHARED;
-    return address - *start < region->size && (is_writable || access->kind == ACCESS_LOAD) ? region
-                                                                                           : NULL;
+bool memory_view_is_plain(const struct memory_access *access, const struct region_view *view) {
+    const struct warp *warp = access->warp;
+    if (!view->region)
+        return access->kind != ACCESS_UPDATE &&
+               view->gpu_stack_bytes <= warp->machine->grid->memory->settings->stack_bytes;
+    if (!view->bytes || view->size > INT32_MAX || is_underaligned(access, view->region))
+        return false;
+    return view->space == SPACE_SHARED ? shared_owner(warp, view->region->address) == warp->block
+                                       : view->space == SPACE_GLOBAL || access->kind == ACCESS_LOAD;
 }
 
 uint64_t memory_load(struct warp *warp, uint32_t lane, uint64_t address, uint32_t size) {

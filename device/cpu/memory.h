@@ -59,10 +59,9 @@ static inline void access_count(const struct memory_access *access, enum space s
  */
 
 uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address);
-/* The region that holds an address, if it is on no stack and needs none of the checks that
- * access_bytes makes for its kind of memory. `start` is its address in the access's space. */
-struct region *memory_plain_region(const struct memory_access *access, uint64_t address,
-                                   uint64_t *start);
+/* Whether an access within that region needs none of the checks that access_bytes makes for its
+ * kind of memory. */
+bool memory_view_is_plain(const struct memory_access *access, const struct region_view *view);
 /* The region of a space, or of the generic one, that is nearest to an address. */
 struct region_view memory_view_near(const struct warp *warp, uint32_t lane, enum space space,
                                     uint64_t address);
@@ -144,6 +143,9 @@ void atomic_update(const struct instruction *instruction, bool flushes, uint8_t 
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "device memory is copied as it lies");
 
+typedef uint16_t any_half __attribute__((aligned(1), may_alias));
+typedef uint32_t any_word __attribute__((aligned(1), may_alias));
+
 /* Each size has its own copy, which compiles to one move. */
 static inline void copy_scalar(void *to, const void *from, uint64_t size) {
     if (size == 4)
@@ -159,12 +161,11 @@ static inline void copy_scalar(void *to, const void *from, uint64_t size) {
 }
 
 static inline uint64_t scalar_at(const uint8_t *bytes, uint64_t size) {
-    if (size == 4) {
-        uint32_t word;
-        memcpy(&word, bytes, sizeof word);
-        return word;
-    }
     uint64_t value = 0;
+    if (size == 4)
+        return *(const any_word *)bytes;
+    if (size == 2)
+        return *(const any_half *)bytes;
     copy_scalar(&value, bytes, size);
     return value;
 }

@@ -32,12 +32,8 @@ static struct row_slot row_slot(uint32_t row, enum bank bank, enum type type) {
     return (struct row_slot){low_bits(bits), sign, -sign, row, bank, .is_plain = is_plain};
 }
 
-static struct row_slot fixed_slot(enum fixed_row row, enum type type) {
-    return row_slot(row, row < WARP_ROW_COUNT ? BANK_WARP : BANK_BLOCK, type);
-}
-
 static struct row_slot constant_slot(uint64_t value, enum type type) {
-    const struct row_slot typed = fixed_slot(ROW_ZERO, type);
+    const struct row_slot typed = row_slot(ROW_ZERO, BANK_BLOCK, type);
     return (struct row_slot){.addend = slot_apply(&typed, value), ROW_ZERO, BANK_BLOCK};
 }
 
@@ -117,12 +113,9 @@ static bool decode_register(struct decoder *decoder, const struct operand *opera
 
 static bool decode_special(struct decoder *decoder, const struct operand *operand, uint32_t axis,
                            enum type type) {
-    uint32_t row;
-    uint64_t addend;
-    if (!special_locate(decoder, operand, axis, &row, &addend))
+    struct row_slot slot = row_slot(ROW_ZERO, BANK_BLOCK, type);
+    if (!special_decode(decoder, operand, axis, &slot))
         return false;
-    struct row_slot slot = row == ROW_ZERO ? constant_slot(0, type) : fixed_slot(row, type);
-    slot.addend += addend;
     push(decoder, slot);
     return true;
 }
@@ -132,13 +125,12 @@ static bool decode_special(struct decoder *decoder, const struct operand *operan
 static struct row_slot symbol_slot(struct decoder *decoder, const struct body_places *scope,
                                    const struct symbol *symbol, struct span use) {
     const uint64_t address = loader_address(decoder->loader, scope, symbol, use);
-    if (variable_is_in_frame(scope, symbol))
-        return (struct row_slot){UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .bank = BANK_FRAME};
-    const bool is_shared = symbol_space(symbol) == SPACE_SHARED;
-    if (is_shared && decoder->loader->variant.is_clustered)
-        return (struct row_slot){UINT64_MAX, 0, address, loader_shared_row(decoder->loader),
-                                 .bank = BANK_BLOCK};
-    return constant_slot(address, TYPE_U64);
+    struct row_slot slot = {UINT64_MAX, 0, address, ROW_FRAME_ADDRESS, .bank = BANK_FRAME};
+    if (symbol_space(symbol) == SPACE_SHARED && decoder->loader->variant.is_clustered)
+        special_place(decoder->loader, (struct special_use){SPECIAL_NONE, 0}, &slot);
+    else if (!variable_is_in_frame(scope, symbol))
+        return constant_slot(address, TYPE_U64);
+    return slot;
 }
 
 static bool has_address(const struct body_places *scope, const struct symbol *symbol) {
@@ -185,7 +177,7 @@ static bool decode_simple(struct decoder *decoder, const struct operand *operand
         /* ptxas lets a function's name pass for a predicate, but its address is not 0 or 1. */
         return type != TYPE_PRED && decode_symbol(decoder, operand, generic);
     case OPERAND_SINK:
-        push(decoder, fixed_slot(ROW_SINK, type));
+        push(decoder, row_slot(ROW_SINK, BANK_BLOCK, type));
         return true;
     default:
         return false;

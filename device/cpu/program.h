@@ -29,28 +29,10 @@ typedef uint64_t operation(const struct instruction *instruction, const uint64_t
 /* A function that the driver supplies. */
 typedef uint64_t builtin(struct warp *warp, uint32_t lane, const uint64_t *arguments);
 
-/* The rows that are in no frame. */
-enum fixed_row {
-    /* Each warp has its own, in BANK_WARP. */
-    ROW_CARRY,
-    ROW_TID,
-    ROW_LANEID = ROW_TID + 3,
-    ROW_WARPID,
-    ROW_LANEMASK_EQ,
-    ROW_LANEMASK_LE,
-    ROW_LANEMASK_LT,
-    ROW_LANEMASK_GE,
-    ROW_LANEMASK_GT,
-    WARP_ROW_COUNT,
-    /* The warps of a block share the rest, in BANK_BLOCK. */
-    ROW_ZERO = WARP_ROW_COUNT,
-    ROW_SINK,
-    ROW_CLOCK,
-    ROW_CLOCK_HI,
-    ROW_FIRST_UNIFORM,                            /* one for each of a program's `uniforms` */
-    ROW_FIRST_TEMPORARY = ROW_FIRST_UNIFORM + 33, /* see rows.c */
-    BLOCK_ROW_COUNT = ROW_FIRST_TEMPORARY + 48
-};
+/* The rows of BANK_BLOCK. Those of a program's `specials` follow. */
+enum { ROW_ZERO, ROW_SINK, ROW_FIRST_TEMPORARY, BLOCK_ROW_COUNT = ROW_FIRST_TEMPORARY + 48 };
+/* The rows of BANK_WARP, likewise. */
+enum { ROW_CARRY, WARP_ROW_COUNT };
 
 #define ROW_FRAME_ADDRESS 0 /* of every frame: the local address of its variables */
 
@@ -163,9 +145,9 @@ struct routine {
     uint64_t gpu_frame_bytes, gpu_saved_bytes;
 };
 
-/* A special register that is the same throughout a block, such as %ctaid.y or %ntid.x. With
- * SPECIAL_NONE, the address at which the block's shared memory starts. */
-struct uniform_special {
+/* A special register, such as %ctaid.y. With SPECIAL_NONE, the address at which the block's shared
+ * memory starts. */
+struct special_use {
     enum special special;
     uint32_t part; /* the axis, or the number of an %envreg */
 };
@@ -175,9 +157,9 @@ struct device_code {
     const struct handler_set *handler_set;
     VECTOR(struct routine *) routines;   /* the kernel is the first */
     VECTOR(struct routine *) by_address; /* NULL for a function that the kernel cannot call */
-    VECTOR(struct uniform_special) uniforms;
-    struct area parameters; /* a region for each, in their order */
-    struct area shared;     /* any dynamic memory comes last, and has no size yet */
+    VECTOR(struct special_use) specials[BANK_FRAME]; /* by bank */
+    struct area parameters;                          /* a region for each, in their order */
+    struct area shared; /* any dynamic memory comes last, and has no size yet */
     const struct area *constant;
     uint64_t static_shared_bytes;
     uint64_t dynamic_alignment; /* 0 without dynamic shared memory */

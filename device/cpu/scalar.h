@@ -28,6 +28,12 @@ static inline uint64_t extended(uint64_t value, uint32_t bits, bool is_signed) {
     return ((value & low_bits(bits)) ^ sign) - sign;
 }
 
+/* The nearest value that an integer of fewer than 64 bits can hold. */
+static inline int64_t saturated_to(int64_t value, uint32_t bits, bool is_signed) {
+    const int64_t largest = (int64_t)low_bits(bits - is_signed), least = is_signed ? ~largest : 0;
+    return value < least ? least : value > largest ? largest : value;
+}
+
 /* A literal, as an operand or an initial value of that type. */
 uint64_t scalar_literal_bits(enum operand_kind kind, uint64_t bits, enum type type);
 

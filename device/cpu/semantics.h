@@ -30,7 +30,7 @@ extern const struct semantics INTEGER_SEMANTICS[], BIT_SEMANTICS[], FLOAT_SEMANT
     COMPARE_SEMANTICS[], CONVERT_SEMANTICS[], TRANSFER_SEMANTICS[], ACCESS_SEMANTICS[],
     CLUSTER_SEMANTICS[], CONTROL_SEMANTICS[], ATOMIC_SEMANTICS[], ASYNC_SEMANTICS[],
     COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[],
-    VIDEO_SEMANTICS[];
+    MBARRIER_SEMANTICS[], VIDEO_SEMANTICS[];
 
 /* The way into one copy of the code that handlers.mk lists. */
 struct handler_set {
@@ -53,22 +53,19 @@ bool warp_run(struct warp *warp);
 #define ALL_FLOATS FLOATS "|f32x2|" HALVES
 #define IN_SHARED "[" SET_SHARED "]"
 #define ORDERED "[mmio] [" SET_ORDERING "] [" SET_SCOPE "] "
+#define MBARRIER ORDERED IN_SHARED " b64"
 /* These change no result. */
 #define HINTS                                                                                      \
     "[" SET_LOAD_CACHE "|" SET_STORE_CACHE "] [" SET_L1_EVICTION "] [" SET_L2_EVICTION             \
     "] [" SET_L2_PREFETCH "] [L2::cache_hint] "
 
 /* The head of an operation; most need only one of its parameters. */
-#define SHARED_OPERATION(name)                                                                     \
-    uint64_t name(const struct instruction *instruction UNUSED, const uint64_t *in)
-#define OPERATION(name) static SHARED_OPERATION(name)
+#define OPERATION(name)                                                                            \
+    static uint64_t name(const struct instruction *instruction UNUSED, const uint64_t *in)
 
 /* What several tables use. */
 executor execute_handler, execute_branch, execute_operation, execute_nothing, execute_call,
     execute_return, execute_problem, execute_bulk_copy, execute_async_store;
-executor execute_mbarrier_init, execute_mbarrier_arrive, execute_mbarrier_transact,
-    execute_mbarrier_wait;
-operation mbarrier_pending_count;
 extern const struct handlers COPY;
 /* libm's functions for a whole warp. Once rounded to f32 or less, the results equal libm's. */
 extern const struct handlers ESTIMATE_EXP2, ESTIMATE_LOG2, ESTIMATE_SIN, ESTIMATE_COS,

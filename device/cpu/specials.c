@@ -1,171 +1,140 @@
-/* Special registers. A kernel is decoded once for all its launches, so those that describe the
- * launch or the block are rows, which are filled when a block starts. */
+/* Special registers. A kernel is decoded once for all its launches, so each that it reads gets a
+ * row: one for each warp if the lanes differ, and otherwise one for the block. */
 #include "device/cpu/loader.h"
 #include "device/cpu/machine.h"
 
 /* Cooperative groups find the workspace of a grid barrier in these two %envreg. */
 enum { ENVREG_WORKSPACE_HIGH = 1, ENVREG_WORKSPACE_LOW = 2 };
 
-uint32_t special_uniform_row(struct code_loader *loader, enum special special, uint32_t part) {
+static const uint32_t FIRST_ROWS[] = {[BANK_WARP] = WARP_ROW_COUNT, [BANK_BLOCK] = BLOCK_ROW_COUNT};
+
+void special_place(struct code_loader *loader, struct special_use use, struct row_slot *slot) {
+    const bool is_by_lane =
+        use.special == SPECIAL_TID || use.special == SPECIAL_LANEID ||
+        use.special == SPECIAL_WARPID ||
+        (use.special >= SPECIAL_LANEMASK_EQ && use.special <= SPECIAL_LANEMASK_GT);
+    slot->bank = is_by_lane ? BANK_WARP : BANK_BLOCK;
     struct device_code *program = loader->program;
     uint32_t i = 0;
-    while (i < program->uniforms.count && (program->uniforms.items[i].special != special ||
-                                           program->uniforms.items[i].part != part))
+    while (i < program->specials[slot->bank].count &&
+           memcmp(&program->specials[slot->bank].items[i], &use, sizeof use) != 0)
         i++;
-    if (i == program->uniforms.count)
-        VECTOR_PUSH(loader->arena, &program->uniforms, (struct uniform_special){special, part});
-    return ROW_FIRST_UNIFORM + i;
+    if (i == program->specials[slot->bank].count)
+        VECTOR_PUSH(loader->arena, &program->specials[slot->bank], use);
+    slot->row = FIRST_ROWS[slot->bank] + i;
 }
 
-static uint32_t envreg_number(const struct decoder *decoder, const struct operand *operand) {
-    const struct text name = module_text(decoder->loader->module, operand_span(operand));
-    return text_is(name, "%envreg1")   ? ENVREG_WORKSPACE_HIGH
-           : text_is(name, "%envreg2") ? ENVREG_WORKSPACE_LOW
-                                       : 0;
-}
-
-bool special_locate(struct decoder *decoder, const struct operand *operand, uint32_t axis,
-                    uint32_t *row, uint64_t *addend) {
-    static const struct {
-        enum special special;
-        enum fixed_row row;
-        uint32_t constant;
-    } FIXED[] = {
-        {SPECIAL_TID, ROW_TID, 0},
-        {SPECIAL_LANEID, ROW_LANEID, 0},
-        {SPECIAL_WARPID, ROW_WARPID, 0},
-        {SPECIAL_LANEMASK_EQ, ROW_LANEMASK_EQ, 0},
-        {SPECIAL_LANEMASK_LE, ROW_LANEMASK_LE, 0},
-        {SPECIAL_LANEMASK_LT, ROW_LANEMASK_LT, 0},
-        {SPECIAL_LANEMASK_GE, ROW_LANEMASK_GE, 0},
-        {SPECIAL_LANEMASK_GT, ROW_LANEMASK_GT, 0},
-        {SPECIAL_CLOCK, ROW_CLOCK, 0},
-        {SPECIAL_CLOCK64, ROW_CLOCK, 0},
-        {SPECIAL_CLOCK_HI, ROW_CLOCK_HI, 0},
-        {SPECIAL_GLOBALTIMER, ROW_CLOCK, 0},
-        {SPECIAL_GLOBALTIMER_LO, ROW_CLOCK, 0},
-        {SPECIAL_GLOBALTIMER_HI, ROW_CLOCK_HI, 0},
-        {SPECIAL_NWARPID, ROW_ZERO, 64},
-        {SPECIAL_SMID, ROW_ZERO, 0},
-        {SPECIAL_CURRENT_GRAPH_EXEC, ROW_ZERO, 0},
-        {SPECIAL_RESERVED_SMEM_OFFSET_CAP, ROW_ZERO, RESERVED_SHARED_BYTES},
-    };
+bool special_decode(struct decoder *decoder, const struct operand *operand, uint32_t axis,
+                    struct row_slot *slot) {
     struct code_loader *loader = decoder->loader;
-    const enum special special = (enum special)operand->value;
-    const bool has_axes = special_facts(special)->length > 1;
-    *row = ROW_ZERO;
-    *addend = 0;
-    if (has_axes && axis >= 3)
-        return axis != NO_INDEX;
-    axis = has_axes ? axis : 0;
-    for (size_t i = 0; i < COUNT_OF(FIXED); i++) {
-        if (FIXED[i].special != special)
-            continue;
-        if (FIXED[i].row == ROW_CLOCK || FIXED[i].row == ROW_CLOCK_HI)
-            decoder->instruction->modifiers |= MOD_READS_CLOCK;
-        *row = FIXED[i].row + axis;
-        *addend = FIXED[i].constant;
-        return true;
-    }
-    switch (special) {
-    case SPECIAL_RESERVED_SMEM_OFFSET:
-    case SPECIAL_RESERVED_SMEM_OFFSET_BEGIN:
-    case SPECIAL_RESERVED_SMEM_OFFSET_END:
-        *row = loader_shared_row(loader);
-        *addend = loader_reserved_shared(loader) +
-                  (special == SPECIAL_RESERVED_SMEM_OFFSET_END ? RESERVED_SHARED_BYTES : 0);
-        return true;
-    case SPECIAL_ENVREG:
-        *row = special_uniform_row(loader, special, envreg_number(decoder, operand));
-        loader->program->reads_workspace |= envreg_number(decoder, operand) != 0;
-        return true;
+    const struct text name = module_text(loader->module, operand_span(operand));
+    struct special_use use = {(enum special)operand->value, 0};
+    if (special_facts(use.special)->length > 1)
+        use.part = axis;
+    if (use.part >= 3)
+        return axis != NO_INDEX; /* .w is 0 */
+    switch (use.special) {
     case SPECIAL_PM:
     case SPECIAL_PM_64:
     case SPECIAL_LOCALITY_DOMAIN_ID:
     case SPECIAL_PERCTAMEMORYOFFSET:
     case SPECIAL_PERCTAMEMORYSIZE:
         return false;
+    case SPECIAL_RESERVED_SMEM_OFFSET:
+    case SPECIAL_RESERVED_SMEM_OFFSET_BEGIN:
+    case SPECIAL_RESERVED_SMEM_OFFSET_END:
+        *loader->uses_reserved = true;
+        slot->addend +=
+            loader->reserved_address +
+            (use.special == SPECIAL_RESERVED_SMEM_OFFSET_END ? RESERVED_SHARED_BYTES : 0);
+        slot->is_plain = false;
+        use.special = SPECIAL_NONE;
+        break;
+    case SPECIAL_ENVREG:
+        use.part = text_is(name, "%envreg1")   ? ENVREG_WORKSPACE_HIGH
+                   : text_is(name, "%envreg2") ? ENVREG_WORKSPACE_LOW
+                                               : 0;
+        loader->program->reads_workspace |= use.part != 0;
+        break;
     default:
-        *row = special_uniform_row(loader, special, axis);
-        return true;
+        if (text_starts_with(name, "%clock") || text_starts_with(name, "%globaltimer"))
+            decoder->instruction->modifiers |= MOD_READS_CLOCK;
     }
+    special_place(loader, use, slot);
+    return true;
 }
 
-static uint64_t uniform_value(const struct block *block, struct uniform_special uniform) {
-    enum { SHARED_ALLOCATION_UNIT = 128 };
-    const struct grid *grid = block->cluster->machine->grid;
+static uint64_t block_value(const struct block *block, struct special_use use) {
+    enum { SHARED_ALLOCATION_UNIT = 128, MOST_WARPS = 64 };
+    const struct machine *machine = block->cluster->machine;
+    const struct grid *grid = machine->grid;
     const struct launch *launch = grid->launch;
-    const uint32_t axis = uniform.part;
+    const uint32_t axis = use.part;
+    if (use.special == SPECIAL_CTAID) /* which nearly every block reads */
+        return block->id[axis];
+    if (use.special == SPECIAL_NTID)
+        return launch->block[axis];
     const uint64_t shared_bytes = aligned_up(
         grid->program->static_shared_bytes + launch->shared_bytes, SHARED_ALLOCATION_UNIT);
-    switch (uniform.special) {
-    case SPECIAL_NONE:
-        return block_shared_base(block);
-    case SPECIAL_CTAID:
-        return block->id[axis];
-    case SPECIAL_NTID:
-        return launch->block[axis];
-    case SPECIAL_NCTAID:
-        return launch->grid[axis];
-    case SPECIAL_CLUSTERID:
-        return block->id[axis] / grid->cluster[axis];
-    case SPECIAL_NCLUSTERID:
-        return grid->clusters[axis];
-    case SPECIAL_CLUSTER_CTAID:
-        return block->id[axis] % grid->cluster[axis];
-    case SPECIAL_CLUSTER_NCTAID:
-        return grid->cluster[axis];
-    case SPECIAL_CLUSTER_CTARANK:
-        return block->rank;
-    case SPECIAL_CLUSTER_NCTARANK:
-        return block->cluster->block_count;
-    case SPECIAL_IS_EXPLICIT_CLUSTER:
-        return grid->has_explicit_cluster;
-    case SPECIAL_NSMID:
-        return grid->memory->settings->multiprocessors;
-    case SPECIAL_GRIDID:
-        return grid->id;
-    case SPECIAL_DYNAMIC_SMEM_SIZE:
-        return launch->shared_bytes;
-    case SPECIAL_TOTAL_SMEM_SIZE:
-        return shared_bytes;
-    case SPECIAL_AGGR_SMEM_SIZE:
-        return shared_bytes + RESERVED_SHARED_BYTES;
-    case SPECIAL_ENVREG:
-        return uniform.part == ENVREG_WORKSPACE_HIGH  ? grid->workspace >> 32
-               : uniform.part == ENVREG_WORKSPACE_LOW ? (uint32_t)grid->workspace
-                                                      : 0;
-    default:
-        return 0;
-    }
+    const uint64_t values[] = {
+        [SPECIAL_NONE] = block_shared_base(block),
+        [SPECIAL_NCTAID] = launch->grid[axis],
+        [SPECIAL_NWARPID] = MOST_WARPS,
+        [SPECIAL_NSMID] = grid->memory->settings->multiprocessors,
+        [SPECIAL_GRIDID] = grid->id,
+        [SPECIAL_IS_EXPLICIT_CLUSTER] = grid->has_explicit_cluster,
+        [SPECIAL_CLUSTERID] = block->id[axis] / grid->cluster[axis],
+        [SPECIAL_NCLUSTERID] = grid->clusters[axis],
+        [SPECIAL_CLUSTER_CTAID] = block->id[axis] % grid->cluster[axis],
+        [SPECIAL_CLUSTER_NCTAID] = grid->cluster[axis],
+        [SPECIAL_CLUSTER_CTARANK] = block->rank,
+        [SPECIAL_CLUSTER_NCTARANK] = block->cluster->block_count,
+        [SPECIAL_CLOCK] = machine->clock,
+        [SPECIAL_CLOCK_HI] = machine->clock >> 32,
+        [SPECIAL_CLOCK64] = machine->clock,
+        [SPECIAL_GLOBALTIMER] = machine->clock,
+        [SPECIAL_GLOBALTIMER_LO] = machine->clock,
+        [SPECIAL_GLOBALTIMER_HI] = machine->clock >> 32,
+        [SPECIAL_ENVREG] = use.part == ENVREG_WORKSPACE_HIGH ? grid->workspace >> 32
+                           : use.part                        ? (uint32_t)grid->workspace
+                                                             : 0,
+        [SPECIAL_RESERVED_SMEM_OFFSET_CAP] = RESERVED_SHARED_BYTES,
+        [SPECIAL_TOTAL_SMEM_SIZE] = shared_bytes,
+        [SPECIAL_AGGR_SMEM_SIZE] = shared_bytes + RESERVED_SHARED_BYTES,
+        [SPECIAL_DYNAMIC_SMEM_SIZE] = launch->shared_bytes,
+    };
+    return use.special < COUNT_OF(values) ? values[use.special] : 0;
 }
 
 void specials_start_block(struct block *block) {
-    const struct device_code *program = block->cluster->machine->grid->program;
-    for (uint32_t i = 0; i < program->uniforms.count; i++)
-        row_fill(&block->warps->banks[BANK_BLOCK][ROW_FIRST_UNIFORM + i],
-                 uniform_value(block, program->uniforms.items[i]));
+    const struct device_code *program = &block->cluster->machine->program;
+    for (uint32_t i = 0; i < program->specials[BANK_BLOCK].count; i++)
+        row_fill(&block->warps->banks[BANK_BLOCK][BLOCK_ROW_COUNT + i],
+                 block_value(block, program->specials[BANK_BLOCK].items[i]));
+}
+
+static uint32_t lane_value(const struct warp *warp, uint32_t lane, struct special_use use) {
+    const uint32_t own = lane_bit(lane), below = own - 1;
+    uint32_t tid[3];
+    split_index(warp->index * WARP_SIZE + lane, warp->machine->launch->block, tid);
+    const uint32_t values[] = {
+        [SPECIAL_TID] = tid[use.part],       [SPECIAL_LANEID] = lane,
+        [SPECIAL_WARPID] = warp->index,      [SPECIAL_LANEMASK_EQ] = own,
+        [SPECIAL_LANEMASK_LE] = below | own, [SPECIAL_LANEMASK_LT] = below,
+        [SPECIAL_LANEMASK_GE] = ~below,      [SPECIAL_LANEMASK_GT] = ~(below | own)};
+    return values[use.special];
 }
 
 void specials_number_lanes(struct warp *warp) {
-    struct arena *arena = warp->machine->arena;
-    struct row *rows = warp->banks[BANK_WARP] = rows_new(arena, WARP_ROW_COUNT);
-    const uint32_t count = warp->index ? 0 : BLOCK_ROW_COUNT;
-    machine_reserve(warp->machine, (WARP_ROW_COUNT + count) * sizeof *rows);
-    warp->banks[BANK_BLOCK] =
-        count ? rows_new(arena, count) : warp->block->warps->banks[BANK_BLOCK];
-    FOR_EACH_LANE(lane, ALL_LANES) {
-        uint32_t tid[3];
-        const uint32_t below = lane_bit(lane) - 1;
-        split_index(warp->index * WARP_SIZE + lane, warp->machine->launch->block, tid);
-        for (int axis = 0; axis < 3; axis++)
-            rows[ROW_TID + axis].low[lane] = tid[axis];
-        rows[ROW_LANEID].low[lane] = lane;
-        rows[ROW_WARPID].low[lane] = warp->index;
-        rows[ROW_LANEMASK_EQ].low[lane] = lane_bit(lane);
-        rows[ROW_LANEMASK_LE].low[lane] = below | lane_bit(lane);
-        rows[ROW_LANEMASK_LT].low[lane] = below;
-        rows[ROW_LANEMASK_GE].low[lane] = ~below;
-        rows[ROW_LANEMASK_GT].low[lane] = ~(below | lane_bit(lane));
+    struct machine *machine = warp->machine;
+    warp->banks[BANK_BLOCK] = warp->block->warps->banks[BANK_BLOCK];
+    for (enum bank bank = BANK_WARP; bank <= (warp->index ? BANK_WARP : BANK_BLOCK); bank++) {
+        const uint32_t count = FIRST_ROWS[bank] + machine->program.specials[bank].count;
+        machine_reserve(machine, count * sizeof(struct row));
+        warp->banks[bank] = rows_new(machine->arena, count);
     }
+    for (uint32_t i = 0; i < machine->program.specials[BANK_WARP].count; i++)
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+            warp->banks[BANK_WARP][WARP_ROW_COUNT + i].low[lane] =
+                lane_value(warp, lane, machine->program.specials[BANK_WARP].items[i]);
 }

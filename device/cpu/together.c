@@ -67,25 +67,6 @@ void shape_measure(struct row *row, bool is_long, uint32_t lanes, uint32_t size)
 
 /* ---- Checking and recording an access ---- */
 
-/* For a local address. Each lane has the variable at the same place in its own stack. */
-static struct landing land_on_stack(const struct memory_access *access, uint64_t address,
-                                    uint32_t extent, uint32_t lanes) {
-    const struct warp *warp = access->warp;
-    struct stack_frame *frame = lane_frame(warp, lowest_lane(lanes));
-    while (frame->depth > 0 && frame->address > address)
-        frame = frame_below(frame, lowest_lane(lanes));
-    const struct region *region = area_nearest(&frame->routine->locals, address - frame->address);
-    const uint64_t offset = region ? address - frame->address - region->address : 0;
-    if (!region || frame->is_alloca || (lanes & ~frame->lanes) || access->kind == ACCESS_UPDATE ||
-        (access->space == SPACE_PARAM && region->space != SPACE_PARAM) || offset >= region->size ||
-        offset + extent > region->size ||
-        frame_stack_need(frame, region) > warp->machine->grid->memory->settings->stack_bytes)
-        return (struct landing){0};
-    warp->block->accesses++;
-    return (struct landing){warp->stacks + frame->offset + region->offset + offset,
-                            warp->stack_size};
-}
-
 /* Most arrays are filled from their start, and then need no look at each byte's flag. */
 static bool is_in_written_prefix(struct region *region, uint64_t end) {
     if (end > region->written_prefix && region->written[region->written_prefix])
@@ -154,18 +135,23 @@ struct landing access_together(const struct memory_access *access, const struct 
     if (address & (alignment - 1))
         return (struct landing){0};
     if (recent->key != key || address - recent->start >= recent->size) {
-        const bool is_generic = access->space == SPACE_GENERIC;
-        const uint64_t local = address - (is_generic ? space_window(SPACE_LOCAL) : 0);
-        if ((is_generic || access->space == SPACE_LOCAL || access->space == SPACE_PARAM) &&
-            local - LOCAL_START < CONST_START - LOCAL_START)
-            return land_on_stack(access, local, row->shape.extent, lanes);
-        recent->key = 0;
-        recent->region = memory_plain_region(access, address, &recent->start);
-        if (!recent->region)
+        struct warp *warp = access->warp;
+        const struct region_view view =
+            memory_view_near(warp, lowest_lane(lanes), access->space, address);
+        if (!memory_view_is_plain(access, &view) || address - view.address >= view.size ||
+            address - view.address + row->shape.extent > view.size)
             return (struct landing){0};
+        /* Each lane has a local variable at the same place in its own stack. */
+        if (view.owners) {
+            warp->block->accesses++;
+            return (struct landing){lanes & ~view.owners ? NULL
+                                                         : view.bytes + (address - view.address),
+                                    warp->stack_size};
+        }
         /* malloc and free move the heap's regions, so these are not remembered. */
-        recent->key = address - HEAP_START < HEAP_END - HEAP_START ? 0 : key;
-        recent->size = (uint32_t)recent->region->size;
+        const bool is_heap = address - HEAP_START < HEAP_END - HEAP_START;
+        *recent = (struct recent_region){view.region, view.address, (uint32_t)view.size,
+                                         is_heap ? 0 : key};
     }
     const uint64_t offset = address - recent->start;
     const bool fits = offset + row->shape.extent <= recent->size &&

@@ -75,9 +75,6 @@ static PREPARER(prepare_move) {
 /* ---- Loads and stores ---- */
 
 /* Item `index` of an array whose items have `width` bytes: 1, 2 or 4. */
-typedef uint16_t any_half __attribute__((aligned(1), may_alias));
-typedef uint32_t any_word __attribute__((aligned(1), may_alias));
-
 static ALWAYS_INLINE uint32_t narrow_at(const uint8_t *bytes, size_t index, uint32_t width) {
     return width == 4   ? ((const any_word *)bytes)[index]
            : width == 2 ? ((const any_half *)bytes)[index]
@@ -151,7 +148,12 @@ static ALWAYS_INLINE void gather(struct landing landing, const struct row *addre
 #endif
     _Alignas(32) uint32_t offsets[WARP_SIZE];
     landing_offsets(landing, addresses, lanes, offsets);
-    if (size < 4) {
+    if (__builtin_popcount(lanes) <= 4 && count == 1) {
+        words_fill(words[0], 0);
+        FOR_EACH_LANE(lane, lanes) {
+            words[0][lane] = narrow_at(bytes + offsets[lane], 0, width);
+        }
+    } else if (size < 4) {
         FOR_ALL_LANES(lane) {
             words[0][lane] = narrow_at(bytes + offsets[lane], 0, width);
         }

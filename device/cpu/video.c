@@ -37,11 +37,6 @@ static int64_t part_of(const struct selection *selection, uint64_t parts, uint32
                              selection->is_signed);
 }
 
-static int64_t clamped(int64_t value, uint32_t bits, bool is_signed) {
-    const int64_t largest = (int64_t)low_bits(bits - is_signed), least = is_signed ? ~largest : 0;
-    return value < least ? least : value > largest ? largest : value;
-}
-
 static int64_t operate(const struct instruction *instruction, enum video_operation which, int64_t a,
                        int64_t b) {
     const int64_t distance = instruction->modifiers & MOD_WRAP ? b & 31 : b < 32 ? b : 32;
@@ -81,12 +76,12 @@ static int64_t saturated(const struct video *video, int64_t value) {
     /* Against the ISA: a shift saturates to a word, a byte or a half takes its largest value for a
      * negative one too, and an unsigned sum wraps at the top. */
     if (is_shift(video))
-        return clamped((int64_t)extended((uint64_t)value, 34, true), 32, d->is_signed);
+        return saturated_to((int64_t)extended((uint64_t)value, 34, true), 32, d->is_signed);
     if (d->bits < 32)
-        return clamped(value < 0 ? INT64_MAX : value, d->bits, d->is_signed);
+        return saturated_to(value < 0 ? INT64_MAX : value, d->bits, d->is_signed);
     if (!d->is_signed && video->operation <= DIFFERENCE)
         return value < 0 ? 0 : (uint32_t)value;
-    return clamped(value, d->bits, d->is_signed);
+    return saturated_to(value, d->bits, d->is_signed);
 }
 
 static int64_t combined(const struct video *video, bool saturates, int64_t value, int64_t c) {
@@ -122,7 +117,7 @@ OPERATION(simd_video) {
         int64_t value = operate(instruction, video->operation, part_of(&video->a, parts, lane),
                                 part_of(&video->b, parts, lane));
         if (instruction->modifiers & MOD_SAT)
-            value = clamped(value, video->d.bits, video->d.is_signed);
+            value = saturated_to(value, video->d.bits, video->d.is_signed);
         if (video->d.mask >> lane & 1)
             result = video->second == ADD ? result + (uint64_t)value
                                           : merged(result, lane, video->d.bits, value);
@@ -142,7 +137,7 @@ OPERATION(multiply_add) {
     int64_t sum =
         (negates ? -product : product) + (video->c.is_negated ? -addend : addend) + video->plus_one;
     sum = is_signed ? sum >> video->shift : (int64_t)((uint64_t)sum >> video->shift);
-    return (uint64_t)(instruction->modifiers & MOD_SAT ? clamped(sum, 32, is_signed) : sum);
+    return (uint64_t)(instruction->modifiers & MOD_SAT ? saturated_to(sum, 32, is_signed) : sum);
 }
 
 /* ".b2", or for SIMD ".h10", highest lane first. Without one, the parts are those from `first`. */

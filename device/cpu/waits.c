@@ -15,7 +15,9 @@ static uint64_t state_of(const struct cluster *cluster, bool has_accessed_memory
     uint64_t state = 0;
     FOR_EACH_BLOCK(block, cluster) {
         state = checksum_add(state, block->barriers, sizeof block->barriers);
-        state = checksum_add(state, &block->warps->banks[BANK_BLOCK][ROW_CLOCK], sizeof(uint32_t));
+        state =
+            checksum_add(state, &block->warps->banks[BANK_BLOCK][BLOCK_ROW_COUNT], /* clocks */
+                         cluster->machine->program.specials[BANK_BLOCK].count * sizeof(struct row));
         for (uint32_t i = 0; has_accessed_memory && i < block->shared.regions.count; i++)
             state = checksum_add(state, block->shared.regions.items[i].bytes,
                                  block->shared.regions.items[i].size);

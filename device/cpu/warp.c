@@ -109,10 +109,8 @@ static void step_generally(struct warp *warp, const struct instruction *at, uint
         warp_divert(warp, lanes, at);
         return;
     }
-    if (at->modifiers & MOD_READS_CLOCK) {
-        row_fill(&warp->banks[BANK_BLOCK][ROW_CLOCK], warp->machine->clock);
-        row_fill(&warp->banks[BANK_BLOCK][ROW_CLOCK_HI], warp->machine->clock >> 32);
-    }
+    if (at->modifiers & MOD_READS_CLOCK)
+        specials_start_block(warp->block);
     lanes = guarded_lanes(warp, at, lanes);
     if (!lanes)
         return;

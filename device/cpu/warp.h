@@ -118,12 +118,6 @@ static inline struct stack_frame *frame_below(struct stack_frame *frame, uint32_
     return frame;
 }
 
-/* How much of a GPU's limited stack an access to that variable of the frame needs. */
-static inline uint64_t frame_stack_need(const struct stack_frame *frame,
-                                        const struct region *variable) {
-    return frame->is_dynamic && variable->space == SPACE_LOCAL ? frame->gpu_bytes : 0;
-}
-
 /* The lane's innermost frame. */
 static inline struct stack_frame *lane_frame(const struct warp *warp, uint32_t lane) {
     return frame_below(warp->frames.items + warp->frames.count, lane);
@@ -204,11 +198,12 @@ static ALWAYS_INLINE void slot_write_row(struct warp *warp, const struct row_slo
         words_merge(row->high, lanes, values->high);
 }
 
-/* For a register of at most 32 bits. The excess bits of a narrower one are masked when it is read.
- */
-static inline void slot_write_words(struct warp *warp, const struct row_slot *slot, uint32_t lanes,
-                                    const uint32_t *values) {
-    words_merge(slot_target(warp, slot)->low, lanes, values);
+/* Writes `low` to the first result, and `high` to the predicate that may be paired with it. */
+static inline void results_write_words(struct warp *warp, const struct instruction *instruction,
+                                       uint32_t lanes, const struct row *out) {
+    for (uint32_t i = 0; i < instruction->result_count; i++)
+        words_merge(slot_target(warp, &instruction->results[i])->low, lanes,
+                    i ? out->high : out->low);
 }
 
 static inline void read_sources(const struct warp *warp, const struct instruction *instruction,
