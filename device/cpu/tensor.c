@@ -137,7 +137,7 @@ uint64_t tensor_copy_read(struct warp *warp, const struct instruction *instructi
     validate_map(warp, instruction, lane, map, tensor->count - 1);
     const uint32_t size = TENSOR_ELEMENTS[map->elemtype].size;
     const bool is_im2col = map->tag == TENSOR_IM2COL_TAG;
-    uint64_t rows = is_im2col ? map->pixels : 1;
+    uint64_t rows = is_im2col ? map->pixels : 1, packed = 0;
     for (uint32_t axis = 0; axis <= map->rank; axis++) {
         const int32_t start = copy->start[axis] =
             (int32_t)slot_read(warp, &tensor->slots[1 + axis], lane);
@@ -153,10 +153,11 @@ uint64_t tensor_copy_read(struct warp *warp, const struct instruction *instructi
         if (!is_load && (map->lower_corner[axis - 1] < 0 || map->upper_corner[axis - 1] > 0))
             fault_raise(warp, lane, "operand", "only a load's corners may lie outside",
                         "the bounding box of a store is larger than the tensor");
-        if (is_load) /* the offsets share 16 bits */
-            copy->offsets[axis] =
-                (uint16_t)(slot_read(warp, &instruction->operands[3].slots[axis - 1], lane) &
-                           low_bits(16U / (map->rank - 1U)));
+        /* The offsets are added into fields of one word, so a large one spills into the next. */
+        const uint32_t bits = 16U / (map->rank - 1U);
+        packed += is_load ? slot_read(warp, &instruction->operands[3].slots[axis - 1], lane) : 0;
+        copy->offsets[axis] = (uint16_t)(packed & low_bits(bits));
+        packed >>= bits;
     }
     copy->rows = rows;
     if ((uint32_t)copy->start[0] * size % CHUNK != 0)
