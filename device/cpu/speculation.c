@@ -191,7 +191,11 @@ void speculation_note(struct warp *warp, struct region *region, enum access_kind
         speculation_await_turn(machine);
     if (!global_must_record(machine, region, kind))
         return;
-    const enum mark mark = is_strong ? MARK_STRONG : kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN;
+    /* What is strong only within its block races with every access of another block. */
+    const bool is_for_block = machine->races && (warp->current->modifiers & MOD_CTA);
+    const enum mark mark = is_strong && !is_for_block          ? MARK_STRONG
+                           : kind == ACCESS_LOAD && !is_strong ? MARK_READ
+                                                               : MARK_WRITTEN;
     footprint_mark(machine->arena, &chunk->footprint, chunk->runner->pages, mark, offsets, count,
                    region->address + base, size);
     if (chunk->footprint.page_count > MOST_FOOTPRINT_PAGES) {
@@ -201,8 +205,9 @@ void speculation_note(struct warp *warp, struct region *region, enum access_kind
 }
 
 static bool can_be_queued(const struct instruction *instruction) {
-    return (instruction->modifiers & MOD_RESULT_UNUSED) && instruction->space == SPACE_GLOBAL &&
-           instruction->source_count == 2 && !opcode_has(instruction->statement->opcode, ".exch");
+    return (instruction->modifiers & (MOD_RESULT_UNUSED | MOD_CTA)) == MOD_RESULT_UNUSED &&
+           instruction->space == SPACE_GLOBAL && instruction->source_count == 2 &&
+           !opcode_has(instruction->statement->opcode, ".exch");
 }
 
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
