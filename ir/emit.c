@@ -203,6 +203,20 @@ const struct source *emit_source_consuming(struct editor *editor, struct arena *
                                      : (struct text){0});
 }
 
+/* How many statements from `first` on, and before `end`, can be left out together: an instruction,
+ * a label, or a short scope. Inline assembly makes tens of thousands of those. */
+static ptrdiff_t count_dispensable(const struct statement *first, const struct statement *end) {
+    enum { LONGEST_SCOPE = 32 };
+    if (first->kind != STATEMENT_OPEN)
+        return first->kind <= STATEMENT_LABEL || first->kind == STATEMENT_LOC;
+    for (ptrdiff_t i = 1, depth = 1; i < LONGEST_SCOPE && first + i < end; i++) {
+        depth += (first[i].kind == STATEMENT_OPEN) - (first[i].kind == STATEMENT_CLOSE);
+        if (depth == 0)
+            return i + 1;
+    }
+    return 0;
+}
+
 /* Adds what the excerpt needs of a function's part of `rest`, a run of unedited text, and returns
  * where the remainder starts. It needs the declarations, and the statement at either end of the
  * run, since the edit beside it may be part of it. One that an outline omits lies within a line. */
@@ -221,8 +235,8 @@ static uint32_t add_excerpt(struct editor *editor, struct rendering *excerpt,
         const uint32_t gap_end = ++at < end ? at->span.start : function->body_span.end - 1;
         while (starts_in_gap && cut < gap_end && text[cut] != '\n')
             cut++;
-        while (at < last && (at->kind <= STATEMENT_LABEL || at->kind == STATEMENT_LOC))
-            at++;
+        for (ptrdiff_t count = 1; count && at < last; at += count)
+            count = count_dispensable(at, last);
         uint32_t resume = at < end ? at->span.start : function->body_span.end - 1;
         if (resume > rest.end)
             for (resume = rest.end; resume > at[-1].span.end && text[resume - 1] != '\n';)
