@@ -98,12 +98,12 @@ static struct region *insert(struct global_memory *memory, struct region region)
 }
 
 /* Maps `size` bytes at `*address` if it can, else where it can, and says where. */
-static uint8_t *map_near(uint64_t *address, uint64_t size) {
+static uint8_t *map_near(uint64_t *address, uint64_t size, int flags) {
     for (uint32_t retry = 0;; retry++, *address += RETRY_STRIDE) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): this is how mmap takes an address */
         void *wanted = (void *)(uintptr_t)*address;
         void *bytes = mmap(wanted, size, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
         if (bytes == MAP_FAILED)
             return NULL;
         if (bytes == wanted || retry == MOST_RETRIES)
@@ -126,7 +126,11 @@ const struct region *global_map(struct global_memory *memory, struct region regi
     region.mapping_size = aligned_up(region.padded_size + alignment + region.skew, page) + page;
     uint64_t start = aligned_up(global_address_for(area->next_address, region.size), page);
     prepare_to_insert(memory, &region);
-    region.mapping = map_near(&start, region.mapping_size);
+    /* A buffer too small for huge pages gets its pages at once, which is far quicker than a fault
+     * or two for each. */
+    const bool is_small = region.size < HUGE_PAGE_BYTES && region.kind == ALLOCATION_BUFFER;
+    region.mapping =
+        map_near(&start, region.mapping_size, is_small && !is_crowded ? MAP_POPULATE : 0);
     if (!region.mapping)
         return discard(&region);
     area->next_address = start + region.mapping_size + (is_crowded ? 0 : GLOBAL_GAP);

@@ -68,6 +68,8 @@ static ALWAYS_INLINE bool octet_has_any(const octet *words, uint32_t bits) {
 /* The word at each offset. */
 static ALWAYS_INLINE void words_gather(uint32_t *to, const uint8_t *bytes,
                                        const uint32_t *offsets) {
+    /* Loading the offsets again is quicker than taking them out of vector registers. */
+    __asm__("" : "+r"(offsets) : "m"(*(const uint32_t(*)[WARP_SIZE])offsets));
     FOR_EACH_OCTET(i) {
         const uint32_t *at = offsets + 8 * i;
 #define AT(j) (uint32_t) scalar_at(bytes + at[j], 4)

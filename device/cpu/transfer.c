@@ -105,36 +105,38 @@ static ALWAYS_INLINE uint8_t *octet_bytes(struct landing landing, const struct r
     return landing.bytes + (row->low[8 * i] - (uint32_t)row->shape.lowest);
 }
 
-/* Fills the words of the active lanes, and may fill those of the others with anything. */
-static ALWAYS_INLINE void gather(struct landing landing, const struct row *addresses,
-                                 uint32_t lanes, uint32_t size, uint32_t (*words)[WARP_SIZE]) {
+/* Fills the words of the active lanes, and may fill those of the others with anything. False if
+ * their pattern is of no help. */
+static ALWAYS_INLINE bool gather_in_pattern(struct landing landing, const struct row *addresses,
+                                            uint32_t lanes, uint32_t size,
+                                            uint32_t (*words)[WARP_SIZE]) {
     const uint32_t count = (size + 3) / 4, width = size < 4 ? size : 4;
     const enum pattern pattern = landing.stride ? PATTERN_ANY : addresses->shape.pattern;
     const uint8_t *bytes = landing.bytes;
     if (pattern == PATTERN_SAME) {
         UNROLLED for (size_t i = 0; i < count; i++)
             words_fill(words[i], narrow_at(bytes, i, width));
-        return;
+        return true;
     }
     if (pattern == PATTERN_SAME_OCTETS) {
         FOR_EACH_OCTET(i) {
             UNROLLED for (size_t j = 0; j < count; j++)((octet *)words[j])[i] =
                 (octet){0} + narrow_at(octet_bytes(landing, addresses, i), j, width);
         }
-        return;
+        return true;
     }
     if (pattern != PATTERN_ANY && lanes == ALL_LANES && size == 4) {
         FOR_EACH_OCTET(i) {
             ((octet *)words)[i] = *(const octet *)octet_bytes(landing, addresses, i);
         }
-        return;
+        return true;
     }
     if (pattern == PATTERN_RUN && lanes == ALL_LANES && count <= 2) {
         INDEPENDENT FOR_ALL_LANES(lane) {
             words[count - 1][lane] = narrow_at(bytes, (size_t)lane * count + count - 1, width);
             words[0][lane] = narrow_at(bytes, (size_t)lane * count, width);
         }
-        return;
+        return true;
     }
 #ifdef __AVX2__
     if (pattern == PATTERN_RUN && size == 4) {
@@ -143,9 +145,18 @@ static ALWAYS_INLINE void gather(struct landing landing, const struct row *addre
             ((octet *)words)[i] =
                 (octet)_mm256_maskload_epi32(start + 8 * i, (__m256i)OCTET_MASK(lanes, i));
         }
-        return;
+        return true;
     }
 #endif
+    return false;
+}
+
+static ALWAYS_INLINE void gather(struct landing landing, const struct row *addresses,
+                                 uint32_t lanes, uint32_t size, uint32_t (*words)[WARP_SIZE]) {
+    const uint32_t count = (size + 3) / 4, width = size < 4 ? size : 4;
+    const uint8_t *bytes = landing.bytes;
+    if (gather_in_pattern(landing, addresses, lanes, size, words))
+        return;
     _Alignas(32) uint32_t offsets[WARP_SIZE];
     landing_offsets(landing, addresses, lanes, offsets);
     if (__builtin_popcount(lanes) <= 4 && count == 1) {
@@ -247,12 +258,21 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
     if (region->space != SPACE_GLOBAL)
         return region->size;
     const struct touch *touch = region->touch;
-    if (kind != ACCESS_LOAD || warp->block->order || !touch || (at->modifiers & MOD_STRONG) ||
-        (warp->machine->chunk && !touch->has_unrecorded_reads) ||
-        ((at->modifiers & MOD_NONCOHERENT) && touch->journal))
+    struct machine *machine = warp->machine;
+    if (warp->block->order || !touch || (at->modifiers & MOD_STRONG))
         return 0;
-    warp->machine->last_load = address;
-    return region->size;
+    if (kind == ACCESS_LOAD) {
+        machine->last_load = address;
+        const bool may_be_stale = (at->modifiers & MOD_NONCOHERENT) && touch->journal;
+        return may_be_stale || (machine->chunk && !touch->has_unrecorded_reads) ? 0 : region->size;
+    }
+    /* On one thread, a store only needs its page to have been saved. */
+    const uint64_t page = (address - region->address) / JOURNAL_PAGE_BYTES;
+    const uint64_t end = (page + 1) * JOURNAL_PAGE_BYTES;
+    machine->global_writes++;
+    if (machine->chunk || !touch->journal || region->written || end > region->size)
+        return 0;
+    return !machine->grid->may_be_undone ? region->size : touch->journal[page] ? end : 0;
 }
 
 static __attribute__((noinline)) struct landing
@@ -262,22 +282,35 @@ land_with_checks(struct warp *warp, enum access_kind kind, uint64_t address, uin
     return access_together(&access, operand_row(warp, at, 1), address, lanes);
 }
 
-/* Mostly the instruction goes to the same region as last time, and its access needs no record. */
+static ALWAYS_INLINE uint64_t lowest_address(const struct instruction *at, const struct row *row) {
+    const uint64_t address = row->shape.lowest + at->sources->addend;
+    return at->sources->wraps ? (uint32_t)address : address;
+}
+
+/* Mostly the instruction goes to the same region as last time, and its access needs no record.
+ * Otherwise this gives NULL. The row must have been measured. */
+static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instruction *at,
+                                           const struct row *row, enum access_kind kind,
+                                           uint32_t size) {
+    const struct recent_region *recent = recent_region(warp, at, kind);
+    const uint64_t address = lowest_address(at, row), offset = address - recent->start;
+    if (recent->key != recent_key(at->space, kind, size) || (address & (size - 1)) ||
+        offset > INT32_MAX ||
+        offset + row->shape.extent > quiet_size(warp, at, recent->region, kind, address))
+        return NULL;
+    uint8_t *bytes = recent->region->bytes + offset;
+    warp->block->accesses++;
+    return bytes;
+}
+
 static ALWAYS_INLINE struct landing land(struct warp *warp, const struct instruction *at,
                                          struct row *row, uint32_t lanes, enum access_kind kind,
                                          uint32_t size) {
     if (row->shape.key != shape_key(lanes, size))
         shape_measure(row, !at->sources->wraps, lanes, size);
-    const struct recent_region *recent = recent_region(warp, at, kind);
-    const uint64_t sum = row->shape.lowest + at->sources->addend;
-    const uint64_t address = at->sources->wraps ? (uint32_t)sum : sum;
-    const uint64_t offset = address - recent->start;
-    if (recent->key != recent_key(at->space, kind, size) || (address & (size - 1)) ||
-        offset > INT32_MAX ||
-        offset + row->shape.extent > quiet_size(warp, at, recent->region, kind, address))
-        return land_with_checks(warp, kind, address, lanes);
-    warp->block->accesses++;
-    return (struct landing){.bytes = recent->region->bytes + offset};
+    uint8_t *bytes = land_quietly(warp, at, row, kind, size);
+    return bytes ? (struct landing){.bytes = bytes}
+                 : land_with_checks(warp, kind, lowest_address(at, row), lanes);
 }
 
 static ALWAYS_INLINE void load(struct warp *warp, const struct instruction *at, uint32_t lanes,
@@ -326,7 +359,8 @@ static ALWAYS_INLINE void store(struct warp *warp, const struct instruction *at,
 }
 
 #define EXECUTOR(name, call)                                                                       \
-    static void name(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {   \
+    static __attribute__((noinline)) void name(                                                    \
+        struct warp *warp, const struct instruction *instruction, uint32_t lanes) {                \
         call;                                                                                      \
     }
 #define SIZED(size)                                                                                \
@@ -338,6 +372,18 @@ SIZED(4)
 SIZED(8)
 SIZED(16)
 SIZED(32)
+
+/* The loads of a tile in an unrolled loop come to this copy, which calls nothing. */
+static void load_word(struct warp *warp, const struct instruction *at, uint32_t lanes) {
+    const struct row *row = operand_row(warp, at, 1);
+    struct landing landing = {0};
+    if (lanes == ALL_LANES && row->shape.key == shape_key(ALL_LANES, 4) &&
+        row->shape.pattern != PATTERN_ANY &&
+        (landing.bytes = land_quietly(warp, at, row, ACCESS_LOAD, 4)))
+        gather_in_pattern(landing, row, ALL_LANES, 4, &operand_row(warp, at, 0)->low);
+    else
+        load_4(warp, at, lanes);
+}
 
 /* A volatile access, or one with an ordering. `detail` points to the executor of a plain one. */
 static void transfer_strongly(struct warp *warp, const struct instruction *instruction,
@@ -369,6 +415,9 @@ static PREPARER(prepare_transfer) {
         instruction->problem = " with a vector of that size";
     else if (instruction->index || !is_whole_row)
         instruction->execute = transfer_each;
+    else if (instruction->size == 4 && instruction->loads_words &&
+             instruction->space == SPACE_SHARED)
+        instruction->execute = load_word;
     else
         instruction->execute = BY_SIZE[order][count > 0];
     if (instruction->modifiers & MOD_STRONG) {
