@@ -28,31 +28,22 @@ void journal_begin(struct global_memory *memory) {
     memory->earlier_heap_bytes = memory->heap_bytes;
 }
 
-/* False if memory is short. */
-static bool make_touch(struct global_memory *memory, struct region *region, bool writes,
-                       bool needs_flags) {
-    struct touch *touch = region->touch;
-    if (!touch) {
-        touch = malloc(sizeof *touch);
-        if (!touch)
-            return false;
-        *touch = (struct touch){region->address, region->bytes, .next = memory->touches};
-        region->touch = memory->touches = touch;
-    }
-    if (!writes || touch->journal)
-        return true;
-    if (needs_flags && !region->written)
-        region->written = calloc(region->padded_size + 1, 1);
-    touch->journal = calloc(region->size / JOURNAL_PAGE_BYTES + 1, sizeof *touch->journal);
-    return touch->journal && (region->written || !needs_flags);
-}
-
 bool journal_touch(struct global_memory *memory, struct region *region, bool writes,
                    bool needs_flags) {
     pthread_mutex_lock(&memory->lock);
-    const bool had_memory = make_touch(memory, region, writes, needs_flags);
+    struct touch *touch = region->touch ? region->touch : malloc(sizeof *touch);
+    if (touch && !region->touch) {
+        *touch = (struct touch){region->address, region->bytes, .next = memory->touches};
+        region->touch = memory->touches = touch;
+    }
+    if (touch && writes && !touch->journal) {
+        if (needs_flags && !region->written)
+            region->written = calloc(region->padded_size + 1, 1);
+        if (region->written || !needs_flags)
+            touch->journal = calloc(region->size / JOURNAL_PAGE_BYTES + 1, sizeof *touch->journal);
+    }
     pthread_mutex_unlock(&memory->lock);
-    return had_memory;
+    return touch && (touch->journal || !writes);
 }
 
 static const uint8_t *copy_page(struct global_memory *memory, struct journal_room *room,

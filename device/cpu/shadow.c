@@ -37,7 +37,7 @@ static void unmap_tags(void *mapping) {
 static uint64_t *tags_new(struct machine *machine, uint64_t count) {
     enum { HEADER_BYTES = 64 }; /* for the size of the mapping */
     const size_t size = HEADER_BYTES + count * sizeof(uint64_t);
-    if ((machine->grid->tag_bytes += size) > LIMIT_RACE_BYTES / 2)
+    if (atomic_fetch_add(&machine->grid->tag_bytes, size) + size > LIMIT_RACE_BYTES / 2)
         return NULL;
     if (size < MAPPED_TAGS_BYTES)
         return NEW_ARRAY(machine->arena, uint64_t, count);

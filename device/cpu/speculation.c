@@ -236,6 +236,14 @@ bool speculation_queue(struct warp *warp, const struct instruction *instruction,
 
 /* ---- Threads ---- */
 
+/* The machine reports to a job of its own, as only the first fault counts. */
+static void runner_init(struct runner *runner, struct speculation *speculation,
+                        struct machine *machine) {
+    *runner = (struct runner){speculation, machine, .report.arena = machine->arena};
+    runner->job = (struct job){machine->arena, machine->job->options, .report = &runner->report};
+    machine->job = &runner->job;
+}
+
 static void start_chunk(struct runner *runner, uint32_t index) {
     struct chunk *chunk = runner->machine->chunk = chunk_at(runner->speculation, index);
     chunk->runner = runner;
@@ -348,15 +356,10 @@ enum outcome speculation_run(struct machine *first, uint32_t threads) {
     speculation->chunks = NEW_ARRAY(arena, struct chunk, 2 * (size_t)speculation->most_ahead);
     speculation->runners = NEW_ARRAY(arena, struct runner, threads);
     struct arena *pool = arena_child(arena);
-    for (uint32_t i = 0; i < threads; i++) {
-        struct runner *runner = &speculation->runners[i];
-        runner->speculation = speculation;
-        runner->machine = i == 0 ? first : machine_new(arena, first->grid, NULL);
-        runner->report.arena = runner->machine->arena;
-        runner->job = (struct job){runner->machine->arena, job->options, .report = &runner->report};
-        runner->machine->job = &runner->job;
-    }
+    runner_init(speculation->runners, speculation, first);
     start_chunk(speculation->runners, first->chunk_index);
+    for (uint32_t i = 1; i < threads; i++)
+        runner_init(&speculation->runners[i], speculation, machine_new(arena, first->grid, job));
     parallel_for(pool, threads, threads, run_thread, speculation);
     first->job = job;
     const enum outcome verdict = speculation->verdict;
