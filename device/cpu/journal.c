@@ -31,8 +31,8 @@ void journal_begin(struct global_memory *memory) {
 bool journal_touch(struct global_memory *memory, struct region *region, bool writes,
                    bool needs_flags) {
     pthread_mutex_lock(&memory->lock);
-    struct touch *touch = region->touch ? region->touch : malloc(sizeof *touch);
-    if (touch && !region->touch) {
+    struct touch *touch = region->touch;
+    if (!touch && (touch = malloc(sizeof *touch))) {
         *touch = (struct touch){region->address, region->bytes, .next = memory->touches};
         region->touch = memory->touches = touch;
     }

@@ -307,9 +307,9 @@ static void take_earlier(struct suspect *ours, const struct suspect *theirs, uin
 /* A fault may be due to what a later chunk wrote too early. Even a queued reduction marks its bytes
  * as written, which makes a .nc load of them look stale. */
 static bool is_true_fault(const struct speculation *speculation) {
-    for (uint32_t i = 0; i < 2 * speculation->most_ahead; i++)
-        if (speculation->chunks[i].index > speculation->head &&
-            has_conflict(&speculation->chunks[i]))
+    for (uint32_t index = speculation->head + 1; index < speculation->next; index++)
+        if (chunk_at(speculation, index)->index == index && /* or else it has not started */
+            has_conflict(chunk_at(speculation, index)))
             return false;
     return true;
 }
