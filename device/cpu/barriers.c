@@ -62,7 +62,6 @@ static void check_same_kind(struct warp *warp, uint32_t lane, const struct instr
     const struct instruction *instruction = awaited_instruction(warp, lane);
     if (reduces(instruction) == reduces(first))
         return;
-
     warp->current = instruction;
     fault_raise(warp, lane, "barrier", "give the reduction a barrier of its own",
                 "'%.*s' meets the '%.*s' of line %u at barrier %" PRIu64,
@@ -77,7 +76,6 @@ static void check_aligned(struct warp *warp, uint32_t lane, const struct instruc
     if (instruction == first ||
         !(statement_is(instruction->statement, OP_BAR) || (instruction->modifiers & MOD_ALIGNED)))
         return;
-
     warp->current = instruction;
     fault_raise(
         warp, lane, "barrier",
@@ -88,8 +86,7 @@ static void check_aligned(struct warp *warp, uint32_t lane, const struct instruc
         instruction_line(warp->machine, first));
 }
 
-/* The lanes in `alike` wait at one instruction and barrier, and only the lowest has `awaited` set.
- */
+/* The lanes in `alike` wait at one instruction and barrier. Only the lowest has `awaited` set. */
 static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     if (warp->at_barrier != warp->live)
         return;
@@ -135,31 +132,6 @@ void settle_barriers(struct warp *warp) {
     }
 }
 
-/* The commonest case, with nothing to check: all the lanes are at a __syncthreads. */
-static bool arrive_plainly(struct warp *warp, const struct instruction *instruction,
-                           uint32_t lanes) {
-    const uint64_t number = instruction->sources->addend;
-    if (lanes != warp->live || instruction->source_count != 1 || instruction->sources->mask ||
-        number >= BARRIER_COUNT)
-        return false;
-    struct block *block = warp->block;
-    struct barrier *barrier = &block->barriers[number];
-    if (barrier->first && reduces(barrier->first))
-        return false;
-    warp_divert(warp, lanes, instruction + 1);
-    warp->ready = 0;
-    warp->arrived = lanes;
-    warp->threads[lowest_lane(lanes)].awaited = number;
-    barrier->first = instruction;
-    barrier->expected = 0;
-    barrier->arrived += WARP_SIZE;
-    if (block->order)
-        order_arrive_at_barrier(warp, (uint32_t)number);
-    if (barrier->arrived >= block->live_warps * WARP_SIZE)
-        complete_if_full(block, (uint32_t)number);
-    return true;
-}
-
 static __attribute__((noinline)) void
 arrive_with_checks(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     /* Mostly the whole warp is here, and the number and the count are constants. */
@@ -185,9 +157,28 @@ arrive_with_checks(struct warp *warp, const struct instruction *instruction, uin
     arrive_if_whole(warp, is_uniform ? lanes : 0);
 }
 
+/* The commonest case has nothing to check: all the lanes are at a __syncthreads. */
 void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    if (!arrive_plainly(warp, instruction, lanes))
+    const uint64_t number = instruction->sources->addend;
+    struct block *block = warp->block;
+    struct barrier *barrier = &block->barriers[number % BARRIER_COUNT];
+    if (lanes != warp->live || instruction->source_count != 1 || instruction->sources->mask ||
+        number >= BARRIER_COUNT || (barrier->first && reduces(barrier->first))) {
         arrive_with_checks(warp, instruction, lanes);
+        return;
+    }
+    warp->path_count = 0; /* as it is already, which lets the compiler drop warp_divert's search */
+    warp_divert(warp, lanes, instruction + 1);
+    warp->ready = 0;
+    warp->arrived = lanes;
+    warp->threads[lowest_lane(lanes)].awaited = number;
+    barrier->first = instruction;
+    barrier->expected = 0;
+    barrier->arrived += WARP_SIZE;
+    if (block->order)
+        order_arrive_at_barrier(warp, (uint32_t)number);
+    if (barrier->arrived >= block->live_warps * WARP_SIZE)
+        complete_if_full(block, (uint32_t)number);
 }
 
 /* ---- Whole warps and warpgroups ---- */

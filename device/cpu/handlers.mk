@@ -1,5 +1,5 @@
 # The CPU device's loops over lanes. For x86-64 they are compiled once more, with AVX2, FMA and
-# F16C, and handlers.c chooses a copy at run time.
+# F16C, and load.c chooses a copy at run time.
 
 HANDLERS := $(addprefix device/cpu/,access atomics barriers bits clocks collective compare \
 	control convert estimates floating fragment integer matrix mma numbers order product races \
@@ -13,7 +13,7 @@ $(HANDLERS:%=$(BUILD)/%.o) $(AVX2_OBJECTS): COMPILE += -ffp-contract=off -fno-ma
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIBRARY_OBJECTS += $(BUILD)/avx2/handlers.o
-$(BUILD)/device/cpu/handlers.o: COMPILE += -DHAS_AVX2_HANDLERS
+$(BUILD)/device/cpu/load.o: COMPILE += -DHAS_AVX2_HANDLERS
 endif
 
 $(AVX2_OBJECTS): $(BUILD)/avx2/%.o: %.c | $(BUILD)/generated/instructions.h $(BUILD)/has-build

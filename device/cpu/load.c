@@ -8,6 +8,7 @@
 #include "parser/parser.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void report_unresolved(struct code_loader *loader, const struct symbol *symbol,
@@ -330,6 +331,18 @@ const struct stored_variable *module_variable(struct job *job, struct cpu_module
 }
 
 /* ---- Kernels ---- */
+
+/* The copy of the handlers that suits the processor: see handlers.mk. */
+static const struct handler_set *handler_set_choose(void) {
+#ifdef HAS_AVX2_HANDLERS
+    extern const struct handler_set HANDLER_SET_AVX2;
+    /* Every processor that has these three has F16C too, for which clang 14 cannot ask. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi2") && !getenv("PTXFIX_NO_AVX2"))
+        return &HANDLER_SET_AVX2;
+#endif
+    return &HANDLER_SET;
+}
 
 static struct body_places scope_of(struct arena *arena, const struct body *body,
                                    struct routine *routine) {

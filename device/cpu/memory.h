@@ -55,8 +55,7 @@ static inline void access_count(const struct memory_access *access, enum space s
         space == SPACE_GLOBAL && (access->kind & ACCESS_STORE) && !warp->current->result_count;
 }
 
-/* ---- memory.c. A bad access ends the launch. Pointers are valid until a stack grows. ----
- */
+/* ---- memory.c. A bad access ends the launch. Pointers last until a stack grows. ---- */
 
 uint8_t *access_bytes(struct memory_access *access, uint32_t lane, uint64_t address);
 /* Whether an access within that region needs none of the checks that access_bytes makes for its

@@ -145,7 +145,7 @@ void rows_assign(struct arena *arena, struct routine *routine, struct instructio
                                 : next[bank]++;
         use->is_last = lifetime->is_short && lifetime->last == use;
         use->slot->row = lifetime->row;
-        use->slot->bank = bank;
+        use->slot->bank = (uint8_t)bank;
     }
     routine->row_count = next[BANK_FRAME];
 }

@@ -44,8 +44,7 @@ struct handler_set {
 };
 
 extern const struct handler_set HANDLER_SET;
-const struct handler_set *handler_set_choose(void);
-void warp_choose_steps(struct instruction *instruction);
+void warp_choose_steps(struct instruction *at);
 bool warp_run(struct warp *warp);
 
 #define FLOATS "f32|f64"

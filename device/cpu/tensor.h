@@ -1,5 +1,4 @@
-/* Tensor copies: which bytes of a tensor go where in a tile of shared memory. async.c decides when.
- */
+/* Tensor copies: which bytes go where in a tile of shared memory. async.c decides when. */
 #ifndef DEVICE_CPU_TENSOR_H
 #define DEVICE_CPU_TENSOR_H
 

@@ -38,6 +38,7 @@ static ALWAYS_INLINE void words_from_slots(const struct warp *warp, struct opera
 static void words_to_slots(struct warp *warp, struct operand_slots to, uint32_t piece,
                            uint32_t lanes, uint32_t *const *words) {
     for (uint32_t i = 0, at = 0; i < to.count; i++, at += piece) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the words fill the size */
         const uint32_t *low = words[at / 4], *high = words[(at + piece - 1) / 4];
         _Alignas(32) struct row row;
         FOR_ALL_LANES(lane) {
@@ -189,6 +190,7 @@ static ALWAYS_INLINE void gather(struct landing landing, const struct row *addre
 static ALWAYS_INLINE void scatter(struct landing landing, const struct row *addresses,
                                   uint32_t lanes, uint32_t size, uint32_t *const *words) {
     const uint32_t count = (size + 3) / 4, width = size < 4 ? size : 4;
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the slots fill the size */
     const uint32_t *low = words[0], *high = words[count - 1];
     uint8_t *bytes = landing.bytes;
     const enum pattern pattern =

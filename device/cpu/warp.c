@@ -62,8 +62,7 @@ static ALWAYS_INLINE uint32_t guarded_lanes(const struct warp *warp, const struc
 }
 
 /* Where the lanes part, those at the lower rank go on at once. */
-ALWAYS_INLINE void execute_branch(struct warp *warp, const struct instruction *instruction,
-                                  uint32_t lanes) {
+void execute_branch(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     const struct instruction *target = instruction->targets[0], *later = target;
     const uint32_t rejoin_rank = warp->rejoin_rank;
     if (lanes == warp->active || target == warp->next) {
@@ -96,7 +95,8 @@ static void step_masked(struct warp *warp, const struct instruction *at, uint32_
         words_merge(result->high, lanes, out.high);
 }
 
-static void step_branch(struct warp *warp, const struct instruction *at, uint32_t lanes) {
+static __attribute__((flatten)) void step_branch(struct warp *warp, const struct instruction *at,
+                                                 uint32_t lanes) {
     lanes = guarded_lanes(warp, at, lanes);
     if (lanes)
         execute_branch(warp, at, lanes);

@@ -93,8 +93,7 @@ static inline void warp_divert(struct warp *warp, uint32_t lanes, const struct i
     warp_divert_to(warp, lanes, next, warp->first_row);
 }
 
-/* Shortens the turn of lanes that may be in a spin-wait, so that the others soon get to run.
- */
+/* Shortens the turn of lanes that may be in a spin-wait, so that the others soon get to run. */
 static inline void warp_poll(struct warp *warp) {
     warp->time_slice -= TURN_INSTRUCTIONS / 128;
 }
