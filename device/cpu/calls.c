@@ -135,7 +135,6 @@ void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) 
     warp->live = warp->ready = live;
     warp->time_slice = TURN_INSTRUCTIONS;
     warp->current = kernel->code;
-    warp->run = warp->machine->program.handler_set->run;
     warp->path_count = 0;
     warp->threads[0].committed[QUEUE_PRODUCTS] = 0;
     /* The last block's warp leaves the kernel's frame as this one needs it. */

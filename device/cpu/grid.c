@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/races.h"
+#include "device/cpu/semantics.h"
 #include "device/cpu/speculation.h"
 
 #include <inttypes.h>
@@ -153,16 +154,14 @@ static bool cluster_run(struct cluster *cluster) {
     for (uint32_t rounds = 0; first_live_block(cluster) && rounds < MBARRIER_ROUNDS &&
                               machine->clock < machine->pause_at;) {
         const uint32_t updates = cluster->barrier_updates;
-        bool ran = false, used_a_turn = false;
+        enum round round = ROUND_IDLE;
         cluster->failed_waiter = NULL;
         FOR_EACH_BLOCK(block, cluster) {
-            FOR_EACH_WARP(warp, block) {
-                ran |= warp->ready != 0;
-                used_a_turn |= warp->run(warp);
-            }
+            round |= machine->program.handler_set->run(block);
         }
-        if (!ran)
+        if (round == ROUND_IDLE)
             fault_deadlock(first_live_block(cluster));
+        const bool used_a_turn = round & ROUND_USED_A_TURN;
         if (used_a_turn && cluster->barrier_updates == updates) {
             check_idle_cluster(cluster);
             break;

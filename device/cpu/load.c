@@ -358,8 +358,7 @@ static void add_taken_routines(struct code_loader *loader) {
 }
 
 static bool load_reachable(struct job *job, struct cpu_module *module,
-                           const struct function *function, bool *uses_reserved,
-                           struct decoded_kernel *kernel) {
+                           const struct function *function, struct decoded_kernel *kernel) {
     const struct module *ptx = module->base.image.module;
     const uint32_t earlier_errors = job->errors;
     struct device_code *program = &kernel->program;
@@ -375,7 +374,7 @@ static bool load_reachable(struct job *job, struct cpu_module *module,
                                  .variant = kernel->variant,
                                  .program = program,
                                  .top = scope_of(job->arena, &ptx->top, NULL),
-                                 .uses_reserved = uses_reserved,
+                                 .uses_reserved = &kernel->uses_reserved,
                                  .names_callee = true};
     place_function(&loader, &ptx->top.symbols[function->symbol], function->header_span);
     loader.names_callee = false;
@@ -418,9 +417,9 @@ struct decoded_kernel *module_kernel(struct job *job, struct cpu_module *module,
     }
     kernel->variant = variant;
     /* Few kernels use the reserved shared memory, so it is laid out only in a second load. */
-    bool uses_reserved = false;
-    if (!load_reachable(job, module, function, &uses_reserved, kernel) ||
-        (uses_reserved && !load_reachable(job, module, function, &uses_reserved, kernel))) {
+    kernel->uses_reserved = false;
+    if (!load_reachable(job, module, function, kernel) ||
+        (kernel->uses_reserved && !load_reachable(job, module, function, kernel))) {
         arena_free(kernel->arena);
         return NULL;
     }

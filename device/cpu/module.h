@@ -37,6 +37,7 @@ struct decoded_kernel {
     struct arena *arena;
     struct device_code program;
     struct kernel_variant variant;
+    bool uses_reserved;   /* shared memory */
     uint32_t taken_count; /* the module's, when it was decoded */
     bool has_conflicts;   /* its blocks have depended on each other, so they take turns */
 };

@@ -29,7 +29,7 @@ static struct row_slot row_slot(uint32_t row, enum bank bank, enum type type) {
     const uint64_t sign = type_class(type) == CLASS_SIGNED ? top_bit(bits) : 0;
     /* Handlers read narrow integers as 32 bits, but cut predicates and floats for themselves. */
     const bool is_plain = bits >= 32 || type == TYPE_PRED || type_class(type) == CLASS_FLOAT;
-    return (struct row_slot){low_bits(bits), sign, -sign, row, bank, .is_plain = is_plain};
+    return (struct row_slot){low_bits(bits), sign, -sign, row, (uint8_t)bank, .is_plain = is_plain};
 }
 
 static struct row_slot constant_slot(uint64_t value, enum type type) {

@@ -32,6 +32,11 @@ extern const struct semantics INTEGER_SEMANTICS[], BIT_SEMANTICS[], FLOAT_SEMANT
     COLLECTIVE_SEMANTICS[], MATRIX_SEMANTICS[], MMA_SEMANTICS[], WGMMA_SEMANTICS[],
     MBARRIER_SEMANTICS[], VIDEO_SEMANTICS[];
 
+struct block;
+
+/* What some warp of a block did in a round, as bits. */
+enum round { ROUND_IDLE = 0, ROUND_RAN = 1, ROUND_USED_A_TURN = 2 };
+
 /* The way into one copy of the code that handlers.mk lists. */
 struct handler_set {
     /* Fills in all that the opcode alone decides. NULL, with `problem` set, if no row fits. */
@@ -39,13 +44,13 @@ struct handler_set {
                                     struct instruction *instruction);
     /* Once the instruction is decoded in full. */
     void (*choose_steps)(struct instruction *instruction);
-    /* Runs until every lane has ended, waits, or has used up a turn; true if one did the last. */
-    bool (*run)(struct warp *warp);
+    /* Runs each warp until every lane has ended, waits, or has used up a turn. */
+    enum round (*run)(struct block *block);
 };
 
 extern const struct handler_set HANDLER_SET;
 void warp_choose_steps(struct instruction *at);
-bool warp_run(struct warp *warp);
+enum round warps_run(struct block *block);
 
 #define FLOATS "f32|f64"
 #define HALVES SET_HALF "|" SET_BHALF

@@ -175,17 +175,23 @@ static void end_turn(struct warp *warp, uint32_t lanes) {
     warp->time_slice = TURN_INSTRUCTIONS;
 }
 
-bool warp_run(struct warp *warp) {
-    warp->deferred = warp->starved = 0;
-    while (warp->ready & ~warp->deferred) {
-        /* The first call compiles to a copy without loops. */
-        if (warp->path_count == 1)
-            gather_group(warp, ALL_LANES, 1);
-        else
-            gather_group(warp, warp->ready & ~warp->deferred, warp->path_count);
-        const uint32_t group = run_group(warp);
-        if (warp->time_slice <= 0)
-            end_turn(warp, group);
+enum round warps_run(struct block *block) {
+    enum round round = ROUND_IDLE;
+    FOR_EACH_WARP(warp, block) {
+        round |= warp->ready ? ROUND_RAN : 0;
+        warp->deferred = warp->starved = 0;
+        for (uint32_t candidates = warp->ready; candidates;
+             candidates = warp->ready & ~warp->deferred) {
+            /* The first call compiles to a copy without loops. */
+            if (warp->path_count == 1)
+                gather_group(warp, ALL_LANES, 1);
+            else
+                gather_group(warp, candidates, warp->path_count);
+            const uint32_t group = run_group(warp);
+            if (warp->time_slice <= 0)
+                end_turn(warp, group);
+        }
+        round |= warp->deferred ? ROUND_USED_A_TURN : 0;
     }
-    return warp->deferred != 0;
+    return round;
 }

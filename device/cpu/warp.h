@@ -57,7 +57,6 @@ struct warp {
     uint64_t slept; /* nanoseconds, since the block last made progress */
     uint32_t rejoin_rank; /* at which the active lanes stop, because others wait there or before */
     int64_t time_slice;   /* instructions left in this turn */
-    bool (*run)(struct warp *warp); /* from the kernel's handler set */
     struct row *banks[BANK_COUNT];
     VECTOR(struct row) rows;
     void *row_memory;                  /* which holds `rows`, once they are aligned */
