@@ -195,8 +195,8 @@ static void report_operands(struct job *job, const struct function *function,
                  most == 1 ? "" : "s", statement->operand_count);
 }
 
-void report_illegal(struct job *job, const struct function *function,
-                    const struct statement *statement) {
+void legality_report(struct job *job, const struct function *function,
+                     const struct statement *statement) {
     if (statement->opcode->form_count) {
         report_operands(job, function, statement);
         return;

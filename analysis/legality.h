@@ -16,8 +16,8 @@ enum type operand_type(const struct function *function, const struct statement *
 /* Whether it has a form, or may have one in a .version that is newer than the table. */
 bool instruction_is_legal(const struct function *function, const struct statement *statement);
 /* Reports what is wrong with an illegal instruction, and what was probably meant. */
-void report_illegal(struct job *job, const struct function *function,
-                    const struct statement *statement);
+void legality_report(struct job *job, const struct function *function,
+                     const struct statement *statement);
 /* The index of the first instruction from statement `from` on that has no form, or NO_INDEX. */
 uint32_t legality_next_formless(const struct function *function, uint32_t from);
 

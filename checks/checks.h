@@ -18,7 +18,7 @@ struct screening {
     struct access_findings **access_findings; /* by group of functions; NULL for none */
 };
 
-struct screening screen_module(const struct job *job, struct arena *arena,
+struct screening screening_run(const struct job *job, struct arena *arena,
                                const struct module *module);
 /* spaces.c. For the screening, on any thread. NULL if the group has no fault. */
 struct access_findings *check_group_accesses(struct arena *arena, struct arena *scratch,

@@ -45,7 +45,7 @@ static void report_doubtful(struct job *job, const struct function *function, st
          i = legality_next_formless(function, i + 1)) {
         const struct statement *statement = &function->body.statements[i];
         if (!instruction_is_legal(function, statement)) {
-            report_illegal(job, function, statement);
+            legality_report(job, function, statement);
             if (repairable)
                 offer_spelling(job, function->body.module, statement, repairable);
         } else if (statement_is(statement, OP_UNKNOWN) && job->warnings <= LIMIT_DIAGNOSTICS) {

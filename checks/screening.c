@@ -53,7 +53,7 @@ static void screen_group(struct worker *worker, uint32_t group) {
         arena_rewind(screener->bodies, mark);
 }
 
-struct screening screen_module(const struct job *job, struct arena *arena,
+struct screening screening_run(const struct job *job, struct arena *arena,
                                const struct module *module) {
     struct screening screening = {
         .plan = flow_plan(arena, module, NULL),

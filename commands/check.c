@@ -40,7 +40,7 @@ static bool can_lower(const struct job *job, const struct module *module, struct
 
 static statement_vector respellable(const struct job *job, const struct module *module) {
     struct job quiet = {.arena = job->arena, .threads = job->threads};
-    const rule_match_vector matches = misspellings(&quiet, module, NULL);
+    const rule_match_vector matches = spellings_find(&quiet, module, NULL);
     statement_vector statements = {0};
     for (uint32_t i = 0; i < matches.count; i++)
         if (matches.items[i].rule != NO_INDEX)
@@ -52,7 +52,7 @@ static const struct repair_trials trials = {can_lower, respellable, builtins_hav
 
 static void check_entry_calls(struct job *job, const struct module *module) {
     struct entry_plan plan;
-    if (plan_find(&plan, job, module) && reject_entry_calls(&plan))
+    if (plan_find(&plan, job, module) && entry_calls_reject(&plan))
         report_repair(job, option_name(OPTION_ENTRY_CALLS), "clone");
 }
 
@@ -77,7 +77,7 @@ void check_faults(struct job *job, const struct module *module) {
     struct arena *bodies = arena_child(job->arena);
     if (checks_races || entry_calls_have_work(job, module))
         module = module_load(job, bodies, module);
-    const struct screening screening = screen_module(job, bodies, module);
+    const struct screening screening = screening_run(job, bodies, module);
     module = screening.module;
     check_header(job, module, &trials);
     check_declarations(job, module);

@@ -199,7 +199,7 @@ static void advance(struct formatter *printer) {
          is_dotted(printer, printer->previous)))
         return;
     const struct layout_token whole = {TOKEN_WORD,
-                                       whole_name(printer->lexer.text, printer->next.span)};
+                                       parser_whole_name(printer->lexer.text, printer->next.span)};
     if (renaming_find(&printer->illegal_names, spelling(printer, whole))) {
         printer->next = whole;
         printer->lexer.cursor = whole.span.end;

@@ -1,7 +1,8 @@
 /* Declarations of variables, parameters and labels. */
 #include "parser/state.h"
 
-struct symbol new_symbol(const struct parser *parser, enum symbol_kind kind, struct span name) {
+struct symbol parser_new_symbol(const struct parser *parser, enum symbol_kind kind,
+                                struct span name) {
     return (struct symbol){.name = parser_text(parser, name),
                            .span = name,
                            .statement = parser->draft.statements.count,
@@ -10,7 +11,7 @@ struct symbol new_symbol(const struct parser *parser, enum symbol_kind kind, str
                            .kind = kind};
 }
 
-void begin_declaration(struct parser *parser, struct span linkage) {
+void parser_begin_declaration(struct parser *parser, struct span linkage) {
     struct declaration_state *state = &parser->declaration;
     state->linkage =
         span_is_empty(linkage) ? LINKAGE_INTERNAL : linkage_named(parser_text(parser, linkage));
@@ -20,7 +21,7 @@ void begin_declaration(struct parser *parser, struct span linkage) {
     state->dimensions.count = 0;
 }
 
-void qualify_space(struct parser *parser, struct span word) {
+void parser_qualify_space(struct parser *parser, struct span word) {
     struct variable *variable = &parser->declaration.variable;
     const struct text text = parser_text(parser, word);
     const enum space space = text.data[text.size - 1] == ']' ? SPACE_CONST : space_named(text);
@@ -35,7 +36,7 @@ void qualify_space(struct parser *parser, struct span word) {
     }
 }
 
-void qualify_word(struct parser *parser, struct span word) {
+void parser_qualify_word(struct parser *parser, struct span word) {
     struct variable *variable = &parser->declaration.variable;
     const struct text text = parser_text(parser, word);
     const enum type type = type_named(text);
@@ -46,10 +47,10 @@ void qualify_word(struct parser *parser, struct span word) {
     else if (text_is(text, ".managed"))
         variable->managed = true;
     else if (space_named(text) != SPACE_GENERIC)
-        qualify_space(parser, word);
+        parser_qualify_space(parser, word);
 }
 
-void qualify_align(struct parser *parser, uint64_t align, struct span span) {
+void parser_qualify_align(struct parser *parser, uint64_t align, struct span span) {
     struct variable *variable = &parser->declaration.variable;
     if (align == 0 || align > INT32_MAX || (align & (align - 1)) != 0) {
         parser_error(parser, span, "an alignment must be a power of two below 2^31");
@@ -60,7 +61,7 @@ void qualify_align(struct parser *parser, uint64_t align, struct span span) {
     }
 }
 
-void end_qualifiers(struct parser *parser, struct span qualifiers) {
+void parser_end_qualifiers(struct parser *parser, struct span qualifiers) {
     struct variable *variable = &parser->declaration.variable;
     variable->head = qualifiers;
     if (!span_is_empty(variable->linkage_span))
@@ -69,7 +70,7 @@ void end_qualifiers(struct parser *parser, struct span qualifiers) {
         parser_error(parser, qualifiers, "this declaration names no state space");
 }
 
-void add_dimension(struct parser *parser, uint64_t size) {
+void parser_add_dimension(struct parser *parser, uint64_t size) {
     VECTOR_PUSH(parser->work, &parser->declaration.dimensions, size);
 }
 
@@ -106,14 +107,14 @@ static struct symbol make_variable(struct parser *parser, struct span name, stru
     state->variable.first_reference = parser->draft.references.count;
     state->dimensions.count = 0;
 
-    struct symbol symbol = new_symbol(parser, SYMBOL_VARIABLE, name);
+    struct symbol symbol = parser_new_symbol(parser, SYMBOL_VARIABLE, name);
     symbol.linkage = state->linkage;
     symbol.variable = *made = variable;
     return symbol;
 }
 
-void add_variable(struct parser *parser, struct span name, struct span initializer,
-                  struct span declarator) {
+void parser_add_variable(struct parser *parser, struct span name, struct span initializer,
+                         struct span declarator) {
     struct declaration_state *state = &parser->declaration;
     if (state->dimensions.count && state->dimensions.items[0] == 0 && !span_is_empty(initializer) &&
         parser->lexer.text[initializer.start] == '{')
@@ -126,7 +127,8 @@ void add_variable(struct parser *parser, struct span name, struct span initializ
 
 /* Limits how much text the names of a range such as `label<1000000>` expand to. Each function gets
  * an equal share of the limit, so that the outcome does not depend on the order of threads. */
-bool may_expand_range(struct parser *parser, struct span stem, uint64_t count, struct span whole) {
+bool parser_may_expand_range(struct parser *parser, struct span stem, uint64_t count,
+                             struct span whole) {
     const uint64_t text_bytes = parser->building ? parser->lexer.limit : parser->scope.near_limit;
     const uint64_t room = LIMIT_RANGE_GROWTH * text_bytes +
                           LIMIT_RANGE_BYTES / ((uint64_t)parser->module->function_count + 1);
@@ -136,7 +138,8 @@ bool may_expand_range(struct parser *parser, struct span stem, uint64_t count, s
     return parser->declaration.range_bytes <= room;
 }
 
-void add_range(struct parser *parser, struct span stem, uint64_t count, struct span declarator) {
+void parser_add_range(struct parser *parser, struct span stem, uint64_t count,
+                      struct span declarator) {
     struct variable *variable;
     struct symbol symbol = make_variable(parser, stem, declarator, &variable);
     uint32_t *expanded = &parser->declaration.range_variables;
@@ -147,7 +150,7 @@ void add_range(struct parser *parser, struct span stem, uint64_t count, struct s
     } else if (count > LIMIT_RANGE_VARIABLES - *expanded) {
         parser_over_limit(parser, declarator, "variables declared as ranges",
                           LIMIT_RANGE_VARIABLES);
-    } else if (may_expand_range(parser, stem, count, declarator)) {
+    } else if (parser_may_expand_range(parser, stem, count, declarator)) {
         variable->from_range = true;
         *expanded += (uint32_t)count;
         for (uint32_t i = 0; i < count; i++) {
@@ -158,7 +161,7 @@ void add_range(struct parser *parser, struct span stem, uint64_t count, struct s
     }
 }
 
-void add_parameter(struct parser *parser, struct span name, struct span declarator) {
+void parser_add_parameter(struct parser *parser, struct span name, struct span declarator) {
     struct variable *variable;
     struct symbol symbol = make_variable(parser, name, declarator, &variable);
     if (variable->space != SPACE_PARAM && variable->space != SPACE_REG)
@@ -168,6 +171,6 @@ void add_parameter(struct parser *parser, struct span name, struct span declarat
     VECTOR_PUSH(parser->work, &parser->declaration.parameters, symbol);
 }
 
-void add_label(struct parser *parser, struct span name) {
-    scope_declare(parser, new_symbol(parser, SYMBOL_LABEL, name));
+void parser_add_label(struct parser *parser, struct span name) {
+    scope_declare(parser, parser_new_symbol(parser, SYMBOL_LABEL, name));
 }

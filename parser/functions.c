@@ -1,7 +1,7 @@
 /* The headers of functions, kernels and call prototypes. */
 #include "parser/state.h"
 
-void begin_function(struct parser *parser, struct span keyword, bool is_kernel) {
+void parser_begin_function(struct parser *parser, struct span keyword, bool is_kernel) {
     struct declaration_state *state = &parser->declaration;
     const struct span linkage = state->variable.linkage_span;
     state->function = (struct function){
@@ -17,14 +17,14 @@ void begin_function(struct parser *parser, struct span keyword, bool is_kernel) 
     state->directive = (struct directive){0};
 }
 
-void end_results(struct parser *parser, struct span results) {
+void parser_end_results(struct parser *parser, struct span results) {
     struct function *function = &parser->declaration.function;
     function->result_count = parser->declaration.parameters.count;
     if (function->is_kernel && !span_is_empty(results))
         parser_error(parser, results, "a kernel returns nothing");
 }
 
-void end_header(struct parser *parser, struct span name, struct span parameters) {
+void parser_end_header(struct parser *parser, struct span name, struct span parameters) {
     struct declaration_state *state = &parser->declaration;
     state->function_name = name;
     state->function.name = parser_text(parser, name);
@@ -33,14 +33,14 @@ void end_header(struct parser *parser, struct span name, struct span parameters)
     state->function.header_span.end = parameters.end;
 }
 
-void add_directive_value(struct parser *parser, uint64_t value) {
+void parser_add_directive_value(struct parser *parser, uint64_t value) {
     struct directive *directive = &parser->declaration.directive;
     if (directive->value_count < COUNT_OF(directive->values))
         directive->values[directive->value_count++] =
             value < UINT32_MAX ? (uint32_t)value : UINT32_MAX;
 }
 
-void add_directive(struct parser *parser, struct span name, struct span span) {
+void parser_add_directive(struct parser *parser, struct span name, struct span span) {
     struct declaration_state *state = &parser->declaration;
     state->directive.name = parser_text(parser, name);
     state->directive.span = span;
@@ -65,7 +65,7 @@ static struct function *keep_header(struct parser *parser, uint32_t symbol) {
     return function;
 }
 
-void add_function(struct parser *parser, struct span ending, bool is_defined) {
+void parser_add_function(struct parser *parser, struct span ending, bool is_defined) {
     struct function *function = keep_header(parser, parser->draft.symbols.count);
     function->is_defined = is_defined;
     function->body_span = ending;
@@ -73,16 +73,17 @@ void add_function(struct parser *parser, struct span ending, bool is_defined) {
         function->index = parser->functions.count;
         VECTOR_PUSH(parser->arena, &parser->functions, function);
     }
-    struct symbol symbol = new_symbol(parser, SYMBOL_FUNCTION, parser->declaration.function_name);
+    struct symbol symbol =
+        parser_new_symbol(parser, SYMBOL_FUNCTION, parser->declaration.function_name);
     symbol.linkage = parser->declaration.function_linkage;
     symbol.function = function;
     scope_declare(parser, symbol);
-    add_statement(parser, STATEMENT_FUNCTION,
-                  (struct span){function->header_span.start, ending.end});
+    parser_add_statement(parser, STATEMENT_FUNCTION,
+                         (struct span){function->header_span.start, ending.end});
 }
 
-void add_call_prototype(struct parser *parser, struct span span) {
+void parser_add_call_prototype(struct parser *parser, struct span span) {
     const uint32_t label = parser->draft.symbols.count - 1;
     parser->draft.symbols.items[label].function = keep_header(parser, label);
-    add_statement(parser, STATEMENT_PROTOTYPE, span);
+    parser_add_statement(parser, STATEMENT_PROTOTYPE, span);
 }

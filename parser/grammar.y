@@ -55,7 +55,7 @@ static void ptx_error(const struct span *span, struct parser *parser, const char
 /* A prototype needs no ';', so a directive after a header is ambiguous. It joins the header. */
 %precedence HEADER_ALONE
 %precedence DOT_WORD PRAGMA
-/* `(1)` is a constant; add_instruction makes it a list again in a call. */
+/* `(1)` is a constant; parser_add_instruction makes it a list again in a call. */
 %precedence OPERAND
 %precedence ')'
 %right '?' ':'
@@ -87,40 +87,41 @@ items
     ;
 
 item
-    : VERSION DECIMAL           { set_version(parser, @2);
-                                  add_statement(parser, STATEMENT_VERSION, @$); }
-    | ADDRESS_SIZE integer      { set_address_size(parser, $2, @2);
-                                  add_statement(parser, STATEMENT_ADDRESS_SIZE, @$); }
+    : VERSION DECIMAL           { parser_set_version(parser, @2);
+                                  parser_add_statement(parser, STATEMENT_VERSION, @$); }
+    | ADDRESS_SIZE integer      { parser_set_address_size(parser, $2, @2);
+                                  parser_add_statement(parser, STATEMENT_ADDRESS_SIZE, @$); }
     | ALIAS plain_name ',' plain_name ';'
-                                { add_statement(parser, STATEMENT_ALIAS, @$); }
+                                { parser_add_statement(parser, STATEMENT_ALIAS, @$); }
     | SECTION section_name '{' section_lines '}'
-                                { add_statement(parser, STATEMENT_SECTION, @$); }
-    | DOT_WORD directive_values { add_statement(parser, STATEMENT_OTHER, @$); }
-    | header BODY               { add_function(parser, @2, true); }
-    | header %prec HEADER_ALONE { add_function(parser, (struct span){@1.end, @1.end}, false); }
+                                { parser_add_statement(parser, STATEMENT_SECTION, @$); }
+    | DOT_WORD directive_values { parser_add_statement(parser, STATEMENT_OTHER, @$); }
+    | header BODY               { parser_add_function(parser, @2, true); }
+    | header %prec HEADER_ALONE
+        { parser_add_function(parser, (struct span){@1.end, @1.end}, false); }
     | anywhere
-    | label                     { add_statement(parser, STATEMENT_LABEL, @$); }
-    | error BODY                { abandon_statement(parser); yyerrok; }
+    | label                     { parser_add_statement(parser, STATEMENT_LABEL, @$); }
+    | error BODY                { parser_abandon_statement(parser); yyerrok; }
     ;
 
 /* What may stand both in a module and in a body. */
 anywhere
     : linkage variable_qualifiers declarators ';'
                                 { const uint32_t start = span_is_empty(@1) ? @2.start : @1.start;
-                                  add_statement(parser, STATEMENT_VARIABLES,
+                                  parser_add_statement(parser, STATEMENT_VARIABLES,
                                                 (struct span){start, @4.end}); }
-    | header ';'                { add_function(parser, @2, false); }
-    | TARGET targets            { add_statement(parser, STATEMENT_TARGET, @$); }
-    | PRAGMA strings ';'        { add_statement(parser, STATEMENT_PRAGMA, @$); }
+    | header ';'                { parser_add_function(parser, @2, false); }
+    | TARGET targets            { parser_add_statement(parser, STATEMENT_TARGET, @$); }
+    | PRAGMA strings ';'        { parser_add_statement(parser, STATEMENT_PRAGMA, @$); }
     | FILE INTEGER file_path file_stamps
-                                { add_statement(parser, STATEMENT_FILE, @$); }
-    | DWARF                     { add_dwarf_line(parser, @1); }
-    | error ';'                 { abandon_statement(parser); yyerrok; }
+                                { parser_add_statement(parser, STATEMENT_FILE, @$); }
+    | DWARF                     { parser_add_dwarf_line(parser, @1); }
+    | error ';'                 { parser_abandon_statement(parser); yyerrok; }
     ;
 
 targets
-    : WORD                      { add_target(parser, @1); }
-    | targets ',' WORD          { add_target(parser, @3); }
+    : WORD                      { parser_add_target(parser, @1); }
+    | targets ',' WORD          { parser_add_target(parser, @3); }
     ;
 
 strings: STRING | strings ',' STRING;
@@ -138,7 +139,7 @@ section_name: DOT_WORD | section_name DOT_WORD;
 
 section_lines
     : %empty
-    | section_lines WORD ':'    { add_label(parser, @2); }
+    | section_lines WORD ':'    { parser_add_label(parser, @2); }
     | section_lines DOT_WORD section_values
     | section_lines DOT_WORD ',' section_values /* LLVM's `.b84,255`; ptxas refuses it */
     ;
@@ -154,12 +155,12 @@ section_value
 
 debug_address
     : debug_name
-    | debug_symbol '+' constant { end_reference(parser, $3, 0, @$); }
+    | debug_symbol '+' constant { parser_end_reference(parser, $3, 0, @$); }
     | DOT_WORD '+' constant     { (void)$3; }
     ;
 
 debug_name: debug_symbol | DOT_WORD;
-debug_symbol: WORD              { begin_reference(parser, REFERENCE_DEBUG, @1, @1); };
+debug_symbol: WORD              { parser_begin_reference(parser, REFERENCE_DEBUG, @1, @1); };
 
 location: INTEGER INTEGER INTEGER;
 /* , function_name LABEL, inlined_at 1 2 3 */
@@ -168,23 +169,23 @@ inlining: %empty | ',' WORD debug_address ',' WORD location;
 /* ---- Variables ---- */
 
 linkage
-    : %empty                    { begin_declaration(parser, NONE); }
-    | LINKAGE                   { begin_declaration(parser, @1); }
+    : %empty                    { parser_begin_declaration(parser, NONE); }
+    | LINKAGE                   { parser_begin_declaration(parser, @1); }
     ;
 
-variable_qualifiers: qualifiers { end_qualifiers(parser, @1); };
+variable_qualifiers: qualifiers { parser_end_qualifiers(parser, @1); };
 
 qualifiers
     : storage
     | qualifiers storage
-    | qualifiers DOT_WORD       { qualify_word(parser, @2); }
+    | qualifiers DOT_WORD       { parser_qualify_word(parser, @2); }
     | qualifiers PTR            { parser->declaration.variable.pointer_span = @2; }
     ;
 
 storage
-    : REG                       { qualify_space(parser, @1); }
-    | SPACE                     { qualify_space(parser, @1); }
-    | ALIGN integer             { qualify_align(parser, $2, @$); }
+    : REG                       { parser_qualify_space(parser, @1); }
+    | SPACE                     { parser_qualify_space(parser, @1); }
+    | ALIGN integer             { parser_qualify_align(parser, $2, @$); }
     | attribute_list
     ;
 
@@ -192,31 +193,31 @@ attribute_list: ATTRIBUTE '(' attributes ')';
 attributes: attribute | attributes ',' attribute;
 
 attribute
-    : DOT_WORD                  { qualify_word(parser, @1); }
+    : DOT_WORD                  { parser_qualify_word(parser, @1); }
     | DOT_WORD '(' INTEGER ',' INTEGER ')'
     ;
 
 declarators: declarator | declarators ',' declarator;
 
 declarator
-    : WORD dimensions           { add_variable(parser, @1, NONE, @$); }
+    : WORD dimensions           { parser_add_variable(parser, @1, NONE, @$); }
     | WORD dimensions '=' initializer
-                                { add_variable(parser, @1, @4, @$); }
-    | WORD '<' integer '>'      { add_range(parser, @1, $3, @$); }
+                                { parser_add_variable(parser, @1, @4, @$); }
+    | WORD '<' integer '>'      { parser_add_range(parser, @1, $3, @$); }
     ;
 
 dimensions
     : %empty
-    | dimensions '[' ']'        { add_dimension(parser, 0); }
-    | dimensions '[' integer ']' { add_dimension(parser, $3); }
+    | dimensions '[' ']'        { parser_add_dimension(parser, 0); }
+    | dimensions '[' integer ']' { parser_add_dimension(parser, $3); }
     ;
 
 initializer
-    : constant                  { add_value(parser, $1, 0); }
-    | integer '(' constant ')'  { add_value(parser, $3, $1); }
-    | reference addend          { end_reference(parser, $2, 0, @$); }
+    : constant                  { parser_add_value(parser, $1, 0); }
+    | integer '(' constant ')'  { parser_add_value(parser, $3, $1); }
+    | reference addend          { parser_end_reference(parser, $2, 0, @$); }
     | integer '(' reference addend ')'
-                                { end_reference(parser, $4, $1, @$); }
+                                { parser_end_reference(parser, $4, $1, @$); }
     | '{' '}'
     | '{' initializers '}'
     | '{' fields '}'
@@ -229,9 +230,9 @@ fields: field | fields ',' field;
 field: WORD '=' WORD | WORD '=' constant { (void)$3; };
 
 reference
-    : WORD                      { begin_reference(parser, REFERENCE_INITIALIZER, @1, @$); }
-    | WORD '(' WORD ')'         { begin_reference(parser, REFERENCE_INITIALIZER, @3, @$);
-                                  set_generic(parser, @1); }
+    : WORD                      { parser_begin_reference(parser, REFERENCE_INITIALIZER, @1, @$); }
+    | WORD '(' WORD ')'         { parser_begin_reference(parser, REFERENCE_INITIALIZER, @3, @$);
+                                  parser_set_generic(parser, @1); }
     ;
 
 addend
@@ -248,37 +249,37 @@ header
 
 signature
     : linkage keyword function_attributes results WORD parameter_list
-                                { end_header(parser, @5, @6); }
+                                { parser_end_header(parser, @5, @6); }
     ;
 
 keyword
-    : ENTRY                     { begin_function(parser, @1, true); }
-    | FUNC                      { begin_function(parser, @1, false); }
+    : ENTRY                     { parser_begin_function(parser, @1, true); }
+    | FUNC                      { parser_begin_function(parser, @1, false); }
     ;
 
 function_attributes: %empty | attribute_list;
-results: parameter_list         { end_results(parser, @1); };
+results: parameter_list         { parser_end_results(parser, @1); };
 parameter_list: %empty | '(' ')' | '(' parameters ')';
 parameters: parameter | parameters ',' parameter;
 
 parameter
     : parameter_qualifiers parameter_name dimensions
-                                { add_parameter(parser, @2, (struct span){@2.start, @3.end}); }
+                            { parser_add_parameter(parser, @2, (struct span){@2.start, @3.end}); }
     ;
 
 parameter_qualifiers: no_linkage variable_qualifiers;
-no_linkage: %empty              { begin_declaration(parser, NONE); };
+no_linkage: %empty              { parser_begin_declaration(parser, NONE); };
 parameter_name: %empty | WORD | '_';
 
 directive
-    : DOT_WORD                  { add_directive(parser, @1, @$); }
-    | DOT_WORD directive_values { add_directive(parser, @1, @$); }
-    | PRAGMA strings ';'        { add_directive(parser, @1, @$); }
+    : DOT_WORD                  { parser_add_directive(parser, @1, @$); }
+    | DOT_WORD directive_values { parser_add_directive(parser, @1, @$); }
+    | PRAGMA strings ';'        { parser_add_directive(parser, @1, @$); }
     ;
 
 directives: %empty | directives directive;
 directive_values: directive_value | directive_values ',' directive_value;
-directive_value: STRING | integer { add_directive_value(parser, $1); };
+directive_value: STRING | integer { parser_add_directive_value(parser, $1); };
 
 /* ---- Statements ---- */
 
@@ -286,65 +287,65 @@ statements
     : %empty
     | statements statement      { /* A shortcut to the same IR, unless a token is already read. */
                                   if (yychar == T_PTX_EMPTY)
-                                      add_plain_statements(parser); }
+                                      parser_add_plain_statements(parser); }
     ;
 
 statement
     : opcode optional_operands ';'
-                                { add_instruction(parser, $1, @$); }
+                                { parser_add_instruction(parser, $1, @$); }
     | guard opcode optional_operands ';'
-                                { add_instruction(parser, $2, @$); }
-    | label                     { add_statement(parser, STATEMENT_LABEL, @$); }
+                                { parser_add_instruction(parser, $2, @$); }
+    | label                     { parser_add_statement(parser, STATEMENT_LABEL, @$); }
     | label CALLTARGETS names ';'
-                                { add_statement(parser, STATEMENT_CALL_TARGETS, @$); }
+                                { parser_add_statement(parser, STATEMENT_CALL_TARGETS, @$); }
     | label BRANCHTARGETS names ';'
-                                { add_statement(parser, STATEMENT_BRANCH_TARGETS, @$); }
+                                { parser_add_statement(parser, STATEMENT_BRANCH_TARGETS, @$); }
     | label prototype directives ';'
-                                { add_call_prototype(parser, @$); }
+                                { parser_add_call_prototype(parser, @$); }
     | '{'                       { scope_open(parser, @1);
-                                  add_statement(parser, STATEMENT_OPEN, @$); }
+                                  parser_add_statement(parser, STATEMENT_OPEN, @$); }
     | '}'                       { scope_close(parser);
-                                  add_statement(parser, STATEMENT_CLOSE, @$); }
-    | LOC location inlining     { add_statement(parser, STATEMENT_LOC, @$); }
+                                  parser_add_statement(parser, STATEMENT_CLOSE, @$); }
+    | LOC location inlining     { parser_add_statement(parser, STATEMENT_LOC, @$); }
     | anywhere
     ;
 
-label: WORD ':'                 { add_label(parser, @1); };
+label: WORD ':'                 { parser_add_label(parser, @1); };
 
 prototype
     : prototype_keyword results prototype_name parameter_list
-                                { end_header(parser, @3, @4); }
+                                { parser_end_header(parser, @3, @4); }
     ;
 
-prototype_keyword: CALLPROTOTYPE { begin_declaration(parser, NONE);
-                                   begin_function(parser, @1, false); };
+prototype_keyword: CALLPROTOTYPE { parser_begin_declaration(parser, NONE);
+                                   parser_begin_function(parser, @1, false); };
 prototype_name: WORD | '_';
 
 names: listed_name | names ',' listed_name;
 
 listed_name
     : plain_name
-    | WORD '<' integer '>'      { push_name_range(parser, @1, $3, @$); }
+    | WORD '<' integer '>'      { parser_push_name_range(parser, @1, $3, @$); }
     ;
 
 guard
-    : '@' WORD                  { push_name(parser, @2, @2, 0);
-                                  take_guard(parser); }
-    | '@' '!' WORD              { push_name(parser, @3, (struct span){@2.start, @3.end}, OPERAND_NOT);
-                                  take_guard(parser); }
+    : '@' WORD                  { parser_push_name(parser, @2, @2, 0);
+                                  parser_take_guard(parser); }
+    | '@' '!' WORD { parser_push_name(parser, @3, (struct span){@2.start, @3.end}, OPERAND_NOT);
+                                  parser_take_guard(parser); }
     ;
 
 opcode
-    : WORD                      { $$ = intern_opcode(parser, parser_text(parser, @1), @1).opcode; }
-    | spaced_opcode             { $$ = intern_opcode(parser, builder_text(&parser->spelling),
+    : WORD { $$ = parser_intern_opcode(parser, parser_text(parser, @1), @1).opcode; }
+    | spaced_opcode             { $$ = parser_intern_opcode(parser, builder_text(&parser->spelling),
                                                      @1).opcode; }
     ;
 
 spaced_opcode
     : WORD modifier             { parser->spelling.size = 0;
-                                  extend_spelling(parser, @1);
-                                  extend_spelling(parser, @2); }
-    | spaced_opcode modifier    { extend_spelling(parser, @2); }
+                                  parser_extend_spelling(parser, @1);
+                                  parser_extend_spelling(parser, @2); }
+    | spaced_opcode modifier    { parser_extend_spelling(parser, @2); }
     ;
 
 modifier: DOT_WORD | SPACE | LINKAGE | ALIAS;
@@ -359,32 +360,32 @@ operands
     ;
 
 operand
-    : WORD                      { push_name(parser, @1, @1, 0); }
-    | constant %prec OPERAND    { push_constant(parser, $1, @1); }
-    | WORD DOT_WORD             { push_name(parser, @1, @$, OPERAND_SUFFIX); }
-    | '!' WORD                  { push_name(parser, @2, @$, OPERAND_NOT); }
-    | '-' WORD                  { push_name(parser, @2, @$, OPERAND_MINUS); }
-    | '-' WORD DOT_WORD         { push_name(parser, @2, @$, OPERAND_MINUS | OPERAND_SUFFIX); }
+    : WORD                      { parser_push_name(parser, @1, @1, 0); }
+    | constant %prec OPERAND    { parser_push_constant(parser, $1, @1); }
+    | WORD DOT_WORD             { parser_push_name(parser, @1, @$, OPERAND_SUFFIX); }
+    | '!' WORD                  { parser_push_name(parser, @2, @$, OPERAND_NOT); }
+    | '-' WORD                  { parser_push_name(parser, @2, @$, OPERAND_MINUS); }
+    | '-' WORD DOT_WORD { parser_push_name(parser, @2, @$, OPERAND_MINUS | OPERAND_SUFFIX); }
     | sink
     | vector
     | sum
     | address
-    | address DOT_WORD          { add_suffix(parser, @2); }
-    | plain_name '[' index ']'  { push_compound(parser, OPERAND_ELEMENT, 2, @$); }
+    | address DOT_WORD          { parser_add_suffix(parser, @2); }
+    | plain_name '[' index ']'  { parser_push_compound(parser, OPERAND_ELEMENT, 2, @$); }
     | '[' plain_name ',' operands ']'
-                                { push_compound(parser, OPERAND_TUPLE, 1 + $4, @$); }
-    | '(' ')'                   { push_compound(parser, OPERAND_LIST, 0, @$); }
-    | '(' operands ')'          { push_compound(parser, OPERAND_LIST, $2, @$); }
+                                { parser_push_compound(parser, OPERAND_TUPLE, 1 + $4, @$); }
+    | '(' ')'                   { parser_push_compound(parser, OPERAND_LIST, 0, @$); }
+    | '(' operands ')'          { parser_push_compound(parser, OPERAND_LIST, $2, @$); }
     | pair_first '|' pair_second
-                                { push_compound(parser, OPERAND_PAIR, 2, @$); }
+                                { parser_push_compound(parser, OPERAND_PAIR, 2, @$); }
     ;
 
-plain_name: WORD                { push_name(parser, @1, @1, 0); };
-sink: '_'                       { push_sink(parser, @1); };
-vector: '{' operands '}'        { push_compound(parser, OPERAND_VECTOR, $2, @$); };
-sum: plain_name '+' offset      { push_compound(parser, OPERAND_SUM, 2, @$); };
-offset: constant                { push_offset(parser, $1, @1); };
-address: '[' offset_name ']'    { push_compound(parser, OPERAND_ADDRESS, $2, @$); };
+plain_name: WORD                { parser_push_name(parser, @1, @1, 0); };
+sink: '_'                       { parser_push_sink(parser, @1); };
+vector: '{' operands '}'        { parser_push_compound(parser, OPERAND_VECTOR, $2, @$); };
+sum: plain_name '+' offset      { parser_push_compound(parser, OPERAND_SUM, 2, @$); };
+offset: constant                { parser_push_offset(parser, $1, @1); };
+address: '[' offset_name ']'    { parser_push_compound(parser, OPERAND_ADDRESS, $2, @$); };
 
 offset_name
     : plain_name                { $$ = 1; }
@@ -468,7 +469,7 @@ static int ptx_lex(PTX_STYPE *value, struct span *span, struct parser *parser) {
     tokens->previous = *span;
     int kind = lexer_next(&parser->lexer, span);
     if (kind == TOKEN_DOT_WORD || (kind == TOKEN_WORD && parser->lexer.text[span->end] == '-'))
-        kind = widen_odd_name(parser, kind, span);
+        kind = parser_widen_odd_name(parser, kind, span);
     if (kind > TOKEN_SECTION) {
         parser_bad_token(parser, kind, *span);
         return T_PTX_error;
@@ -506,10 +507,10 @@ static int yyreport_syntax_error(const yypcontext_t *context, struct parser *par
     return 0;
 }
 
-void run_grammar(struct parser *parser) {
+void parser_run_grammar(struct parser *parser) {
     parser->tokens = (struct token_state){.first = T_GOAL_MODULE + (int)parser->goal,
                                           .unclosed_body = NO_INDEX};
     parser->stopped = false;
-    abandon_statement(parser);
+    parser_abandon_statement(parser);
     ptx_parse(parser);
 }

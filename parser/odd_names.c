@@ -12,7 +12,7 @@ static bool is_name_byte(char byte) {
     return isalnum((unsigned char)byte) || byte == '_' || byte == '$';
 }
 
-struct span whole_name(const char *text, struct span span) {
+struct span parser_whole_name(const char *text, struct span span) {
     while (is_name_byte(text[span.end]) || text[span.end] == '.' ||
            (text[span.end] == '-' && is_name_byte(text[span.end + 1])))
         span.end++;
@@ -56,7 +56,7 @@ static bool is_dotted_name(const struct parser *parser, struct span whole) {
             type_named(parser_text(parser, whole)) == TYPE_NONE);
 }
 
-int widen_odd_name(struct parser *parser, int kind, struct span *span) {
+int parser_widen_odd_name(struct parser *parser, int kind, struct span *span) {
     const char *text = parser->lexer.text;
     /* Sections can be huge, and their directives follow numbers. */
     if (kind == TOKEN_DOT_WORD && parser->tokens.in_section &&
@@ -66,7 +66,7 @@ int widen_odd_name(struct parser *parser, int kind, struct span *span) {
     if (kind == TOKEN_DOT_WORD && parser->tokens.previous.end == span->start && span->start > 0 &&
         (is_name_byte(text[span->start - 1]) || text[span->start - 1] == ']'))
         return kind;
-    const struct span whole = whole_name(text, *span);
+    const struct span whole = parser_whole_name(text, *span);
     if (kind == TOKEN_WORD ? !is_dashed_name(parser, *span, whole) : !is_dotted_name(parser, whole))
         return kind;
     *span = whole;

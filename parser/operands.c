@@ -13,18 +13,19 @@ static inline struct operand *push(struct parser *parser, uint32_t kind, uint32_
     return &parser->pending.items[parser->pending.count - 1];
 }
 
-void push_name(struct parser *parser, struct span name, struct span whole, uint32_t flags) {
+void parser_push_name(struct parser *parser, struct span name, struct span whole, uint32_t flags) {
     scope_resolve(parser, parser_text(parser, name), push(parser, OPERAND_REGISTER, flags, whole));
 }
 
-void push_name_range(struct parser *parser, struct span stem, uint64_t count, struct span whole) {
+void parser_push_name_range(struct parser *parser, struct span stem, uint64_t count,
+                            struct span whole) {
     /* Each of the labels takes at least three bytes to define. */
     parser->declaration.range_labels += count < UINT32_MAX ? count : UINT32_MAX;
     if (parser->declaration.range_labels > parser->scope.near_limit) {
         parser_error(parser, whole, "this range names more labels than the function has");
         return;
     }
-    if (!may_expand_range(parser, stem, count, whole))
+    if (!parser_may_expand_range(parser, stem, count, whole))
         return;
     for (uint32_t i = 0; i < count; i++) {
         const char *name =
@@ -33,18 +34,18 @@ void push_name_range(struct parser *parser, struct span stem, uint64_t count, st
     }
 }
 
-void push_sink(struct parser *parser, struct span span) {
+void parser_push_sink(struct parser *parser, struct span span) {
     push(parser, OPERAND_SINK, 0, span);
 }
 
-void push_constant(struct parser *parser, struct constant value, struct span span) {
+void parser_push_constant(struct parser *parser, struct constant value, struct span span) {
     set_constant(parser, push(parser, value.kind, 0, span), value);
 }
 
-void push_offset(struct parser *parser, struct constant value, struct span span) {
+void parser_push_offset(struct parser *parser, struct constant value, struct span span) {
     if (value.kind != OPERAND_INTEGER)
         parser_error(parser, span, "an offset must be an integer");
-    push_constant(parser, value, span);
+    parser_push_constant(parser, value, span);
 }
 
 /* A pending compound counts its first item from the statement's start; in the draft, from itself.
@@ -69,8 +70,8 @@ static inline void move_to_draft(struct parser *parser, uint32_t count) {
     }
 }
 
-void push_compound(struct parser *parser, enum operand_kind kind, uint32_t count,
-                   struct span span) {
+void parser_push_compound(struct parser *parser, enum operand_kind kind, uint32_t count,
+                          struct span span) {
     const uint32_t first = parser->draft.operands.count - parser->first_operand;
     if (first + count > LIMIT_NESTED_OPERANDS)
         parser_over_limit(parser, span, "operands in one instruction", LIMIT_NESTED_OPERANDS);
@@ -78,13 +79,13 @@ void push_compound(struct parser *parser, enum operand_kind kind, uint32_t count
     push(parser, kind, 0, span)->value = count << 16 | (first & 0xffff);
 }
 
-void add_suffix(struct parser *parser, struct span suffix) {
+void parser_add_suffix(struct parser *parser, struct span suffix) {
     const struct operand address = parser->pending.items[--parser->pending.count];
     push(parser, address.kind, OPERAND_SUFFIX, (struct span){address.start, suffix.end})->value =
         address.value;
 }
 
-void take_guard(struct parser *parser) {
+void parser_take_guard(struct parser *parser) {
     move_to_draft(parser, 1);
     parser->guarded = true;
 }
@@ -100,12 +101,12 @@ static void restore_argument_list(struct parser *parser) {
             continue;
         push(parser, constant.kind, constant.flags, (struct span){span.start + 1, span.end - 1})
             ->value = constant.value;
-        push_compound(parser, OPERAND_LIST, 1, span);
+        parser_push_compound(parser, OPERAND_LIST, 1, span);
         parser->pending.items[i] = parser->pending.items[--parser->pending.count];
     }
 }
 
-void take_operands(struct parser *parser, struct statement *statement) {
+void parser_take_operands(struct parser *parser, struct statement *statement) {
     if (statement_is(statement, OP_CALL)) {
         parser->draft.call_count++;
         restore_argument_list(parser);

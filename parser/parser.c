@@ -70,7 +70,7 @@ static void explain_unclosed(struct parser *parser, const struct function *funct
 
 static void finish_body(struct parser *parser, struct function *function) {
     scope_finish(parser);
-    function->body = keep_draft(parser);
+    function->body = parser_keep_draft(parser);
 }
 
 /* Lets the shortcut follow the function's outline from before the edits, if it had one. */
@@ -102,7 +102,7 @@ static void parse_body(struct worker *worker, uint32_t index) {
     begin_body(parser, function, is_closed);
     if (bodies->earlier && bodies->filter)
         follow_earlier(parser, bodies->earlier, function->body_span.start);
-    run_grammar(parser);
+    parser_run_grammar(parser);
     if (!is_closed)
         explain_unclosed(parser, function);
     if (parser->errors.count == 0)
@@ -122,7 +122,7 @@ const char *parse_new_body(struct parser *parser, struct arena *arena, const str
     parser->module = module;
     parser->lexer.text = module->source->text;
     begin_body(parser, function, true);
-    run_grammar(parser);
+    parser_run_grammar(parser);
     if (parser->errors.count) {
         *where = parser->errors.items[0].span;
         return parser->errors.items[0].message;
@@ -189,12 +189,12 @@ static const struct module *parse(struct job *job, struct arena *arena, const st
     struct parser *top = parser_new(arena, work, module, GOAL_MODULE);
     top->building = module;
     top->scan = scan;
-    run_grammar(top);
+    parser_run_grammar(top);
     module->functions = (const struct function *const *)top->functions.items;
     module->function_count = top->functions.count;
     if (top->errors.count == 0) {
         scope_finish(top);
-        module->top = keep_draft(top);
+        module->top = parser_keep_draft(top);
         link_aliases(&module->top, top->functions.items);
     } else {
         module->top.symbols = top->draft.symbols.items;

@@ -40,7 +40,7 @@ const char *parse_new_body(struct parser *parser, struct arena *arena, const str
                            struct function *function, struct span *where);
 
 /* The token at `span` with the dots and dashes that follow, as in the illegal name `.L.my-str`. */
-struct span whole_name(const char *text, struct span span);
+struct span parser_whole_name(const char *text, struct span span);
 
 /* One scalar of an initializer. */
 struct initial_value {

@@ -74,7 +74,7 @@ static ALWAYS_INLINE struct known_opcode recent_opcode(struct parser *parser,
     const uint32_t known_count = parser->opcodes.list.count;
     *recent = (struct recent_opcode){
         {words[0], words[1], words[2]},
-        intern_opcode(parser, parser_text(parser, plain->opcode), plain->opcode)};
+        parser_intern_opcode(parser, parser_text(parser, plain->opcode), plain->opcode)};
     /* A thread meets functions in the order of the text, so some thread keeps the first use. */
     const bool is_first_use = parser->opcodes.list.count > known_count;
     return (struct known_opcode){recent->known.opcode, recent->known.is_wanted || is_first_use};
@@ -209,12 +209,12 @@ static bool add_plain_label(struct parser *parser) {
         parser->draft.is_outline = true;
         return true;
     }
-    add_label(parser, name);
-    add_statement(parser, STATEMENT_LABEL, (struct span){name.start, name.end + 1});
+    parser_add_label(parser, name);
+    parser_add_statement(parser, STATEMENT_LABEL, (struct span){name.start, name.end + 1});
     return true;
 }
 
-void add_plain_statements(struct parser *parser) {
+void parser_add_plain_statements(struct parser *parser) {
     do {
         add_plain_instructions(parser);
         parser->first_operand = parser->draft.operands.count;

@@ -373,7 +373,7 @@ static uint32_t undeclared_register(struct parser *parser, struct table *seen,
     uint32_t *index = table_slot(parser->scratch, seen, use->name);
     if (*index == NO_INDEX) {
         const struct operand *operand = &draft->operands.items[use->operand];
-        struct symbol symbol = new_symbol(parser, SYMBOL_UNDECLARED, operand_span(operand));
+        struct symbol symbol = parser_new_symbol(parser, SYMBOL_UNDECLARED, operand_span(operand));
         symbol.name = use->name;
         symbol.statement = NO_INDEX;
         symbol.canonical = draft->symbols.count;

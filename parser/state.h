@@ -22,7 +22,7 @@ struct syntax_error {
 
 typedef VECTOR(struct syntax_error) error_vector;
 
-/* The body being parsed. keep_draft copies it out, and the next body reuses the arrays. */
+/* The body being parsed. parser_keep_draft copies it out, and the next body reuses the arrays. */
 struct draft {
     VECTOR(struct statement) statements;
     VECTOR(struct operand) operands;
@@ -182,7 +182,7 @@ struct parser *parser_new(struct arena *arena, struct arena *work, const struct 
                           enum goal goal);
 
 /* grammar.y */
-void run_grammar(struct parser *parser);
+void parser_run_grammar(struct parser *parser);
 
 /* errors.c */
 void parser_error(struct parser *parser, struct span span, const char *format, ...)
@@ -202,18 +202,20 @@ struct constant constant_binary(struct parser *parser, int operation, struct con
 struct constant constant_cast(struct parser *parser, struct span type, struct constant value);
 
 /* operands.c */
-void push_name(struct parser *parser, struct span name, struct span whole, uint32_t flags);
-void push_sink(struct parser *parser, struct span span);
-void push_constant(struct parser *parser, struct constant value, struct span span);
-void push_offset(struct parser *parser, struct constant value, struct span span);
+void parser_push_name(struct parser *parser, struct span name, struct span whole, uint32_t flags);
+void parser_push_sink(struct parser *parser, struct span span);
+void parser_push_constant(struct parser *parser, struct constant value, struct span span);
+void parser_push_offset(struct parser *parser, struct constant value, struct span span);
 /* name<N>, in a list of branch targets. */
-void push_name_range(struct parser *parser, struct span stem, uint64_t count, struct span whole);
+void parser_push_name_range(struct parser *parser, struct span stem, uint64_t count,
+                            struct span whole);
 /* Replaces the last `count` operands with one that holds them. */
-void push_compound(struct parser *parser, enum operand_kind kind, uint32_t count, struct span span);
-void add_suffix(struct parser *parser, struct span suffix);
-void take_guard(struct parser *parser);
+void parser_push_compound(struct parser *parser, enum operand_kind kind, uint32_t count,
+                          struct span span);
+void parser_add_suffix(struct parser *parser, struct span suffix);
+void parser_take_guard(struct parser *parser);
 /* Moves the pending operands to the draft, as the statement's own. */
-void take_operands(struct parser *parser, struct statement *statement);
+void parser_take_operands(struct parser *parser, struct statement *statement);
 
 /* scope.c */
 void scope_open(struct parser *parser, struct span brace);
@@ -232,58 +234,63 @@ void scope_finish(struct parser *parser);
 void scope_resolve_reference(struct parser *parser, struct reference *reference);
 
 /* plain.c */
-void add_plain_statements(struct parser *parser);
+void parser_add_plain_statements(struct parser *parser);
 
 /* statements.c */
 /* Whether no instruction of this opcode is omitted. `filter` is NULL for whole bodies. */
 bool outline_keeps_all(const struct opcode_filter *filter, const struct opcode *opcode);
-struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span);
+struct known_opcode parser_intern_opcode(struct parser *parser, struct text spelling,
+                                         struct span span);
 void opcode_set_add(struct arena *arena, struct opcode_set *set, const struct opcode *opcode);
-void extend_spelling(struct parser *parser, struct span word);
-void add_instruction(struct parser *parser, const struct opcode *opcode, struct span span);
-void add_statement(struct parser *parser, enum statement_kind kind, struct span span);
-void abandon_statement(struct parser *parser);
-void set_version(struct parser *parser, struct span number);
-void add_target(struct parser *parser, struct span word);
-void set_address_size(struct parser *parser, uint64_t bits, struct span span);
-void add_dwarf_line(struct parser *parser, struct span line);
+void parser_extend_spelling(struct parser *parser, struct span word);
+void parser_add_instruction(struct parser *parser, const struct opcode *opcode, struct span span);
+void parser_add_statement(struct parser *parser, enum statement_kind kind, struct span span);
+void parser_abandon_statement(struct parser *parser);
+void parser_set_version(struct parser *parser, struct span number);
+void parser_add_target(struct parser *parser, struct span word);
+void parser_set_address_size(struct parser *parser, uint64_t bits, struct span span);
+void parser_add_dwarf_line(struct parser *parser, struct span line);
 /* After scope_finish. */
-struct body keep_draft(struct parser *parser);
+struct body parser_keep_draft(struct parser *parser);
 
 /* declarations.c */
-struct symbol new_symbol(const struct parser *parser, enum symbol_kind kind, struct span name);
-void begin_declaration(struct parser *parser, struct span linkage);
-void qualify_space(struct parser *parser, struct span word);
-void qualify_word(struct parser *parser, struct span word);
-void qualify_align(struct parser *parser, uint64_t align, struct span span);
-void end_qualifiers(struct parser *parser, struct span qualifiers);
-void add_dimension(struct parser *parser, uint64_t size);
-void add_variable(struct parser *parser, struct span name, struct span initializer,
-                  struct span declarator);
-bool may_expand_range(struct parser *parser, struct span stem, uint64_t count, struct span whole);
-void add_range(struct parser *parser, struct span stem, uint64_t count, struct span declarator);
-void add_parameter(struct parser *parser, struct span name, struct span declarator);
-void add_label(struct parser *parser, struct span name);
+struct symbol parser_new_symbol(const struct parser *parser, enum symbol_kind kind,
+                                struct span name);
+void parser_begin_declaration(struct parser *parser, struct span linkage);
+void parser_qualify_space(struct parser *parser, struct span word);
+void parser_qualify_word(struct parser *parser, struct span word);
+void parser_qualify_align(struct parser *parser, uint64_t align, struct span span);
+void parser_end_qualifiers(struct parser *parser, struct span qualifiers);
+void parser_add_dimension(struct parser *parser, uint64_t size);
+void parser_add_variable(struct parser *parser, struct span name, struct span initializer,
+                         struct span declarator);
+bool parser_may_expand_range(struct parser *parser, struct span stem, uint64_t count,
+                             struct span whole);
+void parser_add_range(struct parser *parser, struct span stem, uint64_t count,
+                      struct span declarator);
+void parser_add_parameter(struct parser *parser, struct span name, struct span declarator);
+void parser_add_label(struct parser *parser, struct span name);
 
 /* functions.c */
-void begin_function(struct parser *parser, struct span keyword, bool is_kernel);
-void end_results(struct parser *parser, struct span results);
-void add_directive_value(struct parser *parser, uint64_t value);
-void add_directive(struct parser *parser, struct span name, struct span span);
-void end_header(struct parser *parser, struct span name, struct span parameters);
+void parser_begin_function(struct parser *parser, struct span keyword, bool is_kernel);
+void parser_end_results(struct parser *parser, struct span results);
+void parser_add_directive_value(struct parser *parser, uint64_t value);
+void parser_add_directive(struct parser *parser, struct span name, struct span span);
+void parser_end_header(struct parser *parser, struct span name, struct span parameters);
 /* `ending` is the body, the ';', or empty. */
-void add_function(struct parser *parser, struct span ending, bool is_defined);
-void add_call_prototype(struct parser *parser, struct span span);
+void parser_add_function(struct parser *parser, struct span ending, bool is_defined);
+void parser_add_call_prototype(struct parser *parser, struct span span);
 
 /* values.c */
-void begin_reference(struct parser *parser, enum reference_kind kind, struct span name,
-                     struct span whole);
-void set_generic(struct parser *parser, struct span keyword);
-void end_reference(struct parser *parser, struct constant addend, uint64_t mask, struct span whole);
-void add_value(struct parser *parser, struct constant value, uint64_t mask);
+void parser_begin_reference(struct parser *parser, enum reference_kind kind, struct span name,
+                            struct span whole);
+void parser_set_generic(struct parser *parser, struct span keyword);
+void parser_end_reference(struct parser *parser, struct constant addend, uint64_t mask,
+                          struct span whole);
+void parser_add_value(struct parser *parser, struct constant value, uint64_t mask);
 
 /* odd_names.c */
 /* Makes the token just read a TOKEN_WORD over all of `.str` or `my-kernel`, if it starts one. */
-int widen_odd_name(struct parser *parser, int kind, struct span *span);
+int parser_widen_odd_name(struct parser *parser, int kind, struct span *span);
 
 #endif

@@ -15,7 +15,8 @@ bool outline_keeps_all(const struct opcode_filter *filter, const struct opcode *
            filter->wants(filter->context, opcode);
 }
 
-struct known_opcode intern_opcode(struct parser *parser, struct text spelling, struct span span) {
+struct known_opcode parser_intern_opcode(struct parser *parser, struct text spelling,
+                                         struct span span) {
     uint32_t index = table_get(&parser->module_opcodes->indices, spelling);
     if (index != NO_INDEX)
         return (struct known_opcode){parser->module_opcodes->list.items[index],
@@ -38,7 +39,7 @@ void opcode_set_add(struct arena *arena, struct opcode_set *set, const struct op
     VECTOR_PUSH(arena, &set->list, opcode);
 }
 
-void extend_spelling(struct parser *parser, struct span word) {
+void parser_extend_spelling(struct parser *parser, struct span word) {
     builder_append(&parser->spelling, parser_text(parser, word));
 }
 
@@ -48,28 +49,28 @@ static struct statement *append(struct parser *parser, enum statement_kind kind,
     return &parser->draft.statements.items[parser->draft.statements.count - 1];
 }
 
-void add_instruction(struct parser *parser, const struct opcode *opcode, struct span span) {
+void parser_add_instruction(struct parser *parser, const struct opcode *opcode, struct span span) {
     struct statement *statement = append(parser, STATEMENT_INSTRUCTION, span);
     statement->opcode = opcode;
-    take_operands(parser, statement);
+    parser_take_operands(parser, statement);
 }
 
-void add_statement(struct parser *parser, enum statement_kind kind, struct span span) {
+void parser_add_statement(struct parser *parser, enum statement_kind kind, struct span span) {
     struct statement *statement = append(parser, kind, span);
     statement->symbol = parser->first_symbol;
     statement->symbol_count = parser->draft.symbols.count - parser->first_symbol;
     parser->first_symbol = parser->draft.symbols.count;
-    take_operands(parser, statement);
+    parser_take_operands(parser, statement);
 }
 
-void abandon_statement(struct parser *parser) {
+void parser_abandon_statement(struct parser *parser) {
     parser->pending.count = 0;
     parser->first_operand = parser->draft.operands.count;
     parser->first_symbol = parser->draft.symbols.count;
     parser->guarded = false;
 }
 
-void set_version(struct parser *parser, struct span number) {
+void parser_set_version(struct parser *parser, struct span number) {
     const struct text text = parser_text(parser, number);
     const char *dot = memchr(text.data, '.', text.size);
     const size_t major_size = dot ? (size_t)(dot - text.data) : 0;
@@ -88,7 +89,7 @@ void set_version(struct parser *parser, struct span number) {
     }
 }
 
-void add_target(struct parser *parser, struct span word) {
+void parser_add_target(struct parser *parser, struct span word) {
     if (!parser->building)
         return;
     VECTOR_PUSH(parser->arena, &parser->targets, word);
@@ -113,14 +114,14 @@ void add_target(struct parser *parser, struct span word) {
         header->sm = (uint32_t)sm;
 }
 
-void set_address_size(struct parser *parser, uint64_t bits, struct span span) {
+void parser_set_address_size(struct parser *parser, uint64_t bits, struct span span) {
     if (bits == 32 || bits == 64)
         parser->building->header.address_size = (uint32_t)bits;
     else
         parser_error(parser, span, "the address size must be 32 or 64");
 }
 
-void add_dwarf_line(struct parser *parser, struct span line) {
+void parser_add_dwarf_line(struct parser *parser, struct span line) {
     /* A lexer may read past its limit, so a quote or comment that is left open gets a copy. */
     const uint32_t start = line.start + (uint32_t)strlen("@@DWARF");
     struct lexer words = {
@@ -130,16 +131,16 @@ void add_dwarf_line(struct parser *parser, struct span line) {
     for (int kind; (kind = lexer_next(&words, &span)) != TOKEN_END;) {
         const struct span word = {start + span.start, start + span.end};
         if (kind == TOKEN_WORD)
-            begin_reference(parser, REFERENCE_DEBUG, word, word);
+            parser_begin_reference(parser, REFERENCE_DEBUG, word, word);
     }
-    add_statement(parser, STATEMENT_DWARF, line);
+    parser_add_statement(parser, STATEMENT_DWARF, line);
 }
 
 #define KEEP(vector)                                                                               \
     arena_move(parser->arena, (vector).items, &(vector).capacity, (vector).count,                  \
                sizeof *(vector).items)
 
-struct body keep_draft(struct parser *parser) {
+struct body parser_keep_draft(struct parser *parser) {
     struct draft *draft = &parser->draft;
     struct statement *statements = KEEP(draft->statements);
     const struct operand *operands = KEEP(draft->operands), *next = operands;

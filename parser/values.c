@@ -10,8 +10,8 @@ static struct reference *latest_reference(struct parser *parser) {
     return &parser->draft.references.items[parser->draft.references.count - 1];
 }
 
-void begin_reference(struct parser *parser, enum reference_kind kind, struct span name,
-                     struct span whole) {
+void parser_begin_reference(struct parser *parser, enum reference_kind kind, struct span name,
+                            struct span whole) {
     VECTOR_PUSH(parser->work, &parser->draft.references,
                 (struct reference){.kind = kind,
                                    .statement = parser->draft.statements.count,
@@ -21,7 +21,7 @@ void begin_reference(struct parser *parser, enum reference_kind kind, struct spa
         scope_resolve_reference(parser, latest_reference(parser));
 }
 
-void set_generic(struct parser *parser, struct span keyword) {
+void parser_set_generic(struct parser *parser, struct span keyword) {
     if (!text_is(parser_text(parser, keyword), "generic"))
         parser_error(parser, keyword, "expected 'generic' or a mask before '('");
     latest_reference(parser)->generic = true;
@@ -33,8 +33,8 @@ static void visit(struct value_walk *walk, struct initial_value value) {
     walk->visit(walk->context, &value);
 }
 
-void end_reference(struct parser *parser, struct constant addend, uint64_t mask,
-                   struct span whole) {
+void parser_end_reference(struct parser *parser, struct constant addend, uint64_t mask,
+                          struct span whole) {
     struct reference *reference = latest_reference(parser);
     if (addend.kind != OPERAND_INTEGER)
         parser_error(parser, whole, "an offset must be an integer");
@@ -46,7 +46,7 @@ void end_reference(struct parser *parser, struct constant addend, uint64_t mask,
                                                     .reference = parser->walk.next_reference++});
 }
 
-void add_value(struct parser *parser, struct constant value, uint64_t mask) {
+void parser_add_value(struct parser *parser, struct constant value, uint64_t mask) {
     if (parser->goal == GOAL_INITIALIZER)
         visit(&parser->walk,
               (struct initial_value){.kind = value.kind, .bits = apply_mask(value.bits, mask)});
@@ -63,6 +63,6 @@ void parse_initializer(struct arena *arena, const struct body *body,
     parser->lexer = lexer_over(body->module->source, variable->initializer);
     parser->walk =
         (struct value_walk){visitor, context, body->references + variable->first_reference, 0};
-    run_grammar(parser);
+    parser_run_grammar(parser);
     arena_free(work);
 }

@@ -7,13 +7,13 @@
 
 #define MOST_NEAREST 4
 
-bool is_glob(const char *wanted) {
+bool name_is_glob(const char *wanted) {
     return strpbrk(wanted, "*?[") != NULL;
 }
 
 bool name_matches(struct arena *arena, const char *wanted, struct text name) {
-    return is_glob(wanted) ? fnmatch(wanted, text_copy(arena, name), 0) == 0
-                           : text_is(name, wanted);
+    return name_is_glob(wanted) ? fnmatch(wanted, text_copy(arena, name), 0) == 0
+                                : text_is(name, wanted);
 }
 
 static const char *without_spaces(struct arena *arena, struct text text) {
@@ -51,7 +51,7 @@ static struct text longest_word(const char *wanted) {
     return longest;
 }
 
-struct nearest nearest_name(const char *wanted, text_vector names, const struct table *skipped) {
+struct nearest name_nearest(const char *wanted, text_vector names, const struct table *skipped) {
     struct nearest nearest = {.wanted = longest_word(wanted)};
     for (uint32_t i = 0; i < names.count; i++)
         if (table_get(skipped, names.items[i]) == NO_INDEX)
@@ -62,7 +62,7 @@ struct nearest nearest_name(const char *wanted, text_vector names, const struct 
 void report_nearest_names(struct job *job, const char *wanted, text_vector names) {
     struct table listed = {0};
     while (listed.count < MOST_NEAREST && !job->muted) {
-        const struct nearest nearest = nearest_name(wanted, names, &listed);
+        const struct nearest nearest = name_nearest(wanted, names, &listed);
         if (!nearest.best.size)
             return;
         report_note(job, NOWHERE, "%s %s?", listed.count ? "or" : "did you mean",

@@ -33,7 +33,7 @@ void pass_count_name(struct job *job, const struct module *module, enum option_i
     counter->code = "name";
     counter->message = message;
     const struct nearest nearest =
-        nearest_name(name, names_that_suit(job, module, option), &(struct table){0});
+        name_nearest(name, names_that_suit(job, module, option), &(struct table){0});
     if (nearest.best.size) {
         counter->note = text_format(job->arena, "did you mean '%.*s'?", TEXT_ARGS(nearest.best));
         counter->note_score = UINT32_MAX - (uint32_t)nearest.distance;
@@ -43,7 +43,7 @@ void pass_count_name(struct job *job, const struct module *module, enum option_i
 const struct symbol *pass_find_symbol(struct job *job, const struct module *module,
                                       enum option_id option, const char *name) {
     const index_vector found =
-        is_glob(name) ? symbols_of_glob(job->arena, module, option, name) : (index_vector){0};
+        name_is_glob(name) ? symbols_of_glob(job->arena, module, option, name) : (index_vector){0};
     if (found.count > 1) {
         report_ambiguous(job, module, option, name, found);
         return NULL;
@@ -63,8 +63,8 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
         options_get(job->options, OPTION_IF_PRESENT))
         return symbol;
     report_error(job, place_of_file(module->source), "name",
-                 is_glob(name) ? "--%s names '%s', which matches nothing that it can apply to"
-                               : "--%s names '%s', which this module does not declare",
+                 name_is_glob(name) ? "--%s names '%s', which matches nothing that it can apply to"
+                                    : "--%s names '%s', which this module does not declare",
                  option_name(option), name);
     if (!job->muted)
         report_nearest_names(job, name, names_that_suit(job, module, option));

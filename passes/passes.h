@@ -59,17 +59,18 @@ void pass_count_name(struct job *job, const struct module *module, enum option_i
                      const char *name, bool is_found);
 
 /* A function that only bodies declare needs a prototype in the module before it can get a body. */
-void declare_inner_functions(struct job *job, const struct module *module, struct editor *editor,
-                             bool (*is_wanted)(struct job *job, struct text name));
+void pass_declare_inner_functions(struct job *job, const struct module *module,
+                                  struct editor *editor,
+                                  bool (*is_wanted)(struct job *job, struct text name));
 /* Removes every declaration of the canonical symbols that are marked, and their aliases. */
 void symbols_remove(struct job *job, const struct module *module, struct editor *editor,
                     const bool *dropped);
 
 /* Reports each instruction that the edits made illegal. It parses only the text around them, unless
  * that shows a fault. */
-void validate_written(struct job *job, struct editor *editor);
+void written_validate(struct job *job, struct editor *editor);
 /* Follows the syntax errors in a pass's text. */
-void note_unparsed_text(struct job *job, const char *pass);
+void written_note_unparsed(struct job *job, const char *pass);
 /* For a pass that works in rounds. Returns the edited text, parsed and validated, of which `editor`
  * becomes an empty editor; or NULL after an error. */
 const struct module *pass_next_round(struct job *job, struct editor *editor);

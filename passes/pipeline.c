@@ -48,7 +48,7 @@ static bool apply_edits(struct job *job, struct stage *stage) {
     const struct module *module = parse_outline(job, arena, source, stage->editor->intact_outlines);
     arena_free(stage->arena);
     if (!module) {
-        note_unparsed_text(job, stage->first_pass);
+        written_note_unparsed(job, stage->first_pass);
         return false;
     }
     *stage = (struct stage){module, editor_new(job->arena, module), text_arena, .arena = arena};
@@ -94,7 +94,7 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
         return;
     stage->changed |= parts_or_all(pass->changes) | (stage->editor->has_reshaped ? PART_USES : 0);
     if (pass->writes_instructions && !job_failed(job))
-        validate_written(job, stage->editor);
+        written_validate(job, stage->editor);
 }
 
 static bool run_passes(struct job *job, const struct module *module, struct stage *stage) {

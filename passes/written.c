@@ -32,14 +32,14 @@ static void validate_changes(struct job *job, const struct module *before,
             whole = whole ? whole : module_load(job, job->arena, before);
             if (was_illegal(whole, source_parent_offset(after->source, statement->span.start)))
                 continue;
-            report_illegal(job, function, statement);
+            legality_report(job, function, statement);
             report_note(job, NOWHERE, "the pass '%s' wrote this as: %.*s",
                         pass_context(job)->running, TEXT_ARGS(module_text(after, statement->span)));
         }
     }
 }
 
-void note_unparsed_text(struct job *job, const char *pass) {
+void written_note_unparsed(struct job *job, const char *pass) {
     report_note(job, NOWHERE, "this is in the text that the pass '%s' wrote, not in yours", pass);
 }
 
@@ -50,7 +50,7 @@ static const struct module *parse_and_validate(struct job *job, struct arena *ar
     if (module)
         validate_changes(job, editor_module(editor), module);
     else
-        note_unparsed_text(job, pass_context(job)->running);
+        written_note_unparsed(job, pass_context(job)->running);
     return module;
 }
 
@@ -63,7 +63,7 @@ const struct module *pass_next_round(struct job *job, struct editor *editor) {
     return module;
 }
 
-void validate_written(struct job *job, struct editor *editor) {
+void written_validate(struct job *job, struct editor *editor) {
     struct arena *arena = arena_child(job->arena);
     struct job quiet = {.arena = arena, .threads = job->threads};
     parse_and_validate(&quiet, arena, editor, emit_excerpt(editor, arena));

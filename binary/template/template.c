@@ -90,7 +90,7 @@ static void take_option(struct job *job, const struct cubin_template *bindable,
                         const struct option *option, const struct option **given) {
     const char *name = binding_name(job->arena, option);
     uint32_t symbol = table_get(&bindable->names, text_of(name));
-    for (uint32_t i = 0; is_glob(name) && i < bindable->symbol_count; i++) {
+    for (uint32_t i = 0; name_is_glob(name) && i < bindable->symbol_count; i++) {
         if (!name_matches(job->arena, name, text_of(bindable->symbols[i].name)))
             continue;
         if (symbol != NO_INDEX) {

@@ -88,7 +88,7 @@ static const struct symbol *find_in_module(const struct program *program,
     if (!module)
         return NULL;
     const char *name = text_copy(program->arena, slot.name);
-    if (!is_glob(name))
+    if (!name_is_glob(name))
         return module_find(module, slot.name);
     const index_vector found = symbols_of_glob(program->arena, module, OPTION_BIND, name);
     return found.count ? &module->top.symbols[found.items[0]] : NULL;

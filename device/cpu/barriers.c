@@ -121,7 +121,7 @@ static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     complete_if_full(warp->block, number);
 }
 
-void settle_barriers(struct warp *warp) {
+void barriers_settle(struct warp *warp) {
     if (warp->live) {
         arrive_if_whole(warp, 0);
         return;
@@ -183,7 +183,7 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
 
 /* ---- Whole warps and warpgroups ---- */
 
-void require_whole_warp(struct warp *warp, uint32_t lanes) {
+void barriers_require_whole_warp(struct warp *warp, uint32_t lanes) {
     order_tick(warp);
     if (lanes != ALL_LANES)
         fault_raise(warp, lowest_lane(lanes), "member-mask", NULL,
@@ -195,7 +195,7 @@ struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instr
                               uint32_t lanes) {
     const uint32_t first = warp->index - warp->index % WARPGROUP_WARPS;
     struct warp *group = &warp->block->warps[first];
-    require_whole_warp(warp, lanes);
+    barriers_require_whole_warp(warp, lanes);
     if (first + WARPGROUP_WARPS > warp->block->warp_count)
         fault_raise(warp, 0, "member-mask", "make the block a multiple of 128 threads",
                     "'%.*s' needs a whole warpgroup",

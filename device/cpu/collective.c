@@ -50,7 +50,7 @@ static bool waits_alike(const struct warp *warp, uint32_t a, uint32_t b) {
            lane_path(warp, a)->next[-1].handle == lane_path(warp, b)->next[-1].handle;
 }
 
-void settle_collectives(struct warp *warp) {
+void collectives_settle(struct warp *warp) {
     uint32_t left = warp->at_collective;
     while (left) {
         const struct thread *leader = &warp->threads[lowest_lane(left)];
@@ -76,7 +76,7 @@ static void wait_for_members(struct warp *warp, const struct instruction *instru
     warp_divert(warp, lanes, instruction + 1);
     warp->ready &= ~lanes;
     warp->at_collective |= lanes;
-    settle_collectives(warp);
+    collectives_settle(warp);
 }
 
 static ALWAYS_INLINE uint32_t lanes_holding(const uint32_t *words, uint32_t value) {

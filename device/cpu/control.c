@@ -27,8 +27,8 @@ void execute_exit(struct warp *warp, const struct instruction *instruction UNUSE
         warp->block->live_warps--;
     }
     /* Nothing waits for a thread that has ended. */
-    settle_collectives(warp);
-    settle_barriers(warp);
+    collectives_settle(warp);
+    barriers_settle(warp);
 }
 
 static void execute_trap(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {

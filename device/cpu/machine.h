@@ -214,10 +214,10 @@ executor execute_exit, execute_alloca, execute_stack_save, execute_stack_restore
 /* Stops if `what` needs more of a GPU's stack than its limit. */
 void stack_check(struct warp *warp, uint32_t lane, uint64_t needed, const char *what);
 /* After lanes arrive or exit, these complete each collective or barrier that lacks no thread. */
-void settle_collectives(struct warp *warp);
-void settle_barriers(struct warp *warp);
+void collectives_settle(struct warp *warp);
+void barriers_settle(struct warp *warp);
 /* Stops unless all 32 lanes run the instruction together, as .sync.aligned demands. */
-void require_whole_warp(struct warp *warp, uint32_t lanes);
+void barriers_require_whole_warp(struct warp *warp, uint32_t lanes);
 /* For wgmma. Makes a warp wait for the other three of its warpgroup, and returns NULL. The last to
  * come gets the first of the four, and runs the instruction for them all. */
 struct warp *warpgroup_gather(struct warp *warp, const struct instruction *instruction,

@@ -21,7 +21,7 @@ static void transpose(uint32_t *words) {
 /* Finds the bytes of each row of `count` matrices. */
 static void access_rows(struct warp *warp, uint32_t lanes, uint32_t count, uint8_t **rows) {
     const struct instruction *instruction = warp->current;
-    require_whole_warp(warp, lanes);
+    barriers_require_whole_warp(warp, lanes);
     struct memory_access access =
         access_of(warp, instruction->space, instruction->result_count ? ACCESS_LOAD : ACCESS_STORE,
                   ROW_BYTES);
@@ -51,7 +51,7 @@ static void execute_matrices(struct warp *warp, const struct instruction *instru
 static void execute_transpose(struct warp *warp, const struct instruction *instruction,
                               uint32_t lanes) {
     struct row values;
-    require_whole_warp(warp, lanes);
+    barriers_require_whole_warp(warp, lanes);
     slot_stage(warp, instruction->sources, &values);
     transpose(values.low);
     results_write_words(warp, instruction, lanes, &values);

@@ -17,7 +17,7 @@ static void execute_product(struct warp *warp, const struct instruction *instruc
                             uint32_t lanes) {
     const struct product_plan *plan = instruction->detail;
     const struct matrix_product *shape = &plan->shape;
-    require_whole_warp(warp, lanes);
+    barriers_require_whole_warp(warp, lanes);
     uint64_t matrices[MATRIX_D][MOST_ELEMENTS];
     for (enum matrix matrix = MATRIX_A; matrix < MATRIX_D; matrix++)
         fragment_gather(warp, &plan->placements[matrix], instruction->operands[1 + matrix].slots,
@@ -102,7 +102,7 @@ static void execute_transfer(struct warp *warp, const struct instruction *instru
     const struct transfer *transfer = instruction->detail;
     const bool loads = instruction->result_count > 0;
     const struct operand_slots registers = instruction->operands[!loads];
-    require_whole_warp(warp, lanes);
+    barriers_require_whole_warp(warp, lanes);
     /* Elements that follow each other in memory go a register's worth at a time. */
     const uint32_t bits = transfer->bits, register_bits = bits == 64 ? 64 : 32;
     const uint32_t last = register_bits / bits - 1;

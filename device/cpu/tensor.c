@@ -9,7 +9,7 @@ enum { MAP_ALIGNMENT = 64, TILE_ALIGNMENT = 128, CHUNK = TENSOR_CHUNK_BYTES };
 
 /* ---- Making a map ---- */
 
-PREPARER(prepare_tensor_map_replace) {
+PREPARER(tensor_prepare_map_replace) {
     for (const struct tensor_map_field *field = TENSOR_MAP_FIELDS; field->name; field++)
         if (opcode_has(instruction->statement->opcode, text_format(arena, ".%s", field->name)))
             instruction->detail = field;
@@ -37,7 +37,7 @@ void execute_tensor_map_replace(struct warp *warp, const struct instruction *ins
 /* tensormap.cp_fenceproxy, which the whole warp runs to make one copy. */
 void execute_tensor_map_publish(struct warp *warp, const struct instruction *instruction,
                                 uint32_t lanes) {
-    require_whole_warp(warp, lanes);
+    barriers_require_whole_warp(warp, lanes);
     struct memory_access from = access_of(warp, SPACE_SHARED, ACCESS_LOAD, TENSOR_MAP_BYTES);
     struct memory_access to = access_of(warp, SPACE_GLOBAL, ACCESS_STORE, TENSOR_MAP_BYTES);
     const uint32_t lane = lowest_lane(lanes);
@@ -51,7 +51,7 @@ void execute_tensor_map_publish(struct warp *warp, const struct instruction *ins
 
 /* A reduction's type is in the map, so it is prepared for each: as the bulk reduction of that type,
  * or with no `compute` if there is no such instruction. */
-PREPARER(prepare_tensor_reduction) {
+PREPARER(tensor_prepare_reduction) {
     const struct opcode *opcode = instruction->statement->opcode;
     struct text name = {0};
     for (uint32_t i = 0; i < opcode->modifier_count; i++)

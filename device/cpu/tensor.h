@@ -22,6 +22,6 @@ void tensor_copy_access(struct memory_access stage, const struct instruction *in
                         uint32_t lane, const struct tensor_copy *copy, uint64_t tile);
 
 executor execute_tensor_map_replace, execute_tensor_map_publish;
-preparer prepare_tensor_map_replace, prepare_tensor_reduction;
+preparer tensor_prepare_map_replace, tensor_prepare_reduction;
 
 #endif

@@ -16,8 +16,9 @@ static bool some_option_matches(struct job *job, struct text name) {
     return false;
 }
 
-void declare_inner_functions(struct job *job, const struct module *module, struct editor *editor,
-                             bool (*is_wanted)(struct job *job, struct text name)) {
+void pass_declare_inner_functions(struct job *job, const struct module *module,
+                                  struct editor *editor,
+                                  bool (*is_wanted)(struct job *job, struct text name)) {
     struct table seen = {0};
     for (uint32_t f = 0; f < module->function_count; f++) {
         const struct function *function = module->functions[f];
@@ -39,7 +40,7 @@ void declare_inner_functions(struct job *job, const struct module *module, struc
 }
 
 void pass_declare_stubs(struct job *job, const struct module *module, struct editor *editor) {
-    declare_inner_functions(job, module, editor, some_option_matches);
+    pass_declare_inner_functions(job, module, editor, some_option_matches);
 }
 
 static bool wants_stub(struct job *job, const struct module *module, const struct symbol *symbol,

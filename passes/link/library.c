@@ -176,5 +176,5 @@ static bool is_supplied(struct job *job, struct text name) {
 }
 
 void pass_declare_supplied(struct job *job, const struct module *module, struct editor *editor) {
-    declare_inner_functions(job, module, editor, is_supplied);
+    pass_declare_inner_functions(job, module, editor, is_supplied);
 }

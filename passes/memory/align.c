@@ -55,7 +55,7 @@ void pass_align(struct job *job, const struct module *module, struct editor *edi
         const uint32_t bytes = (uint32_t)option->numbers[0];
         uint32_t *most = table_slot(job->arena, &alignments.wanted, text_of(option->name));
         *most = *most == NO_INDEX || bytes > *most ? bytes : *most;
-        if (is_glob(option->name))
+        if (name_is_glob(option->name))
             VECTOR_PUSH(job->arena, &alignments.globs, option);
         if (option->count != 1 || (bytes & (bytes - 1)))
             report_usage(job, NOWHERE, "--align %s: the alignment must be one power of two",

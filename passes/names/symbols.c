@@ -49,7 +49,7 @@ index_vector symbols_of_glob(struct arena *arena, const struct module *module, e
 index_vector symbols_called(struct job *job, const struct module *module, enum option_id id,
                             const char *name) {
     index_vector found = {0};
-    if (is_glob(name))
+    if (name_is_glob(name))
         found = symbols_of_glob(job->arena, module, id, name);
     if (found.count)
         pass_count_name(job, module, id, name, true);
@@ -61,7 +61,7 @@ index_vector symbols_called(struct job *job, const struct module *module, enum o
 
 const struct option *option_for_symbol(struct job *job, const struct option *option,
                                        const struct symbol *symbol) {
-    if (!option->name || !is_glob(option->name))
+    if (!option->name || !name_is_glob(option->name))
         return option;
     struct option *copy = arena_copy(job->arena, option, 1, sizeof *option);
     copy->name = text_copy(job->arena, symbol->name);
@@ -72,7 +72,8 @@ static bool has_too_many_globs(struct job *job, const struct module *module, enu
     const struct option_list options = options_all(job->options, id);
     uint32_t globs = 0;
     for (uint32_t i = 0; i < options.count; i++)
-        globs += is_glob(options.items[i].name ? options.items[i].name : options.items[i].text);
+        globs +=
+            name_is_glob(options.items[i].name ? options.items[i].name : options.items[i].text);
     if (globs <= FREE_GLOBS || (uint64_t)globs * module->top.symbol_count <= LIMIT_GLOB_TRIES)
         return false;
     report_error(job, place_of_file(module->source), "limit",
@@ -96,9 +97,9 @@ const struct option **symbols_named(struct job *job, const struct module *module
         const index_vector found = symbols_called(job, module, id, name);
         for (uint32_t j = 0; j < found.count; j++) {
             const uint32_t index = found.items[j];
-            if (is_exact[index] && is_glob(name))
+            if (is_exact[index] && name_is_glob(name))
                 continue;
-            is_exact[index] = !is_glob(name);
+            is_exact[index] = !name_is_glob(name);
             chosen[index] = option_for_symbol(job, option, &module->top.symbols[index]);
         }
     }

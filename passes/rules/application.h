@@ -83,9 +83,9 @@ struct expansion expansion_new(struct matcher *matcher, const struct statement *
 void report_fault(struct matcher *matcher, struct place place, const struct expansion *expansion);
 
 /* candidates.c */
-struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode);
+struct candidates *candidates_find(struct matcher *matcher, const struct opcode *opcode);
 /* The candidates that the statement's operands may fit, in order. Valid until the next call. */
-index_vector narrow_candidates(struct matcher *matcher, const struct candidates *candidates,
+index_vector candidates_narrow(struct matcher *matcher, const struct candidates *candidates,
                                const struct statement *statement);
 
 /* validate.c. Each sets matcher->failed. */
@@ -100,7 +100,7 @@ struct source *source_at(struct arena *arena, struct text text, struct place pla
 
 /* definitions.c */
 /* Names them, and makes application->context. False after an error. */
-bool declare_definitions(struct matcher *matcher, struct editor *editor);
-void emit_definitions(struct matcher *matcher, struct editor *editor);
+bool definitions_declare(struct matcher *matcher, struct editor *editor);
+void definitions_emit(struct matcher *matcher, struct editor *editor);
 
 #endif

@@ -185,7 +185,7 @@ static void try_operand(struct matcher *matcher, const struct candidates *candid
 
 static void try_rules(struct matcher *matcher, struct candidates *candidates,
                       const struct statement *statement) {
-    const index_vector tried = narrow_candidates(matcher, candidates, statement);
+    const index_vector tried = candidates_narrow(matcher, candidates, statement);
     if (tried.count > FREE_RULE_TRIES && !matcher->job)
         atomic_fetch_add(&matcher->application->excess_tries, tried.count - FREE_RULE_TRIES);
     for (uint32_t i = 0; i < tried.count; i++)
@@ -251,7 +251,7 @@ static void match_function(struct matcher *matcher, const struct function *funct
         if (statement->kind != STATEMENT_INSTRUCTION ||
             (request->picks && !request->picks(request->context, function, statement)))
             continue;
-        struct candidates *candidates = find_candidates(matcher, statement->opcode);
+        struct candidates *candidates = candidates_find(matcher, statement->opcode);
         const uint32_t before = matcher->hits.count + matcher->fault_count;
         if (candidates->list.count)
             try_rules(matcher, candidates, statement);
@@ -356,7 +356,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
         }
     }
     if (editor && !job_failed(matcher->job))
-        emit_definitions(matcher, editor);
+        definitions_emit(matcher, editor);
     if (are_outlines_intact)
         editor->intact_outlines = editor->module;
     return matches;
@@ -365,7 +365,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
 /* The run of an .each goes on past some instructions that no rule matches. */
 static bool is_needed(void *context, const struct opcode *opcode) {
     struct matcher *matcher = context;
-    return find_candidates(matcher, opcode)->list.count > 0 ||
+    return candidates_find(matcher, opcode)->list.count > 0 ||
            (matcher->application->rules->has_runs && rules_run_passes(opcode));
 }
 
@@ -379,7 +379,7 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
         .request = request,
         .writes = editor != NULL,
         .generation = editor && rules->has_statement_rules ? find_generation(module) : 1,
-        .barrier_count = rules->asks_barriers ? count_barriers(module) : 0,
+        .barrier_count = rules->asks_barriers ? evaluate_barrier_count(module) : 0,
         .header = header_of(job, module),
         .first_users = (atomic_uint *)no_indices(arena, rules->definitions.count),
         .by_function = NEW_ARRAY(arena, struct function_hits, module->function_count)};
@@ -390,7 +390,7 @@ rule_match_vector rules_apply(struct rules *rules, const struct module *module,
         report_error(job, place_of_file(module->source), "limit",
                      "rules still match their own output after the limit of %d rounds",
                      LIMIT_RULE_ROUNDS);
-    } else if (declare_definitions(matcher, editor)) {
+    } else if (definitions_declare(matcher, editor)) {
         /* Matches that are returned point into the loaded bodies. */
         if (!request.picks)
             application.module = module_load_some(job, request.counts ? arena : job->arena, module,

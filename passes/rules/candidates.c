@@ -82,7 +82,7 @@ static int by_value(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-index_vector narrow_candidates(struct matcher *matcher, const struct candidates *candidates,
+index_vector candidates_narrow(struct matcher *matcher, const struct candidates *candidates,
                                const struct statement *statement) {
     const struct body *body = &matcher->function->body;
     index_vector *found = &matcher->narrowed;
@@ -133,7 +133,7 @@ static struct candidates *collect(struct matcher *matcher, const struct opcode *
     return candidates;
 }
 
-struct candidates *find_candidates(struct matcher *matcher, const struct opcode *opcode) {
+struct candidates *candidates_find(struct matcher *matcher, const struct opcode *opcode) {
     uint32_t *index = table_slot(matcher->own, &matcher->known, opcode->spelling);
     if (*index == NO_INDEX) {
         *index = matcher->opcodes.count;

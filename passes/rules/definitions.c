@@ -34,7 +34,7 @@ static const struct symbol *parse_head(struct matcher *matcher, struct definitio
     return symbol;
 }
 
-bool declare_definitions(struct matcher *matcher, struct editor *editor) {
+bool definitions_declare(struct matcher *matcher, struct editor *editor) {
     struct application *application = matcher->application;
     const struct module *module = application->module;
     struct module *context = &application->context;
@@ -143,7 +143,7 @@ static uint32_t emit(struct emission *emission, uint32_t index) {
     return *offset = at;
 }
 
-void emit_definitions(struct matcher *matcher, struct editor *editor) {
+void definitions_emit(struct matcher *matcher, struct editor *editor) {
     const struct application *application = matcher->application;
     const struct body *top = &application->module->top;
     const uint32_t count = application->rules->definitions.count;

@@ -120,14 +120,14 @@ static struct constant literal_of(const struct rule_node *node) {
     return (struct constant){(uint64_t)node->number, OPERAND_INTEGER, node->is_unsigned};
 }
 
-bool fold_constant(const struct rule_node *node, struct constant *constant) {
+bool evaluate_to_constant(const struct rule_node *node, struct constant *constant) {
     struct constant right;
     *constant = literal_of(node);
     if (node->kind == EXPRESSION_UNARY)
-        return fold_constant(node->a, constant) &&
+        return evaluate_to_constant(node->a, constant) &&
                constant_apply_unary(node->operation, constant) == CONSTANT_OK;
     if (node->kind == EXPRESSION_BINARY)
-        return fold_constant(node->a, constant) && fold_constant(node->b, &right) &&
+        return evaluate_to_constant(node->a, constant) && evaluate_to_constant(node->b, &right) &&
                constant_apply_binary(node->operation, constant, right) == CONSTANT_OK;
     return node->kind == EXPRESSION_INTEGER;
 }
@@ -310,7 +310,7 @@ static uint64_t barriers_up_to(const struct body *body, const struct statement *
                                        : BLOCK_BARRIERS;
 }
 
-uint32_t count_barriers(const struct module *module) {
+uint32_t evaluate_barrier_count(const struct module *module) {
     uint64_t count = 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct body *body = &module->functions[i]->body;

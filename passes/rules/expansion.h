@@ -79,7 +79,7 @@ struct expansion {
 };
 
 /* evaluate.c */
-uint32_t count_barriers(const struct module *module);
+uint32_t evaluate_barrier_count(const struct module *module);
 void expansion_fail(struct expansion *expansion, const struct rule_node *node, const char *format,
                     ...) PRINTF_LIKE(3, 4);
 /* Counts a step and a level of depth, which the caller takes off again. False past a limit. */
@@ -91,7 +91,7 @@ int64_t evaluate_integer(struct expansion *expansion, const struct rule_node *no
 bool evaluate_condition(struct expansion *expansion, const struct rule_node *node,
                         const struct rule_value *frame);
 /* Of an expression that has only numbers in it. */
-bool fold_constant(const struct rule_node *node, struct constant *constant);
+bool evaluate_to_constant(const struct rule_node *node, struct constant *constant);
 /* Anything but a vector or a list is its own only item. */
 int64_t value_count(struct rule_value value);
 struct rule_value value_item(struct rule_value value, int64_t index);

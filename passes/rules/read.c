@@ -94,13 +94,13 @@ static void add_name(struct reader *reader, struct table *names, const struct ru
 
 static void read_macro(struct reader *reader) {
     struct rules *rules = reader->rules;
-    const struct rule_node *name = new_node(reader, PIECE_NAME);
+    const struct rule_node *name = reader_new_node(reader, PIECE_NAME);
     if (reader->token->kind != TOKEN_WORD)
         reader_expected(reader, "the macro's name");
     reader_take(reader);
     reader_expect(reader, "(");
     while (reader->captures.count ? reader_take_if(reader, ",") : !reader_next_is(reader, ")"))
-        add_capture(reader, read_capture_name(reader));
+        reader_add_capture(reader, read_capture_name(reader));
     reader_expect(reader, ")");
     reader->owner = OWNER_MACRO + rules->macros.count;
     const struct macro macro = {reader->captures.count, read_block(reader)};

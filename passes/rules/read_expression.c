@@ -5,9 +5,9 @@
 #define THREADS_PER_WARP 32
 
 static struct rule_node *read_capture(struct reader *reader) {
-    struct rule_node *node = new_node(reader, EXPRESSION_CAPTURE);
+    struct rule_node *node = reader_new_node(reader, EXPRESSION_CAPTURE);
     node->text = read_capture_name(reader);
-    node->slot = find_capture(reader, node->text);
+    node->slot = reader_find_capture(reader, node->text);
     reader->reads_operands |= node->slot >= reader->operand_slots;
     if (text_is(node->text, "this")) {
         node->kind = EXPRESSION_THIS;
@@ -15,16 +15,16 @@ static struct rule_node *read_capture(struct reader *reader) {
         struct nearest nearest = {.wanted = node->text};
         for (uint32_t i = 0; i < reader->captures.count; i++)
             nearest_offer(&nearest, reader->captures.items[i]);
-        reader_fail(reader, end_node(reader, node)->place.span, "nothing captures '?%.*s'",
+        reader_fail(reader, reader_end_node(reader, node)->place.span, "nothing captures '?%.*s'",
                     TEXT_ARGS(node->text));
         report_nearest(reader->rules->job, &nearest);
     }
-    return end_node(reader, node);
+    return reader_end_node(reader, node);
 }
 
 static struct rule_node *combine(struct reader *reader, enum node_kind kind,
                                  struct rule_node *left) {
-    struct rule_node *node = new_node(reader, kind);
+    struct rule_node *node = reader_new_node(reader, kind);
     node->operation = reader_take(reader)->kind;
     node->place.span.start = left->place.span.start;
     node->a = left;
@@ -46,16 +46,16 @@ struct rule_node *read_value(struct reader *reader) {
         node = combine(reader, EXPRESSION_ITEM, node);
         node->b = read_expression(reader);
         reader_expect(reader, "]");
-        end_node(reader, node);
+        reader_end_node(reader, node);
     }
     reader->depth = depth;
     return node;
 }
 
 static struct rule_node *read_operand_pieces(struct reader *reader, enum piece_end end) {
-    struct rule_node *node = new_node(reader, EXPRESSION_PIECES);
+    struct rule_node *node = reader_new_node(reader, EXPRESSION_PIECES);
     node->a = read_pieces(reader, end);
-    return end_node(reader, node);
+    return reader_end_node(reader, node);
 }
 
 struct rule_node *read_arguments(struct reader *reader, const char *closer, uint32_t *count) {
@@ -78,7 +78,7 @@ static struct rule_node *read_function(struct reader *reader) {
         uint32_t count;
     } functions[] = {RULE_FUNCTIONS(X)};
 #undef X
-    struct rule_node *node = new_node(reader, EXPRESSION_FUNCTION);
+    struct rule_node *node = reader_new_node(reader, EXPRESSION_FUNCTION);
     struct nearest nearest = {.wanted = node->text};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         nearest_offer(&nearest, text_of(functions[i].name));
@@ -92,7 +92,7 @@ static struct rule_node *read_function(struct reader *reader) {
         if (count != functions[i].count)
             reader_fail(reader, node->place.span, "'%s' takes %u argument%s", functions[i].name,
                         functions[i].count, functions[i].count == 1 ? "" : "s");
-        return end_node(reader, node);
+        return reader_end_node(reader, node);
     }
     reader_fail(reader, node->place.span, "rules have no function '%.*s'", TEXT_ARGS(node->text));
     report_nearest(reader->rules->job, &nearest);
@@ -100,10 +100,10 @@ static struct rule_node *read_function(struct reader *reader) {
 }
 
 static struct rule_node *read_word(struct reader *reader) {
-    struct rule_node *node = new_node(reader, EXPRESSION_WORD);
+    struct rule_node *node = reader_new_node(reader, EXPRESSION_WORD);
     while (reader_take(reader) && reader_is_joined(reader, 0, TOKEN_DOT_WORD))
         continue;
-    end_node(reader, node);
+    reader_end_node(reader, node);
     node->text = source_text(reader->source,
                              (struct span){node->place.span.start + 1, node->place.span.end});
     return node;
@@ -111,7 +111,7 @@ static struct rule_node *read_word(struct reader *reader) {
 
 static struct rule_node *read_primary(struct reader *reader) {
     const struct token *token = reader->token;
-    struct rule_node *node = new_node(reader, EXPRESSION_INTEGER);
+    struct rule_node *node = reader_new_node(reader, EXPRESSION_INTEGER);
     uint32_t count;
     switch (token->kind) {
     case TOKEN_INTEGER: {
@@ -141,7 +141,7 @@ static struct rule_node *read_primary(struct reader *reader) {
         node->kind = EXPRESSION_VECTOR;
         node->a = read_arguments(reader, "}", &count);
         node->number = count;
-        return end_node(reader, node);
+        return reader_end_node(reader, node);
     case '[':
         return read_operand_pieces(reader, END_OF_ARGUMENT);
     case TOKEN_WORD:
@@ -162,12 +162,12 @@ static struct rule_node *read_unary(struct reader *reader) {
     if (!reader_next_is(reader, "!") && !reader_next_is(reader, "-") &&
         !reader_next_is(reader, "~"))
         return read_primary(reader);
-    struct rule_node *node = new_node(reader, EXPRESSION_UNARY);
+    struct rule_node *node = reader_new_node(reader, EXPRESSION_UNARY);
     node->operation = reader_take(reader)->kind;
     reader_descend(reader);
     node->a = read_unary(reader);
     reader->depth--;
-    return end_node(reader, node);
+    return reader_end_node(reader, node);
 }
 
 /* As in C, from 1; 0 if the next token is no binary operator. */
@@ -194,7 +194,7 @@ static uint32_t precedence(const struct reader *reader) {
 static struct rule_node *read_binary(struct reader *reader, uint32_t least) {
     const uint32_t depth = reader->depth;
     struct rule_node *node = read_unary(reader);
-    for (uint32_t level; (level = precedence(reader)) >= least; end_node(reader, node)) {
+    for (uint32_t level; (level = precedence(reader)) >= least; reader_end_node(reader, node)) {
         const bool is_in = reader_next_is(reader, "in");
         node = combine(reader, is_in ? EXPRESSION_IN : EXPRESSION_BINARY, node);
         node->b = is_in ? read_choices(reader) : read_binary(reader, level + 1);
@@ -212,7 +212,7 @@ struct rule_node *read_expression(struct reader *reader) {
         node->b = read_expression(reader);
         reader_expect(reader, ":");
         node->c = read_expression(reader);
-        end_node(reader, node);
+        reader_end_node(reader, node);
     }
     reader->depth = depth;
     return node;

@@ -7,15 +7,15 @@ static uint32_t capture_word(struct reader *reader) {
     const struct text name = read_capture_name(reader);
     if (text_is(name, "_"))
         return NO_INDEX;
-    if (find_capture(reader, name) != NO_INDEX)
+    if (reader_find_capture(reader, name) != NO_INDEX)
         reader_fail(reader, span, "'?%.*s' is captured twice; compare two names with 'if'",
                     TEXT_ARGS(name));
-    return add_capture(reader, name);
+    return reader_add_capture(reader, name);
 }
 
 /* What follows a dot, or stands for the opcode's name: `?t`, `?t(a|b)`, `(a|b)`, `*`, `?rest*`. */
 static struct rule_node *read_open_term(struct reader *reader) {
-    struct rule_node *term = new_node(reader, TERM_ONE);
+    struct rule_node *term = reader_new_node(reader, TERM_ONE);
     const bool captures = reader_next_is(reader, "?");
     if (captures)
         term->slot = capture_word(reader);
@@ -29,8 +29,8 @@ static struct rule_node *read_open_term(struct reader *reader) {
 }
 
 static struct rule_node *read_plain_term(struct reader *reader) {
-    struct rule_node *term = new_node(reader, TERM_ONE);
-    term->a = new_node(reader, EXPRESSION_WORD);
+    struct rule_node *term = reader_new_node(reader, TERM_ONE);
+    term->a = reader_new_node(reader, EXPRESSION_WORD);
     const size_t dot = reader_take(reader)->kind == TOKEN_DOT_WORD;
     term->a->text = text_of(text_copy(reader->arena, term->text) + dot);
     return term;
@@ -41,8 +41,8 @@ static struct rule_node *read_term(struct reader *reader) {
     struct rule_node *term;
     if (reader->token->kind == TOKEN_DOT_WORD) {
         term = read_plain_term(reader);
-        if (is_optional && find_capture(reader, term->a->text) == NO_INDEX)
-            term->slot = add_capture(reader, term->a->text);
+        if (is_optional && reader_find_capture(reader, term->a->text) == NO_INDEX)
+            term->slot = reader_add_capture(reader, term->a->text);
     } else {
         reader_expect(reader, ".");
         term = read_open_term(reader);
@@ -81,7 +81,7 @@ static bool is_float(int kind) {
 }
 
 static struct rule_node *read_constant(struct reader *reader) {
-    struct rule_node *node = new_node(reader, PATTERN_CONSTANT);
+    struct rule_node *node = reader_new_node(reader, PATTERN_CONSTANT);
     const bool is_negative = reader_next_is(reader, "-");
     const struct token *token = reader_peek(reader, is_negative);
     struct constant constant = {.kind = OPERAND_INTEGER};
@@ -92,8 +92,8 @@ static struct rule_node *read_constant(struct reader *reader) {
             constant_apply_unary('-', &constant);
     } else {
         const struct rule_node *expression = read_expression(reader);
-        if (!reader->failed && !fold_constant(expression, &constant))
-            reader_fail(reader, end_node(reader, node)->place.span,
+        if (!reader->failed && !evaluate_to_constant(expression, &constant))
+            reader_fail(reader, reader_end_node(reader, node)->place.span,
                         "this is no constant; capture the operand, and compare it after 'if'");
     }
     node->operation = constant.kind;
@@ -114,14 +114,14 @@ static struct rule_node *read_scalar(struct reader *reader) {
     const int kind = reader_peek(reader, is_signed)->kind;
     if (kind != '?' && kind != '_' && kind != TOKEN_WORD)
         return read_constant(reader);
-    struct rule_node *node = new_node(reader, kind == '?' ? PATTERN_ANY : PATTERN_NAME);
+    struct rule_node *node = reader_new_node(reader, kind == '?' ? PATTERN_ANY : PATTERN_NAME);
     if (is_signed)
         node->signs = reader_take(reader)->kind == '!' ? OPERAND_NOT : OPERAND_MINUS;
     if (kind == '?') {
         const struct text name = read_capture_name(reader);
-        node->slot = find_capture(reader, name);
+        node->slot = reader_find_capture(reader, name);
         if (node->slot == NO_INDEX && !text_is(name, "_"))
-            node->slot = add_capture(reader, name);
+            node->slot = reader_add_capture(reader, name);
         node->kind = take_dots(reader) ? PATTERN_REST : PATTERN_ANY;
         return node;
     }
@@ -134,7 +134,7 @@ static struct rule_node *read_scalar(struct reader *reader) {
 
 static struct rule_node *compound(struct reader *reader, enum operand_kind kind,
                                   struct rule_node *items) {
-    struct rule_node *node = new_node(reader, PATTERN_COMPOUND);
+    struct rule_node *node = reader_new_node(reader, PATTERN_COMPOUND);
     node->operation = (int)kind;
     node->a = items;
     return node;
@@ -169,7 +169,7 @@ static struct rule_node *read_brackets(struct reader *reader) {
 
 static struct rule_node *read_operand(struct reader *reader) {
     if (take_dots(reader))
-        return new_node(reader, PATTERN_REST);
+        return reader_new_node(reader, PATTERN_REST);
     const bool opens =
         reader_next_is(reader, "[") || reader_next_is(reader, "{") || reader_next_is(reader, "(");
     struct rule_node *node = opens ? read_brackets(reader) : read_scalar(reader);
@@ -221,7 +221,7 @@ static void read_instruction(struct reader *reader, struct rule *rule) {
 }
 
 void read_pattern(struct reader *reader, struct rule *rule) {
-    struct rule_node *whole = new_node(reader, PATTERN_ANY);
+    struct rule_node *whole = reader_new_node(reader, PATTERN_ANY);
     const int kind = reader->token->kind;
     if ((reader_next_is(reader, ".entry") || reader_next_is(reader, ".func")) &&
         is_at_end(reader, 1)) {
@@ -242,5 +242,5 @@ void read_pattern(struct reader *reader, struct rule *rule) {
     if (reader_take_if(reader, "if"))
         rule->condition = read_expression(reader);
     rule->condition_reads_operands = reader->reads_operands;
-    rule->place = end_node(reader, whole)->place;
+    rule->place = reader_end_node(reader, whole)->place;
 }

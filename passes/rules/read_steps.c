@@ -16,7 +16,7 @@ static bool is_in_word(const struct reader *reader) {
 }
 
 static struct rule_node *read_piece(struct reader *reader, const struct rule_node *previous) {
-    struct rule_node *piece = new_node(reader, PIECE_TEXT);
+    struct rule_node *piece = reader_new_node(reader, PIECE_TEXT);
     const bool is_dotted = reader_next_is(reader, ".") && is_at_value(reader, 1);
     if (is_dotted || is_at_value(reader, 0)) {
         piece->kind = PIECE_VALUE;
@@ -64,7 +64,7 @@ struct rule_node *read_pieces(struct reader *reader, enum piece_end end) {
     if (!first) {
         reader_expected(reader,
                         end == END_OF_LINE ? "a replacement ('{}' for none)" : "a statement");
-        first = new_node(reader, PIECE_TEXT);
+        first = reader_new_node(reader, PIECE_TEXT);
     }
     first->is_spaced = false;
     return first;
@@ -156,7 +156,7 @@ static void read_for(struct reader *reader, struct rule_node *step) {
     if (step->kind == STEP_FOR_COUNT && !reader_take_if(reader, "<"))
         reader_expected(reader, "'<' or 'in'");
     step->a = read_expression(reader);
-    step->slot = add_capture(reader, name);
+    step->slot = reader_add_capture(reader, name);
     step->b = read_block(reader);
     reader->captures.count = captures;
 }
@@ -167,7 +167,7 @@ static void read_each(struct reader *reader, struct rule_node *step) {
         reader_fail(reader, step->place.span, "'.each' belongs in a rule's own statements");
     step->kind = STEP_EACH;
     reader->rules->has_runs = true;
-    step->slot = add_capture(reader, read_capture_name(reader));
+    step->slot = reader_add_capture(reader, read_capture_name(reader));
     step->b = read_block(reader);
     reader->captures.count = captures;
 }
@@ -180,7 +180,7 @@ static void read_if(struct reader *reader, struct rule_node *step) {
         return;
     reader_descend(reader);
     if (reader_take_if(reader, ".if"))
-        read_if(reader, step->c = new_node(reader, STEP_IF));
+        read_if(reader, step->c = reader_new_node(reader, STEP_IF));
     else
         step->c = read_block(reader);
     reader->depth--;
@@ -191,7 +191,7 @@ static void read_let(struct reader *reader, struct rule_node *step) {
     reader_expect(reader, "=");
     step->kind = STEP_LET;
     step->a = read_expression(reader);
-    step->slot = add_capture(reader, name);
+    step->slot = reader_add_capture(reader, name);
 }
 
 static void read_message(struct reader *reader, struct rule_node *step) {
@@ -215,7 +215,7 @@ static struct rule_node *read_step(struct reader *reader, enum piece_end end) {
         block->operation = '{';
         return block;
     }
-    struct rule_node *step = new_node(reader, STEP_INSTRUCTION);
+    struct rule_node *step = reader_new_node(reader, STEP_INSTRUCTION);
     if (reader_take_if(reader, ".for")) {
         read_for(reader, step);
     } else if (reader_take_if(reader, ".each")) {
@@ -231,7 +231,7 @@ static struct rule_node *read_step(struct reader *reader, enum piece_end end) {
             read_macro_use(reader, step);
         else
             read_ptx(reader, step, end);
-        end_node(reader, step);
+        reader_end_node(reader, step);
         if (!reader_take_if(reader, ";") && end != END_OF_LINE)
             reader_expected(reader, "';'");
     }
@@ -257,7 +257,7 @@ static void claim_names(struct reader *reader, uint32_t first) {
 }
 
 static struct rule_node *read_scope(struct reader *reader, enum piece_end end) {
-    struct rule_node *block = new_node(reader, STEP_BLOCK), **link = &block->a;
+    struct rule_node *block = reader_new_node(reader, STEP_BLOCK), **link = &block->a;
     struct table declared = {0}, *outer = reader->declared;
     const uint32_t names = reader->names.count, captures = reader->captures.count;
     reader->declared = &declared;

@@ -47,11 +47,11 @@ const struct token *reader_take(struct reader *reader);
 bool reader_take_if(struct reader *reader, const char *text);
 void reader_expect(struct reader *reader, const char *text);
 /* A node that starts at the next token, and has its text. */
-struct rule_node *new_node(struct reader *reader, enum node_kind kind);
+struct rule_node *reader_new_node(struct reader *reader, enum node_kind kind);
 /* Makes the node end with the last token that was taken. */
-struct rule_node *end_node(const struct reader *reader, struct rule_node *node);
-uint32_t find_capture(const struct reader *reader, struct text name);
-uint32_t add_capture(struct reader *reader, struct text name);
+struct rule_node *reader_end_node(const struct reader *reader, struct rule_node *node);
+uint32_t reader_find_capture(const struct reader *reader, struct text name);
+uint32_t reader_add_capture(struct reader *reader, struct text name);
 /* The name of "?name". */
 struct text read_capture_name(struct reader *reader);
 /* "(f16|m64n*k16|ROUND)", as a list of nodes whose texts are NUL-terminated globs. */

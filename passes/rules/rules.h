@@ -83,7 +83,8 @@ bool rules_run_passes(const struct opcode *opcode);
 
 /* Every illegal instruction, in order; its rule is NO_INDEX if spellings.rules has none. With an
  * editor, also repairs those that have one. */
-rule_match_vector misspellings(struct job *job, const struct module *module, struct editor *editor);
+rule_match_vector spellings_find(struct job *job, const struct module *module,
+                                 struct editor *editor);
 
 /* The instruction that comes nearest to a rule that matched nothing, and what keeps it away. */
 struct near_miss {

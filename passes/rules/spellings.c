@@ -9,8 +9,8 @@ static bool is_illegal(const void *context, const struct function *function,
     return !instruction_is_legal(function, statement);
 }
 
-rule_match_vector misspellings(struct job *job, const struct module *module,
-                               struct editor *editor) {
+rule_match_vector spellings_find(struct job *job, const struct module *module,
+                                 struct editor *editor) {
     struct rules *rules = rules_new(job);
     if (!rules_read_builtin(rules, "passes/rules/spellings.rules"))
         return (rule_match_vector){0};
@@ -18,7 +18,7 @@ rule_match_vector misspellings(struct job *job, const struct module *module,
 }
 
 void pass_spellings(struct job *job, const struct module *module, struct editor *editor) {
-    misspellings(job, module, editor);
+    spellings_find(job, module, editor);
     /* A kernel has no caller to tell that it does not return. */
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct directive *directive = function_directive(module->functions[i], ".noreturn");

@@ -116,7 +116,7 @@ void reader_expect(struct reader *reader, const char *text) {
         reader_expected(reader, text_format(reader->arena, "'%s'", text));
 }
 
-struct rule_node *new_node(struct reader *reader, enum node_kind kind) {
+struct rule_node *reader_new_node(struct reader *reader, enum node_kind kind) {
     struct rule_node *node = NEW(reader->arena, struct rule_node);
     *node = (struct rule_node){.kind = kind,
                                .slot = NO_INDEX,
@@ -126,20 +126,20 @@ struct rule_node *new_node(struct reader *reader, enum node_kind kind) {
     return node;
 }
 
-struct rule_node *end_node(const struct reader *reader, struct rule_node *node) {
+struct rule_node *reader_end_node(const struct reader *reader, struct rule_node *node) {
     if (reader->token->span.start > node->place.span.start)
         node->place.span.end = reader->token[-1].span.end;
     return node;
 }
 
-uint32_t find_capture(const struct reader *reader, struct text name) {
+uint32_t reader_find_capture(const struct reader *reader, struct text name) {
     for (uint32_t slot = reader->captures.count; slot-- > 0;)
         if (text_equal(reader->captures.items[slot], name))
             return slot;
     return NO_INDEX;
 }
 
-uint32_t add_capture(struct reader *reader, struct text name) {
+uint32_t reader_add_capture(struct reader *reader, struct text name) {
     if (text_is(name, "this"))
         reader_fail(reader, reader->token[-1].span, "'?this' is the instruction that matched");
     if (reader->captures.count == LIMIT_RULE_CAPTURES) {
@@ -186,7 +186,7 @@ struct rule_node *read_choices(struct reader *reader) {
             span.end = reader_take(reader)->span.end;
         while (is_in_choice(reader) && !reader->token->is_spaced);
         for (struct text rest = expand_set(source_text(reader->source, span)); rest.size;) {
-            *link = new_node(reader, EXPRESSION_WORD);
+            *link = reader_new_node(reader, EXPRESSION_WORD);
             (*link)->text = text_of(text_copy(reader->arena, text_split(&rest, '|')));
             link = &(*link)->next;
         }

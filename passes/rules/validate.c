@@ -88,7 +88,7 @@ static bool is_legal(const struct written *written) {
     if (instruction_is_legal(written->function, statement))
         return true;
     if (mark_failed(written->matcher))
-        report_illegal(written->matcher->job, written->function, statement);
+        legality_report(written->matcher->job, written->function, statement);
     return false;
 }
 

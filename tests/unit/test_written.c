@@ -21,7 +21,7 @@ static void change_and_validate(struct job *job, void *context) {
     edit_replace(editor, before->functions[0]->body.statements[change->statement].span, "%s",
                  change->replacement);
     pass_context(job)->running = "example";
-    validate_written(job, editor);
+    written_validate(job, editor);
 }
 
 static const char *validated(uint32_t statement, const char *replacement) {
@@ -58,7 +58,7 @@ static void change_in_outline(struct job *job, void *index) {
     struct editor *editor = editor_new(job->arena, outline);
     edit_operand(editor, whole->statements[*(uint32_t *)index].operands, "1.5");
     pass_context(job)->running = "example";
-    validate_written(job, editor);
+    written_validate(job, editor);
 }
 
 static void an_edit_of_what_an_outline_omits_is_validated(void **state) {

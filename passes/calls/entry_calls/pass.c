@@ -61,7 +61,7 @@ static void reject_alias(const struct entry_plan *plan, const struct entry_alias
                 TEXT_ARGS(alias->symbol->name));
 }
 
-bool reject_entry_calls(struct entry_plan *plan) {
+bool entry_calls_reject(struct entry_plan *plan) {
     const struct call_obstacle obstacle = obstacles_first_for_clone(plan);
     for (uint32_t i = 0; i < plan->calls.count; i++)
         reject_call(plan, &plan->calls.items[i]);
@@ -172,7 +172,7 @@ static void run(struct job *job, const struct module *module, struct editor *edi
     plan.editor = editor;
     plan.with_local_atomics = NEW(job->arena, struct table);
     if (remedy == REMEDY_NONE)
-        reject_entry_calls(&plan);
+        entry_calls_reject(&plan);
     else
         report_obstacles(&plan, remedy);
     if (!job_failed(job))

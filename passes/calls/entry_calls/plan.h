@@ -103,7 +103,7 @@ void obstacles_warn_of_exit(const struct entry_plan *plan, const struct function
 /* ---- pass.c ---- */
 
 /* Reports each call and alias, with the remedies. True if a clone would serve. */
-bool reject_entry_calls(struct entry_plan *plan);
+bool entry_calls_reject(struct entry_plan *plan);
 
 /* ---- spaces.c ---- */
 
