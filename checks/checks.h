@@ -7,22 +7,24 @@
 #include "base/options/options.h"
 #include "ir/module.h"
 
+typedef VECTOR(struct access_finding) finding_vector;
+
 /* screening.c. The checks get `module`, in which a body may be an outline (see ir/module.h) unless
  * its group has an illegal instruction, an undeclared or repeated name, or a faulty access or
  * barrier. */
 struct screening {
     const struct module *module;
     struct flow_plan plan;
-    const struct function **kept;             /* by index: NULL if it has none of those */
-    struct reach *reaches;                    /* likewise by index */
-    struct access_findings **access_findings; /* by group of functions; NULL for none */
+    const struct function **kept; /* by index: NULL if it has none of those */
+    struct reach *reaches;        /* likewise by index */
+    finding_vector *findings;     /* by group of functions */
 };
 
 struct screening screening_run(const struct job *job, struct arena *arena,
                                const struct module *module);
-/* spaces.c. For the screening, on any thread. NULL if the group has no fault. */
-struct access_findings *check_group_accesses(struct arena *arena, struct arena *scratch,
-                                             const struct flow_plan *plan, uint32_t group);
+/* spaces.c. For the screening, on any thread. */
+finding_vector check_group_accesses(struct arena *arena, struct arena *scratch,
+                                    const struct flow_plan *plan, uint32_t group);
 void check_spaces(struct job *job, const struct screening *screening);
 
 /* `reaches` is the screening's, or NULL. */

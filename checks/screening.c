@@ -39,9 +39,9 @@ static void screen_group(struct worker *worker, uint32_t group) {
     const struct arena_mark mark = arena_mark(screener->bodies);
     const struct members members =
         flow_load_group(&work->plan, group, screener->parser, screener->bodies);
-    work->access_findings[group] =
+    work->findings[group] =
         check_group_accesses(worker->arena, worker->scratch, &work->plan, group);
-    bool keeps = work->access_findings[group] != NULL;
+    bool keeps = work->findings[group].count > 0;
     for (uint32_t i = 0; i < members.count; i++) {
         const struct function *function = work->plan.functions[members.indices[i]].function;
         work->reaches[function->index] = capacity_reach(worker->scratch, function);
@@ -60,7 +60,7 @@ struct screening screening_run(const struct job *job, struct arena *arena,
         .kept = NEW_ARRAY(arena, const struct function *, module->function_count),
         .reaches = NEW_ARRAY(arena, struct reach, module->function_count)};
     const uint32_t count = screening.plan.groups.count;
-    screening.access_findings = NEW_ARRAY(arena, struct access_findings *, count);
+    screening.findings = NEW_ARRAY(arena, finding_vector, count);
     parallel_for(arena, parallel_threads(job, module->source->size), count, screen_group,
                  &screening);
     screening.module = module_with_functions(arena, module, screening.kept);

@@ -17,10 +17,6 @@ struct access_finding {
     struct trail trail;
 };
 
-struct access_findings {
-    VECTOR(struct access_finding) list;
-};
-
 struct access_check {
     const struct renaming *fixes;
     struct table realigned; /* by a variable's name: the largest alignment reported so far */
@@ -96,7 +92,7 @@ static bool is_local_atomic(const struct flow *flow, const struct access *access
 
 static void check_function_accesses(struct arena *arena, struct arena *scratch,
                                     const struct flow *flow, const struct function_flow *own,
-                                    struct access_findings *findings) {
+                                    finding_vector *findings) {
     const struct function *function = own->function;
     struct inspection inspection = {.body = &function->body};
     for (uint32_t i = 0; i < function->body.statement_count; i++) {
@@ -107,7 +103,7 @@ static void check_function_accesses(struct arena *arena, struct arena *scratch,
             statement_is(statement, OP_UNKNOWN) || statement_is(statement, OP_TCGEN05))
             continue;
         for (struct access access = {.statement = statement};
-             access_next(&access) && findings->list.count <= LIMIT_DIAGNOSTICS;) {
+             access_next(&access) && findings->count <= LIMIT_DIAGNOSTICS;) {
             /* ptxas itself validates the space of a variable that is named in the brackets. */
             const uint32_t node = flow_node(flow, function, access.address);
             const uint64_t kinds =
@@ -121,7 +117,7 @@ static void check_function_accesses(struct arena *arena, struct arena *scratch,
                     ? find_underaligned(scratch, &own->offsets, &access, &inspection)
                     : NULL;
             if (fault != FAULT_ALIGNMENT || variable)
-                VECTOR_PUSH(arena, &findings->list,
+                VECTOR_PUSH(arena, findings,
                             (struct access_finding){fault, access, kinds, variable,
                                                     flow_trail(flow, function, access.address)});
         }
@@ -135,16 +131,15 @@ static bool needs_flow(struct arena *scratch, const struct flow_plan *plan, uint
            plan->groups.called[first->index] || !sweep_clears_accesses(scratch, first);
 }
 
-struct access_findings *check_group_accesses(struct arena *arena, struct arena *scratch,
-                                             const struct flow_plan *plan, uint32_t group) {
-    if (!needs_flow(scratch, plan, group))
-        return NULL;
-    const struct flow *flow = flow_of_group(scratch, plan, group);
-    struct access_findings findings = {0};
-    for (uint32_t i = 0; i < flow->member_count; i++)
+finding_vector check_group_accesses(struct arena *arena, struct arena *scratch,
+                                    const struct flow_plan *plan, uint32_t group) {
+    finding_vector findings = {0};
+    const struct flow *flow =
+        needs_flow(scratch, plan, group) ? flow_of_group(scratch, plan, group) : NULL;
+    for (uint32_t i = 0; flow && i < flow->member_count; i++)
         check_function_accesses(arena, scratch, flow, &plan->functions[flow->members[i]],
                                 &findings);
-    return findings.list.count ? arena_copy(arena, &findings, 1, sizeof findings) : NULL;
+    return findings;
 }
 
 /* The module-level shared variable that the address was taken from, or NULL. */
@@ -240,9 +235,8 @@ void check_spaces(struct job *job, const struct screening *screening) {
     check_unsized_externs(job, module);
     struct access_check check = {0};
     for (uint32_t group = 0; group < screening->plan.groups.count; group++) {
-        const struct access_findings *findings = screening->access_findings[group];
-        for (uint32_t i = 0; findings && i < findings->list.count; i++) {
-            const struct access_finding *finding = &findings->list.items[i];
+        for (uint32_t i = 0; i < screening->findings[group].count; i++) {
+            const struct access_finding *finding = &screening->findings[group].items[i];
             if (finding->fault == FAULT_SPACE)
                 report_space(job, module, &check, finding);
             else if (finding->fault == FAULT_LOCAL_ATOMIC)

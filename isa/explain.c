@@ -1,8 +1,6 @@
 /* Says why an opcode fits no row of the table, by the row that it comes nearest to. */
 #include "isa/table.h"
 
-#include "base/table.h"
-
 enum { MOST_LISTED = 8 };
 
 static struct text spell_in_slot_order(struct arena *arena, const struct opcode *opcode,
@@ -84,13 +82,12 @@ static struct explanation explain_stray(struct arena *arena, const struct opcode
                                                 TEXT_ARGS(opcode->name), TEXT_ARGS(stray)),
                                     text_format(arena, ".%.*s", TEXT_ARGS(nearest.best))};
     if (placement->empty_count) {
-        if (modifier_is_in(stray,
-                           text_copy(arena, placement->slots[placement->first_empty].choices)))
+        struct text choices = placement->slots[placement->first_empty].choices;
+        if (modifier_is_in(stray, text_copy(arena, choices)))
             return (struct explanation){text_format(arena, "'%.*s' has '%.*s' in the wrong place",
                                                     TEXT_ARGS(opcode->spelling), TEXT_ARGS(stray)),
                                         NULL};
         /* and.u32 was meant to be and.b32. */
-        struct text choices = placement->slots[placement->first_empty].choices;
         struct explanation explanation = {text_format(arena, "'%.*s' has '%.*s' where it needs %s",
                                                       TEXT_ARGS(opcode->spelling), TEXT_ARGS(stray),
                                                       list_choices(arena, choices)),
@@ -128,7 +125,6 @@ static const char *explain_rule(struct arena *arena, const struct opcode *opcode
 static struct text completions(struct arena *arena, const struct opcode *opcode) {
     const struct mnemonic_row *mnemonic = &mnemonic_rows[opcode->mnemonic];
     struct builder out = {.arena = arena};
-    struct table seen = {0};
     for (uint32_t i = 0; i < mnemonic->form_count; i++) {
         struct slot_match placement;
         form_place_modifiers(opcode, &mnemonic->forms[i], 0, &placement);
@@ -136,10 +132,8 @@ static struct text completions(struct arena *arena, const struct opcode *opcode)
             continue;
         for (struct text rest = placement.slots[placement.first_empty].choices; rest.size;) {
             const struct text word = text_split(&rest, '|');
-            uint32_t *slot = table_slot(arena, &seen, word);
-            if (*slot == NO_INDEX)
+            if (!form_is_choice(word, builder_text(&out)))
                 builder_printf(&out, "%s%.*s", out.size ? "|" : "", TEXT_ARGS(word));
-            *slot = 0;
         }
     }
     return builder_text(&out);

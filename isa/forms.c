@@ -9,7 +9,7 @@ static struct text without_dot(struct text modifier) {
     return modifier.data[word.size] == ']' ? text_split(&word, '[') : word;
 }
 
-static bool is_among(struct text word, struct text choices) {
+bool form_is_choice(struct text word, struct text choices) {
     const char *end = choices.data + choices.size;
     for (const char *at = choices.data; (at = memchr(at, *word.data, (size_t)(end - at))); at++)
         if ((at == choices.data || at[-1] == '|') && word.size <= (size_t)(end - at) &&
@@ -20,14 +20,14 @@ static bool is_among(struct text word, struct text choices) {
 }
 
 bool modifier_is_in(struct text modifier, const char *set) {
-    return is_among(without_dot(modifier), text_of(set));
+    return form_is_choice(without_dot(modifier), text_of(set));
 }
 
 struct text opcode_word_among(const struct opcode *opcode, struct text choices) {
     for (uint32_t i = 0; i < opcode->modifier_count; i++)
-        if (is_among(without_dot(opcode->modifiers[i]), choices))
+        if (form_is_choice(without_dot(opcode->modifiers[i]), choices))
             return without_dot(opcode->modifiers[i]);
-    return is_among(opcode->name, choices) ? opcode->name : (struct text){0};
+    return form_is_choice(opcode->name, choices) ? opcode->name : (struct text){0};
 }
 
 bool opcode_has_any(const struct opcode *opcode, const char *set) {
@@ -88,7 +88,7 @@ static uint32_t free_slot(const struct slot_match *placement, uint32_t first,
                           struct text modifier) {
     for (uint32_t i = first; i < placement->slot_count; i++)
         if (placement->slots[i].filled_by == NO_INDEX &&
-            is_among(without_dot(modifier), placement->slots[i].choices))
+            form_is_choice(without_dot(modifier), placement->slots[i].choices))
             return i;
     return NO_INDEX;
 }

@@ -61,6 +61,8 @@ bool form_fits(const struct opcode *opcode, const struct form_row *row,
 /* The first rule that the opcode breaks, with the term that it does not meet; or NULL. */
 const struct rule_row *form_broken_rule(const struct opcode *opcode, const struct form_row *row,
                                         struct text *term);
+/* Whether `word` is one of "a|b". */
+bool form_is_choice(struct text word, struct text choices);
 /* The opcode's word that meets "a|b", without its dot; empty if it has none of them. */
 struct text opcode_word_among(const struct opcode *opcode, struct text choices);
 /* For "a|b", whether the opcode has one of them; for "!a|b", whether it has neither. */

@@ -201,7 +201,6 @@ static void redirect_debug_data(const struct dynamic_layout *layout) {
 static struct dynamic_move move_variables(struct dynamic_layout layout) {
     struct job *job = layout.job;
     const struct module *module = layout.module;
-    struct editor *editor = layout.editor;
     layout.alignment = 16;
     layout.of_module = choose_in(&layout, NULL);
     layout.of_functions = NEW_ARRAY(job->arena, struct variable_place *, module->function_count);
@@ -209,7 +208,7 @@ static struct dynamic_move move_variables(struct dynamic_layout layout) {
         layout.of_functions[i] = choose_in(&layout, module->functions[i]);
     if (!layout.moved_names.count)
         return (struct dynamic_move){0};
-    layout.array = edit_fresh_name(editor, "dynamic_shared");
+    layout.array = edit_fresh_name(layout.editor, "dynamic_shared");
     const struct groups groups = groups_find(job->arena, module);
     for (; layout.group < groups.count; layout.group++)
         lay_out_group(&layout, group_members(&groups, layout.group));
@@ -217,8 +216,8 @@ static struct dynamic_move move_variables(struct dynamic_layout layout) {
     const struct statement *first = module->top.statements;
     while (first->kind != STATEMENT_FUNCTION && first->kind != STATEMENT_VARIABLES)
         first++;
-    edit_insert_before(editor, first, ".extern .shared .align %u .b8 %s[];", layout.alignment,
-                       layout.array);
+    edit_insert_before(layout.editor, first, ".extern .shared .align %u .b8 %s[];",
+                       layout.alignment, layout.array);
     return (struct dynamic_move){layout.array, layout.most_bytes};
 }
 
