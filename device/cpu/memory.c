@@ -2,37 +2,6 @@
 #include "device/cpu/memory.h"
 #include "device/cpu/races.h"
 
-static struct region_view view_of(const struct region *region) {
-    if (!region)
-        return (struct region_view){0};
-    return (struct region_view){.label = region->label,
-                                .space = region->space,
-                                .address = region->address,
-                                .size = region->size,
-                                .padded_size = region->padded_size,
-                                .bytes = region->bytes};
-}
-
-static struct region_view local_view(const struct warp *warp, uint32_t lane, uint64_t address) {
-    struct stack_frame *frame = lane_frame(warp, lane);
-    while (frame->depth > 0 && frame->address > address)
-        frame = frame_below(frame, lane);
-    const uint64_t size = frame->end_offset - frame->offset;
-    const struct region whole = {"an alloca", SPACE_LOCAL, .size = size, .padded_size = size};
-    const uint64_t within = address < frame->address ? 0 : address - frame->address;
-    const struct region *region =
-        frame->is_alloca ? &whole : area_nearest(&frame->routine->locals, within);
-    struct region_view view = view_of(region);
-    if (region) {
-        view.address += frame->address;
-        view.bytes = warp->stacks + frame->offset + region->offset;
-        view.owners = frame->lanes;
-        view.gpu_stack_bytes =
-            frame->is_dynamic && region->space == SPACE_LOCAL ? frame->gpu_bytes : 0;
-    }
-    return view;
-}
-
 /* The area of an address in a named space; NULL if it is on a stack. */
 static const struct area *area_of(const struct warp *warp, enum space space, uint64_t address) {
     const struct machine *machine = warp->machine;
@@ -69,19 +38,37 @@ struct region_view memory_view_near(const struct warp *warp, uint32_t lane, enum
     space = reached_space(space, address, &window);
     address -= window;
     const struct area *area = area_of(warp, space, address);
-    struct region_view view;
     if (area) {
         const bool is_negative = space == SPACE_SHARED && address >= UINT32_MAX - LOCAL_START;
         struct region *region = area_nearest(area, is_negative ? 0 : address);
-        view = view_of(region);
-        view.region = region;
-    } else {
-        view = local_view(warp, lane, address);
-        if (space == SPACE_PARAM && view.space != SPACE_PARAM)
-            return (struct region_view){0};
+        if (!region)
+            return (struct region_view){.address = window};
+        return (struct region_view){region->label,   region->space,       region->address + window,
+                                    region->size,    region->padded_size, region->bytes,
+                                    .region = region};
     }
-    view.address += window;
-    return view;
+    struct stack_frame *frame = lane_frame(warp, lane);
+    while (frame->depth > 0 && frame->address > address)
+        frame = frame_below(frame, lane);
+    const uint64_t start = frame->address + window, size = frame->end_offset - frame->offset;
+    uint8_t *bytes = warp->stacks + frame->offset;
+    if (frame->is_alloca && space != SPACE_PARAM)
+        return (struct region_view){"an alloca", SPACE_LOCAL,           start, size, size,
+                                    bytes,       .owners = frame->lanes};
+    const uint64_t within = address < frame->address ? 0 : address - frame->address;
+    const struct region *variable = area_nearest(&frame->routine->locals, within);
+    if (!variable || frame->is_alloca || (space == SPACE_PARAM && variable->space != SPACE_PARAM))
+        return (struct region_view){.address = window};
+    const bool is_limited = frame->is_dynamic && variable->space == SPACE_LOCAL;
+    return (struct region_view){variable->label,
+                                variable->space,
+                                start + variable->address,
+                                variable->size,
+                                variable->padded_size,
+                                bytes + variable->offset,
+                                NULL,
+                                is_limited ? frame->gpu_bytes : 0,
+                                frame->lanes};
 }
 
 /* ---- One lane ---- */
