@@ -105,8 +105,13 @@ static bool record(const struct memory_access *access, struct region *region, co
     if (region->space == SPACE_GLOBAL) {
         if ((warp->current->modifiers & MOD_NONCOHERENT) && region->written)
             return false;
-        global_note(warp, region, access->kind, reach.offsets, has_no_gaps ? 1 : WARP_SIZE, 0,
-                    has_no_gaps ? extent : size);
+        /* Idle lanes would only repeat the first active one, so they are left out. */
+        uint32_t active[WARP_SIZE], count = 0;
+        FOR_EACH_LANE(lane, has_no_gaps ? lanes & -lanes : lanes != ALL_LANES ? lanes : 0) {
+            active[count++] = reach.offsets[lane];
+        }
+        global_note(warp, region, access->kind, count ? active : reach.offsets,
+                    count ? count : WARP_SIZE, 0, has_no_gaps ? extent : size);
     } else if (region->space != SPACE_SHARED || is_in_written_prefix(region, offset + extent)) {
         marks = false;
     } else if ((access->kind & ACCESS_LOAD) && !is_written(region, reach.offsets)) {
