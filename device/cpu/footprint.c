@@ -67,6 +67,7 @@ void footprint_mark(struct arena *arena, struct footprint *footprint, struct foo
         }
     }
     page->bits[mark][word % PAGE_WORDS] |= bits;
+    footprint->marks += count;
 }
 
 void footprint_publish(struct footprint *footprint, struct footprint_table *published) {

@@ -21,7 +21,7 @@ struct footprint_table {
 struct footprint {
     struct footprint_page *pages, *spares;
     uint32_t chunk, page_count;
-    uint64_t lookups, comparisons; /* what it has cost */
+    uint64_t marks, lookups, comparisons; /* what it has cost */
 };
 
 /* Empties the footprint, and keeps its memory. */

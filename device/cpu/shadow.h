@@ -45,6 +45,12 @@ struct shadow {
     struct shadow_page *pages[]; /* each is NULL until it has a stamp */
 };
 
+/* For shared memory: whether a load has already gone without tags since the last barrier. */
+static inline bool shadow_skips_loads(const struct warp *warp, const struct region *region) {
+    const struct shadow *shadow = region->shadow;
+    return shadow && shadow->untagged_phase == warp->block->order->phase;
+}
+
 static ALWAYS_INLINE uint32_t stamp_flags(const struct memory_access *access) {
     const uint32_t modifiers = access->is_mbarrier ? MOD_STRONG : access->warp->current->modifiers;
     return (uint32_t)(STAMP_USED | (access->kind & ACCESS_STORE ? STAMP_WRITES : 0) |

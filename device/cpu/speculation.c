@@ -15,8 +15,9 @@
 #define MOST_QUEUED_REDUCTIONS 4096
 #define MOST_FOOTPRINT_PAGES (1 << 18)
 #define YIELDS_BEFORE_SLEEP 256
-/* Roughly, in thread-instructions. The last is a loss that is too small to act on. */
-enum { LOOKUP_COST = 12, COMPARISON_COST = 60, REDUCTION_COST = 30, SLIGHT_COST = 200000 };
+/* Roughly, in thread-instructions. */
+enum { MARK_COST = 5, LOOKUP_COST = 12, COMPARISON_COST = 60, REDUCTION_COST = 30 };
+#define SLIGHT_COST 200000 /* a loss that is too small to act on */
 
 /* A reduction of one lane. */
 struct reduction {
@@ -108,8 +109,9 @@ static void promote(struct speculation *speculation, struct chunk *chunk) {
  * the head does in its turn takes about half as long again as on one thread. */
 static bool is_a_loss(struct speculation *speculation, const struct chunk *chunk) {
     const uint64_t ahead = chunk->ordered_from < chunk->work ? chunk->ordered_from : chunk->work;
-    const uint64_t cost = (ahead + LOOKUP_COST * chunk->footprint.lookups) / speculation->threads +
-                          COMPARISON_COST * chunk->footprint.comparisons +
+    const struct footprint *footprint = &chunk->footprint;
+    const uint64_t shared = ahead + MARK_COST * footprint->marks + LOOKUP_COST * footprint->lookups;
+    const uint64_t cost = shared / speculation->threads + COMPARISON_COST * footprint->comparisons +
                           (chunk->work - ahead) / 2;
     speculation->gain += (int64_t)ahead - (int64_t)cost;
     return speculation->gain < -SLIGHT_COST && chunk->index < speculation->end / 4;

@@ -1,6 +1,6 @@
 /* mov, ld and st. */
-#include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
+#include "device/cpu/shadow.h"
 #include "device/cpu/together.h"
 
 /* ---- A value in one register or several, as the 32-bit words that memory would hold ---- */
@@ -256,17 +256,21 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
                                          const struct region *region, enum access_kind kind,
                                          uint64_t address) {
     if (region->space == SPACE_SHARED)
-        return warp->block->order ? 0 : region->written_prefix;
+        return warp->block->order && !(kind == ACCESS_LOAD && shadow_skips_loads(warp, region))
+                   ? 0
+                   : region->written_prefix;
     if (region->space != SPACE_GLOBAL)
         return region->size;
     const struct touch *touch = region->touch;
     struct machine *machine = warp->machine;
-    if (warp->block->order || !touch || (at->modifiers & MOD_STRONG))
+    if ((machine->races && kind != ACCESS_LOAD) || !touch || (at->modifiers & MOD_STRONG))
         return 0;
     if (kind == ACCESS_LOAD) {
         machine->last_load = address;
         const bool may_be_stale = (at->modifiers & MOD_NONCOHERENT) && touch->journal;
-        return may_be_stale || (machine->chunk && !touch->has_unrecorded_reads) ? 0 : region->size;
+        return may_be_stale || ((machine->chunk || machine->races) && !touch->has_unrecorded_reads)
+                   ? 0
+                   : region->size;
     }
     /* On one thread, a store only needs its page to have been saved. */
     const uint64_t page = (address - region->address) / JOURNAL_PAGE_BYTES;
