@@ -100,7 +100,6 @@ static void add_fixed_nodes(struct graph *graph, uint64_t initializer_facts) {
 
 static const struct flow *analyse(struct arena *arena, const struct flow_plan *plan,
                                   const uint32_t *members, uint32_t count) {
-    const struct module *module = plan->groups.module;
     struct flow *flow = NEW(arena, struct flow);
     *flow = (struct flow){
         .plan = plan,
@@ -116,7 +115,7 @@ static const struct flow *analyse(struct arena *arena, const struct flow_plan *p
 
     struct flow_builder builder = {.plan = plan,
                                    .graph = &flow->graph,
-                                   .address_bytes = module->header.address_size / 8,
+                                   .address_bytes = plan->groups.module->header.address_size / 8,
                                    .frames = {.arena = arena},
                                    .copy_budget = FREE_COPIES + COPIES_PER_OPERAND * size};
     for (uint32_t i = 0; i < count; i++) {

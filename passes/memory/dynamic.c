@@ -36,17 +36,15 @@ struct dynamic_layout {
     uint32_t older_alignment; /* of the arrays that were dynamic already; 0 if it has none */
 };
 
-static bool is_static_shared(const struct symbol *symbol) {
-    return symbol_space(symbol) == SPACE_SHARED && symbol->variable->size &&
-           !symbol->variable->from_range;
-}
-
 static bool is_chosen(const struct dynamic_layout *layout, const struct function *owner,
-                      const struct symbol *variable) {
+                      const struct symbol *symbol) {
+    if (symbol_space(symbol) != SPACE_SHARED || !symbol->variable->size ||
+        symbol->variable->from_range)
+        return false;
     if (layout->chooses)
-        return layout->chooses(layout->context, owner, variable);
+        return layout->chooses(layout->context, owner, symbol);
     const struct option_list options = options_all(layout->job->options, OPTION_DYNAMIC);
-    const char *name = text_copy(layout->job->arena, variable->name);
+    const char *name = text_copy(layout->job->arena, symbol->name);
     bool is_named = false;
     for (uint32_t i = 0; i < options.count; i++)
         if (fnmatch(options.items[i].text, name, 0) == 0)
@@ -62,8 +60,7 @@ static struct variable_place *choose_in(struct dynamic_layout *layout,
     struct variable_place *placements = NEW_ARRAY(arena, struct variable_place, body->symbol_count);
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
-        if (!is_static_shared(symbol) ||
-            body->symbols[symbol->canonical].linkage == LINKAGE_EXTERN ||
+        if (body->symbols[symbol->canonical].linkage == LINKAGE_EXTERN ||
             !is_chosen(layout, owner, symbol))
             continue;
         placements[i].moves = true;
