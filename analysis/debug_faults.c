@@ -1,7 +1,7 @@
 /* Faults in debug data that can be repaired, so that the rest of it stays. */
 
 #include "analysis/header_faults.h"
-#include "ir/references.h"
+#include "analysis/symbols.h"
 #include "lexer/lexer.h"
 
 struct debug_survey {

@@ -2,8 +2,8 @@
 
 #include "analysis/header_faults.h"
 #include "analysis/legality.h"
+#include "analysis/symbols.h"
 #include "ir/layout.h"
-#include "ir/references.h"
 #include "isa/limits.h"
 #include "lexer/lexer.h"
 

@@ -30,7 +30,7 @@ struct job {
     struct line_index *lines; /* built for the first diagnostic that needs a line number */
     VECTOR(struct named_repair) repairs; /* what report_repair was given, each once */
     struct table known_repairs;
-    struct pass_context *passes; /* opaque here: see passes/context.h */
+    struct pass_context *passes; /* opaque here: see passes/pipeline.h */
     struct progress_display progress;
     const struct held_signals *signals; /* that the parent of a batch holds, or NULL */
 };

@@ -1,4 +1,4 @@
-/* Bounds on any call, whatever it reads. Those on PTX are in lexer/limits.h. */
+/* Bounds on any call, whatever it reads. Those on PTX are in lexer/lexer.h. */
 #ifndef BASE_LIMITS_H
 #define BASE_LIMITS_H
 

@@ -14,7 +14,6 @@
 #include "commands/run/run.h"
 #include "commands/search/search.h"
 #include "parser/load.h"
-#include "passes/context.h"
 #include "passes/pipeline.h"
 
 struct api_call {

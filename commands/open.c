@@ -5,7 +5,7 @@
 #include "binary/package.h"
 #include "commands/handle.h"
 #include "commands/replay/record.h"
-#include "passes/rules/replace.h"
+#include "passes/rules/rules.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -9,7 +9,6 @@
 #include "checks/checks.h"
 #include "commands/check.h"
 #include "parser/load.h"
-#include "passes/context.h"
 #include "passes/memory/bindings.h"
 #include "passes/pipeline.h"
 

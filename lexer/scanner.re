@@ -2,8 +2,6 @@
  * check. */
 #include "lexer/lexer.h"
 
-#include "lexer/limits.h"
-
 #include <endian.h>
 #include <string.h>
 

@@ -79,10 +79,7 @@ static void load_function(struct worker *worker, uint32_t index) {
 static const struct module *load(const struct job *job, struct arena *arena,
                                  const struct module *module, struct load_filter filter) {
     const uint32_t count = module->function_count;
-    bool has_outline = false;
-    for (uint32_t i = 0; i < count; i++)
-        has_outline |= module->functions[i]->body.is_outline;
-    if (!has_outline || filter.omits_all)
+    if (!module->is_loaded || filter.omits_all)
         return module;
     struct module_loading loading = {module, filter,
                                      NEW_ARRAY(arena, const struct function *, count)};

@@ -68,11 +68,6 @@ static void explain_unclosed(struct parser *parser, const struct function *funct
     parser->errors.count = 1;
 }
 
-static void finish_body(struct parser *parser, struct function *function) {
-    scope_finish(parser);
-    function->body = parser_keep_draft(parser);
-}
-
 /* Lets the shortcut follow the function's outline from before the edits, if it had one. */
 static void follow_earlier(struct parser *parser, const struct module *earlier, uint32_t brace) {
     const struct source *source = parser->module->source;
@@ -96,6 +91,7 @@ static void parse_body(struct worker *worker, uint32_t index) {
         parser = worker->state = parser_for_bodies(worker->scratch, bodies->top->module);
         parser->arena = parser->opcode_arena = worker->arena;
         parser->filter = bodies->filter;
+        parser->earlier = bodies->earlier;
     }
     const uint32_t known = parser->opcodes.list.count;
     const bool is_closed = function->body_span.start != bodies->top->tokens.unclosed_body;
@@ -106,7 +102,7 @@ static void parse_body(struct worker *worker, uint32_t index) {
     if (!is_closed)
         explain_unclosed(parser, function);
     if (parser->errors.count == 0)
-        finish_body(parser, function);
+        function->body = parser_keep_draft(parser);
     const uint32_t count = parser->opcodes.list.count - known;
     bodies->results[index] =
         (struct body_result){parser->errors,
@@ -127,7 +123,7 @@ const char *parse_new_body(struct parser *parser, struct arena *arena, const str
         *where = parser->errors.items[0].span;
         return parser->errors.items[0].message;
     }
-    finish_body(parser, function);
+    function->body = parser_keep_draft(parser);
     return NULL;
 }
 
@@ -193,7 +189,6 @@ static const struct module *parse(struct job *job, struct arena *arena, const st
     module->functions = (const struct function *const *)top->functions.items;
     module->function_count = top->functions.count;
     if (top->errors.count == 0) {
-        scope_finish(top);
         module->top = parser_keep_draft(top);
         link_aliases(&module->top, top->functions.items);
     } else {

@@ -27,8 +27,8 @@ const struct module *parse_file(struct job *job, struct arena *arena, const char
 const struct module *parse_source(struct job *job, struct arena *arena,
                                   const struct source *source);
 /* The same, but the bodies are outlines. `earlier` is the intact_outlines of the editor that made
- * the source. If there is one, the instructions that it omits are not read again.
- */
+ * the source, or NULL. What it omits is not read again, and it must outlive the result, which
+ * shares its opcodes. */
 const struct module *parse_outline(struct job *job, struct arena *arena,
                                    const struct source *source, const struct module *earlier);
 

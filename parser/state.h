@@ -3,7 +3,6 @@
 #define PARSER_STATE_H
 
 #include "lexer/lexer.h"
-#include "lexer/limits.h"
 #include "parser/constants.h"
 #include "parser/load.h"
 #include "parser/prescan.h"
@@ -131,6 +130,7 @@ struct parser {
     struct load_filter load;
     /* Then, and while an edited text is parsed: the earlier outline from the cursor on. */
     const struct statement *outline_next, *outline_last;
+    const struct module *earlier;  /* whose decoded opcodes are used again, or NULL */
     const struct segment *segment; /* of that text, at the cursor; NULL if there is no outline */
     struct builder spelling;       /* of an opcode that is written with spaces */
     struct declaration_state declaration;
@@ -250,7 +250,6 @@ void parser_set_version(struct parser *parser, struct span number);
 void parser_add_target(struct parser *parser, struct span word);
 void parser_set_address_size(struct parser *parser, uint64_t bits, struct span span);
 void parser_add_dwarf_line(struct parser *parser, struct span line);
-/* After scope_finish. */
 struct body parser_keep_draft(struct parser *parser);
 
 /* declarations.c */

@@ -15,6 +15,13 @@ bool outline_keeps_all(const struct opcode_filter *filter, const struct opcode *
            filter->wants(filter->context, opcode);
 }
 
+static const struct opcode *decode(const struct parser *parser, struct text spelling) {
+    const struct opcode_set *known = parser->earlier ? &parser->earlier->opcodes : NULL;
+    const uint32_t index = known ? table_get(&known->indices, spelling) : NO_INDEX;
+    return index == NO_INDEX ? opcode_decode(parser->opcode_arena, spelling)
+                             : known->list.items[index];
+}
+
 struct known_opcode parser_intern_opcode(struct parser *parser, struct text spelling,
                                          struct span span) {
     uint32_t index = table_get(&parser->module_opcodes->indices, spelling);
@@ -22,8 +29,8 @@ struct known_opcode parser_intern_opcode(struct parser *parser, struct text spel
         return (struct known_opcode){parser->module_opcodes->list.items[index],
                                      !parser->load.wanted || parser->load.wanted[index]};
     index = table_get(&parser->opcodes.indices, spelling);
-    const struct opcode *opcode = index != NO_INDEX ? parser->opcodes.list.items[index]
-                                                    : opcode_decode(parser->opcode_arena, spelling);
+    const struct opcode *opcode =
+        index != NO_INDEX ? parser->opcodes.list.items[index] : decode(parser, spelling);
     if (opcode->modifier_count > LIMIT_MODIFIERS)
         parser_over_limit(parser, span, "modifiers on one opcode", LIMIT_MODIFIERS);
     else if (index == NO_INDEX)
@@ -141,6 +148,7 @@ void parser_add_dwarf_line(struct parser *parser, struct span line) {
                sizeof *(vector).items)
 
 struct body parser_keep_draft(struct parser *parser) {
+    scope_finish(parser);
     struct draft *draft = &parser->draft;
     struct statement *statements = KEEP(draft->statements);
     const struct operand *operands = KEEP(draft->operands), *next = operands;

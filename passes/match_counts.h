@@ -4,7 +4,7 @@
 #ifndef PASSES_MATCH_COUNTS_H
 #define PASSES_MATCH_COUNTS_H
 
-#include "passes/context.h"
+#include "passes/pipeline.h"
 
 struct match_count {
     const char *key;

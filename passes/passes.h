@@ -3,7 +3,7 @@
 #define PASSES_PASSES_H
 
 #include "base/options/options.h"
-#include "ir/edit.h"
+#include "passes/pipeline.h"
 
 /* A pass records edits or reports errors. After an error, all edits are thrown away. */
 typedef void pass_function(struct job *job, const struct module *module, struct editor *editor);
@@ -42,7 +42,6 @@ struct pass {
 };
 
 #define PASS(function, ...) pass_function function;
-#include "passes/context.h"
 #include "passes/passes.def"
 #undef PASS
 

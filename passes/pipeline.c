@@ -46,7 +46,8 @@ static bool apply_edits(struct job *job, struct stage *stage) {
     arena_free(stage->text_arena);
     struct arena *arena = arena_child(job->arena);
     const struct module *module = parse_outline(job, arena, source, stage->editor->intact_outlines);
-    arena_free(stage->arena);
+    if (!stage->editor->intact_outlines)
+        arena_free(stage->arena);
     if (!module) {
         written_note_unparsed(job, stage->first_pass);
         return false;

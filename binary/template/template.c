@@ -4,7 +4,6 @@
 #include "base/bytes.h"
 #include "binary/ptxas/ptxas.h"
 #include "isa/versions.h"
-#include "passes/context.h"
 #include "passes/memory/bindings.h"
 #include "passes/name_patterns.h"
 #include "passes/pipeline.h"

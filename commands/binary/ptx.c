@@ -5,7 +5,6 @@
 #include "commands/binary/patch.h"
 #include "commands/format.h"
 #include "commands/repair.h"
-#include "passes/context.h"
 #include "passes/pipeline.h"
 
 #include <string.h>

@@ -7,7 +7,6 @@
 #include "commands/exec/exec.h"
 #include "commands/repair.h"
 #include "parser/parser.h"
-#include "passes/context.h"
 #include "passes/link/linker.h"
 #include "passes/lower/spill.h"
 #include "passes/pipeline.h"

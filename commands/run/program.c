@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "commands/repair.h"
 #include "parser/parser.h"
-#include "passes/context.h"
 #include "passes/name_patterns.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"

@@ -1,7 +1,6 @@
 /* `diff`. Lines are paired by their shape first, so that one new register does not change every
  * line after it. A pair then still differs if it breaks the one-to-one map of private names. */
 #include "base/diff.h"
-#include "commands/search/listing.h"
 #include "commands/search/search.h"
 #include "lexer/lexer.h"
 #include "parser/load.h"

@@ -1,4 +1,4 @@
-#include "commands/search/listing.h"
+#include "commands/search/search.h"
 
 #include "analysis/legality.h"
 #include "base/json.h"

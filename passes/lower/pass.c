@@ -2,7 +2,7 @@
 #include "parser/parser.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
-#include "passes/rules/replace.h"
+#include "passes/rules/rules.h"
 
 struct header_choice lowering_goal(struct job *job, const struct module *module) {
     struct header_choice header = header_of(job, module);

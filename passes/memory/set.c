@@ -1,7 +1,6 @@
 /* --set NAME=V,V,...: a new initializer. As in PTX, elements that get no value are 0. */
 #include "isa/element.h"
 #include "lexer/lexer.h"
-#include "lexer/limits.h"
 #include "parser/constants.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"

@@ -1,6 +1,6 @@
 /* Removes module-level symbols. References to them in debug data become 0, as a linker makes them.
  */
-#include "ir/references.h"
+#include "analysis/symbols.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
 

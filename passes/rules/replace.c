@@ -1,5 +1,5 @@
 /* --replace and --rules, with --in and --count. */
-#include "passes/rules/replace.h"
+#include "passes/rules/rules.h"
 
 #include "base/decode.h"
 #include "parser/load.h"

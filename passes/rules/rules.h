@@ -2,8 +2,8 @@
 #ifndef PASSES_RULES_RULES_H
 #define PASSES_RULES_RULES_H
 
-#include "base/job.h"
 #include "ir/edit.h"
+#include "parser/parser.h"
 
 /* The rule files and PTX under passes/, which tools/make/embed.sh builds into the library. Each is
  * named by its path, such as "passes/link/builtins.ptx". rule_file gives NULL if there is none. */
@@ -94,5 +94,16 @@ struct near_miss {
 };
 struct near_miss rules_nearest_miss(struct rules *rules, uint32_t index,
                                     const struct module *module, struct rule_request request);
+
+/* ---- The user's own rules, which also override those of --lower ---- */
+
+/* Those of --replace and --rules; NULL after an error. With --lower, its rules are read first and
+ * set aside, so that the user's can call their macros. */
+struct rules *replace_read_rules(struct job *job);
+/* For the first parse: the opcodes that --replace or grep's patterns may match. It reports nothing,
+ * and reads no rule file, since that may be a pipe. */
+struct opcode_filter replace_filter(struct job *job);
+/* Counts matches of a rule, whichever pass found them. Returns what match_count_add does. */
+struct match_count *replace_count_rule(struct job *job, uint32_t rule, uint32_t count);
 
 #endif

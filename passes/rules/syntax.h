@@ -2,7 +2,7 @@
 #ifndef PASSES_RULES_SYNTAX_H
 #define PASSES_RULES_SYNTAX_H
 
-#include "lexer/limits.h"
+#include "lexer/lexer.h"
 #include "passes/rules/rules.h"
 
 #define LIMIT_RULE_BYTES (UINT32_C(4) << 20) /* of all the rule files together */

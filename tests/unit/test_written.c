@@ -1,8 +1,8 @@
 /* What a pass writes is validated; what it leaves alone, or found illegal, is not. */
 #include "ir/edit.h"
 #include "parser/load.h"
-#include "passes/context.h"
 #include "passes/passes.h"
+#include "passes/pipeline.h"
 #include "tests/unit/helpers.h"
 
 static const char KERNEL[] = TEST_HEADER ".entry k() {\n.reg .b32 r;\nadd.s32 r, r, 1;\n"

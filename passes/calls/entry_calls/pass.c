@@ -1,8 +1,8 @@
 /* --entry-calls: rejects calls to kernels, or sends them to stand-ins. */
 #include "analysis/symbols.h"
 #include "passes/calls/entry_calls/plan.h"
-#include "passes/context.h"
 #include "passes/memory/accesses.h"
+#include "passes/pipeline.h"
 
 static const struct {
     const char *verb, *code, *suffix, *stand_in;
