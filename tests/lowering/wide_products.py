@@ -32,7 +32,7 @@ from values import without_payloads
 
 ANSWERS = Path(__file__).with_suffix(".tsv")
 SHAPES = ("bf16", 16), ("bf16", 8), ("tf32", 8), ("tf32", 4)
-TARGETS = "sm_75", "sm_70"
+LOWERINGS = ("sm_75", False), ("sm_75", True), ("sm_70", True)  # and whether they add in place
 CASES = 6  # of each regime
 SUMS = 4
 # One run, in which each product is its sum, its A and its B. Two of the sums take two products.
@@ -45,7 +45,7 @@ KERNEL = """.version 7.0
 .visible .entry k(.param .u64 buffer)
 {{
 .reg .b64 at;
-.reg .b32 x, block, word<32>, %r<2>;
+.reg .b32 x, block, word<64>, %r<2>;
 mov.u32 x, %tid.x;
 mov.u32 block, %ctaid.x;
 mad.lo.u32 x, block, 32, x;
@@ -258,20 +258,26 @@ def lane_words(kind, k):
     return 4 * SUMS + 6 * (k // (8 if kind == "bf16" else 4))
 
 
-def kernel(kind, k):
+def kernel(kind, k, is_in_place=True):
+    """Triton adds in place, where nvcc gives each result new registers."""
     count, results = lane_words(kind, k), 4 * SUMS
     depth, products = (count - results) // 6, []
-    for i, left, right in PRODUCTS:
-        sums = vector("word", 4, 4 * i)
+    places = [4 * i for i in range(SUMS)]
+    for number, (i, left, right) in enumerate(PRODUCTS):
+        addend = vector("word", 4, places[i])
+        places[i] = places[i] if is_in_place else count + 4 * number
+        sums = vector("word", 4, places[i])
         a = vector("word", 2 * depth, results + 2 * depth * left)
         b = vector("word", depth, results + depth * (4 + right))
         opcode = f"mma.sync.aligned.m16n8k{k}.row.col.f32.{kind}.{kind}.f32"
-        products.append(f"{opcode} {sums}, {a}, {b}, {sums};\n\tmov.b32 \t%r1, {i};")
+        products.append(f"{opcode} {sums}, {a}, {b}, {addend};\n\tmov.b32 \t%r1, {i};")
     return KERNEL.format(
         lane_bytes=4 * count,
         loads="\n".join(f"ld.global.b32 word{i}, [at+{4 * i}];" for i in range(count)),
         products="\n".join(products),
-        stores="\n".join(f"st.global.b32 [at+{4 * i}], word{i};" for i in range(results)),
+        stores="\n".join(
+            f"st.global.b32 [at+{4 * i}], word{places[i // 4] + i % 4};" for i in range(results)
+        ),
     )
 
 
@@ -305,14 +311,15 @@ def check_shape(args, kind, k, results):
         f"{kind} k{k} {r.__name__}": slice(i * each, (i + 1) * each) for i, r in enumerate(REGIMES)
     }
     results |= {name: real[part] for name, part in parts.items()}
-    for target in TARGETS:
+    for target, is_in_place in LOWERINGS:
         command = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
-        lowered = succeed(command, input=text).stdout
+        lowered = succeed(command, input=kernel(kind, k, is_in_place)).stdout
         assert lowered.count("vote.sync.any") == 2, "the products were not lowered as one run"
         assemble(lowered, target)
         rows = zip(real, run(args, lowered, given, count), sizes, strict=True)
         shares = [share_of_bound(k, *row) for row in rows]
-        yield from ((f"{name} on {target}", max(shares[part])) for name, part in parts.items())
+        where = f"on {target}" + " in place" * is_in_place
+        yield from ((f"{name} {where}", max(shares[part])) for name, part in parts.items())
     trapping, loops = re.subn(r"\.pragma \"nounroll\";", "trap;", lowered)
     assert loops, "the lowering no longer has a loop for its plain arithmetic"
     # Among many more cases, a result of sharp_softmax may cancel so far that it does need it.
