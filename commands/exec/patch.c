@@ -8,7 +8,7 @@
 #include "commands/repair.h"
 #include "parser/parser.h"
 #include "passes/link/linker.h"
-#include "passes/lower/spill.h"
+#include "passes/lower/lower.h"
 #include "passes/pipeline.h"
 #include "passes/workarounds/faults.h"
 

@@ -8,7 +8,7 @@
 #include "commands/run/run.h"
 #include "device/cpu/emulator.h"
 #include "parser/parser.h"
-#include "passes/lower/spill.h"
+#include "passes/lower/lower.h"
 #include "passes/match_counts.h"
 #include "passes/name_patterns.h"
 #include "passes/pipeline.h"

@@ -5,7 +5,7 @@
 #include "binary/cubin.h"
 #include "checks/checks.h"
 #include "commands/run/geometry.h"
-#include "passes/lower/spill.h"
+#include "passes/lower/lower.h"
 #include "passes/name_patterns.h"
 
 #include <inttypes.h>

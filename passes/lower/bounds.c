@@ -54,7 +54,6 @@ static struct bound bound_of(const struct bounds *bounds, const struct operand *
     const struct location location = operand_location(&function->body, operand);
     const struct operand *base = location.base;
     const struct symbol *symbol = operand_symbol(&function->body, base);
-    const struct directive *threads = function_directive(function, ".reqntid");
     struct bound bound = unknown;
     if (base->kind == OPERAND_REGISTER && !base->flags &&
         value_read(&bounds->values, base) != NO_INDEX)
@@ -64,7 +63,7 @@ static struct bound bound_of(const struct bounds *bounds, const struct operand *
     else if (base->kind == OPERAND_SPECIAL && base->value == SPECIAL_LANEID)
         bound = bounded(BOUND_NUMBER, 31);
     else if (base->kind == OPERAND_SPECIAL && base->value == SPECIAL_TID)
-        bound = bounded(BOUND_NUMBER, threads ? directive_thread_count(threads) - 1 : 1023);
+        bound = bounded(BOUND_NUMBER, rules_most_threads(function) - 1);
     else if (base->kind != OPERAND_REGISTER && symbol)
         bound.kind =
             symbol_is_unsized_extern(symbol, SPACE_SHARED) ? BOUND_DYNAMIC : BOUND_ELSEWHERE;
@@ -75,6 +74,7 @@ static struct bound bound_of_result(const struct statement *statement, const str
     const struct opcode *opcode = statement->opcode;
     const struct bound a = in[0], b = in[1];
     const bool is_shift = b.kind == BOUND_NUMBER && b.most < 32;
+    const bool is_fixed = is_shift && statement->operands[2].kind == OPERAND_INTEGER;
     switch (opcode->mnemonic) {
     case OP_CVTA:
         if (opcode->spaces[0] != SPACE_SHARED)
@@ -97,11 +97,8 @@ static struct bound bound_of_result(const struct statement *statement, const str
     case OP_SHL:
         return is_shift ? product(a, bounded(BOUND_NUMBER, UINT64_C(1) << b.most)) : unknown;
     case OP_SHR:
-        if (a.kind != BOUND_NUMBER)
-            return unknown;
-        return is_shift && statement->operands[2].kind == OPERAND_INTEGER
-                   ? bounded(BOUND_NUMBER, a.most >> b.most)
-                   : a;
+        return a.kind != BOUND_NUMBER ? unknown
+                                      : bounded(a.kind, is_fixed ? a.most >> b.most : a.most);
     case OP_BFE:
         return opcode->types[0] == TYPE_U32 && in[2].kind == BOUND_NUMBER && in[2].most < 32
                    ? bounded(BOUND_NUMBER, (UINT64_C(1) << in[2].most) - 1)
@@ -118,11 +115,9 @@ static struct bound bound_of_result(const struct statement *statement, const str
 static bool is_on_whole_words(const struct statement *statement) {
     const struct opcode *opcode = statement->opcode;
     for (uint32_t i = 0; i < MOST_TYPES && opcode->types[i]; i++)
-        if (type_bits(opcode->types[i]) < 32 || type_is_packed(opcode->types[i]) ||
-            type_class(opcode->types[i]) == CLASS_FLOAT)
+        if (type_bits(opcode->types[i]) < 32 || type_class(opcode->types[i]) == CLASS_FLOAT)
             return false;
-    return !(opcode->traits & (TRAIT_HI | TRAIT_SAT)) &&
-           statement->operands[0].kind == OPERAND_REGISTER;
+    return opcode->traits & TRAIT_WHOLE && statement->operands[0].kind == OPERAND_REGISTER;
 }
 
 static struct bound bound_of_value(const struct bounds *bounds, const struct value *value) {

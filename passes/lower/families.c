@@ -1,6 +1,7 @@
 /* Instructions that share an opaque format are all lowered, or none. If one of them cannot keep the
  * hardware's format, the others go with it, though the target has them. */
 #include "analysis/groups.h"
+#include "analysis/offsets.h"
 #include "parser/load.h"
 #include "passes/lower/lower.h"
 
@@ -27,18 +28,33 @@ static bool is_member(const struct family *family, const struct opcode *opcode) 
            (family->other_members && opcode_has_any(opcode, family->other_members));
 }
 
-static const struct statement *find_cause(const struct family *family,
-                                          const struct module *module) {
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct body *body = &module->functions[i]->body;
-        for (uint32_t j = 0; j < body->statement_count; j++) {
-            const struct statement *statement = &body->statements[j];
-            if (statement->kind == STATEMENT_INSTRUCTION && is_member(family, statement->opcode) &&
-                opcode_has_any(statement->opcode, family->causes))
-                return statement;
-        }
+const struct opcode *lower_find_opcode(const struct module *module, enum mnemonic mnemonic,
+                                       const char *modifier) {
+    for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
+        const struct opcode *opcode = module->opcodes.list.items[i];
+        if (opcode->mnemonic == mnemonic && opcode_has(opcode, modifier))
+            return opcode;
     }
     return NULL;
+}
+
+const struct statement *aim_find(const struct aim *aim, const struct module *module,
+                                 aim_test *test) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct body *body = &module->functions[i]->body;
+        for (uint32_t j = 0; j < body->statement_count; j++)
+            if (body->statements[j].kind == STATEMENT_INSTRUCTION &&
+                test(aim, module->functions[i], &body->statements[j]))
+                return &body->statements[j];
+    }
+    return NULL;
+}
+
+static bool is_cause(const struct aim *aim, const struct function *function,
+                     const struct statement *statement) {
+    (void)function;
+    return is_member(aim->family, statement->opcode) &&
+           opcode_has_any(statement->opcode, aim->family->causes);
 }
 
 struct aim aim_for(const struct module *module, struct header_choice header) {
@@ -46,7 +62,8 @@ struct aim aim_for(const struct module *module, struct header_choice header) {
         const struct family *family = &families[i];
         const bool applies =
             header.target.sm >= family->first_sm && header.target.sm <= family->last_sm;
-        const struct statement *cause = applies ? find_cause(family, module) : NULL;
+        const struct statement *cause =
+            applies ? aim_find(&(struct aim){.family = family}, module, is_cause) : NULL;
         if (cause)
             return (struct aim){header, family, .cause = cause->span};
     }
@@ -103,33 +120,100 @@ const struct module *aim_load(const struct job *job, struct arena *arena,
 }
 
 /* A call to another module, or a member of the family in a function that one may call. */
-static bool meets_other_module(const struct family *family, const struct function *function,
+static bool meets_other_module(const struct aim *aim, const struct function *function,
                                const struct statement *statement) {
     if (statement_is(statement, OP_CALL)) {
         const struct call call = statement_call(&function->body, statement);
         return call.callee && call_leaves_module(&call);
     }
-    return statement->kind == STATEMENT_INSTRUCTION && is_member(family, statement->opcode) &&
-           !function->is_kernel && function_symbol(function)->linkage != LINKAGE_INTERNAL;
+    return is_member(aim->family, statement->opcode) && !function->is_kernel &&
+           function_symbol(function)->linkage != LINKAGE_INTERNAL;
+}
+
+/* The map of a tensor copy that is to be lowered, or NULL. */
+static const struct operand *lowered_map_of(const struct aim *aim,
+                                            const struct statement *statement) {
+    const bool copies = statement_is(statement, OP_CP) &&
+                        !opcode_has(statement->opcode, ".prefetch") &&
+                        aim_header(aim, statement->opcode).target.sm < FIRST_SM_WITH_CLUSTERS;
+    for (uint32_t i = 0; copies && i < statement->operand_count; i++)
+        if (statement->operands[i].kind == OPERAND_TUPLE)
+            return operand_items(&statement->operands[i]);
+    return NULL;
+}
+
+/* Lowered code keeps the layout of isa/tensor_map.h in a map, and cannot read NVIDIA's. */
+static void validate_maps_in(struct job *job, struct arena *arena, const struct function *kernel,
+                             const struct aim *aim) {
+    const struct values values = values_build(arena, kernel);
+    const struct offsets offsets = offsets_build(arena, &values, 1);
+    for (uint32_t i = 0; i < kernel->body.statement_count; i++) {
+        const struct statement *statement = &kernel->body.statements[i];
+        const struct operand *map = lowered_map_of(aim, statement);
+        const struct operand *name = map ? offsets_pointer(&offsets, map).name : NULL;
+        const struct symbol *symbol = name ? operand_symbol(&kernel->body, name) : NULL;
+        if (!symbol || symbol->kind != SYMBOL_VARIABLE || symbol->variable->space != SPACE_PARAM)
+            continue;
+        report_error(job, place_in(kernel->body.module, statement->span), "lower",
+                     "this copy's tensor map comes from the host, in '%.*s', and lowered code "
+                     "cannot read NVIDIA's layout",
+                     TEXT_ARGS(symbol->name));
+        report_note(job, NOWHERE,
+                    "run the program with 'ptxfix exec --lower', which encodes its maps for "
+                    "lowered code");
+        return;
+    }
 }
 
 void aim_validate(struct job *job, const struct module *module, const struct aim *aim) {
-    for (uint32_t i = 0; aim->family && i < module->function_count; i++) {
-        const struct function *function = module->functions[i];
-        for (uint32_t j = 0; j < function->body.statement_count; j++) {
-            const struct statement *statement = &function->body.statements[j];
-            if (!meets_other_module(aim->family, function, statement))
-                continue;
-            report_error(job, place_in(module, statement->span), "lower",
-                         "%s, but here it meets another module, which may keep the GPU's format",
-                         aim->family->reason);
-            report_note(job, NOWHERE, "%s, or lower every module with --target sm_%u",
-                        statement_is(statement, OP_CALL)
-                            ? "join the modules with --link"
-                            : "if no other module calls the function, say so with --linkage "
-                              "NAME=internal",
-                        aim->family->lowered_to);
-            return;
-        }
+    const struct statement *meeting =
+        aim->family ? aim_find(aim, module, meets_other_module) : NULL;
+    if (meeting) {
+        report_error(job, place_in(module, meeting->span), "lower",
+                     "%s, but here it meets another module, which may keep the GPU's format",
+                     aim->family->reason);
+        report_note(
+            job, NOWHERE, "%s, or lower every module with --target sm_%u",
+            statement_is(meeting, OP_CALL)
+                ? "join the modules with --link"
+                : "if no other module calls the function, say so with --linkage NAME=internal",
+            aim->family->lowered_to);
     }
+    if (!lower_find_opcode(module, OP_CP, ".tensor") ||
+        options_get(job->options, OPTION_ENCODED_TENSOR_MAPS))
+        return;
+    module = module_load(job, job->arena, module);
+    struct arena *arena = arena_child(job->arena);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        arena_reset(arena);
+        if (module->functions[i]->is_kernel)
+            validate_maps_in(job, arena, module->functions[i], aim);
+    }
+    arena_free(arena);
+}
+/* Whether it is a use of an mbarrier that scaled_mbarriers.rules cannot serve. */
+static bool resists_scaling(const struct aim *aim, const struct function *function,
+                            const struct statement *statement) {
+    enum { MOST_ARRIVALS = 63 }; /* times 16384, within an mbarrier's 20 bits */
+    const struct opcode *opcode = statement->opcode;
+    if (opcode->mnemonic != aim->family->mnemonic)
+        return opcode->mnemonic == OP_CP && opcode_has(opcode, ".mbarrier");
+    if (opcode_has(opcode, ".init"))
+        return statement->operand_count != 2 || statement->operands[1].kind != OPERAND_INTEGER ||
+               operand_constant(&function->body, &statement->operands[1]) > MOST_ARRIVALS;
+    return !opcode_has_any(opcode, "arrive|test_wait|try_wait|inval") ||
+           opcode_has(opcode, ".noComplete");
+}
+
+const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
+                                           struct aim *aim) {
+    if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills ||
+        aim_find(aim, module, resists_scaling))
+        return module;
+    struct rules *rules = rules_new(job);
+    struct editor *editor = editor_new(job->arena, module);
+    if (rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
+        rules_apply(rules, module, editor, (struct rule_request){0});
+    aim->family = NULL;
+    return lower_parse_edits(job, module, editor);
 }

@@ -61,18 +61,30 @@ struct lowering lower_instructions(struct job *job, struct rules *rules, uint32_
                                    const struct module *module, struct aim aim);
 
 /* families.c */
+/* The module's first opcode with this mnemonic and modifier, or NULL. */
+const struct opcode *lower_find_opcode(const struct module *module, enum mnemonic mnemonic,
+                                       const char *modifier);
 struct aim aim_for(const struct module *module, struct header_choice header);
 /* The header that instructions of this opcode are lowered to. */
 struct header_choice aim_header(const struct aim *aim, const struct opcode *opcode);
 
+typedef bool aim_test(const struct aim *aim, const struct function *function,
+                      const struct statement *statement);
+/* The module's first instruction that passes the test, or NULL. */
+const struct statement *aim_find(const struct aim *aim, const struct module *module,
+                                 aim_test *test);
 /* Whether the statement is an instruction that has to be lowered. */
-bool aim_lacks(const struct aim *aim, const struct function *function,
-               const struct statement *statement);
+aim_test aim_lacks;
 /* Loads all such instructions into a module of outlines. */
 const struct module *aim_load(const struct job *job, struct arena *arena,
                               const struct module *module, struct aim aim);
-/* Refuses a module that could hand the family's objects to one that keeps the hardware's format. */
+/* Refuses a module whose lowered objects could meet the hardware's format: those of the family in
+ * another module, or a tensor map that the host made. */
 void aim_validate(struct job *job, const struct module *module, const struct aim *aim);
+/* If the hardware's mbarriers can count the module's bytes after all, returns the module in which
+ * they do, and takes the family from the aim. NULL after an error. */
+const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
+                                           struct aim *aim);
 
 /* operands.c */
 void lower_simplify_operands(struct job *job, const struct module *module, struct editor *editor,
@@ -81,17 +93,6 @@ void lower_simplify_operands(struct job *job, const struct module *module, struc
 /* prelude.c */
 /* Reads the built-in rules and their macros. False after an error. */
 bool lower_read_rules(struct job *job, struct rules *rules);
-
-/* scaled_mbarriers.c */
-/* If the hardware's mbarriers can count the module's bytes after all, returns the module in which
- * they do, and takes the family from the aim. NULL after an error. */
-const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
-                                           struct aim *aim);
-
-/* tensor_map.c */
-void tensor_map_write_macros(struct builder *out);
-/* Refuses a lowered copy whose map is a kernel's parameter, unless the host has our layout. */
-void tensor_map_validate(struct job *job, const struct module *module, const struct aim *aim);
 
 /* prepare.c */
 /* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */
@@ -114,5 +115,9 @@ const struct bounds *bounds_find(struct arena *arena, struct values values);
 /* Whether an address is in the first `bytes` of dynamic shared memory, or not in that at all. */
 bool bounds_on_chip(const struct bounds *bounds, const struct operand *address, uint32_t bytes);
 bool bounds_at_most(const struct bounds *bounds, const struct operand *number, uint64_t most);
+
+/* spill.c */
+/* The dynamic shared bytes to launch with: `requested`, unless --shared-bytes changed that. */
+uint32_t spill_launch_bytes(const struct function *kernel, uint32_t requested);
 
 #endif

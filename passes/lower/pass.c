@@ -80,25 +80,17 @@ static void report_rounds(struct job *job, struct rules *rules, uint32_t own_cou
     }
 }
 
-static bool lacks_anything(const struct module *module, const struct aim *aim) {
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct body *body = &module->functions[i]->body;
-        for (uint32_t j = 0; j < body->statement_count; j++)
-            if (aim_lacks(aim, module->functions[i], &body->statements[j]))
-                return true;
-    }
-    return false;
-}
-
 const struct module *lower_parse_edits(struct job *job, const struct module *module,
                                        struct editor *editor) {
+    if (job_failed(job))
+        return NULL;
     return editor_has_edits(editor) ? parse_source(job, job->arena, emit_source(editor, job->arena))
                                     : module;
 }
 
 const struct module *lower_module(struct job *job, const struct module *module,
                                   struct editor *editor, struct aim aim) {
-    if (!lacks_anything(module, &aim))
+    if (!aim_find(&aim, module, aim_lacks))
         return module;
     struct rules *rules = replace_read_rules(job);
     if (!rules)
@@ -107,7 +99,6 @@ const struct module *lower_module(struct job *job, const struct module *module,
     rules_bring_back(rules);
     module = aim_load(job, job->arena, module, aim);
     aim_validate(job, module, &aim);
-    tensor_map_validate(job, module, &aim);
     struct editor *simplified = editor_new(job->arena, module);
     lower_simplify_operands(job, module, simplified, &aim);
     const struct place cause = place_in(module, aim.cause);

@@ -34,25 +34,6 @@ static const char *lowered_directive(const struct function *function,
     return NULL;
 }
 
-/* One short refusal, before the many that the instructions of such a kernel would bring. */
-static void refuse_clusters(struct job *job, const struct module *module, struct target target) {
-    for (uint32_t i = 0; i < module->function_count; i++) {
-        const struct function *function = module->functions[i];
-        const struct directive *size = function_directive(function, ".reqnctapercluster");
-        const struct directive *cause =
-            size ? size : function_directive(function, ".explicitcluster");
-        if (!cause || is_one_block(size))
-            continue;
-        report_error(job, place_in(module, cause->span), "lower",
-                     "'%.*s' runs in clusters of several blocks, and %s has no hardware for them",
-                     TEXT_ARGS(function->name), target_name(job->arena, target));
-        report_note(job, NOWHERE,
-                    "that GPU needs a kernel that is written without clusters; --only lowers the "
-                    "module's other kernels");
-        return;
-    }
-}
-
 static void lower_directives(struct job *job, const struct function *function,
                              struct header_choice header, struct editor *editor) {
     for (uint32_t i = 0; i < function->directive_count; i++) {
@@ -74,14 +55,28 @@ static void lower_directives(struct job *job, const struct function *function,
     }
 }
 
-/* A kernel that asks for clusters of one block loses that directive, but %is_explicit_cluster must
+/* Larger clusters get one short refusal, before the many that their instructions would bring. A
+ * kernel that asks for clusters of one block loses that directive, but %is_explicit_cluster must
  * stay true in it. In the others, a rule makes it false. */
-static void keep_explicit_clusters(struct job *job, const struct module *module,
-                                   struct editor *editor) {
+static void lower_clusters(struct job *job, const struct module *module, struct target target,
+                           struct editor *editor) {
     uint32_t kernels = 0, explicit_kernels = 0;
     for (uint32_t i = 0; i < module->function_count; i++) {
-        kernels += module->functions[i]->is_kernel;
-        explicit_kernels += function_directive(module->functions[i], ".reqnctapercluster") != NULL;
+        const struct function *function = module->functions[i];
+        const struct directive *size = function_directive(function, ".reqnctapercluster");
+        const struct directive *cause =
+            size ? size : function_directive(function, ".explicitcluster");
+        kernels += function->is_kernel;
+        explicit_kernels += size != NULL;
+        if (!cause || is_one_block(size))
+            continue;
+        report_error(job, place_in(module, cause->span), "lower",
+                     "'%.*s' runs in clusters of several blocks, and %s has no hardware for them",
+                     TEXT_ARGS(function->name), target_name(job->arena, target));
+        report_note(job, NOWHERE,
+                    "that GPU needs a kernel that is written without clusters; --only lowers the "
+                    "module's other kernels");
+        return;
     }
     for (uint32_t i = 0; explicit_kernels && i < module->function_count; i++) {
         const struct function *function = module->functions[i];
@@ -103,30 +98,18 @@ static void keep_explicit_clusters(struct job *job, const struct module *module,
     }
 }
 
-/* The lowering of wgmma takes barriers that no instruction names, and a register could name any.
- * Compilers often put a constant there, as in `mov.b32 %r1, 9; bar.sync %r1, 256;`. */
-static void spell_out_barrier(struct editor *editor, const struct values *values,
-                              const struct statement *statement) {
+/* Compilers often put a constant in a register, as in `mov.b32 %r1, 9; bar.sync %r1, 256;`. The
+ * lowering of wgmma must know which barriers are free, and gains from knowing that it adds to D. */
+static void spell_out_constant(struct editor *editor, const struct values *values,
+                               const struct statement *statement) {
+    const bool is_product = statement_is(statement, OP_WGMMA);
+    const uint32_t at = !is_product ? 0 : opcode_has(statement->opcode, ".sp") ? 5 : 3;
+    const struct operand *operand = at < statement->operand_count ? &statement->operands[at] : NULL;
     uint64_t number;
-    if (!opcode_has_any(statement->opcode, "warp|red") && statement->operand_count &&
-        statement->operands->kind == OPERAND_REGISTER &&
-        offsets_constant(values, statement->operands, &number))
-        edit_operand(editor, statement->operands, "%u", (uint32_t)number);
-}
-
-/* Triton says whether to add D with `mov.pred p, -1`. Products share more work if that is known. */
-static void spell_out_predicates(struct editor *editor, const struct values *values,
-                                 const struct statement *product) {
-    for (uint32_t i = 0; i < product->operand_count; i++) {
-        const struct operand *operand = &product->operands[i];
-        const struct statement *writer = operand->kind == OPERAND_REGISTER && !operand->flags
-                                             ? value_writer(values, operand)
-                                             : NULL;
-        if (writer && statement_is(writer, OP_MOV) && writer->opcode->types[0] == TYPE_PRED &&
-            writer->operands[1].kind == OPERAND_INTEGER)
-            edit_operand(editor, operand, "%d",
-                         operand_constant(&values->function->body, &writer->operands[1]) != 0);
-    }
+    if (operand && operand->kind == OPERAND_REGISTER &&
+        !opcode_has_any(statement->opcode, "warp|red") &&
+        offsets_constant(values, operand, &number))
+        edit_operand(editor, operand, "%u", is_product ? number != 0 : (uint32_t)number);
 }
 
 /* Triton makes a matrix descriptor with `add.s64 d, offset, LAYOUT`. If no carry can leave the low
@@ -143,16 +126,7 @@ static void restate_layout(struct arena *arena, struct editor *editor, const str
                           name, name, name, layout - low);
 }
 
-static void prepare_for_wgmma(struct job *job, const struct module *module,
-                              struct header_choice header, struct editor *editor) {
-    bool lowers_wgmma = false;
-    for (uint32_t i = 0; i < module->opcodes.list.count; i++) {
-        const struct opcode *opcode = module->opcodes.list.items[i];
-        lowers_wgmma |= opcode->mnemonic == OP_WGMMA && opcode->form_count &&
-                        !header_provides(header, &opcode->forms->needs);
-    }
-    if (!lowers_wgmma)
-        return;
+static void prepare_for_wgmma(struct job *job, const struct module *module, struct editor *editor) {
     struct arena *arena = arena_child(job->arena);
     module = module_load(job, arena, module);
     for (uint32_t i = 0; i < module->function_count; i++) {
@@ -161,10 +135,9 @@ static void prepare_for_wgmma(struct job *job, const struct module *module,
         const struct bounds *bounds = bounds_find(arena, values);
         for (uint32_t j = 0; j < body->statement_count; j++) {
             const struct statement *statement = &body->statements[j];
-            if (statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER))
-                spell_out_barrier(editor, &values, statement);
-            else if (statement_is(statement, OP_WGMMA))
-                spell_out_predicates(editor, &values, statement);
+            if (statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER) ||
+                statement_is(statement, OP_WGMMA))
+                spell_out_constant(editor, &values, statement);
             else if (statement_is(statement, OP_ADD))
                 restate_layout(arena, editor, bounds, body, statement);
         }
@@ -177,14 +150,6 @@ bool lower_loses_flush_to_zero(const struct module *module, struct target target
            target.sm >= FIRST_SM_WITH_SUBNORMALS;
 }
 
-static const char *rules_between(const struct module *module, struct target target) {
-    if (lower_loses_flush_to_zero(module, target))
-        return "passes/lower/sm_1x.rules";
-    return target.sm == FIRST_SM_WITH_LDMATRIX && module->header.sm > target.sm
-               ? "passes/lower/sm_75.rules"
-               : NULL;
-}
-
 void pass_prepare_lowering(struct job *job, const struct module *module, struct editor *editor) {
     const struct header_choice header = lowering_goal(job, module);
     if (!job_failed(job) && !header.target.sm)
@@ -194,13 +159,17 @@ void pass_prepare_lowering(struct job *job, const struct module *module, struct 
         return;
     for (uint32_t i = 0; i < module->function_count; i++)
         lower_directives(job, module->functions[i], header, editor);
-    prepare_for_wgmma(job, module, header, editor);
-    if (header.target.sm < FIRST_SM_WITH_CLUSTERS) {
-        refuse_clusters(job, module, header.target);
-        keep_explicit_clusters(job, module, editor);
-    }
+    const struct opcode *product = lower_find_opcode(module, OP_WGMMA, ".sync");
+    if (product && product->form_count && !header_provides(header, &product->forms->needs))
+        prepare_for_wgmma(job, module, editor);
+    if (header.target.sm < FIRST_SM_WITH_CLUSTERS)
+        lower_clusters(job, module, header.target, editor);
     struct rules *rules = rules_new(job);
-    const char *path = rules_between(module, header.target);
+    const bool falls_to_sm_75 =
+        header.target.sm == FIRST_SM_WITH_LDMATRIX && module->header.sm > header.target.sm;
+    const char *path = lower_loses_flush_to_zero(module, header.target) ? "passes/lower/sm_1x.rules"
+                       : falls_to_sm_75                                 ? "passes/lower/sm_75.rules"
+                                                                        : NULL;
     if (path && rules_read_builtin(rules, path))
         rules_apply(rules, module, editor, (struct rule_request){0});
 }

@@ -6,10 +6,9 @@
  *     in global memory                                        | the block's slot .......... |
  *
  * Static memory that is too large becomes dynamic first. The code is in spill.rules. */
-#include "passes/lower/spill.h"
-
 #include "analysis/groups.h"
 #include "analysis/shared_memory.h"
+#include "base/bytes.h"
 #include "isa/limits.h"
 #include "parser/load.h"
 #include "passes/lower/lower.h"
@@ -22,8 +21,7 @@
 
 enum {
     CONTROL_BYTES = 128, /* it needs 16, but the boundary should not split a line */
-    ROW_BYTES = 16,
-    SLOT_COUNT = 256, /* more than any GPU has multiprocessors, each of which a block fills */
+    SLOT_COUNT = 256,    /* more than any GPU has multiprocessors, each of which a block fills */
     MOST_BYTES = 1 << 20,
     DESCRIBED_BYTES = 255 << 10, /* what 18 bits of address reach, after the driver's own 1 KiB */
 };
@@ -40,7 +38,7 @@ struct spill {
     bool *is_affected;
     uint64_t most_static; /* of those launches, padded up to the dynamic memory */
     uint32_t alignment;
-    uint32_t control_bytes;
+    uint32_t control_bytes; /* with a row for each thread, if there is an ldmatrix */
     bool has_generic_pointers;
     const struct bounds **bounds; /* by function */
 };
@@ -68,9 +66,8 @@ static uint32_t dynamic_alignment(const struct module *module) {
     uint32_t most = 16;
     for (uint32_t i = 0; i < module->top.symbol_count; i++) {
         const struct symbol *symbol = &module->top.symbols[i];
-        if (symbol_is_unsized_extern(symbol, SPACE_SHARED) &&
-            variable_alignment(symbol->variable) > most)
-            most = variable_alignment(symbol->variable);
+        if (symbol_is_unsized_extern(symbol, SPACE_SHARED))
+            most = MAX(most, variable_alignment(symbol->variable));
     }
     return most;
 }
@@ -87,29 +84,34 @@ static bool find_affected(struct spill *spill, const char *moved) {
     spill->is_affected = NEW_ARRAY(arena, bool, module->function_count);
     spill->most_static = 0;
     spill->alignment = dynamic_alignment(module);
+    spill->control_bytes = CONTROL_BYTES;
+    const uint32_t row_bytes = lower_find_opcode(module, OP_LDMATRIX, ".sync") ? 16 : 0;
     for (uint32_t group = 0; group < groups.count; group++) {
-        const uint32_t *first = groups.members.nodes + groups.members.first[group];
-        const uint32_t *end = groups.members.nodes + groups.members.first[group + 1];
+        const struct members members = group_members(&groups, group);
         bool is_affected = false;
         uint64_t most_static = 0;
-        for (const uint32_t *member = first; member < end; member++) {
-            if (!module->functions[*member]->is_kernel)
+        uint32_t threads = 0;
+        for (uint32_t i = 0; i < members.count; i++) {
+            const struct function *kernel = module->functions[members.indices[i]];
+            if (!kernel->is_kernel)
                 continue;
-            const struct shared_usage usage = shared_usage_of(finder, module->functions[*member]);
-            const uint64_t padded =
-                (usage.static_bytes + spill->alignment - 1) / spill->alignment * spill->alignment;
+            const struct shared_usage usage = shared_usage_of(finder, kernel);
+            const uint64_t padded = aligned_up(usage.static_bytes, spill->alignment);
             const bool is_large = usage.static_bytes > limits_static_shared(target);
             has_large_static |= is_large;
             is_affected |= is_large || (usage.dynamic_arrays.count &&
                                         padded + spill->bytes > max_shared_bytes(target.sm));
-            for (uint32_t i = 0; moved && i < usage.dynamic_arrays.count; i++)
-                is_affected |= text_is(usage.dynamic_arrays.items[i], moved);
-            most_static = padded > most_static ? padded : most_static;
+            for (uint32_t j = 0; moved && j < usage.dynamic_arrays.count; j++)
+                is_affected |= text_is(usage.dynamic_arrays.items[j], moved);
+            most_static = MAX(most_static, padded);
+            threads = MAX(threads, MIN(rules_most_threads(kernel), MAX_BLOCK_THREADS));
         }
-        for (const uint32_t *member = first; is_affected && member < end; member++)
-            spill->is_affected[*member] = true;
-        if (is_affected && most_static > spill->most_static)
-            spill->most_static = most_static;
+        for (uint32_t i = 0; is_affected && i < members.count; i++) {
+            spill->is_affected[members.indices[i]] = true;
+            spill->most_static = MAX(spill->most_static, most_static);
+            spill->control_bytes =
+                MAX(spill->control_bytes, CONTROL_BYTES + (threads + 7) / 8 * 8 * row_bytes);
+        }
     }
     return has_large_static;
 }
@@ -215,7 +217,7 @@ static bool makes_generic_pointer(const struct body *body, const struct statemen
     return symbol_space(symbol) == SPACE_SHARED && statement->opcode->spaces[0] == SPACE_GENERIC;
 }
 
-/* What spill.rules needs to know. */
+/* What spill.rules needs to know. If all fits, a rule that takes no slot comes before its own. */
 static const struct source *write_sizes(const struct spill *spill) {
     const uint32_t on_chip = spill->launch_bytes - spill->control_bytes;
     const uint64_t slot = spills(spill) ? (spill->bytes - on_chip + 255) / 256 * 256 : 0;
@@ -226,17 +228,12 @@ static const struct source *write_sizes(const struct spill *spill) {
         ".global .u32 ptxfix_slot_is_taken[%d];\n"
         ".macro spill_sizes(?on_chip, ?slot, ?slots) {\n"
         "    mov.u32 ?on_chip, %" PRIu32 "; mov.u32 ?slot, %" PRIu64 "; mov.u32 ?slots, %d;\n}\n"
-        ".macro launch_size(?to) {\n"
-        "    .reg .b32 " LAUNCH_REGISTER ";\n"
-        "    mov.u32 " LAUNCH_REGISTER ", %" PRIu32 "; mov.u32 ?to, " LAUNCH_REGISTER ";\n}\n",
+        ".macro check_launch() {\n"
+        "    .reg .b32 " LAUNCH_REGISTER "; mov.u32 " LAUNCH_REGISTER ", %" PRIu32 ";\n"
+        "    stop_if_short_of(" LAUNCH_REGISTER ");\n}\n%s",
         spill->alignment, slot ? slot * SLOT_COUNT : 1, SLOT_COUNT, on_chip, slot, SLOT_COUNT,
-        spill->launch_bytes);
+        spill->launch_bytes, slot ? "" : ".entry => { check_launch(); }\n");
     return source_new(spill->job->arena, "the sizes of --shared-bytes", text_of(text));
-}
-
-/* The first of spill.rules takes a slot; the second only looks at the launch. */
-static bool allows(const void *context, const struct statement *statement, uint32_t rule) {
-    return statement || rule > 0 || spills(context);
 }
 
 static void redirect_accesses(struct spill *spill, struct editor *editor) {
@@ -259,7 +256,7 @@ static void redirect_accesses(struct spill *spill, struct editor *editor) {
         !rules_read_builtin(rules, "passes/lower/spill.rules"))
         return;
     const struct rule_request request = {
-        .picks = picks, .allows = allows, .context = spill, .functions = spill->is_affected};
+        .picks = picks, .context = spill, .functions = spill->is_affected};
     const rule_match_vector matches = rules_apply(rules, module, editor, request);
     for (uint32_t i = 0; i < matches.count; i++)
         if (matches.items[i].rule == NO_INDEX)
@@ -267,40 +264,8 @@ static void redirect_accesses(struct spill *spill, struct editor *editor) {
                          "this access cannot reach shared memory that is kept in global memory");
 }
 
-static void tell_of_launches(const struct spill *spill) {
-    const struct module *module = spill->module;
-    for (uint32_t i = 0; i < module->function_count; i++)
-        if (spill->is_affected[i] && module->functions[i]->is_kernel)
-            report_remark(spill->job, place_of_file(module->source), "lower",
-                          "launch '%.*s' with %" PRIu32 " bytes of dynamic shared memory%s",
-                          TEXT_ARGS(module->functions[i]->name), spill->launch_bytes,
-                          spills(spill) ? "; it keeps the rest in global memory" : "");
-}
-
-/* Each step works on the text that the one before it left. False after an error. */
-static bool advance(struct spill *spill, struct editor *step) {
-    if (!job_failed(spill->job))
-        spill->module = lower_parse_edits(spill->job, spill->module, step);
-    return !job_failed(spill->job);
-}
-
-/* An ldmatrix needs room for one row in each thread. */
-static uint32_t control_bytes(const struct spill *spill) {
-    const struct module *module = spill->module;
-    bool loads_matrices = false;
-    for (uint32_t i = 0; i < module->opcodes.list.count; i++)
-        loads_matrices |= module->opcodes.list.items[i]->mnemonic == OP_LDMATRIX;
-    uint32_t threads = 0;
-    for (uint32_t i = 0; loads_matrices && i < module->function_count; i++)
-        if (spill->is_affected[i] && module->functions[i]->is_kernel)
-            threads =
-                MAX(threads, MIN(rules_most_threads(module->functions[i]), MAX_BLOCK_THREADS));
-    return CONTROL_BYTES + (threads + 7) / 8 * 8 * ROW_BYTES;
-}
-
 static bool choose_launch(struct spill *spill, const char *moved) {
     find_affected(spill, moved);
-    spill->control_bytes = control_bytes(spill);
     const uint64_t room = max_shared_bytes(spill->header.target.sm) - spill->most_static;
     spill->launch_bytes = (uint32_t)(spill->bytes <= room ? spill->bytes : room / 128 * 128);
     if (spill->bytes <= MOST_BYTES &&
@@ -325,15 +290,16 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
     for (uint32_t i = 0; i < module->function_count; i++)
         if (spill.is_affected[i] && !prepare_function(&spill, step, module->functions[i]))
             return;
-    if (!advance(&spill, step))
+    spill.module = lower_parse_edits(job, module, step);
+    if (job_failed(job))
         return;
+    step = editor_new(job->arena, spill.module);
     struct dynamic_move move = {0};
-    if (has_large_static) {
-        step = editor_new(job->arena, spill.module);
+    if (has_large_static)
         move = dynamic_move_variables(job, spill.module, step, is_named_by_affected, &spill);
-        spill.bytes += move.bytes;
-    }
-    if ((has_large_static && !advance(&spill, step)) || !choose_launch(&spill, move.array))
+    spill.bytes += move.bytes;
+    spill.module = lower_parse_edits(job, spill.module, step);
+    if (job_failed(job) || !choose_launch(&spill, move.array))
         return;
     struct aim aim = aim_for(spill.module, spill.header);
     aim.spills = spills(&spill);
@@ -344,6 +310,10 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
     step = editor_new(job->arena, spill.module);
     redirect_accesses(&spill, step);
     editor_take_over(editor, step);
-    if (!job_failed(job))
-        tell_of_launches(&spill);
+    for (uint32_t i = 0; !job_failed(job) && i < spill.module->function_count; i++)
+        if (spill.is_affected[i] && spill.module->functions[i]->is_kernel)
+            report_remark(job, place_of_file(spill.module->source), "lower",
+                          "launch '%.*s' with %" PRIu32 " bytes of dynamic shared memory%s",
+                          TEXT_ARGS(spill.module->functions[i]->name), spill.launch_bytes,
+                          spills(&spill) ? "; it keeps the rest in global memory" : "");
 }

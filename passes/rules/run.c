@@ -102,14 +102,13 @@ uint32_t expansion_search_run(struct expansion *expansion, const struct rule_nod
                               struct rule_value operand) {
     const struct statement *own = expansion->statement;
     const bool is_first = node->operation == FUNCTION_FIRST;
-    uint32_t position = 0, rank = 0;
-    while (operand.kind == VALUE_OPERAND && expansion->run.count && position < own->operand_count &&
-           operand.operand != &own->operands[position])
-        position++;
-    for (uint32_t i = 0; operand.kind == VALUE_OPERAND && i < expansion->run.count; i++) {
+    /* The items of vectors and addresses lie before a statement's own operands. */
+    const ptrdiff_t at =
+        own && operand.kind == VALUE_OPERAND ? operand.operand - own->operands : -1;
+    for (uint32_t i = 0, rank = 0; at >= 0 && i < expansion->run.count; i++) {
         const struct statement *other = expansion->run.items[i].statement;
-        if (position >= own->operand_count || position >= other->operand_count ||
-            !is_same_operand(expansion, operand.operand, &other->operands[position]))
+        if (at >= other->operand_count ||
+            !is_same_operand(expansion, operand.operand, &other->operands[at]))
             continue;
         if (is_first || other == own)
             return is_first ? i : rank;
