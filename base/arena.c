@@ -76,13 +76,24 @@ static void link_block(struct arena *arena, struct arena_block *block) {
     arena->blocks = block;
 }
 
+/* The current chunk is kept, since it is the largest. */
 void arena_reset(struct arena *arena) {
     for (const struct cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->resource);
     arena->cleanups = NULL;
     while (arena->children)
         arena_free(arena->children);
-    arena_rewind(arena, (struct arena_mark){0});
+    for (struct arena_block *block = arena->blocks, *next; block; block = next) {
+        next = block->next;
+        if (block != arena->chunk)
+            free(block);
+    }
+    arena->blocks = NULL;
+    if (!arena->chunk)
+        return;
+    link_block(arena, arena->chunk);
+    arena->cursor = (char *)(arena->chunk + 1);
+    arena->room = arena->chunk_size;
 }
 
 void arena_free(struct arena *arena) {
@@ -92,29 +103,6 @@ void arena_free(struct arena *arena) {
     arena_reset(arena);
     free(arena->chunk);
     free(arena);
-}
-
-struct arena_mark arena_mark(const struct arena *arena) {
-    return (struct arena_mark){arena->blocks, arena->chunk, arena->room};
-}
-
-/* The current chunk is kept even if it is newer than the mark, since it is the largest. */
-void arena_rewind(struct arena *arena, struct arena_mark mark) {
-    struct arena_block *block = arena->blocks;
-    for (struct arena_block *next; block != mark.newest; block = next) {
-        next = block->next;
-        if (block != arena->chunk)
-            free(block);
-    }
-    arena->blocks = block;
-    if (block)
-        block->link = &arena->blocks;
-    if (!arena->chunk)
-        return;
-    if (arena->chunk != mark.chunk)
-        link_block(arena, arena->chunk);
-    arena->room = arena->chunk == mark.chunk ? mark.room : arena->chunk_size;
-    arena->cursor = (char *)(arena->chunk + 1) + arena->chunk_size - arena->room;
 }
 
 static _Thread_local jmp_buf *innermost_escape;
@@ -267,7 +255,9 @@ void arena_defer(struct arena *arena, void (*release)(void *resource), void *res
 
 void *vector_grow(struct arena *arena, void *items, uint32_t *capacity, size_t needed,
                   size_t size) {
-    size_t grown = *capacity ? (size_t)*capacity * 2 : 8;
+    /* After arena_move it starts in a block of its own again, since smaller ones are never freed.
+     */
+    size_t grown = *capacity ? (size_t)*capacity * 2 : items ? OWN_BLOCK / size + 1 : 8;
     grown = grown > needed ? grown : needed;
     if (grown >= NO_INDEX)
         arena_fail(arena);

@@ -22,15 +22,6 @@ void arena_free(struct arena *arena);
 /* Releases everything, but keeps some memory for the next round. */
 void arena_reset(struct arena *arena);
 
-/* arena_rewind takes back what was allocated since the mark. Nothing from before the mark may be
- * resized meanwhile. */
-struct arena_mark {
-    const struct arena_block *newest, *chunk;
-    size_t room;
-};
-struct arena_mark arena_mark(const struct arena *arena);
-void arena_rewind(struct arena *arena, struct arena_mark mark);
-
 /* Runs `work`; false if this arena or one below it ran out of memory meanwhile. */
 bool arena_try(struct arena *arena, void (*work)(void *context), void *context);
 /* If `arena` (a report's, say) runs out of memory, jump to the arena_try of `other` (the job's). */

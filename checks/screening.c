@@ -36,7 +36,6 @@ static void screen_group(struct worker *worker, uint32_t group) {
                               tracer_new(worker->arena, module)};
     }
     arena_reset(worker->scratch);
-    const struct arena_mark mark = arena_mark(screener->bodies);
     const struct members members =
         flow_load_group(&work->plan, group, screener->parser, screener->bodies);
     work->findings[group] =
@@ -49,8 +48,9 @@ static void screen_group(struct worker *worker, uint32_t group) {
     }
     for (uint32_t i = 0; i < members.count && keeps; i++)
         work->kept[members.indices[i]] = work->plan.functions[members.indices[i]].function;
-    if (!keeps)
-        arena_rewind(screener->bodies, mark);
+    if (keeps)
+        screener->bodies = arena_child(worker->arena);
+    arena_reset(screener->bodies);
 }
 
 struct screening screening_run(const struct job *job, struct arena *arena,

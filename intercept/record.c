@@ -99,11 +99,11 @@ static uint64_t store_data(struct arena *scratch, struct text bytes) {
     const uint32_t known = table_get(&store.by_checksum, BYTES_OF(key));
     if (known != NO_INDEX)
         return store.offsets.items[known];
-    const struct arena_mark mark = arena_mark(scratch);
+    scratch = arena_child(scratch);
     const uint64_t offset =
         append(RECORD_DATA, codec_compress(scratch, store.codecs, CODEC_ZSTD, bytes, CODEC_FASTEST),
                bytes.size, key[0]);
-    arena_rewind(scratch, mark);
+    arena_free(scratch);
     VECTOR_PUSH(store.arena, &store.offsets, offset);
     *table_slot(store.arena, &store.by_checksum,
                 (struct text){arena_copy(store.arena, key, 1, sizeof key), sizeof key}) =

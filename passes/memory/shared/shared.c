@@ -255,7 +255,6 @@ static void rewrite_group(struct worker *worker, uint32_t group) {
                                      {.arena = arena}};
     }
     arena_reset(worker->scratch);
-    const struct arena_mark mark = arena_mark(own->bodies);
     struct decider decider = {arena, worker->scratch, &own->forms, .explains = work->explains};
     if (spaces != 1U << SPACE_GLOBAL || work->explains ||
         !decide_by_sweep(&decider, own->filtering_parser, &work->plan, members)) {
@@ -274,8 +273,9 @@ static void rewrite_group(struct worker *worker, uint32_t group) {
     work->edits[group] = editor_take_batch(own->editor);
     for (uint32_t i = 0; keeps && i < changes.count; i++)
         VECTOR_PUSH(arena, &work->changes[group], changes.items[i]);
-    if (!keeps)
-        arena_rewind(own->bodies, mark);
+    if (keeps)
+        own->bodies = arena_child(arena);
+    arena_reset(own->bodies);
 }
 
 void pass_shared(struct job *job, const struct module *module, struct editor *editor) {
