@@ -56,7 +56,9 @@ static void convert_parameters(const struct promotion *promotion, const struct f
         const char *name =
             edit_fresh_name(promotion->editor, text_format(promotion->job->arena, "%.*s_param_%u",
                                                            TEXT_ARGS(function->name), i));
-        edit_replace(promotion->editor, symbol->span, "%s", name);
+        edit_replace(promotion->editor, symbol->span, "%s%s", symbol->name.size ? "" : " ", name);
+        if (!symbol->name.size || text_is(symbol->name, "_"))
+            continue;
         edit_insert_at_top(promotion->editor, function, ".reg %s %.*s;\nld.param.b%u %.*s, [%s];",
                            type_name(variable->type), TEXT_ARGS(symbol->name),
                            type_bits(variable->type), TEXT_ARGS(symbol->name), name);
