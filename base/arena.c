@@ -81,8 +81,10 @@ void arena_reset(struct arena *arena) {
     for (const struct cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->resource);
     arena->cleanups = NULL;
-    while (arena->children)
-        arena_free(arena->children);
+    for (struct arena *child = arena->children, *next; child; child = next) {
+        next = child->sibling;
+        arena_free(child);
+    }
     for (struct arena_block *block = arena->blocks, *next; block; block = next) {
         next = block->next;
         if (block != arena->chunk)
@@ -154,16 +156,6 @@ static struct arena_block *try_block(struct arena *arena, size_t size) {
     return block;
 }
 
-static bool try_chunk(struct arena *arena, size_t size) {
-    struct arena_block *chunk = try_block(arena, size);
-    if (!chunk)
-        return false;
-    arena->chunk = chunk;
-    arena->cursor = (char *)(chunk + 1);
-    arena->room = arena->chunk_size = size;
-    return true;
-}
-
 static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
     if (SEPARATE_BLOCKS || own_block) {
         struct arena_block *block = try_block(arena, size);
@@ -174,8 +166,13 @@ static void *try_bytes(struct arena *arena, size_t size, bool own_block) {
         /* Chunks grow by only a quarter, since on huge pages their unused ends take memory too. */
         size_t chunk_size = arena->chunk ? arena->chunk_size / 64 * 80 : FIRST_CHUNK;
         chunk_size = chunk_size < LARGEST_CHUNK ? chunk_size : LARGEST_CHUNK;
-        if (!try_chunk(arena, chunk_size > size ? chunk_size : size))
+        chunk_size = chunk_size > size ? chunk_size : size;
+        struct arena_block *chunk = try_block(arena, chunk_size);
+        if (!chunk)
             return NULL;
+        arena->chunk = chunk;
+        arena->cursor = (char *)(chunk + 1);
+        arena->room = arena->chunk_size = chunk_size;
     }
     arena->cursor += size;
     arena->room -= size;

@@ -1,7 +1,10 @@
-/* The text is cut into stretches of whole lines, and each is scanned as if it began outside any
+/* Finds the braces of a text, on all cores. The top level of a module is parsed by one thread,
+ * which can then jump over each body without reading it.
+ *
+ * The text is cut into stretches of whole lines, and each is scanned as if it began outside any
  * comment or string. That is only a guess, but once the lexer agrees on one brace, the scan is
  * right from there on. */
-#include "parser/prescan.h"
+#include "parser/state.h"
 
 #include "base/mapping.h"
 #include "base/parallel.h"

@@ -5,7 +5,6 @@
 #include "lexer/lexer.h"
 #include "parser/constants.h"
 #include "parser/load.h"
-#include "parser/prescan.h"
 
 /* A name used before it is declared, as in `bra done;`. Its value indexes scope.forward_uses. */
 #define OPERAND_FORWARD (OPERAND_PAIR + 1)
@@ -88,6 +87,14 @@ struct scope {
     uint32_t slot_count, near_limit;
     index_vector near_slots;
     struct table far_slots;
+};
+
+struct prescan {
+    const struct source *source;
+    struct stretch *stretches;
+    uint32_t count;
+    bool is_plain;          /* no NUL, and nothing past ASCII */
+    uint32_t stretch, next; /* where the next search starts */
 };
 
 struct known_opcode {
@@ -232,6 +239,12 @@ void scope_place_forward(struct parser *parser, uint32_t operand);
 /* Resolves the forward uses, and the names in data. */
 void scope_finish(struct parser *parser);
 void scope_resolve_reference(struct parser *parser, struct reference *reference);
+
+/* prescan.c */
+struct prescan *prescan(const struct job *job, struct arena *arena, const struct source *source);
+/* The offset after the '}' that closes the '{' at `open`, or NO_INDEX if only the lexer can tell.
+ * `open` must rise from call to call. */
+uint32_t prescan_block_end(struct prescan *scan, uint32_t open);
 
 /* plain.c */
 void parser_add_plain_statements(struct parser *parser);

@@ -5,15 +5,6 @@
 #include "passes/name_patterns.h"
 #include "passes/names/symbols.h"
 
-static void report_ambiguous(struct job *job, const struct module *module, enum option_id option,
-                             const char *glob, index_vector found) {
-    const struct symbol *symbols = module->top.symbols;
-    report_error(job, place_of_file(module->source), "name",
-                 "--%s needs one name, but '%s' matches %u, such as '%.*s' and '%.*s'",
-                 option_name(option), glob, found.count, TEXT_ARGS(symbols[found.items[0]].name),
-                 TEXT_ARGS(symbols[found.items[1]].name));
-}
-
 static text_vector names_that_suit(struct job *job, const struct module *module,
                                    enum option_id option) {
     const index_vector found = symbols_of_glob(job->arena, module, option, "*");
@@ -44,12 +35,17 @@ const struct symbol *pass_find_symbol(struct job *job, const struct module *modu
                                       enum option_id option, const char *name) {
     const index_vector found =
         name_is_glob(name) ? symbols_of_glob(job->arena, module, option, name) : (index_vector){0};
+    const struct symbol *symbols = module->top.symbols;
     if (found.count > 1) {
-        report_ambiguous(job, module, option, name, found);
+        report_error(job, place_of_file(module->source), "name",
+                     "--%s needs one name, but '%s' matches %u, such as '%.*s' and '%.*s'",
+                     option_name(option), name, found.count,
+                     TEXT_ARGS(symbols[found.items[0]].name),
+                     TEXT_ARGS(symbols[found.items[1]].name));
         return NULL;
     }
     const struct symbol *symbol =
-        module_find(module, found.count ? module->top.symbols[found.items[0]].name : text_of(name));
+        module_find(module, found.count ? symbols[found.items[0]].name : text_of(name));
     if (symbol && symbol->kind == SYMBOL_VARIABLE && symbol->variable->from_range) {
         report_error(job, place_in(module, symbol->variable->declarator), "name",
                      "--%s cannot change '%s' alone, since it is one of a range",

@@ -11,7 +11,7 @@
 /* A match, and the text that takes the place of `span`. */
 struct hit {
     struct rule_match match;
-    struct span span;
+    struct span span, drafted; /* the second is where the text lies while it is validated */
     const char *text;
     const struct mark *marks; /* these last only until the next function */
     uint32_t mark_count;

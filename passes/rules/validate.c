@@ -147,7 +147,6 @@ struct draft_body {
     struct module module;
     struct function function;
     const struct hit *hits;
-    const struct span *spans; /* of each hit's text */
     uint32_t count;
     uint32_t module_offset;
 };
@@ -156,7 +155,7 @@ struct draft_body {
 static struct place author(const struct draft_body *draft, uint32_t index, uint32_t offset) {
     const struct hit *hit = &draft->hits[index];
     uint32_t count = hit->mark_count;
-    while (count > 1 && draft->spans[index].start + hit->marks[count - 1].offset > offset)
+    while (count > 1 && draft->hits[index].drafted.start + hit->marks[count - 1].offset > offset)
         count--;
     return count ? hit->marks[count - 1].step->place
                  : rules_place(draft->matcher->application->rules, hit->match.rule);
@@ -185,9 +184,9 @@ static void validate_statements(struct draft_body *draft) {
     uint32_t index = 0;
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
-        while (index < draft->count && draft->spans[index].end <= statement->span.start)
+        while (index < draft->count && draft->hits[index].drafted.end <= statement->span.start)
             index++;
-        if (index == draft->count || draft->spans[index].start >= statement->span.end)
+        if (index == draft->count || draft->hits[index].drafted.start >= statement->span.end)
             continue;
         const struct written written = {draft->matcher, &draft->function, statement,
                                         draft->hits[index].match.statement, draft->module_offset};
@@ -218,7 +217,8 @@ static void validate_results(struct draft_body *draft) {
     bool *is_passed = NEW_ARRAY(draft->matcher->per_function, bool, body->symbol_count);
     for (uint32_t i = 0, next = last; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
-        for (; next < draft->count && draft->spans[next].start <= statement->span.start; next++)
+        for (; next < draft->count && draft->hits[next].drafted.start <= statement->span.start;
+             next++)
             last = replaces_call(&draft->hits[next]) ? next : last;
         const bool is_call = statement_is(statement, OP_CALL);
         for (int k = -statement->nested_count; k < 0; k++) {
@@ -260,7 +260,7 @@ static void validate_draft(struct draft_body *draft, struct text text, uint32_t 
         validate_results(draft);
     } else if (mark_failed(matcher)) {
         uint32_t index = 0;
-        while (index + 1 < draft->count && draft->spans[index + 1].start <= span.start)
+        while (index + 1 < draft->count && draft->hits[index + 1].drafted.start <= span.start)
             index++;
         point_errors_at(draft, index, span.start);
         report_error(matcher->job, (struct place){draft->source, span}, "syntax", "%s", problem);
@@ -296,18 +296,17 @@ void validate_hits(struct matcher *matcher) {
     struct arena *arena = matcher->per_function;
     struct builder text = {.arena = arena};
     hit_vector hits = {0};
-    VECTOR(struct span) spans = {0};
     uint32_t cursor = function->body_span.start + 1;
     builder_puts(&text, "{");
     for (uint32_t i = 0; i < matcher->hits.count; i++) {
-        const struct hit *hit = &matcher->hits.items[i];
+        struct hit *hit = &matcher->hits.items[i];
         if (hit->is_opcode || !hit->text)
             continue;
         copy_between_hits(matcher, &text, (struct span){cursor, hit->span.start}, &next);
-        const uint32_t start = (uint32_t)text.size;
+        hit->drafted =
+            (struct span){(uint32_t)text.size, (uint32_t)(text.size + strlen(hit->text))};
         builder_puts(&text, hit->text);
         VECTOR_PUSH(arena, &hits, *hit);
-        VECTOR_PUSH(arena, &spans, (struct span){start, (uint32_t)text.size});
         cursor = hit->span.end;
     }
     if (hits.count == 0)
@@ -317,7 +316,6 @@ void validate_hits(struct matcher *matcher) {
     struct draft_body draft = {.matcher = matcher,
                                .function = *function,
                                .hits = hits.items,
-                               .spans = spans.items,
                                .count = hits.count,
                                .module_offset = function->body_span.start};
     validate_draft(&draft, builder_text(&text), 0);
@@ -326,12 +324,12 @@ void validate_hits(struct matcher *matcher) {
 void validate_definition(struct matcher *matcher, const struct function *head,
                          const struct expansion *expansion) {
     const struct text text = {expansion->out.data, expansion->out.size};
-    const struct hit hit = {.marks = expansion->marks.items, .mark_count = expansion->marks.count};
-    const struct span span = {0, (uint32_t)text.size};
+    const struct hit hit = {.marks = expansion->marks.items,
+                            .mark_count = expansion->marks.count,
+                            .drafted.end = (uint32_t)text.size};
     struct draft_body draft = {.matcher = matcher,
                                .function = *head,
                                .hits = &hit,
-                               .spans = &span,
                                .count = 1,
                                .module_offset = UINT32_MAX};
     validate_draft(&draft, text, (uint32_t)strcspn(text.data, "{"));

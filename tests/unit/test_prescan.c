@@ -1,6 +1,6 @@
 /* The braces that threads find in stretches of a text are those that the lexer finds. */
 #include "lexer/lexer.h"
-#include "parser/prescan.h"
+#include "parser/state.h"
 #include "tests/unit/helpers.h"
 
 #include <stdlib.h>
