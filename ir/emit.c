@@ -279,7 +279,7 @@ const struct source *emit_excerpt(struct editor *editor, struct arena *text_aren
             if (rest.start <= braces.start && braces.start < braces.end && braces.end <= rest.end) {
                 add_copy(editor, &excerpt, (struct span){rest.start, braces.start + 1});
                 rest.start = braces.end - 1;
-            } else if (at->kind == STATEMENT_FUNCTION) {
+            } else if (symbol && symbol->kind == SYMBOL_FUNCTION) {
                 rest.start = add_excerpt(editor, &excerpt, symbol->function, rest);
             }
         }

@@ -317,7 +317,8 @@ static void record(struct editor *editor, const struct hit *hit) {
 }
 
 static void explain(struct rules *rules, const struct module *module, const struct hit *hit) {
-    const struct span span = hit->is_opcode ? hit->match.statement->span : hit->span;
+    const struct statement *statement = hit->match.statement;
+    const struct span span = statement && hit->is_opcode ? statement->span : hit->span;
     if (pass_explain(rules->job, module, span, "%s%s",
                      !hit->text[0]             ? "removed"
                      : strchr(hit->text, '\n') ? "a rule writes statements here"
@@ -346,7 +347,7 @@ static rule_match_vector gather(struct matcher *matcher, struct editor *editor) 
                 application->request.counts[match.rule]++;
             else
                 VECTOR_PUSH(matcher->job->arena, &matches, match);
-            if (!hit->text || job_failed(matcher->job))
+            if (!editor || !hit->text || job_failed(matcher->job))
                 continue;
             record(editor, hit);
             are_outlines_intact &=
