@@ -262,7 +262,7 @@ static bool read_cubin(struct binary_reader *reader) {
     const struct text bytes = reader->binary->bytes;
     struct cubin cubin;
     if (!cubin_read(reader->scratch, bytes, &cubin) || !cubin.sm)
-        return refuse(reader, bytes.data, "this is no cubin of a known kind");
+        return refuse(reader, bytes.data, "this is a cubin, but of no known layout");
     const struct entry entry = {bytes,
                                 bytes,
                                 bytes.size,
