@@ -111,9 +111,13 @@ bool cubin_has_same_code(const struct cubin *a, const struct cubin *b) {
     bool is_same = a->symbols && a->elf.section_count == b->elf.section_count;
     for (uint32_t i = 0; is_same && i < a->elf.section_count; i++) {
         const struct elf_section *ours = &a->elf.sections[i], *theirs = &b->elf.sections[i];
+        /* A kernel's launch bounds are in its .nv.info, and zeroed variables have only a size. */
+        const bool matters =
+            (ours->header.sh_flags & SHF_ALLOC && ours->header.sh_type != SHT_NOTE) ||
+            text_starts_with(ours->name, ".nv.info.") || text_starts_with(ours->name, ".rela.nv.");
         is_same = text_equal(ours->name, theirs->name) &&
-                  (!(ours->header.sh_flags & SHF_ALLOC) || ours->header.sh_type == SHT_NOTE ||
-                   text_equal(ours->contents, theirs->contents));
+                  (!matters || (ours->header.sh_size == theirs->header.sh_size &&
+                                text_equal(ours->contents, theirs->contents)));
     }
     return is_same;
 }

@@ -203,7 +203,7 @@ static bool assemble(struct assembler *assembler) {
     assembly->architecture = architecture_wanted(job, assembler->module, assembly->device_sm);
     if (!assembly->architecture || !read_options(assembler) || !find_tools(assembler))
         return false;
-    if (!assembly->is_only_checked &&
+    if (!assembly->is_only_checked && !assembly->is_verbatim &&
         !(assembler->module = workarounds_for_compiler(job, assembler->module, false)))
         return false;
     struct arena *scratch = arena_child(job->arena);

@@ -11,6 +11,7 @@ struct assembly {
     bool is_template;     /* addresses are left where a template can patch them */
     bool is_trial;        /* nobody keeps the cubin, so ptxas has a time limit */
     bool is_only_checked; /* the same, and optimizing it would waste time */
+    bool is_verbatim;     /* no fault of ptxas is worked around, as under nvcc */
     bool is_verbose;      /* the log lists what each function uses */
     /* Results. */
     struct text cubin, log;

@@ -226,7 +226,7 @@ static void compare_cubin(struct job *job, struct arena *results, void *context,
     const struct fatbin_patch *fatbin = &builds->patch->fatbins[item->fatbin];
     const struct item *ptx = &fatbin->before.items[plain_source(fatbin, &item->entry)];
     const struct module *module = module_parse(job, binary, ptx);
-    struct assembly assembly = {.is_trial = true};
+    struct assembly assembly = {.is_trial = true, .is_verbatim = true};
     struct text stored;
     struct cubin old, new;
     if (!module || !item_expand(job, job->arena, binary, item, &stored))

@@ -262,6 +262,36 @@ def test_suffix():
     rewritten(path, "--target", "sm_86")
 
 
+def test_suffix_beyond_instructions():
+    """An #if may change only a launch bound, a size or a pointer, and none of the instructions."""
+    plain = b""".version 8.0
+.target sm_90
+.address_size 64
+.global .u32 first = 1, second = 2;
+.global .u32 zeros[4];
+.global .u64 pointer = generic(first);
+.visible .entry k(.param .u64 out) .maxntid 128 {
+.shared .u32 tile[64];
+.reg .b16 %h; .reg .b32 %r; .reg .b64 %rd;
+ld.param.u64 %rd, [out];
+ld.volatile.shared.u16 %h, [tile];
+abs.s16 %h, %h;
+cvt.s32.s16 %r, %h;
+mul.lo.s32 %r, %r, 1234567;
+st.global.u32 [%rd], %r;
+}
+"""
+
+    def beside_plain(text):
+        cubin = entry(CUBIN, assembled(text, "90a"), sm=90, flags=SUFFIX_A)
+        return save(fatbin(cubin, entry(PTX, plain, sm=90)))
+
+    # The cubin has no workaround for abs.s16, and is recognized all the same.
+    assert NEW in rewritten(beside_plain(plain), *PATCH)[0][0].data
+    for old, new in (b"128", b"512"), (b"[4]", b"[8]"), (b"[64]", b"[96]"), (b"(first", b"(second"):
+        refused(beside_plain(plain.replace(old, new)), *PATCH, says="__CUDA_ARCH__")
+
+
 def test_what_loads_is_left_alone():
     path = save(fatbin(entry(PTX, module(sm=75), sm=75), entry(PTX, module(sm=90), sm=90)), OTHER)
     for words in ["--target", "sm_80"], ["--target", "sm_86", "--lower"]:
