@@ -46,6 +46,7 @@ struct decider {
     bool *is_generic;                /* by web */
     const struct function *function; /* the one being visited */
     change_vector changes;
+    bool loads; /* from the arrays, even by an instruction that needs no change */
 };
 
 void changes_decide(struct decider *decider);

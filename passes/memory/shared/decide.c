@@ -16,6 +16,7 @@ static void note_trail(struct decider *decider, struct change *change) {
 }
 
 void changes_add(struct decider *decider, struct change change) {
+    decider->loads |= change.statement && (change.statement->opcode->effects & EFFECT_LOADS);
     if (change.kind == CHANGE_NONE)
         return;
     change.function = decider->function;

@@ -266,9 +266,9 @@ static void rewrite_group(struct worker *worker, uint32_t group) {
             changes_decide(&decider);
     }
     const change_vector changes = decider.changes;
+    work->reads[group] = decider.loads;
     for (uint32_t i = 0; i < changes.count; i++)
-        work->reads[group] |= changes.items[i].kind == CHANGE_TAKE_GENERIC ||
-                              (changes.items[i].statement->opcode->effects & EFFECT_LOADS);
+        work->reads[group] |= changes.items[i].kind == CHANGE_TAKE_GENERIC;
     const bool keeps = changes_apply(own->editor, work->temporaries, changes);
     work->edits[group] = editor_take_batch(own->editor);
     for (uint32_t i = 0; keeps && i < changes.count; i++)
