@@ -15,6 +15,7 @@ static const struct {
     bool is_refusal; /* otherwise the machine code is wrong */
     const char *symptom;
 } faults[] = {
+    [FAULT_BULK_NAME] = {UNFIXED, true, "refuses a variable as the address of st.bulk.shared"},
     [FAULT_BULK_SIZE] = {1300, true, "refuses a 32-bit size in st.bulk"},
     [FAULT_SHORT_ABS] = {1303, false, "can give a wrong abs.s16 of -32768"},
     [FAULT_SHORT_NEG] = {1302, false, "can give +32768 for neg.s16 of -32768"},
@@ -56,9 +57,10 @@ void check_ptxas_faults(struct job *job, const struct module *module) {
         if (is_reported[fault] || !ptxas_has_fault(release, fault))
             continue;
         is_reported[fault] = true;
+        const uint32_t last = faults[fault].last_release;
         (faults[fault].is_refusal && release ? report_error : report_warning)(
-            job, place_in(module, suspects.items[i].statement->span), "ptxas-fault",
-            "ptxas up to CUDA %u.%u %s", VERSION_ARGS(faults[fault].last_release),
+            job, place_in(module, suspects.items[i].statement->span), "ptxas-fault", "ptxas %s%s",
+            last == UNFIXED ? "" : text_format(job->arena, "up to CUDA %u.%u ", VERSION_ARGS(last)),
             faults[fault].symptom);
         report_note(job, NOWHERE, "--repair replaces each such instruction with code that works");
         report_repair(job, option_name(OPTION_REPAIR), NULL);

@@ -6,6 +6,7 @@
 
 /* Those before FAULT_UNIFORM_ARGUMENT have a rule each in faults.rules, in this order. */
 enum ptxas_fault {
+    FAULT_BULK_NAME,
     FAULT_BULK_SIZE,
     FAULT_SHORT_ABS,
     FAULT_SHORT_NEG,
