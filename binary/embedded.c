@@ -100,6 +100,17 @@ static bool is_line_marker(struct text data, size_t at) {
     return text_to_u64(word, &line) && is_at(data, skip_blanks(data, at), "\"");
 }
 
+/* Moves past the rest of `.file 1 "a.cu"`. nvcc ends a module with it, so where the last line end
+ * was trimmed, another string follows on the same line. A comma brings a time and a size. */
+static size_t skip_file(struct text data, size_t at) {
+    data.size = skip_to(data, at, "\n");
+    for (int quote = 0; quote < 2; quote++) {
+        at = skip_to(data, at, "\"");
+        at += at < data.size;
+    }
+    return is_at(data, skip_blanks(data, at), ",") ? data.size : at;
+}
+
 /* No declaration starts at `start`, so either another string does, or the module has a fault. It
  * has one if that line looks like PTX, as `ret;`, `}` or `.globl k` do, or if a later line starts a
  * declaration. Returns the end of the faulty text, or 0. */
@@ -134,7 +145,9 @@ static size_t find_end(struct text data, size_t end) {
             (word.size == 0 && !has_declaration && is_at(data, at, ","))) {
             end = at + (word.size == 0); /* .target sm_80, debug */
             take_word(data, &end);
-        } else if (text_is(word, ".file") || (word.size == 0 && is_line_marker(data, at))) {
+        } else if (text_is(word, ".file")) {
+            end = skip_file(data, at);
+        } else if (word.size == 0 && is_line_marker(data, at)) {
             end = skip_to(data, at, "\n");
         } else if (starts_declaration(word)) {
             end = at;

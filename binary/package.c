@@ -26,8 +26,9 @@ static bool has_suffix(const char *name, const char *suffix) {
 /* A file that cannot be read is listed too, so that it is reported and not passed over. */
 static void consider(const struct lister *lister, struct text head, struct package_file file) {
     const bool is_32_bit = text_starts_with(head, ELFMAG "\1");
-    if (head.data && !has_suffix(file.source.name, ".ptx") &&
-        (is_32_bit || !binary_recognize(head)))
+    const bool is_named =
+        has_suffix(file.source.name, ".ptx") || has_suffix(file.source.name, ".cubin");
+    if (is_32_bit || (head.data && !is_named && !binary_recognize(head)))
         return;
     file.source = (struct source){.name = string_copy(lister->arena, file.source.name), .text = ""};
     if (file.member == NO_INDEX)

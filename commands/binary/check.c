@@ -123,14 +123,15 @@ static void check_loading(struct job *job, struct patch patch) {
 /* ---- Faults ---- */
 
 /* --for-cuda without --target asks about every GPU that has code here and that the driver supports.
- * The PTX's version is left to check_module. */
+ * A lone cubin is for its own GPU or none. The PTX's version is left to check_module. */
 static bool check_driver(struct job *job, const struct patch *patch, uint32_t index) {
     const struct fatbin_view view = patch->fatbins[index].before;
     for (uint32_t i = 0; i < view.count && view.has_code; i++) {
         const struct target gpu = view.items[i].entry.target;
         const struct load load = fatbin_load(view, gpu.sm, patch->release);
         if ((load.verdict == LOAD_NEW_CUBIN || load.verdict == LOAD_NEW_CODEC) &&
-            driver_supports(job->arena, patch->release, gpu))
+            (patch->binary->kind == BINARY_CUBIN ||
+             driver_supports(job->arena, patch->release, gpu)))
             return report_failure(job, patch, index, load);
     }
     return false;

@@ -60,6 +60,14 @@ def test_module_goes_on_after_markers_and_pragmas():
         assert ptxfix(0, "grep", "mul.lo", host).count("1234567") == 2
 
 
+def test_last_line_may_be_a_file_directive_with_no_line_end():
+    data = text() + b'.file 2 "b.h", 17, 4\n.file 1 "a.cu"'
+    host = program(data + b'no such "device"\n')
+    ptxfix(0, "check", host)
+    ptxfix(0, "extract", host, "-o", "trimmed")
+    assert Path("trimmed/host.1.sm_80.ptx").read_bytes() == data
+
+
 def test_faulty_module_is_no_shorter_module():
     last = b".entry last() { .reg .b32 r; mul.lo.s32 r, r, 1234567; }\n"
     faulty = [

@@ -69,6 +69,10 @@ for package in "lone", "lone.whl":
     is_new = Path("lone/80.cubin").read_bytes()[8] >= 8
     ptxfix(is_new, "check", "--for-cuda", "12.4", package, says="ELF ABI" * is_new)
 ptxfix(0, "check", "--target", "sm_86", "lone/80.cubin")
+ptxfix(0, "assemble", "--arch", "sm_120", "k.ptx", "-o", "120.cubin")
+ptxfix(1, "check", "--for-cuda", "12.4", "120.cubin", says="needs the driver of CUDA")
+Path("lone/lfs.cubin").write_text("version 1 of a pointer to a large file\n")
+ptxfix(1, "check", "--target", "sm_90", "lone", says="lfs.cubin  unreadable")
 ptxfix(1, "rewrite", "lone/80.cubin", "-o", "out", says="nvcc -ptx")
 Path("lone/80.cubin").write_bytes(Path("lone/80.cubin").read_bytes()[:-900])
 ptxfix(1, "check", "lone", says="80.cubin   unreadable")
