@@ -6,7 +6,8 @@ DEMO_ADDRESS := --address weights=0x7f0000000000
 
 .PHONY: demo
 
-demo: $(BUILD)/ptxfix | $(BUILD)/has-ptxas ## repair compiler output, assemble it, run it and verify it
+# It builds everything, since the README goes on from here to commands such as exec.
+demo: $(BUILD)/ptxfix all | $(BUILD)/has-ptxas ## repair compiler output, assemble it, run it and verify it
 	@printf '\n== 1. What is wrong with what clang made of examples/demo/demo.c\n'
 	$< check $(DEMO_INPUT) || test $$? = 1
 	@printf '\n== 2. The repair\n'
