@@ -1,6 +1,7 @@
 #include "analysis/capacity.h"
 
 #include "analysis/shared_memory.h"
+#include "base/bytes.h"
 #include "base/parallel.h"
 #include "isa/limits.h"
 #include "parser/load.h"
@@ -12,23 +13,29 @@ struct usage {
     const struct symbol *largest;
 };
 
-static void add_declared(struct usage *usage, const struct body *body, enum space space) {
+static void add_declared(struct usage *usage, const struct body *body, enum space space,
+                         bool is_private) {
     for (uint32_t i = 0; i < body->symbol_count; i++) {
         const struct symbol *symbol = &body->symbols[i];
         if (symbol_space(symbol) != space || symbol->canonical != i ||
-            (space == SPACE_CONST && symbol->linkage == LINKAGE_EXTERN))
+            symbol->linkage == LINKAGE_EXTERN ||
+            (symbol->linkage == LINKAGE_INTERNAL) != is_private)
             continue;
+        if (space == SPACE_CONST)
+            usage->bytes = aligned_up(usage->bytes, variable_alignment(symbol->variable));
         usage->bytes += symbol->variable->size;
         if (!usage->largest || symbol->variable->size > usage->largest->variable->size)
             usage->largest = symbol;
     }
 }
 
+/* ptxas lays out the exported variables first, then the private ones, then those of functions. */
 void capacity_validate_const(struct job *job, const struct module *module) {
     struct usage usage = {0};
-    add_declared(&usage, &module->top, SPACE_CONST);
+    add_declared(&usage, &module->top, SPACE_CONST, false);
+    add_declared(&usage, &module->top, SPACE_CONST, true);
     for (uint32_t i = 0; i < module->function_count; i++)
-        add_declared(&usage, &module->functions[i]->body, SPACE_CONST);
+        add_declared(&usage, &module->functions[i]->body, SPACE_CONST, true);
     if (usage.bytes <= MAX_CONST_BYTES || !usage.largest)
         return;
     report_error(job, place_in(module, usage.largest->span), "const-overflow",
@@ -219,7 +226,7 @@ static void validate_sizes(struct job *job, const struct function *kernel) {
                      " in z",
                      TEXT_ARGS(kernel->name), MAX_BLOCK_THREADS, limits_block_size[2]);
     struct usage local = {0};
-    add_declared(&local, &kernel->body, SPACE_LOCAL);
+    add_declared(&local, &kernel->body, SPACE_LOCAL, true);
     if (local.bytes > MAX_STACK_BYTES)
         report_error(job, place_in(kernel->body.module, local.largest->span), "launch",
                      "'%.*s' can never be launched: a thread has at most %" PRIu32
