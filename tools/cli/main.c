@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 const struct command *const commands[] = {
@@ -79,6 +80,11 @@ static ptxfix_status execute(struct invocation *invocation) {
 static void put_heap_on_huge_pages(void) {
     enum { HUGE_PAGE = 2 << 20, HEAP_BYTES = 64 << 20, SMALL_START = 256 << 10 };
     mallopt(M_ARENA_MAX, 1);
+    /* Under `ulimit -v` or `-d`, even pages that are never touched count. */
+    struct rlimit space, data;
+    if (getrlimit(RLIMIT_AS, &space) != 0 || getrlimit(RLIMIT_DATA, &data) != 0 ||
+        space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY)
+        return;
     mallopt(M_TOP_PAD, HEAP_BYTES);
     /* The heap starts a little below a huge page, so that a small input needs none. */
     char *start = sbrk(0);
