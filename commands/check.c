@@ -2,6 +2,7 @@
 #include "commands/check.h"
 
 #include "checks/checks.h"
+#include "commands/repair.h"
 #include "parser/load.h"
 #include "passes/calls/entry_calls/plan.h"
 #include "passes/link/library.h"
@@ -10,16 +11,6 @@
 #include "passes/workarounds/faults.h"
 
 #include <string.h>
-
-static void check_bytes(struct job *job, const struct module *module) {
-    for (uint32_t i = 0; i < module->byte_fault_count; i++) {
-        const struct byte_fault *fault = &module->byte_faults[i];
-        report_error(job, place_in(module, (struct span){fault->offset, fault->offset}), "bytes",
-                     "ptxas refuses %s", fault->what);
-        report_note(job, NOWHERE, "any 'ptxfix rewrite' cleans this");
-        report_repair(job, NULL, NULL);
-    }
-}
 
 /* A dry run of --lower, for the GPU and the release that the check is for. */
 static bool can_lower(const struct job *job, const struct module *module, struct target target) {
@@ -98,6 +89,25 @@ void check_faults(struct job *job, const struct module *module) {
 }
 
 void check_module(struct job *job, const struct module *module) {
-    check_bytes(job, module);
+    for (uint32_t i = 0; i < module->byte_fault_count; i++) {
+        const struct byte_fault *fault = &module->byte_faults[i];
+        report_error(job, place_in(module, (struct span){fault->offset, fault->offset}), "bytes",
+                     "ptxas refuses %s", fault->what);
+        report_note(job, NOWHERE, "any 'ptxfix rewrite' cleans this");
+        report_repair(job, NULL, NULL);
+    }
     check_faults(job, module);
+}
+
+/* One repair may uncover the need of another, which only --repair goes on to make. */
+void check_text(struct job *job, const struct module *module) {
+    check_module(job, module);
+    if (job->repairs.count == 0)
+        return;
+    if (!repairs_suffice(job, module)) {
+        repairs_generalize(job);
+        if (!repairs_suffice(job, module))
+            return;
+    }
+    check_report_command(job, module->source);
 }

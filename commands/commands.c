@@ -171,19 +171,6 @@ ptxfix_status ptxfix_validate_output(const ptxfix_options *options, const char *
     return perform(NULL, (struct api_call){.path = path}, options, report);
 }
 
-/* One repair may uncover the need of another, which only --repair goes on to make. */
-static void check_text(struct job *job, const struct module *module) {
-    check_module(job, module);
-    if (job->repairs.count == 0)
-        return;
-    if (!repairs_suffice(job, module)) {
-        repairs_generalize(job);
-        if (!repairs_suffice(job, module))
-            return;
-    }
-    check_report_command(job, module->source);
-}
-
 static void check(struct job *job, void *context) {
     const ptxfix_module *module = ((const struct api_call *)context)->module;
     if (module->binary)

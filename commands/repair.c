@@ -225,10 +225,10 @@ void repair_confirm(struct job *job, const struct module *result) {
         report_unrepaired(job, result);
 }
 
-static void align_shared(struct arena *arena, struct body *body) {
+static void align_variables(struct arena *arena, struct body *body) {
     struct symbol *symbols = arena_copy(arena, body->symbols, body->symbol_count, sizeof *symbols);
     for (struct symbol *each = symbols; each < symbols + body->symbol_count; each++) {
-        if (symbol_space(each) != SPACE_SHARED ||
+        if ((symbol_space(each) != SPACE_SHARED && symbol_space(each) != SPACE_CONST) ||
             variable_alignment(each->variable) >= WIDEST_ACCESS)
             continue;
         struct variable *variable = arena_copy(arena, each->variable, 1, sizeof *variable);
@@ -238,12 +238,12 @@ static void align_shared(struct arena *arena, struct body *body) {
     body->symbols = symbols;
 }
 
-/* Whether the module still fits if every shared variable is aligned for any access. */
+/* Whether the module still fits if every shared and const variable is aligned for any access. */
 static bool fits_aligned(struct job checker, const struct module *module) {
     struct module *copy = module_with_functions(checker.arena, module, module->functions);
-    align_shared(checker.arena, &copy->top);
+    align_variables(checker.arena, &copy->top);
     for (uint32_t i = 0; i < copy->function_count; i++)
-        align_shared(checker.arena, (struct body *)&copy->functions[i]->body);
+        align_variables(checker.arena, (struct body *)&copy->functions[i]->body);
     check_capacity(&checker, copy, NULL);
     return !job_failed(&checker);
 }
@@ -259,15 +259,18 @@ bool repairs_suffice(struct job *job, const struct module *module) {
     rewriter.options = options;
     checker.options = options_copy(&checker, job->options, OPTION_RACES);
     /* Most modules need only these two. The one error that they can cause is that padding makes
-     * shared memory too large, and that shows without parsing the result. */
+     * shared or const memory too large, and that shows without parsing the result. */
     const uint32_t aligns = options_all(options, OPTION_ALIGN).count;
     const bool only_tunes =
         aligns + options_all(options, OPTION_LAUNCH_BOUNDS).count == job->repairs.count &&
         job->errors == 0 && (!aligns || fits_aligned(checker, module));
-    bool suffices = false;
-    if (only_tunes) {
-        suffices = pipeline_edit(&rewriter, module) != NULL;
-    } else if (repair_plan(&rewriter, module, false)) {
+    /* The plan of --repair has checked its own result, though for no other GPU or release. */
+    const bool plan_checks = options_get(options, OPTION_REPAIR) &&
+                             !options_get(job->options, OPTION_TARGET) &&
+                             !options_get(job->options, OPTION_FOR_CUDA);
+    bool suffices = only_tunes ? pipeline_edit(&rewriter, module) != NULL
+                               : repair_plan(&rewriter, module, false);
+    if (suffices && !only_tunes && !plan_checks) {
         const struct module *result = pipeline_outline(&rewriter, module);
         if (result)
             check_faults(&checker, result);

@@ -51,10 +51,6 @@ void editor_take_over(struct editor *editor, const struct editor *last) {
     *editor = *last;
 }
 
-const struct module *editor_module(const struct editor *editor) {
-    return editor->module;
-}
-
 static void learn_layout(struct editor *editor) {
     const struct source *source = editor->module->source;
     const char *first = memchr(source->text, '\n', source->size < 65536 ? source->size : 65536);

@@ -16,7 +16,6 @@ bool editor_has_edits(const struct editor *editor);
 /* For a pass that works in rounds: the module and the edits of `last` become the pass's result.
  * That module was rewritten from the editor's own. */
 void editor_take_over(struct editor *editor, const struct editor *last);
-const struct module *editor_module(const struct editor *editor);
 
 /* A thread edits bodies with an editor of its own. It takes the edits of each work item out as a
  * batch, and the pass then adds the batches in order. */

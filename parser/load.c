@@ -76,8 +76,12 @@ static void load_function(struct worker *worker, uint32_t index) {
         function_load(parser, worker->arena, loading->module->functions[index]);
 }
 
-static const struct module *load(const struct job *job, struct arena *arena,
-                                 const struct module *module, struct load_filter filter) {
+const struct module *module_load_some(const struct job *job, struct arena *arena,
+                                      const struct module *module,
+                                      bool (*wants)(void *context, const struct opcode *opcode),
+                                      void *context) {
+    const struct load_filter filter =
+        wants ? load_filter_new(arena, module, wants, context) : (struct load_filter){0};
     const uint32_t count = module->function_count;
     if (!module->is_loaded || filter.omits_all)
         return module;
@@ -92,12 +96,5 @@ static const struct module *load(const struct job *job, struct arena *arena,
 
 const struct module *module_load(const struct job *job, struct arena *arena,
                                  const struct module *module) {
-    return load(job, arena, module, (struct load_filter){0});
-}
-
-const struct module *module_load_some(const struct job *job, struct arena *arena,
-                                      const struct module *module,
-                                      bool (*wants)(void *context, const struct opcode *opcode),
-                                      void *context) {
-    return load(job, arena, module, load_filter_new(arena, module, wants, context));
+    return module_load_some(job, arena, module, NULL, NULL);
 }

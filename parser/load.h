@@ -15,7 +15,7 @@ const struct module *module_load(const struct job *job, struct arena *arena,
                                  const struct module *module);
 
 /* Likewise, but adds only the instructions whose opcodes `wants` accepts. It is asked once for each
- * opcode of the module, on the caller's thread. */
+ * opcode of the module, on the caller's thread. NULL accepts all. */
 const struct module *module_load_some(const struct job *job, struct arena *arena,
                                       const struct module *module,
                                       bool (*wants)(void *context, const struct opcode *opcode),

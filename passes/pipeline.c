@@ -35,7 +35,7 @@ struct stage {
 static bool apply_edits(struct job *job, struct stage *stage) {
     /* A pass that works in rounds may have parsed its result already. */
     if (!editor_has_edits(stage->editor)) {
-        stage->module = editor_module(stage->editor);
+        stage->module = stage->editor->module;
         stage->editor = editor_new(job->arena, stage->module);
         stage->changed = 0;
         return true;
@@ -90,8 +90,7 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
     pass_context(job)->running = pass->name;
     pass->run(job, stage->module, stage->editor);
     refuse_overlap(job, stage);
-    if (!editor_has_edits(stage->editor) &&
-        editor_module(stage->editor)->source == stage->module->source)
+    if (!editor_has_edits(stage->editor) && stage->editor->module->source == stage->module->source)
         return;
     stage->changed |= parts_or_all(pass->changes) | (stage->editor->has_reshaped ? PART_USES : 0);
     if (pass->writes_instructions && !job_failed(job))

@@ -1,5 +1,6 @@
 /* Validates the instructions that a pass wrote or changed, and no others. */
 #include "analysis/legality.h"
+#include "ir/editor.h"
 #include "parser/load.h"
 #include "passes/passes.h"
 
@@ -48,7 +49,7 @@ static const struct module *parse_and_validate(struct job *job, struct arena *ar
                                                const struct source *source) {
     const struct module *module = parse_source(job, arena, source);
     if (module)
-        validate_changes(job, editor_module(editor), module);
+        validate_changes(job, editor->module, module);
     else
         written_note_unparsed(job, pass_context(job)->running);
     return module;
@@ -57,9 +58,8 @@ static const struct module *parse_and_validate(struct job *job, struct arena *ar
 const struct module *pass_next_round(struct job *job, struct editor *editor) {
     const struct module *module =
         parse_and_validate(job, job->arena, editor, emit_source(editor, job->arena));
-    if (!module)
-        return NULL;
-    editor_take_over(editor, editor_new(job->arena, module));
+    if (module)
+        editor_take_over(editor, editor_new(job->arena, module));
     return module;
 }
 

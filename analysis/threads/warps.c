@@ -245,15 +245,17 @@ static bool may_depend_on_lane(const struct body *body, bool *wanted) {
 static bool may_split_barrier(struct arena *scratch, const struct function *function) {
     const struct body *body = &function->body;
     index_vector barriers = {0};
+    bool is_aligned = false, is_guarded = false; /* any of them */
     for (uint32_t i = 0; i < body->statement_count; i++) {
-        if (!(statement_meeting(&body->statements[i]) & ANY_BARRIER))
+        const uint8_t meeting = statement_meeting(&body->statements[i]);
+        if (!(meeting & ANY_BARRIER))
             continue;
-        if (body->statements[i].guarded)
-            return true;
+        is_aligned |= (meeting & MEETS_ALIGNED) != 0;
+        is_guarded |= body->statements[i].guarded;
         VECTOR_PUSH(scratch, &barriers, i);
     }
-    if (barriers.count < 2)
-        return false;
+    if (!is_aligned || is_guarded || barriers.count < 2)
+        return is_aligned && is_guarded;
     const struct cfg cfg = cfg_build(scratch, body);
     for (uint32_t i = 0; i < barriers.count; i++)
         barriers.items[i] = cfg.block_of[barriers.items[i]];

@@ -9,7 +9,6 @@
 #include "commands/binary/commands.h"
 #include "commands/check.h"
 #include "commands/info/summary.h"
-#include "commands/repair.h"
 #include "commands/search/search.h"
 #include "parser/parser.h"
 
@@ -178,16 +177,10 @@ static void check_file(struct survey_file *file, struct builder *out) {
     (void)out;
     struct job *job = file->job;
     const bool has_gpu = options_get(job->options, OPTION_TARGET) != NULL;
-    if (file->text) {
-        check_module(job, file->text);
-        if (job->repairs.count && !repairs_suffice(job, file->text))
-            repairs_generalize(job);
-        if (job->repairs.count && repairs_suffice(job, file->text))
-            check_report_command(job, file->text->source);
-    } else if (file->binary->modules.count || has_gpu ||
-               options_get(job->options, OPTION_FOR_CUDA)) {
+    if (file->text)
+        check_text(job, file->text);
+    else if (file->binary->modules.count || has_gpu || options_get(job->options, OPTION_FOR_CUDA))
         binary_check(job, file->binary);
-    }
     const char *command = abridge_report(job, has_gpu && file->binary);
     if (command)
         file->row.detail = text_format(job->arena, "%.*s -i FILE",
