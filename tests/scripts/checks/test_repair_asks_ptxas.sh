@@ -24,6 +24,11 @@ SCRIPT
 chmod +x "$scratch/ptxas"
 exits 0 "$PTXFIX" rewrite --repair --ptxas "$scratch/ptxas" "$scratch/large.ptx"
 says 'unconfirmed: ptxas did not finish within 10 seconds'
+# The limit grows quickly enough for a long kernel, which can take ptxas a second for each 10 kB.
+{ cat "$scratch/large.ptx" && printf '%50000s\n' ''; } >"$scratch/long.ptx"
+sed -i 's/= 10 /= 60 /' "$scratch/ptxas"
+exits 0 "$PTXFIX" rewrite --repair --ptxas "$scratch/ptxas" "$scratch/long.ptx"
+says 'within 60 seconds'
 
 needs "${PTXAS:-ptxas}"
 exits 1 "$PTXFIX" rewrite --repair "$scratch/large.ptx" -o "$scratch/out.ptx"
