@@ -65,9 +65,9 @@ static bool report_failure(struct job *job, const struct patch *patch, uint32_t 
                            struct load load) {
     const struct binary *binary = patch->binary;
     const struct fatbin_view view = patch->fatbins[index].before;
-    const bool is_optional =
-        fatbin_is_optional(binary, &binary->fatbins.items[index], patch->gpu.sm);
-    const bool has_cure = view.has_ptx || load.verdict == LOAD_NEW_CODEC;
+    const struct fatbin *fatbin = &binary->fatbins.items[index];
+    const bool is_optional = fatbin_is_optional(binary, fatbin, patch->gpu.sm);
+    const bool has_cure = view.has_ptx || fatbin->is_link_output || load.verdict == LOAD_NEW_CODEC;
     (is_optional ? report_warning : report_error)(
         job, binary_place(binary), "load", "%s: nothing loads: %s",
         fatbin_name(job->arena, binary, index), explain_failure(job->arena, patch, load));
@@ -115,7 +115,8 @@ static void check_loading(struct job *job, struct patch patch) {
         may_have_cure |= check_fatbin(job, &patch, i, is_linked);
     if (may_have_cure && !offer_rewrite(job, &patch, NULL, NULL) &&
         !offer_rewrite(job, &patch, "lower", NULL) &&
-        !(patch.release && offer_rewrite(job, &patch, "add-arch", gpu)))
+        !(patch.release && offer_rewrite(job, &patch, "add-arch", gpu)) &&
+        !(is_linked && offer_rewrite(job, &patch, "drop-cubins", NULL)))
         report_remark(job, binary_place(binary), "load",
                       "no safe rewrite makes all of it load on %s, not even with --lower", gpu);
 }

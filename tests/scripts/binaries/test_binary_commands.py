@@ -449,6 +449,9 @@ def test_device_link():
     refused("linked.a", *PATCH, says="-rdc")
     if CUBIN_80[8] == 8:  # the link is too new for this driver, which can make its own
         Path("out").unlink(missing_ok=True)  # so that the new one is a program
+        question = "--target", "sm_80", "--for-cuda", "12.8"
+        said = ptxfix(1, "check", *question, "program", says="--drop-cubins").stderr
+        assert "only a new build" not in said
         assert cured("program", "--for-cuda", "12.8") == ["--drop-cubins"]
         assert list(map(shape, read(run("./out")))) == [[(PTX, 80)], []]
     ptxfix(0, "rewrite", "--drop-cubins", "program", "-o", "unlinked")
