@@ -39,14 +39,14 @@ struct survey {
     const struct function *function; /* NULL at the module's level */
     feature_vector features;
     struct target inner_target; /* a .target in a body overrides the header's from there on */
-    struct table seen;          /* keys */
+    struct table *seen;         /* keys; NULL if repeats do not matter */
 };
 
 static void record(struct survey *survey, struct text key, struct feature feature) {
-    if (table_get(&survey->seen, key) != NO_INDEX)
+    if (survey->seen && table_get(survey->seen, key) != NO_INDEX)
         return;
-    key.data = text_copy(survey->arena, key);
-    *table_slot(survey->arena, &survey->seen, key) = 0;
+    if (survey->seen)
+        *table_slot(survey->arena, survey->seen, text_of(text_copy(survey->arena, key))) = 0;
     if (survey->inner_target.sm && target_provides(survey->inner_target, &feature.needs))
         feature.needs.lacking = feature.needs.sm = 0;
     else
@@ -70,9 +70,7 @@ static void add_debug(struct survey *survey, const char *name, struct span span,
 static void survey_form(struct survey *survey, const struct statement *statement,
                         const struct form *form) {
     const struct opcode *opcode = statement->opcode;
-    const struct requirement *first = &opcode->forms[0].needs;
-    const bool is_plain = form->needs.version == first->version && form->needs.sm == first->sm &&
-                          form->needs.lacking == first->lacking;
+    const bool is_plain = requirement_equal(&form->needs, &opcode->forms[0].needs);
     const struct text key = is_plain
                                 ? opcode->spelling
                                 : text_of(text_format(survey->arena, "%s %td",
@@ -202,26 +200,35 @@ static void survey_directive(struct survey *survey, const struct statement *stat
             (struct feature){text_of(".address_size 32"), span, narrow, .removed_release = 1200});
 }
 
-static void read_inner_target(struct survey *survey, const struct statement *statement) {
-    struct lexer lexer = lexer_over(survey->module->source, statement->span);
-    for (struct span word; lexer_next(&lexer, &word) != TOKEN_END;)
-        if (target_named(module_text(survey->module, word)).sm)
-            survey->inner_target = target_named(module_text(survey->module, word));
+static void survey_statement(struct survey *survey, const struct statement *statement) {
+    if (statement->kind == STATEMENT_INSTRUCTION) {
+        survey_instruction(survey, statement);
+    } else if (statement->kind != STATEMENT_TARGET) {
+        survey_directive(survey, statement);
+    } else if (survey->function) {
+        struct lexer lexer = lexer_over(survey->module->source, statement->span);
+        for (struct span word; lexer_next(&lexer, &word) != TOKEN_END;)
+            if (target_named(module_text(survey->module, word)).sm)
+                survey->inner_target = target_named(module_text(survey->module, word));
+    }
 }
 
 static void survey_body(struct survey *survey, const struct body *body) {
     for (uint32_t i = 0; i < body->symbol_count; i++)
         survey_symbol(survey, &body->symbols[i]);
-    for (uint32_t i = 0; i < body->statement_count; i++) {
-        if (body->statements[i].kind == STATEMENT_INSTRUCTION)
-            survey_instruction(survey, &body->statements[i]);
-        else if (body->statements[i].kind != STATEMENT_TARGET)
-            survey_directive(survey, &body->statements[i]);
-        else if (survey->function)
-            read_inner_target(survey, &body->statements[i]);
-    }
+    for (uint32_t i = 0; i < body->statement_count; i++)
+        survey_statement(survey, &body->statements[i]);
     for (uint32_t i = 0; i < body->reference_count; i++)
         survey_reference(survey, body, &body->references[i]);
+}
+
+feature_vector statement_features(struct arena *arena, const struct function *function,
+                                  const struct statement *statement) {
+    struct survey survey = {arena, function->body.module, .function = function};
+    survey_statement(&survey, statement);
+    for (uint32_t i = 0; statement->kind == STATEMENT_VARIABLES && i < statement->symbol_count; i++)
+        survey_symbol(&survey, &function->body.symbols[statement->symbol + i]);
+    return survey.features;
 }
 
 static void survey_directives(struct survey *survey, const struct function *function) {
@@ -252,7 +259,7 @@ feature_vector module_features(struct job *job, const struct module *module) {
                                                 .removed_sm = 13,
                                                 .successor =
                                                     "remove it; then .f64 is double precision"};
-    struct survey survey = {.arena = job->arena, .module = module};
+    struct survey survey = {.arena = job->arena, .module = module, .seen = &(struct table){0}};
     const struct span debug = targets_find(module, "debug"),
                       map = targets_find(module, "map_f64_to_f32");
     if (!span_is_empty(debug))

@@ -24,5 +24,8 @@ typedef VECTOR(struct feature) feature_vector;
 const struct requirement *directive_needs(struct text name);
 /* The features that require some version or target. It works on outlines too. */
 feature_vector module_features(struct job *job, const struct module *module);
+/* Those of one statement. */
+feature_vector statement_features(struct arena *arena, const struct function *function,
+                                  const struct statement *statement);
 
 #endif

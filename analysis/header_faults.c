@@ -75,6 +75,12 @@ header_fault_vector header_faults(struct arena *arena, const struct module *modu
     return faults;
 }
 
+const char *header_lack(struct arena *arena, feature_vector features, struct header_choice header) {
+    header.target.version = 0; /* the header's own fault does not count, so no module is needed */
+    const header_fault_vector faults = header_faults(arena, NULL, features, header);
+    return faults.count ? faults.items[0].message : NULL;
+}
+
 bool header_provides(struct header_choice header, const struct requirement *needs) {
     return (!header.target.sm || target_provides(header.target, needs)) &&
            (!header.version || header.version >= requirement_version(needs, header.target)) &&

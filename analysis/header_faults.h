@@ -32,6 +32,9 @@ typedef VECTOR(struct header_fault) header_fault_vector;
 struct header_choice header_of(const struct job *job, const struct module *module);
 header_fault_vector header_faults(struct arena *arena, const struct module *module,
                                   feature_vector features, struct header_choice header);
+/* The first fault of the features, as in "'elect.sync' needs sm_90 or later, not sm_75"; or NULL.
+ */
+const char *header_lack(struct arena *arena, feature_vector features, struct header_choice header);
 bool header_provides(struct header_choice header, const struct requirement *needs);
 
 #define FIRST_SM_WITH_LDMATRIX 75

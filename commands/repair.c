@@ -109,11 +109,8 @@ static const char *outgrown_release(const struct job *job, uint32_t version) {
                                     : NULL;
 }
 
-static bool provides_all(struct target target, feature_vector features) {
-    for (uint32_t i = 0; i < features.count; i++)
-        if (!target_provides(target, &features.items[i].needs))
-            return false;
-    return true;
+static bool provides_all(struct job *job, struct target target, feature_vector features) {
+    return !header_lack(job->arena, features, (struct header_choice){.target = target});
 }
 
 /* `check` names the oldest target that has what the code uses, such as sm_90a for
@@ -128,8 +125,8 @@ static void repair_suffix(struct planner *planner, const struct module *module) 
     const struct target plain = target_with_suffix(gpu, 0);
     const struct target suffixed = gpu.suffix ? gpu : target_with_suffix(gpu, 'a');
     const feature_vector features = module_features(job, module);
-    if (suffixed.version && !(target_runs_on(own, gpu.sm) && provides_all(own, features)) &&
-        !provides_all(plain, features) && provides_all(suffixed, features))
+    if (suffixed.version && !(target_runs_on(own, gpu.sm) && provides_all(job, own, features)) &&
+        !provides_all(job, plain, features) && provides_all(job, suffixed, features))
         add_repair(planner, option_name(OPTION_TARGET), target_name(job->arena, suffixed));
 }
 

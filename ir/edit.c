@@ -152,8 +152,7 @@ void edit_mnemonic(struct editor *editor, const struct statement *instruction, c
 
 void edit_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,
                    const char *modifier) {
-    edit_replace(editor, statement_opcode_word(editor->module, instruction, index + 1), "%s",
-                 modifier);
+    edit_put(editor, statement_opcode_word(editor->module, instruction, index + 1), modifier);
 }
 
 void edit_add_modifier(struct editor *editor, const struct statement *instruction, uint32_t index,

@@ -97,25 +97,24 @@ static void run_pass(struct job *job, const struct pass *pass, struct stage *sta
         written_validate(job, stage->editor);
 }
 
-static bool run_passes(struct job *job, const struct module *module, struct stage *stage) {
+static struct stage run_passes(struct job *job, const struct module *module) {
     pass_note_cleaned_bytes(job, module);
-    *stage =
-        (struct stage){module, editor_new(job->arena, module), .arena = arena_child(job->arena)};
+    struct stage stage = {module, editor_new(job->arena, module), .arena = arena_child(job->arena)};
     for (size_t i = 0; i < COUNT_OF(passes) && !job_failed(job); i++)
-        if (is_wanted(job, &passes[i], stage))
-            run_pass(job, &passes[i], stage);
+        if (is_wanted(job, &passes[i], &stage))
+            run_pass(job, &passes[i], &stage);
     match_counts_report(job);
-    return !job_failed(job);
+    return stage;
 }
 
 struct editor *pipeline_edit(struct job *job, const struct module *module) {
-    struct stage stage;
-    return run_passes(job, module, &stage) ? stage.editor : NULL;
+    struct editor *editor = run_passes(job, module).editor;
+    return job_failed(job) ? NULL : editor;
 }
 
 const struct module *pipeline_outline(struct job *job, const struct module *module) {
-    struct stage stage;
-    return run_passes(job, module, &stage) && apply_edits(job, &stage) ? stage.module : NULL;
+    struct stage stage = run_passes(job, module);
+    return !job_failed(job) && apply_edits(job, &stage) ? stage.module : NULL;
 }
 
 const struct module *pipeline_module(struct job *job, const struct module *module) {

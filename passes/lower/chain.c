@@ -41,12 +41,6 @@ struct header_choice lacking_header(const struct aim *aim, const struct function
                : aim_header(aim, statement->opcode);
 }
 
-const char *lacking_message(struct arena *arena, const struct module *module,
-                            struct header_choice header, struct feature feature) {
-    header.target.version = 0;
-    return header_faults(arena, module, (feature_vector){&feature, 1, 1}, header).items[0].message;
-}
-
 struct chain {
     struct job *job;
     struct rules *rules;
@@ -156,8 +150,8 @@ static bool ban_author(struct chain *chain, uint32_t round, const struct rule_ma
         return true;
     const struct header_choice header =
         lacking_header(&chain->aim, match->function, match->statement);
-    const char *lack = lacking_message(arena, match->function->body.module, header,
-                                       lacking_feature(header, match->function, match->statement));
+    struct feature feature = lacking_feature(header, match->function, match->statement);
+    const char *lack = header_lack(arena, (feature_vector){&feature, 1, 1}, header);
     struct obstacle failure = {root->function, root->statement, match->refusal, match->rule};
     if (!match->refusal) {
         failure.reason = text_format(arena, "its rule leads nowhere: %s", lack);

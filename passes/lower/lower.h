@@ -53,9 +53,6 @@ struct feature lacking_feature(struct header_choice header, const struct functio
 /* The aim's own header if that lacks the instruction, and else its family's. */
 struct header_choice lacking_header(const struct aim *aim, const struct function *function,
                                     const struct statement *statement);
-/* "'elect.sync' needs sm_90 or later, not sm_75". */
-const char *lacking_message(struct arena *arena, const struct module *module,
-                            struct header_choice header, struct feature feature);
 /* The first `own_count` rules are the user's. Reports only the faults of rules. */
 struct lowering lower_instructions(struct job *job, struct rules *rules, uint32_t own_count,
                                    const struct module *module, struct aim aim);

@@ -35,11 +35,9 @@ static void report_obstacles(struct job *job, const struct rules *rules, uint32_
     struct table seen = {0};
     for (uint32_t i = 0; i < lowering->obstacles.count; i++) {
         const struct obstacle *obstacle = &lowering->obstacles.items[i];
-        const struct module *module = obstacle->function->body.module;
         const struct header_choice header =
             lacking_header(aim, obstacle->function, obstacle->statement);
-        const struct feature feature =
-            lacking_feature(header, obstacle->function, obstacle->statement);
+        struct feature feature = lacking_feature(header, obstacle->function, obstacle->statement);
         const char *variant = variant_with(job->arena, header, obstacle);
         const char *reason =
             variant ? text_format(job->arena, "that GPU has it under --target %s", variant)
@@ -53,8 +51,9 @@ static void report_obstacles(struct job *job, const struct rules *rules, uint32_
         if (*slot != NO_INDEX)
             continue;
         *slot = 0;
-        report_error(job, place_in(module, feature.span), "lower", "%s, and cannot be lowered",
-                     lacking_message(job->arena, module, header, feature));
+        report_error(job, place_in(obstacle->function->body.module, feature.span), "lower",
+                     "%s, and cannot be lowered",
+                     header_lack(job->arena, (feature_vector){&feature, 1, 1}, header));
         report_note(job, NOWHERE, "%s",
                     reason ? reason : "there is no rule for it; --rules FILE can give one");
         if (shows_rule)
@@ -124,10 +123,9 @@ const struct module *lower_module(struct job *job, const struct module *module,
 static bool is_in_lacking_instruction(const struct module *module, struct header_choice header,
                                       struct span span) {
     const struct function *function = module_function_at(module, span.start);
-    if (!function)
-        return false;
-    const struct statement *statement = body_statement_at(&function->body, span.start);
-    return statement->kind == STATEMENT_INSTRUCTION &&
+    const struct statement *statement =
+        function ? body_statement_at(&function->body, span.start) : NULL;
+    return statement && statement->kind == STATEMENT_INSTRUCTION &&
            lacking_feature(header, function, statement).name.size;
 }
 

@@ -33,25 +33,23 @@ static struct place place_of(const struct written *written) {
     return place_in(written->function->body.module, written->statement->span);
 }
 
-static bool suits_header(const struct written *written, const struct form *form) {
-    const struct application *application = written->matcher->application;
-    if (!application->request.keeps_to_header || header_provides(application->header, &form->needs))
+static bool suits_header(const struct written *written) {
+    struct matcher *matcher = written->matcher;
+    const struct statement *original = written->original;
+    struct arena *arena = matcher->per_function;
+    const struct header_choice header = matcher->application->header;
+    if (!matcher->application->request.keeps_to_header)
         return true;
-    const struct form *old =
-        written->original ? instruction_form(written->matcher->function, written->original) : NULL;
-    if (old && !header_provides(application->header, &old->needs))
+    const char *lack = header_lack(
+        arena, statement_features(arena, written->function, written->statement), header);
+    if (!lack ||
+        (original &&
+         header_lack(arena, statement_features(arena, matcher->function, original), header)))
         return true;
-    struct job *job = mark_failed(written->matcher);
-    if (!job)
-        return false;
-    struct feature feature = {.name = written->statement->opcode->spelling, .needs = form->needs};
-    const header_fault_vector faults = header_faults(
-        job->arena, application->module, (feature_vector){&feature, 1, 1}, application->header);
-    uint32_t first = 0;
-    while (!faults.items[first].feature)
-        first++;
-    report_error(job, place_of(written), "header", "%s", faults.items[first].message);
-    report_note(job, NOWHERE, "--target and --ptx-version change the header");
+    if (mark_failed(matcher)) {
+        report_error(matcher->job, place_of(written), "header", "%s", lack);
+        report_note(matcher->job, NOWHERE, "--target and --ptx-version change the header");
+    }
     return false;
 }
 
@@ -77,9 +75,8 @@ static bool has_legal_callee(const struct written *written) {
 /* An instruction that was illegal before the rule ran may stay illegal. */
 static bool is_legal(const struct written *written) {
     const struct statement *statement = written->statement, *original = written->original;
-    const struct form *form = instruction_form(written->function, statement);
-    if (form)
-        return suits_header(written, form) && has_legal_callee(written);
+    if (instruction_form(written->function, statement))
+        return suits_header(written) && has_legal_callee(written);
     if (original && !instruction_form(written->matcher->function, original) &&
         (statement_is(statement, OP_UNKNOWN)
              ? text_equal(statement->opcode->name, original->opcode->name)
@@ -192,7 +189,7 @@ static void validate_statements(struct draft_body *draft) {
                                         draft->hits[index].match.statement, draft->module_offset};
         point_errors_at(draft, index, statement->span.start);
         if (has_legal_names(&written) &&
-            (statement->kind != STATEMENT_INSTRUCTION || is_legal(&written)))
+            (statement->kind == STATEMENT_INSTRUCTION ? is_legal : suits_header)(&written))
             continue;
         blame_rule(draft, index, statement->span);
         /* One error for each match is enough. */
