@@ -53,7 +53,7 @@ static void start_work(struct job *job, void *context) {
     performance->job = job;
     for (uint32_t i = 0; i < saves.count; i++)
         options_allow_output(job, saves.items[i].value);
-    if (performance->call->path)
+    if (performance->call->path && !job_failed(job))
         options_allow_output(job, performance->call->path);
     if (!job_failed(job) && performance->work)
         guard_next_file(performance);

@@ -24,6 +24,7 @@ refused rewrite --link other.ptx in.ptx -o other.ptx
 refused rewrite --link other.ptx -i in.ptx other.ptx
 refused rewrite --addresses addresses other.ptx -o addresses
 refused run in.ptx --arg f32:4 --expect 0=@addresses --save 0=addresses
+[ "$(grep -c "would overwrite" "$scratch/stderr")" = 1 ] || fail "it is said twice"
 cksum in.ptx other.ptx fast.rules options addresses | cmp - sums
 
 for text in '' '# nothing yet\r\n\r\n' '\xef\xbb\xbf'; do
