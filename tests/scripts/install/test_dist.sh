@@ -5,6 +5,10 @@ needs_build
 unset CFLAGS LDFLAGS
 cp examples/demo/demo.ptx "$scratch"
 
+# The README goes on from the demo to exec, which needs its libraries.
+make -n demo BUILD="$scratch/unbuilt" >"$scratch/plan"
+exits 0 grep -q 'libcuda\.so\.1' "$scratch/plan"
+
 # install_and_use SOURCE [VARIABLE=VALUE...]
 install_and_use() {
     exits 0 make -C "$@" -j2 CFLAGS=-O0 install PREFIX="$scratch/prefix"
