@@ -93,6 +93,8 @@ static void add_gpu_frame(struct warp *warp, uint32_t lane, struct stack_frame *
     if (frame->is_dynamic)
         stack_check(warp, lane, frame->gpu_bytes + frame->routine->gpu_saved_bytes,
                     "this recursion");
+    else if (frame->routine->is_unreserved)
+        stack_check(warp, lane, frame->routine->gpu_frame_bytes, "this call beside a recursion");
     frame->gpu_bytes += frame->routine->gpu_frame_bytes;
 }
 

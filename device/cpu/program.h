@@ -143,6 +143,7 @@ struct routine {
     uint32_t row_count;
     /* If the program `has_dynamic_stack`: its frame on a GPU, and the saved registers in that. */
     uint64_t gpu_frame_bytes, gpu_saved_bytes;
+    bool is_unreserved; /* the driver makes no room for that frame beyond the stack's limit */
 };
 
 /* A special register, such as %ctaid.y. With SPECIAL_NONE, the address at which the block's shared

@@ -88,6 +88,14 @@ static void estimate_frame(struct arena *arena, struct routine *routine) {
         aligned_up(routine->gpu_saved_bytes + routine->local_bytes, FRAME_ALIGNMENT);
 }
 
+/* Reads a kernel's "Used 42 registers, used 0 barriers, 2472 bytes cumulative stack size". Where
+ * there is recursion, ptxas leaves all callees out of that sum. */
+static uint64_t read_reserved_bytes(const char *own) {
+    const char *end = strstr(own, " bytes cumulative"), *next = strstr(own + 1, "entry function '");
+    return end && (!next || end < next) ? strtoull(memrchr(own, ' ', (size_t)(end - own)), NULL, 10)
+                                        : 0;
+}
+
 void stack_size_frames(struct code_loader *loader) {
     struct device_code *program = loader->program;
     struct arena *arena = arena_child(loader->arena);
@@ -101,10 +109,10 @@ void stack_size_frames(struct code_loader *loader) {
     for (uint32_t i = 0; log && i < program->routines.count; i++) {
         struct routine *routine = program->routines.items[i];
         arena_reset(arena);
-        if (!routine->code || (own && read_frame(arena, own, routine)) ||
-            read_frame(arena, log, routine))
-            continue;
-        estimate_frame(arena, routine);
+        if (routine->code && own && read_frame(arena, own, routine))
+            routine->is_unreserved = routine->gpu_frame_bytes > read_reserved_bytes(own) && i > 0;
+        else if (routine->code && !read_frame(arena, log, routine))
+            estimate_frame(arena, routine);
     }
     arena_free(arena);
 }

@@ -146,3 +146,18 @@ FUNCTION void f_sort(unsigned *a, int lo, int hi) {
     f_sort(a, i + 1, hi);
 }
 KERNEL(quicksort, f_sort(out, 0, n))
+
+/* The driver makes room for a large frame, unless the kernel also has recursion. */
+FUNCTION unsigned f_large(unsigned n) {
+    volatile unsigned a[600];
+    for (int i = 0; i < 600; i++)
+        a[i] = i + n;
+    return a[n];
+}
+__device__ unsigned (*pointers[2])(unsigned) = {f_large, f_large};
+FUNCTION unsigned f_through(unsigned n, unsigned i) {
+    return pointers[i & 1](n) + 1;
+}
+__device__ unsigned (*pointer)(unsigned, unsigned) = f_through;
+KERNEL(large_by_pointer, *out = pointer(n, n))
+KERNEL(large_beside, *out = f_tiny(n) + pointers[n & 1](n))

@@ -42,3 +42,9 @@ quicksort 17 20
 END
 ends_at 72 array --stack-bytes 4096
 ends_at 240 leaf --stack-bytes 4096
+
+run=("$PTXFIX" run "$scratch/recursion.ptx" --device cpu --block 1 --arg u32:1 --arg 3 --only)
+exits 0 "${run[@]}" large_by_pointer
+exits 1 "${run[@]}" large_beside
+says "[stack-overflow]"
+exits 0 "${run[@]}" large_beside --stack-bytes 4096
