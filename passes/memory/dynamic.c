@@ -21,9 +21,9 @@ struct dynamic_layout {
     struct job *job;
     const struct module *module;
     struct editor *editor;
-    dynamic_chooser *chooses; /* NULL for --dynamic itself */
+    dynamic_chooser *chooses;
     void *context;
-    bool *matched; /* by occurrence of --dynamic: whether it names some variable */
+    bool reports_growth;
     const char *array;
     uint64_t most_bytes;
     uint32_t alignment;
@@ -38,18 +38,8 @@ struct dynamic_layout {
 
 static bool is_chosen(const struct dynamic_layout *layout, const struct function *owner,
                       const struct symbol *symbol) {
-    if (symbol_space(symbol) != SPACE_SHARED || !symbol->variable->size ||
-        symbol->variable->from_range)
-        return false;
-    if (layout->chooses)
-        return layout->chooses(layout->context, owner, symbol);
-    const struct option_list options = options_all(layout->job->options, OPTION_DYNAMIC);
-    const char *name = text_copy(layout->job->arena, symbol->name);
-    bool is_named = false;
-    for (uint32_t i = 0; i < options.count; i++)
-        if (fnmatch(options.items[i].text, name, 0) == 0)
-            is_named = layout->matched[i] = true;
-    return is_named;
+    return symbol_space(symbol) == SPACE_SHARED && symbol->variable->size &&
+           !symbol->variable->from_range && layout->chooses(layout->context, owner, symbol);
 }
 
 /* Compilers declare most shared variables inside their kernel, so bodies are searched too. */
@@ -168,7 +158,7 @@ static void lay_out_group(struct dynamic_layout *layout, struct members group) {
     for (uint32_t i = 0; layout->end && i < count; i++) {
         const struct function *function = functions[members[i]];
         redirect_uses(layout, function);
-        if (layout->chooses || !function->is_kernel || !(has_older || ends[i]))
+        if (!layout->reports_growth || !function->is_kernel || !(has_older || ends[i]))
             continue;
         struct job *job = layout->job;
         const struct launch_growth growth = {text_copy(job->arena, function->name),
@@ -225,10 +215,29 @@ struct dynamic_move dynamic_move_variables(struct job *job, const struct module 
         (struct dynamic_layout){job, module, editor, chooses, .context = context});
 }
 
+struct wanted_names {
+    struct arena *arena;
+    struct option_list globs;
+    bool *matched; /* for each glob, whether it names some variable */
+};
+
+static bool is_wanted(void *context, const struct function *owner, const struct symbol *variable) {
+    (void)owner;
+    const struct wanted_names *wanted = context;
+    const char *name = text_copy(wanted->arena, variable->name);
+    bool is_named = false;
+    for (uint32_t i = 0; i < wanted->globs.count; i++)
+        if (fnmatch(wanted->globs.items[i].text, name, 0) == 0)
+            is_named = wanted->matched[i] = true;
+    return is_named;
+}
+
 void pass_dynamic(struct job *job, const struct module *module, struct editor *editor) {
     const struct option_list options = options_all(job->options, OPTION_DYNAMIC);
     bool *matched = NEW_ARRAY(job->arena, bool, options.count);
-    move_variables((struct dynamic_layout){job, module, editor, .matched = matched});
+    struct wanted_names wanted = {job->arena, options, matched};
+    move_variables(
+        (struct dynamic_layout){job, module, editor, is_wanted, &wanted, .reports_growth = true});
     for (uint32_t i = 0; i < options.count; i++) {
         const char *name = options.items[i].text;
         if (matched[i])
