@@ -128,7 +128,7 @@ void warp_wipe(struct warp *warp) {
     memset(warp->stacks, 0, warp->stack_size * stack_count(warp));
     if (warp->index == 0)
         memset(warp->banks[BANK_BLOCK] + ROW_FIRST_TEMPORARY, 0,
-               (BLOCK_ROW_COUNT - ROW_FIRST_TEMPORARY) * sizeof(struct row));
+               (warp->machine->program.block_rows - ROW_FIRST_TEMPORARY) * sizeof(struct row));
 }
 
 void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) {

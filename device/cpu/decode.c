@@ -204,7 +204,7 @@ static const struct row *constant_row(struct code_loader *loader, const uint64_t
     const struct text key = {(const char *)value, sizeof *value};
     uint32_t *index = table_slot(loader->arena, &loader->constants, key);
     if (*index == NO_INDEX) {
-        struct row *row = rows_new(loader->arena, 1);
+        struct row *row = rows_new(loader->arena, 1, 1);
         row_fill(row, *value);
         *index = loader->constant_rows.count;
         VECTOR_PUSH(loader->arena, &loader->constant_rows, row);
@@ -309,7 +309,9 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
     map.code[count] = final_return(arena, routine->function);
     struct arena *scratch = arena_child(arena);
     rank_code(loader, scratch, body, &map);
-    rows_assign(scratch, routine, map.code);
+    const uint32_t block_rows = rows_assign(scratch, routine, map.code);
+    if (block_rows > loader->program->block_rows)
+        loader->program->block_rows = block_rows;
     arena_free(scratch);
     for (struct instruction *at = map.code; at <= map.code + count; at++) {
         survey(loader->program, at);

@@ -66,8 +66,9 @@ bool special_decode(struct decoder *decoder, const struct operand *operand, uint
                     struct row_slot *slot);
 bool variable_is_in_frame(const struct body_places *scope, const struct symbol *symbol);
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
-/* Cuts decoded code into runs, and gives its registers their final rows. `arena` is for scratch. */
-void rows_assign(struct arena *arena, struct routine *routine, struct instruction *code);
+/* Cuts decoded code into runs, and gives its registers their final rows. Returns how many of
+ * BANK_BLOCK it uses. `arena` is for scratch. */
+uint32_t rows_assign(struct arena *arena, struct routine *routine, struct instruction *code);
 /* The most 32-bit registers that must outlast one of the routine's calls; NO_INDEX without calls.
  */
 uint32_t rows_live_across_calls(struct arena *arena, const struct routine *routine);

@@ -162,6 +162,7 @@ struct device_code {
     struct area parameters;                          /* a region for each, in their order */
     struct area shared; /* any dynamic memory comes last, and has no size yet */
     const struct area *constant;
+    uint32_t block_rows; /* of BANK_BLOCK, up to the last temporary that is used */
     uint64_t static_shared_bytes;
     uint64_t dynamic_alignment; /* 0 without dynamic shared memory */
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */

@@ -113,7 +113,7 @@ static void mark_unused_result(struct instruction *at, const struct lifetime *li
         at->modifiers |= MOD_RESULT_UNUSED;
 }
 
-void rows_assign(struct arena *arena, struct routine *routine, struct instruction *code) {
+uint32_t rows_assign(struct arena *arena, struct routine *routine, struct instruction *code) {
     const bool *is_target = find_targets(arena, routine);
     /* Lanes may wait for each other before an .aligned instruction, so it starts a run. */
     for (uint32_t i = routine->code_length + 1; i-- > 0;) {
@@ -148,6 +148,7 @@ void rows_assign(struct arena *arena, struct routine *routine, struct instructio
         use->slot->bank = (uint8_t)bank;
     }
     routine->row_count = next[BANK_FRAME];
+    return next[BANK_BLOCK];
 }
 
 /* ---- Liveness, for 32 rows at a time. Each has a bit for its low word and one for its high. ----

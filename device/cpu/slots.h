@@ -60,10 +60,11 @@ struct row {
     uint8_t padding[ROW_ALIGNMENT - sizeof(struct shape)];
 };
 
-/* Zeroed, and aligned to a cache line. */
-static inline struct row *rows_new(struct arena *arena, size_t count) {
-    uint8_t *memory = NEW_ARRAY(arena, uint8_t, count * sizeof(struct row) + ROW_ALIGNMENT);
-    return (struct row *)(memory + -(uintptr_t)memory % ROW_ALIGNMENT);
+/* Aligned to a cache line. Only the first `zeroed` are cleared. */
+static inline struct row *rows_new(struct arena *arena, size_t count, size_t zeroed) {
+    uint8_t *memory =
+        arena_alloc_uninitialized(arena, 1, count * sizeof(struct row) + ROW_ALIGNMENT);
+    return memset(memory + -(uintptr_t)memory % ROW_ALIGNMENT, 0, zeroed * sizeof(struct row));
 }
 
 /* Where rows lie. BANK_CONSTANTS starts at address 0, and only handlers read it. */

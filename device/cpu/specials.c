@@ -131,7 +131,11 @@ void specials_number_lanes(struct warp *warp) {
     for (enum bank bank = BANK_WARP; bank <= (warp->index ? BANK_WARP : BANK_BLOCK); bank++) {
         const uint32_t count = FIRST_ROWS[bank] + machine->program.specials[bank].count;
         machine_reserve(machine, count * sizeof(struct row));
-        warp->banks[bank] = rows_new(machine->arena, count);
+        warp->banks[bank] =
+            rows_new(machine->arena, count,
+                     bank == BANK_BLOCK ? machine->program.block_rows : WARP_ROW_COUNT);
+        memset(warp->banks[bank] + FIRST_ROWS[bank], 0,
+               (count - FIRST_ROWS[bank]) * sizeof(struct row));
     }
     for (uint32_t i = 0; i < machine->program.specials[BANK_WARP].count; i++)
         for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
