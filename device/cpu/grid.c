@@ -226,6 +226,7 @@ static void interleave_clusters(struct machine *machine) {
     VECTOR(struct cluster *) resident = {0};
     VECTOR_PUSH(machine->arena, &resident, machine->cluster);
     machine->pause_at = UINT64_MAX;
+    machine->busy_turns++; /* the first cluster has one more turn before another starts */
     bool unfinished = true;
     while (unfinished || machine->next_cluster < total) {
         /* They double where all must come in: for a grid barrier, or to show that none of them

@@ -94,7 +94,11 @@ static void check_failed_wait(struct cluster *cluster, struct warp *warp) {
  * nothing but repeat itself. */
 static void check_starved_lanes(struct cluster *cluster) {
     struct machine *machine = cluster->machine;
-    machine->busy_turns += !repeats(cluster, machine->global_writes + machine->next_cluster, true);
+    const bool is_idle = repeats(cluster, machine->global_writes + machine->next_cluster, true);
+    /* Weak loads of global memory may be a poll too, so later blocks must first get to start. */
+    const bool starts_polling = is_idle && machine->last_load && !machine->has_polled;
+    machine->has_polled |= starts_polling;
+    machine->busy_turns += !is_idle || starts_polling;
     const bool is_stuck = cluster->repetition.busy_turns == machine->busy_turns;
     cluster->repetition.busy_turns = machine->busy_turns;
     if (!is_stuck || machine->grid->memory->settings->is_shared_with_host)
