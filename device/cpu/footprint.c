@@ -29,15 +29,22 @@ void footprint_start(struct footprint *footprint, uint32_t chunk) {
     *footprint = (struct footprint){.spares = footprint->pages, .chunk = chunk};
 }
 
-static struct footprint_page *page_of(struct arena *arena, struct footprint *footprint,
-                                      struct footprint_table *own, uint64_t number) {
-    footprint->lookups++;
+static struct footprint_page *page_find(const struct footprint *footprint,
+                                        const struct footprint_table *own, uint64_t number) {
     for (const struct footprint_link *link = &own->buckets[bucket_of(number)];
          link->chunk_end > footprint->chunk; link = &link->page->earlier)
         if (link->page->number == number)
             return link->page;
-    struct footprint_page *page =
-        footprint->spares ? footprint->spares : NEW(arena, struct footprint_page);
+    return NULL;
+}
+
+static struct footprint_page *page_of(struct arena *arena, struct footprint *footprint,
+                                      struct footprint_table *own, uint64_t number) {
+    footprint->lookups++;
+    struct footprint_page *page = page_find(footprint, own, number);
+    if (page)
+        return page;
+    page = footprint->spares ? footprint->spares : NEW(arena, struct footprint_page);
     footprint->spares = page->next;
     page->next = footprint->pages;
     page->number = number;
@@ -68,6 +75,18 @@ void footprint_mark(struct arena *arena, struct footprint *footprint, struct foo
     }
     page->bits[mark][word % PAGE_WORDS] |= bits;
     footprint->marks += count;
+}
+
+bool footprint_covers(const struct footprint *footprint, const struct footprint_table *own,
+                      enum mark mark, uint64_t address, uint64_t size) {
+    const struct footprint_page *page = NULL;
+    for (uint64_t word = address / 64; word * 64 < address + size; word++) {
+        const uint64_t i = word % PAGE_WORDS;
+        page = page && i > 0 ? page : page_find(footprint, own, word / PAGE_WORDS);
+        if (!page || ~(page->bits[mark][i] | page->bits[MARK_WRITTEN][i]))
+            return false;
+    }
+    return true;
 }
 
 void footprint_publish(struct footprint *footprint, struct footprint_table *published) {

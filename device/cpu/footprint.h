@@ -30,6 +30,9 @@ void footprint_start(struct footprint *footprint, uint32_t chunk);
 void footprint_mark(struct arena *arena, struct footprint *footprint, struct footprint_table *own,
                     enum mark mark, const uint32_t *offsets, uint32_t count, uint64_t base,
                     uint64_t size);
+/* True only if all these bytes have that mark, or are written, which conflicts with even more. */
+bool footprint_covers(const struct footprint *footprint, const struct footprint_table *own,
+                      enum mark mark, uint64_t address, uint64_t size);
 /* Moves a finished footprint to the table of all threads. Chunks must come in their order. */
 void footprint_publish(struct footprint *footprint, struct footprint_table *published);
 /* Whether it may race with a published one from chunk `oldest` on. With `is_queued`, its strong

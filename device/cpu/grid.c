@@ -300,19 +300,21 @@ enum outcome machine_run(struct machine *machine) {
     for (;;) {
         machine->pause_at =
             has_paused ? UINT64_MAX : grid->clock + WORK_FOR_THREADS - machine->instructions;
-        const enum outcome outcome = machine_run_chunk(machine);
+        enum outcome outcome = machine_run_chunk(machine);
         if (machine->chunk_index == 0 && !has_paused)
             choose_chunk_size(machine);
         if (outcome == OUTCOME_PAUSED) {
             has_paused = true;
             machine->pause_at = UINT64_MAX;
-            if (useful_threads(machine) > 1)
-                return speculation_run(machine, useful_threads(machine));
-        } else if (outcome == OUTCOME_DONE && machine->next_cluster < volume(grid->clusters)) {
-            machine_take_chunk(machine, machine->chunk_index + 1);
-        } else {
+            if (useful_threads(machine) <= 1)
+                continue;
+            outcome = speculation_run(machine, useful_threads(machine));
+        } else if (machine->next_cluster == volume(grid->clusters)) {
             return outcome;
         }
+        if (outcome != OUTCOME_DONE || machine->chunk_index + 1 == grid_chunk_count(grid))
+            return outcome;
+        machine_take_chunk(machine, machine->chunk_index + 1);
     }
 }
 

@@ -104,17 +104,24 @@ static void promote(struct speculation *speculation, struct chunk *chunk) {
     chunk->is_head = true;
 }
 
-/* Blocks that mostly wait for their turn, or that scatter their stores among each other's, are
- * faster on one thread. That shows in the first chunks, when it is still cheap to start again. What
- * the head does in its turn takes about half as long again as on one thread. */
-static bool is_a_loss(struct speculation *speculation, const struct chunk *chunk) {
+/* Blocks that mostly wait for their turn, or that scatter their accesses, are faster on one thread.
+ * Then no more chunks are handed out, or the grid starts again if that costs less than to finish
+ * those that are under way. What the head does in its turn takes about half as long again as on one
+ * thread. */
+static void weigh_threads(struct speculation *speculation, const struct chunk *chunk) {
     const uint64_t ahead = chunk->ordered_from < chunk->work ? chunk->ordered_from : chunk->work;
     const struct footprint *footprint = &chunk->footprint;
     const uint64_t shared = ahead + MARK_COST * footprint->marks + LOOKUP_COST * footprint->lookups;
     const uint64_t cost = shared / speculation->threads + COMPARISON_COST * footprint->comparisons +
                           (chunk->work - ahead) / 2;
     speculation->gain += (int64_t)ahead - (int64_t)cost;
-    return speculation->gain < -SLIGHT_COST && chunk->index < speculation->end / 4;
+    if (speculation->gain >= -SLIGHT_COST || speculation->next >= speculation->end)
+        return;
+    const uint32_t under_way = atomic_exchange(&speculation->next, speculation->end) - chunk->index;
+    /* Each thread has its own count of the heap's working memory, which only a new start joins. */
+    if (cost * (under_way - 1) > chunk->work * (chunk->index + under_way) ||
+        chunk->runner->machine->program.changes_heap)
+        decide(speculation, OUTCOME_CONFLICT);
 }
 
 static void retire(struct speculation *speculation, struct chunk *chunk) {
@@ -126,9 +133,8 @@ static void retire(struct speculation *speculation, struct chunk *chunk) {
     footprint_publish(&chunk->footprint, &speculation->published);
     if (chunk->outcome == OUTCOME_FAULT)
         decide(speculation, OUTCOME_FAULT);
-    else if (is_a_loss(speculation, chunk))
-        decide(speculation, OUTCOME_CONFLICT);
-    else
+    weigh_threads(speculation, chunk);
+    if (!is_decided(speculation))
         speculation->head++;
 }
 
@@ -200,10 +206,22 @@ void speculation_note(struct warp *warp, struct region *region, enum access_kind
                                                                : MARK_WRITTEN;
     footprint_mark(machine->arena, &chunk->footprint, chunk->runner->pages, mark, offsets, count,
                    region->address + base, size);
-    if (chunk->footprint.page_count > MOST_FOOTPRINT_PAGES) {
+    /* Only one thread at a time compares pages. Early in the grid, a chunk whose pages would take
+     * longer than its work need not run to its end to show the loss. */
+    const uint64_t pages = chunk->footprint.page_count,
+                   work = machine->clock - machine->grid->clock;
+    if (pages > MOST_FOOTPRINT_PAGES || (COMPARISON_COST * pages > work + SLIGHT_COST &&
+                                         chunk->index < chunk->runner->speculation->end / 4)) {
         decide(chunk->runner->speculation, OUTCOME_CONFLICT);
         longjmp(machine->stop, 1);
     }
+}
+
+bool speculation_has_noted(struct machine *machine, enum access_kind kind, uint64_t address,
+                           uint64_t size) {
+    struct chunk *chunk = machine->chunk;
+    return footprint_covers(&chunk->footprint, chunk->runner->pages,
+                            kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN, address, size);
 }
 
 static bool can_be_queued(const struct instruction *instruction) {
@@ -335,6 +353,7 @@ static enum outcome gather(const struct speculation *speculation, struct machine
     if (first->output->size > LIMIT_OUTPUT_BYTES ||
         (first->program.changes_heap && working_bytes > LIMIT_WORKING_BYTES))
         return OUTCOME_CONFLICT;
+    first->chunk_index = speculation->head - 1;
     if (speculation->verdict != OUTCOME_FAULT)
         return OUTCOME_DONE;
     const struct runner *faulted = chunk_at(speculation, speculation->head)->runner;

@@ -14,7 +14,8 @@
 
 #include "device/cpu/memory.h"
 
-/* Runs the rest of the grid on `threads` threads. `first` has paused, and gets the results. */
+/* Goes on with the grid on `threads` threads, for as long as that pays. `first` has paused. It gets
+ * the results, and the index of the last chunk that has run. */
 enum outcome speculation_run(struct machine *first, uint32_t threads);
 
 /* The rest are for a machine that has a `chunk`. Each may end its run. */
@@ -26,6 +27,9 @@ void speculation_poll(struct machine *machine);
 /* As global_note. */
 void speculation_note(struct warp *warp, struct region *region, enum access_kind kind,
                       const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
+/* Whether plain accesses of that kind to these bytes would add nothing to the chunk's footprint. */
+bool speculation_has_noted(struct machine *machine, enum access_kind kind, uint64_t address,
+                           uint64_t size);
 /* Queues an atom or a red if it can; false if the caller is to run it. */
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
 

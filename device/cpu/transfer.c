@@ -1,6 +1,7 @@
 /* mov, ld and st. */
 #include "device/cpu/semantics.h"
 #include "device/cpu/shadow.h"
+#include "device/cpu/speculation.h"
 #include "device/cpu/together.h"
 
 /* ---- A value in one register or several, as the 32-bit words that memory would hold ---- */
@@ -251,10 +252,18 @@ static void transfer_each(struct warp *warp, const struct instruction *instructi
     }
 }
 
+/* A kernel that works in place comes back to the same bytes. Of lanes that are far apart, it is
+ * quicker to record each again. */
+static ALWAYS_INLINE bool is_noted(struct machine *machine, enum access_kind kind, uint64_t address,
+                                   uint32_t extent) {
+    enum { MOST_BYTES = 2048 };
+    return extent <= MOST_BYTES && speculation_has_noted(machine, kind, address, extent);
+}
+
 /* How much of a region the instruction may access with nothing to check or to record. */
 static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct instruction *at,
                                          const struct region *region, enum access_kind kind,
-                                         uint64_t address) {
+                                         uint64_t address, uint32_t extent) {
     if (region->space == SPACE_SHARED)
         return warp->block->order && !(kind == ACCESS_LOAD && shadow_skips_loads(warp, region))
                    ? 0
@@ -268,15 +277,18 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
     if (kind == ACCESS_LOAD) {
         machine->last_load = address;
         const bool may_be_stale = (at->modifiers & MOD_NONCOHERENT) && touch->journal;
-        return may_be_stale || ((machine->chunk || machine->races) && !touch->has_unrecorded_reads)
-                   ? 0
-                   : region->size;
+        const bool needs_record = (machine->chunk || machine->races) &&
+                                  !touch->has_unrecorded_reads &&
+                                  (machine->races || !is_noted(machine, kind, address, extent));
+        return may_be_stale || needs_record ? 0 : region->size;
     }
     /* On one thread, a store only needs its page to have been saved. */
     const uint64_t page = (address - region->address) / JOURNAL_PAGE_BYTES;
     const uint64_t end = (page + 1) * JOURNAL_PAGE_BYTES;
     machine->global_writes++;
-    if (machine->chunk || !touch->journal || region->written || end > region->size)
+    if (machine->chunk)
+        return !region->written && is_noted(machine, kind, address, extent) ? region->size : 0;
+    if (!touch->journal || region->written || end > region->size)
         return 0;
     return !machine->grid->may_be_undone ? region->size : touch->journal[page] ? end : 0;
 }
@@ -302,7 +314,8 @@ static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instr
     const uint64_t address = lowest_address(at, row), offset = address - recent->start;
     if (recent->key != recent_key(at->space, kind, size) || (address & (size - 1)) ||
         offset > INT32_MAX ||
-        offset + row->shape.extent > quiet_size(warp, at, recent->region, kind, address))
+        offset + row->shape.extent >
+            quiet_size(warp, at, recent->region, kind, address, row->shape.extent))
         return NULL;
     uint8_t *bytes = recent->region->bytes + offset;
     warp->block->accesses++;

@@ -10,4 +10,5 @@ for races in "" --races; do
     exits 0 "${run[@]}" $races $cases/all-cores.ptx --kernel float_sum --arg f32:1 --expect 0=1
     exits 0 "${run[@]}" $races $cases/all-cores.ptx --kernel allocates --arg u32:3 --expect 0=0,256,256
     exits 0 "${run[@]}" $races $cases/all-cores.ptx --kernel launches --arg u32:2 --expect 0=300,0
+    exits 0 "${run[@]}" $races $cases/all-cores.ptx --kernel walks_rows --arg u32:614400 --expect 0=1
 done
