@@ -78,6 +78,7 @@ static ptxfix_status execute(struct invocation *invocation) {
  * its small ones do. So all threads allocate from one heap, which starts with 64 MiB of huge pages.
  * Only those that are touched take memory. A library could not decide this for its program. */
 static void put_heap_on_huge_pages(void) {
+#ifdef __GLIBC__
     enum { HUGE_PAGE = 2 << 20, HEAP_BYTES = 64 << 20, SMALL_START = 256 << 10 };
     mallopt(M_ARENA_MAX, 1);
     /* Under `ulimit -v` or `-d`, even pages that are never touched count. */
@@ -94,6 +95,7 @@ static void put_heap_on_huge_pages(void) {
     void *volatile first = malloc(1); /* makes the heap */
     free(first);
     madvise(start, HEAP_BYTES, MADV_HUGEPAGE);
+#endif
 }
 
 int main(int count, char **arguments) {
