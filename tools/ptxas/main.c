@@ -56,8 +56,8 @@ char *format(const char *format, ...) {
 }
 
 /* For a build with AddressSanitizer: this program leaves its memory to the system. */
-int __lsan_is_turned_off(void);  // NOLINT
-int __lsan_is_turned_off(void) { // NOLINT
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void); // NOLINT
+int __lsan_is_turned_off(void) {                                       // NOLINT
     return 1;
 }
 
