@@ -309,6 +309,9 @@ enum outcome machine_run(struct machine *machine) {
             if (useful_threads(machine) <= 1)
                 continue;
             outcome = speculation_run(machine, useful_threads(machine));
+            /* One thread runs any chunks that are left, and has fewer reasons to start again. */
+            grid->may_be_undone = grid->shared.regions.count > 0 || machine->races ||
+                                  machine->program.has_noncoherent_loads;
         } else if (machine->next_cluster == volume(grid->clusters)) {
             return outcome;
         }

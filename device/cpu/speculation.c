@@ -115,12 +115,16 @@ static void weigh_threads(struct speculation *speculation, const struct chunk *c
     const uint64_t cost = shared / speculation->threads + COMPARISON_COST * footprint->comparisons +
                           (chunk->work - ahead) / 2;
     speculation->gain += (int64_t)ahead - (int64_t)cost;
-    if (speculation->gain >= -SLIGHT_COST || speculation->next >= speculation->end)
+    const struct device_code *program = &chunk->runner->machine->program;
+    const bool is_early = chunk->index < speculation->end / 4;
+    if (speculation->gain >= -SLIGHT_COST || speculation->next >= speculation->end ||
+        (program->changes_heap && !is_early))
         return;
     const uint32_t under_way = atomic_exchange(&speculation->next, speculation->end) - chunk->index;
-    /* Each thread has its own count of the heap's working memory, which only a new start joins. */
+    /* Only a new start joins the threads' counts of the heap's memory, or lets a kernel with .nc
+     * loads do without saving pages. */
     if (cost * (under_way - 1) > chunk->work * (chunk->index + under_way) ||
-        chunk->runner->machine->program.changes_heap)
+        (is_early && (program->changes_heap || program->has_noncoherent_loads)))
         decide(speculation, OUTCOME_CONFLICT);
 }
 
