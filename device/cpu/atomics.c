@@ -45,8 +45,11 @@ HALVES_UPDATE(add_halves, X + Y)
 HALVES_UPDATE(minimum_halves, FLOAT_EXTREME(X, Y, true, false))
 HALVES_UPDATE(maximum_halves, FLOAT_EXTREME(X, Y, false, false))
 
+/* Addition is the only operation on f32. Its address would not tell it, since this file is compiled
+ * twice (handlers.mk), and one copy may get an instruction that the other has decoded. */
 static operation *operation_of(const struct instruction *instruction, bool flushes) {
-    return flushes && instruction->compute == add_f32 ? add_f32_flushing : instruction->compute;
+    return flushes && instruction->type.format == &FORMAT_F32 ? add_f32_flushing
+                                                              : instruction->compute;
 }
 
 /* Returns what memory held. */
