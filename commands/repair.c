@@ -10,9 +10,9 @@
 #include "commands/check.h"
 #include "parser/load.h"
 #include "passes/memory/bindings.h"
+#include "passes/name_patterns.h"
 #include "passes/pipeline.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 /* Each round uncovers what the one before hid, such as the memcpy of a linked function. */
@@ -51,10 +51,10 @@ static bool is_settled(const struct planner *planner, enum option_id id) {
 
 /* Whether the user's own --launch-bounds covers the kernel of "KERNEL=THREADS". */
 static bool has_own_bounds(const struct planner *planner, struct text value) {
-    const char *kernel = text_copy(planner->job->arena, text_split(&value, '='));
+    const struct text kernel = text_split(&value, '=');
     const struct option_list given = options_all(planner->own, OPTION_LAUNCH_BOUNDS);
     for (uint32_t i = 0; i < given.count; i++)
-        if (fnmatch(given.items[i].name, kernel, 0) == 0)
+        if (name_matches(planner->job->arena, given.items[i].name, kernel))
             return true;
     return false;
 }
