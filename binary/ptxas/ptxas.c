@@ -109,8 +109,8 @@ static bool find_tools(struct assembler *assembler) {
 
 /* ---- Running the tools ---- */
 
-/* ptxas loops for ever on some legal code. This is many times what it otherwise needs, even to
- * optimize one long kernel: 330 kB of f64 divisions take it 30 s, and 10 s under -O0. */
+/* Seconds of processor time, since ptxas loops for ever on some legal code. The limit is many times
+ * what a slow kernel needs: 330 kB of f64 divisions take 30 s, or 10 s under -O0. */
 static uint32_t time_limit(const struct module *module) {
     return 10 + module->source->size / 1000;
 }

@@ -84,7 +84,8 @@ void stack_check(struct warp *warp, uint32_t lane, uint64_t needed, const char *
                     what, needed, limit);
 }
 
-/* The deepest call saves its registers, but need not touch its local variables. */
+/* Faults if a GPU's stack would overflow at this call. In a recursion, only the saved registers of
+ * the new frame must fit: a GPU faults at an access, and the local variables may get none. */
 static void add_gpu_frame(struct warp *warp, uint32_t lane, struct stack_frame *frame) {
     for (struct stack_frame *below = frame; !frame->is_dynamic && below->depth > 0;) {
         below = frame_below(below, lane);
@@ -196,7 +197,8 @@ static void passed_set(struct warp *warp, uint32_t lane, const struct passed *pa
                      (uint32_t)passed->size / passed->slot_count);
 }
 
-/* Compilers pass a .param variable to another, and the lanes share both frames. */
+/* The usual case in compiled code: a .param variable is copied to a .param variable. Each has the
+ * same offset in every lane's stack. */
 static void pass_variable(struct warp *warp, uint32_t lanes, struct call_side from,
                           struct call_side to) {
     const uint64_t size = from.passed->size < to.passed->size ? from.passed->size : to.passed->size;

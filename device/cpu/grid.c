@@ -229,8 +229,8 @@ static void interleave_clusters(struct machine *machine) {
     machine->busy_turns++; /* the first cluster has one more turn before another starts */
     bool unfinished = true;
     while (unfinished || machine->next_cluster < total) {
-        /* They double where all must come in: for a grid barrier, or to show that none of them
-         * releases a lock. */
+        /* Usually one more cluster starts in each round. Their number doubles where all of them
+         * must start: for a grid barrier, or to show that none of them releases a lock. */
         const bool doubles = machine->launch->is_cooperative || machine->program.lanes_in_lockstep;
         const uint32_t wanted = resident.count + (doubles ? resident.count : 1);
         for (uint64_t left = total - machine->next_cluster;
@@ -309,7 +309,9 @@ enum outcome machine_run(struct machine *machine) {
             if (useful_threads(machine) <= 1)
                 continue;
             outcome = speculation_run(machine, useful_threads(machine));
-            /* One thread runs any chunks that are left, and has fewer reasons to start again. */
+            /* One thread runs any chunks that are left, so no conflict can undo the grid any more.
+             * Pages need saving only if unwritten shared memory, --races or a .nc load may repeat
+             * it. */
             grid->may_be_undone = grid->shared.regions.count > 0 || machine->races ||
                                   machine->program.has_noncoherent_loads;
         } else if (machine->next_cluster == volume(grid->clusters)) {

@@ -102,7 +102,8 @@ static bool give_workspace(struct job *job, struct emulator *emulator, struct gr
 
 /* ---- Attempts ---- */
 
-/* Stamps in global memory need the blocks in their order. */
+/* Makes the next attempt do what the race detector has asked for. Its exact check of global memory
+ * must see the blocks in order, so that attempt runs on one thread. */
 static void take_precaution(struct grid *grid) {
     const struct precaution request = grid->request;
     grid->precautions[grid->precaution_count++] = request;

@@ -18,7 +18,8 @@
 
 #define WIDEST_ELEMENT 16
 
-/* A weak store counts as both, so accesses by different threads may race only if they have both. */
+/* Weak loads do not race with each other, and neither do strong accesses. A weak store sets both
+ * bits, so accesses by different threads may race only if together they set both. */
 enum { KIND_WEAK_LOAD = 1, KIND_STRONG = 2, KIND_BOTH = 3 };
 
 /* The kinds of all accesses since the lanes met, since the last barrier, and since the start. */
@@ -37,7 +38,7 @@ struct visit {
     uint64_t block_bit; /* the lowest of the block's number */
 };
 
-/* Runs the grid again, with stamps for the region. */
+/* The screen cannot rule out a race, so the grid runs again, and races.c checks the region. */
 static _Noreturn void doubt(const struct memory_access *access, const struct region *region) {
     machine_retry(access->warp->machine,
                   (struct precaution){precaution_key(region), .uses_stamps = true});
@@ -159,7 +160,7 @@ screen(const struct memory_access *access, const struct region *region, uint32_t
     if (ends & ((1U << bits) - 1))
         machine_retry(access->warp->machine,
                       (struct precaution){precaution_key(region), .element_size = ends & -ends});
-    /* Of lanes that go to one address, two stand for all. */
+    /* If all lanes go to one address, the first two are enough to show whether they race. */
     const uint32_t others = lanes & (lanes - 1);
     lanes &= apart ? ALL_LANES : ~(others & (others - 1));
     const bool is_global = region->space == SPACE_GLOBAL;

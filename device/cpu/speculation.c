@@ -121,8 +121,8 @@ static void weigh_threads(struct speculation *speculation, const struct chunk *c
         (program->changes_heap && !is_early))
         return;
     const uint32_t under_way = atomic_exchange(&speculation->next, speculation->end) - chunk->index;
-    /* Only a new start joins the threads' counts of the heap's memory, or lets a kernel with .nc
-     * loads do without saving pages. */
+    /* Two kinds of kernel start again on one thread rather than go on. With the heap, each thread
+     * has counted only its own memory. With .nc loads, going on would mean saving every page. */
     if (cost * (under_way - 1) > chunk->work * (chunk->index + under_way) ||
         (is_early && (program->changes_heap || program->has_noncoherent_loads)))
         decide(speculation, OUTCOME_CONFLICT);
@@ -147,7 +147,8 @@ static bool can_retire(const struct speculation *speculation) {
     return !is_decided(speculation) && chunk_at(speculation, head)->ended == head + 1;
 }
 
-/* If another thread is at it, that one also retires what ends meanwhile. */
+/* Retires the chunks that have ended, in order. If another thread is already doing so, it will also
+ * retire those that end meanwhile. */
 static void advance_head(struct speculation *speculation) {
     while (can_retire(speculation) && !atomic_exchange(&speculation->is_retiring, true)) {
         if (can_retire(speculation))
