@@ -253,7 +253,8 @@ static bool fits_variable(struct operand_check *check, const struct role *role,
 static bool fits_address(struct operand_check *check, const struct role *role,
                          const struct operand *operand) {
     const struct body *body = &check->function->body;
-    if (operand->kind != OPERAND_ADDRESS && operand->kind != OPERAND_ELEMENT)
+    if (operand->kind != OPERAND_ADDRESS &&
+        (operand->kind != OPERAND_ELEMENT || !(role->flags & ROLE_ELEMENT)))
         return false;
     const struct operand *base = operand_items(operand);
     if (!is_bare_if_name(check, base))

@@ -29,6 +29,7 @@ static const struct {
     {"_", ROLE_SINK, ROLE_OUT},
     {"call", ROLE_CALL, ROLE_OUT},
     {"shared", ROLE_ADDRESS, 0},
+    {"element", ROLE_ADDRESS, ROLE_ELEMENT},
     {"tmem", ROLE_ADDRESS, ROLE_TENSOR_MEMORY},
     {"targets", ROLE_LABEL, ROLE_TARGETS},
     {"register", ROLE_VALUE, ROLE_REGISTER},
@@ -109,9 +110,10 @@ static void read_brackets(struct role_reader *reader, struct role *role) {
         role->kind = ROLE_TUPLE;
     } else {
         *role = only ? *only : (struct role){.kind = ROLE_ADDRESS};
-        if (!(role->flags & ROLE_TENSOR_MEMORY))
-            role->space =
-                only ? SPACE_SHARED : opcode_address_space(reader->opcode, reader->address_count);
+        if (!only || (role->flags & ROLE_ELEMENT))
+            role->space = opcode_address_space(reader->opcode, reader->address_count);
+        else if (!(role->flags & ROLE_TENSOR_MEMORY))
+            role->space = SPACE_SHARED;
     }
     reader->address_count++;
 }

@@ -37,6 +37,7 @@ enum role_flag {
     ROLE_UNIFIED = 1 << 17,  /* the form is only for this texturing mode */
     ROLE_INDEPENDENT = 1 << 18,
     ROLE_FRACTION = 1 << 19, /* a constant is above 0, and at most 1 */
+    ROLE_ELEMENT = 1 << 20,  /* an address may also be written name[index] */
 };
 
 struct role {

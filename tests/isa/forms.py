@@ -11,7 +11,7 @@ DECLARATIONS = (
     ".shared .b32 sh[4]; L:"
 )
 WRONG_OPERANDS = (
-    "p b h r d u32 s64 f32 f64 1 1.5 g _ !p %laneid [d] [sh] r.b1 {r} {r,r} r|p".split()
+    "p b h r d u32 s64 f32 f64 1 1.5 g _ !p %laneid [d] [sh] sh[1] r.b1 {r} {r,r} r|p".split()
 )
 COMMON_MODIFIERS = (
     "ftz sat rn rz rm rni approx global shared v2 sync aligned uni cc relaxed".split()
@@ -65,7 +65,7 @@ def operand(parts, words, rng):
         parts = parts[:-2]
     if "handle" in parts:
         return "d"
-    plain = {"label": "L", "_": "_", "tmem": "r", "shared": "r", "targets": "T"}
+    plain = {"label": "L", "_": "_", "tmem": "r", "shared": "r", "element": "d", "targets": "T"}
     if parts[-1] in plain:
         return plain[parts[-1]]
     if "const" in parts:
