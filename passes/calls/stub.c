@@ -1,9 +1,8 @@
 /* --stub: a function's last prototype becomes its definition, since no prototype may follow one. */
 #include "isa/externs.h"
+#include "passes/name_patterns.h"
 #include "passes/names/symbols.h"
 #include "passes/passes.h"
-
-#include <fnmatch.h>
 
 static bool some_option_matches(struct job *job, struct text name) {
     const char *word = text_copy(job->arena, name);
@@ -11,7 +10,7 @@ static bool some_option_matches(struct job *job, struct text name) {
     struct option_list options = options_all(job->options, OPTION_STUB);
     for (uint32_t i = 0; i < options.count; i++)
         if (is_supplied ? text_is(name, options.items[i].text)
-                        : fnmatch(options.items[i].text, word, 0) == 0)
+                        : name_matches(job->arena, options.items[i].text, name))
             return true;
     return false;
 }

@@ -5,9 +5,9 @@
 
 #include "analysis/groups.h"
 #include "base/bytes.h"
+#include "passes/name_patterns.h"
 #include "passes/passes.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 /* Where a variable lies; valid for the functions of one group. */
@@ -224,10 +224,9 @@ struct wanted_names {
 static bool is_wanted(void *context, const struct function *owner, const struct symbol *variable) {
     (void)owner;
     const struct wanted_names *wanted = context;
-    const char *name = text_copy(wanted->arena, variable->name);
     bool is_named = false;
     for (uint32_t i = 0; i < wanted->globs.count; i++)
-        if (fnmatch(wanted->globs.items[i].text, name, 0) == 0)
+        if (name_matches(wanted->arena, wanted->globs.items[i].text, variable->name))
             is_named = wanted->matched[i] = true;
     return is_named;
 }

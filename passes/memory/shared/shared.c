@@ -5,9 +5,9 @@
 #include "isa/limits.h"
 #include "parser/load.h"
 #include "passes/memory/shared/changes.h"
+#include "passes/name_patterns.h"
 #include "passes/names/symbols.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -159,7 +159,7 @@ static bool has_new_size(struct job *job, const struct symbol *symbol) {
     for (uint32_t i = 0; i < options.count; i++) {
         struct text rest = text_of(options.items[i].text);
         const char *glob = text_copy(job->arena, text_split(&rest, '='));
-        if (rest.size && fnmatch(glob, text_copy(job->arena, symbol->name), 0) == 0)
+        if (rest.size && name_matches(job->arena, glob, symbol->name))
             return true;
     }
     return false;
