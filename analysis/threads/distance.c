@@ -1,12 +1,13 @@
-/* The distance between two addresses, as a sum of unknown values. Adjacent lanes have adjacent
- * elements in `a[tid]`, so a lane may reach another's if that distance can be under 32 elements:
+/* Decides whether a load can read what another lane of the same warp has stored. Each address is
+ * written as a sum of unknown values, and the two sums are subtracted. After a store to `a[tid]`,
+ * the load can reach another lane's element only if that distance can be under 32 elements:
  *
- *     a[tid + n]                      may, as nothing is known of n
+ *     a[tid + n]                      can, as nothing is known of n
  *     a[tid + 128 * j]                cannot
  *     a[tid + j * %ntid.x]            cannot, as %tid.x is less than %ntid.x
- *     if (tid < n) a[tid + j * n]     cannot, likewise
+ *     if (tid < n) a[tid + j * n]     cannot, as the guard keeps tid below n
  *
- * All arithmetic is modulo 2^32. */
+ * A distance that cannot is called "far" below. All arithmetic is modulo 2^32. */
 #include "analysis/threads/search.h"
 
 #include <stdlib.h>
@@ -14,14 +15,17 @@
 #define MOST_ADDENDS 24
 #define DEEPEST_EXPANSION 256
 #define DEEPEST_MASK 4
-/* A step of an expansion counts as this fraction of a search's visit to a point. */
+/* The search has a budget of visits to trace points. So many steps here cost as much as one. */
 #define STEPS_PER_VISIT 16
 
-/* `scale * factors[0] * factors[1]`, where the second is 1 unless both are unknown. */
+/* `scale * factors[0] * factors[1]`. The second factor is 1, except in a product of two unknowns.
+ */
 struct addend {
     struct traced_value factors[2];
     uint32_t scale;
-    bool is_drift; /* it stands for what a loop or a branch adds to the merge in factors[0] */
+    /* The addend is no product, but the unknown amount by which a loop or a branch changes the
+     * register in factors[0]. */
+    bool is_drift;
 };
 
 struct sum {
@@ -33,7 +37,7 @@ struct measurement {
     struct warp_search *search;
     const struct trace_point *store;
     int32_t stride;  /* the bytes from one lane's element to the next; 0 until that is known */
-    uint64_t number; /* differs between measurements */
+    uint64_t number; /* tells its cached answers from those of earlier measurements */
     uint32_t depth, steps;
     bool follows_merges, gave_up;
 };
@@ -74,8 +78,10 @@ static bool is_far(struct measurement *measurement, struct traced_value to,
 static void expand(struct measurement *measurement, struct sum *sum, struct traced_value value,
                    uint32_t scale);
 
-/* The counter of `for (i = tid; ...; i += 128)` is as good as its first value, since no step brings
- * it near another lane's. While the steps are examined, the counter in them is taken to be so. */
+/* Expands a register that has several definitions, such as `i` in `for (i = tid; ...; i += 128)`.
+ * No step brings that counter near another lane's, so its first value can stand for it. The proof
+ * is by induction: while `i + 128` is examined, the `i` in it already counts as the first value.
+ * If some step is not far, the sum gets a drift. */
 static void expand_merge(struct measurement *measurement, struct sum *sum, struct definition *merge,
                          struct traced_value value, uint32_t scale) {
     const struct traced_value first =
@@ -137,7 +143,7 @@ static void expand(struct measurement *measurement, struct sum *sum, struct trac
     measurement->depth--;
 }
 
-/* Whether the lanes that store all lie within this many elements. */
+/* Whether %tid.x is less than the value in every lane that stores. */
 static bool spans_lanes(struct measurement *measurement, struct traced_value value) {
     return value.term.root == NTID_X_ROOT ||
            (!may_change(measurement, value) &&
@@ -146,7 +152,7 @@ static bool spans_lanes(struct measurement *measurement, struct traced_value val
 
 static bool skips_warps(struct measurement *measurement, struct addend addend);
 
-/* Whether every multiple of `scale * value` does. */
+/* Whether `scale * value`, times any number, is either 0 or at least a warp's width. */
 static bool factor_skips_warps(struct measurement *measurement, struct traced_value value,
                                uint32_t scale) {
     struct sum sum = {.count = 0};
@@ -211,7 +217,7 @@ static int32_t find_stride(struct measurement *measurement, struct sum *address)
     return llabs((int32_t)stride) < INT32_MAX / WARP_LANES ? (int32_t)stride : 0;
 }
 
-/* The bits that masks leave it. */
+/* The bits that can be set in a value: 0x7 for `(x & 0x1c) >> 2`, and all if nothing is known. */
 static uint32_t possible_bits(struct term term, uint32_t depth) {
     if (term.root == CONSTANT_ROOT)
         return (uint32_t)term.offset;
@@ -226,10 +232,11 @@ static uint32_t possible_bits(struct term term, uint32_t depth) {
 uint32_t distance_own_column(struct warp_search *search, const struct trace_point *access) {
     struct measurement measurement = {.search = search, .store = access};
     struct sum sum = {.count = 0};
-    const uint32_t stride = (uint32_t)find_stride(&measurement, &sum),
-                   low = stride * WARP_LANES - 1;
-    uint64_t rest =
-        sum.constant & low; /* the most that all else adds to those bits and the lower ones */
+    const uint32_t stride = (uint32_t)find_stride(&measurement, &sum);
+    const uint32_t low = stride * WARP_LANES - 1; /* the address's bits up to those of the lane */
+    /* The most that everything but the lane adds to those bits. If that is less than the stride,
+     * it cannot carry into the lane's bits. */
+    uint64_t rest = sum.constant & low;
     for (const struct addend *each = sum.addends; each < sum.addends + sum.count; each++) {
         const bool is_single = each->factors[1].node == NO_INDEX;
         const bool is_variable = is_single && each->scale == 1 &&
