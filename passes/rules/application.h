@@ -95,6 +95,8 @@ void validate_hits(struct matcher *matcher);
 /* A function of the rule file. */
 void validate_definition(struct matcher *matcher, const struct function *head,
                          const struct expansion *expansion);
+/* Refuses what a rule writes at `place`, with the words of header_lack. */
+void report_header_lack(struct job *job, struct place place, const char *lack);
 /* A text whose every diagnostic points at `place`. */
 struct source *source_at(struct arena *arena, struct text text, struct place place);
 

@@ -15,7 +15,7 @@ static void give_name(struct job *job, const struct module *module, struct edito
 }
 
 /* Parses a definition without its body. NULL after an error. */
-static const struct symbol *parse_head(struct matcher *matcher, struct definition definition) {
+static const struct module *parse_head(struct matcher *matcher, struct definition definition) {
     struct expansion expansion = expansion_new(matcher, NULL);
     definition.body = NULL;
     write_definition(&expansion, &definition);
@@ -24,8 +24,13 @@ static const struct symbol *parse_head(struct matcher *matcher, struct definitio
         return NULL;
     }
     const struct text text = text_of(text_copy(matcher->own, builder_text(&expansion.out)));
-    const struct module *module = parse_source(
-        matcher->job, matcher->own, source_at(matcher->own, text, definition.head->place));
+    return parse_source(matcher->job, matcher->own,
+                        source_at(matcher->own, text, definition.head->place));
+}
+
+/* What a definition declares. NULL after an error. */
+static const struct symbol *head_symbol(struct matcher *matcher, struct definition definition) {
+    const struct module *module = parse_head(matcher, definition);
     const struct symbol *symbol =
         module ? module_find(module, text_of(definition.given_name)) : NULL;
     if (module && !symbol)
@@ -61,7 +66,7 @@ bool definitions_declare(struct matcher *matcher, struct editor *editor) {
     for (uint32_t i = 0; i < count; i++) {
         if (definitions[i].is_emitted)
             continue;
-        const struct symbol *symbol = parse_head(matcher, definitions[i]);
+        const struct symbol *symbol = head_symbol(matcher, definitions[i]);
         if (!symbol)
             return false;
         symbols[own + i] = *symbol;
@@ -110,6 +115,18 @@ static void refuse_clash(struct matcher *matcher, const struct definition *defin
     report_note(matcher->job, place_in(module, own->span), "it is declared here");
 }
 
+/* A declaration can need a newer header just as an instruction can, as a .b128 variable does. */
+static void hold_head_to_header(struct matcher *matcher, const struct definition *definition) {
+    const struct application *application = matcher->application;
+    const struct module *head =
+        application->request.keeps_to_header ? parse_head(matcher, *definition) : NULL;
+    const char *lack =
+        head ? header_lack(matcher->own, module_features(matcher->job, head), application->header)
+             : NULL;
+    if (lack)
+        report_header_lack(matcher->job, definition->head->place, lack);
+}
+
 /* Inserts a definition at the first place after the header and after everything that it names.
  * Returns that offset. */
 static uint32_t emit(struct emission *emission, uint32_t index) {
@@ -121,6 +138,7 @@ static uint32_t emit(struct emission *emission, uint32_t index) {
         return later(*offset, declared_by(application->module, text_of(definition->given_name)));
     definition->is_emitted = true;
     refuse_clash(matcher, definition);
+    hold_head_to_header(matcher, definition);
     struct expansion expansion = expansion_new(matcher, NULL);
     expansion.arena = expansion.out.arena = matcher->own;
     write_definition(&expansion, definition);

@@ -33,6 +33,11 @@ static struct place place_of(const struct written *written) {
     return place_in(written->function->body.module, written->statement->span);
 }
 
+void report_header_lack(struct job *job, struct place place, const char *lack) {
+    report_error(job, place, "header", "%s", lack);
+    report_note(job, NOWHERE, "--target and --ptx-version change the header");
+}
+
 static bool suits_header(const struct written *written) {
     struct matcher *matcher = written->matcher;
     const struct statement *original = written->original;
@@ -46,10 +51,8 @@ static bool suits_header(const struct written *written) {
         (original &&
          header_lack(arena, statement_features(arena, matcher->function, original), header)))
         return true;
-    if (mark_failed(matcher)) {
-        report_error(matcher->job, place_of(written), "header", "%s", lack);
-        report_note(matcher->job, NOWHERE, "--target and --ptx-version change the header");
-    }
+    if (mark_failed(matcher))
+        report_header_lack(matcher->job, place_of(written), lack);
     return false;
 }
 
