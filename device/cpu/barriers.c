@@ -1,6 +1,7 @@
 /* The barriers of a block. As on a GPU, they count whole warps: a warp arrives once all of its live
  * lanes have. */
 #include "device/cpu/races.h"
+#include "device/cpu/semantics.h"
 
 #include <inttypes.h>
 
@@ -17,8 +18,9 @@ static bool reduces(const struct instruction *instruction) {
     return instruction->result_count > 0;
 }
 
-static void release_warp(struct warp *warp, const struct barrier *barrier) {
-    FOR_EACH_LANE(lane, reduces(barrier->first) ? warp->arrived : 0) {
+/* Gives each lane that has waited at a bar.red its result. */
+static void hand_out_votes(struct warp *warp, const struct barrier *barrier) {
+    FOR_EACH_LANE(lane, warp->arrived) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
         /* .or and .and differ in what they make of one true and one false predicate. */
         const uint32_t needed = instruction->truth_table & 2 ? 1 : barrier->voters;
@@ -27,8 +29,6 @@ static void release_warp(struct warp *warp, const struct barrier *barrier) {
                    instruction->modifiers & MOD_COMBINE ? barrier->votes >= needed
                                                         : barrier->votes);
     }
-    warp->ready |= warp->arrived;
-    warp->arrived = 0;
 }
 
 static void complete_if_full(struct block *block, uint32_t number) {
@@ -36,15 +36,17 @@ static void complete_if_full(struct block *block, uint32_t number) {
     const uint32_t expected = barrier->expected ? barrier->expected : block->live_warps * WARP_SIZE;
     if (barrier->arrived == 0 || barrier->arrived < expected)
         return;
-    uint32_t released = 0;
-    FOR_EACH_WARP(warp, block) {
-        if (warp->arrived && warp->threads[lowest_lane(warp->arrived)].awaited == number) {
-            released |= 1U << warp->index;
-            release_warp(warp, barrier);
-        }
+    const uint32_t waiting = (uint32_t)barrier->waiting;
+    FOR_EACH_LANE(index, reduces(barrier->first) ? waiting : 0) {
+        hand_out_votes(&block->warps[index], barrier);
+    }
+    FOR_EACH_LANE(index, waiting) {
+        struct warp *warp = &block->warps[index];
+        warp->ready = warp->arrived;
+        warp->arrived = 0;
     }
     if (block->order)
-        order_complete_barrier(block, number, released);
+        order_complete_barrier(block, number, waiting);
     *barrier = (struct barrier){0};
 }
 
@@ -114,10 +116,12 @@ static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     order_arrive_at_barrier(warp, number);
     barrier->arrived += WARP_SIZE;
     warp->at_barrier = 0;
-    if (instruction->modifiers & MOD_ARRIVE)
+    if (instruction->modifiers & MOD_ARRIVE) {
         warp->ready = warp->live;
-    else
+    } else {
         warp->arrived = warp->live;
+        barrier->waiting |= lane_bit(warp->index);
+    }
     complete_if_full(warp->block, number);
 }
 
@@ -126,14 +130,11 @@ void barriers_settle(struct warp *warp) {
         arrive_if_whole(warp, 0);
         return;
     }
-    UNROLLED for (uint32_t number = 0; number < BARRIER_COUNT; number++) {
-        if (warp->block->barriers[number].arrived)
-            complete_if_full(warp->block, number);
-    }
+    for (uint32_t number = 0; number < warp->machine->program.barrier_count; number++)
+        complete_if_full(warp->block, number);
 }
 
-static __attribute__((noinline)) void
-arrive_with_checks(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     /* Mostly the whole warp is here, and the number and the count are constants. */
     const bool is_uniform = lanes == warp->live && !instruction->sources[0].mask &&
                             !(has_thread_count(instruction) && instruction->sources[1].mask);
@@ -157,14 +158,14 @@ arrive_with_checks(struct warp *warp, const struct instruction *instruction, uin
     arrive_if_whole(warp, is_uniform ? lanes : 0);
 }
 
-/* The commonest case has nothing to check: all the lanes are at a __syncthreads. */
-void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    const uint64_t number = instruction->sources->addend;
+/* For a __syncthreads. Mostly all the lanes are here, and then there is nothing to check. */
+static void execute_plain_barrier(struct warp *warp, const struct instruction *instruction,
+                                  uint32_t lanes) {
+    const uint32_t number = instruction->constant;
     struct block *block = warp->block;
-    struct barrier *barrier = &block->barriers[number % BARRIER_COUNT];
-    if (lanes != warp->live || instruction->source_count != 1 || instruction->sources->mask ||
-        number >= BARRIER_COUNT || (barrier->first && reduces(barrier->first))) {
-        arrive_with_checks(warp, instruction, lanes);
+    struct barrier *barrier = &block->barriers[number];
+    if (lanes != warp->live || barrier->voters) {
+        execute_barrier(warp, instruction, lanes);
         return;
     }
     warp->path_count = 0; /* as it is already, which lets the compiler drop warp_divert's search */
@@ -175,10 +176,19 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
     barrier->first = instruction;
     barrier->expected = 0;
     barrier->arrived += WARP_SIZE;
+    barrier->waiting |= lane_bit(warp->index);
     if (block->order)
-        order_arrive_at_barrier(warp, (uint32_t)number);
+        order_arrive_at_barrier(warp, number);
     if (barrier->arrived >= block->live_warps * WARP_SIZE)
-        complete_if_full(block, (uint32_t)number);
+        complete_if_full(block, number);
+}
+
+PREPARER(prepare_barrier) {
+    const struct row_slot *number = instruction->sources;
+    if (instruction->source_count > 1 || number->mask || number->addend >= BARRIER_COUNT)
+        return;
+    instruction->constant = (uint8_t)number->addend;
+    instruction->execute = execute_plain_barrier;
 }
 
 /* ---- Whole warps and warpgroups ---- */

@@ -10,18 +10,23 @@ UNSIGNED(is_zero, A == 0)
 
 /* The bits of `ones` where `condition` has a 1, and elsewhere those of `zeros`. */
 #define MIX(condition, ones, zeros) ((zeros) ^ (((ones) ^ (zeros)) & (condition)))
-#define TABLE_BIT(row) -(D >> (row)&1)
+#define TABLE_BIT(row) -(uint32_t)(instruction->constant >> (row)&1)
 #define LOOK_UP_C(row) MIX(C, TABLE_BIT((row) + 1), TABLE_BIT(row))
 
 WORDS(lookup3, MIX(A, MIX(B, LOOK_UP_C(6), LOOK_UP_C(4)), MIX(B, LOOK_UP_C(2), LOOK_UP_C(0))))
+
+/* The table is always a literal. */
+static PREPARER(prepare_lookup) {
+    instruction->constant = (uint8_t)instruction->sources[3].addend;
+}
 
 /* lop3.or d|p, a, b, c, table, q also sets p to (d != 0) | q. */
 static void execute_lookup_and_test(struct warp *warp, const struct instruction *instruction,
                                     uint32_t lanes) {
     struct sources in;
     struct row out;
-    sources_read(warp, instruction, &in);
-    lookup3_u32(&out, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
+    sources_read(warp, instruction, lanes, &in);
+    lookup3_u32(&out, in.rows[0], in.rows[1], in.rows[2], lanes, instruction);
     FOR_EACH_LANE(lane, lanes) {
         const uint64_t other = slot_read(warp, &instruction->sources[4], lane);
         out.high[lane] = instruction->truth_table >> (WORD(&out) ? 2 + other : other);
@@ -51,11 +56,9 @@ HALVES_OF(left_by, WORD(a) >> (32 - COUNT), A << COUNT)
 LANEWISE(right_by_u32, uint32_t, WORD, PUT_WORD, A >> COUNT)
 LANEWISE(right_by_s32, int32_t, WORD, PUT_WORD, A >> COUNT)
 
-static HANDLER(right_by_u64) {
-    INDEPENDENT FOR_ALL_LANES(lane) {
-        PUT_WORD(WORD(a) >> COUNT | a->high[lane] << (32 - COUNT));
-        result->high[lane] = a->high[lane] >> COUNT;
-    }
+BY_LANE(right_by_u64) {
+    PUT_WORD(WORD(a) >> COUNT | a->high[lane] << (32 - COUNT));
+    result->high[lane] = a->high[lane] >> COUNT;
 }
 
 static PREPARER(prepare_shift) {
@@ -121,14 +124,27 @@ OPERATION(find_nth) {
 /* ---- Fields ---- */
 
 /* The ISA allows a field's start and length up to 255. Beyond, only the 32-bit forms wrap. */
-#define FIELD(row) (BITS == 32 ? WORD(row) & 0xff : WORD(row))
+#define FIELD(word) (BITS == 32 ? (word)&0xff : (word))
 /* The low bits of a value, extended as T is. */
 #define EXTENDED(value, count) RIGHT(LEFT(value, BITS - (count)), BITS - (count))
 
-INTEGERS(extract_field, EXTENDED(RIGHT(A, FIELD(b)), AT_MOST(FIELD(c), BITS)))
-UNSIGNED(insert_field, MIX(LEFT(LOW_BITS(FIELD(d)), FIELD(c)), LEFT(A, FIELD(c)), B))
+INTEGERS(extract_field, EXTENDED(RIGHT(A, FIELD(WORD(b))), AT_MOST(FIELD(WORD(c)), BITS)))
+UNSIGNED(insert_field,
+         MIX(LEFT(LOW_BITS(FIELD(c->high[lane])), FIELD(WORD(c))), LEFT(A, FIELD(WORD(c))), B))
 WORDS(make_mask, LEFT(LOW_BITS(AMOUNT(B)), AMOUNT(A)))
 SIGNED_WORDS(extend_field, PUT_WORD, EXTENDED(A, AMOUNT(WORD(b))))
+
+/* bfi has four sources, so its handler gets the start and the length as the halves of one row. */
+static void execute_insert(struct warp *warp, const struct instruction *instruction,
+                           uint32_t lanes) {
+    struct sources in;
+    struct row field, out;
+    sources_read(warp, instruction, lanes, &in);
+    words_copy(field.low, in.rows[2]->low);
+    words_copy(field.high, in.rows[3]->low);
+    instruction->handle(&out, in.rows[0], in.rows[1], &field, lanes, instruction);
+    slot_write_row(warp, instruction->results, lanes, &out);
+}
 
 /* ---- prmt ---- */
 
@@ -164,8 +180,9 @@ const struct semantics BIT_SEMANTICS[] = {
     {"xor", LOGICAL, .handlers = &differ},
     {"not", LOGICAL, .handlers = &complement},
     {"cnot", SET_BITS, .handlers = &is_zero},
-    {"lop3", "b32", .handlers = &lookup3},
-    {"lop3", "and|or b32", .handlers = &lookup3, .execute = execute_lookup_and_test},
+    {"lop3", "b32", .handlers = &lookup3, .prepare = prepare_lookup},
+    {"lop3", "and|or b32", .handlers = &lookup3, .prepare = prepare_lookup,
+     .execute = execute_lookup_and_test},
     {"shl", LOGICAL, .handlers = &shift_left, .prepare = prepare_shift},
     {"shr", LOGICAL, .handlers = &shift_right, .prepare = prepare_shift},
     {"shf", "l clamp|wrap b32", .handlers = &funnel_left},
@@ -177,7 +194,7 @@ const struct semantics BIT_SEMANTICS[] = {
     {"fns", "b32", .compute = find_nth},
     {"brev", SET_BITS, .handlers = &reverse},
     {"bfe", SET_INT, .handlers = &extract_field},
-    {"bfi", SET_BITS, .handlers = &insert_field},
+    {"bfi", SET_BITS, .handlers = &insert_field, .execute = execute_insert},
     {"bmsk", "clamp|wrap b32", .handlers = &make_mask},
     {"szext", "clamp|wrap " SET_INT32, .handlers = &extend_field},
     {"prmt", "b32", .handlers = &permute},

@@ -148,6 +148,7 @@ void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live) 
     } else {
         warp->frames.count = 0;
         enter(warp, live, &BOTTOM, kernel, NULL);
+        invariants_compute(warp);
     }
 }
 

@@ -7,16 +7,8 @@
 
 #include <inttypes.h>
 
-/* A handler here finds the lanes that take part in its fourth source. Its result has 32 bits, and
- * `high` goes to the predicate that may be paired with it. */
-#define MEMBERS d->low[0]
-
-static ALWAYS_INLINE void handle(const struct instruction *instruction, uint32_t members,
-                                 const struct row *const *in, struct row *out) {
-    struct row fourth;
-    fourth.low[0] = members;
-    instruction->handle(out, in[0], in[1], in[2], &fourth, instruction);
-}
+/* For a handler here, `lanes` are the members that take part. Its result has 32 bits, and `high`
+ * goes to the predicate that may be paired with it. */
 
 /* For members that may wait at different lines. */
 static void complete(struct warp *warp, uint32_t members) {
@@ -26,14 +18,14 @@ static void complete(struct warp *warp, uint32_t members) {
             continue;
         struct sources in;
         warp_use_frame(warp, path->first_row);
-        sources_read(warp, path->next - 1, &in);
+        sources_read(warp, path->next - 1, ALL_LANES, &in);
         for (size_t i = 0; i < COUNT_OF(all); i++) {
             words_merge(all[i].low, path->lanes & members, in.rows[i]->low);
             words_merge(all[i].high, path->lanes & members, in.rows[i]->high);
         }
     }
-    handle(lane_path(warp, lowest_lane(members))->next - 1, members,
-           (const struct row *[]){&all[0], &all[1], &all[2]}, &out);
+    const struct instruction *first = lane_path(warp, lowest_lane(members))->next - 1;
+    first->handle(&out, &all[0], &all[1], &all[2], members, first);
     FOR_EACH_PATH(path, warp) {
         warp_use_frame(warp, path->first_row);
         if (path->lanes & members)
@@ -92,7 +84,7 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
                                uint32_t lanes) {
     struct sources in;
     _Alignas(32) struct row out;
-    sources_read(warp, instruction, &in);
+    sources_read(warp, instruction, ALL_LANES, &in);
     if (instruction->modifiers & MOD_SYNC) {
         const uint32_t *masks = in.rows[instruction->source_count - 1]->low;
         const uint32_t first = masks[lowest_lane(lanes)];
@@ -103,7 +95,7 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
         if (warp->block->order)
             order_meet(warp, lanes);
     }
-    handle(instruction, lanes, in.rows, &out);
+    instruction->handle(&out, in.rows[0], in.rows[1], in.rows[2], lanes, instruction);
     results_write_words(warp, instruction, lanes, &out);
 }
 
@@ -114,7 +106,7 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
 #define SHUFFLE(name, source, is_in_range)                                                         \
     GENERAL(name) {                                                                                \
         _Alignas(32) uint32_t values[WARP_SIZE] = {0}, offsets[WARP_SIZE];                         \
-        words_merge(values, MEMBERS, a->low);                                                      \
+        words_merge(values, lanes, a->low);                                                        \
         INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
             const int32_t own = (int32_t)lane, given = (int32_t)(WORD(b) & 31);                    \
             const int32_t fixed = (int32_t)(WORD(c) >> 8 & 31), from = (source);                   \
@@ -137,13 +129,13 @@ SHUFFLE(shuffle_index, (own & fixed) | (given & ~fixed), from <= bound)
     GENERAL(name) {                                                                                \
         words_fill(result->low, __VA_ARGS__);                                                      \
     }
-#define BALLOT (words_ballot(a->low) & MEMBERS)
+#define BALLOT (words_ballot(a->low) & lanes)
 
-UNIFORM(active_mask, MEMBERS)
+UNIFORM(active_mask, lanes)
 UNIFORM(vote_ballot, BALLOT)
 UNIFORM(vote_any, BALLOT != 0)
-UNIFORM(vote_all, BALLOT == MEMBERS)
-UNIFORM(vote_uniform, BALLOT == 0 || BALLOT == MEMBERS)
+UNIFORM(vote_all, BALLOT == lanes)
+UNIFORM(vote_uniform, BALLOT == 0 || BALLOT == lanes)
 
 static ALWAYS_INLINE uint32_t lanes_matching(const struct instruction *instruction,
                                              const struct row *row, uint32_t lane) {
@@ -153,19 +145,19 @@ static ALWAYS_INLINE uint32_t lanes_matching(const struct instruction *instructi
 }
 
 GENERAL(match_any) {
-    FOR_EACH_LANE(lane, MEMBERS) {
-        PUT_WORD(lanes_matching(instruction, a, lane) & MEMBERS);
+    FOR_EACH_LANE(lane, lanes) {
+        PUT_WORD(lanes_matching(instruction, a, lane) & lanes);
     }
 }
 
 GENERAL(match_all) {
-    const bool all = !(MEMBERS & ~lanes_matching(instruction, a, lowest_lane(MEMBERS)));
-    row_fill(result, all ? UINT64_C(1) << 32 | MEMBERS : 0);
+    const bool all = !(lanes & ~lanes_matching(instruction, a, lowest_lane(lanes)));
+    row_fill(result, all ? UINT64_C(1) << 32 | lanes : 0);
 }
 
 GENERAL(elect) {
-    row_fill(result, lowest_lane(MEMBERS));
-    result->high[lowest_lane(MEMBERS)] = 1;
+    row_fill(result, lowest_lane(lanes));
+    result->high[lowest_lane(lanes)] = 1;
 }
 
 /* A lane that takes no part counts as `neutral`. `flip` puts signed numbers in unsigned order. */
@@ -174,7 +166,7 @@ GENERAL(elect) {
         const uint32_t flip = (uint32_t)((is_ordered) && instruction->type.is_signed) << 31;       \
         uint32_t A = (neutral), values[WARP_SIZE];                                                 \
         words_fill(values, (neutral) ^ flip);                                                      \
-        words_merge(values, MEMBERS, a->low);                                                      \
+        words_merge(values, lanes, a->low);                                                        \
         FOR_ALL_LANES(lane) {                                                                      \
             const uint32_t B = values[lane] ^ flip;                                                \
             A = (__VA_ARGS__);                                                                     \
@@ -201,14 +193,14 @@ static uint32_t float_extreme(const struct instruction *instruction, const struc
     return f32_result(best);
 }
 
-UNIFORM(reduce_float_min, float_extreme(instruction, a, MEMBERS, true))
-UNIFORM(reduce_float_max, float_extreme(instruction, a, MEMBERS, false))
+UNIFORM(reduce_float_min, float_extreme(instruction, a, lanes, true))
+UNIFORM(reduce_float_max, float_extreme(instruction, a, lanes, false))
 
 #define BARRIER "[cta] [aligned] "
 #define COLLECTIVE(name) .handlers = &(name), .execute = execute_collective
 
 const struct semantics COLLECTIVE_SEMANTICS[] = {
-    {"bar|barrier", BARRIER "sync|arrive", .execute = execute_barrier},
+    {"bar|barrier", BARRIER "sync|arrive", .execute = execute_barrier, .prepare = prepare_barrier},
     {"bar|barrier", BARRIER "red popc|and|or u32|pred", .execute = execute_barrier},
     {"bar", "warp sync", COLLECTIVE(active_mask)},
     {"activemask", "b32", COLLECTIVE(active_mask)},

@@ -48,8 +48,8 @@ static void execute_compare(struct warp *warp, const struct instruction *instruc
     const bool is_packed = instruction->source_type.is_packed;
     struct sources in;
     struct row out;
-    sources_read(warp, instruction, &in);
-    instruction->handle(&out, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
+    sources_read(warp, instruction, lanes, &in);
+    instruction->handle(&out, in.rows[0], in.rows[1], in.rows[2], lanes, instruction);
     const struct row *other = in.rows[2];
     INDEPENDENT FOR_ALL_LANES(lane) {
         const uint32_t second = is_packed ? out.high[lane] : ~WORD(&out);
@@ -97,7 +97,7 @@ GENERAL(by_sign) {
     FOR_ALL_LANES(lane) {
         is_first.low[lane] = is_float ? F32(c) > least : (int32_t)WORD(c) >= 0;
     }
-    choose_u64(result, a, b, &is_first, &is_first, instruction);
+    choose_u64(result, a, b, &is_first, lanes, instruction);
 }
 
 #define COMPARED SET_BITS "|" SET_INT "|" FLOATS "|" HALVES

@@ -23,11 +23,13 @@ void execute_exit(struct warp *warp, const struct instruction *instruction UNUSE
     warp->live &= ~lanes;
     warp->ready &= ~lanes;
     if (!warp->live) {
-        copies_complete_all(warp);
+        if (warp->transfers.count > 0)
+            copies_complete_all(warp);
         warp->block->live_warps--;
     }
     /* Nothing waits for a thread that has ended. */
-    collectives_settle(warp);
+    if (warp->at_collective)
+        collectives_settle(warp);
     barriers_settle(warp);
 }
 

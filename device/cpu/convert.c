@@ -5,15 +5,14 @@
 /* ---- From integers ---- */
 
 /* The result's slot cuts the value to size. */
-GENERAL(resize) {
+BY_LANE(extend) {
     const uint32_t kept = instruction->source_type.bits == 64 ? UINT32_MAX : 0;
     const uint32_t sign = (uint32_t)instruction->source_type.is_signed & ~kept;
-    FOR_EACH_OCTET(i) {
-        const octet low = ((const octet *)a->low)[i];
-        ((octet *)result->high)[i] = (((const octet *)a->high)[i] & kept) | -(low >> 31 & sign);
-        ((octet *)result->low)[i] = low;
-    }
+    result->high[lane] = (a->high[lane] & kept) | -(WORD(a) >> 31 & sign);
+    PUT_WORD(WORD(a));
 }
+
+static const struct handlers resize = {.general = extend};
 
 static ALWAYS_INLINE uint64_t clamped(uint64_t value, bool was_signed, const struct scalar *type) {
     const uint64_t largest = low_bits(type->bits - type->is_signed);
@@ -120,7 +119,7 @@ GENERAL(float_to_integer) {
 #define TF32_UNUSED_BITS 13
 
 GENERAL(to_tf32) {
-    float_to_float_rows(result, a, b, c, d, instruction);
+    float_to_float_rows(result, a, b, c, lanes, instruction);
     FOR_ALL_LANES(lane) {
         PUT_WORD(WORD(result) << TF32_UNUSED_BITS);
     }

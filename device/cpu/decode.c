@@ -1,7 +1,7 @@
 /* From a function's statements to instructions. One that cannot run is decoded as its problem,
  * which is reported only if a thread reaches it. */
 #include "analysis/legality.h"
-#include "device/cpu/loader.h"
+#include "device/cpu/rows.h"
 
 #include <fenv.h>
 #include <string.h>
@@ -249,9 +249,9 @@ static void decode_signature(struct decoder *decoder, struct routine *routine) {
 }
 
 static void rank_code(struct code_loader *loader, struct arena *scratch, const struct body *body,
-                      const struct code_map *map) {
+                      const struct cfg *cfg, const struct code_map *map) {
     uint32_t *ranks = NEW_ARRAY(scratch, uint32_t, body->statement_count + 1);
-    rank_statements(scratch, body, ranks);
+    rank_statements(scratch, body, cfg, ranks);
     ranks[body->statement_count] = body->statement_count;
     for (uint32_t i = 0; i <= body->statement_count; i++)
         map->code[map->positions[i]].rank = loader->next_rank + ranks[i];
@@ -268,8 +268,42 @@ static void survey(struct device_code *program, const struct instruction *at) {
     program->has_proxy_reads |=
         statement_is(statement, OP_WGMMA) ||
         (statement_is(statement, OP_CP) && opcode_has(statement->opcode, ".bulk"));
+    if ((statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER)) &&
+        at->source_count > 0) {
+        const bool is_known = !at->sources->mask && at->sources->addend < BARRIER_COUNT;
+        const uint32_t count = is_known ? (uint32_t)at->sources->addend + 1 : BARRIER_COUNT;
+        program->barrier_count = count > program->barrier_count ? count : program->barrier_count;
+    }
     program->has_dynamic_stack |= statement_is(statement, OP_ALLOCA);
     program->has_noncoherent_loads |= (at->modifiers & MOD_NONCOHERENT) != 0;
+}
+
+/* Works out all that depends on more than one instruction. */
+static void prepare_code(struct code_loader *loader, const struct body_places *scope,
+                         const struct code_map *map) {
+    struct routine *routine = scope->routine;
+    struct arena *scratch = arena_child(loader->arena);
+    const struct cfg cfg = cfg_build(scratch, scope->body);
+    rank_code(loader, scratch, scope->body, &cfg, map);
+    rows_cut_runs(scratch, routine, map->code);
+    mention_vector mentions = rows_list_mentions(scratch, routine);
+    if (routine->function->is_kernel)
+        invariants_find(loader, scratch, routine, &cfg, &mentions);
+    const uint32_t block_rows = rows_assign(scratch, routine, map->code, mentions);
+    if (block_rows > loader->program->block_rows)
+        loader->program->block_rows = block_rows;
+    arena_free(scratch);
+
+    struct instruction *end = map->code + routine->code_length + 1;
+    for (struct instruction *at = map->code; at < end; at++) {
+        survey(loader->program, at);
+        if (!at->problem && (at->handle || at->is_transfer))
+            bind_rows(loader, at);
+        loader->program->handler_set->choose_steps(at);
+    }
+    end->first_step = end;
+    for (struct instruction *at = end; at-- > map->code;)
+        at->first_step = is_invariant(at) || at->is_plain_branch ? at[1].first_step : at;
 }
 
 void decode_routine(struct code_loader *loader, const struct body_places *scope) {
@@ -307,16 +341,5 @@ void decode_routine(struct code_loader *loader, const struct body_places *scope)
             decoder.instruction->reached = &loader->variant.reached[routine->function->index][i];
     }
     map.code[count] = final_return(arena, routine->function);
-    struct arena *scratch = arena_child(arena);
-    rank_code(loader, scratch, body, &map);
-    const uint32_t block_rows = rows_assign(scratch, routine, map.code);
-    if (block_rows > loader->program->block_rows)
-        loader->program->block_rows = block_rows;
-    arena_free(scratch);
-    for (struct instruction *at = map.code; at <= map.code + count; at++) {
-        survey(loader->program, at);
-        if (!at->problem && (at->handle || at->is_transfer))
-            bind_rows(loader, at);
-        loader->program->handler_set->choose_steps(at);
-    }
+    prepare_code(loader, scope, &map);
 }

@@ -32,9 +32,9 @@ static ALWAYS_INLINE bool flush_unless_doubtful(struct row *result, const struct
     ON_DOUBLES(name##_doubles, general_expression)                                                 \
     static HANDLER(name##_ftz) {                                                                   \
         struct row unflushed;                                                                      \
-        name##_unflushed(&unflushed, a, b, c, d, instruction);                                     \
+        name##_unflushed(&unflushed, a, b, c, lanes, instruction);                                 \
         if (!flush_unless_doubtful(result, &unflushed))                                            \
-            floats_by_elements(result, a, b, c, d, instruction);                                   \
+            floats_by_elements(result, a, b, c, lanes, instruction);                               \
     }                                                                                              \
     static const struct handlers name = {                                                          \
         {[AS_F32] = name##_f32, name##_ftz, name##_f64}, floats_by_elements, name##_doubles};

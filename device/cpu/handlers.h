@@ -1,5 +1,5 @@
 /* Macros that turn one expression into a handler for each type. The expression is of the sources A,
- * B, C and D, which have the type T. For example,
+ * B and C, which have the type T. For example,
  *
  *     INTEGERS(minimum, A < B ? A : B)
  *
@@ -22,7 +22,7 @@ struct handlers {
 
 #define HANDLER(name)                                                                              \
     void name(struct row *result, const struct row *a UNUSED, const struct row *b UNUSED,          \
-              const struct row *c UNUSED, const struct row *d UNUSED,                              \
+              const struct row *c UNUSED, uint32_t lanes UNUSED,                                   \
               const struct instruction *restrict instruction UNUSED)
 
 /* The head of a handler that serves every type. */
@@ -36,15 +36,32 @@ struct handlers {
 #define BITS ((uint32_t)sizeof(T) * 8)
 #define IS_SIGNED ((T)-1 < 1)
 
-/* One loop. `read` gives a source's value, and `write` stores the result's. */
-#define LANEWISE(name, type, read, write, ...)                                                     \
+/* The head of a handler whose body computes one `lane`. Mostly that body becomes a vector loop over
+ * all 32. A thread that runs alone, as in `if (threadIdx.x == 0)`, pays only for its own lane. */
+#define LANE_FUNCTION(name)                                                                        \
+    static ALWAYS_INLINE void name(struct row *result, const struct row *a UNUSED,                 \
+                                   const struct row *b UNUSED, const struct row *c UNUSED,         \
+                                   uint32_t lane,                                                  \
+                                   const struct instruction *restrict instruction UNUSED)
+#define BY_LANE(name)                                                                              \
+    LANE_FUNCTION(name##_lane);                                                                    \
     static HANDLER(name) {                                                                         \
-        typedef type T;                                                                            \
-        INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
-            const T A UNUSED = (T)read(a), B UNUSED = (T)read(b), C UNUSED = (T)read(c),           \
-                      D UNUSED = (T)read(d);                                                       \
-            write(__VA_ARGS__);                                                                    \
+        if (is_one_lane(lanes)) {                                                                  \
+            name##_lane(result, a, b, c, lowest_lane(lanes), instruction);                         \
+            return;                                                                                \
         }                                                                                          \
+        INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
+            name##_lane(result, a, b, c, lane, instruction);                                       \
+        }                                                                                          \
+    }                                                                                              \
+    LANE_FUNCTION(name##_lane)
+
+/* A handler for one type. `read` gives a source's value, and `write` stores the result's. */
+#define LANEWISE(name, type, read, write, ...)                                                     \
+    BY_LANE(name) {                                                                                \
+        typedef type T;                                                                            \
+        const T A UNUSED = (T)read(a), B UNUSED = (T)read(b), C UNUSED = (T)read(c);               \
+        write(__VA_ARGS__);                                                                        \
     }
 #define PUT_WORD(...) result->low[lane] = (uint32_t)(__VA_ARGS__)
 #define PUT_LONG(...) row_set(result, lane, (uint64_t)(__VA_ARGS__))
@@ -76,14 +93,12 @@ struct handlers {
  * carry as well. BY_SIZE puts the two loops into a `struct handlers`. */
 #define HALVES_OF(name, carry, ...)                                                                \
     LANEWISE(name##_u32, uint32_t, WORD, PUT_WORD, __VA_ARGS__)                                    \
-    static HANDLER(name##_u64) {                                                                   \
-        INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
-            uint32_t A UNUSED = a->high[lane], B UNUSED = b->high[lane];                           \
-            const uint32_t high = (__VA_ARGS__) + (carry);                                         \
-            A = WORD(a), B = WORD(b);                                                              \
-            PUT_WORD(__VA_ARGS__);                                                                 \
-            result->high[lane] = high;                                                             \
-        }                                                                                          \
+    BY_LANE(name##_u64) {                                                                          \
+        uint32_t A UNUSED = a->high[lane], B UNUSED = b->high[lane];                               \
+        const uint32_t high = (__VA_ARGS__) + (carry);                                             \
+        A = WORD(a), B = WORD(b);                                                                  \
+        PUT_WORD(__VA_ARGS__);                                                                     \
+        result->high[lane] = high;                                                                 \
     }
 #define BY_SIZE(name) .by_type = {name##_u32, name##_u32, name##_u64, name##_u64}
 #define BITWISE(name, ...)                                                                         \

@@ -23,7 +23,7 @@ HANDLER(integers_by_elements) {
             row_set(&first, lane, extended(WORD(a) >> shift, bits, is_signed));
             row_set(&second, lane, extended(WORD(b) >> shift, bits, is_signed));
         }
-        instruction->handlers->by_type[AS_S64](&out, &first, &second, c, d, instruction);
+        instruction->handlers->by_type[AS_S64](&out, &first, &second, c, lanes, instruction);
         for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
             const int64_t element = limited(instruction, (int64_t)LONG(&out));
             packed[lane] |= (uint32_t)((uint64_t)element & low_bits(bits)) << shift;
@@ -67,15 +67,15 @@ SIGNED_WORDS(multiply24_low, PUT_WORD, PRODUCT_24 + (uint64_t)C)
 SIGNED_WORDS(multiply24_high, PUT_WORD, limited(instruction, (int64_t)(T)(PRODUCT_24 >> 16) + C))
 
 /* Most wide products turn an index into bytes, and so are by a power of two. */
-#define SCALE(name, T)                                                                             \
-    static HANDLER(name) {                                                                         \
-        INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
-            result->high[lane] = (uint32_t)((T)WORD(a) >> (32 - instruction->constant));           \
-            PUT_WORD(WORD(a) << instruction->constant);                                            \
-        }                                                                                          \
-    }
-SCALE(scale_u32, uint32_t)
-SCALE(scale_s32, int32_t)
+BY_LANE(scale_u32) {
+    result->high[lane] = WORD(a) >> (32 - instruction->constant);
+    PUT_WORD(WORD(a) << instruction->constant);
+}
+
+BY_LANE(scale_s32) {
+    result->high[lane] = (uint32_t)((int32_t)WORD(a) >> (32 - instruction->constant));
+    PUT_WORD(WORD(a) << instruction->constant);
+}
 
 static PREPARER(prepare_wide_product) {
     const uint64_t factor = instruction->sources[1].mask ? 0 : instruction->sources[1].addend;
@@ -124,8 +124,8 @@ static void execute_carry(struct warp *warp, const struct instruction *instructi
     struct sources in;
     struct row sum;
     uint32_t carries[WARP_SIZE], *flags = warp->banks[BANK_WARP][ROW_CARRY].low;
-    sources_read(warp, instruction, &in);
-    instruction->handle(&sum, in.rows[0], in.rows[1], in.rows[2], in.rows[3], instruction);
+    sources_read(warp, instruction, lanes, &in);
+    instruction->handle(&sum, in.rows[0], in.rows[1], in.rows[2], lanes, instruction);
     words_fill(carries, subtracts);
     if (continues)
         words_copy(carries, flags);

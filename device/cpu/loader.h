@@ -2,6 +2,7 @@
 #ifndef DEVICE_CPU_LOADER_H
 #define DEVICE_CPU_LOADER_H
 
+#include "analysis/cfg.h"
 #include "device/cpu/module.h"
 #include "device/cpu/semantics.h"
 
@@ -66,16 +67,11 @@ bool special_decode(struct decoder *decoder, const struct operand *operand, uint
                     struct row_slot *slot);
 bool variable_is_in_frame(const struct body_places *scope, const struct symbol *symbol);
 void decode_routine(struct code_loader *loader, const struct body_places *scope);
-/* Cuts decoded code into runs, and gives its registers their final rows. Returns how many of
- * BANK_BLOCK it uses. `arena` is for scratch. */
-uint32_t rows_assign(struct arena *arena, struct routine *routine, struct instruction *code);
-/* The most 32-bit registers that must outlast one of the routine's calls; NO_INDEX without calls.
- */
-uint32_t rows_live_across_calls(struct arena *arena, const struct routine *routine);
 /* Once all routines are decoded, sets `has_dynamic_stack`, and then their frames on a GPU. */
 void stack_size_frames(struct code_loader *loader);
 /* Gives each statement its place, from 0, in the order in which diverged lanes should run. */
-void rank_statements(struct arena *arena, const struct body *body, uint32_t *ranks);
+void rank_statements(struct arena *arena, const struct body *body, const struct cfg *cfg,
+                     uint32_t *ranks);
 
 /* Each adds slots to the decoder, or else sets the instruction's problem. */
 void decode_value(struct decoder *decoder, const struct operand *operand, enum type type);

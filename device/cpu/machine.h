@@ -9,21 +9,25 @@
 
 #include <setjmp.h>
 
-#define BARRIER_COUNT 16
 #define WARPGROUP_WARPS 4
 
 struct barrier {
-    uint32_t arrived, expected;      /* in threads; 0 expects the whole block */
-    uint32_t votes, voters;          /* for bar.red */
+    uint32_t arrived, expected; /* in threads; 0 expects the whole block */
+    uint32_t votes, voters;     /* for bar.red */
+    uint64_t waiting;           /* a bit for each warp that has arrived, other than by bar.arrive */
     const struct instruction *first; /* by which a warp arrived */
 };
 
 /* A cache of the region that an instruction accessed last, as it usually accesses it again. */
 struct recent_region {
-    struct region *region;
-    uint64_t start;
+    uint64_t start; /* for a variable on the stack, this counts from the address of its frame */
     uint32_t size;
     uint32_t key; /* from recent_key: the space, kind and alignment of that access */
+    union {
+        struct region *region;
+        const struct routine *owner; /* of a variable on the stack */
+    };
+    uint32_t offset; /* of such a variable in its frame's storage */
 };
 
 struct block {
@@ -155,6 +159,7 @@ struct machine {
     struct async_copy *spare_transfers;
     struct device_code program;
     struct builder *output;
+    struct row *invariants[MAX_BLOCK_THREADS / WARP_SIZE]; /* by the index of a warp */
     struct suspect unwritten, underaligned;
     child_vector prepared_children; /* which have only a buffer so far */
     struct journal_room journal_room;
@@ -202,6 +207,8 @@ enum outcome machine_run_chunk(struct machine *machine);
 _Noreturn void machine_retry(struct machine *machine, struct precaution precaution);
 void specials_number_lanes(struct warp *warp);
 void specials_start_block(struct block *block);
+/* Gives a warp that is new to its machine the rows of BANK_LAUNCH: see invariants.c. */
+void invariants_compute(struct warp *warp);
 /* Stops if the launch has run for longer than it may. */
 void check_timeout(struct warp *warp, uint32_t lane);
 /* Accounts for registers or stack, and stops if that passes the limit. */

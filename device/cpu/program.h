@@ -9,6 +9,7 @@
 
 #define UNUSED __attribute__((unused))
 
+#define BARRIER_COUNT 16
 #define MAX_OPERATION_SOURCES 4
 /* Of any instruction but a matrix product: a vector atomic of eight elements has most. */
 #define MAX_SLOTS 16
@@ -18,10 +19,10 @@ struct instruction;
 
 /* Runs an instruction for some lanes of a warp. */
 typedef void executor(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
-/* Computes a result for all 32 lanes from up to four sources, any of which may be the result too.
- * Idle lanes compute as well, and the caller drops what they give. */
+/* Computes a result for `lanes` from up to three sources, any of which may be the result's row too.
+ * It may compute the other lanes as well, and the caller drops what they give. */
 typedef void handler(struct row *result, const struct row *a, const struct row *b,
-                     const struct row *c, const struct row *d,
+                     const struct row *c, uint32_t lanes,
                      const struct instruction *restrict instruction);
 /* For what is too rare for a handler: one thread's result from its sources, which come extended to
  * 64 bits by their types. */
@@ -99,8 +100,11 @@ struct instruction {
     uint8_t relations; /* of MOD_COMPARE */
     uint8_t constant;  /* that `prepare` has left for a quicker handler, such as a shift's count */
     uintptr_t row_offsets[1 + MAX_OPERATION_SOURCES];
+    /* This instruction, or the first after it that is neither an invariant nor a plain branch. */
+    const struct instruction *first_step;
     uint32_t run_length;             /* from here to the end of its run: see rows.c */
     uint32_t rank;                   /* of diverged lanes, those at the lowest rank run first */
+    bool is_plain_branch;            /* the interpreter's loop takes it without a call */
     bool has_temporary_results;      /* so it may overwrite idle lanes too */
     bool is_transfer;                /* a plain ld or st */
     bool loads_words;                /* its registers take the words of memory as they are */
@@ -159,10 +163,12 @@ struct device_code {
     VECTOR(struct routine *) routines;   /* the kernel is the first */
     VECTOR(struct routine *) by_address; /* NULL for a function that the kernel cannot call */
     VECTOR(struct special_use) specials[BANK_FRAME]; /* by bank */
+    VECTOR(const struct instruction *) invariants;   /* each writes its own row of BANK_LAUNCH */
     struct area parameters;                          /* a region for each, in their order */
     struct area shared; /* any dynamic memory comes last, and has no size yet */
     const struct area *constant;
-    uint32_t block_rows; /* of BANK_BLOCK, up to the last temporary that is used */
+    uint32_t block_rows;    /* of BANK_BLOCK, up to the last temporary that is used */
+    uint32_t barrier_count; /* the code uses none from this number on */
     uint64_t static_shared_bytes;
     uint64_t dynamic_alignment; /* 0 without dynamic shared memory */
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */

@@ -6,20 +6,7 @@
  * warps of a block use the same few rows, which stay in the processor's cache.
  *
  * The other registers lie in the frame, where short-lived ones share rows. */
-#include "device/cpu/loader.h"
-
-/* One use of a register. Positions count instructions from 1; the signature is at 0. */
-struct mention {
-    struct row_slot *slot;
-    uint32_t position;
-    bool reads;
-    bool defines;           /* it overwrites the register in all active lanes */
-    bool allows_temporary;  /* the instruction cannot make its lanes wait */
-    bool is_last;           /* its row is free from the next instruction on */
-    uint32_t target, start; /* the latest jump target so far, and the start of its run */
-};
-
-typedef VECTOR(struct mention) mention_vector;
+#include "device/cpu/rows.h"
 
 struct lifetime {
     uint32_t first, row; /* the row is 0 until it has one */
@@ -50,6 +37,7 @@ static void add_layout(struct arena *arena, mention_vector *mentions, struct men
                        const struct call_layout *layout) {
     for (uint32_t i = 0; i < layout->count; i++) {
         mention.reads = i >= layout->result_count || mention.position == 0;
+        mention.writes = i < layout->result_count;
         add_slots(arena, mentions, mention, layout->items[i].slots, layout->items[i].slot_count);
     }
 }
@@ -64,9 +52,18 @@ static const bool *find_targets(struct arena *arena, const struct routine *routi
     return is_target;
 }
 
-/* In the order of the code, which must have been cut into runs. */
-static mention_vector list_mentions(struct arena *arena, const struct routine *routine,
-                                    const bool *is_target) {
+void rows_cut_runs(struct arena *arena, const struct routine *routine, struct instruction *code) {
+    const bool *is_target = find_targets(arena, routine);
+    /* Lanes may wait for each other before an .aligned instruction, so it starts a run. */
+    for (uint32_t i = routine->code_length + 1; i-- > 0;) {
+        const bool is_last =
+            !is_straight(&code[i]) || is_target[i + 1] || (code[i + 1].modifiers & MOD_ALIGNED);
+        code[i].run_length = is_last ? 1 : code[i + 1].run_length + 1;
+    }
+}
+
+mention_vector rows_list_mentions(struct arena *arena, const struct routine *routine) {
+    const bool *is_target = find_targets(arena, routine);
     const struct instruction *code = routine->code;
     mention_vector mentions = {0};
     struct mention read = {.reads = true};
@@ -82,6 +79,7 @@ static mention_vector list_mentions(struct arena *arena, const struct routine *r
         add_layout(arena, &mentions, read, &at->call);
         struct mention written = read;
         written.reads = statement_is(at->statement, OP_WGMMA); /* it adds to its results */
+        written.writes = true;
         written.defines = !at->guarded && (at->handle || at->is_transfer);
         add_slots(arena, &mentions, written, at->results, at->result_count);
     }
@@ -113,15 +111,8 @@ static void mark_unused_result(struct instruction *at, const struct lifetime *li
         at->modifiers |= MOD_RESULT_UNUSED;
 }
 
-uint32_t rows_assign(struct arena *arena, struct routine *routine, struct instruction *code) {
-    const bool *is_target = find_targets(arena, routine);
-    /* Lanes may wait for each other before an .aligned instruction, so it starts a run. */
-    for (uint32_t i = routine->code_length + 1; i-- > 0;) {
-        const bool is_last =
-            !is_straight(&code[i]) || is_target[i + 1] || (code[i + 1].modifiers & MOD_ALIGNED);
-        code[i].run_length = is_last ? 1 : code[i + 1].run_length + 1;
-    }
-    const mention_vector mentions = list_mentions(arena, routine, is_target);
+uint32_t rows_assign(struct arena *arena, struct routine *routine, struct instruction *code,
+                     mention_vector mentions) {
     struct lifetime *lifetimes = find_lifetimes(arena, mentions, routine->row_count);
     for (uint32_t i = 0; i < routine->code_length; i++)
         mark_unused_result(&code[i], lifetimes);
@@ -177,7 +168,7 @@ static void find_liveness(const struct routine *routine, struct liveness *live) 
 uint32_t rows_live_across_calls(struct arena *arena, const struct routine *routine) {
     enum { MOST_ROWS = 4096 };
     const uint32_t count = routine->code_length;
-    const mention_vector mentions = list_mentions(arena, routine, find_targets(arena, routine));
+    const mention_vector mentions = rows_list_mentions(arena, routine);
     struct liveness *live = NEW_ARRAY(arena, struct liveness, count + 1);
     uint32_t *words = NEW_ARRAY(arena, uint32_t, count + 1), most = NO_INDEX;
     for (uint32_t first = 0; first < routine->row_count && first < MOST_ROWS; first += 32) {

@@ -46,6 +46,7 @@ struct handler_set {
     void (*choose_steps)(struct instruction *instruction);
     /* Runs each warp until every lane has ended, waits, or has used up a turn. */
     enum round (*run)(struct block *block);
+    executor *execute_handler; /* this copy's, by which others recognize plain arithmetic */
 };
 
 extern const struct handler_set HANDLER_SET;
@@ -70,6 +71,7 @@ enum round warps_run(struct block *block);
 /* What several tables use. */
 executor execute_handler, execute_branch, execute_operation, execute_nothing, execute_call,
     execute_return, execute_problem, execute_bulk_copy, execute_async_store;
+preparer prepare_barrier;
 extern const struct handlers COPY;
 /* libm's functions for a whole warp. Once rounded to f32 or less, the results equal libm's. */
 extern const struct handlers ESTIMATE_EXP2, ESTIMATE_LOG2, ESTIMATE_SIN, ESTIMATE_COS,

@@ -57,7 +57,8 @@ struct shape {
 struct row {
     uint32_t low[WARP_SIZE], high[WARP_SIZE];
     struct shape shape;
-    uint8_t padding[ROW_ALIGNMENT - sizeof(struct shape)];
+    uint32_t ballot; /* only in BANK_LAUNCH: the lanes in which a predicate is true */
+    uint8_t padding[ROW_ALIGNMENT - sizeof(struct shape) - sizeof(uint32_t)];
 };
 
 /* Aligned to a cache line. Only the first `zeroed` are cleared. */
@@ -68,7 +69,7 @@ static inline struct row *rows_new(struct arena *arena, size_t count, size_t zer
 }
 
 /* Where rows lie. BANK_CONSTANTS starts at address 0, and only handlers read it. */
-enum bank { BANK_WARP, BANK_BLOCK, BANK_FRAME, BANK_CONSTANTS, BANK_COUNT };
+enum bank { BANK_WARP, BANK_BLOCK, BANK_FRAME, BANK_LAUNCH, BANK_CONSTANTS, BANK_COUNT };
 
 /* Any operand is ((row & mask) ^ flip) + addend. That one formula gives sign extension, !p,
  * constants (from ROW_ZERO), register+offset, and the address of a local variable. */
@@ -88,6 +89,11 @@ static inline uint32_t lowest_lane(uint32_t lanes) {
 
 static inline uint32_t lane_bit(uint32_t lane) {
     return UINT32_C(1) << lane;
+}
+
+/* The mask must not be empty. */
+static inline bool is_one_lane(uint32_t lanes) {
+    return !(lanes & (lanes - 1));
 }
 
 static inline uint64_t row_get(const struct row *row, uint32_t lane) {
@@ -116,6 +122,15 @@ static inline void row_apply(struct row *to, const struct row *from, const struc
         to->high[lane] = slot_apply_word(&upper, from->high[lane]) + (low < (uint32_t)lower.addend);
         to->low[lane] = low;
     }
+}
+
+/* The same, where only `lanes` are needed. */
+static ALWAYS_INLINE void row_apply_to(struct row *to, const struct row *from,
+                                       const struct row_slot *slot, uint32_t lanes) {
+    if (is_one_lane(lanes))
+        row_set(to, lowest_lane(lanes), slot_apply(slot, row_get(from, lowest_lane(lanes))));
+    else
+        row_apply(to, from, slot);
 }
 
 static inline bool slot_is_long(const struct row_slot *slot) {
@@ -152,6 +167,10 @@ static ALWAYS_INLINE void words_copy(uint32_t *to, const uint32_t *from) {
 
 /* Copies only the words of those lanes. */
 static ALWAYS_INLINE void words_merge(uint32_t *to, uint32_t lanes, const uint32_t *from) {
+    if (lanes && is_one_lane(lanes)) {
+        to[lowest_lane(lanes)] = from[lowest_lane(lanes)];
+        return;
+    }
     FOR_EACH_OCTET(i) {
         ((octet *)to)[i] ^= (((octet *)to)[i] ^ ((const octet *)from)[i]) & OCTET_MASK(lanes, i);
     }

@@ -6,7 +6,7 @@
 #include "analysis/cfg.h"
 #include "base/toolkit/toolkit.h"
 #include "binary/ptxas/ptxas.h"
-#include "device/cpu/loader.h"
+#include "device/cpu/rows.h"
 
 #include <stdlib.h>
 

@@ -132,6 +132,20 @@ static bool record(const struct memory_access *access, struct region *region, co
     return true;
 }
 
+/* Remembers a variable if it is in the innermost frame, for the next call of the function too. */
+static void remember_variable(struct recent_region *recent, uint32_t key,
+                              const struct stack_frame *frame, const struct region_view *view,
+                              const struct warp *warp) {
+    if (frame->is_alloca || view->bytes < warp->stacks + frame->offset)
+        return;
+    *recent = (struct recent_region){
+        .start = view->address - frame->address,
+        .size = (uint32_t)view->size,
+        .key = key | RECENT_ON_STACK,
+        .offset = (uint32_t)(view->bytes - warp->stacks - (ptrdiff_t)frame->offset),
+        .owner = frame->routine};
+}
+
 struct landing access_together(const struct memory_access *access, const struct row *row,
                                uint64_t address, uint32_t lanes) {
     const uint32_t alignment = (uint32_t)access->alignment;
@@ -148,6 +162,7 @@ struct landing access_together(const struct memory_access *access, const struct 
             return (struct landing){0};
         /* Each lane has a local variable at the same place in its own stack. */
         if (view.owners) {
+            remember_variable(recent, key, lane_frame(warp, lowest_lane(lanes)), &view, warp);
             warp->block->accesses++;
             return (struct landing){lanes & ~view.owners ? NULL
                                                          : view.bytes + (address - view.address),
@@ -155,8 +170,8 @@ struct landing access_together(const struct memory_access *access, const struct 
         }
         /* malloc and free move the heap's regions, so these are not remembered. */
         const bool is_heap = address - HEAP_START < HEAP_END - HEAP_START;
-        *recent = (struct recent_region){view.region, view.address, (uint32_t)view.size,
-                                         is_heap ? 0 : key};
+        *recent = (struct recent_region){view.address, (uint32_t)view.size, is_heap ? 0 : key,
+                                         .region = view.region};
     }
     const uint64_t offset = address - recent->start;
     const bool fits = offset + row->shape.extent <= recent->size &&

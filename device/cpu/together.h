@@ -34,6 +34,47 @@ static ALWAYS_INLINE uint64_t shape_key(uint32_t lanes, uint32_t size) {
     return (uint64_t)size << 32 | lanes;
 }
 
+static ALWAYS_INLINE bool octet_has_any(const octet *words, uint32_t bits) {
+#ifdef __AVX2__
+    return !_mm256_testz_si256((__m256i)*words, _mm256_set1_epi32((int)bits));
+#else
+    uint32_t all = 0;
+    UNROLLED for (uint32_t i = 0; i < 8; i++) all |= (*words)[i];
+    return all & bits;
+#endif
+}
+
+/* Whether each lane's address is `size` bytes after that of the lane before it. */
+static ALWAYS_INLINE bool row_is_run(const struct row *row, bool is_long, uint32_t size) {
+    const uint32_t start = row->low[0];
+    if (row->low[WARP_SIZE - 1] != (uint64_t)start + (WARP_SIZE - 1) * size)
+        return false;
+    octet differences = {0};
+    FOR_EACH_OCTET(i) {
+        differences |= (((const octet *)row->low)[i] - start) ^ OCTET_LANES(i) * size;
+        if (is_long)
+            differences |= ((const octet *)row->high)[i] ^ row->high[0];
+    }
+    return !octet_has_any(&differences, UINT32_MAX);
+}
+
+/* Makes the row's shape hold for this access. The commonest shapes need no call: that of one lane,
+ * and that of a whole warp at consecutive elements. */
+static ALWAYS_INLINE void shape_update(struct row *row, bool is_long, uint32_t lanes,
+                                       uint32_t size) {
+    const uint64_t key = shape_key(lanes, size);
+    if (row->shape.key == key)
+        return;
+    const uint32_t first = lowest_lane(lanes);
+    const uint64_t address = is_long ? row_get(row, first) : row->low[first];
+    if (is_one_lane(lanes))
+        row->shape = (struct shape){key, address, size, PATTERN_SAME};
+    else if (lanes == ALL_LANES && row_is_run(row, is_long, size))
+        row->shape = (struct shape){key, address, WARP_SIZE * size, PATTERN_RUN};
+    else
+        shape_measure(row, is_long, lanes, size);
+}
+
 /* Each lane's distance from the landing's bytes. That of an idle lane is 0. */
 static ALWAYS_INLINE void landing_offsets(struct landing landing, const struct row *row,
                                           uint32_t lanes, uint32_t *offsets) {
@@ -45,6 +86,8 @@ static ALWAYS_INLINE void landing_offsets(struct landing landing, const struct r
     }
 }
 
+#define RECENT_ON_STACK (UINT32_C(1) << 15) /* in a key */
+
 static ALWAYS_INLINE uint32_t recent_key(enum space space, enum access_kind kind,
                                          uint64_t alignment) {
     return (uint32_t)alignment << 16 | kind << 8 | space;
@@ -52,17 +95,7 @@ static ALWAYS_INLINE uint32_t recent_key(enum space space, enum access_kind kind
 
 static ALWAYS_INLINE struct recent_region *
 recent_region(const struct warp *warp, const struct instruction *at, enum access_kind kind) {
-    return &warp->block->recent[(at->rank + 64 * kind) % COUNT_OF(warp->block->recent)];
-}
-
-static ALWAYS_INLINE bool octet_has_any(const octet *words, uint32_t bits) {
-#ifdef __AVX2__
-    return !_mm256_testz_si256((__m256i)*words, _mm256_set1_epi32((int)bits));
-#else
-    uint32_t all = 0;
-    UNROLLED for (uint32_t i = 0; i < 8; i++) all |= (*words)[i];
-    return all & bits;
-#endif
+    return &warp->block->recent[(at->rank + 64U * kind) % COUNT_OF(warp->block->recent)];
 }
 
 /* The word at each offset. */

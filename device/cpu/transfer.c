@@ -50,15 +50,7 @@ static void words_to_slots(struct warp *warp, struct operand_slots to, uint32_t 
     }
 }
 
-static HANDLER(copy_u32) {
-    words_copy(result->low, a->low);
-}
-
-static HANDLER(copy_u64) {
-    words_copy(result->low, a->low);
-    words_copy(result->high, a->high);
-}
-
+HALVES_OF(copy, 0, A)
 const struct handlers COPY = {BY_SIZE(copy)};
 
 /* A mov that packs or unpacks. */
@@ -322,13 +314,35 @@ static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instr
     return bytes;
 }
 
+/* Likewise for a variable in the innermost frame: a local array, or a parameter of a call. */
+static ALWAYS_INLINE uint8_t *land_on_stack(struct warp *warp, const struct instruction *at,
+                                            const struct row *row, uint32_t lanes,
+                                            enum access_kind kind, uint32_t size) {
+    const struct recent_region *recent = recent_region(warp, at, kind);
+    if (recent->key != (recent_key(at->space, kind, size) | RECENT_ON_STACK))
+        return NULL;
+    const struct stack_frame *frame = lane_frame(warp, lowest_lane(lanes));
+    const uint64_t address = lowest_address(at, row);
+    const uint64_t offset = address - frame->address - recent->start;
+    const bool may_overflow =
+        frame->is_dynamic && frame->gpu_bytes > warp->machine->grid->memory->settings->stack_bytes;
+    if (frame->routine != recent->owner || frame->is_alloca || (lanes & ~frame->lanes) ||
+        may_overflow || (address & (size - 1)) || offset > INT32_MAX ||
+        offset + row->shape.extent > recent->size)
+        return NULL;
+    warp->block->accesses++;
+    return warp->stacks + frame->offset + recent->offset + offset;
+}
+
 static ALWAYS_INLINE struct landing land(struct warp *warp, const struct instruction *at,
                                          struct row *row, uint32_t lanes, enum access_kind kind,
                                          uint32_t size) {
-    if (row->shape.key != shape_key(lanes, size))
-        shape_measure(row, !at->sources->wraps, lanes, size);
+    shape_update(row, !at->sources->wraps, lanes, size);
     uint8_t *bytes = land_quietly(warp, at, row, kind, size);
-    return bytes ? (struct landing){.bytes = bytes}
+    if (bytes)
+        return (struct landing){.bytes = bytes};
+    bytes = land_on_stack(warp, at, row, lanes, kind, size);
+    return bytes ? (struct landing){bytes, warp->stack_size}
                  : land_with_checks(warp, kind, lowest_address(at, row), lanes);
 }
 
@@ -338,6 +352,19 @@ static ALWAYS_INLINE void load(struct warp *warp, const struct instruction *at, 
     const struct landing landing = land(warp, at, addresses, lanes, ACCESS_LOAD, size);
     if (!landing.bytes) {
         transfer_each(warp, at, lanes);
+        return;
+    }
+    if (is_one_lane(lanes)) {
+        const uint32_t lane = lowest_lane(lanes);
+        const uint8_t *bytes = landing.bytes + (size_t)lane * landing.stride;
+        if (size <= 8 && at->result_count == 1)
+            slot_write(warp, at->results, lane, scalar_at(bytes, size));
+        else
+            slots_from_bytes(warp, lane, at->results, at->result_count, bytes, piece_size(at));
+        return;
+    }
+    if (size <= 4 && at->loads_words && may_write_all(warp, at, lanes)) {
+        gather(landing, addresses, lanes, size, &operand_row(warp, at, 0)->low);
         return;
     }
     const uint32_t count = (size + 3) / 4;
@@ -367,6 +394,16 @@ static ALWAYS_INLINE void store(struct warp *warp, const struct instruction *at,
     const struct landing landing = land(warp, at, addresses, lanes, ACCESS_STORE, size);
     if (!landing.bytes) {
         transfer_each(warp, at, lanes);
+        return;
+    }
+    if (is_one_lane(lanes)) {
+        const uint32_t lane = lowest_lane(lanes);
+        const struct operand_slots from = at->operands[1];
+        uint8_t *bytes = landing.bytes + (size_t)lane * landing.stride;
+        if (size <= 8 && from.count == 1)
+            slots_to_bytes(warp, lane, from.slots, 1, bytes, size);
+        else
+            slots_to_bytes(warp, lane, from.slots, from.count, bytes, piece_size(at));
         return;
     }
     struct value_words value;

@@ -6,11 +6,11 @@
 void execute_handler(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     struct sources in;
     _Alignas(32) struct row out;
-    sources_read(warp, instruction, &in);
+    sources_read(warp, instruction, lanes, &in);
     const bool is_in_place = may_write_all(warp, instruction, lanes) && !(instruction->staged & 1);
     rounding_set(instruction->rounding, FE_TONEAREST);
     instruction->handle(is_in_place ? operand_row(warp, instruction, 0) : &out, in.rows[0],
-                        in.rows[1], in.rows[2], in.rows[3], instruction);
+                        in.rows[1], in.rows[2], lanes, instruction);
     rounding_set(FE_TONEAREST, instruction->rounding);
     if (!is_in_place)
         slot_write_row(warp, instruction->results, lanes, &out);
@@ -54,11 +54,17 @@ static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates,
             warp->rejoin_rank = path->next->rank;
 }
 
+/* Those of `lanes` that pass the instruction's guard. */
 static ALWAYS_INLINE uint32_t guarded_lanes(const struct warp *warp, const struct instruction *at,
                                             uint32_t lanes) {
+    if (!at->guarded)
+        return lanes;
+    const struct row *row = slot_row(warp, &at->guard);
     const uint32_t inverted = (uint32_t)(at->guard.flip ^ at->guard.addend) & 1;
-    return at->guarded ? (words_ballot(slot_row(warp, &at->guard)->low) ^ -inverted) & lanes
-                       : lanes;
+    const uint32_t ballot = at->guard.bank == BANK_LAUNCH ? row->ballot
+                            : is_one_lane(lanes)          ? -(row->low[lowest_lane(lanes)] & 1)
+                                                          : words_ballot(row->low);
+    return (ballot ^ -inverted) & lanes;
 }
 
 /* Where the lanes part, those at the lower rank go on at once. */
@@ -81,25 +87,18 @@ void execute_branch(struct warp *warp, const struct instruction *instruction, ui
 /* ---- Steps: what the interpreter calls for an instruction, with all the active lanes ---- */
 
 static ALWAYS_INLINE void call_handler(const struct warp *warp, const struct instruction *at,
-                                       struct row *result) {
-    const struct row *third = operand_row(warp, at, 3);
-    at->handle(result, operand_row(warp, at, 1), operand_row(warp, at, 2), third, third, at);
+                                       uint32_t lanes, struct row *result) {
+    at->handle(result, operand_row(warp, at, 1), operand_row(warp, at, 2), operand_row(warp, at, 3),
+               lanes, at);
 }
 
 static void step_masked(struct warp *warp, const struct instruction *at, uint32_t lanes) {
     _Alignas(32) struct row out;
-    call_handler(warp, at, &out);
+    call_handler(warp, at, lanes, &out);
     struct row *result = operand_row(warp, at, 0);
     words_merge(result->low, lanes, out.low);
     if (slot_is_long(at->results))
         words_merge(result->high, lanes, out.high);
-}
-
-static __attribute__((flatten)) void step_branch(struct warp *warp, const struct instruction *at,
-                                                 uint32_t lanes) {
-    lanes = guarded_lanes(warp, at, lanes);
-    if (lanes)
-        execute_branch(warp, at, lanes);
 }
 
 static void step_generally(struct warp *warp, const struct instruction *at, uint32_t lanes) {
@@ -125,42 +124,56 @@ void warp_choose_steps(struct instruction *at) {
     for (uint32_t i = 0; i < at->result_count; i++)
         at->has_temporary_results &= at->results[i].bank == BANK_BLOCK && !at->guarded;
     if (at->execute == execute_branch && !is_special)
-        at->steps[0] = at->steps[1] = step_branch;
+        at->is_plain_branch = true;
     else if (is_special || at->guarded)
         at->steps[0] = at->steps[1] = step_generally;
-    else if (at->execute != execute_handler || at->staged || at->source_count > 3 ||
-             at->rounding != FE_TONEAREST)
+    else if (at->execute != execute_handler || at->staged || at->rounding != FE_TONEAREST)
         at->steps[0] = at->steps[1] = at->execute;
     else if (!at->has_temporary_results)
         at->steps[1] = step_masked;
 }
 
+/* Calls what a run has to do, apart from a branch at its end. */
+static ALWAYS_INLINE void run_steps(struct warp *warp, const struct instruction *at,
+                                    const struct instruction *end, uint32_t lanes) {
+    const bool is_apart = lanes != warp->live;
+    for (at = at->first_step; at < end; at = at[1].first_step) {
+        executor *step = at->steps[is_apart];
+        if (!step) {
+            call_handler(warp, at, lanes, operand_row(warp, at, 0));
+            continue;
+        }
+        warp->current = at;
+        step(warp, at, lanes);
+        if (warp->machine->races)
+            races_after_instruction(warp);
+    }
+}
+
 /* Most of the time goes here. Only the last instruction of a run changes which lanes are active.
  * Returns the lanes of the last run. */
 static ALWAYS_INLINE uint32_t run_group(struct warp *warp) {
-    struct machine *machine = warp->machine;
+    const struct instruction *next = warp->next;
     uint32_t lanes;
     do {
-        const struct instruction *at = warp->next, *end = at + at->run_length;
+        const struct instruction *at = next, *last = at + at->run_length - 1;
         lanes = warp->active;
-        const bool is_apart = lanes != warp->live;
-        machine->clock += (uint64_t)__builtin_popcount(lanes) * at->run_length;
+        warp->machine->clock += (uint64_t)__builtin_popcount(lanes) * at->run_length;
         warp->time_slice -= at->run_length;
-        warp->next = end;
-        do {
-            executor *step = at->steps[is_apart];
-            if (!step) {
-                call_handler(warp, at, operand_row(warp, at, 0));
-                continue;
-            }
-            warp->current = at;
-            step(warp, at, lanes);
-            if (machine->races)
-                races_after_instruction(warp);
-        } while (++at < end);
-    } while (warp->time_slice > 0 && warp->next->rank < warp->rejoin_rank);
+        warp->next = last + 1;
+        run_steps(warp, at, last + 1, lanes);
+        if (last->is_plain_branch) {
+            warp->current = last;
+            const uint32_t taken = guarded_lanes(warp, last, lanes);
+            if (taken == lanes)
+                warp->next = last->targets[0];
+            else if (taken)
+                execute_branch(warp, last, taken);
+        }
+        next = warp->next;
+    } while (next->rank < warp->rejoin_rank && warp->time_slice > 0);
     if (warp->active)
-        warp_divert(warp, warp->active, warp->next);
+        warp_divert(warp, warp->active, next);
     return lanes;
 }
 

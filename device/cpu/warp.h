@@ -170,12 +170,15 @@ struct sources {
     _Alignas(32) struct row buffers[MAX_OPERATION_SOURCES];
 };
 
+/* Finds the rows of a handler's sources. Those that are staged are valid at least in `lanes`. */
 static ALWAYS_INLINE void sources_read(const struct warp *warp,
-                                       const struct instruction *instruction, struct sources *in) {
+                                       const struct instruction *instruction, uint32_t lanes,
+                                       struct sources *in) {
     UNROLLED for (uint32_t i = 0; i < MAX_OPERATION_SOURCES; i++) in->rows[i] =
         operand_row(warp, instruction, 1 + i);
     FOR_EACH_LANE(i, instruction->staged >> 1U) {
-        in->rows[i] = slot_stage(warp, &instruction->sources[i], &in->buffers[i]);
+        row_apply_to(&in->buffers[i], in->rows[i], &instruction->sources[i], lanes);
+        in->rows[i] = &in->buffers[i];
     }
 }
 
@@ -190,7 +193,7 @@ static ALWAYS_INLINE void slot_write_row(struct warp *warp, const struct row_slo
                                          uint32_t lanes, struct row *values) {
     struct row *row = slot_target(warp, slot);
     if (slot->is_wider)
-        row_apply(values, values, slot);
+        row_apply_to(values, values, slot, lanes);
     words_merge(row->low, lanes, values->low);
     if (slot_is_long(slot))
         words_merge(row->high, lanes, values->high);
