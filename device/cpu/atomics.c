@@ -177,6 +177,8 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     warp->machine->global_writes += (changed & global) != 0;
     if (changed != lanes && !(instruction->modifiers & MOD_RESULT_UNUSED))
         warp_poll(warp);
+    if (warp->machine->chunk && global)
+        speculation_after_access(warp->machine);
 }
 
 #define ATOMIC ORDERED "[global|" SET_SHARED "] [L2::cache_hint] [v2|v4|v8] "

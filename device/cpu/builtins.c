@@ -1,6 +1,7 @@
 /* The functions that a module declares, and that the driver or the device runtime supplies. */
 #include "device/cpu/module.h"
 #include "device/cpu/races.h"
+#include "device/cpu/speculation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static uint64_t heap_allocate(struct machine *machine, const char *label, uint64
     if (size == 0 || (is_counted && (size > limit || memory->heap_bytes > limit - size)) ||
         heap->next_address > HEAP_END - 2 * NEAR_BYTES - size)
         return 0;
-    machine_reserve(machine, 2 * sizeof(struct region));
+    machine_reserve_for_grid(machine, 2 * sizeof(struct region));
     const struct region wanted = {label, SPACE_GLOBAL, .size = size, .is_counted = is_counted};
     arena_fail_through(memory->arena, machine->arena); /* as this may not be the job's thread */
     struct region *region = area_add(memory->arena, heap, wanted, 1);
@@ -160,7 +161,6 @@ static uint64_t submit(struct warp *warp, uint32_t lane, struct child_grid child
         return fail(warp, lane, ERROR_INVALID_CONFIGURATION);
     child.parameter_bytes = parameter_bytes(machine, child.kernel);
     child.is_tail = stream == STREAM_TAIL_LAUNCH;
-    machine_reserve(machine, sizeof child + child.parameter_bytes);
     if (child.parameter_bytes > 0) {
         struct memory_access access =
             access_of(warp, SPACE_GENERIC, ACCESS_LOAD, child.parameter_bytes);
@@ -169,8 +169,11 @@ static uint64_t submit(struct warp *warp, uint32_t lane, struct child_grid child
                                       child.parameter_bytes, 1);
     }
     heap_free(warp, lane, child.buffer);
+    machine_reserve_for_grid(machine, sizeof child + child.parameter_bytes);
     child.earlier = machine->grid->children; /* heap_free has waited for the block's turn */
     machine->grid->children = arena_copy(machine->arena, &child, 1, sizeof child);
+    if (machine->chunk)
+        speculation_after_access(machine);
     return SUCCESS;
 }
 

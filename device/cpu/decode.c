@@ -265,6 +265,8 @@ static void survey(struct device_code *program, const struct instruction *at) {
         statement_is(statement, OP_LD) ||
         (statement_is(statement, OP_ATOM) && !(at->modifiers & MOD_RESULT_UNUSED));
     program->has_strong_loads |= has_result && (at->modifiers & MOD_STRONG);
+    program->polls_global |=
+        has_result && (at->modifiers & MOD_STRONG) && at->space != SPACE_SHARED;
     program->has_proxy_reads |=
         statement_is(statement, OP_WGMMA) ||
         (statement_is(statement, OP_CP) && opcode_has(statement->opcode, ".bulk"));

@@ -1,123 +1,215 @@
 #include "device/cpu/footprint.h"
 
+#include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 
-#define PAGE_WORDS 8
-#define PAGE_BYTES (UINT64_C(64) * PAGE_WORDS)
+#define PAGE_WORDS 16
+#define PAGE_BITS (UINT64_C(64) * PAGE_WORDS)
+/* With this grain, a page of a footprint covers one page of the journal. */
+#define WIDEST_GRAIN (JOURNAL_PAGE_BYTES / PAGE_BITS)
 
-struct footprint_page {
-    uint64_t number; /* its address over its size */
-    struct footprint_link earlier;
-    struct footprint_page *next; /* in its footprint */
-    uint64_t bits[MARK_COUNT][PAGE_WORDS];
+union footprint_bits {
+    uint64_t words[PAGE_WORDS];
+    union footprint_bits *next_spare;
 };
 
-static uint32_t bucket_of(uint64_t number) {
-    return (uint32_t)((number + number / FOOTPRINT_BUCKETS * 521) % FOOTPRINT_BUCKETS);
+struct footprint_page {
+    union footprint_bits *bits[MARK_COUNT]; /* NULL where nothing has that mark */
+};
+
+/* The bitmaps of one region. An access that is narrower than the grain marks its neighbours too,
+ * which at worst looks like a conflict. */
+struct region_marks {
+    uint32_t grain_shift;
+    struct footprint_page *shared;
+    struct footprint_page *by_thread[]; /* each is NULL until its thread comes here */
+};
+
+/* ---- Marking ---- */
+
+/* calloc leaves a large table untouched, so only the pages in use cost anything. */
+static struct footprint_page *table_new(struct arena *arena, const struct region *region,
+                                        uint32_t grain_shift) {
+    const uint64_t count = (region->padded_size >> grain_shift) / PAGE_BITS + 1;
+    struct footprint_page *table = calloc(count, sizeof *table);
+    if (!table)
+        arena_fail(arena);
+    arena_defer(arena, free, table);
+    return table;
 }
 
-static void enter(struct footprint_table *table, struct footprint_page *page, uint32_t chunk) {
-    page->earlier = table->buckets[bucket_of(page->number)];
-    table->buckets[bucket_of(page->number)] = (struct footprint_link){page, chunk + 1};
+static struct region_marks *marks_of(const struct footprint *footprint, const struct region *region,
+                                     uint32_t grain) {
+    struct touch *touch = region->touch;
+    if (!touch->marks) {
+        struct region_marks *marks = arena_alloc(
+            footprint->arena, 1, sizeof *marks + footprint->team->size * sizeof(void *));
+        marks->grain_shift = (uint32_t)__builtin_ctz(grain | WIDEST_GRAIN);
+        marks->shared = table_new(footprint->arena, region, marks->grain_shift);
+        atomic_compare_exchange_strong(&touch->marks, &(struct region_marks *){NULL}, marks);
+    }
+    struct region_marks *marks = touch->marks;
+    if (!marks->by_thread[footprint->thread])
+        marks->by_thread[footprint->thread] =
+            table_new(footprint->arena, region, marks->grain_shift);
+    return marks;
 }
 
-void footprint_start(struct footprint *footprint, uint32_t chunk) {
-    struct footprint_page **end = &footprint->pages;
-    while (*end)
-        end = &(*end)->next;
-    *end = footprint->spares;
-    *footprint = (struct footprint){.spares = footprint->pages, .chunk = chunk};
+static bool is_empty(const struct footprint_page *page) {
+    return !page->bits[MARK_READ] && !page->bits[MARK_WRITTEN] && !page->bits[MARK_STRONG];
 }
 
-static struct footprint_page *page_find(const struct footprint *footprint,
-                                        const struct footprint_table *own, uint64_t number) {
-    for (const struct footprint_link *link = &own->buckets[bucket_of(number)];
-         link->chunk_end > footprint->chunk; link = &link->page->earlier)
-        if (link->page->number == number)
-            return link->page;
-    return NULL;
+static __attribute__((noinline)) void add_bits(struct footprint *footprint,
+                                               const struct region_marks *marks, uint64_t index,
+                                               enum mark mark) {
+    struct footprint_page *page = &marks->by_thread[footprint->thread][index];
+    if (is_empty(page))
+        VECTOR_PUSH(footprint->arena, &footprint->unmerged,
+                    (struct footprint_pair){page, &marks->shared[index]});
+    union footprint_bits *bits = footprint->spares;
+    if (bits)
+        footprint->spares = bits->next_spare;
+    page->bits[mark] =
+        bits ? memset(bits, 0, sizeof *bits) : NEW(footprint->arena, union footprint_bits);
 }
 
-static struct footprint_page *page_of(struct arena *arena, struct footprint *footprint,
-                                      struct footprint_table *own, uint64_t number) {
-    footprint->lookups++;
-    struct footprint_page *page = page_find(footprint, own, number);
-    if (page)
-        return page;
-    page = footprint->spares ? footprint->spares : NEW(arena, struct footprint_page);
-    footprint->spares = page->next;
-    page->next = footprint->pages;
-    page->number = number;
-    for (uint32_t mark = 0; mark < MARK_COUNT; mark++)
-        memset(page->bits[mark], 0, sizeof page->bits[mark]);
-    enter(own, page, footprint->chunk);
-    footprint->page_count++;
-    return footprint->pages = page;
+/* From bit `first` to bit `last` of a region, which lie in this page. */
+static ALWAYS_INLINE void set_range(union footprint_bits *bits, uint64_t first, uint64_t last) {
+    uint64_t mask = UINT64_MAX << first % 64;
+    for (uint64_t word = first / 64; word < last / 64; word++, mask = UINT64_MAX)
+        bits->words[word % PAGE_WORDS] |= mask;
+    bits->words[last / 64 % PAGE_WORDS] |= mask & UINT64_MAX >> (63 - last % 64);
 }
 
-void footprint_mark(struct arena *arena, struct footprint *footprint, struct footprint_table *own,
-                    enum mark mark, const uint32_t *offsets, uint32_t count, uint64_t base,
-                    uint64_t size) {
-    /* Neighbouring lanes mostly share a word, so its bits are gathered before they are stored. */
-    uint64_t word = (base + offsets[0]) / 64, bits = 0;
-    struct footprint_page *page = page_of(arena, footprint, own, word / PAGE_WORDS);
+bool footprint_mark(struct footprint *footprint, const struct region *region, enum mark mark,
+                    const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size,
+                    uint32_t grain) {
+    const struct region_marks *marks = marks_of(footprint, region, grain);
+    const struct footprint_page *pages = marks->by_thread[footprint->thread];
+    const uint32_t shift = marks->grain_shift;
+    bool has_new_page = false;
     for (uint32_t i = 0; i < count; i++) {
-        for (uint64_t at = base + offsets[i], end = at + size; at < end; at = (at | 63) + 1) {
-            if (at / 64 != word) {
-                page->bits[mark][word % PAGE_WORDS] |= bits;
-                word = at / 64;
-                bits = 0;
-                if (word / PAGE_WORDS != page->number)
-                    page = page_of(arena, footprint, own, word / PAGE_WORDS);
+        uint64_t first = (base + offsets[i]) >> shift;
+        const uint64_t last = (base + offsets[i] + size - 1) >> shift;
+        union footprint_bits *bits = pages[first / PAGE_BITS].bits[mark];
+        if (bits && first == last) { /* as in nearly every scattered access */
+            bits->words[first / 64 % PAGE_WORDS] |= UINT64_C(1) << first % 64;
+            continue;
+        }
+        for (uint64_t end; first <= last; first = end + 1) {
+            const uint64_t index = first / PAGE_BITS;
+            end = last / PAGE_BITS == index ? last : first | (PAGE_BITS - 1);
+            if (!pages[index].bits[mark]) {
+                add_bits(footprint, marks, index, mark);
+                has_new_page = true;
             }
-            bits |= (end - at < 64 ? (UINT64_C(1) << (end - at)) - 1 : UINT64_MAX) << at % 64;
+            set_range(pages[index].bits[mark], first, end);
         }
     }
-    page->bits[mark][word % PAGE_WORDS] |= bits;
-    footprint->marks += count;
+    return has_new_page;
 }
 
-bool footprint_covers(const struct footprint *footprint, const struct footprint_table *own,
-                      enum mark mark, uint64_t address, uint64_t size) {
-    const struct footprint_page *page = NULL;
-    for (uint64_t word = address / 64; word * 64 < address + size; word++) {
-        const uint64_t i = word % PAGE_WORDS;
-        page = page && i > 0 ? page : page_find(footprint, own, word / PAGE_WORDS);
-        if (!page || ~(page->bits[mark][i] | page->bits[MARK_WRITTEN][i]))
-            return false;
-    }
+bool footprint_mark_quickly(const struct footprint *footprint, const struct region *region,
+                            enum mark mark, uint64_t offset, uint64_t size) {
+    const struct region_marks *marks = region->touch->marks;
+    const struct footprint_page *pages = marks ? marks->by_thread[footprint->thread] : NULL;
+    if (!pages)
+        return false;
+    const uint64_t first = offset >> marks->grain_shift;
+    const uint64_t last = (offset + size - 1) >> marks->grain_shift;
+    union footprint_bits *bits = pages[first / PAGE_BITS].bits[mark];
+    if (!bits || first / PAGE_BITS != last / PAGE_BITS)
+        return false;
+    set_range(bits, first, last);
     return true;
 }
 
-void footprint_publish(struct footprint *footprint, struct footprint_table *published) {
-    for (struct footprint_page *page = footprint->pages; page; page = page->next)
-        enter(published, page, footprint->chunk);
+/* ---- Comparing and merging ---- */
+
+static bool overlap(const union footprint_bits *a, const union footprint_bits *b) {
+    if (!a || !b)
+        return false;
+    uint64_t both = 0;
+    for (uint32_t i = 0; i < PAGE_WORDS; i++)
+        both |= a->words[i] & b->words[i];
+    return both;
 }
 
 /* Loads agree with loads, and strong accesses with strong ones. */
-static bool pages_conflict(const struct footprint_page *a, const struct footprint_page *b) {
-    uint64_t overlap = 0;
-    for (uint32_t i = 0; i < PAGE_WORDS; i++) {
-        const uint64_t a_written = a->bits[MARK_WRITTEN][i], b_written = b->bits[MARK_WRITTEN][i];
-        overlap |= ((a_written | a->bits[MARK_READ][i]) & (b_written | b->bits[MARK_STRONG][i])) |
-                   ((a_written | a->bits[MARK_STRONG][i]) & (b_written | b->bits[MARK_READ][i]));
-    }
-    return overlap;
+static bool pair_conflicts(const struct footprint *footprint, struct footprint_pair pair) {
+    union footprint_bits *const *own = pair.own->bits;
+    bool conflicts = footprint->has_queued && (overlap(own[MARK_STRONG], own[MARK_READ]) ||
+                                               overlap(own[MARK_STRONG], own[MARK_WRITTEN]));
+    for (enum mark ours = 0; ours < MARK_COUNT; ours++)
+        for (enum mark theirs = 0; own[ours] && theirs < MARK_COUNT; theirs++)
+            conflicts |= (ours != theirs || ours == MARK_WRITTEN) &&
+                         overlap(own[ours], pair.shared->bits[theirs]);
+    return conflicts;
 }
 
-bool footprint_conflicts(struct footprint *footprint, const struct footprint_table *published,
-                         uint32_t oldest, bool is_queued) {
-    for (const struct footprint_page *page = footprint->pages; page; page = page->next) {
-        for (uint32_t i = 0; i < PAGE_WORDS && is_queued; i++)
-            if (page->bits[MARK_STRONG][i] &
-                (page->bits[MARK_READ][i] | page->bits[MARK_WRITTEN][i]))
-                return true;
-        for (const struct footprint_link *link = &published->buckets[bucket_of(page->number)];
-             link->chunk_end > oldest; link = &link->page->earlier) {
-            footprint->comparisons++;
-            if (link->page->number == page->number && pages_conflict(link->page, page))
-                return true;
-        }
+/* Returns the lock, which the caller clears. Neighbouring pages share one, so that a thread mostly
+ * finds it in its own cache. */
+static atomic_bool *lock_page(struct footprint_team *team, const struct footprint_page *page) {
+    atomic_bool *lock = &team->locks[(uintptr_t)page / 256 % FOOTPRINT_LOCKS].is_taken;
+    while (atomic_exchange_explicit(lock, true, memory_order_acquire))
+        sched_yield();
+    return lock;
+}
+
+static void release_bits(struct footprint *footprint, union footprint_bits **bits) {
+    if (!*bits)
+        return;
+    (*bits)->next_spare = footprint->spares;
+    footprint->spares = *bits;
+    *bits = NULL;
+}
+
+static void move_bits(struct footprint *footprint, union footprint_bits **from,
+                      union footprint_bits **to) {
+    if (!*to) {
+        *to = *from;
+        *from = NULL;
+        return;
     }
-    return false;
+    for (uint32_t i = 0; i < PAGE_WORDS; i++)
+        (*to)->words[i] |= (*from)->words[i];
+    release_bits(footprint, from);
+}
+
+bool footprint_merge(struct footprint *footprint) {
+    /* Nothing may run out of memory while it holds a lock. */
+    VECTOR_RESERVE(footprint->arena, &footprint->started, footprint->unmerged.count);
+    bool conflicts = false;
+    for (uint32_t i = 0; i < footprint->unmerged.count; i++) {
+        const struct footprint_pair pair = footprint->unmerged.items[i];
+        atomic_bool *lock = lock_page(footprint->team, pair.shared);
+        conflicts |= pair_conflicts(footprint, pair);
+        if (is_empty(pair.shared))
+            footprint->started.items[footprint->started.count++] = pair.shared;
+        for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+            if (pair.own->bits[mark])
+                move_bits(footprint, &pair.own->bits[mark], &pair.shared->bits[mark]);
+        atomic_store_explicit(lock, false, memory_order_release);
+    }
+    footprint->unmerged.count = 0;
+    footprint->has_queued = false;
+    return conflicts;
+}
+
+bool footprint_conflicts(const struct footprint *footprint) {
+    bool conflicts = false;
+    for (uint32_t i = 0; i < footprint->unmerged.count; i++) {
+        atomic_bool *lock = lock_page(footprint->team, footprint->unmerged.items[i].shared);
+        conflicts |= pair_conflicts(footprint, footprint->unmerged.items[i]);
+        atomic_store_explicit(lock, false, memory_order_release);
+    }
+    return conflicts;
+}
+
+void footprint_forget(struct footprint *footprint) {
+    for (uint32_t i = 0; i < footprint->started.count; i++)
+        for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+            release_bits(footprint, &footprint->started.items[i]->bits[mark]);
+    footprint->started.count = 0;
 }

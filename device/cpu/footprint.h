@@ -1,43 +1,60 @@
-/* The bytes of global memory that a chunk of blocks has accessed, as a bit for each. */
+/* The places in global memory that one thread of the host has accessed, as bitmaps.
+ *
+ * A thread marks its own bitmaps, with no lock. From time to time it merges them into bitmaps that
+ * all threads share. A place that is already marked there has been accessed by other blocks. */
 #ifndef DEVICE_CPU_FOOTPRINT_H
 #define DEVICE_CPU_FOOTPRINT_H
 
-#include "base/arena.h"
+#include "device/cpu/global.h"
 
-#define FOOTPRINT_BUCKETS 8192
+#include <stdatomic.h>
+
+#define FOOTPRINT_LOCKS 256
 
 /* The last is for atomics and strong accesses, which are made in the order of the blocks. */
 enum mark { MARK_READ, MARK_WRITTEN, MARK_STRONG, MARK_COUNT };
 
-/* A hash table that is never cleared. Each chain has the pages of the latest chunks first, and a
- * search stops where they get too old. All zero is empty. */
-struct footprint_table {
-    struct footprint_link {
-        struct footprint_page *page;
-        uint32_t chunk_end; /* the index of the page's chunk, plus 1 */
-    } buckets[FOOTPRINT_BUCKETS];
+struct footprint_page;
+
+/* A page of a thread's own, and the shared page for the same memory. */
+struct footprint_pair {
+    struct footprint_page *own, *shared;
 };
 
 struct footprint {
-    struct footprint_page *pages, *spares;
-    uint32_t chunk, page_count;
-    uint64_t marks, lookups, comparisons; /* what it has cost */
+    struct arena *arena;
+    struct footprint_team *team;
+    uint32_t thread;
+    VECTOR(struct footprint_pair) unmerged;
+    VECTOR(struct footprint_page *) started; /* the shared pages that it was the first to fill */
+    union footprint_bits *spares;
+    /* Some of its strong accesses are reductions that were made late. Then it also conflicts with
+     * itself, if it has a plain access to the same place. */
+    bool has_queued;
 };
 
-/* Empties the footprint, and keeps its memory. */
-void footprint_start(struct footprint *footprint, uint32_t chunk);
-/* Marks `size` bytes at `base` plus each offset. `own` is the table of the running thread. */
-void footprint_mark(struct arena *arena, struct footprint *footprint, struct footprint_table *own,
-                    enum mark mark, const uint32_t *offsets, uint32_t count, uint64_t base,
-                    uint64_t size);
-/* True only if all these bytes have that mark, or are written, which conflicts with even more. */
-bool footprint_covers(const struct footprint *footprint, const struct footprint_table *own,
-                      enum mark mark, uint64_t address, uint64_t size);
-/* Moves a finished footprint to the table of all threads. Chunks must come in their order. */
-void footprint_publish(struct footprint *footprint, struct footprint_table *published);
-/* Whether it may race with a published one from chunk `oldest` on. With `is_queued`, its strong
- * accesses are yet to be made, so it may also race with itself. */
-bool footprint_conflicts(struct footprint *footprint, const struct footprint_table *published,
-                         uint32_t oldest, bool is_queued);
+/* What the footprints of one grid have in common. The locks start as zero. */
+struct footprint_team {
+    uint32_t size; /* in threads */
+    struct {
+        atomic_bool is_taken;
+        char rest_of_cache_line[63];
+    } locks[FOOTPRINT_LOCKS];
+};
+
+/* Marks `size` bytes at `base` plus each offset. Returns whether that took a new page. `grain` is
+ * the size of one element: the first access to a region decides how many bytes a bit stands for. */
+bool footprint_mark(struct footprint *footprint, const struct region *region, enum mark mark,
+                    const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size,
+                    uint32_t grain);
+/* The same for one range. False, with nothing marked, if it would take a new page. */
+bool footprint_mark_quickly(const struct footprint *footprint, const struct region *region,
+                            enum mark mark, uint64_t offset, uint64_t size);
+/* Moves all its marks to the shared bitmaps. Returns whether any conflicted with those there. */
+bool footprint_merge(struct footprint *footprint);
+/* Gives the same answer, but moves nothing. */
+bool footprint_conflicts(const struct footprint *footprint);
+/* Clears its part of the shared bitmaps. No thread of the team may be running. */
+void footprint_forget(struct footprint *footprint);
 
 #endif

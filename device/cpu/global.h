@@ -17,7 +17,8 @@ struct touch {
     /* NULL until the launch writes to the region, and then its journal: each page as it was before
      * the first write, or NULL. */
     _Atomic(const uint8_t *) *_Atomic journal;
-    _Atomic bool has_unrecorded_reads; /* see global_must_record */
+    _Atomic bool has_unrecorded_reads;  /* see global_must_record */
+    struct region_marks *_Atomic marks; /* see footprint.c */
     struct touch *next;
 };
 
@@ -25,7 +26,7 @@ struct touch {
  * a piece would wait for each other's page faults. */
 struct journal_room {
     struct arena *arena;
-    uint8_t *next, *end;
+    uint8_t *start, *next, *end;
 };
 
 struct global_memory {
@@ -71,8 +72,16 @@ static inline bool is_near_heap(uint64_t address) {
 /* Each run of a grid starts with journal_begin, and ends with journal_keep or journal_undo. */
 void journal_begin(struct global_memory *memory);
 void journal_keep(struct global_memory *memory);
-/* Gives the memory and the heap back what they held at the start. */
+/* Gives the memory and the heap back what they held at the start, or at the last commit. */
 void journal_undo(struct global_memory *memory);
+/* Drops the saved pages, so what has been written so far stays. It does not cover the heap. */
+void journal_commit(struct global_memory *memory);
+/* For when no later write can race with the reads so far: see global_must_record. */
+void journal_forget_reads(struct global_memory *memory);
+/* After a commit, lets a thread fill its piece of the slab again. */
+static inline void journal_rewind(struct journal_room *room) {
+    room->next = room->start;
+}
 /* A checksum of every page that the launch has changed. */
 uint64_t journal_checksum(const struct global_memory *memory);
 

@@ -2,12 +2,25 @@
 #include "device/cpu/speculation.h"
 
 /* A flag for each written byte tells whether a .nc load is stale. Few buffers get both a store and
- * such a load, so a launch that can be undone starts with no flags, and is retried if it needs
- * them. */
+ * such a load, so a launch starts with no flags, and is retried if it needs them. */
 static bool needs_flags(const struct machine *machine, const struct region *region) {
     return machine->program.has_noncoherent_loads &&
-           (region->is_read_and_written || machine->grid->records_all_reads ||
-            !machine->grid->may_be_undone);
+           (region->is_read_and_written || machine->grid->records_all_reads);
+}
+
+/* For an atomic whose result is used, or a strong load. */
+static void note_poll(struct warp *warp, enum access_kind kind, bool is_one_word,
+                      uint64_t address) {
+    struct machine *machine = warp->machine;
+    struct grid *grid = machine->grid;
+    machine->has_polled = true;
+    if (!machine->chunk && !grid->ticket && kind == ACCESS_UPDATE && is_one_word) {
+        grid->ticket = address;
+        grid->ticket_size = warp->current->size;
+    }
+    /* This is how a block's first thread arrives or waits at a grid barrier. */
+    if (grid->residents && warp->index == 0 && is_one_word)
+        warp->time_slice = 0;
 }
 
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
@@ -22,18 +35,21 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
     if ((modifiers & MOD_NONCOHERENT) && region->touch->journal && !region->written)
         global_retry(machine, region);
     const bool has_result = warp->current->result_count > 0 && !(modifiers & MOD_RESULT_UNUSED);
-    machine->has_polled |= has_result && (modifiers & MOD_STRONG);
+    if (has_result && (modifiers & MOD_STRONG))
+        note_poll(warp, kind, count == 1 && size == warp->current->size,
+                  region->address + base + offsets[0]);
     if (kind == ACCESS_LOAD)
         machine->last_load = region->address + base + offsets[0];
-    if (machine->chunk)
-        speculation_note(warp, region, kind, offsets, count, base, size);
-    if (writes && machine->grid->may_be_undone)
+    const bool may_be_unsaved =
+        machine->chunk ? speculation_note(warp, region, kind, offsets, count, base, size)
+                       : machine->grid->may_be_undone;
+    if (writes && may_be_unsaved)
         journal_save(machine->grid->memory, &machine->journal_room, region, offsets, count, base,
                      size);
 }
 
 struct area *global_heap(struct machine *machine) {
     if (machine->chunk && machine->program.changes_heap)
-        speculation_await_turn(machine);
+        speculation_await_heap(machine);
     return &machine->grid->memory->heap;
 }

@@ -13,6 +13,10 @@
 /* Stands for every saved page that held only zeros, as those of a new buffer do. */
 static const uint8_t ZEROS[JOURNAL_PAGE_BYTES];
 
+static uint64_t page_count(const struct region *region) {
+    return region->size / JOURNAL_PAGE_BYTES + 1;
+}
+
 static uint64_t page_size(const struct region *region, uint64_t start) {
     return region->size - start < JOURNAL_PAGE_BYTES ? region->size - start : JOURNAL_PAGE_BYTES;
 }
@@ -40,21 +44,28 @@ bool journal_touch(struct global_memory *memory, struct region *region, bool wri
         if (needs_flags && !region->written)
             region->written = calloc(region->padded_size + 1, 1);
         if (region->written || !needs_flags)
-            touch->journal = calloc(region->size / JOURNAL_PAGE_BYTES + 1, sizeof *touch->journal);
+            touch->journal = calloc(page_count(region), sizeof *touch->journal);
     }
     pthread_mutex_unlock(&memory->lock);
     return touch && (touch->journal || !writes);
 }
 
+/* A page that nothing has touched yet would fault twice, for this read and for the kernel's write,
+ * and the second fault interrupts every other core. So a write that changes nothing comes first. */
+static __attribute__((no_sanitize("thread"))) void touch_for_writing(uint8_t *bytes) {
+    __atomic_fetch_or(bytes, 0, __ATOMIC_RELAXED);
+}
+
 static const uint8_t *copy_page(struct global_memory *memory, struct journal_room *room,
-                                const uint8_t *bytes, uint64_t size) {
+                                uint8_t *bytes, uint64_t size) {
+    touch_for_writing(bytes);
     if (memcmp(bytes, ZEROS, size) == 0)
         return ZEROS;
     if (size > (size_t)(room->end - room->next)) {
         const uint64_t start = atomic_fetch_add(&memory->slab_used, PIECE_BYTES);
         if (!memory->slab || start >= JOURNAL_SLAB_BYTES)
             return arena_copy(room->arena, bytes, size, 1);
-        room->next = memory->slab + start;
+        room->next = room->start = memory->slab + start;
         room->end = room->next + PIECE_BYTES;
     }
     room->next += size;
@@ -108,6 +119,18 @@ static void end_touches(struct global_memory *memory) {
             free(touch->bytes);
         free(touch);
     }
+}
+
+void journal_commit(struct global_memory *memory) {
+    for (const struct touch *touch = memory->touches; touch; touch = touch->next)
+        if (touch->journal)
+            memset((void *)touch->journal, 0,
+                   page_count(region_of(memory, touch)) * sizeof *touch->journal);
+}
+
+void journal_forget_reads(struct global_memory *memory) {
+    for (struct touch *touch = memory->touches; touch; touch = touch->next)
+        touch->has_unrecorded_reads = false;
 }
 
 void journal_keep(struct global_memory *memory) {

@@ -117,13 +117,16 @@ static void take_precaution(struct grid *grid) {
  * in `arena`. The caller ends the journal. */
 static bool attempt(struct job *job, struct arena *arena, struct grid *grid,
                     struct machine **machine) {
+    struct text printed = text_of("");
+    grid->checkpoint = (struct checkpoint){0};
     for (uint32_t retries = 0;;) {
-        arena_reset(arena);
+        if (grid->checkpoint.chunk == 0) /* or else it still has the text */
+            arena_reset(arena);
         *machine = machine_new(arena, grid, job);
+        builder_append((*machine)->output,
+                       (struct text){printed.data, grid->checkpoint.printed_bytes});
         grid->started = clock_seconds() - grid->earlier_seconds;
-        grid->may_be_undone =
-            grid->shared.regions.count > 0 || grid->threads > 1 || grid->launch->finds_races;
-        grid->tag_bytes = 0;
+        grid->tag_bytes = grid->record_bytes = 0;
         grid->children = NULL;
         journal_begin(grid->memory);
         const enum outcome outcome = machine_run(*machine);
@@ -131,9 +134,12 @@ static bool attempt(struct job *job, struct arena *arena, struct grid *grid,
         if (outcome == OUTCOME_DONE || outcome == OUTCOME_FAULT)
             return outcome == OUTCOME_DONE;
         journal_undo(grid->memory);
+        printed = builder_text((*machine)->output);
         const struct precaution *request = &grid->request;
         if (outcome == OUTCOME_CONFLICT)
             grid->threads = 1;
+        else if (outcome == OUTCOME_WAITS)
+            grid->has_rounds = true;
         else if (request->uses_stamps || request->records_reads || request->element_size)
             take_precaution(grid);
         else
@@ -240,6 +246,7 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     const bool may_use_threads = volume(grid.clusters) > 1 && !decoded->has_conflicts;
     const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
     grid.records_all_reads = grid.program->changes_heap;
+    grid.keeps_turns = decoded->keeps_turns;
     grid.clock = emulator->clock;
     grid.earlier_seconds = emulator->seconds;
 
@@ -252,6 +259,7 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
     succeeded = validate_suspects(machine, succeeded);
     journal_keep(grid.memory);
     decoded->has_conflicts |= grid.threads < threads;
+    decoded->keeps_turns = grid.keeps_turns;
     emulator->clock += machine->instructions;
     add_children(launcher, grid.children);
     return succeeded;

@@ -80,7 +80,7 @@ static inline uint64_t block_shared_base(const struct block *block) {
 struct suspect {
     struct place place;
     const char *message, *remedy; /* NULL until there is one */
-    uint32_t chunk;
+    uint64_t chunk;
 };
 
 /* What a load gets from shared memory that nothing wrote. As numbers, the first three are zero,
@@ -115,6 +115,20 @@ struct precaution {
 
 #define MOST_PRECAUTIONS 16 /* with so many, all memory uses stamps */
 
+/* A cluster of a grid that runs in rounds. Any thread of the host may give it its next turn. */
+struct resident {
+    uint32_t index;          /* in the grid */
+    struct cluster *cluster; /* NULL until its first turn */
+    struct arena *arena;     /* which is the machine's during that turn */
+    uint64_t clock;
+};
+
+/* The start of a chunk, back to which the journal can undo the grid. */
+struct checkpoint {
+    uint64_t chunk;
+    uint64_t instructions, printed_bytes; /* of the chunks before it */
+};
+
 /* What holds for a whole grid. */
 struct grid {
     const struct launch *launch;
@@ -130,9 +144,21 @@ struct grid {
     bool may_be_undone;     /* so pages of global memory are saved before they are written */
     double started, earlier_seconds;   /* the second: what the grids before it in the launch took */
     uint64_t clock;                    /* what %clock reads at the start of each chunk */
-    uint32_t threads;                  /* of the host, at most */
-    uint64_t chunk_size;               /* in clusters; the first chunk has one, and decides this */
     const struct child_grid *children; /* the latest */
+    uint64_t record_bytes;             /* that its allocations and children have taken */
+    /* How it is cut up: see chunks.c. */
+    uint64_t chunk_size;        /* in clusters; the first chunk has one, and decides this */
+    uint64_t end_chunk;         /* of the grid, or of this round */
+    bool has_rounds;            /* as it is cooperative, and its blocks wait for each other */
+    struct resident *residents; /* the clusters of this round; NULL without rounds */
+    uint64_t round_start;       /* the index of its first chunk */
+    struct checkpoint checkpoint;
+    /* How threads share it: see speculation.h. */
+    uint32_t threads;                      /* of the host, at most */
+    uint64_t expected_work, cluster_bytes; /* estimates from the clusters that ran first */
+    uint64_t ticket, ticket_size; /* the target of its first atomic whose result is used, or 0 */
+    bool keeps_turns;             /* no chunk opens a gate before it ends */
+    /* For --races. */
     struct precaution precautions[MOST_PRECAUTIONS], request; /* the second is for the next run */
     uint32_t precaution_count;
     _Atomic uint64_t tag_bytes;
@@ -146,6 +172,7 @@ enum outcome {
     OUTCOME_PAUSED,   /* there has been enough work to be worth more threads */
     OUTCOME_CONFLICT, /* the grid must be undone, and run on one thread */
     OUTCOME_RETRY,    /* likewise, but it may use all threads again */
+    OUTCOME_WAITS,    /* likewise, and it must run in rounds */
 };
 
 /* What one thread of the host needs to run blocks. */
@@ -165,12 +192,12 @@ struct machine {
     struct journal_room journal_room;
     VECTOR(struct runtime_error) runtime_errors;
     uint64_t working_bytes;
-    uint64_t clock;        /* counts thread-instructions */
-    uint64_t instructions; /* of the chunks that have ended */
-    uint64_t pause_at;     /* on the clock */
+    uint64_t clock;                                   /* counts thread-instructions */
+    uint64_t instructions;                            /* of the chunks that have ended */
+    uint64_t chunk_start, pause_at, check_timeout_at; /* on the clock */
     /* The chunk of consecutive clusters that it is running. */
     struct cluster *cluster;
-    uint32_t chunk_index;
+    uint64_t chunk_index;
     uint64_t next_cluster, end_cluster;
     struct chunk *chunk; /* NULL unless several threads run */
     bool is_queueing;    /* the access is for a reduction that is applied later */
@@ -186,23 +213,40 @@ static inline uint64_t volume(const uint32_t extent[3]) {
     return (uint64_t)extent[0] * extent[1] * extent[2];
 }
 
-static inline void split_index(uint64_t index, const uint32_t extent[3], uint32_t id[3]) {
-    for (int axis = 0; axis < 3; axis++) {
-        id[axis] = (uint32_t)(index % extent[axis]);
-        index /= extent[axis];
-    }
+static inline void split_index(uint32_t index, const uint32_t extent[3], uint32_t id[3]) {
+    const uint32_t row = index < extent[0] ? 0 : index / extent[0];
+    id[0] = index - row * extent[0];
+    id[2] = row < extent[1] ? 0 : row / extent[1];
+    id[1] = row - id[2] * extent[1];
 }
+
+/* The thread-instructions of its chunk so far. */
+static inline uint64_t machine_chunk_work(const struct machine *machine) {
+    return machine->clock - machine->chunk_start;
+}
+
+/* ---- chunks.c ---- */
+
+/* Runs the grid from its checkpoint on. The outcome is never OUTCOME_PAUSED. */
+enum outcome machine_run(struct machine *machine);
+/* Whether the chunk exists, once all before it have ended. It may be the first of a new round. */
+bool grid_has_chunk(struct grid *grid, uint64_t index);
+/* False if the grid may have to be undone as a whole. */
+bool grid_has_checkpoints(const struct grid *grid);
+void machine_take_chunk(struct machine *machine, uint64_t index);
+/* Goes on with the chunk that was taken. */
+enum outcome machine_run_chunk(struct machine *machine);
 
 /* ---- grid.c, specials.c ---- */
 
 /* The machine gets its own arena, a child of `parent`. */
 struct machine *machine_new(struct arena *parent, struct grid *grid, struct job *job);
-/* Runs the whole grid. The outcome is never OUTCOME_PAUSED. */
-enum outcome machine_run(struct machine *machine);
-uint32_t grid_chunk_count(const struct grid *grid);
-void machine_take_chunk(struct machine *machine, uint32_t index);
-/* Goes on with the chunk that was taken. */
-enum outcome machine_run_chunk(struct machine *machine);
+struct cluster *cluster_new(struct machine *machine);
+void cluster_start(struct cluster *cluster, uint64_t index);
+/* True if the cluster has ended; false if it has had a long turn, or the machine is to pause. */
+bool cluster_run(struct cluster *cluster);
+/* The first block that has not ended, or NULL. */
+struct block *cluster_live_block(const struct cluster *cluster);
 /* Stops so that the grid can run again, with that precaution unless it is all zero. */
 _Noreturn void machine_retry(struct machine *machine, struct precaution precaution);
 void specials_number_lanes(struct warp *warp);
@@ -213,6 +257,8 @@ void invariants_compute(struct warp *warp);
 void check_timeout(struct warp *warp, uint32_t lane);
 /* Accounts for registers or stack, and stops if that passes the limit. */
 void machine_reserve(struct machine *machine, uint64_t bytes);
+/* The same for the record of an allocation or a child grid. Call global_heap first. */
+void machine_reserve_for_grid(struct machine *machine, uint64_t bytes);
 
 /* ---- calls.c, barriers.c, collective.c, builtins.c ---- */
 

@@ -40,6 +40,7 @@ struct decoded_kernel {
     bool uses_reserved;   /* shared memory */
     uint32_t taken_count; /* the module's, when it was decoded */
     bool has_conflicts;   /* its blocks have depended on each other, so they take turns */
+    bool keeps_turns;     /* as in struct grid */
 };
 
 struct cpu_module {

@@ -174,6 +174,7 @@ struct device_code {
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
     bool has_noncoherent_loads;
     bool has_strong_loads; /* atomics or volatile loads, through which threads can synchronize */
+    bool polls_global;     /* some of those may go to global memory */
     bool has_proxy_reads;  /* by wgmma or a bulk copy, which see a store only after a fence */
     bool has_indirect_calls;
     bool has_dynamic_stack; /* it may recurse, or has an alloca */

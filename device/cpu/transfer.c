@@ -244,18 +244,22 @@ static void transfer_each(struct warp *warp, const struct instruction *instructi
     }
 }
 
-/* A kernel that works in place comes back to the same bytes. Of lanes that are far apart, it is
- * quicker to record each again. */
-static ALWAYS_INLINE bool is_noted(struct machine *machine, enum access_kind kind, uint64_t address,
-                                   uint32_t extent) {
-    enum { MOST_BYTES = 2048 };
-    return extent <= MOST_BYTES && speculation_has_noted(machine, kind, address, extent);
+/* On several threads, records the access if its lanes leave no gaps between them. */
+static ALWAYS_INLINE bool is_noted(const struct machine *machine, const struct region *region,
+                                   enum access_kind kind, uint64_t address,
+                                   const struct shape *shape) {
+    const uint32_t size = (uint32_t)(shape->key >> 32), lanes = (uint32_t)shape->key;
+    const bool has_no_gaps = shape->pattern == PATTERN_SAME ||
+                             (shape->pattern == PATTERN_RUN &&
+                              shape->extent == size * (uint32_t)__builtin_popcount(lanes));
+    return has_no_gaps && speculation_note_quickly(machine, region, kind, address - region->address,
+                                                   shape->extent);
 }
 
 /* How much of a region the instruction may access with nothing to check or to record. */
 static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct instruction *at,
                                          const struct region *region, enum access_kind kind,
-                                         uint64_t address, uint32_t extent) {
+                                         uint64_t address, const struct shape *shape) {
     if (region->space == SPACE_SHARED)
         return warp->block->order && !(kind == ACCESS_LOAD && shadow_skips_loads(warp, region))
                    ? 0
@@ -269,9 +273,9 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
     if (kind == ACCESS_LOAD) {
         machine->last_load = address;
         const bool may_be_stale = (at->modifiers & MOD_NONCOHERENT) && touch->journal;
-        const bool needs_record = (machine->chunk || machine->races) &&
-                                  !touch->has_unrecorded_reads &&
-                                  (machine->races || !is_noted(machine, kind, address, extent));
+        const bool needs_record =
+            (machine->chunk || machine->races) && !touch->has_unrecorded_reads &&
+            (machine->races || !is_noted(machine, region, kind, address, shape));
         return may_be_stale || needs_record ? 0 : region->size;
     }
     /* On one thread, a store only needs its page to have been saved. */
@@ -279,7 +283,8 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
     const uint64_t end = (page + 1) * JOURNAL_PAGE_BYTES;
     machine->global_writes++;
     if (machine->chunk)
-        return !region->written && is_noted(machine, kind, address, extent) ? region->size : 0;
+        return !region->written && is_noted(machine, region, kind, address, shape) ? region->size
+                                                                                   : 0;
     if (!touch->journal || region->written || end > region->size)
         return 0;
     return !machine->grid->may_be_undone ? region->size : touch->journal[page] ? end : 0;
@@ -307,7 +312,7 @@ static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instr
     if (recent->key != recent_key(at->space, kind, size) || (address & (size - 1)) ||
         offset > INT32_MAX ||
         offset + row->shape.extent >
-            quiet_size(warp, at, recent->region, kind, address, row->shape.extent))
+            quiet_size(warp, at, recent->region, kind, address, &row->shape))
         return NULL;
     uint8_t *bytes = recent->region->bytes + offset;
     warp->block->accesses++;

@@ -1,0 +1,204 @@
+/* What a chunk does about its accesses to global memory while other chunks run beside it. */
+#include "device/cpu/races.h"
+#include "device/cpu/runner.h"
+
+#define MOST_QUEUED_REDUCTIONS 4096
+
+static _Noreturn void give_up(struct machine *machine, enum outcome verdict) {
+    speculation_decide(machine->chunk->runner->speculation, verdict);
+    longjmp(machine->stop, 1);
+}
+
+/* ---- The head ---- */
+
+void chunk_apply_queue(struct chunk *chunk) {
+    for (const struct reduction *at = chunk->queue; at < chunk->queue + chunk->queue_length; at++)
+        atomic_update(at->instruction, true, at->target, at->operand, at->instruction->size);
+    chunk->serial_cost += (uint64_t)REDUCTION_COST * chunk->queue_length;
+    chunk->queue_length = 0;
+}
+
+bool chunk_become_head(struct chunk *chunk) {
+    struct speculation *speculation = chunk->runner->speculation;
+    if (chunk->is_head)
+        return true;
+    for (uint32_t tries = 0; speculation->head != chunk->index;)
+        if (!speculation_wait(speculation, &tries))
+            return false;
+    if (speculation->merges_in_order) {
+        chunk->serial_cost += (uint64_t)MERGE_COST * chunk->runner->footprint.unmerged.count;
+        if (footprint_merge(&chunk->runner->footprint)) {
+            speculation_decide(speculation, OUTCOME_CONFLICT);
+            return false;
+        }
+    }
+    chunk_apply_queue(chunk);
+    return chunk->is_head = true;
+}
+
+/* A chunk that has read a stale value may loop for ever, so one that runs long is checked before it
+ * ends. That misses the marks that other threads have yet to merge. If there are any, a head that
+ * takes far longer than all chunks before it is also taken for a conflict. */
+static bool may_be_misled(const struct machine *machine) {
+    enum { FAR_LONGER = 256, LONG_WORK = 1 << 28 };
+    const struct chunk *chunk = machine->chunk;
+    const struct speculation *speculation = chunk->runner->speculation;
+    return footprint_conflicts(&chunk->runner->footprint) ||
+           (speculation->has_deferred_merge && speculation->head == chunk->index &&
+            machine_chunk_work(machine) > FAR_LONGER * speculation->longest_work + LONG_WORK);
+}
+
+void speculation_poll(struct machine *machine, bool has_ended) {
+    struct chunk *chunk = machine->chunk;
+    const struct speculation *speculation = chunk->runner->speculation;
+    speculation_after_access(machine);
+    if (speculation_is_decided(speculation) ||
+        (speculation->head == chunk->index && !chunk_become_head(chunk)) ||
+        (!has_ended && !speculation->merges_in_order && may_be_misled(machine)))
+        give_up(machine, OUTCOME_CONFLICT);
+}
+
+/* ---- Gates ---- */
+
+void speculation_after_access(struct machine *machine) {
+    struct chunk *chunk = machine->chunk;
+    struct speculation *speculation = chunk->runner->speculation;
+    for (enum gate_name name = 0; name < GATE_COUNT; name++) {
+        struct passage *passage = &chunk->passages[name];
+        if (passage->count == 0 || passage->until || passage->has_queued ||
+            passage->count != speculation->gates[name].usual ||
+            chunk->index + 1 == speculation->wave_end)
+            continue;
+        passage->until = machine->clock;
+        if (!speculation->has_opened_gate)
+            speculation->has_opened_gate = true;
+        speculation->gates[name].open_to = chunk->index + 1;
+    }
+}
+
+/* An access is recorded before it is made, and maybe lane by lane. It is complete for certain once
+ * the clock has moved on. */
+static void after_earlier_accesses(struct machine *machine) {
+    if (machine->chunk->last_passage && machine->chunk->last_passage != machine->clock) {
+        machine->chunk->last_passage = 0;
+        speculation_after_access(machine);
+    }
+}
+
+static void pass_gate(struct machine *machine, enum gate_name name) {
+    struct chunk *chunk = machine->chunk;
+    const struct speculation *speculation = chunk->runner->speculation;
+    struct passage *passage = &chunk->passages[name];
+    if (passage->until) /* it has opened the gate too early */
+        give_up(machine, OUTCOME_CONFLICT);
+    passage->count++;
+    passage->has_queued |= machine->is_queueing;
+    if (machine->is_queueing)
+        return;
+    passage->from = passage->from ? passage->from : machine->clock;
+    chunk->last_passage = machine->clock;
+    for (uint32_t tries = 0; !chunk->is_head;) {
+        if (speculation->gates[name].open_to == chunk->index && !passage->has_queued)
+            return;
+        if (speculation->head == chunk->index ? !chunk_become_head(chunk)
+                                              : !speculation_wait(speculation, &tries))
+            give_up(machine, OUTCOME_CONFLICT);
+    }
+}
+
+static void pass_gates(struct machine *machine, const uint32_t *offsets, uint32_t count,
+                       uint64_t base, uint64_t size) {
+    const uint64_t ticket = machine->grid->ticket, ticket_end = ticket + machine->grid->ticket_size;
+    bool has_ticket = false, has_other = false;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t start = base + offsets[i], end = start + size;
+        has_ticket |= start < ticket_end && end > ticket;
+        has_other |= start < ticket || end > ticket_end;
+    }
+    if (has_ticket)
+        pass_gate(machine, GATE_TICKET);
+    if (has_other)
+        pass_gate(machine, GATE_OTHER);
+}
+
+void speculation_await_heap(struct machine *machine) {
+    after_earlier_accesses(machine);
+    pass_gate(machine, GATE_OTHER);
+}
+
+/* ---- Footprints ---- */
+
+/* Whether the chunk touches only a little of each page, in a region so large that saving its pages
+ * would take longer than the threads can make up for. */
+static bool is_too_sparse(const struct machine *machine, const struct region *region) {
+    const struct runner *runner = machine->chunk->runner;
+    const uint64_t work = runner->unmerged_work + machine_chunk_work(machine);
+    return (uint64_t)SAVE_COST * runner->footprint.unmerged.count > work + SLIGHT_COST &&
+           SAVE_COST * (region->size / JOURNAL_PAGE_BYTES) / (runner->speculation->threads - 1) >
+               machine->grid->expected_work;
+}
+
+bool speculation_note(struct warp *warp, struct region *region, enum access_kind kind,
+                      const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size) {
+    struct machine *machine = warp->machine;
+    if (machine->program.changes_heap && is_near_heap(region->address))
+        return true; /* global_heap has put the access in order */
+    after_earlier_accesses(machine);
+    const bool is_strong = warp->current->modifiers & MOD_STRONG;
+    if (is_strong)
+        pass_gates(machine, offsets, count, region->address + base, size);
+    if (!global_must_record(machine, region, kind))
+        return false;
+    /* What is strong only within its block races with every access of another block. */
+    const bool is_for_block = machine->races && (warp->current->modifiers & MOD_CTA);
+    const enum mark mark = is_strong && !is_for_block          ? MARK_STRONG
+                           : kind == ACCESS_LOAD && !is_strong ? MARK_READ
+                                                               : MARK_WRITTEN;
+    const bool has_new_page = footprint_mark(&machine->chunk->runner->footprint, region, mark,
+                                             offsets, count, base, size, warp->current->size);
+    if (has_new_page && is_too_sparse(machine, region))
+        give_up(machine, OUTCOME_CONFLICT);
+    /* A page that has the mark of a plain store was saved when it got that mark. */
+    return has_new_page || is_strong || machine->races;
+}
+
+bool speculation_note_quickly(const struct machine *machine, const struct region *region,
+                              enum access_kind kind, uint64_t offset, uint64_t size) {
+    return !machine->chunk->last_passage && offset + size <= region->size &&
+           footprint_mark_quickly(&machine->chunk->runner->footprint, region,
+                                  kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN, offset, size);
+}
+
+/* ---- Reductions ---- */
+
+static bool can_be_queued(const struct instruction *instruction) {
+    return (instruction->modifiers & (MOD_RESULT_UNUSED | MOD_CTA)) == MOD_RESULT_UNUSED &&
+           instruction->space == SPACE_GLOBAL && instruction->source_count == 2 &&
+           !opcode_has(instruction->statement->opcode, ".exch");
+}
+
+bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
+    struct machine *machine = warp->machine;
+    struct chunk *chunk = machine->chunk;
+    struct footprint *footprint = &chunk->runner->footprint;
+    if (chunk->is_head || machine->program.changes_heap || !can_be_queued(instruction) ||
+        chunk->queue_length + WARP_SIZE > MOST_QUEUED_REDUCTIONS)
+        return false;
+    if (!chunk->queue)
+        chunk->queue = arena_alloc_uninitialized(footprint->arena, MOST_QUEUED_REDUCTIONS,
+                                                 sizeof *chunk->queue);
+    struct memory_access access = access_of(warp, SPACE_GLOBAL, ACCESS_UPDATE, instruction->size);
+    uint8_t *targets[WARP_SIZE];
+    footprint->has_queued = machine->is_queueing = true;
+    access_lanes(&access, instruction->sources, lanes, targets);
+    machine->is_queueing = false;
+    order_after_access(warp, lanes);
+    FOR_EACH_LANE(lane, lanes) {
+        struct reduction *reduction = &chunk->queue[chunk->queue_length++];
+        reduction->instruction = instruction;
+        reduction->target = targets[lane];
+        slots_to_bytes(warp, lane, instruction->sources + 1, 1, reduction->operand,
+                       instruction->size);
+    }
+    return true;
+}
