@@ -191,29 +191,3 @@ void aim_validate(struct job *job, const struct module *module, const struct aim
     }
     arena_free(arena);
 }
-/* Whether it is a use of an mbarrier that scaled_mbarriers.rules cannot serve. */
-static bool resists_scaling(const struct aim *aim, const struct function *function,
-                            const struct statement *statement) {
-    enum { MOST_ARRIVALS = 63 }; /* times 16384, within an mbarrier's 20 bits */
-    const struct opcode *opcode = statement->opcode;
-    if (opcode->mnemonic != aim->family->mnemonic)
-        return opcode->mnemonic == OP_CP && opcode_has(opcode, ".mbarrier");
-    if (opcode_has(opcode, ".init"))
-        return statement->operand_count != 2 || statement->operands[1].kind != OPERAND_INTEGER ||
-               operand_constant(&function->body, &statement->operands[1]) > MOST_ARRIVALS;
-    return !opcode_has_any(opcode, "arrive|test_wait|try_wait|inval") ||
-           opcode_has(opcode, ".noComplete");
-}
-
-const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
-                                           struct aim *aim) {
-    if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills ||
-        aim_find(aim, module, resists_scaling))
-        return module;
-    struct rules *rules = rules_new(job);
-    struct editor *editor = editor_new(job->arena, module);
-    if (rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
-        rules_apply(rules, module, editor, (struct rule_request){0});
-    aim->family = NULL;
-    return lower_parse_edits(job, module, editor);
-}

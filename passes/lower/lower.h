@@ -78,6 +78,8 @@ const struct module *aim_load(const struct job *job, struct arena *arena,
 /* Refuses a module whose lowered objects could meet the hardware's format: those of the family in
  * another module, or a tensor map that the host made. */
 void aim_validate(struct job *job, const struct module *module, const struct aim *aim);
+
+/* scaled_mbarriers.c */
 /* If the hardware's mbarriers can count the module's bytes after all, returns the module in which
  * they do, and takes the family from the aim. NULL after an error. */
 const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,

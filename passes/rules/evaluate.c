@@ -293,6 +293,14 @@ static uint32_t ask_header(const struct expansion *expansion, const struct rule_
     return header->address_size;
 }
 
+static struct rule_value ask_known(const struct expansion *expansion, struct text name) {
+    const struct rule_request *request = expansion->request;
+    const uint32_t fact = request->known ? request->known(request->context, expansion->function,
+                                                          expansion->statement, name)
+                                         : NO_INDEX;
+    return fact == NO_INDEX ? (struct rule_value){0} : integer(fact);
+}
+
 enum { BLOCK_BARRIERS = 16, BLOCK_THREADS = 1024 };
 
 /* One more than the highest barrier that the statement may name. */
@@ -356,6 +364,8 @@ static struct rule_value evaluate_function(struct expansion *expansion,
         return integer(expansion->run.count == 0 ||
                        match_value(expansion, value,
                                    evaluate(expansion, node->a, expansion->run.items->captures)));
+    case FUNCTION_KNOWN:
+        return ask_known(expansion, spell(expansion, value));
     case FUNCTION_BITS:
         return integer(type_bits(type));
     case FUNCTION_TYPE:

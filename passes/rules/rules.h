@@ -49,6 +49,9 @@ struct rule_request {
     bool (*allows)(const void *context, const struct statement *statement, uint32_t rule);
     /* What sm() gives for this opcode, which is NULL at an entry; if absent, the module's own. */
     uint32_t (*sm)(const void *context, const struct opcode *opcode);
+    /* What known(.name) gives; NO_INDEX makes it absent. The statement is NULL at an entry. */
+    uint32_t (*known)(const void *context, const struct function *function,
+                      const struct statement *statement, struct text name);
     const void *context;
     const bool *functions; /* by index: those to work in */
     uint32_t *counts;      /* by rule: if given, matches are only counted, and not returned */

@@ -79,6 +79,7 @@ enum node_kind {
     X(HAS, "has", 1)                                                                               \
     X(TAKES, "takes", 1)                                                                           \
     X(SHAPE, "shape", 1)                                                                           \
+    X(KNOWN, "known", 1)                                                                           \
     X(THREADS, "threads", 0)                                                                       \
     X(BARRIERS, "barriers", 0)                                                                     \
     X(SM, "sm", 0)                                                                                 \

@@ -1,0 +1,98 @@
+/* Decides whether the mbarriers of sm_80 to sm_89 can count a module's bytes. The method is in
+ * scaled_mbarriers.rules. */
+#include "analysis/offsets.h"
+#include "parser/load.h"
+#include "passes/lower/lower.h"
+
+enum {
+    BYTES_PER_ARRIVAL = 16,
+    ALL_SHARED_BYTES = 255 << 10,
+    /* A count has 20 bits, and each thread's pending copy may add one to it for a while. */
+    MOST_ARRIVALS = (1 << 20) - 1 - 1024,
+};
+
+/* The largest count that an mbarrier starts with, and the most bytes that one arrival expects. */
+struct demand {
+    uint64_t count, bytes;
+};
+
+static bool resists_scaling(const struct aim *aim, const struct function *function,
+                            const struct statement *statement) {
+    const struct opcode *opcode = statement->opcode;
+    (void)function;
+    if (opcode->mnemonic != aim->family->mnemonic)
+        return opcode->mnemonic == OP_CP && opcode_has(opcode, ".mbarrier");
+    return !opcode_has_any(opcode, "init|arrive|test_wait|try_wait|inval") ||
+           opcode_has(opcode, ".noComplete");
+}
+
+/* Raises `most` to the operand's largest value. That is `otherwise`, unless it is a constant or the
+ * size of the block. */
+static void cover(uint64_t *most, const struct values *values, const struct operand *operand,
+                  uint64_t otherwise) {
+    const struct statement *writer = value_writer(values, operand);
+    const struct operand *source = writer && statement_is(writer, OP_MOV)
+                                       ? &writer->operands[writer->operand_count - 1]
+                                       : NULL;
+    uint64_t value;
+    if (source && source->kind == OPERAND_SPECIAL && source->value == SPECIAL_NTID)
+        value = rules_most_threads(values->function);
+    else if (!offsets_constant(values, operand, &value))
+        value = otherwise;
+    if ((uint32_t)value > *most)
+        *most = (uint32_t)value;
+}
+
+static void add_demand(struct arena *arena, const struct function *function,
+                       struct demand *demand) {
+    struct values values = {0};
+    for (uint32_t i = 0; i < function->body.statement_count; i++) {
+        const struct statement *statement = &function->body.statements[i];
+        if (!statement_is(statement, OP_MBARRIER) || !statement->operand_count ||
+            !opcode_has_any(statement->opcode, "init|expect_tx"))
+            continue;
+        if (!values.function)
+            values = values_build(arena, function);
+        const struct operand *last = &statement->operands[statement->operand_count - 1];
+        if (opcode_has(statement->opcode, ".init"))
+            cover(&demand->count, &values, last, UINT32_MAX);
+        else
+            cover(&demand->bytes, &values, last, ALL_SHARED_BYTES);
+    }
+}
+
+/* How many arrivals a real one counts as; 0 if no number serves. */
+static uint32_t arrival_weight(const struct job *job, const struct module *module) {
+    struct arena *arena = arena_child(job->arena);
+    struct demand demand = {.count = 1};
+    module = module_load(job, arena, module);
+    for (uint32_t i = 0; i < module->function_count; i++)
+        add_demand(arena, module->functions[i], &demand);
+    arena_free(arena);
+    const uint32_t weight = (uint32_t)(MOST_ARRIVALS / demand.count);
+    return weight > demand.bytes / BYTES_PER_ARRIVAL ? weight : 0;
+}
+
+static uint32_t known_weight(const void *weight, const struct function *function,
+                             const struct statement *statement, struct text name) {
+    (void)function;
+    (void)statement;
+    return text_is(name, "weight") ? *(const uint32_t *)weight : NO_INDEX;
+}
+
+const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
+                                           struct aim *aim) {
+    if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills ||
+        aim_find(aim, module, resists_scaling))
+        return module;
+    const uint32_t weight = arrival_weight(job, module);
+    if (!weight)
+        return module;
+    struct rules *rules = rules_new(job);
+    struct editor *editor = editor_new(job->arena, module);
+    if (rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
+        rules_apply(rules, module, editor,
+                    (struct rule_request){.known = known_weight, .context = &weight});
+    aim->family = NULL;
+    return lower_parse_edits(job, module, editor);
+}
