@@ -1,7 +1,18 @@
-/* What happens before what: barriers, mbarriers, fences, atomics, acquire and release. */
+/* Tracks what happens before what, for --races. Each warp has a vector clock (clocks.h), and the
+ * instructions that synchronize pass clocks on. In the usual way to publish a result,
+ *
+ *     producer                        consumer
+ *     st [data], 7;                   ld.volatile r, [flag];   // acquires into `observed`
+ *     fence;                          fence;                   // joins `observed` into `now`
+ *     st.volatile [flag], 1;          ld r, [data];
+ *
+ * the first fence takes a copy of the producer's clock, and the volatile store releases that copy
+ * through the flag's address. After its own fence, the consumer's clock includes the producer's
+ * time at `st [data]`, so the last load is no race. `.release` and `.acquire` each do two of these
+ * steps at once. */
 #include "device/cpu/races.h"
 
-/* Only stamps need the clocks. Tags need no more than each warp's own time. */
+/* Only stamps need whole clocks. While all memory has tags, a warp just counts its own time. */
 static bool is_tracked(const struct warp *warp) {
     return warp->machine->grid->tracks_order;
 }
@@ -10,12 +21,43 @@ static struct clock_store *store_of(const struct warp *warp) {
     return &warp->machine->races->clocks;
 }
 
-static void warp_order_clear(struct clock_store *store, struct warp_order *order) {
-    clock_clear(store, &order->now);
-    clock_clear(store, &order->fenced);
-    clock_clear(store, &order->observed);
-    tree_drop(store, order->fenced_for_grid);
-    order->fenced_for_grid = NULL;
+/* ---- The start of a launch, and of a block ---- */
+
+/* Most kernels have no agents but their warps, and their clocks are then far shorter. */
+void races_start(struct machine *machine) {
+    const struct device_code *program = &machine->program;
+    struct races *races = machine->races = NEW(machine->arena, struct races);
+    bool has_other_agents = program->has_proxy_reads;
+    for (uint32_t i = 0; i < program->routines.count && machine->grid->tracks_order; i++) {
+        const struct routine *routine = program->routines.items[i];
+        for (uint32_t j = 0; j < routine->code_length; j++) {
+            const struct instruction *at = &routine->code[j];
+            has_other_agents |= at->statement && at->statement->opcode &&
+                                opcode_has_any(at->statement->opcode, "mbarrier|" SET_COMPLETE_TX);
+            races->has_block_scope |= (at->modifiers & MOD_CTA) && at->result_count > 0 &&
+                                      !statement_is(at->statement, OP_MBARRIER);
+        }
+    }
+    const uint64_t blocks = volume(machine->launch->grid);
+    const uint32_t warps = (uint32_t)(volume(machine->launch->block) + WARP_SIZE - 1) / WARP_SIZE;
+    races->clocks =
+        clock_store_new(machine->arena, blocks, has_other_agents ? CLOCK_ENTRIES : warps);
+    races->block_bits = 63 - (uint32_t)__builtin_clzll(2 * blocks - 1);
+}
+
+static struct warp_order *warp_orders_new(struct clock_store *store, uint32_t count) {
+    struct warp_order *orders = NEW_ARRAY(store->arena, struct warp_order, count);
+    for (uint32_t i = 0; i < count; i++)
+        orders[i] = (struct warp_order){.now = clock_new(store), .observed = clock_new(store)};
+    return orders;
+}
+
+static void warp_order_reset(struct clock_store *store, struct warp_order *order, uint32_t block) {
+    clock_reset(store, &order->now, block);
+    clock_reset(store, &order->observed, block);
+    release_drop(store, order->fenced_for_block);
+    release_drop(store, order->fenced_for_grid);
+    order->fenced_for_block = order->fenced_for_grid = NULL;
 }
 
 void order_start(struct machine *machine, struct block *block) {
@@ -24,40 +66,37 @@ void order_start(struct machine *machine, struct block *block) {
     struct clock_store *store = &machine->races->clocks;
     if (!block->order) {
         block->order = NEW(machine->arena, struct block_order);
-        block->order->warps = NEW_ARRAY(machine->arena, struct warp_order, block->warp_count);
+        block->order->warps = warp_orders_new(store, block->warp_count);
+        block->order->barriers = warp_orders_new(store, BARRIER_COUNT);
         block->order->lanes = NEW_ARRAY(machine->arena, struct lane_order, block->warp_count);
-        block->order->arena = arena_child(machine->arena);
     }
     struct block_order *order = block->order;
     order->phase++;
-    machine->races->poller = NULL;
     if (!machine->grid->tracks_order)
         return;
     for (uint32_t i = 0; i < block->warp_count; i++) {
-        warp_order_clear(store, &order->warps[i]);
+        warp_order_reset(store, &order->warps[i], block->index);
         order->warps[i].now.times[i] = order->warps[i].converged = 1;
         order->lanes[i].since = 0;
     }
+    /* The block before may have ended with warps that arrived at a barrier and did not wait. */
     for (uint32_t i = 0; i < BARRIER_COUNT; i++)
         if (block->barriers[i].arrived)
-            warp_order_clear(store, &order->barriers[i]);
-    for (uint32_t i = 0; i < order->releases.count; i++)
-        tree_drop(store, order->releases.items[i]->others);
-    machine->races->bytes -= order->releases.count * sizeof(struct clock);
-    arena_reset(order->arena);
-    *order = (struct block_order){
-        .warps = order->warps, .lanes = order->lanes, .arena = order->arena, .phase = order->phase};
+            warp_order_reset(store, &order->barriers[i], block->index);
+    release_table_clear(store, &order->releases);
+    order->mbarriers.count = order->completions = 0;
 }
 
-/* ---- Barriers. A warp that has ended counts as having arrived. ---- */
+/* ---- Barriers. Each collects the clocks of the warps that arrive, and gives the result to those
+ * that wait. ---- */
 
 void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
     if (!is_tracked(warp))
         return;
     struct warp_order *barrier = &warp->block->order->barriers[number];
-    clock_join(store_of(warp), &barrier->now, &order_of(warp)->now);
+    clock_join(store_of(warp), &barrier->now, &order_of(warp)->now, false);
     if (warp->machine->program.has_strong_loads)
-        clock_join(store_of(warp), &barrier->observed, &order_of(warp)->observed);
+        clock_join(store_of(warp), &barrier->observed, &order_of(warp)->observed, false);
     order_tick(warp);
 }
 
@@ -69,29 +108,34 @@ void order_complete_barrier(struct block *block, uint32_t number, uint32_t warps
         return;
     struct clock_store *store = &machine->races->clocks;
     struct warp_order *barrier = &block->order->barriers[number];
+    /* A warp that has ended counts as having arrived. */
     FOR_EACH_WARP(warp, block) {
         if (is_whole_block && !warp->live)
-            clock_join(store, &barrier->now, &order_of(warp)->now);
+            clock_join(store, &barrier->now, &order_of(warp)->now, false);
     }
     FOR_EACH_LANE(i, warps) {
-        clock_join(store, &block->order->warps[i].now, &barrier->now);
+        clock_join(store, &block->order->warps[i].now, &barrier->now, false);
         if (machine->program.has_strong_loads)
-            clock_join(store, &block->order->warps[i].observed, &barrier->observed);
+            clock_join(store, &block->order->warps[i].observed, &barrier->observed, false);
     }
-    warp_order_clear(store, barrier);
+    warp_order_reset(store, barrier, block->index);
     /* What the block has done to its shared memory can now race only with another block of the
-     * cluster, or with an asynchronous operation. */
+     * cluster, or with an asynchronous operation. Without those, its stamps are of no more use. */
     if (is_whole_block && block->cluster->block_count == 1 && !machine->program.has_proxy_reads)
         for (uint32_t i = 0; i < block->shared.regions.count; i++)
             races_forget(machine, &block->shared.regions.items[i], true);
 }
 
+/* When only some lanes meet, each of them learns what any of them knew. So after lanes 0 and 1 have
+ * met, and then lanes 1 and 2, lane 2 follows what lane 0 did before the first meeting. */
 void order_meet(struct warp *warp, uint32_t lanes) {
     if (lanes == warp->live) {
         order_tick(warp);
         return;
     }
     const uint32_t now = order_of(warp)->now.times[warp->index]++;
+    if (!is_tracked(warp))
+        return;
     struct lane_order *order = &warp->block->order->lanes[warp->index];
     if (order->since != order_of(warp)->converged)
         *order = (struct lane_order){.since = order_of(warp)->converged};
@@ -104,7 +148,7 @@ void order_meet(struct warp *warp, uint32_t lanes) {
         }
     }
     FOR_EACH_LANE(member, lanes) {
-        words_merge(order->known[member], ALL_LANES, joined);
+        words_copy(order->known[member], joined);
     }
 }
 
@@ -114,9 +158,17 @@ static bool is_for_block(const struct warp *warp) {
     return warp->current->modifiers & MOD_CTA;
 }
 
+/* A copy of the warp's clock. Its time then advances, so what it does next is no part of that. */
+static struct release *release_now(struct warp *warp) {
+    struct release *release = release_of_warp(store_of(warp), &order_of(warp)->now, warp->index);
+    order_tick(warp);
+    races_reserve(warp->machine, 0);
+    return release;
+}
+
 void order_fence(struct warp *warp) {
-    /* Another block will read what was just stored, which tags cannot follow. It may be the last
-     * block, so it is cheaper to start again now. */
+    /* A fence after a store means that another block will read what was stored, which tags cannot
+     * follow. The reader may be the last block, so it is cheaper to start again now than then. */
     const struct races *races = warp->machine->races;
     if (races && races->last_stored && !is_for_block(warp) &&
         warp->machine->program.has_strong_loads && !is_tracked(warp))
@@ -125,92 +177,51 @@ void order_fence(struct warp *warp) {
         return;
     struct warp_order *order = order_of(warp);
     struct clock_store *store = store_of(warp);
-    if (warp->current->modifiers & MOD_ACQUIRE) {
-        struct clock observed = order->observed;
-        observed.others = is_for_block(warp) ? NULL : observed.others;
-        clock_join(store, &order->now, &observed);
-    }
+    if (warp->current->modifiers & MOD_ACQUIRE)
+        clock_join(store, &order->now, &order->observed, is_for_block(warp));
     if (!(warp->current->modifiers & MOD_RELEASE))
         return;
-    clock_join(store, &order->fenced, &order->now);
-    if (!is_for_block(warp)) {
-        tree_drop(store, order->fenced_for_grid);
-        order->fenced_for_grid = clock_export(store, &order->now, warp->block->index);
-        races_reserve(warp->machine, 0);
-    }
-    order_tick(warp);
+    release_drop(store, order->fenced_for_block);
+    order->fenced_for_block = release_now(warp);
+    if (!is_for_block(warp))
+        release_join(store, &order->fenced_for_grid, order->fenced_for_block);
 }
 
 void order_proxy_fence(struct warp *warp) {
     if (!is_tracked(warp))
         return;
     uint32_t *times = order_of(warp)->now.times;
-    memcpy(&times[FIRST_PROXIED], times, FIRST_WARPGROUP * sizeof *times);
+    if (warp->machine->program.has_proxy_reads)
+        memcpy(&times[FIRST_PROXIED], times, FIRST_WARPGROUP * sizeof *times);
     order_tick(warp);
 }
 
-/* ---- Objects that a clock is released into ---- */
-
-static uint32_t find_key(const struct table *table, uint64_t key) {
-    return table_get(table, (struct text){(const char *)&key, sizeof key});
-}
-
-/* The key's position among those of the table, which it joins if it is new. */
-static uint32_t intern_key(struct arena *arena, struct table *table, uint64_t key) {
-    const uint32_t found = find_key(table, key);
-    if (found != NO_INDEX)
-        return found;
-    const struct text kept = {arena_copy(arena, &key, 1, sizeof key), sizeof key};
-    const uint32_t index = table->count;
-    return *table_slot(arena, table, kept) = index;
-}
-
-static struct clock *block_clock(struct warp *warp, uint64_t key) {
-    struct block_order *order = warp->block->order;
-    const uint32_t index = intern_key(order->arena, &order->release_indices, key);
-    if (index == order->releases.count) {
-        races_reserve(warp->machine, sizeof(struct clock));
-        VECTOR_PUSH(order->arena, &order->releases, NEW(order->arena, struct clock));
-    }
-    return order->releases.items[index];
-}
+/* ---- Releases through an address. Those that only the block can acquire go to its own table, and
+ * the others to that of the grid. ---- */
 
 static bool is_clustered(const struct warp *warp) {
     return warp->block->cluster->block_count > 1;
 }
 
-/* Other blocks may acquire `tree` through the key. */
-static void release_to_grid(struct warp *warp, uint64_t key, struct clock_tree *tree) {
-    enum { ENTRY_BYTES = 96 }; /* with its share of the table */
-    struct machine *machine = warp->machine;
-    struct races *races = machine->races;
-    const uint32_t index = intern_key(machine->arena, &races->release_indices, key);
-    races_reserve(machine, index == races->releases.count ? ENTRY_BYTES : 0);
-    if (index == races->releases.count)
-        VECTOR_PUSH(machine->arena, &races->releases, NULL);
-    tree_join(store_of(warp), &races->releases.items[index], tree);
-    races->poller = NULL;
+static void acquire(struct warp *warp, const uint64_t *addresses, uint32_t count,
+                    struct clock *into, bool only_own_block) {
+    struct release_table *own = &warp->block->order->releases;
+    struct release *releases[WARP_SIZE];
+    if (own->line_count > 0) {
+        for (uint32_t i = 0; i < count; i++)
+            releases[i] = release_table_get(own, addresses[i]);
+        clock_acquire(store_of(warp), into, releases, count, false);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        releases[i] = release_table_get(&warp->machine->races->releases, addresses[i]);
+    clock_acquire(store_of(warp), into, releases, count, only_own_block);
 }
 
-/* What the block has released through the key, and what the grid has. */
-static void acquire(struct warp *warp, uint64_t key, struct clock *into, bool only_own_block) {
-    const struct block_order *order = warp->block->order;
-    struct races *races = warp->machine->races;
-    const uint32_t own = find_key(&order->release_indices, key);
-    const uint32_t all = find_key(&races->release_indices, key);
-    if (own != NO_INDEX)
-        clock_join(store_of(warp), into, order->releases.items[own]);
-    if (all == NO_INDEX || (into == races->poller && key == races->polled))
-        return;
-    clock_import(store_of(warp), into, races->releases.items[all], warp->block->index,
-                 only_own_block);
-    races->poller = only_own_block ? NULL : into;
-    races->polled = key;
-}
+/* ---- mbarriers and cluster barriers ---- */
 
-/* The top bit keeps the host's addresses apart from the device's. The next cluster reuses the same
- * host memory, so the key also holds bits of the cluster's index. */
-static uint64_t object_key(const struct warp *warp, const void *object) {
+/* These are named by an address on the host, which the top bit keeps apart from those on the
+ * device. The next cluster reuses the same host memory, so the cluster's index is mixed in. */
+static uint64_t object_address(const struct warp *warp, const void *object) {
     return ((uintptr_t)object | top_bit(64)) ^
            (uint64_t)(uint16_t)warp->block->cluster->blocks->index << 47;
 }
@@ -219,116 +230,123 @@ static bool is_relaxed(const struct warp *warp) {
     return opcode_has(warp->current->statement->opcode, ".relaxed");
 }
 
-/* The other blocks of the cluster may acquire through the object too. */
-static void release_to_cluster(struct warp *warp, const void *object, const struct clock *clock) {
-    if (!is_clustered(warp))
-        return;
-    struct clock_tree *tree = clock_export(store_of(warp), clock, warp->block->index);
-    release_to_grid(warp, object_key(warp, object), tree);
-    tree_drop(store_of(warp), tree);
+/* In a cluster, the other blocks may acquire through the object too. */
+static void release_through(struct warp *warp, const void *object, struct release *release) {
+    struct release_table *table =
+        is_clustered(warp) ? &warp->machine->races->releases : &warp->block->order->releases;
+    release_table_join(store_of(warp), table, object_address(warp, object), release);
 }
 
 void order_release(struct warp *warp, const void *object) {
     if (!is_tracked(warp))
         return;
-    const struct clock *released =
-        is_relaxed(warp) ? &order_of(warp)->fenced : &order_of(warp)->now;
-    clock_join(store_of(warp), block_clock(warp, object_key(warp, object)), released);
-    release_to_cluster(warp, object, released);
-    order_tick(warp);
+    struct release *now = release_now(warp);
+    release_through(warp, object, is_relaxed(warp) ? order_of(warp)->fenced_for_block : now);
+    release_drop(store_of(warp), now);
 }
 
 void order_acquire(struct warp *warp, const void *object) {
     if (is_tracked(warp))
-        acquire(warp, object_key(warp, object),
+        acquire(warp, &(uint64_t){object_address(warp, object)}, 1,
                 is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now, false);
 }
 
-/* ---- Strong accesses ---- */
+/* ---- Atomics, and strong loads and stores ---- */
 
-/* The generic addresses of the current instruction; returns the lanes without a repeat. */
-static uint32_t distinct_addresses(const struct warp *warp, uint32_t lanes, uint64_t *addresses) {
+/* Lists the generic addresses of the current instruction, and returns their number. One that
+ * repeats the address of the lane before is left out. */
+static uint32_t list_addresses(const struct warp *warp, uint32_t lanes, uint64_t *addresses) {
     const uint64_t window = space_window(warp->current->space);
     struct row row;
     slot_read_addresses(warp, warp->current->sources, &row);
-    uint32_t distinct = 0, previous = 0;
-    FOR_EACH_LANE(lane, lanes) {
-        addresses[lane] = row_get(&row, lane) + window;
-        distinct |= !distinct || addresses[lane] != addresses[previous] ? lane_bit(lane) : 0;
-        previous = lane;
+    uint32_t differs[WARP_SIZE], count = 0;
+    const uint64_t first = row_get(&row, lowest_lane(lanes));
+    FOR_ALL_LANES(lane) {
+        differs[lane] = (row.low[lane] != (uint32_t)first) | (row.high[lane] != first >> 32);
     }
-    return distinct;
+    addresses[count++] = first + window;
+    FOR_EACH_LANE(lane, lanes & words_ballot(differs)) {
+        if (row_get(&row, lane) + window != addresses[count - 1])
+            addresses[count++] = row_get(&row, lane) + window;
+    }
+    return count;
 }
 
-static void acquire_lanes(struct warp *warp, uint32_t lanes, struct clock *into) {
-    uint64_t addresses[WARP_SIZE];
-    FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
-        acquire(warp, addresses[lane], into, is_for_block(warp));
-    }
-}
-
-/* `for_block` goes to the threads of this block and `for_grid`, if there is one, to all. */
-static void release_lanes(struct warp *warp, uint32_t lanes, const struct clock *for_block,
-                          struct clock_tree *for_grid) {
-    const bool is_current = for_block == &order_of(warp)->now;
-    uint64_t addresses[WARP_SIZE];
-    FOR_EACH_LANE(lane, distinct_addresses(warp, lanes, addresses)) {
-        const bool goes_to_grid =
-            for_grid && (is_clustered(warp) || space_of_generic(addresses[lane]) == SPACE_GLOBAL);
-        if (goes_to_grid)
-            release_to_grid(warp, addresses[lane], for_grid);
-        if (!goes_to_grid || !is_current)
-            clock_join(store_of(warp), block_clock(warp, addresses[lane]), for_block);
-    }
-    races_reserve(warp->machine, 0);
-}
-
-/* An atomic whose result nothing reads tells its thread nothing. */
+/* A relaxed load only observes what was released; the next fence acquires it. An atomic whose
+ * result nothing reads tells its thread nothing. */
 void order_before_access(struct warp *warp, uint32_t lanes) {
     const uint32_t modifiers = warp->current->modifiers;
-    if (is_tracked(warp) && !(modifiers & (MOD_RESULT_UNUSED | MOD_PLAIN_ATOMIC)))
-        acquire_lanes(warp, lanes,
-                      modifiers & MOD_ACQUIRE ? &order_of(warp)->now : &order_of(warp)->observed);
+    if (!is_tracked(warp) || (modifiers & (MOD_RESULT_UNUSED | MOD_PLAIN_ATOMIC)))
+        return;
+    uint64_t addresses[WARP_SIZE];
+    acquire(warp, addresses, list_addresses(warp, lanes, addresses),
+            modifiers & MOD_ACQUIRE ? &order_of(warp)->now : &order_of(warp)->observed,
+            is_for_block(warp));
 }
 
-/* An atomic that names no ordering both acquires and releases. It acquires only now, so that it
- * still races with a plain store to its own word. */
+/* An atomic that names no ordering both acquires and releases. It acquires only after its access,
+ * so that it still races with a plain store to its own word. A relaxed store or atomic releases
+ * the clock of the warp's last fence. */
 void order_after_access(struct warp *warp, uint32_t lanes) {
-    const uint32_t modifiers = warp->current->modifiers;
     if (!is_tracked(warp) || !warp->machine->program.has_strong_loads)
         return;
+    const uint32_t modifiers = warp->current->modifiers;
+    const bool is_release = modifiers & (MOD_RELEASE | MOD_PLAIN_ATOMIC);
     struct warp_order *order = order_of(warp);
+    struct races *races = warp->machine->races;
+    if (!is_release && !order->fenced_for_block)
+        return;
+    uint64_t addresses[WARP_SIZE];
+    const uint32_t count = list_addresses(warp, lanes, addresses);
     if ((modifiers & MOD_PLAIN_ATOMIC) && !(modifiers & MOD_RESULT_UNUSED))
-        acquire_lanes(warp, lanes, &order->now);
-    const bool stays_in_block =
-        is_for_block(warp) || (warp->current->space == SPACE_SHARED && !is_clustered(warp));
-    if (modifiers & (MOD_RELEASE | MOD_PLAIN_ATOMIC)) {
-        struct clock_tree *tree =
-            stays_in_block ? NULL : clock_export(store_of(warp), &order->now, warp->block->index);
-        release_lanes(warp, lanes, &order->now, tree);
-        tree_drop(store_of(warp), tree);
-        order_tick(warp);
-    } else if (order->fenced.times[warp->index] > 0) {
-        release_lanes(warp, lanes, &order->fenced, stays_in_block ? NULL : order->fenced_for_grid);
+        acquire(warp, addresses, count, &order->now, is_for_block(warp));
+    struct release *now = is_release ? release_now(warp) : NULL;
+    struct release *for_block = is_release ? now : order->fenced_for_block;
+    struct release *for_grid = is_for_block(warp) ? NULL
+                               : is_release       ? now
+                                                  : order->fenced_for_grid;
+    /* The block finds a release in the grid's table too, but at .cta scope gets only part of it. */
+    const bool needs_both = !is_release && (for_block != for_grid || races->has_block_scope);
+    for (uint32_t i = 0; i < count; i++) {
+        const bool goes_to_grid =
+            for_grid && (is_clustered(warp) || warp->current->space == SPACE_GLOBAL ||
+                         space_of_generic(addresses[i]) == SPACE_GLOBAL);
+        if (goes_to_grid)
+            release_table_join(&races->clocks, &races->releases, addresses[i], for_grid);
+        if (!goes_to_grid || needs_both)
+            release_table_join(&races->clocks, &warp->block->order->releases, addresses[i],
+                               for_block);
     }
+    release_drop(&races->clocks, now);
+    races_reserve(warp->machine, 0);
 }
 
 /* ---- Asynchronous operations ---- */
 
-/* Past 24 mbarriers in a block, some share an agent, which can only hide a race. */
-struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier) {
+/* The copies that an mbarrier tracks are an agent of their own. Past 24 mbarriers in a block, some
+ * share an agent, which can hide a race but never invents one. */
+static uint32_t agent_of_mbarrier(struct warp *warp, const uint8_t *mbarrier) {
     struct block_order *order = warp->block->order;
+    uint32_t index = 0;
+    while (index < order->mbarriers.count && order->mbarriers.items[index] != mbarrier)
+        index++;
+    if (index == order->mbarriers.count)
+        VECTOR_PUSH(warp->machine->arena, &order->mbarriers, mbarrier);
+    return FIRST_MBARRIER + index % (FIRST_PROXIED - FIRST_MBARRIER);
+}
+
+struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier) {
     if (!is_tracked(warp))
         return (struct epoch){FIRST_MBARRIER, 0};
-    const uint32_t index = intern_key(order->arena, &order->mbarrier_agents, (uintptr_t)mbarrier);
-    const struct epoch epoch = {FIRST_MBARRIER + index % (FIRST_PROXIED - FIRST_MBARRIER),
-                                ++order->completions};
-    struct clock *phase = block_clock(warp, object_key(warp, mbarrier_phase_key(mbarrier)));
-    phase->times[epoch.agent] = epoch.time;
-    release_to_cluster(warp, mbarrier_phase_key(mbarrier), phase);
+    const struct epoch epoch = {agent_of_mbarrier(warp, mbarrier),
+                                ++warp->block->order->completions};
+    struct release *release = release_of_epoch(store_of(warp), warp->block->index, epoch);
+    release_through(warp, mbarrier_phase_key(mbarrier), release);
+    release_drop(store_of(warp), release);
     return epoch;
 }
 
+/* The time of a warpgroup's tensor cores counts the groups that it has committed. */
 struct epoch order_products(const struct warp *warp) {
     return (struct epoch){FIRST_WARPGROUP + warp->index / WARPGROUP_WARPS,
                           warp->threads[0].committed[QUEUE_PRODUCTS] + 1};

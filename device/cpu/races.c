@@ -59,12 +59,8 @@ static bool covers(const struct stamp *later, const struct stamp *earlier) {
 }
 
 static bool is_known(const struct probe *probe, const struct stamp *earlier) {
-    const struct warp *warp = probe->access->warp;
-    const uint32_t *times =
-        earlier->block == probe->stamp.block
-            ? probe->clock->times
-            : tree_times(&warp->machine->races->clocks, probe->clock->others, earlier->block);
-    return times && earlier->time <= times[earlier->agent];
+    const struct clock_store *store = &probe->access->warp->machine->races->clocks;
+    return earlier->time <= clock_time(store, probe->clock, earlier->block, earlier->agent);
 }
 
 static bool is_in_flight(const struct stamp *stamp) {

@@ -10,12 +10,11 @@
 #include "device/cpu/together.h"
 
 struct warp_order {
-    uint32_t converged; /* the warp's time when all of its lanes were last ordered */
+    uint32_t converged; /* the warp's time when all of its lanes last met */
     struct clock now;
-    /* What a relaxed store releases: the clock at the last fence for the block, and the grid. */
-    struct clock fenced;
-    struct clock_tree *fenced_for_grid;
     struct clock observed; /* what relaxed loads have seen, which the next fence acquires */
+    /* The clock at the last fence of any scope, and at the last of a scope beyond the block. */
+    struct release *fenced_for_block, *fenced_for_grid;
 };
 
 /* The order among the lanes of a warp while only some of them meet, as at __syncwarp(0x3). */
@@ -26,23 +25,18 @@ struct lane_order {
 
 struct block_order {
     struct warp_order *warps;
-    struct lane_order *lanes;                  /* by warp */
-    struct warp_order barriers[BARRIER_COUNT]; /* `now` and `observed` of those that arrived */
-    struct arena *arena;                       /* of the rest; emptied for each block */
-    struct table release_indices;              /* by address */
-    VECTOR(struct clock *) releases;
-    struct table mbarrier_agents;
-    uint32_t completions;
+    struct lane_order *lanes;    /* by warp */
+    struct warp_order *barriers; /* `now` and `observed` of the warps that have arrived at each */
+    struct release_table releases;
+    VECTOR(const uint8_t *) mbarriers; /* that have tracked a copy */
+    uint32_t completions;              /* of such copies */
     uint64_t phase; /* advances when the whole block meets, and when the next block starts */
 };
 
 struct races {
     struct clock_store clocks;
-    struct table release_indices;         /* by address */
-    VECTOR(struct clock_tree *) releases; /* to the whole grid */
-    /* A clock that knows all that was released at the key `polled`, so a spin-wait is cheap. */
-    const struct clock *poller;
-    uint64_t polled;
+    struct release_table releases; /* that any block can acquire */
+    bool has_block_scope;          /* the kernel has a load or an atomic of .cta scope */
     VECTOR(struct doubtful_store) doubtful;
     struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
     uint64_t bytes;

@@ -1,219 +1,392 @@
 /* The first pass of --races. Nearly all memory is ordered by nothing more than __syncthreads and
- * __syncwarp, and for such memory one word for each element is enough to prove that it has no race.
- * The screen never reports. Where it cannot give that proof, the grid is run again, and races.c
- * checks that buffer or variable exactly.
+ * __syncwarp, and for such memory a tag of 64 bits for each element is enough to prove that it has
+ * no race. The screen never reports. Where it cannot give that proof, the grid is run again, and
+ * races.c checks that buffer or variable exactly.
  *
- * An element's tag tells who has accessed it, and how, at three levels:
+ * A tag says who has accessed the element, when, and with which kinds of access:
  *
- *     | blocks?  block | phase | warps?  warp | time | lanes?  lane | kinds at each level |
+ *     | blocks?  block | phase | warps?  warp | time | lanes?  lane | kinds |
  *
- * `phase` counts the block's barriers, and `time` the meetings of the warp's lanes. Once two have
- * come at a level, its `?` bit is set. The highest bit in which the tag differs from that of a new
- * access tells how they are related. A counter that wraps round only raises a needless doubt.
+ * `phase` counts the block's barriers, and `time` counts the meetings of the warp's lanes. The
+ * highest field in which a tag differs from that of a new access tells how the two are related. If
+ * that is the phase, a barrier lies between them, and all is well. If it is the warp, two warps
+ * have come with no barrier between them, so their kinds must not conflict. The tag then gets the
+ * bit `warps?`, which makes it differ in that field from every warp until the next phase. A counter
+ * that wraps round only raises a needless doubt.
  *
- * All threads of the host share the tags of global memory, with no lock, so one may overwrite what
- * another has just noted. That is harmless if their accesses were of the same kind, and
- * speculation.c gives up if they were not. */
+ * A large buffer starts with something cheaper still: the number of the one thread that has
+ * accessed each element. It gets tags only if a second thread comes.
+ *
+ * All threads of the host share what is noted about global memory, with no lock, so one may
+ * overwrite what another has just noted. That is harmless if their accesses were of the same kind,
+ * and speculation.c gives up if they were not. */
 #include "device/cpu/shadow.h"
 
 #define WIDEST_ELEMENT 16
+#define UNSYNCHRONIZED __attribute__((noinline, no_sanitize("thread")))
 
 /* Weak loads do not race with each other, and neither do strong accesses. A weak store sets both
  * bits, so accesses by different threads may race only if together they set both. */
 enum { KIND_WEAK_LOAD = 1, KIND_STRONG = 2, KIND_BOTH = 3 };
 
-/* The kinds of all accesses since the lanes met, since the last barrier, and since the start. */
-enum { KINDS_OF_WARP = KIND_BOTH, KINDS_OF_BLOCK = KIND_BOTH << 2, KINDS_OF_GRID = KIND_BOTH << 4 };
-#define ALL_KINDS (KINDS_OF_WARP | KINDS_OF_BLOCK | KINDS_OF_GRID)
+/* A tag has those two bits for the accesses since the warp's lanes met, for those since the block's
+ * last barrier, and for all. The last two also note whether any access was not a plain st. */
+enum {
+    KINDS_OF_WARP = KIND_BOTH,
+    KINDS_OF_BLOCK = KIND_BOTH << 2,
+    KINDS_OF_GRID = KIND_BOTH << 4,
+    NOT_ONLY_STORES_IN_BLOCK = 1 << 6,
+    NOT_ONLY_STORES_IN_GRID = 1 << 7,
+    ALL_KINDS = 0xff,
+    KEPT_AT_BARRIER = KINDS_OF_GRID | NOT_ONLY_STORES_IN_GRID,
+    KEPT_AT_MEETING = ALL_KINDS & ~KINDS_OF_WARP,
+};
 
-enum { LANE_SHIFT = 6, TIME_SHIFT = 12, WARP_SHIFT = 24, PHASE_SHIFT = 30 };
+enum { LANE_SHIFT = 8, TIME_SHIFT = 14, WARP_SHIFT = 26, PHASE_SHIFT = 32 };
 #define SEVERAL_LANES (UINT64_C(1) << (TIME_SHIFT - 1))
 #define SEVERAL_WARPS (UINT64_C(1) << (PHASE_SHIFT - 1))
 #define SEVERAL_BLOCKS (UINT64_C(1) << 63)
 
-/* What an access leaves in an element that nothing has touched. */
+/* The tag that an access leaves in an element that nothing has touched. */
 struct visit {
-    uint64_t tag;       /* of lane 0 */
-    uint64_t lane_mask; /* 0 where lanes run in step */
+    uint64_t tag;       /* for lane 0 */
+    uint64_t lane_step; /* 0 where lanes run in step, and so count as one thread */
     uint64_t block_bit; /* the lowest of the block's number */
 };
 
+/* What the tags have shown about the lanes of an access. */
+struct findings {
+    bool may_race;
+    uint32_t overwriting; /* these race with earlier plain stores, unless the value is the same */
+    uint32_t repeating;   /* these had already accessed their element since the lanes met */
+};
+
 /* The screen cannot rule out a race, so the grid runs again, and races.c checks the region. */
-static _Noreturn void doubt(const struct memory_access *access, const struct region *region) {
-    machine_retry(access->warp->machine,
-                  (struct precaution){precaution_key(region), .uses_stamps = true});
+static _Noreturn void doubt(struct machine *machine, const struct region *region) {
+    machine_retry(machine, (struct precaution){precaution_key(region), .uses_stamps = true});
+}
+
+/* The grid runs again, and more of the region's accesses leave tags. */
+static _Noreturn void ask_for_tags(struct machine *machine, const struct region *region) {
+    machine_retry(machine, (struct precaution){precaution_key(region), .records_reads = true});
 }
 
 /* ---- Tags ---- */
 
-/* Returns 0 if the access may race with those that `old` stands for. */
-static ALWAYS_INLINE uint64_t tag_after(uint64_t old, uint64_t own, uint64_t block_bit) {
-    const uint64_t difference = old ^ own, joined = old | (own & ALL_KINDS);
-    if (old == 0)
-        return own;
-    if (difference >= block_bit)
-        return ~joined & KINDS_OF_GRID ? joined | SEVERAL_BLOCKS : 0;
-    if (difference < 1U << LANE_SHIFT)
-        return joined;
-    if (difference >= 1U << PHASE_SHIFT)
-        return own | (old & KINDS_OF_GRID);
-    if (difference >= 1U << WARP_SHIFT)
-        return ~joined & KINDS_OF_BLOCK ? joined | SEVERAL_WARPS : 0;
-    if (difference >= 1U << TIME_SHIFT)
-        return own | (old & (KINDS_OF_GRID | KINDS_OF_BLOCK));
-    return ~joined & KINDS_OF_WARP ? joined | SEVERAL_LANES : 0;
-}
-
-static ALWAYS_INLINE struct visit visit_of(const struct memory_access *access, bool is_global) {
-    const struct warp *warp = access->warp;
-    const uint32_t flags = stamp_flags(access);
+static ALWAYS_INLINE struct visit visit_of(const struct warp *warp, uint32_t flags,
+                                           bool is_global) {
     const uint64_t kind = flags & STAMP_STRONG   ? KIND_STRONG
                           : flags & STAMP_WRITES ? KIND_BOTH
                                                  : KIND_WEAK_LOAD;
-    const uint64_t for_grid = flags & STAMP_FOR_BLOCK ? KIND_BOTH : kind;
-    const uint64_t kinds = kind | kind << 2 | for_grid << 4;
+    const bool is_plain_store =
+        (flags & ~(uint32_t)STAMP_USED) == STAMP_WRITES && warp->current->is_transfer;
+    uint64_t kinds = kind | kind << 2 | (is_plain_store ? 0 : NOT_ONLY_STORES_IN_BLOCK);
+    if (is_global)
+        kinds |= (flags & STAMP_FOR_BLOCK ? KIND_BOTH : kind) << 4 |
+                 (is_plain_store ? 0 : NOT_ONLY_STORES_IN_GRID);
+    /* Nothing is taken to come before or after an asynchronous copy in global memory. */
+    if (is_global && (flags & STAMP_ASYNC))
+        return (struct visit){SEVERAL_BLOCKS | kinds, 0, 0};
     /* A block has its shared memory to itself. There the phase takes all the upper bits, and goes
      * on counting from one block to the next. */
     const uint64_t block_bit = SEVERAL_BLOCKS >> (is_global ? warp->machine->races->block_bits : 0);
-    if (is_global && (flags & STAMP_ASYNC)) /* nothing is taken to come before or after a copy */
-        return (struct visit){SEVERAL_BLOCKS | kinds, 0, 0};
     return (struct visit){
         (is_global ? warp->block->index * block_bit : 0) |
             (warp->block->order->phase << PHASE_SHIFT & (block_bit - 1)) |
             warp->index << WARP_SHIFT |
             (order_of(warp)->converged << TIME_SHIFT & low_bits(WARP_SHIFT)) | kinds,
-        warp->machine->program.lanes_in_lockstep ? 0 : SEVERAL_LANES - 1, block_bit};
+        warp->machine->program.lanes_in_lockstep ? 0 : 1 << LANE_SHIFT, block_bit};
 }
+
+/* For an access that nothing orders after those of `old`. `kinds` are the two bits for the level at
+ * which their threads differ. */
+static ALWAYS_INLINE uint64_t tag_joined(uint64_t old, uint64_t own, uint64_t kinds, uint32_t lane,
+                                         struct findings *findings) {
+    const uint64_t joined = old | (own & ALL_KINDS);
+    if ((joined & kinds) == kinds) {
+        findings->overwriting |= lane_bit(lane);
+        findings->may_race |=
+            joined & (kinds == KINDS_OF_GRID ? NOT_ONLY_STORES_IN_GRID : NOT_ONLY_STORES_IN_BLOCK);
+    }
+    return joined;
+}
+
+/* The commonest relations are tested first. */
+static ALWAYS_INLINE uint64_t tag_after(uint64_t old, uint64_t own, uint64_t block_bit,
+                                        bool is_global, uint32_t lane, struct findings *findings) {
+    const uint64_t difference = old ^ own;
+    if (is_global ? old == 0 : (int64_t)difference >= INT64_C(1) << PHASE_SHIFT)
+        return own;
+    if (difference < 1U << LANE_SHIFT && block_bit) {
+        findings->repeating |= lane_bit(lane);
+        return old | own;
+    }
+    if (difference >= block_bit)
+        return tag_joined(old, own, KINDS_OF_GRID, lane, findings) | SEVERAL_BLOCKS;
+    if (is_global && difference >> PHASE_SHIFT)
+        return own | (old & KEPT_AT_BARRIER);
+    if (difference >> WARP_SHIFT)
+        return tag_joined(old, own, KINDS_OF_BLOCK, lane, findings) | SEVERAL_WARPS;
+    if (difference >> TIME_SHIFT)
+        return own | (old & KEPT_AT_MEETING);
+    return tag_joined(old, own, KINDS_OF_WARP, lane, findings) | SEVERAL_LANES;
+}
+
+typedef uint64_t four_tags __attribute__((vector_size(32), aligned(8), may_alias));
 
 /* For a whole warp at consecutive elements. False, with nothing done, unless all lanes are related
  * to their elements' past as lane 0 is, and none may race. */
-static ALWAYS_INLINE bool tag_run(uint64_t *tags, struct visit visit) {
+static ALWAYS_INLINE bool tag_run(uint64_t *tags, struct visit visit, bool is_global) {
+    struct findings findings = {0};
     const uint64_t first = tags[0], difference = first ^ visit.tag;
-    const uint64_t next = tag_after(first, visit.tag, visit.block_bit);
-    const uint64_t deciding = ~(UINT64_MAX >> 1 >> __builtin_clzll(difference | 1)) | ALL_KINDS;
-    uint64_t unlike = 0;
-    for (uint64_t lane = 0; lane < WARP_SIZE; lane++)
-        unlike |= tags[lane] ^ first ^ (lane << LANE_SHIFT & visit.lane_mask);
-    if ((unlike & deciding) || next == 0)
+    const uint64_t next = tag_after(first, visit.tag, visit.block_bit, is_global, 0, &findings);
+    /* The bits of a tag that `next` depends on: those from the highest difference up, and kinds. */
+    const uint64_t deciding =
+        ~(UINT64_MAX >> 1 >> __builtin_clzll(difference | 1)) |
+        (!is_global && next == visit.tag && difference >> PHASE_SHIFT ? 0 : ALL_KINDS);
+    const four_tags first_lanes = {0, visit.lane_step, 2 * visit.lane_step, 3 * visit.lane_step};
+    four_tags *fours = (four_tags *)tags, unlike = {0}, lanes = first_lanes;
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++, lanes += 4 * visit.lane_step) unlike |=
+        fours[i] ^ lanes ^ first;
+    unlike &= deciding;
+    if (octet_has_any((const octet *)&unlike, UINT32_MAX) || findings.overwriting)
         return false;
-    for (uint64_t lane = 0; lane < WARP_SIZE && next != first; lane++)
-        tags[lane] = next ^ (lane << LANE_SHIFT & visit.lane_mask);
+    if (next == first)
+        return true;
+    lanes = first_lanes;
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++, lanes += 4 * visit.lane_step) fours[i] =
+        lanes ^ next;
     return true;
 }
 
-/* False if a lane may race. A tag that stays is not written, which spares other cores. */
-static ALWAYS_INLINE bool tag_lanes(uint64_t *tags, struct visit visit, uint32_t lanes,
-                                    const uint32_t *elements) {
+/* In global memory, a tag that stays the same is not written, which spares other cores' caches. */
+static ALWAYS_INLINE void tag_lane(uint64_t *tag, struct visit visit, bool is_global, uint32_t lane,
+                                   struct findings *findings) {
+    const uint64_t next = tag_after(*tag, visit.tag + lane * visit.lane_step, visit.block_bit,
+                                    is_global, lane, findings);
+    if (!is_global || next != *tag)
+        *tag = next;
+}
+
+static ALWAYS_INLINE void tag_lanes(uint64_t *tags, struct visit visit, bool is_global,
+                                    uint32_t lanes, const uint32_t *elements,
+                                    struct findings *findings) {
+    if (lanes == ALL_LANES) {
+        FOR_ALL_LANES(lane) {
+            tag_lane(&tags[elements[lane]], visit, is_global, lane, findings);
+        }
+        return;
+    }
     FOR_EACH_LANE(lane, lanes) {
-        uint64_t *tag = &tags[elements[lane]];
-        const uint64_t own = visit.tag | (lane << LANE_SHIFT & visit.lane_mask);
-        const uint64_t next = tag_after(*tag, own, visit.block_bit);
-        if (next == 0)
-            return false;
-        if (next != *tag)
-            *tag = next;
+        tag_lane(&tags[elements[lane]], visit, is_global, lane, findings);
+    }
+}
+
+/* ---- Stores of the same value, which are no race ---- */
+
+static ALWAYS_INLINE uint32_t lanes_equal_to(const uint32_t *words, uint32_t value) {
+    uint32_t same[WARP_SIZE];
+    FOR_ALL_LANES(lane) {
+        same[lane] = words[lane] == value;
+    }
+    return words_ballot(same);
+}
+
+static ALWAYS_INLINE uint32_t lanes_storing_as(const struct row *values, uint32_t lane,
+                                               uint32_t size) {
+    return lanes_equal_to(values->low, values->low[lane]) &
+           (size > 4 ? lanes_equal_to(values->high, values->high[lane]) : ALL_LANES);
+}
+
+/* For a plain st that is about to run. Lanes that go to one address must store one value. That must
+ * be what memory holds, unless the first of them has found no store that they could race with. */
+static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct reach *reach,
+                                        uint32_t lanes, struct findings findings) {
+    const struct operand_slots *value = &warp->current->operands[1];
+    const uint32_t size = piece_size(warp->current);
+    for (uint32_t i = 0; i < value->count; i++) {
+        const uint8_t *bytes = reach->bytes + (size_t)i * size;
+        struct row values;
+        slot_stage(warp, &value->slots[i], &values);
+        uint32_t changing = 0;
+        FOR_EACH_LANE(lane, findings.overwriting) {
+            const uint64_t held = scalar_at(bytes + reach->offsets[lane], size);
+            changing |= (uint32_t)((held ^ row_get(&values, lane)) << (64 - 8 * size) != 0) << lane;
+        }
+        const bool are_all_alike = !(lanes & ~lanes_storing_as(&values, lowest_lane(lanes), size));
+        for (uint32_t left = are_all_alike ? changing : findings.overwriting, group; left;
+             left &= ~group) {
+            const uint32_t lane = lowest_lane(left);
+            group = lanes & lanes_equal_to(reach->offsets, reach->offsets[lane]);
+            const bool has_past = group & -group & (findings.overwriting | findings.repeating);
+            if ((group & ~lanes_storing_as(&values, lane, size)) ||
+                (has_past && (group & changing)))
+                return false;
+        }
     }
     return true;
 }
 
 /* ---- Accesses ---- */
 
-/* From one barrier to the next, most shared memory is only read, so such loads leave no tags until
- * a store follows one. */
-static ALWAYS_INLINE bool shared_needs_tags(const struct memory_access *access,
-                                            const struct region *region, struct shadow *shadow) {
+/* Gives each lane's first element. An access to part of an element asks for narrower ones. */
+static ALWAYS_INLINE void find_elements(const struct memory_access *access,
+                                        const struct region *region, const struct reach *reach,
+                                        uint64_t base, uint32_t *elements) {
+    const uint32_t bits = region->shadow->element_bits;
+    octet all = {0};
+    FOR_EACH_OCTET(i) {
+        ((octet *)elements)[i] = ((const octet *)reach->offsets)[i] >> bits;
+        all |= ((const octet *)reach->offsets)[i];
+    }
+    all |= (uint32_t)(base | access->size);
+    if (!octet_has_any(&all, (1U << bits) - 1))
+        return;
+    uint32_t ends = 0;
+    for (uint32_t i = 0; i < 8; i++)
+        ends |= all[i];
+    machine_retry(access->warp->machine,
+                  (struct precaution){precaution_key(region), .element_size = ends & -ends});
+}
+
+/* The lanes go to `base` plus their offsets. If `reach` has no bytes, values are not compared. */
+static ALWAYS_INLINE void screen(const struct memory_access *access, const struct region *region,
+                                 uint32_t lanes, const struct reach *reach, uint64_t base,
+                                 bool is_global) {
+    const struct shadow *shadow = region->shadow;
+    _Alignas(32) uint32_t elements[WARP_SIZE];
+    find_elements(access, region, reach, base, elements);
+    const struct visit visit = visit_of(access->warp, stamp_flags(access), is_global);
+    /* If all lanes go to one address, the first two are enough to show whether they race. */
+    const uint32_t others = lanes & (lanes - 1);
+    const uint32_t tagged = reach->spread == SPREAD_NONE ? lanes & ~(others & (others - 1)) : lanes;
+    const uint64_t count = access->size >> shadow->element_bits;
+    uint64_t *first = shadow->tags + (base >> shadow->element_bits);
+    if (access->stage == STAGE_AT_ONCE && reach->spread == SPREAD_RUN && count == 1 &&
+        tag_run(first + elements[0], visit, is_global))
+        return;
+    struct findings findings = {0};
+    for (uint64_t *tags = first; tags < first + count; tags++) {
+        /* Keeps the compiler from hoisting the work of 32 lanes out of a loop that runs once. */
+        __asm__("" : "+m"(elements));
+        if (access->stage != STAGE_COMPLETED)
+            tag_lanes(tags, visit, is_global, tagged, elements, &findings);
+        /* A copy into shared memory races with everything until it completes. Then it counts as a
+         * store of the thread that waited for it. */
+        FOR_EACH_LANE(lane, access->stage == STAGE_AT_ONCE || is_global ? 0 : tagged) {
+            tags[elements[lane]] = access->stage == STAGE_STARTED
+                                       ? SEVERAL_BLOCKS | ALL_KINDS
+                                       : visit.tag + lane * visit.lane_step;
+        }
+    }
+    if (findings.overwriting &&
+        (findings.may_race || !reach->bytes || !stores_agree(access->warp, reach, lanes, findings)))
+        doubt(access->warp->machine, region);
+}
+
+static UNSYNCHRONIZED void screen_shared(const struct memory_access *access,
+                                         const struct region *region, uint32_t lanes,
+                                         const struct reach *reach, uint64_t base) {
+    screen(access, region, lanes, reach, base, false);
+}
+
+static UNSYNCHRONIZED void screen_global(const struct memory_access *access,
+                                         const struct region *region, uint32_t lanes,
+                                         const struct reach *reach, uint64_t base) {
+    screen(access, region, lanes, reach, base, true);
+}
+
+/* An element's owner is the number of its thread in the grid, plus 1; or 0 if it has none yet. */
+static UNSYNCHRONIZED void screen_owners(const struct memory_access *access,
+                                         const struct region *region, uint32_t lanes,
+                                         const struct reach *reach, uint64_t base) {
     const struct warp *warp = access->warp;
-    const uint64_t phase = warp->block->order->phase;
+    const struct shadow *shadow = region->shadow;
+    _Alignas(32) uint32_t elements[WARP_SIZE];
+    find_elements(access, region, reach, base, elements);
+    const uint32_t thread = warp->block->index * (uint32_t)volume(warp->machine->launch->block) +
+                            warp->index * WARP_SIZE + 1;
+    const uint64_t count = access->size >> shadow->element_bits;
+    uint32_t *first = shadow->owners + (base >> shadow->element_bits);
+    bool is_shared = access->stage != STAGE_AT_ONCE;
+    if (reach->spread == SPREAD_RUN && count == 1) {
+        octet *owners = (octet *)(first + elements[0]), others = {0};
+        FOR_EACH_OCTET(i) {
+            const octet own = OCTET_LANES(i) + thread;
+            others |= owners[i] & (octet)(owners[i] != own);
+            owners[i] = own;
+        }
+        is_shared |= octet_has_any(&others, UINT32_MAX);
+    } else {
+        for (uint32_t *owners = first; owners < first + count; owners++) {
+            FOR_EACH_LANE(lane, lanes) {
+                uint32_t *owner = &owners[elements[lane]];
+                is_shared |= (*owner != 0) & (*owner != thread + lane);
+                *owner = thread + lane;
+            }
+        }
+    }
+    if (is_shared)
+        ask_for_tags(warp->machine, region);
+}
+
+/* Whether an access to shared memory must leave tags: see shadow_skips_load. */
+static ALWAYS_INLINE bool shared_needs_tags(const struct memory_access *access,
+                                            const struct region *region, struct interval bytes) {
+    const struct warp *warp = access->warp;
+    struct shadow *shadow = region->shadow;
     const bool is_async = access->stage != STAGE_AT_ONCE;
     /* Only stamps know of other blocks, of proxy fences, and of copies that an mbarrier tracks. */
     if (region->address >> SHARED_RANK_SHIFT != warp->block->rank ||
         (is_async && access->kind != ACCESS_STORE) ||
         (access->stage == STAGE_COMPLETED && access->completion.agent != warp->index))
-        doubt(access, region);
-    if (access->kind == ACCESS_LOAD) {
-        if (shadow->records_reads || shadow->written_phase == phase)
-            return true;
-        shadow->untagged_phase = phase;
-        return false;
-    }
-    if (shadow->untagged_phase == phase)
-        machine_retry(warp->machine,
-                      (struct precaution){precaution_key(region), .records_reads = true});
-    shadow->written_phase = phase;
-    shadow->records_reads |= is_async;
+        doubt(warp->machine, region);
+    if (access->kind == ACCESS_LOAD)
+        return !shadow_skips_load(warp, shadow, bytes);
+    shadow_enter_phase(warp, shadow);
+    if (intervals_overlap(shadow->untagged, bytes))
+        ask_for_tags(warp->machine, region);
+    interval_extend(&shadow->stored, bytes);
+    shadow->skips_loads &= !is_async; /* the copy may still be in flight after the next barrier */
     return true;
 }
 
-/* The lanes go to `base` plus their offsets. */
-static __attribute__((noinline, no_sanitize("thread"))) void
-screen(const struct memory_access *access, const struct region *region, uint32_t lanes,
-       const uint32_t *offsets, uint64_t base) {
-    const struct shadow *shadow = region->shadow;
-    const uint32_t bits = shadow->element_bits;
-    uint32_t elements[WARP_SIZE], ends = (uint32_t)(base | access->size), apart = 0, off_run = 0;
-    FOR_ALL_LANES(lane) {
-        elements[lane] = offsets[lane] >> bits;
-        ends |= offsets[lane];
-        apart |= offsets[lane] - offsets[0];
-        off_run |= (elements[lane] - (offsets[0] >> bits)) ^ lane;
-    }
-    if (ends & ((1U << bits) - 1))
-        machine_retry(access->warp->machine,
-                      (struct precaution){precaution_key(region), .element_size = ends & -ends});
-    /* If all lanes go to one address, the first two are enough to show whether they race. */
-    const uint32_t others = lanes & (lanes - 1);
-    lanes &= apart ? ALL_LANES : ~(others & (others - 1));
-    const bool is_global = region->space == SPACE_GLOBAL;
-    const struct visit visit = visit_of(access, is_global);
-    if (is_global && (visit.tag & KINDS_OF_WARP) == KIND_BOTH)
-        access->warp->machine->races->last_stored = precaution_key(region);
-    uint64_t *tags = shadow->tags + (base >> bits);
-    for (const uint64_t *end = tags + (access->size >> bits); tags < end; tags++) {
-        if (access->stage != STAGE_COMPLETED &&
-            !(lanes == ALL_LANES && !off_run && tag_run(tags + elements[0], visit)) &&
-            !tag_lanes(tags, visit, lanes, elements))
-            doubt(access, region);
-        /* A copy into shared memory races with everything until it completes. Then it counts as a
-         * store of the thread that waited for it. */
-        FOR_EACH_LANE(lane, access->stage == STAGE_AT_ONCE || is_global ? 0 : lanes) {
-            tags[elements[lane]] = access->stage == STAGE_STARTED
-                                       ? SEVERAL_BLOCKS | ALL_KINDS
-                                       : visit.tag | (lane << LANE_SHIFT & visit.lane_mask);
-        }
-    }
-}
-
-/* NULL if the access needs no check. The first access decides how wide the elements are. */
-static ALWAYS_INLINE const struct shadow *shadow_for(const struct memory_access *access,
-                                                     struct region *region) {
+/* False if the region has stamps, which the caller must check instead. */
+static ALWAYS_INLINE bool screen_access(const struct memory_access *access, struct region *region,
+                                        uint32_t lanes, const struct reach *reach, uint64_t base) {
     struct machine *machine = access->warp->machine;
     if (region->space == SPACE_GLOBAL ? !global_must_record(machine, region, access->kind)
                                       : region->space != SPACE_SHARED)
-        return NULL;
+        return true;
+    /* The first access decides how wide the elements are, and whether they may have owners. */
     if (!region->shadow)
-        shadow_new(machine, region, (uint32_t)access->size | WIDEST_ELEMENT);
-    struct shadow *shadow = region->shadow;
-    return !shadow->tags || region->space == SPACE_GLOBAL ||
-                   shared_needs_tags(access, region, shadow)
-               ? shadow
-               : NULL;
+        shadow_new(machine, region, (uint32_t)access->size | WIDEST_ELEMENT,
+                   !(stamp_flags(access) & (STAMP_STRONG | STAMP_ASYNC)));
+    const struct shadow *shadow = region->shadow;
+    if (!shadow->tags && !shadow->owners)
+        return false;
+    if (region->space == SPACE_SHARED) {
+        const uint32_t start = (uint32_t)base + reach->lowest;
+        const uint32_t extent = reach->bytes ? reach->extent : (uint32_t)access->size;
+        if (shared_needs_tags(access, region, (struct interval){start, start + extent}))
+            screen_shared(access, region, lanes, reach, base);
+        return true;
+    }
+    if ((stamp_flags(access) & (STAMP_WRITES | STAMP_STRONG)) == STAMP_WRITES)
+        machine->races->last_stored = precaution_key(region);
+    (shadow->owners ? screen_owners : screen_global)(access, region, lanes, reach, base);
+    return true;
 }
 
 void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
                 uint64_t offset) {
-    static const uint32_t ZEROS[WARP_SIZE];
-    const struct shadow *shadow = shadow_for(access, region);
-    if (shadow && !shadow->tags)
+    static const struct reach ONE_ADDRESS = {.spread = SPREAD_NONE};
+    if (!screen_access(access, region, lane_bit(lane), &ONE_ADDRESS, offset))
         stamps_note(access, region, lane, offset);
-    else if (shadow)
-        screen(access, region, lane_bit(lane), ZEROS, offset);
 }
 
 void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
                       const struct reach *reach) {
-    const struct shadow *shadow = shadow_for(access, region);
-    if (shadow && !shadow->tags)
+    if (!screen_access(access, region, lanes, reach, 0))
         stamps_note_lanes(access, region, lanes, reach);
-    else if (shadow)
-        screen(access, region, lanes, reach->offsets, 0);
 }

@@ -6,13 +6,8 @@
 #include <sys/mman.h>
 
 #define MAPPED_TAGS_BYTES (256 << 10)
-#define THREADS_FOR_HUGE_PAGES 2048 /* a smaller launch is likely to touch few tags */
-
-void races_start(struct machine *machine) {
-    struct races *races = machine->races = NEW(machine->arena, struct races);
-    races->clocks = clock_store_new(machine->arena, volume(machine->launch->grid));
-    races->block_bits = 63 - (uint32_t)__builtin_clzll(2 * volume(machine->launch->grid) - 1);
-}
+#define ELEMENTS_FOR_OWNERS (1 << 16) /* with fewer, tags stay in the caches too */
+#define THREADS_FOR_HUGE_PAGES 2048   /* a smaller launch is likely to touch few tags */
 
 void races_reserve(struct machine *machine, uint64_t bytes) {
     machine->races->bytes += bytes;
@@ -34,13 +29,13 @@ static void unmap_tags(void *mapping) {
 }
 
 /* NULL if there is no room. Of a large buffer, only the part that is accessed takes memory. */
-static uint64_t *tags_new(struct machine *machine, uint64_t count) {
+static void *tags_new(struct machine *machine, uint64_t bytes) {
     enum { HEADER_BYTES = 64 }; /* for the size of the mapping */
-    const size_t size = HEADER_BYTES + count * sizeof(uint64_t);
+    const size_t size = HEADER_BYTES + bytes;
     if (atomic_fetch_add(&machine->grid->tag_bytes, size) + size > LIMIT_RACE_BYTES / 2)
         return NULL;
     if (size < MAPPED_TAGS_BYTES)
-        return NEW_ARRAY(machine->arena, uint64_t, count);
+        return arena_alloc(machine->arena, 1, bytes);
     uint64_t *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED)
@@ -52,7 +47,8 @@ static uint64_t *tags_new(struct machine *machine, uint64_t count) {
     return mapping + HEADER_BYTES / sizeof *mapping;
 }
 
-void shadow_new(struct machine *machine, struct region *region, uint32_t element_size) {
+void shadow_new(struct machine *machine, struct region *region, uint32_t element_size,
+                bool may_have_owners) {
     const struct grid *grid = machine->grid;
     struct precaution all = {precaution_key(region),
                              .uses_stamps = grid->precaution_count == MOST_PRECAUTIONS};
@@ -66,14 +62,17 @@ void shadow_new(struct machine *machine, struct region *region, uint32_t element
     const size_t size = all.uses_stamps ? page_count(region) * sizeof(void *) : 0;
     races_reserve(machine, size);
     struct shadow *shadow = arena_alloc(machine->arena, 1, sizeof *shadow + size), *none = NULL;
-    shadow->records_reads = all.records_reads;
+    shadow->skips_loads = !all.records_reads && !all.uses_stamps;
     shadow->element_bits = (uint32_t)__builtin_ctz(element_size);
-    if (!all.uses_stamps) {
-        shadow->tags = tags_new(machine, (region->padded_size >> shadow->element_bits) + 1);
-        /* Stamps mostly take less room, as one can stand for a whole warp's elements. */
-        if (!shadow->tags)
-            machine_retry(machine, (struct precaution){all.key, .uses_stamps = true});
-    }
+    const uint64_t count = (region->padded_size >> shadow->element_bits) + 1;
+    if (shadow->skips_loads && may_have_owners && region->space == SPACE_GLOBAL &&
+        count > ELEMENTS_FOR_OWNERS)
+        shadow->owners = tags_new(machine, count * sizeof *shadow->owners);
+    else if (!all.uses_stamps)
+        shadow->tags = tags_new(machine, count * sizeof *shadow->tags);
+    /* Without room for those, try stamps, as one of them can stand for a whole warp's elements. */
+    if (!all.uses_stamps && !shadow->owners && !shadow->tags)
+        machine_retry(machine, (struct precaution){all.key, .uses_stamps = true});
     atomic_compare_exchange_strong(&region->shadow, &none, shadow);
 }
 

@@ -34,21 +34,61 @@ struct shadow_page {
     struct stamp stamps[];
 };
 
-/* A region has either tags, for screen.c, or stamps, for races.c. */
+/* Offsets in a shared variable, from `start` to just before `end`. */
+struct interval {
+    uint32_t start, end;
+};
+
+/* A region has owners or tags, for screen.c, or else stamps, for races.c. */
 struct shadow {
-    uint64_t *tags; /* one for each 2^element_bits bytes; NULL if it has stamps */
+    uint32_t *owners; /* one for each 2^element_bits bytes, or NULL */
+    uint64_t *tags;   /* likewise */
     uint32_t element_bits;
-    /* For the tags of shared memory: the latest phase with a store, and with an untagged load. */
-    uint64_t written_phase, untagged_phase;
-    bool records_reads;
+    /* For shared memory with tags. The intervals cover the stores of the block's current phase, and
+     * its loads that left no tags. */
+    bool skips_loads;
+    uint64_t phase;
+    struct interval stored, untagged;
     bool has_stamps, has_async_stamps;
     struct shadow_page *pages[]; /* each is NULL until it has a stamp */
 };
 
-/* For shared memory: whether a load has already gone without tags since the last barrier. */
+static inline bool intervals_overlap(struct interval a, struct interval b) {
+    return a.start < b.end && b.start < a.end;
+}
+
+static inline void interval_extend(struct interval *interval, struct interval more) {
+    interval->start = more.start < interval->start ? more.start : interval->start;
+    interval->end = more.end > interval->end ? more.end : interval->end;
+}
+
+static inline void shadow_enter_phase(const struct warp *warp, struct shadow *shadow) {
+    if (shadow->phase == warp->block->order->phase)
+        return;
+    shadow->phase = warp->block->order->phase;
+    shadow->stored = shadow->untagged = (struct interval){UINT32_MAX, 0};
+}
+
+/* From one barrier to the next, most shared memory is only read, or a kernel reads one half of an
+ * array while it fills the other. So a load that is clear of the phase's stores leaves no tags, and
+ * is only added to `untagged`. If a store then lands in that interval, the grid runs again, with
+ * tags for all loads of the variable. Returns false if the load must be checked. */
+static ALWAYS_INLINE bool shadow_skips_load(const struct warp *warp, struct shadow *shadow,
+                                            struct interval bytes) {
+    if (!shadow || !shadow->skips_loads)
+        return false;
+    shadow_enter_phase(warp, shadow);
+    if (intervals_overlap(shadow->stored, bytes))
+        return false;
+    interval_extend(&shadow->untagged, bytes);
+    return true;
+}
+
+/* The same for a load that may be anywhere in the variable. */
 static inline bool shadow_skips_loads(const struct warp *warp, const struct region *region) {
     const struct shadow *shadow = region->shadow;
-    return shadow && shadow->untagged_phase == warp->block->order->phase;
+    return shadow && shadow->skips_loads && shadow->phase == warp->block->order->phase &&
+           shadow->untagged.start == 0 && shadow->untagged.end >= region->size;
 }
 
 static ALWAYS_INLINE uint32_t stamp_flags(const struct memory_access *access) {
@@ -90,7 +130,8 @@ void stamps_note_lanes(const struct memory_access *access, struct region *region
 
 /* Gives the region a shadow, with the grid's precautions. Its elements are no wider than the
  * lowest bit of `element_size`. Any thread may call this. */
-void shadow_new(struct machine *machine, struct region *region, uint32_t element_size);
+void shadow_new(struct machine *machine, struct region *region, uint32_t element_size,
+                bool may_have_owners);
 /* Gives the page, which may be NULL, narrower or deeper cells. */
 void shadow_reshape(struct machine *machine, struct shadow_page **page, uint32_t cell_bits,
                     uint32_t depth);

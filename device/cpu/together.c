@@ -93,6 +93,8 @@ static bool record(const struct memory_access *access, struct region *region, co
         (row->shape.pattern == PATTERN_RUN && extent == size * (uint32_t)__builtin_popcount(lanes));
     struct reach reach;
     reach.bytes = region->bytes;
+    reach.lowest = offset;
+    reach.extent = extent;
     reach.spread = extent == size                      ? SPREAD_NONE
                    : has_no_gaps && lanes == ALL_LANES ? SPREAD_RUN
                                                        : SPREAD_OTHER;

@@ -15,6 +15,7 @@ enum spread {
 struct reach {
     _Alignas(32) uint32_t offsets[WARP_SIZE];
     uint8_t *bytes;
+    uint32_t lowest, extent; /* of the offsets, and from there to the end of the highest access */
     enum spread spread;
 };
 
