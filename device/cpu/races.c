@@ -230,61 +230,90 @@ static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_
         probe->dropped |= probe->checked[i].flags && !cell[i].flags ? 1U << i : 0;
 }
 
+/* ---- Runs of cells ---- */
+
+/* A stamp as two words. The lanes that it names are in the second. */
+typedef uint64_t stamp_words
+    __attribute__((vector_size(sizeof(struct stamp)), aligned(4), may_alias));
+
+static ALWAYS_INLINE stamp_words words_of(struct stamp stamp) {
+    stamp_words words;
+    memcpy(&words, &stamp, sizeof words);
+    return words;
+}
+
+/* Whether two cells hold the same stamps, except for their lanes. */
 static ALWAYS_INLINE bool are_alike(const struct stamp *a, const struct stamp *b, uint32_t depth) {
-    static const union {
-        struct stamp stamp;
-        uint64_t words[2];
-    } LANE = {.stamp = {.thread = WARP_SIZE - 1, .twin = WARP_SIZE - 1}};
-    uint64_t difference[2] = {0};
+    stamp_words difference = {0};
+    UNROLLED for (uint32_t i = 0; i < depth; i++) difference |=
+        ((const stamp_words *)a)[i] ^ ((const stamp_words *)b)[i];
+    difference &= ~words_of((struct stamp){.thread = WARP_SIZE - 1, .twin = WARP_SIZE - 1});
+    return !(difference[0] | difference[1]);
+}
+
+/* Gives `stamp` to the cell, and does to its other stamps what was done in the one checked last. */
+static ALWAYS_INLINE void repeat_in_cell(const struct probe *probe, struct stamp *cell,
+                                         stamp_words stamp, uint32_t depth) {
     UNROLLED for (uint32_t i = 0; i < depth; i++) {
-        uint64_t first[2], second[2];
-        memcpy(first, &a[i], sizeof first);
-        memcpy(second, &b[i], sizeof second);
-        difference[0] |= first[0] ^ second[0];
-        difference[1] |= first[1] ^ second[1];
+        if (probe->dropped >> i & 1)
+            cell[i] = (struct stamp){0};
     }
-    return !(difference[0] | (difference[1] & ~LANE.words[1]));
+    ((stamp_words *)cell)[probe->place] = stamp;
+}
+
+/* Repeats the last check in up to `count` cells, for as long as they are like the one checked.
+ * From each cell to the next, the stamp goes on by so many `lanes`. Returns how many were done. */
+static ALWAYS_INLINE uint32_t repeat_in_cells(const struct probe *probe, struct stamp *cells,
+                                              uint32_t count, struct stamp stamp, uint32_t lanes,
+                                              uint32_t depth) {
+    const stamp_words step = words_of((struct stamp){.thread = lanes & 31, .twin = lanes & 31});
+    stamp_words words = words_of(stamp);
+    uint32_t done = 0;
+    for (; done < count && are_alike(cells, probe->checked, depth); done++) {
+        repeat_in_cell(probe, cells, words, depth);
+        cells += depth;
+        words += step;
+    }
+    return done;
 }
 
 /* For `count` lanes from `lane` on, each of which starts where the one before it ends. */
-static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t lane,
-                                   uint32_t twin, uint32_t count) {
+static void note_run(struct probe *probe, uint64_t start, uint32_t lane, uint32_t twin,
+                     uint32_t count) {
     const uint64_t end = start + count * probe->size;
     const uint32_t bits = (uint32_t)__builtin_ctzll(start | end | 1U << WIDEST_CELL_BITS);
     struct stamp whole = probe->stamp;
     name_lane(&whole, lane);
     whole.twin = twin % WARP_SIZE;
     whole.step = count > 1 ? ((uint32_t)__builtin_ctzll(probe->size) + 1) & 7 : 0;
-    for (uint64_t offset = start, size; offset < end; offset += size) {
+    for (uint64_t offset = start, done; offset < end; offset += done) {
         struct shadow_page **page = &probe->region->shadow->pages[offset / PAGE_BYTES];
         if (!*page || (*page)->cell_bits > bits)
             shadow_reshape(probe->access->warp->machine, page, bits, *page ? (*page)->depth : 1);
-        const uint32_t depth = (*page)->depth;
+        const uint32_t depth = (*page)->depth, cell_bits = (*page)->cell_bits;
         struct stamp *cell = cell_at(*page, offset);
-        struct stamp stamp = stamp_part(whole, offset - start, (*page)->cell_bits);
-        size = UINT64_C(1) << (*page)->cell_bits;
-        if (depth == 1 && !cell->flags) {
-            *cell = stamp;
-            continue;
-        }
+        const struct stamp stamp = stamp_part(whole, offset - start, cell_bits);
+        done = UINT64_C(1) << cell_bits;
         const bool is_alike = depth == probe->checked_depth && stamp.step == probe->stamp.step &&
-                              (depth == 1   ? are_alike(cell, probe->checked, 1)
-                               : depth == 2 ? are_alike(cell, probe->checked, 2)
-                                            : are_alike(cell, probe->checked, MOST_STAMPS));
-        if (!is_alike || probe->fellows) {
-            probe->stamp = stamp;
-            probe->twin = stamp.twin;
-            if (!is_alike) {
-                note_in_cell(probe, page, offset);
-                continue;
-            }
+                              are_alike(cell, probe->checked, depth);
+        probe->stamp = stamp;
+        probe->twin = stamp.twin;
+        if (!is_alike) {
+            note_in_cell(probe, page, offset);
+        } else if (probe->fellows || (count > 1 && done < probe->size)) {
             for (uint32_t left = probe->fellows; left; left &= left - 1)
-                meet_fellow(probe, &cell[__builtin_ctz(left)], offset, size);
-            stamp.twin = probe->twin % WARP_SIZE;
+                meet_fellow(probe, &cell[__builtin_ctz(left)], offset, done);
+            repeat_in_cell(probe, cell, words_of(stamp), depth);
+            cell[probe->place].twin = probe->twin % WARP_SIZE;
+        } else {
+            const uint64_t page_end = aligned_up(offset + 1, PAGE_BYTES);
+            const uint32_t left =
+                (uint32_t)(((end < page_end ? end : page_end) - offset) >> cell_bits);
+            const uint32_t lanes = count > 1 ? (uint32_t)done >> (whole.step - 1) : 0;
+            done *= depth == 1   ? repeat_in_cells(probe, cell, left, stamp, lanes, 1)
+                    : depth == 2 ? repeat_in_cells(probe, cell, left, stamp, lanes, 2)
+                                 : repeat_in_cells(probe, cell, left, stamp, lanes, MOST_STAMPS);
         }
-        for (uint32_t left = probe->dropped; left; left &= left - 1)
-            cell[__builtin_ctz(left)] = (struct stamp){0};
-        cell[probe->place] = stamp;
     }
 }
 
@@ -391,6 +420,8 @@ void stamps_note_lanes(const struct memory_access *access, struct region *region
     probe_start(&probe, access, region);
     if (reach->spread == SPREAD_RUN && probe.size <= 16 && !(probe.size & (probe.size - 1)))
         note_run(&probe, reach->offsets[0], 0, 0, WARP_SIZE);
+    else if (is_one_lane(lanes))
+        note_run(&probe, reach->offsets[0], lowest_lane(lanes), lowest_lane(lanes), 1);
     else
         note_lanes(&probe, lanes, reach->offsets);
 }

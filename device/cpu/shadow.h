@@ -4,7 +4,7 @@
 
 #include "device/cpu/races.h"
 
-#define PAGE_BITS 10
+#define PAGE_BITS 9
 #define PAGE_BYTES (1U << PAGE_BITS)
 
 enum stamp_flag {
