@@ -55,11 +55,14 @@ static bool can_pass(const struct expansion *expansion, const struct statement *
         return false;
     for (uint32_t i = 0; i < expansion->run.count; i++) {
         const struct statement *member = expansion->run.items[i].statement;
-        for (uint32_t j = 0; j < member->operand_count; j++)
-            for (uint32_t k = 0; k < statement->operand_count; k++)
+        for (uint32_t j = 0; j < member->operand_count; j++) {
+            for (uint32_t k = 0; k < statement->operand_count; k++) {
+                const bool is_written = k == 0 || (j == 0 && statement_result(member));
                 if (statement->guarded || statement->operands[k].kind == OPERAND_SPECIAL ||
-                    share_register(&member->operands[j], &statement->operands[k]))
+                    (is_written && share_register(&member->operands[j], &statement->operands[k])))
                     return false;
+            }
+        }
     }
     return true;
 }
