@@ -5,6 +5,8 @@
 #include "parser/load.h"
 #include "passes/lower/lower.h"
 
+#include <sys/param.h>
+
 /* No target is in two of them. */
 static const struct family families[] = {
     {.mnemonic = OP_MBARRIER,
@@ -71,19 +73,22 @@ struct aim aim_for(const struct module *module, struct header_choice header) {
 }
 
 /* For an instruction that cannot work on spilled shared memory, a target that lacks it; else 0. */
-static uint32_t sm_without(const struct opcode *opcode, uint32_t sm) {
-    if (opcode->mnemonic == OP_WMMA || opcode->mnemonic == OP_WGMMA)
-        return opcode->mnemonic == OP_WMMA ? 60 : sm;
-    const bool is_bound = opcode->mnemonic == OP_MBARRIER || opcode->mnemonic == OP_TENSORMAP ||
-                          opcode->mnemonic == OP_LDMATRIX || opcode->mnemonic == OP_STMATRIX ||
+static uint32_t sm_without(const struct aim *aim, const struct opcode *opcode) {
+    const enum mnemonic name = opcode->mnemonic;
+    const uint32_t sm = aim->header.target.sm;
+    if (name == OP_WMMA || name == OP_WGMMA)
+        return name == OP_WMMA ? 60 : sm;
+    if (name == OP_LDMATRIX || name == OP_STMATRIX)
+        return MIN(sm, 75);
+    const bool is_async = name == OP_MBARRIER || name == OP_TENSORMAP ||
                           opcode_has_any(opcode, "bulk|mbarrier|tensormap|tensormap::generic");
-    return !is_bound ? 0 : sm < 75 ? sm : 75;
+    return is_async ? MIN(sm, aim->spills_mbarriers ? 75 : 89) : 0;
 }
 
 struct header_choice aim_header(const struct aim *aim, const struct opcode *opcode) {
     struct header_choice header = aim->header;
-    if (aim->spills && opcode && sm_without(opcode, header.target.sm)) {
-        header.target.sm = sm_without(opcode, header.target.sm);
+    if (aim->spills && opcode && sm_without(aim, opcode)) {
+        header.target.sm = sm_without(aim, opcode);
         header.target.suffix = 0;
     }
     if (aim->family && opcode && is_member(aim->family, opcode))
@@ -106,13 +111,15 @@ static bool lacks_or_is_passed(void *aim, const struct opcode *opcode) {
     return rules_run_passes(opcode) || lacks_opcode(aim, opcode);
 }
 
-/* Only matrix products are lowered in runs, which need the instructions between them too. */
+/* Only matrix products and copies are lowered in runs, which need the instructions between them
+ * too. */
 const struct module *aim_load(const struct job *job, struct arena *arena,
                               const struct module *module, struct aim aim) {
     bool (*is_needed)(void *, const struct opcode *) = NULL;
     for (uint32_t i = 0; i < module->opcodes.list.count && is_needed != lacks_or_is_passed; i++) {
         const struct opcode *opcode = module->opcodes.list.items[i];
-        const bool has_runs = opcode->mnemonic == OP_WGMMA || opcode->mnemonic == OP_MMA;
+        const bool has_runs =
+            opcode->mnemonic == OP_WGMMA || opcode->mnemonic == OP_MMA || opcode->mnemonic == OP_CP;
         if (lacks_opcode(&aim, opcode))
             is_needed = has_runs ? lacks_or_is_passed : lacks_opcode;
     }

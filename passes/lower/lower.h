@@ -24,6 +24,7 @@ struct aim {
     const struct family *family; /* one that goes further than the header, or NULL */
     struct span cause;
     bool spills; /* part of shared memory will be global, so lower what works only on the chip */
+    bool spills_mbarriers; /* that part may hold one, so they must become counters */
 };
 
 /* One application of the rules. Its module is what the round before it wrote. */
@@ -109,10 +110,15 @@ const struct module *lower_module(struct job *job, const struct module *module,
 struct header_choice lowering_goal(struct job *job, const struct module *module);
 
 /* bounds.c */
-/* NULL, which proves nothing, if the function's bounds do not settle. */
-const struct bounds *bounds_find(struct arena *arena, struct values values);
-/* Whether an address is in the first `bytes` of dynamic shared memory, or not in that at all. */
-bool bounds_on_chip(const struct bounds *bounds, const struct operand *address, uint32_t bytes);
+/* Dynamic shared memory starts at an address up to `last_start`. The result is NULL, which proves
+ * nothing, if the function's bounds do not settle. */
+const struct bounds *bounds_find(struct arena *arena, struct values values, uint32_t last_start);
+/* The bytes that an access may touch, counted from the start of dynamic shared memory. Those before
+ * it are static. It is empty if the access keeps to a static variable or to another space. */
+struct extent {
+    int64_t first, end;
+};
+struct extent bounds_extent(const struct bounds *bounds, const struct statement *access);
 bool bounds_at_most(const struct bounds *bounds, const struct operand *number, uint64_t most);
 
 /* spill.c */

@@ -2,6 +2,7 @@
  * differently, and takes away the directives that the header lacks and the program can do without.
  */
 #include "analysis/offsets.h"
+#include "isa/limits.h"
 #include "parser/load.h"
 #include "passes/lower/lower.h"
 #include "passes/passes.h"
@@ -132,7 +133,7 @@ static void prepare_for_wgmma(struct job *job, const struct module *module, stru
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct body *body = &module->functions[i]->body;
         const struct values values = values_build(arena, module->functions[i]);
-        const struct bounds *bounds = bounds_find(arena, values);
+        const struct bounds *bounds = bounds_find(arena, values, limits_largest_shared());
         for (uint32_t j = 0; j < body->statement_count; j++) {
             const struct statement *statement = &body->statements[j];
             if (statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER) ||

@@ -82,7 +82,7 @@ static uint32_t known_weight(const void *weight, const struct function *function
 
 const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
                                            struct aim *aim) {
-    if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills ||
+    if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills_mbarriers ||
         aim_find(aim, module, resists_scaling))
         return module;
     const uint32_t weight = arrival_weight(job, module);

@@ -1,17 +1,11 @@
-/* Shared memory that does not fit. Every pointer keeps its value, as if the block had all that it
- * asks for, and each access looks where its address really is:
- *
- *     as the kernel sees it   | static | dynamic, on the chip | dynamic, spilled .......... |
- *     in shared memory        | static | dynamic, on the chip | control |
- *     in global memory                                        | the block's slot .......... |
- *
- * Static memory that is too large becomes dynamic first. The code is in spill.rules. */
+/* The pass for shared memory that does not fit. spill.h shows the layout. */
+#include "passes/lower/spill.h"
+
 #include "analysis/groups.h"
 #include "analysis/shared_memory.h"
 #include "base/bytes.h"
 #include "isa/limits.h"
 #include "parser/load.h"
-#include "passes/lower/lower.h"
 #include "passes/memory/dynamic.h"
 #include "passes/passes.h"
 
@@ -27,21 +21,6 @@ enum {
 };
 
 #define LAUNCH_REGISTER "ptxfix_launch_bytes"
-
-struct spill {
-    struct job *job;
-    struct header_choice header;
-    const struct module *module; /* as the steps so far have left it */
-    uint64_t bytes;              /* of dynamic shared memory, as the kernels see it */
-    uint32_t launch_bytes;
-    /* By function: whether it may run in a launch that changes. */
-    bool *is_affected;
-    uint64_t most_static; /* of those launches, padded up to the dynamic memory */
-    uint32_t alignment;
-    uint32_t control_bytes; /* with a row for each thread, if there is an ldmatrix */
-    bool has_generic_pointers;
-    const struct bounds **bounds; /* by function */
-};
 
 static bool is_launch_register(const struct symbol *symbol) {
     const size_t size = sizeof LAUNCH_REGISTER - 1;
@@ -182,81 +161,100 @@ static bool is_named_by_affected(void *context, const struct function *owner,
     return owner && spill->is_affected[owner->index];
 }
 
-static bool spills(const struct spill *spill) {
-    return spill->bytes > spill->launch_bytes;
+static struct extent extent_of(const struct spill *spill, const struct function *function,
+                               const struct statement *statement) {
+    return spill->extents[function->index][statement - function->body.statements];
 }
 
-static bool is_access(const struct statement *statement) {
-    return statement_is(statement, OP_LD) || statement_is(statement, OP_ST) ||
-           statement_is(statement, OP_ATOM) || statement_is(statement, OP_RED) ||
-           statement_is(statement, OP_LDMATRIX) ||
-           (statement_is(statement, OP_CP) && statement_address(statement));
+/* Those that are left after the lowering are the hardware's, and have been kept on the chip. */
+static bool uses_mbarrier(const struct statement *statement) {
+    return statement_is(statement, OP_MBARRIER) || opcode_has(statement->opcode, ".mbarrier");
 }
 
 static bool picks(const void *context, const struct function *function,
                   const struct statement *statement) {
     const struct spill *spill = context;
-    if (!spills(spill))
+    if (!spill->slot_bytes)
         return false;
     if (statement_is(statement, OP_EXIT) || statement_is(statement, OP_RET))
         return function->is_kernel || statement_is(statement, OP_EXIT);
-    const enum space space = statement->opcode->spaces[0];
-    return is_access(statement) &&
-           (space == SPACE_SHARED || (space == SPACE_GENERIC && spill->has_generic_pointers)) &&
-           !bounds_on_chip(spill->bounds[function->index], statement_address(statement),
-                           spill->launch_bytes - spill->control_bytes);
+    const struct extent extent = extent_of(spill, function, statement);
+    return extent.first < extent.end &&
+           (spill_distance(spill, extent) == NO_INDEX ||
+            (spill_bytes_spilled(spill, extent) && !uses_mbarrier(statement)));
 }
 
-/* A generic pointer into shared memory starts at a cvta, or where a generic access names it. */
-static bool makes_generic_pointer(const struct body *body, const struct statement *statement) {
-    if (statement_is(statement, OP_CVTA))
-        return statement->opcode->spaces[0] == SPACE_SHARED;
-    const struct operand *address = is_access(statement) ? statement_address(statement) : NULL;
-    const struct symbol *symbol =
-        address ? operand_symbol(body, operand_location(body, address).base) : NULL;
-    return symbol_space(symbol) == SPACE_SHARED && statement->opcode->spaces[0] == SPACE_GENERIC;
+/* An access that is proved to stay on the chip needs no rule, only another offset. */
+static void rotate_proved(const struct spill *spill, struct editor *editor,
+                          const struct function *function) {
+    const struct body *body = &function->body;
+    for (uint32_t i = 0; i < body->statement_count; i++) {
+        const struct statement *statement = &body->statements[i];
+        const struct extent extent = extent_of(spill, function, statement);
+        if (extent.first >= extent.end || picks(spill, function, statement))
+            continue;
+        const struct operand *address = statement_address(statement);
+        const struct location location = operand_location(body, address);
+        edit_operand(editor, address, "[%.*s+%" PRId64 "]",
+                     TEXT_ARGS(module_text(spill->module, operand_span(location.base))),
+                     location.offset + (int32_t)spill_distance(spill, extent));
+    }
 }
 
-/* What spill.rules needs to know. If all fits, a rule that takes no slot comes before its own. */
-static const struct source *write_sizes(const struct spill *spill) {
-    const uint32_t on_chip = spill->launch_bytes - spill->control_bytes;
-    const uint64_t slot = spills(spill) ? (spill->bytes - on_chip + 255) / 256 * 256 : 0;
-    const char *text = text_format(
-        spill->job->arena,
-        ".extern .shared .align %" PRIu32 " .b8 ptxfix_on_chip[];\n"
-        ".global .align 256 .b8 ptxfix_slots[%" PRIu64 "];\n"
-        ".global .u32 ptxfix_slot_is_taken[%d];\n"
-        ".macro spill_sizes(?on_chip, ?slot, ?slots) {\n"
-        "    mov.u32 ?on_chip, %" PRIu32 "; mov.u32 ?slot, %" PRIu64 "; mov.u32 ?slots, %d;\n}\n"
-        ".macro check_launch() {\n"
-        "    .reg .b32 " LAUNCH_REGISTER "; mov.u32 " LAUNCH_REGISTER ", %" PRIu32 ";\n"
-        "    stop_if_short_of(" LAUNCH_REGISTER ");\n}\n%s",
-        spill->alignment, slot ? slot * SLOT_COUNT : 1, SLOT_COUNT, on_chip, slot, SLOT_COUNT,
-        spill->launch_bytes, slot ? "" : ".entry => { check_launch(); }\n");
-    return source_new(spill->job->arena, "the sizes of --shared-bytes", text_of(text));
+/* The answers to known() in spill.rules, which says what each means. */
+static uint32_t known(const void *context, const struct function *function,
+                      const struct statement *statement, struct text name) {
+    const struct spill *spill = context;
+    const struct extent extent =
+        statement ? extent_of(spill, function, statement) : (struct extent){0};
+    const struct {
+        const char *name;
+        uint32_t value;
+    } facts[] = {
+        {"launch_bytes", spill->launch_bytes},
+        {"on_chip", spill_bytes_on_chip(spill)},
+        {"slot_bytes", spill->slot_bytes},
+        {"slots", SLOT_COUNT},
+        {"tail", spill->tail},
+        {"has_mbarriers", spill->has_mbarriers},
+        {"distance", spill_distance(spill, extent)},
+        {"is_spilled", spill_bytes_spilled(spill, extent) == extent.end - extent.first},
+        {"may_be_static", extent.first < 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (text_is(name, facts[i].name))
+            return facts[i].value;
+    return NO_INDEX;
+}
+
+static const struct source *write_variables(const struct spill *spill) {
+    const char *text =
+        text_format(spill->job->arena,
+                    ".extern .shared .align %" PRIu32 " .b8 ptxfix_on_chip[];\n"
+                    ".global .align 256 .b8 ptxfix_slots[%" PRIu32 "];\n"
+                    ".global .u32 ptxfix_slot_is_taken[%d];\n",
+                    spill->alignment, MAX(spill->slot_bytes * SLOT_COUNT, 1), SLOT_COUNT);
+    return source_new(spill->job->arena, "the variables of --shared-bytes", text_of(text));
 }
 
 static void redirect_accesses(struct spill *spill, struct editor *editor) {
     struct job *job = spill->job;
     const struct module *module = spill->module;
-    spill->bounds = NEW_ARRAY(job->arena, const struct bounds *, module->function_count);
-    for (uint32_t i = 0; spills(spill) && i < module->function_count; i++) {
-        const struct body *body = &module->functions[i]->body;
-        if (!spill->is_affected[i])
-            continue;
-        spill->bounds[i] = bounds_find(job->arena, values_build(job->arena, module->functions[i]));
-        for (uint32_t j = 0; j < body->statement_count; j++)
-            spill->has_generic_pointers |= makes_generic_pointer(body, &body->statements[j]);
-    }
+    if (spill->slot_bytes)
+        spill_choose_layout(spill);
+    spill->has_mbarriers = lower_find_opcode(module, OP_CP, ".mbarrier");
+    for (uint32_t i = 0; spill->tail && i < module->function_count; i++)
+        if (spill->is_affected[i])
+            rotate_proved(spill, editor, module->functions[i]);
     struct rules *rules = rules_new(job);
     if (!lower_read_rules(job, rules))
         return;
     rules_set_aside(rules);
-    if (!rules_read(rules, write_sizes(spill)) ||
+    if (!rules_read(rules, write_variables(spill)) ||
         !rules_read_builtin(rules, "passes/lower/spill.rules"))
         return;
     const struct rule_request request = {
-        .picks = picks, .context = spill, .functions = spill->is_affected};
+        .picks = picks, .known = known, .context = spill, .functions = spill->is_affected};
     const rule_match_vector matches = rules_apply(rules, module, editor, request);
     for (uint32_t i = 0; i < matches.count; i++)
         if (matches.items[i].rule == NO_INDEX)
@@ -268,14 +266,46 @@ static bool choose_launch(struct spill *spill, const char *moved) {
     find_affected(spill, moved);
     const uint64_t room = max_shared_bytes(spill->header.target.sm) - spill->most_static;
     spill->launch_bytes = (uint32_t)(spill->bytes <= room ? spill->bytes : room / 128 * 128);
+    const bool fits = spill->bytes <= room;
     if (spill->bytes <= MOST_BYTES &&
-        spill->launch_bytes >= (spills(spill) ? spill->control_bytes : 0))
+        (fits || spill->launch_bytes >= spill->control_bytes + 2 * SPILL_MBARRIER_BYTES)) {
+        spill->slot_bytes =
+            fits ? 0 : (uint32_t)aligned_up(spill->bytes - spill_bytes_on_chip(spill), 256);
         return true;
+    }
     report_error(spill->job, place_of_file(spill->module->source), "limit",
                  spill->bytes > MOST_BYTES
                      ? "more than the limit of 1 MiB of shared memory for a block"
                      : "static shared memory leaves no room for any dynamic; --dynamic moves it");
     return false;
+}
+
+static struct aim choose_aim(struct spill *spill) {
+    if (!spill->slot_bytes)
+        return aim_for(spill->module, spill->header);
+    /* Bulk copies become loops on any target, and then its mbarriers count no bytes. */
+    struct header_choice header = spill->header;
+    header.target.sm = MIN(header.target.sm, FIRST_SM_WITH_CLUSTERS - 1);
+    struct aim aim = aim_for(spill->module, header);
+    aim.header = spill->header;
+    aim.spills = true;
+    aim.spills_mbarriers = !spill_pin_mbarriers(spill);
+    return aim;
+}
+
+/* False after an error. */
+static bool lower_to_fit(struct spill *spill, struct editor *editor, const char *moved) {
+    const struct module *input = spill->module;
+    const struct aim aim = choose_aim(spill);
+    spill->module = lower_module(spill->job, input, editor, aim);
+    if (job_failed(spill->job) || !choose_launch(spill, moved))
+        return false;
+    if (aim.spills || !spill->slot_bytes)
+        return true;
+    /* It fitted only until the lowering added static memory, so more has to be lowered. */
+    spill->module = input;
+    find_affected(spill, moved);
+    return lower_to_fit(spill, editor, moved);
 }
 
 void pass_spill(struct job *job, const struct module *module, struct editor *editor) {
@@ -301,10 +331,7 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
     spill.module = lower_parse_edits(job, spill.module, step);
     if (job_failed(job) || !choose_launch(&spill, move.array))
         return;
-    struct aim aim = aim_for(spill.module, spill.header);
-    aim.spills = spills(&spill);
-    spill.module = lower_module(job, spill.module, editor, aim);
-    if (job_failed(job) || !choose_launch(&spill, move.array))
+    if (!lower_to_fit(&spill, editor, move.array))
         return;
     spill.module = module_load(job, job->arena, spill.module);
     step = editor_new(job->arena, spill.module);
@@ -315,5 +342,5 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
             report_remark(job, place_of_file(spill.module->source), "lower",
                           "launch '%.*s' with %" PRIu32 " bytes of dynamic shared memory%s",
                           TEXT_ARGS(spill.module->functions[i]->name), spill.launch_bytes,
-                          spills(&spill) ? "; it keeps the rest in global memory" : "");
+                          spill.slot_bytes ? "; it keeps the rest in global memory" : "");
 }

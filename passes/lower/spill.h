@@ -1,0 +1,50 @@
+/* Shared memory that does not fit. Every pointer keeps its value, as if the block had all that it
+ * asks for, and each access looks where its address really is. The part that is used least spills:
+ *
+ *     as the kernel sees it   | static | head | spilled .......... | tail |
+ *     in shared memory        | static | tail | head | control |
+ *     in global memory                               | the block's slot .......... |
+ *
+ * So dynamic memory is rotated until its tail comes first, and what then does not fit is in the
+ * slot. Static memory that is too large becomes dynamic first. The code is in spill.rules. */
+#ifndef PASSES_LOWER_SPILL_H
+#define PASSES_LOWER_SPILL_H
+
+#include "passes/lower/lower.h"
+
+/* mbarriers stay on the chip if they all lie within so many bytes. */
+#define SPILL_MBARRIER_BYTES 4096
+
+struct spill {
+    struct job *job;
+    struct header_choice header;
+    const struct module *module; /* as the steps so far have left it */
+    uint64_t bytes;              /* of dynamic shared memory, as the kernels see it */
+    /* By function: whether it may run in a launch that changes. */
+    bool *is_affected;
+    uint64_t most_static; /* of those launches, padded up to the dynamic memory */
+    uint32_t alignment;
+    uint32_t control_bytes; /* with a row for each thread, if there is an ldmatrix */
+    uint32_t launch_bytes;
+    uint32_t slot_bytes; /* 0 if all fits */
+    bool has_mbarriers;  /* of the hardware, which wait for cp.async */
+
+    /* spill_layout.c fills in the rest. */
+    struct extent **extents; /* by function and statement; empty for what needs no change */
+    struct extent mbarriers; /* those that must stay on the chip */
+    uint32_t tail;           /* where it starts, as the kernels see it; 0 if nothing is rotated */
+};
+
+static inline uint32_t spill_bytes_on_chip(const struct spill *spill) {
+    return spill->launch_bytes - spill->control_bytes;
+}
+
+/* Whether the mbarriers can stay on the chip. If so, spill_choose_layout keeps them there. */
+bool spill_pin_mbarriers(struct spill *spill);
+void spill_choose_layout(struct spill *spill);
+/* How many of the extent's bytes are in global memory. */
+int64_t spill_bytes_spilled(const struct spill *spill, struct extent extent);
+/* How far the rotation moves them, modulo 2^32; NO_INDEX if they do not all move alike. */
+uint32_t spill_distance(const struct spill *spill, struct extent extent);
+
+#endif
