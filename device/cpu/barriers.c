@@ -1,7 +1,6 @@
 /* The barriers of a block. As on a GPU, they count whole warps: a warp arrives once all of its live
  * lanes have. */
 #include "device/cpu/races.h"
-#include "device/cpu/semantics.h"
 
 #include <inttypes.h>
 
@@ -20,7 +19,7 @@ static bool reduces(const struct instruction *instruction) {
 
 /* Gives each lane that has waited at a bar.red its result. */
 static void hand_out_votes(struct warp *warp, const struct barrier *barrier) {
-    FOR_EACH_LANE(lane, warp->arrived) {
+    FOR_EACH_LANE(lane, warp->live) {
         const struct instruction *instruction = awaited_instruction(warp, lane);
         /* .or and .and differ in what they make of one true and one false predicate. */
         const uint32_t needed = instruction->truth_table & 2 ? 1 : barrier->voters;
@@ -31,7 +30,7 @@ static void hand_out_votes(struct warp *warp, const struct barrier *barrier) {
     }
 }
 
-static void complete_if_full(struct block *block, uint32_t number) {
+void barrier_complete_if_full(struct block *block, uint32_t number) {
     struct barrier *barrier = &block->barriers[number];
     const uint32_t expected = barrier->expected ? barrier->expected : block->live_warps * WARP_SIZE;
     if (barrier->arrived == 0 || barrier->arrived < expected)
@@ -41,9 +40,7 @@ static void complete_if_full(struct block *block, uint32_t number) {
         hand_out_votes(&block->warps[index], barrier);
     }
     FOR_EACH_LANE(index, waiting) {
-        struct warp *warp = &block->warps[index];
-        warp->ready = warp->arrived;
-        warp->arrived = 0;
+        block->warps[index].ready = block->warps[index].live;
     }
     if (block->order)
         order_complete_barrier(block, number, waiting);
@@ -116,13 +113,11 @@ static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     order_arrive_at_barrier(warp, number);
     barrier->arrived += WARP_SIZE;
     warp->at_barrier = 0;
-    if (instruction->modifiers & MOD_ARRIVE) {
+    if (instruction->modifiers & MOD_ARRIVE)
         warp->ready = warp->live;
-    } else {
-        warp->arrived = warp->live;
+    else
         barrier->waiting |= lane_bit(warp->index);
-    }
-    complete_if_full(warp->block, number);
+    barrier_complete_if_full(warp->block, number);
 }
 
 void barriers_settle(struct warp *warp) {
@@ -131,7 +126,7 @@ void barriers_settle(struct warp *warp) {
         return;
     }
     for (uint32_t number = 0; number < warp->machine->program.barrier_count; number++)
-        complete_if_full(warp->block, number);
+        barrier_complete_if_full(warp->block, number);
 }
 
 void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
@@ -156,39 +151,6 @@ void execute_barrier(struct warp *warp, const struct instruction *instruction, u
     warp->ready &= ~lanes;
     warp->at_barrier |= lanes;
     arrive_if_whole(warp, is_uniform ? lanes : 0);
-}
-
-/* For a __syncthreads. Mostly all the lanes are here, and then there is nothing to check. */
-static void execute_plain_barrier(struct warp *warp, const struct instruction *instruction,
-                                  uint32_t lanes) {
-    const uint32_t number = instruction->constant;
-    struct block *block = warp->block;
-    struct barrier *barrier = &block->barriers[number];
-    if (lanes != warp->live || barrier->voters) {
-        execute_barrier(warp, instruction, lanes);
-        return;
-    }
-    warp->path_count = 0; /* as it is already, which lets the compiler drop warp_divert's search */
-    warp_divert(warp, lanes, instruction + 1);
-    warp->ready = 0;
-    warp->arrived = lanes;
-    warp->threads[lowest_lane(lanes)].awaited = number;
-    barrier->first = instruction;
-    barrier->expected = 0;
-    barrier->arrived += WARP_SIZE;
-    barrier->waiting |= lane_bit(warp->index);
-    if (block->order)
-        order_arrive_at_barrier(warp, number);
-    if (barrier->arrived >= block->live_warps * WARP_SIZE)
-        complete_if_full(block, number);
-}
-
-PREPARER(prepare_barrier) {
-    const struct row_slot *number = instruction->sources;
-    if (instruction->source_count > 1 || number->mask || number->addend >= BARRIER_COUNT)
-        return;
-    instruction->constant = (uint8_t)number->addend;
-    instruction->execute = execute_plain_barrier;
 }
 
 /* ---- Whole warps and warpgroups ---- */
@@ -280,7 +242,10 @@ void fault_deadlock(struct block *block) {
     while (!warp->live)
         warp++;
     const uint32_t lane = lowest_lane(warp->live);
-    const uint64_t awaited = warp->threads[lane].awaited;
+    uint64_t awaited = warp->threads[lane].awaited;
+    for (uint32_t number = 0; number < BARRIER_COUNT; number++)
+        if (block->barriers[number].waiting & lane_bit(warp->index))
+            awaited = number;
     warp->current = awaited_instruction(warp, lane);
     const char *remedy = other_waiter(block, warp->current);
     if (warp->at_warpgroup)

@@ -83,6 +83,7 @@ static void run_turn(struct machine *machine) {
     FOR_EACH_BLOCK(block, resident->cluster) {
         FOR_EACH_WARP(warp, block) {
             warp->machine = machine;
+            invariants_compute(warp);
         }
     }
     cluster_run(resident->cluster);

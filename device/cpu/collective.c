@@ -200,7 +200,7 @@ UNIFORM(reduce_float_max, float_extreme(instruction, a, lanes, false))
 #define COLLECTIVE(name) .handlers = &(name), .execute = execute_collective
 
 const struct semantics COLLECTIVE_SEMANTICS[] = {
-    {"bar|barrier", BARRIER "sync|arrive", .execute = execute_barrier, .prepare = prepare_barrier},
+    {"bar|barrier", BARRIER "sync|arrive", .execute = execute_barrier},
     {"bar|barrier", BARRIER "red popc|and|or u32|pred", .execute = execute_barrier},
     {"bar", "warp sync", COLLECTIVE(active_mask)},
     {"activemask", "b32", COLLECTIVE(active_mask)},

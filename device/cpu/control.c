@@ -51,7 +51,7 @@ static void execute_sleep(struct warp *warp, const struct instruction *instructi
 }
 
 const struct semantics CONTROL_SEMANTICS[] = {
-    {"bra", "[uni]", .execute = execute_branch},
+    {"bra", "[uni]", .execute = execute_nothing}, /* run_group in warp.c takes the branch */
     {"brx", "idx [uni]", .execute = execute_indexed_branch},
     {"call", "[uni]", .execute = execute_call},
     {"ret", "[uni]", .execute = execute_return},

@@ -305,7 +305,7 @@ static void prepare_code(struct code_loader *loader, const struct body_places *s
     }
     end->first_step = end;
     for (struct instruction *at = end; at-- > map->code;)
-        at->first_step = is_invariant(at) || at->is_plain_branch ? at[1].first_step : at;
+        at->first_step = is_invariant(at) || (!at->steps[0] && !at->handle) ? at[1].first_step : at;
 }
 
 void decode_routine(struct code_loader *loader, const struct body_places *scope) {

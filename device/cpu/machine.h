@@ -269,6 +269,7 @@ void stack_check(struct warp *warp, uint32_t lane, uint64_t needed, const char *
 /* After lanes arrive or exit, these complete each collective or barrier that lacks no thread. */
 void collectives_settle(struct warp *warp);
 void barriers_settle(struct warp *warp);
+void barrier_complete_if_full(struct block *block, uint32_t number);
 /* Stops unless all 32 lanes run the instruction together, as .sync.aligned demands. */
 void barriers_require_whole_warp(struct warp *warp, uint32_t lanes);
 /* For wgmma. Makes a warp wait for the other three of its warpgroup, and returns NULL. The last to

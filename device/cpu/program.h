@@ -89,6 +89,13 @@ struct operand_slots {
     uint32_t count;
 };
 
+/* How a run ends: see rows.c. The interpreter's loop handles the commonest endings itself. */
+enum ending {
+    ENDS_IN_STEP,    /* the last instruction is a step like the others, and may divert lanes */
+    ENDS_IN_BRANCH,  /* in a bra */
+    ENDS_IN_BARRIER, /* in a __syncthreads */
+};
+
 struct instruction {
     /* What the interpreter calls when all live lanes are active, and when only some are. NULL if
      * it can call `handle` on the rows themselves. */
@@ -100,16 +107,17 @@ struct instruction {
     uint8_t relations; /* of MOD_COMPARE */
     uint8_t constant;  /* that `prepare` has left for a quicker handler, such as a shift's count */
     uintptr_t row_offsets[1 + MAX_OPERATION_SOURCES];
-    /* This instruction, or the first after it that is neither an invariant nor a plain branch. */
+    /* The first instruction from here on that is a step: neither an invariant nor an ending. */
     const struct instruction *first_step;
-    uint32_t run_length;             /* from here to the end of its run: see rows.c */
-    uint32_t rank;                   /* of diverged lanes, those at the lowest rank run first */
-    bool is_plain_branch;            /* the interpreter's loop takes it without a call */
-    bool has_temporary_results;      /* so it may overwrite idle lanes too */
-    bool is_transfer;                /* a plain ld or st */
-    bool loads_words;                /* its registers take the words of memory as they are */
-    executor *execute;               /* for the lanes that pass the guard */
-    const struct handlers *handlers; /* of which `handle` is one */
+    const struct instruction *run_end; /* the instruction after its run */
+    uint32_t run_length;               /* from here to there */
+    uint32_t rank;                     /* of diverged lanes, those at the lowest rank run first */
+    enum ending ending;                /* if it is the last of its run */
+    bool has_temporary_results;        /* so it may overwrite idle lanes too */
+    bool is_transfer;                  /* a plain ld or st */
+    bool loads_words;                  /* its registers take the words of memory as they are */
+    executor *execute;                 /* for the lanes that pass the guard */
+    const struct handlers *handlers;   /* of which `handle` is one */
     operation *compute;
     /* What it writes and what it reads, each in the order of the operands. An operand that is
      * both, as wgmma's accumulator is, counts among the results only. */
@@ -117,6 +125,8 @@ struct instruction {
     uint32_t result_count, source_count;
     const struct operand_slots *operands; /* the same slots, by the operand's position */
     struct row_slot guard;
+    uintptr_t guard_offset; /* of its row, in bytes */
+    uint32_t guard_flip;    /* all ones for @!p */
     bool guarded;
     uint32_t modifiers;
     int rounding;        /* FE_TONEAREST or another */

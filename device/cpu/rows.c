@@ -59,6 +59,7 @@ void rows_cut_runs(struct arena *arena, const struct routine *routine, struct in
         const bool is_last =
             !is_straight(&code[i]) || is_target[i + 1] || (code[i + 1].modifiers & MOD_ALIGNED);
         code[i].run_length = is_last ? 1 : code[i + 1].run_length + 1;
+        code[i].run_end = &code[i + code[i].run_length];
     }
 }
 

@@ -69,9 +69,8 @@ enum round warps_run(struct block *block);
     static uint64_t name(const struct instruction *instruction UNUSED, const uint64_t *in)
 
 /* What several tables use. */
-executor execute_handler, execute_branch, execute_operation, execute_nothing, execute_call,
-    execute_return, execute_problem, execute_bulk_copy, execute_async_store;
-preparer prepare_barrier;
+executor execute_handler, execute_operation, execute_nothing, execute_call, execute_return,
+    execute_problem, execute_bulk_copy, execute_async_store;
 extern const struct handlers COPY;
 /* libm's functions for a whole warp. Once rounded to f32 or less, the results equal libm's. */
 extern const struct handlers ESTIMATE_EXP2, ESTIMATE_LOG2, ESTIMATE_SIN, ESTIMATE_COS,

@@ -119,7 +119,11 @@ static ALWAYS_INLINE bool gather_in_pattern(struct landing landing, const struct
         }
         return true;
     }
-    if (pattern != PATTERN_ANY && lanes == ALL_LANES && size == 4) {
+    if (pattern == PATTERN_RUN && lanes == ALL_LANES && size == 4) {
+        words_copy(words[0], (const uint32_t *)bytes);
+        return true;
+    }
+    if (pattern == PATTERN_RUN_OCTETS && size == 4) {
         FOR_EACH_OCTET(i) {
             ((octet *)words)[i] = *(const octet *)octet_bytes(landing, addresses, i);
         }
@@ -285,9 +289,11 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
     if (machine->chunk)
         return !region->written && is_noted(machine, region, kind, address, shape) ? region->size
                                                                                    : 0;
-    if (!touch->journal || region->written || end > region->size)
+    if (!touch->journal || region->written || address - region->address >= region->size)
         return 0;
-    return !machine->grid->may_be_undone ? region->size : touch->journal[page] ? end : 0;
+    if (!machine->grid->may_be_undone)
+        return region->size;
+    return !touch->journal[page] ? 0 : end < region->size ? end : region->size;
 }
 
 static __attribute__((noinline)) struct landing
@@ -302,21 +308,40 @@ static ALWAYS_INLINE uint64_t lowest_address(const struct instruction *at, const
     return at->sources->wraps ? (uint32_t)address : address;
 }
 
+/* Most shared arrays are filled by one whole warp after another. Such a store is recorded here. */
+static ALWAYS_INLINE bool extends_written_prefix(const struct warp *warp, struct region *region,
+                                                 const struct row *row, uint64_t offset,
+                                                 uint32_t size) {
+    const uint32_t extent = WARP_SIZE * size;
+    if (region->space != SPACE_SHARED || warp->block->order || offset != region->written_prefix ||
+        row->shape.key != shape_key(ALL_LANES, size) || row->shape.pattern != PATTERN_RUN ||
+        offset + extent > region->size)
+        return false;
+    for (uint32_t i = 0; i < size; i++)
+        ((octet *)(region->written + offset))[i] = (octet){0} + 0x01010101;
+    region->written_prefix += extent;
+    return true;
+}
+
 /* Mostly the instruction goes to the same region as last time, and its access needs no record.
  * Otherwise this gives NULL. The row must have been measured. */
 static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instruction *at,
                                            const struct row *row, enum access_kind kind,
-                                           uint32_t size) {
+                                           enum space space, uint32_t size) {
     const struct recent_region *recent = recent_region(warp, at, kind);
     const uint64_t address = lowest_address(at, row), offset = address - recent->start;
-    if (recent->key != recent_key(at->space, kind, size) || (address & (size - 1)) ||
-        offset > INT32_MAX ||
-        offset + row->shape.extent >
-            quiet_size(warp, at, recent->region, kind, address, &row->shape))
+    if (recent->key != recent_key(space, kind, size) || (address & (size - 1)) ||
+        offset > INT32_MAX)
         return NULL;
-    uint8_t *bytes = recent->region->bytes + offset;
+    struct region *region = recent->region;
+    /* The key implies both, which spares the compiler some tests. */
+    if (!region->bytes || (space == SPACE_SHARED && region->space != SPACE_SHARED))
+        __builtin_unreachable();
+    if (offset + row->shape.extent > quiet_size(warp, at, region, kind, address, &row->shape) &&
+        !(kind == ACCESS_STORE && extends_written_prefix(warp, region, row, offset, size)))
+        return NULL;
     warp->block->accesses++;
-    return bytes;
+    return region->bytes + offset;
 }
 
 /* Likewise for a variable in the innermost frame: a local array, or a parameter of a call. */
@@ -343,7 +368,7 @@ static ALWAYS_INLINE struct landing land(struct warp *warp, const struct instruc
                                          struct row *row, uint32_t lanes, enum access_kind kind,
                                          uint32_t size) {
     shape_update(row, !at->sources->wraps, lanes, size);
-    uint8_t *bytes = land_quietly(warp, at, row, kind, size);
+    uint8_t *bytes = land_quietly(warp, at, row, kind, at->space, size);
     if (bytes)
         return (struct landing){.bytes = bytes};
     bytes = land_on_stack(warp, at, row, lanes, kind, size);
@@ -434,17 +459,41 @@ SIZED(8)
 SIZED(16)
 SIZED(32)
 
-/* The loads of a tile in an unrolled loop come to this copy, which calls nothing. */
-static void load_word(struct warp *warp, const struct instruction *at, uint32_t lanes) {
+/* ---- The commonest access: a whole warp moves a word each, in a pattern, with nothing to record.
+ * These copies call nothing, except at their end, and so need not save registers. ---- */
+
+static __attribute__((noinline)) void measure_first(struct warp *warp, const struct instruction *at,
+                                                    uint32_t lanes, executor *then) {
+    shape_update(operand_row(warp, at, 1), !at->sources->wraps, ALL_LANES, 4);
+    then(warp, at, lanes);
+}
+
+static ALWAYS_INLINE void move_words(struct warp *warp, const struct instruction *at,
+                                     uint32_t lanes, enum access_kind kind, enum space space,
+                                     executor *self) {
+    executor *const otherwise = kind == ACCESS_LOAD ? load_4 : store_4;
     const struct row *row = operand_row(warp, at, 1);
     struct landing landing = {0};
-    if (lanes == ALL_LANES && row->shape.key == shape_key(ALL_LANES, 4) &&
-        row->shape.pattern != PATTERN_ANY &&
-        (landing.bytes = land_quietly(warp, at, row, ACCESS_LOAD, 4)))
+    if (lanes != ALL_LANES)
+        otherwise(warp, at, lanes);
+    else if (row->shape.key != shape_key(ALL_LANES, 4))
+        measure_first(warp, at, ALL_LANES, self);
+    else if (row->shape.pattern == PATTERN_ANY ||
+             (kind == ACCESS_STORE && row->shape.pattern != PATTERN_RUN) ||
+             !(landing.bytes = land_quietly(warp, at, row, kind, space, 4)))
+        otherwise(warp, at, ALL_LANES);
+    else if (kind == ACCESS_LOAD)
         gather_in_pattern(landing, row, ALL_LANES, 4, &operand_row(warp, at, 0)->low);
     else
-        load_4(warp, at, lanes);
+        words_copy((uint32_t *)landing.bytes, operand_row(warp, at, 2)->low);
 }
+
+#define WORD_MOVER(name, kind, space)                                                              \
+    EXECUTOR(name, move_words(warp, instruction, lanes, kind, space, name))
+WORD_MOVER(load_shared_words, ACCESS_LOAD, SPACE_SHARED)
+WORD_MOVER(store_shared_words, ACCESS_STORE, SPACE_SHARED)
+WORD_MOVER(load_global_words, ACCESS_LOAD, SPACE_GLOBAL)
+WORD_MOVER(store_global_words, ACCESS_STORE, SPACE_GLOBAL)
 
 /* A volatile access, or one with an ordering. `detail` points to the executor of a plain one. */
 static void transfer_strongly(struct warp *warp, const struct instruction *instruction,
@@ -472,13 +521,18 @@ static PREPARER(prepare_transfer) {
     const struct row_slot *address = instruction->sources;
     const bool is_whole_row =
         !address->mask || address->mask == (address->wraps ? UINT32_MAX : UINT64_MAX);
+    const bool moves_words =
+        instruction->size == 4 &&
+        (count ? instruction->loads_words
+               : instruction->source_count == 2 && (address[1].is_plain || !address[1].mask));
     if (order >= COUNT_OF(BY_SIZE))
         instruction->problem = " with a vector of that size";
     else if (instruction->index || !is_whole_row)
         instruction->execute = transfer_each;
-    else if (instruction->size == 4 && instruction->loads_words &&
-             instruction->space == SPACE_SHARED)
-        instruction->execute = load_word;
+    else if (moves_words && instruction->space == SPACE_SHARED)
+        instruction->execute = count ? load_shared_words : store_shared_words;
+    else if (moves_words && instruction->space == SPACE_GLOBAL)
+        instruction->execute = count ? load_global_words : store_global_words;
     else
         instruction->execute = BY_SIZE[order][count > 0];
     if (instruction->modifiers & MOD_STRONG) {

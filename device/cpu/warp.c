@@ -31,15 +31,18 @@ static bool runs_before(const struct path *a, const struct path *b) {
     return a->next->rank < b->next->rank;
 }
 
-static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates,
-                                       uint32_t path_count) {
+/* Makes the ready lanes of the first path among the candidates the active group. Returns where they
+ * go on. */
+static ALWAYS_INLINE const struct instruction *gather_group(struct warp *warp,
+                                                            uint32_t candidates) {
+    uint32_t path_count = warp->path_count;
     struct path *leader = warp->paths;
     for (struct path *path = leader + 1; path < warp->paths + path_count; path++)
         if ((path->lanes & candidates) &&
             (!(leader->lanes & candidates) || runs_before(path, leader)))
             leader = path;
     warp->active = leader->lanes & warp->ready;
-    warp->next = leader->next;
+    const struct instruction *next = leader->next;
     warp->first_row = leader->first_row;
     warp->rejoin_rank = UINT32_MAX;
     warp_use_frame(warp, leader->first_row);
@@ -50,38 +53,41 @@ static ALWAYS_INLINE void gather_group(struct warp *warp, uint32_t candidates,
     warp->path_count = path_count;
     for (const struct path *path = warp->paths; path < warp->paths + path_count; path++)
         if ((path->lanes & warp->ready) && path->first_row == warp->first_row &&
-            path->next->rank > warp->next->rank && path->next->rank < warp->rejoin_rank)
+            path->next->rank > next->rank && path->next->rank < warp->rejoin_rank)
             warp->rejoin_rank = path->next->rank;
+    return next;
 }
 
 /* Those of `lanes` that pass the instruction's guard. */
 static ALWAYS_INLINE uint32_t guarded_lanes(const struct warp *warp, const struct instruction *at,
                                             uint32_t lanes) {
+    const struct row *row =
+        (const void *)((const char *)warp->banks[at->guard.bank] + at->guard_offset);
+    if (at->guard.bank == BANK_LAUNCH)
+        return (row->ballot ^ at->guard_flip) & lanes;
     if (!at->guarded)
         return lanes;
-    const struct row *row = slot_row(warp, &at->guard);
-    const uint32_t inverted = (uint32_t)(at->guard.flip ^ at->guard.addend) & 1;
-    const uint32_t ballot = at->guard.bank == BANK_LAUNCH ? row->ballot
-                            : is_one_lane(lanes)          ? -(row->low[lowest_lane(lanes)] & 1)
-                                                          : words_ballot(row->low);
-    return (ballot ^ -inverted) & lanes;
+    const uint32_t ballot =
+        is_one_lane(lanes) ? -(row->low[lowest_lane(lanes)] & 1) : words_ballot(row->low);
+    return (ballot ^ at->guard_flip) & lanes;
 }
 
-/* Where the lanes part, those at the lower rank go on at once. */
-void execute_branch(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    const struct instruction *target = instruction->targets[0], *later = target;
+/* Only the lanes in `taken` branch. The side with the lower rank stays active, and the other gets a
+ * path. Returns where the active lanes go on. */
+static ALWAYS_INLINE const struct instruction *
+part_at_branch(struct warp *warp, const struct instruction *branch, uint32_t taken) {
+    const struct instruction *sooner = branch + 1, *later = branch->targets[0];
     const uint32_t rejoin_rank = warp->rejoin_rank;
-    if (lanes == warp->active || target == warp->next) {
-        warp->next = target;
-        return;
+    if (later == sooner)
+        return sooner;
+    if (later->rank < sooner->rank) {
+        sooner = later;
+        later = branch + 1;
+        taken ^= warp->active;
     }
-    if (target->rank < warp->next->rank) {
-        later = warp->next;
-        lanes ^= warp->active;
-        warp->next = target;
-    }
-    warp_divert(warp, lanes, later);
+    warp_divert(warp, taken, later);
     warp->rejoin_rank = later->rank < rejoin_rank ? later->rank : rejoin_rank;
+    return sooner;
 }
 
 /* ---- Steps: what the interpreter calls for an instruction, with all the active lanes ---- */
@@ -118,13 +124,25 @@ static void step_generally(struct warp *warp, const struct instruction *at, uint
     at->execute(warp, at, lanes);
 }
 
+/* Such as `bar.sync 0`: it has no count of threads, and its number is a valid constant. */
+static bool is_plain_barrier(const struct instruction *at) {
+    return at->execute == execute_barrier && at->source_count == 1 && !at->sources->mask &&
+           at->sources->addend < BARRIER_COUNT;
+}
+
 void warp_choose_steps(struct instruction *at) {
     const bool is_special = at->reached || (at->modifiers & (MOD_ALIGNED | MOD_READS_CLOCK));
     at->has_temporary_results = at->result_count > 0;
     for (uint32_t i = 0; i < at->result_count; i++)
         at->has_temporary_results &= at->results[i].bank == BANK_BLOCK && !at->guarded;
-    if (at->execute == execute_branch && !is_special)
-        at->is_plain_branch = true;
+    at->guard_offset = at->guard.row * sizeof(struct row);
+    at->guard_flip = -((uint32_t)(at->guard.flip ^ at->guard.addend) & 1);
+    if (statement_is(at->statement, OP_BRA) && !at->problem)
+        at->ending = ENDS_IN_BRANCH;
+    else if (is_plain_barrier(at) && !is_special && !at->guarded)
+        at->ending = ENDS_IN_BARRIER;
+    if (at->ending != ENDS_IN_STEP)
+        at->steps[0] = at->steps[1] = at->reached ? step_generally : NULL;
     else if (is_special || at->guarded)
         at->steps[0] = at->steps[1] = step_generally;
     else if (at->execute != execute_handler || at->staged || at->rounding != FE_TONEAREST)
@@ -133,12 +151,14 @@ void warp_choose_steps(struct instruction *at) {
         at->steps[1] = step_masked;
 }
 
-/* Calls what a run has to do, apart from a branch at its end. */
+/* ---- The interpreter's loop. `is_whole` says that all live lanes are active. It is a constant,
+ * so each of these functions compiles to two copies. ---- */
+
+/* Calls what a run has to do before its ending. */
 static ALWAYS_INLINE void run_steps(struct warp *warp, const struct instruction *at,
-                                    const struct instruction *end, uint32_t lanes) {
-    const bool is_apart = lanes != warp->live;
+                                    const struct instruction *end, uint32_t lanes, bool is_whole) {
     for (at = at->first_step; at < end; at = at[1].first_step) {
-        executor *step = at->steps[is_apart];
+        executor *step = at->steps[!is_whole];
         if (!step) {
             call_handler(warp, at, lanes, operand_row(warp, at, 0));
             continue;
@@ -150,31 +170,27 @@ static ALWAYS_INLINE void run_steps(struct warp *warp, const struct instruction 
     }
 }
 
-/* Most of the time goes here. Only the last instruction of a run changes which lanes are active.
- * Returns the lanes of the last run. */
-static ALWAYS_INLINE uint32_t run_group(struct warp *warp) {
-    const struct instruction *next = warp->next;
-    uint32_t lanes;
-    do {
-        const struct instruction *at = next, *last = at + at->run_length - 1;
-        lanes = warp->active;
-        warp->machine->clock += (uint64_t)__builtin_popcount(lanes) * at->run_length;
-        warp->time_slice -= at->run_length;
-        warp->next = last + 1;
-        run_steps(warp, at, last + 1, lanes);
-        if (last->is_plain_branch) {
-            warp->current = last;
-            const uint32_t taken = guarded_lanes(warp, last, lanes);
-            if (taken == lanes)
-                warp->next = last->targets[0];
-            else if (taken)
-                execute_branch(warp, last, taken);
-        }
-        next = warp->next;
-    } while (next->rank < warp->rejoin_rank && warp->time_slice > 0);
-    if (warp->active)
-        warp_divert(warp, warp->active, next);
-    return lanes;
+/* A whole warp has nothing to check at a __syncthreads, unless others wait there at a bar.red. */
+static ALWAYS_INLINE void wait_at_barrier(struct warp *warp, const struct instruction *at,
+                                          uint32_t lanes, bool is_whole) {
+    const uint32_t number = (uint32_t)at->sources->addend;
+    struct block *block = warp->block;
+    struct barrier *barrier = &block->barriers[number];
+    if (!is_whole || barrier->voters) {
+        execute_barrier(warp, at, lanes);
+        return;
+    }
+    warp->paths[0] = (struct path){at + 1, warp->first_row, lanes};
+    warp->path_count = 1;
+    warp->ready = 0;
+    barrier->first = at;
+    barrier->expected = 0;
+    barrier->arrived += WARP_SIZE;
+    barrier->waiting |= lane_bit(warp->index);
+    if (block->order)
+        order_arrive_at_barrier(warp, number);
+    if (barrier->arrived >= block->live_warps * WARP_SIZE)
+        barrier_complete_if_full(block, number);
 }
 
 static void end_turn(struct warp *warp, uint32_t lanes) {
@@ -188,23 +204,87 @@ static void end_turn(struct warp *warp, uint32_t lanes) {
     warp->time_slice = TURN_INSTRUCTIONS;
 }
 
-enum round warps_run(struct block *block) {
-    enum round round = ROUND_IDLE;
-    FOR_EACH_WARP(warp, block) {
-        round |= warp->ready ? ROUND_RAN : 0;
-        warp->deferred = warp->starved = 0;
-        for (uint32_t candidates = warp->ready; candidates;
-             candidates = warp->ready & ~warp->deferred) {
-            /* The first call compiles to a copy without loops. */
-            if (warp->path_count == 1)
-                gather_group(warp, ALL_LANES, 1);
-            else
-                gather_group(warp, candidates, warp->path_count);
-            const uint32_t group = run_group(warp);
-            if (warp->time_slice <= 0)
-                end_turn(warp, group);
+/* Most of the time goes here. The active lanes go from run to run, until others can join them, all
+ * of them wait or end, or their turn is over. Then they are left in paths, and this returns NULL.
+ * If only some leave the group, it returns where the rest go on. */
+static ALWAYS_INLINE const struct instruction *
+run_group(struct warp *warp, const struct instruction *at, bool is_whole) {
+    const uint32_t lanes = warp->active;
+    do {
+        const struct instruction *end = at->run_end, *last = end - 1;
+        warp->machine->clock += (uint64_t)__builtin_popcount(lanes) * at->run_length;
+        warp->time_slice -= at->run_length;
+        run_steps(warp, at, end, lanes, is_whole);
+        at = end;
+        if (last->ending == ENDS_IN_BRANCH) {
+            warp->current = last;
+            const uint32_t taken = guarded_lanes(warp, last, lanes);
+            if (taken == lanes) {
+                at = last->targets[0];
+            } else if (taken) {
+                at = part_at_branch(warp, last, taken);
+                break;
+            }
+        } else if (last->ending == ENDS_IN_BARRIER) {
+            warp->current = last;
+            wait_at_barrier(warp, last, lanes, is_whole);
+            warp->active = 0;
+            break;
+        } else if (warp->active != lanes) {
+            break;
         }
-        round |= warp->deferred ? ROUND_USED_A_TURN : 0;
+    } while (warp->time_slice > 0 && (is_whole || at->rank < warp->rejoin_rank));
+    if (warp->active) {
+        if (warp->time_slice > 0 && at->rank < warp->rejoin_rank)
+            return at;
+        warp_divert(warp, warp->active, at);
     }
-    return round;
+    if (warp->time_slice <= 0)
+        end_turn(warp, lanes);
+    return NULL;
+}
+
+/* Whether all live lanes are ready to go on at one instruction. */
+static ALWAYS_INLINE bool is_together(const struct warp *warp) {
+    return warp->ready == warp->live && warp->path_count == 1;
+}
+
+/* Runs the groups of a warp whose lanes have parted, until they are together again or none can go
+ * on. The active lanes are at `at`, unless that is NULL. */
+static __attribute__((noinline)) void run_apart(struct warp *warp, const struct instruction *at) {
+    for (;;) {
+        while (at)
+            at = run_group(warp, at, false);
+        const uint32_t candidates = warp->ready & ~warp->deferred;
+        if (!candidates || is_together(warp))
+            return;
+        at = gather_group(warp, candidates);
+    }
+}
+
+static ALWAYS_INLINE void run_together(struct warp *warp) {
+    warp->path_count = 0;
+    warp->active = warp->live;
+    warp->first_row = warp->paths[0].first_row;
+    warp->rejoin_rank = UINT32_MAX;
+    warp_use_frame(warp, warp->first_row);
+    const struct instruction *rest = run_group(warp, warp->paths[0].next, true);
+    if (rest)
+        run_apart(warp, rest);
+}
+
+enum round warps_run(struct block *block) {
+    uint32_t ready = 0, deferred = 0;
+    for (struct warp *warp = block->warps, *end = warp + block->warp_count; warp < end; warp++) {
+        ready |= warp->ready;
+        warp->deferred = warp->starved = 0;
+        while (warp->ready & ~warp->deferred) {
+            if (is_together(warp))
+                run_together(warp);
+            else
+                run_apart(warp, NULL);
+        }
+        deferred |= warp->deferred;
+    }
+    return (ready ? ROUND_RAN : ROUND_IDLE) | (deferred ? ROUND_USED_A_TURN : ROUND_IDLE);
 }

@@ -42,14 +42,15 @@ struct warp {
     struct machine *machine;
     struct block *block;
     uint32_t index; /* in its block */
-    /* Masks of lanes. A live lane is ready, or waits in one of four ways. */
-    uint32_t live, ready, at_collective, at_barrier, arrived, at_warpgroup;
+    /* Masks of lanes. A live lane is ready, or it waits: for other lanes of its warp at a
+     * collective or a barrier, or with its whole warp for other warps. */
+    uint32_t live, ready, at_collective, at_barrier, at_warpgroup;
     uint32_t at_cluster;     /* lanes that have arrived in this phase of barrier.cluster */
     int32_t extra_registers; /* that setmaxnreg has added to those of each thread */
     uint32_t active;         /* the ready lanes that run now */
     uint32_t deferred;       /* the ready lanes that have used up their turn */
     uint32_t first_row;      /* of the active lanes' frame */
-    const struct instruction *current, *next;
+    const struct instruction *current;
     const struct instruction *failed_wait; /* the latest one, and by which lane */
     uint32_t failed_lane;
     uint32_t
