@@ -257,6 +257,10 @@ void order_acquire(struct warp *warp, const void *object) {
  * repeats the address of the lane before is left out. */
 static uint32_t list_addresses(const struct warp *warp, uint32_t lanes, uint64_t *addresses) {
     const uint64_t window = space_window(warp->current->space);
+    if (is_one_lane(lanes) && !warp->current->index) {
+        addresses[0] = slot_address(warp, warp->current->sources, lowest_lane(lanes)) + window;
+        return 1;
+    }
     struct row row;
     slot_read_addresses(warp, warp->current->sources, &row);
     uint32_t differs[WARP_SIZE], count = 0;

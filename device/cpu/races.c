@@ -1,4 +1,11 @@
-/* The exact check of --races: each access against the stamps of the earlier ones. */
+/* The exact check of --races. Memory is divided into cells, each with the stamps of up to four
+ * earlier accesses. A new access is compared with each stamp in its cells:
+ *
+ * - If the warp's clock shows that the earlier access happened before, there is no race. The stamp
+ *   is dropped if whatever would race with it would also race with the new access.
+ * - If the same warp made it since its lanes last met, it is a "fellow". Then the two race only if
+ *   they conflict and come from different lanes that have not met.
+ * - Otherwise they race if they conflict: one writes, and they are not both strong. */
 #include "device/cpu/shadow.h"
 
 #define WIDEST_CELL_BITS 9 /* a warp's widest access */
@@ -16,16 +23,18 @@ struct probe {
     bool needs_proxy_fence, checks_lanes;
     bool is_lane_by_lane; /* so the earlier lanes of the same instruction have left their stamps */
     uint32_t converged;   /* the time at which all lanes of the warp were last ordered */
-    /* The cell that was checked last, as it was found, and what became of it. Its neighbours mostly
-     * hold the same stamps but for their lanes, and then need no check. */
+    uint32_t twin;        /* that the new stamp gets in the cell that is being checked */
+    /* The cell that was checked last, as it was found, and what the check did to it. Its neighbours
+     * mostly hold the same stamps except for their lanes, and then the same is done to them. */
     struct stamp checked[MOST_STAMPS];
-    uint32_t checked_depth;  /* 0 if there is none */
-    uint32_t twin;           /* for the new stamp of the cell in hand */
-    uint32_t fellows;        /* a bit for each of its stamps whose lanes do matter */
-    uint32_t place, dropped; /* of the new stamp; and a bit for each other one that went */
+    uint32_t checked_depth; /* 0 if there is no cell to go by */
+    uint32_t place;         /* where the new stamp went */
+    uint32_t dropped;       /* a bit for each stamp that was dropped */
+    uint32_t fellows;       /* a bit for each fellow, which is checked anew in every cell */
 };
 
-/* A store that races with an earlier one unless it leaves `bytes` as they are. */
+/* A store that races with an earlier one unless it stores the same value. The check comes before
+ * the store, so it saves the `bytes` that are there, to compare them after the instruction. */
 struct doubtful_store {
     struct warp *warp;
     const struct region *region;
@@ -58,6 +67,7 @@ static bool covers(const struct stamp *later, const struct stamp *earlier) {
            !(later->flags & ~earlier->flags & STAMP_STRONG);
 }
 
+/* Whether the earlier access happened before the new one. */
 static bool is_known(const struct probe *probe, const struct stamp *earlier) {
     const struct clock_store *store = &probe->access->warp->machine->races->clocks;
     return earlier->time <= clock_time(store, probe->clock, earlier->block, earlier->agent);
@@ -96,8 +106,9 @@ static bool name_unordered_lanes(const struct warp *warp, struct stamp *earlier,
     return false;
 }
 
-/* Compilers let several warps store the same value, which is harmless. Whether a copy does is
- * known only when it completes; anything else about a copy was validated when it started. */
+/* For two accesses that conflict and are not ordered. That is a race, unless both store the same
+ * value, as compilers let several warps do. A copy's value is known only when it completes, so two
+ * copies are compared then. All else about a copy is checked when it starts. */
 static void check_conflict(const struct probe *probe, const struct stamp *earlier, uint64_t offset,
                            uint64_t size) {
     const struct memory_access *access = probe->access;
@@ -106,7 +117,7 @@ static void check_conflict(const struct probe *probe, const struct stamp *earlie
     if (access->stage == STAGE_COMPLETED ? !both_copy || is_in_flight(earlier) : both_copy)
         return;
     const bool is_certain = !both_store || access->stage == STAGE_STARTED || is_in_flight(earlier);
-    /* Each round takes the bytes of one thread on either side. */
+    /* Go through the cell in pieces so small that each has one thread on either side. */
     const uint32_t bits = (uint32_t)__builtin_ctzll(
         size | DOUBTFUL_BYTES | (earlier->step ? 1U << (earlier->step - 1) : 0) |
         (probe->stamp.step ? 1U << (probe->stamp.step - 1) : 0));
@@ -148,6 +159,7 @@ static ALWAYS_INLINE void meet_fellow(struct probe *probe, const struct stamp *e
         probe->twin = earlier->thread == stamp->thread ? earlier->twin : lane_of(earlier);
 }
 
+/* A bulk copy or a wgmma that loads from shared memory needs more than a barrier after a store. */
 static void check_proxy(const struct probe *probe, const struct stamp *earlier, uint64_t offset) {
     if ((earlier->flags & (STAMP_WRITES | STAMP_ASYNC)) == STAMP_WRITES &&
         earlier->block == probe->stamp.block &&
@@ -156,7 +168,8 @@ static void check_proxy(const struct probe *probe, const struct stamp *earlier, 
                       "bulk copies and wgmma see a store only after a fence.proxy.async");
 }
 
-/* Whether the new stamp is the same operation's, at a later stage or in a later round. */
+/* Whether the new stamp belongs to the same asynchronous operation as the earlier one: it is the
+ * completion of that copy, or the next wgmma of that warpgroup. */
 static bool continues(const struct probe *probe, const struct stamp *earlier) {
     if (probe->access->stage == STAGE_MATRIX_OPERAND)
         return earlier->agent == probe->stamp.agent;
@@ -206,6 +219,7 @@ static struct stamp *cell_at(struct shadow_page *page, uint64_t offset) {
     return &page->stamps[(offset % PAGE_BYTES >> page->cell_bits) * page->depth];
 }
 
+/* Checks one cell in full, stores the new stamp, and remembers what it did for the next cell. */
 static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_t offset) {
     struct machine *machine = probe->access->warp->machine;
     const uint32_t depth = (*page)->depth, doubtful = machine->races->doubtful.count;
@@ -343,7 +357,11 @@ static ALWAYS_INLINE uint32_t run_length(uint32_t followers, uint32_t lane) {
     return (uint32_t)__builtin_ctzll(~((uint64_t)followers >> lane >> 1)) + 1;
 }
 
-static void note_lanes(struct probe *probe, uint32_t lanes, const uint32_t *offsets) {
+/* Splits any access into runs of lanes at consecutive addresses. */
+static void note_lanes(struct probe *probe, const struct reach *reach) {
+    _Alignas(32) uint32_t offsets[WARP_SIZE];
+    reach_distances(reach, offsets);
+    uint32_t lanes = reach->lanes;
     const uint32_t size = (uint32_t)probe->size, shift = (uint32_t)__builtin_ctz(size);
     uint32_t follows[WARP_SIZE], ascends[WARP_SIZE];
     follows[0] = ascends[0] = 0;
@@ -367,15 +385,15 @@ static void note_lanes(struct probe *probe, uint32_t lanes, const uint32_t *offs
             continue;
         }
         const uint32_t first = seen[slot] - 1U;
-        compare_lanes(probe, offsets[lane], first, lane);
+        compare_lanes(probe, reach->offset + offsets[lane], first, lane);
         twins[first] = (uint8_t)lane;
         paired |= lane_bit(first);
         lanes &= ~lane_bit(lane);
     }
     followers &= lanes & ~paired & (lanes & ~paired) << 1;
     FOR_EACH_LANE(lane, lanes & ~followers) {
-        note_run(probe, offsets[lane], lane, paired & lane_bit(lane) ? twins[lane] : lane,
-                 run_length(followers, lane));
+        note_run(probe, reach->offset + offsets[lane], lane,
+                 paired & lane_bit(lane) ? twins[lane] : lane, run_length(followers, lane));
     }
 }
 
@@ -402,26 +420,19 @@ static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_a
                                access->kind == ACCESS_LOAD && region->space == SPACE_SHARED;
     probe->checks_lanes = !is_async && !warp->machine->program.lanes_in_lockstep;
     probe->converged = order_of(warp)->converged;
-    probe->is_lane_by_lane = false;
     probe->checked_depth = probe->fellows = probe->dropped = probe->place = 0;
 }
 
-void stamps_note(const struct memory_access *access, struct region *region, uint32_t lane,
-                 uint64_t offset) {
+void stamps_note(const struct memory_access *access, struct region *region,
+                 const struct reach *reach) {
     struct probe probe;
     probe_start(&probe, access, region);
-    probe.is_lane_by_lane = true;
-    note_run(&probe, offset, lane, lane, 1);
-}
-
-void stamps_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
-                       const struct reach *reach) {
-    struct probe probe;
-    probe_start(&probe, access, region);
-    if (reach->spread == SPREAD_RUN && probe.size <= 16 && !(probe.size & (probe.size - 1)))
-        note_run(&probe, reach->offsets[0], 0, 0, WARP_SIZE);
-    else if (is_one_lane(lanes))
-        note_run(&probe, reach->offsets[0], lowest_lane(lanes), lowest_lane(lanes), 1);
+    probe.is_lane_by_lane = !reach->row;
+    const uint32_t lane = lowest_lane(reach->lanes);
+    if (is_one_lane(reach->lanes))
+        note_run(&probe, reach->offset, lane, lane, 1);
+    else if (reach_is_run(reach) && probe.size <= 16 && !(probe.size & (probe.size - 1)))
+        note_run(&probe, reach->offset, 0, 0, WARP_SIZE);
     else
-        note_lanes(&probe, lanes, reach->offsets);
+        note_lanes(&probe, reach);
 }

@@ -39,19 +39,40 @@ struct races {
     bool has_block_scope;          /* the kernel has a load or an atomic of .cta scope */
     VECTOR(struct doubtful_store) doubtful;
     struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
-    uint64_t bytes;
-    uint64_t last_stored; /* the precaution_key of the latest tags of a weak global store, or 0 */
+    uint64_t bytes;                      /* of stamps */
+    uint64_t last_stored; /* the precaution_key of the buffer of the latest weak store, or 0 */
     uint32_t block_bits;  /* that the index of a block needs */
 };
+
+/* Where the lanes of an access go. */
+struct reach {
+    const struct row *row;   /* their measured addresses; NULL from races_note */
+    uint64_t offset, extent; /* of the lowest in the region, and from there to the end of all */
+    uint32_t lanes;
+};
+
+/* Whether all 32 lanes take part, and each starts where the one before it ends. */
+static inline bool reach_is_run(const struct reach *reach) {
+    return reach->lanes == ALL_LANES && reach->row->shape.pattern == PATTERN_RUN;
+}
+
+/* Each lane's distance from the lowest address. That of an idle lane is 0. */
+static ALWAYS_INLINE void reach_distances(const struct reach *reach, uint32_t *distances) {
+    if (reach->row)
+        landing_offsets((struct landing){0}, reach->row, reach->lanes, distances);
+    else
+        words_fill(distances, 0);
+}
 
 void races_start(struct machine *machine);
 /* Accounts for memory, and stops if that passes the limit. */
 void races_reserve(struct machine *machine, uint64_t bytes);
+/* These check an access to a region: by a warp, or by one lane while the others wait their turn. */
+void races_note_lanes(const struct memory_access *access, struct region *region,
+                      const struct reach *reach);
 void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
                 uint64_t offset);
-void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
-                      const struct reach *reach);
-/* Two stores race only if the second changed what the first wrote. */
+/* After an instruction: reports any of its `doubtful` stores that has changed memory. */
 void races_compare_stores(struct machine *machine);
 /* Drops the region's stamps, unless it `keeps_copies` and some are of asynchronous operations. */
 void races_forget(struct machine *machine, struct region *region, bool keeps_copies);
@@ -95,10 +116,11 @@ void order_after_access(struct warp *warp, uint32_t lanes);
 void order_release(struct warp *warp, const void *object);
 void order_acquire(struct warp *warp, const void *object);
 
-/* Of copies that complete now, and that those who wait for the mbarrier's phase will know of. */
+/* The epoch for copies that complete now. Whoever waits for the mbarrier's phase learns of it. */
 struct epoch order_completion(struct warp *warp, const uint8_t *mbarrier);
-/* Of the warp's wgmma group that is still open, and the wait for that many groups. */
+/* The epoch of the warp's group of wgmma that is not yet committed. */
 struct epoch order_products(const struct warp *warp);
+/* The warp has waited for its first so many groups. */
 void order_products_done(struct warp *warp, uint32_t groups);
 
 #endif

@@ -182,6 +182,16 @@ static ALWAYS_INLINE void tag_lanes(uint64_t *tags, struct visit visit, bool is_
     }
 }
 
+/* A copy into shared memory races with everything until it completes. Then it counts as a store of
+ * the thread that waited for it. */
+static void tag_copy(uint64_t *tags, struct visit visit, uint32_t lanes, const uint32_t *elements,
+                     enum access_stage stage) {
+    FOR_EACH_LANE(lane, lanes) {
+        tags[elements[lane]] = stage == STAGE_STARTED ? SEVERAL_BLOCKS | ALL_KINDS
+                                                      : visit.tag + lane * visit.lane_step;
+    }
+}
+
 /* ---- Stores of the same value, which are no race ---- */
 
 static ALWAYS_INLINE uint32_t lanes_equal_to(const uint32_t *words, uint32_t value) {
@@ -200,24 +210,27 @@ static ALWAYS_INLINE uint32_t lanes_storing_as(const struct row *values, uint32_
 
 /* For a plain st that is about to run. Lanes that go to one address must store one value. That must
  * be what memory holds, unless the first of them has found no store that they could race with. */
-static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct reach *reach,
-                                        uint32_t lanes, struct findings findings) {
+static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct region *region,
+                                        const struct reach *reach, struct findings findings) {
+    const uint32_t lanes = reach->lanes;
+    _Alignas(32) uint32_t distances[WARP_SIZE];
+    reach_distances(reach, distances);
     const struct operand_slots *value = &warp->current->operands[1];
     const uint32_t size = piece_size(warp->current);
     for (uint32_t i = 0; i < value->count; i++) {
-        const uint8_t *bytes = reach->bytes + (size_t)i * size;
+        const uint8_t *bytes = region->bytes + reach->offset + (size_t)i * size;
         struct row values;
         slot_stage(warp, &value->slots[i], &values);
         uint32_t changing = 0;
         FOR_EACH_LANE(lane, findings.overwriting) {
-            const uint64_t held = scalar_at(bytes + reach->offsets[lane], size);
+            const uint64_t held = scalar_at(bytes + distances[lane], size);
             changing |= (uint32_t)((held ^ row_get(&values, lane)) << (64 - 8 * size) != 0) << lane;
         }
         const bool are_all_alike = !(lanes & ~lanes_storing_as(&values, lowest_lane(lanes), size));
         for (uint32_t left = are_all_alike ? changing : findings.overwriting, group; left;
              left &= ~group) {
             const uint32_t lane = lowest_lane(left);
-            group = lanes & lanes_equal_to(reach->offsets, reach->offsets[lane]);
+            group = lanes & lanes_equal_to(distances, distances[lane]);
             const bool has_past = group & -group & (findings.overwriting | findings.repeating);
             if ((group & ~lanes_storing_as(&values, lane, size)) ||
                 (has_past && (group & changing)))
@@ -229,17 +242,18 @@ static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct re
 
 /* ---- Accesses ---- */
 
-/* Gives each lane's first element. An access to part of an element asks for narrower ones. */
+/* Gives each lane's first element, counted from the lowest. An access to part of an element asks
+ * for narrower ones. */
 static ALWAYS_INLINE void find_elements(const struct memory_access *access,
                                         const struct region *region, const struct reach *reach,
-                                        uint64_t base, uint32_t *elements) {
+                                        uint32_t *elements) {
     const uint32_t bits = region->shadow->element_bits;
-    octet all = {0};
+    reach_distances(reach, elements);
+    octet all = {(uint32_t)(reach->offset | access->size)};
     FOR_EACH_OCTET(i) {
-        ((octet *)elements)[i] = ((const octet *)reach->offsets)[i] >> bits;
-        all |= ((const octet *)reach->offsets)[i];
+        all |= ((octet *)elements)[i];
+        ((octet *)elements)[i] >>= bits;
     }
-    all |= (uint32_t)(base | access->size);
     if (!octet_has_any(&all, (1U << bits) - 1))
         return;
     uint32_t ends = 0;
@@ -249,85 +263,91 @@ static ALWAYS_INLINE void find_elements(const struct memory_access *access,
                   (struct precaution){precaution_key(region), .element_size = ends & -ends});
 }
 
-/* The lanes go to `base` plus their offsets. If `reach` has no bytes, values are not compared. */
-static ALWAYS_INLINE void screen(const struct memory_access *access, const struct region *region,
-                                 uint32_t lanes, const struct reach *reach, uint64_t base,
-                                 bool is_global) {
+/* Whether each lane accesses exactly one element, right now. Most accesses do. */
+static ALWAYS_INLINE bool fits_elements(const struct memory_access *access,
+                                        const struct shadow *shadow, const struct reach *reach) {
+    return access->size == 1U << shadow->element_bits && !(reach->offset & (access->size - 1)) &&
+           access->stage == STAGE_AT_ONCE;
+}
+
+static ALWAYS_INLINE void screen_tags(const struct memory_access *access,
+                                      const struct region *region, const struct reach *reach,
+                                      bool is_global) {
     const struct shadow *shadow = region->shadow;
-    _Alignas(32) uint32_t elements[WARP_SIZE];
-    find_elements(access, region, reach, base, elements);
     const struct visit visit = visit_of(access->warp, stamp_flags(access), is_global);
-    /* If all lanes go to one address, the first two are enough to show whether they race. */
-    const uint32_t others = lanes & (lanes - 1);
-    const uint32_t tagged = reach->spread == SPREAD_NONE ? lanes & ~(others & (others - 1)) : lanes;
-    const uint64_t count = access->size >> shadow->element_bits;
-    uint64_t *first = shadow->tags + (base >> shadow->element_bits);
-    if (access->stage == STAGE_AT_ONCE && reach->spread == SPREAD_RUN && count == 1 &&
-        tag_run(first + elements[0], visit, is_global))
-        return;
+    uint64_t *first = shadow->tags + (reach->offset >> shadow->element_bits);
+    const bool fits = fits_elements(access, shadow, reach);
     struct findings findings = {0};
-    for (uint64_t *tags = first; tags < first + count; tags++) {
-        /* Keeps the compiler from hoisting the work of 32 lanes out of a loop that runs once. */
-        __asm__("" : "+m"(elements));
-        if (access->stage != STAGE_COMPLETED)
-            tag_lanes(tags, visit, is_global, tagged, elements, &findings);
-        /* A copy into shared memory races with everything until it completes. Then it counts as a
-         * store of the thread that waited for it. */
-        FOR_EACH_LANE(lane, access->stage == STAGE_AT_ONCE || is_global ? 0 : tagged) {
-            tags[elements[lane]] = access->stage == STAGE_STARTED
-                                       ? SEVERAL_BLOCKS | ALL_KINDS
-                                       : visit.tag + lane * visit.lane_step;
+    if (fits && reach_is_run(reach) && tag_run(first, visit, is_global))
+        return;
+    if (fits && reach->extent == access->size) {
+        /* All lanes go to one address, so the first two are enough to show whether they race. */
+        const uint32_t others = reach->lanes & (reach->lanes - 1);
+        FOR_EACH_LANE(lane, reach->lanes & ~(others & (others - 1))) {
+            tag_lane(first, visit, is_global, lane, &findings);
+        }
+    } else {
+        _Alignas(32) uint32_t elements[WARP_SIZE];
+        find_elements(access, region, reach, elements);
+        const uint64_t *end = first + (access->size >> shadow->element_bits);
+        for (uint64_t *tags = first; tags < end; tags++) {
+            /* Keeps the compiler from hoisting the work of 32 lanes out of this short loop. */
+            __asm__("" : "+m"(elements));
+            if (access->stage != STAGE_COMPLETED)
+                tag_lanes(tags, visit, is_global, reach->lanes, elements, &findings);
+            if (access->stage != STAGE_AT_ONCE && !is_global)
+                tag_copy(tags, visit, reach->lanes, elements, access->stage);
         }
     }
     if (findings.overwriting &&
-        (findings.may_race || !reach->bytes || !stores_agree(access->warp, reach, lanes, findings)))
+        (findings.may_race || !reach->row || !stores_agree(access->warp, region, reach, findings)))
         doubt(access->warp->machine, region);
 }
 
 static UNSYNCHRONIZED void screen_shared(const struct memory_access *access,
-                                         const struct region *region, uint32_t lanes,
-                                         const struct reach *reach, uint64_t base) {
-    screen(access, region, lanes, reach, base, false);
+                                         const struct region *region, const struct reach *reach) {
+    screen_tags(access, region, reach, false);
 }
 
 static UNSYNCHRONIZED void screen_global(const struct memory_access *access,
-                                         const struct region *region, uint32_t lanes,
-                                         const struct reach *reach, uint64_t base) {
-    screen(access, region, lanes, reach, base, true);
+                                         const struct region *region, const struct reach *reach) {
+    screen_tags(access, region, reach, true);
 }
 
 /* An element's owner is the number of its thread in the grid, plus 1; or 0 if it has none yet. */
 static UNSYNCHRONIZED void screen_owners(const struct memory_access *access,
-                                         const struct region *region, uint32_t lanes,
-                                         const struct reach *reach, uint64_t base) {
+                                         const struct region *region, const struct reach *reach) {
     const struct warp *warp = access->warp;
     const struct shadow *shadow = region->shadow;
-    _Alignas(32) uint32_t elements[WARP_SIZE];
-    find_elements(access, region, reach, base, elements);
     const uint32_t thread = warp->block->index * (uint32_t)volume(warp->machine->launch->block) +
                             warp->index * WARP_SIZE + 1;
-    const uint64_t count = access->size >> shadow->element_bits;
-    uint32_t *first = shadow->owners + (base >> shadow->element_bits);
-    bool is_shared = access->stage != STAGE_AT_ONCE;
-    if (reach->spread == SPREAD_RUN && count == 1) {
-        octet *owners = (octet *)(first + elements[0]), others = {0};
+    uint32_t *first = shadow->owners + (reach->offset >> shadow->element_bits);
+    if (access->stage != STAGE_AT_ONCE)
+        ask_for_tags(warp->machine, region);
+    if (fits_elements(access, shadow, reach) && reach_is_run(reach)) {
+        octet *owners = (octet *)first, others = {0};
         FOR_EACH_OCTET(i) {
             const octet own = OCTET_LANES(i) + thread;
             others |= owners[i] & (octet)(owners[i] != own);
             owners[i] = own;
         }
-        is_shared |= octet_has_any(&others, UINT32_MAX);
-    } else {
-        for (uint32_t *owners = first; owners < first + count; owners++) {
-            FOR_EACH_LANE(lane, lanes) {
-                uint32_t *owner = &owners[elements[lane]];
-                is_shared |= (*owner != 0) & (*owner != thread + lane);
-                *owner = thread + lane;
-            }
+        if (octet_has_any(&others, UINT32_MAX))
+            ask_for_tags(warp->machine, region);
+        return;
+    }
+    _Alignas(32) uint32_t elements[WARP_SIZE];
+    find_elements(access, region, reach, elements);
+    const uint32_t count = (uint32_t)(access->size >> shadow->element_bits);
+    FOR_EACH_LANE(lane, reach->lanes) {
+        uint32_t *owner = &first[elements[lane]];
+        for (const uint32_t *end = owner + count; owner < end; owner++) {
+            if (*owner == thread + lane)
+                continue;
+            if (*owner != 0)
+                ask_for_tags(warp->machine, region);
+            *owner = thread + lane;
         }
     }
-    if (is_shared)
-        ask_for_tags(warp->machine, region);
 }
 
 /* Whether an access to shared memory must leave tags: see shadow_skips_load. */
@@ -351,42 +371,30 @@ static ALWAYS_INLINE bool shared_needs_tags(const struct memory_access *access,
     return true;
 }
 
-/* False if the region has stamps, which the caller must check instead. */
-static ALWAYS_INLINE bool screen_access(const struct memory_access *access, struct region *region,
-                                        uint32_t lanes, const struct reach *reach, uint64_t base) {
+void races_note_lanes(const struct memory_access *access, struct region *region,
+                      const struct reach *reach) {
     struct machine *machine = access->warp->machine;
     if (region->space == SPACE_GLOBAL ? !global_must_record(machine, region, access->kind)
                                       : region->space != SPACE_SHARED)
-        return true;
+        return;
     /* The first access decides how wide the elements are, and whether they may have owners. */
     if (!region->shadow)
         shadow_new(machine, region, (uint32_t)access->size | WIDEST_ELEMENT,
                    !(stamp_flags(access) & (STAMP_STRONG | STAMP_ASYNC)));
     const struct shadow *shadow = region->shadow;
-    if (!shadow->tags && !shadow->owners)
-        return false;
-    if (region->space == SPACE_SHARED) {
-        const uint32_t start = (uint32_t)base + reach->lowest;
-        const uint32_t extent = reach->bytes ? reach->extent : (uint32_t)access->size;
-        if (shared_needs_tags(access, region, (struct interval){start, start + extent}))
-            screen_shared(access, region, lanes, reach, base);
-        return true;
+    if (!shadow->tags && !shadow->owners) {
+        stamps_note(access, region, reach);
+    } else if (region->space == SPACE_SHARED) {
+        if (shared_needs_tags(access, region, interval_at(reach->offset, reach->extent)))
+            screen_shared(access, region, reach);
+    } else {
+        if ((stamp_flags(access) & (STAMP_WRITES | STAMP_STRONG)) == STAMP_WRITES)
+            machine->races->last_stored = precaution_key(region);
+        (shadow->owners ? screen_owners : screen_global)(access, region, reach);
     }
-    if ((stamp_flags(access) & (STAMP_WRITES | STAMP_STRONG)) == STAMP_WRITES)
-        machine->races->last_stored = precaution_key(region);
-    (shadow->owners ? screen_owners : screen_global)(access, region, lanes, reach, base);
-    return true;
 }
 
 void races_note(const struct memory_access *access, struct region *region, uint32_t lane,
                 uint64_t offset) {
-    static const struct reach ONE_ADDRESS = {.spread = SPREAD_NONE};
-    if (!screen_access(access, region, lane_bit(lane), &ONE_ADDRESS, offset))
-        stamps_note(access, region, lane, offset);
-}
-
-void races_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
-                      const struct reach *reach) {
-    if (!screen_access(access, region, lanes, reach, 0))
-        stamps_note_lanes(access, region, lanes, reach);
+    races_note_lanes(access, region, &(struct reach){NULL, offset, access->size, lane_bit(lane)});
 }

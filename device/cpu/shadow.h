@@ -15,12 +15,13 @@ enum stamp_flag {
     STAMP_ASYNC = 1 << 4,
 };
 
-/* One access. */
+/* The record of one access. Its epoch is `agent` and `time`. */
 struct stamp {
-    uint32_t block, time, rank; /* the last is its instruction's */
+    uint32_t block, time;
+    uint32_t rank; /* of its instruction */
     uint32_t agent : 8, flags : 5;
-    /* 0 if one thread made it; otherwise consecutive lanes took 2^(step - 1) bytes each.
-     */
+    /* 0 if one thread made it. Otherwise consecutive lanes, from `thread` on, accessed 2^(step - 1)
+     * bytes each: with a step of 3, one stamp stands for a warp's 32 words. */
     uint32_t step : 3;
     uint32_t thread : 11;
     uint32_t twin : 5; /* another lane that made the same access at the same time, or its own */
@@ -53,6 +54,10 @@ struct shadow {
     struct shadow_page *pages[]; /* each is NULL until it has a stamp */
 };
 
+static inline struct interval interval_at(uint64_t offset, uint64_t size) {
+    return (struct interval){(uint32_t)offset, (uint32_t)(offset + size)};
+}
+
 static inline bool intervals_overlap(struct interval a, struct interval b) {
     return a.start < b.end && b.start < a.end;
 }
@@ -84,11 +89,15 @@ static ALWAYS_INLINE bool shadow_skips_load(const struct warp *warp, struct shad
     return true;
 }
 
-/* The same for a load that may be anywhere in the variable. */
-static inline bool shadow_skips_loads(const struct warp *warp, const struct region *region) {
-    const struct shadow *shadow = region->shadow;
-    return shadow && shadow->skips_loads && shadow->phase == warp->block->order->phase &&
-           shadow->untagged.start == 0 && shadow->untagged.end >= region->size;
+/* Whether the fast path of ld and st may leave out its call of races_note_lanes. */
+static ALWAYS_INLINE bool shadow_skips(const struct warp *warp, const struct region *region,
+                                       enum access_kind kind, uint64_t offset, uint32_t extent) {
+    if (region->space == SPACE_SHARED)
+        return kind == ACCESS_LOAD &&
+               shadow_skips_load(warp, region->shadow, interval_at(offset, extent));
+    const struct touch *touch = region->touch;
+    return region->space != SPACE_GLOBAL ||
+           (kind == ACCESS_LOAD && touch && touch->has_unrecorded_reads);
 }
 
 static ALWAYS_INLINE uint32_t stamp_flags(const struct memory_access *access) {
@@ -122,11 +131,9 @@ static inline uint64_t precaution_key(const struct region *region) {
     return is_near_heap(region->address) ? HEAP_START : region->address;
 }
 
-/* As races_note and races_note_lanes, for a region that uses stamps. */
-void stamps_note(const struct memory_access *access, struct region *region, uint32_t lane,
-                 uint64_t offset);
-void stamps_note_lanes(const struct memory_access *access, struct region *region, uint32_t lanes,
-                       const struct reach *reach);
+/* As races_note_lanes, for a region that uses stamps. */
+void stamps_note(const struct memory_access *access, struct region *region,
+                 const struct reach *reach);
 
 /* Gives the region a shadow, with the grid's precautions. Its elements are no wider than the
  * lowest bit of `element_size`. Any thread may call this. */

@@ -91,17 +91,10 @@ static bool record(const struct memory_access *access, struct region *region, co
     const bool has_no_gaps =
         row->shape.pattern == PATTERN_SAME ||
         (row->shape.pattern == PATTERN_RUN && extent == size * (uint32_t)__builtin_popcount(lanes));
-    struct reach reach;
-    reach.bytes = region->bytes;
-    reach.lowest = offset;
-    reach.extent = extent;
-    reach.spread = extent == size                      ? SPREAD_NONE
-                   : has_no_gaps && lanes == ALL_LANES ? SPREAD_RUN
-                                                       : SPREAD_OTHER;
+    _Alignas(32) uint32_t offsets[WARP_SIZE]; /* an idle lane gets that of the first active one */
     FOR_EACH_OCTET(i) {
-        ((octet *)reach.offsets)[i] =
-            ((((const octet *)row->low)[i] - first) & OCTET_MASK(lanes, i)) +
-            (first - (uint32_t)row->shape.lowest + offset);
+        ((octet *)offsets)[i] = ((((const octet *)row->low)[i] - first) & OCTET_MASK(lanes, i)) +
+                                (first - (uint32_t)row->shape.lowest + offset);
     }
     bool marks = (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
     if (region->space == SPACE_GLOBAL) {
@@ -110,26 +103,26 @@ static bool record(const struct memory_access *access, struct region *region, co
         /* Idle lanes would only repeat the first active one, so they are left out. */
         uint32_t active[WARP_SIZE], count = 0;
         FOR_EACH_LANE(lane, has_no_gaps ? lanes & -lanes : lanes != ALL_LANES ? lanes : 0) {
-            active[count++] = reach.offsets[lane];
+            active[count++] = offsets[lane];
         }
-        global_note(warp, region, access->kind, count ? active : reach.offsets,
-                    count ? count : WARP_SIZE, 0, has_no_gaps ? extent : size);
+        global_note(warp, region, access->kind, count ? active : offsets, count ? count : WARP_SIZE,
+                    0, has_no_gaps ? extent : size);
     } else if (region->space != SPACE_SHARED || is_in_written_prefix(region, offset + extent)) {
         marks = false;
-    } else if ((access->kind & ACCESS_LOAD) && !is_written(region, reach.offsets)) {
+    } else if ((access->kind & ACCESS_LOAD) && !is_written(region, offsets)) {
         return false;
     }
     access_count(access, region->space);
     if (warp->machine->races)
-        races_note_lanes(access, region, lanes, &reach);
+        races_note_lanes(access, region, &(struct reach){row, offset, extent, lanes});
     marks &= region->written != NULL;
     if (marks && has_no_gaps)
         memset(region->written + offset, true, extent);
     FOR_EACH_LANE(lane, marks && !has_no_gaps ? lanes : 0) {
         if (size <= sizeof(uint64_t))
-            copy_scalar(region->written + reach.offsets[lane], "\1\1\1\1\1\1\1\1", size);
+            copy_scalar(region->written + offsets[lane], "\1\1\1\1\1\1\1\1", size);
         else
-            memset(region->written + reach.offsets[lane], true, size);
+            memset(region->written + offsets[lane], true, size);
     }
     return true;
 }

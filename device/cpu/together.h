@@ -5,20 +5,6 @@
 
 #include "device/cpu/memory.h"
 
-enum spread {
-    SPREAD_NONE, /* all lanes go to one address */
-    SPREAD_RUN,  /* all 32 take part, and each starts where the one before it ends */
-    SPREAD_OTHER,
-};
-
-/* For the race detector: where the lanes go. An idle one goes where the first active one does. */
-struct reach {
-    _Alignas(32) uint32_t offsets[WARP_SIZE];
-    uint8_t *bytes;
-    uint32_t lowest, extent; /* of the offsets, and from there to the end of the highest access */
-    enum spread spread;
-};
-
 /* Where an access that has passed its checks is to go. */
 struct landing {
     uint8_t *bytes;  /* at the lowest address; NULL if the caller must use access_bytes */

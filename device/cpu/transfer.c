@@ -260,40 +260,55 @@ static ALWAYS_INLINE bool is_noted(const struct machine *machine, const struct r
                                                    shape->extent);
 }
 
-/* How much of a region the instruction may access with nothing to check or to record. */
+/* Whether the journal has all pages of a range. It takes a long range for unsaved. */
+static ALWAYS_INLINE bool is_saved(const struct region *region, uint64_t offset, uint32_t extent) {
+    if (offset + extent > region->size || extent > WARP_SIZE * JOURNAL_PAGE_BYTES)
+        return false;
+    for (uint64_t page = offset / JOURNAL_PAGE_BYTES; page * JOURNAL_PAGE_BYTES < offset + extent;
+         page++)
+        if (!region->touch->journal[page])
+            return false;
+    return true;
+}
+
+/* How much of a region the instruction may access with nothing to check or to record, except for
+ * --races. */
 static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct instruction *at,
                                          const struct region *region, enum access_kind kind,
                                          uint64_t address, const struct shape *shape) {
     if (region->space == SPACE_SHARED)
-        return warp->block->order && !(kind == ACCESS_LOAD && shadow_skips_loads(warp, region))
-                   ? 0
-                   : region->written_prefix;
+        return region->written_prefix;
     if (region->space != SPACE_GLOBAL)
         return region->size;
     const struct touch *touch = region->touch;
     struct machine *machine = warp->machine;
-    if ((machine->races && kind != ACCESS_LOAD) || !touch || (at->modifiers & MOD_STRONG))
+    if (!touch || (at->modifiers & MOD_STRONG))
         return 0;
     if (kind == ACCESS_LOAD) {
         machine->last_load = address;
         const bool may_be_stale = (at->modifiers & MOD_NONCOHERENT) && touch->journal;
-        const bool needs_record =
-            (machine->chunk || machine->races) && !touch->has_unrecorded_reads &&
-            (machine->races || !is_noted(machine, region, kind, address, shape));
+        const bool needs_record = machine->chunk && !touch->has_unrecorded_reads &&
+                                  !is_noted(machine, region, kind, address, shape);
         return may_be_stale || needs_record ? 0 : region->size;
     }
-    /* On one thread, a store only needs its page to have been saved. */
-    const uint64_t page = (address - region->address) / JOURNAL_PAGE_BYTES;
-    const uint64_t end = (page + 1) * JOURNAL_PAGE_BYTES;
+    /* A store needs its pages to have been saved. On several threads its mark implies that, except
+     * under --races, where a load may have made the mark. */
     machine->global_writes++;
-    if (machine->chunk)
-        return !region->written && is_noted(machine, region, kind, address, shape) ? region->size
-                                                                                   : 0;
-    if (!touch->journal || region->written || address - region->address >= region->size)
+    const bool may_be_unsaved =
+        machine->chunk ? machine->races != NULL : machine->grid->may_be_undone;
+    if (!touch->journal || region->written ||
+        (may_be_unsaved && !is_saved(region, address - region->address, shape->extent)))
         return 0;
-    if (!machine->grid->may_be_undone)
-        return region->size;
-    return !touch->journal[page] ? 0 : end < region->size ? end : region->size;
+    return !machine->chunk || is_noted(machine, region, kind, address, shape) ? region->size : 0;
+}
+
+static __attribute__((noinline)) void check_for_races(struct warp *warp, struct region *region,
+                                                      enum access_kind kind, uint64_t offset) {
+    const struct instruction *at = warp->current;
+    const struct row *row = operand_row(warp, at, 1);
+    const struct memory_access access = access_of(warp, at->space, kind, at->size);
+    races_note_lanes(&access, region,
+                     &(struct reach){row, offset, row->shape.extent, (uint32_t)row->shape.key});
 }
 
 static __attribute__((noinline)) struct landing
@@ -309,11 +324,10 @@ static ALWAYS_INLINE uint64_t lowest_address(const struct instruction *at, const
 }
 
 /* Most shared arrays are filled by one whole warp after another. Such a store is recorded here. */
-static ALWAYS_INLINE bool extends_written_prefix(const struct warp *warp, struct region *region,
-                                                 const struct row *row, uint64_t offset,
-                                                 uint32_t size) {
+static ALWAYS_INLINE bool extends_written_prefix(struct region *region, const struct row *row,
+                                                 uint64_t offset, uint32_t size) {
     const uint32_t extent = WARP_SIZE * size;
-    if (region->space != SPACE_SHARED || warp->block->order || offset != region->written_prefix ||
+    if (region->space != SPACE_SHARED || offset != region->written_prefix ||
         row->shape.key != shape_key(ALL_LANES, size) || row->shape.pattern != PATTERN_RUN ||
         offset + extent > region->size)
         return false;
@@ -324,10 +338,11 @@ static ALWAYS_INLINE bool extends_written_prefix(const struct warp *warp, struct
 }
 
 /* Mostly the instruction goes to the same region as last time, and its access needs no record.
- * Otherwise this gives NULL. The row must have been measured. */
+ * Otherwise this gives NULL, as it does if --races must see the access but the caller wants no
+ * calls. The row must have been measured. */
 static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instruction *at,
                                            const struct row *row, enum access_kind kind,
-                                           enum space space, uint32_t size) {
+                                           enum space space, uint32_t size, bool may_call) {
     const struct recent_region *recent = recent_region(warp, at, kind);
     const uint64_t address = lowest_address(at, row), offset = address - recent->start;
     if (recent->key != recent_key(space, kind, size) || (address & (size - 1)) ||
@@ -337,9 +352,15 @@ static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instr
     /* The key implies both, which spares the compiler some tests. */
     if (!region->bytes || (space == SPACE_SHARED && region->space != SPACE_SHARED))
         __builtin_unreachable();
-    if (offset + row->shape.extent > quiet_size(warp, at, region, kind, address, &row->shape) &&
-        !(kind == ACCESS_STORE && extends_written_prefix(warp, region, row, offset, size)))
+    const bool may_race =
+        warp->block->order && !shadow_skips(warp, region, kind, offset, row->shape.extent);
+    if (may_race && !may_call)
         return NULL;
+    if (offset + row->shape.extent > quiet_size(warp, at, region, kind, address, &row->shape) &&
+        !(kind == ACCESS_STORE && extends_written_prefix(region, row, offset, size)))
+        return NULL;
+    if (may_race)
+        check_for_races(warp, region, kind, offset);
     warp->block->accesses++;
     return region->bytes + offset;
 }
@@ -368,7 +389,7 @@ static ALWAYS_INLINE struct landing land(struct warp *warp, const struct instruc
                                          struct row *row, uint32_t lanes, enum access_kind kind,
                                          uint32_t size) {
     shape_update(row, !at->sources->wraps, lanes, size);
-    uint8_t *bytes = land_quietly(warp, at, row, kind, at->space, size);
+    uint8_t *bytes = land_quietly(warp, at, row, kind, at->space, size, true);
     if (bytes)
         return (struct landing){.bytes = bytes};
     bytes = land_on_stack(warp, at, row, lanes, kind, size);
@@ -480,7 +501,7 @@ static ALWAYS_INLINE void move_words(struct warp *warp, const struct instruction
         measure_first(warp, at, ALL_LANES, self);
     else if (row->shape.pattern == PATTERN_ANY ||
              (kind == ACCESS_STORE && row->shape.pattern != PATTERN_RUN) ||
-             !(landing.bytes = land_quietly(warp, at, row, kind, space, 4)))
+             !(landing.bytes = land_quietly(warp, at, row, kind, space, 4, false)))
         otherwise(warp, at, ALL_LANES);
     else if (kind == ACCESS_LOAD)
         gather_in_pattern(landing, row, ALL_LANES, 4, &operand_row(warp, at, 0)->low);
