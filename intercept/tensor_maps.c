@@ -58,11 +58,12 @@ WRAP(cuTensorMapEncodeTiled) {
     if (forward_lowers_below(FIRST_HOPPER_SM) && sizes && box && element_strides &&
         (rank < 2 || strides)) {
         has_encoded = true;
-        return outcome(tensor_map_encode(map, &request));
+        return outcome(interleave ? "interleaved layouts are not lowered"
+                                  : tensor_map_encode(map, &request));
     }
     TRY(PASS_ON(cuTensorMapEncodeTiled));
     CUtensorMap ours;
-    if (forwarding()->records && !tensor_map_encode(&ours, &request))
+    if (forwarding()->records && !interleave && !tensor_map_encode(&ours, &request))
         remember_map(map, &ours);
     return CUDA_SUCCESS;
 }

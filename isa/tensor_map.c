@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+enum { WIDEST_INTERLEAVE = 2 }; /* 32 bytes */
 enum { LARGEST_BOX = 256, LARGEST_STEP = 8, WIDEST_SWIZZLE = 3, MOST_PIXELS = 1024 };
 
 #define FIELD(name, type)                                                                          \
@@ -50,34 +51,44 @@ uint32_t tensor_map_data_type(const struct tensor_map *map) {
 
 bool tensor_map_is_supported(const struct tensor_map *map) {
     return map->elemtype < TENSOR_ELEMENT_COUNT && map->swizzle_mode <= WIDEST_SWIZZLE &&
-           !map->interleave_layout && !map->swizzle_atomicity;
+           map->interleave_layout <= WIDEST_INTERLEAVE && !map->swizzle_atomicity;
+}
+
+uint32_t tensor_map_item_size(const struct tensor_map *map) {
+    return map->interleave_layout ? (uint32_t)TENSOR_CHUNK_BYTES * map->interleave_layout
+                                  : TENSOR_ELEMENTS[map->elemtype].size;
 }
 
 const char *tensor_map_fault(const struct tensor_map *map) {
-    if (map->global_address % TENSOR_CHUNK_BYTES)
-        return "the tensor's address must be a multiple of 16";
+    const uint32_t alignment = TENSOR_CHUNK_BYTES << (map->interleave_layout == WIDEST_INTERLEAVE);
+    if (map->global_address % alignment)
+        return "the tensor's address must be a multiple of 16, or of 32 if that is its interleave";
     for (uint32_t i = 0; i < map->rank && i + 1 < TENSOR_MOST_DIMENSIONS; i++)
-        if (map->global_stride[i] % TENSOR_CHUNK_BYTES || map->global_stride[i] >> 40)
-            return "each stride must be a multiple of 16, below 2^40";
+        if (map->global_stride[i] % alignment || map->global_stride[i] >> 40)
+            return "each stride must be below 2^40, and aligned as the tensor's address is";
+    if (map->interleave_layout && map->rank < 2)
+        return "an interleaved tensor must have a rank of 3 or more";
     const struct tensor_element *element = &TENSOR_ELEMENTS[map->elemtype];
     const uint32_t row_bytes = (map->box_dim[0] + 1U) * element->size;
+    const bool must_fit_swizzle = map->swizzle_mode && !map->interleave_layout;
     if (row_bytes % TENSOR_CHUNK_BYTES ||
-        (map->swizzle_mode && row_bytes > (uint32_t)TENSOR_CHUNK_BYTES << map->swizzle_mode))
+        (must_fit_swizzle && row_bytes > (uint32_t)TENSOR_CHUNK_BYTES << map->swizzle_mode))
         return "a row of the box must be a multiple of 16 bytes, and no longer than the swizzle";
     return map->fill_mode > element->is_float ? "only floats can be filled with NaN" : NULL;
 }
 
 const char *tensor_map_encode(void *map, const struct tensor_map_request *request) {
-    if (request->data_type >= TENSOR_ELEMENT_COUNT || request->interleave ||
-        request->swizzle > WIDEST_SWIZZLE)
-        return "packed types, interleaved layouts and swizzles of larger atoms are not supported";
-    if (request->rank - 1 >= TENSOR_MOST_DIMENSIONS || request->fill > 1)
-        return "the rank must be from 1 to 5, and the fill 0 or 1";
+    if (request->data_type >= TENSOR_ELEMENT_COUNT || request->swizzle > WIDEST_SWIZZLE)
+        return "packed types and swizzles of larger atoms are not supported";
+    if (request->rank - 1 >= TENSOR_MOST_DIMENSIONS || request->fill > 1 ||
+        request->interleave > WIDEST_INTERLEAVE)
+        return "the rank must be from 1 to 5, the fill 0 or 1, and the interleave 0, 1 or 2";
     union {
         uint8_t bytes[TENSOR_MAP_BYTES];
         struct tensor_map fields;
     } whole = {{0}};
-    whole.fields.tag = TENSOR_MAP_TAG;
+    whole.fields.tag = request->interleave ? TENSOR_INTERLEAVED_TAG : TENSOR_MAP_TAG;
+    whole.fields.interleave_layout = (uint8_t)request->interleave;
     whole.fields.global_address = request->address;
     whole.fields.elemtype = ELEMTYPES[request->data_type];
     whole.fields.swizzle_mode = (uint8_t)request->swizzle;
@@ -104,6 +115,8 @@ const char *tensor_map_encode(void *map, const struct tensor_map_request *reques
 const char *tensor_map_make_im2col(void *map, const int *lower, const int *upper, uint32_t pixels) {
     struct tensor_map fields;
     memcpy(&fields, map, sizeof fields);
+    if (fields.interleave_layout)
+        return "an im2col map that is also interleaved is not supported";
     if (fields.rank < 2 || pixels - 1 >= MOST_PIXELS)
         return "the rank must be from 3 to 5, and a column have from 1 to 1024 pixels";
     const int limit = 1 << (16 / (fields.rank - 1) - 1);

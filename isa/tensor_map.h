@@ -10,8 +10,9 @@
 
 #define TENSOR_MAP_BYTES 128
 #define TENSOR_MAP_TAG UINT64_C(0x316d786966787470) /* "ptxfixm1" */
-#define TENSOR_IM2COL_TAG                                                                          \
-    UINT64_C(0x3169786966787470) /* "ptxfixi1": only the CPU device reads it */
+/* Only the CPU device reads these two kinds. Lowered code stops at their tags. */
+#define TENSOR_IM2COL_TAG UINT64_C(0x3169786966787470)      /* "ptxfixi1" */
+#define TENSOR_INTERLEAVED_TAG UINT64_C(0x316c786966787470) /* "ptxfixl1" */
 #define TENSOR_MOST_DIMENSIONS 5
 #define TENSOR_CHUNK_BYTES 16 /* the unit of alignment and of swizzling */
 
@@ -68,6 +69,9 @@ const char *tensor_map_replace_address(void *map, uint64_t address);
 bool tensor_map_is_lowered(const void *map);
 /* The CUtensorMapDataType of a supported map. */
 uint32_t tensor_map_data_type(const struct tensor_map *map);
+/* The bytes of one position along the first axis: an element, or 16 or 32 bytes of interleaved
+ * channels. */
+uint32_t tensor_map_item_size(const struct tensor_map *map);
 /* Whether the map has only features that ptxfix implements. */
 bool tensor_map_is_supported(const struct tensor_map *map);
 /* What is wrong with a supported map, or NULL. */

@@ -80,9 +80,14 @@ static const struct instruction *reduction_of(const struct instruction *instruct
     return by_type ? &by_type[map->elemtype] : NULL;
 }
 
-/* How many positions the box takes along an axis. The first axis ignores its element stride. */
+/* How many positions the box takes along an axis. The first axis ignores its element stride, unless
+ * it is interleaved. An interleaved tensor's axes are W, H, D, the slice of channels, and N, and a
+ * box takes one slice whatever its size there. */
 static uint32_t box_count(const struct tensor_map *map, uint32_t axis) {
-    return map->box_dim[axis] / (axis ? map->element_stride[axis] + 1U : 1) + 1;
+    if (map->interleave_layout && axis + 1 == map->rank)
+        return 1;
+    const uint32_t step = axis || map->interleave_layout ? map->element_stride[axis] + 1U : 1;
+    return map->box_dim[axis] / step + 1;
 }
 
 /* The positions that the rows of a tile go through along an axis. */
@@ -93,7 +98,9 @@ struct range {
 static struct range range_of(const struct tensor_copy *copy, uint32_t axis) {
     const struct tensor_map *map = &copy->map;
     if (map->tag != TENSOR_IM2COL_TAG)
-        return (struct range){copy->start[axis], (int64_t)copy->start[axis] + map->box_dim[axis]};
+        return (struct range){copy->start[axis],
+                              copy->start[axis] + (box_count(map, axis) - 1) *
+                                                      (map->element_stride[axis] + INT64_C(1))};
     if (axis == map->rank)
         return (struct range){0, INT64_MAX};
     return (struct range){map->lower_corner[axis - 1],
@@ -102,15 +109,16 @@ static struct range range_of(const struct tensor_copy *copy, uint32_t axis) {
 
 static void validate_map(struct warp *warp, const struct instruction *instruction, uint32_t lane,
                          const struct tensor_map *map, uint32_t rank) {
-    if (map->tag != TENSOR_MAP_TAG && map->tag != TENSOR_IM2COL_TAG)
+    if (map->tag != TENSOR_MAP_TAG && map->tag != TENSOR_IM2COL_TAG &&
+        map->tag != TENSOR_INTERLEAVED_TAG)
         fault_raise(
             warp, lane, "operand",
             "make one with tensormap.replace, or with cuTensorMapEncodeTiled under 'ptxfix exec'",
             "this address holds no tensor map that the CPU device can read");
     if (!tensor_map_is_supported(map))
-        fault_unavailable(warp, lane, "unsupported",
-                          "the CPU device has no tensor maps with packed types, interleaved "
-                          "layouts or swizzles of larger atoms");
+        fault_unavailable(
+            warp, lane, "unsupported",
+            "the CPU device has no tensor maps with packed types or with swizzles of larger atoms");
     if ((map->tag == TENSOR_IM2COL_TAG) !=
         opcode_has_any(instruction->statement->opcode, "im2col|im2col_no_offs"))
         fault_raise(warp, lane, "operand", NULL,
@@ -135,7 +143,7 @@ uint64_t tensor_copy_read(struct warp *warp, const struct instruction *instructi
     memcpy(&copy->map, access_bytes(&access, lane, slot_address(warp, tensor->slots, lane)),
            sizeof *map);
     validate_map(warp, instruction, lane, map, tensor->count - 1);
-    const uint32_t size = TENSOR_ELEMENTS[map->elemtype].size;
+    const uint32_t size = tensor_map_item_size(map);
     const bool is_im2col = map->tag == TENSOR_IM2COL_TAG;
     uint64_t rows = is_im2col ? map->pixels : 1, packed = 0;
     for (uint32_t axis = 0; axis <= map->rank; axis++) {
@@ -222,18 +230,24 @@ void tensor_copy_access(struct memory_access stage, const struct instruction *in
     global.kind = is_load ? ACCESS_LOAD : reduction ? ACCESS_UPDATE : ACCESS_STORE;
 
     /* A store writes whole chunks, so it runs past the end of a row that ends inside one. */
-    const uint64_t exact_end = (map->global_dim[0] + UINT64_C(1)) * element->size;
+    const uint32_t size = tensor_map_item_size(map);
+    const uint64_t exact_end = (map->global_dim[0] + UINT64_C(1)) * size;
     const int64_t row_end = (int64_t)(is_load ? exact_end : aligned_up(exact_end, CHUNK));
-    const uint32_t box_bytes = box_count(map, 0) * element->size;
-    /* Under a swizzle, a row takes its whole width even if it is shorter. */
-    const uint32_t pitch = map->swizzle_mode ? (uint32_t)CHUNK << map->swizzle_mode : box_bytes;
+    const uint32_t box_bytes = box_count(map, 0) * size;
+    const uint32_t skipped = map->interleave_layout ? map->element_stride[0] * size : 0;
+    /* Under a swizzle, a row takes its whole width even if it is shorter, unless it is interleaved.
+     */
+    const uint32_t pitch = map->swizzle_mode && !map->interleave_layout
+                               ? (uint32_t)CHUNK << map->swizzle_mode
+                               : box_bytes;
     int64_t position[TENSOR_MOST_DIMENSIONS];
     for (uint32_t axis = 0; axis < TENSOR_MOST_DIMENSIONS; axis++)
         position[axis] = copy->start[axis];
     for (uint64_t row = 0, row_address; row < copy->rows; row++) {
         const bool is_inside = take_row(copy, position, &row_address);
         for (uint32_t at = 0; at < box_bytes; at += CHUNK) {
-            const int64_t offset = (int64_t)copy->start[0] * element->size + at;
+            const int64_t offset =
+                (int64_t)copy->start[0] * size + at + (int64_t)(at / size) * skipped;
             const int64_t left = is_inside && offset >= 0 ? row_end - offset : 0;
             global.size = left <= 0 ? 0 : left < CHUNK ? (uint64_t)left : CHUNK;
             if (!global.size && !is_load)

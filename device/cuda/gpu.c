@@ -82,8 +82,9 @@ void gpu_encode_tensor_map(struct device *device, void *map) {
     if (driver->cuTensorMapEncodeTiled && tensor_map_is_supported(&ours) &&
         ours.rank < TENSOR_MOST_DIMENSIONS &&
         driver->cuTensorMapEncodeTiled(&theirs, tensor_map_data_type(&ours), ours.rank + 1U,
-                                       address, sizes, ours.global_stride, box, steps, 0,
-                                       ours.swizzle_mode, 0, ours.fill_mode) == CUDA_SUCCESS)
+                                       address, sizes, ours.global_stride, box, steps,
+                                       ours.interleave_layout, ours.swizzle_mode, 0,
+                                       ours.fill_mode) == CUDA_SUCCESS)
         memcpy(map, &theirs, sizeof theirs);
 }
 

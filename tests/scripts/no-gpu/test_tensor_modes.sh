@@ -1,14 +1,20 @@
 #!/usr/bin/env bash
-# Tensor copies in im2col mode give what they gave on an H200, which im2col.txt holds.
+# Tensor copies with im2col and interleaved maps give what they gave on an H200, which
+# im2col.txt and interleaved.txt hold.
 . tests/scripts/lib.sh
 needs_exec
 
-copy=("$PTXFIX" exec --device cpu -- python3 tests/scripts/no-gpu/im2col.py)
+copy=("$PTXFIX" exec --device cpu -- python3 tests/scripts/no-gpu/tensor_modes.py)
 for operation in load store add odd; do
     "${copy[@]}" "$operation"
 done >"$scratch/found"
 "${copy[@]}" load far >>"$scratch/found"
 diff tests/scripts/no-gpu/im2col.txt "$scratch/found"
+
+for operation in load store add odd; do
+    "${copy[@]}" "$operation" interleaved
+done >"$scratch/found"
+diff tests/scripts/no-gpu/interleaved.txt "$scratch/found"
 
 # The GPU stopped at each of these with an illegal instruction.
 for variant in before after; do
