@@ -344,13 +344,15 @@ static struct trace *walk_kernel(const struct tracer *tracer, struct arena *scra
                             .memory = {&trace->graph, first_walk, .frames.arena = scratch},
                             .run_count = 1};
     trace->clobber = taint_node(&trace->graph, 0, FILTER_CLOBBER);
-    link_values(trace, push(trace, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION)));
+    struct activation *first = push(trace, kernel, taint_node(&trace->graph, 0, FILTER_CONDITION));
+    link_values(trace, first);
     while (trace->top) {
         if (trace->top->next < trace->top->function->body.statement_count)
             step(trace);
         else
             pop(trace);
     }
+    trace->top = first;
     return trace;
 }
 

@@ -148,7 +148,7 @@ struct trace {
     VECTOR(struct traced_access) loads; /* by rising `value` */
     VECTOR(struct traced_access) stores;
     uint32_t clobber;       /* a node: the stack may be written where we cannot tell */
-    struct activation *top; /* the call that the walk is in */
+    struct activation *top; /* the call that the walk is in; after the walk, the kernel */
     uint32_t activation_count, run_count;
     uint64_t work;
     bool incomplete; /* a call was not followed, to stay within the budget */

@@ -103,6 +103,14 @@ static uint32_t sm_for(const void *context, const struct opcode *opcode) {
     return aim_header(&chain->aim, opcode).target.sm;
 }
 
+static uint32_t known(const void *context, const struct function *function,
+                      const struct statement *statement, struct text name) {
+    const struct chain *chain = context;
+    const bool is_input = statement && chain->lowering.rounds.count == 1;
+    (void)function;
+    return is_input ? copy_fact(&chain->aim.copy_facts, statement, name) : NO_INDEX;
+}
+
 /* The user's rules have seen the input already, and never see their own output. Under --in they
  * see no more. */
 static bool allows(const void *context, const struct statement *statement, uint32_t rule) {
@@ -173,6 +181,7 @@ static bool attempt(struct chain *chain, struct arena *arena, const struct modul
     const struct rule_request request = {.picks = picks,
                                          .allows = allows,
                                          .sm = sm_for,
+                                         .known = known,
                                          .context = chain,
                                          .version = chain->aim.header.version,
                                          .is_tentative = true};

@@ -137,18 +137,6 @@ static bool meets_other_module(const struct aim *aim, const struct function *fun
            function_symbol(function)->linkage != LINKAGE_INTERNAL;
 }
 
-/* The map of a tensor copy that is to be lowered, or NULL. */
-static const struct operand *lowered_map_of(const struct aim *aim,
-                                            const struct statement *statement) {
-    const bool copies = statement_is(statement, OP_CP) &&
-                        !opcode_has(statement->opcode, ".prefetch") &&
-                        aim_header(aim, statement->opcode).target.sm < FIRST_SM_WITH_CLUSTERS;
-    for (uint32_t i = 0; copies && i < statement->operand_count; i++)
-        if (statement->operands[i].kind == OPERAND_TUPLE)
-            return operand_items(&statement->operands[i]);
-    return NULL;
-}
-
 /* Lowered code keeps the layout of isa/tensor_map.h in a map, and cannot read NVIDIA's. */
 static void validate_maps_in(struct job *job, struct arena *arena, const struct function *kernel,
                              const struct aim *aim) {
@@ -156,7 +144,7 @@ static void validate_maps_in(struct job *job, struct arena *arena, const struct 
     const struct offsets offsets = offsets_build(arena, &values, 1);
     for (uint32_t i = 0; i < kernel->body.statement_count; i++) {
         const struct statement *statement = &kernel->body.statements[i];
-        const struct operand *map = lowered_map_of(aim, statement);
+        const struct operand *map = aim_lowered_map(aim, statement);
         const struct operand *name = map ? offsets_pointer(&offsets, map).name : NULL;
         const struct symbol *symbol = name ? operand_symbol(&kernel->body, name) : NULL;
         if (!symbol || symbol->kind != SYMBOL_VARIABLE || symbol->variable->space != SPACE_PARAM)

@@ -18,11 +18,19 @@ struct family {
     const char *reason;
 };
 
+/* What copies.c has found out. */
+struct copy_facts {
+    struct arena *arena;
+    struct table table;          /* by a copy's offset, and the name of the fact */
+    const struct source *edited; /* unless NULL, the offsets are those of this text's parent */
+};
+
 /* What a module is lowered to. */
 struct aim {
     struct header_choice header;
     const struct family *family; /* one that goes further than the header, or NULL */
     struct span cause;
+    struct copy_facts copy_facts;
     bool spills; /* part of shared memory will be global, so lower what works only on the chip */
     bool spills_mbarriers; /* that part may hold one, so they must become counters */
 };
@@ -85,6 +93,16 @@ void aim_validate(struct job *job, const struct module *module, const struct aim
  * they do, and takes the family from the aim. NULL after an error. */
 const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
                                            struct aim *aim);
+
+/* copies.c */
+/* The map of a tensor copy that is to be lowered, or NULL. */
+const struct operand *aim_lowered_map(const struct aim *aim, const struct statement *statement);
+/* Returns the edited module, and puts the facts about its copies in the aim. NULL after an error.
+ */
+const struct module *lower_prepare_copies(struct job *job, const struct module *module,
+                                          struct aim *aim);
+/* NO_INDEX if it is not known. */
+uint32_t copy_fact(const struct copy_facts *facts, const struct statement *copy, struct text name);
 
 /* operands.c */
 void lower_simplify_operands(struct job *job, const struct module *module, struct editor *editor,

@@ -104,6 +104,8 @@ const struct module *lower_module(struct job *job, const struct module *module,
     module = lower_parse_edits(job, module, simplified);
     if (!job_failed(job))
         module = lower_scale_mbarriers(job, module, &aim);
+    if (!job_failed(job))
+        module = lower_prepare_copies(job, module, &aim);
     if (job_failed(job))
         return NULL;
     const struct lowering lowering = lower_instructions(job, rules, own_count, module, aim);

@@ -22,6 +22,8 @@ static void write_map_macros(struct builder *out) {
         builder_printf(out,
                        ".if ?field == .%s { .let ?at = %zu + %zu * ?index; .let ?size = %zu;\n"
                        "    .if ?op == .ld { ld.u?size ?value, [?map+?at]; }\n"
+                       "    .else .if ?op == .hoisted { cvt.u?(?size == 64 ? 64 : 32).u64 ?value, "
+                       "%%lowered_map?(?map + ?at); }\n"
                        "    .else { %s st.u?size [?map+?at], ?value; } }\n",
                        field->name, field->offset, field->item_size, 8 * field->item_size,
                        field->is_count ? "sub.u32 ?value, ?value, 1;" : "");

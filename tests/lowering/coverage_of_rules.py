@@ -10,7 +10,7 @@ EMPTY = ".version 7.0\n.target sm_75\n"
 # The rule files that each test answers for. exact.py has all the others.
 FILES = {
     "matrices": ("copies", "matrices", "mma", "mma_scaled", "mma_wide", "wgmma", "wmma"),
-    "tensors": ("bulk", "bulk_tensors"),
+    "tensors": ("bulk", "bulk_maps", "bulk_tensors"),
 }
 
 

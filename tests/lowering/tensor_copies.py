@@ -28,7 +28,6 @@ from harness import (
 )
 
 ANSWERS = Path(__file__).with_suffix(".tsv")
-TARGETS = "sm_70", "sm_86"
 BYTES = 4096  # of a tensor, and of a tile
 THREADS = 64
 # In the order of tensormap.replace.elemtype, with their sizes.
@@ -44,6 +43,22 @@ REDUCTIONS = {
     "or": "b32 b64",
     "xor": "b32 b64",
 }
+
+
+class Style(NamedTuple):
+    """What the lowering can find out about a copy."""
+
+    fixes_block: bool  # the kernel has .reqntid, so its whole block may share a copy
+    shows_map: bool  # the copy names the address at which the map was published
+
+
+PLAIN = Style(fixes_block=False, shows_map=False)
+RUNS = (
+    ("sm_70", PLAIN),
+    ("sm_70", Style(fixes_block=True, shows_map=True)),
+    ("sm_86", PLAIN),
+    ("sm_86", Style(fixes_block=True, shows_map=True)),
+)
 
 
 class Copy(NamedTuple):
@@ -77,7 +92,7 @@ class Copy(NamedTuple):
         yield "fill_mode", self.fill
         yield "global_address", "tensor"
 
-    def code(self):
+    def code(self, style):
         code = ""
         for name, value in self.fields():
             width = 64 if name in ("global_address", "global_stride") else 32
@@ -88,16 +103,21 @@ class Copy(NamedTuple):
                 [map], [draft], 128;
             bar.sync 0;
             fence.proxy.tensormap::generic.acquire.gpu [map], 128;
+            bar.sync 0;
             prefetch.tensormap [map];\n"""
         rank = len(self.sizes)
         steps = 1, *self.steps[1:]  # the hardware ignores the first
         counts = [-(-box // step) for box, step in zip(self.box, steps, strict=False)]
         size = math.prod(counts) * TYPES[self.type]
         copies = 3 if self.issuer == "several" else 1
-        code += f"mad.lo.u32 x, thread, {size}, base; add.u32 x, x, {self.offset};\n"
-        code += f"mad.lo.u32 y, thread, {self.box[-1]}, {self.start[-1]};\n"
-        code += f"setp.lt.u32 p, thread, {copies};\n"
-        tensor = f"[map, {{{''.join(f'{at}, ' for at in self.start[:-1])}y}}]"
+        number = "thread" if copies > 1 else 0
+        code += f"mad.lo.u32 x, {number}, {size}, base; add.u32 x, x, {self.offset};\n"
+        code += f"mad.lo.u32 y, {number}, {self.box[-1]}, {self.start[-1]};\n"
+        code += (
+            f"setp.lt.u32 p, thread, {copies};\n" if copies > 1 else "setp.eq.u32 p, thread, 0;\n"
+        )
+        start = "".join(f"{at}, " for at in self.start[:-1])
+        tensor = f"[{'map' if style.shows_map else 'same_map'}, {{{start}y}}]"
         code += f"@p cp.async.bulk.prefetch.tensor.{rank}d.L2.global {tensor};\n"
         if self.action == "load":
             code += f"@first mbarrier.arrive.expect_tx.shared.b64 _, [full], {size * copies};\n"
@@ -109,6 +129,7 @@ class Copy(NamedTuple):
             copy += (
                 f"{'' if self.action == 'store' else '.' + self.action}.bulk_group {tensor}, [x];"
             )
+        code += "bar.sync 0;\n" if style.fixes_block else ""
         code += f"@!p bra skip; {copy}\nskip:\n" if self.issuer == "branch" else f"@p {copy}\n"
         return code + ("bra wait;" if self.action == "load" else "")
 
@@ -120,7 +141,7 @@ class Reduction(NamedTuple):
     def __str__(self):
         return f"bulk {self.action} {self.type} global"
 
-    def code(self):
+    def code(self, _):
         noftz = ".noftz" if self.action == "add" and self.type in ("f16", "bf16") else ""
         copy = (
             f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{self.action}{noftz}.{self.type}"
@@ -150,6 +171,10 @@ def cases():
         yield Copy(action, "u16", (32, 34), (32, 32), (0, 1), 2, offset=640)
         yield Copy(action, "u32", (32, 16, 1, 1), (32, 16, 1, 1), (0, 0, 0, 0), 3, offset=384)
         yield Copy(action, "u8", (48, 8, 4), (32, 8, 1), (16, 0, 2))
+        yield Copy(action, "u16", (40, 3, 13), (32, 1, 16), (16, 1, 2), 2)
+        yield Copy(action, "u32", (12, 9, 3, 2), (8, 8, 2, 2), (8 * low + 4, 2, 2, 0), 1)
+        yield Copy(action, "u8", (32, 2, 5, 2, 3), (32, 1, 4, 1, 4), (0, 1, 2, 1, 0))
+        yield Copy(action, "u32", (16, 40), (16, 59), (0, 3))
         for swizzle in 1, 2, 3:
             yield Copy(action, "f16", (80, 22), (8 << swizzle, 19), (8, 2), swizzle)
             yield Copy(action, "f16", (30, 22), (8 << swizzle, 16), (16, 9), swizzle, offset=384)
@@ -173,7 +198,7 @@ def cases():
         yield Copy("add", kind, (29, 9), (32, 8), (0, 2), 3)
 
 
-def kernel(members):
+def kernel(members, style=PLAIN):
     """The wait gives up, so that a wrong count of bytes gives a wrong answer and not a hang."""
     fill = save = choice = ""
     for at in range(0, BYTES, 16 * THREADS):
@@ -182,22 +207,23 @@ def kernel(members):
         save += f"ld.shared.v4.b32 {words}, [mine+{at}]; st.v4.b32 [saved+{at}], {words};\n"
     for i, case in enumerate(members):
         choice += f"setp.ne.u32 p, block, {i}; @p bra after{i};\n"
-        choice += f"{{ {case.code()} }} bra save;\nafter{i}:\n"
+        choice += f"{{ {case.code(style)} }} bra save;\nafter{i}:\n"
+    size = f".reqntid {THREADS}" if style.fixes_block else ""
     return f""".version 8.7
 .target sm_90a
 .address_size 64
-.visible .entry k(.param .u64 tensors, .param .u64 tiles, .param .u64 maps) {{
+.visible .entry k(.param .u64 tensors, .param .u64 tiles, .param .u64 maps) {size} {{
     .shared .align 1024 .b8 tile[{BYTES}];
     .shared .align 128 .b8 draft[128];
     .shared .align 8 .b64 full;
-    .reg .b64 tensor, saved, map;
+    .reg .b64 tensor, saved, map, same_map;
     .reg .b32 thread, block, base, mine, x, y, w<4>;
     .reg .pred first, warp, p;
     mov.u32 thread, %tid.x; mov.u32 block, %ctaid.x; mov.u32 base, tile;
     setp.eq.u32 first, thread, 0; setp.lt.u32 warp, thread, 32;
     ld.param.u64 tensor, [tensors]; mad.wide.u32 tensor, block, {BYTES}, tensor;
     ld.param.u64 saved, [tiles]; mad.wide.u32 saved, block, {BYTES}, saved;
-    ld.param.u64 map, [maps]; mad.wide.u32 map, block, 128, map;
+    ld.param.u64 map, [maps]; mad.wide.u32 map, block, 128, map; add.u64 same_map, map, 0;
     mad.wide.u32 saved, thread, 16, saved; mad.lo.u32 mine, thread, 16, base;
     {fill}
     mov.u32 x, draft; mad.lo.u32 x, thread, 4, x; @warp st.shared.u32 [x], 0;
@@ -243,21 +269,23 @@ def results(args, members, text):
 def main():
     args = parse_options(option_parser(__doc__))
     members, faults, used = list(cases()), [], set()
-    real = kernel(members)
     # ptxas is slow, so it sees one case of each kind.
-    sample = kernel(list({(case.action, str(case).split()[-1]): case for case in members}.values()))
+    sample = list({(case.action, str(case).split()[-1]): case for case in members}.values())
     if args.update:
-        write_answers(ANSWERS, results(args, members, real))
+        write_answers(ANSWERS, results(args, members, kernel(members)))
     answers = read_answers(ANSWERS)
-    for target in TARGETS:
+    for target, style in RUNS:
         lower = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
-        for name, data in results(args, members, succeed(lower, input=real).stdout).items():
+        text = succeed(lower, input=kernel(members, style)).stdout
+        if ("_wanted, 1" in text) != style.fixes_block:
+            faults.append(f"on {target}, the wrong threads share the copies of {style}")
+        for name, data in results(args, members, text).items():
             if checksum(data) != answers[name]:
-                faults.append(f"{name} on {target}: wrong")
-        lowered = succeed([*lower, "--explain"], input=sample)
+                faults.append(f"{name} on {target}, {style}: wrong")
+        lowered = succeed([*lower, "--explain"], input=kernel(sample, style))
         used |= rules_used(lowered.stderr)
         assemble(lowered.stdout, target)
-    print(f"{len(members) * len(TARGETS)} lowerings compared")
+    print(f"{len(members) * len(RUNS)} lowerings compared")
     unreached = unreached_rules(args.ptxfix, used, "tensors")
     return report(faults + [f"no test reaches the rule at {at}" for at in unreached])
 
