@@ -2,18 +2,23 @@
 #include "device/cpu/races.h"
 #include "device/cpu/runner.h"
 
-#define MOST_QUEUED_REDUCTIONS 4096
-
 static _Noreturn void give_up(struct machine *machine, enum outcome verdict) {
     speculation_decide(machine->chunk->runner->speculation, verdict);
     longjmp(machine->stop, 1);
+}
+
+static bool can_be_queued(const struct instruction *instruction) {
+    return (instruction->modifiers & (MOD_RESULT_UNUSED | MOD_CTA)) == MOD_RESULT_UNUSED &&
+           instruction->space == SPACE_GLOBAL && instruction->source_count == 2 &&
+           instruction->compute && !opcode_has(instruction->statement->opcode, ".exch");
 }
 
 /* ---- The head ---- */
 
 void chunk_apply_queue(struct chunk *chunk) {
     for (const struct reduction *at = chunk->queue; at < chunk->queue + chunk->queue_length; at++)
-        atomic_update(at->instruction, true, at->target, at->operand, at->instruction->size);
+        atomic_update(at->instruction, true, at->target, (const uint8_t *)&at->operand,
+                      at->instruction->size);
     chunk->serial_cost += (uint64_t)REDUCTION_COST * chunk->queue_length;
     chunk->queue_length = 0;
 }
@@ -85,7 +90,7 @@ static void after_earlier_accesses(struct machine *machine) {
     }
 }
 
-static void pass_gate(struct machine *machine, enum gate_name name) {
+static void pass_gate(struct machine *machine, enum gate_name name, bool holds_up_others) {
     struct chunk *chunk = machine->chunk;
     const struct speculation *speculation = chunk->runner->speculation;
     struct passage *passage = &chunk->passages[name];
@@ -95,7 +100,8 @@ static void pass_gate(struct machine *machine, enum gate_name name) {
     passage->has_queued |= machine->is_queueing;
     if (machine->is_queueing)
         return;
-    passage->from = passage->from ? passage->from : machine->clock;
+    if (holds_up_others && !passage->from)
+        passage->from = machine->clock;
     chunk->last_passage = machine->clock;
     for (uint32_t tries = 0; !chunk->is_head;) {
         if (speculation->gates[name].open_to == chunk->index && !passage->has_queued)
@@ -106,8 +112,11 @@ static void pass_gate(struct machine *machine, enum gate_name name) {
     }
 }
 
-static void pass_gates(struct machine *machine, const uint32_t *offsets, uint32_t count,
+static void pass_gates(const struct warp *warp, const uint32_t *offsets, uint32_t count,
                        uint64_t base, uint64_t size) {
+    struct machine *machine = warp->machine;
+    /* While the head makes a reduction, the others queue theirs. */
+    const bool holds_up_others = !machine->chunk->is_head || !can_be_queued(warp->current);
     const uint64_t ticket = machine->grid->ticket, ticket_end = ticket + machine->grid->ticket_size;
     bool has_ticket = false, has_other = false;
     for (uint32_t i = 0; i < count; i++) {
@@ -116,14 +125,47 @@ static void pass_gates(struct machine *machine, const uint32_t *offsets, uint32_
         has_other |= start < ticket || end > ticket_end;
     }
     if (has_ticket)
-        pass_gate(machine, GATE_TICKET);
+        pass_gate(machine, GATE_TICKET, holds_up_others);
     if (has_other)
-        pass_gate(machine, GATE_OTHER);
+        pass_gate(machine, GATE_OTHER, holds_up_others);
 }
+
+/* ---- The heap ---- */
 
 void speculation_await_heap(struct machine *machine) {
     after_earlier_accesses(machine);
-    pass_gate(machine, GATE_OTHER);
+    pass_gate(machine, GATE_HEAP, true);
+}
+
+static void await_head(struct machine *machine) {
+    if (!chunk_become_head(machine->chunk))
+        give_up(machine, OUTCOME_CONFLICT);
+}
+
+struct area *speculation_heap_near(struct machine *machine, uint64_t address) {
+    struct area *own = &machine->chunk->own_heap;
+    after_earlier_accesses(machine);
+    if (own->regions.count > 0 && address >= own->regions.items->address &&
+        address < own->next_address)
+        return own;
+    pass_gate(machine, GATE_HEAP, true);
+    await_head(machine);
+    return &machine->grid->memory->heap;
+}
+
+/* Earlier chunks may yet free enough memory, and they use their slices while the regions would
+ * move. Later ones have none so far. */
+void speculation_before_malloc(struct machine *machine, bool fits) {
+    const struct area *heap = &machine->grid->memory->heap;
+    if (!fits || heap->regions.count == heap->regions.capacity)
+        await_head(machine);
+}
+
+void speculation_after_malloc(struct machine *machine, struct region *region) {
+    struct area *own = &machine->chunk->own_heap;
+    own->regions.items = region - own->regions.count++;
+    own->next_address = region->address + region->size;
+    speculation_after_access(machine);
 }
 
 /* ---- Footprints ---- */
@@ -146,7 +188,7 @@ bool speculation_note(struct warp *warp, struct region *region, enum access_kind
     after_earlier_accesses(machine);
     const bool is_strong = warp->current->modifiers & MOD_STRONG;
     if (is_strong)
-        pass_gates(machine, offsets, count, region->address + base, size);
+        pass_gates(warp, offsets, count, region->address + base, size);
     if (!global_must_record(machine, region, kind))
         return false;
     /* What is strong only within its block races with every access of another block. */
@@ -163,18 +205,48 @@ bool speculation_note(struct warp *warp, struct region *region, enum access_kind
 }
 
 bool speculation_note_quickly(const struct machine *machine, const struct region *region,
-                              enum access_kind kind, uint64_t offset, uint64_t size) {
-    return !machine->chunk->last_passage && offset + size <= region->size &&
-           footprint_mark_quickly(&machine->chunk->runner->footprint, region,
-                                  kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN, offset, size);
+                              enum access_kind kind, uint64_t address, const struct row *row) {
+    const struct shape *shape = &row->shape;
+    const uint64_t offset = address - region->address;
+    if (machine->chunk->last_passage || offset > region->size ||
+        offset + shape->extent > region->size)
+        return false;
+    struct footprint *footprint = &machine->chunk->runner->footprint;
+    const enum mark mark = kind == ACCESS_LOAD ? MARK_READ : MARK_WRITTEN;
+    const uint32_t size = (uint32_t)(shape->key >> 32), lanes = (uint32_t)shape->key;
+    if (shape->pattern == PATTERN_SAME ||
+        (shape->pattern == PATTERN_RUN && (lanes & (lanes + (lanes & -lanes))) == 0)) /* no gaps */
+        return footprint_mark_range(footprint, region, mark, offset, shape->extent);
+    uint32_t offsets[WARP_SIZE];
+    landing_offsets((struct landing){0}, row, lanes, offsets);
+    FOR_ALL_LANES(lane) {
+        offsets[lane] += (uint32_t)offset;
+    }
+    return footprint_mark_lanes(footprint, region, mark, offsets, size);
 }
 
 /* ---- Reductions ---- */
 
-static bool can_be_queued(const struct instruction *instruction) {
-    return (instruction->modifiers & (MOD_RESULT_UNUSED | MOD_CTA)) == MOD_RESULT_UNUSED &&
-           instruction->space == SPACE_GLOBAL && instruction->source_count == 2 &&
-           !opcode_has(instruction->statement->opcode, ".exch");
+/* Integer reductions of one kind commute, except for inc and dec. */
+static bool commute(const struct instruction *a, const struct instruction *b) {
+    return a->compute == b->compute && a->size == b->size && !a->type.format &&
+           a->type.is_signed == b->type.is_signed &&
+           !opcode_has_any(a->statement->opcode, "inc|dec");
+}
+
+/* A histogram has few targets, and so it needs no more than one queued reduction for each. */
+static void enqueue(struct chunk *chunk, const struct instruction *instruction, uint8_t *target,
+                    uint64_t operand, bool may_combine) {
+    uint16_t *index = &chunk->runner->queued_at[(uintptr_t)target / 4 % MOST_QUEUED_REDUCTIONS];
+    struct reduction *earlier = &chunk->queue[*index];
+    if (may_combine && *index >= chunk->commuting_from && *index < chunk->queue_length &&
+        earlier->target == target) {
+        const uint64_t in[] = {earlier->operand, operand};
+        earlier->operand = instruction->compute(instruction, in);
+        return;
+    }
+    *index = (uint16_t)chunk->queue_length;
+    chunk->queue[chunk->queue_length++] = (struct reduction){instruction, target, operand};
 }
 
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
@@ -193,12 +265,14 @@ bool speculation_queue(struct warp *warp, const struct instruction *instruction,
     access_lanes(&access, instruction->sources, lanes, targets);
     machine->is_queueing = false;
     order_after_access(warp, lanes);
+    if (chunk->queue_length == 0 ||
+        !commute(chunk->queue[chunk->queue_length - 1].instruction, instruction))
+        chunk->commuting_from = chunk->queue_length;
+    const bool may_combine = commute(instruction, instruction);
     FOR_EACH_LANE(lane, lanes) {
-        struct reduction *reduction = &chunk->queue[chunk->queue_length++];
-        reduction->instruction = instruction;
-        reduction->target = targets[lane];
-        slots_to_bytes(warp, lane, instruction->sources + 1, 1, reduction->operand,
-                       instruction->size);
+        const uint64_t operand = extended(slot_read(warp, &instruction->sources[1], lane),
+                                          8 * instruction->size, instruction->type.is_signed);
+        enqueue(chunk, instruction, targets[lane], operand, may_combine);
     }
     return true;
 }

@@ -22,32 +22,42 @@ BUILTIN(builtin_assert_fail) {
                 (uint32_t)arguments[2]);
 }
 
+static bool heap_has_room(const struct global_memory *memory, uint64_t size, bool is_counted) {
+    const uint64_t limit = memory->settings->heap_bytes;
+    return (!is_counted || (size <= limit && memory->heap_bytes <= limit - size)) &&
+           memory->heap.next_address <= HEAP_END - 2 * NEAR_BYTES - size;
+}
+
 /* Addresses are never reused, so a use after free is seen. Returns 0 if there is no room. Only
  * memory that `is_counted` is held to the heap's size. */
 static uint64_t heap_allocate(struct machine *machine, const char *label, uint64_t size,
                               bool is_counted) {
     struct global_memory *memory = machine->grid->memory;
-    struct area *heap = global_heap(machine);
-    const uint64_t limit = memory->settings->heap_bytes;
-    if (size == 0 || (is_counted && (size > limit || memory->heap_bytes > limit - size)) ||
-        heap->next_address > HEAP_END - 2 * NEAR_BYTES - size)
+    if (machine->chunk) {
+        speculation_await_heap(machine);
+        speculation_before_malloc(machine, heap_has_room(memory, size, is_counted));
+    }
+    if (size == 0 || !heap_has_room(memory, size, is_counted))
         return 0;
     machine_reserve_for_grid(machine, 2 * sizeof(struct region));
     const struct region wanted = {label, SPACE_GLOBAL, .size = size, .is_counted = is_counted};
     arena_fail_through(memory->arena, machine->arena); /* as this may not be the job's thread */
-    struct region *region = area_add(memory->arena, heap, wanted, 1);
+    struct region *region = area_add(memory->arena, &memory->heap, wanted, 1);
     region->bytes = calloc(size, 1);
     if (!region->bytes)
         arena_fail(machine->arena);
     memory->heap_bytes += is_counted ? aligned_up(size, HEAP_GRAIN) : 0;
-    return region->address;
+    const uint64_t address = region->address;
+    if (machine->chunk)
+        speculation_after_malloc(machine, region);
+    return address;
 }
 
 static void heap_free(struct warp *warp, uint32_t lane, uint64_t address) {
     struct global_memory *memory = warp->machine->grid->memory;
-    struct region *region = area_nearest(global_heap(warp->machine), address);
     if (address == 0)
         return;
+    struct region *region = area_nearest(global_heap(warp->machine, address), address);
     if (!region || region->address != address || !region->bytes)
         fault_raise(warp, lane, "bad-free", "free only what malloc gave, and only once",
                     "0x%" PRIx64 " is freed, but is not a live allocation", address);
@@ -169,8 +179,10 @@ static uint64_t submit(struct warp *warp, uint32_t lane, struct child_grid child
                                       child.parameter_bytes, 1);
     }
     heap_free(warp, lane, child.buffer);
+    if (machine->chunk)
+        speculation_await_heap(machine);
     machine_reserve_for_grid(machine, sizeof child + child.parameter_bytes);
-    child.earlier = machine->grid->children; /* heap_free has waited for the block's turn */
+    child.earlier = machine->grid->children;
     machine->grid->children = arena_copy(machine->arena, &child, 1, sizeof child);
     if (machine->chunk)
         speculation_after_access(machine);

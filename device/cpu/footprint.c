@@ -90,14 +90,8 @@ bool footprint_mark(struct footprint *footprint, const struct region *region, en
     const uint32_t shift = marks->grain_shift;
     bool has_new_page = false;
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t first = (base + offsets[i]) >> shift;
         const uint64_t last = (base + offsets[i] + size - 1) >> shift;
-        union footprint_bits *bits = pages[first / PAGE_BITS].bits[mark];
-        if (bits && first == last) { /* as in nearly every scattered access */
-            bits->words[first / 64 % PAGE_WORDS] |= UINT64_C(1) << first % 64;
-            continue;
-        }
-        for (uint64_t end; first <= last; first = end + 1) {
+        for (uint64_t first = (base + offsets[i]) >> shift, end; first <= last; first = end + 1) {
             const uint64_t index = first / PAGE_BITS;
             end = last / PAGE_BITS == index ? last : first | (PAGE_BITS - 1);
             if (!pages[index].bits[mark]) {
@@ -110,18 +104,84 @@ bool footprint_mark(struct footprint *footprint, const struct region *region, en
     return has_new_page;
 }
 
-bool footprint_mark_quickly(const struct footprint *footprint, const struct region *region,
-                            enum mark mark, uint64_t offset, uint64_t size) {
-    const struct region_marks *marks = region->touch->marks;
-    const struct footprint_page *pages = marks ? marks->by_thread[footprint->thread] : NULL;
-    if (!pages)
-        return false;
-    const uint64_t first = offset >> marks->grain_shift;
-    const uint64_t last = (offset + size - 1) >> marks->grain_shift;
+static ALWAYS_INLINE bool mark_in_page(const struct footprint_page *pages, uint32_t shift,
+                                       enum mark mark, uint64_t offset, uint64_t size) {
+    const uint64_t first = offset >> shift, last = (offset + size - 1) >> shift;
     union footprint_bits *bits = pages[first / PAGE_BITS].bits[mark];
     if (!bits || first / PAGE_BITS != last / PAGE_BITS)
         return false;
     set_range(bits, first, last);
+    return true;
+}
+
+bool footprint_mark_range(const struct footprint *footprint, const struct region *region,
+                          enum mark mark, uint64_t offset, uint64_t size) {
+    const struct region_marks *marks = region->touch->marks;
+    const struct footprint_page *pages = marks ? marks->by_thread[footprint->thread] : NULL;
+    return pages && mark_in_page(pages, marks->grain_shift, mark, offset, size);
+}
+
+static void end_walk(const struct footprint *footprint, struct footprint_walk *walk) {
+    const struct region_marks *marks = walk->marks;
+    for (uint32_t lane = 0; marks && walk->length > walk->size && lane < WARP_SIZE; lane++)
+        mark_in_page(marks->by_thread[footprint->thread], marks->grain_shift, walk->mark,
+                     walk->starts[lane], walk->length);
+    walk->marks = NULL;
+}
+
+static void end_walks(struct footprint *footprint) {
+    for (size_t i = 0; i < COUNT_OF(footprint->walks); i++)
+        end_walk(footprint, &footprint->walks[i]);
+}
+
+/* False unless all lanes have gone equally far, with no gap, and are still in their first pages. */
+static bool extend_walk(struct footprint_walk *walk, const uint32_t *offsets, uint32_t size) {
+    const uint32_t distance = offsets[0] - walk->starts[0];
+    if (distance > walk->length)
+        return false;
+    uint32_t astray = 0;
+    FOR_ALL_LANES(lane) {
+        astray |= (offsets[lane] - walk->starts[lane]) ^ distance;
+        astray |= ((offsets[lane] + size - 1) ^ walk->starts[lane]) / (uint32_t)PAGE_BITS;
+    }
+    if (!astray && distance + size > walk->length)
+        walk->length = distance + size;
+    return !astray;
+}
+
+/* Scattered words are the commonest, and they get a loop of their own. */
+static bool mark_each_lane(const struct footprint_page *pages, uint32_t shift, enum mark mark,
+                           const uint32_t *offsets, uint32_t size) {
+    const bool are_words = shift == 2 && size == 4 && offsets[0] % 4 == 0;
+    for (uint32_t lane = 0; are_words && lane < WARP_SIZE; lane++) {
+        union footprint_bits *bits = pages[offsets[lane] / 4 / PAGE_BITS].bits[mark];
+        if (!bits)
+            return false;
+        bits->words[offsets[lane] / 4 / 64 % PAGE_WORDS] |= UINT64_C(1) << offsets[lane] / 4 % 64;
+    }
+    for (uint32_t lane = 0; !are_words && lane < WARP_SIZE; lane++)
+        if (!mark_in_page(pages, shift, mark, offsets[lane], size))
+            return false;
+    return true;
+}
+
+bool footprint_mark_lanes(struct footprint *footprint, const struct region *region, enum mark mark,
+                          const uint32_t offsets[WARP_SIZE], uint32_t size) {
+    const struct region_marks *marks = region->touch->marks;
+    const struct footprint_page *pages = marks ? marks->by_thread[footprint->thread] : NULL;
+    if (!pages)
+        return false;
+    const size_t slot = 2 * ((uintptr_t)region / sizeof *region) + mark;
+    struct footprint_walk *walk = &footprint->walks[slot % COUNT_OF(footprint->walks)];
+    if (walk->marks == marks && walk->mark == mark && extend_walk(walk, offsets, size))
+        return true;
+    end_walk(footprint, walk);
+    if (!mark_each_lane(pages, marks->grain_shift, mark, offsets, size))
+        return false;
+    walk->marks = marks;
+    walk->mark = mark;
+    walk->length = walk->size = size;
+    memcpy(walk->starts, offsets, sizeof walk->starts);
     return true;
 }
 
@@ -178,6 +238,7 @@ static void move_bits(struct footprint *footprint, union footprint_bits **from,
 }
 
 bool footprint_merge(struct footprint *footprint) {
+    end_walks(footprint);
     /* Nothing may run out of memory while it holds a lock. */
     VECTOR_RESERVE(footprint->arena, &footprint->started, footprint->unmerged.count);
     bool conflicts = false;
@@ -197,7 +258,8 @@ bool footprint_merge(struct footprint *footprint) {
     return conflicts;
 }
 
-bool footprint_conflicts(const struct footprint *footprint) {
+bool footprint_conflicts(struct footprint *footprint) {
+    end_walks(footprint);
     bool conflicts = false;
     for (uint32_t i = 0; i < footprint->unmerged.count; i++) {
         atomic_bool *lock = lock_page(footprint->team, footprint->unmerged.items[i].shared);

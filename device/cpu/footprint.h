@@ -6,6 +6,7 @@
 #define DEVICE_CPU_FOOTPRINT_H
 
 #include "device/cpu/global.h"
+#include "device/cpu/slots.h"
 
 #include <stdatomic.h>
 
@@ -21,6 +22,15 @@ struct footprint_pair {
     struct footprint_page *own, *shared;
 };
 
+/* Lanes that each go along a row of their own. Only the first step is marked at once. */
+struct footprint_walk {
+    const struct region_marks *marks; /* NULL if there is none */
+    enum mark mark;
+    uint32_t length; /* that each lane has covered */
+    uint32_t size;   /* of the first step */
+    uint32_t starts[WARP_SIZE];
+};
+
 struct footprint {
     struct arena *arena;
     struct footprint_team *team;
@@ -28,6 +38,7 @@ struct footprint {
     VECTOR(struct footprint_pair) unmerged;
     VECTOR(struct footprint_page *) started; /* the shared pages that it was the first to fill */
     union footprint_bits *spares;
+    struct footprint_walk walks[8]; /* by region and mark */
     /* Some of its strong accesses are reductions that were made late. Then it also conflicts with
      * itself, if it has a plain access to the same place. */
     bool has_queued;
@@ -47,13 +58,16 @@ struct footprint_team {
 bool footprint_mark(struct footprint *footprint, const struct region *region, enum mark mark,
                     const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size,
                     uint32_t grain);
-/* The same for one range. False, with nothing marked, if it would take a new page. */
-bool footprint_mark_quickly(const struct footprint *footprint, const struct region *region,
-                            enum mark mark, uint64_t offset, uint64_t size);
+/* Quicker ways for one range, and for lanes that are equally aligned. False if they would take a
+ * new page. */
+bool footprint_mark_range(const struct footprint *footprint, const struct region *region,
+                          enum mark mark, uint64_t offset, uint64_t size);
+bool footprint_mark_lanes(struct footprint *footprint, const struct region *region, enum mark mark,
+                          const uint32_t offsets[WARP_SIZE], uint32_t size);
 /* Moves all its marks to the shared bitmaps. Returns whether any conflicted with those there. */
 bool footprint_merge(struct footprint *footprint);
 /* Gives the same answer, but moves nothing. */
-bool footprint_conflicts(const struct footprint *footprint);
+bool footprint_conflicts(struct footprint *footprint);
 /* Clears its part of the shared bitmaps. No thread of the team may be running. */
 void footprint_forget(struct footprint *footprint);
 

@@ -22,11 +22,13 @@ struct touch {
     struct touch *next;
 };
 
-/* Where one thread saves pages: its own piece of the slab, or else its arena. Threads that shared
- * a piece would wait for each other's page faults. */
+/* Where one thread saves pages: in its own pieces of the slab, and then in its arena. Threads that
+ * shared a piece would wait for each other's page faults. */
 struct journal_room {
     struct arena *arena;
-    uint8_t *start, *next, *end;
+    uint32_t thread, threads; /* of each so many pieces, that one is its own */
+    uint32_t piece_count;     /* that it has begun to fill */
+    uint8_t *next, *end;
 };
 
 struct global_memory {
@@ -34,12 +36,12 @@ struct global_memory {
     const struct emulator_settings *settings;
     struct area mapped; /* buffers, variables and registered memory: all at host addresses */
     struct area heap;   /* what kernels got from malloc */
-    uint64_t used_bytes, heap_bytes;
-    uint32_t freed_count; /* of the regions that stay only to name a use after free */
+    uint64_t used_bytes;
+    _Atomic uint64_t heap_bytes;
+    _Atomic uint32_t freed_count; /* of the regions that stay only to name a use after free */
     /* For saved pages, or NULL. Every launch uses it again, as fresh memory costs page faults. */
     uint8_t *slab;
     /* Of the running launch. */
-    _Atomic uint64_t slab_used;
     pthread_mutex_t lock;
     struct touch *touches;
     struct area earlier_heap; /* only its counts */
@@ -78,9 +80,10 @@ void journal_undo(struct global_memory *memory);
 void journal_commit(struct global_memory *memory);
 /* For when no later write can race with the reads so far: see global_must_record. */
 void journal_forget_reads(struct global_memory *memory);
-/* After a commit, lets a thread fill its piece of the slab again. */
+/* After a commit, lets a thread fill its pieces of the slab again. */
 static inline void journal_rewind(struct journal_room *room) {
-    room->next = room->start;
+    room->piece_count = 0;
+    room->next = room->end;
 }
 /* A checksum of every page that the launch has changed. */
 uint64_t journal_checksum(const struct global_memory *memory);

@@ -48,8 +48,8 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
                      size);
 }
 
-struct area *global_heap(struct machine *machine) {
+struct area *global_heap(struct machine *machine, uint64_t address) {
     if (machine->chunk && machine->program.changes_heap)
-        speculation_await_heap(machine);
+        return speculation_heap_near(machine, address);
     return &machine->grid->memory->heap;
 }

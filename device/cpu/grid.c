@@ -183,7 +183,7 @@ struct machine *machine_new(struct arena *parent, struct grid *grid, struct job 
     machine->job = job;
     machine->arena = arena;
     machine->scratch = arena_child(arena);
-    machine->journal_room.arena = arena;
+    machine->journal_room = (struct journal_room){arena, .threads = grid->threads};
     machine->launch = grid->launch;
     machine->grid = grid;
     machine->program = *grid->program;

@@ -1,9 +1,9 @@
 # The CPU device's loops over lanes. For x86-64 they are compiled once more, with AVX2, FMA and
 # F16C, and load.c chooses a copy at run time.
 
-HANDLERS := $(addprefix device/cpu/,access atomics barriers bits clocks collective compare \
-	control convert estimates floating fragment integer matrix mma numbers order product races \
-	screen semantics shadow together transfer warp wgmma)
+HANDLERS := $(addprefix device/cpu/,access ahead atomics barriers bits clocks collective \
+	compare control convert estimates floating footprint fragment integer matrix mma numbers \
+	order product races screen semantics shadow together transfer warp wgmma)
 AVX2_OBJECTS := $(HANDLERS:%=$(BUILD)/avx2/%.o)
 
 # Each operation rounds as it is written. Nothing reads errno or the exception flags, which would

@@ -27,7 +27,6 @@ static struct region *region_of(const struct global_memory *memory, const struct
 }
 
 void journal_begin(struct global_memory *memory) {
-    memory->slab_used = 0;
     memory->earlier_heap = memory->heap;
     memory->earlier_heap_bytes = memory->heap_bytes;
 }
@@ -62,10 +61,12 @@ static const uint8_t *copy_page(struct global_memory *memory, struct journal_roo
     if (memcmp(bytes, ZEROS, size) == 0)
         return ZEROS;
     if (size > (size_t)(room->end - room->next)) {
-        const uint64_t start = atomic_fetch_add(&memory->slab_used, PIECE_BYTES);
+        const uint64_t start =
+            ((uint64_t)room->piece_count * room->threads + room->thread) * PIECE_BYTES;
         if (!memory->slab || start >= JOURNAL_SLAB_BYTES)
             return arena_copy(room->arena, bytes, size, 1);
-        room->next = room->start = memory->slab + start;
+        room->piece_count++;
+        room->next = memory->slab + start;
         room->end = room->next + PIECE_BYTES;
     }
     room->next += size;

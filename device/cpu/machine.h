@@ -257,7 +257,8 @@ void invariants_compute(struct warp *warp);
 void check_timeout(struct warp *warp, uint32_t lane);
 /* Accounts for registers or stack, and stops if that passes the limit. */
 void machine_reserve(struct machine *machine, uint64_t bytes);
-/* The same for the record of an allocation or a child grid. Call global_heap first. */
+/* The same for the record of an allocation or a child grid. It must be the block's turn at the
+ * heap. */
 void machine_reserve_for_grid(struct machine *machine, uint64_t bytes);
 
 /* ---- calls.c, barriers.c, collective.c, builtins.c ---- */

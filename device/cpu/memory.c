@@ -18,7 +18,8 @@ static const struct area *area_of(const struct warp *warp, enum space space, uin
         /* A function's parameters are in its frame, and have local addresses. */
         return space_of_range(address) == SPACE_LOCAL ? NULL : &machine->program.parameters;
     default:
-        return is_near_heap(address) ? global_heap(warp->machine) : &machine->grid->memory->mapped;
+        return is_near_heap(address) ? global_heap(warp->machine, address)
+                                     : &machine->grid->memory->mapped;
     }
 }
 

@@ -69,8 +69,8 @@ struct region_view memory_view_near(const struct warp *warp, uint32_t lane, enum
 void global_note(struct warp *warp, struct region *region, enum access_kind kind,
                  const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
 
-/* A kernel that allocates has one heap for all blocks, so they take turns at it. */
-struct area *global_heap(struct machine *machine);
+/* Enough of the heap to find the region nearest to an address. It may wait for the block's turn. */
+struct area *global_heap(struct machine *machine, uint64_t address);
 
 static inline _Noreturn void global_retry(struct machine *machine, struct region *region) {
     region->is_read_and_written = true;

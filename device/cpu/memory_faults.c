@@ -107,7 +107,7 @@ static void check_space(const struct memory_access *access, uint32_t lane, uint6
 
 static void check_cut_pointer(const struct memory_access *access, uint32_t lane, uint64_t address) {
     const struct global_memory *memory = access->warp->machine->grid->memory;
-    const struct area *const areas[] = {&memory->mapped, global_heap(access->warp->machine)};
+    const struct area *const areas[] = {&memory->mapped, global_heap(access->warp->machine, 0)};
     for (size_t i = 0; i < COUNT_OF(areas) && address <= UINT32_MAX; i++) {
         for (uint32_t j = 0; j < areas[i]->regions.count; j++) {
             const struct region *region = &areas[i]->regions.items[j];

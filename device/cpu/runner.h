@@ -8,6 +8,8 @@
 
 #include <locale.h>
 
+#define MOST_QUEUED_REDUCTIONS 4096
+
 /* Rough costs, in the time of one thread-instruction. They decide only how many threads run. */
 enum {
     REDUCTION_COST = 30,  /* to apply one from a queue */
@@ -22,8 +24,9 @@ enum {
  * that has done so opens the gate to the next, long before it ends.
  *
  * A counter that hands out work has its own gate. So in a scan, a block can draw its tile while the
- * blocks before it have yet to publish their sums. */
-enum gate_name { GATE_TICKET, GATE_OTHER, GATE_COUNT };
+ * blocks before it have yet to publish their sums. So has the heap, for malloc, child launches, and
+ * memory that the chunk has not allocated itself. */
+enum gate_name { GATE_TICKET, GATE_HEAP, GATE_OTHER, GATE_COUNT };
 
 struct gate {
     _Atomic uint64_t open_to; /* the index of a chunk */
@@ -42,7 +45,7 @@ struct passage {
 struct reduction {
     const struct instruction *instruction;
     uint8_t *target;
-    uint8_t operand[16];
+    uint64_t operand;
 };
 
 struct chunk {
@@ -53,7 +56,9 @@ struct chunk {
     _Atomic uint64_t ended; /* its index plus 1, once it has ended */
     struct reduction *queue;
     uint32_t queue_length;
+    uint32_t commuting_from; /* the reductions from there on give the same result in any order */
     struct passage passages[GATE_COUNT];
+    struct area own_heap;    /* its allocations, which are a slice of the heap's regions */
     uint64_t last_passage;   /* on the clock */
     struct printed *printed; /* or NULL */
     uint64_t work;           /* in thread-instructions */
@@ -70,6 +75,8 @@ struct runner {
     uint64_t unmerged_work; /* of the chunks that have ended since it last merged its footprint */
     uint64_t settled;       /* chunks of this wave that it has run or cancelled */
     bool has_merged;
+    uint16_t
+        queued_at[MOST_QUEUED_REDUCTIONS]; /* by address: where its chunk may have one queued */
 };
 
 /* The part of a runner's output that one chunk printed. */

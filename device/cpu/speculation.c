@@ -12,10 +12,11 @@
 /* So many chunks retire before a loss counts, as the gates learn from them. */
 #define LEARNING_CHUNKS 6
 
-/* Most waits are shorter than it would take to wake a thread. */
+/* Most waits are shorter than it would take to wake a thread. One that sleeps holds up the others,
+ * so none may sleep sooner than all could wake in turn, or they would keep each other asleep. */
 bool speculation_wait(const struct speculation *speculation, uint32_t *tries) {
-    enum { SPINS = 4096, YIELDS = 1024 };
-    if (*tries >= SPINS + YIELDS)
+    enum { SPINS = 4096, YIELDS_PER_THREAD = 1024 };
+    if (*tries >= SPINS + YIELDS_PER_THREAD * speculation->threads)
         nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
     else if ((*tries)++ >= SPINS)
         sched_yield();
@@ -113,13 +114,13 @@ static void start_wave(struct speculation *speculation, bool is_short) {
 }
 
 /* A kernel that streams through memory keeps to short waves, and saves the pages of each in the
- * same room. For any other, threads would lose more by waiting for each other at the ends of waves.
- */
+ * same room. One that does little on each page would save the same pages again and again. One that
+ * does much would lose more when its threads wait for each other at the end of a wave. */
 static bool is_streaming(const struct speculation *speculation) {
-    uint64_t pages = 0;
+    uint64_t cost = 0;
     for (uint32_t i = 0; i < speculation->threads; i++)
-        pages += speculation->runners[i].footprint.started.count;
-    return !speculation->has_deferred_merge && 32 * pages * SAVE_COST > speculation->wave_work;
+        cost += (uint64_t)SAVE_COST * speculation->runners[i].footprint.started.count;
+    return speculation->wave_work > 2 * cost && speculation->wave_work < 32 * cost;
 }
 
 static void end_wave(struct speculation *speculation) {
@@ -196,6 +197,7 @@ static void run_chunk(struct runner *runner, uint64_t index) {
     chunk->index = index;
     chunk->is_head = speculation->head == index;
     chunk->last_passage = chunk->serial_cost = 0;
+    chunk->own_heap = (struct area){0};
     memset(chunk->passages, 0, sizeof chunk->passages);
 
     const size_t start = machine->output->size;
@@ -287,6 +289,7 @@ static void runner_init(struct speculation *speculation, uint32_t index, struct 
                               .footprint = {machine->arena, &speculation->team, index}};
     runner->job = (struct job){machine->arena, machine->job->options, .report = &runner->report};
     machine->job = &runner->job;
+    machine->journal_room.thread = index;
 }
 
 static struct speculation *speculation_new(struct machine *first, uint32_t threads) {

@@ -22,18 +22,24 @@ enum outcome speculation_run(struct machine *first, uint32_t threads);
 
 /* The rest are for a machine that has a `chunk`. Each may end its run. */
 
-/* Comes before every use of a heap that the kernel changes. */
+/* Comes before a chunk adds to the heap, or to the list of child grids. */
 void speculation_await_heap(struct machine *machine);
-/* Says that an atomic, or a use of the heap, is complete. Later chunks may be waiting for that. */
+/* Around the allocation itself. It `fits` if the heap has room for it now. */
+void speculation_before_malloc(struct machine *machine, bool fits);
+void speculation_after_malloc(struct machine *machine, struct region *region);
+/* As global_heap, for a kernel that changes the heap. */
+struct area *speculation_heap_near(struct machine *machine, uint64_t address);
+/* Says that an atomic or a child launch is complete. Later chunks may be waiting for that. */
 void speculation_after_access(struct machine *machine);
 /* Called when a cluster has ended, or has had a long turn. */
 void speculation_poll(struct machine *machine, bool has_ended);
 /* As global_note. Returns whether a write may go to a page that the journal has not saved. */
 bool speculation_note(struct warp *warp, struct region *region, enum access_kind kind,
                       const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size);
-/* Records a plain access to a range of the region. If this is false, call global_note instead. */
+/* Records a plain access, given a measured row and its lowest address. If this is false, call
+ * global_note instead. */
 bool speculation_note_quickly(const struct machine *machine, const struct region *region,
-                              enum access_kind kind, uint64_t offset, uint64_t size);
+                              enum access_kind kind, uint64_t address, const struct row *row);
 /* Queues an atom or a red if it can; false if the caller is to run it. */
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes);
 

@@ -248,18 +248,6 @@ static void transfer_each(struct warp *warp, const struct instruction *instructi
     }
 }
 
-/* On several threads, records the access if its lanes leave no gaps between them. */
-static ALWAYS_INLINE bool is_noted(const struct machine *machine, const struct region *region,
-                                   enum access_kind kind, uint64_t address,
-                                   const struct shape *shape) {
-    const uint32_t size = (uint32_t)(shape->key >> 32), lanes = (uint32_t)shape->key;
-    const bool has_no_gaps = shape->pattern == PATTERN_SAME ||
-                             (shape->pattern == PATTERN_RUN &&
-                              shape->extent == size * (uint32_t)__builtin_popcount(lanes));
-    return has_no_gaps && speculation_note_quickly(machine, region, kind, address - region->address,
-                                                   shape->extent);
-}
-
 /* Whether the journal has all pages of a range. It takes a long range for unsaved. */
 static ALWAYS_INLINE bool is_saved(const struct region *region, uint64_t offset, uint32_t extent) {
     if (offset + extent > region->size || extent > WARP_SIZE * JOURNAL_PAGE_BYTES)
@@ -275,7 +263,7 @@ static ALWAYS_INLINE bool is_saved(const struct region *region, uint64_t offset,
  * --races. */
 static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct instruction *at,
                                          const struct region *region, enum access_kind kind,
-                                         uint64_t address, const struct shape *shape) {
+                                         uint64_t address, const struct row *row) {
     if (region->space == SPACE_SHARED)
         return region->written_prefix;
     if (region->space != SPACE_GLOBAL)
@@ -288,7 +276,7 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
         machine->last_load = address;
         const bool may_be_stale = (at->modifiers & MOD_NONCOHERENT) && touch->journal;
         const bool needs_record = machine->chunk && !touch->has_unrecorded_reads &&
-                                  !is_noted(machine, region, kind, address, shape);
+                                  !speculation_note_quickly(machine, region, kind, address, row);
         return may_be_stale || needs_record ? 0 : region->size;
     }
     /* A store needs its pages to have been saved. On several threads its mark implies that, except
@@ -297,9 +285,11 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
     const bool may_be_unsaved =
         machine->chunk ? machine->races != NULL : machine->grid->may_be_undone;
     if (!touch->journal || region->written ||
-        (may_be_unsaved && !is_saved(region, address - region->address, shape->extent)))
+        (may_be_unsaved && !is_saved(region, address - region->address, row->shape.extent)))
         return 0;
-    return !machine->chunk || is_noted(machine, region, kind, address, shape) ? region->size : 0;
+    return !machine->chunk || speculation_note_quickly(machine, region, kind, address, row)
+               ? region->size
+               : 0;
 }
 
 static __attribute__((noinline)) void check_for_races(struct warp *warp, struct region *region,
@@ -356,7 +346,7 @@ static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instr
         warp->block->order && !shadow_skips(warp, region, kind, offset, row->shape.extent);
     if (may_race && !may_call)
         return NULL;
-    if (offset + row->shape.extent > quiet_size(warp, at, region, kind, address, &row->shape) &&
+    if (offset + row->shape.extent > quiet_size(warp, at, region, kind, address, row) &&
         !(kind == ACCESS_STORE && extends_written_prefix(region, row, offset, size)))
         return NULL;
     if (may_race)

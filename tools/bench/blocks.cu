@@ -63,13 +63,13 @@ KERNEL(transpose) {
 }
 
 KERNEL(rows) {
-    unsigned *row = in + thread_index() * 256;
-    for (unsigned i = 1; i < 256; i++)
+    unsigned *row = in + thread_index() * 64;
+    for (unsigned i = 1; i < 64; i++)
         row[i] += row[i - 1];
 }
 
 KERNEL(columns) {
-    const unsigned width = n / 256;
+    const unsigned width = n / 64;
     for (unsigned i = thread_index() + width; i < n; i += width)
         in[i] += in[i - width];
 }

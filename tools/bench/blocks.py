@@ -17,13 +17,13 @@ K, M = 1 << 10, 1 << 20
 # The words in each buffer, and the blocks of 256 threads.
 KERNELS = {
     "arithmetic": (256 * K, K),
-    "saxpy": (8 * M, 32 * K),
-    "copy": (8 * M, 32 * K),
+    "saxpy": (4 * M, 16 * K),
+    "copy": (4 * M, 16 * K),
     "scatter": (4 * M, 16 * K),
     "gather": (4 * M, 16 * K),
     "transpose": (4 * M, 16 * K),
-    "rows": (8 * M, 128),
-    "columns": (8 * M, 128),
+    "rows": (4 * M, 256),
+    "columns": (4 * M, 256),
     "conflict": (2 * M, 8 * K),
     "reduce": (M, 4 * K),
     "histogram": (2 * M, 8 * K),
@@ -60,7 +60,7 @@ def main(ptxfix: str, folder: str, *kernels: str) -> None:
     if not ptx.exists() or ptx.stat().st_mtime < SOURCE.stat().st_mtime:
         ptx.parent.mkdir(parents=True, exist_ok=True)
         subprocess.check_call(["nvcc", "-arch=sm_80", "-rdc=true", "-ptx", SOURCE, "-o", ptx])
-    numbers = array("I", range(M)) * 8
+    numbers = array("I", range(M)) * 4
     cores = len(os.sched_getaffinity(0))
     counts = sorted({1, 2, min(4, cores), cores})
     print(f"{'':16}{'ms on 1':>8}", *(f"{f'gain on {count}':>11}" for count in counts[1:]))

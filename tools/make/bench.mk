@@ -26,3 +26,4 @@ bench-blocks: $(BUILD)/ptxfix ## the CPU device on one core and on several (ONLY
 
 bench-emulator: $(BUILD)/ptxfix | $(BUILD)/has-bench ## the CPU device beside PoCL and Oclgrind
 	@$(PYTHON) -B tools/bench/device.py $<
+	@$(PYTHON) -B tools/bench/races.py $<

@@ -24,7 +24,7 @@ START = """.version 8.0
 {
 .reg .pred %p, %first;
 .reg .b32 %v, %r, %s, %i, %block, %blocks, %phase;
-.reg .b64 %a, %b, %c, %state, %at;
+.reg .b64 %a, %b, %c, %state, %at, %own;
 .local .align 8 .b32 printed;
 .shared .b32 word;
 .param .b64 x, y;
@@ -32,6 +32,7 @@ START = """.version 8.0
 ld.param.u64 %a, [pa]; ld.param.u64 %b, [pb]; ld.param.u64 %c, [pc]; ld.param.u64 %state, [pstate];
 mov.u32 %block, %ctaid.x; mov.u32 %blocks, %nctaid.x; mov.u32 %r, %tid.x; mov.u32 %s, %ntid.x;
 setp.eq.u32 %first, %r, 0; mad.lo.u32 %i, %block, %s, %r; mov.u32 %v, %i; mov.u32 %phase, 0;
+mov.u64 %own, 0;
 """
 MIX = "mad.lo.u32 %v, %v, 31, %r;"
 OWN, SCATTERED = "mov.u32 %r, %i;", "mul.lo.u32 %r, %i, 40503;"
@@ -40,6 +41,12 @@ WORK = (
     "L{n}: sub.u32 %r, %r, 1; setp.ne.u32 %p, %r, 0;" + MIX + "@%p bra L{n};"
 )
 IN_ONE = "setp.eq.and.u32 %p, %block, {late}, %first;"
+# Each thread has a row of four words. With five steps it runs into the next one.
+WALK = (
+    "mov.u32 %s, 0; L{n}: mad.lo.u32 %r, %i, 4, %s; {at_c} ld.global.u32 %r, [%at];"
+    + MIX
+    + "st.global.u32 [%at], %v; add.u32 %s, %s, 1; setp.lt.u32 %p, %s, STEPS; @%p bra L{n};"
+)
 # Blocks that keep to their own words.
 APART = [
     WORK,
@@ -49,6 +56,7 @@ APART = [
     OWN + "{at} st.global.u8 [%at+1], %v;",
     SCATTERED + "{at_c} st.global.u32 [%at], %v;",
     SCATTERED + "{at_c} ld.global.u32 %r, [%at];" + MIX,
+    WALK.replace("STEPS", "4"),
     "mov.u32 %r, %clock;" + MIX,
     "rem.u32 %r, %block, 29; setp.eq.and.u32 %p, %r, 0, %first; st.local.u32 [printed], %v;"
     "cvta.global.u64 %at, format; st.param.b64 [x], %at; cvta.local.u64 %at, printed;"
@@ -64,12 +72,19 @@ TURNS = [
     "@%first st.volatile.global.u32 [%state+{slot}], %v;",
     "mov.u32 %r, 0; @%first ld.volatile.global.u32 %r, [%state+{slot}];" + MIX,
     "@%first st.shared.u32 [word], %v; bar.sync 0; ld.shared.u32 %r, [word]; bar.sync 0;" + MIX,
-    "@!%first bra L{n}; st.param.b64 [x], 64; call (y), malloc, (x); ld.param.b64 %at, [y];"
-    "st.global.u32 [%at], %v; cvt.u32.u64 %r, %at;" + MIX + "{free} L{n}:",
+]
+# A block's first thread allocates, uses and frees. It may go on with another block's allocation.
+HEAP = [
+    "@!%first bra L{n}; st.param.b64 [x], {bytes}; call (y), malloc, (x); ld.param.b64 %own, [y];"
+    "cvt.u32.u64 %r, %own;" + MIX + "L{n}:",
+    "setp.ne.u64 %p, %own, 0; mov.u32 %r, 0; @%p ld.u32 %r, [%own]; @%p st.u32 [%own], %v;" + MIX,
+    "@%first atom.global.exch.b64 %own, [%state+32], %own;",
+    "st.param.b64 [x], %own; @%first call free, (x); mov.u64 %own, 0;",
 ]
 TROUBLE = [
     "add.u32 %r, %i, {distance}; {at} ld.global.u32 %r, [%at];" + MIX,
     "add.u32 %r, %i, {distance}; {at} st.global.u32 [%at], %v;",
+    WALK.replace("STEPS", "5"),
     IN_ONE + "add.u32 %r, %i, {distance}; {at} @%p st.global.u32 [%at], %v;",
     IN_ONE + "mov.u32 %r, 0; @%p ld.global.u32 %r, [%state+{slot}];" + MIX,
     "setp.ge.and.u32 %p, %block, {late}, %first; @%p st.global.u32 [%a+-4], %v;",
@@ -101,6 +116,8 @@ def random_launch(rng: random.Random) -> tuple[str, list[str]]:
     if has_barriers:
         steps += [BARRIER, WORK, rng.choice(TROUBLE[:2])] * rng.randint(1, 3)
     rng.shuffle(steps)
+    if rng.random() < 0.25:
+        steps = [HEAP[0], *steps, *rng.choices(HEAP[1:], [3, 1, 3], k=2)]
     steps.append(OWN + word_of("b") + "st.global.u32 [%at], %v;")
     lines = [
         step.format(
@@ -113,7 +130,7 @@ def random_launch(rng: random.Random) -> tuple[str, list[str]]:
             at=word_of(rng.choice("ab")),
             at_c=word_of("c"),
             reduction=rng.choice(["add.u32", "add.u32", "max.s32", "xor.b32", "inc.u32"]),
-            free=rng.choice(["", "st.param.b64 [x], %at; call free, (x);"]),
+            bytes=rng.choice([64, 32768, 1 << 21]),
             arrival=rng.choice(ARRIVALS),
         )
         for n, step in enumerate(steps)
