@@ -166,15 +166,21 @@ static struct release *release_now(struct warp *warp) {
     return release;
 }
 
-void order_fence(struct warp *warp) {
-    /* A fence after a store means that another block will read what was stored, which tags cannot
-     * follow. The reader may be the last block, so it is cheaper to start again now than then. */
+/* For a launch with no stamps yet. A fence or a release after a store means that another block will
+ * read what was stored, which tags cannot follow. The reader may be the last block, so it is
+ * cheaper to start again now than then. */
+static void expect_reader(struct warp *warp) {
     const struct races *races = warp->machine->races;
     if (races && races->last_stored && !is_for_block(warp) &&
-        warp->machine->program.has_strong_loads && !is_tracked(warp))
+        warp->machine->program.has_strong_loads)
         machine_retry(warp->machine, (struct precaution){races->last_stored, .uses_stamps = true});
-    if (!is_tracked(warp))
+}
+
+void order_fence(struct warp *warp) {
+    if (!is_tracked(warp)) {
+        expect_reader(warp);
         return;
+    }
     struct warp_order *order = order_of(warp);
     struct clock_store *store = store_of(warp);
     if (warp->current->modifiers & MOD_ACQUIRE)
@@ -292,9 +298,11 @@ void order_before_access(struct warp *warp, uint32_t lanes) {
  * so that it still races with a plain store to its own word. A relaxed store or atomic releases
  * the clock of the warp's last fence. */
 void order_after_access(struct warp *warp, uint32_t lanes) {
+    const uint32_t modifiers = warp->current->modifiers;
+    if (!is_tracked(warp) && (modifiers & MOD_RELEASE))
+        expect_reader(warp);
     if (!is_tracked(warp) || !warp->machine->program.has_strong_loads)
         return;
-    const uint32_t modifiers = warp->current->modifiers;
     const bool is_release = modifiers & (MOD_RELEASE | MOD_PLAIN_ATOMIC);
     struct warp_order *order = order_of(warp);
     struct races *races = warp->machine->races;

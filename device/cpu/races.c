@@ -178,41 +178,35 @@ static bool continues(const struct probe *probe, const struct stamp *earlier) {
            earlier->thread / WARP_SIZE == probe->stamp.thread / WARP_SIZE;
 }
 
-/* Checks the new stamp against a cell, and drops those that it makes redundant. Returns a free
- * place, or NULL. */
-static struct stamp *check_cell(struct probe *probe, struct stamp *cell, uint32_t depth,
-                                uint64_t offset, uint64_t size) {
-    struct stamp *vacant = NULL;
-    for (struct stamp *earlier = cell; earlier < cell + depth; earlier++) {
-        if (!earlier->flags) {
-        } else if (is_fellow(probe, earlier)) {
-            probe->fellows |= 1U << (earlier - cell);
-            meet_fellow(probe, earlier, offset, size);
-            if (!covers(&probe->stamp, earlier) || earlier->step != probe->stamp.step ||
-                (earlier->time != probe->stamp.time && !(probe->stamp.flags & STAMP_WRITES)))
-                continue;
-        } else if (is_known(probe, earlier)) {
-            if (probe->needs_proxy_fence)
-                check_proxy(probe, earlier, offset);
-            if (!covers(&probe->stamp, earlier))
-                continue;
-        } else if (!(earlier->flags & STAMP_ASYNC) || !continues(probe, earlier)) {
-            if (conflict(earlier, &probe->stamp))
-                check_conflict(probe, earlier, offset, size);
-            continue;
-        }
-        *earlier = (struct stamp){0};
-        vacant = vacant ? vacant : earlier;
+/* Checks the new stamp against the one at `place` in its cell. Returns whether that can be dropped.
+ */
+static ALWAYS_INLINE bool check_stamp(struct probe *probe, const struct stamp *earlier,
+                                      uint32_t place, uint64_t offset, uint64_t size) {
+    const struct stamp *stamp = &probe->stamp;
+    if (is_fellow(probe, earlier)) {
+        probe->fellows |= 1U << place;
+        meet_fellow(probe, earlier, offset, size);
+        return covers(stamp, earlier) && earlier->step == stamp->step &&
+               (earlier->time == stamp->time || (stamp->flags & STAMP_WRITES));
     }
-    return vacant;
+    if (is_known(probe, earlier)) {
+        if (probe->needs_proxy_fence)
+            check_proxy(probe, earlier, offset);
+        return covers(stamp, earlier);
+    }
+    if ((earlier->flags & STAMP_ASYNC) && continues(probe, earlier))
+        return true;
+    if (conflict(earlier, stamp))
+        check_conflict(probe, earlier, offset, size);
+    return false;
 }
 
-/* The stamp to evict from a full cell: the last load, or else the last stamp. */
-static struct stamp *least_useful(struct stamp *cell) {
+/* The place of the stamp to evict from a full cell: the last load, or else the last stamp. */
+static uint32_t least_useful(const struct stamp *cell) {
     for (uint32_t i = MOST_STAMPS; i-- > 0;)
         if (!(cell[i].flags & STAMP_WRITES))
-            return &cell[i];
-    return &cell[MOST_STAMPS - 1];
+            return i;
+    return MOST_STAMPS - 1;
 }
 
 static struct stamp *cell_at(struct shadow_page *page, uint64_t offset) {
@@ -220,28 +214,32 @@ static struct stamp *cell_at(struct shadow_page *page, uint64_t offset) {
 }
 
 /* Checks one cell in full, stores the new stamp, and remembers what it did for the next cell. */
-static void note_in_cell(struct probe *probe, struct shadow_page **page, uint64_t offset) {
+static ALWAYS_INLINE void note_in_cell(struct probe *probe, struct shadow_page **page,
+                                       struct stamp *cell, uint64_t offset) {
     struct machine *machine = probe->access->warp->machine;
     const uint32_t depth = (*page)->depth, doubtful = machine->races->doubtful.count;
-    struct stamp *cell = cell_at(*page, offset);
-    for (uint32_t i = 0; i < depth; i++)
+    uint32_t vacant = 0;
+    probe->fellows = probe->dropped = 0;
+    for (uint32_t i = 0; i < depth; i++) {
         probe->checked[i] = cell[i];
-    probe->fellows = 0;
-    struct stamp *place = check_cell(probe, cell, depth, offset, UINT64_C(1) << (*page)->cell_bits);
-    if (!place && depth < MOST_STAMPS) {
+        if (!cell[i].flags) {
+            vacant |= 1U << i;
+        } else if (check_stamp(probe, &cell[i], i, offset, UINT64_C(1) << (*page)->cell_bits)) {
+            cell[i] = (struct stamp){0};
+            probe->dropped |= 1U << i;
+        }
+    }
+    vacant |= probe->dropped;
+    probe->checked_depth = machine->races->doubtful.count == doubtful ? depth : 0;
+    probe->place = vacant ? lowest_lane(vacant) : depth < MOST_STAMPS ? depth : least_useful(cell);
+    if (probe->place == depth) {
         shadow_reshape(machine, page, (*page)->cell_bits, 2 * depth);
         cell = cell_at(*page, offset);
-        place = cell + depth;
+        probe->checked_depth = 0;
     }
-    place = place ? place : least_useful(cell);
-    *place = probe->stamp;
-    place->twin = probe->twin % WARP_SIZE;
-    probe->place = (uint32_t)(place - cell);
-    probe->checked_depth =
-        (*page)->depth == depth && machine->races->doubtful.count == doubtful ? depth : 0;
-    probe->dropped = 0;
-    for (uint32_t i = 0; i < depth; i++)
-        probe->dropped |= probe->checked[i].flags && !cell[i].flags ? 1U << i : 0;
+    struct stamp stamp = probe->stamp;
+    stamp.twin = probe->twin % WARP_SIZE;
+    cell[probe->place] = stamp;
 }
 
 /* ---- Runs of cells ---- */
@@ -256,23 +254,19 @@ static ALWAYS_INLINE stamp_words words_of(struct stamp stamp) {
     return words;
 }
 
-/* Whether two cells hold the same stamps, except for their lanes. */
+/* Whether two cells hold the same stamps, except for their lanes. An octet holds two stamps. */
 static ALWAYS_INLINE bool are_alike(const struct stamp *a, const struct stamp *b, uint32_t depth) {
-    stamp_words difference = {0};
-    UNROLLED for (uint32_t i = 0; i < depth; i++) difference |=
-        ((const stamp_words *)a)[i] ^ ((const stamp_words *)b)[i];
-    difference &= ~words_of((struct stamp){.thread = WARP_SIZE - 1, .twin = WARP_SIZE - 1});
-    return !(difference[0] | difference[1]);
-}
-
-/* Gives `stamp` to the cell, and does to its other stamps what was done in the one checked last. */
-static ALWAYS_INLINE void repeat_in_cell(const struct probe *probe, struct stamp *cell,
-                                         stamp_words stamp, uint32_t depth) {
-    UNROLLED for (uint32_t i = 0; i < depth; i++) {
-        if (probe->dropped >> i & 1)
-            cell[i] = (struct stamp){0};
+    static const struct stamp LANES[2] = {{.thread = WARP_SIZE - 1, .twin = WARP_SIZE - 1},
+                                          {.thread = WARP_SIZE - 1, .twin = WARP_SIZE - 1}};
+    if (depth == 1) {
+        const stamp_words difference = (words_of(*a) ^ words_of(*b)) & ~words_of(*LANES);
+        return !(difference[0] | difference[1]);
     }
-    ((stamp_words *)cell)[probe->place] = stamp;
+    octet difference = *(const octet *)a ^ *(const octet *)b;
+    if (depth == MOST_STAMPS)
+        difference |= ((const octet *)a)[1] ^ ((const octet *)b)[1];
+    difference &= ~*(const octet *)LANES;
+    return !octet_has_any(&difference, UINT32_MAX);
 }
 
 /* Repeats the last check in up to `count` cells, for as long as they are like the one checked.
@@ -281,10 +275,17 @@ static ALWAYS_INLINE uint32_t repeat_in_cells(const struct probe *probe, struct 
                                               uint32_t count, struct stamp stamp, uint32_t lanes,
                                               uint32_t depth) {
     const stamp_words step = words_of((struct stamp){.thread = lanes & 31, .twin = lanes & 31});
+    const uint32_t place = probe->place;
+    /* One stamp to drop, and the others. If there is none, it is the one that is replaced. */
+    const uint32_t dropped = probe->dropped & ~(1U << place);
+    const uint32_t first = dropped ? lowest_lane(dropped) : place, more = dropped & (dropped - 1);
     stamp_words words = words_of(stamp);
     uint32_t done = 0;
     for (; done < count && are_alike(cells, probe->checked, depth); done++) {
-        repeat_in_cell(probe, cells, words, depth);
+        ((stamp_words *)cells)[first] = (stamp_words){0};
+        for (uint32_t left = more; left; left &= left - 1)
+            cells[lowest_lane(left)] = (struct stamp){0};
+        ((stamp_words *)cells)[place] = words;
         cells += depth;
         words += step;
     }
@@ -292,8 +293,8 @@ static ALWAYS_INLINE uint32_t repeat_in_cells(const struct probe *probe, struct 
 }
 
 /* For `count` lanes from `lane` on, each of which starts where the one before it ends. */
-static void note_run(struct probe *probe, uint64_t start, uint32_t lane, uint32_t twin,
-                     uint32_t count) {
+static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t lane,
+                                   uint32_t twin, uint32_t count) {
     const uint64_t end = start + count * probe->size;
     const uint32_t bits = (uint32_t)__builtin_ctzll(start | end | 1U << WIDEST_CELL_BITS);
     struct stamp whole = probe->stamp;
@@ -313,11 +314,13 @@ static void note_run(struct probe *probe, uint64_t start, uint32_t lane, uint32_
         probe->stamp = stamp;
         probe->twin = stamp.twin;
         if (!is_alike) {
-            note_in_cell(probe, page, offset);
-        } else if (probe->fellows || (count > 1 && done < probe->size)) {
+            note_in_cell(probe, page, cell, offset);
+        } else if (probe->fellows || (count > 1 ? done < probe->size : offset + done == end)) {
             for (uint32_t left = probe->fellows; left; left &= left - 1)
                 meet_fellow(probe, &cell[__builtin_ctz(left)], offset, done);
-            repeat_in_cell(probe, cell, words_of(stamp), depth);
+            for (uint32_t left = probe->dropped; left; left &= left - 1)
+                cell[lowest_lane(left)] = (struct stamp){0};
+            cell[probe->place] = stamp;
             cell[probe->place].twin = probe->twin % WARP_SIZE;
         } else {
             const uint64_t page_end = aligned_up(offset + 1, PAGE_BYTES);
@@ -329,6 +332,17 @@ static void note_run(struct probe *probe, uint64_t start, uint32_t lane, uint32_
                                  : repeat_in_cells(probe, cell, left, stamp, lanes, MOST_STAMPS);
         }
     }
+}
+
+/* The compiler makes these two copies of note_run, of which the first is far shorter. */
+static __attribute__((noinline)) void note_lane(struct probe *probe, uint64_t start, uint32_t lane,
+                                                uint32_t twin) {
+    note_run(probe, start, lane, twin, 1);
+}
+
+static __attribute__((noinline)) void note_neighbours(struct probe *probe, uint64_t start,
+                                                      uint32_t lane, uint32_t count) {
+    note_run(probe, start, lane, lane, count);
 }
 
 /* Two lanes of one store go to the same place. Which of them wins is not defined. */
@@ -392,8 +406,11 @@ static void note_lanes(struct probe *probe, const struct reach *reach) {
     }
     followers &= lanes & ~paired & (lanes & ~paired) << 1;
     FOR_EACH_LANE(lane, lanes & ~followers) {
-        note_run(probe, reach->offset + offsets[lane], lane,
-                 paired & lane_bit(lane) ? twins[lane] : lane, run_length(followers, lane));
+        const uint64_t start = reach->offset + offsets[lane];
+        if (run_length(followers, lane) > 1)
+            note_neighbours(probe, start, lane, run_length(followers, lane));
+        else
+            note_lane(probe, start, lane, paired & lane_bit(lane) ? twins[lane] : lane);
     }
 }
 
@@ -430,9 +447,9 @@ void stamps_note(const struct memory_access *access, struct region *region,
     probe.is_lane_by_lane = !reach->row;
     const uint32_t lane = lowest_lane(reach->lanes);
     if (is_one_lane(reach->lanes))
-        note_run(&probe, reach->offset, lane, lane, 1);
+        note_lane(&probe, reach->offset, lane, lane);
     else if (reach_is_run(reach) && probe.size <= 16 && !(probe.size & (probe.size - 1)))
-        note_run(&probe, reach->offset, 0, 0, WARP_SIZE);
+        note_neighbours(&probe, reach->offset, 0, WARP_SIZE);
     else
         note_lanes(&probe, reach);
 }

@@ -14,15 +14,13 @@
  * bit `warps?`, which makes it differ in that field from every warp until the next phase. A counter
  * that wraps round only raises a needless doubt.
  *
- * A large buffer starts with something cheaper still: the number of the one thread that has
- * accessed each element. It gets tags only if a second thread comes.
+ * A large buffer starts with something cheaper than tags: see enum shadow_level.
  *
  * All threads of the host share what is noted about global memory, with no lock, so one may
  * overwrite what another has just noted. That is harmless if their accesses were of the same kind,
  * and speculation.c gives up if they were not. */
 #include "device/cpu/shadow.h"
 
-#define WIDEST_ELEMENT 16
 #define UNSYNCHRONIZED __attribute__((noinline, no_sanitize("thread")))
 
 /* Weak loads do not race with each other, and neither do strong accesses. A weak store sets both
@@ -66,8 +64,13 @@ static _Noreturn void doubt(struct machine *machine, const struct region *region
     machine_retry(machine, (struct precaution){precaution_key(region), .uses_stamps = true});
 }
 
-/* The grid runs again, and more of the region's accesses leave tags. */
-static _Noreturn void ask_for_tags(struct machine *machine, const struct region *region) {
+/* The grid runs again, with tags for all accesses to the region. Late in a grid whose blocks
+ * synchronize, a block is probably gathering the others' results, which tags cannot follow. */
+static _Noreturn void ask_for_tags(const struct warp *warp, const struct region *region) {
+    struct machine *machine = warp->machine;
+    if (region->space == SPACE_GLOBAL && machine->program.has_strong_loads &&
+        warp->block->index > volume(machine->launch->grid) / 2)
+        doubt(machine, region);
     machine_retry(machine, (struct precaution){precaution_key(region), .records_reads = true});
 }
 
@@ -156,6 +159,32 @@ static ALWAYS_INLINE bool tag_run(uint64_t *tags, struct visit visit, bool is_gl
     lanes = first_lanes;
     UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++, lanes += 4 * visit.lane_step) fours[i] =
         lanes ^ next;
+    return true;
+}
+
+/* For consecutive elements of shared memory; lane 0 has `tags[0]`, even if it is idle. False, with
+ * nothing done, unless a barrier or a meeting orders each lane after its element's past, or that
+ * past is its own. */
+static ALWAYS_INLINE bool tag_ordered_run(uint64_t *tags, struct visit visit, uint32_t lanes) {
+    typedef int64_t four_signed __attribute__((vector_size(32)));
+    four_tags *fours = (four_tags *)tags, next[WARP_SIZE / 4], unordered = {0};
+    four_tags own = visit.tag + (four_tags){0, 1, 2, 3} * visit.lane_step, bits = {1, 2, 4, 8};
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++) {
+        const four_tags old = fours[i], difference = old ^ own;
+        const four_tags is_idle = (four_tags)((bits & lanes) == 0);
+        const four_tags is_own_lane = (four_tags)(difference >> LANE_SHIFT == 0);
+        const four_tags is_own_warp = (four_tags)(difference >> WARP_SHIFT == 0);
+        const four_tags is_now = (four_tags)(difference >> TIME_SHIFT == 0);
+        const four_tags is_past = (four_tags)((four_signed)difference > UINT32_MAX);
+        const four_tags stays = is_idle | is_own_lane;
+        unordered |= ~(stays | is_past | (is_own_warp ^ is_now));
+        next[i] = (own & ~is_idle) | (old & (stays | (is_own_warp & KEPT_AT_MEETING)));
+        own += 4 * visit.lane_step;
+        bits <<= 4;
+    }
+    if (octet_has_any((const octet *)&unordered, UINT32_MAX))
+        return false;
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++) fours[i] = next[i];
     return true;
 }
 
@@ -275,10 +304,14 @@ static ALWAYS_INLINE void screen_tags(const struct memory_access *access,
                                       bool is_global) {
     const struct shadow *shadow = region->shadow;
     const struct visit visit = visit_of(access->warp, stamp_flags(access), is_global);
-    uint64_t *first = shadow->tags + (reach->offset >> shadow->element_bits);
+    uint64_t *first = (uint64_t *)shadow->elements + (reach->offset >> shadow->element_bits);
     const bool fits = fits_elements(access, shadow, reach);
     struct findings findings = {0};
     if (fits && reach_is_run(reach) && tag_run(first, visit, is_global))
+        return;
+    if (fits && !is_global && reach->extent > access->size &&
+        reach->row->shape.pattern == PATTERN_RUN &&
+        tag_ordered_run(first - lowest_lane(reach->lanes), visit, reach->lanes))
         return;
     if (fits && reach->extent == access->size) {
         /* All lanes go to one address, so the first two are enough to show whether they race. */
@@ -314,6 +347,29 @@ static UNSYNCHRONIZED void screen_global(const struct memory_access *access,
     screen_tags(access, region, reach, true);
 }
 
+static UNSYNCHRONIZED void screen_flags(const struct memory_access *access,
+                                        const struct region *region, const struct reach *reach) {
+    const struct shadow *shadow = region->shadow;
+    uint8_t *first = (uint8_t *)shadow->elements + (reach->offset >> shadow->element_bits);
+    bool was_accessed = false;
+    if (fits_elements(access, shadow, reach) && reach_is_run(reach)) {
+        was_accessed = octet_has_any((const octet *)first, UINT32_MAX);
+        memset(first, true, WARP_SIZE);
+    } else {
+        _Alignas(32) uint32_t elements[WARP_SIZE];
+        find_elements(access, region, reach, elements);
+        for (const uint8_t *end = first + (access->size >> shadow->element_bits); first < end;
+             first++) {
+            FOR_EACH_LANE(lane, reach->lanes) {
+                was_accessed |= first[elements[lane]];
+                first[elements[lane]] = true;
+            }
+        }
+    }
+    if (was_accessed)
+        ask_for_tags(access->warp, region);
+}
+
 /* An element's owner is the number of its thread in the grid, plus 1; or 0 if it has none yet. */
 static UNSYNCHRONIZED void screen_owners(const struct memory_access *access,
                                          const struct region *region, const struct reach *reach) {
@@ -321,9 +377,7 @@ static UNSYNCHRONIZED void screen_owners(const struct memory_access *access,
     const struct shadow *shadow = region->shadow;
     const uint32_t thread = warp->block->index * (uint32_t)volume(warp->machine->launch->block) +
                             warp->index * WARP_SIZE + 1;
-    uint32_t *first = shadow->owners + (reach->offset >> shadow->element_bits);
-    if (access->stage != STAGE_AT_ONCE)
-        ask_for_tags(warp->machine, region);
+    uint32_t *first = (uint32_t *)shadow->elements + (reach->offset >> shadow->element_bits);
     if (fits_elements(access, shadow, reach) && reach_is_run(reach)) {
         octet *owners = (octet *)first, others = {0};
         FOR_EACH_OCTET(i) {
@@ -332,22 +386,22 @@ static UNSYNCHRONIZED void screen_owners(const struct memory_access *access,
             owners[i] = own;
         }
         if (octet_has_any(&others, UINT32_MAX))
-            ask_for_tags(warp->machine, region);
+            ask_for_tags(warp, region);
         return;
     }
     _Alignas(32) uint32_t elements[WARP_SIZE];
     find_elements(access, region, reach, elements);
-    const uint32_t count = (uint32_t)(access->size >> shadow->element_bits);
-    FOR_EACH_LANE(lane, reach->lanes) {
-        uint32_t *owner = &first[elements[lane]];
-        for (const uint32_t *end = owner + count; owner < end; owner++) {
-            if (*owner == thread + lane)
-                continue;
-            if (*owner != 0)
-                ask_for_tags(warp->machine, region);
+    uint32_t others = 0;
+    for (const uint32_t *end = first + (access->size >> shadow->element_bits); first < end;
+         first++) {
+        FOR_EACH_LANE(lane, reach->lanes) {
+            uint32_t *owner = &first[elements[lane]];
+            others |= *owner == thread + lane ? 0 : *owner;
             *owner = thread + lane;
         }
     }
+    if (others)
+        ask_for_tags(warp, region);
 }
 
 /* Whether an access to shared memory must leave tags: see shadow_skips_load. */
@@ -365,7 +419,7 @@ static ALWAYS_INLINE bool shared_needs_tags(const struct memory_access *access,
         return !shadow_skips_load(warp, shadow, bytes);
     shadow_enter_phase(warp, shadow);
     if (intervals_overlap(shadow->untagged, bytes))
-        ask_for_tags(warp->machine, region);
+        ask_for_tags(warp, region);
     interval_extend(&shadow->stored, bytes);
     shadow->skips_loads &= !is_async; /* the copy may still be in flight after the next barrier */
     return true;
@@ -377,21 +431,26 @@ void races_note_lanes(const struct memory_access *access, struct region *region,
     if (region->space == SPACE_GLOBAL ? !global_must_record(machine, region, access->kind)
                                       : region->space != SPACE_SHARED)
         return;
-    /* The first access decides how wide the elements are, and whether they may have owners. */
     if (!region->shadow)
-        shadow_new(machine, region, (uint32_t)access->size | WIDEST_ELEMENT,
-                   !(stamp_flags(access) & (STAMP_STRONG | STAMP_ASYNC)));
-    const struct shadow *shadow = region->shadow;
-    if (!shadow->tags && !shadow->owners) {
+        shadow_new(access, region);
+    const enum shadow_level level = region->shadow->level;
+    if (level == SHADOW_STAMPS) {
         stamps_note(access, region, reach);
-    } else if (region->space == SPACE_SHARED) {
+        return;
+    }
+    if (region->space == SPACE_SHARED) {
         if (shared_needs_tags(access, region, interval_at(reach->offset, reach->extent)))
             screen_shared(access, region, reach);
-    } else {
-        if ((stamp_flags(access) & (STAMP_WRITES | STAMP_STRONG)) == STAMP_WRITES)
-            machine->races->last_stored = precaution_key(region);
-        (shadow->owners ? screen_owners : screen_global)(access, region, reach);
+        return;
     }
+    if ((stamp_flags(access) & (STAMP_WRITES | STAMP_STRONG)) == STAMP_WRITES)
+        machine->races->last_stored = precaution_key(region);
+    if (level == SHADOW_TAGS)
+        screen_global(access, region, reach);
+    else if (access->stage != STAGE_AT_ONCE) /* a copy may race with its own thread */
+        ask_for_tags(access->warp, region);
+    else
+        (level == SHADOW_OWNERS ? screen_owners : screen_flags)(access, region, reach);
 }
 
 void races_note(const struct memory_access *access, struct region *region, uint32_t lane,

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #define MAPPED_TAGS_BYTES (256 << 10)
-#define ELEMENTS_FOR_OWNERS (1 << 16) /* with fewer, tags stay in the caches too */
-#define THREADS_FOR_HUGE_PAGES 2048   /* a smaller launch is likely to touch few tags */
+#define WIDEST_ELEMENT 16
+#define THREADS_FOR_HUGE_PAGES 2048 /* a smaller launch is likely to touch few tags */
 
 void races_reserve(struct machine *machine, uint64_t bytes) {
     machine->races->bytes += bytes;
@@ -29,13 +29,13 @@ static void unmap_tags(void *mapping) {
 }
 
 /* NULL if there is no room. Of a large buffer, only the part that is accessed takes memory. */
-static void *tags_new(struct machine *machine, uint64_t bytes) {
-    enum { HEADER_BYTES = 64 }; /* for the size of the mapping */
-    const size_t size = HEADER_BYTES + bytes;
+static void *elements_new(struct machine *machine, uint64_t bytes) {
+    /* The idle lanes of a warp may lie off either end. The first margin also holds the size. */
+    const size_t margin = WARP_SIZE * sizeof(uint64_t), size = margin + bytes + margin;
     if (atomic_fetch_add(&machine->grid->tag_bytes, size) + size > LIMIT_RACE_BYTES / 2)
         return NULL;
     if (size < MAPPED_TAGS_BYTES)
-        return arena_alloc(machine->arena, 1, bytes);
+        return (uint8_t *)arena_alloc(machine->arena, 1, size) + margin;
     uint64_t *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED)
@@ -44,35 +44,52 @@ static void *tags_new(struct machine *machine, uint64_t bytes) {
         madvise(mapping, size, MADV_HUGEPAGE);
     *mapping = size;
     arena_defer(machine->arena, unmap_tags, mapping);
-    return mapping + HEADER_BYTES / sizeof *mapping;
+    return mapping + margin / sizeof *mapping;
 }
 
-void shadow_new(struct machine *machine, struct region *region, uint32_t element_size,
-                bool may_have_owners) {
+/* An output is mostly written once, and a buffer that is updated in place has one thread for each
+ * element. If that guess is wrong, the first block mostly shows it, and the grid starts again. That
+ * risk does not pay for a small buffer, or where one block is much of the grid. */
+static enum shadow_level first_level(const struct memory_access *access,
+                                     const struct region *region) {
+    enum { FEWEST_ELEMENTS = 1 << 16, FEWEST_BLOCKS = 4 };
+    if (region->space != SPACE_GLOBAL || region->size / access->size < FEWEST_ELEMENTS ||
+        volume(access->warp->machine->launch->grid) < FEWEST_BLOCKS ||
+        (stamp_flags(access) & (STAMP_STRONG | STAMP_ASYNC)))
+        return SHADOW_TAGS;
+    return access->kind == ACCESS_STORE ? SHADOW_FLAGS : SHADOW_OWNERS;
+}
+
+void shadow_new(const struct memory_access *access, struct region *region) {
+    static const size_t BYTES_OF_LEVEL[] = {sizeof(uint8_t), sizeof(uint32_t), sizeof(uint64_t)};
+    struct machine *machine = access->warp->machine;
     const struct grid *grid = machine->grid;
     struct precaution all = {precaution_key(region),
-                             .uses_stamps = grid->precaution_count == MOST_PRECAUTIONS};
+                             .uses_stamps = grid->precaution_count == MOST_PRECAUTIONS,
+                             .element_size = (uint32_t)access->size | WIDEST_ELEMENT};
     for (uint32_t i = 0; i < grid->precaution_count; i++) {
         if (grid->precautions[i].key != all.key)
             continue;
         all.uses_stamps |= grid->precautions[i].uses_stamps;
         all.records_reads |= grid->precautions[i].records_reads;
-        element_size |= grid->precautions[i].element_size;
+        all.element_size |= grid->precautions[i].element_size;
     }
-    const size_t size = all.uses_stamps ? page_count(region) * sizeof(void *) : 0;
+    const enum shadow_level level = all.uses_stamps     ? SHADOW_STAMPS
+                                    : all.records_reads ? SHADOW_TAGS
+                                                        : first_level(access, region);
+    const size_t size = level == SHADOW_STAMPS ? page_count(region) * sizeof(void *) : 0;
     races_reserve(machine, size);
     struct shadow *shadow = arena_alloc(machine->arena, 1, sizeof *shadow + size), *none = NULL;
+    shadow->level = level;
     shadow->skips_loads = !all.records_reads && !all.uses_stamps;
-    shadow->element_bits = (uint32_t)__builtin_ctz(element_size);
-    const uint64_t count = (region->padded_size >> shadow->element_bits) + 1;
-    if (shadow->skips_loads && may_have_owners && region->space == SPACE_GLOBAL &&
-        count > ELEMENTS_FOR_OWNERS)
-        shadow->owners = tags_new(machine, count * sizeof *shadow->owners);
-    else if (!all.uses_stamps)
-        shadow->tags = tags_new(machine, count * sizeof *shadow->tags);
-    /* Without room for those, try stamps, as one of them can stand for a whole warp's elements. */
-    if (!all.uses_stamps && !shadow->owners && !shadow->tags)
-        machine_retry(machine, (struct precaution){all.key, .uses_stamps = true});
+    shadow->element_bits = (uint32_t)__builtin_ctz(all.element_size);
+    if (level != SHADOW_STAMPS) {
+        const uint64_t count = (region->padded_size >> shadow->element_bits) + 1;
+        shadow->elements = elements_new(machine, count * BYTES_OF_LEVEL[level]);
+        /* Stamps mostly take less room, as one can stand for a whole warp's elements. */
+        if (!shadow->elements)
+            machine_retry(machine, (struct precaution){all.key, .uses_stamps = true});
+    }
     atomic_compare_exchange_strong(&region->shadow, &none, shadow);
 }
 

@@ -40,10 +40,18 @@ struct interval {
     uint32_t start, end;
 };
 
-/* A region has owners or tags, for screen.c, or else stamps, for races.c. */
+/* What is noted about a region, from the cheapest to the most exact. A launch that finds a level
+ * too weak runs again with a higher one. All but the last are for screen.c. */
+enum shadow_level {
+    SHADOW_FLAGS,  /* 1 byte an element: whether it has been accessed, which may happen only once */
+    SHADOW_OWNERS, /* 4 bytes: the one thread that may access it */
+    SHADOW_TAGS,   /* 8 bytes */
+    SHADOW_STAMPS,
+};
+
 struct shadow {
-    uint32_t *owners; /* one for each 2^element_bits bytes, or NULL */
-    uint64_t *tags;   /* likewise */
+    enum shadow_level level;
+    void *elements; /* a flag, an owner or a tag for each 2^element_bits bytes */
     uint32_t element_bits;
     /* For shared memory with tags. The intervals cover the stores of the block's current phase, and
      * its loads that left no tags. */
@@ -135,10 +143,9 @@ static inline uint64_t precaution_key(const struct region *region) {
 void stamps_note(const struct memory_access *access, struct region *region,
                  const struct reach *reach);
 
-/* Gives the region a shadow, with the grid's precautions. Its elements are no wider than the
- * lowest bit of `element_size`. Any thread may call this. */
-void shadow_new(struct machine *machine, struct region *region, uint32_t element_size,
-                bool may_have_owners);
+/* Gives the region a shadow that suits its first access, and the grid's precautions. Any thread may
+ * call this. */
+void shadow_new(const struct memory_access *access, struct region *region);
 /* Gives the page, which may be NULL, narrower or deeper cells. */
 void shadow_reshape(struct machine *machine, struct shadow_page **page, uint32_t cell_bits,
                     uint32_t depth);
