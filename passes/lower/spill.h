@@ -39,6 +39,7 @@ static inline uint32_t spill_bytes_on_chip(const struct spill *spill) {
     return spill->launch_bytes - spill->control_bytes;
 }
 
+/* spill_layout.c */
 /* Whether the mbarriers can stay on the chip. If so, spill_choose_layout keeps them there. */
 bool spill_pin_mbarriers(struct spill *spill);
 void spill_choose_layout(struct spill *spill);
@@ -46,5 +47,8 @@ void spill_choose_layout(struct spill *spill);
 int64_t spill_bytes_spilled(const struct spill *spill, struct extent extent);
 /* How far the rotation moves them, modulo 2^32; NO_INDEX if they do not all move alike. */
 uint32_t spill_distance(const struct spill *spill, struct extent extent);
+
+/* spill_order.c */
+void spill_order_loads(struct arena *arena, struct editor *editor, const struct body *body);
 
 #endif

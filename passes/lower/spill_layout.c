@@ -132,7 +132,7 @@ static void add_uses(const struct spill *spill, const struct function *function,
     }
 }
 
-/* The time that is lost, where an access to global memory costs 1 and a test of an address 0.1. */
+/* The time that is lost. A test and its branch cost about as much as an access that is spilled. */
 static double cost_of_layout(const struct spill *spill, weighted_extent_vector uses) {
     double cost = spill_bytes_spilled(spill, spill->mbarriers) ? INFINITY : 0;
     for (uint32_t i = 0; i < uses.count; i++) {
@@ -140,7 +140,7 @@ static double cost_of_layout(const struct spill *spill, weighted_extent_vector u
         const int64_t spilled = spill_bytes_spilled(spill, extent),
                       all = overlap(extent, 0, INT64_MAX);
         if (spilled)
-            cost += uses.items[i].weight * ((double)spilled / (double)all + 0.1);
+            cost += uses.items[i].weight * ((double)spilled / (double)all + 1);
     }
     return cost;
 }
@@ -151,8 +151,8 @@ void spill_choose_layout(struct spill *spill) {
     for (uint32_t i = 0; i < spill->module->function_count; i++)
         if (spill->is_affected[i])
             add_uses(spill, spill->module->functions[i], &uses);
-    /* A rotation adds work for each address that is not known, so it must gain a tenth. */
-    double least = 0.9 * cost_of_layout(spill, uses);
+    /* A rotation adds work for each address that is not known, so it must gain enough. */
+    double least = 0.97 * cost_of_layout(spill, uses);
     struct spill trial = *spill;
     for (trial.tail = TAIL_STEP; trial.tail < spill->bytes; trial.tail += TAIL_STEP) {
         const double cost = cost_of_layout(&trial, uses);
