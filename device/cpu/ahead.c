@@ -2,15 +2,9 @@
 #include "device/cpu/races.h"
 #include "device/cpu/runner.h"
 
-static _Noreturn void give_up(struct machine *machine, enum outcome verdict) {
-    speculation_decide(machine->chunk->runner->speculation, verdict);
+void speculation_give_up(struct machine *machine) {
+    speculation_decide(machine->chunk->runner->speculation, OUTCOME_CONFLICT);
     longjmp(machine->stop, 1);
-}
-
-static bool can_be_queued(const struct instruction *instruction) {
-    return (instruction->modifiers & (MOD_RESULT_UNUSED | MOD_CTA)) == MOD_RESULT_UNUSED &&
-           instruction->space == SPACE_GLOBAL && instruction->source_count == 2 &&
-           instruction->compute && !opcode_has(instruction->statement->opcode, ".exch");
 }
 
 /* ---- The head ---- */
@@ -19,7 +13,6 @@ void chunk_apply_queue(struct chunk *chunk) {
     for (const struct reduction *at = chunk->queue; at < chunk->queue + chunk->queue_length; at++)
         atomic_update(at->instruction, true, at->target, (const uint8_t *)&at->operand,
                       at->instruction->size);
-    chunk->serial_cost += (uint64_t)REDUCTION_COST * chunk->queue_length;
     chunk->queue_length = 0;
 }
 
@@ -27,15 +20,12 @@ bool chunk_become_head(struct chunk *chunk) {
     struct speculation *speculation = chunk->runner->speculation;
     if (chunk->is_head)
         return true;
-    for (uint32_t tries = 0; speculation->head != chunk->index;)
-        if (!speculation_wait(speculation, &tries))
+    for (double since = 0; speculation->head != chunk->index;)
+        if (!runner_wait(chunk->runner, &since))
             return false;
-    if (speculation->merges_in_order) {
-        chunk->serial_cost += (uint64_t)MERGE_COST * chunk->runner->footprint.unmerged.count;
-        if (footprint_merge(&chunk->runner->footprint)) {
-            speculation_decide(speculation, OUTCOME_CONFLICT);
-            return false;
-        }
+    if (speculation->merges_in_order && footprint_merge(&chunk->runner->footprint)) {
+        speculation_decide(speculation, OUTCOME_CONFLICT);
+        return false;
     }
     chunk_apply_queue(chunk);
     return chunk->is_head = true;
@@ -60,7 +50,7 @@ void speculation_poll(struct machine *machine, bool has_ended) {
     if (speculation_is_decided(speculation) ||
         (speculation->head == chunk->index && !chunk_become_head(chunk)) ||
         (!has_ended && !speculation->merges_in_order && may_be_misled(machine)))
-        give_up(machine, OUTCOME_CONFLICT);
+        speculation_give_up(machine);
 }
 
 /* ---- Gates ---- */
@@ -70,11 +60,11 @@ void speculation_after_access(struct machine *machine) {
     struct speculation *speculation = chunk->runner->speculation;
     for (enum gate_name name = 0; name < GATE_COUNT; name++) {
         struct passage *passage = &chunk->passages[name];
-        if (passage->count == 0 || passage->until || passage->has_queued ||
+        if (passage->count == 0 || passage->is_over || passage->has_queued ||
             passage->count != speculation->gates[name].usual ||
             chunk->index + 1 == speculation->wave_end)
             continue;
-        passage->until = machine->clock;
+        passage->is_over = true;
         if (!speculation->has_opened_gate)
             speculation->has_opened_gate = true;
         speculation->gates[name].open_to = chunk->index + 1;
@@ -90,33 +80,28 @@ static void after_earlier_accesses(struct machine *machine) {
     }
 }
 
-static void pass_gate(struct machine *machine, enum gate_name name, bool holds_up_others) {
+static void pass_gate(struct machine *machine, enum gate_name name) {
     struct chunk *chunk = machine->chunk;
     const struct speculation *speculation = chunk->runner->speculation;
     struct passage *passage = &chunk->passages[name];
-    if (passage->until) /* it has opened the gate too early */
-        give_up(machine, OUTCOME_CONFLICT);
+    if (passage->is_over) /* it has opened the gate too early */
+        speculation_give_up(machine);
     passage->count++;
     passage->has_queued |= machine->is_queueing;
     if (machine->is_queueing)
         return;
-    if (holds_up_others && !passage->from)
-        passage->from = machine->clock;
     chunk->last_passage = machine->clock;
-    for (uint32_t tries = 0; !chunk->is_head;) {
+    for (double since = 0; !chunk->is_head;) {
         if (speculation->gates[name].open_to == chunk->index && !passage->has_queued)
             return;
         if (speculation->head == chunk->index ? !chunk_become_head(chunk)
-                                              : !speculation_wait(speculation, &tries))
-            give_up(machine, OUTCOME_CONFLICT);
+                                              : !runner_wait(chunk->runner, &since))
+            speculation_give_up(machine);
     }
 }
 
-static void pass_gates(const struct warp *warp, const uint32_t *offsets, uint32_t count,
+static void pass_gates(struct machine *machine, const uint32_t *offsets, uint32_t count,
                        uint64_t base, uint64_t size) {
-    struct machine *machine = warp->machine;
-    /* While the head makes a reduction, the others queue theirs. */
-    const bool holds_up_others = !machine->chunk->is_head || !can_be_queued(warp->current);
     const uint64_t ticket = machine->grid->ticket, ticket_end = ticket + machine->grid->ticket_size;
     bool has_ticket = false, has_other = false;
     for (uint32_t i = 0; i < count; i++) {
@@ -125,21 +110,21 @@ static void pass_gates(const struct warp *warp, const uint32_t *offsets, uint32_
         has_other |= start < ticket || end > ticket_end;
     }
     if (has_ticket)
-        pass_gate(machine, GATE_TICKET, holds_up_others);
+        pass_gate(machine, GATE_TICKET);
     if (has_other)
-        pass_gate(machine, GATE_OTHER, holds_up_others);
+        pass_gate(machine, GATE_OTHER);
 }
 
 /* ---- The heap ---- */
 
 void speculation_await_heap(struct machine *machine) {
     after_earlier_accesses(machine);
-    pass_gate(machine, GATE_HEAP, true);
+    pass_gate(machine, GATE_HEAP);
 }
 
 static void await_head(struct machine *machine) {
     if (!chunk_become_head(machine->chunk))
-        give_up(machine, OUTCOME_CONFLICT);
+        speculation_give_up(machine);
 }
 
 struct area *speculation_heap_near(struct machine *machine, uint64_t address) {
@@ -148,7 +133,7 @@ struct area *speculation_heap_near(struct machine *machine, uint64_t address) {
     if (own->regions.count > 0 && address >= own->regions.items->address &&
         address < own->next_address)
         return own;
-    pass_gate(machine, GATE_HEAP, true);
+    pass_gate(machine, GATE_HEAP);
     await_head(machine);
     return &machine->grid->memory->heap;
 }
@@ -188,7 +173,7 @@ bool speculation_note(struct warp *warp, struct region *region, enum access_kind
     after_earlier_accesses(machine);
     const bool is_strong = warp->current->modifiers & MOD_STRONG;
     if (is_strong)
-        pass_gates(warp, offsets, count, region->address + base, size);
+        pass_gates(machine, offsets, count, region->address + base, size);
     if (!global_must_record(machine, region, kind))
         return false;
     /* What is strong only within its block races with every access of another block. */
@@ -199,7 +184,7 @@ bool speculation_note(struct warp *warp, struct region *region, enum access_kind
     const bool has_new_page = footprint_mark(&machine->chunk->runner->footprint, region, mark,
                                              offsets, count, base, size, warp->current->size);
     if (has_new_page && is_too_sparse(machine, region))
-        give_up(machine, OUTCOME_CONFLICT);
+        speculation_give_up(machine);
     /* A page that has the mark of a plain store was saved when it got that mark. */
     return has_new_page || is_strong || machine->races;
 }
@@ -226,6 +211,12 @@ bool speculation_note_quickly(const struct machine *machine, const struct region
 }
 
 /* ---- Reductions ---- */
+
+static bool can_be_queued(const struct instruction *instruction) {
+    return (instruction->modifiers & (MOD_RESULT_UNUSED | MOD_CTA)) == MOD_RESULT_UNUSED &&
+           instruction->space == SPACE_GLOBAL && instruction->source_count == 2 &&
+           !opcode_has(instruction->statement->opcode, ".exch");
+}
 
 /* Integer reductions of one kind commute, except for inc and dec. */
 static bool commute(const struct instruction *a, const struct instruction *b) {

@@ -32,6 +32,8 @@ void global_note(struct warp *warp, struct region *region, enum access_kind kind
     if ((!touch || (writes && !touch->journal)) &&
         !journal_touch(machine->grid->memory, region, writes, needs_flags(machine, region)))
         arena_fail(machine->arena);
+    if (size == 0)
+        return;
     if ((modifiers & MOD_NONCOHERENT) && region->touch->journal && !region->written)
         global_retry(machine, region);
     const bool has_result = warp->current->result_count > 0 && !(modifiers & MOD_RESULT_UNUSED);

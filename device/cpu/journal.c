@@ -74,20 +74,29 @@ static const uint8_t *copy_page(struct global_memory *memory, struct journal_roo
 }
 
 /* No thread writes to a page before a copy of it is published, so the first copy is a whole one. */
+static __attribute__((noinline)) void save_pages(struct global_memory *memory,
+                                                 struct journal_room *room,
+                                                 const struct region *region, uint64_t first,
+                                                 uint64_t last) {
+    _Atomic(const uint8_t *) *journal = region->touch->journal;
+    for (uint64_t page = first; page <= last; page++) {
+        const uint64_t at = page * JOURNAL_PAGE_BYTES;
+        if (!journal[page])
+            atomic_compare_exchange_strong(
+                &journal[page], &(const uint8_t *){NULL},
+                copy_page(memory, room, region->bytes + at, page_size(region, at)));
+    }
+}
+
 void journal_save(struct global_memory *memory, struct journal_room *room,
                   const struct region *region, const uint32_t *offsets, uint32_t count,
                   uint64_t base, uint64_t size) {
     _Atomic(const uint8_t *) *journal = region->touch->journal;
     for (uint32_t i = 0; i < count; i++) {
-        const uint64_t start = base + offsets[i];
-        for (uint64_t at = start - start % JOURNAL_PAGE_BYTES; at < start + size;
-             at += JOURNAL_PAGE_BYTES) {
-            const uint8_t *none = NULL;
-            if (!journal[at / JOURNAL_PAGE_BYTES])
-                atomic_compare_exchange_strong(
-                    &journal[at / JOURNAL_PAGE_BYTES], &none,
-                    copy_page(memory, room, region->bytes + at, page_size(region, at)));
-        }
+        const uint64_t first = (base + offsets[i]) / JOURNAL_PAGE_BYTES;
+        const uint64_t last = (base + offsets[i] + size - 1) / JOURNAL_PAGE_BYTES;
+        if (first != last || !journal[first])
+            save_pages(memory, room, region, first, last);
     }
 }
 

@@ -10,11 +10,9 @@
 
 #define MOST_QUEUED_REDUCTIONS 4096
 
-/* Rough costs, in the time of one thread-instruction. They decide only how many threads run. */
+/* Rough costs, in the time of one thread-instruction. No result depends on them. */
 enum {
-    REDUCTION_COST = 30,  /* to apply one from a queue */
     MERGE_COST = 200,     /* for a page of a footprint */
-    HANDOVER_COST = 2000, /* for one thread to see that another has finished */
     SAVE_COST = 2000,     /* for a page of the journal */
     SLIGHT_COST = 200000, /* a loss that is too small to act on */
 };
@@ -37,8 +35,8 @@ struct gate {
 /* How one chunk has used one gate. */
 struct passage {
     uint64_t count;
-    uint64_t from, until; /* on the clock: its first access, and the gate's opening or 0 */
-    bool has_queued;      /* so its accesses are not complete before it is the head */
+    bool is_over;    /* it has opened the gate to the next chunk */
+    bool has_queued; /* so its accesses are not complete before it is the head */
 };
 
 /* A reduction of one lane. */
@@ -62,7 +60,6 @@ struct chunk {
     uint64_t last_passage;   /* on the clock */
     struct printed *printed; /* or NULL */
     uint64_t work;           /* in thread-instructions */
-    uint64_t serial_cost;    /* of what it did while later chunks had to wait */
 };
 
 /* One thread's share of the work. */
@@ -75,6 +72,7 @@ struct runner {
     uint64_t unmerged_work; /* of the chunks that have ended since it last merged its footprint */
     uint64_t settled;       /* chunks of this wave that it has run or cancelled */
     bool has_merged;
+    double waited, now; /* in seconds: during its current chunk, and when it last looked */
     uint16_t
         queued_at[MOST_QUEUED_REDUCTIONS]; /* by address: where its chunk may have one queued */
 };
@@ -103,11 +101,12 @@ struct speculation {
     struct gate gates[GATE_COUNT];
     atomic_bool has_opened_gate, has_deferred_merge;
     _Atomic uint64_t longest_work; /* of a chunk that has retired */
+    double started;
+    _Atomic uint64_t serial_nanoseconds; /* that one thread would have taken for the ended chunks */
     /* The rest belongs to the thread that has set `is_retiring`, or that ends a wave. */
     atomic_bool is_retiring;
     uint64_t retired, instructions, wave_work, printed_bytes;
     struct printed printed, *last_printed; /* before the threads started, and then by chunk */
-    int64_t gain;                          /* over one thread, as estimated from the costs */
     bool is_giving_up;
 };
 
@@ -120,8 +119,8 @@ static inline void speculation_decide(struct speculation *speculation, enum outc
     atomic_compare_exchange_strong(&speculation->verdict, &(enum outcome){OUTCOME_PAUSED}, verdict);
 }
 
-/* One step of a wait, for which `tries` starts at 0. False once there is a verdict. */
-bool speculation_wait(const struct speculation *speculation, uint32_t *tries);
+/* One step of a wait, for which `since` starts at 0. False once there is a verdict. */
+bool runner_wait(struct runner *runner, double *since);
 /* Waits until the chunk is the head, and promotes it. False if a verdict comes first. */
 bool chunk_become_head(struct chunk *chunk);
 void chunk_apply_queue(struct chunk *chunk);

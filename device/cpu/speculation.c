@@ -1,4 +1,5 @@
 /* Hands chunks to threads, and takes their results in order. */
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "device/cpu/limits.h"
 #include "device/cpu/runner.h"
@@ -11,16 +12,25 @@
 #define SHORT_WAVE_PER_THREAD 8
 /* So many chunks retire before a loss counts, as the gates learn from them. */
 #define LEARNING_CHUNKS 6
+/* What threads may lose against one before they give up: this time, and a share of the whole. */
+#define SLIGHT_SECONDS 5e-4
+#define SLIGHT_SHARE 0.02
+#define SPINNING_SECONDS 5e-6
+#define YIELDING_SECONDS_PER_THREAD 3e-4
 
 /* Most waits are shorter than it would take to wake a thread. One that sleeps holds up the others,
  * so none may sleep sooner than all could wake in turn, or they would keep each other asleep. */
-bool speculation_wait(const struct speculation *speculation, uint32_t *tries) {
-    enum { SPINS = 4096, YIELDS_PER_THREAD = 1024 };
-    if (*tries >= SPINS + YIELDS_PER_THREAD * speculation->threads)
+bool runner_wait(struct runner *runner, double *since) {
+    if (*since == 0)
+        *since = runner->now = clock_seconds();
+    if (runner->now - *since > YIELDING_SECONDS_PER_THREAD * runner->speculation->threads)
         nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-    else if ((*tries)++ >= SPINS)
+    else if (runner->now - *since > SPINNING_SECONDS)
         sched_yield();
-    return !speculation_is_decided(speculation);
+    const double now = clock_seconds();
+    runner->waited += now - runner->now;
+    runner->now = now;
+    return !speculation_is_decided(runner->speculation);
 }
 
 static struct chunk *chunk_at(const struct speculation *speculation, uint64_t index) {
@@ -45,15 +55,15 @@ static void teach_gates(struct speculation *speculation, const struct chunk *chu
     }
 }
 
-/* Blocks that mostly wait for their turn are faster on one thread. Then no more chunks are handed
- * out. The threads overlap all but the serial part of each chunk, so the longer of the two counts.
- */
-static void weigh_threads(struct runner *runner, const struct chunk *chunk) {
+/* Blocks that mostly wait for their turn are faster on one thread, and so are any on a machine
+ * whose cores are busy. Then no more chunks are handed out. */
+static void weigh_threads(struct runner *runner) {
     struct speculation *speculation = runner->speculation;
-    const uint64_t shared = chunk->work / speculation->threads;
-    speculation->gain +=
-        (int64_t)chunk->work - (int64_t)(shared > chunk->serial_cost ? shared : chunk->serial_cost);
-    if (speculation->gain >= -SLIGHT_COST || speculation->retired < LEARNING_CHUNKS)
+    const double serial = (double)speculation->serial_nanoseconds * 1e-9;
+    const double whole =
+        serial * (double)speculation->grid->expected_work / (double)(speculation->instructions + 1);
+    if (speculation->retired < LEARNING_CHUNKS ||
+        runner->now - speculation->started < serial + SLIGHT_SECONDS + SLIGHT_SHARE * whole)
         return;
     speculation->is_giving_up = true;
     const uint64_t end = speculation->wave_end;
@@ -79,7 +89,7 @@ static void retire(struct runner *runner, struct chunk *chunk) {
     if (chunk->work > speculation->longest_work)
         speculation->longest_work = chunk->work;
     teach_gates(speculation, chunk);
-    weigh_threads(runner, chunk);
+    weigh_threads(runner);
     speculation->retired++;
     speculation->head++;
 }
@@ -169,24 +179,15 @@ static void merge_after_chunk(struct runner *runner, uint64_t work) {
         runner->speculation->has_deferred_merge = true;
 }
 
-/* What it does as the head conflicts with nothing earlier, and later chunks check themselves. */
-static void merge_as_head(struct runner *runner, struct chunk *chunk) {
-    if (!chunk_become_head(chunk))
-        return;
-    chunk->serial_cost += (uint64_t)MERGE_COST * runner->footprint.unmerged.count;
-    footprint_merge(&runner->footprint);
-}
-
-/* Work that others wait for takes a little longer than on one thread, as it is recorded. */
-static uint64_t cost_at_gates(const struct machine *machine, const struct chunk *chunk) {
-    uint64_t longest = 0;
-    for (enum gate_name name = 0; name < GATE_COUNT; name++) {
-        const struct passage *passage = &chunk->passages[name];
-        const uint64_t held = (passage->until ? passage->until : machine->clock) - passage->from;
-        const uint64_t cost = passage->from ? held + held / 4 + HANDOVER_COST : 0;
-        longest = cost > longest ? cost : longest;
-    }
-    return longest;
+/* A chunk that has used a gate may have run while all others waited. It has then taken longer than
+ * on one thread, as it records its accesses, and finds its data in other cores' caches. */
+static void count_time(struct runner *runner, const struct chunk *chunk, double started) {
+    double share = 1;
+    for (enum gate_name name = 0; name < GATE_COUNT; name++)
+        share = chunk->passages[name].count > 0 ? 0.75 : share;
+    runner->now = clock_seconds();
+    runner->speculation->serial_nanoseconds +=
+        (uint64_t)((runner->now - started - runner->waited) * share * 1e9);
 }
 
 static void run_chunk(struct runner *runner, uint64_t index) {
@@ -196,21 +197,25 @@ static void run_chunk(struct runner *runner, uint64_t index) {
     chunk->runner = runner;
     chunk->index = index;
     chunk->is_head = speculation->head == index;
-    chunk->last_passage = chunk->serial_cost = 0;
+    chunk->last_passage = 0;
     chunk->own_heap = (struct area){0};
     memset(chunk->passages, 0, sizeof chunk->passages);
 
+    runner->waited = 0;
+    const double started = clock_seconds();
     const size_t start = machine->output->size;
     chunk->outcome = machine_run_chunk(machine);
     const struct printed printed = {machine->output, start, .end = machine->output->size};
     chunk->printed =
         printed.end > start ? arena_copy(machine->arena, &printed, 1, sizeof printed) : NULL;
     chunk->work = machine_chunk_work(machine);
-    chunk->serial_cost += cost_at_gates(machine, chunk);
+    count_time(runner, chunk, started);
     if (chunk->outcome == OUTCOME_CONFLICT || chunk->outcome == OUTCOME_RETRY)
         speculation_decide(speculation, chunk->outcome);
-    if (speculation->merges_in_order)
-        merge_as_head(runner, chunk);
+    /* What it has done as the head conflicts with nothing earlier. Later chunks check themselves.
+     */
+    if (speculation->merges_in_order && chunk_become_head(chunk))
+        footprint_merge(&runner->footprint);
 
     /* From here on another thread may retire the chunk, and use its place in the ring. */
     const bool has_stopped = chunk->outcome != OUTCOME_DONE;
@@ -219,7 +224,7 @@ static void run_chunk(struct runner *runner, uint64_t index) {
     advance_head(runner);
     if (!speculation->merges_in_order)
         merge_after_chunk(runner, machine_chunk_work(machine));
-    for (uint32_t tries = 0; has_stopped && speculation_wait(speculation, &tries);)
+    for (double since = 0; has_stopped && runner_wait(runner, &since);)
         continue; /* as its machine can run nothing else */
 }
 
@@ -243,23 +248,25 @@ static void leave_wave(struct runner *runner) {
 static void run_chunks(void *context) {
     struct runner *runner = context;
     struct speculation *speculation = runner->speculation;
-    if (runner == speculation->runners)
+    if (runner == speculation->runners) {
+        speculation->started = clock_seconds();
         run_chunk(runner, runner->machine->chunk_index);
-    for (uint32_t tries = 0; !speculation_is_decided(speculation);) {
+    }
+    for (double since = 0; !speculation_is_decided(speculation);) {
         uint64_t index;
         if (claim_chunk(speculation, &index)) {
-            for (tries = 0; index - speculation->head >= speculation->ring_size &&
-                            speculation_wait(speculation, &tries);)
+            for (since = 0; index - speculation->head >= speculation->ring_size &&
+                            runner_wait(runner, &since);)
                 continue;
             if (speculation_is_decided(speculation))
                 break;
             machine_take_chunk(runner->machine, index);
             run_chunk(runner, index);
-            tries = 0;
+            since = 0;
         } else if (runner->settled > 0) {
             leave_wave(runner);
         } else {
-            speculation_wait(speculation, &tries);
+            runner_wait(runner, &since);
         }
     }
     if (speculation->verdict == OUTCOME_FAULT || speculation->verdict == OUTCOME_WAITS)

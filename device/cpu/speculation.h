@@ -22,6 +22,8 @@ enum outcome speculation_run(struct machine *first, uint32_t threads);
 
 /* The rest are for a machine that has a `chunk`. Each may end its run. */
 
+/* Ends the run as if blocks had raced. */
+_Noreturn void speculation_give_up(struct machine *machine);
 /* Comes before a chunk adds to the heap, or to the list of child grids. */
 void speculation_await_heap(struct machine *machine);
 /* Around the allocation itself. It `fits` if the heap has room for it now. */
