@@ -77,7 +77,8 @@ static ALWAYS_INLINE uint32_t update_lanes(struct warp *warp, const struct instr
                                            uint32_t lanes, uint8_t *const *targets,
                                            operation *compute, uint32_t size) {
     struct row operands;
-    slot_stage(warp, &instruction->sources[1], &operands);
+    row_apply_to(&operands, slot_row(warp, &instruction->sources[1]), &instruction->sources[1],
+                 lanes);
     if (compute && lanes == ALL_LANES && (instruction->modifiers & MOD_RESULT_UNUSED)) {
         FOR_ALL_LANES(lane) {
             update(instruction, compute, targets[lane],

@@ -212,6 +212,15 @@ static const struct row *constant_row(struct code_loader *loader, const uint64_t
     return loader->constant_rows.items[*index];
 }
 
+/* A narrow integer has anything above its own bits. That does no harm to `add.u16` or `st.u8`. */
+static bool needs_formula(const struct instruction *instruction, const struct row_slot *source) {
+    const bool is_only_extended =
+        source->mask == low_bits(instruction->type.bits) && source->addend == -source->flip;
+    const bool ignores_upper_bits =
+        instruction->is_transfer || instruction->handlers->ignores_upper_bits;
+    return !source->is_plain && !(is_only_extended && ignores_upper_bits);
+}
+
 /* Tells a handler, a load or a store where its operands are. A source that is absent is 0. */
 static void bind_rows(struct code_loader *loader, struct instruction *instruction) {
     static const struct row_slot ABSENT = {0};
@@ -226,7 +235,7 @@ static void bind_rows(struct code_loader *loader, struct instruction *instructio
         instruction->row_banks[i] = is_constant ? BANK_CONSTANTS : slot->bank;
         instruction->row_offsets[i] = is_constant ? (uintptr_t)constant_row(loader, &slot->addend)
                                                   : slot->row * sizeof(struct row);
-        if (i ? !is_constant && !is_address && !slot->is_plain : slot->is_wider)
+        if (i ? !is_constant && !is_address && needs_formula(instruction, slot) : slot->is_wider)
             instruction->staged |= (uint8_t)(1U << i);
     }
 }
@@ -299,6 +308,8 @@ static void prepare_code(struct code_loader *loader, const struct body_places *s
     struct instruction *end = map->code + routine->code_length + 1;
     for (struct instruction *at = map->code; at < end; at++) {
         survey(loader->program, at);
+        at->recent = (uint8_t)loader->next_recent; /* the cache has 256 entries */
+        loader->next_recent += at->is_transfer ? 1 : at->handle || at->target_count ? 0 : 3;
         if (!at->problem && (at->handle || at->is_transfer))
             bind_rows(loader, at);
         loader->program->handler_set->choose_steps(at);

@@ -60,7 +60,7 @@ static ALWAYS_INLINE void settle(double *result, const double *x, double (*exact
         exact##_roughly(result, a, b, c, instruction);                                             \
         settle(result, a, exact);                                                                  \
     }                                                                                              \
-    const struct handlers name = {.general = floats_by_elements, exact##_doubles};
+    const struct handlers name = {.general = floats_by_elements, .on_doubles = exact##_doubles};
 
 ESTIMATE(ESTIMATE_EXP2, exp2, exp2_estimate(A))
 ESTIMATE(ESTIMATE_LOG2, log2, log2_estimate(A))

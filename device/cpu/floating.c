@@ -36,12 +36,14 @@ static ALWAYS_INLINE bool flush_unless_doubtful(struct row *result, const struct
         if (!flush_unless_doubtful(result, &unflushed))                                            \
             floats_by_elements(result, a, b, c, lanes, instruction);                               \
     }                                                                                              \
-    static const struct handlers name = {                                                          \
-        {[AS_F32] = name##_f32, name##_ftz, name##_f64}, floats_by_elements, name##_doubles};
+    static const struct handlers name = {{[AS_F32] = name##_f32, name##_ftz, name##_f64},          \
+                                         floats_by_elements,                                       \
+                                         .on_doubles = name##_doubles};
 #define ALL_FORMATS(name, ...) FLOATS_WITH(name, (__VA_ARGS__), __VA_ARGS__)
 #define DOUBLES(name, ...)                                                                         \
     ON_DOUBLES(name##_doubles, __VA_ARGS__)                                                        \
-    static const struct handlers name = {.general = floats_by_elements, name##_doubles};
+    static const struct handlers name = {.general = floats_by_elements,                            \
+                                         .on_doubles = name##_doubles};
 
 /* The product of two narrow numbers is exact. Their sum is rounded to odd, so that an inexact one
  * never lies on a tie of the narrower format. Rounding twice in one direction is harmless. */

@@ -35,9 +35,11 @@ HANDLER(integers_by_elements) {
 HALVES_OF(add, WORD(a) + WORD(b) < WORD(a), A + B)
 HALVES_OF(subtract, -(uint32_t)(WORD(a) < WORD(b)), A - B)
 HALVES_OF(negate, -(uint32_t)(WORD(a) != 0), -A)
-static const struct handlers add = {BY_SIZE(add), integers_by_elements};
-static const struct handlers subtract = {BY_SIZE(subtract), integers_by_elements};
-static const struct handlers negate = {BY_SIZE(negate), integers_by_elements};
+static const struct handlers add = {BY_SIZE(add), integers_by_elements, .ignores_upper_bits = true};
+static const struct handlers subtract = {BY_SIZE(subtract), integers_by_elements,
+                                         .ignores_upper_bits = true};
+static const struct handlers negate = {BY_SIZE(negate), integers_by_elements,
+                                       .ignores_upper_bits = true};
 
 /* Without the overflow that C leaves undefined for signed types. */
 #define MINUS(x, y) ((uint64_t)(x) - (uint64_t)(y))
@@ -56,8 +58,18 @@ INTEGERS(sum_of_difference, (uint64_t)C + (A < B ? MINUS(B, A) : MINUS(A, B)))
 #define LOW_24(x) ((T)((uint32_t)(x) << 8) >> 8)
 #define PRODUCT_24 WIDE(LOW_24(A), LOW_24(B))
 
-UNSIGNED(multiply, (A * B))
-UNSIGNED(multiply_add, (A * B + C))
+LANEWISE(multiply_add_u32, uint32_t, WORD, PUT_WORD, A *B + C)
+
+/* Vector units multiply only words, so this goes by halves. */
+BY_LANE(multiply_add_u64) {
+    const uint32_t product = WORD(a) * WORD(b), low = product + WORD(c);
+    result->high[lane] = (uint32_t)(WIDE(WORD(a), WORD(b)) >> 32) + WORD(a) * b->high[lane] +
+                         a->high[lane] * WORD(b) + c->high[lane] + (low < product);
+    PUT_WORD(low);
+}
+
+static const struct handlers multiply_add = {BY_SIZE(multiply_add)};
+UNSIGNED(multiply, (A * B)) /* for mad.cc, which adds for itself */
 SIGNED_WORDS(multiply_wide, PUT_LONG, WIDE(A, B))
 SIGNED_WORDS(multiply_add_wide, PUT_LONG, WIDE(A, B) + LONG(c))
 INTEGERS(multiply_high, HIGH)
@@ -110,7 +122,7 @@ WORDS(dot2_high, C + dot_product(instruction, A, B >> 16, 2))
 #define OR_ONES(x) ((T)(x) | (T)(B == 0 ? -1 : 0))
 
 INTEGERS(divide, OR_ONES(IS_MINUS_ONE ? (T)MINUS(0, A) : QUOTIENT))
-INTEGERS(modulo, OR_ONES(MINUS(A, WIDE(QUOTIENT, DIVISOR))))
+INTEGERS(modulo, OR_ONES(BITS == 64 ? (uint64_t)(A % DIVISOR) : MINUS(A, WIDE(QUOTIENT, DIVISOR))))
 
 /* ---- Carry chains ---- */
 
@@ -155,8 +167,7 @@ const struct semantics INTEGER_SEMANTICS[] = {
     {"min", "[relu] " ANY, .handlers = &minimum},
     {"max", "[relu] " ANY, .handlers = &maximum},
     {"sad", SET_INT, .handlers = &sum_of_difference},
-    {"mul", "lo " SET_INT, .handlers = &multiply},
-    {"mad", "lo " SET_INT, .handlers = &multiply_add},
+    {"mul|mad", "lo " SET_INT, .handlers = &multiply_add},
     {"mul|mad", "wide u16|s16", .handlers = &multiply_add},
     {"mul", "wide " SET_INT32, .handlers = &multiply_wide, .prepare = prepare_wide_product},
     {"mad", "wide " SET_INT32, .handlers = &multiply_add_wide},

@@ -42,6 +42,7 @@ struct code_loader {
     struct table constants; /* by value, the indices of rows that have it in every lane */
     VECTOR(const struct row *) constant_rows;
     uint32_t next_rank;
+    uint32_t next_recent;
 };
 
 /* Decodes one function. */

@@ -115,6 +115,7 @@ struct instruction {
     enum ending ending;                /* if it is the last of its run */
     bool has_temporary_results;        /* so it may overwrite idle lanes too */
     bool is_transfer;                  /* a plain ld or st */
+    uint8_t recent;                    /* its first entry in a block's cache of regions */
     bool loads_words;                  /* its registers take the words of memory as they are */
     executor *execute;                 /* for the lanes that pass the guard */
     const struct handlers *handlers;   /* of which `handle` is one */

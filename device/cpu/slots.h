@@ -172,7 +172,13 @@ static ALWAYS_INLINE void words_merge(uint32_t *to, uint32_t lanes, const uint32
         return;
     }
     FOR_EACH_OCTET(i) {
-        ((octet *)to)[i] ^= (((octet *)to)[i] ^ ((const octet *)from)[i]) & OCTET_MASK(lanes, i);
+        const octet old = ((octet *)to)[i], wanted = ((const octet *)from)[i];
+#ifdef __AVX2__
+        const octet signs = ((octet){0} + lanes) << (WARP_SIZE - 1 - OCTET_LANES(i));
+        ((octet *)to)[i] = (octet)_mm256_blendv_ps((__m256)old, (__m256)wanted, (__m256)signs);
+#else
+        ((octet *)to)[i] = old ^ ((old ^ wanted) & OCTET_MASK(lanes, i));
+#endif
     }
 }
 

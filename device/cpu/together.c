@@ -20,8 +20,8 @@ static ALWAYS_INLINE void measure(struct row *row, bool is_long, uint32_t lanes,
                                   uint32_t alignment) {
     const uint32_t first = lowest_lane(lanes), low = row->low[first], high = row->high[first];
     struct shape *shape = &row->shape;
-    *shape = (struct shape){shape_key(lanes, size), is_long ? row_get(row, first) : low, size,
-                            PATTERN_SAME};
+    *shape = shape_of_lane(row, is_long, first, size);
+    shape->key = shape_key(lanes, size);
     if (lanes == lane_bit(first))
         return;
     _Alignas(32) int32_t distances[WARP_SIZE];
@@ -74,57 +74,87 @@ static bool is_in_written_prefix(struct region *region, uint64_t end) {
     return end <= region->written_prefix;
 }
 
-static bool is_written(const struct region *region, const uint32_t *offsets) {
+/* The ranges that an access covers: one for each active lane, or one for all if they leave no gaps.
+ * Offsets count from the start of the region. */
+struct pieces {
+    _Alignas(32) uint32_t offsets[WARP_SIZE];
+    uint32_t count, size;
+};
+
+static ALWAYS_INLINE void find_pieces(struct pieces *pieces, const struct row *row, uint32_t offset,
+                                      uint32_t lanes, uint32_t size) {
+    const uint32_t shift = offset - (uint32_t)row->shape.lowest;
+    pieces->count = 0;
+    pieces->size = size;
+    if (shape_has_no_gaps(&row->shape)) {
+        pieces->offsets[pieces->count++] = offset;
+        pieces->size = row->shape.extent;
+    } else if (lanes == ALL_LANES) {
+        FOR_EACH_OCTET(i) {
+            ((octet *)pieces->offsets)[i] = ((const octet *)row->low)[i] + shift;
+        }
+        pieces->count = WARP_SIZE;
+    } else {
+        uint32_t count = 0;
+        FOR_EACH_LANE(lane, lanes) {
+            pieces->offsets[count++] = row->low[lane] + shift;
+        }
+        pieces->count = count;
+    }
+}
+
+/* Whether something has written the first byte of each lane's element. */
+static bool is_written(const struct region *region, const struct pieces *pieces, uint32_t size) {
     uint8_t all = true;
-    FOR_ALL_LANES(lane) {
-        all &= region->written[offsets[lane]];
+    for (uint32_t skip = 0; skip < pieces->size; skip += size) {
+        const uint8_t *flags = region->written + skip;
+        UNROLLED for (uint32_t i = 0; i < pieces->count; i++) all &= flags[pieces->offsets[i]];
     }
     return all;
 }
 
-/* False, with nothing recorded, if some lane needs a closer look. */
+static void mark_written(uint8_t *flags, const struct pieces *pieces) {
+    const uint32_t size = pieces->size;
+    for (uint32_t i = 0, count = pieces->count; i < count; i++) {
+        if (size <= sizeof(uint64_t))
+            copy_scalar(flags + pieces->offsets[i], "\1\1\1\1\1\1\1\1", size);
+        else
+            memset(flags + pieces->offsets[i], true, size);
+    }
+}
+
+/* Tells the journal, the race detector and the flags of written bytes about an access. Returns
+ * false, with nothing recorded, if some lane needs a closer look. */
 static bool record(const struct memory_access *access, struct region *region, const struct row *row,
                    uint32_t offset, uint32_t lanes) {
     struct warp *warp = access->warp;
     const uint32_t size = (uint32_t)access->size, extent = row->shape.extent;
-    const uint32_t first = row->low[lowest_lane(lanes)];
-    const bool has_no_gaps =
-        row->shape.pattern == PATTERN_SAME ||
-        (row->shape.pattern == PATTERN_RUN && extent == size * (uint32_t)__builtin_popcount(lanes));
-    _Alignas(32) uint32_t offsets[WARP_SIZE]; /* an idle lane gets that of the first active one */
-    FOR_EACH_OCTET(i) {
-        ((octet *)offsets)[i] = ((((const octet *)row->low)[i] - first) & OCTET_MASK(lanes, i)) +
-                                (first - (uint32_t)row->shape.lowest + offset);
-    }
+    struct pieces pieces;
+    find_pieces(&pieces, row, offset, lanes, size);
     bool marks = (access->kind & ACCESS_STORE) && access->stage != STAGE_STARTED;
     if (region->space == SPACE_GLOBAL) {
         if ((warp->current->modifiers & MOD_NONCOHERENT) && region->written)
             return false;
-        /* Idle lanes would only repeat the first active one, so they are left out. */
-        uint32_t active[WARP_SIZE], count = 0;
-        FOR_EACH_LANE(lane, has_no_gaps ? lanes & -lanes : lanes != ALL_LANES ? lanes : 0) {
-            active[count++] = offsets[lane];
-        }
-        global_note(warp, region, access->kind, count ? active : offsets, count ? count : WARP_SIZE,
-                    0, has_no_gaps ? extent : size);
+        global_note(warp, region, access->kind, pieces.offsets, pieces.count, 0, pieces.size);
     } else if (region->space != SPACE_SHARED || is_in_written_prefix(region, offset + extent)) {
         marks = false;
-    } else if ((access->kind & ACCESS_LOAD) && !is_written(region, offsets)) {
+    } else if ((access->kind & ACCESS_LOAD) && !is_written(region, &pieces, size)) {
         return false;
     }
     access_count(access, region->space);
     if (warp->machine->races)
         races_note_lanes(access, region, &(struct reach){row, offset, extent, lanes});
-    marks &= region->written != NULL;
-    if (marks && has_no_gaps)
-        memset(region->written + offset, true, extent);
-    FOR_EACH_LANE(lane, marks && !has_no_gaps ? lanes : 0) {
-        if (size <= sizeof(uint64_t))
-            copy_scalar(region->written + offsets[lane], "\1\1\1\1\1\1\1\1", size);
-        else
-            memset(region->written + offsets[lane], true, size);
-    }
+    if (marks && region->written)
+        mark_written(region->written, &pieces);
     return true;
+}
+
+/* A plain load or store has one entry of the cache. Any other instruction has one for each kind of
+ * access, as a copy both loads and stores. */
+static ALWAYS_INLINE struct recent_region *
+recent_region(const struct warp *warp, const struct instruction *at, enum access_kind kind) {
+    const uint32_t index = at->is_transfer ? at->recent : at->recent + kind - 1;
+    return &warp->block->recent[index % COUNT_OF(warp->block->recent)];
 }
 
 /* Remembers a variable if it is in the innermost frame, for the next call of the function too. */
@@ -199,6 +229,10 @@ void access_row(struct memory_access *access, struct row *addresses, uint32_t la
         FOR_EACH_LANE(lane, lanes) {
             bytes[lane] = access_bytes(access, lane, row_get(addresses, lane));
         }
+        return;
+    }
+    if (is_one_lane(lanes)) {
+        bytes[lowest_lane(lanes)] = landing.bytes + (size_t)lowest_lane(lanes) * landing.stride;
         return;
     }
     uint32_t offsets[WARP_SIZE];

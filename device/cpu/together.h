@@ -45,21 +45,33 @@ static ALWAYS_INLINE bool row_is_run(const struct row *row, bool is_long, uint32
     return !octet_has_any(&differences, UINT32_MAX);
 }
 
+static ALWAYS_INLINE struct shape shape_of_lane(const struct row *row, bool is_long, uint32_t lane,
+                                                uint32_t size) {
+    return (struct shape){shape_key(lane_bit(lane), size),
+                          is_long ? row_get(row, lane) : row->low[lane], size, PATTERN_SAME};
+}
+
 /* Makes the row's shape hold for this access. The commonest shapes need no call: that of one lane,
  * and that of a whole warp at consecutive elements. */
 static ALWAYS_INLINE void shape_update(struct row *row, bool is_long, uint32_t lanes,
                                        uint32_t size) {
-    const uint64_t key = shape_key(lanes, size);
-    if (row->shape.key == key)
+    if (row->shape.key == shape_key(lanes, size))
         return;
-    const uint32_t first = lowest_lane(lanes);
-    const uint64_t address = is_long ? row_get(row, first) : row->low[first];
     if (is_one_lane(lanes))
-        row->shape = (struct shape){key, address, size, PATTERN_SAME};
+        row->shape = shape_of_lane(row, is_long, lowest_lane(lanes), size);
     else if (lanes == ALL_LANES && row_is_run(row, is_long, size))
-        row->shape = (struct shape){key, address, WARP_SIZE * size, PATTERN_RUN};
+        row->shape = (struct shape){shape_key(lanes, size), is_long ? row_get(row, 0) : row->low[0],
+                                    WARP_SIZE * size, PATTERN_RUN};
     else
         shape_measure(row, is_long, lanes, size);
+}
+
+/* Whether the lanes touch every byte of the shape's extent. */
+static ALWAYS_INLINE bool shape_has_no_gaps(const struct shape *shape) {
+    const uint32_t size = (uint32_t)(shape->key >> 32), lanes = (uint32_t)shape->key;
+    return shape->pattern == PATTERN_SAME ||
+           (shape->pattern == PATTERN_RUN &&
+            shape->extent == size * (uint32_t)__builtin_popcount(lanes));
 }
 
 /* Each lane's distance from the landing's bytes. That of an idle lane is 0. */
@@ -78,11 +90,6 @@ static ALWAYS_INLINE void landing_offsets(struct landing landing, const struct r
 static ALWAYS_INLINE uint32_t recent_key(enum space space, enum access_kind kind,
                                          uint64_t alignment) {
     return (uint32_t)alignment << 16 | kind << 8 | space;
-}
-
-static ALWAYS_INLINE struct recent_region *
-recent_region(const struct warp *warp, const struct instruction *at, enum access_kind kind) {
-    return &warp->block->recent[(at->rank + 64U * kind) % COUNT_OF(warp->block->recent)];
 }
 
 /* The word at each offset. */

@@ -333,7 +333,7 @@ static ALWAYS_INLINE bool extends_written_prefix(struct region *region, const st
 static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instruction *at,
                                            const struct row *row, enum access_kind kind,
                                            enum space space, uint32_t size, bool may_call) {
-    const struct recent_region *recent = recent_region(warp, at, kind);
+    const struct recent_region *recent = &warp->block->recent[at->recent];
     const uint64_t address = lowest_address(at, row), offset = address - recent->start;
     if (recent->key != recent_key(space, kind, size) || (address & (size - 1)) ||
         offset > INT32_MAX)
@@ -359,7 +359,7 @@ static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instr
 static ALWAYS_INLINE uint8_t *land_on_stack(struct warp *warp, const struct instruction *at,
                                             const struct row *row, uint32_t lanes,
                                             enum access_kind kind, uint32_t size) {
-    const struct recent_region *recent = recent_region(warp, at, kind);
+    const struct recent_region *recent = &warp->block->recent[at->recent];
     if (recent->key != (recent_key(at->space, kind, size) | RECENT_ON_STACK))
         return NULL;
     const struct stack_frame *frame = lane_frame(warp, lowest_lane(lanes));
@@ -470,25 +470,43 @@ SIZED(8)
 SIZED(16)
 SIZED(32)
 
-/* ---- The commonest access: a whole warp moves a word each, in a pattern, with nothing to record.
- * These copies call nothing, except at their end, and so need not save registers. ---- */
+/* ---- The commonest accesses: a word for each lane of a whole warp, in a pattern, or a word for
+ * one thread, with nothing to record. These copies call other functions only as their last act,
+ * which spares them saving registers. ---- */
 
 static __attribute__((noinline)) void measure_first(struct warp *warp, const struct instruction *at,
-                                                    uint32_t lanes, executor *then) {
+                                                    executor *then) {
     shape_update(operand_row(warp, at, 1), !at->sources->wraps, ALL_LANES, 4);
-    then(warp, at, lanes);
+    then(warp, at, ALL_LANES);
 }
 
+static ALWAYS_INLINE void move_one_word(struct warp *warp, const struct instruction *at,
+                                        uint32_t lanes, enum access_kind kind, enum space space) {
+    struct row *row = operand_row(warp, at, 1);
+    const uint32_t lane = lowest_lane(lanes);
+    row->shape = shape_of_lane(row, !at->sources->wraps, lane, 4);
+    any_word *word = (any_word *)land_quietly(warp, at, row, kind, space, 4, false);
+    if (!word)
+        (kind == ACCESS_LOAD ? load_4 : store_4)(warp, at, lanes);
+    else if (kind == ACCESS_LOAD)
+        operand_row(warp, at, 0)->low[lane] = *word;
+    else
+        *word = operand_row(warp, at, 2)->low[lane];
+}
+
+/* `self` is the executor that this is compiled into, and `alone` its copy of move_one_word. */
 static ALWAYS_INLINE void move_words(struct warp *warp, const struct instruction *at,
                                      uint32_t lanes, enum access_kind kind, enum space space,
-                                     executor *self) {
+                                     executor *self, executor *alone) {
     executor *const otherwise = kind == ACCESS_LOAD ? load_4 : store_4;
     const struct row *row = operand_row(warp, at, 1);
     struct landing landing = {0};
-    if (lanes != ALL_LANES)
+    if (lanes != ALL_LANES && is_one_lane(lanes))
+        alone(warp, at, lanes);
+    else if (lanes != ALL_LANES)
         otherwise(warp, at, lanes);
     else if (row->shape.key != shape_key(ALL_LANES, 4))
-        measure_first(warp, at, ALL_LANES, self);
+        measure_first(warp, at, self);
     else if (row->shape.pattern == PATTERN_ANY ||
              (kind == ACCESS_STORE && row->shape.pattern != PATTERN_RUN) ||
              !(landing.bytes = land_quietly(warp, at, row, kind, space, 4, false)))
@@ -500,7 +518,8 @@ static ALWAYS_INLINE void move_words(struct warp *warp, const struct instruction
 }
 
 #define WORD_MOVER(name, kind, space)                                                              \
-    EXECUTOR(name, move_words(warp, instruction, lanes, kind, space, name))
+    EXECUTOR(name##_alone, move_one_word(warp, instruction, lanes, kind, space))                   \
+    EXECUTOR(name, move_words(warp, instruction, lanes, kind, space, name, name##_alone))
 WORD_MOVER(load_shared_words, ACCESS_LOAD, SPACE_SHARED)
 WORD_MOVER(store_shared_words, ACCESS_STORE, SPACE_SHARED)
 WORD_MOVER(load_global_words, ACCESS_LOAD, SPACE_GLOBAL)

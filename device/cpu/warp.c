@@ -24,37 +24,31 @@ void execute_operation(struct warp *warp, const struct instruction *instruction,
     }
 }
 
-/* Lanes in a callee go first, then those that are furthest behind. */
-static bool runs_before(const struct path *a, const struct path *b) {
-    if (a->first_row != b->first_row)
-        return a->first_row > b->first_row;
-    return a->next->rank < b->next->rank;
-}
-
-/* Makes the ready lanes of the first path among the candidates the active group. Returns where they
- * go on. */
+/* Makes an active group of the ready lanes in the first path that has some of the candidates.
+ * Returns where they go on. */
 static ALWAYS_INLINE const struct instruction *gather_group(struct warp *warp,
                                                             uint32_t candidates) {
-    uint32_t path_count = warp->path_count;
-    struct path *leader = warp->paths;
-    for (struct path *path = leader + 1; path < warp->paths + path_count; path++)
-        if ((path->lanes & candidates) &&
-            (!(leader->lanes & candidates) || runs_before(path, leader)))
-            leader = path;
-    warp->active = leader->lanes & warp->ready;
+    struct path *end = warp->paths + warp->path_count, *leader = end - 1;
+    while (!(leader->lanes & candidates))
+        leader--;
     const struct instruction *next = leader->next;
+    warp->active = leader->lanes & warp->ready;
     warp->first_row = leader->first_row;
-    warp->rejoin_rank = UINT32_MAX;
     warp_use_frame(warp, leader->first_row);
-    if (leader->lanes != warp->active)
-        leader->lanes &= ~warp->active;
-    else if (leader != &warp->paths[--path_count])
-        *leader = warp->paths[path_count];
-    warp->path_count = path_count;
-    for (const struct path *path = warp->paths; path < warp->paths + path_count; path++)
-        if ((path->lanes & warp->ready) && path->first_row == warp->first_row &&
-            path->next->rank > next->rank && path->next->rank < warp->rejoin_rank)
-            warp->rejoin_rank = path->next->rank;
+    warp->rejoin_rank = UINT32_MAX;
+    for (const struct path *path = leader;
+         path > warp->paths && path[-1].first_row == warp->first_row; path--) {
+        if (path[-1].lanes & warp->ready) {
+            warp->rejoin_rank = path[-1].next->rank;
+            break;
+        }
+    }
+    leader->lanes &= ~warp->active;
+    if (!leader->lanes) {
+        warp->path_count--;
+        if (leader + 1 < end)
+            memmove(leader, leader + 1, (size_t)(end - leader - 1) * sizeof *leader);
+    }
     return next;
 }
 
@@ -98,6 +92,27 @@ static ALWAYS_INLINE void call_handler(const struct warp *warp, const struct ins
                lanes, at);
 }
 
+/* For `setp.lt.u16` and the like: the sources are only to be extended to 32 bits. */
+static void step_narrow(struct warp *warp, const struct instruction *at, uint32_t lanes) {
+    _Alignas(32) struct row buffers[2];
+    const struct row *rows[] = {operand_row(warp, at, 1), operand_row(warp, at, 2)};
+    UNROLLED for (uint32_t i = 0; i < COUNT_OF(rows); i++) {
+        if (!(at->staged & 2U << i))
+            continue;
+        const struct row_slot slot = at->sources[i];
+        if (is_one_lane(lanes)) {
+            buffers[i].low[lowest_lane(lanes)] =
+                slot_apply_word(&slot, rows[i]->low[lowest_lane(lanes)]);
+        } else {
+            FOR_ALL_LANES(lane) {
+                buffers[i].low[lane] = slot_apply_word(&slot, rows[i]->low[lane]);
+            }
+        }
+        rows[i] = &buffers[i];
+    }
+    at->handle(operand_row(warp, at, 0), rows[0], rows[1], operand_row(warp, at, 3), lanes, at);
+}
+
 static void step_masked(struct warp *warp, const struct instruction *at, uint32_t lanes) {
     _Alignas(32) struct row out;
     call_handler(warp, at, lanes, &out);
@@ -130,6 +145,21 @@ static bool is_plain_barrier(const struct instruction *at) {
            at->sources->addend < BARRIER_COUNT;
 }
 
+static void choose_unguarded_steps(struct instruction *at) {
+    enum { FIRST_TWO_SOURCES = 6 };
+    at->steps[0] = at->steps[1] = at->execute;
+    if (at->execute != execute_handler || at->rounding != FE_TONEAREST)
+        return;
+    if (!at->staged) {
+        at->steps[0] = NULL;
+        at->steps[1] = step_masked;
+    } else if (!(at->staged & ~FIRST_TWO_SOURCES) && at->source_type.bits <= 16) {
+        at->steps[0] = step_narrow;
+    }
+    if (at->has_temporary_results)
+        at->steps[1] = at->steps[0];
+}
+
 void warp_choose_steps(struct instruction *at) {
     const bool is_special = at->reached || (at->modifiers & (MOD_ALIGNED | MOD_READS_CLOCK));
     at->has_temporary_results = at->result_count > 0;
@@ -145,10 +175,8 @@ void warp_choose_steps(struct instruction *at) {
         at->steps[0] = at->steps[1] = at->reached ? step_generally : NULL;
     else if (is_special || at->guarded)
         at->steps[0] = at->steps[1] = step_generally;
-    else if (at->execute != execute_handler || at->staged || at->rounding != FE_TONEAREST)
-        at->steps[0] = at->steps[1] = at->execute;
-    else if (!at->has_temporary_results)
-        at->steps[1] = step_masked;
+    else
+        choose_unguarded_steps(at);
 }
 
 /* ---- The interpreter's loop. `is_whole` says that all live lanes are active. It is a constant,

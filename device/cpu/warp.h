@@ -66,7 +66,7 @@ struct warp {
     uint32_t stack_size;
     VECTOR(struct async_copy *) transfers; /* the asynchronous copies in flight, oldest first */
     uint32_t path_count;
-    struct path paths[WARP_SIZE]; /* of the live lanes that are not active */
+    struct path paths[WARP_SIZE]; /* of the live lanes that are not active; the last runs first */
     struct thread threads[WARP_SIZE];
 };
 
@@ -75,16 +75,31 @@ void warp_start(struct warp *warp, const struct routine *kernel, uint32_t live);
 /* Zeroes the registers and the local memory of a warp that has ended. */
 void warp_wipe(struct warp *warp);
 
+/* Lanes in a callee go first, then those that are furthest behind. */
+static inline bool path_runs_before(const struct path *a, const struct path *b) {
+    return a->first_row != b->first_row ? a->first_row > b->first_row
+                                        : a->next->rank < b->next->rank;
+}
+
 /* Takes lanes out of the active group; they will go on at `next`, in the frame at `first_row`. */
 static inline void warp_divert_to(struct warp *warp, uint32_t lanes, const struct instruction *next,
                                   uint32_t first_row) {
-    struct path *path = warp->paths, *end = path + warp->path_count;
-    while (path < end && (path->next != next || path->first_row != first_row))
-        path++;
-    if (path < end)
-        path->lanes |= lanes;
-    else if (lanes)
-        warp->paths[warp->path_count++] = (struct path){next, first_row, lanes};
+    struct path added = {next, first_row, lanes}, *end = warp->paths + warp->path_count,
+                *place = end;
+    while (place > warp->paths && path_runs_before(place - 1, &added))
+        place--;
+    if (place > warp->paths && place[-1].next == next && place[-1].first_row == first_row) {
+        place[-1].lanes |= lanes;
+    } else if (lanes) {
+        /* A plain loop that moves the later paths up would compile to a slow call of memmove. */
+        for (; place < end; place++) {
+            const struct path moved = *place;
+            *place = added;
+            added = moved;
+        }
+        *end = added;
+        warp->path_count++;
+    }
     warp->active &= ~lanes;
     warp->rejoin_rank = 0;
 }
