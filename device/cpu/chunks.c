@@ -70,6 +70,16 @@ bool grid_has_chunk(struct grid *grid, uint64_t index) {
     return index < grid->end_chunk;
 }
 
+static void move_cluster(struct cluster *cluster, struct machine *machine) {
+    cluster->machine = machine;
+    FOR_EACH_BLOCK(block, cluster) {
+        FOR_EACH_WARP(warp, block) {
+            warp->machine = machine;
+            invariants_compute(warp);
+        }
+    }
+}
+
 static void run_turn(struct machine *machine) {
     struct resident *resident = resident_of(machine);
     arena_fail_through(resident->arena, machine->arena);
@@ -79,13 +89,8 @@ static void run_turn(struct machine *machine) {
         cluster_start(resident->cluster, resident->index);
     }
     machine->cluster = resident->cluster;
-    resident->cluster->machine = machine;
-    FOR_EACH_BLOCK(block, resident->cluster) {
-        FOR_EACH_WARP(warp, block) {
-            warp->machine = machine;
-            invariants_compute(warp);
-        }
-    }
+    if (resident->cluster->machine != machine)
+        move_cluster(resident->cluster, machine);
     cluster_run(resident->cluster);
     resident->clock = machine->clock;
 }

@@ -212,8 +212,7 @@ static void run_chunk(struct runner *runner, uint64_t index) {
     count_time(runner, chunk, started);
     if (chunk->outcome == OUTCOME_CONFLICT || chunk->outcome == OUTCOME_RETRY)
         speculation_decide(speculation, chunk->outcome);
-    /* What it has done as the head conflicts with nothing earlier. Later chunks check themselves.
-     */
+    /* What it did as the head came after all earlier chunks, and later ones check themselves. */
     if (speculation->merges_in_order && chunk_become_head(chunk))
         footprint_merge(&runner->footprint);
 
