@@ -238,6 +238,7 @@ def set_environment():
     args.ptxfix = (args.ptxfix or ROOT / args.build / "ptxfix").resolve()
     os.chdir(ROOT)
     os.environ.update(PTXFIX=str(args.ptxfix), BUILD=str(args.build), DEVICE=args.device)
+    os.environ["PTXFIX_KEEP_THREADS"] = "1"  # or a busy machine would test only one thread
     os.environ["PATH"] += f"{os.pathsep}{ROOT}/.tools/bin"
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
         os.environ[name] = f"{SANITIZER_OPTIONS}:{os.environ.get(name, '')}"

@@ -8,6 +8,7 @@
 
 #include <fenv.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define WORKSPACE_BYTES 256
@@ -223,6 +224,15 @@ static void add_children(struct launcher *launcher, const struct child_grid *lat
     }
 }
 
+/* Threads beyond the number of cores would only wait for each other. */
+static uint32_t thread_limit(const struct job *job, const struct grid *grid) {
+    const uint32_t asked = parallel_threads(job, SIZE_MAX);
+    if (job->threads <= 1 || grid->keeps_threads)
+        return asked;
+    const uint32_t cores = parallel_threads(&(struct job){0}, SIZE_MAX);
+    return asked < cores ? asked : cores;
+}
+
 static bool launch_grid(struct launcher *launcher, const struct function *kernel,
                         struct launch *launch) {
     struct job *job = launcher->job;
@@ -244,7 +254,8 @@ static bool launch_grid(struct launcher *launcher, const struct function *kernel
         (launch->is_cooperative && !give_workspace(job, emulator, &grid)))
         return false;
     const bool may_use_threads = volume(grid.clusters) > 1 && !decoded->has_conflicts;
-    const uint32_t threads = grid.threads = may_use_threads ? parallel_threads(job, SIZE_MAX) : 1;
+    grid.keeps_threads = may_use_threads && getenv("PTXFIX_KEEP_THREADS");
+    const uint32_t threads = grid.threads = may_use_threads ? thread_limit(job, &grid) : 1;
     grid.records_all_reads = grid.program->changes_heap;
     grid.keeps_turns = decoded->keeps_turns;
     grid.clock = emulator->clock;

@@ -157,6 +157,7 @@ struct grid {
     uint32_t threads;                      /* of the host, at most */
     uint64_t expected_work, cluster_bytes; /* estimates from the clusters that ran first */
     uint64_t ticket, ticket_size; /* the target of its first atomic whose result is used, or 0 */
+    bool keeps_threads;           /* even if they are slower than one, as tests need */
     bool keeps_turns;             /* no chunk opens a gate before it ends */
     /* For --races. */
     struct precaution precautions[MOST_PRECAUTIONS], request; /* the second is for the next run */

@@ -62,7 +62,7 @@ static void weigh_threads(struct runner *runner) {
     const double serial = (double)speculation->serial_nanoseconds * 1e-9;
     const double whole =
         serial * (double)speculation->grid->expected_work / (double)(speculation->instructions + 1);
-    if (speculation->retired < LEARNING_CHUNKS ||
+    if (speculation->retired < LEARNING_CHUNKS || speculation->grid->keeps_threads ||
         runner->now - speculation->started < serial + SLIGHT_SECONDS + SLIGHT_SHARE * whole)
         return;
     speculation->is_giving_up = true;
@@ -312,7 +312,7 @@ static struct speculation *speculation_new(struct machine *first, uint32_t threa
      * --races may lose any access that meets another thread's, so there each is a conflict. */
     speculation->merges_in_order = (first->program.polls_global || first->program.changes_heap) &&
                                    !grid->residents && !first->races;
-    speculation->opens_gates = !grid->keeps_turns && !grid->residents && !first->races;
+    speculation->opens_gates = speculation->merges_in_order && !grid->keeps_turns;
     speculation->verdict = OUTCOME_PAUSED;
     speculation->head = first->chunk_index;
     speculation->next = first->chunk_index + 1;

@@ -144,7 +144,12 @@ def outcome(folder: Path, options: list[str], threads: int) -> tuple[int, str, l
     command = [os.environ["PTXFIX"], "run", str(folder / "k.ptx"), "--device", "cpu", *options]
     for i, words in enumerate([WORDS, WORDS, WORDS, 32]):
         command += ["--arg", f"u32:{words}" + "=iota" * (i == 0), "--save", f"{i}={folder}/{i}"]
-    done = subprocess.run([*command, "-j", str(threads)], capture_output=True, text=True)
+    # Two threads may give up if they are slow, and leave the rest to one. More must go on.
+    environment = {**os.environ, "PTXFIX_KEEP_THREADS": "1"}
+    if threads == 2:
+        del environment["PTXFIX_KEEP_THREADS"]
+    command += ["-j", str(threads)]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     buffers = [(folder / str(i)).read_bytes() for i in range(4)] if done.returncode == 0 else []
     return done.returncode, done.stdout + done.stderr, buffers
 
