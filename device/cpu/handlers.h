@@ -92,8 +92,9 @@ struct handlers {
     static const struct handlers name = {{name##_u32, name##_s32, name##_u64, name##_s64},         \
                                          .general = integers_by_elements};
 
-/* Quicker for 64 bits, where it can be done: the expression on each half, and for the upper one a
- * carry as well. BY_SIZE puts the two loops into a `struct handlers`. */
+/* A row keeps the halves of 64 bits apart, so it is quickest to apply the expression to each half,
+ * where that is possible. `carry` is added to the upper one: for A + B, it says whether the lower
+ * halves overflow. BY_SIZE puts the two handlers into a `struct handlers`. */
 #define HALVES_OF(name, carry, ...)                                                                \
     LANEWISE(name##_u32, uint32_t, WORD, PUT_WORD, __VA_ARGS__)                                    \
     BY_LANE(name##_u64) {                                                                          \

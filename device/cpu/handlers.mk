@@ -3,7 +3,7 @@
 
 HANDLERS := $(addprefix device/cpu/,access ahead atomics barriers bits clocks collective \
 	compare control convert estimates floating footprint fragment integer matrix mma numbers \
-	order product races screen semantics shadow together transfer warp wgmma)
+	order product races screen semantics shadow steps together transfer warp wgmma)
 AVX2_OBJECTS := $(HANDLERS:%=$(BUILD)/avx2/%.o)
 
 # Each operation rounds as it is written. Nothing reads errno or the exception flags, which would

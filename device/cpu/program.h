@@ -103,7 +103,7 @@ struct instruction {
     handler *handle;
     /* Where the handler's result and sources are: so many bytes into those banks. */
     uint8_t row_banks[1 + MAX_OPERATION_SOURCES];
-    uint8_t staged;    /* a bit for each of those that is not plain, and goes through a buffer */
+    uint8_t staged;    /* a bit for each of those that needs its slot's formula, and so a buffer */
     uint8_t relations; /* of MOD_COMPARE */
     uint8_t constant;  /* that `prepare` has left for a quicker handler, such as a shift's count */
     uintptr_t row_offsets[1 + MAX_OPERATION_SOURCES];

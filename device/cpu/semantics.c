@@ -157,5 +157,4 @@ static const struct semantics *semantics_find(struct arena *arena, const struct 
     return NULL;
 }
 
-const struct handler_set HANDLER_SET = {semantics_find, warp_choose_steps, warps_run,
-                                        execute_handler};
+const struct handler_set HANDLER_SET = {semantics_find, steps_choose, warps_run, execute_handler};

@@ -50,7 +50,7 @@ struct handler_set {
 };
 
 extern const struct handler_set HANDLER_SET;
-void warp_choose_steps(struct instruction *at);
+void steps_choose(struct instruction *at);
 enum round warps_run(struct block *block);
 
 #define FLOATS "f32|f64"

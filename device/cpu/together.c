@@ -3,6 +3,9 @@
 
 /* ---- The shape of a row of addresses ---- */
 
+/* Here and below, `apart` collects the bits in which any lane differs from the first, and
+ * `off_the_run` those in which any differs from where it would be in a run. Either is 0 only if all
+ * lanes have that pattern. */
 static ALWAYS_INLINE enum pattern pattern_of_octets(const struct row *row, uint32_t size) {
     octet apart = {0}, off_the_run = {0};
     FOR_EACH_OCTET(i) {
@@ -15,7 +18,10 @@ static ALWAYS_INLINE enum pattern pattern_of_octets(const struct row *row, uint3
                                                       : PATTERN_ANY;
 }
 
-/* The shape is unfit if the lanes differ in their alignment, or are too far apart for 32 bits. */
+/* Works with each lane's distance from the first active one. For example, lanes at 108, 100 and 116
+ * that access 4 bytes have the distances 0, -8 and 8, so the lowest address is 100 and the extent
+ * 20. That needs distances that fit into 32 bits; `far` collects signs that they may not. It also
+ * needs all lanes aligned alike, as only the lowest address is tested for alignment later. */
 static ALWAYS_INLINE void measure(struct row *row, bool is_long, uint32_t lanes, uint32_t size,
                                   uint32_t alignment) {
     const uint32_t first = lowest_lane(lanes), low = row->low[first], high = row->high[first];
@@ -67,7 +73,9 @@ void shape_measure(struct row *row, bool is_long, uint32_t lanes, uint32_t size)
 
 /* ---- Checking and recording an access ---- */
 
-/* Most arrays are filled from their start, and then need no look at each byte's flag. */
+/* Shared memory has a flag for each byte, which says that this block has written it. Most arrays
+ * are filled from their start, so the region keeps the length of the part whose flags are all set.
+ * This brings that length up to date, and tells whether it reaches `end`. */
 static bool is_in_written_prefix(struct region *region, uint64_t end) {
     if (end > region->written_prefix && region->written[region->written_prefix])
         region->written_prefix += strlen((const char *)region->written + region->written_prefix);
@@ -81,6 +89,7 @@ struct pieces {
     uint32_t count, size;
 };
 
+/* `offset` is that of the lowest address. */
 static ALWAYS_INLINE void find_pieces(struct pieces *pieces, const struct row *row, uint32_t offset,
                                       uint32_t lanes, uint32_t size) {
     const uint32_t shift = offset - (uint32_t)row->shape.lowest;
@@ -204,7 +213,7 @@ struct landing access_together(const struct memory_access *access, const struct 
     return (struct landing){.bytes = fits ? recent->region->bytes + offset : NULL};
 }
 
-/* ---- For instructions that take a pointer for each lane ---- */
+/* ---- For atomics, copies and the like, which want a pointer for each lane ---- */
 
 void slot_read_addresses(const struct warp *warp, const struct row_slot *slot,
                          struct row *addresses) {

@@ -1,17 +1,21 @@
-/* The fast path for an access whose lanes all go to one buffer or variable. Anything that may be a
- * fault falls back to access_bytes, which checks one lane at a time and reports it. */
+/* Checks the access of a whole group of lanes at once. That works if all go to one buffer or
+ * variable, as they nearly always do. First the row of addresses is measured, which gives its
+ * shape. Then only the lowest address and the extent need comparing with the region's bounds.
+ * Whatever may be a fault is left to access_bytes, which checks one lane at a time and reports it.
+ */
 #ifndef DEVICE_CPU_TOGETHER_H
 #define DEVICE_CPU_TOGETHER_H
 
 #include "device/cpu/memory.h"
 
-/* Where an access that has passed its checks is to go. */
+/* Where in the host's memory an access goes, once it has passed its checks. */
 struct landing {
-    uint8_t *bytes;  /* at the lowest address; NULL if the caller must use access_bytes */
+    uint8_t *bytes;  /* of the lowest address; NULL if the caller must use access_bytes */
     uint32_t stride; /* on a stack, from the memory of one lane to that of the next; else 0 */
 };
 
-/* Sets the row's shape for an access of `size` bytes, aligned to that size. */
+/* Sets the row's shape for an access of `size` bytes that must be aligned to that size. `is_long`
+ * says that the addresses have 64 bits. */
 void shape_measure(struct row *row, bool is_long, uint32_t lanes, uint32_t size);
 /* Checks and records an access, given a measured row and its lowest address. */
 struct landing access_together(const struct memory_access *access, const struct row *row,
@@ -21,6 +25,7 @@ static ALWAYS_INLINE uint64_t shape_key(uint32_t lanes, uint32_t size) {
     return (uint64_t)size << 32 | lanes;
 }
 
+/* Whether any of the eight words has any of those bits. */
 static ALWAYS_INLINE bool octet_has_any(const octet *words, uint32_t bits) {
 #ifdef __AVX2__
     return !_mm256_testz_si256((__m256i)*words, _mm256_set1_epi32((int)bits));
@@ -85,8 +90,9 @@ static ALWAYS_INLINE void landing_offsets(struct landing landing, const struct r
     }
 }
 
-#define RECENT_ON_STACK (UINT32_C(1) << 15) /* in a key */
-
+/* An entry of the cache of regions serves only accesses that are like the one that made it, as
+ * that one has passed the checks for its space, kind and alignment. The key holds those three. */
+#define RECENT_ON_STACK (UINT32_C(1) << 15)
 static ALWAYS_INLINE uint32_t recent_key(enum space space, enum access_kind kind,
                                          uint64_t alignment) {
     return (uint32_t)alignment << 16 | kind << 8 | space;

@@ -1,28 +1,17 @@
-/* Decides which lanes of a warp run next, and steps through their instructions. */
-#include "device/cpu/numbers.h"
+/* The interpreter's loop. It decides which lanes of a warp run next, and takes them through the
+ * runs of straight code that rows.c has cut.
+ *
+ * The lanes that run now are the active group. When they part at a branch, some are put aside in a
+ * path. The group stops where it reaches or passes the next path, so lanes meet again:
+ *
+ *         @p bra ELSE;    // the lanes with p get a path at ELSE, and the others go on
+ *         ...
+ *         bra JOIN;       // JOIN ranks after ELSE, so these get a path, and those at ELSE run
+ *     ELSE:
+ *         ...
+ *     JOIN:               // the group joins the path that waits here, and the warp is whole */
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
-
-void execute_handler(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    struct sources in;
-    _Alignas(32) struct row out;
-    sources_read(warp, instruction, lanes, &in);
-    const bool is_in_place = may_write_all(warp, instruction, lanes) && !(instruction->staged & 1);
-    rounding_set(instruction->rounding, FE_TONEAREST);
-    instruction->handle(is_in_place ? operand_row(warp, instruction, 0) : &out, in.rows[0],
-                        in.rows[1], in.rows[2], lanes, instruction);
-    rounding_set(FE_TONEAREST, instruction->rounding);
-    if (!is_in_place)
-        slot_write_row(warp, instruction->results, lanes, &out);
-}
-
-void execute_operation(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
-    uint64_t in[MAX_SLOTS] = {0};
-    FOR_EACH_LANE(lane, lanes) {
-        read_sources(warp, instruction, lane, in);
-        slot_write(warp, instruction->results, lane, instruction->compute(instruction, in));
-    }
-}
 
 /* Makes an active group of the ready lanes in the first path that has some of the candidates.
  * Returns where they go on. */
@@ -52,20 +41,6 @@ static ALWAYS_INLINE const struct instruction *gather_group(struct warp *warp,
     return next;
 }
 
-/* Those of `lanes` that pass the instruction's guard. */
-static ALWAYS_INLINE uint32_t guarded_lanes(const struct warp *warp, const struct instruction *at,
-                                            uint32_t lanes) {
-    const struct row *row =
-        (const void *)((const char *)warp->banks[at->guard.bank] + at->guard_offset);
-    if (at->guard.bank == BANK_LAUNCH)
-        return (row->ballot ^ at->guard_flip) & lanes;
-    if (!at->guarded)
-        return lanes;
-    const uint32_t ballot =
-        is_one_lane(lanes) ? -(row->low[lowest_lane(lanes)] & 1) : words_ballot(row->low);
-    return (ballot ^ at->guard_flip) & lanes;
-}
-
 /* Only the lanes in `taken` branch. The side with the lower rank stays active, and the other gets a
  * path. Returns where the active lanes go on. */
 static ALWAYS_INLINE const struct instruction *
@@ -84,103 +59,8 @@ part_at_branch(struct warp *warp, const struct instruction *branch, uint32_t tak
     return sooner;
 }
 
-/* ---- Steps: what the interpreter calls for an instruction, with all the active lanes ---- */
-
-static ALWAYS_INLINE void call_handler(const struct warp *warp, const struct instruction *at,
-                                       uint32_t lanes, struct row *result) {
-    at->handle(result, operand_row(warp, at, 1), operand_row(warp, at, 2), operand_row(warp, at, 3),
-               lanes, at);
-}
-
-/* For `setp.lt.u16` and the like: the sources are only to be extended to 32 bits. */
-static void step_narrow(struct warp *warp, const struct instruction *at, uint32_t lanes) {
-    _Alignas(32) struct row buffers[2];
-    const struct row *rows[] = {operand_row(warp, at, 1), operand_row(warp, at, 2)};
-    UNROLLED for (uint32_t i = 0; i < COUNT_OF(rows); i++) {
-        if (!(at->staged & 2U << i))
-            continue;
-        const struct row_slot slot = at->sources[i];
-        if (is_one_lane(lanes)) {
-            buffers[i].low[lowest_lane(lanes)] =
-                slot_apply_word(&slot, rows[i]->low[lowest_lane(lanes)]);
-        } else {
-            FOR_ALL_LANES(lane) {
-                buffers[i].low[lane] = slot_apply_word(&slot, rows[i]->low[lane]);
-            }
-        }
-        rows[i] = &buffers[i];
-    }
-    at->handle(operand_row(warp, at, 0), rows[0], rows[1], operand_row(warp, at, 3), lanes, at);
-}
-
-static void step_masked(struct warp *warp, const struct instruction *at, uint32_t lanes) {
-    _Alignas(32) struct row out;
-    call_handler(warp, at, lanes, &out);
-    struct row *result = operand_row(warp, at, 0);
-    words_merge(result->low, lanes, out.low);
-    if (slot_is_long(at->results))
-        words_merge(result->high, lanes, out.high);
-}
-
-static void step_generally(struct warp *warp, const struct instruction *at, uint32_t lanes) {
-    /* An .aligned instruction must wait for the lanes that gave up their turn while polling. */
-    if ((at->modifiers & MOD_ALIGNED) && (warp->ready & warp->deferred & ~lanes)) {
-        warp->deferred |= lanes;
-        warp_divert(warp, lanes, at);
-        return;
-    }
-    if (at->modifiers & MOD_READS_CLOCK)
-        specials_start_block(warp->block);
-    lanes = guarded_lanes(warp, at, lanes);
-    if (!lanes)
-        return;
-    if (at->reached && !*at->reached)
-        *at->reached = true;
-    at->execute(warp, at, lanes);
-}
-
-/* Such as `bar.sync 0`: it has no count of threads, and its number is a valid constant. */
-static bool is_plain_barrier(const struct instruction *at) {
-    return at->execute == execute_barrier && at->source_count == 1 && !at->sources->mask &&
-           at->sources->addend < BARRIER_COUNT;
-}
-
-static void choose_unguarded_steps(struct instruction *at) {
-    enum { FIRST_TWO_SOURCES = 6 };
-    at->steps[0] = at->steps[1] = at->execute;
-    if (at->execute != execute_handler || at->rounding != FE_TONEAREST)
-        return;
-    if (!at->staged) {
-        at->steps[0] = NULL;
-        at->steps[1] = step_masked;
-    } else if (!(at->staged & ~FIRST_TWO_SOURCES) && at->source_type.bits <= 16) {
-        at->steps[0] = step_narrow;
-    }
-    if (at->has_temporary_results)
-        at->steps[1] = at->steps[0];
-}
-
-void warp_choose_steps(struct instruction *at) {
-    const bool is_special = at->reached || (at->modifiers & (MOD_ALIGNED | MOD_READS_CLOCK));
-    at->has_temporary_results = at->result_count > 0;
-    for (uint32_t i = 0; i < at->result_count; i++)
-        at->has_temporary_results &= at->results[i].bank == BANK_BLOCK && !at->guarded;
-    at->guard_offset = at->guard.row * sizeof(struct row);
-    at->guard_flip = -((uint32_t)(at->guard.flip ^ at->guard.addend) & 1);
-    if (statement_is(at->statement, OP_BRA) && !at->problem)
-        at->ending = ENDS_IN_BRANCH;
-    else if (is_plain_barrier(at) && !is_special && !at->guarded)
-        at->ending = ENDS_IN_BARRIER;
-    if (at->ending != ENDS_IN_STEP)
-        at->steps[0] = at->steps[1] = at->reached ? step_generally : NULL;
-    else if (is_special || at->guarded)
-        at->steps[0] = at->steps[1] = step_generally;
-    else
-        choose_unguarded_steps(at);
-}
-
 /* ---- The interpreter's loop. `is_whole` says that all live lanes are active. It is a constant,
- * so each of these functions compiles to two copies. ---- */
+ * so each function that takes it compiles to two copies. ---- */
 
 /* Calls what a run has to do before its ending. */
 static ALWAYS_INLINE void run_steps(struct warp *warp, const struct instruction *at,

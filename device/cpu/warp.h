@@ -180,6 +180,27 @@ operand_row(const struct warp *warp, const struct instruction *instruction, uint
     return row;
 }
 
+/* For an instruction none of whose sources is staged. */
+static ALWAYS_INLINE void call_handler(const struct warp *warp, const struct instruction *at,
+                                       uint32_t lanes, struct row *result) {
+    at->handle(result, operand_row(warp, at, 1), operand_row(warp, at, 2), operand_row(warp, at, 3),
+               lanes, at);
+}
+
+/* Those of `lanes` that pass the instruction's guard. */
+static ALWAYS_INLINE uint32_t guarded_lanes(const struct warp *warp, const struct instruction *at,
+                                            uint32_t lanes) {
+    const struct row *row =
+        (const void *)((const char *)warp->banks[at->guard.bank] + at->guard_offset);
+    if (at->guard.bank == BANK_LAUNCH)
+        return (row->ballot ^ at->guard_flip) & lanes;
+    if (!at->guarded)
+        return lanes;
+    const uint32_t ballot =
+        is_one_lane(lanes) ? -(row->low[lowest_lane(lanes)] & 1) : words_ballot(row->low);
+    return (ballot ^ at->guard_flip) & lanes;
+}
+
 /* A handler's sources, and room for those that are staged. */
 struct sources {
     const struct row *rows[MAX_OPERATION_SOURCES];
