@@ -7,6 +7,7 @@ a GPU's results for each. With --device gpu they are checked against that GPU's,
 against the table as well.
 """
 
+import re
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from harness import checksum, option_parser, parse_options, read_answers, write_
 
 ANSWERS = Path(__file__).with_name("answers.tsv")
 HEADER = ".version 8.1\n.target sm_90\n"
+NEEDS_OTHER_LANES = r"sync|activemask|blocks"
 INPUTS = Inputs(FORMS)
 
 
@@ -27,6 +29,14 @@ def run_all(ptxfix, device):
         kernel = products.kernel(members)
         results |= products.run(ptxfix, device, kernel, members, products.inputs())
     return results
+
+
+def lone_differences(ptxfix, together):
+    """A lane that runs alone takes other code in the CPU device, which must give the same bits."""
+    forms = [form for form in FORMS if not re.search(NEEDS_OTHER_LANES, form.code)]
+    blocks = [INPUTS.block(form, form.code) for form in forms]
+    alone = INPUTS.run(ptxfix, "cpu", module(HEADER, blocks, one_lane_at_a_time=True), forms)
+    return [f"{name}: differs for a lone lane" for name in alone if alone[name] != together[name]]
 
 
 def case_differences(cpu, gpu):
@@ -55,7 +65,7 @@ def main():
     if args.update:
         write_answers(ANSWERS, gpu)
     differences = list(case_differences(cpu, gpu)) if gpu else []
-    differences = differences or list(table_differences(cpu))
+    differences = differences or list(table_differences(cpu)) or lone_differences(args.ptxfix, cpu)
     print(*differences, f"{len(cpu)} forms compared", sep="\n")
     return bool(differences)
 

@@ -38,14 +38,25 @@ mov.u64 global_cell, out;
 ld.param.u64 cell, [scratch];
 mad.wide.u32 cell, x, 32, cell;
 mov.u64 extra, 0;
+{start_turn}
 table: .branchtargets {labels};
 brx.idx form, table;
 {forms}
 done:
 mad.lo.u64 result, extra, 0x100000000, result;
 st.global.u64 [out], result;
+{end_turn}
 }}
 """
+# Around the form, these make the lanes of a warp run it one after another.
+START_TURN = """.reg .b32 turn, lane;
+mov.u32 lane, %laneid;
+mov.u32 turn, 0;
+start_turn: setp.ne.u32 p, turn, lane;
+@p bra end_turn;"""
+END_TURN = """end_turn: add.u32 turn, turn, 1;
+setp.lt.u32 p, turn, 32;
+@p bra start_turn;"""
 
 
 def declare(name, kind):
@@ -53,8 +64,10 @@ def declare(name, kind):
     return f".reg .pred {name};" if size == 1 else f".reg .b{size} {name};"
 
 
-def module(header, blocks):
+def module(header, blocks, one_lane_at_a_time=False):
     return header + KERNEL.format(
+        start_turn=START_TURN if one_lane_at_a_time else "",
+        end_turn=END_TURN if one_lane_at_a_time else "",
         block=BLOCK,
         cell_bytes=32 * BLOCK,
         cases=CASES,
