@@ -11,7 +11,7 @@ enum { SHARED_WINDOW = 1 << 24 }; /* higher bits of a shared address name a bloc
 enum bound_kind {
     BOUND_NONE, /* no sweep has reached it yet */
     BOUND_NUMBER,
-    BOUND_DYNAMIC,   /* the start of dynamic shared memory, plus a number */
+    BOUND_DYNAMIC,   /* the start of a block's dynamic shared memory, plus a number */
     BOUND_ELSEWHERE, /* into a static variable, or into another space */
     BOUND_UNKNOWN,
 };
@@ -142,6 +142,12 @@ static struct bound combined(enum mnemonic mnemonic, struct bound a, struct boun
     return between(MAX(moved.least, fixed), MIN(moved.most, fixed | varying));
 }
 
+/* A number that serves as a shared address. */
+static struct bound as_address(const struct bounds *bounds, struct bound a) {
+    const struct bound origin = {BOUND_DYNAMIC, -(int64_t)bounds->last_start, 0};
+    return a.kind == BOUND_NUMBER ? sum(origin, a) : a;
+}
+
 static struct bound bound_of(const struct bounds *bounds, const struct operand *operand) {
     const struct function *function = bounds->values.function;
     const struct location location = operand_location(&function->body, operand);
@@ -215,6 +221,8 @@ static struct bound bound_of_result(const struct bounds *bounds, const struct st
         if (opcode->spaces[0] != SPACE_SHARED)
             return (struct bound){BOUND_ELSEWHERE, 0, 0};
         return a.kind == BOUND_NUMBER ? unknown : a;
+    case OP_MAPA:
+        return opcode->spaces[0] == SPACE_SHARED ? as_address(bounds, a) : a;
     case OP_CVT:
         return a.kind == BOUND_NUMBER ? as_type(as_type(a, type), opcode->types[0]) : a;
     case OP_MOV:
@@ -328,8 +336,8 @@ struct extent bounds_extent(const struct bounds *bounds, const struct statement 
     struct bound bound = bounds && address ? bound_of(bounds, address) : unknown;
     if (bound.kind == BOUND_ELSEWHERE)
         return (struct extent){0, 0};
-    if (bound.kind == BOUND_NUMBER && access->opcode->spaces[0] == SPACE_SHARED)
-        bound = sum((struct bound){BOUND_DYNAMIC, -(int64_t)bounds->last_start, 0}, bound);
+    if (bounds && access->opcode->spaces[0] == SPACE_SHARED)
+        bound = as_address(bounds, bound);
     bound =
         as_type(bound.kind == BOUND_DYNAMIC ? between(bound.least, bound.most) : unknown, TYPE_S32);
     return (struct extent){bound.least, bound.most + WIDEST_ACCESS};

@@ -81,7 +81,8 @@ static uint32_t sm_without(const struct aim *aim, const struct opcode *opcode) {
     if (name == OP_LDMATRIX || name == OP_STMATRIX)
         return MIN(sm, 75);
     const bool is_async = name == OP_MBARRIER || name == OP_TENSORMAP ||
-                          opcode_has_any(opcode, "bulk|mbarrier|tensormap|tensormap::generic");
+                          opcode_has_any(opcode, "bulk|mbarrier|mbarrier::complete_tx::bytes|"
+                                                 "tensormap|tensormap::generic");
     return is_async ? MIN(sm, aim->spills_mbarriers ? 75 : 89) : 0;
 }
 
