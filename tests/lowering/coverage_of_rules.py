@@ -9,7 +9,16 @@ PLACE = r"^(passes/lower/rules/\S+:\d+):\d+: "
 EMPTY = ".version 7.0\n.target sm_75\n"
 # The rule files that each test answers for. exact.py has all the others.
 FILES = {
-    "matrices": ("copies", "matrices", "mma", "mma_scaled", "mma_wide", "wgmma", "wmma"),
+    "matrices": (
+        "copies",
+        "matrices",
+        "mma",
+        "mma_scaled",
+        "mma_wide",
+        "warpgroups",
+        "wgmma",
+        "wmma",
+    ),
     "tensors": ("bulk", "bulk_maps", "bulk_tensors"),
 }
 

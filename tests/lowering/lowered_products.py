@@ -106,17 +106,29 @@ def wgmma_runs():
         "0001 1101t 0211t 131q 0000 0011",
         "0001 0101 0211 0311 0021 0121",
     ):
-        for ending in "m64n16k16.f32.f16.f16", "m64n16k16.f32.bf16.bf16":
-            each = products.wgmma_product(ending.replace("n16", "n32"), "p, 1, 1, 0, 0")
+        for n, kind in (16, "f16"), (16, "bf16"), (32, "bf16"):
+            ending = f"m64n{n}k16.f32.{kind}.{kind}"
+            each = products.wgmma_product(f"m64n{2 * n}k16.f32.{kind}.{kind}", "p, 1, 1, 0, 0")
             start, end = each.code.split("wgmma.mma_async")
             code = ".reg .b64 left<4>, right<3>; .reg .pred q; mov.pred q, 0;\n"
             code += "".join(f"add.u64 right{i}, descriptor1, {32 * i};\n" for i in range(3))
             code += "".join(f"add.u64 left{i}, descriptor0, {64 * i};\n" for i in range(4))
             for which, a, b, adds, *transposes in script.split():
-                code += f"wgmma.mma_async.sync.aligned.{ending} {vector('d', 8, 8 * int(which))}, "
+                sums = vector("d", n // 2, n // 2 * int(which))
+                code += f"wgmma.mma_async.sync.aligned.{ending} {sums}, "
                 code += f"left{a}, right{b}, {adds}, 1, 1, 0, {len(transposes)};\n"
             code = start + code + end.split("\n", 1)[1]
             yield each._replace(name=f"wgmma.{ending} run {script}", code=code)
+
+
+def wide_wgmma():
+    """Operands of the products that wide_wgmma.py tries with other values."""
+    swizzled = products.descriptor(64, leading=2048)
+    yield products.wgmma_product(
+        "m64n40k16.f32.bf16.bf16", "0, -1, 1, 1, 1", "", swizzled, swizzled
+    )
+    yield products.wgmma_product("m64n32k16.f32.bf16.bf16", "p, 1, -1, 0", "from registers", None)
+    yield products.wgmma_product("m64n40k8.f32.tf32.tf32", "p, -1, 1", "from registers", None)
 
 
 def moves():
@@ -142,7 +154,8 @@ def moves():
             yield Product(name, "b32", 4, start + code + read)
 
 
-GROUPS = products.GROUPS | {"exact": [*sparse(), *skipped_specials(), *wgmma_runs(), *moves()]}
+EXACT = [*sparse(), *skipped_specials(), *wgmma_runs(), *wide_wgmma(), *moves()]
+GROUPS = products.GROUPS | {"exact": EXACT}
 
 
 def refilled(change):
