@@ -103,8 +103,8 @@ static void pass_gate(struct machine *machine, enum gate_name name) {
 static void pass_gates(struct machine *machine, const uint32_t *offsets, uint32_t count,
                        uint64_t base, uint64_t size) {
     const uint64_t ticket = machine->grid->ticket, ticket_end = ticket + machine->grid->ticket_size;
-    bool has_ticket = false, has_other = false;
-    for (uint32_t i = 0; i < count; i++) {
+    bool has_ticket = false, has_other = !ticket;
+    for (uint32_t i = 0; ticket && i < count; i++) {
         const uint64_t start = base + offsets[i], end = start + size;
         has_ticket |= start < ticket_end && end > ticket;
         has_other |= start < ticket || end > ticket_end;
@@ -218,26 +218,44 @@ static bool can_be_queued(const struct instruction *instruction) {
            !opcode_has(instruction->statement->opcode, ".exch");
 }
 
-/* Integer reductions of one kind commute, except for inc and dec. */
-static bool commute(const struct instruction *a, const struct instruction *b) {
-    return a->compute == b->compute && a->size == b->size && !a->type.format &&
-           a->type.is_signed == b->type.is_signed &&
-           !opcode_has_any(a->statement->opcode, "inc|dec");
+static bool are_alike(const struct instruction *a, const struct instruction *b) {
+    return a->compute == b->compute && a->size == b->size && a->type.is_signed == b->type.is_signed;
 }
 
-/* A histogram has few targets, and so it needs no more than one queued reduction for each. */
-static void enqueue(struct chunk *chunk, const struct instruction *instruction, uint8_t *target,
-                    uint64_t operand, bool may_combine) {
-    uint16_t *index = &chunk->runner->queued_at[(uintptr_t)target / 4 % MOST_QUEUED_REDUCTIONS];
-    struct reduction *earlier = &chunk->queue[*index];
-    if (may_combine && *index >= chunk->commuting_from && *index < chunk->queue_length &&
-        earlier->target == target) {
-        const uint64_t in[] = {earlier->operand, operand};
-        earlier->operand = instruction->compute(instruction, in);
-        return;
+/* Integer reductions of one kind give the same result in any order, except for inc and dec. So they
+ * are combined, and a histogram queues no more than one for each of its bins. */
+static void enqueue(const struct warp *warp, const struct instruction *instruction, uint32_t lanes,
+                    uint8_t *const *targets) {
+    struct chunk *chunk = warp->machine->chunk;
+    struct reduction *queue = chunk->queue;
+    uint32_t length = chunk->queue_length;
+    if (length == 0 || !are_alike(queue[length - 1].instruction, instruction))
+        chunk->alike_from = length;
+    const struct opcode *opcode = instruction->statement->opcode;
+    const bool is_sum = opcode_has(opcode, ".add");
+    const bool commutes = !instruction->type.format &&
+                          (is_sum || !(opcode_has(opcode, ".inc") || opcode_has(opcode, ".dec")));
+    const uint32_t first = commutes ? chunk->alike_from : UINT32_MAX;
+    const uint32_t bits = 8 * instruction->size;
+    const bool is_signed = instruction->type.is_signed;
+    uint16_t *queued_at = chunk->runner->queued_at;
+    struct row operands;
+    slot_stage(warp, &instruction->sources[1], &operands);
+    FOR_EACH_LANE(lane, lanes) {
+        const uint64_t operand = extended(row_get(&operands, lane), bits, is_signed);
+        uint16_t *index = &queued_at[(uintptr_t)targets[lane] / 4 % MOST_QUEUED_REDUCTIONS];
+        struct reduction *earlier = &queue[*index];
+        if (*index < first || *index >= length || earlier->target != targets[lane]) {
+            *index = (uint16_t)length;
+            queue[length++] = (struct reduction){instruction, targets[lane], operand};
+        } else if (is_sum) {
+            earlier->operand += operand;
+        } else {
+            earlier->operand =
+                instruction->compute(instruction, (uint64_t[]){earlier->operand, operand});
+        }
     }
-    *index = (uint16_t)chunk->queue_length;
-    chunk->queue[chunk->queue_length++] = (struct reduction){instruction, target, operand};
+    chunk->queue_length = length;
 }
 
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
@@ -256,14 +274,6 @@ bool speculation_queue(struct warp *warp, const struct instruction *instruction,
     access_lanes(&access, instruction->sources, lanes, targets);
     machine->is_queueing = false;
     order_after_access(warp, lanes);
-    if (chunk->queue_length == 0 ||
-        !commute(chunk->queue[chunk->queue_length - 1].instruction, instruction))
-        chunk->commuting_from = chunk->queue_length;
-    const bool may_combine = commute(instruction, instruction);
-    FOR_EACH_LANE(lane, lanes) {
-        const uint64_t operand = extended(slot_read(warp, &instruction->sources[1], lane),
-                                          8 * instruction->size, instruction->type.is_signed);
-        enqueue(chunk, instruction, targets[lane], operand, may_combine);
-    }
+    enqueue(warp, instruction, lanes, targets);
     return true;
 }

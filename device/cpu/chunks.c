@@ -19,7 +19,7 @@
 /* In thread-instructions. Where blocks take turns at atomics or at the heap, later chunks wait for
  * all of a chunk's blocks, so there a chunk is small. */
 #define CHUNK_WORK (1 << 19)
-#define ORDERED_CHUNK_WORK (1 << 15)
+#define ORDERED_CHUNK_WORK (1 << 14)
 #define WORK_FOR_THREADS (1 << 20) /* that must be left for any to be worth starting */
 #define WORK_FOR_EACH_THREAD (1 << 17)
 
@@ -226,11 +226,9 @@ bool grid_has_checkpoints(const struct grid *grid) {
     return !may_be_repeated(grid) && !grid->program->changes_heap && !grid->has_rounds;
 }
 
-/* A conflict undoes the grid as far as its checkpoint. `is_exposed` tells whether one may come
- * before the next checkpoint can be made. */
-static void choose_journal(struct grid *grid, bool is_exposed) {
-    grid->may_be_undone =
-        may_be_repeated(grid) || (grid->threads > 1 && (is_exposed || !grid_has_checkpoints(grid)));
+/* This is the one place that decides whether pages are saved. */
+static void choose_journal(struct grid *grid, bool may_conflict) {
+    grid->may_be_undone = may_be_repeated(grid) || (may_conflict && grid->threads > 1);
 }
 
 /* ---- The grid ---- */
@@ -239,7 +237,7 @@ static void choose_journal(struct grid *grid, bool is_exposed) {
 static enum outcome run_first_chunk(struct machine *machine) {
     struct grid *grid = machine->grid;
     const uint64_t total = volume(grid->clusters);
-    choose_journal(grid, true);
+    choose_journal(grid, true); /* as threads may start before there is a checkpoint */
     machine->pause_at = grid->residents ? UINT64_MAX : machine->clock + WORK_FOR_THREADS;
     const enum outcome outcome = machine_run_chunk(machine);
     machine->pause_at = UINT64_MAX;
@@ -310,7 +308,7 @@ enum outcome machine_run(struct machine *machine) {
         if (outcome == OUTCOME_PAUSED) {
             const uint32_t threads = has_tried_threads ? 1 : useful_threads(machine);
             has_tried_threads |= threads > 1;
-            choose_journal(grid, false);
+            choose_journal(grid, !has_tried_threads && !grid_has_checkpoints(grid));
             outcome = threads > 1 ? run_on_threads(machine, threads) : machine_run_chunk(machine);
         }
         if (outcome != OUTCOME_DONE)

@@ -82,28 +82,6 @@ static ALWAYS_INLINE void set_range(union footprint_bits *bits, uint64_t first, 
     bits->words[last / 64 % PAGE_WORDS] |= mask & UINT64_MAX >> (63 - last % 64);
 }
 
-bool footprint_mark(struct footprint *footprint, const struct region *region, enum mark mark,
-                    const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size,
-                    uint32_t grain) {
-    const struct region_marks *marks = marks_of(footprint, region, grain);
-    const struct footprint_page *pages = marks->by_thread[footprint->thread];
-    const uint32_t shift = marks->grain_shift;
-    bool has_new_page = false;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint64_t last = (base + offsets[i] + size - 1) >> shift;
-        for (uint64_t first = (base + offsets[i]) >> shift, end; first <= last; first = end + 1) {
-            const uint64_t index = first / PAGE_BITS;
-            end = last / PAGE_BITS == index ? last : first | (PAGE_BITS - 1);
-            if (!pages[index].bits[mark]) {
-                add_bits(footprint, marks, index, mark);
-                has_new_page = true;
-            }
-            set_range(pages[index].bits[mark], first, end);
-        }
-    }
-    return has_new_page;
-}
-
 static ALWAYS_INLINE bool mark_in_page(const struct footprint_page *pages, uint32_t shift,
                                        enum mark mark, uint64_t offset, uint64_t size) {
     const uint64_t first = offset >> shift, last = (offset + size - 1) >> shift;
@@ -163,6 +141,31 @@ static bool mark_each_lane(const struct footprint_page *pages, uint32_t shift, e
         if (!mark_in_page(pages, shift, mark, offsets[lane], size))
             return false;
     return true;
+}
+
+bool footprint_mark(struct footprint *footprint, const struct region *region, enum mark mark,
+                    const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size,
+                    uint32_t grain) {
+    const struct region_marks *marks = marks_of(footprint, region, grain);
+    const struct footprint_page *pages = marks->by_thread[footprint->thread];
+    const uint32_t shift = marks->grain_shift;
+    if (count == WARP_SIZE && base == 0 &&
+        mark_each_lane(pages, shift, mark, offsets, (uint32_t)size))
+        return false;
+    bool has_new_page = false;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t last = (base + offsets[i] + size - 1) >> shift;
+        for (uint64_t first = (base + offsets[i]) >> shift, end; first <= last; first = end + 1) {
+            const uint64_t index = first / PAGE_BITS;
+            end = last / PAGE_BITS == index ? last : first | (PAGE_BITS - 1);
+            if (!pages[index].bits[mark]) {
+                add_bits(footprint, marks, index, mark);
+                has_new_page = true;
+            }
+            set_range(pages[index].bits[mark], first, end);
+        }
+    }
+    return has_new_page;
 }
 
 bool footprint_mark_lanes(struct footprint *footprint, const struct region *region, enum mark mark,
@@ -267,6 +270,18 @@ bool footprint_conflicts(struct footprint *footprint) {
         atomic_store_explicit(lock, false, memory_order_release);
     }
     return conflicts;
+}
+
+bool footprint_is_dense(const struct footprint *footprint) {
+    enum { SAMPLES = 16 };
+    const uint32_t count = footprint->started.count;
+    uint64_t all = 0, marked = 0;
+    for (uint32_t i = 0; i < count; i += count / SAMPLES | 1) {
+        const union footprint_bits *bits = footprint->started.items[i]->bits[MARK_WRITTEN];
+        for (uint32_t word = 0; bits && word < PAGE_WORDS; word++, all += 64)
+            marked += (uint64_t)__builtin_popcountll(bits->words[word]);
+    }
+    return 2 * marked >= all;
 }
 
 void footprint_forget(struct footprint *footprint) {

@@ -53,12 +53,13 @@ struct footprint_team {
     } locks[FOOTPRINT_LOCKS];
 };
 
-/* Marks `size` bytes at `base` plus each offset. Returns whether that took a new page. `grain` is
- * the size of one element: the first access to a region decides how many bytes a bit stands for. */
+/* Marks `size` bytes at `base` plus each offset, which are equally aligned. Returns whether that
+ * took a new page. `grain` is the size of one element: the first access to a region decides how
+ * many bytes a bit stands for. */
 bool footprint_mark(struct footprint *footprint, const struct region *region, enum mark mark,
                     const uint32_t *offsets, uint32_t count, uint64_t base, uint64_t size,
                     uint32_t grain);
-/* Quicker ways for one range, and for lanes that are equally aligned. False if they would take a
+/* Quicker ways for one range, and for a warp's lanes. False if they would take a
  * new page. */
 bool footprint_mark_range(const struct footprint *footprint, const struct region *region,
                           enum mark mark, uint64_t offset, uint64_t size);
@@ -68,6 +69,8 @@ bool footprint_mark_lanes(struct footprint *footprint, const struct region *regi
 bool footprint_merge(struct footprint *footprint);
 /* Gives the same answer, but moves nothing. */
 bool footprint_conflicts(struct footprint *footprint);
+/* Whether the shared pages that it started are at least half written, as far as a sample shows. */
+bool footprint_is_dense(const struct footprint *footprint);
 /* Clears its part of the shared bitmaps. No thread of the team may be running. */
 void footprint_forget(struct footprint *footprint);
 

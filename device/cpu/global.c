@@ -46,8 +46,7 @@ void global_open(struct arena *arena, struct global_memory *memory,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (slab != MAP_FAILED) {
         memory->slab = slab;
-        /* Small launches keep to the first part, which is not worth a huge page. */
-        madvise(memory->slab + HUGE_PAGE_BYTES / 8, JOURNAL_SLAB_BYTES - HUGE_PAGE_BYTES / 8,
+        madvise(memory->slab + JOURNAL_SMALL_BYTES, JOURNAL_SLAB_BYTES - JOURNAL_SMALL_BYTES,
                 MADV_HUGEPAGE);
     }
     pthread_mutex_init(&memory->lock, NULL);

@@ -2,12 +2,17 @@
 #ifndef DEVICE_CPU_GLOBAL_H
 #define DEVICE_CPU_GLOBAL_H
 
+#include "base/limits.h"
 #include "device/cpu/emulator.h"
 #include "device/cpu/regions.h"
 
 #include <pthread.h>
 
 #define JOURNAL_PAGE_BYTES 4096
+/* The slab starts with a small piece for each thread, as a few saved pages are not worth a huge
+ * one. */
+#define JOURNAL_SMALL_PIECE_BYTES (UINT64_C(128) << 10)
+#define JOURNAL_SMALL_BYTES (LIMIT_THREADS * JOURNAL_SMALL_PIECE_BYTES)
 #define JOURNAL_SLAB_BYTES (UINT64_C(128) << 20)
 
 /* A region that the running launch has accessed. */

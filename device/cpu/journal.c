@@ -55,20 +55,27 @@ static __attribute__((no_sanitize("thread"))) void touch_for_writing(uint8_t *by
     __atomic_fetch_or(bytes, 0, __ATOMIC_RELAXED);
 }
 
+static bool take_piece(const struct global_memory *memory, struct journal_room *room) {
+    const uint64_t count = room->piece_count;
+    const uint64_t size = count == 0 ? JOURNAL_SMALL_PIECE_BYTES : PIECE_BYTES;
+    const uint64_t first =
+        count == 0 ? 0 : JOURNAL_SMALL_BYTES + (count - 1) * room->threads * size;
+    const uint64_t start = first + room->thread * size;
+    if (!memory->slab || start + size > JOURNAL_SLAB_BYTES)
+        return false;
+    room->piece_count++;
+    room->next = memory->slab + start;
+    room->end = room->next + size;
+    return true;
+}
+
 static const uint8_t *copy_page(struct global_memory *memory, struct journal_room *room,
                                 uint8_t *bytes, uint64_t size) {
     touch_for_writing(bytes);
     if (memcmp(bytes, ZEROS, size) == 0)
         return ZEROS;
-    if (size > (size_t)(room->end - room->next)) {
-        const uint64_t start =
-            ((uint64_t)room->piece_count * room->threads + room->thread) * PIECE_BYTES;
-        if (!memory->slab || start >= JOURNAL_SLAB_BYTES)
-            return arena_copy(room->arena, bytes, size, 1);
-        room->piece_count++;
-        room->next = memory->slab + start;
-        room->end = room->next + PIECE_BYTES;
-    }
+    if (size > (size_t)(room->end - room->next) && !take_piece(memory, room))
+        return arena_copy(room->arena, bytes, size, 1);
     room->next += size;
     return memcpy(room->next - size, bytes, size);
 }

@@ -54,12 +54,13 @@ struct chunk {
     _Atomic uint64_t ended; /* its index plus 1, once it has ended */
     struct reduction *queue;
     uint32_t queue_length;
-    uint32_t commuting_from; /* the reductions from there on give the same result in any order */
+    uint32_t alike_from; /* the reductions from there on are all of one kind */
     struct passage passages[GATE_COUNT];
     struct area own_heap;    /* its allocations, which are a slice of the heap's regions */
     uint64_t last_passage;   /* on the clock */
     struct printed *printed; /* or NULL */
     uint64_t work;           /* in thread-instructions */
+    char cache_line[64];     /* between this and the next in the ring */
 };
 
 /* One thread's share of the work. */
@@ -105,7 +106,8 @@ struct speculation {
     _Atomic uint64_t serial_nanoseconds; /* that one thread would have taken for the ended chunks */
     /* The rest belongs to the thread that has set `is_retiring`, or that ends a wave. */
     atomic_bool is_retiring;
-    uint64_t retired, instructions, wave_work, printed_bytes;
+    _Atomic uint64_t instructions;
+    uint64_t retired, wave_work, printed_bytes;
     struct printed printed, *last_printed; /* before the threads started, and then by chunk */
     bool is_giving_up;
 };

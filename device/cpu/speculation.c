@@ -7,7 +7,10 @@
 #include <sched.h>
 #include <time.h>
 
-#define CHUNKS_AHEAD_PER_THREAD 4
+#define CHUNKS_AHEAD_PER_THREAD 8
+#define LONGEST_CLAIM 4
+/* In thread-instructions. A thread's first steps are slow, as all its memory is new. */
+#define WORK_FOR_ONE_MORE_THREAD (1 << 20)
 /* A streaming kernel then saves about as much in a wave as a core's cache holds. */
 #define SHORT_WAVE_PER_THREAD 8
 /* So many chunks retire before a loss counts, as the gates learn from them. */
@@ -18,13 +21,17 @@
 #define SPINNING_SECONDS 5e-6
 #define YIELDING_SECONDS_PER_THREAD 3e-4
 
+static void sleep_briefly(void) {
+    nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+}
+
 /* Most waits are shorter than it would take to wake a thread. One that sleeps holds up the others,
  * so none may sleep sooner than all could wake in turn, or they would keep each other asleep. */
 bool runner_wait(struct runner *runner, double *since) {
     if (*since == 0)
         *since = runner->now = clock_seconds();
     if (runner->now - *since > YIELDING_SECONDS_PER_THREAD * runner->speculation->threads)
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        sleep_briefly();
     else if (runner->now - *since > SPINNING_SECONDS)
         sched_yield();
     const double now = clock_seconds();
@@ -124,13 +131,18 @@ static void start_wave(struct speculation *speculation, bool is_short) {
 }
 
 /* A kernel that streams through memory keeps to short waves, and saves the pages of each in the
- * same room. One that does little on each page would save the same pages again and again. One that
- * does much would lose more when its threads wait for each other at the end of a wave. */
+ * same room. One that writes little of each page would save the same pages again and again. One
+ * that saves few would lose more when its threads wait for each other at the end of a wave. */
 static bool is_streaming(const struct speculation *speculation) {
-    uint64_t cost = 0;
-    for (uint32_t i = 0; i < speculation->threads; i++)
-        cost += (uint64_t)SAVE_COST * speculation->runners[i].footprint.started.count;
-    return speculation->wave_work > 2 * cost && speculation->wave_work < 32 * cost;
+    enum { WORK_PER_SAVING = 32 };
+    uint64_t pages = 0;
+    for (uint32_t i = 0; i < speculation->threads; i++) {
+        const struct footprint *footprint = &speculation->runners[i].footprint;
+        if (!footprint_is_dense(footprint))
+            return false;
+        pages += footprint->started.count;
+    }
+    return pages * SAVE_COST * WORK_PER_SAVING > speculation->wave_work;
 }
 
 static void end_wave(struct speculation *speculation) {
@@ -227,12 +239,21 @@ static void run_chunk(struct runner *runner, uint64_t index) {
         continue; /* as its machine can run nothing else */
 }
 
-/* False if the wave has none left. */
-static bool claim_chunk(struct speculation *speculation, uint64_t *index) {
-    for (*index = speculation->next; *index < speculation->wave_end;)
-        if (atomic_compare_exchange_weak(&speculation->next, index, *index + 1))
-            return true;
-    return false;
+/* Returns how many it has claimed from `*first` on. Neighbouring chunks that scatter their
+ * accesses, as in a transposition, tend to share cache lines, so those are claimed several at a
+ * time. */
+static uint64_t claim_chunks(struct speculation *speculation, uint64_t *first) {
+    *first = speculation->next;
+    for (uint64_t end; *first < (end = speculation->wave_end);) {
+        const bool has_plenty = end - *first >= (uint64_t)LONGEST_CLAIM * speculation->threads;
+        const uint64_t count =
+            has_plenty && speculation->has_deferred_merge && !speculation->grid->residents
+                ? LONGEST_CLAIM
+                : 1;
+        if (atomic_compare_exchange_weak(&speculation->next, first, *first + count))
+            return count;
+    }
+    return 0;
 }
 
 /* The last runner to leave a wave ends it. */
@@ -244,23 +265,40 @@ static void leave_wave(struct runner *runner) {
         end_wave(runner->speculation);
 }
 
+static void run_claimed(struct runner *runner, uint64_t first, uint64_t count) {
+    const struct speculation *speculation = runner->speculation;
+    for (uint64_t index = first; index < first + count; index++) {
+        for (double since = 0;
+             index - speculation->head >= speculation->ring_size && runner_wait(runner, &since);)
+            continue;
+        if (speculation_is_decided(speculation))
+            return;
+        machine_take_chunk(runner->machine, index);
+        run_chunk(runner, index);
+    }
+}
+
+/* A short grid uses only a few of its threads. The others join if it turns out to be longer. */
+static void await_enough_work(const struct speculation *speculation, uint32_t thread) {
+    const uint64_t work = (uint64_t)thread * WORK_FOR_ONE_MORE_THREAD;
+    while (speculation->grid->expected_work < work && 2 * speculation->instructions < work &&
+           !speculation->grid->keeps_threads && !speculation_is_decided(speculation))
+        sleep_briefly();
+}
+
 static void run_chunks(void *context) {
     struct runner *runner = context;
     struct speculation *speculation = runner->speculation;
+    await_enough_work(speculation, runner->footprint.thread);
     if (runner == speculation->runners) {
         speculation->started = clock_seconds();
         run_chunk(runner, runner->machine->chunk_index);
     }
     for (double since = 0; !speculation_is_decided(speculation);) {
-        uint64_t index;
-        if (claim_chunk(speculation, &index)) {
-            for (since = 0; index - speculation->head >= speculation->ring_size &&
-                            runner_wait(runner, &since);)
-                continue;
-            if (speculation_is_decided(speculation))
-                break;
-            machine_take_chunk(runner->machine, index);
-            run_chunk(runner, index);
+        uint64_t first;
+        const uint64_t count = claim_chunks(speculation, &first);
+        if (count > 0) {
+            run_claimed(runner, first, count);
             since = 0;
         } else if (runner->settled > 0) {
             leave_wave(runner);

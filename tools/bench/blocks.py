@@ -60,7 +60,7 @@ def main(ptxfix: str, folder: str, *kernels: str) -> None:
     if not ptx.exists() or ptx.stat().st_mtime < SOURCE.stat().st_mtime:
         ptx.parent.mkdir(parents=True, exist_ok=True)
         subprocess.check_call(["nvcc", "-arch=sm_80", "-rdc=true", "-ptx", SOURCE, "-o", ptx])
-    numbers = array("I", range(M)) * 4
+    numbers = array("f", range(M)) * 4
     cores = len(os.sched_getaffinity(0))
     counts = sorted({1, 2, min(4, cores), cores})
     print(f"{'':16}{'ms on 1':>8}", *(f"{f'gain on {count}':>11}" for count in counts[1:]))
