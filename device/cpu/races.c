@@ -276,7 +276,7 @@ static ALWAYS_INLINE uint32_t repeat_in_cells(const struct probe *probe, struct 
                                               uint32_t depth) {
     const stamp_words step = words_of((struct stamp){.thread = lanes & 31, .twin = lanes & 31});
     const uint32_t place = probe->place;
-    /* One stamp to drop, and the others. If there is none, it is the one that is replaced. */
+    /* Mostly no more than one stamp is dropped, and that one needs no loop. */
     const uint32_t dropped = probe->dropped & ~(1U << place);
     const uint32_t first = dropped ? lowest_lane(dropped) : place, more = dropped & (dropped - 1);
     stamp_words words = words_of(stamp);
@@ -309,6 +309,10 @@ static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t
         struct stamp *cell = cell_at(*page, offset);
         const struct stamp stamp = stamp_part(whole, offset - start, cell_bits);
         done = UINT64_C(1) << cell_bits;
+        if (count == 1 && depth == 1 && !cell->flags) {
+            *cell = stamp;
+            continue;
+        }
         const bool is_alike = depth == probe->checked_depth && stamp.step == probe->stamp.step &&
                               are_alike(cell, probe->checked, depth);
         probe->stamp = stamp;
@@ -371,6 +375,17 @@ static ALWAYS_INLINE uint32_t run_length(uint32_t followers, uint32_t lane) {
     return (uint32_t)__builtin_ctzll(~((uint64_t)followers >> lane >> 1)) + 1;
 }
 
+/* Each lane of a scattered access would miss the cache twice: for its page, and for its cell. */
+static void prefetch_cells(const struct probe *probe, const struct reach *reach,
+                           const uint32_t *distances, uint32_t lanes) {
+    FOR_EACH_LANE(lane, reach->extent > 64 * PAGE_BYTES ? lanes : 0) {
+        const uint64_t offset = reach->offset + distances[lane];
+        struct shadow_page *page = probe->region->shadow->pages[offset / PAGE_BYTES];
+        if (page)
+            __builtin_prefetch(cell_at(page, offset));
+    }
+}
+
 /* Splits any access into runs of lanes at consecutive addresses. */
 static void note_lanes(struct probe *probe, const struct reach *reach) {
     _Alignas(32) uint32_t offsets[WARP_SIZE];
@@ -404,6 +419,7 @@ static void note_lanes(struct probe *probe, const struct reach *reach) {
         paired |= lane_bit(first);
         lanes &= ~lane_bit(lane);
     }
+    prefetch_cells(probe, reach, offsets, lanes & ~followers);
     followers &= lanes & ~paired & (lanes & ~paired) << 1;
     FOR_EACH_LANE(lane, lanes & ~followers) {
         const uint64_t start = reach->offset + offsets[lane];
@@ -448,6 +464,8 @@ void stamps_note(const struct memory_access *access, struct region *region,
     const uint32_t lane = lowest_lane(reach->lanes);
     if (is_one_lane(reach->lanes))
         note_lane(&probe, reach->offset, lane, lane);
+    else if (reach->extent == probe.size && access->kind == ACCESS_LOAD)
+        note_lane(&probe, reach->offset, lane, 31 - (uint32_t)__builtin_clz(reach->lanes));
     else if (reach_is_run(reach) && probe.size <= 16 && !(probe.size & (probe.size - 1)))
         note_neighbours(&probe, reach->offset, 0, WARP_SIZE);
     else

@@ -20,6 +20,7 @@
  * overwrite what another has just noted. That is harmless if their accesses were of the same kind,
  * and speculation.c gives up if they were not. */
 #include "device/cpu/shadow.h"
+#include "device/cpu/speculation.h"
 
 #define UNSYNCHRONIZED __attribute__((noinline, no_sanitize("thread")))
 
@@ -59,9 +60,12 @@ struct findings {
     uint32_t repeating;   /* these had already accessed their element since the lanes met */
 };
 
-/* The screen cannot rule out a race, so the grid runs again, and races.c checks the region. */
+/* The screen cannot rule out a race, so the grid runs again, and races.c checks the region. If
+ * loads have been widened, narrower elements are tried first. */
 static _Noreturn void doubt(struct machine *machine, const struct region *region) {
-    machine_retry(machine, (struct precaution){precaution_key(region), .uses_stamps = true});
+    const uint32_t sizes = region->shadow->widened_sizes;
+    machine_retry(machine, (struct precaution){precaution_key(region), .uses_stamps = !sizes,
+                                               .element_size = sizes});
 }
 
 /* The grid runs again, with tags for all accesses to the region. Late in a grid whose blocks
@@ -74,19 +78,25 @@ static _Noreturn void ask_for_tags(const struct warp *warp, const struct region 
     machine_retry(machine, (struct precaution){precaution_key(region), .records_reads = true});
 }
 
+static uint8_t kind_of(uint32_t flags) {
+    return flags & STAMP_STRONG ? KIND_STRONG : flags & STAMP_WRITES ? KIND_BOTH : KIND_WEAK_LOAD;
+}
+
+/* To other blocks, an access of .cta scope is not strong. */
+static uint64_t kind_in_grid(uint32_t flags) {
+    return flags & STAMP_FOR_BLOCK ? KIND_BOTH : kind_of(flags);
+}
+
 /* ---- Tags ---- */
 
 static ALWAYS_INLINE struct visit visit_of(const struct warp *warp, uint32_t flags,
                                            bool is_global) {
-    const uint64_t kind = flags & STAMP_STRONG   ? KIND_STRONG
-                          : flags & STAMP_WRITES ? KIND_BOTH
-                                                 : KIND_WEAK_LOAD;
+    const uint64_t kind = kind_of(flags);
     const bool is_plain_store =
         (flags & ~(uint32_t)STAMP_USED) == STAMP_WRITES && warp->current->is_transfer;
     uint64_t kinds = kind | kind << 2 | (is_plain_store ? 0 : NOT_ONLY_STORES_IN_BLOCK);
     if (is_global)
-        kinds |= (flags & STAMP_FOR_BLOCK ? KIND_BOTH : kind) << 4 |
-                 (is_plain_store ? 0 : NOT_ONLY_STORES_IN_GRID);
+        kinds |= kind_in_grid(flags) << 4 | (is_plain_store ? 0 : NOT_ONLY_STORES_IN_GRID);
     /* Nothing is taken to come before or after an asynchronous copy in global memory. */
     if (is_global && (flags & STAMP_ASYNC))
         return (struct visit){SEVERAL_BLOCKS | kinds, 0, 0};
@@ -101,114 +111,185 @@ static ALWAYS_INLINE struct visit visit_of(const struct warp *warp, uint32_t fla
         warp->machine->program.lanes_in_lockstep ? 0 : 1 << LANE_SHIFT, block_bit};
 }
 
-/* For an access that nothing orders after those of `old`. `kinds` are the two bits for the level at
- * which their threads differ. */
-static ALWAYS_INLINE uint64_t tag_joined(uint64_t old, uint64_t own, uint64_t kinds, uint32_t lane,
-                                         struct findings *findings) {
-    const uint64_t joined = old | (own & ALL_KINDS);
-    if ((joined & kinds) == kinds) {
-        findings->overwriting |= lane_bit(lane);
-        findings->may_race |=
-            joined & (kinds == KINDS_OF_GRID ? NOT_ONLY_STORES_IN_GRID : NOT_ONLY_STORES_IN_BLOCK);
-    }
-    return joined;
-}
+/* How a new access is related to the past of an element, and what that does to its tag. */
+struct tag_relation {
+    uint64_t field;   /* the highest in which the two tags differ; 0 if there is none to compare */
+    uint64_t kept;    /* of the old tag; all of it, unless the new access is ordered after it */
+    uint64_t kinds;   /* the two bits that tell whether they race; 0 if they cannot */
+    uint64_t several; /* the bit to set */
+};
 
-/* The commonest relations are tested first. */
-static ALWAYS_INLINE uint64_t tag_after(uint64_t old, uint64_t own, uint64_t block_bit,
-                                        bool is_global, uint32_t lane, struct findings *findings) {
+#define BITS_BETWEEN(low, high) ((UINT64_C(1) << (high)) - (UINT64_C(1) << (low)))
+
+static ALWAYS_INLINE struct tag_relation relation_of(uint64_t old, uint64_t own, uint64_t block_bit,
+                                                     bool is_global) {
     const uint64_t difference = old ^ own;
-    if (is_global ? old == 0 : (int64_t)difference >= INT64_C(1) << PHASE_SHIFT)
-        return own;
-    if (difference < 1U << LANE_SHIFT && block_bit) {
-        findings->repeating |= lane_bit(lane);
-        return old | own;
-    }
+    if (is_global && old == 0)
+        return (struct tag_relation){0};
     if (difference >= block_bit)
-        return tag_joined(old, own, KINDS_OF_GRID, lane, findings) | SEVERAL_BLOCKS;
-    if (is_global && difference >> PHASE_SHIFT)
-        return own | (old & KEPT_AT_BARRIER);
+        return (struct tag_relation){-block_bit, UINT64_MAX, KINDS_OF_GRID, SEVERAL_BLOCKS};
+    if (difference >> PHASE_SHIFT)
+        return (struct tag_relation){block_bit - (UINT64_C(1) << PHASE_SHIFT),
+                                     .kept = KEPT_AT_BARRIER};
     if (difference >> WARP_SHIFT)
-        return tag_joined(old, own, KINDS_OF_BLOCK, lane, findings) | SEVERAL_WARPS;
+        return (struct tag_relation){BITS_BETWEEN(WARP_SHIFT, PHASE_SHIFT), UINT64_MAX,
+                                     KINDS_OF_BLOCK, SEVERAL_WARPS};
     if (difference >> TIME_SHIFT)
-        return own | (old & KEPT_AT_MEETING);
-    return tag_joined(old, own, KINDS_OF_WARP, lane, findings) | SEVERAL_LANES;
+        return (struct tag_relation){BITS_BETWEEN(TIME_SHIFT, WARP_SHIFT), .kept = KEPT_AT_MEETING};
+    if (difference >> LANE_SHIFT)
+        return (struct tag_relation){BITS_BETWEEN(LANE_SHIFT, TIME_SHIFT), UINT64_MAX,
+                                     KINDS_OF_WARP, SEVERAL_LANES};
+    return (struct tag_relation){.kept = UINT64_MAX}; /* the same thread */
 }
 
-typedef uint64_t four_tags __attribute__((vector_size(32), aligned(8), may_alias));
-
-/* For a whole warp at consecutive elements. False, with nothing done, unless all lanes are related
- * to their elements' past as lane 0 is, and none may race. */
-static ALWAYS_INLINE bool tag_run(uint64_t *tags, struct visit visit, bool is_global) {
-    struct findings findings = {0};
-    const uint64_t first = tags[0], difference = first ^ visit.tag;
-    const uint64_t next = tag_after(first, visit.tag, visit.block_bit, is_global, 0, &findings);
-    /* The bits of a tag that `next` depends on: those from the highest difference up, and kinds. */
-    const uint64_t deciding =
-        ~(UINT64_MAX >> 1 >> __builtin_clzll(difference | 1)) |
-        (!is_global && next == visit.tag && difference >> PHASE_SHIFT ? 0 : ALL_KINDS);
-    const four_tags first_lanes = {0, visit.lane_step, 2 * visit.lane_step, 3 * visit.lane_step};
-    four_tags *fours = (four_tags *)tags, unlike = {0}, lanes = first_lanes;
-    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++, lanes += 4 * visit.lane_step) unlike |=
-        fours[i] ^ lanes ^ first;
-    unlike &= deciding;
-    if (octet_has_any((const octet *)&unlike, UINT32_MAX) || findings.overwriting)
-        return false;
-    if (next == first)
-        return true;
-    lanes = first_lanes;
-    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++, lanes += 4 * visit.lane_step) fours[i] =
-        lanes ^ next;
-    return true;
-}
-
-/* For consecutive elements of shared memory; lane 0 has `tags[0]`, even if it is idle. False, with
- * nothing done, unless a barrier or a meeting orders each lane after its element's past, or that
- * past is its own. */
-static ALWAYS_INLINE bool tag_ordered_run(uint64_t *tags, struct visit visit, uint32_t lanes) {
-    typedef int64_t four_signed __attribute__((vector_size(32)));
-    four_tags *fours = (four_tags *)tags, next[WARP_SIZE / 4], unordered = {0};
-    four_tags own = visit.tag + (four_tags){0, 1, 2, 3} * visit.lane_step, bits = {1, 2, 4, 8};
-    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++) {
-        const four_tags old = fours[i], difference = old ^ own;
-        const four_tags is_idle = (four_tags)((bits & lanes) == 0);
-        const four_tags is_own_lane = (four_tags)(difference >> LANE_SHIFT == 0);
-        const four_tags is_own_warp = (four_tags)(difference >> WARP_SHIFT == 0);
-        const four_tags is_now = (four_tags)(difference >> TIME_SHIFT == 0);
-        const four_tags is_past = (four_tags)((four_signed)difference > UINT32_MAX);
-        const four_tags stays = is_idle | is_own_lane;
-        unordered |= ~(stays | is_past | (is_own_warp ^ is_now));
-        next[i] = (own & ~is_idle) | (old & (stays | (is_own_warp & KEPT_AT_MEETING)));
-        own += 4 * visit.lane_step;
-        bits <<= 4;
-    }
-    if (octet_has_any((const octet *)&unordered, UINT32_MAX))
-        return false;
-    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++) fours[i] = next[i];
-    return true;
+static ALWAYS_INLINE bool relation_conflicts(struct tag_relation relation, uint64_t old,
+                                             uint64_t own) {
+    return relation.kinds && ((old | own) & relation.kinds) == relation.kinds;
 }
 
 /* In global memory, a tag that stays the same is not written, which spares other cores' caches. */
 static ALWAYS_INLINE void tag_lane(uint64_t *tag, struct visit visit, bool is_global, uint32_t lane,
                                    struct findings *findings) {
-    const uint64_t next = tag_after(*tag, visit.tag + lane * visit.lane_step, visit.block_bit,
-                                    is_global, lane, findings);
-    if (!is_global || next != *tag)
+    const uint64_t old = *tag, own = visit.tag + lane * visit.lane_step;
+    const struct tag_relation relation = relation_of(old, own, visit.block_bit, is_global);
+    const uint64_t next =
+        (old & relation.kept) | (own & (~relation.kept | ALL_KINDS)) | relation.several;
+    if (relation_conflicts(relation, old, own)) {
+        findings->overwriting |= lane_bit(lane);
+        findings->may_race |= next & (relation.kinds == KINDS_OF_GRID ? NOT_ONLY_STORES_IN_GRID
+                                                                      : NOT_ONLY_STORES_IN_BLOCK);
+    } else if (!relation.field && relation.kept) {
+        findings->repeating |= lane_bit(lane);
+    }
+    if (!is_global || next != old)
         *tag = next;
+}
+
+/* What all lanes of an access mostly have in common. */
+enum shortcut {
+    SHORTCUT_FIRST, /* they are the first at their elements, or in shared memory since a barrier */
+    SHORTCUT_OWN,   /* they come back to their own elements */
+    SHORTCUT_CROWDED, /* several blocks, or in shared memory several warps, have done the same */
+};
+
+/* False, with nothing done, if the shortcut does not hold for this tag. */
+static ALWAYS_INLINE bool take_shortcut(enum shortcut shortcut, uint64_t *tag, uint64_t own,
+                                        bool is_global) {
+    const uint64_t difference = *tag ^ own, several = is_global ? SEVERAL_BLOCKS : SEVERAL_WARPS;
+    const uint64_t kinds = is_global ? KEPT_AT_BARRIER : KINDS_OF_BLOCK | NOT_ONLY_STORES_IN_BLOCK;
+    if (shortcut == SHORTCUT_CROWDED)
+        return (difference & (-several | kinds)) == several;
+    if (shortcut == SHORTCUT_OWN ? difference > ALL_KINDS
+        : is_global              ? *tag != 0
+                                 : (int64_t)difference <= UINT32_MAX)
+        return false;
+    *tag = shortcut == SHORTCUT_OWN ? *tag | own : own;
+    return true;
+}
+
+/* Goes through the lanes for as long as the shortcut holds, and returns those that are left. */
+static ALWAYS_INLINE uint32_t take_shortcuts(enum shortcut shortcut, uint64_t *tags,
+                                             struct visit visit, bool is_global, uint32_t lanes,
+                                             const uint32_t *elements) {
+    if (lanes == ALL_LANES) {
+        FOR_ALL_LANES(lane) {
+            if (!take_shortcut(shortcut, &tags[elements[lane]], visit.tag, is_global))
+                return ALL_LANES << lane;
+            visit.tag += visit.lane_step;
+        }
+        return 0;
+    }
+    FOR_EACH_LANE(lane, lanes) {
+        if (!take_shortcut(shortcut, &tags[elements[lane]], visit.tag + lane * visit.lane_step,
+                           is_global))
+            return lanes & ALL_LANES << lane;
+    }
+    return 0;
 }
 
 static ALWAYS_INLINE void tag_lanes(uint64_t *tags, struct visit visit, bool is_global,
                                     uint32_t lanes, const uint32_t *elements,
                                     struct findings *findings) {
-    if (lanes == ALL_LANES) {
-        FOR_ALL_LANES(lane) {
-            tag_lane(&tags[elements[lane]], visit, is_global, lane, findings);
+    if (visit.block_bit) {
+        const uint32_t not_first =
+            take_shortcuts(SHORTCUT_FIRST, tags, visit, is_global, lanes, elements);
+        const uint32_t not_own =
+            take_shortcuts(SHORTCUT_OWN, tags, visit, is_global, not_first, elements);
+        lanes = take_shortcuts(SHORTCUT_CROWDED, tags, visit, is_global, not_own, elements);
+        findings->repeating |= not_first ^ not_own;
+        const uint64_t kinds = is_global ? KINDS_OF_GRID : KINDS_OF_BLOCK;
+        if (lanes != not_own && (visit.tag & kinds) == kinds) {
+            findings->overwriting |= not_own ^ lanes;
+            findings->may_race |= visit.tag & NOT_ONLY_STORES_IN_BLOCK;
         }
-        return;
     }
     FOR_EACH_LANE(lane, lanes) {
         tag_lane(&tags[elements[lane]], visit, is_global, lane, findings);
     }
+}
+
+typedef uint64_t four_tags __attribute__((vector_size(32), aligned(8), may_alias));
+
+static ALWAYS_INLINE uint32_t four_ballot(const four_tags *conditions) {
+#ifdef __AVX2__
+    return (uint32_t)_mm256_movemask_pd((__m256d)*conditions);
+#else
+    return (uint32_t)(((*conditions)[0] & 1) | ((*conditions)[1] & 2) | ((*conditions)[2] & 4) |
+                      ((*conditions)[3] & 8));
+#endif
+}
+
+/* SHORTCUT_FIRST for a whole warp at consecutive elements of shared memory: all lanes or none. */
+static ALWAYS_INLINE bool tag_first_run(uint64_t *tags, struct visit visit) {
+    typedef int64_t four_signed __attribute__((vector_size(32)));
+    four_tags *fours = (four_tags *)tags, are_past = ~(four_tags){0};
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++) are_past &=
+        (four_tags)((four_signed)(fours[i] ^ visit.tag) > UINT32_MAX);
+    if (four_ballot(&are_past) != 0xf)
+        return false;
+    four_tags own = visit.tag + (four_tags){0, 1, 2, 3} * visit.lane_step;
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++, own += 4 * visit.lane_step) fours[i] =
+        own;
+    return true;
+}
+
+/* For lanes at consecutive elements; `tags[0]` is that of lane 0, even if it is idle. Does all
+ * lanes that have the same relation as one in the middle, unless that may race. Returns the rest.
+ */
+static ALWAYS_INLINE uint32_t tag_run(uint64_t *tags, struct visit visit, bool is_global,
+                                      uint32_t lanes) {
+    const uint32_t middle = lowest_lane(lanes >> 16 ? lanes & 0xffff0000 : lanes);
+    const uint64_t model = visit.tag + middle * visit.lane_step;
+    const struct tag_relation relation =
+        relation_of(tags[middle], model, visit.block_bit, is_global);
+    if (relation_conflicts(relation, tags[middle], model))
+        return lanes;
+    /* A lane is alike if its difference has these bits as the model's does, and any in the field.
+     */
+    const uint64_t deciding = relation.field
+                                  ? ~(relation.field | (relation.field - 1)) | relation.kinds
+                              : relation.kept ? ~(uint64_t)ALL_KINDS
+                                              : KINDS_OF_GRID;
+    const uint64_t expected = (tags[middle] ^ model) & deciding, unexpected = !relation.field;
+    const uint64_t taken = ~relation.kept | ALL_KINDS;
+    four_tags own = visit.tag + (four_tags){0, 1, 2, 3} * visit.lane_step, bits = {1, 2, 4, 8};
+    uint32_t done = 0;
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++) {
+        four_tags *four = (four_tags *)tags + i;
+        const four_tags old = *four, difference = old ^ own;
+        four_tags is_alike = (four_tags)((difference & deciding) == expected) &
+                             ~(four_tags)((difference & relation.field) == unexpected);
+        if (lanes != ALL_LANES)
+            is_alike &= (four_tags)((bits & lanes) == bits);
+        const four_tags change =
+            (((old & relation.kept) | (own & taken) | relation.several) ^ old) & is_alike;
+        if (!is_global || octet_has_any((const octet *)&change, UINT32_MAX))
+            *four = old ^ change;
+        done |= four_ballot(&is_alike) << 4 * i;
+        own += 4 * visit.lane_step;
+        bits <<= 4;
+    }
+    return lanes & ~done;
 }
 
 /* A copy into shared memory races with everything until it completes. Then it counts as a store of
@@ -251,7 +332,15 @@ static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct re
         struct row values;
         slot_stage(warp, &value->slots[i], &values);
         uint32_t changing = 0;
-        FOR_EACH_LANE(lane, findings.overwriting) {
+        if (size == 4) {
+            _Alignas(32) uint32_t held[WARP_SIZE];
+            words_gather(held, bytes, distances);
+            FOR_ALL_LANES(lane) {
+                held[lane] ^= values.low[lane];
+            }
+            changing = findings.overwriting & ~lanes_equal_to(held, 0);
+        }
+        FOR_EACH_LANE(lane, size == 4 ? 0 : findings.overwriting) {
             const uint64_t held = scalar_at(bytes + distances[lane], size);
             changing |= (uint32_t)((held ^ row_get(&values, lane)) << (64 - 8 * size) != 0) << lane;
         }
@@ -271,25 +360,33 @@ static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct re
 
 /* ---- Accesses ---- */
 
-/* Gives each lane's first element, counted from the lowest. An access to part of an element asks
- * for narrower ones. */
-static ALWAYS_INLINE void find_elements(const struct memory_access *access,
-                                        const struct region *region, const struct reach *reach,
-                                        uint32_t *elements) {
-    const uint32_t bits = region->shadow->element_bits;
+/* Gives each lane's first element, counted from the lowest, and returns how many each lane has. An
+ * access to part of an element asks for narrower ones, but a load counts as one of the whole
+ * element until that raises a doubt: a kernel may work on float2 throughout, and load one float at
+ * its end. */
+static ALWAYS_INLINE uint64_t find_elements(const struct memory_access *access,
+                                            const struct region *region, const struct reach *reach,
+                                            uint32_t *elements) {
+    struct shadow *shadow = region->shadow;
+    const uint32_t bits = shadow->element_bits, within = (1U << bits) - 1;
     reach_distances(reach, elements);
     octet all = {(uint32_t)(reach->offset | access->size)};
     FOR_EACH_OCTET(i) {
         all |= ((octet *)elements)[i];
-        ((octet *)elements)[i] >>= bits;
+        ((octet *)elements)[i] =
+            (((octet *)elements)[i] + ((uint32_t)reach->offset & within)) >> bits;
     }
-    if (!octet_has_any(&all, (1U << bits) - 1))
-        return;
+    if (!octet_has_any(&all, within))
+        return access->size >> bits;
     uint32_t ends = 0;
     for (uint32_t i = 0; i < 8; i++)
         ends |= all[i];
-    machine_retry(access->warp->machine,
-                  (struct precaution){precaution_key(region), .element_size = ends & -ends});
+    if (access->kind != ACCESS_LOAD || access->size != (ends & -ends))
+        machine_retry(access->warp->machine,
+                      (struct precaution){precaution_key(region), .element_size = ends & -ends});
+    if (!(shadow->widened_sizes & access->size))
+        shadow->widened_sizes |= (uint32_t)access->size;
+    return 1;
 }
 
 /* Whether each lane accesses exactly one element, right now. Most accesses do. */
@@ -306,14 +403,18 @@ static ALWAYS_INLINE void screen_tags(const struct memory_access *access,
     const struct visit visit = visit_of(access->warp, stamp_flags(access), is_global);
     uint64_t *first = (uint64_t *)shadow->elements + (reach->offset >> shadow->element_bits);
     const bool fits = fits_elements(access, shadow, reach);
+    if (fits && !is_global && reach_is_run(reach) && tag_first_run(first, visit))
+        return;
     struct findings findings = {0};
-    if (fits && reach_is_run(reach) && tag_run(first, visit, is_global))
-        return;
-    if (fits && !is_global && reach->extent > access->size &&
-        reach->row->shape.pattern == PATTERN_RUN &&
-        tag_ordered_run(first - lowest_lane(reach->lanes), visit, reach->lanes))
-        return;
-    if (fits && reach->extent == access->size) {
+    if (fits && reach->extent > access->size && reach->row->shape.pattern == PATTERN_RUN &&
+        (!is_global || reach->lanes == ALL_LANES)) {
+        /* Idle lanes' tags are written back unchanged, which only shared memory can allow. */
+        uint64_t *tags = first - lowest_lane(reach->lanes);
+        FOR_EACH_LANE(lane, reach->lanes == ALL_LANES ? tag_run(tags, visit, is_global, ALL_LANES)
+                                                      : tag_run(tags, visit, false, reach->lanes)) {
+            tag_lane(&tags[lane], visit, is_global, lane, &findings);
+        }
+    } else if (fits && reach->extent == access->size) {
         /* All lanes go to one address, so the first two are enough to show whether they race. */
         const uint32_t others = reach->lanes & (reach->lanes - 1);
         FOR_EACH_LANE(lane, reach->lanes & ~(others & (others - 1))) {
@@ -321,8 +422,7 @@ static ALWAYS_INLINE void screen_tags(const struct memory_access *access,
         }
     } else {
         _Alignas(32) uint32_t elements[WARP_SIZE];
-        find_elements(access, region, reach, elements);
-        const uint64_t *end = first + (access->size >> shadow->element_bits);
+        const uint64_t *end = first + find_elements(access, region, reach, elements);
         for (uint64_t *tags = first; tags < end; tags++) {
             /* Keeps the compiler from hoisting the work of 32 lanes out of this short loop. */
             __asm__("" : "+m"(elements));
@@ -332,9 +432,14 @@ static ALWAYS_INLINE void screen_tags(const struct memory_access *access,
                 tag_copy(tags, visit, reach->lanes, elements, access->stage);
         }
     }
-    if (findings.overwriting &&
-        (findings.may_race || !reach->row || !stores_agree(access->warp, region, reach, findings)))
+    if (findings.overwriting && (findings.may_race || !reach->row ||
+                                 !stores_agree(access->warp, region, reach, findings))) {
+        /* Another core may have set a tag, and not yet stored its value. Blocks that store to the
+         * same place need one thread anyway. */
+        if (is_global && !findings.may_race && access->warp->machine->chunk)
+            speculation_give_up(access->warp->machine);
         doubt(access->warp->machine, region);
+    }
 }
 
 static UNSYNCHRONIZED void screen_shared(const struct memory_access *access,
@@ -347,26 +452,28 @@ static UNSYNCHRONIZED void screen_global(const struct memory_access *access,
     screen_tags(access, region, reach, true);
 }
 
+/* An element's flag is the kind of its accesses, or 0 if there has been none. */
 static UNSYNCHRONIZED void screen_flags(const struct memory_access *access,
                                         const struct region *region, const struct reach *reach) {
     const struct shadow *shadow = region->shadow;
     uint8_t *first = (uint8_t *)shadow->elements + (reach->offset >> shadow->element_bits);
-    bool was_accessed = false;
+    const uint8_t kind = (uint8_t)kind_in_grid(stamp_flags(access));
+    const uint8_t refused = kind == KIND_BOTH ? KIND_BOTH : KIND_BOTH - kind;
+    uint8_t found = 0;
     if (fits_elements(access, shadow, reach) && reach_is_run(reach)) {
-        was_accessed = octet_has_any((const octet *)first, UINT32_MAX);
-        memset(first, true, WARP_SIZE);
+        found = octet_has_any((const octet *)first, refused * 0x01010101U) ? refused : 0;
+        memset(first, kind, WARP_SIZE);
     } else {
         _Alignas(32) uint32_t elements[WARP_SIZE];
-        find_elements(access, region, reach, elements);
-        for (const uint8_t *end = first + (access->size >> shadow->element_bits); first < end;
-             first++) {
+        const uint8_t *end = first + find_elements(access, region, reach, elements);
+        for (; first < end; first++) {
             FOR_EACH_LANE(lane, reach->lanes) {
-                was_accessed |= first[elements[lane]];
-                first[elements[lane]] = true;
+                found |= first[elements[lane]];
+                first[elements[lane]] = kind;
             }
         }
     }
-    if (was_accessed)
+    if (found & refused)
         ask_for_tags(access->warp, region);
 }
 
@@ -390,10 +497,9 @@ static UNSYNCHRONIZED void screen_owners(const struct memory_access *access,
         return;
     }
     _Alignas(32) uint32_t elements[WARP_SIZE];
-    find_elements(access, region, reach, elements);
+    const uint32_t *end = first + find_elements(access, region, reach, elements);
     uint32_t others = 0;
-    for (const uint32_t *end = first + (access->size >> shadow->element_bits); first < end;
-         first++) {
+    for (; first < end; first++) {
         FOR_EACH_LANE(lane, reach->lanes) {
             uint32_t *owner = &first[elements[lane]];
             others |= *owner == thread + lane ? 0 : *owner;

@@ -47,17 +47,18 @@ static void *elements_new(struct machine *machine, uint64_t bytes) {
     return mapping + margin / sizeof *mapping;
 }
 
-/* An output is mostly written once, and a buffer that is updated in place has one thread for each
- * element. If that guess is wrong, the first block mostly shows it, and the grid starts again. That
- * risk does not pay for a small buffer, or where one block is much of the grid. */
+/* An output is mostly written once or only by atomics, and a buffer that is updated in place has
+ * one thread for each element. If that guess is wrong, the first block mostly shows it, and the
+ * grid starts again. That risk does not pay for a small buffer, or where one block is much of the
+ * grid. */
 static enum shadow_level first_level(const struct memory_access *access,
                                      const struct region *region) {
     enum { FEWEST_ELEMENTS = 1 << 16, FEWEST_BLOCKS = 4 };
     if (region->space != SPACE_GLOBAL || region->size / access->size < FEWEST_ELEMENTS ||
         volume(access->warp->machine->launch->grid) < FEWEST_BLOCKS ||
-        (stamp_flags(access) & (STAMP_STRONG | STAMP_ASYNC)))
+        (stamp_flags(access) & (STAMP_FOR_BLOCK | STAMP_ASYNC)))
         return SHADOW_TAGS;
-    return access->kind == ACCESS_STORE ? SHADOW_FLAGS : SHADOW_OWNERS;
+    return stamp_flags(access) & (STAMP_WRITES | STAMP_STRONG) ? SHADOW_FLAGS : SHADOW_OWNERS;
 }
 
 void shadow_new(const struct memory_access *access, struct region *region) {

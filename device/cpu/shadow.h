@@ -43,7 +43,7 @@ struct interval {
 /* What is noted about a region, from the cheapest to the most exact. A launch that finds a level
  * too weak runs again with a higher one. All but the last are for screen.c. */
 enum shadow_level {
-    SHADOW_FLAGS,  /* 1 byte an element: whether it has been accessed, which may happen only once */
+    SHADOW_FLAGS,  /* 1 byte an element, which may have one store, only loads or only atomics */
     SHADOW_OWNERS, /* 4 bytes: the one thread that may access it */
     SHADOW_TAGS,   /* 8 bytes */
     SHADOW_STAMPS,
@@ -53,6 +53,7 @@ struct shadow {
     enum shadow_level level;
     void *elements; /* a flag, an owner or a tag for each 2^element_bits bytes */
     uint32_t element_bits;
+    _Atomic uint32_t widened_sizes; /* of loads that were narrower than an element, as a bit each */
     /* For shared memory with tags. The intervals cover the stores of the block's current phase, and
      * its loads that left no tags. */
     bool skips_loads;
