@@ -51,8 +51,8 @@ bool journal_touch(struct global_memory *memory, struct region *region, bool wri
 
 /* A page that nothing has touched yet would fault twice, for this read and for the kernel's write,
  * and the second fault interrupts every other core. So a write that changes nothing comes first. */
-static __attribute__((no_sanitize("thread"))) void touch_for_writing(uint8_t *bytes) {
-    __atomic_fetch_or(bytes, 0, __ATOMIC_RELAXED);
+static __attribute__((no_sanitize("thread"))) void touch_for_writing(void *bytes) {
+    __atomic_fetch_or((uint8_t *)bytes, 0, __ATOMIC_RELAXED);
 }
 
 static bool take_piece(const struct global_memory *memory, struct journal_room *room) {

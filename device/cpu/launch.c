@@ -32,7 +32,8 @@ static void choose_clusters(struct grid *grid, struct launch *launch,
 
 static bool shape_fits(struct job *job, const struct grid *grid) {
     const struct launch *launch = grid->launch;
-    if (volume(launch->grid) > LIMIT_LAUNCH_THREADS / volume(launch->block))
+    if (volume(launch->grid) > LIMIT_LAUNCH_THREADS ||
+        volume(launch->grid) * volume(launch->block) > LIMIT_LAUNCH_THREADS)
         report_unavailable(job, NOWHERE, "limit",
                            "the launch has %" PRIu64 " blocks of %" PRIu64
                            " threads, but the CPU device's limit is %" PRIu64 " threads in all",

@@ -138,12 +138,14 @@ struct grid {
     struct area shared;               /* of a block, without bytes */
     uint32_t cluster[3], clusters[3]; /* blocks in a cluster, and clusters in the grid */
     bool has_explicit_cluster;
-    uint64_t id, workspace; /* the second is 0 unless the launch is cooperative */
+    uint64_t id;
+    uint64_t workspace; /* for grid barriers; 0 unless the launch is cooperative */
     enum garbage garbage;
     bool records_all_reads; /* see global_must_record */
     bool may_be_undone;     /* so pages of global memory are saved before they are written */
-    double started, earlier_seconds;   /* the second: what the grids before it in the launch took */
-    uint64_t clock;                    /* what %clock reads at the start of each chunk */
+    double started;         /* less `earlier_seconds`, as --timeout counts from there */
+    double earlier_seconds; /* that the grids before it in the launch took */
+    uint64_t clock;         /* what %clock reads at the start of each chunk */
     const struct child_grid *children; /* the latest */
     uint64_t record_bytes;             /* that its allocations and children have taken */
     /* How it is cut up: see chunks.c. */
@@ -160,7 +162,8 @@ struct grid {
     bool keeps_threads;           /* even if they are slower than one, as tests need */
     bool keeps_turns;             /* no chunk opens a gate before it ends */
     /* For --races. */
-    struct precaution precautions[MOST_PRECAUTIONS], request; /* the second is for the next run */
+    struct precaution precautions[MOST_PRECAUTIONS];
+    struct precaution request; /* to be added to those for the next run */
     uint32_t precaution_count;
     _Atomic uint64_t tag_bytes;
     bool tracks_order; /* some memory uses stamps */

@@ -22,14 +22,14 @@ enum {
  * that has done so opens the gate to the next, long before it ends.
  *
  * A counter that hands out work has its own gate. So in a scan, a block can draw its tile while the
- * blocks before it have yet to publish their sums. So has the heap, for malloc, child launches, and
- * memory that the chunk has not allocated itself. */
+ * blocks before it have yet to publish their sums. The heap's gate is for malloc, child launches,
+ * and memory that the chunk has not allocated itself. */
 enum gate_name { GATE_TICKET, GATE_HEAP, GATE_OTHER, GATE_COUNT };
 
 struct gate {
     _Atomic uint64_t open_to; /* the index of a chunk */
     _Atomic uint64_t usual;   /* the accesses of each chunk so far; 0 if unknown or unequal */
-    uint64_t first_count;
+    uint64_t first_count;     /* of the first whole chunk */
 };
 
 /* How one chunk has used one gate. */
@@ -57,7 +57,7 @@ struct chunk {
     uint32_t alike_from; /* the reductions from there on are all of one kind */
     struct passage passages[GATE_COUNT];
     struct area own_heap;    /* its allocations, which are a slice of the heap's regions */
-    uint64_t last_passage;   /* on the clock */
+    uint64_t last_passage;   /* the clock at its last access through a gate; 0 once that is over */
     struct printed *printed; /* or NULL */
     uint64_t work;           /* in thread-instructions */
     char cache_line[64];     /* between this and the next in the ring */
@@ -74,8 +74,8 @@ struct runner {
     uint64_t settled;       /* chunks of this wave that it has run or cancelled */
     bool has_merged;
     double waited, now; /* in seconds: during its current chunk, and when it last looked */
-    uint16_t
-        queued_at[MOST_QUEUED_REDUCTIONS]; /* by address: where its chunk may have one queued */
+    /* For each hash of an address, the place in its chunk's queue that may have that target. */
+    uint16_t queued_at[MOST_QUEUED_REDUCTIONS];
 };
 
 /* The part of a runner's output that one chunk printed. */
@@ -94,7 +94,7 @@ struct speculation {
     /* Blocks may pass plain data to later ones, with a flag or a lock. So each chunk merges its
      * footprint when it is the head, and only what it did before then can conflict. */
     bool merges_in_order;
-    bool opens_gates;
+    bool opens_gates; /* before the end of a chunk */
     struct footprint_team team;
     _Atomic enum outcome verdict; /* OUTCOME_PAUSED until there is one */
     _Atomic uint64_t next, head, wave_end;
@@ -106,10 +106,10 @@ struct speculation {
     _Atomic uint64_t serial_nanoseconds; /* that one thread would have taken for the ended chunks */
     /* The rest belongs to the thread that has set `is_retiring`, or that ends a wave. */
     atomic_bool is_retiring;
-    _Atomic uint64_t instructions;
+    _Atomic uint64_t instructions; /* of the grid so far */
     uint64_t retired, wave_work, printed_bytes;
     struct printed printed, *last_printed; /* before the threads started, and then by chunk */
-    bool is_giving_up;
+    bool is_giving_up; /* it hands out no more chunks, as one thread is faster */
 };
 
 static inline bool speculation_is_decided(const struct speculation *speculation) {
@@ -123,7 +123,7 @@ static inline void speculation_decide(struct speculation *speculation, enum outc
 
 /* One step of a wait, for which `since` starts at 0. False once there is a verdict. */
 bool runner_wait(struct runner *runner, double *since);
-/* Waits until the chunk is the head, and promotes it. False if a verdict comes first. */
+/* Waits until the chunk is the head, and applies its queue. False if a verdict comes first. */
 bool chunk_become_head(struct chunk *chunk);
 void chunk_apply_queue(struct chunk *chunk);
 

@@ -330,7 +330,7 @@ static void run_thread(struct worker *worker, uint32_t index) {
 static void runner_init(struct speculation *speculation, uint32_t index, struct machine *machine) {
     struct runner *runner = &speculation->runners[index];
     *runner = (struct runner){speculation, machine, .report.arena = machine->arena,
-                              .footprint = {machine->arena, &speculation->team, index}};
+                              .footprint = {machine->arena, &speculation->team, .thread = index}};
     runner->job = (struct job){machine->arena, machine->job->options, .report = &runner->report};
     machine->job = &runner->job;
     machine->journal_room.thread = index;
