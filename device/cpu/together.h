@@ -36,10 +36,10 @@ static ALWAYS_INLINE bool octet_has_any(const octet *words, uint32_t bits) {
 #endif
 }
 
-/* Whether each lane's address is `size` bytes after that of the lane before it. */
-static ALWAYS_INLINE bool row_is_run(const struct row *row, bool is_long, uint32_t size) {
-    const uint32_t start = row->low[0];
-    if (row->low[WARP_SIZE - 1] != (uint64_t)start + (WARP_SIZE - 1) * size)
+/* Sets the row's shape for all 32 lanes if they form a run, and returns whether they do. */
+static ALWAYS_INLINE bool shape_try_run(struct row *row, bool is_long, uint32_t size) {
+    const uint32_t start = row->low[0], extent = WARP_SIZE * size;
+    if (row->low[WARP_SIZE - 1] != (uint64_t)start + extent - size)
         return false;
     octet differences = {0};
     FOR_EACH_OCTET(i) {
@@ -47,13 +47,36 @@ static ALWAYS_INLINE bool row_is_run(const struct row *row, bool is_long, uint32
         if (is_long)
             differences |= ((const octet *)row->high)[i] ^ row->high[0];
     }
-    return !octet_has_any(&differences, UINT32_MAX);
+    if (octet_has_any(&differences, UINT32_MAX))
+        return false;
+    row->shape = (struct shape){shape_key(ALL_LANES, size), is_long ? row_get(row, 0) : start,
+                                extent, PATTERN_RUN};
+    return true;
 }
 
 static ALWAYS_INLINE struct shape shape_of_lane(const struct row *row, bool is_long, uint32_t lane,
                                                 uint32_t size) {
     return (struct shape){shape_key(lane_bit(lane), size),
                           is_long ? row_get(row, lane) : row->low[lane], size, PATTERN_SAME};
+}
+
+/* Like shape_measure, but with a plain loop, and it looks for no run. */
+static ALWAYS_INLINE struct shape shape_of_few(const struct row *row, bool is_long, uint32_t lanes,
+                                               uint32_t size) {
+    struct shape shape = shape_of_lane(row, is_long, lowest_lane(lanes), size);
+    const uint64_t first = shape.lowest;
+    uint64_t highest = first, apart = 0;
+    FOR_EACH_LANE(lane, lanes & (lanes - 1)) {
+        const uint64_t address = is_long ? row_get(row, lane) : row->low[lane];
+        shape.lowest = address < shape.lowest ? address : shape.lowest;
+        highest = address > highest ? address : highest;
+        apart |= address ^ first;
+    }
+    const bool fits = !(apart & (size - 1)) && highest - shape.lowest <= INT32_MAX;
+    shape.key = shape_key(lanes, size);
+    shape.extent = fits ? (uint32_t)(highest - shape.lowest) + size : UINT32_MAX;
+    shape.pattern = apart ? PATTERN_ANY : PATTERN_SAME;
+    return shape;
 }
 
 /* Makes the row's shape hold for this access. The commonest shapes need no call: that of one lane,
@@ -64,10 +87,7 @@ static ALWAYS_INLINE void shape_update(struct row *row, bool is_long, uint32_t l
         return;
     if (is_one_lane(lanes))
         row->shape = shape_of_lane(row, is_long, lowest_lane(lanes), size);
-    else if (lanes == ALL_LANES && row_is_run(row, is_long, size))
-        row->shape = (struct shape){shape_key(lanes, size), is_long ? row_get(row, 0) : row->low[0],
-                                    WARP_SIZE * size, PATTERN_RUN};
-    else
+    else if (lanes != ALL_LANES || !shape_try_run(row, is_long, size))
         shape_measure(row, is_long, lanes, size);
 }
 

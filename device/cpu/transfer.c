@@ -112,8 +112,14 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
         return region->size;
     const struct touch *touch = region->touch;
     struct machine *machine = warp->machine;
-    if (!touch || (at->modifiers & MOD_STRONG))
+    if (!touch)
         return 0;
+    if (at->modifiers & MOD_STRONG) {
+        /* It may synchronize threads, which matters to all of these. */
+        if (machine->chunk || machine->races || machine->grid->residents)
+            return 0;
+        machine->has_polled |= kind == ACCESS_LOAD;
+    }
     if (kind == ACCESS_LOAD) {
         machine->last_load = address;
         const bool may_be_stale = (at->modifiers & MOD_NONCOHERENT) && touch->journal;
@@ -299,7 +305,7 @@ static ALWAYS_INLINE void store(struct warp *warp, const struct instruction *at,
 
 #define EXECUTOR(name, call)                                                                       \
     static __attribute__((noinline)) void name(                                                    \
-        struct warp *warp, const struct instruction *instruction, uint32_t lanes) {                \
+        struct warp *warp, const struct instruction *instruction, uint32_t lanes UNUSED) {         \
         call;                                                                                      \
     }
 #define SIZED(size)                                                                                \
@@ -312,56 +318,100 @@ SIZED(8)
 SIZED(16)
 SIZED(32)
 
-/* ---- The commonest accesses: a word for each lane of a whole warp, in a pattern, or a word for
- * one thread, with nothing to record. These copies call other functions only as their last act,
- * which spares them saving registers. ---- */
+/* ---- The commonest accesses: a word for each lane, in shared or global memory, with nothing to
+ * record. These copies call other functions only as their last act, which spares them saving
+ * registers. Where they do not apply, they pass the access on to load_4 or store_4. ---- */
+
+static ALWAYS_INLINE void move_words_generally(struct warp *warp, const struct instruction *at,
+                                               uint32_t lanes, enum access_kind kind) {
+    if (kind == ACCESS_LOAD)
+        load_4(warp, at, lanes);
+    else
+        store_4(warp, at, lanes);
+}
+
+/* For so few lanes that plain loops are quicker than vectors. */
+static ALWAYS_INLINE void move_few_words(struct warp *warp, const struct instruction *at,
+                                         uint32_t lanes, enum access_kind kind, enum space space,
+                                         bool is_alone) {
+    struct row *row = operand_row(warp, at, 1);
+    if (is_alone)
+        row->shape = shape_of_lane(row, !at->sources->wraps, lowest_lane(lanes), 4);
+    else if (row->shape.key != shape_key(lanes, 4))
+        row->shape = shape_of_few(row, !at->sources->wraps, lanes, 4);
+    uint8_t *bytes = land_quietly(warp, at, row, kind, space, 4, false);
+    if (!bytes) {
+        move_words_generally(warp, at, lanes, kind);
+        return;
+    }
+    const uint32_t lowest = (uint32_t)row->shape.lowest;
+    uint32_t *words = operand_row(warp, at, kind == ACCESS_LOAD ? 0 : 2)->low;
+    do {
+        const uint32_t lane = lowest_lane(lanes);
+        any_word *word = (any_word *)(is_alone ? bytes : bytes + (row->low[lane] - lowest));
+        if (kind == ACCESS_LOAD)
+            words[lane] = *word;
+        else
+            *word = words[lane];
+    } while (!is_alone && (lanes &= lanes - 1));
+}
+
+/* For a whole warp whose addresses have no pattern. */
+static __attribute__((noinline)) void move_scattered_words(uint8_t *bytes, const struct row *row,
+                                                           uint32_t *words, enum access_kind kind) {
+    const struct landing landing = {.bytes = bytes};
+    if (kind == ACCESS_LOAD)
+        gather(landing, row, ALL_LANES, 4, (uint32_t(*)[WARP_SIZE])words);
+    else
+        scatter(landing, row, ALL_LANES, 4, &words);
+}
 
 static __attribute__((noinline)) void measure_first(struct warp *warp, const struct instruction *at,
                                                     executor *then) {
-    shape_update(operand_row(warp, at, 1), !at->sources->wraps, ALL_LANES, 4);
+    shape_measure(operand_row(warp, at, 1), !at->sources->wraps, ALL_LANES, 4);
     then(warp, at, ALL_LANES);
 }
 
-static ALWAYS_INLINE void move_one_word(struct warp *warp, const struct instruction *at,
-                                        uint32_t lanes, enum access_kind kind, enum space space) {
+/* `self` is the executor that this is compiled into. */
+static ALWAYS_INLINE void move_all_words(struct warp *warp, const struct instruction *at,
+                                         enum access_kind kind, enum space space, executor *self) {
     struct row *row = operand_row(warp, at, 1);
-    const uint32_t lane = lowest_lane(lanes);
-    row->shape = shape_of_lane(row, !at->sources->wraps, lane, 4);
-    any_word *word = (any_word *)land_quietly(warp, at, row, kind, space, 4, false);
-    if (!word)
-        (kind == ACCESS_LOAD ? load_4 : store_4)(warp, at, lanes);
-    else if (kind == ACCESS_LOAD)
-        operand_row(warp, at, 0)->low[lane] = *word;
-    else
-        *word = operand_row(warp, at, 2)->low[lane];
-}
-
-/* `self` is the executor that this is compiled into, and `alone` its copy of move_one_word. */
-static ALWAYS_INLINE void move_words(struct warp *warp, const struct instruction *at,
-                                     uint32_t lanes, enum access_kind kind, enum space space,
-                                     executor *self, executor *alone) {
-    executor *const otherwise = kind == ACCESS_LOAD ? load_4 : store_4;
-    const struct row *row = operand_row(warp, at, 1);
-    struct landing landing = {0};
-    if (lanes != ALL_LANES && is_one_lane(lanes))
-        alone(warp, at, lanes);
-    else if (lanes != ALL_LANES)
-        otherwise(warp, at, lanes);
-    else if (row->shape.key != shape_key(ALL_LANES, 4))
+    if (row->shape.key != shape_key(ALL_LANES, 4) && !shape_try_run(row, !at->sources->wraps, 4)) {
         measure_first(warp, at, self);
-    else if (row->shape.pattern == PATTERN_ANY ||
-             (kind == ACCESS_STORE && row->shape.pattern != PATTERN_RUN) ||
-             !(landing.bytes = land_quietly(warp, at, row, kind, space, 4, false)))
-        otherwise(warp, at, ALL_LANES);
-    else if (kind == ACCESS_LOAD)
-        gather_in_pattern(landing, row, ALL_LANES, 4, &operand_row(warp, at, 0)->low);
-    else
-        words_copy((uint32_t *)landing.bytes, operand_row(warp, at, 2)->low);
+        return;
+    }
+    uint8_t *bytes = land_quietly(warp, at, row, kind, space, 4, false);
+    if (!bytes) {
+        move_words_generally(warp, at, ALL_LANES, kind);
+        return;
+    }
+    struct row *value = operand_row(warp, at, kind == ACCESS_LOAD ? 0 : 2);
+    if (kind == ACCESS_STORE && row->shape.pattern == PATTERN_RUN)
+        words_copy((uint32_t *)bytes, value->low);
+    else if (kind == ACCESS_STORE ||
+             !gather_in_pattern((struct landing){.bytes = bytes}, row, ALL_LANES, 4, &value->low))
+        move_scattered_words(bytes, row, value->low, kind);
 }
 
+/* The copy for --races is the same code. Keeping it apart lets the compiler drop the detector's
+ * tests from the other. */
+#define FEW_LANES 4
 #define WORD_MOVER(name, kind, space)                                                              \
-    EXECUTOR(name##_alone, move_one_word(warp, instruction, lanes, kind, space))                   \
-    EXECUTOR(name, move_words(warp, instruction, lanes, kind, space, name, name##_alone))
+    EXECUTOR(name##_alone, move_few_words(warp, instruction, lanes, kind, space, true))            \
+    EXECUTOR(name##_few, move_few_words(warp, instruction, lanes, kind, space, false))             \
+    EXECUTOR(name##_for_races, move_all_words(warp, instruction, kind, space, name##_for_races))   \
+    static void name(struct warp *warp, const struct instruction *at, uint32_t lanes) {            \
+        if (lanes == ALL_LANES && !warp->block->order)                                             \
+            move_all_words(warp, at, kind, space, name);                                           \
+        else if (lanes == ALL_LANES)                                                               \
+            name##_for_races(warp, at, lanes);                                                     \
+        else if (is_one_lane(lanes))                                                               \
+            name##_alone(warp, at, lanes);                                                         \
+        else if (__builtin_popcount(lanes) <= FEW_LANES)                                           \
+            name##_few(warp, at, lanes);                                                           \
+        else                                                                                       \
+            move_words_generally(warp, at, lanes, kind);                                           \
+    }
 WORD_MOVER(load_shared_words, ACCESS_LOAD, SPACE_SHARED)
 WORD_MOVER(store_shared_words, ACCESS_STORE, SPACE_SHARED)
 WORD_MOVER(load_global_words, ACCESS_LOAD, SPACE_GLOBAL)
@@ -370,12 +420,13 @@ WORD_MOVER(store_global_words, ACCESS_STORE, SPACE_GLOBAL)
 /* A volatile access, or one with an ordering. `detail` points to the executor of a plain one. */
 static void transfer_strongly(struct warp *warp, const struct instruction *instruction,
                               uint32_t lanes) {
-    if (instruction->result_count) {
+    const bool finds_races = warp->machine->races;
+    if (instruction->result_count && finds_races)
         order_before_access(warp, lanes);
+    if (instruction->result_count)
         warp_poll(warp);
-    }
     (*(executor *const *)instruction->detail)(warp, instruction, lanes);
-    if (!instruction->result_count)
+    if (!instruction->result_count && finds_races)
         order_after_access(warp, lanes);
 }
 
