@@ -193,34 +193,34 @@ static uint32_t block_threads(const struct function *function) {
 
 /* ---- The step ---- */
 
-static void prepare_function(struct copier copier, struct tracer *tracer,
+static void prepare_function(struct copier *copier, struct tracer *tracer,
                              const struct function *function) {
-    const struct body *body = copier.body = &function->body;
+    const struct body *body = copier->body = &function->body;
     const struct statements code = {body->statements, body->statements + body->statement_count};
-    if (!copier_has_copy(&copier, code))
+    if (!copier_has_copy(copier, code))
         return;
-    const char *name = copier.prefix;
+    const char *name = copier->prefix;
     edit_insert_at_top(
-        copier.editor, function,
+        copier->editor, function,
         ".reg .b32 %s;\n.reg .pred %s_wanted, %s_active, %s_along, %s_runs, %s_leaves;", name, name,
         name, name, name, name);
-    copier.values = values_build(copier.arena, function);
-    copier.threads = block_threads(function);
+    copier->values = values_build(copier->arena, function);
+    copier->threads = block_threads(function);
     const struct trace *trace =
-        copier.threads ? trace_kernel(tracer, copier.arena, function) : NULL;
-    copier.trace = trace && !trace->incomplete ? trace : NULL;
-    copier_hoist_maps(&copier);
-    for (const struct statement *statement = code.first; copier.trace && statement < code.end;
+        copier->threads ? trace_kernel(tracer, copier->arena, function) : NULL;
+    copier->trace = trace && !trace->incomplete ? trace : NULL;
+    copier_hoist_maps(copier);
+    for (const struct statement *statement = code.first; copier->trace && statement < code.end;
          statement++) {
-        const bool is_copy = aim_lowered_map(copier.aim, statement);
+        const bool is_copy = aim_lowered_map(copier->aim, statement);
         if (!(is_copy || statement_is(statement, OP_ELECT)) ||
-            !copier_block_reaches(&copier, statement))
+            !copier_block_reaches(copier, statement))
             continue;
-        copier_add_fact(&copier, statement, "whole_warp", true);
+        copier_add_fact(copier, statement, "whole_warp", true);
         if (is_copy)
-            share_with_block(&copier, statement);
+            share_with_block(copier, statement);
     }
-    copier_recruit_idle_lanes(&copier);
+    copier_recruit_idle_lanes(copier);
 }
 
 const struct module *lower_prepare_copies(struct job *job, const struct module *module,
@@ -238,7 +238,7 @@ const struct module *lower_prepare_copies(struct job *job, const struct module *
     copier.prefix = edit_fresh_name(copier.editor, "%lowered_lanes");
     for (uint32_t i = 0; i < module->function_count; i++) {
         arena_reset(copier.arena);
-        prepare_function(copier, &tracer, module->functions[i]);
+        prepare_function(&copier, &tracer, module->functions[i]);
     }
     arena_free(copier.arena);
     const struct module *edited = lower_parse_edits(job, module, copier.editor);

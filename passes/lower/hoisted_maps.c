@@ -158,8 +158,8 @@ static void read_parameter(const struct copier *copier, struct hoisted_map *map)
 /* What the instructions before the publication put in the draft, by the byte of each field. */
 struct draft {
     bool is_set[TENSOR_MAP_BYTES];
-    uint64_t
-        constants[TENSOR_MAP_BYTES]; /* as the instruction gives it; UINT64_MAX for no constant */
+    /* As tensormap.replace has them. All ones where there is no constant. */
+    uint64_t constants[TENSOR_MAP_BYTES];
 };
 
 static void keep_operand(const struct copier *copier, const struct hoisted_map *map,
@@ -173,13 +173,12 @@ static void keep_operand(const struct copier *copier, const struct hoisted_map *
         (replace->operand_count > 2 && !offsets_constant(&copier->values, value - 1, &index)) ||
         index >= field->item_count)
         return;
-    const uint32_t at = (uint32_t)(field->offset + index * field->item_size),
-                   slot = map->first + at;
+    const uint32_t at = (uint32_t)(field->offset + index * field->item_size);
+    const uint32_t slot = map->first + at;
     if (draft->is_set[at])
         return;
     draft->is_set[at] = true;
-    if (!offsets_constant(&copier->values, value, &draft->constants[at]))
-        draft->constants[at] = UINT64_MAX;
+    offsets_constant(&copier->values, value, &draft->constants[at]);
     edit_insert_before(copier->editor, replace,
                        "cvt.u64.u%d " SLOT ", %s; sub.u64 " SLOT ", " SLOT ", %d;",
                        field->item_size == 8 ? 64 : 32, slot, copier_spell(copier, value), slot,
@@ -198,14 +197,16 @@ static uint32_t plane_bytes(const struct draft *draft, uint32_t rank) {
                : 0;
 }
 
-/* The map is read only if some thread has published it, as its address may otherwise be invalid.
- * The tag is kept only if every thread's registers agree with it. */
+/* Until the map is read, the tag's register says whether this thread has published it. The map is
+ * read only if some thread has, as its address may otherwise be invalid. The tag is kept only if
+ * every thread's registers agree with it. */
 static void read_published(const struct copier *copier, struct hoisted_map *map) {
     const struct statement *publication = map->origin.publication;
     const struct statement *first =
         copier_block(copier, copier_block_of(copier, publication)).first;
     const uint32_t tag = map->first, address = tag + ADDRESS_SLOT;
     struct draft draft = {0};
+    memset(draft.constants, 0xff, sizeof draft.constants);
     for (const struct statement *before = publication; before-- > first && !publishes_map(before);)
         if (statement_is(before, OP_TENSORMAP) && before->operand_count > 1)
             keep_operand(copier, map, &draft, before);
@@ -226,13 +227,12 @@ static void read_published(const struct copier *copier, struct hoisted_map *map)
     for (const struct tensor_map_field *field = TENSOR_MAP_FIELDS; field->name; field++) {
         for (uint32_t i = 0, at = (uint32_t)field->offset; i < field->item_count && i < map->rank;
              i++, at += (uint32_t)field->item_size) {
-            if (at && !draft.is_set[at])
-                edit_insert_at_top(copier->editor, copier->values.function, "mov.b64 " SLOT ", 0;",
-                                   tag + at);
-            builder_printf(&out,
-                           "ld.global.u%zu %%field, [%%map+%u];\n"
-                           "setp.eq.and.b64 %%agrees, %%field, " SLOT ", %%agrees;\n",
-                           8 * field->item_size, at, tag + at);
+            builder_printf(&out, "ld.global.u%zu %%field, [%%map+%u];\n", 8 * field->item_size, at);
+            if (at == offsetof(struct tensor_map, tag) || draft.is_set[at])
+                builder_printf(&out, "setp.eq.and.b64 %%agrees, %%field, " SLOT ", %%agrees;\n",
+                               tag + at);
+            else
+                builder_printf(&out, "mov.b64 " SLOT ", %%field;\n", tag + at);
         }
     }
     edit_insert_after(copier->editor, map->origin.barrier,

@@ -13,9 +13,12 @@
  *                                          @!active bra back;
  *                                        skip:
  *
- * A passenger's registers do not change, so it leaves by running the branch again. */
-#include "analysis/offsets.h"
+ * A passenger's registers do not change, so it leaves by running the branch again. The elected lane
+ * could be waiting for what the passengers would have done by now, so they also leave if it runs
+ * PATIENCE turns of loops, some milliseconds, without a copy. */
 #include "passes/lower/copies.h"
+
+#define PATIENCE "262144"
 
 struct recruiter {
     struct copier copier;
@@ -33,12 +36,6 @@ struct region {
 
 static bool has_effect(const struct statement *statement, uint32_t effects) {
     return statement->kind == STATEMENT_INSTRUCTION && (statement->opcode->effects & effects);
-}
-
-/* A call, an unknown instruction, or one that other threads take part in. */
-static bool may_meet_others(const struct statement *statement) {
-    return statement_is(statement, OP_CALL) || statement_is(statement, OP_UNKNOWN) ||
-           (has_effect(statement, EFFECT_COLLECTIVE) && !statement_is(statement, OP_MBARRIER));
 }
 
 static bool has_copy(const struct recruiter *recruiter, uint32_t block) {
@@ -112,72 +109,17 @@ static void mark_region(const struct recruiter *recruiter, struct region *region
     }
 }
 
-/* ---- Whether passengers can do no harm ---- */
-
-/* Whether no lane gets past the instruction until its whole warp is there. */
-static bool joins_warp(const struct values *values, const struct statement *statement) {
-    uint64_t mask;
-    if (statement->kind != STATEMENT_INSTRUCTION || statement->guarded ||
-        !statement->operand_count || !opcode_has(statement->opcode, ".sync"))
-        return false;
-    if (statement_is(statement, OP_BARRIER) ||
-        (statement_is(statement, OP_BAR) && !opcode_has(statement->opcode, ".warp")))
-        return true;
-    return offsets_constant(values, &statement->operands[statement->operand_count - 1], &mask) &&
-           (uint32_t)mask == UINT32_MAX;
-}
-
-/* Whether the lanes that skip the region do nothing that another thread can notice, until they end
- * or wait for the elected one. */
-static bool others_are_idle(const struct recruiter *recruiter, const struct region *region) {
-    const struct cfg *cfg = &recruiter->copier.values.cfg;
-    bool *is_seen = NEW_ARRAY(recruiter->copier.arena, bool, cfg->block_count);
-    index_vector pending = {0};
-    VECTOR_PUSH(recruiter->copier.arena, &pending, region->other_side);
-    while (pending.count) {
-        const uint32_t block = pending.items[--pending.count];
-        if (is_seen[block] || block == cfg->exit)
-            continue;
-        is_seen[block] = true;
-        struct statements code = copier_block(&recruiter->copier, block);
-        for (; code.first < code.end && !joins_warp(&recruiter->copier.values, code.first);
-             code.first++)
-            if (has_effect(code.first, EFFECT_STORES) || may_meet_others(code.first) ||
-                (statement_is(code.first, OP_RET) && !recruiter->copier.values.function->is_kernel))
-                return false;
-        if (code.first < code.end)
-            continue;
-        for (uint32_t i = cfg->successors.first[block]; i < cfg->successors.first[block + 1]; i++)
-            VECTOR_PUSH(recruiter->copier.arena, &pending, cfg->successors.nodes[i]);
-    }
-    return true;
-}
-
-static bool reads_memory(const struct statement *statement) {
-    return has_effect(statement, EFFECT_LOADS) && statement_result(statement) &&
-           statement->opcode->spaces[0] != SPACE_PARAM &&
-           !opcode_has(statement->opcode, ".expect_tx");
-}
-
-/* A loop that reads memory may be waiting for what the passengers would have done meanwhile. */
+/* Not if the region has a call, an unknown instruction, or one that other threads take part in. */
 static bool takes_passengers(const struct recruiter *recruiter, const struct region *region) {
-    const struct cfg *cfg = &recruiter->copier.values.cfg;
-    bool loops = false, reads = false;
-    for (uint32_t block = 0; block < cfg->exit; block++) {
-        if (!region->has[block])
-            continue;
+    for (uint32_t block = 0; block < recruiter->copier.values.cfg.exit; block++) {
         const struct statements code = copier_block(&recruiter->copier, block);
-        for (const struct statement *statement = code.first; statement < code.end; statement++) {
-            if (recruiter->is_edited[block] || may_meet_others(statement) ||
-                statement_is(statement, OP_BRX))
+        for (const struct statement *at = code.first; region->has[block] && at < code.end; at++)
+            if (recruiter->is_edited[block] || statement_is(at, OP_CALL) ||
+                statement_is(at, OP_UNKNOWN) || statement_is(at, OP_BRX) ||
+                (has_effect(at, EFFECT_COLLECTIVE) && !statement_is(at, OP_MBARRIER)))
                 return false;
-            reads |= reads_memory(statement);
-        }
-        for (uint32_t i = cfg->successors.first[block]; i < cfg->successors.first[block + 1]; i++)
-            loops |= cfg->successors.nodes[i] <= block && region->has[cfg->successors.nodes[i]];
     }
-    return !recruiter->is_edited[region->fork] &&
-           (!loops || !reads || others_are_idle(recruiter, region));
+    return !recruiter->is_edited[region->fork];
 }
 
 /* ---- Editing ---- */
@@ -241,9 +183,18 @@ static void edit_block(const struct recruiter *recruiter, const struct region *r
     const uint32_t *next = &cfg->successors.nodes[cfg->successors.first[block]];
     const bool forks = cfg->successors.first[block + 1] - cfg->successors.first[block] == 2;
     const uint32_t target = next[forks && next[0] == block + 1];
-    for (const struct statement *statement = code.first; statement < code.end; statement++)
+    if (target <= block && region->has[target])
+        put_code(recruiter, region, start_of(last),
+                 "add.u32 #, #, 1;\n"
+                 "setp.lt.and.u32 #_along, #, " PATIENCE ", #_along;\n"
+                 "or.pred #_runs, #_along, #_active;\n"
+                 "@!#_runs bra #_back$;\n");
+    for (const struct statement *statement = code.first; statement < code.end; statement++) {
+        if (copier_has_copy(&recruiter->copier, (struct statements){statement, statement + 1}))
+            put_code(recruiter, region, start_of(statement), "mov.u32 #, 0;\n");
         if (statement->kind == STATEMENT_INSTRUCTION)
             guard_instruction(recruiter, region, statement, !region->has[target]);
+    }
     if (!falls_through || region->has[block + 1])
         return;
     /* Written with the last character, this precedes all that is inserted for the next block. */

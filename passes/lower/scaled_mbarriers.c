@@ -1,12 +1,12 @@
 /* Decides whether the mbarriers of sm_80 to sm_89 can count a module's bytes. The method is in
  * scaled_mbarriers.rules. */
 #include "analysis/offsets.h"
+#include "isa/limits.h"
 #include "parser/load.h"
 #include "passes/lower/lower.h"
 
 enum {
     BYTES_PER_ARRIVAL = 16,
-    ALL_SHARED_BYTES = 255 << 10,
     /* A count has 20 bits, and each thread's pending copy may add one to it for a while. */
     MOST_ARRIVALS = (1 << 20) - 1 - 1024,
 };
@@ -43,7 +43,7 @@ static void cover(uint64_t *most, const struct values *values, const struct oper
         *most = (uint32_t)value;
 }
 
-static void add_demand(struct arena *arena, const struct function *function,
+static void add_demand(struct arena *arena, const struct function *function, uint32_t any_bytes,
                        struct demand *demand) {
     struct values values = {0};
     for (uint32_t i = 0; i < function->body.statement_count; i++) {
@@ -57,17 +57,21 @@ static void add_demand(struct arena *arena, const struct function *function,
         if (opcode_has(statement->opcode, ".init"))
             cover(&demand->count, &values, last, UINT32_MAX);
         else
-            cover(&demand->bytes, &values, last, ALL_SHARED_BYTES);
+            cover(&demand->bytes, &values, last, any_bytes);
     }
 }
 
 /* How many arrivals a real one counts as; 0 if no number serves. */
-static uint32_t arrival_weight(const struct job *job, const struct module *module) {
+static uint32_t arrival_weight(const struct job *job, const struct module *module, uint32_t sm) {
     struct arena *arena = arena_child(job->arena);
     struct demand demand = {.count = 1};
+    /* A size that is no constant is taken for one of at least two stages, as in CUTLASS, and the
+     * lowered code tests that. Under --shared-bytes it may be all of shared memory. */
+    const uint32_t any_bytes =
+        max_shared_bytes(sm) / (options_get(job->options, OPTION_SHARED_BYTES) ? 1 : 2);
     module = module_load(job, arena, module);
     for (uint32_t i = 0; i < module->function_count; i++)
-        add_demand(arena, module->functions[i], &demand);
+        add_demand(arena, module->functions[i], any_bytes, &demand);
     arena_free(arena);
     const uint32_t weight = (uint32_t)(MOST_ARRIVALS / demand.count);
     return weight > demand.bytes / BYTES_PER_ARRIVAL ? weight : 0;
@@ -85,12 +89,14 @@ const struct module *lower_scale_mbarriers(struct job *job, const struct module 
     if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills_mbarriers ||
         aim_find(aim, module, resists_scaling))
         return module;
-    const uint32_t weight = arrival_weight(job, module);
+    const uint32_t weight = arrival_weight(job, module, aim->header.target.sm);
     if (!weight)
         return module;
     struct rules *rules = rules_new(job);
     struct editor *editor = editor_new(job->arena, module);
-    if (rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
+    const bool has_macros = lower_read_rules(job, rules);
+    rules_set_aside(rules);
+    if (has_macros && rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
         rules_apply(rules, module, editor,
                     (struct rule_request){.known = known_weight, .context = &weight});
     aim->family = NULL;

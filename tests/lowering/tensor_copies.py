@@ -71,7 +71,7 @@ class Copy(NamedTuple):
     steps: tuple = (1,) * 5
     fill: int = 0
     offset: int = 0  # of the box in the tile
-    issuer: str = "guard"  # or "branch", or "several" lanes at once
+    issuer: str = "guard"  # or "branch", "several" lanes at once, or "all" lanes alike
 
     def __str__(self):
         return " ".join(f"{value}".replace(" ", "") for value in self)
@@ -116,6 +116,7 @@ class Copy(NamedTuple):
         code += (
             f"setp.lt.u32 p, thread, {copies};\n" if copies > 1 else "setp.eq.u32 p, thread, 0;\n"
         )
+        code += "mov.pred p, warp;\n" if self.issuer == "all" else ""
         start = "".join(f"{at}, " for at in self.start[:-1])
         tensor = f"[{'map' if style.shows_map else 'same_map'}, {{{start}y}}]"
         code += f"@p cp.async.bulk.prefetch.tensor.{rank}d.L2.global {tensor};\n"
@@ -182,6 +183,7 @@ def cases():
         yield Copy(action, "f16", (80, 22), (24, 16), (8, 2), 3)
         for kind in "f32.ftz", "tf32", "tf32.ftz":
             yield Copy(action, kind, (62, 14), (64, 14), (0, 0))
+    yield Copy("store", "u32", (40, 20), (32, 9), (4, 5), issuer="all")
     for kind in "f16", "bf16", "f32", "f32.ftz", "f64", "tf32":
         yield Copy("load", kind, (13, 5), (16, 8), (0, -1), fill=1)
     for action, kinds in REDUCTIONS.items():
