@@ -119,8 +119,8 @@ const struct module *aim_load(const struct job *job, struct arena *arena,
     bool (*is_needed)(void *, const struct opcode *) = NULL;
     for (uint32_t i = 0; i < module->opcodes.list.count && is_needed != lacks_or_is_passed; i++) {
         const struct opcode *opcode = module->opcodes.list.items[i];
-        const bool has_runs =
-            opcode->mnemonic == OP_WGMMA || opcode->mnemonic == OP_MMA || opcode->mnemonic == OP_CP;
+        const bool has_runs = opcode->mnemonic == OP_WGMMA || opcode->mnemonic == OP_WMMA ||
+                              opcode->mnemonic == OP_MMA || opcode->mnemonic == OP_CP;
         if (lacks_opcode(&aim, opcode))
             is_needed = has_runs ? lacks_or_is_passed : lacks_opcode;
     }

@@ -103,8 +103,7 @@ static bool is_allowed(const struct matcher *matcher, const struct statement *st
 
 static bool meets_condition(struct expansion *expansion, const struct rule *rule,
                             const struct rule_value *frame) {
-    return !rule->condition || evaluate_condition(expansion, rule->condition, frame) ||
-           expansion->fault;
+    return expansion_meets_condition(expansion, rule, frame) || expansion->fault;
 }
 
 static void respell(struct matcher *matcher, struct expansion *expansion,

@@ -344,6 +344,8 @@ static struct rule_value evaluate_function(struct expansion *expansion,
         return integer(rules_most_threads(expansion->function));
     if (node->operation == FUNCTION_BARRIERS)
         return integer(expansion->barrier_count);
+    if (node->operation == FUNCTION_CHAINED)
+        return integer(expansion_is_chained(expansion));
     if (!node->a)
         return integer(ask_header(expansion, node));
     const struct rule_value value = evaluate(expansion, node->a, frame);

@@ -60,7 +60,9 @@ struct expansion {
     const struct statement *statement;
     const struct rule *rule;
     const struct rule_value *opcode_captures;
-    VECTOR(struct run_member) run; /* empty until an .each asks for it */
+    VECTOR(struct run_member) run;                        /* empty until an .each asks for it */
+    bool is_in_condition;                                 /* the rule's own, not that of an .if */
+    bool ignores_condition, knows_if_chained, is_chained; /* for chained() */
 
     struct builder out;
     VECTOR(struct mark) marks;
@@ -124,7 +126,11 @@ bool match_operand(struct expansion *expansion, const struct rule_node *pattern,
                    const struct operand *operand, struct rule_value *frame);
 
 /* run.c */
+bool expansion_meets_condition(struct expansion *expansion, const struct rule *rule,
+                               const struct rule_value *captures);
 void expansion_find_run(struct expansion *expansion);
+/* Whether an instruction of the run reads the result of an earlier one. */
+bool expansion_is_chained(struct expansion *expansion);
 /* What first() or rank(), which is the node, gives for this operand. */
 uint32_t expansion_search_run(struct expansion *expansion, const struct rule_node *node,
                               struct rule_value operand);

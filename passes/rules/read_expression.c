@@ -88,6 +88,7 @@ static struct rule_node *read_function(struct reader *reader) {
         reader_take(reader);
         node->operation = (int)i;
         reader->rules->asks_barriers |= i == FUNCTION_BARRIERS;
+        reader->reads_operands |= i == FUNCTION_CHAINED;
         node->a = read_arguments(reader, ")", &count);
         if (count != functions[i].count)
             reader_fail(reader, node->place.span, "'%s' takes %u argument%s", functions[i].name,

@@ -76,6 +76,7 @@ enum node_kind {
     X(FIRST, "first", 1)                                                                           \
     X(RANK, "rank", 1)                                                                             \
     X(SAME, "same", 1)                                                                             \
+    X(CHAINED, "chained", 0)                                                                       \
     X(HAS, "has", 1)                                                                               \
     X(TAKES, "takes", 1)                                                                           \
     X(SHAPE, "shape", 1)                                                                           \
