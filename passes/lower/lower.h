@@ -113,6 +113,10 @@ void lower_simplify_operands(struct job *job, const struct module *module, struc
 bool lower_read_rules(struct job *job, struct rules *rules);
 
 /* prepare.c */
+/* Tells ptxas to save no registers for a second block, unless the kernel sets its own limit. */
+void lower_allow_all_registers(struct editor *editor, const struct function *function);
+void lower_prepare_wide_products(const struct module *module, struct editor *editor,
+                                 const struct aim *aim);
 /* Whether the module is for sm_1x, which flushes subnormals unasked, and the target does not. */
 bool lower_loses_flush_to_zero(const struct module *module, struct target target);
 

@@ -100,6 +100,7 @@ const struct module *lower_module(struct job *job, const struct module *module,
     aim_validate(job, module, &aim);
     struct editor *simplified = editor_new(job->arena, module);
     lower_simplify_operands(job, module, simplified, &aim);
+    lower_prepare_wide_products(module, simplified, &aim);
     const struct place cause = place_in(module, aim.cause);
     module = lower_parse_edits(job, module, simplified);
     if (!job_failed(job))

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define FIRST_SM_WITH_SUBNORMALS 20
+#define MANY_PRODUCTS 96
 
 static bool is_one_block(const struct directive *size) {
     return size && directive_thread_count(size) == 1;
@@ -53,6 +54,30 @@ static void lower_directives(struct job *job, const struct function *function,
             edit_remove(editor, directive->span);
         pass_explain(job, function->body.module, directive->span, "the header lacks this: %s%s",
                      *lowered ? "now " : "removed", lowered);
+    }
+}
+
+void lower_allow_all_registers(struct editor *editor, const struct function *function) {
+    const uint32_t last = function->header_span.end;
+    if ((function_directive(function, ".reqntid") || function_directive(function, ".maxntid")) &&
+        !function_directive(function, ".minnctapersm") && !function_directive(function, ".maxnreg"))
+        edit_replace(editor, (struct span){last, last}, " .minnctapersm 1");
+}
+
+/* Large tiles of bf16 or tf32 need more registers than there are. ptxas may then give up, use 32,
+ * and run 20 times as long. Small tiles are faster if it saves registers for more blocks. */
+void lower_prepare_wide_products(const struct module *module, struct editor *editor,
+                                 const struct aim *aim) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const struct function *function = module->functions[i];
+        uint32_t products = 0;
+        for (uint32_t j = 0; j < function->body.statement_count; j++) {
+            const struct statement *statement = &function->body.statements[j];
+            products += statement_is(statement, OP_MMA) && aim_lacks(aim, function, statement) &&
+                        opcode_has_any(statement->opcode, "bf16|tf32");
+        }
+        if (products >= MANY_PRODUCTS)
+            lower_allow_all_registers(editor, function);
     }
 }
 

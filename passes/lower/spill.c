@@ -142,10 +142,7 @@ static bool prepare_function(struct spill *spill, struct editor *editor,
     if (function->is_kernel)
         edit_replace(editor, (struct span){end, end}, "\tret;\n");
     /* Otherwise ptxas saves registers for several blocks, where only one has room. */
-    const uint32_t last = function->header_span.end;
-    if ((function_directive(function, ".reqntid") || function_directive(function, ".maxntid")) &&
-        !function_directive(function, ".minnctapersm") && !function_directive(function, ".maxnreg"))
-        edit_replace(editor, (struct span){last, last}, " .minnctapersm 1");
+    lower_allow_all_registers(editor, function);
     return true;
 }
 

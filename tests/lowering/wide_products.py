@@ -11,6 +11,7 @@ import random
 import re
 import sys
 from array import array
+from itertools import cycle
 from operator import mul
 from pathlib import Path
 
@@ -105,6 +106,73 @@ def sharp_softmax(rng, k):
     return lambda: line(rng, k, -126, -1), lambda: normal(rng, k, 1), lambda: near(rng, 2)
 
 
+def first_and_second(first, second):
+    """Makes the 8 columns of the first B in one way, and those of the second in another."""
+    makers = cycle([first] * 8 + [second] * 8)
+    return lambda: next(makers)()
+
+
+def padded_values(rng, k):
+    """A sharp softmax, and a B of zeros of either sign beside an ordinary one."""
+    makers = lambda: [rng.choice((0.0, -0.0)) for _ in range(k)], lambda: line(rng, k, -6, 0)
+    return lambda: line(rng, k, -126, -1), first_and_second(*rng.sample(makers, 2)), lambda: 0.0
+
+
+def tiny_gradients(rng, k):
+    """A sharp softmax, by values so small that the product of two scales could underflow."""
+    size = rng.randint(-55, -24)
+
+    def faded():
+        top = rng.choice((0, -60, -100, -120))
+        return line(rng, k, top - 40, top)
+
+    return faded, lambda: line(rng, k, size - 1, size), lambda: 0.0
+
+
+def gradients_by_relu(rng, k):
+    """Rows of unlike sizes share a scale at first, and B is half zeros."""
+
+    def gradient():
+        top = rng.randint(-50, -10)
+        return line(rng, k, top - 20, top)
+
+    return gradient, lambda: [max(x, 0.0) for x in normal(rng, k, 1)], lambda: 0.0
+
+
+def one_uneven(rng, k):
+    """One B of the run needs plain arithmetic, and the other does not."""
+    lost = rng.choice((-3, -45))
+    first = rng.choice((0.0, 2.0**-24, 2.0**-33))
+    makers = lambda: [first, *line(rng, k - 1, -2, 2)], lambda: line(rng, k, -2, 2)
+    columns = first_and_second(*rng.sample(makers, 2))
+    return lambda: [2.0, *line(rng, k - 1, lost - 1, lost)], columns, lambda: 0.0
+
+
+def spread_columns(rng, k):
+    """Tiny rows, by columns of which the least decides how far the rows may be scaled."""
+    sizes, top = (
+        cycle([rng.choice((-58, -40, -32, 0, 40)) for _ in range(8)]),
+        rng.randint(-126, -85),
+    )
+
+    def column():
+        size = next(sizes)
+        return line(rng, k, size - 1, size)
+
+    return lambda: line(rng, k, top - 30, top), column, lambda: 0.0
+
+
+def cancelling(rng, k):
+    """The large products cancel in pairs, and leave only the small ones."""
+    top, depth = rng.randint(-40, 40), rng.choice((10, 20, 30, 45))
+
+    def row():
+        large = near(rng, top)
+        return [large, -large, *line(rng, k - 2, top - depth - 2, top - depth)]
+
+    return row, lambda: [near(rng, 0)] * 2 + line(rng, k - 2, -2, 0), lambda: near(rng, top - depth)
+
+
 def hidden_top(rng, k):
     """The largest item of a line meets a zero, so that only those near f16's limit count."""
     top, depth = rng.randint(-50, 50), rng.randint(18, 34)
@@ -192,10 +260,21 @@ def any_exponent(rng, k):
     return factor, factor, lambda: near(rng, rng.randint(-149, 100))
 
 
-REAL_DATA = small_weights, outliers, mostly_zeros, sharp_softmax
+REAL_DATA = (
+    small_weights,
+    outliers,
+    mostly_zeros,
+    sharp_softmax,
+    padded_values,
+    tiny_gradients,
+    gradients_by_relu,
+)
 REGIMES = (
     *REAL_DATA,
     own_scales,
+    one_uneven,
+    spread_columns,
+    cancelling,
     hidden_top,
     greatest_loss,
     least_even,
@@ -314,17 +393,40 @@ def check_shape(args, kind, k, results):
     for target, is_in_place in LOWERINGS:
         command = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
         lowered = succeed(command, input=kernel(kind, k, is_in_place)).stdout
-        assert lowered.count("vote.sync.any") == 2, "the products were not lowered as one run"
+        assert lowered.count("lossy:") == 1, "the products were not lowered as one run"
         assemble(lowered, target)
         rows = zip(real, run(args, lowered, given, count), sizes, strict=True)
         shares = [share_of_bound(k, *row) for row in rows]
         where = f"on {target}" + " in place" * is_in_place
         yield from ((f"{name} {where}", max(shares[part])) for name, part in parts.items())
-    trapping, loops = re.subn(r"\.pragma \"nounroll\";", "trap;", lowered)
-    assert loops, "the lowering no longer has a loop for its plain arithmetic"
-    # Among many more cases, a result of sharp_softmax may cancel so far that it does need it.
+    trapping, calls = re.subn(r"call\.uni [^;]*_product,", r"trap; \g<0>", lowered)
+    assert calls, "the lowering no longer calls a function for its plain arithmetic"
+    # Among many more cases, a B of sharp_softmax may have so small an item that it does need it.
     if args.cases == CASES:
         run(args, trapping, given[: 32 * count * CASES * len(REAL_DATA)], count)
+
+
+def check_long_chain(args):
+    """The last of 96 products is the large one, and its B is also the first, with a zero.
+
+    If it went ahead of the others, each of them would be rounded up to a whole last digit.
+    """
+    large, small = 0x3F800000, 0x32840000  # 1, and a quarter of just over 2^-24
+    product = "mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 {0}, {{{1}, {1}}}, {{{2}}}, {0};"
+    factors = [("word5", "word6"), *[("word5", "word7")] * 94, ("word4", "word6")]
+    text = KERNEL.format(
+        lane_bytes=32,
+        loads="\n".join(f"ld.global.b32 word{i}, [at+{4 * i}];" for i in range(8)),
+        products="\n".join(product.format(vector("word", 4, 0), *pair) for pair in factors),
+        stores="st.global.b32 [at], word0;",
+    )
+    lanes = [0, 0, 0, 0, large, small, large, large], [0, 0, 0, 0, 0x2B800000, small, 0, large]
+    given = array("I", (lanes[0] + lanes[1] * 3) * 8)
+    text = text.replace("buffer)", "buffer) .reqntid 32")
+    lowered = succeed([args.ptxfix, "rewrite", "--lower", "--target=sm_75", "-"], input=text).stdout
+    assert ".minnctapersm 1" in lowered, "ptxas may save registers, in spite of so many products"
+    real, found = (run(args, each, given, 8)[0] for each in (text, lowered))
+    return share_of_bound(4, real, found, real)
 
 
 def main():
@@ -332,6 +434,7 @@ def main():
     parser.add_argument("--cases", type=int, default=CASES, help="more than have stored answers")
     args, results = parse_options(parser), {}
     shares = dict(row for kind, k in SHAPES for row in check_shape(args, kind, k, results))
+    shares["a long chain"] = check_long_chain(args)
     faults = [f"{name}: {share:.3g} times the bound" for name, share in shares.items() if share > 1]
     if args.update:
         write_answers(ANSWERS, results)

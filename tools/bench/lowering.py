@@ -127,6 +127,7 @@ ROWS = (
     Row("attention", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 64), 8, 2),
     Row("attention", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 64), 8, 2, 20),
     Row("attention", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 64), 4, 2, 20),
+    Row("attention", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 128), 8, 1),
     Row("mapped", "fp16", 90, 86, TENSOR_MAPS),
     Row("mapped", "fp16", 90, 86, TENSOR_MAPS, (128, 128, 64), 8),
     Row("product", "fp16", 90, 86, SPILLED, stages=8),
