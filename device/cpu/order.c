@@ -32,8 +32,9 @@ void races_start(struct machine *machine) {
         const struct routine *routine = program->routines.items[i];
         for (uint32_t j = 0; j < routine->code_length; j++) {
             const struct instruction *at = &routine->code[j];
-            has_other_agents |= at->statement && at->statement->opcode &&
-                                opcode_has_any(at->statement->opcode, "mbarrier|" SET_COMPLETE_TX);
+            if (!at->statement || !at->statement->opcode)
+                continue;
+            has_other_agents |= opcode_has_any(at->statement->opcode, "mbarrier|" SET_COMPLETE_TX);
             races->has_block_scope |= (at->modifiers & MOD_CTA) && at->result_count > 0 &&
                                       !statement_is(at->statement, OP_MBARRIER);
         }

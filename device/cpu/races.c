@@ -88,16 +88,21 @@ static void name_lane(struct stamp *stamp, uint32_t lane) {
     stamp->thread = (stamp->thread - lane_of(stamp) + lane) & 0x7ffU;
 }
 
+/* For two stamps of one warp: whether lane `second` made the later after it met lane `first`. */
+static bool lanes_have_met(const struct warp *warp, const struct stamp *earlier, uint32_t first,
+                           const struct stamp *later, uint32_t second) {
+    return earlier->time < later->time &&
+           earlier->time <= warp->block->order->lanes[warp->index].known[second][first];
+}
+
 /* For two stamps of one warp, each of which stands for one or two lanes. If a lane of `later` does
  * not follow a lane of `earlier`, makes the stamps name those two and returns true. */
 static bool name_unordered_lanes(const struct warp *warp, struct stamp *earlier,
                                  struct stamp *later) {
-    const struct lane_order *order = &warp->block->order->lanes[warp->index];
     for (uint32_t pair = 0; pair < 4; pair++) {
         const uint32_t first = pair & 1 ? earlier->twin : lane_of(earlier);
         const uint32_t second = pair & 2 ? later->twin : lane_of(later);
-        if (first == second ||
-            (earlier->time < later->time && earlier->time <= order->known[second][first]))
+        if (first == second || lanes_have_met(warp, earlier, first, later, second))
             continue;
         name_lane(earlier, first);
         name_lane(later, second);
@@ -152,7 +157,10 @@ static ALWAYS_INLINE void meet_fellow(struct probe *probe, const struct stamp *e
     const bool is_repeat = earlier->rank == stamp->rank && (is_shared || probe->is_lane_by_lane);
     const bool is_harmless =
         (earlier->flags & STAMP_WRITES) && (stamp->flags & STAMP_WRITES ? is_repeat : is_shared);
-    if (conflict(earlier, stamp) && !is_harmless)
+    const bool have_met =
+        !earlier->step && !stamp->step && !is_shared && stamp->twin == lane_of(stamp) &&
+        lanes_have_met(probe->access->warp, earlier, lane_of(earlier), stamp, lane_of(stamp));
+    if (conflict(earlier, stamp) && !is_harmless && !have_met)
         check_conflict(probe, earlier, offset, size);
     if (stamp->twin == lane_of(stamp) && earlier->time == stamp->time &&
         earlier->step == stamp->step && covers(stamp, earlier))
@@ -309,10 +317,6 @@ static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t
         struct stamp *cell = cell_at(*page, offset);
         const struct stamp stamp = stamp_part(whole, offset - start, cell_bits);
         done = UINT64_C(1) << cell_bits;
-        if (count == 1 && depth == 1 && !cell->flags) {
-            *cell = stamp;
-            continue;
-        }
         const bool is_alike = depth == probe->checked_depth && stamp.step == probe->stamp.step &&
                               are_alike(cell, probe->checked, depth);
         probe->stamp = stamp;
@@ -375,6 +379,17 @@ static ALWAYS_INLINE uint32_t run_length(uint32_t followers, uint32_t lane) {
     return (uint32_t)__builtin_ctzll(~((uint64_t)followers >> lane >> 1)) + 1;
 }
 
+/* A scattered store mostly finds an empty cell of just its size. False if it does not. */
+static ALWAYS_INLINE bool fill_empty_cell(const struct probe *probe, uint64_t offset,
+                                          stamp_words stamp) {
+    struct shadow_page *page = probe->region->shadow->pages[offset / PAGE_BYTES];
+    if (!page || page->depth > 1 || probe->size != 1U << page->cell_bits ||
+        (offset & (probe->size - 1)) || cell_at(page, offset)->flags)
+        return false;
+    *(stamp_words *)cell_at(page, offset) = stamp;
+    return true;
+}
+
 /* Each lane of a scattered access would miss the cache twice: for its page, and for its cell. */
 static void prefetch_cells(const struct probe *probe, const struct reach *reach,
                            const uint32_t *distances, uint32_t lanes) {
@@ -421,12 +436,16 @@ static void note_lanes(struct probe *probe, const struct reach *reach) {
     }
     prefetch_cells(probe, reach, offsets, lanes & ~followers);
     followers &= lanes & ~paired & (lanes & ~paired) << 1;
+    const stamp_words of_lane_0 = words_of(probe->stamp),
+                      step = words_of((struct stamp){.thread = 1, .twin = 1});
     FOR_EACH_LANE(lane, lanes & ~followers) {
         const uint64_t start = reach->offset + offsets[lane];
         if (run_length(followers, lane) > 1)
             note_neighbours(probe, start, lane, run_length(followers, lane));
-        else
-            note_lane(probe, start, lane, paired & lane_bit(lane) ? twins[lane] : lane);
+        else if (paired & lane_bit(lane))
+            note_lane(probe, start, lane, twins[lane]);
+        else if (!fill_empty_cell(probe, start, of_lane_0 + (stamp_words){0, step[1] * lane}))
+            note_lane(probe, start, lane, lane);
     }
 }
 

@@ -53,7 +53,7 @@ struct reach {
 
 /* Whether all 32 lanes take part, and each starts where the one before it ends. */
 static inline bool reach_is_run(const struct reach *reach) {
-    return reach->lanes == ALL_LANES && reach->row->shape.pattern == PATTERN_RUN;
+    return reach->row && reach->lanes == ALL_LANES && reach->row->shape.pattern == PATTERN_RUN;
 }
 
 /* Each lane's distance from the lowest address. That of an idle lane is 0. */

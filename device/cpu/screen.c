@@ -406,7 +406,7 @@ static ALWAYS_INLINE void screen_tags(const struct memory_access *access,
     if (fits && !is_global && reach_is_run(reach) && tag_first_run(first, visit))
         return;
     struct findings findings = {0};
-    if (fits && reach->extent > access->size && reach->row->shape.pattern == PATTERN_RUN &&
+    if (fits && reach->row && reach->row->shape.pattern == PATTERN_RUN &&
         (!is_global || reach->lanes == ALL_LANES)) {
         /* Idle lanes' tags are written back unchanged, which only shared memory can allow. */
         uint64_t *tags = first - lowest_lane(reach->lanes);
