@@ -2,6 +2,8 @@
 #include "device/cpu/races.h"
 #include "device/cpu/runner.h"
 
+#define MOST_QUEUED_REDUCTIONS 4096
+
 void speculation_give_up(struct machine *machine) {
     speculation_decide(machine->chunk->runner->speculation, OUTCOME_CONFLICT);
     longjmp(machine->stop, 1);
@@ -218,46 +220,6 @@ static bool can_be_queued(const struct instruction *instruction) {
            !opcode_has(instruction->statement->opcode, ".exch");
 }
 
-static bool are_alike(const struct instruction *a, const struct instruction *b) {
-    return a->compute == b->compute && a->size == b->size && a->type.is_signed == b->type.is_signed;
-}
-
-/* Integer reductions of one kind give the same result in any order, except for inc and dec. So they
- * are combined, and a histogram queues no more than one for each of its bins. */
-static void enqueue(const struct warp *warp, const struct instruction *instruction, uint32_t lanes,
-                    uint8_t *const *targets) {
-    struct chunk *chunk = warp->machine->chunk;
-    struct reduction *queue = chunk->queue;
-    uint32_t length = chunk->queue_length;
-    if (length == 0 || !are_alike(queue[length - 1].instruction, instruction))
-        chunk->alike_from = length;
-    const struct opcode *opcode = instruction->statement->opcode;
-    const bool is_sum = opcode_has(opcode, ".add");
-    const bool commutes = !instruction->type.format &&
-                          (is_sum || !(opcode_has(opcode, ".inc") || opcode_has(opcode, ".dec")));
-    const uint32_t first = commutes ? chunk->alike_from : UINT32_MAX;
-    const uint32_t bits = 8 * instruction->size;
-    const bool is_signed = instruction->type.is_signed;
-    uint16_t *queued_at = chunk->runner->queued_at;
-    struct row operands;
-    slot_stage(warp, &instruction->sources[1], &operands);
-    FOR_EACH_LANE(lane, lanes) {
-        const uint64_t operand = extended(row_get(&operands, lane), bits, is_signed);
-        uint16_t *index = &queued_at[(uintptr_t)targets[lane] / 4 % MOST_QUEUED_REDUCTIONS];
-        struct reduction *earlier = &queue[*index];
-        if (*index < first || *index >= length || earlier->target != targets[lane]) {
-            *index = (uint16_t)length;
-            queue[length++] = (struct reduction){instruction, targets[lane], operand};
-        } else if (is_sum) {
-            earlier->operand += operand;
-        } else {
-            earlier->operand =
-                instruction->compute(instruction, (uint64_t[]){earlier->operand, operand});
-        }
-    }
-    chunk->queue_length = length;
-}
-
 bool speculation_queue(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {
     struct machine *machine = warp->machine;
     struct chunk *chunk = machine->chunk;
@@ -274,6 +236,9 @@ bool speculation_queue(struct warp *warp, const struct instruction *instruction,
     access_lanes(&access, instruction->sources, lanes, targets);
     machine->is_queueing = false;
     order_after_access(warp, lanes);
-    enqueue(warp, instruction, lanes, targets);
+    FOR_EACH_LANE(lane, lanes) {
+        chunk->queue[chunk->queue_length++] = (struct reduction){
+            instruction, targets[lane], slot_read(warp, &instruction->sources[1], lane)};
+    }
     return true;
 }

@@ -22,6 +22,8 @@
 #define ORDERED_CHUNK_WORK (1 << 14)
 #define WORK_FOR_THREADS (1 << 20) /* that must be left for any to be worth starting */
 #define WORK_FOR_EACH_THREAD (1 << 17)
+/* A shorter turn, on average, does not pay for moving its cluster to another core's cache. */
+#define WORK_FOR_A_MOVE (1 << 14)
 
 #define FEWEST_CHUNKS 64           /* if there are as many clusters */
 #define MOST_BLOCKS_IN_ROUNDS 8192 /* more than any GPU keeps resident */
@@ -261,6 +263,8 @@ static uint64_t work_left(const struct machine *machine) {
     const uint64_t total = volume(grid->clusters);
     if (!grid->residents)
         return done / machine->next_cluster * (total - machine->next_cluster);
+    if (done / machine->chunk_index < WORK_FOR_A_MOVE && !grid->keeps_threads)
+        return 0;
     return machine->chunk_index < total / 2 ? done / machine->chunk_index * total : done;
 }
 

@@ -8,8 +8,6 @@
 
 #include <locale.h>
 
-#define MOST_QUEUED_REDUCTIONS 4096
-
 /* Rough costs, in the time of one thread-instruction. No result depends on them. */
 enum {
     MERGE_COST = 200,     /* for a page of a footprint */
@@ -54,7 +52,6 @@ struct chunk {
     _Atomic uint64_t ended; /* its index plus 1, once it has ended */
     struct reduction *queue;
     uint32_t queue_length;
-    uint32_t alike_from; /* the reductions from there on are all of one kind */
     struct passage passages[GATE_COUNT];
     struct area own_heap;    /* its allocations, which are a slice of the heap's regions */
     uint64_t last_passage;   /* the clock at its last access through a gate; 0 once that is over */
@@ -74,8 +71,6 @@ struct runner {
     uint64_t settled;       /* chunks of this wave that it has run or cancelled */
     bool has_merged;
     double waited, now; /* in seconds: during its current chunk, and when it last looked */
-    /* For each hash of an address, the place in its chunk's queue that may have that target. */
-    uint16_t queued_at[MOST_QUEUED_REDUCTIONS];
 };
 
 /* The part of a runner's output that one chunk printed. */

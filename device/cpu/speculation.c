@@ -7,14 +7,12 @@
 #include <sched.h>
 #include <time.h>
 
-#define CHUNKS_AHEAD_PER_THREAD 8
-#define LONGEST_CLAIM 4
+#define CHUNKS_AHEAD_PER_THREAD 4
 /* In thread-instructions. A thread's first steps are slow, as all its memory is new. */
 #define WORK_FOR_ONE_MORE_THREAD (1 << 20)
 /* A streaming kernel then saves about as much in a wave as a core's cache holds. */
 #define SHORT_WAVE_PER_THREAD 8
-/* So many chunks retire before a loss counts, as the gates learn from them. */
-#define LEARNING_CHUNKS 6
+#define LEARNING_CHUNKS 3 /* from which the gates learn, while each chunk waits for its turn */
 /* What threads may lose against one before they give up: this time, and a share of the whole. */
 #define SLIGHT_SECONDS 5e-4
 #define SLIGHT_SHARE 0.02
@@ -57,7 +55,7 @@ static void teach_gates(struct speculation *speculation, const struct chunk *chu
             gate->first_count = count;
         else if (count != gate->first_count)
             gate->usual = gate->first_count = 0;
-        else if (speculation->retired == 2)
+        else if (speculation->retired == LEARNING_CHUNKS - 1)
             gate->usual = count;
     }
 }
@@ -66,10 +64,14 @@ static void teach_gates(struct speculation *speculation, const struct chunk *chu
  * whose cores are busy. Then no more chunks are handed out. */
 static void weigh_threads(struct runner *runner) {
     struct speculation *speculation = runner->speculation;
+    if (speculation->retired < LEARNING_CHUNKS) {
+        speculation->started = runner->now;
+        speculation->serial_nanoseconds = 0;
+    }
     const double serial = (double)speculation->serial_nanoseconds * 1e-9;
     const double whole =
         serial * (double)speculation->grid->expected_work / (double)(speculation->instructions + 1);
-    if (speculation->retired < LEARNING_CHUNKS || speculation->grid->keeps_threads ||
+    if (speculation->retired < 2 * LEARNING_CHUNKS || speculation->grid->keeps_threads ||
         runner->now - speculation->started < serial + SLIGHT_SECONDS + SLIGHT_SHARE * whole)
         return;
     speculation->is_giving_up = true;
@@ -194,17 +196,19 @@ static void merge_after_chunk(struct runner *runner, uint64_t work) {
 /* A chunk that has used a gate may have run while all others waited. It has then taken longer than
  * on one thread, as it records its accesses, and finds its data in other cores' caches. */
 static void count_time(struct runner *runner, const struct chunk *chunk, double started) {
+    const double gated_share = runner->speculation->threads == 2 ? 0.75 : 0.5;
     double share = 1;
     for (enum gate_name name = 0; name < GATE_COUNT; name++)
-        share = chunk->passages[name].count > 0 ? 0.75 : share;
+        share = chunk->passages[name].count > 0 ? gated_share : share;
     runner->now = clock_seconds();
     runner->speculation->serial_nanoseconds +=
         (uint64_t)((runner->now - started - runner->waited) * share * 1e9);
 }
 
-static void run_chunk(struct runner *runner, uint64_t index) {
+static void run_chunk(struct runner *runner) {
     struct speculation *speculation = runner->speculation;
     struct machine *machine = runner->machine;
+    const uint64_t index = machine->chunk_index;
     struct chunk *chunk = machine->chunk = chunk_at(speculation, index);
     chunk->runner = runner;
     chunk->index = index;
@@ -239,21 +243,19 @@ static void run_chunk(struct runner *runner, uint64_t index) {
         continue; /* as its machine can run nothing else */
 }
 
-/* Returns how many it has claimed from `*first` on. Neighbouring chunks that scatter their
- * accesses, as in a transposition, tend to share cache lines, so those are claimed several at a
- * time. */
-static uint64_t claim_chunks(struct speculation *speculation, uint64_t *first) {
-    *first = speculation->next;
-    for (uint64_t end; *first < (end = speculation->wave_end);) {
-        const bool has_plenty = end - *first >= (uint64_t)LONGEST_CLAIM * speculation->threads;
-        const uint64_t count =
-            has_plenty && speculation->has_deferred_merge && !speculation->grid->residents
-                ? LONGEST_CLAIM
-                : 1;
-        if (atomic_compare_exchange_weak(&speculation->next, first, *first + count))
-            return count;
-    }
-    return 0;
+/* False if the wave has no chunk left, or there is a verdict. */
+static bool take_chunk(struct runner *runner) {
+    struct speculation *speculation = runner->speculation;
+    uint64_t index = speculation->next;
+    do {
+        if (index >= speculation->wave_end)
+            return false;
+    } while (!atomic_compare_exchange_weak(&speculation->next, &index, index + 1));
+    for (double since = 0; index - speculation->head >= speculation->ring_size;)
+        if (!runner_wait(runner, &since))
+            return false;
+    machine_take_chunk(runner->machine, index);
+    return true;
 }
 
 /* The last runner to leave a wave ends it. */
@@ -263,19 +265,6 @@ static void leave_wave(struct runner *runner) {
     merge_or_conflict(runner);
     if (atomic_fetch_sub(&runner->speculation->unsettled, settled) == settled)
         end_wave(runner->speculation);
-}
-
-static void run_claimed(struct runner *runner, uint64_t first, uint64_t count) {
-    const struct speculation *speculation = runner->speculation;
-    for (uint64_t index = first; index < first + count; index++) {
-        for (double since = 0;
-             index - speculation->head >= speculation->ring_size && runner_wait(runner, &since);)
-            continue;
-        if (speculation_is_decided(speculation))
-            return;
-        machine_take_chunk(runner->machine, index);
-        run_chunk(runner, index);
-    }
 }
 
 /* A short grid uses only a few of its threads. The others join if it turns out to be longer. */
@@ -290,15 +279,11 @@ static void run_chunks(void *context) {
     struct runner *runner = context;
     struct speculation *speculation = runner->speculation;
     await_enough_work(speculation, runner->footprint.thread);
-    if (runner == speculation->runners) {
-        speculation->started = clock_seconds();
-        run_chunk(runner, runner->machine->chunk_index);
-    }
+    if (runner == speculation->runners)
+        run_chunk(runner);
     for (double since = 0; !speculation_is_decided(speculation);) {
-        uint64_t first;
-        const uint64_t count = claim_chunks(speculation, &first);
-        if (count > 0) {
-            run_claimed(runner, first, count);
+        if (take_chunk(runner)) {
+            run_chunk(runner);
             since = 0;
         } else if (runner->settled > 0) {
             leave_wave(runner);
