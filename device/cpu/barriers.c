@@ -125,8 +125,10 @@ void barriers_settle(struct warp *warp) {
         arrive_if_whole(warp, 0);
         return;
     }
-    for (uint32_t number = 0; number < warp->machine->program.barrier_count; number++)
-        barrier_complete_if_full(warp->block, number);
+    UNROLLED for (uint32_t number = 0; number < BARRIER_COUNT; number++) {
+        if (warp->block->barriers[number].arrived)
+            barrier_complete_if_full(warp->block, number);
+    }
 }
 
 void execute_barrier(struct warp *warp, const struct instruction *instruction, uint32_t lanes) {

@@ -15,19 +15,11 @@ static ALWAYS_INLINE uint32_t holds(uint32_t relations, bool less, bool equal, b
 
 LANEWISE(compare_u32, uint32_t, WORD, PUT_WORD, HOLDS(A, B))
 LANEWISE(compare_s32, int32_t, WORD, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_u64, uint64_t, LONG, PUT_WORD, HOLDS(A, B))
+LANEWISE(compare_s64, int64_t, LONG, PUT_WORD, HOLDS(A, B))
 LANEWISE(compare_f32, float, F32, PUT_WORD, HOLDS(A, B))
 LANEWISE(compare_ftz, float, F32_FTZ, PUT_WORD, HOLDS(A, B))
 LANEWISE(compare_f64, double, F64, PUT_WORD, HOLDS(A, B))
-
-/* The lower words decide only where the upper ones are equal. */
-#define COMPARE_LONGS(name, T)                                                                     \
-    BY_LANE(name) {                                                                                \
-        const uint32_t lower = HOLDS(WORD(a), WORD(b)),                                            \
-                       upper = HOLDS((T)a->high[lane], (T)b->high[lane]);                          \
-        PUT_WORD(a->high[lane] == b->high[lane] ? lower : upper);                                  \
-    }
-COMPARE_LONGS(compare_u64, uint32_t)
-COMPARE_LONGS(compare_s64, int32_t)
 
 /* The outcome for the upper halves of a packed type goes to `high`. */
 static HANDLER(compare_halves) {

@@ -212,15 +212,6 @@ static const struct row *constant_row(struct code_loader *loader, const uint64_t
     return loader->constant_rows.items[*index];
 }
 
-/* A narrow integer has anything above its own bits. That does no harm to `add.u16` or `st.u8`. */
-static bool needs_formula(const struct instruction *instruction, const struct row_slot *source) {
-    const bool is_only_extended =
-        source->mask == low_bits(instruction->type.bits) && source->addend == -source->flip;
-    const bool ignores_upper_bits =
-        instruction->is_transfer || instruction->handlers->ignores_upper_bits;
-    return !source->is_plain && !(is_only_extended && ignores_upper_bits);
-}
-
 /* Tells a handler, a load or a store where its operands are. A source that is absent is 0. */
 static void bind_rows(struct code_loader *loader, struct instruction *instruction) {
     static const struct row_slot ABSENT = {0};
@@ -235,7 +226,7 @@ static void bind_rows(struct code_loader *loader, struct instruction *instructio
         instruction->row_banks[i] = is_constant ? BANK_CONSTANTS : slot->bank;
         instruction->row_offsets[i] = is_constant ? (uintptr_t)constant_row(loader, &slot->addend)
                                                   : slot->row * sizeof(struct row);
-        if (i ? !is_constant && !is_address && needs_formula(instruction, slot) : slot->is_wider)
+        if (i ? !is_constant && !is_address && !slot->is_plain : slot->is_wider)
             instruction->staged |= (uint8_t)(1U << i);
     }
 }
@@ -279,12 +270,6 @@ static void survey(struct device_code *program, const struct instruction *at) {
     program->has_proxy_reads |=
         statement_is(statement, OP_WGMMA) ||
         (statement_is(statement, OP_CP) && opcode_has(statement->opcode, ".bulk"));
-    if ((statement_is(statement, OP_BAR) || statement_is(statement, OP_BARRIER)) &&
-        at->source_count > 0) {
-        const bool is_known = !at->sources->mask && at->sources->addend < BARRIER_COUNT;
-        const uint32_t count = is_known ? (uint32_t)at->sources->addend + 1 : BARRIER_COUNT;
-        program->barrier_count = count > program->barrier_count ? count : program->barrier_count;
-    }
     program->has_dynamic_stack |= statement_is(statement, OP_ALLOCA);
     program->has_noncoherent_loads |= (at->modifiers & MOD_NONCOHERENT) != 0;
 }

@@ -95,12 +95,7 @@ static ALWAYS_INLINE void gather(struct landing landing, const struct row *addre
         return;
     _Alignas(32) uint32_t offsets[WARP_SIZE];
     landing_offsets(landing, addresses, lanes, offsets);
-    if (__builtin_popcount(lanes) <= 4 && count == 1) {
-        words_fill(words[0], 0);
-        FOR_EACH_LANE(lane, lanes) {
-            words[0][lane] = narrow_at(bytes + offsets[lane], 0, width);
-        }
-    } else if (size < 4) {
+    if (size < 4) {
         FOR_ALL_LANES(lane) {
             words[0][lane] = narrow_at(bytes + offsets[lane], 0, width);
         }

@@ -18,9 +18,6 @@ struct handlers {
     /* What `general` applies to floats of any format, once it has them as doubles. */
     void (*on_doubles)(double *restrict result, const double *a, const double *b, const double *c,
                        const struct instruction *instruction);
-    /* The low 16 bits of the result depend only on those of the sources, which need no extending.
-     */
-    bool ignores_upper_bits;
 };
 
 #define HANDLER(name)                                                                              \
@@ -107,7 +104,7 @@ struct handlers {
 #define BY_SIZE(name) .by_type = {name##_u32, name##_u32, name##_u64, name##_u64}
 #define BITWISE(name, ...)                                                                         \
     HALVES_OF(name, 0, __VA_ARGS__)                                                                \
-    static const struct handlers name = {BY_SIZE(name), .ignores_upper_bits = true};
+    static const struct handlers name = {BY_SIZE(name)};
 
 /* Packed integers, .sat and .relu: each element goes through the handler for s64. */
 handler integers_by_elements;

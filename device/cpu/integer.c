@@ -35,11 +35,9 @@ HANDLER(integers_by_elements) {
 HALVES_OF(add, WORD(a) + WORD(b) < WORD(a), A + B)
 HALVES_OF(subtract, -(uint32_t)(WORD(a) < WORD(b)), A - B)
 HALVES_OF(negate, -(uint32_t)(WORD(a) != 0), -A)
-static const struct handlers add = {BY_SIZE(add), integers_by_elements, .ignores_upper_bits = true};
-static const struct handlers subtract = {BY_SIZE(subtract), integers_by_elements,
-                                         .ignores_upper_bits = true};
-static const struct handlers negate = {BY_SIZE(negate), integers_by_elements,
-                                       .ignores_upper_bits = true};
+static const struct handlers add = {BY_SIZE(add), integers_by_elements};
+static const struct handlers subtract = {BY_SIZE(subtract), integers_by_elements};
+static const struct handlers negate = {BY_SIZE(negate), integers_by_elements};
 
 /* Without the overflow that C leaves undefined for signed types. */
 #define MINUS(x, y) ((uint64_t)(x) - (uint64_t)(y))
@@ -69,7 +67,7 @@ BY_LANE(multiply_add_u64) {
 }
 
 static const struct handlers multiply_add = {BY_SIZE(multiply_add)};
-UNSIGNED(multiply, (A * B)) /* for mad.cc, which adds for itself */
+UNSIGNED(multiply, (A * B)) /* for execute_carry, which adds the third source itself */
 SIGNED_WORDS(multiply_wide, PUT_LONG, WIDE(A, B))
 SIGNED_WORDS(multiply_add_wide, PUT_LONG, WIDE(A, B) + LONG(c))
 INTEGERS(multiply_high, HIGH)

@@ -9,6 +9,7 @@
 
 #include <setjmp.h>
 
+#define BARRIER_COUNT 16
 #define WARPGROUP_WARPS 4
 
 struct barrier {

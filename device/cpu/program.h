@@ -9,7 +9,6 @@
 
 #define UNUSED __attribute__((unused))
 
-#define BARRIER_COUNT 16
 #define MAX_OPERATION_SOURCES 4
 /* Of any instruction but a matrix product: a vector atomic of eight elements has most. */
 #define MAX_SLOTS 16
@@ -178,8 +177,7 @@ struct device_code {
     struct area parameters;                          /* a region for each, in their order */
     struct area shared; /* any dynamic memory comes last, and has no size yet */
     const struct area *constant;
-    uint32_t block_rows;    /* of BANK_BLOCK, up to the last temporary that is used */
-    uint32_t barrier_count; /* the code uses none from this number on */
+    uint32_t block_rows; /* of BANK_BLOCK, up to the last temporary that is used */
     uint64_t static_shared_bytes;
     uint64_t dynamic_alignment; /* 0 without dynamic shared memory */
     bool has_constant_pointers; /* then ptxas lets ld.const read global memory too */
