@@ -93,6 +93,7 @@ SHAPES = (
     Shape("bf16", 16, 32, 2, 2),
     Shape("bf16", 16, 96, 1, 2, is_transposed=True),
     Shape("tf32", 8, 64, 1, 2),
+    Shape("tf32", 8, 32, 1, 8),
 )
 
 
@@ -245,10 +246,19 @@ def check_shape(args, shape):
     run(args, trapping, cases[: len(REAL_DATA)])
 
 
+def check_long_run(args):
+    """A ninth product starts a new run. One run of 128 took minutes to write."""
+    command = [args.ptxfix, "rewrite", "--lower", "--target", "sm_75", "-"]
+    kernels = (kernel(Shape("tf32", 8, 32, 1, steps)) for steps in (8, 9))
+    one, two = (succeed(command, input=text).stdout.count("bar.red") for text in kernels)
+    assert two == 2 * one > 0, "the length of a run has no limit"
+
+
 def main():
     parser = option_parser(__doc__, has_answers=False)
     parser.add_argument("--repeats", type=int, default=1, help="for more cases")
     args = parse_options(parser)
+    check_long_run(args)
     shares = [(shape, *row) for shape in SHAPES for row in check_shape(args, shape)]
     worst = max(share for *_, share in shares)
     print(f"{len(shares)} cases compared; the worst error is {worst:.2f} of the bound")
