@@ -239,20 +239,6 @@ static ALWAYS_INLINE uint32_t four_ballot(const four_tags *conditions) {
 #endif
 }
 
-/* SHORTCUT_FIRST for a whole warp at consecutive elements of shared memory: all lanes or none. */
-static ALWAYS_INLINE bool tag_first_run(uint64_t *tags, struct visit visit) {
-    typedef int64_t four_signed __attribute__((vector_size(32)));
-    four_tags *fours = (four_tags *)tags, are_past = ~(four_tags){0};
-    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++) are_past &=
-        (four_tags)((four_signed)(fours[i] ^ visit.tag) > UINT32_MAX);
-    if (four_ballot(&are_past) != 0xf)
-        return false;
-    four_tags own = visit.tag + (four_tags){0, 1, 2, 3} * visit.lane_step;
-    UNROLLED for (uint32_t i = 0; i < WARP_SIZE / 4; i++, own += 4 * visit.lane_step) fours[i] =
-        own;
-    return true;
-}
-
 /* For lanes at consecutive elements; `tags[0]` is that of lane 0, even if it is idle. Does all
  * lanes that have the same relation as one in the middle, unless that may race. Returns the rest.
  */
@@ -403,8 +389,6 @@ static ALWAYS_INLINE void screen_tags(const struct memory_access *access,
     const struct visit visit = visit_of(access->warp, stamp_flags(access), is_global);
     uint64_t *first = (uint64_t *)shadow->elements + (reach->offset >> shadow->element_bits);
     const bool fits = fits_elements(access, shadow, reach);
-    if (fits && !is_global && reach_is_run(reach) && tag_first_run(first, visit))
-        return;
     struct findings findings = {0};
     if (fits && reach->row && reach->row->shape.pattern == PATTERN_RUN &&
         (!is_global || reach->lanes == ALL_LANES)) {
