@@ -357,9 +357,9 @@ static ALWAYS_INLINE void move_few_words(struct warp *warp, const struct instruc
 }
 
 /* For a whole warp whose addresses have no pattern. */
-static __attribute__((noinline)) void move_scattered_words(uint8_t *bytes, const struct row *row,
-                                                           uint32_t *words, enum access_kind kind) {
-    const struct landing landing = {.bytes = bytes};
+static __attribute__((noinline)) void move_scattered_words(struct landing landing,
+                                                           const struct row *row, uint32_t *words,
+                                                           enum access_kind kind) {
     if (kind == ACCESS_LOAD)
         gather(landing, row, ALL_LANES, 4, (uint32_t(*)[WARP_SIZE])words);
     else
@@ -380,17 +380,16 @@ static ALWAYS_INLINE void move_all_words(struct warp *warp, const struct instruc
         measure_first(warp, at, self);
         return;
     }
-    uint8_t *bytes = land_quietly(warp, at, row, kind, space, 4, false);
-    if (!bytes) {
+    const struct landing landing = {.bytes = land_quietly(warp, at, row, kind, space, 4, false)};
+    if (!landing.bytes) {
         move_words_generally(warp, at, ALL_LANES, kind);
         return;
     }
     struct row *value = operand_row(warp, at, kind == ACCESS_LOAD ? 0 : 2);
     if (kind == ACCESS_STORE && row->shape.pattern == PATTERN_RUN)
-        words_copy((uint32_t *)bytes, value->low);
-    else if (kind == ACCESS_STORE ||
-             !gather_in_pattern((struct landing){.bytes = bytes}, row, ALL_LANES, 4, &value->low))
-        move_scattered_words(bytes, row, value->low, kind);
+        words_copy((uint32_t *)landing.bytes, value->low);
+    else if (kind == ACCESS_STORE || !gather_in_pattern(landing, row, ALL_LANES, 4, &value->low))
+        move_scattered_words(landing, row, value->low, kind);
 }
 
 /* The copy for --races is the same code. Keeping it apart lets the compiler drop the detector's
