@@ -106,7 +106,8 @@ static int64_t varying_bits(struct bound a) {
     return changed ? (int64_t)(UINT64_MAX >> __builtin_clzll(changed)) : 0;
 }
 
-/* A matrix descriptor takes bits of an address, which then count as a number. */
+/* `and`. An address may be rounded down, or lose its high bits and become a number, as it does in a
+ * matrix descriptor. */
 static struct bound masked(const struct bounds *bounds, struct bound a, struct bound mask,
                            enum type type) {
     const struct bound cleared = as_type(between(~mask.most, ~mask.least), type);
@@ -229,7 +230,9 @@ static struct bound bound_of_result(const struct bounds *bounds, const struct st
     case OP_SHFL:
         return a;
     case OP_SELP:
-        return join(bound_of_arm(bounds, statement, 1), bound_of_arm(bounds, statement, 2));
+        return statement->operand_count == 4
+                   ? join(bound_of_arm(bounds, statement, 1), bound_of_arm(bounds, statement, 2))
+                   : unknown;
     case OP_ADD:
         return sum(a, b);
     case OP_SUB:

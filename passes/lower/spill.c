@@ -331,7 +331,7 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
     step = editor_new(job->arena, spill.module);
     for (uint32_t i = 0; spill.slot_bytes && i < spill.module->function_count; i++)
         if (spill.is_affected[i])
-            spill_order_loads(job->arena, step, &spill.module->functions[i]->body);
+            spill_order_loads(step, &spill.module->functions[i]->body);
     spill.module = lower_parse_edits(job, spill.module, step);
     if (job_failed(job) || !lower_to_fit(&spill, editor, move.array))
         return;

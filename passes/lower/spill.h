@@ -49,6 +49,6 @@ int64_t spill_bytes_spilled(const struct spill *spill, struct extent extent);
 uint32_t spill_distance(const struct spill *spill, struct extent extent);
 
 /* spill_order.c */
-void spill_order_loads(struct arena *arena, struct editor *editor, const struct body *body);
+void spill_order_loads(struct editor *editor, const struct body *body);
 
 #endif

@@ -121,8 +121,9 @@ static void add_uses(const struct spill *spill, const struct function *function,
     uint32_t loop_start = NO_INDEX;
     for (uint32_t i = body->statement_count; i-- > 0;) {
         const struct statement *statement = &body->statements[i];
-        const struct symbol *label =
-            statement_is(statement, OP_BRA) ? operand_symbol(body, statement->operands) : NULL;
+        const struct symbol *label = statement_is(statement, OP_BRA) && statement->operand_count
+                                         ? operand_symbol(body, statement->operands)
+                                         : NULL;
         if (label)
             loop_start = MIN(loop_start, label->span.start);
         const struct weighted_extent use = {spill->extents[function->index][i],

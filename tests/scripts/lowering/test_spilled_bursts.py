@@ -16,6 +16,10 @@ OBSTACLES = {
     "a new address": "add.u32 row, row, 512;",
     "a new result": "mov.u32 w1, 5;",
     "another load": "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {w1}, [row+4096];",
+    "another burst": "".join(
+        f"ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{w{i}}}, [row+{2048 * i + 2048}];\n"
+        for i in range(1, LOADS - 1)
+    ),
     "a branch": "@p bra over; mul.lo.u32 sum, sum, w0; over:",
 }
 
