@@ -3,6 +3,7 @@
  * p is from tile to tile + 1020. The bounds of a 32-bit value hold modulo 2^32. */
 #include "passes/lower/lower.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 enum { WIDEST_ACCESS = 16, EXACT_SWEEPS = 3, MOST_SWEEPS = 24 };
@@ -310,9 +311,10 @@ static struct bound bound_of_value(const struct bounds *bounds, uint32_t index) 
 }
 
 /* Returns whether any bound grew. A merge that still grows after a few sweeps is in a loop. */
-static bool sweep(struct bounds *bounds, bool gives_up_loops) {
+static bool sweep(struct bounds *bounds, const uint64_t *order, bool gives_up_loops) {
     bool has_grown = false;
-    for (uint32_t i = 0; i < bounds->values.count; i++) {
+    for (uint32_t step = 0; step < bounds->values.count; step++) {
+        const uint32_t i = (uint32_t)order[step];
         const struct bound old = bounds->of_value[i];
         const struct bound new = join(old, bound_of_value(bounds, i));
         if (new.kind == old.kind &&new.least == old.least &&new.most == old.most)
@@ -325,11 +327,23 @@ static bool sweep(struct bounds *bounds, bool gives_up_loops) {
     return has_grown;
 }
 
+static int compare_keys(const void *a, const void *b) {
+    const uint64_t *x = a, *y = b;
+    return (*x > *y) - (*x < *y);
+}
+
 const struct bounds *bounds_find(struct arena *arena, struct values values, uint32_t last_start) {
     struct bounds *bounds = NEW(arena, struct bounds);
     *bounds = (struct bounds){values, NEW_ARRAY(arena, struct bound, values.count), last_start};
+    /* In the order of the text, with each block's merges first, one sweep crosses any number of
+     * loops. */
+    uint64_t *order = NEW_ARRAY(arena, uint64_t, values.count);
+    for (uint32_t i = 0; i < values.count; i++)
+        order[i] =
+            (2 * (uint64_t)values.items[i].statement + !values.items[i].joins_paths) << 32 | i;
+    qsort(order, values.count, sizeof *order, compare_keys);
     for (uint32_t sweeps = 0; sweeps < MOST_SWEEPS; sweeps++)
-        if (!sweep(bounds, sweeps >= EXACT_SWEEPS))
+        if (!sweep(bounds, order, sweeps >= EXACT_SWEEPS))
             return bounds;
     return NULL;
 }

@@ -13,7 +13,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-BYTES, THREADS, PROBES, ROUNDS = 131072, 32, 12, 6
+BYTES, THREADS, PROBES, ROUNDS = 131072, 32, 24, 6
+LIMITS = {"sm_75": 65536, "sm_86": 101376}
+CONTROL_BYTES = 128
 WORD = (1 << 32) - 1
 CONSTANTS = (0, 1, 2, 3, 5, 7, 16, 31, 48, 112, 1000, 4096, 0x3FF0, 0x5555, -1, -8, -1024)
 SHIFTS = range(9)
@@ -68,8 +70,8 @@ def results(steps):
             yield signed(registers[steps[-1][1]])
 
 
-def probe(rng):
-    """One loop, whose addresses are all valid."""
+def probe(rng, edge, spills_head):
+    """One loop, whose least or greatest address is just on the spilled side of the edge."""
     while True:
         steps = [("add.s32 next, stage, 1;", "next", lambda read: read("stage") + 1)]
         steps.append(choice(rng, "stage", "next", rng.randrange(5), 0))
@@ -78,9 +80,9 @@ def probe(rng):
             steps.append(step(rng, f"r{i}", names))
             names.append(f"r{i}")
         found = [128 * result for result in results(steps)]
-        if 0 < max(found) - min(found) < BYTES // 2:
+        if 0 < max(found) - min(found) < BYTES // 4:
             break
-    offset = rng.randrange(-min(found), BYTES - 128 - max(found), 128)
+    offset = edge - 128 - min(found) if spills_head else edge - max(found)
     descriptor = "bfe.u32 at, at, 2, 16; shl.b32 at, at, 2;" if rng.randrange(3) == 0 else ""
     return f"""{{
     .reg .b32 r<6>, stage, next, round, at, x;
@@ -104,14 +106,20 @@ again:
 }}"""
 
 
-def kernel(rng):
-    static = ".shared .b32 small[100]; st.shared.u32 [small], 0;" if rng.randrange(2) else ""
+def kernel(rng, limit):
+    """Many loads that may reach any byte from `first` to `end` keep exactly those on the chip."""
+    static_bytes, spills_head = rng.choice([0, 512]), rng.randrange(2)
+    static = ".shared .b32 small[128]; st.shared.u32 [small], 0;" if static_bytes else ""
+    on_chip = limit - static_bytes - CONTROL_BYTES
+    first, end = ((BYTES - on_chip + 1023) // 1024 * 1024, BYTES) if spills_head else (0, on_chip)
+    edge = first if spills_head else end
     return f""".version 8.0
 .target sm_80
 .address_size 64
 .extern .shared .align 16 .b8 pool[];
 .visible .entry k(.param .u64 matches, .param .u32 nothing) .reqntid {THREADS} {{
-    .reg .b32 thread, own, tag, zero;
+    .reg .b32 thread, own, tag, zero, kept, start;
+    .reg .pred never;
     .reg .b64 out;
     {static}
     ld.param.u64 out, [matches];
@@ -120,19 +128,30 @@ def kernel(rng):
     mov.u32 own, pool;
     mad.lo.u32 own, thread, 4, own;
     mov.u32 tag, 0;
-    {"".join(probe(rng) for _ in range(PROBES))}
+    and.b32 kept, zero, 1;
+    mov.u32 start, pool;
+    mad.lo.u32 kept, kept, {end - first - 16}, start;
+hot:
+    {f"ld.shared.u32 start, [kept+{first}];" * 4 * PROBES}
+    setp.ne.u32 never, zero, 0;
+    @never bra hot;
+    {"".join(probe(rng, edge, spills_head) for _ in range(PROBES))}
 }}"""
 
 
-count = int(sys.argv[1]) if len(sys.argv) > 1 else 30
+count = int(sys.argv[1]) if len(sys.argv) > 1 else 16
 first = int(sys.argv[2]) if len(sys.argv) > 2 else 0
 with tempfile.TemporaryDirectory() as folder:
     for seed in range(first, first + count):
         path = Path(folder, "k.ptx")
-        path.write_text(kernel(random.Random(seed)))
+        target = list(LIMITS)[seed % 2]
+        path.write_text(kernel(random.Random(seed), LIMITS[target]))
         command = [os.environ["PTXFIX"], "run", path, "--device", os.environ.get("DEVICE", "cpu")]
-        command += f"--target {('sm_75', 'sm_86')[seed % 2]} --lower --shared-bytes {BYTES}".split()
+        command += f"--target {target} --lower --shared-bytes {BYTES}".split()
         command += f"--block {THREADS} --arg u32:1 --arg 0".split()
         command += f"--expect 0={PROBES * ROUNDS * THREADS}".split()
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, f"seed {seed}:\n{done.stderr}"
+        command[1:] = ["rewrite", path, "--target", target, "--lower", f"--shared-bytes={BYTES}"]
+        text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        assert "start, [kept+" in text, f"seed {seed}: the edge is elsewhere, so nothing is tested"
