@@ -107,8 +107,9 @@ static uint32_t known(const void *context, const struct function *function,
                       const struct statement *statement, struct text name) {
     const struct chain *chain = context;
     const bool is_input = statement && chain->lowering.rounds.count == 1;
-    (void)function;
-    return is_input ? copy_fact(&chain->aim.copy_facts, statement, name) : NO_INDEX;
+    return is_input
+               ? copy_fact(&chain->aim.copy_facts, function->body.module->source, statement, name)
+               : NO_INDEX;
 }
 
 /* The user's rules have seen the input already, and never see their own output. Under --in they

@@ -55,12 +55,13 @@ void copier_add_fact(const struct copier *copier, const struct statement *copy, 
     *table_slot(facts->arena, &facts->table, text_of(kept)) = value;
 }
 
-uint32_t copy_fact(const struct copy_facts *facts, const struct statement *copy, struct text name) {
+uint32_t copy_fact(const struct copy_facts *facts, const struct source *source,
+                   const struct statement *copy, struct text name) {
     char key[KEY_BYTES];
-    const uint32_t at = copy->span.start;
-    return table_get(
-        &facts->table,
-        fact_key(key, facts->edited ? source_parent_offset(facts->edited, at) : at, name));
+    uint32_t at = copy->span.start;
+    for (; facts->source && source != facts->source; source = source->parent)
+        at = source_parent_offset(source, at);
+    return table_get(&facts->table, fact_key(key, at, name));
 }
 
 /* ---- Whether the whole block is at a copy ---- */
@@ -231,7 +232,7 @@ const struct module *lower_prepare_copies(struct job *job, const struct module *
     if (!has_copies || aim->header.target.sm < FIRST_SM_WITH_INDEPENDENT_LANES)
         return module;
     module = module_load(job, job->arena, module);
-    aim->copy_facts.arena = job->arena;
+    aim->copy_facts = (struct copy_facts){job->arena, .source = module->source};
     struct copier copier = {arena_child(job->arena), editor_new(job->arena, module), aim,
                             .facts = &aim->copy_facts};
     struct tracer tracer = tracer_new(job->arena, module);
@@ -241,7 +242,5 @@ const struct module *lower_prepare_copies(struct job *job, const struct module *
         prepare_function(&copier, &tracer, module->functions[i]);
     }
     arena_free(copier.arena);
-    const struct module *edited = lower_parse_edits(job, module, copier.editor);
-    aim->copy_facts.edited = edited && edited != module ? edited->source : NULL;
-    return edited;
+    return lower_parse_edits(job, module, copier.editor);
 }

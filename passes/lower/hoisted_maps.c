@@ -3,7 +3,7 @@
  * and the map's address to the one for byte ADDRESS_SLOT. The rules use them only for a copy with
  * that address, and only if the tag is ours.
  *
- * A kernel's parameter never changes. A map that the kernel makes is read after its last change.
+ * This is for a map that the kernel makes, as Triton does, and it is read after its last change.
  * Its fields are then compared with the operands that tensormap.replace had, and the registers keep
  * those operands, since ptxas often knows them to be constants or parameters. */
 #include "analysis/offsets.h"
@@ -15,10 +15,8 @@
 #define SLOT "%%lowered_map%u"
 enum { ADDRESS_SLOT = sizeof(struct tensor_map), MOST_MAPS = 32 };
 
-/* Either a parameter, or a tensormap.cp_fenceproxy and the barrier after which to read. */
+/* A tensormap.cp_fenceproxy, and the barrier after which to read what it has published. */
 struct origin {
-    const struct symbol *parameter;
-    uint64_t offset;
     const struct statement *publication, *barrier;
 };
 
@@ -104,8 +102,8 @@ static bool changes_maps_together(const struct copier *copier) {
     return copier->trace != NULL;
 }
 
-static struct origin origin_in_kernel(const struct copier *copier, const struct statement *copy,
-                                      const struct operand *map) {
+static struct origin origin_of(const struct copier *copier, const struct statement *copy,
+                               const struct operand *map) {
     const struct statement *change = last_change_before(copier, copy);
     const uint32_t source = source_of(&copier->values, map);
     if (!change || source == NO_INDEX || !copier_is_uniform(copier, map))
@@ -126,34 +124,7 @@ static struct origin origin_in_kernel(const struct copier *copier, const struct 
     return origin.barrier && origin.publication ? origin : (struct origin){0};
 }
 
-static struct origin origin_in_parameter(const struct copier *copier, struct pointer pointer) {
-    const struct symbol *symbol = pointer.name ? operand_symbol(copier->body, pointer.name) : NULL;
-    const bool holds_map = symbol_space(symbol) == SPACE_PARAM && symbol->statement == NO_INDEX &&
-                           copier->values.function->is_kernel && pointer.is_exact &&
-                           symbol->variable->size >= TENSOR_MAP_BYTES &&
-                           pointer.offset <= symbol->variable->size - TENSOR_MAP_BYTES &&
-                           (variable_alignment(symbol->variable) | pointer.offset) % 8 == 0;
-    return holds_map ? (struct origin){symbol, pointer.offset, NULL, NULL} : (struct origin){0};
-}
-
 /* ---- Reading it ---- */
-
-static void read_parameter(const struct copier *copier, struct hoisted_map *map) {
-    const struct text name = map->origin.parameter->name;
-    const uint32_t address = map->first + ADDRESS_SLOT;
-    struct builder out = {.arena = copier->arena};
-    for (const struct tensor_map_field *field = TENSOR_MAP_FIELDS; field->name; field++)
-        for (uint32_t i = 0, at = (uint32_t)field->offset; i < field->item_count;
-             i++, at += (uint32_t)field->item_size)
-            builder_printf(&out, "ld.param.u%zu " SLOT ", [%.*s+%" PRIu64 "];\n",
-                           8 * field->item_size, map->first + at, TEXT_ARGS(name),
-                           map->origin.offset + at);
-    edit_insert_at_top(copier->editor, copier->values.function,
-                       "%.*scvta.param.u64 " SLOT ", %.*s;\nadd.u64 " SLOT ", " SLOT ", %" PRIu64
-                       ";",
-                       TEXT_ARGS(builder_text(&out)), address, TEXT_ARGS(name), address, address,
-                       map->origin.offset);
-}
 
 /* What the instructions before the publication put in the draft, by the byte of each field. */
 struct draft {
@@ -242,27 +213,24 @@ static void read_published(const struct copier *copier, struct hoisted_map *map)
 }
 
 static bool are_one_map(const struct hoisted_map *a, const struct hoisted_map *b) {
-    return a->origin.parameter == b->origin.parameter && a->origin.offset == b->origin.offset &&
-           a->origin.publication == b->origin.publication &&
+    return a->origin.publication == b->origin.publication &&
            a->origin.barrier == b->origin.barrier && a->rank == b->rank;
 }
 
 void copier_hoist_maps(const struct copier *copier) {
     const struct body *body = copier->body;
-    const struct offsets offsets = offsets_build(copier->arena, &copier->values, 1);
-    const bool follows_changes = changes_maps_together(copier);
+    if (!changes_maps_together(copier))
+        return;
     VECTOR(struct hoisted_map) maps = {0};
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *copy = &body->statements[i];
         const struct operand *address = aim_lowered_map(copier->aim, copy);
         if (!address)
             continue;
-        struct hoisted_map map = {origin_in_parameter(copier, offsets_pointer(&offsets, address)),
+        struct hoisted_map map = {origin_of(copier, copy, address),
                                   opcode_number(copy->opcode, 'd'),
                                   .first = maps.count * TENSOR_MAP_BYTES};
-        if (!map.origin.parameter && follows_changes)
-            map.origin = origin_in_kernel(copier, copy, address);
-        if (!map.origin.parameter && !map.origin.publication)
+        if (!map.origin.publication)
             continue;
         uint32_t index = 0;
         while (index < maps.count && !are_one_map(&maps.items[index], &map))
@@ -273,7 +241,7 @@ void copier_hoist_maps(const struct copier *copier) {
                                    ".reg .b64 %%lowered_map<%u>;", MOST_MAPS * TENSOR_MAP_BYTES);
             if (maps.count == MOST_MAPS)
                 continue;
-            (map.origin.parameter ? read_parameter : read_published)(copier, &map);
+            read_published(copier, &map);
             VECTOR_PUSH(copier->arena, &maps, map);
         }
         copier_add_fact(copier, copy, "map_registers", maps.items[index].first);

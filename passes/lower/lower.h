@@ -22,7 +22,7 @@ struct family {
 struct copy_facts {
     struct arena *arena;
     struct table table;          /* by a copy's offset, and the name of the fact */
-    const struct source *edited; /* unless NULL, the offsets are those of this text's parent */
+    const struct source *source; /* the text that those offsets are in */
 };
 
 /* What a module is lowered to. */
@@ -89,10 +89,13 @@ const struct module *aim_load(const struct job *job, struct arena *arena,
 void aim_validate(struct job *job, const struct module *module, const struct aim *aim);
 
 /* scaled_mbarriers.c */
-/* If the hardware's mbarriers can count the module's bytes after all, returns the module in which
- * they do, and takes the family from the aim. NULL after an error. */
+/* How many arrivals a real one must count as, for the hardware's mbarriers to count the module's
+ * bytes after all. 0 if no number serves. */
+uint32_t lower_arrival_weight(const struct job *job, const struct module *module,
+                              const struct aim *aim);
+/* Returns the module in which they do; NULL after an error. */
 const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
-                                           struct aim *aim);
+                                           uint32_t weight);
 
 /* copies.c */
 /* The map of a tensor copy that is to be lowered, or NULL. */
@@ -101,8 +104,9 @@ const struct operand *aim_lowered_map(const struct aim *aim, const struct statem
  */
 const struct module *lower_prepare_copies(struct job *job, const struct module *module,
                                           struct aim *aim);
-/* NO_INDEX if it is not known. */
-uint32_t copy_fact(const struct copy_facts *facts, const struct statement *copy, struct text name);
+/* NO_INDEX if it is not known. The copy is in `source`, which was rewritten from that module. */
+uint32_t copy_fact(const struct copy_facts *facts, const struct source *source,
+                   const struct statement *copy, struct text name);
 
 /* operands.c */
 void lower_simplify_operands(struct job *job, const struct module *module, struct editor *editor,

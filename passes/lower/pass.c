@@ -103,10 +103,14 @@ const struct module *lower_module(struct job *job, const struct module *module,
     lower_prepare_wide_products(module, simplified, &aim);
     const struct place cause = place_in(module, aim.cause);
     module = lower_parse_edits(job, module, simplified);
-    if (!job_failed(job))
-        module = lower_scale_mbarriers(job, module, &aim);
+    /* Copies are prepared before mbarriers are scaled, as that can put a call in their way. */
+    const uint32_t weight = job_failed(job) ? 0 : lower_arrival_weight(job, module, &aim);
     if (!job_failed(job))
         module = lower_prepare_copies(job, module, &aim);
+    if (!job_failed(job) && weight) {
+        module = lower_scale_mbarriers(job, module, weight);
+        aim.family = NULL;
+    }
     if (job_failed(job))
         return NULL;
     const struct lowering lowering = lower_instructions(job, rules, own_count, module, aim);

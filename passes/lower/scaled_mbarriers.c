@@ -61,14 +61,17 @@ static void add_demand(struct arena *arena, const struct function *function, uin
     }
 }
 
-/* How many arrivals a real one counts as; 0 if no number serves. */
-static uint32_t arrival_weight(const struct job *job, const struct module *module, uint32_t sm) {
+uint32_t lower_arrival_weight(const struct job *job, const struct module *module,
+                              const struct aim *aim) {
+    if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills_mbarriers ||
+        aim_find(aim, module, resists_scaling))
+        return 0;
     struct arena *arena = arena_child(job->arena);
     struct demand demand = {.count = 1};
     /* A size that is no constant is taken for one of at least two stages, as in CUTLASS, and the
      * lowered code tests that. Under --shared-bytes it may be all of shared memory. */
-    const uint32_t any_bytes =
-        max_shared_bytes(sm) / (options_get(job->options, OPTION_SHARED_BYTES) ? 1 : 2);
+    const uint32_t any_bytes = max_shared_bytes(aim->header.target.sm) /
+                               (options_get(job->options, OPTION_SHARED_BYTES) ? 1 : 2);
     module = module_load(job, arena, module);
     for (uint32_t i = 0; i < module->function_count; i++)
         add_demand(arena, module->functions[i], any_bytes, &demand);
@@ -85,13 +88,7 @@ static uint32_t known_weight(const void *weight, const struct function *function
 }
 
 const struct module *lower_scale_mbarriers(struct job *job, const struct module *module,
-                                           struct aim *aim) {
-    if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills_mbarriers ||
-        aim_find(aim, module, resists_scaling))
-        return module;
-    const uint32_t weight = arrival_weight(job, module, aim->header.target.sm);
-    if (!weight)
-        return module;
+                                           uint32_t weight) {
     struct rules *rules = rules_new(job);
     struct editor *editor = editor_new(job->arena, module);
     const bool has_macros = lower_read_rules(job, rules);
@@ -99,6 +96,5 @@ const struct module *lower_scale_mbarriers(struct job *job, const struct module 
     if (has_macros && rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
         rules_apply(rules, module, editor,
                     (struct rule_request){.known = known_weight, .context = &weight});
-    aim->family = NULL;
     return lower_parse_edits(job, module, editor);
 }
