@@ -224,8 +224,9 @@ bool speculation_queue(struct warp *warp, const struct instruction *instruction,
     struct machine *machine = warp->machine;
     struct chunk *chunk = machine->chunk;
     struct footprint *footprint = &chunk->runner->footprint;
-    if (chunk->is_head || machine->program.changes_heap || !can_be_queued(instruction) ||
-        chunk->queue_length + WARP_SIZE > MOST_QUEUED_REDUCTIONS)
+    chunk->has_filled_queue |= chunk->queue_length + WARP_SIZE > MOST_QUEUED_REDUCTIONS;
+    if (chunk->is_head || chunk->has_filled_queue || machine->program.changes_heap ||
+        !can_be_queued(instruction))
         return false;
     if (!chunk->queue)
         chunk->queue = arena_alloc_uninitialized(footprint->arena, MOST_QUEUED_REDUCTIONS,

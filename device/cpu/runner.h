@@ -52,6 +52,7 @@ struct chunk {
     _Atomic uint64_t ended; /* its index plus 1, once it has ended */
     struct reduction *queue;
     uint32_t queue_length;
+    bool has_filled_queue;
     struct passage passages[GATE_COUNT];
     struct area own_heap;    /* its allocations, which are a slice of the heap's regions */
     uint64_t last_passage;   /* the clock at its last access through a gate; 0 once that is over */
@@ -68,7 +69,8 @@ struct runner {
     struct ptxfix_report report;
     struct footprint footprint;
     uint64_t unmerged_work; /* of the chunks that have ended since it last merged its footprint */
-    uint64_t settled;       /* chunks of this wave that it has run or cancelled */
+    uint64_t claimed, claimed_end; /* the chunks that it is to run next */
+    uint64_t settled;              /* chunks of this wave that it has run or cancelled */
     bool has_merged;
     double waited, now; /* in seconds: during its current chunk, and when it last looked */
 };

@@ -7,7 +7,8 @@
 #include <sched.h>
 #include <time.h>
 
-#define CHUNKS_AHEAD_PER_THREAD 4
+#define CHUNKS_AHEAD_PER_THREAD 8
+#define LONGEST_CLAIM 4 /* in chunks */
 /* In thread-instructions. A thread's first steps are slow, as all its memory is new. */
 #define WORK_FOR_ONE_MORE_THREAD (1 << 20)
 /* A streaming kernel then saves about as much in a wave as a core's cache holds. */
@@ -200,6 +201,9 @@ static void count_time(struct runner *runner, const struct chunk *chunk, double 
     double share = 1;
     for (enum gate_name name = 0; name < GATE_COUNT; name++)
         share = chunk->passages[name].count > 0 ? gated_share : share;
+    if (chunk
+            ->has_filled_queue) /* to queue a reduction costs several times as much as to make it */
+        share = 0.25;
     runner->now = clock_seconds();
     runner->speculation->serial_nanoseconds +=
         (uint64_t)((runner->now - started - runner->waited) * share * 1e9);
@@ -214,6 +218,7 @@ static void run_chunk(struct runner *runner) {
     chunk->index = index;
     chunk->is_head = speculation->head == index;
     chunk->last_passage = 0;
+    chunk->has_filled_queue = false;
     chunk->own_heap = (struct area){0};
     memset(chunk->passages, 0, sizeof chunk->passages);
 
@@ -243,14 +248,29 @@ static void run_chunk(struct runner *runner) {
         continue; /* as its machine can run nothing else */
 }
 
+/* Neighbouring chunks that scatter their accesses, as in a transposition, tend to share cache
+ * lines. So those are claimed several at a time, while plenty are left. False if none is. */
+static bool claim_chunks(struct runner *runner) {
+    struct speculation *speculation = runner->speculation;
+    const bool scatters = speculation->has_deferred_merge && !speculation->grid->residents;
+    for (uint64_t first = speculation->next, end; first < (end = speculation->wave_end);) {
+        const bool has_plenty = end - first > 2 * (uint64_t)speculation->ring_size;
+        const uint64_t count = scatters && has_plenty ? LONGEST_CLAIM : 1;
+        if (atomic_compare_exchange_weak(&speculation->next, &first, first + count)) {
+            runner->claimed = first;
+            runner->claimed_end = first + count;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* False if the wave has no chunk left, or there is a verdict. */
 static bool take_chunk(struct runner *runner) {
-    struct speculation *speculation = runner->speculation;
-    uint64_t index = speculation->next;
-    do {
-        if (index >= speculation->wave_end)
-            return false;
-    } while (!atomic_compare_exchange_weak(&speculation->next, &index, index + 1));
+    const struct speculation *speculation = runner->speculation;
+    if (runner->claimed == runner->claimed_end && !claim_chunks(runner))
+        return false;
+    const uint64_t index = runner->claimed++;
     for (double since = 0; index - speculation->head >= speculation->ring_size;)
         if (!runner_wait(runner, &since))
             return false;

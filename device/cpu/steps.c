@@ -68,8 +68,8 @@ static void step_generally(struct warp *warp, const struct instruction *at, uint
     lanes = guarded_lanes(warp, at, lanes);
     if (!lanes)
         return;
-    if (at->reached && !*at->reached)
-        *at->reached = true;
+    if (at->reached && !__atomic_load_n(at->reached, __ATOMIC_RELAXED)) /* all threads share it */
+        __atomic_store_n(at->reached, true, __ATOMIC_RELAXED);
     at->execute(warp, at, lanes);
 }
 
