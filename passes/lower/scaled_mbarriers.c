@@ -69,9 +69,11 @@ uint32_t lower_arrival_weight(const struct job *job, const struct module *module
     struct arena *arena = arena_child(job->arena);
     struct demand demand = {.count = 1};
     /* A size that is no constant is taken for one of at least two stages, as in CUTLASS, and the
-     * lowered code tests that. Under --shared-bytes it may be all of shared memory. */
-    const uint32_t any_bytes = max_shared_bytes(aim->header.target.sm) /
-                               (options_get(job->options, OPTION_SHARED_BYTES) ? 1 : 2);
+     * lowered code tests that. With --shared-bytes it may be all of shared memory, unless that is
+     * the 0 which `exec` gives. */
+    const struct option *dynamic = options_get(job->options, OPTION_SHARED_BYTES);
+    const uint32_t stages = dynamic && dynamic->numbers[0] ? 1 : 2;
+    const uint32_t any_bytes = max_shared_bytes(aim->header.target.sm) / stages;
     module = module_load(job, arena, module);
     for (uint32_t i = 0; i < module->function_count; i++)
         add_demand(arena, module->functions[i], any_bytes, &demand);
