@@ -60,9 +60,10 @@ struct expansion {
     const struct statement *statement;
     const struct rule *rule;
     const struct rule_value *opcode_captures;
-    VECTOR(struct run_member) run;                        /* empty until an .each asks for it */
-    bool is_in_condition;                                 /* the rule's own, not that of an .if */
-    bool ignores_condition, knows_if_chained, is_chained; /* for chained() */
+    VECTOR(struct run_member) run;     /* empty until an .each asks for it */
+    bool is_in_condition;              /* the rule's own, not that of an .if */
+    bool ignores_condition;            /* while chained() looks ahead */
+    bool knows_if_chained, is_chained; /* the answer of chained(), which is worked out once */
 
     struct builder out;
     VECTOR(struct mark) marks;

@@ -19,9 +19,9 @@ static bool is_same_operand(const struct expansion *expansion, const struct oper
                        (struct rule_value){VALUE_OPERAND, .operand = b});
 }
 
-/* A rule may read the sources of a whole run before it writes any result. So that a run can add to
- * one sum again and again, a result may return whole as a result, or in a last operand that is no
- * address. */
+/* Whether the statement uses an earlier result, which ends the run: a rule may read all the sources
+ * of a run before it writes any result. Two uses are allowed, so that a run can keep adding to one
+ * sum. The whole result may be written again, and a last operand that is no address may read it. */
 static bool depends_on_run(const struct expansion *expansion, const struct statement *statement) {
     for (uint32_t i = 0; i < expansion->run.count; i++) {
         const struct operand *result = statement_result(expansion->run.items[i].statement);
@@ -57,7 +57,8 @@ bool rules_run_passes(const struct opcode *opcode) {
 static bool can_pass(const struct expansion *expansion, const struct statement *statement) {
     if (statement->kind != STATEMENT_INSTRUCTION)
         return statement->kind == STATEMENT_LOC;
-    /* Branches must stay in place, and no two runs may pass each other. */
+    /* Branches must stay in place. Two runs must not pass each other, or their code would overlap,
+     * so only products pass loads, arithmetic passes only moves, and moves pass nothing. */
     const struct statement *first = expansion->run.items[0].statement;
     if (loads_factor(statement->opcode) && !statement_is(first, OP_MMA) &&
         !(statement_is(first, OP_WMMA) && opcode_has(first->opcode, ".mma")))
@@ -122,8 +123,10 @@ void expansion_find_run(struct expansion *expansion) {
     const struct body *body = &expansion->function->body;
     bool follows_load = false;
     join_run(expansion, first);
+    /* The tests above know only of a result in the first operand, and tcgen05.ld.red has two. */
+    const bool is_alone = first->guarded || first->opcode->effects & EFFECT_MORE_RESULTS;
     for (const struct statement *next = first + 1;
-         !first->guarded && next < body->statements + body->statement_count; next++) {
+         !is_alone && next < body->statements + body->statement_count; next++) {
         /* An outline leaves instructions out, so only the text shows what lies between two. */
         if (expansion->run.count == LIMIT_RULE_RUN ||
             source_skip_trivia(expansion->module->source, next[-1].span.end) != next->span.start)
@@ -140,7 +143,8 @@ void expansion_find_run(struct expansion *expansion) {
     expansion->statement = first;
 }
 
-/* A condition may ask, so this looks at the run that the pattern alone would give. */
+/* The run depends on the rule's condition, which may itself call chained(). To break that circle,
+ * this looks at the run that the pattern would give without its condition. */
 bool expansion_is_chained(struct expansion *expansion) {
     if (expansion->knows_if_chained || !expansion->statement ||
         expansion->rule->subject != SUBJECT_INSTRUCTION)
