@@ -80,6 +80,26 @@ def attention(
     tl.store(out + own, sums / total[:, None])
 
 
+@triton.jit
+def transposed(
+    a: tensor, b: tensor, c: tensor, out: tensor, m: constexpr, n: constexpr, k: constexpr
+) -> None:
+    """The same attention with a column for each query, so that the softmax is the second factor."""
+    head = tl.program_id(1) * 2048 * k + tl.arange(0, k)[:, None]
+    own = head + (tl.program_id(0) * m + tl.arange(0, m)[None, :]) * k
+    query = tl.load(a + own)
+    peak = tl.full((m,), -1e30, tl.float32)
+    total, sums = tl.zeros((m,), tl.float32), tl.zeros((k, m), tl.float32)
+    for start in range(0, 2048, n):
+        others = head + (start + tl.arange(0, n)[None, :]) * k
+        logits = tl.dot(tl.load(b + others).T, query) * (1.442695 / k**0.5)
+        new_peak = tl.maximum(peak, tl.max(logits, 0))
+        weights, decay = tl.exp2(logits - new_peak[None, :]), tl.exp2(peak - new_peak)
+        sums = tl.dot(tl.load(c + others), weights.to(query.dtype), sums * decay[None, :])
+        peak, total = new_peak, total * decay + tl.sum(weights, 0)
+    tl.store(out + own, sums / total[None, :])
+
+
 class Row(NamedTuple):
     kernel: str
     type: str
@@ -128,6 +148,7 @@ ROWS = (
     Row("attention", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 64), 8, 2, 20),
     Row("attention", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 64), 4, 2, 20),
     Row("attention", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 128), 8, 1),
+    Row("transposed", "bf16", 80, 75, WIDE_ON_SM_75, (128, 64, 64), 4, 2, 20),
     Row("mapped", "fp16", 90, 86, TENSOR_MAPS),
     Row("mapped", "fp16", 90, 86, TENSOR_MAPS, (128, 128, 64), 8),
     Row("product", "fp16", 90, 86, SPILLED, stages=8),
@@ -189,7 +210,8 @@ def measure(row: Row, code: Build, inputs: list[Any]) -> tuple[float, Any]:
     module.load(code.cubin)
     function, out = module.get_function(row.kernel), cupy.zeros(SIZE * SIZE, numpy.float32)
     cupy.cuda.driver.funcSetAttribute(function.ptr, MAX_DYNAMIC_SHARED_SIZE_BYTES, code.shared)
-    grid = SIZE // row.tile[0], HEADS if row.kernel == "attention" else SIZE // row.tile[1]
+    has_heads = row.kernel in ("attention", "transposed")
+    grid = SIZE // row.tile[0], HEADS if has_heads else SIZE // row.tile[1]
     # Triton adds two pointers: one for tensor maps, and one for its profiler.
     scratch = cupy.zeros(code.scratch * grid[0] * grid[1], numpy.uint8)
     arguments = *map(cupy.asarray, inputs), out, scratch, numpy.uint64(0)
