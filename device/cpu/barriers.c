@@ -85,7 +85,9 @@ static void check_aligned(struct warp *warp, uint32_t lane, const struct instruc
         instruction_line(warp->machine, first));
 }
 
-/* The lanes in `alike` wait at one instruction and barrier. Only the lowest has `awaited` set. */
+/* Counts the warp at a barrier if all its live lanes wait there. `alike` is 0, or all of those
+ * lanes if they are known to be at one instruction. Then only the lowest has `awaited` set, and is
+ * checked. */
 static void arrive_if_whole(struct warp *warp, uint32_t alike) {
     if (warp->at_barrier != warp->live)
         return;

@@ -10,7 +10,8 @@
 /* For a handler here, `lanes` are the members that take part. Its result has 32 bits, and `high`
  * goes to the predicate that may be paired with it. */
 
-/* For members that may wait at different lines. */
+/* Runs a collective once all its members wait at it. They may wait at different lines, so each path
+ * gives its own operands, and gets its own results. */
 static void complete(struct warp *warp, uint32_t members) {
     struct row all[3] = {0}, out;
     FOR_EACH_PATH(path, warp) {
@@ -105,8 +106,10 @@ static void execute_collective(struct warp *warp, const struct instruction *inst
  * gives 0. */
 #define SHUFFLE(name, source, is_in_range)                                                         \
     GENERAL(name) {                                                                                \
-        _Alignas(32) uint32_t values[WARP_SIZE] = {0}, offsets[WARP_SIZE];                         \
-        words_merge(values, lanes, a->low);                                                        \
+        _Alignas(32) uint32_t values[WARP_SIZE], offsets[WARP_SIZE];                               \
+        FOR_EACH_OCTET(i) {                                                                        \
+            ((octet *)values)[i] = ((const octet *)a->low)[i] & OCTET_MASK(lanes, i);              \
+        }                                                                                          \
         INDEPENDENT FOR_ALL_LANES(lane) {                                                          \
             const int32_t own = (int32_t)lane, given = (int32_t)(WORD(b) & 31);                    \
             const int32_t fixed = (int32_t)(WORD(c) >> 8 & 31), from = (source);                   \

@@ -220,7 +220,8 @@ static void bind_rows(struct code_loader *loader, struct instruction *instructio
                                       : i <= instruction->source_count
                                           ? &instruction->sources[i - 1]
                                           : &ABSENT;
-        /* An address keeps its own row, as threads share those of constants. */
+        /* An access writes a shape into the row of its address. So a constant address cannot have a
+         * row in BANK_CONSTANTS, which the host's threads share. */
         const bool is_address = i == 1 && instruction->is_transfer;
         const bool is_constant = i > 0 && !is_address && slot->mask == 0;
         instruction->row_banks[i] = is_constant ? BANK_CONSTANTS : slot->bank;
@@ -293,12 +294,15 @@ static void prepare_code(struct code_loader *loader, const struct body_places *s
     struct instruction *end = map->code + routine->code_length + 1;
     for (struct instruction *at = map->code; at < end; at++) {
         survey(loader->program, at);
-        at->recent = (uint8_t)loader->next_recent; /* the cache has 256 entries */
+        /* The cache of regions has 256 entries. An instruction takes as many as recent_region in
+         * together.c may use for it. */
+        at->recent = (uint8_t)loader->next_recent;
         loader->next_recent += at->is_transfer ? 1 : at->handle || at->target_count ? 0 : 3;
         if (!at->problem && (at->handle || at->is_transfer))
             bind_rows(loader, at);
         loader->program->handler_set->choose_steps(at);
     }
+    /* A bra or a __syncthreads has neither a step nor a handler, as the loop runs those itself. */
     end->first_step = end;
     for (struct instruction *at = end; at-- > map->code;)
         at->first_step = is_invariant(at) || (!at->steps[0] && !at->handle) ? at[1].first_step : at;

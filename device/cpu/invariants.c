@@ -39,7 +39,7 @@ static bool loads_parameter(const struct device_code *program, const struct inst
            address - parameter->address + at->size <= parameter->size && address % at->size == 0;
 }
 
-/* Whether the instruction does nothing but give its one result a value that no block changes. */
+/* Whether the instruction only writes one result, which is the same in every block. */
 static bool computes_invariant(const struct device_code *program, const struct instruction *at) {
     if (at->problem || at->guarded || at->reached || at->result_count != 1 ||
         (at->modifiers & MOD_STRONG))
@@ -51,8 +51,8 @@ static bool computes_invariant(const struct device_code *program, const struct i
 }
 
 /* For each register, the position of the one instruction that writes it; NO_INDEX if there are
- * several, or if a thread may read the register first. Code that lacks an initialization must not
- * pass here by getting the value early. */
+ * several, or if a thread may read the register first. Such a thread has a bug, which computing the
+ * value in advance would hide. */
 static const uint32_t *find_sole_definitions(struct arena *arena, const struct routine *kernel,
                                              const struct cfg *cfg, mention_vector mentions) {
     const struct dominance tree =

@@ -28,7 +28,8 @@ struct recent_region {
         struct region *region;
         const struct routine *owner; /* of a variable on the stack */
     };
-    uint32_t offset; /* of such a variable in its frame's storage */
+    uint32_t offset;      /* of such a variable in its frame's storage */
+    uint32_t last_offset; /* of the latest access in the region, for prefetching */
 };
 
 struct block {
@@ -39,9 +40,10 @@ struct block {
     uint32_t warp_count, live_warps;
     struct area shared; /* the grid's regions, with this block's addresses and bytes */
     struct barrier barriers[BARRIER_COUNT];
-    uint64_t accesses;                /* to memory, other than to an mbarrier */
-    struct block_order *order;        /* the race detector's */
-    struct recent_region recent[256]; /* by rank; valid while no memory is mapped or unmapped */
+    uint64_t accesses;         /* to memory, other than to an mbarrier */
+    struct block_order *order; /* the race detector's */
+    /* By an instruction's `recent`. They are valid while no memory is mapped or unmapped. */
+    struct recent_region recent[256];
 };
 
 /* The search for an endless loop: see waits.c. */

@@ -12,14 +12,14 @@ struct lifetime {
     uint32_t first, row; /* the row is 0 until it has one */
     const struct mention *last;
     bool is_read;
-    bool is_short; /* it is defined at `first`, and nothing jumps in from there to `last` */
+    bool is_short; /* it is defined at `first`, and no jump lands between there and `last` */
     bool is_temporary;
 };
 
-/* Whether the active lanes always go on to the next instruction at once. */
+/* Whether the active lanes always go on to the next instruction at once. A volatile load may use up
+ * their turn, but they need not stop before the end of the run. */
 static bool is_straight(const struct instruction *at) {
-    return !at->problem &&
-           !(at->modifiers & (MOD_STRONG | MOD_SYNC | MOD_ALIGNED | MOD_READS_CLOCK)) &&
+    return !at->problem && !(at->modifiers & (MOD_SYNC | MOD_ALIGNED | MOD_READS_CLOCK)) &&
            (at->handle || at->is_transfer);
 }
 
@@ -32,7 +32,8 @@ static void add_slots(struct arena *arena, mention_vector *mentions, struct ment
     }
 }
 
-/* Of a call, the results are written. */
+/* For the operands of a call, which writes its results and reads its arguments. A signature has
+ * position 0: its registers all count as read, so they stay in the frame. */
 static void add_layout(struct arena *arena, mention_vector *mentions, struct mention mention,
                        const struct call_layout *layout) {
     for (uint32_t i = 0; i < layout->count; i++) {
@@ -143,9 +144,9 @@ uint32_t rows_assign(struct arena *arena, struct routine *routine, struct instru
     return next[BANK_BLOCK];
 }
 
-/* ---- Liveness, for 32 rows at a time. Each has a bit for its low word and one for its high. ----
- */
+/* ---- Liveness ---- */
 
+/* For 32 rows at a time. Each has a bit for its low word and one for its high. */
 struct liveness {
     uint64_t read, written; /* by the instruction */
     uint64_t before, after;

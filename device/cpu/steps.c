@@ -1,5 +1,6 @@
-/* What the interpreter's loop calls for an instruction. A step gets all the active lanes. Most
- * instructions have no guard and plain operands, and get a step that does not look for those. */
+/* A step is the function that the interpreter's loop calls for an instruction, with all the active
+ * lanes. step_generally can run any instruction: it applies the guard, and calls `execute`. Most
+ * instructions have no guard and only plain operands, and get a cheaper step. */
 #include "device/cpu/machine.h"
 #include "device/cpu/numbers.h"
 #include "device/cpu/semantics.h"
@@ -80,7 +81,7 @@ static bool is_plain_barrier(const struct instruction *at) {
 }
 
 static void choose_unguarded_steps(struct instruction *at) {
-    enum { FIRST_TWO_SOURCES = 6 };
+    enum { FIRST_TWO_SOURCES = 2 | 4 }; /* in `staged`, where 1 is the result */
     at->steps[0] = at->steps[1] = at->execute;
     if (at->execute != execute_handler || at->rounding != FE_TONEAREST)
         return;

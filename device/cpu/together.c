@@ -166,7 +166,8 @@ recent_region(const struct warp *warp, const struct instruction *at, enum access
     return &warp->block->recent[index % COUNT_OF(warp->block->recent)];
 }
 
-/* Remembers a variable if it is in the innermost frame, for the next call of the function too. */
+/* Caches a variable of the innermost frame. The entry counts from the frame's start, so it also
+ * serves later calls of the function. */
 static void remember_variable(struct recent_region *recent, uint32_t key,
                               const struct stack_frame *frame, const struct region_view *view,
                               const struct warp *warp) {

@@ -18,7 +18,8 @@ struct value_words {
     _Alignas(32) struct row buffers[MOST_WORDS];
 };
 
-/* Each slot has `piece` bytes. Unless it `must_copy`, a word may be the register itself. */
+/* Packs slots of `piece` bytes each into words. Unless it `must_copy`, `value` may point into the
+ * registers themselves. */
 static ALWAYS_INLINE void words_from_slots(const struct warp *warp, struct operand_slots from,
                                            uint32_t piece, bool must_copy,
                                            struct value_words *value) {
@@ -90,7 +91,7 @@ static void transfer_each(struct warp *warp, const struct instruction *instructi
     }
 }
 
-/* Whether the journal has all pages of a range. It takes a long range for unsaved. */
+/* Whether the journal has saved all pages of a range. False for a long range, unsearched. */
 static ALWAYS_INLINE bool is_saved(const struct region *region, uint64_t offset, uint32_t extent) {
     if (offset + extent > region->size || extent > WARP_SIZE * JOURNAL_PAGE_BYTES)
         return false;
@@ -101,8 +102,8 @@ static ALWAYS_INLINE bool is_saved(const struct region *region, uint64_t offset,
     return true;
 }
 
-/* How much of a region the instruction may access with nothing to check or to record, except for
- * --races. */
+/* How many bytes from the start of a region the instruction may access without land_with_checks.
+ * 0 sends the access there. The caller sees to --races. */
 static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct instruction *at,
                                          const struct region *region, enum access_kind kind,
                                          uint64_t address, const struct row *row) {
@@ -115,7 +116,8 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
     if (!touch)
         return 0;
     if (at->modifiers & MOD_STRONG) {
-        /* It may synchronize threads, which matters to all of these. */
+        /* It may synchronize threads. Chunks on other cores, the race detector and grid barriers
+         * each need to know that. */
         if (machine->chunk || machine->races || machine->grid->residents)
             return 0;
         machine->has_polled |= kind == ACCESS_LOAD;
@@ -127,8 +129,9 @@ static ALWAYS_INLINE uint64_t quiet_size(const struct warp *warp, const struct i
                                   !speculation_note_quickly(machine, region, kind, address, row);
         return may_be_stale || needs_record ? 0 : region->size;
     }
-    /* A store needs its pages to have been saved. On several threads its mark implies that, except
-     * under --races, where a load may have made the mark. */
+    /* If the launch may be undone, the pages must have been saved before a store. On several
+     * threads, speculation_note_quickly succeeds only where an earlier store has had them saved.
+     * Under --races, an earlier load is enough for it. */
     machine->global_writes++;
     const bool may_be_unsaved =
         machine->chunk ? machine->races != NULL : machine->grid->may_be_undone;
@@ -161,7 +164,8 @@ static ALWAYS_INLINE uint64_t lowest_address(const struct instruction *at, const
     return at->sources->wraps ? (uint32_t)address : address;
 }
 
-/* Most shared arrays are filled by one whole warp after another. Such a store is recorded here. */
+/* Most shared arrays are filled in order, as by `s[threadIdx.x] = x`. If a whole warp stores right
+ * after the bytes that are known to be written, this marks its bytes too. */
 static ALWAYS_INLINE bool extends_written_prefix(struct region *region, const struct row *row,
                                                  uint64_t offset, uint32_t size) {
     const uint32_t extent = WARP_SIZE * size;
@@ -175,19 +179,31 @@ static ALWAYS_INLINE bool extends_written_prefix(struct region *region, const st
     return true;
 }
 
-/* Mostly the instruction goes to the same region as last time, and its access needs no record.
- * Otherwise this gives NULL, as it does if --races must see the access but the caller wants no
- * calls. The row must have been measured. */
+/* In `for (i = threadIdx.x; i < n; i += blockDim.x)`, one warp runs the whole loop before the next
+ * starts. So it goes through memory in leaps that the processor does not foresee. This assumes that
+ * the next leap is as long as the last. */
+static ALWAYS_INLINE void prefetch_next(struct recent_region *recent, uint32_t offset,
+                                        uint32_t size) {
+    const uintptr_t next = (uintptr_t)recent->region->bytes + offset + offset - recent->last_offset;
+    recent->last_offset = offset;
+    UNROLLED for (uint32_t i = 0; i < WARP_SIZE * size; i += ROW_ALIGNMENT)
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the region */
+        __builtin_prefetch((const void *)(next + i));
+}
+
+/* Returns the host's address for an access that goes to the same region as the instruction's last
+ * one, and needs no record; otherwise NULL. If --races must see the access, that takes a call, so
+ * it also gives NULL unless it `may_call`. The row's shape must be up to date. */
 static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instruction *at,
                                            const struct row *row, enum access_kind kind,
                                            enum space space, uint32_t size, bool may_call) {
-    const struct recent_region *recent = &warp->block->recent[at->recent];
+    struct recent_region *recent = &warp->block->recent[at->recent];
     const uint64_t address = lowest_address(at, row), offset = address - recent->start;
     if (recent->key != recent_key(space, kind, size) || (address & (size - 1)) ||
         offset > INT32_MAX)
         return NULL;
     struct region *region = recent->region;
-    /* The key implies both, which spares the compiler some tests. */
+    /* Neither can happen once the key has matched. Saying so lets the compiler drop some tests. */
     if (!region->bytes || (space == SPACE_SHARED && region->space != SPACE_SHARED))
         __builtin_unreachable();
     const bool may_race =
@@ -199,6 +215,8 @@ static ALWAYS_INLINE uint8_t *land_quietly(struct warp *warp, const struct instr
         return NULL;
     if (may_race)
         check_for_races(warp, region, kind, offset);
+    if (space != SPACE_SHARED && row->shape.pattern == PATTERN_RUN)
+        prefetch_next(recent, (uint32_t)offset, size);
     warp->block->accesses++;
     return region->bytes + offset;
 }
@@ -319,8 +337,8 @@ SIZED(16)
 SIZED(32)
 
 /* ---- The commonest accesses: a word for each lane, in shared or global memory, with nothing to
- * record. These copies call other functions only as their last act, which spares them saving
- * registers. Where they do not apply, they pass the access on to load_4 or store_4. ---- */
+ * record. Where land_quietly fails, they pass the access on to load_4 or store_4. They do their
+ * other rare work in tail calls too, so that they have few registers to save. ---- */
 
 static ALWAYS_INLINE void move_words_generally(struct warp *warp, const struct instruction *at,
                                                uint32_t lanes, enum access_kind kind) {
@@ -330,7 +348,7 @@ static ALWAYS_INLINE void move_words_generally(struct warp *warp, const struct i
         store_4(warp, at, lanes);
 }
 
-/* For so few lanes that plain loops are quicker than vectors. */
+/* For so few lanes that plain loops are quicker than vectors. `is_alone` says that there is one. */
 static ALWAYS_INLINE void move_few_words(struct warp *warp, const struct instruction *at,
                                          uint32_t lanes, enum access_kind kind, enum space space,
                                          bool is_alone) {
@@ -372,7 +390,8 @@ static __attribute__((noinline)) void measure_first(struct warp *warp, const str
     then(warp, at, ALL_LANES);
 }
 
-/* `self` is the executor that this is compiled into. */
+/* For all 32 lanes. `self` is the executor that inlines this, which starts again once the addresses
+ * are measured. */
 static ALWAYS_INLINE void move_all_words(struct warp *warp, const struct instruction *at,
                                          enum access_kind kind, enum space space, executor *self) {
     struct row *row = operand_row(warp, at, 1);
@@ -392,18 +411,19 @@ static ALWAYS_INLINE void move_all_words(struct warp *warp, const struct instruc
         move_scattered_words(landing, row, value->low, kind);
 }
 
-/* The copy for --races is the same code. Keeping it apart lets the compiler drop the detector's
- * tests from the other. */
+/* Defines the executor `name`, which only chooses among copies. Those for a whole warp with and
+ * without --races are the same code, but the compiler drops the detector's tests from one. */
 #define FEW_LANES 4
 #define WORD_MOVER(name, kind, space)                                                              \
     EXECUTOR(name##_alone, move_few_words(warp, instruction, lanes, kind, space, true))            \
     EXECUTOR(name##_few, move_few_words(warp, instruction, lanes, kind, space, false))             \
     EXECUTOR(name##_for_races, move_all_words(warp, instruction, kind, space, name##_for_races))   \
+    EXECUTOR(name##_whole, warp->block->order                                                      \
+                               ? name##_for_races(warp, instruction, lanes)                        \
+                               : move_all_words(warp, instruction, kind, space, name##_whole))     \
     static void name(struct warp *warp, const struct instruction *at, uint32_t lanes) {            \
-        if (lanes == ALL_LANES && !warp->block->order)                                             \
-            move_all_words(warp, at, kind, space, name);                                           \
-        else if (lanes == ALL_LANES)                                                               \
-            name##_for_races(warp, at, lanes);                                                     \
+        if (lanes == ALL_LANES)                                                                    \
+            name##_whole(warp, at, lanes);                                                         \
         else if (is_one_lane(lanes))                                                               \
             name##_alone(warp, at, lanes);                                                         \
         else if (__builtin_popcount(lanes) <= FEW_LANES)                                           \

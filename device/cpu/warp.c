@@ -13,8 +13,8 @@
 #include "device/cpu/races.h"
 #include "device/cpu/semantics.h"
 
-/* Makes an active group of the ready lanes in the first path that has some of the candidates.
- * Returns where they go on. */
+/* Takes the path that is first in line among those with any of the candidates, and makes its ready
+ * lanes the active group. Returns where they go on. */
 static ALWAYS_INLINE const struct instruction *gather_group(struct warp *warp,
                                                             uint32_t candidates) {
     struct path *end = warp->paths + warp->path_count, *leader = end - 1;
@@ -62,7 +62,7 @@ part_at_branch(struct warp *warp, const struct instruction *branch, uint32_t tak
 /* ---- The interpreter's loop. `is_whole` says that all live lanes are active. It is a constant,
  * so each function that takes it compiles to two copies. ---- */
 
-/* Calls what a run has to do before its ending. */
+/* Runs the instructions before `end`, except for invariants and a final bra or __syncthreads. */
 static ALWAYS_INLINE void run_steps(struct warp *warp, const struct instruction *at,
                                     const struct instruction *end, uint32_t lanes, bool is_whole) {
     for (at = at->first_step; at < end; at = at[1].first_step) {
@@ -78,7 +78,8 @@ static ALWAYS_INLINE void run_steps(struct warp *warp, const struct instruction 
     }
 }
 
-/* A whole warp has nothing to check at a __syncthreads, unless others wait there at a bar.red. */
+/* A __syncthreads needs the checks of execute_barrier only if the warp has parted, or if other
+ * warps wait at a bar.red with the same number. */
 static ALWAYS_INLINE void wait_at_barrier(struct warp *warp, const struct instruction *at,
                                           uint32_t lanes, bool is_whole) {
     const uint32_t number = (uint32_t)at->sources->addend;
@@ -101,6 +102,7 @@ static ALWAYS_INLINE void wait_at_barrier(struct warp *warp, const struct instru
         barrier_complete_if_full(block, number);
 }
 
+/* The lanes stand back until the next round. Before sm_70, the rest of their warp must too. */
 static void end_turn(struct warp *warp, uint32_t lanes) {
     if (warp->machine->program.lanes_in_lockstep) {
         warp->starved = warp->ready & ~lanes;

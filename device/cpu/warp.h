@@ -170,7 +170,8 @@ static inline const struct row *slot_stage(const struct warp *warp, const struct
     return buffer;
 }
 
-/* The row of a handler's result, which is number 0, or of a source, if it is not staged. */
+/* The row of operand `number`: 0 is the result, and the sources follow. A source that is staged
+ * still needs its slot's formula. */
 static ALWAYS_INLINE struct row *
 operand_row(const struct warp *warp, const struct instruction *instruction, uint32_t number) {
     struct row *row = (struct row *)((uintptr_t)warp->banks[instruction->row_banks[number]] +
@@ -219,13 +220,14 @@ static ALWAYS_INLINE void sources_read(const struct warp *warp,
     }
 }
 
-/* Whether no other lane needs what the results hold. Lanes that have ended need nothing. */
+/* Whether the results may be written in all 32 lanes: they are temporaries, or all idle lanes have
+ * ended. */
 static inline bool may_write_all(const struct warp *warp, const struct instruction *instruction,
                                  uint32_t lanes) {
     return instruction->has_temporary_results || lanes == warp->live;
 }
 
-/* Extends the values to the register's size, which changes `values`. */
+/* If the register is wider than the type, this first extends `values` in place. */
 static ALWAYS_INLINE void slot_write_row(struct warp *warp, const struct row_slot *slot,
                                          uint32_t lanes, struct row *values) {
     struct row *row = slot_target(warp, slot);
