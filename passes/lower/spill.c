@@ -10,7 +10,6 @@
 #include "passes/passes.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -51,9 +50,22 @@ static uint32_t dynamic_alignment(const struct module *module) {
     return most;
 }
 
-/* Finds the kernels that do not fit, or that use the array `moved`, and the functions that go with
+static bool reads_reserved_offset(const struct body *body) {
+    for (uint32_t i = 0; i < body->operand_count; i++) {
+        const struct operand *operand = &body->operands[i];
+        if (operand->kind == OPERAND_SPECIAL &&
+            (operand->value == SPECIAL_RESERVED_SMEM_OFFSET ||
+             operand->value == SPECIAL_RESERVED_SMEM_OFFSET_BEGIN ||
+             operand->value == SPECIAL_RESERVED_SMEM_OFFSET_END))
+            return true;
+    }
+    return false;
+}
+
+/* Finds the kernels that do not fit, or that use the moved array, and the functions that go with
  * them. Returns whether any has too much static memory. */
-static bool find_affected(struct spill *spill, const char *moved) {
+static bool find_affected(struct spill *spill) {
+    const char *moved = spill->moved_array;
     struct arena *arena = spill->job->arena;
     const struct module *module = spill->module;
     const struct target target = spill->header.target;
@@ -61,13 +73,17 @@ static bool find_affected(struct spill *spill, const char *moved) {
     struct shared_finder *finder = shared_finder_new(arena, module, use_graph_build(arena, module));
     bool has_large_static = false;
     spill->is_affected = NEW_ARRAY(arena, bool, module->function_count);
+    spill->kernel_count = 0;
     spill->most_static = 0;
     spill->alignment = dynamic_alignment(module);
     spill->control_bytes = CONTROL_BYTES;
     const uint32_t row_bytes = lower_find_opcode(module, OP_LDMATRIX, ".sync") ? 16 : 0;
     for (uint32_t group = 0; group < groups.count; group++) {
         const struct members members = group_members(&groups, group);
-        bool is_affected = false;
+        bool is_affected = false, uses_reserved = false;
+        for (uint32_t i = 0; i < members.count; i++)
+            uses_reserved |= reads_reserved_offset(&module->functions[members.indices[i]]->body);
+        const uint32_t added = uses_reserved && target.sm < 80 ? SPILL_RESERVED_BYTES : 0;
         uint64_t most_static = 0;
         uint32_t threads = 0;
         for (uint32_t i = 0; i < members.count; i++) {
@@ -75,11 +91,12 @@ static bool find_affected(struct spill *spill, const char *moved) {
             if (!kernel->is_kernel)
                 continue;
             const struct shared_usage usage = shared_usage_of(finder, kernel);
-            const uint64_t padded = aligned_up(usage.static_bytes, spill->alignment);
-            const bool is_large = usage.static_bytes > limits_static_shared(target);
+            const uint64_t padded = aligned_up(usage.static_bytes + added, spill->alignment);
+            const bool is_large = usage.static_bytes + added > limits_static_shared(target);
             has_large_static |= is_large;
-            is_affected |= is_large || (usage.dynamic_arrays.count &&
-                                        padded + spill->bytes > max_shared_bytes(target.sm));
+            is_affected |=
+                is_large || (usage.dynamic_arrays.count &&
+                             padded + spill->requested_bytes > max_shared_bytes(target.sm));
             for (uint32_t j = 0; moved && j < usage.dynamic_arrays.count; j++)
                 is_affected |= text_is(usage.dynamic_arrays.items[j], moved);
             most_static = MAX(most_static, padded);
@@ -87,7 +104,9 @@ static bool find_affected(struct spill *spill, const char *moved) {
         }
         for (uint32_t i = 0; is_affected && i < members.count; i++) {
             spill->is_affected[members.indices[i]] = true;
+            spill->kernel_count += module->functions[members.indices[i]]->is_kernel;
             spill->most_static = MAX(spill->most_static, most_static);
+            spill->uses_reserved |= uses_reserved;
             spill->control_bytes =
                 MAX(spill->control_bytes, CONTROL_BYTES + (threads + 7) / 8 * 8 * row_bytes);
         }
@@ -137,7 +156,7 @@ static bool prepare_function(struct spill *spill, struct editor *editor,
     for (uint32_t i = 0; i < body->operand_count; i++)
         if (body->operands[i].kind == OPERAND_SPECIAL &&
             body->operands[i].value == SPECIAL_DYNAMIC_SMEM_SIZE)
-            edit_operand(editor, &body->operands[i], "%" PRIu64, spill->bytes);
+            edit_operand(editor, &body->operands[i], "%" PRIu64, spill->requested_bytes);
     const uint32_t end = function->body_span.end - 1;
     if (function->is_kernel)
         edit_replace(editor, (struct span){end, end}, "\tret;\n");
@@ -156,6 +175,35 @@ static bool is_named_by_affected(void *context, const struct function *owner,
                 return true;
     }
     return owner && spill->is_affected[owner->index];
+}
+
+/* Prepares the affected functions, and makes their static memory dynamic if any has too much.
+ * False after an error. */
+static bool prepare_affected(struct spill *spill, bool has_large_static) {
+    struct job *job = spill->job;
+    const struct module *input = spill->module;
+    struct editor *editor = editor_new(job->arena, input);
+    for (uint32_t i = 0; i < input->function_count; i++)
+        if (spill->is_affected[i] && !prepare_function(spill, editor, input->functions[i]))
+            return false;
+    spill->module = lower_parse_edits(job, input, editor);
+    if (job_failed(job) || !has_large_static)
+        return !job_failed(job);
+    editor = editor_new(job->arena, spill->module);
+    const struct dynamic_move move =
+        dynamic_move_variables(job, spill->module, editor, is_named_by_affected, spill);
+    spill->bytes = spill->requested_bytes + move.bytes;
+    spill->moved_array = move.array;
+    spill->module = lower_parse_edits(job, spill->module, editor);
+    if (job_failed(job))
+        return false;
+    /* A kernel that fits is affected too if it shares a variable that moved. Then start again. */
+    const uint32_t prepared_count = spill->kernel_count;
+    find_affected(spill);
+    if (spill->kernel_count <= prepared_count)
+        return true;
+    spill->module = input;
+    return prepare_affected(spill, true);
 }
 
 static struct extent extent_of(const struct spill *spill, const struct function *function,
@@ -259,13 +307,14 @@ static void redirect_accesses(struct spill *spill, struct editor *editor) {
                          "this access cannot reach shared memory that is kept in global memory");
 }
 
-static bool choose_launch(struct spill *spill, const char *moved) {
-    find_affected(spill, moved);
+static bool choose_launch(struct spill *spill) {
+    find_affected(spill);
     const uint64_t room = max_shared_bytes(spill->header.target.sm) - spill->most_static;
     spill->launch_bytes = (uint32_t)(spill->bytes <= room ? spill->bytes : room / 128 * 128);
     const bool fits = spill->bytes <= room;
+    const uint32_t pinned = spill->mbarriers.end ? 2 * SPILL_MBARRIER_BYTES : 0;
     if (spill->bytes <= MOST_BYTES &&
-        (fits || spill->launch_bytes >= spill->control_bytes + 2 * SPILL_MBARRIER_BYTES)) {
+        (fits || spill->launch_bytes >= spill->control_bytes + pinned)) {
         spill->slot_bytes =
             fits ? 0 : (uint32_t)aligned_up(spill->bytes - spill_bytes_on_chip(spill), 256);
         return true;
@@ -291,49 +340,42 @@ static struct aim choose_aim(struct spill *spill) {
 }
 
 /* False after an error. */
-static bool lower_to_fit(struct spill *spill, struct editor *editor, const char *moved) {
+static bool lower_to_fit(struct spill *spill, struct editor *editor) {
     const struct module *input = spill->module;
+    const uint32_t prepared_count = spill->kernel_count;
     const struct aim aim = choose_aim(spill);
     spill->module = lower_module(spill->job, input, editor, aim);
-    if (job_failed(spill->job) || !choose_launch(spill, moved))
+    if (job_failed(spill->job) || !choose_launch(spill))
         return false;
+    if (spill->kernel_count > prepared_count) {
+        report_error(spill->job, place_of_file(input->source), "limit",
+                     "the lowering adds static shared memory to a kernel that has no room for it");
+        return false;
+    }
     if (aim.spills || !spill->slot_bytes)
         return true;
-    /* It fitted only until the lowering added static memory, so more has to be lowered. */
+    /* It fitted only until a user's rule added static memory, so more has to be lowered. */
     spill->module = input;
-    find_affected(spill, moved);
-    return lower_to_fit(spill, editor, moved);
+    find_affected(spill);
+    return lower_to_fit(spill, editor);
 }
 
 void pass_spill(struct job *job, const struct module *module, struct editor *editor) {
     if (!options_get(job->options, OPTION_LOWER))
         return;
-    struct spill spill = {job, lowering_goal(job, module), module,
-                          .bytes = options_get(job->options, OPTION_SHARED_BYTES)->numbers[0]};
-    const bool has_large_static = find_affected(&spill, NULL);
-    if (!memchr(spill.is_affected, true, module->function_count))
+    const uint64_t bytes = options_get(job->options, OPTION_SHARED_BYTES)->numbers[0];
+    struct spill spill = {job, lowering_goal(job, module), module, .requested_bytes = bytes,
+                          .bytes = bytes};
+    const bool has_large_static = find_affected(&spill);
+    if (!spill.kernel_count || !prepare_affected(&spill, has_large_static) ||
+        !choose_launch(&spill))
         return;
-    struct editor *step = editor_new(job->arena, module);
-    for (uint32_t i = 0; i < module->function_count; i++)
-        if (spill.is_affected[i] && !prepare_function(&spill, step, module->functions[i]))
-            return;
-    spill.module = lower_parse_edits(job, module, step);
-    if (job_failed(job))
-        return;
-    step = editor_new(job->arena, spill.module);
-    struct dynamic_move move = {0};
-    if (has_large_static)
-        move = dynamic_move_variables(job, spill.module, step, is_named_by_affected, &spill);
-    spill.bytes += move.bytes;
-    spill.module = lower_parse_edits(job, spill.module, step);
-    if (job_failed(job) || !choose_launch(&spill, move.array))
-        return;
-    step = editor_new(job->arena, spill.module);
+    struct editor *step = editor_new(job->arena, spill.module);
     for (uint32_t i = 0; spill.slot_bytes && i < spill.module->function_count; i++)
         if (spill.is_affected[i])
             spill_order_loads(step, &spill.module->functions[i]->body);
     spill.module = lower_parse_edits(job, spill.module, step);
-    if (job_failed(job) || !lower_to_fit(&spill, editor, move.array))
+    if (job_failed(job) || !lower_to_fit(&spill, editor))
         return;
     spill.module = module_load(job, job->arena, spill.module);
     step = editor_new(job->arena, spill.module);

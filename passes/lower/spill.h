@@ -15,14 +15,22 @@
 /* mbarriers stay on the chip if they all lie within so many bytes. */
 #define SPILL_MBARRIER_BYTES 4096
 
+/* From sm_80 on, the driver reserves these before a block's own shared memory. For older targets,
+ * reserved.rules declares them as static memory. */
+#define SPILL_RESERVED_BYTES 1024
+
 struct spill {
     struct job *job;
     struct header_choice header;
     const struct module *module; /* as the steps so far have left it */
-    uint64_t bytes;              /* of dynamic shared memory, as the kernels see it */
+    uint64_t requested_bytes;    /* of dynamic shared memory, by --shared-bytes */
+    uint64_t bytes;              /* the same, plus the static memory that has become dynamic */
+    const char *moved_array;     /* which holds that static memory; or NULL */
     /* By function: whether it may run in a launch that changes. */
     bool *is_affected;
-    uint64_t most_static; /* of those launches, padded up to the dynamic memory */
+    uint32_t kernel_count; /* of those functions */
+    uint64_t most_static;  /* of those launches, padded up to the dynamic memory */
+    bool uses_reserved;    /* whether one of them asks where the driver's own shared memory is */
     uint32_t alignment;
     uint32_t control_bytes; /* with a row for each thread, if there is an ldmatrix */
     uint32_t launch_bytes;

@@ -8,8 +8,7 @@
 #include <sys/param.h>
 
 enum {
-    DRIVER_BYTES = 1024, /* from sm_80 on, these come before a block's own shared memory */
-    TAIL_STEP = 1024,    /* a multiple of 128, so that every byte keeps its bank */
+    TAIL_STEP = 1024, /* a multiple of 128, so that every byte keeps its bank */
     LOOP_WEIGHT = 16,
 };
 
@@ -36,7 +35,8 @@ static struct extent *extents_in(const struct spill *spill, const struct functio
     const struct body *body = &function->body;
     struct extent *extents = NEW_ARRAY(spill->job->arena, struct extent, body->statement_count);
     struct arena *arena = arena_child(spill->job->arena);
-    const uint64_t last_start = aligned_up(DRIVER_BYTES + spill->most_static, spill->alignment);
+    const uint64_t last_start =
+        aligned_up(SPILL_RESERVED_BYTES + spill->most_static, spill->alignment);
     const struct bounds *bounds =
         bounds_find(arena, values_build(arena, function), (uint32_t)last_start);
     for (uint32_t i = 0; i < body->statement_count; i++) {
@@ -45,7 +45,8 @@ static struct extent *extents_in(const struct spill *spill, const struct functio
         if (space != SPACE_SHARED && (space != SPACE_GENERIC || !has_generic_pointers))
             continue;
         const struct extent extent = bounds_extent(bounds, statement);
-        const bool is_dynamic = space == SPACE_SHARED && !spill->most_static;
+        const bool is_dynamic =
+            space == SPACE_SHARED && !spill->most_static && !spill->uses_reserved;
         extents[i] = (struct extent){is_dynamic ? MAX(extent.first, 0) : extent.first,
                                      MIN(extent.end, (int64_t)spill->bytes)};
     }
@@ -82,7 +83,8 @@ bool spill_pin_mbarriers(struct spill *spill) {
                 all = (struct extent){MIN(all.first, MAX(one.first, 0)), MAX(all.end, one.end)};
         }
     }
-    if (all.end - all.first > SPILL_MBARRIER_BYTES)
+    const bool has_room = spill_bytes_on_chip(spill) >= 2 * SPILL_MBARRIER_BYTES;
+    if (all.end - all.first > (has_room ? SPILL_MBARRIER_BYTES : 0))
         return false;
     spill->mbarriers = all;
     return true;
