@@ -206,8 +206,9 @@ struct machine {
     struct cluster *cluster;
     uint64_t chunk_index;
     uint64_t next_cluster, end_cluster;
-    struct chunk *chunk; /* NULL unless several threads run */
-    bool is_queueing;    /* the access is for a reduction that is applied later */
+    struct chunk *chunk;   /* NULL unless several threads run */
+    bool is_queueing;      /* the access is for a reduction that is applied later */
+    uint64_t ordered_cost; /* of its atomics and allocations on several threads: see chunks.c */
     /* Signs that the cluster waits for another: what it has read of global memory in this turn. */
     bool has_polled;
     uint64_t last_load, last_turns_load;
