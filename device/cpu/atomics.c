@@ -178,8 +178,13 @@ static void execute_atomic(struct warp *warp, const struct instruction *instruct
     warp->machine->global_writes += (changed & global) != 0;
     if (changed != lanes && !(instruction->modifiers & MOD_RESULT_UNUSED))
         warp_poll(warp);
-    if (warp->machine->chunk && global)
+    if (global && warp->machine->chunk)
         speculation_after_access(warp->machine);
+    else if (global)
+        warp->machine->ordered_cost +=
+            instruction->modifiers & MOD_RESULT_UNUSED
+                ? SPECULATION_QUEUE_COST * (uint32_t)__builtin_popcount(global)
+                : SPECULATION_TURN_COST;
 }
 
 #define ATOMIC ORDERED "[global|" SET_SHARED "] [L2::cache_hint] [v2|v4|v8] "

@@ -33,6 +33,7 @@ static bool heap_has_room(const struct global_memory *memory, uint64_t size, boo
 static uint64_t heap_allocate(struct machine *machine, const char *label, uint64_t size,
                               bool is_counted) {
     struct global_memory *memory = machine->grid->memory;
+    machine->ordered_cost += SPECULATION_TURN_COST;
     if (machine->chunk) {
         speculation_await_heap(machine);
         speculation_before_malloc(machine, heap_has_room(memory, size, is_counted));

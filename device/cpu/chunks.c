@@ -40,7 +40,8 @@ static void free_arena(void *arena) {
     arena_free(arena);
 }
 
-/* Each arena is a root, so that it can fail through whichever machine has the turn. */
+/* Each cluster gets an arena with no parent, so that running out of memory can be reported on
+ * whichever thread is giving it a turn. */
 static void make_residents(struct machine *machine) {
     struct grid *grid = machine->grid;
     /* A machine keeps what --races and the device runtime know of a block, so that cannot move. */
@@ -228,7 +229,8 @@ bool grid_has_checkpoints(const struct grid *grid) {
     return !may_be_repeated(grid) && !grid->program->changes_heap && !grid->has_rounds;
 }
 
-/* This is the one place that decides whether pages are saved. */
+/* Decides whether pages are saved before they are written. `may_conflict` says that a conflict
+ * between threads would have to undo what runs next. */
 static void choose_journal(struct grid *grid, bool may_conflict) {
     grid->may_be_undone = may_be_repeated(grid) || (may_conflict && grid->threads > 1);
 }
@@ -255,12 +257,15 @@ static enum outcome run_first_chunk(struct machine *machine) {
     return outcome;
 }
 
-/* The work that is left, if each cluster takes as long as those so far. How many rounds are left is
- * unknown, so they are taken to be as much work again. */
+/* The work that threads could share, if each cluster is like those so far. There is none if keeping
+ * the blocks in order would cost more than the work itself, as in a histogram. How many rounds are
+ * left is unknown, so they are taken to be as much work again. */
 static uint64_t work_left(const struct machine *machine) {
     const struct grid *grid = machine->grid;
     const uint64_t done = machine->instructions + machine_chunk_work(machine);
     const uint64_t total = volume(grid->clusters);
+    if (machine->ordered_cost > done && !grid->keeps_threads)
+        return 0;
     if (!grid->residents)
         return done / machine->next_cluster * (total - machine->next_cluster);
     if (done / machine->chunk_index < WORK_FOR_A_MOVE && !grid->keeps_threads)
@@ -268,7 +273,8 @@ static uint64_t work_left(const struct machine *machine) {
     return machine->chunk_index < total / 2 ? done / machine->chunk_index * total : done;
 }
 
-/* One for each chunk that is left, as far as their registers fit into the limit together. */
+/* One thread for each chunk that is left, as long as their registers together stay within the
+ * limit. It is 1 if too little work is left. */
 static uint32_t useful_threads(const struct machine *machine) {
     struct grid *grid = machine->grid;
     if (grid->threads == 1)

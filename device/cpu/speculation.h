@@ -16,6 +16,12 @@
 
 #include "device/cpu/memory.h"
 
+/* What it costs on several threads to keep the blocks' order, in thread-instructions. */
+enum {
+    SPECULATION_TURN_COST = 4096, /* a malloc, or a warp's atomic whose result is used */
+    SPECULATION_QUEUE_COST = 64,  /* a reduction of one lane */
+};
+
 /* Goes on with the grid on `threads` threads, for as long as that pays. `first` has taken a chunk,
  * and may have begun it. It gets the results, and the index of the last chunk that has run. */
 enum outcome speculation_run(struct machine *first, uint32_t threads);
