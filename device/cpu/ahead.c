@@ -33,15 +33,24 @@ bool chunk_become_head(struct chunk *chunk) {
     return chunk->is_head = true;
 }
 
-/* A chunk that has read a stale value may loop for ever, so one that runs long is checked before it
- * ends. That misses the marks that other threads have yet to merge. If there are any, a head that
- * takes far longer than all chunks before it is also taken for a conflict. */
+/* A race can give a chunk a value that it would never see on one thread, such as a huge loop count.
+ * It may then never reach the merge that would show the race, so it is checked after each long
+ * turn.
+ *
+ * Where chunks merge in order, the head publishes its marks, and the others look for a conflict.
+ * Elsewhere a chunk cannot merge before it ends, as it would conflict with its own marks. So while
+ * other threads hold marks back, a head that takes far longer than any chunk before it is assumed
+ * to have raced. */
 static bool may_be_misled(const struct machine *machine) {
     enum { FAR_LONGER = 256, LONG_WORK = 1 << 28 };
     const struct chunk *chunk = machine->chunk;
     const struct speculation *speculation = chunk->runner->speculation;
+    if (speculation->merges_in_order && chunk->is_head) {
+        footprint_merge(&chunk->runner->footprint);
+        return false;
+    }
     return footprint_conflicts(&chunk->runner->footprint) ||
-           (speculation->has_deferred_merge && speculation->head == chunk->index &&
+           (speculation->has_deferred_merge && chunk->is_head &&
             machine_chunk_work(machine) > FAR_LONGER * speculation->longest_work + LONG_WORK);
 }
 
@@ -51,7 +60,7 @@ void speculation_poll(struct machine *machine, bool has_ended) {
     speculation_after_access(machine);
     if (speculation_is_decided(speculation) ||
         (speculation->head == chunk->index && !chunk_become_head(chunk)) ||
-        (!has_ended && !speculation->merges_in_order && may_be_misled(machine)))
+        (!has_ended && may_be_misled(machine)))
         speculation_give_up(machine);
 }
 
@@ -73,8 +82,8 @@ void speculation_after_access(struct machine *machine) {
     }
 }
 
-/* An access is recorded before it is made, and maybe lane by lane. It is complete for certain once
- * the clock has moved on. */
+/* A gate must not open until the access that went through it is complete. An access is recorded
+ * before it is made, and maybe lane by lane, so that is only certain at a later instruction. */
 static void after_earlier_accesses(struct machine *machine) {
     if (machine->chunk->last_passage && machine->chunk->last_passage != machine->clock) {
         machine->chunk->last_passage = 0;
@@ -82,11 +91,12 @@ static void after_earlier_accesses(struct machine *machine) {
     }
 }
 
+/* Counts an access, and waits until it may be made. A queued one need not wait. */
 static void pass_gate(struct machine *machine, enum gate_name name) {
     struct chunk *chunk = machine->chunk;
     const struct speculation *speculation = chunk->runner->speculation;
     struct passage *passage = &chunk->passages[name];
-    if (passage->is_over) /* it has opened the gate too early */
+    if (passage->is_over) /* later chunks may already have gone through */
         speculation_give_up(machine);
     passage->count++;
     passage->has_queued |= machine->is_queueing;
@@ -129,6 +139,7 @@ static void await_head(struct machine *machine) {
         speculation_give_up(machine);
 }
 
+/* A chunk may use its own allocations at any time. For any other, it waits to be the head. */
 struct area *speculation_heap_near(struct machine *machine, uint64_t address) {
     struct area *own = &machine->chunk->own_heap;
     after_earlier_accesses(machine);
@@ -140,8 +151,9 @@ struct area *speculation_heap_near(struct machine *machine, uint64_t address) {
     return &machine->grid->memory->heap;
 }
 
-/* Earlier chunks may yet free enough memory, and they use their slices while the regions would
- * move. Later ones have none so far. */
+/* Only the head may find the heap full, since an earlier chunk may yet free enough memory. And only
+ * the head may grow the array of regions, since earlier chunks point into it. Later chunks do not:
+ * they are still waiting at the heap's gate. */
 void speculation_before_malloc(struct machine *machine, bool fits) {
     const struct area *heap = &machine->grid->memory->heap;
     if (!fits || heap->regions.count == heap->regions.capacity)
@@ -178,7 +190,7 @@ bool speculation_note(struct warp *warp, struct region *region, enum access_kind
         pass_gates(machine, offsets, count, region->address + base, size);
     if (!global_must_record(machine, region, kind))
         return false;
-    /* What is strong only within its block races with every access of another block. */
+    /* For --races, a .cta atomic races with any access by another block, as a plain store does. */
     const bool is_for_block = machine->races && (warp->current->modifiers & MOD_CTA);
     const enum mark mark = is_strong && !is_for_block          ? MARK_STRONG
                            : kind == ACCESS_LOAD && !is_strong ? MARK_READ
@@ -187,7 +199,7 @@ bool speculation_note(struct warp *warp, struct region *region, enum access_kind
                                              offsets, count, base, size, warp->current->size);
     if (has_new_page && is_too_sparse(machine, region))
         speculation_give_up(machine);
-    /* A page that has the mark of a plain store was saved when it got that mark. */
+    /* A page that already had MARK_WRITTEN was saved then, unless a .cta load made that mark. */
     return has_new_page || is_strong || machine->races;
 }
 
@@ -224,9 +236,8 @@ bool speculation_queue(struct warp *warp, const struct instruction *instruction,
     struct machine *machine = warp->machine;
     struct chunk *chunk = machine->chunk;
     struct footprint *footprint = &chunk->runner->footprint;
-    chunk->has_filled_queue |= chunk->queue_length + WARP_SIZE > MOST_QUEUED_REDUCTIONS;
-    if (chunk->is_head || chunk->has_filled_queue || machine->program.changes_heap ||
-        !can_be_queued(instruction))
+    if (chunk->is_head || chunk->queue_length + WARP_SIZE > MOST_QUEUED_REDUCTIONS ||
+        machine->program.changes_heap || !can_be_queued(instruction))
         return false;
     if (!chunk->queue)
         chunk->queue = arena_alloc_uninitialized(footprint->arena, MOST_QUEUED_REDUCTIONS,

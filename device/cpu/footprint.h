@@ -22,7 +22,8 @@ struct footprint_pair {
     struct footprint_page *own, *shared;
 };
 
-/* Lanes that each go along a row of their own. Only the first step is marked at once. */
+/* A loop in which each lane reads or writes consecutive elements, as in `row[i] += row[i - 1]`. Its
+ * first step is marked at once. Later steps only add to `length`, and are marked when it ends. */
 struct footprint_walk {
     const struct region_marks *marks; /* NULL if there is none */
     enum mark mark;

@@ -8,7 +8,8 @@ static bool needs_flags(const struct machine *machine, const struct region *regi
            (region->is_read_and_written || machine->grid->records_all_reads);
 }
 
-/* For an atomic whose result is used, or a strong load. */
+/* For an atomic whose result is used, or a strong load. The first word that a grid updates in this
+ * way is taken for a counter that hands out work: see GATE_TICKET. */
 static void note_poll(struct warp *warp, enum access_kind kind, bool is_one_word,
                       uint64_t address) {
     struct machine *machine = warp->machine;
@@ -18,7 +19,7 @@ static void note_poll(struct warp *warp, enum access_kind kind, bool is_one_word
         grid->ticket = address;
         grid->ticket_size = warp->current->size;
     }
-    /* This is how a block's first thread arrives or waits at a grid barrier. */
+    /* This is how a block's first thread arrives or waits at a grid barrier, so its turn ends. */
     if (grid->residents && warp->index == 0 && is_one_word)
         warp->time_slice = 0;
 }

@@ -88,7 +88,9 @@ static inline bool global_must_record(struct machine *machine, struct region *re
         !machine->grid->records_all_reads) {
         if (!touch->has_unrecorded_reads)
             touch->has_unrecorded_reads = true;
-        return touch->journal;
+        if (touch->journal) /* a writer has come meanwhile, and may have missed the flag */
+            global_retry(machine, region);
+        return false;
     }
     if (kind != ACCESS_LOAD && touch->has_unrecorded_reads)
         global_retry(machine, region);

@@ -16,8 +16,10 @@ enum {
 };
 
 /* Accesses that must be made in the order of the blocks go through a gate, one chunk at a time. A
- * gate is always open to the head. In most kernels every chunk goes through equally often, so one
- * that has done so opens the gate to the next, long before it ends.
+ * gate is always open to the head. In most kernels every chunk goes through equally often, say once
+ * for each block. That number is learnt from the first chunks, and a chunk that reaches it opens
+ * the gate to the next, long before it ends. If it then comes back for more, the grid is undone,
+ * and runs again with `keeps_turns`.
  *
  * A counter that hands out work has its own gate. So in a scan, a block can draw its tile while the
  * blocks before it have yet to publish their sums. The heap's gate is for malloc, child launches,
@@ -52,7 +54,6 @@ struct chunk {
     _Atomic uint64_t ended; /* its index plus 1, once it has ended */
     struct reduction *queue;
     uint32_t queue_length;
-    bool has_filled_queue;
     struct passage passages[GATE_COUNT];
     struct area own_heap;    /* its allocations, which are a slice of the heap's regions */
     uint64_t last_passage;   /* the clock at its last access through a gate; 0 once that is over */
@@ -97,8 +98,9 @@ struct speculation {
     _Atomic uint64_t next, head, wave_end;
     _Atomic uint64_t unsettled; /* the wave ends when the runners have counted this down to 0 */
     struct gate gates[GATE_COUNT];
-    atomic_bool has_opened_gate, has_deferred_merge;
-    _Atomic uint64_t longest_work; /* of a chunk that has retired */
+    atomic_bool has_opened_gate;
+    atomic_bool has_deferred_merge; /* some thread has held its marks back for long */
+    _Atomic uint64_t longest_work;  /* of a chunk that has retired */
     double started;
     _Atomic uint64_t serial_nanoseconds; /* that one thread would have taken for the ended chunks */
     /* The rest belongs to the thread that has set `is_retiring`, or that ends a wave. */

@@ -11,7 +11,7 @@
 #define LONGEST_CLAIM 4 /* in chunks */
 /* In thread-instructions. A thread's first steps are slow, as all its memory is new. */
 #define WORK_FOR_ONE_MORE_THREAD (1 << 20)
-/* A streaming kernel then saves about as much in a wave as a core's cache holds. */
+/* In chunks. The pages that a thread saves for so many fit into its core's cache. */
 #define SHORT_WAVE_PER_THREAD 8
 #define LEARNING_CHUNKS 3 /* from which the gates learn, while each chunk waits for its turn */
 /* What threads may lose against one before they give up: this time, and a share of the whole. */
@@ -24,13 +24,24 @@ static void sleep_briefly(void) {
     nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
 }
 
-/* Most waits are shorter than it would take to wake a thread. One that sleeps holds up the others,
- * so none may sleep sooner than all could wake in turn, or they would keep each other asleep. */
+/* A long wait may be for a head that this thread's stores have misled: see may_be_misled. */
+static void wait_long(struct runner *runner) {
+    struct speculation *speculation = runner->speculation;
+    if (!speculation->merges_in_order && runner->footprint.unmerged.count > 0)
+        speculation->has_deferred_merge = true;
+    else if (footprint_conflicts(&runner->footprint))
+        speculation_decide(speculation, OUTCOME_CONFLICT);
+    sleep_briefly();
+}
+
+/* It spins first, then yields, and at last sleeps. A sleeper is slow to take its turn, which makes
+ * the threads behind it wait long enough to fall asleep too. So the time before it sleeps grows
+ * with the number of threads. */
 bool runner_wait(struct runner *runner, double *since) {
     if (*since == 0)
         *since = runner->now = clock_seconds();
     if (runner->now - *since > YIELDING_SECONDS_PER_THREAD * runner->speculation->threads)
-        sleep_briefly();
+        wait_long(runner);
     else if (runner->now - *since > SPINNING_SECONDS)
         sched_yield();
     const double now = clock_seconds();
@@ -45,7 +56,9 @@ static struct chunk *chunk_at(const struct speculation *speculation, uint64_t in
 
 /* ---- Retiring the head ---- */
 
-/* The first chunk may have begun before the threads did. The next two must agree. */
+/* Learns how often a chunk goes through each gate. The first chunk does not count, as it may have
+ * begun before the threads did. The next two must agree, and any later one that differs stops the
+ * gate from opening early. */
 static void teach_gates(struct speculation *speculation, const struct chunk *chunk) {
     if (!speculation->opens_gates || speculation->retired == 0)
         return;
@@ -61,8 +74,9 @@ static void teach_gates(struct speculation *speculation, const struct chunk *chu
     }
 }
 
-/* Blocks that mostly wait for their turn are faster on one thread, and so are any on a machine
- * whose cores are busy. Then no more chunks are handed out. */
+/* Compares the time so far with the estimate for one thread. One is faster if blocks mostly wait
+ * for their turn, or if other programs keep the cores busy. Then no more chunks are handed out, and
+ * machine_run goes on alone. */
 static void weigh_threads(struct runner *runner) {
     struct speculation *speculation = runner->speculation;
     if (speculation->retired < LEARNING_CHUNKS) {
@@ -133,9 +147,9 @@ static void start_wave(struct speculation *speculation, bool is_short) {
     speculation->wave_end = end;
 }
 
-/* A kernel that streams through memory keeps to short waves, and saves the pages of each in the
- * same room. One that writes little of each page would save the same pages again and again. One
- * that saves few would lose more when its threads wait for each other at the end of a wave. */
+/* Whether the last wave wrote many pages, and most of each, as a copy does. Short waves suit such a
+ * kernel: each ends in a checkpoint, so the journal stays small enough for the cache. Other kernels
+ * would only save the same pages again, or lose time waiting for the end of each wave. */
 static bool is_streaming(const struct speculation *speculation) {
     enum { WORK_PER_SAVING = 32 };
     uint64_t pages = 0;
@@ -194,16 +208,14 @@ static void merge_after_chunk(struct runner *runner, uint64_t work) {
         runner->speculation->has_deferred_merge = true;
 }
 
-/* A chunk that has used a gate may have run while all others waited. It has then taken longer than
- * on one thread, as it records its accesses, and finds its data in other cores' caches. */
+/* Estimates how long one thread would have taken for the chunk. Only a share of the time counts for
+ * one that used a gate: it was slowed by recording its accesses and by fetching data from other
+ * cores' caches, and that may not have overlapped with any other chunk. */
 static void count_time(struct runner *runner, const struct chunk *chunk, double started) {
     const double gated_share = runner->speculation->threads == 2 ? 0.75 : 0.5;
     double share = 1;
     for (enum gate_name name = 0; name < GATE_COUNT; name++)
         share = chunk->passages[name].count > 0 ? gated_share : share;
-    if (chunk
-            ->has_filled_queue) /* to queue a reduction costs several times as much as to make it */
-        share = 0.25;
     runner->now = clock_seconds();
     runner->speculation->serial_nanoseconds +=
         (uint64_t)((runner->now - started - runner->waited) * share * 1e9);
@@ -218,7 +230,6 @@ static void run_chunk(struct runner *runner) {
     chunk->index = index;
     chunk->is_head = speculation->head == index;
     chunk->last_passage = 0;
-    chunk->has_filled_queue = false;
     chunk->own_heap = (struct area){0};
     memset(chunk->passages, 0, sizeof chunk->passages);
 
@@ -411,6 +422,10 @@ enum outcome speculation_run(struct machine *first, uint32_t threads) {
         grid->keeps_turns = true;
         return OUTCOME_RETRY;
     }
+    /* After a fault the host can still read memory that it shares, and must not find there what
+     * later blocks wrote ahead of their turn. */
+    if (verdict == OUTCOME_FAULT && grid->memory->settings->is_shared_with_host)
+        return OUTCOME_CONFLICT;
     if (verdict == OUTCOME_FAULT) {
         const struct runner *faulted = chunk_at(speculation, speculation->head)->runner;
         job_adopt(job, &faulted->report, faulted->job.status);

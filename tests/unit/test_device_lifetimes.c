@@ -22,6 +22,11 @@ static const char MODULE[] = TEST_HEADER
     "  ld.param.u64 a, [p]; st.u32 [a], r; }\n"
     ".entry take(.param .u64 p) { .reg .b64 a;\n"
     "  call (a), malloc, (4); st.u32 [a], 5; st.u64 [kept], a; }\n"
+    /* Each block sets its word. Block 8 takes far longer than the others, and then traps. */
+    ".entry fails(.param .u64 p) { .reg .b32 b, i; .reg .b64 a; .reg .pred q, late;\n"
+    "  ld.param.u64 a, [p]; mov.u32 b, %ctaid.x; mad.wide.u32 a, b, 4, a; st.u32 [a], 1;\n"
+    "  setp.eq.u32 late, b, 8; selp.u32 i, 1000000, 2000, late;\n"
+    "  L: sub.u32 i, i, 1; setp.ne.u32 q, i, 0; @q bra L; @late trap; }\n"
     /* It reads unwritten shared memory, so it is undone and run again. */
     ".entry give(.param .u64 p) { .shared .u32 s; .reg .b32 r; .reg .b64 a;\n"
     "  ld.shared.u32 r, [s]; ld.u64 a, [kept]; atom.add.u32 r, [a], 1; call free, (a);\n"
@@ -69,16 +74,21 @@ static void launch_in_job(struct job *job, void *context) {
 }
 
 /* Returns the diagnostics of a launch that fails, and "" for one that does not. */
-static const char *launch(const struct fixture *fixture, const char *kernel, uint32_t threads,
-                          uint64_t pointer) {
+static const char *launch_blocks(const struct fixture *fixture, const char *kernel, uint32_t blocks,
+                                 uint32_t threads, uint64_t pointer) {
     struct request request = {
         fixture->module,
-        {kernel, {1, 1, 1}, {threads, 1, 1}, .parameters = (const uint8_t *)&pointer}};
+        {kernel, {blocks, 1, 1}, {threads, 1, 1}, .parameters = (const uint8_t *)&pointer}};
     ptxfix_report *report = ptxfix_report_new();
     const bool failed = job_run(NO_SETTINGS, report, launch_in_job, &request) != PTXFIX_OK;
     const char *diagnostics = failed ? test_diagnostics(report) : "";
     ptxfix_report_free(report);
     return diagnostics;
+}
+
+static const char *launch(const struct fixture *fixture, const char *kernel, uint32_t threads,
+                          uint64_t pointer) {
+    return launch_blocks(fixture, kernel, 1, threads, pointer);
 }
 
 static uint32_t *variable(struct fixture *fixture, const char *name) {
@@ -149,6 +159,16 @@ static void the_hosts_memory_needs_registering(void **state) {
     assert_contains(launch(fixture, "size", 3, second), "[use-after-free]");
 }
 
+static void the_host_sees_no_block_after_a_fault(void **state) {
+    struct fixture *fixture = *state;
+    uint32_t words[32] = {0};
+    assert_true(emulator_register(&fixture->job, fixture->device, "host", words, sizeof words));
+    assert_contains(launch_blocks(fixture, "fails", COUNT_OF(words), 32, (uintptr_t)words),
+                    "[trap]");
+    for (uint32_t block = 0; block < COUNT_OF(words); block++)
+        assert_int_equal(words[block], block <= 8);
+}
+
 /* Enough for the device to forget the oldest. */
 static void buffers_come_and_go(void **state) {
     struct fixture *fixture = *state;
@@ -175,6 +195,7 @@ int main(void) {
         TEST(the_heap_outlives_a_launch),
         TEST(freed_memory_is_named),
         TEST(the_hosts_memory_needs_registering),
+        TEST(the_host_sees_no_block_after_a_fault),
         TEST(buffers_come_and_go),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

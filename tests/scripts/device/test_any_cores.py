@@ -14,7 +14,7 @@ from pathlib import Path
 
 WORDS = 1 << 18
 START = """.version 8.0
-.target sm_80
+.target sm_90
 .address_size 64
 .extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 arguments);
 .extern .func (.param .b64 address) malloc(.param .b64 size);
@@ -23,10 +23,10 @@ START = """.version 8.0
 .visible .entry k(.param .u64 pa, .param .u64 pb, .param .u64 pc, .param .u64 pstate)
 {
 .reg .pred %p, %first;
-.reg .b32 %v, %r, %s, %i, %block, %blocks, %phase;
+.reg .b32 %v, %r, %s, %i, %block, %blocks, %phase, %unset;
 .reg .b64 %a, %b, %c, %state, %at, %own;
 .local .align 8 .b32 printed;
-.shared .b32 word;
+.shared .b32 word, spare;
 .param .b64 x, y;
 .param .b32 z;
 ld.param.u64 %a, [pa]; ld.param.u64 %b, [pb]; ld.param.u64 %c, [pc]; ld.param.u64 %state, [pstate];
@@ -54,6 +54,9 @@ APART = [
     OWN + "{at} ld.global.u32 %r, [%at];" + MIX + "st.global.u32 [%at], %v;",
     OWN + "{at} ld.global.nc.u32 %r, [%at];" + MIX,
     OWN + "{at} st.global.u8 [%at+1], %v;",
+    OWN + "{at} ld.global.u16 %r, [%at+2];" + MIX + "st.global.u16 [%at], %v;",
+    "mad.wide.u32 %at, %i, 1, %c; ld.global.u8 %r, [%at];" + MIX + "st.global.u8 [%at], %v;",
+    "mov.u32 %r, %unset;" + MIX + "mov.u32 %unset, %v;",
     SCATTERED + "{at_c} st.global.u32 [%at], %v;",
     SCATTERED + "{at_c} ld.global.u32 %r, [%at];" + MIX,
     WALK.replace("STEPS", "4"),
@@ -68,6 +71,9 @@ TURNS = [
     "mov.u32 %r, 0;" + IN_ONE + "@%p atom.global.add.u32 %r, [%state+{slot}], 7;" + MIX,
     "atom.global.add.u32 %r, [%state+{slot}], %v;" + MIX,
     "cvt.rn.f32.u32 %r, %v; @%first red.global.add.f32 [%state+{slot}], %r;",
+    "cvt.rn.f32.u32 %r, %v; @%first atom.global.add.f32 %r, [%state+{slot}], %r;" + MIX,
+    "cvt.u64.u32 %at, %v; @%first red.global.add.u64 [%state], %at;",
+    "cvta.global.u64 %at, %state; @%first red.add.u32 [%at+{slot}], %v;",
     "and.b32 %r, %v, 255; {at_c} red.global.{reduction} [%at], %v;",
     "@%first st.volatile.global.u32 [%state+{slot}], %v;",
     "mov.u32 %r, 0; @%first ld.volatile.global.u32 %r, [%state+{slot}];" + MIX,
@@ -85,6 +91,9 @@ TROUBLE = [
     "add.u32 %r, %i, {distance}; {at} ld.global.u32 %r, [%at];" + MIX,
     "add.u32 %r, %i, {distance}; {at} st.global.u32 [%at], %v;",
     WALK.replace("STEPS", "5"),
+    "add.u32 %r, %i, {distance}; {at} st.global.u8 [%at+3], %v;",
+    "setp.ge.u32 %p, %block, {late}; mov.u32 %r, 0; @%p ld.shared.u32 %r, [spare];",
+    "setp.ge.u32 %p, %block, {late}; mov.u32 %r, 0; @%p ld.shared.u32 %r, [spare];" + MIX,
     IN_ONE + "add.u32 %r, %i, {distance}; {at} @%p st.global.u32 [%at], %v;",
     IN_ONE + "mov.u32 %r, 0; @%p ld.global.u32 %r, [%state+{slot}];" + MIX,
     "setp.ge.and.u32 %p, %block, {late}, %first; @%p st.global.u32 [%a+-4], %v;",
@@ -117,7 +126,9 @@ def random_launch(rng: random.Random) -> tuple[str, list[str]]:
         steps += [BARRIER, WORK, rng.choice(TROUBLE[:2])] * rng.randint(1, 3)
     rng.shuffle(steps)
     if rng.random() < 0.25:
-        steps = [HEAP[0], *steps, *rng.choices(HEAP[1:], [3, 1, 3], k=2)]
+        for step in rng.choices(HEAP, [2, 3, 1, 3], k=rng.randint(2, 5)):
+            steps.insert(rng.randint(0, len(steps)), step)
+        steps.insert(0, HEAP[0])
     steps.append(OWN + word_of("b") + "st.global.u32 [%at], %v;")
     lines = [
         step.format(
@@ -136,6 +147,7 @@ def random_launch(rng: random.Random) -> tuple[str, list[str]]:
         for n, step in enumerate(steps)
     ]
     options = ["--grid", str(blocks), "--block", str(threads), "--timeout", "100"]
+    options += ["--cluster", "2"] * (blocks % 2 == 0 and rng.random() < 0.2)
     options += ["--cooperative"] * has_barriers + ["--races"] * (rng.random() < 0.1)
     return START + "\n".join(lines).replace(";", ";\n") + "}\n", options
 
