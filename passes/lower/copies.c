@@ -4,7 +4,8 @@
  *   .block_threads  The size of the block, if all its threads can share the copy.
  *   .map_registers  The first register that holds the map's fields: see hoisted_maps.c.
  *   .map_address    The one that holds the address of that map.
- *   .plane_bytes    With those, the box's size in its first two dimensions; 0 unless constant. */
+ *   .plane_bytes    With those, the box's size in its first two dimensions; 0 unless constant.
+ *   .spills         Part of shared memory will be in global memory. */
 #include "passes/lower/copies.h"
 
 #include "analysis/offsets.h"
@@ -72,7 +73,8 @@ static bool varies_in_block(const struct trace *trace, uint32_t node) {
 
 bool copier_block_reaches(const struct copier *copier, const struct statement *statement) {
     const struct trace *trace = copier->trace;
-    return !varies_in_block(trace, trace->top->conditions + copier_block_of(copier, statement));
+    return trace &&
+           !varies_in_block(trace, trace->top->conditions + copier_block_of(copier, statement));
 }
 
 bool copier_is_uniform(const struct copier *copier, const struct operand *operand) {
@@ -99,8 +101,7 @@ static const struct statement *barrier_before(const struct copier *copier,
             return before;
         if (before->kind == STATEMENT_INSTRUCTION && !statement_is(before, OP_ELECT) &&
             !statement_is(before, OP_SHFL) &&
-            (!statement_result(before) || statement_is(before, OP_CALL) ||
-             (before->opcode->effects & orders)))
+            (!statement_result(before) || (before->opcode->effects & orders)))
             break;
     }
     return NULL;
@@ -136,8 +137,9 @@ enum {
     TERM_OTHER = 4, /* something that we cannot tell */
 };
 
-/* Examines a term that `reader` reads, and those that it is made of since the barrier. With
- * `edits`, each that is the same in all threads is also joined to the register for `wanted`. */
+/* Classifies a predicate that `reader` reads, and follows each `and.pred` since the barrier to its
+ * inputs. With `edits`, it also computes `wanted`: the `and` of the terms that are the same in all
+ * threads. */
 static uint32_t read_terms(const struct copier *copier, const struct statement *barrier,
                            const struct statement *reader, const struct operand *term, bool edits) {
     const struct statement *writer = value_writer(&copier->values, term);
@@ -184,8 +186,12 @@ static void share_with_block(const struct copier *copier, const struct statement
     copier_add_fact(copier, copy, "block_threads", copier->threads);
 }
 
-/* The threads of a kernel whose block is one row of 2^n warps. Otherwise 0. */
+/* The threads of a kernel whose block is one row of 2^n warps. Otherwise 0, and also if it calls a
+ * function, in which some of them could exit. */
 static uint32_t block_threads(const struct function *function) {
+    for (uint32_t i = 0; i < function->body.statement_count; i++)
+        if (statement_is(&function->body.statements[i], OP_CALL))
+            return 0;
     const struct directive *size = function_directive(function, ".reqntid");
     const uint32_t threads = size && function->is_kernel ? directive_size(size, 0) : 0;
     const bool suits = threads >= 32 && threads <= 1024 && !(threads & (threads - 1));
@@ -193,6 +199,22 @@ static uint32_t block_threads(const struct function *function) {
 }
 
 /* ---- The step ---- */
+
+/* A copy may wait for its whole warp only where the lanes have just met. Otherwise one of them
+ * could still be in a loop, waiting for what another does after the copy. */
+static void find_whole_warps(const struct copier *copier, struct statements code) {
+    bool have_met = false;
+    for (const struct statement *at = code.first; at < code.end && copier_block_reaches(copier, at);
+         at++) {
+        const bool elects = elects_in_whole_warp(copier, at);
+        const bool copies = have_met && aim_lowered_map(copier->aim, at);
+        if (elects || copies)
+            copier_add_fact(copier, at, "whole_warp", true);
+        if (copies)
+            share_with_block(copier, at);
+        have_met |= elects || copier_is_block_barrier(copier, at);
+    }
+}
 
 static void prepare_function(struct copier *copier, struct tracer *tracer,
                              const struct function *function) {
@@ -203,24 +225,19 @@ static void prepare_function(struct copier *copier, struct tracer *tracer,
     const char *name = copier->prefix;
     edit_insert_at_top(
         copier->editor, function,
-        ".reg .b32 %s;\n.reg .pred %s_wanted, %s_active, %s_along, %s_runs, %s_leaves;", name, name,
-        name, name, name, name);
+        ".reg .b32 %s, %s_copies;\n.reg .pred %s_wanted, %s_active, %s_along, %s_runs, %s_leaves;",
+        name, name, name, name, name, name, name);
     copier->values = values_build(copier->arena, function);
     copier->threads = block_threads(function);
     const struct trace *trace =
         copier->threads ? trace_kernel(tracer, copier->arena, function) : NULL;
     copier->trace = trace && !trace->incomplete ? trace : NULL;
     copier_hoist_maps(copier);
-    for (const struct statement *statement = code.first; copier->trace && statement < code.end;
-         statement++) {
-        const bool is_copy = aim_lowered_map(copier->aim, statement);
-        if (!(is_copy || statement_is(statement, OP_ELECT)) ||
-            !copier_block_reaches(copier, statement))
-            continue;
-        copier_add_fact(copier, statement, "whole_warp", true);
-        if (is_copy)
-            share_with_block(copier, statement);
-    }
+    for (uint32_t block = 0; block < copier->values.cfg.exit; block++)
+        find_whole_warps(copier, copier_block(copier, block));
+    for (const struct statement *at = code.first; copier->aim->spills && at < code.end; at++)
+        if (aim_lowered_map(copier->aim, at))
+            copier_add_fact(copier, at, "spills", true);
     copier_recruit_idle_lanes(copier);
 }
 

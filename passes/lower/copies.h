@@ -12,7 +12,7 @@ struct copier {
     const struct aim *aim;
     const struct body *body;
     struct values values;
-    const struct trace *trace; /* NULL unless it is a kernel whose block has a fixed size */
+    const struct trace *trace; /* NULL unless it is a kernel with .reqntid and no calls */
     uint32_t threads;          /* of that block */
     const char *prefix;        /* of new registers and labels */
     struct copy_facts *facts;
@@ -39,9 +39,9 @@ const char *copier_spell(const struct copier *copier, const struct operand *oper
 /* Sets what known(.name) gives in the rule for this copy. */
 void copier_add_fact(const struct copier *copier, const struct statement *copy, const char *name,
                      uint32_t value);
-/* These two need the trace. Whether all threads of a block reach the statement, or none: */
+/* Whether it is proved that all threads of a block reach the statement, or none. */
 bool copier_block_reaches(const struct copier *copier, const struct statement *statement);
-/* Whether the operand is the same in all of them. */
+/* Whether the operand is the same in all of them. This needs the trace. */
 bool copier_is_uniform(const struct copier *copier, const struct operand *operand);
 /* `bar.sync 0;` */
 bool copier_is_block_barrier(const struct copier *copier, const struct statement *statement);

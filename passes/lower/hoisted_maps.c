@@ -3,9 +3,11 @@
  * and the map's address to the one for byte ADDRESS_SLOT. The rules use them only for a copy with
  * that address, and only if the tag is ours.
  *
- * This is for a map that the kernel makes, as Triton does, and it is read after its last change.
- * Its fields are then compared with the operands that tensormap.replace had, and the registers keep
- * those operands, since ptxas often knows them to be constants or parameters. */
+ * This is for a map that the kernel makes as Triton does: it fills a draft in shared memory with
+ * tensormap.replace, and publishes that to global memory with tensormap.cp_fenceproxy. The map is
+ * read at the barrier after its last change. The registers keep the operands of tensormap.replace,
+ * which ptxas often knows to be constants, and the read only confirms them. If it does not, the
+ * tag's register becomes 0, and each copy reads the map itself. */
 #include "analysis/offsets.h"
 #include "isa/tensor_map.h"
 #include "passes/lower/copies.h"
@@ -36,7 +38,7 @@ static bool publishes_map(const struct statement *statement) {
 
 /* A copy need not see a change of its map until the block has run fence.proxy.tensormap. */
 static bool may_change_maps(const struct statement *statement) {
-    return statement_is(statement, OP_TENSORMAP) || statement_is(statement, OP_CALL) ||
+    return statement_is(statement, OP_TENSORMAP) ||
            (statement_is(statement, OP_FENCE) &&
             opcode_has(statement->opcode, ".tensormap::generic"));
 }

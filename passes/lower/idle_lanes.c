@@ -13,9 +13,12 @@
  *                                          @!active bra back;
  *                                        skip:
  *
- * A passenger's registers do not change, so it leaves by running the branch again. The elected lane
- * could be waiting for what the passengers would have done by now, so they also leave if it runs
- * PATIENCE turns of loops, some milliseconds, without a copy. */
+ * A passenger's registers do not change, so it leaves by running the branch again.
+ *
+ * The elected lane could be waiting for something that the passengers do after the branch. So that
+ * no such kernel hangs, they also leave once it has run PATIENCE turns of loops without a copy, or
+ * has issued PATIENCE copies in all. It then goes on alone. Until then it skips `nanosleep`, which
+ * may always return at once, so that those turns take only some milliseconds. */
 #include "passes/lower/copies.h"
 
 #define PATIENCE "262144"
@@ -29,9 +32,9 @@ struct recruiter {
 
 /* The blocks that passengers go through: those that lead from one side of a branch to a copy. */
 struct region {
-    uint32_t fork; /* the block that the branch ends */
-    uint32_t entry, other_side;
-    bool *has; /* by block */
+    uint32_t fork;  /* the block that the branch ends */
+    uint32_t entry; /* the side of it that the elected lane takes */
+    bool *has;      /* by block */
 };
 
 static bool has_effect(const struct statement *statement, uint32_t effects) {
@@ -87,7 +90,7 @@ static bool is_elected(const struct recruiter *recruiter, uint32_t entry, struct
         if (cfg->predecessors.nodes[i] != fork &&
             !dominates(&recruiter->dominance, entry, cfg->predecessors.nodes[i]))
             return false;
-    *region = (struct region){fork, entry, .other_side = sides[sides[0] == entry]};
+    *region = (struct region){fork, .entry = entry};
     return picks_lane(&recruiter->copier.values, statement_guard(branch), DEPTH);
 }
 
@@ -109,13 +112,16 @@ static void mark_region(const struct recruiter *recruiter, struct region *region
     }
 }
 
-/* Not if the region has a call, an unknown instruction, or one that other threads take part in. */
+/* Not if the region has a call, an unknown instruction, or one that other threads take part in.
+ * Nor if all threads come to it in the end, as after `do ... while (lane != n)`: the rules may then
+ * count on the whole warp being there once, and passengers would come twice. */
 static bool takes_passengers(const struct recruiter *recruiter, const struct region *region) {
     for (uint32_t block = 0; block < recruiter->copier.values.cfg.exit; block++) {
         const struct statements code = copier_block(&recruiter->copier, block);
         for (const struct statement *at = code.first; region->has[block] && at < code.end; at++)
-            if (recruiter->is_edited[block] || statement_is(at, OP_CALL) ||
-                statement_is(at, OP_UNKNOWN) || statement_is(at, OP_BRX) ||
+            if (recruiter->is_edited[block] || copier_block_reaches(&recruiter->copier, at) ||
+                statement_is(at, OP_CALL) || statement_is(at, OP_UNKNOWN) ||
+                statement_is(at, OP_BRX) ||
                 (has_effect(at, EFFECT_COLLECTIVE) && !statement_is(at, OP_MBARRIER)))
                 return false;
     }
@@ -125,7 +131,12 @@ static bool takes_passengers(const struct recruiter *recruiter, const struct reg
 /* ---- Editing ---- */
 
 /* Puts the code in the span's place, with the prefix of new names for each '#', and the region's
- * number for each '$'. */
+ * number for each '$'. The registers are:
+ *   #_active  This lane took the branch.
+ *   #_along   The warp has passengers.
+ *   #_runs    The guard of the instruction that follows.
+ *   #         Turns of loops since the last copy. At the branch, it first counts the lanes.
+ *   #_copies  Copies since the branch. */
 static void put_code(const struct recruiter *recruiter, const struct region *region,
                      struct span span, const char *code) {
     struct builder out = {.arena = recruiter->copier.arena};
@@ -152,19 +163,25 @@ static void read_guard(const struct recruiter *recruiter, const struct statement
                        TEXT_ARGS(module_text(module, operand_span(statement_guard(statement)))));
 }
 
+/* Passengers skip the instruction, unless it jumps: then they follow the elected lane, or they go
+ * back to the branch if that lane jumps out of the region. */
 static void guard_instruction(const struct recruiter *recruiter, const struct region *region,
                               const struct statement *statement, bool jumps_out) {
     const struct span start = start_of(statement);
     const bool jumps = has_effect(statement, EFFECT_JUMPS | EFFECT_LEAVES);
+    const bool sleeps = statement_is(statement, OP_NANOSLEEP);
     if (!statement->guarded) {
         put_code(recruiter, region, start,
-                 !jumps      ? "@#_active "
+                 sleeps      ? "@!#_along "
+                 : !jumps    ? "@#_active "
                  : jumps_out ? "@!#_active bra #_back$;\n"
                              : "");
         return;
     }
     read_guard(recruiter, statement);
-    put_code(recruiter, region, start, "and.pred #_runs, #_runs, #_active;\n");
+    put_code(recruiter, region, start,
+             sleeps ? "and.pred #_runs, #_runs, !#_along;\n"
+                    : "and.pred #_runs, #_runs, #_active;\n");
     if (jumps)
         put_code(recruiter, region, start, "@#_along vote.sync.any.pred #_runs, #_runs, -1;\n");
     if (jumps && jumps_out)
@@ -187,17 +204,20 @@ static void edit_block(const struct recruiter *recruiter, const struct region *r
         put_code(recruiter, region, start_of(last),
                  "add.u32 #, #, 1;\n"
                  "setp.lt.and.u32 #_along, #, " PATIENCE ", #_along;\n"
+                 "setp.lt.and.u32 #_along, #_copies, " PATIENCE ", #_along;\n"
                  "or.pred #_runs, #_along, #_active;\n"
                  "@!#_runs bra #_back$;\n");
     for (const struct statement *statement = code.first; statement < code.end; statement++) {
         if (copier_has_copy(&recruiter->copier, (struct statements){statement, statement + 1}))
-            put_code(recruiter, region, start_of(statement), "mov.u32 #, 0;\n");
+            put_code(recruiter, region, start_of(statement),
+                     "mov.u32 #, 0;\nadd.u32 #_copies, #_copies, 1;\n");
         if (statement->kind == STATEMENT_INSTRUCTION)
             guard_instruction(recruiter, region, statement, !region->has[target]);
     }
     if (!falls_through || region->has[block + 1])
         return;
-    /* Written with the last character, this precedes all that is inserted for the next block. */
+    /* The block falls out of the region. The passengers' exit replaces its last character, since a
+     * mere insertion could land after what another region inserts before the next block. */
     const struct span end = {last->span.end - 1, last->span.end};
     const struct text ending = module_text(recruiter->copier.body->module, end);
     put_code(
@@ -217,6 +237,7 @@ static void edit_region(const struct recruiter *recruiter, const struct region *
              "vote.sync.ballot.b32 #, #_active, #;\n"
              "popc.b32 #, #;\n"
              "setp.eq.and.u32 #_along, #, 1, #_along;\n"
+             "mov.u32 #_copies, 0;\n"
              "@#_along bra #_inside$;\n"
              "#_back$:\n");
     put_code(recruiter, region, start_of(copier_block(&recruiter->copier, region->entry).first),
@@ -229,7 +250,7 @@ static void edit_region(const struct recruiter *recruiter, const struct region *
     }
 }
 
-/* Around the block, looks for the innermost branch that elects a lane. */
+/* Takes passengers from the innermost branch around the block that elects a lane. */
 static void recruit_for(const struct recruiter *recruiter, uint32_t block) {
     struct region region;
     for (; block != CFG_ENTRY; block = recruiter->dominance.parent[block]) {

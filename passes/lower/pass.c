@@ -103,7 +103,6 @@ const struct module *lower_module(struct job *job, const struct module *module,
     lower_prepare_wide_products(module, simplified, &aim);
     const struct place cause = place_in(module, aim.cause);
     module = lower_parse_edits(job, module, simplified);
-    /* Copies are prepared before mbarriers are scaled, as that can put a call in their way. */
     const uint32_t weight = job_failed(job) ? 0 : lower_arrival_weight(job, module, &aim);
     if (!job_failed(job))
         module = lower_prepare_copies(job, module, &aim);

@@ -12,8 +12,6 @@ static const struct {
     {"ptxfix_foreign_map", "this tensor map was not made by lowered code; if the host made it, run "
                            "the program with 'ptxfix exec --lower'"},
     {"ptxfix_misaligned_box", "a tensor copy must start at a multiple of 16 bytes in its row"},
-    {"ptxfix_large_transaction", "an mbarrier expects over half of shared memory at once; lower "
-                                 "this kernel with --target sm_75, whose mbarriers can count that"},
     {"ptxfix_short_launch", "launch this kernel with the dynamic shared memory that ptxfix named"},
 };
 

@@ -7,8 +7,9 @@
 
 enum {
     BYTES_PER_ARRIVAL = 16,
-    /* A count has 20 bits, and each thread's pending copy may add one to it for a while. */
-    MOST_ARRIVALS = (1 << 20) - 1 - 1024,
+    /* A count has 20 bits. The rest is left for copies under way, each of which adds one to it. */
+    MOST_ARRIVALS = 63 << 14,
+    MOST_EXPECTED_BYTES = (1 << 20) - 1, /* of any mbarrier */
 };
 
 /* The largest count that an mbarrier starts with, and the most bytes that one arrival expects. */
@@ -61,6 +62,16 @@ static void add_demand(struct arena *arena, const struct function *function, uin
     }
 }
 
+/* No expect_tx can be for more than the block's shared memory. Code for one target also runs on
+ * newer GPUs, which may have more; but with --shared-bytes, as under `exec`, the launch is known
+ * either to fit the target or to spill. */
+static uint32_t most_bytes(const struct job *job, const struct aim *aim) {
+    if (aim->spills)
+        return MOST_EXPECTED_BYTES;
+    return options_get(job->options, OPTION_SHARED_BYTES) ? max_shared_bytes(aim->header.target.sm)
+                                                          : limits_largest_shared();
+}
+
 uint32_t lower_arrival_weight(const struct job *job, const struct module *module,
                               const struct aim *aim) {
     if (!aim->family || aim->family->mnemonic != OP_MBARRIER || aim->spills_mbarriers ||
@@ -68,18 +79,12 @@ uint32_t lower_arrival_weight(const struct job *job, const struct module *module
         return 0;
     struct arena *arena = arena_child(job->arena);
     struct demand demand = {.count = 1};
-    /* A size that is no constant is taken for one of at least two stages, as in CUTLASS, and the
-     * lowered code tests that. With --shared-bytes it may be all of shared memory, unless that is
-     * the 0 which `exec` gives. */
-    const struct option *dynamic = options_get(job->options, OPTION_SHARED_BYTES);
-    const uint32_t stages = dynamic && dynamic->numbers[0] ? 1 : 2;
-    const uint32_t any_bytes = max_shared_bytes(aim->header.target.sm) / stages;
     module = module_load(job, arena, module);
     for (uint32_t i = 0; i < module->function_count; i++)
-        add_demand(arena, module->functions[i], any_bytes, &demand);
+        add_demand(arena, module->functions[i], most_bytes(job, aim), &demand);
     arena_free(arena);
-    const uint32_t weight = (uint32_t)(MOST_ARRIVALS / demand.count);
-    return weight > demand.bytes / BYTES_PER_ARRIVAL ? weight : 0;
+    const uint32_t weight = (uint32_t)(demand.bytes / BYTES_PER_ARRIVAL + 1);
+    return demand.count * weight <= MOST_ARRIVALS ? weight : 0;
 }
 
 static uint32_t known_weight(const void *weight, const struct function *function,
@@ -93,9 +98,7 @@ const struct module *lower_scale_mbarriers(struct job *job, const struct module 
                                            uint32_t weight) {
     struct rules *rules = rules_new(job);
     struct editor *editor = editor_new(job->arena, module);
-    const bool has_macros = lower_read_rules(job, rules);
-    rules_set_aside(rules);
-    if (has_macros && rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
+    if (rules_read_builtin(rules, "passes/lower/scaled_mbarriers.rules"))
         rules_apply(rules, module, editor,
                     (struct rule_request){.known = known_weight, .context = &weight});
     return lower_parse_edits(job, module, editor);

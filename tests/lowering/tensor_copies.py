@@ -9,6 +9,8 @@ tensor_copies.tsv keeps the checksums of both, as a GPU left them with the real 
 import math
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -268,20 +270,30 @@ def results(args, members, text):
     }
 
 
+def lowered_results(args, lower, style, members):
+    """Those results, and whether the block shares any copy."""
+    text = succeed(lower, input=kernel(members, style)).stdout
+    return results(args, members, text), "_wanted, 1" in text
+
+
 def main():
     args = parse_options(option_parser(__doc__))
     members, faults, used = list(cases()), [], set()
     # ptxas is slow, so it sees one case of each kind.
     sample = list({(case.action, str(case).split()[-1]): case for case in members}.values())
+    # A GPU needs it for all cases, and it would take minutes for one kernel that holds them all.
+    size = 6 if args.device == "gpu" else len(members)
+    parts = [members[at : at + size] for at in range(0, len(members), size)]
     if args.update:
         write_answers(ANSWERS, results(args, members, kernel(members)))
     answers = read_answers(ANSWERS)
     for target, style in RUNS:
         lower = [args.ptxfix, "rewrite", "--lower", "--target", target, "-"]
-        text = succeed(lower, input=kernel(members, style)).stdout
-        if ("_wanted, 1" in text) != style.fixes_block:
+        with ThreadPoolExecutor() as pool:
+            found = list(pool.map(partial(lowered_results, args, lower, style), parts))
+        if any(is_shared for _, is_shared in found) != style.fixes_block:
             faults.append(f"on {target}, the wrong threads share the copies of {style}")
-        for name, data in results(args, members, text).items():
+        for name, data in (item for part, _ in found for item in part.items()):
             if checksum(data) != answers[name]:
                 faults.append(f"{name} on {target}, {style}: wrong")
         lowered = succeed([*lower, "--explain"], input=kernel(sample, style))
