@@ -46,7 +46,8 @@ static bool is_exact(struct bound a) {
     return is_within(a, a.least, a.least);
 }
 
-/* The numbers that an instruction of this type sees. Those of .u64 are kept as .s64. */
+/* The bound as an instruction of this type reads it: -1 is 0xffffffff to a .u32. If it would wrap
+ * around, the result is the type's whole range. All 64-bit types count as signed. */
 static struct bound as_type(struct bound a, enum type type) {
     if (type_bits(type) != 32)
         return a.kind == BOUND_NUMBER ? a : between(INT64_MIN, INT64_MAX);
@@ -66,7 +67,8 @@ static struct bound join(struct bound a, struct bound b) {
                             : (struct bound){a.kind, MIN(a.least, b.least), MAX(a.most, b.most)};
 }
 
-/* A term that can be anything may be the distance from a static variable to dynamic memory. */
+/* A static variable plus a bounded number stays static. Plus an unknown one it proves nothing, as
+ * that number may be the distance from the variable to dynamic memory. */
 static struct bound sum(struct bound a, struct bound b) {
     if (a.kind > b.kind)
         return sum(b, a);
@@ -128,7 +130,8 @@ static struct bound masked(const struct bounds *bounds, struct bound a, struct b
                    (a.most | varying) & (mask.most | loose));
 }
 
-/* The smaller operand of `or` or `xor` moves the other by no more than itself. */
+/* `or` and `xor`. For b >= 0, a | b lies from a to a + b, and a ^ b from a - b to a + b. Where a is
+ * a number, the high bits that neither operand varies narrow that further. */
 static struct bound combined(enum mnemonic mnemonic, struct bound a, struct bound b) {
     if (b.kind > a.kind || (b.kind == a.kind && (uint64_t)b.most > (uint64_t)a.most))
         return combined(mnemonic, b, a);
@@ -144,7 +147,8 @@ static struct bound combined(enum mnemonic mnemonic, struct bound a, struct boun
     return between(MAX(moved.least, fixed), MIN(moved.most, fixed | varying));
 }
 
-/* A number that serves as a shared address. */
+/* A plain number that is used as a shared address, counted from the start of dynamic memory. That
+ * start is only known to lie from 0 to last_start. */
 static struct bound as_address(const struct bounds *bounds, struct bound a) {
     const struct bound origin = {BOUND_DYNAMIC, -(int64_t)bounds->last_start, 0};
     return a.kind == BOUND_NUMBER ? sum(origin, a) : a;
@@ -310,7 +314,8 @@ static struct bound bound_of_value(const struct bounds *bounds, uint32_t index) 
                                         : unknown;
 }
 
-/* Returns whether any bound grew. A merge that still grows after a few sweeps is in a loop. */
+/* Updates every bound once, and returns whether any grew. A merge that still grows after a few
+ * sweeps is a loop's counter: `gives_up_loops` makes it unknown, so that the sweeps end. */
 static bool sweep(struct bounds *bounds, const uint64_t *order, bool gives_up_loops) {
     bool has_grown = false;
     for (uint32_t step = 0; step < bounds->values.count; step++) {

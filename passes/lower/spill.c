@@ -13,10 +13,10 @@
 #include <sys/param.h>
 
 enum {
-    CONTROL_BYTES = 128, /* it needs 16, but the boundary should not split a line */
-    SLOT_COUNT = 256,    /* more than any GPU has multiprocessors, each of which a block fills */
+    CONTROL_BYTES = 128, /* of the control block: 16 are used, and the rest keep alignment */
+    SLOT_COUNT = 256,    /* each block fills a multiprocessor, and no GPU has this many */
     MOST_BYTES = 1 << 20,
-    DESCRIBED_BYTES = 255 << 10, /* what 18 bits of address reach, after the driver's own 1 KiB */
+    DESCRIBED_BYTES = 255 << 10, /* a matrix descriptor's 18 bits, less the reserved 1 KiB */
 };
 
 #define LAUNCH_REGISTER "ptxfix_launch_bytes"
@@ -62,9 +62,30 @@ static bool reads_reserved_offset(const struct body *body) {
     return false;
 }
 
+/* Whether `earlier`, which may be NULL, has a function of this name with that verdict. */
+static bool had_verdict(const struct spill *earlier, const struct function *function,
+                        bool is_affected) {
+    const struct symbol *symbol = earlier ? module_find(earlier->module, function->name) : NULL;
+    return symbol && earlier->is_affected[symbol->function->index] == is_affected;
+}
+
+/* Whether a function that the lowering has written may touch shared memory, or end a thread. */
+static bool has_sharing_helper(const struct module *lowered, const struct module *input) {
+    for (uint32_t i = 0; i < lowered->function_count; i++) {
+        const struct body *body = &lowered->functions[i]->body;
+        const bool is_new = !module_find(input, lowered->functions[i]->name);
+        for (uint32_t j = 0; is_new && j < body->statement_count; j++)
+            if (spill_may_access_shared(&body->statements[j]) ||
+                statement_is(&body->statements[j], OP_EXIT))
+                return true;
+    }
+    return false;
+}
+
 /* Finds the kernels that do not fit, or that use the moved array, and the functions that go with
- * them. Returns whether any has too much static memory. */
-static bool find_affected(struct spill *spill) {
+ * them, except those that `settled` has found not affected. Returns whether any has too much static
+ * memory. */
+static bool find_affected(struct spill *spill, const struct spill *settled) {
     const char *moved = spill->moved_array;
     struct arena *arena = spill->job->arena;
     const struct module *module = spill->module;
@@ -88,12 +109,13 @@ static bool find_affected(struct spill *spill) {
         uint32_t threads = 0;
         for (uint32_t i = 0; i < members.count; i++) {
             const struct function *kernel = module->functions[members.indices[i]];
-            if (!kernel->is_kernel)
+            if (!kernel->is_kernel || had_verdict(settled, kernel, false))
                 continue;
             const struct shared_usage usage = shared_usage_of(finder, kernel);
             const uint64_t padded = aligned_up(usage.static_bytes + added, spill->alignment);
             const bool is_large = usage.static_bytes + added > limits_static_shared(target);
             has_large_static |= is_large;
+            is_affected |= had_verdict(spill->last_attempt, kernel, true);
             is_affected |=
                 is_large || (usage.dynamic_arrays.count &&
                              padded + spill->requested_bytes > max_shared_bytes(target.sm));
@@ -103,8 +125,11 @@ static bool find_affected(struct spill *spill) {
             threads = MAX(threads, MIN(rules_most_threads(kernel), MAX_BLOCK_THREADS));
         }
         for (uint32_t i = 0; is_affected && i < members.count; i++) {
-            spill->is_affected[members.indices[i]] = true;
-            spill->kernel_count += module->functions[members.indices[i]]->is_kernel;
+            const struct function *function = module->functions[members.indices[i]];
+            if (had_verdict(settled, function, false))
+                continue;
+            spill->is_affected[function->index] = true;
+            spill->kernel_count += function->is_kernel;
             spill->most_static = MAX(spill->most_static, most_static);
             spill->uses_reserved |= uses_reserved;
             spill->control_bytes =
@@ -195,15 +220,7 @@ static bool prepare_affected(struct spill *spill, bool has_large_static) {
     spill->bytes = spill->requested_bytes + move.bytes;
     spill->moved_array = move.array;
     spill->module = lower_parse_edits(job, spill->module, editor);
-    if (job_failed(job))
-        return false;
-    /* A kernel that fits is affected too if it shares a variable that moved. Then start again. */
-    const uint32_t prepared_count = spill->kernel_count;
-    find_affected(spill);
-    if (spill->kernel_count <= prepared_count)
-        return true;
-    spill->module = input;
-    return prepare_affected(spill, true);
+    return !job_failed(job);
 }
 
 static struct extent extent_of(const struct spill *spill, const struct function *function,
@@ -211,11 +228,13 @@ static struct extent extent_of(const struct spill *spill, const struct function 
     return spill->extents[function->index][statement - function->body.statements];
 }
 
-/* Those that are left after the lowering are the hardware's, and have been kept on the chip. */
+/* After the lowering, only the hardware's mbarriers are left. The layout keeps them on the chip. */
 static bool uses_mbarrier(const struct statement *statement) {
     return statement_is(statement, OP_MBARRIER) || opcode_has(statement->opcode, ".mbarrier");
 }
 
+/* Whether spill.rules must rewrite the statement: it ends a thread, it may touch the slot, or the
+ * rotation moves its address by a distance that is known only at run time. */
 static bool picks(const void *context, const struct function *function,
                   const struct statement *statement) {
     const struct spill *spill = context;
@@ -307,8 +326,9 @@ static void redirect_accesses(struct spill *spill, struct editor *editor) {
                          "this access cannot reach shared memory that is kept in global memory");
 }
 
-static bool choose_launch(struct spill *spill) {
-    find_affected(spill);
+/* Decides how much memory a launch gets on the chip and in its slot. False after an error. */
+static bool choose_launch(struct spill *spill, const struct spill *settled) {
+    find_affected(spill, settled);
     const uint64_t room = max_shared_bytes(spill->header.target.sm) - spill->most_static;
     spill->launch_bytes = (uint32_t)(spill->bytes <= room ? spill->bytes : room / 128 * 128);
     const bool fits = spill->bytes <= room;
@@ -327,7 +347,7 @@ static bool choose_launch(struct spill *spill) {
 }
 
 static struct aim choose_aim(struct spill *spill) {
-    if (!spill->slot_bytes)
+    if (!spill->slot_bytes && !(spill->last_attempt && spill->last_attempt->slot_bytes))
         return aim_for(spill->module, spill->header);
     /* Bulk copies become loops on any target, and then its mbarriers count no bytes. */
     struct header_choice header = spill->header;
@@ -339,24 +359,38 @@ static struct aim choose_aim(struct spill *spill) {
     return aim;
 }
 
-/* False after an error. */
+/* Takes every step up to the rules of spill.rules. False after an error, or if all kernels fit. */
 static bool lower_to_fit(struct spill *spill, struct editor *editor) {
-    const struct module *input = spill->module;
+    struct job *job = spill->job;
+    const struct spill start = *spill;
+    const bool has_large_static = find_affected(spill, NULL);
     const uint32_t prepared_count = spill->kernel_count;
+    if (!prepared_count || !prepare_affected(spill, has_large_static) ||
+        !choose_launch(spill, NULL))
+        return false;
+    struct editor *step = editor_new(job->arena, spill->module);
+    for (uint32_t i = 0; spill->slot_bytes && i < spill->module->function_count; i++)
+        if (spill->is_affected[i])
+            spill_order_loads(step, &spill->module->functions[i]->body);
+    spill->module = lower_parse_edits(job, spill->module, step);
+    if (job_failed(job))
+        return false;
     const struct aim aim = choose_aim(spill);
-    spill->module = lower_module(spill->job, input, editor, aim);
-    if (job_failed(spill->job) || !choose_launch(spill))
+    const struct spill before = *spill;
+    spill->module = lower_module(job, spill->module, editor, aim);
+    if (job_failed(job))
         return false;
-    if (spill->kernel_count > prepared_count) {
-        report_error(spill->job, place_of_file(input->source), "limit",
-                     "the lowering adds static shared memory to a kernel that has no room for it");
+    /* Kernels that only call the same helper, such as that of bf16 products, stay apart. */
+    if (!choose_launch(spill, has_sharing_helper(spill->module, before.module) ? NULL : &before))
         return false;
-    }
-    if (aim.spills || !spill->slot_bytes)
+    if (spill->kernel_count <= prepared_count && (aim.spills || !spill->slot_bytes))
         return true;
-    /* It fitted only until a user's rule added static memory, so more has to be lowered. */
-    spill->module = input;
-    find_affected(spill);
+    /* More is affected than it seemed, so start again. A kernel that fits may share a variable that
+     * moved, or a function that the lowering wrote. Or a user's rule has added static memory. */
+    struct spill *attempt = NEW(job->arena, struct spill);
+    *attempt = *spill;
+    *spill = start;
+    spill->last_attempt = attempt;
     return lower_to_fit(spill, editor);
 }
 
@@ -366,19 +400,10 @@ void pass_spill(struct job *job, const struct module *module, struct editor *edi
     const uint64_t bytes = options_get(job->options, OPTION_SHARED_BYTES)->numbers[0];
     struct spill spill = {job, lowering_goal(job, module), module, .requested_bytes = bytes,
                           .bytes = bytes};
-    const bool has_large_static = find_affected(&spill);
-    if (!spill.kernel_count || !prepare_affected(&spill, has_large_static) ||
-        !choose_launch(&spill))
-        return;
-    struct editor *step = editor_new(job->arena, spill.module);
-    for (uint32_t i = 0; spill.slot_bytes && i < spill.module->function_count; i++)
-        if (spill.is_affected[i])
-            spill_order_loads(step, &spill.module->functions[i]->body);
-    spill.module = lower_parse_edits(job, spill.module, step);
-    if (job_failed(job) || !lower_to_fit(&spill, editor))
+    if (!lower_to_fit(&spill, editor))
         return;
     spill.module = module_load(job, job->arena, spill.module);
-    step = editor_new(job->arena, spill.module);
+    struct editor *step = editor_new(job->arena, spill.module);
     redirect_accesses(&spill, step);
     editor_take_over(editor, step);
     for (uint32_t i = 0; !job_failed(job) && i < spill.module->function_count; i++)

@@ -32,10 +32,11 @@ struct spill {
     uint64_t most_static;  /* of those launches, padded up to the dynamic memory */
     bool uses_reserved;    /* whether one of them asks where the driver's own shared memory is */
     uint32_t alignment;
-    uint32_t control_bytes; /* with a row for each thread, if there is an ldmatrix */
+    uint32_t control_bytes; /* includes 16 for each thread if there is an ldmatrix */
     uint32_t launch_bytes;
     uint32_t slot_bytes; /* 0 if all fits */
-    bool has_mbarriers;  /* of the hardware, which wait for cp.async */
+    bool has_mbarriers;  /* whether a cp.async.mbarrier.arrive is left after the lowering */
+    const struct spill *last_attempt; /* if the pass had to start again; else NULL */
 
     /* spill_layout.c fills in the rest. */
     struct extent **extents; /* by function and statement; empty for what needs no change */
@@ -48,12 +49,14 @@ static inline uint32_t spill_bytes_on_chip(const struct spill *spill) {
 }
 
 /* spill_layout.c */
+bool spill_may_access_shared(const struct statement *statement);
 /* Whether the mbarriers can stay on the chip. If so, spill_choose_layout keeps them there. */
 bool spill_pin_mbarriers(struct spill *spill);
 void spill_choose_layout(struct spill *spill);
 /* How many of the extent's bytes are in global memory. */
 int64_t spill_bytes_spilled(const struct spill *spill, struct extent extent);
-/* How far the rotation moves them, modulo 2^32; NO_INDEX if they do not all move alike. */
+/* How far the rotation moves the extent's bytes, modulo 2^32. NO_INDEX if some are in the tail and
+ * some are not, or if static and dynamic bytes are mixed. */
 uint32_t spill_distance(const struct spill *spill, struct extent extent);
 
 /* spill_order.c */

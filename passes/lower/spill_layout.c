@@ -20,6 +20,11 @@ static bool is_access(const struct statement *statement) {
            statement_address(statement);
 }
 
+bool spill_may_access_shared(const struct statement *statement) {
+    return is_access(statement) && (statement->opcode->spaces[0] == SPACE_SHARED ||
+                                    statement->opcode->spaces[0] == SPACE_GENERIC);
+}
+
 /* A generic pointer into shared memory starts at a cvta, or where a generic access names it. */
 static bool makes_generic_pointer(const struct body *body, const struct statement *statement) {
     if (statement_is(statement, OP_CVTA))
@@ -41,8 +46,10 @@ static struct extent *extents_in(const struct spill *spill, const struct functio
         bounds_find(arena, values_build(arena, function), (uint32_t)last_start);
     for (uint32_t i = 0; i < body->statement_count; i++) {
         const struct statement *statement = &body->statements[i];
-        const enum space space = is_access(statement) ? statement->opcode->spaces[0] : SPACE_GLOBAL;
-        if (space != SPACE_SHARED && (space != SPACE_GENERIC || !has_generic_pointers))
+        if (!spill_may_access_shared(statement))
+            continue;
+        const enum space space = statement->opcode->spaces[0];
+        if (space == SPACE_GENERIC && !has_generic_pointers)
             continue;
         const struct extent extent = bounds_extent(bounds, statement);
         const bool is_dynamic =
@@ -68,7 +75,7 @@ static void find_extents(struct spill *spill) {
             spill->extents[i] = extents_in(spill, module->functions[i], has_generic_pointers);
 }
 
-/* An mbarrier is initialized before any other use, so those other uses need no bounds. */
+/* Every mbarrier has an mbarrier.init, so the extents of those instructions cover them all. */
 bool spill_pin_mbarriers(struct spill *spill) {
     if (!lower_find_opcode(spill->module, OP_MBARRIER, ".init"))
         return true;
@@ -94,7 +101,8 @@ static int64_t overlap(struct extent extent, int64_t first, int64_t end) {
     return MAX(MIN(extent.end, end) - MAX(extent.first, first), 0);
 }
 
-/* The spilled part ends at the tail. If that starts early, the rest of it is at the far end. */
+/* The slot holds the bytes just before the tail. If there are too few of those to fill it, it also
+ * holds the end of the tail. */
 int64_t spill_bytes_spilled(const struct spill *spill, struct extent extent) {
     const int64_t tail = spill->tail;
     return overlap(extent, MAX(tail - spill->slot_bytes, 0), tail) +
@@ -116,7 +124,8 @@ struct weighted_extent {
 
 typedef VECTOR(struct weighted_extent) weighted_extent_vector;
 
-/* What lies between a branch and an earlier label counts as a loop. */
+/* Lists the function's accesses. One in a loop weighs more: that is, one between a branch and the
+ * earlier label that it goes to. */
 static void add_uses(const struct spill *spill, const struct function *function,
                      weighted_extent_vector *uses) {
     const struct body *body = &function->body;
@@ -135,7 +144,8 @@ static void add_uses(const struct spill *spill, const struct function *function,
     }
 }
 
-/* The time that is lost. A test and its branch cost about as much as an access that is spilled. */
+/* Estimates the time that a layout loses. An access that may spill pays 1 for testing its address,
+ * and up to 1 more for the share of its bytes that are in global memory. */
 static double cost_of_layout(const struct spill *spill, weighted_extent_vector uses) {
     double cost = spill_bytes_spilled(spill, spill->mbarriers) ? INFINITY : 0;
     for (uint32_t i = 0; i < uses.count; i++) {
