@@ -65,6 +65,10 @@ bool emulator_register(struct job *job, struct device *device, const char *label
     return global_register(&enter(job, device)->memory, label, bytes, size);
 }
 
+void emulator_pin(struct device *device, uint64_t address) {
+    area_nearest(&((struct emulator *)device)->memory.mapped, address)->is_pinned = true;
+}
+
 bool emulator_unregister(struct device *device, void *bytes) {
     return global_unmap(&((struct emulator *)device)->memory, ALLOCATION_REGISTERED,
                         (uintptr_t)bytes);

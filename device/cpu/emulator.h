@@ -26,6 +26,8 @@ struct emulator_settings *emulator_settings(struct device *device);
  * overlaps memory that the device already has. */
 bool emulator_register(struct job *job, struct device *device, const char *label, void *bytes,
                        uint64_t size);
+/* Says that other threads of the host may write to this allocation while a kernel does. */
+void emulator_pin(struct device *device, uint64_t address);
 /* False unless that very address was registered. */
 bool emulator_unregister(struct device *device, void *bytes);
 

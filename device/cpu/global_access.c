@@ -2,10 +2,11 @@
 #include "device/cpu/speculation.h"
 
 /* A flag for each written byte tells whether a .nc load is stale. Few buffers get both a store and
- * such a load, so a launch starts with no flags, and is retried if it needs them. */
+ * such a load, so a launch starts with no flags, and is retried if it needs them. In pinned
+ * memory the flags let an undo spare what the host has written meanwhile. */
 static bool needs_flags(const struct machine *machine, const struct region *region) {
-    return machine->program.has_noncoherent_loads &&
-           (region->is_read_and_written || machine->grid->records_all_reads);
+    return region->is_pinned || (machine->program.has_noncoherent_loads &&
+                                 (region->is_read_and_written || machine->grid->records_all_reads));
 }
 
 /* For an atomic whose result is used, or a strong load. The first word that a grid updates in this

@@ -155,6 +155,16 @@ void journal_keep(struct global_memory *memory) {
     global_prune(memory);
 }
 
+/* Another thread of the host may be writing to the rest of a pinned page. */
+static void restore_page(const struct region *region, uint64_t start, const uint8_t *saved) {
+    const uint64_t size = page_size(region, start);
+    if (!region->is_pinned)
+        memcpy(region->bytes + start, saved, size);
+    for (uint64_t i = 0; region->is_pinned && i < size; i++)
+        if (region->written[start + i])
+            region->bytes[start + i] = saved[i];
+}
+
 void journal_undo(struct global_memory *memory) {
     for (const struct touch *touch = memory->touches; touch; touch = touch->next) {
         struct region *region = region_of(memory, touch);
@@ -162,8 +172,7 @@ void journal_undo(struct global_memory *memory) {
         region->bytes = touch->bytes;
         for (uint64_t at = 0; touch->journal && at < region->size; at += JOURNAL_PAGE_BYTES)
             if (touch->journal[at / JOURNAL_PAGE_BYTES])
-                memcpy(region->bytes + at, touch->journal[at / JOURNAL_PAGE_BYTES],
-                       page_size(region, at));
+                restore_page(region, at, touch->journal[at / JOURNAL_PAGE_BYTES]);
     }
     end_touches(memory);
     struct area *heap = &memory->heap;

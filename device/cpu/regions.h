@@ -48,6 +48,7 @@ struct region {
     bool is_counted;             /* against the size of the heap */
     /* Of mapped global memory. */
     enum allocation_kind kind;
+    bool is_pinned; /* so the host may write to it while a kernel does */
     char *own_label;
     uint8_t *mapping; /* NULL for the host's own memory */
     uint64_t mapping_size;

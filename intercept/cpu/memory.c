@@ -47,8 +47,11 @@ static void allocate(struct job *job, void *context) {
         text_format(job->arena, "%s allocation %u", KINDS[wanted->kind], ++counts[wanted->kind]);
     uint64_t address;
     emulator_settings(driver_device)->is_shared_with_host |= wanted->kind != MEMORY_DEVICE;
-    if (driver_device->allocate(job, driver_device, label, wanted->size, &address))
-        wanted->address = address;
+    if (!driver_device->allocate(job, driver_device, label, wanted->size, &address))
+        return;
+    wanted->address = address;
+    if (wanted->kind == MEMORY_HOST)
+        emulator_pin(driver_device, address);
 }
 
 CUresult memory_allocate(enum memory_kind kind, size_t size, void *owner, struct memory **memory) {
@@ -60,9 +63,11 @@ CUresult memory_allocate(enum memory_kind kind, size_t size, void *owner, struct
 
 static void expose(struct job *job, void *context) {
     const struct memory *memory = context;
-    emulator_register(job, driver_device,
-                      memory->kind == MEMORY_MAPPED ? "a mapping" : "registered host memory",
-                      host_pointer(memory->address), memory->size);
+    const bool is_host = memory->kind != MEMORY_MAPPED;
+    if (emulator_register(job, driver_device, is_host ? "registered host memory" : "a mapping",
+                          host_pointer(memory->address), memory->size) &&
+        is_host)
+        emulator_pin(driver_device, memory->address);
 }
 
 CUresult memory_expose(const struct memory *memory) {

@@ -2,6 +2,8 @@
 #include "device/cpu/emulator.h"
 #include "tests/unit/helpers.h"
 
+#include <pthread.h>
+#include <sched.h>
 #include <string.h>
 
 static const char MODULE[] = TEST_HEADER
@@ -27,6 +29,11 @@ static const char MODULE[] = TEST_HEADER
     "  ld.param.u64 a, [p]; mov.u32 b, %ctaid.x; mad.wide.u32 a, b, 4, a; st.u32 [a], 1;\n"
     "  setp.eq.u32 late, b, 8; selp.u32 i, 1000000, 2000, late;\n"
     "  L: sub.u32 i, i, 1; setp.ne.u32 q, i, 0; @q bra L; @late trap; }\n"
+    /* It asks in the first word, and waits for an answer in the second. Like the next, it is then
+     * undone and run again. */
+    ".entry asks(.param .u64 p) { .shared .u32 s; .reg .b32 r; .reg .b64 a; .reg .pred q;\n"
+    "  ld.shared.u32 r, [s]; ld.param.u64 a, [p]; red.add.u32 [a], 1;\n"
+    "  L: ld.volatile.u32 r, [a+4]; setp.eq.u32 q, r, 0; @q bra L; }\n"
     /* It reads unwritten shared memory, so it is undone and run again. */
     ".entry give(.param .u64 p) { .shared .u32 s; .reg .b32 r; .reg .b64 a;\n"
     "  ld.shared.u32 r, [s]; ld.u64 a, [kept]; atom.add.u32 r, [a], 1; call free, (a);\n"
@@ -76,9 +83,12 @@ static void launch_in_job(struct job *job, void *context) {
 /* Returns the diagnostics of a launch that fails, and "" for one that does not. */
 static const char *launch_blocks(const struct fixture *fixture, const char *kernel, uint32_t blocks,
                                  uint32_t threads, uint64_t pointer) {
-    struct request request = {
-        fixture->module,
-        {kernel, {blocks, 1, 1}, {threads, 1, 1}, .parameters = (const uint8_t *)&pointer}};
+    struct request request = {fixture->module,
+                              {kernel,
+                               {blocks, 1, 1},
+                               {threads, 1, 1},
+                               .parameters = (const uint8_t *)&pointer,
+                               .timeout = 60}};
     ptxfix_report *report = ptxfix_report_new();
     const bool failed = job_run(NO_SETTINGS, report, launch_in_job, &request) != PTXFIX_OK;
     const char *diagnostics = failed ? test_diagnostics(report) : "";
@@ -169,6 +179,27 @@ static void the_host_sees_no_block_after_a_fault(void **state) {
         assert_int_equal(words[block], block <= 8);
 }
 
+static void *answer(void *context) {
+    volatile uint32_t *words = context;
+    while (words[0] == 0)
+        sched_yield();
+    words[1] = 7;
+    return NULL;
+}
+
+static void an_undo_keeps_what_the_host_wrote(void **state) {
+    struct fixture *fixture = *state;
+    uint32_t words[2] = {0};
+    pthread_t host;
+    assert_true(emulator_register(&fixture->job, fixture->device, "host", words, sizeof words));
+    emulator_pin(fixture->device, (uintptr_t)words);
+    assert_int_equal(pthread_create(&host, NULL, answer, words), 0);
+    assert_string_equal(launch(fixture, "asks", 1, (uintptr_t)words), "");
+    pthread_join(host, NULL);
+    assert_int_equal(words[0], 1);
+    assert_int_equal(words[1], 7);
+}
+
 /* Enough for the device to forget the oldest. */
 static void buffers_come_and_go(void **state) {
     struct fixture *fixture = *state;
@@ -196,6 +227,7 @@ int main(void) {
         TEST(freed_memory_is_named),
         TEST(the_hosts_memory_needs_registering),
         TEST(the_host_sees_no_block_after_a_fault),
+        TEST(an_undo_keeps_what_the_host_wrote),
         TEST(buffers_come_and_go),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
