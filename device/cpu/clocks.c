@@ -230,12 +230,9 @@ uint32_t clock_time(const struct clock_store *store, const struct clock *clock, 
     return (block == clock->block ? clock->times : tree_times(store, clock->others, block))[agent];
 }
 
-void clock_join(struct clock_store *store, struct clock *into, const struct clock *from,
-                bool only_own_block) {
+void clock_join(struct clock_store *store, struct clock *into, const struct clock *from) {
     times_join(store, into->times, from->times);
-    if (only_own_block)
-        store->has_gaps |= from->others != NULL;
-    else if (from->others != into->others)
+    if (from->others != into->others)
         tree_join(store, &into->others, from->others);
 }
 
@@ -275,44 +272,39 @@ void release_drop(struct clock_store *store, struct release *release) {
 }
 
 /* A quick test that spares most joins; false may also mean that it cannot tell. A clock that has
- * reached the time at which a warp made a release has learnt all else that the warp knew then. That
- * stops holding once an acquire of .cta scope has taken only part of a clock, which leaves a gap.
- */
+ * reached the time at which a warp made a release has learnt all else that the warp knew then. */
 static ALWAYS_INLINE bool clock_includes(const struct clock_store *store, const struct clock *clock,
                                          const struct release *release) {
     return !release || clock->last_acquired == release->serial ||
-           (release->warp != NO_WARP && !store->has_gaps &&
-            clock_time(store, clock, release->clock.block, release->warp) >=
-                release->times[release->warp]);
+           (release->warp != NO_WARP && clock_time(store, clock, release->clock.block,
+                                                   release->warp) >= release->times[release->warp]);
 }
 
-static void acquire_one(struct clock_store *store, struct clock *into, struct release *release,
-                        bool only_own_block) {
+static void acquire_one(struct clock_store *store, struct clock *into, struct release *release) {
     const struct clock *from = &release->clock;
     if (from->block == into->block) {
-        clock_join(store, into, from, only_own_block);
+        clock_join(store, into, from);
     } else {
         if (!release->whole)
             release->whole = node_keep(node_with(store, from->others, store->height, from));
         times_join(store, into->times, tree_times(store, from->others, into->block));
-        store->has_gaps |= only_own_block;
-        tree_join(store, &into->others, only_own_block ? NULL : release->whole);
+        tree_join(store, &into->others, release->whole);
     }
-    into->last_acquired = only_own_block ? 0 : release->serial;
+    into->last_acquired = release->serial;
 }
 
 /* The newest release goes first, since it is the likeliest to include the others. */
 void clock_acquire(struct clock_store *store, struct clock *into, struct release *const *releases,
-                   uint32_t count, bool only_own_block) {
+                   uint32_t count) {
     struct release *newest = NULL;
     for (uint32_t i = 0; i < count; i++)
         if (releases[i] && (!newest || releases[i]->serial > newest->serial))
             newest = releases[i];
     if (!clock_includes(store, into, newest))
-        acquire_one(store, into, newest, only_own_block);
+        acquire_one(store, into, newest);
     for (uint32_t i = 0; i < count; i++)
         if (releases[i] != newest && !clock_includes(store, into, releases[i]))
-            acquire_one(store, into, releases[i], only_own_block);
+            acquire_one(store, into, releases[i]);
 }
 
 void release_join(struct clock_store *store, struct release **into, struct release *from) {
@@ -324,7 +316,7 @@ void release_join(struct clock_store *store, struct release **into, struct relea
         *into = from;
     } else {
         *into = release_new(store, &from->clock, NO_WARP);
-        acquire_one(store, &(*into)->clock, old, false);
+        acquire_one(store, &(*into)->clock, old);
     }
     release_drop(store, old);
 }

@@ -41,7 +41,6 @@ struct clock_store {
     uint32_t height; /* of every tree, above its leaves */
     uint64_t serial; /* of the latest node or release */
     uint64_t bytes;
-    bool has_gaps; /* see clock_includes */
     struct clock_spare *spare_nodes[2], *spare_releases, *spare_lines;
 };
 
@@ -53,9 +52,8 @@ struct clock clock_new(struct clock_store *store);
 void clock_reset(struct clock_store *store, struct clock *clock, uint32_t block);
 uint32_t clock_time(const struct clock_store *store, const struct clock *clock, uint32_t block,
                     uint32_t agent);
-/* Both clocks belong to one block. With `only_own_block`, `into` learns nothing about others. */
-void clock_join(struct clock_store *store, struct clock *into, const struct clock *from,
-                bool only_own_block);
+/* Both clocks belong to one block. */
+void clock_join(struct clock_store *store, struct clock *into, const struct clock *from);
 
 /* ---- A release is a copy of a clock, which a thread of any block can acquire later. It counts its
  * references. NULL is the release that knows nothing. ---- */
@@ -69,7 +67,7 @@ void release_drop(struct clock_store *store, struct release *release);
 /* Replaces `*into` with a release that also knows what `from` knows. */
 void release_join(struct clock_store *store, struct release **into, struct release *from);
 void clock_acquire(struct clock_store *store, struct clock *into, struct release *const *releases,
-                   uint32_t count, bool only_own_block);
+                   uint32_t count);
 
 /* What has been released through each address. All zero is an empty table. */
 struct release_table {

@@ -35,7 +35,8 @@ void races_start(struct machine *machine) {
             if (!at->statement || !at->statement->opcode)
                 continue;
             has_other_agents |= opcode_has_any(at->statement->opcode, "mbarrier|" SET_COMPLETE_TX);
-            races->has_block_scope |= (at->modifiers & MOD_CTA) && at->result_count > 0 &&
+            races->has_block_scope |= (at->modifiers & MOD_CTA) &&
+                                      (at->result_count > 0 || (at->modifiers & MOD_ACQUIRE)) &&
                                       !statement_is(at->statement, OP_MBARRIER);
         }
     }
@@ -49,13 +50,16 @@ void races_start(struct machine *machine) {
 static struct warp_order *warp_orders_new(struct clock_store *store, uint32_t count) {
     struct warp_order *orders = NEW_ARRAY(store->arena, struct warp_order, count);
     for (uint32_t i = 0; i < count; i++)
-        orders[i] = (struct warp_order){.now = clock_new(store), .observed = clock_new(store)};
+        orders[i] = (struct warp_order){.now = clock_new(store),
+                                        .observed = clock_new(store),
+                                        .observed_in_block = clock_new(store)};
     return orders;
 }
 
 static void warp_order_reset(struct clock_store *store, struct warp_order *order, uint32_t block) {
     clock_reset(store, &order->now, block);
     clock_reset(store, &order->observed, block);
+    clock_reset(store, &order->observed_in_block, block);
     release_drop(store, order->fenced_for_block);
     release_drop(store, order->fenced_for_grid);
     order->fenced_for_block = order->fenced_for_grid = NULL;
@@ -91,13 +95,20 @@ void order_start(struct machine *machine, struct block *block) {
 /* ---- Barriers. Each collects the clocks of the warps that arrive, and gives the result to those
  * that wait. ---- */
 
+static void join_clocks(struct machine *machine, struct warp_order *into,
+                        const struct warp_order *from) {
+    struct clock_store *store = &machine->races->clocks;
+    clock_join(store, &into->now, &from->now);
+    if (machine->program.has_strong_loads)
+        clock_join(store, &into->observed, &from->observed);
+    if (machine->races->has_block_scope)
+        clock_join(store, &into->observed_in_block, &from->observed_in_block);
+}
+
 void order_arrive_at_barrier(struct warp *warp, uint32_t number) {
     if (!is_tracked(warp))
         return;
-    struct warp_order *barrier = &warp->block->order->barriers[number];
-    clock_join(store_of(warp), &barrier->now, &order_of(warp)->now, false);
-    if (warp->machine->program.has_strong_loads)
-        clock_join(store_of(warp), &barrier->observed, &order_of(warp)->observed, false);
+    join_clocks(warp->machine, &warp->block->order->barriers[number], order_of(warp));
     order_tick(warp);
 }
 
@@ -112,12 +123,10 @@ void order_complete_barrier(struct block *block, uint32_t number, uint32_t warps
     /* A warp that has ended counts as having arrived. */
     FOR_EACH_WARP(warp, block) {
         if (is_whole_block && !warp->live)
-            clock_join(store, &barrier->now, &order_of(warp)->now, false);
+            clock_join(store, &barrier->now, &order_of(warp)->now);
     }
     FOR_EACH_LANE(i, warps) {
-        clock_join(store, &block->order->warps[i].now, &barrier->now, false);
-        if (machine->program.has_strong_loads)
-            clock_join(store, &block->order->warps[i].observed, &barrier->observed, false);
+        join_clocks(machine, &block->order->warps[i], barrier);
     }
     warp_order_reset(store, barrier, block->index);
     /* What the block has done to its shared memory can now race only with another block of the
@@ -185,7 +194,8 @@ void order_fence(struct warp *warp) {
     struct warp_order *order = order_of(warp);
     struct clock_store *store = store_of(warp);
     if (warp->current->modifiers & MOD_ACQUIRE)
-        clock_join(store, &order->now, &order->observed, is_for_block(warp));
+        clock_join(store, &order->now,
+                   is_for_block(warp) ? &order->observed_in_block : &order->observed);
     if (!(warp->current->modifiers & MOD_RELEASE))
         return;
     release_drop(store, order->fenced_for_block);
@@ -203,8 +213,8 @@ void order_proxy_fence(struct warp *warp) {
     order_tick(warp);
 }
 
-/* ---- Releases through an address. Those that only the block can acquire go to its own table, and
- * the others to that of the grid. ---- */
+/* ---- Releases through an address. Those that other blocks can acquire go to the grid's table. The
+ * block's own table has the rest, and all that an acquire of .cta scope can get. ---- */
 
 static bool is_clustered(const struct warp *warp) {
     return warp->block->cluster->block_count > 1;
@@ -217,11 +227,21 @@ static void acquire(struct warp *warp, const uint64_t *addresses, uint32_t count
     if (own->line_count > 0) {
         for (uint32_t i = 0; i < count; i++)
             releases[i] = release_table_get(own, addresses[i]);
-        clock_acquire(store_of(warp), into, releases, count, false);
+        clock_acquire(store_of(warp), into, releases, count);
     }
+    if (only_own_block)
+        return;
     for (uint32_t i = 0; i < count; i++)
         releases[i] = release_table_get(&warp->machine->races->releases, addresses[i]);
-    clock_acquire(store_of(warp), into, releases, count, only_own_block);
+    clock_acquire(store_of(warp), into, releases, count);
+}
+
+/* For a relaxed access, which acquires nothing until the next fence. */
+static void observe(struct warp *warp, const uint64_t *addresses, uint32_t count,
+                    bool only_own_block) {
+    acquire(warp, addresses, count, &order_of(warp)->observed, only_own_block);
+    if (warp->machine->races->has_block_scope)
+        acquire(warp, addresses, count, &order_of(warp)->observed_in_block, true);
 }
 
 /* ---- mbarriers and cluster barriers ---- */
@@ -239,9 +259,12 @@ static bool is_relaxed(const struct warp *warp) {
 
 /* In a cluster, the other blocks may acquire through the object too. */
 static void release_through(struct warp *warp, const void *object, struct release *release) {
-    struct release_table *table =
-        is_clustered(warp) ? &warp->machine->races->releases : &warp->block->order->releases;
-    release_table_join(store_of(warp), table, object_address(warp, object), release);
+    struct races *races = warp->machine->races;
+    const uint64_t address = object_address(warp, object);
+    if (is_clustered(warp))
+        release_table_join(&races->clocks, &races->releases, address, release);
+    if (!is_clustered(warp) || races->has_block_scope)
+        release_table_join(&races->clocks, &warp->block->order->releases, address, release);
 }
 
 void order_release(struct warp *warp, const void *object) {
@@ -253,9 +276,13 @@ void order_release(struct warp *warp, const void *object) {
 }
 
 void order_acquire(struct warp *warp, const void *object) {
-    if (is_tracked(warp))
-        acquire(warp, &(uint64_t){object_address(warp, object)}, 1,
-                is_relaxed(warp) ? &order_of(warp)->observed : &order_of(warp)->now, false);
+    if (!is_tracked(warp))
+        return;
+    const uint64_t address = object_address(warp, object);
+    if (is_relaxed(warp))
+        observe(warp, &address, 1, false);
+    else
+        acquire(warp, &address, 1, &order_of(warp)->now, false);
 }
 
 /* ---- Atomics, and strong loads and stores ---- */
@@ -283,16 +310,17 @@ static uint32_t list_addresses(const struct warp *warp, uint32_t lanes, uint64_t
     return count;
 }
 
-/* A relaxed load only observes what was released; the next fence acquires it. An atomic whose
- * result nothing reads tells its thread nothing. */
+/* An atomic whose result nothing reads tells its thread nothing. */
 void order_before_access(struct warp *warp, uint32_t lanes) {
     const uint32_t modifiers = warp->current->modifiers;
     if (!is_tracked(warp) || (modifiers & (MOD_RESULT_UNUSED | MOD_PLAIN_ATOMIC)))
         return;
     uint64_t addresses[WARP_SIZE];
-    acquire(warp, addresses, list_addresses(warp, lanes, addresses),
-            modifiers & MOD_ACQUIRE ? &order_of(warp)->now : &order_of(warp)->observed,
-            is_for_block(warp));
+    const uint32_t count = list_addresses(warp, lanes, addresses);
+    if (modifiers & MOD_ACQUIRE)
+        acquire(warp, addresses, count, &order_of(warp)->now, is_for_block(warp));
+    else
+        observe(warp, addresses, count, is_for_block(warp));
 }
 
 /* An atomic that names no ordering both acquires and releases. It acquires only after its access,
@@ -318,8 +346,7 @@ void order_after_access(struct warp *warp, uint32_t lanes) {
     struct release *for_grid = is_for_block(warp) ? NULL
                                : is_release       ? now
                                                   : order->fenced_for_grid;
-    /* The block finds a release in the grid's table too, but at .cta scope gets only part of it. */
-    const bool needs_both = !is_release && (for_block != for_grid || races->has_block_scope);
+    const bool needs_both = for_block != for_grid || races->has_block_scope;
     for (uint32_t i = 0; i < count; i++) {
         const bool goes_to_grid =
             for_grid && (is_clustered(warp) || warp->current->space == SPACE_GLOBAL ||

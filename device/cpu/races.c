@@ -61,8 +61,13 @@ static bool conflict(const struct stamp *a, const struct stamp *b) {
     return ((a->flags | b->flags) & STAMP_WRITES) && !are_strong;
 }
 
-/* Whether every access that conflicts with `earlier` also conflicts with `later`. */
+/* Whether every access that races with `earlier` also races with `later`. A store does not cover
+ * the load that its warp made before it. In `sum = total; total = 0;`, another warp's `total = 0`
+ * stores the same value as the store, and races only with the load. */
 static bool covers(const struct stamp *later, const struct stamp *earlier) {
+    if (later->flags == (STAMP_USED | STAMP_WRITES) && (earlier->flags & STAMP_READS) &&
+        earlier->agent == later->agent && earlier->block == later->block)
+        return false;
     return !(earlier->flags & ~later->flags & (STAMP_WRITES | STAMP_FOR_BLOCK)) &&
            !(later->flags & ~earlier->flags & STAMP_STRONG);
 }
@@ -117,7 +122,7 @@ static bool name_unordered_lanes(const struct warp *warp, struct stamp *earlier,
 static void check_conflict(const struct probe *probe, const struct stamp *earlier, uint64_t offset,
                            uint64_t size) {
     const struct memory_access *access = probe->access;
-    const bool both_store = access->kind == ACCESS_STORE && (earlier->flags & STAMP_WRITES);
+    const bool both_store = access->kind == ACCESS_STORE && !(earlier->flags & STAMP_READS);
     const bool both_copy = both_store && (earlier->flags & probe->stamp.flags & STAMP_ASYNC);
     if (access->stage == STAGE_COMPLETED ? !both_copy || is_in_flight(earlier) : both_copy)
         return;
@@ -464,8 +469,8 @@ static ALWAYS_INLINE void probe_start(struct probe *probe, const struct memory_a
     probe->stamp = (struct stamp){warp->block->index,
                                   epoch.time,
                                   warp->current->rank,
-                                  (uint8_t)epoch.agent,
-                                  .flags = stamp_flags(access) & 31U,
+                                  epoch.agent & 0x7fU,
+                                  .flags = stamp_flags(access) & 0x3fU,
                                   .thread = warp->index * WARP_SIZE & 0x7ffU};
     probe->size = access->size;
     probe->needs_proxy_fence = is_async && access->stage != STAGE_COMPLETED &&

@@ -12,7 +12,9 @@
 struct warp_order {
     uint32_t converged; /* the warp's time when all of its lanes last met */
     struct clock now;
-    struct clock observed; /* what relaxed loads have seen, which the next fence acquires */
+    /* The releases that relaxed loads have seen, which the next fence acquires. A fence of .cta
+     * scope acquires only those that the block's own threads made. */
+    struct clock observed, observed_in_block;
     /* The clock at the last fence of any scope, and at the last of a scope beyond the block. */
     struct release *fenced_for_block, *fenced_for_grid;
 };
@@ -26,7 +28,7 @@ struct lane_order {
 struct block_order {
     struct warp_order *warps;
     struct lane_order *lanes;    /* by warp */
-    struct warp_order *barriers; /* `now` and `observed` of the warps that have arrived at each */
+    struct warp_order *barriers; /* for each, the joined clocks of the warps that have arrived */
     struct release_table releases;
     VECTOR(const uint8_t *) mbarriers; /* that have tracked a copy */
     uint32_t completions;              /* of such copies */
@@ -36,7 +38,7 @@ struct block_order {
 struct races {
     struct clock_store clocks;
     struct release_table releases; /* that any block can acquire */
-    bool has_block_scope;          /* the kernel has a load or an atomic of .cta scope */
+    bool has_block_scope;          /* the kernel may acquire at .cta scope */
     VECTOR(struct doubtful_store) doubtful;
     struct shadow_page *spare_pages[32]; /* by the logarithm of their size */
     uint64_t bytes;                      /* of stamps */

@@ -13,13 +13,14 @@ enum stamp_flag {
     STAMP_STRONG = 1 << 2,
     STAMP_FOR_BLOCK = 1 << 3, /* strong only among the threads of its block */
     STAMP_ASYNC = 1 << 4,
+    STAMP_READS = 1 << 5, /* an atomic both reads and writes */
 };
 
 /* The record of one access. Its epoch is `agent` and `time`. */
 struct stamp {
     uint32_t block, time;
     uint32_t rank; /* of its instruction */
-    uint32_t agent : 8, flags : 5;
+    uint32_t agent : 7, flags : 6;
     /* 0 if one thread made it. Otherwise consecutive lanes, from `thread` on, accessed 2^(step - 1)
      * bytes each: with a step of 3, one stamp stands for a warp's 32 words. */
     uint32_t step : 3;
@@ -112,6 +113,7 @@ static ALWAYS_INLINE bool shadow_skips(const struct warp *warp, const struct reg
 static ALWAYS_INLINE uint32_t stamp_flags(const struct memory_access *access) {
     const uint32_t modifiers = access->is_mbarrier ? MOD_STRONG : access->warp->current->modifiers;
     return (uint32_t)(STAMP_USED | (access->kind & ACCESS_STORE ? STAMP_WRITES : 0) |
+                      (access->kind & ACCESS_LOAD ? STAMP_READS : 0) |
                       (modifiers & MOD_STRONG ? STAMP_STRONG : 0) |
                       (modifiers & MOD_CTA ? STAMP_FOR_BLOCK : 0) |
                       (access->stage != STAGE_AT_ONCE ? STAMP_ASYNC : 0));
