@@ -15,6 +15,7 @@ enum {
 /* The largest count that an mbarrier starts with, and the most bytes that one arrival expects. */
 struct demand {
     uint64_t count, bytes;
+    bool may_split_chunks; /* some arrival may expect bytes that are no multiple of 16 */
 };
 
 static bool resists_scaling(const struct aim *aim, const struct function *function,
@@ -44,6 +45,22 @@ static void cover(uint64_t *most, const struct values *values, const struct oper
         *most = (uint32_t)value;
 }
 
+/* Whether the bytes are a multiple of 16: such a constant, or also the size of a bulk copy. */
+static bool are_whole_chunks(const struct values *values, const struct operand *bytes) {
+    const struct body *body = &values->function->body;
+    const uint32_t value = value_read(values, bytes);
+    uint64_t constant;
+    if (offsets_constant(values, bytes, &constant))
+        return constant % BYTES_PER_ARRIVAL == 0;
+    for (uint32_t i = 0; value != NO_INDEX && i < body->statement_count; i++) {
+        const struct statement *copy = &body->statements[i];
+        if (statement_is(copy, OP_CP) && opcode_has(copy->opcode, ".bulk") &&
+            copy->operand_count > 2 && value_read(values, &copy->operands[2]) == value)
+            return true;
+    }
+    return false;
+}
+
 static void add_demand(struct arena *arena, const struct function *function, uint32_t any_bytes,
                        struct demand *demand) {
     struct values values = {0};
@@ -55,10 +72,12 @@ static void add_demand(struct arena *arena, const struct function *function, uin
         if (!values.function)
             values = values_build(arena, function);
         const struct operand *last = &statement->operands[statement->operand_count - 1];
-        if (opcode_has(statement->opcode, ".init"))
+        if (opcode_has(statement->opcode, ".init")) {
             cover(&demand->count, &values, last, UINT32_MAX);
-        else
+        } else {
             cover(&demand->bytes, &values, last, any_bytes);
+            demand->may_split_chunks |= !are_whole_chunks(&values, last);
+        }
     }
 }
 
@@ -83,6 +102,9 @@ uint32_t lower_arrival_weight(const struct job *job, const struct module *module
     for (uint32_t i = 0; i < module->function_count; i++)
         add_demand(arena, module->functions[i], most_bytes(job, aim), &demand);
     arena_free(arena);
+    /* A phase's only arrival expects all of its copies' bytes, but several may share them out. */
+    if (demand.count > 1 && demand.may_split_chunks)
+        return 0;
     const uint32_t weight = (uint32_t)(demand.bytes / BYTES_PER_ARRIVAL + 1);
     return demand.count * weight <= MOST_ARRIVALS ? weight : 0;
 }
