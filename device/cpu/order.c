@@ -176,9 +176,9 @@ static struct release *release_now(struct warp *warp) {
     return release;
 }
 
-/* For a launch with no stamps yet. A fence or a release after a store means that another block will
- * read what was stored, which tags cannot follow. The reader may be the last block, so it is
- * cheaper to start again now than then. */
+/* For a launch with no stamps yet. A fence or a release after a store suggests that another block
+ * will read what was stored, and only the exact check can show that to be ordered. The reader may
+ * be the last block, so it is cheaper to start again now, with stamps for that buffer. */
 static void expect_reader(struct warp *warp) {
     const struct races *races = warp->machine->races;
     if (races && races->last_stored && !is_for_block(warp) &&

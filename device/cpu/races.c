@@ -158,7 +158,8 @@ static ALWAYS_INLINE void meet_fellow(struct probe *probe, const struct stamp *e
     if (earlier->thread == stamp->thread && earlier->step == stamp->step && !is_shared &&
         stamp->twin == lane_of(stamp))
         return;
-    /* Where several lanes stored one value, each may load it, or repeat that store. */
+    /* If the earlier stamp is of several lanes that stored one value, any lane may load that value
+     * without a __syncwarp, or run the same store again. */
     const bool is_repeat = earlier->rank == stamp->rank && (is_shared || probe->is_lane_by_lane);
     const bool is_harmless =
         (earlier->flags & STAMP_WRITES) && (stamp->flags & STAMP_WRITES ? is_repeat : is_shared);
@@ -191,8 +192,7 @@ static bool continues(const struct probe *probe, const struct stamp *earlier) {
            earlier->thread / WARP_SIZE == probe->stamp.thread / WARP_SIZE;
 }
 
-/* Checks the new stamp against the one at `place` in its cell. Returns whether that can be dropped.
- */
+/* Checks the new stamp against the one at `place` in its cell. True if that can be dropped. */
 static ALWAYS_INLINE bool check_stamp(struct probe *probe, const struct stamp *earlier,
                                       uint32_t place, uint64_t offset, uint64_t size) {
     const struct stamp *stamp = &probe->stamp;
@@ -305,7 +305,9 @@ static ALWAYS_INLINE uint32_t repeat_in_cells(const struct probe *probe, struct 
     return done;
 }
 
-/* For `count` lanes from `lane` on, each of which starts where the one before it ends. */
+/* Checks and stamps the cells of `count` lanes from `lane` on, each of which starts where the one
+ * before it ends. A cell that differs from the one checked last gets the full check. One that is
+ * alike needs only its fellows checked, and if it has none, a whole stretch is done at once. */
 static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t lane,
                                    uint32_t twin, uint32_t count) {
     const uint64_t end = start + count * probe->size;
@@ -347,7 +349,7 @@ static ALWAYS_INLINE void note_run(struct probe *probe, uint64_t start, uint32_t
     }
 }
 
-/* The compiler makes these two copies of note_run, of which the first is far shorter. */
+/* note_run is compiled twice, since the copy for a single lane is far shorter. */
 static __attribute__((noinline)) void note_lane(struct probe *probe, uint64_t start, uint32_t lane,
                                                 uint32_t twin) {
     note_run(probe, start, lane, twin, 1);

@@ -60,16 +60,18 @@ struct findings {
     uint32_t repeating;   /* these had already accessed their element since the lanes met */
 };
 
-/* The screen cannot rule out a race, so the grid runs again, and races.c checks the region. If
- * loads have been widened, narrower elements are tried first. */
+/* The screen cannot rule out a race, so the grid runs again, and races.c checks the region. But if
+ * a narrow load was counted as one of a whole element (see find_elements), that may be the cause,
+ * so the screen first gets another try with narrower elements. */
 static _Noreturn void doubt(struct machine *machine, const struct region *region) {
     const uint32_t sizes = region->shadow->widened_sizes;
     machine_retry(machine, (struct precaution){precaution_key(region), .uses_stamps = !sizes,
                                                .element_size = sizes});
 }
 
-/* The grid runs again, with tags for all accesses to the region. Late in a grid whose blocks
- * synchronize, a block is probably gathering the others' results, which tags cannot follow. */
+/* The grid runs again, with tags for all accesses to the region. If this happens late in a grid
+ * whose blocks synchronize, a block is probably gathering the others' results. Tags would fail
+ * there too, so that run is skipped, and the region goes straight to the exact check. */
 static _Noreturn void ask_for_tags(const struct warp *warp, const struct region *region) {
     struct machine *machine = warp->machine;
     if (region->space == SPACE_GLOBAL && machine->program.has_strong_loads &&
@@ -111,12 +113,12 @@ static ALWAYS_INLINE struct visit visit_of(const struct warp *warp, uint32_t fla
         warp->machine->program.lanes_in_lockstep ? 0 : 1 << LANE_SHIFT, block_bit};
 }
 
-/* How a new access is related to the past of an element, and what that does to its tag. */
+/* How a new access is related to the earlier ones at an element, and how that changes its tag. */
 struct tag_relation {
-    uint64_t field;   /* the highest in which the two tags differ; 0 if there is none to compare */
-    uint64_t kept;    /* of the old tag; all of it, unless the new access is ordered after it */
+    uint64_t field;   /* the mask of the highest field in which the two tags differ, or 0 */
+    uint64_t kept;    /* the old tag's bits that stay: all, unless the accesses are ordered */
     uint64_t kinds;   /* the two bits that tell whether they race; 0 if they cannot */
-    uint64_t several; /* the bit to set */
+    uint64_t several; /* the SEVERAL_ bit to set, or 0 */
 };
 
 #define BITS_BETWEEN(low, high) ((UINT64_C(1) << (high)) - (UINT64_C(1) << (low)))
@@ -165,20 +167,16 @@ static ALWAYS_INLINE void tag_lane(uint64_t *tag, struct visit visit, bool is_gl
         *tag = next;
 }
 
-/* What all lanes of an access mostly have in common. */
+/* The two commonest states of an element, which need less work than tag_lane does. */
 enum shortcut {
-    SHORTCUT_FIRST, /* they are the first at their elements, or in shared memory since a barrier */
-    SHORTCUT_OWN,   /* they come back to their own elements */
-    SHORTCUT_CROWDED, /* several blocks, or in shared memory several warps, have done the same */
+    SHORTCUT_FIRST, /* nothing has accessed it yet; in shared memory, nothing since the barrier */
+    SHORTCUT_OWN,   /* only this thread has, since the lanes last met */
 };
 
-/* False, with nothing done, if the shortcut does not hold for this tag. */
+/* Updates the tag if the element is in that state, and returns whether it was. */
 static ALWAYS_INLINE bool take_shortcut(enum shortcut shortcut, uint64_t *tag, uint64_t own,
                                         bool is_global) {
-    const uint64_t difference = *tag ^ own, several = is_global ? SEVERAL_BLOCKS : SEVERAL_WARPS;
-    const uint64_t kinds = is_global ? KEPT_AT_BARRIER : KINDS_OF_BLOCK | NOT_ONLY_STORES_IN_BLOCK;
-    if (shortcut == SHORTCUT_CROWDED)
-        return (difference & (-several | kinds)) == several;
+    const uint64_t difference = *tag ^ own;
     if (shortcut == SHORTCUT_OWN ? difference > ALL_KINDS
         : is_global              ? *tag != 0
                                  : (int64_t)difference <= UINT32_MAX)
@@ -210,18 +208,11 @@ static ALWAYS_INLINE uint32_t take_shortcuts(enum shortcut shortcut, uint64_t *t
 static ALWAYS_INLINE void tag_lanes(uint64_t *tags, struct visit visit, bool is_global,
                                     uint32_t lanes, const uint32_t *elements,
                                     struct findings *findings) {
-    if (visit.block_bit) {
+    if (visit.block_bit) { /* it is 0 for an asynchronous copy in global memory */
         const uint32_t not_first =
             take_shortcuts(SHORTCUT_FIRST, tags, visit, is_global, lanes, elements);
-        const uint32_t not_own =
-            take_shortcuts(SHORTCUT_OWN, tags, visit, is_global, not_first, elements);
-        lanes = take_shortcuts(SHORTCUT_CROWDED, tags, visit, is_global, not_own, elements);
-        findings->repeating |= not_first ^ not_own;
-        const uint64_t kinds = is_global ? KINDS_OF_GRID : KINDS_OF_BLOCK;
-        if (lanes != not_own && (visit.tag & kinds) == kinds) {
-            findings->overwriting |= not_own ^ lanes;
-            findings->may_race |= visit.tag & NOT_ONLY_STORES_IN_BLOCK;
-        }
+        lanes = take_shortcuts(SHORTCUT_OWN, tags, visit, is_global, not_first, elements);
+        findings->repeating |= not_first ^ lanes;
     }
     FOR_EACH_LANE(lane, lanes) {
         tag_lane(&tags[elements[lane]], visit, is_global, lane, findings);
@@ -239,9 +230,11 @@ static ALWAYS_INLINE uint32_t four_ballot(const four_tags *conditions) {
 #endif
 }
 
-/* For lanes at consecutive elements; `tags[0]` is that of lane 0, even if it is idle. Does all
- * lanes that have the same relation as one in the middle, unless that may race. Returns the rest.
- */
+/* Does what tag_lane does, four lanes at a time, for lanes at consecutive elements. `tags[0]` is
+ * that of lane 0, even if it is idle. It works out the relation once, for a "model" lane, and
+ * updates the tags of all lanes that have the same one. The model is in the middle of the warp,
+ * since in a stencil the lanes at the edges differ from the rest. Returns the lanes that are left,
+ * which are all of them if the model may race. */
 static ALWAYS_INLINE uint32_t tag_run(uint64_t *tags, struct visit visit, bool is_global,
                                       uint32_t lanes) {
     const uint32_t middle = lowest_lane(lanes >> 16 ? lanes & 0xffff0000 : lanes);
@@ -250,8 +243,8 @@ static ALWAYS_INLINE uint32_t tag_run(uint64_t *tags, struct visit visit, bool i
         relation_of(tags[middle], model, visit.block_bit, is_global);
     if (relation_conflicts(relation, tags[middle], model))
         return lanes;
-    /* A lane is alike if its difference has these bits as the model's does, and any in the field.
-     */
+    /* A lane has the model's relation if its old and new tags differ somewhere in the same field,
+     * and in the `deciding` bits differ exactly as the model's do. */
     const uint64_t deciding = relation.field
                                   ? ~(relation.field | (relation.field - 1)) | relation.kinds
                               : relation.kept ? ~(uint64_t)ALL_KINDS
@@ -304,8 +297,9 @@ static ALWAYS_INLINE uint32_t lanes_storing_as(const struct row *values, uint32_
            (size > 4 ? lanes_equal_to(values->high, values->high[lane]) : ALL_LANES);
 }
 
-/* For a plain st that is about to run. Lanes that go to one address must store one value. That must
- * be what memory holds, unless the first of them has found no store that they could race with. */
+/* Whether a plain st that is about to run stores the same value as every store that it may race
+ * with. Lanes that go to one address must agree with each other. If an earlier store there is not
+ * ordered before them all, they must also agree with what memory holds. */
 static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct region *region,
                                         const struct reach *reach, struct findings findings) {
     const uint32_t lanes = reach->lanes;
@@ -346,10 +340,12 @@ static UNSYNCHRONIZED bool stores_agree(const struct warp *warp, const struct re
 
 /* ---- Accesses ---- */
 
-/* Gives each lane's first element, counted from the lowest, and returns how many each lane has. An
- * access to part of an element asks for narrower ones, but a load counts as one of the whole
- * element until that raises a doubt: a kernel may work on float2 throughout, and load one float at
- * its end. */
+/* Fills `elements` with the index of each lane's first element, counted from the lowest that any
+ * lane accesses. Returns how many elements each lane covers.
+ *
+ * An access to only part of an element makes the grid run again with narrower elements. A load is
+ * spared that, and counts as a load of the whole element, which can only add doubts. So a kernel
+ * that works on float2 throughout may load one float at its end. */
 static ALWAYS_INLINE uint64_t find_elements(const struct memory_access *access,
                                             const struct region *region, const struct reach *reach,
                                             uint32_t *elements) {
@@ -375,7 +371,7 @@ static ALWAYS_INLINE uint64_t find_elements(const struct memory_access *access,
     return 1;
 }
 
-/* Whether each lane accesses exactly one element, right now. Most accesses do. */
+/* Whether each lane accesses exactly one element, and not asynchronously. Most accesses do. */
 static ALWAYS_INLINE bool fits_elements(const struct memory_access *access,
                                         const struct shadow *shadow, const struct reach *reach) {
     return access->size == 1U << shadow->element_bits && !(reach->offset & (access->size - 1)) &&

@@ -47,10 +47,11 @@ static void *elements_new(struct machine *machine, uint64_t bytes) {
     return mapping + margin / sizeof *mapping;
 }
 
-/* An output is mostly written once or only by atomics, and a buffer that is updated in place has
- * one thread for each element. If that guess is wrong, the first block mostly shows it, and the
- * grid starts again. That risk does not pay for a small buffer, or where one block is much of the
- * grid. */
+/* Guesses the cheapest level that will do, from the first access. After a store or an atomic, the
+ * buffer is probably an output, where each element is written once or only by atomics. After a
+ * load, it is probably updated in place, with one thread for each element. A wrong guess mostly
+ * shows in the first block, and the grid then starts again. That risk does not pay for a small
+ * buffer, or where one block is much of the grid. */
 static enum shadow_level first_level(const struct memory_access *access,
                                      const struct region *region) {
     enum { FEWEST_ELEMENTS = 1 << 16, FEWEST_BLOCKS = 4 };
