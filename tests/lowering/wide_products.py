@@ -106,16 +106,17 @@ def sharp_softmax(rng, k):
     return lambda: line(rng, k, -126, -1), lambda: normal(rng, k, 1), lambda: near(rng, 2)
 
 
-def first_and_second(first, second):
-    """Makes the 8 columns of the first B in one way, and those of the second in another."""
-    makers = cycle([first] * 8 + [second] * 8)
+def first_and_second(first, second, lines):
+    """Makes the lines of the first factor in one way, and those of the second in another."""
+    makers = cycle([first] * lines + [second] * lines)
     return lambda: next(makers)()
 
 
-def padded_values(rng, k):
+def padded_values(rng, k, lines=8):
     """A sharp softmax, and a B of zeros of either sign beside an ordinary one."""
     makers = lambda: [rng.choice((0.0, -0.0)) for _ in range(k)], lambda: line(rng, k, -6, 0)
-    return lambda: line(rng, k, -126, -1), first_and_second(*rng.sample(makers, 2)), lambda: 0.0
+    columns = first_and_second(*rng.sample(makers, 2), lines)
+    return lambda: line(rng, k, -126, -1), columns, lambda: 0.0
 
 
 def tiny_gradients(rng, k):
@@ -139,12 +140,12 @@ def gradients_by_relu(rng, k):
     return gradient, lambda: [max(x, 0.0) for x in normal(rng, k, 1)], lambda: 0.0
 
 
-def one_uneven(rng, k):
+def one_uneven(rng, k, lines=8):
     """One B of the run needs plain arithmetic, and the other does not."""
     lost = rng.choice((-3, -45))
     first = rng.choice((0.0, 2.0**-24, 2.0**-33))
     makers = lambda: [first, *line(rng, k - 1, -2, 2)], lambda: line(rng, k, -2, 2)
-    columns = first_and_second(*rng.sample(makers, 2))
+    columns = first_and_second(*rng.sample(makers, 2), lines)
     return lambda: [2.0, *line(rng, k - 1, lost - 1, lost)], columns, lambda: 0.0
 
 
@@ -260,6 +261,27 @@ def any_exponent(rng, k):
     return factor, factor, lambda: near(rng, rng.randint(-149, 100))
 
 
+def transposed(regime, **options):
+    """The regime with A and B exchanged."""
+
+    def exchanged(rng, k):
+        row, column, addend = regime(rng, k, **options)
+        return column, row, addend
+
+    exchanged.__name__ = f"transposed_{regime.__name__}"
+    return exchanged
+
+
+def lone_uneven_row(rng, k):
+    """B has losses in every lane, and its peaks meet a zero or a small item in one row of A."""
+    first, place, rows = rng.choice((0.0, 2.0**-24)), rng.randrange(32), cycle(range(32))
+
+    def row():
+        return [first if next(rows) == place else 1.0, *line(rng, k - 1, -2, 2)]
+
+    return row, lambda: [2.0, *line(rng, k - 1, -46, -36)], lambda: 0.0
+
+
 REAL_DATA = (
     small_weights,
     outliers,
@@ -268,6 +290,9 @@ REAL_DATA = (
     padded_values,
     tiny_gradients,
     gradients_by_relu,
+    transposed(sharp_softmax),
+    transposed(padded_values, lines=16),
+    transposed(tiny_gradients),
 )
 REGIMES = (
     *REAL_DATA,
@@ -284,6 +309,11 @@ REGIMES = (
     extreme_results,
     not_finite,
     any_exponent,
+    lone_uneven_row,
+    transposed(one_uneven, lines=16),
+    transposed(spread_columns),
+    transposed(least_even),
+    transposed(faded_rows),
 )
 
 
