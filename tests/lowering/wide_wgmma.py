@@ -239,9 +239,12 @@ def check_shape(args, shape):
     lowered = succeed(command, input=kernel(shape)).stdout
     assemble(lowered, "sm_75")
     results = zip(run(args, kernel(shape), cases), run(args, lowered, cases), strict=True)
+    # The bound is that of one instruction, and each later step rounds the sum again, on a GPU too.
+    # A step gets one more unit of 2^-22 for that, though the manual would allow it k + 1.
+    k = shape.k + shape.steps - 1
     for (name, _), (*_, sizes) in zip(planned, cases, strict=True):
         rows = zip(sizes, results, strict=False)
-        yield name, max(wide_products.share_of_bound(shape.k, *pair, size) for size, pair in rows)
+        yield name, max(wide_products.share_of_bound(k, *pair, size) for size, pair in rows)
     trapping = succeed([*command, "--replace", GENERAL_LOWERING], input=kernel(shape)).stdout
     run(args, trapping, cases[: len(REAL_DATA)])
 
