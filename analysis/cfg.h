@@ -38,7 +38,7 @@ struct cfg cfg_build(struct arena *arena, const struct body *body);
  * then the branches that decide whether it runs. */
 struct dominance {
     const uint32_t *parent; /* the immediate dominator; NO_INDEX for the root and the unreached */
-    const uint32_t *enter, *leave; /* a dominates b if enter[a] <= enter[b] < leave[a] */
+    const uint32_t *enter, *leave; /* when a walk of the tree enters and leaves each node */
     /* Thousands of overlapping loops would make the frontiers quadratic. Each join then lists only
      * the next join, so the iterated frontier has them all: a safe overestimate. */
     struct adjacency frontier;
@@ -46,5 +46,9 @@ struct dominance {
 
 struct dominance dominance_build(struct arena *arena, uint32_t node_count, uint32_t root,
                                  struct adjacency forward, struct adjacency backward);
+
+static inline bool dominance_holds(const struct dominance *tree, uint32_t over, uint32_t under) {
+    return tree->enter[over] <= tree->enter[under] && tree->enter[under] < tree->leave[over];
+}
 
 #endif

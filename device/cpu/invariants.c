@@ -67,9 +67,7 @@ static const uint32_t *find_sole_definitions(struct arena *arena, const struct r
             const uint32_t own = cfg->block_of[kernel->code[*position - 1].statement - statements];
             const uint32_t here =
                 cfg->block_of[kernel->code[use->position - 1].statement - statements];
-            const bool is_dominated =
-                tree.enter[own] <= tree.enter[here] && tree.enter[here] < tree.leave[own];
-            *position = is_dominated && !use->writes ? *position : NO_INDEX;
+            *position = dominance_holds(&tree, own, here) && !use->writes ? *position : NO_INDEX;
         }
     }
     return positions;

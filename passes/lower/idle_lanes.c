@@ -68,10 +68,6 @@ static bool picks_lane(const struct values *values, const struct operand *operan
     return false;
 }
 
-static bool dominates(const struct dominance *dominance, uint32_t a, uint32_t b) {
-    return dominance->enter[a] <= dominance->enter[b] && dominance->enter[b] < dominance->leave[a];
-}
-
 /* Whether the only way into `entry` from outside is a branch that picks a lane. */
 static bool is_elected(const struct recruiter *recruiter, uint32_t entry, struct region *region) {
     enum { DEPTH = 8 };
@@ -88,7 +84,7 @@ static bool is_elected(const struct recruiter *recruiter, uint32_t entry, struct
         return false;
     for (uint32_t i = cfg->predecessors.first[entry]; i < cfg->predecessors.first[entry + 1]; i++)
         if (cfg->predecessors.nodes[i] != fork &&
-            !dominates(&recruiter->dominance, entry, cfg->predecessors.nodes[i]))
+            !dominance_holds(&recruiter->dominance, entry, cfg->predecessors.nodes[i]))
             return false;
     *region = (struct region){fork, .entry = entry};
     return picks_lane(&recruiter->copier.values, statement_guard(branch), DEPTH);
@@ -99,7 +95,7 @@ static void mark_region(const struct recruiter *recruiter, struct region *region
     index_vector pending = {0};
     region->has = NEW_ARRAY(recruiter->copier.arena, bool, cfg->block_count);
     for (uint32_t block = 0; block < cfg->exit; block++)
-        if (dominates(&recruiter->dominance, region->entry, block) && has_copy(recruiter, block))
+        if (dominance_holds(&recruiter->dominance, region->entry, block) && has_copy(recruiter, block))
             VECTOR_PUSH(recruiter->copier.arena, &pending, block);
     while (pending.count) {
         const uint32_t block = pending.items[--pending.count];
