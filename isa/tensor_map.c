@@ -60,7 +60,8 @@ uint32_t tensor_map_item_size(const struct tensor_map *map) {
 }
 
 const char *tensor_map_fault(const struct tensor_map *map) {
-    const uint32_t alignment = map->interleave_layout ? tensor_map_item_size(map) : TENSOR_CHUNK_BYTES;
+    const uint32_t alignment =
+        map->interleave_layout ? tensor_map_item_size(map) : TENSOR_CHUNK_BYTES;
     if (map->global_address % alignment)
         return "the tensor's address must be a multiple of 16, or of 32 if that is its interleave";
     for (uint32_t i = 0; i < map->rank && i + 1 < TENSOR_MOST_DIMENSIONS; i++)

@@ -107,13 +107,13 @@ static void add_candidates(struct resolver *resolver, struct unit *unit) {
 
 /* Of two equally strong declarations the first stays. For .common and .extern variables, the larger
  * one stays, and then the more aligned. */
-static bool beats(const struct definition_choice *new, const struct definition_choice *old) {
-    if (new->strength != old->strength)
-        return new->strength > old->strength;
-    if (new->symbol->kind != SYMBOL_VARIABLE || old->symbol->kind != SYMBOL_VARIABLE ||
-        (new->strength != STRENGTH_COMMON &&new->strength != STRENGTH_REFERENCE))
+static bool beats(const struct definition_choice *later, const struct definition_choice *earlier) {
+    if (later->strength != earlier->strength)
+        return later->strength > earlier->strength;
+    if (later->symbol->kind != SYMBOL_VARIABLE || earlier->symbol->kind != SYMBOL_VARIABLE ||
+        (later->strength != STRENGTH_COMMON && later->strength != STRENGTH_REFERENCE))
         return false;
-    const struct variable *a = new->symbol->variable, *b = old->symbol->variable;
+    const struct variable *a = later->symbol->variable, *b = earlier->symbol->variable;
     return a->size != b->size ? a->size > b->size : variable_alignment(a) > variable_alignment(b);
 }
 

@@ -321,12 +321,12 @@ static bool sweep(struct bounds *bounds, const uint64_t *order, bool gives_up_lo
     for (uint32_t step = 0; step < bounds->values.count; step++) {
         const uint32_t i = (uint32_t)order[step];
         const struct bound old = bounds->of_value[i];
-        const struct bound new = join(old, bound_of_value(bounds, i));
-        if (new.kind == old.kind &&new.least == old.least &&new.most == old.most)
+        const struct bound joined = join(old, bound_of_value(bounds, i));
+        if (joined.kind == old.kind && joined.least == old.least && joined.most == old.most)
             continue;
         const bool gives_up =
             gives_up_loops && bounds->values.items[i].kind == VALUE_MERGE && old.kind;
-        bounds->of_value[i] = gives_up ? unknown : new;
+        bounds->of_value[i] = gives_up ? unknown : joined;
         has_grown = true;
     }
     return has_grown;

@@ -95,7 +95,8 @@ static void mark_region(const struct recruiter *recruiter, struct region *region
     index_vector pending = {0};
     region->has = NEW_ARRAY(recruiter->copier.arena, bool, cfg->block_count);
     for (uint32_t block = 0; block < cfg->exit; block++)
-        if (dominance_holds(&recruiter->dominance, region->entry, block) && has_copy(recruiter, block))
+        if (dominance_holds(&recruiter->dominance, region->entry, block) &&
+            has_copy(recruiter, block))
             VECTOR_PUSH(recruiter->copier.arena, &pending, block);
     while (pending.count) {
         const uint32_t block = pending.items[--pending.count];

@@ -50,8 +50,7 @@ static void a_dominator_is_on_every_path(void **state) {
         for (uint32_t a = 0; a < cfg.block_count; a++) {
             const bool *reached = reached_without(&cfg, a);
             for (uint32_t b = 0; b < cfg.block_count; b++)
-                assert_int_equal(dominance_holds(&tree, a, b),
-                                 !reached[b]);
+                assert_int_equal(dominance_holds(&tree, a, b), !reached[b]);
         }
     }
 }
