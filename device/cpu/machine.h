@@ -221,12 +221,7 @@ static inline uint64_t volume(const uint32_t extent[3]) {
     return (uint64_t)extent[0] * extent[1] * extent[2];
 }
 
-/* Most launches have one dimension, and then no division is needed. */
 static inline void split_index(uint32_t index, const uint32_t extent[3], uint32_t id[3]) {
-    id[0] = index;
-    id[1] = id[2] = 0;
-    if (index < extent[0])
-        return;
     const uint32_t row = index / extent[0];
     id[0] = index % extent[0];
     id[1] = row % extent[1];
