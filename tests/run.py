@@ -131,6 +131,7 @@ def run_check(path, check):
     with tempfile.TemporaryDirectory() as scratch:
         words = [word.replace("$SCRATCH", scratch) for word in shlex.split(check.command)]
         if words[0] == "run" and not any(word.startswith("--device") for word in words):
+            words = [word for word in words if word != "--races" or args.device == "cpu"]
             words += ["--device", args.device]
         done = execute([args.ptxfix, *words, path])
         status = int((check.all("EXIT") or [0])[-1])
