@@ -139,8 +139,9 @@ static void tree_drop(struct clock_store *store, struct clock_tree *tree) {
 static struct clock_tree *node_merge(struct clock_store *store, struct clock_tree *a,
                                      struct clock_tree *b, uint32_t height);
 
-/* Returns `a` or `b` itself where the join equals it, so that trees keep sharing nodes. After a
- * grid barrier, every warp joins the same two trees, so a node remembers what it includes. */
+/* Returns a node with the later of the two times for every agent. If `a` or `b` already has them
+ * all, it is returned itself, so that trees keep sharing nodes. After a grid barrier every warp
+ * joins the same two trees, so the result remembers which node it has absorbed. */
 static ALWAYS_INLINE struct clock_tree *node_join(struct clock_store *store, struct clock_tree *a,
                                                   struct clock_tree *b, uint32_t height) {
     if (!b || a == b)
@@ -323,8 +324,8 @@ void release_join(struct clock_store *store, struct release **into, struct relea
 
 /* ---- Tables of releases ---- */
 
-/* The address without the bits that choose a word of its line. The lowest two stay, so each byte of
- * a word is in another line. */
+/* The address without the bits that choose one of a line's 32 words. The lowest two bits stay, so
+ * that flags in different bytes of one word get separate releases. */
 static uint64_t line_key(uint64_t address) {
     return address & ~(uint64_t)(4 * (LINE_WORDS - 1));
 }

@@ -122,7 +122,7 @@ static bool attempt(struct job *job, struct arena *arena, struct grid *grid,
     struct text printed = text_of("");
     grid->checkpoint = (struct checkpoint){0};
     for (uint32_t retries = 0;;) {
-        if (grid->checkpoint.chunk == 0) /* or else it still has the text */
+        if (grid->checkpoint.chunk == 0) /* otherwise `printed` lies in this arena */
             arena_reset(arena);
         *machine = machine_new(arena, grid, job);
         builder_append((*machine)->output,
